@@ -1,0 +1,118 @@
+import type { Json, JsonObject } from "../expressions/json.ts";
+
+export type EndStatus = "succeeded" | "failed" | "canceled";
+export type RunStatus = "running" | "paused" | "canceling" | EndStatus;
+/** `waiting` has not entered its task yet, as in a retry delay. `queued` waits for a worker or an executor. */
+export type AttemptStatus = "waiting" | "queued" | "running" | "canceling" | EndStatus;
+
+/** `lost` means that whoever held the attempt went silent, so what it did is unknown. */
+export type Cause = "timeout" | "lost";
+
+export interface Outcome {
+  status: EndStatus;
+  output?: Json;
+  error?: string;
+  cause?: Cause;
+  /** Trying again would not help. */
+  final?: boolean;
+}
+
+/** Where a token stands in the tree. `parent` and `index` name its scope; `split` and `branch` tell tokens in it apart. */
+export interface Token {
+  /** The container attempt that opened the scope, or 0 for the run's own scope. */
+  readonly parent: number;
+  /** The scope's item or round. */
+  readonly index: number;
+  /** The attempt that made this token, or 0 for the first token of its scope. */
+  readonly split: number;
+  readonly branch: number;
+}
+
+export const ROOT_TOKEN: Token = { parent: 0, index: 0, split: 0, branch: 0 };
+
+/** How a token left an attempt: to the next try, over an edge, into a join, by ending there, or by being canceled. */
+export type Exit = "retried" | "moved" | "joined" | "ended" | "dropped";
+
+export interface Attempt {
+  /** Counts from 1 in order of creation, and is never reused within a run. */
+  readonly seq: number;
+  readonly task: string;
+  readonly token: Token;
+  /** The attempt that the token came from, or 0. For a retry it is the try before. */
+  readonly from: number;
+  /** How many times this token has reached this task. */
+  readonly visit: number;
+  /** How many tries came before this one in this visit. */
+  readonly retries: number;
+  readonly createdAt: number;
+  status: AttemptStatus;
+  input: Json;
+  output: Json;
+  error: string | undefined;
+  cause: Cause | undefined;
+  final: boolean | undefined;
+  enteredAt: number | undefined;
+  /** For a queued task, when it was first claimed. */
+  startedAt: number | undefined;
+  updatedAt: number;
+  endedAt: number | undefined;
+  /** When a `waiting` attempt enters, or when a running one's kind wants to be resumed. */
+  dueAt: number | undefined;
+  /** The earliest of `dueAt` and the deadline. The store serves it as a timer. */
+  wakeAt: number | undefined;
+  /** Unset while the token is here: an ended attempt without it holds a parked token. */
+  exit: Exit | undefined;
+  /** While `canceling`: how the attempt will end, and whether its token ends with it. */
+  stopping: { outcome: Outcome; drop: boolean } | undefined;
+  queue: string | undefined;
+  claims: number;
+  worker: string | undefined;
+  /** The server whose executor runs it now. */
+  server: string | undefined;
+  /** The id of the run that it called. */
+  child: string | undefined;
+  /** Belongs to the task's kind. */
+  state: Json | undefined;
+}
+
+/** A run apart from its attempts. */
+export interface RunHead {
+  readonly id: string;
+  /** Which compiler reads the definition. The engine never looks at it. */
+  readonly dialect: string;
+  /** The stored text that the run keeps for life, whatever happens to the flow. */
+  readonly definition: string;
+  readonly flow: string;
+  readonly flowVersion: number;
+  readonly trigger: string;
+  /** Callers without a key may neither see the run nor claim its tasks. */
+  readonly guarded: boolean;
+  /** Higher is claimed first. */
+  readonly priority: number;
+  /** The attempt that waits for this run. */
+  readonly parent: { run: string; attempt: number } | undefined;
+  /** How many calls deep it is. */
+  readonly depth: number;
+  readonly createdAt: number;
+  /** Belongs to the dialect. */
+  extra: JsonObject;
+  status: RunStatus;
+  input: JsonObject;
+  vars: JsonObject;
+  output: Json;
+  error: string | undefined;
+  cause: Cause | undefined;
+  /** While `canceling`: how the run will end, and whether to skip the grace that tasks get. */
+  stopping: { outcome: Outcome; force: boolean } | undefined;
+  endedAt: number | undefined;
+  wakeAt: number | undefined;
+}
+
+export function hasEnded(status: RunStatus | AttemptStatus): status is EndStatus {
+  return status === "succeeded" || status === "failed" || status === "canceled";
+}
+
+export function outcomeOf(ended: Attempt | RunHead): Outcome {
+  const status = hasEnded(ended.status) ? ended.status : "canceled";
+  return { status, output: ended.output, error: ended.error, cause: ended.cause };
+}

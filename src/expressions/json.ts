@@ -1,0 +1,83 @@
+import { randomUUID } from "node:crypto";
+
+export type Json = null | boolean | number | string | ExactNumber | Json[] | JsonObject;
+export type JsonObject = { [key: string]: Json };
+
+// Exact numbers cross the native parser and printer as strings with this prefix, which no input can guess.
+// Libraries that parse for themselves lose keys such as `__proto__`.
+const MARK = randomUUID();
+const MARKED = new RegExp(`"${MARK}([^"]+)"`, "g");
+const MAY_NEED_EXACT = /(?:^|[:,[])\s*-?(?:\d{16}|\d+\.0+(?!\d)|[\d.]+[eE])/;
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+let marked = false;
+
+/** A number that a double would change: an integer past 2^53, or a whole float such as `1.0`, which Java tells from `1`. */
+export class ExactNumber {
+  readonly text: string;
+
+  constructor(text: string) {
+    this.text = text;
+  }
+
+  toString(): string {
+    return this.text;
+  }
+
+  toJSON(): string {
+    marked = true;
+    return MARK + this.text;
+  }
+}
+
+/** The value of a number written in JSON's syntax. */
+export function numberFromText(text: string): number | ExactNumber {
+  const value = Number(text);
+  const isKept = /[.eE]/.test(text) ? Number.isFinite(value) && !Number.isInteger(value) : Number.isSafeInteger(value);
+  return isKept || (String(value) === text && text.includes("e")) ? value : new ExactNumber(text);
+}
+
+/** The nearest double, or undefined for what is not a number. */
+export function asNumber(value: Json | undefined): number | undefined {
+  if (value instanceof ExactNumber) return Number(value.text);
+  return typeof value === "number" ? value : undefined;
+}
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof ExactNumber);
+}
+
+/** Reads an own key only, so that `constructor` is as absent as any other name. */
+export function member(value: Json | undefined, key: string): Json | undefined {
+  return isObject(value) && Object.hasOwn(value, key) ? value[key] : undefined;
+}
+
+/** Throws a SyntaxError for text that is not JSON. */
+export function parseJson(text: string): Json {
+  const plain: Json = JSON.parse(text);
+  if (!MAY_NEED_EXACT.test(text)) return plain;
+  const quoted = text.replace(STRING_OR_NUMBER, (token) =>
+    token[0] === '"' || typeof numberFromText(token) === "number" ? token : `"${MARK}${token}"`,
+  );
+  return quoted.length === text.length ? plain : unmark(JSON.parse(quoted));
+}
+
+// Not a reviver, which recurses and so overflows the stack on input that the depth limit has yet to see.
+function unmark(root: Json): Json {
+  const holder: JsonObject = { root };
+  const pending: (Json[] | JsonObject)[] = [holder];
+  for (let parent = pending.pop(); parent; parent = pending.pop()) {
+    for (const [key, value] of Object.entries(parent)) {
+      if (typeof value === "object" && value !== null) pending.push(value);
+      else if (typeof value === "string" && value.startsWith(MARK)) {
+        Reflect.set(parent, key, new ExactNumber(value.slice(MARK.length)));
+      }
+    }
+  }
+  return holder.root ?? null;
+}
+
+export function stringifyJson(value: unknown, indent?: number): string {
+  marked = false;
+  const text = JSON.stringify(value, undefined, indent);
+  return marked ? text.replace(MARKED, "$1") : text;
+}

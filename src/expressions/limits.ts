@@ -1,0 +1,49 @@
+import { ExactNumber, type Json } from "./json.ts";
+
+const MIB = 1024 * 1024;
+
+export const DEFAULT_LIMITS = {
+  payloadBytes: 10 * MIB,
+  jsonDepth: 200,
+  tasks: 10_000,
+  nesting: 64,
+  fanOut: 100_000,
+  visits: 10_000,
+  logBytes: 50 * MIB,
+  scriptMs: 4000,
+  scriptBytes: 64 * MIB,
+};
+
+export type Limits = Readonly<typeof DEFAULT_LIMITS>;
+
+/** Names a limit as users set it: `payload-bytes` in `--limit payload-bytes=N`. */
+export function limitName(limit: keyof Limits): string {
+  return limit.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+}
+
+export function overLimit(subject: string, limit: keyof Limits, limits: Limits): string {
+  return `${subject} is over the limit ${limitName(limit)}=${limits[limit]}`;
+}
+
+/** Says which limit a value breaks. It stops at the limit, so a value that shares its parts cannot make it slow. */
+export function payloadProblem(subject: string, value: Json, limits: Limits): string | undefined {
+  let bytes = 0;
+  const fits = (item: Json, depth: number): boolean => {
+    if (typeof item === "string") bytes += Buffer.byteLength(item) + 2;
+    else if (typeof item !== "object" || item === null || item instanceof ExactNumber) bytes += String(item).length;
+    else if (depth > limits.jsonDepth) return false;
+    else if (Array.isArray(item)) {
+      bytes += item.length + 1;
+      for (const child of item) if (!fits(child, depth + 1)) return false;
+    } else {
+      bytes += 1;
+      for (const key in item) {
+        bytes += key.length + 4;
+        if (!fits(item[key] ?? null, depth + 1)) return false;
+      }
+    }
+    return bytes <= limits.payloadBytes;
+  };
+  if (fits(value, 1)) return undefined;
+  return overLimit(subject, bytes > limits.payloadBytes ? "payloadBytes" : "jsonDepth", limits);
+}

@@ -1,0 +1,28 @@
+import type { Outcome } from "../engine/run.ts";
+import type { Json } from "../expressions/json.ts";
+
+export type LogStream = "stdout" | "stderr";
+
+export interface ExecutorContext {
+  runId: string;
+  attemptId: string;
+  /** Fires, after the abort signal, when the grace that a task gets to stop is to be skipped. */
+  force: AbortSignal;
+  /** Resolves when there is room for more, so a fast writer is slowed instead of filling memory. */
+  log(stream: LogStream, text: string): Promise<void>;
+  /** Stores what `recover` needs after a crash, and resolves once that is on disk. */
+  keep(handle: Json): Promise<void>;
+}
+
+/** Does one kind of task that touches the world. */
+export interface Executor {
+  /** How many attempts one server runs at once. The rest stay queued. */
+  readonly slots: number;
+  /** After a crash the attempt simply runs again. Otherwise it fails as lost, and its retry policy decides. */
+  readonly repeatable: boolean;
+  /** Resolves only once the work has really stopped, also after an abort. A rejection fails the attempt. */
+  run(input: Json, signal: AbortSignal, context: ExecutorContext): Promise<Outcome>;
+  /** Ends what a crashed server left behind. */
+  recover?(handle: Json): Promise<void>;
+  close?(): Promise<void>;
+}
