@@ -67,7 +67,7 @@ function unmark(root: Json): Json {
   const pending: (Json[] | JsonObject)[] = [holder];
   for (let parent = pending.pop(); parent; parent = pending.pop()) {
     for (const [key, value] of Object.entries(parent)) {
-      if (typeof value === "object" && value !== null) pending.push(value);
+      if (Array.isArray(value) || isObject(value)) pending.push(value);
       else if (typeof value === "string" && value.startsWith(MARK)) {
         Reflect.set(parent, key, new ExactNumber(value.slice(MARK.length)));
       }
