@@ -64,15 +64,28 @@ export interface Attempt {
   exit: Exit | undefined;
   /** While `canceling`: how the attempt will end, and whether its token ends with it. */
   stopping: { outcome: Outcome; drop: boolean } | undefined;
+  /** How long it was last told to wait before it may be claimed. */
+  delayMs: number;
+  /** The workers' queue that it goes on, or else the executor that runs it. */
   queue: string | undefined;
+  executor: string | undefined;
+  /** It ends in moments, so a caller who wants to see the run at rest waits for it. */
+  brief: boolean | undefined;
   claims: number;
   worker: string | undefined;
   /** The server whose executor runs it now. */
   server: string | undefined;
+  /** What that executor needs to clean up after a crash. */
+  handle: Json | undefined;
   /** The id of the run that it called. */
   child: string | undefined;
   /** Belongs to the task's kind. */
   state: Json | undefined;
+}
+
+export interface Caller {
+  run: string;
+  attempt: number;
 }
 
 /** A run apart from its attempts. */
@@ -90,7 +103,7 @@ export interface RunHead {
   /** Higher is claimed first. */
   readonly priority: number;
   /** The attempt that waits for this run. */
-  readonly parent: { run: string; attempt: number } | undefined;
+  readonly parent: Caller | undefined;
   /** How many calls deep it is. */
   readonly depth: number;
   readonly createdAt: number;
@@ -115,4 +128,77 @@ export function hasEnded(status: RunStatus | AttemptStatus): status is EndStatus
 export function outcomeOf(ended: Attempt | RunHead): Outcome {
   const status = hasEnded(ended.status) ? ended.status : "canceled";
   return { status, output: ended.output, error: ended.error, cause: ended.cause };
+}
+
+/** Every field is listed, so that all attempts share one shape and copying them stays cheap. */
+export function newAttempt(
+  place: Pick<Attempt, "seq" | "task" | "token" | "from" | "visit" | "retries">,
+  nowMs: number,
+): Attempt {
+  return {
+    seq: place.seq,
+    task: place.task,
+    token: place.token,
+    from: place.from,
+    visit: place.visit,
+    retries: place.retries,
+    createdAt: nowMs,
+    status: "waiting",
+    input: null,
+    output: null,
+    error: undefined,
+    cause: undefined,
+    final: undefined,
+    enteredAt: undefined,
+    startedAt: undefined,
+    updatedAt: nowMs,
+    endedAt: undefined,
+    dueAt: undefined,
+    wakeAt: undefined,
+    exit: undefined,
+    stopping: undefined,
+    delayMs: 0,
+    queue: undefined,
+    executor: undefined,
+    brief: undefined,
+    claims: 0,
+    worker: undefined,
+    server: undefined,
+    handle: undefined,
+    child: undefined,
+    state: undefined,
+  };
+}
+
+/** What a dialect decides about a run before it starts. */
+export type Launch = Pick<
+  RunHead,
+  "dialect" | "definition" | "flow" | "flowVersion" | "trigger" | "guarded" | "input"
+> &
+  Partial<Pick<RunHead, "priority" | "extra" | "parent" | "depth">>;
+
+export function newHead(id: string, launch: Launch, nowMs: number): RunHead {
+  return {
+    id,
+    dialect: launch.dialect,
+    definition: launch.definition,
+    flow: launch.flow,
+    flowVersion: launch.flowVersion,
+    trigger: launch.trigger,
+    guarded: launch.guarded,
+    priority: launch.priority ?? 0,
+    parent: launch.parent,
+    depth: launch.depth ?? 0,
+    createdAt: nowMs,
+    extra: launch.extra ?? {},
+    status: "running",
+    input: launch.input,
+    vars: {},
+    output: null,
+    error: undefined,
+    cause: undefined,
+    stopping: undefined,
+    endedAt: undefined,
+    wakeAt: undefined,
+  };
 }

@@ -1,0 +1,82 @@
+import type { Attempt, Exit, RunHead, Token } from "./run.ts";
+import { endKeyOf, keysOf, type Run, RunView, scopeKey } from "./state.ts";
+
+/** One step's changes, laid over a run that stays untouched. */
+export class Draft extends RunView {
+  head: RunHead;
+  protected lastSeq: number;
+  protected readonly base: Run;
+  protected readonly changed = new Map<number, Attempt>();
+  private readonly index = new Map<string, number>();
+  /** By scope: the attempts that took a token in this step, and how many tokens it gained. */
+  private readonly scopes = new Map<string, { took: number[]; gained: number }>();
+
+  constructor(base: Run) {
+    super();
+    this.base = base;
+    this.head = base.head;
+    this.lastSeq = base.lastSeq;
+  }
+
+  attempt(seq: number): Attempt | undefined {
+    return this.changed.get(seq) ?? this.base.attempt(seq);
+  }
+
+  protected find(key: string): Attempt | undefined {
+    return this.attempt(this.index.get(key) ?? this.base.index.get(key) ?? 0);
+  }
+
+  /** The copy of an attempt that this step may change. */
+  edit(attempt: Attempt): Attempt {
+    const copy = this.changed.get(attempt.seq) ?? { ...attempt };
+    this.changed.set(attempt.seq, copy);
+    return copy;
+  }
+
+  editHead(): RunHead {
+    if (this.head === this.base.head) this.head = { ...this.head };
+    return this.head;
+  }
+
+  /** The attempts that hold a token in the given token's scope. */
+  holders(token: Token): Attempt[] {
+    const scope = scopeKey(token);
+    const seqs = new Set([...(this.base.holders.get(scope) ?? []), ...(this.scopes.get(scope)?.took ?? [])]);
+    return [...seqs].flatMap((seq) => this.attempt(seq) ?? []).filter((attempt) => attempt.exit === undefined);
+  }
+
+  /** The attempts that hold a token anywhere in the run. */
+  allHolders(): Attempt[] {
+    const seqs = new Set([...[...this.base.holders.values()].flatMap((set) => [...set]), ...this.changed.keys()]);
+    return [...seqs].flatMap((seq) => this.attempt(seq) ?? []).filter((attempt) => attempt.exit === undefined);
+  }
+
+  protected countHolders(token: Token): number {
+    const scope = scopeKey(token);
+    return (this.base.holders.get(scope)?.size ?? 0) + (this.scopes.get(scope)?.gained ?? 0);
+  }
+
+  protected add(attempt: Attempt): void {
+    this.changed.set(attempt.seq, attempt);
+    for (const key of keysOf(attempt)) this.index.set(key, attempt.seq);
+    const scope = this.scopeOf(attempt);
+    scope.took.push(attempt.seq);
+    scope.gained++;
+  }
+
+  protected release(attempt: Attempt, exit: Exit): void {
+    attempt.exit = exit;
+    attempt.dueAt = undefined;
+    attempt.stopping = undefined;
+    this.scopeOf(attempt).gained--;
+    const endKey = endKeyOf(attempt);
+    if (endKey !== undefined) this.index.set(endKey, attempt.seq);
+  }
+
+  private scopeOf({ token }: Attempt): { took: number[]; gained: number } {
+    const key = scopeKey(token);
+    const scope = this.scopes.get(key) ?? { took: [], gained: 0 };
+    this.scopes.set(key, scope);
+    return scope;
+  }
+}

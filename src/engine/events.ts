@@ -1,0 +1,67 @@
+import type { Json, JsonObject } from "../expressions/json.ts";
+import type { Attempt, Caller, Outcome, RunHead } from "./run.ts";
+
+/** All that can happen to a run. An event that comes late or twice changes nothing. */
+export type RunEvent =
+  | { type: "start" }
+  | { type: "cancel"; reason?: string; force?: boolean }
+  | { type: "pause" }
+  | { type: "resume" }
+  /** A timer is due: an attempt's, or with 0 the run's own. */
+  | { type: "wake"; attempt: number }
+  | { type: "claim"; attempt: number; worker?: string; server?: string }
+  /** The holder is alive. A queued task's `release` also gives it up, to be claimed again after the delay. */
+  | { type: "heartbeat"; attempt: number }
+  | { type: "release"; attempt: number; delayMs: number; output?: Json; error?: string; worker?: string }
+  /** A worker or a person says how the attempt ended. */
+  | { type: "report"; attempt: number; outcome: Outcome; worker?: string }
+  | { type: "keep"; attempt: number; handle: Json }
+  | { type: "executed"; attempt: number; outcome: Outcome }
+  | { type: "childEnded"; attempt: number; child: string; outcome: Outcome };
+
+/** Asks for a run of another flow. */
+export interface Call {
+  dialect: string;
+  flow: string;
+  version?: number;
+  trigger?: string;
+  input: JsonObject;
+  /** Belongs to the dialect. */
+  extra?: JsonObject;
+}
+
+export interface CallMessage {
+  type: "call";
+  call: Call;
+  /** Told when the run ends or, without `wait`, as soon as it has started. */
+  caller?: Caller;
+  wait: boolean;
+  depth: number;
+  guarded: boolean;
+}
+
+/** Stored with the step that sent it, and delivered after the commit. */
+export interface Message {
+  to: string;
+  body: RunEvent | CallMessage;
+}
+
+/** Asks the executor that runs an attempt to stop it. */
+export interface Effect {
+  type: "stop";
+  attempt: number;
+  server: string;
+  force: boolean;
+}
+
+/** The edges that a token took out of an attempt (0 for the trigger), by written order. Earlier ones were not satisfied. */
+export type Crossing = [from: number, ...taken: number[]];
+
+export interface Step {
+  /** Set when the head changed. */
+  head: RunHead | undefined;
+  attempts: Attempt[];
+  messages: Message[];
+  effects: Effect[];
+  crossings: Crossing[];
+}

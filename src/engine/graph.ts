@@ -1,0 +1,72 @@
+import type { JsonObject } from "../expressions/json.ts";
+import type { Limits } from "../expressions/limits.ts";
+import type { Attempt, Outcome, RunHead, Token } from "./run.ts";
+import type { RunView } from "./state.ts";
+import type { Turn } from "./turn.ts";
+
+/** Works a value out from what a token can see. Whatever it throws fails the run with that message. */
+export type Evaluate<T> = (turn: Turn, token: Token) => T;
+
+/** What a compiler makes of a definition. */
+export interface Graph {
+  readonly limits: Limits;
+  /** The edges that leave a trigger. */
+  edgesFrom(trigger: string): readonly Edge[];
+  nodeOf(attempt: Attempt, run: RunView): Node;
+  /** The run's first variables. */
+  vars?: Evaluate<JsonObject>;
+  deadline?(head: RunHead): Deadline | undefined;
+  /** Has the last word on how the run ends, its output included. No token is left by then. */
+  conclude(turn: Turn, outcome: Outcome): Outcome;
+}
+
+export interface Node {
+  readonly name: string;
+  readonly kind: Kind;
+  /** The first satisfied one takes the token. */
+  readonly edges: readonly Edge[];
+  readonly maxVisits?: number;
+  /** For a join: the split whose branches end when they reach it. */
+  readonly joins?: string;
+  /** Tasks to resume when a token has left this one for good. */
+  readonly notifies?: readonly string[];
+  /** The delay before another try of a failed attempt, or undefined for none. */
+  retryDelayMs?(failed: Attempt, turn: Turn): number | undefined;
+  /** Asked again whenever the attempt changes. */
+  deadline?(open: Attempt, run: RunView): Deadline | undefined;
+}
+
+export interface Deadline {
+  atMs: number;
+  /** How the attempt or run ends once it has been stopped. */
+  outcome: Outcome;
+}
+
+export interface Edge {
+  /** `completed` is success or failure. Only `any` carries a token on from a canceled attempt. */
+  readonly on: "succeeded" | "failed" | "completed" | "any";
+  readonly if?: Evaluate<boolean>;
+  readonly set?: Evaluate<JsonObject>;
+  /** A task, or an ending: it gives the run's outcome, and all else in the run is canceled. */
+  readonly to: Node | Evaluate<Outcome>;
+}
+
+export type Cue =
+  | { type: "due" }
+  | { type: "executed"; outcome: Outcome }
+  | { type: "childEnded"; outcome: Outcome }
+  | { type: "taskEnded" }
+  | { type: "branchEnded"; last: Attempt }
+  | { type: "scopeEnded"; last: Attempt };
+
+/** What one sort of task does. It may change the attempt that it is handed, and ends it with `turn.finish`. */
+export interface Kind {
+  /** Enters as the token arrives, ahead of tasks that are already waiting their turn in this step. */
+  readonly eager?: boolean;
+  /** Fills in the input as the attempt is made. The attempt is not yet visible to what it evaluates. */
+  prepare?(turn: Turn, attempt: Attempt): void;
+  enter(turn: Turn, attempt: Attempt): void;
+  resume?(turn: Turn, attempt: Attempt, cue: Cue): void;
+  /** Returns false if stopping takes time: the kind then calls `turn.finish` once it has stopped. */
+  cancel?(turn: Turn, attempt: Attempt): boolean;
+}

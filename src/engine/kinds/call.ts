@@ -1,0 +1,50 @@
+import { overLimit } from "../../expressions/limits.ts";
+import type { Call } from "../events.ts";
+import type { Evaluate, Kind } from "../graph.ts";
+import { childRunId } from "../ids.ts";
+import type { Attempt } from "../run.ts";
+import type { Turn } from "../turn.ts";
+
+/** Asks for a child run. The attempt is resumed when that ends or, without `wait`, when it has started. */
+export function sendCall(turn: Turn, attempt: Attempt, call: Call, wait: boolean): void {
+  const { id, depth, guarded } = turn.head;
+  if (wait && depth >= turn.limits.nesting) {
+    turn.finish(attempt, {
+      status: "failed",
+      error: overLimit("The depth of calls", "nesting", turn.limits),
+      final: true,
+    });
+    return;
+  }
+  const caller = { run: id, attempt: attempt.seq };
+  attempt.child = childRunId(caller, turn.nowMs);
+  turn.messages.push({
+    to: attempt.child,
+    body: { type: "call", call, caller, wait, depth: wait ? depth + 1 : 0, guarded },
+  });
+}
+
+/** Returns whether there was no child to cancel. */
+export function cancelChild(turn: Turn, { child }: Attempt): boolean {
+  const reason = `The calling run ${turn.head.id} stopped waiting for it`;
+  if (child) turn.messages.push({ to: child, body: { type: "cancel", reason, force: turn.head.stopping?.force } });
+  return child === undefined;
+}
+
+/** Runs another flow. With `wait` it ends as that run does, and is canceled only once that run is. */
+export function callKind(call: Evaluate<Call>, wait: boolean): Kind {
+  return {
+    enter(turn, attempt) {
+      const request = call(turn, attempt.token);
+      attempt.input = request.input;
+      sendCall(turn, attempt, request, wait);
+    },
+    resume(turn, attempt, cue) {
+      if (cue.type !== "childEnded") return;
+      // Nobody canceled this run, so it goes on, and its edges can handle the loss.
+      const isCanceled = cue.outcome.status === "canceled";
+      turn.finish(attempt, isCanceled ? { status: "failed", error: "The called run was canceled" } : cue.outcome);
+    },
+    cancel: (turn, attempt) => !wait || cancelChild(turn, attempt),
+  };
+}

@@ -1,0 +1,103 @@
+import type { Step } from "./events.ts";
+import { type Attempt, hasEnded, type RunHead, type Token } from "./run.ts";
+
+export function scopeKey(token: Token): string {
+  return token.parent === 0 ? "" : `${token.parent}.${token.index}`;
+}
+
+function tokenKey(token: Token): string {
+  return token.split === 0 ? scopeKey(token) : `${token.split}/${token.branch}`;
+}
+
+/** The keys under which an attempt is the answer until a later one replaces it. */
+export function keysOf({ task, token }: Attempt): string[] {
+  const keys = [`*|${task}`, `${scopeKey(token)}|${task}`];
+  if (token.split !== 0) keys.push(`${tokenKey(token)}|${task}`);
+  return keys;
+}
+
+export function endKeyOf({ exit, token }: Attempt): string | undefined {
+  return exit === "ended" || exit === "joined" || exit === "dropped" ? tokenKey(token) : undefined;
+}
+
+/** Questions about a run, none of which costs more in a large one. */
+export abstract class RunView {
+  abstract readonly head: RunHead;
+  abstract attempt(seq: number): Attempt | undefined;
+  protected abstract find(key: string): Attempt | undefined;
+
+  /** The task's latest attempt anywhere in the run. */
+  latest(task: string): Attempt | undefined {
+    return this.find(`*|${task}`);
+  }
+
+  latestInScope(task: string, token: Token): Attempt | undefined {
+    return this.find(`${scopeKey(token)}|${task}`);
+  }
+
+  latestOfToken(task: string, token: Token): Attempt | undefined {
+    return this.find(`${tokenKey(token)}|${task}`);
+  }
+
+  /** The token's own attempt of the task, else the latest in its scope, else in the scopes around it. */
+  visible(task: string, token: Token): Attempt | undefined {
+    const found = this.latestOfToken(task, token) ?? this.latestInScope(task, token);
+    const container = found ? undefined : this.attempt(token.parent);
+    return container ? this.visible(task, container.token) : found;
+  }
+
+  /** The attempt at which the token ended. */
+  lastOf(token: Token): Attempt | undefined {
+    return this.find(tokenKey(token));
+  }
+}
+
+/** A run in memory. Its indexes all derive from its attempts, so only the head and the attempts are stored. */
+export class Run extends RunView {
+  head: RunHead;
+  lastSeq = 0;
+  /** How many tokens will move on by themselves in moments. */
+  restless = 0;
+  readonly attempts = new Map<number, Attempt>();
+  readonly index = new Map<string, number>();
+  /** By scope, the attempts that hold a token. */
+  readonly holders = new Map<string, Set<number>>();
+
+  constructor(head: RunHead) {
+    super();
+    this.head = head;
+  }
+
+  attempt(seq: number): Attempt | undefined {
+    return this.attempts.get(seq);
+  }
+
+  protected find(key: string): Attempt | undefined {
+    return this.attempts.get(this.index.get(key) ?? 0);
+  }
+
+  /** New attempts must come in order of creation. */
+  apply({ head, attempts }: Pick<Step, "head" | "attempts">): void {
+    this.head = head ?? this.head;
+    for (const attempt of attempts) this.put(attempt);
+  }
+
+  private put(attempt: Attempt): void {
+    const before = this.attempts.get(attempt.seq);
+    this.attempts.set(attempt.seq, attempt);
+    this.lastSeq = Math.max(this.lastSeq, attempt.seq);
+    this.restless += Number(isRestless(attempt)) - Number(before !== undefined && isRestless(before));
+    if (!before) for (const key of keysOf(attempt)) this.index.set(key, attempt.seq);
+    const endKey = endKeyOf(attempt);
+    if (endKey !== undefined) this.index.set(endKey, attempt.seq);
+
+    const scope = scopeKey(attempt.token);
+    const holders = this.holders.get(scope);
+    if (attempt.exit === undefined) this.holders.set(scope, (holders ?? new Set<number>()).add(attempt.seq));
+    else if (holders?.delete(attempt.seq) && holders.size === 0) this.holders.delete(scope);
+  }
+}
+
+function isRestless({ status, brief, wakeAt }: Attempt): boolean {
+  return hasEnded(status) ? wakeAt !== undefined : brief === true && status !== "waiting";
+}

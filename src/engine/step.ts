@@ -1,0 +1,127 @@
+import type { RunEvent, Step } from "./events.ts";
+import type { Graph } from "./graph.ts";
+import { type Attempt, hasEnded } from "./run.ts";
+import type { Run } from "./state.ts";
+import { CANCELED, Turn } from "./turn.ts";
+
+/** The whole engine: what one event changes in a run. The run itself is left as it is. */
+export function step(graph: Graph, run: Run, event: RunEvent, nowMs: number): Step {
+  const turn = new Turn(graph, run, nowMs);
+  if (!hasEnded(run.head.status)) turn.later(undefined, () => handle(graph, turn, event));
+  return turn.settle();
+}
+
+function handle(graph: Graph, turn: Turn, event: RunEvent): void {
+  switch (event.type) {
+    case "start":
+      if (!turn.attempt(1)) turn.begin();
+      return;
+    case "cancel":
+      turn.endRun({ status: "canceled", error: event.reason }, event.force);
+      return;
+    case "pause":
+      if (turn.head.status === "running") setStatus(turn, "paused");
+      return;
+    case "resume":
+      if (turn.head.status === "paused") setStatus(turn, "running");
+      return;
+    case "wake":
+      if (event.attempt === 0) wakeRun(graph, turn);
+      else wakeAttempt(turn, turn.attempt(event.attempt));
+      return;
+    default: {
+      const attempt = turn.attempt(event.attempt);
+      // A worker whose lease ran out may still report. Only an open attempt moves a token.
+      if (attempt && !hasEnded(attempt.status)) handleOpen(turn, attempt, event);
+    }
+  }
+}
+
+function setStatus(turn: Turn, status: "running" | "paused"): void {
+  turn.editHead().status = status;
+  // Editing an attempt has its deadline asked again, which may depend on the run's status.
+  for (const attempt of turn.allHolders().map((holder) => turn.edit(holder))) {
+    if (hasEnded(attempt.status)) turn.later(attempt, () => turn.leave(attempt));
+  }
+}
+
+function wakeRun(graph: Graph, turn: Turn): void {
+  const deadline = graph.deadline?.(turn.head);
+  if (deadline && deadline.atMs <= turn.nowMs) turn.endRun(deadline.outcome);
+}
+
+function wakeAttempt(turn: Turn, found: Attempt | undefined): void {
+  if (found?.wakeAt === undefined || found.wakeAt > turn.nowMs) return;
+  const attempt = turn.edit(found);
+  if (hasEnded(attempt.status)) {
+    attempt.dueAt = undefined;
+    turn.leave(attempt);
+    return;
+  }
+  // After an outage both may be overdue. The one that fell due first decides, as it would have.
+  const deadline = turn.nodeOf(attempt).deadline?.(attempt, turn);
+  if (deadline && deadline.atMs <= turn.nowMs && deadline.atMs < (attempt.dueAt ?? Number.POSITIVE_INFINITY)) {
+    turn.stop(attempt, deadline.outcome);
+  } else if (attempt.dueAt !== undefined && attempt.dueAt <= turn.nowMs) {
+    attempt.dueAt = undefined;
+    if (attempt.status === "waiting") turn.enter(attempt);
+    else turn.resume(attempt, { type: "due" });
+  }
+}
+
+type AttemptEvent = Exclude<Extract<RunEvent, { attempt: number }>, { type: "wake" }>;
+
+function handleOpen(turn: Turn, open: Attempt, event: AttemptEvent): void {
+  if (!concerns(open, event)) return;
+  const attempt = turn.edit(open);
+  attempt.updatedAt = turn.nowMs;
+  if ("worker" in event) attempt.worker = event.worker;
+  switch (event.type) {
+    case "claim":
+      attempt.status = "running";
+      attempt.startedAt ??= turn.nowMs;
+      attempt.delayMs = 0;
+      attempt.claims++;
+      attempt.server = event.server;
+      return;
+    case "heartbeat":
+      return;
+    case "keep":
+      attempt.handle = event.handle;
+      return;
+    case "release":
+      release(turn, attempt, event);
+      return;
+    case "report":
+      turn.stop(attempt, event.outcome);
+      return;
+    case "executed":
+      attempt.server = attempt.handle = undefined;
+      turn.resume(attempt, event);
+      return;
+    case "childEnded":
+      turn.resume(attempt, event);
+  }
+}
+
+function concerns(attempt: Attempt, event: AttemptEvent): boolean {
+  if (event.type === "claim") return attempt.status === "queued";
+  if (event.type === "executed" || event.type === "keep") return attempt.server !== undefined;
+  if (event.type === "childEnded") return attempt.child === event.child;
+  return event.type === "release" || attempt.status !== "canceling";
+}
+
+function release(turn: Turn, attempt: Attempt, event: Extract<RunEvent, { type: "release" }>): void {
+  attempt.output = event.output ?? attempt.output;
+  attempt.error = event.error;
+  if (attempt.queue === undefined && attempt.server === undefined) return;
+  if (attempt.status === "canceling") {
+    turn.finish(attempt, CANCELED);
+    return;
+  }
+  attempt.status = "waiting";
+  attempt.server = attempt.handle = undefined;
+  attempt.delayMs = event.delayMs;
+  if (event.delayMs > 0) attempt.dueAt = turn.nowMs + event.delayMs;
+  else turn.enter(attempt);
+}

@@ -1,0 +1,303 @@
+import type { JsonObject } from "../expressions/json.ts";
+import { type Limits, overLimit, payloadProblem } from "../expressions/limits.ts";
+import { Draft } from "./draft.ts";
+import type { Crossing, Effect, Message, Step } from "./events.ts";
+import type { Cue, Edge, Graph, Node } from "./graph.ts";
+import { hash, MAX_ATTEMPTS } from "./ids.ts";
+import {
+  type Attempt,
+  type AttemptStatus,
+  type Exit,
+  hasEnded,
+  newAttempt,
+  type Outcome,
+  outcomeOf,
+  ROOT_TOKEN,
+  type Token,
+} from "./run.ts";
+import type { Run } from "./state.ts";
+
+/** After this many moves a step parks its tokens, so that one long chain cannot hold up other runs. */
+const MOVES_PER_STEP = 250;
+export const CANCELED: Outcome = { status: "canceled" };
+
+/** Moves tokens for one event. Kinds and compiled expressions act on the run through it. */
+export class Turn extends Draft {
+  readonly nowMs: number;
+  readonly limits: Limits;
+  readonly messages: Message[] = [];
+  readonly effects: Effect[] = [];
+  readonly crossings: Crossing[] = [];
+  private readonly graph: Graph;
+  /** Work goes through this list instead of the call stack, which a long chain would overflow. */
+  private readonly agenda: { attempt: Attempt | undefined; work: () => void }[] = [];
+  private moves = 0;
+  private draws = 0;
+
+  constructor(graph: Graph, run: Run, nowMs: number) {
+    super(run);
+    this.graph = graph;
+    this.limits = graph.limits;
+    this.nowMs = nowMs;
+  }
+
+  nodeOf(attempt: Attempt): Node {
+    return this.graph.nodeOf(attempt, this);
+  }
+
+  /** A 32-bit number that looks random, and is the same whenever this step is played again. */
+  seed(): number {
+    return hash(`${this.head.id} ${this.nowMs} ${this.lastSeq} ${this.draws++}`);
+  }
+
+  setVars(changes: JsonObject): void {
+    const vars = { ...this.head.vars, ...changes };
+    const problem = payloadProblem("The size or depth of the variables", vars, this.limits);
+    if (problem) throw new RangeError(problem);
+    this.editHead().vars = vars;
+  }
+
+  /** Fires the run's trigger. */
+  begin(): void {
+    if (this.graph.vars) this.setVars(this.graph.vars(this, ROOT_TOKEN));
+    this.editHead();
+    const edge = this.choose(this.graph.edgesFrom(this.head.trigger), "succeeded", ROOT_TOKEN, 0);
+    if (!edge) this.endRun({ status: "succeeded" });
+    else if (typeof edge.to === "function") this.endRun(edge.to(this, ROOT_TOKEN));
+    else this.arrive(edge.to, ROOT_TOKEN, 0);
+  }
+
+  /** Gives a new token to a branch of a split, in the split's own scope. */
+  branch(split: Attempt, branch: number, first: Node): void {
+    if (this.countHolders(split.token) > this.limits.fanOut) {
+      throw new RangeError(overLimit("The number of branches", "fanOut", this.limits));
+    }
+    this.arrive(first, { parent: split.token.parent, index: split.token.index, split: split.seq, branch }, split.seq);
+  }
+
+  /** Opens a container's scope for one item or round. */
+  openScope(container: Attempt, index: number, first: Node): void {
+    this.arrive(first, { parent: container.seq, index, split: 0, branch: 0 }, container.seq);
+  }
+
+  /** The attempts that made this token and those that it descends from, nearest first. */
+  splitsAbove(token: Token): Attempt[] {
+    const split = this.attempt(token.split);
+    return split ? [split, ...this.splitsAbove(split.token)] : [];
+  }
+
+  private arrive(node: Node, token: Token, from: number, retry?: { of: Attempt; delayMs: number }): void {
+    // A branch made earlier in this step may have ended the run.
+    if (this.head.stopping) return;
+    const visit = retry?.of.visit ?? (this.latestOfToken(node.name, token)?.visit ?? 0) + 1;
+    const retries = retry ? retry.of.retries + 1 : 0;
+    const attempt = newAttempt({ seq: ++this.lastSeq, task: node.name, token, from, visit, retries }, this.nowMs);
+    attempt.delayMs = retry?.delayMs ?? 0;
+    try {
+      this.checkVisit(node, attempt);
+      node.kind.prepare?.(this, attempt);
+    } catch (error) {
+      this.add(attempt);
+      this.fault(error, attempt);
+      return;
+    }
+    this.add(attempt);
+    const problem = payloadProblem("The task's input", attempt.input, this.limits);
+    if (problem) {
+      attempt.input = {};
+      this.finish(attempt, { status: "failed", error: problem, final: true });
+    } else if (attempt.delayMs > 0) attempt.dueAt = this.nowMs + attempt.delayMs;
+    else if (node.kind.eager) this.enter(attempt);
+    else this.later(attempt, () => this.enter(attempt));
+  }
+
+  private checkVisit(node: Node, { seq, task, visit }: Attempt): void {
+    if (seq >= MAX_ATTEMPTS) throw new RangeError(`A run cannot have more than ${MAX_ATTEMPTS} attempts`);
+    if (visit <= (node.maxVisits ?? this.limits.visits)) return;
+    if (node.maxVisits)
+      throw new RangeError(`"${task}" was reached more often than its max_visits of ${node.maxVisits}`);
+    throw new RangeError(overLimit(`The number of visits to "${task}"`, "visits", this.limits));
+  }
+
+  enter(attempt: Attempt): void {
+    if (attempt.status !== "waiting") return;
+    attempt.status = "running";
+    attempt.dueAt = undefined;
+    attempt.enteredAt ??= this.nowMs;
+    if (!attempt.queue && !attempt.executor) attempt.startedAt ??= this.nowMs;
+    this.guard(attempt, () => this.nodeOf(attempt).kind.enter(this, attempt));
+  }
+
+  resume(target: Attempt | undefined, cue: Cue): void {
+    const current = target && this.attempt(target.seq);
+    if (current?.enteredAt === undefined || hasEnded(current.status)) return;
+    const attempt = this.edit(current);
+    this.guard(attempt, () => this.nodeOf(attempt).kind.resume?.(this, attempt, cue));
+  }
+
+  /** Ends an attempt. One that is being stopped ends as was decided then, whatever it says now. */
+  finish(attempt: Attempt, given: Outcome): void {
+    if (hasEnded(attempt.status)) return;
+    const decided = attempt.stopping?.outcome ?? given;
+    const output = decided.output === undefined ? given.output : decided.output;
+    const problem = output ? payloadProblem("The task's output", output, this.limits) : undefined;
+    const outcome: Outcome = problem ? { status: "failed", error: problem, final: true } : decided;
+    attempt.status = outcome.status;
+    if (!problem && output !== undefined) attempt.output = output;
+    attempt.error = outcome.error;
+    attempt.cause = outcome.cause;
+    attempt.final = outcome.final;
+    attempt.endedAt = this.nowMs;
+    attempt.dueAt = attempt.server = attempt.handle = undefined;
+    if (attempt.stopping?.drop) {
+      this.endToken(attempt, "dropped");
+      return;
+    }
+    attempt.stopping = undefined;
+    this.later(attempt, () => this.leave(attempt));
+  }
+
+  /** Stops an open attempt as its kind sees fit. It then ends with the outcome, and its token moves on unless dropped. */
+  stop(holder: Attempt, outcome: Outcome, drop = false): void {
+    if (this.attempt(holder.seq)?.exit !== undefined) return;
+    const attempt = this.edit(holder);
+    if (hasEnded(attempt.status)) {
+      if (drop) this.endToken(attempt, "dropped");
+      return;
+    }
+    const isRepeat = attempt.stopping !== undefined;
+    if (!attempt.stopping || (drop && !attempt.stopping.drop)) attempt.stopping = { outcome, drop };
+    if (isRepeat && !this.head.stopping?.force) return;
+    attempt.status = "canceling";
+    attempt.dueAt = undefined;
+    if (attempt.enteredAt === undefined || (this.nodeOf(attempt).kind.cancel?.(this, attempt) ?? true)) {
+      this.finish(attempt, outcome);
+    }
+  }
+
+  /** Moves the token on from an attempt that has ended: to another try, over an edge, or nowhere. */
+  leave(attempt: Attempt): void {
+    if (attempt.exit !== undefined || this.head.status === "paused") return;
+    if (this.moves++ >= MOVES_PER_STEP) {
+      attempt.dueAt = this.nowMs;
+      return;
+    }
+    const node = this.nodeOf(attempt);
+    const delayMs = attempt.status === "failed" && !attempt.final ? node.retryDelayMs?.(attempt, this) : undefined;
+    if (delayMs !== undefined) {
+      this.release(attempt, "retried");
+      this.arrive(node, attempt.token, attempt.seq, { of: attempt, delayMs });
+      return;
+    }
+    const to = this.choose(node.edges, attempt.status, attempt.token, attempt.seq)?.to;
+    if (!to) this.endToken(attempt, "ended");
+    else if (typeof to === "function") this.endRun(to(this, attempt.token));
+    else if (to.joins && this.splitsAbove(attempt.token).some((split) => split.task === to.joins)) {
+      this.endToken(attempt, "joined");
+    } else {
+      this.release(attempt, "moved");
+      this.arrive(to, attempt.token, attempt.seq);
+    }
+    for (const task of node.notifies ?? []) {
+      this.later(undefined, () => this.resume(this.visible(task, attempt.token), { type: "taskEnded" }));
+    }
+  }
+
+  /** Finds the first satisfied edge and applies its `set`. */
+  private choose(edges: readonly Edge[], status: AttemptStatus, token: Token, from: number): Edge | undefined {
+    const index = edges.findIndex((edge) => accepts(edge, status) && (edge.if?.(this, token) ?? true));
+    const edge = edges[index];
+    this.crossings.push(edge ? [from, index] : [from]);
+    if (edge?.set) this.setVars(edge.set(this, token));
+    return edge;
+  }
+
+  private endToken(last: Attempt, exit: Exit): void {
+    const { token } = last;
+    this.release(last, exit);
+    if (token.split) this.later(undefined, () => this.resume(this.attempt(token.split), { type: "branchEnded", last }));
+    if (this.countHolders(token) > 0) return;
+    // The scope's result is its own sequence's, never that of a side branch which outlived it.
+    const result = this.lastOf({ ...token, split: 0, branch: 0 }) ?? last;
+    this.later(undefined, () => {
+      if (token.parent) this.resume(this.attempt(token.parent), { type: "scopeEnded", last: result });
+      else this.conclude(outcomeOf(result));
+    });
+  }
+
+  /** Cancels all that is open. The run ends with the outcome once it has all stopped. */
+  endRun(outcome: Outcome, force = false): void {
+    if (hasEnded(this.head.status) || (this.head.stopping && (this.head.stopping.force || !force))) return;
+    const head = this.editHead();
+    head.status = "canceling";
+    head.stopping = { outcome: head.stopping?.outcome ?? outcome, force };
+    for (const holder of this.holders(ROOT_TOKEN)) this.stop(holder, CANCELED, true);
+    this.later(undefined, () => this.conclude(outcome));
+  }
+
+  private conclude(natural: Outcome): void {
+    if (hasEnded(this.head.status) || this.countHolders(ROOT_TOKEN) > 0) return;
+    const head = this.editHead();
+    const outcome = this.lastWord(head.stopping?.outcome ?? natural);
+    head.status = outcome.status;
+    head.output = outcome.output ?? {};
+    head.error = outcome.error;
+    head.cause = outcome.cause;
+    head.stopping = undefined;
+    head.endedAt = this.nowMs;
+    if (!head.parent) return;
+    const { run, attempt } = head.parent;
+    this.messages.push({ to: run, body: { type: "childEnded", attempt, child: head.id, outcome: outcomeOf(head) } });
+  }
+
+  private lastWord(proposed: Outcome): Outcome {
+    try {
+      const outcome = this.graph.conclude(this, proposed);
+      const problem = payloadProblem("The run's output", outcome.output ?? null, this.limits);
+      return problem ? { status: "failed", error: problem } : outcome;
+    } catch (error) {
+      return { status: "failed", error: messageOf(error) };
+    }
+  }
+
+  later(attempt: Attempt | undefined, work: () => void): void {
+    this.agenda.push({ attempt, work });
+  }
+
+  private guard(attempt: Attempt | undefined, work: () => void): void {
+    try {
+      work();
+    } catch (error) {
+      this.fault(error, attempt);
+    }
+  }
+
+  /** A broken expression or limit fails the run itself: an edge meant for a task's failure must not hide it. */
+  private fault(error: unknown, attempt: Attempt | undefined): void {
+    const outcome: Outcome = { status: "failed", error: messageOf(error), final: true };
+    if (attempt && !hasEnded(attempt.status)) this.stop(attempt, outcome, true);
+    this.endRun(outcome);
+  }
+
+  /** Does all that is on the agenda, sets the timers, and gives the changes. */
+  settle(): Step {
+    for (const { attempt, work } of this.agenda) this.guard(attempt, work);
+    const attempts = [...this.changed.values()];
+    for (const attempt of attempts) {
+      const isTimed = !hasEnded(attempt.status) && !attempt.stopping;
+      const deadlineMs = isTimed ? this.nodeOf(attempt).deadline?.(attempt, this)?.atMs : undefined;
+      attempt.wakeAt = deadlineMs === undefined ? attempt.dueAt : Math.min(deadlineMs, attempt.dueAt ?? deadlineMs);
+    }
+    const head = this.head === this.base.head ? undefined : this.head;
+    if (head) head.wakeAt = hasEnded(head.status) || head.stopping ? undefined : this.graph.deadline?.(head)?.atMs;
+    return { head, attempts, messages: this.messages, effects: this.effects, crossings: this.crossings };
+  }
+}
+
+function accepts({ on }: Edge, status: AttemptStatus): boolean {
+  return on === "any" || on === status || (on === "completed" && status !== "canceled");
+}
+
+function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
