@@ -7,8 +7,10 @@ export type JsonObject = { [key: string]: Json };
 // Libraries that parse for themselves lose keys such as `__proto__`.
 const MARK = randomUUID();
 const MARKED = new RegExp(`"${MARK}([^"]+)"`, "g");
-const MAY_NEED_EXACT = /(?:^|[:,[])\s*-?(?:\d{16}|\d+\.0+(?!\d)|[\d.]+[eE])/;
-const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+const MAY_NEED_EXACT = /(?:^|[:,[])\s*-?(?:[\d.]{17}|\d{16}|\d+\.0+(?!\d)|[\d.]+[eE])/;
+// A pattern for a whole string would overflow the stack on millions of escapes, so a long one is matched in pieces.
+const STRING_PIECE = /[^"\\]*(?:\\.[^"\\]*){0,1000}/y;
+const QUOTE_OR_NUMBER = /"|-?\d[\d.eE+-]*/g;
 let marked = false;
 
 /** A number that a double would change: an integer past 2^53, or a whole float such as `1.0`, which Java tells from `1`. */
@@ -55,10 +57,26 @@ export function member(value: Json | undefined, key: string): Json | undefined {
 export function parseJson(text: string): Json {
   const plain: Json = JSON.parse(text);
   if (!MAY_NEED_EXACT.test(text)) return plain;
-  const quoted = text.replace(STRING_OR_NUMBER, (token) =>
-    token[0] === '"' || typeof numberFromText(token) === "number" ? token : `"${MARK}${token}"`,
-  );
+  const quoted = mark(text);
   return quoted.length === text.length ? plain : unmark(JSON.parse(quoted));
+}
+
+function mark(validJson: string): string {
+  let quoted = "";
+  let copied = 0;
+  QUOTE_OR_NUMBER.lastIndex = 0;
+  for (let match = QUOTE_OR_NUMBER.exec(validJson); match; match = QUOTE_OR_NUMBER.exec(validJson)) {
+    const [token] = match;
+    if (token === '"') {
+      STRING_PIECE.lastIndex = match.index + 1;
+      while (validJson[STRING_PIECE.lastIndex] !== '"') STRING_PIECE.test(validJson);
+      QUOTE_OR_NUMBER.lastIndex = STRING_PIECE.lastIndex + 1;
+    } else if (typeof numberFromText(token) !== "number") {
+      quoted += `${validJson.slice(copied, match.index)}"${MARK}${token}"`;
+      copied = match.index + token.length;
+    }
+  }
+  return quoted + validJson.slice(copied);
 }
 
 // Not a reviver, which recurses and so overflows the stack on input that the depth limit has yet to see.

@@ -25,20 +25,27 @@ export function overLimit(subject: string, limit: keyof Limits, limits: Limits):
   return `${subject} is over the limit ${limitName(limit)}=${limits[limit]}`;
 }
 
+const PRINTS_AS_IS = /^[ !#-[\]-~]*$/;
+
+function printedBytes(text: string): number {
+  return PRINTS_AS_IS.test(text) ? text.length + 2 : Buffer.byteLength(JSON.stringify(text));
+}
+
 /** Says which limit a value breaks. It stops at the limit, so a value that shares its parts cannot make it slow. */
 export function payloadProblem(subject: string, value: Json, limits: Limits): string | undefined {
   let bytes = 0;
   const fits = (item: Json, depth: number): boolean => {
-    if (typeof item === "string") bytes += Buffer.byteLength(item) + 2;
+    if (typeof item === "string") bytes += printedBytes(item);
     else if (typeof item !== "object" || item === null || item instanceof ExactNumber) bytes += String(item).length;
     else if (depth > limits.jsonDepth) return false;
     else if (Array.isArray(item)) {
-      bytes += item.length + 1;
+      bytes += Math.max(item.length, 1) + 1;
       for (const child of item) if (!fits(child, depth + 1)) return false;
     } else {
-      bytes += 1;
-      for (const key in item) {
-        bytes += key.length + 4;
+      const keys = Object.keys(item);
+      bytes += Math.max(keys.length, 1) + 1;
+      for (const key of keys) {
+        bytes += printedBytes(key) + 1;
         if (!fits(item[key] ?? null, depth + 1)) return false;
       }
     }

@@ -1,0 +1,105 @@
+import { createContext, Script } from "node:vm";
+import type { Ending, Interpreter } from "./interpreter.ts";
+import { ExactNumber, type Json, type JsonObject, parseJson, stringifyJson } from "./json.ts";
+import { type Limits, overLimit } from "./limits.ts";
+
+export interface ScriptRequest {
+  code: string;
+  globals: JsonObject;
+  nowMs: number;
+  seed: number;
+}
+
+export class ScriptError extends Error {
+  /** Time, memory or stack ran out. */
+  readonly limit: boolean;
+
+  constructor(message: string, limit = false) {
+    super(message);
+    this.limit = limit;
+  }
+}
+
+// A step holds up every other run, so it gets a small part of what a script task could do in the same `scriptMs`.
+const STEP_INSTRUCTIONS_PER_MS = 250;
+const MAX_MESSAGE_LENGTH = 2000;
+
+let loading: { heapBytes: number; done: Promise<void> } | undefined;
+let interpreter: Interpreter | undefined;
+let watchdog: { script: Script; context: { work?: () => Ending } } | undefined;
+
+/** Must have resolved before `evaluate` is called. */
+export function loadSandbox(limits: Limits): Promise<void> {
+  if (!loading || loading.heapBytes < limits.scriptBytes) {
+    const load = async (earlier: Promise<void> | undefined): Promise<void> => {
+      await earlier;
+      interpreter = await (await import("./interpreter.ts")).Interpreter.load(limits.scriptBytes);
+    };
+    loading = { heapBytes: limits.scriptBytes, done: load(loading?.done) };
+  }
+  return loading.done;
+}
+
+/** The value of the last statement, under a budget of instructions, so that a request always ends the same way. */
+export function evaluate(request: ScriptRequest, limits: Limits): Json | undefined {
+  const work = (): Ending => run(request, limits, limits.scriptMs * STEP_INSTRUCTIONS_PER_MS);
+  return resultOf(withDeadline(work, limits), limits);
+}
+
+/** Like `evaluate` with no bound on time, for a thread that is ended from outside. */
+export function evaluateUntimed(request: ScriptRequest, limits: Limits): Json | undefined {
+  return resultOf(run(request, limits, Number.POSITIVE_INFINITY), limits);
+}
+
+function run({ code, globals, nowMs, seed }: ScriptRequest, limits: Limits, instructions: number): Ending {
+  if (!interpreter) throw new Error("loadSandbox() has not finished");
+  const text = stringifyJson({ code, globals, seed: String(seed), integers: bigIntegers(globals, [], []) });
+  return interpreter.run({ text, nowMs, heapBytes: limits.scriptBytes, instructions });
+}
+
+// A built-in such as `indexOf` is one instruction however long it takes. Only `vm` can stop it from the same thread.
+function withDeadline(work: () => Ending, limits: Limits): Ending {
+  watchdog ??= { script: new Script("work()"), context: createContext({}) };
+  watchdog.context.work = work;
+  try {
+    return watchdog.script.runInContext(watchdog.context, { timeout: limits.scriptMs });
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw error;
+    throw new ScriptError(overLimit("The script's time", "scriptMs", limits), true);
+  } finally {
+    watchdog.context.work = undefined;
+  }
+}
+
+type Placed = [path: string[], digits: string];
+
+function bigIntegers(value: Json | undefined, path: string[], found: Placed[]): Placed[] {
+  if (value instanceof ExactNumber) {
+    if (/^-?\d+$/.test(value.text)) found.push([[...path], value.text]);
+  } else if (typeof value === "object" && value !== null) {
+    for (const [key, item] of Object.entries(value)) {
+      path.push(key);
+      bigIntegers(item, path, found);
+      path.pop();
+    }
+  }
+  return found;
+}
+
+function resultOf(ending: Ending, limits: Limits): Json | undefined {
+  if (ending.kind === "exhausted") throw exhausted(ending.resource, limits);
+  if (ending.kind === "returned") return ending.text === "" ? undefined : parseJson(ending.text);
+  const message = String(parseJson(ending.text));
+  if (/^(Internal|Syntax)Error: stack overflow/.test(message)) throw exhausted("stack", limits);
+  if (/^InternalError: (out of memory|string too long)/.test(message)) throw exhausted("memory", limits);
+  throw new ScriptError(message.slice(0, MAX_MESSAGE_LENGTH));
+}
+
+function exhausted(resource: "instructions" | "memory" | "stack", limits: Limits): ScriptError {
+  const messages = {
+    instructions: `${overLimit("The expression's work", "scriptMs", limits)}; a script task may do more`,
+    memory: overLimit("The script's memory", "scriptBytes", limits),
+    stack: "The script ran out of stack: its calls or data nest too deeply",
+  };
+  return new ScriptError(messages[resource], true);
+}

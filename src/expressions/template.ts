@@ -1,0 +1,109 @@
+// biome-ignore-all lint/suspicious/noTemplateCurlyInString: this file defines the syntax
+import {
+  type Clock,
+  compileExpression,
+  type Expression,
+  ExpressionSyntaxError,
+  findExpression,
+  type Lookup,
+  type Reference,
+} from "./expression.ts";
+import { type Json, stringifyJson } from "./json.ts";
+import { type Limits, overLimit } from "./limits.ts";
+import { ScriptError } from "./sandbox.ts";
+
+/** `offset` is where the expression's source starts in the template's text. */
+type Slot = { expression: Expression; offset: number };
+
+export interface Template {
+  readonly parts: (string | Slot)[];
+  readonly needsSandbox: boolean;
+  readonly references: Reference[];
+  /** Throws an EvaluationError. */
+  evaluate(lookup: Lookup, clock: Clock, limits: Limits): Json;
+}
+
+export class EvaluationError extends Error {
+  readonly offset: number;
+
+  constructor(message: string, offset: number) {
+    super(message);
+    this.offset = offset;
+  }
+}
+
+const OPEN = "${{";
+const CLOSE = "}}";
+
+/** Throws an ExpressionSyntaxError. */
+export function compileTemplate(text: string): Template {
+  const parts = split(text);
+  const slots = parts.filter((part) => typeof part !== "string");
+  const lone = parts.length === 1 ? slots[0] : undefined;
+  return {
+    parts,
+    needsSandbox: slots.some(({ expression }) => expression.needsSandbox),
+    references: slots.flatMap(({ expression, offset }) =>
+      expression.references.map((reference) => ({ path: reference.path, offset: offset + reference.offset })),
+    ),
+    evaluate: (lookup, clock, limits) =>
+      lone ? fill(lone, lookup, clock, limits) : splice(parts, lookup, clock, limits),
+  };
+}
+
+function split(text: string): Template["parts"] {
+  const parts: Template["parts"] = [];
+  let position = 0;
+  for (let open = text.indexOf(OPEN); open >= 0; open = text.indexOf(OPEN, position)) {
+    if (!text.includes(CLOSE, open)) throw new ExpressionSyntaxError(`This ${OPEN} has no ${CLOSE}`, open);
+    const { start, end, next } = findExpression(text, open + OPEN.length);
+    if (!text.startsWith(CLOSE, next)) throw new ExpressionSyntaxError(`Expected ${CLOSE} after the expression`, next);
+    parts.push(text.slice(position, open), { expression: compileAt(text, start, end), offset: start });
+    position = next + CLOSE.length;
+  }
+  return [...parts, text.slice(position)].filter((part) => part !== "");
+}
+
+function compileAt(text: string, start: number, end: number): Expression {
+  try {
+    return compileExpression(text.slice(start, end));
+  } catch (error) {
+    throw error instanceof ExpressionSyntaxError
+      ? new ExpressionSyntaxError(error.message, start + error.offset)
+      : error;
+  }
+}
+
+function splice(parts: Template["parts"], lookup: Lookup, { nowMs, seed }: Clock, limits: Limits): string {
+  let text = "";
+  for (const [index, part] of parts.entries()) {
+    if (typeof part === "string") {
+      text += part;
+      continue;
+    }
+    // Two uses of `Math.random()` in one text must not give the same number.
+    const value = fill(part, lookup, { nowMs, seed: seed + index }, limits);
+    text += typeof value === "string" ? value : stringifyJson(value);
+    if (text.length > limits.payloadBytes) {
+      throw new EvaluationError(overLimit(`The text with ${quote(part)}`, "payloadBytes", limits), part.offset);
+    }
+  }
+  return text;
+}
+
+function fill(slot: Slot, lookup: Lookup, clock: Clock, limits: Limits): Json {
+  let value: Json | undefined;
+  try {
+    value = slot.expression.evaluate(lookup, clock, limits);
+  } catch (error) {
+    throw error instanceof ScriptError
+      ? new EvaluationError(`${quote(slot)} failed: ${error.message}`, slot.offset)
+      : error;
+  }
+  if (value === undefined) throw new EvaluationError(`${quote(slot)} is undefined`, slot.offset);
+  return value;
+}
+
+function quote({ expression }: Slot): string {
+  return `${OPEN} ${expression.source} ${CLOSE}`;
+}
