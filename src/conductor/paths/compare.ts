@@ -1,0 +1,130 @@
+// The operators of a filter.
+import { asNumber, ExactNumber, isObject, type Json, member } from "../../expressions/json.ts";
+import { javaText } from "./java-text.ts";
+import { NoValue, type Resolution } from "./resolution.ts";
+
+type Operator = (left: Json, right: Json, resolution: Resolution) => boolean;
+
+const DECIMAL = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;
+
+function kindOf(value: Json): string {
+  if (value === null) return "null";
+  if (value instanceof ExactNumber) return "number";
+  return Array.isArray(value) ? "list" : typeof value;
+}
+
+/** Long texts cost more to compare than a step does. */
+function cost(value: Json): number {
+  if (value instanceof ExactNumber) return value.text.length;
+  return typeof value === "string" ? 1 + (value.length >> 4) : 1;
+}
+
+/** Ids past 2^53 are compared as integers, since neighbours share a double. */
+function magnitude(value: Json): number | bigint {
+  if (typeof value === "number") return value;
+  return /^-?\d{1,400}$/.test(String(value)) ? BigInt(String(value)) : Number(String(value));
+}
+
+function sign<Value extends string | number | bigint>(left: Value, right: Value): number {
+  return Number(left > right) - Number(left < right);
+}
+
+/** Only two numbers or two strings have an order. NaN fails every comparison. */
+function order(left: Json, right: Json): number {
+  if (typeof left === "string" && typeof right === "string") return sign(left, right);
+  return kindOf(left) === "number" && kindOf(right) === "number" ? sign(magnitude(left), magnitude(right)) : Number.NaN;
+}
+
+function same(left: Json, right: Json | undefined, resolution: Resolution): boolean {
+  resolution.spend(cost(left) + cost(right ?? null));
+  if (right === undefined) return false;
+  if (Array.isArray(left) && Array.isArray(right)) {
+    return left.length === right.length && left.every((item, index) => same(item, right[index], resolution));
+  }
+  if (!isObject(left) || !isObject(right)) return left === right || order(left, right) === 0;
+  const entries = Object.entries(left);
+  const rightSize = Object.keys(right).length;
+  resolution.spend(entries.length + rightSize);
+  return entries.length === rightSize && entries.every(([key, item]) => same(item, member(right, key), resolution));
+}
+
+/** A number and a string are compared as whichever is on the left. */
+function equals(left: Json, right: Json, resolution: Resolution): boolean {
+  if (same(left, right, resolution)) return true;
+  if (typeof left === "string") return kindOf(right) === "number" && left === javaText(right);
+  if (kindOf(left) !== "number" || typeof right !== "string") return false;
+  return DECIMAL.test(right) && sign(magnitude(left), magnitude(right)) === 0;
+}
+
+function isIn(item: Json, list: Json, resolution: Resolution): boolean {
+  return Array.isArray(list) && list.some((other) => equals(item, other, resolution));
+}
+
+/** An operator for lists fails the whole test on a scalar, even under `!`, and is merely false on an object. */
+function listOrObject(value: Json): Json {
+  if (!Array.isArray(value) && !isObject(value)) throw new NoValue();
+  return value;
+}
+
+function onLists(holds: (left: Json[], isInRight: (item: Json) => boolean) => boolean): Operator {
+  return (left, right, resolution) => {
+    if (isObject(listOrObject(right))) return false;
+    const items = listOrObject(left);
+    return Array.isArray(items) && holds(items, (item) => isIn(item, right, resolution));
+  };
+}
+
+function lengthOf(value: Json): number | undefined {
+  return typeof value === "string" || Array.isArray(value) ? value.length : undefined;
+}
+
+const never: Operator = () => {
+  throw new NoValue();
+};
+
+const OPERATORS: Record<string, Operator> = {
+  "==": equals,
+  "!=": (left, right, resolution) => !equals(left, right, resolution),
+  "===": same,
+  "!==": (left, right, resolution) => !same(left, right, resolution),
+  "<": (left, right) => order(left, right) < 0,
+  "<=": (left, right) => order(left, right) <= 0,
+  ">": (left, right) => order(left, right) > 0,
+  ">=": (left, right) => order(left, right) >= 0,
+  in: (left, right, resolution) => isIn(left, listOrObject(right), resolution),
+  nin: (left, right, resolution) => !isIn(left, listOrObject(right), resolution),
+  subsetof: onLists((left, isInRight) => left.every(isInRight)),
+  anyof: onLists((left, isInRight) => left.some(isInRight)),
+  noneof: onLists((left, isInRight) => !left.some(isInRight)),
+  contains: (left, right, resolution) =>
+    typeof left === "string" ? typeof right === "string" && left.includes(right) : isIn(right, left, resolution),
+  size: (left, right) => lengthOf(left) === Math.trunc(asNumber(right) ?? Number.NaN),
+  empty: (left, right, resolution) => {
+    if (isObject(left)) return same(left, {}, resolution) === right;
+    return lengthOf(left) !== undefined && (lengthOf(left) === 0) === right;
+  },
+  exists: (left, right, resolution) => (typeof left === "boolean" ? left === right : never(left, right, resolution)),
+  // With a regular expression on one side, the parser makes this a test of its own.
+  "=~": () => false,
+  // Jayway parses these, but only its Java API can give them an operand that they take.
+  all: never,
+  type: never,
+  matches: never,
+};
+
+export function isOperator(name: string): boolean {
+  return Object.hasOwn(OPERATORS, name);
+}
+
+export function compare(left: Json, operator: string, right: Json, resolution: Resolution): boolean {
+  resolution.spend(cost(left) + cost(right));
+  return OPERATORS[operator]?.(left, right, resolution) ?? false;
+}
+
+/** A list matches when one of its items does. What has no text, such as null, is matched as "". */
+export function matchesPattern(value: Json, pattern: RegExp): boolean {
+  const items = Array.isArray(value) ? value : [value];
+  return items.some((item) =>
+    pattern.test(["string", "number", "boolean"].includes(kindOf(item)) ? javaText(item) : ""),
+  );
+}

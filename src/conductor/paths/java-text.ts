@@ -1,0 +1,66 @@
+// Values as Java prints them, which is how Conductor puts them inside text.
+import { ExactNumber, isObject, type Json } from "../../expressions/json.ts";
+
+/** `Double.toString`: always a fraction, and an exponent outside 0.001 to 10^7. */
+export function doubleText(value: number): string {
+  if (!Number.isFinite(value)) return String(value);
+  if (value === 0) return Object.is(value, -0) ? "-0.0" : "0.0";
+  const isPlain = Math.abs(value) >= 1e-3 && Math.abs(value) < 1e7;
+  const [digits = "", exponent] = (isPlain ? String(value) : value.toExponential()).split("e");
+  return `${digits}${digits.includes(".") ? "" : ".0"}${exponent ? `E${Number(exponent)}` : ""}`;
+}
+
+function numberText(value: number | ExactNumber): string {
+  if (value instanceof ExactNumber) return /[.eE]/.test(value.text) ? doubleText(Number(value.text)) : value.text;
+  return Number.isSafeInteger(value) ? String(value) : doubleText(value);
+}
+
+type Notation = { comma: string; colon: string; string(text: string): string };
+
+const JAVA: Notation = { comma: ", ", colon: "=", string: (text) => text };
+
+// Jayway's list of matches is a json-smart array. It prints as JSON, with more escapes than JSON needs.
+const JSON_SMART: Notation = {
+  comma: ",",
+  colon: ":",
+  string: (text) =>
+    JSON.stringify(text)
+      .replaceAll("/", "\\/")
+      .replace(
+        /[\u007f-\u009f\u2000-\u20ff]/g,
+        (char) => `\\u${char.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0")}`,
+      ),
+};
+
+/** Hands the text over in pieces, so that a caller with a limit can stop it by throwing. */
+export function writeJavaText(value: Json, isMatchList: boolean, write: (piece: string) => void): void {
+  const { comma, colon, string } = isMatchList ? JSON_SMART : JAVA;
+  const print = (item: Json): void => {
+    if (Array.isArray(item)) {
+      write("[");
+      for (const [index, child] of item.entries()) {
+        if (index > 0) write(comma);
+        print(child);
+      }
+      write("]");
+    } else if (isObject(item)) {
+      write("{");
+      for (const [index, [key, child]] of Object.entries(item).entries()) {
+        write(`${index > 0 ? comma : ""}${string(key)}${colon}`);
+        print(child);
+      }
+      write("}");
+    } else if (typeof item === "string") write(string(item));
+    else write(item === null || typeof item === "boolean" ? String(item) : numberText(item));
+  };
+  print(value);
+}
+
+/** `null`, `1.0E10`, `[1, x]`, `{a=1, b=x}`. */
+export function javaText(value: Json | undefined): string {
+  let text = "";
+  writeJavaText(value ?? null, false, (piece) => {
+    text += piece;
+  });
+  return text;
+}

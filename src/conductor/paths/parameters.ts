@@ -1,0 +1,48 @@
+import { isObject, type Json, type JsonObject } from "../../expressions/json.ts";
+import { Resolution, type Roots } from "./resolution.ts";
+import { compileTemplate, type Resolve } from "./template.ts";
+
+export type { Roots };
+
+/** A part with no expression in it stays a value, which every result shares. */
+type Compiled = Json | Resolve;
+
+/**
+ * Parses the `${...}` in a value once, for resolving many times. Results share their parts with the value and the roots,
+ * so none of them may be changed. A missing or malformed path gives null; text past the payload limit throws a RangeError.
+ */
+export function compileValue(value: Json): (roots: Roots) => Json {
+  const compiled = compile(value);
+  return typeof compiled === "function" ? (roots) => compiled(new Resolution(roots)) : () => compiled;
+}
+
+export function compileParameters(parameters: JsonObject): (roots: Roots) => JsonObject {
+  const compiled = compileObject(parameters);
+  return typeof compiled === "function" ? (roots) => compiled(new Resolution(roots)) : () => compiled;
+}
+
+function compile(value: Json): Compiled {
+  if (typeof value === "string") return compileTemplate(value);
+  if (Array.isArray(value)) return compileList(value);
+  return isObject(value) ? compileObject(value) : value;
+}
+
+function compileList(list: Json[]): Compiled {
+  const items = list.map(compile);
+  if (items.every((item, index) => item === list[index])) return list;
+  return (resolution) => items.map((item) => (typeof item === "function" ? item(resolution) : item));
+}
+
+function compileObject(object: JsonObject): JsonObject | ((resolution: Resolution) => JsonObject) {
+  const changing = Object.entries(object)
+    .map(([key, value]) => [key, compile(value)] as const)
+    .filter(([key, compiled]) => compiled !== object[key]);
+  if (changing.length === 0) return object;
+  return (resolution) => {
+    // The copy already owns every key, so assigning to `__proto__` sets that key and not the prototype.
+    const result = { ...object };
+    for (const [key, compiled] of changing)
+      result[key] = typeof compiled === "function" ? compiled(resolution) : compiled;
+    return result;
+  };
+}

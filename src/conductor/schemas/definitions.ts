@@ -1,0 +1,36 @@
+import type { Json } from "../../expressions/json.ts";
+import { DEFAULT_LIMITS, type Limits, payloadProblem } from "../../expressions/limits.ts";
+import { readShape } from "./fields.ts";
+import { Invalid, refuseAny } from "./invalid.ts";
+import { referenceNameViolations, taskDefViolations, workflowViolations } from "./rules.ts";
+import { taskDefShape, workflowDefShape, workflowTaskShape } from "./shapes.ts";
+import type { TaskDef, WorkflowDef, WorkflowTask } from "./types.ts";
+
+export type { TaskDef, WorkflowDef, WorkflowTask };
+
+/** What the rules need to know of the server. */
+export type DefinitionContext = { limits: Limits; taskDef(name: string): TaskDef | undefined };
+
+const EMPTY_SERVER: DefinitionContext = { limits: DEFAULT_LIMITS, taskDef: () => undefined };
+
+export function readWorkflowDef(json: Json | undefined, context: DefinitionContext = EMPTY_SERVER): WorkflowDef {
+  // First, because reading recurses as deep as the definition nests.
+  const message = payloadProblem("The definition", json ?? null, context.limits);
+  if (message) throw new Invalid([{ path: "", message }]);
+  const workflow = readShape(workflowDefShape, json);
+  refuseAny(workflowViolations(workflow, context.limits, (name) => context.taskDef(name)));
+  return workflow;
+}
+
+export function readTaskDef(json: Json | undefined): TaskDef {
+  const taskDef = readShape(taskDefShape, json);
+  refuseAny(taskDefViolations(taskDef));
+  return taskDef;
+}
+
+/** Reads a task from a run's data, such as a dynamic fork's child. As on Conductor, its type's rules are not applied. */
+export function readWorkflowTask(json: Json | undefined): WorkflowTask {
+  const task = readShape(workflowTaskShape, json);
+  refuseAny(referenceNameViolations(task, ""));
+  return task;
+}

@@ -1,0 +1,99 @@
+import type { z } from "zod";
+import { isObject, type Json, type JsonObject } from "../../expressions/json.ts";
+import { type DefinitionContext, readWorkflowDef, type WorkflowDef } from "./definitions.ts";
+import { flag, int, listOf, long, mapOf, model, oneOf, payload, readShape, text } from "./fields.ts";
+import { Invalid, refuseAny, type Violation } from "./invalid.ts";
+import { idempotencyStrategy } from "./shapes.ts";
+import type { IdempotencyStrategy } from "./types.ts";
+
+export type StartRequest = {
+  name: string;
+  /** Absent means the latest. */
+  version?: number;
+  correlationId?: string;
+  input: JsonObject;
+  taskToDomain: Record<string, string>;
+  workflowDef?: WorkflowDef;
+  priority: number;
+  externalInputPayloadStoragePath?: string;
+  createdBy?: string;
+  idempotencyKey?: string;
+  idempotencyStrategy?: IdempotencyStrategy;
+};
+
+export type TaskResult = {
+  workflowInstanceId: string;
+  taskId: string;
+  status: "IN_PROGRESS" | "FAILED" | "FAILED_WITH_TERMINAL_ERROR" | "COMPLETED" | "CANCELED";
+  outputData: JsonObject;
+  reasonForIncompletion?: string;
+  callbackAfterSeconds: number;
+  workerId?: string;
+  logs: { log?: string; taskId?: string; createdTime: number }[];
+  extendLease: boolean;
+  subWorkflowId?: string;
+  externalOutputPayloadStoragePath?: string;
+};
+
+const MAX_REASON_LENGTH = 500;
+
+const startRequestShape = model({
+  name: text.optional(),
+  version: int.optional(),
+  correlationId: text.optional(),
+  input: payload.default({}),
+  taskToDomain: mapOf(text).default({}),
+  workflowDef: payload.optional(),
+  priority: int.default(0),
+  externalInputPayloadStoragePath: text.optional(),
+  createdBy: text.optional(),
+  idempotencyKey: text.optional(),
+  idempotencyStrategy: idempotencyStrategy.optional(),
+});
+
+const id = text.refine((value) => value.trim() !== "", "cannot be empty");
+
+const taskResultShape: z.ZodType<TaskResult> = model({
+  workflowInstanceId: id,
+  taskId: id,
+  status: oneOf("IN_PROGRESS", "FAILED", "FAILED_WITH_TERMINAL_ERROR", "COMPLETED", "CANCELED"),
+  outputData: payload.default({}),
+  reasonForIncompletion: text.transform((reason) => reason.slice(0, MAX_REASON_LENGTH)).optional(),
+  callbackAfterSeconds: long.default(0),
+  workerId: text.optional(),
+  logs: listOf(model({ log: text.optional(), taskId: text.optional(), createdTime: long.default(0) })).default([]),
+  extendLease: flag.default(false),
+  subWorkflowId: text.optional(),
+  externalOutputPayloadStoragePath: text.optional(),
+});
+
+/** `context` is for a definition written inside the request. */
+export function readStartRequest(json: Json | undefined, context?: DefinitionContext): StartRequest {
+  const { name, workflowDef, ...fields } = readShape(startRequestShape, json);
+  const request: StartRequest = { name: name ?? "", ...fields };
+  const violations: Violation[] = [];
+  if (name === undefined) violations.push({ path: "name", message: "Workflow name cannot be null or empty" });
+  if (request.priority < 0 || request.priority > 99) {
+    violations.push({
+      path: "priority",
+      message: "priority must be from 0 to 99",
+      invalidValue: `${request.priority}`,
+    });
+  }
+  try {
+    if (workflowDef) request.workflowDef = readWorkflowDef(workflowDef, context);
+  } catch (error) {
+    if (!(error instanceof Invalid)) throw error;
+    for (const found of error.violations) {
+      violations.push({ ...found, path: found.path ? `workflowDef.${found.path}` : "workflowDef" });
+    }
+  }
+  refuseAny(violations);
+  return request;
+}
+
+export function readTaskResult(json: Json | undefined): TaskResult {
+  // Only the ids of a heartbeat matter, so it may leave the status out.
+  const lacksStatus = isObject(json) && json.extendLease === true && !json.status;
+  return readShape(taskResultShape, lacksStatus ? { ...json, status: "IN_PROGRESS" } : json);
+}
