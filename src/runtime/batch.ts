@@ -1,0 +1,102 @@
+import { LRUCache } from "lru-cache";
+import type { Graph } from "../engine/graph.ts";
+import { hasEnded, type Launch, newHead } from "../engine/run.ts";
+import { Run } from "../engine/state.ts";
+import type { RunNews, Transaction } from "../store/store.ts";
+import type { Definitions } from "./definitions.ts";
+import { LiveRun, type LoadedRun } from "./live-run.ts";
+
+const CACHE_BYTES = 64 * 1024 * 1024;
+/** Beside its text, a run in memory has its maps. */
+const RUN_OVERHEAD_BYTES = 2048;
+
+export type RunCache = LRUCache<string, LoadedRun>;
+
+export function createRunCache(): RunCache {
+  // No run counts for more than a share: one too large to keep would be read again for each of its events.
+  const sizeCalculation = ({ bytes }: LoadedRun): number => Math.min(bytes + RUN_OVERHEAD_BYTES, CACHE_BYTES / 8);
+  return new LRUCache({ maxSize: CACHE_BYTES, sizeCalculation });
+}
+
+/** The runs that one transaction holds. They are out of the cache until it commits, so a failure leaves no trace. */
+export class Batch {
+  readonly transaction: Transaction;
+  readonly nowMs: number;
+  readonly runs = new Map<string, LiveRun>();
+  /** After `write`: the runs that changed. */
+  changed: LiveRun[] = [];
+  private readonly cache: RunCache;
+  private readonly definitions: Definitions;
+  private readonly unreadable = new Map<string, unknown>();
+
+  constructor(transaction: Transaction, cache: RunCache, definitions: Definitions, nowMs: number) {
+    this.transaction = transaction;
+    this.cache = cache;
+    this.definitions = definitions;
+    this.nowMs = nowMs;
+  }
+
+  /** Locks runs and brings them up to date. */
+  async open(ids: Iterable<string>): Promise<void> {
+    const wanted = [...new Set(ids)].filter((id) => !this.runs.has(id));
+    if (wanted.length === 0) return;
+    const stale = new Map<string, number>();
+    for (const [id, version] of await this.transaction.lockRuns(wanted)) {
+      const cached = this.cache.peek(id);
+      if (cached?.version === version) this.hold(cached);
+      else stale.set(id, cached?.version ?? 0);
+    }
+    if (stale.size === 0) return;
+    for (const news of await this.transaction.readRunsSince(stale)) {
+      await this.catchUp(news).catch((error: unknown) => this.unreadable.set(news.head.id, error));
+    }
+  }
+
+  /** Throws for a run whose definition no longer compiles, which must not fail the others. */
+  get(id: string): LiveRun | undefined {
+    if (this.unreadable.has(id)) throw this.unreadable.get(id);
+    return this.runs.get(id);
+  }
+
+  create(id: string, launch: Launch, graph: Graph): LiveRun {
+    return this.hold({ run: new Run(newHead(id, launch, this.nowMs)), graph, version: 0, logCount: 0, bytes: 0 });
+  }
+
+  private async catchUp(news: RunNews): Promise<void> {
+    const cached = this.cache.peek(news.head.id);
+    const graph = cached?.graph ?? (await this.definitions.graph(news.head, this.transaction));
+    const run = cached?.run ?? new Run(news.head);
+    run.apply(news);
+    this.hold({ run, graph, version: news.version, logCount: news.logCount, bytes: (cached?.bytes ?? 0) + news.bytes });
+  }
+
+  private hold(loaded: LoadedRun): LiveRun {
+    const live = new LiveRun(loaded, this.nowMs);
+    this.cache.delete(loaded.run.head.id);
+    this.runs.set(loaded.run.head.id, live);
+    return live;
+  }
+
+  async write(): Promise<void> {
+    const written = [...this.runs.values()].flatMap((live) => {
+      const changes = live.changes();
+      return changes ? [{ live, changes }] : [];
+    });
+    if (written.length === 0) return;
+    const sizes = await this.transaction.writeRuns(
+      written.map(({ changes }) => changes),
+      this.nowMs,
+    );
+    for (const [index, { live, changes }] of written.entries()) {
+      live.loaded.version = changes.version;
+      live.loaded.logCount = changes.logCount;
+      live.loaded.bytes += sizes[index] ?? 0;
+    }
+    this.changed = written.map(({ live }) => live);
+  }
+
+  /** Call it once the transaction has committed. */
+  release(): void {
+    for (const [id, { loaded }] of this.runs) if (!hasEnded(loaded.run.head.status)) this.cache.set(id, loaded);
+  }
+}

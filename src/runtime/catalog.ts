@@ -1,0 +1,81 @@
+import type { CatalogEntry, Reader, Store } from "../store/store.ts";
+
+export interface CatalogEditor {
+  put(entry: CatalogEntry): void;
+  delete(entry: Omit<CatalogEntry, "body">): void;
+}
+
+/** What users have registered by name and version, mirrored in memory. Entries are never changed in place. */
+export class Catalog {
+  /** Goes up with every change, so what was worked out from the catalog can be kept until it does. */
+  revision = -1;
+  private readonly store: Store;
+  /** By kind and name, in order of version. */
+  private kinds = new Map<string, Map<string, CatalogEntry[]>>();
+
+  constructor(store: Store) {
+    this.store = store;
+  }
+
+  /** Takes in what other servers have changed. Call it before answering from the catalog. */
+  async refresh(): Promise<void> {
+    const revision = await this.store.catalogRevision();
+    if (revision > this.revision) await this.reload(this.store, revision);
+  }
+
+  /** The latest version unless one is given. */
+  get(kind: string, name: string, version?: number): CatalogEntry | undefined {
+    return this.versions(kind, name).findLast((entry) => version === undefined || entry.version === version);
+  }
+
+  versions(kind: string, name: string): readonly CatalogEntry[] {
+    return this.kinds.get(kind)?.get(name) ?? [];
+  }
+
+  /** Sorted. */
+  names(kind: string): string[] {
+    return [...(this.kinds.get(kind)?.keys() ?? [])].sort();
+  }
+
+  /** `decide` sees the catalog as it stands, with no other change beside it. If it throws, nothing changes. */
+  async edit<T>(decide: (editor: CatalogEditor) => T): Promise<T> {
+    const { result, revision, edits } = await this.store.transaction(async (transaction) => {
+      const revision = await transaction.lockCatalog();
+      if (revision - 1 > this.revision) await this.reload(transaction, revision - 1);
+      const edits: (CatalogEntry | Omit<CatalogEntry, "body">)[] = [];
+      const result = decide({
+        put: (entry) => edits.push(entry),
+        delete: ({ kind, name, version }) => edits.push({ kind, name, version }),
+      });
+      for (const edit of edits)
+        await ("body" in edit ? transaction.putCatalogEntry(edit) : transaction.deleteCatalogEntry(edit));
+      return { result, revision, edits };
+    });
+    if (revision === this.revision + 1) {
+      for (const edit of edits) this.apply(edit);
+      this.revision = revision;
+    }
+    return result;
+  }
+
+  private async reload(reader: Reader, revision: number): Promise<void> {
+    const entries = await reader.readCatalog();
+    if (revision <= this.revision) return;
+    this.kinds = new Map();
+    for (const entry of entries) this.apply(entry);
+    this.revision = revision;
+  }
+
+  private apply(edit: CatalogEntry | Omit<CatalogEntry, "body">): void {
+    const names = this.kinds.get(edit.kind) ?? new Map<string, CatalogEntry[]>();
+    this.kinds.set(edit.kind, names);
+    const versions = this.versions(edit.kind, edit.name).filter(({ version }) => version !== edit.version);
+    if ("body" in edit) versions.push(edit);
+    if (versions.length === 0) names.delete(edit.name);
+    else
+      names.set(
+        edit.name,
+        versions.sort((a, b) => a.version - b.version),
+      );
+  }
+}

@@ -1,0 +1,45 @@
+import { StoreUnavailable } from "../store/store.ts";
+import type { Clock } from "./clock.ts";
+
+export const RETRY_MS = 1000;
+
+/** Work that the runtime does for itself, with no caller to tell of a failure. */
+export class Chores {
+  isClosing = false;
+  readonly report: (error: unknown) => void;
+  private readonly clock: Clock;
+  private readonly running = new Set<Promise<unknown>>();
+
+  constructor(clock: Clock, report: (error: unknown) => void) {
+    this.clock = clock;
+    this.report = report;
+  }
+
+  /** Lets the work run on its own. Never rejects. */
+  start(work: Promise<unknown>): Promise<unknown> {
+    const tracked = work.catch(this.report).finally(() => this.running.delete(tracked));
+    this.running.add(tracked);
+    return tracked;
+  }
+
+  /** Tries until the store is back. What is cut short by closing is still stored, and the next start takes it up. */
+  async insist<T>(work: () => Promise<T>): Promise<T> {
+    for (;;) {
+      try {
+        return await work();
+      } catch (error) {
+        if (this.isClosing || !(error instanceof StoreUnavailable)) throw error;
+        this.report(error);
+        await this.pause();
+      }
+    }
+  }
+
+  pause(): Promise<void> {
+    return new Promise((resolve) => this.clock.after(RETRY_MS, resolve));
+  }
+
+  async finish(): Promise<void> {
+    while (this.running.size > 0) await Promise.all(this.running);
+  }
+}

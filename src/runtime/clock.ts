@@ -1,0 +1,17 @@
+/** The runtime's only way to time, so that a test can stand in for it. */
+export interface Clock {
+  now(): number;
+  /** Returns what cancels it. */
+  after(delayMs: number, work: () => void): () => void;
+  /** Runs once the input that has already arrived is read, which is what gathers events into a batch. */
+  soon(work: () => void): void;
+}
+
+export const systemClock: Clock = {
+  now: () => Date.now(),
+  after(delayMs, work) {
+    const timer = setTimeout(work, delayMs);
+    return () => clearTimeout(timer);
+  },
+  soon: (work) => void setImmediate(work),
+};

@@ -1,0 +1,111 @@
+import { type Store, StoreUnavailable } from "../store/store.ts";
+import { Batch, createRunCache } from "./batch.ts";
+import type { Clock } from "./clock.ts";
+import type { Definitions } from "./definitions.ts";
+import type { LiveRun } from "./live-run.ts";
+import type { Queues } from "./queues.ts";
+
+const REQUESTS_PER_BATCH = 512;
+/** Timers and messages get a share of each batch, so that a flood of them does not keep callers waiting. */
+const CHORES_PER_BATCH = 128;
+
+export interface Work<T> {
+  run: string;
+  /** Runs inside the transaction, and again if that is tried again, so it must act through the batch alone. */
+  apply(batch: Batch): T;
+  isChore?: boolean;
+  /** The message that this delivers. It is deleted in the same transaction. */
+  message?: string;
+}
+
+interface Pending {
+  work: Work<unknown>;
+  resolve(value: unknown): void;
+  reject(error: unknown): void;
+}
+
+interface Parts {
+  store: Store;
+  clock: Clock;
+  definitions: Definitions;
+  queues: Queues;
+  /** Is told of the changed runs once they are on disk, before any caller is answered. */
+  onCommit(changed: LiveRun[]): void;
+}
+
+/** Group commit: work that arrives together shares one transaction and one fsync. */
+export class Committer {
+  private readonly parts: Parts;
+  private readonly cache = createRunCache();
+  private readonly requests: Pending[] = [];
+  private readonly chores: Pending[] = [];
+  private draining: Promise<void> | undefined;
+
+  constructor(parts: Parts) {
+    this.parts = parts;
+  }
+
+  /** Resolves with what `apply` returned, once all that it did and saw is on disk. */
+  submit<T>(work: Work<T>): Promise<T> {
+    return new Promise<unknown>((resolve, reject) => {
+      (work.isChore ? this.chores : this.requests).push({ work, resolve, reject });
+      void this.drain();
+    }) as Promise<T>;
+  }
+
+  /** Resolves when nothing is left to commit. */
+  drain(): Promise<void> {
+    this.draining ??= this.commitAll();
+    return this.draining;
+  }
+
+  private async commitAll(): Promise<void> {
+    do {
+      await new Promise<void>((resolve) => this.parts.clock.soon(resolve));
+      await this.commit([...this.chores.splice(0, CHORES_PER_BATCH), ...this.requests.splice(0, REQUESTS_PER_BATCH)]);
+    } while (this.requests.length > 0 || this.chores.length > 0 || this.parts.queues.needsBatch);
+    this.draining = undefined;
+  }
+
+  private async commit(group: Pending[]): Promise<void> {
+    const { store, clock, definitions, queues, onCommit } = this.parts;
+    const committed = await store
+      .transaction(async (transaction) => {
+        const batch = new Batch(transaction, this.cache, definitions, clock.now());
+        await batch.open(group.map(({ work }) => work.run));
+        const delivered: string[] = [];
+        const answers = group.map((pending) => attempt(pending, batch, delivered));
+        await queues.serve(batch);
+        await batch.write();
+        if (delivered.length > 0) await transaction.deleteMessages(delivered);
+        return { batch, answers };
+      })
+      .catch((error: unknown) => this.fail(group, error));
+    if (!committed) return;
+    committed.batch.release();
+    onCommit(committed.batch.changed);
+    for (const answer of committed.answers) answer();
+    queues.answer();
+  }
+
+  private async fail(group: Pending[], error: unknown): Promise<undefined> {
+    if (group.length > 1 && !(error instanceof StoreUnavailable)) {
+      // The database refused something in the group. Halving finds it, so that it fails alone.
+      await this.commit(group.slice(0, group.length >> 1));
+      await this.commit(group.slice(group.length >> 1));
+      return;
+    }
+    for (const { reject } of group) reject(error);
+    this.parts.queues.fail(error);
+  }
+}
+
+function attempt({ work, resolve, reject }: Pending, batch: Batch, delivered: string[]): () => void {
+  try {
+    const value = work.apply(batch);
+    if (work.message) delivered.push(work.message);
+    return () => resolve(value);
+  } catch (error) {
+    return () => reject(error);
+  }
+}

@@ -1,0 +1,51 @@
+import { createHash } from "node:crypto";
+import { LRUCache } from "lru-cache";
+import type { Graph } from "../engine/graph.ts";
+import type { Reader, Store } from "../store/store.ts";
+import type { Dialect } from "./dialect.ts";
+
+const CACHE_CHARACTERS = 8 * 1024 * 1024;
+
+/** The texts that runs are started from. They are named by their content and never change, so any copy is current. */
+export class Definitions {
+  private readonly store: Store;
+  private readonly dialects = new Map<string, Dialect>();
+  private readonly stored = new LRUCache<string, true>({ max: 10_000 });
+  private readonly graphs = new LRUCache<string, Graph>({ maxSize: CACHE_CHARACTERS });
+
+  constructor(store: Store) {
+    this.store = store;
+  }
+
+  register(dialect: Dialect): void {
+    this.dialects.set(dialect.name, dialect);
+  }
+
+  dialect(name: string): Dialect {
+    const dialect = this.dialects.get(name);
+    if (!dialect) throw new Error(`This server cannot run definitions of the kind "${name}"`);
+    return dialect;
+  }
+
+  /** Returns the text's id once it is on disk. */
+  async add(text: string): Promise<string> {
+    const id = createHash("sha256").update(JSON.stringify(text)).digest("hex").slice(0, 32);
+    if (!this.stored.has(id)) await this.store.transaction((transaction) => transaction.addDefinition(id, text));
+    this.stored.set(id, true);
+    return id;
+  }
+
+  cachedGraph(id: string): Graph | undefined {
+    return this.graphs.get(id);
+  }
+
+  async graph(of: { dialect: string; definition: string }, reader: Reader = this.store): Promise<Graph> {
+    const cached = this.cachedGraph(of.definition);
+    if (cached) return cached;
+    const text = await reader.readDefinition(of.definition);
+    if (text === undefined) throw new Error(`The store has no definition ${of.definition}`);
+    const graph = await this.dialect(of.dialect).compile(text);
+    this.graphs.set(of.definition, graph, { size: Math.min(text.length + 1, CACHE_CHARACTERS / 2) });
+    return graph;
+  }
+}

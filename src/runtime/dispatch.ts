@@ -1,0 +1,143 @@
+import type { Effect, RunEvent } from "../engine/events.ts";
+import { attemptId } from "../engine/ids.ts";
+import type { Attempt, Caller, Outcome } from "../engine/run.ts";
+import type { Executor, LogStream } from "../tasks/executor.ts";
+import { AttemptLog } from "./attempt-log.ts";
+import type { Chores } from "./chores.ts";
+import type { LiveRun } from "./live-run.ts";
+import type { Runtime } from "./runtime.ts";
+
+const LOST: Outcome = {
+  status: "failed",
+  cause: "lost",
+  error: "The server stopped while this was running, so its outcome is unknown",
+};
+
+export type OutputListener = (from: Caller & { task: string }, stream: LogStream, text: string) => void;
+
+interface Execution {
+  abort: AbortController;
+  force: AbortController;
+}
+
+/** Runs the server's executors. They claim attempts from queues as any worker does, so nothing starts before its commit. */
+export class Dispatch {
+  readonly listeners = new Set<OutputListener>();
+  private readonly runtime: Runtime;
+  private readonly chores: Chores;
+  private readonly executors: ReadonlyMap<string, Executor>;
+  private readonly executions = new Map<string, Execution>();
+
+  constructor(runtime: Runtime, chores: Chores, executors: Record<string, Executor>) {
+    this.runtime = runtime;
+    this.chores = chores;
+    this.executors = new Map(Object.entries(executors));
+  }
+
+  /** `leftOver` is what was executing when the last server stopped. */
+  start(leftOver: Caller[]): void {
+    for (const held of leftOver) void this.chores.start(this.recover(held));
+    for (const [name, executor] of this.executors) void this.chores.start(this.serve(name, executor));
+  }
+
+  stop(run: string, { attempt, force }: Effect): void {
+    const execution = this.executions.get(attemptId(run, attempt));
+    execution?.abort.abort();
+    if (force) execution?.force.abort();
+  }
+
+  stopAll(): void {
+    for (const { abort } of this.executions.values()) abort.abort();
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.executors.values()].map((executor) => executor.close?.()));
+  }
+
+  private async serve(name: string, executor: Executor): Promise<void> {
+    let busy = 0;
+    let onFree: (() => void) | undefined;
+    while (!this.chores.isClosing) {
+      const claims = await this.runtime
+        .poll({
+          queue: name,
+          lanes: ["executor"],
+          count: executor.slots - busy,
+          waitMs: Number.POSITIVE_INFINITY,
+          server: this.runtime.serverId,
+          view: (live, attempt) => ({ run: live.run.head.id, attempt }),
+        })
+        .catch(async (error: unknown) => {
+          this.chores.report(error);
+          await this.chores.pause();
+          return [];
+        });
+      busy += claims.length;
+      for (const { run, attempt } of claims) {
+        void this.chores.start(this.execute(executor, run, attempt)).then(() => {
+          busy--;
+          onFree?.();
+        });
+      }
+      if (busy === executor.slots) await new Promise<void>((resolve) => (onFree = resolve));
+    }
+  }
+
+  private async execute(executor: Executor, run: string, { seq, task, input }: Attempt): Promise<void> {
+    const id = attemptId(run, seq);
+    const execution: Execution = { abort: new AbortController(), force: new AbortController() };
+    this.executions.set(id, execution);
+    if (this.chores.isClosing) execution.abort.abort();
+    const log = new AttemptLog(this.runtime.limits, (chunks) =>
+      this.update(run, (live) => {
+        for (const chunk of chunks) live.log({ ...chunk, attempt: seq, at: live.nowMs });
+      }).catch(this.chores.report),
+    );
+    const outcome = await executor
+      .run(input, execution.abort.signal, {
+        runId: run,
+        attemptId: id,
+        force: execution.force.signal,
+        log: (stream, text) => {
+          for (const listener of this.listeners) listener({ run, attempt: seq, task }, stream, text);
+          return log.write(stream, text);
+        },
+        keep: (handle) => this.send(run, { type: "keep", attempt: seq, handle }),
+      })
+      .catch(
+        (error: unknown): Outcome => ({
+          status: "failed",
+          error: error instanceof Error ? error.message : String(error),
+        }),
+      );
+    this.executions.delete(id);
+    await log.close();
+    const isCutShort = this.chores.isClosing && outcome.status !== "succeeded";
+    await this.send(
+      run,
+      isCutShort ? interrupted(seq, executor.repeatable) : { type: "executed", attempt: seq, outcome },
+    );
+  }
+
+  private async recover({ run, attempt: seq }: Caller): Promise<void> {
+    const attempt = await this.update(run, (live) => live.run.attempt(seq));
+    const executor = this.executors.get(attempt?.executor ?? "");
+    const handle = attempt?.handle;
+    if (handle !== undefined) await executor?.recover?.(handle).catch(this.chores.report);
+    // An executor that can recover begins only once its handle is stored.
+    const neverBegan = executor?.recover !== undefined && handle === undefined;
+    await this.send(run, interrupted(seq, neverBegan || executor?.repeatable === true));
+  }
+
+  private update<T>(run: string, work: (live: LiveRun) => T): Promise<T | undefined> {
+    return this.chores.insist(() => this.runtime.withRun(run, work));
+  }
+
+  private async send(run: string, event: RunEvent): Promise<void> {
+    await this.update(run, (live) => live.send(event));
+  }
+}
+
+function interrupted(attempt: number, mayRepeat: boolean): RunEvent {
+  return mayRepeat ? { type: "release", attempt, delayMs: 0 } : { type: "executed", attempt, outcome: LOST };
+}

@@ -1,0 +1,59 @@
+import type { FastifyReply, FastifyRequest } from "fastify";
+import { type Json, parseJson, stringifyJson } from "../expressions/json.ts";
+import { type Limits, payloadProblem } from "../expressions/limits.ts";
+import { StoreUnavailable } from "../store/store.ts";
+import type { Principal } from "./principal.ts";
+import { Refusal, type RefusalCode } from "./refusal.ts";
+
+// What the native routes and a dialect's routes share.
+
+declare module "fastify" {
+  interface FastifyRequest {
+    principal: Principal;
+  }
+  interface FastifyContextConfig {
+    /** Every route needs a key unless it says otherwise. `keyless` ones do not where the server allows that. */
+    access?: "public" | "keyless";
+  }
+}
+
+const STATUS: Record<RefusalCode, number> = {
+  invalid: 400,
+  unauthorized: 401,
+  forbidden: 403,
+  missing: 404,
+  conflict: 409,
+  unavailable: 503,
+};
+
+/** Bodies reach routes as text, whatever their content type: clients label empty and plain ones as JSON. */
+export function bodyText(request: FastifyRequest): string {
+  return typeof request.body === "string" ? request.body : "";
+}
+
+export function bodyJson(request: FastifyRequest, limits: Limits): Json {
+  let body: Json;
+  try {
+    // Trimming also drops the byte order mark of a file sent as it was saved.
+    body = parseJson(bodyText(request).trimStart());
+  } catch (error) {
+    throw new Refusal("invalid", `The request's body is not JSON: ${(error as Error).message}`);
+  }
+  const problem = payloadProblem("The request's body", body, limits);
+  if (problem) throw new Refusal("invalid", problem);
+  return body;
+}
+
+export function sendJson(reply: FastifyReply, value: unknown): FastifyReply {
+  return reply.type("application/json; charset=utf-8").send(stringifyJson(value));
+}
+
+/** 500 means a fault of Baton's own, whose message is for the log and not for the caller. */
+export function describeError(error: unknown): { status: number; message: string } {
+  if (error instanceof Refusal) return { status: STATUS[error.code], message: error.message };
+  if (error instanceof StoreUnavailable) return { status: 503, message: error.message };
+  const { statusCode = 500, message = "" } = error as { statusCode?: number; message?: string };
+  return statusCode < 500
+    ? { status: statusCode, message }
+    : { status: 500, message: "Baton failed. Its log has the cause." };
+}

@@ -1,0 +1,79 @@
+import type { Effect, RunEvent } from "../engine/events.ts";
+import type { Graph } from "../engine/graph.ts";
+import type { Attempt, RunHead } from "../engine/run.ts";
+import type { Run } from "../engine/state.ts";
+import { step } from "../engine/step.ts";
+import type { JournalEntry, LogEntry, Revision, RunChanges, StoredMessage } from "../store/store.ts";
+
+export interface LoadedRun {
+  run: Run;
+  graph: Graph;
+  /** 0 for a run that is not stored yet. */
+  version: number;
+  logCount: number;
+  bytes: number;
+}
+
+/** A run while a batch holds it. What is sent to it shows at once, and is committed with the batch. */
+export class LiveRun {
+  readonly run: Run;
+  readonly graph: Graph;
+  readonly nowMs: number;
+  readonly loaded: LoadedRun;
+  readonly effects: Effect[] = [];
+  readonly messages: StoredMessage[] = [];
+  readonly attempts = new Map<number, Revision<Attempt>>();
+  private readonly storedHead: RunHead | undefined;
+  private readonly journal: JournalEntry[] = [];
+  private readonly logs: LogEntry[] = [];
+
+  constructor(loaded: LoadedRun, nowMs: number) {
+    this.loaded = loaded;
+    this.run = loaded.run;
+    this.graph = loaded.graph;
+    this.nowMs = nowMs;
+    this.storedHead = loaded.version === 0 ? undefined : loaded.run.head;
+  }
+
+  /** Returns whether the event changed anything. `by` is who caused it. */
+  send(event: RunEvent, by?: string): boolean {
+    const result = step(this.graph, this.run, event, this.nowMs);
+    if (!result.head && result.attempts.length === 0) return false;
+    for (const after of result.attempts) {
+      const earlier = this.attempts.get(after.seq);
+      this.attempts.set(after.seq, { before: earlier ? earlier.before : this.run.attempt(after.seq), after });
+    }
+    this.run.apply(result);
+    for (const effect of result.effects) this.effects.push(effect);
+    for (const message of result.messages) this.messages.push({ ...message, id: this.nextMessageId() });
+    if (event.type !== "heartbeat") {
+      const attempt = "attempt" in event ? event.attempt : undefined;
+      const crossings = result.crossings.length > 0 ? result.crossings : undefined;
+      this.journal.push({ type: event.type, at: this.nowMs, attempt, by, crossings });
+    }
+    return true;
+  }
+
+  log(entry: LogEntry): void {
+    this.logs.push(entry);
+  }
+
+  private nextMessageId(): string {
+    const numbers = [this.loaded.version, this.messages.length].map((number) => String(number).padStart(10, "0"));
+    return [this.run.head.id, ...numbers].join(" ");
+  }
+
+  changes(): RunChanges | undefined {
+    const { head } = this.run;
+    if (head === this.storedHead && this.attempts.size === 0 && this.logs.length === 0) return undefined;
+    return {
+      version: this.loaded.version + 1,
+      logCount: this.loaded.logCount + this.logs.length,
+      head: { before: this.storedHead, after: head },
+      attempts: [...this.attempts.values()],
+      journal: this.journal,
+      logs: this.logs,
+      messages: this.messages,
+    };
+  }
+}

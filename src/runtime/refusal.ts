@@ -1,0 +1,11 @@
+export type RefusalCode = "invalid" | "unauthorized" | "forbidden" | "missing" | "conflict" | "unavailable";
+
+/** A request that Baton will not carry out, with a message meant for whoever made it. Nothing was changed. */
+export class Refusal extends Error {
+  readonly code: RefusalCode;
+
+  constructor(code: RefusalCode, message: string) {
+    super(message);
+    this.code = code;
+  }
+}

@@ -1,0 +1,65 @@
+import type { Caller } from "../engine/run.ts";
+import type { Store } from "../store/store.ts";
+import { type Chores, RETRY_MS } from "./chores.ts";
+import type { Clock } from "./clock.ts";
+
+const TIMERS_PER_ROUND = 256;
+/** Timers count elapsed time, so a long sleep would miss a change of the system's clock or a suspend. */
+const LONGEST_SLEEP_MS = 10_000;
+
+/** The one timer loop. It sleeps until the earliest stored deadline, and holds no other in memory. */
+export class Timers {
+  private readonly store: Store;
+  private readonly clock: Clock;
+  private readonly chores: Chores;
+  private readonly wake: (timer: Caller) => Promise<unknown>;
+  private nextMs = Number.POSITIVE_INFINITY;
+  private isFiring = false;
+  private cancelSleep: (() => void) | undefined;
+
+  constructor(store: Store, clock: Clock, chores: Chores, wake: (timer: Caller) => Promise<unknown>) {
+    this.store = store;
+    this.clock = clock;
+    this.chores = chores;
+    this.wake = wake;
+  }
+
+  /** Says that a timer for this time has been stored. */
+  notice(atMs: number | undefined): void {
+    if (atMs === undefined || atMs >= this.nextMs) return;
+    this.nextMs = atMs;
+    if (!this.isFiring) this.sleep();
+  }
+
+  stop(): void {
+    this.cancelSleep?.();
+  }
+
+  private sleep(): void {
+    this.cancelSleep?.();
+    if (this.chores.isClosing || !Number.isFinite(this.nextMs)) return;
+    const delayMs = Math.min(Math.max(0, this.nextMs - this.clock.now()), LONGEST_SLEEP_MS);
+    this.cancelSleep = this.clock.after(delayMs, () => {
+      if (this.clock.now() < this.nextMs) this.sleep();
+      else void this.chores.start(this.fire());
+    });
+  }
+
+  private async fire(): Promise<void> {
+    this.isFiring = true;
+    this.nextMs = Number.POSITIVE_INFINITY;
+    try {
+      const timers = await this.store.nextTimers(TIMERS_PER_ROUND);
+      const nowMs = this.clock.now();
+      const due = timers.filter(({ wakeAt }) => wakeAt <= nowMs);
+      this.notice(due.length === TIMERS_PER_ROUND ? nowMs : timers[due.length]?.wakeAt);
+      await Promise.all(due.map(this.wake));
+    } catch (error) {
+      this.nextMs = this.clock.now() + RETRY_MS;
+      throw error;
+    } finally {
+      this.isFiring = false;
+      this.sleep();
+    }
+  }
+}

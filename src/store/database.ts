@@ -1,0 +1,42 @@
+export type SqlValue = string | number | null;
+export type SqlParameter = SqlValue | readonly string[];
+
+export interface Table {
+  name: string;
+  key: readonly string[];
+  /** The columns after the key. */
+  columns: readonly string[];
+  /** Of those, the ones that keep their stored value when given null. */
+  kept?: readonly string[];
+}
+
+/** Statements use `?` for a parameter, and `IN (?)` for a list. */
+export interface Connection {
+  query<Row>(sql: string, ...parameters: SqlParameter[]): Promise<Row[]>;
+  execute(sql: string, ...parameters: SqlParameter[]): Promise<void>;
+  /** Inserts each row, or updates the one with its key. Values are in the order of `key`, then `columns`. */
+  upsert(table: Table, rows: SqlValue[][]): Promise<void>;
+}
+
+/** What differs between databases in a table's definition. */
+export interface SchemaWords {
+  /** Column types. Ids and names compare byte by byte. */
+  id: string;
+  name: string;
+  integer: string;
+  text: string;
+  /** Ends the definition of a table whose rows are small. */
+  compact: string;
+  /** Ends the definition of an index that only needs the rows where this column is set. */
+  whereSet(column: string): string;
+}
+
+/** All that a dialect provides. The SQL itself is written once, in `sql-store.ts`. */
+export interface Database {
+  readonly words: SchemaWords;
+  /** Ends a SELECT so that it holds its rows until the transaction ends. */
+  readonly forUpdate: string;
+  read<T>(work: (connection: Connection) => Promise<T>): Promise<T>;
+  transaction<T>(work: (connection: Connection) => Promise<T>): Promise<T>;
+  close(): Promise<void>;
+}

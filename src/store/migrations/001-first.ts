@@ -1,0 +1,40 @@
+import type { SchemaWords } from "../database.ts";
+
+export function first({ id, name, integer, text, compact, whereSet }: SchemaWords): string[] {
+  return [
+    `CREATE TABLE runs (
+      id ${id} PRIMARY KEY, version ${integer} NOT NULL, updated_at ${integer} NOT NULL, log_count ${integer} NOT NULL,
+      flow ${name} NOT NULL, status ${id} NOT NULL, wake_at ${integer},
+      head ${text} NOT NULL, vars ${text}, output ${text}, input ${text})`,
+    "CREATE INDEX runs_by_flow ON runs (flow, id)",
+    "CREATE INDEX runs_by_status ON runs (status, id)",
+    `CREATE INDEX run_timers ON runs (wake_at) ${whereSet("wake_at")}`,
+
+    // The queues and the timers are indexes on the attempts, so neither can disagree with them.
+    `CREATE TABLE attempts (
+      run_id ${id} NOT NULL, seq ${integer} NOT NULL, version ${integer} NOT NULL,
+      queue ${name}, lane ${id}, priority ${integer}, queued_at ${integer}, wake_at ${integer}, server ${id},
+      data ${text} NOT NULL, output ${text}, input ${text},
+      PRIMARY KEY (run_id, seq))`,
+    `CREATE INDEX queues ON attempts (queue, lane, priority DESC, queued_at) ${whereSet("queue")}`,
+    `CREATE INDEX attempt_timers ON attempts (wake_at) ${whereSet("wake_at")}`,
+    `CREATE INDEX executing ON attempts (server) ${whereSet("server")}`,
+
+    `CREATE TABLE journal (
+      run_id ${id} NOT NULL, version ${integer} NOT NULL, entries ${text} NOT NULL,
+      PRIMARY KEY (run_id, version)) ${compact}`,
+    `CREATE TABLE logs (
+      run_id ${id} NOT NULL, n ${integer} NOT NULL, attempt ${integer} NOT NULL, bytes ${integer} NOT NULL,
+      entry ${text} NOT NULL,
+      PRIMARY KEY (run_id, n))`,
+    "CREATE INDEX logs_by_attempt ON logs (run_id, attempt, n, bytes)",
+    `CREATE TABLE messages (id ${name} PRIMARY KEY, recipient ${id} NOT NULL, body ${text} NOT NULL)`,
+
+    `CREATE TABLE definitions (id ${id} PRIMARY KEY, body ${text} NOT NULL)`,
+    `CREATE TABLE catalog (
+      kind ${id} NOT NULL, name ${name} NOT NULL, version ${integer} NOT NULL, entry ${text} NOT NULL,
+      PRIMARY KEY (kind, name, version))`,
+    `CREATE TABLE catalog_revision (revision ${integer} NOT NULL)`,
+    "INSERT INTO catalog_revision (revision) VALUES (0)",
+  ];
+}

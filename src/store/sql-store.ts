@@ -1,0 +1,140 @@
+import type { Caller, RunHead } from "../engine/run.ts";
+import type { Database, SqlParameter } from "./database.ts";
+import { migrate } from "./migrate.ts";
+import { decode, type HeadRow, headFrom, nameKey } from "./rows.ts";
+import { SqlTransaction } from "./sql-transaction.ts";
+import type {
+  CatalogEntry,
+  JournalEntry,
+  LogEntry,
+  Reader,
+  RunFilter,
+  Store,
+  StoredMessage,
+  Transaction,
+} from "./store.ts";
+
+const LOG_PAGE_BYTES = 1024 * 1024;
+const LOG_PAGE_ENTRIES = 1000;
+
+export async function openStore(database: Database): Promise<Store> {
+  try {
+    await migrate(database);
+    return new SqlStore(database);
+  } catch (error) {
+    await database.close();
+    throw error;
+  }
+}
+
+class SqlStore implements Store {
+  private readonly database: Database;
+
+  constructor(database: Database) {
+    this.database = database;
+  }
+
+  transaction<T>(work: (transaction: Transaction) => Promise<T>): Promise<T> {
+    return this.database.transaction((connection) => work(new SqlTransaction(connection, this.database)));
+  }
+
+  private read<T>(work: (reader: Reader) => Promise<T>): Promise<T> {
+    return this.database.read((connection) => work(new SqlTransaction(connection, this.database)));
+  }
+
+  private query<Row>(sql: string, ...parameters: SqlParameter[]): Promise<Row[]> {
+    return this.database.read((connection) => connection.query<Row>(sql, ...parameters));
+  }
+
+  /** Joins the conditions whose value is given. */
+  private where(conditions: Record<string, SqlParameter | undefined>): [sql: string, parameters: SqlParameter[]] {
+    const given = Object.entries(conditions).flatMap(([sql, value]) => (value === undefined ? [] : { sql, value }));
+    return [
+      given.length > 0 ? `WHERE ${given.map(({ sql }) => sql).join(" AND ")}` : "",
+      given.map(({ value }) => value),
+    ];
+  }
+
+  readDefinition(id: string): Promise<string | undefined> {
+    return this.read((reader) => reader.readDefinition(id));
+  }
+
+  catalogRevision(): Promise<number> {
+    return this.read((reader) => reader.catalogRevision());
+  }
+
+  readCatalog(): Promise<CatalogEntry[]> {
+    return this.read((reader) => reader.readCatalog());
+  }
+
+  async nextTimers(limit: number): Promise<(Caller & { wakeAt: number })[]> {
+    const earliest = "WHERE wake_at IS NOT NULL ORDER BY wake_at LIMIT ?";
+    const rows = await this.query<{ run_id: string; seq: number; wake_at: number }>(
+      `SELECT * FROM (SELECT run_id, seq, wake_at FROM attempts ${earliest}) a
+       UNION ALL SELECT * FROM (SELECT id, 0, wake_at FROM runs ${earliest}) r ORDER BY wake_at LIMIT ?`,
+      limit,
+      limit,
+      limit,
+    );
+    return rows.map((row) => ({ run: row.run_id, attempt: row.seq, wakeAt: row.wake_at }));
+  }
+
+  async undeliveredMessages(): Promise<StoredMessage[]> {
+    const rows = await this.query<{ id: string; recipient: string; body: string }>(
+      "SELECT id, recipient, body FROM messages ORDER BY id",
+    );
+    return rows.map(({ id, recipient, body }) => ({ id, to: recipient, body: decode<StoredMessage["body"]>(body) }));
+  }
+
+  executingAttempts(): Promise<Caller[]> {
+    return this.query<Caller>("SELECT run_id AS run, seq AS attempt FROM attempts WHERE server IS NOT NULL");
+  }
+
+  async listRuns({ flow, status, before, limit }: RunFilter): Promise<RunHead[]> {
+    const [where, values] = this.where({ "flow = ?": flow && nameKey(flow), "status = ?": status, "id < ?": before });
+    const sql = `SELECT head, vars, output, input FROM runs ${where} ORDER BY id DESC LIMIT ?`;
+    return (await this.query<HeadRow>(sql, ...values, limit)).map(headFrom);
+  }
+
+  async findRunIds(prefixOrSuffix: string, limit: number): Promise<string[]> {
+    if (!/^[0-9a-f-]+$/.test(prefixOrSuffix)) return [];
+    const sql = "SELECT id FROM runs WHERE id LIKE ? OR id LIKE ? ORDER BY id DESC LIMIT ?";
+    const rows = await this.query<{ id: string }>(sql, `${prefixOrSuffix}%`, `%${prefixOrSuffix}`, limit);
+    return rows.map(({ id }) => id);
+  }
+
+  async readJournal(run: string): Promise<JournalEntry[]> {
+    const rows = await this.query<{ entries: string }>(
+      "SELECT entries FROM journal WHERE run_id = ? ORDER BY version",
+      run,
+    );
+    return rows.flatMap(({ entries }) => decode<JournalEntry[]>(entries));
+  }
+
+  async readLogs(page: { run: string; attempt?: number; after: number }): Promise<(LogEntry & { n: number })[]> {
+    const [where, values] = this.where({ "run_id = ?": page.run, "attempt = ?": page.attempt, "n > ?": page.after });
+    const sizes = await this.query<{ bytes: number }>(
+      `SELECT bytes FROM logs ${where} ORDER BY n LIMIT ?`,
+      ...values,
+      LOG_PAGE_ENTRIES,
+    );
+    let [count, total] = [0, 0];
+    while (count < sizes.length && total < LOG_PAGE_BYTES) total += sizes[count++]?.bytes ?? 0;
+    const rows = await this.query<{ n: number; entry: string }>(
+      `SELECT n, entry FROM logs ${where} ORDER BY n LIMIT ?`,
+      ...values,
+      count,
+    );
+    return rows.map(({ n, entry }) => ({ n, ...decode<LogEntry>(entry) }));
+  }
+
+  async logBytes({ run, attempt }: Caller): Promise<number> {
+    const sql = "SELECT SUM(bytes) AS bytes FROM logs WHERE run_id = ? AND attempt = ?";
+    const [row] = await this.query<{ bytes: number | null }>(sql, run, attempt);
+    return Number(row?.bytes ?? 0);
+  }
+
+  close(): Promise<void> {
+    return this.database.close();
+  }
+}

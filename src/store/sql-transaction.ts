@@ -1,0 +1,159 @@
+import { stringifyJson } from "../expressions/json.ts";
+import type { Connection, Database, SqlValue, Table } from "./database.ts";
+import {
+  ATTEMPTS,
+  type AttemptRow,
+  attemptFrom,
+  attemptRow,
+  CATALOG,
+  DEFINITIONS,
+  decode,
+  type HeadRow,
+  headFrom,
+  JOURNAL,
+  LOGS,
+  MESSAGES,
+  nameKey,
+  RUNS,
+  runRow,
+  textLength,
+} from "./rows.ts";
+import type { CatalogEntry, Lane, QueuedAttempt, RunChanges, RunNews, Transaction } from "./store.ts";
+
+export class SqlTransaction implements Transaction {
+  private readonly sql: Connection;
+  private readonly database: Database;
+
+  constructor(sql: Connection, database: Database) {
+    this.sql = sql;
+    this.database = database;
+  }
+
+  async lockRuns(ids: string[]): Promise<Map<string, number>> {
+    const rows = await this.sql.query<{ id: string; version: number }>(
+      `SELECT id, version FROM runs WHERE id IN (?) ORDER BY id ${this.database.forUpdate}`,
+      ids,
+    );
+    return new Map(rows.map(({ id, version }) => [id, version]));
+  }
+
+  async readRunsSince(versions: Map<string, number>): Promise<RunNews[]> {
+    const heads = await this.sql.query<HeadRow & { id: string; version: number; log_count: number }>(
+      "SELECT id, version, log_count, head, vars, output, input FROM runs WHERE id IN (?)",
+      [...versions.keys()],
+    );
+    const news: RunNews[] = [];
+    for (const row of heads) {
+      const attempts = await this.sql.query<AttemptRow>(
+        "SELECT data, output, input FROM attempts WHERE run_id = ? AND version > ? ORDER BY seq",
+        row.id,
+        versions.get(row.id) ?? 0,
+      );
+      const bytes = [row, ...attempts].reduce((sum, read) => sum + textLength(Object.values(read)), 0);
+      news.push({
+        version: row.version,
+        logCount: row.log_count,
+        head: headFrom(row),
+        attempts: attempts.map(attemptFrom),
+        bytes,
+      });
+    }
+    return news;
+  }
+
+  async peekQueue(queue: string, lane: Lane, limit: number): Promise<QueuedAttempt[]> {
+    const rows = await this.sql.query<{ run_id: string; seq: number; priority: number; queued_at: number }>(
+      `SELECT run_id, seq, priority, queued_at FROM attempts WHERE queue = ? AND lane = ?
+       ORDER BY priority DESC, queued_at LIMIT ?`,
+      nameKey(queue),
+      lane,
+      limit,
+    );
+    return rows.map((row) => ({
+      run: row.run_id,
+      attempt: row.seq,
+      lane,
+      priority: row.priority,
+      queuedAt: row.queued_at,
+    }));
+  }
+
+  async writeRuns(changes: RunChanges[], nowMs: number): Promise<number[]> {
+    const tables = new Map<Table, SqlValue[][]>([RUNS, ATTEMPTS, JOURNAL, LOGS, MESSAGES].map((table) => [table, []]));
+    const add = (table: Table, row: SqlValue[]): number => {
+      tables.get(table)?.push(row);
+      return textLength(row);
+    };
+    const onlyVersion: string[] = [];
+    const sizes = changes.map((run) => {
+      const { version, logCount, logs, head } = run;
+      const { id } = head.after;
+      let bytes = 0;
+      if (head.before === head.after && logs.length === 0) onlyVersion.push(id);
+      else bytes += add(RUNS, runRow(run, nowMs));
+      for (const attempt of run.attempts) bytes += add(ATTEMPTS, attemptRow(attempt, head.after, version));
+      if (run.journal.length > 0) add(JOURNAL, [id, version, JSON.stringify(run.journal)]);
+      for (const [index, entry] of logs.entries()) {
+        add(LOGS, [
+          id,
+          logCount - logs.length + index + 1,
+          entry.attempt,
+          Buffer.byteLength(entry.text),
+          JSON.stringify(entry),
+        ]);
+      }
+      for (const message of run.messages) add(MESSAGES, [message.id, message.to, stringifyJson(message.body)]);
+      return bytes;
+    });
+    if (onlyVersion.length > 0) {
+      await this.sql.execute(
+        "UPDATE runs SET version = version + 1, updated_at = ? WHERE id IN (?)",
+        nowMs,
+        onlyVersion,
+      );
+    }
+    for (const [table, rows] of tables) if (rows.length > 0) await this.sql.upsert(table, rows);
+    return sizes;
+  }
+
+  deleteMessages(ids: string[]): Promise<void> {
+    return this.sql.execute("DELETE FROM messages WHERE id IN (?)", ids);
+  }
+
+  addDefinition(id: string, text: string): Promise<void> {
+    return this.sql.upsert(DEFINITIONS, [[id, JSON.stringify(text)]]);
+  }
+
+  async readDefinition(id: string): Promise<string | undefined> {
+    const [row] = await this.sql.query<{ body: string }>("SELECT body FROM definitions WHERE id = ?", id);
+    return row && decode<string>(row.body);
+  }
+
+  async lockCatalog(): Promise<number> {
+    await this.sql.execute("UPDATE catalog_revision SET revision = revision + 1");
+    return this.catalogRevision();
+  }
+
+  async catalogRevision(): Promise<number> {
+    const [row] = await this.sql.query<{ revision: number }>("SELECT revision FROM catalog_revision");
+    return row?.revision ?? 0;
+  }
+
+  async readCatalog(): Promise<CatalogEntry[]> {
+    const rows = await this.sql.query<{ entry: string }>("SELECT entry FROM catalog ORDER BY kind, name, version");
+    return rows.map(({ entry }) => decode<CatalogEntry>(entry));
+  }
+
+  putCatalogEntry(entry: CatalogEntry): Promise<void> {
+    return this.sql.upsert(CATALOG, [[entry.kind, nameKey(entry.name), entry.version, JSON.stringify(entry)]]);
+  }
+
+  deleteCatalogEntry({ kind, name, version }: Omit<CatalogEntry, "body">): Promise<void> {
+    return this.sql.execute(
+      "DELETE FROM catalog WHERE kind = ? AND name = ? AND version = ?",
+      kind,
+      nameKey(name),
+      version,
+    );
+  }
+}

@@ -1,0 +1,105 @@
+import Sqlite from "better-sqlite3";
+import type { Connection, Database, SqlParameter, Table } from "./database.ts";
+import { StoreUnavailable } from "./store.ts";
+
+const PASSING_FAULT = /^SQLITE_(BUSY|LOCKED|FULL|IOERR|NOMEM|CANTOPEN|READONLY)/;
+
+/** `:memory:` keeps nothing. */
+export function openSqlite(file: string): Database {
+  const lock = file === ":memory:" ? undefined : lockFile(file);
+  const db = new Sqlite(file);
+  db.pragma("journal_mode = WAL");
+  db.pragma("synchronous = FULL");
+  // On macOS a plain fsync leaves the data in the drive's cache.
+  db.pragma("fullfsync = ON");
+  const connection = connect(db);
+
+  // There is one connection, so a read that ran beside a transaction would see what is not yet committed.
+  let line: Promise<unknown> = Promise.resolve();
+  function inTurn<T>(work: () => Promise<T>): Promise<T> {
+    const result = line.then(work).catch(translate);
+    line = result.catch(() => {});
+    return result;
+  }
+
+  return {
+    words: {
+      id: "TEXT",
+      name: "TEXT",
+      integer: "INTEGER",
+      text: "TEXT",
+      compact: "WITHOUT ROWID",
+      whereSet: (column) => `WHERE ${column} IS NOT NULL`,
+    },
+    forUpdate: "",
+    read: (work) => inTurn(() => work(connection)),
+    transaction: (work) =>
+      inTurn(async () => {
+        try {
+          await connection.execute("BEGIN IMMEDIATE");
+          const result = await work(connection);
+          await connection.execute("COMMIT");
+          return result;
+        } finally {
+          if (db.inTransaction) db.exec("ROLLBACK");
+        }
+      }),
+    close: () =>
+      inTurn(async () => {
+        db.close();
+        lock?.close();
+      }),
+  };
+}
+
+/** The system frees this lock however the process ends. It is a file apart, so that others can still read the store. */
+function lockFile(file: string): Sqlite.Database {
+  const lock = new Sqlite(`${file}-lock`, { timeout: 500 });
+  try {
+    lock.pragma("journal_mode = MEMORY");
+    lock.exec("BEGIN EXCLUSIVE");
+    return lock;
+  } catch (error) {
+    lock.close();
+    if (!(error instanceof Sqlite.SqliteError) || error.code !== "SQLITE_BUSY") throw error;
+    throw new StoreUnavailable(`Another Baton is using ${file}. A SQLite store serves one server at a time.`);
+  }
+}
+
+function connect(db: Sqlite.Database): Connection {
+  const statements = new Map<string | Table, Sqlite.Statement>();
+  function prepare(source: string | Table): Sqlite.Statement {
+    const known = statements.get(source);
+    if (known) return known;
+    const sql = typeof source === "string" ? source : upsertSql(source);
+    const statement = db.prepare(sql.replaceAll("IN (?)", "IN (SELECT value FROM json_each(?))"));
+    statements.set(source, statement);
+    return statement;
+  }
+  const bind = (parameters: SqlParameter[]): unknown[] =>
+    parameters.map((value) => (Array.isArray(value) ? JSON.stringify(value) : value));
+
+  return {
+    query: async <Row>(sql: string, ...parameters: SqlParameter[]) => prepare(sql).all(bind(parameters)) as Row[],
+    async execute(sql, ...parameters) {
+      prepare(sql).run(bind(parameters));
+    },
+    async upsert(table, rows) {
+      const statement = prepare(table);
+      for (const row of rows) statement.run(row);
+    },
+  };
+}
+
+function upsertSql({ name, key, columns, kept = [] }: Table): string {
+  const all = [...key, ...columns];
+  const value = (column: string): string =>
+    kept.includes(column) ? `COALESCE(excluded.${column}, ${column})` : `excluded.${column}`;
+  return `INSERT INTO ${name} (${all.join(", ")}) VALUES (${all.map(() => "?").join(", ")})
+    ON CONFLICT (${key.join(", ")}) DO UPDATE SET ${columns.map((column) => `${column} = ${value(column)}`).join(", ")}`;
+}
+
+function translate(error: unknown): never {
+  const isPassing = error instanceof Sqlite.SqliteError && PASSING_FAULT.test(error.code);
+  throw isPassing ? new StoreUnavailable(`The store is unavailable: ${error.message}`, { cause: error }) : error;
+}

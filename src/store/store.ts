@@ -1,0 +1,120 @@
+import type { Crossing, Message, RunEvent } from "../engine/events.ts";
+import type { Attempt, Caller, RunHead, RunStatus } from "../engine/run.ts";
+
+/** The database failed in a way that may pass. Nothing was changed, so the caller may try again. */
+export class StoreUnavailable extends Error {}
+
+/** Who may claim a queued attempt: any worker, a worker with a key, or a server's executor. */
+export type Lane = "open" | "guarded" | "executor";
+
+export interface QueuedAttempt extends Caller {
+  lane: Lane;
+  priority: number;
+  queuedAt: number;
+}
+
+export interface StoredMessage extends Message {
+  /** Sorts in order of sending. */
+  id: string;
+}
+
+export interface LogEntry {
+  attempt: number;
+  at: number;
+  stream: "stdout" | "stderr" | "worker" | "baton";
+  text: string;
+}
+
+/** Payloads are not repeated here: the attempts have them. */
+export interface JournalEntry {
+  type: RunEvent["type"];
+  at: number;
+  attempt?: number;
+  by?: string;
+  crossings?: Crossing[];
+}
+
+/** What a reader at some version has missed of a run. */
+export interface RunNews {
+  version: number;
+  logCount: number;
+  head: RunHead;
+  /** In order of creation. */
+  attempts: Attempt[];
+  bytes: number;
+}
+
+/** `before` is what is stored now, so that a payload that has not changed is not written again. */
+export interface Revision<T> {
+  before: T | undefined;
+  after: T;
+}
+
+export interface RunChanges {
+  /** One more than the stored version. */
+  version: number;
+  /** Counting the new entries. */
+  logCount: number;
+  head: Revision<RunHead>;
+  attempts: Revision<Attempt>[];
+  journal: JournalEntry[];
+  logs: LogEntry[];
+  messages: StoredMessage[];
+}
+
+export interface CatalogEntry {
+  kind: string;
+  name: string;
+  version: number;
+  body: string;
+}
+
+export interface Reader {
+  readDefinition(id: string): Promise<string | undefined>;
+  /** Goes up with every change to the catalog. */
+  catalogRevision(): Promise<number>;
+  readCatalog(): Promise<CatalogEntry[]>;
+}
+
+export interface Transaction extends Reader {
+  /** Gives the versions of the runs that exist, and holds them until the transaction ends. */
+  lockRuns(ids: string[]): Promise<Map<string, number>>;
+  /** Takes the version that the caller has of each run, or 0 for none. */
+  readRunsSince(versions: Map<string, number>): Promise<RunNews[]>;
+  /** The first attempts of a lane: higher priority first, then older. */
+  peekQueue(queue: string, lane: Lane, limit: number): Promise<QueuedAttempt[]>;
+  /** Returns about how many bytes each run's changes took. */
+  writeRuns(changes: RunChanges[], nowMs: number): Promise<number[]>;
+  deleteMessages(ids: string[]): Promise<void>;
+  addDefinition(id: string, text: string): Promise<void>;
+  /** Holds the catalog until the transaction ends, and returns its new revision. */
+  lockCatalog(): Promise<number>;
+  putCatalogEntry(entry: CatalogEntry): Promise<void>;
+  deleteCatalogEntry(entry: Omit<CatalogEntry, "body">): Promise<void>;
+}
+
+export interface RunFilter {
+  flow?: string;
+  status?: RunStatus;
+  /** Only runs with a smaller id, which is the next page. */
+  before?: string;
+  limit: number;
+}
+
+export interface Store extends Reader {
+  /** All of the work is on disk when this resolves, and none of it if it rejects. */
+  transaction<T>(work: (transaction: Transaction) => Promise<T>): Promise<T>;
+  /** The earliest timers, due or not. Attempt 0 is the run's own. */
+  nextTimers(limit: number): Promise<(Caller & { wakeAt: number })[]>;
+  undeliveredMessages(): Promise<StoredMessage[]>;
+  /** The attempts that some server's executor has claimed. */
+  executingAttempts(): Promise<Caller[]>;
+  /** Newest first. */
+  listRuns(filter: RunFilter): Promise<RunHead[]>;
+  findRunIds(prefixOrSuffix: string, limit: number): Promise<string[]>;
+  readJournal(run: string): Promise<JournalEntry[]>;
+  /** `n` counts a run's entries from 1. A page ends after about a megabyte. */
+  readLogs(page: { run: string; attempt?: number; after: number }): Promise<(LogEntry & { n: number })[]>;
+  logBytes(attempt: Caller): Promise<number>;
+  close(): Promise<void>;
+}
