@@ -1,0 +1,32 @@
+import { BlockList, isIPv4 } from "node:net";
+
+// Link-local addresses, where most clouds serve instance credentials, then the metadata services that lie elsewhere.
+const IPV4: [address: string, prefix: number][] = [
+  ["169.254.0.0", 16],
+  ["100.100.100.200", 32], // Alibaba
+  ["168.63.129.16", 32], // Azure
+  ["192.0.0.192", 32], // Oracle
+];
+const IPV6: [address: string, prefix: number][] = [
+  ["fe80::", 10],
+  ["fd00:ec2::", 64], // AWS
+  ["fd20:ce::254", 128], // Google
+  ["fd00:c1::a9fe:a9fe", 128], // Oracle
+  ["fd00:a9fe:a9fe::1", 128], // Akamai
+  ["fd00:42::42", 128], // Scaleway
+];
+/** Mapped, compatible, translated and NAT64 addresses, which end in an IPv4 address. */
+const IPV4_CARRIERS = ["::ffff:", "::", "::ffff:0:", "64:ff9b::", "64:ff9b:1::"];
+
+const refused = new BlockList();
+for (const [address, prefix] of IPV6) refused.addSubnet(address, prefix, "ipv6");
+for (const [address, prefix] of IPV4) {
+  refused.addSubnet(address, prefix, "ipv4");
+  const groups = Buffer.from(address.split(".").map(Number)).toString("hex").replace(/^..../, "$&:");
+  for (const carrier of IPV4_CARRIERS) refused.addSubnet(carrier + groups, 96 + prefix, "ipv6");
+  refused.addSubnet(`2002:${groups}::`, 16 + prefix, "ipv6"); // 6to4
+}
+
+export function isRefusedAddress(address: string): boolean {
+  return refused.check(address.replace(/%.*/, ""), isIPv4(address) ? "ipv4" : "ipv6");
+}

@@ -1,0 +1,60 @@
+import type { Readable } from "node:stream";
+import type { ExecutorContext, LogStream } from "./executor.ts";
+
+// What a command wrote before it exited is in the kernel's buffer, which is far smaller than this and read at once.
+// Whatever comes beyond these bounds is from a process that it left in the background.
+const DRAIN_LENGTH = 4 * 1024 * 1024;
+const DRAIN_MS = 200;
+
+/** Sends a stream to the log at the log's pace. Call the result once the command has exited, to take in the rest. */
+export function forward(
+  source: Readable,
+  name: LogStream,
+  context: ExecutorContext,
+  observe: (text: string) => void,
+): () => Promise<void> {
+  let logged = Promise.resolve();
+  let drainLeft: number | undefined;
+  const closed = new Promise((resolve) => source.once("close", resolve));
+  const resume = (): unknown => source.resume();
+  source.on("error", () => source.destroy());
+  source.setEncoding("utf8").on("data", (text: string) => {
+    observe(text);
+    logged = logged.then(() => context.log(name, text));
+    logged.then(resume, resume);
+    if (drainLeft === undefined) source.pause();
+    else if (text.length > drainLeft) source.destroy();
+    else drainLeft -= text.length;
+  });
+  return async () => {
+    drainLeft = DRAIN_LENGTH;
+    resume();
+    // The immediate lets a busy event loop read once more before giving up.
+    const timer = setTimeout(() => setImmediate(() => source.destroy()), DRAIN_MS);
+    await closed;
+    clearTimeout(timer);
+    await logged;
+  };
+}
+
+const TAIL_LENGTH = 2000;
+
+/** Remembers the last line of a stream that is not blank. */
+export class LastLine {
+  private tail = "";
+
+  add(text: string): void {
+    this.tail += text;
+    // Cut between words: half of a secret would not be masked.
+    if (this.tail.length > TAIL_LENGTH) this.tail = this.tail.slice(-TAIL_LENGTH).replace(/^\S*/, "…");
+  }
+
+  toString(): string {
+    return (
+      this.tail
+        .trim()
+        .split(/[\r\n]/)
+        .at(-1) ?? ""
+    );
+  }
+}

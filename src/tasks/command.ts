@@ -1,0 +1,169 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdir, mkdtemp, rm, stat, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import type { Readable, Writable } from "node:stream";
+import type { Outcome } from "../engine/run.ts";
+import { asNumber, type Json, type JsonObject } from "../expressions/json.ts";
+import type { Limits } from "../expressions/limits.ts";
+import { CommandOutput, type Parse } from "./command-output.ts";
+import { forward, LastLine } from "./command-streams.ts";
+import type { Executor, ExecutorContext } from "./executor.ts";
+import { inputText } from "./input-text.ts";
+import { endGroup, type GroupIdentity, identifyGroup, isSameGroup } from "./process-group.ts";
+
+type CommandInput = {
+  run: string | Json[];
+  env?: JsonObject;
+  stdin?: Json;
+  cwd?: string;
+  successCodes?: number[];
+  graceMs: number;
+  parse?: Parse;
+};
+
+type Handle = { group: GroupIdentity; graceMs: number; scratchDir: string };
+type Options = { workDir: string; limits: Limits };
+type Exit = { code: number | null; signal: NodeJS.Signals | null };
+
+// Holds the command back until its pid is on disk. If the server dies first, the pipe closes and nothing has run.
+const GATE = 'read -r BATON_GATE <&3 && exec "$@" 3<&-';
+const GATE_NAME = "baton-gate";
+const PRIVATE_VARIABLE = /^(BATON_|CONDUCTOR_SECRET_|CONDUCTOR_AUTH_)/;
+
+export function commandExecutor(options: Options): Executor {
+  return {
+    slots: 256,
+    repeatable: false,
+    async run(input, signal, context) {
+      const scratchDir = await mkdtemp(resolve(tmpdir(), "baton-"));
+      try {
+        return await runCommand(input as CommandInput, scratchDir, signal, context, options);
+      } catch (error) {
+        return { status: "failed", error: (error as Error).message };
+      } finally {
+        await rm(scratchDir, { recursive: true, force: true });
+      }
+    },
+    async recover(handle) {
+      const { group, graceMs, scratchDir } = handle as Handle;
+      if (await isSameGroup(group)) await endGroup(group.pid, graceMs);
+      await rm(scratchDir, { recursive: true, force: true });
+    },
+  };
+}
+
+async function runCommand(
+  input: CommandInput,
+  scratchDir: string,
+  signal: AbortSignal,
+  context: ExecutorContext,
+  { workDir, limits }: Options,
+): Promise<Outcome> {
+  const outputFile = join(scratchDir, "output.json");
+  const args = argumentsOf(input);
+  const env = environmentOf(input, outputFile, context);
+  const cwd = await folderOf(input, join(workDir, context.runId));
+  await writeFile(outputFile, "", { mode: 0o600 });
+  const child = await startGate(args, cwd, env, input.stdin);
+  const pid = child.pid as number;
+  const exited = new Promise<Exit>((done) => child.once("exit", (code, signal) => done({ code, signal })));
+
+  const output = new CommandOutput(outputFile, input.parse, limits);
+  const lastError = new LastLine();
+  const drains = [
+    forward(child.stdout as Readable, "stdout", context, (text) => output.addStdout(text)),
+    forward(child.stderr as Readable, "stderr", context, (text) => lastError.add(text)),
+  ];
+  const gate = child.stdio[3] as Writable;
+  let stopping: Promise<void> | undefined;
+  const stop = (): void => {
+    stopping = endGroup(pid, input.graceMs, context.force);
+    // It is awaited below, and must not count as unhandled until then.
+    stopping.catch(() => {});
+  };
+  signal.addEventListener("abort", stop);
+  try {
+    const group = await identifyGroup(pid, `BATON_OUTPUT=${outputFile}`);
+    await context.keep({ group, graceMs: input.graceMs, scratchDir } satisfies Handle);
+    if (!signal.aborted) gate.write("\n");
+  } finally {
+    gate.end();
+    await exited;
+    await stopping;
+    await Promise.all(drains.map((drain) => drain())).finally(() => signal.removeEventListener("abort", stop));
+    gate.destroy();
+  }
+  if (signal.aborted) {
+    await stopping;
+    return { status: "canceled" };
+  }
+  const result = await output.read();
+  const error = exitProblem(await exited, input, args, String(lastError)) ?? result.error;
+  return error ? { ...result, status: "failed", error } : { ...result, status: "succeeded" };
+}
+
+function argumentsOf({ run }: CommandInput): string[] {
+  const args = Array.isArray(run) ? run.map(inputText) : ["/bin/sh", "-c", run];
+  if (!args[0]) throw new Error("The command names no program");
+  if (args.some((arg) => arg.includes("\0"))) throw new Error("A command's arguments cannot hold a NUL character");
+  return args;
+}
+
+function environmentOf(input: CommandInput, outputFile: string, context: ExecutorContext): NodeJS.ProcessEnv {
+  const inherited = Object.entries(process.env).filter(([name]) => !PRIVATE_VARIABLE.test(name));
+  const given = Object.entries(input.env ?? {}).map(([name, value]) => {
+    const text = inputText(value);
+    // Some shells would silently drop any other name.
+    if (!/^[A-Za-z_]\w*$/.test(name)) throw new Error(`The variable name "${name}" must be letters, digits and _`);
+    if (text.includes("\0")) throw new Error(`The variable ${name} cannot hold a NUL character`);
+    return [name, text];
+  });
+  return {
+    ...Object.fromEntries([...inherited, ...given]),
+    BATON_OUTPUT: outputFile,
+    BATON_RUN_ID: context.runId,
+    BATON_ATTEMPT_ID: context.attemptId,
+  };
+}
+
+async function folderOf({ cwd }: CommandInput, runDir: string): Promise<string> {
+  if (cwd === undefined) await mkdir(runDir, { recursive: true, mode: 0o700 });
+  else if (!(await stat(cwd).catch(() => undefined))?.isDirectory()) throw new Error(`There is no folder ${cwd}`);
+  return cwd ?? runDir;
+}
+
+async function startGate(
+  args: string[],
+  cwd: string,
+  env: NodeJS.ProcessEnv,
+  stdin: Json | undefined,
+): Promise<ChildProcess> {
+  try {
+    const child = spawn("/bin/sh", ["-c", GATE, GATE_NAME, ...args], {
+      cwd,
+      env,
+      detached: true,
+      stdio: [stdin === undefined ? "ignore" : "pipe", "pipe", "pipe", "pipe"],
+    });
+    await once(child, "spawn");
+    // A command may exit without reading what it is sent.
+    for (const pipe of [child.stdin, child.stdio[3]]) pipe?.on("error", () => {});
+    if (stdin !== undefined) child.stdin?.end(inputText(stdin));
+    return child;
+  } catch (error) {
+    const { code, message } = error as NodeJS.ErrnoException;
+    const reason = code === "E2BIG" ? "its arguments or variables are too long; pass large data as stdin" : message;
+    throw new Error(`The command could not start: ${reason}`);
+  }
+}
+
+function exitProblem(exit: Exit, input: CommandInput, args: string[], lastError: string): string | undefined {
+  if (lastError.startsWith(`${GATE_NAME}: `)) {
+    return `The program "${args[0]}" ${exit.code === 127 ? "was not found" : "cannot be run"}`;
+  }
+  if ((input.successCodes ?? [0]).some((code) => asNumber(code) === exit.code)) return undefined;
+  const ending = exit.signal ? `was ended by ${exit.signal}` : `exited with code ${exit.code}`;
+  return `The command ${ending}${lastError && `: ${lastError}`}`;
+}

@@ -1,0 +1,60 @@
+import { createRequire } from "node:module";
+import { type Json, parseJson, stringifyJson } from "../expressions/json.ts";
+import { type Limits, overLimit } from "../expressions/limits.ts";
+import type { Executor } from "./executor.ts";
+import type { ScriptReply } from "./script-thread.ts";
+import { POOL_SIZE, ThreadPool } from "./thread-pool.ts";
+
+/** `limit` is true when time, memory or stack ran out. */
+type ScriptResult =
+  | { kind: "returned"; value: Json | undefined }
+  | { kind: "failed"; error: string; limit: boolean }
+  | { kind: "aborted" };
+
+/** Runs `{ code, globals }` in the sandbox on other threads, which start on first use. */
+export class ScriptRunner {
+  private readonly limits: Limits;
+  private pool: ThreadPool<string, ScriptReply> | undefined;
+
+  constructor(limits: Limits) {
+    this.limits = limits;
+  }
+
+  async run(input: Json, signal: AbortSignal): Promise<ScriptResult> {
+    const { limits } = this;
+    this.pool ??= new ThreadPool(createRequire(import.meta.url).resolve("#script-thread"), limits);
+    const result = await this.pool.run(stringifyJson(input), limits.scriptMs, signal);
+    switch (result.kind) {
+      case "aborted":
+        return result;
+      case "timeout":
+        return { kind: "failed", error: overLimit("The script's time", "scriptMs", limits), limit: true };
+      case "crashed":
+        throw new Error(`The script's thread failed: ${result.message}`);
+      case "done": {
+        const { reply } = result;
+        if ("error" in reply) return { kind: "failed", ...reply };
+        return { kind: "returned", value: reply.json === undefined ? undefined : parseJson(reply.json) };
+      }
+    }
+  }
+
+  async close(): Promise<void> {
+    await this.pool?.close();
+  }
+}
+
+export function scriptExecutor({ limits }: { limits: Limits }): Executor {
+  const runner = new ScriptRunner(limits);
+  return {
+    slots: POOL_SIZE,
+    repeatable: true,
+    async run(input, signal) {
+      const result = await runner.run(input, signal);
+      if (result.kind === "aborted") return { status: "canceled" };
+      if (result.kind === "failed") return { status: "failed", error: result.error };
+      return { status: "succeeded", output: result.value === undefined ? {} : result.value };
+    },
+    close: () => runner.close(),
+  };
+}

@@ -1,0 +1,91 @@
+import { execFile } from "node:child_process";
+import { promisify } from "node:util";
+import { expect, onTestFinished, test } from "vitest";
+import { parseJson } from "../../src/expressions/json.ts";
+import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
+import { ScriptRunner, scriptExecutor } from "../../src/tasks/script.ts";
+import { POOL_SIZE, ThreadPool } from "../../src/tasks/thread-pool.ts";
+import { start } from "./context.ts";
+
+const built = (path) => JSON.stringify(new URL(`../../dist/${path}`, import.meta.url));
+const { signal } = new AbortController();
+
+function scripts(limits) {
+  const executor = scriptExecutor({ limits: { ...DEFAULT_LIMITS, scriptMs: 600_000, ...limits } });
+  onTestFinished(() => executor.close());
+  return (code, globals = {}) => start(executor, { code, globals });
+}
+
+test("the result is the output, with its digits", async () => {
+  const run = scripts();
+  const data = parseJson('{"id":9007199254740993,"__proto__":1}');
+  expect(await run("data", { data }).outcome).toEqual({ status: "succeeded", output: data });
+  expect((await run("undefined").outcome).output).toEqual({});
+  expect((await run("null").outcome).output).toBeNull();
+});
+
+test("a script may do more work than an expression, and sees the real time", async () => {
+  const before = Date.now();
+  const { output } = await scripts()("for (let i = 0; i < 3e6; i++); Date.now()").outcome;
+  expect(output).toBeGreaterThanOrEqual(before);
+});
+
+test.each([
+  ["throw new Error('no stock')", "Error: no stock"],
+  ["const all = []; for (;;) all.push(new ArrayBuffer(1e6))", "script-bytes"],
+  ["(function f() { f() })()", "stack"],
+  ["'x'.repeat(2000)", "The script's result is over the limit payload-bytes=1000"],
+])("%j fails alone", async (code, error) => {
+  const run = scripts({ payloadBytes: 1000 });
+  expect(await run(code).outcome).toEqual({ status: "failed", error: expect.stringContaining(error) });
+  expect((await run("1").outcome).output).toBe(1);
+});
+
+test("runaways on every thread run out of time, and the jobs behind them still run", async () => {
+  const runner = new ScriptRunner({ ...DEFAULT_LIMITS, scriptMs: 1000 });
+  onTestFinished(() => runner.close());
+  const run = (code) => runner.run({ code, globals: {} }, new AbortController().signal);
+  const runaways = Array.from({ length: POOL_SIZE }, () => run("[].indexOf.call({ length: 2 ** 50 }, 1)"));
+  const numbers = Array.from({ length: 20 }, (_, index) => index);
+  const results = await Promise.all(numbers.map((number) => run(String(number))));
+  expect(results.map(({ value }) => value)).toEqual(numbers);
+  for (const result of await Promise.all(runaways)) {
+    expect(result).toEqual({
+      kind: "failed",
+      error: "The script's time is over the limit script-ms=1000",
+      limit: true,
+    });
+  }
+});
+
+test("an abort interrupts a running script and withdraws a waiting one", async () => {
+  const run = scripts();
+  await run("1").outcome;
+  const tasks = Array.from({ length: POOL_SIZE + 1 }, () => run("for (;;);"));
+  for (const task of tasks.reverse()) {
+    task.abort.abort();
+    expect(await task.outcome).toEqual({ status: "canceled" });
+  }
+  expect((await run("1").outcome).output).toBe(1);
+});
+
+test("a thread that dies fails its job and is replaced", async () => {
+  const source = `import { serveJobs } from ${built("tasks/thread-pool.js")};
+    serveJobs((job) => job === "exit" ? process.exit() : job.toUpperCase());`;
+  const pool = new ThreadPool(new URL(`data:text/javascript,${encodeURIComponent(source)}`));
+  onTestFinished(() => pool.close());
+  expect((await pool.run("exit", 600_000, signal)).kind).toBe("crashed");
+  expect(await pool.run(1, 600_000, signal)).toEqual({
+    kind: "crashed",
+    message: expect.stringContaining("TypeError"),
+  });
+  expect(await pool.run("a", 600_000, signal)).toEqual({ kind: "done", reply: "A" });
+});
+
+test("a busy thread keeps the process alive, and an idle one does not", async () => {
+  const program = `import { scriptExecutor } from ${built("tasks/script.js")};
+    const executor = scriptExecutor({ limits: ${JSON.stringify(DEFAULT_LIMITS)} });
+    for (const code of ["1", "2"]) console.log((await executor.run({ code, globals: {} }, new AbortController().signal)).output);`;
+  const { stdout } = await promisify(execFile)(process.execPath, ["--input-type=module", "-e", program], { env: {} });
+  expect(stdout).toBe("1\n2\n");
+});
