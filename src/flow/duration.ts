@@ -1,0 +1,21 @@
+const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+const PART = /(\d+(?:\.\d+)?)(ms|[smhd])/g;
+
+export const DURATION_PATTERN = /^(?:\d+(?:\.\d+)?(?:ms|[smhd]) ?)+$/;
+/** A hundred years, which keeps every deadline a valid date. */
+export const MAX_DURATION_MS = 36_500 * 86_400_000;
+
+/** Reads `250ms`, `30s` or `1h30m`. Anything else gives undefined. */
+export function parseDurationMs(text: unknown): number | undefined {
+  if (typeof text !== "string" || !DURATION_PATTERN.test(text)) return undefined;
+  let totalMs = 0;
+  for (const [, count, unit = ""] of text.matchAll(PART)) totalMs += Number(count) * (UNIT_MS[unit] ?? 0);
+  return totalMs <= MAX_DURATION_MS ? Math.round(totalMs) : undefined;
+}
+
+/** Completes "must be ..." for a value that is no duration. */
+export function expectedDuration(given: unknown): string {
+  const text = String(given);
+  if (/^\d+(\.\d+)?$/.test(text)) return `a duration with a unit, such as ${text}s or ${text}ms`;
+  return DURATION_PATTERN.test(text) ? "at most 36500d" : "a duration such as 250ms, 30s, 5m, 1h30m or 2d";
+}

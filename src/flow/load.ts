@@ -1,0 +1,77 @@
+import { parse } from "node:path";
+import type { Graph } from "../engine/graph.ts";
+import { type Limits, overLimit } from "../expressions/limits.ts";
+import { checkShape } from "./check-shape.ts";
+import { compileGraph } from "./compile.ts";
+import { type Input, readInputs } from "./declarations.ts";
+import { readDocument } from "./document.ts";
+import type { Field } from "./field.ts";
+import { FLOW_NAME } from "./flow-name.ts";
+import type { Problem } from "./problem.ts";
+import { flowShape } from "./schema.ts";
+import { Scope } from "./scope.ts";
+import { Source } from "./source.ts";
+import { readTriggers, type Trigger } from "./triggers.ts";
+import { Values } from "./values.ts";
+
+export interface Flow {
+  name: string;
+  description?: string;
+  inputs: Record<string, Input>;
+  triggers: Record<string, Trigger>;
+  /** The flows that it calls by a fixed name. */
+  calls: string[];
+  /** Whether `loadSandbox` must have resolved before the graph is stepped. */
+  needsSandbox: boolean;
+  graph: Graph;
+}
+
+export interface LoadOptions {
+  /** Shown in messages. Without its folder and extension, it is the flow's default name. */
+  file: string;
+  /** Where commands run, and the base of a relative `cwd`. Without it, that is left to the executor. */
+  folder?: string;
+  limits: Limits;
+}
+
+export type Loaded = { flow: Flow; problems: [] } | { flow: undefined; problems: Problem[] };
+
+export function loadFlow(text: string, options: LoadOptions): Loaded {
+  const source = new Source(options.file, text);
+  const root = readDocument(source, options.limits);
+  const flow = root && readFlow(root, options);
+  const { problems } = source;
+  return flow && problems.length === 0 ? { flow, problems: [] } : { flow: undefined, problems };
+}
+
+function readFlow(root: Field, { file, folder, limits }: LoadOptions): Flow | undefined {
+  const section = root.get("tasks");
+  const excess = [...(section?.entries.values() ?? [])][limits.tasks];
+  if (excess) {
+    excess.key.report("limit", `${overLimit("The number of tasks", "tasks", limits)}.`);
+    return undefined;
+  }
+  checkShape(root, flowShape(), "A flow");
+  if (section?.entries.size === 0) section.report("task.missing", 'Add a task, such as "hello: { run: echo hello }".');
+  const name = root.get("name")?.text ?? parse(file).name;
+  if (!root.get("name") && !FLOW_NAME.test(name)) {
+    root.report("name.invalid", `The file's name cannot be a flow's name. Give it a "name".`);
+  }
+
+  const inputs = readInputs(root.get("inputs"));
+  const triggers = readTriggers(root.get("triggers"), inputs);
+  const namesIn = (key: string): Set<string> => new Set(root.get(key)?.entries.keys());
+  const scope = new Scope({ inputs: namesIn("inputs"), vars: namesIn("vars"), tasks: namesIn("tasks"), triggers });
+  const context = { values: new Values(scope), folder, calls: new Set<string>() };
+  const graph = compileGraph(root, triggers, context, limits);
+  scope.check();
+  return {
+    name,
+    description: root.get("description")?.text,
+    inputs: Object.fromEntries(inputs),
+    triggers: Object.fromEntries(triggers),
+    calls: [...context.calls],
+    needsSandbox: context.values.needsSandbox,
+    graph,
+  };
+}

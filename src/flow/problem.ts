@@ -1,0 +1,31 @@
+/** A mistake in a flow's text. Lines and columns count from 1. */
+export interface Problem {
+  code: string;
+  /** What is wrong, then the likely fix. */
+  message: string;
+  file: string;
+  line: number;
+  column: number;
+}
+
+/** How much of a long line is shown on each side of the caret. */
+const REACH = 100;
+
+/** The text that positions refer to. It has the same lines and columns as an editor shows. */
+export function normalizeText(text: string): string {
+  return text.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n");
+}
+
+export function formatProblems(problems: readonly Problem[], text: string): string {
+  const lines = normalizeText(text).split("\n");
+  return problems.map((problem) => formatProblem(problem, lines[problem.line - 1] ?? "")).join("\n\n");
+}
+
+function formatProblem({ file, line, column, message }: Problem, text: string): string {
+  const start = Math.max(0, column - 1 - REACH);
+  // A control character would act on the terminal instead of showing.
+  const shown = text.slice(start, column + REACH).replace(/(?!\t)\p{Cc}/gu, "?");
+  const indent = shown.slice(0, column - 1 - start).replace(/[^\t]/gu, " ");
+  const gutter = " ".repeat(String(line).length);
+  return `${file}:${line}:${column}: ${message}\n  ${line} | ${shown}\n  ${gutter} | ${indent}^`;
+}

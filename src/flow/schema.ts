@@ -1,0 +1,45 @@
+import * as z from "zod/mini";
+import { INPUT_SHAPE } from "./declarations.ts";
+import { edgeShape } from "./edges.ts";
+import { FLOW_NAME, FLOW_NAME_RULE } from "./flow-name.ts";
+import {
+  ANYTHING,
+  about,
+  either,
+  listOf,
+  mapOf,
+  matching,
+  NAME,
+  type Shape,
+  settings,
+  TEXT,
+  TIME_LIMIT,
+} from "./shapes.ts";
+import { taskShape } from "./tasks.ts";
+import { TRIGGER_KINDS, triggerShape } from "./triggers.ts";
+import { VERBS } from "./verbs/table.ts";
+
+/** Loading leaves tasks and triggers open here, and checks each against the one verb or kind that it has. */
+export function flowShape(task: Shape = ANYTHING, trigger: Shape = ANYTHING): Shape {
+  const name = either(FLOW_NAME_RULE, matching(FLOW_NAME, FLOW_NAME_RULE), z.number());
+  return settings(
+    { tasks: about("What the flow does, by name. Each task has one verb.", mapOf(task, NAME)) },
+    {
+      name: about("Default: the file's name without its extension.", name),
+      description: about("What it is for.", TEXT),
+      inputs: about("What a run is given, by name.", mapOf(INPUT_SHAPE, NAME)),
+      vars: about("Variables and their first values.", mapOf(ANYTHING, NAME)),
+      triggers: about("What starts a run, by name. Default: one, named manual.", mapOf(trigger, NAME)),
+      edges: about("The first satisfied edge out of a task wins. Default: written order.", listOf(edgeShape())),
+      outputs: about("What a run that succeeded gives.", mapOf(ANYTHING)),
+      timeout: about("Stops and fails a run that takes longer.", TIME_LIMIT),
+    },
+  );
+}
+
+/** The content of `schema/flow.schema.json`. */
+export function flowJsonSchema(): object {
+  const task = z.union(Object.entries(VERBS).map(([name, verb]) => taskShape(name, verb)));
+  const shape = flowShape(task, z.union(TRIGGER_KINDS.map(triggerShape)));
+  return { title: "Baton flow", ...z.toJSONSchema(shape, { target: "draft-7" }) };
+}

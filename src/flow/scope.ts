@@ -1,0 +1,120 @@
+import type { Token } from "../engine/run.ts";
+import type { Turn } from "../engine/turn.ts";
+import type { Lookup, Reference } from "../expressions/expression.ts";
+import { type Json, type JsonObject, member } from "../expressions/json.ts";
+import type { Field } from "./field.ts";
+import { isPlanned, notSupported } from "./planned.ts";
+import { advice, nearest } from "./suggest.ts";
+
+const ROOTS = ["inputs", "vars", "tasks", "trigger", "run"];
+const TASK_MEMBERS = new Set(["status", "output", "error"]);
+const TRIGGER_MEMBERS = new Set(["name", "kind"]);
+const RUN_MEMBERS = new Set(["id", "time"]);
+
+interface Declared {
+  inputs: ReadonlySet<string>;
+  vars: ReadonlySet<string>;
+  tasks: ReadonlySet<string>;
+  triggers: ReadonlyMap<string, { kind: string }>;
+}
+
+/** The names that a flow's expressions can see: checked as it loads, and looked up as it runs. */
+export class Scope {
+  private readonly declared: Declared;
+  private readonly reads: { field: Field; reference: Reference }[] = [];
+  private readonly writes: Field[] = [];
+  /** While the first variables are compiled: those above the one at hand. Nothing else has a value by then. */
+  varsSoFar: Set<string> | undefined;
+
+  constructor(declared: Declared) {
+    this.declared = declared;
+  }
+
+  noteReads(field: Field, references: Reference[]): void {
+    for (const reference of references) {
+      const [root, name] = reference.path;
+      const isEarly = root === "tasks" || (root === "vars" && name !== undefined && !this.varsSoFar?.has(name));
+      if (this.varsSoFar && isEarly) {
+        const fix = "A variable's first value can use inputs and the variables above it.";
+        field.report(
+          "name.early",
+          `${reference.path.slice(0, 2).join(".")} has no value yet. ${fix}`,
+          reference.offset,
+        );
+      } else this.reads.push({ field, reference });
+    }
+  }
+
+  /** Notes the keys of a `set`, which may make variables of their own. */
+  noteWrites(set: Field): void {
+    for (const { key } of set.entries.values()) this.writes.push(key);
+  }
+
+  /** Call it once every read and write is noted. */
+  check(): void {
+    const { inputs, tasks, vars: declaredVars } = this.declared;
+    const vars = new Set([...declaredVars, ...this.writes.map((key) => key.text)]);
+    const members = new Map<string, [noun: string, known: ReadonlySet<string>]>([
+      ["inputs", ["input", inputs]],
+      ["vars", ["variable", vars]],
+      ["tasks", ["task", tasks]],
+      ["trigger", ["property", TRIGGER_MEMBERS]],
+      ["run", ["property", RUN_MEMBERS]],
+    ]);
+    const readVars = new Set<string | undefined>();
+    for (const { field, reference } of this.reads) {
+      const [root = "", name, part] = reference.path;
+      const [noun, known] = members.get(root) ?? [];
+      if (root === "vars") readVars.add(name);
+      if (!noun || !known) this.reportRoot(field, root, reference.offset);
+      else if (name !== undefined && !known.has(name))
+        field.reportUnknown(noun, name, known, indexOf(field, reference, 1));
+      else if (root === "tasks" && part !== undefined && !TASK_MEMBERS.has(part)) {
+        field.reportUnknown("property", part, TASK_MEMBERS, indexOf(field, reference, 2));
+      }
+    }
+    // A new variable that nothing reads, spelled nearly like a declared one, is a slip.
+    for (const key of this.writes.filter(({ text }) => !declaredVars.has(text) && !readVars.has(text))) {
+      const isSlip = key.source.maySearch() && nearest(key.text, declaredVars) !== undefined;
+      if (isSlip) key.reportUnknown("variable", key.text, declaredVars);
+    }
+  }
+
+  private reportRoot(field: Field, word: string, index: number): void {
+    const holder = (["inputs", "vars", "tasks"] as const).find((root) => this.declared[root].has(word));
+    const fix = holder ? `Did you mean "${holder}.${word}"?` : advice(word, ROOTS);
+    const quotes = field.text === word ? ` This is JavaScript, so text is written "'${word}'".` : "";
+    if (isPlanned(word) && !holder && !quotes) field.report("unsupported", notSupported(word), index);
+    else field.report("name.unknown", `Unknown name "${word}". ${fix}${quotes}`, index);
+  }
+
+  /** What a token sees. `tasks` is put together only for an expression that uses it whole, as that reads them all. */
+  lookup(turn: Turn, token: Token, references: Reference[]): Lookup {
+    const task = (name: string): Json | undefined => {
+      const attempt = turn.visible(name, token);
+      return attempt && { status: attempt.status, output: attempt.output, error: attempt.error ?? null };
+    };
+    return (root, key) => {
+      if (root !== "tasks") return key === undefined ? this.root(turn, root) : member(this.root(turn, root), key);
+      if (key !== undefined) return task(key);
+      const isWhole = references.some(({ path }) => path.length === 1 && path[0] === "tasks");
+      const pairs = isWhole ? [...this.declared.tasks].map((name) => [name, task(name)]) : [];
+      return Object.fromEntries(pairs.filter(([, seen]) => seen));
+    };
+  }
+
+  private root({ head }: Turn, root: string): JsonObject | undefined {
+    if (root === "inputs") return head.input;
+    if (root === "vars") return head.vars;
+    if (root === "run") return { id: head.id, time: new Date(head.createdAt).toISOString() };
+    if (root === "trigger") return { name: head.trigger, kind: this.declared.triggers.get(head.trigger)?.kind ?? null };
+    return undefined;
+  }
+}
+
+/** Where a step of a reference is written. */
+function indexOf({ text }: Field, { path, offset }: Reference, step: number): number {
+  let index = offset;
+  for (let i = 1; i <= step; i++) index = text.indexOf(path[i] ?? "", index + (path[i - 1]?.length ?? 0));
+  return Math.max(offset, index);
+}

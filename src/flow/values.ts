@@ -1,0 +1,184 @@
+import type { Evaluate } from "../engine/graph.ts";
+import { compileBody, compileExpression, type Expression, ExpressionSyntaxError } from "../expressions/expression.ts";
+import { isObject, type Json, type JsonObject, stringifyJson } from "../expressions/json.ts";
+import { payloadProblem } from "../expressions/limits.ts";
+import { ScriptError } from "../expressions/sandbox.ts";
+import { compileTemplate, EvaluationError, type Template } from "../expressions/template.ts";
+import type { Field } from "./field.ts";
+import type { Scope } from "./scope.ts";
+
+export const TEMPLATE_START = "${{";
+const MAX_SHOWN_LENGTH = 80;
+
+export function isTemplated(field: Field): boolean {
+  return field.text.includes(TEMPLATE_START);
+}
+
+/** A value as a message shows it. */
+export function show(value: Json): string {
+  const text = stringifyJson(value);
+  return text.length > MAX_SHOWN_LENGTH ? `${text.slice(0, MAX_SHOWN_LENGTH)}...` : text;
+}
+
+/** An object of the parts that are present. */
+export function combine(parts: Record<string, Evaluate<Json> | undefined>): Evaluate<JsonObject> {
+  const present = Object.entries(parts).flatMap(([key, part]) => (part ? [{ key, part }] : []));
+  return (turn, token) => Object.fromEntries(present.map(({ key, part }) => [key, part(turn, token)]));
+}
+
+export function eachValue(map: Field, compile: (field: Field) => Evaluate<Json>): Evaluate<JsonObject> {
+  return combine(Object.fromEntries(map.pairs().map(([key, field]) => [key, compile(field)])));
+}
+
+export function eachItem(list: Field, compile: (field: Field) => Evaluate<Json>): Evaluate<Json[]> {
+  const items = list.items.map(compile);
+  return (turn, token) => items.map((item) => item(turn, token));
+}
+
+/** Compiles fields into functions that work their values out in a run. A broken field is reported, and never run. */
+export class Values {
+  needsSandbox = false;
+  private readonly scope: Scope;
+
+  constructor(scope: Scope) {
+    this.scope = scope;
+  }
+
+  /** Any value, with `${{ }}` filled in at every depth. */
+  json(field: Field): Evaluate<Json> {
+    if (field.form === "map") return eachValue(field, (part) => this.json(part));
+    if (field.form === "list") return eachItem(field, (part) => this.json(part));
+    const { value } = field;
+    const template = isTemplated(field) ? this.compile(field, compileTemplate) : undefined;
+    return template ? this.evaluator(field, template) : () => value;
+  }
+
+  /** A scalar as it was typed. What is not text becomes JSON. */
+  text(field: Field): Evaluate<string> {
+    const { text } = field;
+    if (field.form === "scalar" && !isTemplated(field)) return () => text;
+    const evaluate = this.json(field);
+    return (turn, token) => {
+      const value = evaluate(turn, token);
+      if (typeof value === "string") return value;
+      const problem = payloadProblem("The value", value, turn.limits);
+      if (problem) throw field.error(problem);
+      return stringifyJson(value);
+    };
+  }
+
+  texts(map: Field): Evaluate<JsonObject> {
+    return eachValue(map, (field) => this.text(field));
+  }
+
+  /** A map, or one expression that gives an object. */
+  object(field: Field | undefined): Evaluate<JsonObject> {
+    if (!field) return () => ({});
+    const evaluate = this.json(field);
+    return (turn, token) => {
+      const value = evaluate(turn, token);
+      if (isObject(value)) return value;
+      throw field.error(`This must give an object, but gave ${show(value)}`);
+    };
+  }
+
+  /** Text that `read` must accept: at load if it is fixed, else in the run. `expected` completes "must be ...". */
+  parsed<T>(field: Field, read: (text: string) => T | undefined, expected: (text: string) => string): Evaluate<T> {
+    const complain = (text: string): string => `${show(text)} must be ${expected(text)}`;
+    if (!isTemplated(field) && read(field.text) === undefined)
+      field.report("value.invalid", `${complain(field.text)}.`);
+    const evaluate = this.text(field);
+    return (turn, token) => {
+      const text = evaluate(turn, token);
+      const result = read(text);
+      if (result === undefined) throw field.error(complain(text));
+      return result;
+    };
+  }
+
+  condition(field: Field): Evaluate<boolean> {
+    const evaluate = this.bare(field);
+    return (turn, token) => {
+      const value = evaluate(turn, token);
+      if (typeof value === "boolean") return value;
+      throw field.error(`"if" must give true or false, but ${field.text.trim()} gave ${show(value)}`, 0);
+    };
+  }
+
+  /** The changes of a `set`, which all see the variables as they were before it. */
+  assignments(set: Field, syntax: "json" | "bare"): Evaluate<JsonObject> {
+    this.scope.noteWrites(set);
+    return eachValue(set, (field) => this[syntax](field));
+  }
+
+  /** Sets the run's first variables, from top to bottom. */
+  firstVars(vars: Field): Evaluate<JsonObject> {
+    const soFar = new Set<string>();
+    this.scope.varsSoFar = soFar;
+    const parts = vars.pairs().map(([name, field]) => {
+      const evaluate = this.json(field);
+      soFar.add(name);
+      // Setting variables measures them all, so it is put off until a value may read them.
+      return { name, evaluate, mayReadVars: stringifyJson(field.value).includes("vars") };
+    });
+    this.scope.varsSoFar = undefined;
+    return (turn, token) => {
+      const pending: [string, Json][] = [];
+      for (const { name, evaluate, mayReadVars } of parts) {
+        if (mayReadVars) turn.setVars(Object.fromEntries(pending.splice(0)));
+        pending.push([name, evaluate(turn, token)]);
+      }
+      return Object.fromEntries(pending);
+    };
+  }
+
+  /** What the script executor needs to run a function body. */
+  script(field: Field): Evaluate<Json> {
+    const body = this.compile(field, compileBody);
+    if (!body) return () => null;
+    return (turn, token) => ({
+      code: body.code,
+      globals: body.gather(this.scope.lookup(turn, token, body.references)),
+    });
+  }
+
+  /** Any value, with each text in it read as an expression. */
+  private bare(field: Field): Evaluate<Json> {
+    if (field.form === "map") return eachValue(field, (part) => this.bare(part));
+    if (field.form === "list") return eachItem(field, (part) => this.bare(part));
+    const { value } = field;
+    const expression = typeof value === "string" ? this.compile(field, compileExpression) : undefined;
+    return expression ? this.evaluator(field, expression) : () => value;
+  }
+
+  private compile<T extends Expression | Template>(field: Field, compiler: (text: string) => T): T | undefined {
+    try {
+      const compiled = compiler(field.text);
+      this.scope.noteReads(field, compiled.references);
+      return compiled;
+    } catch (error) {
+      if (!(error instanceof ExpressionSyntaxError)) throw error;
+      const start = error.offset - 1;
+      if (field.text.startsWith(TEMPLATE_START, start) && start >= 0) {
+        field.report("expression.wrapped", "This is already JavaScript. Remove the ${{ and }} around it.", start);
+      } else field.report("expression.syntax", `Invalid JavaScript: ${error.message}.`, error.offset);
+      return undefined;
+    }
+  }
+
+  private evaluator(field: Field, code: Expression | Template): Evaluate<Json> {
+    this.needsSandbox ||= code.needsSandbox;
+    return (turn, token) => {
+      const lookup = this.scope.lookup(turn, token, code.references);
+      let value: Json | undefined;
+      try {
+        value = code.evaluate(lookup, { nowMs: turn.nowMs, seed: turn.seed() }, turn.limits);
+      } catch (error) {
+        if (error instanceof EvaluationError) throw field.error(error.message, error.offset);
+        throw error instanceof ScriptError ? field.error(`${field.text.trim()} failed: ${error.message}`, 0) : error;
+      }
+      if (value === undefined) throw field.error(`${field.text.trim()} is undefined`, 0);
+      return value;
+    };
+  }
+}

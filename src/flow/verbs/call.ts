@@ -1,0 +1,45 @@
+import { callKind } from "../../engine/kinds/call.ts";
+import { FLOW_NAME, FLOW_NAME_RULE } from "../flow-name.ts";
+import { about, BOOLEAN, either, OBJECT, settings, TEXT } from "../shapes.ts";
+import { isTemplated } from "../values.ts";
+import type { Verb } from "./verb.ts";
+
+export const call: Verb = {
+  shape: () =>
+    about(
+      "Runs another flow, by firing its workflow trigger.",
+      either(
+        'a flow\'s name, or a map with "flow"',
+        TEXT,
+        settings(
+          { flow: about("The flow's name.", TEXT) },
+          {
+            trigger: about("Which workflow trigger, if it has several.", TEXT),
+            input: about("Values for that flow's inputs.", OBJECT),
+            wait: about("With false, the task succeeds once the run has started. Default: true.", BOOLEAN),
+          },
+        ),
+      ),
+    ),
+  compile(setting, { values, calls }) {
+    const [named, chosen] = [setting.main("flow"), setting.get("trigger")];
+    if (!isTemplated(named)) calls.add(named.text);
+    const flow = values.parsed(
+      named,
+      (text) => (FLOW_NAME.test(text) ? text : undefined),
+      () => FLOW_NAME_RULE,
+    );
+    const trigger = chosen && values.text(chosen);
+    const input = values.object(setting.get("input"));
+    const kind = callKind(
+      (turn, token) => ({
+        dialect: "flow",
+        flow: flow(turn, token),
+        trigger: trigger?.(turn, token),
+        input: input(turn, token),
+      }),
+      setting.get("wait")?.value !== false,
+    );
+    return { kind };
+  },
+};

@@ -1,0 +1,37 @@
+import { timerKind } from "../../engine/kinds/timer.ts";
+import { expectedDuration, parseDurationMs } from "../duration.ts";
+import { about, either, settings, TEXT } from "../shapes.ts";
+import type { Verb } from "./verb.ts";
+
+const TIME = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d:?\d\d)?$/i;
+
+export const delay: Verb = {
+  shape: () =>
+    about(
+      "Waits for a duration such as 30s, or until a time.",
+      either(
+        'a duration such as 30s, or a map with "until"',
+        TEXT,
+        settings({ until: about("A time with its zone, such as 2030-01-31T09:00:00Z.", TEXT) }),
+      ),
+    ),
+  compile(setting, { values }) {
+    const until = setting.get("until");
+    if (until) return { kind: timerKind(values.parsed(until, parseTimeMs, expectedTime)) };
+    const durationMs = values.parsed(setting, parseDurationMs, expectedDuration);
+    return { kind: timerKind((turn, token) => turn.nowMs + durationMs(turn, token)) };
+  },
+};
+
+function parseTimeMs(text: string): number | undefined {
+  const [, day = "", time, zone] = TIME.exec(text) ?? [];
+  const timeMs = Date.parse(`${day}T${time}${zone}`);
+  // `Date` would turn 30 February into a day in March.
+  return zone && !Number.isNaN(timeMs) && new Date(day).toISOString().startsWith(day) ? timeMs : undefined;
+}
+
+function expectedTime(text: string): string {
+  return parseTimeMs(`${text}Z`) === undefined
+    ? "a time such as 2030-01-31T09:00:00Z"
+    : "a time with a zone, since it is ambiguous without one: add Z for UTC, or an offset such as +01:00";
+}

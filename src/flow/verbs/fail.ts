@@ -1,0 +1,11 @@
+import { instantKind } from "../../engine/kinds/instant.ts";
+import { about, TEXT } from "../shapes.ts";
+import type { Verb } from "./verb.ts";
+
+export const fail: Verb = {
+  shape: () => about("Fails with this message.", TEXT),
+  compile(setting, { values }) {
+    const message = values.text(setting);
+    return { kind: instantKind((turn, token) => ({ status: "failed", error: message(turn, token) })) };
+  },
+};

@@ -1,0 +1,73 @@
+import { resolve } from "node:path";
+import type { Evaluate } from "../../engine/graph.ts";
+import { executorKind } from "../../engine/kinds/queued.ts";
+import type { Json } from "../../expressions/json.ts";
+import { parseDurationMs } from "../duration.ts";
+import type { Field } from "../field.ts";
+import {
+  ANYTHING,
+  about,
+  DURATION,
+  either,
+  listOf,
+  mapOf,
+  matching,
+  oneOf,
+  TEXT,
+  TEXT_OR_EMPTY,
+  wholeNumber,
+} from "../shapes.ts";
+import { combine, eachItem, isTemplated, TEMPLATE_START } from "../values.ts";
+import type { Context, Verb } from "./verb.ts";
+
+const DEFAULT_GRACE_MS = 10_000;
+
+export const run: Verb = {
+  shape: () =>
+    about(
+      "Runs a command. Text goes to the shell and cannot hold ${{ }}. A list is one argument per item, with no shell.",
+      either("a command, or a list of a program and its arguments", TEXT, listOf(TEXT_OR_EMPTY, 1)),
+    ),
+  beside: () => ({
+    env: about("Environment variables for the command.", mapOf(ANYTHING, matching(/^[^=]+$/, 'free of "="'))),
+    stdin: about("What the command reads. A map or list is sent as JSON.", ANYTHING),
+    cwd: about("Where the command runs. Default: the flow file's folder.", TEXT),
+    success_codes: about("The exit codes that mean success. Default: [0].", listOf(wholeNumber(0), 1)),
+    grace: about("How long a canceled command has to stop before it is killed. Default: 10s.", DURATION),
+    parse: about("How stdout becomes the task's output.", oneOf("text", "lines", "json")),
+  }),
+  compile(setting, context, task) {
+    const { values } = context;
+    const [env, stdin, codes, parse] = ["env", "stdin", "success_codes", "parse"].map((key) => task.get(key));
+    const graceMs = parseDurationMs(task.get("grace")?.value) ?? DEFAULT_GRACE_MS;
+    const input = combine({
+      run: setting.form === "list" ? eachItem(setting, (item) => values.text(item)) : shellCommand(setting),
+      env: env && values.texts(env),
+      stdin: stdin && values.text(stdin),
+      cwd: workingFolder(task.get("cwd"), context),
+      successCodes: codes && (() => codes.items.map(({ rounded }) => Number(rounded))),
+      graceMs: () => graceMs,
+      parse: parse && values.text(parse),
+    });
+    return { kind: executorKind("command", input) };
+  },
+};
+
+function shellCommand(setting: Field): Evaluate<Json> {
+  const { text } = setting;
+  if (text.trim() === "") setting.report("value.invalid", "The command is empty.");
+  if (isTemplated(setting)) {
+    const start = text.indexOf(TEMPLATE_START);
+    const expression = /^\$\{\{\s*([\w$.]+)\s*\}\}/.exec(text.slice(start))?.[1];
+    const name = expression?.split(".").at(-1)?.toUpperCase() ?? "VALUE";
+    const form = `env: { ${name}: "\${{ ${expression ?? "..."} }}" }`;
+    const message = `A shell command cannot hold \${{ }}, since the shell would run the value. Add ${form} and write "$${name}" here.`;
+    setting.report("run.templated", message, start);
+  }
+  return () => text;
+}
+
+function workingFolder(cwd: Field | undefined, { values, folder }: Context): Evaluate<string> | undefined {
+  const path = cwd && values.text(cwd);
+  return folder === undefined ? path : (turn, token) => resolve(folder, path?.(turn, token) ?? "");
+}

@@ -1,0 +1,8 @@
+import { executorKind } from "../../engine/kinds/queued.ts";
+import { about, STRING } from "../shapes.ts";
+import type { Verb } from "./verb.ts";
+
+export const script: Verb = {
+  shape: () => about("The body of a JavaScript function, run in the sandbox. What it returns is the output.", STRING),
+  compile: (setting, { values }) => ({ kind: executorKind("script", values.script(setting)) }),
+};

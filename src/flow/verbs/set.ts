@@ -1,0 +1,15 @@
+import { instantKind } from "../../engine/kinds/instant.ts";
+import { ANYTHING, about, mapOf, NAME } from "../shapes.ts";
+import type { Verb } from "./verb.ts";
+
+export const set: Verb = {
+  shape: () => about("Sets variables. Values may hold ${{ }}.", mapOf(ANYTHING, NAME)),
+  compile(setting, { values }) {
+    const changes = values.assignments(setting, "json");
+    const kind = instantKind((turn, token) => {
+      turn.setVars(changes(turn, token));
+      return { status: "succeeded" };
+    });
+    return { kind };
+  },
+};

@@ -1,0 +1,31 @@
+import type { Deadline, Kind } from "../../engine/graph.ts";
+import type { Attempt } from "../../engine/run.ts";
+import type { Field } from "../field.ts";
+import type { RetryPolicy } from "../retry.ts";
+import type { Keys, Shape } from "../shapes.ts";
+import type { Values } from "../values.ts";
+
+export interface Verb {
+  /** The schema of the verb's value. */
+  shape(): Shape;
+  /** The optional keys that stand beside it in a task. */
+  beside?(): Keys;
+  /** Also called when the shape was wrong, to find the other mistakes. What it returns then is never run. */
+  compile(setting: Field, context: Context, task: Field): Behavior;
+}
+
+export interface Context {
+  readonly values: Values;
+  readonly folder: string | undefined;
+  /** Collects the names of the flows that are called. */
+  readonly calls: Set<string>;
+}
+
+export interface Behavior {
+  kind: Kind;
+  joins?: string;
+  /** Applies beside the task's `timeout`. */
+  deadline?(open: Attempt): Deadline | undefined;
+  /** For a verb that does not count every failure against the task's `retry`. */
+  retry?(failed: Attempt, policy: RetryPolicy): number | undefined;
+}

@@ -1,0 +1,69 @@
+import type { Kind } from "../../engine/graph.ts";
+import { workerKind } from "../../engine/kinds/queued.ts";
+import type { Attempt } from "../../engine/run.ts";
+import { asNumber, member } from "../../expressions/json.ts";
+import { parseDurationMs } from "../duration.ts";
+import { about, either, OBJECT, settings, TEXT, TIME_LIMIT } from "../shapes.ts";
+import type { Verb } from "./verb.ts";
+
+const DEFAULT_LEASE = "1h";
+/** Delivery is at least once, but a task that kills every worker must not go round for ever. */
+const MAX_REDELIVERIES = 10;
+
+export const worker: Verb = {
+  shape: () =>
+    about(
+      "Waits on a queue for a worker.",
+      either(
+        'a queue\'s name, or a map with "queue"',
+        TEXT,
+        settings(
+          { queue: about("The queue that workers poll.", TEXT) },
+          {
+            input: about("What the worker is given.", OBJECT),
+            lease: about("How long a worker may be silent before another gets the task. Default: 1h.", TIME_LIMIT),
+          },
+        ),
+      ),
+    ),
+  compile(setting, { values }) {
+    const queue = values.parsed(
+      setting.main("queue"),
+      (text) => (text.trim() ? text : undefined),
+      () => "a queue's name",
+    );
+    const input = values.object(setting.get("input"));
+    const lease = setting.get("lease")?.text ?? DEFAULT_LEASE;
+    const leaseMs = parseDurationMs(lease) ?? 0;
+    const outcome = { status: "failed", error: `The worker was silent for ${lease}`, cause: "lost" } as const;
+    return {
+      kind: leased(
+        workerKind((turn, token) => ({ queue: queue(turn, token), input: input(turn, token) })),
+        leaseMs,
+      ),
+      deadline: ({ status, updatedAt }) => (status === "running" ? { atMs: updatedAt + leaseMs, outcome } : undefined),
+      retry(failed, policy) {
+        const losses = lossesThrough(failed);
+        if (failed.cause === "lost" && losses <= MAX_REDELIVERIES) return 0;
+        return policy(failed.retries + 1 - Math.min(losses, MAX_REDELIVERIES));
+      },
+    };
+  },
+};
+
+function leased(kind: Kind, leaseMs: number): Kind {
+  return {
+    ...kind,
+    prepare(turn, attempt) {
+      const before = attempt.retries > 0 ? turn.attempt(attempt.from) : undefined;
+      const losses = before ? lossesThrough(before) : 0;
+      attempt.state = losses > 0 ? { leaseMs, losses } : { leaseMs };
+      kind.prepare?.(turn, attempt);
+    },
+  };
+}
+
+/** How many tries of this visit were lost, up to and including the given one. */
+function lossesThrough({ state, cause }: Attempt): number {
+  return (asNumber(member(state, "losses")) ?? 0) + Number(cause === "lost");
+}
