@@ -1,7 +1,7 @@
 // The operators of a filter.
 import { asNumber, ExactNumber, isObject, type Json, member } from "../../expressions/json.ts";
 import { javaText } from "./java-text.ts";
-import { NoValue, type Resolution } from "./resolution.ts";
+import { noValue, type Resolution } from "./resolution.ts";
 
 type Operator = (left: Json, right: Json, resolution: Resolution) => boolean;
 
@@ -62,8 +62,7 @@ function isIn(item: Json, list: Json, resolution: Resolution): boolean {
 
 /** An operator for lists fails the whole test on a scalar, even under `!`, and is merely false on an object. */
 function listOrObject(value: Json): Json {
-  if (!Array.isArray(value) && !isObject(value)) throw new NoValue();
-  return value;
+  return Array.isArray(value) || isObject(value) ? value : noValue();
 }
 
 function onLists(holds: (left: Json[], isInRight: (item: Json) => boolean) => boolean): Operator {
@@ -77,10 +76,6 @@ function onLists(holds: (left: Json[], isInRight: (item: Json) => boolean) => bo
 function lengthOf(value: Json): number | undefined {
   return typeof value === "string" || Array.isArray(value) ? value.length : undefined;
 }
-
-const never: Operator = () => {
-  throw new NoValue();
-};
 
 const OPERATORS: Record<string, Operator> = {
   "==": equals,
@@ -103,13 +98,13 @@ const OPERATORS: Record<string, Operator> = {
     if (isObject(left)) return same(left, {}, resolution) === right;
     return lengthOf(left) !== undefined && (lengthOf(left) === 0) === right;
   },
-  exists: (left, right, resolution) => (typeof left === "boolean" ? left === right : never(left, right, resolution)),
+  exists: (left, right) => (typeof left === "boolean" ? left === right : noValue()),
   // With a regular expression on one side, the parser makes this a test of its own.
   "=~": () => false,
   // Jayway parses these, but only its Java API can give them an operand that they take.
-  all: never,
-  type: never,
-  matches: never,
+  all: noValue,
+  type: noValue,
+  matches: noValue,
 };
 
 export function isOperator(name: string): boolean {

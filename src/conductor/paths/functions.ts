@@ -1,10 +1,14 @@
 // The functions that a path can call, such as `.length()`.
 import { asNumber, isObject, type Json, numberFromText } from "../../expressions/json.ts";
 import { doubleText, writeJavaText } from "./java-text.ts";
-import { NoValue, type Resolution } from "./resolution.ts";
+import { noValue, type Resolution } from "./resolution.ts";
 
-/** `target` is the value before the dot. Undefined fails the whole path, where null is a result. */
+/** `target` is the value before the dot. Undefined is no match, where null is one. */
 type PathFunction = (target: Json, operands: Json[], resolution: Resolution) => Json | undefined;
+
+function itemAt(target: Json, index: number): Json | undefined {
+  return Array.isArray(target) ? target.at(index) : noValue();
+}
 
 function itemsOf(value: Json): Json[] {
   return Array.isArray(value) ? value : [];
@@ -19,7 +23,7 @@ function aggregate(combine: (numbers: number[]) => number): PathFunction {
   return (target, operands) => {
     const numbers = [...itemsOf(target), ...operands.flat()].map(asNumber).filter((number) => number !== undefined);
     const result = numbers.length > 0 ? combine(numbers) : Number.NaN;
-    return Number.isFinite(result) ? numberFromText(doubleText(result)) : undefined;
+    return Number.isFinite(result) ? numberFromText(doubleText(result)) : noValue();
   };
 }
 
@@ -59,18 +63,17 @@ const FUNCTIONS: Record<string, PathFunction> = {
   concat,
   keys: (target) => (isObject(target) ? Object.keys(target) : null),
   append: (target, operands) => (Array.isArray(target) ? [...target, ...operands] : target),
-  first: (target) => itemsOf(target)[0],
-  last: (target) => itemsOf(target).at(-1),
-  index: (target, [index]) => itemsOf(target).at(asNumber(index) ?? Number.POSITIVE_INFINITY),
+  first: (target) => itemAt(target, 0),
+  last: (target) => itemAt(target, -1),
+  index: (target, [index]) => itemAt(target, asNumber(index) ?? noValue()),
 };
 
 export function isFunction(name: string): boolean {
   return Object.hasOwn(FUNCTIONS, name);
 }
 
-export function callFunction(name: string, target: Json, operands: Json[], resolution: Resolution): Json {
+export function callFunction(name: string, target: Json, operands: Json[], resolution: Resolution): Json[] {
   for (const value of [target, ...operands]) resolution.spend(1 + (length(value, []) ?? 0));
-  const result = isFunction(name) ? FUNCTIONS[name]?.(target, operands, resolution) : undefined;
-  if (result === undefined) throw new NoValue();
-  return result;
+  const result = isFunction(name) ? FUNCTIONS[name]?.(target, operands, resolution) : noValue();
+  return result === undefined ? [] : [result];
 }

@@ -15,7 +15,7 @@ export function parsePath(text: string): Path | undefined {
   const trimmed = text.trim();
   if (trimmed.endsWith(".")) return undefined;
   try {
-    return new Parser(/^[$@]/.test(trimmed) ? trimmed : `$.${trimmed}`).wholePath();
+    return new Parser(/^[$@]/.test(trimmed) ? trimmed : `$.${text.trimEnd()}`).wholePath();
   } catch (error) {
     if (error instanceof SyntaxError || error instanceof RangeError) return undefined;
     throw error;
@@ -44,7 +44,9 @@ class Parser extends Scanner {
     const last = steps.at(-1);
     // Only after a leading scan does a function take all the matches together: `$..price.sum()`.
     if (steps[0]?.kind === "scan" && last?.kind === "call" && steps.at(-2)?.kind !== "call") {
-      return this.pathOf(false, [{ ...last, operands: [this.pathOf(isRelative, steps.slice(0, -1))] }]);
+      // What `length()` counts there is the items inside the matches.
+      const inside: Step[] = ["length", "size"].includes(last.name) ? [{ kind: "wildcard" }] : [];
+      return this.pathOf(false, [{ ...last, operands: [this.pathOf(isRelative, [...steps.slice(0, -1), ...inside])] }]);
     }
     const isList = steps.some((step) => givesMany(step, step === last));
     return { kind: "path", isRelative, steps, isList, hasPattern: this.hasPattern };

@@ -1,3 +1,6 @@
+// A time limit cannot interrupt V8 while it compiles a pattern, which for megabytes takes many seconds.
+const MAX_PATTERN_LENGTH = 10_000;
+
 const ANCHORS: Record<string, string> = { "\\A": "(?<![^])", "\\z": "(?![^])", "\\Z": "(?=\\n?(?![^]))" };
 
 const POSIX_CLASSES: Record<string, string> = {
@@ -23,6 +26,7 @@ function quote(text: string): string {
  * Throws a SyntaxError for what JavaScript lacks, such as possessive quantifiers.
  */
 export function compilePattern(literal: string): RegExp {
+  if (literal.length > MAX_PATTERN_LENGTH) throw new SyntaxError("The regular expression is too long");
   const end = literal.lastIndexOf("/");
   const [prefix = "", inlineFlags = ""] = /^\/\(\?([dixmsuU]+)\)/.exec(literal) ?? ["/"];
   const flags = literal.slice(end + 1) + inlineFlags;

@@ -6,16 +6,22 @@ import type { Limits } from "../../expressions/limits.ts";
 export type Roots = {
   /** The value of `${CPEWF_TASK_ID}`, which stays as written when this is undefined. */
   taskId: string | undefined;
-  /** A whole root, or with `key` just that member of it, so that the rest need not be built. */
+  /**
+   * A whole root, or with `key` just that member of it, so that the rest need not be built.
+   * A filter's time limit can stop it anywhere, so it must never leave something half changed.
+   */
   get(root: string, key?: string): Json | undefined;
   /** Asked only for a path that begins with a wildcard, scan or filter. */
   names(): string[];
   limits: Limits;
 };
 
-/** Ends the reading of one path, which then gives null. */
-// Not an Error, whose stack would cost more than the test of each item that throws one.
+/** Ends the reading of one path, which then gives null. Not an Error: a filter may throw one per item, and stacks are slow. */
 export class NoValue {}
+
+export function noValue(): never {
+  throw new NoValue();
+}
 
 const CALL = new Script("work()");
 let timedContext: Context | undefined;

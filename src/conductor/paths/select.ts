@@ -5,8 +5,8 @@ import { callFunction } from "./functions.ts";
 import { NoValue, type Resolution, type Roots } from "./resolution.ts";
 import { givesMany, type Operand, type Path, type Step, type Test } from "./syntax.ts";
 
-/** Gives a path's value, or undefined where it fails. One that finds nothing gives null, or an empty list. */
-export function compilePath(path: Path): (resolution: Resolution) => Json | undefined {
+/** Gives a path's value: null where it fails, and null or an empty list where it finds nothing. */
+export function compilePath(path: Path): (resolution: Resolution) => Json {
   const keys = path.steps.map(onlyKey);
   const [root, key, ...rest] = keys;
   if (typeof root === "string" && typeof key === "string" && !keys.includes(undefined)) {
@@ -17,7 +17,7 @@ export function compilePath(path: Path): (resolution: Resolution) => Json | unde
     try {
       return path.hasPattern ? resolution.timed(read) : read();
     } catch (error) {
-      if (error instanceof NoValue) return undefined;
+      if (error instanceof NoValue) return null;
       throw error;
     }
   };
@@ -131,7 +131,7 @@ class Selection {
         return (isObject(value) ? [value] : children(value)).filter((item) => this.accepts(step.test, item));
       case "call": {
         const operands = step.operands.map((operand) => this.read(operand, value));
-        return [callFunction(step.name, value, operands, this.resolution)];
+        return callFunction(step.name, value, operands, this.resolution);
       }
     }
   }

@@ -52,8 +52,10 @@ function split(text: string, closing: Int32Array, start: number, end: number, de
     if (literalEnd > literalStart) parts.push(text.slice(literalStart, literalEnd).replaceAll("$${", () => "${"));
   };
   for (let index = start; index < end && depth <= MAX_NESTING; index++) {
-    const close = text[index] === "$" && text[index - 1] !== "$" ? closing[index + 1] : 0;
-    if (!close) continue;
+    if (!text.startsWith("${", index) || text[index - 1] === "$") continue;
+    const close = closing[index + 1];
+    // As on Conductor, all that follows an unclosed `${` is text.
+    if (!close) break;
     addLiteral(index);
     parts.push({ written: text.slice(index, close + 1), inner: split(text, closing, index + 2, close, depth + 1) });
     index = close;
@@ -105,8 +107,7 @@ function compileLookup(written: string, text: string): Lookup {
   if (text.startsWith(ENV_PREFIX) && text.includes(".", ENV_PREFIX.length)) return single(compileInsideVariable(text));
   const path = parsePath(text);
   if (!path) return single(() => null);
-  const read = compilePath(path);
-  return { resolve: (resolution) => read(resolution) ?? null, isMatchList: path.isList };
+  return { resolve: compilePath(path), isMatchList: path.isList };
 }
 
 /** `workflow.env.NAME.path` reads the variable's text as JSON. */

@@ -1,10 +1,11 @@
-import type { Json } from "../../expressions/json.ts";
-import { DEFAULT_LIMITS, type Limits, payloadProblem } from "../../expressions/limits.ts";
+import { type Json, member } from "../../expressions/json.ts";
+import { DEFAULT_LIMITS, type Limits, overLimit, payloadProblem } from "../../expressions/limits.ts";
 import { readShape } from "./fields.ts";
 import { Invalid, refuseAny } from "./invalid.ts";
 import { referenceNameViolations, taskDefViolations, workflowViolations } from "./rules.ts";
 import { taskDefShape, workflowDefShape, workflowTaskShape } from "./shapes.ts";
 import type { TaskDef, WorkflowDef, WorkflowTask } from "./types.ts";
+import { countTasks } from "./walk.ts";
 
 export type { TaskDef, WorkflowDef, WorkflowTask };
 
@@ -14,11 +15,9 @@ export type DefinitionContext = { limits: Limits; taskDef(name: string): TaskDef
 const EMPTY_SERVER: DefinitionContext = { limits: DEFAULT_LIMITS, taskDef: () => undefined };
 
 export function readWorkflowDef(json: Json | undefined, context: DefinitionContext = EMPTY_SERVER): WorkflowDef {
-  // First, because reading recurses as deep as the definition nests.
-  const message = payloadProblem("The definition", json ?? null, context.limits);
-  if (message) throw new Invalid([{ path: "", message }]);
+  refuseOversize(json, member(json, "tasks"), context.limits);
   const workflow = readShape(workflowDefShape, json);
-  refuseAny(workflowViolations(workflow, context.limits, (name) => context.taskDef(name)));
+  refuseAny(workflowViolations(workflow, (name) => context.taskDef(name)));
   return workflow;
 }
 
@@ -29,8 +28,18 @@ export function readTaskDef(json: Json | undefined): TaskDef {
 }
 
 /** Reads a task from a run's data, such as a dynamic fork's child. As on Conductor, its type's rules are not applied. */
-export function readWorkflowTask(json: Json | undefined): WorkflowTask {
+export function readWorkflowTask(json: Json | undefined, limits: Limits = DEFAULT_LIMITS): WorkflowTask {
+  refuseOversize(json, json, limits);
   const task = readShape(workflowTaskShape, json);
   refuseAny(referenceNameViolations(task, ""));
   return task;
+}
+
+// Before reading, which recurses as deep as the definition nests and spends far more on a task than counting does.
+function refuseOversize(json: Json | undefined, tasks: Json | undefined, limits: Limits): void {
+  const message = payloadProblem("The definition", json ?? null, limits);
+  if (message) throw new Invalid([{ path: "", message }]);
+  if (countTasks(tasks) > limits.tasks) {
+    throw new Invalid([{ path: "tasks", message: overLimit("The number of tasks", "tasks", limits) }]);
+  }
 }

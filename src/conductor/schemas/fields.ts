@@ -1,7 +1,7 @@
 // Field types that convert what clients send as Jackson, Conductor's JSON reader, does.
 import { z } from "zod";
 import { asNumber, ExactNumber, isObject, type Json, type JsonObject } from "../../expressions/json.ts";
-import { Invalid, type Violation } from "./invalid.ts";
+import { Invalid, MAX_KEY_LENGTH, MAX_VIOLATIONS, type Violation } from "./invalid.ts";
 
 function isScalar(value: unknown): boolean {
   return ["string", "number", "boolean"].includes(typeof value) || value instanceof ExactNumber;
@@ -30,7 +30,7 @@ export const payload = z.custom<JsonObject>(isObject, "must be an object");
 /** `names` are in the order of Conductor's enum, since a position stands for its name. */
 export function oneOf<const Name extends string>(...names: [Name, ...Name[]]): z.ZodType<Name> {
   return z.preprocess(
-    (value: Json) => names[Number(toInteger(isScalar(value) ? value : -1))] ?? value,
+    (value) => (isScalar(value) && /^\d$/.test(String(value)) ? (names[Number(value)] ?? value) : value),
     z.enum(names, `must be one of ${names.join(", ")}`),
   );
 }
@@ -53,7 +53,12 @@ export function mapOf<Item>(item: z.ZodType<Item>): z.ZodType<Record<string, Ite
     .transform((entries) => Object.fromEntries(entries));
 }
 
-/** An object that drops unknown fields. Null reads as absent, and so does "" in a field that takes no text. */
+function isNumberOrFlag(field: unknown): boolean {
+  const inner = field instanceof z.ZodDefault || field instanceof z.ZodOptional ? field.unwrap() : field;
+  return inner === int || inner === long || inner === flag;
+}
+
+/** An object that drops unknown fields. Null reads as absent, and so does "" for a number or a flag. */
 export function model<Shape extends Record<string, z.ZodType>>(shape: Shape): z.ZodType<z.output<z.ZodObject<Shape>>> {
   const withoutBlanks = (value: unknown): unknown => {
     if (!isObject(value)) return isScalar(value) ? String(value) : value;
@@ -61,7 +66,7 @@ export function model<Shape extends Record<string, z.ZodType>>(shape: Shape): z.
     for (const key of Object.keys(value)) {
       const field = value[key] ?? null;
       if (field === null || !Object.hasOwn(shape, key)) continue;
-      if (field !== "" || shape[key]?.safeParse("").success) present[key] = field;
+      if (field !== "" || !isNumberOrFlag(shape[key])) present[key] = field;
     }
     return present;
   };
@@ -69,13 +74,15 @@ export function model<Shape extends Record<string, z.ZodType>>(shape: Shape): z.
 }
 
 function violationOf(issue: z.core.$ZodIssue): Violation {
-  const steps = issue.path.map((step) => (typeof step === "number" ? `[${step}]` : `.${String(step)}`));
+  const steps = issue.path.map((step) =>
+    typeof step === "number" ? `[${step}]` : `.${String(step).slice(0, MAX_KEY_LENGTH)}`,
+  );
   const violation = { path: steps.join("").replace(/^\./, ""), message: issue.message };
   return isScalar(issue.input) ? { ...violation, invalidValue: String(issue.input) } : violation;
 }
 
 export function readShape<Value>(shape: z.ZodType<Value>, json: unknown): Value {
   const result = shape.safeParse(json, { reportInput: true });
-  if (!result.success) throw new Invalid(result.error.issues.map(violationOf));
+  if (!result.success) throw new Invalid(result.error.issues.slice(0, MAX_VIOLATIONS).map(violationOf));
   return result.data;
 }

@@ -1,5 +1,9 @@
 export type Violation = { path: string; message: string; invalidValue?: string };
 
+// These keep a refusal from being far larger than what it refuses.
+export const MAX_VIOLATIONS = 1000;
+export const MAX_KEY_LENGTH = 100;
+
 /** A request or definition that is refused, with everything that is wrong with it. */
 export class Invalid extends Error {
   readonly violations: Violation[];
@@ -12,6 +16,7 @@ export class Invalid extends Error {
 }
 
 export function refuseAny(violations: Iterable<Violation>): void {
-  const all = [...violations];
+  const all: Violation[] = [];
+  for (const violation of violations) if (all.push(violation) === MAX_VIOLATIONS) break;
   if (all.length > 0) throw new Invalid(all);
 }

@@ -1,12 +1,11 @@
 // What a definition must satisfy beyond its shape.
 import { isObject, type Json } from "../../expressions/json.ts";
-import { type Limits, overLimit } from "../../expressions/limits.ts";
 import { parsePath } from "../paths/parse.ts";
 import { isBuiltInName } from "../paths/template.ts";
 import type { Violation } from "./invalid.ts";
 import { type FindTaskDef, typeProblems } from "./type-rules.ts";
 import type { TaskDef, WorkflowDef, WorkflowTask } from "./types.ts";
-import { listsIn, tasksIn } from "./walk.ts";
+import { listsIn } from "./walk.ts";
 
 const TASK_DEF_MINIMUMS = [
   ["retryCount", 0],
@@ -45,15 +44,7 @@ export function* referenceNameViolations(task: WorkflowTask, prefix: string): Ge
   }
 }
 
-export function* workflowViolations(
-  workflow: WorkflowDef,
-  limits: Limits,
-  findTaskDef: FindTaskDef,
-): Generator<Violation> {
-  if ([...tasksIn(workflow.tasks)].length > limits.tasks) {
-    yield { path: "tasks", message: overLimit("The number of tasks", "tasks", limits) };
-    return;
-  }
+export function* workflowViolations(workflow: WorkflowDef, findTaskDef: FindTaskDef): Generator<Violation> {
   if (!workflow.name) yield { path: "name", message: "WorkflowDef name cannot be null or empty" };
   if (workflow.tasks.length === 0) yield { path: "tasks", message: "WorkflowTask list cannot be empty" };
   if (workflow.schemaVersion !== 2) {

@@ -1,3 +1,5 @@
+import { isObject, type Json, member } from "../../expressions/json.ts";
+import { MAX_KEY_LENGTH } from "./invalid.ts";
 import type { WorkflowTask } from "./types.ts";
 
 /** The lists of tasks directly inside one, by field. Lists that its type does not use never run, so are left out. */
@@ -7,7 +9,7 @@ export function listsIn(task: WorkflowTask): [field: string, tasks: WorkflowTask
     case "DECISION":
       return [
         ...Object.entries(task.decisionCases).map(([key, tasks]): [string, WorkflowTask[]] => [
-          `decisionCases.${key}`,
+          `decisionCases.${key.slice(0, MAX_KEY_LENGTH)}`,
           tasks,
         ]),
         ["defaultCase", task.defaultCase],
@@ -27,4 +29,14 @@ export function* tasksIn(tasks: readonly WorkflowTask[]): Generator<WorkflowTask
     yield task;
     for (const [, inner] of listsIn(task)) yield* tasksIn(inner);
   }
+}
+
+/** Counts in a list of tasks that has not been read yet, inline sub-workflows included. */
+export function countTasks(json: Json | undefined): number {
+  if (Array.isArray(json)) return json.reduce((count: number, item) => count + Math.max(1, countTasks(item)), 0);
+  if (!isObject(json)) return 0;
+  const inline = member(member(json.subWorkflowParam, "workflowDefinition"), "tasks");
+  const cases = isObject(json.decisionCases) ? Object.values(json.decisionCases) : [];
+  const lists = [...cases, json.defaultCase, json.forkTasks, json.loopOver, inline];
+  return lists.reduce((count: number, list) => count + countTasks(list), 1);
 }
