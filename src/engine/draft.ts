@@ -1,10 +1,10 @@
-import type { Attempt, Exit, RunHead, Token } from "./run.ts";
+import { type Attempt, type Exit, ROOT_TOKEN, type RunHead, type Token } from "./run.ts";
 import { endKeyOf, keysOf, type Run, RunView, scopeKey } from "./state.ts";
 
 /** One step's changes, laid over a run that stays untouched. */
 export class Draft extends RunView {
   head: RunHead;
-  protected lastSeq: number;
+  lastSeq: number;
   protected readonly base: Run;
   protected readonly changed = new Map<number, Attempt>();
   private readonly index = new Map<string, number>();
@@ -49,6 +49,10 @@ export class Draft extends RunView {
   allHolders(): Attempt[] {
     const seqs = new Set([...[...this.base.holders.values()].flatMap((set) => [...set]), ...this.changed.keys()]);
     return [...seqs].flatMap((seq) => this.attempt(seq) ?? []).filter((attempt) => attempt.exit === undefined);
+  }
+
+  hasTokens(): boolean {
+    return this.countHolders(ROOT_TOKEN) > 0;
   }
 
   protected countHolders(token: Token): number {

@@ -16,8 +16,10 @@ export interface Graph {
   /** The run's first variables. */
   vars?: Evaluate<JsonObject>;
   deadline?(head: RunHead): Deadline | undefined;
-  /** Has the last word on how the run ends, its output included. No token is left by then. */
+  /** Has the last word on how the run ends, its output included. It is asked before what is still open is canceled. */
   conclude(turn: Turn, outcome: Outcome): Outcome;
+  /** Is told that the run has ended. */
+  ended?(turn: Turn, outcome: Outcome): void;
 }
 
 export interface Node {

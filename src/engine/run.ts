@@ -117,6 +117,8 @@ export interface RunHead {
   cause: Cause | undefined;
   /** While `canceling`: how the run will end, and whether to skip the grace that tasks get. */
   stopping: { outcome: Outcome; force: boolean } | undefined;
+  /** When it was last resumed or brought back to life. */
+  resumedAt: number | undefined;
   endedAt: number | undefined;
   wakeAt: number | undefined;
 }
@@ -198,6 +200,7 @@ export function newHead(id: string, launch: Launch, nowMs: number): RunHead {
     error: undefined,
     cause: undefined,
     stopping: undefined,
+    resumedAt: undefined,
     endedAt: undefined,
     wakeAt: undefined,
   };

@@ -20,11 +20,19 @@ export function endKeyOf({ exit, token }: Attempt): string | undefined {
   return exit === "ended" || exit === "joined" || exit === "dropped" ? tokenKey(token) : undefined;
 }
 
-/** Questions about a run, none of which costs more in a large one. */
+/** Questions about a run, answered from indexes. */
 export abstract class RunView {
   abstract readonly head: RunHead;
+  abstract readonly lastSeq: number;
   abstract attempt(seq: number): Attempt | undefined;
   protected abstract find(key: string): Attempt | undefined;
+
+  /** In order of creation. This alone takes time in a large run. */
+  allAttempts(): Attempt[] {
+    return Array.from({ length: this.lastSeq }, (_, index) => this.attempt(index + 1)).filter(
+      (found) => found !== undefined,
+    );
+  }
 
   /** The task's latest attempt anywhere in the run. */
   latest(task: string): Attempt | undefined {

@@ -38,7 +38,9 @@ function handle(graph: Graph, turn: Turn, event: RunEvent): void {
 }
 
 function setStatus(turn: Turn, status: "running" | "paused"): void {
-  turn.editHead().status = status;
+  const head = turn.editHead();
+  head.status = status;
+  if (status === "running") head.resumedAt = turn.nowMs;
   // Editing an attempt has its deadline asked again, which may depend on the run's status.
   for (const attempt of turn.allHolders().map((holder) => turn.edit(holder))) {
     if (hasEnded(attempt.status)) turn.later(attempt, () => turn.leave(attempt));

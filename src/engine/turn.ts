@@ -229,22 +229,23 @@ export class Turn extends Draft {
   endRun(outcome: Outcome, force = false): void {
     if (hasEnded(this.head.status) || (this.head.stopping && (this.head.stopping.force || !force))) return;
     const head = this.editHead();
+    head.stopping = { outcome: head.stopping?.outcome ?? this.lastWord(outcome), force };
     head.status = "canceling";
-    head.stopping = { outcome: head.stopping?.outcome ?? outcome, force };
     for (const holder of this.holders(ROOT_TOKEN)) this.stop(holder, CANCELED, true);
     this.later(undefined, () => this.conclude(outcome));
   }
 
   private conclude(natural: Outcome): void {
-    if (hasEnded(this.head.status) || this.countHolders(ROOT_TOKEN) > 0) return;
+    if (hasEnded(this.head.status) || this.hasTokens()) return;
     const head = this.editHead();
-    const outcome = this.lastWord(head.stopping?.outcome ?? natural);
+    const outcome = head.stopping?.outcome ?? this.lastWord(natural);
     head.status = outcome.status;
     head.output = outcome.output ?? {};
     head.error = outcome.error;
     head.cause = outcome.cause;
     head.stopping = undefined;
     head.endedAt = this.nowMs;
+    this.guard(undefined, () => this.graph.ended?.(this, outcome));
     if (!head.parent) return;
     const { run, attempt } = head.parent;
     this.messages.push({ to: run, body: { type: "childEnded", attempt, child: head.id, outcome: outcomeOf(head) } });

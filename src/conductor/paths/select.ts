@@ -10,7 +10,8 @@ export function compilePath(path: Path): (resolution: Resolution) => Json {
   const keys = path.steps.map(onlyKey);
   const [root, key, ...rest] = keys;
   if (typeof root === "string" && typeof key === "string" && !keys.includes(undefined)) {
-    return ({ roots }) => rest.reduce(child, roots.get(root, key)) ?? null;
+    const inner = typeof rest[0] === "string" ? rest[0] : undefined;
+    return ({ roots }) => rest.reduce(child, roots.get(root, key, inner)) ?? null;
   }
   return (resolution) => {
     const read = (): Json => new Selection(resolution).read(path, null);

@@ -1,0 +1,109 @@
+import type { Call } from "../engine/events.ts";
+import type { Launch } from "../engine/run.ts";
+import { type JsonObject, member, parseJson, stringifyJson } from "../expressions/json.ts";
+import { payloadProblem } from "../expressions/limits.ts";
+import type { Dialect } from "../runtime/dialect.ts";
+import { Refusal } from "../runtime/refusal.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import { bind } from "./bind.ts";
+import type { Extra } from "./graph/extra.ts";
+import type { Surroundings } from "./graph/node.ts";
+import { WorkflowGraph } from "./graph/workflow-graph.ts";
+import { PollLog } from "./poll-data.ts";
+import { Registry } from "./registry.ts";
+import type { TaskDef, WorkflowDef } from "./schemas/definitions.ts";
+import { Invalid } from "./schemas/invalid.ts";
+import { readStartRequest, type StartRequest } from "./schemas/requests.ts";
+
+export const CONDUCTOR = "conductor";
+const ENV_PREFIX = "CONDUCTOR_ENV_";
+
+/** Only callers with a key may register, read or start a definition that does. */
+export function namesSecret(definitionText: string): boolean {
+  return definitionText.includes("workflow.secrets");
+}
+
+export class ConductorDialect implements Dialect {
+  readonly name = CONDUCTOR;
+  readonly runtime: Runtime;
+  readonly workflows: Registry<WorkflowDef>;
+  readonly taskDefs: Registry<TaskDef>;
+  readonly polls = new PollLog();
+  readonly surroundings: Surroundings;
+  /** A registered definition is bound once for each state of the catalog, not once for each run. */
+  private readonly bound = new WeakMap<WorkflowDef, { revision: number; definition: string; guarded: boolean }>();
+
+  constructor(runtime: Runtime, env: NodeJS.ProcessEnv) {
+    this.runtime = runtime;
+    this.workflows = new Registry(runtime.catalog, "workflow");
+    this.taskDefs = new Registry(runtime.catalog, "task");
+    const variables = Object.entries(env).filter(([name]) => name.startsWith(ENV_PREFIX));
+    this.surroundings = {
+      limits: runtime.limits,
+      env: Object.fromEntries(variables.map(([name, value = ""]) => [name.slice(ENV_PREFIX.length), value])),
+      taskDef: (name) => this.taskDefs.get(name),
+      latestVersion: (name) => this.workflows.get(name)?.version,
+      lastPolledAt: (taskType, domain) => this.polls.last(taskType, domain)?.lastPollTime,
+    };
+  }
+
+  async compile(text: string): Promise<WorkflowGraph> {
+    return new WorkflowGraph(parseJson(text) as WorkflowDef, this.surroundings);
+  }
+
+  /** A call's `extra` is the rest of a start request. */
+  async launch({ flow, version, input, extra }: Call, guarded: boolean): Promise<Launch> {
+    try {
+      const request = readStartRequest({ ...extra, name: flow, version: version ?? null, input }, this.surroundings);
+      const launch = await this.launchOf(request, guarded);
+      return { ...launch, guarded: guarded || launch.guarded };
+    } catch (error) {
+      throw error instanceof Invalid ? new Refusal("invalid", error.message) : error;
+    }
+  }
+
+  async launchOf(request: StartRequest, hasKey: boolean): Promise<Launch> {
+    await this.runtime.catalog.refresh();
+    const def = request.workflowDef ?? this.workflows.get(request.name, request.version);
+    if (!def)
+      throw new Refusal(
+        "missing",
+        `No such workflow defined. name=${request.name}, version=${request.version ?? null}`,
+      );
+    const { definition, guarded } = await this.store(def, hasKey);
+    const input = withTemplate(request.input, def.inputTemplate);
+    const problem = payloadProblem("The workflow's input", input, this.runtime.limits);
+    if (problem) throw new Refusal("invalid", problem);
+    const { correlationId, taskToDomain, createdBy, priority } = request;
+    const extra: Extra = { correlationId, taskToDomain, createdBy };
+    return {
+      dialect: CONDUCTOR,
+      definition,
+      flow: def.name,
+      flowVersion: def.version,
+      trigger: "api",
+      guarded,
+      input,
+      priority,
+      extra,
+    };
+  }
+
+  async store(def: WorkflowDef, hasKey: boolean): Promise<{ definition: string; guarded: boolean }> {
+    const { revision } = this.runtime.catalog;
+    const known = this.bound.get(def);
+    if (known?.revision === revision && (hasKey || !known.guarded)) return known;
+    const text = stringifyJson(bind(def, this.surroundings));
+    const guarded = namesSecret(text);
+    if (guarded && !hasKey)
+      throw new Refusal("unauthorized", `The workflow ${def.name} names a secret, so it needs a key.`);
+    const stored = { revision, definition: await this.runtime.definitions.add(text), guarded };
+    this.bound.set(def, stored);
+    return stored;
+  }
+}
+
+function withTemplate(input: JsonObject, template: JsonObject): JsonObject {
+  const missing = Object.entries(template).filter(([key]) => (member(input, key) ?? null) === null);
+  return missing.length === 0 ? input : { ...input, ...Object.fromEntries(missing) };
+}

@@ -1,0 +1,167 @@
+import type { Edge, Evaluate, Graph, Kind } from "../../engine/graph.ts";
+import { attemptId } from "../../engine/ids.ts";
+import type { Attempt, Outcome } from "../../engine/run.ts";
+import type { Turn } from "../../engine/turn.ts";
+import { isObject, type JsonObject, member } from "../../expressions/json.ts";
+import { compileParameters, type Roots } from "../paths/parameters.ts";
+import type { WorkflowTask } from "../schemas/definitions.ts";
+import {
+  type Behaviour,
+  type NodeTable,
+  type Surroundings,
+  setState,
+  stateOf,
+  type TaskNode,
+  type TaskType,
+} from "./node.ts";
+import { hasRetriesLeft, retryDelaySeconds, taskDeadline, totalDeadlineMs } from "./policies.ts";
+import { rootsOf } from "./roots.ts";
+import { endStatus, Rows } from "./rows.ts";
+
+export interface Compilation {
+  surroundings: Surroundings;
+  typeOf(task: WorkflowTask): TaskType;
+}
+
+export function rowsOf(turn: Turn): Rows {
+  const graph: Pick<Graph, "nodeOf"> = { nodeOf: (attempt) => turn.nodeOf(attempt) };
+  return new Rows(graph, turn);
+}
+
+/** Turns a list of tasks into a chain of nodes, from its end backwards, so that each knows what follows it. */
+export function compileTasks(
+  tasks: readonly WorkflowTask[],
+  context: Compilation,
+): { first: TaskNode | undefined; nodes: NodeTable } {
+  const nodes = new Map<string, TaskNode>();
+  const watches: [watcher: string, watched: string][] = [];
+
+  function compileList(list: readonly WorkflowTask[], after: TaskNode | undefined): TaskNode | undefined {
+    return list.reduceRight<TaskNode | undefined>((next, task) => compileTask(task, next), after);
+  }
+
+  function compileTask(task: WorkflowTask, next: TaskNode | undefined): TaskNode {
+    const { taskReferenceName: name, taskDefinition: def } = task;
+    const { surroundings } = context;
+    const type = context.typeOf(task);
+    const parameters = compileInput(task, type);
+    const watch = (refs: Iterable<string>): void => {
+      for (const ref of refs) watches.push([name, ref]);
+    };
+    const behaviour = type.compile({ task, next, surroundings, parameters, compileList, watch });
+    const node: TaskNode = {
+      name,
+      task,
+      type,
+      behaviour,
+      kind: kindOf(task, type, behaviour, parameters, surroundings),
+      edges: [...(behaviour.edges ?? []), ...edgesOf(task, type, next)],
+      notifies: [],
+      deadline: def && ((attempt, run) => taskDeadline(def, attempt, run)),
+      retryDelayMs(failed, turn) {
+        if (!def || type.isNeverRetried || !hasRetriesLeft(task, failed)) return undefined;
+        if (turn.nowMs >= totalDeadlineMs(def, failed)) return undefined;
+        return type.delays
+          ? retryDelaySeconds(def, failed.retries) * 1000 + (turn.seed() % (def.backoffJitterMs + 1))
+          : 0;
+      },
+    };
+    nodes.set(name, node);
+    return node;
+  }
+
+  const first = compileList(tasks, undefined);
+  for (const [watcher, watched] of watches) nodes.get(watched)?.notifies.push(watcher);
+  return { first, nodes };
+}
+
+/** The template gives the keys that the parameters lack, and its own unresolved value to those that resolve to null. */
+function compileInput(task: WorkflowTask, type: TaskType): (roots: Roots) => JsonObject {
+  const template = Object.entries((type.usesTemplate && task.taskDefinition?.inputTemplate) || {});
+  if (template.length === 0) return compileParameters(task.inputParameters);
+  const filled = (values: JsonObject): JsonObject => ({
+    ...values,
+    ...Object.fromEntries(template.filter(([key]) => (member(values, key) ?? null) === null)),
+  });
+  const resolve = compileParameters(filled(task.inputParameters));
+  return (roots) => filled(resolve(roots));
+}
+
+function kindOf(
+  task: WorkflowTask,
+  type: TaskType,
+  behaviour: Behaviour,
+  parameters: (roots: Roots) => JsonObject,
+  surroundings: Surroundings,
+): Kind {
+  const { eager, enter, resume, cancel } = behaviour;
+  function prepare(turn: Turn, attempt: Attempt): void {
+    const previous = attempt.retries > 0 ? turn.attempt(attempt.from) : undefined;
+    const taskId = type.lacksTaskId ? undefined : attemptId(turn.head.id, attempt.seq);
+    const roots = rootsOf(rowsOf(turn), surroundings, {
+      taskId,
+      madeFrom: previous ? undefined : firstMadeWith(turn, attempt),
+    });
+    if (previous && isObject(previous.input) && !type.rowName)
+      attempt.input = { ...previous.input, ...parameters(roots) };
+    else attempt.input = behaviour.input?.(roots, turn, attempt) ?? parameters(roots);
+
+    if (previous) {
+      attempt.error = previous.error;
+      setState(attempt, {
+        firstScheduledAt: stateOf(previous).firstScheduledAt ?? previous.createdAt,
+        startDelaySeconds:
+          task.taskDefinition && attempt.delayMs ? retryDelaySeconds(task.taskDefinition, previous.retries) : 0,
+      });
+    } else if (type.delays && task.startDelay > 0) {
+      attempt.delayMs = task.startDelay * 1000;
+      setState(attempt, { startDelaySeconds: task.startDelay });
+    }
+    behaviour.prepare?.(turn, attempt);
+  }
+  return { eager, prepare, enter, resume, cancel };
+}
+
+/** Conductor makes a SWITCH or fork and the first tasks of its branches from one state, so they cannot read each other. */
+function firstMadeWith(turn: Turn, attempt: Attempt): number | undefined {
+  const from = turn.attempt(attempt.from);
+  if (!from || !stateOf(from).hasChildren || from.createdAt !== turn.nowMs) return undefined;
+  return firstMadeWith(turn, from) ?? from.seq;
+}
+
+function edgesOf(task: WorkflowTask, type: TaskType, next: TaskNode | undefined): Edge[] {
+  const when =
+    (test: (attempt: Attempt, turn: Turn) => boolean): Evaluate<boolean> =>
+    (turn, token) => {
+      const attempt = turn.latestOfToken(task.taskReferenceName, token);
+      return attempt !== undefined && test(attempt, turn);
+    };
+  const endRun: Evaluate<Outcome> = (turn, token) => blame(turn, turn.latestOfToken(task.taskReferenceName, token));
+  // After a retry or rerun a token can come to a task that has run already. It ends there.
+  const onward = (on: Edge["on"]): Edge[] =>
+    next ? [{ on, if: (turn, token) => !turn.latestInScope(next.name, token), to: next }] : [];
+
+  if (!task.optional && !task.permissive) {
+    return [...onward("succeeded"), { on: "any", if: when(({ status }) => status !== "succeeded"), to: endRun }];
+  }
+  // Retries that are left but were not used mean that the total timeout is spent.
+  const isFatal = when(
+    (failed) => (failed.cause && failed.final) || (!type.isNeverRetried && hasRetriesLeft(task, failed)),
+  );
+  return [{ on: "failed", if: isFatal, to: endRun }, ...onward("any")];
+}
+
+/** How a run ends for a task's failure. */
+export function blame(turn: Turn, culprit: Attempt | undefined): Outcome {
+  const outcome: Outcome = {
+    status: culprit?.status === "canceled" ? "canceled" : "failed",
+    cause: culprit?.cause,
+    final: true,
+  };
+  const taskId = attemptId(turn.head.id, culprit?.seq ?? 0);
+  turn.editHead().extra = { ...turn.head.extra, failedTaskId: taskId };
+  return {
+    ...outcome,
+    error: `Task ${taskId} failed with status: ${endStatus(outcome)} and reason: '${culprit?.error ?? null}'`,
+  };
+}

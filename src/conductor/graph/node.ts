@@ -1,0 +1,90 @@
+import type { Edge, Kind, Node } from "../../engine/graph.ts";
+import type { Attempt } from "../../engine/run.ts";
+import type { Turn } from "../../engine/turn.ts";
+import type { JsonObject } from "../../expressions/json.ts";
+import type { Limits } from "../../expressions/limits.ts";
+import type { Roots } from "../paths/parameters.ts";
+import type { TaskDef, WorkflowTask } from "../schemas/definitions.ts";
+import type { Rows } from "./rows.ts";
+
+/** What a run may ask of the server while it goes. What it then decides is stored with it. */
+export interface Surroundings {
+  readonly limits: Limits;
+  /** The server's `CONDUCTOR_ENV_*` variables, without that prefix. */
+  readonly env: JsonObject;
+  taskDef(name: string): TaskDef | undefined;
+  latestVersion(workflow: string): number | undefined;
+  lastPolledAt(taskType: string, domain: string): number | undefined;
+}
+
+/** One of Conductor's task types. */
+export interface TaskType {
+  /** For a control task: the `taskType` and `taskDefName` of its rows. */
+  readonly rowName?: string;
+  readonly isNeverRetried?: boolean;
+  /** Its definition's `inputTemplate` fills its input. */
+  readonly usesTemplate?: boolean;
+  /** It waits out `startDelay` and the delays between retries. The others run at once. */
+  readonly delays?: boolean;
+  /** `${CPEWF_TASK_ID}` stays as written in its input. */
+  readonly lacksTaskId?: boolean;
+  compile(site: Site): Behaviour;
+}
+
+/** Where a task stands in its definition. */
+export interface Site {
+  readonly task: WorkflowTask;
+  /** What follows it, in its own list or after the SWITCH that it is in. */
+  readonly next: TaskNode | undefined;
+  readonly surroundings: Surroundings;
+  /** Its `inputParameters`, as they resolve now. */
+  parameters(roots: Roots): JsonObject;
+  /** Compiles a list inside it and gives the first node, which for an empty list is `next`. */
+  compileList(tasks: readonly WorkflowTask[], next: TaskNode | undefined): TaskNode | undefined;
+  /** Has this task resumed whenever one of those has ended for good. */
+  watch(refs: Iterable<string>): void;
+}
+
+export interface Behaviour extends Omit<Kind, "prepare"> {
+  /** The first try's input, where that is not just the parameters. */
+  input?(roots: Roots, turn: Turn, attempt: Attempt): JsonObject;
+  /** Runs once the input is set. */
+  prepare?(turn: Turn, attempt: Attempt): void;
+  /** Tried before the edge to what follows. */
+  readonly edges?: readonly Edge[];
+  /** Rows whose input or output is put together from others when it is read. `key` says that only that member is. */
+  shownInput?(rows: Rows, attempt: Attempt): JsonObject;
+  shownOutput?(rows: Rows, attempt: Attempt, key?: string): JsonObject;
+  /** For a dynamic fork: the nodes of one branch. */
+  branchNodes?(fork: Attempt, branch: number): NodeTable;
+}
+
+export interface TaskNode extends Node {
+  readonly task: WorkflowTask;
+  readonly type: TaskType;
+  readonly behaviour: Behaviour;
+  readonly notifies: string[];
+}
+
+/** By reference name. */
+export type NodeTable = ReadonlyMap<string, TaskNode>;
+
+/** What an attempt's `state` holds. */
+export type RowState = {
+  startDelaySeconds?: number;
+  /** For a retry: when the first try was made. */
+  firstScheduledAt?: number;
+  /** A worker task's type, where it is not its node's name. */
+  taskType?: string;
+  domain?: string;
+  /** A SWITCH or fork that started tasks of its own. */
+  hasChildren?: boolean;
+};
+
+export function stateOf(attempt: Attempt): RowState {
+  return (attempt.state as RowState | undefined) ?? {};
+}
+
+export function setState(attempt: Attempt, changes: RowState): void {
+  attempt.state = { ...stateOf(attempt), ...changes };
+}

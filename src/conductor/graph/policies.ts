@@ -1,0 +1,61 @@
+import type { Deadline } from "../../engine/graph.ts";
+import type { Attempt } from "../../engine/run.ts";
+import type { RunView } from "../../engine/state.ts";
+import type { TaskDef, WorkflowTask } from "../schemas/definitions.ts";
+import { stateOf } from "./node.ts";
+
+const MAX_INT = 2 ** 31 - 1;
+
+export function hasRetriesLeft({ retryCount, taskDefinition }: WorkflowTask, failed: Attempt): boolean {
+  return taskDefinition !== undefined && !failed.final && failed.retries < (retryCount ?? taskDefinition.retryCount);
+}
+
+/** Without jitter. */
+export function retryDelaySeconds(def: TaskDef, retriesSoFar: number): number {
+  const factor = {
+    FIXED: 1,
+    LINEAR_BACKOFF: def.backoffScaleFactor * (retriesSoFar + 1),
+    EXPONENTIAL_BACKOFF: 2 ** Math.min(retriesSoFar, 31),
+  }[def.retryLogic];
+  return Math.max(0, Math.min(def.retryDelaySeconds * factor, def.maxRetryDelaySeconds || MAX_INT));
+}
+
+/** When `totalTimeoutSeconds` is spent, over all the tries of a task. */
+export function totalDeadlineMs(def: TaskDef | undefined, attempt: Attempt): number {
+  if (!def || def.totalTimeoutSeconds <= 0) return Number.POSITIVE_INFINITY;
+  return (stateOf(attempt).firstScheduledAt ?? attempt.createdAt) + def.totalTimeoutSeconds * 1000;
+}
+
+/** The earliest of a task's four timeouts. A `final` one ends the run, even where the task is optional. */
+export function taskDeadline(def: TaskDef, attempt: Attempt, run: RunView): Deadline | undefined {
+  if (run.head.status === "paused") return undefined;
+  const { status, createdAt, startedAt, updatedAt, delayMs } = attempt;
+  let earliest: Deadline | undefined;
+  const consider = (atMs: number, setting: string, seconds: number, final: boolean): void => {
+    if (seconds <= 0 || atMs >= (earliest?.atMs ?? Number.POSITIVE_INFINITY)) return;
+    const error = `Task timed out: ${setting} of ${seconds} seconds exceeded for ${def.name}`;
+    earliest = { atMs, outcome: { status: "failed", cause: "timeout", error, final } };
+  };
+
+  if (def.timeoutPolicy !== "ALERT_ONLY") {
+    const final = def.timeoutPolicy === "TIME_OUT_WF";
+    const { timeoutSeconds, pollTimeoutSeconds = 0 } = def;
+    const startDelayMs = (stateOf(attempt).startDelaySeconds ?? 0) * 1000;
+    consider(totalDeadlineMs(def, attempt), "totalTimeout", def.totalTimeoutSeconds, final);
+    if (startedAt !== undefined)
+      consider(startedAt + startDelayMs + timeoutSeconds * 1000, "timeout", timeoutSeconds, final);
+    if (status === "waiting" || status === "queued") {
+      consider(
+        createdAt + startDelayMs + delayMs + pollTimeoutSeconds * 1000,
+        "pollTimeout",
+        pollTimeoutSeconds,
+        final,
+      );
+    }
+  }
+  // Only a worker can fall silent: the server knows how its own tasks are doing.
+  if (status === "running" && attempt.queue !== undefined) {
+    consider(updatedAt + def.responseTimeoutSeconds * 1000, "responseTimeout", def.responseTimeoutSeconds, false);
+  }
+  return earliest;
+}

@@ -1,0 +1,109 @@
+import type { Graph } from "../../engine/graph.ts";
+import { type Attempt, hasEnded, type Outcome, type RunHead } from "../../engine/run.ts";
+import type { RunView } from "../../engine/state.ts";
+import { isObject, type Json, type JsonObject } from "../../expressions/json.ts";
+import { stateOf, type TaskNode } from "./node.ts";
+
+export type WorkflowStatus = "RUNNING" | "PAUSED" | "COMPLETED" | "FAILED" | "TIMED_OUT" | "TERMINATED";
+export type TaskStatus =
+  | "SCHEDULED"
+  | "IN_PROGRESS"
+  | "COMPLETED"
+  | "COMPLETED_WITH_ERRORS"
+  | "FAILED"
+  | "FAILED_WITH_TERMINAL_ERROR"
+  | "TIMED_OUT"
+  | "CANCELED"
+  | "SKIPPED";
+
+export function endStatus({ status, cause }: Outcome): WorkflowStatus {
+  if (status === "failed") return cause ? "TIMED_OUT" : "FAILED";
+  return status === "succeeded" ? "COMPLETED" : "TERMINATED";
+}
+
+export function workflowStatus({ status, cause, stopping }: RunHead): WorkflowStatus {
+  if (hasEnded(status)) return endStatus({ status, cause });
+  if (stopping) return endStatus(stopping.outcome);
+  return status === "paused" ? "PAUSED" : "RUNNING";
+}
+
+/** Conductor's payloads are always maps. */
+export function asMap(value: Json | undefined): JsonObject {
+  if (isObject(value)) return value;
+  return value === null || value === undefined ? {} : { result: value };
+}
+
+/** A run's attempts in Conductor's terms. Its names and statuses are worked out here, and never stored. */
+export class Rows {
+  readonly run: RunView;
+  private readonly graph: Pick<Graph, "nodeOf">;
+
+  constructor(graph: Pick<Graph, "nodeOf">, run: RunView) {
+    this.graph = graph;
+    this.run = run;
+  }
+
+  /** Undefined for a flow's task, which Conductor's workers serve too. */
+  node(attempt: Attempt): TaskNode | undefined {
+    const node = this.graph.nodeOf(attempt, this.run);
+    return "behaviour" in node ? (node as TaskNode) : undefined;
+  }
+
+  /** A task that failed the run before it had an input leaves no row. */
+  all(): Attempt[] {
+    return this.run.allAttempts().filter(({ input, enteredAt }) => input !== null || enteredAt !== undefined);
+  }
+
+  taskType(attempt: Attempt): string {
+    const node = this.node(attempt);
+    if (!node) return attempt.queue ?? attempt.task;
+    return (
+      stateOf(attempt).taskType ?? node.type.rowName ?? (node.task.type === "SIMPLE" ? node.task.name : node.task.type)
+    );
+  }
+
+  taskDefName(attempt: Attempt): string {
+    const node = this.node(attempt);
+    return stateOf(attempt).taskType ?? node?.type.rowName ?? node?.task.name ?? this.taskType(attempt);
+  }
+
+  /** Has `__N` for each loop around it, outermost first. */
+  referenceName({ task, token }: Attempt): string {
+    let suffix = "";
+    for (let at = token; at.parent !== 0; ) {
+      suffix = `__${at.index}${suffix}`;
+      const container = this.run.attempt(at.parent);
+      if (!container) break;
+      at = container.token;
+    }
+    return task + suffix;
+  }
+
+  iteration(attempt: Attempt): number {
+    return attempt.token.index;
+  }
+
+  status(attempt: Attempt): TaskStatus {
+    const { status, exit } = attempt;
+    if (status === "waiting" || status === "queued") return "SCHEDULED";
+    if (!hasEnded(status)) return "IN_PROGRESS";
+    if (status === "succeeded") return "COMPLETED";
+    if ((exit === "moved" || exit === "ended") && this.node(attempt)?.task.optional) return "COMPLETED_WITH_ERRORS";
+    if (status === "canceled") return "CANCELED";
+    if (attempt.cause) return "TIMED_OUT";
+    return attempt.final ? "FAILED_WITH_TERMINAL_ERROR" : "FAILED";
+  }
+
+  input(attempt: Attempt): JsonObject {
+    return this.node(attempt)?.behaviour.shownInput?.(this, attempt) ?? asMap(attempt.input);
+  }
+
+  /** With `key`, other members may be left out. */
+  output(attempt: Attempt, key?: string): JsonObject {
+    return this.node(attempt)?.behaviour.shownOutput?.(this, attempt, key) ?? asMap(attempt.output);
+  }
+
+  callbackAfterSeconds(attempt: Attempt): number {
+    return Math.floor(attempt.delayMs / 1000);
+  }
+}

@@ -1,0 +1,102 @@
+import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import type { Json } from "../../expressions/json.ts";
+import { bodyJson, sendJson } from "../../runtime/http-exchange.ts";
+import type { Principal } from "../../runtime/principal.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { ConductorDialect } from "../dialect.ts";
+
+const FLAGS = new Map([
+  ...["true", "on", "yes", "1"].map((word) => [word, true] as const),
+  ...["false", "off", "no", "0"].map((word) => [word, false] as const),
+]);
+
+/** One request, read as Conductor reads it. */
+export class ApiCall {
+  readonly request: FastifyRequest;
+  readonly conductor: ConductorDialect;
+
+  constructor(request: FastifyRequest, conductor: ConductorDialect) {
+    this.request = request;
+    this.conductor = conductor;
+  }
+
+  get principal(): Principal {
+    return this.request.principal;
+  }
+
+  json(): Json {
+    return bodyJson(this.request, this.conductor.runtime.limits);
+  }
+
+  jsonList(): Json[] {
+    const body = this.json();
+    if (!Array.isArray(body)) throw new Refusal("invalid", "The request's body must be a JSON array");
+    return body;
+  }
+
+  /** A segment of the path. */
+  segment(name: string): string {
+    return (this.request.params as Record<string, string>)[name] ?? "";
+  }
+
+  /** A query parameter. An empty one counts as absent. */
+  text(name: string): string | undefined {
+    return this.values(name)[0] || undefined;
+  }
+
+  required(name: string): string {
+    const value = this.text(name);
+    if (value === undefined) throw new Refusal("invalid", `The parameter ${name} is required`);
+    return value;
+  }
+
+  /** Repeated, or joined by commas. */
+  list(name: string): string[] {
+    return this.values(name)
+      .flatMap((value) => value.split(",").map((item) => item.trim()))
+      .filter(Boolean);
+  }
+
+  flag(name: string, byDefault: boolean): boolean {
+    const text = this.text(name);
+    const value = text === undefined ? byDefault : FLAGS.get(text.toLowerCase());
+    if (value === undefined) throw new Refusal("invalid", `The parameter ${name} must be true or false`);
+    return value;
+  }
+
+  integer(name: string): number | undefined {
+    const text = this.segment(name) || this.text(name);
+    if (text === undefined) return undefined;
+    if (!/^-?\d{1,15}$/.test(text)) throw new Refusal("invalid", `The parameter ${name} must be a whole number`);
+    return Number(text);
+  }
+
+  private values(name: string): string[] {
+    const value = (this.request.query as Record<string, string | string[] | undefined>)[name] ?? [];
+    return typeof value === "string" ? [value] : value;
+  }
+}
+
+export const NO_CONTENT = Symbol("204");
+
+/** A string is sent as plain text, undefined as an empty 200, and anything else as JSON. */
+export type Handler = (call: ApiCall) => unknown;
+export type Routes = Record<`${"GET" | "POST" | "PUT" | "DELETE"} /${string}`, Handler>;
+
+export function addRoutes(app: FastifyInstance, conductor: ConductorDialect, routes: Routes): void {
+  for (const [route, handler] of Object.entries(routes)) {
+    const [method = "", url = ""] = route.split(" ");
+    app.route({
+      method,
+      url,
+      config: { access: "keyless" },
+      handler: async (request, reply) => send(reply, await handler(new ApiCall(request, conductor))),
+    });
+  }
+}
+
+function send(reply: FastifyReply, result: unknown): FastifyReply {
+  if (result === NO_CONTENT) return reply.code(204).send();
+  if (result === undefined) return reply.send();
+  return typeof result === "string" ? reply.type("text/plain; charset=utf-8").send(result) : sendJson(reply, result);
+}

@@ -1,0 +1,48 @@
+import { parseAttemptId } from "../../engine/ids.ts";
+import type { Attempt } from "../../engine/run.ts";
+import type { LiveRun } from "../../runtime/live-run.ts";
+import { maySee } from "../../runtime/principal.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import { Rows } from "../graph/rows.ts";
+import { WorkflowGraph } from "../graph/workflow-graph.ts";
+import { workflowView } from "../views/workflow.ts";
+import type { ApiCall } from "./call.ts";
+
+/** How long a reply waits for the scripts that its call set off. */
+const SETTLE_MS = 5000;
+
+export function rowsOf(live: LiveRun): Rows {
+  return new Rows(live.graph, live.run);
+}
+
+export function viewOf(live: LiveRun, includeTasks: boolean): ReturnType<typeof workflowView> {
+  return workflowView(rowsOf(live), live.graph instanceof WorkflowGraph ? live.graph.def : undefined, includeTasks);
+}
+
+async function withVisibleRun<T>(call: ApiCall, id: string, missing: string, work: (live: LiveRun) => T): Promise<T> {
+  const found = await call.conductor.runtime.withRun(id, (live) => {
+    if (!maySee(call.principal, live.run.head)) throw new Refusal("unauthorized", "This run needs a key.");
+    return { value: work(live) };
+  });
+  if (!found) throw new Refusal("missing", missing);
+  return found.value;
+}
+
+export function withWorkflow<T>(call: ApiCall, id: string, work: (live: LiveRun) => T): Promise<T> {
+  return withVisibleRun(call, id, `No such workflow found by id: ${id}`, work);
+}
+
+export function withTask<T>(call: ApiCall, id: string, work: (live: LiveRun, attempt: Attempt) => T): Promise<T> {
+  const { run = "", attempt: seq = 0 } = parseAttemptId(id) ?? {};
+  const missing = `Task not found for taskId: ${id}`;
+  return withVisibleRun(call, run, missing, (live) => {
+    const attempt = live.run.attempt(seq);
+    if (!attempt) throw new Refusal("missing", missing);
+    return work(live, attempt);
+  });
+}
+
+/** Conductor runs scripts before it replies, and its clients read a run straight after a call. */
+export async function settle(call: ApiCall, { run }: LiveRun): Promise<void> {
+  if (run.restless > 0) await call.conductor.runtime.until(run.head.id, ({ restless }) => restless === 0, SETTLE_MS);
+}

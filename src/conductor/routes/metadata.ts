@@ -1,0 +1,142 @@
+import { member, stringifyJson } from "../../expressions/json.ts";
+import type { CatalogEditor } from "../../runtime/catalog.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import { namesSecret } from "../dialect.ts";
+import type { Registry } from "../registry.ts";
+import { readTaskDef, readWorkflowDef, type TaskDef, type WorkflowDef } from "../schemas/definitions.ts";
+import { tasksIn } from "../schemas/walk.ts";
+import { isKnownType } from "../tasks/types.ts";
+import type { ApiCall, Handler, Routes } from "./call.ts";
+
+type Definition = WorkflowDef | TaskDef;
+
+export function classifierOf({ metadata }: WorkflowDef): string {
+  const classifier = member(metadata, "classifier");
+  if (typeof classifier === "string") return classifier;
+  return "agent_sdk" in metadata || "agentDef" in metadata ? "agent" : "workflow";
+}
+
+function isOpenTo(call: ApiCall, def: Definition | undefined): boolean {
+  return call.principal.hasKey || !def || !namesSecret(stringifyJson(def));
+}
+
+function demandOpen<T extends Definition | undefined>(call: ApiCall, def: T): T {
+  if (!isOpenTo(call, def)) throw new Refusal("unauthorized", `${def?.name} names a secret, so it needs a key.`);
+  return def;
+}
+
+function found<T extends Definition>(call: ApiCall, def: T | undefined, otherwise: string): T {
+  if (!def) throw new Refusal("missing", otherwise);
+  return demandOpen(call, def);
+}
+
+function save<T extends Definition>(call: ApiCall, editor: CatalogEditor, registry: Registry<T>, def: T): void {
+  const nowMs = call.conductor.runtime.clock.now();
+  const before = demandOpen(call, registry.get(def.name, "version" in def ? def.version : undefined));
+  const times = before ? { createTime: before.createTime, updateTime: nowMs } : { createTime: nowMs, updateTime: 0 };
+  registry.put(editor, { ...demandOpen(call, def), ...times });
+}
+
+/** Answers from the catalog as it is now, on whichever server it was changed. */
+function reading(handler: Handler): Handler {
+  return async (call) => {
+    await call.conductor.runtime.catalog.refresh();
+    return handler(call);
+  };
+}
+
+function editing(handler: (call: ApiCall, editor: CatalogEditor) => unknown): Handler {
+  return (call) => call.conductor.runtime.catalog.edit((editor) => handler(call, editor));
+}
+
+function workflows(call: ApiCall): WorkflowDef[] {
+  return call.conductor.workflows.all().filter((def) => isOpenTo(call, def));
+}
+
+function byName(defs: WorkflowDef[]): Map<string, WorkflowDef[]> {
+  const groups = new Map<string, WorkflowDef[]>();
+  for (const def of defs) groups.set(def.name, [...(groups.get(def.name) ?? []), def]);
+  return groups;
+}
+
+export function metadataRoutes(warn: (message: string) => void): Routes {
+  function saveWorkflow(call: ApiCall, editor: CatalogEditor, def: WorkflowDef): void {
+    save(call, editor, call.conductor.workflows, def);
+    for (const type of new Set([...tasksIn(def.tasks)].map((task) => task.type))) {
+      if (!isKnownType(type))
+        warn(`Baton does not run tasks of type ${type}. Those of ${def.name} wait for a worker on the queue ${type}.`);
+    }
+  }
+
+  return {
+    "POST /metadata/workflow": editing((call, editor) => {
+      const def = readWorkflowDef(call.json(), call.conductor.surroundings);
+      if (call.conductor.workflows.get(def.name, def.version) && !call.flag("overwrite", false)) {
+        throw new Refusal("conflict", `Workflow with ${def.name}.${def.version} already exists!`);
+      }
+      saveWorkflow(call, editor, def);
+    }),
+    "PUT /metadata/workflow": editing((call, editor) => {
+      const defs = call.jsonList().map((json) => readWorkflowDef(json, call.conductor.surroundings));
+      for (const def of defs) saveWorkflow(call, editor, def);
+      return { bulkSuccessfulResults: defs.map(({ name }) => name), bulkErrorResults: {} };
+    }),
+    "POST /metadata/workflow/validate": reading(
+      (call) => void readWorkflowDef(call.json(), call.conductor.surroundings),
+    ),
+    "GET /metadata/workflow": reading((call) => {
+      const wanted = call.text("classifier")?.toLowerCase();
+      return workflows(call).filter((def) => !wanted || classifierOf(def).toLowerCase() === wanted);
+    }),
+    "GET /metadata/workflow/latest-versions": reading((call) =>
+      [...byName(workflows(call)).values()].map((defs) => defs.at(-1)),
+    ),
+    "GET /metadata/workflow/names": reading((call) => [...byName(workflows(call)).keys()]),
+    "GET /metadata/workflow/names-and-versions": reading((call) =>
+      Object.fromEntries(
+        [...byName(workflows(call))].map(([name, defs]) => [
+          name,
+          defs.map(({ version, createTime, updateTime }) => ({ name, version, createTime, updateTime })),
+        ]),
+      ),
+    ),
+    "GET /metadata/workflow/:name/versions": reading((call) =>
+      call.conductor.workflows
+        .versions(call.segment("name"))
+        .filter((def) => isOpenTo(call, def))
+        .map(({ name, version, createTime }) => ({ name, version, createTime })),
+    ),
+    "GET /metadata/workflow/:name": reading(namedWorkflow),
+    "DELETE /metadata/workflow/:name/:version": editing((call, editor) =>
+      call.conductor.workflows.delete(editor, namedWorkflow(call)),
+    ),
+
+    "POST /metadata/taskdefs": editing((call, editor) => {
+      for (const json of call.jsonList()) save(call, editor, call.conductor.taskDefs, readTaskDef(json));
+    }),
+    "PUT /metadata/taskdefs": editing((call, editor) => {
+      const def = readTaskDef(call.json());
+      found(call, call.conductor.taskDefs.get(def.name), `No such task by name ${def.name}`);
+      save(call, editor, call.conductor.taskDefs, def);
+    }),
+    "GET /metadata/taskdefs": reading((call) => call.conductor.taskDefs.all().filter((def) => isOpenTo(call, def))),
+    "GET /metadata/taskdefs/:name": reading(namedTaskDef),
+    "DELETE /metadata/taskdefs/:name": editing((call, editor) =>
+      call.conductor.taskDefs.delete(editor, namedTaskDef(call)),
+    ),
+  };
+}
+
+function namedWorkflow(call: ApiCall): WorkflowDef {
+  const [name, version] = [call.segment("name"), call.integer("version")];
+  return found(
+    call,
+    call.conductor.workflows.get(name, version),
+    `No such workflow found by name: ${name}, version: ${version ?? null}`,
+  );
+}
+
+function namedTaskDef(call: ApiCall): TaskDef {
+  const name = call.segment("name");
+  return found(call, call.conductor.taskDefs.get(name), `No such taskType found by name: ${name}`);
+}

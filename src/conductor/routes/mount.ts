@@ -1,0 +1,63 @@
+import type { FastifyInstance, FastifyRequest } from "fastify";
+import { member } from "../../expressions/json.ts";
+import { bodyJson, sendJson } from "../../runtime/http-exchange.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { CONDUCTOR, ConductorDialect } from "../dialect.ts";
+import { Invalid } from "../schemas/invalid.ts";
+import { addRoutes } from "./call.ts";
+import { metadataRoutes } from "./metadata.ts";
+import { POLL_ROUTES } from "./polls.ts";
+import { RESULT_ROUTES } from "./results.ts";
+import { TASK_ROUTES } from "./tasks.ts";
+import { WORKFLOW_ROUTES } from "./workflows.ts";
+
+interface MountOptions {
+  runtime: Runtime;
+  explain(error: unknown): { status: number; message: string };
+  /** Trades a valid key for a token. */
+  tokenFor(key: string): string | undefined;
+  warn(message: string): void;
+}
+
+export async function mountConductor(
+  app: FastifyInstance,
+  { runtime, explain, tokenFor, warn }: MountOptions,
+): Promise<void> {
+  const conductor = runtime.definitions.dialect(CONDUCTOR);
+  if (!(conductor instanceof ConductorDialect)) throw new Error("installConductor must come first");
+
+  app.setErrorHandler((error, request, reply) => {
+    if (error instanceof Invalid) {
+      const message = "Validation failed, check below errors for detail.";
+      return sendJson(reply.code(400), { status: 400, message, retryable: false, validationErrors: error.violations });
+    }
+    const { status, message } = explain(error);
+    // On this word the SDKs fetch a new token and repeat the call.
+    const code = status === 401 && request.headers["x-authorization"] ? "INVALID_TOKEN" : undefined;
+    return sendJson(reply.code(status), {
+      status,
+      message,
+      error: code,
+      instance: runtime.serverId,
+      retryable: status === 503,
+    });
+  });
+
+  // SDKs tell a route that is missing from one that takes another method, and fall back differently.
+  app.setNotFoundHandler(({ method, url }: FastifyRequest) => {
+    const isKnownPath = ["GET", "POST", "PUT", "DELETE"].some((other) => app.findRoute({ method: other, url }));
+    if (!isKnownPath) throw new Refusal("missing", `There is no route ${method} ${url}`);
+    throw Object.assign(new Error(`Request method '${method}' is not supported`), { statusCode: 405 });
+  });
+
+  app.post("/token", { config: { access: "public" } }, async (request) => {
+    const secret = member(bodyJson(request, runtime.limits), "keySecret");
+    const token = typeof secret === "string" ? tokenFor(secret) : undefined;
+    if (!token) throw new Refusal("unauthorized", "keySecret is not a key of this server.");
+    return { token };
+  });
+
+  for (const routes of [metadataRoutes(warn), WORKFLOW_ROUTES, POLL_ROUTES, RESULT_ROUTES, TASK_ROUTES])
+    addRoutes(app, conductor, routes);
+}

@@ -1,0 +1,83 @@
+import type { RunEvent } from "../../engine/events.ts";
+import { parseAttemptId } from "../../engine/ids.ts";
+import { type Attempt, hasEnded, type Outcome } from "../../engine/run.ts";
+import type { LiveRun } from "../../runtime/live-run.ts";
+import { stateOf } from "../graph/node.ts";
+import { readTaskResult, type TaskResult } from "../schemas/requests.ts";
+import type { TaskView } from "../views/task.ts";
+import { type ApiCall, NO_CONTENT, type Routes } from "./call.ts";
+import { rowsOf, settle, withTask, withWorkflow } from "./lookup.ts";
+import { poll } from "./polls.ts";
+import { logRoom, writeLogs } from "./tasks.ts";
+
+const LOGS_PER_RESULT = 10;
+const MAX_CALLBACK_SECONDS = 2 ** 31 - 1;
+
+const OUTCOMES: Record<Exclude<TaskResult["status"], "IN_PROGRESS">, Outcome> = {
+  COMPLETED: { status: "succeeded" },
+  FAILED: { status: "failed" },
+  FAILED_WITH_TERMINAL_ERROR: { status: "failed", final: true },
+  CANCELED: { status: "canceled" },
+};
+
+export type Report = Pick<TaskResult, "status" | "outputData"> &
+  Partial<Pick<TaskResult, "extendLease" | "reasonForIncompletion" | "workerId" | "callbackAfterSeconds">>;
+
+export function eventFor({ seq: attempt, executor }: Attempt, report: Report): RunEvent {
+  const {
+    status,
+    outputData: output,
+    reasonForIncompletion: error,
+    workerId: worker,
+    callbackAfterSeconds = 0,
+  } = report;
+  // Putting back a task that the server itself runs would run it twice.
+  if (report.extendLease || (status === "IN_PROGRESS" && executor !== undefined)) return { type: "heartbeat", attempt };
+  if (status !== "IN_PROGRESS")
+    return { type: "report", attempt, worker, outcome: { ...OUTCOMES[status], output, error } };
+  const delayMs = Math.min(Math.max(callbackAfterSeconds, 0), MAX_CALLBACK_SECONDS) * 1000;
+  return { type: "release", attempt, worker, output, error, delayMs };
+}
+
+/** `andThen` runs in the result's own transaction, on the attempt as the result left it. */
+async function update(
+  call: ApiCall,
+  result: TaskResult,
+  andThen?: (live: LiveRun, attempt: Attempt) => void,
+): Promise<void> {
+  const { taskId, workflowInstanceId, extendLease } = result;
+  // The workflow that a result names need not be the task's, but it has to exist and be going.
+  const namesOther = !extendLease && parseAttemptId(taskId)?.run !== workflowInstanceId;
+  const isLate = namesOther && (await withWorkflow(call, workflowInstanceId, ({ run }) => hasEnded(run.head.status)));
+  const logs = extendLease ? [] : result.logs.slice(0, LOGS_PER_RESULT);
+  const room = logs.length > 0 ? await logRoom(call, taskId) : 0;
+  const live = await withTask(call, taskId, (live, attempt) => {
+    if (!isLate && live.send(eventFor(attempt, result), result.workerId)) writeLogs(live, attempt, logs, room);
+    andThen?.(live, live.run.attempt(attempt.seq) ?? attempt);
+    return live;
+  });
+  await settle(call, live);
+}
+
+export const RESULT_ROUTES: Routes = {
+  "POST /tasks": async (call) => {
+    const result = readTaskResult(call.json());
+    await update(call, result);
+    return result.taskId;
+  },
+  "POST /tasks/update-v2": async (call) => {
+    const result = readTaskResult(call.json());
+    let next: Promise<TaskView[]> | undefined;
+    await update(call, result, (live, attempt) => {
+      if (result.extendLease || !hasEnded(attempt.status)) return;
+      const parameters = {
+        taskType: rowsOf(live).taskType(attempt),
+        domain: stateOf(attempt).domain,
+        workerId: result.workerId,
+      };
+      // The result is stored by then, so a failed poll must not make the worker send it again.
+      next ??= poll(call, { ...parameters, count: 1, waitMs: 0 }).catch(() => []);
+    });
+    return (await next)?.[0] ?? NO_CONTENT;
+  },
+};

@@ -1,0 +1,63 @@
+import { parseAttemptId } from "../../engine/ids.ts";
+import type { Attempt } from "../../engine/run.ts";
+import { overLimit } from "../../expressions/limits.ts";
+import { bodyText } from "../../runtime/http-exchange.ts";
+import type { LiveRun } from "../../runtime/live-run.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import { taskView } from "../views/task.ts";
+import { type ApiCall, NO_CONTENT, type Routes } from "./call.ts";
+import { rowsOf, withTask } from "./lookup.ts";
+
+const MAX_LOGS_READ = 10_000;
+
+/** How many more bytes a task's log may take. */
+export async function logRoom(call: ApiCall, taskId: string): Promise<number> {
+  const { store, limits } = call.conductor.runtime;
+  const attempt = parseAttemptId(taskId);
+  return attempt ? limits.logBytes - (await store.logBytes(attempt)) : 0;
+}
+
+/** Writes the entries that fit, and returns whether all did. */
+export function writeLogs(
+  live: LiveRun,
+  { seq }: Attempt,
+  logs: { log?: string; createdTime?: number }[],
+  room: number,
+): boolean {
+  let left = room;
+  for (const { log: text = "", createdTime } of logs) {
+    left -= Buffer.byteLength(text);
+    if (left >= 0) live.log({ attempt: seq, at: createdTime || live.nowMs, stream: "worker", text });
+  }
+  return left >= 0;
+}
+
+/** The log routes take an unknown task as one that has no log. */
+function unlessMissing(error: unknown): undefined {
+  if (!(error instanceof Refusal && error.code === "missing")) throw error;
+}
+
+export const TASK_ROUTES: Routes = {
+  "GET /tasks/:id": (call) => withTask(call, call.segment("id"), (live, attempt) => taskView(rowsOf(live), attempt)),
+  "POST /tasks/:id/log": async (call) => {
+    const room = await logRoom(call, call.segment("id"));
+    await withTask(call, call.segment("id"), (live, attempt) => {
+      if (writeLogs(live, attempt, [{ log: bodyText(call.request) }], room)) return;
+      throw new Refusal("invalid", overLimit("The task's log", "logBytes", live.graph.limits));
+    }).catch(unlessMissing);
+  },
+  "GET /tasks/:id/log": async (call) => {
+    const taskId = call.segment("id");
+    const owner = await withTask(call, taskId, ({ run }, { seq }) => ({ run: run.head.id, attempt: seq })).catch(
+      unlessMissing,
+    );
+    const logs: { log: string; taskId: string; createdTime: number }[] = [];
+    for (let after = 0; owner && logs.length < MAX_LOGS_READ; ) {
+      const page = await call.conductor.runtime.store.readLogs({ ...owner, after });
+      if (page.length === 0) break;
+      logs.push(...page.map(({ text, at }) => ({ log: text, taskId, createdTime: at })));
+      after = page.at(-1)?.n ?? after;
+    }
+    return logs.length > 0 ? logs : NO_CONTENT;
+  },
+};

@@ -1,0 +1,39 @@
+import { enqueue } from "../../engine/kinds/queued.ts";
+import type { Attempt } from "../../engine/run.ts";
+import type { Turn } from "../../engine/turn.ts";
+import { member } from "../../expressions/json.ts";
+import { extraOf } from "../graph/extra.ts";
+import { type Surroundings, setState, type TaskType } from "../graph/node.ts";
+
+const ACTIVE_POLLER_MS = 10_000;
+
+export function queueName(taskType: string, domain: string | undefined): string {
+  return domain ? `${domain}:${taskType}` : taskType;
+}
+
+/** The first listed domain that a worker has polled lately, else the last. */
+function chooseDomain(turn: Turn, taskType: string, surroundings: Surroundings): string | undefined {
+  const { taskToDomain } = extraOf(turn.head);
+  const listed = member(taskToDomain, taskType) ?? member(taskToDomain, "*");
+  if (typeof listed !== "string") return undefined;
+  const domains = listed.split(",").map((name) => (/^\s*(NO_DOMAIN)?\s*$/i.test(name) ? undefined : name.trim()));
+  const isActive = (domain: string | undefined): boolean =>
+    domain !== undefined && (surroundings.lastPolledAt(taskType, domain) ?? 0) > turn.nowMs - ACTIVE_POLLER_MS;
+  return domains.find(isActive) ?? domains.at(-1);
+}
+
+export function route(turn: Turn, attempt: Attempt, taskType: string, surroundings: Surroundings): void {
+  const domain = chooseDomain(turn, taskType, surroundings);
+  attempt.queue = queueName(taskType, domain);
+  if (domain) setState(attempt, { domain });
+}
+
+/** SIMPLE, and every type that Baton does not run itself: that one is queued under the type's name. */
+export const WORKER: TaskType = {
+  usesTemplate: true,
+  delays: true,
+  compile: ({ task, surroundings }) => ({
+    prepare: (turn, attempt) => route(turn, attempt, task.type === "SIMPLE" ? task.name : task.type, surroundings),
+    enter: enqueue,
+  }),
+};

@@ -1,0 +1,64 @@
+import { attemptId } from "../../engine/ids.ts";
+import type { Attempt } from "../../engine/run.ts";
+import { asNumber, member } from "../../expressions/json.ts";
+import { extraOf } from "../graph/extra.ts";
+import { stateOf } from "../graph/node.ts";
+import type { Rows } from "../graph/rows.ts";
+
+const EXECUTION_METADATA = { additionalContext: {}, additionalContextMap: {}, empty: true };
+
+export type TaskView = ReturnType<typeof taskView>;
+
+/** An attempt as Conductor's Task. */
+export function taskView(rows: Rows, attempt: Attempt) {
+  const { head } = rows.run;
+  const task = rows.node(attempt)?.task;
+  const def = task?.taskDefinition;
+  const state = stateOf(attempt);
+  const taskType = rows.taskType(attempt);
+  const iteration = rows.iteration(attempt);
+  // A flow's worker task has a lease in its place.
+  const leaseMs = asNumber(member(attempt.state, "leaseMs")) ?? 0;
+  return {
+    taskType,
+    status: rows.status(attempt),
+    inputData: rows.input(attempt),
+    referenceTaskName: rows.referenceName(attempt),
+    retryCount: attempt.retries,
+    seq: attempt.seq,
+    correlationId: extraOf(head).correlationId,
+    pollCount: attempt.claims,
+    taskDefName: rows.taskDefName(attempt),
+    scheduledTime: attempt.createdAt,
+    startTime: attempt.startedAt ?? 0,
+    endTime: attempt.endedAt ?? 0,
+    updateTime: attempt.updatedAt,
+    startDelayInSeconds: state.startDelaySeconds ?? 0,
+    retriedTaskId: attempt.retries > 0 ? attemptId(head.id, attempt.from) : undefined,
+    retried: attempt.exit === "retried",
+    executed: attempt.exit !== undefined && attempt.exit !== "dropped",
+    callbackFromWorker: true,
+    responseTimeoutSeconds:
+      attempt.queue === undefined ? 0 : (def?.responseTimeoutSeconds ?? Math.ceil(leaseMs / 1000)),
+    workflowInstanceId: head.id,
+    workflowType: head.flow,
+    taskId: attemptId(head.id, attempt.seq),
+    reasonForIncompletion: attempt.error?.slice(0, 500),
+    callbackAfterSeconds: rows.callbackAfterSeconds(attempt),
+    workerId: attempt.worker,
+    outputData: rows.output(attempt),
+    workflowTask: task ?? { name: taskType, taskReferenceName: attempt.task, type: "SIMPLE" },
+    domain: state.domain,
+    rateLimitPerFrequency: def?.rateLimitPerFrequency ?? 0,
+    rateLimitFrequencyInSeconds: def?.rateLimitFrequencyInSeconds ?? 0,
+    workflowPriority: head.priority,
+    iteration,
+    subWorkflowId: task?.type === "SUB_WORKFLOW" ? attempt.child : undefined,
+    subworkflowChanged: false,
+    firstStartTime: 0,
+    executionMetadata: EXECUTION_METADATA,
+    taskDefinition: def ?? null,
+    queueWaitTime: attempt.startedAt === undefined ? 0 : attempt.startedAt - attempt.createdAt,
+    loopOverTask: iteration > 0,
+  };
+}
