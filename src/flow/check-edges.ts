@@ -41,7 +41,9 @@ function checkShadows(links: Link[]): void {
       const fix = link.if ? "Put this one first." : 'Give that one an "if", or use a split to take both.';
       const message = `This edge is never taken, because the earlier one to "${winner.to.node.name}" always wins. ${fix}`;
       link.end.field.report("edge.shadowed", message, link.end.index);
-    } else for (const status of statuses) takers.set(`${status} ${condition}`, link);
+    } else if (!condition.includes("Math.random")) {
+      for (const status of statuses) takers.set(`${status} ${condition}`, link);
+    }
   }
 }
 

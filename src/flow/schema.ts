@@ -2,26 +2,14 @@ import * as z from "zod/mini";
 import { INPUT_SHAPE } from "./declarations.ts";
 import { edgeShape } from "./edges.ts";
 import { FLOW_NAME, FLOW_NAME_RULE } from "./flow-name.ts";
-import {
-  ANYTHING,
-  about,
-  either,
-  listOf,
-  mapOf,
-  matching,
-  NAME,
-  type Shape,
-  settings,
-  TEXT,
-  TIME_LIMIT,
-} from "./shapes.ts";
+import { ANYTHING, about, listOf, mapOf, NAME, type Shape, settings, TEXT, TIME_LIMIT } from "./shapes.ts";
 import { taskShape } from "./tasks.ts";
 import { TRIGGER_KINDS, triggerShape } from "./triggers.ts";
 import { VERBS } from "./verbs/table.ts";
 
 /** Loading leaves tasks and triggers open here, and checks each against the one verb or kind that it has. */
 export function flowShape(task: Shape = ANYTHING, trigger: Shape = ANYTHING): Shape {
-  const name = either(FLOW_NAME_RULE, matching(FLOW_NAME, FLOW_NAME_RULE), z.number());
+  const name = TEXT.check(z.refine((text) => FLOW_NAME.test(String(text)), FLOW_NAME_RULE));
   return settings(
     { tasks: about("What the flow does, by name. Each task has one verb.", mapOf(task, NAME)) },
     {

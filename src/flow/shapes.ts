@@ -11,9 +11,10 @@ export const STRING = z.string("text");
 /** Numbers and booleans count as the text that was typed. */
 export const TEXT = either("text", STRING, z.number(), BOOLEAN);
 export const TEXT_OR_EMPTY = either("text", TEXT, z.null());
-export const NAME = matching(
-  /^[\p{ID_Start}_$][\p{ID_Continue}$]*$/u,
-  "made of letters, digits and _, with no digit first, so that expressions can use it",
+const nameRule = "made of letters, digits and _, with no digit first, so that expressions can use it";
+// The loose pattern is for the published schema, since not every validator knows Unicode's classes.
+export const NAME = matching(/^(?!\d)[\w$\u00aa-\uffff]+$/, nameRule).check(
+  z.refine((text) => /^[\p{ID_Start}_$][\p{ID_Continue}$]*$/u.test(text), nameRule),
 );
 const objectRule = "a map, or one ${{ }} that gives an object";
 export const OBJECT = either(objectRule, mapOf(ANYTHING), matching(/^\$\{\{[\s\S]*\}\}$/, objectRule));

@@ -12,7 +12,7 @@ export function connectSplits(tasks: ReadonlyMap<string, Task>, outgoing: Outgoi
   for (const split of splits) {
     const links = outgoing.get(split) ?? [];
     const join = joins.get(split);
-    const joining = join && leadingTo(join, split, links, incoming);
+    const joining = join && leadingTo(join, split, outgoing, incoming);
     const branches = links.map((link) => ({
       if: link.if,
       set: link.set,
@@ -45,14 +45,26 @@ function pairJoins(tasks: ReadonlyMap<string, Task>, splits: Task[]): Map<Task, 
   return joins;
 }
 
-/** Walks back from the join until every branch is found. A path through the split again is another visit's. */
-function leadingTo(join: Task, split: Task, branches: Link[], incoming: Map<Task, Link[]>): Set<Task> {
-  const sought = new Set(branches.map(({ to }) => to));
-  const found = new Set([join]);
-  for (const task of found) {
-    if (sought.delete(task) && sought.size === 0) break;
-    for (const { from } of incoming.get(task) ?? []) if (typeof from !== "string" && from !== split) found.add(from);
+/** Holds the first task of each branch that has a path to the join. A path through the split is another visit's. */
+function leadingTo(join: Task, split: Task, outgoing: Outgoing, incoming: Map<Task, Link[]>): Set<Task> {
+  const after = (task: Task): Task[] => (outgoing.get(task) ?? []).map(({ to }) => to).filter((to) => to !== split);
+  const before = (task: Task): Task[] =>
+    (incoming.get(task) ?? []).flatMap(({ from }) => (typeof from === "string" || from === split ? [] : from));
+  // Either search alone may wander over the whole flow for every split, so they take turns until one is done.
+  const [behind, ahead] = [new Set([join]), new Set(after(split))];
+  const forward = ahead.values();
+  for (const task of behind) {
+    for (const earlier of before(task)) behind.add(earlier);
+    const { value: next } = forward.next();
+    if (!next) return reachable(join, (later) => before(later).filter((earlier) => ahead.has(earlier)));
+    if (next !== join) for (const later of after(next)) ahead.add(later);
   }
+  return behind;
+}
+
+function reachable(start: Task, neighbors: (task: Task) => Task[]): Set<Task> {
+  const found = new Set([start]);
+  for (const task of found) for (const neighbor of neighbors(task)) found.add(neighbor);
   return found;
 }
 

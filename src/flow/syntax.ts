@@ -56,8 +56,9 @@ function reportErrors(source: Source, errors: YAMLError[]): void {
   }
 }
 
-function explain({ code, message, pos: [offset] }: YAMLError, text: string): string {
+function explain({ code, message, pos: [offset, end] }: YAMLError, text: string): string {
   if (text.startsWith("${{", offset - 1)) return "Inside { } or [ ], a value with ${{ }} must be in quotes.";
+  if (text.slice(offset, end).includes("\u00a0")) return "YAML needs plain spaces, and there is a no-break space here.";
   if (code === "TAG_RESOLVE_FAILED") return TAG_ADVICE;
   if (code === "TAB_AS_INDENT") return "YAML cannot be indented with tabs. Use spaces.";
   const fix = code === "BLOCK_AS_IMPLICIT_KEY" ? ' Check the indentation, and quote a value that holds ": ".' : "";

@@ -67,10 +67,6 @@ export class Values {
     };
   }
 
-  texts(map: Field): Evaluate<JsonObject> {
-    return eachValue(map, (field) => this.text(field));
-  }
-
   /** A map, or one expression that gives an object. */
   object(field: Field | undefined): Evaluate<JsonObject> {
     if (!field) return () => ({});

@@ -1,6 +1,9 @@
+import type { Evaluate } from "../../engine/graph.ts";
 import { executorKind } from "../../engine/kinds/queued.ts";
+import type { Json } from "../../expressions/json.ts";
+import type { Field } from "../field.ts";
 import { ANYTHING, about, either, mapOf, STRING, settings } from "../shapes.ts";
-import { combine, isTemplated } from "../values.ts";
+import { combine, eachItem, eachValue, isTemplated, type Values } from "../values.ts";
 import type { Verb } from "./verb.ts";
 
 export const http: Verb = {
@@ -13,7 +16,7 @@ export const http: Verb = {
         settings(
           { url: about("An http or https URL.", STRING) },
           {
-            method: about("Such as GET or POST.", STRING),
+            method: about("Default: GET, or POST if there is a body.", STRING),
             headers: about("Request headers, by name.", mapOf(ANYTHING)),
             query: about("Parameters to encode and add to the URL.", mapOf(ANYTHING)),
             body: about("Text is sent as it is, and anything else as JSON.", ANYTHING),
@@ -31,13 +34,19 @@ export const http: Verb = {
     const input = combine({
       url: values.text(url),
       method: method && values.parsed(method, readMethod, () => "a method such as GET or POST"),
-      headers: headers && values.texts(headers),
-      query: query && values.texts(query),
+      headers: headers && eachValue(headers, (field) => repeatable(field, values)),
+      query: query && eachValue(query, (field) => repeatable(field, values)),
       body: body && values.json(body),
     });
     return { kind: executorKind("http", input) };
   },
 };
+
+/** A list stays one, since it repeats its header or parameter. */
+function repeatable(field: Field, values: Values): Evaluate<Json> {
+  if (field.form === "list") return eachItem(field, (item) => values.text(item));
+  return isTemplated(field) ? values.json(field) : values.text(field);
+}
 
 function readMethod(text: string): string | undefined {
   return /^[a-z-]+$/i.test(text) ? text.toUpperCase() : undefined;

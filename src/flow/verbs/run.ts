@@ -17,10 +17,11 @@ import {
   TEXT_OR_EMPTY,
   wholeNumber,
 } from "../shapes.ts";
-import { combine, eachItem, isTemplated, TEMPLATE_START } from "../values.ts";
+import { combine, eachItem, eachValue, isTemplated, TEMPLATE_START } from "../values.ts";
 import type { Context, Verb } from "./verb.ts";
 
 const DEFAULT_GRACE_MS = 10_000;
+const ENV_NAME = matching(/^[A-Za-z_]\w*$/, "made of letters, digits and _, with no digit first");
 
 export const run: Verb = {
   shape: () =>
@@ -29,7 +30,7 @@ export const run: Verb = {
       either("a command, or a list of a program and its arguments", TEXT, listOf(TEXT_OR_EMPTY, 1)),
     ),
   beside: () => ({
-    env: about("Environment variables for the command.", mapOf(ANYTHING, matching(/^[^=]+$/, 'free of "="'))),
+    env: about("Environment variables for the command.", mapOf(ANYTHING, ENV_NAME)),
     stdin: about("What the command reads. A map or list is sent as JSON.", ANYTHING),
     cwd: about("Where the command runs. Default: the flow file's folder.", TEXT),
     success_codes: about("The exit codes that mean success. Default: [0].", listOf(wholeNumber(0), 1)),
@@ -42,7 +43,7 @@ export const run: Verb = {
     const graceMs = parseDurationMs(task.get("grace")?.value) ?? DEFAULT_GRACE_MS;
     const input = combine({
       run: setting.form === "list" ? eachItem(setting, (item) => values.text(item)) : shellCommand(setting),
-      env: env && values.texts(env),
+      env: env && eachValue(env, (field) => values.text(field)),
       stdin: stdin && values.text(stdin),
       cwd: workingFolder(task.get("cwd"), context),
       successCodes: codes && (() => codes.items.map(({ rounded }) => Number(rounded))),
