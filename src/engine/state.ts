@@ -6,14 +6,12 @@ export function scopeKey(token: Token): string {
 }
 
 function tokenKey(token: Token): string {
-  return token.split === 0 ? scopeKey(token) : `${token.split}/${token.branch}`;
+  return token.split === 0 ? `${scopeKey(token)}/` : `${token.split}/${token.branch}`;
 }
 
 /** The keys under which an attempt is the answer until a later one replaces it. */
 export function keysOf({ task, token }: Attempt): string[] {
-  const keys = [`*|${task}`, `${scopeKey(token)}|${task}`];
-  if (token.split !== 0) keys.push(`${tokenKey(token)}|${task}`);
-  return keys;
+  return [`*|${task}`, `${scopeKey(token)}|${task}`, `${tokenKey(token)}|${task}`];
 }
 
 export function endKeyOf({ exit, token }: Attempt): string | undefined {
@@ -47,9 +45,10 @@ export abstract class RunView {
     return this.find(`${tokenKey(token)}|${task}`);
   }
 
-  /** The token's own attempt of the task, else the latest in its scope, else in the scopes around it. */
+  /** A branch's own attempt of the task, else the latest in the token's scope, else in the scopes around it. */
   visible(task: string, token: Token): Attempt | undefined {
-    const found = this.latestOfToken(task, token) ?? this.latestInScope(task, token);
+    const own = token.split === 0 ? undefined : this.latestOfToken(task, token);
+    const found = own ?? this.latestInScope(task, token);
     const container = found ? undefined : this.attempt(token.parent);
     return container ? this.visible(task, container.token) : found;
   }

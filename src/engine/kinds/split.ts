@@ -55,10 +55,11 @@ export function splitKind(branches: readonly Branch[], need?: number): Kind {
       for (const [, { set }] of taken) if (set) turn.setVars(set(turn, split.token));
       for (const [index, { to, counts }] of taken) {
         if (turn.head.stopping) break;
-        const { open, arrived, ...rest } = tallyOf(split);
         const isEmpty = to.joins === split.task;
-        split.state = { ...rest, open: open + Number(counts && !isEmpty), arrived: arrived + Number(isEmpty) };
+        // Counted only once it exists: a branch that the fan-out limit refuses would be waited for in vain.
         if (!isEmpty) turn.branch(split, index, to);
+        const { open, arrived, ...rest } = tallyOf(split);
+        split.state = { ...rest, open: open + Number(counts && !isEmpty), arrived: arrived + Number(isEmpty) };
       }
       const { open, arrived } = tallyOf(split);
       if (open === 0) turn.finish(split, result(turn, split));
@@ -69,7 +70,8 @@ export function splitKind(branches: readonly Branch[], need?: number): Kind {
       if (cue.type !== "branchEnded" || !branches[cue.last.token.branch]?.counts) return;
       const { last } = cue;
       const before = tallyOf(split);
-      const reached = last.exit === "joined" || (last.exit === "ended" && tallyOf(last).reached);
+      // The branch may have ended at another kind of task, whose state is no tally.
+      const reached = last.exit === "joined" || (last.exit === "ended" && tallyOf(last).reached === true);
       const hasArrived = reached && last.status === "succeeded";
       const tally: Tally = {
         open: before.open - 1,
