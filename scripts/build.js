@@ -1,0 +1,75 @@
+import { createHash } from "node:crypto";
+import {
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { dirname, join } from "node:path";
+import { ROOT, runStep } from "./project.js";
+
+const DIST = join(ROOT, "dist");
+const STAMP = join(DIST, ".sources");
+/** Those that every `baton run` loads. The rest are loaded from node_modules, when needed. */
+const BUNDLED_PACKAGE = /^(acorn|acorn-walk|commander|lru-cache|yaml|zod\/mini)$/;
+
+/** Builds dist/, unless it was built from the same sources. Types are checked by `npm run lint`. */
+export async function build() {
+  const sources = hashSources();
+  if (existsSync(STAMP) && readFileSync(STAMP, "utf8") === sources) return;
+  const draft = join(DIST, `.draft-${process.pid}`);
+  try {
+    runStep(join(ROOT, "node_modules/.bin/tsc"), ["--noCheck", "--outDir", draft]);
+    await bundleCli(draft);
+    publish(draft);
+  } finally {
+    rmSync(draft, { recursive: true, force: true });
+  }
+  writeFileSync(STAMP, sources);
+}
+
+function filesIn(folder) {
+  const entries = readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
+  return entries.map((entry) => join(entry.parentPath, entry.name).slice(folder.length + 1)).sort();
+}
+
+function hashSources() {
+  const sources = filesIn(join(ROOT, "src")).map((file) => join("src", file));
+  const hash = createHash("sha256");
+  for (const file of [...sources, "package.json", "package-lock.json", "tsconfig.json", "scripts/build.js"]) {
+    hash.update(`${file}\0`).update(readFileSync(join(ROOT, file)));
+  }
+  return hash.digest("hex");
+}
+
+/** Loading some 300 small modules took most of a short `baton run`. The other files in dist/ stay as compiled. */
+async function bundleCli(draft) {
+  const { build: bundle } = await import("rolldown");
+  await bundle({
+    input: join(draft, "cli/main.js"),
+    platform: "node",
+    external: (name) => !/^[./]/.test(name) && !BUNDLED_PACKAGE.test(name),
+    // Chunks lie as deep as the modules that they hold, so a path relative to one leads to the same place.
+    output: {
+      dir: draft,
+      entryFileNames: "cli/main.js",
+      chunkFileNames: "bundle/[name].js",
+      minifyInternalExports: false,
+    },
+  });
+  chmodSync(join(draft, "cli/main.js"), 0o755);
+}
+
+/** File by file, so that a server running from dist/ never finds one missing or half written. */
+function publish(draft) {
+  const built = new Set(filesIn(draft));
+  for (const file of built) {
+    mkdirSync(dirname(join(DIST, file)), { recursive: true });
+    renameSync(join(draft, file), join(DIST, file));
+  }
+  for (const file of filesIn(DIST)) if (!built.has(file) && !file.startsWith(".")) rmSync(join(DIST, file));
+}

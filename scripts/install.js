@@ -1,0 +1,36 @@
+import { existsSync, readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { join } from "node:path";
+import { ROOT, runStep } from "./project.js";
+
+const QUIET = ["--no-json", "--no-audit", "--no-fund", "--loglevel=error"];
+
+/** Installs a folder's packages, unless they are already as its lockfile has them. */
+export function install(folder = ROOT) {
+  if (!isInstalled(folder)) {
+    console.error("Installing packages. This happens once, and can take a few minutes.");
+    runStep("npm", ["install", "--no-save", "--include=dev", ...QUIET], folder);
+  }
+  if (folder === ROOT && !sqliteLoads()) runStep("npm", ["rebuild", "better-sqlite3", ...QUIET]);
+}
+
+function isInstalled(folder) {
+  // npm writes the second file last, as its record of what it has put in place.
+  const [wanted, installed] = ["package-lock.json", "node_modules/.package-lock.json"]
+    .map((name) => join(folder, name))
+    .map((file) => existsSync(file) && JSON.parse(readFileSync(file, "utf8")).packages);
+  if (!wanted || !installed) return false;
+  return Object.entries(wanted).every(
+    ([path, { version, optional }]) => path === "" || optional || installed[path]?.version === version,
+  );
+}
+
+/** Its binary fits one major version of Node. */
+function sqliteLoads() {
+  try {
+    createRequire(import.meta.url)("better-sqlite3")(":memory:").close();
+    return true;
+  } catch {
+    return false;
+  }
+}

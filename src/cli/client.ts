@@ -1,0 +1,114 @@
+import { readFileSync } from "node:fs";
+import * as http from "node:http";
+import * as https from "node:https";
+import { text } from "node:stream/consumers";
+import { isObject, type JsonObject, parseJson, stringifyJson } from "../expressions/json.ts";
+import { Refusal, type RefusalCode } from "../runtime/refusal.ts";
+import { dataPaths } from "../server/data-folder.ts";
+import { isLoopback } from "../server/loopback.ts";
+import { DEFAULT_DATA, DEFAULT_PORT } from "./options.ts";
+
+/** Shorter than the time for which proxies let a request be silent. */
+export const LONG_WAIT_MS = 25_000;
+const SILENCE_MS = 60_000;
+const CODES: Record<number, RefusalCode> = { 400: "invalid", 404: "missing", 413: "invalid" };
+
+export interface ClientOptions {
+  server?: string;
+  data?: string;
+  json?: boolean;
+}
+
+/** The server's own refusal, with what it said beside the message. */
+export class ServerRefusal extends Refusal {
+  readonly problems: unknown;
+  readonly unconfirmed: unknown;
+
+  constructor(status: number, { message, problems, unconfirmed }: JsonObject) {
+    super(CODES[status] ?? "conflict", String(message));
+    this.problems = problems;
+    this.unconfirmed = unconfirmed;
+  }
+}
+
+/** Which server to call, and with which key. */
+export function findServer({ server, data }: ClientOptions, givenKey: string | undefined): { url: URL; key: string } {
+  const paths = dataPaths(data ?? DEFAULT_DATA);
+  const url = new URL(server ?? readIfThere(paths.url) ?? `http://127.0.0.1:${DEFAULT_PORT}`);
+  // A mistyped or hostile --server must not be handed the key that happens to lie in this folder.
+  const isElsewhere = server !== undefined && data === undefined && !isLoopback(url.hostname);
+  const key = givenKey?.trim() ?? (isElsewhere ? undefined : readIfThere(paths.key));
+  if (key && /^[!-~]+$/.test(key)) return { url, key };
+  if (key !== undefined) throw new Refusal("invalid", "The key is empty, or has characters that no key has.");
+  const lack = isElsewhere ? `${url.origin} needs a key` : `There is no key in ${paths.key}. Is "baton serve" running?`;
+  throw new Refusal(
+    "unauthorized",
+    `${lack}${isElsewhere ? "." : ""} Set BATON_KEY, or name the server's folder with --data.`,
+  );
+}
+
+function readIfThere(file: string): string | undefined {
+  try {
+    return readFileSync(file, "utf8").trim();
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === "ENOENT") return undefined;
+    throw error;
+  }
+}
+
+export function runPath(id: string): string {
+  if (!/^[\da-f-]+$/i.test(id))
+    throw new Refusal("missing", `${JSON.stringify(id)} is not a run's id or an end of one.`);
+  return `/v1/runs/${id}`;
+}
+
+/** Calls the native API. It follows no redirect, which could lead the key elsewhere. */
+export class Client {
+  private readonly url: URL;
+  private readonly key: string;
+
+  constructor(options: ClientOptions) {
+    ({ url: this.url, key: this.key } = findServer(options, process.env.BATON_KEY));
+  }
+
+  get<T>(path: string, query: Record<string, string | number | undefined> = {}): Promise<T> {
+    const given = Object.entries(query).filter(([, value]) => value !== undefined);
+    const search = new URLSearchParams(given.map(([name, value]): [string, string] => [name, String(value)]));
+    return this.call("GET", `${path}?${search}`);
+  }
+
+  post<T>(path: string, body: unknown): Promise<T> {
+    return this.call("POST", path, stringifyJson(body));
+  }
+
+  private async call<T>(method: string, path: string, body?: string): Promise<T> {
+    const { origin } = this.url;
+    const { status, answer } = await this.exchange(method, path, body).catch((error: NodeJS.ErrnoException) => {
+      const reason = error.code === "ECONNREFUSED" ? 'nothing listens there. Is "baton serve" running?' : error.message;
+      throw new Refusal("unavailable", `No answer from ${origin}: ${reason}`);
+    });
+    const value = jsonOrNull(answer);
+    if (status < 300 && typeof value === "object" && value !== null) return value as T;
+    if (isObject(value) && typeof value.message === "string") throw new ServerRefusal(status, value);
+    throw new Refusal("unavailable", `${origin} answered ${status}, and not as Baton does. Is it the right server?`);
+  }
+
+  private async exchange(method: string, path: string, body?: string): Promise<{ status: number; answer: string }> {
+    const target = this.url.origin + this.url.pathname.replace(/\/$/, "") + path;
+    const headers = { authorization: `Bearer ${this.key}`, "content-type": "application/json" };
+    const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
+      const { request } = this.url.protocol === "https:" ? https : http;
+      const sent = request(target, { method, headers, timeout: SILENCE_MS }, resolve).on("error", reject);
+      sent.on("timeout", () => sent.destroy(new Error("it stayed silent for a minute"))).end(body);
+    });
+    return { status: response.statusCode ?? 0, answer: await text(response) };
+  }
+}
+
+function jsonOrNull(answer: string): unknown {
+  try {
+    return parseJson(answer);
+  } catch {
+    return null;
+  }
+}

@@ -1,0 +1,54 @@
+import type { LogPage } from "../../server/routes/logs.ts";
+import { Client, type ClientOptions, LONG_WAIT_MS, runPath } from "../client.ts";
+import { EXIT } from "../exit.ts";
+import { reportFailure } from "../failure.ts";
+import { hasReader, jsonText, write } from "../output.ts";
+import { TaskLines } from "../task-lines.ts";
+
+type Entry = LogPage["entries"][number];
+
+interface Format {
+  add(entry: Entry): string;
+  end(): string;
+}
+
+export async function logs(id: string, options: ClientOptions & { follow?: boolean }): Promise<number> {
+  const client = new Client(options);
+  const format = options.json ? asJsonArray() : asLines();
+  let page = await client.get<LogPage>(`${runPath(id)}/logs`);
+  try {
+    for (;;) {
+      await write(process.stdout, page.entries.map(format.add).join(""));
+      if (!hasReader() || !(page.more || (options.follow && !page.ended))) return EXIT.succeeded;
+      page = await client.get(`${runPath(page.run)}/logs`, { after: page.next, waitMs: LONG_WAIT_MS });
+    }
+  } catch (error) {
+    // The one JSON document has begun, so the failure is told on stderr alone.
+    return reportFailure(error, false);
+  } finally {
+    await write(process.stdout, format.end());
+  }
+}
+
+function asJsonArray(): Format {
+  let count = 0;
+  return {
+    add: (entry) => `${count++ === 0 ? "[" : ","}\n  ${jsonText(entry)}`,
+    end: () => (count === 0 ? "[]\n" : "\n]\n"),
+  };
+}
+
+/** A line that another attempt's output interrupts is ended there, which keeps the entries in order. */
+function asLines(): Format {
+  let current: { attempt: string; lines: TaskLines } | undefined;
+  const end = (): string => current?.lines.flush() ?? "";
+  return {
+    add({ attempt, task, stream, text }) {
+      const rest = current?.attempt === attempt ? "" : end();
+      if (current?.attempt !== attempt) current = { attempt, lines: new TaskLines(task) };
+      // A worker sends whole messages, with no line end.
+      return rest + current.lines.add(stream, stream === "worker" && !text.endsWith("\n") ? `${text}\n` : text);
+    },
+    end,
+  };
+}

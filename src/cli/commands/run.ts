@@ -1,0 +1,89 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Launch } from "../../engine/run.ts";
+import type { Limits } from "../../expressions/limits.ts";
+import { checkFlow, FlowDialect, launchOf, prepareStart, type SavedFlow } from "../../flow/dialect.ts";
+import { Runtime } from "../../runtime/runtime.ts";
+import { flowExecutors } from "../../server/executors.ts";
+import { readFlowFile } from "../../server/flow-files.ts";
+import type { RunJson } from "../../server/run-json.ts";
+import { confirmStart, type StartOptions } from "../confirm.ts";
+import { EXIT, exitCodeOf } from "../exit.ts";
+import { describeFailure } from "../failure.ts";
+import { describeResult } from "../format.ts";
+import { Family } from "../local/family.ts";
+import { Neighbours } from "../local/neighbours.ts";
+import { Progress } from "../local/progress.ts";
+import { showOutput } from "../local/shown-executors.ts";
+import { openStoreAt } from "../open-store.ts";
+import { print, printJson, printNote } from "../output.ts";
+import { onStopSignal } from "../signals.ts";
+
+interface RunOptions extends StartOptions {
+  port?: number;
+  db?: string;
+  limit: Limits;
+  json?: boolean;
+}
+
+export async function run(file: string, options: RunOptions): Promise<number> {
+  const { limit: limits, port, db } = options;
+  const checked = checkFlow(await readFlowFile(file, limits), limits);
+  const start = prepareStart(checked.flow, { trigger: options.trigger, textInput: options.input }, "manual", limits);
+  const neighbours = new Neighbours(checked, limits);
+  await neighbours.findAllCalled();
+  if (checked.flow.triggers[start.trigger]?.confirm && !options.yes)
+    await confirmStart(checked.flow.name, start.trigger);
+
+  const workers = port === undefined ? undefined : await import("../local/worker-port.ts");
+  const store = await openStoreAt(db);
+  const workDir = mkdtempSync(join(tmpdir(), "baton-run-"));
+  const progress = new Progress(options.json ? process.stderr : process.stdout);
+  const executors = { ...flowExecutors(workDir, limits), ...workers?.conductorExecutors(limits) };
+  const runtime = new Runtime({
+    store,
+    limits,
+    executors: showOutput(executors, progress, limits, db !== undefined || port !== undefined),
+    onError: (error) => progress.note(describeFailure(error)),
+  });
+  const flows = new FlowDialect(runtime, (name) => neighbours.find(name));
+  runtime.definitions.register(flows);
+
+  let closePort: (() => Promise<void>) | undefined;
+  let ending: Ending;
+  try {
+    closePort = await workers?.serveWorkers(runtime, flows, port ?? 0);
+    await runtime.open();
+    const [saved] = await flows.save([checked]);
+    ending = await runToEnd(
+      new Family(runtime, progress, port !== undefined),
+      launchOf(saved as SavedFlow, start),
+      progress,
+    );
+  } finally {
+    runtime.stop();
+    await closePort?.();
+    await runtime.close();
+    progress.close();
+    rmSync(workDir, { recursive: true, force: true });
+  }
+
+  const { result, isInterrupted } = ending;
+  if (options.json) printJson(result);
+  else (result.status === "succeeded" ? print : printNote)(describeResult(result));
+  return isInterrupted ? EXIT.canceled : exitCodeOf(result.status);
+}
+
+type Ending = { result: RunJson; isInterrupted: boolean };
+
+async function runToEnd(family: Family, launch: Launch, progress: Progress): Promise<Ending> {
+  let isInterrupted = false;
+  const stopListening = onStopSignal((isRepeat, signal) => {
+    isInterrupted = true;
+    progress.note(isRepeat ? "Killing what is left." : "The run is canceling. Press Ctrl-C again to force it.");
+    family.cancel(`Interrupted by ${signal}`, isRepeat);
+  });
+  const result = await family.run(launch).finally(stopListening);
+  return { result, isInterrupted };
+}

@@ -1,0 +1,74 @@
+import { rmSync, writeFileSync } from "node:fs";
+import { pino } from "pino";
+import { conductorExecutors, installConductor } from "../../conductor/install.ts";
+import type { Limits } from "../../expressions/limits.ts";
+import { FlowDialect } from "../../flow/dialect.ts";
+import { Runtime } from "../../runtime/runtime.ts";
+import type { Exposure } from "../../server/access.ts";
+import { createDataFolder, dataPaths } from "../../server/data-folder.ts";
+import { flowExecutors } from "../../server/executors.ts";
+import { FlowFolder } from "../../server/flow-folder.ts";
+import { ensureAdminKey } from "../../server/keys.ts";
+import { closeServer, createServer, listen } from "../../server/server.ts";
+import { EXIT } from "../exit.ts";
+import { openStoreAt } from "../open-store.ts";
+import { print, printJson } from "../output.ts";
+import { onStopSignal } from "../signals.ts";
+
+interface ServeOptions extends Exposure {
+  port: number;
+  data: string;
+  db?: string;
+  flows?: string;
+  limit: Limits;
+  json?: boolean;
+}
+
+/** Returns once the server is ready. It goes on until a signal stops it. */
+export async function serve(options: ServeOptions): Promise<number> {
+  const { limit: limits, host, publicUrl, anonymousConductor } = options;
+  const log = pino({ base: undefined, timestamp: pino.stdTimeFunctions.isoTime }, process.stderr);
+  const paths = dataPaths(options.data);
+  createDataFolder(options.data);
+  const adminKey = ensureAdminKey(paths.key);
+  const runtime = new Runtime({
+    store: await openStoreAt(options.db ?? paths.db),
+    limits,
+    executors: { ...flowExecutors(paths.work, limits), ...conductorExecutors(limits) },
+    onError: (error) => log.error(error),
+  });
+  const flows = new FlowDialect(runtime);
+  runtime.definitions.register(flows);
+  installConductor(runtime);
+  const app = createServer({ runtime, flows, adminKey, log, host, publicUrl, anonymousConductor });
+
+  let stopFollowing: (() => Promise<void>) | undefined;
+  const close = async (): Promise<void> => {
+    runtime.stop();
+    await Promise.all([closeServer(app), stopFollowing?.()]);
+    await runtime.close();
+  };
+
+  let url: string;
+  try {
+    if (options.flows) stopFollowing = await new FlowFolder(options.flows, flows, limits, log).follow();
+    // The port comes first: a server that cannot have it must not take up stored work, only to cut it short.
+    url = await listen(app, host, options.port);
+    writeFileSync(paths.url, `${url}\n`);
+    await runtime.open();
+  } catch (error) {
+    await close();
+    throw error;
+  }
+
+  onStopSignal((isRepeat) => {
+    // As after a crash, the next start ends the commands that are left.
+    if (isRepeat) process.exit(EXIT.canceled);
+    log.info("Stopping");
+    rmSync(paths.url, { force: true });
+    void close();
+  });
+  if (options.json) printJson({ url, keyFile: paths.key });
+  else print(`Baton is serving at ${url}\nThe admin key is in ${paths.key}`);
+  return EXIT.succeeded;
+}

@@ -1,0 +1,12 @@
+import type { RunJson } from "../../server/run-json.ts";
+import { Client, type ClientOptions, runPath } from "../client.ts";
+import { EXIT } from "../exit.ts";
+import { describeRun } from "../format.ts";
+import { print, printJson } from "../output.ts";
+
+export async function show(id: string, options: ClientOptions): Promise<number> {
+  const run = await new Client(options).get<RunJson>(runPath(id));
+  if (options.json) printJson(run);
+  else print(describeRun(run));
+  return EXIT.succeeded;
+}

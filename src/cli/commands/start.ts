@@ -1,0 +1,26 @@
+import { hasEnded } from "../../engine/run.ts";
+import type { RunJson } from "../../server/run-json.ts";
+import { Client, type ClientOptions, LONG_WAIT_MS, runPath, ServerRefusal } from "../client.ts";
+import { confirmStart, type StartOptions } from "../confirm.ts";
+import { EXIT, exitCodeOf } from "../exit.ts";
+import { describeRun } from "../format.ts";
+import { print, printJson, printNote } from "../output.ts";
+
+export async function start(flow: string, options: ClientOptions & StartOptions & { wait?: boolean }): Promise<number> {
+  const client = new Client(options);
+  const send = (confirmed: boolean | undefined): Promise<RunJson> =>
+    client.post("/v1/runs", { flow, trigger: options.trigger, textInput: options.input, confirmed });
+  let run = await send(options.yes).catch(async (error: unknown) => {
+    if (!(error instanceof ServerRefusal) || typeof error.unconfirmed !== "string") throw error;
+    await confirmStart(flow, error.unconfirmed);
+    return send(true);
+  });
+  if (options.wait) {
+    // Said first, since the run goes on if the wait is cut short.
+    printNote(`Started the run ${run.id}`);
+    while (!hasEnded(run.status)) run = await client.get(runPath(run.id), { waitMs: LONG_WAIT_MS });
+  }
+  if (options.json) printJson(run);
+  else print(options.wait ? describeRun(run) : run.id);
+  return options.wait ? exitCodeOf(run.status) : EXIT.succeeded;
+}

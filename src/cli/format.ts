@@ -1,0 +1,61 @@
+import { isObject } from "../expressions/json.ts";
+import type { AttemptJson, RunJson, RunSummary } from "../server/run-json.ts";
+import { jsonText, oneLine } from "./output.ts";
+
+export function duration(elapsedMs: number): string {
+  if (elapsedMs < 1000) return `${Math.max(0, Math.round(elapsedMs))}ms`;
+  if (elapsedMs < 60_000) return `${(Math.floor(elapsedMs / 100) / 10).toFixed(1)}s`;
+  const minutes = Math.floor(elapsedMs / 60_000);
+  return minutes < 60
+    ? `${minutes}m${Math.floor(elapsedMs / 1000) % 60}s`
+    : `${Math.floor(minutes / 60)}h${minutes % 60}m`;
+}
+
+/** How long it took, or has taken so far. Empty if it never began. */
+export function elapsed({ startedAt, endedAt }: Pick<AttemptJson, "startedAt" | "endedAt">): string {
+  return startedAt ? duration((endedAt ? Date.parse(endedAt) : Date.now()) - Date.parse(startedAt)) : "";
+}
+
+export function table(rows: string[][]): string {
+  const cells = rows.map((row) => row.map(oneLine));
+  const widths: number[] = [];
+  for (const row of cells) for (const [at, cell] of row.entries()) widths[at] = Math.max(widths[at] ?? 0, cell.length);
+  const pad = (cell: string, at: number): string => (at === widths.length - 1 ? cell : cell.padEnd(widths[at] ?? 0));
+  return cells.map((row) => row.map(pad).join("  ").trimEnd()).join("\n");
+}
+
+export function attemptStatus({ status, handled }: AttemptJson): string {
+  return handled ? `${status} (handled)` : status;
+}
+
+/** The run's status, error and output. */
+export function describeResult(run: RunSummary): string {
+  const { flow, status, error, output } = run;
+  const line = `${oneLine(flow)} ${status} ${run.endedAt ? "in" : "for"} ${elapsed(run)}${error ? `: ${error}` : ""}`;
+  const isEmpty = output === null || (isObject(output) && Object.keys(output).length === 0);
+  return isEmpty ? line : `${line}\n${jsonText(output, 2)}`;
+}
+
+export function describeRun(run: RunJson): string {
+  const facts = [
+    ["Run", run.id],
+    ["Flow", `${run.flow}, version ${run.version}, trigger ${run.trigger}`],
+    ["Started", run.startedAt],
+  ];
+  if (run.parent) facts.push(["Called by", run.parent]);
+  if (Object.keys(run.input).length > 0) facts.push(["Input", jsonText(run.input)]);
+  const attempts = run.attempts.map((each) => [each.task, attemptStatus(each), elapsed(each), noteOn(each)]);
+  return [table(facts), table([["TASK", "STATUS", "TIME", "NOTE"], ...attempts]), describeResult(run)].join("\n\n");
+}
+
+function noteOn({ retries, dueAt, queue, worker, child, error }: AttemptJson): string {
+  const notes = [
+    retries > 0 && `try ${retries + 1}`,
+    dueAt && `until ${dueAt}`,
+    queue && `queue ${queue}`,
+    worker && `worker ${worker}`,
+    child && `run ${child}`,
+    error,
+  ];
+  return notes.filter(Boolean).join(", ");
+}

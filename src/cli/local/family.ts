@@ -1,0 +1,87 @@
+import type { RunEvent } from "../../engine/events.ts";
+import { type Attempt, hasEnded, type Launch } from "../../engine/run.ts";
+import type { Run } from "../../engine/state.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { attemptJson, type RunJson, runJson, runSummary } from "../../server/run-json.ts";
+import { describeResult } from "../format.ts";
+import type { Progress } from "./progress.ts";
+
+const BY = "baton run";
+
+/** A run and all the runs that it calls, awaited or not. A store given with `--db` may hold others. */
+export class Family {
+  private readonly runtime: Runtime;
+  private readonly progress: Progress;
+  private readonly hasWorkers: boolean;
+  /** The ids of the members that have not ended, some of which have yet to start. */
+  private readonly members = new Set<string>();
+  private readonly open = new Set<string>();
+  private root = "";
+  private cancellation: { reason: string; force: boolean } | undefined;
+  private settle: { resolve(): void; reject(error: unknown): void } | undefined;
+
+  constructor(runtime: Runtime, progress: Progress, hasWorkers: boolean) {
+    this.runtime = runtime;
+    this.progress = progress;
+    this.hasWorkers = hasWorkers;
+    runtime.onChange((run, changed) => this.members.has(run.head.id) && this.notice(run, changed));
+  }
+
+  /** Resolves with the first run once every member has ended. */
+  async run(launch: Launch): Promise<RunJson> {
+    await new Promise<void>((resolve, reject) => {
+      this.settle = { resolve, reject };
+      // The view runs before the commit, so the run is known by the time its first changes are told.
+      this.runtime
+        .start(launch, BY, ({ run }) => {
+          this.root = run.head.id;
+          this.members.add(this.root);
+        })
+        .catch(reject);
+    });
+    return (await this.runtime.withRun(this.root, runJson)) as RunJson;
+  }
+
+  cancel(reason: string, force: boolean): void {
+    this.cancellation = { reason, force };
+    for (const id of this.open) this.sendCancel(id);
+  }
+
+  private notice(run: Run, changed: Attempt[]): void {
+    const { head } = run;
+    if (!this.open.has(head.id)) this.sendCancel(head.id);
+    this.open.add(head.id);
+    for (const attempt of changed) {
+      if (attempt.child && !hasEnded(attempt.status)) this.members.add(attempt.child);
+      if (attempt.status === "queued" && attempt.queue && !this.hasWorkers) this.failUnserved(head.id, attempt);
+    }
+    this.show(run, changed);
+    if (!hasEnded(head.status)) return;
+    if (head.id !== this.root && !head.parent) this.progress.note(describeResult(runSummary(head)));
+    this.members.delete(head.id);
+    this.open.delete(head.id);
+    // Later runs of the same commit may be new members.
+    queueMicrotask(() => this.open.size === 0 && this.settle?.resolve());
+  }
+
+  private show(run: Run, changed: Attempt[]): void {
+    const graph = this.runtime.definitions.cachedGraph(run.head.definition);
+    const prefix = run.head.id === this.root ? "" : `${run.head.flow}/`;
+    // An attempt whose token is parked changes once more as that leaves, and only then is it known to be handled.
+    const told = changed.filter(({ status, exit }) => !hasEnded(status) || exit !== undefined);
+    this.progress.update(told.map((each) => ({ name: prefix + each.task, attempt: attemptJson(each, run, graph) })));
+  }
+
+  private failUnserved(id: string, { seq, queue }: Attempt): void {
+    const error = `No worker can reach the queue "${queue}". Add --port to serve workers.`;
+    this.send(id, { type: "report", attempt: seq, outcome: { status: "failed", error, final: true } });
+  }
+
+  private sendCancel(id: string): void {
+    if (this.cancellation) this.send(id, { type: "cancel", ...this.cancellation });
+  }
+
+  private send(id: string, event: RunEvent): void {
+    this.runtime.withRun(id, (live) => live.send(event, BY)).catch(this.settle?.reject);
+  }
+}

@@ -1,0 +1,52 @@
+import { basename, dirname, parse } from "node:path";
+import type { Limits } from "../../expressions/limits.ts";
+import { type CheckedFlow, checkFlow } from "../../flow/dialect.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import { listFlowFiles, readFlowFile } from "../../server/flow-files.ts";
+
+/** Finds the flows that a file calls in its own folder. Each file is read once, so an edit does not reach a run. */
+export class Neighbours {
+  private readonly first: CheckedFlow;
+  private readonly limits: Limits;
+  private readonly loaded = new Map<string, Promise<CheckedFlow>>();
+
+  constructor(first: CheckedFlow, limits: Limits) {
+    this.first = first;
+    this.limits = limits;
+  }
+
+  /** Finds all that are called by a fixed name, so that a missing or broken one stops the run before it begins. */
+  async findAllCalled(): Promise<void> {
+    const names = new Set(this.first.flow.calls);
+    for (const name of names) for (const next of (await this.find(name)).flow.calls) names.add(next);
+  }
+
+  /** By the flow's name, as a server would, or else by its file's. */
+  async find(name: string): Promise<CheckedFlow> {
+    if (name === this.first.flow.name) return this.first;
+    const files = await listFlowFiles(dirname(this.first.file));
+    const namesake = files.find((file) => parse(file).name === name || basename(file) === name);
+    const likely = namesake === undefined ? undefined : await this.load(namesake).catch(() => undefined);
+    if (likely?.flow.name === name) return likely;
+
+    const matches: CheckedFlow[] = [];
+    const broken: string[] = [];
+    for (const file of files) {
+      const checked = await this.load(file).catch(() => void broken.push(file));
+      if (checked?.flow.name === name) matches.push(checked);
+    }
+    const [only, second] = matches;
+    if (only && second) throw new Refusal("invalid", `${only.file} and ${second.file} both hold the flow "${name}".`);
+    if (only) return only;
+    if (namesake !== undefined) return this.load(namesake);
+    const hint = broken.length > 0 ? ` It may be in a file that has mistakes: ${broken.join(", ")}.` : "";
+    throw new Refusal("missing", `There is no flow "${name}" beside ${this.first.file}.${hint}`);
+  }
+
+  private load(file: string): Promise<CheckedFlow> {
+    const loading =
+      this.loaded.get(file) ?? readFlowFile(file, this.limits).then((read) => checkFlow(read, this.limits));
+    this.loaded.set(file, loading);
+    return loading;
+  }
+}

@@ -1,0 +1,26 @@
+import { installConductor } from "../../conductor/install.ts";
+import type { FlowDialect } from "../../flow/dialect.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { newKey } from "../../server/keys.ts";
+import { closeServer, createServer, listen } from "../../server/server.ts";
+import { describeFailure } from "../failure.ts";
+import { printNote } from "../output.ts";
+
+export { conductorExecutors } from "../../conductor/install.ts";
+
+const HOST = "127.0.0.1";
+
+/** Serves workers for as long as one `baton run` lasts. Resolves with what closes the port. */
+export async function serveWorkers(runtime: Runtime, flows: FlowDialect, port: number): Promise<() => Promise<void>> {
+  installConductor(runtime);
+  const givenKey = process.env.BATON_KEY?.trim();
+  const adminKey = givenKey || newKey();
+  const log = { info: printNote, warn: printNote, error: (error: unknown) => printNote(describeFailure(error)) };
+  const app = createServer({ runtime, flows, adminKey, host: HOST, log });
+  const url = await listen(app, HOST, port);
+  printNote(`Serving workers at ${url}/api. Give them these settings:
+  CONDUCTOR_SERVER_URL=${url}/api
+  CONDUCTOR_AUTH_KEY=baton
+  CONDUCTOR_AUTH_SECRET=${givenKey ? "$BATON_KEY" : adminKey}`);
+  return () => closeServer(app);
+}

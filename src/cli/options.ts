@@ -1,0 +1,66 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { DEFAULT_LIMITS, type Limits, limitName } from "../expressions/limits.ts";
+
+export const DEFAULT_PORT = 8080;
+export const DEFAULT_DATA = ".baton";
+
+const LIMIT_KEYS = new Map((Object.keys(DEFAULT_LIMITS) as (keyof Limits)[]).map((key) => [limitName(key), key]));
+
+/** An option that is also a `BATON_*` variable. */
+export function option(flags: string, description: string): Option {
+  const made = new Option(flags, description);
+  return made.env(`BATON_${made.name().toUpperCase().replaceAll("-", "_")}`);
+}
+
+export function isOn(text: string | undefined): boolean {
+  return /^(1|true|yes|on)$/i.test(text ?? "");
+}
+
+/** Commander takes any value of a switch's variable as on, `0` included. */
+export function readSwitchVariables(command: Command): void {
+  for (const each of command.options) {
+    if (!each.isBoolean() || command.getOptionValueSource(each.attributeName()) !== "env") continue;
+    const text = process.env[each.envVar ?? ""] ?? "";
+    if (!isOn(text) && !/^(0|false|no|off)$/i.test(text)) command.error(`${each.envVar} must be true or false.`);
+    command.setOptionValue(each.attributeName(), isOn(text));
+  }
+}
+
+export function wholeNumber(least: number, most: number = Number.MAX_SAFE_INTEGER): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+    const range = most === Number.MAX_SAFE_INTEGER ? `of at least ${least}` : `from ${least} to ${most}`;
+    throw new InvalidArgumentError(`Give a whole number ${range}.`);
+  };
+}
+
+export function webUrl(text: string): string {
+  if (/^https?:\/\//i.test(text) && URL.canParse(text)) return text;
+  throw new InvalidArgumentError("Give a URL that begins with http:// or https://.");
+}
+
+export function nonEmpty(text: string): string {
+  if (text === "") throw new InvalidArgumentError("It cannot be empty.");
+  return text;
+}
+
+function splitPair(text: string): [name: string, value: string] {
+  const at = text.indexOf("=");
+  if (at < 1) throw new InvalidArgumentError("Write it as name=value.");
+  return [text.slice(0, at), text.slice(at + 1)];
+}
+
+export function addInput(text: string, inputs: Record<string, string> = {}): Record<string, string> {
+  const [name, value] = splitPair(text);
+  return { ...inputs, [name]: value };
+}
+
+export function addLimits(text: string, limits: Limits): Limits {
+  const changes = text.split(",").map((pair) => {
+    const [name, value] = splitPair(pair.trim());
+    const key = LIMIT_KEYS.get(name);
+    if (!key) throw new InvalidArgumentError(`The limits are ${[...LIMIT_KEYS.keys()].join(", ")}.`);
+    return [key, wholeNumber(1)(value)];
+  });
+  return { ...limits, ...Object.fromEntries(changes) };
+}

@@ -1,0 +1,134 @@
+import { createRequire } from "node:module";
+import { Command, CommanderError, type Option } from "commander";
+import { DEFAULT_LIMITS } from "../expressions/limits.ts";
+import { EXIT } from "./exit.ts";
+import { reportFailure } from "./failure.ts";
+import {
+  addInput,
+  addLimits,
+  DEFAULT_DATA,
+  DEFAULT_PORT,
+  isOn,
+  nonEmpty,
+  option,
+  readSwitchVariables,
+  webUrl,
+  wholeNumber,
+} from "./options.ts";
+import { outliveClosedPipes } from "./output.ts";
+
+const JSON_OUTPUT = option("--json", "print one JSON document on stdout, and nothing else");
+const LIMIT = option("--limit <name=value>", "change a limit; may be repeated")
+  .argParser(addLimits)
+  .default(DEFAULT_LIMITS, "see the manual");
+const STARTING = [
+  option("--trigger <name>", "the trigger to fire, if not the one manual trigger"),
+  option("--input <name=value>", "give an input; may be repeated").argParser(addInput),
+  option("-y, --yes", "start without asking, even if the trigger has confirm: true"),
+];
+const CLIENT = [
+  option("--server <url>", "the server (default: the one that uses the data folder)").argParser(webUrl),
+  option("--data <folder>", `where to find the key, if not in BATON_KEY (default: ${DEFAULT_DATA})`),
+];
+const port = (description: string): Option => option("--port <port>", description).argParser(wholeNumber(0, 65_535));
+const db = (description: string): Option => option("--db <file>", description).argParser(nonEmpty);
+
+/** Each command's code is loaded only when it runs. It is given its arguments, then its options. */
+const COMMANDS: [
+  usage: string,
+  description: string,
+  options: Option[],
+  load: () => Promise<(...given: never[]) => Promise<number>>,
+][] = [
+  [
+    "run <file>",
+    "run a flow here and now, with no server",
+    [...STARTING, port("also serve workers on this port"), db("keep the run in this SQLite file"), LIMIT],
+    async () => (await import("./commands/run.ts")).run,
+  ],
+  ["check <files...>", "find the mistakes in flows", [LIMIT], async () => (await import("./commands/check.ts")).check],
+  [
+    "serve",
+    "run the server",
+    [
+      port("the port; 0 takes a free one").default(DEFAULT_PORT),
+      option("--host <address>", "the address to listen on").argParser(nonEmpty).default("127.0.0.1"),
+      option("--data <folder>", "holds the store and admin.key").argParser(nonEmpty).default(DEFAULT_DATA),
+      db("the SQLite file (default: baton.db in the data folder)"),
+      option("--flows <folder>", "load the flows in a folder, and follow edits").argParser(nonEmpty),
+      option("--public-url <url>", "where a proxy in front of the server is reached").argParser(webUrl),
+      option("--anonymous-conductor", "let callers use Conductor's API without a key, even from other hosts"),
+      LIMIT,
+    ],
+    async () => (await import("./commands/serve.ts")).serve,
+  ],
+  [
+    "apply <files...>",
+    "save flows on a server",
+    [...CLIENT, LIMIT],
+    async () => (await import("./commands/apply.ts")).apply,
+  ],
+  [
+    "start <flow>",
+    "start a run on a server",
+    [...STARTING, option("--wait", "wait for the run's end, and exit by its status"), ...CLIENT],
+    async () => (await import("./commands/start.ts")).start,
+  ],
+  [
+    "runs",
+    "list runs, newest first",
+    [
+      option("--flow <name>", "only runs of this flow"),
+      option("--status <status>", "only runs with this status"),
+      option("-n, --count <number>", "how many at most").argParser(wholeNumber(1)).default(100),
+      ...CLIENT,
+    ],
+    async () => (await import("./commands/runs.ts")).runs,
+  ],
+  ["show <run>", "show a run and its attempts", CLIENT, async () => (await import("./commands/show.ts")).show],
+  [
+    "logs <run>",
+    "print what a run's tasks wrote",
+    [option("-f, --follow", "keep printing until the run ends"), ...CLIENT],
+    async () => (await import("./commands/logs.ts")).logs,
+  ],
+  [
+    "cancel <run>",
+    "cancel a run",
+    [option("--force", "kill its commands without their grace period"), ...CLIENT],
+    async () => (await import("./commands/cancel.ts")).cancel,
+  ],
+];
+
+/** Returns the exit code. */
+export async function main(args: string[]): Promise<number> {
+  outliveClosedPipes();
+  // `BATON_DB= baton run` is how a shell unsets a variable for one command.
+  for (const [name, value] of Object.entries(process.env)) {
+    if (name.startsWith("BATON_") && value === "") delete process.env[name];
+  }
+
+  let exitCode: number = EXIT.succeeded;
+  const program = new Command("baton")
+    .description("A durable workflow engine")
+    .version(createRequire(import.meta.url)("../../package.json").version)
+    .configureOutput({ outputError() {} })
+    .exitOverride();
+  for (const [usage, description, options, load] of COMMANDS) {
+    const command = program.command(usage).description(description);
+    for (const each of [...options, JSON_OUTPUT]) command.addOption(each);
+    command.action(async (...given: unknown[]) => {
+      readSwitchVariables(command);
+      exitCode = await (await load())(...(given as never[]));
+    });
+  }
+
+  try {
+    await program.parseAsync(args, { from: "user" });
+    return exitCode;
+  } catch (error) {
+    if (error instanceof CommanderError && error.exitCode === 0) return EXIT.succeeded;
+    // Parsing may have failed before it came to the option.
+    return reportFailure(error, args.includes("--json") || isOn(process.env.BATON_JSON));
+  }
+}

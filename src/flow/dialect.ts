@@ -1,0 +1,215 @@
+import { basename } from "node:path";
+import { LRUCache } from "lru-cache";
+import type { Call } from "../engine/events.ts";
+import type { Graph } from "../engine/graph.ts";
+import type { Launch } from "../engine/run.ts";
+import { type JsonObject, parseJson, stringifyJson } from "../expressions/json.ts";
+import { type Limits, payloadProblem } from "../expressions/limits.ts";
+import { loadSandbox } from "../expressions/sandbox.ts";
+import type { CatalogEditor } from "../runtime/catalog.ts";
+import type { Dialect } from "../runtime/dialect.ts";
+import { Refusal } from "../runtime/refusal.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import { bindInputs, chooseTrigger, InputError, inputsFromText } from "./inputs.ts";
+import { type Flow, loadFlow } from "./load.ts";
+import { formatProblems, type Problem } from "./problem.ts";
+import { advice } from "./suggest.ts";
+import type { TriggerKind } from "./triggers.ts";
+
+const FLOW = "flow";
+const CACHE_CHARACTERS = 8 * 1024 * 1024;
+
+/** What is stored as a flow's definition. Only a file on this host has a folder. */
+export interface FlowSource {
+  source: string;
+  file: string;
+  folder?: string;
+}
+
+export interface CheckedFlow extends FlowSource {
+  flow: Flow;
+}
+
+/** One version in the catalog. A retired one keeps its number, so that no number ever means two texts. */
+export interface SavedFlow extends Pick<Flow, "name" | "description" | "inputs" | "triggers"> {
+  version: number;
+  definition: string;
+  file: string;
+  folder?: string;
+  retired?: boolean;
+}
+
+interface StartRequest {
+  trigger?: string;
+  input?: JsonObject;
+  /** Inputs as typed on a command line, each read by its declared type. */
+  textInput?: Record<string, string>;
+}
+
+export class InvalidFlow extends Refusal {
+  readonly problems: Problem[];
+
+  constructor(message: string, problems: Problem[]) {
+    super("invalid", message);
+    this.problems = problems;
+  }
+
+  /** Tells of several files' mistakes at once. */
+  static of(refusals: Refusal[]): InvalidFlow {
+    const problems = refusals.flatMap((refusal) => (refusal instanceof InvalidFlow ? refusal.problems : []));
+    return new InvalidFlow(refusals.map(({ message }) => message).join("\n\n"), problems);
+  }
+}
+
+export function checkFlow({ source, file, folder }: FlowSource, limits: Limits): CheckedFlow {
+  const { flow, problems } = loadFlow(source, { file, folder, limits });
+  if (!flow) throw new InvalidFlow(formatProblems(problems, source), problems);
+  return { source, file, folder, flow };
+}
+
+/** Checks every item, even after one has failed. */
+export async function checkAll<T>(items: T[], check: (item: T) => Promise<CheckedFlow>): Promise<CheckedFlow[]> {
+  const checked: CheckedFlow[] = [];
+  const refusals: Refusal[] = [];
+  for (const item of items) {
+    try {
+      checked.push(await check(item));
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      refusals.push(error);
+    }
+  }
+  if (refusals.length > 0) throw InvalidFlow.of(refusals);
+  return checked;
+}
+
+/** Settles the trigger and inputs of a run, or refuses the request. */
+export function prepareStart(
+  flow: Flow,
+  request: StartRequest,
+  kind: TriggerKind,
+  limits: Limits,
+): Pick<Launch, "trigger" | "input"> {
+  try {
+    const trigger = chooseTrigger(flow, request.trigger, kind);
+    const input = bindInputs(flow, trigger, { ...request.input, ...inputsFromText(flow, request.textInput ?? {}) });
+    const problem = payloadProblem("The run's input", input, limits);
+    if (problem) throw new InputError(problem);
+    return { trigger, input };
+  } catch (error) {
+    throw error instanceof InputError ? new Refusal("invalid", error.message) : error;
+  }
+}
+
+/** A flow can run commands, so its runs always need a key. */
+export function launchOf({ name, version, definition }: SavedFlow, start: Pick<Launch, "trigger" | "input">): Launch {
+  return { dialect: FLOW, definition, flow: name, flowVersion: version, guarded: true, ...start };
+}
+
+/** Keeps flows in the catalog, and starts the ones that tasks call. */
+export class FlowDialect implements Dialect {
+  readonly name = FLOW;
+  private readonly runtime: Runtime;
+  private readonly findCalled: ((name: string) => Promise<CheckedFlow>) | undefined;
+  /** By definition text. */
+  private readonly loaded = new LRUCache<string, Flow>({
+    maxSize: CACHE_CHARACTERS,
+    sizeCalculation: (_flow, text) => Math.min(text.length, CACHE_CHARACTERS / 2),
+  });
+
+  /** With `findCalled`, a call gets the flow that it finds instead of the catalog's. */
+  constructor(runtime: Runtime, findCalled?: (name: string) => Promise<CheckedFlow>) {
+    this.runtime = runtime;
+    this.findCalled = findCalled;
+  }
+
+  async compile(text: string): Promise<Graph> {
+    const flow = this.load(text);
+    if (flow.needsSandbox) await loadSandbox(this.runtime.limits);
+    return flow.graph;
+  }
+
+  async launch(call: Call, guarded: boolean): Promise<Launch> {
+    if (!guarded) throw new Refusal("forbidden", "Only a run that was started with a key may call a flow.");
+    const [found] = this.findCalled ? await this.save([await this.findCalled(call.flow)]) : [];
+    const saved = found ?? (await this.find(call.flow));
+    return this.launchSaved(saved, call, "workflow");
+  }
+
+  async launchSaved(saved: SavedFlow, request: StartRequest, kind: TriggerKind): Promise<Launch> {
+    const text = await this.runtime.store.readDefinition(saved.definition);
+    if (text === undefined) throw new Error(`The store has no definition ${saved.definition}`);
+    return launchOf(saved, prepareStart(this.load(text), request, kind, this.runtime.limits));
+  }
+
+  /** The latest version. */
+  async find(name: string): Promise<SavedFlow> {
+    await this.runtime.catalog.refresh();
+    const saved = this.latest(name);
+    if (saved && !saved.retired) return saved;
+    const names = (await this.list()).map((flow) => flow.name);
+    const hint = names.length > 0 ? advice(name, names) : "None has been applied.";
+    throw new Refusal("missing", `There is no flow ${JSON.stringify(name)}. ${hint}`);
+  }
+
+  async list(): Promise<SavedFlow[]> {
+    await this.runtime.catalog.refresh();
+    return this.runtime.catalog
+      .names(FLOW)
+      .flatMap((name) => this.latest(name) ?? [])
+      .filter(({ retired }) => !retired);
+  }
+
+  /** Saves all of them or none. A flow gets a new version only if its definition changed. */
+  async save(flows: CheckedFlow[]): Promise<(SavedFlow & { changed: boolean })[]> {
+    refuseNamesakes(flows);
+    const drafts: Omit<SavedFlow, "version">[] = [];
+    for (const { source, file: path, folder, flow } of flows) {
+      const file = basename(path);
+      const text = JSON.stringify({ source, file, folder } satisfies FlowSource);
+      this.loaded.set(text, flow);
+      const { name, description, inputs, triggers } = flow;
+      const definition = await this.runtime.definitions.add(text);
+      drafts.push({ name, description, inputs, triggers, definition, file, folder });
+    }
+    return this.runtime.catalog.edit((editor) =>
+      drafts.map((draft) => {
+        const before = this.latest(draft.name);
+        const isSame = before?.definition === draft.definition;
+        const saved = { ...draft, version: (before?.version ?? 0) + Number(!isSame) };
+        const changed = !isSame || before.retired === true;
+        if (changed) put(editor, saved);
+        return { ...saved, changed };
+      }),
+    );
+  }
+
+  /** No new run starts from it. Those under way keep their definition. */
+  retire(saved: SavedFlow): Promise<void> {
+    return this.runtime.catalog.edit((editor) => put(editor, { ...saved, retired: true }));
+  }
+
+  private latest(name: string): SavedFlow | undefined {
+    const entry = this.runtime.catalog.get(FLOW, name);
+    return entry && (parseJson(entry.body) as unknown as SavedFlow);
+  }
+
+  private load(text: string): Flow {
+    const flow = this.loaded.get(text) ?? checkFlow(JSON.parse(text), this.runtime.limits).flow;
+    this.loaded.set(text, flow);
+    return flow;
+  }
+}
+
+function put(editor: CatalogEditor, saved: SavedFlow): void {
+  editor.put({ kind: FLOW, name: saved.name, version: saved.version, body: stringifyJson(saved) });
+}
+
+function refuseNamesakes(flows: CheckedFlow[]): void {
+  const files = new Map<string, string>();
+  for (const { file, flow } of flows) {
+    const other = files.get(flow.name);
+    if (other !== undefined) throw new Refusal("invalid", `${other} and ${file} both hold the flow "${flow.name}".`);
+    files.set(flow.name, file);
+  }
+}

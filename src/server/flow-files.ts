@@ -1,0 +1,37 @@
+import { createReadStream } from "node:fs";
+import { readdir, stat } from "node:fs/promises";
+import { dirname, join, resolve } from "node:path";
+import { getSystemErrorMap } from "node:util";
+import { type Limits, overLimit } from "../expressions/limits.ts";
+import { Refusal } from "../runtime/refusal.ts";
+
+/** Hidden files are editors' drafts, and `*.test.yaml` holds a flow's test cases. */
+const FLOW_FILE = /^[^.].*(?<!\.test)\.ya?ml$/i;
+
+/** It stops at the limit, since the file may be a pipe that has no size. */
+export async function readFlowFile(
+  file: string,
+  limits: Limits,
+): Promise<{ source: string; file: string; folder: string }> {
+  const chunks = await createReadStream(file, { end: limits.payloadBytes }).toArray().catch(cannotRead(file));
+  const bytes = Buffer.concat(chunks);
+  if (bytes.length > limits.payloadBytes) throw new Refusal("invalid", `${overLimit(file, "payloadBytes", limits)}.`);
+  return { source: bytes.toString(), file, folder: dirname(resolve(file)) };
+}
+
+/** Sorted. Subfolders are left alone. */
+export async function listFlowFiles(folder: string): Promise<string[]> {
+  const names = await readdir(folder).catch(cannotRead(folder));
+  const files: string[] = [];
+  for (const name of names.filter((name) => FLOW_FILE.test(name)).sort()) {
+    const file = join(folder, name);
+    if ((await stat(file).catch(() => undefined))?.isFile()) files.push(file);
+  }
+  return files;
+}
+
+function cannotRead(path: string): (error: NodeJS.ErrnoException) => never {
+  return ({ errno = 0, message }) => {
+    throw new Refusal("invalid", `Cannot read ${path}: ${getSystemErrorMap().get(errno)?.[1] ?? message}.`);
+  };
+}

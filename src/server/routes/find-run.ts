@@ -1,0 +1,26 @@
+import type { FastifyRequest } from "fastify";
+import type { LiveRun } from "../../runtime/live-run.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+
+const ID_LENGTH = 36;
+const MATCHES_SHOWN = 5;
+
+/** The id of the run that a route's `:id` names, in full or by a unique prefix or suffix. */
+export async function findRun(runtime: Runtime, request: FastifyRequest): Promise<string> {
+  const given = (request.params as { id: string }).id.toLowerCase();
+  // Looking for a suffix reads every id, so a whole one skips that.
+  if (given.length === ID_LENGTH) return given;
+  const ids = await runtime.store.findRunIds(given, MATCHES_SHOWN + 1);
+  if (ids.length <= 1) return ids[0] ?? refuseMissing(given);
+  const matches = ids.map((id, index) => (index < MATCHES_SHOWN ? id : "and more")).join(", ");
+  throw new Refusal("invalid", `"${given}" matches more than one run: ${matches}. Give more of the id.`);
+}
+
+export async function withExistingRun<T>(runtime: Runtime, id: string, work: (live: LiveRun) => T): Promise<T> {
+  return (await runtime.withRun(id, work)) ?? refuseMissing(id);
+}
+
+function refuseMissing(id: string): never {
+  throw new Refusal("missing", `There is no run ${JSON.stringify(id)}.`);
+}

@@ -1,0 +1,18 @@
+import * as z from "zod";
+import { Refusal } from "../../runtime/refusal.ts";
+
+const MAX_WAIT_MS = 60_000;
+
+export const WHOLE_NUMBER = z
+  .string()
+  .regex(/^\d{1,15}$/, "Expected a whole number")
+  .transform(Number);
+export const WAIT_MS = WHOLE_NUMBER.pipe(z.number().max(MAX_WAIT_MS)).default(0);
+
+/** Reads a request's body or query, or refuses it with every mistake named. */
+export function read<Shape extends z.ZodType>(shape: Shape, given: unknown): z.output<Shape> {
+  const result = shape.safeParse(given);
+  if (result.success) return result.data;
+  const mistakes = result.error.issues.map(({ path, message }) => (path.length ? `${path.join(".")}: ` : "") + message);
+  throw new Refusal("invalid", `The request is not valid. ${mistakes.join("; ")}`);
+}

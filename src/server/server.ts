@@ -1,0 +1,105 @@
+import { type AddressInfo, isIPv6 } from "node:net";
+import Fastify, { type FastifyInstance } from "fastify";
+import { mountConductor } from "../conductor/routes/mount.ts";
+import { overLimit } from "../expressions/limits.ts";
+import { type FlowDialect, InvalidFlow } from "../flow/dialect.ts";
+import { describeError, sendJson } from "../runtime/http-exchange.ts";
+import { ANONYMOUS } from "../runtime/principal.ts";
+import { Refusal } from "../runtime/refusal.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import { Access, type Exposure } from "./access.ts";
+import { Keys } from "./keys.ts";
+import { flowRoutes } from "./routes/flows.ts";
+import { logRoutes } from "./routes/logs.ts";
+import { runRoutes } from "./routes/runs.ts";
+
+/** Longer than any SDK keeps an idle connection, so that none writes to one as it closes. */
+const KEEP_ALIVE_MS = 320_000;
+/** How long requests under way may take once the server is closing. */
+const CLOSE_GRACE_MS = 5000;
+const IDLE_CHECK_MS = 20;
+
+export interface Log {
+  info(message: string): void;
+  warn(message: string): void;
+  error(error: unknown): void;
+}
+
+interface ServerOptions extends Exposure {
+  runtime: Runtime;
+  flows: FlowDialect;
+  adminKey: string;
+  log: Log;
+}
+
+export function createServer(options: ServerOptions): FastifyInstance {
+  const { runtime, flows, log } = options;
+  const keys = new Keys(options.adminKey);
+  const access = new Access(keys, options);
+  const app = Fastify({
+    bodyLimit: runtime.limits.payloadBytes,
+    keepAliveTimeout: KEEP_ALIVE_MS,
+    requestTimeout: KEEP_ALIVE_MS,
+    routerOptions: { ignoreTrailingSlash: true, maxParamLength: 2000 },
+    exposeHeadRoutes: false,
+  });
+
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser("*", { parseAs: "buffer" }, (_request, body, done) => done(null, body.toString()));
+  app.decorateRequest("principal");
+  app.addHook("onRequest", (request, _reply, done) => {
+    const level = request.routeOptions.config.access;
+    access.refuseForeign(request.raw);
+    const isOpen = level === "public" || request.is404;
+    request.principal = isOpen ? ANONYMOUS : access.identify(request.raw, level === "keyless", runtime.clock.now());
+    done();
+  });
+
+  const explain = (error: unknown): { status: number; message: string } => {
+    const { status, message } = describeError(error);
+    if (status === 500) log.error(error);
+    return { status, message: status === 413 ? overLimit("The request", "payloadBytes", runtime.limits) : message };
+  };
+  app.setErrorHandler((error, _request, reply) => {
+    const { status, message } = explain(error);
+    const problems = error instanceof InvalidFlow ? error.problems : undefined;
+    return sendJson(reply.code(status), { status, message, problems });
+  });
+  app.setNotFoundHandler((request) => {
+    throw new Refusal("missing", `There is no route ${request.method} ${request.url}`);
+  });
+
+  // The fields after the first are the ones that Conductor's clients expect.
+  const health = { healthy: true, healthResults: [], suppressedHealthResults: [] };
+  for (const path of ["/health", "/api/health"]) app.get(path, { config: { access: "public" } }, async () => health);
+
+  flowRoutes(app, runtime, flows);
+  runRoutes(app, runtime, flows);
+  logRoutes(app, runtime);
+
+  const tokenFor = (key: string): string | undefined =>
+    keys.isKey(key) ? keys.tokenAt(runtime.clock.now()) : undefined;
+  app.register(mountConductor, { prefix: "/api", runtime, explain, tokenFor, warn: (text: string) => log.warn(text) });
+  return app;
+}
+
+/** Resolves with the URL that reaches the server from this host. */
+export async function listen(app: FastifyInstance, host: string, port: number): Promise<string> {
+  await app.listen({ host, port }).catch((error: NodeJS.ErrnoException) => {
+    if (error.syscall === undefined) throw error;
+    const reason = error.code === "EADDRINUSE" ? "the port is in use. Choose another with --port" : error.message;
+    throw new Refusal("unavailable", `Cannot listen on ${host}, port ${port}: ${reason}.`);
+  });
+  const bound = app.server.address() as AddressInfo;
+  const address = ["0.0.0.0", "::"].includes(bound.address) ? "127.0.0.1" : bound.address;
+  return `http://${isIPv6(address) ? `[${address}]` : address}:${bound.port}`;
+}
+
+/** Node closes only the connections that are idle at first, and would keep those of answered long polls alive. */
+export async function closeServer(app: FastifyInstance): Promise<void> {
+  const sweep = setInterval(() => app.server.closeIdleConnections(), IDLE_CHECK_MS);
+  const deadline = setTimeout(() => app.server.closeAllConnections(), CLOSE_GRACE_MS);
+  await app.close();
+  clearInterval(sweep);
+  clearTimeout(deadline);
+}

@@ -1,0 +1,70 @@
+import { expect, onTestFinished } from "vitest";
+import { build } from "../../scripts/build.js";
+import { conductorExecutors, installConductor } from "../../src/conductor/install.ts";
+import { DEFAULT_LIMITS, type Limits } from "../../src/expressions/limits.ts";
+import { FlowDialect } from "../../src/flow/dialect.ts";
+import { Runtime } from "../../src/runtime/runtime.ts";
+import type { Exposure } from "../../src/server/access.ts";
+import { flowExecutors } from "../../src/server/executors.ts";
+import { newKey } from "../../src/server/keys.ts";
+import { createServer } from "../../src/server/server.ts";
+import { openStore } from "../../src/store/sql-store.ts";
+import { openSqlite } from "../../src/store/sqlite.ts";
+import { FakeClock } from "./clock.ts";
+import { type Defer, tempFolder } from "./folder.ts";
+
+// Scripts run on threads, which load the built code.
+await build();
+
+interface AppOptions extends Partial<Exposure> {
+  limits?: Partial<Limits>;
+  db?: string;
+  clock?: FakeClock;
+  defer?: Defer;
+}
+
+/** The whole server in this process, on a fake clock and with no port. A fault that it logs fails the test. */
+export async function openApp(options: AppOptions = {}) {
+  const { db = ":memory:", clock = new FakeClock(), defer = onTestFinished, limits: changes, ...exposure } = options;
+  const limits = { ...DEFAULT_LIMITS, ...changes };
+  const [warnings, errors]: [string[], unknown[]] = [[], []];
+  const log = { info() {}, warn: (text: string) => warnings.push(text), error: (error: unknown) => errors.push(error) };
+  const executors = { ...flowExecutors(tempFolder({}, defer), limits), ...conductorExecutors(limits) };
+  const runtime = new Runtime({ store: await openStore(openSqlite(db)), limits, executors, clock, onError: log.error });
+  const flows = new FlowDialect(runtime);
+  runtime.definitions.register(flows);
+  installConductor(runtime);
+  const key = newKey();
+  const app = createServer({ runtime, flows, adminKey: key, log, host: "127.0.0.1", ...exposure });
+  await runtime.open();
+
+  let closing: Promise<void> | undefined;
+  function close() {
+    runtime.stop();
+    closing ??= app.close().then(() => runtime.close());
+    return closing;
+  }
+  defer(async () => {
+    await close();
+    expect(errors).toEqual([]);
+  });
+
+  /** Sends the key, unless headers are given. A string is sent as it is, and anything else as JSON. */
+  async function request(
+    method: "GET" | "POST" | "PUT" | "DELETE",
+    url: string,
+    body?: unknown,
+    headers: Record<string, string> = { authorization: `Bearer ${key}` },
+  ) {
+    const payload = typeof body === "string" ? body : JSON.stringify(body);
+    const response = await app.inject({
+      method,
+      url,
+      payload,
+      headers: { "content-type": "application/json", ...headers },
+    });
+    const isJson = String(response.headers["content-type"]).includes("json") && response.body !== "";
+    return { status: response.statusCode, text: response.body, body: isJson ? response.json() : undefined };
+  }
+  return { app, runtime, clock, key, warnings, errors, request, close };
+}

@@ -1,0 +1,33 @@
+import type { Clock } from "../../src/runtime/clock.ts";
+
+/** Stands still until a test moves it. */
+export class FakeClock implements Clock {
+  private nowMs = Date.UTC(2030, 0, 1);
+  private readonly timers = new Set<{ atMs: number; work: () => void }>();
+
+  now() {
+    return this.nowMs;
+  }
+
+  after(delayMs: number, work: () => void) {
+    const timer = { atMs: this.nowMs + delayMs, work };
+    this.timers.add(timer);
+    if (delayMs <= 0) this.soon(() => this.fireDue());
+    return () => void this.timers.delete(timer);
+  }
+
+  soon(work: () => void) {
+    setImmediate(work);
+  }
+
+  /** Jumps ahead and fires the timers that are due. What they set off is still under way when this returns. */
+  advance(ms: number) {
+    this.nowMs += ms;
+    this.fireDue();
+  }
+
+  private fireDue() {
+    const due = [...this.timers].filter(({ atMs }) => atMs <= this.nowMs).sort((a, b) => a.atMs - b.atMs);
+    for (const timer of due) if (this.timers.delete(timer)) timer.work();
+  }
+}
