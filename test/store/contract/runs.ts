@@ -1,0 +1,127 @@
+import { describe, expect, test } from "vitest";
+import { parseJson, stringifyJson } from "../../../src/expressions/json.ts";
+import { attempt, created, edit, HARD_NAMES, head, idOf, revised } from "../records.ts";
+
+const HARD_JSON = String.raw`{"id":9007199254740993,"low":-9223372036854775808,"whole":1.0,"nul\u0000":"a\u0000b","half":"\ud800","text":"–漢😀","__proto__":{"x":1},"X":1,"x":2}`;
+
+export function describeRuns(subject) {
+  const list = async (filter) => (await subject.store.listRuns({ limit: 99, ...filter })).map(({ id }) => id);
+
+  describe("runs", () => {
+    test("a run reads back as written, with its attempts in order", async () => {
+      const run = head(1, { parent: { run: idOf(9), attempt: 3 }, extra: { a: [1] }, createdAt: 4_000_000_000_000 });
+      const attempts = Array.from({ length: 12 }, (_, index) => attempt(index + 1, { input: { index } }));
+      await subject.write(created(run, attempts.toReversed()), created(head(2), [attempt(1)]));
+      expect(await subject.read(1)).toEqual({
+        version: 1,
+        logCount: 0,
+        head: run,
+        attempts,
+        bytes: expect.any(Number),
+      });
+      expect(await subject.read(3)).toBeUndefined();
+    });
+
+    test("locking gives the versions of the runs that exist", async () => {
+      await subject.write(created(head(1)), created(head(2)), created(head(3)));
+      await subject.write(revised(head(2), 2));
+      const ids = [idOf(2), idOf(1), idOf(4), "", "x".repeat(5000), "\0", idOf(3).toUpperCase()];
+      const versions = await subject.store.transaction((transaction) => transaction.lockRuns(ids));
+      expect(Object.fromEntries(versions)).toEqual({ [idOf(1)]: 1, [idOf(2)]: 2 });
+    });
+
+    test("a reader that is behind gets only the attempts that it missed", async () => {
+      await subject.write(created(head(1), [attempt(1), attempt(2)]));
+      await subject.write(revised(head(1), 2, { attempts: [edit(attempt(2), { status: "running" })] }));
+      await subject.write(revised(head(1), 3, { attempts: [{ before: undefined, after: attempt(3) }] }));
+      const missed = async (since) => (await subject.read(1, since)).attempts.map(({ seq }) => seq);
+      expect(await Promise.all([0, 1, 2, 3].map(missed))).toEqual([[1, 2, 3], [2, 3], [3], []]);
+      expect(await subject.read(1, 1)).toMatchObject({ version: 3, attempts: [{ status: "running" }, {}] });
+    });
+
+    test("a payload that has not changed is kept without being written again", async () => {
+      const input = { text: "x".repeat(10_000) };
+      const [run, first] = [head(1, { input, vars: input }), attempt(1, { input, output: { a: 1 }, error: "old" })];
+      const changes = {
+        head: edit(run, { status: "succeeded", output: 7 }),
+        attempts: [edit(first, { output: null, error: undefined })],
+      };
+      const [firstBytes] = await subject.write(created(run, [first]));
+      const [laterBytes] = await subject.write(revised(run, 2, changes));
+      expect(firstBytes).toBeGreaterThan(30_000);
+      expect(laterBytes).toBeLessThan(2000);
+      const news = await subject.read(1);
+      expect([news.head, news.attempts]).toEqual([changes.head.after, [changes.attempts[0].after]]);
+      expect(news.bytes).toBeGreaterThan(30_000);
+    });
+
+    test("JSON is lossless in every field that holds it", async () => {
+      const value = parseJson(HARD_JSON);
+      const run = head(1, { input: value, vars: value, output: value, extra: value });
+      const made = attempt(1, { input: value, output: value, state: value, handle: value });
+      const body = { type: "childEnded", attempt: 1, child: idOf(1), outcome: { status: "succeeded", output: value } };
+      await subject.write(created(run, [made], { messages: [{ id: "m", to: idOf(2), body }] }));
+      const news = await subject.read(1);
+      const [message] = await subject.store.undeliveredMessages();
+      const values = [
+        ...["input", "vars", "output", "extra"].map((field) => news.head[field]),
+        ...["input", "output", "state", "handle"].map((field) => news.attempts[0][field]),
+        message.body.outcome.output,
+      ];
+      expect(values.map((read) => stringifyJson(read))).toEqual(Array(9).fill(HARD_JSON));
+    });
+
+    test("a payload of ten megabytes fits", async () => {
+      const input = "é".repeat(5 * 1024 * 1024);
+      await subject.write(created(head(1), [attempt(1, { input })]));
+      expect((await subject.read(1)).attempts[0].input === input).toBe(true);
+    });
+
+    test("runs are listed newest first, by flow and status, in pages", async () => {
+      const fields = [{}, { flow: "g" }, { status: "failed" }, { flow: "g", status: "failed" }];
+      await subject.write(...fields.map((given, index) => created(head(index + 1, given))));
+      expect(await list({})).toEqual([4, 3, 2, 1].map(idOf));
+      expect(await list({ flow: "g" })).toEqual([4, 2].map(idOf));
+      expect(await list({ status: "failed" })).toEqual([4, 3].map(idOf));
+      expect(await list({ flow: "f", status: "running" })).toEqual([idOf(1)]);
+      expect(await list({ before: idOf(4), limit: 2 })).toEqual([3, 2].map(idOf));
+    });
+
+    test("flows with names that are alike stay apart", async () => {
+      await subject.write(...HARD_NAMES.map((flow, index) => created(head(index, { flow }))));
+      for (const [index, flow] of HARD_NAMES.entries()) {
+        expect(await subject.store.listRuns({ flow, limit: 9 })).toEqual([head(index, { flow })]);
+      }
+    });
+
+    test("a run is found by either end of its id, and never by a pattern", async () => {
+      await subject.write(created(head(1)), created(head(2)), created(head(3)));
+      const find = (text, limit = 9) => subject.store.findRunIds(text, limit);
+      expect(await find(idOf(2).slice(0, 13))).toEqual([idOf(2)]);
+      expect(await find(idOf(2).slice(-4))).toEqual([idOf(2)]);
+      expect(await find("0000", 2)).toEqual([3, 2].map(idOf));
+      for (const text of ["", "%", "_", "7000"]) expect(await find(text)).toEqual([]);
+    });
+
+    test("the journal is read in order, run by run", async () => {
+      const entries = Array.from({ length: 12 }, (_, at) => ({
+        type: "wake",
+        at,
+        by: "\0\ud800",
+        crossings: [[1, 0]],
+      }));
+      await subject.write(created(head(1), [], { journal: entries.slice(0, 2) }));
+      await subject.write(created(head(2), [], { journal: [{ type: "start", at: 0 }] }));
+      for (const entry of entries.slice(2)) await subject.write(revised(head(1), entry.at, { journal: [entry] }));
+      expect(await subject.store.readJournal(idOf(1))).toEqual(entries);
+    });
+
+    test("messages stay, in order, until they are deleted", async () => {
+      const [a, b, c] = ["a", "b", "c"].map((id) => ({ id, to: idOf(2), body: { type: "cancel", reason: id } }));
+      await subject.write(created(head(1), [], { messages: [c, a, b] }));
+      expect(await subject.store.undeliveredMessages()).toEqual([a, b, c]);
+      await subject.store.transaction((transaction) => transaction.deleteMessages(["a", "c", "gone"]));
+      expect(await subject.store.undeliveredMessages()).toEqual([b]);
+    });
+  });
+}
