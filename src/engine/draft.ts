@@ -7,6 +7,7 @@ export class Draft extends RunView {
   lastSeq: number;
   protected readonly base: Run;
   protected readonly changed = new Map<number, Attempt>();
+  protected readonly forgotten = new Map<number, Attempt>();
   private readonly index = new Map<string, number>();
   /** By scope: the attempts that took a token in this step, and how many tokens it gained. */
   private readonly scopes = new Map<string, { took: number[]; gained: number }>();
@@ -19,7 +20,20 @@ export class Draft extends RunView {
   }
 
   attempt(seq: number): Attempt | undefined {
-    return this.changed.get(seq) ?? this.base.attempt(seq);
+    return this.forgotten.has(seq) ? undefined : (this.changed.get(seq) ?? this.base.attempt(seq));
+  }
+
+  allAttempts(): Attempt[] {
+    return [...new Set([...this.base.attempts.keys(), ...this.changed.keys()])].flatMap(
+      (seq) => this.attempt(seq) ?? [],
+    );
+  }
+
+  /** Deletes an attempt that holds no token. Delete the oldest of a task first, or else all from some point on. */
+  forget(attempt: Attempt): void {
+    this.forgotten.set(attempt.seq, attempt);
+    this.changed.delete(attempt.seq);
+    this.editHead().forgotten = { times: (this.base.head.forgotten?.times ?? 0) + 1, lastSeq: this.lastSeq };
   }
 
   protected find(key: string): Attempt | undefined {
@@ -55,7 +69,7 @@ export class Draft extends RunView {
     return this.countHolders(ROOT_TOKEN) > 0;
   }
 
-  protected countHolders(token: Token): number {
+  countHolders(token: Token): number {
     const scope = scopeKey(token);
     return (this.base.holders.get(scope)?.size ?? 0) + (this.scopes.get(scope)?.gained ?? 0);
   }
@@ -63,6 +77,12 @@ export class Draft extends RunView {
   protected add(attempt: Attempt): void {
     this.changed.set(attempt.seq, attempt);
     for (const key of keysOf(attempt)) this.index.set(key, attempt.seq);
+    this.hold(attempt);
+  }
+
+  /** Puts a token at an attempt that has none. */
+  hold(attempt: Attempt): void {
+    attempt.exit = undefined;
     const scope = this.scopeOf(attempt);
     scope.took.push(attempt.seq);
     scope.gained++;

@@ -9,6 +9,12 @@ export type RunEvent =
   | { type: "resume" }
   /** A timer is due: an attempt's, or with 0 the run's own. */
   | { type: "wake"; attempt: number }
+  /** The lock that an attempt wants is now its own, or with 0 the run's. */
+  | { type: "grant"; attempt: number }
+  /** An operator's command, which the graph carries out. It alone can bring an ended run back. */
+  | { type: "control"; command: JsonObject }
+  /** Asks to be told when the run ends. */
+  | { type: "await"; caller: Caller }
   | { type: "claim"; attempt: number; worker?: string; server?: string }
   /** The holder is alive. A queued task's `release` also gives it up, to be claimed again after the delay. */
   | { type: "heartbeat"; attempt: number }
@@ -17,6 +23,8 @@ export type RunEvent =
   | { type: "report"; attempt: number; outcome: Outcome; worker?: string }
   | { type: "keep"; attempt: number; handle: Json }
   | { type: "executed"; attempt: number; outcome: Outcome }
+  /** The call started nothing, since a run with its key exists. */
+  | { type: "childFound"; attempt: number; child: string; existing: string }
   | { type: "childEnded"; attempt: number; child: string; outcome: Outcome };
 
 /** Asks for a run of another flow. */
@@ -40,10 +48,17 @@ export interface CallMessage {
   guarded: boolean;
 }
 
+/** For a dialect itself, not for one of its runs. */
+export interface Notice {
+  type: "notice";
+  dialect: string;
+  payload: JsonObject;
+}
+
 /** Stored with the step that sent it, and delivered after the commit. */
 export interface Message {
   to: string;
-  body: RunEvent | CallMessage;
+  body: RunEvent | CallMessage | Notice;
 }
 
 /** Asks the executor that runs an attempt to stop it. */
@@ -61,6 +76,8 @@ export interface Step {
   /** Set when the head changed. */
   head: RunHead | undefined;
   attempts: Attempt[];
+  /** The attempts to delete. */
+  forgotten: Attempt[];
   messages: Message[];
   effects: Effect[];
   crossings: Crossing[];

@@ -20,6 +20,23 @@ export interface Graph {
   conclude(turn: Turn, outcome: Outcome): Outcome;
   /** Is told that the run has ended. */
   ended?(turn: Turn, outcome: Outcome): void;
+  control?(turn: Turn, command: JsonObject): void;
+  /** What a search finds the run and its attempts by, in the dialect's own words. */
+  labelRun?(head: RunHead): RunLabels;
+  labelAttempt?(attempt: Attempt, run: RunView): AttemptLabels;
+}
+
+export interface RunLabels {
+  status: string;
+  /** The user's own name for the run, such as an order number. */
+  reference?: string;
+  category?: string;
+}
+
+export interface AttemptLabels {
+  status: string;
+  type: string;
+  name: string;
 }
 
 export interface Node {
@@ -54,10 +71,12 @@ export interface Edge {
 }
 
 export type Cue =
+  /** Its timer is due, or it has been reopened. */
   | { type: "due" }
   | { type: "executed"; outcome: Outcome }
   | { type: "childEnded"; outcome: Outcome }
-  | { type: "taskEnded" }
+  | { type: "childFound" }
+  | { type: "taskEnded"; last: Attempt }
   | { type: "branchEnded"; last: Attempt }
   | { type: "scopeEnded"; last: Attempt };
 

@@ -33,6 +33,23 @@ export const ROOT_TOKEN: Token = { parent: 0, index: 0, split: 0, branch: 0 };
 /** How a token left an attempt: to the next try, over an edge, into a join, by ending there, or by being canceled. */
 export type Exit = "retried" | "moved" | "joined" | "ended" | "dropped";
 
+/** At most `count` in any `windowMs`, across all runs. */
+export interface Rate {
+  name: string;
+  count: number;
+  windowMs: number;
+}
+
+/** Must be granted before an attempt or run may begin, first come first served, and is held until it ends. */
+export interface Lock {
+  name: string;
+  /** How many may hold it at once. Unset for any number. */
+  slots?: number;
+  /** How often it may be granted. */
+  rate?: Rate;
+  stage?: "wanted" | "held";
+}
+
 export interface Attempt {
   /** Counts from 1 in order of creation, and is never reused within a run. */
   readonly seq: number;
@@ -43,8 +60,8 @@ export interface Attempt {
   /** How many times this token has reached this task. */
   readonly visit: number;
   /** How many tries came before this one in this visit. */
-  readonly retries: number;
-  readonly createdAt: number;
+  retries: number;
+  createdAt: number;
   status: AttemptStatus;
   input: Json;
   output: Json;
@@ -71,6 +88,9 @@ export interface Attempt {
   executor: string | undefined;
   /** It ends in moments, so a caller who wants to see the run at rest waits for it. */
   brief: boolean | undefined;
+  lock: Lock | undefined;
+  /** How often workers may claim from its queue. */
+  rate: Rate | undefined;
   claims: number;
   worker: string | undefined;
   /** The server whose executor runs it now. */
@@ -94,9 +114,9 @@ export interface RunHead {
   /** Which compiler reads the definition. The engine never looks at it. */
   readonly dialect: string;
   /** The stored text that the run keeps for life, whatever happens to the flow. */
-  readonly definition: string;
+  definition: string;
   readonly flow: string;
-  readonly flowVersion: number;
+  flowVersion: number;
   readonly trigger: string;
   /** Callers without a key may neither see the run nor claim its tasks. */
   readonly guarded: boolean;
@@ -106,7 +126,12 @@ export interface RunHead {
   readonly parent: Caller | undefined;
   /** How many calls deep it is. */
   readonly depth: number;
-  readonly createdAt: number;
+  /** Attempts that wait for this run without having started it. */
+  awaitedBy: Caller[] | undefined;
+  createdAt: number;
+  lock: Lock | undefined;
+  /** Set once attempts have been deleted: how often that happened, and the highest number given by then. */
+  forgotten: { times: number; lastSeq: number } | undefined;
   /** Belongs to the dialect. */
   extra: JsonObject;
   status: RunStatus;
@@ -163,6 +188,8 @@ export function newAttempt(
     queue: undefined,
     executor: undefined,
     brief: undefined,
+    lock: undefined,
+    rate: undefined,
     claims: 0,
     worker: undefined,
     server: undefined,
@@ -177,7 +204,14 @@ export type Launch = Pick<
   RunHead,
   "dialect" | "definition" | "flow" | "flowVersion" | "trigger" | "guarded" | "input"
 > &
-  Partial<Pick<RunHead, "priority" | "extra" | "parent" | "depth">>;
+  Partial<Pick<RunHead, "priority" | "extra" | "parent" | "depth" | "lock">> & { once?: Once };
+
+/** A flow starts once for each key. */
+export interface Once {
+  key: string;
+  /** What a second start does: gives the first run, is refused, or is refused only while the first is going. */
+  again: "reuse" | "refuse" | "refuse-while-going";
+}
 
 export function newHead(id: string, launch: Launch, nowMs: number): RunHead {
   return {
@@ -191,7 +225,10 @@ export function newHead(id: string, launch: Launch, nowMs: number): RunHead {
     priority: launch.priority ?? 0,
     parent: launch.parent,
     depth: launch.depth ?? 0,
+    awaitedBy: undefined,
     createdAt: nowMs,
+    lock: launch.lock,
+    forgotten: undefined,
     extra: launch.extra ?? {},
     status: "running",
     input: launch.input,

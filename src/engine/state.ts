@@ -23,14 +23,9 @@ export abstract class RunView {
   abstract readonly head: RunHead;
   abstract readonly lastSeq: number;
   abstract attempt(seq: number): Attempt | undefined;
-  protected abstract find(key: string): Attempt | undefined;
-
   /** In order of creation. This alone takes time in a large run. */
-  allAttempts(): Attempt[] {
-    return Array.from({ length: this.lastSeq }, (_, index) => this.attempt(index + 1)).filter(
-      (found) => found !== undefined,
-    );
-  }
+  abstract allAttempts(): Attempt[];
+  protected abstract find(key: string): Attempt | undefined;
 
   /** The task's latest attempt anywhere in the run. */
   latest(task: string): Attempt | undefined {
@@ -73,10 +68,15 @@ export class Run extends RunView {
   constructor(head: RunHead) {
     super();
     this.head = head;
+    this.lastSeq = head.forgotten?.lastSeq ?? 0;
   }
 
   attempt(seq: number): Attempt | undefined {
     return this.attempts.get(seq);
+  }
+
+  allAttempts(): Attempt[] {
+    return [...this.attempts.values()];
   }
 
   protected find(key: string): Attempt | undefined {
@@ -84,9 +84,25 @@ export class Run extends RunView {
   }
 
   /** New attempts must come in order of creation. */
-  apply({ head, attempts }: Pick<Step, "head" | "attempts">): void {
+  apply({ head, attempts, forgotten = [] }: Pick<Step, "head" | "attempts"> & Partial<Step>): void {
     this.head = head ?? this.head;
+    if (forgotten.length > 0) this.forget(forgotten);
     for (const attempt of attempts) this.put(attempt);
+  }
+
+  private forget(forgotten: Attempt[]): void {
+    const uncoversOlder = forgotten.some(({ seq }) => seq === this.lastSeq);
+    for (const attempt of forgotten) {
+      this.attempts.delete(attempt.seq);
+      for (const key of [...keysOf(attempt), tokenKey(attempt.token)])
+        if (this.index.get(key) === attempt.seq) this.index.delete(key);
+    }
+    this.lastSeq = Math.max(this.lastSeq, this.head.forgotten?.lastSeq ?? 0);
+    if (!uncoversOlder) return;
+    const kept = [...this.attempts.values()];
+    for (const table of [this.attempts, this.index, this.holders]) table.clear();
+    this.restless = 0;
+    for (const attempt of kept) this.put(attempt);
   }
 
   private put(attempt: Attempt): void {

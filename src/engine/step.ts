@@ -7,14 +7,15 @@ import { CANCELED, Turn } from "./turn.ts";
 /** The whole engine: what one event changes in a run. The run itself is left as it is. */
 export function step(graph: Graph, run: Run, event: RunEvent, nowMs: number): Step {
   const turn = new Turn(graph, run, nowMs);
-  if (!hasEnded(run.head.status)) turn.later(undefined, () => handle(graph, turn, event));
+  const isHeard = !hasEnded(run.head.status) || event.type === "control" || event.type === "await";
+  if (isHeard) turn.later(undefined, () => handle(graph, turn, event));
   return turn.settle();
 }
 
 function handle(graph: Graph, turn: Turn, event: RunEvent): void {
   switch (event.type) {
     case "start":
-      if (!turn.attempt(1)) turn.begin();
+      if (turn.lastSeq === 0 && !turn.head.lock?.stage) turn.begin();
       return;
     case "cancel":
       turn.endRun({ status: "canceled", error: event.reason }, event.force);
@@ -24,6 +25,16 @@ function handle(graph: Graph, turn: Turn, event: RunEvent): void {
       return;
     case "resume":
       if (turn.head.status === "paused") setStatus(turn, "running");
+      return;
+    case "control":
+      graph.control?.(turn, event.command);
+      return;
+    case "await":
+      if (hasEnded(turn.head.status)) turn.tellEnded(event.caller);
+      else turn.editHead().awaitedBy = [...(turn.head.awaitedBy ?? []), event.caller];
+      return;
+    case "grant":
+      grant(turn, event.attempt);
       return;
     case "wake":
       if (event.attempt === 0) wakeRun(graph, turn);
@@ -45,6 +56,16 @@ function setStatus(turn: Turn, status: "running" | "paused"): void {
   for (const attempt of turn.allHolders().map((holder) => turn.edit(holder))) {
     if (hasEnded(attempt.status)) turn.later(attempt, () => turn.leave(attempt));
   }
+}
+
+function grant(turn: Turn, seq: number): void {
+  const found = turn.attempt(seq);
+  const { lock, status } = found ?? turn.head;
+  if (lock?.stage !== "wanted" || hasEnded(status) || (seq !== 0 && !found)) return;
+  const attempt = found && turn.edit(found);
+  (attempt ?? turn.editHead()).lock = { ...lock, stage: "held" };
+  if (attempt) turn.enter(attempt);
+  else turn.begin();
 }
 
 function wakeRun(graph: Graph, turn: Turn): void {
@@ -71,7 +92,7 @@ function wakeAttempt(turn: Turn, found: Attempt | undefined): void {
   }
 }
 
-type AttemptEvent = Exclude<Extract<RunEvent, { attempt: number }>, { type: "wake" }>;
+type AttemptEvent = Exclude<Extract<RunEvent, { attempt: number }>, { type: "wake" | "grant" }>;
 
 function handleOpen(turn: Turn, open: Attempt, event: AttemptEvent): void {
   if (!concerns(open, event)) return;
@@ -101,6 +122,14 @@ function handleOpen(turn: Turn, open: Attempt, event: AttemptEvent): void {
       attempt.server = attempt.handle = undefined;
       turn.resume(attempt, event);
       return;
+    case "childFound":
+      attempt.child = event.existing;
+      turn.messages.push({
+        to: event.existing,
+        body: { type: "await", caller: { run: turn.head.id, attempt: attempt.seq } },
+      });
+      turn.resume(attempt, event);
+      return;
     case "childEnded":
       turn.resume(attempt, event);
   }
@@ -109,7 +138,7 @@ function handleOpen(turn: Turn, open: Attempt, event: AttemptEvent): void {
 function concerns(attempt: Attempt, event: AttemptEvent): boolean {
   if (event.type === "claim") return attempt.status === "queued";
   if (event.type === "executed" || event.type === "keep") return attempt.server !== undefined;
-  if (event.type === "childEnded") return attempt.child === event.child;
+  if (event.type === "childEnded" || event.type === "childFound") return attempt.child === event.child;
   return event.type === "release" || attempt.status !== "canceling";
 }
 

@@ -7,6 +7,7 @@ import { hash, MAX_ATTEMPTS } from "./ids.ts";
 import {
   type Attempt,
   type AttemptStatus,
+  type Caller,
   type Exit,
   hasEnded,
   newAttempt,
@@ -59,8 +60,12 @@ export class Turn extends Draft {
 
   /** Fires the run's trigger. */
   begin(): void {
+    const head = this.editHead();
+    if (head.lock && head.lock.stage !== "held") {
+      head.lock = { ...head.lock, stage: "wanted" };
+      return;
+    }
     if (this.graph.vars) this.setVars(this.graph.vars(this, ROOT_TOKEN));
-    this.editHead();
     const edge = this.choose(this.graph.edgesFrom(this.head.trigger), "succeeded", ROOT_TOKEN, 0);
     if (!edge) this.endRun({ status: "succeeded" });
     else if (typeof edge.to === "function") this.endRun(edge.to(this, ROOT_TOKEN));
@@ -86,7 +91,8 @@ export class Turn extends Draft {
     return split ? [split, ...this.splitsAbove(split.token)] : [];
   }
 
-  private arrive(node: Node, token: Token, from: number, retry?: { of: Attempt; delayMs: number }): void {
+  /** Makes the attempt for a token that has reached a node. */
+  arrive(node: Node, token: Token, from: number, retry?: { of: Attempt; delayMs: number }): void {
     // A branch made earlier in this step may have ended the run.
     if (this.head.stopping) return;
     const visit = retry?.of.visit ?? (this.latestOfToken(node.name, token)?.visit ?? 0) + 1;
@@ -121,8 +127,13 @@ export class Turn extends Draft {
 
   enter(attempt: Attempt): void {
     if (attempt.status !== "waiting") return;
-    attempt.status = "running";
     attempt.dueAt = undefined;
+    if (attempt.lock && attempt.lock.stage !== "held") {
+      attempt.lock = { ...attempt.lock, stage: "wanted" };
+      attempt.updatedAt = this.nowMs;
+      return;
+    }
+    attempt.status = "running";
     attempt.enteredAt ??= this.nowMs;
     if (!attempt.queue && !attempt.executor) attempt.startedAt ??= this.nowMs;
     this.guard(attempt, () => this.nodeOf(attempt).kind.enter(this, attempt));
@@ -199,7 +210,7 @@ export class Turn extends Draft {
       this.arrive(to, attempt.token, attempt.seq);
     }
     for (const task of node.notifies ?? []) {
-      this.later(undefined, () => this.resume(this.visible(task, attempt.token), { type: "taskEnded" }));
+      this.later(undefined, () => this.resume(this.visible(task, attempt.token), { type: "taskEnded", last: attempt }));
     }
   }
 
@@ -235,7 +246,8 @@ export class Turn extends Draft {
     this.later(undefined, () => this.conclude(outcome));
   }
 
-  private conclude(natural: Outcome): void {
+  /** Ends the run, if no token is left. */
+  conclude(natural: Outcome): void {
     if (hasEnded(this.head.status) || this.hasTokens()) return;
     const head = this.editHead();
     const outcome = head.stopping?.outcome ?? this.lastWord(natural);
@@ -246,9 +258,14 @@ export class Turn extends Draft {
     head.stopping = undefined;
     head.endedAt = this.nowMs;
     this.guard(undefined, () => this.graph.ended?.(this, outcome));
-    if (!head.parent) return;
-    const { run, attempt } = head.parent;
-    this.messages.push({ to: run, body: { type: "childEnded", attempt, child: head.id, outcome: outcomeOf(head) } });
+    for (const caller of [head.parent ?? [], head.awaitedBy ?? []].flat()) this.tellEnded(caller);
+  }
+
+  tellEnded({ run, attempt }: Caller): void {
+    this.messages.push({
+      to: run,
+      body: { type: "childEnded", attempt, child: this.head.id, outcome: outcomeOf(this.head) },
+    });
   }
 
   private lastWord(proposed: Outcome): Outcome {
@@ -291,7 +308,14 @@ export class Turn extends Draft {
     }
     const head = this.head === this.base.head ? undefined : this.head;
     if (head) head.wakeAt = hasEnded(head.status) || head.stopping ? undefined : this.graph.deadline?.(head)?.atMs;
-    return { head, attempts, messages: this.messages, effects: this.effects, crossings: this.crossings };
+    return {
+      head,
+      attempts,
+      forgotten: [...this.forgotten.values()],
+      messages: this.messages,
+      effects: this.effects,
+      crossings: this.crossings,
+    };
   }
 }
 

@@ -2,7 +2,8 @@ import { LRUCache } from "lru-cache";
 import type { Graph } from "../engine/graph.ts";
 import { hasEnded, type Launch, newHead } from "../engine/run.ts";
 import { Run } from "../engine/state.ts";
-import type { RunNews, Transaction } from "../store/store.ts";
+import type { Json } from "../expressions/json.ts";
+import { type RunNews, StoreUnavailable, type Transaction } from "../store/store.ts";
 import type { Definitions } from "./definitions.ts";
 import { LiveRun, type LoadedRun } from "./live-run.ts";
 
@@ -27,6 +28,8 @@ export class Batch {
   changed: LiveRun[] = [];
   private readonly cache: RunCache;
   private readonly definitions: Definitions;
+  private readonly limits = new Map<string, Json>();
+  private readonly changedLimits = new Map<string, Json>();
   private readonly unreadable = new Map<string, unknown>();
 
   constructor(transaction: Transaction, cache: RunCache, definitions: Definitions, nowMs: number) {
@@ -47,24 +50,50 @@ export class Batch {
       else stale.set(id, cached?.version ?? 0);
     }
     if (stale.size === 0) return;
-    for (const news of await this.transaction.readRunsSince(stale)) {
-      await this.catchUp(news).catch((error: unknown) => this.unreadable.set(news.head.id, error));
-    }
+    for (const news of await this.transaction.readRunsSince(stale))
+      await this.catchUp(news, stale.get(news.head.id) ?? 0);
+  }
+
+  /** Holds what runs share. Each name is a row, since no run's version can guard it. */
+  async openLimits(names: string[]): Promise<void> {
+    const wanted = [...new Set(names)].filter((name) => !this.limits.has(name));
+    if (wanted.length > 0)
+      for (const [name, state] of await this.transaction.lockLimits(wanted)) this.limits.set(name, state);
+  }
+
+  limit(name: string): Json {
+    return this.limits.get(name) ?? null;
+  }
+
+  setLimit(name: string, state: Json): void {
+    this.limits.set(name, state);
+    this.changedLimits.set(name, state);
   }
 
   /** Throws for a run whose definition no longer compiles, which must not fail the others. */
   get(id: string): LiveRun | undefined {
     if (this.unreadable.has(id)) throw this.unreadable.get(id);
-    return this.runs.get(id);
+    const live = this.runs.get(id);
+    return live?.isRemoved ? undefined : live;
   }
 
   create(id: string, launch: Launch, graph: Graph): LiveRun {
     return this.hold({ run: new Run(newHead(id, launch, this.nowMs)), graph, version: 0, logCount: 0, bytes: 0 });
   }
 
-  private async catchUp(news: RunNews): Promise<void> {
-    const cached = this.cache.peek(news.head.id);
-    const graph = cached?.graph ?? (await this.definitions.graph(news.head, this.transaction));
+  private async catchUp(news: RunNews, since: number): Promise<void> {
+    const { id, forgotten } = news.head;
+    const cached = since > 0 ? this.cache.peek(id) : undefined;
+    if (since > 0 && (!cached || cached.run.head.forgotten?.times !== forgotten?.times)) {
+      // What was deleted leaves no row to read, so the copy cannot be mended.
+      for (const whole of await this.transaction.readRunsSince(new Map([[id, 0]]))) await this.catchUp(whole, 0);
+      return;
+    }
+    const graph = await this.definitions.graph(news.head, this.transaction).catch((error: unknown) => {
+      if (error instanceof StoreUnavailable) throw error;
+      this.unreadable.set(id, error);
+    });
+    if (!graph) return;
     const run = cached?.run ?? new Run(news.head);
     run.apply(news);
     this.hold({ run, graph, version: news.version, logCount: news.logCount, bytes: (cached?.bytes ?? 0) + news.bytes });
@@ -82,11 +111,13 @@ export class Batch {
       const changes = live.changes();
       return changes ? [{ live, changes }] : [];
     });
-    if (written.length === 0) return;
     const sizes = await this.transaction.writeRuns(
       written.map(({ changes }) => changes),
       this.nowMs,
     );
+    const removed = [...this.runs].filter(([, live]) => live.isRemoved).map(([id]) => id);
+    if (removed.length > 0) await this.transaction.deleteRuns(removed);
+    if (this.changedLimits.size > 0) await this.transaction.writeLimits(this.changedLimits);
     for (const [index, { live, changes }] of written.entries()) {
       live.loaded.version = changes.version;
       live.loaded.logCount = changes.logCount;

@@ -16,8 +16,8 @@ export class Chores {
   }
 
   /** Lets the work run on its own. Never rejects. */
-  start(work: Promise<unknown>): Promise<unknown> {
-    const tracked = work.catch(this.report).finally(() => this.running.delete(tracked));
+  start<T>(work: Promise<T>): Promise<T | undefined> {
+    const tracked = work.catch((error: unknown) => void this.report(error)).finally(() => this.running.delete(tracked));
     this.running.add(tracked);
     return tracked;
   }

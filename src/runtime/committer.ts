@@ -3,6 +3,7 @@ import { Batch, createRunCache } from "./batch.ts";
 import type { Clock } from "./clock.ts";
 import type { Definitions } from "./definitions.ts";
 import type { LiveRun } from "./live-run.ts";
+import type { Locks } from "./locks.ts";
 import type { Queues } from "./queues.ts";
 
 const REQUESTS_PER_BATCH = 512;
@@ -13,6 +14,8 @@ export interface Work<T> {
   run: string;
   /** Runs inside the transaction, and again if that is tried again, so it must act through the batch alone. */
   apply(batch: Batch): T;
+  /** A limit that it reads or changes. */
+  limit?: string;
   isChore?: boolean;
   /** The message that this delivers. It is deleted in the same transaction. */
   message?: string;
@@ -29,6 +32,7 @@ interface Parts {
   clock: Clock;
   definitions: Definitions;
   queues: Queues;
+  locks: Locks;
   /** Is told of the changed runs once they are on disk, before any caller is answered. */
   onCommit(changed: LiveRun[]): void;
 }
@@ -63,16 +67,23 @@ export class Committer {
     do {
       await new Promise<void>((resolve) => this.parts.clock.soon(resolve));
       await this.commit([...this.chores.splice(0, CHORES_PER_BATCH), ...this.requests.splice(0, REQUESTS_PER_BATCH)]);
-    } while (this.requests.length > 0 || this.chores.length > 0 || this.parts.queues.needsBatch);
+    } while (
+      this.requests.length + this.chores.length > 0 ||
+      this.parts.queues.needsBatch ||
+      this.parts.locks.needsBatch
+    );
     this.draining = undefined;
   }
 
   private async commit(group: Pending[]): Promise<void> {
-    const { store, clock, definitions, queues, onCommit } = this.parts;
+    const { store, clock, definitions, queues, locks, onCommit } = this.parts;
     const committed = await store
       .transaction(async (transaction) => {
         const batch = new Batch(transaction, this.cache, definitions, clock.now());
-        await batch.open(group.map(({ work }) => work.run));
+        const lines = await locks.peek(transaction);
+        await batch.open([...group.map(({ work }) => work.run), ...[...lines.values()].flat().map(({ run }) => run)]);
+        await batch.openLimits([...group.flatMap(({ work }) => work.limit ?? []), ...lines.keys()]);
+        await locks.grant(batch, lines);
         const delivered: string[] = [];
         const answers = group.map((pending) => attempt(pending, batch, delivered));
         await queues.serve(batch);
@@ -83,6 +94,7 @@ export class Committer {
       .catch((error: unknown) => this.fail(group, error));
     if (!committed) return;
     committed.batch.release();
+    locks.committed(committed.batch.changed);
     onCommit(committed.batch.changed);
     for (const answer of committed.answers) answer();
     queues.answer();
@@ -97,6 +109,7 @@ export class Committer {
     }
     for (const { reject } of group) reject(error);
     this.parts.queues.fail(error);
+    this.parts.locks.failed();
   }
 }
 

@@ -83,7 +83,10 @@ export class Dispatch {
     }
   }
 
-  private async execute(executor: Executor, run: string, { seq, task, input }: Attempt): Promise<void> {
+  private async execute(executor: Executor, run: string, { seq, task, input, claims }: Attempt): Promise<void> {
+    // The attempt may be canceled, reopened and claimed again while this execution is still stopping.
+    const send = async (event: RunEvent): Promise<void> =>
+      void (await this.update(run, (live) => live.run.attempt(seq)?.claims === claims && live.send(event)));
     const id = attemptId(run, seq);
     const execution: Execution = { abort: new AbortController(), force: new AbortController() };
     this.executions.set(id, execution);
@@ -102,7 +105,7 @@ export class Dispatch {
           for (const listener of this.listeners) listener({ run, attempt: seq, task }, stream, text);
           return log.write(stream, text);
         },
-        keep: (handle) => this.send(run, { type: "keep", attempt: seq, handle }),
+        keep: (handle) => send({ type: "keep", attempt: seq, handle }),
       })
       .catch(
         (error: unknown): Outcome => ({
@@ -110,13 +113,10 @@ export class Dispatch {
           error: error instanceof Error ? error.message : String(error),
         }),
       );
-    this.executions.delete(id);
+    if (this.executions.get(id) === execution) this.executions.delete(id);
     await log.close();
     const isCutShort = this.chores.isClosing && outcome.status !== "succeeded";
-    await this.send(
-      run,
-      isCutShort ? interrupted(seq, executor.repeatable) : { type: "executed", attempt: seq, outcome },
-    );
+    await send(isCutShort ? interrupted(seq, executor.repeatable) : { type: "executed", attempt: seq, outcome });
   }
 
   private async recover({ run, attempt: seq }: Caller): Promise<void> {
@@ -126,15 +126,11 @@ export class Dispatch {
     if (handle !== undefined) await executor?.recover?.(handle).catch(this.chores.report);
     // An executor that can recover begins only once its handle is stored.
     const neverBegan = executor?.recover !== undefined && handle === undefined;
-    await this.send(run, interrupted(seq, neverBegan || executor?.repeatable === true));
+    await this.update(run, (live) => live.send(interrupted(seq, neverBegan || executor?.repeatable === true)));
   }
 
   private update<T>(run: string, work: (live: LiveRun) => T): Promise<T | undefined> {
     return this.chores.insist(() => this.runtime.withRun(run, work));
-  }
-
-  private async send(run: string, event: RunEvent): Promise<void> {
-    await this.update(run, (live) => live.send(event));
   }
 }
 

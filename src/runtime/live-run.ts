@@ -17,31 +17,50 @@ export interface LoadedRun {
 /** A run while a batch holds it. What is sent to it shows at once, and is committed with the batch. */
 export class LiveRun {
   readonly run: Run;
-  readonly graph: Graph;
   readonly nowMs: number;
   readonly loaded: LoadedRun;
   readonly effects: Effect[] = [];
   readonly messages: StoredMessage[] = [];
   readonly attempts = new Map<number, Revision<Attempt>>();
-  private readonly storedHead: RunHead | undefined;
+  readonly storedHead: RunHead | undefined;
+  isRemoved = false;
+  private readonly forgotten: number[] = [];
   private readonly journal: JournalEntry[] = [];
   private readonly logs: LogEntry[] = [];
 
   constructor(loaded: LoadedRun, nowMs: number) {
     this.loaded = loaded;
     this.run = loaded.run;
-    this.graph = loaded.graph;
     this.nowMs = nowMs;
     this.storedHead = loaded.version === 0 ? undefined : loaded.run.head;
+  }
+
+  get graph(): Graph {
+    return this.loaded.graph;
+  }
+
+  /** Gives an ended run another definition, for a command that then starts it afresh. */
+  redefine({ definition, flowVersion }: Pick<RunHead, "definition" | "flowVersion">, graph: Graph): void {
+    this.run.apply({ head: { ...this.run.head, definition, flowVersion }, attempts: [] });
+    this.loaded.graph = graph;
+  }
+
+  /** Deletes a run that has ended, and all that is stored of it. */
+  remove(): void {
+    this.isRemoved = true;
   }
 
   /** Returns whether the event changed anything. `by` is who caused it. */
   send(event: RunEvent, by?: string): boolean {
     const result = step(this.graph, this.run, event, this.nowMs);
-    if (!result.head && result.attempts.length === 0) return false;
+    if (!result.head && result.attempts.length === 0 && result.messages.length === 0) return false;
     for (const after of result.attempts) {
       const earlier = this.attempts.get(after.seq);
       this.attempts.set(after.seq, { before: earlier ? earlier.before : this.run.attempt(after.seq), after });
+    }
+    for (const { seq } of result.forgotten) {
+      this.attempts.delete(seq);
+      this.forgotten.push(seq);
     }
     this.run.apply(result);
     for (const effect of result.effects) this.effects.push(effect);
@@ -65,12 +84,18 @@ export class LiveRun {
 
   changes(): RunChanges | undefined {
     const { head } = this.run;
-    if (head === this.storedHead && this.attempts.size === 0 && this.logs.length === 0) return undefined;
+    if (head === this.storedHead && this.attempts.size + this.logs.length + this.messages.length === 0)
+      return undefined;
     return {
       version: this.loaded.version + 1,
       logCount: this.loaded.logCount + this.logs.length,
-      head: { before: this.storedHead, after: head },
-      attempts: [...this.attempts.values()],
+      head: { before: this.storedHead, after: head, labels: this.graph.labelRun?.(head) },
+      attempts: Array.from(this.attempts.values(), ({ before, after }) => ({
+        before,
+        after,
+        labels: this.graph.labelAttempt?.(after, this.run),
+      })),
+      forgotten: this.forgotten,
       journal: this.journal,
       logs: this.logs,
       messages: this.messages,

@@ -1,9 +1,11 @@
 import type { Attempt } from "../engine/run.ts";
 import { laneOf } from "../store/rows.ts";
 import type { Lane, QueuedAttempt } from "../store/store.ts";
+import { Alarms } from "./alarms.ts";
 import type { Batch } from "./batch.ts";
 import type { Clock } from "./clock.ts";
 import type { LiveRun } from "./live-run.ts";
+import { admit } from "./rates.ts";
 
 export interface PollRequest<T> {
   queue: string;
@@ -37,10 +39,17 @@ export class Queues {
   private readonly unread = new Set<string>();
   /** The polls that the batch under way has. They cannot time out until it ends. */
   private readonly serving = new Set<Poll>();
+  /** For the queues that a rate limit holds back. */
+  private readonly alarms: Alarms;
   private isClosed = false;
 
-  constructor(clock: Clock) {
+  /** `wake` asks for a batch. */
+  constructor(clock: Clock, wake: () => void) {
     this.clock = clock;
+    this.alarms = new Alarms(clock, (queue) => {
+      if (this.waiting.has(queue)) this.unread.add(queue);
+      wake();
+    });
   }
 
   get needsBatch(): boolean {
@@ -80,13 +89,18 @@ export class Queues {
         offers.set(queue, [...stored, ...(offers.get(queue) ?? [])]);
       }
     }
-    await batch.open([...offers.values()].flat().map(({ run }) => run));
+    const offered = [...offers.values()].flat();
+    await batch.open(offered.map(({ run }) => run));
+    await batch.openLimits(
+      offered.flatMap(({ run, attempt }) => batch.runs.get(run)?.run.attempt(attempt)?.rate?.name ?? []),
+    );
 
     for (const [queue, list] of polls) {
       const ranked = (offers.get(queue) ?? []).sort((a, b) => b.priority - a.priority || a.queuedAt - b.queuedAt);
-      claimFor(list, ranked, batch);
+      const heldBackMs = claimFor(list, ranked, batch);
+      if (heldBackMs > 0) this.alarms.set(queue, heldBackMs);
       // What was read may have ended in this very batch, with more stored behind it.
-      const hasMore = cutShort.has(queue) && ranked.some(({ run }) => batch.runs.has(run));
+      const hasMore = heldBackMs === 0 && cutShort.has(queue) && ranked.some(({ run }) => batch.runs.has(run));
       for (const poll of list) poll.isOwed = hasMore && isHungry(poll);
       if (list.some(({ isOwed }) => isOwed)) this.unread.add(queue);
     }
@@ -135,6 +149,7 @@ export class Queues {
 
   close(): void {
     this.isClosed = true;
+    this.alarms.stop();
     for (const polls of this.waiting.values()) for (const poll of polls) this.expire(poll);
   }
 
@@ -155,17 +170,20 @@ function isHungry({ claimed, request }: Poll): boolean {
   return claimed.length === 0 && !request.isGone?.();
 }
 
-function claimFor(polls: Poll[], offers: QueuedAttempt[], batch: Batch): void {
-  const open = new Set(polls.filter(isHungry));
+/** Returns how long a rate limit holds the rest of the queue back, or 0. */
+function claimFor(polls: Poll[], offers: QueuedAttempt[], batch: Batch): number {
+  const open = polls.filter(isHungry);
   for (const offer of offers) {
     const live = batch.runs.get(offer.run);
-    for (const poll of open) {
-      const { lanes, count, worker, server, view } = poll.request;
-      if (!lanes.includes(offer.lane)) continue;
-      const isClaimed = live?.send({ type: "claim", attempt: offer.attempt, worker, server }, worker);
-      const attempt = isClaimed && live?.run.attempt(offer.attempt);
-      if (live && attempt && poll.claimed.push(view(live, attempt)) === count) open.delete(poll);
-      break;
-    }
+    const offered = live?.run.attempt(offer.attempt);
+    const poll = open.find(({ request }) => request.lanes.includes(offer.lane));
+    if (!live || !poll || offered?.status !== "queued") continue;
+    const waitMs = offered.rate ? admit(batch, offered.rate) : 0;
+    if (waitMs > 0) return waitMs;
+    const { count, worker, server, view } = poll.request;
+    live.send({ type: "claim", attempt: offer.attempt, worker, server }, worker);
+    if (poll.claimed.push(view(live, live.run.attempt(offer.attempt) ?? offered)) === count)
+      open.splice(open.indexOf(poll), 1);
   }
+  return 0;
 }

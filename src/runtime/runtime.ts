@@ -12,8 +12,10 @@ import { Committer } from "./committer.ts";
 import { Definitions } from "./definitions.ts";
 import { Dispatch, type OutputListener } from "./dispatch.ts";
 import type { LiveRun } from "./live-run.ts";
+import { Locks } from "./locks.ts";
 import { Mail } from "./mail.ts";
 import { type PollRequest, Queues } from "./queues.ts";
+import { startRun } from "./starter.ts";
 import { Timers } from "./timers.ts";
 
 export interface RuntimeOptions {
@@ -38,6 +40,7 @@ export class Runtime {
   readonly serverId: string = randomUUID();
   private readonly chores: Chores;
   private readonly queues: Queues;
+  private readonly locks: Locks;
   private readonly committer: Committer;
   private readonly timers: Timers;
   private readonly mail: Mail;
@@ -53,9 +56,18 @@ export class Runtime {
     this.catalog = new Catalog(store);
     this.definitions = new Definitions(store);
     this.chores = new Chores(clock, onError);
-    this.queues = new Queues(clock);
-    const { definitions, queues } = this;
-    this.committer = new Committer({ store, clock, definitions, queues, onCommit: (changed) => this.act(changed) });
+    const wake = (): void => void this.committer.drain();
+    this.queues = new Queues(clock, wake);
+    this.locks = new Locks(clock, wake);
+    const { definitions, queues, locks } = this;
+    this.committer = new Committer({
+      store,
+      clock,
+      definitions,
+      queues,
+      locks,
+      onCommit: (changed) => this.act(changed),
+    });
     this.timers = new Timers(store, clock, this.chores, ({ run, attempt }) =>
       this.committer.submit({ run, isChore: true, apply: (batch) => batch.get(run)?.send({ type: "wake", attempt }) }),
     );
@@ -68,21 +80,20 @@ export class Runtime {
     await this.catalog.refresh();
     this.dispatch.start(await this.store.executingAttempts());
     for (const message of await this.store.undeliveredMessages()) this.mail.post(message);
+    for (const name of await this.store.wantedLocks()) this.locks.stir(name);
+    void this.committer.drain();
     this.timers.notice(0);
   }
 
   /** Starts a run, and resolves with the view of it after its first step, once that is on disk. */
-  async start<T>(launch: Launch, by: string, view: (live: LiveRun) => T): Promise<T> {
-    const graph = await this.definitions.graph(launch);
+  start<T>(launch: Launch, by: string, view: (live: LiveRun) => T): Promise<T> {
     const id = runId(this.clock.now(), randomUUID().slice(-12));
-    return this.committer.submit({
-      run: id,
-      apply(batch) {
-        const live = batch.get(id) ?? batch.create(id, launch, graph);
-        live.send({ type: "start" }, by);
-        return view(live);
-      },
-    });
+    return startRun(this.committer, this.definitions, { id, launch, by, view });
+  }
+
+  /** Resolves once what a run sent in a committed step has reached its parents and children, and theirs. */
+  delivered(live: LiveRun): Promise<void> {
+    return this.mail.delivered(live.messages, this.limits.nesting);
   }
 
   /**
@@ -163,6 +174,7 @@ export class Runtime {
     this.chores.isClosing = true;
     this.timers.stop();
     this.queues.close();
+    this.locks.stop();
     this.dispatch.stopAll();
     for (const watchers of this.watchers.values()) for (const watcher of watchers) watcher();
   }

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
-import { type Attempt, newAttempt, newHead, type RunHead } from "../engine/run.ts";
+import type { AttemptLabels } from "../engine/graph.ts";
+import { type Attempt, hasEnded, type Lock, newAttempt, newHead, type RunHead } from "../engine/run.ts";
 import { parseJson, stringifyJson } from "../expressions/json.ts";
 import type { SqlValue, Table } from "./database.ts";
 import type { Lane, Revision, RunChanges } from "./store.ts";
@@ -7,18 +8,58 @@ import type { Lane, Revision, RunChanges } from "./store.ts";
 export const RUNS: Table = {
   name: "runs",
   key: ["id"],
-  columns: ["version", "updated_at", "log_count", "flow", "status", "wake_at", "head", "vars", "output", "input"],
+  columns: [
+    "version",
+    "updated_at",
+    "log_count",
+    "flow",
+    "status",
+    "wake_at",
+    "lock_name",
+    "lock_stage",
+    "flow_version",
+    "dialect",
+    "guarded",
+    "parent",
+    "created_at",
+    "ended_at",
+    "shown_status",
+    "reference",
+    "category",
+    "head",
+    "vars",
+    "output",
+    "input",
+  ],
   kept: ["vars", "output", "input"],
 };
 export const ATTEMPTS: Table = {
   name: "attempts",
   key: ["run_id", "seq"],
-  columns: ["version", "queue", "lane", "priority", "queued_at", "wake_at", "server", "data", "output", "input"],
+  columns: [
+    "version",
+    "queue",
+    "lane",
+    "priority",
+    "updated_at",
+    "wake_at",
+    "server",
+    "lock_name",
+    "lock_stage",
+    "started_at",
+    "shown_status",
+    "shown_type",
+    "shown_name",
+    "data",
+    "output",
+    "input",
+  ],
   kept: ["output", "input"],
 };
 export const JOURNAL: Table = { name: "journal", key: ["run_id", "version"], columns: ["entries"] };
 export const LOGS: Table = { name: "logs", key: ["run_id", "n"], columns: ["attempt", "bytes", "entry"] };
 export const MESSAGES: Table = { name: "messages", key: ["id"], columns: ["recipient", "body"] };
+export const LIMITS: Table = { name: "limits", key: ["name"], columns: ["state"], kept: ["state"] };
 export const DEFINITIONS: Table = { name: "definitions", key: ["id"], columns: ["body"] };
 export const CATALOG: Table = { name: "catalog", key: ["kind", "name", "version"], columns: ["entry"] };
 
@@ -30,7 +71,8 @@ const MAX_KEY_LENGTH = 190;
 /** A name as every database can index it: short, and with NUL and lone surrogates escaped. */
 export function nameKey(name: string): string {
   const key = JSON.stringify(name).slice(1, -1);
-  return key.length <= MAX_KEY_LENGTH ? key : `\\#${createHash("sha256").update(key).digest("hex")}`;
+  if (key.length <= MAX_KEY_LENGTH) return key;
+  return `${name.replace(/[^\w.:-]/g, "_").slice(0, 100)}~${createHash("sha256").update(key).digest("hex")}`;
 }
 
 /** Reads back what the store itself wrote. */
@@ -43,12 +85,27 @@ export function laneOf(attempt: Attempt, head: RunHead): Lane {
   return head.guarded ? "guarded" : "open";
 }
 
+/** A name that has this key. For one that was too long, that is its shortened form. */
+export function nameFromKey(key: string): string {
+  return JSON.parse(`"${key}"`);
+}
+
+function keyOrNull(name: string | undefined): string | null {
+  return name === undefined ? null : nameKey(name);
+}
+
+/** The stage at which an attempt or run is in line for its lock or holds it. */
+export function lockStage({ lock, status }: Attempt | RunHead): Lock["stage"] {
+  return hasEnded(status) ? undefined : lock?.stage;
+}
+
 function payload<T>({ before, after }: Revision<T>, field: keyof T): string | null {
   return before && before[field] === after[field] ? null : stringifyJson(after[field]);
 }
 
 export function runRow({ head: revision, version, logCount }: RunChanges, nowMs: number): SqlValue[] {
-  const head = revision.after;
+  const { after: head, labels } = revision;
+  const stage = lockStage(head);
   return [
     head.id,
     version,
@@ -57,6 +114,17 @@ export function runRow({ head: revision, version, logCount }: RunChanges, nowMs:
     nameKey(head.flow),
     head.status,
     head.wakeAt ?? null,
+    stage ? keyOrNull(head.lock?.name) : null,
+    stage ?? null,
+    head.flowVersion,
+    head.dialect,
+    Number(head.guarded),
+    head.parent?.run ?? null,
+    head.createdAt,
+    head.endedAt ?? null,
+    labels?.status ?? null,
+    keyOrNull(labels?.reference),
+    keyOrNull(labels?.category),
     stringifyJson({ ...head, vars: undefined, output: undefined, input: undefined }),
     payload(revision, "vars"),
     payload(revision, "output"),
@@ -64,8 +132,9 @@ export function runRow({ head: revision, version, logCount }: RunChanges, nowMs:
   ];
 }
 
-export function attemptRow(revision: Revision<Attempt>, head: RunHead, version: number): SqlValue[] {
-  const attempt = revision.after;
+export function attemptRow(revision: Revision<Attempt, AttemptLabels>, head: RunHead, version: number): SqlValue[] {
+  const { after: attempt, labels } = revision;
+  const stage = lockStage(attempt);
   const queue =
     attempt.status === "queued" || attempt.status === "waiting" ? (attempt.executor ?? attempt.queue) : undefined;
   // One that sits out a delay counts towards its queue's size, but is in no lane.
@@ -74,12 +143,18 @@ export function attemptRow(revision: Revision<Attempt>, head: RunHead, version: 
     head.id,
     attempt.seq,
     version,
-    queue === undefined ? null : nameKey(queue),
+    keyOrNull(queue),
     isReady ? laneOf(attempt, head) : null,
     isReady ? head.priority : null,
-    isReady ? attempt.updatedAt : null,
+    attempt.updatedAt,
     attempt.wakeAt ?? null,
     attempt.server ?? null,
+    stage ? keyOrNull(attempt.lock?.name) : null,
+    stage ?? null,
+    attempt.startedAt ?? null,
+    labels?.status ?? null,
+    keyOrNull(labels?.type),
+    keyOrNull(labels?.name),
     stringifyJson({ ...attempt, output: undefined, input: undefined }),
     payload(revision, "output"),
     payload(revision, "input"),

@@ -1,7 +1,7 @@
 import type { Caller, RunHead } from "../engine/run.ts";
 import type { Database, SqlParameter } from "./database.ts";
 import { migrate } from "./migrate.ts";
-import { decode, type HeadRow, headFrom, nameKey } from "./rows.ts";
+import { decode, type HeadRow, headFrom, nameFromKey, nameKey } from "./rows.ts";
 import { SqlTransaction } from "./sql-transaction.ts";
 import type {
   CatalogEntry,
@@ -88,6 +88,14 @@ class SqlStore implements Store {
 
   executingAttempts(): Promise<Caller[]> {
     return this.query<Caller>("SELECT run_id AS run, seq AS attempt FROM attempts WHERE server IS NOT NULL");
+  }
+
+  async wantedLocks(): Promise<string[]> {
+    const wanted = "WHERE lock_name IS NOT NULL AND lock_stage = 'wanted'";
+    const rows = await this.query<{ lock_name: string }>(
+      `SELECT lock_name FROM attempts ${wanted} UNION SELECT lock_name FROM runs ${wanted}`,
+    );
+    return rows.map((row) => nameFromKey(row.lock_name));
   }
 
   async listRuns({ flow, status, before, limit }: RunFilter): Promise<RunHead[]> {

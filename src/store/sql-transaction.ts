@@ -1,4 +1,5 @@
-import { stringifyJson } from "../expressions/json.ts";
+import type { Caller } from "../engine/run.ts";
+import { type Json, parseJson, stringifyJson } from "../expressions/json.ts";
 import type { Connection, Database, SqlValue, Table } from "./database.ts";
 import {
   ATTEMPTS,
@@ -11,6 +12,7 @@ import {
   type HeadRow,
   headFrom,
   JOURNAL,
+  LIMITS,
   LOGS,
   MESSAGES,
   nameKey,
@@ -63,8 +65,8 @@ export class SqlTransaction implements Transaction {
 
   async peekQueue(queue: string, lane: Lane, limit: number): Promise<QueuedAttempt[]> {
     const rows = await this.sql.query<{ run_id: string; seq: number; priority: number; queued_at: number }>(
-      `SELECT run_id, seq, priority, queued_at FROM attempts WHERE queue = ? AND lane = ?
-       ORDER BY priority DESC, queued_at LIMIT ?`,
+      `SELECT run_id, seq, priority, updated_at AS queued_at FROM attempts WHERE queue = ? AND lane = ?
+       ORDER BY priority DESC, updated_at LIMIT ?`,
       nameKey(queue),
       lane,
       limit,
@@ -113,7 +115,57 @@ export class SqlTransaction implements Transaction {
       );
     }
     for (const [table, rows] of tables) if (rows.length > 0) await this.sql.upsert(table, rows);
+    for (const { head, forgotten } of changes) {
+      for (const seq of forgotten)
+        await this.sql.execute("DELETE FROM attempts WHERE run_id = ? AND seq = ?", head.after.id, seq);
+    }
     return sizes;
+  }
+
+  async deleteRuns(ids: string[]): Promise<void> {
+    for (const table of ["attempts", "journal", "logs"])
+      await this.sql.execute(`DELETE FROM ${table} WHERE run_id IN (?)`, ids);
+    await this.sql.execute("DELETE FROM runs WHERE id IN (?)", ids);
+  }
+
+  async lockLimits(names: string[]): Promise<Map<string, Json>> {
+    const keys = names.map(nameKey).sort();
+    // Writing each row makes the missing ones, and holds them all.
+    await this.sql.upsert(
+      LIMITS,
+      keys.map((key) => [key, null]),
+    );
+    const rows = await this.sql.query<{ name: string; state: string | null }>(
+      "SELECT name, state FROM limits WHERE name IN (?)",
+      keys,
+    );
+    const states = new Map(rows.map(({ name, state }) => [name, parseJson(state ?? "null")]));
+    return new Map(names.map((name) => [name, states.get(nameKey(name)) ?? null]));
+  }
+
+  writeLimits(limits: Map<string, Json>): Promise<void> {
+    return this.sql.upsert(
+      LIMITS,
+      [...limits].map(([name, state]) => [nameKey(name), stringifyJson(state)]),
+    );
+  }
+
+  peekLock(name: string, limit: number): Promise<Caller[]> {
+    const wanted = "WHERE lock_name = ? AND lock_stage = 'wanted'";
+    return this.sql.query<Caller>(
+      `SELECT run, attempt FROM (
+         SELECT * FROM (SELECT run_id AS run, seq AS attempt, updated_at AS since FROM attempts ${wanted} ORDER BY updated_at LIMIT ?) a
+         UNION ALL SELECT * FROM (SELECT id, 0, created_at FROM runs ${wanted} ORDER BY id LIMIT ?) r
+       ) line ORDER BY since, run, attempt LIMIT ?`,
+      ...[nameKey(name), limit, nameKey(name), limit, limit],
+    );
+  }
+
+  async countLockHolders(name: string): Promise<number> {
+    const held = "WHERE lock_name = ? AND lock_stage = 'held'";
+    const sql = `SELECT (SELECT COUNT(*) FROM attempts ${held}) + (SELECT COUNT(*) FROM runs ${held}) AS holders`;
+    const [row] = await this.sql.query<{ holders: number }>(sql, nameKey(name), nameKey(name));
+    return row?.holders ?? 0;
   }
 
   deleteMessages(ids: string[]): Promise<void> {

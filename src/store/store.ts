@@ -1,5 +1,7 @@
 import type { Crossing, Message, RunEvent } from "../engine/events.ts";
+import type { AttemptLabels, RunLabels } from "../engine/graph.ts";
 import type { Attempt, Caller, RunHead, RunStatus } from "../engine/run.ts";
+import type { Json } from "../expressions/json.ts";
 
 /** The database failed in a way that may pass. Nothing was changed, so the caller may try again. */
 export class StoreUnavailable extends Error {}
@@ -45,9 +47,10 @@ export interface RunNews {
 }
 
 /** `before` is what is stored now, so that a payload that has not changed is not written again. */
-export interface Revision<T> {
+export interface Revision<T, Labels = unknown> {
   before: T | undefined;
   after: T;
+  labels?: Labels;
 }
 
 export interface RunChanges {
@@ -55,8 +58,10 @@ export interface RunChanges {
   version: number;
   /** Counting the new entries. */
   logCount: number;
-  head: Revision<RunHead>;
-  attempts: Revision<Attempt>[];
+  head: Revision<RunHead, RunLabels>;
+  attempts: Revision<Attempt, AttemptLabels>[];
+  /** The attempts to delete. */
+  forgotten: number[];
   journal: JournalEntry[];
   logs: LogEntry[];
   messages: StoredMessage[];
@@ -85,6 +90,14 @@ export interface Transaction extends Reader {
   peekQueue(queue: string, lane: Lane, limit: number): Promise<QueuedAttempt[]>;
   /** Returns about how many bytes each run's changes took. */
   writeRuns(changes: RunChanges[], nowMs: number): Promise<number[]>;
+  /** Deletes runs with their attempts, journals and logs. */
+  deleteRuns(ids: string[]): Promise<void>;
+  /** Gives what is stored under each name, or null, and holds them until the transaction ends. Take runs first. */
+  lockLimits(names: string[]): Promise<Map<string, Json>>;
+  writeLimits(limits: Map<string, Json>): Promise<void>;
+  /** The first in line for a lock. Attempt 0 is a run itself. */
+  peekLock(name: string, limit: number): Promise<Caller[]>;
+  countLockHolders(name: string): Promise<number>;
   deleteMessages(ids: string[]): Promise<void>;
   addDefinition(id: string, text: string): Promise<void>;
   /** Holds the catalog until the transaction ends, and returns its new revision. */
@@ -109,6 +122,8 @@ export interface Store extends Reader {
   undeliveredMessages(): Promise<StoredMessage[]>;
   /** The attempts that some server's executor has claimed. */
   executingAttempts(): Promise<Caller[]>;
+  /** The locks that someone waits for. */
+  wantedLocks(): Promise<string[]>;
   /** Newest first. */
   listRuns(filter: RunFilter): Promise<RunHead[]>;
   findRunIds(prefixOrSuffix: string, limit: number): Promise<string[]>;

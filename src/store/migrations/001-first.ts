@@ -4,20 +4,26 @@ export function first({ id, name, integer, text, compact, whereSet }: SchemaWord
   return [
     `CREATE TABLE runs (
       id ${id} PRIMARY KEY, version ${integer} NOT NULL, updated_at ${integer} NOT NULL, log_count ${integer} NOT NULL,
-      flow ${name} NOT NULL, status ${id} NOT NULL, wake_at ${integer},
+      flow ${name} NOT NULL, status ${id} NOT NULL, wake_at ${integer}, lock_name ${name}, lock_stage ${id},
+      flow_version ${integer} NOT NULL, dialect ${id} NOT NULL, guarded ${integer} NOT NULL, parent ${id},
+      created_at ${integer} NOT NULL, ended_at ${integer}, shown_status ${id}, reference ${name}, category ${name},
       head ${text} NOT NULL, vars ${text}, output ${text}, input ${text})`,
     "CREATE INDEX runs_by_flow ON runs (flow, id)",
     "CREATE INDEX runs_by_status ON runs (status, id)",
+    `CREATE INDEX runs_by_reference ON runs (reference) ${whereSet("reference")}`,
+    `CREATE INDEX run_locks ON runs (lock_name, lock_stage, id) ${whereSet("lock_name")}`,
     `CREATE INDEX run_timers ON runs (wake_at) ${whereSet("wake_at")}`,
 
     // The queues and the timers are indexes on the attempts, so neither can disagree with them.
     `CREATE TABLE attempts (
       run_id ${id} NOT NULL, seq ${integer} NOT NULL, version ${integer} NOT NULL,
-      queue ${name}, lane ${id}, priority ${integer}, queued_at ${integer}, wake_at ${integer}, server ${id},
+      queue ${name}, lane ${id}, priority ${integer}, updated_at ${integer} NOT NULL, wake_at ${integer}, server ${id},
+      lock_name ${name}, lock_stage ${id}, started_at ${integer}, shown_status ${id}, shown_type ${name}, shown_name ${name},
       data ${text} NOT NULL, output ${text}, input ${text},
       PRIMARY KEY (run_id, seq))`,
-    `CREATE INDEX queues ON attempts (queue, lane, priority DESC, queued_at) ${whereSet("queue")}`,
+    `CREATE INDEX queues ON attempts (queue, lane, priority DESC, updated_at) ${whereSet("queue")}`,
     `CREATE INDEX attempt_timers ON attempts (wake_at) ${whereSet("wake_at")}`,
+    `CREATE INDEX attempt_locks ON attempts (lock_name, lock_stage, updated_at) ${whereSet("lock_name")}`,
     `CREATE INDEX executing ON attempts (server) ${whereSet("server")}`,
 
     `CREATE TABLE journal (
@@ -28,6 +34,7 @@ export function first({ id, name, integer, text, compact, whereSet }: SchemaWord
       entry ${text} NOT NULL,
       PRIMARY KEY (run_id, n))`,
     "CREATE INDEX logs_by_attempt ON logs (run_id, attempt, n, bytes)",
+    `CREATE TABLE limits (name ${name} PRIMARY KEY, state ${text})`,
     `CREATE TABLE messages (id ${name} PRIMARY KEY, recipient ${id} NOT NULL, body ${text} NOT NULL)`,
 
     `CREATE TABLE definitions (id ${id} PRIMARY KEY, body ${text} NOT NULL)`,

@@ -1,0 +1,20 @@
+import type { Rate } from "../engine/run.ts";
+import type { Batch } from "./batch.ts";
+
+/** Uses within one slice of the window share an entry, which keeps the row small at any rate. */
+const SLICES = 100;
+
+type Use = [lastAtMs: number, count: number];
+
+/** Counts one use against a sliding window and returns 0, or returns how long until there is room. The limit must be open. */
+export function admit(batch: Batch, { name, count, windowMs }: Rate): number {
+  const { nowMs } = batch;
+  const uses = ((batch.limit(name) ?? []) as Use[]).filter(([atMs]) => atMs + windowMs >= nowMs);
+  const [oldest] = uses;
+  if (oldest && uses.reduce((sum, use) => sum + use[1], 0) >= count) return oldest[0] + windowMs + 1 - nowMs;
+  const sliceOf = (atMs: number): number => Math.floor((atMs * SLICES) / windowMs);
+  const latest = uses.at(-1);
+  const shared = latest && sliceOf(latest[0]) === sliceOf(nowMs) ? uses.pop() : undefined;
+  batch.setLimit(name, [...uses, [nowMs, (shared?.[1] ?? 0) + 1]]);
+  return 0;
+}
