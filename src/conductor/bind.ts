@@ -28,7 +28,7 @@ export function bind(def: WorkflowDef, surroundings: Surroundings): WorkflowDef 
     // A name that is an expression is looked up when its task is reached.
     if (task.type !== "SUB_WORKFLOW" || version !== undefined || workflowDefinition || name.includes("${"))
       return bound;
-    const latest = surroundings.latestVersion(name);
+    const latest = surroundings.versionOf(name);
     if (latest === undefined)
       throw new Refusal("missing", `The sub-workflow ${name} has no workflow definition available`);
     return { ...bound, subWorkflowParam: { ...task.subWorkflowParam, version: latest } };

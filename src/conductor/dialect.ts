@@ -1,22 +1,32 @@
 import type { Call } from "../engine/events.ts";
-import type { Launch } from "../engine/run.ts";
-import { type JsonObject, member, parseJson, stringifyJson } from "../expressions/json.ts";
+import type { Launch, Lock, Once } from "../engine/run.ts";
+import { type Json, type JsonObject, member, parseJson, stringifyJson } from "../expressions/json.ts";
 import { payloadProblem } from "../expressions/limits.ts";
+import { loadSandbox } from "../expressions/sandbox.ts";
 import type { Dialect } from "../runtime/dialect.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { bind } from "./bind.ts";
-import type { Extra } from "./graph/extra.ts";
+import { CONDUCTOR, type Extra } from "./graph/extra.ts";
 import type { Surroundings } from "./graph/node.ts";
 import { WorkflowGraph } from "./graph/workflow-graph.ts";
+import { schemaCheck } from "./json-schema.ts";
+import { javaText } from "./paths/java-text.ts";
+import { compileValue } from "./paths/parameters.ts";
 import { PollLog } from "./poll-data.ts";
 import { Registry } from "./registry.ts";
 import type { TaskDef, WorkflowDef } from "./schemas/definitions.ts";
+import { readShape } from "./schemas/fields.ts";
 import { Invalid } from "./schemas/invalid.ts";
 import { readStartRequest, type StartRequest } from "./schemas/requests.ts";
+import { workflowDefShape } from "./schemas/shapes.ts";
 
-export const CONDUCTOR = "conductor";
 const ENV_PREFIX = "CONDUCTOR_ENV_";
+const REPEATS: Record<NonNullable<StartRequest["idempotencyStrategy"]>, Once["again"]> = {
+  RETURN_EXISTING: "reuse",
+  FAIL: "refuse",
+  FAIL_ON_RUNNING: "refuse-while-going",
+};
 
 /** Only callers with a key may register, read or start a definition that does. */
 export function namesSecret(definitionText: string): boolean {
@@ -42,19 +52,22 @@ export class ConductorDialect implements Dialect {
       limits: runtime.limits,
       env: Object.fromEntries(variables.map(([name, value = ""]) => [name.slice(ENV_PREFIX.length), value])),
       taskDef: (name) => this.taskDefs.get(name),
-      latestVersion: (name) => this.workflows.get(name)?.version,
+      versionOf: (name, version) => this.workflows.get(name, version)?.version,
       lastPolledAt: (taskType, domain) => this.polls.last(taskType, domain)?.lastPollTime,
     };
   }
 
   async compile(text: string): Promise<WorkflowGraph> {
+    await loadSandbox(this.runtime.limits);
     return new WorkflowGraph(parseJson(text) as WorkflowDef, this.surroundings);
   }
 
   /** A call's `extra` is the rest of a start request. */
   async launch({ flow, version, input, extra }: Call, guarded: boolean): Promise<Launch> {
     try {
-      const request = readStartRequest({ ...extra, name: flow, version: version ?? null, input }, this.surroundings);
+      const request = readStartRequest({ ...(version && { version }), ...extra, name: flow, input }, this.surroundings);
+      // Conductor checks no more than the shape of a definition that is written inside another.
+      if (extra?.subWorkflowDefinition) request.workflowDef = readShape(workflowDefShape, extra.subWorkflowDefinition);
       const launch = await this.launchOf(request, guarded);
       return { ...launch, guarded: guarded || launch.guarded };
     } catch (error) {
@@ -71,11 +84,28 @@ export class ConductorDialect implements Dialect {
         `No such workflow defined. name=${request.name}, version=${request.version ?? null}`,
       );
     const { definition, guarded } = await this.store(def, hasKey);
+    const { limits } = this.runtime;
     const input = withTemplate(request.input, def.inputTemplate);
-    const problem = payloadProblem("The workflow's input", input, this.runtime.limits);
+    const problem =
+      payloadProblem("The workflow's input", input, limits) ??
+      schemaCheck("input", def.enforceSchema ? def.inputSchema : undefined)?.(input, limits);
     if (problem) throw new Refusal("invalid", problem);
-    const { correlationId, taskToDomain, createdBy, priority } = request;
-    const extra: Extra = { correlationId, taskToDomain, createdBy };
+    const {
+      correlationId,
+      taskToDomain,
+      createdBy,
+      priority,
+      idempotencyKey,
+      idempotencyStrategy = "RETURN_EXISTING",
+    } = request;
+    const extra: Extra = { correlationId, taskToDomain, createdBy, idempotencyKey };
+    const once = idempotencyKey ? { key: idempotencyKey, again: REPEATS[idempotencyStrategy] } : undefined;
+    const lock = this.lockOf(def, {
+      input,
+      correlationId: correlationId ?? null,
+      workflowType: def.name,
+      version: def.version,
+    });
     return {
       dialect: CONDUCTOR,
       definition,
@@ -86,6 +116,25 @@ export class ConductorDialect implements Dialect {
       input,
       priority,
       extra,
+      once,
+      lock,
+    };
+  }
+
+  /** Runs of a workflow whose `rateLimitKey` resolves alike take turns. */
+  private lockOf({ name, rateLimitConfig }: WorkflowDef, workflow: JsonObject): Lock | undefined {
+    if (!rateLimitConfig || rateLimitConfig.concurrentExecLimit <= 0) return undefined;
+    const get = (root: string, key?: string): Json | undefined =>
+      root !== "workflow" ? undefined : key ? member(workflow, key) : workflow;
+    const key = compileValue(rateLimitConfig.rateLimitKey ?? "")({
+      get,
+      names: () => ["workflow"],
+      taskId: undefined,
+      limits: this.runtime.limits,
+    });
+    return {
+      name: `conductor workflow ${JSON.stringify([name, javaText(key)])}`,
+      slots: rateLimitConfig.concurrentExecLimit,
     };
   }
 

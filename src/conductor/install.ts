@@ -2,11 +2,21 @@ import type { Limits } from "../expressions/limits.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Executor } from "../tasks/executor.ts";
 import { ConductorDialect } from "./dialect.ts";
+import { conductorHttpExecutor } from "./executors/http.ts";
+import { jqExecutor } from "./executors/jq.ts";
+import { scriptExecutors } from "./executors/scripts.ts";
+import { EXECUTOR_NAMES } from "./tasks/executed.ts";
 
 export function installConductor(runtime: Runtime): void {
   runtime.definitions.register(new ConductorDialect(runtime, process.env));
 }
 
-export function conductorExecutors(_limits: Limits): Record<string, Executor> {
-  return {};
+export function conductorExecutors(limits: Limits): Record<string, Executor> {
+  const { inline, lambda } = scriptExecutors(limits);
+  return {
+    [EXECUTOR_NAMES.INLINE]: inline,
+    [EXECUTOR_NAMES.LAMBDA]: lambda,
+    [EXECUTOR_NAMES.JSON_JQ_TRANSFORM]: jqExecutor(limits),
+    [EXECUTOR_NAMES.HTTP]: conductorHttpExecutor(limits),
+  };
 }

@@ -34,8 +34,8 @@ export function hash(text: string): number {
 }
 
 /** Multiplying by an odd number permutes, so no two children of one run share an id. */
-export function childRunId(caller: Caller, nowMs: number): string {
-  const high = hash(`${caller.attempt} ${caller.run}`) & 0xffffff;
+export function childRunId(caller: Caller, earlierCalls: number, nowMs: number): string {
+  const high = hash(`${caller.attempt} ${earlierCalls} ${caller.run}`) & 0xffffff;
   const low = (hash(caller.run) + Math.imul(caller.attempt, 0x9e3779b1)) & 0xffffff;
   return runId(nowMs, hex(high, 6) + hex(low, 6));
 }

@@ -1,10 +1,12 @@
-import type { Edge, Evaluate, Graph, Kind } from "../../engine/graph.ts";
+import type { Edge, Evaluate, Kind } from "../../engine/graph.ts";
 import { attemptId } from "../../engine/ids.ts";
 import type { Attempt, Outcome } from "../../engine/run.ts";
 import type { Turn } from "../../engine/turn.ts";
 import { isObject, type JsonObject, member } from "../../expressions/json.ts";
+import { schemaCheck } from "../json-schema.ts";
 import { compileParameters, type Roots } from "../paths/parameters.ts";
 import type { WorkflowTask } from "../schemas/definitions.ts";
+import { isSkipped, setExtra } from "./extra.ts";
 import {
   type Behaviour,
   type NodeTable,
@@ -16,16 +18,12 @@ import {
 } from "./node.ts";
 import { hasRetriesLeft, retryDelaySeconds, taskDeadline, totalDeadlineMs } from "./policies.ts";
 import { rootsOf } from "./roots.ts";
-import { endStatus, Rows } from "./rows.ts";
+import { endStatus, rowsOf } from "./rows.ts";
 
 export interface Compilation {
   surroundings: Surroundings;
   typeOf(task: WorkflowTask): TaskType;
-}
-
-export function rowsOf(turn: Turn): Rows {
-  const graph: Pick<Graph, "nodeOf"> = { nodeOf: (attempt) => turn.nodeOf(attempt) };
-  return new Rows(graph, turn);
+  refsOfType(type: string): string[];
 }
 
 /** Turns a list of tasks into a chain of nodes, from its end backwards, so that each knows what follows it. */
@@ -40,15 +38,30 @@ export function compileTasks(
     return list.reduceRight<TaskNode | undefined>((next, task) => compileTask(task, next), after);
   }
 
+  function compileApart(list: readonly WorkflowTask[], watcher: string | undefined): NodeTable {
+    const apart = compileTasks(list, context).nodes;
+    if (watcher !== undefined) for (const node of apart.values()) node.notifies.push(watcher);
+    return apart;
+  }
+
   function compileTask(task: WorkflowTask, next: TaskNode | undefined): TaskNode {
     const { taskReferenceName: name, taskDefinition: def } = task;
-    const { surroundings } = context;
+    const { surroundings, refsOfType } = context;
     const type = context.typeOf(task);
     const parameters = compileInput(task, type);
     const watch = (refs: Iterable<string>): void => {
       for (const ref of refs) watches.push([name, ref]);
     };
-    const behaviour = type.compile({ task, next, surroundings, parameters, compileList, watch });
+    const behaviour = type.compile({
+      task,
+      next,
+      surroundings,
+      parameters,
+      compileList,
+      compileApart,
+      refsOfType,
+      watch,
+    });
     const node: TaskNode = {
       name,
       task,
@@ -94,8 +107,24 @@ function kindOf(
   parameters: (roots: Roots) => JsonObject,
   surroundings: Surroundings,
 ): Kind {
-  const { eager, enter, resume, cancel } = behaviour;
+  const { eager, resume, cancel } = behaviour;
+  const checkInput = schemaCheck(
+    "input",
+    task.taskDefinition?.enforceSchema ? task.taskDefinition.inputSchema : undefined,
+  );
+
+  function enter(turn: Turn, attempt: Attempt): void {
+    const error = checkInput?.(attempt.input, turn.limits);
+    if (stateOf(attempt).isSkipped) turn.finish(attempt, { status: "succeeded", output: {} });
+    else if (error) turn.finish(attempt, { status: "failed", error, final: true });
+    else behaviour.enter(turn, attempt);
+  }
+
   function prepare(turn: Turn, attempt: Attempt): void {
+    if (isSkipped(turn.head, task)) {
+      setState(attempt, { isSkipped: true });
+      return;
+    }
     const previous = attempt.retries > 0 ? turn.attempt(attempt.from) : undefined;
     const taskId = type.lacksTaskId ? undefined : attemptId(turn.head.id, attempt.seq);
     const roots = rootsOf(rowsOf(turn), surroundings, {
@@ -107,7 +136,7 @@ function kindOf(
     else attempt.input = behaviour.input?.(roots, turn, attempt) ?? parameters(roots);
 
     if (previous) {
-      attempt.error = previous.error;
+      if ((previous.endedAt ?? 0) > (turn.head.resumedAt ?? 0)) attempt.error = previous.error;
       setState(attempt, {
         firstScheduledAt: stateOf(previous).firstScheduledAt ?? previous.createdAt,
         startDelaySeconds:
@@ -152,14 +181,14 @@ function edgesOf(task: WorkflowTask, type: TaskType, next: TaskNode | undefined)
 }
 
 /** How a run ends for a task's failure. */
-export function blame(turn: Turn, culprit: Attempt | undefined): Outcome {
+function blame(turn: Turn, culprit: Attempt | undefined): Outcome {
   const outcome: Outcome = {
     status: culprit?.status === "canceled" ? "canceled" : "failed",
     cause: culprit?.cause,
     final: true,
   };
   const taskId = attemptId(turn.head.id, culprit?.seq ?? 0);
-  turn.editHead().extra = { ...turn.head.extra, failedTaskId: taskId };
+  setExtra(turn, { failedTaskId: taskId });
   return {
     ...outcome,
     error: `Task ${taskId} failed with status: ${endStatus(outcome)} and reason: '${culprit?.error ?? null}'`,

@@ -1,10 +1,11 @@
 import type { Edge, Kind, Node } from "../../engine/graph.ts";
 import type { Attempt } from "../../engine/run.ts";
 import type { Turn } from "../../engine/turn.ts";
-import type { JsonObject } from "../../expressions/json.ts";
+import { isObject, type Json, type JsonObject } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import type { Roots } from "../paths/parameters.ts";
 import type { TaskDef, WorkflowTask } from "../schemas/definitions.ts";
+import type { ForkPlan } from "../tasks/fork-children.ts";
 import type { Rows } from "./rows.ts";
 
 /** What a run may ask of the server while it goes. What it then decides is stored with it. */
@@ -13,7 +14,8 @@ export interface Surroundings {
   /** The server's `CONDUCTOR_ENV_*` variables, without that prefix. */
   readonly env: JsonObject;
   taskDef(name: string): TaskDef | undefined;
-  latestVersion(workflow: string): number | undefined;
+  /** The latest registered version, or the one asked for if it is registered. */
+  versionOf(workflow: string, version?: number): number | undefined;
   lastPolledAt(taskType: string, domain: string): number | undefined;
 }
 
@@ -41,6 +43,9 @@ export interface Site {
   parameters(roots: Roots): JsonObject;
   /** Compiles a list inside it and gives the first node, which for an empty list is `next`. */
   compileList(tasks: readonly WorkflowTask[], next: TaskNode | undefined): TaskNode | undefined;
+  /** Compiles tasks that are not part of the definition. `watcher` is resumed whenever one of them has ended for good. */
+  compileApart(tasks: readonly WorkflowTask[], watcher: string | undefined): NodeTable;
+  refsOfType(type: string): string[];
   /** Has this task resumed whenever one of those has ended for good. */
   watch(refs: Iterable<string>): void;
 }
@@ -54,8 +59,9 @@ export interface Behaviour extends Omit<Kind, "prepare"> {
   readonly edges?: readonly Edge[];
   /** Rows whose input or output is put together from others when it is read. `key` says that only that member is. */
   shownInput?(rows: Rows, attempt: Attempt): JsonObject;
-  shownOutput?(rows: Rows, attempt: Attempt, key?: string): JsonObject;
-  /** For a dynamic fork: the nodes of one branch. */
+  shownOutput?(rows: Rows, attempt: Attempt, key?: string): JsonObject | undefined;
+  /** For a dynamic fork: the tasks that it made, and the nodes of one branch. */
+  children?(fork: Attempt): WorkflowTask[];
   branchNodes?(fork: Attempt, branch: number): NodeTable;
 }
 
@@ -79,6 +85,19 @@ export type RowState = {
   domain?: string;
   /** A SWITCH or fork that started tasks of its own. */
   hasChildren?: boolean;
+  isSkipped?: boolean;
+  /** Which list a SWITCH chose, in written order. */
+  case?: number;
+  plan?: ForkPlan;
+  /** How many of a JOIN's tasks, from the first on, have ended, and whether an optional one failed. */
+  seen?: number;
+  hasErrors?: boolean;
+  round?: number;
+  loopIndex?: number;
+  loopItem?: Json;
+  waitSeconds?: number;
+  /** A SUB_WORKFLOW whose idempotency key found a run that someone else had started. */
+  sharesChild?: boolean;
 };
 
 export function stateOf(attempt: Attempt): RowState {
@@ -87,4 +106,8 @@ export function stateOf(attempt: Attempt): RowState {
 
 export function setState(attempt: Attempt, changes: RowState): void {
   attempt.state = { ...stateOf(attempt), ...changes };
+}
+
+export function inputOf({ input }: Attempt): JsonObject {
+  return isObject(input) ? input : {};
 }

@@ -1,5 +1,5 @@
 import type { Deadline } from "../../engine/graph.ts";
-import type { Attempt } from "../../engine/run.ts";
+import type { Attempt, Lock, Rate } from "../../engine/run.ts";
 import type { RunView } from "../../engine/state.ts";
 import type { TaskDef, WorkflowTask } from "../schemas/definitions.ts";
 import { stateOf } from "./node.ts";
@@ -8,6 +8,22 @@ const MAX_INT = 2 ** 31 - 1;
 
 export function hasRetriesLeft({ retryCount, taskDefinition }: WorkflowTask, failed: Attempt): boolean {
   return taskDefinition !== undefined && !failed.final && failed.retries < (retryCount ?? taskDefinition.retryCount);
+}
+
+export function rateOf(def: TaskDef | undefined): Rate | undefined {
+  if (!def || def.rateLimitPerFrequency <= 0 || def.rateLimitFrequencyInSeconds <= 0) return undefined;
+  return {
+    name: `conductor rate ${def.name}`,
+    count: def.rateLimitPerFrequency,
+    windowMs: def.rateLimitFrequencyInSeconds * 1000,
+  };
+}
+
+/** A task that the server runs begins as soon as it has its lock, so `withRate` counts its rate there. */
+export function lockOf(def: TaskDef | undefined, withRate: boolean): Lock | undefined {
+  const slots = def?.concurrentExecLimit && def.concurrentExecLimit > 0 ? def.concurrentExecLimit : undefined;
+  const rate = withRate ? rateOf(def) : undefined;
+  return def && (slots || rate) ? { name: `conductor task ${def.name}`, slots, rate } : undefined;
 }
 
 /** Without jitter. */

@@ -1,7 +1,9 @@
 import type { Graph } from "../../engine/graph.ts";
 import { type Attempt, hasEnded, type Outcome, type RunHead } from "../../engine/run.ts";
 import type { RunView } from "../../engine/state.ts";
+import type { Turn } from "../../engine/turn.ts";
 import { isObject, type Json, type JsonObject } from "../../expressions/json.ts";
+import { extraOf, type Failures } from "./extra.ts";
 import { stateOf, type TaskNode } from "./node.ts";
 
 export type WorkflowStatus = "RUNNING" | "PAUSED" | "COMPLETED" | "FAILED" | "TIMED_OUT" | "TERMINATED";
@@ -15,6 +17,15 @@ export type TaskStatus =
   | "TIMED_OUT"
   | "CANCELED"
   | "SKIPPED";
+
+/** A task that failed the run before it had an input leaves no row. */
+export function isRow({ input, enteredAt }: Attempt): boolean {
+  return input !== null || enteredAt !== undefined;
+}
+
+export function isSuccessful(status: TaskStatus): boolean {
+  return status === "COMPLETED" || status === "COMPLETED_WITH_ERRORS" || status === "SKIPPED";
+}
 
 export function endStatus({ status, cause }: Outcome): WorkflowStatus {
   if (status === "failed") return cause ? "TIMED_OUT" : "FAILED";
@@ -49,9 +60,8 @@ export class Rows {
     return "behaviour" in node ? (node as TaskNode) : undefined;
   }
 
-  /** A task that failed the run before it had an input leaves no row. */
   all(): Attempt[] {
-    return this.run.allAttempts().filter(({ input, enteredAt }) => input !== null || enteredAt !== undefined);
+    return this.run.allAttempts().filter(isRow);
   }
 
   taskType(attempt: Attempt): string {
@@ -80,14 +90,16 @@ export class Rows {
   }
 
   iteration(attempt: Attempt): number {
-    return attempt.token.index;
+    return stateOf(attempt).round ?? attempt.token.index;
   }
 
   status(attempt: Attempt): TaskStatus {
     const { status, exit } = attempt;
     if (status === "waiting" || status === "queued") return "SCHEDULED";
     if (!hasEnded(status)) return "IN_PROGRESS";
-    if (status === "succeeded") return "COMPLETED";
+    const { isSkipped, hasErrors } = stateOf(attempt);
+    if (isSkipped) return "SKIPPED";
+    if (status === "succeeded") return hasErrors ? "COMPLETED_WITH_ERRORS" : "COMPLETED";
     if ((exit === "moved" || exit === "ended") && this.node(attempt)?.task.optional) return "COMPLETED_WITH_ERRORS";
     if (status === "canceled") return "CANCELED";
     if (attempt.cause) return "TIMED_OUT";
@@ -95,6 +107,7 @@ export class Rows {
   }
 
   input(attempt: Attempt): JsonObject {
+    if (stateOf(attempt).isSkipped) return {};
     return this.node(attempt)?.behaviour.shownInput?.(this, attempt) ?? asMap(attempt.input);
   }
 
@@ -104,6 +117,21 @@ export class Rows {
   }
 
   callbackAfterSeconds(attempt: Attempt): number {
-    return Math.floor(attempt.delayMs / 1000);
+    return stateOf(attempt).waitSeconds ?? Math.floor(attempt.delayMs / 1000);
   }
+
+  /** Every try that failed, also where a later one succeeded. They are gathered when the run ends. */
+  failures(): Failures {
+    const { head } = this.run;
+    const { refs = [], names = [] } = extraOf(head).failedBefore ?? {};
+    const failed = hasEnded(head.status) ? this.all().filter((row) => this.status(row).startsWith("FAILED")) : [];
+    return {
+      refs: [...new Set([...refs, ...failed.map((row) => this.referenceName(row))])],
+      names: [...new Set([...names, ...failed.map((row) => this.taskDefName(row))])],
+    };
+  }
+}
+
+export function rowsOf(turn: Turn): Rows {
+  return new Rows(turn, turn);
 }

@@ -1,16 +1,22 @@
-import type { Deadline, Edge, Graph } from "../../engine/graph.ts";
+import type { AttemptLabels, Deadline, Edge, Graph, RunLabels } from "../../engine/graph.ts";
+import { attemptId } from "../../engine/ids.ts";
 import type { Attempt, Outcome, RunHead, Token } from "../../engine/run.ts";
 import type { RunView } from "../../engine/state.ts";
 import type { Turn } from "../../engine/turn.ts";
-import type { JsonObject } from "../../expressions/json.ts";
+import { type JsonObject, member } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
+import { schemaCheck } from "../json-schema.ts";
 import { compileParameters, type Roots } from "../paths/parameters.ts";
 import type { WorkflowDef } from "../schemas/definitions.ts";
+import { tasksIn } from "../schemas/walk.ts";
 import { typeOf } from "../tasks/types.ts";
 import { compileTasks } from "./compile.ts";
+import { type Command, control } from "./control.ts";
+import { extraOf } from "./extra.ts";
+import { startFailureWorkflow } from "./failure-workflow.ts";
 import type { NodeTable, Surroundings, TaskNode } from "./node.ts";
 import { rootsOf } from "./roots.ts";
-import { Rows } from "./rows.ts";
+import { isRow, isSuccessful, Rows, rowsOf, workflowStatus } from "./rows.ts";
 
 /** A workflow definition, with its task definitions bound, as the engine runs it. */
 export class WorkflowGraph implements Graph {
@@ -22,7 +28,9 @@ export class WorkflowGraph implements Graph {
   private readonly outputParameters: ((roots: Roots) => JsonObject) | undefined;
 
   constructor(def: WorkflowDef, surroundings: Surroundings) {
-    const { first, nodes } = compileTasks(def.tasks, { surroundings, typeOf });
+    const refsOfType = (type: string): string[] =>
+      [...tasksIn(def.tasks)].filter((task) => task.type === type).map((task) => task.taskReferenceName);
+    const { first, nodes } = compileTasks(def.tasks, { surroundings, typeOf, refsOfType });
     this.def = def;
     this.limits = surroundings.limits;
     this.nodes = nodes;
@@ -64,17 +72,64 @@ export class WorkflowGraph implements Graph {
     };
   }
 
-  conclude(turn: Turn, proposed: Outcome): Outcome {
-    // A run that ran out of tasks is complete, even if its last task was an optional one that failed.
-    const outcome: Outcome = turn.hasTokens() || proposed.final ? proposed : { status: "succeeded" };
-    return { ...outcome, output: this.output(turn, outcome) };
+  control(turn: Turn, command: JsonObject): void {
+    control(turn, command as Command);
   }
 
-  private output(turn: Turn, outcome: Outcome): JsonObject {
-    const rows = new Rows(this, turn);
-    const head = outcome.status === "succeeded" ? turn.head : { ...turn.head, stopping: { outcome, force: false } };
-    if (this.outputParameters) return this.outputParameters(rootsOf(rows, this.surroundings, { head }));
-    const last = turn.attempt(turn.lastSeq);
-    return last ? rows.output(last) : {};
+  labelRun(head: RunHead): RunLabels {
+    return { status: workflowStatus(head), reference: extraOf(head).correlationId, category: classifierOf(this.def) };
   }
+
+  labelAttempt(attempt: Attempt, run: RunView): AttemptLabels {
+    const rows = new Rows(this, run);
+    return { status: rows.status(attempt), type: rows.taskType(attempt), name: rows.taskDefName(attempt) };
+  }
+
+  conclude(turn: Turn, proposed: Outcome): Outcome {
+    const rows = rowsOf(turn);
+    // A run that ran out of tasks is complete, even if its last task was an optional one that failed.
+    const isDecided = proposed.final || turn.hasTokens() || turn.head.lock?.stage === "wanted";
+    const reached: Outcome = isDecided ? proposed : { status: "succeeded" };
+    // Only a TERMINATE task brings an output, and it cannot hide a permissive task's failure.
+    const outcome = reached.status === "succeeded" || reached.output ? (permissiveFailure(rows) ?? reached) : reached;
+    const output = reached.output ?? this.output(rows, outcome);
+    const error =
+      outcome.status === "succeeded" &&
+      this.def.enforceSchema &&
+      schemaCheck("output", this.def.outputSchema)?.(output, this.limits);
+    return error ? { status: "failed", error, final: true, output } : { ...outcome, output };
+  }
+
+  private output(rows: Rows, outcome: Outcome): JsonObject {
+    const { run } = rows;
+    const last = run.allAttempts().findLast(isRow);
+    if (!last || !this.outputParameters) return last ? rows.output(last) : {};
+    const head = outcome.status === "succeeded" ? run.head : { ...run.head, stopping: { outcome, force: false } };
+    return this.outputParameters(rootsOf(rows, this.surroundings, { head }));
+  }
+
+  ended(turn: Turn, outcome: Outcome): void {
+    // An operator's terminate is not `final`, and starts nothing.
+    if (outcome.status !== "succeeded" && outcome.final) startFailureWorkflow(turn, this.def, this.surroundings);
+  }
+}
+
+export function classifierOf({ metadata }: WorkflowDef): string {
+  const classifier = member(metadata, "classifier");
+  if (typeof classifier === "string") return classifier;
+  return "agent_sdk" in metadata || "agentDef" in metadata ? "agent" : "workflow";
+}
+
+function permissiveFailure(rows: Rows): Outcome | undefined {
+  const failed = rows.run
+    .allAttempts()
+    .filter(
+      (row) =>
+        row.status !== "succeeded" && (row.exit === "moved" || row.exit === "ended") && !isSuccessful(rows.status(row)),
+    );
+  const reasons = failed.map(
+    (row) =>
+      `Task ${attemptId(rows.run.head.id, row.seq)} failed with status: ${rows.status(row)} and reason: '${row.error ?? null}'`,
+  );
+  return failed.length > 0 ? { status: "failed", error: reasons.join(". "), final: true } : undefined;
 }

@@ -1,20 +1,15 @@
-import { member, stringifyJson } from "../../expressions/json.ts";
+import { stringifyJson } from "../../expressions/json.ts";
 import type { CatalogEditor } from "../../runtime/catalog.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { namesSecret } from "../dialect.ts";
+import { classifierOf } from "../graph/workflow-graph.ts";
 import type { Registry } from "../registry.ts";
 import { readTaskDef, readWorkflowDef, type TaskDef, type WorkflowDef } from "../schemas/definitions.ts";
 import { tasksIn } from "../schemas/walk.ts";
-import { isKnownType } from "../tasks/types.ts";
+import { isSystemType } from "../tasks/names.ts";
 import type { ApiCall, Handler, Routes } from "./call.ts";
 
 type Definition = WorkflowDef | TaskDef;
-
-export function classifierOf({ metadata }: WorkflowDef): string {
-  const classifier = member(metadata, "classifier");
-  if (typeof classifier === "string") return classifier;
-  return "agent_sdk" in metadata || "agentDef" in metadata ? "agent" : "workflow";
-}
 
 function isOpenTo(call: ApiCall, def: Definition | undefined): boolean {
   return call.principal.hasKey || !def || !namesSecret(stringifyJson(def));
@@ -63,7 +58,7 @@ export function metadataRoutes(warn: (message: string) => void): Routes {
   function saveWorkflow(call: ApiCall, editor: CatalogEditor, def: WorkflowDef): void {
     save(call, editor, call.conductor.workflows, def);
     for (const type of new Set([...tasksIn(def.tasks)].map((task) => task.type))) {
-      if (!isKnownType(type))
+      if (type !== "SIMPLE" && !isSystemType(type))
         warn(`Baton does not run tasks of type ${type}. Those of ${def.name} wait for a worker on the queue ${type}.`);
     }
   }

@@ -3,9 +3,11 @@ import { member } from "../../expressions/json.ts";
 import { bodyJson, sendJson } from "../../runtime/http-exchange.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { CONDUCTOR, ConductorDialect } from "../dialect.ts";
+import { ConductorDialect } from "../dialect.ts";
+import { CONDUCTOR } from "../graph/extra.ts";
 import { Invalid } from "../schemas/invalid.ts";
 import { addRoutes } from "./call.ts";
+import { CONTROL_ROUTES } from "./control.ts";
 import { metadataRoutes } from "./metadata.ts";
 import { POLL_ROUTES } from "./polls.ts";
 import { RESULT_ROUTES } from "./results.ts";
@@ -58,6 +60,6 @@ export async function mountConductor(
     return { token };
   });
 
-  for (const routes of [metadataRoutes(warn), WORKFLOW_ROUTES, POLL_ROUTES, RESULT_ROUTES, TASK_ROUTES])
+  for (const routes of [metadataRoutes(warn), WORKFLOW_ROUTES, CONTROL_ROUTES, POLL_ROUTES, RESULT_ROUTES, TASK_ROUTES])
     addRoutes(app, conductor, routes);
 }

@@ -3,6 +3,7 @@ import { parseAttemptId } from "../../engine/ids.ts";
 import { type Attempt, hasEnded, type Outcome } from "../../engine/run.ts";
 import type { LiveRun } from "../../runtime/live-run.ts";
 import { stateOf } from "../graph/node.ts";
+import { schemaCheck } from "../json-schema.ts";
 import { readTaskResult, type TaskResult } from "../schemas/requests.ts";
 import type { TaskView } from "../views/task.ts";
 import { type ApiCall, NO_CONTENT, type Routes } from "./call.ts";
@@ -23,7 +24,8 @@ const OUTCOMES: Record<Exclude<TaskResult["status"], "IN_PROGRESS">, Outcome> = 
 export type Report = Pick<TaskResult, "status" | "outputData"> &
   Partial<Pick<TaskResult, "extendLease" | "reasonForIncompletion" | "workerId" | "callbackAfterSeconds">>;
 
-export function eventFor({ seq: attempt, executor }: Attempt, report: Report): RunEvent {
+export function eventFor(live: LiveRun, row: Attempt, report: Report): RunEvent {
+  const { seq: attempt, executor } = row;
   const {
     status,
     outputData: output,
@@ -33,8 +35,14 @@ export function eventFor({ seq: attempt, executor }: Attempt, report: Report): R
   } = report;
   // Putting back a task that the server itself runs would run it twice.
   if (report.extendLease || (status === "IN_PROGRESS" && executor !== undefined)) return { type: "heartbeat", attempt };
-  if (status !== "IN_PROGRESS")
-    return { type: "report", attempt, worker, outcome: { ...OUTCOMES[status], output, error } };
+  if (status !== "IN_PROGRESS") {
+    const def = status === "COMPLETED" ? rowsOf(live).node(row)?.task.taskDefinition : undefined;
+    const mismatch = def?.enforceSchema && schemaCheck("output", def.outputSchema)?.(output, live.graph.limits);
+    const outcome: Outcome = mismatch
+      ? { status: "failed", final: true, output, error: mismatch }
+      : { ...OUTCOMES[status], output, error };
+    return { type: "report", attempt, worker, outcome };
+  }
   const delayMs = Math.min(Math.max(callbackAfterSeconds, 0), MAX_CALLBACK_SECONDS) * 1000;
   return { type: "release", attempt, worker, output, error, delayMs };
 }
@@ -52,7 +60,7 @@ async function update(
   const logs = extendLease ? [] : result.logs.slice(0, LOGS_PER_RESULT);
   const room = logs.length > 0 ? await logRoom(call, taskId) : 0;
   const live = await withTask(call, taskId, (live, attempt) => {
-    if (!isLate && live.send(eventFor(attempt, result), result.workerId)) writeLogs(live, attempt, logs, room);
+    if (!isLate && live.send(eventFor(live, attempt, result), result.workerId)) writeLogs(live, attempt, logs, room);
     andThen?.(live, live.run.attempt(attempt.seq) ?? attempt);
     return live;
   });

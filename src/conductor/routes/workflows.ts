@@ -1,4 +1,3 @@
-import { Refusal } from "../../runtime/refusal.ts";
 import { readStartRequest, type StartRequest } from "../schemas/requests.ts";
 import type { ApiCall, Routes } from "./call.ts";
 import { settle, viewOf, withWorkflow } from "./lookup.ts";
@@ -29,9 +28,4 @@ export const WORKFLOW_ROUTES: Routes = {
     ),
   "GET /workflow/:id": (call) =>
     withWorkflow(call, call.segment("id"), (live) => viewOf(live, call.flag("includeTasks", true))),
-  "DELETE /workflow/:id": (call) =>
-    withWorkflow(call, call.segment("id"), (live) => {
-      if (live.run.head.status === "succeeded") throw new Refusal("conflict", "Cannot terminate a COMPLETED workflow.");
-      live.send({ type: "cancel", reason: call.text("reason") }, call.principal.name);
-    }),
 };

@@ -1,13 +1,40 @@
 import type { TaskType } from "../graph/node.ts";
 import type { WorkflowTask } from "../schemas/definitions.ts";
-import { WORKER } from "./worker.ts";
+import { START_WORKFLOW, SUB_WORKFLOW } from "./calls.ts";
+import { EVENT } from "./event.ts";
+import { HTTP, scriptType } from "./executed.ts";
+import { FORK_JOIN, FORK_JOIN_DYNAMIC } from "./fork.ts";
+import { NOOP, SET_VARIABLE, TERMINATE } from "./instant.ts";
+import { EXCLUSIVE_JOIN, JOIN } from "./join.ts";
+import { DO_WHILE } from "./loop.ts";
+import { isSystemType, type SystemType } from "./names.ts";
+import { DECISION, SWITCH } from "./switch.ts";
+import { HUMAN, WAIT } from "./wait.ts";
+import { DYNAMIC, WORKER } from "./worker.ts";
 
-const TYPES = new Map<string, TaskType>([["SIMPLE", WORKER]]);
+const TYPES: Record<SystemType, TaskType> = {
+  DECISION,
+  DO_WHILE,
+  DYNAMIC,
+  EVENT,
+  EXCLUSIVE_JOIN,
+  FORK_JOIN,
+  FORK_JOIN_DYNAMIC,
+  HTTP,
+  HUMAN,
+  INLINE: scriptType("INLINE"),
+  JOIN,
+  JSON_JQ_TRANSFORM: scriptType("JSON_JQ_TRANSFORM"),
+  LAMBDA: scriptType("LAMBDA"),
+  NOOP,
+  SET_VARIABLE,
+  START_WORKFLOW,
+  SUB_WORKFLOW,
+  SWITCH,
+  TERMINATE,
+  WAIT,
+};
 
-export function typeOf(task: WorkflowTask): TaskType {
-  return TYPES.get(task.type) ?? WORKER;
-}
-
-export function isKnownType(type: string): boolean {
-  return TYPES.has(type);
+export function typeOf({ type }: WorkflowTask): TaskType {
+  return isSystemType(type) ? TYPES[type] : WORKER;
 }

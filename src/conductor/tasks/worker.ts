@@ -3,7 +3,9 @@ import type { Attempt } from "../../engine/run.ts";
 import type { Turn } from "../../engine/turn.ts";
 import { member } from "../../expressions/json.ts";
 import { extraOf } from "../graph/extra.ts";
-import { type Surroundings, setState, type TaskType } from "../graph/node.ts";
+import { type Site, type Surroundings, setState, type TaskType } from "../graph/node.ts";
+import { lockOf, rateOf } from "../graph/policies.ts";
+import { javaText } from "../paths/java-text.ts";
 
 const ACTIVE_POLLER_MS = 10_000;
 
@@ -22,7 +24,9 @@ function chooseDomain(turn: Turn, taskType: string, surroundings: Surroundings):
   return domains.find(isActive) ?? domains.at(-1);
 }
 
-export function route(turn: Turn, attempt: Attempt, taskType: string, surroundings: Surroundings): void {
+function route(turn: Turn, attempt: Attempt, taskType: string, { task, surroundings }: Site): void {
+  attempt.lock = lockOf(task.taskDefinition, false);
+  attempt.rate = rateOf(task.taskDefinition);
   const domain = chooseDomain(turn, taskType, surroundings);
   attempt.queue = queueName(taskType, domain);
   if (domain) setState(attempt, { domain });
@@ -32,8 +36,30 @@ export function route(turn: Turn, attempt: Attempt, taskType: string, surroundin
 export const WORKER: TaskType = {
   usesTemplate: true,
   delays: true,
-  compile: ({ task, surroundings }) => ({
-    prepare: (turn, attempt) => route(turn, attempt, task.type === "SIMPLE" ? task.name : task.type, surroundings),
+  compile: (site) => ({
+    prepare: (turn, attempt) =>
+      route(turn, attempt, site.task.type === "SIMPLE" ? site.task.name : site.task.type, site),
     enter: enqueue,
   }),
+};
+
+export const DYNAMIC: TaskType = {
+  ...WORKER,
+  compile(site) {
+    const key = site.task.dynamicTaskNameParam ?? "";
+    return {
+      input(roots) {
+        const input = site.parameters(roots);
+        if ((member(input, key) ?? null) === null)
+          throw new Error(`Cannot map a dynamic task: its input has no ${key}`);
+        return input;
+      },
+      prepare(turn, attempt) {
+        const taskType = javaText(member(attempt.input, key) ?? null);
+        setState(attempt, { taskType });
+        route(turn, attempt, taskType, site);
+      },
+      enter: enqueue,
+    };
+  },
 };

@@ -1,5 +1,5 @@
-import { attemptId } from "../../engine/ids.ts";
-import type { Attempt } from "../../engine/run.ts";
+import { attemptId, MAX_ATTEMPTS } from "../../engine/ids.ts";
+import { type Attempt, newAttempt, ROOT_TOKEN } from "../../engine/run.ts";
 import { asNumber, member } from "../../expressions/json.ts";
 import { extraOf } from "../graph/extra.ts";
 import { stateOf } from "../graph/node.ts";
@@ -25,7 +25,7 @@ export function taskView(rows: Rows, attempt: Attempt) {
     inputData: rows.input(attempt),
     referenceTaskName: rows.referenceName(attempt),
     retryCount: attempt.retries,
-    seq: attempt.seq,
+    seq: Math.max(0, attempt.seq - (extraOf(head).seqOffset ?? 0)),
     correlationId: extraOf(head).correlationId,
     pollCount: attempt.claims,
     taskDefName: rows.taskDefName(attempt),
@@ -61,4 +61,15 @@ export function taskView(rows: Rows, attempt: Attempt) {
     queueWaitTime: attempt.startedAt === undefined ? 0 : attempt.startedAt - attempt.createdAt,
     loopOverTask: iteration > 0,
   };
+}
+
+/** A task that is to be skipped has its row from the moment that is decided, before any token reaches it. */
+export function skippedAhead(rows: Rows): TaskView[] {
+  const { head } = rows.run;
+  return (extraOf(head).skipped ?? []).flatMap((task, index) => {
+    if (rows.run.latest(task)) return [];
+    const place = { seq: 0, task, token: ROOT_TOKEN, from: 0, visit: 1, retries: 0 };
+    const row: Attempt = { ...newAttempt(place, head.createdAt), status: "succeeded", state: { isSkipped: true } };
+    return { ...taskView(rows, row), taskId: attemptId(head.id, MAX_ATTEMPTS - index) };
+  });
 }

@@ -1,16 +1,15 @@
 import { attemptId } from "../../engine/ids.ts";
-import { hasEnded } from "../../engine/run.ts";
 import { extraOf } from "../graph/extra.ts";
 import { asMap, type Rows, workflowStatus } from "../graph/rows.ts";
 import type { WorkflowDef } from "../schemas/definitions.ts";
-import { taskView } from "./task.ts";
+import { skippedAhead, taskView } from "./task.ts";
 
 /** A run as Conductor's Workflow. A flow's run has no definition to show. */
 export function workflowView(rows: Rows, def: WorkflowDef | undefined, includeTasks: boolean) {
   const { head } = rows.run;
   const extra = extraOf(head);
   const all = rows.all();
-  const failed = hasEnded(head.status) ? all.filter((row) => rows.status(row).startsWith("FAILED")) : [];
+  const failures = rows.failures();
   return {
     createTime: head.createdAt,
     updateTime: all.reduce(
@@ -23,20 +22,22 @@ export function workflowView(rows: Rows, def: WorkflowDef | undefined, includeTa
     workflowId: head.id,
     parentWorkflowId: head.parent?.run,
     parentWorkflowTaskId: head.parent && attemptId(head.parent.run, head.parent.attempt),
-    tasks: includeTasks ? all.map((row) => taskView(rows, row)) : [],
+    tasks: includeTasks ? [...skippedAhead(rows), ...all.map((row) => taskView(rows, row))] : [],
     input: head.input,
     output: asMap(head.output),
     correlationId: extra.correlationId,
     reasonForIncompletion: head.error,
     taskToDomain: extra.taskToDomain ?? {},
-    failedReferenceTaskNames: [...new Set(failed.map((row) => rows.referenceName(row)))],
+    failedReferenceTaskNames: failures.refs,
     workflowDefinition: def,
     priority: head.priority,
     variables: head.vars,
     lastRetriedTime: head.resumedAt ?? 0,
-    failedTaskNames: [...new Set(failed.map((row) => rows.taskDefName(row)))],
+    failedTaskNames: failures.names,
+    event: extra.event,
+    idempotencyKey: extra.idempotencyKey,
     history: [],
-    rateLimited: false,
+    rateLimited: head.lock?.stage === "wanted",
     startTime: head.createdAt,
     workflowName: head.flow,
     workflowVersion: head.flowVersion,

@@ -17,7 +17,7 @@ export function sendCall(turn: Turn, attempt: Attempt, call: Call, wait: boolean
     return;
   }
   const caller = { run: id, attempt: attempt.seq };
-  attempt.child = childRunId(caller, turn.nowMs);
+  attempt.child = childRunId(caller, attempt.claims++, turn.nowMs);
   turn.messages.push({
     to: attempt.child,
     body: { type: "call", call, caller, wait, depth: wait ? depth + 1 : 0, guarded },

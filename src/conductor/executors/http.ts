@@ -1,0 +1,98 @@
+import { STATUS_CODES } from "node:http";
+import type { Outcome } from "../../engine/run.ts";
+import { asNumber, isObject, type Json, type JsonObject, parseJson, stringifyJson } from "../../expressions/json.ts";
+import type { Limits } from "../../expressions/limits.ts";
+import type { Executor } from "../../tasks/executor.ts";
+import type { HttpRequest } from "../../tasks/http-send.ts";
+import { asMap } from "../graph/rows.ts";
+import { javaText } from "../paths/java-text.ts";
+
+const DEFAULT_TIMEOUT_MS = 3000;
+const JSON_TYPE = "application/json";
+
+function requestOf({ uri = null, method = null, headers, body = null, accept, contentType }: JsonObject): HttpRequest {
+  const given = Object.entries(isObject(headers) ? headers : {}).filter(([, value]) => value !== null);
+  const defaults: [string, Json][] = [
+    ["Content-Type", contentType ?? JSON_TYPE],
+    ["Accept", [accept ?? JSON_TYPE].flat().map(javaText).join(", ")],
+  ];
+  const all = [
+    ...defaults.filter(([name]) => !given.some(([other]) => other.toLowerCase() === name.toLowerCase())),
+    ...given,
+  ];
+  const isForm = all.some(
+    ([name, value]) => /^content-type$/i.test(name) && /x-www-form-urlencoded/i.test(javaText(value)),
+  );
+  const form =
+    isForm &&
+    isObject(body) &&
+    new URLSearchParams(Object.entries(body).map(([key, value]): [string, string] => [key, javaText(value)]));
+  return {
+    url: javaText(uri),
+    method: javaText(method).toUpperCase(),
+    headers: all.map(([name, value]) => [name, javaText(value)]),
+    body:
+      body === null
+        ? undefined
+        : Buffer.from(form ? form.toString() : typeof body === "string" ? body : stringifyJson(body)),
+  };
+}
+
+/** JSON whatever its content type says. A value that is no map, list or number is given as text. */
+function bodyOf(text: string): Json {
+  if (text === "") return null;
+  try {
+    const value = parseJson(text);
+    return value === null || typeof value === "boolean" ? String(value) : value;
+  } catch {
+    return text;
+  }
+}
+
+function timeoutMs(value: Json | undefined): number {
+  const given = asNumber(value) ?? Number(typeof value === "string" ? value : Number.NaN);
+  return given >= 0 ? Math.min(Math.ceil(given), 2 ** 31 - 1) : DEFAULT_TIMEOUT_MS;
+}
+
+/** After a crash the request is sent again, as Conductor's users expect. */
+export function conductorHttpExecutor(limits: Limits): Executor {
+  return {
+    slots: 256,
+    repeatable: true,
+    async run(input, signal): Promise<Outcome> {
+      const settings = asMap(asMap(input).http_request ?? input);
+      if ((settings.uri ?? null) === null) return { status: "failed", error: "Missing HTTP URI" };
+      if ((settings.method ?? null) === null) return { status: "failed", error: "No HTTP method specified" };
+      const { sendHttp } = await import("../../tasks/http-send.ts");
+      const timeouts = {
+        connectTimeoutMs: timeoutMs(settings.connectionTimeOut),
+        readTimeoutMs: timeoutMs(settings.readTimeOut),
+      };
+      try {
+        const { status, reason, headers, text } = await sendHttp(requestOf(settings), { limits, signal, ...timeouts });
+        const reasonPhrase = STATUS_CODES[status] ?? reason;
+        if (status >= 400) throw new Error(`${status} ${reasonPhrase}: ${text ? `"${text}"` : "[no body]"}`);
+        const output = {
+          response: { headers: spelled(headers), reasonPhrase, body: bodyOf(text), statusCode: status },
+        };
+        return status < 300
+          ? { status: "succeeded", output }
+          : { status: "failed", error: `${status} ${reasonPhrase}`, output };
+      } catch (error) {
+        const response = (error as Error).message;
+        return {
+          status: "failed",
+          error: `Failed to invoke HTTP task due to: ${response.slice(0, 500)}`,
+          output: { response },
+        };
+      }
+    },
+  };
+}
+
+/** Paths such as `headers.Content-Type[0]` are written in the usual spelling, which the HTTP client does not keep. */
+function spelled(headers: Record<string, string[]>): JsonObject {
+  const usual = (name: string): string =>
+    name === "etag" ? "ETag" : name.replace(/(^|-)[a-z]/g, (start) => start.toUpperCase());
+  return Object.fromEntries(Object.entries(headers).map(([name, values]) => [usual(name), values]));
+}

@@ -1,0 +1,34 @@
+import { childRunId } from "../../engine/ids.ts";
+import type { Turn } from "../../engine/turn.ts";
+import { type JsonObject, member } from "../../expressions/json.ts";
+import type { WorkflowDef } from "../schemas/definitions.ts";
+import { workflowView } from "../views/workflow.ts";
+import { CONDUCTOR, extraOf } from "./extra.ts";
+import type { Surroundings } from "./node.ts";
+import { asMap, rowsOf, workflowStatus } from "./rows.ts";
+
+/** Starts the definition's `failureWorkflow`, if it has one, for a run that has just ended badly. */
+export function startFailureWorkflow(turn: Turn, def: WorkflowDef, surroundings: Surroundings): void {
+  const head = turn.editHead();
+  const [, inputKey] = /^\$\{?workflow\.input\.([^.}]+)/.exec(def.failureWorkflow ?? "") ?? [];
+  const flow = inputKey ? member(head.input, inputKey) : def.failureWorkflow;
+  if (typeof flow !== "string" || !flow.trim()) return;
+
+  const { failedTaskId, correlationId = null, taskToDomain = {} } = extraOf(head);
+  const input: JsonObject = {
+    ...head.input,
+    workflowId: head.id,
+    reason: head.error ?? null,
+    failureStatus: workflowStatus(head),
+    ...(failedTaskId && { failureTaskId: failedTaskId }),
+    failedWorkflow: workflowView(rowsOf(turn), def, true) as JsonObject,
+  };
+  const id = childRunId({ run: head.id, attempt: 0 }, turn.lastSeq, turn.nowMs);
+  const version = def.failureWorkflowVersion;
+  const exists = surroundings.versionOf(flow, version) !== undefined;
+  const note = exists ? id : `Error workflow ${flow} failed to start. reason: No such workflow defined`;
+  head.output = { ...asMap(head.output), "conductor.failure_workflow": note };
+  if (!exists) return;
+  const call = { dialect: CONDUCTOR, flow, version, input, extra: { correlationId, taskToDomain } };
+  turn.messages.push({ to: id, body: { type: "call", call, wait: false, depth: 0, guarded: head.guarded } });
+}

@@ -1,0 +1,203 @@
+import type { RunEvent } from "../../engine/events.ts";
+import { parseAttemptId } from "../../engine/ids.ts";
+import { hasEnded } from "../../engine/run.ts";
+import type { LiveRun } from "../../runtime/live-run.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import { type Command, canRetry } from "../graph/control.ts";
+import { extraOf } from "../graph/extra.ts";
+import { workflowStatus } from "../graph/rows.ts";
+import { WorkflowGraph } from "../graph/workflow-graph.ts";
+import { model, payload, readShape, text } from "../schemas/fields.ts";
+import { type ApiCall, NO_CONTENT, type Routes } from "./call.ts";
+import { rowsOf, settle, withWorkflow } from "./lookup.ts";
+
+const rerunShape = model({
+  reRunFromTaskId: text.optional(),
+  workflowInput: payload.optional(),
+  taskInput: payload.optional(),
+  correlationId: text.optional(),
+});
+
+/** `decide` refuses, or gives what to send. The reply waits until parents and children have followed. */
+async function operate(call: ApiCall, id: string, decide: (live: LiveRun) => RunEvent | undefined): Promise<void> {
+  const live = await withWorkflow(call, id, (live) => {
+    const event = decide(live);
+    if (event?.type === "control") graphOf(live);
+    if (event) live.send(event, call.principal.name);
+    return live;
+  });
+  await Promise.all([call.conductor.runtime.delivered(live), settle(call, live)]);
+}
+
+function graphOf({ graph, run }: LiveRun): WorkflowGraph {
+  if (graph instanceof WorkflowGraph) return graph;
+  throw new Refusal("conflict", `${run.head.id} is the run of a flow, which Baton's own API operates.`);
+}
+
+function command(command: Command): RunEvent {
+  return { type: "control", command };
+}
+
+function demandEnded({ run: { head } }: LiveRun, isEnded: boolean, action: string): void {
+  if (hasEnded(head.status) !== isEnded)
+    throw new Refusal("conflict", `Workflow ${head.id} is ${workflowStatus(head)}, unable to ${action}.`);
+}
+
+function restartable(live: LiveRun, { def }: WorkflowGraph): void {
+  demandEnded(live, true, "restart");
+  if (!def.restartable && live.run.head.status === "succeeded")
+    throw new Refusal("missing", `Workflow ${live.run.head.id} is non-restartable`);
+}
+
+/** Each is also what a bulk call does to one workflow. */
+export const OPERATIONS = {
+  pause: (call, id) =>
+    operate(call, id, (live) => {
+      demandEnded(live, false, "pause");
+      return { type: "pause" };
+    }),
+
+  resume: (call, id) =>
+    operate(call, id, ({ run: { head } }) => {
+      if (head.status === "paused") return { type: "resume" };
+      throw new Refusal(
+        "conflict",
+        `The workflow ${id} is not PAUSED so cannot resume. Current status is ${workflowStatus(head)}`,
+      );
+    }),
+
+  terminate: (call, id) =>
+    operate(call, id, ({ run: { head } }) => {
+      const reason = call.text("reason");
+      if (head.status === "succeeded") throw new Refusal("conflict", "Cannot terminate a COMPLETED workflow.");
+      return head.status === "failed" ? command({ op: "terminate", reason }) : { type: "cancel", reason };
+    }),
+
+  retry: (call, id) =>
+    operate(call, id, (live) => {
+      const { head } = live.run;
+      if (!hasEnded(head.status))
+        throw new Refusal("missing", `Workflow is still running. status=${workflowStatus(head)}`);
+      if (canRetry(rowsOf(live)))
+        return command({ op: "retry", resumeChildren: call.flag("resumeSubworkflowTasks", false) });
+      throw new Refusal(
+        "conflict",
+        "There are no retryable tasks! Use restart if you want to attempt entire workflow execution again.",
+      );
+    }),
+
+  async restart(call, id) {
+    const latest = call.flag("useLatestDefinitions", false) ? await latestDefinition(call, id) : undefined;
+    await operate(call, id, (live) => {
+      const current = graphOf(live);
+      restartable(live, latest?.graph ?? current);
+      if (latest?.guarded && !live.run.head.guarded)
+        throw new Refusal("conflict", "The latest definition names a secret. Start a new run of it.");
+      if (latest) live.redefine({ definition: latest.definition, flowVersion: latest.graph.def.version }, latest.graph);
+      return command({ op: "restart" });
+    });
+  },
+
+  /** `archiveWorkflow` asks that a run which is going be left alone. */
+  async remove(call, id) {
+    await operate(call, id, ({ run: { head } }) => {
+      if (hasEnded(head.status)) return undefined;
+      if (!call.flag("archiveWorkflow", true)) return { type: "cancel", reason: "The workflow was removed" };
+      throw new Refusal("invalid", `Cannot archive workflow: ${id} with status: ${workflowStatus(head)}`);
+    });
+    await withWorkflow(call, id, (live) => {
+      demandEnded(live, true, "remove");
+      live.remove();
+    });
+  },
+} satisfies Record<string, (call: ApiCall, id: string) => Promise<void>>;
+
+export async function terminateAndRemove(call: ApiCall, id: string): Promise<void> {
+  await OPERATIONS.terminate(call, id);
+  await OPERATIONS.remove(call, id);
+}
+
+async function latestDefinition(
+  call: ApiCall,
+  id: string,
+): Promise<{ definition: string; guarded: boolean; graph: WorkflowGraph }> {
+  const { conductor } = call;
+  const { flow, dialect } = await withWorkflow(call, id, (live) => graphOf(live) && live.run.head);
+  await conductor.runtime.catalog.refresh();
+  const def = conductor.workflows.get(flow);
+  if (!def) throw new Refusal("missing", `Unable to find latest definition for ${id}`);
+  const stored = await conductor.store(def, call.principal.hasKey);
+  return { ...stored, graph: (await conductor.runtime.definitions.graph({ dialect, ...stored })) as WorkflowGraph };
+}
+
+async function rerun(call: ApiCall): Promise<string> {
+  const id = call.segment("id");
+  const { reRunFromTaskId: taskId, workflowInput, taskInput, correlationId } = readShape(rerunShape, call.json());
+  const notFound = new Refusal("invalid", `Task ${taskId} not found`);
+  const target = taskId ? parseAttemptId(taskId) : { run: id, attempt: undefined };
+  await withWorkflow(call, id, (live) => demandEnded(live, true, "rerun"));
+  if (!target) throw notFound;
+  // The task may be in a sub-workflow at any depth, whose parents then come back by themselves.
+  for (let at: string | undefined = target.run; at !== id; ) {
+    at = at && (await call.conductor.runtime.withRun(at, ({ run }) => run.head.parent?.run));
+    if (!at) throw notFound;
+  }
+  await operate(call, target.run, (live) => {
+    demandEnded(live, true, "rerun");
+    if (target.attempt !== undefined && !live.run.attempt(target.attempt)) throw notFound;
+    return command({
+      op: "rerun",
+      from: target.attempt,
+      taskInput,
+      ...(target.run === id && { input: workflowInput, correlationId }),
+    });
+  });
+  return id;
+}
+
+function skip(call: ApiCall): Promise<void> {
+  const [id, ref] = [call.segment("id"), call.segment("ref")];
+  return operate(call, id, (live) => {
+    const { head } = live.run;
+    if (head.status !== "running")
+      throw new Refusal(
+        "conflict",
+        `The workflow ${id} is not running so the task referenced by ${ref} cannot be skipped`,
+      );
+    if (!graphOf(live).nodes.has(ref))
+      throw new Refusal(
+        "missing",
+        `The task referenced by ${ref} does not exist in the WorkflowDefinition ${head.flow}`,
+      );
+    if (!live.run.latest(ref) && !extraOf(head).skipped?.includes(ref)) return command({ op: "skip", ref });
+    throw new Refusal("conflict", `The task referenced ${ref} has already been processed, cannot be skipped`);
+  });
+}
+
+const one =
+  (operation: (call: ApiCall, id: string) => Promise<void>, answer?: typeof NO_CONTENT) => async (call: ApiCall) => {
+    await operation(call, call.segment("id"));
+    return answer;
+  };
+
+export const CONTROL_ROUTES: Routes = {
+  "PUT /workflow/:id/pause": one(OPERATIONS.pause),
+  "PUT /workflow/:id/resume": one(OPERATIONS.resume),
+  "POST /workflow/:id/retry": one(OPERATIONS.retry, NO_CONTENT),
+  "POST /workflow/:id/restart": one(OPERATIONS.restart, NO_CONTENT),
+  "DELETE /workflow/:id": one(OPERATIONS.terminate),
+  "DELETE /workflow/:id/remove": one(OPERATIONS.remove),
+  "DELETE /workflow/:id/terminate-remove": one(terminateAndRemove),
+  "POST /workflow/:id/rerun": rerun,
+  "PUT /workflow/:id/skiptask/:ref": skip,
+  "POST /workflow/:id/resetcallbacks": one(
+    (call, id) =>
+      operate(call, id, (live) => {
+        demandEnded(live, false, "reset callbacks");
+        return command({ op: "resetCallbacks" });
+      }),
+    NO_CONTENT,
+  ),
+  // Every decision is made with the event that calls for it, so there is never one left to make.
+  "PUT /workflow/decide/:id": one((call, id) => operate(call, id, () => undefined)),
+};

@@ -1,0 +1,98 @@
+import { type Attempt, hasEnded, type Outcome } from "../../engine/run.ts";
+import type { Turn } from "../../engine/turn.ts";
+import type { JsonObject } from "../../expressions/json.ts";
+import { setState, stateOf, type TaskType } from "../graph/node.ts";
+import { isSuccessful, type Rows, rowsOf } from "../graph/rows.ts";
+
+/** Whether a row's result stands: it will not be tried again. */
+function isSettled(row: Attempt | undefined): row is Attempt {
+  return row?.exit === "moved" || row?.exit === "ended";
+}
+
+interface Awaited {
+  count: number;
+  row(index: number): Attempt | undefined;
+  refs(): string[];
+}
+
+/** The branches of the dynamic fork that the JOIN follows, or else the tasks that it names. */
+function awaitedBy(rows: Rows, join: Attempt, joinOn: string[]): Awaited {
+  const fork = rows.run.attempt(join.from);
+  const children = fork && rows.node(fork)?.behaviour.children?.(fork);
+  if (!fork || !children) {
+    const refs = fork && stateOf(fork).isSkipped && rows.node(fork)?.type.rowName === "FORK" ? [] : joinOn;
+    return { count: refs.length, row: (index) => rows.run.visible(refs[index] ?? "", join.token), refs: () => joinOn };
+  }
+  return {
+    count: children.length,
+    row: (branch) => rows.run.lastOf({ ...fork.token, split: fork.seq, branch }),
+    refs: () => children.map((child) => child.taskReferenceName),
+  };
+}
+
+function rowsIn({ count, row }: Awaited): Attempt[] {
+  return Array.from({ length: count }, (_, index) => row(index)).filter((found) => found !== undefined);
+}
+
+function outputOf(rows: Rows, joined: Attempt[]): JsonObject {
+  const outputs = joined.map((row) => [rows.referenceName(row), rows.output(row)] as const);
+  return Object.fromEntries(outputs.filter(([, output]) => Object.keys(output).length > 0));
+}
+
+export const JOIN: TaskType = {
+  rowName: "JOIN",
+  isNeverRetried: true,
+  compile({ task, watch }) {
+    watch(task.joinOn);
+    // It remembers how many of its tasks it has seen ended, so a result costs the same in a fork of any width.
+    function check(turn: Turn, join: Attempt, from: number): void {
+      const rows = rowsOf(turn);
+      const awaited = awaitedBy(rows, join, task.joinOn);
+      let seen = from;
+      while (seen < awaited.count && isSettled(awaited.row(seen))) seen++;
+      setState(join, { seen, hasErrors: false });
+      if (seen < awaited.count) return;
+      const joined = rowsIn(awaited);
+      const failed = joined.filter((row) => !isSuccessful(rows.status(row)));
+      const withErrors = joined.filter((row) => row.status !== "succeeded");
+      setState(join, { hasErrors: withErrors.length > 0 });
+      const error =
+        withErrors.length === 0
+          ? undefined
+          : withErrors.map((row) => `${rows.referenceName(row)}: ${row.error ?? rows.status(row)}`).join("; ");
+      turn.finish(join, { status: failed.length > 0 ? "failed" : "succeeded", output: outputOf(rows, joined), error });
+    }
+    return {
+      input: () => ({}),
+      enter: (turn, join) => check(turn, join, 0),
+      resume: (turn, join, cue) => check(turn, join, cue.type === "due" ? 0 : (stateOf(join).seen ?? 0)),
+      shownInput(rows, join) {
+        const fork = rows.run.attempt(join.from);
+        const isDynamic = fork && rows.node(fork)?.behaviour.children;
+        return { ...(isDynamic && task.inputParameters), joinOn: awaitedBy(rows, join, task.joinOn).refs() };
+      },
+      shownOutput: (rows, join) =>
+        join.output === null ? outputOf(rows, rowsIn(awaitedBy(rows, join, task.joinOn))) : undefined,
+    };
+  },
+};
+
+export const EXCLUSIVE_JOIN: TaskType = {
+  rowName: "EXCLUSIVE_JOIN",
+  isNeverRetried: true,
+  compile({ task: { joinOn, defaultExclusiveJoinTask }, watch }) {
+    watch([...joinOn, ...defaultExclusiveJoinTask]);
+    function check(turn: Turn, join: Attempt): void {
+      const rows = rowsOf(turn);
+      const firstRun = (refs: string[]): Attempt | undefined =>
+        refs.map((ref) => turn.visible(ref, join.token)).find((row) => row && !stateOf(row).isSkipped);
+      const chosen = [firstRun(joinOn), firstRun(defaultExclusiveJoinTask)].find((row) => row && hasEnded(row.status));
+      if (!isSettled(chosen)) return;
+      const outcome: Outcome = isSuccessful(rows.status(chosen))
+        ? { status: "succeeded", output: rows.output(chosen) }
+        : { status: "failed", error: chosen.error };
+      turn.finish(join, outcome);
+    }
+    return { input: () => ({ joinOn, defaultExclusiveJoinTask }), enter: check, resume: check };
+  },
+};

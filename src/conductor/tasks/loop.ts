@@ -1,0 +1,175 @@
+import type { Attempt, Token } from "../../engine/run.ts";
+import type { RunView } from "../../engine/state.ts";
+import { CANCELED, type Turn } from "../../engine/turn.ts";
+import { asNumber, type Json, type JsonObject, member } from "../../expressions/json.ts";
+import { overLimit } from "../../expressions/limits.ts";
+import { ScriptError } from "../../expressions/sandbox.ts";
+import { type Behaviour, type Site, setState, stateOf, type TaskType } from "../graph/node.ts";
+import { rootsOf } from "../graph/roots.ts";
+import { isSuccessful, type Rows, rowsOf } from "../graph/rows.ts";
+import { compileValue } from "../paths/parameters.ts";
+import type { WorkflowTask } from "../schemas/definitions.ts";
+import { listsIn, tasksIn } from "../schemas/walk.ts";
+import { evaluateInStep, narrowing } from "../scripts.ts";
+
+function roundOf(loop: Attempt): number {
+  return stateOf(loop).round ?? 0;
+}
+
+function tokenIn(loop: Attempt, round: number): Token {
+  return { parent: loop.seq, index: round, split: 0, branch: 0 };
+}
+
+/** The tasks of one round. A loop inside counts as one task. */
+function tasksOfRound(tasks: readonly WorkflowTask[]): WorkflowTask[] {
+  return tasks.flatMap((task) => [
+    task,
+    ...(task.type === "DO_WHILE" ? [] : listsIn(task).flatMap(([, inner]) => tasksOfRound(inner))),
+  ]);
+}
+
+function isInside(run: RunView, token: Token, loop: Attempt, round: number): boolean {
+  if (token.parent === loop.seq) return token.index === round;
+  const container = run.attempt(token.parent);
+  return container !== undefined && isInside(run, container.token, loop, round);
+}
+
+function compileLoop(site: Site): Behaviour {
+  const { task, surroundings } = site;
+  const first = site.compileList(task.loopOver, undefined);
+  const roundTasks = tasksOfRound(task.loopOver);
+  const bodyRefs = new Set(Array.from(tasksIn(task.loopOver), (inner) => inner.taskReferenceName));
+  const keep = Math.max(1, asNumber(task.inputParameters.keepLastN) ?? Number.POSITIVE_INFINITY);
+  const condition = task.loopCondition?.trim();
+  const narrow = narrowing(condition ?? "");
+  const listSources = [task.items, task.inputParameters._items].filter(
+    (source) => Array.isArray(source) || (typeof source === "string" && source.trim()),
+  );
+  const lists = listSources.map((source) => compileValue(source ?? null));
+  site.watch(
+    roundTasks.filter(({ permissive, optional }) => permissive && !optional).map((inner) => inner.taskReferenceName),
+  );
+
+  /** Undefined for a loop that has no list. */
+  function itemsOf(turn: Turn): Json[] | undefined {
+    if (lists.length === 0) return undefined;
+    const roots = rootsOf(rowsOf(turn), surroundings);
+    const items = lists.map((list) => list(roots)).find((value) => value !== null) ?? [];
+    return Array.isArray(items) ? items : [items];
+  }
+
+  function roundOutput(rows: Rows, loop: Attempt, round: number): JsonObject {
+    const found = roundTasks.flatMap(
+      ({ taskReferenceName: ref }) => rows.run.latestInScope(ref, tokenIn(loop, round)) ?? [],
+    );
+    return Object.fromEntries(found.map((row) => [row.task, rows.output(row)]));
+  }
+
+  /** With `key`, at most that one round is put in. */
+  function outputOf(rows: Rows, loop: Attempt, lastRound: number, key?: string): JsonObject {
+    const { round = 0, loopItem, loopIndex } = stateOf(loop);
+    const output: JsonObject = {
+      iteration: round,
+      ...(loopIndex !== undefined && { loopIndex }),
+      ...(loopItem !== undefined && { loopItem }),
+    };
+    const oldest = Math.max(1, round - keep + 1);
+    const [from, to] =
+      key === undefined ? [oldest, lastRound] : [Math.max(oldest, Number(key)), Math.min(lastRound, Number(key))];
+    for (let n = from; n <= to; n++) output[n] = roundOutput(rows, loop, n);
+    return output;
+  }
+
+  function end(turn: Turn, loop: Attempt, failure?: { error: string; final?: boolean }): void {
+    turn.stop(loop, {
+      status: failure ? "failed" : "succeeded",
+      ...failure,
+      output: outputOf(rowsOf(turn), loop, roundOf(loop)),
+    });
+  }
+
+  function startRound(turn: Turn, loop: Attempt, round: number, items: Json[] | undefined): void {
+    if (!first) throw new Error(`The loop ${task.taskReferenceName} has no tasks in loopOver`);
+    if (Math.min(round, keep) > turn.limits.fanOut) {
+      end(turn, loop, {
+        error: `${overLimit("The number of rounds", "fanOut", turn.limits)}; keepLastN lifts it`,
+        final: true,
+      });
+      return;
+    }
+    setState(loop, { round, ...(items && { loopIndex: round - 1, loopItem: items[round - 1] }) });
+    turn.openScope(loop, round, first);
+    if (round > keep) forgetRound(turn, loop, round - keep, first.name);
+  }
+
+  function forgetRound(turn: Turn, loop: Attempt, round: number, firstRef: string): void {
+    const firstSeq = (of: number): number => {
+      let row = turn.latestInScope(firstRef, tokenIn(loop, of));
+      while (row && row.from !== loop.seq) row = turn.attempt(row.from);
+      return row?.seq ?? 0;
+    };
+    const [from, to] = [firstSeq(round), firstSeq(round + 1)];
+    const rows = Array.from({ length: from && to - from }, (_, offset) => turn.attempt(from + offset));
+    for (const row of rows.filter((found) => found && isInside(turn, found.token, loop, round)))
+      if (row) turn.forget(row);
+  }
+
+  function holds(turn: Turn, loop: Attempt, source: string, items: Json[] | undefined): boolean {
+    const rows = rowsOf(turn);
+    const index = roundOf(loop) - 1;
+    const own: JsonObject = {
+      ...site.parameters(rootsOf(rows, surroundings)),
+      ...(items && { loopIndex: index, loopItem: items[index] ?? null }),
+    };
+    const $ = narrow(
+      () => [...Object.keys(own), loop.task, ...bodyRefs],
+      (key, inner) => {
+        const row = key === loop.task ? loop : bodyRefs.has(key) && turn.latest(key);
+        return row ? rows.output(row, inner) : member(own, key);
+      },
+    );
+    const value = evaluateInStep(source, $, turn);
+    return value === true || (asNumber(value) ?? 0) > 0;
+  }
+
+  function endRound(turn: Turn, loop: Attempt): void {
+    const items = itemsOf(turn);
+    try {
+      const goesOn =
+        (condition ? holds(turn, loop, condition, items) : items !== undefined) &&
+        (!items || roundOf(loop) < items.length);
+      if (goesOn) startRound(turn, loop, roundOf(loop) + 1, items);
+      else end(turn, loop);
+    } catch (error) {
+      if (!(error instanceof ScriptError)) throw error;
+      end(turn, loop, { error: `Unable to evaluate condition ${condition}, exception ${error.message}`, final: true });
+    }
+  }
+
+  return {
+    enter(turn, loop) {
+      const items = itemsOf(turn);
+      setState(loop, { round: 0 });
+      if (items?.length === 0) end(turn, loop);
+      else startRound(turn, loop, 1, items);
+    },
+    resume(turn, loop, cue) {
+      const token = tokenIn(loop, roundOf(loop));
+      if (cue.type === "taskEnded") {
+        const status = rowsOf(turn).status(cue.last);
+        if (!isSuccessful(status)) end(turn, loop, { error: cue.last.error ?? status });
+      } else if ((cue.type !== "scopeEnded" || cue.last.token.index === token.index) && turn.countHolders(token) === 0)
+        endRound(turn, loop);
+    },
+    cancel(turn, loop) {
+      for (const holder of turn.holders(tokenIn(loop, roundOf(loop)))) turn.stop(holder, CANCELED, true);
+      return true;
+    },
+    shownOutput(rows, loop, key) {
+      if (loop.output !== null || loop.enteredAt === undefined) return undefined;
+      return outputOf(rows, loop, roundOf(loop) - Number(loop.status !== "running"), key);
+    },
+  };
+}
+
+export const DO_WHILE: TaskType = { isNeverRetried: true, usesTemplate: true, compile: compileLoop };
