@@ -1,3 +1,4 @@
+import { type JsonObject, member } from "../expressions/json.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Surroundings } from "./graph/node.ts";
 import { readTaskDef, type TaskDef, type WorkflowDef, type WorkflowTask } from "./schemas/definitions.ts";
@@ -28,11 +29,17 @@ export function bind(def: WorkflowDef, surroundings: Surroundings): WorkflowDef 
     // A name that is an expression is looked up when its task is reached.
     if (task.type !== "SUB_WORKFLOW" || version !== undefined || workflowDefinition || name.includes("${"))
       return bound;
-    const latest = surroundings.versionOf(name);
+    const latest = surroundings.workflow(name)?.version;
     if (latest === undefined)
       throw new Refusal("missing", `The sub-workflow ${name} has no workflow definition available`);
     return { ...bound, subWorkflowParam: { ...task.subWorkflowParam, version: latest } };
   }
 
   return { ...def, tasks: bindList(def.tasks) };
+}
+
+/** Gives a template's value to each key that the input lacks or has as null. */
+export function withTemplate(input: JsonObject, template: JsonObject): JsonObject {
+  const missing = Object.entries(template).filter(([key]) => (member(input, key) ?? null) === null);
+  return missing.length === 0 ? input : { ...input, ...Object.fromEntries(missing) };
 }

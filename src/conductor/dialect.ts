@@ -6,7 +6,7 @@ import { loadSandbox } from "../expressions/sandbox.ts";
 import type { Dialect } from "../runtime/dialect.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import { bind } from "./bind.ts";
+import { bind, withTemplate } from "./bind.ts";
 import { CONDUCTOR, type Extra } from "./graph/extra.ts";
 import type { Surroundings } from "./graph/node.ts";
 import { WorkflowGraph } from "./graph/workflow-graph.ts";
@@ -52,7 +52,7 @@ export class ConductorDialect implements Dialect {
       limits: runtime.limits,
       env: Object.fromEntries(variables.map(([name, value = ""]) => [name.slice(ENV_PREFIX.length), value])),
       taskDef: (name) => this.taskDefs.get(name),
-      versionOf: (name, version) => this.workflows.get(name, version)?.version,
+      workflow: (name, version) => this.workflows.get(name, version),
       lastPolledAt: (taskType, domain) => this.polls.last(taskType, domain)?.lastPollTime,
     };
   }
@@ -150,9 +150,4 @@ export class ConductorDialect implements Dialect {
     this.bound.set(def, stored);
     return stored;
   }
-}
-
-function withTemplate(input: JsonObject, template: JsonObject): JsonObject {
-  const missing = Object.entries(template).filter(([key]) => (member(input, key) ?? null) === null);
-  return missing.length === 0 ? input : { ...input, ...Object.fromEntries(missing) };
 }

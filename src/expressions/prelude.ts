@@ -5,6 +5,7 @@ export const PRELUDE = String.raw`(() => {
   const { parse, stringify } = JSON;
   const globalEval = eval;
   let code;
+  let undefinedAsNull;
   let state = 0;
 
   // A Weyl sequence through MurmurHash3's finalizer.
@@ -49,6 +50,7 @@ export const PRELUDE = String.raw`(() => {
       const kind = NOT_JSON.find((candidate) => value instanceof candidate);
       if (kind) what = (kind === Error ? "an " : "a ") + kind.name;
     }
+    if (value === undefined && undefinedAsNull) return null;
     if (what) throw "The result is not JSON: " + (key === "" ? "it" : stringify(key)) + " is " + what;
     return value;
   };
@@ -56,7 +58,7 @@ export const PRELUDE = String.raw`(() => {
   return {
     prepare(text) {
       const job = parse(text);
-      code = job.code;
+      ({ code, undefinedAsNull } = job);
       for (const digit of job.seed) state = next() ^ digit.charCodeAt(0);
       for (const [path, digits] of job.integers) {
         const key = path.pop();

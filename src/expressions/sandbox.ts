@@ -8,6 +8,8 @@ export interface ScriptRequest {
   globals: JsonObject;
   nowMs: number;
   seed: number;
+  /** Keeps the result's undefined members, as null. JSON would leave them out. */
+  undefinedAsNull?: boolean;
 }
 
 export class ScriptError extends Error {
@@ -51,9 +53,19 @@ export function evaluateUntimed(request: ScriptRequest, limits: Limits): Json | 
   return resultOf(run(request, limits, Number.POSITIVE_INFINITY), limits);
 }
 
-function run({ code, globals, nowMs, seed }: ScriptRequest, limits: Limits, instructions: number): Ending {
+function run(
+  { code, globals, nowMs, seed, undefinedAsNull }: ScriptRequest,
+  limits: Limits,
+  instructions: number,
+): Ending {
   if (!interpreter) throw new Error("loadSandbox() has not finished");
-  const text = stringifyJson({ code, globals, seed: String(seed), integers: bigIntegers(globals, [], []) });
+  const text = stringifyJson({
+    code,
+    globals,
+    undefinedAsNull,
+    seed: String(seed),
+    integers: bigIntegers(globals, [], []),
+  });
   return interpreter.run({ text, nowMs, heapBytes: limits.scriptBytes, instructions });
 }
 

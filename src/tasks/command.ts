@@ -128,10 +128,11 @@ function environmentOf(input: CommandInput, outputFile: string, context: Executo
   };
 }
 
-async function folderOf({ cwd }: CommandInput, runDir: string): Promise<string> {
-  if (cwd === undefined) await mkdir(runDir, { recursive: true, mode: 0o700 });
-  else if (!(await stat(cwd).catch(() => undefined))?.isDirectory()) throw new Error(`There is no folder ${cwd}`);
-  return cwd ?? runDir;
+async function folderOf({ cwd = "." }: CommandInput, runDir: string): Promise<string> {
+  if (!isAbsolute(cwd)) await mkdir(runDir, { recursive: true, mode: 0o700 });
+  const folder = resolve(runDir, cwd);
+  if (!(await stat(folder).catch(() => undefined))?.isDirectory()) throw new Error(`There is no folder ${folder}`);
+  return folder;
 }
 
 async function startGate(

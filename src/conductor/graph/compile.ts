@@ -2,7 +2,8 @@ import type { Edge, Evaluate, Kind } from "../../engine/graph.ts";
 import { attemptId } from "../../engine/ids.ts";
 import type { Attempt, Outcome } from "../../engine/run.ts";
 import type { Turn } from "../../engine/turn.ts";
-import { isObject, type JsonObject, member } from "../../expressions/json.ts";
+import { isObject, type JsonObject } from "../../expressions/json.ts";
+import { withTemplate } from "../bind.ts";
 import { schemaCheck } from "../json-schema.ts";
 import { compileParameters, type Roots } from "../paths/parameters.ts";
 import type { WorkflowTask } from "../schemas/definitions.ts";
@@ -90,14 +91,9 @@ export function compileTasks(
 
 /** The template gives the keys that the parameters lack, and its own unresolved value to those that resolve to null. */
 function compileInput(task: WorkflowTask, type: TaskType): (roots: Roots) => JsonObject {
-  const template = Object.entries((type.usesTemplate && task.taskDefinition?.inputTemplate) || {});
-  if (template.length === 0) return compileParameters(task.inputParameters);
-  const filled = (values: JsonObject): JsonObject => ({
-    ...values,
-    ...Object.fromEntries(template.filter(([key]) => (member(values, key) ?? null) === null)),
-  });
-  const resolve = compileParameters(filled(task.inputParameters));
-  return (roots) => filled(resolve(roots));
+  const template = (type.usesTemplate && task.taskDefinition?.inputTemplate) || {};
+  const resolve = compileParameters(withTemplate(task.inputParameters, template));
+  return (roots) => withTemplate(resolve(roots), template);
 }
 
 function kindOf(
@@ -127,13 +123,19 @@ function kindOf(
     }
     const previous = attempt.retries > 0 ? turn.attempt(attempt.from) : undefined;
     const taskId = type.lacksTaskId ? undefined : attemptId(turn.head.id, attempt.seq);
-    const roots = rootsOf(rowsOf(turn), surroundings, {
-      taskId,
-      madeFrom: previous ? undefined : firstMadeWith(turn, attempt),
-    });
-    if (previous && isObject(previous.input) && !type.rowName)
-      attempt.input = { ...previous.input, ...parameters(roots) };
-    else attempt.input = behaviour.input?.(roots, turn, attempt) ?? parameters(roots);
+    const madeFrom = previous ? undefined : firstMadeWith(turn, attempt);
+    const roots = rootsOf(rowsOf(turn), surroundings, { taskId, madeFrom });
+    try {
+      if (previous && isObject(previous.input) && !type.rowName)
+        attempt.input = { ...previous.input, ...parameters(roots) };
+      else attempt.input = behaviour.input?.(roots, turn, attempt) ?? parameters(roots);
+    } catch (error) {
+      for (let seq = madeFrom ?? attempt.seq; seq < attempt.seq; seq++) {
+        const madeWith = turn.attempt(seq);
+        if (madeWith) setState(turn.edit(madeWith), { isVoid: true });
+      }
+      throw error;
+    }
 
     if (previous) {
       if ((previous.endedAt ?? 0) > (turn.head.resumedAt ?? 0)) attempt.error = previous.error;

@@ -115,6 +115,9 @@ function retry(turn: Turn, rows: Rows, resumeChildren: boolean): void {
     else if (row.status === "canceled" || (rows.taskType(row) !== "DO_WHILE" && failed.some(isPermissive)))
       reopenInPlace(turn, row);
     else reopenInPlace(turn, row).retries++;
+    // Conductor shows the parameters that a retry adds to a sub-workflow's input on the row before it too.
+    if (rows.taskType(row) === "SUB_WORKFLOW")
+      turn.edit(row).input = turn.latestOfToken(row.task, row.token)?.input ?? row.input;
   }
   for (const row of waiting) moveOn(turn, row);
 }

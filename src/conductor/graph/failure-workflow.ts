@@ -25,7 +25,7 @@ export function startFailureWorkflow(turn: Turn, def: WorkflowDef, surroundings:
   };
   const id = childRunId({ run: head.id, attempt: 0 }, turn.lastSeq, turn.nowMs);
   const version = def.failureWorkflowVersion;
-  const exists = surroundings.versionOf(flow, version) !== undefined;
+  const exists = surroundings.workflow(flow, version) !== undefined;
   const note = exists ? id : `Error workflow ${flow} failed to start. reason: No such workflow defined`;
   head.output = { ...asMap(head.output), "conductor.failure_workflow": note };
   if (!exists) return;

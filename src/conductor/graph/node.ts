@@ -4,7 +4,7 @@ import type { Turn } from "../../engine/turn.ts";
 import { isObject, type Json, type JsonObject } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import type { Roots } from "../paths/parameters.ts";
-import type { TaskDef, WorkflowTask } from "../schemas/definitions.ts";
+import type { TaskDef, WorkflowDef, WorkflowTask } from "../schemas/definitions.ts";
 import type { ForkPlan } from "../tasks/fork-children.ts";
 import type { Rows } from "./rows.ts";
 
@@ -14,8 +14,8 @@ export interface Surroundings {
   /** The server's `CONDUCTOR_ENV_*` variables, without that prefix. */
   readonly env: JsonObject;
   taskDef(name: string): TaskDef | undefined;
-  /** The latest registered version, or the one asked for if it is registered. */
-  versionOf(workflow: string, version?: number): number | undefined;
+  /** The latest version unless one is given. */
+  workflow(name: string, version?: number): WorkflowDef | undefined;
   lastPolledAt(taskType: string, domain: string): number | undefined;
 }
 
@@ -86,6 +86,8 @@ export type RowState = {
   /** A SWITCH or fork that started tasks of its own. */
   hasChildren?: boolean;
   isSkipped?: boolean;
+  /** It was being made together with a task that could not be, so it leaves no row either. */
+  isVoid?: boolean;
   /** Which list a SWITCH chose, in written order. */
   case?: number;
   plan?: ForkPlan;
@@ -93,6 +95,7 @@ export type RowState = {
   seen?: number;
   hasErrors?: boolean;
   round?: number;
+  roundCutShort?: number;
   loopIndex?: number;
   loopItem?: Json;
   waitSeconds?: number;

@@ -4,7 +4,7 @@ import type { Json, JsonObject } from "../../expressions/json.ts";
 import type { Roots } from "../paths/parameters.ts";
 import { extraOf } from "./extra.ts";
 import type { Surroundings } from "./node.ts";
-import { asMap, type Rows, workflowStatus } from "./rows.ts";
+import { asMap, isRow, type Rows, workflowStatus } from "./rows.ts";
 
 type Members<From extends unknown[]> = ReadonlyMap<string, (...from: From) => Json | undefined>;
 
@@ -78,7 +78,7 @@ export function rootsOf(rows: Rows, { limits, env }: Surroundings, vantage: Vant
     get(root, key, inner) {
       if (root === "workflow") return key === "env" ? env : read(WORKFLOW, key, vantage.head ?? run.head);
       const row = rowOf(root);
-      return row && read(ROW, key, rows, row, inner);
+      return row && isRow(row) ? read(ROW, key, rows, row, inner) : undefined;
     },
   };
 }

@@ -19,8 +19,8 @@ export type TaskStatus =
   | "SKIPPED";
 
 /** A task that failed the run before it had an input leaves no row. */
-export function isRow({ input, enteredAt }: Attempt): boolean {
-  return input !== null || enteredAt !== undefined;
+export function isRow(attempt: Attempt): boolean {
+  return (attempt.input !== null || attempt.enteredAt !== undefined) && !stateOf(attempt).isVoid;
 }
 
 export function isSuccessful(status: TaskStatus): boolean {

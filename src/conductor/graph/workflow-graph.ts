@@ -1,5 +1,5 @@
 import type { AttemptLabels, Deadline, Edge, Graph, RunLabels } from "../../engine/graph.ts";
-import { attemptId } from "../../engine/ids.ts";
+import { attemptId, parseAttemptId } from "../../engine/ids.ts";
 import type { Attempt, Outcome, RunHead, Token } from "../../engine/run.ts";
 import type { RunView } from "../../engine/state.ts";
 import type { Turn } from "../../engine/turn.ts";
@@ -9,6 +9,7 @@ import { schemaCheck } from "../json-schema.ts";
 import { compileParameters, type Roots } from "../paths/parameters.ts";
 import type { WorkflowDef } from "../schemas/definitions.ts";
 import { tasksIn } from "../schemas/walk.ts";
+import { noteRoundsCutShort } from "../tasks/loop.ts";
 import { typeOf } from "../tasks/types.ts";
 import { compileTasks } from "./compile.ts";
 import { type Command, control } from "./control.ts";
@@ -92,6 +93,7 @@ export class WorkflowGraph implements Graph {
     const reached: Outcome = isDecided ? proposed : { status: "succeeded" };
     // Only a TERMINATE task brings an output, and it cannot hide a permissive task's failure.
     const outcome = reached.status === "succeeded" || reached.output ? (permissiveFailure(rows) ?? reached) : reached;
+    noteRoundsCutShort(turn, turn.attempt(parseAttemptId(extraOf(turn.head).failedTaskId ?? "")?.attempt ?? 0));
     const output = reached.output ?? this.output(rows, outcome);
     const error =
       outcome.status === "succeeded" &&

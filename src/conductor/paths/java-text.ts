@@ -1,5 +1,5 @@
 // Values as Java prints them, which is how Conductor puts them inside text.
-import { ExactNumber, isObject, type Json } from "../../expressions/json.ts";
+import { ExactNumber, isObject, type Json, type JsonObject } from "../../expressions/json.ts";
 
 /** `Double.toString`: always a fraction, and an exponent outside 0.001 to 10^7. */
 export function doubleText(value: number): string {
@@ -13,6 +13,28 @@ export function doubleText(value: number): string {
 function numberText(value: number | ExactNumber): string {
   if (value instanceof ExactNumber) return /[.eE]/.test(value.text) ? doubleText(Number(value.text)) : value.text;
   return Number.isSafeInteger(value) ? String(value) : doubleText(value);
+}
+
+/** Has the order of a Java HashMap, for the maps that Conductor itself builds. It shows when they are put inside text. */
+export function hashMap(entries: (readonly [string, Json])[]): JsonObject {
+  let buckets = 16;
+  while (entries.length > buckets * 0.75) buckets *= 2;
+  const bucketOf = (key: string): number => {
+    let hash = 0;
+    for (let i = 0; i < key.length; i++) hash = (Math.imul(hash, 31) + key.charCodeAt(i)) | 0;
+    return (hash ^ (hash >>> 16)) & (buckets - 1);
+  };
+  const placed = entries.map((entry) => ({ entry, bucket: bucketOf(entry[0]) }));
+  return Object.fromEntries(placed.sort((a, b) => a.bucket - b.bucket).map(({ entry }) => entry));
+}
+
+/** JavaScript moves keys such as "1" to the front. They are mostly a loop's rounds, which Conductor has last. */
+function printOrder(object: JsonObject): [string, Json][] {
+  const entries = Object.entries(object);
+  const isRound = ([key]: [string, Json]): boolean => /^\d+$/.test(key);
+  return entries[0] && isRound(entries[0])
+    ? [...entries.filter((entry) => !isRound(entry)), ...entries.filter(isRound)]
+    : entries;
 }
 
 type Notation = { comma: string; colon: string; string(text: string): string };
@@ -45,7 +67,7 @@ export function writeJavaText(value: Json, isMatchList: boolean, write: (piece: 
       write("]");
     } else if (isObject(item)) {
       write("{");
-      for (const [index, [key, child]] of Object.entries(item).entries()) {
+      for (const [index, [key, child]] of printOrder(item).entries()) {
         write(`${index > 0 ? comma : ""}${string(key)}${colon}`);
         print(child);
       }

@@ -1,5 +1,6 @@
 import { cancelChild, sendCall } from "../../engine/kinds/call.ts";
 import { asNumber, isObject, type Json, type JsonObject, member } from "../../expressions/json.ts";
+import { withTemplate } from "../bind.ts";
 import { CONDUCTOR, extraOf } from "../graph/extra.ts";
 import { inputOf, setState, stateOf, type TaskType } from "../graph/node.ts";
 import { asMap } from "../graph/rows.ts";
@@ -25,9 +26,11 @@ export const SUB_WORKFLOW: TaskType = {
         const resolved = resolveSettings(roots);
         const name = javaText(resolved.name ?? "");
         const definition = written ?? resolved.workflowDefinition ?? null;
-        const chosenVersion = definition === null ? (version ?? surroundings.versionOf(name)) : null;
+        const chosenVersion = definition === null ? (version ?? surroundings.workflow(name)?.version) : null;
         if (chosenVersion === undefined)
           throw new Error(`The sub-workflow ${name} has no workflow definition available`);
+        const given = parameters(roots);
+        const registered = chosenVersion === null ? undefined : surroundings.workflow(name, chosenVersion || undefined);
         return {
           subWorkflowName: name,
           priority: resolved.priority ?? null,
@@ -36,7 +39,7 @@ export const SUB_WORKFLOW: TaskType = {
           subWorkflowDefinition: definition,
           idempotencyKey: resolved.idempotencyKey ?? null,
           idempotencyStrategy: resolved.idempotencyStrategy ?? null,
-          workflowInput: parameters(roots),
+          workflowInput: isFilled(given) && registered ? withTemplate(given, registered.inputTemplate) : given,
         };
       },
       enter(turn, attempt) {

@@ -3,6 +3,7 @@ import type { Turn } from "../../engine/turn.ts";
 import type { JsonObject } from "../../expressions/json.ts";
 import { setState, stateOf, type TaskType } from "../graph/node.ts";
 import { isSuccessful, type Rows, rowsOf } from "../graph/rows.ts";
+import { hashMap } from "../paths/java-text.ts";
 
 /** Whether a row's result stands: it will not be tried again. */
 function isSettled(row: Attempt | undefined): row is Attempt {
@@ -36,7 +37,7 @@ function rowsIn({ count, row }: Awaited): Attempt[] {
 
 function outputOf(rows: Rows, joined: Attempt[]): JsonObject {
   const outputs = joined.map((row) => [rows.referenceName(row), rows.output(row)] as const);
-  return Object.fromEntries(outputs.filter(([, output]) => Object.keys(output).length > 0));
+  return hashMap(outputs.filter(([, output]) => Object.keys(output).length > 0));
 }
 
 export const JOIN: TaskType = {
@@ -71,8 +72,6 @@ export const JOIN: TaskType = {
         const isDynamic = fork && rows.node(fork)?.behaviour.children;
         return { ...(isDynamic && task.inputParameters), joinOn: awaitedBy(rows, join, task.joinOn).refs() };
       },
-      shownOutput: (rows, join) =>
-        join.output === null ? outputOf(rows, rowsIn(awaitedBy(rows, join, task.joinOn))) : undefined,
     };
   },
 };

@@ -7,6 +7,7 @@ import { ScriptError } from "../../expressions/sandbox.ts";
 import { type Behaviour, type Site, setState, stateOf, type TaskType } from "../graph/node.ts";
 import { rootsOf } from "../graph/roots.ts";
 import { isSuccessful, type Rows, rowsOf } from "../graph/rows.ts";
+import { hashMap } from "../paths/java-text.ts";
 import { compileValue } from "../paths/parameters.ts";
 import type { WorkflowTask } from "../schemas/definitions.ts";
 import { listsIn, tasksIn } from "../schemas/walk.ts";
@@ -62,15 +63,20 @@ function compileLoop(site: Site): Behaviour {
     const found = roundTasks.flatMap(
       ({ taskReferenceName: ref }) => rows.run.latestInScope(ref, tokenIn(loop, round)) ?? [],
     );
-    return Object.fromEntries(found.map((row) => [row.task, rows.output(row)]));
+    // Conductor notes a round before its TERMINATE task has an output.
+    return hashMap(
+      found
+        .sort((a, b) => a.seq - b.seq)
+        .map((row) => [row.task, rows.taskType(row) === "TERMINATE" ? {} : rows.output(row)]),
+    );
   }
 
   /** With `key`, at most that one round is put in. */
   function outputOf(rows: Rows, loop: Attempt, lastRound: number, key?: string): JsonObject {
     const { round = 0, loopItem, loopIndex } = stateOf(loop);
     const output: JsonObject = {
-      iteration: round,
       ...(loopIndex !== undefined && { loopIndex }),
+      iteration: round,
       ...(loopItem !== undefined && { loopItem }),
     };
     const oldest = Math.max(1, round - keep + 1);
@@ -124,7 +130,8 @@ function compileLoop(site: Site): Behaviour {
     const $ = narrow(
       () => [...Object.keys(own), loop.task, ...bodyRefs],
       (key, inner) => {
-        const row = key === loop.task ? loop : bodyRefs.has(key) && turn.latest(key);
+        if (key === loop.task) return outputOf(rows, loop, roundOf(loop), inner);
+        const row = bodyRefs.has(key) && turn.latest(key);
         return row ? rows.output(row, inner) : member(own, key);
       },
     );
@@ -167,9 +174,18 @@ function compileLoop(site: Site): Behaviour {
     },
     shownOutput(rows, loop, key) {
       if (loop.output !== null || loop.enteredAt === undefined) return undefined;
-      return outputOf(rows, loop, roundOf(loop) - Number(loop.status !== "running"), key);
+      const showsThisRound = key !== undefined || stateOf(loop).roundCutShort === roundOf(loop);
+      return outputOf(rows, loop, roundOf(loop) - Number(!showsThisRound), key);
     },
   };
 }
 
 export const DO_WHILE: TaskType = { isNeverRetried: true, usesTemplate: true, compile: compileLoop };
+
+/** A loop's output has its unfinished round only where the run was ended by a task that the server runs at once. */
+export function noteRoundsCutShort(turn: Turn, culprit: Attempt | undefined): void {
+  const node = culprit && rowsOf(turn).node(culprit);
+  if (!node || node.type.delays || ["WAIT", "HUMAN", "JOIN"].includes(node.task.type)) return;
+  for (const holder of turn.allHolders())
+    if (roundOf(holder) > 0) setState(turn.edit(holder), { roundCutShort: roundOf(holder) });
+}
