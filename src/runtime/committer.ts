@@ -101,14 +101,16 @@ export class Committer {
   }
 
   private async fail(group: Pending[], error: unknown): Promise<undefined> {
-    if (group.length > 1 && !(error instanceof StoreUnavailable)) {
+    const isRefused = !(error instanceof StoreUnavailable);
+    if (group.length > 1 && isRefused) {
       // The database refused something in the group. Halving finds it, so that it fails alone.
       await this.commit(group.slice(0, group.length >> 1));
       await this.commit(group.slice(group.length >> 1));
       return;
     }
     for (const { reject } of group) reject(error);
-    this.parts.queues.fail(error);
+    // Polls are not to blame for a refused event. If one of them is the cause, it fails when it comes without company.
+    this.parts.queues.fail(isRefused && group.length > 0 ? undefined : error);
     this.parts.locks.failed();
   }
 }

@@ -133,16 +133,19 @@ export class Queues {
     for (const poll of this.serving) {
       const mayWait = !this.isClosed && (poll.untilMs > nowMs || poll.isOwed);
       if (!isHungry(poll) || !mayWait) this.remove(poll).resolve(poll.claimed);
-      else if (Number.isFinite(poll.untilMs))
+      else if (!poll.isOwed && Number.isFinite(poll.untilMs))
         poll.cancelTimer ??= this.clock.after(poll.untilMs - nowMs, () => this.expire(poll));
     }
     this.serving.clear();
   }
 
-  /** The batch failed, so what it claimed is not claimed. */
-  fail(error: unknown): void {
+  /** The batch failed, so what it claimed is not claimed. Without an error, the polls end empty. */
+  fail(error?: unknown): void {
     const affected = [...this.serving, ...[...this.unread].flatMap((queue) => [...(this.waiting.get(queue) ?? [])])];
-    for (const poll of affected) this.remove(poll).reject(error);
+    for (const poll of affected) {
+      if (error === undefined) this.remove(poll).resolve([]);
+      else this.remove(poll).reject(error);
+    }
     this.serving.clear();
     this.unread.clear();
   }
