@@ -1,6 +1,7 @@
 import { afterEach, beforeEach, describe } from "vitest";
 import { openStore } from "../../src/store/sql-store.ts";
 import { describeCatalog } from "./contract/catalog.ts";
+import { describeLocks } from "./contract/locks.ts";
 import { describeLogs } from "./contract/logs.ts";
 import { describeQueues } from "./contract/queues.ts";
 import { describeRuns } from "./contract/runs.ts";
@@ -33,7 +34,14 @@ export function describeStore(name, open) {
     });
     afterEach(() => subject.store.close());
 
-    for (const part of [describeTransactions, describeRuns, describeQueues, describeLogs, describeCatalog])
+    for (const part of [
+      describeTransactions,
+      describeRuns,
+      describeQueues,
+      describeLocks,
+      describeLogs,
+      describeCatalog,
+    ])
       part(subject);
   });
 }

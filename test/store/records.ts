@@ -53,6 +53,7 @@ export function created(after, attempts = [], rest = {}) {
     logCount: rest.logs?.length ?? 0,
     head: { before: undefined, after },
     attempts: attempts.map((made) => ({ before: undefined, after: made })),
+    forgotten: [],
     journal: [],
     logs: [],
     messages: [],

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { parseJson, stringifyJson } from "../../../src/expressions/json.ts";
-import { attempt, created, edit, HARD_NAMES, head, idOf, revised } from "../records.ts";
+import { attempt, created, edit, HARD_NAMES, head, idOf, logEntry, queued, revised } from "../records.ts";
 
 const HARD_JSON = String.raw`{"id":9007199254740993,"low":-9223372036854775808,"whole":1.0,"nul\u0000":"a\u0000b","half":"\ud800","text":"–漢😀","__proto__":{"x":1},"X":1,"x":2}`;
 
@@ -37,6 +37,36 @@ export function describeRuns(subject) {
       const missed = async (since) => (await subject.read(1, since)).attempts.map(({ seq }) => seq);
       expect(await Promise.all([0, 1, 2, 3].map(missed))).toEqual([[1, 2, 3], [2, 3], [3], []]);
       expect(await subject.read(1, 1)).toMatchObject({ version: 3, attempts: [{ status: "running" }, {}] });
+    });
+
+    test("forgotten attempts go, with their timers and places in a queue", async () => {
+      await subject.write(
+        created(head(1), [attempt(1), queued(2, "q", { wakeAt: 5 })]),
+        created(head(2), [attempt(2)]),
+      );
+      await subject.write(revised(head(1), 2, { forgotten: [2, 7] }));
+      expect([(await subject.read(1)).attempts, (await subject.read(2)).attempts]).toEqual([
+        [attempt(1)],
+        [attempt(2)],
+      ]);
+      expect(await subject.store.nextTimers(9)).toEqual([]);
+      expect(await subject.store.transaction((transaction) => transaction.peekQueue("q", "open", 9))).toEqual([]);
+    });
+
+    test("a deleted run takes its attempts, journal and logs with it", async () => {
+      const rest = { journal: [{ type: "start", at: 1 }], logs: [logEntry("line")] };
+      await subject.write(...[1, 2].map((number) => created(head(number), [attempt(1, { wakeAt: 5 })], rest)));
+      await subject.store.transaction((transaction) => transaction.deleteRuns([idOf(1), idOf(3)]));
+      const left = async (run) => [
+        await subject.store.readJournal(run),
+        await subject.store.readLogs({ run, after: 0 }),
+      ];
+      expect([await left(idOf(1)), await left(idOf(2))]).toMatchObject([
+        [[], []],
+        [rest.journal, rest.logs],
+      ]);
+      expect(await subject.store.nextTimers(9)).toMatchObject([{ run: idOf(2) }]);
+      expect(await list({})).toEqual([idOf(2)]);
     });
 
     test("a payload that has not changed is kept without being written again", async () => {

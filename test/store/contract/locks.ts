@@ -1,0 +1,71 @@
+import { describe, expect, test } from "vitest";
+import { parseJson } from "../../../src/expressions/json.ts";
+import { attempt, created, edit, HARD_NAMES, head, idOf, revised } from "../records.ts";
+
+const wanted = (name) => ({ lock: { name, stage: "wanted" } });
+const held = (name) => ({ lock: { name, stage: "held" } });
+
+export function describeLocks(subject) {
+  const within = (work) => subject.store.transaction(work);
+  const line = (name, limit = 9) => within((transaction) => transaction.peekLock(name, limit));
+  const holders = (name) => within((transaction) => transaction.countLockHolders(name));
+
+  describe("locks", () => {
+    test("runs and attempts stand in one line, in order of asking", async () => {
+      await subject.write(
+        created(head(1), [
+          attempt(1, { ...wanted("l"), updatedAt: 30 }),
+          attempt(2, { ...wanted("l"), updatedAt: 10 }),
+        ]),
+        created(head(2, { ...wanted("l"), createdAt: 20 }), [attempt(1, held("l")), attempt(2, wanted("other"))]),
+      );
+      const all = [
+        { run: idOf(1), attempt: 2 },
+        { run: idOf(2), attempt: 0 },
+        { run: idOf(1), attempt: 1 },
+      ];
+      expect([await line("l"), await line("l", 2)]).toEqual([all, all.slice(0, 2)]);
+      expect((await subject.store.wantedLocks()).sort()).toEqual(["l", "other"]);
+    });
+
+    test("whoever ends neither holds nor waits", async () => {
+      const [run, holder, waiter] = [head(1, held("l")), attempt(1, held("l")), attempt(2, wanted("l"))];
+      await subject.write(created(run, [holder, waiter]));
+      expect(await holders("l")).toBe(2);
+      const ended = { status: "canceled" };
+      await subject.write(
+        revised(run, 2, { head: edit(run, ended), attempts: [edit(holder, ended), edit(waiter, ended)] }),
+      );
+      expect([await holders("l"), await line("l"), await subject.store.wantedLocks()]).toEqual([0, [], []]);
+    });
+
+    test("each wanted lock is listed by a name that leads to its own line", async () => {
+      await subject.write(...HARD_NAMES.map((name, index) => created(head(index, wanted(name)))));
+      const lines = await Promise.all((await subject.store.wantedLocks()).map((name) => line(name)));
+      expect(lines.map((callers) => callers.map(({ run }) => run).join()).sort()).toEqual(
+        HARD_NAMES.map((_, index) => idOf(index)),
+      );
+    });
+  });
+
+  describe("limits", () => {
+    const read = (names) => within((transaction) => transaction.lockLimits(names));
+
+    test("each name starts as null and keeps its own state, however often it is locked", async () => {
+      expect(await read(HARD_NAMES)).toEqual(new Map(HARD_NAMES.map((name) => [name, null])));
+      const states = new Map(HARD_NAMES.map((name) => [name, [name, parseJson("9007199254740993")]]));
+      await within((transaction) => transaction.writeLimits(states));
+      expect([await read(HARD_NAMES), await read(HARD_NAMES)]).toEqual([states, states]);
+    });
+
+    test("racing writers take turns, also for a name that is new", async () => {
+      const raise = async (transaction) => {
+        const count = (await transaction.lockLimits(["n"])).get("n") ?? 0;
+        await new Promise(setImmediate);
+        await transaction.writeLimits(new Map([["n", count + 1]]));
+      };
+      await Promise.all(Array.from({ length: 8 }, () => within(raise)));
+      expect((await read(["n"])).get("n")).toBe(8);
+    });
+  });
+}
