@@ -3,7 +3,7 @@ import { createRequire } from "node:module";
 import { join } from "node:path";
 import { ROOT, runStep } from "./project.js";
 
-const QUIET = ["--no-json", "--no-audit", "--no-fund", "--loglevel=error"];
+const QUIET = ["--no-audit", "--no-fund", "--loglevel=error"];
 
 /** Installs a folder's packages, unless they are already as its lockfile has them. */
 export function install(folder = ROOT) {
