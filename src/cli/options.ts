@@ -55,8 +55,10 @@ export function addInput(text: string, inputs: Record<string, string> = {}): Rec
   return { ...inputs, [name]: value };
 }
 
+/** Commander drops the variable once the option is given, which would undo its other limits. */
 export function addLimits(text: string, limits: Limits): Limits {
-  const changes = text.split(",").map((pair) => {
+  const variable = limits === DEFAULT_LIMITS ? process.env.BATON_LIMIT : undefined;
+  const changes = [...(variable?.split(",") ?? []), ...text.split(",")].map((pair) => {
     const [name, value] = splitPair(pair.trim());
     const key = LIMIT_KEYS.get(name);
     if (!key) throw new InvalidArgumentError(`The limits are ${[...LIMIT_KEYS.keys()].join(", ")}.`);

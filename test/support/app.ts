@@ -23,7 +23,10 @@ interface AppOptions extends Partial<Exposure> {
   defer?: Defer;
 }
 
-/** The whole server in this process, on a fake clock and with no port. A fault that it logs fails the test. */
+/**
+ * The whole server in this process, with no port. A fault that it logs fails the test. Its clock is fake, so a poll of
+ * an empty queue is answered only once the clock moves, unless it is a batch poll with `timeout=0`.
+ */
 export async function openApp(options: AppOptions = {}) {
   const { db = ":memory:", clock = new FakeClock(), defer = onTestFinished, limits: changes, ...exposure } = options;
   const limits = { ...DEFAULT_LIMITS, ...changes };

@@ -3,7 +3,9 @@ import { pino } from "pino";
 import { conductorExecutors, installConductor } from "../../conductor/install.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import { FlowDialect } from "../../flow/dialect.ts";
+import { systemClock } from "../../runtime/clock.ts";
 import { Runtime } from "../../runtime/runtime.ts";
+import { storeClock } from "../../runtime/store-clock.ts";
 import type { Exposure } from "../../server/access.ts";
 import { createDataFolder, dataPaths } from "../../server/data-folder.ts";
 import { flowExecutors } from "../../server/executors.ts";
@@ -31,8 +33,11 @@ export async function serve(options: ServeOptions): Promise<number> {
   const paths = dataPaths(options.data);
   createDataFolder(options.data);
   const adminKey = ensureAdminKey(paths.key);
+  const store = await openStoreAt(options.db ?? paths.db);
+  const clock = store.isShared ? await storeClock(store, systemClock) : undefined;
   const runtime = new Runtime({
-    store: await openStoreAt(options.db ?? paths.db),
+    store,
+    clock,
     limits,
     executors: { ...flowExecutors(paths.work, limits), ...conductorExecutors(limits) },
     onError: (error) => log.error(error),
@@ -46,6 +51,7 @@ export async function serve(options: ServeOptions): Promise<number> {
   const close = async (): Promise<void> => {
     runtime.stop();
     await Promise.all([closeServer(app), stopFollowing?.()]);
+    clock?.stop();
     await runtime.close();
   };
 

@@ -54,7 +54,8 @@ export class Progress {
       this.open.delete(attempt.id);
       return `${before?.lines.flush() ?? ""}${this.ending(name, attempt)}\n`;
     }
-    const lines = before?.lines ?? new TaskLines(name, (prefix) => this.screen.paint("dim", prefix));
+    const live = this.screen.isLive ? { paint: (prefix: string) => this.screen.paint("dim", prefix) } : undefined;
+    const lines = before?.lines ?? new TaskLines(name, live);
     this.open.set(attempt.id, { name, attempt, lines });
     const isNews = before?.attempt.status !== attempt.status && (attempt.status !== "queued" || attempt.queue !== null);
     return isNews && !this.screen.isLive ? `${name} ${activity(attempt)}\n` : "";

@@ -8,7 +8,7 @@ import { read } from "./request.ts";
 // There is no `folder` here: where commands run is not for a caller to say.
 const SOURCE = z.strictObject({ source: z.string(), file: z.string().min(1).max(4096) });
 
-export type FlowJson = Pick<SavedFlow, "name" | "version" | "inputs" | "triggers"> & { description: string | null };
+type FlowJson = Pick<SavedFlow, "name" | "version" | "inputs" | "triggers"> & { description: string | null };
 export type AppliedFlow = FlowJson & { changed: boolean };
 
 export function flowRoutes(app: FastifyInstance, { limits }: Runtime, flows: FlowDialect): void {

@@ -1,0 +1,65 @@
+import { chmodSync, cpSync, readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { ROOT } from "../../scripts/project.js";
+import { DEFAULT_LIMITS, limitName } from "../../src/expressions/limits.ts";
+import { baton, CLI, startProcess } from "../support/cli.ts";
+import { tempFolder } from "../support/folder.ts";
+import { startServer } from "../support/server.ts";
+
+const read = (page) => readFileSync(join(ROOT, page), "utf8");
+const blocks = (page, language) =>
+  [...read(page).matchAll(new RegExp(`^\`\`\`${language}\\n(.*?)^\`\`\``, "gms"))].map(([, text]) => text);
+const steady = (text) =>
+  text
+    .replace(/[\da-f]{8}-[\da-f-]{27}/g, "ID")
+    .replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, "TIME")
+    .replace(/\b[\d.]+m?s\b/g, "ELAPSED")
+    .replace(/ +/g, " ");
+
+test.each(["README.md", "docs/cli.md", "docs/api.md"])("the commands in %s print what it shows", async (page) => {
+  const files = Object.fromEntries(blocks(page, "yaml").map((text) => [/^# (\S+)/.exec(text)[1], text]));
+  const bin = tempFolder({ baton: `#!/bin/sh\nexec "${process.execPath}" "${CLI}" "$@"\n` });
+  chmodSync(join(bin, "baton"), 0o755);
+  const { cwd } = await startServer({ files });
+  const lines = blocks(page, "console").join("").trimEnd().split("\n");
+  const script = lines.filter((line) => line.startsWith("$ ")).map((line) => line.slice(2));
+  const env = { PATH: `${bin}:${process.env.PATH}`, no_proxy: "*" };
+  const { stdout } = await startProcess("bash", ["-c", ["exec 2>&1", ...script].join("\n")], { cwd, env }).ended;
+  expect(script.length).toBeGreaterThan(2);
+  expect(steady(stdout.trimEnd())).toBe(steady(lines.filter((line) => !line.startsWith("$ ")).join("\n")));
+});
+
+test("the manual has every option and every limit's default", async () => {
+  const [cwd, manual] = [tempFolder(), read("docs/cli.md")];
+  const { stdout } = await baton(["--help"], { cwd });
+  const commands = [...stdout.matchAll(/^ {2}(\w+) \[options\]/gm)].map(([, name]) => name);
+  expect(commands).toHaveLength(9);
+  for (const command of commands) {
+    const help = (await baton([command, "--help"], { cwd })).stdout.replace(/\s+/g, " ");
+    for (const [, name] of help.matchAll(/ --(?!help)([a-z-]+)/g)) {
+      expect(manual).toContain(`--${name}`);
+      expect(help).toContain(`env: BATON_${name.toUpperCase().replaceAll("-", "_")}`);
+    }
+  }
+  for (const [key, value] of Object.entries(DEFAULT_LIMITS))
+    expect(manual).toContain(`\`${limitName(key)}\` | ${value} `);
+});
+
+const EXAMPLES = {
+  "countdown.yaml": [["count", "pause", "count", "pause", "count", "liftoff"], {}],
+  "fallback.yaml": [["fetch", "fetch", "fetch", "use_cache"], { reason: expect.stringContaining("mirror is down") }],
+  "hello.yaml": [["greet", "measure"], { greeting: "Hello, world!", bytes: 13 }],
+  "order.yaml": [["price", "receipt"], { cents: 2899 }],
+  "parallel.yaml": [["checks", "lint", "unit", "docs", "passed", "publish"], {}],
+  "total.yaml": [["add"], { cents: 0 }],
+};
+
+test.each(readdirSync(join(ROOT, "examples")))("examples/%s succeeds", async (file) => {
+  const cwd = tempFolder();
+  cpSync(join(ROOT, "examples"), cwd, { recursive: true });
+  const { code, stdout } = await baton(["run", file, "--json"], { cwd });
+  const run = JSON.parse(stdout);
+  expect([run.attempts.map(({ task }) => task), run.output]).toEqual(EXAMPLES[file]);
+  expect(code).toBe(0);
+});
