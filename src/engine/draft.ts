@@ -29,11 +29,18 @@ export class Draft extends RunView {
     );
   }
 
-  /** Deletes an attempt that holds no token. Delete the oldest of a task first, or else all from some point on. */
+  /** Deletes an attempt that holds no token. Delete the oldest of a task first. */
   forget(attempt: Attempt): void {
     this.forgotten.set(attempt.seq, attempt);
     this.changed.delete(attempt.seq);
     this.editHead().forgotten = { times: (this.base.head.forgotten?.times ?? 0) + 1, lastSeq: this.lastSeq };
+  }
+
+  /** Deletes any attempts of a run that has ended. Those that they had replaced are found again. */
+  retract(attempts: Attempt[]): void {
+    if (attempts.length === 0) return;
+    for (const attempt of attempts) this.forget(attempt);
+    for (const kept of this.allAttempts()) for (const key of keysOf(kept)) this.index.set(key, kept.seq);
   }
 
   protected find(key: string): Attempt | undefined {

@@ -47,6 +47,8 @@ export interface Lock {
   slots?: number;
   /** How often it may be granted. */
   rate?: Rate;
+  /** A run that would have to wait for it is not started. */
+  refusesWaiting?: boolean;
   stage?: "wanted" | "held";
 }
 
@@ -73,6 +75,8 @@ export interface Attempt {
   startedAt: number | undefined;
   updatedAt: number;
   endedAt: number | undefined;
+  /** When it took its place in its queue, or in the line for its lock. */
+  queuedAt: number | undefined;
   /** When a `waiting` attempt enters, or when a running one's kind wants to be resumed. */
   dueAt: number | undefined;
   /** The earliest of `dueAt` and the deadline. The store serves it as a timer. */
@@ -180,6 +184,7 @@ export function newAttempt(
     startedAt: undefined,
     updatedAt: nowMs,
     endedAt: undefined,
+    queuedAt: undefined,
     dueAt: undefined,
     wakeAt: undefined,
     exit: undefined,

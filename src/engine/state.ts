@@ -85,13 +85,14 @@ export class Run extends RunView {
 
   /** New attempts must come in order of creation. */
   apply({ head, attempts, forgotten = [] }: Pick<Step, "head" | "attempts"> & Partial<Step>): void {
+    const hadEnded = hasEnded(this.head.status);
     this.head = head ?? this.head;
-    if (forgotten.length > 0) this.forget(forgotten);
+    if (forgotten.length > 0) this.forget(forgotten, hadEnded);
     for (const attempt of attempts) this.put(attempt);
   }
 
-  private forget(forgotten: Attempt[]): void {
-    const uncoversOlder = forgotten.some(({ seq }) => seq === this.lastSeq);
+  /** A run that is going loses only its oldest attempts, which hide no others. */
+  private forget(forgotten: Attempt[], uncoversOlder: boolean): void {
     for (const attempt of forgotten) {
       this.attempts.delete(attempt.seq);
       for (const key of [...keysOf(attempt), tokenKey(attempt.token)])
@@ -113,6 +114,7 @@ export class Run extends RunView {
     if (!before) for (const key of keysOf(attempt)) this.index.set(key, attempt.seq);
     const endKey = endKeyOf(attempt);
     if (endKey !== undefined) this.index.set(endKey, attempt.seq);
+    else if (before?.exit && this.lastOf(attempt.token) === attempt) this.index.delete(tokenKey(attempt.token));
 
     const scope = scopeKey(attempt.token);
     const holders = this.holders.get(scope);

@@ -129,8 +129,8 @@ export class Turn extends Draft {
     if (attempt.status !== "waiting") return;
     attempt.dueAt = undefined;
     if (attempt.lock && attempt.lock.stage !== "held") {
+      if (!attempt.lock.stage) attempt.queuedAt = this.nowMs;
       attempt.lock = { ...attempt.lock, stage: "wanted" };
-      attempt.updatedAt = this.nowMs;
       return;
     }
     attempt.status = "running";

@@ -1,15 +1,16 @@
 import { LRUCache } from "lru-cache";
 import type { Graph } from "../engine/graph.ts";
-import { hasEnded, type Launch, newHead } from "../engine/run.ts";
+import { hasEnded, type Launch, type Lock, newHead } from "../engine/run.ts";
 import { Run } from "../engine/state.ts";
 import type { Json } from "../expressions/json.ts";
-import { type RunNews, StoreUnavailable, type Transaction } from "../store/store.ts";
+import { type RunNews, type StoredMessage, StoreUnavailable, type Transaction } from "../store/store.ts";
 import type { Definitions } from "./definitions.ts";
 import { LiveRun, type LoadedRun } from "./live-run.ts";
 
 const CACHE_BYTES = 64 * 1024 * 1024;
 /** Beside its text, a run in memory has its maps. */
 const RUN_OVERHEAD_BYTES = 2048;
+const MESSAGES_PER_BATCH = 512;
 
 export type RunCache = LRUCache<string, LoadedRun>;
 
@@ -30,6 +31,10 @@ export class Batch {
   private readonly definitions: Definitions;
   private readonly limits = new Map<string, Json>();
   private readonly changedLimits = new Map<string, Json>();
+  private readonly inboxes = new Map<string, StoredMessage[]>();
+  private hasAllMessages = true;
+  private readonly deletedMessages: string[] = [];
+  private readonly takenSlots = new Map<string, number>();
   private readonly unreadable = new Map<string, unknown>();
 
   constructor(transaction: Transaction, cache: RunCache, definitions: Definitions, nowMs: number) {
@@ -40,11 +45,11 @@ export class Batch {
   }
 
   /** Locks runs and brings them up to date. */
-  async open(ids: Iterable<string>): Promise<void> {
+  async open(ids: Iterable<string>, whenHeld: "wait" | "skip" = "wait"): Promise<void> {
     const wanted = [...new Set(ids)].filter((id) => !this.runs.has(id));
     if (wanted.length === 0) return;
     const stale = new Map<string, number>();
-    for (const [id, version] of await this.transaction.lockRuns(wanted)) {
+    for (const [id, version] of await this.transaction.lockRuns(wanted, whenHeld)) {
       const cached = this.cache.peek(id);
       if (cached?.version === version) this.hold(cached);
       else stale.set(id, cached?.version ?? 0);
@@ -61,6 +66,32 @@ export class Batch {
       for (const [name, state] of await this.transaction.lockLimits(wanted)) this.limits.set(name, state);
   }
 
+  /** Reads the messages to runs that are open. */
+  async openInboxes(runs: string[]): Promise<void> {
+    const messages = runs.length > 0 ? await this.transaction.readInboxes([...new Set(runs)], MESSAGES_PER_BATCH) : [];
+    this.hasAllMessages = messages.length < MESSAGES_PER_BATCH;
+    for (const message of messages) this.inboxes.set(message.to, [...(this.inboxes.get(message.to) ?? []), message]);
+  }
+
+  /** Sends a run the events that wait for it. Returns false if it may have more than were read. */
+  deliverInbox(run: string): boolean {
+    const live = this.get(run);
+    const inbox = this.inboxes.get(run) ?? [];
+    // They wait for the call that starts the run, whose delivery takes them along.
+    if (!live && inbox.some(({ body }) => body.type === "call")) return true;
+    this.inboxes.delete(run);
+    for (const { id, body } of inbox) {
+      if (body.type === "call" || body.type === "notice") continue;
+      live?.send(body);
+      this.deleteMessage(id);
+    }
+    return this.hasAllMessages;
+  }
+
+  deleteMessage(id: string): void {
+    this.deletedMessages.push(id);
+  }
+
   limit(name: string): Json {
     return this.limits.get(name) ?? null;
   }
@@ -68,6 +99,22 @@ export class Batch {
   setLimit(name: string, state: Json): void {
     this.limits.set(name, state);
     this.changedLimits.set(name, state);
+  }
+
+  /** Counts who holds each lock or is in line for it. Its limit must be open. */
+  async countSlots(locks: Lock[]): Promise<void> {
+    for (const { name, slots = 0 } of locks) {
+      if (this.takenSlots.has(name)) continue;
+      const line = await this.transaction.peekLock(name, slots);
+      this.takenSlots.set(name, line.length + (await this.transaction.countLockHolders(name)));
+    }
+  }
+
+  /** Returns whether a lock that has been counted had room. */
+  takeSlot({ name, slots = Number.POSITIVE_INFINITY }: Lock): boolean {
+    const taken = this.takenSlots.get(name) ?? 0;
+    if (taken < slots) this.takenSlots.set(name, taken + 1);
+    return taken < slots;
   }
 
   /** Throws for a run whose definition no longer compiles, which must not fail the others. */
@@ -117,6 +164,7 @@ export class Batch {
     );
     const removed = [...this.runs].filter(([, live]) => live.isRemoved).map(([id]) => id);
     if (removed.length > 0) await this.transaction.deleteRuns(removed);
+    if (this.deletedMessages.length > 0) await this.transaction.deleteMessages(this.deletedMessages);
     if (this.changedLimits.size > 0) await this.transaction.writeLimits(this.changedLimits);
     for (const [index, { live, changes }] of written.entries()) {
       live.loaded.version = changes.version;

@@ -1,3 +1,4 @@
+import type { Lock } from "../engine/run.ts";
 import { type Store, StoreUnavailable } from "../store/store.ts";
 import { Batch, createRunCache } from "./batch.ts";
 import type { Clock } from "./clock.ts";
@@ -7,6 +8,7 @@ import type { Locks } from "./locks.ts";
 import type { Queues } from "./queues.ts";
 
 const REQUESTS_PER_BATCH = 512;
+const MAX_WAITING_REQUESTS = 20 * REQUESTS_PER_BATCH;
 /** Timers and messages get a share of each batch, so that a flood of them does not keep callers waiting. */
 const CHORES_PER_BATCH = 128;
 
@@ -16,9 +18,11 @@ export interface Work<T> {
   apply(batch: Batch): T;
   /** A limit that it reads or changes. */
   limit?: string;
+  /** A lock of which it takes a slot at once, or none. */
+  slotOf?: Lock;
   isChore?: boolean;
-  /** The message that this delivers. It is deleted in the same transaction. */
-  message?: string;
+  /** It calls `deliverInbox`. */
+  readsInbox?: boolean;
 }
 
 interface Pending {
@@ -51,6 +55,9 @@ export class Committer {
 
   /** Resolves with what `apply` returned, once all that it did and saw is on disk. */
   submit<T>(work: Work<T>): Promise<T> {
+    if (this.requests.length >= MAX_WAITING_REQUESTS && !work.isChore) {
+      return Promise.reject(new StoreUnavailable("The server has more work than its store keeps up with. Try again."));
+    }
     return new Promise<unknown>((resolve, reject) => {
       (work.isChore ? this.chores : this.requests).push({ work, resolve, reject });
       void this.drain();
@@ -82,13 +89,15 @@ export class Committer {
         const batch = new Batch(transaction, this.cache, definitions, clock.now());
         const lines = await locks.peek(transaction);
         await batch.open([...group.map(({ work }) => work.run), ...[...lines.values()].flat().map(({ run }) => run)]);
-        await batch.openLimits([...group.flatMap(({ work }) => work.limit ?? []), ...lines.keys()]);
+        const counted = group.flatMap(({ work }) => work.slotOf ?? []);
+        const lockNames = [...lines.keys(), ...counted.map(({ name }) => name)];
+        await batch.openLimits([...group.flatMap(({ work }) => work.limit ?? []), ...lockNames]);
+        await batch.countSlots(counted);
         await locks.grant(batch, lines);
-        const delivered: string[] = [];
-        const answers = group.map((pending) => attempt(pending, batch, delivered));
+        await batch.openInboxes(group.filter(({ work }) => work.readsInbox).map(({ work }) => work.run));
+        const answers = group.map((pending) => attempt(pending, batch));
         await queues.serve(batch);
         await batch.write();
-        if (delivered.length > 0) await transaction.deleteMessages(delivered);
         return { batch, answers };
       })
       .catch((error: unknown) => this.fail(group, error));
@@ -115,10 +124,9 @@ export class Committer {
   }
 }
 
-function attempt({ work, resolve, reject }: Pending, batch: Batch, delivered: string[]): () => void {
+function attempt({ work, resolve, reject }: Pending, batch: Batch): () => void {
   try {
     const value = work.apply(batch);
-    if (work.message) delivered.push(work.message);
     return () => resolve(value);
   } catch (error) {
     return () => reject(error);

@@ -1,6 +1,8 @@
 import type { Effect, RunEvent } from "../engine/events.ts";
 import { attemptId } from "../engine/ids.ts";
 import type { Attempt, Caller, Outcome } from "../engine/run.ts";
+import type { Run } from "../engine/state.ts";
+import type { ExecutingAttempt } from "../store/store.ts";
 import type { Executor, LogStream } from "../tasks/executor.ts";
 import { AttemptLog } from "./attempt-log.ts";
 import type { Chores } from "./chores.ts";
@@ -15,7 +17,8 @@ const LOST: Outcome = {
 
 export type OutputListener = (from: Caller & { task: string }, stream: LogStream, text: string) => void;
 
-interface Execution {
+interface Execution extends Caller {
+  claims: number;
   abort: AbortController;
   force: AbortController;
 }
@@ -26,6 +29,7 @@ export class Dispatch {
   private readonly runtime: Runtime;
   private readonly chores: Chores;
   private readonly executors: ReadonlyMap<string, Executor>;
+  private readonly recovering = new Set<string>();
   private readonly executions = new Map<string, Execution>();
 
   constructor(runtime: Runtime, chores: Chores, executors: Record<string, Executor>) {
@@ -34,9 +38,12 @@ export class Dispatch {
     this.executors = new Map(Object.entries(executors));
   }
 
-  /** `leftOver` is what was executing when the last server stopped. */
-  start(leftOver: Caller[]): void {
-    for (const held of leftOver) void this.chores.start(this.recover(held));
+  /** The runs that have an attempt executing here. */
+  get runs(): string[] {
+    return Array.from(this.executions.values(), ({ run }) => run);
+  }
+
+  start(): void {
     for (const [name, executor] of this.executors) void this.chores.start(this.serve(name, executor));
   }
 
@@ -44,6 +51,17 @@ export class Dispatch {
     const execution = this.executions.get(attemptId(run, attempt));
     execution?.abort.abort();
     if (force) execution?.force.abort();
+  }
+
+  /** Stops what another server has canceled, or has taken over because this one seemed dead. */
+  follow(run: Run): void {
+    for (const { run: id, attempt: seq, claims, abort, force } of this.executions.values()) {
+      if (id !== run.head.id) continue;
+      const attempt = run.attempt(seq);
+      if (attempt?.status === "running" && attempt.claims === claims) continue;
+      abort.abort();
+      if (run.head.stopping?.force) force.abort();
+    }
   }
 
   stopAll(): void {
@@ -85,10 +103,20 @@ export class Dispatch {
 
   private async execute(executor: Executor, run: string, { seq, task, input, claims }: Attempt): Promise<void> {
     // The attempt may be canceled, reopened and claimed again while this execution is still stopping.
-    const send = async (event: RunEvent): Promise<void> =>
-      void (await this.update(run, (live) => live.run.attempt(seq)?.claims === claims && live.send(event)));
+    const send = (event: RunEvent): Promise<boolean | undefined> =>
+      this.update(
+        run,
+        (live) =>
+          live.run.attempt(seq)?.claims === claims && live.run.attempt(seq)?.server !== undefined && live.send(event),
+      );
     const id = attemptId(run, seq);
-    const execution: Execution = { abort: new AbortController(), force: new AbortController() };
+    const execution: Execution = {
+      run,
+      attempt: seq,
+      claims,
+      abort: new AbortController(),
+      force: new AbortController(),
+    };
     this.executions.set(id, execution);
     if (this.chores.isClosing) execution.abort.abort();
     const log = new AttemptLog(this.runtime.limits, (chunks) =>
@@ -105,7 +133,10 @@ export class Dispatch {
           for (const listener of this.listeners) listener({ run, attempt: seq, task }, stream, text);
           return log.write(stream, text);
         },
-        keep: (handle) => send({ type: "keep", attempt: seq, handle }),
+        keep: async (handle) => {
+          // The attempt is someone else's by now, so this execution must not begin.
+          if (!(await send({ type: "keep", attempt: seq, handle }))) execution.abort.abort();
+        },
       })
       .catch(
         (error: unknown): Outcome => ({
@@ -113,20 +144,49 @@ export class Dispatch {
           error: error instanceof Error ? error.message : String(error),
         }),
       );
-    if (this.executions.get(id) === execution) this.executions.delete(id);
     await log.close();
-    const isCutShort = this.chores.isClosing && outcome.status !== "succeeded";
-    await send(isCutShort ? interrupted(seq, executor.repeatable) : { type: "executed", attempt: seq, outcome });
+    const isCutShort = this.chores.isClosing && execution.abort.signal.aborted && outcome.status !== "succeeded";
+    await send(
+      isCutShort ? interrupted(seq, executor.repeatable) : { type: "executed", attempt: seq, outcome },
+    ).finally(() => {
+      if (this.executions.get(id) === execution) this.executions.delete(id);
+    });
   }
 
-  private async recover({ run, attempt: seq }: Caller): Promise<void> {
+  /** Ends or requeues attempts that no executor is running any more. */
+  recover(orphans: ExecutingAttempt[]): void {
+    for (const orphan of orphans) {
+      const id = attemptId(orphan.run, orphan.attempt);
+      if (this.recovering.has(id)) continue;
+      this.recovering.add(id);
+      void this.chores.start(this.recoverOne(orphan)).then(() => this.recovering.delete(id));
+    }
+  }
+
+  /** Whether the attempt is this server's by a claim whose commit it never heard of. */
+  isUnknown({ run, attempt, server }: ExecutingAttempt): boolean {
+    return server === this.runtime.serverId && !this.executions.has(attemptId(run, attempt));
+  }
+
+  private async recoverOne({ run, attempt: seq, server }: ExecutingAttempt): Promise<void> {
     const attempt = await this.update(run, (live) => live.run.attempt(seq));
-    const executor = this.executors.get(attempt?.executor ?? "");
-    const handle = attempt?.handle;
+    if (attempt?.server !== server) return;
+    const { handle, claims } = attempt;
+    const executor = this.executors.get(attempt.executor ?? "");
     if (handle !== undefined) await executor?.recover?.(handle).catch(this.chores.report);
-    // An executor that can recover begins only once its handle is stored.
-    const neverBegan = executor?.recover !== undefined && handle === undefined;
-    await this.update(run, (live) => live.send(interrupted(seq, neverBegan || executor?.repeatable === true)));
+    await this.update(run, (live) => {
+      const current = live.run.attempt(seq);
+      const isOwn = server === this.runtime.serverId;
+      if (
+        current?.server !== server ||
+        current.claims !== claims ||
+        (isOwn && !this.isUnknown({ run, attempt: seq, server }))
+      )
+        return;
+      // An executor that can recover begins only once its handle is stored.
+      const neverBegan = current.handle === undefined && (isOwn || executor?.recover !== undefined);
+      live.send(interrupted(seq, neverBegan || executor?.repeatable === true));
+    });
   }
 
   private update<T>(run: string, work: (live: LiveRun) => T): Promise<T | undefined> {

@@ -47,9 +47,19 @@ export class Queues {
   constructor(clock: Clock, wake: () => void) {
     this.clock = clock;
     this.alarms = new Alarms(clock, (queue) => {
-      if (this.waiting.has(queue)) this.unread.add(queue);
+      this.stir(queue);
       wake();
     });
+  }
+
+  /** The queues that polls wait on. */
+  get awaited(): string[] {
+    return [...this.waiting.keys()];
+  }
+
+  /** Has the next batch read the queue again. */
+  stir(queue: string): void {
+    if (this.waiting.has(queue)) this.unread.add(queue);
   }
 
   get needsBatch(): boolean {
@@ -90,7 +100,11 @@ export class Queues {
       }
     }
     const offered = [...offers.values()].flat();
-    await batch.open(offered.map(({ run }) => run));
+    // Another server that holds a run is about to change it, and waiting for it here could deadlock.
+    await batch.open(
+      offered.map(({ run }) => run),
+      "skip",
+    );
     await batch.openLimits(
       offered.flatMap(({ run, attempt }) => batch.runs.get(run)?.run.attempt(attempt)?.rate?.name ?? []),
     );
@@ -120,7 +134,7 @@ export class Queues {
           attempt: after.seq,
           lane: laneOf(after, head),
           priority: head.priority,
-          queuedAt: after.updatedAt,
+          queuedAt: after.queuedAt ?? 0,
         });
       }
     }

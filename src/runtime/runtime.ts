@@ -8,6 +8,7 @@ import type { Executor } from "../tasks/executor.ts";
 import { Catalog } from "./catalog.ts";
 import { Chores } from "./chores.ts";
 import { type Clock, systemClock } from "./clock.ts";
+import { Cluster, type Gossip } from "./cluster.ts";
 import { Committer } from "./committer.ts";
 import { Definitions } from "./definitions.ts";
 import { Dispatch, type OutputListener } from "./dispatch.ts";
@@ -17,6 +18,9 @@ import { Mail } from "./mail.ts";
 import { type PollRequest, Queues } from "./queues.ts";
 import { startRun } from "./starter.ts";
 import { Timers } from "./timers.ts";
+import { Watchers } from "./watchers.ts";
+
+const MESSAGES_PER_BEAT = 2000;
 
 export interface RuntimeOptions {
   store: Store;
@@ -25,6 +29,8 @@ export interface RuntimeOptions {
   /** Is told of failures in the background, where there is no caller. */
   onError(error: unknown): void;
   clock?: Clock;
+  /** Gives the random part of ids, so that a simulation can repeat itself. */
+  uuid?(): string;
 }
 
 /** `run` is the cached state itself: read it now, and do not keep it. */
@@ -37,7 +43,8 @@ export class Runtime {
   readonly clock: Clock;
   readonly catalog: Catalog;
   readonly definitions: Definitions;
-  readonly serverId: string = randomUUID();
+  readonly serverId: string;
+  private readonly uuid: () => string;
   private readonly chores: Chores;
   private readonly queues: Queues;
   private readonly locks: Locks;
@@ -46,10 +53,15 @@ export class Runtime {
   private readonly mail: Mail;
   private readonly dispatch: Dispatch;
   private readonly listeners = new Set<ChangeListener>();
-  /** By run. Each is called with nothing when the runtime closes. */
-  private readonly watchers = new Map<string, Set<(run?: Run) => void>>();
+  private readonly watchers = new Watchers();
+  private readonly cluster: Cluster;
+  /** The versions of the runs that this server follows, when it last looked for other servers' changes. */
+  private lookedAt = new Map<string, number>();
+  private cancelDrain: (() => void) | undefined;
 
-  constructor({ store, limits, executors, onError, clock = systemClock }: RuntimeOptions) {
+  constructor({ store, limits, executors, onError, clock = systemClock, uuid = randomUUID }: RuntimeOptions) {
+    this.uuid = uuid;
+    this.serverId = uuid();
     this.store = store;
     this.limits = limits;
     this.clock = clock;
@@ -71,23 +83,28 @@ export class Runtime {
     this.timers = new Timers(store, clock, this.chores, ({ run, attempt }) =>
       this.committer.submit({ run, isChore: true, apply: (batch) => batch.get(run)?.send({ type: "wake", attempt }) }),
     );
-    this.mail = new Mail(this.committer, definitions, this.chores);
+    this.mail = new Mail(store, this.committer, definitions, this.chores);
     this.dispatch = new Dispatch(this, this.chores, executors);
+    this.cluster = new Cluster(store, clock, this.chores, this.serverId, {
+      look: () => this.look(),
+      adopt: (isDead) => this.adopt(isDead),
+    });
   }
 
   /** Takes up all that the store holds: timers, messages and queued work. Register the dialects first. */
   async open(): Promise<void> {
     await this.catalog.refresh();
-    this.dispatch.start(await this.store.executingAttempts());
+    // Alone on its store, a server knows that whatever was executing has lost its server.
+    if (this.store.isShared) await this.cluster.join();
+    else this.dispatch.recover(await this.store.executingAttempts());
+    this.dispatch.start();
     for (const message of await this.store.undeliveredMessages()) this.mail.post(message);
-    for (const name of await this.store.wantedLocks()) this.locks.stir(name);
-    void this.committer.drain();
-    this.timers.notice(0);
+    await this.takeUpLocksAndTimers();
   }
 
   /** Starts a run, and resolves with the view of it after its first step, once that is on disk. */
   start<T>(launch: Launch, by: string, view: (live: LiveRun) => T): Promise<T> {
-    const id = runId(this.clock.now(), randomUUID().slice(-12));
+    const id = runId(this.clock.now(), this.uuid().slice(-12));
     return startRun(this.committer, this.definitions, { id, launch, by, view });
   }
 
@@ -101,15 +118,15 @@ export class Runtime {
    * undefined if there is no such run. `work` may be called again, and should throw, if at all, before it sends.
    */
   async withRun<T>(id: string, work: (live: LiveRun) => T): Promise<T | undefined> {
-    const pending = this.mail.pendingStart(id);
-    if (pending) await pending;
-    return this.committer.submit({
-      run: id,
-      apply(batch) {
-        const live = batch.get(id);
-        return live && work(live);
-      },
-    });
+    const submit = (): Promise<{ value: T } | undefined> =>
+      this.committer.submit({
+        run: id,
+        apply(batch) {
+          const live = batch.get(id);
+          return live && { value: work(live) };
+        },
+      });
+    return ((await submit()) ?? (await this.mail.awaitStart(id).then(submit)))?.value;
   }
 
   /** Claims queued attempts. Called from within `withRun`, it joins that same transaction. */
@@ -126,10 +143,10 @@ export class Runtime {
       const watcher = (run?: Run): void => {
         if (run && !condition(run)) return;
         cancelTimer?.();
-        if (this.watchers.get(id)?.delete(watcher) && this.watchers.get(id)?.size === 0) this.watchers.delete(id);
+        unwatch();
         resolve();
       };
-      this.watchers.set(id, (this.watchers.get(id) ?? new Set<typeof watcher>()).add(watcher));
+      const unwatch = this.watchers.add(id, watcher);
       this.withRun(id, ({ run }) => condition(run)).then(
         (holds) => (holds !== false || this.chores.isClosing) && watcher(),
         (error: unknown) => {
@@ -151,6 +168,7 @@ export class Runtime {
   }
 
   private act(changed: LiveRun[]): void {
+    if (changed.length > 0) this.cluster.announce();
     for (const { run, attempts, effects, messages } of changed) {
       this.timers.notice(run.head.wakeAt);
       for (const { after } of attempts.values()) this.timers.notice(after.wakeAt);
@@ -162,26 +180,71 @@ export class Runtime {
             run,
             Array.from(attempts.values(), ({ after }) => after),
           );
-        for (const watcher of this.watchers.get(run.head.id) ?? []) watcher(run);
+        this.watchers.tell(run.head.id, run);
       } catch (error) {
         this.chores.report(error);
       }
     }
   }
 
-  /** Answers all who wait, and stops what is executing. Requests are still served, until `close`. */
-  stop(): void {
+  /** Shares something that is kept in memory with the other servers. */
+  gossip(topic: string, gossip: Gossip): void {
+    this.cluster.topics.set(topic, gossip);
+  }
+
+  private async look(): Promise<void> {
+    const runs = [...new Set([...this.watchers.runs, ...this.dispatch.runs])];
+    const [ready, versions] = await Promise.all([
+      this.store.readyQueues(this.queues.awaited),
+      runs.length > 0 ? this.store.runVersions(runs) : new Map<string, number>(),
+    ]);
+    for (const queue of ready) this.queues.stir(queue);
+    if (ready.length > 0) void this.committer.drain();
+    const changed = runs.filter((id) => versions.get(id) !== this.lookedAt.get(id) || !versions.has(id));
+    await Promise.all(
+      changed.map(async (id) => {
+        const run = await this.withRun(id, (live) => live.run);
+        if (run) this.dispatch.follow(run);
+        this.watchers.tell(id, run);
+      }),
+    );
+    this.lookedAt = versions;
+  }
+
+  private async adopt(isDead: (server: string) => boolean): Promise<void> {
+    const executing = await this.store.executingAttempts();
+    this.dispatch.recover(executing.filter((held) => isDead(held.server) || this.dispatch.isUnknown(held)));
+    await this.mail.adopt(MESSAGES_PER_BEAT);
+    await this.catalog.refresh();
+    await this.takeUpLocksAndTimers();
+  }
+
+  private async takeUpLocksAndTimers(): Promise<void> {
+    for (const name of await this.store.wantedLocks()) this.locks.stir(name);
+    if (this.locks.needsBatch) void this.committer.drain();
+    this.timers.notice(0);
+  }
+
+  /**
+   * Takes no more work, and answers all who wait. What is executing gets `drainMs` to end before it is stopped.
+   * Requests are still served, until `close`.
+   */
+  stop(drainMs = 0): void {
+    if (this.chores.isClosing) return;
     this.chores.isClosing = true;
     this.timers.stop();
     this.queues.close();
     this.locks.stop();
-    this.dispatch.stopAll();
-    for (const watchers of this.watchers.values()) for (const watcher of watchers) watcher();
+    if (drainMs > 0) this.cancelDrain = this.clock.after(drainMs, () => this.dispatch.stopAll());
+    else this.dispatch.stopAll();
+    for (const id of this.watchers.runs) this.watchers.tell(id, undefined);
   }
 
   async close(): Promise<void> {
     this.stop();
     await this.chores.finish();
+    this.cancelDrain?.();
+    await this.cluster.leave();
     await this.committer.drain();
     await this.dispatch.close();
     await this.store.close();

@@ -10,31 +10,37 @@ export interface Start<T> {
   by: string | undefined;
   /** Is given the new run, or the one that has its key. */
   view(live: LiveRun): T;
-  isChore?: boolean;
-  /** Is deleted along with the start, if there is one. */
-  message?: string;
+  /** The message that asks for the run. It is deleted along with the start, unless its sender is yet to be answered. */
+  call?: { message: string; isAnswered: boolean };
 }
 
 /** Starts a run, unless its key has one already. Starting one id again changes nothing. */
 export async function startRun<T>(committer: Committer, definitions: Definitions, start: Start<T>): Promise<T> {
-  const { id, launch, by, view, isChore, message } = start;
+  const { id, launch, by, view, call } = start;
+  const isChore = call !== undefined;
   const { once } = launch;
   const graph = await definitions.graph(launch);
   const limit = once && JSON.stringify(["once", launch.dialect, launch.guarded, launch.flow, once.key]);
+  const slotOf = launch.lock?.refusesWaiting ? launch.lock : undefined;
   // The run that has the key, once it is known to stand in nobody's way.
   let superseded: string | undefined;
   for (;;) {
     const result = await committer.submit<{ value: T } | { holder: string }>({
       run: id,
       limit,
+      slotOf,
       isChore,
-      message: once ? undefined : message,
+      readsInbox: isChore,
       apply(batch) {
         const holder = limit && batch.limit(limit);
         if (typeof holder === "string" && holder !== id && holder !== superseded) return { holder };
+        if (slotOf && !batch.get(id) && !batch.takeSlot(slotOf))
+          throw new Refusal("conflict", `${launch.flow} already has as many runs going as it allows: ${slotOf.slots}`);
         if (limit) batch.setLimit(limit, id);
         const live = batch.get(id) ?? batch.create(id, launch, graph);
         live.send({ type: "start" }, by);
+        if (call) batch.deliverInbox(id);
+        if (call?.isAnswered) batch.deleteMessage(call.message);
         return { value: view(live) };
       },
     });

@@ -15,7 +15,7 @@ export interface Connection {
   query<Row>(sql: string, ...parameters: SqlParameter[]): Promise<Row[]>;
   execute(sql: string, ...parameters: SqlParameter[]): Promise<void>;
   /** Inserts each row, or updates the one with its key. Values are in the order of `key`, then `columns`. */
-  upsert(table: Table, rows: SqlValue[][]): Promise<void>;
+  upsert(table: Table, rows: SqlValue[][], mustBeNew?: boolean): Promise<void>;
 }
 
 /** What differs between databases in a table's definition. */
@@ -31,11 +31,30 @@ export interface SchemaWords {
   whereSet(column: string): string;
 }
 
+/** Tells the other servers that there is something new, with no promise that they hear it. */
+export interface Bus {
+  listen(onNews: () => void): void;
+  announce(): Promise<void>;
+}
+
+/** The end of an upsert, in SQLite and PostgreSQL. */
+export function onConflictUpdate({ name, key, columns, kept = [] }: Table): string {
+  const value = (column: string): string =>
+    kept.includes(column) ? `COALESCE(excluded.${column}, ${name}.${column})` : `excluded.${column}`;
+  return `ON CONFLICT (${key.join(", ")}) DO UPDATE SET ${columns.map((column) => `${column} = ${value(column)}`).join(", ")}`;
+}
+
 /** All that a dialect provides. The SQL itself is written once, in `sql-store.ts`. */
 export interface Database {
   readonly words: SchemaWords;
-  /** Ends a SELECT so that it holds its rows until the transaction ends. */
-  readonly forUpdate: string;
+  /** Set for a database that several servers use at once. */
+  readonly shared?: {
+    /** An SQL expression for its clock, in milliseconds. */
+    nowMs: string;
+    bus?: Bus;
+  };
+  /** Runs work while no other server does, for migrations. */
+  alone(work: (connection: Connection) => Promise<void>): Promise<void>;
   read<T>(work: (connection: Connection) => Promise<T>): Promise<T>;
   transaction<T>(work: (connection: Connection) => Promise<T>): Promise<T>;
   close(): Promise<void>;

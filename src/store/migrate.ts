@@ -5,14 +5,15 @@ const MIGRATIONS = [first];
 
 /** Brings the tables up to this release's format, and refuses those of a later release. */
 export function migrate(database: Database): Promise<void> {
-  return database.transaction(async (connection) => {
+  return database.alone(async (connection) => {
     await connection.execute(`CREATE TABLE IF NOT EXISTS migrations (number ${database.words.integer} PRIMARY KEY)`);
     const applied = (await connection.query("SELECT number FROM migrations")).length;
     if (applied > MIGRATIONS.length) {
       throw new Error(`The store has format ${applied} and this Baton knows only ${MIGRATIONS.length}. Upgrade Baton.`);
     }
     for (const [index, migration] of [...MIGRATIONS.entries()].slice(applied)) {
-      for (const statement of migration(database.words)) await connection.execute(statement);
+      for (const statement of migration(database.words, database.shared !== undefined))
+        await connection.execute(statement);
       await connection.execute("INSERT INTO migrations (number) VALUES (?)", index + 1);
     }
   });

@@ -3,7 +3,7 @@ import type { AttemptLabels } from "../engine/graph.ts";
 import { type Attempt, hasEnded, type Lock, newAttempt, newHead, type RunHead } from "../engine/run.ts";
 import { parseJson, stringifyJson } from "../expressions/json.ts";
 import type { SqlValue, Table } from "./database.ts";
-import type { Lane, Revision, RunChanges } from "./store.ts";
+import type { Lane, Revision, RunChanges, StoredMessage } from "./store.ts";
 
 export const RUNS: Table = {
   name: "runs",
@@ -41,6 +41,7 @@ export const ATTEMPTS: Table = {
     "queue",
     "lane",
     "priority",
+    "queued_at",
     "updated_at",
     "wake_at",
     "server",
@@ -60,6 +61,7 @@ export const JOURNAL: Table = { name: "journal", key: ["run_id", "version"], col
 export const LOGS: Table = { name: "logs", key: ["run_id", "n"], columns: ["attempt", "bytes", "entry"] };
 export const MESSAGES: Table = { name: "messages", key: ["id"], columns: ["recipient", "body"] };
 export const LIMITS: Table = { name: "limits", key: ["name"], columns: ["state"], kept: ["state"] };
+export const SERVERS: Table = { name: "servers", key: ["id"], columns: ["seen_at", "state"] };
 export const DEFINITIONS: Table = { name: "definitions", key: ["id"], columns: ["body"] };
 export const CATALOG: Table = { name: "catalog", key: ["kind", "name", "version"], columns: ["entry"] };
 
@@ -68,11 +70,22 @@ export type AttemptRow = { data: string; output: string; input: string };
 
 const MAX_KEY_LENGTH = 190;
 
-/** A name as every database can index it: short, and with NUL and lone surrogates escaped. */
+/** A name as every database can index it: short, and with NUL, lone surrogates and a last space escaped. */
 export function nameKey(name: string): string {
-  const key = JSON.stringify(name).slice(1, -1);
+  const key = JSON.stringify(name).slice(1, -1).replace(/ $/, "\\u0020");
   if (key.length <= MAX_KEY_LENGTH) return key;
   return `${name.replace(/[^\w.:-]/g, "_").slice(0, 100)}~${createHash("sha256").update(key).digest("hex")}`;
+}
+
+/** Ids come from callers too, and a database may refuse text that could not be one. */
+export function couldBeId(text: string): boolean {
+  return /^[\w-]{1,64}$/.test(text);
+}
+
+export type MessageRow = { id: string; recipient: string; body: string };
+
+export function messageFrom({ id, recipient, body }: MessageRow): StoredMessage {
+  return { id, to: recipient, body: decode<StoredMessage["body"]>(body) };
 }
 
 /** Reads back what the store itself wrote. */
@@ -146,6 +159,7 @@ export function attemptRow(revision: Revision<Attempt, AttemptLabels>, head: Run
     keyOrNull(queue),
     isReady ? laneOf(attempt, head) : null,
     isReady ? head.priority : null,
+    isReady || stage === "wanted" ? (attempt.queuedAt ?? attempt.updatedAt) : null,
     attempt.updatedAt,
     attempt.wakeAt ?? null,
     attempt.server ?? null,

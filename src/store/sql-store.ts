@@ -1,10 +1,22 @@
 import type { Caller, RunHead } from "../engine/run.ts";
 import type { Database, SqlParameter } from "./database.ts";
 import { migrate } from "./migrate.ts";
-import { decode, type HeadRow, headFrom, nameFromKey, nameKey } from "./rows.ts";
+import {
+  couldBeId,
+  decode,
+  type HeadRow,
+  headFrom,
+  type MessageRow,
+  messageFrom,
+  nameFromKey,
+  nameKey,
+} from "./rows.ts";
+import { Search } from "./search.ts";
+import { SqlSharedStore } from "./sql-shared-store.ts";
 import { SqlTransaction } from "./sql-transaction.ts";
 import type {
   CatalogEntry,
+  ExecutingAttempt,
   JournalEntry,
   LogEntry,
   Reader,
@@ -27,12 +39,8 @@ export async function openStore(database: Database): Promise<Store> {
   }
 }
 
-class SqlStore implements Store {
-  private readonly database: Database;
-
-  constructor(database: Database) {
-    this.database = database;
-  }
+class SqlStore extends SqlSharedStore implements Store {
+  readonly search = new Search(this.database);
 
   transaction<T>(work: (transaction: Transaction) => Promise<T>): Promise<T> {
     return this.database.transaction((connection) => work(new SqlTransaction(connection, this.database)));
@@ -40,10 +48,6 @@ class SqlStore implements Store {
 
   private read<T>(work: (reader: Reader) => Promise<T>): Promise<T> {
     return this.database.read((connection) => work(new SqlTransaction(connection, this.database)));
-  }
-
-  private query<Row>(sql: string, ...parameters: SqlParameter[]): Promise<Row[]> {
-    return this.database.read((connection) => connection.query<Row>(sql, ...parameters));
   }
 
   /** Joins the conditions whose value is given. */
@@ -79,15 +83,22 @@ class SqlStore implements Store {
     return rows.map((row) => ({ run: row.run_id, attempt: row.seq, wakeAt: row.wake_at }));
   }
 
-  async undeliveredMessages(): Promise<StoredMessage[]> {
-    const rows = await this.query<{ id: string; recipient: string; body: string }>(
-      "SELECT id, recipient, body FROM messages ORDER BY id",
-    );
-    return rows.map(({ id, recipient, body }) => ({ id, to: recipient, body: decode<StoredMessage["body"]>(body) }));
+  async undeliveredMessages({ to, limit = 2 ** 31 }: { to?: string; limit?: number } = {}): Promise<StoredMessage[]> {
+    if (to !== undefined && !couldBeId(to)) return [];
+    const [where, values] = this.where({ "recipient = ?": to });
+    return (
+      await this.query<MessageRow>(
+        `SELECT id, recipient, body FROM messages ${where} ORDER BY id LIMIT ?`,
+        ...values,
+        limit,
+      )
+    ).map(messageFrom);
   }
 
-  executingAttempts(): Promise<Caller[]> {
-    return this.query<Caller>("SELECT run_id AS run, seq AS attempt FROM attempts WHERE server IS NOT NULL");
+  executingAttempts(): Promise<ExecutingAttempt[]> {
+    return this.query<ExecutingAttempt>(
+      "SELECT run_id AS run, seq AS attempt, server FROM attempts WHERE server IS NOT NULL",
+    );
   }
 
   async wantedLocks(): Promise<string[]> {
@@ -99,7 +110,11 @@ class SqlStore implements Store {
   }
 
   async listRuns({ flow, status, before, limit }: RunFilter): Promise<RunHead[]> {
-    const [where, values] = this.where({ "flow = ?": flow && nameKey(flow), "status = ?": status, "id < ?": before });
+    const [where, values] = this.where({
+      "flow = ?": flow && nameKey(flow),
+      "status = ?": status,
+      "id < ?": before && nameKey(before),
+    });
     const sql = `SELECT head, vars, output, input FROM runs ${where} ORDER BY id DESC LIMIT ?`;
     return (await this.query<HeadRow>(sql, ...values, limit)).map(headFrom);
   }

@@ -7,6 +7,7 @@ import {
   attemptFrom,
   attemptRow,
   CATALOG,
+  couldBeId,
   DEFINITIONS,
   decode,
   type HeadRow,
@@ -15,12 +16,14 @@ import {
   LIMITS,
   LOGS,
   MESSAGES,
+  type MessageRow,
+  messageFrom,
   nameKey,
   RUNS,
   runRow,
   textLength,
 } from "./rows.ts";
-import type { CatalogEntry, Lane, QueuedAttempt, RunChanges, RunNews, Transaction } from "./store.ts";
+import type { CatalogEntry, Lane, QueuedAttempt, RunChanges, RunNews, StoredMessage, Transaction } from "./store.ts";
 
 export class SqlTransaction implements Transaction {
   private readonly sql: Connection;
@@ -31,10 +34,11 @@ export class SqlTransaction implements Transaction {
     this.database = database;
   }
 
-  async lockRuns(ids: string[]): Promise<Map<string, number>> {
+  async lockRuns(ids: string[], whenHeld: "wait" | "skip" = "wait"): Promise<Map<string, number>> {
+    const lock = this.database.shared ? `FOR UPDATE${whenHeld === "skip" ? " SKIP LOCKED" : ""}` : "";
     const rows = await this.sql.query<{ id: string; version: number }>(
-      `SELECT id, version FROM runs WHERE id IN (?) ORDER BY id ${this.database.forUpdate}`,
-      ids,
+      `SELECT id, version FROM runs WHERE id IN (?) ORDER BY id ${lock}`,
+      ids.filter(couldBeId),
     );
     return new Map(rows.map(({ id, version }) => [id, version]));
   }
@@ -44,29 +48,32 @@ export class SqlTransaction implements Transaction {
       "SELECT id, version, log_count, head, vars, output, input FROM runs WHERE id IN (?)",
       [...versions.keys()],
     );
-    const news: RunNews[] = [];
+    const news = new Map<string, RunNews>();
     for (const row of heads) {
-      const attempts = await this.sql.query<AttemptRow>(
-        "SELECT data, output, input FROM attempts WHERE run_id = ? AND version > ? ORDER BY seq",
-        row.id,
-        versions.get(row.id) ?? 0,
-      );
-      const bytes = [row, ...attempts].reduce((sum, read) => sum + textLength(Object.values(read)), 0);
-      news.push({
-        version: row.version,
-        logCount: row.log_count,
-        head: headFrom(row),
-        attempts: attempts.map(attemptFrom),
-        bytes,
-      });
+      const bytes = textLength(Object.values(row));
+      news.set(row.id, { version: row.version, logCount: row.log_count, head: headFrom(row), attempts: [], bytes });
     }
-    return news;
+    // Runs that are equally far behind share a statement.
+    for (const since of new Set(versions.values())) {
+      const rows = await this.sql.query<AttemptRow & { run_id: string }>(
+        "SELECT run_id, data, output, input FROM attempts WHERE run_id IN (?) AND version > ?",
+        [...versions].filter(([, version]) => version === since).map(([id]) => id),
+        since,
+      );
+      for (const row of rows) {
+        const run = news.get(row.run_id);
+        run?.attempts.push(attemptFrom(row));
+        if (run) run.bytes += textLength(Object.values(row));
+      }
+    }
+    for (const { attempts } of news.values()) attempts.sort((a, b) => a.seq - b.seq);
+    return [...news.values()];
   }
 
   async peekQueue(queue: string, lane: Lane, limit: number): Promise<QueuedAttempt[]> {
     const rows = await this.sql.query<{ run_id: string; seq: number; priority: number; queued_at: number }>(
-      `SELECT run_id, seq, priority, updated_at AS queued_at FROM attempts WHERE queue = ? AND lane = ?
-       ORDER BY priority DESC, updated_at LIMIT ?`,
+      `SELECT run_id, seq, priority, queued_at FROM attempts WHERE queue = ? AND lane = ?
+       ORDER BY priority DESC, queued_at LIMIT ?`,
       nameKey(queue),
       lane,
       limit,
@@ -87,12 +94,14 @@ export class SqlTransaction implements Transaction {
       return textLength(row);
     };
     const onlyVersion: string[] = [];
+    const created: SqlValue[][] = [];
     const sizes = changes.map((run) => {
       const { version, logCount, logs, head } = run;
       const { id } = head.after;
       let bytes = 0;
       if (head.before === head.after && logs.length === 0) onlyVersion.push(id);
-      else bytes += add(RUNS, runRow(run, nowMs));
+      else if (version > 1) bytes += add(RUNS, runRow(run, nowMs));
+      else bytes += textLength(created[created.push(runRow(run, nowMs)) - 1] ?? []);
       for (const attempt of run.attempts) bytes += add(ATTEMPTS, attemptRow(attempt, head.after, version));
       if (run.journal.length > 0) add(JOURNAL, [id, version, JSON.stringify(run.journal)]);
       for (const [index, entry] of logs.entries()) {
@@ -114,6 +123,8 @@ export class SqlTransaction implements Transaction {
         onlyVersion,
       );
     }
+    // A run that does not exist has no row to lock. If two servers make it, one is refused and tries again.
+    if (created.length > 0) await this.sql.upsert(RUNS, created, true);
     for (const [table, rows] of tables) if (rows.length > 0) await this.sql.upsert(table, rows);
     for (const { head, forgotten } of changes) {
       for (const seq of forgotten)
@@ -154,7 +165,7 @@ export class SqlTransaction implements Transaction {
     const wanted = "WHERE lock_name = ? AND lock_stage = 'wanted'";
     return this.sql.query<Caller>(
       `SELECT run, attempt FROM (
-         SELECT * FROM (SELECT run_id AS run, seq AS attempt, updated_at AS since FROM attempts ${wanted} ORDER BY updated_at LIMIT ?) a
+         SELECT * FROM (SELECT run_id AS run, seq AS attempt, queued_at AS since FROM attempts ${wanted} ORDER BY queued_at LIMIT ?) a
          UNION ALL SELECT * FROM (SELECT id, 0, created_at FROM runs ${wanted} ORDER BY id LIMIT ?) r
        ) line ORDER BY since, run, attempt LIMIT ?`,
       ...[nameKey(name), limit, nameKey(name), limit, limit],
@@ -166,6 +177,11 @@ export class SqlTransaction implements Transaction {
     const sql = `SELECT (SELECT COUNT(*) FROM attempts ${held}) + (SELECT COUNT(*) FROM runs ${held}) AS holders`;
     const [row] = await this.sql.query<{ holders: number }>(sql, nameKey(name), nameKey(name));
     return row?.holders ?? 0;
+  }
+
+  async readInboxes(runs: string[], limit: number): Promise<StoredMessage[]> {
+    const sql = "SELECT id, recipient, body FROM messages WHERE recipient IN (?) ORDER BY recipient, id LIMIT ?";
+    return (await this.sql.query<MessageRow>(sql, runs, limit)).map(messageFrom);
   }
 
   deleteMessages(ids: string[]): Promise<void> {

@@ -1,5 +1,5 @@
 import Sqlite from "better-sqlite3";
-import type { Connection, Database, SqlParameter, Table } from "./database.ts";
+import { type Connection, type Database, onConflictUpdate, type SqlParameter, type Table } from "./database.ts";
 import { StoreUnavailable } from "./store.ts";
 
 const PASSING_FAULT = /^SQLITE_(BUSY|LOCKED|FULL|IOERR|NOMEM|CANTOPEN|READONLY)/;
@@ -22,6 +22,19 @@ export function openSqlite(file: string): Database {
     return result;
   }
 
+  function transaction<T>(work: (connection: Connection) => Promise<T>): Promise<T> {
+    return inTurn(async () => {
+      try {
+        await connection.execute("BEGIN IMMEDIATE");
+        const result = await work(connection);
+        await connection.execute("COMMIT");
+        return result;
+      } finally {
+        if (db.inTransaction) db.exec("ROLLBACK");
+      }
+    });
+  }
+
   return {
     words: {
       id: "TEXT",
@@ -31,19 +44,9 @@ export function openSqlite(file: string): Database {
       compact: "WITHOUT ROWID",
       whereSet: (column) => `WHERE ${column} IS NOT NULL`,
     },
-    forUpdate: "",
     read: (work) => inTurn(() => work(connection)),
-    transaction: (work) =>
-      inTurn(async () => {
-        try {
-          await connection.execute("BEGIN IMMEDIATE");
-          const result = await work(connection);
-          await connection.execute("COMMIT");
-          return result;
-        } finally {
-          if (db.inTransaction) db.exec("ROLLBACK");
-        }
-      }),
+    transaction,
+    alone: transaction,
     close: () =>
       inTurn(async () => {
         db.close();
@@ -84,6 +87,7 @@ function connect(db: Sqlite.Database): Connection {
     async execute(sql, ...parameters) {
       prepare(sql).run(bind(parameters));
     },
+    // With one writer, a row that it knows to be new is new.
     async upsert(table, rows) {
       const statement = prepare(table);
       for (const row of rows) statement.run(row);
@@ -91,12 +95,9 @@ function connect(db: Sqlite.Database): Connection {
   };
 }
 
-function upsertSql({ name, key, columns, kept = [] }: Table): string {
-  const all = [...key, ...columns];
-  const value = (column: string): string =>
-    kept.includes(column) ? `COALESCE(excluded.${column}, ${column})` : `excluded.${column}`;
-  return `INSERT INTO ${name} (${all.join(", ")}) VALUES (${all.map(() => "?").join(", ")})
-    ON CONFLICT (${key.join(", ")}) DO UPDATE SET ${columns.map((column) => `${column} = ${value(column)}`).join(", ")}`;
+function upsertSql(table: Table): string {
+  const all = [...table.key, ...table.columns];
+  return `INSERT INTO ${table.name} (${all.join(", ")}) VALUES (${all.map(() => "?").join(", ")}) ${onConflictUpdate(table)}`;
 }
 
 function translate(error: unknown): never {

@@ -1,9 +1,11 @@
 import type { Crossing, Message, RunEvent } from "../engine/events.ts";
 import type { AttemptLabels, RunLabels } from "../engine/graph.ts";
 import type { Attempt, Caller, RunHead, RunStatus } from "../engine/run.ts";
-import type { Json } from "../expressions/json.ts";
+import type { Json, JsonObject } from "../expressions/json.ts";
+import type { Bus } from "./database.ts";
+import type { Search } from "./search.ts";
 
-/** The database failed in a way that may pass. Nothing was changed, so the caller may try again. */
+/** The database failed in a way that may pass. The caller may try again, and must expect that a commit got through after all. */
 export class StoreUnavailable extends Error {}
 
 /** Who may claim a queued attempt: any worker, a worker with a key, or a server's executor. */
@@ -83,7 +85,7 @@ export interface Reader {
 
 export interface Transaction extends Reader {
   /** Gives the versions of the runs that exist, and holds them until the transaction ends. */
-  lockRuns(ids: string[]): Promise<Map<string, number>>;
+  lockRuns(ids: string[], whenHeld?: "wait" | "skip"): Promise<Map<string, number>>;
   /** Takes the version that the caller has of each run, or 0 for none. */
   readRunsSince(versions: Map<string, number>): Promise<RunNews[]>;
   /** The first attempts of a lane: higher priority first, then older. */
@@ -98,6 +100,8 @@ export interface Transaction extends Reader {
   /** The first in line for a lock. Attempt 0 is a run itself. */
   peekLock(name: string, limit: number): Promise<Caller[]>;
   countLockHolders(name: string): Promise<number>;
+  /** The first of the messages to these runs, each sender's in order. */
+  readInboxes(runs: string[], limit: number): Promise<StoredMessage[]>;
   deleteMessages(ids: string[]): Promise<void>;
   addDefinition(id: string, text: string): Promise<void>;
   /** Holds the catalog until the transaction ends, and returns its new revision. */
@@ -114,14 +118,38 @@ export interface RunFilter {
   limit: number;
 }
 
-export interface Store extends Reader {
+export interface ServerRecord {
+  id: string;
+  seenAt: number;
+  state: JsonObject;
+}
+
+export interface ExecutingAttempt extends Caller {
+  server: string;
+}
+
+/** What only a store that several servers use is asked. */
+export interface SharedStore {
+  readonly isShared: boolean;
+  readonly bus: Bus | undefined;
+  nowMs(): Promise<number>;
+  /** Records that a server is alive, and gives all those on record. */
+  heartbeat(server: ServerRecord): Promise<ServerRecord[]>;
+  leave(server: string): Promise<void>;
+  /** Those of the queues that have an attempt to claim. */
+  readyQueues(queues: string[]): Promise<string[]>;
+  runVersions(ids: string[]): Promise<Map<string, number>>;
+}
+
+export interface Store extends Reader, SharedStore {
+  readonly search: Search;
   /** All of the work is on disk when this resolves, and none of it if it rejects. */
   transaction<T>(work: (transaction: Transaction) => Promise<T>): Promise<T>;
   /** The earliest timers, due or not. Attempt 0 is the run's own. */
   nextTimers(limit: number): Promise<(Caller & { wakeAt: number })[]>;
-  undeliveredMessages(): Promise<StoredMessage[]>;
+  undeliveredMessages(filter?: { to?: string; limit?: number }): Promise<StoredMessage[]>;
   /** The attempts that some server's executor has claimed. */
-  executingAttempts(): Promise<Caller[]>;
+  executingAttempts(): Promise<ExecutingAttempt[]>;
   /** The locks that someone waits for. */
   wantedLocks(): Promise<string[]>;
   /** Newest first. */

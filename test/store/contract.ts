@@ -28,8 +28,8 @@ export function describeStore(name, open) {
         subject.store = await openStore(await subject.connect());
       },
     };
-    beforeEach(async () => {
-      subject.connect = await open();
+    beforeEach(async ({ onTestFinished }) => {
+      subject.connect = await open(onTestFinished);
       subject.store = await openStore(await subject.connect());
     });
     afterEach(() => subject.store.close());

@@ -15,7 +15,7 @@ const newFile = () => join(mkdtempSync(join(folder, "db-")), "baton.db");
 
 describeStore(
   "SQLite",
-  (file = newFile()) =>
+  (_, file = newFile()) =>
     () =>
       openSqlite(file),
 );

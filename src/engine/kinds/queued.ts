@@ -5,7 +5,7 @@ import type { Turn } from "../turn.ts";
 
 export function enqueue(turn: Turn, attempt: Attempt): void {
   attempt.status = "queued";
-  attempt.updatedAt = turn.nowMs;
+  attempt.queuedAt = turn.nowMs;
 }
 
 /** Waits on a queue for someone's worker. Nothing can reach a worker, so it cancels at once. */

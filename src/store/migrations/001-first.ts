@@ -1,6 +1,6 @@
 import type { SchemaWords } from "../database.ts";
 
-export function first({ id, name, integer, text, compact, whereSet }: SchemaWords): string[] {
+export function first({ id, name, integer, text, compact, whereSet }: SchemaWords, isShared: boolean): string[] {
   return [
     `CREATE TABLE runs (
       id ${id} PRIMARY KEY, version ${integer} NOT NULL, updated_at ${integer} NOT NULL, log_count ${integer} NOT NULL,
@@ -17,13 +17,13 @@ export function first({ id, name, integer, text, compact, whereSet }: SchemaWord
     // The queues and the timers are indexes on the attempts, so neither can disagree with them.
     `CREATE TABLE attempts (
       run_id ${id} NOT NULL, seq ${integer} NOT NULL, version ${integer} NOT NULL,
-      queue ${name}, lane ${id}, priority ${integer}, updated_at ${integer} NOT NULL, wake_at ${integer}, server ${id},
+      queue ${name}, lane ${id}, priority ${integer}, queued_at ${integer}, updated_at ${integer} NOT NULL, wake_at ${integer}, server ${id},
       lock_name ${name}, lock_stage ${id}, started_at ${integer}, shown_status ${id}, shown_type ${name}, shown_name ${name},
       data ${text} NOT NULL, output ${text}, input ${text},
       PRIMARY KEY (run_id, seq))`,
-    `CREATE INDEX queues ON attempts (queue, lane, priority DESC, updated_at) ${whereSet("queue")}`,
+    `CREATE INDEX queues ON attempts (queue, lane, priority DESC, queued_at) ${whereSet("queue")}`,
     `CREATE INDEX attempt_timers ON attempts (wake_at) ${whereSet("wake_at")}`,
-    `CREATE INDEX attempt_locks ON attempts (lock_name, lock_stage, updated_at) ${whereSet("lock_name")}`,
+    `CREATE INDEX attempt_locks ON attempts (lock_name, lock_stage, queued_at) ${whereSet("lock_name")}`,
     `CREATE INDEX executing ON attempts (server) ${whereSet("server")}`,
 
     `CREATE TABLE journal (
@@ -36,12 +36,22 @@ export function first({ id, name, integer, text, compact, whereSet }: SchemaWord
     "CREATE INDEX logs_by_attempt ON logs (run_id, attempt, n, bytes)",
     `CREATE TABLE limits (name ${name} PRIMARY KEY, state ${text})`,
     `CREATE TABLE messages (id ${name} PRIMARY KEY, recipient ${id} NOT NULL, body ${text} NOT NULL)`,
+    "CREATE INDEX inboxes ON messages (recipient, id)",
 
     `CREATE TABLE definitions (id ${id} PRIMARY KEY, body ${text} NOT NULL)`,
     `CREATE TABLE catalog (
       kind ${id} NOT NULL, name ${name} NOT NULL, version ${integer} NOT NULL, entry ${text} NOT NULL,
       PRIMARY KEY (kind, name, version))`,
-    `CREATE TABLE catalog_revision (revision ${integer} NOT NULL)`,
-    "INSERT INTO catalog_revision (revision) VALUES (0)",
+    `CREATE TABLE catalog_revision (id ${integer} PRIMARY KEY, revision ${integer} NOT NULL)`,
+    "INSERT INTO catalog_revision (id, revision) SELECT 1, 0 FROM (SELECT COUNT(*) AS n FROM catalog_revision) c WHERE n = 0",
+
+    ...(isShared
+      ? [
+          // With it, a server whose copy of a run is behind reads only what it missed.
+          "CREATE INDEX attempts_by_version ON attempts (run_id, version)",
+          `CREATE TABLE servers (id ${id} PRIMARY KEY, seen_at ${integer} NOT NULL, state ${text} NOT NULL)`,
+          `CREATE TABLE receipts (id ${id} PRIMARY KEY, serial ${integer}, used_at ${integer} NOT NULL)`,
+        ]
+      : []),
   ];
 }

@@ -47,7 +47,7 @@ export function describeQueues(subject) {
     test("an attempt is executing while a server holds it", async () => {
       const held = attempt(2, { status: "running", server: "s" });
       await subject.write(created(head(1), [attempt(1, { status: "running", worker: "w" }), held]));
-      expect(await subject.store.executingAttempts()).toEqual([{ run: idOf(1), attempt: 2 }]);
+      expect(await subject.store.executingAttempts()).toEqual([{ run: idOf(1), attempt: 2, server: "s" }]);
       await subject.write(revised(head(1), 2, { attempts: [edit(held, { server: undefined })] }));
       expect(await subject.store.executingAttempts()).toEqual([]);
     });

@@ -1,0 +1,149 @@
+import { readFileSync } from "node:fs";
+import { createPool, type PoolConnection, type SslOptions } from "mysql2/promise";
+import type { Connection, Database, SqlParameter, Table } from "./database.ts";
+import { type Fault, inStatements, once, pooledDatabase, type Session } from "./pooled.ts";
+import { StoreUnavailable } from "./store.ts";
+
+const BINARY = "CHARACTER SET utf8mb4 COLLATE utf8mb4_bin";
+const STATEMENT_TIMEOUT_MS = 60_000;
+
+// Values are escaped with backslashes, so the mode cannot be left to the server. READ COMMITTED takes no gap locks.
+// A server that freezes inside a transaction must not hold its runs for ever.
+const SETTINGS = [
+  "SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', autocommit = 1, time_zone = '+00:00', innodb_lock_wait_timeout = 5, wait_timeout = 30",
+  "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
+];
+
+const FAULTS = new Map<number, Fault>([
+  // A deadlock, and two servers making the same row.
+  ...[1213, 1062].map((number) => [number, "conflict"] as const),
+  // Shutting down, interrupted, killed, idle for too long.
+  ...[1053, 1317, 1927, 4031].map((number) => [number, "lost"] as const),
+  // Full, out of memory, a lock held too long, read-only, a failed commit.
+  ...[1021, 1114, 1037, 1041, 1205, 1290, 1792, 1836, 1180].map((number) => [number, "down"] as const),
+]);
+/** A table or an index is there already. */
+const EXISTS = [1050, 1061];
+
+type DriverError = Error & { errno?: number; sqlState?: string };
+
+class ConnectionLost extends Error {}
+
+function faultOf(error: unknown): Fault {
+  return error instanceof ConnectionLost ? "lost" : FAULTS.get((error as DriverError).errno ?? 0);
+}
+
+/** Takes the options of MySQL's own client out of the URL: `ssl-mode`, `ssl-ca`, `ssl-cert` and `ssl-key`. */
+function takeTls({ searchParams }: URL): SslOptions | undefined {
+  const [givenMode, ...files] = ["mode", "ca", "cert", "key"].map((part) => {
+    const names = [`ssl-${part}`, `ssl${part}`, `ssl${part[0]?.toUpperCase()}${part.slice(1)}`];
+    const value = names.map((name) => searchParams.get(name)).find(Boolean);
+    for (const name of names) searchParams.delete(name);
+    return value ?? undefined;
+  });
+  const [ca, cert, key] = files.map((file) => file && readFileSync(file, "utf8"));
+  const mode = givenMode?.toUpperCase() ?? (ca || cert ? "VERIFY_IDENTITY" : "DISABLED");
+  if (mode === "DISABLED") return undefined;
+  if (!["REQUIRED", "VERIFY_CA", "VERIFY_IDENTITY"].includes(mode)) {
+    throw new StoreUnavailable("ssl-mode must be DISABLED, REQUIRED, VERIFY_CA or VERIFY_IDENTITY");
+  }
+  return {
+    ca,
+    cert,
+    key,
+    rejectUnauthorized: mode !== "REQUIRED" || ca !== undefined,
+    verifyIdentity: mode === "VERIFY_IDENTITY",
+  };
+}
+
+function upsertSql({ name, key, columns, kept = [] }: Table, mustBeNew: boolean): string {
+  const insert = `INSERT INTO ${name} (${[...key, ...columns].join(", ")}) VALUES ?`;
+  const value = (column: string): string =>
+    kept.includes(column) ? `COALESCE(VALUES(${column}), ${column})` : `VALUES(${column})`;
+  return mustBeNew
+    ? insert
+    : `${insert} ON DUPLICATE KEY UPDATE ${columns.map((column) => `${column} = ${value(column)}`).join(", ")}`;
+}
+
+async function send<Row>(connection: PoolConnection, sql: string, values: unknown[] = []): Promise<Row[]> {
+  try {
+    const [rows] = await connection.query({ sql, values, timeout: STATEMENT_TIMEOUT_MS });
+    return rows as Row[];
+  } catch (error) {
+    // Only what the server itself answered has a state.
+    throw (error as DriverError).sqlState ? error : new ConnectionLost((error as Error).message, { cause: error });
+  }
+}
+
+/** MySQL and MariaDB. */
+export function openMysql(address: string): Database {
+  const url = new URL(address);
+  const ssl = takeTls(url);
+  const pool = createPool({
+    uri: url.href,
+    ...(ssl && { ssl }),
+    charset: "utf8mb4_bin",
+    connectionLimit: 6,
+    maxIdle: 5,
+    idleTimeout: 20_000,
+    connectTimeout: 5000,
+    decimalNumbers: true,
+    trace: false,
+  });
+  const isSetUp = new WeakSet<object>();
+
+  async function connect(): Promise<Session> {
+    const connection = await pool.getConnection();
+    const release = once((isBroken) => (isBroken ? connection.destroy() : connection.release()));
+    const identity = connection.connection;
+    try {
+      if (!isSetUp.has(identity)) for (const setting of SETTINGS) await send(connection, setting);
+      isSetUp.add(identity);
+    } catch (error) {
+      release(true);
+      throw error;
+    }
+    // `IN ()` is a syntax error.
+    const listed = (values: SqlParameter[]): unknown[] =>
+      values.map((value) => (Array.isArray(value) && value.length === 0 ? [null] : value));
+    return {
+      identity,
+      release,
+      query: (sql, ...values) => send(connection, sql, listed(values)),
+      execute: async (sql, ...values) => void (await send(connection, sql, listed(values))),
+      async upsert(table, rows, mustBeNew = false) {
+        for (const part of inStatements(rows)) await send(connection, upsertSql(table, mustBeNew), [part]);
+      },
+    };
+  }
+
+  return pooledDatabase({
+    words: {
+      id: `VARCHAR(64) ${BINARY}`,
+      name: `VARCHAR(191) ${BINARY}`,
+      integer: "BIGINT",
+      text: `LONGTEXT ${BINARY}`,
+      compact: "",
+      whereSet: () => "",
+    },
+    shared: { nowMs: "ROUND(UNIX_TIMESTAMP(NOW(3)) * 1000)" },
+    connect,
+    faultOf,
+    async alone(session, work) {
+      const lock = "CONCAT('baton ', LEFT(DATABASE(), 58))";
+      const [row] = await session.query<{ held: number }>(`SELECT GET_LOCK(${lock}, 50) AS held`);
+      if (row?.held !== 1) throw new StoreUnavailable("Another server is still migrating the database");
+      // Each definition commits by itself, so a migration that was cut short finds its first ones done.
+      const resuming: Connection = {
+        ...session,
+        execute: (sql, ...values) =>
+          session
+            .execute(sql, ...values)
+            .catch((error: DriverError) => (EXISTS.includes(error.errno ?? 0) ? undefined : Promise.reject(error))),
+      };
+      // Closing the connection frees the lock.
+      await work(resuming).finally(() => session.release(true));
+    },
+    close: () => pool.end().catch(() => {}),
+  });
+}

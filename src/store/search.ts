@@ -1,0 +1,184 @@
+import type { Caller } from "../engine/run.ts";
+import type { Database, SqlParameter } from "./database.ts";
+import { nameFromKey, nameKey } from "./rows.ts";
+
+const COLUMNS = {
+  "run.id": "r.id",
+  "run.flow": "r.flow",
+  "run.flowVersion": "r.flow_version",
+  "run.dialect": "r.dialect",
+  "run.guarded": "r.guarded",
+  "run.parent": "r.parent",
+  "run.createdAt": "r.created_at",
+  "run.updatedAt": "r.updated_at",
+  "run.endedAt": "r.ended_at",
+  "run.durationMs": "COALESCE(r.ended_at - r.created_at, 0)",
+  "run.shownStatus": "r.shown_status",
+  "run.reference": "r.reference",
+  "run.category": "r.category",
+  "run.input": "r.input",
+  "run.output": "r.output",
+  "run.record": "r.head",
+  "attempt.seq": "a.seq",
+  "attempt.startedAt": "COALESCE(a.started_at, 0)",
+  "attempt.updatedAt": "a.updated_at",
+  "attempt.shownStatus": "a.shown_status",
+  "attempt.shownType": "a.shown_type",
+  "attempt.shownName": "a.shown_name",
+  "attempt.input": "a.input",
+  "attempt.output": "a.output",
+  "attempt.record": "a.data",
+};
+
+const RUNS = "runs r";
+const ATTEMPTS = "attempts a JOIN runs r ON r.id = a.run_id";
+
+/** `input`, `output` and `record`, which is all the rest, are JSON text: `like` and `member` suit them best. */
+export type Field = keyof typeof COLUMNS;
+export type Comparison = "<" | "<=" | ">" | ">=";
+
+/** Values are text or whole numbers, as their field is. */
+export type Condition =
+  | { is: "all" | "any"; of: Condition[] }
+  | { is: "not"; of: Condition }
+  | { is: "unset"; field: Field }
+  | { is: "in"; field: Field; values: (string | number)[] }
+  | { is: Comparison; field: Field; value: string | number }
+  /** The parts in order, with anything between them. Case is ignored. */
+  | { is: "like"; field: Field; parts: string[] }
+  /** The same, from where the value of a member with this key begins, at any depth. */
+  | { is: "member"; field: Field; key: string; parts: string[] };
+
+export interface Order {
+  field: Field;
+  descending: boolean;
+}
+
+export interface Page {
+  /** Unset values come last either way. Ties go to the newest run, and in it to the oldest attempt. */
+  order?: Order[];
+  offset?: number;
+  limit?: number;
+}
+
+export interface Found<Hit> {
+  /** On all pages. */
+  total: number;
+  hits: Hit[];
+}
+
+/** Finds ids only, so that a page is small however large its runs are. */
+export class Search {
+  private readonly database: Database;
+
+  constructor(database: Database) {
+    this.database = database;
+  }
+
+  /** Takes the fields of runs only. */
+  async runs(where: Condition, page: Page = {}): Promise<Found<string>> {
+    const order = [...orderSql(page, (column) => column), "r.id DESC"];
+    return idsOf(await this.find({ select: "r.id", count: "*", from: RUNS, order }, where, page));
+  }
+
+  attempts(where: Condition, page: Page = {}): Promise<Found<Caller>> {
+    const order = [...orderSql(page, (column) => column), "a.run_id DESC", "a.seq"];
+    return this.find({ select: "a.run_id AS run, a.seq AS attempt", count: "*", from: ATTEMPTS, order }, where, page);
+  }
+
+  /** The runs that have a matching attempt, each where its first one would be. */
+  async runsOfAttempts(where: Condition, page: Page = {}): Promise<Found<string>> {
+    const order = [...orderSql(page, (column, descending) => `${descending ? "MAX" : "MIN"}(${column})`), "r.id DESC"];
+    const statement = { select: "r.id", count: "DISTINCT r.id", from: ATTEMPTS, group: "GROUP BY r.id", order };
+    return idsOf(await this.find(statement, where, page));
+  }
+
+  /** Counts the attempts that wait for a worker, delayed ones too: on the named queues, or on all that have any. */
+  async queueSizes(where: Condition, queues?: string[]): Promise<Map<string, number>> {
+    // A delayed attempt is in no lane, so only its record tells whether it waits for an executor.
+    const parameters: SqlParameter[] = ['%"executor":%', ...(queues ? [queues.map(nameKey)] : [])];
+    const sql = `SELECT a.queue, COUNT(*) AS total FROM ${ATTEMPTS}
+      WHERE (a.lane <> 'executor' OR (a.lane IS NULL AND a.data NOT LIKE ?))
+      AND a.queue IS NOT NULL ${queues ? "AND a.queue IN (?)" : ""} AND ${conditionSql(where, parameters)}
+      GROUP BY a.queue ORDER BY a.queue`;
+    const rows = await this.query<{ queue: string; total: number }>(sql, parameters);
+    const sizes = new Map(rows.map(({ queue, total }) => [queue, Number(total)]));
+    const names = queues ?? rows.map(({ queue }) => nameFromKey(queue));
+    return new Map(names.map((name) => [name, sizes.get(nameKey(name)) ?? 0]));
+  }
+
+  private async find<Hit>(
+    { select, count, from, group = "", order }: Statement,
+    where: Condition,
+    { offset = 0, limit = Number.MAX_SAFE_INTEGER }: Page,
+  ): Promise<Found<Hit>> {
+    const parameters: SqlParameter[] = [];
+    const source = `FROM ${from} WHERE ${conditionSql(where, parameters)}`;
+    const sql = `SELECT ${select} ${source} ${group} ORDER BY ${order.join(", ")} LIMIT ? OFFSET ?`;
+    const hits = await this.query<Hit>(sql, [...parameters, limit, offset]);
+    if (offset === 0 && hits.length < limit) return { total: hits.length, hits };
+    const [row] = await this.query<{ total: number }>(`SELECT COUNT(${count}) AS total ${source}`, parameters);
+    return { total: Number(row?.total), hits };
+  }
+
+  private query<Row>(sql: string, parameters: SqlParameter[]): Promise<Row[]> {
+    return this.database.read((connection) => connection.query<Row>(sql, ...parameters));
+  }
+}
+
+type Statement = { select: string; count: string; from: string; group?: string; order: string[] };
+
+function idsOf({ total, hits }: Found<{ id: string }>): Found<string> {
+  return { total, hits: hits.map(({ id }) => id) };
+}
+
+function orderSql({ order = [] }: Page, wrap: (column: string, descending: boolean) => string): string[] {
+  return order.flatMap(({ field, descending }) => {
+    const value = wrap(COLUMNS[field], descending);
+    // Databases disagree on where NULL sorts.
+    return [`(${value} IS NULL)`, `${value} ${descending ? "DESC" : "ASC"}`];
+  });
+}
+
+/** Adds the condition's values to `parameters`, in the order of their marks. */
+function conditionSql(condition: Condition, parameters: SqlParameter[]): string {
+  const mark = (value: string | number): string => {
+    parameters.push(typeof value === "string" ? nameKey(value) : value);
+    return "?";
+  };
+  const like = (field: Field, pattern: string): string => {
+    parameters.push(pattern);
+    return `LOWER(${COLUMNS[field]}) LIKE LOWER(?) ESCAPE '!'`;
+  };
+  const inner = (conditions: Condition[]): string[] => conditions.map((each) => conditionSql(each, parameters));
+
+  switch (condition.is) {
+    case "all":
+      return `(${inner(condition.of).join(" AND ") || "1 = 1"})`;
+    case "any":
+      return `(${inner(condition.of).join(" OR ") || "1 = 0"})`;
+    case "not":
+      // NOT would also drop the rows where the field is unset.
+      return `((${conditionSql(condition.of, parameters)}) IS NOT TRUE)`;
+    case "unset":
+      return `${COLUMNS[condition.field]} IS NULL`;
+    case "in": {
+      const marks = condition.values.map(mark);
+      if (marks.length === 0) return "1 = 0";
+      return `${COLUMNS[condition.field]} ${marks.length === 1 ? "= ?" : `IN (${marks.join(", ")})`}`;
+    }
+    case "like":
+      return like(condition.field, likePattern(condition.parts));
+    case "member": {
+      const [key, value] = [`%"${likePattern([condition.key])}":`, likePattern(condition.parts)];
+      return `(${like(condition.field, `${key}${value}`)} OR ${like(condition.field, `${key}"${value}`)})`;
+    }
+    default:
+      return `${COLUMNS[condition.field]} ${condition.is} ${mark(condition.value)}`;
+  }
+}
+
+/** Names and payloads are both stored with JSON's escapes. */
+function likePattern(parts: string[]): string {
+  return parts.map((part) => JSON.stringify(part).slice(1, -1).replace(/[!%_]/g, "!$&")).join("%");
+}

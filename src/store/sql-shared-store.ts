@@ -1,0 +1,65 @@
+import { type JsonObject, stringifyJson } from "../expressions/json.ts";
+import type { Bus, Database, SqlParameter } from "./database.ts";
+import { couldBeId, decode, nameKey, SERVERS } from "./rows.ts";
+import type { ServerRecord, SharedStore } from "./store.ts";
+
+/** The rows of servers that died, and of their connections, are deleted after this long. */
+const FORGET_MS = 24 * 60 * 60 * 1000;
+
+export class SqlSharedStore implements SharedStore {
+  readonly isShared: boolean;
+  readonly bus: Bus | undefined;
+  protected readonly database: Database;
+
+  constructor(database: Database) {
+    this.database = database;
+    this.isShared = database.shared !== undefined;
+    this.bus = database.shared?.bus;
+  }
+
+  protected query<Row>(sql: string, ...parameters: SqlParameter[]): Promise<Row[]> {
+    return this.database.read((connection) => connection.query<Row>(sql, ...parameters));
+  }
+
+  async nowMs(): Promise<number> {
+    const { shared } = this.database;
+    const [row] = shared ? await this.query<{ now_ms: number }>(`SELECT ${shared.nowMs} AS now_ms`) : [];
+    return Number(row?.now_ms ?? Date.now());
+  }
+
+  heartbeat({ id, seenAt, state }: ServerRecord): Promise<ServerRecord[]> {
+    return this.database.read(async (connection) => {
+      await connection.upsert(SERVERS, [[id, seenAt, stringifyJson(state)]]);
+      const rows = await connection.query<{ id: string; seen_at: number; state: string }>(
+        "SELECT id, seen_at, state FROM servers",
+      );
+      if (rows.some((row) => row.seen_at < seenAt - FORGET_MS))
+        await connection.execute("DELETE FROM servers WHERE seen_at < ?", seenAt - FORGET_MS);
+      return rows.map((row) => ({ id: row.id, seenAt: row.seen_at, state: decode<JsonObject>(row.state) }));
+    });
+  }
+
+  leave(server: string): Promise<void> {
+    return this.database.read(async (connection) => {
+      await connection.execute("DELETE FROM servers WHERE id = ?", server);
+      await connection.execute("DELETE FROM receipts WHERE used_at < ?", Date.now() - FORGET_MS);
+    });
+  }
+
+  async readyQueues(queues: string[]): Promise<string[]> {
+    const rows = await this.query<{ queue: string }>(
+      "SELECT DISTINCT queue FROM attempts WHERE queue IN (?) AND lane IS NOT NULL",
+      queues.map(nameKey),
+    );
+    const ready = new Set(rows.map(({ queue }) => queue));
+    return queues.filter((queue) => ready.has(nameKey(queue)));
+  }
+
+  async runVersions(ids: string[]): Promise<Map<string, number>> {
+    const rows = await this.query<{ id: string; version: number }>(
+      "SELECT id, version FROM runs WHERE id IN (?)",
+      ids.filter(couldBeId),
+    );
+    return new Map(rows.map(({ id, version }) => [id, version]));
+  }
+}
