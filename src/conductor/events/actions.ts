@@ -1,0 +1,146 @@
+import { parseAttemptId } from "../../engine/ids.ts";
+import { hasEnded } from "../../engine/run.ts";
+import { type Json, type JsonObject, member } from "../../expressions/json.ts";
+import type { LiveRun } from "../../runtime/live-run.ts";
+import { maySee, type Principal } from "../../runtime/principal.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { ConductorDialect } from "../dialect.ts";
+import type { Command } from "../graph/control.ts";
+import { CONDUCTOR } from "../graph/extra.ts";
+import { openRow } from "../graph/open-rows.ts";
+import { asMap, Rows } from "../graph/rows.ts";
+import { javaText } from "../paths/java-text.ts";
+import { compileParameters } from "../paths/parameters.ts";
+import { eventFor } from "../routes/results.ts";
+import { readStartRequest } from "../schemas/requests.ts";
+import { setVariables } from "../variables.ts";
+import { isDone } from "./done.ts";
+import type { Action } from "./handler.ts";
+
+/** What an EVENT task sends. */
+export type Notice = { event: string; payload: JsonObject; messageId: string; guarded: boolean };
+
+/** One action of one handler, set off by one event. */
+export interface Occasion extends Notice {
+  conductor: ConductorDialect;
+  handler: Principal;
+  /** The same whenever the event is repeated. */
+  key: string;
+}
+
+/** Throws if the action cannot be carried out. */
+export function act(action: Action, occasion: Occasion): Promise<void> {
+  const details = <Kind extends Action["action"]>(kind: Kind): NonNullable<Action[Kind]> => {
+    const given = action[kind];
+    if (!given) throw new Refusal("invalid", `It has no ${kind}`);
+    return given;
+  };
+  switch (action.action) {
+    case "start_workflow":
+      return startWorkflow(details("start_workflow"), occasion);
+    case "complete_task":
+      return endTask(details("complete_task"), "COMPLETED", occasion);
+    case "fail_task":
+      return endTask(details("fail_task"), "FAILED", occasion);
+    case "terminate_workflow":
+      return terminate(details("terminate_workflow"), occasion);
+    case "update_workflow_variables":
+      return updateVariables(details("update_workflow_variables"), occasion);
+    case "start_agent":
+      throw new Refusal("invalid", "Baton has no AI agents");
+  }
+}
+
+/** In an action, `${...}` reads the event's payload. */
+function resolve(parameters: JsonObject, { payload, conductor }: Occasion): JsonObject {
+  return compileParameters(parameters)({
+    get: (root, key) => (key === undefined ? member(payload, root) : member(member(payload, root), key)),
+    names: () => Object.keys(payload),
+    taskId: undefined,
+    limits: conductor.runtime.limits,
+  });
+}
+
+function textOf(value: Json | undefined): string | undefined {
+  return javaText(value ?? "") || undefined;
+}
+
+function marks({ messageId, event }: Occasion): JsonObject {
+  return { "conductor.event.messageId": messageId, "conductor.event.name": event };
+}
+
+async function startWorkflow(details: NonNullable<Action["start_workflow"]>, occasion: Occasion): Promise<void> {
+  const { conductor, handler, payload, event, key, guarded } = occasion;
+  const { correlationId = null, input } = resolve(
+    { correlationId: details.correlationId ?? null, input: details.input },
+    occasion,
+  );
+  const request = readStartRequest({
+    name: details.name ?? null,
+    version: details.version ?? null,
+    correlationId: textOf(correlationId) ?? null,
+    input: { ...asMap(input), ...marks(occasion) },
+    taskToDomain: details.taskToDomain ?? member(payload, "taskToDomain") ?? null,
+  });
+  const launch = await conductor.launchOf(request, handler.hasKey);
+  await conductor.runtime.start(
+    { ...launch, guarded: guarded || launch.guarded, extra: { ...launch.extra, event }, once: { key, again: "reuse" } },
+    handler.name,
+    () => undefined,
+  );
+}
+
+/** Changes a workflow that is going, once for each occasion. `work` throws, if at all, before it sends. */
+async function change(id: string | undefined, occasion: Occasion, work: (live: LiveRun) => void): Promise<void> {
+  const { conductor, handler, key } = occasion;
+  const isFound = await conductor.runtime.withRun(id ?? "", (live) => {
+    const { head } = live.run;
+    if (head.dialect !== CONDUCTOR || !maySee(handler, head)) return false;
+    if (hasEnded(head.status) || isDone(head, key)) return true;
+    work(live);
+    return live.send({ type: "control", command: { op: "actionDone", action: key } satisfies Command }, handler.name);
+  });
+  if (!isFound) throw new Refusal("missing", `There is no workflow ${id ?? null} that this handler may change`);
+}
+
+function endTask(
+  details: NonNullable<Action["complete_task"]>,
+  status: "COMPLETED" | "FAILED",
+  occasion: Occasion,
+): Promise<void> {
+  const { workflowId = null, taskId = null, taskRefName = null, reasonForIncompletion = null } = details;
+  const given = resolve({ workflowId, taskId, taskRefName, reasonForIncompletion, ...details.output }, occasion);
+  const [id, ref] = [textOf(given.taskId), textOf(given.taskRefName)];
+  const byId = id === undefined ? undefined : parseAttemptId(id);
+  const missing = new Refusal("missing", `There is no unfinished task ${id ?? ref ?? null}`);
+  if (id !== undefined && !byId) throw missing;
+  return change(byId?.run ?? textOf(given.workflowId), occasion, (live) => {
+    const row = byId ? live.run.attempt(byId.attempt) : openRow(new Rows(live.graph, live.run), ref ?? "");
+    if (!row) throw missing;
+    const report = {
+      status,
+      outputData: { ...given, ...marks(occasion) },
+      reasonForIncompletion: status === "FAILED" ? textOf(given.reasonForIncompletion) : row.error,
+      workerId: row.worker,
+    };
+    live.send(eventFor(live, row, report), occasion.handler.name);
+  });
+}
+
+function terminate(details: NonNullable<Action["terminate_workflow"]>, occasion: Occasion): Promise<void> {
+  const { workflowId, terminationReason } = resolve(details, occasion);
+  return change(textOf(workflowId), occasion, (live) => {
+    live.send({ type: "cancel", reason: textOf(terminationReason) }, occasion.handler.name);
+  });
+}
+
+function updateVariables(details: NonNullable<Action["update_workflow_variables"]>, occasion: Occasion): Promise<void> {
+  const { workflowId, variables } = resolve(details, occasion);
+  return change(textOf(workflowId), occasion, (live) => {
+    const changes = Object.entries(asMap(variables)).map(([name, value]) => {
+      const before = member(live.run.head.vars, name);
+      return [name, details.appendArray && Array.isArray(before) ? before.concat(value) : value];
+    });
+    setVariables(live, Object.fromEntries(changes), occasion.handler.name);
+  });
+}

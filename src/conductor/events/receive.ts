@@ -1,0 +1,85 @@
+import { createHash } from "node:crypto";
+import { asNumber, isObject, type Json, type JsonObject, member, parseJson } from "../../expressions/json.ts";
+import { type Limits, payloadProblem } from "../../expressions/limits.ts";
+import { evaluate, loadSandbox } from "../../expressions/sandbox.ts";
+import { maySee } from "../../runtime/principal.ts";
+import { StoreUnavailable } from "../../store/store.ts";
+import type { ConductorDialect } from "../dialect.ts";
+import { scriptRequest } from "../scripts.ts";
+import { act, type Notice } from "./actions.ts";
+import type { SavedHandler } from "./handler.ts";
+
+/** Hands an event to its handlers. It throws only when the store is down, and can then be given the event again. */
+export async function receiveEvent(conductor: ConductorDialect, notice: Notice): Promise<void> {
+  const { catalog, limits, clock } = conductor.runtime;
+  await catalog.refresh();
+  const handlers = conductor.handlers
+    .all()
+    .filter((handler) => handler.active && handler.event === notice.event && maySee(handler, notice));
+  let expansion: JsonObject | undefined;
+  const expanded = (): JsonObject => (expansion ??= expandMap(notice.payload, limits));
+
+  for (const handler of handlers) {
+    async function orLog<T>(part: string, work: () => Promise<T>): Promise<T | undefined> {
+      try {
+        return await work();
+      } catch (error) {
+        if (error instanceof StoreUnavailable) throw error;
+        const reason = (error as Error).message;
+        conductor.warn(`The ${part} of the event handler ${handler.name} failed on ${notice.messageId}: ${reason}`);
+        return undefined;
+      }
+    }
+    if (!(await orLog("condition", () => holds(handler, expanded, clock.now(), limits)))) continue;
+    for (const [index, action] of handler.actions.entries()) {
+      const key = createHash("sha256").update(`${notice.messageId} ${index} ${handler.name}`).digest("base64url");
+      await orLog(`action ${action.action}`, () =>
+        act(action, {
+          ...notice,
+          payload: action.expandInlineJSON ? expanded() : notice.payload,
+          conductor,
+          handler: { name: `event handler ${handler.name}`, hasKey: handler.hasKey },
+          key: key.slice(0, 22),
+        }),
+      );
+    }
+  }
+}
+
+async function holds(
+  { condition, evaluatorType }: SavedHandler,
+  payload: () => JsonObject,
+  nowMs: number,
+  limits: Limits,
+): Promise<boolean> {
+  if (!condition?.trim()) return true;
+  await loadSandbox(limits);
+  const value =
+    evaluatorType === "value-param"
+      ? member(payload(), condition)
+      : evaluate({ ...scriptRequest(condition, payload()), nowMs, seed: nowMs % 2 ** 32 }, limits);
+  return value === true || (asNumber(value) ?? 0) > 0;
+}
+
+/** Reads the members that are JSON maps or lists written as text. As on Conductor, a list's own texts stay. */
+function expandMap(map: JsonObject, limits: Limits): JsonObject {
+  const inside = (value: Json): Json => {
+    if (Array.isArray(value)) return value.map(inside);
+    return isObject(value) ? expandMap(value, limits) : value;
+  };
+  const entries = Object.entries(map).map(([key, value]) => [
+    key,
+    typeof value === "string" ? expandText(value, limits) : inside(value),
+  ]);
+  return Object.fromEntries(entries);
+}
+
+function expandText(text: string, limits: Limits): Json {
+  if (!/^\s*[{[]/.test(text)) return text;
+  try {
+    const value = parseJson(text);
+    return payloadProblem("", value, limits) ? text : value;
+  } catch {
+    return text;
+  }
+}

@@ -1,0 +1,64 @@
+import type { Graph } from "../../engine/graph.ts";
+import type { Launch } from "../../engine/run.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import { type Production, Rehearsal } from "../../runtime/rehearsal.ts";
+import type { Executor } from "../../tasks/executor.ts";
+import type { Keeper } from "../dialect.ts";
+import { answerFrom, mocksOf, readMocks } from "../mocks.ts";
+import { readStartRequest } from "../schemas/requests.ts";
+import { EXECUTOR_NAMES } from "../tasks/executed.ts";
+import type { ApiCall, Routes } from "./call.ts";
+import { whileConnected } from "./departure.ts";
+import { viewOf } from "./lookup.ts";
+
+/** Of real time, which scripts take. */
+const MAX_TEST_SECONDS = 60;
+
+async function test(call: ApiCall, executors: ReadonlyMap<string, Executor>, signal: AbortSignal): Promise<unknown> {
+  const { conductor, principal } = call;
+  const body = call.json();
+  const [request, mocks] = [readStartRequest(body, conductor.surroundings), readMocks(body)];
+
+  // A definition's text stands in for its id, so that nothing is stored.
+  const keep: Keeper = async (def, hasKey) => {
+    const { text, guarded } = conductor.bindText(def, hasKey);
+    return { definition: text, guarded };
+  };
+  const graphs = new Map<string, Graph>();
+  const produce = async (launch: Launch): Promise<Production> => {
+    const graph = graphs.get(launch.definition) ?? (await conductor.compile(launch.definition));
+    graphs.set(launch.definition, graph);
+    return { launch, graph };
+  };
+
+  const rehearsal: Rehearsal = new Rehearsal({
+    startMs: conductor.runtime.clock.now(),
+    executors,
+    signal,
+    find: async (child, guarded) => produce(await conductor.launch(child, guarded, keep)),
+    answer: (live, row) =>
+      answerFrom(
+        mocksOf(live, mocks, (id) => rehearsal.live(id)),
+        live,
+        row,
+      ),
+  });
+  return viewOf(await rehearsal.play(await produce(await conductor.launchOf(request, principal.hasKey, keep))), true);
+}
+
+/** Of Conductor's executors, a test runs all but the one that sends requests. */
+export function testingRoutes(executors: Record<string, Executor>): Routes {
+  const scripts = new Map(Object.entries(executors).filter(([name]) => name !== EXECUTOR_NAMES.HTTP));
+  return {
+    "POST /workflow/test": (call) =>
+      whileConnected(call, (gone) => {
+        const stop = new AbortController();
+        const refuse = (): void =>
+          stop.abort(new Refusal("invalid", `The test did not end within ${MAX_TEST_SECONDS} seconds.`));
+        if (gone.aborted) refuse();
+        gone.addEventListener("abort", refuse);
+        const cancelTimer = call.conductor.runtime.clock.after(MAX_TEST_SECONDS * 1000, refuse);
+        return test(call, scripts, stop.signal).finally(cancelTimer);
+      }),
+  };
+}

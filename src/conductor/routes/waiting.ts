@@ -1,0 +1,71 @@
+import { randomUUID } from "node:crypto";
+import { hasEnded } from "../../engine/run.ts";
+import { isObject, member } from "../../expressions/json.ts";
+import { firstBlocking, untilBlocked } from "../blocking.ts";
+import { workflowStatus } from "../graph/rows.ts";
+import { model, oneOf, payload, readShape } from "../schemas/fields.ts";
+import { readStartRequest } from "../schemas/requests.ts";
+import { taskRunView, workflowRunView } from "../views/answers.ts";
+import { taskView } from "../views/task.ts";
+import type { ApiCall, Routes } from "./call.ts";
+import { whileConnected } from "./departure.ts";
+import { rowsOf, settle, viewOf, withWorkflow } from "./lookup.ts";
+import { start } from "./workflows.ts";
+
+const DEFAULT_WAIT_SECONDS = 10;
+/** A longer wait is answered at this point as one that ran out of time. */
+const MAX_WAIT_MS = 600_000;
+
+const strategyShape = model({
+  returnStrategy: oneOf("TARGET_WORKFLOW", "BLOCKING_WORKFLOW", "BLOCKING_TASK", "BLOCKING_TASK_INPUT").optional(),
+});
+
+/** Reads how the call wants its answer, so that a mistake is refused before anything is done. Gives what then waits. */
+export function waiter(call: ApiCall, timeoutMs: number, refs: ReadonlySet<string>): (id: string) => Promise<unknown> {
+  const { runtime } = call.conductor;
+  const { returnStrategy = "TARGET_WORKFLOW" } = readShape(strategyShape, call.request.query);
+  const requestId = call.text("requestId") ?? randomUUID();
+
+  return (id) =>
+    whileConnected(call, async (gone) => {
+      const noticed = await untilBlocked(runtime, { id, refs, timeoutMs: Math.min(timeoutMs, MAX_WAIT_MS), gone });
+      if (gone.aborted) return undefined;
+      if (noticed) await settle(call, await withWorkflow(call, noticed.run, (live) => live));
+      const blocking = noticed && ((await firstBlocking(runtime, id, refs)) ?? noticed);
+      const { about, own } = await withWorkflow(call, id, (live) => ({
+        about: {
+          targetWorkflowId: id,
+          targetWorkflowStatus: workflowStatus(live.run.head),
+          requestId,
+          signalTimeout: !blocking && !hasEnded(live.run.head.status),
+        },
+        own: workflowRunView(viewOf(live, true)),
+      }));
+      const wantsTask = returnStrategy.startsWith("BLOCKING_TASK");
+      const other =
+        blocking &&
+        returnStrategy !== "TARGET_WORKFLOW" &&
+        (await withWorkflow(call, blocking.run, (live) => {
+          const row = live.run.attempt(blocking.attempt);
+          return wantsTask ? row && taskRunView(taskView(rowsOf(live), row)) : workflowRunView(viewOf(live, true));
+        }));
+      // With no task to give, Conductor fails. The workflow is given instead, and labelled as what it is.
+      return { responseType: wantsTask && !other ? "TARGET_WORKFLOW" : returnStrategy, ...about, ...(other || own) };
+    });
+}
+
+export const EXECUTE_ROUTES: Routes = {
+  "POST /workflow/execute/:name/:version": async (call) => {
+    const timeoutMs = (call.integer("waitForSeconds") || DEFAULT_WAIT_SECONDS) * 1000;
+    const wait = waiter(call, timeoutMs, new Set(call.list("waitUntilTaskRef")));
+    const request = readStartRequest(
+      { ...readShape(payload, call.json()), name: call.segment("name"), version: call.integer("version") || null },
+      call.conductor.surroundings,
+    );
+    if (request.workflowDef) {
+      const marks = member(request.input, "_systemMetadata");
+      request.input = { ...request.input, _systemMetadata: { ...(isObject(marks) && marks), dynamic: true } };
+    }
+    return wait(await start(call, request));
+  },
+};

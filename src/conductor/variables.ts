@@ -1,0 +1,24 @@
+import { hasEnded } from "../engine/run.ts";
+import type { JsonObject } from "../expressions/json.ts";
+import { payloadProblem } from "../expressions/limits.ts";
+import type { LiveRun } from "../runtime/live-run.ts";
+import { Refusal } from "../runtime/refusal.ts";
+import type { Command } from "./graph/control.ts";
+import { CONDUCTOR } from "./graph/extra.ts";
+import { workflowStatus } from "./graph/rows.ts";
+
+/** Lays values over a workflow's variables from outside it. */
+export function setVariables(live: LiveRun, variables: JsonObject, by: string): void {
+  const { head } = live.run;
+  if (head.dialect !== CONDUCTOR) throw new Refusal("conflict", `${head.id} is the run of a flow.`);
+  if (hasEnded(head.status))
+    throw new Refusal("conflict", `Workflow ${head.id} is ${workflowStatus(head)}, unable to update its variables.`);
+  // Inside the step, the same limit would fail the run.
+  const problem = payloadProblem(
+    "The size or depth of the variables",
+    { ...head.vars, ...variables },
+    live.graph.limits,
+  );
+  if (problem) throw new Refusal("invalid", problem);
+  live.send({ type: "control", command: { op: "setVariables", variables } satisfies Command }, by);
+}

@@ -1,0 +1,44 @@
+import type { TaskView } from "./task.ts";
+import type { workflowView } from "./workflow.ts";
+
+// What the waiting calls answer with, apart from the fields that tell of the call itself.
+
+export function workflowRunView(workflow: ReturnType<typeof workflowView>) {
+  const { workflowId, correlationId, status, input, output, variables, tasks, priority } = workflow;
+  const { createdBy, createTime, updateTime } = workflow;
+  return {
+    workflowId,
+    correlationId,
+    status,
+    input,
+    output,
+    variables,
+    tasks,
+    priority,
+    createdBy,
+    createTime,
+    updateTime,
+  };
+}
+
+export function taskRunView(task: TaskView) {
+  return {
+    workflowId: task.workflowInstanceId,
+    correlationId: task.correlationId,
+    status: task.status,
+    input: task.inputData,
+    output: task.outputData,
+    priority: task.workflowPriority,
+    createdBy: task.workerId,
+    createTime: task.startTime,
+    updateTime: task.updateTime,
+    taskId: task.taskId,
+    taskType: task.taskType,
+    taskDefName: task.taskDefName,
+    referenceTaskName: task.referenceTaskName,
+    retryCount: task.retryCount,
+    retriedTaskId: task.retriedTaskId,
+    workflowType: task.workflowType,
+    reasonForIncompletion: task.reasonForIncompletion,
+  };
+}

@@ -1,0 +1,224 @@
+import { randomUUID } from "node:crypto";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import type { Call, CallMessage, Message, RunEvent } from "../engine/events.ts";
+import type { Graph } from "../engine/graph.ts";
+import { attemptId, runId } from "../engine/ids.ts";
+import { type Attempt, hasEnded, type Launch, newHead, type Outcome } from "../engine/run.ts";
+import { Run } from "../engine/state.ts";
+import type { Executor } from "../tasks/executor.ts";
+import { LiveRun } from "./live-run.ts";
+import { Refusal } from "./refusal.ts";
+
+/** Each event is one, and so is each attempt that it makes. */
+const MAX_STEPS = 100_000;
+/** After this many, the server's other work gets a turn. */
+const STEPS_PER_TURN = 200;
+
+/** The order of what is due at one time: an attempt is asked about at rest, and before its timers or calls settle it. */
+const RANK = { own: 0, answer: 1, question: 2, world: 3 };
+
+/** What happens to an attempt, and how long from now. */
+export type Answer = { afterMs: number; event: RunEvent }[];
+
+export interface Production {
+  launch: Launch;
+  graph: Graph;
+}
+
+export interface RehearsalOptions {
+  startMs: number;
+  /** These really run, and take no time. Nothing else touches the world. */
+  executors: ReadonlyMap<string, Executor>;
+  /** Finds the flow that a task calls, or throws a Refusal. */
+  find(call: Call, guarded: boolean): Promise<Production>;
+  /**
+   * Is asked about each open attempt when it changes, and again when its answer is used up. An empty answer leaves it
+   * to go on by itself. Undefined says that nobody will end it: its run then stays as it is, so that no timeout hides that.
+   */
+  answer(live: LiveRun, attempt: Attempt): Answer | undefined;
+  signal: AbortSignal;
+}
+
+interface Entry {
+  atMs: number;
+  rank: number;
+  /** An entry that is no longer wanted does not move the clock. */
+  isWanted?(): boolean;
+  act(): void | Promise<void>;
+}
+
+/** Plays a run and those that it waits for, in memory and on a clock that jumps. Locks are granted at once. */
+export class Rehearsal {
+  private readonly options: RehearsalOptions;
+  private readonly runs = new Map<string, LiveRun>();
+  private readonly agenda: Entry[] = [];
+  /** By run, the attempts to ask about. */
+  private readonly questions = new Map<string, Set<number>>();
+  /** The ids of the attempts whose answer is under way. */
+  private readonly answering = new Set<string>();
+  private readonly stalled = new Set<string>();
+  /** The stalled runs and those that wait for them. Their timers stand still. */
+  private readonly timeless = new Set<string>();
+  private nowMs: number;
+  private steps = 0;
+
+  constructor(options: RehearsalOptions) {
+    this.options = options;
+    this.nowMs = options.startMs;
+  }
+
+  /** Resolves with the run once it has ended or nothing more can happen. Throws when aborted or out of steps. */
+  async play(production: Production): Promise<LiveRun> {
+    const id = runId(this.nowMs, randomUUID().slice(-12));
+    this.start(id, production);
+    let yieldedAt = 0;
+    while (!hasEnded(this.live(id).run.head.status)) {
+      if (this.steps >= yieldedAt + STEPS_PER_TURN) {
+        yieldedAt = this.steps;
+        await nextTurn();
+      }
+      this.options.signal.throwIfAborted();
+      if (this.steps > MAX_STEPS) throw new Refusal("invalid", `The test did not end within ${MAX_STEPS} steps.`);
+      const entry = this.agenda.shift();
+      if (!entry) break;
+      if (entry.isWanted?.() === false) continue;
+      this.nowMs = entry.atMs;
+      await entry.act();
+    }
+    return this.live(id);
+  }
+
+  /** One of the runs that have been started. */
+  live(id: string): LiveRun {
+    const live = this.runs.get(id);
+    if (!live) throw new Error(`The rehearsal has no run ${id}`);
+    return live;
+  }
+
+  private start(id: string, { launch, graph }: Production): void {
+    const run = new Run(newHead(id, launch, this.nowMs));
+    this.runs.set(id, new LiveRun({ run, graph, version: 0, logCount: 0, bytes: 0 }, this.nowMs));
+    this.send(id, { type: "start" });
+  }
+
+  private plan(atMs: number, rank: number, act: Entry["act"], isWanted?: Entry["isWanted"]): void {
+    const entry = { atMs: Math.max(atMs, this.nowMs), rank, act, isWanted };
+    let [low, high] = [0, this.agenda.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      const other = this.agenda[middle] as Entry;
+      if ((other.atMs - entry.atMs || other.rank - rank) > 0) high = middle;
+      else low = middle + 1;
+    }
+    this.agenda.splice(low, 0, entry);
+  }
+
+  private send(id: string, event: RunEvent): void {
+    const known = this.runs.get(id);
+    if (!known) return;
+    const live = new LiveRun(known.loaded, this.nowMs);
+    const { head, lastSeq } = live.run;
+    live.send(event);
+    this.steps += 1 + live.run.lastSeq - lastSeq;
+    if (live.run.head !== head) this.follow(id, 0);
+    for (const seq of live.attempts.keys()) this.follow(id, seq);
+    for (const message of live.messages) this.plan(this.nowMs, RANK.world, () => this.deliver(message));
+  }
+
+  /** Plans what a changed attempt needs, or with 0 the run itself. */
+  private follow(id: string, seq: number): void {
+    const { run } = this.live(id);
+    const attempt = run.attempt(seq);
+    const { lock, wakeAt, status } = attempt ?? run.head;
+    if (wakeAt !== undefined) {
+      const isParked = hasEnded(status);
+      this.plan(
+        wakeAt,
+        isParked ? RANK.own : RANK.world,
+        () => this.send(id, { type: "wake", attempt: seq }),
+        () => (attempt ? run.attempt(seq) : run.head)?.wakeAt === wakeAt && (isParked || !this.timeless.has(id)),
+      );
+    }
+    if (hasEnded(status)) return;
+    const executor = this.options.executors.get(attempt?.executor ?? "");
+    if (lock?.stage === "wanted") this.plan(this.nowMs, RANK.own, () => this.send(id, { type: "grant", attempt: seq }));
+    else if (executor && status === "queued") this.plan(this.nowMs, RANK.own, () => this.execute(id, seq, executor));
+    else if (attempt && !executor) this.askLater(id, seq);
+  }
+
+  private async execute(id: string, seq: number, executor: Executor): Promise<void> {
+    const attempt = this.live(id).run.attempt(seq);
+    if (attempt?.status !== "queued") return;
+    const { signal } = this.options;
+    const ignore = async (): Promise<void> => {};
+    this.send(id, { type: "claim", attempt: seq, server: "rehearsal" });
+    const outcome = await executor
+      .run(attempt.input, signal, {
+        runId: id,
+        attemptId: attemptId(id, seq),
+        force: signal,
+        log: ignore,
+        keep: ignore,
+      })
+      .catch((error: Error): Outcome => ({ status: "failed", error: error.message }));
+    this.send(id, { type: "executed", attempt: seq, outcome });
+  }
+
+  private askLater(id: string, seq: number): void {
+    if (this.stalled.has(id) || this.answering.has(attemptId(id, seq))) return;
+    if (!this.questions.has(id)) this.plan(this.nowMs, RANK.question, () => this.ask(id));
+    this.questions.set(id, (this.questions.get(id) ?? new Set<number>()).add(seq));
+  }
+
+  private ask(id: string): void {
+    const live = this.live(id);
+    const answers = [...(this.questions.get(id) ?? [])]
+      .flatMap((seq) => live.run.attempt(seq) ?? [])
+      .filter(({ status }) => !hasEnded(status))
+      .map((attempt) => ({ seq: attempt.seq, answer: this.options.answer(live, attempt) }));
+    this.questions.delete(id);
+    if (answers.some(({ answer }) => !answer)) this.stall(id);
+    else for (const { seq, answer = [] } of answers) this.planAnswer(id, seq, answer);
+  }
+
+  private planAnswer(id: string, seq: number, answer: Answer): void {
+    const { run } = this.live(id);
+    const isOpen = (): boolean => !hasEnded(run.attempt(seq)?.status ?? "canceled");
+    for (const [index, { afterMs, event }] of answer.entries()) {
+      this.answering.add(attemptId(id, seq));
+      const act = (): void => {
+        this.send(id, event);
+        if (index < answer.length - 1) return;
+        this.answering.delete(attemptId(id, seq));
+        this.askLater(id, seq);
+      };
+      this.plan(this.nowMs + afterMs, RANK.answer, act, isOpen);
+    }
+  }
+
+  private stall(id: string): void {
+    this.stalled.add(id);
+    for (let at: string | undefined = id; at; at = this.live(at).run.head.parent?.run) this.timeless.add(at);
+  }
+
+  /** Notices go nowhere, since they are for what lies outside the runs. */
+  private async deliver({ to, body }: Message): Promise<void> {
+    if (body.type === "call") await this.call(to, body);
+    else if (body.type !== "notice") this.send(to, body);
+  }
+
+  /** A run that nobody waits for is found but not played, since nothing that it does can reach its caller. */
+  private async call(child: string, { call, caller, wait, depth, guarded }: CallMessage): Promise<void> {
+    if (!caller || hasEnded(this.live(caller.run).run.attempt(caller.attempt)?.status ?? "canceled")) return;
+    const tell = (outcome: Outcome): void =>
+      this.send(caller.run, { type: "childEnded", attempt: caller.attempt, child, outcome });
+    try {
+      const { launch, graph } = await this.options.find(call, guarded);
+      if (wait) this.start(child, { graph, launch: { ...launch, depth, parent: caller } });
+      else tell({ status: "succeeded", output: { id: child } });
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      tell({ status: "failed", error: error.message });
+    }
+  }
+}
