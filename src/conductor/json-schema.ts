@@ -3,6 +3,9 @@ import { runInNewContext } from "node:vm";
 import type { Ajv, ValidateFunction } from "ajv";
 import { type Json, type JsonObject, stringifyJson } from "../expressions/json.ts";
 import type { Limits } from "../expressions/limits.ts";
+import type { TaskDef, WorkflowDef } from "./schemas/definitions.ts";
+import type { Violation } from "./schemas/invalid.ts";
+import { tasksIn } from "./schemas/walk.ts";
 
 type SchemaDef = { name?: string; type?: string; data?: JsonObject };
 /** Says what is wrong with a value, if anything. */
@@ -19,19 +22,42 @@ function plain(value: Json): JsonObject {
 function validatorOf(data: JsonObject): ValidateFunction {
   const known = validators.get(data);
   if (known) return known;
-  const { $schema, ...schema } = plain(data);
+  // `$async` is Ajv's own, and would turn the verdict into a promise.
+  const { $schema, $async: _, ...schema } = plain(data);
   const [, year] = /draft\/(2019|2020)/.exec(String($schema)) ?? [];
   const Validator: typeof Ajv = createRequire(import.meta.url)(year ? `ajv/dist/${year}.js` : "ajv");
-  const validate = new Validator({ strict: false, validateFormats: false, ownProperties: true, logger: false }).compile(
-    schema,
-  );
+  const ajv = new Validator({ strict: false, validateFormats: false, ownProperties: true, logger: false });
+  // Schemas written for draft 4 name themselves with `id`, which Ajv would refuse.
+  const validate = ajv.removeKeyword("id").compile(schema);
   validators.set(data, validate);
   return validate;
 }
 
 /** Undefined where there is nothing to check against: no schema, one that is not JSON Schema, or only its name. */
+function dataOf(schema: SchemaDef | undefined): JsonObject | undefined {
+  return schema?.type === "AVRO" || schema?.type === "PROTOBUF" ? undefined : schema?.data;
+}
+
+/** The enforced schemas that do not compile, and so would fail every run. */
+export function* schemaViolations(def: WorkflowDef | TaskDef, prefix = ""): Generator<Violation> {
+  for (const field of def.enforceSchema ? (["inputSchema", "outputSchema"] as const) : []) {
+    const data = dataOf(def[field]);
+    try {
+      if (data) validatorOf(data);
+    } catch (error) {
+      const message = `The ${field} of ${def.name} is not a valid JSON Schema: ${(error as Error).message}`;
+      yield { path: `${prefix}${field}.data`, message };
+    }
+  }
+  for (const { taskReferenceName, taskDefinition, subWorkflowParam } of tasksIn("tasks" in def ? def.tasks : [])) {
+    const [path, inline] = [`${prefix}tasks[${taskReferenceName}]`, subWorkflowParam?.workflowDefinition];
+    if (taskDefinition) yield* schemaViolations(taskDefinition, `${path}.taskDefinition.`);
+    if (typeof inline === "object") yield* schemaViolations(inline, `${path}.subWorkflowParam.workflowDefinition.`);
+  }
+}
+
 export function schemaCheck(side: "input" | "output", schema: SchemaDef | undefined): Check | undefined {
-  const data = schema?.type === "AVRO" || schema?.type === "PROTOBUF" ? undefined : schema?.data;
+  const data = dataOf(schema);
   if (!data) return undefined;
   return (value, limits) => {
     try {

@@ -3,8 +3,10 @@ import type { CatalogEditor } from "../../runtime/catalog.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { namesSecret } from "../dialect.ts";
 import { classifierOf } from "../graph/workflow-graph.ts";
+import { schemaViolations } from "../json-schema.ts";
 import type { Registry } from "../registry.ts";
 import { readTaskDef, readWorkflowDef, type TaskDef, type WorkflowDef } from "../schemas/definitions.ts";
+import { refuseAny } from "../schemas/invalid.ts";
 import { tasksIn } from "../schemas/walk.ts";
 import { isSystemType } from "../tasks/names.ts";
 import type { ApiCall, Handler, Routes } from "./call.ts";
@@ -26,10 +28,13 @@ function found<T extends Definition>(call: ApiCall, def: T | undefined, otherwis
 }
 
 function save<T extends Definition>(call: ApiCall, editor: CatalogEditor, registry: Registry<T>, def: T): void {
-  const nowMs = call.conductor.runtime.clock.now();
-  const before = demandOpen(call, registry.get(def.name, "version" in def ? def.version : undefined));
-  const times = before ? { createTime: before.createTime, updateTime: nowMs } : { createTime: nowMs, updateTime: 0 };
-  registry.put(editor, { ...demandOpen(call, def), ...times });
+  demandOpen(call, registry.get(def.name, "version" in def ? def.version : undefined));
+  refuseAny(schemaViolations(demandOpen(call, def)));
+  registry.put(editor, def);
+}
+
+function now(call: ApiCall): number {
+  return call.conductor.runtime.clock.now();
 }
 
 /** Answers from the catalog as it is now, on whichever server it was changed. */
@@ -56,7 +61,9 @@ function byName(defs: WorkflowDef[]): Map<string, WorkflowDef[]> {
 
 export function metadataRoutes(warn: (message: string) => void): Routes {
   function saveWorkflow(call: ApiCall, editor: CatalogEditor, def: WorkflowDef): void {
-    save(call, editor, call.conductor.workflows, def);
+    const before = call.conductor.workflows.get(def.name, def.version);
+    const updateTime = before || call.request.method === "PUT" ? now(call) : def.updateTime;
+    save(call, editor, call.conductor.workflows, { ...def, createTime: before?.createTime ?? now(call), updateTime });
     for (const type of new Set([...tasksIn(def.tasks)].map((task) => task.type))) {
       if (type !== "SIMPLE" && !isSystemType(type))
         warn(`Baton does not run tasks of type ${type}. Those of ${def.name} wait for a worker on the queue ${type}.`);
@@ -76,8 +83,8 @@ export function metadataRoutes(warn: (message: string) => void): Routes {
       for (const def of defs) saveWorkflow(call, editor, def);
       return { bulkSuccessfulResults: defs.map(({ name }) => name), bulkErrorResults: {} };
     }),
-    "POST /metadata/workflow/validate": reading(
-      (call) => void readWorkflowDef(call.json(), call.conductor.surroundings),
+    "POST /metadata/workflow/validate": reading((call) =>
+      refuseAny(schemaViolations(readWorkflowDef(call.json(), call.conductor.surroundings))),
     ),
     "GET /metadata/workflow": reading((call) => {
       const wanted = call.text("classifier")?.toLowerCase();
@@ -107,12 +114,21 @@ export function metadataRoutes(warn: (message: string) => void): Routes {
     ),
 
     "POST /metadata/taskdefs": editing((call, editor) => {
-      for (const json of call.jsonList()) save(call, editor, call.conductor.taskDefs, readTaskDef(json));
+      // Conductor names the calling application here, and never knows one.
+      const audit = { createdBy: "", createTime: now(call), updatedBy: undefined, updateTime: 0 };
+      for (const json of call.jsonList())
+        save(call, editor, call.conductor.taskDefs, { ...readTaskDef(json), ...audit });
     }),
     "PUT /metadata/taskdefs": editing((call, editor) => {
       const def = readTaskDef(call.json());
-      found(call, call.conductor.taskDefs.get(def.name), `No such task by name ${def.name}`);
-      save(call, editor, call.conductor.taskDefs, def);
+      const before = found(call, call.conductor.taskDefs.get(def.name), `No such task by name ${def.name}`);
+      const audit = {
+        createdBy: before.createdBy,
+        createTime: before.createTime,
+        updatedBy: "",
+        updateTime: now(call),
+      };
+      save(call, editor, call.conductor.taskDefs, { ...def, ...audit });
     }),
     "GET /metadata/taskdefs": reading((call) => call.conductor.taskDefs.all().filter((def) => isOpenTo(call, def))),
     "GET /metadata/taskdefs/:name": reading(namedTaskDef),
