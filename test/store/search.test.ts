@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { connectTo } from "../../src/store/connect.ts";
+import type { Search } from "../../src/store/search.ts";
 import { openStore } from "../../src/store/sql-store.ts";
 import { openSqlite } from "../../src/store/sqlite.ts";
 import { describeDatabases, newDatabase } from "../support/databases.ts";
@@ -10,8 +11,9 @@ const among = (field, ...values) => ({ is: "in", field, values });
 
 function describeSearch(open) {
   const cleanups = [];
-  let search;
-  const runs = async (where, page) => (await search.runs({ is: "all", of: [among("run.flow", "f"), where] }, page)).hits;
+  let search: Search;
+  const runs = async (where, page) =>
+    (await search.runs({ is: "all", of: [among("run.flow", "f"), where] }, page)).hits;
   const ids = (...numbers) => numbers.map(idOf);
 
   beforeAll(async () => {

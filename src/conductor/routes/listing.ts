@@ -1,0 +1,113 @@
+// Replies that list runs or tasks. Each can be megabytes, so they are read and sent one at a time.
+import { Readable } from "node:stream";
+import type { FastifyInstance } from "fastify";
+import type { Caller } from "../../engine/run.ts";
+import { stringifyJson } from "../../expressions/json.ts";
+import type { LiveRun } from "../../runtime/live-run.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { Condition, Found, Page } from "../../store/search.ts";
+import type { ConductorDialect } from "../dialect.ts";
+import { CONDUCTOR } from "../graph/extra.ts";
+import { isRow } from "../graph/rows.ts";
+import { all, among } from "../search/fields.ts";
+import { type TaskView, taskView } from "../views/task.ts";
+import { ApiCall, type Routes } from "./call.ts";
+import { rowsOf } from "./lookup.ts";
+
+export const MAX_PAGE_SIZE = 5000;
+const READ_AHEAD_CHARACTERS = 16 * 1024 * 1024;
+
+/** JSON text, made as it is sent. */
+export type Pieces = AsyncIterable<string>;
+/** A handler refuses before it resolves. After that the status is on its way. */
+export type Listings = Record<keyof Routes, (call: ApiCall) => Promise<Pieces>>;
+
+export function addListings(
+  app: FastifyInstance,
+  conductor: ConductorDialect,
+  listings: Listings,
+  onError: (error: unknown) => void,
+): void {
+  for (const [route, handler] of Object.entries(listings)) {
+    const [method = "", url = ""] = route.split(" ");
+    app.route({
+      method,
+      url,
+      config: { access: "keyless" },
+      async handler(request, reply) {
+        const body = Readable.from(await handler(new ApiCall(request, conductor)), { objectMode: false });
+        return reply.type("application/json; charset=utf-8").send(body.on("error", onError));
+      },
+    });
+  }
+}
+
+export function visibleTo({ principal }: ApiCall): Condition {
+  return principal.hasKey ? all() : among("run.guarded", 0);
+}
+
+/** Narrows conditions to the Conductor runs that the caller may see. */
+export function listable(call: ApiCall, ...conditions: Condition[]): Condition {
+  return all(among("run.dialect", CONDUCTOR), visibleTo(call), ...conditions);
+}
+
+export function pageOf(call: ApiCall, sizeName: string, defaultSize: number): Required<Omit<Page, "order">> {
+  const [offset, limit] = [call.integer("start") ?? 0, call.integer(sizeName) ?? defaultSize];
+  if (offset < 0 || limit < 0) throw new Refusal("invalid", `The parameters start and ${sizeName} cannot be negative`);
+  return { offset, limit };
+}
+
+export async function* jsonList(items: Pieces): Pieces {
+  let separator = "[";
+  for await (const item of items) {
+    yield separator + item;
+    separator = ",";
+  }
+  yield separator === "[" ? "[]" : "]";
+}
+
+export async function* searchResult({ total }: Found<unknown>, items: Pieces): Pieces {
+  yield `{"totalHits":${total},"results":`;
+  yield* jsonList(items);
+  yield "}";
+}
+
+/** Passes over a run that was removed after it was found. */
+export async function* eachWorkflow(call: ApiCall, ids: string[], view: (live: LiveRun) => object): Pieces {
+  for (const id of ids) {
+    const text = await call.conductor.runtime.withRun(id, (live) => stringifyJson(view(live)));
+    if (text) yield text;
+  }
+}
+
+export function byRun(hits: Caller[]): Map<string, Caller[]> {
+  const groups = new Map<string, Caller[]>();
+  for (const hit of hits) if (!groups.get(hit.run)?.push(hit)) groups.set(hit.run, [hit]);
+  return groups;
+}
+
+/** Reading a run costs as much as all its tasks, so its later hits are made along with the first, while there is room. */
+export async function* eachTask(call: ApiCall, hits: Caller[], view: (task: TaskView) => object): Pieces {
+  const groups = byRun(hits);
+  const made = new Map<Caller, string>();
+  let heldCharacters = 0;
+
+  function make(live: LiveRun, first: Caller): void {
+    const group = groups.get(first.run) ?? [];
+    for (const hit of group.slice(group.indexOf(first))) {
+      if (hit !== first && heldCharacters > READ_AHEAD_CHARACTERS) return;
+      const attempt = live.run.attempt(hit.attempt);
+      const text = attempt && isRow(attempt) ? stringifyJson(view(taskView(rowsOf(live), attempt))) : "";
+      heldCharacters += text.length - (made.get(hit)?.length ?? 0);
+      made.set(hit, text);
+    }
+  }
+
+  for (const hit of hits) {
+    if (!made.has(hit)) await call.conductor.runtime.withRun(hit.run, (live) => make(live, hit));
+    const text = made.get(hit) ?? "";
+    made.delete(hit);
+    heldCharacters -= text.length;
+    if (text) yield text;
+  }
+}

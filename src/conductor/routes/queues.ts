@@ -1,0 +1,65 @@
+import type { LiveRun } from "../../runtime/live-run.ts";
+import type { Condition } from "../../store/search.ts";
+import { among } from "../search/fields.ts";
+import { queueName } from "../tasks/worker.ts";
+import type { ApiCall, Routes } from "./call.ts";
+import { byRun, eachTask, jsonList, type Listings, listable, pageOf, visibleTo } from "./listing.ts";
+
+/** A flow's worker tasks count too, since Conductor's workers serve them. */
+function sizes(call: ApiCall, queues?: string[]): Promise<Map<string, number>> {
+  return call.conductor.runtime.store.search.queueSizes(visibleTo(call), queues);
+}
+
+function pending(call: ApiCall): Condition {
+  const isOpen = among("attempt.shownStatus", "SCHEDULED", "IN_PROGRESS");
+  const isGoing: Condition = { is: "unset", field: "run.endedAt" };
+  return listable(call, isGoing, isOpen, among("attempt.shownName", call.segment("type")));
+}
+
+/** Takes a task back from its worker. Returns whether it is now on a workers' queue. */
+function putBack(call: ApiCall, live: LiveRun, seq: number): boolean {
+  const attempt = live.run.attempt(seq);
+  if (attempt?.queue === undefined || attempt.executor !== undefined) return false;
+  if (attempt.status !== "running") return attempt.status === "queued" || attempt.status === "waiting";
+  return live.send({ type: "release", attempt: seq, error: attempt.error, delayMs: 0 }, call.principal.name);
+}
+
+async function requeue(call: ApiCall): Promise<string> {
+  const { runtime } = call.conductor;
+  let count = 0;
+  for (const [run, hits] of byRun((await runtime.store.search.attempts(pending(call))).hits)) {
+    const queued = await runtime.withRun(run, (live) => hits.filter(({ attempt }) => putBack(call, live, attempt)));
+    count += queued?.length ?? 0;
+  }
+  return String(count);
+}
+
+export const QUEUE_ROUTES: Routes = {
+  "GET /tasks/queue/sizes": async (call) => {
+    call.required("taskType");
+    return Object.fromEntries(await sizes(call, call.list("taskType")));
+  },
+  "GET /tasks/queue/size": async (call) => {
+    const queue = queueName(call.required("taskType"), call.text("domain")?.trim());
+    return (await sizes(call, [queue])).get(queue);
+  },
+  "GET /tasks/queue/all": async (call) => Object.fromEntries(await sizes(call)),
+  // `a` is the name of Conductor's one shard. A claim needs no acknowledgement, so none is ever outstanding.
+  "GET /tasks/queue/all/verbose": async (call) =>
+    Object.fromEntries([...(await sizes(call))].map(([queue, size]) => [queue, { a: { size, uacked: 0 } }])),
+  "GET /tasks/queue/polldata": (call) => {
+    const taskType = call.required("taskType");
+    return call.conductor.polls.all().filter((poll) => poll.queueName === taskType);
+  },
+  "GET /tasks/queue/polldata/all": (call) => call.conductor.polls.all(),
+  "POST /tasks/queue/requeue/:type": requeue,
+};
+
+export const PENDING_LISTINGS: Listings = {
+  "GET /admin/task/:type": async (call) => {
+    const order = [{ field: "run.id", descending: false } as const];
+    const page = { ...pageOf(call, "count", 100), order };
+    const { hits } = await call.conductor.runtime.store.search.attempts(pending(call), page);
+    return jsonList(eachTask(call, hits, (task) => task));
+  },
+};

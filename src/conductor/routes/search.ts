@@ -1,0 +1,65 @@
+import type { LiveRun } from "../../runtime/live-run.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { Condition, Page } from "../../store/search.ts";
+import { among, any, readSort, type Subject, TASKS, WORKFLOWS } from "../search/fields.ts";
+import { readFreeText } from "../search/free-text.ts";
+import { readQuery } from "../search/query.ts";
+import { taskSummary, workflowSummary } from "../views/summaries.ts";
+import type { TaskView } from "../views/task.ts";
+import type { ApiCall } from "./call.ts";
+import { eachTask, eachWorkflow, type Listings, listable, MAX_PAGE_SIZE, pageOf, searchResult } from "./listing.ts";
+import { viewOf } from "./lookup.ts";
+
+type Listing = Listings[keyof Listings];
+
+/** A task that failed its run before it had an input leaves no row. */
+const HAS_ROW = any(
+  { is: "not", of: among("attempt.input", "null") },
+  { is: "member", field: "attempt.record", key: "enteredAt", parts: ["", ""] },
+);
+
+function readSearch(call: ApiCall, subject: Subject, ...more: Condition[]): [Condition, Page] {
+  const page = pageOf(call, "size", 100);
+  if (page.limit > MAX_PAGE_SIZE)
+    throw new Refusal("invalid", `Cannot return more than ${MAX_PAGE_SIZE} results. Please use pagination.`);
+  const query = readQuery(subject, call.text("query") ?? "");
+  const freeText = readFreeText(subject, call.text("freeText") ?? "");
+  const sort = call.list("sort").flatMap((entries) => entries.split("|"));
+  return [listable(call, ...more, query, freeText), { ...page, order: readSort(subject, sort) }];
+}
+
+function workflows(view: (live: LiveRun) => object): Listing {
+  return async (call) => {
+    const classifiers = call.list("classifier");
+    const filters: Condition[] = classifiers.length > 0 ? [among("run.category", ...classifiers)] : [];
+    if (call.flag("topLevelOnly", false)) filters.push({ is: "unset", field: "run.parent" });
+    const found = await call.conductor.runtime.store.search.runs(...readSearch(call, WORKFLOWS, ...filters));
+    return searchResult(found, eachWorkflow(call, found.hits, view));
+  };
+}
+
+function workflowsByTasks(view: (live: LiveRun) => object): Listing {
+  return async (call) => {
+    const found = await call.conductor.runtime.store.search.runsOfAttempts(...readSearch(call, TASKS, HAS_ROW));
+    return searchResult(found, eachWorkflow(call, found.hits, view));
+  };
+}
+
+function tasks(view: (task: TaskView) => object): Listing {
+  return async (call) => {
+    const found = await call.conductor.runtime.store.search.attempts(...readSearch(call, TASKS, HAS_ROW));
+    return searchResult(found, eachTask(call, found.hits, view));
+  };
+}
+
+const whole = (live: LiveRun): object => viewOf(live, false);
+const summary = (live: LiveRun): object => workflowSummary(viewOf(live, false));
+
+export const SEARCH_LISTINGS: Listings = {
+  "GET /workflow/search": workflows(summary),
+  "GET /workflow/search-v2": workflows(whole),
+  "GET /workflow/search-by-tasks": workflowsByTasks(summary),
+  "GET /workflow/search-by-tasks-v2": workflowsByTasks(whole),
+  "GET /tasks/search": tasks(taskSummary),
+  "GET /tasks/search-v2": tasks((task) => task),
+};
