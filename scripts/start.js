@@ -10,6 +10,8 @@ const args = process.argv.slice(2);
 
 // npm runs scripts in the package's folder, but paths are relative to where the user is.
 process.chdir(process.env.INIT_CWD ?? ".");
+// This comes from our .npmrc, and would silence npm in a flow's commands too.
+if (process.env.npm_config_loglevel === "silent") delete process.env.npm_config_loglevel;
 // The command runs in this process, so that signals and the exit code need no passing on.
 if (args.length === 0) process.argv.push("serve", "--flows", join(ROOT, "examples"));
 await import(pathToFileURL(CLI).href);

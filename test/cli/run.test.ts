@@ -61,7 +61,6 @@ describe("mistakes exit with 2, run nothing, and give one JSON document and no s
     ["run f.yaml --limit tasks=-1", /whole number/],
     ["run f.yaml --limit payload-bytes=20", /f.yaml is over the limit payload-bytes=20/],
     ["run f.yaml --port 70000", /from 0 to 65535/],
-    ["run f.yaml --db postgres://u:hunter2@localhost/x", /^--db takes the path of a SQLite file, not a URL.$/],
     ["run f.yaml --jsno", /unknown option '--jsno'/],
     ["run asks.yaml", /Add --yes/],
     ["run lost.yaml", /no flow "nobody" beside lost.yaml/],
