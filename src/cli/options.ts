@@ -1,6 +1,8 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { DEFAULT_LIMITS, type Limits, limitName } from "../expressions/limits.ts";
 
+import { parseDurationMs } from "../flow/duration.ts";
+
 export const DEFAULT_PORT = 8080;
 export const DEFAULT_DATA = ".baton";
 
@@ -32,6 +34,13 @@ export function wholeNumber(least: number, most: number = Number.MAX_SAFE_INTEGE
     const range = most === Number.MAX_SAFE_INTEGER ? `of at least ${least}` : `from ${least} to ${most}`;
     throw new InvalidArgumentError(`Give a whole number ${range}.`);
   };
+}
+
+/** In milliseconds. */
+export function duration(text: string): number {
+  const durationMs = parseDurationMs(text);
+  if (durationMs === undefined) throw new InvalidArgumentError("Give a duration with its unit, such as 30s or 90d.");
+  return durationMs;
 }
 
 export function webUrl(text: string): string {

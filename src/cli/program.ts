@@ -8,6 +8,7 @@ import {
   addLimits,
   DEFAULT_DATA,
   DEFAULT_PORT,
+  duration,
   isOn,
   nonEmpty,
   option,
@@ -26,12 +27,13 @@ const STARTING = [
   option("--input <name=value>", "give an input; may be repeated").argParser(addInput),
   option("-y, --yes", "start without asking, even if the trigger has confirm: true"),
 ];
+const DATA = option("--data <folder>", "holds the store and admin.key").argParser(nonEmpty).default(DEFAULT_DATA);
 const CLIENT = [
   option("--server <url>", "the server (default: the one that uses the data folder)").argParser(webUrl),
   option("--data <folder>", `where to find the key, if not in BATON_KEY (default: ${DEFAULT_DATA})`),
 ];
 const port = (description: string): Option => option("--port <port>", description).argParser(wholeNumber(0, 65_535));
-const db = (description: string): Option => option("--db <file>", description).argParser(nonEmpty);
+const db = (description: string): Option => option("--db <file-or-url>", description).argParser(nonEmpty);
 
 /** Each command's code is loaded only when it runs. It is given its arguments, then its options. */
 const COMMANDS: [
@@ -43,7 +45,7 @@ const COMMANDS: [
   [
     "run <file>",
     "run a flow here and now, with no server",
-    [...STARTING, port("also serve workers on this port"), db("keep the run in this SQLite file"), LIMIT],
+    [...STARTING, port("also serve workers on this port"), db("keep the run in this store"), LIMIT],
     async () => (await import("./commands/run.ts")).run,
   ],
   ["check <files...>", "find the mistakes in flows", [LIMIT], async () => (await import("./commands/check.ts")).check],
@@ -53,14 +55,26 @@ const COMMANDS: [
     [
       port("the port; 0 takes a free one").default(DEFAULT_PORT),
       option("--host <address>", "the address to listen on").argParser(nonEmpty).default("127.0.0.1"),
-      option("--data <folder>", "holds the store and admin.key").argParser(nonEmpty).default(DEFAULT_DATA),
-      db("the SQLite file (default: baton.db in the data folder)"),
+      DATA,
+      db("a SQLite file, or a postgres:// or mysql:// URL (default: baton.db in the data folder)"),
+      option("--retention <duration>", "delete runs this long after their end (default: keep them)").argParser(
+        duration,
+      ),
+      option("--drain <duration>", "how long running tasks get to end when the server stops")
+        .argParser(duration)
+        .default(20_000, "20s"),
       option("--flows <folder>", "load the flows in a folder, and follow edits").argParser(nonEmpty),
       option("--public-url <url>", "where a proxy in front of the server is reached").argParser(webUrl),
       option("--anonymous-conductor", "let callers use Conductor's API without a key, even from other hosts"),
       LIMIT,
     ],
     async () => (await import("./commands/serve.ts")).serve,
+  ],
+  [
+    "backup <file>",
+    "copy a SQLite store, also while a server uses it",
+    [DATA, db("the SQLite file (default: baton.db in the data folder)")],
+    async () => (await import("./commands/backup.ts")).backup,
   ],
   [
     "apply <files...>",

@@ -6,6 +6,9 @@ import type { Batch } from "./batch.ts";
 import type { Clock } from "./clock.ts";
 import type { LiveRun } from "./live-run.ts";
 import { admit } from "./rates.ts";
+import { Refusal } from "./refusal.ts";
+
+const MAX_POLLS = 10_000;
 
 export interface PollRequest<T> {
   queue: string;
@@ -41,6 +44,7 @@ export class Queues {
   private readonly serving = new Set<Poll>();
   /** For the queues that a rate limit holds back. */
   private readonly alarms: Alarms;
+  private count = 0;
   private isClosed = false;
 
   /** `wake` asks for a batch. */
@@ -68,6 +72,9 @@ export class Queues {
 
   add<T>(request: PollRequest<T>): Promise<T[]> {
     if (this.isClosed) return Promise.resolve([]);
+    if (this.count >= MAX_POLLS && !request.server)
+      return Promise.reject(new Refusal("unavailable", "Too many polls are waiting. Try again."));
+    this.count++;
     return new Promise<unknown[]>((resolve, reject) => {
       const untilMs = this.clock.now() + request.waitMs;
       const poll: Poll = { request, untilMs, claimed: [], isOwed: false, resolve, reject };
@@ -178,7 +185,8 @@ export class Queues {
   private remove(poll: Poll): Poll {
     poll.cancelTimer?.();
     const polls = this.waiting.get(poll.request.queue);
-    if (polls?.delete(poll) && polls.size === 0) this.waiting.delete(poll.request.queue);
+    if (polls?.delete(poll)) this.count--;
+    if (polls?.size === 0) this.waiting.delete(poll.request.queue);
     return poll;
   }
 }

@@ -16,6 +16,7 @@ import type { LiveRun } from "./live-run.ts";
 import { Locks } from "./locks.ts";
 import { Mail } from "./mail.ts";
 import { type PollRequest, Queues } from "./queues.ts";
+import { Retention } from "./retention.ts";
 import { startRun } from "./starter.ts";
 import { Timers } from "./timers.ts";
 import { Watchers } from "./watchers.ts";
@@ -28,6 +29,8 @@ export interface RuntimeOptions {
   executors: Record<string, Executor>;
   /** Is told of failures in the background, where there is no caller. */
   onError(error: unknown): void;
+  /** How long a run is kept after its end. Without it, nothing is deleted. */
+  retentionMs?: number;
   clock?: Clock;
   /** Gives the random part of ids, so that a simulation can repeat itself. */
   uuid?(): string;
@@ -53,13 +56,22 @@ export class Runtime {
   private readonly mail: Mail;
   private readonly dispatch: Dispatch;
   private readonly listeners = new Set<ChangeListener>();
+  private readonly retention: Retention | undefined;
   private readonly watchers = new Watchers();
   private readonly cluster: Cluster;
   /** The versions of the runs that this server follows, when it last looked for other servers' changes. */
   private lookedAt = new Map<string, number>();
   private cancelDrain: (() => void) | undefined;
 
-  constructor({ store, limits, executors, onError, clock = systemClock, uuid = randomUUID }: RuntimeOptions) {
+  constructor({
+    store,
+    limits,
+    executors,
+    onError,
+    clock = systemClock,
+    uuid = randomUUID,
+    retentionMs,
+  }: RuntimeOptions) {
     this.uuid = uuid;
     this.serverId = uuid();
     this.store = store;
@@ -84,6 +96,7 @@ export class Runtime {
       this.committer.submit({ run, isChore: true, apply: (batch) => batch.get(run)?.send({ type: "wake", attempt }) }),
     );
     this.mail = new Mail(store, this.committer, definitions, this.chores);
+    this.retention = retentionMs === undefined ? undefined : new Retention(store, clock, this.chores, retentionMs);
     this.dispatch = new Dispatch(this, this.chores, executors);
     this.cluster = new Cluster(store, clock, this.chores, this.serverId, {
       look: () => this.look(),
@@ -98,8 +111,13 @@ export class Runtime {
     if (this.store.isShared) await this.cluster.join();
     else this.dispatch.recover(await this.store.executingAttempts());
     this.dispatch.start();
+    this.retention?.start();
     for (const message of await this.store.undeliveredMessages()) this.mail.post(message);
     await this.takeUpLocksAndTimers();
+  }
+
+  get reachesStore(): boolean {
+    return !this.store.isShared || this.cluster.isInTouch;
   }
 
   /** Starts a run, and resolves with the view of it after its first step, once that is on disk. */
@@ -233,6 +251,7 @@ export class Runtime {
     if (this.chores.isClosing) return;
     this.chores.isClosing = true;
     this.timers.stop();
+    this.retention?.stop();
     this.queues.close();
     this.locks.stop();
     if (drainMs > 0) this.cancelDrain = this.clock.after(drainMs, () => this.dispatch.stopAll());

@@ -9,6 +9,7 @@ import { Refusal } from "../runtime/refusal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { Access, type Exposure } from "./access.ts";
 import { Keys } from "./keys.ts";
+import { boundBodies } from "./overload.ts";
 import { flowRoutes } from "./routes/flows.ts";
 import { logRoutes } from "./routes/logs.ts";
 import { runRoutes } from "./routes/runs.ts";
@@ -34,7 +35,7 @@ interface ServerOptions extends Exposure {
 
 export function createServer(options: ServerOptions): FastifyInstance {
   const { runtime, flows, log } = options;
-  const keys = new Keys(options.adminKey);
+  const keys = new Keys(runtime.catalog, options.adminKey);
   const access = new Access(keys, options);
   const app = Fastify({
     bodyLimit: runtime.limits.payloadBytes,
@@ -51,9 +52,21 @@ export function createServer(options: ServerOptions): FastifyInstance {
     const level = request.routeOptions.config.access;
     access.refuseForeign(request.raw);
     const isOpen = level === "public" || request.is404;
-    request.principal = isOpen ? ANONYMOUS : access.identify(request.raw, level === "keyless", runtime.clock.now());
+    const identify = (): void => {
+      request.principal = isOpen ? ANONYMOUS : access.identify(request.raw, level === "keyless", runtime.clock.now());
+    };
+    try {
+      identify();
+    } catch {
+      // The key may be that of a server which has only just started.
+      return void runtime.catalog
+        .refresh()
+        .then(identify)
+        .then(() => done(), done);
+    }
     done();
   });
+  boundBodies(app, runtime.limits);
 
   const explain = (error: unknown): { status: number; message: string } => {
     const { status, message } = describeError(error);
@@ -77,8 +90,8 @@ export function createServer(options: ServerOptions): FastifyInstance {
   runRoutes(app, runtime, flows);
   logRoutes(app, runtime);
 
-  const tokenFor = (key: string): string | undefined =>
-    keys.isKey(key) ? keys.tokenAt(runtime.clock.now()) : undefined;
+  const tokenFor = (key: string): Promise<string | undefined> =>
+    runtime.catalog.refresh().then(() => keys.tokenFor(key, runtime.clock.now()));
   app.register(mountConductor, { prefix: "/api", runtime, explain, tokenFor, warn: (text: string) => log.warn(text) });
   return app;
 }

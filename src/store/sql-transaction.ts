@@ -1,3 +1,4 @@
+import { runId } from "../engine/ids.ts";
 import type { Caller } from "../engine/run.ts";
 import { type Json, parseJson, stringifyJson } from "../expressions/json.ts";
 import type { Connection, Database, SqlValue, Table } from "./database.ts";
@@ -133,8 +134,23 @@ export class SqlTransaction implements Transaction {
     return sizes;
   }
 
+  async lockRunsEndedBefore(atMs: number, limit: number): Promise<string[]> {
+    // Ids begin with the time, so the runs that are too young are never read.
+    const old = `SELECT id FROM runs r WHERE id < ? AND ended_at < ?
+      AND NOT EXISTS (SELECT 1 FROM runs p WHERE p.id = r.parent AND p.ended_at IS NULL)`;
+    const found = await this.sql.query<{ id: string }>(`${old} ORDER BY id LIMIT ?`, runId(atMs, ""), atMs, limit);
+    if (found.length === 0) return [];
+    // One may have been retried before it was held.
+    const held = await this.lockRuns(
+      found.map(({ id }) => id),
+      "skip",
+    );
+    const still = await this.sql.query<{ id: string }>(`${old} AND id IN (?)`, runId(atMs, ""), atMs, [...held.keys()]);
+    return still.map(({ id }) => id);
+  }
+
   async deleteRuns(ids: string[]): Promise<void> {
-    for (const table of ["attempts", "journal", "logs"])
+    for (const table of ["attempts", "journal", "logs", "limits"])
       await this.sql.execute(`DELETE FROM ${table} WHERE run_id IN (?)`, ids);
     await this.sql.execute("DELETE FROM runs WHERE id IN (?)", ids);
   }
@@ -144,7 +160,7 @@ export class SqlTransaction implements Transaction {
     // Writing each row makes the missing ones, and holds them all.
     await this.sql.upsert(
       LIMITS,
-      keys.map((key) => [key, null]),
+      keys.map((key) => [key, null, null]),
     );
     const rows = await this.sql.query<{ name: string; state: string | null }>(
       "SELECT name, state FROM limits WHERE name IN (?)",
@@ -157,7 +173,11 @@ export class SqlTransaction implements Transaction {
   writeLimits(limits: Map<string, Json>): Promise<void> {
     return this.sql.upsert(
       LIMITS,
-      [...limits].map(([name, state]) => [nameKey(name), stringifyJson(state)]),
+      [...limits].map(([name, state]) => [
+        nameKey(name),
+        stringifyJson(state),
+        typeof state === "string" && couldBeId(state) ? state : null,
+      ]),
     );
   }
 

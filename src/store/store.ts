@@ -92,7 +92,9 @@ export interface Transaction extends Reader {
   peekQueue(queue: string, lane: Lane, limit: number): Promise<QueuedAttempt[]>;
   /** Returns about how many bytes each run's changes took. */
   writeRuns(changes: RunChanges[], nowMs: number): Promise<number[]>;
-  /** Deletes runs with their attempts, journals and logs. */
+  /** Holds and gives runs that ended before then, leaving out those that a live run has called or another server holds. */
+  lockRunsEndedBefore(atMs: number, limit: number): Promise<string[]>;
+  /** Deletes runs with their attempts, journals and logs, and the limits whose state is their id. */
   deleteRuns(ids: string[]): Promise<void>;
   /** Gives what is stored under each name, or null, and holds them until the transaction ends. Take runs first. */
   lockLimits(names: string[]): Promise<Map<string, Json>>;

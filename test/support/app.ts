@@ -19,6 +19,7 @@ await build();
 interface AppOptions extends Partial<Exposure> {
   limits?: Partial<Limits>;
   db?: string;
+  retentionMs?: number;
   clock?: FakeClock;
   defer?: Defer;
 }
@@ -28,12 +29,26 @@ interface AppOptions extends Partial<Exposure> {
  * an empty queue is answered only once the clock moves, unless it is a batch poll with `timeout=0`.
  */
 export async function openApp(options: AppOptions = {}) {
-  const { db = ":memory:", clock = new FakeClock(), defer = onTestFinished, limits: changes, ...exposure } = options;
+  const {
+    db = ":memory:",
+    clock = new FakeClock(),
+    defer = onTestFinished,
+    limits: changes,
+    retentionMs,
+    ...exposure
+  } = options;
   const limits = { ...DEFAULT_LIMITS, ...changes };
   const [warnings, errors]: [string[], unknown[]] = [[], []];
   const log = { info() {}, warn: (text: string) => warnings.push(text), error: (error: unknown) => errors.push(error) };
   const executors = { ...flowExecutors(tempFolder({}, defer), limits), ...conductorExecutors(limits) };
-  const runtime = new Runtime({ store: await openStore(openSqlite(db)), limits, executors, clock, onError: log.error });
+  const runtime = new Runtime({
+    store: await openStore(openSqlite(db)),
+    limits,
+    executors,
+    clock,
+    retentionMs,
+    onError: log.error,
+  });
   const flows = new FlowDialect(runtime);
   runtime.definitions.register(flows);
   installConductor(runtime);

@@ -19,7 +19,7 @@ export async function startServer({
   cwd = tempFolder(files, defer),
 }: ServerOptions = {}) {
   async function launch(port: string) {
-    const started = startBaton(["serve", "--port", port, ...args], { cwd, env, defer });
+    const started = startBaton(["serve", "--port", port, ...args], { cwd, env: { BATON_DRAIN: "0s", ...env }, defer });
     const [, url] = await started.printed(/serving at (\S+)\n/);
     return { url, pid: started.child.pid as number, process: started };
   }

@@ -1,16 +1,18 @@
 import { rmSync, writeFileSync } from "node:fs";
+import { hostname } from "node:os";
+import { resolve } from "node:path";
 import { pino } from "pino";
 import { conductorExecutors, installConductor } from "../../conductor/install.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import { FlowDialect } from "../../flow/dialect.ts";
-import { systemClock } from "../../runtime/clock.ts";
+import { steadyClock } from "../../runtime/clock.ts";
 import { Runtime } from "../../runtime/runtime.ts";
 import { storeClock } from "../../runtime/store-clock.ts";
 import type { Exposure } from "../../server/access.ts";
 import { createDataFolder, dataPaths } from "../../server/data-folder.ts";
 import { flowExecutors } from "../../server/executors.ts";
 import { FlowFolder } from "../../server/flow-folder.ts";
-import { ensureAdminKey } from "../../server/keys.ts";
+import { enrolKey, ensureAdminKey } from "../../server/keys.ts";
 import { closeServer, createServer, listen } from "../../server/server.ts";
 import { EXIT } from "../exit.ts";
 import { openStoreAt } from "../open-store.ts";
@@ -22,6 +24,9 @@ interface ServeOptions extends Exposure {
   data: string;
   db?: string;
   flows?: string;
+  /** In milliseconds. */
+  retention?: number;
+  drain: number;
   limit: Limits;
   json?: boolean;
 }
@@ -34,10 +39,11 @@ export async function serve(options: ServeOptions): Promise<number> {
   createDataFolder(options.data);
   const adminKey = ensureAdminKey(paths.key);
   const store = await openStoreAt(options.db ?? paths.db);
-  const clock = store.isShared ? await storeClock(store, systemClock) : undefined;
+  const clock = store.isShared ? await storeClock(store, steadyClock) : undefined;
   const runtime = new Runtime({
     store,
     clock,
+    retentionMs: options.retention,
     limits,
     executors: { ...flowExecutors(paths.work, limits), ...conductorExecutors(limits) },
     onError: (error) => log.error(error),
@@ -48,8 +54,8 @@ export async function serve(options: ServeOptions): Promise<number> {
   const app = createServer({ runtime, flows, adminKey, log, host, publicUrl, anonymousConductor });
 
   let stopFollowing: (() => Promise<void>) | undefined;
-  const close = async (): Promise<void> => {
-    runtime.stop();
+  const close = async (drainMs: number): Promise<void> => {
+    runtime.stop(drainMs);
     await Promise.all([closeServer(app), stopFollowing?.()]);
     clock?.stop();
     await runtime.close();
@@ -57,13 +63,19 @@ export async function serve(options: ServeOptions): Promise<number> {
 
   let url: string;
   try {
+    // Each server of a cluster has a key of its own. Making a new one in its folder ends the old one.
+    await enrolKey(
+      runtime.catalog,
+      store.isShared ? `admin@${hostname()}:${resolve(options.data)}` : "admin",
+      adminKey,
+    );
     if (options.flows) stopFollowing = await new FlowFolder(options.flows, flows, limits, log).follow();
     // The port comes first: a server that cannot have it must not take up stored work, only to cut it short.
     url = await listen(app, host, options.port);
     writeFileSync(paths.url, `${url}\n`);
     await runtime.open();
   } catch (error) {
-    await close();
+    await close(0);
     throw error;
   }
 
@@ -72,7 +84,7 @@ export async function serve(options: ServeOptions): Promise<number> {
     if (isRepeat) process.exit(EXIT.canceled);
     log.info("Stopping");
     rmSync(paths.url, { force: true });
-    void close();
+    void close(options.drain);
   });
   if (options.json) printJson({ url, keyFile: paths.key });
   else print(`Baton is serving at ${url}\nThe admin key is in ${paths.key}`);

@@ -5,20 +5,27 @@ import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { ConductorDialect } from "../dialect.ts";
 import { CONDUCTOR } from "../graph/extra.ts";
+import { conductorExecutors } from "../install.ts";
 import { Invalid } from "../schemas/invalid.ts";
+import { BY_REFERENCE_ROUTES } from "./by-reference.ts";
 import { addRoutes } from "./call.ts";
 import { CONTROL_ROUTES } from "./control.ts";
+import { EVENT_ROUTES } from "./events.ts";
 import { metadataRoutes } from "./metadata.ts";
+import { addOperatorRoutes } from "./operator.ts";
 import { POLL_ROUTES } from "./polls.ts";
 import { RESULT_ROUTES } from "./results.ts";
 import { TASK_ROUTES } from "./tasks.ts";
+import { testingRoutes } from "./testing.ts";
+import { VARIABLE_ROUTES } from "./variables.ts";
+import { EXECUTE_ROUTES } from "./waiting.ts";
 import { WORKFLOW_ROUTES } from "./workflows.ts";
 
 interface MountOptions {
   runtime: Runtime;
   explain(error: unknown): { status: number; message: string };
   /** Trades a valid key for a token. */
-  tokenFor(key: string): string | undefined;
+  tokenFor(key: string): Promise<string | undefined>;
   warn(message: string): void;
 }
 
@@ -28,6 +35,10 @@ export async function mountConductor(
 ): Promise<void> {
   const conductor = runtime.definitions.dialect(CONDUCTOR);
   if (!(conductor instanceof ConductorDialect)) throw new Error("installConductor must come first");
+  conductor.warn = warn;
+  // Tests have threads of their own, which start on first use, so they hold up no real run's scripts.
+  const testExecutors = conductorExecutors(runtime.limits);
+  app.addHook("onClose", () => Promise.all(Object.values(testExecutors).map((executor) => executor.close?.())));
 
   app.setErrorHandler((error, request, reply) => {
     if (error instanceof Invalid) {
@@ -55,11 +66,24 @@ export async function mountConductor(
 
   app.post("/token", { config: { access: "public" } }, async (request) => {
     const secret = member(bodyJson(request, runtime.limits), "keySecret");
-    const token = typeof secret === "string" ? tokenFor(secret) : undefined;
+    const token = typeof secret === "string" ? await tokenFor(secret) : undefined;
     if (!token) throw new Refusal("unauthorized", "keySecret is not a key of this server.");
     return { token };
   });
 
-  for (const routes of [metadataRoutes(warn), WORKFLOW_ROUTES, CONTROL_ROUTES, POLL_ROUTES, RESULT_ROUTES, TASK_ROUTES])
+  for (const routes of [
+    metadataRoutes(warn),
+    WORKFLOW_ROUTES,
+    CONTROL_ROUTES,
+    POLL_ROUTES,
+    RESULT_ROUTES,
+    TASK_ROUTES,
+    BY_REFERENCE_ROUTES,
+    EXECUTE_ROUTES,
+    EVENT_ROUTES,
+    VARIABLE_ROUTES,
+    testingRoutes(testExecutors),
+  ])
     addRoutes(app, conductor, routes);
+  addOperatorRoutes(app, conductor, explain);
 }

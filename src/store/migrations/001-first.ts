@@ -34,7 +34,8 @@ export function first({ id, name, integer, text, compact, whereSet }: SchemaWord
       entry ${text} NOT NULL,
       PRIMARY KEY (run_id, n))`,
     "CREATE INDEX logs_by_attempt ON logs (run_id, attempt, n, bytes)",
-    `CREATE TABLE limits (name ${name} PRIMARY KEY, state ${text})`,
+    `CREATE TABLE limits (name ${name} PRIMARY KEY, state ${text}, run_id ${id})`,
+    `CREATE INDEX limits_by_run ON limits (run_id) ${whereSet("run_id")}`,
     `CREATE TABLE messages (id ${name} PRIMARY KEY, recipient ${id} NOT NULL, body ${text} NOT NULL)`,
     "CREATE INDEX inboxes ON messages (recipient, id)",
 

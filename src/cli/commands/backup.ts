@@ -1,0 +1,25 @@
+import { existsSync, statSync } from "node:fs";
+import { resolve } from "node:path";
+import { Refusal } from "../../runtime/refusal.ts";
+import { dataPaths } from "../../server/data-folder.ts";
+import { backUpSqlite } from "../../store/backup.ts";
+import { isDatabaseUrl } from "../../store/connect.ts";
+import { EXIT } from "../exit.ts";
+import { print, printJson } from "../output.ts";
+
+export async function backup(file: string, options: { data: string; db?: string; json?: boolean }): Promise<number> {
+  const store = options.db ?? dataPaths(options.data).db;
+  if (isDatabaseUrl(store))
+    throw new Refusal("invalid", "Back up PostgreSQL with pg_dump, and MySQL with mysqldump --single-transaction.");
+  if (!existsSync(store)) throw new Refusal("invalid", `There is no store at ${store}. Name its folder with --data.`);
+  if (existsSync(file)) throw new Refusal("invalid", `${file} exists, and a backup never replaces a file.`);
+  try {
+    backUpSqlite(store, resolve(file));
+  } catch (error) {
+    throw new Refusal("unavailable", `Cannot copy ${store} to ${file}: ${(error as Error).message}`);
+  }
+  const { size: bytes } = statSync(file);
+  if (options.json) printJson({ file, bytes });
+  else print(`Copied ${store} to ${file} (${bytes} bytes).`);
+  return EXIT.succeeded;
+}
