@@ -62,7 +62,7 @@ export function runPath(id: string): string {
   return `/v1/runs/${id}`;
 }
 
-/** Calls the native API. It follows no redirect, which could lead the key elsewhere. */
+/** Calls the server. It follows no redirect, which could lead the key elsewhere. */
 export class Client {
   private readonly url: URL;
   private readonly key: string;
@@ -81,12 +81,18 @@ export class Client {
     return this.call("POST", path, stringifyJson(body));
   }
 
-  private async call<T>(method: string, path: string, body?: string): Promise<T> {
+  /** For a route that answers with text, or with nothing. */
+  send(method: string, path: string, body: unknown): Promise<string> {
+    return this.call(method, path, stringifyJson(body), true);
+  }
+
+  private async call<T>(method: string, path: string, body?: string, isText = false): Promise<T> {
     const { origin } = this.url;
     const { status, answer } = await this.exchange(method, path, body).catch((error: NodeJS.ErrnoException) => {
       const reason = error.code === "ECONNREFUSED" ? 'nothing listens there. Is "baton serve" running?' : error.message;
       throw new Refusal("unavailable", `No answer from ${origin}: ${reason}`);
     });
+    if (status < 300 && isText) return answer as T;
     const value = jsonOrNull(answer);
     if (status < 300 && typeof value === "object" && value !== null) return value as T;
     if (isObject(value) && typeof value.message === "string") throw new ServerRefusal(status, value);

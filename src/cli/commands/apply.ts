@@ -1,19 +1,33 @@
 import type { Limits } from "../../expressions/limits.ts";
+import type { FlowSource } from "../../flow/dialect.ts";
 import { readFlowFile } from "../../server/flow-files.ts";
 import type { AppliedFlow } from "../../server/routes/flows.ts";
 import { Client, type ClientOptions } from "../client.ts";
+import { isConductorFile } from "../conductor-file.ts";
 import { EXIT } from "../exit.ts";
-import { print, printJson } from "../output.ts";
+import { oneLine, print, printJson } from "../output.ts";
+
+/** A task definition has no version. */
+type Applied = Pick<AppliedFlow, "name" | "changed"> & { version?: number };
 
 export async function apply(files: string[], options: ClientOptions & { limit: Limits }): Promise<number> {
-  const sources = [];
-  for (const file of files) sources.push({ file, source: (await readFlowFile(file, options.limit)).source });
-  const applied = await new Client(options).post<AppliedFlow[]>("/v1/flows", sources);
-  if (options.json) printJson(applied);
-  else {
-    for (const { name, version, changed } of applied) {
-      print(changed ? `${name}: saved as version ${version}` : `${name}: unchanged, version ${version}`);
-    }
+  const [flows, definitions]: [FlowSource[], FlowSource[]] = [[], []];
+  for (const file of files) {
+    const source = { file, source: (await readFlowFile(file, options.limit)).source };
+    (isConductorFile(source) ? definitions : flows).push(source);
   }
+  const client = new Client(options);
+  const conductor = definitions.length > 0 ? await import("../conductor.ts") : undefined;
+  // Both kinds are checked before either is saved.
+  const save = await conductor?.prepareApply(client, definitions, options.limit);
+  const applied: Applied[] = flows.length > 0 ? await client.post<AppliedFlow[]>("/v1/flows", flows) : [];
+  for (const saved of (await save?.()) ?? []) applied.push({ ...saved, changed: true });
+  if (options.json) printJson(applied);
+  else for (const each of applied) print(oneLine(describe(each)));
   return EXIT.succeeded;
+}
+
+function describe({ name, version, changed }: Applied): string {
+  if (version === undefined) return `${name}: saved as a task definition`;
+  return changed ? `${name}: saved as version ${version}` : `${name}: unchanged, version ${version}`;
 }

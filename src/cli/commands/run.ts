@@ -3,18 +3,19 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Launch } from "../../engine/run.ts";
 import type { Limits } from "../../expressions/limits.ts";
-import { checkFlow, FlowDialect, launchOf, prepareStart, type SavedFlow } from "../../flow/dialect.ts";
+import { FlowDialect } from "../../flow/dialect.ts";
 import { Runtime } from "../../runtime/runtime.ts";
 import { flowExecutors } from "../../server/executors.ts";
 import { readFlowFile } from "../../server/flow-files.ts";
 import type { RunJson } from "../../server/run-json.ts";
-import { confirmStart, type StartOptions } from "../confirm.ts";
+import { isConductorFile } from "../conductor-file.ts";
+import type { StartOptions } from "../confirm.ts";
 import { EXIT, exitCodeOf } from "../exit.ts";
 import { describeFailure } from "../failure.ts";
 import { describeResult } from "../format.ts";
 import { Family } from "../local/family.ts";
-import { Neighbours } from "../local/neighbours.ts";
 import { Progress } from "../local/progress.ts";
+import { prepareFlow } from "../local/runnable.ts";
 import { showOutput } from "../local/shown-executors.ts";
 import { openStoreAt } from "../open-store.ts";
 import { print, printJson, printNote } from "../output.ts";
@@ -29,38 +30,36 @@ interface RunOptions extends StartOptions {
 
 export async function run(file: string, options: RunOptions): Promise<number> {
   const { limit: limits, port, db } = options;
-  const checked = checkFlow(await readFlowFile(file, limits), limits);
-  const start = prepareStart(checked.flow, { trigger: options.trigger, textInput: options.input }, "manual", limits);
-  const neighbours = new Neighbours(checked, limits);
-  await neighbours.findAllCalled();
-  if (checked.flow.triggers[start.trigger]?.confirm && !options.yes)
-    await confirmStart(checked.flow.name, start.trigger);
+  const source = await readFlowFile(file, limits);
+  const prepare = isConductorFile(source) ? (await import("../conductor.ts")).prepareDefinition : prepareFlow;
+  const runnable = await prepare(source, options, limits);
 
   const workers = port === undefined ? undefined : await import("../local/worker-port.ts");
   const store = await openStoreAt(db);
   const workDir = mkdtempSync(join(tmpdir(), "baton-run-"));
   const progress = new Progress(options.json ? process.stderr : process.stdout);
-  const executors = { ...flowExecutors(workDir, limits), ...workers?.conductorExecutors(limits) };
+  const executors = {
+    ...flowExecutors(workDir, limits),
+    ...workers?.conductorExecutors(limits),
+    ...runnable.executors,
+  };
   const runtime = new Runtime({
     store,
     limits,
     executors: showOutput(executors, progress, limits, db !== undefined || port !== undefined),
     onError: (error) => progress.note(describeFailure(error)),
   });
-  const flows = new FlowDialect(runtime, (name) => neighbours.find(name));
+  const flows = new FlowDialect(runtime, runnable.findCalled);
   runtime.definitions.register(flows);
+  runnable.install?.(runtime);
 
   let closePort: (() => Promise<void>) | undefined;
   let ending: Ending;
   try {
     closePort = await workers?.serveWorkers(runtime, flows, port ?? 0);
     await runtime.open();
-    const [saved] = await flows.save([checked]);
-    ending = await runToEnd(
-      new Family(runtime, progress, port !== undefined),
-      launchOf(saved as SavedFlow, start),
-      progress,
-    );
+    const launch = await runnable.launch(runtime, flows);
+    ending = await runToEnd(new Family(runtime, progress, port !== undefined, runnable.habits), launch, progress);
   } finally {
     runtime.stop();
     await closePort?.();

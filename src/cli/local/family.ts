@@ -1,5 +1,6 @@
 import type { RunEvent } from "../../engine/events.ts";
-import { type Attempt, hasEnded, type Launch } from "../../engine/run.ts";
+import type { Graph } from "../../engine/graph.ts";
+import { type Attempt, hasEnded, type Launch, type RunHead } from "../../engine/run.ts";
 import type { Run } from "../../engine/state.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { attemptJson, type RunJson, runJson, runSummary } from "../../server/run-json.ts";
@@ -8,11 +9,20 @@ import type { Progress } from "./progress.ts";
 
 const BY = "baton run";
 
+/** What only a dialect knows of its runs. */
+export interface Habits {
+  /** A run that an ended one has set off. */
+  sequelOf(head: RunHead): string | undefined;
+  /** Whether only a call to the API can end the attempt. */
+  awaitsCall(attempt: Attempt, run: Run, graph: Graph): boolean;
+}
+
 /** A run and all the runs that it calls, awaited or not. A store given with `--db` may hold others. */
 export class Family {
   private readonly runtime: Runtime;
   private readonly progress: Progress;
   private readonly hasWorkers: boolean;
+  private readonly habits: Habits | undefined;
   /** The ids of the members that have not ended, some of which have yet to start. */
   private readonly members = new Set<string>();
   private readonly open = new Set<string>();
@@ -20,10 +30,11 @@ export class Family {
   private cancellation: { reason: string; force: boolean } | undefined;
   private settle: { resolve(): void; reject(error: unknown): void } | undefined;
 
-  constructor(runtime: Runtime, progress: Progress, hasWorkers: boolean) {
+  constructor(runtime: Runtime, progress: Progress, hasWorkers: boolean, habits?: Habits) {
     this.runtime = runtime;
     this.progress = progress;
     this.hasWorkers = hasWorkers;
+    this.habits = habits;
     runtime.onChange((run, changed) => this.members.has(run.head.id) && this.notice(run, changed));
   }
 
@@ -53,13 +64,28 @@ export class Family {
     this.open.add(head.id);
     for (const attempt of changed) {
       if (attempt.child && !hasEnded(attempt.status)) this.members.add(attempt.child);
-      if (attempt.status === "queued" && attempt.queue && !this.hasWorkers) this.failUnserved(head.id, attempt);
+      if (!this.hasWorkers) this.failUnserved(run, attempt);
     }
     this.show(run, changed);
     if (!hasEnded(head.status)) return;
     if (head.id !== this.root && !head.parent) this.progress.note(describeResult(runSummary(head)));
-    this.members.delete(head.id);
-    this.open.delete(head.id);
+    const sequel = this.habits?.sequelOf(head);
+    if (sequel) this.expect(sequel);
+    this.leave(head.id);
+  }
+
+  /** Waits for a run that is about to start, unless it fails to. */
+  private expect(id: string): void {
+    this.members.add(id);
+    this.open.add(id);
+    this.runtime
+      .withRun(id, ({ run }) => !hasEnded(run.head.status))
+      .then((isGoing) => isGoing || this.leave(id), this.settle?.reject);
+  }
+
+  private leave(id: string): void {
+    this.members.delete(id);
+    this.open.delete(id);
     // Later runs of the same commit may be new members.
     queueMicrotask(() => this.open.size === 0 && this.settle?.resolve());
   }
@@ -72,9 +98,14 @@ export class Family {
     this.progress.update(told.map((each) => ({ name: prefix + each.task, attempt: attemptJson(each, run, graph) })));
   }
 
-  private failUnserved(id: string, { seq, queue }: Attempt): void {
-    const error = `No worker can reach the queue "${queue}". Add --port to serve workers.`;
-    this.send(id, { type: "report", attempt: seq, outcome: { status: "failed", error, final: true } });
+  private failUnserved(run: Run, attempt: Attempt): void {
+    const { seq, status, queue } = attempt;
+    const fail = (error: string): void =>
+      this.send(run.head.id, { type: "report", attempt: seq, outcome: { status: "failed", error, final: true } });
+    const graph = this.runtime.definitions.cachedGraph(run.head.definition);
+    if (status === "queued" && queue) fail(`No worker can reach the queue "${queue}". Add --port to serve workers.`);
+    else if (graph && this.habits?.awaitsCall(attempt, run, graph))
+      fail("Only a call to the API can end this task. Add --port to serve it.");
   }
 
   private sendCancel(id: string): void {

@@ -1,0 +1,96 @@
+// What the commands do with Conductor's definitions. It is loaded only when they meet one.
+import { readdir } from "node:fs/promises";
+import { dirname, join, resolve } from "node:path";
+import { DefinitionFile } from "../conductor/files/definition-file.ts";
+import { awaitsCall, inputFromText, launchAmong, sequelOf } from "../conductor/files/local-run.ts";
+import { contextOf, gather } from "../conductor/files/neighbours.ts";
+import { conductorExecutors, installConductor } from "../conductor/install.ts";
+import type { TaskDef } from "../conductor/schemas/definitions.ts";
+import type { Limits } from "../expressions/limits.ts";
+import type { FlowSource } from "../flow/dialect.ts";
+import { Refusal } from "../runtime/refusal.ts";
+import { readFlowFile } from "../server/flow-files.ts";
+import type { Client } from "./client.ts";
+import type { StartOptions } from "./confirm.ts";
+import type { Runnable } from "./local/runnable.ts";
+import { printNote } from "./output.ts";
+
+type Folder = { files: DefinitionFile[]; broken: string[] };
+
+/** So that checking every file of a folder reads it once. */
+const folders = new Map<string, Promise<Folder>>();
+
+async function readFolder(folder: string, limits: Limits): Promise<Folder> {
+  const found: Folder = { files: [], broken: [] };
+  const entries = await readdir(folder, { withFileTypes: true }).catch(() => []);
+  const names = entries.filter((entry) => entry.isFile() || entry.isSymbolicLink()).map(({ name }) => name);
+  for (const file of names.filter((name) => /^[^.].*\.json$/i.test(name)).map((name) => join(folder, name))) {
+    try {
+      found.files.push(new DefinitionFile(await readFlowFile(file, limits)));
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      found.broken.push(file);
+    }
+  }
+  return found;
+}
+
+function folderOf({ file }: FlowSource, limits: Limits): Promise<Folder> {
+  const reading = folders.get(dirname(file)) ?? readFolder(dirname(file), limits);
+  folders.set(dirname(file), reading);
+  return reading;
+}
+
+function refuseTrigger({ trigger }: StartOptions): void {
+  if (trigger !== undefined) throw new Refusal("invalid", "A Conductor workflow has no triggers. Leave out --trigger.");
+}
+
+/** Gives the names of the file's workflows. */
+export async function checkDefinitions(source: FlowSource, limits: Limits): Promise<string[]> {
+  const { workflows } = new DefinitionFile(source).read(contextOf((await folderOf(source, limits)).files, limits));
+  return workflows.map(({ name }) => name);
+}
+
+export async function prepareDefinition(source: FlowSource, options: StartOptions, limits: Limits): Promise<Runnable> {
+  refuseTrigger(options);
+  const main = new DefinitionFile(source);
+  const { files, broken } = await folderOf(source, limits);
+  for (const file of broken) printNote(`Skipped ${file}, which cannot be read as JSON.`);
+  const input = inputFromText(options.input);
+  const neighbours = files.filter(({ file }) => resolve(file) !== resolve(main.file));
+  const definitions = gather(main, neighbours, input, limits);
+  const [first] = definitions.workflows;
+  if (!first || !main.entries.some(({ kind }) => kind === "workflows"))
+    throw new Refusal("invalid", `${main.file} holds no workflow, which would have "tasks".`);
+  return {
+    executors: conductorExecutors(limits),
+    install: installConductor,
+    launch: (runtime) => launchAmong(runtime, definitions, first, input),
+    habits: { sequelOf, awaitsCall },
+  };
+}
+
+/** Checks the files against the server's task definitions, and gives what then saves them. */
+export async function prepareApply(
+  client: Client,
+  sources: FlowSource[],
+  limits: Limits,
+): Promise<() => Promise<{ name: string; version?: number }[]>> {
+  const files = sources.map((source) => new DefinitionFile(source));
+  const given = contextOf(files, limits);
+  const saved = new Map((await client.get<TaskDef[]>("/api/metadata/taskdefs")).map((def) => [def.name, def]));
+  const read = files.map((file) => file.read({ limits, taskDef: (name) => given.taskDef(name) ?? saved.get(name) }));
+  const [workflows, taskDefs] = [read.flatMap((each) => each.workflows), read.flatMap((each) => each.taskDefs)];
+  return async () => {
+    await client.send("POST", "/api/metadata/taskdefs", taskDefs);
+    await client.send("PUT", "/api/metadata/workflow", workflows);
+    return [...taskDefs.map(({ name }) => ({ name })), ...workflows.map(({ name, version }) => ({ name, version }))];
+  };
+}
+
+/** Gives the new run's id, or undefined if the server has no workflow of that name. */
+export async function startWorkflow(client: Client, name: string, options: StartOptions): Promise<string | undefined> {
+  if (!(await client.get<string[]>("/api/metadata/workflow/names")).includes(name)) return undefined;
+  refuseTrigger(options);
+  return client.send("POST", "/api/workflow", { name, input: inputFromText(options.input) });
+}

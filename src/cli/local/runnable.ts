@@ -1,0 +1,39 @@
+import type { Launch } from "../../engine/run.ts";
+import type { Limits } from "../../expressions/limits.ts";
+import {
+  type CheckedFlow,
+  checkFlow,
+  type FlowDialect,
+  type FlowSource,
+  launchOf,
+  prepareStart,
+  type SavedFlow,
+} from "../../flow/dialect.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import type { Executor } from "../../tasks/executor.ts";
+import { confirmStart, type StartOptions } from "../confirm.ts";
+import type { Habits } from "./family.ts";
+import { Neighbours } from "./neighbours.ts";
+
+/** A file that has been checked, with all that it calls, and what running it takes. */
+export interface Runnable {
+  /** Beside those of flows. */
+  executors?: Record<string, Executor>;
+  install?(runtime: Runtime): void;
+  findCalled?(name: string): Promise<CheckedFlow>;
+  launch(runtime: Runtime, flows: FlowDialect): Promise<Launch>;
+  habits?: Habits;
+}
+
+export async function prepareFlow(source: FlowSource, options: StartOptions, limits: Limits): Promise<Runnable> {
+  const checked = checkFlow(source, limits);
+  const start = prepareStart(checked.flow, { trigger: options.trigger, textInput: options.input }, "manual", limits);
+  const neighbours = new Neighbours(checked, limits);
+  await neighbours.findAllCalled();
+  if (checked.flow.triggers[start.trigger]?.confirm && !options.yes)
+    await confirmStart(checked.flow.name, start.trigger);
+  return {
+    findCalled: (name) => neighbours.find(name),
+    launch: async (_, flows) => launchOf((await flows.save([checked]))[0] as SavedFlow, start),
+  };
+}

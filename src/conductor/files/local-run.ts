@@ -1,0 +1,54 @@
+import type { Graph } from "../../engine/graph.ts";
+import type { Attempt, Launch, RunHead } from "../../engine/run.ts";
+import type { Run } from "../../engine/state.ts";
+import { type Json, type JsonObject, member, parseJson } from "../../expressions/json.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import type { ConductorDialect } from "../dialect.ts";
+import { CONDUCTOR } from "../graph/extra.ts";
+import { stateOf } from "../graph/node.ts";
+import { Rows } from "../graph/rows.ts";
+import type { WorkflowDef } from "../schemas/definitions.ts";
+import { readStartRequest } from "../schemas/requests.ts";
+import { FOREVER_SECONDS } from "../tasks/wait.ts";
+import type { Definitions } from "./definition-file.ts";
+
+/** A definition declares no types, so a value that is JSON is read as that, and any other as text. */
+export function inputFromText(texts: Record<string, string> = {}): JsonObject {
+  const read = (text: string): Json => {
+    try {
+      return parseJson(text);
+    } catch {
+      return text;
+    }
+  };
+  return Object.fromEntries(Object.entries(texts).map(([name, text]) => [name, read(text)]));
+}
+
+/** Registers the definitions, and prepares a run of one of them. */
+export async function launchAmong(
+  runtime: Runtime,
+  { workflows, taskDefs }: Definitions,
+  { name, version }: WorkflowDef,
+  input: JsonObject,
+): Promise<Launch> {
+  const conductor = runtime.definitions.dialect(CONDUCTOR) as ConductorDialect;
+  await runtime.catalog.edit((editor) => {
+    for (const def of taskDefs) conductor.taskDefs.put(editor, def);
+    for (const def of workflows) conductor.workflows.put(editor, def);
+  });
+  return conductor.launchOf(readStartRequest({ name, version, input }), true);
+}
+
+/** The id of the failure workflow that an ended run has asked for. */
+export function sequelOf({ status, output }: RunHead): string | undefined {
+  const id = member(output, "conductor.failure_workflow");
+  return status !== "succeeded" && typeof id === "string" ? id : undefined;
+}
+
+/** Whether only a call to the API can end the attempt. */
+export function awaitsCall(attempt: Attempt, run: Run, graph: Graph): boolean {
+  if (attempt.status !== "running" || attempt.server !== undefined) return false;
+  const { type = "", asyncComplete = false } = new Rows(graph, run).node(attempt)?.task ?? {};
+  const isEndless = stateOf(attempt).waitSeconds === FOREVER_SECONDS;
+  return isEndless || type === "HUMAN" || (asyncComplete && ["HTTP", "EVENT"].includes(type));
+}

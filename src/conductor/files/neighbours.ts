@@ -1,0 +1,82 @@
+import { isObject, type Json } from "../../expressions/json.ts";
+import type { Limits } from "../../expressions/limits.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import { type DefinitionContext, readTaskDef, type TaskDef, type WorkflowDef } from "../schemas/definitions.ts";
+import { Invalid } from "../schemas/invalid.ts";
+import { tasksIn } from "../schemas/walk.ts";
+import type { DefinitionFile, Definitions, Entry } from "./definition-file.ts";
+
+/** Lets a workflow's rules see the sound task definitions in these files. */
+export function contextOf(files: DefinitionFile[], limits: Limits): DefinitionContext {
+  const entries = files.flatMap((file) => file.entries).filter(({ kind }) => kind === "taskDefs");
+  const byName = new Map(entries.map(({ name, json }) => [name, json]));
+  function taskDef(name: string): TaskDef | undefined {
+    try {
+      return byName.has(name) ? readTaskDef(byName.get(name)) : undefined;
+    } catch (error) {
+      if (error instanceof Invalid) return undefined;
+      throw error;
+    }
+  }
+  return { limits, taskDef };
+}
+
+/**
+ * The definitions of a file, followed by those beside it that it lacks. A neighbour that the run or its input names
+ * must be sound and have no rival. Any other is taken if it is sound, since an expression may yet give its name.
+ */
+export function gather(main: DefinitionFile, neighbours: DefinitionFile[], input: Json, limits: Limits): Definitions {
+  const context = contextOf([...neighbours, main], limits);
+  const all = main.read(context);
+  const own = new Set(main.entries.map(({ kind, name }) => `${kind} ${name}`));
+  const others = neighbours.flatMap((file) => file.entries).filter(({ kind, name }) => !own.has(`${kind} ${name}`));
+  const named = namedEntries([input, ...main.entries.map(({ json }) => json)], others);
+  const used = [...all.workflows];
+  const holders = new Map<string, string>();
+
+  for (const entry of others) {
+    try {
+      const { workflows, taskDefs } = entry.owner.read(context, [entry]);
+      const key = `${entry.kind} ${workflows[0]?.version} ${entry.name}`;
+      const { file } = entry.owner;
+      if (holders.has(key)) throw new Refusal("invalid", `${holders.get(key)} and ${file} both hold "${entry.name}".`);
+      holders.set(key, file);
+      all.workflows.push(...workflows);
+      all.taskDefs.push(...taskDefs);
+      if (named.has(entry)) used.push(...workflows);
+    } catch (error) {
+      if (named.has(entry) || !(error instanceof Refusal)) throw error;
+    }
+  }
+  refuseMissingChildren(used, all.workflows, main.file);
+  return all;
+}
+
+/** The entries whose name is a text in the values, or in another such entry. */
+function namedEntries(values: Json[], entries: Entry[]): Set<Entry> {
+  const unnamed = new Map<string, Entry[]>();
+  for (const entry of entries) unnamed.set(entry.name, [...(unnamed.get(entry.name) ?? []), entry]);
+  const named = new Set<Entry>();
+  for (let value = values.pop(); value !== undefined; value = values.pop()) {
+    if (Array.isArray(value) || isObject(value)) for (const inner of Object.values(value)) values.push(inner);
+    if (typeof value !== "string") continue;
+    for (const entry of unnamed.get(value) ?? []) {
+      named.add(entry);
+      values.push(entry.json);
+    }
+    unnamed.delete(value);
+  }
+  return named;
+}
+
+function refuseMissingChildren(parents: WorkflowDef[], known: WorkflowDef[], file: string): void {
+  for (const { type, subWorkflowParam } of parents.flatMap(({ tasks }) => [...tasksIn(tasks)])) {
+    const { name = "", version, workflowDefinition } = subWorkflowParam ?? {};
+    if (type !== "SUB_WORKFLOW" || workflowDefinition || name.includes("${")) continue;
+    if (known.some((def) => def.name === name && (!version || def.version === version))) continue;
+    throw new Refusal(
+      "missing",
+      `There is no workflow "${name}"${version ? `, version ${version},` : ""} beside ${file}.`,
+    );
+  }
+}
