@@ -7,6 +7,9 @@ import type { Dialect } from "../runtime/dialect.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { bind, withTemplate } from "./bind.ts";
+import type { Notice } from "./events/actions.ts";
+import type { SavedHandler } from "./events/handler.ts";
+import { receiveEvent } from "./events/receive.ts";
 import { CONDUCTOR, type Extra } from "./graph/extra.ts";
 import type { Surroundings } from "./graph/node.ts";
 import { WorkflowGraph } from "./graph/workflow-graph.ts";
@@ -33,11 +36,17 @@ export function namesSecret(definitionText: string): boolean {
   return definitionText.includes("workflow.secrets");
 }
 
+/** Puts a bound definition where its runs will find it. */
+export type Keeper = (def: WorkflowDef, hasKey: boolean) => Promise<{ definition: string; guarded: boolean }>;
+
 export class ConductorDialect implements Dialect {
   readonly name = CONDUCTOR;
   readonly runtime: Runtime;
   readonly workflows: Registry<WorkflowDef>;
   readonly taskDefs: Registry<TaskDef>;
+  readonly handlers: Registry<SavedHandler>;
+  /** Is told of what fails where no caller is waiting. A server puts its log here. */
+  warn: (message: string) => void = console.warn;
   readonly polls = new PollLog();
   readonly surroundings: Surroundings;
   /** A registered definition is bound once for each state of the catalog, not once for each run. */
@@ -47,6 +56,8 @@ export class ConductorDialect implements Dialect {
     this.runtime = runtime;
     this.workflows = new Registry(runtime.catalog, "workflow");
     this.taskDefs = new Registry(runtime.catalog, "task");
+    this.handlers = new Registry(runtime.catalog, "handler");
+    runtime.gossip("conductor-polls", this.polls);
     const variables = Object.entries(env).filter(([name]) => name.startsWith(ENV_PREFIX));
     this.surroundings = {
       limits: runtime.limits,
@@ -62,20 +73,24 @@ export class ConductorDialect implements Dialect {
     return new WorkflowGraph(parseJson(text) as WorkflowDef, this.surroundings);
   }
 
+  receive(notice: JsonObject): Promise<void> {
+    return receiveEvent(this, notice as Notice);
+  }
+
   /** A call's `extra` is the rest of a start request. */
-  async launch({ flow, version, input, extra }: Call, guarded: boolean): Promise<Launch> {
+  async launch({ flow, version, input, extra }: Call, guarded: boolean, keep?: Keeper): Promise<Launch> {
     try {
       const request = readStartRequest({ ...(version && { version }), ...extra, name: flow, input }, this.surroundings);
       // Conductor checks no more than the shape of a definition that is written inside another.
       if (extra?.subWorkflowDefinition) request.workflowDef = readShape(workflowDefShape, extra.subWorkflowDefinition);
-      const launch = await this.launchOf(request, guarded);
+      const launch = await this.launchOf(request, guarded, keep);
       return { ...launch, guarded: guarded || launch.guarded };
     } catch (error) {
       throw error instanceof Invalid ? new Refusal("invalid", error.message) : error;
     }
   }
 
-  async launchOf(request: StartRequest, hasKey: boolean): Promise<Launch> {
+  async launchOf(request: StartRequest, hasKey: boolean, keep: Keeper = this.store.bind(this)): Promise<Launch> {
     await this.runtime.catalog.refresh();
     const def = request.workflowDef ?? this.workflows.get(request.name, request.version);
     if (!def)
@@ -83,7 +98,7 @@ export class ConductorDialect implements Dialect {
         "missing",
         `No such workflow defined. name=${request.name}, version=${request.version ?? null}`,
       );
-    const { definition, guarded } = await this.store(def, hasKey);
+    const { definition, guarded } = await keep(def, hasKey);
     const { limits } = this.runtime;
     const input = withTemplate(request.input, def.inputTemplate);
     const problem =
@@ -135,6 +150,7 @@ export class ConductorDialect implements Dialect {
     return {
       name: `conductor workflow ${JSON.stringify([name, javaText(key)])}`,
       slots: rateLimitConfig.concurrentExecLimit,
+      refusesWaiting: rateLimitConfig.policy === "REJECT",
     };
   }
 
@@ -142,12 +158,17 @@ export class ConductorDialect implements Dialect {
     const { revision } = this.runtime.catalog;
     const known = this.bound.get(def);
     if (known?.revision === revision && (hasKey || !known.guarded)) return known;
+    const { text, guarded } = this.bindText(def, hasKey);
+    const stored = { revision, definition: await this.runtime.definitions.add(text), guarded };
+    this.bound.set(def, stored);
+    return stored;
+  }
+
+  bindText(def: WorkflowDef, hasKey: boolean): { text: string; guarded: boolean } {
     const text = stringifyJson(bind(def, this.surroundings));
     const guarded = namesSecret(text);
     if (guarded && !hasKey)
       throw new Refusal("unauthorized", `The workflow ${def.name} names a secret, so it needs a key.`);
-    const stored = { revision, definition: await this.runtime.definitions.add(text), guarded };
-    this.bound.set(def, stored);
-    return stored;
+    return { text, guarded };
   }
 }
