@@ -11,8 +11,8 @@ export type RunEvent =
   | { type: "wake"; attempt: number }
   /** The lock that an attempt wants is now its own, or with 0 the run's. */
   | { type: "grant"; attempt: number }
-  /** An operator's command, which the graph carries out. It alone can bring an ended run back. */
-  | { type: "control"; command: JsonObject }
+  /** An operator's command, which the graph carries out. It alone can bring an ended run back, for `caller` to wait on. */
+  | { type: "control"; command: JsonObject; caller?: Caller }
   /** Asks to be told when the run ends. */
   | { type: "await"; caller: Caller }
   | { type: "claim"; attempt: number; worker?: string; server?: string }

@@ -94,6 +94,10 @@ export class Run extends RunView {
   /** A run that is going loses only its oldest attempts, which hide no others. */
   private forget(forgotten: Attempt[], uncoversOlder: boolean): void {
     for (const attempt of forgotten) {
+      // Its token may have left it in this very step.
+      const before = this.attempts.get(attempt.seq);
+      if (before && isRestless(before)) this.restless--;
+      this.dropHolder(attempt);
       this.attempts.delete(attempt.seq);
       for (const key of [...keysOf(attempt), tokenKey(attempt.token)])
         if (this.index.get(key) === attempt.seq) this.index.delete(key);
@@ -117,9 +121,13 @@ export class Run extends RunView {
     else if (before?.exit && this.lastOf(attempt.token) === attempt) this.index.delete(tokenKey(attempt.token));
 
     const scope = scopeKey(attempt.token);
-    const holders = this.holders.get(scope);
-    if (attempt.exit === undefined) this.holders.set(scope, (holders ?? new Set<number>()).add(attempt.seq));
-    else if (holders?.delete(attempt.seq) && holders.size === 0) this.holders.delete(scope);
+    if (attempt.exit !== undefined) this.dropHolder(attempt);
+    else this.holders.set(scope, (this.holders.get(scope) ?? new Set<number>()).add(attempt.seq));
+  }
+
+  private dropHolder({ seq, token }: Attempt): void {
+    const holders = this.holders.get(scopeKey(token));
+    if (holders?.delete(seq) && holders.size === 0) this.holders.delete(scopeKey(token));
   }
 }
 

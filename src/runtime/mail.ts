@@ -1,4 +1,5 @@
 import type { CallMessage, RunEvent } from "../engine/events.ts";
+import type { Caller } from "../engine/run.ts";
 import type { Store, StoredMessage } from "../store/store.ts";
 import type { Chores } from "./chores.ts";
 import type { Committer } from "./committer.ts";
@@ -11,7 +12,8 @@ type Delivery = Promise<StoredMessage[] | undefined>;
 
 /**
  * Delivers the messages between runs. An event is taken from the store and deleted under its recipient's lock, so it
- * arrives once and in its sender's order, whichever servers try. Calls and notices may arrive again.
+ * arrives once and in its sender's order, whichever servers try. A call is decided under a lock on its own row. Notices
+ * may arrive again.
  */
 export class Mail {
   private readonly store: Store;
@@ -59,9 +61,18 @@ export class Mail {
 
   private async deliver({ id, to, body }: StoredMessage): Delivery {
     if (body.type === "call") return this.call(id, to, body);
+    if ("caller" in body && body.caller) await this.answerIfRemoved(to, body.caller);
     if (body.type !== "notice") return this.emptyInbox(to);
     await this.definitions.dialect(body.dialect).receive?.(body.payload, id);
     return this.committer.submit({ run: to, isChore: true, apply: (batch) => void batch.deleteMessage(id) });
+  }
+
+  /** Whoever waits for a run that has been removed would otherwise wait for ever. */
+  private async answerIfRemoved(child: string, { run, attempt }: Caller): Promise<void> {
+    if (await this.committer.submit({ run: child, isChore: true, apply: (batch) => !!batch.get(child) })) return;
+    const outcome = { status: "failed", error: `The run ${child} has been removed` } as const;
+    const event: RunEvent = { type: "childEnded", attempt, child, outcome };
+    await this.committer.submit({ run, isChore: true, apply: (batch) => batch.get(run)?.send(event) });
   }
 
   private async emptyInbox(run: string): Delivery {
@@ -79,7 +90,12 @@ export class Mail {
   private async call(message: string, child: string, body: CallMessage): Delivery {
     const { call, caller, wait, depth, guarded } = body;
     const attempt = caller?.attempt ?? 0;
-    let answer: RunEvent | undefined;
+    const started = (id: string): RunEvent =>
+      wait
+        ? { type: "childFound", attempt, child, existing: id }
+        : { type: "childEnded", attempt, child, outcome: { status: "succeeded", output: { id } } };
+    let answer: RunEvent;
+    let refusal: Refusal | undefined;
     try {
       const launch = await this.definitions.dialect(call.dialect).launch(call, guarded);
       const isAnswered = wait || !caller;
@@ -91,30 +107,29 @@ export class Mail {
         call: { message, isAnswered },
       });
       if (isAnswered && id === child) return undefined;
-      if (wait) answer = { type: "childFound", attempt, child, existing: id };
-      else answer = { type: "childEnded", attempt, child, outcome: { status: "succeeded", output: { id } } };
+      answer = started(id);
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
-      // Another server may have started it, before the flow was removed.
-      const exists = await this.committer.submit({
-        run: child,
-        isChore: true,
-        apply: (batch) => batch.get(child) !== undefined,
-      });
-      if (!caller && !exists) this.chores.report(new Error(`Could not start "${call.flow}": ${error.message}`));
-      if (!exists) answer = { type: "childEnded", attempt, child, outcome: { status: "failed", error: error.message } };
-      else if (!wait)
-        answer = { type: "childEnded", attempt, child, outcome: { status: "succeeded", output: { id: child } } };
+      refusal = error;
+      answer = { type: "childEnded", attempt, child, outcome: { status: "failed", error: error.message } };
     }
     const run = caller?.run ?? child;
-    return this.committer.submit({
+    const { sent, isNew, hasChild } = await this.committer.submit({
       run,
       isChore: true,
+      call: { message, child },
       apply(batch) {
-        const live = caller && batch.get(run);
+        // Another server may have answered it by now, or have started the child where this one was refused.
+        const [isNew, hasChild] = [batch.hasCall(message), batch.get(child) !== undefined];
+        const live = isNew && caller ? batch.get(run) : undefined;
         batch.deleteMessage(message);
-        return answer && live?.send(answer) ? live.messages : undefined;
+        return { sent: live?.send(hasChild ? started(child) : answer) ? live.messages : undefined, isNew, hasChild };
       },
     });
+    if (refusal && isNew && !caller)
+      this.chores.report(new Error(`Could not start "${call.flow}": ${refusal.message}`));
+    // What waited for the child to start has no other delivery coming.
+    if (!hasChild) await this.emptyInbox(child);
+    return sent;
   }
 }

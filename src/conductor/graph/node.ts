@@ -60,6 +60,10 @@ export interface Behaviour extends Omit<Kind, "prepare"> {
   /** Rows whose input or output is put together from others when it is read. `key` says that only that member is. */
   shownInput?(rows: Rows, attempt: Attempt): JsonObject;
   shownOutput?(rows: Rows, attempt: Attempt, key?: string): JsonObject | undefined;
+  /** For a join: the rows that its result rests on. */
+  awaited?(rows: Rows, join: Attempt): Attempt[];
+  /** For a loop: goes back to an earlier round, as the rows of the later ones are deleted. */
+  rewind?(turn: Turn, loop: Attempt, round: number): void;
   /** For a dynamic fork: the tasks that it made, and the nodes of one branch. */
   children?(fork: Attempt): WorkflowTask[];
   branchNodes?(fork: Attempt, branch: number): NodeTable;
@@ -96,6 +100,8 @@ export type RowState = {
   hasErrors?: boolean;
   round?: number;
   roundCutShort?: number;
+  /** Earlier rounds in which a row has come back. The loop waits for them too. */
+  reopenedRounds?: number[];
   loopIndex?: number;
   loopItem?: Json;
   waitSeconds?: number;

@@ -1,6 +1,7 @@
 import type { Deadline } from "../../engine/graph.ts";
 import type { Attempt, Lock, Rate } from "../../engine/run.ts";
 import type { RunView } from "../../engine/state.ts";
+import type { Turn } from "../../engine/turn.ts";
 import type { TaskDef, WorkflowTask } from "../schemas/definitions.ts";
 import { stateOf } from "./node.ts";
 
@@ -19,11 +20,16 @@ export function rateOf(def: TaskDef | undefined): Rate | undefined {
   };
 }
 
-/** A task that the server runs begins as soon as it has its lock, so `withRate` counts its rate there. */
-export function lockOf(def: TaskDef | undefined, withRate: boolean): Lock | undefined {
+export function lockOf(def: TaskDef | undefined, rate?: Rate): Lock | undefined {
   const slots = def?.concurrentExecLimit && def.concurrentExecLimit > 0 ? def.concurrentExecLimit : undefined;
-  const rate = withRate ? rateOf(def) : undefined;
   return def && (slots || rate) ? { name: `conductor task ${def.name}`, slots, rate } : undefined;
+}
+
+/** Limits a task that the server runs. It begins as soon as it has its lock, so its rate is counted there. */
+export function takeTurns({ taskDefinition: def }: WorkflowTask): (turn: Turn, attempt: Attempt) => void {
+  return (_, attempt) => {
+    attempt.lock = lockOf(def, rateOf(def));
+  };
 }
 
 /** Without jitter. */

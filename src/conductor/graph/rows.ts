@@ -23,6 +23,11 @@ export function isRow(attempt: Attempt): boolean {
   return (attempt.input !== null || attempt.enteredAt !== undefined) && !stateOf(attempt).isVoid;
 }
 
+/** Whether a row's result stands: it will not be tried again. */
+export function isSettled(row: Attempt | undefined): boolean {
+  return row?.exit === "moved" || row?.exit === "ended";
+}
+
 export function isSuccessful(status: TaskStatus): boolean {
   return status === "COMPLETED" || status === "COMPLETED_WITH_ERRORS" || status === "SKIPPED";
 }
@@ -94,13 +99,13 @@ export class Rows {
   }
 
   status(attempt: Attempt): TaskStatus {
-    const { status, exit } = attempt;
+    const { status } = attempt;
     if (status === "waiting" || status === "queued") return "SCHEDULED";
     if (!hasEnded(status)) return "IN_PROGRESS";
     const { isSkipped, hasErrors } = stateOf(attempt);
     if (isSkipped) return "SKIPPED";
     if (status === "succeeded") return hasErrors ? "COMPLETED_WITH_ERRORS" : "COMPLETED";
-    if ((exit === "moved" || exit === "ended") && this.node(attempt)?.task.optional) return "COMPLETED_WITH_ERRORS";
+    if (isSettled(attempt) && this.node(attempt)?.task.optional) return "COMPLETED_WITH_ERRORS";
     if (status === "canceled") return "CANCELED";
     if (attempt.cause) return "TIMED_OUT";
     return attempt.final ? "FAILED_WITH_TERMINAL_ERROR" : "FAILED";

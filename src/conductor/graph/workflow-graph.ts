@@ -17,7 +17,7 @@ import { extraOf } from "./extra.ts";
 import { startFailureWorkflow } from "./failure-workflow.ts";
 import type { NodeTable, Surroundings, TaskNode } from "./node.ts";
 import { rootsOf } from "./roots.ts";
-import { isRow, isSuccessful, Rows, rowsOf, workflowStatus } from "./rows.ts";
+import { isRow, isSettled, isSuccessful, Rows, rowsOf, workflowStatus } from "./rows.ts";
 
 /** A workflow definition, with its task definitions bound, as the engine runs it. */
 export class WorkflowGraph implements Graph {
@@ -63,9 +63,10 @@ export class WorkflowGraph implements Graph {
     return { ...this.def.variables, ...turn.head.vars };
   }
 
-  deadline({ resumedAt, createdAt }: RunHead): Deadline | undefined {
+  deadline({ status, resumedAt, createdAt }: RunHead): Deadline | undefined {
     const { timeoutSeconds, timeoutPolicy } = this.def;
-    if (timeoutSeconds <= 0 || timeoutPolicy !== "TIME_OUT_WF") return undefined;
+    // Resuming starts the clock anew, so it cannot run out during a pause.
+    if (timeoutSeconds <= 0 || timeoutPolicy !== "TIME_OUT_WF" || status === "paused") return undefined;
     const error = `Workflow timed out after ${timeoutSeconds} seconds. Timeout policy configured to ${timeoutPolicy}`;
     return {
       atMs: (resumedAt ?? createdAt) + timeoutSeconds * 1000,
@@ -123,12 +124,7 @@ export function classifierOf({ metadata }: WorkflowDef): string {
 }
 
 function permissiveFailure(rows: Rows): Outcome | undefined {
-  const failed = rows.run
-    .allAttempts()
-    .filter(
-      (row) =>
-        row.status !== "succeeded" && (row.exit === "moved" || row.exit === "ended") && !isSuccessful(rows.status(row)),
-    );
+  const failed = rows.run.allAttempts().filter((row) => isSettled(row) && !isSuccessful(rows.status(row)));
   const reasons = failed.map(
     (row) =>
       `Task ${attemptId(rows.run.head.id, row.seq)} failed with status: ${rows.status(row)} and reason: '${row.error ?? null}'`,

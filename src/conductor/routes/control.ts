@@ -3,13 +3,16 @@ import { parseAttemptId } from "../../engine/ids.ts";
 import { hasEnded } from "../../engine/run.ts";
 import type { LiveRun } from "../../runtime/live-run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { type Command, canRetry } from "../graph/control.ts";
+import type { Command } from "../graph/control.ts";
 import { extraOf } from "../graph/extra.ts";
+import { canRetry } from "../graph/retry.ts";
 import { workflowStatus } from "../graph/rows.ts";
 import { WorkflowGraph } from "../graph/workflow-graph.ts";
 import { model, payload, readShape, text } from "../schemas/fields.ts";
-import { type ApiCall, NO_CONTENT, type Routes } from "./call.ts";
+import { type ApiCall, type Handler, NO_CONTENT, type Routes } from "./call.ts";
 import { rowsOf, settle, withWorkflow } from "./lookup.ts";
+
+type Operation = (call: ApiCall, id: string) => Promise<void>;
 
 const rerunShape = model({
   reRunFromTaskId: text.optional(),
@@ -43,7 +46,7 @@ function demandEnded({ run: { head } }: LiveRun, isEnded: boolean, action: strin
     throw new Refusal("conflict", `Workflow ${head.id} is ${workflowStatus(head)}, unable to ${action}.`);
 }
 
-function restartable(live: LiveRun, { def }: WorkflowGraph): void {
+function demandRestartable(live: LiveRun, { def }: WorkflowGraph): void {
   demandEnded(live, true, "restart");
   if (!def.restartable && live.run.head.status === "succeeded")
     throw new Refusal("missing", `Workflow ${live.run.head.id} is non-restartable`);
@@ -90,11 +93,12 @@ export const OPERATIONS = {
     const latest = call.flag("useLatestDefinitions", false) ? await latestDefinition(call, id) : undefined;
     await operate(call, id, (live) => {
       const current = graphOf(live);
-      restartable(live, latest?.graph ?? current);
+      demandRestartable(live, latest?.graph ?? current);
       if (latest?.guarded && !live.run.head.guarded)
         throw new Refusal("conflict", "The latest definition names a secret. Start a new run of it.");
+      const failures = rowsOf(live).failures();
       if (latest) live.redefine({ definition: latest.definition, flowVersion: latest.graph.def.version }, latest.graph);
-      return command({ op: "restart" });
+      return command({ op: "restart", failures });
     });
   },
 
@@ -110,7 +114,7 @@ export const OPERATIONS = {
       live.remove();
     });
   },
-} satisfies Record<string, (call: ApiCall, id: string) => Promise<void>>;
+} satisfies Record<string, Operation>;
 
 export async function terminateAndRemove(call: ApiCall, id: string): Promise<void> {
   await OPERATIONS.terminate(call, id);
@@ -174,11 +178,20 @@ function skip(call: ApiCall): Promise<void> {
   });
 }
 
-const one =
-  (operation: (call: ApiCall, id: string) => Promise<void>, answer?: typeof NO_CONTENT) => async (call: ApiCall) => {
+function resetCallbacks(call: ApiCall, id: string): Promise<void> {
+  return operate(call, id, (live) => {
+    demandEnded(live, false, "reset callbacks");
+    return command({ op: "resetCallbacks" });
+  });
+}
+
+/** The route that does an operation to the one workflow in its path. */
+function one(operation: Operation, answer?: typeof NO_CONTENT): Handler {
+  return async (call) => {
     await operation(call, call.segment("id"));
     return answer;
   };
+}
 
 export const CONTROL_ROUTES: Routes = {
   "PUT /workflow/:id/pause": one(OPERATIONS.pause),
@@ -190,14 +203,7 @@ export const CONTROL_ROUTES: Routes = {
   "DELETE /workflow/:id/terminate-remove": one(terminateAndRemove),
   "POST /workflow/:id/rerun": rerun,
   "PUT /workflow/:id/skiptask/:ref": skip,
-  "POST /workflow/:id/resetcallbacks": one(
-    (call, id) =>
-      operate(call, id, (live) => {
-        demandEnded(live, false, "reset callbacks");
-        return command({ op: "resetCallbacks" });
-      }),
-    NO_CONTENT,
-  ),
+  "POST /workflow/:id/resetcallbacks": one(resetCallbacks, NO_CONTENT),
   // Every decision is made with the event that calls for it, so there is never one left to make.
   "PUT /workflow/decide/:id": one((call, id) => operate(call, id, () => undefined)),
 };

@@ -3,6 +3,7 @@ import { asNumber, isObject, type Json, type JsonObject, member } from "../../ex
 import { withTemplate } from "../bind.ts";
 import { CONDUCTOR, extraOf } from "../graph/extra.ts";
 import { inputOf, setState, stateOf, type TaskType } from "../graph/node.ts";
+import { takeTurns } from "../graph/policies.ts";
 import { asMap } from "../graph/rows.ts";
 import { javaText } from "../paths/java-text.ts";
 import { compileParameters } from "../paths/parameters.ts";
@@ -42,6 +43,7 @@ export const SUB_WORKFLOW: TaskType = {
           workflowInput: isFilled(given) && registered ? withTemplate(given, registered.inputTemplate) : given,
         };
       },
+      prepare: takeTurns(task),
       enter(turn, attempt) {
         const row = inputOf(attempt);
         const { correlationId = null, taskToDomain = {} } = extraOf(turn.head);
@@ -61,12 +63,9 @@ export const SUB_WORKFLOW: TaskType = {
           idempotencyStrategy,
         };
         const flow = javaText(row.subWorkflowName ?? "");
-        sendCall(
-          turn,
-          attempt,
-          { dialect: CONDUCTOR, flow, version: asNumber(row.subWorkflowVersion) || undefined, input, extra },
-          true,
-        );
+        const call = { dialect: CONDUCTOR, flow, version: asNumber(row.subWorkflowVersion) || undefined, input, extra };
+        setState(attempt, { sharesChild: undefined });
+        sendCall(turn, attempt, call, true);
         if (attempt.child) attempt.output = { subWorkflowId: attempt.child };
       },
       resume(turn, attempt, cue) {
@@ -77,21 +76,24 @@ export const SUB_WORKFLOW: TaskType = {
         }
         if (cue.type !== "childEnded") return;
         const { status, cause, output, error } = cue.outcome;
-        // A child that never started has no output.
-        if (output === undefined) attempt.child = undefined;
+        // Only a child that never started has no output.
+        if (output === undefined) {
+          attempt.child = undefined;
+          turn.finish(attempt, { status, output: {}, error });
+          return;
+        }
         turn.finish(attempt, {
           status,
           cause,
-          output: output === undefined ? {} : { subWorkflowId, ...asMap(output) },
-          error:
-            status === "succeeded" || output === undefined
-              ? undefined
-              : `Sub workflow ${subWorkflowId} failure reason: ${error ?? null}`,
-          ...(output === undefined && { error }),
+          output: { subWorkflowId, ...asMap(output) },
+          error: status === "succeeded" ? undefined : `Sub workflow ${subWorkflowId} failure reason: ${error ?? null}`,
         });
       },
       // Conductor's clients expect a terminated workflow to have ended, and nothing in its child takes time to stop.
-      cancel: (turn, attempt) => stateOf(attempt).sharesChild || cancelChild(turn, attempt) || true,
+      cancel(turn, attempt) {
+        if (!stateOf(attempt).sharesChild) cancelChild(turn, attempt);
+        return true;
+      },
     };
   },
 };
@@ -99,7 +101,8 @@ export const SUB_WORKFLOW: TaskType = {
 export const START_WORKFLOW: TaskType = {
   delays: true,
   lacksTaskId: true,
-  compile: () => ({
+  compile: ({ task }) => ({
+    prepare: takeTurns(task),
     enter(turn, attempt) {
       const { startWorkflow: request } = inputOf(attempt);
       const { name = null, input = null } = isObject(request) ? request : {};

@@ -1,6 +1,8 @@
 import { enqueue, stopExecutor } from "../../engine/kinds/queued.ts";
 import type { Behaviour, TaskType } from "../graph/node.ts";
-import { lockOf } from "../graph/policies.ts";
+import { takeTurns } from "../graph/policies.ts";
+import { schemaCheck } from "../json-schema.ts";
+import type { WorkflowTask } from "../schemas/definitions.ts";
 
 export const EXECUTOR_NAMES = {
   INLINE: "conductor-inline",
@@ -9,39 +11,46 @@ export const EXECUTOR_NAMES = {
   HTTP: "conductor-http",
 } as const;
 
-function executed(executor: string, brief: boolean, staysOpen: boolean): Behaviour {
+type ExecutedType = keyof typeof EXECUTOR_NAMES;
+
+function executed(type: ExecutedType, task: WorkflowTask): Behaviour {
+  const isRequest = type === "HTTP";
+  const { enforceSchema, outputSchema } = task.taskDefinition ?? {};
+  const checkOutput = schemaCheck("output", enforceSchema ? outputSchema : undefined);
   return {
-    prepare(_, attempt) {
-      attempt.executor = executor;
-      attempt.brief = brief;
+    prepare(turn, attempt) {
+      attempt.executor = EXECUTOR_NAMES[type];
+      attempt.brief = !isRequest;
+      if (isRequest) takeTurns(task)(turn, attempt);
     },
     enter: enqueue,
     resume(turn, attempt, cue) {
       if (cue.type !== "executed") return;
-      if (staysOpen && cue.outcome.status === "succeeded") attempt.output = cue.outcome.output ?? {};
-      else turn.finish(attempt, cue.outcome);
+      const { status, output = {} } = cue.outcome;
+      if (status === "succeeded" && isRequest && task.asyncComplete) {
+        attempt.output = output;
+        return;
+      }
+      const error = status === "succeeded" ? checkOutput?.(output, turn.limits) : undefined;
+      turn.finish(attempt, error ? { status: "failed", output, error, final: true } : cue.outcome);
     },
     // None of them leaves anything behind, so there is no need to wait for it to stop.
-    cancel: (turn, attempt) => stopExecutor(turn, attempt) || true,
+    cancel(turn, attempt) {
+      stopExecutor(turn, attempt);
+      return true;
+    },
   };
 }
 
-export function scriptType(type: "INLINE" | "LAMBDA" | "JSON_JQ_TRANSFORM"): TaskType {
-  return { usesTemplate: true, compile: () => executed(EXECUTOR_NAMES[type], true, false) };
+export function scriptType(type: Exclude<ExecutedType, "HTTP">): TaskType {
+  return { usesTemplate: true, compile: ({ task }) => executed(type, task) };
 }
 
 export const HTTP: TaskType = {
   usesTemplate: true,
   delays: true,
-  compile({ task, parameters }) {
-    const behaviour = executed(EXECUTOR_NAMES.HTTP, false, task.asyncComplete);
-    return {
-      ...behaviour,
-      input: (roots) => ({ ...parameters(roots), asyncComplete: task.asyncComplete }),
-      prepare(turn, attempt) {
-        behaviour.prepare?.(turn, attempt);
-        attempt.lock = lockOf(task.taskDefinition, true);
-      },
-    };
-  },
+  compile: ({ task, parameters }) => ({
+    ...executed("HTTP", task),
+    input: (roots) => ({ ...parameters(roots), asyncComplete: task.asyncComplete }),
+  }),
 };

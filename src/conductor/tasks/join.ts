@@ -2,13 +2,7 @@ import { type Attempt, hasEnded, type Outcome } from "../../engine/run.ts";
 import type { Turn } from "../../engine/turn.ts";
 import type { JsonObject } from "../../expressions/json.ts";
 import { setState, stateOf, type TaskType } from "../graph/node.ts";
-import { isSuccessful, type Rows, rowsOf } from "../graph/rows.ts";
-import { hashMap } from "../paths/java-text.ts";
-
-/** Whether a row's result stands: it will not be tried again. */
-function isSettled(row: Attempt | undefined): row is Attempt {
-  return row?.exit === "moved" || row?.exit === "ended";
-}
+import { isSettled, isSuccessful, type Rows, rowsOf } from "../graph/rows.ts";
 
 interface Awaited {
   count: number;
@@ -37,7 +31,7 @@ function rowsIn({ count, row }: Awaited): Attempt[] {
 
 function outputOf(rows: Rows, joined: Attempt[]): JsonObject {
   const outputs = joined.map((row) => [rows.referenceName(row), rows.output(row)] as const);
-  return hashMap(outputs.filter(([, output]) => Object.keys(output).length > 0));
+  return Object.fromEntries(outputs.filter(([, output]) => Object.keys(output).length > 0));
 }
 
 export const JOIN: TaskType = {
@@ -54,6 +48,11 @@ export const JOIN: TaskType = {
       setState(join, { seen, hasErrors: false });
       if (seen < awaited.count) return;
       const joined = rowsIn(awaited);
+      // A sub-workflow that was seen ended may have been brought back since.
+      if (!joined.every(isSettled)) {
+        check(turn, join, 0);
+        return;
+      }
       const failed = joined.filter((row) => !isSuccessful(rows.status(row)));
       const withErrors = joined.filter((row) => row.status !== "succeeded");
       setState(join, { hasErrors: withErrors.length > 0 });
@@ -67,6 +66,7 @@ export const JOIN: TaskType = {
       input: () => ({}),
       enter: (turn, join) => check(turn, join, 0),
       resume: (turn, join, cue) => check(turn, join, cue.type === "due" ? 0 : (stateOf(join).seen ?? 0)),
+      awaited: (rows, join) => rowsIn(awaitedBy(rows, join, task.joinOn)),
       shownInput(rows, join) {
         const fork = rows.run.attempt(join.from);
         const isDynamic = fork && rows.node(fork)?.behaviour.children;
@@ -86,7 +86,7 @@ export const EXCLUSIVE_JOIN: TaskType = {
       const firstRun = (refs: string[]): Attempt | undefined =>
         refs.map((ref) => turn.visible(ref, join.token)).find((row) => row && !stateOf(row).isSkipped);
       const chosen = [firstRun(joinOn), firstRun(defaultExclusiveJoinTask)].find((row) => row && hasEnded(row.status));
-      if (!isSettled(chosen)) return;
+      if (!chosen || !isSettled(chosen)) return;
       const outcome: Outcome = isSuccessful(rows.status(chosen))
         ? { status: "succeeded", output: rows.output(chosen) }
         : { status: "failed", error: chosen.error };

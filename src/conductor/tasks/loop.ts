@@ -6,7 +6,7 @@ import { overLimit } from "../../expressions/limits.ts";
 import { ScriptError } from "../../expressions/sandbox.ts";
 import { type Behaviour, type Site, setState, stateOf, type TaskType } from "../graph/node.ts";
 import { rootsOf } from "../graph/roots.ts";
-import { isSuccessful, type Rows, rowsOf } from "../graph/rows.ts";
+import { isSettled, isSuccessful, type Rows, rowsOf } from "../graph/rows.ts";
 import { hashMap } from "../paths/java-text.ts";
 import { compileValue } from "../paths/parameters.ts";
 import type { WorkflowTask } from "../schemas/definitions.ts";
@@ -19,6 +19,15 @@ function roundOf(loop: Attempt): number {
 
 function tokenIn(loop: Attempt, round: number): Token {
   return { parent: loop.seq, index: round, split: 0, branch: 0 };
+}
+
+function openRounds(loop: Attempt): Token[] {
+  return [roundOf(loop), ...(stateOf(loop).reopenedRounds ?? [])].map((round) => tokenIn(loop, round));
+}
+
+function setRound(loop: Attempt, round: number, items: Json[] | undefined): void {
+  const position = items && { loopIndex: round - 1, loopItem: items[round - 1] };
+  setState(loop, { round, reopenedRounds: undefined, ...position });
 }
 
 /** The tasks of one round. A loop inside counts as one task. */
@@ -47,9 +56,10 @@ function compileLoop(site: Site): Behaviour {
     (source) => Array.isArray(source) || (typeof source === "string" && source.trim()),
   );
   const lists = listSources.map((source) => compileValue(source ?? null));
-  site.watch(
-    roundTasks.filter(({ permissive, optional }) => permissive && !optional).map((inner) => inner.taskReferenceName),
-  );
+  const permissiveRefs = roundTasks
+    .filter(({ permissive, optional }) => permissive && !optional)
+    .map((inner) => inner.taskReferenceName);
+  site.watch(permissiveRefs);
 
   /** Undefined for a loop that has no list. */
   function itemsOf(turn: Turn): Json[] | undefined {
@@ -103,7 +113,7 @@ function compileLoop(site: Site): Behaviour {
       });
       return;
     }
-    setState(loop, { round, ...(items && { loopIndex: round - 1, loopItem: items[round - 1] }) });
+    setRound(loop, round, items);
     turn.openScope(loop, round, first);
     if (round > keep) forgetRound(turn, loop, round - keep, first.name);
   }
@@ -115,9 +125,8 @@ function compileLoop(site: Site): Behaviour {
       return row?.seq ?? 0;
     };
     const [from, to] = [firstSeq(round), firstSeq(round + 1)];
-    const rows = Array.from({ length: from && to - from }, (_, offset) => turn.attempt(from + offset));
-    for (const row of rows.filter((found) => found && isInside(turn, found.token, loop, round)))
-      if (row) turn.forget(row);
+    const between = Array.from({ length: from && to - from }, (_, offset) => turn.attempt(from + offset) ?? []).flat();
+    for (const row of between.filter(({ token }) => isInside(turn, token, loop, round))) turn.forget(row);
   }
 
   function holds(turn: Turn, loop: Attempt, source: string, items: Json[] | undefined): boolean {
@@ -139,6 +148,15 @@ function compileLoop(site: Site): Behaviour {
     return value === true || (asNumber(value) ?? 0) > 0;
   }
 
+  /** A permissive task that has failed for good fails the loop, without the rest of its round. */
+  function permissiveError(turn: Turn, loop: Attempt): string | undefined {
+    const rows = rowsOf(turn);
+    const failed = openRounds(loop)
+      .flatMap((token) => permissiveRefs.flatMap((ref) => turn.latestInScope(ref, token) ?? []))
+      .find((row) => isSettled(row) && !isSuccessful(rows.status(row)));
+    return failed && (failed.error ?? rows.status(failed));
+  }
+
   function endRound(turn: Turn, loop: Attempt): void {
     const items = itemsOf(turn);
     try {
@@ -156,22 +174,20 @@ function compileLoop(site: Site): Behaviour {
   return {
     enter(turn, loop) {
       const items = itemsOf(turn);
-      setState(loop, { round: 0 });
+      setState(loop, { round: 0, reopenedRounds: undefined, loopIndex: undefined, loopItem: undefined });
       if (items?.length === 0) end(turn, loop);
       else startRound(turn, loop, 1, items);
     },
-    resume(turn, loop, cue) {
-      const token = tokenIn(loop, roundOf(loop));
-      if (cue.type === "taskEnded") {
-        const status = rowsOf(turn).status(cue.last);
-        if (!isSuccessful(status)) end(turn, loop, { error: cue.last.error ?? status });
-      } else if ((cue.type !== "scopeEnded" || cue.last.token.index === token.index) && turn.countHolders(token) === 0)
-        endRound(turn, loop);
+    resume(turn, loop) {
+      const error = permissiveError(turn, loop);
+      if (error !== undefined) end(turn, loop, { error });
+      else if (openRounds(loop).every((token) => turn.countHolders(token) === 0)) endRound(turn, loop);
     },
     cancel(turn, loop) {
-      for (const holder of turn.holders(tokenIn(loop, roundOf(loop)))) turn.stop(holder, CANCELED, true);
+      for (const holder of openRounds(loop).flatMap((token) => turn.holders(token))) turn.stop(holder, CANCELED, true);
       return true;
     },
+    rewind: (turn, loop, round) => setRound(loop, round, itemsOf(turn)),
     shownOutput(rows, loop, key) {
       if (loop.output !== null || loop.enteredAt === undefined) return undefined;
       const showsThisRound = key !== undefined || stateOf(loop).roundCutShort === roundOf(loop);

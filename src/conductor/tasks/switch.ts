@@ -8,8 +8,13 @@ import { javaText } from "../paths/java-text.ts";
 import type { WorkflowTask } from "../schemas/definitions.ts";
 import { evaluateInStep, isJavaScript } from "../scripts.ts";
 
-/** The edges to the cases, and what ends the row and sends its token down one of them. */
-function compileCases({ task, next, compileList }: Site, emptyFallsBack: boolean) {
+interface Cases {
+  edges: Edge[];
+  /** Ends the row, and sends its token down the edge for that value. */
+  choose(turn: Turn, attempt: Attempt, value: string, output: JsonObject): void;
+}
+
+function compileCases({ task, next, compileList }: Site, emptyFallsBack: boolean): Cases {
   const cases = Object.entries(task.decisionCases).filter(([, tasks]) => tasks.length > 0 || !emptyFallsBack);
   const lists: WorkflowTask[][] = [...cases.map(([, tasks]) => tasks), task.defaultCase];
   const numbers = new Map(cases.map(([value], index) => [value, index]));

@@ -25,7 +25,7 @@ function chooseDomain(turn: Turn, taskType: string, surroundings: Surroundings):
 }
 
 function route(turn: Turn, attempt: Attempt, taskType: string, { task, surroundings }: Site): void {
-  attempt.lock = lockOf(task.taskDefinition, false);
+  attempt.lock = lockOf(task.taskDefinition);
   attempt.rate = rateOf(task.taskDefinition);
   const domain = chooseDomain(turn, taskType, surroundings);
   attempt.queue = queueName(taskType, domain);
