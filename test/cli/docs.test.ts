@@ -31,7 +31,7 @@ test.each(["README.md", "docs/cli.md", "docs/api.md"])("the commands in %s print
 });
 
 test("the manual has every option and every limit's default", async () => {
-  const [cwd, manual] = [tempFolder(), read("docs/cli.md")];
+  const [cwd, manual] = [tempFolder(), read("docs/cli.md").replace(/ +/g, " ")];
   const { stdout } = await baton(["--help"], { cwd });
   const commands = [...stdout.matchAll(/^ {2}(\w+) \[options\]/gm)].map(([, name]) => name);
   expect(commands).toEqual(expect.arrayContaining(["run", "serve", "cancel"]));
