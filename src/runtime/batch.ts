@@ -33,6 +33,7 @@ export class Batch {
   private readonly changedLimits = new Map<string, Json>();
   private readonly inboxes = new Map<string, StoredMessage[]>();
   private hasAllMessages = true;
+  private calls = new Set<string>();
   private readonly deletedMessages: string[] = [];
   private readonly takenSlots = new Map<string, number>();
   private readonly unreadable = new Map<string, unknown>();
@@ -66,9 +67,24 @@ export class Batch {
       for (const [name, state] of await this.transaction.lockLimits(wanted)) this.limits.set(name, state);
   }
 
+  /** Holds calls, so that one server alone decides each: a child that has not started has no row to lock. */
+  async openCalls(messages: string[]): Promise<void> {
+    if (messages.length > 0) this.calls = new Set(await this.transaction.lockMessages(messages));
+  }
+
+  /** Whether a call that is open is still to be answered. */
+  hasCall(message: string): boolean {
+    return this.calls.has(message);
+  }
+
   /** Reads the messages to runs that are open. */
   async openInboxes(runs: string[]): Promise<void> {
     const messages = runs.length > 0 ? await this.transaction.readInboxes([...new Set(runs)], MESSAGES_PER_BATCH) : [];
+    // Another server may have started one of them just now, and deleted its call. Its mail must not pass for stray.
+    const called = new Set(messages.filter(({ body }) => body.type === "call").map(({ to }) => to));
+    const known = this.runs.size;
+    await this.open(messages.map(({ to }) => to).filter((to) => !called.has(to)));
+    if (this.runs.size > known) return this.openInboxes(runs);
     this.hasAllMessages = messages.length < MESSAGES_PER_BATCH;
     for (const message of messages) this.inboxes.set(message.to, [...(this.inboxes.get(message.to) ?? []), message]);
   }

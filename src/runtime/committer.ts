@@ -23,6 +23,8 @@ export interface Work<T> {
   isChore?: boolean;
   /** It calls `deliverInbox`. */
   readsInbox?: boolean;
+  /** A call that it starts or answers, and the run that the call asks for. */
+  call?: { message: string; child: string };
 }
 
 interface Pending {
@@ -88,7 +90,13 @@ export class Committer {
       .transaction(async (transaction) => {
         const batch = new Batch(transaction, this.cache, definitions, clock.now());
         const lines = await locks.peek(transaction);
-        await batch.open([...group.map(({ work }) => work.run), ...[...lines.values()].flat().map(({ run }) => run)]);
+        const calls = group.flatMap(({ work }) => work.call ?? []);
+        await batch.openCalls(calls.map(({ message }) => message));
+        await batch.open([
+          ...group.map(({ work }) => work.run),
+          ...calls.map(({ child }) => child),
+          ...[...lines.values()].flat().map(({ run }) => run),
+        ]);
         const counted = group.flatMap(({ work }) => work.slotOf ?? []);
         const lockNames = [...lines.keys(), ...counted.map(({ name }) => name)];
         await batch.openLimits([...group.flatMap(({ work }) => work.limit ?? []), ...lockNames]);

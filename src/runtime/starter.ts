@@ -31,13 +31,15 @@ export async function startRun<T>(committer: Committer, definitions: Definitions
       slotOf,
       isChore,
       readsInbox: isChore,
+      call: call && { message: call.message, child: id },
       apply(batch) {
+        if (call && !batch.hasCall(call.message)) throw new Refusal("conflict", "The call has been answered already");
         const holder = limit && batch.limit(limit);
         if (typeof holder === "string" && holder !== id && holder !== superseded) return { holder };
         if (slotOf && !batch.get(id) && !batch.takeSlot(slotOf))
           throw new Refusal("conflict", `${launch.flow} already has as many runs going as it allows: ${slotOf.slots}`);
         if (limit) batch.setLimit(limit, id);
-        const live = batch.get(id) ?? batch.create(id, launch, graph);
+        const live = batch.get(id) ?? batch.create(id, { ...launch, startedBy: by }, graph);
         live.send({ type: "start" }, by);
         if (call) batch.deliverInbox(id);
         if (call?.isAnswered) batch.deleteMessage(call.message);

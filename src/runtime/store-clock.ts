@@ -16,7 +16,9 @@ export async function storeClock(store: Store, own: Clock): Promise<Clock & { st
     const storeMs = await store.nowMs();
     // The database read its clock at some moment between the question and the answer.
     const [least, most] = [storeMs - own.now(), storeMs - askedAt];
-    if (offsetMs < least - TOLERANCE_MS || offsetMs > most + TOLERANCE_MS) offsetMs = Math.round((least + most) / 2);
+    // No further than it must: after a slow answer, the middle of that span can be seconds off.
+    if (offsetMs < least - TOLERANCE_MS) offsetMs = least;
+    else if (offsetMs > most + TOLERANCE_MS) offsetMs = most;
   }
   function repeat(): void {
     // While the database is away the last offset holds, and others report the outage.

@@ -35,10 +35,20 @@ export class SqlTransaction implements Transaction {
     this.database = database;
   }
 
+  private through(table: string, index = "PRIMARY"): string {
+    return this.database.shared?.needsIndexHints ? `${table} FORCE INDEX (${index})` : table;
+  }
+
+  private deleteAmong(table: string, column: string, values: string[], index?: string): Promise<void> {
+    // Only the form of DELETE that names its table twice takes a hint.
+    const target = this.database.shared?.needsIndexHints ? table : "";
+    return this.sql.execute(`DELETE ${target} FROM ${this.through(table, index)} WHERE ${column} IN (?)`, values);
+  }
+
   async lockRuns(ids: string[], whenHeld: "wait" | "skip" = "wait"): Promise<Map<string, number>> {
     const lock = this.database.shared ? `FOR UPDATE${whenHeld === "skip" ? " SKIP LOCKED" : ""}` : "";
     const rows = await this.sql.query<{ id: string; version: number }>(
-      `SELECT id, version FROM runs WHERE id IN (?) ORDER BY id ${lock}`,
+      `SELECT id, version FROM ${this.through("runs")} WHERE id IN (?) ORDER BY id ${lock}`,
       ids.filter(couldBeId),
     );
     return new Map(rows.map(({ id, version }) => [id, version]));
@@ -150,9 +160,9 @@ export class SqlTransaction implements Transaction {
   }
 
   async deleteRuns(ids: string[]): Promise<void> {
-    for (const table of ["attempts", "journal", "logs", "limits"])
-      await this.sql.execute(`DELETE FROM ${table} WHERE run_id IN (?)`, ids);
-    await this.sql.execute("DELETE FROM runs WHERE id IN (?)", ids);
+    for (const table of ["attempts", "journal", "logs"]) await this.deleteAmong(table, "run_id", ids);
+    await this.deleteAmong("limits", "run_id", ids, "limits_by_run");
+    await this.deleteAmong("runs", "id", ids);
   }
 
   async lockLimits(names: string[]): Promise<Map<string, Json>> {
@@ -204,8 +214,14 @@ export class SqlTransaction implements Transaction {
     return (await this.sql.query<MessageRow>(sql, runs, limit)).map(messageFrom);
   }
 
+  async lockMessages(ids: string[]): Promise<string[]> {
+    const lock = this.database.shared ? "FOR UPDATE" : "";
+    const sql = `SELECT id FROM ${this.through("messages")} WHERE id IN (?) ORDER BY id ${lock}`;
+    return (await this.sql.query<{ id: string }>(sql, ids)).map(({ id }) => id);
+  }
+
   deleteMessages(ids: string[]): Promise<void> {
-    return this.sql.execute("DELETE FROM messages WHERE id IN (?)", ids);
+    return this.deleteAmong("messages", "id", ids);
   }
 
   addDefinition(id: string, text: string): Promise<void> {

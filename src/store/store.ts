@@ -104,6 +104,8 @@ export interface Transaction extends Reader {
   countLockHolders(name: string): Promise<number>;
   /** The first of the messages to these runs, each sender's in order. */
   readInboxes(runs: string[], limit: number): Promise<StoredMessage[]>;
+  /** Gives those that are still stored, and holds them until the transaction ends. Take them before runs. */
+  lockMessages(ids: string[]): Promise<string[]>;
   deleteMessages(ids: string[]): Promise<void>;
   addDefinition(id: string, text: string): Promise<void>;
   /** Holds the catalog until the transaction ends, and returns its new revision. */

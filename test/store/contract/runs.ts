@@ -146,6 +146,18 @@ export function describeRuns(subject) {
       expect(await subject.store.readJournal(idOf(1))).toEqual(entries);
     });
 
+    test("of those who race to lock and delete a message, one gets it", async () => {
+      await subject.write(created(head(1), [], { messages: [{ id: "m", to: idOf(2), body: { type: "pause" } }] }));
+      const take = async (transaction) => {
+        const held = await transaction.lockMessages(["gone", "m"]);
+        await new Promise(setImmediate);
+        await transaction.deleteMessages(held);
+        return held;
+      };
+      const taken = await Promise.all(Array.from({ length: 4 }, () => subject.store.transaction(take)));
+      expect(taken.flat()).toEqual(["m"]);
+    });
+
     test("messages stay, in order, until they are deleted", async () => {
       const [a, b, c] = ["a", "b", "c"].map((id) => ({ id, to: idOf(2), body: { type: "cancel", reason: id } }));
       await subject.write(created(head(1), [], { messages: [c, a, b] }));
