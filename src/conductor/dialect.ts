@@ -16,13 +16,13 @@ import { WorkflowGraph } from "./graph/workflow-graph.ts";
 import { schemaCheck } from "./json-schema.ts";
 import { javaText } from "./paths/java-text.ts";
 import { compileValue } from "./paths/parameters.ts";
-import { PollLog } from "./poll-data.ts";
 import { Registry } from "./registry.ts";
 import type { TaskDef, WorkflowDef } from "./schemas/definitions.ts";
 import { readShape } from "./schemas/fields.ts";
 import { Invalid } from "./schemas/invalid.ts";
 import { readStartRequest, type StartRequest } from "./schemas/requests.ts";
 import { workflowDefShape } from "./schemas/shapes.ts";
+import { queueName } from "./tasks/worker.ts";
 
 const ENV_PREFIX = "CONDUCTOR_ENV_";
 const REPEATS: Record<NonNullable<StartRequest["idempotencyStrategy"]>, Once["again"]> = {
@@ -47,7 +47,6 @@ export class ConductorDialect implements Dialect {
   readonly handlers: Registry<SavedHandler>;
   /** Is told of what fails where no caller is waiting. A server puts its log here. */
   warn: (message: string) => void = console.warn;
-  readonly polls = new PollLog();
   readonly surroundings: Surroundings;
   /** A registered definition is bound once for each state of the catalog, not once for each run. */
   private readonly bound = new WeakMap<WorkflowDef, { revision: number; definition: string; guarded: boolean }>();
@@ -57,14 +56,13 @@ export class ConductorDialect implements Dialect {
     this.workflows = new Registry(runtime.catalog, "workflow");
     this.taskDefs = new Registry(runtime.catalog, "task");
     this.handlers = new Registry(runtime.catalog, "handler");
-    runtime.gossip("conductor-polls", this.polls);
     const variables = Object.entries(env).filter(([name]) => name.startsWith(ENV_PREFIX));
     this.surroundings = {
       limits: runtime.limits,
       env: Object.fromEntries(variables.map(([name, value = ""]) => [name.slice(ENV_PREFIX.length), value])),
       taskDef: (name) => this.taskDefs.get(name),
       workflow: (name, version) => this.workflows.get(name, version),
-      lastPolledAt: (taskType, domain) => this.polls.last(taskType, domain)?.lastPollTime,
+      lastPolledAt: (taskType, domain) => runtime.pollers.last(queueName(taskType, domain))?.at,
     };
   }
 

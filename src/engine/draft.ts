@@ -1,3 +1,4 @@
+import { cleanupToken } from "./cleanup.ts";
 import { type Attempt, type Exit, ROOT_TOKEN, type RunHead, type Token } from "./run.ts";
 import { endKeyOf, keysOf, type Run, RunView, scopeKey } from "./state.ts";
 
@@ -73,7 +74,7 @@ export class Draft extends RunView {
   }
 
   hasTokens(): boolean {
-    return this.countHolders(ROOT_TOKEN) > 0;
+    return this.countHolders(ROOT_TOKEN) + this.countHolders(cleanupToken(0)) > 0;
   }
 
   countHolders(token: Token): number {

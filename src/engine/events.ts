@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from "../expressions/json.ts";
-import type { Attempt, Caller, Outcome, RunHead } from "./run.ts";
+import type { Attempt, Caller, Outcome, Resolution, RunHead } from "./run.ts";
 
 /** All that can happen to a run. An event that comes late or twice changes nothing. */
 export type RunEvent =
@@ -11,6 +11,8 @@ export type RunEvent =
   | { type: "wake"; attempt: number }
   /** The lock that an attempt wants is now its own, or with 0 the run's. */
   | { type: "grant"; attempt: number }
+  /** Takes a lock from its holder, which goes on without it. */
+  | { type: "unlock"; attempt: number }
   /** An operator's command, which the graph carries out. It alone can bring an ended run back, for `caller` to wait on. */
   | { type: "control"; command: JsonObject; caller?: Caller }
   /** Asks to be told when the run ends. */
@@ -20,7 +22,7 @@ export type RunEvent =
   | { type: "heartbeat"; attempt: number }
   | { type: "release"; attempt: number; delayMs: number; output?: Json; error?: string; worker?: string }
   /** A worker or a person says how the attempt ended. */
-  | { type: "report"; attempt: number; outcome: Outcome; worker?: string }
+  | { type: "report"; attempt: number; outcome: Outcome; worker?: string; resolved?: Resolution }
   | { type: "keep"; attempt: number; handle: Json }
   | { type: "executed"; attempt: number; outcome: Outcome }
   /** The call started nothing, since a run with its key exists. */

@@ -1,6 +1,6 @@
 import type { JsonObject } from "../expressions/json.ts";
 import type { Limits } from "../expressions/limits.ts";
-import type { Attempt, Outcome, RunHead, Token } from "./run.ts";
+import type { Attempt, Lock, Outcome, RunHead, Token } from "./run.ts";
 import type { RunView } from "./state.ts";
 import type { Turn } from "./turn.ts";
 
@@ -15,15 +15,23 @@ export interface Graph {
   nodeOf(attempt: Attempt, run: RunView): Node;
   /** The run's first variables. */
   vars?: Evaluate<JsonObject>;
+  /** The lock that the run holds from before its first task to its end. */
+  lock?: Evaluate<Lock>;
   deadline?(head: RunHead): Deadline | undefined;
   /** Has the last word on how the run ends, its output included. It is asked before what is still open is canceled. */
   conclude(turn: Turn, outcome: Outcome): Outcome;
   /** Is told that the run has ended. */
   ended?(turn: Turn, outcome: Outcome): void;
   control?(turn: Turn, command: JsonObject): void;
+  /** The first task of what runs once all else has ended, however it did. */
+  readonly finally?: Node;
+  /** When the run is late if it has not ended. */
+  warnAt?(head: RunHead): number | undefined;
+  /** Is told once that an attempt is late, or without one the run. */
+  late?(turn: Turn, attempt?: Attempt): void;
   /** What a search finds the run and its attempts by, in the dialect's own words. */
   labelRun?(head: RunHead): RunLabels;
-  labelAttempt?(attempt: Attempt, run: RunView): AttemptLabels;
+  labelAttempt?(attempt: Attempt, run: RunView): AttemptLabels | undefined;
 }
 
 export interface RunLabels {
@@ -45,6 +53,12 @@ export interface Node {
   /** The first satisfied one takes the token. */
   readonly edges: readonly Edge[];
   readonly maxVisits?: number;
+  /** The first task of what runs after each attempt that has entered, however it ended, before its token moves. */
+  readonly finally?: Node;
+  /** An attempt is late this long after it entered. */
+  readonly warnAfterMs?: number;
+  /** Its failure only reports an earlier one, so a retry goes back to that. */
+  readonly reportsFailure?: boolean;
   /** For a join: the split whose branches end when they reach it. */
   readonly joins?: string;
   /** Tasks to resume when a token has left this one for good. */
@@ -90,4 +104,8 @@ export interface Kind {
   resume?(turn: Turn, attempt: Attempt, cue: Cue): void;
   /** Returns false if stopping takes time: the kind then calls `turn.finish` once it has stopped. */
   cancel?(turn: Turn, attempt: Attempt): boolean;
+  /** In place of `enter`, for a retry that goes on inside the attempt. Without it, a retry makes a new attempt. */
+  again?(turn: Turn, attempt: Attempt): void;
+  /** Its parts stand alone, so those that succeeded are kept even if its `finally` has run since. */
+  readonly keepsParts?: boolean;
 }

@@ -1,4 +1,5 @@
-import { type Attempt, hasEnded } from "./run.ts";
+import type { Node } from "./graph.ts";
+import { type Attempt, hasEnded, type Token } from "./run.ts";
 import type { Turn } from "./turn.ts";
 
 // Retry, rerun and resuming inside a child all come down to this: put tokens back at chosen attempts.
@@ -9,7 +10,7 @@ export function reviveRun(turn: Turn): void {
   head.resumedAt = turn.nowMs;
   if (!hasEnded(head.status)) return;
   head.status = "running";
-  head.error = head.cause = head.endedAt = undefined;
+  head.error = head.cause = head.endedAt = head.lateAt = undefined;
   turn.later(undefined, () => head.lock?.stage === "wanted" || turn.conclude({ status: "succeeded" }));
 }
 
@@ -53,4 +54,48 @@ export function reenter(turn: Turn, ended: Attempt): Attempt {
   attempt.lock &&= { ...attempt.lock, stage: undefined };
   turn.later(attempt, () => turn.enter(attempt));
   return attempt;
+}
+
+/** Gives a task a first try once more, with all its retries and visits ahead of it. */
+export function startOver(turn: Turn, node: Node, token: Token, from: number): void {
+  turn.arrive(node, token, from, { of: { visit: 1, retries: -1 }, delayMs: 0 });
+}
+
+/** Has a container or call go on inside itself. It takes its lock again first, and its timeout counts from then. */
+export function goOnInside(turn: Turn, ended: Attempt, reviving: "go" | "stay"): void {
+  const attempt = open(turn, ended, "waiting");
+  attempt.reviving = reviving;
+  attempt.enteredAt = attempt.lateAt = attempt.resolved = undefined;
+  attempt.lock &&= { ...attempt.lock, stage: undefined };
+  turn.later(attempt, () => turn.enter(attempt));
+}
+
+/** Puts a token back where it stopped short, given the attempt that it ended at. Returns false if it ended well. */
+export function putBack(turn: Turn, last: Attempt): boolean {
+  if (last.status === "succeeded") {
+    if (last.exit === "dropped") moveOn(turn, last);
+    return last.exit === "dropped";
+  }
+  const culprit = culpritOf(turn, last);
+  const node = turn.nodeOf(culprit);
+  // What a `finally` has undone cannot be built on.
+  const goesOn =
+    node.kind.again !== undefined && culprit.startedAt !== undefined && (!node.finally || node.kind.keepsParts);
+  if (!goesOn || culprit.seq !== last.seq) turn.edit(last).exit = "retried";
+  if (goesOn) goOnInside(turn, culprit, "go");
+  else startOver(turn, node, culprit.token, culprit.seq);
+  return true;
+}
+
+/** A join fails for its split, and a task that reports a failure for the last one that its token came through. */
+function culpritOf(turn: Turn, last: Attempt): Attempt {
+  const { joins, reportsFailure } = turn.nodeOf(last);
+  const before = (at: Attempt): Attempt | undefined =>
+    at.from === at.token.parent || at.from === at.token.split ? undefined : turn.attempt(at.from);
+  const previous = before(last);
+  if (previous && previous.task === joins) return previous;
+  for (let at = reportsFailure ? previous : undefined; at; at = before(at)) {
+    if (at.status === "failed" && at.exit === "moved") return culpritOf(turn, at);
+  }
+  return last;
 }

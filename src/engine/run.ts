@@ -52,6 +52,12 @@ export interface Lock {
   stage?: "wanted" | "held";
 }
 
+export interface Resolution {
+  as: "completed" | "failed" | "skipped";
+  by: string;
+  reason: string;
+}
+
 export interface Attempt {
   /** Counts from 1 in order of creation, and is never reused within a run. */
   readonly seq: number;
@@ -85,6 +91,14 @@ export interface Attempt {
   exit: Exit | undefined;
   /** While `canceling`: how the attempt will end, and whether its token ends with it. */
   stopping: { outcome: Outcome; drop: boolean } | undefined;
+  /** Set while its `finally` runs: how its own work ended. */
+  cleaning: Outcome | undefined;
+  /** When it was found to be taking longer than it should. */
+  lateAt: number | undefined;
+  /** Set while it waits to go on from where it failed. With `stay`, its token has moved on before and will not again. */
+  reviving: "go" | "stay" | undefined;
+  /** Set when a person ended it. */
+  resolved: Resolution | undefined;
   /** How long it was last told to wait before it may be claimed. */
   delayMs: number;
   /** The workers' queue that it goes on, or else the executor that runs it. */
@@ -124,6 +138,8 @@ export interface RunHead {
   readonly trigger: string;
   /** Callers without a key may neither see the run nor claim its tasks. */
   readonly guarded: boolean;
+  /** Who started it: a key's name, a trigger or a calling run. */
+  readonly startedBy: string | undefined;
   /** Higher is claimed first. */
   readonly priority: number;
   /** The attempt that waits for this run. */
@@ -144,8 +160,11 @@ export interface RunHead {
   output: Json;
   error: string | undefined;
   cause: Cause | undefined;
-  /** While `canceling`: how the run will end, and whether to skip the grace that tasks get. */
-  stopping: { outcome: Outcome; force: boolean } | undefined;
+  /** Once it is decided how the run will end. `force` skips the grace that tasks get, and every `finally`. */
+  stopping: { outcome: Outcome; force: boolean; isCleaning?: boolean } | undefined;
+  /** A command that brings the run back, kept until the run has its lock again. */
+  deferred: JsonObject | undefined;
+  lateAt: number | undefined;
   /** When it was last resumed or brought back to life. */
   resumedAt: number | undefined;
   endedAt: number | undefined;
@@ -189,6 +208,10 @@ export function newAttempt(
     wakeAt: undefined,
     exit: undefined,
     stopping: undefined,
+    cleaning: undefined,
+    lateAt: undefined,
+    reviving: undefined,
+    resolved: undefined,
     delayMs: 0,
     queue: undefined,
     executor: undefined,
@@ -209,7 +232,7 @@ export type Launch = Pick<
   RunHead,
   "dialect" | "definition" | "flow" | "flowVersion" | "trigger" | "guarded" | "input"
 > &
-  Partial<Pick<RunHead, "priority" | "extra" | "parent" | "depth" | "lock">> & { once?: Once };
+  Partial<Pick<RunHead, "priority" | "extra" | "parent" | "depth" | "lock" | "startedBy">> & { once?: Once };
 
 /** A flow starts once for each key. */
 export interface Once {
@@ -227,6 +250,7 @@ export function newHead(id: string, launch: Launch, nowMs: number): RunHead {
     flowVersion: launch.flowVersion,
     trigger: launch.trigger,
     guarded: launch.guarded,
+    startedBy: launch.startedBy,
     priority: launch.priority ?? 0,
     parent: launch.parent,
     depth: launch.depth ?? 0,
@@ -242,6 +266,8 @@ export function newHead(id: string, launch: Launch, nowMs: number): RunHead {
     error: undefined,
     cause: undefined,
     stopping: undefined,
+    deferred: undefined,
+    lateAt: undefined,
     resumedAt: undefined,
     endedAt: undefined,
     wakeAt: undefined,

@@ -2,7 +2,7 @@ import type { Step } from "./events.ts";
 import { type Attempt, hasEnded, type RunHead, type Token } from "./run.ts";
 
 export function scopeKey(token: Token): string {
-  return token.parent === 0 ? "" : `${token.parent}.${token.index}`;
+  return token.parent === 0 && token.index === 0 ? "" : `${token.parent}.${token.index}`;
 }
 
 function tokenKey(token: Token): string {

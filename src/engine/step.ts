@@ -2,7 +2,7 @@ import type { RunEvent, Step } from "./events.ts";
 import type { Graph } from "./graph.ts";
 import { type Attempt, hasEnded } from "./run.ts";
 import type { Run } from "./state.ts";
-import { CANCELED, Turn } from "./turn.ts";
+import { CANCELED, Turn, warnAt } from "./turn.ts";
 
 /** The whole engine: what one event changes in a run. The run itself is left as it is. */
 export function step(graph: Graph, run: Run, event: RunEvent, nowMs: number): Step {
@@ -21,7 +21,7 @@ function handle(graph: Graph, turn: Turn, event: RunEvent): void {
       turn.endRun({ status: "canceled", error: event.reason }, event.force);
       return;
     case "pause":
-      if (turn.head.status === "running") setStatus(turn, "paused");
+      if (turn.head.status === "running" && !turn.head.stopping) setStatus(turn, "paused");
       return;
     case "resume":
       if (turn.head.status === "paused") setStatus(turn, "running");
@@ -34,11 +34,14 @@ function handle(graph: Graph, turn: Turn, event: RunEvent): void {
       else turn.editHead().awaitedBy = [...(turn.head.awaitedBy ?? []), event.caller];
       return;
     case "grant":
-      grant(turn, event.attempt);
+      grant(graph, turn, event.attempt);
+      return;
+    case "unlock":
+      unlock(turn, event.attempt);
       return;
     case "wake":
       if (event.attempt === 0) wakeRun(graph, turn);
-      else wakeAttempt(turn, turn.attempt(event.attempt));
+      else wakeAttempt(graph, turn, turn.attempt(event.attempt));
       return;
     default: {
       const attempt = turn.attempt(event.attempt);
@@ -52,34 +55,51 @@ function setStatus(turn: Turn, status: "running" | "paused"): void {
   const head = turn.editHead();
   head.status = status;
   if (status === "running") head.resumedAt = turn.nowMs;
-  // Editing an attempt has its deadline asked again, which may depend on the run's status.
-  for (const attempt of turn.allHolders().map((holder) => turn.edit(holder))) {
-    if (hasEnded(attempt.status)) turn.later(attempt, () => turn.leave(attempt));
-  }
+  turn.unpark();
 }
 
-function grant(turn: Turn, seq: number): void {
+function grant(graph: Graph, turn: Turn, seq: number): void {
   const found = turn.attempt(seq);
   const { lock, status } = found ?? turn.head;
   if (lock?.stage !== "wanted" || hasEnded(status) || (seq !== 0 && !found)) return;
   const attempt = found && turn.edit(found);
   (attempt ?? turn.editHead()).lock = { ...lock, stage: "held" };
+  const { deferred } = turn.head;
   if (attempt) turn.enter(attempt);
-  else turn.begin();
+  else if (!deferred) turn.begin();
+  else {
+    turn.editHead().deferred = undefined;
+    graph.control?.(turn, deferred);
+  }
+}
+
+function unlock(turn: Turn, seq: number): void {
+  const found = seq === 0 ? turn.head : turn.attempt(seq);
+  if (found?.lock?.stage !== "held" || hasEnded(found.status)) return;
+  ("seq" in found ? turn.edit(found) : turn.editHead()).lock = undefined;
 }
 
 function wakeRun(graph: Graph, turn: Turn): void {
+  if (turn.head.stopping) return;
+  if (turn.head.lateAt === undefined && (graph.warnAt?.(turn.head) ?? Number.POSITIVE_INFINITY) <= turn.nowMs) {
+    turn.editHead().lateAt = turn.nowMs;
+    graph.late?.(turn);
+  }
   const deadline = graph.deadline?.(turn.head);
   if (deadline && deadline.atMs <= turn.nowMs) turn.endRun(deadline.outcome);
 }
 
-function wakeAttempt(turn: Turn, found: Attempt | undefined): void {
+function wakeAttempt(graph: Graph, turn: Turn, found: Attempt | undefined): void {
   if (found?.wakeAt === undefined || found.wakeAt > turn.nowMs) return;
   const attempt = turn.edit(found);
   if (hasEnded(attempt.status)) {
     attempt.dueAt = undefined;
     turn.leave(attempt);
     return;
+  }
+  if ((warnAt(turn.nodeOf(attempt), attempt) ?? Number.POSITIVE_INFINITY) <= turn.nowMs) {
+    attempt.lateAt = turn.nowMs;
+    graph.late?.(turn, attempt);
   }
   // After an outage both may be overdue. The one that fell due first decides, as it would have.
   const deadline = turn.nodeOf(attempt).deadline?.(attempt, turn);
@@ -92,7 +112,7 @@ function wakeAttempt(turn: Turn, found: Attempt | undefined): void {
   }
 }
 
-type AttemptEvent = Exclude<Extract<RunEvent, { attempt: number }>, { type: "wake" | "grant" }>;
+type AttemptEvent = Exclude<Extract<RunEvent, { attempt: number }>, { type: "wake" | "grant" | "unlock" }>;
 
 function handleOpen(turn: Turn, open: Attempt, event: AttemptEvent): void {
   if (!concerns(open, event)) return;
@@ -116,6 +136,7 @@ function handleOpen(turn: Turn, open: Attempt, event: AttemptEvent): void {
       release(turn, attempt, event);
       return;
     case "report":
+      attempt.resolved = event.resolved;
       turn.stop(attempt, event.outcome);
       return;
     case "executed":
@@ -136,6 +157,7 @@ function handleOpen(turn: Turn, open: Attempt, event: AttemptEvent): void {
 }
 
 function concerns(attempt: Attempt, event: AttemptEvent): boolean {
+  if (attempt.cleaning) return false;
   if (event.type === "claim") return attempt.status === "queued";
   if (event.type === "executed" || event.type === "keep") return attempt.server !== undefined;
   if (event.type === "childEnded" || event.type === "childFound") return attempt.child === event.child;

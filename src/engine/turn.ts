@@ -1,5 +1,6 @@
 import type { JsonObject } from "../expressions/json.ts";
 import { type Limits, overLimit, payloadProblem } from "../expressions/limits.ts";
+import { afterCleanup, CLEANUP, cleanupToken, isCleaningUp } from "./cleanup.ts";
 import { Draft } from "./draft.ts";
 import type { Crossing, Effect, Message, Step } from "./events.ts";
 import type { Cue, Edge, Graph, Node } from "./graph.ts";
@@ -61,11 +62,12 @@ export class Turn extends Draft {
   /** Fires the run's trigger. */
   begin(): void {
     const head = this.editHead();
+    if (this.graph.vars) this.setVars(this.graph.vars(this, ROOT_TOKEN));
+    head.lock ??= this.graph.lock?.(this, ROOT_TOKEN);
     if (head.lock && head.lock.stage !== "held") {
       head.lock = { ...head.lock, stage: "wanted" };
       return;
     }
-    if (this.graph.vars) this.setVars(this.graph.vars(this, ROOT_TOKEN));
     const edge = this.choose(this.graph.edgesFrom(this.head.trigger), "succeeded", ROOT_TOKEN, 0);
     if (!edge) this.endRun({ status: "succeeded" });
     else if (typeof edge.to === "function") this.endRun(edge.to(this, ROOT_TOKEN));
@@ -92,9 +94,14 @@ export class Turn extends Draft {
   }
 
   /** Makes the attempt for a token that has reached a node. */
-  arrive(node: Node, token: Token, from: number, retry?: { of: Attempt; delayMs: number }): void {
+  arrive(
+    node: Node,
+    token: Token,
+    from: number,
+    retry?: { of: Pick<Attempt, "visit" | "retries">; delayMs: number },
+  ): void {
     // A branch made earlier in this step may have ended the run.
-    if (this.head.stopping) return;
+    if (this.head.stopping && !isCleaningUp(this, token)) return;
     const visit = retry?.of.visit ?? (this.latestOfToken(node.name, token)?.visit ?? 0) + 1;
     const retries = retry ? retry.of.retries + 1 : 0;
     const attempt = newAttempt({ seq: ++this.lastSeq, task: node.name, token, from, visit, retries }, this.nowMs);
@@ -136,30 +143,48 @@ export class Turn extends Draft {
     attempt.status = "running";
     attempt.enteredAt ??= this.nowMs;
     if (!attempt.queue && !attempt.executor) attempt.startedAt ??= this.nowMs;
-    this.guard(attempt, () => this.nodeOf(attempt).kind.enter(this, attempt));
+    this.guard(attempt, () => {
+      const { enter, again = enter } = this.nodeOf(attempt).kind;
+      (attempt.reviving ? again : enter)(this, attempt);
+    });
   }
 
   resume(target: Attempt | undefined, cue: Cue): void {
     const current = target && this.attempt(target.seq);
     if (current?.enteredAt === undefined || hasEnded(current.status)) return;
     const attempt = this.edit(current);
-    this.guard(attempt, () => this.nodeOf(attempt).kind.resume?.(this, attempt, cue));
+    if (!attempt.cleaning) this.guard(attempt, () => this.nodeOf(attempt).kind.resume?.(this, attempt, cue));
+    else if (cue.type === "scopeEnded" && cue.last.token.index === CLEANUP)
+      this.close(attempt, afterCleanup(this, attempt.seq, attempt.cleaning));
   }
 
   /** Ends an attempt. One that is being stopped ends as was decided then, whatever it says now. */
   finish(attempt: Attempt, given: Outcome): void {
-    if (hasEnded(attempt.status)) return;
+    if (hasEnded(attempt.status) || attempt.cleaning) return;
     const decided = attempt.stopping?.outcome ?? given;
     const output = decided.output === undefined ? given.output : decided.output;
     const problem = output ? payloadProblem("The task's output", output, this.limits) : undefined;
     const outcome: Outcome = problem ? { status: "failed", error: problem, final: true } : decided;
-    attempt.status = outcome.status;
     if (!problem && output !== undefined) attempt.output = output;
+    attempt.dueAt = attempt.server = attempt.handle = undefined;
+    const cleanup =
+      attempt.enteredAt === undefined || this.head.stopping?.force ? undefined : this.nodeOf(attempt).finally;
+    if (!cleanup) {
+      this.close(attempt, outcome);
+      return;
+    }
+    attempt.cleaning = { ...outcome, output: undefined };
+    attempt.status = attempt.stopping && outcome.status === "canceled" ? "canceling" : "running";
+    this.openScope(attempt, CLEANUP, cleanup);
+  }
+
+  private close(attempt: Attempt, outcome: Outcome): void {
+    attempt.status = outcome.status;
     attempt.error = outcome.error;
     attempt.cause = outcome.cause;
     attempt.final = outcome.final;
     attempt.endedAt = this.nowMs;
-    attempt.dueAt = attempt.server = attempt.handle = undefined;
+    attempt.cleaning = undefined;
     if (attempt.stopping?.drop) {
       this.endToken(attempt, "dropped");
       return;
@@ -178,7 +203,10 @@ export class Turn extends Draft {
     }
     const isRepeat = attempt.stopping !== undefined;
     if (!attempt.stopping || (drop && !attempt.stopping.drop)) attempt.stopping = { outcome, drop };
-    if (isRepeat && !this.head.stopping?.force) return;
+    const force = this.head.stopping?.force;
+    if (attempt.cleaning && force)
+      for (const inner of this.holders(cleanupToken(attempt.seq))) this.stop(inner, CANCELED, true);
+    if (attempt.cleaning || (isRepeat && !force)) return;
     attempt.status = "canceling";
     attempt.dueAt = undefined;
     if (attempt.enteredAt === undefined || (this.nodeOf(attempt).kind.cancel?.(this, attempt) ?? true)) {
@@ -191,6 +219,12 @@ export class Turn extends Draft {
     if (attempt.exit !== undefined || this.head.status === "paused") return;
     if (this.moves++ >= MOVES_PER_STEP) {
       attempt.dueAt = this.nowMs;
+      return;
+    }
+    const stays = attempt.reviving === "stay";
+    attempt.reviving = undefined;
+    if (stays) {
+      this.endToken(attempt, "moved");
       return;
     }
     const node = this.nodeOf(attempt);
@@ -240,22 +274,39 @@ export class Turn extends Draft {
   endRun(outcome: Outcome, force = false): void {
     if (hasEnded(this.head.status) || (this.head.stopping && (this.head.stopping.force || !force))) return;
     const head = this.editHead();
-    head.stopping = { outcome: head.stopping?.outcome ?? this.lastWord(outcome), force };
+    const wasPaused = head.status === "paused";
+    head.stopping = { ...head.stopping, outcome: head.stopping?.outcome ?? this.lastWord(outcome), force };
     head.status = "canceling";
-    for (const holder of this.holders(ROOT_TOKEN)) this.stop(holder, CANCELED, true);
+    for (const holder of [...this.holders(ROOT_TOKEN), ...this.holders(cleanupToken(0))])
+      this.stop(holder, CANCELED, true);
+    if (wasPaused) this.unpark();
     this.later(undefined, () => this.conclude(outcome));
   }
 
-  /** Ends the run, if no token is left. */
+  /** Moves the tokens that a pause has held. Editing an attempt also has its deadline asked again. */
+  unpark(): void {
+    for (const attempt of this.allHolders().map((holder) => this.edit(holder))) {
+      if (hasEnded(attempt.status)) this.later(attempt, () => this.leave(attempt));
+    }
+  }
+
+  /** Ends the run, if no token is left, once its `finally` has run. */
   conclude(natural: Outcome): void {
     if (hasEnded(this.head.status) || this.hasTokens()) return;
     const head = this.editHead();
-    const outcome = head.stopping?.outcome ?? this.lastWord(natural);
+    const { outcome: decided = this.lastWord(natural), force = false, isCleaning } = head.stopping ?? {};
+    if (this.graph.finally && !isCleaning && !force && this.lastSeq > 0 && head.lock?.stage !== "wanted") {
+      head.stopping = { outcome: decided, force, isCleaning: true };
+      if (head.status === "paused") head.status = "running";
+      this.arrive(this.graph.finally, cleanupToken(0), 0);
+      return;
+    }
+    const outcome = isCleaning ? afterCleanup(this, 0, decided) : decided;
     head.status = outcome.status;
     head.output = outcome.output ?? {};
     head.error = outcome.error;
     head.cause = outcome.cause;
-    head.stopping = undefined;
+    head.stopping = head.deferred = undefined;
     head.endedAt = this.nowMs;
     this.guard(undefined, () => this.graph.ended?.(this, outcome));
     for (const caller of [head.parent ?? [], head.awaitedBy ?? []].flat()) this.tellEnded(caller);
@@ -293,6 +344,13 @@ export class Turn extends Draft {
   /** A broken expression or limit fails the run itself: an edge meant for a task's failure must not hide it. */
   private fault(error: unknown, attempt: Attempt | undefined): void {
     const outcome: Outcome = { status: "failed", error: messageOf(error), final: true };
+    if (attempt && isCleaningUp(this, attempt.token)) {
+      // It fails that one task instead, so that the rest of the cleanup still runs.
+      const hadEnded = hasEnded(attempt.status);
+      if (hadEnded) Object.assign(attempt, outcome);
+      this.stop(attempt, outcome, hadEnded);
+      return;
+    }
     if (attempt && !hasEnded(attempt.status)) this.stop(attempt, outcome, true);
     this.endRun(outcome);
   }
@@ -302,12 +360,20 @@ export class Turn extends Draft {
     for (const { attempt, work } of this.agenda) this.guard(attempt, work);
     const attempts = [...this.changed.values()];
     for (const attempt of attempts) {
-      const isTimed = !hasEnded(attempt.status) && !attempt.stopping;
-      const deadlineMs = isTimed ? this.nodeOf(attempt).deadline?.(attempt, this)?.atMs : undefined;
-      attempt.wakeAt = deadlineMs === undefined ? attempt.dueAt : Math.min(deadlineMs, attempt.dueAt ?? deadlineMs);
+      const node = hasEnded(attempt.status) || attempt.stopping || attempt.cleaning ? undefined : this.nodeOf(attempt);
+      attempt.wakeAt = earliest(
+        attempt.dueAt,
+        earliest(node?.deadline?.(attempt, this)?.atMs, node && warnAt(node, attempt)),
+      );
     }
     const head = this.head === this.base.head ? undefined : this.head;
-    if (head) head.wakeAt = hasEnded(head.status) || head.stopping ? undefined : this.graph.deadline?.(head)?.atMs;
+    if (head) {
+      const graph = hasEnded(head.status) || head.stopping ? undefined : this.graph;
+      head.wakeAt = earliest(
+        graph?.deadline?.(head)?.atMs,
+        head.lateAt === undefined ? graph?.warnAt?.(head) : undefined,
+      );
+    }
     return {
       head,
       attempts,
@@ -319,7 +385,17 @@ export class Turn extends Draft {
   }
 }
 
-function accepts({ on }: Edge, status: AttemptStatus): boolean {
+function earliest(a: number | undefined, b: number | undefined): number | undefined {
+  return a === undefined || (b !== undefined && b < a) ? b : a;
+}
+
+export function warnAt({ warnAfterMs }: Node, { enteredAt, lateAt }: Attempt): number | undefined {
+  return warnAfterMs === undefined || enteredAt === undefined || lateAt !== undefined
+    ? undefined
+    : enteredAt + warnAfterMs;
+}
+
+export function accepts({ on }: Edge, status: AttemptStatus): boolean {
   return on === "any" || on === status || (on === "completed" && status !== "canceled");
 }
 

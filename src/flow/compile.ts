@@ -1,64 +1,100 @@
-import type { Edge, Evaluate, Graph } from "../engine/graph.ts";
-import { ROOT_TOKEN } from "../engine/run.ts";
-import type { JsonObject } from "../expressions/json.ts";
-import type { Limits } from "../expressions/limits.ts";
-import { checkEdges, checkReach, groupLinks } from "./check-edges.ts";
+import { CLEANUP } from "../engine/cleanup.ts";
+import type { Evaluate, Graph } from "../engine/graph.ts";
+import { type Attempt, ROOT_TOKEN, type RunHead, type Token } from "../engine/run.ts";
+import type { RunView } from "../engine/state.ts";
+import type { Turn } from "../engine/turn.ts";
+import { asNumber, type JsonObject } from "../expressions/json.ts";
+import type { Bodies, Body } from "./body.ts";
+import type { Command } from "./commands.ts";
+import { control } from "./control.ts";
 import { parseDurationMs } from "./duration.ts";
-import { type Nodes, readEdges } from "./edges.ts";
+import type { Nodes } from "./edges.ts";
 import type { Field } from "./field.ts";
-import { connectSplits } from "./splits.ts";
-import { readTask } from "./tasks.ts";
-import type { Values } from "./values.ts";
-import type { Context } from "./verbs/verb.ts";
+import { readLock } from "./lock.ts";
+import type { Task } from "./tasks.ts";
 
-export function compileGraph(root: Field, triggers: Nodes["triggers"], context: Context, limits: Limits): Graph {
-  const entries = [...(root.get("tasks")?.entries ?? [])];
-  const tasks = new Map(entries.map(([name, entry]) => [name, readTask(entry, context)]));
-  const firstEdges = connect(root, { tasks, triggers }, context.values);
+export interface FlowGraph extends Graph {
+  /** The flow's own tasks, which lead to those inside them. */
+  readonly tasks: Body["tasks"];
+  taskOf(attempt: Attempt, run: RunView): Task;
+}
+
+export function isFlowGraph(graph: Graph): graph is FlowGraph {
+  return "taskOf" in graph;
+}
+
+export function compileGraph(root: Field, triggers: Nodes["triggers"], bodies: Bodies): FlowGraph {
+  const { values } = bodies.context;
+  const top = bodies.top(root, triggers);
+  const section = root.get("finally");
+  const cleanup = section && bodies.cleanup(section);
   const vars = root.get("vars");
-  const outputs: Evaluate<JsonObject> = context.values.object(root.get("outputs"));
-  return {
-    limits,
-    edgesFrom: (trigger) => found(firstEdges.get(trigger), "trigger", trigger),
-    nodeOf: ({ task }) => found(tasks.get(task), "task", task).node,
-    vars: vars && context.values.firstVars(vars),
+  const outputs: Evaluate<JsonObject> = values.object(root.get("outputs"));
+  const warnAfterMs = parseDurationMs(root.get("warn_after")?.text);
+
+  function bodyAt({ parent, index }: Token, run: RunView): Body | undefined {
+    const container = run.attempt(parent);
+    const owner = container ? taskOf(container, run) : { body: top, cleanup };
+    return index === CLEANUP ? owner.cleanup : owner.body;
+  }
+  function taskOf({ task, token }: Attempt, run: RunView): Task {
+    return found(bodyAt(token, run)?.tasks.get(task), "task", task);
+  }
+
+  const graph: FlowGraph = {
+    limits: bodies.limits,
+    tasks: top.tasks,
+    taskOf,
+    edgesFrom: (trigger) => found(top.firstEdges.get(trigger), "trigger", trigger),
+    nodeOf: (attempt, run) => taskOf(attempt, run).node,
+    vars: vars && values.firstVars(vars),
+    lock: readLock(root.get("lock"), values),
+    finally: cleanup?.first,
     deadline: flowDeadline(root.get("timeout")?.text),
+    warnAt: (head) => (warnAfterMs === undefined ? undefined : clockStart(head) + warnAfterMs),
+    control: (turn, command) => control(turn, command as Command, top.tasks),
+    labelAttempt: (attempt, run) => ({
+      status: attempt.status,
+      type: taskOf(attempt, run).verb ?? "",
+      name: attempt.task,
+    }),
     conclude: (turn, outcome) => ({
       ...outcome,
       output: outcome.status === "succeeded" ? outputs(turn, ROOT_TOKEN) : {},
     }),
+    ended: (turn) => showFailedCleanups(turn),
   };
+  return graph;
 }
 
-/** Gives each task its edges, and returns those of the triggers. */
-function connect(root: Field, nodes: Nodes, values: Values): Map<string, Edge[]> {
-  const section = root.get("edges");
-  const { links, isWhole } = readEdges(section, nodes, values);
-  const outgoing = groupLinks(links, ({ from }) => from);
-  const firstEdges = new Map<string, Edge[]>();
-  for (const [from, group] of outgoing) {
-    const edges = group.map((link): Edge => ({ on: link.on, if: link.if, set: link.set, to: link.to.node }));
-    if (typeof from === "string") firstEdges.set(from, edges);
-    else from.node.edges = edges;
-  }
-  connectSplits(nodes.tasks, outgoing, isWhole);
-  checkEdges(outgoing);
-  if (isWhole && nodes.tasks.size > 0 && nodes.triggers.size > 0) checkReach(outgoing, nodes, root.get("triggers"));
-  for (const [name, { key }] of root.get("triggers")?.entries ?? []) {
-    if (nodes.tasks.has(name))
-      key.report("name.duplicate", `"${name}" is also a task, so edges cannot tell them apart.`);
-  }
-  for (const { verb, field } of section ? [] : nodes.tasks.values()) {
-    if (verb === "split") field.report("split.empty", 'A split needs "edges" to say what its branches are.');
-  }
-  return firstEdges;
+/** A canceled attempt's error goes no further by itself, and the operator must learn what was left behind. */
+function showFailedCleanups(turn: Turn): void {
+  const { status, error, resumedAt = 0 } = turn.head;
+  const failed =
+    status === "succeeded"
+      ? []
+      : turn
+          .allAttempts()
+          .filter((at) => at.token.index === CLEANUP && at.status === "failed" && at.exit !== "retried");
+  const untold = new Set(
+    failed
+      .filter(({ endedAt = 0 }) => endedAt >= resumedAt)
+      .map(({ task }) => `The cleanup "${task}" failed`)
+      .filter((text) => !error?.includes(text)),
+  );
+  if (untold.size > 0) turn.editHead().error = [error ?? [], ...untold].flat().join("; ");
+}
+
+/** A retry gives the run its whole time again. */
+function clockStart({ extra, createdAt }: RunHead): number {
+  return asNumber(extra.retriedAt) ?? createdAt;
 }
 
 function flowDeadline(written: string | undefined): Graph["deadline"] {
   const timeoutMs = parseDurationMs(written);
   if (timeoutMs === undefined) return undefined;
   const outcome = { status: "failed", error: `The run timed out after ${written}`, cause: "timeout" } as const;
-  return ({ createdAt }) => ({ atMs: createdAt + timeoutMs, outcome });
+  return (head) => ({ atMs: clockStart(head) + timeoutMs, outcome });
 }
 
 function found<T>(value: T | undefined, noun: string, name: string): T {

@@ -1,8 +1,8 @@
 import { parse } from "node:path";
-import type { Graph } from "../engine/graph.ts";
 import { type Limits, overLimit } from "../expressions/limits.ts";
+import { Bodies } from "./body.ts";
 import { checkShape } from "./check-shape.ts";
-import { compileGraph } from "./compile.ts";
+import { compileGraph, type FlowGraph } from "./compile.ts";
 import { type Input, readInputs } from "./declarations.ts";
 import { readDocument } from "./document.ts";
 import type { Field } from "./field.ts";
@@ -23,7 +23,7 @@ export interface Flow {
   calls: string[];
   /** Whether `loadSandbox` must have resolved before the graph is stepped. */
   needsSandbox: boolean;
-  graph: Graph;
+  graph: FlowGraph;
 }
 
 export interface LoadOptions {
@@ -61,9 +61,9 @@ function readFlow(root: Field, { file, folder, limits }: LoadOptions): Flow | un
   const inputs = readInputs(root.get("inputs"));
   const triggers = readTriggers(root.get("triggers"), inputs);
   const namesIn = (key: string): Set<string> => new Set(root.get(key)?.entries.keys());
-  const scope = new Scope({ inputs: namesIn("inputs"), vars: namesIn("vars"), tasks: namesIn("tasks"), triggers });
+  const scope = new Scope({ inputs: namesIn("inputs"), vars: namesIn("vars"), triggers });
   const context = { values: new Values(scope), folder, calls: new Set<string>() };
-  const graph = compileGraph(root, triggers, context, limits);
+  const graph = compileGraph(root, triggers, new Bodies(scope, context, limits));
   scope.check();
   return {
     name,

@@ -1,7 +1,7 @@
 /** Words that the format keeps for what is not built yet. */
 const PLANNED = new Set([
-  ...["each", "group", "approval", "signal", "sql", "mail", "copy"],
-  ...["lock", "finally", "warn_after", "agent", "csv", "secrets"],
+  ...["sql", "mail", "copy"],
+  ...["agent", "csv", "secrets"],
   ...["schedule", "webhook", "file", "after"],
 ]);
 

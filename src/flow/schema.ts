@@ -3,7 +3,7 @@ import { INPUT_SHAPE } from "./declarations.ts";
 import { edgeShape } from "./edges.ts";
 import { FLOW_NAME, FLOW_NAME_RULE } from "./flow-name.ts";
 import { ANYTHING, about, listOf, mapOf, NAME, type Shape, settings, TEXT, TIME_LIMIT } from "./shapes.ts";
-import { taskShape } from "./tasks.ts";
+import { guardKeys, taskShape } from "./tasks.ts";
 import { TRIGGER_KINDS, triggerShape } from "./triggers.ts";
 import { VERBS } from "./verbs/table.ts";
 
@@ -21,13 +21,15 @@ export function flowShape(task: Shape = ANYTHING, trigger: Shape = ANYTHING): Sh
       edges: about("The first satisfied edge out of a task wins. Default: written order.", listOf(edgeShape())),
       outputs: about("What a run that succeeded gives.", mapOf(ANYTHING)),
       timeout: about("Stops and fails a run that takes longer.", TIME_LIMIT),
+      ...guardKeys(task),
     },
   );
 }
 
 /** The content of `schema/flow.schema.json`. */
 export function flowJsonSchema(): object {
-  const task = z.union(Object.entries(VERBS).map(([name, verb]) => taskShape(name, verb)));
-  const shape = flowShape(task, z.union(TRIGGER_KINDS.map(triggerShape)));
+  const inner: Shape = z.lazy(() => task);
+  const task: Shape = z.union(Object.entries(VERBS).map(([name, verb]) => taskShape(name, verb, inner)));
+  const shape = flowShape(inner, z.union(TRIGGER_KINDS.map(triggerShape)));
   return { title: "Baton flow", ...z.toJSONSchema(shape, { target: "draft-7" }) };
 }

@@ -1,4 +1,6 @@
-import type { Token } from "../engine/run.ts";
+import { CLEANUP } from "../engine/cleanup.ts";
+import { itemsOf } from "../engine/kinds/containers.ts";
+import { type Attempt, ROOT_TOKEN, type Token } from "../engine/run.ts";
 import type { Turn } from "../engine/turn.ts";
 import type { Lookup, Reference } from "../expressions/expression.ts";
 import { type Json, type JsonObject, member } from "../expressions/json.ts";
@@ -11,20 +13,65 @@ const TASK_MEMBERS = new Set(["status", "output", "error"]);
 const TRIGGER_MEMBERS = new Set(["name", "kind"]);
 const RUN_MEMBERS = new Set(["id", "time"]);
 
+/** One level of tasks as they are written. Expressions see their own level and those around it. */
+export interface Level {
+  readonly outer: Level | undefined;
+  readonly tasks: ReadonlySet<string>;
+  /** What the level's `each` calls its item. */
+  readonly item?: string;
+  /** For the `finally` of a group: the group's tasks. */
+  readonly beside?: ReadonlySet<string>;
+}
+
+export const RESERVED_NAMES = new Set([...ROOTS, "secrets"]);
+
+function levelsOf(level: Level | undefined): Level[] {
+  return level ? [level, ...levelsOf(level.outer)] : [];
+}
+
+const visibleTasks = new WeakMap<Level, Set<string>>();
+
+function tasksAt(level: Level): Set<string> {
+  const names =
+    visibleTasks.get(level) ?? new Set(levelsOf(level).flatMap(({ tasks, beside = [] }) => [...tasks, ...beside]));
+  visibleTasks.set(level, names);
+  return names;
+}
+
+/** The token of the level around. That of the run's `finally` has no attempt above it. */
+function outerToken(turn: Turn, token: Token): Token {
+  return turn.attempt(token.parent)?.token ?? ROOT_TOKEN;
+}
+
+function findTask(turn: Turn, token: Token, level: Level | undefined, name: string): Attempt | undefined {
+  if (!level) return undefined;
+  if (level.tasks.has(name))
+    return (token.split ? turn.latestOfToken(name, token) : undefined) ?? turn.latestInScope(name, token);
+  if (level.beside?.has(name) && token.index === CLEANUP) return turn.latestInScope(name, { ...token, index: 0 });
+  return findTask(turn, outerToken(turn, token), level.outer, name);
+}
+
+function findItem(turn: Turn, token: Token, level: Level | undefined, name: string): Json | undefined {
+  if (!level) return undefined;
+  const each = level.item === name ? turn.attempt(token.parent) : undefined;
+  return each ? itemsOf(each)[token.index] : findItem(turn, outerToken(turn, token), level.outer, name);
+}
+
 interface Declared {
   inputs: ReadonlySet<string>;
   vars: ReadonlySet<string>;
-  tasks: ReadonlySet<string>;
   triggers: ReadonlyMap<string, { kind: string }>;
 }
 
 /** The names that a flow's expressions can see: checked as it loads, and looked up as it runs. */
 export class Scope {
   private readonly declared: Declared;
-  private readonly reads: { field: Field; reference: Reference }[] = [];
+  private readonly reads: { field: Field; reference: Reference; level: Level }[] = [];
   private readonly writes: Field[] = [];
   /** While the first variables are compiled: those above the one at hand. Nothing else has a value by then. */
   varsSoFar: Set<string> | undefined;
+  /** The level that is being compiled. */
+  level: Level = { outer: undefined, tasks: new Set() };
 
   constructor(declared: Declared) {
     this.declared = declared;
@@ -41,7 +88,7 @@ export class Scope {
           `${reference.path.slice(0, 2).join(".")} has no value yet. ${fix}`,
           reference.offset,
         );
-      } else this.reads.push({ field, reference });
+      } else this.reads.push({ field, reference, level: this.level });
     }
   }
 
@@ -52,21 +99,21 @@ export class Scope {
 
   /** Call it once every read and write is noted. */
   check(): void {
-    const { inputs, tasks, vars: declaredVars } = this.declared;
+    const { inputs, vars: declaredVars } = this.declared;
     const vars = new Set([...declaredVars, ...this.writes.map((key) => key.text)]);
     const members = new Map<string, [noun: string, known: ReadonlySet<string>]>([
       ["inputs", ["input", inputs]],
       ["vars", ["variable", vars]],
-      ["tasks", ["task", tasks]],
       ["trigger", ["property", TRIGGER_MEMBERS]],
       ["run", ["property", RUN_MEMBERS]],
     ]);
     const readVars = new Set<string | undefined>();
-    for (const { field, reference } of this.reads) {
+    for (const { field, reference, level } of this.reads) {
       const [root = "", name, part] = reference.path;
-      const [noun, known] = members.get(root) ?? [];
+      if (levelsOf(level).some(({ item }) => item === root)) continue;
+      const [noun, known] = root === "tasks" ? ["task", tasksAt(level)] : (members.get(root) ?? []);
       if (root === "vars") readVars.add(name);
-      if (!noun || !known) this.reportRoot(field, root, reference.offset);
+      if (!noun || !known) this.reportRoot(field, root, reference.offset, level);
       else if (name !== undefined && !known.has(name))
         field.reportUnknown(noun, name, known, indexOf(field, reference, 1));
       else if (root === "tasks" && part !== undefined && !TASK_MEMBERS.has(part)) {
@@ -80,25 +127,33 @@ export class Scope {
     }
   }
 
-  private reportRoot(field: Field, word: string, index: number): void {
-    const holder = (["inputs", "vars", "tasks"] as const).find((root) => this.declared[root].has(word));
-    const fix = holder ? `Did you mean "${holder}.${word}"?` : advice(word, ROOTS);
+  private reportRoot(field: Field, word: string, index: number, level: Level): void {
+    const names = { ...this.declared, tasks: tasksAt(level) };
+    const holder = (["inputs", "vars", "tasks"] as const).find((root) => names[root].has(word));
+    const fix = holder
+      ? `Did you mean "${holder}.${word}"?`
+      : advice(word, [...ROOTS, ...levelsOf(level).flatMap(({ item }) => item ?? [])]);
     const quotes = field.text === word ? ` This is JavaScript, so text is written "'${word}'".` : "";
     if (isPlanned(word) && !holder && !quotes) field.report("unsupported", notSupported(word), index);
     else field.report("name.unknown", `Unknown name "${word}". ${fix}${quotes}`, index);
   }
 
   /** What a token sees. `tasks` is put together only for an expression that uses it whole, as that reads them all. */
-  lookup(turn: Turn, token: Token, references: Reference[]): Lookup {
+  lookup(turn: Turn, token: Token, references: Reference[], level: Level): Lookup {
     const task = (name: string): Json | undefined => {
-      const attempt = turn.visible(name, token);
-      return attempt && { status: attempt.status, output: attempt.output, error: attempt.error ?? null };
+      const attempt = findTask(turn, token, level, name);
+      // A task's `finally` sees how the task itself ended.
+      const ending = attempt?.cleaning ?? attempt;
+      return attempt && ending && { status: ending.status, output: attempt.output, error: ending.error ?? null };
     };
     return (root, key) => {
-      if (root !== "tasks") return key === undefined ? this.root(turn, root) : member(this.root(turn, root), key);
+      if (root !== "tasks") {
+        const whole = this.root(turn, root) ?? findItem(turn, token, level, root);
+        return key === undefined ? whole : member(whole, key);
+      }
       if (key !== undefined) return task(key);
       const isWhole = references.some(({ path }) => path.length === 1 && path[0] === "tasks");
-      const pairs = isWhole ? [...this.declared.tasks].map((name) => [name, task(name)]) : [];
+      const pairs = isWhole ? [...tasksAt(level)].map((name) => [name, task(name)]) : [];
       return Object.fromEntries(pairs.filter(([, seen]) => seen));
     };
   }

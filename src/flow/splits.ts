@@ -23,7 +23,7 @@ export function connectSplits(tasks: ReadonlyMap<string, Task>, outgoing: Outgoi
     if (isWhole && links.length === 0) {
       split.key.report("split.empty", `The split has no branches. Add edges such as "${split.node.name} -> TASK".`);
     } else if (isWhole && join) checkNeed(join, counted);
-    split.node.kind = withEmptyOutput(splitKind(branches, join && needOf(join)));
+    split.node.kind = withEmptyOutput(splitKind(branches, join && needOf(join)), split.lock);
     split.node.edges = join ? [{ on: "completed", to: join.node }] : [];
     if (join) split.node.deadline = earliest(timeoutOf(split.field), timeoutOf(join.field));
   }

@@ -1,12 +1,14 @@
-import type { Deadline, Edge, Kind, Node } from "../engine/graph.ts";
+import type { Deadline, Edge, Evaluate, Kind, Node } from "../engine/graph.ts";
 import { instantKind } from "../engine/kinds/instant.ts";
-import type { Attempt } from "../engine/run.ts";
+import type { Attempt, Lock } from "../engine/run.ts";
 import { asNumber } from "../expressions/json.ts";
+import type { Body } from "./body.ts";
 import { checkShape, chooseKey } from "./check-shape.ts";
 import { parseDurationMs } from "./duration.ts";
 import type { Entry, Field } from "./field.ts";
+import { lockShape, readLock } from "./lock.ts";
 import { readRetry, retryShape } from "./retry.ts";
-import { about, COUNT, type Keys, type Shape, settings, TEXT, TIME_LIMIT } from "./shapes.ts";
+import { ANYTHING, about, COUNT, type Keys, mapOf, NAME, type Shape, settings, TEXT, TIME_LIMIT } from "./shapes.ts";
 import { VERBS } from "./verbs/table.ts";
 import type { Behavior, Context, Verb } from "./verbs/verb.ts";
 
@@ -15,6 +17,10 @@ export interface Task {
   key: Field;
   field: Field;
   verb: string | undefined;
+  /** The tasks inside it, and those of its `finally`. */
+  body: Body | undefined;
+  cleanup: Body | undefined;
+  lock: Evaluate<Lock> | undefined;
   node: { -readonly [Key in keyof Node]: Node[Key] } & { edges: Edge[] };
 }
 
@@ -25,8 +31,18 @@ const VERB_NAMES = Object.keys(VERBS);
 const NO_BEHAVIOR: Behavior = { kind: instantKind(() => ({ status: "failed" })) };
 const shapes = new Map<string, Shape>();
 
-function commonKeys(): Keys {
+/** What a task and a whole flow both take. */
+export function guardKeys(task: Shape): Keys {
   return {
+    lock: about("Waits its turn for a lock that all runs share, and holds it to its end.", lockShape()),
+    warn_after: about("Counts as late after this long, and goes on.", TIME_LIMIT),
+    finally: about("Tasks that run in order however it ends, cancel included.", mapOf(task, NAME)),
+  };
+}
+
+function commonKeys(task: Shape): Keys {
+  return {
+    ...guardKeys(task),
     description: about("What it is for.", TEXT),
     retry: about("Tries a failed attempt again.", retryShape()),
     timeout: about("Cancels an attempt that takes longer, which then counts as failed.", TIME_LIMIT),
@@ -34,46 +50,61 @@ function commonKeys(): Keys {
   };
 }
 
-/** Built on first use, so that a flow pays only for its own verbs. */
-export function taskShape(name: string, verb: Verb): Shape {
-  const shape = shapes.get(name) ?? settings({ [name]: verb.shape() }, { ...verb.beside?.(), ...commonKeys() });
+export function taskShape(name: string, verb: Verb, inner: Shape): Shape {
+  return settings({ [name]: verb.shape(inner) }, { ...verb.beside?.(), ...commonKeys(inner) });
+}
+
+/** Built on first use, so that a flow pays only for its own verbs. Inner tasks are checked as they are compiled. */
+function loadingShape(name: string, verb: Verb): Shape {
+  const shape = shapes.get(name) ?? taskShape(name, verb, ANYTHING);
   shapes.set(name, shape);
   return shape;
 }
 
 function keysBesideVerbs(): string[] {
-  return [commonKeys(), ...Object.values(VERBS).map((verb) => verb.beside?.() ?? {})].flatMap(Object.keys);
+  return [commonKeys(ANYTHING), ...Object.values(VERBS).map((verb) => verb.beside?.() ?? {})].flatMap(Object.keys);
 }
 
-export function readTask({ key, value: field }: Entry, context: Context): Task {
+export function readTask(
+  { key, value: field }: Entry,
+  context: Context,
+  readCleanup: (tasks: Field, inner?: Body) => Body,
+): Task {
   const verb = chooseKey(field, "verb", VERB_NAMES, keysBesideVerbs);
   const behavior = verb === undefined ? NO_BEHAVIOR : compileVerb(key.text, verb, field, context);
   const policy = readRetry(field.get("retry"));
+  const section = field.get("finally");
+  const cleanup = section && readCleanup(section, verb === "group" ? behavior.body : undefined);
+  const lock = readLock(field.get("lock"), context.values);
   const node: Task["node"] = {
     name: key.text,
-    kind: withEmptyOutput(behavior.kind),
+    kind: withEmptyOutput(behavior.kind, lock),
+    finally: cleanup?.first,
+    warnAfterMs: parseDurationMs(field.get("warn_after")?.text),
+    reportsFailure: behavior.reportsFailure,
     edges: [],
     joins: behavior.joins,
     maxVisits: asNumber(field.get("max_visits")?.value),
     retryDelayMs: (failed) => (behavior.retry ? behavior.retry(failed, policy) : policy(failed.retries + 1)),
     deadline: earliest(timeoutOf(field), behavior.deadline),
   };
-  return { key, field, verb, node };
+  return { key, field, verb, node, lock, body: behavior.body, cleanup };
 }
 
 function compileVerb(task: string, name: string, field: Field, context: Context): Behavior {
   const verb = VERBS[name];
   if (!verb) return NO_BEHAVIOR;
-  checkShape(field, taskShape(name, verb), `"${task}"`);
+  checkShape(field, loadingShape(name, verb), `"${task}"`);
   return verb.compile(field.main(name), context, field);
 }
 
 /** An attempt that ends with nothing to give, as on a timeout, still has an output that expressions can look into. */
-export function withEmptyOutput(kind: Kind): Kind {
+export function withEmptyOutput(kind: Kind, lock: Evaluate<Lock> | undefined): Kind {
   return {
     ...kind,
     prepare(turn, attempt) {
       attempt.output = {};
+      attempt.lock = lock?.(turn, attempt.token);
       kind.prepare?.(turn, attempt);
     },
   };

@@ -132,9 +132,10 @@ export class Values {
   script(field: Field): Evaluate<Json> {
     const body = this.compile(field, compileBody);
     if (!body) return () => null;
+    const { level } = this.scope;
     return (turn, token) => ({
       code: body.code,
-      globals: body.gather(this.scope.lookup(turn, token, body.references)),
+      globals: body.gather(this.scope.lookup(turn, token, body.references, level)),
     });
   }
 
@@ -164,8 +165,9 @@ export class Values {
 
   private evaluator(field: Field, code: Expression | Template): Evaluate<Json> {
     this.needsSandbox ||= code.needsSandbox;
+    const { level } = this.scope;
     return (turn, token) => {
-      const lookup = this.scope.lookup(turn, token, code.references);
+      const lookup = this.scope.lookup(turn, token, code.references, level);
       let value: Json | undefined;
       try {
         value = code.evaluate(lookup, { nowMs: turn.nowMs, seed: turn.seed() }, turn.limits);

@@ -3,7 +3,7 @@ import { attemptId } from "../engine/ids.ts";
 import type { Attempt, Caller, Outcome } from "../engine/run.ts";
 import type { Run } from "../engine/state.ts";
 import type { ExecutingAttempt } from "../store/store.ts";
-import type { Executor, LogStream } from "../tasks/executor.ts";
+import type { Executor } from "../tasks/executor.ts";
 import { AttemptLog } from "./attempt-log.ts";
 import type { Chores } from "./chores.ts";
 import type { LiveRun } from "./live-run.ts";
@@ -15,8 +15,6 @@ const LOST: Outcome = {
   error: "The server stopped while this was running, so its outcome is unknown",
 };
 
-export type OutputListener = (from: Caller & { task: string }, stream: LogStream, text: string) => void;
-
 interface Execution extends Caller {
   claims: number;
   abort: AbortController;
@@ -25,7 +23,6 @@ interface Execution extends Caller {
 
 /** Runs the server's executors. They claim attempts from queues as any worker does, so nothing starts before its commit. */
 export class Dispatch {
-  readonly listeners = new Set<OutputListener>();
   private readonly runtime: Runtime;
   private readonly chores: Chores;
   private readonly executors: ReadonlyMap<string, Executor>;
@@ -101,7 +98,7 @@ export class Dispatch {
     }
   }
 
-  private async execute(executor: Executor, run: string, { seq, task, input, claims }: Attempt): Promise<void> {
+  private async execute(executor: Executor, run: string, { seq, input, claims }: Attempt): Promise<void> {
     // The attempt may be canceled, reopened and claimed again while this execution is still stopping.
     const send = (event: RunEvent): Promise<boolean | undefined> =>
       this.update(
@@ -129,10 +126,7 @@ export class Dispatch {
         runId: run,
         attemptId: id,
         force: execution.force.signal,
-        log: (stream, text) => {
-          for (const listener of this.listeners) listener({ run, attempt: seq, task }, stream, text);
-          return log.write(stream, text);
-        },
+        log: (stream, text) => log.write(stream, text),
         keep: async (handle) => {
           // The attempt is someone else's by now, so this execution must not begin.
           if (!(await send({ type: "keep", attempt: seq, handle }))) execution.abort.abort();

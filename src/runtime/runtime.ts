@@ -8,13 +8,14 @@ import type { Executor } from "../tasks/executor.ts";
 import { Catalog } from "./catalog.ts";
 import { Chores } from "./chores.ts";
 import { type Clock, systemClock } from "./clock.ts";
-import { Cluster, type Gossip } from "./cluster.ts";
+import { Cluster } from "./cluster.ts";
 import { Committer } from "./committer.ts";
 import { Definitions } from "./definitions.ts";
-import { Dispatch, type OutputListener } from "./dispatch.ts";
+import { Dispatch } from "./dispatch.ts";
 import type { LiveRun } from "./live-run.ts";
 import { Locks } from "./locks.ts";
 import { Mail } from "./mail.ts";
+import { Pollers } from "./pollers.ts";
 import { type PollRequest, Queues } from "./queues.ts";
 import { Retention } from "./retention.ts";
 import { startRun } from "./starter.ts";
@@ -46,6 +47,7 @@ export class Runtime {
   readonly clock: Clock;
   readonly catalog: Catalog;
   readonly definitions: Definitions;
+  readonly pollers = new Pollers();
   readonly serverId: string;
   private readonly uuid: () => string;
   private readonly chores: Chores;
@@ -102,6 +104,7 @@ export class Runtime {
       look: () => this.look(),
       adopt: (isDead) => this.adopt(isDead),
     });
+    this.cluster.topics.set("pollers", this.pollers);
   }
 
   /** Takes up all that the store holds: timers, messages and queued work. Register the dialects first. */
@@ -180,11 +183,6 @@ export class Runtime {
     this.listeners.add(listener);
   }
 
-  /** Tells of what this server's executors print, as they print it and before any limit. */
-  onOutput(listener: OutputListener): void {
-    this.dispatch.listeners.add(listener);
-  }
-
   private act(changed: LiveRun[]): void {
     if (changed.length > 0) this.cluster.announce();
     for (const { run, attempts, effects, messages } of changed) {
@@ -203,11 +201,6 @@ export class Runtime {
         this.chores.report(error);
       }
     }
-  }
-
-  /** Shares something that is kept in memory with the other servers. */
-  gossip(topic: string, gossip: Gossip): void {
-    this.cluster.topics.set(topic, gossip);
   }
 
   private async look(): Promise<void> {

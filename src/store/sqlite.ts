@@ -1,4 +1,5 @@
 import Sqlite from "better-sqlite3";
+import { LRUCache } from "lru-cache";
 import { type Connection, type Database, onConflictUpdate, type SqlParameter, type Table } from "./database.ts";
 import { StoreUnavailable } from "./store.ts";
 
@@ -70,7 +71,7 @@ function lockFile(file: string): Sqlite.Database {
 }
 
 function connect(db: Sqlite.Database): Connection {
-  const statements = new Map<string | Table, Sqlite.Statement>();
+  const statements = new LRUCache<string | Table, Sqlite.Statement>({ max: 500 });
   function prepare(source: string | Table): Sqlite.Statement {
     const known = statements.get(source);
     if (known) return known;

@@ -82,7 +82,8 @@ export class WorkflowGraph implements Graph {
     return { status: workflowStatus(head), reference: extraOf(head).correlationId, category: classifierOf(this.def) };
   }
 
-  labelAttempt(attempt: Attempt, run: RunView): AttemptLabels {
+  labelAttempt(attempt: Attempt, run: RunView): AttemptLabels | undefined {
+    if (!isRow(attempt)) return undefined;
     const rows = new Rows(this, run);
     return { status: rows.status(attempt), type: rows.taskType(attempt), name: rows.taskDefName(attempt) };
   }

@@ -24,12 +24,14 @@ export function poll(
   call: ApiCall,
   { taskType, domain, workerId, count, waitMs }: PollParameters,
 ): Promise<TaskView[]> {
-  const { runtime, polls } = call.conductor;
+  const { runtime } = call.conductor;
+  const { hasKey } = call.principal;
+  const queue = queueName(taskType, domain);
   const { socket } = call.request;
-  polls.record({ queueName: taskType, domain, workerId, lastPollTime: runtime.clock.now() });
+  runtime.pollers.record({ queue, parts: { taskType, domain }, worker: workerId, hasKey, at: runtime.clock.now() });
   return runtime.poll({
-    queue: queueName(taskType, domain),
-    lanes: call.principal.hasKey ? KEYED_LANES : KEYLESS_LANES,
+    queue,
+    lanes: hasKey ? KEYED_LANES : KEYLESS_LANES,
     count,
     waitMs,
     worker: workerId,

@@ -34,6 +34,20 @@ async function requeue(call: ApiCall): Promise<string> {
   return String(count);
 }
 
+function pollData({
+  conductor,
+  principal,
+}: ApiCall): { queueName?: string; domain?: string; workerId?: string; lastPollTime: number }[] {
+  return conductor.runtime.pollers
+    .all(principal.hasKey)
+    .map(({ parts, worker, at }) => ({
+      queueName: parts.taskType,
+      domain: parts.domain,
+      workerId: worker,
+      lastPollTime: at,
+    }));
+}
+
 export const QUEUE_ROUTES: Routes = {
   "GET /tasks/queue/sizes": async (call) => {
     call.required("taskType");
@@ -49,9 +63,9 @@ export const QUEUE_ROUTES: Routes = {
     Object.fromEntries([...(await sizes(call))].map(([queue, size]) => [queue, { a: { size, uacked: 0 } }])),
   "GET /tasks/queue/polldata": (call) => {
     const taskType = call.required("taskType");
-    return call.conductor.polls.all().filter((poll) => poll.queueName === taskType);
+    return pollData(call).filter((poll) => poll.queueName === taskType);
   },
-  "GET /tasks/queue/polldata/all": (call) => call.conductor.polls.all(),
+  "GET /tasks/queue/polldata/all": pollData,
   "POST /tasks/queue/requeue/:type": requeue,
 };
 

@@ -1,7 +1,7 @@
 import type { LiveRun } from "../../runtime/live-run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Condition, Page } from "../../store/search.ts";
-import { among, any, readSort, type Subject, TASKS, WORKFLOWS } from "../search/fields.ts";
+import { among, readSort, type Subject, TASKS, WORKFLOWS } from "../search/fields.ts";
 import { readFreeText } from "../search/free-text.ts";
 import { readQuery } from "../search/query.ts";
 import { taskSummary, workflowSummary } from "../views/summaries.ts";
@@ -13,10 +13,7 @@ import { viewOf } from "./lookup.ts";
 type Listing = Listings[keyof Listings];
 
 /** A task that failed its run before it had an input leaves no row. */
-const HAS_ROW = any(
-  { is: "not", of: among("attempt.input", "null") },
-  { is: "member", field: "attempt.record", key: "enteredAt", parts: ["", ""] },
-);
+const HAS_ROW: Condition = { is: "not", of: { is: "unset", field: "attempt.shownStatus" } };
 
 function readSearch(call: ApiCall, subject: Subject, ...more: Condition[]): [Condition, Page] {
   const page = pageOf(call, "size", 100);

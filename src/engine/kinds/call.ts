@@ -1,3 +1,4 @@
+import type { JsonObject } from "../../expressions/json.ts";
 import { overLimit } from "../../expressions/limits.ts";
 import type { Call } from "../events.ts";
 import type { Evaluate, Kind } from "../graph.ts";
@@ -31,16 +32,24 @@ export function cancelChild(turn: Turn, { child }: Attempt): boolean {
   return child === undefined;
 }
 
-/** Runs another flow. With `wait` it ends as that run does, and is canceled only once that run is. */
-export function callKind(call: Evaluate<Call>, wait: boolean): Kind {
+/** Runs another flow. With `wait` it ends as that run does, and is canceled only once that run is. On a retry it sends the run the command `goOn`. */
+export function callKind(call: Evaluate<Call>, wait: boolean, goOn?: JsonObject): Kind {
+  function enter(turn: Turn, attempt: Attempt): void {
+    const request = call(turn, attempt.token);
+    attempt.input = request.input;
+    sendCall(turn, attempt, request, wait);
+  }
   return {
-    enter(turn, attempt) {
-      const request = call(turn, attempt.token);
-      attempt.input = request.input;
-      sendCall(turn, attempt, request, wait);
+    enter,
+    again(turn, attempt) {
+      if (goOn && wait && attempt.child)
+        turn.messages.push({ to: attempt.child, body: { type: "control", command: goOn } });
+      else enter(turn, attempt);
     },
     resume(turn, attempt, cue) {
       if (cue.type !== "childEnded") return;
+      // A child that never started has no output.
+      if (cue.outcome.output === undefined) attempt.child = undefined;
       // Nobody canceled this run, so it goes on, and its edges can handle the loss.
       const isCanceled = cue.outcome.status === "canceled";
       turn.finish(attempt, isCanceled ? { status: "failed", error: "The called run was canceled" } : cue.outcome);

@@ -2,6 +2,7 @@ import type { Json } from "../../expressions/json.ts";
 import { overLimit } from "../../expressions/limits.ts";
 import type { Crossing } from "../events.ts";
 import type { Edge, Kind, Node } from "../graph.ts";
+import { putBack } from "../revive.ts";
 import { type Attempt, type Outcome, outcomeOf } from "../run.ts";
 import { CANCELED, type Turn } from "../turn.ts";
 
@@ -16,6 +17,11 @@ type Tally = { open: number; arrived: number; failed: number; reached: boolean }
 
 function tallyOf(split: Attempt): Tally {
   return (split.state as Tally | undefined) ?? { open: 0, arrived: 0, failed: 0, reached: false };
+}
+
+function reachedJoin(last: Attempt): boolean {
+  // The branch may have ended at another kind of task, whose state is no tally.
+  return last.exit === "joined" || (last.exit === "ended" && tallyOf(last).reached === true);
 }
 
 /**
@@ -54,7 +60,7 @@ export function splitKind(branches: readonly Branch[], need?: number): Kind {
       turn.crossings.push(crossing);
       for (const [, { set }] of taken) if (set) turn.setVars(set(turn, split.token));
       for (const [index, { to, counts }] of taken) {
-        if (turn.head.stopping) break;
+        if (split.status !== "running" || split.cleaning) break;
         const isEmpty = to.joins === split.task;
         // Counted only once it exists: a branch that the fan-out limit refuses would be waited for in vain.
         if (!isEmpty) turn.branch(split, index, to);
@@ -70,8 +76,7 @@ export function splitKind(branches: readonly Branch[], need?: number): Kind {
       if (cue.type !== "branchEnded" || !branches[cue.last.token.branch]?.counts) return;
       const { last } = cue;
       const before = tallyOf(split);
-      // The branch may have ended at another kind of task, whose state is no tally.
-      const reached = last.exit === "joined" || (last.exit === "ended" && tallyOf(last).reached === true);
+      const reached = reachedJoin(last);
       const hasArrived = reached && last.status === "succeeded";
       const tally: Tally = {
         open: before.open - 1,
@@ -82,6 +87,17 @@ export function splitKind(branches: readonly Branch[], need?: number): Kind {
       split.state = tally;
       if (tally.open === 0) turn.finish(split, split.stopping ? CANCELED : result(turn, split));
       else if (hasArrived && tally.arrived === need) cancelBranches(turn, split, (i) => branches[i]?.counts === true);
+    },
+
+    again(turn, split) {
+      // The branches that had arrived stay counted.
+      const tally = { ...tallyOf(split), open: 0, failed: 0 };
+      for (const [branch, { counts }] of branches.entries()) {
+        const last = turn.lastOf({ ...split.token, split: split.seq, branch });
+        if (last && putBack(turn, last) && counts) tally.open++;
+        split.state = { ...tally };
+      }
+      if (tally.open === 0) turn.finish(split, result(turn, split));
     },
 
     cancel(turn, split) {

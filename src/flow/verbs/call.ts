@@ -1,4 +1,5 @@
 import { callKind } from "../../engine/kinds/call.ts";
+import { RESUME } from "../commands.ts";
 import { FLOW_NAME, FLOW_NAME_RULE } from "../flow-name.ts";
 import { about, BOOLEAN, either, OBJECT, settings, TEXT } from "../shapes.ts";
 import { isTemplated } from "../values.ts";
@@ -39,6 +40,7 @@ export const call: Verb = {
         input: input(turn, token),
       }),
       setting.get("wait")?.value !== false,
+      RESUME,
     );
     return { kind };
   },

@@ -6,6 +6,9 @@ export const fail: Verb = {
   shape: () => about("Fails with this message.", TEXT),
   compile(setting, { values }) {
     const message = values.text(setting);
-    return { kind: instantKind((turn, token) => ({ status: "failed", error: message(turn, token) })) };
+    return {
+      reportsFailure: true,
+      kind: instantKind((turn, token) => ({ status: "failed", error: message(turn, token) })),
+    };
   },
 };

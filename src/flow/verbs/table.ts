@@ -1,13 +1,32 @@
+import { approval } from "./approval.ts";
 import { call } from "./call.ts";
 import { delay } from "./delay.ts";
+import { each } from "./each.ts";
 import { fail } from "./fail.ts";
+import { group } from "./group.ts";
 import { http } from "./http.ts";
 import { join } from "./join.ts";
 import { run } from "./run.ts";
 import { script } from "./script.ts";
 import { set } from "./set.ts";
+import { signal } from "./signal.ts";
 import { split } from "./split.ts";
 import type { Verb } from "./verb.ts";
 import { worker } from "./worker.ts";
 
-export const VERBS: Record<string, Verb> = { run, delay, http, worker, call, set, script, fail, split, join };
+export const VERBS: Record<string, Verb> = {
+  run,
+  delay,
+  http,
+  worker,
+  call,
+  set,
+  script,
+  fail,
+  approval,
+  signal,
+  split,
+  join,
+  each,
+  group,
+};

@@ -1,13 +1,14 @@
 import type { Deadline, Kind } from "../../engine/graph.ts";
 import type { Attempt } from "../../engine/run.ts";
+import type { Body } from "../body.ts";
 import type { Field } from "../field.ts";
 import type { RetryPolicy } from "../retry.ts";
 import type { Keys, Shape } from "../shapes.ts";
 import type { Values } from "../values.ts";
 
 export interface Verb {
-  /** The schema of the verb's value. */
-  shape(): Shape;
+  /** The schema of the verb's value, given that of a task inside it. */
+  shape(task: Shape): Shape;
   /** The optional keys that stand beside it in a task. */
   beside?(): Keys;
   /** Also called when the shape was wrong, to find the other mistakes. What it returns then is never run. */
@@ -19,11 +20,15 @@ export interface Context {
   readonly folder: string | undefined;
   /** Collects the names of the flows that are called. */
   readonly calls: Set<string>;
+  /** Compiles the tasks inside a container. `item` is what their expressions call the item. */
+  body(tasks: Field | undefined, edges: Field | undefined, item?: string): Body;
 }
 
 export interface Behavior {
   kind: Kind;
   joins?: string;
+  body?: Body;
+  reportsFailure?: boolean;
   /** Applies beside the task's `timeout`. */
   deadline?(open: Attempt): Deadline | undefined;
   /** For a verb that does not count every failure against the task's `retry`. */

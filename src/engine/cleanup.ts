@@ -1,0 +1,31 @@
+import type { Attempt, Outcome, Token } from "./run.ts";
+import type { RunView } from "./state.ts";
+
+/** The index of the scope that a `finally` runs in, under its attempt or under the run. */
+export const CLEANUP = -1;
+
+export function cleanupToken(parent: number): Token {
+  return { parent, index: CLEANUP, split: 0, branch: 0 };
+}
+
+/** Such a token goes on while all else in the run is being canceled. */
+export function isCleaningUp(run: RunView, token: Token): boolean {
+  const container = run.attempt(token.parent);
+  return token.index === CLEANUP || (container !== undefined && isCleaningUp(run, container.token));
+}
+
+/** Adds the failures of a `finally` that has ended. They turn a success into a failure, and are never hidden. */
+export function afterCleanup(run: RunView, parent: number, outcome: Outcome): Outcome {
+  const failures: string[] = [];
+  for (
+    let at: Attempt | undefined = run.lastOf(cleanupToken(parent));
+    at?.token.parent === parent && at.token.index === CLEANUP;
+    at = run.attempt(at.from)
+  ) {
+    if (at.status !== "succeeded" && at.exit !== "retried")
+      failures.unshift(`The cleanup "${at.task}" ${at.status === "failed" ? `failed: ${at.error}` : "was canceled"}`);
+  }
+  if (failures.length === 0) return outcome;
+  const error = [outcome.error ?? [], failures].flat().join("; ");
+  return { ...outcome, status: outcome.status === "succeeded" ? "failed" : outcome.status, error };
+}

@@ -1,0 +1,107 @@
+import type { Edge, Node } from "../engine/graph.ts";
+import { type Limits, overLimit } from "../expressions/limits.ts";
+import { checkEdges, checkReach, groupLinks } from "./check-edges.ts";
+import { type Nodes, readEdges } from "./edges.ts";
+import type { Field } from "./field.ts";
+import type { Level, Scope } from "./scope.ts";
+import { connectSplits } from "./splits.ts";
+import { readTask, type Task } from "./tasks.ts";
+import type { Context } from "./verbs/verb.ts";
+
+/** The tasks of one level: the flow's own, a container's or a `finally`. */
+export interface Body {
+  tasks: ReadonlyMap<string, Task>;
+  /** Where a token that enters it goes. */
+  first: Node | undefined;
+}
+
+/** Stands for the way into a container, so that its first task is checked as a trigger's is. No name can equal it. */
+const ENTRY = new Map([["->", undefined]]);
+
+/** Compiles levels of tasks, each with the names that its expressions can see. */
+export class Bodies {
+  readonly context: Context;
+  readonly limits: Limits;
+  private readonly scope: Scope;
+  private count = 0;
+
+  constructor(scope: Scope, context: Omit<Context, "body">, limits: Limits) {
+    this.scope = scope;
+    this.limits = limits;
+    this.context = { ...context, body: (tasks, edges, item) => this.container(tasks, edges, item) };
+  }
+
+  /** The flow's own tasks. They stay in view afterwards, for its outputs and its `finally`. */
+  top(root: Field, triggers: Nodes["triggers"]): Body & { firstEdges: Map<string, Edge[]> } {
+    this.scope.level = { outer: undefined, tasks: new Set(root.get("tasks")?.entries.keys()) };
+    const tasks = this.readTasks(root.get("tasks"));
+    return {
+      tasks,
+      first: undefined,
+      firstEdges: this.connect(root.get("edges"), { tasks, triggers }, root.get("triggers")),
+    };
+  }
+
+  /** Each task is followed by the next however it ended, so that one failure does not leave the rest undone. */
+  cleanup(section: Field, inner?: Body): Body {
+    return this.within(section, { beside: inner && new Set(inner.tasks.keys()) }, (tasks) => {
+      const list = [...tasks.values()];
+      for (const [index, { node, verb, key }] of list.entries()) {
+        const next = list[index + 1]?.node;
+        node.edges = next ? [{ on: "completed", to: next }] : [];
+        if (verb === "split" || verb === "join")
+          key.report("finally.split", `"finally" has no edges. Put the ${verb} in a group.`);
+      }
+    });
+  }
+
+  private container(section: Field | undefined, edges: Field | undefined, item: string | undefined): Body {
+    if (section?.form === "map" && section.entries.size === 0) section.report("task.missing", "Add a task here.");
+    return this.within(section, { item }, (tasks) => this.connect(edges, { tasks, triggers: ENTRY }, undefined));
+  }
+
+  private within(section: Field | undefined, names: Partial<Level>, connect: (tasks: Map<string, Task>) => void): Body {
+    const outer = this.scope.level;
+    this.scope.level = { ...names, outer, tasks: new Set(section?.entries.keys()) };
+    const tasks = this.readTasks(section);
+    connect(tasks);
+    this.scope.level = outer;
+    return { tasks, first: [...tasks.values()][0]?.node };
+  }
+
+  private readTasks(section: Field | undefined): Map<string, Task> {
+    const tasks = new Map<string, Task>();
+    for (const [name, entry] of section?.entries ?? []) {
+      if (++this.count === this.limits.tasks + 1)
+        entry.key.report("limit", `${overLimit("The number of tasks", "tasks", this.limits)}.`);
+      tasks.set(
+        name,
+        readTask(entry, this.context, (cleanup, inner) => this.cleanup(cleanup, inner)),
+      );
+    }
+    return tasks;
+  }
+
+  /** Gives each task its edges, and returns those of the triggers. */
+  private connect(section: Field | undefined, nodes: Nodes, triggerSection: Field | undefined): Map<string, Edge[]> {
+    const { links, isWhole } = readEdges(section, nodes, this.context.values);
+    const outgoing = groupLinks(links, ({ from }) => from);
+    const firstEdges = new Map<string, Edge[]>();
+    for (const [from, group] of outgoing) {
+      const edges = group.map((link): Edge => ({ on: link.on, if: link.if, set: link.set, to: link.to.node }));
+      if (typeof from === "string") firstEdges.set(from, edges);
+      else from.node.edges = edges;
+    }
+    connectSplits(nodes.tasks, outgoing, isWhole);
+    checkEdges(outgoing);
+    if (isWhole && nodes.tasks.size > 0 && nodes.triggers.size > 0) checkReach(outgoing, nodes, triggerSection);
+    for (const [name, { key }] of triggerSection?.entries ?? []) {
+      if (nodes.tasks.has(name))
+        key.report("name.duplicate", `"${name}" is also a task, so edges cannot tell them apart.`);
+    }
+    for (const { verb, field } of section ? [] : nodes.tasks.values()) {
+      if (verb === "split") field.report("split.empty", 'A split needs "edges" to say what its branches are.');
+    }
+    return firstEdges;
+  }
+}

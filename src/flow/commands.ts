@@ -1,0 +1,11 @@
+import type { Json } from "../expressions/json.ts";
+
+/** What an operator, or a calling run, can tell the run of a flow. Whoever sends one has checked that it fits. */
+export type Command =
+  /** From the failure, or from one of the flow's own tasks. `items` runs again the failed items that an `each` tolerated. */
+  | { op: "retry"; from?: string; items?: boolean }
+  /** From the parent, which is being retried and waits for this run again. */
+  | { op: "resume" }
+  | { op: "signal"; name: string; data: Json };
+
+export const RESUME: Command = { op: "resume" };

@@ -1,0 +1,31 @@
+import type { Evaluate } from "../engine/graph.ts";
+import type { Lock } from "../engine/run.ts";
+import { asNumber } from "../expressions/json.ts";
+import type { Field } from "./field.ts";
+import { about, COUNT, either, type Shape, settings, TEXT } from "./shapes.ts";
+import type { Values } from "./values.ts";
+
+/** Keeps flows' locks apart from those of other dialects, which callers without a key can name. */
+export const LOCK_PREFIX = "flow ";
+
+export function lockShape(): Shape {
+  return either(
+    'a name, or a map with "name"',
+    TEXT,
+    settings(
+      { name: about("Shared by every flow that uses it.", TEXT) },
+      { slots: about("How many may hold it at once. Default: 1.", COUNT) },
+    ),
+  );
+}
+
+export function readLock(field: Field | undefined, values: Values): Evaluate<Lock> | undefined {
+  if (!field) return undefined;
+  const name = values.parsed(
+    field.main("name"),
+    (text) => (text.trim() ? text : undefined),
+    () => "a lock's name",
+  );
+  const slots = asNumber(field.get("slots")?.value) ?? 1;
+  return (turn, token) => ({ name: LOCK_PREFIX + name(turn, token), slots });
+}

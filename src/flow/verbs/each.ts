@@ -1,0 +1,64 @@
+import type { Evaluate } from "../../engine/graph.ts";
+import { eachKind } from "../../engine/kinds/containers.ts";
+import { asNumber, type Json } from "../../expressions/json.ts";
+import type { Field } from "../field.ts";
+import { RESERVED_NAMES } from "../scope.ts";
+import { ANYTHING, about, BOOLEAN, COUNT, either, listOf, matching, NAME, settings, wholeNumber } from "../shapes.ts";
+import { show, type Values } from "../values.ts";
+import { bodyKeys, NO_TASKS } from "./group.ts";
+import type { Verb } from "./verb.ts";
+
+const LIST_RULE = "a list, or one ${{ }} that gives a list";
+const TOLERATE_RULE = "a number of items, or a share such as 1%";
+
+export const each: Verb = {
+  shape(task) {
+    const [required, optional] = bodyKeys(task);
+    return about(
+      "Runs tasks once for each item of a list.",
+      settings(
+        {
+          in: about(
+            "The items.",
+            either(LIST_RULE, listOf(ANYTHING), matching(/^\s*\$\{\{[\s\S]*\}\}\s*$/, LIST_RULE)),
+          ),
+          ...required,
+        },
+        {
+          as: about("What expressions call the item. Default: item.", NAME),
+          parallel: about(
+            "How many items at once, or true for all. Default: 1.",
+            either("a number, or true", COUNT, BOOLEAN),
+          ),
+          tolerate: about(
+            "How many items may fail. Default: none.",
+            either(TOLERATE_RULE, wholeNumber(0), matching(/^(100|\d\d?(\.\d+)?) ?%$/, TOLERATE_RULE)),
+          ),
+          ...optional,
+        },
+      ),
+    );
+  },
+  compile(setting, context) {
+    const named = setting.get("as");
+    if (named && RESERVED_NAMES.has(named.text))
+      named.report("name.invalid", `"${named.text}" is taken. Give the item another name.`);
+    const items = listIn(setting.get("in"), context.values);
+    const body = context.body(setting.get("tasks"), setting.get("edges"), named?.text ?? "item");
+    const [width, tolerate] = [setting.get("parallel")?.value, setting.get("tolerate")?.text ?? "0"];
+    const parallel = width === true ? Number.POSITIVE_INFINITY : (asNumber(width) ?? 1);
+    const amount = Number.parseFloat(tolerate);
+    const tolerated = (count: number): number =>
+      tolerate.endsWith("%") ? Math.floor((count * amount) / 100 + 1e-9) : amount;
+    return { kind: body.first ? eachKind({ items, parallel, tolerated, first: body.first }) : NO_TASKS, body };
+  },
+};
+
+function listIn(field: Field | undefined, values: Values): Evaluate<Json[]> {
+  const evaluate = field && values.json(field);
+  return (turn, token) => {
+    const value = evaluate?.(turn, token) ?? null;
+    if (Array.isArray(value)) return value;
+    throw field?.error(`"in" must give a list, but gave ${show(value)}`);
+  };
+}

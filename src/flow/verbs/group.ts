@@ -1,0 +1,24 @@
+import { groupKind } from "../../engine/kinds/containers.ts";
+import { instantKind } from "../../engine/kinds/instant.ts";
+import { edgeShape } from "../edges.ts";
+import { about, type Keys, listOf, mapOf, NAME, type Shape, settings } from "../shapes.ts";
+import type { Verb } from "./verb.ts";
+
+/** Stands in for a container whose tasks were reported as a mistake. */
+export const NO_TASKS = instantKind(() => ({ status: "failed" }));
+
+export function bodyKeys(task: Shape): [required: Keys, optional: Keys] {
+  return [
+    { tasks: about("The tasks inside, which begin with the first.", mapOf(task, NAME)) },
+    { edges: about("Edges between them. Default: written order.", listOf(edgeShape())) },
+  ];
+}
+
+export const group: Verb = {
+  shape: (task) =>
+    about("Runs tasks as one, so that they share a timeout, retry, lock or finally.", settings(...bodyKeys(task))),
+  compile(setting, context) {
+    const body = context.body(setting.get("tasks"), setting.get("edges"));
+    return { kind: body.first ? groupKind(body.first) : NO_TASKS, body };
+  },
+};
