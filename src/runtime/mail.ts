@@ -69,6 +69,7 @@ export class Mail {
 
   /** Whoever waits for a run that has been removed would otherwise wait for ever. */
   private async answerIfRemoved(child: string, { run, attempt }: Caller): Promise<void> {
+    await this.awaitStart(child);
     if (await this.committer.submit({ run: child, isChore: true, apply: (batch) => !!batch.get(child) })) return;
     const outcome = { status: "failed", error: `The run ${child} has been removed` } as const;
     const event: RunEvent = { type: "childEnded", attempt, child, outcome };
