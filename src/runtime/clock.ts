@@ -15,3 +15,6 @@ export const systemClock: Clock = {
   },
   soon: (work) => void setImmediate(work),
 };
+
+/** Does not jump when the system's clock is set. */
+export const steadyClock: Clock = { ...systemClock, now: () => Math.round(performance.timeOrigin + performance.now()) };

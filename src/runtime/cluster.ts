@@ -42,6 +42,7 @@ export class Cluster {
   private lastBeatAt = 0;
   private cancelBeat: (() => void) | undefined;
   private isJoined = false;
+  private hasLastBeatFailed = false;
 
   constructor(store: Store, clock: Clock, chores: Chores, serverId: string, duties: Duties) {
     this.store = store;
@@ -62,6 +63,11 @@ export class Cluster {
     this.isJoined = true;
     this.store.bus?.listen(() => this.look.ask());
     this.repeat();
+  }
+
+  /** Whether the database takes this server's heartbeats. One that hangs counts as failed after a lease. */
+  get isInTouch(): boolean {
+    return this.isJoined && !this.hasLastBeatFailed && this.clock.now() - this.lastBeatAt < LEASE_MS;
   }
 
   /** Says that this server has committed something. */
@@ -88,7 +94,11 @@ export class Cluster {
     const state: JsonObject = Object.fromEntries(
       [...this.topics].map(([topic, gossip]) => [topic, gossip.since(nowMs - LEASE_MS)]),
     );
-    const servers = await this.store.heartbeat({ id: this.serverId, seenAt: nowMs, state });
+    const servers = await this.store.heartbeat({ id: this.serverId, seenAt: nowMs, state }).catch((error: unknown) => {
+      this.hasLastBeatFailed = true;
+      throw error;
+    });
+    this.hasLastBeatFailed = false;
     // After an outage every server looks silent. Each gets a whole lease to show that it is not.
     if (this.steadySince === undefined || nowMs - this.lastBeatAt > LEASE_MS / 2) this.steadySince = nowMs;
     this.lastBeatAt = nowMs;

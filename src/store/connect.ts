@@ -10,12 +10,18 @@ export async function connectTo(url: string): Promise<Database> {
   const [, scheme = ""] = /^(\w+):\/\//.exec(url) ?? [];
   if (!/^(postgres(ql)?|mysql|mariadb)$/i.test(scheme))
     throw new StoreUnavailable("A database's URL must begin with postgres:// or mysql://");
-  if (!URL.canParse(url))
+  if (!isWellFormed(url))
     throw new StoreUnavailable(
-      "The database's URL is not valid. Write a #, / or ? in its password as %23, %2F or %3F.",
+      "The database's URL is not valid. Write a #, /, ? or % in its password as %23, %2F, %3F or %25.",
     );
-  if (/^postgres/i.test(scheme)) return (await import("./postgres.ts")).openPostgres(url);
-  if (new URL(url).pathname.length < 2)
-    throw new StoreUnavailable("The URL must name a database, as in mysql://user@host/baton");
-  return (await import("./mysql.ts")).openMysql(url);
+  if (/^postgres/i.test(scheme)) return (await import("./postgres.ts")).openPostgres(new URL(url));
+  return (await import("./mysql.ts")).openMysql(new URL(url));
+}
+
+/** A password with one of those characters may still parse, with its parts taken for the host and the database. */
+export function isWellFormed(text: string): boolean {
+  if (!URL.canParse(text)) return false;
+  const { password, pathname, search, hash } = new URL(text);
+  const [firstOption] = search.split("=");
+  return !`${pathname}${firstOption}${hash}`.includes("@") && !/%(?![0-9a-f]{2})/i.test(password);
 }

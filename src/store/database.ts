@@ -52,6 +52,8 @@ export interface Database {
     /** An SQL expression for its clock, in milliseconds. */
     nowMs: string;
     bus?: Bus;
+    /** It would rather scan a small table than use an index, and would then wait for every row that others hold. */
+    needsIndexHints?: boolean;
   };
   /** Runs work while no other server does, for migrations. */
   alone(work: (connection: Connection) => Promise<void>): Promise<void>;

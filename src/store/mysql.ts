@@ -1,6 +1,6 @@
-import { readFileSync } from "node:fs";
-import { createPool, type PoolConnection, type SslOptions } from "mysql2/promise";
+import { createPool, type PoolConnection } from "mysql2/promise";
 import type { Connection, Database, SqlParameter, Table } from "./database.ts";
+import { mysqlOptions } from "./mysql-url.ts";
 import { type Fault, inStatements, once, pooledDatabase, type Session } from "./pooled.ts";
 import { StoreUnavailable } from "./store.ts";
 
@@ -25,7 +25,7 @@ const FAULTS = new Map<number, Fault>([
 /** A table or an index is there already. */
 const EXISTS = [1050, 1061];
 
-type DriverError = Error & { errno?: number; sqlState?: string };
+type DriverError = Error & { code?: string; errno?: number; sqlState?: string };
 
 class ConnectionLost extends Error {}
 
@@ -33,39 +33,13 @@ function faultOf(error: unknown): Fault {
   return error instanceof ConnectionLost ? "lost" : FAULTS.get((error as DriverError).errno ?? 0);
 }
 
-/** Takes the options of MySQL's own client out of the URL: `ssl-mode`, `ssl-ca`, `ssl-cert` and `ssl-key`. */
-function takeTls({ searchParams }: URL): SslOptions | undefined {
-  const [givenMode, ...files] = ["mode", "ca", "cert", "key"].map((part) => {
-    const names = [`ssl-${part}`, `ssl${part}`, `ssl${part[0]?.toUpperCase()}${part.slice(1)}`];
-    const value = names.map((name) => searchParams.get(name)).find(Boolean);
-    for (const name of names) searchParams.delete(name);
-    return value ?? undefined;
-  });
-  const [ca, cert, key] = files.map((file) => file && readFileSync(file, "utf8"));
-  const mode = givenMode?.toUpperCase() ?? (ca || cert ? "VERIFY_IDENTITY" : "DISABLED");
-  if (mode === "DISABLED") return undefined;
-  if (!["REQUIRED", "VERIFY_CA", "VERIFY_IDENTITY"].includes(mode)) {
-    throw new StoreUnavailable("ssl-mode must be DISABLED, REQUIRED, VERIFY_CA or VERIFY_IDENTITY");
-  }
-  return {
-    ca,
-    cert,
-    key,
-    rejectUnauthorized: mode !== "REQUIRED" || ca !== undefined,
-    verifyIdentity: mode === "VERIFY_IDENTITY",
-  };
-}
-
-function upsertSql({ name, key, columns, kept = [] }: Table, mustBeNew: boolean): string {
-  const insert = `INSERT INTO ${name} (${[...key, ...columns].join(", ")}) VALUES ?`;
+function onConflict({ columns, kept = [] }: Table): string {
   const value = (column: string): string =>
     kept.includes(column) ? `COALESCE(VALUES(${column}), ${column})` : `VALUES(${column})`;
-  return mustBeNew
-    ? insert
-    : `${insert} ON DUPLICATE KEY UPDATE ${columns.map((column) => `${column} = ${value(column)}`).join(", ")}`;
+  return `ON DUPLICATE KEY UPDATE ${columns.map((column) => `${column} = ${value(column)}`).join(", ")}`;
 }
 
-async function send<Row>(connection: PoolConnection, sql: string, values: unknown[] = []): Promise<Row[]> {
+async function send<Row>(connection: PoolConnection, sql: string, values?: unknown[]): Promise<Row[]> {
   try {
     const [rows] = await connection.query({ sql, values, timeout: STATEMENT_TIMEOUT_MS });
     return rows as Row[];
@@ -76,12 +50,9 @@ async function send<Row>(connection: PoolConnection, sql: string, values: unknow
 }
 
 /** MySQL and MariaDB. */
-export function openMysql(address: string): Database {
-  const url = new URL(address);
-  const ssl = takeTls(url);
+export function openMysql(url: URL): Database {
   const pool = createPool({
-    uri: url.href,
-    ...(ssl && { ssl }),
+    ...mysqlOptions(url),
     charset: "utf8mb4_bin",
     connectionLimit: 6,
     maxIdle: 5,
@@ -90,29 +61,46 @@ export function openMysql(address: string): Database {
     decimalNumbers: true,
     trace: false,
   });
-  const isSetUp = new WeakSet<object>();
+  /** For each connection that is set up, the size from which the server refuses a statement. */
+  const packetBytes = new WeakMap<object, number>();
+
+  async function setUp(connection: PoolConnection): Promise<number> {
+    for (const setting of SETTINGS) await send(connection, setting);
+    const [row] = await send<{ bytes: number }>(connection, "SELECT @@max_allowed_packet AS bytes");
+    packetBytes.set(connection.connection, Number(row?.bytes));
+    return Number(row?.bytes);
+  }
 
   async function connect(): Promise<Session> {
-    const connection = await pool.getConnection();
+    const connection = await pool.getConnection().catch((error: DriverError) => {
+      if (error.code !== "PUBLIC_KEY_RETRIEVAL_NOT_ALLOWED") throw error;
+      throw new Error("MySQL takes this account's password only over TLS. Add ?ssl-mode=VERIFY_IDENTITY or REQUIRED.");
+    });
     const release = once((isBroken) => (isBroken ? connection.destroy() : connection.release()));
-    const identity = connection.connection;
-    try {
-      if (!isSetUp.has(identity)) for (const setting of SETTINGS) await send(connection, setting);
-      isSetUp.add(identity);
-    } catch (error) {
-      release(true);
-      throw error;
-    }
+    const maxBytes =
+      packetBytes.get(connection.connection) ??
+      (await setUp(connection).catch((error: unknown) => {
+        release(true);
+        throw error;
+      }));
     // `IN ()` is a syntax error.
     const listed = (values: SqlParameter[]): unknown[] =>
       values.map((value) => (Array.isArray(value) && value.length === 0 ? [null] : value));
     return {
-      identity,
       release,
       query: (sql, ...values) => send(connection, sql, listed(values)),
       execute: async (sql, ...values) => void (await send(connection, sql, listed(values))),
       async upsert(table, rows, mustBeNew = false) {
-        for (const part of inStatements(rows)) await send(connection, upsertSql(table, mustBeNew), [part]);
+        const columns = [...table.key, ...table.columns].join(", ");
+        const sql = `INSERT INTO ${table.name} (${columns}) VALUES ? ${mustBeNew ? "" : onConflict(table)}`;
+        for (const part of inStatements(rows)) {
+          const statement = connection.format(sql, [part]);
+          // The server would hang up, which looks like an outage: all beside this row would be tried again for ever.
+          const bytes = Buffer.byteLength(statement) + 1;
+          if (bytes >= maxBytes)
+            throw new Error(`A row takes ${bytes} bytes. Raise the database's max_allowed_packet from ${maxBytes}.`);
+          await send(connection, statement);
+        }
       },
     };
   }
@@ -126,9 +114,10 @@ export function openMysql(address: string): Database {
       compact: "",
       whereSet: () => "",
     },
-    shared: { nowMs: "ROUND(UNIX_TIMESTAMP(NOW(3)) * 1000)" },
+    shared: { nowMs: "ROUND(UNIX_TIMESTAMP(NOW(3)) * 1000)", needsIndexHints: true },
     connect,
     faultOf,
+    onConflict,
     async alone(session, work) {
       const lock = "CONCAT('baton ', LEFT(DATABASE(), 58))";
       const [row] = await session.query<{ held: number }>(`SELECT GET_LOCK(${lock}, 50) AS held`);

@@ -10,9 +10,13 @@ const DOUBT_PAUSE_MS = 100;
 
 const RECEIPTS: Table = { name: "receipts", key: ["id"], columns: ["serial", "used_at"], kept: ["serial"] };
 
+/** A row that each commit which writes anything counts up, so that the database can be asked whether it happened. */
+interface Receipt {
+  id: string;
+  serial: number;
+}
+
 export interface Session extends Connection {
-  /** Names the connection under it, for as long as that lives. */
-  readonly identity: object;
   release(isBroken: boolean): void;
 }
 
@@ -20,17 +24,20 @@ export interface Session extends Connection {
 export type Fault = "conflict" | "lost" | "down" | undefined;
 
 /** What MySQL and PostgreSQL each provide. */
-export interface Driver extends Pick<Database, "words" | "shared" | "close"> {
+export interface Driver extends Pick<Required<Database>, "words" | "shared" | "close"> {
   connect(): Promise<Session>;
   faultOf(error: unknown): Fault;
+  /** The end of an upsert. */
+  onConflict(table: Table): string;
   /** Runs work while no other server does, for migrations. */
   alone(session: Session, work: (connection: Connection) => Promise<void>): Promise<void>;
 }
 
 /** A database server, behind a pool. Deadlocks and lost connections are tried again here, unseen by callers. */
 export function pooledDatabase(driver: Driver): Database {
-  /** Each connection has one row, which every commit that writes anything counts up. */
-  const receipts = new WeakMap<object, { id: string; serial: number }>();
+  /** Those whose last commit is known to have happened. Any other may still be locked, and is not used again. */
+  const spareReceipts: Receipt[] = [];
+  const stamp = `INSERT INTO receipts (id, serial, used_at) VALUES (?, ?, ${driver.shared.nowMs}) ${driver.onConflict(RECEIPTS)}`;
 
   function unavailable(error: unknown): StoreUnavailable {
     const { message, code } = error as NodeJS.ErrnoException;
@@ -39,33 +46,30 @@ export function pooledDatabase(driver: Driver): Database {
 
   async function withSession<T>(work: (session: Session) => Promise<T>): Promise<T> {
     for (let tries = 1; ; tries++) {
-      const session = await driver.connect().catch((error: unknown) => Promise.reject(unavailable(error)));
+      let session: Session | undefined;
       let isBroken = false;
       try {
+        session = await driver.connect();
         return await work(session);
       } catch (error) {
-        const fault = driver.faultOf(error);
+        const fault = driver.faultOf(error) ?? (session ? undefined : "down");
         isBroken = fault === "lost" || fault === "down" || error instanceof StoreUnavailable;
-        if (!isBroken)
-          isBroken = await session.execute("ROLLBACK").then(
-            () => false,
-            () => true,
-          );
+        if (!isBroken) await session?.execute("ROLLBACK").catch(() => (isBroken = true));
         if (!fault) throw error;
         if (fault === "down" || tries === TRIES) throw unavailable(error);
       } finally {
-        session.release(isBroken);
+        session?.release(isBroken);
       }
       await sleep(Math.random() * tries * tries);
     }
   }
 
   /** Writing the row waits for the transaction in doubt, if the database is still deciding it. */
-  async function wasCommitted(id: string, serial: number): Promise<boolean> {
+  async function wasCommitted({ id, serial }: Receipt): Promise<boolean> {
     for (const untilMs = performance.now() + DOUBT_MS; ; await sleep(DOUBT_PAUSE_MS)) {
       try {
         return await withSession(async (session) => {
-          await session.upsert(RECEIPTS, [[id, null, Date.now()]]);
+          await session.execute(stamp, id, null);
           const [row] = await session.query<{ serial: number | null }>("SELECT serial FROM receipts WHERE id = ?", id);
           return row?.serial === serial;
         });
@@ -79,17 +83,20 @@ export function pooledDatabase(driver: Driver): Database {
     const connection = new WatchedConnection(session);
     await session.execute("BEGIN");
     const result = await work(connection);
-    const receipt = receipts.get(session.identity) ?? { id: randomUUID(), serial: 0 };
-    receipts.set(session.identity, receipt);
-    if (connection.hasWritten) await session.upsert(RECEIPTS, [[receipt.id, ++receipt.serial, Date.now()]]);
+    if (connection.failure) throw connection.failure;
+    if (!connection.hasWritten) {
+      await session.execute("COMMIT");
+      return result;
+    }
+    const receipt = spareReceipts.pop() ?? { id: randomUUID(), serial: 0 };
+    await session.execute(stamp, receipt.id, ++receipt.serial);
     try {
       await session.execute("COMMIT");
+      spareReceipts.push(receipt);
     } catch (error) {
-      const isInDoubt = connection.hasWritten && driver.faultOf(error) !== "conflict";
-      if (!isInDoubt) throw error;
       // Closing the connection makes the database decide, if the commit never reached it.
       session.release(true);
-      if (!(await wasCommitted(receipt.id, receipt.serial))) throw error;
+      if (!(await wasCommitted(receipt))) throw error;
     }
     return result;
   }
@@ -104,8 +111,13 @@ export function pooledDatabase(driver: Driver): Database {
   };
 }
 
+/**
+ * Nothing is sent after a statement has failed, even if the work catches the error. The transaction may be over by then:
+ * MySQL would commit each further statement by itself, and PostgreSQL answers COMMIT as if all were well.
+ */
 class WatchedConnection implements Connection {
   hasWritten = false;
+  failure: unknown;
   private readonly inner: Connection;
 
   constructor(inner: Connection) {
@@ -113,17 +125,27 @@ class WatchedConnection implements Connection {
   }
 
   query<Row>(sql: string, ...parameters: SqlParameter[]): Promise<Row[]> {
-    return this.inner.query(sql, ...parameters);
+    return this.watch(() => this.inner.query<Row>(sql, ...parameters));
   }
 
   execute(sql: string, ...parameters: SqlParameter[]): Promise<void> {
     this.hasWritten = true;
-    return this.inner.execute(sql, ...parameters);
+    return this.watch(() => this.inner.execute(sql, ...parameters));
   }
 
   upsert(table: Table, rows: SqlValue[][], mustBeNew?: boolean): Promise<void> {
     this.hasWritten = true;
-    return this.inner.upsert(table, rows, mustBeNew);
+    return this.watch(() => this.inner.upsert(table, rows, mustBeNew));
+  }
+
+  private async watch<T>(send: () => Promise<T>): Promise<T> {
+    if (this.failure) throw this.failure;
+    try {
+      return await send();
+    } catch (error) {
+      this.failure = error;
+      throw error;
+    }
   }
 }
 

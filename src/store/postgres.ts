@@ -29,9 +29,11 @@ function faultOf(error: unknown): Fault {
 class ConnectionLost extends Error {}
 
 /** TLS is set by the URL's `sslmode`, `sslrootcert`, `sslcert` and `sslkey`. */
-export function openPostgres(url: string): Database {
+export function openPostgres(url: URL): Database {
+  // Without this the driver gives `require` and `verify-ca` meanings of its own.
+  url.searchParams.set("uselibpqcompat", "true");
   const config: pg.ClientConfig = {
-    connectionString: url,
+    connectionString: url.href,
     fallback_application_name: "baton",
     connectionTimeoutMillis: 5000,
     query_timeout: 60_000,
@@ -46,6 +48,7 @@ export function openPostgres(url: string): Database {
   const translated = new LRUCache<string, string>({ max: 1000 });
   const inserts = new Map<Table, string>();
   let listener: pg.Client | undefined;
+  let announce: (() => Promise<unknown>) | undefined;
   let relisten: NodeJS.Timeout | undefined;
 
   function numbered(sql: string): string {
@@ -93,7 +96,6 @@ export function openPostgres(url: string): Database {
       isSetUp.add(client);
     }
     return {
-      identity: client,
       release,
       query: async <Row>(sql: string, ...values: SqlParameter[]) =>
         (await send(client, numbered(sql), values)).rows as Row[],
@@ -115,7 +117,7 @@ export function openPostgres(url: string): Database {
     const client = new pg.Client(config);
     const again = (): void => {
       if (listener !== client) return;
-      listener = undefined;
+      listener = announce = undefined;
       void client.end().catch(() => {});
       relisten = setTimeout(() => listen(onNews), RELISTEN_MS);
     };
@@ -129,6 +131,8 @@ export function openPostgres(url: string): Database {
       .then(() => client.query("SELECT pg_backend_pid() AS id"))
       .then(({ rows }) => {
         ownId = rows[0].id;
+        announce = () => client.query(`NOTIFY ${CHANNEL}`).catch(again);
+        // Whatever happened while nobody listened is news.
         onNews();
       }, again);
   }
@@ -145,10 +149,11 @@ export function openPostgres(url: string): Database {
     shared: {
       nowMs: "(EXTRACT(EPOCH FROM clock_timestamp()) * 1000)::bigint",
       // Outside the transaction that made the news, since NOTIFY makes all commits that have one take turns.
-      bus: { listen, announce: async () => void (await listener?.query(`NOTIFY ${CHANNEL}`).catch(() => {})) },
+      bus: { listen, announce: async () => void (await announce?.()) },
     },
     connect,
     faultOf,
+    onConflict: onConflictUpdate,
     async alone(session, work) {
       await session.execute(`BEGIN; SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock(${MIGRATION_LOCK})`);
       await work(session);
@@ -156,7 +161,7 @@ export function openPostgres(url: string): Database {
     },
     async close() {
       const client = listener;
-      listener = undefined;
+      listener = announce = undefined;
       clearTimeout(relisten);
       await Promise.all([client?.end(), pool.ending || pool.end()]);
     },

@@ -13,6 +13,7 @@ const COLUMNS = {
   "run.updatedAt": "r.updated_at",
   "run.endedAt": "r.ended_at",
   "run.durationMs": "COALESCE(r.ended_at - r.created_at, 0)",
+  "run.status": "r.status",
   "run.shownStatus": "r.shown_status",
   "run.reference": "r.reference",
   "run.category": "r.category",
@@ -46,7 +47,9 @@ export type Condition =
   | { is: Comparison; field: Field; value: string | number }
   /** The parts in order, with anything between them. Case is ignored. */
   | { is: "like"; field: Field; parts: string[] }
-  /** The same, from where the value of a member with this key begins, at any depth. */
+  /** A member with this key, at any depth, has this text, number or boolean as its whole value. Case is ignored. */
+  | { is: "pair"; field: Field; key: string; value: string }
+  /** As `like`, from where the value of a member with this key begins, at any depth. */
   | { is: "member"; field: Field; key: string; parts: string[] };
 
 export interface Order {
@@ -70,6 +73,7 @@ export interface Found<Hit> {
 /** Finds ids only, so that a page is small however large its runs are. */
 export class Search {
   private readonly database: Database;
+  private line: Promise<unknown> = Promise.resolve();
 
   constructor(database: Database) {
     this.database = database;
@@ -121,8 +125,11 @@ export class Search {
     return { total: Number(row?.total), hits };
   }
 
+  /** One at a time: slow searches that took every connection would stop the commits and the heartbeat. */
   private query<Row>(sql: string, parameters: SqlParameter[]): Promise<Row[]> {
-    return this.database.read((connection) => connection.query<Row>(sql, ...parameters));
+    const rows = this.line.then(() => this.database.read((connection) => connection.query<Row>(sql, ...parameters)));
+    this.line = rows.catch(() => {});
+    return rows;
   }
 }
 
@@ -169,6 +176,10 @@ function conditionSql(condition: Condition, parameters: SqlParameter[]): string 
     }
     case "like":
       return like(condition.field, likePattern(condition.parts));
+    case "pair": {
+      const [key, value] = [`%"${likePattern([condition.key])}":`, likePattern([condition.value])];
+      return `(${[`"${value}"%`, `${value},%`, `${value}}%`].map((rest) => like(condition.field, key + rest)).join(" OR ")})`;
+    }
     case "member": {
       const [key, value] = [`%"${likePattern([condition.key])}":`, likePattern(condition.parts)];
       return `(${like(condition.field, `${key}${value}`)} OR ${like(condition.field, `${key}"${value}`)})`;

@@ -1,9 +1,9 @@
 import { type JsonObject, stringifyJson } from "../expressions/json.ts";
-import type { Bus, Database, SqlParameter } from "./database.ts";
+import type { Bus, Connection, Database, SqlParameter } from "./database.ts";
 import { couldBeId, decode, nameKey, SERVERS } from "./rows.ts";
 import type { ServerRecord, SharedStore } from "./store.ts";
 
-/** The rows of servers that died, and of their connections, are deleted after this long. */
+/** The rows of servers that died, and receipts that nobody uses, are deleted after this long. */
 const FORGET_MS = 24 * 60 * 60 * 1000;
 
 export class SqlSharedStore implements SharedStore {
@@ -33,8 +33,7 @@ export class SqlSharedStore implements SharedStore {
       const rows = await connection.query<{ id: string; seen_at: number; state: string }>(
         "SELECT id, seen_at, state FROM servers",
       );
-      if (rows.some((row) => row.seen_at < seenAt - FORGET_MS))
-        await connection.execute("DELETE FROM servers WHERE seen_at < ?", seenAt - FORGET_MS);
+      if (rows.some((row) => row.seen_at < seenAt - FORGET_MS)) await this.forgetOld(connection);
       return rows.map((row) => ({ id: row.id, seenAt: row.seen_at, state: decode<JsonObject>(row.state) }));
     });
   }
@@ -42,8 +41,15 @@ export class SqlSharedStore implements SharedStore {
   leave(server: string): Promise<void> {
     return this.database.read(async (connection) => {
       await connection.execute("DELETE FROM servers WHERE id = ?", server);
-      await connection.execute("DELETE FROM receipts WHERE used_at < ?", Date.now() - FORGET_MS);
+      await this.forgetOld(connection);
     });
+  }
+
+  /** By the database's clock: a server whose own runs ahead must not delete a receipt that is in use. */
+  private async forgetOld(connection: Connection): Promise<void> {
+    const longAgo = `${this.database.shared?.nowMs} - ${FORGET_MS}`;
+    await connection.execute(`DELETE FROM servers WHERE seen_at < ${longAgo}`);
+    await connection.execute(`DELETE FROM receipts WHERE used_at < ${longAgo}`);
   }
 
   async readyQueues(queues: string[]): Promise<string[]> {

@@ -5,6 +5,7 @@ import { describeLocks } from "./contract/locks.ts";
 import { describeLogs } from "./contract/logs.ts";
 import { describeQueues } from "./contract/queues.ts";
 import { describeRuns } from "./contract/runs.ts";
+import { describeSharing } from "./contract/sharing.ts";
 import { describeTransactions } from "./contract/transactions.ts";
 import { idOf } from "./records.ts";
 
@@ -12,9 +13,10 @@ import { idOf } from "./records.ts";
  * What every store must do. `open` makes an empty database for one test, and gives a function that connects to it,
  * as often as the test restarts.
  */
-export function describeStore(name, open) {
+export function describeStore(name, open, { isShared = false } = {}) {
   describe(name, () => {
     const subject = {
+      isShared,
       store: undefined,
       connect: undefined,
       write: (...changes) => subject.store.transaction((transaction) => transaction.writeRuns(changes, 2000)),
@@ -41,6 +43,7 @@ export function describeStore(name, open) {
       describeLocks,
       describeLogs,
       describeCatalog,
+      describeSharing,
     ])
       part(subject);
   });

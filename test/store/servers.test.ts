@@ -1,10 +1,13 @@
 import { connectTo } from "../../src/store/connect.ts";
-import { describeDatabases, newDatabase } from "../support/databases.ts";
+import { describeDatabases } from "../support/databases.ts";
 import { describeStore } from "./contract.ts";
+import { reusedDatabase } from "./reused-database.ts";
 
 describeDatabases(["PostgreSQL", "MySQL", "MariaDB"], (name) => {
-  describeStore("the store's contract", async (defer) => {
-    const url = await newDatabase(name, defer);
+  const emptied = reusedDatabase(name);
+  async function open() {
+    const url = await emptied();
     return () => connectTo(url);
-  });
+  }
+  describeStore("the store's contract", open, { isShared: true });
 });

@@ -1,0 +1,172 @@
+import { EventEmitter, once } from "node:events";
+import { expect, onTestFinished, test } from "vitest";
+import { connectTo } from "../../src/store/connect.ts";
+import { openStore } from "../../src/store/sql-store.ts";
+import { StoreUnavailable } from "../../src/store/store.ts";
+import { describeDatabases, queryAt } from "../support/databases.ts";
+import { startProxy } from "./proxy.ts";
+import { created, head, idOf, revised } from "./records.ts";
+import { reusedDatabase } from "./reused-database.ts";
+
+async function open(url) {
+  const database = await connectTo(url);
+  const store = await openStore(database);
+  onTestFinished(() => store.close());
+  const subject = {
+    database,
+    store,
+    tries: 0,
+    write: (...changes) => store.transaction((transaction) => transaction.writeRuns(changes, 1)),
+    versions: async () => [...(await store.runVersions([idOf(1), idOf(2)])).values()],
+    /** Adds one to the first run's version, so doing it twice shows. */
+    raise: () =>
+      store.transaction(async (transaction) => {
+        subject.tries++;
+        const version = (await transaction.lockRuns([idOf(1)])).get(idOf(1)) + 1;
+        await transaction.writeRuns([revised(head(1), version)], 1);
+        return version;
+      }),
+  };
+  return subject;
+}
+
+describeDatabases(["PostgreSQL", "MySQL", "MariaDB"], (name) => {
+  const emptied = reusedDatabase(name);
+  const isPostgres = name === "PostgreSQL";
+  async function openBehindProxy() {
+    const url = await emptied();
+    const proxy = await startProxy(url);
+    const subject = await open(proxy.url);
+    await subject.write(created(head(1)));
+    return Object.assign(subject, { proxy, url });
+  }
+
+  test.each([
+    ["", (step) => step],
+    [", even when the work catches the error", (step) => step.catch(() => {})],
+  ])("a deadlock is tried again unseen%s", async (_, guard) => {
+    const { store, write, versions } = await open(await emptied());
+    await write(created(head(1)), created(head(2)));
+    const news = new EventEmitter();
+    const bothHold = once(news, "both");
+    let tries = 0;
+    const cross = (first, second) =>
+      store.transaction(async (transaction) => {
+        await transaction.lockRuns([idOf(first)]);
+        if (++tries === 2) news.emit("both");
+        await bothHold;
+        await guard(transaction.lockRuns([idOf(second)]));
+        await guard(transaction.writeRuns([revised(head(first), 2)], 1));
+      });
+    await Promise.all([cross(1, 2), cross(2, 1)]);
+    expect(tries).toBeGreaterThan(2);
+    expect(await versions()).toEqual([2, 2]);
+  });
+
+  test("a connection that the database kills is tried again unseen", async () => {
+    const url = await emptied();
+    const { database, write, versions } = await open(url);
+    await write(created(head(1)));
+    let tries = 0;
+    await database.transaction(async (sql) => {
+      const [{ id }] = await sql.query(`SELECT ${isPostgres ? "pg_backend_pid()" : "CONNECTION_ID()"} AS id`);
+      await sql.execute("UPDATE runs SET version = version + 1");
+      if (++tries === 1) await queryAt(url, isPostgres ? `SELECT pg_terminate_backend(${id}, 30000)` : `KILL ${id}`);
+      await sql.execute("UPDATE runs SET version = version + 10");
+    });
+    expect([tries, await versions()]).toEqual([2, [12]]);
+  });
+
+  test.each([
+    ["BEGIN", "after", 1],
+    ["INTO receipts", "after", 2],
+    ["COMMIT", "before", 2],
+    ["COMMIT", "after", 1],
+  ])("a transaction cut at %s, %s the database got it, is applied once", async (text, when, tries) => {
+    const subject = await openBehindProxy();
+    // PostgreSQL is sent the text of a prepared statement once for each connection.
+    subject.proxy.goDown();
+    subject.proxy.isDown = false;
+    await subject.versions();
+    subject.proxy.cutAt(text, when);
+    expect(await subject.raise()).toBe(2);
+    expect([subject.proxy.cuts, subject.tries, await subject.versions()]).toEqual([1, tries, [2]]);
+    expect(await subject.raise()).toBe(3);
+  });
+
+  test("a commit that reaches the database after its client has given up on it is applied once", async () => {
+    const subject = await openBehindProxy();
+    subject.proxy.cutAt("COMMIT", "late");
+    const raised = subject.raise();
+    const asking = isPostgres
+      ? "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'INSERT INTO receipts%' AND wait_event_type = 'Lock'"
+      : "SELECT 1 FROM information_schema.processlist WHERE db = DATABASE() AND info LIKE 'INSERT INTO receipts%NULL%'";
+    await expect.poll(() => queryAt(subject.url, asking), { timeout: 4000 }).toHaveLength(1);
+    subject.proxy.deliverLate();
+    expect([await raised, subject.tries, await subject.versions()]).toEqual([2, 1, [2]]);
+  });
+
+  test("a commit in doubt is settled once the database is back", async () => {
+    const subject = await openBehindProxy();
+    subject.proxy.cutAt("COMMIT", "after", { onCut: subject.proxy.goDown });
+    const raised = subject.raise();
+    await expect.poll(() => subject.proxy.cuts, { timeout: 30_000 }).toBe(1);
+    await expect(subject.versions()).rejects.toThrow(StoreUnavailable);
+    subject.proxy.isDown = false;
+    expect([await raised, subject.tries, await subject.versions()]).toEqual([2, 1, [2]]);
+  });
+
+  test("while the database is away all calls are refused as passing faults, and then work again", async () => {
+    const subject = await openBehindProxy();
+    subject.proxy.goDown();
+    const calls = Array.from({ length: 20 }, (_, index) => (index % 2 ? subject.raise() : subject.versions()));
+    for (const { reason } of await Promise.allSettled(calls)) expect(reason).toBeInstanceOf(StoreUnavailable);
+    subject.proxy.isDown = false;
+    expect(await subject.raise()).toBe(2);
+  });
+
+  test("searches that hang leave connections for the heartbeat", async () => {
+    const url = await emptied();
+    const [{ store }, other] = [await open(url), await open(url)];
+    const searches = await other.database.read(async (sql) => {
+      await sql.execute(isPostgres ? "BEGIN; LOCK TABLE runs" : "LOCK TABLES runs WRITE");
+      const hanging = Array.from({ length: 10 }, () => store.search.runs({ is: "all", of: [] }));
+      await new Promise(setImmediate);
+      expect(await store.heartbeat({ id: "a", seenAt: 1, state: {} })).toHaveLength(1);
+      await sql.execute(isPostgres ? "COMMIT" : "UNLOCK TABLES");
+      return hanging;
+    });
+    expect(await Promise.all(searches)).toEqual(Array(10).fill({ total: 0, hits: [] }));
+  });
+
+  if (isPostgres) {
+    test("news reaches another server, also after its connection broke", async () => {
+      const { proxy, store, url } = await openBehindProxy();
+      const { bus } = (await open(url)).store;
+      const news = new EventEmitter();
+      store.bus.listen(() => news.emit("heard"));
+      await Promise.all([once(news, "heard"), new Promise((resolve) => bus.listen(resolve))]);
+      await Promise.all([once(news, "heard"), bus.announce()]);
+      proxy.goDown();
+      proxy.isDown = false;
+      await once(news, "heard");
+      let heard = 0;
+      news.on("heard", () => heard++);
+      await bus.announce();
+      await expect.poll(() => heard, { timeout: 30_000 }).toBe(1);
+    });
+  } else {
+    test("a row over max_allowed_packet is refused for good, by that name", async () => {
+      const url = await emptied();
+      const { write, versions } = await open(url);
+      const [{ bytes }] = await queryAt(url, "SELECT @@max_allowed_packet AS bytes");
+      const error = await write(created(head(1, { input: "x".repeat(bytes) }))).catch((thrown) => thrown);
+      expect([error instanceof StoreUnavailable, error.message]).toEqual([
+        false,
+        expect.stringContaining(`max_allowed_packet from ${bytes}`),
+      ]);
+      await write(created(head(1)));
+      expect(await versions()).toEqual([1]);
+    });
+  }
+});

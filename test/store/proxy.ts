@@ -1,0 +1,67 @@
+import { once } from "node:events";
+import { connect, createServer } from "node:net";
+import { onTestFinished } from "vitest";
+
+/** Stands between a client and a test database that it reaches without TLS, and breaks their connections on request. */
+export async function startProxy(databaseUrl) {
+  const target = new URL(databaseUrl);
+  const sockets = new Set();
+  let trap: { text: string; when: string; skip: number; onCut?: () => void } | undefined;
+
+  const server = createServer({ noDelay: true }, (client) => {
+    if (proxy.isDown) return client.resetAndDestroy();
+    const database = connect({ host: target.hostname, port: Number(target.port), noDelay: true });
+    let sprung: typeof trap;
+    function cut() {
+      proxy.cuts++;
+      sprung.onCut?.();
+      client.destroy();
+    }
+    for (const socket of [client, database]) {
+      sockets.add(socket);
+      socket.on("error", () => {}).on("close", () => sockets.delete(socket));
+    }
+    database.on("close", () => client.end());
+    client.on("close", () => sprung?.when === "late" || database.destroy());
+    database.on("data", (data) => {
+      if (!sprung) client.write(data);
+      else if (sprung.when === "after") cut();
+    });
+    client.on("data", (data) => {
+      proxy.sent.push(data.toString("latin1"));
+      if (trap && data.includes(trap.text) && trap.skip-- === 0) [sprung, trap] = [trap, undefined];
+      if (!sprung || sprung.when === "after") return database.write(data);
+      proxy.deliverLate = () => database.end(data);
+      cut();
+    });
+  }).listen(0, "127.0.0.1");
+  await once(server, "listening");
+
+  const proxy = {
+    url: Object.assign(new URL(databaseUrl), { port: server.address().port }).href,
+    /** All that clients have sent. */
+    sent: [],
+    cuts: 0,
+    isDown: false,
+    deliverLate: undefined,
+
+    /**
+     * Cuts the connection that next sends this text: `before` the database has it, `after` the database has answered, or
+     * `late`, where only the client is cut off and the database gets the text at `deliverLate()`.
+     */
+    cutAt(text, when, { skip = 0, onCut = undefined } = {}) {
+      trap = { text, when, skip, onCut };
+    },
+
+    /** Breaks every connection, and refuses new ones until `isDown` is cleared. */
+    goDown() {
+      proxy.isDown = true;
+      for (const socket of sockets) socket.destroy();
+    },
+  };
+  onTestFinished(() => {
+    proxy.goDown();
+    server.close();
+  });
+  return proxy;
+}
