@@ -1,0 +1,23 @@
+import type { Backfill } from "../../server/routes/triggers.ts";
+import { Client, type ClientOptions } from "../client.ts";
+import { EXIT } from "../exit.ts";
+import { print, printJson } from "../output.ts";
+import { triggerPath } from "./triggers.ts";
+
+interface BackfillOptions extends ClientOptions {
+  from: string;
+  to?: string;
+  skipSucceeded?: boolean;
+  dryRun?: boolean;
+}
+
+export async function backfill(flow: string, trigger: string, options: BackfillOptions): Promise<number> {
+  const { from, to, skipSucceeded, dryRun } = options;
+  const path = `${triggerPath(flow, trigger)}/backfill`;
+  const result = await new Client(options).post<Backfill>(path, { from, to, skipSucceeded, dryRun });
+  const { times } = result;
+  const lines = [...times, `${dryRun ? "Would be put" : "Put"} in line: ${times.length}`];
+  if (options.json) printJson(result);
+  else print(times.length > 0 ? lines.join("\n") : "The range has no past time that is not in line already.");
+  return EXIT.succeeded;
+}

@@ -1,0 +1,60 @@
+import { Refusal } from "../../runtime/refusal.ts";
+import type { TriggerRecord } from "../../server/routes/triggers.ts";
+import type { TriggerJson } from "../../server/trigger-json.ts";
+import { Client, type ClientOptions } from "../client.ts";
+import { EXIT } from "../exit.ts";
+import { table } from "../format.ts";
+import { print, printJson } from "../output.ts";
+
+interface TriggersOptions extends ClientOptions {
+  enable?: boolean;
+  disable?: boolean;
+  count: number;
+}
+
+export function triggerPath(flow: string, trigger: string): string {
+  return `/v1/triggers/${encodeURIComponent(flow)}/${encodeURIComponent(trigger)}`;
+}
+
+export async function triggers(
+  flow: string | undefined,
+  trigger: string | undefined,
+  options: TriggersOptions,
+): Promise<number> {
+  const { enable, disable, json } = options;
+  if (enable && disable) throw new Refusal("invalid", "Give --enable or --disable, not both.");
+  const path = flow && trigger && triggerPath(flow, trigger);
+  if (!path && (enable || disable)) throw new Refusal("invalid", "Name the flow and its trigger.");
+  const client = new Client(options);
+  const show = <T>(value: T, describe: (value: T) => string): void =>
+    json ? printJson(value) : print(describe(value));
+  if (!path) show(await client.get<TriggerJson[]>("/v1/triggers", { flow }), describeList);
+  else if (!enable && !disable) show(await client.get<TriggerRecord>(path, { limit: options.count }), describeRecord);
+  else
+    show(await client.post<TriggerJson>(`${path}/${enable ? "enable" : "disable"}`, {}), (one) => describeList([one]));
+  return EXIT.succeeded;
+}
+
+function stateOf({ enabled, problem, waiting }: TriggerJson): string {
+  const notes = [enabled ? "enabled" : "disabled", waiting.length > 0 && `${waiting.length} waiting`, problem];
+  return notes.filter(Boolean).join(", ");
+}
+
+function describeList(list: TriggerJson[]): string {
+  const rows = list.map((each) => [each.flow, each.trigger, each.when, each.next[0] ?? "", stateOf(each)]);
+  return rows.length === 0 ? "No triggers." : table([["FLOW", "TRIGGER", "WHEN", "NEXT", "STATE"], ...rows]);
+}
+
+function describeRecord(one: TriggerRecord): string {
+  const facts = [
+    ["Trigger", `${one.trigger} of ${one.flow}`],
+    ["When", one.when],
+    ["State", stateOf(one)],
+    ...one.next.map((time, at) => [at === 0 ? "Next" : "", time]),
+  ];
+  const rows = one.record.map(({ at, due, subject, outcome, reason, run }) => {
+    return [at, due ?? subject ?? "", outcome, [reason, run].filter(Boolean).join(": ")];
+  });
+  const record = rows.length === 0 ? "It has not fired yet." : table([["AT", "FOR", "OUTCOME", "NOTE"], ...rows]);
+  return `${table(facts)}\n\n${record}`;
+}

@@ -1,0 +1,150 @@
+import { type JsonObject, parseJson, stringifyJson } from "../../expressions/json.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { Scheduler } from "../../runtime/triggers/scheduler.ts";
+import { Timetable } from "../../runtime/triggers/timetable.ts";
+import type { Trigger } from "../../runtime/triggers/trigger.ts";
+import { namesSecret } from "../dialect.ts";
+import { CONDUCTOR } from "../graph/extra.ts";
+import { findExecutions, pageOf } from "../schedules/executions.ts";
+import { pauseEntry } from "../schedules/launch.ts";
+import { readSchedule, type SavedSchedule, savedOf, timesOf, type WorkflowSchedule } from "../schedules/schedule.ts";
+import { readShape, texts } from "../schemas/fields.ts";
+import { readStartRequest } from "../schemas/requests.ts";
+import type { ApiCall, Handler, Routes } from "./call.ts";
+
+const MAX_NEXT_TIMES = 5;
+const MAX_BULK_NAMES = 1000;
+
+function notFound(name: string): Refusal {
+  return new Refusal("missing", `Schedule '${name}' not found`);
+}
+
+async function visibleRows({ conductor, principal }: ApiCall, name?: string): Promise<Trigger[]> {
+  const rows = await conductor.runtime.store.triggers.list<Trigger>({ dialect: CONDUCTOR, owner: name });
+  return rows.filter((row) => principal.hasKey || !savedOf(row).hasKey);
+}
+
+async function visibleSchedules(call: ApiCall): Promise<WorkflowSchedule[]> {
+  const workflow = call.text("workflowName");
+  const schedules = (await visibleRows(call)).map((row) => savedOf(row).schedule);
+  return schedules.filter(({ startWorkflowRequest }) => !workflow || startWorkflowRequest.name === workflow);
+}
+
+function pauseAll(isPaused: boolean): Handler {
+  return ({ conductor, principal: { hasKey } }) =>
+    conductor.runtime.catalog.edit((editor) => {
+      if (isPaused) editor.put({ ...pauseEntry(hasKey), body: "" });
+      else for (const entry of [hasKey, false].map(pauseEntry)) editor.delete(entry);
+      return { status: "done" };
+    });
+}
+
+export function scheduleRoutes(scheduler: Scheduler): Routes {
+  const { store, clock } = scheduler.runtime;
+
+  /** Stores what `decide` makes of a schedule. Nothing deletes it. */
+  async function edit(
+    { principal }: ApiCall,
+    name: string,
+    decide: (before: SavedSchedule | undefined) => SavedSchedule | undefined,
+  ): Promise<void> {
+    await store.transaction((transaction) =>
+      scheduler.declare(transaction, { dialect: CONDUCTOR, owner: name }, ([row]) => {
+        const before = row && savedOf(row);
+        if (before?.hasKey && !principal.hasKey)
+          throw new Refusal("unauthorized", `${name} was saved with a key, so it needs one.`);
+        const saved = decide(before);
+        if (!saved) return [];
+        const extra = parseJson(stringifyJson(saved)) as JsonObject;
+        return [{ name, kind: "schedule", schedule: timesOf(saved.schedule), enabled: !saved.schedule.paused, extra }];
+      }),
+    );
+    scheduler.wake();
+  }
+
+  function setPaused(call: ApiCall, name: string, paused: boolean): Promise<void> {
+    return edit(call, name, (before) => {
+      if (!before) throw notFound(name);
+      if (!paused && !before.schedule.paused) throw new Refusal("missing", `Schedule '${name}' is not paused`);
+      const pausedReason = paused ? call.text("reason") : undefined;
+      return { ...before, schedule: { ...before.schedule, paused, pausedReason, updatedTime: clock.now() } };
+    });
+  }
+
+  function bulk(paused: boolean): Handler {
+    return async (call) => {
+      const names = readShape(texts, call.jsonList());
+      if (names.length > MAX_BULK_NAMES) throw new Refusal("invalid", `Give at most ${MAX_BULK_NAMES} names`);
+      const [successes, failures]: [string[], [string, string][]] = [[], []];
+      for (const name of names) {
+        try {
+          await setPaused(call, name, paused);
+          successes.push(name);
+        } catch (error) {
+          if (!(error instanceof Refusal)) throw error;
+          failures.push([name, error.message]);
+        }
+      }
+      return { bulkErrorResults: Object.fromEntries(failures), bulkSuccessfulResults: successes };
+    };
+  }
+
+  const pause: Handler = (call) => setPaused(call, call.segment("name"), true);
+  const resume: Handler = (call) => setPaused(call, call.segment("name"), false);
+
+  return {
+    "POST /scheduler/schedules": async (call) => {
+      const { hasKey } = call.principal;
+      const schedule = readSchedule(call.json());
+      const request = readStartRequest(schedule.startWorkflowRequest, call.conductor.surroundings);
+      schedule.startWorkflowRequest = parseJson(stringifyJson(request)) as JsonObject;
+      if (!hasKey && namesSecret(stringifyJson(request)))
+        throw new Refusal("unauthorized", `${schedule.name} names a secret, so it needs a key.`);
+      await edit(call, schedule.name, (before) => {
+        schedule.updatedTime = clock.now();
+        schedule.createTime = before?.schedule.createTime ?? schedule.updatedTime;
+        return { schedule, hasKey };
+      });
+      return schedule;
+    },
+    "GET /scheduler/schedules": visibleSchedules,
+    "GET /scheduler/schedules/search": async (call) => {
+      const part = call.text("scheduleName") ?? "";
+      const named = (await visibleSchedules(call)).filter(({ name }) => name.includes(part));
+      return pageOf(
+        call,
+        named.filter(({ paused }) => paused === call.flag("paused", paused)),
+      );
+    },
+    "GET /scheduler/schedules/:name": async (call) => {
+      const [row] = await visibleRows(call, call.segment("name"));
+      if (!row) throw notFound(call.segment("name"));
+      return savedOf(row).schedule;
+    },
+    "DELETE /scheduler/schedules/:name": (call) => edit(call, call.segment("name"), () => undefined),
+    // The SDKs do not agree on the methods of these.
+    "PUT /scheduler/schedules/:name/pause": pause,
+    "GET /scheduler/schedules/:name/pause": pause,
+    "PUT /scheduler/schedules/:name/resume": resume,
+    "GET /scheduler/schedules/:name/resume": resume,
+    "GET /scheduler/admin/pause": pauseAll(true),
+    "POST /scheduler/admin/pause": pauseAll(true),
+    "GET /scheduler/admin/resume": pauseAll(false),
+    "POST /scheduler/admin/resume": pauseAll(false),
+    // A firing is one transaction, so none is ever left to requeue.
+    "GET /scheduler/admin/requeue": () => ({ "recordIds.size": 0, sampleIds: [] }),
+    "PUT /scheduler/bulk/pause": bulk(true),
+    "PUT /scheduler/bulk/resume": bulk(false),
+    "GET /scheduler/nextFewSchedules": (call) => {
+      const schedule = timesOf({
+        cronExpression: call.required("cronExpression"),
+        scheduleStartTime: call.integer("scheduleStartTime"),
+        scheduleEndTime: call.integer("scheduleEndTime"),
+      });
+      const count = Math.min(call.integer("limit") ?? MAX_NEXT_TIMES, MAX_NEXT_TIMES);
+      return new Timetable(schedule).upcoming(clock.now(), count);
+    },
+    "GET /scheduler/search/executions": async (call) =>
+      pageOf(call, await findExecutions(call, await visibleRows(call))),
+  };
+}

@@ -1,0 +1,77 @@
+import { Refusal } from "../../runtime/refusal.ts";
+import type { Trigger } from "../../runtime/triggers/trigger.ts";
+import type { ApiCall } from "../routes/call.ts";
+import { executionId } from "./launch.ts";
+import { savedOf } from "./schedule.ts";
+
+/** A search looks through this many of the newest entries of the schedules that it names. */
+const MAX_SEARCHED = 10_000;
+const CLAUSE = /^(scheduleName|state|workflowName|executionId|workflowId|scheduledTime)\s*(IN\b|[<>]=?|=)(.*)$/is;
+
+type Test = { field: string; passes(value: unknown): boolean };
+
+/** As on Conductor, a clause that has no field is a schedule's name. */
+function readClause(clause: string): Test {
+  const [, name = "scheduleName", sign = "=", written = clause] = CLAUSE.exec(clause) ?? [];
+  const values = written.split(",").map((value) => value.replace(/[()'"]/g, "").trim());
+  const field = name.toLowerCase();
+  if (!/[<>]/.test(sign)) return { field, passes: (value) => values.includes(String(value)) };
+  const bound = Number(values[0]);
+  if (Number.isNaN(bound)) throw new Refusal("invalid", `${name} takes epoch milliseconds, not "${values[0]}"`);
+  const passes = (value: unknown): boolean =>
+    Number(value) === bound ? sign.endsWith("=") : Number(value) > bound === sign.startsWith(">");
+  return { field, passes };
+}
+
+function fieldOf(item: object, name: string): unknown {
+  return Object.entries(item).find(([key]) => key.toLowerCase() === name.toLowerCase())?.[1];
+}
+
+/** Applies `freeText`, `sort`, `start` and `size`. */
+export function pageOf(call: ApiCall, items: object[]): { totalHits: number; results: object[] } {
+  const words = (call.text("freeText") ?? "").replaceAll("*", "").toLowerCase();
+  const hits = words ? items.filter((item) => JSON.stringify(item).toLowerCase().includes(words)) : items;
+  // Sorting is stable, so the last to be applied counts most.
+  for (const entry of call.list("sort").slice(0, 5).reverse()) {
+    const [name = "", direction = ""] = entry.split(":");
+    const keys = new Map(hits.map((hit) => [hit, fieldOf(hit, name) ?? ""]));
+    const sign = direction.toUpperCase() === "DESC" ? -1 : 1;
+    hits.sort((a, b) => {
+      const [left, right] = [keys.get(a), keys.get(b)] as [string, string];
+      return sign * (Number(left > right) - Number(left < right));
+    });
+  }
+  const [start, size] = [call.integer("start") ?? 0, call.integer("size") ?? 100];
+  if (start < 0 || size < 0) throw new Refusal("invalid", "start and size cannot be negative");
+  return { totalHits: hits.length, results: hits.slice(start, start + size) };
+}
+
+/** Newest first. A time that was skipped is no execution. */
+export async function findExecutions(call: ApiCall, rows: Trigger[]): Promise<object[]> {
+  const clauses = (call.text("query") ?? "").split(/\sAND\s/).map((clause) => clause.trim());
+  const tests = clauses.filter((clause) => clause !== "" && clause !== "*").map(readClause);
+  const named = rows.filter(({ owner }) =>
+    tests.every(({ field, passes }) => field !== "schedulename" || passes(owner)),
+  );
+  const schedules = new Map(named.map((row) => [row.id, savedOf(row).schedule]));
+  const { triggers } = call.conductor.runtime.store;
+  const firings = named.length > 0 ? await triggers.firings([...schedules.keys()], MAX_SEARCHED) : [];
+  return firings
+    .filter(({ outcome }) => outcome !== "skipped")
+    .map(({ trigger, at, dueAt = at, outcome, run, reason }) => {
+      const { name, startWorkflowRequest, zoneId } = schedules.get(trigger) ?? {};
+      return {
+        executionId: executionId(trigger, dueAt),
+        scheduleName: name,
+        state: outcome === "started" ? "EXECUTED" : "FAILED",
+        scheduledTime: dueAt,
+        executionTime: at,
+        workflowName: startWorkflowRequest?.name,
+        workflowId: run,
+        startWorkflowRequest,
+        reason,
+        zoneId,
+      };
+    })
+    .filter((execution) => tests.every(({ field, passes }) => passes(fieldOf(execution, field))));
+}

@@ -1,0 +1,44 @@
+import { createHash } from "node:crypto";
+import type { Launch } from "../../engine/run.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import { Timetable } from "../../runtime/triggers/timetable.ts";
+import type { Occasion, Trigger } from "../../runtime/triggers/trigger.ts";
+import type { ConductorDialect } from "../dialect.ts";
+import { Invalid } from "../schemas/invalid.ts";
+import { readStartRequest } from "../schemas/requests.ts";
+import { savedOf, timesOf } from "./schedule.ts";
+
+/** In the catalog while the scheduler is paused. A caller without a key stops only schedules saved without one. */
+export function pauseEntry(hasKey: boolean): { kind: string; name: string; version: number } {
+  return { kind: "conductor-scheduler-paused", name: hasKey ? "all" : "keyless", version: 0 };
+}
+
+/** It derives from the firing, so the run's input and the record agree without storing it. */
+export function executionId(trigger: string, dueAt: number): string {
+  const hex = createHash("sha256").update(`${trigger} ${dueAt}`).digest("hex");
+  return hex.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-4$3-8$4-$5");
+}
+
+export async function launchScheduled(conductor: ConductorDialect, row: Trigger, { due }: Occasion): Promise<Launch> {
+  const { catalog, clock } = conductor.runtime;
+  const { schedule, hasKey } = savedOf(row);
+  await catalog.refresh();
+  if ([true, hasKey].map(pauseEntry).some(({ kind, name }) => catalog.get(kind, name)))
+    throw new Refusal("conflict", "The scheduler is paused");
+  const dueAt = due?.dueAt ?? clock.now();
+  const { cron, zone } = new Timetable(timesOf(schedule)).lineOf(dueAt);
+  try {
+    const request = readStartRequest(schedule.startWorkflowRequest, conductor.surroundings);
+    const input = {
+      ...request.input,
+      _startedByScheduler: schedule.name,
+      _scheduledTime: dueAt,
+      _executedTime: clock.now(),
+      _executionId: executionId(row.id, dueAt),
+      _schedulerCron: `${cron} ${zone}`,
+    };
+    return await conductor.launchOf({ ...request, input }, hasKey);
+  } catch (error) {
+    throw error instanceof Invalid ? new Refusal("invalid", error.message) : error;
+  }
+}

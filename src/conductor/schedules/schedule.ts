@@ -1,0 +1,69 @@
+import type { z } from "zod";
+import type { Json, JsonObject } from "../../expressions/json.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import { type CronLine, cronProblem, type Schedule } from "../../runtime/triggers/timetable.ts";
+import type { Trigger } from "../../runtime/triggers/trigger.ts";
+import { isZone } from "../../runtime/triggers/zone.ts";
+import { flag, listOf, long, model, payload, readShape, text } from "../schemas/fields.ts";
+
+const LAST_TIME_MS = Date.UTC(9999, 0);
+
+const scheduleShape = model({
+  name: text.refine((value) => value.trim() !== "", "cannot be empty"),
+  cronExpression: text.optional(),
+  zoneId: text.default("UTC"),
+  cronSchedules: listOf(model({ cronExpression: text, zoneId: text.default("UTC") })).default([]),
+  startWorkflowRequest: payload,
+  paused: flag.default(false),
+  pausedReason: text.optional(),
+  runCatchupScheduleInstances: flag.default(false),
+  scheduleStartTime: long.optional(),
+  scheduleEndTime: long.optional(),
+  description: text.optional(),
+  createdBy: text.optional(),
+  updatedBy: text.optional(),
+});
+
+export type WorkflowSchedule = z.output<typeof scheduleShape> & { createTime?: number; updatedTime?: number };
+/** A schedule may do only what whoever saved it may. */
+export type SavedSchedule = { schedule: WorkflowSchedule; hasKey: boolean };
+
+export function readSchedule(json: Json): WorkflowSchedule {
+  return readShape(scheduleShape, json);
+}
+
+export function savedOf({ extra }: Trigger): SavedSchedule {
+  return extra as JsonObject & SavedSchedule;
+}
+
+type Times = Partial<Omit<WorkflowSchedule, "startWorkflowRequest">>;
+
+export function timesOf(times: Times): Schedule {
+  const { cronExpression, zoneId, cronSchedules = [], scheduleStartTime, scheduleEndTime } = times;
+  const [first = { cronExpression, zoneId }, ...others] = cronSchedules;
+  return {
+    lines: [lineOf(first), ...others.map(lineOf)],
+    // Some SDKs send 0 for a bound that is not set.
+    fromMs: scheduleStartTime ? Math.min(scheduleStartTime, LAST_TIME_MS) : undefined,
+    untilMs: scheduleEndTime || undefined,
+    except: [],
+    overlap: "allow",
+    catchUp: times.runCatchupScheduleInstances ? "all" : "latest",
+  };
+}
+
+function lineOf({ cronExpression: cron = "", zoneId }: Times): CronLine {
+  const line = { cron, zone: zoneOf(zoneId || "UTC"), needsBothDays: true };
+  const isWhole = /^@|^(\S+\s+){5}\S+$/.test(cron.trim());
+  const problem = isWhole ? cronProblem(line) : `cronExpression needs six fields, seconds first, not "${cron}"`;
+  if (problem) throw new Refusal("invalid", problem);
+  return line;
+}
+
+/** Java also takes offsets. The zones named for them have the opposite sign. */
+function zoneOf(zoneId: string): string {
+  const [, sign, hours] = /^(?:UTC?|GMT)?([+-])(\d\d?)(?::?00)?$/.exec(zoneId) ?? [];
+  const zone = hours ? `Etc/GMT${sign === "+" ? "-" : "+"}${Number(hours)}` : zoneId.replace(/^Z$/, "UTC");
+  if (!isZone(zone)) throw new Refusal("invalid", `Unknown time zone "${zoneId}"`);
+  return zone;
+}

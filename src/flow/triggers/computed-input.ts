@@ -1,0 +1,81 @@
+import { ExpressionSyntaxError, type Lookup } from "../../expressions/expression.ts";
+import { type Json, type JsonObject, member } from "../../expressions/json.ts";
+import type { Limits } from "../../expressions/limits.ts";
+import { compileTemplate, EvaluationError, type Template } from "../../expressions/template.ts";
+import type { Calendar } from "../calendars/calendars.ts";
+import type { Field } from "../field.ts";
+import { InputError } from "../inputs.ts";
+import { isTemplated } from "../values.ts";
+import { TRIGGER_MEMBERS } from "./fired.ts";
+
+/** Works out one value of a trigger's `input`. It throws an InputError. */
+export type ComputeInput = (seen: { trigger: JsonObject; run: JsonObject }, nowMs: number) => Json;
+
+export function hasTemplate(field: Field): boolean {
+  return isTemplated(field) || field.items.some(hasTemplate) || field.pairs().some(([, part]) => hasTemplate(part));
+}
+
+/** Compiles the `${{ }}` in triggers' inputs. There is no run yet, so they see less than other expressions do. */
+export class ComputedInputs {
+  needsSandbox = false;
+  private readonly calendars: Record<string, Calendar>;
+  private readonly limits: Limits;
+
+  constructor(calendars: ReadonlyMap<string, Calendar>, limits: Limits) {
+    this.calendars = Object.fromEntries(calendars);
+    this.limits = limits;
+  }
+
+  compile(field: Field): ComputeInput {
+    if (field.form === "list") {
+      const items = field.items.map((item) => this.compile(item));
+      return (...given) => items.map((item) => item(...given));
+    }
+    if (field.form === "map") {
+      const parts = field.pairs().map(([key, part]) => ({ key, compute: this.compile(part) }));
+      return (...given) => Object.fromEntries(parts.map(({ key, compute }) => [key, compute(...given)]));
+    }
+    const template = isTemplated(field) ? this.template(field) : undefined;
+    if (!template) return () => field.value;
+    return (seen, nowMs) => {
+      const roots = { ...seen, calendars: this.calendars };
+      const lookup: Lookup = (root, key) =>
+        key === undefined ? member(roots, root) : member(member(roots, root), key);
+      try {
+        return template.evaluate(lookup, { nowMs, seed: nowMs + field.offset }, this.limits);
+      } catch (error) {
+        throw error instanceof EvaluationError
+          ? new InputError(field.error(error.message, error.offset).message)
+          : error;
+      }
+    };
+  }
+
+  private template(field: Field): Template | undefined {
+    const known = new Map([
+      ["trigger", TRIGGER_MEMBERS],
+      ["run", new Set(["time"])],
+      ["calendars", new Set(Object.keys(this.calendars))],
+    ]);
+    try {
+      const template = compileTemplate(field.text);
+      this.needsSandbox ||= template.needsSandbox;
+      for (const { path, offset } of template.references) {
+        const [root = "", name] = path;
+        const members = known.get(root);
+        if (!members)
+          field.report(
+            "name.unknown",
+            `A trigger's input sees trigger, run.time and calendars, not "${root}".`,
+            offset,
+          );
+        else if (name !== undefined && !members.has(name)) field.reportUnknown("property", name, members, offset);
+      }
+      return template;
+    } catch (error) {
+      if (!(error instanceof ExpressionSyntaxError)) throw error;
+      field.report("expression.syntax", `Invalid JavaScript: ${error.message}.`, error.offset);
+      return undefined;
+    }
+  }
+}

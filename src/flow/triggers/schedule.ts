@@ -1,0 +1,77 @@
+import { type CronLine, cronProblem, parseBound, type Schedule } from "../../runtime/triggers/timetable.ts";
+import { isZone } from "../../runtime/triggers/zone.ts";
+import { type Calendar, writtenDates } from "../calendars/calendars.ts";
+import type { Field } from "../field.ts";
+import { about, either, listOf, oneOf, type Shape, settings, TEXT } from "../shapes.ts";
+import { nearest } from "../suggest.ts";
+
+const CRON_LIKE = /^@|^[\d*?][^\s]*(\s+\S+){4,}$|\*/;
+
+export function scheduleShape(): Shape {
+  const texts = either("text, or a list of texts", TEXT, listOf(TEXT, 1));
+  const map = settings(
+    { cron: about("A cron line of five fields, or six with seconds first. It may be a list.", texts) },
+    {
+      zone: about("A time zone, such as Europe/Berlin. Default: UTC.", TEXT),
+      except: about("Dates, cron lines and calendars' names, on which it does not fire.", texts),
+      from: about("The first date or time on which it may fire.", TEXT),
+      until: about("The last date or time on which it may fire.", TEXT),
+      overlap: about("If its last run is still going. Default: wait.", oneOf("wait", "skip", "cancel", "allow")),
+      catch_up: about("Which of the times missed in an outage fire. Default: none.", oneOf("none", "latest", "all")),
+    },
+  );
+  return about("Fires at the times of a cron line.", either('a cron line, or a map with "cron"', TEXT, map));
+}
+
+export function readSchedule(field: Field, calendars: ReadonlyMap<string, Calendar>): Schedule {
+  const zone = readZone(field.get("zone"));
+  const lineOf = (item: Field): CronLine => {
+    const line = { cron: item.text, zone };
+    const problem = item.form === "scalar" && cronProblem(line);
+    if (problem) item.report("cron.invalid", problem);
+    return line;
+  };
+  const boundOf = (key: string, end: "first" | "last"): number | undefined => {
+    const bound = field.get(key);
+    const atMs = bound && parseBound(bound.text, zone, end);
+    if (atMs === undefined)
+      bound?.report("date.invalid", `"${key}" must be a real date or time, such as 2030-01-31 or 2030-01-31T09:00.`);
+    return atMs;
+  };
+  const exclusionOf = (item: Field): Schedule["except"][number] => {
+    const { text } = item;
+    const calendar = calendars.get(text);
+    if (calendar) return { reason: `The calendar ${text} has this day`, dates: calendar.dates };
+    const reason = `"except" has ${text}`;
+    if (CRON_LIKE.test(text) && !/\d{4}/.test(text)) return { reason, line: lineOf(item) };
+    if (/^[\p{L}_$][\p{L}\d_$]*$/u.test(text)) item.reportUnknown("calendar", text, calendars.keys());
+    else if (!/\.(ics|txt|csv)$/i.test(text)) return { reason, dates: writtenDates([item]) };
+    else item.report("calendar.unknown", 'Give this file a name under "calendars", and write that name here.');
+    return { reason };
+  };
+
+  const [first = { cron: "", zone }, ...others] = itemsOf(field.main("cron")).map(lineOf);
+  const [fromMs, untilMs] = [boundOf("from", "first"), boundOf("until", "last")];
+  if (Number(untilMs) < Number(fromMs)) field.get("until")?.report("date.invalid", '"until" is before "from".');
+  return {
+    lines: [first, ...others],
+    fromMs,
+    untilMs,
+    except: itemsOf(field.get("except")).map(exclusionOf),
+    overlap: (field.get("overlap")?.text ?? "wait") as Schedule["overlap"],
+    catchUp: (field.get("catch_up")?.text ?? "none") as Schedule["catchUp"],
+  };
+}
+
+export function itemsOf(field: Field | undefined): readonly Field[] {
+  return !field ? [] : field.form === "list" ? field.items : [field];
+}
+
+function readZone(field: Field | undefined): string {
+  if (!field || isZone(field.text)) return field?.text ?? "UTC";
+  const zones = Intl.supportedValuesOf("timeZone");
+  const likely = zones.find((zone) => zone.endsWith(`/${field.text}`)) ?? nearest(field.text, zones);
+  const fix = likely ? `Did you mean "${likely}"?` : "Write one such as Europe/Berlin.";
+  field.report("zone.unknown", `Unknown time zone ${JSON.stringify(field.text)}. ${fix}`);
+  return "UTC";
+}

@@ -1,0 +1,40 @@
+import type { Transaction } from "../../store/store.ts";
+import type { TriggerChange } from "../../store/triggers.ts";
+import type { Trigger } from "./trigger.ts";
+
+/** A change to a trigger, which commits along with the start of its run, if it has one. */
+export interface Rider {
+  trigger: string;
+  /** Is given the row under its lock. It may throw, and then nothing starts. */
+  decide(row: Trigger | undefined, run: string | undefined): TriggerChange<Trigger>;
+}
+
+/** The triggers that one batch holds. */
+export class HeldTriggers {
+  private readonly transaction: Transaction;
+  private readonly rows = new Map<string, Trigger>();
+  private readonly changes: TriggerChange[] = [];
+
+  constructor(transaction: Transaction) {
+    this.transaction = transaction;
+  }
+
+  async open(ids: string[]): Promise<void> {
+    if (ids.length > 0)
+      for (const row of await this.transaction.triggers.lock<Trigger>(ids)) this.rows.set(row.id, row);
+  }
+
+  decide(rider: Rider, run?: string): TriggerChange<Trigger> {
+    return rider.decide(this.rows.get(rider.trigger), run);
+  }
+
+  add(change: TriggerChange<Trigger>): Trigger {
+    this.rows.set(change.row.id, change.row);
+    this.changes.push(change);
+    return change.row;
+  }
+
+  async write(): Promise<void> {
+    if (this.changes.length > 0) await this.transaction.triggers.write(this.changes);
+  }
+}

@@ -1,0 +1,193 @@
+import { hasEnded, type Launch } from "../../engine/run.ts";
+import { StoreUnavailable, type Transaction } from "../../store/store.ts";
+import type { Firing, TriggerChange } from "../../store/triggers.ts";
+import { Chores, RETRY_MS } from "../chores.ts";
+import { Refusal } from "../refusal.ts";
+import type { Runtime } from "../runtime.ts";
+import { declareTriggers, type Owner, settle } from "./declare.ts";
+import { isOnTime, MAX_WAITING, takeDueTimes } from "./due-times.ts";
+import { FileWatch } from "./file-watch.ts";
+import { fire, launchFor, Overtaken, unchanged } from "./fire.ts";
+import { changeOf, type Declaration, type Trigger, type Waiting } from "./trigger.ts";
+
+const TRIGGERS_PER_ROUND = 128;
+/** Bounds how late a change of the system's clock is noticed, or in a cluster a trigger that another server stored. */
+const LONGEST_SLEEP_MS = { alone: 10_000, shared: 1000 };
+/** A time that waits is started when the run before it ends. This is for when the server that watched has died. */
+const RECHECK_MS = 10_000;
+const BROKEN_REST_MS = 10 * 60_000;
+
+/** Fires the triggers of every dialect. It sleeps until the earliest stored time, and holds no other in memory. */
+export class Scheduler {
+  readonly runtime: Runtime;
+  private readonly chores: Chores;
+  private readonly files: FileWatch;
+  /** The runs for whose end some time waits. */
+  private readonly awaited = new Set<string>();
+  private state: "stopped" | "asleep" | "busy" | "asked" = "stopped";
+  private cancelSleep: (() => void) | undefined;
+
+  constructor(runtime: Runtime, onError: (error: unknown) => void) {
+    this.runtime = runtime;
+    this.chores = new Chores(runtime.clock, onError);
+    this.files = new FileWatch(runtime, this.chores);
+  }
+
+  /** Open the runtime first. */
+  start(): void {
+    this.state = "asleep";
+    this.wake();
+    this.files.start();
+  }
+
+  /** Resolves once the firings under way are stored. */
+  async stop(): Promise<void> {
+    this.chores.isClosing = true;
+    this.cancelSleep?.();
+    this.files.stop();
+    await this.chores.finish();
+  }
+
+  /** Says that a stored trigger may be due sooner than it was. */
+  wake(): void {
+    if (this.state === "busy") this.state = "asked";
+    if (this.state !== "asleep" || this.chores.isClosing) return;
+    this.state = "busy";
+    this.cancelSleep?.();
+    void this.chores.start(this.round()).then((wakeAt) => {
+      const { clock, store } = this.runtime;
+      const untilDueMs = this.state === "asked" ? 0 : wakeAt === undefined ? RETRY_MS : wakeAt - clock.now();
+      this.state = "asleep";
+      const delayMs = Math.min(Math.max(0, untilDueMs), LONGEST_SLEEP_MS[store.isShared ? "shared" : "alone"]);
+      if (delayMs === 0) clock.soon(() => this.wake());
+      else if (!this.chores.isClosing) this.cancelSleep = clock.after(delayMs, () => this.wake());
+    });
+  }
+
+  /** Call `wake` once the transaction has committed. */
+  declare(transaction: Transaction, owner: Owner, declare: (before: Trigger[]) => Declaration[]): Promise<void> {
+    return declareTriggers(transaction, owner, declare, this.runtime.clock.now());
+  }
+
+  setEnabled(id: string, enabled: boolean): Promise<Trigger> {
+    return this.change(id, (row) => settle(row, { ...row, enabled }, this.runtime.clock.now()));
+  }
+
+  /** Puts times in line, and gives those that were not there already. They run even if the trigger is disabled. */
+  async backfill(id: string, times: number[], why: Waiting["why"]): Promise<number[]> {
+    let added: number[] = [];
+    await this.change(id, (row) => {
+      const known = new Set(row.waiting.map(({ dueAt }) => dueAt));
+      added = times.filter((dueAt) => !known.has(dueAt));
+      if (known.size + added.length > MAX_WAITING)
+        throw new Refusal("conflict", `${known.size} times already wait to run, and at most ${MAX_WAITING} may.`);
+      const waiting = [...row.waiting, ...added.map((dueAt) => ({ dueAt, why }))];
+      return settle(row, { ...row, waiting }, this.runtime.clock.now());
+    });
+    return added;
+  }
+
+  /** Fires for something that has happened, such as a delivery. The launch's key is what keeps a repeat from starting. */
+  happen(trigger: Trigger, subject: string | undefined, launch: () => Promise<Launch>): Promise<Firing> {
+    return fire(this.runtime, {
+      trigger,
+      subject,
+      launch,
+      change(row, firing) {
+        if (!row) throw new Overtaken();
+        if (!row.enabled && firing.outcome === "started") throw new Refusal("conflict", "The trigger is disabled");
+        return changeOf(row, [firing]);
+      },
+    });
+  }
+
+  private async change(id: string, decide: (row: Trigger) => TriggerChange<Trigger>): Promise<Trigger> {
+    const changed = await this.runtime.changeTrigger({
+      trigger: id,
+      decide(row) {
+        if (!row) throw new Overtaken();
+        return decide(row);
+      },
+    });
+    this.wake();
+    return changed;
+  }
+
+  /** Resolves with when the next round is due. */
+  private async round(): Promise<number> {
+    const { store, clock } = this.runtime;
+    const [first] = await store.triggers.earliest(1);
+    if (!first || first.wakeAt > clock.now()) return first?.wakeAt ?? Number.POSITIVE_INFINITY;
+    const due = (await store.triggers.earliest(TRIGGERS_PER_ROUND)).filter(({ wakeAt }) => wakeAt <= clock.now());
+    const results = await Promise.allSettled(due.map(({ id }) => this.serve(id)));
+    for (const result of results) if (result.status === "rejected") throw result.reason;
+    return 0;
+  }
+
+  private async serve(id: string): Promise<void> {
+    const { store, clock } = this.runtime;
+    try {
+      const [row] = await store.triggers.list<Trigger>({ id });
+      if (row?.wakeAt !== undefined) await this.advance(row);
+    } catch (error) {
+      if (error instanceof Overtaken) return;
+      if (error instanceof StoreUnavailable) throw error;
+      this.chores.report(
+        new Error(`The stored trigger ${id} is broken: ${(error as Error).message}`, { cause: error }),
+      );
+      await store.transaction(({ triggers }) => triggers.postpone(id, clock.now() + BROKEN_REST_MS));
+    }
+  }
+
+  /** Takes in the times that are due, and starts the first in line if it may. */
+  private async advance(trigger: Trigger): Promise<void> {
+    const { runtime } = this;
+    const { schedule, lastRun } = trigger;
+    if (!schedule) throw new Error("it is due, and has no schedule");
+    const isSerial = schedule.overlap !== "allow";
+    const isGoing = isSerial && lastRun && (await runtime.withRun(lastRun, ({ run }) => !hasEnded(run.head.status)));
+    const going = isGoing ? lastRun : undefined;
+    const nowMs = runtime.clock.now();
+    const { nextAt, waiting, skips } = takeDueTimes(trigger, schedule, going, nowMs);
+    const [due, ...rest] = waiting;
+    if (due && !going) {
+      await fire(runtime, {
+        trigger,
+        dueAt: due.dueAt,
+        launch: () => launchFor(runtime, trigger, { due }),
+        change(row, firing) {
+          const started = firing.outcome === "started" ? firing.run : lastRun;
+          const state = { nextAt, waiting: rest, lastRun: started, wakeAt: rest.length > 0 ? nowMs : nextAt };
+          return changeOf({ ...unchanged(trigger, row), ...state }, [...skips, firing]);
+        },
+      });
+      return;
+    }
+    const wakeAt = due ? Math.min(nextAt ?? Number.POSITIVE_INFINITY, nowMs + RECHECK_MS) : nextAt;
+    await runtime.changeTrigger({
+      trigger: trigger.id,
+      decide: (row) => changeOf({ ...unchanged(trigger, row), nextAt, waiting, wakeAt }, skips),
+    });
+    if (!due || !going) return;
+    if (schedule.overlap === "cancel" && isOnTime(due)) {
+      const reason = `The time ${new Date(due.dueAt).toJSON()} is due, and overlap is cancel`;
+      await runtime.withRun(going, (live) => live.send({ type: "cancel", reason }, `trigger ${trigger.name}`));
+    }
+    this.awaitEnd(trigger.id, going);
+  }
+
+  private awaitEnd(id: string, run: string): void {
+    if (this.awaited.has(run)) return;
+    this.awaited.add(run);
+    const lookAgain = async (): Promise<void> => {
+      if (this.chores.isClosing) return;
+      await this.change(id, (row) => settle(row, row, this.runtime.clock.now()));
+    };
+    // Should this fail, the stored time still comes.
+    void this.runtime
+      .until(run, ({ head }) => hasEnded(head.status))
+      .then(lookAgain)
+      .catch(() => {})
+      .finally(() => this.awaited.delete(run));
+  }
+}

@@ -1,0 +1,54 @@
+import { createHash } from "node:crypto";
+import type { JsonObject } from "../../expressions/json.ts";
+import type { Firing, TriggerChange, TriggerRow } from "../../store/triggers.ts";
+import type { Schedule } from "./timetable.ts";
+
+/** What a dialect says of a trigger. */
+export interface Declaration {
+  name: string;
+  kind: string;
+  schedule?: Schedule;
+  files?: { pattern: string; folder: string; stableMs: number };
+  /** Belongs to the dialect. */
+  extra?: JsonObject;
+  /** Left out, a trigger stays as an operator has set it, and a new one is enabled. */
+  enabled?: boolean;
+}
+
+/** A due time whose run has yet to start. */
+export interface Waiting {
+  dueAt: number;
+  /** `on time` also covers the one late time that a schedule still fires. */
+  why: "on time" | "catch-up" | "backfill" | "backfill unless succeeded";
+}
+
+export interface Trigger extends Declaration, TriggerRow {
+  enabled: boolean;
+  /** Goes up with every change, so that what was planned from an older row is not committed. */
+  version: number;
+  /** The first time of its schedule that has been neither fired nor skipped. */
+  nextAt?: number;
+  waiting: Waiting[];
+  lastRun?: string;
+}
+
+/** What a trigger fires for, where that is a time or a file. */
+export interface Occasion {
+  due?: Waiting;
+  file?: { path: string; size: number; modifiedAt: number };
+}
+
+export function triggerId(dialect: string, owner: string, name: string): string {
+  return createHash("sha256")
+    .update(JSON.stringify([dialect, owner, name]))
+    .digest("hex")
+    .slice(0, 32);
+}
+
+export function changeOf(row: Trigger, firings: Firing[] = []): TriggerChange<Trigger> {
+  return { row: { ...row, version: row.version + 1, recorded: row.recorded + firings.length }, firings };
+}
+
+export function skipOf(dueAt: number, reason: string, nowMs: number): Firing {
+  return { at: nowMs, outcome: "skipped", dueAt, reason };
+}

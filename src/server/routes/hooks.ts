@@ -1,0 +1,87 @@
+import { createHmac, timingSafeEqual } from "node:crypto";
+import type { IncomingHttpHeaders } from "node:http";
+import type { FastifyInstance } from "fastify";
+import * as z from "zod";
+import { type Json, parseJson } from "../../expressions/json.ts";
+import { type Limits, payloadProblem } from "../../expressions/limits.ts";
+import type { FlowTriggers } from "../../flow/triggers/flow-triggers.ts";
+import { sendJson } from "../../runtime/http-exchange.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { Trigger } from "../../runtime/triggers/trigger.ts";
+import type { Api } from "../api.ts";
+
+const SIGNATURE = "x-hub-signature-256";
+const DELIVERY_IDS = ["x-github-delivery", "x-delivery-id", "idempotency-key"];
+const MAX_DELIVERY_LENGTH = 200;
+const CREDENTIAL = /auth|cookie|credential|jwt|key|passw|secret|session|signature|token/;
+
+export function secretVariable({ extra }: Trigger): string {
+  return `BATON_SECRET_${String(extra?.secret).toUpperCase()}`;
+}
+
+/** A plugin of its own, since a signature is of the bytes as they came. */
+export async function hookRoutes(
+  app: FastifyInstance,
+  { api, triggers }: { api: Api; triggers: FlowTriggers },
+): Promise<void> {
+  api.routes.push({
+    at: "POST /v1/hooks/:flow/:trigger",
+    summary: "Fires a webhook trigger. X-Hub-Signature-256 must have the body's HMAC-SHA256",
+    answer: z.object({ run: z.string(), repeated: z.boolean() }),
+    status: 201,
+    isPublic: true,
+  });
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser("*", { parseAs: "buffer" }, (_request, body, done) => done(null, body));
+
+  app.post<{ Params: { flow: string; trigger: string }; Body: Buffer | undefined }>(
+    "/v1/hooks/:flow/:trigger",
+    { config: { access: "public" } },
+    async ({ params, headers, body = Buffer.alloc(0) }, reply) => {
+      const row = await triggers.get(params.flow, params.trigger);
+      if (row?.kind !== "webhook") throw new Refusal("missing", "There is no such webhook.");
+      checkSignature(row, String(headers[SIGNATURE] ?? ""), body);
+      const delivery = DELIVERY_IDS.map((name) => headers[name]?.toString()).find(Boolean) ?? null;
+      if (delivery && delivery.length > MAX_DELIVERY_LENGTH)
+        throw new Refusal("invalid", `A delivery's id may have at most ${MAX_DELIVERY_LENGTH} characters.`);
+      const shown = Object.entries(headers).filter(([name]) => !CREDENTIAL.test(name));
+      const { outcome, run, reason } = await triggers.deliver(row, {
+        body: readBody(body, headers, triggers.scheduler.runtime.limits),
+        headers: Object.fromEntries(shown.map(([name, value]) => [name, String(value)])),
+        delivery,
+      });
+      if (!run) throw new Refusal(outcome === "failed" ? "invalid" : "conflict", String(reason));
+      return sendJson(reply.code(outcome === "started" ? 201 : 200), { run, repeated: outcome !== "started" });
+    },
+  );
+}
+
+function checkSignature(row: Trigger, header: string, body: Buffer): void {
+  const [, digest] = /^sha256=([\da-f]{64})$/i.exec(header) ?? [];
+  if (!digest) throw new Refusal("unauthorized", "The request is not signed. Send X-Hub-Signature-256: sha256=HEX.");
+  const secret = process.env[secretVariable(row)];
+  if (!secret) throw new Refusal("unavailable", 'The server lacks the secret of this webhook. See "baton triggers".');
+  if (!timingSafeEqual(Buffer.from(digest, "hex"), createHmac("sha256", secret).update(body).digest()))
+    throw new Refusal(
+      "unauthorized",
+      "The signature is wrong: it is not the HMAC-SHA256 of this body with the secret.",
+    );
+}
+
+/** JSON if it is that, whatever its label, since curl labels everything as a form. */
+function readBody(bytes: Buffer, headers: IncomingHttpHeaders, limits: Limits): Json {
+  const [text, type = ""] = [new TextDecoder().decode(bytes), headers["content-type"]];
+  const form = type.includes("x-www-form-urlencoded") ? new URLSearchParams(text) : undefined;
+  let body: Json;
+  try {
+    // GitHub's forms have their JSON in this field.
+    body = parseJson(form && text.startsWith("payload=") ? (form.get("payload") ?? "") : text || "null");
+  } catch (error) {
+    if (type.includes("json"))
+      throw new Refusal("invalid", `The request's body is not JSON: ${(error as Error).message}`);
+    body = form ? Object.fromEntries(form) : text;
+  }
+  const problem = payloadProblem("The request's body", body, limits);
+  if (problem) throw new Refusal("invalid", problem);
+  return body;
+}

@@ -1,0 +1,58 @@
+import { resolve } from "node:path";
+import * as z from "zod";
+import type { Trigger as Written } from "../flow/triggers.ts";
+import { Timetable } from "../runtime/triggers/timetable.ts";
+import type { Trigger } from "../runtime/triggers/trigger.ts";
+import type { Firing } from "../store/triggers.ts";
+import { secretVariable } from "./routes/hooks.ts";
+
+export const TRIGGER = z.object({
+  flow: z.string(),
+  trigger: z.string(),
+  kind: z.string(),
+  when: z.string().describe("What it fires on, in words"),
+  enabled: z.boolean(),
+  next: z.array(z.iso.datetime()),
+  waiting: z.array(z.iso.datetime()).describe("The due times whose runs have yet to start"),
+  problem: z.string().nullable().describe("Why it cannot fire"),
+});
+export const FIRING = z.object({
+  at: z.iso.datetime(),
+  outcome: z.enum(["started", "skipped", "failed"]),
+  due: z.iso.datetime().nullable(),
+  subject: z.string().nullable().describe("The delivery, file or run that set it off"),
+  reason: z.string().nullable(),
+  run: z.string().nullable(),
+});
+
+export type TriggerJson = z.output<typeof TRIGGER>;
+
+export function timeText(atMs: number): string {
+  return new Date(atMs).toJSON();
+}
+
+export function triggerJson(row: Trigger, nowMs: number, count: number): TriggerJson {
+  const { owner: flow, name: trigger, kind, enabled, schedule } = row;
+  const lacksSecret = kind === "webhook" && !process.env[secretVariable(row)];
+  let problem = lacksSecret ? `The server has no ${secretVariable(row)}` : null;
+  let next: string[] = [];
+  try {
+    if (schedule && enabled) next = new Timetable(schedule).upcoming(nowMs, count).map(timeText);
+  } catch (error) {
+    problem = `The stored schedule is broken: ${(error as Error).message}`;
+  }
+  const waiting = row.waiting.map(({ dueAt }) => timeText(dueAt));
+  return { flow, trigger, kind, when: whenOf(row), enabled, next, waiting, problem };
+}
+
+function whenOf({ owner, name, schedule, files, extra }: Trigger): string {
+  if (schedule) return `${schedule.lines.map(({ cron }) => cron).join("; ")} ${schedule.lines[0].zone}`;
+  if (files) return resolve(files.folder, files.pattern);
+  const after = extra?.after as Written["after"];
+  return after ? `after ${after.flow} ${after.on.join(" or ")}` : `POST /v1/hooks/${owner}/${name}`;
+}
+
+export function firingJson({ at, outcome, dueAt, subject, reason, run }: Firing): z.output<typeof FIRING> {
+  const due = dueAt === undefined ? null : timeText(dueAt);
+  return { at: timeText(at), outcome, due, subject: subject ?? null, reason: reason ?? null, run: run ?? null };
+}

@@ -1,0 +1,125 @@
+import { stringifyJson } from "../expressions/json.ts";
+import type { Connection, Table } from "./database.ts";
+import { decode, nameKey } from "./rows.ts";
+
+/** How many entries of each trigger's record are kept. */
+export const RECORD_LENGTH = 1000;
+
+const TRIGGERS: Table = { name: "triggers", key: ["id"], columns: ["dialect", "owner", "kind", "wake_at", "data"] };
+const FIRINGS: Table = { name: "firings", key: ["trigger_id", "n"], columns: ["at_ms", "entry"] };
+const MARKS: Table = { name: "trigger_marks", key: ["trigger_id", "name"], columns: ["mark"] };
+
+/** What the store needs to know of a trigger. It keeps the other members as they are. */
+export interface TriggerRow {
+  id: string;
+  dialect: string;
+  /** What it was declared with, and vanishes with: a flow, for one. */
+  owner: string;
+  kind: string;
+  /** When the scheduler must next look at it. */
+  wakeAt?: number;
+  /** How many entries its record has ever had. */
+  recorded: number;
+}
+
+export interface Firing {
+  at: number;
+  outcome: "started" | "skipped" | "failed";
+  dueAt?: number;
+  /** The delivery, file or run that set it off. */
+  subject?: string;
+  reason?: string;
+  run?: string;
+}
+
+export interface TriggerChange<Row extends TriggerRow = TriggerRow> {
+  /** Its `recorded` counts the new entries. */
+  row: Row;
+  firings: Firing[];
+  /** Outlives the record: the version of a file that has fired, by its path. */
+  mark?: [name: string, mark: string];
+}
+
+export type TriggerFilter = Partial<Pick<TriggerRow, "id" | "dialect" | "owner" | "kind">>;
+export type NumberedFiring = Firing & { trigger: string; n: number };
+
+type Query = Connection["query"];
+
+export class TriggerReader {
+  protected readonly query: Query;
+
+  constructor(query: Query) {
+    this.query = query;
+  }
+
+  /** Due or not. It reads no more of a row than these, so a broken one cannot fail it. */
+  async earliest(limit: number): Promise<{ id: string; wakeAt: number }[]> {
+    const sql = "SELECT id, wake_at FROM triggers WHERE wake_at IS NOT NULL ORDER BY wake_at LIMIT ?";
+    const rows = await this.query<{ id: string; wake_at: number }>(sql, limit);
+    return rows.map((row) => ({ id: row.id, wakeAt: row.wake_at }));
+  }
+
+  async list<Row extends TriggerRow>(filter: TriggerFilter): Promise<Row[]> {
+    const given = Object.entries(filter).filter(([, value]) => value !== undefined);
+    const where = given.map(([column]) => `${column} = ?`).join(" AND ");
+    const sql = `SELECT data FROM triggers ${where && `WHERE ${where}`} ORDER BY owner, id`;
+    const rows = await this.query<{ data: string }>(sql, ...given.map(([, value]) => nameKey(value)));
+    return rows.map(({ data }) => decode<Row>(data));
+  }
+
+  /** Newest first. */
+  async firings(ids: string[], limit: number): Promise<NumberedFiring[]> {
+    const sql = "SELECT trigger_id, n, entry FROM firings WHERE trigger_id IN (?) ORDER BY at_ms DESC, n DESC LIMIT ?";
+    const rows = await this.query<{ trigger_id: string; n: number; entry: string }>(sql, ids, limit);
+    return rows.map((row) => ({ trigger: row.trigger_id, n: row.n, ...decode<Firing>(row.entry) }));
+  }
+
+  async mark(id: string, name: string): Promise<string | undefined> {
+    const sql = "SELECT mark FROM trigger_marks WHERE trigger_id = ? AND name = ?";
+    return (await this.query<{ mark: string }>(sql, id, nameKey(name)))[0]?.mark;
+  }
+}
+
+export class TriggerWriter extends TriggerReader {
+  private readonly sql: Connection;
+  private readonly isShared: boolean;
+
+  constructor(sql: Connection, isShared: boolean) {
+    super((text, ...parameters) => sql.query(text, ...parameters));
+    this.sql = sql;
+    this.isShared = isShared;
+  }
+
+  /** Gives those that exist, and holds them until the transaction ends. Take runs and limits first. */
+  async lock<Row extends TriggerRow>(ids: string[]): Promise<Row[]> {
+    const sql = `SELECT data FROM triggers WHERE id IN (?) ORDER BY id ${this.isShared ? "FOR UPDATE" : ""}`;
+    return (await this.query<{ data: string }>(sql, ids)).map(({ data }) => decode<Row>(data));
+  }
+
+  /** Of several changes to one trigger, the last has its row. */
+  async write(changes: TriggerChange[]): Promise<void> {
+    const rows = [...new Map(changes.map(({ row }) => [row.id, row])).values()];
+    const firings = changes.flatMap(({ row, firings }) =>
+      firings.map((firing, at) => [row.id, row.recorded - firings.length + at + 1, firing.at, stringifyJson(firing)]),
+    );
+    const marks = changes.flatMap(({ row, mark }) => (mark ? [[row.id, nameKey(mark[0]), mark[1]]] : []));
+    await this.sql.upsert(
+      TRIGGERS,
+      rows.map((row) => [row.id, row.dialect, nameKey(row.owner), row.kind, row.wakeAt ?? null, stringifyJson(row)]),
+    );
+    if (firings.length > 0) await this.sql.upsert(FIRINGS, firings);
+    if (marks.length > 0) await this.sql.upsert(MARKS, marks);
+    for (const { id, recorded } of rows.filter((row) => row.recorded > RECORD_LENGTH))
+      await this.sql.execute("DELETE FROM firings WHERE trigger_id = ? AND n <= ?", id, recorded - RECORD_LENGTH);
+  }
+
+  /** Works on a row that cannot be read. */
+  postpone(id: string, wakeAt: number): Promise<void> {
+    return this.sql.execute("UPDATE triggers SET wake_at = ? WHERE id = ?", wakeAt, id);
+  }
+
+  async delete(ids: string[]): Promise<void> {
+    await this.sql.execute("DELETE FROM triggers WHERE id IN (?)", ids);
+    for (const { name } of [FIRINGS, MARKS]) await this.sql.execute(`DELETE FROM ${name} WHERE trigger_id IN (?)`, ids);
+  }
+}
