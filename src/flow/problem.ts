@@ -10,6 +10,7 @@ export interface Problem {
 
 /** How much of a long line is shown on each side of the caret. */
 const REACH = 100;
+const URL_PASSWORD = /(:\/\/[^\s:/]{0,200}:)(\S{1,500})(?=@)/g;
 
 /** The text that positions refer to. It has the same lines and columns as an editor shows. */
 export function normalizeText(text: string): string {
@@ -18,7 +19,12 @@ export function normalizeText(text: string): string {
 
 export function formatProblems(problems: readonly Problem[], text: string): string {
   const lines = normalizeText(text).split("\n");
-  return problems.map((problem) => formatProblem(problem, lines[problem.line - 1] ?? "")).join("\n\n");
+  return problems.map((problem) => formatProblem(problem, hidePasswords(lines[problem.line - 1] ?? ""))).join("\n\n");
+}
+
+/** The quoted line goes to logs. It keeps its length, so that the caret stays in place. */
+function hidePasswords(line: string): string {
+  return line.replace(URL_PASSWORD, (_all, start: string, password: string) => start + "*".repeat(password.length));
 }
 
 function formatProblem({ file, line, column, message }: Problem, text: string): string {

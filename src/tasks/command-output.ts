@@ -2,7 +2,7 @@ import { readFile, stat } from "node:fs/promises";
 import { type Json, parseJson } from "../expressions/json.ts";
 import { type Limits, overLimit, payloadProblem } from "../expressions/limits.ts";
 
-export type Parse = "text" | "lines" | "json";
+export type Parse = "text" | "lines" | "json" | "csv";
 
 const SUBJECT = "The command's output";
 
@@ -29,7 +29,7 @@ export class CommandOutput {
   async read(): Promise<{ output?: Json; error?: string }> {
     try {
       const written = await this.readFile();
-      const output = written.trim() ? readJson(written, "$BATON_OUTPUT") : this.readStdout();
+      const output = written.trim() ? readJson(written, "$BATON_OUTPUT") : await this.readStdout();
       const error = payloadProblem(SUBJECT, output, this.limits);
       return error ? { error } : { output };
     } catch (error) {
@@ -45,10 +45,11 @@ export class CommandOutput {
     return readFile(this.file, "utf8");
   }
 
-  private readStdout(): Json {
+  private async readStdout(): Promise<Json> {
     if (!this.parse) return {};
     this.refuseOverLimit(this.stdoutBytes);
     if (this.parse === "json") return readJson(this.stdout, "The command's stdout");
+    if (this.parse === "csv") return (await import("./csv.ts")).readCsv(this.stdout, this.limits);
     const text = this.stdout.replace(/^\ufeff|\r?\n$/g, "");
     if (this.parse === "text") return text;
     return this.stdout === "" ? [] : text.split(/\r?\n/);

@@ -9,6 +9,7 @@ import { bodyKeys, NO_TASKS } from "./group.ts";
 import type { Verb } from "./verb.ts";
 
 const LIST_RULE = "a list, or one ${{ }} that gives a list";
+export const LIST = either(LIST_RULE, listOf(ANYTHING), matching(/^\s*\$\{\{[\s\S]*\}\}\s*$/, LIST_RULE));
 const TOLERATE_RULE = "a number of items, or a share such as 1%";
 
 export const each: Verb = {
@@ -18,10 +19,7 @@ export const each: Verb = {
       "Runs tasks once for each item of a list.",
       settings(
         {
-          in: about(
-            "The items.",
-            either(LIST_RULE, listOf(ANYTHING), matching(/^\s*\$\{\{[\s\S]*\}\}\s*$/, LIST_RULE)),
-          ),
+          in: about("The items.", LIST),
           ...required,
         },
         {
@@ -43,7 +41,7 @@ export const each: Verb = {
     const named = setting.get("as");
     if (named && RESERVED_NAMES.has(named.text))
       named.report("name.invalid", `"${named.text}" is taken. Give the item another name.`);
-    const items = listIn(setting.get("in"), context.values);
+    const items = listIn(setting.get("in"), "in", context.values);
     const body = context.body(setting.get("tasks"), setting.get("edges"), named?.text ?? "item");
     const [width, tolerate] = [setting.get("parallel")?.value, setting.get("tolerate")?.text ?? "0"];
     const parallel = width === true ? Number.POSITIVE_INFINITY : (asNumber(width) ?? 1);
@@ -54,11 +52,11 @@ export const each: Verb = {
   },
 };
 
-function listIn(field: Field | undefined, values: Values): Evaluate<Json[]> {
+export function listIn(field: Field | undefined, key: string, values: Values): Evaluate<Json[]> {
   const evaluate = field && values.json(field);
   return (turn, token) => {
     const value = evaluate?.(turn, token) ?? null;
     if (Array.isArray(value)) return value;
-    throw field?.error(`"in" must give a list, but gave ${show(value)}`);
+    throw field?.error(`"${key}" must give a list, but gave ${show(value)}`);
   };
 }

@@ -35,7 +35,7 @@ export const run: Verb = {
     cwd: about("Where the command runs. Default: the flow file's folder.", TEXT),
     success_codes: about("The exit codes that mean success. Default: [0].", listOf(wholeNumber(0), 1)),
     grace: about("How long a canceled command has to stop before it is killed. Default: 10s.", DURATION),
-    parse: about("How stdout becomes the task's output.", oneOf("text", "lines", "json")),
+    parse: about("How stdout becomes the task's output.", oneOf("text", "lines", "json", "csv")),
   }),
   compile(setting, context, task) {
     const { values } = context;

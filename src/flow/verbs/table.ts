@@ -6,11 +6,13 @@ import { fail } from "./fail.ts";
 import { group } from "./group.ts";
 import { http } from "./http.ts";
 import { join } from "./join.ts";
+import { mail } from "./mail.ts";
 import { run } from "./run.ts";
 import { script } from "./script.ts";
 import { set } from "./set.ts";
 import { signal } from "./signal.ts";
 import { split } from "./split.ts";
+import { sql } from "./sql.ts";
 import type { Verb } from "./verb.ts";
 import { worker } from "./worker.ts";
 
@@ -25,6 +27,8 @@ export const VERBS: Record<string, Verb> = {
   fail,
   approval,
   signal,
+  sql,
+  mail,
   split,
   join,
   each,

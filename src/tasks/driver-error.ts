@@ -1,0 +1,12 @@
+import { unescape as percentDecode } from "node:querystring";
+
+/** What a driver or its server said, without the password of the URL that it was given. */
+export function describeDriverError(error: unknown, url: string): string {
+  const { message, code } = error as NodeJS.ErrnoException;
+  // A host that refuses on several addresses gives an error with no message.
+  const said = message || String(code);
+  if (!URL.canParse(url)) return said;
+  const { password, searchParams } = new URL(url);
+  const spellings = [password, percentDecode(password), searchParams.get("password")];
+  return spellings.reduce<string>((text, spelling) => (spelling ? text.replaceAll(spelling, "***") : text), said);
+}

@@ -1,0 +1,72 @@
+import { createTransport, type Transporter } from "nodemailer";
+import { encodeWord } from "nodemailer/lib/mime-funcs";
+import type { Outcome } from "../engine/run.ts";
+import type { Json } from "../expressions/json.ts";
+import { isWellFormed } from "../store/connect.ts";
+import { describeDriverError } from "./driver-error.ts";
+import { inputText } from "./input-text.ts";
+import { MAILBOX_RULE, readMailbox } from "./mail-address.ts";
+
+export type MailInput = { to: Json; cc?: Json; from?: string; subject: string; text: string };
+
+export interface MailSettings {
+  smtpUrl?: string;
+  mailFrom?: string;
+}
+
+type Refusals = { rejectedErrors?: { recipient?: string; response?: string }[] };
+
+const LOOPBACK = /^(localhost|\[::1\]|127(\.\d+){3})$/;
+
+export async function sendMail(input: MailInput, settings: MailSettings, signal: AbortSignal): Promise<Outcome> {
+  const { smtpUrl = "", mailFrom } = settings;
+  try {
+    const transport = transportTo(smtpUrl);
+    const sender = input.from ?? mailFrom;
+    if (sender === undefined)
+      throw new Error('The mail has no sender. Set BATON_MAIL_FROM or --mail-from, or give the task a "from"');
+    const [[from], to, cc] = [mailboxes(sender, "from"), mailboxes(input.to, "to"), mailboxes(input.cc ?? [], "cc")];
+    if (to.length === 0) throw new Error('"to" is an empty list');
+    const subject = subjectOf(input.subject);
+    const sent = await transport.sendMail({ from, to, cc, subject, text: input.text, signal });
+    const output = { id: sent.messageId, accepted: sent.accepted ?? [], refused: sent.rejected ?? [] };
+    if (output.refused.length === 0) return { status: "succeeded", output };
+    // Another try would send it again to those who have it.
+    return { status: "failed", output, final: true, error: `${refusals(sent)}. The others were sent the mail` };
+  } catch (error) {
+    if (signal.aborted) return { status: "canceled" };
+    return { status: "failed", error: refusals(error as Refusals) ?? describeDriverError(error, smtpUrl) };
+  }
+}
+
+function transportTo(text: string): Transporter {
+  if (!text) throw new Error("No mail server is set. Set BATON_SMTP_URL or --smtp-url, as in smtp://localhost:25");
+  if (!/^smtps?:\/\/[^/]/i.test(text) || !isWellFormed(text))
+    throw new Error(
+      "BATON_SMTP_URL must be like smtp://user:password@host:587 or smtps://host. Write a #, /, ? or % in its password as %23, %2F, %3F or %25",
+    );
+  const url = new URL(text);
+  // Otherwise anyone on the way could hide the offer of TLS, and read the password.
+  if (url.password && !LOOPBACK.test(url.hostname) && !url.searchParams.has("requireTLS"))
+    url.searchParams.set("requireTLS", "true");
+  return createTransport(url.href);
+}
+
+function subjectOf(text: string): string {
+  const line = text.replace(/[\p{Cc}\u2028\u2029]+/gu, " ").trim();
+  // The reader's program would decode what looks like an encoded word.
+  return line.includes("=?") ? encodeWord(line, "B", 52) : line;
+}
+
+function mailboxes(value: Json, key: string): { name: string; address: string }[] {
+  return (Array.isArray(value) ? value : [value]).map(inputText).map((text) => {
+    const mailbox = readMailbox(text);
+    if (mailbox) return mailbox;
+    throw new Error(`${JSON.stringify(text.slice(0, 80))} in "${key}" must be ${MAILBOX_RULE}`);
+  });
+}
+
+function refusals({ rejectedErrors }: Refusals): string | undefined {
+  const each = rejectedErrors?.map(({ recipient, response }) => `${recipient} (${response})`);
+  return each?.length ? `The mail server refused ${each.join(", ")}` : undefined;
+}

@@ -1,0 +1,16 @@
+import { join } from "node:path";
+import type { Limits } from "../../expressions/limits.ts";
+import type { Executor } from "../executor.ts";
+import type { SqlInput } from "./query.ts";
+
+export function sqlExecutor({ workDir, limits }: { workDir: string; limits: Limits }): Executor {
+  return {
+    // Each takes a connection, and PostgreSQL allows 100 by default.
+    slots: 32,
+    repeatable: false,
+    async run(input, signal, { runId, force }) {
+      const { runQuery } = await import("./query.ts");
+      return runQuery(input as SqlInput, { runDir: join(workDir, runId), limits, signal, force });
+    },
+  };
+}

@@ -1,0 +1,50 @@
+import { mkdir } from "node:fs/promises";
+import { isAbsolute, resolve } from "node:path";
+import type { Outcome } from "../../engine/run.ts";
+import type { Json } from "../../expressions/json.ts";
+import { type Limits, payloadProblem } from "../../expressions/limits.ts";
+import { isWellFormed } from "../../store/connect.ts";
+import { describeDriverError } from "../driver-error.ts";
+import { Rows } from "./rows.ts";
+import { parameterOf, runInSession, type Session, StillRunning } from "./session.ts";
+import { SQL_URL, SQL_URL_RULE } from "./url.ts";
+
+/** `variable` names the server's variable that holds the URL. `folder` is the base of a relative SQLite path. */
+export type SqlInput = { url?: string; variable?: string; folder?: string; query: string; params?: Json[] };
+
+type Setting = { runDir: string; limits: Limits; signal: AbortSignal; force: AbortSignal };
+
+export async function runQuery(input: SqlInput, setting: Setting): Promise<Outcome> {
+  const url = input.variable === undefined ? input.url : process.env[input.variable];
+  if (!url && input.variable) return { status: "failed", error: `The variable ${input.variable} is not set` };
+  if (!url || !SQL_URL.test(url)) return { status: "failed", error: `The database's URL must ${SQL_URL_RULE}` };
+  try {
+    const output = await outputOf(url, input, setting);
+    const error = payloadProblem("The query's result", output, setting.limits);
+    return error ? { status: "failed", error } : { status: "succeeded", output };
+  } catch (error) {
+    if (error instanceof StillRunning) return { status: "canceled", error: error.message };
+    if (setting.signal.aborted) return { status: "canceled" };
+    return { status: "failed", error: describeDriverError(error, url) };
+  }
+}
+
+async function outputOf(url: string, input: SqlInput, { runDir, limits, signal, force }: Setting): Promise<Json> {
+  const statement = { query: input.query, params: (input.params ?? []).map(parameterOf) };
+  const path = /^sqlite:(?:\/\/)?(.*)$/is.exec(url)?.[1];
+  if (path !== undefined) {
+    const file = path === ":memory:" ? path : resolve(input.folder ?? runDir, path);
+    if (!input.folder && !isAbsolute(path)) await mkdir(runDir, { recursive: true, mode: 0o700 });
+    return (await import("./sqlite.ts")).runOnSqlite({ ...statement, file, limits }, signal);
+  }
+  const rows = new Rows(limits);
+  const changed = await runInSession(await sessionAt(url), statement, rows, signal, force);
+  return { rows: rows.list, count: rows.list.length || changed };
+}
+
+async function sessionAt(url: string): Promise<Session> {
+  if (!isWellFormed(url))
+    throw new Error("The database's URL is not valid. Write a #, /, ? or % in its password as %23, %2F, %3F or %25");
+  if (/^postgres/i.test(url)) return (await import("./postgres.ts")).postgresSession(new URL(url));
+  return (await import("./mysql.ts")).mysqlSession(new URL(url));
+}

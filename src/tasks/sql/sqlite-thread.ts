@@ -1,0 +1,37 @@
+import { parentPort, workerData } from "node:worker_threads";
+import Sqlite from "better-sqlite3";
+import { stringifyJson } from "../../expressions/json.ts";
+import type { Limits } from "../../expressions/limits.ts";
+import { plainValue, Rows } from "./rows.ts";
+import type { Statement } from "./session.ts";
+
+export type SqliteJob = Statement & { file: string; limits: Limits };
+export type SqliteReply = { json: string } | { error: string };
+
+const LOCK_WAIT_MS = 60_000;
+
+function run({ file, query, params, limits }: SqliteJob): string {
+  const db = new Sqlite(file, { timeout: LOCK_WAIT_MS }).defaultSafeIntegers();
+  try {
+    const statement = db.prepare<unknown[], unknown[]>(query);
+    const values = params.map((value) => (typeof value === "boolean" ? BigInt(value) : value));
+    if (!statement.reader) return stringifyJson({ rows: [], count: statement.run(values).changes });
+    const columns = statement.columns().map(({ name }) => name);
+    const rows = new Rows(limits);
+    for (const row of statement.raw().iterate(values)) {
+      const isHuge = row.some((value) => ((value as { length?: number } | null)?.length ?? 0) > limits.payloadBytes);
+      if (isHuge) rows.overflow();
+      else rows.add(columns, row.map(plainValue));
+      rows.refused.throwIfAborted();
+    }
+    return stringifyJson({ rows: rows.list, count: rows.list.length });
+  } finally {
+    db.close();
+  }
+}
+
+try {
+  parentPort?.postMessage({ json: run(workerData) });
+} catch (error) {
+  parentPort?.postMessage({ error: (error as Error).message });
+}
