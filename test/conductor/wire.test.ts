@@ -1,6 +1,6 @@
 import { connect } from "node:net";
 import { describe, expect, test } from "vitest";
-import { openConductor, resultOf } from "./api.ts";
+import { openConductor, resultOf, simple } from "./api.ts";
 
 const JSON_TYPE = "Content-Type: application/json";
 const CHUNKED = "Transfer-Encoding: chunked";
@@ -114,6 +114,91 @@ describe("what the SDKs send", () => {
     ["PATCH", "/metadata/taskdefs", 405],
   ])("%s %s is a %i, on which they fall back differently", async (method, path, status) => {
     expect(await (await openConductor()).send(method, path, {})).toMatchObject({ status, body: { status } });
+  });
+});
+
+describe("what the Go SDK and the CLI send", () => {
+  const ACCEPT = "Accept: application/json";
+  const GO = [JSON_TYPE, JSON_TYPE, ACCEPT, ACCEPT, "Accept-Encoding: gzip"];
+
+  /** Go reads an integer field from digits alone, and refuses a body of any other type. */
+  function expectReadable({ status, type, text }, integerFields) {
+    expect([status, type]).toEqual([200, "application/json"]);
+    for (const field of integerFields) {
+      const values = text.match(new RegExp(`(?<="${field}":)[^,}]*`, "g"));
+      expect(values?.join(" "), field).toMatch(/^\d+( \d+)*$/);
+    }
+  }
+
+  test("a worker polls with no timeout and reports to /tasks, leaving out what is zero", async () => {
+    const { api, raw } = await listening();
+    const id = await api.start();
+    const polled = await raw("GET /api/tasks/poll/batch/a?count=5&workerid=go", GO);
+    const times = ["scheduledTime", "startTime", "endTime", "updateTime", "queueWaitTime"];
+    expectReadable(polled, [...times, "seq", "pollCount", "responseTimeoutSeconds", "callbackAfterSeconds"]);
+    const [task] = JSON.parse(polled.text);
+    await raw(`POST /api/tasks/${task.taskId}/log`, GO, "raw {text");
+    // It sends a result again when it missed the reply.
+    for (let sent = 0; sent < 2; sent++) {
+      const reply = await raw("POST /api/tasks", GO, JSON.stringify(resultOf(task, "COMPLETED")));
+      expect(reply).toEqual({ status: 200, type: "text/plain", text: task.taskId });
+    }
+    expect(await api.outline(id)).toBe("COMPLETED a:COMPLETED");
+    expect(await api.call("GET", `/tasks/${task.taskId}/log`)).toMatchObject([{ log: "raw {text" }]);
+    expectReadable(await raw(`GET /api/workflow/${id}`, GO), [...times, "createTime", "workflowVersion", "priority"]);
+  });
+
+  test("a poll with no timeout gets an empty list after 100 ms", async () => {
+    const { api, raw } = await listening();
+    const reply = raw("GET /api/tasks/poll/batch/a?count=1", GO);
+    await api.clock.nextSleep();
+    await api.clock.pass(100);
+    expect(await reply).toEqual({ status: 200, type: "application/json", text: "[]" });
+  });
+
+  test("a new token does not end the one before, and each travels bare", async () => {
+    const { api, id, raw } = await listening();
+    const ask = () => raw("POST /api/token", GO, JSON.stringify({ keyId: "go", keySecret: api.server.key }));
+    const read = (token) => raw(`GET /api/workflow/${id}`, [...GO, `X-Authorization: ${token}`]);
+    const first = await ask();
+    await api.clock.pass(30 * 60_000);
+    for (const { type, text } of [first, await ask()])
+      expect([type, (await read(JSON.parse(text).token)).status]).toEqual(["application/json", 200]);
+    const refused = await read("stale");
+    expect([refused.status, refused.type, JSON.parse(refused.text).error]).toEqual([
+      401,
+      "application/json",
+      "INVALID_TOKEN",
+    ]);
+  });
+
+  test("a PUT with a JSON type and no body", async () => {
+    const { api, id, raw } = await listening();
+    for (const [action, status] of Object.entries({ pause: "PAUSED", resume: "RUNNING" })) {
+      expect(await raw(`PUT /api/workflow/${id}/${action}`, GO, "")).toEqual({
+        status: 200,
+        type: undefined,
+        text: "",
+      });
+      expect((await api.workflow(id)).status).toBe(status);
+    }
+  });
+
+  test("names in a path, not escaped", async () => {
+    const { api, raw } = await listening();
+    const name = "a+b@c,d=e&f;g";
+    await api.define([simple(name, { taskReferenceName: "only" })], { name });
+    const { text: id } = await raw(`POST /api/workflow/${name}`, GO, "{}");
+    const { text } = await raw(`GET /api/tasks/poll/batch/${name}`, GO);
+    expect(JSON.parse(text)).toMatchObject([{ workflowInstanceId: id, workflowType: name, taskType: name }]);
+  });
+
+  test('a setting that is left out gets its default, and another client\'s 5.0 or "7" reads as an integer', async () => {
+    const { raw } = await listening();
+    await raw("POST /api/metadata/taskdefs", GO, '[{"name":"t","retryDelaySeconds":5.0,"pollTimeoutSeconds":"7"}]');
+    const reply = await raw("GET /api/metadata/taskdefs/t", GO);
+    expectReadable(reply, ["retryCount", "retryDelaySeconds", "pollTimeoutSeconds", "timeoutSeconds"]);
+    expect(JSON.parse(reply.text)).toMatchObject({ retryCount: 3, retryDelaySeconds: 5, pollTimeoutSeconds: 7 });
   });
 });
 
