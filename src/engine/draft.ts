@@ -96,7 +96,7 @@ export class Draft extends RunView {
     scope.gained++;
   }
 
-  protected release(attempt: Attempt, exit: Exit): void {
+  release(attempt: Attempt, exit: Exit): void {
     attempt.exit = exit;
     attempt.dueAt = undefined;
     attempt.stopping = undefined;

@@ -71,8 +71,11 @@ export interface Effect {
   force: boolean;
 }
 
+/** What conditions read, by reference, as brief text. */
+export type Seen = Record<string, string>;
+
 /** The edges that a token took out of an attempt (0 for the trigger), by written order. Earlier ones were not satisfied. */
-export type Crossing = [from: number, ...taken: number[]];
+export type Crossing = [from: number, ...taken: number[]] | [from: number, ...taken: number[], seen: Seen];
 
 export interface Step {
   /** Set when the head changed. */

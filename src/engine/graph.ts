@@ -1,5 +1,6 @@
 import type { JsonObject } from "../expressions/json.ts";
 import type { Limits } from "../expressions/limits.ts";
+import type { Explainer } from "./explainer.ts";
 import type { Attempt, Lock, Outcome, RunHead, Token } from "./run.ts";
 import type { RunView } from "./state.ts";
 import type { Turn } from "./turn.ts";
@@ -32,6 +33,7 @@ export interface Graph {
   /** What a search finds the run and its attempts by, in the dialect's own words. */
   labelRun?(head: RunHead): RunLabels;
   labelAttempt?(attempt: Attempt, run: RunView): AttemptLabels | undefined;
+  readonly explainer?: Explainer;
 }
 
 export interface RunLabels {
@@ -106,6 +108,10 @@ export interface Kind {
   cancel?(turn: Turn, attempt: Attempt): boolean;
   /** In place of `enter`, for a retry that goes on inside the attempt. Without it, a retry makes a new attempt. */
   again?(turn: Turn, attempt: Attempt): void;
+  /** The last attempts of the branches that it started, each with whether that could outlive it. */
+  branchEnds?(turn: Turn, attempt: Attempt): { last: Attempt; isSide: boolean }[];
+  /** No report can make it succeed. */
+  readonly isProtected?: boolean;
   /** Its parts stand alone, so those that succeeded are kept even if its `finally` has run since. */
   readonly keepsParts?: boolean;
 }

@@ -1,5 +1,7 @@
 import type { Node } from "./graph.ts";
+import { leave } from "./routing.ts";
 import { type Attempt, hasEnded, type Token } from "./run.ts";
+import { conclude } from "./run-ending.ts";
 import type { Turn } from "./turn.ts";
 
 // Retry, rerun and resuming inside a child all come down to this: put tokens back at chosen attempts.
@@ -11,7 +13,7 @@ export function reviveRun(turn: Turn): void {
   if (!hasEnded(head.status)) return;
   head.status = "running";
   head.error = head.cause = head.endedAt = head.lateAt = undefined;
-  turn.later(undefined, () => head.lock?.stage === "wanted" || turn.conclude({ status: "succeeded" }));
+  turn.later(undefined, () => head.lock?.stage === "wanted" || conclude(turn, { status: "succeeded" }));
 }
 
 /** Makes another try of an ended attempt, at once. */
@@ -25,7 +27,7 @@ export function tryAgain(turn: Turn, ended: Attempt): void {
 export function moveOn(turn: Turn, ended: Attempt): void {
   const attempt = turn.edit(ended);
   turn.hold(attempt);
-  turn.later(attempt, () => turn.leave(attempt));
+  turn.later(attempt, () => leave(turn, attempt));
 }
 
 function open(turn: Turn, ended: Attempt, status: "waiting" | "running"): Attempt {
@@ -70,31 +72,55 @@ export function goOnInside(turn: Turn, ended: Attempt, reviving: "go" | "stay"):
   turn.later(attempt, () => turn.enter(attempt));
 }
 
-/** Puts a token back where it stopped short, given the attempt that it ended at. Returns false if it ended well. */
-export function putBack(turn: Turn, last: Attempt): boolean {
+/**
+ * Puts a token back where it stopped short, given the attempt that it ended at, and with it the side branches on its way
+ * that were canceled. Says which of them came back, if any.
+ */
+export function putBack(turn: Turn, last: Attempt): "own" | "side" | undefined {
+  // A token that was put back before it may have failed the run.
+  if (turn.head.stopping) return undefined;
   if (last.status === "succeeded") {
-    if (last.exit === "dropped") moveOn(turn, last);
-    return last.exit === "dropped";
+    const isCutShort = last.exit === "dropped";
+    if (isCutShort) moveOn(turn, last);
+    const hasSide = putSidesBack(turn, last);
+    if (isCutShort) return "own";
+    return hasSide ? "side" : undefined;
   }
   const culprit = culpritOf(turn, last);
   const node = turn.nodeOf(culprit);
   // What a `finally` has undone cannot be built on.
   const goesOn =
     node.kind.again !== undefined && culprit.startedAt !== undefined && (!node.finally || node.kind.keepsParts);
-  if (!goesOn || culprit.seq !== last.seq) turn.edit(last).exit = "retried";
+  turn.edit(last).exit = turn.edit(culprit).exit = "retried";
   if (goesOn) goOnInside(turn, culprit, "go");
   else startOver(turn, node, culprit.token, culprit.seq);
-  return true;
+  putSidesBack(turn, before(turn, culprit));
+  return "own";
+}
+
+/** Looks at each split that a token came through, from the given attempt back. */
+function putSidesBack(turn: Turn, from: Attempt | undefined): boolean {
+  let hasSide = false;
+  for (let at = from; at; at = before(turn, at)) {
+    const isPassed = at.status === "succeeded" && at.exit !== "retried";
+    for (const { last, isSide } of (isPassed && turn.nodeOf(at).kind.branchEnds?.(turn, at)) || []) {
+      if (last.exit === "dropped" ? isSide && putBack(turn, last) : putSidesBack(turn, last)) hasSide = true;
+    }
+  }
+  return hasSide;
+}
+
+/** The same token's attempt before this one. */
+function before(turn: Turn, { from, token }: Attempt): Attempt | undefined {
+  return from === token.parent || from === token.split ? undefined : turn.attempt(from);
 }
 
 /** A join fails for its split, and a task that reports a failure for the last one that its token came through. */
 function culpritOf(turn: Turn, last: Attempt): Attempt {
   const { joins, reportsFailure } = turn.nodeOf(last);
-  const before = (at: Attempt): Attempt | undefined =>
-    at.from === at.token.parent || at.from === at.token.split ? undefined : turn.attempt(at.from);
-  const previous = before(last);
+  const previous = before(turn, last);
   if (previous && previous.task === joins) return previous;
-  for (let at = reportsFailure ? previous : undefined; at; at = before(at)) {
+  for (let at = reportsFailure ? previous : undefined; at; at = before(turn, at)) {
     if (at.status === "failed" && at.exit === "moved") return culpritOf(turn, at);
   }
   return last;

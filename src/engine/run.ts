@@ -17,6 +17,8 @@ export interface Outcome {
   final?: boolean;
 }
 
+export const CANCELED: Outcome = { status: "canceled" };
+
 /** Where a token stands in the tree. `parent` and `index` name its scope; `split` and `branch` tell tokens in it apart. */
 export interface Token {
   /** The container attempt that opened the scope, or 0 for the run's own scope. */
@@ -237,8 +239,8 @@ export type Launch = Pick<
 /** A flow starts once for each key. */
 export interface Once {
   key: string;
-  /** What a second start does: gives the first run, is refused, or is refused only while the first is going. */
-  again: "reuse" | "refuse" | "refuse-while-going";
+  /** What a second start does: gives the first run, is refused, or is refused only in some states of the first. */
+  again: "reuse" | "refuse" | "refuse-while-going" | "refuse-unless-failed";
 }
 
 export function newHead(id: string, launch: Launch, nowMs: number): RunHead {

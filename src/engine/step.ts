@@ -1,8 +1,11 @@
 import type { RunEvent, Step } from "./events.ts";
 import type { Graph } from "./graph.ts";
-import { type Attempt, hasEnded } from "./run.ts";
+import { begin, leave } from "./routing.ts";
+import { type Attempt, CANCELED, hasEnded } from "./run.ts";
+import { endRun, tellEnded } from "./run-ending.ts";
 import type { Run } from "./state.ts";
-import { CANCELED, Turn, warnAt } from "./turn.ts";
+import { Turn } from "./turn.ts";
+import { warnAt } from "./wake-times.ts";
 
 /** The whole engine: what one event changes in a run. The run itself is left as it is. */
 export function step(graph: Graph, run: Run, event: RunEvent, nowMs: number): Step {
@@ -15,10 +18,10 @@ export function step(graph: Graph, run: Run, event: RunEvent, nowMs: number): St
 function handle(graph: Graph, turn: Turn, event: RunEvent): void {
   switch (event.type) {
     case "start":
-      if (turn.lastSeq === 0 && !turn.head.lock?.stage) turn.begin();
+      if (turn.lastSeq === 0 && !turn.head.lock?.stage) begin(turn);
       return;
     case "cancel":
-      turn.endRun({ status: "canceled", error: event.reason }, event.force);
+      endRun(turn, { status: "canceled", error: event.reason }, event.force);
       return;
     case "pause":
       if (turn.head.status === "running" && !turn.head.stopping) setStatus(turn, "paused");
@@ -30,7 +33,7 @@ function handle(graph: Graph, turn: Turn, event: RunEvent): void {
       graph.control?.(turn, event.command);
       return;
     case "await":
-      if (hasEnded(turn.head.status)) turn.tellEnded(event.caller);
+      if (hasEnded(turn.head.status)) tellEnded(turn, event.caller);
       else turn.editHead().awaitedBy = [...(turn.head.awaitedBy ?? []), event.caller];
       return;
     case "grant":
@@ -66,7 +69,7 @@ function grant(graph: Graph, turn: Turn, seq: number): void {
   (attempt ?? turn.editHead()).lock = { ...lock, stage: "held" };
   const { deferred } = turn.head;
   if (attempt) turn.enter(attempt);
-  else if (!deferred) turn.begin();
+  else if (!deferred) begin(turn);
   else {
     turn.editHead().deferred = undefined;
     graph.control?.(turn, deferred);
@@ -76,7 +79,7 @@ function grant(graph: Graph, turn: Turn, seq: number): void {
 function unlock(turn: Turn, seq: number): void {
   const found = seq === 0 ? turn.head : turn.attempt(seq);
   if (found?.lock?.stage !== "held" || hasEnded(found.status)) return;
-  ("seq" in found ? turn.edit(found) : turn.editHead()).lock = undefined;
+  ("seq" in found ? turn.edit(found) : turn.editHead()).lock = { ...found.lock, stage: undefined };
 }
 
 function wakeRun(graph: Graph, turn: Turn): void {
@@ -86,7 +89,7 @@ function wakeRun(graph: Graph, turn: Turn): void {
     graph.late?.(turn);
   }
   const deadline = graph.deadline?.(turn.head);
-  if (deadline && deadline.atMs <= turn.nowMs) turn.endRun(deadline.outcome);
+  if (deadline && deadline.atMs <= turn.nowMs) endRun(turn, deadline.outcome);
 }
 
 function wakeAttempt(graph: Graph, turn: Turn, found: Attempt | undefined): void {
@@ -94,7 +97,7 @@ function wakeAttempt(graph: Graph, turn: Turn, found: Attempt | undefined): void
   const attempt = turn.edit(found);
   if (hasEnded(attempt.status)) {
     attempt.dueAt = undefined;
-    turn.leave(attempt);
+    leave(turn, attempt);
     return;
   }
   if ((warnAt(turn.nodeOf(attempt), attempt) ?? Number.POSITIVE_INFINITY) <= turn.nowMs) {
@@ -116,6 +119,7 @@ type AttemptEvent = Exclude<Extract<RunEvent, { attempt: number }>, { type: "wak
 
 function handleOpen(turn: Turn, open: Attempt, event: AttemptEvent): void {
   if (!concerns(open, event)) return;
+  if (event.type === "report" && event.outcome.status === "succeeded" && turn.nodeOf(open).kind.isProtected) return;
   const attempt = turn.edit(open);
   attempt.updatedAt = turn.nowMs;
   if ("worker" in event) attempt.worker = event.worker;

@@ -1,4 +1,5 @@
 import type { Json } from "../expressions/json.ts";
+import type { Answer } from "./verbs/approval.ts";
 
 /** What an operator, or a calling run, can tell the run of a flow. Whoever sends one has checked that it fits. */
 export type Command =
@@ -6,6 +7,7 @@ export type Command =
   | { op: "retry"; from?: string; items?: boolean }
   /** From the parent, which is being retried and waits for this run again. */
   | { op: "resume" }
-  | { op: "signal"; name: string; data: Json };
+  | { op: "signal"; name: string; data: Json }
+  | { op: "answer"; attempt: number; answer: Answer };
 
 export const RESUME: Command = { op: "resume" };

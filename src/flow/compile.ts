@@ -8,7 +8,8 @@ import type { Bodies, Body } from "./body.ts";
 import type { Command } from "./commands.ts";
 import { control } from "./control.ts";
 import { parseDurationMs } from "./duration.ts";
-import type { Nodes } from "./edges.ts";
+import { edgeOf, type Link, type Nodes } from "./edges.ts";
+import { flowExplainer } from "./explainer.ts";
 import type { Field } from "./field.ts";
 import { readLock } from "./lock.ts";
 import type { Task } from "./tasks.ts";
@@ -16,6 +17,10 @@ import type { Task } from "./tasks.ts";
 export interface FlowGraph extends Graph {
   /** The flow's own tasks, which lead to those inside them. */
   readonly tasks: Body["tasks"];
+  /** The tasks of the flow's own `finally`. */
+  readonly cleanup: Body | undefined;
+  /** By trigger, the edges that leave it. */
+  readonly firstLinks: ReadonlyMap<string, Link[]>;
   taskOf(attempt: Attempt, run: RunView): Task;
 }
 
@@ -44,8 +49,11 @@ export function compileGraph(root: Field, triggers: Nodes["triggers"], bodies: B
   const graph: FlowGraph = {
     limits: bodies.limits,
     tasks: top.tasks,
+    cleanup,
+    firstLinks: top.firstLinks,
     taskOf,
-    edgesFrom: (trigger) => found(top.firstEdges.get(trigger), "trigger", trigger),
+    explainer: flowExplainer(taskOf, top.firstLinks),
+    edgesFrom: (trigger) => found(top.firstLinks.get(trigger), "trigger", trigger).map(edgeOf),
     nodeOf: (attempt, run) => taskOf(attempt, run).node,
     vars: vars && values.firstVars(vars),
     lock: readLock(root.get("lock"), values),
@@ -69,20 +77,16 @@ export function compileGraph(root: Field, triggers: Nodes["triggers"], bodies: B
 
 /** A canceled attempt's error goes no further by itself, and the operator must learn what was left behind. */
 function showFailedCleanups(turn: Turn): void {
-  const { status, error, resumedAt = 0 } = turn.head;
-  const failed =
-    status === "succeeded"
-      ? []
-      : turn
-          .allAttempts()
-          .filter((at) => at.token.index === CLEANUP && at.status === "failed" && at.exit !== "retried");
-  const untold = new Set(
-    failed
-      .filter(({ endedAt = 0 }) => endedAt >= resumedAt)
-      .map(({ task }) => `The cleanup "${task}" failed`)
-      .filter((text) => !error?.includes(text)),
-  );
-  if (untold.size > 0) turn.editHead().error = [error ?? [], ...untold].flat().join("; ");
+  const { status, error } = turn.head;
+  if (status === "succeeded") return;
+  // One for each task, however many items ran it.
+  const untold = new Map<string, string>();
+  for (const { token, task, status, exit, endedAt = 0, error: cause } of turn.allAttempts()) {
+    const hasFailed = token.index === CLEANUP && status === "failed" && exit !== "retried";
+    const text = `The cleanup "${task}" failed`;
+    if (hasFailed && endedAt >= clockStart(turn.head) && !error?.includes(text)) untold.set(task, `${text}: ${cause}`);
+  }
+  if (untold.size > 0) turn.editHead().error = [error ?? [], ...untold.values()].flat().join("; ");
 }
 
 /** A retry gives the run its whole time again. */

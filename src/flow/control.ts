@@ -1,19 +1,24 @@
 import { progressOf } from "../engine/kinds/containers.ts";
 import { goOnInside, putBack, reviveRun, startOver } from "../engine/revive.ts";
+import { begin } from "../engine/routing.ts";
 import { type Attempt, hasEnded, ROOT_TOKEN } from "../engine/run.ts";
+import { conclude, tellEnded } from "../engine/run-ending.ts";
 import type { RunView } from "../engine/state.ts";
 import type { Turn } from "../engine/turn.ts";
 import type { Body } from "./body.ts";
 import type { Command } from "./commands.ts";
+import { takeAnswer } from "./verbs/approval.ts";
 import { deliverSignal } from "./verbs/signal.ts";
 
 export function control(turn: Turn, command: Command, tasks: Body["tasks"]): void {
-  if (command.op === "signal") {
-    if (!hasEnded(turn.head.status)) deliverSignal(turn, command.name, command.data);
-    return;
-  }
+  if (command.op === "signal") deliverSignal(turn, command.name, command.data);
+  else if (command.op === "answer") takeAnswer(turn, command.attempt, command.answer);
+  else retry(turn, command, tasks);
+}
+
+function retry(turn: Turn, command: Extract<Command, { op: "retry" | "resume" }>, tasks: Body["tasks"]): void {
   const { status, lock, parent } = turn.head;
-  if (command.op === "resume" && status === "succeeded" && parent) turn.tellEnded(parent);
+  if (command.op === "resume" && status === "succeeded" && parent) tellEnded(turn, parent);
   const isNew = hasEnded(status) && !(command.op === "resume" && status === "succeeded");
   // The command comes a second time, once the run has its lock again.
   const hasLockBack = !hasEnded(status) && !turn.hasTokens() && lock?.stage === "held";
@@ -29,23 +34,26 @@ export function control(turn: Turn, command: Command, tasks: Body["tasks"]): voi
   }
   reviveRun(turn);
   const from = command.op === "retry" ? tasks.get(command.from ?? "") : undefined;
-  if (from) startOver(turn, from.node, ROOT_TOKEN, 0);
-  else if (command.op === "retry" && command.items)
+  if (from) {
+    for (const each of unfinishedItemRetries(turn)) turn.edit(each).reviving = undefined;
+    startOver(turn, from.node, ROOT_TOKEN, 0);
+  } else if (command.op === "retry" && command.items)
     for (const each of toleratedFailures(turn, tasks)) goOnInside(turn, each, "stay");
   else fromFailure(turn);
-  turn.later(undefined, () => turn.conclude({ status: "succeeded" }));
+  turn.later(undefined, () => conclude(turn, { status: "succeeded" }));
 }
 
 function fromFailure(turn: Turn): void {
+  const unfinished = unfinishedItemRetries(turn);
   const last = turn.lastOf(ROOT_TOKEN);
-  // A side branch may have outlived its split, only to be canceled with the run.
-  const cutShort = turn.allAttempts().filter(({ exit, token, endedAt = 0 }) => {
-    const split = exit === "dropped" && token.parent === 0 ? turn.attempt(token.split) : undefined;
-    return split?.status === "succeeded" && endedAt > (split.endedAt ?? 0);
-  });
-  if (last) putBack(turn, last);
-  else turn.begin();
-  for (const attempt of cutShort) putBack(turn, attempt);
+  if (unfinished.length > 0) for (const each of unfinished) goOnInside(turn, each, "stay");
+  else if (last) putBack(turn, last);
+  else begin(turn);
+}
+
+/** The `each` tasks whose tolerated items were being run again when the run ended. All else in it is done. */
+function unfinishedItemRetries(turn: Turn): Attempt[] {
+  return turn.allAttempts().filter(({ reviving }) => reviving === "stay");
 }
 
 /** The `each` tasks at the top of a flow that succeeded although items failed. */

@@ -8,6 +8,10 @@ import type { Values } from "./values.ts";
 /** Keeps flows' locks apart from those of other dialects, which callers without a key can name. */
 export const LOCK_PREFIX = "flow ";
 
+export function shownLockName(name: string): string {
+  return name.startsWith(LOCK_PREFIX) ? name.slice(LOCK_PREFIX.length) : name;
+}
+
 export function lockShape(): Shape {
   return either(
     'a name, or a map with "name"',

@@ -19,7 +19,7 @@ export function load(text, { file = "flow.yaml", folder = undefined, limits = {}
 
 /**
  * Starts a flow on a virtual clock. Options beside those of `load`:
- * - `trigger` and `input`;
+ * - `trigger`, `input` and `startedBy`;
  * - `flows`: the text of each flow that it may call, by name;
  * - `replies`: by task, what its executor or worker does. A list has one reply per attempt, and its last one repeats.
  *   A reply is an outcome, with `afterMs` until it comes and `stopMs` that stopping takes. The default is instant success.
@@ -48,6 +48,8 @@ class World {
   journal = [];
   pending = [];
   replied = new Map();
+  /** Who has asked for a lock, in order. */
+  askers = [];
 
   constructor(flow, options) {
     this.flow = flow;
@@ -57,8 +59,8 @@ class World {
   }
 
   begin() {
-    const { trigger, input = {} } = this.options;
-    this.run = this.launch(runId(START_MS, "0123456789ab"), this.flow, "manual", { trigger, input });
+    const { trigger, input = {}, startedBy } = this.options;
+    this.run = this.launch(runId(START_MS, "0123456789ab"), this.flow, "manual", { trigger, input }, { startedBy });
     this.firstHead = this.run.head;
     return this.send({ type: "start" });
   }
@@ -83,6 +85,13 @@ class World {
   /** By task, the status of its latest attempt. */
   get statuses() {
     return Object.fromEntries(this.attempts.map(({ task, status }) => [task, status]));
+  }
+
+  /** Each attempt as `task[item]:status`. */
+  get story() {
+    const item = ({ token }) =>
+      token.index >= 0 && Array.isArray(this.run.attempt(token.parent)?.input) ? `[${token.index}]` : "";
+    return this.attempts.map((at) => `${at.task}${item(at)}:${at.status}`).join(" ");
   }
 
   get children() {
@@ -110,7 +119,45 @@ class World {
       const isStillDue = () => (run.attempt(seq) ?? run.head).wakeAt === wakeAt;
       if (wakeAt !== undefined) this.at(wakeAt, () => this.send({ type: "wake", attempt: seq }, id), isStillDue);
     }
+    for (const asker of [...changes.attempts, changes.head ?? {}]) if (asker.lock) this.stirLock(run, asker);
     return this;
+  }
+
+  /** Starts one more run beside the first, and returns it. */
+  another(text = undefined, input = {}) {
+    const id = runId(this.nowMs, String(this.runs.size).padStart(12, "0"));
+    const run = this.launch(id, text ? load(text) : this.flow, "manual", { input });
+    this.send({ type: "start" }, id);
+    return run;
+  }
+
+  /** The runtime reads an ended run from the store, which builds its indexes anew. */
+  retry(how = {}) {
+    const attempts = this.attempts;
+    for (const table of [this.run.attempts, this.run.index, this.run.holders]) table.clear();
+    this.run.apply({ head: this.head, attempts });
+    return this.send({ type: "control", command: { op: "retry", ...how } });
+  }
+
+  signal(name, data = {}) {
+    return this.send({ type: "control", command: { op: "signal", name, data } });
+  }
+
+  answer(task, approved, by = "admin") {
+    const answer = { approved, by, comment: null, fields: {} };
+    return this.send({ type: "control", command: { op: "answer", attempt: this.latest(task).seq, answer } });
+  }
+
+  stirLock(run, { seq = 0, lock, status }) {
+    const stage = hasEnded(status) ? undefined : lock.stage;
+    const isSame = (asker) => asker.run === run && asker.seq === seq;
+    if (!stage) this.askers = this.askers.filter((asker) => !isSame(asker));
+    else if (!this.askers.some(isSame)) this.askers.push({ run, seq, ...lock });
+    this.at(this.nowMs, () => {
+      const line = this.askers.filter(({ name }) => name === lock.name);
+      const next = line.find(({ run, seq }) => (run.attempt(seq) ?? run.head).lock.stage === "wanted");
+      if (next && line.indexOf(next) < next.slots) this.send({ type: "grant", attempt: next.seq }, next.run.head.id);
+    });
   }
 
   /** Moves the clock on, doing all that falls due on the way. */

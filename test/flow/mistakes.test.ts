@@ -84,12 +84,17 @@ describe.each(
       [`${A}inputs: { n: { choices: [a, b], default: §c } }`, 'one of ["a","b"]'],
       [`${A}inputs: { host: }\ntriggers: { t: { manual: , input: { §hots: x } } }`, 'Did you mean "host"?'],
     ],
+    containers: [
+      [task("each: { in: §3, tasks: { b: { run: x } } }"), "a list"],
+      [task("each: { in: [], as: §vars, tasks: { b: { run: x } } }"), "is taken"],
+      [task("each: { in: [], tolerate: §200%, tasks: { b: { run: x } } }"), "a share such as 1%"],
+      [task("group: { tasks: §{} }"), "Add a task"],
+      [task("group: { tasks: { b: { run: [x, '${{ §item }}'] } } }"), 'Unknown name "item"'],
+      [`${task("group: { tasks: { b: { run: x } } }")}\noutputs: { x: "\${{ tasks.§b.output }}" }`, 'Unknown task "b"'],
+      [task("run: x, finally: { §s: { split: {} } }"), "Put the split in a group"],
+    ],
     "what is not built yet": [
-      [task("§each: { in: [] }"), '"each" is not supported yet'],
-      [task("run: x, §lock: db, §agent: h, parse: §csv"), '"lock" is not', '"agent" is not', '"csv" is not'],
-      [`${A}§finally: {}`, '"finally" is not supported yet'],
-      [`${A}triggers: { t: { §schedule: '* * * * *' } }`, '"schedule" is not supported yet'],
-      [`${A}triggers: { t: { workflow: { §after: x } } }`, '"after" is not supported yet'],
+      [task("run: x, §agent: h"), '"agent" is not'],
       [task("run: x, env: { A: '${{ §secrets.a }}' }"), '"secrets" is not supported yet'],
     ],
     expressions: [

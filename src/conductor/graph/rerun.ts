@@ -1,4 +1,5 @@
 import { reviveRun } from "../../engine/revive.ts";
+import { begin } from "../../engine/routing.ts";
 import type { Attempt } from "../../engine/run.ts";
 import type { Turn } from "../../engine/turn.ts";
 import type { JsonObject } from "../../expressions/json.ts";
@@ -21,7 +22,7 @@ function beginAgain(turn: Turn): void {
   reviveRun(turn);
   const head = turn.editHead();
   head.lock &&= { ...head.lock, stage: undefined };
-  turn.begin();
+  begin(turn);
 }
 
 export function rerun(turn: Turn, { from, taskInput, input, correlationId }: Rerun): void {

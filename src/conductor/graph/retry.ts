@@ -1,4 +1,5 @@
 import { type Attempt, type Caller, hasEnded } from "../../engine/run.ts";
+import { tellEnded } from "../../engine/run-ending.ts";
 import type { Turn } from "../../engine/turn.ts";
 import { setExtra } from "./extra.ts";
 import { stateOf } from "./node.ts";
@@ -65,7 +66,7 @@ function resumeFamily(turn: Turn, failed: Attempt[], revived: Attempt[] = []): v
 export function resumeChild(turn: Turn): void {
   const { status, parent } = turn.head;
   if (!hasEnded(status) || !parent) return;
-  if (status === "succeeded") turn.tellEnded(parent);
+  if (status === "succeeded") tellEnded(turn, parent);
   else if (canRetry(rowsOf(turn))) retry(turn, true);
   else restart(turn, rowsOf(turn).failures());
 }

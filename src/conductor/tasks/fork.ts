@@ -1,3 +1,4 @@
+import { leave } from "../../engine/routing.ts";
 import type { Attempt } from "../../engine/run.ts";
 import type { Turn } from "../../engine/turn.ts";
 import type { Json, JsonObject } from "../../expressions/json.ts";
@@ -12,7 +13,7 @@ function fork(turn: Turn, attempt: Attempt, firsts: (TaskNode | undefined)[]): v
   setState(attempt, { hasChildren: true });
   turn.finish(attempt, DONE);
   for (const [branch, first] of firsts.entries()) if (first) turn.branch(attempt, branch, first);
-  turn.leave(attempt);
+  leave(turn, attempt);
 }
 
 function demandJoin({ task, next }: Site): void {

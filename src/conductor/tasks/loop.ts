@@ -1,6 +1,6 @@
-import type { Attempt, Token } from "../../engine/run.ts";
+import { type Attempt, CANCELED, type Token } from "../../engine/run.ts";
 import type { RunView } from "../../engine/state.ts";
-import { CANCELED, type Turn } from "../../engine/turn.ts";
+import type { Turn } from "../../engine/turn.ts";
 import { asNumber, type Json, type JsonObject, member } from "../../expressions/json.ts";
 import { overLimit } from "../../expressions/limits.ts";
 import { ScriptError } from "../../expressions/sandbox.ts";

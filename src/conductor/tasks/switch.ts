@@ -1,4 +1,5 @@
 import type { Edge } from "../../engine/graph.ts";
+import { leave } from "../../engine/routing.ts";
 import type { Attempt } from "../../engine/run.ts";
 import type { Turn } from "../../engine/turn.ts";
 import { type JsonObject, member } from "../../expressions/json.ts";
@@ -32,7 +33,7 @@ function compileCases({ task, next, compileList }: Site, emptyFallsBack: boolean
     setState(attempt, { case: index, hasChildren });
     attempt.input = { ...inputOf(attempt), case: value, ...(hasChildren && { hasChildren: "true" }) };
     turn.finish(attempt, { status: "succeeded", output });
-    if (hasChildren) turn.leave(attempt);
+    if (hasChildren) leave(turn, attempt);
   };
   return { edges, choose };
 }

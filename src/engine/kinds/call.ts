@@ -32,7 +32,10 @@ export function cancelChild(turn: Turn, { child }: Attempt): boolean {
   return child === undefined;
 }
 
-/** Runs another flow. With `wait` it ends as that run does, and is canceled only once that run is. On a retry it sends the run the command `goOn`. */
+/**
+ * Runs another flow. With `wait` it ends as that run does, and is canceled only once that run is. A retry sends that
+ * run the command `goOn`.
+ */
 export function callKind(call: Evaluate<Call>, wait: boolean, goOn?: JsonObject): Kind {
   function enter(turn: Turn, attempt: Attempt): void {
     const request = call(turn, attempt.token);
@@ -43,7 +46,10 @@ export function callKind(call: Evaluate<Call>, wait: boolean, goOn?: JsonObject)
     enter,
     again(turn, attempt) {
       if (goOn && wait && attempt.child)
-        turn.messages.push({ to: attempt.child, body: { type: "control", command: goOn } });
+        turn.messages.push({
+          to: attempt.child,
+          body: { type: "control", command: goOn, caller: { run: turn.head.id, attempt: attempt.seq } },
+        });
       else enter(turn, attempt);
     },
     resume(turn, attempt, cue) {

@@ -2,8 +2,8 @@ import type { Json } from "../../expressions/json.ts";
 import { overLimit } from "../../expressions/limits.ts";
 import type { Evaluate, Kind, Node } from "../graph.ts";
 import { putBack } from "../revive.ts";
-import { type Attempt, type Outcome, outcomeOf, type Token } from "../run.ts";
-import { CANCELED, type Turn } from "../turn.ts";
+import { type Attempt, CANCELED, type Outcome, outcomeOf, type Token } from "../run.ts";
+import type { Turn } from "../turn.ts";
 
 function scopeOf(container: Attempt, index: number): Token {
   return { parent: container.seq, index, split: 0, branch: 0 };

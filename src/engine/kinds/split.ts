@@ -1,10 +1,10 @@
 import type { Json } from "../../expressions/json.ts";
 import { overLimit } from "../../expressions/limits.ts";
-import type { Crossing } from "../events.ts";
 import type { Edge, Kind, Node } from "../graph.ts";
 import { putBack } from "../revive.ts";
-import { type Attempt, type Outcome, outcomeOf } from "../run.ts";
-import { CANCELED, type Turn } from "../turn.ts";
+import { cross } from "../routing.ts";
+import { type Attempt, CANCELED, type Outcome, outcomeOf } from "../run.ts";
+import type { Turn } from "../turn.ts";
 
 export interface Branch extends Pick<Edge, "if" | "set"> {
   readonly to: Node;
@@ -12,8 +12,8 @@ export interface Branch extends Pick<Edge, "if" | "set"> {
   readonly counts: boolean;
 }
 
-/** `reached` is whether a branch ran into the join of a split further out. */
-type Tally = { open: number; arrived: number; failed: number; reached: boolean };
+/** `reached` is whether a branch ran into the join of a split further out, and `isWhole` whether all began. */
+type Tally = { open: number; arrived: number; failed: number; reached: boolean; isWhole?: boolean };
 
 function tallyOf(split: Attempt): Tally {
   return (split.state as Tally | undefined) ?? { open: 0, arrived: 0, failed: 0, reached: false };
@@ -49,28 +49,37 @@ export function splitKind(branches: readonly Branch[], need?: number): Kind {
     return { status: "failed", output, error: [...shortfall, ...blame].join("; ") };
   }
 
+  function enter(turn: Turn, split: Attempt): void {
+    split.state = undefined;
+    if (turn.splitsAbove(split.token).length >= turn.limits.nesting) {
+      throw new RangeError(overLimit("The depth of splits", "nesting", turn.limits));
+    }
+    // All are judged on the same variables, before any of them sets one.
+    const taken = [...branches.entries()].filter(([, branch]) => branch.if?.(turn, split.token) ?? true);
+    cross(turn, [split.seq, ...taken.map(([index]) => index)]);
+    for (const [, { set }] of taken) if (set) turn.setVars(set(turn, split.token));
+    for (const [index, { to, counts }] of taken) {
+      if (split.status !== "running" || split.cleaning) return;
+      const isEmpty = to.joins === split.task;
+      // Counted only once it exists: a branch that the fan-out limit refuses would be waited for in vain.
+      if (!isEmpty) turn.branch(split, index, to);
+      const { open, arrived, ...rest } = tallyOf(split);
+      split.state = { ...rest, open: open + Number(counts && !isEmpty), arrived: arrived + Number(isEmpty) };
+    }
+    split.state = { ...tallyOf(split), isWhole: true };
+    const { open, arrived } = tallyOf(split);
+    if (open === 0) turn.finish(split, result(turn, split));
+    else if (need !== undefined && arrived >= need) cancelBranches(turn, split, (i) => branches[i]?.counts === true);
+  }
+
   return {
-    enter(turn, split) {
-      if (turn.splitsAbove(split.token).length >= turn.limits.nesting) {
-        throw new RangeError(overLimit("The depth of splits", "nesting", turn.limits));
-      }
-      // All are judged on the same variables, before any of them sets one.
-      const taken = [...branches.entries()].filter(([, branch]) => branch.if?.(turn, split.token) ?? true);
-      const crossing: Crossing = [split.seq, ...taken.map(([index]) => index)];
-      turn.crossings.push(crossing);
-      for (const [, { set }] of taken) if (set) turn.setVars(set(turn, split.token));
-      for (const [index, { to, counts }] of taken) {
-        if (split.status !== "running" || split.cleaning) break;
-        const isEmpty = to.joins === split.task;
-        // Counted only once it exists: a branch that the fan-out limit refuses would be waited for in vain.
-        if (!isEmpty) turn.branch(split, index, to);
-        const { open, arrived, ...rest } = tallyOf(split);
-        split.state = { ...rest, open: open + Number(counts && !isEmpty), arrived: arrived + Number(isEmpty) };
-      }
-      const { open, arrived } = tallyOf(split);
-      if (open === 0) turn.finish(split, result(turn, split));
-      else if (need !== undefined && arrived >= need) cancelBranches(turn, split, (i) => branches[i]?.counts === true);
-    },
+    enter,
+
+    branchEnds: (turn, split) =>
+      branches.flatMap(({ counts }, branch) => {
+        const last = turn.lastOf({ ...split.token, split: split.seq, branch });
+        return last ? { last, isSide: !counts } : [];
+      }),
 
     resume(turn, split, cue) {
       if (cue.type !== "branchEnded" || !branches[cue.last.token.branch]?.counts) return;
@@ -79,6 +88,7 @@ export function splitKind(branches: readonly Branch[], need?: number): Kind {
       const reached = reachedJoin(last);
       const hasArrived = reached && last.status === "succeeded";
       const tally: Tally = {
+        ...before,
         open: before.open - 1,
         arrived: before.arrived + Number(hasArrived),
         failed: before.failed + Number(last.status !== "succeeded"),
@@ -90,11 +100,17 @@ export function splitKind(branches: readonly Branch[], need?: number): Kind {
     },
 
     again(turn, split) {
+      if (!tallyOf(split).isWhole) {
+        enter(turn, split);
+        return;
+      }
       // The branches that had arrived stay counted.
       const tally = { ...tallyOf(split), open: 0, failed: 0 };
+      const hasEnough = need !== undefined && tally.arrived >= need;
+      split.state = { ...tally };
       for (const [branch, { counts }] of branches.entries()) {
         const last = turn.lastOf({ ...split.token, split: split.seq, branch });
-        if (last && putBack(turn, last) && counts) tally.open++;
+        if (last && !(counts && hasEnough) && putBack(turn, last) === "own" && counts) tally.open++;
         split.state = { ...tally };
       }
       if (tally.open === 0) turn.finish(split, result(turn, split));

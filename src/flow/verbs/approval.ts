@@ -1,8 +1,13 @@
+import { parseAttemptId } from "../../engine/ids.ts";
 import type { Attempt, Outcome, RunHead } from "../../engine/run.ts";
+import type { Turn } from "../../engine/turn.ts";
+import { isOverdue } from "../../engine/wake-times.ts";
 import { type Json, type JsonObject, member } from "../../expressions/json.ts";
 import { INPUT_SHAPE, type Input, readInputs } from "../declarations.ts";
 import { about, BOOLEAN, either, mapOf, NAME, settings, TEXT } from "../shapes.ts";
 import type { Verb } from "./verb.ts";
+
+export const LOCAL_STARTER = "baton run";
 
 /** What an approval's attempt has as its input. */
 export interface ApprovalRequest {
@@ -12,31 +17,37 @@ export interface ApprovalRequest {
   notRequester: boolean;
 }
 
-export interface Answer {
-  approved: boolean;
-  by: string;
-  comment?: string;
-  fields: JsonObject;
-}
+export type Answer = { approved: boolean; by: string; comment: string | null; fields: JsonObject };
 
 /** What the attempt asks, if it is an approval that waits for its answer. */
 export function approvalRequest({ status, state, input, cleaning }: Attempt): ApprovalRequest | undefined {
   return status === "running" && !cleaning && member(state, "asks") ? (input as unknown as ApprovalRequest) : undefined;
 }
 
-/** Why this person may not answer, if so. */
+/** Why this person may not approve, if so. What cannot be checked counts against them. */
 export function objection(
-  { notRequester }: ApprovalRequest,
-  { startedBy }: RunHead,
-  { approved, by }: Answer,
+  { role, notRequester }: ApprovalRequest,
+  { startedBy }: Pick<RunHead, "startedBy">,
+  by: string,
 ): string | undefined {
-  return approved && notRequester && by === startedBy
-    ? `${by} started this run, so someone else must approve it.`
-    : undefined;
+  if (role !== undefined) return `Only the role "${role}" may approve this, and no key has a role yet.`;
+  if (!notRequester) return undefined;
+  if (by === startedBy) return `${by} started this run, so someone else must approve it.`;
+  // A called run knows only the id of the run that called it, and `baton run` has no name for its user.
+  const isUnknown = startedBy === undefined || parseAttemptId(startedBy) !== undefined || startedBy === LOCAL_STARTER;
+  return isUnknown ? "It is not known which person asked for this run, so nobody may approve it." : undefined;
+}
+
+/** The first answer ends the attempt. One that comes after its time changes nothing, even if the timer has yet to fire. */
+export function takeAnswer(turn: Turn, seq: number, answer: Answer): void {
+  const attempt = turn.attempt(seq);
+  const request = attempt && approvalRequest(attempt);
+  if (!attempt || !request || isOverdue(turn, attempt)) return;
+  if (!answer.approved || !objection(request, turn.head, answer.by)) turn.stop(attempt, answerOutcome(answer));
 }
 
 export function answerOutcome({ approved, by, comment, fields }: Answer): Outcome {
-  const output = { approved, by, comment: comment ?? null, fields };
+  const output = { approved, by, comment, fields };
   // Asking again until someone agrees is what an edge is for, not `retry`.
   return approved
     ? { status: "succeeded", output }
@@ -53,7 +64,7 @@ export const approval: Verb = {
         settings(
           { prompt: about("What the person is asked.", TEXT) },
           {
-            role: about("The role that may answer.", TEXT),
+            role: about("The role that may approve. No key has a role yet, so it can only be rejected.", TEXT),
             fields: about("What the person fills in, declared as inputs are.", mapOf(INPUT_SHAPE, NAME)),
             not_requester: about("Whoever started the run may not approve it.", BOOLEAN),
           },
@@ -78,6 +89,7 @@ export const approval: Verb = {
           attempt.state = { asks: true };
         },
         enter() {},
+        isProtected: true,
       },
     };
   },

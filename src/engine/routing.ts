@@ -1,0 +1,101 @@
+import type { Edge } from "./graph.ts";
+import { type Attempt, type AttemptStatus, type Exit, outcomeOf, ROOT_TOKEN, type Token } from "./run.ts";
+import { conclude, endRun } from "./run-ending.ts";
+import type { Turn } from "./turn.ts";
+
+// Where a token goes between tasks.
+
+/** After this many moves a step parks its tokens, so that one long chain cannot hold up other runs. */
+const MOVES_PER_STEP = 250;
+
+/** Fires the run's trigger. */
+export function begin(turn: Turn): void {
+  const head = turn.editHead();
+  if (turn.graph.vars) turn.setVars(turn.graph.vars(turn, ROOT_TOKEN));
+  head.lock ??= turn.graph.lock?.(turn, ROOT_TOKEN);
+  if (head.lock && head.lock.stage !== "held") {
+    head.lock = { ...head.lock, stage: "wanted" };
+    return;
+  }
+  const edge = choose(turn, turn.graph.edgesFrom(turn.head.trigger), "succeeded", ROOT_TOKEN, 0);
+  if (!edge) endRun(turn, { status: "succeeded" });
+  else if (typeof edge.to === "function") endRun(turn, edge.to(turn, ROOT_TOKEN));
+  else turn.arrive(edge.to, ROOT_TOKEN, 0);
+}
+
+/** Moves the token on from an attempt that has ended: to another try, over an edge, or nowhere. */
+export function leave(turn: Turn, attempt: Attempt): void {
+  if (attempt.exit !== undefined || turn.head.status === "paused") return;
+  if (turn.moves++ >= MOVES_PER_STEP) {
+    attempt.dueAt = turn.nowMs;
+    return;
+  }
+  const stays = attempt.reviving === "stay";
+  if (stays && attempt.status !== "succeeded") {
+    // The tasks after it have run, so no edge is left to handle this.
+    endRun(turn, outcomeOf(attempt));
+    return;
+  }
+  attempt.reviving = undefined;
+  if (stays) {
+    endToken(turn, attempt, "moved");
+    return;
+  }
+  const node = turn.nodeOf(attempt);
+  const delayMs = attempt.status === "failed" && !attempt.final ? node.retryDelayMs?.(attempt, turn) : undefined;
+  if (delayMs !== undefined) {
+    turn.release(attempt, "retried");
+    turn.arrive(node, attempt.token, attempt.seq, { of: attempt, delayMs });
+    return;
+  }
+  const to = choose(turn, node.edges, attempt.status, attempt.token, attempt.seq)?.to;
+  if (!to) endToken(turn, attempt, "ended");
+  else if (typeof to === "function") endRun(turn, to(turn, attempt.token));
+  else if (to.joins && turn.splitsAbove(attempt.token).some((split) => split.task === to.joins)) {
+    endToken(turn, attempt, "joined");
+  } else {
+    turn.release(attempt, "moved");
+    turn.arrive(to, attempt.token, attempt.seq);
+  }
+  for (const task of node.notifies ?? []) {
+    turn.later(undefined, () => turn.resume(turn.visible(task, attempt.token), { type: "taskEnded", last: attempt }));
+  }
+}
+
+/** Finds the first satisfied edge and applies its `set`. */
+function choose(
+  turn: Turn,
+  edges: readonly Edge[],
+  status: AttemptStatus,
+  token: Token,
+  from: number,
+): Edge | undefined {
+  const index = edges.findIndex((edge) => accepts(edge, status) && (edge.if?.(turn, token) ?? true));
+  const edge = edges[index];
+  cross(turn, edge ? [from, index] : [from]);
+  if (edge?.set) turn.setVars(edge.set(turn, token));
+  return edge;
+}
+
+/** Records the edges taken, with what their conditions saw. */
+export function cross(turn: Turn, crossing: [from: number, ...taken: number[]]): void {
+  turn.crossings.push(turn.seen ? [...crossing, Object.fromEntries(turn.seen)] : crossing);
+  turn.seen = undefined;
+}
+
+export function endToken(turn: Turn, last: Attempt, exit: Exit): void {
+  const { token } = last;
+  turn.release(last, exit);
+  if (token.split) turn.later(undefined, () => turn.resume(turn.attempt(token.split), { type: "branchEnded", last }));
+  if (turn.countHolders(token) > 0) return;
+  // The scope's result is its own sequence's, never that of a side branch which outlived it.
+  const result = turn.lastOf({ ...token, split: 0, branch: 0 }) ?? last;
+  turn.later(undefined, () => {
+    if (token.parent) turn.resume(turn.attempt(token.parent), { type: "scopeEnded", last: result });
+    else conclude(turn, outcomeOf(result));
+  });
+}
+
+export function accepts({ on }: Edge, status: AttemptStatus): boolean {
+  return on === "any" || on === status || (on === "completed" && status !== "canceled");
+}

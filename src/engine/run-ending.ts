@@ -1,0 +1,60 @@
+import { payloadProblem } from "../expressions/limits.ts";
+import { afterCleanup, cleanupToken } from "./cleanup.ts";
+import { CANCELED, type Caller, hasEnded, type Outcome, outcomeOf, ROOT_TOKEN } from "./run.ts";
+import type { Turn } from "./turn.ts";
+
+/** Cancels all that is open. The run ends with the outcome once it has all stopped. */
+export function endRun(turn: Turn, outcome: Outcome, force = false): void {
+  if (hasEnded(turn.head.status) || (turn.head.stopping && (turn.head.stopping.force || !force))) return;
+  const head = turn.editHead();
+  const wasPaused = head.status === "paused";
+  head.stopping = { ...head.stopping, outcome: head.stopping?.outcome ?? lastWord(turn, outcome), force };
+  head.status = "canceling";
+  for (const holder of [...turn.holders(ROOT_TOKEN), ...turn.holders(cleanupToken(0))])
+    turn.stop(holder, CANCELED, true);
+  if (wasPaused) turn.unpark();
+  turn.later(undefined, () => conclude(turn, outcome));
+}
+
+/** Ends the run, if no token is left, once its `finally` has run. */
+export function conclude(turn: Turn, natural: Outcome): void {
+  if (hasEnded(turn.head.status) || turn.hasTokens()) return;
+  const head = turn.editHead();
+  const { outcome: decided = lastWord(turn, natural), force = false, isCleaning } = head.stopping ?? {};
+  if (turn.graph.finally && !isCleaning && !force && turn.lastSeq > 0 && head.lock?.stage !== "wanted") {
+    head.stopping = { outcome: decided, force, isCleaning: true };
+    if (head.status === "paused") head.status = "running";
+    turn.arrive(turn.graph.finally, cleanupToken(0), 0);
+    return;
+  }
+  const outcome = isCleaning ? afterCleanup(turn, 0, decided) : decided;
+  head.status = outcome.status;
+  head.output = outcome.output ?? {};
+  head.error = outcome.error;
+  head.cause = outcome.cause;
+  head.stopping = head.deferred = undefined;
+  head.endedAt = turn.nowMs;
+  turn.guard(undefined, () => turn.graph.ended?.(turn, outcome));
+  for (const caller of [head.parent ?? [], head.awaitedBy ?? []].flat()) tellEnded(turn, caller);
+}
+
+export function tellEnded(turn: Turn, { run, attempt }: Caller): void {
+  turn.messages.push({
+    to: run,
+    body: { type: "childEnded", attempt, child: turn.head.id, outcome: outcomeOf(turn.head) },
+  });
+}
+
+function lastWord(turn: Turn, proposed: Outcome): Outcome {
+  try {
+    const outcome = turn.graph.conclude(turn, proposed);
+    const problem = payloadProblem("The run's output", outcome.output ?? null, turn.limits);
+    return problem ? { status: "failed", error: problem } : outcome;
+  } catch (error) {
+    return { status: "failed", error: messageOf(error) };
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

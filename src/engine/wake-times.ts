@@ -1,0 +1,35 @@
+import { CLEANUP } from "./cleanup.ts";
+import type { Graph, Node } from "./graph.ts";
+import { type Attempt, hasEnded, type RunHead } from "./run.ts";
+import type { Turn } from "./turn.ts";
+
+export function attemptWakeAt(turn: Turn, attempt: Attempt): number | undefined {
+  if (hasEnded(attempt.status) || attempt.stopping || attempt.cleaning) return attempt.dueAt;
+  const node = turn.nodeOf(attempt);
+  return earliest(attempt.dueAt, earliest(node.deadline?.(attempt, turn)?.atMs, warnAt(node, attempt)));
+}
+
+export function runWakeAt(graph: Graph, head: RunHead): number | undefined {
+  if (hasEnded(head.status) || head.stopping) return undefined;
+  return earliest(graph.deadline?.(head)?.atMs, head.lateAt === undefined ? graph.warnAt?.(head) : undefined);
+}
+
+export function warnAt({ warnAfterMs }: Node, { enteredAt, lateAt }: Attempt): number | undefined {
+  return warnAfterMs === undefined || enteredAt === undefined || lateAt !== undefined
+    ? undefined
+    : enteredAt + warnAfterMs;
+}
+
+/** Whether a deadline that would stop the attempt has passed: its own, or one around it. Its timer may lag. */
+export function isOverdue(turn: Turn, attempt: Attempt): boolean {
+  const hasPassed = (deadline?: { atMs: number }): boolean => deadline !== undefined && deadline.atMs <= turn.nowMs;
+  const open = [attempt, ...turn.splitsAbove(attempt.token)].filter((at) => at.status === "running" && !at.cleaning);
+  if (open.some((at) => hasPassed(turn.nodeOf(at).deadline?.(at, turn)))) return true;
+  if (attempt.token.index === CLEANUP) return false;
+  const container = turn.attempt(attempt.token.parent);
+  return container ? isOverdue(turn, container) : hasPassed(turn.graph.deadline?.(turn.head));
+}
+
+function earliest(a: number | undefined, b: number | undefined): number | undefined {
+  return a === undefined || (b !== undefined && b < a) ? b : a;
+}
