@@ -71,9 +71,10 @@ export class Client {
     ({ url: this.url, key: this.key } = findServer(options, process.env.BATON_KEY));
   }
 
-  get<T>(path: string, query: Record<string, string | number | undefined> = {}): Promise<T> {
-    const given = Object.entries(query).filter(([, value]) => value !== undefined);
-    const search = new URLSearchParams(given.map(([name, value]): [string, string] => [name, String(value)]));
+  get<T>(path: string, query: Record<string, string | string[] | number | undefined> = {}): Promise<T> {
+    const search = new URLSearchParams();
+    for (const [name, given] of Object.entries(query))
+      for (const value of [given ?? []].flat()) search.append(name, String(value));
     return this.call("GET", `${path}?${search}`);
   }
 

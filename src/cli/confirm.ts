@@ -8,15 +8,19 @@ export interface StartOptions {
   yes?: boolean;
 }
 
+export function confirmStart(flow: string, trigger: string): Promise<void> {
+  return confirm(`Start ${flow} by its trigger ${trigger}?`, `The trigger "${trigger}" asks first`);
+}
+
 /** Returns only if a person says yes. Where there is nobody to ask, the answer is no. */
-export async function confirmStart(flow: string, trigger: string): Promise<void> {
+export async function confirm(question: string, need: string): Promise<void> {
   if (!process.stdin.isTTY) {
-    throw new Refusal("invalid", `The trigger "${trigger}" asks first, and there is no terminal to ask on. Add --yes.`);
+    throw new Refusal("invalid", `${need}, and there is no terminal to ask on. Add --yes.`);
   }
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   const answer = await new Promise<string>((resolve) => {
     terminal.on("close", () => resolve(""));
-    terminal.question(oneLine(`Start ${flow} by its trigger ${trigger}? [y/N] `), resolve);
+    terminal.question(oneLine(`${question} [y/N] `), resolve);
   });
   terminal.close();
   if (!/^y(es)?$/i.test(answer.trim())) throw new Refusal("forbidden", "Nothing was started.");

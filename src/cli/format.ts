@@ -1,5 +1,6 @@
 import { isObject } from "../expressions/json.ts";
 import type { AttemptJson, RunJson, RunSummary } from "../server/run-json.ts";
+import { attemptName, describeItems, outline } from "./attempt-rows.ts";
 import { jsonText, oneLine } from "./output.ts";
 
 export function duration(elapsedMs: number): string {
@@ -44,12 +45,37 @@ export function describeRun(run: RunJson): string {
   ];
   if (run.parent) facts.push(["Called by", run.parent]);
   if (Object.keys(run.input).length > 0) facts.push(["Input", jsonText(run.input)]);
-  const attempts = run.attempts.map((each) => [each.task, attemptStatus(each), elapsed(each), noteOn(each)]);
+  if (run.lock) facts.push(["Lock", lockNote(run.lock)]);
+  if (run.lateAt) facts.push(["Late since", run.lateAt]);
+  const attempts = outline(run.attempts).map(({ depth, attempt }) => {
+    const indent = "  ".repeat(depth);
+    if (typeof attempt === "string") return [indent + attempt];
+    return [indent + attemptName(attempt), attemptStatus(attempt), elapsed(attempt), noteOn(attempt)];
+  });
   return [table(facts), table([["TASK", "STATUS", "TIME", "NOTE"], ...attempts]), describeResult(run)].join("\n\n");
 }
 
-function noteOn({ retries, dueAt, queue, worker, child, error }: AttemptJson): string {
+function lockNote({ name, stage }: NonNullable<AttemptJson["lock"]>): string {
+  return `${stage === "held" ? "holds" : "waits for"} the lock ${name}`;
+}
+
+/** What an attempt has or waits for, beside a queue or a time. */
+export function circumstances({ items, lock, approval, signal, lateAt, cleanup }: AttemptJson): string[] {
+  return [
+    items && describeItems(items),
+    cleanup && "cleanup",
+    lock && lockNote(lock),
+    approval && `asks: ${approval.prompt}`,
+    signal && `waits for the signal ${signal}`,
+    lateAt && "late",
+  ].flatMap((note) => note || []);
+}
+
+function noteOn(attempt: AttemptJson): string {
+  const { retries, dueAt, queue, worker, child, resolved, error } = attempt;
   const notes = [
+    ...circumstances(attempt),
+    resolved && resolved.as !== "failed" && `${resolved.as} by ${resolved.by}: ${resolved.reason}`,
     retries > 0 && `try ${retries + 1}`,
     dueAt && `until ${dueAt}`,
     queue && `queue ${queue}`,

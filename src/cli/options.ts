@@ -1,7 +1,9 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Json, parseJson } from "../expressions/json.ts";
 import { DEFAULT_LIMITS, type Limits, limitName } from "../expressions/limits.ts";
 
 import { parseDurationMs } from "../flow/duration.ts";
+import { Refusal } from "../runtime/refusal.ts";
 
 export const DEFAULT_PORT = 8080;
 export const DEFAULT_DATA = ".baton";
@@ -57,6 +59,14 @@ function splitPair(text: string): [name: string, value: string] {
   const at = text.indexOf("=");
   if (at < 1) throw new InvalidArgumentError("Write it as name=value.");
   return [text.slice(0, at), text.slice(at + 1)];
+}
+
+export function readJson(what: string, text: string | undefined): Json | undefined {
+  try {
+    return text === undefined ? undefined : parseJson(text);
+  } catch (error) {
+    throw new Refusal("invalid", `${what} is not JSON: ${(error as Error).message}`);
+  }
 }
 
 export function addInput(text: string, inputs: Record<string, string> = {}): Record<string, string> {

@@ -27,10 +27,32 @@ const STARTING = [
   option("--input <name=value>", "give an input; may be repeated").argParser(addInput),
   option("-y, --yes", "start without asking, even if the trigger has confirm: true"),
 ];
+const MAIL = [
+  option("--smtp-url <url>", "the server that mail goes through, as smtp://user:password@host:587"),
+  option("--mail-from <address>", "the sender of mail"),
+];
 const DATA = option("--data <folder>", "holds the store and admin.key").argParser(nonEmpty).default(DEFAULT_DATA);
 const CLIENT = [
   option("--server <url>", "the server (default: the one that uses the data folder)").argParser(webUrl),
   option("--data <folder>", `where to find the key, if not in BATON_KEY (default: ${DEFAULT_DATA})`),
+];
+const FILTER = [
+  option("--flow <name>", "only runs of this flow"),
+  option("--status <status>", "only runs with this status"),
+  option("--trigger <name>", "only runs that this trigger started"),
+  option("--since <time>", "only runs started at or after this time, date or duration ago"),
+  option("--until <time>", "only runs started before it"),
+  option("--input <name=value>", "only runs with this input; may be repeated").argParser(addInput),
+  option("--text <text>", "only runs with this text in their input or output"),
+];
+const REASON = option("--reason <text>", "why, for the record");
+const DRY_RUN = option("--dry-run", "change nothing, and list what would stop, run and be freed");
+const ITEM = option("--item <index>", "which item, for a task in an each").argParser(wholeNumber(0));
+const ANSWER = [
+  ITEM,
+  option("--comment <text>", "a comment"),
+  option("--field <name=value>", "fill in a field; may be repeated").argParser(addInput),
+  ...CLIENT,
 ];
 const port = (description: string): Option => option("--port <port>", description).argParser(wholeNumber(0, 65_535));
 const db = (description: string): Option => option("--db <file-or-url>", description).argParser(nonEmpty);
@@ -45,10 +67,16 @@ const COMMANDS: [
   [
     "run <file>",
     "run a flow here and now, with no server",
-    [...STARTING, port("also serve workers on this port"), db("keep the run in this store"), LIMIT],
+    [...STARTING, port("also serve workers on this port"), db("keep the run in this store"), ...MAIL, LIMIT],
     async () => (await import("./commands/run.ts")).run,
   ],
   ["check <files...>", "find the mistakes in flows", [LIMIT], async () => (await import("./commands/check.ts")).check],
+  [
+    "test <files...>",
+    "play the cases in *.test.yaml files or folders, with mocks on a virtual clock",
+    [LIMIT],
+    async () => (await import("./commands/test.ts")).test,
+  ],
   [
     "serve",
     "run the server",
@@ -66,6 +94,7 @@ const COMMANDS: [
       option("--flows <folder>", "load the flows in a folder, and follow edits").argParser(nonEmpty),
       option("--public-url <url>", "where a proxy in front of the server is reached").argParser(webUrl),
       option("--anonymous-conductor", "let callers use Conductor's API without a key, even from other hosts"),
+      ...MAIL,
       LIMIT,
     ],
     async () => (await import("./commands/serve.ts")).serve,
@@ -85,21 +114,32 @@ const COMMANDS: [
   [
     "start <flow>",
     "start a run on a server",
-    [...STARTING, option("--wait", "wait for the run's end, and exit by its status"), ...CLIENT],
+    [
+      ...STARTING,
+      option("--once <key>", "give the earlier run, if the flow was started with this key before").argParser(nonEmpty),
+      option("--wait", "wait for the run's end, and exit by its status"),
+      ...CLIENT,
+    ],
     async () => (await import("./commands/start.ts")).start,
   ],
   [
     "runs",
     "list runs, newest first",
-    [
-      option("--flow <name>", "only runs of this flow"),
-      option("--status <status>", "only runs with this status"),
-      option("-n, --count <number>", "how many at most").argParser(wholeNumber(1)).default(100),
-      ...CLIENT,
-    ],
+    [...FILTER, option("-n, --count <number>", "how many at most").argParser(wholeNumber(1)).default(100), ...CLIENT],
     async () => (await import("./commands/runs.ts")).runs,
   ],
-  ["show <run>", "show a run and its attempts", CLIENT, async () => (await import("./commands/show.ts")).show],
+  [
+    "show <run>",
+    "show a run and its attempts",
+    [option("--as-test", "print a test case that repeats the run"), ...CLIENT],
+    async () => (await import("./commands/show.ts")).show,
+  ],
+  [
+    "why <run>",
+    "say what a run waits for or why it ended, and why it took its edges",
+    CLIENT,
+    async () => (await import("./commands/why.ts")).why,
+  ],
   [
     "logs <run>",
     "print what a run's tasks wrote",
@@ -107,10 +147,85 @@ const COMMANDS: [
     async () => (await import("./commands/logs.ts")).logs,
   ],
   [
+    "triggers [flow] [trigger]",
+    "list the triggers that fire by themselves, or show what one has fired and skipped",
+    [
+      option("--enable", "let the trigger fire again, from now on"),
+      option("--disable", "stop the trigger from firing"),
+      option("-n, --count <number>", "how many entries of its record").argParser(wholeNumber(1, 1000)).default(20),
+      ...CLIENT,
+    ],
+    async () => (await import("./commands/triggers.ts")).triggers,
+  ],
+  [
+    "backfill <flow> <trigger>",
+    "run a schedule's past times",
+    [
+      option("--from <date-or-time>", "the first, in the schedule's zone").makeOptionMandatory(),
+      option("--to <date-or-time>", "the last (default: the same)"),
+      option("--skip-succeeded", "leave out the times whose last run succeeded"),
+      option("--dry-run", "only list the times"),
+      ...CLIENT,
+    ],
+    async () => (await import("./commands/backfill.ts")).backfill,
+  ],
+  [
     "cancel <run>",
     "cancel a run",
-    [option("--force", "kill its commands without their grace period"), ...CLIENT],
+    [
+      option("--force", "kill its commands without their grace period, and skip every finally"),
+      REASON,
+      DRY_RUN,
+      ...CLIENT,
+    ],
     async () => (await import("./commands/cancel.ts")).cancel,
+  ],
+  ["pause <run>", "hold a run where it is", CLIENT, async () => (await import("./commands/pause.ts")).pause],
+  ["resume <run>", "let a paused run go on", CLIENT, async () => (await import("./commands/pause.ts")).resume],
+  [
+    "retry [run]",
+    "set an ended run going again, or all that match a filter",
+    [
+      option("--from <task>", "go on from this task, not from the failure"),
+      option("--failed", "run only failed items again"),
+      DRY_RUN,
+      ...FILTER,
+      option("--rate <runs>", "with a filter, how many a second").argParser(wholeNumber(1, 1000)).default(20),
+      option("-y, --yes", "with a filter, do not ask first"),
+      ...CLIENT,
+    ],
+    async () => (await import("./commands/retry.ts")).retry,
+  ],
+  [
+    "resolve <run> <task> <complete|fail|skip>",
+    "end an open task by hand",
+    [REASON, option("--result <json>", "the task's output, as a JSON object"), ITEM, ...CLIENT],
+    async () => (await import("./commands/resolve.ts")).resolve,
+  ],
+  [
+    "approve <run> [task]",
+    "say yes to an approval",
+    ANSWER,
+    async () => (await import("./commands/approve.ts")).approve,
+  ],
+  ["reject <run> [task]", "say no to an approval", ANSWER, async () => (await import("./commands/approve.ts")).reject],
+  [
+    "signal <run> <name> [json]",
+    "send a run a signal",
+    CLIENT,
+    async () => (await import("./commands/signal.ts")).signal,
+  ],
+  [
+    "queues [pause|resume] [name]",
+    "list the workers' queues, or pause or resume one",
+    CLIENT,
+    async () => (await import("./commands/queues.ts")).queues,
+  ],
+  [
+    "locks [break] [name] [run]",
+    "list who holds and waits for locks, or break one",
+    [REASON, ...CLIENT],
+    async () => (await import("./commands/locks.ts")).locks,
   ],
 ];
 

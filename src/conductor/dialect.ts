@@ -6,6 +6,7 @@ import { loadSandbox } from "../expressions/sandbox.ts";
 import type { Dialect } from "../runtime/dialect.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
+import type { Occasion, Trigger } from "../runtime/triggers/trigger.ts";
 import { bind, withTemplate } from "./bind.ts";
 import type { Notice } from "./events/actions.ts";
 import type { SavedHandler } from "./events/handler.ts";
@@ -17,6 +18,8 @@ import { schemaCheck } from "./json-schema.ts";
 import { javaText } from "./paths/java-text.ts";
 import { compileValue } from "./paths/parameters.ts";
 import { Registry } from "./registry.ts";
+import { retryCommand } from "./retry-command.ts";
+import { launchScheduled } from "./schedules/launch.ts";
 import type { TaskDef, WorkflowDef } from "./schemas/definitions.ts";
 import { readShape } from "./schemas/fields.ts";
 import { Invalid } from "./schemas/invalid.ts";
@@ -41,6 +44,7 @@ export type Keeper = (def: WorkflowDef, hasKey: boolean) => Promise<{ definition
 
 export class ConductorDialect implements Dialect {
   readonly name = CONDUCTOR;
+  readonly retry = retryCommand;
   readonly runtime: Runtime;
   readonly workflows: Registry<WorkflowDef>;
   readonly taskDefs: Registry<TaskDef>;
@@ -69,6 +73,10 @@ export class ConductorDialect implements Dialect {
   async compile(text: string): Promise<WorkflowGraph> {
     await loadSandbox(this.runtime.limits);
     return new WorkflowGraph(parseJson(text) as WorkflowDef, this.surroundings);
+  }
+
+  fire(trigger: Trigger, occasion: Occasion): Promise<Launch> {
+    return launchScheduled(this, trigger, occasion);
   }
 
   receive(notice: JsonObject): Promise<void> {

@@ -10,10 +10,17 @@ import type { CatalogEditor } from "../runtime/catalog.ts";
 import type { Dialect } from "../runtime/dialect.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
+import type { Occasion, Trigger } from "../runtime/triggers/trigger.ts";
+import { type Delivery, deliveryLaunch } from "./alerts/delivery.ts";
+import { alerting } from "./alerts/raising.ts";
+import type { CalendarDates } from "./calendars/calendars.ts";
 import { bindInputs, chooseTrigger, InputError, inputsFromText } from "./inputs.ts";
 import { type Flow, loadFlow } from "./load.ts";
+import { retryCommand } from "./orders.ts";
 import { formatProblems, type Problem } from "./problem.ts";
 import { advice } from "./suggest.ts";
+import { type Fired, timeOf, triggerFacts } from "./triggers/fired.ts";
+import type { Ending, FlowTriggers } from "./triggers/flow-triggers.ts";
 import type { TriggerKind } from "./triggers.ts";
 
 const FLOW = "flow";
@@ -24,6 +31,7 @@ export interface FlowSource {
   source: string;
   file: string;
   folder?: string;
+  calendars?: CalendarDates;
 }
 
 export interface CheckedFlow extends FlowSource {
@@ -31,7 +39,7 @@ export interface CheckedFlow extends FlowSource {
 }
 
 /** One version in the catalog. A retired one keeps its number, so that no number ever means two texts. */
-export interface SavedFlow extends Pick<Flow, "name" | "description" | "inputs" | "triggers"> {
+export interface SavedFlow extends Pick<Flow, "name" | "description" | "inputs" | "triggers" | "alerts"> {
   version: number;
   definition: string;
   file: string;
@@ -44,6 +52,7 @@ interface StartRequest {
   input?: JsonObject;
   /** Inputs as typed on a command line, each read by its declared type. */
   textInput?: Record<string, string>;
+  fired?: Fired;
 }
 
 export class InvalidFlow extends Refusal {
@@ -61,10 +70,10 @@ export class InvalidFlow extends Refusal {
   }
 }
 
-export function checkFlow({ source, file, folder }: FlowSource, limits: Limits): CheckedFlow {
-  const { flow, problems } = loadFlow(source, { file, folder, limits });
+export function checkFlow({ source, file, folder, calendars }: FlowSource, limits: Limits): CheckedFlow {
+  const { flow, problems } = loadFlow(source, { file, folder, calendars, limits });
   if (!flow) throw new InvalidFlow(formatProblems(problems, source), problems);
-  return { source, file, folder, flow };
+  return { source, file, folder, calendars, flow };
 }
 
 /** Checks every item, even after one has failed. */
@@ -83,16 +92,20 @@ export async function checkAll<T>(items: T[], check: (item: T) => Promise<Checke
   return checked;
 }
 
-/** Settles the trigger and inputs of a run, or refuses the request. */
+/** Settles the trigger and inputs of a run, or refuses the request. Load the sandbox first, if the flow needs it. */
 export function prepareStart(
   flow: Flow,
   request: StartRequest,
   kind: TriggerKind,
   limits: Limits,
+  nowMs: number = Date.now(),
 ): Pick<Launch, "trigger" | "input"> {
   try {
     const trigger = chooseTrigger(flow, request.trigger, kind);
-    const input = bindInputs(flow, trigger, { ...request.input, ...inputsFromText(flow, request.textInput ?? {}) });
+    const given = { ...request.input, ...inputsFromText(flow, request.textInput ?? {}) };
+    const [written, fired = {}] = [flow.triggers[trigger], request.fired];
+    const seen = { trigger: triggerFacts(trigger, written, fired, nowMs), run: { time: timeOf(fired, nowMs) } };
+    const input = bindInputs(flow, trigger, { ...written?.compute?.(seen, given, nowMs), ...given });
     const problem = payloadProblem("The run's input", input, limits);
     if (problem) throw new InputError(problem);
     return { trigger, input };
@@ -109,6 +122,9 @@ export function launchOf({ name, version, definition }: SavedFlow, start: Pick<L
 /** Keeps flows in the catalog, and starts the ones that tasks call. */
 export class FlowDialect implements Dialect {
   readonly name = FLOW;
+  readonly retry = retryCommand;
+  /** Set on a server. Without it, no trigger fires by itself. */
+  triggers: FlowTriggers | undefined;
   private readonly runtime: Runtime;
   private readonly findCalled: ((name: string) => Promise<CheckedFlow>) | undefined;
   /** By definition text. */
@@ -126,20 +142,32 @@ export class FlowDialect implements Dialect {
   async compile(text: string): Promise<Graph> {
     const flow = this.load(text);
     if (flow.needsSandbox) await loadSandbox(this.runtime.limits);
-    return flow.graph;
+    return this.triggers?.telling(alerting(flow.graph, flow.alerts)) ?? flow.graph;
+  }
+
+  fire(trigger: Trigger, occasion: Occasion): Promise<Launch> {
+    if (!this.triggers) throw new Error("Only a server fires triggers");
+    return this.triggers.launchFor(trigger, occasion);
+  }
+
+  async receive(notice: JsonObject): Promise<void> {
+    await this.triggers?.follow(notice as Ending);
   }
 
   async launch(call: Call, guarded: boolean): Promise<Launch> {
     if (!guarded) throw new Refusal("forbidden", "Only a run that was started with a key may call a flow.");
+    if (call.extra?.delivery) return deliveryLaunch(this.runtime, FLOW, call.extra.delivery as Delivery);
     const [found] = this.findCalled ? await this.save([await this.findCalled(call.flow)]) : [];
     const saved = found ?? (await this.find(call.flow));
-    return this.launchSaved(saved, call, "workflow");
+    return { ...(await this.launchSaved(saved, call, "workflow")), extra: call.extra };
   }
 
   async launchSaved(saved: SavedFlow, request: StartRequest, kind: TriggerKind): Promise<Launch> {
     const text = await this.runtime.store.readDefinition(saved.definition);
     if (text === undefined) throw new Error(`The store has no definition ${saved.definition}`);
-    return launchOf(saved, prepareStart(this.load(text), request, kind, this.runtime.limits));
+    const [flow, { limits, clock }] = [this.load(text), this.runtime];
+    if (flow.needsSandbox) await loadSandbox(limits);
+    return launchOf(saved, prepareStart(flow, request, kind, limits, clock.now()));
   }
 
   /** The latest version. */
@@ -160,33 +188,46 @@ export class FlowDialect implements Dialect {
       .filter(({ retired }) => !retired);
   }
 
+  /** The flows whose entries have this text, as the catalog stands. It spares reading the others. */
+  mentioning(text: string): SavedFlow[] {
+    const { catalog } = this.runtime;
+    const names = catalog.names(FLOW).filter((name) => catalog.get(FLOW, name)?.body.includes(text));
+    return names.flatMap((name) => this.latest(name) ?? []).filter(({ retired }) => !retired);
+  }
+
   /** Saves all of them or none. A flow gets a new version only if its definition changed. */
   async save(flows: CheckedFlow[]): Promise<(SavedFlow & { changed: boolean })[]> {
     refuseNamesakes(flows);
     const drafts: Omit<SavedFlow, "version">[] = [];
-    for (const { source, file: path, folder, flow } of flows) {
+    for (const { source, file: path, folder, calendars, flow } of flows) {
       const file = basename(path);
-      const text = JSON.stringify({ source, file, folder } satisfies FlowSource);
+      const text = JSON.stringify({ source, file, folder, calendars } satisfies FlowSource);
       this.loaded.set(text, flow);
-      const { name, description, inputs, triggers } = flow;
+      const { name, description, inputs, triggers, alerts } = flow;
       const definition = await this.runtime.definitions.add(text);
-      drafts.push({ name, description, inputs, triggers, definition, file, folder });
+      drafts.push({ name, description, inputs, triggers, alerts, definition, file, folder });
     }
-    return this.runtime.catalog.edit((editor) =>
+    const results = await this.runtime.catalog.edit((editor) =>
       drafts.map((draft) => {
         const before = this.latest(draft.name);
         const isSame = before?.definition === draft.definition;
         const saved = { ...draft, version: (before?.version ?? 0) + Number(!isSame) };
         const changed = !isSame || before.retired === true;
         if (changed) put(editor, saved);
+        this.triggers?.declare(editor, saved);
         return { ...saved, changed };
       }),
     );
+    this.triggers?.scheduler.wake();
+    return results;
   }
 
   /** No new run starts from it. Those under way keep their definition. */
   retire(saved: SavedFlow): Promise<void> {
-    return this.runtime.catalog.edit((editor) => put(editor, { ...saved, retired: true }));
+    return this.runtime.catalog.edit((editor) => {
+      put(editor, { ...saved, retired: true });
+      this.triggers?.declare(editor, { ...saved, retired: true });
+    });
   }
 
   private latest(name: string): SavedFlow | undefined {

@@ -6,13 +6,15 @@ import type { TriggerKind } from "./triggers.ts";
 
 const MAX_UNKNOWN_TOLD = 50;
 
+type Declared = Pick<Flow, "inputs">;
+
 /** A caller's mistake in starting a flow. The message has a line for each. */
 export class InputError extends Error {}
 
 /** The named trigger, or else the only one of the kind. A person may fire any by name; a call only a `workflow` one. */
 export function chooseTrigger(flow: Flow, name: string | undefined, kind: TriggerKind): string {
   const all = Object.keys(flow.triggers);
-  const ofKind = all.filter((trigger) => flow.triggers[trigger]?.kind === kind);
+  const ofKind = all.filter((trigger) => flow.triggers[trigger]?.kind === kind && !flow.triggers[trigger].after);
   const allowed = kind === "manual" ? all : ofKind;
   const [only, second] = ofKind;
   if (allowed.length === 0) {
@@ -30,8 +32,26 @@ export function chooseTrigger(flow: Flow, name: string | undefined, kind: Trigge
 
 /** A run's inputs: what was given, else the trigger's value, else the default. */
 export function bindInputs(flow: Flow, trigger: string, given: JsonObject): JsonObject {
-  const mistakes = unknownInputs(flow, Object.keys(given));
-  const offered = { ...flow.triggers[trigger]?.input, ...given };
+  return bind(flow, { ...flow.triggers[trigger]?.input, ...given });
+}
+
+/** An approval's fields, checked as inputs are. Unless `needsAll`, one that is required may be left out. */
+export function bindFields(
+  fields: Flow["inputs"],
+  given: JsonObject,
+  texts: Record<string, string>,
+  needsAll: boolean,
+): JsonObject {
+  const offered = { ...given, ...inputsFromText({ inputs: fields }, texts) };
+  const optional = Object.entries(fields).map(([name, field]) => [
+    name,
+    Object.hasOwn(offered, name) ? field : { default: null, ...field },
+  ]);
+  return bind({ inputs: needsAll ? fields : Object.fromEntries(optional) }, offered);
+}
+
+function bind(flow: Declared, offered: JsonObject): JsonObject {
+  const mistakes = unknownInputs(flow, Object.keys(offered));
   const bound = Object.entries(flow.inputs).map(([name, input]): [string, Json] => {
     const value = Object.hasOwn(offered, name) ? member(offered, name) : input.default;
     const mistake = value === undefined ? `The input "${name}" is required.` : inputProblem(name, input, value);
@@ -43,7 +63,7 @@ export function bindInputs(flow: Flow, trigger: string, given: JsonObject): Json
 }
 
 /** Reads `name=text` pairs, each by its input's type. */
-export function inputsFromText(flow: Flow, pairs: Record<string, string>): JsonObject {
+export function inputsFromText(flow: Declared, pairs: Record<string, string>): JsonObject {
   const mistakes = unknownInputs(flow, Object.keys(pairs));
   const values = Object.entries(flow.inputs).flatMap(([name, input]): [string, Json][] => {
     const text = member(pairs, name);
@@ -57,7 +77,7 @@ export function inputsFromText(flow: Flow, pairs: Record<string, string>): JsonO
   return Object.fromEntries(values);
 }
 
-function unknownInputs(flow: Flow, names: string[]): string[] {
+function unknownInputs(flow: Declared, names: string[]): string[] {
   const unknown = names.filter((name) => !Object.hasOwn(flow.inputs, name));
   const told = unknown
     .slice(0, MAX_UNKNOWN_TOLD)

@@ -2,6 +2,14 @@ import type { Call } from "../engine/events.ts";
 import type { Graph } from "../engine/graph.ts";
 import type { Launch } from "../engine/run.ts";
 import type { JsonObject } from "../expressions/json.ts";
+import type { LiveRun } from "./live-run.ts";
+import type { Occasion, Trigger } from "./triggers/trigger.ts";
+
+/** From the failure, unless a task is named or only failed items are asked for. */
+export interface Retry {
+  from?: string;
+  failedItems?: boolean;
+}
 
 /** A front door to the engine: a format of definitions, and how runs of them start. */
 export interface Dialect {
@@ -10,6 +18,10 @@ export interface Dialect {
   compile(text: string): Promise<Graph>;
   /** Finds the flow that a task asks for, or throws a Refusal. `guarded` is whether the calling run is. */
   launch(call: Call, guarded: boolean): Promise<Launch>;
+  /** What one of its triggers starts for a time or a file. Throws a Refusal if that is nothing. */
+  fire?(trigger: Trigger, occasion: Occasion): Promise<Launch>;
+  /** The command that retries one of its ended runs. Throws a Refusal if there is nothing to retry. */
+  retry?(live: LiveRun, retry: Retry): JsonObject;
   /** Takes a notice from one of its runs. It may get the same one again, with the same id. */
   receive?(payload: JsonObject, id: string): Promise<void>;
 }

@@ -44,11 +44,13 @@ export class Queues {
   private readonly serving = new Set<Poll>();
   /** For the queues that a rate limit holds back. */
   private readonly alarms: Alarms;
+  private readonly isPaused: (queue: string) => boolean;
   private count = 0;
   private isClosed = false;
 
   /** `wake` asks for a batch. */
-  constructor(clock: Clock, wake: () => void) {
+  constructor(clock: Clock, wake: () => void, isPaused: (queue: string) => boolean) {
+    this.isPaused = isPaused;
     this.clock = clock;
     this.alarms = new Alarms(clock, (queue) => {
       this.stir(queue);
@@ -101,6 +103,7 @@ export class Queues {
       const requests = polls.get(queue)?.map(({ request }) => request) ?? [];
       const demand = requests.reduce((sum, { count }) => sum + count, 0);
       for (const lane of new Set(requests.flatMap(({ lanes }) => lanes))) {
+        if (this.isHeldBack(queue, lane)) continue;
         const stored = await batch.transaction.peekQueue(queue, lane, demand);
         if (stored.length === demand) cutShort.add(queue);
         offers.set(queue, [...stored, ...(offers.get(queue) ?? [])]);
@@ -127,13 +130,18 @@ export class Queues {
     }
   }
 
+  /** An executor may have the name of a workers' queue. */
+  private isHeldBack(queue: string, lane: Lane): boolean {
+    return lane !== "executor" && this.isPaused(queue);
+  }
+
   private queuedIn(batch: Batch): Map<string, QueuedAttempt[]> {
     const offers = new Map<string, QueuedAttempt[]>();
     for (const [run, live] of batch.runs) {
       const { head } = live.run;
       for (const { after } of live.attempts.values()) {
         const queue = after.status === "queued" ? (after.executor ?? after.queue) : undefined;
-        if (queue === undefined || !this.waiting.has(queue)) continue;
+        if (queue === undefined || !this.waiting.has(queue) || this.isHeldBack(queue, laneOf(after, head))) continue;
         const list = offers.get(queue) ?? [];
         offers.set(queue, list);
         list.push({

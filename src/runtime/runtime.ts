@@ -15,11 +15,14 @@ import { Dispatch } from "./dispatch.ts";
 import type { LiveRun } from "./live-run.ts";
 import { Locks } from "./locks.ts";
 import { Mail } from "./mail.ts";
+import { isQueuePaused, storePause } from "./paused-queues.ts";
 import { Pollers } from "./pollers.ts";
 import { type PollRequest, Queues } from "./queues.ts";
 import { Retention } from "./retention.ts";
 import { startRun } from "./starter.ts";
 import { Timers } from "./timers.ts";
+import type { Rider } from "./triggers/held-triggers.ts";
+import type { Trigger } from "./triggers/trigger.ts";
 import { Watchers } from "./watchers.ts";
 
 const MESSAGES_PER_BEAT = 2000;
@@ -63,6 +66,8 @@ export class Runtime {
   private readonly cluster: Cluster;
   /** The versions of the runs that this server follows, when it last looked for other servers' changes. */
   private lookedAt = new Map<string, number>();
+  /** The servers that were executing something at the last heartbeat. */
+  private holders = new Set<string>();
   private cancelDrain: (() => void) | undefined;
 
   constructor({
@@ -83,7 +88,7 @@ export class Runtime {
     this.definitions = new Definitions(store);
     this.chores = new Chores(clock, onError);
     const wake = (): void => void this.committer.drain();
-    this.queues = new Queues(clock, wake);
+    this.queues = new Queues(clock, wake, (queue) => isQueuePaused(this.catalog, queue));
     this.locks = new Locks(clock, wake);
     const { definitions, queues, locks } = this;
     this.committer = new Committer({
@@ -124,9 +129,15 @@ export class Runtime {
   }
 
   /** Starts a run, and resolves with the view of it after its first step, once that is on disk. */
-  start<T>(launch: Launch, by: string, view: (live: LiveRun) => T): Promise<T> {
+  start<T>(launch: Launch, by: string, view: (live: LiveRun) => T, rider?: Rider): Promise<T> {
     const id = runId(this.clock.now(), this.uuid().slice(-12));
-    return startRun(this.committer, this.definitions, { id, launch, by, view });
+    return startRun(this.committer, this.definitions, { id, launch, by, view, rider });
+  }
+
+  /** Changes a trigger without starting a run, and resolves with its row once that is on disk. */
+  changeTrigger(rider: Rider): Promise<Trigger> {
+    const { trigger } = rider;
+    return this.committer.submit({ run: "", trigger, apply: ({ triggers }) => triggers.add(triggers.decide(rider)) });
   }
 
   /** Resolves once what a run sent in a committed step has reached its parents and children, and theirs. */
@@ -155,6 +166,14 @@ export class Runtime {
     const claimed = this.queues.add(request);
     void this.committer.drain();
     return claimed;
+  }
+
+  /** Polls of a paused queue get nothing. What workers have claimed goes on. */
+  async setQueuePaused(queue: string, isPaused: boolean, by: string): Promise<void> {
+    await storePause(this.catalog, queue, isPaused, by);
+    await this.catalog.refresh();
+    this.queues.stir(queue);
+    void this.committer.drain();
   }
 
   /** Resolves when the condition holds for the run, it does not exist, the time is up, or the runtime closes. */
@@ -224,7 +243,10 @@ export class Runtime {
 
   private async adopt(isDead: (server: string) => boolean): Promise<void> {
     const executing = await this.store.executingAttempts();
-    this.dispatch.recover(executing.filter((held) => isDead(held.server) || this.dispatch.isUnknown(held)));
+    // A server that joined after the heartbeats were read is not among them, so a holder must be one seen before that.
+    const isLost = (server: string): boolean => this.holders.has(server) && isDead(server);
+    this.dispatch.recover(executing.filter((held) => isLost(held.server) || this.dispatch.isUnknown(held)));
+    this.holders = new Set(executing.map(({ server }) => server));
     await this.mail.adopt(MESSAGES_PER_BEAT);
     await this.catalog.refresh();
     await this.takeUpLocksAndTimers();

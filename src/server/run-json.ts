@@ -1,46 +1,21 @@
+import type * as z from "zod";
+import { isCleaningUp } from "../engine/cleanup.ts";
 import type { Graph } from "../engine/graph.ts";
 import { attemptId } from "../engine/ids.ts";
-import type { Attempt, AttemptStatus, Cause, RunHead, RunStatus } from "../engine/run.ts";
+import { itemsOf, progressOf } from "../engine/kinds/containers.ts";
+import type { Attempt, RunHead } from "../engine/run.ts";
 import type { Run } from "../engine/state.ts";
-import type { Json, JsonObject } from "../expressions/json.ts";
+import type { JsonObject } from "../expressions/json.ts";
+import { isFlowGraph } from "../flow/compile.ts";
+import { shownLockName } from "../flow/lock.ts";
+import { approvalRequest } from "../flow/verbs/approval.ts";
+import { awaitedSignal } from "../flow/verbs/signal.ts";
+import { lockStage } from "../store/rows.ts";
+import type { ATTEMPT, RUN, RUN_SUMMARY } from "./shapes.ts";
 
-export interface RunSummary {
-  id: string;
-  flow: string;
-  version: number;
-  trigger: string;
-  status: RunStatus;
-  input: JsonObject;
-  output: Json;
-  error: string | null;
-  cause: Cause | null;
-  parent: string | null;
-  startedAt: string;
-  endedAt: string | null;
-}
-
-export interface AttemptJson {
-  id: string;
-  task: string;
-  status: AttemptStatus;
-  output: Json;
-  error: string | null;
-  cause: Cause | null;
-  /** It failed, and an edge carried the token on. */
-  handled: boolean;
-  retries: number;
-  queue: string | null;
-  worker: string | null;
-  child: string | null;
-  startedAt: string | null;
-  /** When a retry begins or a delay ends. */
-  dueAt: string | null;
-  endedAt: string | null;
-}
-
-export interface RunJson extends RunSummary {
-  attempts: AttemptJson[];
-}
+export type RunSummary = z.output<typeof RUN_SUMMARY>;
+export type AttemptJson = z.output<typeof ATTEMPT>;
+export type RunJson = z.output<typeof RUN>;
 
 export function runSummary(head: RunHead): RunSummary {
   return {
@@ -53,6 +28,8 @@ export function runSummary(head: RunHead): RunSummary {
     output: head.output,
     error: head.error ?? null,
     cause: head.cause ?? null,
+    lateAt: time(head.lateAt),
+    lock: lockJson(head),
     parent: head.parent?.run ?? null,
     startedAt: new Date(head.createdAt).toJSON(),
     endedAt: time(head.endedAt),
@@ -68,6 +45,8 @@ export function attemptJson(attempt: Attempt, run: Run, graph: Graph | undefined
   // A failed split always goes on to its join, which fails in turn.
   const leadsToOwnJoin = (): boolean | undefined =>
     graph?.nodeOf(attempt, run).edges.some(({ to }) => typeof to !== "function" && to.joins === attempt.task);
+  const request = approvalRequest(attempt);
+  const { parent } = attempt.token;
   return {
     id: attemptId(run.head.id, attempt.seq),
     task: attempt.task,
@@ -75,8 +54,17 @@ export function attemptJson(attempt: Attempt, run: Run, graph: Graph | undefined
     output: attempt.output,
     error: attempt.error ?? null,
     cause: attempt.cause ?? null,
+    lateAt: time(attempt.lateAt),
+    lock: lockJson(attempt),
     handled: attempt.status === "failed" && attempt.exit === "moved" && !leadsToOwnJoin(),
     retries: attempt.retries,
+    within: parent === 0 ? null : attemptId(run.head.id, parent),
+    item: itemIndex(attempt, run, graph),
+    cleanup: isCleaningUp(run, attempt.token),
+    items: isEach(attempt, run, graph) ? itemCounts(attempt) : null,
+    approval: request ? { prompt: request.prompt, fields: request.fields as unknown as JsonObject } : null,
+    signal: awaitedSignal(attempt) ?? null,
+    resolved: attempt.resolved ?? null,
     queue: attempt.queue ?? null,
     worker: attempt.worker ?? null,
     child: attempt.child ?? null,
@@ -86,6 +74,26 @@ export function attemptJson(attempt: Attempt, run: Run, graph: Graph | undefined
   };
 }
 
-function time(atMs: number | undefined): string | null {
+function isEach(attempt: Attempt, run: Run, graph: Graph | undefined): boolean {
+  return graph !== undefined && isFlowGraph(graph) && graph.taskOf(attempt, run).verb === "each";
+}
+
+export function itemIndex({ token }: Attempt, run: Run, graph: Graph | undefined): number | null {
+  const container = run.attempt(token.parent);
+  if (!container) return null;
+  return token.index >= 0 && isEach(container, run, graph) ? token.index : itemIndex(container, run, graph);
+}
+
+function itemCounts(each: Attempt): AttemptJson["items"] {
+  const [total, { succeeded, failed, open, next }] = [itemsOf(each).length, progressOf(each)];
+  return { total, succeeded, failed, running: open, waiting: total - next };
+}
+
+export function lockJson(asker: Attempt | RunHead): AttemptJson["lock"] {
+  const stage = lockStage(asker);
+  return asker.lock && stage ? { name: shownLockName(asker.lock.name), stage } : null;
+}
+
+export function time(atMs: number | undefined): string | null {
   return atMs === undefined ? null : new Date(atMs).toJSON();
 }

@@ -8,11 +8,20 @@ import { ANONYMOUS } from "../runtime/principal.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { Access, type Exposure } from "./access.ts";
+import { Api } from "./api.ts";
 import { Keys } from "./keys.ts";
 import { boundBodies } from "./overload.ts";
+import { explainRoutes } from "./routes/explain.ts";
 import { flowRoutes } from "./routes/flows.ts";
+import { hookRoutes } from "./routes/hooks.ts";
+import { lockRoutes } from "./routes/locks.ts";
 import { logRoutes } from "./routes/logs.ts";
-import { runRoutes } from "./routes/runs.ts";
+import { openTaskRoutes } from "./routes/open-tasks.ts";
+import { openApiRoute } from "./routes/openapi.ts";
+import { queueRoutes } from "./routes/queues.ts";
+import { runControlRoutes } from "./routes/run-control.ts";
+import { runRoutes, Unconfirmed } from "./routes/runs.ts";
+import { triggerRoutes } from "./routes/triggers.ts";
 
 /** Longer than any SDK keeps an idle connection, so that none writes to one as it closes. */
 const KEEP_ALIVE_MS = 320_000;
@@ -76,23 +85,43 @@ export function createServer(options: ServerOptions): FastifyInstance {
   app.setErrorHandler((error, _request, reply) => {
     const { status, message } = explain(error);
     const problems = error instanceof InvalidFlow ? error.problems : undefined;
-    return sendJson(reply.code(status), { status, message, problems });
+    const unconfirmed = error instanceof Unconfirmed ? error.trigger : undefined;
+    return sendJson(reply.code(status), { status, message, problems, unconfirmed });
   });
   app.setNotFoundHandler((request) => {
     throw new Refusal("missing", `There is no route ${request.method} ${request.url}`);
   });
 
-  // The fields after the first are the ones that Conductor's clients expect.
-  const health = { healthy: true, healthResults: [], suppressedHealthResults: [] };
-  for (const path of ["/health", "/api/health"]) app.get(path, { config: { access: "public" } }, async () => health);
+  // The fields are the ones that Conductor's clients expect.
+  for (const path of ["/health", "/api/health"]) {
+    app.get(path, { config: { access: "public" } }, async (_request, reply) => {
+      const healthy = runtime.reachesStore;
+      const healthResults = healthy ? [] : [{ healthy, errorMessage: "The database is unavailable" }];
+      return sendJson(reply.code(healthy ? 200 : 503), { healthy, healthResults, suppressedHealthResults: [] });
+    });
+  }
 
-  flowRoutes(app, runtime, flows);
-  runRoutes(app, runtime, flows);
-  logRoutes(app, runtime);
+  const api = new Api(app, runtime.limits);
+  flowRoutes(api, runtime, flows);
+  runRoutes(api, runtime, flows);
+  for (const add of [runControlRoutes, openTaskRoutes, logRoutes, explainRoutes, queueRoutes, lockRoutes])
+    add(api, runtime);
+  if (flows.triggers) {
+    triggerRoutes(api, flows.triggers);
+    app.register(hookRoutes, { api, triggers: flows.triggers });
+  }
+  openApiRoute(api);
 
   const tokenFor = (key: string): Promise<string | undefined> =>
     runtime.catalog.refresh().then(() => keys.tokenFor(key, runtime.clock.now()));
-  app.register(mountConductor, { prefix: "/api", runtime, explain, tokenFor, warn: (text: string) => log.warn(text) });
+  app.register(mountConductor, {
+    prefix: "/api",
+    runtime,
+    scheduler: flows.triggers?.scheduler,
+    explain,
+    tokenFor,
+    warn: (text: string) => log.warn(text),
+  });
   return app;
 }
 

@@ -1,5 +1,6 @@
 import type { Caller, RunHead } from "../engine/run.ts";
 import type { Database, SqlParameter } from "./database.ts";
+import { Lines } from "./lines.ts";
 import { migrate } from "./migrate.ts";
 import {
   couldBeId,
@@ -25,6 +26,7 @@ import type {
   StoredMessage,
   Transaction,
 } from "./store.ts";
+import { TriggerReader } from "./triggers.ts";
 
 const LOG_PAGE_BYTES = 1024 * 1024;
 const LOG_PAGE_ENTRIES = 1000;
@@ -41,6 +43,8 @@ export async function openStore(database: Database): Promise<Store> {
 
 class SqlStore extends SqlSharedStore implements Store {
   readonly search = new Search(this.database);
+  readonly lines = new Lines((sql, ...parameters) => this.query(sql, ...parameters));
+  readonly triggers = new TriggerReader((sql, ...parameters) => this.query(sql, ...parameters));
 
   transaction<T>(work: (transaction: Transaction) => Promise<T>): Promise<T> {
     return this.database.transaction((connection) => work(new SqlTransaction(connection, this.database)));
@@ -109,8 +113,9 @@ class SqlStore extends SqlSharedStore implements Store {
     return rows.map((row) => nameFromKey(row.lock_name));
   }
 
-  async listRuns({ flow, status, before, limit }: RunFilter): Promise<RunHead[]> {
+  async listRuns({ ids, flow, status, before, limit }: RunFilter): Promise<RunHead[]> {
     const [where, values] = this.where({
+      "id IN (?)": ids,
       "flow = ?": flow && nameKey(flow),
       "status = ?": status,
       "id < ?": before && nameKey(before),

@@ -3,7 +3,9 @@ import type { AttemptLabels, RunLabels } from "../engine/graph.ts";
 import type { Attempt, Caller, RunHead, RunStatus } from "../engine/run.ts";
 import type { Json, JsonObject } from "../expressions/json.ts";
 import type { Bus } from "./database.ts";
+import type { Lines } from "./lines.ts";
 import type { Search } from "./search.ts";
+import type { TriggerReader, TriggerWriter } from "./triggers.ts";
 
 /** The database failed in a way that may pass. The caller may try again, and must expect that a commit got through after all. */
 export class StoreUnavailable extends Error {}
@@ -84,6 +86,7 @@ export interface Reader {
 }
 
 export interface Transaction extends Reader {
+  readonly triggers: TriggerWriter;
   /** Gives the versions of the runs that exist, and holds them until the transaction ends. */
   lockRuns(ids: string[], whenHeld?: "wait" | "skip"): Promise<Map<string, number>>;
   /** Takes the version that the caller has of each run, or 0 for none. */
@@ -115,6 +118,8 @@ export interface Transaction extends Reader {
 }
 
 export interface RunFilter {
+  /** Not empty. */
+  ids?: string[];
   flow?: string;
   status?: RunStatus;
   /** Only runs with a smaller id, which is the next page. */
@@ -147,6 +152,8 @@ export interface SharedStore {
 
 export interface Store extends Reader, SharedStore {
   readonly search: Search;
+  readonly lines: Lines;
+  readonly triggers: TriggerReader;
   /** All of the work is on disk when this resolves, and none of it if it rejects. */
   transaction<T>(work: (transaction: Transaction) => Promise<T>): Promise<T>;
   /** The earliest timers, due or not. Attempt 0 is the run's own. */

@@ -33,6 +33,19 @@ describe.runIf(process.platform === "linux")("on a terminal", () => {
   });
 
   test.each([
+    ["y\nmany\ny\n3\n", 0, /must be a whole number.*"n": 3/s],
+    ["\n", 1, /Rejected by/],
+    ["\x03", 130, /f canceled/],
+  ])("an approval answered with %j exits with %i", async (typed, exitCode, shown) => {
+    const ask = "{ approval: { prompt: Ship it, fields: { n: { type: integer } } } }";
+    const cwd = tempFolder({ "f.yaml": `tasks: { ask: ${ask} }\noutputs: { n: "\${{ tasks.ask.output.fields.n }}" }` });
+    const started = onTerminal("run f.yaml", cwd);
+    await started.printed(/Ship it\s+Approve\? \[y\/N\]/);
+    started.child.stdin.write(typed);
+    expect(await started.ended).toMatchObject({ code: exitCode, stdout: expect.stringMatching(shown) });
+  });
+
+  test.each([
     ["y\n", 0],
     ["\n", 1],
     ["\x03", 1],

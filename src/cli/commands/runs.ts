@@ -3,19 +3,18 @@ import { Client, type ClientOptions } from "../client.ts";
 import { EXIT } from "../exit.ts";
 import { elapsed, table } from "../format.ts";
 import { print, printJson, printNote } from "../output.ts";
+import { type FilterOptions, filterOf } from "../run-filter.ts";
 
 const PAGE_SIZE = 200;
 
-export async function runs(
-  options: ClientOptions & { flow?: string; status?: string; count: number },
-): Promise<number> {
-  const { flow, status, count } = options;
+export async function runs(options: ClientOptions & FilterOptions & { count: number }): Promise<number> {
+  const [{ count }, filter] = [options, filterOf(options)];
   const client = new Client(options);
   const found: RunSummary[] = [];
   // One more than was asked for shows whether any are left out.
   while (found.length <= count) {
     const limit = Math.min(PAGE_SIZE, count + 1 - found.length);
-    const page = await client.get<RunSummary[]>("/v1/runs", { flow, status, limit, before: found.at(-1)?.id });
+    const page = await client.get<RunSummary[]>("/v1/runs", { ...filter, limit, before: found.at(-1)?.id });
     found.push(...page);
     if (page.length < limit) break;
   }

@@ -6,10 +6,19 @@ import { EXIT, exitCodeOf } from "../exit.ts";
 import { describeRun } from "../format.ts";
 import { print, printJson, printNote } from "../output.ts";
 
-export async function start(flow: string, options: ClientOptions & StartOptions & { wait?: boolean }): Promise<number> {
+export async function start(
+  flow: string,
+  options: ClientOptions & StartOptions & { wait?: boolean; once?: string },
+): Promise<number> {
   const client = new Client(options);
   const send = (confirmed: boolean | undefined): Promise<RunJson> =>
-    client.post("/v1/runs", { flow, trigger: options.trigger, textInput: options.input, confirmed });
+    client.post("/v1/runs", {
+      flow,
+      trigger: options.trigger,
+      textInput: options.input,
+      once: options.once,
+      confirmed,
+    });
   let run = await send(options.yes).catch(async (error: unknown) => {
     if (error instanceof ServerRefusal && error.code === "missing") {
       const id = await (await import("../conductor.ts")).startWorkflow(client, flow, options);

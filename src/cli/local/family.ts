@@ -2,12 +2,13 @@ import type { RunEvent } from "../../engine/events.ts";
 import type { Graph } from "../../engine/graph.ts";
 import { type Attempt, hasEnded, type Launch, type RunHead } from "../../engine/run.ts";
 import type { Run } from "../../engine/state.ts";
+import { approvalRequest, LOCAL_STARTER as BY } from "../../flow/verbs/approval.ts";
+import { awaitedSignal } from "../../flow/verbs/signal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { attemptJson, type RunJson, runJson, runSummary } from "../../server/run-json.ts";
+import { attemptName } from "../attempt-rows.ts";
 import { describeResult } from "../format.ts";
 import type { Progress } from "./progress.ts";
-
-const BY = "baton run";
 
 /** What only a dialect knows of its runs. */
 export interface Habits {
@@ -26,6 +27,9 @@ export class Family {
   /** The ids of the members that have not ended, some of which have yet to start. */
   private readonly members = new Set<string>();
   private readonly open = new Set<string>();
+  /** By run and attempt, the approvals that are being asked or wait their turn. */
+  private readonly questions = new Map<string, AbortController>();
+  private asking = Promise.resolve();
   private root = "";
   private cancellation: { reason: string; force: boolean } | undefined;
   private settle: { resolve(): void; reject(error: unknown): void } | undefined;
@@ -65,6 +69,7 @@ export class Family {
     for (const attempt of changed) {
       if (attempt.child && !hasEnded(attempt.status)) this.members.add(attempt.child);
       if (!this.hasWorkers) this.failUnserved(run, attempt);
+      this.ask(head, attempt);
     }
     this.show(run, changed);
     if (!hasEnded(head.status)) return;
@@ -95,7 +100,8 @@ export class Family {
     const prefix = run.head.id === this.root ? "" : `${run.head.flow}/`;
     // An attempt whose token is parked changes once more as that leaves, and only then is it known to be handled.
     const told = changed.filter(({ status, exit }) => !hasEnded(status) || exit !== undefined);
-    this.progress.update(told.map((each) => ({ name: prefix + each.task, attempt: attemptJson(each, run, graph) })));
+    const shown = told.map((each) => attemptJson(each, run, graph));
+    this.progress.update(shown.map((attempt) => ({ name: prefix + attemptName(attempt), attempt })));
   }
 
   private failUnserved(run: Run, attempt: Attempt): void {
@@ -104,8 +110,27 @@ export class Family {
       this.send(run.head.id, { type: "report", attempt: seq, outcome: { status: "failed", error, final: true } });
     const graph = this.runtime.definitions.cachedGraph(run.head.definition);
     if (status === "queued" && queue) fail(`No worker can reach the queue "${queue}". Add --port to serve workers.`);
+    else if (awaitedSignal(attempt)) fail('No signal can reach this run. Add --port, and send it with "baton signal".');
+    else if (approvalRequest(attempt) && !process.stdin.isTTY)
+      fail('There is no terminal to ask on. Add --port, and answer with "baton approve".');
     else if (graph && this.habits?.awaitsCall(attempt, run, graph))
       fail("Only a call to the API can end this task. Add --port to serve it.");
+  }
+
+  /** Asks one approval at a time, and takes a question back once its attempt has ended. */
+  private ask(head: RunHead, attempt: Attempt): void {
+    const [key, request] = [`${head.id} ${attempt.seq}`, approvalRequest(attempt)];
+    if (!request) this.questions.get(key)?.abort();
+    if (!request || this.questions.has(key) || !process.stdin.isTTY) return;
+    const question = new AbortController();
+    this.questions.set(key, question);
+    this.asking = this.asking
+      .then(async () => {
+        const { askApproval } = await import("./approvals.ts");
+        const event = await askApproval({ head, attempt, request, by: BY, signal: question.signal }, this.progress);
+        if (event) this.send(head.id, event);
+      })
+      .catch(this.settle?.reject);
   }
 
   private sendCancel(id: string): void {

@@ -1,6 +1,7 @@
 import { hasEnded } from "../../engine/run.ts";
 import type { AttemptJson } from "../../server/run-json.ts";
-import { attemptStatus, duration, elapsed } from "../format.ts";
+import { describeItems, MAX_ITEMS_SHOWN } from "../attempt-rows.ts";
+import { attemptStatus, circumstances, duration, elapsed } from "../format.ts";
 import { oneLine, printable } from "../output.ts";
 import { TaskLines } from "../task-lines.ts";
 import { type Colour, Screen } from "./screen.ts";
@@ -17,6 +18,8 @@ interface OpenTask {
   name: string;
   attempt: AttemptJson;
   lines: TaskLines;
+  /** It is in a large `each`, whose counts stand for it unless it fails. */
+  isQuiet: boolean;
 }
 
 /** Shows attempts as they go: a live list on a terminal, and a line for each change in a pipe. */
@@ -24,6 +27,8 @@ export class Progress {
   private readonly screen: Screen;
   /** By attempt id. */
   private readonly open = new Map<string, OpenTask>();
+  /** The open attempts that are a large `each`, or are in one. */
+  private readonly crowded = new Set<string>();
 
   constructor(stream: NodeJS.WriteStream) {
     this.screen = new Screen(stream, (columns, rows) => this.footer(columns, rows));
@@ -44,21 +49,31 @@ export class Progress {
     void this.screen.print(`${printable(text)}\n`);
   }
 
+  showFooter(isShown: boolean): void {
+    this.screen.hasFooter = isShown;
+    void this.screen.print("");
+  }
+
   close(): void {
     this.screen.close();
   }
 
   private change(name: string, attempt: AttemptJson): string {
     const before = this.open.get(attempt.id);
+    const isQuiet = before?.isQuiet ?? this.crowded.has(attempt.within ?? "");
+    if (isQuiet || (attempt.items?.total ?? 0) > MAX_ITEMS_SHOWN) this.crowded.add(attempt.id);
     if (hasEnded(attempt.status)) {
       this.open.delete(attempt.id);
+      // Those inside it may come later in the same update.
+      queueMicrotask(() => this.crowded.delete(attempt.id));
+      if (isQuiet && attempt.status !== "failed") return before?.lines.flush() ?? "";
       return `${before?.lines.flush() ?? ""}${this.ending(name, attempt)}\n`;
     }
     const live = this.screen.isLive ? { paint: (prefix: string) => this.screen.paint("dim", prefix) } : undefined;
     const lines = before?.lines ?? new TaskLines(name, live);
-    this.open.set(attempt.id, { name, attempt, lines });
+    this.open.set(attempt.id, { name, attempt, lines, isQuiet });
     const isNews = before?.attempt.status !== attempt.status && (attempt.status !== "queued" || attempt.queue !== null);
-    return isNews && !this.screen.isLive ? `${name} ${activity(attempt)}\n` : "";
+    return isNews && !isQuiet && !this.screen.isLive ? `${name} ${activity(attempt)}\n` : "";
   }
 
   private ending(name: string, attempt: AttemptJson): string {
@@ -67,15 +82,18 @@ export class Progress {
     const time = attempt.startedAt ? ` in ${elapsed(attempt)}` : "";
     const error = attempt.error ? `: ${printable(attempt.error).trimEnd().replaceAll("\n", "\n    ")}` : "";
     const headline = `${this.screen.isLive ? `${mark} ` : ""}${name} ${status}`;
-    return this.screen.paint(colour, headline) + time + error;
+    return (
+      this.screen.paint(colour, headline) + time + (attempt.items ? ` (${describeItems(attempt.items)})` : "") + error
+    );
   }
 
   private footer(columns: number, rows: number): string[] {
     const spinner = SPINNER[Math.floor(Date.now() / 100) % SPINNER.length];
-    const room = this.open.size > rows ? rows - 1 : rows;
+    const listed = [...this.open.values()].filter(({ isQuiet }) => !isQuiet);
+    const room = listed.length > rows ? rows - 1 : rows;
     const shown: string[] = [];
-    for (const { name, attempt, lines } of this.open.values()) {
-      if (shown.length >= room) return [...shown, `  and ${this.open.size - shown.length} more`];
+    for (const { name, attempt, lines } of listed) {
+      if (shown.length >= room) return [...shown, `  and ${listed.length - shown.length} more`];
       const parts = [name, activity(attempt), attempt.dueAt ? "" : elapsed(attempt)].filter(Boolean);
       const unfinished = oneLine(lines.unfinished.slice(0, columns).trimEnd());
       const line = `${spinner} ${parts.join(" ")}${unfinished && ` | ${unfinished}`}`;
@@ -85,10 +103,14 @@ export class Progress {
   }
 }
 
-function activity({ status, dueAt, queue, worker, retries }: AttemptJson): string {
+function activity(attempt: AttemptJson): string {
+  return oneLine([state(attempt), ...circumstances(attempt)].join(", "));
+}
+
+function state({ status, dueAt, queue, worker, retries }: AttemptJson): string {
   const left = dueAt && duration(Date.parse(dueAt) - Date.now());
   const again = retries > 0 ? ` (try ${retries + 1})` : "";
   if (left) return `waiting, ${left} left${again}`;
-  if (status === "queued" && queue) return oneLine(`waiting for a worker on the queue ${queue}${again}`);
-  return oneLine(`${status}${worker ? ` on ${worker}` : ""}${again}`);
+  if (status === "queued" && queue) return `waiting for a worker on the queue ${queue}${again}`;
+  return `${status}${worker ? ` on ${worker}` : ""}${again}`;
 }

@@ -9,6 +9,8 @@ export type Colour = keyof typeof COLOURS;
 /** Lines that stay and scroll, and on a terminal a footer below them that is drawn again and again. */
 export class Screen {
   readonly isLive: boolean;
+  /** Off while a question is on the screen, which drawing would erase. */
+  hasFooter = true;
   private readonly stream: NodeJS.WriteStream;
   private readonly footer: (columns: number, rows: number) => string[];
   private readonly timer: NodeJS.Timeout | undefined;
@@ -19,7 +21,8 @@ export class Screen {
     this.stream = stream;
     this.footer = footer;
     this.isLive = stream.isTTY === true && process.env.TERM !== "dumb";
-    if (this.isLive) this.timer = setInterval(() => stream.writableLength === 0 && this.print(""), REDRAW_MS);
+    if (this.isLive)
+      this.timer = setInterval(() => this.hasFooter && stream.writableLength === 0 && this.print(""), REDRAW_MS);
   }
 
   paint(colour: Colour, text: string): string {
@@ -28,9 +31,11 @@ export class Screen {
 
   /** `lines` is empty or ends with a line end. Resolves once the reader has taken it. */
   print(lines: string): Promise<void> {
-    if (!this.isLive) return lines === "" ? Promise.resolve() : write(this.stream, lines);
+    if (!this.isLive || (!this.hasFooter && this.footerRows === 0))
+      return lines === "" ? Promise.resolve() : write(this.stream, lines);
     const erase = `\r${this.footerRows > 0 ? `\x1b[${this.footerRows}A` : ""}${ERASE_DOWN}`;
-    const footer = this.isClosed ? [] : this.footer(this.stream.columns || 80, (this.stream.rows || 24) - 1);
+    const footer =
+      this.isClosed || !this.hasFooter ? [] : this.footer(this.stream.columns || 80, (this.stream.rows || 24) - 1);
     this.footerRows = footer.length;
     // A footer line that wrapped would take two rows, and only one would be erased.
     return write(this.stream, erase + lines + WRAP_OFF + footer.map((line) => `${line}\n`).join("") + WRAP_ON);

@@ -1,4 +1,5 @@
 import type { FastifyRequest } from "fastify";
+import { hasEnded } from "../../engine/run.ts";
 import type { LiveRun } from "../../runtime/live-run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
@@ -19,6 +20,11 @@ export async function findRun(runtime: Runtime, request: FastifyRequest): Promis
 
 export async function withExistingRun<T>(runtime: Runtime, id: string, work: (live: LiveRun) => T): Promise<T> {
   return (await runtime.withRun(id, work)) ?? refuseMissing(id);
+}
+
+export function demandGoing({ run: { head } }: LiveRun): void {
+  if (!hasEnded(head.status)) return;
+  throw new Refusal("conflict", `The run has already ${head.status === "canceled" ? "been canceled" : head.status}.`);
 }
 
 function refuseMissing(id: string): never {

@@ -1,28 +1,46 @@
-import type { FastifyInstance } from "fastify";
 import * as z from "zod";
+import { MAX_CALENDAR_DAYS } from "../../flow/calendars/days.ts";
 import { checkAll, checkFlow, type FlowDialect, type SavedFlow } from "../../flow/dialect.ts";
-import { bodyJson, sendJson } from "../../runtime/http-exchange.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { read } from "./request.ts";
+import type { Api } from "../api.ts";
 
 // There is no `folder` here: where commands run is not for a caller to say.
-const SOURCE = z.strictObject({ source: z.string(), file: z.string().min(1).max(4096) });
+const SOURCE = z.strictObject({
+  source: z.string(),
+  file: z.string().min(1).max(4096),
+  calendars: z.record(z.string(), z.array(z.iso.date()).max(MAX_CALENDAR_DAYS)).optional(),
+});
+const FLOW = z.object({
+  name: z.string(),
+  version: z.int(),
+  description: z.string().nullable(),
+  inputs: z.custom<SavedFlow["inputs"]>().meta({ type: "object" }),
+  triggers: z.custom<SavedFlow["triggers"]>().meta({ type: "object" }),
+});
+const APPLIED = FLOW.extend({ changed: z.boolean() });
 
-type FlowJson = Pick<SavedFlow, "name" | "version" | "inputs" | "triggers"> & { description: string | null };
-export type AppliedFlow = FlowJson & { changed: boolean };
+export type AppliedFlow = z.output<typeof APPLIED>;
 
-export function flowRoutes(app: FastifyInstance, { limits }: Runtime, flows: FlowDialect): void {
-  app.get("/v1/flows", async (_request, reply) => sendJson(reply, (await flows.list()).map(flowJson)));
+export function flowRoutes(api: Api, { limits }: Runtime, flows: FlowDialect): void {
+  api.add({ at: "GET /v1/flows", summary: "Lists the latest version of each flow", answer: z.array(FLOW) }, async () =>
+    (await flows.list()).map(flowJson),
+  );
 
-  app.post("/v1/flows", async (request, reply) => {
-    const body = bodyJson(request, limits);
-    const sources = Array.isArray(body) ? read(z.array(SOURCE), body) : [read(SOURCE, body)];
-    const saved = await flows.save(await checkAll(sources, async (source) => checkFlow(source, limits)));
-    const applied = saved.map((flow): AppliedFlow => ({ ...flowJson(flow), changed: flow.changed }));
-    return sendJson(reply, Array.isArray(body) ? applied : applied[0]);
-  });
+  api.add(
+    {
+      at: "POST /v1/flows",
+      summary: "Saves a flow, or all of several or none",
+      body: z.union([SOURCE, z.array(SOURCE)]),
+      answer: z.union([APPLIED, z.array(APPLIED)]),
+    },
+    async ({ body }) => {
+      const saved = await flows.save(await checkAll([body].flat(), async (source) => checkFlow(source, limits)));
+      const applied = saved.map((flow): AppliedFlow => ({ ...flowJson(flow), changed: flow.changed }));
+      return Array.isArray(body) ? applied : (applied[0] as AppliedFlow);
+    },
+  );
 }
 
-function flowJson({ name, version, description, inputs, triggers }: SavedFlow): FlowJson {
+function flowJson({ name, version, description, inputs, triggers }: SavedFlow): z.output<typeof FLOW> {
   return { name, version, description: description ?? null, inputs, triggers };
 }

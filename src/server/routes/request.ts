@@ -13,6 +13,16 @@ export const WAIT_MS = WHOLE_NUMBER.pipe(z.number().max(MAX_WAIT_MS)).default(0)
 export function read<Shape extends z.ZodType>(shape: Shape, given: unknown): z.output<Shape> {
   const result = shape.safeParse(given);
   if (result.success) return result.data;
-  const mistakes = result.error.issues.map(({ path, message }) => (path.length ? `${path.join(".")}: ` : "") + message);
+  const mistakes = result.error.issues
+    .flatMap(ofLikelyChoice)
+    .map(({ path, message }) => (path.length ? `${path.join(".")}: ` : "") + message);
   throw new Refusal("invalid", `The request is not valid. ${mistakes.join("; ")}`);
+}
+
+/** Of a union's choices, the one of the right type knows best what is wrong. */
+function ofLikelyChoice(issue: z.core.$ZodIssue): z.core.$ZodIssue[] {
+  if (issue.code !== "invalid_union" || issue.path.length > 0) return [issue];
+  const isOfType = (issues: z.core.$ZodIssue[]): boolean =>
+    !issues.some(({ code, path }) => code === "invalid_type" && path.length === 0);
+  return issue.errors.find(isOfType) ?? issue.errors[0] ?? [issue];
 }

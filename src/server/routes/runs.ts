@@ -1,71 +1,64 @@
-import type { FastifyInstance } from "fastify";
 import * as z from "zod";
 import { hasEnded } from "../../engine/run.ts";
-import { isObject, type JsonObject } from "../../expressions/json.ts";
 import type { FlowDialect } from "../../flow/dialect.ts";
-import { bodyJson, bodyText, sendJson } from "../../runtime/http-exchange.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import type { Api } from "../api.ts";
 import { runJson, runSummary } from "../run-json.ts";
+import { JSON_OBJECT, RUN, RUN_SUMMARY, TEXTS } from "../shapes.ts";
 import { findRun, withExistingRun } from "./find-run.ts";
-import { read, WAIT_MS, WHOLE_NUMBER } from "./request.ts";
+import { WAIT_MS, WHOLE_NUMBER } from "./request.ts";
+import { conditionOf, RUN_FILTER } from "./run-filter.ts";
 
-// Inputs are checked in place. A copy made by the schema would lose exact numbers and keys such as `__proto__`.
 const START = z.strictObject({
   flow: z.string(),
   trigger: z.string().optional(),
-  input: z.custom<JsonObject>(isObject, "Expected an object").optional(),
-  textInput: z
-    .custom<Record<string, string>>(
-      (value) => isObject(value) && Object.values(value).every((text) => typeof text === "string"),
-      "Expected an object of strings",
-    )
-    .optional(),
+  input: JSON_OBJECT.optional(),
+  textInput: TEXTS.optional(),
   confirmed: z.boolean().optional(),
+  once: z.string().min(1).max(1000).optional().describe("A second start of the flow with this key gives the first run"),
 });
-const LIST = z.strictObject({
-  flow: z.string().optional(),
-  status: z.enum(["running", "paused", "canceling", "succeeded", "failed", "canceled"]).optional(),
-  before: z.guid("Expected a run's whole id").toLowerCase().optional(),
-  limit: WHOLE_NUMBER.pipe(z.number().min(1).max(1000)).default(100),
-});
+const LIST = RUN_FILTER.extend({ limit: WHOLE_NUMBER.pipe(z.number().min(1).max(1000)).default(100) });
 const GET = z.strictObject({ waitMs: WAIT_MS });
-const CANCEL = z.strictObject({ force: z.boolean().optional(), reason: z.string().max(10_000).optional() });
 
-export function runRoutes(app: FastifyInstance, runtime: Runtime, flows: FlowDialect): void {
-  app.post("/v1/runs", async (request, reply) => {
-    const start = read(START, bodyJson(request, runtime.limits));
-    const saved = await flows.find(start.flow);
-    const launch = await flows.launchSaved(saved, start, "manual");
-    if (saved.triggers[launch.trigger]?.confirm && !start.confirmed) {
-      const message = `The trigger "${launch.trigger}" asks first. Send "confirmed": true to start it.`;
-      return sendJson(reply.code(409), { status: 409, message, unconfirmed: launch.trigger });
-    }
-    const run = await runtime.start(launch, request.principal.name, runJson);
-    return sendJson(reply.code(201), run);
-  });
+export class Unconfirmed extends Refusal {
+  readonly trigger: string;
 
-  app.get("/v1/runs", async (request, reply) => {
-    const heads = await runtime.store.listRuns(read(LIST, request.query));
-    return sendJson(reply, heads.map(runSummary));
-  });
+  constructor(trigger: string) {
+    super("conflict", `The trigger "${trigger}" asks first. Send "confirmed": true to start it.`);
+    this.trigger = trigger;
+  }
+}
 
-  app.get("/v1/runs/:id", async (request, reply) => {
-    const { waitMs } = read(GET, request.query);
-    const id = await findRun(runtime, request);
-    if (waitMs > 0) await runtime.until(id, ({ head }) => hasEnded(head.status), waitMs);
-    return sendJson(reply, await withExistingRun(runtime, id, runJson));
-  });
+export function runRoutes(api: Api, runtime: Runtime, flows: FlowDialect): void {
+  api.add(
+    { at: "POST /v1/runs", summary: "Starts a run", body: START, answer: RUN, status: 201 },
+    async ({ body, by }) => {
+      const saved = await flows.find(body.flow);
+      const launch = await flows.launchSaved(saved, body, "manual");
+      if (saved.triggers[launch.trigger]?.confirm && !body.confirmed) throw new Unconfirmed(launch.trigger);
+      return runtime.start(body.once ? { ...launch, once: { key: body.once, again: "reuse" } } : launch, by, runJson);
+    },
+  );
 
-  app.post("/v1/runs/:id/cancel", async (request, reply) => {
-    const { force, reason } = read(CANCEL, bodyText(request) ? bodyJson(request, runtime.limits) : {});
-    const { name } = request.principal;
-    const run = await withExistingRun(runtime, await findRun(runtime, request), (live) => {
-      const { status } = live.run.head;
-      if (hasEnded(status) && status !== "canceled") throw new Refusal("conflict", `The run has already ${status}.`);
-      live.send({ type: "cancel", reason: reason ?? `Canceled by ${name}`, force }, name);
-      return runJson(live);
-    });
-    return sendJson(reply, run);
-  });
+  api.add(
+    { at: "GET /v1/runs", summary: "Lists runs, newest first", query: LIST, answer: z.array(RUN_SUMMARY) },
+    async ({ query }) => {
+      const { flow, status, before, limit, ...searched } = query;
+      // A search also counts all that match, which a plain list of a large store should not pay for.
+      const found =
+        Object.keys(searched).length > 0 ? await runtime.store.search.runs(conditionOf(query), { limit }) : undefined;
+      if (found?.total === 0) return [];
+      return (await runtime.store.listRuns({ ids: found?.hits, flow, status, before, limit })).map(runSummary);
+    },
+  );
+
+  api.add(
+    { at: "GET /v1/runs/:id", summary: "Gives a run with its attempts", query: GET, answer: RUN },
+    async ({ query: { waitMs }, request }) => {
+      const id = await findRun(runtime, request);
+      if (waitMs > 0) await runtime.until(id, ({ head }) => hasEnded(head.status), waitMs);
+      return withExistingRun(runtime, id, runJson);
+    },
+  );
 }

@@ -1,0 +1,52 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { Retried } from "../../server/routes/run-control.ts";
+import { Client, type ClientOptions } from "../client.ts";
+import { confirm } from "../confirm.ts";
+import { EXIT } from "../exit.ts";
+import { operate } from "../operate.ts";
+import { print, printJson, printNote } from "../output.ts";
+import { type FilterOptions, filterOf } from "../run-filter.ts";
+
+interface Options extends ClientOptions, FilterOptions {
+  from?: string;
+  failed?: boolean;
+  dryRun?: boolean;
+  yes?: boolean;
+  rate: number;
+}
+
+export function retry(id: string | undefined, options: Options): Promise<number> {
+  const how = { from: options.from, failedItems: options.failed };
+  const filter = filterOf(options);
+  const isFiltered = Object.values(filter).some((value) => value !== undefined);
+  if (isFiltered === (id !== undefined))
+    throw new Refusal("invalid", "Give either a run, or a filter such as --flow or --status.");
+  return id === undefined
+    ? retryMany({ ...filter, ...how }, options)
+    : operate(id, "retry", { ...how, dryRun: options.dryRun }, options);
+}
+
+/** Goes from the newest to the oldest, so that a run which fails again is not met twice. */
+async function retryMany(request: object, options: Options): Promise<number> {
+  const client = new Client(options);
+  const send = (page: object): Promise<Retried> => client.post("/v1/runs/retry", { ...request, ...page });
+  const { total } = await send({ dryRun: true, limit: 1 });
+  const matches = total === 1 ? "1 run matches." : `${total} runs match.`;
+  const runs: Retried["runs"] = [];
+  if (total > 0 && !options.dryRun) {
+    if (options.yes) printNote(matches);
+    else await confirm(`${matches} Retry at ${options.rate} a second?`, `${matches} Retrying them asks first`);
+    while (runs.length < total) {
+      if (runs.length > 0) await sleep(1000);
+      const page = await send({ limit: Math.min(options.rate, total - runs.length), before: runs.at(-1)?.id });
+      if (page.runs.length === 0) break;
+      runs.push(...page.runs);
+      for (const { id, refused } of page.runs) if (refused) printNote(`${id}: ${refused}`);
+    }
+  }
+  const retried = runs.filter(({ refused }) => !refused).length;
+  if (options.json) printJson({ total, runs });
+  else print(runs.length > 0 ? `Retried ${retried} of ${total}.` : matches);
+  return retried < runs.length ? EXIT.failed : EXIT.succeeded;
+}

@@ -1,0 +1,34 @@
+import type { Plan } from "../server/dry-run.ts";
+import type { RunJson } from "../server/run-json.ts";
+import { Client, type ClientOptions, runPath } from "./client.ts";
+import { EXIT } from "./exit.ts";
+import { table } from "./format.ts";
+import { print, printJson } from "./output.ts";
+
+/** Posts to one of a run's routes, and says how the run then stands, or for a dry run what would happen. */
+export async function operate(id: string, action: string, body: object, options: ClientOptions): Promise<number> {
+  const answer = await new Client(options).post<RunJson | Plan>(`${runPath(id)}/${action}`, body);
+  if (options.json) printJson(answer);
+  else if ("stops" in answer) print(describePlan(answer));
+  else print(`The run ${answer.id} ${/^(succeeded|failed)$/.test(answer.status) ? "has" : "is"} ${answer.status}.`);
+  return EXIT.succeeded;
+}
+
+function describePlan({ stops, runs, frees }: Plan): string {
+  const rows = [
+    ...counted(stops).map((text) => ["Would stop", text]),
+    ...counted(runs).map((text) => ["Would run", text]),
+    ...frees.map((name) => ["Would free", `the lock ${name}`]),
+  ];
+  return rows.length > 0 ? table(rows) : "No task would stop or run, and no lock would be freed.";
+}
+
+/** One line for each task, however many items it has. */
+function counted(tasks: Plan["runs"]): string[] {
+  const counts = new Map<string, number>();
+  for (const { task, cleanup, child } of tasks) {
+    const name = `${task}${cleanup ? " (cleanup)" : ""}${child ? ", and the run that it called" : ""}`;
+    counts.set(name, (counts.get(name) ?? 0) + 1);
+  }
+  return Array.from(counts, ([name, count]) => (count > 1 ? `${name}, ${count} times` : name));
+}

@@ -1,0 +1,30 @@
+import { parseDurationMs } from "../flow/duration.ts";
+
+export interface FilterOptions {
+  flow?: string;
+  status?: string;
+  trigger?: string;
+  since?: string;
+  until?: string;
+  input?: Record<string, string>;
+  text?: string;
+}
+
+/** The filter as the API takes it. A duration is that long ago. */
+export function filterOf({
+  flow,
+  status,
+  trigger,
+  since,
+  until,
+  input,
+  text,
+}: FilterOptions): Record<string, string | string[] | undefined> {
+  const pairs = input && Object.entries(input).map(([name, value]) => `${name}=${value}`);
+  return { flow, status, trigger, since: moment(since), until: moment(until), input: pairs, text };
+}
+
+function moment(text: string | undefined): string | undefined {
+  const agoMs = parseDurationMs(text);
+  return agoMs === undefined ? text : new Date(Math.max(0, Date.now() - agoMs)).toJSON();
+}

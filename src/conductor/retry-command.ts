@@ -1,0 +1,19 @@
+import type { Retry } from "../runtime/dialect.ts";
+import type { LiveRun } from "../runtime/live-run.ts";
+import { Refusal } from "../runtime/refusal.ts";
+import type { Command } from "./graph/control.ts";
+import { canRetry } from "./graph/retry.ts";
+import { rowsOf } from "./routes/lookup.ts";
+
+/** Baton's own retry, in Conductor's terms: a retry that resumes sub-workflows, or a rerun from a task's latest row. */
+export function retryCommand(live: LiveRun, { from, failedItems }: Retry): Command {
+  if (failedItems)
+    throw new Refusal("invalid", "A Conductor workflow has no items. A plain retry runs only what failed.");
+  if (from === undefined) {
+    if (live.run.head.status !== "succeeded" && canRetry(rowsOf(live))) return { op: "retry", resumeChildren: true };
+    throw new Refusal("conflict", "The run has no task to retry. Name a task to retry from.");
+  }
+  const row = live.run.latest(from);
+  if (!row) throw new Refusal("invalid", `The run never reached a task with the reference name "${from}".`);
+  return { op: "rerun", from: row.seq };
+}

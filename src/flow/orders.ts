@@ -1,0 +1,73 @@
+import { progressOf } from "../engine/kinds/containers.ts";
+import type { Attempt, RunHead } from "../engine/run.ts";
+import type { Json, JsonObject } from "../expressions/json.ts";
+import type { Retry } from "../runtime/dialect.ts";
+import type { LiveRun } from "../runtime/live-run.ts";
+import { Refusal } from "../runtime/refusal.ts";
+import type { Command } from "./commands.ts";
+import { type FlowGraph, isFlowGraph } from "./compile.ts";
+import { toleratedFailures } from "./control.ts";
+import { bindFields, InputError } from "./inputs.ts";
+import { advice } from "./suggest.ts";
+import { approvalRequest, objection } from "./verbs/approval.ts";
+
+// Checks what an operator asks of a run. Each function gives the command, or refuses with the reason.
+
+export interface GivenAnswer {
+  approved: boolean;
+  by: string;
+  comment?: string;
+  fields?: JsonObject;
+  /** Fields as typed, each read by its declared type. */
+  textFields?: Record<string, string>;
+}
+
+function graphOf({ graph }: LiveRun): FlowGraph {
+  if (isFlowGraph(graph)) return graph;
+  throw new Refusal("conflict", 'Only the run of a flow takes signals. "resolve" ends a waiting task of any run.');
+}
+
+export function retryCommand(live: LiveRun, { from, failedItems }: Retry): Command {
+  const [{ run }, graph] = [live, graphOf(live)];
+  if (from !== undefined) {
+    if (failedItems) throw new Refusal("invalid", "Retry either from a task or the failed items, not both.");
+    if (graph.tasks.has(from)) return { op: "retry", from };
+    throw new Refusal(
+      "invalid",
+      `"${from}" is not one of the flow's top-level tasks. ${advice(from, [...graph.tasks.keys()])}`,
+    );
+  }
+  if (run.head.status === "succeeded") {
+    if (!failedItems)
+      throw new Refusal("conflict", "The run succeeded. Name a task to retry from, or ask for its failed items.");
+    if (toleratedFailures(run, graph.tasks).length > 0) return { op: "retry", items: true };
+    throw new Refusal("conflict", 'No top-level "each" of the run has failed items.');
+  }
+  const hasFailedItems = (at: Attempt): boolean =>
+    at.status !== "succeeded" &&
+    at.exit !== "retried" &&
+    graph.taskOf(at, run).verb === "each" &&
+    progressOf(at).failed > 0;
+  if (failedItems && !run.allAttempts().some(hasFailedItems))
+    throw new Refusal("conflict", "The run did not stop at failed items. Retry it from its failure.");
+  return { op: "retry" };
+}
+
+export function signalCommand(live: LiveRun, name: string, data: Json): Command {
+  graphOf(live);
+  return { op: "signal", name, data };
+}
+
+export function answerCommand(head: RunHead, attempt: Attempt, given: GivenAnswer): Command {
+  const { approved, by, comment = null } = given;
+  const request = approvalRequest(attempt);
+  if (!request) throw new Refusal("conflict", `"${attempt.task}" does not wait for an answer.`);
+  const reason = approved && objection(request, head, by);
+  if (reason) throw new Refusal("forbidden", reason);
+  try {
+    const fields = bindFields(request.fields, given.fields ?? {}, given.textFields ?? {}, approved);
+    return { op: "answer", attempt: attempt.seq, answer: { approved, by, comment, fields } };
+  } catch (error) {
+    throw error instanceof InputError ? new Refusal("invalid", error.message) : error;
+  }
+}

@@ -1,0 +1,72 @@
+import type { FastifyInstance, FastifyRequest } from "fastify";
+import type * as z from "zod";
+import type { Limits } from "../expressions/limits.ts";
+import { bodyJson, bodyText, sendJson } from "../runtime/http-exchange.ts";
+import { read } from "./routes/request.ts";
+
+/** All that a route under `/v1` takes and gives. It checks the requests, types the handler and writes the OpenAPI document. */
+export interface Route<Query = z.ZodType, Body = z.ZodType, Answer = z.ZodType> {
+  /** As in `GET /v1/runs/:id`. */
+  at: `${"GET" | "POST" | "PUT" | "DELETE"} /v1/${string}`;
+  summary: string;
+  query?: Query;
+  /** If it takes `{}`, the body may be left out. Without this, the body is left as text for the handler. */
+  body?: Body;
+  answer: Answer;
+  /** Default: 200. */
+  status?: number;
+  /** It needs no key. */
+  isPublic?: boolean;
+}
+
+export interface Asked<Query = unknown, Body = unknown> {
+  query: Query;
+  body: Body;
+  /** A `:name` of the path. */
+  param(name: string): string;
+  /** Who is calling. */
+  by: string;
+  request: FastifyRequest;
+}
+
+export function needsBody({ body }: Route): boolean {
+  return body?.safeParse({}).success === false;
+}
+
+/** The native API. Every route under `/v1` is added through it. */
+export class Api {
+  readonly routes: Route[] = [];
+  private readonly app: FastifyInstance;
+  private readonly limits: Limits;
+
+  constructor(app: FastifyInstance, limits: Limits) {
+    this.app = app;
+    this.limits = limits;
+  }
+
+  add<Query extends z.ZodType, Body extends z.ZodType, Answer extends z.ZodType>(
+    route: Route<Query, Body, Answer>,
+    handle: (asked: Asked<z.output<Query>, z.output<Body>>) => Promise<z.output<Answer>>,
+  ): void {
+    this.routes.push(route);
+    const [method = "", url = ""] = route.at.split(" ");
+    this.app.route({
+      method,
+      url,
+      config: route.isPublic ? { access: "public" } : {},
+      handler: async (request, reply) => {
+        const query = route.query && read(route.query, request.query);
+        const body =
+          route.body && read(route.body, bodyText(request) || needsBody(route) ? bodyJson(request, this.limits) : {});
+        const answer = await handle({
+          query: query as z.output<Query>,
+          body: body as z.output<Body>,
+          param: (name) => (request.params as Record<string, string>)[name] ?? "",
+          by: request.principal.name,
+          request,
+        });
+        return sendJson(reply.code(route.status ?? 200), answer);
+      },
+    });
+  }
+}

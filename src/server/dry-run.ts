@@ -1,0 +1,80 @@
+import * as z from "zod";
+import type { RunEvent } from "../engine/events.ts";
+import { type Attempt, CANCELED, hasEnded } from "../engine/run.ts";
+import { Run } from "../engine/state.ts";
+import { step } from "../engine/step.ts";
+import type { LiveRun } from "../runtime/live-run.ts";
+import { type AttemptJson, attemptJson, lockJson } from "./run-json.ts";
+import { ATTEMPT } from "./shapes.ts";
+
+const TASKS = z.array(ATTEMPT.pick({ task: true, item: true, cleanup: true, child: true }));
+export const PLAN = z.object({ run: z.string(), stops: TASKS, runs: TASKS, frees: z.array(z.string()) });
+export type Plan = z.output<typeof PLAN>;
+
+/** A cleanup may go round for as long as it is told that all is well. */
+const MAX_NEW_ATTEMPTS = 20_000;
+
+/**
+ * Plays an event on a copy of the run. A cancel is played to the run's end, as if all stopped and each cleanup succeeded.
+ * Anything else is played as far as the first tasks that it begins.
+ */
+export function dryRun({ run, graph, nowMs }: LiveRun, event: RunEvent): Plan {
+  const copy = new Run(run.head);
+  copy.apply({ head: run.head, attempts: run.allAttempts() });
+  const isCancel = event.type === "cancel";
+  const [stopped, begun] = [new Set<number>(), new Set<number>()];
+  const unsettled = isCancel ? run.allAttempts().filter(({ exit }) => exit === undefined) : [];
+
+  function play(next: RunEvent): void {
+    const changes = step(graph, copy, next, nowMs);
+    for (const attempt of changes.attempts) {
+      const before = copy.attempt(attempt.seq);
+      const isStopped = attempt.status === "canceled" || attempt.stopping?.drop;
+      if (!before || (hasEnded(before.status) && !hasEnded(attempt.status))) begun.add(attempt.seq);
+      else if (isStopped && !hasEnded(before.status) && !begun.has(attempt.seq)) stopped.add(attempt.seq);
+      unsettled.push(attempt);
+    }
+    copy.apply(changes);
+  }
+
+  play(event);
+  if (copy.head.lock?.stage === "wanted") play({ type: "grant", attempt: 0 });
+  for (const { seq } of unsettled) {
+    const attempt = copy.attempt(seq);
+    const next = attempt && (attempt.lock?.stage === "wanted" || isCancel) && sequel(attempt);
+    if (next && begun.size < MAX_NEW_ATTEMPTS) play(next);
+  }
+
+  const list = (seqs: Set<number>): Plan["runs"] =>
+    [...seqs]
+      .sort((a, b) => a - b)
+      .flatMap((seq) => copy.attempt(seq) ?? [])
+      .map((attempt): AttemptJson => attemptJson(attempt, copy, graph))
+      .map(({ task, item, cleanup, child }) => ({ task, item, cleanup, child }));
+  const held = (of: Run): string[] =>
+    [of.head, ...of.allAttempts()].map(lockJson).flatMap((lock) => (lock?.stage === "held" ? lock.name : []));
+  const kept = new Set(held(copy));
+  const frees = [...new Set(held(run))].filter((name) => !kept.has(name));
+  return { run: run.head.id, stops: list(stopped), runs: list(begun), frees };
+}
+
+/** What the world would do next for an attempt. A container waits for those inside it. */
+function sequel({
+  seq: attempt,
+  status,
+  cleaning,
+  lock,
+  server,
+  child,
+  queue,
+  executor,
+  dueAt,
+}: Attempt): RunEvent | undefined {
+  if (hasEnded(status)) return dueAt === undefined ? undefined : { type: "wake", attempt };
+  if (cleaning) return undefined;
+  if (lock?.stage === "wanted") return { type: "grant", attempt };
+  const outcome = status === "canceling" ? CANCELED : ({ status: "succeeded" } as const);
+  if (server) return { type: "executed", attempt, outcome };
+  if (child) return { type: "childEnded", attempt, child, outcome: { ...outcome, output: {} } };
+  return (queue ?? executor ?? dueAt) === undefined ? undefined : { type: "report", attempt, outcome };
+}

@@ -1,0 +1,78 @@
+import * as z from "zod";
+import { LOCK_PREFIX, shownLockName } from "../../flow/lock.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import type { Asker } from "../../store/lines.ts";
+import type { Api } from "../api.ts";
+import { NOTE } from "../shapes.ts";
+
+const ASKER = z.object({
+  run: z.string(),
+  flow: z.string(),
+  task: z.string().nullable().describe("Null for the run itself"),
+});
+const LOCK = z.object({
+  name: z.string(),
+  held: z.int(),
+  waiting: z.int(),
+  holders: z.array(ASKER).describe("The first 100"),
+  line: z.array(ASKER).describe("The first 100, in order"),
+});
+const BREAK = z.strictObject({
+  name: z.string(),
+  run: z.string().min(1).toLowerCase().optional().describe("Whose, if several runs hold it: an id, or an end of one"),
+  reason: NOTE.optional(),
+});
+const BROKEN = z.object({ name: z.string(), from: z.array(ASKER) });
+const SHOWN = 100;
+
+export type LockJson = z.output<typeof LOCK>;
+export type BrokenLock = z.output<typeof BROKEN>;
+
+export function lockRoutes(api: Api, runtime: Runtime): void {
+  const { store } = runtime;
+
+  api.add(
+    { at: "GET /v1/locks", summary: "Lists the locks that are held or waited for", answer: z.array(LOCK) },
+    async () =>
+      (await store.lines.locks(SHOWN)).map(({ name, held, waiting, holders, line }) => ({
+        name: shownLockName(name),
+        held,
+        waiting,
+        holders: holders.map(askerJson),
+        line: line.map(askerJson),
+      })),
+  );
+
+  api.add(
+    {
+      at: "POST /v1/locks/break",
+      summary: "Takes a lock from a run, which goes on without it",
+      body: BREAK,
+      answer: BROKEN,
+    },
+    async ({ body: { name, run = "", reason }, by }) => {
+      const all = await store.lines.holders([LOCK_PREFIX + name, name]);
+      const holders = all.filter((holder) => holder.run.startsWith(run) || holder.run.endsWith(run));
+      const [id, other] = new Set(holders.map((holder) => holder.run));
+      if (other) throw new Refusal("invalid", `Several runs hold "${name}", such as ${id} and ${other}. Name one.`);
+      const broken =
+        id &&
+        (await runtime.withRun(id, (live) =>
+          holders.filter(({ attempt }) => {
+            const isBroken = live.send({ type: "unlock", attempt }, by);
+            const text = `${by} broke the lock "${name}"${reason ? `: ${reason}` : ""}\n`;
+            if (isBroken) live.log({ attempt, at: live.nowMs, stream: "baton", text });
+            return isBroken;
+          }),
+        ));
+      if (!broken || broken.length === 0)
+        throw new Refusal("missing", `${run ? "No such run" : "Nobody"} holds the lock "${name}".`);
+      return { name, from: broken.map(askerJson) };
+    },
+  );
+}
+
+function askerJson({ run, flow, task }: Asker): z.output<typeof ASKER> {
+  return { run, flow, task };
+}

@@ -1,0 +1,115 @@
+import * as z from "zod";
+import { attemptId } from "../../engine/ids.ts";
+import { type Attempt, hasEnded, type Outcome } from "../../engine/run.ts";
+import { answerCommand, signalCommand } from "../../flow/orders.ts";
+import { approvalRequest } from "../../flow/verbs/approval.ts";
+import { MAX_KEPT_SIGNALS } from "../../flow/verbs/signal.ts";
+import type { LiveRun } from "../../runtime/live-run.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import type { Api, Asked } from "../api.ts";
+import { itemIndex, type RunJson, runJson } from "../run-json.ts";
+import { JSON_OBJECT, JSON_VALUE, NOTE, RUN, TEXTS } from "../shapes.ts";
+import { demandGoing, findRun, withExistingRun } from "./find-run.ts";
+
+const CHOICES_SHOWN = 10;
+const TASK = z.string().describe("A task's name, or an attempt's id");
+const ITEM = z.int().min(0).optional().describe("Which item, for a task in an each");
+const RESOLVE = z.strictObject({
+  task: TASK,
+  item: ITEM,
+  as: z.enum(["completed", "failed", "skipped"]),
+  reason: NOTE.regex(/\S/, "Say why"),
+  output: JSON_OBJECT.optional(),
+});
+const ANSWER = z.strictObject({
+  task: TASK.optional(),
+  item: ITEM,
+  comment: NOTE.optional(),
+  fields: JSON_OBJECT.optional(),
+  textFields: TEXTS.optional(),
+});
+const SIGNAL = z.strictObject({ name: z.string().min(1).max(1000), data: JSON_VALUE.optional() });
+
+/** What a person or another system tells the tasks that wait. */
+export function openTaskRoutes(api: Api, runtime: Runtime): void {
+  async function change({ request }: Asked, work: (live: LiveRun) => void): Promise<RunJson> {
+    return withExistingRun(runtime, await findRun(runtime, request), (live) => {
+      demandGoing(live);
+      work(live);
+      return runJson(live);
+    });
+  }
+
+  api.add(
+    { at: "POST /v1/runs/:id/resolve", summary: "Completes, fails or skips an open task", body: RESOLVE, answer: RUN },
+    (asked) =>
+      change(asked, (live) => {
+        const { body, by } = asked;
+        const { as, reason, output } = body;
+        const attempt = choose(
+          live,
+          body,
+          "open task",
+          ({ status, stopping, cleaning }) => !hasEnded(status) && !stopping && !cleaning,
+        );
+        const outcome: Outcome =
+          as === "failed"
+            ? { status: "failed", output, error: `Failed by ${by}: ${reason}`, final: true }
+            : { status: "succeeded", output: output ?? {} };
+        if (!live.send({ type: "report", attempt: attempt.seq, outcome, resolved: { as, by, reason } }, by))
+          throw new Refusal("conflict", `"${attempt.task}" is an approval. Approve or reject it.`);
+      }),
+  );
+
+  for (const [verb, summary] of [
+    ["approve", "Says yes to an approval"],
+    ["reject", "Says no to an approval"],
+  ] as const) {
+    api.add({ at: `POST /v1/runs/:id/${verb}`, summary, body: ANSWER, answer: RUN }, (asked) =>
+      change(asked, (live) => {
+        const { body, by } = asked;
+        const attempt = choose(live, body, "waiting approval", (open) => approvalRequest(open) !== undefined);
+        const command = answerCommand(live.run.head, attempt, { ...body, approved: verb === "approve", by });
+        if (!live.send({ type: "control", command }, by)) throw new Refusal("conflict", "The approval has expired.");
+      }),
+    );
+  }
+
+  api.add({ at: "POST /v1/runs/:id/signal", summary: "Sends a run a signal", body: SIGNAL, answer: RUN }, (asked) =>
+    change(asked, (live) => {
+      const { name, data = {} } = asked.body;
+      if (!live.send({ type: "control", command: signalCommand(live, name, data) }, asked.by)) {
+        const room = `${MAX_KEPT_SIGNALS} signals, or as many as fit the limit payload-bytes`;
+        throw new Refusal("conflict", `No task waits for "${name}", and a run keeps only ${room}.`);
+      }
+    }),
+  );
+}
+
+/** The one attempt that is meant, of those that fit. */
+function choose(
+  { run, graph }: LiveRun,
+  { task, item }: { task?: string; item?: number },
+  noun: string,
+  fits: (attempt: Attempt) => boolean,
+): Attempt {
+  const idOf = ({ seq }: Attempt): string => attemptId(run.head.id, seq);
+  const open = run.allAttempts().filter(fits);
+  const meant = open
+    .filter((attempt) => task === undefined || task === attempt.task || task === idOf(attempt))
+    .filter((attempt) => item === undefined || item === itemIndex(attempt, run, graph));
+  const [only, second] = meant;
+  if (only && !second) return only;
+  const choices = (only ? meant : open).slice(0, CHOICES_SHOWN).map((attempt) => {
+    const index = itemIndex(attempt, run, graph);
+    return `\n  ${attempt.task}${index === null ? "" : `, item ${index}`}: ${idOf(attempt)}`;
+  });
+  if (only)
+    throw new Refusal("invalid", `${meant.length} attempts fit. Name one by its task, item or id:${choices.join("")}`);
+  const named = `${task === undefined ? "" : ` "${task}"`}${item === undefined ? "" : ` for item ${item}`}`;
+  throw new Refusal(
+    "conflict",
+    `The run has no ${noun}${named}.${open.length > 0 ? " It has:" : ""}${choices.join("")}`,
+  );
+}

@@ -1,0 +1,69 @@
+import { createRequire } from "node:module";
+import * as z from "zod";
+import { type Api, needsBody, type Route } from "../api.ts";
+
+const ERROR = z.looseObject({ status: z.int(), message: z.string() });
+
+export function openApiRoute(api: Api): void {
+  let document: Record<string, unknown> | undefined;
+  api.add(
+    { at: "GET /v1/openapi.json", summary: "Gives this document", answer: z.looseObject({}), isPublic: true },
+    async () => (document ??= describeApi(api.routes)),
+  );
+}
+
+function describeApi(routes: Route[]): Record<string, unknown> {
+  const paths: Record<string, Record<string, unknown>> = {};
+  for (const route of routes) {
+    const [method = "", url = ""] = route.at.split(" ");
+    const path = url.replace(/:(\w+)/g, "{$1}");
+    paths[path] = { ...paths[path], [method.toLowerCase()]: describeRoute(route) };
+  }
+  return {
+    openapi: "3.1.0",
+    info: { title: "Baton", version: createRequire(import.meta.url)("../../../package.json").version },
+    security: [{ key: [] }],
+    paths,
+    components: {
+      securitySchemes: { key: { type: "http", scheme: "bearer" } },
+      responses: { refusal: { description: "The request was refused", content: content(ERROR, "output") } },
+    },
+  };
+}
+
+function describeRoute(route: Route): object {
+  const { at, summary, query, body, answer, status = 200, isPublic } = route;
+  const { properties = {}, required = [] } = query ? schemaOf(query, "input") : {};
+  return {
+    operationId: at.toLowerCase().replace(/\W+(?:v1\/)?:?(\w)/g, (_, letter: string) => letter.toUpperCase()),
+    summary,
+    security: isPublic ? [] : undefined,
+    parameters: [
+      ...Array.from(at.matchAll(/:(\w+)/g), ([, name]) => ({
+        name,
+        in: "path",
+        required: true,
+        schema: { type: "string" },
+      })),
+      ...Object.entries(properties).map(([name, schema]) => ({
+        name,
+        in: "query",
+        required: required.includes(name),
+        schema,
+      })),
+    ],
+    requestBody: body && { required: needsBody(route), content: content(body, "input") },
+    responses: {
+      [status]: { description: "Done", content: content(answer, "output") },
+      default: { $ref: "#/components/responses/refusal" },
+    },
+  };
+}
+
+function content(shape: z.ZodType, io: "input" | "output"): object {
+  return { "application/json": { schema: schemaOf(shape, io) } };
+}
+
+function schemaOf(shape: z.ZodType, io: "input" | "output"): z.core.JSONSchema.BaseSchema {
+  return { ...z.toJSONSchema(shape, { io, unrepresentable: "any" }), $schema: undefined };
+}

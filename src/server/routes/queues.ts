@@ -1,0 +1,57 @@
+import * as z from "zod";
+import { pausedQueues } from "../../runtime/paused-queues.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import type { Api } from "../api.ts";
+import { time } from "../run-json.ts";
+import { TIME } from "../shapes.ts";
+
+const NAMED = z.strictObject({ name: z.string().min(1).max(1000) });
+const QUEUE = z.object({
+  name: z.string(),
+  depth: z.int().describe("The attempts that a worker could claim now"),
+  oldestAt: TIME.nullable(),
+  lastPollAt: TIME.nullable(),
+  lastWorker: z.string().nullable(),
+  paused: z.boolean(),
+});
+
+export type QueueJson = z.output<typeof QUEUE>;
+
+export function queueRoutes(api: Api, runtime: Runtime): void {
+  async function describe(only?: string): Promise<QueueJson[]> {
+    const [backlogs] = await Promise.all([runtime.store.lines.queues(), runtime.catalog.refresh()]);
+    const paused = new Set(pausedQueues(runtime.catalog));
+    const polled = runtime.pollers.all(true).map(({ queue }) => queue);
+    const names = only === undefined ? [...new Set([...backlogs.keys(), ...paused, ...polled])].sort() : [only];
+    return names.map((name) => {
+      const [backlog, poll] = [backlogs.get(name), runtime.pollers.last(name)];
+      return {
+        name,
+        depth: backlog?.depth ?? 0,
+        oldestAt: time(backlog?.oldestAt),
+        lastPollAt: time(poll?.at),
+        lastWorker: poll?.worker ?? null,
+        paused: paused.has(name),
+      };
+    });
+  }
+
+  api.add(
+    {
+      at: "GET /v1/queues",
+      summary: "Lists the queues that have work, are polled or are paused",
+      answer: z.array(QUEUE),
+    },
+    () => describe(),
+  );
+
+  for (const [verb, summary] of [
+    ["pause", "Stops handing out a queue's tasks"],
+    ["resume", "Hands them out again"],
+  ] as const) {
+    api.add({ at: `POST /v1/queues/${verb}`, summary, body: NAMED, answer: QUEUE }, async ({ body: { name }, by }) => {
+      await runtime.setQueuePaused(name, verb === "pause", by);
+      return (await describe(name))[0] as QueueJson;
+    });
+  }
+}

@@ -1,0 +1,106 @@
+import * as z from "zod";
+import type { RunEvent } from "../../engine/events.ts";
+import { hasEnded } from "../../engine/run.ts";
+import type { Retry } from "../../runtime/dialect.ts";
+import type { LiveRun } from "../../runtime/live-run.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import type { Api, Asked } from "../api.ts";
+import { dryRun, PLAN, type Plan } from "../dry-run.ts";
+import { type RunJson, runJson } from "../run-json.ts";
+import { NOTE, RUN } from "../shapes.ts";
+import { demandGoing, findRun, withExistingRun } from "./find-run.ts";
+import { conditionOf, RUN_FILTER } from "./run-filter.ts";
+
+const DRY_RUN = z.boolean().optional().describe("Only tells what would happen");
+const CANCEL = z.strictObject({ force: z.boolean().optional(), reason: NOTE.optional(), dryRun: DRY_RUN });
+const RETRY = z.strictObject({ from: z.string().optional(), failedItems: z.boolean().optional(), dryRun: DRY_RUN });
+const RETRY_MANY = RUN_FILTER.extend({
+  ...RETRY.shape,
+  status: z.enum(["failed", "canceled", "succeeded"]).default("failed"),
+  limit: z.int().min(1).max(1000).default(100),
+});
+const RETRIED = z.object({
+  total: z.int().describe("How many runs match, on this page and those after it"),
+  runs: z.array(z.object({ id: z.string(), refused: z.string().nullable() })),
+});
+const RUN_OR_PLAN = z.union([RUN, PLAN]);
+
+export type Retried = z.output<typeof RETRIED>;
+
+/** What an operator does to whole runs. */
+export function runControlRoutes(api: Api, runtime: Runtime): void {
+  async function send(asked: Asked, decide: (live: LiveRun) => RunEvent): Promise<RunJson> {
+    return withExistingRun(runtime, await findRun(runtime, asked.request), (live) => {
+      live.send(decide(live), asked.by);
+      return runJson(live);
+    });
+  }
+
+  async function sendOrPlan(
+    asked: Asked<unknown, { dryRun?: boolean }>,
+    decide: (live: LiveRun) => RunEvent,
+  ): Promise<RunJson | Plan> {
+    if (!asked.body.dryRun) return send(asked, decide);
+    return withExistingRun(runtime, await findRun(runtime, asked.request), (live) => dryRun(live, decide(live)));
+  }
+
+  function retryEvent(live: LiveRun, retry: Retry): RunEvent {
+    const { status, dialect } = live.run.head;
+    if (!hasEnded(status))
+      throw new Refusal("conflict", `The run is ${status}. Only one that has ended can be retried.`);
+    const command = runtime.definitions.dialect(dialect).retry?.(live, retry);
+    if (!command) throw new Refusal("conflict", "A run of this kind cannot be retried.");
+    return { type: "control", command };
+  }
+
+  api.add({ at: "POST /v1/runs/:id/cancel", summary: "Cancels a run", body: CANCEL, answer: RUN_OR_PLAN }, (asked) =>
+    sendOrPlan(asked, (live) => {
+      if (live.run.head.status !== "canceled") demandGoing(live);
+      return { type: "cancel", reason: asked.body.reason ?? `Canceled by ${asked.by}`, force: asked.body.force };
+    }),
+  );
+
+  for (const [type, summary] of [
+    ["pause", "Holds a run's tokens where they are"],
+    ["resume", "Lets a paused run go on"],
+  ] as const) {
+    api.add({ at: `POST /v1/runs/:id/${type}`, summary, body: z.strictObject({}), answer: RUN }, (asked) =>
+      send(asked, (live) => {
+        demandGoing(live);
+        if (live.run.head.stopping) throw new Refusal("conflict", "The run is already ending.");
+        return { type };
+      }),
+    );
+  }
+
+  api.add(
+    { at: "POST /v1/runs/:id/retry", summary: "Sets an ended run going again", body: RETRY, answer: RUN_OR_PLAN },
+    (asked) => sendOrPlan(asked, (live) => retryEvent(live, asked.body)),
+  );
+
+  api.add(
+    {
+      at: "POST /v1/runs/retry",
+      summary: "Retries a page of the runs that match, newest first",
+      body: RETRY_MANY,
+      answer: RETRIED,
+    },
+    async ({ body, by }) => {
+      const { total, hits } = await runtime.store.search.runs(conditionOf(body), { limit: body.limit });
+      const runs = hits.map(async (id) => {
+        try {
+          await withExistingRun(runtime, id, (live) => {
+            const event = retryEvent(live, body);
+            return body.dryRun || live.send(event, by);
+          });
+          return { id, refused: null };
+        } catch (error) {
+          if (!(error instanceof Refusal)) throw error;
+          return { id, refused: error.message };
+        }
+      });
+      return { total, runs: await Promise.all(runs) };
+    },
+  );
+}

@@ -1,0 +1,94 @@
+import type { Caller } from "../engine/run.ts";
+import type { SqlParameter } from "./database.ts";
+import { nameFromKey, nameKey } from "./rows.ts";
+
+type Query = <Row>(sql: string, ...parameters: SqlParameter[]) => Promise<Row[]>;
+
+/** Who holds a lock or waits for it. `task` is null for a run itself. */
+export interface Asker extends Caller {
+  flow: string;
+  task: string | null;
+}
+
+interface LockLine {
+  name: string;
+  held: number;
+  waiting: number;
+  holders: Asker[];
+  line: Asker[];
+}
+
+const ASKERS = `(
+  SELECT a.lock_name, a.lock_stage, a.run_id AS run, a.seq AS attempt, a.queued_at AS since, r.flow, a.shown_name AS task
+    FROM attempts a JOIN runs r ON r.id = a.run_id WHERE a.lock_name IS NOT NULL
+  UNION ALL SELECT lock_name, lock_stage, id, 0, created_at, flow, NULL FROM runs WHERE lock_name IS NOT NULL
+) askers`;
+
+/** Shows an operator what waits on the queues and for the locks. */
+export class Lines {
+  private readonly query: Query;
+
+  constructor(query: Query) {
+    this.query = query;
+  }
+
+  /** By workers' queue, the attempts that are ready to be claimed. */
+  async queues(): Promise<Map<string, { depth: number; oldestAt: number }>> {
+    const rows = await this.query<{ queue: string; depth: number; oldest: number }>(
+      `SELECT queue, COUNT(*) AS depth, MIN(queued_at) AS oldest FROM attempts
+       WHERE queue IS NOT NULL AND lane <> 'executor' GROUP BY queue`,
+    );
+    return new Map(
+      rows.map(({ queue, depth, oldest }) => [nameFromKey(queue), { depth: Number(depth), oldestAt: Number(oldest) }]),
+    );
+  }
+
+  /** Every lock that is in use, with its first so many holders and waiters. */
+  async locks(limit: number): Promise<LockLine[]> {
+    const rows = await this.query<Asker & { lock_name: string; lock_stage: string; total: number }>(
+      `SELECT * FROM (
+         SELECT askers.*, COUNT(*) OVER (PARTITION BY lock_name, lock_stage) AS total,
+           ROW_NUMBER() OVER (PARTITION BY lock_name, lock_stage ORDER BY since, run, attempt) AS place FROM ${ASKERS}
+       ) placed WHERE place <= ? ORDER BY lock_name, place`,
+      limit,
+    );
+    const locks = new Map<string, LockLine>();
+    for (const row of rows) {
+      const lock = locks.get(row.lock_name) ?? {
+        name: nameFromKey(row.lock_name),
+        held: 0,
+        waiting: 0,
+        holders: [],
+        line: [],
+      };
+      locks.set(row.lock_name, lock);
+      const isHeld = row.lock_stage === "held";
+      lock[isHeld ? "held" : "waiting"] = Number(row.total);
+      lock[isHeld ? "holders" : "line"].push(askerFrom(row));
+    }
+    return [...locks.values()];
+  }
+
+  /** Counts from 1. */
+  async placeInLine(name: string, { run, attempt }: Caller): Promise<number> {
+    const [row] = await this.query<{ place: number }>(
+      `SELECT place FROM (
+         SELECT run, attempt, ROW_NUMBER() OVER (ORDER BY since, run, attempt) AS place FROM ${ASKERS}
+         WHERE lock_stage = 'wanted' AND lock_name = ?
+       ) placed WHERE run = ? AND attempt = ?`,
+      nameKey(name),
+      run,
+      attempt,
+    );
+    return Number(row?.place ?? 1);
+  }
+
+  async holders(names: string[]): Promise<Asker[]> {
+    const sql = `SELECT * FROM ${ASKERS} WHERE lock_stage = 'held' AND lock_name IN (?) ORDER BY run, attempt`;
+    return (await this.query<Asker>(sql, names.map(nameKey))).map(askerFrom);
+  }
+}
+
+function askerFrom({ run, attempt, flow, task }: Asker): Asker {
+  return { run, attempt: Number(attempt), flow: nameFromKey(flow), task: task === null ? null : nameFromKey(task) };
+}
