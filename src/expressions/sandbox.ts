@@ -1,4 +1,5 @@
 import { createContext, Script } from "node:vm";
+import { BUSINESS_DAYS } from "./business-days.ts";
 import type { Ending, Interpreter } from "./interpreter.ts";
 import { ExactNumber, type Json, type JsonObject, parseJson, stringifyJson } from "./json.ts";
 import { type Limits, overLimit } from "./limits.ts";
@@ -60,7 +61,7 @@ function run(
 ): Ending {
   if (!interpreter) throw new Error("loadSandbox() has not finished");
   const text = stringifyJson({
-    code,
+    code: Object.hasOwn(globals, "calendars") ? BUSINESS_DAYS + code : code,
     globals,
     undefinedAsNull,
     seed: String(seed),

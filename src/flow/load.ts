@@ -1,6 +1,8 @@
 import { parse } from "node:path";
 import { type Limits, overLimit } from "../expressions/limits.ts";
+import { type Alert, readAlerts } from "./alerts/declarations.ts";
 import { Bodies } from "./body.ts";
+import { type CalendarDates, readCalendars } from "./calendars/calendars.ts";
 import { checkShape } from "./check-shape.ts";
 import { compileGraph, type FlowGraph } from "./compile.ts";
 import { type Input, readInputs } from "./declarations.ts";
@@ -11,6 +13,7 @@ import type { Problem } from "./problem.ts";
 import { flowShape } from "./schema.ts";
 import { Scope } from "./scope.ts";
 import { Source } from "./source.ts";
+import { ComputedInputs } from "./triggers/computed-input.ts";
 import { readTriggers, type Trigger } from "./triggers.ts";
 import { Values } from "./values.ts";
 
@@ -19,6 +22,7 @@ export interface Flow {
   description?: string;
   inputs: Record<string, Input>;
   triggers: Record<string, Trigger>;
+  alerts: Record<string, Alert>;
   /** The flows that it calls by a fixed name. */
   calls: string[];
   /** Whether `loadSandbox` must have resolved before the graph is stepped. */
@@ -31,6 +35,7 @@ export interface LoadOptions {
   file: string;
   /** Where commands run, and the base of a relative `cwd`. Without it, that is left to the executor. */
   folder?: string;
+  calendars?: CalendarDates;
   limits: Limits;
 }
 
@@ -44,7 +49,7 @@ export function loadFlow(text: string, options: LoadOptions): Loaded {
   return flow && problems.length === 0 ? { flow, problems: [] } : { flow: undefined, problems };
 }
 
-function readFlow(root: Field, { file, folder, limits }: LoadOptions): Flow | undefined {
+function readFlow(root: Field, { file, folder, calendars: filed, limits }: LoadOptions): Flow | undefined {
   const section = root.get("tasks");
   const excess = [...(section?.entries.values() ?? [])][limits.tasks];
   if (excess) {
@@ -59,9 +64,11 @@ function readFlow(root: Field, { file, folder, limits }: LoadOptions): Flow | un
   }
 
   const inputs = readInputs(root.get("inputs"));
-  const triggers = readTriggers(root.get("triggers"), inputs);
+  const calendars = readCalendars(root.get("calendars"), filed);
+  const computed = new ComputedInputs(calendars, limits);
+  const triggers = readTriggers(root.get("triggers"), { inputs, calendars, computed, folder });
   const namesIn = (key: string): Set<string> => new Set(root.get(key)?.entries.keys());
-  const scope = new Scope({ inputs: namesIn("inputs"), vars: namesIn("vars"), triggers });
+  const scope = new Scope({ inputs: namesIn("inputs"), vars: namesIn("vars"), calendars, triggers });
   const context = { values: new Values(scope), folder, calls: new Set<string>() };
   const graph = compileGraph(root, triggers, new Bodies(scope, context, limits));
   scope.check();
@@ -70,8 +77,9 @@ function readFlow(root: Field, { file, folder, limits }: LoadOptions): Flow | un
     description: root.get("description")?.text,
     inputs: Object.fromEntries(inputs),
     triggers: Object.fromEntries(triggers),
+    alerts: readAlerts(root, calendars),
     calls: [...context.calls],
-    needsSandbox: context.values.needsSandbox,
+    needsSandbox: context.values.needsSandbox || computed.needsSandbox,
     graph,
   };
 }

@@ -1,9 +1,5 @@
 /** Words that the format keeps for what is not built yet. */
-const PLANNED = new Set([
-  ...["sql", "mail", "copy"],
-  ...["agent", "csv", "secrets"],
-  ...["schedule", "webhook", "file", "after"],
-]);
+const PLANNED = new Set([...["copy"], ...["agent", "secrets"]]);
 
 export function isPlanned(word: string): boolean {
   return PLANNED.has(word);

@@ -1,4 +1,6 @@
 import * as z from "zod/mini";
+import { alertShape } from "./alerts/declarations.ts";
+import { calendarShape } from "./calendars/calendars.ts";
 import { INPUT_SHAPE } from "./declarations.ts";
 import { edgeShape } from "./edges.ts";
 import { FLOW_NAME, FLOW_NAME_RULE } from "./flow-name.ts";
@@ -17,9 +19,11 @@ export function flowShape(task: Shape = ANYTHING, trigger: Shape = ANYTHING): Sh
       description: about("What it is for.", TEXT),
       inputs: about("What a run is given, by name.", mapOf(INPUT_SHAPE, NAME)),
       vars: about("Variables and their first values.", mapOf(ANYTHING, NAME)),
+      calendars: about("Named sets of days, for schedules and expressions.", mapOf(calendarShape(), NAME)),
       triggers: about("What starts a run, by name. Default: one, named manual.", mapOf(trigger, NAME)),
       edges: about("The first satisfied edge out of a task wins. Default: written order.", listOf(edgeShape())),
       outputs: about("What a run that succeeded gives.", mapOf(ANYTHING)),
+      alerts: about("Who a server tells of a failed, late or missing run, by name.", mapOf(alertShape(), NAME)),
       timeout: about("Stops and fails a run that takes longer.", TIME_LIMIT),
       ...guardKeys(task),
     },

@@ -4,13 +4,15 @@ import { type Attempt, ROOT_TOKEN, type Token } from "../engine/run.ts";
 import type { Turn } from "../engine/turn.ts";
 import type { Lookup, Reference } from "../expressions/expression.ts";
 import { type Json, type JsonObject, member } from "../expressions/json.ts";
+import type { Calendar } from "./calendars/calendars.ts";
 import type { Field } from "./field.ts";
 import { isPlanned, notSupported } from "./planned.ts";
 import { advice, nearest } from "./suggest.ts";
+import { firedOf, TRIGGER_MEMBERS, timeOf, triggerFacts } from "./triggers/fired.ts";
+import type { Trigger } from "./triggers.ts";
 
-const ROOTS = ["inputs", "vars", "tasks", "trigger", "run"];
+const ROOTS = ["inputs", "vars", "tasks", "trigger", "run", "calendars"];
 const TASK_MEMBERS = new Set(["status", "output", "error"]);
-const TRIGGER_MEMBERS = new Set(["name", "kind"]);
 const RUN_MEMBERS = new Set(["id", "time"]);
 
 /** One level of tasks as they are written. Expressions see their own level and those around it. */
@@ -60,7 +62,8 @@ function findItem(turn: Turn, token: Token, level: Level | undefined, name: stri
 interface Declared {
   inputs: ReadonlySet<string>;
   vars: ReadonlySet<string>;
-  triggers: ReadonlyMap<string, { kind: string }>;
+  calendars: ReadonlyMap<string, Calendar>;
+  triggers: ReadonlyMap<string, Trigger>;
 }
 
 /** The names that a flow's expressions can see: checked as it loads, and looked up as it runs. */
@@ -104,6 +107,7 @@ export class Scope {
     const members = new Map<string, [noun: string, known: ReadonlySet<string>]>([
       ["inputs", ["input", inputs]],
       ["vars", ["variable", vars]],
+      ["calendars", ["calendar", new Set(this.declared.calendars.keys())]],
       ["trigger", ["property", TRIGGER_MEMBERS]],
       ["run", ["property", RUN_MEMBERS]],
     ]);
@@ -161,8 +165,10 @@ export class Scope {
   private root({ head }: Turn, root: string): JsonObject | undefined {
     if (root === "inputs") return head.input;
     if (root === "vars") return head.vars;
-    if (root === "run") return { id: head.id, time: new Date(head.createdAt).toISOString() };
-    if (root === "trigger") return { name: head.trigger, kind: this.declared.triggers.get(head.trigger)?.kind ?? null };
+    if (root === "run") return { id: head.id, time: timeOf(firedOf(head), head.createdAt) };
+    if (root === "calendars") return Object.fromEntries(this.declared.calendars);
+    if (root === "trigger")
+      return triggerFacts(head.trigger, this.declared.triggers.get(head.trigger), firedOf(head), head.createdAt);
     return undefined;
   }
 }

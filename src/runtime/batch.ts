@@ -6,6 +6,7 @@ import type { Json } from "../expressions/json.ts";
 import { type RunNews, type StoredMessage, StoreUnavailable, type Transaction } from "../store/store.ts";
 import type { Definitions } from "./definitions.ts";
 import { LiveRun, type LoadedRun } from "./live-run.ts";
+import { HeldTriggers } from "./triggers/held-triggers.ts";
 
 const CACHE_BYTES = 64 * 1024 * 1024;
 /** Beside its text, a run in memory has its maps. */
@@ -24,6 +25,7 @@ export function createRunCache(): RunCache {
 export class Batch {
   readonly transaction: Transaction;
   readonly nowMs: number;
+  readonly triggers: HeldTriggers;
   readonly runs = new Map<string, LiveRun>();
   /** After `write`: the runs that changed. */
   changed: LiveRun[] = [];
@@ -43,6 +45,7 @@ export class Batch {
     this.cache = cache;
     this.definitions = definitions;
     this.nowMs = nowMs;
+    this.triggers = new HeldTriggers(transaction);
   }
 
   /** Locks runs and brings them up to date. */
@@ -182,6 +185,7 @@ export class Batch {
     if (removed.length > 0) await this.transaction.deleteRuns(removed);
     if (this.deletedMessages.length > 0) await this.transaction.deleteMessages(this.deletedMessages);
     if (this.changedLimits.size > 0) await this.transaction.writeLimits(this.changedLimits);
+    await this.triggers.write();
     for (const [index, { live, changes }] of written.entries()) {
       live.loaded.version = changes.version;
       live.loaded.logCount = changes.logCount;

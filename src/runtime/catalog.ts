@@ -1,8 +1,10 @@
-import type { CatalogEntry, Reader, Store } from "../store/store.ts";
+import type { CatalogEntry, Reader, Store, Transaction } from "../store/store.ts";
 
 export interface CatalogEditor {
   put(entry: CatalogEntry): void;
   delete(entry: Omit<CatalogEntry, "body">): void;
+  /** Stores what must change along with the catalog. */
+  also(write: (transaction: Transaction) => Promise<void>): void;
 }
 
 /** What users have registered by name and version, mirrored in memory. Entries are never changed in place. */
@@ -43,12 +45,15 @@ export class Catalog {
       const revision = await transaction.lockCatalog();
       if (revision - 1 > this.revision) await this.reload(transaction, revision - 1);
       const edits: (CatalogEntry | Omit<CatalogEntry, "body">)[] = [];
+      const writes: Parameters<CatalogEditor["also"]>[0][] = [];
       const result = decide({
+        also: (write) => writes.push(write),
         put: (entry) => edits.push(entry),
         delete: ({ kind, name, version }) => edits.push({ kind, name, version }),
       });
       for (const edit of edits)
         await ("body" in edit ? transaction.putCatalogEntry(edit) : transaction.deleteCatalogEntry(edit));
+      for (const write of writes) await write(transaction);
       return { result, revision, edits };
     });
     if (revision === this.revision + 1) {

@@ -20,6 +20,8 @@ export interface Work<T> {
   limit?: string;
   /** A lock of which it takes a slot at once, or none. */
   slotOf?: Lock;
+  /** A trigger that it changes. */
+  trigger?: string;
   isChore?: boolean;
   /** It calls `deliverInbox`. */
   readsInbox?: boolean;
@@ -100,6 +102,7 @@ export class Committer {
         const counted = group.flatMap(({ work }) => work.slotOf ?? []);
         const lockNames = [...lines.keys(), ...counted.map(({ name }) => name)];
         await batch.openLimits([...group.flatMap(({ work }) => work.limit ?? []), ...lockNames]);
+        await batch.triggers.open(group.flatMap(({ work }) => work.trigger ?? []));
         await batch.countSlots(counted);
         await locks.grant(batch, lines);
         await batch.openInboxes(group.filter(({ work }) => work.readsInbox).map(({ work }) => work.run));

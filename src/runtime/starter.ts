@@ -3,6 +3,17 @@ import type { Committer } from "./committer.ts";
 import type { Definitions } from "./definitions.ts";
 import type { LiveRun } from "./live-run.ts";
 import { Refusal } from "./refusal.ts";
+import type { Rider } from "./triggers/held-triggers.ts";
+
+/** Another run has the key that a start asks for. */
+export class KeyTaken extends Refusal {
+  readonly run: string;
+
+  constructor(run: string, { flow, once }: Launch) {
+    super("conflict", `The run ${run} of ${flow} already has the key "${once?.key}"`);
+    this.run = run;
+  }
+}
 
 export interface Start<T> {
   id: string;
@@ -12,11 +23,12 @@ export interface Start<T> {
   view(live: LiveRun): T;
   /** The message that asks for the run. It is deleted along with the start, unless its sender is yet to be answered. */
   call?: { message: string; isAnswered: boolean };
+  rider?: Rider;
 }
 
 /** Starts a run, unless its key has one already. Starting one id again changes nothing. */
 export async function startRun<T>(committer: Committer, definitions: Definitions, start: Start<T>): Promise<T> {
-  const { id, launch, by, view, call } = start;
+  const { id, launch, by, view, call, rider } = start;
   const isChore = call !== undefined;
   const { once } = launch;
   const graph = await definitions.graph(launch);
@@ -29,11 +41,13 @@ export async function startRun<T>(committer: Committer, definitions: Definitions
       run: id,
       limit,
       slotOf,
+      trigger: rider?.trigger,
       isChore,
       readsInbox: isChore,
       call: call && { message: call.message, child: id },
       apply(batch) {
         if (call && !batch.hasCall(call.message)) throw new Refusal("conflict", "The call has been answered already");
+        const change = rider && batch.triggers.decide(rider, id);
         const holder = limit && batch.limit(limit);
         if (typeof holder === "string" && holder !== id && holder !== superseded) return { holder };
         if (slotOf && !batch.get(id) && !batch.takeSlot(slotOf))
@@ -41,6 +55,7 @@ export async function startRun<T>(committer: Committer, definitions: Definitions
         if (limit) batch.setLimit(limit, id);
         const live = batch.get(id) ?? batch.create(id, { ...launch, startedBy: by }, graph);
         live.send({ type: "start" }, by);
+        if (change) batch.triggers.add(change);
         if (call) batch.deliverInbox(id);
         if (call?.isAnswered) batch.deleteMessage(call.message);
         return { value: view(live) };
@@ -54,7 +69,9 @@ export async function startRun<T>(committer: Committer, definitions: Definitions
         const live = batch.get(result.holder);
         if (!live || (once?.again === "refuse-while-going" && hasEnded(live.run.head.status))) return undefined;
         if (once?.again === "reuse") return { value: view(live) };
-        throw new Refusal("conflict", `The run ${result.holder} of ${launch.flow} already has the key "${once?.key}"`);
+        const { status } = live.run.head;
+        if (once?.again === "refuse-unless-failed" && hasEnded(status) && status !== "succeeded") return undefined;
+        throw new KeyTaken(result.holder, launch);
       },
     });
     if (reused) return reused.value;

@@ -3,20 +3,26 @@ import { readdir, stat } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { getSystemErrorMap } from "node:util";
 import { type Limits, overLimit } from "../expressions/limits.ts";
+import { readCalendarFiles } from "../flow/calendars/files.ts";
+import type { FlowSource } from "../flow/dialect.ts";
 import { Refusal } from "../runtime/refusal.ts";
 
 /** Hidden files are editors' drafts, and `*.test.yaml` holds a flow's test cases. */
 const FLOW_FILE = /^[^.].*(?<!\.test)\.ya?ml$/i;
 
+/** With the dates in its calendars' files. */
+export async function readFlowFile(file: string, limits: Limits): Promise<FlowSource & { folder: string }> {
+  const [source, folder] = [await readText(file, limits), dirname(resolve(file))];
+  const calendars = await readCalendarFiles(source, limits, (path) => readText(resolve(folder, path), limits));
+  return { source, file, folder, calendars };
+}
+
 /** It stops at the limit, since the file may be a pipe that has no size. */
-export async function readFlowFile(
-  file: string,
-  limits: Limits,
-): Promise<{ source: string; file: string; folder: string }> {
+async function readText(file: string, limits: Limits): Promise<string> {
   const chunks = await createReadStream(file, { end: limits.payloadBytes }).toArray().catch(cannotRead(file));
   const bytes = Buffer.concat(chunks);
   if (bytes.length > limits.payloadBytes) throw new Refusal("invalid", `${overLimit(file, "payloadBytes", limits)}.`);
-  return { source: bytes.toString(), file, folder: dirname(resolve(file)) };
+  return bytes.toString();
 }
 
 /** Sorted. Subfolders are left alone. */

@@ -16,7 +16,7 @@ export class FlowFolder {
   private readonly flows: FlowDialect;
   private readonly limits: Limits;
   private readonly log: Log;
-  /** By file, the text last seen. One that has not changed is neither loaded nor complained of again. */
+  /** By file, the text last seen, with its calendars. One that has not changed is neither loaded nor complained of again. */
   private seen = new Map<string, { source: string; good: CheckedFlow | undefined; isSaved: boolean }>();
 
   constructor(folder: string, flows: FlowDialect, limits: Limits, log: Log) {
@@ -58,8 +58,9 @@ export class FlowFolder {
     for (const file of files) {
       const read = await readFlowFile(file, this.limits).catch((error: unknown) => this.complain(error));
       const known = before.get(file);
-      if (known && known.source === read?.source) this.seen.set(file, known);
-      else if (read) this.seen.set(file, { source: read.source, good: this.check(read), isSaved: false });
+      const source = JSON.stringify([read?.source, read?.calendars]);
+      if (known?.source === source) this.seen.set(file, known);
+      else if (read) this.seen.set(file, { source, good: this.check(read), isSaved: false });
     }
     await this.retireLeftovers(files);
     await this.saveChanges();

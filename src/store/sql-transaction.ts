@@ -25,14 +25,17 @@ import {
   textLength,
 } from "./rows.ts";
 import type { CatalogEntry, Lane, QueuedAttempt, RunChanges, RunNews, StoredMessage, Transaction } from "./store.ts";
+import { TriggerWriter } from "./triggers.ts";
 
 export class SqlTransaction implements Transaction {
+  readonly triggers: TriggerWriter;
   private readonly sql: Connection;
   private readonly database: Database;
 
   constructor(sql: Connection, database: Database) {
     this.sql = sql;
     this.database = database;
+    this.triggers = new TriggerWriter(sql, database.shared !== undefined);
   }
 
   private through(table: string, index = "PRIMARY"): string {
@@ -40,9 +43,12 @@ export class SqlTransaction implements Transaction {
   }
 
   private deleteAmong(table: string, column: string, values: string[], index?: string): Promise<void> {
-    // Only the form of DELETE that names its table twice takes a hint.
-    const target = this.database.shared?.needsIndexHints ? table : "";
-    return this.sql.execute(`DELETE ${target} FROM ${this.through(table, index)} WHERE ${column} IN (?)`, values);
+    if (!this.database.shared?.needsIndexHints || values.length === 0)
+      return this.sql.execute(`DELETE FROM ${table} WHERE ${column} IN (?)`, values);
+    // With a list, DELETE scans in spite of the hint. A join looks each value up.
+    const wanted = values.map(() => "SELECT ? AS wanted").join(" UNION ALL ");
+    const sql = `DELETE ${table} FROM (${wanted}) w STRAIGHT_JOIN ${this.through(table, index)} ON ${column} = wanted`;
+    return this.sql.execute(sql, ...values);
   }
 
   async lockRuns(ids: string[], whenHeld: "wait" | "skip" = "wait"): Promise<Map<string, number>> {

@@ -17,18 +17,21 @@ const steady = (text) =>
     .replace(/\b[\d.]+m?s\b/g, "ELAPSED")
     .replace(/ +/g, " ");
 
-test.each(["README.md", "docs/cli.md", "docs/api.md"])("the commands in %s print what it shows", async (page) => {
-  const files = Object.fromEntries(blocks(page, "yaml").map((text) => [/^# (\S+)/.exec(text)[1], text]));
-  const bin = tempFolder({ baton: `#!/bin/sh\nexec "${process.execPath}" "${CLI}" "$@"\n` });
-  chmodSync(join(bin, "baton"), 0o755);
-  const { cwd } = await startServer({ files });
-  const lines = blocks(page, "console").join("").trimEnd().split("\n");
-  const script = lines.filter((line) => line.startsWith("$ ")).map((line) => line.slice(2));
-  const env = { PATH: `${bin}:${process.env.PATH}`, no_proxy: "*" };
-  const { stdout } = await startProcess("bash", ["-c", ["exec 2>&1", ...script].join("\n")], { cwd, env }).ended;
-  expect(script.length).toBeGreaterThan(2);
-  expect(steady(stdout.trimEnd())).toBe(steady(lines.filter((line) => !line.startsWith("$ ")).join("\n")));
-});
+test.each(["README.md", "docs/cli.md", "docs/api.md", "docs/triggers.md"])(
+  "the commands in %s print what it shows",
+  async (page) => {
+    const files = Object.fromEntries(blocks(page, "yaml").map((text) => [/^# (\S+)/.exec(text)[1], text]));
+    const bin = tempFolder({ baton: `#!/bin/sh\nexec "${process.execPath}" "${CLI}" "$@"\n` });
+    chmodSync(join(bin, "baton"), 0o755);
+    const { cwd } = await startServer({ files });
+    const lines = blocks(page, "console").join("").trimEnd().split("\n");
+    const script = lines.filter((line) => line.startsWith("$ ")).map((line) => line.slice(2));
+    const env = { PATH: `${bin}:${process.env.PATH}`, no_proxy: "*" };
+    const { stdout } = await startProcess("bash", ["-c", ["exec 2>&1", ...script].join("\n")], { cwd, env }).ended;
+    expect(script.length).toBeGreaterThan(2);
+    expect(steady(stdout.trimEnd())).toBe(steady(lines.filter((line) => !line.startsWith("$ ")).join("\n")));
+  },
+);
 
 test("the manual has every option and every limit's default", async () => {
   const [cwd, manual] = [tempFolder(), read("docs/cli.md").replace(/ +/g, " ")];

@@ -3,13 +3,16 @@ import { build } from "../../scripts/build.js";
 import { conductorExecutors, installConductor } from "../../src/conductor/install.ts";
 import { DEFAULT_LIMITS, type Limits } from "../../src/expressions/limits.ts";
 import { FlowDialect } from "../../src/flow/dialect.ts";
+import { FlowTriggers } from "../../src/flow/triggers/flow-triggers.ts";
 import { Runtime } from "../../src/runtime/runtime.ts";
+import { Scheduler } from "../../src/runtime/triggers/scheduler.ts";
 import type { Exposure } from "../../src/server/access.ts";
 import { flowExecutors } from "../../src/server/executors.ts";
 import { newKey } from "../../src/server/keys.ts";
 import { createServer } from "../../src/server/server.ts";
 import { openStore } from "../../src/store/sql-store.ts";
 import { openSqlite } from "../../src/store/sqlite.ts";
+import type { MailSettings } from "../../src/tasks/mail-send.ts";
 import { FakeClock } from "./clock.ts";
 import { type Defer, tempFolder } from "./folder.ts";
 
@@ -20,7 +23,9 @@ interface AppOptions extends Partial<Exposure> {
   limits?: Partial<Limits>;
   db?: string;
   retentionMs?: number;
+  mail?: MailSettings;
   clock?: FakeClock;
+  hasScheduler?: boolean;
   defer?: Defer;
 }
 
@@ -35,12 +40,14 @@ export async function openApp(options: AppOptions = {}) {
     defer = onTestFinished,
     limits: changes,
     retentionMs,
+    mail,
+    hasScheduler,
     ...exposure
   } = options;
   const limits = { ...DEFAULT_LIMITS, ...changes };
   const [warnings, errors]: [string[], unknown[]] = [[], []];
   const log = { info() {}, warn: (text: string) => warnings.push(text), error: (error: unknown) => errors.push(error) };
-  const executors = { ...flowExecutors(tempFolder({}, defer), limits), ...conductorExecutors(limits) };
+  const executors = { ...flowExecutors(tempFolder({}, defer), limits, mail), ...conductorExecutors(limits) };
   const runtime = new Runtime({
     store: await openStore(openSqlite(db)),
     limits,
@@ -50,16 +57,19 @@ export async function openApp(options: AppOptions = {}) {
     onError: log.error,
   });
   const flows = new FlowDialect(runtime);
+  const scheduler = hasScheduler ? new Scheduler(runtime, log.error) : undefined;
+  flows.triggers = scheduler && new FlowTriggers(scheduler, flows);
   runtime.definitions.register(flows);
   installConductor(runtime);
   const key = newKey();
   const app = createServer({ runtime, flows, adminKey: key, log, host: "127.0.0.1", ...exposure });
   await runtime.open();
+  scheduler?.start();
 
   let closing: Promise<void> | undefined;
   function close() {
     runtime.stop();
-    closing ??= app.close().then(() => runtime.close());
+    closing ??= Promise.all([scheduler?.stop(), app.close()]).then(() => runtime.close());
     return closing;
   }
   defer(async () => {

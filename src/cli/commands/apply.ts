@@ -13,7 +13,7 @@ type Applied = Pick<AppliedFlow, "name" | "changed"> & { version?: number };
 export async function apply(files: string[], options: ClientOptions & { limit: Limits }): Promise<number> {
   const [flows, definitions]: [FlowSource[], FlowSource[]] = [[], []];
   for (const file of files) {
-    const source = { file, source: (await readFlowFile(file, options.limit)).source };
+    const { folder: _, ...source } = await readFlowFile(file, options.limit);
     (isConductorFile(source) ? definitions : flows).push(source);
   }
   const client = new Client(options);

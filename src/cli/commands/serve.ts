@@ -5,21 +5,24 @@ import { pino } from "pino";
 import { conductorExecutors, installConductor } from "../../conductor/install.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import { FlowDialect } from "../../flow/dialect.ts";
+import { FlowTriggers } from "../../flow/triggers/flow-triggers.ts";
 import { steadyClock } from "../../runtime/clock.ts";
 import { Runtime } from "../../runtime/runtime.ts";
 import { storeClock } from "../../runtime/store-clock.ts";
+import { Scheduler } from "../../runtime/triggers/scheduler.ts";
 import type { Exposure } from "../../server/access.ts";
 import { createDataFolder, dataPaths } from "../../server/data-folder.ts";
 import { flowExecutors } from "../../server/executors.ts";
 import { FlowFolder } from "../../server/flow-folder.ts";
 import { enrolKey, ensureAdminKey } from "../../server/keys.ts";
 import { closeServer, createServer, listen } from "../../server/server.ts";
+import type { MailSettings } from "../../tasks/mail-send.ts";
 import { EXIT } from "../exit.ts";
 import { openStoreAt } from "../open-store.ts";
 import { print, printJson } from "../output.ts";
 import { onStopSignal } from "../signals.ts";
 
-interface ServeOptions extends Exposure {
+interface ServeOptions extends Exposure, MailSettings {
   port: number;
   data: string;
   db?: string;
@@ -45,10 +48,12 @@ export async function serve(options: ServeOptions): Promise<number> {
     clock,
     retentionMs: options.retention,
     limits,
-    executors: { ...flowExecutors(paths.work, limits), ...conductorExecutors(limits) },
+    executors: { ...flowExecutors(paths.work, limits, options), ...conductorExecutors(limits) },
     onError: (error) => log.error(error),
   });
   const flows = new FlowDialect(runtime);
+  const scheduler = new Scheduler(runtime, (error) => log.error(error));
+  flows.triggers = new FlowTriggers(scheduler, flows);
   runtime.definitions.register(flows);
   installConductor(runtime);
   const app = createServer({ runtime, flows, adminKey, log, host, publicUrl, anonymousConductor });
@@ -56,7 +61,7 @@ export async function serve(options: ServeOptions): Promise<number> {
   let stopFollowing: (() => Promise<void>) | undefined;
   const close = async (drainMs: number): Promise<void> => {
     runtime.stop(drainMs);
-    await Promise.all([closeServer(app), stopFollowing?.()]);
+    await Promise.all([scheduler.stop(), closeServer(app), stopFollowing?.()]);
     clock?.stop();
     await runtime.close();
   };
@@ -74,6 +79,7 @@ export async function serve(options: ServeOptions): Promise<number> {
     url = await listen(app, host, options.port);
     writeFileSync(paths.url, `${url}\n`);
     await runtime.open();
+    scheduler.start();
   } catch (error) {
     await close(0);
     throw error;

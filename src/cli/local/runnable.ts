@@ -1,5 +1,6 @@
 import type { Launch } from "../../engine/run.ts";
 import type { Limits } from "../../expressions/limits.ts";
+import { loadSandbox } from "../../expressions/sandbox.ts";
 import {
   type CheckedFlow,
   checkFlow,
@@ -27,6 +28,7 @@ export interface Runnable {
 
 export async function prepareFlow(source: FlowSource, options: StartOptions, limits: Limits): Promise<Runnable> {
   const checked = checkFlow(source, limits);
+  if (checked.flow.needsSandbox) await loadSandbox(limits);
   const start = prepareStart(checked.flow, { trigger: options.trigger, textInput: options.input }, "manual", limits);
   const neighbours = new Neighbours(checked, limits);
   await neighbours.findAllCalled();

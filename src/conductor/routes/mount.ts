@@ -3,6 +3,7 @@ import { member } from "../../expressions/json.ts";
 import { bodyJson, sendJson } from "../../runtime/http-exchange.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import type { Scheduler } from "../../runtime/triggers/scheduler.ts";
 import { ConductorDialect } from "../dialect.ts";
 import { CONDUCTOR } from "../graph/extra.ts";
 import { conductorExecutors } from "../install.ts";
@@ -15,6 +16,7 @@ import { metadataRoutes } from "./metadata.ts";
 import { addOperatorRoutes } from "./operator.ts";
 import { POLL_ROUTES } from "./polls.ts";
 import { RESULT_ROUTES } from "./results.ts";
+import { scheduleRoutes } from "./schedules.ts";
 import { TASK_ROUTES } from "./tasks.ts";
 import { testingRoutes } from "./testing.ts";
 import { VARIABLE_ROUTES } from "./variables.ts";
@@ -23,6 +25,7 @@ import { WORKFLOW_ROUTES } from "./workflows.ts";
 
 interface MountOptions {
   runtime: Runtime;
+  scheduler: Scheduler | undefined;
   explain(error: unknown): { status: number; message: string };
   /** Trades a valid key for a token. */
   tokenFor(key: string): Promise<string | undefined>;
@@ -31,7 +34,7 @@ interface MountOptions {
 
 export async function mountConductor(
   app: FastifyInstance,
-  { runtime, explain, tokenFor, warn }: MountOptions,
+  { runtime, scheduler, explain, tokenFor, warn }: MountOptions,
 ): Promise<void> {
   const conductor = runtime.definitions.dialect(CONDUCTOR);
   if (!(conductor instanceof ConductorDialect)) throw new Error("installConductor must come first");
@@ -83,6 +86,7 @@ export async function mountConductor(
     EVENT_ROUTES,
     VARIABLE_ROUTES,
     testingRoutes(testExecutors),
+    scheduler ? scheduleRoutes(scheduler) : {},
   ])
     addRoutes(app, conductor, routes);
   addOperatorRoutes(app, conductor, explain);

@@ -39,6 +39,19 @@ export function first({ id, name, integer, text, compact, whereSet }: SchemaWord
     `CREATE TABLE messages (id ${name} PRIMARY KEY, recipient ${id} NOT NULL, body ${text} NOT NULL)`,
     "CREATE INDEX inboxes ON messages (recipient, id)",
 
+    `CREATE TABLE triggers (
+      id ${id} PRIMARY KEY, dialect ${id} NOT NULL, owner ${name} NOT NULL, kind ${id} NOT NULL, wake_at ${integer},
+      data ${text} NOT NULL)`,
+    "CREATE INDEX triggers_by_owner ON triggers (dialect, owner)",
+    "CREATE INDEX triggers_by_kind ON triggers (kind, owner, id)",
+    `CREATE INDEX trigger_timers ON triggers (wake_at) ${whereSet("wake_at")}`,
+    `CREATE TABLE firings (
+      trigger_id ${id} NOT NULL, n ${integer} NOT NULL, at_ms ${integer} NOT NULL, entry ${text} NOT NULL,
+      PRIMARY KEY (trigger_id, n)) ${compact}`,
+    `CREATE TABLE trigger_marks (
+      trigger_id ${id} NOT NULL, name ${name} NOT NULL, mark ${id} NOT NULL,
+      PRIMARY KEY (trigger_id, name)) ${compact}`,
+
     `CREATE TABLE definitions (id ${id} PRIMARY KEY, body ${text} NOT NULL)`,
     `CREATE TABLE catalog (
       kind ${id} NOT NULL, name ${name} NOT NULL, version ${integer} NOT NULL, entry ${text} NOT NULL,

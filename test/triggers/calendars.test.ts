@@ -1,0 +1,93 @@
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
+import { readFlowFile } from "../../src/server/flow-files.ts";
+import { play } from "../engine/harness.ts";
+import { tempFolder } from "../support/folder.ts";
+
+async function read(text, name = "days.txt", more = "") {
+  const folder = tempFolder({ "f.yaml": `calendars: { c: { file: ${name}, ${more} } }`, [name]: text });
+  return (await readFlowFile(join(folder, "f.yaml"), DEFAULT_LIMITS)).calendars.c;
+}
+const event = (lines) => `BEGIN:VEVENT\n${lines.replaceAll(" | ", "\n")}\nEND:VEVENT\n`;
+const ics = (...events) =>
+  `\uFEFFBEGIN:VCALENDAR\nVERSION:2.0\nX-WR-TIMEZONE:Europe/Berlin\n${events.map(event).join("")}END:VCALENDAR\n`.replaceAll(
+    "\n",
+    "\r\n",
+  );
+
+test.each([
+  "\uFEFF2030-12-24\r\n\r\n2030-12-25 Christmas # not 2030-12-26\r\n",
+  'Holidays 2030\n\ndate;name\n"24.12.2030";Eve\n25.12.2030;Day\n;\n',
+  "12/24/2030, 12/25/2030",
+  "Tue 24th Dec 2030\nDecember 25, 2030",
+  "2030-12-24..2030-12-25",
+  "24 Dec 2030 – 25 Dec 2030",
+  "name,start,end\nChristmas,2030/12/24,2030/12/25",
+  "20301224\n2030-12-25T00:00:00",
+])("the list %j", async (text) => {
+  expect(await read(text)).toEqual(["2030-12-24", "2030-12-25"]);
+});
+
+test("order settles what the dates do not", async () => {
+  expect(await read("01/02/2030", "d.csv", "order: month-first")).toEqual(["2030-01-02"]);
+  expect(await read("01/02/2030\n13/02/2030")).toEqual(["2030-02-01", "2030-02-13"]);
+});
+
+test.each([
+  ["2030-01-01\n01/02/2030", /days.txt:2: 01\/02\/2030 is ambiguous.*order: day-first/],
+  ["13/02/2030\n02/13/2030", /do not agree/],
+  ["24.12.30", /year has two digits/],
+  ["2030-02-30", /no such day/],
+  ["2030-01-01\nEaster", /:2: Cannot read "Easter"/],
+  ["Dec 25\n2030-01-01", /:1: Cannot read/],
+  ["24-26 Dec 2030", /Cannot read/],
+  ["2030-01-02 to 2030-01-01", /before it begins/],
+  ["2030-01-01 to 9999-01-01", /at most 50000/],
+  ["", /has no dates/],
+  ["BEGIN:VCALENDAR\nBEGIN:VEVENT\n", /not a calendar/],
+  [ics("SUMMARY:Odd | DTSTART;VALUE=DATE:20300230"), /"Odd": there is no such day/],
+  [ics("SUMMARY:Odd"), /no DTSTART/],
+])("%j is refused", async (text, cause) => {
+  await expect(read(text)).rejects.toThrow(cause);
+});
+
+test.each([
+  ["DTSTART;VALUE=DATE:2030\n 1224 | DTEND;VALUE=DATE:20301227", "2030-12-24 2030-12-25 2030-12-26"],
+  ["DTSTART:20301224 | DTEND:20301225", "2030-12-24"],
+  ["DTSTART;VALUE=DATE:20301224 | DURATION:P2D", "2030-12-24 2030-12-25"],
+  [
+    'DTSTART;TZID="W. Europe Standard Time":20301224T000000 | DTEND;TZID="W. Europe Standard Time":20301225T000000',
+    "2030-12-24",
+  ],
+  ["DTSTART:20301223T230000Z | DTEND:20301224T230000Z", "2030-12-24"],
+  ["DTSTART;VALUE=DATE:20301224 | RRULE:FREQ=YEARLY;COUNT=3 | EXDATE;VALUE=DATE:20311224", "2030-12-24 2032-12-24"],
+  ["DTSTART;VALUE=DATE:20971128 | RRULE:FREQ=YEARLY;BYMONTH=11;BYDAY=4TH", "2097-11-28 2098-11-27 2099-11-26"],
+  ["DTSTART;VALUE=DATE:20320229 | RRULE:FREQ=YEARLY;UNTIL=20370101", "2032-02-29 2036-02-29"],
+])("the event %j", async (lines, dates) => {
+  expect((await read(ics(lines), "d.ics")).join(" ")).toBe(dates);
+});
+
+test("a day that was moved counts where it went, and one that was canceled not at all", async () => {
+  const text = ics(
+    "UID:a | DTSTART;VALUE=DATE:20300704 | RRULE:FREQ=YEARLY;COUNT=3",
+    "UID:a | RECURRENCE-ID;VALUE=DATE:20320704 | DTSTART;VALUE=DATE:20320705",
+    "UID:a | RECURRENCE-ID;VALUE=DATE:20310704 | DTSTART;VALUE=DATE:20310704 | STATUS:CANCELLED",
+  );
+  expect(await read(text, "d.ics")).toEqual(["2030-07-04", "2032-07-05"]);
+});
+
+test.each([
+  ["bank.isBusinessDay('2030-12-25')", false],
+  ["bank.includes('2030-12-28')", false],
+  ["bank.addBusinessDays('2030-12-24T09:00:00Z', 2)", "2030-12-30"],
+  ["bank.addBusinessDays('2030-12-27', -1)", "2030-12-24"],
+  ["bank.addBusinessDays('2030-12-25', 0)", "2030-12-27"],
+  ["bank.businessDaysBetween('2030-12-23', '2030-12-30')", 3],
+  ["gulf.addBusinessDays('2030-12-26', 1)", "2030-12-29"],
+])("calendars.%s is %j", async (call, value) => {
+  const { head } = await play(`calendars: { bank: [2030-12-25..2030-12-26], gulf: { weekend: [fri, sat] } }
+tasks: { a: { set: { a: 1 } } }
+outputs: { value: "\${{ calendars.${call} }}" }`);
+  expect(head.error ?? head.output).toEqual({ value });
+});

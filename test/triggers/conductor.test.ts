@@ -1,0 +1,74 @@
+import { expect, test } from "vitest";
+import { INSTANT, MINUTE, openRig } from "./rig.ts";
+
+const SCHEDULE = { name: "s", cronExpression: "0 * * * * ?", startWorkflowRequest: { name: "w", input: { a: 1 } } };
+
+async function scheduling() {
+  const rig = await openRig();
+  const tasks = [{ name: "n", taskReferenceName: "n", type: "NOOP" }];
+  await rig.request("POST", "/api/metadata/workflow", { name: "w", ownerEmail: "a@example.com", tasks });
+  const keyless = (method, path, body?) => rig.request(method, `/api/scheduler${path}`, body, {});
+  const executions = async (query = "") => (await keyless("GET", `/search/executions?${query}`)).body.results;
+  return { rig, keyless, executions };
+}
+
+test("a schedule starts its workflow with the scheduler's inputs, except while it is paused", async () => {
+  const { rig, keyless, executions } = await scheduling();
+  const startMs = rig.clock.now();
+  expect((await keyless("POST", "/schedules", SCHEDULE)).body).toMatchObject({ zoneId: "UTC", createTime: startMs });
+  expect((await keyless("PUT", "/schedules/s/resume")).status).toBe(404);
+  await rig.minutes(1);
+  await keyless("PUT", "/schedules/s/pause?reason=why");
+  expect((await keyless("GET", "/schedules/search?paused=true")).body.results[0].pausedReason).toBe("why");
+  await rig.minutes(2);
+  expect((await keyless("PUT", "/bulk/resume", ["s", "x"])).body.bulkSuccessfulResults).toEqual(["s"]);
+  await rig.minutes(1);
+  await keyless("GET", "/admin/pause");
+  await rig.minutes(1);
+  await keyless("GET", "/admin/resume");
+  await rig.minutes(1);
+  const all = await executions("query=scheduleName IN (s) AND state=EXECUTED&sort=scheduledTime:ASC");
+  expect(all.map(({ scheduledTime }) => (scheduledTime - startMs) / MINUTE)).toEqual([1, 4, 6]);
+  expect(await executions(`query=scheduledTime>${startMs + 4 * MINUTE}`)).toHaveLength(1);
+  expect((await rig.get(`/api/workflow/${all[0].workflowId}`)).input).toEqual({
+    a: 1,
+    _startedByScheduler: "s",
+    _scheduledTime: startMs + MINUTE,
+    _executedTime: startMs + MINUTE,
+    _executionId: all[0].executionId,
+    _schedulerCron: "0 * * * * ? UTC",
+  });
+  await keyless("DELETE", "/schedules/s");
+  await rig.minutes(1);
+  expect(await rig.runs("w")).toHaveLength(3);
+});
+
+test("both day fields must match, and what cannot fire is refused", async () => {
+  const { keyless } = await scheduling();
+  const next = await keyless("GET", "/nextFewSchedules?cronExpression=0 0 0 13 * FRI&limit=9");
+  expect([next.body.length, next.body[0]]).toEqual([5, Date.UTC(2030, 8, 13)]);
+  for (const change of [
+    { cronExpression: "* * * * *" },
+    { cronExpression: "0 0 0 30 2 ?" },
+    { zoneId: "Mars" },
+    { name: "" },
+  ])
+    expect((await keyless("POST", "/schedules", { ...SCHEDULE, ...change })).status).toBe(400);
+});
+
+test("a caller without a key reaches no flow, and no schedule that was saved with one", async () => {
+  const { rig, keyless, executions } = await scheduling();
+  await rig.apply("f", `triggers: { t: { schedule: "* * * * *" } }\n${INSTANT}`);
+  await rig.request("POST", "/api/scheduler/schedules", SCHEDULE);
+  expect((await keyless("GET", "/schedules")).body).toEqual([]);
+  expect((await keyless("POST", "/schedules", SCHEDULE)).status).toBe(401);
+  expect((await keyless("DELETE", "/schedules/s")).status).toBe(401);
+  expect((await rig.request("GET", "/v1/triggers", undefined, {})).status).toBe(401);
+  await keyless("DELETE", "/schedules/f");
+  await keyless("POST", "/schedules", { ...SCHEDULE, name: "sly", startWorkflowRequest: { name: "f" } });
+  await rig.minutes(1);
+  await keyless("GET", "/admin/pause");
+  await rig.minutes(1);
+  expect(await executions()).toMatchObject([{ scheduleName: "sly", state: "FAILED" }]);
+  expect([(await rig.runs("f")).length, (await rig.runs("w")).length]).toEqual([2, 2]);
+});
