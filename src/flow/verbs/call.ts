@@ -2,6 +2,7 @@ import { callKind } from "../../engine/kinds/call.ts";
 import { RESUME } from "../commands.ts";
 import { FLOW_NAME, FLOW_NAME_RULE } from "../flow-name.ts";
 import { about, BOOLEAN, either, OBJECT, settings, TEXT } from "../shapes.ts";
+import { alertedChain } from "../triggers/fired.ts";
 import { isTemplated } from "../values.ts";
 import type { Verb } from "./verb.ts";
 
@@ -38,6 +39,7 @@ export const call: Verb = {
         flow: flow(turn, token),
         trigger: trigger?.(turn, token),
         input: input(turn, token),
+        extra: alertedChain(turn.head),
       }),
       setting.get("wait")?.value !== false,
       RESUME,

@@ -27,10 +27,7 @@ export const http: Verb = {
   compile(setting, { values }) {
     const [method, headers, query, body] = ["method", "headers", "query", "body"].map((key) => setting.get(key));
     const url = setting.main("url");
-    // A URL that is worked out in the run is left to the executor, so that a bad one fails only its task.
-    if (!isTemplated(url) && !(/^https?:\/\//i.test(url.text) && URL.canParse(url.text))) {
-      url.report("value.invalid", "This must be a URL that starts with http:// or https://.");
-    }
+    checkUrl(url);
     const input = combine({
       url: values.text(url),
       method: method && values.parsed(method, readMethod, () => "a method such as GET or POST"),
@@ -41,6 +38,12 @@ export const http: Verb = {
     return { kind: executorKind("http", input) };
   },
 };
+
+/** A URL that is worked out in the run is left to the executor, so that a bad one fails only its task. */
+export function checkUrl(url: Field): void {
+  if (!isTemplated(url) && !(/^https?:\/\//i.test(url.text) && URL.canParse(url.text)))
+    url.report("value.invalid", "This must be a URL that starts with http:// or https://.");
+}
 
 /** A list stays one, since it repeats its header or parameter. */
 function repeatable(field: Field, values: Values): Evaluate<Json> {

@@ -1,0 +1,78 @@
+import type { Json } from "../../expressions/json.ts";
+import type { Schedule } from "../../runtime/triggers/timetable.ts";
+import type { Calendar } from "../calendars/calendars.ts";
+import { parseDurationMs } from "../duration.ts";
+import type { Field } from "../field.ts";
+import { FLOW_NAME, FLOW_NAME_RULE } from "../flow-name.ts";
+import { about, either, listOf, oneOf, type Shape, STRING, settings, TEXT, TIME_LIMIT } from "../shapes.ts";
+import { itemsOf, readSchedule } from "../triggers/schedule.ts";
+import { isTemplated } from "../values.ts";
+import { checkUrl } from "../verbs/http.ts";
+import { ADDRESSES, checkAddresses } from "../verbs/mail.ts";
+
+const CHANNELS = ["webhook", "mail", "call"] as const;
+const EVENTS = ["failed", "late"];
+
+export type Target = { by: (typeof CHANNELS)[number]; to: Json };
+
+export interface Alert {
+  target: Target;
+  on: string[];
+  /** When to look for a success, and how far back. Without `withinMs`, that is to the time before. */
+  missing?: { schedule: Schedule; withinMs?: number };
+}
+
+export function alertShape(): Shape {
+  const texts = either("text, or a list of texts", TEXT, listOf(TEXT, 1));
+  const check = settings(
+    { cron: about("The times by which a run must have succeeded.", texts) },
+    {
+      zone: about("A time zone, such as Europe/Berlin. Default: UTC.", TEXT),
+      except: about("Dates, cron lines and calendars' names, on which no run is expected.", texts),
+      within: about("How old the success may be. Default: since the time before.", TIME_LIMIT),
+    },
+  );
+  return settings(
+    {},
+    {
+      webhook: about("The URL to which the alert is posted as JSON.", STRING),
+      mail: about("Who is sent the alert by mail.", ADDRESSES),
+      call: about('The flow that is started, with the input "alert".', TEXT),
+      on: about(
+        "What a run alerts of. Default: both.",
+        either("failed, late or a list of them", oneOf(...EVENTS), listOf(oneOf(...EVENTS))),
+      ),
+      missing: about(
+        "Also alerts if no run has succeeded by these times.",
+        either('a cron line, or a map with "cron"', TEXT, check),
+      ),
+    },
+  );
+}
+
+export function readAlerts(root: Field, calendars: ReadonlyMap<string, Calendar>): Record<string, Alert> {
+  const alerts = [...(root.get("alerts")?.entries ?? [])].map(([name, { key, value }]): [string, Alert] => {
+    const [on, check] = [value.get("on"), value.get("missing")];
+    if (check && root.get("triggers")?.get(name))
+      key.report("name.taken", `A trigger is named "${name}" too, and "baton triggers" lists both. Rename one.`);
+    const missing: Alert["missing"] = check && {
+      // An outage is when a run is most likely missing, so the last check that it held up is still made.
+      schedule: { ...readSchedule(check, calendars), overlap: "allow", catchUp: "latest" },
+      withinMs: parseDurationMs(check.get("within")?.text),
+    };
+    return [name, { target: readTarget(value), on: on ? itemsOf(on).map(({ text }) => text) : EVENTS, missing }];
+  });
+  return Object.fromEntries(alerts);
+}
+
+function readTarget(alert: Field): Target {
+  const [by = "webhook", second] = CHANNELS.filter((key) => alert.get(key));
+  const to = alert.get(by);
+  if (!to || second) alert.report("alert.channel", `An alert needs exactly one of ${CHANNELS.join(", ")}.`);
+  for (const item of itemsOf(to).filter(isTemplated))
+    item.reject("value.invalid", "An alert's destination cannot hold ${{ }}. To work it out, call a flow.");
+  if (to && by === "webhook") checkUrl(to);
+  if (to && by === "mail") checkAddresses(to);
+  if (to && by === "call" && !FLOW_NAME.test(to.text)) to.report("value.invalid", `This must be ${FLOW_NAME_RULE}.`);
+  return { by, to: to?.form === "scalar" ? to.text : (to?.value ?? null) };
+}

@@ -1,0 +1,59 @@
+import type { Launch } from "../../engine/run.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { ALERTED, type Fired } from "../triggers/fired.ts";
+import type { Target } from "./declarations.ts";
+
+export const ALERT_FLOW = "baton.alert";
+
+const RETRY = "{ attempts: 10, delay: 10s, backoff: 2, max_delay: 15m }";
+/** Delivers one alert. It has no alerts of its own. */
+const SOURCE = `
+name: ${ALERT_FLOW}
+inputs: { to: {}, alert: {}, subject: {} }
+triggers: { webhook: { manual: {} }, mail: { manual: {} }, call: { manual: {} } }
+tasks:
+  post:
+    http: { url: "\${{ inputs.to }}", body: "\${{ inputs.alert }}" }
+    timeout: 1m
+    retry: ${RETRY}
+  send:
+    mail: { to: "\${{ inputs.to }}", subject: "\${{ inputs.subject }}", text: "\${{ inputs.alert.text }}" }
+    timeout: 5m
+    retry: ${RETRY}
+  start:
+    call: { flow: "\${{ inputs.to }}", input: { alert: "\${{ inputs.alert }}" }, wait: false }
+    retry: ${RETRY}
+edges: [webhook -> post, mail -> send, call -> start]
+`;
+
+/** What a webhook or a flow is given. */
+export type AlertBody = {
+  /** The same in every try. */
+  id: string;
+  name: string;
+  event: "failed" | "late" | "missing";
+  flow: string;
+  run: string | null;
+  task: string | null;
+  error: string | null;
+  time: string;
+  text: string;
+};
+
+export type Delivery = { target: Target; subject: string; alert: AlertBody; chain: string[] };
+
+/** A delivery is a run, so it is stored, retried and shown as any other. */
+export async function deliveryLaunch(runtime: Runtime, dialect: string, delivery: Delivery): Promise<Launch> {
+  const { target, subject, alert, chain } = delivery;
+  const fired: Fired = { chain: [...chain, ALERTED] };
+  return {
+    dialect,
+    definition: await runtime.definitions.add(JSON.stringify({ source: SOURCE, file: `${ALERT_FLOW}.yaml` })),
+    flow: ALERT_FLOW,
+    flowVersion: 1,
+    trigger: target.by,
+    guarded: true,
+    input: { to: target.to, subject, alert },
+    extra: { fired },
+  };
+}

@@ -1,0 +1,46 @@
+import type { Launch } from "../../engine/run.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { type Schedule, Timetable } from "../../runtime/triggers/timetable.ts";
+import type { Declaration, Trigger } from "../../runtime/triggers/trigger.ts";
+import type { Alert, Target } from "./declarations.ts";
+import { type AlertBody, deliveryLaunch } from "./delivery.ts";
+
+/** The kind of the scheduler's rows that look for a missing run. */
+export const CHECK = "alert";
+
+type Check = { target: Target; withinMs: number | null };
+
+export function checksOf(alerts: Record<string, Alert>): Declaration[] {
+  return Object.entries(alerts).flatMap(([name, { target, missing }]) => {
+    const extra: Check = { target, withinMs: missing?.withinMs ?? null };
+    return missing ? [{ name, kind: CHECK, schedule: missing.schedule, extra }] : [];
+  });
+}
+
+/** Gives the alert's delivery if no run succeeded in time. Otherwise it refuses, which the trigger records as a skip. */
+export async function checkForSuccess(runtime: Runtime, row: Trigger, dueAt: number): Promise<Launch> {
+  const { owner: flow, name, dialect } = row;
+  const { target, withinMs } = row.extra as Check;
+  const sinceMs = withinMs === null ? (new Timetable(row.schedule as Schedule).previous(dueAt) ?? 0) : dueAt - withinMs;
+  const { hits } = await runtime.store.search.runs(
+    {
+      is: "all",
+      of: [
+        { is: "in", field: "run.flow", values: [flow] },
+        { is: "in", field: "run.dialect", values: [dialect] },
+        { is: "in", field: "run.status", values: ["succeeded"] },
+        { is: ">", field: "run.endedAt", value: sinceMs },
+        { is: "<=", field: "run.endedAt", value: dueAt },
+      ],
+    },
+    { limit: 1 },
+  );
+  if (hits[0]) throw new Refusal("conflict", `The run ${hits[0]} succeeded in time`);
+  const [since, time] = [new Date(Math.max(sinceMs, 0)).toJSON(), new Date(dueAt).toJSON()];
+  const id = `${row.id}-${dueAt}`;
+  const text = `No run of ${flow} succeeded between ${since} and ${time}.`;
+  const alert: AlertBody = { id, name, event: "missing", flow, run: null, task: null, error: null, time, text };
+  const launch = await deliveryLaunch(runtime, dialect, { target, subject: `${flow} is missing`, alert, chain: [] });
+  return { ...launch, once: { key: id, again: "refuse" } };
+}

@@ -1,0 +1,53 @@
+import type { Graph } from "../../engine/graph.ts";
+import { childRunId, hash } from "../../engine/ids.ts";
+import type { Attempt } from "../../engine/run.ts";
+import type { Turn } from "../../engine/turn.ts";
+import { ALERTED, firedOf } from "../triggers/fired.ts";
+import type { Alert } from "./declarations.ts";
+import { ALERT_FLOW, type Delivery } from "./delivery.ts";
+
+/** A script's or a worker's error can be as large as a payload. */
+const MAX_ERROR_LENGTH = 2000;
+
+/** Has a graph's runs raise their alerts, as messages of the step in which they fail or become late. */
+export function alerting(graph: Graph, alerts: Record<string, Alert>): Graph {
+  if (Object.keys(alerts).length === 0) return graph;
+  return {
+    ...graph,
+    ended(turn, outcome) {
+      graph.ended?.(turn, outcome);
+      if (outcome.status === "failed") raise(turn, alerts, "failed");
+    },
+    late(turn, attempt) {
+      graph.late?.(turn, attempt);
+      if (!attempt || isFirstLate(turn, attempt)) raise(turn, alerts, "late", attempt?.task);
+    },
+  };
+}
+
+/** A task alerts once in a run, and once more after each retry of the run, however many of its items are late. */
+function isFirstLate(turn: Turn, { task }: Attempt): boolean {
+  const { extra } = turn.head;
+  const [told, mark] = [(extra.lateTasks ?? []) as string[], `${task} ${extra.retriedAt ?? 0}`];
+  if (told.includes(mark)) return false;
+  turn.editHead().extra = { ...extra, lateTasks: [...told, mark] };
+  return true;
+}
+
+function raise(turn: Turn, alerts: Record<string, Alert>, event: "failed" | "late", task?: string): void {
+  const { id: run, flow, dialect, depth } = turn.head;
+  const { chain = [] } = firedOf(turn.head);
+  const error = (event === "failed" && turn.head.error?.slice(0, MAX_ERROR_LENGTH)) || null;
+  const subject = event === "failed" ? `${flow} failed` : `${flow} is late${task ? ` at ${task}` : ""}`;
+  const text = `${subject}${error ? `: ${error}` : "."}\n\nbaton why ${run}`;
+  const time = new Date(turn.nowMs).toJSON();
+  for (const [name, { target, on }] of Object.entries(alerts)) {
+    // Only a flow can alert in its turn, so this is the one way into a loop.
+    if (!on.includes(event) || (target.by === "call" && chain.includes(ALERTED))) continue;
+    const id = childRunId({ run, attempt: 0 }, hash(`${name} ${event} ${task} ${turn.lastSeq}`), turn.nowMs);
+    const alert = { id, name, event, flow, run, task: task ?? null, error, time, text };
+    const delivery: Delivery = { target, subject, alert, chain };
+    const call = { dialect, flow: ALERT_FLOW, input: {}, extra: { delivery } };
+    turn.messages.push({ to: id, body: { type: "call", call, wait: false, depth, guarded: true } });
+  }
+}
