@@ -1,12 +1,14 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
+import { temporaryDatabase } from "./database.js";
 
 export const BATON = fileURLToPath(new URL("../dist/cli/main.js", import.meta.url));
+const PROBE = new URL("probe.js", import.meta.url).href;
 /** Without the user's own settings, so that the defaults are what is measured. */
 export const ENV = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("BATON_")));
 
@@ -16,19 +18,58 @@ export function temporaryFolder() {
   return folder;
 }
 
-/** Starts `baton serve` on an empty data folder. */
-export async function startBaton() {
+let stopLatest;
+
+/** Resolves once the server, if one is running, has stopped and its database is dropped. */
+export async function stopBaton() {
+  await stopLatest?.();
+}
+
+/** Gives `work` a `baton serve` with an empty store: SQLite, or a new database on the server at `db`. */
+export async function withBaton(db, work) {
   const data = temporaryFolder();
-  const child = spawn(process.execPath, [BATON, "serve", "--port", "0", "--data", data], {
-    env: ENV,
-    stdio: ["ignore", "pipe", "inherit"],
+  const database = db && (await temporaryDatabase(db));
+  const child = spawn(process.execPath, ["--import", PROBE, BATON, "serve", "--port", "0", "--data", data], {
+    env: { ...ENV, BATON_DB: database?.url },
+    stdio: ["ignore", "pipe", "inherit", "ipc"],
   });
   const exited = once(child, "exit");
   const kill = () => child.kill("SIGKILL");
   process.prependOnceListener("exit", kill);
+  const cleanedUp = exited.then(async () => {
+    process.off("exit", kill);
+    await database?.drop();
+    rmSync(data, { recursive: true, force: true });
+  });
+  stopLatest = () => {
+    kill();
+    return cleanedUp;
+  };
+
+  async function usage() {
+    child.send("usage");
+    const [{ userCPUTime, systemCPUTime, maxRSS }] = await once(child, "message");
+    return { cpuMs: (userCPUTime + systemCPUTime) / 1000, peakBytes: maxRSS * 1024 };
+  }
+
+  try {
+    const url = await printedUrl(child);
+    const key = readFileSync(join(data, "admin.key"), "utf8").trim();
+    return await work({ name: `Baton on ${database?.name ?? `SQLite in ${tmpdir()}`}`, url, key, usage });
+  } finally {
+    await stopBaton();
+  }
+}
+
+/** For work that needs only Conductor's API. A server given by `url` has no `key` or `usage`. */
+export function withServer({ url, db }, work) {
+  return url ? work({ name: url, url }) : withBaton(db, work);
+}
+
+async function printedUrl(child) {
   for await (const line of createInterface(child.stdout)) {
     const url = /http:\/\/\S+/.exec(line)?.[0];
-    if (url) return { name: `Baton on SQLite in ${data}`, url, stop: () => kill() && exited };
+    if (url) return url;
   }
   throw new Error("Baton did not start. Build it with `npm run build`.");
 }

@@ -8,12 +8,15 @@ const SILENCE_MS = 60_000;
  */
 export class Connection {
   #url;
+  #headers;
   #socket;
   #received = "";
   #pending;
 
-  constructor(url) {
+  constructor(url, key) {
     this.#url = new URL(url);
+    const authorization = key ? `Authorization: Bearer ${key}\r\n` : "";
+    this.#headers = `Host: ${this.#url.host}\r\n${authorization}Content-Type: application/json\r\n`;
   }
 
   /** Resolves with the body of a 2xx reply. Replies are read one character per byte, so keep payloads ASCII. */
@@ -21,8 +24,7 @@ export class Connection {
     const body = json === undefined ? "" : JSON.stringify(json);
     this.#socket ??= this.#connect();
     this.#socket.write(
-      `${method} ${path} HTTP/1.1\r\nHost: ${this.#url.host}\r\nContent-Type: application/json\r\n` +
-        `Content-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}`,
+      `${method} ${path} HTTP/1.1\r\n${this.#headers}Content-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}`,
     );
     const reply = await new Promise((resolve, reject) => {
       this.#pending = { resolve, reject };

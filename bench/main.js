@@ -1,11 +1,17 @@
 import { availableParallelism, cpus } from "node:os";
-import { Argument, InvalidArgumentError, program } from "commander";
+import { Argument, InvalidArgumentError, Option, program } from "commander";
+import { stopBaton } from "./baton.js";
 import { formatSummary } from "./summary.js";
+import { each } from "./workloads/each.js";
+import { fork } from "./workloads/fork.js";
+import { loop } from "./workloads/loop.js";
+import { schedules } from "./workloads/schedules.js";
 import { startup } from "./workloads/startup.js";
 import { tasks } from "./workloads/tasks.js";
 
 /** Each takes the options and gives `{ title, figures }`, or throws if the work came out wrong. */
-const WORKLOADS = { tasks, startup };
+const WORKLOADS = { each, tasks, fork, loop, schedules, startup };
+const NEED_OWN_SERVER = ["each", "schedules"];
 
 const matching = (pattern, wanted, convert) => (text) => {
   if (!pattern.test(text)) throw new InvalidArgumentError(`It must be ${wanted}.`);
@@ -16,6 +22,8 @@ const seconds = matching(/^\d+(\.\d+)?$/, "a number of seconds", Number);
 const origin = matching(/^http:\/\/[^/]+(\/api)?\/?$/, "like http://127.0.0.1:8080", String);
 
 async function measure(names, options) {
+  const unfit = options.url && names.find((name) => NEED_OWN_SERVER.includes(name));
+  if (unfit) throw new Error(`The workload ${unfit} starts a Baton of its own, so it cannot take --url.`);
   const byDefault = options.url ? ["tasks"] : Object.keys(WORKLOADS);
   const machine = `Node ${process.version}, ${availableParallelism()} cores, ${process.arch}, ${cpus()[0]?.model}`;
   const print = options.json ? () => {} : console.log;
@@ -25,11 +33,12 @@ async function measure(names, options) {
     results[name] = await WORKLOADS[name](options);
     print(["", results[name].title, ...results[name].figures.map(formatSummary)].join("\n"));
   }
-  if (options.json) console.log(JSON.stringify({ machine, options, results }, undefined, 2));
+  // A database's URL may hold a password.
+  if (options.json)
+    console.log(JSON.stringify({ machine, options: { ...options, db: undefined }, results }, undefined, 2));
 }
 
-// Exiting is what stops the server and removes its folder.
-for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(130));
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => stopBaton().finally(() => process.exit(130)));
 
 await program
   .name("node bench/main.js")
@@ -38,6 +47,16 @@ await program
   )
   .addArgument(new Argument("[workloads...]", "default: all, or with --url only tasks").choices(Object.keys(WORKLOADS)))
   .option("--url <url>", "measure a running server with Conductor's API instead of starting Baton", origin)
+  .addOption(
+    new Option("--db <url>", "run Baton on a temporary database, made on this PostgreSQL or MySQL server").conflicts(
+      "url",
+    ),
+  )
+  .option(
+    "--size <count>",
+    "of fork (10,000 wide), loop (round 5,000), each (100,000 items), schedules (10,000)",
+    count,
+  )
   .option("--in-flight <count>", "runs going at once", count, 64)
   .option("--warm-up <seconds>", "load before the first round; a JVM needs about 70", seconds, 5)
   .option("--seconds <seconds>", "length of a round", seconds, 5)

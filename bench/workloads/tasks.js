@@ -1,21 +1,22 @@
 import { randomBytes } from "node:crypto";
-import { startBaton } from "../baton.js";
+import { withServer } from "../baton.js";
+import { poll, register } from "../conductor.js";
 import { Connection } from "../connection.js";
 import { summarize } from "../summary.js";
 
 const STEPS = 10;
 const PAYLOAD_BYTES = 200;
-const STALL_MS = 60_000;
 
 /** Each task rotates the payload by one, so a run's output shows that it passed through all of them once. */
 const rotate = (text, by) => text.slice(by) + text.slice(0, by);
 
 /** Runs of ten worker tasks, through Conductor's API. */
-export async function tasks({ url, inFlight, warmUp, seconds, rounds }) {
-  const server = url ? { name: url, url } : await startBaton();
+export const tasks = (options) => withServer(options, (server) => measure(server, options));
+
+async function measure(server, { inFlight, warmUp, seconds, rounds }) {
   const connections = Array.from({ length: inFlight }, () => new Connection(server.url));
   try {
-    const name = await register(connections[0]);
+    const name = await register(connections[0], chain);
     if (warmUp > 0) await playRound(connections, name, warmUp);
     const results = [];
     while (results.length < rounds) results.push(await playRound(connections, name, seconds));
@@ -35,28 +36,16 @@ export async function tasks({ url, inFlight, warmUp, seconds, rounds }) {
     };
   } finally {
     for (const connection of connections) connection.close();
-    await server.stop?.();
   }
 }
 
-/** The name is new, so what an earlier benchmark left on the server is never polled. */
-async function register(connection) {
-  const name = `bench_${randomBytes(4).toString("hex")}`;
-  const common = { name, ownerEmail: "bench@example.com" };
+function chain(name) {
   const steps = Array.from({ length: STEPS }, (_, index) => ({
     name,
     taskReferenceName: `step${index + 1}`,
     inputParameters: { payload: index === 0 ? "${workflow.input.payload}" : `\${step${index}.output.payload}` },
   }));
-  await connection.request("POST", "/api/metadata/taskdefs", [{ ...common, retryCount: 0 }]);
-  await connection.request("POST", "/api/metadata/workflow", {
-    ...common,
-    version: 1,
-    schemaVersion: 2,
-    tasks: steps,
-    outputParameters: { payload: `\${step${STEPS}.output.payload}` },
-  });
-  return name;
+  return { tasks: steps, outputParameters: { payload: `\${step${STEPS}.output.payload}` } };
 }
 
 /** The time includes finishing the last runs, but not checking them. */
@@ -94,15 +83,6 @@ async function workUntilARunEnds(connection, name, workerId) {
     const next = await connection.request("POST", "/api/tasks/update-v2", result);
     task = next ? JSON.parse(next) : undefined;
   }
-}
-
-async function poll(connection, name, workerId) {
-  const path = `/api/tasks/poll/batch/${name}?workerid=${workerId}&count=1&timeout=100`;
-  for (const startMs = performance.now(); performance.now() - startMs < STALL_MS; ) {
-    const [task] = JSON.parse(await connection.request("GET", path));
-    if (task) return task;
-  }
-  throw new Error(`A run is unfinished, but no task came for ${STALL_MS / 1000} s`);
 }
 
 function check(connections, started) {
