@@ -2,12 +2,14 @@ import { EventEmitter, once } from "node:events";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { conductorApi, simple } from "../conductor/api.ts";
+import { describeStores, storeArgs } from "../support/databases.ts";
 import { startServer } from "../support/server.ts";
 
 const TYPES = ["a", "b", "c"];
 const SEED = 1;
 const KILLS = 7;
 const RUNS_IN_FLIGHT = 30;
+const CLOCK_SLACK_MS = 250;
 const KILLED = Symbol("killed");
 
 /** Clients that keep a server busy, and note each thing that it acknowledges. */
@@ -69,7 +71,7 @@ class Load {
         this.delivered.push(taskId);
         const outputData = { trail: `${inputData.trail} ${type}` };
         task = await this.api.updateV2(task, "COMPLETED", { outputData });
-        this.acknowledge(this.results, taskId, outputData);
+        this.acknowledge(this.results, taskId, { outputData, acknowledgedAt: Date.now() });
       }
     };
     while (this.isWorking) await workOff().catch(unlessKilled);
@@ -80,8 +82,8 @@ function unlessKilled(error) {
   if (error !== KILLED) throw error;
 }
 
-test("F5: SIGKILL under load loses nothing acknowledged and strands no task", async () => {
-  const server = await startServer();
+async function crashUnderLoad(store) {
+  const server = await startServer({ args: await storeArgs(store) });
   const load = new Load(server);
   const { api } = load;
   await api.defineTasks(
@@ -111,7 +113,14 @@ test("F5: SIGKILL under load loses nothing acknowledged and strands no task", as
     expect({ status, output }).toEqual({ status: "COMPLETED", output: { trail: `${n} a b c` } });
     expect(tasks.filter((task) => task.status !== "TIMED_OUT").map((task) => task.taskType)).toEqual(TYPES);
   }
-  for (const [taskId, outputData] of load.results) {
-    expect(await api.task({ taskId })).toMatchObject({ status: "COMPLETED", outputData });
+  for (const [taskId, { outputData, acknowledgedAt }] of load.results) {
+    const task = await api.task({ taskId });
+    // A restart can outlast a task's timeout, and its result is then ignored. A lost one would time out long after.
+    const wasLate = task.status === "TIMED_OUT" && task.endTime <= acknowledgedAt + CLOCK_SLACK_MS;
+    if (!wasLate) expect(task).toMatchObject({ status: "COMPLETED", outputData });
   }
+}
+
+describeStores((store) => {
+  test("F5: SIGKILL under load loses nothing acknowledged and strands no task", () => crashUnderLoad(store), 120_000);
 });

@@ -6,7 +6,7 @@ import { onTestFinished } from "vitest";
 export async function startProxy(databaseUrl) {
   const target = new URL(databaseUrl);
   const sockets = new Set();
-  let trap: { text: string; when: string; skip: number; onCut?: () => void } | undefined;
+  let trap: { texts: string[]; when: string; onCut?: () => void } | undefined;
 
   const server = createServer({ noDelay: true }, (client) => {
     if (proxy.isDown) return client.resetAndDestroy();
@@ -29,7 +29,8 @@ export async function startProxy(databaseUrl) {
     });
     client.on("data", (data) => {
       proxy.sent.push(data.toString("latin1"));
-      if (trap && data.includes(trap.text) && trap.skip-- === 0) [sprung, trap] = [trap, undefined];
+      if (trap && data.includes(trap.texts[0])) trap.texts.shift();
+      if (trap?.texts.length === 0) [sprung, trap] = [trap, undefined];
       if (!sprung || sprung.when === "after") return database.write(data);
       proxy.deliverLate = () => database.end(data);
       cut();
@@ -47,10 +48,11 @@ export async function startProxy(databaseUrl) {
 
     /**
      * Cuts the connection that next sends this text: `before` the database has it, `after` the database has answered, or
-     * `late`, where only the client is cut off and the database gets the text at `deliverLate()`.
+     * `late`, where only the client is cut off and the database gets the text at `deliverLate()`. Of a list of texts,
+     * the others must pass first.
      */
-    cutAt(text, when, { skip = 0, onCut = undefined } = {}) {
-      trap = { text, when, skip, onCut };
+    cutAt(text, when, { onCut = undefined } = {}) {
+      trap = { texts: [text].flat(), when, onCut };
     },
 
     /** Breaks every connection, and refuses new ones until `isDown` is cleared. */

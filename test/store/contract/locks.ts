@@ -28,6 +28,28 @@ export function describeLocks(subject) {
       expect((await subject.store.wantedLocks()).sort()).toEqual(["l", "other"]);
     });
 
+    test("an operator sees each lock's holders and line, each queue's backlog, and runs by an input", async () => {
+      const queued = (queuedAt) => ({ status: "queued", queue: "q", queuedAt });
+      await subject.write(
+        created(head(1, { ...held("l"), input: { n: 4 } }), [attempt(1, queued(7)), attempt(2, queued(5))]),
+        created(head(2, { ...wanted("l"), createdAt: 20, input: { n: 42 } }), [
+          attempt(1, { ...wanted("l"), updatedAt: 10 }),
+        ]),
+      );
+      const { lines, search } = subject.store;
+      const [holder, first] = [
+        { run: idOf(1), attempt: 0, task: null },
+        { run: idOf(2), attempt: 1 },
+      ];
+      expect(await lines.locks(1)).toMatchObject([
+        { name: "l", held: 1, waiting: 2, holders: [holder], line: [first] },
+      ]);
+      expect(await lines.holders(["l", "other"])).toMatchObject([holder]);
+      expect(await lines.queues()).toEqual(new Map([["q", { depth: 2, oldestAt: 5 }]]));
+      const { hits } = await search.runs({ is: "pair", field: "run.input", key: "n", value: "4" });
+      expect((await subject.store.listRuns({ ids: hits, limit: 9 })).map(({ id }) => id)).toEqual([idOf(1)]);
+    });
+
     test("whoever ends neither holds nor waits", async () => {
       const [run, holder, waiter] = [head(1, held("l")), attempt(1, held("l")), attempt(2, wanted("l"))];
       await subject.write(created(run, [holder, waiter]));

@@ -1,0 +1,61 @@
+import { InvalidArgumentError, Option, program } from "commander";
+import { audit } from "./audit.js";
+import { Cluster } from "./cluster.js";
+import { Load } from "./load.js";
+import { planFaults } from "./plan.js";
+
+const DATABASES = ["postgres", "mysql"];
+const SHOWN_PROBLEMS = 20;
+
+function count(text) {
+  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("It must be a whole number above 0.");
+  return Number(text);
+}
+
+/** Returns whether everything held. */
+async function play(database, { runs, seed }) {
+  const startMs = performance.now();
+  const faults = planFaults(runs, seed);
+  const cluster = new Cluster(database);
+  await cluster.start();
+  const load = new Load(cluster);
+  await load.begin();
+  for (const { server, afterStarts, untilStarts } of faults) {
+    load.allowStarts(untilStarts);
+    await load.until(() => load.starts.size >= afterStarts);
+    await (server === undefined ? cluster.crashDatabase() : cluster.crashServer(server));
+  }
+  await load.until(() => load.starts.size === runs);
+  await load.finish();
+
+  const { figures, problems } = await audit(load);
+  cluster.stop();
+  const kills = faults.filter(({ server }) => server !== undefined).length;
+  const lines = {
+    "servers killed": kills,
+    "database crashes": faults.length - kills,
+    ...figures,
+    seconds: Math.round((performance.now() - startMs) / 1000),
+    problems: problems.length,
+  };
+  console.log(`${database}, seed ${seed}`);
+  for (const [label, value] of Object.entries(lines)) console.log(`${String(value).padStart(9)}  ${label}`);
+  for (const problem of problems.slice(0, SHOWN_PROBLEMS)) console.log(problem);
+  return problems.length === 0;
+}
+
+// Exiting is what stops the servers and the database.
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(130));
+
+await program
+  .name("npm run chaos --")
+  .description("Kills three servers and their database under load, then checks that nothing was lost or done twice.")
+  .addOption(new Option("--database <name>", "default: each in turn").choices(DATABASES))
+  .option("--runs <count>", "runs to start", count, 10_000)
+  .option("--seed <number>", "chooses what is killed, and after which start", count, 1)
+  .action(async (options) => {
+    for (const database of options.database ? [options.database] : DATABASES)
+      if (!(await play(database, options))) process.exitCode = 1;
+  })
+  .parseAsync()
+  .catch((error) => program.error(error.stack));

@@ -1,0 +1,25 @@
+import { createHash } from "node:crypto";
+import { SERVERS } from "./cluster.js";
+
+const RUNS_PER_FAULT = 250;
+const LEAST_FAULTS = 5;
+const FAULTS_PER_DATABASE_CRASH = 10;
+
+/**
+ * Each fault has a stretch of the starts to itself, and strikes in its first half, so that it always meets load.
+ * One without a server is a crash of the database.
+ */
+export function planFaults(runs, seed) {
+  const below = (limit, ...topic) => createHash("sha256").update(`${seed} ${topic}`).digest().readUInt32BE() % limit;
+  const count = Math.max(LEAST_FAULTS, Math.round(runs / RUNS_PER_FAULT));
+  const databaseTurn = 1 + below(LEAST_FAULTS - 1, "database");
+  const boundary = (index) => Math.round((runs * index) / count);
+  return Array.from({ length: count }, (_, index) => ({
+    server: index % FAULTS_PER_DATABASE_CRASH === databaseTurn ? undefined : below(SERVERS, "server", index),
+    afterStarts: Math.min(
+      boundary(index) + 1 + below(Math.ceil(runs / count / 2), "moment", index),
+      boundary(index + 1),
+    ),
+    untilStarts: boundary(index + 1),
+  }));
+}
