@@ -1,0 +1,203 @@
+import { hasEnded } from "../../src/engine/run.ts";
+import { LEASE_MS } from "../../src/runtime/cluster.ts";
+import { lockStage } from "../../src/store/rows.ts";
+import { scan } from "./model/transaction.ts";
+
+/** No statement takes longer, so `storeClock` has no excuse for being further ahead. */
+const CLOCK_ERROR_MS = 500;
+
+export const RULES = {
+  acknowledged: "no acknowledged start, claim or result is lost",
+  versions: "each commit builds on the one before",
+  ended: "what has ended changes only by a command",
+  claims: "no claim is handed to two workers",
+  executions: "an execution that cannot be repeated never begins twice",
+  takeover: "only a server that was silent for its lease loses its tasks",
+  passes: "no token passes a task twice",
+  tokens: "a live run has a token, and an ended one has none",
+  limits: "limits hold",
+  keys: "a key starts one run",
+  messages: "a call is answered once, and a cancel reaches its child",
+  clocks: "no server's time is ahead of the database's",
+};
+
+const isSameEnd = (a, b) =>
+  a.status === b.status && a.endedAt === b.endedAt && a.error === b.error && a.output === b.output;
+const tokenKey = ({ parent, index, split, branch }) => `${parent}.${index}.${split}.${branch}`;
+
+/** Checks the rules against each commit, and against what clients and executors are told. */
+export class Auditor {
+  private readonly handedClaims = new Set();
+  private readonly begun = new Set();
+  private readonly storedTickets = new Set();
+  /** The runs that a command has brought back to life, each with the number of its last attempt before that. */
+  private readonly revived = new Map();
+  private readonly admissions = new Map();
+  private readonly beats = new Map();
+
+  constructor(world) {
+    this.world = world;
+    this.tables = world.database.tables;
+  }
+
+  private fail(rule, detail) {
+    this.world.fail(RULES[rule], detail);
+  }
+
+  private stored(run, seq) {
+    return this.tables.runs.get(run)?.attempts.get(seq)?.attempt;
+  }
+
+  started(id) {
+    if (!this.tables.runs.has(id)) this.fail("acknowledged", `The run ${id} is not stored`);
+  }
+
+  claimed({ run, attempt, claims }) {
+    const claim = `${run} #${attempt}, claim ${claims}`;
+    if (this.handedClaims.has(claim)) this.fail("claims", claim);
+    this.handedClaims.add(claim);
+    const { attempts, head } = this.tables.runs.get(run) ?? {};
+    const isForgotten = !attempts?.has(attempt) && head?.forgotten;
+    if (!(isForgotten || this.stored(run, attempt)?.claims >= claims)) this.fail("acknowledged", claim);
+  }
+
+  reported({ run, attempt, ticket }, isTaken) {
+    if (!isTaken) this.world.count("result ignored");
+    const stored = this.stored(run, attempt);
+    // A loop may delete an attempt in the very step that ends it, which leaves only the journal's entry.
+    const isInJournal = () =>
+      this.tables.runs.get(run).journal.some((entry) => entry.type === "report" && entry.attempt === attempt);
+    const isKept = isTaken
+      ? this.storedTickets.has(ticket) || (!stored && isInJournal())
+      : !stored || hasEnded(stored.status) || this.revived.has(run);
+    if (!isKept) this.fail("acknowledged", `The result for ${run} #${attempt} is not stored`);
+  }
+
+  began(attemptId, isRepeatable) {
+    if (this.begun.has(attemptId)) {
+      if (isRepeatable) this.world.count("execution repeated");
+      else this.fail("executions", attemptId);
+    }
+    this.begun.add(attemptId);
+  }
+
+  beat({ id, seenAt }) {
+    this.beats.set(id, { seenAt, longestSilenceMs: this.beats.has(id) ? this.longestSilenceMs(id) : 0 });
+  }
+
+  private longestSilenceMs(server) {
+    const { seenAt, longestSilenceMs } = this.beats.get(server);
+    return Math.max(longestSilenceMs, this.world.scheduler.nowMs - seenAt);
+  }
+
+  /** `replaced` has the rows as they were before. */
+  committed({ changes, nowMs, link }, replaced) {
+    if (nowMs > this.world.scheduler.nowMs + CLOCK_ERROR_MS) this.fail("clocks", `A commit is dated ${nowMs}`);
+    for (const change of changes) {
+      const { id } = change.head.after;
+      const [before, after] = [replaced.runs.get(id), this.tables.runs.get(id)];
+      // A command to a flow that has to wait for its lock is carried out with the grant.
+      const isCommanded = change.journal.some(({ type }) => type === "control") || before?.head.deferred !== undefined;
+      if (isCommanded) this.revived.set(id, before?.all.at(-1)?.seq ?? 0);
+      if (after.version !== (before?.version ?? 0) + 1)
+        this.fail("versions", `${id} went from version ${before?.version} to ${after.version}`);
+      if (!isCommanded && before && hasEnded(before.head.status) && !isSameEnd(before.head, after.head))
+        this.fail("ended", id);
+      if (!before) this.checkStart(after.head, replaced);
+      for (const revision of change.attempts) this.checkAttempt(before, revision.after, change, isCommanded, link);
+      this.checkTokens(after);
+      for (const entry of change.journal) this.checkAdmission(after, entry, changes);
+      if (hasEnded(after.head.status) && !hasEnded(before?.head.status)) this.world.count(`run ${after.head.status}`);
+    }
+    for (const [id, message] of replaced.messages)
+      if (message && !this.tables.messages.has(id)) this.checkDelivery(message);
+  }
+
+  private isCalled(run, messages = this.tables.messages) {
+    return [...messages.values()].some((message) => message?.to === run && message?.body.type === "call");
+  }
+
+  private checkStart({ id, flow, parent, extra }, replaced) {
+    if (parent && !this.isCalled(id, replaced.messages))
+      this.fail("messages", `${id} started after its caller had been told that it would not`);
+    const key = extra.idempotencyKey;
+    if (!key) return;
+    for (const { head } of this.tables.runs.values()) {
+      if (head.id === id || head.flow !== flow || head.extra.idempotencyKey !== key) continue;
+      // Each workload's key is the name of its strategy.
+      if (key !== "FAIL_ON_RUNNING" || !(hasEnded(head.status) || this.revived.has(head.id)))
+        this.fail("keys", `${head.id} and ${id} both have the key ${key}`);
+    }
+  }
+
+  private checkDelivery({ to, body }) {
+    const status = this.tables.runs.get(to)?.head.status;
+    if (body.type === "cancel" && (status === "running" || status === "paused") && !this.revived.has(to))
+      this.fail("messages", `${to} never got its cancel`);
+  }
+
+  private checkAttempt(row, after, { head, journal }, isCommanded, link) {
+    const before = row?.attempts.get(after.seq)?.attempt;
+    const name = `${head.after.id} #${after.seq}`;
+    const had = (type) => journal.some((entry) => entry.type === type && entry.attempt === after.seq);
+    if (after.output?.ticket) this.storedTickets.add(after.output.ticket);
+    if (after.cause && !before?.cause) this.world.count(`attempt ${after.cause}`);
+    if (!before && after.retries > 0) this.world.count("attempt retried");
+    if (!before || isCommanded) return;
+    if (had("childEnded") && this.isCalled(before.child)) this.fail("messages", `${name} was answered before its call`);
+    if (hasEnded(before.status) && !isSameEnd(before, after)) this.fail("ended", name);
+    if (before.exit && before.exit !== after.exit) this.fail("passes", `The token came back to ${name}`);
+    if (before.status === "running" && had("claim") && !had("release")) this.fail("claims", name);
+    const isForeign = before.server && before.server !== link.server.runtime.serverId;
+    if (isForeign && (had("executed") || had("release"))) this.checkTakeover(before.server, name);
+  }
+
+  private checkTakeover(owner, name) {
+    this.world.count("task taken over");
+    if (this.tables.servers.has(owner) && this.longestSilenceMs(owner) < LEASE_MS - CLOCK_ERROR_MS)
+      this.fail("takeover", `${owner} lost ${name}`);
+  }
+
+  private checkTokens({ head, all }) {
+    const lastSeqBeforeCommand = this.revived.get(head.id);
+    // A child that is brought back reopens its parent's row, wherever that row's token has gone since.
+    const mayBeInTwoPlaces = this.revived.has(head.id);
+    const holders = all.filter(({ exit }) => exit === undefined);
+    const isIdle = hasEnded(head.status) || head.lock?.stage === "wanted";
+    if (isIdle !== (holders.length === 0)) this.fail("tokens", `${head.id} is ${head.status} with ${holders.length}`);
+    for (const [index, attempt] of all.entries()) {
+      if (attempt.exit !== undefined && !hasEnded(attempt.status))
+        this.fail("tokens", `${head.id} #${attempt.seq} is open without a token`);
+      for (let earlier = 0; earlier < index; earlier++) {
+        const other = all[earlier];
+        const isRepeat = other.from === attempt.from && other.seq > (lastSeqBeforeCommand ?? 0);
+        const isTwin = isRepeat || (!mayBeInTwoPlaces && !other.exit && !attempt.exit);
+        if (isTwin && tokenKey(other.token) === tokenKey(attempt.token))
+          this.fail("passes", `${head.id} has one token at #${other.seq} and #${attempt.seq}`);
+      }
+    }
+  }
+
+  private checkAdmission({ head }, { type, attempt, at }, changes) {
+    if (type !== "claim" && type !== "grant") return;
+    const { lock, rate } = (attempt === 0 ? head : this.stored(head.id, attempt)) ?? {};
+    if (type === "claim" && rate) this.checkRate(rate, at);
+    if (type === "claim" || !lock) return;
+    this.world.count("lock granted");
+    if (lock.rate) this.checkRate(lock.rate, at);
+    // A command brings a run back with the slot that it had, room or not. Later grants must count it.
+    const isRevival = (run) =>
+      changes.some((change) => change.head.after.id === run.id && change.journal.some((e) => e.type === "control"));
+    const holds = (item, run) => item.lock?.name === lock.name && lockStage(item) === "held" && !isRevival(run);
+    const holders = scan(this.tables.runs, holds).length;
+    if (holders > lock.slots) this.fail("limits", `${holders} hold ${lock.name}`);
+  }
+
+  private checkRate({ name, count, windowMs }, atMs) {
+    const times = [...(this.admissions.get(name) ?? []), atMs].slice(-count - 1);
+    this.admissions.set(name, times);
+    if (times.length <= count) return;
+    this.world.count("rate reached");
+    if (Math.max(...times) - Math.min(...times) < windowMs) this.fail("limits", `${name} admitted at ${times}`);
+  }
+}

@@ -1,0 +1,44 @@
+import { ConductorDialect } from "../../src/conductor/dialect.ts";
+import { readTaskDef } from "../../src/conductor/schemas/definitions.ts";
+import { readShape } from "../../src/conductor/schemas/fields.ts";
+import { workflowDefShape } from "../../src/conductor/schemas/shapes.ts";
+import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
+import { checkFlow, FlowDialect } from "../../src/flow/dialect.ts";
+import { Runtime } from "../../src/runtime/runtime.ts";
+import { ModelDatabase } from "./model/database.ts";
+import { ModelStore } from "./model/store.ts";
+import { FLOWS, TASK_DEFS, WORKFLOWS, WORKLOADS } from "./workloads.ts";
+
+const ownerEmail = "owner@example.com";
+
+/** Registers and compiles the workloads once, with the real dialects, for all seeds to share. */
+export async function openLibrary() {
+  const database = new ModelDatabase();
+  const runtime = new Runtime({ store: new ModelStore(database), limits: DEFAULT_LIMITS, executors: {} });
+  const dialects = { flow: new FlowDialect(runtime), conductor: new ConductorDialect(runtime, {}) };
+  const { flow: flows, conductor } = dialects;
+  await flows.save(
+    Object.entries(FLOWS).map(([name, source]) => checkFlow({ source, file: `${name}.yaml` }, DEFAULT_LIMITS)),
+  );
+  await runtime.catalog.edit((editor) => {
+    for (const def of TASK_DEFS) conductor.taskDefs.put(editor, readTaskDef({ ownerEmail, ...def }));
+  });
+  await runtime.catalog.edit((editor) => {
+    // Read as a definition inside another is, which lets a loop over a list do without a script for its condition.
+    for (const [name, def] of Object.entries(WORKFLOWS))
+      conductor.workflows.put(editor, readShape(workflowDefShape, { name, version: 1, ownerEmail, ...def }));
+  });
+  for (const def of conductor.workflows.all()) await conductor.store(def, true);
+
+  const graphs = new Map();
+  for (const text of database.tables.definitions.values())
+    graphs.set(text, await ("source" in JSON.parse(text) ? flows : conductor).compile(text));
+  const workloads = [];
+  for (const workload of WORKLOADS) {
+    const launch = await (workload.dialect === "flow"
+      ? flows.launchSaved(await flows.find(workload.flow), {}, "manual")
+      : conductor.launch(workload, false));
+    workloads.push({ launch, queues: workload.queues });
+  }
+  return { definitions: database.tables.definitions, dialects, graphs, workloads };
+}

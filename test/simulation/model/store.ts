@@ -1,0 +1,140 @@
+import { lockStage } from "../../../src/store/rows.ts";
+import { StoreUnavailable } from "../../../src/store/store.ts";
+import { Conflict } from "./database.ts";
+import { callerOf, compare, ModelTransaction, queueOf, scan, sortedCatalog } from "./transaction.ts";
+
+const TRIES = 8;
+
+/** A way to the database with no delay and no fault. */
+const DIRECT = {
+  isShared: false,
+  query() {},
+  statement() {},
+  answer() {},
+  commit: (_transaction, apply) => apply(),
+  count() {},
+  after(delayMs, work) {
+    const timer = setTimeout(work, delayMs);
+    return () => clearTimeout(timer);
+  },
+};
+
+/** The part of the `Store` contract that the runtime uses, as one server sees it over its link. */
+export class ModelStore {
+  constructor(database, link = DIRECT) {
+    this.database = database;
+    this.tables = database.tables;
+    this.link = link;
+    this.isShared = link.isShared;
+    this.bus = link.bus;
+  }
+
+  async transaction(work) {
+    for (let tries = 1; ; tries++) {
+      const transaction = new ModelTransaction(this.database, this.link);
+      try {
+        const result = await work(transaction);
+        await this.link.commit(transaction, () => this.database.commit(transaction));
+        return result;
+      } catch (error) {
+        this.database.end(transaction);
+        if (!(error instanceof Conflict)) throw error;
+        if (tries === TRIES) throw new StoreUnavailable(error.message);
+        this.link.count(error.message);
+      }
+    }
+  }
+
+  /** The answer may be out of date by the time it arrives. */
+  private async read(work) {
+    await this.link.query();
+    const result = work();
+    await this.link.answer();
+    return result;
+  }
+
+  readDefinition(id) {
+    return this.read(() => this.tables.definitions.get(id));
+  }
+
+  catalogRevision() {
+    return this.read(() => this.tables.counters.get("catalog") ?? 0);
+  }
+
+  readCatalog() {
+    return this.read(() => sortedCatalog(this.tables.catalog));
+  }
+
+  nextTimers(limit) {
+    const timer = (item, head) =>
+      item.wakeAt !== undefined && { run: head.id, attempt: item.seq ?? 0, wakeAt: item.wakeAt };
+    return this.read(() =>
+      scan(this.tables.runs, timer)
+        .sort((a, b) => a.wakeAt - b.wakeAt)
+        .slice(0, limit),
+    );
+  }
+
+  undeliveredMessages({ to, limit } = {}) {
+    return this.read(() =>
+      [...this.tables.messages.values()]
+        .filter((message) => to === undefined || message.to === to)
+        .sort((a, b) => compare(a.id, b.id))
+        .slice(0, limit),
+    );
+  }
+
+  executingAttempts() {
+    return this.read(() =>
+      scan(this.tables.runs, (item, head) => item.server && { ...callerOf(item, head), server: item.server }),
+    );
+  }
+
+  wantedLocks() {
+    return this.read(() => [
+      ...new Set(scan(this.tables.runs, (item) => item.lock && lockStage(item) === "wanted" && item.lock.name)),
+    ]);
+  }
+
+  /** Only so that the contract's tests can see what is stored. It takes no filter. */
+  listRuns() {
+    return this.read(() => Array.from(this.tables.runs.values(), ({ head }) => head));
+  }
+
+  readJournal(run) {
+    return this.read(() => this.tables.runs.get(run)?.journal ?? []);
+  }
+
+  readLogs({ run, after }) {
+    return this.read(() => this.tables.runs.get(run)?.logs.slice(after) ?? []);
+  }
+
+  nowMs() {
+    return this.read(() => this.link.databaseMs());
+  }
+
+  heartbeat(server) {
+    return this.read(() => {
+      this.link.beat(server);
+      return [...this.tables.servers.set(server.id, server).values()];
+    });
+  }
+
+  leave(server) {
+    return this.read(() => void this.tables.servers.delete(server));
+  }
+
+  readyQueues(queues) {
+    return this.read(() => {
+      const ready = scan(this.tables.runs, queueOf);
+      return queues.filter((queue) => ready.includes(queue));
+    });
+  }
+
+  runVersions(ids) {
+    const { runs } = this.tables;
+    return this.read(() => new Map(ids.filter((id) => runs.has(id)).map((id) => [id, runs.get(id).version])));
+  }
+
+  async close() {}
+}

@@ -1,0 +1,240 @@
+import { hasEnded } from "../../../src/engine/run.ts";
+import { laneOf, lockStage } from "../../../src/store/rows.ts";
+import { Conflict } from "./database.ts";
+
+const DUPLICATE = new Conflict("duplicate insert");
+
+export const compare = (a, b) => (a < b ? -1 : Number(a > b));
+
+/** What `pick` makes of each run's head (attempt 0) and of each attempt that an index could hold. */
+export function scan(runs, pick) {
+  const found = [];
+  for (const { head, indexed } of runs.values()) {
+    for (const item of indexed) {
+      const picked = pick(item, head);
+      if (picked) found.push(picked);
+    }
+  }
+  return found;
+}
+
+export const callerOf = (item, head) => ({ run: head.id, attempt: item.seq ?? 0 });
+export const queueOf = (item) => (item.status === "queued" ? (item.executor ?? item.queue) : undefined);
+
+export function sortedCatalog(table) {
+  return [...table.values()].sort(
+    (a, b) => compare(a.kind, b.kind) || compare(a.name, b.name) || a.version - b.version,
+  );
+}
+
+function revisedRow(stored, { version, logCount, head: revision, attempts, forgotten, journal, logs }) {
+  // Copies, so that a server which changed an object in place would not change the store with it.
+  const head = { ...revision.after };
+  const kept = new Map(stored?.attempts);
+  for (const { after } of attempts) kept.set(after.seq, { attempt: { ...after }, version });
+  for (const seq of forgotten) kept.delete(seq);
+  const all = Array.from(kept.values(), ({ attempt }) => attempt);
+  return {
+    version,
+    logCount,
+    head,
+    attempts: kept,
+    all,
+    indexed: [head, ...all].filter((item) => !hasEnded(item.status) || item.wakeAt !== undefined || item.server),
+    journal: [...(stored?.journal ?? []), ...journal],
+    logs: [...(stored?.logs ?? []), ...logs],
+  };
+}
+
+/** Each method is a statement of its own: it sees what is committed by then, and what this transaction has written. */
+export class ModelTransaction {
+  /** The rows that it holds or waits for. */
+  readonly rows = [];
+  readonly written = new Map();
+  waiting = undefined;
+  isCutOff = false;
+  changes = [];
+  nowMs = 0;
+
+  constructor(database, link) {
+    this.database = database;
+    this.link = link;
+    database.open.add(this);
+  }
+
+  private table(name) {
+    const [stored, own] = [this.database.tables[name], this.written.get(name)];
+    return own ? new Map([...stored, ...own].filter(([key]) => !own.has(key) || own.get(key) !== undefined)) : stored;
+  }
+
+  private lock(table, key) {
+    return this.database.lock(this, `${table} ${key}`);
+  }
+
+  private put(table, key, row) {
+    this.written.set(table, (this.written.get(table) ?? new Map()).set(key, row));
+  }
+
+  private async write(table, rows) {
+    await this.link.statement(this);
+    for (const [key, row] of rows) {
+      if (row === undefined && !this.table(table).has(key)) continue;
+      await this.lock(table, key);
+      this.put(table, key, row);
+    }
+  }
+
+  async lockRuns(ids, whenHeld = "wait") {
+    await this.link.statement(this);
+    const versions = new Map();
+    for (const id of ids.filter((wanted) => this.table("runs").has(wanted)).sort()) {
+      if (whenHeld === "skip" && this.database.isHeldByOther(this, `runs ${id}`)) {
+        this.link.count("row skipped");
+        continue;
+      }
+      await this.lock("runs", id);
+      const row = this.table("runs").get(id);
+      if (row) versions.set(id, row.version);
+    }
+    return versions;
+  }
+
+  async readRunsSince(versions) {
+    await this.link.statement(this);
+    const news = [];
+    for (const [id, since] of versions) {
+      const row = this.table("runs").get(id);
+      if (!row) continue;
+      const attempts = row.all.filter(({ seq }) => row.attempts.get(seq).version > since).sort((a, b) => a.seq - b.seq);
+      const copies = { head: { ...row.head }, attempts: attempts.map((attempt) => ({ ...attempt })) };
+      news.push({ version: row.version, logCount: row.logCount, ...copies, bytes: 0 });
+    }
+    return news;
+  }
+
+  async peekQueue(queue, lane, limit) {
+    await this.link.statement(this);
+    const offer = (item, head) =>
+      queueOf(item) === queue &&
+      laneOf(item, head) === lane && {
+        run: head.id,
+        attempt: item.seq,
+        lane,
+        priority: head.priority,
+        queuedAt: item.queuedAt ?? item.updatedAt,
+      };
+    return scan(this.table("runs"), offer)
+      .sort((a, b) => b.priority - a.priority || a.queuedAt - b.queuedAt)
+      .slice(0, limit);
+  }
+
+  async writeRuns(changes, nowMs) {
+    if (changes.length === 0) return [];
+    await this.link.statement(this);
+    for (const change of changes) {
+      const { id } = change.head.after;
+      await this.lock("runs", id);
+      const stored = this.written.get("runs")?.get(id) ?? this.database.tables.runs.get(id);
+      if (stored && change.version === 1) throw DUPLICATE;
+      this.put("runs", id, revisedRow(stored, change));
+      for (const message of change.messages) {
+        if (message.to === null) throw new Error("A message needs a recipient");
+        this.put("messages", message.id, message);
+      }
+    }
+    this.changes = changes;
+    this.nowMs = nowMs;
+    return changes.map(() => 0);
+  }
+
+  deleteRuns(ids) {
+    return this.write(
+      "runs",
+      ids.map((id) => [id, undefined]),
+    );
+  }
+
+  async lockLimits(names) {
+    await this.link.statement(this);
+    for (const name of names.toSorted()) await this.lock("limits", name);
+    return new Map(names.map((name) => [name, this.table("limits").get(name) ?? null]));
+  }
+
+  writeLimits(limits) {
+    return this.write("limits", limits);
+  }
+
+  async peekLock(name, limit) {
+    await this.link.statement(this);
+    const asker = (item, head) =>
+      item.lock?.name === name &&
+      lockStage(item) === "wanted" && {
+        caller: callerOf(item, head),
+        since: item === head ? head.createdAt : (item.queuedAt ?? item.updatedAt),
+      };
+    return scan(this.table("runs"), asker)
+      .sort((a, b) => a.since - b.since || compare(a.caller.run, b.caller.run) || a.caller.attempt - b.caller.attempt)
+      .slice(0, limit)
+      .map(({ caller }) => caller);
+  }
+
+  async countLockHolders(name) {
+    await this.link.statement(this);
+    return scan(this.table("runs"), (item) => item.lock?.name === name && lockStage(item) === "held").length;
+  }
+
+  async readInboxes(runs, limit) {
+    await this.link.statement(this);
+    return [...this.table("messages").values()]
+      .filter(({ to }) => runs.includes(to))
+      .sort((a, b) => compare(a.to, b.to) || compare(a.id, b.id))
+      .slice(0, limit);
+  }
+
+  async lockMessages(ids) {
+    await this.link.statement(this);
+    const stored = () => ids.filter((id) => this.table("messages").has(id)).sort();
+    for (const id of stored()) await this.lock("messages", id);
+    return stored();
+  }
+
+  deleteMessages(ids) {
+    return this.write(
+      "messages",
+      ids.toSorted().map((id) => [id, undefined]),
+    );
+  }
+
+  addDefinition(id, text) {
+    return this.write("definitions", [[id, text]]);
+  }
+
+  async readDefinition(id) {
+    await this.link.statement(this);
+    return this.table("definitions").get(id);
+  }
+
+  async lockCatalog() {
+    await this.lock("counters", "catalog");
+    this.put("counters", "catalog", (await this.catalogRevision()) + 1);
+    return this.catalogRevision();
+  }
+
+  async catalogRevision() {
+    await this.link.statement(this);
+    return this.table("counters").get("catalog") ?? 0;
+  }
+
+  async readCatalog() {
+    await this.link.statement(this);
+    return sortedCatalog(this.table("catalog"));
+  }
+
+  putCatalogEntry(entry) {
+    return this.write("catalog", [[JSON.stringify([entry.kind, entry.name, entry.version]), entry]]);
+  }
+
+  deleteCatalogEntry({ kind, name, version }) {
+    return this.write("catalog", [[JSON.stringify([kind, name, version]), undefined]]);
+  }
+}

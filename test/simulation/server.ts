@@ -1,0 +1,112 @@
+import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
+import { Refusal } from "../../src/runtime/refusal.ts";
+import { Runtime } from "../../src/runtime/runtime.ts";
+import { storeClock } from "../../src/runtime/store-clock.ts";
+import { StoreUnavailable } from "../../src/store/store.ts";
+import { fakeExecutors } from "./executors.ts";
+import { Link } from "./link.ts";
+import { ModelStore } from "./model/store.ts";
+
+const HOUR_MS = 3_600_000;
+/** What a client gets when it cannot tell whether its request was carried out. */
+export const UNANSWERED = Symbol("unanswered");
+
+/** One life of a server's process, put together as `baton serve` does it. A restart is a new one. */
+export class Server {
+  isDead = false;
+  isServing = false;
+  pausedUntilMs = 0;
+  executions = 0;
+  onNews = undefined;
+  runtime = undefined;
+  /** What breaks the connection of each request under way. */
+  private readonly requests = new Set();
+
+  constructor(world) {
+    this.world = world;
+    this.link = new Link(world, this);
+  }
+
+  async boot() {
+    const { world } = this;
+    const store = new ModelStore(world.database, this.link);
+    const own = this.ownClock();
+    this.clock = store.isShared ? await storeClock(store, own) : own;
+    this.runtime = new Runtime({
+      store,
+      clock: this.clock,
+      limits: DEFAULT_LIMITS,
+      executors: fakeExecutors(world, this),
+      onError: (error) => error instanceof StoreUnavailable || world.crashed(error),
+      uuid: () => world.random.id(),
+    });
+    for (const name of Object.keys(world.library.dialects)) this.runtime.definitions.register(this.dialect(name));
+    await this.runtime.open();
+    this.isServing = true;
+  }
+
+  /** Resolves with the work's result, its Refusal, or UNANSWERED. */
+  request(work) {
+    const { world } = this;
+    return new Promise((resolve) => {
+      const answer = (result) => {
+        this.requests.delete(answer);
+        resolve(result);
+      };
+      const refuse = (error) => {
+        if (error instanceof Refusal) answer(error);
+        else if (error instanceof StoreUnavailable) answer(UNANSWERED);
+        else world.crashed(error);
+      };
+      this.requests.add(answer);
+      this.link.after(world.random.between(0, 3), () =>
+        this.isServing ? work(this.runtime).then(answer, refuse) : answer(UNANSWERED),
+      );
+    });
+  }
+
+  async shutDown(drainMs) {
+    this.isServing = false;
+    this.runtime.stop(drainMs);
+    this.clock.stop?.();
+    await this.runtime.close();
+    this.die();
+  }
+
+  /** The database takes `noticeMs` to see that the connections are gone. */
+  die(noticeMs = 0) {
+    const { database, scheduler } = this.world;
+    this.isDead = true;
+    this.isServing = false;
+    for (const answer of this.requests) answer(UNANSWERED);
+    scheduler.after(noticeMs, () => {
+      for (const transaction of database.open) if (transaction.link === this.link) database.end(transaction);
+    });
+  }
+
+  /** It is set wrong by up to an hour where the database's clock is there to be asked, and its timers ring late. */
+  private ownClock() {
+    const { scheduler, random, plan } = this.world;
+    const skewMs = plan.isShared ? random.pick([-1, 1]) * random.spread(HOUR_MS) : 0;
+    return {
+      now: () => scheduler.nowMs + skewMs,
+      after: (delayMs, work) => scheduler.after(delayMs + random.between(0, plan.timerLagMs), work, this),
+      soon: (work) => void scheduler.after(0, work, this),
+    };
+  }
+
+  private dialect(name) {
+    const { library, scheduler, random } = this.world;
+    return {
+      name,
+      compile: async (text) => library.graphs.get(text),
+      launch: async (call, guarded) => {
+        await this.runtime.catalog.refresh();
+        // The library answers within microtasks. Sleeping past them keeps the state of its caches out of the trace.
+        const asleep = scheduler.sleep(random.spread(this.world.plan.slowestMs), this);
+        const [launch] = await Promise.all([library.dialects[name].launch(call, guarded), asleep]);
+        return launch;
+      },
+    };
+  }
+}

@@ -1,0 +1,93 @@
+import { afterEach, beforeAll, describe, expect, test, vi } from "vitest";
+import { Batch } from "../../src/runtime/batch.ts";
+import { Locks } from "../../src/runtime/locks.ts";
+import { RULES } from "./auditor.ts";
+import { SLICE, unmet } from "./coverage.js";
+import { openLibrary } from "./library.ts";
+import { ModelStore } from "./model/store.ts";
+import { simulate } from "./world.ts";
+
+/** A seed meets its bug only while the timing is as it was. After a change to that, undo the fix to find another. */
+const FOUND_BUGS = {
+  x: [1],
+};
+
+let library: Awaited<ReturnType<typeof openLibrary>>;
+beforeAll(async () => {
+  library = await openLibrary();
+});
+
+test(`${SLICE} seeds break no rule, and meet every kind of fault and outcome`, async () => {
+  const met = {};
+  for (let seed = 1; seed <= SLICE; seed++) {
+    const { failure, counts } = await simulate(library, seed);
+    expect(failure, `npm run simulate -- --seeds ${seed} --trace`).toBeUndefined();
+    Object.assign(met, counts);
+  }
+  expect(unmet(met)).toEqual([]);
+}, 300_000);
+
+test("a seed gives the same trace every time, whatever ran before it", async () => {
+  async function traceOf(seed, from) {
+    const lines = [];
+    await simulate(from, seed, (line) => lines.push(line));
+    return lines.join("\n");
+  }
+  const seeds = Array.from({ length: 40 }, (_, index) => index + 1);
+  const [first, second] = [new Map(), new Map()];
+  for (const seed of seeds) first.set(seed, await traceOf(seed, library));
+  const fresh = await openLibrary();
+  for (const seed of seeds.toReversed()) second.set(seed, await traceOf(seed, fresh));
+  expect(second).toEqual(first);
+  expect(new Set(first.values()).size).toBe(seeds.length);
+});
+
+test.each(Object.entries(FOUND_BUGS))("%s", async (_name, seeds) => {
+  for (const seed of seeds) expect((await simulate(library, seed)).failure, `seed ${seed}`).toBeUndefined();
+});
+
+describe("a planted bug is caught", () => {
+  afterEach(() => vi.restoreAllMocks());
+
+  async function expectCaught(rule) {
+    for (let seed = 1; seed <= SLICE; seed++) {
+      const { failure } = await simulate(library, seed);
+      if (failure?.rule !== rule) continue;
+      expect((await simulate(library, seed)).failure).toEqual(failure);
+      vi.restoreAllMocks();
+      expect((await simulate(library, seed)).failure).toBeUndefined();
+      return;
+    }
+    expect.fail(`No seed broke "${rule}"`);
+  }
+
+  test("answering before the commit", () => {
+    const { transaction } = ModelStore.prototype;
+    vi.spyOn(ModelStore.prototype, "transaction").mockImplementation(function (work) {
+      return new Promise((resolve, reject) => {
+        transaction.call(this, (open) => work(open).then(resolve)).catch(reject);
+      });
+    });
+    return expectCaught(RULES.acknowledged);
+  });
+
+  test("trusting a cached run without its version", () => {
+    const { catchUp } = Batch.prototype;
+    vi.spyOn(Batch.prototype, "catchUp").mockImplementation(async function (news, since) {
+      const cached = this.cache.peek(news.head.id);
+      // It takes the new number, so that only what it then does gives it away.
+      if (cached) this.hold({ ...cached, version: news.version });
+      else await catchUp.call(this, news, since);
+    });
+    return expectCaught(RULES.claims);
+  });
+
+  test("granting a lock without counting its holders", () => {
+    const { grant } = Locks.prototype;
+    vi.spyOn(Locks.prototype, "grant").mockImplementation(function (batch, lines) {
+      const blind = Object.assign(Object.create(batch), { transaction: { countLockHolders: async () => 0 } });
+      return grant.call(this, blind, lines);
+    });
+    return expectCaught(RULES.limits);
+  });
+});
