@@ -1,0 +1,64 @@
+import { beforeAll, describe, expect, test } from "vitest";
+import { conductorApi, simple } from "../conductor/api.ts";
+import { startProcess } from "../support/cli.ts";
+import { deferToSuiteEnd } from "../support/databases.ts";
+import { tempFolder } from "../support/folder.ts";
+import { startServer } from "../support/server.ts";
+import { JAVA, PYTHON } from "./toolchains.ts";
+
+const INSTALL_MS = 10 * 60_000;
+const WORK_MS = 4 * 60_000;
+const NO_KEY = { CONDUCTOR_AUTH_KEY: undefined, CONDUCTOR_AUTH_SECRET: undefined };
+/** As text, since JavaScript would round the first and write the second as an integer. */
+const INPUT = '{"serial":9223372036854775801,"ratio":2.0,"text":"世界 😀"}';
+
+const count = (taskReferenceName, from) =>
+  simple("count", {
+    taskReferenceName,
+    inputParameters: Object.fromEntries(["serial", "ratio", "text"].map((key) => [key, `\${${from}.${key}}`])),
+  });
+
+for (const [language, toolchain, types] of [
+  ["Python", PYTHON, "int float"],
+  ["Java", JAVA, "Long Double"],
+]) {
+  const isSkipped = !toolchain.isPresent && !process.env.CI;
+  if (isSkipped) console.warn(`Skipping the ${language} SDK's tests, which need ${toolchain.needs}.`);
+
+  describe.skipIf(isSkipped)(`the ${language} SDK's worker`, { timeout: WORK_MS }, () => {
+    const defer = deferToSuiteEnd();
+    let command: string[];
+    beforeAll(async () => {
+      if (!toolchain.isPresent) throw new Error(`These tests need ${toolchain.needs}`);
+      command = await toolchain.install({ cwd: tempFolder({}, defer), defer });
+    }, INSTALL_MS);
+
+    async function completeWorkflow(server, credentials) {
+      const api = conductorApi(server.request);
+      await api.defineTasks({ name: "count", retryCount: 0 });
+      await api.define([count("first", "workflow.input"), count("second", "first.output")]);
+      const id = await api.call("POST", "/workflow/w", INPUT);
+      const env = { CONDUCTOR_SERVER_URL: `${server.url}/api`, ...credentials };
+      const worker = startProcess(command[0], command.slice(1), { cwd: server.cwd, env });
+      await worker.printed(/^Started$/m);
+      await server.request("GET", `/v1/runs/${id}?waitMs=60000`);
+
+      const printed = worker.output.stdout + worker.output.stderr;
+      expect(await api.outline(id), printed).toBe("COMPLETED first:COMPLETED second:COMPLETED");
+      const { body, text } = await api.send("GET", `/workflow/${id}?includeTasks=false`);
+      expect(body.output).toMatchObject({ text: "世界 😀!!", types });
+      expect(text).toMatch(/"serial":9223372036854775805[,}]/);
+      expect(text).toMatch(/"ratio":8\.0[,}]/);
+    }
+
+    test("completes a workflow with no key, keeping a 64-bit integer and a whole float", async () => {
+      await completeWorkflow(await startServer(), NO_KEY);
+    });
+
+    test("does the same on a server that needs a key, which it trades for a token", async () => {
+      const server = await startServer({ args: ["--public-url", "https://baton.example"] });
+      expect((await fetch(`${server.url}/api/tasks/poll/batch/count`)).status).toBe(401);
+      await completeWorkflow(server, { CONDUCTOR_AUTH_KEY: "admin", CONDUCTOR_AUTH_SECRET: server.key });
+    });
+  });
+}
