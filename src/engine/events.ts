@@ -51,7 +51,7 @@ export interface CallMessage {
 }
 
 /** For a dialect itself, not for one of its runs. */
-export interface Notice {
+interface Notice {
   type: "notice";
   dialect: string;
   payload: JsonObject;

@@ -96,6 +96,6 @@ export function endToken(turn: Turn, last: Attempt, exit: Exit): void {
   });
 }
 
-export function accepts({ on }: Edge, status: AttemptStatus): boolean {
+function accepts({ on }: Edge, status: AttemptStatus): boolean {
   return on === "any" || on === status || (on === "completed" && status !== "canceled");
 }

@@ -6,7 +6,7 @@ export type RunStatus = "running" | "paused" | "canceling" | EndStatus;
 export type AttemptStatus = "waiting" | "queued" | "running" | "canceling" | EndStatus;
 
 /** `lost` means that whoever held the attempt went silent, so what it did is unknown. */
-export type Cause = "timeout" | "lost";
+type Cause = "timeout" | "lost";
 
 export interface Outcome {
   status: EndStatus;

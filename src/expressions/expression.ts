@@ -4,6 +4,7 @@ import type { Limits } from "./limits.ts";
 import { type Lookup, plainPath, readPath } from "./path.ts";
 import { findReferences, type Reference } from "./references.ts";
 import { evaluate } from "./sandbox.ts";
+import { compileShortcut } from "./shortcut.ts";
 
 export type { Lookup, Reference };
 
@@ -74,6 +75,7 @@ function compile(source: string, code: string, read: () => AnyNode): Expression 
   // `Math.PI` looks like a path, but refers to nothing of ours.
   const path = references.length === 1 ? plainPath(tree) : undefined;
   const needs = neededKeys(references);
+  const shortcut = compileShortcut(tree, new Set(needs.keys()));
   const gather = (lookup: Lookup): JsonObject =>
     collect([...needs.keys()], (root) => narrow(lookup, root, needs.get(root)));
   return {
@@ -83,7 +85,9 @@ function compile(source: string, code: string, read: () => AnyNode): Expression 
     references,
     gather,
     evaluate: (lookup, { nowMs, seed }, limits) =>
-      path ? readPath(path, lookup) : evaluate({ code, globals: gather(lookup), nowMs, seed }, limits),
+      path
+        ? readPath(path, lookup)
+        : (shortcut?.(lookup) ?? evaluate({ code, globals: gather(lookup), nowMs, seed }, limits)),
   };
 }
 

@@ -1,7 +1,7 @@
-import type { Edge, Node } from "../engine/graph.ts";
+import type { Node } from "../engine/graph.ts";
 import { type Limits, overLimit } from "../expressions/limits.ts";
 import { checkEdges, checkReach, groupLinks } from "./check-edges.ts";
-import { type Nodes, readEdges } from "./edges.ts";
+import { edgeOf, type Link, type Nodes, readEdges } from "./edges.ts";
 import type { Field } from "./field.ts";
 import type { Level, Scope } from "./scope.ts";
 import { connectSplits } from "./splits.ts";
@@ -32,13 +32,13 @@ export class Bodies {
   }
 
   /** The flow's own tasks. They stay in view afterwards, for its outputs and its `finally`. */
-  top(root: Field, triggers: Nodes["triggers"]): Body & { firstEdges: Map<string, Edge[]> } {
+  top(root: Field, triggers: Nodes["triggers"]): Body & { firstLinks: Map<string, Link[]> } {
     this.scope.level = { outer: undefined, tasks: new Set(root.get("tasks")?.entries.keys()) };
     const tasks = this.readTasks(root.get("tasks"));
     return {
       tasks,
       first: undefined,
-      firstEdges: this.connect(root.get("edges"), { tasks, triggers }, root.get("triggers")),
+      firstLinks: this.connect(root.get("edges"), { tasks, triggers }, root.get("triggers")),
     };
   }
 
@@ -83,14 +83,13 @@ export class Bodies {
   }
 
   /** Gives each task its edges, and returns those of the triggers. */
-  private connect(section: Field | undefined, nodes: Nodes, triggerSection: Field | undefined): Map<string, Edge[]> {
+  private connect(section: Field | undefined, nodes: Nodes, triggerSection: Field | undefined): Map<string, Link[]> {
     const { links, isWhole } = readEdges(section, nodes, this.context.values);
     const outgoing = groupLinks(links, ({ from }) => from);
-    const firstEdges = new Map<string, Edge[]>();
+    const firstLinks = new Map<string, Link[]>();
     for (const [from, group] of outgoing) {
-      const edges = group.map((link): Edge => ({ on: link.on, if: link.if, set: link.set, to: link.to.node }));
-      if (typeof from === "string") firstEdges.set(from, edges);
-      else from.node.edges = edges;
+      if (typeof from === "string") firstLinks.set(from, group);
+      else [from.links, from.node.edges] = [group, group.map(edgeOf)];
     }
     connectSplits(nodes.tasks, outgoing, isWhole);
     checkEdges(outgoing);
@@ -102,6 +101,6 @@ export class Bodies {
     for (const { verb, field } of section ? [] : nodes.tasks.values()) {
       if (verb === "split") field.report("split.empty", 'A split needs "edges" to say what its branches are.');
     }
-    return firstEdges;
+    return firstLinks;
   }
 }

@@ -19,3 +19,16 @@ export function expectedDuration(given: unknown): string {
   if (/^\d+(\.\d+)?$/.test(text)) return `a duration with a unit, such as ${text}s or ${text}ms`;
   return DURATION_PATTERN.test(text) ? "at most 36500d" : "a duration such as 250ms, 30s, 5m, 1h30m or 2d";
 }
+
+/** The reverse of `parseDurationMs`. */
+export function formatDuration(durationMs: number): string {
+  let leftMs = durationMs;
+  const parts = Object.entries(UNIT_MS)
+    .reverse()
+    .map(([unit, sizeMs]) => {
+      const count = Math.floor(leftMs / sizeMs);
+      leftMs -= count * sizeMs;
+      return count > 0 ? `${count}${unit}` : "";
+    });
+  return parts.join("") || "0s";
+}

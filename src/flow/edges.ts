@@ -62,6 +62,10 @@ export function readEdges(
   return { links, isWhole: !section?.isRejected && !written.includes(undefined) };
 }
 
+export function edgeOf(link: Link): Edge {
+  return { on: link.on, if: link.if, set: link.set, to: link.to.node };
+}
+
 function implied(from: Task | string, to: Task): Link {
   return { from, to, on: "succeeded", end: { name: to.key.text, field: to.key } };
 }

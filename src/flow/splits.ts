@@ -25,6 +25,7 @@ export function connectSplits(tasks: ReadonlyMap<string, Task>, outgoing: Outgoi
     } else if (isWhole && join) checkNeed(join, counted);
     split.node.kind = withEmptyOutput(splitKind(branches, join && needOf(join)), split.lock);
     split.node.edges = join ? [{ on: "completed", to: join.node }] : [];
+    split.joined = join && joining && { join, need: needOf(join), leading: joining };
     if (join) split.node.deadline = earliest(timeoutOf(split.field), timeoutOf(join.field));
   }
 }

@@ -5,6 +5,7 @@ import { asNumber } from "../expressions/json.ts";
 import type { Body } from "./body.ts";
 import { checkShape, chooseKey } from "./check-shape.ts";
 import { parseDurationMs } from "./duration.ts";
+import type { Link } from "./edges.ts";
 import type { Entry, Field } from "./field.ts";
 import { lockShape, readLock } from "./lock.ts";
 import { readRetry, retryShape } from "./retry.ts";
@@ -21,6 +22,10 @@ export interface Task {
   body: Body | undefined;
   cleanup: Body | undefined;
   lock: Evaluate<Lock> | undefined;
+  /** The edges that leave it, as written. A split's are its branches. */
+  links: Link[];
+  /** For a split: its join, how many branches that needs if not all, and the tasks that lead to it. */
+  joined?: { join: Task; need: number | undefined; leading: ReadonlySet<Task> };
   node: { -readonly [Key in keyof Node]: Node[Key] } & { edges: Edge[] };
 }
 
@@ -88,7 +93,7 @@ export function readTask(
     retryDelayMs: (failed) => (behavior.retry ? behavior.retry(failed, policy) : policy(failed.retries + 1)),
     deadline: earliest(timeoutOf(field), behavior.deadline),
   };
-  return { key, field, verb, node, lock, body: behavior.body, cleanup };
+  return { key, field, verb, node, lock, links: [], body: behavior.body, cleanup };
 }
 
 function compileVerb(task: string, name: string, field: Field, context: Context): Behavior {

@@ -6,6 +6,7 @@ import { ScriptError } from "../expressions/sandbox.ts";
 import { compileTemplate, EvaluationError, type Template } from "../expressions/template.ts";
 import type { Field } from "./field.ts";
 import type { Scope } from "./scope.ts";
+import { noteSeen } from "./seen.ts";
 
 export const TEMPLATE_START = "${{";
 const MAX_SHOWN_LENGTH = 80;
@@ -93,9 +94,12 @@ export class Values {
   }
 
   condition(field: Field): Evaluate<boolean> {
-    const evaluate = this.bare(field);
+    const code = typeof field.value === "string" ? this.compile(field, compileExpression) : undefined;
+    const evaluate = code ? this.evaluator(field, code) : () => field.value;
+    const { level } = this.scope;
     return (turn, token) => {
       const value = evaluate(turn, token);
+      if (code) noteSeen(turn, code.references, this.scope.lookup(turn, token, code.references, level), show);
       if (typeof value === "boolean") return value;
       throw field.error(`"if" must give true or false, but ${field.text.trim()} gave ${show(value)}`, 0);
     };

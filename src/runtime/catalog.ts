@@ -14,15 +14,23 @@ export class Catalog {
   private readonly store: Store;
   /** By kind and name, in order of version. */
   private kinds = new Map<string, Map<string, CatalogEntry[]>>();
+  private lastRead = Promise.resolve();
+  private nextRead: Promise<void> | undefined;
 
   constructor(store: Store) {
     this.store = store;
   }
 
   /** Takes in what other servers have changed. Call it before answering from the catalog. */
-  async refresh(): Promise<void> {
-    const revision = await this.store.catalogRevision();
-    if (revision > this.revision) await this.reload(this.store, revision);
+  refresh(): Promise<void> {
+    // Callers share a read, or a burst of them would take every connection. One under way may be too old for them.
+    this.nextRead ??= this.lastRead.then(async () => {
+      this.nextRead = undefined;
+      const revision = await this.store.catalogRevision();
+      if (revision > this.revision) await this.reload(this.store, revision);
+    });
+    this.lastRead = this.nextRead.catch(() => {});
+    return this.nextRead;
   }
 
   /** The latest version unless one is given. */

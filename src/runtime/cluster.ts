@@ -3,7 +3,7 @@ import type { Store } from "../store/store.ts";
 import type { Chores } from "./chores.ts";
 import type { Clock } from "./clock.ts";
 
-export const BEAT_MS = 1000;
+const BEAT_MS = 1000;
 /** A server that has been silent for this long is taken for dead. */
 export const LEASE_MS = 10_000;
 /** How often a server asks for news where the database cannot bring any. */

@@ -10,7 +10,7 @@ const CACHE_CHARACTERS = 8 * 1024 * 1024;
 export class Definitions {
   private readonly store: Store;
   private readonly dialects = new Map<string, Dialect>();
-  private readonly stored = new LRUCache<string, true>({ max: 10_000 });
+  private readonly stored = new LRUCache<string, Promise<void>>({ max: 10_000 });
   private readonly graphs = new LRUCache<string, Graph>({ maxSize: CACHE_CHARACTERS });
 
   constructor(store: Store) {
@@ -30,8 +30,13 @@ export class Definitions {
   /** Returns the text's id once it is on disk. */
   async add(text: string): Promise<string> {
     const id = createHash("sha256").update(JSON.stringify(text)).digest("hex").slice(0, 32);
-    if (!this.stored.has(id)) await this.store.transaction((transaction) => transaction.addDefinition(id, text));
-    this.stored.set(id, true);
+    // Starts that come together share the write, instead of each taking a connection to wait for the same row.
+    const write = this.stored.get(id) ?? this.store.transaction((transaction) => transaction.addDefinition(id, text));
+    this.stored.set(id, write);
+    await write.catch((error: unknown) => {
+      this.stored.delete(id);
+      throw error;
+    });
     return id;
   }
 

@@ -25,7 +25,7 @@ export class LiveRun {
   readonly storedHead: RunHead | undefined;
   isRemoved = false;
   private readonly forgotten: number[] = [];
-  private readonly journal: JournalEntry[] = [];
+  readonly journal: JournalEntry[] = [];
   private readonly logs: LogEntry[] = [];
 
   constructor(loaded: LoadedRun, nowMs: number) {

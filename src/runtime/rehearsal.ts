@@ -3,7 +3,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Call, CallMessage, Message, RunEvent } from "../engine/events.ts";
 import type { Graph } from "../engine/graph.ts";
 import { attemptId, runId } from "../engine/ids.ts";
-import { type Attempt, hasEnded, type Launch, newHead, type Outcome } from "../engine/run.ts";
+import { type Attempt, type Caller, hasEnded, type Launch, newHead, type Outcome } from "../engine/run.ts";
 import { Run } from "../engine/state.ts";
 import type { Executor } from "../tasks/executor.ts";
 import { LiveRun } from "./live-run.ts";
@@ -15,7 +15,7 @@ const MAX_STEPS = 100_000;
 const STEPS_PER_TURN = 200;
 
 /** The order of what is due at one time: an attempt is asked about at rest, and before its timers or calls settle it. */
-const RANK = { own: 0, answer: 1, question: 2, world: 3 };
+const RANK = { own: 0, answer: 1, question: 2, world: 3, outside: 4 };
 
 /** What happens to an attempt, and how long from now. */
 export type Answer = { afterMs: number; event: RunEvent }[];
@@ -36,6 +36,13 @@ export interface RehearsalOptions {
    * to go on by itself. Undefined says that nobody will end it: its run then stays as it is, so that no timeout hides that.
    */
   answer(live: LiveRun, attempt: Attempt): Answer | undefined;
+  /** Whether `answer` ends this attempt, in place of its executor or of the flow that it calls. */
+  isMocked?(live: LiveRun, attempt: Attempt): boolean;
+  /** Is told of each step, with the number of the run's last attempt before it. */
+  onStep?(live: LiveRun, lastSeqBefore: number): void;
+  /** The first run's id. */
+  id?: string;
+  maxSteps?: number;
   signal: AbortSignal;
 }
 
@@ -59,7 +66,9 @@ export class Rehearsal {
   private readonly stalled = new Set<string>();
   /** The stalled runs and those that wait for them. Their timers stand still. */
   private readonly timeless = new Set<string>();
-  private nowMs: number;
+  /** By id, the callers of the runs that a mock stands in for. */
+  private readonly mockedCalls = new Map<string, Caller>();
+  nowMs: number;
   private steps = 0;
 
   constructor(options: RehearsalOptions) {
@@ -69,7 +78,7 @@ export class Rehearsal {
 
   /** Resolves with the run once it has ended or nothing more can happen. Throws when aborted or out of steps. */
   async play(production: Production): Promise<LiveRun> {
-    const id = runId(this.nowMs, randomUUID().slice(-12));
+    const { id = runId(this.nowMs, randomUUID().slice(-12)), maxSteps = MAX_STEPS } = this.options;
     this.start(id, production);
     let yieldedAt = 0;
     while (!hasEnded(this.live(id).run.head.status)) {
@@ -78,7 +87,7 @@ export class Rehearsal {
         await nextTurn();
       }
       this.options.signal.throwIfAborted();
-      if (this.steps > MAX_STEPS) throw new Refusal("invalid", `The test did not end within ${MAX_STEPS} steps.`);
+      if (this.steps > maxSteps) throw new Refusal("invalid", `The test did not end within ${maxSteps} steps.`);
       const entry = this.agenda.shift();
       if (!entry) break;
       if (entry.isWanted?.() === false) continue;
@@ -93,6 +102,11 @@ export class Rehearsal {
     const live = this.runs.get(id);
     if (!live) throw new Error(`The rehearsal has no run ${id}`);
     return live;
+  }
+
+  /** Sends an event after a while, once all else that is due by then has happened. */
+  sendLater(id: string, afterMs: number, event: RunEvent): void {
+    this.plan(this.nowMs + afterMs, RANK.outside, () => this.send(id, event));
   }
 
   private start(id: string, { launch, graph }: Production): void {
@@ -120,6 +134,7 @@ export class Rehearsal {
     const { head, lastSeq } = live.run;
     live.send(event);
     this.steps += 1 + live.run.lastSeq - lastSeq;
+    this.options.onStep?.(live, lastSeq);
     if (live.run.head !== head) this.follow(id, 0);
     for (const seq of live.attempts.keys()) this.follow(id, seq);
     for (const message of live.messages) this.plan(this.nowMs, RANK.world, () => this.deliver(message));
@@ -140,7 +155,8 @@ export class Rehearsal {
       );
     }
     if (hasEnded(status)) return;
-    const executor = this.options.executors.get(attempt?.executor ?? "");
+    const isMocked = attempt && this.options.isMocked?.(this.live(id), attempt);
+    const executor = isMocked ? undefined : this.options.executors.get(attempt?.executor ?? "");
     if (lock?.stage === "wanted") this.plan(this.nowMs, RANK.own, () => this.send(id, { type: "grant", attempt: seq }));
     else if (executor && status === "queued") this.plan(this.nowMs, RANK.own, () => this.execute(id, seq, executor));
     else if (attempt && !executor) this.askLater(id, seq);
@@ -203,13 +219,26 @@ export class Rehearsal {
 
   /** Notices go nowhere, since they are for what lies outside the runs. */
   private async deliver({ to, body }: Message): Promise<void> {
+    const caller = this.mockedCalls.get(to);
     if (body.type === "call") await this.call(to, body);
+    else if (caller && body.type === "cancel")
+      this.send(caller.run, {
+        type: "childEnded",
+        attempt: caller.attempt,
+        child: to,
+        outcome: { status: "canceled" },
+      });
     else if (body.type !== "notice") this.send(to, body);
   }
 
   /** A run that nobody waits for is found but not played, since nothing that it does can reach its caller. */
   private async call(child: string, { call, caller, wait, depth, guarded }: CallMessage): Promise<void> {
-    if (!caller || hasEnded(this.live(caller.run).run.attempt(caller.attempt)?.status ?? "canceled")) return;
+    const calling = caller && this.live(caller.run).run.attempt(caller.attempt);
+    if (!caller || !calling || hasEnded(calling.status)) return;
+    if (this.options.isMocked?.(this.live(caller.run), calling)) {
+      this.mockedCalls.set(child, caller);
+      return;
+    }
     const tell = (outcome: Outcome): void =>
       this.send(caller.run, { type: "childEnded", attempt: caller.attempt, child, outcome });
     try {

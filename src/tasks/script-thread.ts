@@ -11,9 +11,9 @@ const limits: Limits = workerData;
 await loadSandbox(limits);
 
 serveJobs((job: string): ScriptReply => {
-  const request = parseJson(job) as { code: string; globals: JsonObject };
+  const request = parseJson(job) as { code: string; globals: JsonObject; nowMs?: number };
   try {
-    const value = evaluateUntimed({ ...request, nowMs: Date.now(), seed: Math.random() }, limits);
+    const value = evaluateUntimed({ nowMs: Date.now(), seed: Math.random(), ...request }, limits);
     if (value === undefined) return { json: undefined };
     const error = payloadProblem("The script's result", value, limits);
     return error ? { error, limit: false } : { json: stringifyJson(value) };

@@ -132,10 +132,10 @@ function tally(journal) {
       add(began, 0);
       isGoing = true;
     }
-    for (const { seq, token, from, enteredAt, status } of changes.attempts) {
+    for (const { seq, token, from, enteredAt } of changes.attempts) {
       if (seq > lastSeq && token.index === CLEANUP && from === token.parent) add(cleanups, token.parent);
       if (enteredAt !== undefined && !open.has(`${seq} ${enteredAt}`)) add(began, seq);
-      if (enteredAt !== undefined && status) open.add(`${seq} ${enteredAt}`);
+      if (enteredAt !== undefined) open.add(`${seq} ${enteredAt}`);
     }
     lastSeq = Math.max(lastSeq, ...changes.attempts.map(({ seq }) => seq));
   }
@@ -177,7 +177,7 @@ test("whatever an operator does, a run ends with no token or lock, and each fina
     for (const { exit, lateAt, lock } of attempts)
       for (const word of [exit, lateAt && "late", lock?.stage]) seen.add(word);
   });
-  await fc.assert(property, { seed: Number(process.env.SEED ?? 20_300_102), numRuns: Number(process.env.RUNS ?? 200) });
+  await fc.assert(property, { seed: 20_300_102, numRuns: 200 });
   const words = [
     "cleaned again",
     "paused",
@@ -191,4 +191,4 @@ test("whatever an operator does, a run ends with no token or lock, and each fina
     "joined",
   ];
   expect([...seen]).toEqual(expect.arrayContaining(words));
-}, 600_000);
+});

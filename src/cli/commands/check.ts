@@ -1,17 +1,20 @@
 import type { Limits } from "../../expressions/limits.ts";
 import { checkFlow, InvalidFlow } from "../../flow/dialect.ts";
+import type { Finding } from "../../flow/paths/check-paths.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { readFlowFile } from "../../server/flow-files.ts";
 import { isConductorFile } from "../conductor-file.ts";
 import { EXIT } from "../exit.ts";
+import { tryPaths } from "../findings.ts";
+import { describeNextTimes, type NextTimes, nextTimes } from "../next-times.ts";
 import { oneLine, print, printJson } from "../output.ts";
 
 export async function check(files: string[], { limit, json }: { limit: Limits; json?: boolean }): Promise<number> {
-  const flows: { file: string; name: string }[] = [];
+  const flows: ({ file: string } & Found)[] = [];
   const refusals: Refusal[] = [];
   for (const file of files) {
     try {
-      for (const name of await namesIn(file, limit)) flows.push({ file, name });
+      for (const found of await flowsIn(file, limit)) flows.push({ file, ...found });
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       refusals.push(error);
@@ -19,12 +22,28 @@ export async function check(files: string[], { limit, json }: { limit: Limits; j
   }
   if (refusals.length > 0) throw InvalidFlow.of(refusals);
   if (json) printJson({ flows, problems: [] });
-  else for (const file of files) print(`${oneLine(file)}: ok`);
+  for (const file of json ? [] : files) {
+    const schedules = flows.flatMap((flow) => (flow.file === file && flow.schedules) || []);
+    print([`${oneLine(file)}: ok`, ...schedules.map(describeNextTimes)].join("\n"));
+  }
   return EXIT.succeeded;
 }
 
-async function namesIn(file: string, limits: Limits): Promise<string[]> {
+type Found = { name: string; schedules?: NextTimes[]; warnings?: Finding[] };
+
+async function flowsIn(file: string, limits: Limits): Promise<Found[]> {
   const source = await readFlowFile(file, limits);
-  if (!isConductorFile(source)) return [checkFlow(source, limits).flow.name];
-  return (await import("../conductor.ts")).checkDefinitions(source, limits);
+  if (isConductorFile(source))
+    return (await (await import("../conductor.ts")).checkDefinitions(source, limits)).map((name) => ({ name }));
+  const checked = checkFlow(source, limits);
+  const { flow } = checked;
+  const warnings = tryPaths(checked);
+  const schedules = nextTimes(flow, Date.now());
+  return [
+    {
+      name: flow.name,
+      schedules: schedules.length > 0 ? schedules : undefined,
+      warnings: warnings.length > 0 ? warnings : undefined,
+    },
+  ];
 }

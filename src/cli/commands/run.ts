@@ -8,6 +8,7 @@ import { Runtime } from "../../runtime/runtime.ts";
 import { flowExecutors } from "../../server/executors.ts";
 import { readFlowFile } from "../../server/flow-files.ts";
 import type { RunJson } from "../../server/run-json.ts";
+import type { MailSettings } from "../../tasks/mail-send.ts";
 import { isConductorFile } from "../conductor-file.ts";
 import type { StartOptions } from "../confirm.ts";
 import { EXIT, exitCodeOf } from "../exit.ts";
@@ -21,7 +22,7 @@ import { openStoreAt } from "../open-store.ts";
 import { print, printJson, printNote } from "../output.ts";
 import { onStopSignal } from "../signals.ts";
 
-interface RunOptions extends StartOptions {
+interface RunOptions extends StartOptions, MailSettings {
   port?: number;
   db?: string;
   limit: Limits;
@@ -39,7 +40,7 @@ export async function run(file: string, options: RunOptions): Promise<number> {
   const workDir = mkdtempSync(join(tmpdir(), "baton-run-"));
   const progress = new Progress(options.json ? process.stderr : process.stdout);
   const executors = {
-    ...flowExecutors(workDir, limits),
+    ...flowExecutors(workDir, limits, options),
     ...workers?.conductorExecutors(limits),
     ...runnable.executors,
   };

@@ -13,6 +13,7 @@ import { noteRoundsCutShort } from "../tasks/loop.ts";
 import { typeOf } from "../tasks/types.ts";
 import { compileTasks } from "./compile.ts";
 import { type Command, control } from "./control.ts";
+import { workflowExplainer } from "./explainer.ts";
 import { extraOf } from "./extra.ts";
 import { startFailureWorkflow } from "./failure-workflow.ts";
 import type { NodeTable, Surroundings, TaskNode } from "./node.ts";
@@ -24,6 +25,7 @@ export class WorkflowGraph implements Graph {
   readonly def: WorkflowDef;
   readonly limits: Limits;
   readonly nodes: NodeTable;
+  readonly explainer = workflowExplainer(this);
   private readonly surroundings: Surroundings;
   private readonly entry: Edge[];
   private readonly outputParameters: ((roots: Roots) => JsonObject) | undefined;

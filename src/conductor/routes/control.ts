@@ -116,7 +116,7 @@ export const OPERATIONS = {
   },
 } satisfies Record<string, Operation>;
 
-export async function terminateAndRemove(call: ApiCall, id: string): Promise<void> {
+async function terminateAndRemove(call: ApiCall, id: string): Promise<void> {
   await OPERATIONS.terminate(call, id);
   await OPERATIONS.remove(call, id);
 }

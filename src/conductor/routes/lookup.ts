@@ -9,7 +9,7 @@ import { workflowView } from "../views/workflow.ts";
 import type { ApiCall } from "./call.ts";
 
 /** How long a reply waits for the scripts that its call set off. */
-export const SETTLE_MS = 5000;
+const SETTLE_MS = 5000;
 
 export function rowsOf(live: LiveRun): Rows {
   return new Rows(live.graph, live.run);

@@ -38,14 +38,12 @@ function pollData({
   conductor,
   principal,
 }: ApiCall): { queueName?: string; domain?: string; workerId?: string; lastPollTime: number }[] {
-  return conductor.runtime.pollers
-    .all(principal.hasKey)
-    .map(({ parts, worker, at }) => ({
-      queueName: parts.taskType,
-      domain: parts.domain,
-      workerId: worker,
-      lastPollTime: at,
-    }));
+  return conductor.runtime.pollers.all(principal.hasKey).map(({ parts, worker, at }) => ({
+    queueName: parts.taskType,
+    domain: parts.domain,
+    workerId: worker,
+    lastPollTime: at,
+  }));
 }
 
 export const QUEUE_ROUTES: Routes = {

@@ -1,5 +1,5 @@
 /** The task types that Baton runs itself. */
-export const SYSTEM_TYPES = [
+const SYSTEM_TYPES = [
   "DECISION",
   "DO_WHILE",
   "DYNAMIC",

@@ -46,7 +46,7 @@ export function takeAnswer(turn: Turn, seq: number, answer: Answer): void {
   if (!answer.approved || !objection(request, turn.head, answer.by)) turn.stop(attempt, answerOutcome(answer));
 }
 
-export function answerOutcome({ approved, by, comment, fields }: Answer): Outcome {
+function answerOutcome({ approved, by, comment, fields }: Answer): Outcome {
   const output = { approved, by, comment, fields };
   // Asking again until someone agrees is what an edge is for, not `retry`.
   return approved

@@ -23,7 +23,7 @@ export const delay: Verb = {
   },
 };
 
-function parseTimeMs(text: string): number | undefined {
+export function parseTimeMs(text: string): number | undefined {
   const [, day = "", time, zone] = TIME.exec(text) ?? [];
   const timeMs = Date.parse(`${day}T${time}${zone}`);
   // `Date` would turn 30 February into a day in March.

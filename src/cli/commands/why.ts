@@ -1,0 +1,28 @@
+import type { Decision, Why } from "../../server/why/shape.ts";
+import { Client, type ClientOptions, runPath } from "../client.ts";
+import { EXIT } from "../exit.ts";
+import { oneLine, print, printJson } from "../output.ts";
+
+export async function why(id: string, options: ClientOptions): Promise<number> {
+  const answer = await new Client(options).get<Why>(`${runPath(id)}/why`);
+  if (options.json) printJson(answer);
+  else print(describeWhy(answer));
+  return EXIT.succeeded;
+}
+
+function describeWhy({ summary, waits, decisions, leftOut }: Why): string {
+  const tokens = waits.map(({ depth, text }) => `${"  ".repeat(depth + 1)}${text}`);
+  const edges = decisions.flatMap(describeDecision);
+  if (leftOut.waits > 0) tokens.push(`  and ${leftOut.waits} more`);
+  if (leftOut.decisions > 0) edges.unshift(`  ${leftOut.decisions} earlier ones are left out`);
+  const section = (title: string, lines: string[]): string[] => (lines.length > 0 ? ["", title, ...lines] : []);
+  return [summary, ...section("Tokens", tokens), ...section("Edges", edges)].map(oneLine).join("\n");
+}
+
+function describeDecision({ from, status, at, times, edges }: Decision): string[] {
+  const lines = edges.map(({ to, taken, reason, seen }) => {
+    const values = Object.entries(seen).map(([name, value]) => `${name} = ${value}`);
+    return `    ${taken ? "took" : "not "} -> ${to ?? "the run's end"}: ${reason}${values.length > 0 ? `, with ${values.join(", ")}` : ""}`;
+  });
+  return [`  ${from} ${status} ${times > 1 ? `${times} times, last at` : "at"} ${at}`, ...lines];
+}

@@ -1,0 +1,17 @@
+import type { CheckedFlow } from "../flow/dialect.ts";
+import { InvalidFlow } from "../flow/dialect.ts";
+import { checkPaths, type Finding } from "../flow/paths/check-paths.ts";
+import { formatProblems } from "../flow/problem.ts";
+import { printNote } from "./output.ts";
+
+/** Tries a flow's paths. Errors are thrown, and warnings are printed and returned. */
+export function tryPaths({ flow, source }: CheckedFlow): Finding[] {
+  const findings = checkPaths(flow.graph);
+  const text = formatProblems(
+    findings.map((each) => ({ ...each, message: `${each.severity}: ${each.message}` })),
+    source,
+  );
+  if (findings.some(({ severity }) => severity === "error")) throw new InvalidFlow(text, findings);
+  if (findings.length > 0) printNote(`${text}\n`);
+  return findings;
+}

@@ -1,0 +1,121 @@
+import { existsSync } from "node:fs";
+import { readdir, stat } from "node:fs/promises";
+import { dirname, isAbsolute, join, resolve } from "node:path";
+import type { Limits } from "../../expressions/limits.ts";
+import { loadSandbox } from "../../expressions/sandbox.ts";
+import { type CheckedFlow, checkFlow, InvalidFlow } from "../../flow/dialect.ts";
+import type { Flow } from "../../flow/load.ts";
+import { formatProblems } from "../../flow/problem.ts";
+import { Source } from "../../flow/source.ts";
+import { readCases, readTestFile, type TestCase } from "../../flow/testing/cases.ts";
+import { TaskTable } from "../../flow/testing/task-table.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import { readFlowFile } from "../../server/flow-files.ts";
+import { isConductorFile } from "../conductor-file.ts";
+import { Neighbours } from "./neighbours.ts";
+
+const TEST_FILE = /\.test(\.ya?ml)$/i;
+
+/** A flow under test, with those that it calls. */
+interface Subject {
+  flow: Flow;
+  flowFile: string;
+  tasks: TaskTable;
+  findCalled(name: string): Promise<Flow>;
+}
+
+export interface Suite extends Subject {
+  file: string;
+  tests: TestCase[];
+}
+
+/** Reads every test file first, so that all mistakes are told at once and before any case is played. */
+export async function loadSuites(paths: string[], limits: Limits): Promise<Suite[]> {
+  const subjects = new Map<string, Promise<Subject>>();
+  const subjectAt = (file: string): Promise<Subject> => {
+    const subject = subjects.get(resolve(file)) ?? loadSubject(file, limits);
+    subjects.set(resolve(file), subject);
+    return subject;
+  };
+  const suites: Suite[] = [];
+  const refusals = new Set<Refusal>();
+  for (const file of new Set((await Promise.all(paths.map(testFilesAt))).flat())) {
+    try {
+      suites.push(await loadSuite(file, subjectAt, limits));
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      refusals.add(error);
+    }
+  }
+  if (refusals.size > 0) throw InvalidFlow.of([...refusals]);
+  return suites;
+}
+
+/** A flow's own file stands for the test file beside it. */
+async function testFilesAt(path: string): Promise<string[]> {
+  if (!(await stat(path).catch(() => undefined))?.isDirectory()) {
+    const beside = path.replace(/\.ya?ml$/i, ".test$&");
+    return [existsSync(beside) ? beside : path];
+  }
+  const files = await testFilesIn(path);
+  if (files.length === 0) throw new Refusal("missing", `There is no *.test.yaml file in ${path}.`);
+  return files.sort();
+}
+
+async function testFilesIn(folder: string): Promise<string[]> {
+  const files: string[] = [];
+  for (const entry of await readdir(folder, { withFileTypes: true })) {
+    if (entry.name.startsWith(".") || entry.name === "node_modules") continue;
+    if (entry.isDirectory()) files.push(...(await testFilesIn(join(folder, entry.name))));
+    else if (TEST_FILE.test(entry.name)) files.push(join(folder, entry.name));
+  }
+  return files;
+}
+
+async function loadSuite(file: string, subjectAt: (file: string) => Promise<Subject>, limits: Limits): Promise<Suite> {
+  const source = new Source(file, (await readFlowFile(file, limits)).source);
+  const root = readTestFile(source, limits);
+  const named = root?.get("flow");
+  const flowFile = named
+    ? isAbsolute(named.text)
+      ? named.text
+      : join(dirname(file), named.text)
+    : file.replace(TEST_FILE, "$1");
+  if (flowFile === file) root?.report("flow.missing", 'Name this file FLOW.test.yaml, or give it a "flow".');
+  else if (!existsSync(flowFile))
+    (named ?? root)?.report("flow.missing", `There is no file ${flowFile}. Set "flow" to the flow's path from here.`);
+  else if (root) {
+    const subject = await subjectAt(flowFile);
+    const tests = readCases(root, subject.flow, subject.tasks, limits);
+    if (source.problems.length === 0) return { ...subject, file, tests };
+  }
+  throw new InvalidFlow(formatProblems(source.problems, source.text), source.problems);
+}
+
+async function loadSubject(flowFile: string, limits: Limits): Promise<Subject> {
+  const source = await readFlowFile(flowFile, limits);
+  if (isConductorFile(source))
+    throw new Refusal("invalid", `${flowFile} is not a flow, and only flows have test files.`);
+  const checked = checkFlow(source, limits);
+  if (checked.flow.needsSandbox) await loadSandbox(limits);
+  const neighbours = new Neighbours(checked, limits);
+  const called: CheckedFlow[] = [];
+  const names = new Set(checked.flow.calls);
+  for (const name of names) {
+    // A call that is mocked needs no file.
+    const found = await neighbours.find(name).catch((error: unknown) => {
+      if (!(error instanceof Refusal) || error.code !== "missing") throw error;
+    });
+    if (found) called.push(found);
+    for (const next of found?.flow.calls ?? []) names.add(next);
+  }
+  return {
+    flow: checked.flow,
+    flowFile,
+    tasks: new TaskTable(
+      checked.flow,
+      called.map(({ flow }) => flow),
+    ),
+    findCalled: async (name) => (await neighbours.find(name)).flow,
+  };
+}

@@ -1,0 +1,42 @@
+import type { Crossing, Seen } from "./events.ts";
+import type { Attempt } from "./run.ts";
+import type { RunView } from "./state.ts";
+
+/** What only a dialect can say about a run, for people who ask why. No step calls it. */
+export interface Explainer {
+  /** What a running attempt waits for, where its queue, timer or child does not tell. */
+  wait(attempt: Attempt, run: RunView): OwnWait | undefined;
+  /** Why each edge out of an attempt, or without one the trigger, was or was not taken. */
+  edges(from: Attempt | undefined, crossing: Choice, run: RunView): Verdict[];
+  /** Whether its edges are tried as it begins. Its later crossings then tell nothing. */
+  isSplit?(attempt: Attempt, run: RunView): boolean;
+}
+
+export interface OwnWait {
+  kind: "approval" | "signal" | "report" | "join" | "container";
+  /** Follows the task's name in a sentence. */
+  text: string;
+}
+
+export interface Verdict {
+  /** Null for the run's end. */
+  to: string | null;
+  taken: boolean;
+  reason: string;
+  seen: Seen;
+}
+
+export interface Choice {
+  from: number;
+  taken: number[];
+  seen: Seen;
+}
+
+export function readCrossing([from, ...rest]: Crossing): Choice {
+  const last = rest.at(-1);
+  return {
+    from,
+    taken: (rest as unknown[]).filter((part) => typeof part === "number"),
+    seen: typeof last === "object" ? last : {},
+  };
+}

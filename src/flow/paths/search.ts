@@ -1,0 +1,57 @@
+/** All that leads to one of the ends, given what comes before each. */
+export function reaching<T>(ends: Iterable<T>, before: (item: T) => readonly T[]): Set<T> {
+  const found = new Set(ends);
+  for (const item of found) for (const earlier of before(item)) found.add(earlier);
+  return found;
+}
+
+export function predecessors<T extends { next: T[] }>(items: T[]): (item: T) => T[] {
+  const lists = new Map<T, T[]>(items.map((item) => [item, []]));
+  for (const item of items) for (const later of item.next) lists.get(later)?.push(item);
+  return (item) => lists.get(item) ?? [];
+}
+
+/** The strongly connected components with more than one member, by Kosaraju's two passes. */
+export function cycles<T extends { next: T[] }>(items: T[], before: (item: T) => T[]): Set<T>[] {
+  const unplaced = new Set<T>();
+  const finished: T[] = [];
+  for (const root of items) {
+    if (unplaced.has(root)) continue;
+    unplaced.add(root);
+    const stack = [{ item: root, index: 0 }];
+    for (let top = stack.at(-1); top; top = stack.at(-1)) {
+      const later = top.item.next[top.index++];
+      if (!later) {
+        finished.push(top.item);
+        stack.pop();
+      } else if (!unplaced.has(later)) {
+        unplaced.add(later);
+        stack.push({ item: later, index: 0 });
+      }
+    }
+  }
+  return finished
+    .reverse()
+    .map((root) =>
+      reaching(unplaced.delete(root) ? [root] : [], (item) => before(item).filter((at) => unplaced.delete(at))),
+    )
+    .filter(({ size }) => size > 1);
+}
+
+/** A shortest path from `start`, which is left out, over one step or more. `steps` is how many items were looked at. */
+export function shortest<T extends { next: T[] }>(
+  start: T,
+  isGoal: (item: T) => boolean,
+  isAllowed: (item: T) => boolean,
+): { path: T[] | undefined; steps: number } {
+  const via = new Map<T, T | undefined>(start.next.filter(isAllowed).map((item) => [item, undefined]));
+  for (const item of via.keys()) {
+    if (isGoal(item)) {
+      const path: T[] = [];
+      for (let at: T | undefined = item; at; at = via.get(at)) path.push(at);
+      return { path: path.reverse(), steps: via.size };
+    }
+    for (const later of item.next) if (!via.has(later) && isAllowed(later)) via.set(later, item);
+  }
+  return { path: undefined, steps: via.size };
+}

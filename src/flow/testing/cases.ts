@@ -1,0 +1,158 @@
+import { asNumber, type Json, type JsonObject } from "../../expressions/json.ts";
+import type { Limits } from "../../expressions/limits.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import { checkShape } from "../check-shape.ts";
+import { prepareStart } from "../dialect.ts";
+import { readDocument } from "../document.ts";
+import { parseDurationMs } from "../duration.ts";
+import type { Field } from "../field.ts";
+import type { Flow } from "../load.ts";
+import {
+  ANYTHING,
+  BOOLEAN,
+  COUNT,
+  DURATION,
+  either,
+  listOf,
+  mapOf,
+  matching,
+  STRING,
+  settings,
+  TEXT,
+} from "../shapes.ts";
+import type { Source } from "../source.ts";
+import { type Fired, TRIGGER_MEMBERS } from "../triggers/fired.ts";
+import { parseTimeMs } from "../verbs/delay.ts";
+import { EXPECTATION, type Expectation, readExpectation } from "./expectation.ts";
+import { MOCKS, type Mocks, readMocks } from "./mocks.ts";
+import type { TaskTable } from "./task-table.ts";
+
+const DEFAULT_START_MS = Date.UTC(2030, 0, 1);
+const ANCHOR = 'a duration since the start, or a map with "task"';
+const MOMENT = either(ANCHOR, DURATION, settings({ task: STRING }, { attempt: COUNT, after: DURATION }));
+const CASE = settings(
+  { name: TEXT },
+  {
+    trigger: STRING,
+    inputs: mapOf(ANYTHING),
+    start: STRING,
+    due: STRING,
+    fired: mapOf(ANYTHING),
+    run_id: matching(/^[\da-f]{8}-[\da-f]{4}-7000-8000-[\da-f]{12}$/, "a run's whole id"),
+    mocks: MOCKS,
+    signals: listOf(settings({ name: TEXT }, { data: ANYTHING, at: MOMENT })),
+    cancel: either(ANCHOR, DURATION, settings({ at: MOMENT }, { force: BOOLEAN, reason: TEXT })),
+    expect: EXPECTATION,
+  },
+);
+const FILE = settings({ cases: listOf(CASE, 1) }, { flow: STRING });
+
+/** So long after the start, or after a task's nth attempt is made. */
+export interface Moment {
+  afterMs: number;
+  task?: string;
+  attempt: number;
+}
+
+export interface TestCase {
+  name: string;
+  field: Field;
+  trigger: string;
+  input: JsonObject;
+  startMs: number;
+  fired: Fired;
+  runId: string | undefined;
+  mocks: Mocks;
+  signals: { name: string; data: Json; at: Moment }[];
+  cancel: { at: Moment; force: boolean; reason: string } | undefined;
+  expect: Expectation;
+}
+
+/** The file's fields. Its mistakes are reported to the source. */
+export function readTestFile(source: Source, limits: Limits): Field | undefined {
+  const root = readDocument(source, limits);
+  if (root) checkShape(root, FILE, "A test file");
+  return root;
+}
+
+/** Reads the cases, and reports what in them does not fit the flow. Load the sandbox first, if the flow needs it. */
+export function readCases(root: Field, flow: Flow, tasks: TaskTable, limits: Limits): TestCase[] {
+  return (root.get("cases")?.items ?? []).map((field) => {
+    const cancel = field.get("cancel");
+    const dueAt = readTime(field.get("due"));
+    const startMs = readTime(field.get("start")) ?? dueAt ?? DEFAULT_START_MS;
+    const fired: Fired = { dueAt, facts: readFacts(field.get("fired")) };
+    return {
+      name: field.get("name")?.text ?? "",
+      field,
+      ...readStart(field, flow, { fired, startMs }, limits),
+      startMs,
+      fired,
+      runId: field.get("run_id")?.text,
+      mocks: readMocks(field.get("mocks"), tasks),
+      signals: (field.get("signals")?.items ?? []).map((signal) => ({
+        name: signal.get("name")?.text ?? "",
+        data: signal.get("data")?.value ?? {},
+        at: readMoment(signal.get("at"), tasks),
+      })),
+      cancel: cancel && {
+        at: readMoment(cancel.main("at"), tasks),
+        force: cancel.get("force")?.value === true,
+        reason: cancel.get("reason")?.text ?? "Canceled by the test",
+      },
+      expect: readExpectation(field.get("expect"), tasks),
+    };
+  });
+}
+
+function readTime(field: Field | undefined): number | undefined {
+  const timeMs = field && parseTimeMs(field.text);
+  if (timeMs !== undefined && timeMs >= 0) return timeMs;
+  field?.report("value.invalid", "This must be a time since 1970 with its zone, such as 2030-01-31T09:00:00Z.");
+  return undefined;
+}
+
+function readFacts(field: Field | undefined): JsonObject {
+  for (const [name, { key }] of field?.entries ?? [])
+    if (!TRIGGER_MEMBERS.has(name)) key.reportUnknown("property", name, TRIGGER_MEMBERS);
+  return field?.form === "map" ? (field.value as JsonObject) : {};
+}
+
+function readStart(
+  field: Field,
+  flow: Flow,
+  { fired, startMs }: Pick<TestCase, "fired" | "startMs">,
+  limits: Limits,
+): Pick<TestCase, "trigger" | "input"> {
+  const [named, inputs] = [field.get("trigger"), field.get("inputs")];
+  const triggers = Object.keys(flow.triggers);
+  const strangers = [...(inputs?.entries.values() ?? [])].filter(({ key }) => !Object.hasOwn(flow.inputs, key.text));
+  for (const { key } of strangers) key.reportUnknown("input", key.text, Object.keys(flow.inputs));
+  if (named && !triggers.includes(named.text)) named.reportUnknown("trigger", named.text, triggers);
+  else if (strangers.length === 0 && !inputs?.isRejected) {
+    const trigger = named?.text ?? (triggers.length === 1 ? triggers[0] : undefined);
+    try {
+      return prepareStart(
+        flow,
+        { trigger, fired, input: inputs?.value as JsonObject | undefined },
+        "manual",
+        limits,
+        startMs,
+      );
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      (inputs ?? field).report("input.invalid", error.message.replaceAll("\n", " "));
+    }
+  }
+  return { trigger: "", input: {} };
+}
+
+function readMoment(field: Field | undefined, tasks: TaskTable): Moment {
+  const task = field?.get("task");
+  if (task) tasks.checkOwn(task);
+  return {
+    afterMs: parseDurationMs(field?.main("after").text) ?? 0,
+    task: task?.text,
+    attempt: asNumber(field?.get("attempt")?.value) ?? 1,
+  };
+}

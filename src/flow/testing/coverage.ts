@@ -1,0 +1,62 @@
+import { readCrossing } from "../../engine/explainer.ts";
+import type { LiveRun } from "../../runtime/live-run.ts";
+import type { FlowGraph } from "../compile.ts";
+import type { Link } from "../edges.ts";
+import { fullNames } from "./task-names.ts";
+
+export interface EdgeCoverage {
+  edges: number;
+  taken: number;
+  neverTaken: { from: string; to: string; on: string; if: string | null; line: number }[];
+}
+
+/** Which of a flow's edges its cases have taken. */
+export class Coverage {
+  private readonly graph: FlowGraph;
+  private readonly taken = new Set<Link | undefined>();
+  /** A split's first crossing has its branches, and the later ones only lead to its join. */
+  private readonly splits = new Set<string>();
+
+  constructor(graph: FlowGraph) {
+    this.graph = graph;
+  }
+
+  note({ graph, run, journal }: LiveRun): void {
+    if (graph !== this.graph) return;
+    for (const crossing of journal.flatMap(({ crossings = [] }) => crossings)) {
+      const { from, taken } = readCrossing(crossing);
+      const attempt = run.attempt(from);
+      const task = attempt && this.graph.taskOf(attempt, run);
+      if (task?.verb === "split") {
+        const id = `${run.head.id} ${from}`;
+        if (this.splits.has(id) || attempt?.enteredAt === undefined) continue;
+        this.splits.add(id);
+      }
+      const links = task ? task.links : this.graph.firstLinks.get(run.head.trigger);
+      for (const index of taken) this.taken.add(links?.[index]);
+    }
+  }
+
+  /** Two cases may give their runs one id. */
+  beginCase(): void {
+    this.splits.clear();
+  }
+
+  report(): EdgeCoverage {
+    const links = [
+      ...this.graph.firstLinks.values(),
+      ...Array.from(fullNames(this.graph).keys(), (task) => task.links),
+    ].flat();
+    const neverTaken = links
+      .filter((link) => !this.taken.has(link))
+      .map(({ from, to, on, field, end }) => ({
+        from: typeof from === "string" ? from : from.node.name,
+        to: to.node.name,
+        on,
+        if: field?.get("if")?.text.trim() ?? null,
+        line: end.field.source.lines.linePos(end.field.offset).line,
+      }))
+      .sort((a, b) => a.line - b.line);
+    return { edges: links.length, taken: links.length - neverTaken.length, neverTaken };
+  }
+}

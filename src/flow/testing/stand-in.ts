@@ -1,0 +1,79 @@
+import { CLEANUP } from "../../engine/cleanup.ts";
+import { itemsOf } from "../../engine/kinds/containers.ts";
+import type { Attempt } from "../../engine/run.ts";
+import type { Run } from "../../engine/state.ts";
+import type { Json } from "../../expressions/json.ts";
+import type { LiveRun } from "../../runtime/live-run.ts";
+import type { Answer } from "../../runtime/rehearsal.ts";
+import type { Command } from "../commands.ts";
+import type { FlowGraph } from "../compile.ts";
+import type { Task } from "../tasks.ts";
+import { indexKey, itemKey, type Mock, type Mocks, usualMock } from "./mocks.ts";
+
+/** The items of the `each` tasks around an attempt, outermost first. */
+export function itemsAround({ token }: Attempt, run: Run, graph: FlowGraph): { index: number; value: Json }[] {
+  const container = run.attempt(token.parent);
+  if (!container) return [];
+  const isItem = token.index !== CLEANUP && graph.taskOf(container, run).verb === "each";
+  const own = isItem ? [{ index: token.index, value: itemsOf(container)[token.index] ?? null }] : [];
+  return [...itemsAround(container, run, graph), ...own];
+}
+
+/** Stands in for the world in one case. Each item goes through a task's list by itself, and the last mock repeats. */
+export class StandIn {
+  private readonly mocks: Mocks;
+  private readonly answered = new Set<string>();
+  private readonly cursors = new Map<Mock[], Map<string, { at: number; used: number }>>();
+
+  constructor(mocks: Mocks) {
+    this.mocks = mocks;
+  }
+
+  isMocked(live: LiveRun, attempt: Attempt): boolean {
+    return this.listFor(live, attempt) !== undefined;
+  }
+
+  answer(live: LiveRun, attempt: Attempt): Answer {
+    const { seq, status, child, executor, queue } = attempt;
+    const id = `${live.run.head.id} ${seq}`;
+    if ((status !== "queued" && status !== "running") || attempt.cleaning || this.answered.has(id)) return [];
+    this.answered.add(id);
+    const found = this.listFor(live, attempt);
+    if (!found && (executor ?? queue) === undefined) return [];
+    const mock = found ? this.next(found.list, found.place) : usualMock(taskOf(live, attempt));
+    if (!mock?.outcome) return [];
+    const { outcome, answer, takesMs: afterMs } = mock;
+    if (answer) {
+      const command = { op: "answer", attempt: seq, answer } satisfies Command;
+      return [{ afterMs, event: { type: "control", command } }];
+    }
+    return [
+      {
+        afterMs,
+        event: child ? { type: "childEnded", attempt: seq, child, outcome } : { type: "report", attempt: seq, outcome },
+      },
+    ];
+  }
+
+  private listFor(live: LiveRun, attempt: Attempt): { list: Mock[]; place: string } | undefined {
+    const lists = this.mocks.get(taskOf(live, attempt));
+    if (!lists) return undefined;
+    const items = itemsAround(attempt, live.run, live.graph as FlowGraph);
+    const indexes = items.map(({ index }) => index);
+    const keys = items.flatMap(({ value }, depth) => [indexKey(indexes.slice(depth)), itemKey(value)]);
+    const list = lists.get(keys.find((key) => lists.has(key)) ?? "");
+    return list && { list, place: indexes.join() };
+  }
+
+  private next(list: Mock[], place: string): Mock | undefined {
+    const cursors = this.cursors.get(list) ?? new Map<string, { at: number; used: number }>();
+    const { at, used } = cursors.get(place) ?? { at: 0, used: 0 };
+    const isSpent = used + 1 === list[at]?.times && at + 1 < list.length;
+    this.cursors.set(list, cursors.set(place, isSpent ? { at: at + 1, used: 0 } : { at, used: used + 1 }));
+    return list[at];
+  }
+}
+
+function taskOf({ graph, run }: LiveRun, attempt: Attempt): Task {
+  return (graph as FlowGraph).taskOf(attempt, run);
+}

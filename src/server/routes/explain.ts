@@ -1,0 +1,46 @@
+import * as z from "zod";
+import { hasEnded } from "../../engine/run.ts";
+import { Run } from "../../engine/state.ts";
+import { isFlowGraph } from "../../flow/compile.ts";
+import { checkFlow } from "../../flow/dialect.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import type { Api } from "../api.ts";
+import { WHY } from "../why/shape.ts";
+import { explainRun } from "../why/why.ts";
+import { findRun, withExistingRun } from "./find-run.ts";
+
+const TEST = z.object({ text: z.string().describe("A test file, in YAML") });
+
+export type TestJson = z.output<typeof TEST>;
+
+export function explainRoutes(api: Api, runtime: Runtime): void {
+  api.add(
+    {
+      at: "GET /v1/runs/:id/why",
+      summary: "Says what a run waits for or why it ended, and why it took its edges",
+      answer: WHY,
+    },
+    async ({ request }) => explainRun(runtime, await findRun(runtime, request)),
+  );
+
+  api.add(
+    { at: "GET /v1/runs/:id/test", summary: "Gives a test case that repeats an ended run", answer: TEST },
+    async ({ request }) => {
+      const { store, limits } = runtime;
+      const id = await findRun(runtime, request);
+      const run = await withExistingRun(runtime, id, ({ run, graph }) => {
+        if (!isFlowGraph(graph)) throw new Refusal("invalid", "Only the run of a flow can become a test.");
+        if (!hasEnded(run.head.status))
+          throw new Refusal("conflict", "The run has not ended, so there is nothing to expect yet.");
+        // A retry may change the cached run while its case is written.
+        const copy = new Run(run.head);
+        copy.apply({ head: undefined, attempts: run.allAttempts() });
+        return copy;
+      });
+      const checked = checkFlow(JSON.parse((await store.readDefinition(run.head.definition)) ?? ""), limits);
+      const { testFromRun } = await import("../../flow/testing/from-run.ts");
+      return { text: await testFromRun(run, await store.readJournal(id), checked, limits) };
+    },
+  );
+}

@@ -1,0 +1,70 @@
+import { CLEANUP } from "../../engine/cleanup.ts";
+import { type Attempt, ROOT_TOKEN } from "../../engine/run.ts";
+import type { Run } from "../../engine/state.ts";
+import type { JournalEntry } from "../../store/store.ts";
+import { brief, counted } from "./wording.ts";
+
+const TASKS_NAMED = 5;
+
+/** Why a run ended as it did, to follow its name in a sentence. `child` is the called run that the cause lies in. */
+export function tellEnding(run: Run, journal: JournalEntry[]): { text: string; child?: string } {
+  const { status, error, resumedAt = 0 } = run.head;
+  const attempts = run.allAttempts();
+  const failures = attempts.filter((attempt) => attempt.status === "failed" && attempt.exit !== "retried");
+  const reason = error ? `: ${brief(error)}` : "";
+  const last = run.lastOf(ROOT_TOKEN);
+  if (status === "succeeded") {
+    const despite = failures.length > 0 ? `, although ${names(failures)} failed on the way` : "";
+    return { text: `succeeded${last ? ` at "${last.task}"` : ""}${despite}` };
+  }
+  const cutShort = attempts.filter(
+    (attempt) => attempt.status === "canceled" && attempt.exit === "dropped" && (attempt.endedAt ?? 0) >= resumedAt,
+  );
+  const where = cutShort.length > 0 ? ` while at ${names(cutShort)}` : "";
+  if (status === "canceled") {
+    const by = journal.findLast(({ type }) => type === "cancel")?.by;
+    return { text: `was canceled${by ? ` by ${by}` : ""}${where}${reason === `: Canceled by ${by}` ? "" : reason}` };
+  }
+  // The failures that the run's error quotes are its cause.
+  const blamed = failures.filter((attempt) => attempt.error && error?.includes(attempt.error));
+  const outermost = last?.status === "failed" ? last : blamed.findLast(({ exit }) => exit !== "moved");
+  const culprit = outermost && innermost(outermost, blamed);
+  if (!culprit) return { text: `failed${where || (last ? ` after "${last.task}"` : "")}${reason}` };
+  const tries = culprit.retries > 0 ? ` after ${culprit.retries + 1} tries` : "";
+  const earlier = handledBefore(run, culprit);
+  const after = earlier
+    ? `. Before that, "${earlier.task}" failed${earlier.error ? `: ${brief(earlier.error)}` : ""}`
+    : "";
+  return {
+    text: `failed at "${culprit.task}"${tries}${reason.replace(/\.$/, "")}${after}`,
+    child: (earlier ?? culprit).child,
+  };
+}
+
+/** Goes from a container into its tasks, and from a join back to its split and into that one's branches. */
+function innermost(outer: Attempt, blamed: Attempt[]): Attempt {
+  const inner = blamed.find(({ seq, token, exit, error }) => {
+    if (seq === outer.from) return error === outer.error && blamed.some((branch) => branch.token.split === seq);
+    return exit !== "moved" && token.index !== CLEANUP && (token.parent === outer.seq || token.split === outer.seq);
+  });
+  return inner
+    ? innermost(
+        inner,
+        blamed.filter((attempt) => attempt !== outer),
+      )
+    : outer;
+}
+
+/** The failure that an edge carried the token on from, such as the one that a `fail` task reports. */
+function handledBefore(run: Run, culprit: Attempt): Attempt | undefined {
+  const { parent, split } = culprit.token;
+  for (let at = run.attempt(culprit.from); at && at.seq !== parent && at.seq !== split; at = run.attempt(at.from))
+    if (at.status === "failed" && at.exit === "moved") return at;
+  return undefined;
+}
+
+function names(attempts: Attempt[]): string {
+  const tasks = [...new Set(attempts.map(({ task }) => `"${task}"`))];
+  const more = tasks.length > TASKS_NAMED ? ` and ${counted(tasks.length - TASKS_NAMED, "other task")}` : "";
+  return tasks.slice(0, TASKS_NAMED).join(", ") + more;
+}

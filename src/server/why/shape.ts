@@ -1,0 +1,47 @@
+import * as z from "zod";
+import { RUN_STATUS, TIME } from "../shapes.ts";
+
+const WAIT = z.object({
+  run: z.string().describe("The run itself, or one that it has called"),
+  task: z.string().nullable().describe("Null for the run as a whole"),
+  attempt: z.string().nullable().describe("The oldest of those that it stands for"),
+  kind: z.enum([
+    ...["queue", "worker", "executor", "lock", "timer", "retry", "approval", "signal", "report"],
+    ...["child", "join", "container", "pause", "cleanup", "cancel", "moving"],
+  ] as const),
+  count: z.int().describe("How many attempts of the task wait in this way"),
+  depth: z.int().describe("It is inside the nearest wait before it that has less"),
+  since: TIME,
+  needsAttention: z.boolean().describe("It will not end until someone acts"),
+  text: z.string(),
+});
+
+const DECISION = z.object({
+  from: z.string().describe("A task or the trigger"),
+  attempt: z.string().nullable().describe("The latest that went this way"),
+  status: z.string(),
+  at: TIME,
+  times: z.int().describe("How many attempts of the task ended so and took the same edges"),
+  edges: z.array(
+    z.object({
+      to: z.string().nullable().describe("Null for the run's end"),
+      taken: z.boolean(),
+      reason: z.string(),
+      seen: z.record(z.string(), z.string()).describe("What the condition read then, as JSON that may be cut short"),
+    }),
+  ),
+});
+
+export const WHY = z.object({
+  id: z.string(),
+  flow: z.string(),
+  status: RUN_STATUS,
+  summary: z.string(),
+  waits: z.array(WAIT),
+  decisions: z.array(DECISION).describe("Oldest first"),
+  leftOut: z.object({ waits: z.int(), decisions: z.int() }),
+});
+
+export type Wait = z.output<typeof WAIT>;
+export type Decision = z.output<typeof DECISION>;
+export type Why = z.output<typeof WHY>;

@@ -1,0 +1,77 @@
+import { type Attempt, hasEnded } from "../../engine/run.ts";
+import type { Run } from "../../engine/state.ts";
+import type { LiveRun } from "../../runtime/live-run.ts";
+import type { Wait } from "./shape.ts";
+
+/** The attempts of one task that wait in one way, and the tokens inside them. */
+export interface Group {
+  oldest: Attempt;
+  kind: Wait["kind"];
+  /** The dialect's own words for the wait. */
+  text: string | undefined;
+  count: number;
+  deadlineMs: number | undefined;
+  /** For a retry: why the try before failed. */
+  lastError: string | undefined;
+  inner: Map<string, Group>;
+}
+
+/** Where a run's tokens are, as a tree in which a fan-out of any width is a few counts. */
+export function groupTokens(live: LiveRun): Map<string, Group> {
+  const { run, graph } = live;
+  const top = new Map<string, Group>();
+  const groupOf = new Map<number, Group>();
+  const seqs = [...run.holders.values()].flatMap((holders) => [...holders]).sort((a, b) => a - b);
+  for (const attempt of seqs.flatMap((seq) => run.attempt(seq) ?? [])) {
+    const { token, task, queue, lock } = attempt;
+    const siblings = (groupOf.get(token.split) ?? groupOf.get(token.parent))?.inner ?? top;
+    const { kind, text } = classify(attempt, live);
+    // A fork that is made in the run names each of its tasks apart.
+    const isAlike = token.split > 0 && kind !== "container" && (queue ?? attempt.executor) !== undefined;
+    const key = JSON.stringify([
+      isAlike && siblings.size >= MAX_NAMED ? "" : task,
+      kind,
+      queue,
+      kind === "lock" && lock?.name,
+    ]);
+    const group = siblings.get(key) ?? {
+      oldest: attempt,
+      kind,
+      text,
+      count: 0,
+      deadlineMs:
+        hasEnded(attempt.status) || attempt.stopping || attempt.cleaning
+          ? undefined
+          : graph.nodeOf(attempt, run).deadline?.(attempt, run)?.atMs,
+      lastError: attempt.retries > 0 ? run.attempt(attempt.from)?.error : undefined,
+      inner: new Map(),
+    };
+    group.count++;
+    siblings.set(key, group);
+    groupOf.set(attempt.seq, group);
+  }
+  return top;
+}
+
+const MAX_NAMED = 10;
+
+function classify(attempt: Attempt, { run, graph }: LiveRun): { kind: Wait["kind"]; text?: string } {
+  const kind = plainKind(attempt, run);
+  if (kind) return { kind };
+  return graph.explainer?.wait(attempt, run) ?? { kind: "container" };
+}
+
+function plainKind(
+  { status, cleaning, lock, queue, executor, child, dueAt, enteredAt, retries }: Attempt,
+  run: Run,
+): Wait["kind"] | undefined {
+  if (hasEnded(status)) return run.head.status === "paused" ? "pause" : "moving";
+  if (cleaning) return "cleanup";
+  if (status === "canceling") return "cancel";
+  if (status === "waiting" && lock?.stage === "wanted") return "lock";
+  if (status === "waiting" && retries > 0 && enteredAt === undefined) return "retry";
+  if (dueAt !== undefined) return "timer";
+  if (executor !== undefined) return "executor";
+  if (queue !== undefined) return status === "queued" ? "queue" : "worker";
+  return child === undefined ? undefined : "child";
+}

@@ -1,0 +1,118 @@
+import type { Attempt, Lock, RunHead } from "../../engine/run.ts";
+import { shownLockName } from "../../flow/lock.ts";
+import { isQueuePaused } from "../../runtime/paused-queues.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import type { Group } from "./tokens.ts";
+import { brief, span, upcoming } from "./wording.ts";
+
+/** Workers ask again within seconds, even those whose polls wait. */
+const SILENT_AFTER_MS = 60_000;
+const HOLDERS_NAMED = 3;
+
+export interface Told {
+  text: string;
+  needsAttention?: boolean;
+}
+
+/** What a group of tokens waits for, to follow its task's name in a sentence. */
+export async function tellWait(runtime: Runtime, head: RunHead, group: Group): Promise<Told> {
+  const { oldest, deadlineMs } = group;
+  const nowMs = runtime.clock.now();
+  const { text, needsAttention } = await tellKind(runtime, head, group, nowMs);
+  const notes = [
+    oldest.visit > 1 && `visit ${oldest.visit}`,
+    oldest.retries > 0 && group.kind !== "retry" && `try ${oldest.retries + 1}`,
+    oldest.lateAt !== undefined && `late for ${span(nowMs - oldest.lateAt)}`,
+    deadlineMs !== undefined && `deadline ${upcoming(deadlineMs, nowMs)}`,
+  ];
+  return { text: [text, ...notes.filter(Boolean)].join("; "), needsAttention };
+}
+
+async function tellKind(runtime: Runtime, head: RunHead, group: Group, nowMs: number): Promise<Told> {
+  const { oldest, kind, text = "waits for the tasks inside it", lastError } = group;
+  const { status, dueAt = nowMs, startedAt = nowMs, updatedAt, worker, child, lock, cleaning } = oldest;
+  const holder = worker ? `the worker "${worker}"` : "a worker";
+  switch (kind) {
+    case "queue":
+      return tellQueue(runtime, head, oldest, nowMs);
+    case "lock":
+      return tellLock(runtime, lock as Lock, head.id, oldest.seq);
+    case "worker":
+      return {
+        text: `has been with ${holder} for ${span(nowMs - startedAt)}, last heard from ${span(nowMs - updatedAt)} ago`,
+      };
+    case "executor":
+      return {
+        text:
+          status === "queued"
+            ? `waits for a server to have a free ${oldest.executor} slot`
+            : `has been running for ${span(nowMs - startedAt)}`,
+      };
+    case "timer":
+      return { text: `waits until ${upcoming(dueAt, nowMs)}${oldest.claims > 0 ? `, as ${holder} asked` : ""}` };
+    case "retry":
+      return {
+        text: `waits until ${upcoming(dueAt, nowMs)} for try ${oldest.retries + 1}${lastError ? `, after: ${brief(lastError)}` : ""}`,
+      };
+    case "child":
+      return { text: `waits for the run ${child}` };
+    case "pause":
+      return {
+        text: `has ${status === "canceled" ? "been canceled" : status}, and its token moves on once the run is resumed`,
+      };
+    case "moving":
+      return { text: "has ended, and its token is about to move on" };
+    case "cleanup":
+      return {
+        text: `has ${cleaning?.status === "canceled" ? "been canceled" : cleaning?.status}, and waits for its cleanup`,
+      };
+    case "cancel":
+      return {
+        text: `is being canceled, and waits for ${child ? `the run ${child}` : oldest.executor ? `its ${oldest.executor}` : "what is inside it"} to stop`,
+      };
+    default:
+      return {
+        text: kind === "container" && group.count > 1 ? "waits for the tasks inside it" : text,
+        needsAttention: kind === "approval",
+      };
+  }
+}
+
+function tellQueue(
+  { catalog, pollers }: Runtime,
+  { guarded }: RunHead,
+  { queue = "", queuedAt = 0, rate }: Attempt,
+  nowMs: number,
+): Told {
+  const start = `has waited ${span(nowMs - queuedAt)} in the queue "${queue}"`;
+  const stuck = (rest: string): Told => ({ text: `${start}, ${rest}`, needsAttention: true });
+  if (isQueuePaused(catalog, queue)) return stuck("which is paused");
+  const [able, keyless] = [pollers.last(queue, guarded || undefined), pollers.last(queue, false)];
+  if (able && nowMs - able.at < SILENT_AFTER_MS) {
+    const limit = rate ? `, and which gives out at most ${rate.count} in ${span(rate.windowMs)}` : "";
+    return { text: `${start}, which was polled ${span(nowMs - able.at)} ago${limit}` };
+  }
+  if (guarded && keyless && (!able || nowMs - keyless.at < SILENT_AFTER_MS))
+    return stuck("which only workers without a key poll, and this run's tasks need one");
+  return stuck(
+    able ? `which nobody has polled for ${span(nowMs - able.at)}` : "which nobody has polled since the server started",
+  );
+}
+
+/** `attempt` is 0 for the run's own lock. */
+export async function tellLock({ store }: Runtime, { name, rate }: Lock, run: string, attempt: number): Promise<Told> {
+  const [holders, place] = await Promise.all([
+    store.lines.holders([name]),
+    store.lines.placeInLine(name, { run, attempt }),
+  ]);
+  const named = holders
+    .slice(0, HOLDERS_NAMED)
+    .map(
+      (holder) =>
+        `${holder.task === null ? "" : `"${holder.task}" of `}${holder.run === run ? "this same run" : `run ${holder.run} (${holder.flow})`}`,
+    );
+  const more = holders.length > HOLDERS_NAMED ? ` and ${holders.length - HOLDERS_NAMED} more` : "";
+  const held = holders.length > 0 ? `, held by ${named.join(", ")}${more}` : "";
+  const limit = rate ? `, which is given at most ${rate.count} times in ${span(rate.windowMs)}` : "";
+  return { text: `is number ${place} in line for the lock "${shownLockName(name)}"${limit}${held}` };
+}

@@ -1,0 +1,132 @@
+import { attemptId } from "../../engine/ids.ts";
+import { hasEnded, type RunHead } from "../../engine/run.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { withExistingRun } from "../routes/find-run.ts";
+import { decisionsOf } from "./decisions.ts";
+import { tellEnding } from "./ending.ts";
+import type { Wait, Why } from "./shape.ts";
+import { type Group, groupTokens } from "./tokens.ts";
+import { type Told, tellLock, tellWait } from "./waits.ts";
+import { brief, counted, sentence, upcoming } from "./wording.ts";
+
+/** Each may cost a query or another run's loading. */
+const MAX_WAITS = 100;
+
+/** Says where a run stands and how it got there. */
+export async function explainRun(runtime: Runtime, id: string): Promise<Why> {
+  await runtime.catalog.refresh();
+  const journal = await runtime.store.readJournal(id);
+  const { head, tokens, deadlineMs, ending, decided } = await withExistingRun(runtime, id, (live) => ({
+    head: live.run.head,
+    tokens: groupTokens(live),
+    deadlineMs: live.run.head.stopping ? undefined : live.graph.deadline?.(live.run.head)?.atMs,
+    ending: hasEnded(live.run.head.status) ? tellEnding(live.run, journal) : undefined,
+    decided: decisionsOf(live, journal),
+  }));
+  const list = new WaitList(runtime);
+  if (!ending) await list.addRun(head, tokens, 0);
+  const deadline =
+    deadlineMs === undefined ? "" : ` The run's deadline is ${upcoming(deadlineMs, runtime.clock.now())}.`;
+  const summary = ending
+    ? await followEnding(runtime, head.flow, ending)
+    : sentence(sumUp(head, list.waits)) + deadline;
+  const { decisions, leftOut } = decided;
+  return {
+    id,
+    flow: head.flow,
+    status: head.status,
+    summary,
+    waits: list.waits,
+    decisions,
+    leftOut: { waits: list.leftOut, decisions: leftOut },
+  };
+}
+
+async function followEnding(runtime: Runtime, flow: string, ending: ReturnType<typeof tellEnding>): Promise<string> {
+  const sentences = [sentence(`${flow} ${ending.text}`)];
+  for (let id = ending.child; id && sentences.length <= runtime.limits.nesting; ) {
+    const journal = await runtime.store.readJournal(id);
+    const called = await runtime.withRun(id, ({ run }) =>
+      hasEnded(run.head.status) ? { flow: run.head.flow, ...tellEnding(run, journal) } : undefined,
+    );
+    if (called) sentences.push(sentence(`The called run ${id} (${called.flow}) ${called.text}`));
+    id = called?.child;
+  }
+  return sentences.join(" ");
+}
+
+/** Names the wait that most wants an operator, or else the oldest that has nothing inside it. */
+function sumUp({ id, flow, status, stopping }: RunHead, waits: Wait[]): string {
+  const leaves = waits.filter(
+    ({ depth, task, kind }, at) => (waits[at + 1]?.depth ?? 0) <= depth && (task !== null || kind !== "pause"),
+  );
+  const chosen =
+    waits.find(({ needsAttention, run, kind }) => needsAttention && (run !== id || kind !== "pause")) ?? leaves[0];
+  const fate = stopping && { succeeded: "succeed", failed: "fail", canceled: "be canceled" }[stopping.outcome.status];
+  const cause = stopping?.outcome.error ? ` (${brief(stopping.outcome.error)})` : "";
+  const state = stopping
+    ? `will ${fate}${cause} once ${stopping.isCleaning ? "its cleanup is done" : "all has stopped"}`
+    : `is ${status}`;
+  if (!chosen) return `${flow} ${state}`;
+  const others = leaves.filter((leaf) => leaf !== chosen).reduce((sum, { count }) => sum + count, 0);
+  const place = chosen.run === id ? "" : `in the called run ${chosen.run}, `;
+  return `${flow} ${state}: ${place}${chosen.text}${others > 0 ? ` (and ${counted(others, "other token")} elsewhere)` : ""}`;
+}
+
+class WaitList {
+  readonly waits: Wait[] = [];
+  leftOut = 0;
+  private readonly runtime: Runtime;
+
+  constructor(runtime: Runtime) {
+    this.runtime = runtime;
+  }
+
+  async addRun(head: RunHead, tokens: Map<string, Group>, depth: number): Promise<void> {
+    const add = (kind: Wait["kind"], { text, needsAttention = false }: Told): void => {
+      const since = new Date(head.resumedAt ?? head.createdAt).toJSON();
+      this.waits.push({
+        run: head.id,
+        task: null,
+        attempt: null,
+        kind,
+        count: 1,
+        depth,
+        since,
+        needsAttention,
+        text: `the run ${text}`,
+      });
+    };
+    if (head.status === "paused")
+      add("pause", { text: "is paused, so no token moves until it is resumed", needsAttention: true });
+    if (head.lock?.stage === "wanted") add("lock", await tellLock(this.runtime, head.lock, head.id, 0));
+    await this.addGroups(head, tokens, depth);
+  }
+
+  private async addGroups(head: RunHead, groups: Map<string, Group>, depth: number): Promise<void> {
+    for (const group of groups.values()) {
+      if (this.waits.length >= MAX_WAITS) {
+        this.leftOut++;
+        continue;
+      }
+      const { oldest, kind, count, inner } = group;
+      const { text, needsAttention = false } = await tellWait(this.runtime, head, group);
+      this.waits.push({
+        run: head.id,
+        task: oldest.task,
+        attempt: attemptId(head.id, oldest.seq),
+        kind,
+        count,
+        depth,
+        since: new Date(oldest.createdAt).toJSON(),
+        needsAttention,
+        text: `"${oldest.task}"${count > 1 ? `, the oldest of ${count} alike,` : ""} ${text}`,
+      });
+      await this.addGroups(head, inner, depth + 1);
+      const child = (kind === "child" || kind === "cancel") && oldest.child;
+      const called =
+        child && (await this.runtime.withRun(child, (live) => ({ head: live.run.head, tokens: groupTokens(live) })));
+      if (called && !hasEnded(called.head.status)) await this.addRun(called.head, called.tokens, depth + 1);
+    }
+  }
+}
