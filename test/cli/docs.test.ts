@@ -59,7 +59,9 @@ const EXAMPLES = {
   "total.yaml": [["add"], { cents: 0 }],
 };
 
-test.each(readdirSync(join(ROOT, "examples")))("examples/%s succeeds", async (file) => {
+const FILES = readdirSync(join(ROOT, "examples")).filter((name) => /\.(yaml|json)$/.test(name));
+
+test.each(FILES)("examples/%s succeeds", async (file) => {
   const cwd = tempFolder();
   cpSync(join(ROOT, "examples"), cwd, { recursive: true });
   const { code, stdout } = await baton(["run", file, "--json"], { cwd });
