@@ -52,15 +52,14 @@ export class Batch {
   async open(ids: Iterable<string>, whenHeld: "wait" | "skip" = "wait"): Promise<void> {
     const wanted = [...new Set(ids)].filter((id) => !this.runs.has(id));
     if (wanted.length === 0) return;
-    const stale = new Map<string, number>();
+    const stale = new Map<string, LoadedRun | undefined>();
     for (const [id, version] of await this.transaction.lockRuns(wanted, whenHeld)) {
       const cached = this.cache.peek(id);
       if (cached?.version === version) this.hold(cached);
-      else stale.set(id, cached?.version ?? 0);
+      else stale.set(id, cached);
     }
     if (stale.size === 0) return;
-    for (const news of await this.transaction.readRunsSince(stale))
-      await this.catchUp(news, stale.get(news.head.id) ?? 0);
+    for (const news of await this.transaction.readRunsSince(stale)) await this.catchUp(news, stale.get(news.head.id));
   }
 
   /** Holds what runs share. Each name is a row, since no run's version can guard it. */
@@ -143,16 +142,19 @@ export class Batch {
     return live?.isRemoved ? undefined : live;
   }
 
+  isUnreadable(id: string): boolean {
+    return this.unreadable.has(id);
+  }
+
   create(id: string, launch: Launch, graph: Graph): LiveRun {
     return this.hold({ run: new Run(newHead(id, launch, this.nowMs)), graph, version: 0, logCount: 0, bytes: 0 });
   }
 
-  private async catchUp(news: RunNews, since: number): Promise<void> {
+  private async catchUp(news: RunNews, cached?: LoadedRun): Promise<void> {
     const { id, forgotten } = news.head;
-    const cached = since > 0 ? this.cache.peek(id) : undefined;
-    if (since > 0 && (!cached || cached.run.head.forgotten?.times !== forgotten?.times)) {
+    if (cached && cached.run.head.forgotten?.times !== forgotten?.times) {
       // What was deleted leaves no row to read, so the copy cannot be mended.
-      for (const whole of await this.transaction.readRunsSince(new Map([[id, 0]]))) await this.catchUp(whole, 0);
+      for (const whole of await this.transaction.readRunsSince(new Map([[id, undefined]]))) await this.catchUp(whole);
       return;
     }
     const graph = await this.definitions.graph(news.head, this.transaction).catch((error: unknown) => {

@@ -1,8 +1,10 @@
 import { createHash } from "node:crypto";
 import type { AttemptLabels } from "../engine/graph.ts";
 import { type Attempt, hasEnded, type Lock, newAttempt, newHead, type RunHead } from "../engine/run.ts";
+import type { RunView } from "../engine/state.ts";
 import { parseJson, stringifyJson } from "../expressions/json.ts";
 import type { SqlValue, Table } from "./database.ts";
+import { type PayloadField, type PayloadWriter, payloadFrom, payloadSql } from "./payloads.ts";
 import type { Lane, Revision, RunChanges, StoredMessage } from "./store.ts";
 
 export const RUNS: Table = {
@@ -65,8 +67,14 @@ export const SERVERS: Table = { name: "servers", key: ["id"], columns: ["seen_at
 export const DEFINITIONS: Table = { name: "definitions", key: ["id"], columns: ["body"] };
 export const CATALOG: Table = { name: "catalog", key: ["kind", "name", "version"], columns: ["entry"] };
 
-export type HeadRow = { head: string; vars: string; output: string; input: string };
-export type AttemptRow = { data: string; output: string; input: string };
+export type HeadRow = { head: string } & Record<PayloadField, string | null>;
+export type AttemptRow = { data: string } & Record<"input" | "output", string | null>;
+
+/** The payloads of `runs r` or `attempts a`, as `headFrom` or `attemptFrom` reads them. */
+export function payloadColumns(of: "r" | "a", since?: string): string {
+  const fields: PayloadField[] = of === "r" ? ["vars", "output", "input"] : ["output", "input"];
+  return fields.map((field) => `${payloadSql(of, field, since)} AS ${field}`).join(", ");
+}
 
 const MAX_KEY_LENGTH = 190;
 
@@ -112,11 +120,11 @@ export function lockStage({ lock, status }: Attempt | RunHead): Lock["stage"] {
   return hasEnded(status) ? undefined : lock?.stage;
 }
 
-function payload<T>({ before, after }: Revision<T>, field: keyof T): string | null {
-  return before && before[field] === after[field] ? null : stringifyJson(after[field]);
-}
-
-export function runRow({ head: revision, version, logCount }: RunChanges, nowMs: number): SqlValue[] {
+export function runRow(
+  { head: revision, version, logCount }: RunChanges,
+  nowMs: number,
+  payloads: PayloadWriter,
+): SqlValue[] {
   const { after: head, labels } = revision;
   const stage = lockStage(head);
   return [
@@ -139,13 +147,18 @@ export function runRow({ head: revision, version, logCount }: RunChanges, nowMs:
     keyOrNull(labels?.reference),
     keyOrNull(labels?.category),
     stringifyJson({ ...head, vars: undefined, output: undefined, input: undefined }),
-    payload(revision, "vars"),
-    payload(revision, "output"),
-    payload(revision, "input"),
+    payloads.column(0, revision, "vars"),
+    payloads.column(0, revision, "output"),
+    payloads.column(0, revision, "input"),
   ];
 }
 
-export function attemptRow(revision: Revision<Attempt, AttemptLabels>, head: RunHead, version: number): SqlValue[] {
+export function attemptRow(
+  revision: Revision<Attempt, AttemptLabels>,
+  head: RunHead,
+  version: number,
+  payloads: PayloadWriter,
+): SqlValue[] {
   const { after: attempt, labels } = revision;
   const stage = lockStage(attempt);
   const queue =
@@ -170,20 +183,26 @@ export function attemptRow(revision: Revision<Attempt, AttemptLabels>, head: Run
     keyOrNull(labels?.type),
     keyOrNull(labels?.name),
     stringifyJson({ ...attempt, output: undefined, input: undefined }),
-    payload(revision, "output"),
-    payload(revision, "input"),
+    payloads.column(attempt.seq, revision, "output"),
+    payloads.column(attempt.seq, revision, "input"),
   ];
 }
 
-export function headFrom(row: HeadRow): RunHead {
+/** `known` is the reader's older copy, which has the payloads that the row leaves out. */
+export function headFrom(row: HeadRow, known?: RunView): RunHead {
   const head = decode<RunHead>(row.head);
-  const payloads = { vars: parseJson(row.vars), output: parseJson(row.output), input: parseJson(row.input) };
+  const payloads = {
+    vars: payloadFrom(row.vars, known?.head.vars),
+    output: payloadFrom(row.output, known?.head.output),
+    input: payloadFrom(row.input, known?.head.input),
+  };
   return Object.assign(newHead(head.id, head, head.createdAt), head, payloads);
 }
 
-export function attemptFrom(row: AttemptRow): Attempt {
+export function attemptFrom(row: AttemptRow, known?: RunView): Attempt {
   const attempt = decode<Attempt>(row.data);
-  const payloads = { output: parseJson(row.output), input: parseJson(row.input) };
+  const before = known?.attempt(attempt.seq);
+  const payloads = { output: payloadFrom(row.output, before?.output), input: payloadFrom(row.input, before?.input) };
   return Object.assign(newAttempt(attempt, attempt.createdAt), attempt, payloads);
 }
 

@@ -1,5 +1,6 @@
 import type { Caller } from "../engine/run.ts";
 import type { Database, SqlParameter } from "./database.ts";
+import { payloadSql } from "./payloads.ts";
 import { nameFromKey, nameKey } from "./rows.ts";
 
 const COLUMNS = {
@@ -17,8 +18,8 @@ const COLUMNS = {
   "run.shownStatus": "r.shown_status",
   "run.reference": "r.reference",
   "run.category": "r.category",
-  "run.input": "r.input",
-  "run.output": "r.output",
+  "run.input": payloadSql("r", "input"),
+  "run.output": payloadSql("r", "output"),
   "run.record": "r.head",
   "attempt.seq": "a.seq",
   "attempt.startedAt": "COALESCE(a.started_at, 0)",
@@ -26,8 +27,8 @@ const COLUMNS = {
   "attempt.shownStatus": "a.shown_status",
   "attempt.shownType": "a.shown_type",
   "attempt.shownName": "a.shown_name",
-  "attempt.input": "a.input",
-  "attempt.output": "a.output",
+  "attempt.input": payloadSql("a", "input"),
+  "attempt.output": payloadSql("a", "output"),
   "attempt.record": "a.data",
 };
 

@@ -11,6 +11,7 @@ import {
   messageFrom,
   nameFromKey,
   nameKey,
+  payloadColumns,
 } from "./rows.ts";
 import { Search } from "./search.ts";
 import { SqlSharedStore } from "./sql-shared-store.ts";
@@ -120,8 +121,8 @@ class SqlStore extends SqlSharedStore implements Store {
       "status = ?": status,
       "id < ?": before && nameKey(before),
     });
-    const sql = `SELECT head, vars, output, input FROM runs ${where} ORDER BY id DESC LIMIT ?`;
-    return (await this.query<HeadRow>(sql, ...values, limit)).map(headFrom);
+    const sql = `SELECT head, ${payloadColumns("r")} FROM runs r ${where} ORDER BY id DESC LIMIT ?`;
+    return (await this.query<HeadRow>(sql, ...values, limit)).map((row) => headFrom(row));
   }
 
   async findRunIds(prefixOrSuffix: string, limit: number): Promise<string[]> {

@@ -2,6 +2,7 @@ import { runId } from "../engine/ids.ts";
 import type { Caller } from "../engine/run.ts";
 import { type Json, parseJson, stringifyJson } from "../expressions/json.ts";
 import type { Connection, Database, SqlValue, Table } from "./database.ts";
+import { PAYLOADS, PayloadWriter } from "./payloads.ts";
 import {
   ATTEMPTS,
   type AttemptRow,
@@ -20,12 +21,25 @@ import {
   type MessageRow,
   messageFrom,
   nameKey,
+  payloadColumns,
   RUNS,
   runRow,
   textLength,
 } from "./rows.ts";
-import type { CatalogEntry, Lane, QueuedAttempt, RunChanges, RunNews, StoredMessage, Transaction } from "./store.ts";
+import type {
+  CatalogEntry,
+  Lane,
+  QueuedAttempt,
+  RunChanges,
+  RunCopy,
+  RunNews,
+  StoredMessage,
+  Transaction,
+} from "./store.ts";
 import { TriggerWriter } from "./triggers.ts";
+
+const HEADS_SINCE = `SELECT id, version, log_count, head, ${payloadColumns("r", "?")} FROM runs r WHERE id IN (?)`;
+const ATTEMPTS_SINCE = `SELECT run_id, data, ${payloadColumns("a", "?")} FROM attempts a WHERE run_id IN (?) AND version > ?`;
 
 export class SqlTransaction implements Transaction {
   readonly triggers: TriggerWriter;
@@ -60,26 +74,21 @@ export class SqlTransaction implements Transaction {
     return new Map(rows.map(({ id, version }) => [id, version]));
   }
 
-  async readRunsSince(versions: Map<string, number>): Promise<RunNews[]> {
-    const heads = await this.sql.query<HeadRow & { id: string; version: number; log_count: number }>(
-      "SELECT id, version, log_count, head, vars, output, input FROM runs WHERE id IN (?)",
-      [...versions.keys()],
-    );
+  async readRunsSince(copies: Map<string, RunCopy | undefined>): Promise<RunNews[]> {
     const news = new Map<string, RunNews>();
-    for (const row of heads) {
-      const bytes = textLength(Object.values(row));
-      news.set(row.id, { version: row.version, logCount: row.log_count, head: headFrom(row), attempts: [], bytes });
-    }
-    // Runs that are equally far behind share a statement.
-    for (const since of new Set(versions.values())) {
-      const rows = await this.sql.query<AttemptRow & { run_id: string }>(
-        "SELECT run_id, data, output, input FROM attempts WHERE run_id IN (?) AND version > ?",
-        [...versions].filter(([, version]) => version === since).map(([id]) => id),
-        since,
-      );
+    const versionOf = (id: string): number => copies.get(id)?.version ?? 0;
+    // Runs that are equally far behind share their statements.
+    for (const since of new Set([...copies.keys()].map(versionOf))) {
+      const ids = [...copies.keys()].filter((id) => versionOf(id) === since);
+      type Row = HeadRow & { id: string; version: number; log_count: number };
+      for (const row of await this.sql.query<Row>(HEADS_SINCE, since, since, since, ids)) {
+        const [head, bytes] = [headFrom(row, copies.get(row.id)?.run), textLength(Object.values(row))];
+        news.set(row.id, { version: row.version, logCount: row.log_count, head, attempts: [], bytes });
+      }
+      const rows = await this.sql.query<AttemptRow & { run_id: string }>(ATTEMPTS_SINCE, since, since, ids, since);
       for (const row of rows) {
         const run = news.get(row.run_id);
-        run?.attempts.push(attemptFrom(row));
+        run?.attempts.push(attemptFrom(row, copies.get(row.run_id)?.run));
         if (run) run.bytes += textLength(Object.values(row));
       }
     }
@@ -105,7 +114,9 @@ export class SqlTransaction implements Transaction {
   }
 
   async writeRuns(changes: RunChanges[], nowMs: number): Promise<number[]> {
-    const tables = new Map<Table, SqlValue[][]>([RUNS, ATTEMPTS, JOURNAL, LOGS, MESSAGES].map((table) => [table, []]));
+    const tables = new Map<Table, SqlValue[][]>(
+      [RUNS, ATTEMPTS, PAYLOADS, JOURNAL, LOGS, MESSAGES].map((table) => [table, []]),
+    );
     const add = (table: Table, row: SqlValue[]): number => {
       tables.get(table)?.push(row);
       return textLength(row);
@@ -115,11 +126,13 @@ export class SqlTransaction implements Transaction {
     const sizes = changes.map((run) => {
       const { version, logCount, logs, head } = run;
       const { id } = head.after;
+      const payloads = new PayloadWriter(id, version);
       let bytes = 0;
       if (head.before === head.after && logs.length === 0) onlyVersion.push(id);
-      else if (version > 1) bytes += add(RUNS, runRow(run, nowMs));
-      else bytes += textLength(created[created.push(runRow(run, nowMs)) - 1] ?? []);
-      for (const attempt of run.attempts) bytes += add(ATTEMPTS, attemptRow(attempt, head.after, version));
+      else if (version > 1) bytes += add(RUNS, runRow(run, nowMs, payloads));
+      else bytes += textLength(created[created.push(runRow(run, nowMs, payloads)) - 1] ?? []);
+      for (const attempt of run.attempts) bytes += add(ATTEMPTS, attemptRow(attempt, head.after, version, payloads));
+      for (const row of payloads.apart) bytes += add(PAYLOADS, row);
       if (run.journal.length > 0) add(JOURNAL, [id, version, JSON.stringify(run.journal)]);
       for (const [index, entry] of logs.entries()) {
         add(LOGS, [
@@ -144,8 +157,10 @@ export class SqlTransaction implements Transaction {
     if (created.length > 0) await this.sql.upsert(RUNS, created, true);
     for (const [table, rows] of tables) if (rows.length > 0) await this.sql.upsert(table, rows);
     for (const { head, forgotten } of changes) {
-      for (const seq of forgotten)
-        await this.sql.execute("DELETE FROM attempts WHERE run_id = ? AND seq = ?", head.after.id, seq);
+      for (const seq of forgotten) {
+        for (const table of ["attempts", "payloads"])
+          await this.sql.execute(`DELETE FROM ${table} WHERE run_id = ? AND seq = ?`, head.after.id, seq);
+      }
     }
     return sizes;
   }
@@ -166,7 +181,7 @@ export class SqlTransaction implements Transaction {
   }
 
   async deleteRuns(ids: string[]): Promise<void> {
-    for (const table of ["attempts", "journal", "logs"]) await this.deleteAmong(table, "run_id", ids);
+    for (const table of ["attempts", "payloads", "journal", "logs"]) await this.deleteAmong(table, "run_id", ids);
     await this.deleteAmong("limits", "run_id", ids, "limits_by_run");
     await this.deleteAmong("runs", "id", ids);
   }

@@ -1,6 +1,7 @@
 import type { Crossing, Message, RunEvent } from "../engine/events.ts";
 import type { AttemptLabels, RunLabels } from "../engine/graph.ts";
 import type { Attempt, Caller, RunHead, RunStatus } from "../engine/run.ts";
+import type { RunView } from "../engine/state.ts";
 import type { Json, JsonObject } from "../expressions/json.ts";
 import type { Bus } from "./database.ts";
 import type { Lines } from "./lines.ts";
@@ -38,6 +39,11 @@ export interface JournalEntry {
   attempt?: number;
   by?: string;
   crossings?: Crossing[];
+}
+
+export interface RunCopy {
+  version: number;
+  run: RunView;
 }
 
 /** What a reader at some version has missed of a run. */
@@ -89,8 +95,8 @@ export interface Transaction extends Reader {
   readonly triggers: TriggerWriter;
   /** Gives the versions of the runs that exist, and holds them until the transaction ends. */
   lockRuns(ids: string[], whenHeld?: "wait" | "skip"): Promise<Map<string, number>>;
-  /** Takes the version that the caller has of each run, or 0 for none. */
-  readRunsSince(versions: Map<string, number>): Promise<RunNews[]>;
+  /** Takes the copy that the caller has of each run, if any. */
+  readRunsSince(copies: Map<string, RunCopy | undefined>): Promise<RunNews[]>;
   /** The first attempts of a lane: higher priority first, then older. */
   peekQueue(queue: string, lane: Lane, limit: number): Promise<QueuedAttempt[]>;
   /** Returns about how many bytes each run's changes took. */

@@ -5,22 +5,20 @@ import { describeQueues } from "../store/contract/queues.ts";
 import { describeRuns } from "../store/contract/runs.ts";
 import { describeSharing } from "../store/contract/sharing.ts";
 import { describeTransactions } from "../store/contract/transactions.ts";
-import { created, head, idOf } from "../store/records.ts";
+import { created, head, idOf, readRun } from "../store/records.ts";
 import { ModelDatabase } from "./model/database.ts";
 import { ModelStore } from "./model/store.ts";
 
 /** The model has no schema, no sizes and no listing. */
-const NOT_MODELLED = /^migrations|without being written again|are listed newest|^flows with names|by either end/;
+const NOT_MODELLED =
+  /^migrations|without being written again|^a large payload|^an operator sees|are listed newest|^flows with names|by either end/;
 
 describe("the simulation's model of the store", () => {
   const subject = {
     isShared: false,
     store: undefined,
     write: (...changes) => subject.store.transaction((transaction) => transaction.writeRuns(changes, 2000)),
-    async read(number, since = 0) {
-      const versions = new Map([[idOf(number), since]]);
-      return (await subject.store.transaction((transaction) => transaction.readRunsSince(versions)))[0];
-    },
+    read: (number, copy = undefined) => readRun(subject.store, number, copy),
     reopen() {
       subject.store = new ModelStore(subject.store.database);
     },

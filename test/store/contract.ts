@@ -7,7 +7,7 @@ import { describeQueues } from "./contract/queues.ts";
 import { describeRuns } from "./contract/runs.ts";
 import { describeSharing } from "./contract/sharing.ts";
 import { describeTransactions } from "./contract/transactions.ts";
-import { idOf } from "./records.ts";
+import { readRun } from "./records.ts";
 
 /**
  * What every store must do. `open` makes an empty database for one test, and gives a function that connects to it,
@@ -20,10 +20,7 @@ export function describeStore(name, open, { isShared = false } = {}) {
       store: undefined,
       connect: undefined,
       write: (...changes) => subject.store.transaction((transaction) => transaction.writeRuns(changes, 2000)),
-      async read(number, since = 0) {
-        const versions = new Map([[idOf(number), since]]);
-        return (await subject.store.transaction((transaction) => transaction.readRunsSince(versions)))[0];
-      },
+      read: (number, copy = undefined) => readRun(subject.store, number, copy),
       async reopen(whileClosed) {
         await subject.store.close();
         await whileClosed?.();

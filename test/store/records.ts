@@ -68,3 +68,7 @@ export function revised(stored, version, rest = {}) {
 
 export const edit = (before, fields) => ({ before, after: { ...before, ...fields } });
 export const logEntry = (text, seq = 1) => ({ attempt: seq, at: 5, stream: "stdout", text });
+
+export async function readRun(store, number, copy) {
+  return (await store.transaction((transaction) => transaction.readRunsSince(new Map([[idOf(number), copy]]))))[0];
+}

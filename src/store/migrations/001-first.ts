@@ -26,6 +26,9 @@ export function first({ id, name, integer, text, compact, whereSet }: SchemaWord
     `CREATE INDEX attempt_locks ON attempts (lock_name, lock_stage, queued_at) ${whereSet("lock_name")}`,
     `CREATE INDEX executing ON attempts (server) ${whereSet("server")}`,
 
+    `CREATE TABLE payloads (
+      run_id ${id} NOT NULL, seq ${integer} NOT NULL, field ${id} NOT NULL, version ${integer} NOT NULL, body ${text} NOT NULL,
+      PRIMARY KEY (run_id, seq, field))`,
     `CREATE TABLE journal (
       run_id ${id} NOT NULL, version ${integer} NOT NULL, entries ${text} NOT NULL,
       PRIMARY KEY (run_id, version)) ${compact}`,

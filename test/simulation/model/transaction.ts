@@ -99,15 +99,16 @@ export class ModelTransaction {
     return versions;
   }
 
-  async readRunsSince(versions) {
+  async readRunsSince(copies) {
     await this.link.statement(this);
     const news = [];
-    for (const [id, since] of versions) {
+    for (const [id, copy] of copies) {
+      const since = copy?.version ?? 0;
       const row = this.table("runs").get(id);
       if (!row) continue;
       const attempts = row.all.filter(({ seq }) => row.attempts.get(seq).version > since).sort((a, b) => a.seq - b.seq);
-      const copies = { head: { ...row.head }, attempts: attempts.map((attempt) => ({ ...attempt })) };
-      news.push({ version: row.version, logCount: row.logCount, ...copies, bytes: 0 });
+      const read = { head: { ...row.head }, attempts: attempts.map((attempt) => ({ ...attempt })) };
+      news.push({ version: row.version, logCount: row.logCount, ...read, bytes: 0 });
     }
     return news;
   }

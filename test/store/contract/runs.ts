@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { Run } from "../../../src/engine/state.ts";
 import { parseJson, stringifyJson } from "../../../src/expressions/json.ts";
 import { attempt, created, edit, HARD_NAMES, head, idOf, logEntry, queued, revised } from "../records.ts";
 
@@ -34,9 +35,12 @@ export function describeRuns(subject) {
       await subject.write(created(head(1), [attempt(1), attempt(2)]));
       await subject.write(revised(head(1), 2, { attempts: [edit(attempt(2), { status: "running" })] }));
       await subject.write(revised(head(1), 3, { attempts: [{ before: undefined, after: attempt(3) }] }));
-      const missed = async (since) => (await subject.read(1, since)).attempts.map(({ seq }) => seq);
+      const missed = async (version) => (await subject.read(1, { version })).attempts.map(({ seq }) => seq);
       expect(await Promise.all([0, 1, 2, 3].map(missed))).toEqual([[1, 2, 3], [2, 3], [3], []]);
-      expect(await subject.read(1, 1)).toMatchObject({ version: 3, attempts: [{ status: "running" }, {}] });
+      expect(await subject.read(1, { version: 1 })).toMatchObject({
+        version: 3,
+        attempts: [{ status: "running" }, {}],
+      });
     });
 
     test("forgotten attempts go, with their timers and places in a queue", async () => {
@@ -83,6 +87,32 @@ export function describeRuns(subject) {
       const news = await subject.read(1);
       expect([news.head, news.attempts]).toEqual([changes.head.after, [changes.attempts[0].after]]);
       expect(news.bytes).toBeGreaterThan(30_000);
+    });
+
+    test("a large payload is not read again by a reader that has it, and may shrink or be replaced", async () => {
+      const [big, other] = ["x", "y"].map((letter) => ({ text: letter.repeat(10_000) }));
+      const [stored, first] = [head(1, { input: big, vars: big }), attempt(1, { input: big, output: big })];
+      const run = new Run(stored);
+      run.apply({ attempts: [first] });
+      const changes = { head: edit(stored, { vars: other }), attempts: [edit(first, { output: 1 })] };
+      await subject.write(created(stored, [first]));
+      await subject.write(revised(stored, 2, changes));
+      const [news, whole] = [await subject.read(1, { version: 1, run }), await subject.read(1)];
+      for (const read of [news, whole])
+        expect([read.head, read.attempts]).toEqual([changes.head.after, [changes.attempts[0].after]]);
+      expect([news.bytes, whole.bytes].map((bytes) => Math.floor(bytes / 10_000))).toEqual([1, 3]);
+      expect(await subject.store.listRuns({ limit: 1 })).toEqual([changes.head.after]);
+      const holds = async (field) =>
+        (await subject.store.search.attempts({ is: "like", field, parts: ["", "xx", ""] })).total;
+      expect([await holds("attempt.input"), await holds("attempt.output")]).toEqual([1, 0]);
+    });
+
+    test("a large payload goes with its attempt or run", async () => {
+      const input = { text: "x".repeat(10_000) };
+      await subject.write(...[1, 2].map((number) => created(head(number, { input }), [attempt(1, { input })])));
+      await subject.write(revised(head(1), 2, { forgotten: [1] }));
+      await subject.store.transaction((transaction) => transaction.deleteRuns([idOf(2)]));
+      expect(await subject.store.query("SELECT run_id, seq FROM payloads")).toEqual([{ run_id: idOf(1), seq: 0 }]);
     });
 
     test("JSON is lossless in every field that holds it", async () => {

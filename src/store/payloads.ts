@@ -1,0 +1,49 @@
+import { type Json, parseJson, stringifyJson } from "../expressions/json.ts";
+import type { SqlValue, Table } from "./database.ts";
+import type { Revision } from "./store.ts";
+
+/**
+ * A database rewrites a whole row to change one column. So a large payload, such as the list of an `each`, is stored
+ * apart from the run or attempt that changes around it. Number 0 is the run's own.
+ */
+export const PAYLOADS: Table = { name: "payloads", key: ["run_id", "seq", "field"], columns: ["version", "body"] };
+
+const MAX_INLINE_LENGTH = 4096;
+/** What the row has in its place. No JSON is empty. */
+const APART = "";
+
+export type PayloadField = "input" | "output" | "vars";
+
+/** Gives the values for one run's rows, and collects those that go apart. */
+export class PayloadWriter {
+  readonly apart: SqlValue[][] = [];
+  private readonly run: string;
+  private readonly version: number;
+
+  constructor(run: string, version: number) {
+    this.run = run;
+    this.version = version;
+  }
+
+  /** Null keeps what is stored. */
+  column<T>(seq: number, { before, after }: Revision<T>, field: keyof T & PayloadField): string | null {
+    if (before && before[field] === after[field]) return null;
+    const text = stringifyJson(after[field]);
+    if (text.length <= MAX_INLINE_LENGTH) return text;
+    this.apart.push([this.run, seq, field, this.version, text]);
+    return APART;
+  }
+}
+
+/** The text of a payload of `runs r` or `attempts a`. A large one is null unless it was written after version `since`. */
+export function payloadSql(of: "r" | "a", field: PayloadField, since = "0"): string {
+  const owner = of === "r" ? "p.run_id = r.id AND p.seq = 0" : "p.run_id = a.run_id AND p.seq = a.seq";
+  const apart = `SELECT p.body FROM payloads p WHERE ${owner} AND p.field = '${field}' AND p.version > ${since}`;
+  return `CASE WHEN ${of}.${field} = '${APART}' THEN (${apart}) ELSE ${of}.${field} END`;
+}
+
+export function payloadFrom<T extends Json>(text: string | null, known: T | undefined): T {
+  if (text !== null) return parseJson(text) as T;
+  if (known === undefined) throw new Error("The store lacks a payload that a run or attempt refers to");
+  return known;
+}
