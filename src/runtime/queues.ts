@@ -42,6 +42,8 @@ export class Queues {
   private readonly unread = new Set<string>();
   /** The polls that the batch under way has. They cannot time out until it ends. */
   private readonly serving = new Set<Poll>();
+  /** How many attempts each queue is read past, since this server cannot compile their definitions. */
+  private readonly stuck = new Map<string, number>();
   /** For the queues that a rate limit holds back. */
   private readonly alarms: Alarms;
   private readonly isPaused: (queue: string) => boolean;
@@ -104,8 +106,9 @@ export class Queues {
       const demand = requests.reduce((sum, { count }) => sum + count, 0);
       for (const lane of new Set(requests.flatMap(({ lanes }) => lanes))) {
         if (this.isHeldBack(queue, lane)) continue;
-        const stored = await batch.transaction.peekQueue(queue, lane, demand);
-        if (stored.length === demand) cutShort.add(queue);
+        const limit = demand + (this.stuck.get(queue) ?? 0);
+        const stored = await batch.transaction.peekQueue(queue, lane, limit);
+        if (stored.length === limit) cutShort.add(queue);
         offers.set(queue, [...stored, ...(offers.get(queue) ?? [])]);
       }
     }
@@ -124,10 +127,19 @@ export class Queues {
       const heldBackMs = claimFor(list, ranked, batch);
       if (heldBackMs > 0) this.alarms.set(queue, heldBackMs);
       // What was read may have ended in this very batch, with more stored behind it.
-      const hasMore = heldBackMs === 0 && cutShort.has(queue) && ranked.some(({ run }) => batch.runs.has(run));
+      const hasMoved = this.countStuck(queue, ranked, batch) || ranked.some(({ run }) => batch.runs.has(run));
+      const hasMore = heldBackMs === 0 && cutShort.has(queue) && hasMoved;
       for (const poll of list) poll.isOwed = hasMore && isHungry(poll);
       if (list.some(({ isOwed }) => isOwed)) this.unread.add(queue);
     }
+  }
+
+  /** Returns whether more are stuck than were known. */
+  private countStuck(queue: string, offers: QueuedAttempt[], batch: Batch): boolean {
+    const count = offers.filter(({ run }) => batch.isUnreadable(run)).length;
+    if (count <= (this.stuck.get(queue) ?? 0)) return false;
+    this.stuck.set(queue, count);
+    return true;
   }
 
   /** An executor may have the name of a workers' queue. */

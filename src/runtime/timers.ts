@@ -1,5 +1,5 @@
 import type { Caller } from "../engine/run.ts";
-import type { Store } from "../store/store.ts";
+import { type Store, StoreUnavailable } from "../store/store.ts";
 import { type Chores, RETRY_MS } from "./chores.ts";
 import type { Clock } from "./clock.ts";
 
@@ -14,6 +14,8 @@ export class Timers {
   private readonly chores: Chores;
   private readonly wake: (timer: Caller) => Promise<unknown>;
   private nextMs = Number.POSITIVE_INFINITY;
+  /** How many timers are read past, since waking them fails, as when this server cannot compile their definitions. */
+  private stuck = 0;
   private isFiring = false;
   private cancelSleep: (() => void) | undefined;
 
@@ -49,13 +51,18 @@ export class Timers {
     this.isFiring = true;
     this.nextMs = Number.POSITIVE_INFINITY;
     try {
-      const timers = await this.store.nextTimers(TIMERS_PER_ROUND);
+      const limit = TIMERS_PER_ROUND + this.stuck;
+      const timers = await this.store.nextTimers(limit);
       const nowMs = this.clock.now();
       const due = timers.filter(({ wakeAt }) => wakeAt <= nowMs);
-      this.notice(due.length === TIMERS_PER_ROUND ? nowMs : timers[due.length]?.wakeAt);
-      await Promise.all(due.map(this.wake));
+      this.notice(due.length === limit ? nowMs : timers[due.length]?.wakeAt);
+      const results = await Promise.allSettled(due.map(this.wake));
+      const errors = results.flatMap((result): unknown[] => (result.status === "rejected" ? [result.reason] : []));
+      this.stuck = errors.filter((error) => !(error instanceof StoreUnavailable)).length;
+      if (errors.length > 0) throw errors[0];
     } catch (error) {
-      this.nextMs = this.clock.now() + RETRY_MS;
+      const retryAt = this.clock.now() + RETRY_MS;
+      this.nextMs = error instanceof StoreUnavailable ? retryAt : Math.min(this.nextMs, retryAt);
       throw error;
     } finally {
       this.isFiring = false;

@@ -20,10 +20,11 @@ const KINDS = {
 };
 
 /** A flow here is a chain that is named by its own text, such as `worker:a delay:500 call:worker:b`. */
-function chainDialect(runtime) {
+function chainDialect(runtime, unreadable) {
   return {
     name: "chain",
     async compile(text) {
+      if (text === unreadable) throw new Error("It no longer compiles");
       const nodes = text.split(" ").map((name) => {
         const [, kind, setting] = /(\w+):(.*)/.exec(name);
         return { name, kind: KINDS[kind](setting), edges: [] };
@@ -97,7 +98,7 @@ export async function openRig({ executors = {}, limits = {} } = {}) {
       },
       onError: (error) => rig.errors.push(error),
     });
-    runtime.definitions.register(chainDialect(runtime));
+    runtime.definitions.register(chainDialect(runtime, rig.unreadable));
     await runtime.open();
     await clock.rest();
     return Object.assign(runtime, { crash: () => Object.assign(life, { isOver: true }) });
@@ -110,6 +111,8 @@ export async function openRig({ executors = {}, limits = {} } = {}) {
     boot,
     runtime: undefined,
     beforeCommit: undefined,
+    /** A flow that the runtimes started from now on cannot compile. */
+    unreadable: undefined,
     commits: [],
     errors: [],
     async restart(downMs = 0) {
