@@ -269,8 +269,8 @@ export class Runtime {
     this.retention?.stop();
     this.queues.close();
     this.locks.stop();
-    if (drainMs > 0) this.cancelDrain = this.clock.after(drainMs, () => this.dispatch.stopAll());
-    else this.dispatch.stopAll();
+    if (drainMs === 0) this.dispatch.stopAll();
+    else if (Number.isFinite(drainMs)) this.cancelDrain = this.clock.after(drainMs, () => this.dispatch.stopAll());
     for (const id of this.watchers.runs) this.watchers.tell(id, undefined);
   }
 

@@ -203,6 +203,20 @@ test("--db keeps the run and its log for a server to show", async () => {
   expect((await server.baton("logs", json().id)).stdout).toBe("hello | hi\n");
 });
 
+test("--db lets a command that it began for another run of the store end", async () => {
+  const until = (file) => `until [ -e ${file} ]; do sleep 0.02; done`;
+  // The first try ends its own `baton run`, so the second is left in the store.
+  const other = `tasks:
+  work:
+    run: if [ -e tried ]; then touch began; ${until("done")}; sleep 0.5; else touch tried; kill -9 $PPID; fi
+    retry: { attempts: 2, delay: 1ms }`;
+  const cwd = tempFolder({ "other.yaml": other, "f.yaml": `tasks:\n  own:\n    run: ${until("began")}; touch done` });
+  await baton(["run", "other.yaml", "--db", "kept.db"], { cwd });
+  expect((await baton(["run", "f.yaml", "--db", "kept.db"], { cwd })).code).toBe(0);
+  const server = await startServer({ cwd, args: ["--db", "kept.db"] });
+  expect((await server.request("GET", "/v1/runs?flow=other")).body).toMatchObject([{ status: "succeeded" }]);
+});
+
 test("control characters in output, errors and outputs do not reach the terminal", async () => {
   const flow = String.raw`
 tasks:

@@ -64,7 +64,7 @@ describe("a path", () => {
     const asked = [];
     const watching = { ...roots, names: () => expect.unreachable(), get: (...args) => void asked.push(args) };
     compileValue(["${a.output.x[0]}", "${b.input.list[*].y}", "${c}"])(watching);
-    expect(asked).toEqual([["a", "output"], ["b", "input"], ["c"]]);
+    expect(asked).toEqual([["a", "output", "x"], ["b", "input"], ["c"]]);
   });
 });
 

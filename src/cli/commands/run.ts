@@ -61,6 +61,8 @@ export async function run(file: string, options: RunOptions): Promise<number> {
     await runtime.open();
     const launch = await runnable.launch(runtime, flows);
     ending = await runToEnd(new Family(runtime, progress, port !== undefined, runnable.habits), launch, progress);
+    // A store may hold other runs, and a command that was begun for one of them must not be cut short.
+    if (db !== undefined) runtime.stop(Number.POSITIVE_INFINITY);
   } finally {
     runtime.stop();
     await closePort?.();

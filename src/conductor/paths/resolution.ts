@@ -9,8 +9,8 @@ export type Roots = {
   /**
    * A whole root, or with `key` just that member of it, so that the rest need not be built.
    * A filter's time limit can stop it anywhere, so it must never leave something half changed.
+   * `inner` is the name that the path reads next, so the member may be cut down to that.
    */
-  /** `inner` is the name that the path reads next, so the member may be cut down to that. */
   get(root: string, key?: string, inner?: string): Json | undefined;
   /** Asked only for a path that begins with a wildcard, scan or filter. */
   names(): string[];
