@@ -5,10 +5,9 @@ import type { Json, JsonObject } from "../expressions/json.ts";
 import type { LiveRun } from "../runtime/live-run.ts";
 import type { Answer } from "../runtime/rehearsal.ts";
 import { Rows } from "./graph/rows.ts";
-import { eventFor } from "./routes/results.ts";
+import { eventFor } from "./report.ts";
 import { listOf, long, mapOf, model, payload, readShape } from "./schemas/fields.ts";
-import type { TaskResult } from "./schemas/requests.ts";
-import { resultStatus } from "./schemas/result-status.ts";
+import { resultStatus, type TaskResult } from "./schemas/requests.ts";
 
 /** About thirty years, which keeps the test's clock among the times that ids and dates can hold. */
 const MAX_MOCK_MS = 1e12;

@@ -11,7 +11,7 @@ import { openRow } from "../graph/open-rows.ts";
 import { asMap, Rows } from "../graph/rows.ts";
 import { javaText } from "../paths/java-text.ts";
 import { compileParameters } from "../paths/parameters.ts";
-import { eventFor } from "../routes/results.ts";
+import { eventFor } from "../report.ts";
 import { readStartRequest } from "../schemas/requests.ts";
 import { setVariables } from "../variables.ts";
 import { isDone } from "./done.ts";

@@ -4,11 +4,11 @@ import { bodyText } from "../../runtime/http-exchange.ts";
 import type { LiveRun } from "../../runtime/live-run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { hasType, openRow, openRows, runningChild } from "../graph/open-rows.ts";
+import { eventFor, type Report } from "../report.ts";
 import { model, payload, readShape } from "../schemas/fields.ts";
-import { resultStatus } from "../schemas/result-status.ts";
+import { resultStatus } from "../schemas/requests.ts";
 import type { ApiCall, Routes } from "./call.ts";
 import { rowsOf, settle, viewOf, withWorkflow } from "./lookup.ts";
-import { eventFor, type Report } from "./results.ts";
 import { waiter } from "./waiting.ts";
 
 const DEFAULT_SIGNAL_WAIT_MS = 5000;

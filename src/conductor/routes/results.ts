@@ -1,9 +1,8 @@
-import type { RunEvent } from "../../engine/events.ts";
 import { parseAttemptId } from "../../engine/ids.ts";
-import { type Attempt, hasEnded, type Outcome } from "../../engine/run.ts";
+import { type Attempt, hasEnded } from "../../engine/run.ts";
 import type { LiveRun } from "../../runtime/live-run.ts";
 import { stateOf } from "../graph/node.ts";
-import { schemaCheck } from "../json-schema.ts";
+import { eventFor } from "../report.ts";
 import { readTaskResult, type TaskResult } from "../schemas/requests.ts";
 import type { TaskView } from "../views/task.ts";
 import { type ApiCall, NO_CONTENT, type Routes } from "./call.ts";
@@ -12,40 +11,6 @@ import { poll } from "./polls.ts";
 import { logRoom, writeLogs } from "./tasks.ts";
 
 const LOGS_PER_RESULT = 10;
-const MAX_CALLBACK_SECONDS = 2 ** 31 - 1;
-
-const OUTCOMES: Record<Exclude<TaskResult["status"], "IN_PROGRESS">, Outcome> = {
-  COMPLETED: { status: "succeeded" },
-  FAILED: { status: "failed" },
-  FAILED_WITH_TERMINAL_ERROR: { status: "failed", final: true },
-  CANCELED: { status: "canceled" },
-};
-
-export type Report = Pick<TaskResult, "status" | "outputData"> &
-  Partial<Pick<TaskResult, "extendLease" | "reasonForIncompletion" | "workerId" | "callbackAfterSeconds">>;
-
-export function eventFor(live: LiveRun, row: Attempt, report: Report): RunEvent {
-  const { seq: attempt, executor } = row;
-  const {
-    status,
-    outputData: output,
-    reasonForIncompletion: error,
-    workerId: worker,
-    callbackAfterSeconds = 0,
-  } = report;
-  // Putting back a task that the server itself runs would run it twice.
-  if (report.extendLease || (status === "IN_PROGRESS" && executor !== undefined)) return { type: "heartbeat", attempt };
-  if (status !== "IN_PROGRESS") {
-    const def = status === "COMPLETED" ? rowsOf(live).node(row)?.task.taskDefinition : undefined;
-    const mismatch = def?.enforceSchema && schemaCheck("output", def.outputSchema)?.(output, live.graph.limits);
-    const outcome: Outcome = mismatch
-      ? { status: "failed", final: true, output, error: mismatch }
-      : { ...OUTCOMES[status], output, error };
-    return { type: "report", attempt, worker, outcome };
-  }
-  const delayMs = Math.min(Math.max(callbackAfterSeconds, 0), MAX_CALLBACK_SECONDS) * 1000;
-  return { type: "release", attempt, worker, output, error, delayMs };
-}
 
 /** `andThen` runs in the result's own transaction, on the attempt as the result left it. */
 async function update(

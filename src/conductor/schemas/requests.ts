@@ -21,10 +21,13 @@ export type StartRequest = {
   idempotencyStrategy?: IdempotencyStrategy;
 };
 
+const RESULT_STATUSES = ["IN_PROGRESS", "FAILED", "FAILED_WITH_TERMINAL_ERROR", "COMPLETED", "CANCELED"] as const;
+export const resultStatus: z.ZodType<TaskResult["status"]> = oneOf(...RESULT_STATUSES);
+
 export type TaskResult = {
   workflowInstanceId: string;
   taskId: string;
-  status: "IN_PROGRESS" | "FAILED" | "FAILED_WITH_TERMINAL_ERROR" | "COMPLETED" | "CANCELED";
+  status: (typeof RESULT_STATUSES)[number];
   outputData: JsonObject;
   reasonForIncompletion?: string;
   callbackAfterSeconds: number;
@@ -56,7 +59,7 @@ const id = text.refine((value) => value.trim() !== "", "cannot be empty");
 const taskResultShape: z.ZodType<TaskResult> = model({
   workflowInstanceId: id,
   taskId: id,
-  status: oneOf("IN_PROGRESS", "FAILED", "FAILED_WITH_TERMINAL_ERROR", "COMPLETED", "CANCELED"),
+  status: resultStatus,
   outputData: payload.default({}),
   reasonForIncompletion: text.transform((reason) => reason.slice(0, MAX_REASON_LENGTH)).optional(),
   callbackAfterSeconds: long.default(0),
