@@ -249,6 +249,19 @@ describe("a handler registered without a key", () => {
   });
 });
 
+test("a handler with a key starts and changes what is guarded only on a guarded run's event", async () => {
+  const api = await open();
+  await api.keyed.define([simple("t", { inputParameters: SECRET })], { name: "target" });
+  const workflowId = await api.keyed.run([wait("w", SECRET)]);
+  await api.handle([startTarget(), action("terminate_workflow", { workflowId: "${victim}" })], {}, api.keyed);
+  await api.publish({ victim: workflowId });
+  expect([await api.started(), await api.keyed.outline(workflowId)]).toEqual([[], "RUNNING w:IN_PROGRESS"]);
+  expect(api.server.warnings).toHaveLength(2);
+  await api.publish({ victim: workflowId, ...SECRET });
+  expect(await api.started()).toHaveLength(1);
+  expect(await api.keyed.outline(workflowId)).toBe("TERMINATED w:CANCELED");
+});
+
 test("not even a key lets a handler or Conductor's variables route change a flow's run", async () => {
   const api = await open();
   const { request } = api.server;
@@ -259,7 +272,7 @@ test("not even a key lets a handler or Conductor's variables route change a flow
     action("terminate_workflow", { workflowId: run.id }),
   ];
   await api.handle(actions, {}, api.keyed);
-  await api.publish();
+  await api.publish(SECRET);
   expect((await api.keyed.send("POST", `/workflow/${run.id}/variables`, { a: 1 })).status).toBe(409);
   expect((await request("GET", `/v1/runs/${run.id}`)).body).toEqual(run);
 });

@@ -38,7 +38,8 @@ export async function receiveEvent(conductor: ConductorDialect, notice: Notice):
           ...notice,
           payload: action.expandInlineJSON ? expanded() : notice.payload,
           conductor,
-          handler: { name: `event handler ${handler.name}`, hasKey: handler.hasKey },
+          // A caller without a key can make an unguarded run say anything, so its events borrow no handler's key.
+          handler: { name: `event handler ${handler.name}`, hasKey: handler.hasKey && notice.guarded },
           key: key.slice(0, 22),
         }),
       );
