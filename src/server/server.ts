@@ -1,5 +1,5 @@
 import { type AddressInfo, isIPv6 } from "node:net";
-import Fastify, { type FastifyInstance } from "fastify";
+import Fastify, { type FastifyInstance, type FastifyReply } from "fastify";
 import { mountConductor } from "../conductor/routes/mount.ts";
 import { overLimit } from "../expressions/limits.ts";
 import { type FlowDialect, InvalidFlow } from "../flow/dialect.ts";
@@ -52,6 +52,11 @@ export function createServer(options: ServerOptions): FastifyInstance {
     requestTimeout: KEEP_ALIVE_MS,
     routerOptions: { ignoreTrailingSlash: true, maxParamLength: 2000 },
     exposeHeadRoutes: false,
+    // The router refuses a malformed path before any error handler is chosen.
+    frameworkErrors: (error, _request, reply: FastifyReply) => {
+      const { status, message } = describeError(error);
+      sendJson(reply.code(status), { status, message });
+    },
   });
 
   app.removeAllContentTypeParsers();

@@ -248,6 +248,6 @@ describe("bad input gets a clear refusal and changes nothing", () => {
 
   test("a path that is not UTF-8", async () => {
     const reply = await (await openConductor()).send("GET", "/workflow/%ff");
-    expect(reply).toMatchObject({ status: 400, body: { message: expect.stringContaining("%ff") } });
+    expect(reply).toMatchObject({ status: 400, body: { status: 400, message: expect.stringContaining("%ff") } });
   });
 });
