@@ -50,10 +50,47 @@ test("both day fields must match, and what cannot fire is refused", async () => 
   for (const change of [
     { cronExpression: "* * * * *" },
     { cronExpression: "0 0 0 30 2 ?" },
+    { cronExpression: "0 0 0 L-0 * ?" },
+    { cronExpression: "0 0 0 L-1 * 5#4" },
+    { cronExpression: "0 0 0 * * 5-2" },
     { zoneId: "Mars" },
+    { zoneId: "+19:00" },
     { name: "" },
   ])
     expect((await keyless("POST", "/schedules", { ...SCHEDULE, ...change })).status).toBe(400);
+});
+
+test.each([
+  ["0 0 12 L-3 * ?", "01-28T12 02-25T12 03-28T12"],
+  ["0 0 12 L-3,15 * ?", "01-15T12 01-28T12 02-15T12"],
+  ["0 0 12 L-1 * WED", "01-30T12 02-27T12 10-30T12"],
+  ["0 0 12 * * */2", "01-02T12 01-04T12 01-06T12"],
+  ["0 0 12 * * 5/2", "01-04T12 01-06T12 01-11T12"],
+  ["0 0 12 * * 7-2", "01-01T12 01-06T12 01-07T12"],
+  ["0 0 12 ? * fri#2", "01-11T12 02-08T12 03-08T12"],
+  ["0 */90 5/30 * * *", "01-01T05 01-02T05 01-03T05"],
+])("%s is read as Spring reads it", async (cron, times) => {
+  const { keyless } = await scheduling();
+  const { body } = await keyless("GET", `/nextFewSchedules?limit=3&cronExpression=${encodeURIComponent(cron)}`);
+  expect(body).toEqual(times.split(" ").map((time) => Date.parse(`2030-${time}:00Z`)));
+});
+
+test.each([
+  ["+05:30", "0 32 5 * * ?"],
+  ["GMT-0345", "0 17 20 * * ?"],
+  ["UTC+2", "0 2 2 * * ?"],
+  ["+00:10", "0 12 0 * * ?"],
+  ["Z", "0 2 0 * * ?"],
+])("a schedule in the zone %s fires at its own time", async (zoneId, cronExpression) => {
+  const { rig, keyless, executions } = await scheduling();
+  const dueMs = rig.clock.now() + 2 * MINUTE;
+  await keyless("POST", "/schedules", { ...SCHEDULE, zoneId, cronExpression });
+  await rig.minutes(3);
+  const [{ workflowId }] = await executions();
+  expect((await rig.get(`/api/workflow/${workflowId}`)).input).toMatchObject({
+    _scheduledTime: dueMs,
+    _schedulerCron: `${cronExpression} ${zoneId}`,
+  });
 });
 
 test("a caller without a key reaches no flow, and no schedule that was saved with one", async () => {

@@ -26,7 +26,7 @@ export async function launchScheduled(conductor: ConductorDialect, row: Trigger,
   if ([true, hasKey].map(pauseEntry).some(({ kind, name }) => catalog.get(kind, name)))
     throw new Refusal("conflict", "The scheduler is paused");
   const dueAt = due?.dueAt ?? clock.now();
-  const { cron, zone } = new Timetable(timesOf(schedule)).lineOf(dueAt);
+  const { written = null } = new Timetable(timesOf(schedule)).lineOf(dueAt);
   try {
     const request = readStartRequest(schedule.startWorkflowRequest, conductor.surroundings);
     const input = {
@@ -35,7 +35,7 @@ export async function launchScheduled(conductor: ConductorDialect, row: Trigger,
       _scheduledTime: dueAt,
       _executedTime: clock.now(),
       _executionId: executionId(row.id, dueAt),
-      _schedulerCron: `${cron} ${zone}`,
+      _schedulerCron: written,
     };
     return await conductor.launchOf({ ...request, input }, hasKey);
   } catch (error) {

@@ -1,10 +1,9 @@
 import type { z } from "zod";
 import type { Json, JsonObject } from "../../expressions/json.ts";
-import { Refusal } from "../../runtime/refusal.ts";
-import { type CronLine, cronProblem, type Schedule } from "../../runtime/triggers/timetable.ts";
+import type { Schedule } from "../../runtime/triggers/timetable.ts";
 import type { Trigger } from "../../runtime/triggers/trigger.ts";
-import { isZone } from "../../runtime/triggers/zone.ts";
 import { flag, listOf, long, model, payload, readShape, text } from "../schemas/fields.ts";
+import { cronLines } from "./cron.ts";
 
 const LAST_TIME_MS = Date.UTC(9999, 0);
 
@@ -40,9 +39,11 @@ type Times = Partial<Omit<WorkflowSchedule, "startWorkflowRequest">>;
 
 export function timesOf(times: Times): Schedule {
   const { cronExpression, zoneId, cronSchedules = [], scheduleStartTime, scheduleEndTime } = times;
-  const [first = { cronExpression, zoneId }, ...others] = cronSchedules;
+  const entries = cronSchedules.length > 0 ? cronSchedules : [{ cronExpression, zoneId }];
   return {
-    lines: [lineOf(first), ...others.map(lineOf)],
+    lines: entries.flatMap((entry) =>
+      cronLines(entry.cronExpression ?? "", entry.zoneId || "UTC"),
+    ) as Schedule["lines"],
     // Some SDKs send 0 for a bound that is not set.
     fromMs: scheduleStartTime ? Math.min(scheduleStartTime, LAST_TIME_MS) : undefined,
     untilMs: scheduleEndTime || undefined,
@@ -50,20 +51,4 @@ export function timesOf(times: Times): Schedule {
     overlap: "allow",
     catchUp: times.runCatchupScheduleInstances ? "all" : "latest",
   };
-}
-
-function lineOf({ cronExpression: cron = "", zoneId }: Times): CronLine {
-  const line = { cron, zone: zoneOf(zoneId || "UTC"), needsBothDays: true };
-  const isWhole = /^@|^(\S+\s+){5}\S+$/.test(cron.trim());
-  const problem = isWhole ? cronProblem(line) : `cronExpression needs six fields, seconds first, not "${cron}"`;
-  if (problem) throw new Refusal("invalid", problem);
-  return line;
-}
-
-/** Java also takes offsets. The zones named for them have the opposite sign. */
-function zoneOf(zoneId: string): string {
-  const [, sign, hours] = /^(?:UTC?|GMT)?([+-])(\d\d?)(?::?00)?$/.exec(zoneId) ?? [];
-  const zone = hours ? `Etc/GMT${sign === "+" ? "-" : "+"}${Number(hours)}` : zoneId.replace(/^Z$/, "UTC");
-  if (!isZone(zone)) throw new Refusal("invalid", `Unknown time zone "${zoneId}"`);
-  return zone;
 }

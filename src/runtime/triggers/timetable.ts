@@ -12,6 +12,12 @@ export interface CronLine {
   zone: string;
   /** With both day fields restricted, a day must match both. In cron, either is enough. */
   needsBothDays?: boolean;
+  /** A fixed offset from UTC, which takes the place of the zone. */
+  offsetMinutes?: number;
+  /** It fires this many days before each day that `cron` names. */
+  daysEarlier?: number;
+  /** What its author wrote, where the line is a translation. */
+  written?: string;
 }
 
 export interface Schedule {
@@ -29,11 +35,16 @@ const require = createRequire(import.meta.url);
 /** Loaded on first use, since most flows that are run by hand have no schedule. */
 const croner = (): typeof Croner => require("croner");
 
-function cronOf({ cron, zone, needsBothDays = false }: CronLine): Croner.Cron {
+function cronOf({ cron, zone, needsBothDays = false, offsetMinutes, daysEarlier = 0 }: CronLine): Croner.Cron {
   // Croner would take it for one date.
   if (cron.includes(":")) throw new Error("a cron line has no colon, and 02:30 is written 30 2 * * *");
-  const options = { timezone: zone, domAndDow: needsBothDays, sloppyRanges: true, mode: "5-or-6-parts" } as const;
-  return new (croner().Cron)(cron.trim(), options);
+  return new (croner().Cron)(cron.trim(), {
+    ...(offsetMinutes ? { utcOffset: offsetMinutes } : { timezone: zone }),
+    dayOffset: -daysEarlier,
+    domAndDow: needsBothDays,
+    sloppyRanges: true,
+    mode: "5-or-6-parts",
+  });
 }
 
 /** Why a line, whose zone is known, is of no use. */
