@@ -2,6 +2,7 @@ import { type JsonObject, member } from "../expressions/json.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Surroundings } from "./graph/node.ts";
 import { readTaskDef, type TaskDef, type WorkflowDef, type WorkflowTask } from "./schemas/definitions.ts";
+import { referenceOf } from "./schemas/rules.ts";
 
 const DEFAULTS = readTaskDef({ name: "default" });
 
@@ -17,6 +18,7 @@ export function bind(def: WorkflowDef, surroundings: Surroundings): WorkflowDef 
   function bindTask(task: WorkflowTask): WorkflowTask {
     const bound: WorkflowTask = {
       ...task,
+      taskReferenceName: referenceOf(task),
       taskDefinition: task.taskDefinition ?? surroundings.taskDef(task.name) ?? defaultTaskDef(task),
       decisionCases: Object.fromEntries(
         Object.entries(task.decisionCases).map(([key, tasks]) => [key, bindList(tasks)]),

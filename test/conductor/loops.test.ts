@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { simple } from "./api.ts";
+import { openConductor, simple } from "./api.ts";
 import { openDriver } from "./driver.ts";
 import { choice, fork, inline, jq, loop, node, once } from "./nodes.ts";
 
@@ -109,4 +109,12 @@ test.each([
   const id = await api.run([loop("l", 2, body)]);
   await api.work("a", "FAILED");
   expect(await api.outline(id)).toBe(outline);
+});
+
+test("one task of a loop may lack a reference, and its rows are named null", async () => {
+  const api = await openConductor();
+  const around = (...loopOver) => [simple("l", { type: "DO_WHILE", loopCondition: "false", loopOver })];
+  const bare = { name: "n", type: "NOOP" };
+  expect(await api.outline(await api.run(around(bare)))).toBe("COMPLETED l:COMPLETED null__1:COMPLETED");
+  expect((await api.send("POST", "/metadata/workflow", { name: "two", tasks: around(bare, bare) })).status).toBe(400);
 });

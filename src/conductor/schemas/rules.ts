@@ -38,6 +38,11 @@ export function* taskDefViolations(taskDef: TaskDef): Generator<Violation> {
   }
 }
 
+/** A task in a loop may lack one, and Conductor then names its rows `null__1` and so on. */
+export function referenceOf(task: WorkflowTask): string {
+  return task.taskReferenceName || "null";
+}
+
 export function* referenceNameViolations(task: WorkflowTask, prefix: string): Generator<Violation> {
   if (!task.taskReferenceName) {
     yield { path: `${prefix}taskReferenceName`, message: "WorkflowTask taskReferenceName cannot be empty or null" };
@@ -55,8 +60,8 @@ export function* workflowViolations(workflow: WorkflowDef, findTaskDef: FindTask
   function* listViolations(tasks: WorkflowTask[], listPath: string, isInLoop: boolean): Generator<Violation> {
     for (const [index, task] of tasks.entries()) {
       const path = `${listPath}[${index}]`;
-      const ref = task.taskReferenceName;
-      yield* referenceNameViolations(task, `${path}.`);
+      const ref = isInLoop ? referenceOf(task) : task.taskReferenceName;
+      if (!isInLoop) yield* referenceNameViolations(task, `${path}.`);
       if (ref && refs.has(ref)) {
         yield violation(`${path}.taskReferenceName`, `taskReferenceName: ${ref} should be unique across tasks`, ref);
       }
