@@ -118,3 +118,13 @@ test("one task of a loop may lack a reference, and its rows are named null", asy
   expect(await api.outline(await api.run(around(bare)))).toBe("COMPLETED l:COMPLETED null__1:COMPLETED");
   expect((await api.send("POST", "/metadata/workflow", { name: "two", tasks: around(bare, bare) })).status).toBe(400);
 });
+
+test.each([
+  ["no round waits", node("NOOP", "a"), [], "{1={a={}}, 2={a={}}, iteration=2}"],
+  ["every round waits", "a", ["a", "a"], "{iteration=2, 1={a={}}, 2={a={}}}"],
+])("inside text, a loop's output has Conductor's order when %s", async (_, body, workers, printed) => {
+  const api = await openDriver();
+  await api.run([loop("l", 2, [body]), simple("b", { inputParameters: { text: "is ${l.output}" } })]);
+  await api.finish(...workers);
+  expect((await api.poll("b")).inputData).toEqual({ text: `is ${printed}` });
+});

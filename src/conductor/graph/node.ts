@@ -3,6 +3,7 @@ import type { Attempt } from "../../engine/run.ts";
 import type { Turn } from "../../engine/turn.ts";
 import { isObject, type Json, type JsonObject } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
+import type { Entry } from "../paths/java-text.ts";
 import type { Roots } from "../paths/parameters.ts";
 import type { TaskDef, WorkflowDef, WorkflowTask } from "../schemas/definitions.ts";
 import type { ForkPlan } from "../tasks/fork-children.ts";
@@ -60,6 +61,8 @@ export interface Behaviour extends Omit<Kind, "prepare"> {
   /** Rows whose input or output is put together from others when it is read. `key` says that only that member is. */
   shownInput?(rows: Rows, attempt: Attempt): JsonObject;
   shownOutput?(rows: Rows, attempt: Attempt, key?: string): JsonObject | undefined;
+  /** For a loop: its output's members as Conductor prints them. */
+  outputOrder?(rows: Rows, loop: Attempt, output: JsonObject): Entry[];
   /** For a join: the rows that its result rests on. */
   awaited?(rows: Rows, join: Attempt): Attempt[];
   /** For a loop: goes back to an earlier round, as the rows of the later ones are deleted. */

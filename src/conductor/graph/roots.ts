@@ -1,6 +1,6 @@
 import { attemptId } from "../../engine/ids.ts";
 import type { Attempt, RunHead } from "../../engine/run.ts";
-import type { Json, JsonObject } from "../../expressions/json.ts";
+import { type Json, type JsonObject, member } from "../../expressions/json.ts";
 import type { Roots } from "../paths/parameters.ts";
 import { extraOf } from "./extra.ts";
 import type { Surroundings } from "./node.ts";
@@ -71,6 +71,7 @@ export function rootsOf(rows: Rows, { limits, env }: Surroundings, vantage: Vant
     if (!row || row.seq < (vantage.madeFrom ?? Number.POSITIVE_INFINITY)) return row;
     return row.token.parent ? run.latestInScope(ref, { ...row.token, index: row.token.index - 1 }) : undefined;
   };
+  const loopsByOutput = new Map<Json | undefined, Attempt>();
   return {
     limits,
     taskId: vantage.taskId,
@@ -78,7 +79,15 @@ export function rootsOf(rows: Rows, { limits, env }: Surroundings, vantage: Vant
     get(root, key, inner) {
       if (root === "workflow") return key === "env" ? env : read(WORKFLOW, key, vantage.head ?? run.head);
       const row = rowOf(root);
-      return row && isRow(row) ? read(ROW, key, rows, row, inner) : undefined;
+      if (!row || !isRow(row)) return undefined;
+      const value = read(ROW, key, rows, row, inner);
+      if (rows.node(row)?.behaviour.outputOrder && (key ?? "output") === "output")
+        loopsByOutput.set(key ? value : member(value, "output"), row);
+      return value;
+    },
+    knownOrder(output) {
+      const loop = loopsByOutput.get(output);
+      return loop && rows.node(loop)?.behaviour.outputOrder?.(rows, loop, output);
     },
   };
 }

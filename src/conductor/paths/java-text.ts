@@ -1,6 +1,10 @@
 // Values as Java prints them, which is how Conductor puts them inside text.
 import { ExactNumber, isObject, type Json, type JsonObject } from "../../expressions/json.ts";
 
+export type Entry = readonly [string, Json];
+/** Gives a map's members in Conductor's order, where that is known and an object cannot keep it. */
+export type KnownOrder = (object: JsonObject) => Entry[] | undefined;
+
 /** `Double.toString`: always a fraction, and an exponent outside 0.001 to 10^7. */
 export function doubleText(value: number): string {
   if (!Number.isFinite(value)) return String(value);
@@ -16,7 +20,11 @@ function numberText(value: number | ExactNumber): string {
 }
 
 /** Has the order of a Java HashMap, for the maps that Conductor itself builds. It shows when they are put inside text. */
-export function hashMap(entries: (readonly [string, Json])[]): JsonObject {
+export function hashMap(entries: Entry[]): JsonObject {
+  return Object.fromEntries(inHashOrder(entries));
+}
+
+export function inHashOrder(entries: Entry[]): Entry[] {
   let buckets = 16;
   while (entries.length > buckets * 0.75) buckets *= 2;
   const bucketOf = (key: string): number => {
@@ -25,7 +33,7 @@ export function hashMap(entries: (readonly [string, Json])[]): JsonObject {
     return (hash ^ (hash >>> 16)) & (buckets - 1);
   };
   const placed = entries.map((entry) => ({ entry, bucket: bucketOf(entry[0]) }));
-  return Object.fromEntries(placed.sort((a, b) => a.bucket - b.bucket).map(({ entry }) => entry));
+  return placed.sort((a, b) => a.bucket - b.bucket).map(({ entry }) => entry);
 }
 
 /** JavaScript moves keys such as "1" to the front. They are mostly a loop's rounds, which Conductor has last. */
@@ -55,7 +63,12 @@ const JSON_SMART: Notation = {
 };
 
 /** Hands the text over in pieces, so that a caller with a limit can stop it by throwing. */
-export function writeJavaText(value: Json, isMatchList: boolean, write: (piece: string) => void): void {
+export function writeJavaText(
+  value: Json,
+  isMatchList: boolean,
+  write: (piece: string) => void,
+  knownOrder?: KnownOrder,
+): void {
   const { comma, colon, string } = isMatchList ? JSON_SMART : JAVA;
   const print = (item: Json): void => {
     if (Array.isArray(item)) {
@@ -67,7 +80,7 @@ export function writeJavaText(value: Json, isMatchList: boolean, write: (piece: 
       write("]");
     } else if (isObject(item)) {
       write("{");
-      for (const [index, [key, child]] of printOrder(item).entries()) {
+      for (const [index, [key, child]] of (knownOrder?.(item) ?? printOrder(item)).entries()) {
         write(`${index > 0 ? comma : ""}${string(key)}${colon}`);
         print(child);
       }

@@ -1,6 +1,7 @@
 import { type Context, createContext, Script } from "node:vm";
 import type { Json } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
+import type { KnownOrder } from "./java-text.ts";
 
 /** What paths can read. */
 export type Roots = {
@@ -14,6 +15,7 @@ export type Roots = {
   get(root: string, key?: string, inner?: string): Json | undefined;
   /** Asked only for a path that begins with a wildcard, scan or filter. */
   names(): string[];
+  knownOrder?: KnownOrder;
   limits: Limits;
 };
 

@@ -81,7 +81,7 @@ function compileSplice(parts: Part[]): (resolution: Resolution) => string {
       if (typeof piece === "string") write(piece);
       else {
         const { resolve, isMatchList } = piece(resolution);
-        writeJavaText(resolve(resolution), isMatchList, write);
+        writeJavaText(resolve(resolution), isMatchList, write, resolution.roots.knownOrder);
       }
     }
     return text;

@@ -7,11 +7,16 @@ import { ScriptError } from "../../expressions/sandbox.ts";
 import { type Behaviour, type Site, setState, stateOf, type TaskType } from "../graph/node.ts";
 import { rootsOf } from "../graph/roots.ts";
 import { isSettled, isSuccessful, type Rows, rowsOf } from "../graph/rows.ts";
-import { hashMap } from "../paths/java-text.ts";
+import { type Entry, hashMap, inHashOrder } from "../paths/java-text.ts";
 import { compileValue } from "../paths/parameters.ts";
 import type { WorkflowTask } from "../schemas/definitions.ts";
 import { listsIn, tasksIn } from "../schemas/walk.ts";
 import { evaluateInStep, narrowing } from "../scripts.ts";
+
+/** Conductor runs these in the evaluation that makes them. */
+const INSTANT_TYPES = new Set(
+  "DECISION EVENT EXCLUSIVE_JOIN INLINE JSON_JQ_TRANSFORM LAMBDA NOOP SET_VARIABLE SWITCH TERMINATE".split(" "),
+);
 
 function roundOf(loop: Attempt): number {
   return stateOf(loop).round ?? 0;
@@ -94,6 +99,21 @@ function compileLoop(site: Site): Behaviour {
       key === undefined ? [oldest, lastRound] : [Math.max(oldest, Number(key)), Math.min(lastRound, Number(key))];
     for (let n = from; n <= to; n++) output[n] = roundOutput(rows, loop, n);
     return output;
+  }
+
+  /** Conductor's output is a HashMap until a task makes the loop wait. Later rounds are added at its end. */
+  function outputOrder(rows: Rows, loop: Attempt, output: JsonObject): Entry[] {
+    const waitsIn = ([round]: Entry): boolean =>
+      roundTasks.some(
+        ({ type, taskReferenceName: ref }) =>
+          !INSTANT_TYPES.has(type) && rows.run.latestInScope(ref, tokenIn(loop, Number(round))),
+      );
+    const entries = Object.entries(output);
+    const rounds = entries.filter(([key]) => Number(key) > 0);
+    const firstLate = rounds.findIndex(waitsIn);
+    const others = entries.slice(rounds.length);
+    const late = firstLate < 0 ? [] : rounds.splice(firstLate);
+    return [...inHashOrder([...others, ...rounds]), ...late];
   }
 
   function end(turn: Turn, loop: Attempt, failure?: { error: string; final?: boolean }): void {
@@ -188,6 +208,7 @@ function compileLoop(site: Site): Behaviour {
       return true;
     },
     rewind: (turn, loop, round) => setRound(loop, round, itemsOf(turn)),
+    outputOrder,
     shownOutput(rows, loop, key) {
       if (loop.output !== null || loop.enteredAt === undefined) return undefined;
       const showsThisRound = key !== undefined || stateOf(loop).roundCutShort === roundOf(loop);
