@@ -2,6 +2,7 @@ import type { Json, JsonObject } from "../expressions/json.ts";
 import type { Store } from "../store/store.ts";
 import type { Chores } from "./chores.ts";
 import type { Clock } from "./clock.ts";
+import type { ClusterDuties } from "./cluster-duties.ts";
 
 const BEAT_MS = 1000;
 /** A server that has been silent for this long is taken for dead. */
@@ -10,14 +11,6 @@ export const LEASE_MS = 10_000;
 const LOOK_MS = 50;
 /** News that comes faster than this is looked at, or announced, once. */
 const GATHER_MS = 5;
-
-/** What the runtime does for the cluster. None of it matters to what is stored, only to how soon it is acted on. */
-export interface Duties {
-  /** Looks for work and changes that other servers have made. */
-  look(): Promise<void>;
-  /** Takes up what a server left when it died, or when a commit's answer never reached it. */
-  adopt(isDead: (server: string) => boolean): Promise<void>;
-}
 
 /** Something that each server knows in memory, and tells the others with its heartbeat. */
 export interface Gossip {
@@ -33,7 +26,7 @@ export class Cluster {
   private readonly clock: Clock;
   private readonly chores: Chores;
   private readonly serverId: string;
-  private readonly duties: Duties;
+  private readonly duties: ClusterDuties;
   private readonly look: Throttle;
   private readonly announcement: Throttle;
   private hasPeers = false;
@@ -44,7 +37,7 @@ export class Cluster {
   private isJoined = false;
   private hasLastBeatFailed = false;
 
-  constructor(store: Store, clock: Clock, chores: Chores, serverId: string, duties: Duties) {
+  constructor(store: Store, clock: Clock, chores: Chores, serverId: string, duties: ClusterDuties) {
     this.store = store;
     this.clock = clock;
     this.chores = chores;

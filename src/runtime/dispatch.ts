@@ -1,8 +1,9 @@
 import type { Effect, RunEvent } from "../engine/events.ts";
 import { attemptId } from "../engine/ids.ts";
 import type { Attempt, Caller, Outcome } from "../engine/run.ts";
+import { messageOf } from "../engine/run-ending.ts";
 import type { Run } from "../engine/state.ts";
-import type { ExecutingAttempt } from "../store/store.ts";
+import { type ExecutingAttempt, StoreUnavailable } from "../store/store.ts";
 import type { Executor } from "../tasks/executor.ts";
 import { AttemptLog } from "./attempt-log.ts";
 import type { Chores } from "./chores.ts";
@@ -15,8 +16,13 @@ const LOST: Outcome = {
   error: "The server stopped while this was running, so its outcome is unknown",
 };
 
+const MAX_REASON_LENGTH = 500;
+
+/** Kept from the executor's call until the attempt's end is stored. */
 interface Execution extends Caller {
   claims: number;
+  /** The executor has returned, and the store would not take the attempt's end. */
+  isStranded: boolean;
   abort: AbortController;
   force: AbortController;
 }
@@ -106,16 +112,18 @@ export class Dispatch {
         (live) =>
           live.run.attempt(seq)?.claims === claims && live.run.attempt(seq)?.server !== undefined && live.send(event),
       );
+    // It was claimed by the batch that was under way when the server began to stop.
+    if (this.chores.isClosing) return void (await send(interrupted(seq, true)));
     const id = attemptId(run, seq);
     const execution: Execution = {
       run,
       attempt: seq,
       claims,
+      isStranded: false,
       abort: new AbortController(),
       force: new AbortController(),
     };
     this.executions.set(id, execution);
-    if (this.chores.isClosing) execution.abort.abort();
     const log = new AttemptLog(this.runtime.limits, (chunks) =>
       this.update(run, (live) => {
         for (const chunk of chunks) live.log({ ...chunk, attempt: seq, at: live.nowMs });
@@ -132,19 +140,18 @@ export class Dispatch {
           if (!(await send({ type: "keep", attempt: seq, handle }))) execution.abort.abort();
         },
       })
-      .catch(
-        (error: unknown): Outcome => ({
-          status: "failed",
-          error: error instanceof Error ? error.message : String(error),
-        }),
-      );
+      .catch((error: unknown): Outcome => ({ status: "failed", error: messageOf(error) }));
     await log.close();
     const isCutShort = this.chores.isClosing && execution.abort.signal.aborted && outcome.status !== "succeeded";
-    await send(
-      isCutShort ? interrupted(seq, executor.repeatable) : { type: "executed", attempt: seq, outcome },
-    ).finally(() => {
+    try {
+      await send(
+        isCutShort ? interrupted(seq, executor.repeatable) : { type: "executed", attempt: seq, outcome },
+      ).catch((error: unknown) => send({ type: "executed", attempt: seq, outcome: refused(outcome, error) }));
       if (this.executions.get(id) === execution) this.executions.delete(id);
-    });
+    } catch (error) {
+      execution.isStranded = true;
+      throw error;
+    }
   }
 
   /** Ends or requeues attempts that no executor is running any more. */
@@ -157,9 +164,16 @@ export class Dispatch {
     }
   }
 
-  /** Whether the attempt is this server's by a claim whose commit it never heard of. */
-  isUnknown({ run, attempt, server }: ExecutingAttempt): boolean {
-    return server === this.runtime.serverId && !this.executions.has(attemptId(run, attempt));
+  /** Whether the attempt is this server's with no executor at work: its claim's commit went unheard, or its end unstored. */
+  isUnattended({ run, attempt, server }: ExecutingAttempt): boolean {
+    return server === this.runtime.serverId && (this.executions.get(attemptId(run, attempt))?.isStranded ?? true);
+  }
+
+  /** Whether a claimed attempt may have touched the world. */
+  private mayHaveBegun(run: string, { seq, server, claims, handle, executor = "" }: Attempt): boolean {
+    if (server === this.runtime.serverId) return this.executions.get(attemptId(run, seq))?.claims === claims;
+    // An executor that can recover begins only once its handle is stored.
+    return handle !== undefined || this.executors.get(executor)?.recover === undefined;
   }
 
   private async recoverOne({ run, attempt: seq, server }: ExecutingAttempt): Promise<void> {
@@ -170,17 +184,11 @@ export class Dispatch {
     if (handle !== undefined) await executor?.recover?.(handle).catch(this.chores.report);
     await this.update(run, (live) => {
       const current = live.run.attempt(seq);
-      const isOwn = server === this.runtime.serverId;
-      if (
-        current?.server !== server ||
-        current.claims !== claims ||
-        (isOwn && !this.isUnknown({ run, attempt: seq, server }))
-      )
-        return;
-      // An executor that can recover begins only once its handle is stored.
-      const neverBegan = current.handle === undefined && (isOwn || executor?.recover !== undefined);
-      live.send(interrupted(seq, neverBegan || executor?.repeatable === true));
+      if (current?.server !== server || current.claims !== claims) return;
+      if (server === this.runtime.serverId && !this.isUnattended({ run, attempt: seq, server })) return;
+      live.send(interrupted(seq, executor?.repeatable === true || !this.mayHaveBegun(run, current)));
     });
+    if (this.executions.get(attemptId(run, seq))?.isStranded) this.executions.delete(attemptId(run, seq));
   }
 
   private update<T>(run: string, work: (live: LiveRun) => T): Promise<T | undefined> {
@@ -190,4 +198,11 @@ export class Dispatch {
 
 function interrupted(attempt: number, mayRepeat: boolean): RunEvent {
   return mayRepeat ? { type: "release", attempt, delayMs: 0 } : { type: "executed", attempt, outcome: LOST };
+}
+
+/** What is stored in place of a result that the database will not take. Trying again would repeat work that is done. */
+function refused({ status }: Outcome, error: unknown): Outcome {
+  if (error instanceof StoreUnavailable) throw error;
+  const reason = messageOf(error).slice(0, MAX_REASON_LENGTH);
+  return { status: "failed", error: `The task ${status}, but the store refused its result: ${reason}`, final: true };
 }

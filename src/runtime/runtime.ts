@@ -9,6 +9,7 @@ import { Catalog } from "./catalog.ts";
 import { Chores } from "./chores.ts";
 import { type Clock, systemClock } from "./clock.ts";
 import { Cluster } from "./cluster.ts";
+import { ClusterDuties } from "./cluster-duties.ts";
 import { Committer } from "./committer.ts";
 import { Definitions } from "./definitions.ts";
 import { Dispatch } from "./dispatch.ts";
@@ -24,8 +25,6 @@ import { Timers } from "./timers.ts";
 import type { Rider } from "./triggers/held-triggers.ts";
 import type { Trigger } from "./triggers/trigger.ts";
 import { Watchers } from "./watchers.ts";
-
-const MESSAGES_PER_BEAT = 2000;
 
 export interface RuntimeOptions {
   store: Store;
@@ -64,10 +63,6 @@ export class Runtime {
   private readonly retention: Retention | undefined;
   private readonly watchers = new Watchers();
   private readonly cluster: Cluster;
-  /** The versions of the runs that this server follows, when it last looked for other servers' changes. */
-  private lookedAt = new Map<string, number>();
-  /** The servers that were executing something at the last heartbeat. */
-  private holders = new Set<string>();
   private cancelDrain: (() => void) | undefined;
 
   constructor({
@@ -105,10 +100,16 @@ export class Runtime {
     this.mail = new Mail(store, this.committer, definitions, this.chores);
     this.retention = retentionMs === undefined ? undefined : new Retention(store, clock, this.chores, retentionMs);
     this.dispatch = new Dispatch(this, this.chores, executors);
-    this.cluster = new Cluster(store, clock, this.chores, this.serverId, {
-      look: () => this.look(),
-      adopt: (isDead) => this.adopt(isDead),
+    const { dispatch, mail, watchers } = this;
+    const duties = new ClusterDuties(this, {
+      queues,
+      dispatch,
+      mail,
+      watchers,
+      wake,
+      takeUpLocksAndTimers: () => this.takeUpLocksAndTimers(),
     });
+    this.cluster = new Cluster(store, clock, this.chores, this.serverId, duties);
     this.cluster.topics.set("pollers", this.pollers);
   }
 
@@ -220,36 +221,6 @@ export class Runtime {
         this.chores.report(error);
       }
     }
-  }
-
-  private async look(): Promise<void> {
-    const runs = [...new Set([...this.watchers.runs, ...this.dispatch.runs])];
-    const [ready, versions] = await Promise.all([
-      this.store.readyQueues(this.queues.awaited),
-      runs.length > 0 ? this.store.runVersions(runs) : new Map<string, number>(),
-    ]);
-    for (const queue of ready) this.queues.stir(queue);
-    if (ready.length > 0) void this.committer.drain();
-    const changed = runs.filter((id) => versions.get(id) !== this.lookedAt.get(id) || !versions.has(id));
-    await Promise.all(
-      changed.map(async (id) => {
-        const run = await this.withRun(id, (live) => live.run);
-        if (run) this.dispatch.follow(run);
-        this.watchers.tell(id, run);
-      }),
-    );
-    this.lookedAt = versions;
-  }
-
-  private async adopt(isDead: (server: string) => boolean): Promise<void> {
-    const executing = await this.store.executingAttempts();
-    // A server that joined after the heartbeats were read is not among them, so a holder must be one seen before that.
-    const isLost = (server: string): boolean => this.holders.has(server) && isDead(server);
-    this.dispatch.recover(executing.filter((held) => isLost(held.server) || this.dispatch.isUnknown(held)));
-    this.holders = new Set(executing.map(({ server }) => server));
-    await this.mail.adopt(MESSAGES_PER_BEAT);
-    await this.catalog.refresh();
-    await this.takeUpLocksAndTimers();
   }
 
   private async takeUpLocksAndTimers(): Promise<void> {

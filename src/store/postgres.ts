@@ -155,6 +155,11 @@ export function openPostgres(url: URL): Database {
     faultOf,
     onConflict: onConflictUpdate,
     async alone(session, work) {
+      const [{ encoding = "" } = {}] = await session.query<{ encoding: string }>(
+        "SELECT current_setting('server_encoding') AS encoding",
+      );
+      if (encoding !== "UTF8")
+        throw new Error(`Its encoding is ${encoding}, which cannot hold all text. Create it with ENCODING 'UTF8'.`);
       await session.execute(`BEGIN; SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock(${MIGRATION_LOCK})`);
       await work(session);
       await session.execute("COMMIT");

@@ -56,6 +56,22 @@ describe("executors", () => {
     expect([await rig.outline(id), job.calls.length]).toEqual(["succeeded: succeeded", 1]);
   });
 
+  test("a result that the store refuses fails its attempt, which is not run again", async () => {
+    const { rig, job, id, call } = await executing();
+    rig.failCommits(new Error("no such character"), (changes) => JSON.stringify(changes).includes("€"));
+    call.finish({ status: "succeeded", output: "5 €" });
+    expect([await rig.outline(id), job.calls.length]).toEqual(["failed: failed", 1]);
+    expect((await rig.read(id)).error).toBe("The task succeeded, but the store refused its result: no such character");
+  });
+
+  test("a claim that is being committed as the server stops is given back unbegun", async () => {
+    const job = heldExecutor();
+    const rig = await openRig({ executors: { job } });
+    rig.beforeCommit = () => rig.runtime.stop(20_000);
+    const id = await rig.start("execute:job");
+    expect([await rig.outline(id), job.calls.length]).toEqual(["running: queued", 0]);
+  });
+
   describe.each(["crash", "close"])("after a %s", (ending) => {
     test.each([
       [true, "running: running", 2],
