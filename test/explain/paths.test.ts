@@ -45,6 +45,17 @@ test.each([
     flow([`g=group: { tasks: { a: { run: x }, b: { run: x } }, edges: [${onFailed("a", "b")}] }`, "z"], "g -> z"),
     ["warning failure.green: g a fails b z"],
   ],
+  ["a poll that never waits", flow(["a", "b"], maybe("a", "b"), "b -> a"), ["warning cycle.busy: a b a"]],
+  [
+    "a cycle that counts",
+    `vars: { n: 0 }\n${flow(["a"], "{ from: a, if: vars.n < 3, to: a, set: { n: vars.n + 1 } }")}`,
+    [],
+  ],
+  [
+    "a poll that a signal may hurry",
+    flow(["a", "z", "w=signal: go, timeout: 1s"], maybe("a", "z"), "a -> w", "{ from: w, on: completed, to: a }"),
+    [],
+  ],
   ["a poll", flow(["a", WAIT], maybe("a", "w"), "w -> a"), []],
   [
     "an endless cycle",

@@ -5,14 +5,15 @@ import type { AppliedFlow } from "../../server/routes/flows.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { isConductorFile } from "../conductor-file.ts";
 import { EXIT } from "../exit.ts";
+import { flowFilesAt } from "../flow-paths.ts";
 import { oneLine, print, printJson } from "../output.ts";
 
 /** A task definition has no version. */
 type Applied = Pick<AppliedFlow, "name" | "changed"> & { version?: number };
 
-export async function apply(files: string[], options: ClientOptions & { limit: Limits }): Promise<number> {
+export async function apply(paths: string[], options: ClientOptions & { limit: Limits }): Promise<number> {
   const [flows, definitions]: [FlowSource[], FlowSource[]] = [[], []];
-  for (const file of files) {
+  for (const file of await flowFilesAt(paths)) {
     const { folder: _, ...source } = await readFlowFile(file, options.limit);
     (isConductorFile(source) ? definitions : flows).push(source);
   }

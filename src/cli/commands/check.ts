@@ -6,10 +6,12 @@ import { readFlowFile } from "../../server/flow-files.ts";
 import { isConductorFile } from "../conductor-file.ts";
 import { EXIT } from "../exit.ts";
 import { tryPaths } from "../findings.ts";
+import { flowFilesAt } from "../flow-paths.ts";
 import { describeNextTimes, type NextTimes, nextTimes } from "../next-times.ts";
 import { oneLine, print, printJson } from "../output.ts";
 
-export async function check(files: string[], { limit, json }: { limit: Limits; json?: boolean }): Promise<number> {
+export async function check(paths: string[], { limit, json }: { limit: Limits; json?: boolean }): Promise<number> {
+  const files = await flowFilesAt(paths);
   const flows: ({ file: string } & Found)[] = [];
   const refusals: Refusal[] = [];
   for (const file of files) {

@@ -12,9 +12,8 @@ import { TaskTable } from "../../flow/testing/task-table.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { readFlowFile } from "../../server/flow-files.ts";
 import { isConductorFile } from "../conductor-file.ts";
+import { TEST_FILE } from "../flow-paths.ts";
 import { Neighbours } from "./neighbours.ts";
-
-const TEST_FILE = /\.test(\.ya?ml)$/i;
 
 /** A flow under test, with those that it calls. */
 interface Subject {

@@ -9,6 +9,10 @@ import { type State, Walk } from "./walk.ts";
 const MAX_FINDINGS = 20;
 const SEARCH_STEPS_PER_STATE = 50;
 const SHOWN_AT_EACH_END = 8;
+/** The verbs that ask something outside, and may have their answer at once. */
+const PROBES = new Set(["run", "http", "sql"]);
+
+type Hasty = { state: State; next: Hasty[] };
 
 export interface Finding extends Problem {
   /** An error is sure to end badly once the path is taken. A warning may be what the author meant. */
@@ -26,6 +30,7 @@ class PathCheck {
   readonly findings: Finding[] = [];
   private readonly states: State[];
   private readonly before: (state: State) => State[];
+  private readonly inCycles = new Set<State>();
   private readonly told = new Map<string, Set<Task>>();
 
   constructor(graph: FlowGraph) {
@@ -33,6 +38,7 @@ class PathCheck {
     this.states = states;
     this.before = predecessors(states);
     this.checkCycles(graph.deadline !== undefined);
+    this.checkPace();
     this.checkFailures();
     const last = states.at(-1);
     if (isWhole) for (const state of states) this.checkJoin(state);
@@ -47,6 +53,7 @@ class PathCheck {
     for (const cycle of cycles(this.states, this.before)) {
       const members = [...cycle].sort((a, b) => (order.get(a) ?? 0) - (order.get(b) ?? 0));
       const [entry] = members;
+      for (const member of members) this.inCycles.add(member);
       const exits = members.flatMap(({ next }) => next.filter((state) => !cycle.has(state)));
       if (!entry || entry.place.isCutShort || !exits.every(isRedEnd)) continue;
       if (members.some(({ end, stage }) => end === "green" || (end && stage !== "failed"))) continue;
@@ -71,7 +78,36 @@ class PathCheck {
     }
   }
 
-  /** A failure that leads back to another try of the same task is not hidden by it. */
+  /** Looks for a command or request that can lead back to itself with no task in between that waits or changes a variable. */
+  private checkPace(): void {
+    const isHasty = ({ task, stage }: State): boolean =>
+      PROBES.has(task.verb ?? "") &&
+      !(stage === "failed" && task.field.get("retry")?.get("delay")) &&
+      !task.links.some(({ field }) => field?.get("set"));
+    const hasty = new Map(this.states.filter(isHasty).map((state) => [state, { state, next: [] as Hasty[] }]));
+    for (const node of hasty.values()) node.next = node.state.next.flatMap((later) => hasty.get(later) ?? []);
+    const nodes = [...hasty.values()];
+    for (const cycle of cycles(nodes, predecessors(nodes))) {
+      const entry = nodes.find((node) => cycle.has(node)) as Hasty;
+      // A cycle with no way out has been told of already.
+      if (["cycle.endless", "cycle.only_fails"].some((code) => this.told.get(code)?.has(entry.state.task))) continue;
+      const { path = [] } = shortest(
+        entry,
+        (node) => node === entry,
+        (node) => cycle.has(node),
+      );
+      const message = `The cycle through "${entry.state.task.node.name}" never waits, so it goes round as fast as it can. Add a "delay" task to it.`;
+      this.report(
+        "warning",
+        "cycle.busy",
+        entry.state,
+        message,
+        path.map(({ state }) => state),
+      );
+    }
+  }
+
+  /** A failure that leads back to another try of the same task is not hidden by it, nor is a wait that runs out in a cycle. */
   private checkFailures(): void {
     const isWell = ({ stage }: State): boolean => stage !== "failed";
     const isGreen = ({ end }: State): boolean => end === "green";
@@ -86,7 +122,7 @@ class PathCheck {
         const split = state.place.owner?.task.node.name;
         const message = `"${name}" can fail and leave the run green, as its branch of "${split}" does not lead to the join.`;
         this.report("warning", "failure.green", state, `${message} Add an edge to the join if it should count.`);
-      } else if (state.link && stepsLeft > 0) {
+      } else if (state.link && stepsLeft > 0 && !(state.task.verb === "signal" && this.inCycles.has(state))) {
         const { path, steps } = shortest(state, isGreen, (at) => endsGreen.has(at) && at.task !== state.task);
         stepsLeft -= steps;
         const message = `"${name}" can fail and the run still succeed. If it should not, end that path with a "fail" task.`;
