@@ -46,6 +46,7 @@ export function describeRun(run: RunJson): string {
   if (run.parent) facts.push(["Called by", run.parent]);
   if (Object.keys(run.input).length > 0) facts.push(["Input", jsonText(run.input)]);
   if (run.lock) facts.push(["Lock", lockNote(run.lock)]);
+  if (run.signals.length > 0) facts.push(["Signals kept", run.signals.join(", ")]);
   if (run.lateAt) facts.push(["Late since", run.lateAt]);
   const attempts = outline(run.attempts).map(({ depth, attempt }) => {
     const indent = "  ".repeat(depth);
@@ -53,6 +54,21 @@ export function describeRun(run: RunJson): string {
     return [indent + attemptName(attempt), attemptStatus(attempt), elapsed(attempt), noteOn(attempt)];
   });
   return [table(facts), table([["TASK", "STATUS", "TIME", "NOTE"], ...attempts]), describeResult(run)].join("\n\n");
+}
+
+/** One attempt, with its whole error and output. */
+export function describeAttempt(attempt: AttemptJson): string {
+  const { id, startedAt, error, output } = attempt;
+  const facts = [
+    ["Attempt", id],
+    ["Task", attemptName(attempt)],
+    ["Status", attemptStatus(attempt)],
+    ["Started", startedAt ?? ""],
+    ["Time", elapsed(attempt)],
+    ["Note", noteOn({ ...attempt, error: null })],
+  ];
+  const parts = [table(facts.filter(([, value]) => value)), error, output !== null && jsonText(output, 2)];
+  return parts.filter(Boolean).join("\n\n");
 }
 
 function lockNote({ name, stage }: NonNullable<AttemptJson["lock"]>): string {
@@ -83,5 +99,5 @@ function noteOn(attempt: AttemptJson): string {
     child && `run ${child}`,
     error,
   ];
-  return notes.filter(Boolean).join(", ");
+  return notes.filter(Boolean).join(attempt.items ? "; " : ", ");
 }

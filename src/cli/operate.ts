@@ -5,12 +5,21 @@ import { EXIT } from "./exit.ts";
 import { table } from "./format.ts";
 import { print, printJson } from "./output.ts";
 
-/** Posts to one of a run's routes, and says how the run then stands, or for a dry run what would happen. */
-export async function operate(id: string, action: string, body: object, options: ClientOptions): Promise<number> {
+/** Posts to one of a run's routes, and says how the run then stands, with any `remark`, or what a dry run would do. */
+export async function operate(
+  id: string,
+  action: string,
+  body: object,
+  options: ClientOptions,
+  remark?: (run: RunJson) => string | false,
+): Promise<number> {
   const answer = await new Client(options).post<RunJson | Plan>(`${runPath(id)}/${action}`, body);
   if (options.json) printJson(answer);
   else if ("stops" in answer) print(describePlan(answer));
-  else print(`The run ${answer.id} ${/^(succeeded|failed)$/.test(answer.status) ? "has" : "is"} ${answer.status}.`);
+  else {
+    const state = `The run ${answer.id} ${/^(succeeded|failed)$/.test(answer.status) ? "has" : "is"} ${answer.status}.`;
+    print([state, remark?.(answer)].filter(Boolean).join(" "));
+  }
   return EXIT.succeeded;
 }
 

@@ -70,7 +70,12 @@ const COMMANDS: [
     [...STARTING, port("also serve workers on this port"), db("keep the run in this store"), ...MAIL, LIMIT],
     async () => (await import("./commands/run.ts")).run,
   ],
-  ["check <files...>", "find the mistakes in flows", [LIMIT], async () => (await import("./commands/check.ts")).check],
+  [
+    "check <files...>",
+    "find the mistakes in flows, or in a folder's",
+    [LIMIT],
+    async () => (await import("./commands/check.ts")).check,
+  ],
   [
     "test <files...>",
     "play the cases in *.test.yaml files or folders, with mocks on a virtual clock",
@@ -112,6 +117,12 @@ const COMMANDS: [
     async () => (await import("./commands/apply.ts")).apply,
   ],
   [
+    "flows [flow]",
+    "list a server's flows, or print one",
+    CLIENT,
+    async () => (await import("./commands/flows.ts")).flows,
+  ],
+  [
     "start <flow>",
     "start a run on a server",
     [
@@ -129,9 +140,24 @@ const COMMANDS: [
     async () => (await import("./commands/runs.ts")).runs,
   ],
   [
-    "show <run>",
-    "show a run and its attempts",
-    [option("--as-test", "print a test case that repeats the run"), ...CLIENT],
+    "failures",
+    "group failed runs by flow, task and error",
+    [
+      ...FILTER.filter(({ long }) => long !== "--status"),
+      option("-n, --count <number>", "how many runs at most").argParser(wholeNumber(1, 10_000)).default(1000),
+      ...CLIENT,
+    ],
+    async () => (await import("./commands/failures.ts")).failures,
+  ],
+  [
+    "show <run> [task]",
+    "show a run and its attempts, or a task's latest attempt and its output",
+    [
+      ITEM,
+      option("--as-test", "print a test case that repeats the run"),
+      option("--source", "print the version of the flow that the run keeps"),
+      ...CLIENT,
+    ],
     async () => (await import("./commands/show.ts")).show,
   ],
   [
@@ -141,9 +167,15 @@ const COMMANDS: [
     async () => (await import("./commands/why.ts")).why,
   ],
   [
-    "logs <run>",
+    "history <run>",
+    "list who did what to a run, when and why",
+    CLIENT,
+    async () => (await import("./commands/history.ts")).history,
+  ],
+  [
+    "logs <run> [task]",
     "print what a run's tasks wrote",
-    [option("-f, --follow", "keep printing until the run ends"), ...CLIENT],
+    [option("-f, --follow", "keep printing until the run ends"), ITEM, ...CLIENT],
     async () => (await import("./commands/logs.ts")).logs,
   ],
   [
@@ -198,9 +230,15 @@ const COMMANDS: [
   ],
   [
     "resolve <run> <task> <complete|fail|skip>",
-    "end an open task by hand",
+    "end an open task by hand, or pass over a failed item",
     [REASON, option("--result <json>", "the task's output, as a JSON object"), ITEM, ...CLIENT],
     async () => (await import("./commands/resolve.ts")).resolve,
+  ],
+  [
+    "approvals",
+    "list the approvals that wait for an answer",
+    [...FILTER, ...CLIENT],
+    async () => (await import("./commands/approvals.ts")).approvals,
   ],
   [
     "approve <run> [task]",

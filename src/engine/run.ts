@@ -54,11 +54,7 @@ export interface Lock {
   stage?: "wanted" | "held";
 }
 
-export interface Resolution {
-  as: "completed" | "failed" | "skipped";
-  by: string;
-  reason: string;
-}
+export type Resolution = { as: "completed" | "failed" | "skipped"; by: string; reason: string };
 
 export interface Attempt {
   /** Counts from 1 in order of creation, and is never reused within a run. */

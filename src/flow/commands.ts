@@ -1,3 +1,4 @@
+import type { Resolution } from "../engine/run.ts";
 import type { Json } from "../expressions/json.ts";
 import type { Answer } from "./verbs/approval.ts";
 
@@ -7,6 +8,8 @@ export type Command =
   | { op: "retry"; from?: string; items?: boolean }
   /** From the parent, which is being retried and waits for this run again. */
   | { op: "resume" }
+  /** In an ended run, counts a failed attempt as done, so that a retry goes on after it. */
+  | { op: "excuse"; attempt: number; resolved: Resolution; output: Json }
   | { op: "signal"; name: string; data: Json }
   | { op: "answer"; attempt: number; answer: Answer };
 

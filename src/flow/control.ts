@@ -13,7 +13,16 @@ import { deliverSignal } from "./verbs/signal.ts";
 export function control(turn: Turn, command: Command, tasks: Body["tasks"]): void {
   if (command.op === "signal") deliverSignal(turn, command.name, command.data);
   else if (command.op === "answer") takeAnswer(turn, command.attempt, command.answer);
+  else if (command.op === "excuse") excuse(turn, command);
   else retry(turn, command, tasks);
+}
+
+/** It is left as a success whose token was cut short, which is what a retry carries on from. */
+function excuse(turn: Turn, { attempt: seq, resolved, output }: Extract<Command, { op: "excuse" }>): void {
+  const failed = turn.attempt(seq);
+  if (failed?.status !== "failed" || !hasEnded(turn.head.status)) return;
+  const attempt = Object.assign(turn.edit(failed), { status: "succeeded", exit: "dropped", resolved, output } as const);
+  attempt.error = attempt.cause = attempt.final = undefined;
 }
 
 function retry(turn: Turn, command: Extract<Command, { op: "retry" | "resume" }>, tasks: Body["tasks"]): void {

@@ -1,5 +1,5 @@
 import { progressOf } from "../engine/kinds/containers.ts";
-import type { Attempt, RunHead } from "../engine/run.ts";
+import type { Attempt, Resolution, RunHead } from "../engine/run.ts";
 import type { Json, JsonObject } from "../expressions/json.ts";
 import type { Retry } from "../runtime/dialect.ts";
 import type { LiveRun } from "../runtime/live-run.ts";
@@ -9,7 +9,7 @@ import { type FlowGraph, isFlowGraph } from "./compile.ts";
 import { toleratedFailures } from "./control.ts";
 import { bindFields, InputError } from "./inputs.ts";
 import { advice } from "./suggest.ts";
-import { approvalRequest, objection } from "./verbs/approval.ts";
+import { approvalRequest, isApproval, objection } from "./verbs/approval.ts";
 
 // Checks what an operator asks of a run. Each function gives the command, or refuses with the reason.
 
@@ -51,6 +51,11 @@ export function retryCommand(live: LiveRun, { from, failedItems }: Retry): Comma
   if (failedItems && !run.allAttempts().some(hasFailedItems))
     throw new Refusal("conflict", "The run did not stop at failed items. Retry it from its failure.");
   return { op: "retry" };
+}
+
+export function excuseCommand(failed: Attempt, resolved: Resolution, output: Json): Command {
+  if (isApproval(failed)) throw new Refusal("conflict", `"${failed.task}" is an approval. Retry the run to ask again.`);
+  return { op: "excuse", attempt: failed.seq, resolved, output };
 }
 
 export function signalCommand(live: LiveRun, name: string, data: Json): Command {

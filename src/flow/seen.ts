@@ -18,8 +18,20 @@ export function noteSeen(turn: Turn, references: Reference[], lookup: Lookup, sh
     const name = referenceName(reference);
     if (turn.seen.has(name)) continue;
     const value = valueAt(reference.path, lookup);
-    turn.seen.set(name, value === undefined ? "undefined" : show(value));
+    const text = value === undefined ? tellMissing(reference.path, lookup, show) : show(value);
+    const isRepeated = value === undefined && [...turn.seen.values()].includes(text);
+    turn.seen.set(name, isRepeated ? "undefined" : text);
   }
+}
+
+/** Shows what was there instead, which gives away a misspelt key or an answer of another shape. */
+function tellMissing(path: string[], lookup: Lookup, show: (value: Json) => string): string {
+  // The first two keys name a whole task, input or variable.
+  for (let length = path.length - 1; length >= 2; length--) {
+    const holder = valueAt(path.slice(0, length), lookup);
+    if (holder !== undefined) return `undefined (${path[length - 1]?.slice(0, MAX_NAME_LENGTH)} is ${show(holder)})`;
+  }
+  return "undefined";
 }
 
 function valueAt([root = "", ...keys]: string[], lookup: Lookup): Json | undefined {

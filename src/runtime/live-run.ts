@@ -3,7 +3,7 @@ import type { Graph } from "../engine/graph.ts";
 import type { Attempt, RunHead } from "../engine/run.ts";
 import type { Run } from "../engine/state.ts";
 import { step } from "../engine/step.ts";
-import type { JournalEntry, LogEntry, Revision, RunChanges, StoredMessage } from "../store/store.ts";
+import type { Deed, JournalEntry, LogEntry, Revision, RunChanges, StoredMessage } from "../store/store.ts";
 
 export interface LoadedRun {
   run: Run;
@@ -51,7 +51,7 @@ export class LiveRun {
   }
 
   /** Returns whether the event changed anything. `by` is who caused it. */
-  send(event: RunEvent, by?: string): boolean {
+  send(event: RunEvent, by?: string, deed?: Deed): boolean {
     const result = step(this.graph, this.run, event, this.nowMs);
     if (!result.head && result.attempts.length === 0 && result.messages.length === 0) return false;
     for (const after of result.attempts) {
@@ -68,7 +68,7 @@ export class LiveRun {
     if (event.type !== "heartbeat") {
       const attempt = "attempt" in event ? event.attempt : undefined;
       const crossings = result.crossings.length > 0 ? result.crossings : undefined;
-      this.journal.push({ type: event.type, at: this.nowMs, attempt, by, crossings });
+      this.journal.push({ type: event.type, at: this.nowMs, attempt, by, deed, crossings });
     }
     return true;
   }

@@ -9,7 +9,7 @@ import type { JsonObject } from "../expressions/json.ts";
 import { isFlowGraph } from "../flow/compile.ts";
 import { shownLockName } from "../flow/lock.ts";
 import { approvalRequest } from "../flow/verbs/approval.ts";
-import { awaitedSignal } from "../flow/verbs/signal.ts";
+import { awaitedSignal, keptSignals } from "../flow/verbs/signal.ts";
 import { lockStage } from "../store/rows.ts";
 import type { ATTEMPT, RUN, RUN_SUMMARY } from "./shapes.ts";
 
@@ -38,7 +38,8 @@ export function runSummary(head: RunHead): RunSummary {
 
 export function runJson({ run, graph }: { run: Run; graph: Graph }): RunJson {
   const attempts = Array.from(run.attempts.values(), (attempt) => attemptJson(attempt, run, graph));
-  return { ...runSummary(run.head), attempts };
+  const signals = isFlowGraph(graph) ? keptSignals(run.head).map(({ name }) => name) : [];
+  return { ...runSummary(run.head), signals, attempts };
 }
 
 export function attemptJson(attempt: Attempt, run: Run, graph: Graph | undefined): AttemptJson {
@@ -74,7 +75,7 @@ export function attemptJson(attempt: Attempt, run: Run, graph: Graph | undefined
   };
 }
 
-function isEach(attempt: Attempt, run: Run, graph: Graph | undefined): boolean {
+export function isEach(attempt: Attempt, run: Run, graph: Graph | undefined): boolean {
   return graph !== undefined && isFlowGraph(graph) && graph.taskOf(attempt, run).verb === "each";
 }
 

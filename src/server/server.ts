@@ -11,8 +11,11 @@ import { Access, type Exposure } from "./access.ts";
 import { Api } from "./api.ts";
 import { Keys } from "./keys.ts";
 import { boundBodies } from "./overload.ts";
+import { approvalRoutes } from "./routes/approvals.ts";
 import { explainRoutes } from "./routes/explain.ts";
+import { failureRoutes } from "./routes/failures.ts";
 import { flowRoutes } from "./routes/flows.ts";
+import { historyRoutes } from "./routes/history.ts";
 import { hookRoutes } from "./routes/hooks.ts";
 import { lockRoutes } from "./routes/locks.ts";
 import { logRoutes } from "./routes/logs.ts";
@@ -109,7 +112,17 @@ export function createServer(options: ServerOptions): FastifyInstance {
   const api = new Api(app, runtime.limits);
   flowRoutes(api, runtime, flows);
   runRoutes(api, runtime, flows);
-  for (const add of [runControlRoutes, openTaskRoutes, logRoutes, explainRoutes, queueRoutes, lockRoutes])
+  for (const add of [
+    runControlRoutes,
+    openTaskRoutes,
+    logRoutes,
+    explainRoutes,
+    historyRoutes,
+    approvalRoutes,
+    failureRoutes,
+    queueRoutes,
+    lockRoutes,
+  ])
     add(api, runtime);
   if (flows.triggers) {
     triggerRoutes(api, flows.triggers);

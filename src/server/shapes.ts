@@ -63,4 +63,7 @@ export const ATTEMPT = z.object({
   endedAt: TIME.nullable(),
 });
 
-export const RUN = RUN_SUMMARY.extend({ attempts: z.array(ATTEMPT) });
+export const RUN = RUN_SUMMARY.extend({
+  signals: z.array(z.string()).describe("Those that came early and are kept, by name"),
+  attempts: z.array(ATTEMPT),
+});

@@ -33,11 +33,19 @@ export interface LogEntry {
 }
 
 /** Payloads are not repeated here: the attempts have them. */
+/** What an operator meant by an event, for the run's history. */
+export interface Deed {
+  action: string;
+  attempt?: number;
+  note?: string;
+}
+
 export interface JournalEntry {
   type: RunEvent["type"];
   at: number;
   attempt?: number;
   by?: string;
+  deed?: Deed;
   crossings?: Crossing[];
 }
 

@@ -22,7 +22,7 @@ test("apply, start, runs, show and logs", async () => {
   const bad = await server.baton("start", "no", "--wait");
   expect([bad.code, bad.stdout]).toEqual([1, expect.stringMatching(/no failed in \S+: because/)]);
 
-  const { attempts, ...summary } = json(good);
+  const { attempts, signals, ...summary } = json(good);
   expect(json(await server.baton("runs", "--json"))).toEqual([expect.objectContaining({ flow: "no" }), summary]);
   expect(json(await server.baton("runs", "--json", "--status", "succeeded"))).toEqual([summary]);
   expect(json(await server.baton("show", summary.id.slice(-8), "--json"))).toEqual(json(good));

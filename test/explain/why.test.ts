@@ -60,12 +60,16 @@ edges:
   const { summary, decisions } = await why(id);
   expect(summary).toBe(
     'poll is running: "pause" waits until 2030-01-01T00:01:00Z (in 30 seconds); visit 2. ' +
-      "The run's deadline is 2030-01-01T06:00:00Z (in 5 hours).",
+      "The run's deadline is 2030-01-01T06:00:00Z (in 5 hours 59 minutes).",
   );
   expect(decisions.at(-1)).toMatchObject({ from: "check", times: 2 });
   expect(decisions.at(-1).edges.map(({ taken, reason, seen }) => [taken, reason, seen])).toEqual([
     [false, 'it is for "on: failed"', {}],
-    [false, expect.stringMatching(/< 9 was false$/), { "tasks.check.output.redy": "undefined", "vars.n": "1" }],
+    [
+      false,
+      expect.stringMatching(/< 9 was false$/),
+      { "tasks.check.output.redy": 'undefined (output is {"log":"xyz"})', "vars.n": "1" },
+    ],
     [true, "tasks.check.output.log.length > 0 was true", { "tasks.check.output.log.length": "3" }],
     [false, "an earlier edge won", {}],
   ]);
@@ -158,7 +162,7 @@ test("an ended run names its cause, down into the run that it called", async () 
   expect((await why(outer)).summary).toMatch(
     /^outer failed at "stop": No backup. Before that, "sub" failed: .* \(inner\) failed at "dump": .*disk full\.$/,
   );
-  expect((await why(await start("fork"))).summary).toBe('fork failed at "a": "a" failed: oh.');
+  expect((await why(await start("fork"))).summary).toBe('fork failed at "a": oh.');
   expect((await why(slow)).summary).toBe('slow failed while at "wait": The run timed out after 1m.');
   expect((await why(soft)).summary).toBe('soft succeeded at "b", although "a" failed on the way.');
 });

@@ -163,7 +163,7 @@ test("a large each is shown as counts, with its failed items first", async () =>
   expect(text).toMatch(
     /50 items: 1 failed, 1 succeeded, 30 running, 18 waiting\n load\[25\] failed .*\n load\[1\] queued/,
   );
-  expect(text).toContain("\n and 12 more\n");
+  expect(text).toContain("\n and 30 more\n");
 });
 
 describe("approvals and signals", () => {

@@ -1,4 +1,5 @@
 import type { LogPage } from "../../server/routes/logs.ts";
+import { attemptName, attemptsNamed } from "../attempt-rows.ts";
 import { Client, type ClientOptions, LONG_WAIT_MS, runPath } from "../client.ts";
 import { EXIT } from "../exit.ts";
 import { reportFailure } from "../failure.ts";
@@ -12,13 +13,19 @@ interface Format {
   end(): string;
 }
 
-export async function logs(id: string, options: ClientOptions & { follow?: boolean }): Promise<number> {
+export async function logs(
+  id: string,
+  task: string | undefined,
+  options: ClientOptions & { follow?: boolean; item?: number },
+): Promise<number> {
   const client = new Client(options);
   const format = options.json ? asJsonArray() : asLines();
+  const isWanted = attemptsNamed(task, options.item);
   let page = await client.get<LogPage>(`${runPath(id)}/logs`);
   try {
     for (;;) {
-      await write(process.stdout, page.entries.map(format.add).join(""));
+      const entries = page.entries.filter((entry) => isWanted({ ...entry, id: entry.attempt }));
+      await write(process.stdout, entries.map(format.add).join(""));
       if (!hasReader() || !(page.more || (options.follow && !page.ended))) return EXIT.succeeded;
       page = await client.get(`${runPath(page.run)}/logs`, { after: page.next, waitMs: LONG_WAIT_MS });
     }
@@ -43,9 +50,9 @@ function asLines(): Format {
   let current: { attempt: string; lines: TaskLines } | undefined;
   const end = (): string => current?.lines.flush() ?? "";
   return {
-    add({ attempt, task, stream, text }) {
+    add({ attempt, task, item, stream, text }) {
       const rest = current?.attempt === attempt ? "" : end();
-      if (current?.attempt !== attempt) current = { attempt, lines: new TaskLines(task) };
+      if (current?.attempt !== attempt) current = { attempt, lines: new TaskLines(attemptName({ task, item })) };
       // A worker sends whole messages, with no line end.
       return rest + current.lines.add(stream, stream === "worker" && !text.endsWith("\n") ? `${text}\n` : text);
     },

@@ -19,5 +19,14 @@ export function resolve(
   const as = ENDINGS.get(how);
   if (!as) throw new Refusal("invalid", `Say complete, fail or skip, not ${JSON.stringify(how)}.`);
   if (!reason) throw new Refusal("invalid", "Say why, with --reason.");
-  return operate(id, "resolve", { task, item, as, reason, output: readJson("--result", result) }, options);
+  return operate(
+    id,
+    "resolve",
+    { task, item, as, reason, output: readJson("--result", result) },
+    options,
+    ({ endedAt, attempts }) =>
+      endedAt !== null &&
+      attempts.some((at) => (at.items?.failed ?? 0) > 0) &&
+      'Its failed items go on with "baton retry --failed".',
+  );
 }

@@ -1,19 +1,41 @@
+import { Refusal } from "../../runtime/refusal.ts";
 import type { TestJson } from "../../server/routes/explain.ts";
-import type { RunJson } from "../../server/run-json.ts";
+import type { FlowText } from "../../server/routes/flows.ts";
+import type { AttemptJson, RunJson } from "../../server/run-json.ts";
+import { attemptsNamed } from "../attempt-rows.ts";
 import { Client, type ClientOptions, runPath } from "../client.ts";
 import { EXIT } from "../exit.ts";
-import { describeRun } from "../format.ts";
+import { describeAttempt, describeRun } from "../format.ts";
 import { print, printJson } from "../output.ts";
 
-export async function show(id: string, options: ClientOptions & { asTest?: boolean }): Promise<number> {
-  if (options.asTest) {
-    const test = await new Client(options).get<TestJson>(`${runPath(id)}/test`);
-    if (options.json) printJson(test);
-    else print(test.text.trimEnd());
-    return EXIT.succeeded;
+interface Options extends ClientOptions {
+  asTest?: boolean;
+  source?: boolean;
+  item?: number;
+}
+
+export async function show(id: string, task: string | undefined, options: Options): Promise<number> {
+  const { asTest, source, item } = options;
+  const isOfTask = task !== undefined || item !== undefined;
+  if ([isOfTask, asTest, source].filter(Boolean).length > 1)
+    throw new Refusal("invalid", "Give only one of a task, --as-test and --source.");
+  const client = new Client(options);
+  const tell = <T>(value: T, describe: (value: T) => string): void =>
+    options.json ? printJson(value) : print(describe(value));
+  if (asTest) tell(await client.get<TestJson>(`${runPath(id)}/test`), ({ text }) => text.trimEnd());
+  else if (source) tell(await client.get<FlowText>(`${runPath(id)}/source`), (flow) => flow.source.trimEnd());
+  else {
+    const run = await client.get<RunJson>(runPath(id));
+    if (isOfTask) tell(latest(run, task, item), describeAttempt);
+    else tell(run, describeRun);
   }
-  const run = await new Client(options).get<RunJson>(runPath(id));
-  if (options.json) printJson(run);
-  else print(describeRun(run));
   return EXIT.succeeded;
+}
+
+function latest({ attempts }: RunJson, task: string | undefined, item: number | undefined): AttemptJson {
+  const found = attempts.findLast(attemptsNamed(task, item));
+  if (found) return found;
+  const named = `${task === undefined ? "" : ` of "${task}"`}${item === undefined ? "" : ` for item ${item}`}`;
+  const reached = [...new Set(attempts.map((attempt) => attempt.task))].join(", ");
+  throw new Refusal("missing", `The run has no attempt${named}. It has reached: ${reached || "no task"}.`);
 }

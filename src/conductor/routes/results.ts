@@ -1,5 +1,6 @@
 import { parseAttemptId } from "../../engine/ids.ts";
 import { type Attempt, hasEnded } from "../../engine/run.ts";
+import { stringifyJson } from "../../expressions/json.ts";
 import type { LiveRun } from "../../runtime/live-run.ts";
 import { stateOf } from "../graph/node.ts";
 import { eventFor } from "../report.ts";
@@ -11,6 +12,16 @@ import { poll } from "./polls.ts";
 import { logRoom, writeLogs } from "./tasks.ts";
 
 const LOGS_PER_RESULT = 10;
+const LATE_NOTE_LENGTH = 2000;
+
+/** Work that was given up on may have been done all the same, and an operator needs to know. */
+function noteLateResult(live: LiveRun, { seq, status, cause, resolved }: Attempt, result: TaskResult): void {
+  const wasGivenUp = status === "canceled" || cause !== undefined || resolved !== undefined;
+  if (!wasGivenUp || result.extendLease || result.status === "IN_PROGRESS") return;
+  const what = `${result.status} ${result.reasonForIncompletion ?? stringifyJson(result.outputData ?? {})}`;
+  const text = `A late result from ${result.workerId ?? "a worker"} changed nothing: ${what}`;
+  live.log({ attempt: seq, at: live.nowMs, stream: "baton", text: `${text.slice(0, LATE_NOTE_LENGTH)}\n` });
+}
 
 /** `andThen` runs in the result's own transaction, on the attempt as the result left it. */
 async function update(
@@ -26,6 +37,8 @@ async function update(
   const room = logs.length > 0 ? await logRoom(call, taskId) : 0;
   const live = await withTask(call, taskId, (live, attempt) => {
     if (!isLate && live.send(eventFor(live, attempt, result), result.workerId)) writeLogs(live, attempt, logs, room);
+    // Conductor leaves its own tasks' logs as they are, so only a flow's task gets the note.
+    else if (!rowsOf(live).node(attempt)) noteLateResult(live, attempt, result);
     andThen?.(live, live.run.attempt(attempt.seq) ?? attempt);
     return live;
   });

@@ -19,9 +19,14 @@ export interface ApprovalRequest {
 
 export type Answer = { approved: boolean; by: string; comment: string | null; fields: JsonObject };
 
+export function isApproval({ state }: Attempt): boolean {
+  return member(state, "asks") === true;
+}
+
 /** What the attempt asks, if it is an approval that waits for its answer. */
-export function approvalRequest({ status, state, input, cleaning }: Attempt): ApprovalRequest | undefined {
-  return status === "running" && !cleaning && member(state, "asks") ? (input as unknown as ApprovalRequest) : undefined;
+export function approvalRequest(attempt: Attempt): ApprovalRequest | undefined {
+  const { status, input, cleaning } = attempt;
+  return status === "running" && !cleaning && isApproval(attempt) ? (input as unknown as ApprovalRequest) : undefined;
 }
 
 /** Why this person may not approve, if so. What cannot be checked counts against them. */

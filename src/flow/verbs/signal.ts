@@ -11,7 +11,7 @@ export const MAX_KEPT_SIGNALS = 100;
 type Signal = { name: string; data: Json };
 
 /** The signals that came before a task waited for them, oldest first. */
-function keptSignals(head: RunHead): Signal[] {
+export function keptSignals(head: RunHead): Signal[] {
   return (head.extra.signals ?? []) as Signal[];
 }
 

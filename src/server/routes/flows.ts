@@ -1,8 +1,11 @@
 import * as z from "zod";
 import { MAX_CALENDAR_DAYS } from "../../flow/calendars/days.ts";
-import { checkAll, checkFlow, type FlowDialect, type SavedFlow } from "../../flow/dialect.ts";
+import { isFlowGraph } from "../../flow/compile.ts";
+import { checkAll, checkFlow, type FlowDialect, type FlowSource, type SavedFlow } from "../../flow/dialect.ts";
+import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Api } from "../api.ts";
+import { findRun, withExistingRun } from "./find-run.ts";
 
 // There is no `folder` here: where commands run is not for a caller to say.
 const SOURCE = z.strictObject({
@@ -18,10 +21,40 @@ const FLOW = z.object({
   triggers: z.custom<SavedFlow["triggers"]>().meta({ type: "object" }),
 });
 const APPLIED = FLOW.extend({ changed: z.boolean() });
+const TEXT = z.object({ name: z.string(), version: z.int(), source: z.string() });
 
+export type FlowJson = z.output<typeof FLOW>;
+export type FlowText = z.output<typeof TEXT>;
 export type AppliedFlow = z.output<typeof APPLIED>;
 
-export function flowRoutes(api: Api, { limits }: Runtime, flows: FlowDialect): void {
+export function flowRoutes(api: Api, runtime: Runtime, flows: FlowDialect): void {
+  const { limits, store } = runtime;
+
+  async function textOf({
+    name,
+    version,
+    definition,
+  }: Pick<SavedFlow, "name" | "version" | "definition">): Promise<FlowText> {
+    const { source }: FlowSource = JSON.parse((await store.readDefinition(definition)) ?? "");
+    return { name, version, source };
+  }
+
+  api.add(
+    { at: "GET /v1/flows/:flow", summary: "Gives the text of a flow's latest version", answer: TEXT },
+    async ({ param }) => textOf(await flows.find(param("flow"))),
+  );
+
+  api.add(
+    { at: "GET /v1/runs/:id/source", summary: "Gives the text of the version that a run keeps", answer: TEXT },
+    async ({ request }) =>
+      textOf(
+        await withExistingRun(runtime, await findRun(runtime, request), ({ run: { head }, graph }) => {
+          if (!isFlowGraph(graph)) throw new Refusal("invalid", "Only the run of a flow has a source text.");
+          return { name: head.flow, version: head.flowVersion, definition: head.definition };
+        }),
+      ),
+  );
+
   api.add({ at: "GET /v1/flows", summary: "Lists the latest version of each flow", answer: z.array(FLOW) }, async () =>
     (await flows.list()).map(flowJson),
   );
@@ -41,6 +74,6 @@ export function flowRoutes(api: Api, { limits }: Runtime, flows: FlowDialect): v
   );
 }
 
-function flowJson({ name, version, description, inputs, triggers }: SavedFlow): z.output<typeof FLOW> {
+function flowJson({ name, version, description, inputs, triggers }: SavedFlow): FlowJson {
   return { name, version, description: description ?? null, inputs, triggers };
 }

@@ -60,7 +60,7 @@ export function lockRoutes(api: Api, runtime: Runtime): void {
         id &&
         (await runtime.withRun(id, (live) =>
           holders.filter(({ attempt }) => {
-            const isBroken = live.send({ type: "unlock", attempt }, by);
+            const isBroken = live.send({ type: "unlock", attempt }, by, { action: "unlocked", attempt, note: reason });
             const text = `${by} broke the lock "${name}"${reason ? `: ${reason}` : ""}\n`;
             if (isBroken) live.log({ attempt, at: live.nowMs, stream: "baton", text });
             return isBroken;

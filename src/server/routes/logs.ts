@@ -3,6 +3,7 @@ import { attemptId } from "../../engine/ids.ts";
 import { hasEnded } from "../../engine/run.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Api } from "../api.ts";
+import { itemIndex } from "../run-json.ts";
 import { TIME } from "../shapes.ts";
 import { findRun, withExistingRun } from "./find-run.ts";
 import { WAIT_MS, WHOLE_NUMBER } from "./request.ts";
@@ -13,6 +14,7 @@ const ENTRY = z.object({
   n: z.int(),
   attempt: z.string(),
   task: z.string(),
+  item: z.int().nullable().describe("Its index in the nearest each"),
   at: TIME,
   stream: z.enum(["stdout", "stderr", "worker", "baton"]),
   text: z.string(),
@@ -35,10 +37,11 @@ export function logRoutes(api: Api, runtime: Runtime): void {
       if (waitMs > 0) await waitForNews(runtime, id, after, waitMs);
       const stored = await runtime.store.readLogs({ run: id, after });
       const next = stored.at(-1)?.n ?? after;
-      return withExistingRun(runtime, id, ({ run, loaded }): LogPage => {
+      return withExistingRun(runtime, id, ({ run, graph, loaded }): LogPage => {
         const entries = stored.map(({ n, attempt, at, stream, text }) => {
-          const task = run.attempt(attempt)?.task ?? "";
-          return { n, attempt: attemptId(id, attempt), task, at: new Date(at).toJSON(), stream, text };
+          const writer = run.attempt(attempt);
+          const [task, item] = writer ? [writer.task, itemIndex(writer, run, graph)] : ["", null];
+          return { n, attempt: attemptId(id, attempt), task, item, at: new Date(at).toJSON(), stream, text };
         });
         return { run: id, entries, next, more: loaded.logCount > next, ended: hasEnded(run.head.status) };
       });

@@ -1,14 +1,16 @@
 import * as z from "zod";
 import { attemptId } from "../../engine/ids.ts";
 import { type Attempt, hasEnded, type Outcome } from "../../engine/run.ts";
-import { answerCommand, signalCommand } from "../../flow/orders.ts";
-import { approvalRequest } from "../../flow/verbs/approval.ts";
+import { member } from "../../expressions/json.ts";
+import { answerCommand, excuseCommand, signalCommand } from "../../flow/orders.ts";
+import { approvalRequest, isApproval } from "../../flow/verbs/approval.ts";
 import { MAX_KEPT_SIGNALS } from "../../flow/verbs/signal.ts";
 import type { LiveRun } from "../../runtime/live-run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import type { Deed } from "../../store/store.ts";
 import type { Api, Asked } from "../api.ts";
-import { itemIndex, type RunJson, runJson } from "../run-json.ts";
+import { isEach, itemIndex, type RunJson, runJson } from "../run-json.ts";
 import { JSON_OBJECT, JSON_VALUE, NOTE, RUN, TEXTS } from "../shapes.ts";
 import { demandGoing, findRun, withExistingRun } from "./find-run.ts";
 
@@ -35,18 +37,31 @@ const SIGNAL = z.strictObject({ name: z.string().min(1).max(1000), data: JSON_VA
 export function openTaskRoutes(api: Api, runtime: Runtime): void {
   async function change({ request }: Asked, work: (live: LiveRun) => void): Promise<RunJson> {
     return withExistingRun(runtime, await findRun(runtime, request), (live) => {
-      demandGoing(live);
       work(live);
       return runJson(live);
     });
   }
 
   api.add(
-    { at: "POST /v1/runs/:id/resolve", summary: "Completes, fails or skips an open task", body: RESOLVE, answer: RUN },
+    {
+      at: "POST /v1/runs/:id/resolve",
+      summary: "Completes, fails or skips an open task, or a failed item",
+      body: RESOLVE,
+      answer: RUN,
+    },
     (asked) =>
       change(asked, (live) => {
         const { body, by } = asked;
         const { as, reason, output } = body;
+        const resolved = { as, by, reason };
+        const deedFor = ({ seq }: Attempt): Deed => ({ action: as, attempt: seq, note: reason });
+        const isFailedItem = (attempt: Attempt): boolean => endedItsItem(attempt, live);
+        if (as !== "failed" && hasEnded(live.run.head.status) && live.run.allAttempts().some(isFailedItem)) {
+          const failed = choose(live, body, "failed item at the task", isFailedItem);
+          live.send({ type: "control", command: excuseCommand(failed, resolved, output ?? {}) }, by, deedFor(failed));
+          return;
+        }
+        demandGoing(live);
         const attempt = choose(
           live,
           body,
@@ -57,7 +72,7 @@ export function openTaskRoutes(api: Api, runtime: Runtime): void {
           as === "failed"
             ? { status: "failed", output, error: `Failed by ${by}: ${reason}`, final: true }
             : { status: "succeeded", output: output ?? {} };
-        if (!live.send({ type: "report", attempt: attempt.seq, outcome, resolved: { as, by, reason } }, by))
+        if (!live.send({ type: "report", attempt: attempt.seq, outcome, resolved }, by, deedFor(attempt)))
           throw new Refusal("conflict", `"${attempt.task}" is an approval. Approve or reject it.`);
       }),
   );
@@ -69,9 +84,13 @@ export function openTaskRoutes(api: Api, runtime: Runtime): void {
     api.add({ at: `POST /v1/runs/:id/${verb}`, summary, body: ANSWER, answer: RUN }, (asked) =>
       change(asked, (live) => {
         const { body, by } = asked;
+        refuseIfAnswered(live, body);
+        demandGoing(live);
         const attempt = choose(live, body, "waiting approval", (open) => approvalRequest(open) !== undefined);
         const command = answerCommand(live.run.head, attempt, { ...body, approved: verb === "approve", by });
-        if (!live.send({ type: "control", command }, by)) throw new Refusal("conflict", "The approval has expired.");
+        const deed = { action: verb === "approve" ? "approved" : "rejected", attempt: attempt.seq, note: body.comment };
+        if (!live.send({ type: "control", command }, by, deed))
+          throw new Refusal("conflict", "The approval has expired.");
       }),
     );
   }
@@ -79,12 +98,39 @@ export function openTaskRoutes(api: Api, runtime: Runtime): void {
   api.add({ at: "POST /v1/runs/:id/signal", summary: "Sends a run a signal", body: SIGNAL, answer: RUN }, (asked) =>
     change(asked, (live) => {
       const { name, data = {} } = asked.body;
-      if (!live.send({ type: "control", command: signalCommand(live, name, data) }, asked.by)) {
+      demandGoing(live);
+      if (
+        !live.send({ type: "control", command: signalCommand(live, name, data) }, asked.by, {
+          action: "signaled",
+          note: name,
+        })
+      ) {
         const room = `${MAX_KEPT_SIGNALS} signals, or as many as fit the limit payload-bytes`;
         throw new Refusal("conflict", `No task waits for "${name}", and a run keeps only ${room}.`);
       }
     }),
   );
+}
+
+/** It failed, and with it the item that it is directly in. */
+function endedItsItem({ status, exit, token }: Attempt, { run, graph }: LiveRun): boolean {
+  const container = status === "failed" && exit === "ended" && token.split === 0 && run.attempt(token.parent);
+  return !!container && token.index >= 0 && isEach(container, run, graph);
+}
+
+/** Tells whoever comes second what became of the approval. */
+function refuseIfAnswered({ run, graph }: LiveRun, { task, item }: { task?: string; item?: number }): void {
+  const meant = run
+    .allAttempts()
+    .filter((attempt) => isApproval(attempt) && (task ?? attempt.task) === attempt.task)
+    .filter((attempt) => item === undefined || item === itemIndex(attempt, run, graph));
+  const last = meant.at(-1);
+  if (!last || !meant.every(({ status }) => hasEnded(status))) return;
+  const fate =
+    last.status === "succeeded"
+      ? `Approved by ${member(last.output, "by")}`
+      : (last.error ?? "It was canceled").replace(/\.$/, "");
+  throw new Refusal("conflict", `The approval "${last.task}" has already ended. ${fate}.`);
 }
 
 /** The one attempt that is meant, of those that fit. */

@@ -11,12 +11,16 @@ export const WAIT_MS = WHOLE_NUMBER.pipe(z.number().max(MAX_WAIT_MS)).default(0)
 
 /** Reads a request's body or query, or refuses it with every mistake named. */
 export function read<Shape extends z.ZodType>(shape: Shape, given: unknown): z.output<Shape> {
-  const result = shape.safeParse(given);
+  const result = shape.safeParse(given, { error: wordChoices });
   if (result.success) return result.data;
   const mistakes = result.error.issues
     .flatMap(ofLikelyChoice)
     .map(({ path, message }) => (path.length ? `${path.join(".")}: ` : "") + message);
   throw new Refusal("invalid", `The request is not valid. ${mistakes.join("; ")}`);
+}
+
+function wordChoices(issue: z.core.$ZodRawIssue): string | undefined {
+  return issue.code === "invalid_value" ? `Expected one of ${issue.values.join(", ")}` : undefined;
 }
 
 /** Of a union's choices, the one of the right type knows best what is wrong. */

@@ -5,6 +5,7 @@ import type { Retry } from "../../runtime/dialect.ts";
 import type { LiveRun } from "../../runtime/live-run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import type { Deed } from "../../store/store.ts";
 import type { Api, Asked } from "../api.ts";
 import { dryRun, PLAN, type Plan } from "../dry-run.ts";
 import { type RunJson, runJson } from "../run-json.ts";
@@ -30,18 +31,19 @@ export type Retried = z.output<typeof RETRIED>;
 
 /** What an operator does to whole runs. */
 export function runControlRoutes(api: Api, runtime: Runtime): void {
-  async function send(asked: Asked, decide: (live: LiveRun) => RunEvent): Promise<RunJson> {
+  async function send(asked: Asked, decide: (live: LiveRun) => RunEvent, deed?: Deed): Promise<RunJson> {
     return withExistingRun(runtime, await findRun(runtime, asked.request), (live) => {
-      live.send(decide(live), asked.by);
+      live.send(decide(live), asked.by, deed);
       return runJson(live);
     });
   }
 
   async function sendOrPlan(
     asked: Asked<unknown, { dryRun?: boolean }>,
+    deed: Deed,
     decide: (live: LiveRun) => RunEvent,
   ): Promise<RunJson | Plan> {
-    if (!asked.body.dryRun) return send(asked, decide);
+    if (!asked.body.dryRun) return send(asked, decide, deed);
     return withExistingRun(runtime, await findRun(runtime, asked.request), (live) => dryRun(live, decide(live)));
   }
 
@@ -55,10 +57,14 @@ export function runControlRoutes(api: Api, runtime: Runtime): void {
   }
 
   api.add({ at: "POST /v1/runs/:id/cancel", summary: "Cancels a run", body: CANCEL, answer: RUN_OR_PLAN }, (asked) =>
-    sendOrPlan(asked, (live) => {
-      if (live.run.head.status !== "canceled") demandGoing(live);
-      return { type: "cancel", reason: asked.body.reason ?? `Canceled by ${asked.by}`, force: asked.body.force };
-    }),
+    sendOrPlan(
+      asked,
+      { action: asked.body.force ? "canceled by force" : "canceled", note: asked.body.reason },
+      (live) => {
+        if (live.run.head.status !== "canceled") demandGoing(live);
+        return { type: "cancel", reason: asked.body.reason ?? `Canceled by ${asked.by}`, force: asked.body.force };
+      },
+    ),
   );
 
   for (const [type, summary] of [
@@ -76,7 +82,7 @@ export function runControlRoutes(api: Api, runtime: Runtime): void {
 
   api.add(
     { at: "POST /v1/runs/:id/retry", summary: "Sets an ended run going again", body: RETRY, answer: RUN_OR_PLAN },
-    (asked) => sendOrPlan(asked, (live) => retryEvent(live, asked.body)),
+    (asked) => sendOrPlan(asked, retryDeed(asked.body), (live) => retryEvent(live, asked.body)),
   );
 
   api.add(
@@ -92,7 +98,7 @@ export function runControlRoutes(api: Api, runtime: Runtime): void {
         try {
           await withExistingRun(runtime, id, (live) => {
             const event = retryEvent(live, body);
-            return body.dryRun || live.send(event, by);
+            return body.dryRun || live.send(event, by, retryDeed(body));
           });
           return { id, refused: null };
         } catch (error) {
@@ -103,4 +109,9 @@ export function runControlRoutes(api: Api, runtime: Runtime): void {
       return { total, runs: await Promise.all(runs) };
     },
   );
+}
+
+function retryDeed({ from, failedItems }: Retry): Deed {
+  if (failedItems) return { action: "retried", note: "the failed items" };
+  return { action: "retried", note: from && `from ${from}` };
 }

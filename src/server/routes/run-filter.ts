@@ -3,7 +3,10 @@ import type { Condition } from "../../store/search.ts";
 import { RUN_STATUS } from "../shapes.ts";
 
 const MOMENT = z
-  .union([z.iso.datetime({ offset: true }), z.iso.date()], "Expected a date, or a time with its zone")
+  .union(
+    [z.iso.datetime({ offset: true }), z.iso.date()],
+    "Expected a date such as 2030-01-31, or a time with its zone",
+  )
   .transform(Date.parse);
 const PAIR = z.string().regex(/^[^=]+=/, "Expected name=value");
 

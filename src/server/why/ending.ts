@@ -10,7 +10,7 @@ const TASKS_NAMED = 5;
 export function tellEnding(run: Run, journal: JournalEntry[]): { text: string; child?: string } {
   const { status, error, resumedAt = 0 } = run.head;
   const attempts = run.allAttempts();
-  const failures = attempts.filter((attempt) => attempt.status === "failed" && attempt.exit !== "retried");
+  const failures = lastingFailures(run);
   const reason = error ? `: ${brief(error)}` : "";
   const last = run.lastOf(ROOT_TOKEN);
   if (status === "succeeded") {
@@ -25,20 +25,32 @@ export function tellEnding(run: Run, journal: JournalEntry[]): { text: string; c
     const by = journal.findLast(({ type }) => type === "cancel")?.by;
     return { text: `was canceled${by ? ` by ${by}` : ""}${where}${reason === `: Canceled by ${by}` ? "" : reason}` };
   }
-  // The failures that the run's error quotes are its cause.
-  const blamed = failures.filter((attempt) => attempt.error && error?.includes(attempt.error));
-  const outermost = last?.status === "failed" ? last : blamed.findLast(({ exit }) => exit !== "moved");
-  const culprit = outermost && innermost(outermost, blamed);
+  const { culprit, earlier } = blameFor(run);
   if (!culprit) return { text: `failed${where || (last ? ` after "${last.task}"` : "")}${reason}` };
   const tries = culprit.retries > 0 ? ` after ${culprit.retries + 1} tries` : "";
-  const earlier = handledBefore(run, culprit);
+  // A group's error only quotes that of its task, which is named here already.
+  const cause = reason.replace(`: "${culprit.task}" failed: `, ": ").replace(/\.$/, "");
   const after = earlier
     ? `. Before that, "${earlier.task}" failed${earlier.error ? `: ${brief(earlier.error)}` : ""}`
     : "";
   return {
-    text: `failed at "${culprit.task}"${tries}${reason.replace(/\.$/, "")}${after}`,
+    text: `failed at "${culprit.task}"${tries}${cause}${after}`,
     child: (earlier ?? culprit).child,
   };
+}
+
+/** The attempt at which a run failed, and the handled failure that led there. */
+export function blameFor(run: Run): { culprit?: Attempt; earlier?: Attempt } {
+  const last = run.lastOf(ROOT_TOKEN);
+  // The failures that the run's error quotes are its cause.
+  const blamed = lastingFailures(run).filter((attempt) => attempt.error && run.head.error?.includes(attempt.error));
+  const outermost = last?.status === "failed" ? last : blamed.findLast(({ exit }) => exit !== "moved");
+  const culprit = outermost && innermost(outermost, blamed);
+  return { culprit, earlier: culprit && handledBefore(run, culprit) };
+}
+
+function lastingFailures(run: Run): Attempt[] {
+  return run.allAttempts().filter(({ status, exit }) => status === "failed" && exit !== "retried");
 }
 
 /** Goes from a container into its tasks, and from a join back to its split and into that one's branches. */

@@ -9,10 +9,13 @@ export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-/** Rounded down, in the largest unit of which there are two. */
+/** Rounded down, in the largest unit of which there are two. Hours and days have the next unit too. */
 export function span(elapsedMs: number): string {
   const [name, sizeMs] = UNITS.find(([, size]) => elapsedMs >= 2 * size) ?? ["second", 1000];
-  return counted(Math.max(0, Math.floor(elapsedMs / sizeMs)), name);
+  const [finer, finerMs = Number.POSITIVE_INFINITY] = UNITS.find(([, size]) => size < sizeMs) ?? [];
+  const rest = Math.floor((elapsedMs % sizeMs) / finerMs);
+  const whole = counted(Math.max(0, Math.floor(elapsedMs / sizeMs)), name);
+  return finer && rest > 0 ? `${whole} ${counted(rest, finer)}` : whole;
 }
 
 export function upcoming(atMs: number, nowMs: number): string {

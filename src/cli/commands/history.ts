@@ -1,0 +1,16 @@
+import type { HistoryEntry } from "../../server/routes/history.ts";
+import { attemptName } from "../attempt-rows.ts";
+import { Client, type ClientOptions, runPath } from "../client.ts";
+import { EXIT } from "../exit.ts";
+import { table } from "../format.ts";
+import { print, printJson } from "../output.ts";
+
+export async function history(id: string, options: ClientOptions): Promise<number> {
+  const entries = await new Client(options).get<HistoryEntry[]>(`${runPath(id)}/history`);
+  const rows = entries.map(({ at, by, action, task, item, note }) => {
+    return [at, by ?? "", task === null ? action : `${action} ${attemptName({ task, item })}`, note ?? ""];
+  });
+  if (options.json) printJson(entries);
+  else print(table([["AT", "WHO", "DID", "NOTE"], ...rows]));
+  return EXIT.succeeded;
+}

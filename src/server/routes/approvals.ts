@@ -1,0 +1,70 @@
+import * as z from "zod";
+import { attemptId } from "../../engine/ids.ts";
+import type { JsonObject } from "../../expressions/json.ts";
+import { approvalRequest } from "../../flow/verbs/approval.ts";
+import type { LiveRun } from "../../runtime/live-run.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import type { Condition } from "../../store/search.ts";
+import type { Api } from "../api.ts";
+import { itemIndex, time } from "../run-json.ts";
+import { JSON_OBJECT, TIME } from "../shapes.ts";
+import { conditionOf, RUN_FILTER } from "./run-filter.ts";
+
+const MAX_RUNS = 1000;
+const APPROVAL = z.object({
+  run: z.string(),
+  flow: z.string(),
+  input: JSON_OBJECT.describe("The run's inputs"),
+  attempt: z.string(),
+  task: z.string(),
+  item: z.int().nullable(),
+  prompt: z.string(),
+  fields: JSON_OBJECT,
+  since: TIME,
+  expiresAt: TIME.nullable().describe("By its own timeout"),
+});
+/** Narrows the search only: a run's data may hold the same pairs. */
+const MAY_BE_ASKING: Condition[] = [
+  { is: "in", field: "run.status", values: ["running", "paused", "canceling"] },
+  { is: "pair", field: "attempt.record", key: "asks", value: "true" },
+  { is: "pair", field: "attempt.record", key: "status", value: "running" },
+];
+
+export type ApprovalJson = z.output<typeof APPROVAL>;
+
+export function approvalRoutes(api: Api, runtime: Runtime): void {
+  api.add(
+    {
+      at: "GET /v1/approvals",
+      summary: `Lists the approvals that wait in the newest ${MAX_RUNS} runs that have any, oldest first`,
+      query: RUN_FILTER,
+      answer: z.array(APPROVAL),
+    },
+    async ({ query }) => {
+      const where: Condition = { is: "all", of: [conditionOf(query), ...MAY_BE_ASKING] };
+      const { hits } = await runtime.store.search.runsOfAttempts(where, { limit: MAX_RUNS });
+      const found = await Promise.all(hits.map((id) => runtime.withRun(id, approvalsOf)));
+      return found.flatMap((approvals) => approvals ?? []).sort((a, b) => a.since.localeCompare(b.since));
+    },
+  );
+}
+
+function approvalsOf({ run, graph }: LiveRun): ApprovalJson[] {
+  const { id, flow, input } = run.head;
+  return run.allAttempts().flatMap((attempt) => {
+    const request = approvalRequest(attempt);
+    if (!request) return [];
+    return {
+      run: id,
+      flow,
+      input,
+      attempt: attemptId(id, attempt.seq),
+      task: attempt.task,
+      item: itemIndex(attempt, run, graph),
+      prompt: request.prompt,
+      fields: request.fields as unknown as JsonObject,
+      since: new Date(attempt.startedAt ?? attempt.createdAt).toJSON(),
+      expiresAt: time(graph.nodeOf(attempt, run).deadline?.(attempt, run)?.atMs),
+    };
+  });
+}

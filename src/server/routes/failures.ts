@@ -1,0 +1,64 @@
+import * as z from "zod";
+import type { Run } from "../../engine/state.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import type { Api } from "../api.ts";
+import { TIME } from "../shapes.ts";
+import { blameFor } from "../why/ending.ts";
+import { WHOLE_NUMBER } from "./request.ts";
+import { conditionOf, RUN_FILTER } from "./run-filter.ts";
+
+const QUERY = RUN_FILTER.omit({ status: true }).extend({
+  limit: WHOLE_NUMBER.pipe(z.number().min(1).max(10_000)).default(1000),
+});
+const GROUP = z.object({
+  flow: z.string(),
+  task: z.string().nullable().describe("Whose failure led to the end. Null if no task is to blame"),
+  error: z.string().describe("That of the newest run"),
+  count: z.int(),
+  run: z.string().describe("The newest"),
+  startedAt: TIME,
+});
+const FAILURES = z.object({
+  total: z.int().describe("How many failed runs match, of which the newest `limit` are grouped"),
+  groups: z.array(GROUP).describe("The largest first"),
+});
+/** Ids, times and addresses. A short number on its own, such as a status or an exit code, tells failures apart. */
+const PARTICULARS = /\b(?!\d{1,3}(?![\w-]|[.:]\d))[\w.:-]*\d[\w.:-]*/g;
+const COMPARED_LENGTH = 300;
+const LOADED_AT_ONCE = 50;
+
+export type Failures = z.output<typeof FAILURES>;
+type Group = z.output<typeof GROUP>;
+
+export function failureRoutes(api: Api, runtime: Runtime): void {
+  api.add(
+    { at: "GET /v1/failures", summary: "Groups failed runs by flow, task and error", query: QUERY, answer: FAILURES },
+    async ({ query }) => {
+      const where = conditionOf({ ...query, status: "failed" });
+      const { total, hits } = await runtime.store.search.runs(where, { limit: query.limit });
+      const groups = new Map<string, Group>();
+      for (let at = 0; at < hits.length; at += LOADED_AT_ONCE) {
+        const some = hits.slice(at, at + LOADED_AT_ONCE).map((id) => runtime.withRun(id, ({ run }) => groupOf(run)));
+        for (const one of await Promise.all(some)) {
+          if (!one) continue;
+          const key = JSON.stringify([
+            one.flow,
+            one.task,
+            one.error.slice(0, COMPARED_LENGTH).replace(PARTICULARS, ""),
+          ]);
+          const group = groups.get(key);
+          if (group) group.count++;
+          else groups.set(key, one);
+        }
+      }
+      return { total, groups: [...groups.values()].sort((a, b) => b.count - a.count) };
+    },
+  );
+}
+
+function groupOf(run: Run): Group {
+  const { id, flow, error, createdAt } = run.head;
+  const { culprit, earlier = culprit } = blameFor(run);
+  const [task, startedAt] = [earlier?.task ?? null, new Date(createdAt).toJSON()];
+  return { flow, task, error: earlier?.error ?? error ?? "", count: 1, run: id, startedAt };
+}

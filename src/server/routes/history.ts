@@ -1,0 +1,48 @@
+import * as z from "zod";
+import type { Runtime } from "../../runtime/runtime.ts";
+import type { Deed, JournalEntry } from "../../store/store.ts";
+import type { Api } from "../api.ts";
+import { itemIndex } from "../run-json.ts";
+import { TIME } from "../shapes.ts";
+import { findRun, withExistingRun } from "./find-run.ts";
+
+const ENTRY = z.object({
+  at: TIME,
+  by: z.string().nullable().describe("A key's name, a trigger or a calling run"),
+  action: z.string(),
+  task: z.string().nullable(),
+  item: z.int().nullable(),
+  note: z.string().nullable().describe("The reason or comment, or a signal's name"),
+});
+
+export type HistoryEntry = z.output<typeof ENTRY>;
+
+/** For the events that come with no deed, as those from Conductor's API do. */
+const ACTIONS: Partial<Record<JournalEntry["type"], string>> = {
+  cancel: "canceled",
+  pause: "paused",
+  resume: "resumed",
+  control: "changed",
+};
+
+export function historyRoutes(api: Api, runtime: Runtime): void {
+  api.add(
+    { at: "GET /v1/runs/:id/history", summary: "Lists who did what to a run, when and why", answer: z.array(ENTRY) },
+    async ({ request }) => {
+      const id = await findRun(runtime, request);
+      const journal = await runtime.store.readJournal(id);
+      return withExistingRun(runtime, id, ({ run, graph }) => {
+        function entry(at: number, by: string | undefined, { action, attempt: seq = 0, note }: Deed): HistoryEntry {
+          const attempt = run.attempt(seq);
+          const [task, item] = attempt ? [attempt.task, itemIndex(attempt, run, graph)] : [null, null];
+          return { at: new Date(at).toJSON(), by: by ?? null, action, task, item, note: note ?? null };
+        }
+        const later = journal.flatMap(({ type, at, by, deed }) => {
+          const action = deed?.action ?? ACTIONS[type];
+          return action ? entry(at, by, { ...deed, action }) : [];
+        });
+        return [entry(journal[0]?.at ?? run.head.createdAt, run.head.startedBy, { action: "started" }), ...later];
+      });
+    },
+  );
+}
