@@ -1,10 +1,12 @@
+import { join } from "node:path";
 import { expect, test } from "vitest";
+import { tempFolder } from "../support/folder.ts";
 import { INSTANT, MINUTE, openRig } from "./rig.ts";
 
 const SCHEDULE = { name: "s", cronExpression: "0 * * * * ?", startWorkflowRequest: { name: "w", input: { a: 1 } } };
 
-async function scheduling() {
-  const rig = await openRig();
+async function scheduling(options = {}) {
+  const rig = await openRig(options);
   const tasks = [{ name: "n", taskReferenceName: "n", type: "NOOP" }];
   await rig.request("POST", "/api/metadata/workflow", { name: "w", ownerEmail: "a@example.com", tasks });
   const keyless = (method, path, body?) => rig.request(method, `/api/scheduler${path}`, body, {});
@@ -41,6 +43,20 @@ test("a schedule starts its workflow with the scheduler's inputs, except while i
   await keyless("DELETE", "/schedules/s");
   await rig.minutes(1);
   expect(await rig.runs("w")).toHaveLength(3);
+});
+
+test("after an outage, the time that was due first fires, and the schedule goes on from now", async () => {
+  const db = join(tempFolder(), "baton.db");
+  const { rig, keyless } = await scheduling({ db });
+  const startMs = rig.clock.now();
+  await keyless("POST", "/schedules", SCHEDULE);
+  await rig.close();
+  await rig.clock.pass(200.5 * MINUTE);
+  const after = await scheduling({ db, clock: rig.clock });
+  await rig.clock.rest();
+  await after.rig.minutes(1);
+  const fired = await after.executions("sort=scheduledTime:ASC");
+  expect(fired.map(({ scheduledTime }) => (scheduledTime - startMs) / MINUTE)).toEqual([1, 201]);
 });
 
 test("both day fields must match, and what cannot fire is refused", async () => {

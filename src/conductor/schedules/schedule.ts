@@ -49,6 +49,6 @@ export function timesOf(times: Times): Schedule {
     untilMs: scheduleEndTime || undefined,
     except: [],
     overlap: "allow",
-    catchUp: times.runCatchupScheduleInstances ? "all" : "latest",
+    catchUp: times.runCatchupScheduleInstances ? "all" : "first",
   };
 }

@@ -11,6 +11,7 @@ const GRACE_MS = 5 * 60_000;
 
 const MISSED = {
   none: "Missed, and catch_up is none",
+  first: "Missed, and only the first missed time fires",
   latest: "Missed, and catch_up is latest",
   all: `Missed, and catch_up takes at most ${MAX_WAITING} times`,
 };
@@ -28,7 +29,8 @@ export function takeDueTimes(row: Trigger, schedule: Schedule, going: string | u
   const skips: Firing[] = [];
   const skip = (dueAt: number, reason: string): void => void skips.push(skipOf(dueAt, reason, nowMs));
 
-  const times = lastTimes(timetable, nextAt, nowMs, catchUp === "all" ? MAX_WAITING : MAX_MISSES_RECORDED);
+  const count = catchUp === "all" ? MAX_WAITING : MAX_MISSES_RECORDED;
+  const times = catchUp === "first" ? [nextAt] : lastTimes(timetable, nextAt, nowMs, count);
   const [first = nextAt] = times;
   if (first > nextAt) skip(nextAt, `${MISSED[catchUp]}. So were all the times before ${new Date(first).toJSON()}`);
   const latest = times.findLast((dueAt) => !timetable.exclusion(dueAt));

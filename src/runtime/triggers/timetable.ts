@@ -28,7 +28,8 @@ export interface Schedule {
   /** Dates are those of the first line's zone. */
   except: { reason: string; dates?: string[]; line?: CronLine }[];
   overlap: "wait" | "skip" | "cancel" | "allow";
-  catchUp: "none" | "latest" | "all";
+  /** Which missed times fire. With `first`, the later ones leave no record. */
+  catchUp: "none" | "first" | "latest" | "all";
 }
 
 const require = createRequire(import.meta.url);
