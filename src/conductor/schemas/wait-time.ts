@@ -19,12 +19,12 @@ const ABBREVIATIONS: [hours: number, names: string][] = [
   [-2.5, "NDT"],
   [0, "GMT UTC WET"],
   [1, "BST CET WAT WEST"],
-  [2, "CAT CEST EET IST SAST"],
+  [2, "CAT CEST EET IST IT SAST"],
   [3, "EAT EEST IDT MSK"],
-  [5, "PKT"],
+  [5, "PKST PKT"],
   [7, "WIB"],
-  [8, "AWST HKT WITA"],
-  [9, "JST KST WIT"],
+  [8, "AWDT AWST AWT HKST HKT WITA"],
+  [9, "JDT JST JT KST WIT"],
   [9.5, "ACST ACT"],
   [10, "AEST AET CHST"],
   [10.5, "ACDT"],
@@ -67,7 +67,7 @@ function offsetMinutes(zone: string): number | undefined {
 
 let minutesByLongName: Map<string, number | undefined> | undefined;
 
-/** Names such as "Pacific Standard Time", gathered from one winter and one summer day. */
+/** Names such as "Pacific Standard Time", and "Pacific Time" for the same, gathered from one winter and one summer day. */
 function longNames(): Map<string, number | undefined> {
   if (minutesByLongName) return minutesByLongName;
   minutesByLongName = new Map();
@@ -77,7 +77,8 @@ function longNames(): Map<string, number | undefined> {
     );
     for (const dayMs of [Date.UTC(2025, 0, 15), Date.UTC(2025, 6, 15)]) {
       const [name = "", offset = ""] = [names, offsets].map((format) => format?.formatToParts(dayMs).at(-1)?.value);
-      minutesByLongName.set(name.toLowerCase(), offsetMinutes(offset));
+      for (const spelling of [name, name.replace(" Standard ", " ")])
+        minutesByLongName.set(spelling.toLowerCase(), offsetMinutes(offset));
     }
   }
   return minutesByLongName;
