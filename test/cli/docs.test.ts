@@ -17,10 +17,11 @@ const steady = (text) =>
     .replace(/\b[\d.]+m?s\b/g, "ELAPSED")
     .replace(/ +/g, " ");
 
-test.each(["README.md", "docs/cli.md", "docs/api.md", "docs/triggers.md"])(
+test.each(["README.md", "docs/cli.md", "docs/api.md", "docs/triggers.md", "docs/conductor.md"])(
   "the commands in %s print what it shows",
   async (page) => {
     const files = Object.fromEntries(blocks(page, "yaml").map((text) => [/^# (\S+)/.exec(text)[1], text]));
+    if (page === "docs/conductor.md") files["greeting.json"] = blocks(page, "json")[0];
     const bin = tempFolder({ baton: `#!/bin/sh\nexec "${process.execPath}" "${CLI}" "$@"\n` });
     chmodSync(join(bin, "baton"), 0o755);
     const { cwd } = await startServer({ files });
