@@ -180,6 +180,12 @@ export class FlowDialect implements Dialect {
     throw new Refusal("missing", `There is no flow ${JSON.stringify(name)}. ${hint}`);
   }
 
+  /** As the catalog stands. */
+  has(name: string): boolean {
+    const saved = this.latest(name);
+    return saved !== undefined && !saved.retired;
+  }
+
   async list(): Promise<SavedFlow[]> {
     await this.runtime.catalog.refresh();
     return this.runtime.catalog

@@ -13,7 +13,9 @@ const FLOW_FILE = /^[^.].*(?<!\.test)\.ya?ml$/i;
 /** With the dates in its calendars' files. */
 export async function readFlowFile(file: string, limits: Limits): Promise<FlowSource & { folder: string }> {
   const [source, folder] = [await readText(file, limits), dirname(resolve(file))];
-  const calendars = await readCalendarFiles(source, limits, (path) => readText(resolve(folder, path), limits));
+  const calendars = await readCalendarFiles(source, { file, folder, limits }, (path) =>
+    readText(resolve(folder, path), limits),
+  );
   return { source, file, folder, calendars };
 }
 

@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import * as z from "zod";
+import type { FlowDialect } from "../flow/dialect.ts";
 import type { Trigger as Written } from "../flow/triggers.ts";
 import { Timetable } from "../runtime/triggers/timetable.ts";
 import type { Trigger } from "../runtime/triggers/trigger.ts";
@@ -31,10 +32,12 @@ export function timeText(atMs: number): string {
   return new Date(atMs).toJSON();
 }
 
-export function triggerJson(row: Trigger, nowMs: number, count: number): TriggerJson {
+export function triggerJson(row: Trigger, flows: Pick<FlowDialect, "has">, nowMs: number, count: number): TriggerJson {
   const { owner: flow, name: trigger, kind, enabled, schedule } = row;
   const lacksSecret = kind === "webhook" && !process.env[secretVariable(row)];
   let problem = lacksSecret ? `The server has no ${secretVariable(row)}` : null;
+  const after = row.extra?.after as Written["after"];
+  if (after && !flows.has(after.flow)) problem = `There is no flow "${after.flow}"`;
   let next: string[] = [];
   try {
     if (schedule && enabled) next = new Timetable(schedule).upcoming(nowMs, count).map(timeText);

@@ -91,3 +91,19 @@ tasks: { a: { set: { a: 1 } } }
 outputs: { value: "\${{ calendars.${call} }}" }`);
   expect(head.error ?? head.output).toEqual({ value });
 });
+
+test("a calendar's missing file is told at its place, with the flow's other mistakes", async () => {
+  const source = "calendars: { c: gone.ics }\ntriggers: { t: { schedule: every day } }\ntasks: { a: { run: x } }";
+  const reading = readFlowFile(join(tempFolder({ "f.yaml": source }), "f.yaml"), DEFAULT_LIMITS);
+  await expect(reading).rejects.toMatchObject({
+    problems: [
+      { line: 1, column: 17, message: expect.stringMatching(/gone.ics: no such file/) },
+      { line: 2, message: expect.stringContaining("is not a cron line. Give a minute, hour, day, month and weekday") },
+    ],
+  });
+});
+
+test("spaces at the ends of an .ics file's lines lose no event", async () => {
+  const text = ics("DTSTART;VALUE=DATE:20301224", "DTSTART;VALUE=DATE:20301225 ").replace(/VEVENT/, "VEVENT ");
+  expect(await read(text, "c.ics")).toEqual(["2030-12-24", "2030-12-25"]);
+});

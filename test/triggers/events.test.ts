@@ -140,3 +140,11 @@ test.each([
   const problems = problemsOf(`inputs: { a: { default: 1 } }\ntriggers: { t: ${trigger} }\n${INSTANT}`);
   expect(problems.map(({ message }) => message)).toEqual([expect.stringContaining(cause)]);
 });
+
+test("a trigger that follows a flow which the server lacks says so", async () => {
+  const { apply, get } = await openRig();
+  await apply("page", `triggers: { broke: { workflow: { after: report } } }\n${INSTANT}`);
+  expect((await get("/v1/triggers/page/broke")).problem).toBe('There is no flow "report"');
+  await apply("report", INSTANT);
+  expect((await get("/v1/triggers/page/broke")).problem).toBeNull();
+});

@@ -1,25 +1,38 @@
-import type { Limits } from "../../expressions/limits.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import { InvalidFlow } from "../dialect.ts";
 import { readDocument } from "../document.ts";
-import { normalizeText } from "../problem.ts";
+import { type LoadOptions, loadFlow } from "../load.ts";
+import { formatProblems, normalizeText } from "../problem.ts";
 import { Source } from "../source.ts";
 import { type CalendarDates, fileOf, orderOf } from "./calendars.ts";
 import { type Order, readDateList } from "./date-list.ts";
 
-/** Reads the files that a flow's calendars name. The flow's own mistakes are left for when it is loaded. */
+/** Reads the files that a flow's calendars name. If one is of no use, that is told with all the flow's other mistakes. */
 export async function readCalendarFiles(
   flowText: string,
-  limits: Limits,
+  options: LoadOptions,
   read: (path: string) => Promise<string>,
 ): Promise<CalendarDates | undefined> {
-  const section = flowText.includes("calendars") && readDocument(new Source("", flowText), limits)?.get("calendars");
+  const source = new Source(options.file, flowText);
+  const section = flowText.includes("calendars") && readDocument(source, options.limits)?.get("calendars");
+  const told = source.problems.length;
   const found: [string, string[]][] = [];
   for (const [name, calendar] of section ? section.pairs() : []) {
     const file = fileOf(calendar);
     if (typeof file?.value !== "string") continue;
-    found.push([name, await datesIn(normalizeText(await read(file.text)), file.text, orderOf(calendar))]);
+    try {
+      found.push([name, await datesIn(normalizeText(await read(file.text)), file.text, orderOf(calendar))]);
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      file.report("calendar.invalid", error.message);
+      found.push([name, []]);
+    }
   }
-  return found.length > 0 ? Object.fromEntries(found) : undefined;
+  const calendars = found.length > 0 ? Object.fromEntries(found) : undefined;
+  if (source.problems.length === told) return calendars;
+  const problems = [...source.problems.slice(told), ...loadFlow(flowText, { ...options, calendars }).problems];
+  problems.sort((a, b) => a.line - b.line || a.column - b.column);
+  throw new InvalidFlow(formatProblems(problems, flowText), problems);
 }
 
 async function datesIn(text: string, file: string, order: Order | undefined): Promise<string[]> {

@@ -14,7 +14,13 @@ export function readIcs(text: string, file: string): string[] {
   const days = new Days();
   let subject = "";
   const work = (): void => {
-    const parsed = ICAL.parse(text);
+    // With a space after its name, an event would pass for some other component, and be left out.
+    const parsed = ICAL.parse(
+      text
+        .split("\n")
+        .map((line) => line.trimEnd())
+        .join("\n"),
+    );
     for (const data of typeof parsed[0] === "string" ? [parsed] : parsed) {
       const calendar = new ICAL.Component(data);
       const zone = String(calendar.getFirstPropertyValue("x-wr-timezone") ?? "UTC");

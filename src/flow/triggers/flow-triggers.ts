@@ -34,7 +34,7 @@ type Follower = { flow: string; trigger: string; on: EndStatus[] };
 /** Keeps the scheduler's rows in step with the flows, and turns their firings into runs. Only a server has one. */
 export class FlowTriggers {
   readonly scheduler: Scheduler;
-  private readonly flows: FlowDialect;
+  readonly flows: FlowDialect;
   /** By the flow that they follow, for one revision of the catalog. */
   private followers = { revision: Number.NaN, of: new Map<string, Follower[]>() };
 

@@ -51,6 +51,9 @@ function cronOf({ cron, zone, needsBothDays = false, offsetMinutes, daysEarlier 
 /** Why a line, whose zone is known, is of no use. */
 export function cronProblem(line: CronLine): string | undefined {
   const shown = JSON.stringify(line.cron);
+  const fields = line.cron.trim().split(/\s+/).length;
+  if (!/[@:]/.test(line.cron) && fields !== 5 && fields !== 6)
+    return `${shown} is not a cron line. Give a minute, hour, day, month and weekday, as in "30 2 * * MON-FRI", with seconds first if you need them.`;
   try {
     return cronOf(line).nextRun(new Date(0)) ? undefined : `${shown} never fires: no year has such a day.`;
   } catch (error) {

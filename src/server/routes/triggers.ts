@@ -30,7 +30,7 @@ export type TriggerRecord = z.output<typeof RECORD>;
 export type Backfill = z.output<typeof IN_LINE>;
 
 export function triggerRoutes(api: Api, triggers: FlowTriggers): void {
-  const { scheduler } = triggers;
+  const { scheduler, flows } = triggers;
   const { clock, store } = scheduler.runtime;
   const named = ({ param }: Asked): Promise<Trigger> => triggers.find(param("flow"), param("trigger"));
 
@@ -44,7 +44,7 @@ export function triggerRoutes(api: Api, triggers: FlowTriggers): void {
     async ({ query }) => {
       const shown: TriggerJson[] = [];
       for (const row of await triggers.list(query.flow))
-        if (shown.push(triggerJson(row, clock.now(), 1)) % TRIGGERS_PER_TURN === 0) await nextTurn();
+        if (shown.push(triggerJson(row, flows, clock.now(), 1)) % TRIGGERS_PER_TURN === 0) await nextTurn();
       const nameOf = ({ flow, trigger }: TriggerJson): string => `${flow} ${trigger}`;
       return shown.sort((a, b) => (nameOf(a) < nameOf(b) ? -1 : 1));
     },
@@ -60,7 +60,7 @@ export function triggerRoutes(api: Api, triggers: FlowTriggers): void {
     async (asked) => {
       const row = await named(asked);
       const record = (await store.triggers.firings([row.id], asked.query.limit)).map(firingJson);
-      return { ...triggerJson(row, clock.now(), NEXT_TIMES), record };
+      return { ...triggerJson(row, flows, clock.now(), NEXT_TIMES), record };
     },
   );
 
@@ -70,7 +70,7 @@ export function triggerRoutes(api: Api, triggers: FlowTriggers): void {
   })) {
     api.add({ at: `POST /v1/triggers/:flow/:trigger/${action}`, summary, answer: TRIGGER }, async (asked) => {
       const row = await scheduler.setEnabled((await named(asked)).id, action === "enable");
-      return triggerJson(row, clock.now(), NEXT_TIMES);
+      return triggerJson(row, flows, clock.now(), NEXT_TIMES);
     });
   }
 
