@@ -220,6 +220,7 @@ const COMMANDS: [
     [
       option("--from <task>", "go on from this task, not from the failure"),
       option("--failed", "run only failed items again"),
+      ITEM,
       DRY_RUN,
       ...FILTER,
       option("--rate <runs>", "with a filter, how many a second").argParser(wholeNumber(1, 1000)).default(20),

@@ -6,8 +6,8 @@ import { canRetry } from "./graph/retry.ts";
 import { rowsOf } from "./routes/lookup.ts";
 
 /** Baton's own retry, in Conductor's terms: a retry that resumes sub-workflows, or a rerun from a task's latest row. */
-export function retryCommand(live: LiveRun, { from, failedItems }: Retry): Command {
-  if (failedItems)
+export function retryCommand(live: LiveRun, { from, failedItems, item }: Retry): Command {
+  if (failedItems || item !== undefined)
     throw new Refusal("invalid", "A Conductor workflow has no items. A plain retry runs only what failed.");
   if (from === undefined) {
     if (live.run.head.status !== "succeeded" && canRetry(rowsOf(live))) return { op: "retry", resumeChildren: true };

@@ -4,8 +4,8 @@ import type { Answer } from "./verbs/approval.ts";
 
 /** What an operator, or a calling run, can tell the run of a flow. Whoever sends one has checked that it fits. */
 export type Command =
-  /** From the failure, or from one of the flow's own tasks. `items` runs again the failed items that an `each` tolerated. */
-  | { op: "retry"; from?: string; items?: boolean }
+  /** From the failure, or from one of the flow's own tasks. `items` runs again the failed items that an `each` tolerated, and `item` only one. */
+  | { op: "retry"; from?: string; items?: boolean; item?: number }
   /** From the parent, which is being retried and waits for this run again. */
   | { op: "resume" }
   /** In an ended run, counts a failed attempt as done, so that a retry goes on after it. */

@@ -1,4 +1,4 @@
-import { progressOf } from "../engine/kinds/containers.ts";
+import { hasFailedItem, narrowRetry, progressOf } from "../engine/kinds/containers.ts";
 import { goOnInside, putBack, reviveRun, startOver } from "../engine/revive.ts";
 import { begin } from "../engine/routing.ts";
 import { type Attempt, hasEnded, ROOT_TOKEN } from "../engine/run.ts";
@@ -42,12 +42,15 @@ function retry(turn: Turn, command: Extract<Command, { op: "retry" | "resume" }>
     return;
   }
   reviveRun(turn);
+  const item = command.op === "retry" ? command.item : undefined;
+  const isMeant = (each: Attempt): boolean => item === undefined || hasFailedItem(turn, each, item);
+  for (const each of topEaches(turn, tasks)) narrowRetry(turn, each, isMeant(each) ? item : undefined);
   const from = command.op === "retry" ? tasks.get(command.from ?? "") : undefined;
   if (from) {
     for (const each of unfinishedItemRetries(turn)) turn.edit(each).reviving = undefined;
     startOver(turn, from.node, ROOT_TOKEN, 0);
   } else if (command.op === "retry" && command.items)
-    for (const each of toleratedFailures(turn, tasks)) goOnInside(turn, each, "stay");
+    for (const each of toleratedFailures(turn, tasks).filter(isMeant)) goOnInside(turn, each, "stay");
   else fromFailure(turn);
   turn.later(undefined, () => conclude(turn, { status: "succeeded" }));
 }
@@ -67,7 +70,9 @@ function unfinishedItemRetries(turn: Turn): Attempt[] {
 
 /** The `each` tasks at the top of a flow that succeeded although items failed. */
 export function toleratedFailures(run: RunView, tasks: Body["tasks"]): Attempt[] {
-  return [...tasks]
-    .flatMap(([name, { verb }]) => (verb === "each" && run.latestInScope(name, ROOT_TOKEN)) || [])
-    .filter((each) => each.status === "succeeded" && progressOf(each).failed > 0);
+  return topEaches(run, tasks).filter((each) => each.status === "succeeded" && progressOf(each).failed > 0);
+}
+
+export function topEaches(run: RunView, tasks: Body["tasks"]): Attempt[] {
+  return [...tasks].flatMap(([name, { verb }]) => (verb === "each" && run.latestInScope(name, ROOT_TOKEN)) || []);
 }

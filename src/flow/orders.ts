@@ -1,4 +1,4 @@
-import { progressOf } from "../engine/kinds/containers.ts";
+import { hasFailedItem, progressOf } from "../engine/kinds/containers.ts";
 import type { Attempt, Resolution, RunHead } from "../engine/run.ts";
 import type { Json, JsonObject } from "../expressions/json.ts";
 import type { Retry } from "../runtime/dialect.ts";
@@ -6,7 +6,7 @@ import type { LiveRun } from "../runtime/live-run.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Command } from "./commands.ts";
 import { type FlowGraph, isFlowGraph } from "./compile.ts";
-import { toleratedFailures } from "./control.ts";
+import { toleratedFailures, topEaches } from "./control.ts";
 import { bindFields, InputError } from "./inputs.ts";
 import { advice } from "./suggest.ts";
 import { approvalRequest, isApproval, objection } from "./verbs/approval.ts";
@@ -27,7 +27,7 @@ function graphOf({ graph }: LiveRun): FlowGraph {
   throw new Refusal("conflict", 'Only the run of a flow takes signals. "resolve" ends a waiting task of any run.');
 }
 
-export function retryCommand(live: LiveRun, { from, failedItems }: Retry): Command {
+export function retryCommand(live: LiveRun, { from, item, failedItems = item !== undefined }: Retry): Command {
   const [{ run }, graph] = [live, graphOf(live)];
   if (from !== undefined) {
     if (failedItems) throw new Refusal("invalid", "Retry either from a task or the failed items, not both.");
@@ -36,6 +36,12 @@ export function retryCommand(live: LiveRun, { from, failedItems }: Retry): Comma
       "invalid",
       `"${from}" is not one of the flow's top-level tasks. ${advice(from, [...graph.tasks.keys()])}`,
     );
+  }
+  if (item !== undefined) {
+    const isTolerated = run.head.status === "succeeded";
+    const eaches = topEaches(run, graph.tasks).filter(({ status }) => (status === "succeeded") === isTolerated);
+    if (eaches.some((each) => hasFailedItem(run, each, item))) return { op: "retry", items: isTolerated, item };
+    throw new Refusal("conflict", `Item ${item} is not among the failed items of a top-level "each".`);
   }
   if (run.head.status === "succeeded") {
     if (!failedItems)

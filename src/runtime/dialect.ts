@@ -9,6 +9,8 @@ import type { Occasion, Trigger } from "./triggers/trigger.ts";
 export interface Retry {
   from?: string;
   failedItems?: boolean;
+  /** The index of the one failed item to run. */
+  item?: number;
 }
 
 /** A front door to the engine: a format of definitions, and how runs of them start. */

@@ -20,12 +20,14 @@ test("files that land while the server is down load once each, whatever their na
   expect(pathOf(await ended(empty))).toBe("split load publish archive");
   expect((await ended(id)).status).toBe("succeeded");
   expect(readFileSync(join(cwd, "data/published", awkward), "utf8")).toBe(rows(100).toSpliced(7, 1).join(""));
-  const [shown, log, record] = await Promise.all([
+  const [misspelt, shown, log, record] = await Promise.all([
+    server.baton("logs", id, "insret"),
     baton("show", id),
     baton("logs", id, "insert", "--item", "7"),
     baton("triggers", "etl", "landed"),
   ]);
   expect(shown).toMatch(/100 items: 1 failed, 99 succeeded\n {2}insert\[7\] +failed.*\n {2}and 99 more\n/);
+  expect(misspelt.stderr).toContain("nothing from that task");
   expect(log).toBe("insert[7] | 7,x\ninsert[7] | 7,x");
   expect(record.match(/\.csv +started/g)).toHaveLength(2);
 });

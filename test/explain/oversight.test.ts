@@ -12,7 +12,7 @@ tasks:
   publish: { worker: publish }`;
 
 test("failures that differ only in ids, times and ports are one group, and codes tell groups apart", async () => {
-  const { start, work, until, call } = await serve({ pay: "tasks: { charge: { worker: charge } }" });
+  const { start, work, until, call, clock } = await serve({ pay: "tasks: { charge: { worker: charge } }" });
   const errors = [
     "Order A17 got 503 from 10.0.0.1:8443 at 2030-01-01T03:00:00Z",
     "Order 90210 got 503 from 10.0.0.22:80 at 2030-01-02T04:00:00Z",
@@ -22,6 +22,7 @@ test("failures that differ only in ids, times and ports are one group, and codes
     const id = await start("pay");
     await work("charge", {}, error);
     await until(id);
+    clock.advance(1000);
   }
   expect(await call("GET", "/v1/failures")).toMatchObject({
     total: 3,
@@ -76,3 +77,27 @@ test("an item's rejected approval cannot be skipped into a yes", async () => {
   const answer = await request("POST", `/v1/runs/${id}/resolve`, { task: "ok", as: "skipped", reason: "Hurry" });
   expect(answer.body).toEqual({ status: 409, message: '"ok" is an approval. Retry the run to ask again.' });
 });
+
+test.each([
+  [0, "failed"],
+  [2, "succeeded"],
+])(
+  "with %i tolerated, one failed item is retried alone, and a later retry takes the other",
+  async (tolerate, status) => {
+    const each = `in: [a, b, c], parallel: true, tolerate: ${tolerate}, tasks: { load: { worker: load } }`;
+    const { start, work, until, call, request } = await serve({ f: `tasks: { all: { each: { ${each} } } }` });
+    const id = await start("f");
+    async function settled(errors) {
+      for (const error of errors) await work("load", {}, error);
+      await until(id);
+      const { status, attempts } = await call("GET", `/v1/runs/${id}`);
+      return [status, attempts[0].items.failed, attempts[0].items.succeeded, attempts.slice(4).map(({ item }) => item)];
+    }
+    expect(await settled(["junk", "junk", undefined])).toEqual([status, 2, 1, []]);
+    expect((await request("POST", `/v1/runs/${id}/retry`, { item: 2 })).status).toBe(409);
+    await call("POST", `/v1/runs/${id}/retry`, { item: 1 });
+    expect(await settled([undefined])).toEqual([status, 1, 2, [1]]);
+    await call("POST", `/v1/runs/${id}/retry`, { failedItems: true });
+    expect(await settled([undefined])).toEqual(["succeeded", 0, 3, [1, 0]]);
+  },
+);

@@ -3,7 +3,7 @@ import { attemptName, attemptsNamed } from "../attempt-rows.ts";
 import { Client, type ClientOptions, LONG_WAIT_MS, runPath } from "../client.ts";
 import { EXIT } from "../exit.ts";
 import { reportFailure } from "../failure.ts";
-import { hasReader, jsonText, write } from "../output.ts";
+import { hasReader, jsonText, printNote, write } from "../output.ts";
 import { TaskLines } from "../task-lines.ts";
 
 type Entry = LogPage["entries"][number];
@@ -21,14 +21,18 @@ export async function logs(
   const client = new Client(options);
   const format = options.json ? asJsonArray() : asLines();
   const isWanted = attemptsNamed(task, options.item);
+  let count = 0;
   let page = await client.get<LogPage>(`${runPath(id)}/logs`);
   try {
     for (;;) {
       const entries = page.entries.filter((entry) => isWanted({ ...entry, id: entry.attempt }));
       await write(process.stdout, entries.map(format.add).join(""));
-      if (!hasReader() || !(page.more || (options.follow && !page.ended))) return EXIT.succeeded;
+      count += entries.length;
+      if (!hasReader() || !(page.more || (options.follow && !page.ended))) break;
       page = await client.get(`${runPath(page.run)}/logs`, { after: page.next, waitMs: LONG_WAIT_MS });
     }
+    if (count === 0 && (task ?? options.item) !== undefined) printNote("The log has nothing from that task or item.");
+    return EXIT.succeeded;
   } catch (error) {
     // The one JSON document has begun, so the failure is told on stderr alone.
     return reportFailure(error, false);

@@ -11,13 +11,14 @@ import { type FilterOptions, filterOf } from "../run-filter.ts";
 interface Options extends ClientOptions, FilterOptions {
   from?: string;
   failed?: boolean;
+  item?: number;
   dryRun?: boolean;
   yes?: boolean;
   rate: number;
 }
 
 export function retry(id: string | undefined, options: Options): Promise<number> {
-  const how = { from: options.from, failedItems: options.failed };
+  const how = { from: options.from, failedItems: options.failed, item: options.item };
   const filter = filterOf(options);
   const isFiltered = Object.values(filter).some((value) => value !== undefined);
   if (isFiltered === (id !== undefined))

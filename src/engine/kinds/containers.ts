@@ -3,6 +3,7 @@ import { overLimit } from "../../expressions/limits.ts";
 import type { Evaluate, Kind, Node } from "../graph.ts";
 import { putBack } from "../revive.ts";
 import { type Attempt, CANCELED, type Outcome, outcomeOf, type Token } from "../run.ts";
+import type { RunView } from "../state.ts";
 import type { Turn } from "../turn.ts";
 
 function scopeOf(container: Attempt, index: number): Token {
@@ -63,13 +64,26 @@ export interface EachSettings {
   first: Node;
 }
 
-/** Items before `oldest` have ended, and those from `next` on have not begun. */
-type Progress = { oldest: number; next: number; open: number; succeeded: number; failed: number };
+/**
+ * Items before `oldest` have ended, and those from `next` on have not begun. Of those that failed before a retry, `only`
+ * is the one to run again.
+ */
+type Progress = { oldest: number; next: number; open: number; succeeded: number; failed: number; only?: number };
 
 const NO_PROGRESS: Progress = { oldest: 0, next: 0, open: 0, succeeded: 0, failed: 0 };
 
 export function progressOf(each: Attempt): Progress {
   return (each.state as Progress | undefined) ?? NO_PROGRESS;
+}
+
+export function hasFailedItem(run: RunView, each: Attempt, index: number): boolean {
+  return run.lastOf(scopeOf(each, index))?.status === "failed";
+}
+
+/** Has the `each`'s next retry run one of its failed items, or without an index all. */
+export function narrowRetry(turn: Turn, each: Attempt, index: number | undefined): void {
+  const { only, ...progress } = progressOf(each);
+  if (only !== index) turn.edit(each).state = index === undefined ? progress : { ...progress, only: index };
 }
 
 export function itemsOf(each: Attempt): Json[] {
@@ -93,15 +107,19 @@ export function eachKind({ items, parallel, tolerated, first }: EachSettings): K
 
   /** The items that ran before a retry are gone through again, and those that succeeded are only counted. */
   function fill(turn: Turn, each: Attempt, progress: Progress): void {
-    const { length } = itemsOf(each);
+    const [{ length }, { only }] = [itemsOf(each), progress];
     while (
       progress.next < length &&
       progress.open < parallel &&
-      progress.failed <= tolerated(length) &&
+      (progress.failed <= tolerated(length) || (only !== undefined && turn.lastOf(scopeOf(each, progress.next)))) &&
       !each.stopping
     ) {
       const index = progress.next++;
       const last = turn.lastOf(scopeOf(each, index));
+      if (last?.status === "failed" && (only ?? index) !== index) {
+        progress.failed++;
+        continue;
+      }
       // Stored first: an item that fails the run as it begins cancels this attempt, which must know of it.
       each.state = { ...progress, open: ++progress.open };
       if (!last) turn.openScope(each, index, first);
@@ -116,7 +134,7 @@ export function eachKind({ items, parallel, tolerated, first }: EachSettings): K
 
   function begin(turn: Turn, each: Attempt): void {
     checkNesting(turn, each);
-    fill(turn, each, { ...NO_PROGRESS });
+    fill(turn, each, { ...progressOf(each), ...NO_PROGRESS });
   }
 
   return {

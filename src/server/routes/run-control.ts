@@ -15,7 +15,12 @@ import { conditionOf, RUN_FILTER } from "./run-filter.ts";
 
 const DRY_RUN = z.boolean().optional().describe("Only tells what would happen");
 const CANCEL = z.strictObject({ force: z.boolean().optional(), reason: NOTE.optional(), dryRun: DRY_RUN });
-const RETRY = z.strictObject({ from: z.string().optional(), failedItems: z.boolean().optional(), dryRun: DRY_RUN });
+const RETRY = z.strictObject({
+  from: z.string().optional(),
+  failedItems: z.boolean().optional(),
+  item: z.int().min(0).optional().describe("The one failed item to run"),
+  dryRun: DRY_RUN,
+});
 const RETRY_MANY = RUN_FILTER.extend({
   ...RETRY.shape,
   status: z.enum(["failed", "canceled", "succeeded"]).default("failed"),
@@ -111,7 +116,8 @@ export function runControlRoutes(api: Api, runtime: Runtime): void {
   );
 }
 
-function retryDeed({ from, failedItems }: Retry): Deed {
+function retryDeed({ from, failedItems, item }: Retry): Deed {
+  if (item !== undefined) return { action: "retried", note: `item ${item}` };
   if (failedItems) return { action: "retried", note: "the failed items" };
   return { action: "retried", note: from && `from ${from}` };
 }
