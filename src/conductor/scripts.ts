@@ -43,7 +43,9 @@ export function scriptRequest(
 
 /** Runs a condition inside the step. Throws a ScriptError. */
 export function evaluateInStep(source: string, $: JsonObject, turn: Turn): Json {
-  return evaluate({ ...scriptRequest(source, $), nowMs: turn.nowMs, seed: turn.seed() }, turn.limits) ?? null;
+  return (
+    evaluate({ ...scriptRequest(source, $), nowMs: turn.nowMs, seed: turn.seed(), meter: turn }, turn.limits) ?? null
+  );
 }
 
 /** Gives a member of `$`. With `inner`, the script reads only that member of it. */

@@ -1,11 +1,13 @@
 import { cleanupToken } from "./cleanup.ts";
 import { type Attempt, type Exit, ROOT_TOKEN, type RunHead, type Token } from "./run.ts";
-import { endKeyOf, keysOf, type Run, RunView, scopeKey } from "./state.ts";
+import { endKeyOf, keysOf, payloadGain, type Run, RunView, scopeKey } from "./state.ts";
 
 /** One step's changes, laid over a run that stays untouched. */
 export class Draft extends RunView {
   head: RunHead;
   lastSeq: number;
+  /** What the run's payloads weigh, with those that this step has taken room for. */
+  protected bytes: number;
   protected readonly base: Run;
   protected readonly changed = new Map<number, Attempt>();
   protected readonly forgotten = new Map<number, Attempt>();
@@ -18,6 +20,7 @@ export class Draft extends RunView {
     this.base = base;
     this.head = base.head;
     this.lastSeq = base.lastSeq;
+    this.bytes = base.bytes;
   }
 
   attempt(seq: number): Attempt | undefined {
@@ -33,6 +36,7 @@ export class Draft extends RunView {
   /** Deletes an attempt that holds no token. Delete the oldest of a task first. */
   forget(attempt: Attempt): void {
     this.forgotten.set(attempt.seq, attempt);
+    this.bytes += payloadGain(undefined, attempt);
     this.changed.delete(attempt.seq);
     this.editHead().forgotten = { times: (this.base.head.forgotten?.times ?? 0) + 1, lastSeq: this.lastSeq };
   }

@@ -26,7 +26,7 @@ export function begin(turn: Turn): void {
 /** Moves the token on from an attempt that has ended: to another try, over an edge, or nowhere. */
 export function leave(turn: Turn, attempt: Attempt): void {
   if (attempt.exit !== undefined || turn.head.status === "paused") return;
-  if (turn.moves++ >= MOVES_PER_STEP) {
+  if (turn.moves++ >= MOVES_PER_STEP || turn.isSpent) {
     attempt.dueAt = turn.nowMs;
     return;
   }

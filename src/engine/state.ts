@@ -1,3 +1,4 @@
+import { gain } from "../expressions/limits.ts";
 import type { Step } from "./events.ts";
 import { type Attempt, hasEnded, type RunHead, type Token } from "./run.ts";
 
@@ -16,6 +17,15 @@ export function keysOf({ task, token }: Attempt): string[] {
 
 export function endKeyOf({ exit, token }: Attempt): string | undefined {
   return exit === "ended" || exit === "joined" || exit === "dropped" ? tokenKey(token) : undefined;
+}
+
+/** How much more an attempt's payloads weigh than they did. Undefined is an attempt that does not exist. */
+export function payloadGain(after: Attempt | undefined, before: Attempt | undefined): number {
+  return gain(after?.input, before?.input) + gain(after?.output, before?.output);
+}
+
+function headGain(after: RunHead, before?: RunHead): number {
+  return gain(after.input, before?.input) + gain(after.vars, before?.vars) + gain(after.output, before?.output);
 }
 
 /** Questions about a run, answered from indexes. */
@@ -60,6 +70,8 @@ export class Run extends RunView {
   lastSeq = 0;
   /** How many tokens will move on by themselves in moments. */
   restless = 0;
+  /** What its inputs, outputs and variables weigh. */
+  bytes: number;
   readonly attempts = new Map<number, Attempt>();
   readonly index = new Map<string, number>();
   /** By scope, the attempts that hold a token. */
@@ -68,6 +80,7 @@ export class Run extends RunView {
   constructor(head: RunHead) {
     super();
     this.head = head;
+    this.bytes = headGain(head);
     this.lastSeq = head.forgotten?.lastSeq ?? 0;
   }
 
@@ -86,6 +99,7 @@ export class Run extends RunView {
   /** New attempts must come in order of creation. */
   apply({ head, attempts, forgotten = [] }: Pick<Step, "head" | "attempts"> & Partial<Step>): void {
     const hadEnded = hasEnded(this.head.status);
+    if (head) this.bytes += headGain(head, this.head);
     this.head = head ?? this.head;
     if (forgotten.length > 0) this.forget(forgotten, hadEnded);
     for (const attempt of attempts) this.put(attempt);
@@ -97,6 +111,7 @@ export class Run extends RunView {
       // Its token may have left it in this very step.
       const before = this.attempts.get(attempt.seq);
       if (before && isRestless(before)) this.restless--;
+      this.bytes += payloadGain(undefined, before);
       this.dropHolder(attempt);
       this.attempts.delete(attempt.seq);
       for (const key of [...keysOf(attempt), tokenKey(attempt.token)])
@@ -107,12 +122,14 @@ export class Run extends RunView {
     const kept = [...this.attempts.values()];
     for (const table of [this.attempts, this.index, this.holders]) table.clear();
     this.restless = 0;
+    this.bytes = headGain(this.head);
     for (const attempt of kept) this.put(attempt);
   }
 
   private put(attempt: Attempt): void {
     const before = this.attempts.get(attempt.seq);
     this.attempts.set(attempt.seq, attempt);
+    this.bytes += payloadGain(attempt, before);
     this.lastSeq = Math.max(this.lastSeq, attempt.seq);
     this.restless += Number(isRestless(attempt)) - Number(before !== undefined && isRestless(before));
     if (!before) for (const key of keysOf(attempt)) this.index.set(key, attempt.seq);
@@ -131,6 +148,7 @@ export class Run extends RunView {
   }
 }
 
-function isRestless({ status, brief, wakeAt }: Attempt): boolean {
-  return hasEnded(status) ? wakeAt !== undefined : brief === true && status !== "waiting";
+function isRestless({ status, brief, wakeAt, dueAt, createdAt }: Attempt): boolean {
+  if (status === "waiting") return dueAt === createdAt;
+  return hasEnded(status) ? wakeAt !== undefined : brief === true;
 }

@@ -169,6 +169,7 @@ function concerns(attempt: Attempt, event: AttemptEvent): boolean {
 }
 
 function release(turn: Turn, attempt: Attempt, event: Extract<RunEvent, { type: "release" }>): void {
+  if (event.output && turn.takeRoom(event.output, attempt.output)) return;
   attempt.output = event.output ?? attempt.output;
   attempt.error = event.error;
   if (attempt.queue === undefined && attempt.server === undefined) return;

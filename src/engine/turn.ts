@@ -1,5 +1,5 @@
-import type { JsonObject } from "../expressions/json.ts";
-import { type Limits, overLimit, payloadProblem } from "../expressions/limits.ts";
+import type { Json, JsonObject } from "../expressions/json.ts";
+import { gain, type Limits, overLimit, payloadProblem } from "../expressions/limits.ts";
 import { afterCleanup, CLEANUP, cleanupToken, isCleaningUp } from "./cleanup.ts";
 import { Draft } from "./draft.ts";
 import type { Crossing, Effect, Message, Step } from "./events.ts";
@@ -10,6 +10,9 @@ import { type Attempt, CANCELED, hasEnded, newAttempt, type Outcome, type Token 
 import { endRun, messageOf } from "./run-ending.ts";
 import type { Run } from "./state.ts";
 import { attemptWakeAt, runWakeAt } from "./wake-times.ts";
+
+/** In the sandbox's units. A step that has done this much parks its tokens, so that it cannot hold up other runs. */
+const WORK_PER_STEP = 1_000_000;
 
 /** Takes attempts from arrival to end, for one event. Kinds and compiled expressions act on the run through it. */
 export class Turn extends Draft {
@@ -24,6 +27,8 @@ export class Turn extends Draft {
   /** Work goes through this list instead of the call stack, which a long chain would overflow. */
   private readonly agenda: { attempt: Attempt | undefined; work: () => void }[] = [];
   moves = 0;
+  /** What this step's expressions have cost. */
+  work = 0;
   private draws = 0;
 
   constructor(graph: Graph, run: Run, nowMs: number) {
@@ -31,6 +36,10 @@ export class Turn extends Draft {
     this.graph = graph;
     this.limits = graph.limits;
     this.nowMs = nowMs;
+  }
+
+  get isSpent(): boolean {
+    return this.work >= WORK_PER_STEP;
   }
 
   nodeOf(attempt: Attempt): Node {
@@ -47,6 +56,20 @@ export class Turn extends Draft {
     const problem = payloadProblem("The size or depth of the variables", vars, this.limits);
     if (problem) throw new RangeError(problem);
     this.editHead().vars = vars;
+  }
+
+  /** Counts a payload that the run is to hold. If there is no room for it, this fails the run and says why. */
+  takeRoom(payload: Json, replaced?: Json): string | undefined {
+    const gained = gain(payload, replaced);
+    // A full run must still be able to clean up.
+    const room = this.limits.runBytes + (this.head.stopping ? this.limits.payloadBytes : 0);
+    if (gained <= 0 || this.bytes + gained <= room) {
+      this.bytes += gained;
+      return undefined;
+    }
+    const error = overLimit("The size of the run's inputs and outputs", "runBytes", this.limits);
+    this.later(undefined, () => endRun(this, { status: "failed", error, final: true }));
+    return error;
   }
 
   /** Gives a new token to a branch of a split, in the split's own scope. */
@@ -90,13 +113,18 @@ export class Turn extends Draft {
       return;
     }
     this.add(attempt);
-    const problem = payloadProblem("The task's input", attempt.input, this.limits);
+    const problem = payloadProblem("The task's input", attempt.input, this.limits) ?? this.takeRoom(attempt.input);
     if (problem) {
       attempt.input = {};
       this.finish(attempt, { status: "failed", error: problem, final: true });
     } else if (attempt.delayMs > 0) attempt.dueAt = this.nowMs + attempt.delayMs;
     else if (node.kind.eager) this.enter(attempt);
-    else this.later(attempt, () => this.enter(attempt));
+    else this.later(attempt, () => this.enterOrPark(attempt));
+  }
+
+  private enterOrPark(attempt: Attempt): void {
+    if (this.isSpent && attempt.status === "waiting") attempt.dueAt = this.nowMs;
+    else this.enter(attempt);
   }
 
   private checkVisit(node: Node, { seq, task, visit }: Attempt): void {
@@ -138,7 +166,9 @@ export class Turn extends Draft {
     if (hasEnded(attempt.status) || attempt.cleaning) return;
     const decided = attempt.stopping?.outcome ?? given;
     const output = decided.output === undefined ? given.output : decided.output;
-    const problem = output ? payloadProblem("The task's output", output, this.limits) : undefined;
+    const problem = output
+      ? (payloadProblem("The task's output", output, this.limits) ?? this.takeRoom(output, attempt.output))
+      : undefined;
     const outcome: Outcome = problem ? { status: "failed", error: problem, final: true } : decided;
     if (!problem && output !== undefined) attempt.output = output;
     attempt.dueAt = attempt.server = attempt.handle = undefined;

@@ -3,15 +3,16 @@ import { isObject, type Json, type JsonObject } from "./json.ts";
 import type { Limits } from "./limits.ts";
 import { type Lookup, plainPath, readPath } from "./path.ts";
 import { findReferences, type Reference } from "./references.ts";
-import { evaluate } from "./sandbox.ts";
+import { evaluate, type Meter } from "./sandbox.ts";
 import { compileShortcut } from "./shortcut.ts";
 
 export type { Lookup, Reference };
 
-/** What `Date` and `Math.random` derive from. */
+/** What `Date` and `Math.random` derive from, and who is charged. */
 export interface Clock {
   nowMs: number;
   seed: number;
+  meter?: Meter;
 }
 
 export interface Expression {
@@ -84,10 +85,10 @@ function compile(source: string, code: string, read: () => AnyNode): Expression 
     needsSandbox: !path,
     references,
     gather,
-    evaluate: (lookup, { nowMs, seed }, limits) =>
+    evaluate: (lookup, clock, limits) =>
       path
         ? readPath(path, lookup)
-        : (shortcut?.(lookup) ?? evaluate({ code, globals: gather(lookup), nowMs, seed }, limits)),
+        : (shortcut?.(lookup) ?? evaluate({ code, globals: gather(lookup), ...clock }, limits)),
   };
 }
 

@@ -57,6 +57,8 @@ export class Interpreter {
   private prelude!: QuickJSHandle;
   private freeBytes = 0;
   private nowMs = 0;
+  /** How many instructions the last job ran, rounded down to a poll. */
+  instructionsRun = 0;
   private instructionsLeft = Number.POSITIVE_INFINITY;
   private isOutOfMemory = false;
   private wasCutShort = false;
@@ -115,6 +117,7 @@ export class Interpreter {
     if (this.wasCutShort) this.exports = new WebAssembly.Instance(this.compiled, this.imports).exports;
     for (const { start, bytes } of this.image) this.module.HEAPU8.set(bytes, start);
     this.nowMs = job.nowMs;
+    this.instructionsRun = 0;
     this.instructionsLeft = Number.POSITIVE_INFINITY;
     this.isOutOfMemory = false;
     // Takes away what this job may not have.
@@ -138,6 +141,7 @@ export class Interpreter {
     runtime.setMaxStackSize(SCRIPT_STACK_BYTES);
     runtime.setInterruptHandler(() => {
       this.instructionsLeft -= INSTRUCTIONS_PER_POLL;
+      this.instructionsRun += INSTRUCTIONS_PER_POLL;
       return this.instructionsLeft < 0 || this.isOutOfMemory;
     });
     this.context = runtime.newContext();

@@ -1,9 +1,11 @@
 import { ExactNumber, type Json } from "./json.ts";
 
 const MIB = 1024 * 1024;
+const SCALAR_BYTES = 4;
 
 export const DEFAULT_LIMITS = {
   payloadBytes: 10 * MIB,
+  runBytes: 256 * MIB,
   jsonDepth: 200,
   tasks: 10_000,
   nesting: 64,
@@ -53,4 +55,20 @@ export function payloadProblem(subject: string, value: Json, limits: Limits): st
   };
   if (fits(value, 1)) return undefined;
   return overLimit(subject, bytes > limits.payloadBytes ? "payloadBytes" : "jsonDepth", limits);
+}
+
+/** About the length of a value as JSON, for much less than printing it costs. */
+export function weigh(value: Json | undefined): number {
+  if (typeof value === "string") return value.length + 2;
+  if (typeof value !== "object" || value === null || value instanceof ExactNumber) return SCALAR_BYTES;
+  let bytes = 2;
+  if (Array.isArray(value)) for (const item of value) bytes += weigh(item) + 1;
+  else for (const key of Object.keys(value)) bytes += key.length + 4 + weigh(value[key]);
+  return bytes;
+}
+
+/** How much more one value weighs than the one it replaces. */
+export function gain(after: Json | undefined, before: Json | undefined): number {
+  if (after === before) return 0;
+  return (after === undefined ? 0 : weigh(after)) - (before === undefined ? 0 : weigh(before));
 }

@@ -4,11 +4,17 @@ import type { Ending, Interpreter } from "./interpreter.ts";
 import { ExactNumber, type Json, type JsonObject, parseJson, stringifyJson } from "./json.ts";
 import { type Limits, overLimit } from "./limits.ts";
 
+/** Adds up what evaluations cost, in instructions or their like. The same requests always give the same sum. */
+export interface Meter {
+  work: number;
+}
+
 export interface ScriptRequest {
   code: string;
   globals: JsonObject;
   nowMs: number;
   seed: number;
+  meter?: Meter;
   /** Keeps the result's undefined members, as null. JSON would leave them out. */
   undefinedAsNull?: boolean;
 }
@@ -25,6 +31,8 @@ export class ScriptError extends Error {
 
 // A step holds up every other run, so it gets a small part of what a script task could do in the same `scriptMs`.
 const STEP_INSTRUCTIONS_PER_MS = 250;
+/** Far more than a call itself costs, since the time spent inside built-ins cannot be counted. */
+const WORK_PER_CALL = 62_500;
 const MAX_MESSAGE_LENGTH = 2000;
 
 let loading: { heapBytes: number; done: Promise<void> } | undefined;
@@ -55,7 +63,7 @@ export function evaluateUntimed(request: ScriptRequest, limits: Limits): Json | 
 }
 
 function run(
-  { code, globals, nowMs, seed, undefinedAsNull }: ScriptRequest,
+  { code, globals, nowMs, seed, meter, undefinedAsNull }: ScriptRequest,
   limits: Limits,
   instructions: number,
 ): Ending {
@@ -67,7 +75,9 @@ function run(
     seed: String(seed),
     integers: bigIntegers(globals, [], []),
   });
-  return interpreter.run({ text, nowMs, heapBytes: limits.scriptBytes, instructions });
+  const ending = interpreter.run({ text, nowMs, heapBytes: limits.scriptBytes, instructions });
+  if (meter) meter.work += WORK_PER_CALL + interpreter.instructionsRun + text.length;
+  return ending;
 }
 
 // A built-in such as `indexOf` is one instruction however long it takes. Only `vm` can stop it from the same thread.

@@ -174,7 +174,7 @@ export class Values {
       const lookup = this.scope.lookup(turn, token, code.references, level);
       let value: Json | undefined;
       try {
-        value = code.evaluate(lookup, { nowMs: turn.nowMs, seed: turn.seed() }, turn.limits);
+        value = code.evaluate(lookup, { nowMs: turn.nowMs, seed: turn.seed(), meter: turn }, turn.limits);
       } catch (error) {
         if (error instanceof EvaluationError) throw field.error(error.message, error.offset);
         throw error instanceof ScriptError ? field.error(`${field.text.trim()} failed: ${error.message}`, 0) : error;

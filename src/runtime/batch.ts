@@ -1,4 +1,3 @@
-import { LRUCache } from "lru-cache";
 import type { Graph } from "../engine/graph.ts";
 import { hasEnded, type Launch, type Lock, newHead } from "../engine/run.ts";
 import { Run } from "../engine/state.ts";
@@ -6,20 +5,10 @@ import type { Json } from "../expressions/json.ts";
 import { type RunNews, type StoredMessage, StoreUnavailable, type Transaction } from "../store/store.ts";
 import type { Definitions } from "./definitions.ts";
 import { LiveRun, type LoadedRun } from "./live-run.ts";
+import type { RunCache } from "./run-cache.ts";
 import { HeldTriggers } from "./triggers/held-triggers.ts";
 
-const CACHE_BYTES = 64 * 1024 * 1024;
-/** Beside its text, a run in memory has its maps. */
-const RUN_OVERHEAD_BYTES = 2048;
 const MESSAGES_PER_BATCH = 512;
-
-export type RunCache = LRUCache<string, LoadedRun>;
-
-export function createRunCache(): RunCache {
-  // No run counts for more than a share: one too large to keep would be read again for each of its events.
-  const sizeCalculation = ({ bytes }: LoadedRun): number => Math.min(bytes + RUN_OVERHEAD_BYTES, CACHE_BYTES / 8);
-  return new LRUCache({ maxSize: CACHE_BYTES, sizeCalculation });
-}
 
 /** The runs that one transaction holds. They are out of the cache until it commits, so a failure leaves no trace. */
 export class Batch {
@@ -147,7 +136,7 @@ export class Batch {
   }
 
   create(id: string, launch: Launch, graph: Graph): LiveRun {
-    return this.hold({ run: new Run(newHead(id, launch, this.nowMs)), graph, version: 0, logCount: 0, bytes: 0 });
+    return this.hold({ run: new Run(newHead(id, launch, this.nowMs)), graph, version: 0, logCount: 0 });
   }
 
   private async catchUp(news: RunNews, cached?: LoadedRun): Promise<void> {
@@ -164,7 +153,7 @@ export class Batch {
     if (!graph) return;
     const run = cached?.run ?? new Run(news.head);
     run.apply(news);
-    this.hold({ run, graph, version: news.version, logCount: news.logCount, bytes: (cached?.bytes ?? 0) + news.bytes });
+    this.hold({ run, graph, version: news.version, logCount: news.logCount });
   }
 
   private hold(loaded: LoadedRun): LiveRun {
@@ -179,7 +168,7 @@ export class Batch {
       const changes = live.changes();
       return changes ? [{ live, changes }] : [];
     });
-    const sizes = await this.transaction.writeRuns(
+    await this.transaction.writeRuns(
       written.map(({ changes }) => changes),
       this.nowMs,
     );
@@ -188,16 +177,19 @@ export class Batch {
     if (this.deletedMessages.length > 0) await this.transaction.deleteMessages(this.deletedMessages);
     if (this.changedLimits.size > 0) await this.transaction.writeLimits(this.changedLimits);
     await this.triggers.write();
-    for (const [index, { live, changes }] of written.entries()) {
+    for (const { live, changes } of written) {
       live.loaded.version = changes.version;
       live.loaded.logCount = changes.logCount;
-      live.loaded.bytes += sizes[index] ?? 0;
     }
     this.changed = written.map(({ live }) => live);
   }
 
   /** Call it once the transaction has committed. */
   release(): void {
-    for (const [id, { loaded }] of this.runs) if (!hasEnded(loaded.run.head.status)) this.cache.set(id, loaded);
+    for (const { loaded, storedHead, isRemoved } of this.runs.values()) {
+      // Most runs are never read after their end, so an ended one is kept only once it has been.
+      const hasJustEnded = hasEnded(loaded.run.head.status) && !(storedHead && hasEnded(storedHead.status));
+      if (!hasJustEnded && !isRemoved) this.cache.add(loaded);
+    }
   }
 }

@@ -1,16 +1,20 @@
 import type { Lock } from "../engine/run.ts";
+import type { Limits } from "../expressions/limits.ts";
 import { type Store, StoreUnavailable } from "../store/store.ts";
-import { Batch, createRunCache } from "./batch.ts";
+import { Batch } from "./batch.ts";
 import type { Clock } from "./clock.ts";
 import type { Definitions } from "./definitions.ts";
 import type { LiveRun } from "./live-run.ts";
 import type { Locks } from "./locks.ts";
 import type { Queues } from "./queues.ts";
+import { RunCache } from "./run-cache.ts";
 
 const REQUESTS_PER_BATCH = 512;
 const MAX_WAITING_REQUESTS = 20 * REQUESTS_PER_BATCH;
 /** Timers and messages get a share of each batch, so that a flood of them does not keep callers waiting. */
 const CHORES_PER_BATCH = 128;
+/** Once its steps have taken this long, a batch leaves the rest of its chores to the next. */
+const CHORES_MS = 50;
 
 export interface Work<T> {
   run: string;
@@ -37,6 +41,7 @@ interface Pending {
 
 interface Parts {
   store: Store;
+  limits: Limits;
   clock: Clock;
   definitions: Definitions;
   queues: Queues;
@@ -48,13 +53,14 @@ interface Parts {
 /** Group commit: work that arrives together shares one transaction and one fsync. */
 export class Committer {
   private readonly parts: Parts;
-  private readonly cache = createRunCache();
+  private readonly cache: RunCache;
   private readonly requests: Pending[] = [];
   private readonly chores: Pending[] = [];
   private draining: Promise<void> | undefined;
 
   constructor(parts: Parts) {
     this.parts = parts;
+    this.cache = new RunCache(parts.limits);
   }
 
   /** Resolves with what `apply` returned, once all that it did and saw is on disk. */
@@ -106,14 +112,20 @@ export class Committer {
         await batch.countSlots(counted);
         await locks.grant(batch, lines);
         await batch.openInboxes(group.filter(({ work }) => work.readsInbox).map(({ work }) => work.run));
-        const answers = group.map((pending) => attempt(pending, batch));
+        const [answers, putOff]: [(() => void)[], Pending[]] = [[], []];
+        const untilMs = clock.now() + CHORES_MS;
+        for (const pending of group) {
+          if (pending.work.isChore && answers.length > 0 && clock.now() > untilMs) putOff.push(pending);
+          else answers.push(attempt(pending, batch));
+        }
         await queues.serve(batch);
         await batch.write();
-        return { batch, answers };
+        return { batch, answers, putOff };
       })
       .catch((error: unknown) => this.fail(group, error));
     if (!committed) return;
     committed.batch.release();
+    this.chores.unshift(...committed.putOff);
     locks.committed(committed.batch.changed);
     onCommit(committed.batch.changed);
     for (const answer of committed.answers) answer();

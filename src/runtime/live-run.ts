@@ -11,7 +11,6 @@ export interface LoadedRun {
   /** 0 for a run that is not stored yet. */
   version: number;
   logCount: number;
-  bytes: number;
 }
 
 /** A run while a batch holds it. What is sent to it shows at once, and is committed with the batch. */

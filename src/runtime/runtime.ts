@@ -88,6 +88,7 @@ export class Runtime {
     const { definitions, queues, locks } = this;
     this.committer = new Committer({
       store,
+      limits,
       clock,
       definitions,
       queues,

@@ -205,7 +205,3 @@ export function attemptFrom(row: AttemptRow, known?: RunView): Attempt {
   const payloads = { output: payloadFrom(row.output, before?.output), input: payloadFrom(row.input, before?.input) };
   return Object.assign(newAttempt(attempt, attempt.createdAt), attempt, payloads);
 }
-
-export function textLength(values: readonly SqlValue[]): number {
-  return values.reduce<number>((sum, value) => sum + (typeof value === "string" ? value.length : 0), 0);
-}

@@ -24,7 +24,6 @@ import {
   payloadColumns,
   RUNS,
   runRow,
-  textLength,
 } from "./rows.ts";
 import type {
   CatalogEntry,
@@ -82,15 +81,11 @@ export class SqlTransaction implements Transaction {
       const ids = [...copies.keys()].filter((id) => versionOf(id) === since);
       type Row = HeadRow & { id: string; version: number; log_count: number };
       for (const row of await this.sql.query<Row>(HEADS_SINCE, since, since, since, ids)) {
-        const [head, bytes] = [headFrom(row, copies.get(row.id)?.run), textLength(Object.values(row))];
-        news.set(row.id, { version: row.version, logCount: row.log_count, head, attempts: [], bytes });
+        const head = headFrom(row, copies.get(row.id)?.run);
+        news.set(row.id, { version: row.version, logCount: row.log_count, head, attempts: [] });
       }
       const rows = await this.sql.query<AttemptRow & { run_id: string }>(ATTEMPTS_SINCE, since, since, ids, since);
-      for (const row of rows) {
-        const run = news.get(row.run_id);
-        run?.attempts.push(attemptFrom(row, copies.get(row.run_id)?.run));
-        if (run) run.bytes += textLength(Object.values(row));
-      }
+      for (const row of rows) news.get(row.run_id)?.attempts.push(attemptFrom(row, copies.get(row.run_id)?.run));
     }
     for (const { attempts } of news.values()) attempts.sort((a, b) => a.seq - b.seq);
     return [...news.values()];
@@ -113,26 +108,22 @@ export class SqlTransaction implements Transaction {
     }));
   }
 
-  async writeRuns(changes: RunChanges[], nowMs: number): Promise<number[]> {
+  async writeRuns(changes: RunChanges[], nowMs: number): Promise<void> {
     const tables = new Map<Table, SqlValue[][]>(
       [RUNS, ATTEMPTS, PAYLOADS, JOURNAL, LOGS, MESSAGES].map((table) => [table, []]),
     );
-    const add = (table: Table, row: SqlValue[]): number => {
-      tables.get(table)?.push(row);
-      return textLength(row);
-    };
+    const add = (table: Table, row: SqlValue[]): void => void tables.get(table)?.push(row);
     const onlyVersion: string[] = [];
     const created: SqlValue[][] = [];
-    const sizes = changes.map((run) => {
+    for (const run of changes) {
       const { version, logCount, logs, head } = run;
       const { id } = head.after;
       const payloads = new PayloadWriter(id, version);
-      let bytes = 0;
       if (head.before === head.after && logs.length === 0) onlyVersion.push(id);
-      else if (version > 1) bytes += add(RUNS, runRow(run, nowMs, payloads));
-      else bytes += textLength(created[created.push(runRow(run, nowMs, payloads)) - 1] ?? []);
-      for (const attempt of run.attempts) bytes += add(ATTEMPTS, attemptRow(attempt, head.after, version, payloads));
-      for (const row of payloads.apart) bytes += add(PAYLOADS, row);
+      else if (version > 1) add(RUNS, runRow(run, nowMs, payloads));
+      else created.push(runRow(run, nowMs, payloads));
+      for (const attempt of run.attempts) add(ATTEMPTS, attemptRow(attempt, head.after, version, payloads));
+      for (const row of payloads.apart) add(PAYLOADS, row);
       if (run.journal.length > 0) add(JOURNAL, [id, version, JSON.stringify(run.journal)]);
       for (const [index, entry] of logs.entries()) {
         add(LOGS, [
@@ -144,8 +135,7 @@ export class SqlTransaction implements Transaction {
         ]);
       }
       for (const message of run.messages) add(MESSAGES, [message.id, message.to, stringifyJson(message.body)]);
-      return bytes;
-    });
+    }
     if (onlyVersion.length > 0) {
       await this.sql.execute(
         "UPDATE runs SET version = version + 1, updated_at = ? WHERE id IN (?)",
@@ -162,7 +152,6 @@ export class SqlTransaction implements Transaction {
           await this.sql.execute(`DELETE FROM ${table} WHERE run_id = ? AND seq = ?`, head.after.id, seq);
       }
     }
-    return sizes;
   }
 
   async lockRunsEndedBefore(atMs: number, limit: number): Promise<string[]> {

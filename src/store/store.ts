@@ -61,7 +61,6 @@ export interface RunNews {
   head: RunHead;
   /** In order of creation. */
   attempts: Attempt[];
-  bytes: number;
 }
 
 /** `before` is what is stored now, so that a payload that has not changed is not written again. */
@@ -107,8 +106,7 @@ export interface Transaction extends Reader {
   readRunsSince(copies: Map<string, RunCopy | undefined>): Promise<RunNews[]>;
   /** The first attempts of a lane: higher priority first, then older. */
   peekQueue(queue: string, lane: Lane, limit: number): Promise<QueuedAttempt[]>;
-  /** Returns about how many bytes each run's changes took. */
-  writeRuns(changes: RunChanges[], nowMs: number): Promise<number[]>;
+  writeRuns(changes: RunChanges[], nowMs: number): Promise<void>;
   /** Holds and gives runs that ended before then, leaving out those that a live run has called or another server holds. */
   lockRunsEndedBefore(atMs: number, limit: number): Promise<string[]>;
   /** Deletes runs with their attempts, journals and logs, and the limits whose state is their id. */

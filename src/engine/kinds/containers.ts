@@ -108,12 +108,17 @@ export function eachKind({ items, parallel, tolerated, first }: EachSettings): K
   /** The items that ran before a retry are gone through again, and those that succeeded are only counted. */
   function fill(turn: Turn, each: Attempt, progress: Progress): void {
     const [{ length }, { only }] = [itemsOf(each), progress];
+    each.dueAt = undefined;
     while (
       progress.next < length &&
       progress.open < parallel &&
       (progress.failed <= tolerated(length) || (only !== undefined && turn.lastOf(scopeOf(each, progress.next)))) &&
       !each.stopping
     ) {
+      if (turn.isSpent) {
+        each.dueAt = turn.nowMs;
+        break;
+      }
       const index = progress.next++;
       const last = turn.lastOf(scopeOf(each, index));
       if (last?.status === "failed" && (only ?? index) !== index) {
@@ -129,7 +134,8 @@ export function eachKind({ items, parallel, tolerated, first }: EachSettings): K
     while (progress.oldest < progress.next && turn.countHolders(scopeOf(each, progress.oldest)) === 0)
       progress.oldest++;
     each.state = progress;
-    if (progress.open === 0) turn.finish(each, each.stopping ? CANCELED : result(turn, each));
+    if (progress.open === 0 && each.dueAt === undefined)
+      turn.finish(each, each.stopping ? CANCELED : result(turn, each));
   }
 
   function begin(turn: Turn, each: Attempt): void {
@@ -149,6 +155,7 @@ export function eachKind({ items, parallel, tolerated, first }: EachSettings): K
     again: begin,
     keepsParts: true,
     resume(turn, each, cue) {
+      if (cue.type === "due") fill(turn, each, { ...progressOf(each) });
       if (cue.type !== "scopeEnded") return;
       const { open, succeeded, failed, ...rest } = progressOf(each);
       const { status } = cue.last;

@@ -108,7 +108,7 @@ export class ModelTransaction {
       if (!row) continue;
       const attempts = row.all.filter(({ seq }) => row.attempts.get(seq).version > since).sort((a, b) => a.seq - b.seq);
       const read = { head: { ...row.head }, attempts: attempts.map((attempt) => ({ ...attempt })) };
-      news.push({ version: row.version, logCount: row.logCount, ...read, bytes: 0 });
+      news.push({ version: row.version, logCount: row.logCount, ...read });
     }
     return news;
   }
@@ -130,7 +130,7 @@ export class ModelTransaction {
   }
 
   async writeRuns(changes, nowMs) {
-    if (changes.length === 0) return [];
+    if (changes.length === 0) return;
     await this.link.statement(this);
     for (const change of changes) {
       const { id } = change.head.after;
@@ -145,7 +145,6 @@ export class ModelTransaction {
     }
     this.changes = changes;
     this.nowMs = nowMs;
-    return changes.map(() => 0);
   }
 
   deleteRuns(ids) {

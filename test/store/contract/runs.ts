@@ -18,7 +18,6 @@ export function describeRuns(subject) {
         logCount: 0,
         head: run,
         attempts,
-        bytes: expect.any(Number),
       });
       expect(await subject.read(3)).toBeUndefined();
     });
@@ -80,13 +79,14 @@ export function describeRuns(subject) {
         head: edit(run, { status: "succeeded", output: 7 }),
         attempts: [edit(first, { output: null, error: undefined })],
       };
-      const [firstBytes] = await subject.write(created(run, [first]));
-      const [laterBytes] = await subject.write(revised(run, 2, changes));
-      expect(firstBytes).toBeGreaterThan(30_000);
-      expect(laterBytes).toBeLessThan(2000);
+      await subject.write(created(run, [first]));
+      await subject.write(revised(run, 2, changes));
       const news = await subject.read(1);
       expect([news.head, news.attempts]).toEqual([changes.head.after, [changes.attempts[0].after]]);
-      expect(news.bytes).toBeGreaterThan(30_000);
+      // Had it been written again, a reader that has it would be given a new copy.
+      const copy = new Run(run);
+      copy.apply({ attempts: [first] });
+      expect((await subject.read(1, { version: 1, run: copy })).head.input).toBe(input);
     });
 
     test("a large payload is not read again by a reader that has it, and may shrink or be replaced", async () => {
@@ -100,7 +100,7 @@ export function describeRuns(subject) {
       const [news, whole] = [await subject.read(1, { version: 1, run }), await subject.read(1)];
       for (const read of [news, whole])
         expect([read.head, read.attempts]).toEqual([changes.head.after, [changes.attempts[0].after]]);
-      expect([news.bytes, whole.bytes].map((bytes) => Math.floor(bytes / 10_000))).toEqual([1, 3]);
+      expect([news, whole].map(({ attempts }) => attempts[0].input === big)).toEqual([true, false]);
       expect(await subject.store.listRuns({ limit: 1 })).toEqual([changes.head.after]);
       const holds = async (field) =>
         (await subject.store.search.attempts({ is: "like", field, parts: ["", "xx", ""] })).total;

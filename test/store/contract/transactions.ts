@@ -82,9 +82,10 @@ export function describeTransactions(subject) {
       const results = await subject.store.transaction(async (transaction) => {
         await transaction.deleteMessages([]);
         const versions = await transaction.lockRuns([]);
-        return [[...versions], await transaction.readRunsSince(new Map()), await transaction.writeRuns([], 1)];
+        await transaction.writeRuns([], 1);
+        return [[...versions], await transaction.readRunsSince(new Map())];
       });
-      expect(results).toEqual([[], [], []]);
+      expect(results).toEqual([[], []]);
     });
   });
 

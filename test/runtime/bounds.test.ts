@@ -1,0 +1,51 @@
+import { expect, onTestFinished, test, vi } from "vitest";
+import { newHead } from "../../src/engine/run.ts";
+import { Run } from "../../src/engine/state.ts";
+import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
+import { LiveRun } from "../../src/runtime/live-run.ts";
+import { RunCache } from "../../src/runtime/run-cache.ts";
+import { SqlTransaction } from "../../src/store/sql-transaction.ts";
+import { attempt } from "../store/records.ts";
+import { openRig } from "./rig.ts";
+
+test("an ended run is read from the store once", async () => {
+  const rig = await openRig();
+  const id = await rig.start("worker:a");
+  await rig.complete(id, 1);
+  const reads = vi.spyOn(SqlTransaction.prototype, "readRunsSince");
+  onTestFinished(() => reads.mockRestore());
+  for (let count = 0; count < 3; count++) expect((await rig.read(id)).status).toBe("succeeded");
+  expect(reads).toHaveBeenCalledTimes(1);
+});
+
+test("large runs share run-bytes of the cache, and leave the small ones in it", () => {
+  const cache = new RunCache(DEFAULT_LIMITS);
+  const input = { parts: Array(100).fill("x".repeat(1_000_000)) };
+  const ids = ["small", "a", "b", "c"];
+  for (const id of ids) cache.add({ run: new Run(newHead(id, { input: id === "small" ? {} : input }, 0)) });
+  expect(ids.filter((id) => cache.peek(id))).toEqual(["small", "b", "c"]);
+});
+
+test("a forgotten attempt gives its room back", () => {
+  const run = new Run(newHead("id", { input: {} }, 0));
+  const [empty, large] = [run.bytes, attempt(1, { output: "x".repeat(1000) })];
+  run.apply({ attempts: [large] });
+  expect(run.bytes).toBeGreaterThan(empty + 1000);
+  run.apply({ attempts: [], forgotten: [large] });
+  expect(run.bytes).toBe(empty);
+});
+
+test("timers whose steps are slow do not share a batch", async () => {
+  const rig = await openRig();
+  const ids = await Promise.all([1, 2, 3].map(() => rig.start("delay:10")));
+  const { send } = LiveRun.prototype;
+  const slow = vi.spyOn(LiveRun.prototype, "send").mockImplementation(function (...given) {
+    rig.clock.advance(100);
+    return send.apply(this, given);
+  });
+  onTestFinished(() => slow.mockRestore());
+  rig.commits.length = 0;
+  await rig.clock.pass(10);
+  expect(rig.commits.map((runs) => runs.length)).toEqual([1, 1, 1]);
+  for (const id of ids) expect(await rig.outline(id)).toBe("succeeded: succeeded");
+});
