@@ -16,6 +16,8 @@ export class Batch {
   readonly nowMs: number;
   readonly triggers: HeldTriggers;
   readonly runs = new Map<string, LiveRun>();
+  /** The runs that were passed over, since another server holds them. */
+  readonly passedOver = new Set<string>();
   /** After `write`: the runs that changed. */
   changed: LiveRun[] = [];
   private readonly cache: RunCache;
@@ -51,11 +53,22 @@ export class Batch {
     for (const news of await this.transaction.readRunsSince(stale)) await this.catchUp(news, stale.get(news.head.id));
   }
 
+  /** Opens the runs that are free, and tells the held ones from those that do not exist. */
+  async openOrPassOver(ids: string[]): Promise<void> {
+    await this.open(ids, "skip");
+    const missed = ids.filter((id) => !this.runs.has(id) && !this.unreadable.has(id));
+    if (missed.length > 0) for (const id of await this.transaction.findRuns(missed)) this.passedOver.add(id);
+  }
+
   /** Holds what runs share. Each name is a row, since no run's version can guard it. */
   async openLimits(names: string[]): Promise<void> {
     const wanted = [...new Set(names)].filter((name) => !this.limits.has(name));
-    if (wanted.length > 0)
-      for (const [name, state] of await this.transaction.lockLimits(wanted)) this.limits.set(name, state);
+    if (wanted.length === 0) return;
+    for (const [name, state] of await this.transaction.lockLimits(wanted)) {
+      this.limits.set(name, state);
+      // The row was made only to be held, and goes again unless it is given a state.
+      if (state === null) this.changedLimits.set(name, null);
+    }
   }
 
   /** Holds calls, so that one server alone decides each: a child that has not started has no row to lock. */

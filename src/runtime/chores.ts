@@ -2,6 +2,15 @@ import { StoreUnavailable } from "../store/store.ts";
 import type { Clock } from "./clock.ts";
 
 export const RETRY_MS = 1000;
+/** Another server usually holds a run for one transaction. */
+export const HELD_RETRY_MS = 25;
+
+/** Work was not done because it would have had to wait for its run, and all else in its batch with it. */
+export class RunHeld extends StoreUnavailable {
+  constructor(run: string) {
+    super(`Another server is holding the run ${run}. Try again.`);
+  }
+}
 
 /** Work that the runtime does for itself, with no caller to tell of a failure. */
 export class Chores {
@@ -12,7 +21,7 @@ export class Chores {
 
   constructor(clock: Clock, report: (error: unknown) => void) {
     this.clock = clock;
-    this.report = report;
+    this.report = (error) => void (error instanceof RunHeld || report(error));
   }
 
   /** Lets the work run on its own. Never rejects. */
@@ -30,13 +39,13 @@ export class Chores {
       } catch (error) {
         if (this.isClosing || !(error instanceof StoreUnavailable)) throw error;
         this.report(error);
-        await this.pause();
+        await this.pause(error instanceof RunHeld ? HELD_RETRY_MS : RETRY_MS);
       }
     }
   }
 
-  pause(): Promise<void> {
-    return new Promise((resolve) => this.clock.after(RETRY_MS, resolve));
+  pause(delayMs = RETRY_MS): Promise<void> {
+    return new Promise((resolve) => this.clock.after(delayMs, resolve));
   }
 
   async finish(): Promise<void> {

@@ -1,7 +1,8 @@
 import type { Lock } from "../engine/run.ts";
 import type { Limits } from "../expressions/limits.ts";
-import { type Store, StoreUnavailable } from "../store/store.ts";
+import { LockTimeout, type Store, StoreUnavailable } from "../store/store.ts";
 import { Batch } from "./batch.ts";
+import { RunHeld } from "./chores.ts";
 import type { Clock } from "./clock.ts";
 import type { Definitions } from "./definitions.ts";
 import type { LiveRun } from "./live-run.ts";
@@ -56,6 +57,8 @@ export class Committer {
   private readonly cache: RunCache;
   private readonly requests: Pending[] = [];
   private readonly chores: Pending[] = [];
+  /** Runs that were held past the lock timeout, and are not waited for again until they have been found free. */
+  private readonly stalled = new Set<string>();
   private draining: Promise<void> | undefined;
 
   constructor(parts: Parts) {
@@ -92,7 +95,7 @@ export class Committer {
     this.draining = undefined;
   }
 
-  private async commit(group: Pending[]): Promise<void> {
+  private async commit(group: Pending[], mayWait = true): Promise<void> {
     const { store, clock, definitions, queues, locks, onCommit } = this.parts;
     const committed = await store
       .transaction(async (transaction) => {
@@ -100,8 +103,11 @@ export class Committer {
         const lines = await locks.peek(transaction);
         const calls = group.flatMap(({ work }) => work.call ?? []);
         await batch.openCalls(calls.map(({ message }) => message));
-        await batch.open([
-          ...group.map(({ work }) => work.run),
+        // Whatever waits for a run holds up the whole batch, so only a caller's request does.
+        const waits = ({ work }: Pending): boolean => mayWait && !work.isChore && !this.stalled.has(work.run);
+        await batch.open(group.filter(waits).map(({ work }) => work.run));
+        await batch.openOrPassOver([
+          ...group.filter((pending) => !waits(pending)).map(({ work }) => work.run),
           ...calls.map(({ child }) => child),
           ...[...lines.values()].flat().map(({ run }) => run),
         ]);
@@ -111,7 +117,8 @@ export class Committer {
         await batch.triggers.open(group.flatMap(({ work }) => work.trigger ?? []));
         await batch.countSlots(counted);
         await locks.grant(batch, lines);
-        await batch.openInboxes(group.filter(({ work }) => work.readsInbox).map(({ work }) => work.run));
+        const readers = group.filter(({ work }) => work.readsInbox && !batch.passedOver.has(work.run));
+        await batch.openInboxes(readers.map(({ work }) => work.run));
         const [answers, putOff]: [(() => void)[], Pending[]] = [[], []];
         const untilMs = clock.now() + CHORES_MS;
         for (const pending of group) {
@@ -122,9 +129,13 @@ export class Committer {
         await batch.write();
         return { batch, answers, putOff };
       })
-      .catch((error: unknown) => this.fail(group, error));
+      .catch((error: unknown) =>
+        mayWait && error instanceof LockTimeout ? this.commit(group, false) : this.fail(group, error),
+      );
     if (!committed) return;
     committed.batch.release();
+    for (const run of this.stalled) if (committed.batch.runs.has(run)) this.stalled.delete(run);
+    if (!mayWait) for (const run of committed.batch.passedOver) this.stalled.add(run);
     this.chores.unshift(...committed.putOff);
     locks.committed(committed.batch.changed);
     onCommit(committed.batch.changed);
@@ -149,6 +160,7 @@ export class Committer {
 
 function attempt({ work, resolve, reject }: Pending, batch: Batch): () => void {
   try {
+    for (const run of [work.run, work.call?.child]) if (run && batch.passedOver.has(run)) throw new RunHeld(run);
     const value = work.apply(batch);
     return () => resolve(value);
   } catch (error) {

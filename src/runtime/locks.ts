@@ -3,7 +3,7 @@ import { lockStage } from "../store/rows.ts";
 import type { Transaction } from "../store/store.ts";
 import { Alarms } from "./alarms.ts";
 import type { Batch } from "./batch.ts";
-import { RETRY_MS } from "./chores.ts";
+import { HELD_RETRY_MS, RETRY_MS } from "./chores.ts";
 import type { Clock } from "./clock.ts";
 import type { LiveRun } from "./live-run.ts";
 import { admit } from "./rates.ts";
@@ -50,6 +50,10 @@ export class Locks {
     for (const [name, line] of lines) {
       let holders = await batch.transaction.countLockHolders(name);
       for (const { run, attempt } of line) {
+        if (batch.passedOver.has(run)) {
+          this.alarms.set(name, HELD_RETRY_MS);
+          break;
+        }
         const live = batch.runs.get(run);
         const asker = attempt === 0 ? live?.run.head : live?.run.attempt(attempt);
         if (!live || !asker?.lock || lockStage(asker) !== "wanted") continue;

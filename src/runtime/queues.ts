@@ -1,4 +1,5 @@
 import type { Attempt } from "../engine/run.ts";
+import { weigh } from "../expressions/limits.ts";
 import { laneOf } from "../store/rows.ts";
 import type { Lane, QueuedAttempt } from "../store/store.ts";
 import { Alarms } from "./alarms.ts";
@@ -9,6 +10,8 @@ import { admit } from "./rates.ts";
 import { Refusal } from "./refusal.ts";
 
 const MAX_POLLS = 10_000;
+/** A poll is given no more attempts once their payloads weigh this much. */
+const POLL_BYTES = 16 * 1024 * 1024;
 
 export interface PollRequest<T> {
   queue: string;
@@ -27,6 +30,7 @@ interface Poll {
   request: PollRequest<unknown>;
   untilMs: number;
   claimed: unknown[];
+  bytes: number;
   resolve(claimed: unknown[]): void;
   reject(error: unknown): void;
   /** It has not seen all that is stored, so it gets another batch even if its time is up. */
@@ -81,7 +85,7 @@ export class Queues {
     this.count++;
     return new Promise<unknown[]>((resolve, reject) => {
       const untilMs = this.clock.now() + request.waitMs;
-      const poll: Poll = { request, untilMs, claimed: [], isOwed: false, resolve, reject };
+      const poll: Poll = { request, untilMs, claimed: [], bytes: 0, isOwed: false, resolve, reject };
       this.waiting.set(request.queue, (this.waiting.get(request.queue) ?? new Set<Poll>()).add(poll));
       this.unread.add(request.queue);
     }) as Promise<T[]>;
@@ -92,6 +96,7 @@ export class Queues {
     for (const poll of this.serving) {
       // The transaction is being tried again.
       poll.claimed = [];
+      poll.bytes = 0;
       this.unread.add(poll.request.queue);
     }
     const offers = this.queuedIn(batch);
@@ -227,8 +232,9 @@ function claimFor(polls: Poll[], offers: QueuedAttempt[], batch: Batch): number 
     if (waitMs > 0) return waitMs;
     const { count, worker, server, view } = poll.request;
     live.send({ type: "claim", attempt: offer.attempt, worker, server }, worker);
-    if (poll.claimed.push(view(live, live.run.attempt(offer.attempt) ?? offered)) === count)
-      open.splice(open.indexOf(poll), 1);
+    poll.claimed.push(view(live, live.run.attempt(offer.attempt) ?? offered));
+    if (poll.claimed.length < count) poll.bytes += weigh(offered.input) + weigh(offered.output);
+    if (poll.claimed.length === count || poll.bytes >= POLL_BYTES) open.splice(open.indexOf(poll), 1);
   }
   return 0;
 }

@@ -111,7 +111,7 @@ export class Rehearsal {
 
   private start(id: string, { launch, graph }: Production): void {
     const run = new Run(newHead(id, launch, this.nowMs));
-    this.runs.set(id, new LiveRun({ run, graph, version: 0, logCount: 0, bytes: 0 }, this.nowMs));
+    this.runs.set(id, new LiveRun({ run, graph, version: 0, logCount: 0 }, this.nowMs));
     this.send(id, { type: "start" });
   }
 

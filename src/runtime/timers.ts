@@ -1,6 +1,6 @@
 import type { Caller } from "../engine/run.ts";
 import { type Store, StoreUnavailable } from "../store/store.ts";
-import { type Chores, RETRY_MS } from "./chores.ts";
+import { type Chores, HELD_RETRY_MS, RETRY_MS, RunHeld } from "./chores.ts";
 import type { Clock } from "./clock.ts";
 
 const TIMERS_PER_ROUND = 256;
@@ -14,7 +14,7 @@ export class Timers {
   private readonly chores: Chores;
   private readonly wake: (timer: Caller) => Promise<unknown>;
   private nextMs = Number.POSITIVE_INFINITY;
-  /** How many timers are read past, since waking them fails, as when this server cannot compile their definitions. */
+  /** How many timers are read past, since waking them fails, as when another server holds their runs. */
   private stuck = 0;
   private isFiring = false;
   private cancelSleep: (() => void) | undefined;
@@ -58,8 +58,10 @@ export class Timers {
       this.notice(due.length === limit ? nowMs : timers[due.length]?.wakeAt);
       const results = await Promise.allSettled(due.map(this.wake));
       const errors = results.flatMap((result): unknown[] => (result.status === "rejected" ? [result.reason] : []));
-      this.stuck = errors.filter((error) => !(error instanceof StoreUnavailable)).length;
-      if (errors.length > 0) throw errors[0];
+      this.stuck = errors.filter((error) => error instanceof RunHeld || !(error instanceof StoreUnavailable)).length;
+      const failures = errors.filter((error) => !(error instanceof RunHeld));
+      if (failures.length < errors.length) this.notice(this.clock.now() + HELD_RETRY_MS);
+      if (failures.length > 0) throw failures[0];
     } catch (error) {
       const retryAt = this.clock.now() + RETRY_MS;
       this.nextMs = error instanceof StoreUnavailable ? retryAt : Math.min(this.nextMs, retryAt);

@@ -18,6 +18,8 @@ export interface Connection {
   upsert(table: Table, rows: SqlValue[][], mustBeNew?: boolean): Promise<void>;
 }
 
+export type Query = Connection["query"];
+
 /** What differs between databases in a table's definition. */
 export interface SchemaWords {
   /** Column types. Ids and names compare byte by byte. */

@@ -1,8 +1,6 @@
 import type { Caller } from "../engine/run.ts";
-import type { SqlParameter } from "./database.ts";
+import type { Query } from "./database.ts";
 import { nameFromKey, nameKey } from "./rows.ts";
-
-type Query = <Row>(sql: string, ...parameters: SqlParameter[]) => Promise<Row[]>;
 
 /** Who holds a lock or waits for it. `task` is null for a run itself. */
 export interface Asker extends Caller {

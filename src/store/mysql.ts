@@ -19,8 +19,9 @@ const FAULTS = new Map<number, Fault>([
   ...[1213, 1062].map((number) => [number, "conflict"] as const),
   // Shutting down, interrupted, killed, idle for too long.
   ...[1053, 1317, 1927, 4031].map((number) => [number, "lost"] as const),
-  // Full, out of memory, a lock held too long, read-only, a failed commit.
-  ...[1021, 1114, 1037, 1041, 1205, 1290, 1792, 1836, 1180].map((number) => [number, "down"] as const),
+  [1205, "locked"],
+  // Full, out of memory, read-only, a failed commit.
+  ...[1021, 1114, 1037, 1041, 1290, 1792, 1836, 1180].map((number) => [number, "down"] as const),
 ]);
 /** A table or an index is there already. */
 const EXISTS = [1050, 1061];

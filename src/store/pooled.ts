@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Connection, Database, SqlParameter, SqlValue, Table } from "./database.ts";
-import { StoreUnavailable } from "./store.ts";
+import { LockTimeout, StoreUnavailable } from "./store.ts";
 
 const TRIES = 8;
 /** How long a commit whose answer was lost is asked after, before its callers are told to try again. */
@@ -20,8 +20,8 @@ export interface Session extends Connection {
   release(isBroken: boolean): void;
 }
 
-/** `conflict` and `lost` may go better at once, and `down` later. Anything else is the statement's own fault. */
-export type Fault = "conflict" | "lost" | "down" | undefined;
+/** `conflict` and `lost` may go better at once, and `locked` and `down` later. Anything else is the statement's own fault. */
+export type Fault = "conflict" | "lost" | "locked" | "down" | undefined;
 
 /** What MySQL and PostgreSQL each provide. */
 export interface Driver extends Pick<Required<Database>, "words" | "shared" | "close"> {
@@ -56,6 +56,7 @@ export function pooledDatabase(driver: Driver): Database {
         isBroken = fault === "lost" || fault === "down" || error instanceof StoreUnavailable;
         if (!isBroken) await session?.execute("ROLLBACK").catch(() => (isBroken = true));
         if (!fault) throw error;
+        if (fault === "locked") throw new LockTimeout(unavailable(error).message, { cause: error });
         if (fault === "down" || tries === TRIES) throw unavailable(error);
       } finally {
         session?.release(isBroken);

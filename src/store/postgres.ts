@@ -22,7 +22,8 @@ function faultOf(error: unknown): Fault {
   // Class 40 is a deadlock, and 23505 two servers making the same row.
   if (/^(40|23505)/.test(code)) return "conflict";
   if (/^(08|57P0|25P03)/.test(code)) return "lost";
-  return /^(53|55P03|57|58|25006)/.test(code) ? "down" : undefined;
+  if (code === "55P03") return "locked";
+  return /^(53|57|58|25006)/.test(code) ? "down" : undefined;
 }
 
 /** The driver reports a broken connection with plain errors, which are told from others here, where they arise. */

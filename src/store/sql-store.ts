@@ -29,6 +29,7 @@ import type {
 } from "./store.ts";
 import { TriggerReader } from "./triggers.ts";
 
+const RUN_PAGE_BYTES = 16 * 1024 * 1024;
 const LOG_PAGE_BYTES = 1024 * 1024;
 const LOG_PAGE_ENTRIES = 1000;
 
@@ -121,8 +122,15 @@ class SqlStore extends SqlSharedStore implements Store {
       "status = ?": status,
       "id < ?": before && nameKey(before),
     });
-    const sql = `SELECT head, ${payloadColumns("r")} FROM runs r ${where} ORDER BY id DESC LIMIT ?`;
-    return (await this.query<HeadRow>(sql, ...values, limit)).map((row) => headFrom(row));
+    const apart = "SELECT SUM(OCTET_LENGTH(body)) FROM payloads p WHERE p.run_id = r.id AND p.seq = 0";
+    const sizes = await this.query<{ id: string; bytes: number }>(
+      `SELECT id, OCTET_LENGTH(head) + COALESCE((${apart}), 0) AS bytes FROM runs r ${where} ORDER BY id DESC LIMIT ?`,
+      ...values,
+      limit,
+    );
+    const page = sizes.slice(0, countWithin(sizes, RUN_PAGE_BYTES)).map(({ id }) => id);
+    const sql = `SELECT head, ${payloadColumns("r")} FROM runs r WHERE id IN (?) ORDER BY id DESC`;
+    return (await this.query<HeadRow>(sql, page)).map((row) => headFrom(row));
   }
 
   async findRunIds(prefixOrSuffix: string, limit: number): Promise<string[]> {
@@ -147,12 +155,10 @@ class SqlStore extends SqlSharedStore implements Store {
       ...values,
       LOG_PAGE_ENTRIES,
     );
-    let [count, total] = [0, 0];
-    while (count < sizes.length && total < LOG_PAGE_BYTES) total += sizes[count++]?.bytes ?? 0;
     const rows = await this.query<{ n: number; entry: string }>(
       `SELECT n, entry FROM logs ${where} ORDER BY n LIMIT ?`,
       ...values,
-      count,
+      countWithin(sizes, LOG_PAGE_BYTES),
     );
     return rows.map(({ n, entry }) => ({ n, ...decode<LogEntry>(entry) }));
   }
@@ -166,4 +172,11 @@ class SqlStore extends SqlSharedStore implements Store {
   close(): Promise<void> {
     return this.database.close();
   }
+}
+
+/** How many rows make a page, the last of which may pass its size. */
+function countWithin(sizes: { bytes: number }[], pageBytes: number): number {
+  let [count, total] = [0, 0];
+  while (count < sizes.length && total < pageBytes) total += Number(sizes[count++]?.bytes);
+  return count;
 }

@@ -73,6 +73,11 @@ export class SqlTransaction implements Transaction {
     return new Map(rows.map(({ id, version }) => [id, version]));
   }
 
+  async findRuns(ids: string[]): Promise<string[]> {
+    const rows = await this.sql.query<{ id: string }>("SELECT id FROM runs WHERE id IN (?)", ids.filter(couldBeId));
+    return rows.map(({ id }) => id);
+  }
+
   async readRunsSince(copies: Map<string, RunCopy | undefined>): Promise<RunNews[]> {
     const news = new Map<string, RunNews>();
     const versionOf = (id: string): number => copies.get(id)?.version ?? 0;
@@ -190,15 +195,16 @@ export class SqlTransaction implements Transaction {
     return new Map(names.map((name) => [name, states.get(nameKey(name)) ?? null]));
   }
 
-  writeLimits(limits: Map<string, Json>): Promise<void> {
-    return this.sql.upsert(
-      LIMITS,
-      [...limits].map(([name, state]) => [
-        nameKey(name),
-        stringifyJson(state),
-        typeof state === "string" && couldBeId(state) ? state : null,
-      ]),
-    );
+  async writeLimits(limits: Map<string, Json>): Promise<void> {
+    const rows: SqlValue[][] = [];
+    const empty: string[] = [];
+    for (const [name, state] of limits) {
+      if (state === null) empty.push(nameKey(name));
+      else
+        rows.push([nameKey(name), stringifyJson(state), typeof state === "string" && couldBeId(state) ? state : null]);
+    }
+    if (rows.length > 0) await this.sql.upsert(LIMITS, rows);
+    if (empty.length > 0) await this.deleteAmong("limits", "name", empty);
   }
 
   peekLock(name: string, limit: number): Promise<Caller[]> {

@@ -1,3 +1,4 @@
+import { realpathSync } from "node:fs";
 import Sqlite from "better-sqlite3";
 import { LRUCache } from "lru-cache";
 import { type Connection, type Database, onConflictUpdate, type SqlParameter, type Table } from "./database.ts";
@@ -7,8 +8,9 @@ const PASSING_FAULT = /^SQLITE_(BUSY|LOCKED|FULL|IOERR|NOMEM|CANTOPEN|READONLY)/
 
 /** `:memory:` keeps nothing. */
 export function openSqlite(file: string): Database {
-  const lock = file === ":memory:" ? undefined : lockFile(file);
+  // Opening makes the file and reads nothing, so even a link to a new store has a real path by the time it is locked.
   const db = new Sqlite(file);
+  const lock = db.memory ? undefined : lockFile(db);
   db.pragma("journal_mode = WAL");
   db.pragma("synchronous = FULL");
   // On macOS a plain fsync leaves the data in the drive's cache.
@@ -57,16 +59,17 @@ export function openSqlite(file: string): Database {
 }
 
 /** The system frees this lock however the process ends. It is a file apart, so that others can still read the store. */
-function lockFile(file: string): Sqlite.Database {
-  const lock = new Sqlite(`${file}-lock`, { timeout: 500 });
+function lockFile(db: Sqlite.Database): Sqlite.Database {
+  const lock = new Sqlite(`${realpathSync(db.name)}-lock`, { timeout: 500 });
   try {
     lock.pragma("journal_mode = MEMORY");
     lock.exec("BEGIN EXCLUSIVE");
     return lock;
   } catch (error) {
     lock.close();
+    db.close();
     if (!(error instanceof Sqlite.SqliteError) || error.code !== "SQLITE_BUSY") throw error;
-    throw new StoreUnavailable(`Another Baton is using ${file}. A SQLite store serves one server at a time.`);
+    throw new StoreUnavailable(`Another Baton is using ${db.name}. A SQLite store serves one server at a time.`);
   }
 }
 

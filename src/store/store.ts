@@ -11,6 +11,9 @@ import type { TriggerReader, TriggerWriter } from "./triggers.ts";
 /** The database failed in a way that may pass. The caller may try again, and must expect that a commit got through after all. */
 export class StoreUnavailable extends Error {}
 
+/** A transaction waited too long for a row that another holds. */
+export class LockTimeout extends StoreUnavailable {}
+
 /** Who may claim a queued attempt: any worker, a worker with a key, or a server's executor. */
 export type Lane = "open" | "guarded" | "executor";
 
@@ -102,6 +105,8 @@ export interface Transaction extends Reader {
   readonly triggers: TriggerWriter;
   /** Gives the versions of the runs that exist, and holds them until the transaction ends. */
   lockRuns(ids: string[], whenHeld?: "wait" | "skip"): Promise<Map<string, number>>;
+  /** Those of the runs that exist, held by others or not. */
+  findRuns(ids: string[]): Promise<string[]>;
   /** Takes the copy that the caller has of each run, if any. */
   readRunsSince(copies: Map<string, RunCopy | undefined>): Promise<RunNews[]>;
   /** The first attempts of a lane: higher priority first, then older. */
@@ -113,6 +118,7 @@ export interface Transaction extends Reader {
   deleteRuns(ids: string[]): Promise<void>;
   /** Gives what is stored under each name, or null, and holds them until the transaction ends. Take runs first. */
   lockLimits(names: string[]): Promise<Map<string, Json>>;
+  /** Null deletes the row. */
   writeLimits(limits: Map<string, Json>): Promise<void>;
   /** The first in line for a lock. Attempt 0 is a run itself. */
   peekLock(name: string, limit: number): Promise<Caller[]>;
@@ -175,7 +181,7 @@ export interface Store extends Reader, SharedStore {
   executingAttempts(): Promise<ExecutingAttempt[]>;
   /** The locks that someone waits for. */
   wantedLocks(): Promise<string[]>;
-  /** Newest first. */
+  /** Newest first. A page ends early once it has about 16 MiB of payloads. */
   listRuns(filter: RunFilter): Promise<RunHead[]>;
   findRunIds(prefixOrSuffix: string, limit: number): Promise<string[]>;
   readJournal(run: string): Promise<JournalEntry[]>;

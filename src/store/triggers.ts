@@ -1,5 +1,5 @@
 import { stringifyJson } from "../expressions/json.ts";
-import type { Connection, Table } from "./database.ts";
+import type { Connection, Query, Table } from "./database.ts";
 import { decode, nameKey } from "./rows.ts";
 
 /** How many entries of each trigger's record are kept. */
@@ -42,8 +42,6 @@ export interface TriggerChange<Row extends TriggerRow = TriggerRow> {
 
 export type TriggerFilter = Partial<Pick<TriggerRow, "id" | "dialect" | "owner" | "kind">>;
 export type NumberedFiring = Firing & { trigger: string; n: number };
-
-type Query = Connection["query"];
 
 export class TriggerReader {
   protected readonly query: Query;

@@ -49,3 +49,18 @@ test("timers whose steps are slow do not share a batch", async () => {
   expect(rig.commits.map((runs) => runs.length)).toEqual([1, 1, 1]);
   for (const id of ids) expect(await rig.outline(id)).toBe("succeeded: succeeded");
 });
+
+test("a poll stops claiming once it has 16 MiB, and the next gets the rest", async () => {
+  const rig = await openRig();
+  const output = "x".repeat(9_000_000);
+  for (let count = 0; count < 3; count++)
+    await rig.send(await rig.start("worker:a"), { type: "release", attempt: 1, delayMs: 0, output });
+  expect([(await rig.poll("a", { count: 9 })).length, (await rig.poll("a", { count: 9 })).length]).toEqual([2, 1]);
+});
+
+test("a page of runs ends once it has 16 MiB", async () => {
+  const rig = await openRig();
+  for (let count = 0; count < 3; count++) await rig.start("worker:a", { text: "x".repeat(9_000_000) });
+  const page = await rig.store.listRuns({ limit: 9 });
+  expect([page.length, (await rig.store.listRuns({ limit: 9, before: page[1].id })).length]).toEqual([2, 1]);
+});

@@ -1,4 +1,4 @@
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, rmSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
@@ -58,4 +58,12 @@ test("a full disk is a fault that may pass, and changes nothing", async () => {
   await pragma("max_page_count = 100000");
   await write(large);
   expect(await store.listRuns({ limit: 9 })).toHaveLength(1);
+});
+
+test("a link to the file does not get past the lock", async () => {
+  const [file, link] = [newFile(), newFile()];
+  symlinkSync(file, link);
+  const first = openSqlite(link);
+  expect(() => openSqlite(file)).toThrow("Another Baton is using");
+  await first.close();
 });

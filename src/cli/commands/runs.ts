@@ -16,7 +16,8 @@ export async function runs(options: ClientOptions & FilterOptions & { count: num
     const limit = Math.min(PAGE_SIZE, count + 1 - found.length);
     const page = await client.get<RunSummary[]>("/v1/runs", { ...filter, limit, before: found.at(-1)?.id });
     found.push(...page);
-    if (page.length < limit) break;
+    // A short page is not the last if its runs were large.
+    if (page.length === 0) break;
   }
   const shown = found.slice(0, count);
   const rows = shown.map((run) => [run.id, run.flow, run.status, run.startedAt, elapsed(run)]);

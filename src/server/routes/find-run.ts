@@ -3,6 +3,7 @@ import { hasEnded } from "../../engine/run.ts";
 import type { LiveRun } from "../../runtime/live-run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { couldBeId } from "../../store/rows.ts";
 
 const ID_LENGTH = 36;
 const MATCHES_SHOWN = 5;
@@ -11,7 +12,7 @@ const MATCHES_SHOWN = 5;
 export async function findRun(runtime: Runtime, request: FastifyRequest): Promise<string> {
   const given = (request.params as { id: string }).id.toLowerCase();
   // Looking for a suffix reads every id, so a whole one skips that.
-  if (given.length === ID_LENGTH) return given;
+  if (given.length === ID_LENGTH && couldBeId(given)) return given;
   const ids = await runtime.store.findRunIds(given, MATCHES_SHOWN + 1);
   if (ids.length <= 1) return ids[0] ?? refuseMissing(given);
   const matches = ids.map((id, index) => (index < MATCHES_SHOWN ? id : "and more")).join(", ");

@@ -99,6 +99,11 @@ export class ModelTransaction {
     return versions;
   }
 
+  async findRuns(ids) {
+    await this.link.statement(this);
+    return ids.filter((id) => this.table("runs").has(id));
+  }
+
   async readRunsSince(copies) {
     await this.link.statement(this);
     const news = [];
