@@ -29,7 +29,7 @@ tasks:
     run: mkdir -p data/published && find "$WORK/loaded" -type f | sort | xargs cat > "data/published/$(basename "$FILE")"
     env: &places { WORK: "${{ vars.work }}", FILE: "${{ inputs.file }}" }
   archive:
-    run: mkdir -p data/archive && mv "$WORK/source.csv" "data/archive/$BATON_RUN_ID.csv"
+    run: mkdir -p data/archive && ln -f "$WORK/source.csv" "data/archive/$BATON_RUN_ID.csv"
     env: *places
 alerts:
   on_call:

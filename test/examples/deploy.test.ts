@@ -42,7 +42,7 @@ test("one delivery, one answer and one holder count, and a waiting run keeps its
 });
 
 test("an approval that expires while the server is down is no yes, and CI can tell endings apart", async () => {
-  const { server, push, reached, get, eventually } = await serveDeploy({ "timeout: 4h": "timeout: 1s" });
+  const { server, push, reached, get, eventually } = await serveDeploy({ "timeout: 4h": "timeout: 3s" });
   const id = await push("abc");
   await reached(id, "sign_off");
   const [{ expiresAt }] = await get("/v1/approvals");
@@ -55,6 +55,6 @@ test("an approval that expires while the server is down is no yes, and CI can te
     server.baton("approve", id),
     ...["commit=abc", "commit=abc-rollback", "environment=moon"].map(rollBack),
   ]);
-  expect(late).toMatchObject({ code: 1, stderr: expect.stringContaining("Timed out after 1s") });
+  expect(late).toMatchObject({ code: 1, stderr: expect.stringContaining("Timed out after 3s") });
   expect(endings.map(({ code }) => code)).toEqual([0, 1, 2]);
 });

@@ -45,6 +45,8 @@ test("bad chunks page someone, who mends one and skips the other, and the file i
   const { status, attempts } = await ended(id);
   expect([status, attempts.filter(({ item }) => item === 0 || item === 3).length]).toEqual(["succeeded", 2]);
   expect(readFileSync(join(cwd, "data/published/monday.csv"), "utf8")).toBe("0,5\n1,9\n3,5\n");
+  await baton("retry", id, "--from", "publish");
+  expect((await ended(id)).status).toBe("succeeded");
 });
 
 test("someone is paged when no file has come in time", async () => {

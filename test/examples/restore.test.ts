@@ -23,13 +23,13 @@ test("polling gets past 429, HTML and a hang, and an operator sees each answer a
 });
 
 test("a wait that fell due in an outage ends once", async () => {
-  const { id, server, reached, eventually, ended } = await serveRestore({ "timeout: 30s": "timeout: 1s" }, [
+  const { id, server, reached, eventually, ended } = await serveRestore({ "timeout: 30s": "timeout: 2s" }, [
     "busy",
     "ready",
   ]);
   const { startedAt } = await reached(id, "wait");
   await server.kill();
-  await eventually(async () => Date.now() > Date.parse(startedAt) + 2000);
+  await eventually(async () => Date.now() > Date.parse(startedAt) + 2500);
   await server.restart();
   expect(pathOf(await ended(id))).toBe("request check wait check announce");
 });
