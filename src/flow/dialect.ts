@@ -157,8 +157,7 @@ export class FlowDialect implements Dialect {
   async launch(call: Call, guarded: boolean): Promise<Launch> {
     if (!guarded) throw new Refusal("forbidden", "Only a run that was started with a key may call a flow.");
     if (call.extra?.delivery) return deliveryLaunch(this.runtime, FLOW, call.extra.delivery as Delivery);
-    const [found] = this.findCalled ? await this.save([await this.findCalled(call.flow)]) : [];
-    const saved = found ?? (await this.find(call.flow));
+    const saved = this.findCalled ? await this.draft(await this.findCalled(call.flow)) : await this.find(call.flow);
     return { ...(await this.launchSaved(saved, call, "workflow")), extra: call.extra };
   }
 
@@ -205,14 +204,7 @@ export class FlowDialect implements Dialect {
   async save(flows: CheckedFlow[]): Promise<(SavedFlow & { changed: boolean })[]> {
     refuseNamesakes(flows);
     const drafts: Omit<SavedFlow, "version">[] = [];
-    for (const { source, file: path, folder, calendars, flow } of flows) {
-      const file = basename(path);
-      const text = JSON.stringify({ source, file, folder, calendars } satisfies FlowSource);
-      this.loaded.set(text, flow);
-      const { name, description, inputs, triggers, alerts } = flow;
-      const definition = await this.runtime.definitions.add(text);
-      drafts.push({ name, description, inputs, triggers, alerts, definition, file, folder });
-    }
+    for (const checked of flows) drafts.push(await this.addDefinition(checked));
     const results = await this.runtime.catalog.edit((editor) =>
       drafts.map((draft) => {
         const before = this.latest(draft.name);
@@ -226,6 +218,28 @@ export class FlowDialect implements Dialect {
     );
     this.triggers?.scheduler.wake();
     return results;
+  }
+
+  /** Stores a flow for its own runs alone. It is version 0, unless it is the current one. */
+  async draft(checked: CheckedFlow): Promise<SavedFlow> {
+    const draft = await this.addDefinition(checked);
+    const current = this.latest(draft.name);
+    return { ...draft, version: current?.definition === draft.definition ? current.version : 0 };
+  }
+
+  private async addDefinition({
+    source,
+    file: path,
+    folder,
+    calendars,
+    flow,
+  }: CheckedFlow): Promise<Omit<SavedFlow, "version">> {
+    const file = basename(path);
+    const text = JSON.stringify({ source, file, folder, calendars } satisfies FlowSource);
+    this.loaded.set(text, flow);
+    const { name, description, inputs, triggers, alerts } = flow;
+    const definition = await this.runtime.definitions.add(text);
+    return { name, description, inputs, triggers, alerts, definition, file, folder };
   }
 
   /** No new run starts from it. Those under way keep their definition. */

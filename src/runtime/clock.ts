@@ -5,6 +5,8 @@ export interface Clock {
   after(delayMs: number, work: () => void): () => void;
   /** Runs once the input that has already arrived is read, which is what gathers events into a batch. */
   soon(work: () => void): void;
+  /** For a clock that keeps itself in step with another. */
+  stop?(): void;
 }
 
 export const systemClock: Clock = {

@@ -253,6 +253,7 @@ export class Runtime {
     await this.cluster.leave();
     await this.committer.drain();
     await this.dispatch.close();
+    this.clock.stop?.();
     await this.store.close();
   }
 }

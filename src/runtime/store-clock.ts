@@ -6,7 +6,7 @@ const SYNC_MS = 1000;
 const TOLERANCE_MS = 10;
 
 /** Tells the database's time, so that servers agree on deadlines however their own clocks are set. */
-export async function storeClock(store: Store, own: Clock): Promise<Clock & { stop(): void }> {
+export async function storeClock(store: Store, own: Clock): Promise<Clock> {
   let offsetMs = 0;
   let isStopped = false;
   let cancel: (() => void) | undefined;

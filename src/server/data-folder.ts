@@ -1,5 +1,7 @@
-import { mkdirSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
+
+const URL_CHECK_MS = 1000;
 
 /** Where a server keeps what. `url` says where it listens, for the commands that are given the same folder. */
 export function dataPaths(folder: string): Record<"db" | "key" | "url" | "work", string> {
@@ -11,4 +13,21 @@ export function createDataFolder(folder: string): void {
   const isNew = mkdirSync(folder, { recursive: true, mode: 0o700 }) !== undefined;
   // The default folder is often inside a repository, where the key must not be committed.
   if (isNew) writeFileSync(join(folder, ".gitignore"), "*\n");
+}
+
+/** Returns what withdraws it. Where servers share a folder, one that is left puts its own in the place of one that stopped. */
+export function publishUrl(file: string, url: string): () => void {
+  const line = `${url}\n`;
+  writeFileSync(file, line);
+  const timer = setInterval(() => {
+    try {
+      writeFileSync(file, line, { flag: "wx" });
+    } catch {
+      // It is there, or its folder has gone.
+    }
+  }, URL_CHECK_MS).unref();
+  return () => {
+    clearInterval(timer);
+    if (existsSync(file) && readFileSync(file, "utf8") === line) rmSync(file, { force: true });
+  };
 }

@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { createReadStream } from "node:fs";
 import { readdir, stat } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
@@ -24,6 +25,7 @@ async function readText(file: string, limits: Limits): Promise<string> {
   const chunks = await createReadStream(file, { end: limits.payloadBytes }).toArray().catch(cannotRead(file));
   const bytes = Buffer.concat(chunks);
   if (bytes.length > limits.payloadBytes) throw new Refusal("invalid", `${overLimit(file, "payloadBytes", limits)}.`);
+  if (!isUtf8(bytes)) throw new Refusal("invalid", `${file} is not UTF-8 text. Save it with that encoding.`);
   return bytes.toString();
 }
 

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { baton, CLI, startBaton, startProcess } from "../support/cli.ts";
@@ -201,6 +201,29 @@ test("--db keeps the run and its log for a server to show", async () => {
   const server = await startServer({ cwd, args: ["--db", "kept.db"] });
   expect((await server.request("GET", `/v1/runs/${json().id}`)).body).toEqual(json());
   expect((await server.baton("logs", json().id)).stdout).toBe("hello | hi\n");
+});
+
+test("--db leaves the store's flow of that name as it is", async () => {
+  const server = await startServer({ args: ["--db", "kept.db"], files: { "f.yaml": "tasks: { draft: { set: {} } }" } });
+  await server.request("POST", "/v1/flows", { file: "f.yaml", source: "tasks: { applied: { set: {} } }" });
+  await server.kill();
+  const { stdout } = await baton(["run", "f.yaml", "--db", "kept.db", "--json"], { cwd: server.cwd });
+  expect(JSON.parse(stdout)).toMatchObject({ version: 0, attempts: [{ task: "draft" }] });
+  await server.restart();
+  const { body } = await server.request("POST", "/v1/runs", { flow: "f" });
+  expect(body).toMatchObject({ version: 1, attempts: [{ task: "applied" }] });
+});
+
+test("a database's URL in BATON_DB is left to the servers", async () => {
+  const options = { cwd: tempFolder({ "f.yaml": HELLO }), env: { BATON_DB: "unknown://database" } };
+  expect((await baton(["run", "f.yaml"], options)).code).toBe(0);
+  expect((await baton(["run", "f.yaml", "--db", "unknown://database"], options)).stderr).toContain("must begin with");
+});
+
+test("a file that is not UTF-8 is refused", async () => {
+  const cwd = tempFolder();
+  writeFileSync(join(cwd, "f.yaml"), "tasks: { a: { run: echo café } }", "latin1");
+  expect((await baton(["run", "f.yaml"], { cwd })).stderr).toContain("f.yaml is not UTF-8 text");
 });
 
 test("--db lets a command that it began for another run of the store end", async () => {

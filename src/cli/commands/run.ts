@@ -1,13 +1,14 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import type { Command } from "commander";
 import type { Launch } from "../../engine/run.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import { FlowDialect } from "../../flow/dialect.ts";
-import { Runtime } from "../../runtime/runtime.ts";
 import { flowExecutors } from "../../server/executors.ts";
 import { readFlowFile } from "../../server/flow-files.ts";
 import type { RunJson } from "../../server/run-json.ts";
+import { isDatabaseUrl } from "../../store/connect.ts";
 import type { MailSettings } from "../../tasks/mail-send.ts";
 import { isConductorFile } from "../conductor-file.ts";
 import type { StartOptions } from "../confirm.ts";
@@ -18,7 +19,7 @@ import { Family } from "../local/family.ts";
 import { Progress } from "../local/progress.ts";
 import { prepareFlow } from "../local/runnable.ts";
 import { showOutput } from "../local/shown-executors.ts";
-import { openStoreAt } from "../open-store.ts";
+import { runtimeAt } from "../open-runtime.ts";
 import { print, printJson, printNote } from "../output.ts";
 import { onStopSignal } from "../signals.ts";
 
@@ -29,14 +30,16 @@ interface RunOptions extends StartOptions, MailSettings {
   json?: boolean;
 }
 
-export async function run(file: string, options: RunOptions): Promise<number> {
-  const { limit: limits, port, db } = options;
+export async function run(file: string, options: RunOptions, command: Command): Promise<number> {
+  const { limit: limits, port } = options;
+  // A URL in the environment is there for the servers, and a trial must not join them unasked.
+  const isServers = command.getOptionValueSource("db") === "env" && isDatabaseUrl(options.db ?? "");
+  const db = isServers ? undefined : options.db;
   const source = await readFlowFile(file, limits);
   const prepare = isConductorFile(source) ? (await import("../conductor.ts")).prepareDefinition : prepareFlow;
   const runnable = await prepare(source, options, limits);
 
   const workers = port === undefined ? undefined : await import("../local/worker-port.ts");
-  const store = await openStoreAt(db);
   const workDir = mkdtempSync(join(tmpdir(), "baton-run-"));
   const progress = new Progress(options.json ? process.stderr : process.stdout);
   const executors = {
@@ -44,11 +47,14 @@ export async function run(file: string, options: RunOptions): Promise<number> {
     ...workers?.conductorExecutors(limits),
     ...runnable.executors,
   };
-  const runtime = new Runtime({
-    store,
+  const runtime = await runtimeAt(db, {
     limits,
     executors: showOutput(executors, progress, limits, db !== undefined || port !== undefined),
     onError: (error) => progress.note(describeFailure(error)),
+  }).catch((error: unknown) => {
+    progress.close();
+    rmSync(workDir, { recursive: true });
+    throw error;
   });
   const flows = new FlowDialect(runtime, runnable.findCalled);
   runtime.definitions.register(flows);

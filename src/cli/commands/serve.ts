@@ -1,4 +1,3 @@
-import { rmSync, writeFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { resolve } from "node:path";
 import { pino } from "pino";
@@ -6,19 +5,16 @@ import { conductorExecutors, installConductor } from "../../conductor/install.ts
 import type { Limits } from "../../expressions/limits.ts";
 import { FlowDialect } from "../../flow/dialect.ts";
 import { FlowTriggers } from "../../flow/triggers/flow-triggers.ts";
-import { steadyClock } from "../../runtime/clock.ts";
-import { Runtime } from "../../runtime/runtime.ts";
-import { storeClock } from "../../runtime/store-clock.ts";
 import { Scheduler } from "../../runtime/triggers/scheduler.ts";
 import type { Exposure } from "../../server/access.ts";
-import { createDataFolder, dataPaths } from "../../server/data-folder.ts";
+import { createDataFolder, dataPaths, publishUrl } from "../../server/data-folder.ts";
 import { flowExecutors } from "../../server/executors.ts";
 import { FlowFolder } from "../../server/flow-folder.ts";
 import { enrolKey, ensureAdminKey } from "../../server/keys.ts";
 import { closeServer, createServer, listen } from "../../server/server.ts";
 import type { MailSettings } from "../../tasks/mail-send.ts";
 import { EXIT } from "../exit.ts";
-import { openStoreAt } from "../open-store.ts";
+import { runtimeAt } from "../open-runtime.ts";
 import { print, printJson } from "../output.ts";
 import { onStopSignal } from "../signals.ts";
 
@@ -41,11 +37,7 @@ export async function serve(options: ServeOptions): Promise<number> {
   const paths = dataPaths(options.data);
   createDataFolder(options.data);
   const adminKey = ensureAdminKey(paths.key);
-  const store = await openStoreAt(options.db ?? paths.db);
-  const clock = store.isShared ? await storeClock(store, steadyClock) : undefined;
-  const runtime = new Runtime({
-    store,
-    clock,
+  const runtime = await runtimeAt(options.db ?? paths.db, {
     retentionMs: options.retention,
     limits,
     executors: { ...flowExecutors(paths.work, limits, options), ...conductorExecutors(limits) },
@@ -59,10 +51,11 @@ export async function serve(options: ServeOptions): Promise<number> {
   const app = createServer({ runtime, flows, adminKey, log, host, publicUrl, anonymousConductor });
 
   let stopFollowing: (() => Promise<void>) | undefined;
+  let withdrawUrl: (() => void) | undefined;
   const close = async (drainMs: number): Promise<void> => {
+    withdrawUrl?.();
     runtime.stop(drainMs);
     await Promise.all([scheduler.stop(), closeServer(app), stopFollowing?.()]);
-    clock?.stop();
     await runtime.close();
   };
 
@@ -71,13 +64,13 @@ export async function serve(options: ServeOptions): Promise<number> {
     // Each server of a cluster has a key of its own. Making a new one in its folder ends the old one.
     await enrolKey(
       runtime.catalog,
-      store.isShared ? `admin@${hostname()}:${resolve(options.data)}` : "admin",
+      runtime.store.isShared ? `admin@${hostname()}:${resolve(options.data)}` : "admin",
       adminKey,
     );
     if (options.flows) stopFollowing = await new FlowFolder(options.flows, flows, limits, log).follow();
     // The port comes first: a server that cannot have it must not take up stored work, only to cut it short.
     url = await listen(app, host, options.port);
-    writeFileSync(paths.url, `${url}\n`);
+    withdrawUrl = publishUrl(paths.url, url);
     await runtime.open();
     scheduler.start();
   } catch (error) {
@@ -89,7 +82,6 @@ export async function serve(options: ServeOptions): Promise<number> {
     // As after a crash, the next start ends the commands that are left.
     if (isRepeat) process.exit(EXIT.canceled);
     log.info("Stopping");
-    rmSync(paths.url, { force: true });
     void close(options.drain);
   });
   if (options.json) printJson({ url, keyFile: paths.key });

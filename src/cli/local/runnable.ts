@@ -8,7 +8,6 @@ import {
   type FlowSource,
   launchOf,
   prepareStart,
-  type SavedFlow,
 } from "../../flow/dialect.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Executor } from "../../tasks/executor.ts";
@@ -36,6 +35,6 @@ export async function prepareFlow(source: FlowSource, options: StartOptions, lim
     await confirmStart(checked.flow.name, start.trigger);
   return {
     findCalled: (name) => neighbours.find(name),
-    launch: async (_, flows) => launchOf((await flows.save([checked]))[0] as SavedFlow, start),
+    launch: async (_, flows) => launchOf(await flows.draft(checked), start),
   };
 }
