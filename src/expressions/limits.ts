@@ -14,6 +14,8 @@ export const DEFAULT_LIMITS = {
   logBytes: 50 * MIB,
   scriptMs: 4000,
   scriptBytes: 64 * MIB,
+  commandSlots: 256,
+  httpSlots: 256,
 };
 
 export type Limits = Readonly<typeof DEFAULT_LIMITS>;

@@ -11,7 +11,16 @@ import { CommandOutput, type Parse } from "./command-output.ts";
 import { forward, LastLine } from "./command-streams.ts";
 import type { Executor, ExecutorContext } from "./executor.ts";
 import { inputText } from "./input-text.ts";
-import { endGroup, type GroupIdentity, identifyGroup, isSameGroup } from "./process-group.ts";
+import { lineEndHint } from "./line-end-hint.ts";
+import {
+  endGroup,
+  type GroupIdentity,
+  identifyGroup,
+  identifySelf,
+  isAnotherLiveProcess,
+  isSameGroup,
+  type ProcessIdentity,
+} from "./process-group.ts";
 
 type CommandInput = {
   run: string | Json[];
@@ -23,7 +32,7 @@ type CommandInput = {
   parse?: Parse;
 };
 
-type Handle = { group: GroupIdentity; graceMs: number; scratchDir: string };
+type Handle = { group: GroupIdentity; owner: ProcessIdentity; graceMs: number; scratchDir: string };
 type Options = { workDir: string; limits: Limits };
 type Exit = { code: number | null; signal: NodeJS.Signals | null };
 
@@ -34,7 +43,7 @@ const PRIVATE_VARIABLE = /^(BATON_|CONDUCTOR_SECRET_|CONDUCTOR_AUTH_)/;
 
 export function commandExecutor(options: Options): Executor {
   return {
-    slots: 256,
+    slots: options.limits.commandSlots,
     repeatable: false,
     async run(input, signal, context) {
       const scratchDir = await mkdtemp(resolve(tmpdir(), "baton-"));
@@ -47,7 +56,9 @@ export function commandExecutor(options: Options): Executor {
       }
     },
     async recover(handle) {
-      const { group, graceMs, scratchDir } = handle as Handle;
+      const { group, owner, graceMs, scratchDir } = handle as Handle;
+      // This store may be a copy of a live server's. A frozen peer stops its own commands when it wakes.
+      if (await isAnotherLiveProcess(owner)) return;
       if (await isSameGroup(group)) await endGroup(group.pid, graceMs);
       await rm(scratchDir, { recursive: true, force: true });
     },
@@ -86,7 +97,7 @@ async function runCommand(
   signal.addEventListener("abort", stop);
   try {
     const group = await identifyGroup(pid, `BATON_OUTPUT=${outputFile}`);
-    await context.keep({ group, graceMs: input.graceMs, scratchDir } satisfies Handle);
+    await context.keep({ group, owner: await identifySelf(), graceMs: input.graceMs, scratchDir } satisfies Handle);
     if (!signal.aborted) gate.write("\n");
   } finally {
     gate.end();
@@ -100,7 +111,10 @@ async function runCommand(
     return { status: "canceled" };
   }
   const result = await output.read();
-  const error = exitProblem(await exited, input, args, String(lastError)) ?? result.error;
+  const exit = await exited;
+  const problem = exitProblem(exit, input, args, String(lastError));
+  const error =
+    problem && exit.code === 127 ? problem + (await lineEndHint(input.run, cwd)) : (problem ?? result.error);
   return error ? { ...result, status: "failed", error } : { ...result, status: "succeeded" };
 }
 

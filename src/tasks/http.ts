@@ -5,18 +5,28 @@ import type { Executor } from "./executor.ts";
 import type { HttpRequest, HttpResponse } from "./http-send.ts";
 import { inputText } from "./input-text.ts";
 
-type HttpInput = { url: string; method?: string; headers?: JsonObject; query?: JsonObject; body?: Json };
+type HttpInput = {
+  url: string;
+  method?: string;
+  headers?: JsonObject;
+  query?: JsonObject;
+  body?: Json;
+  hasTimeout?: boolean;
+};
 
+/** For a task with no `timeout`, so that a silent host cannot keep a slot for ever. */
+const DEFAULT_TIMEOUTS = { connectTimeoutMs: 30_000, readTimeoutMs: 300_000 };
 const JSON_TYPE = /^[^;]*[/+]json\s*(;|$)/i;
 
 export function httpExecutor({ limits }: { limits: Limits }): Executor {
   return {
-    slots: 256,
+    slots: limits.httpSlots,
     repeatable: false,
     async run(input, signal) {
       const { sendHttp } = await import("./http-send.ts");
+      const timeouts = (input as HttpInput).hasTimeout ? undefined : DEFAULT_TIMEOUTS;
       try {
-        return outcomeOf(await sendHttp(requestOf(input as HttpInput), { limits, signal }), limits);
+        return outcomeOf(await sendHttp(requestOf(input as HttpInput), { limits, signal, ...timeouts }), limits);
       } catch (error) {
         return signal.aborted ? { status: "canceled" } : { status: "failed", error: (error as Error).message };
       }

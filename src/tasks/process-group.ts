@@ -1,10 +1,24 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type ProcessEntry, processTable } from "./process-table.ts";
 
+export type ProcessIdentity = { pid: number; birth: string };
+
 /** Enough to know a process group again after a crash. `mark` is a `NAME=value` that only its processes inherit. */
-export type GroupIdentity = { pid: number; birth: string; mark: string };
+export type GroupIdentity = ProcessIdentity & { mark: string };
 
 const MAX_POLL_MS = 100;
+
+let self: ProcessIdentity | undefined;
+
+export async function identifySelf(): Promise<ProcessIdentity> {
+  self ??= { pid: process.pid, birth: (await processTable.find(process.pid))?.birth ?? "" };
+  return self;
+}
+
+export async function isAnotherLiveProcess({ pid, birth }: ProcessIdentity): Promise<boolean> {
+  const found = pid === process.pid ? undefined : await processTable.find(pid);
+  return found?.isLive === true && found.birth === birth;
+}
 
 export async function identifyGroup(pid: number, mark: string): Promise<GroupIdentity> {
   return { pid, birth: (await processTable.find(pid))?.birth ?? "", mark };

@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, afterEach, describe, expect, test, vi } from "vitest";
@@ -24,6 +24,11 @@ const inRunDir = (name) => join(workDir, "run-1", name);
 const STUBBORN_CHILD = `sh -c 'trap "" TERM; echo $$; exec sleep 600' & wait`;
 
 describe("input", () => {
+  test.each([["./crlf.sh now"], [["./crlf.sh"]]])("%j, saved with CRLF, fails with a hint", async (run) => {
+    writeFileSync(join(workDir, "crlf.sh"), "#!/bin/sh\r\necho hi\r\n", { mode: 0o700 });
+    expect((await finish(run, { cwd: workDir })).error).toContain("./crlf.sh has Windows line ends");
+  });
+
   test("arguments, variables and stdin arrive as exact text", async () => {
     const text = `a b "c" 'd' * ; \`touch marker\` $(touch marker) \\ é\n😀`;
     const script = 'printf "%s|%s|%s|" "$1" "$VALUE" "$2"; cat';
@@ -213,6 +218,20 @@ describe("crashes", () => {
     expect(await isLive(child)).toBe(false);
     await task.outcome;
     await executor.recover(task.handles[0]);
+  });
+
+  test("recovery spares the command of a server that is alive", async () => {
+    const task = begin(STUBBORN_CHILD, { graceMs: 50 });
+    const child = await printedPid(task);
+    const server = spawn("sleep", ["600"]);
+    const handle = { ...task.handles[0], owner: await processTable.find(server.pid) };
+    await executor.recover(handle);
+    expect([await isLive(child), existsSync(handle.scratchDir)]).toEqual([true, true]);
+    server.kill();
+    await once(server, "exit");
+    await executor.recover(handle);
+    expect(await isLive(child)).toBe(false);
+    await task.outcome;
   });
 
   test("recovery knows a group without its leader by its variables, and spares a stranger's", async () => {

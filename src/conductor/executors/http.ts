@@ -57,7 +57,7 @@ function timeoutMs(value: Json | undefined): number {
 /** After a crash the request is sent again, as Conductor's users expect. */
 export function conductorHttpExecutor(limits: Limits): Executor {
   return {
-    slots: 256,
+    slots: limits.httpSlots,
     repeatable: true,
     async run(input, signal): Promise<Outcome> {
       const settings = asMap(asMap(input).http_request ?? input);

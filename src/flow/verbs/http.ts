@@ -24,7 +24,7 @@ export const http: Verb = {
         ),
       ),
     ),
-  compile(setting, { values }) {
+  compile(setting, { values }, task) {
     const [method, headers, query, body] = ["method", "headers", "query", "body"].map((key) => setting.get(key));
     const url = setting.main("url");
     checkUrl(url);
@@ -34,6 +34,7 @@ export const http: Verb = {
       headers: headers && eachValue(headers, (field) => repeatable(field, values)),
       query: query && eachValue(query, (field) => repeatable(field, values)),
       body: body && values.json(body),
+      hasTimeout: task.get("timeout") && (() => true),
     });
     return { kind: executorKind("http", input) };
   },

@@ -1,0 +1,18 @@
+import { createReadStream } from "node:fs";
+import { stat } from "node:fs/promises";
+import { resolve } from "node:path";
+import type { Json } from "../expressions/json.ts";
+import { inputText } from "./input-text.ts";
+
+const FIRST_LINE_BYTES = 256;
+
+/** The system looks for `/bin/sh\r`, and the shell then says only that the script was not found. */
+export async function lineEndHint(run: string | Json[], cwd: string): Promise<string> {
+  const [program = ""] = Array.isArray(run) ? run.map(inputText) : run.trim().split(/\s/);
+  const file = resolve(cwd, program);
+  if (!(await stat(file).catch(() => undefined))?.isFile()) return "";
+  const start = await createReadStream(file, { end: FIRST_LINE_BYTES })
+    .toArray()
+    .catch(() => []);
+  return /^#!.*\r\n/.test(start.join("")) ? `. ${program} has Windows line ends (CRLF): save it with LF` : "";
+}
