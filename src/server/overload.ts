@@ -12,30 +12,40 @@ const MAX_CONNECTIONS = 20_000;
 /** Refuses requests with a retryable 503 while too many bytes of others are in memory. */
 export function boundBodies(app: FastifyInstance, limits: Limits): void {
   const budget = Math.max(BUDGET_PAYLOADS * limits.payloadBytes, MIN_BUDGET_BYTES);
-  let held = 0;
+  // Anyone can reach a public route, so what is sent there cannot use up the room of known callers.
+  const [known, strangers] = [{ held: 0 }, { held: 0 }];
   app.server.maxConnections = MAX_CONNECTIONS;
 
-  app.addHook("preParsing", ({ headers }, reply, body, done) => {
-    const declared = Number(headers["content-length"] ?? 0);
-    const isChunked = headers["transfer-encoding"] !== undefined;
+  app.addHook("preParsing", (request, reply, body, done) => {
+    const declared = Number(request.headers["content-length"] ?? 0);
+    const isChunked = request.headers["transfer-encoding"] !== undefined;
+    if (!isChunked && declared < SMALL_BYTES) return done();
+    const { config, bodyLimit } = request.routeOptions;
+    if (request.is404 && !isChunked)
+      return done(new Refusal("missing", `There is no route ${request.method} ${request.url}`));
     // One that is too large is refused for that, unread.
-    if (!isChunked && (declared < SMALL_BYTES || declared > limits.payloadBytes)) return done();
-    if (held + declared > budget)
+    if (declared > limits.payloadBytes) return done();
+    if (declared > bodyLimit) return done(new Refusal("invalid", `This route takes at most ${bodyLimit} bytes.`));
+
+    const isPublic = config.access === "public" || request.is404;
+    const account = isPublic ? strangers : known;
+    if (account.held + declared > budget)
       return done(new Refusal("unavailable", "The server has too many large requests under way. Try again."));
-    let own = declared;
-    held += own;
+    // A stranger is charged for what has arrived, since declaring a length costs nothing.
+    let own = isPublic ? 0 : declared;
+    account.held += own;
     reply.raw.once("close", () => {
-      held -= own;
+      account.held -= own;
     });
     // This lets Fastify begin to read first, so that counting takes no chunk from it.
     done();
-    if (!isChunked) return;
+    if (own > 0) return;
     body.on("data", (chunk: Buffer) => {
       if (reply.raw.closed) return;
       own += chunk.length;
-      held += chunk.length;
-      // Its size was unknown when it was let in, and a body that is half read cannot be answered.
-      if (held > 2 * budget && own > SMALL_BYTES) reply.raw.destroy();
+      account.held += chunk.length;
+      // A body that is half read cannot be answered.
+      if ((request.is404 || account.held > 2 * budget) && own > SMALL_BYTES) reply.raw.destroy();
     });
   });
 }

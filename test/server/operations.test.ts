@@ -164,6 +164,23 @@ describe("overload", () => {
     await expect.poll(async () => (await large().catch(() => ({}))).status, { timeout: 30_000 }).toBe(200);
   });
 
+  test("uploads that stall on routes which need no key take no room from others", async () => {
+    const server = await startServer();
+    const begin = async (path) => {
+      const headers = { "content-length": 10_400_000, expect: "100-continue" };
+      const upload = httpRequest(server.url + path, { method: "POST", headers }).on("error", () => {});
+      const status = new Promise((resolve) => upload.on("response", ({ statusCode }) => resolve(statusCode)));
+      await once(upload, "continue");
+      return { upload, status };
+    };
+    const hooks = await Promise.all(Array.from({ length: 12 }, () => begin("/v1/hooks/f/t")));
+    expect([await (await begin("/api/token")).status, await (await begin("/nowhere")).status]).toEqual([400, 404]);
+    const source = `tasks: { a: { set: {} } } # ${"x".repeat(2_000_000)}`;
+    expect((await server.request("POST", "/v1/flows", { file: "f.yaml", source })).status).toBe(200);
+    expect((await server.request("POST", "/v1/hooks/f/t", { source })).status).not.toBe(503);
+    for (const { upload } of hooks) upload.destroy();
+  });
+
   test("requests and polls past what may wait are refused, and those before them are served", async () => {
     const api = await openConductor();
     const { runtime } = api.server;

@@ -23,6 +23,8 @@ import { VARIABLE_ROUTES } from "./variables.ts";
 import { EXECUTE_ROUTES } from "./waiting.ts";
 import { WORKFLOW_ROUTES } from "./workflows.ts";
 
+const TOKEN_REQUEST_BYTES = 16 * 1024;
+
 interface MountOptions {
   runtime: Runtime;
   scheduler: Scheduler | undefined;
@@ -67,7 +69,7 @@ export async function mountConductor(
     throw Object.assign(new Error(`Request method '${method}' is not supported`), { statusCode: 405 });
   });
 
-  app.post("/token", { config: { access: "public" } }, async (request) => {
+  app.post("/token", { bodyLimit: TOKEN_REQUEST_BYTES, config: { access: "public" } }, async (request) => {
     const secret = member(bodyJson(request, runtime.limits), "keySecret");
     const token = typeof secret === "string" ? await tokenFor(secret) : undefined;
     if (!token) throw new Refusal("unauthorized", "keySecret is not a key of this server.");
