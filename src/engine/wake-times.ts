@@ -3,6 +3,14 @@ import type { Graph, Node } from "./graph.ts";
 import { type Attempt, hasEnded, type RunHead } from "./run.ts";
 import type { Turn } from "./turn.ts";
 
+/** The last day of the year 9999. */
+const LATEST_MS = 253_402_214_400_000;
+
+/** A time that every store and calendar can hold. Definitions use the largest 64-bit number to mean never. */
+export function clampTime(atMs: number): number {
+  return Math.min(atMs, LATEST_MS);
+}
+
 export function attemptWakeAt(turn: Turn, attempt: Attempt): number | undefined {
   if (hasEnded(attempt.status) || attempt.stopping || attempt.cleaning) return attempt.dueAt;
   const node = turn.nodeOf(attempt);

@@ -24,6 +24,7 @@ export class Bodies {
   readonly limits: Limits;
   private readonly scope: Scope;
   private count = 0;
+  private depth = 0;
 
   constructor(scope: Scope, context: Omit<Context, "body">, limits: Limits) {
     this.scope = scope;
@@ -57,7 +58,11 @@ export class Bodies {
 
   private container(section: Field | undefined, edges: Field | undefined, item: string | undefined): Body {
     if (section?.form === "map" && section.entries.size === 0) section.report("task.missing", "Add a task here.");
-    return this.within(section, { item }, (tasks) => this.connect(edges, { tasks, triggers: ENTRY }, undefined));
+    if (++this.depth === this.limits.nesting + 1)
+      section?.report("limit", `${overLimit("The depth of containers", "nesting", this.limits)}.`);
+    const body = this.within(section, { item }, (tasks) => this.connect(edges, { tasks, triggers: ENTRY }, undefined));
+    this.depth--;
+    return body;
   }
 
   private within(section: Field | undefined, names: Partial<Level>, connect: (tasks: Map<string, Task>) => void): Body {

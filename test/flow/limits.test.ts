@@ -16,6 +16,15 @@ test("10,000 tasks load, and one more is refused where it stands", () => {
   ]);
 });
 
+test("containers that nest too deeply are refused", () => {
+  const nested = (depth) =>
+    depth === 0 ? "{ a: { run: a } }" : `{ g${depth}: { group: { tasks: ${nested(depth - 1)} } } }`;
+  expect(messages(`tasks: ${nested(3)}`, { nesting: 3 })).toEqual([]);
+  expect(messages(`tasks: ${nested(5)}`, { nesting: 3 })).toEqual([
+    "The depth of containers is over the limit nesting=3.",
+  ]);
+});
+
 test("a file over the payload limit is refused", () => {
   expect(messages(`${A}# ${"é".repeat(50)}`, { payloadBytes: 100 })).toEqual([
     "The file is over the limit payload-bytes=100.",

@@ -2,6 +2,7 @@ import type { Deadline } from "../../engine/graph.ts";
 import type { Attempt, Lock, Rate } from "../../engine/run.ts";
 import type { RunView } from "../../engine/state.ts";
 import type { Turn } from "../../engine/turn.ts";
+import { clampTime } from "../../engine/wake-times.ts";
 import type { TaskDef, WorkflowTask } from "../schemas/definitions.ts";
 import { stateOf } from "./node.ts";
 
@@ -56,7 +57,7 @@ export function taskDeadline(def: TaskDef, attempt: Attempt, run: RunView): Dead
   const consider = (atMs: number, setting: string, seconds: number, final: boolean): void => {
     if (seconds <= 0 || atMs >= (earliest?.atMs ?? Number.POSITIVE_INFINITY)) return;
     const error = `Task timed out: ${setting} of ${seconds} seconds exceeded for ${def.name}`;
-    earliest = { atMs, outcome: { status: "failed", cause: "timeout", error, final } };
+    earliest = { atMs: clampTime(atMs), outcome: { status: "failed", cause: "timeout", error, final } };
   };
 
   if (def.timeoutPolicy !== "ALERT_ONLY") {

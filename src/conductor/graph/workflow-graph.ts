@@ -3,6 +3,7 @@ import { attemptId, parseAttemptId } from "../../engine/ids.ts";
 import type { Attempt, Outcome, RunHead, Token } from "../../engine/run.ts";
 import type { RunView } from "../../engine/state.ts";
 import type { Turn } from "../../engine/turn.ts";
+import { clampTime } from "../../engine/wake-times.ts";
 import { type JsonObject, member } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import { schemaCheck } from "../json-schema.ts";
@@ -71,7 +72,7 @@ export class WorkflowGraph implements Graph {
     if (timeoutSeconds <= 0 || timeoutPolicy !== "TIME_OUT_WF" || status === "paused") return undefined;
     const error = `Workflow timed out after ${timeoutSeconds} seconds. Timeout policy configured to ${timeoutPolicy}`;
     return {
-      atMs: (resumedAt ?? createdAt) + timeoutSeconds * 1000,
+      atMs: clampTime((resumedAt ?? createdAt) + timeoutSeconds * 1000),
       outcome: { status: "failed", cause: "timeout", error, final: true },
     };
   }

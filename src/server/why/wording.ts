@@ -1,3 +1,5 @@
+import { clampTime } from "../../engine/wake-times.ts";
+
 const UNITS: [name: string, sizeMs: number][] = [
   ["day", 86_400_000],
   ["hour", 3_600_000],
@@ -19,7 +21,7 @@ export function span(elapsedMs: number): string {
 }
 
 export function upcoming(atMs: number, nowMs: number): string {
-  const time = new Date(atMs).toISOString().replace(/\.\d+Z$/, "Z");
+  const time = new Date(clampTime(atMs)).toISOString().replace(/\.\d+Z$/, "Z");
   return `${time} (${atMs >= nowMs ? `in ${span(atMs - nowMs)}` : `${span(nowMs - atMs)} overdue`})`;
 }
 
