@@ -6,6 +6,7 @@ import { buffer } from "node:stream/consumers";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { openApp } from "../support/app.ts";
 import { startBaton } from "../support/cli.ts";
+import { describeStores, storeArgs } from "../support/databases.ts";
 import { tempFolder } from "../support/folder.ts";
 import { isAlive, STUBBORN } from "../support/processes.ts";
 import { startServer } from "../support/server.ts";
@@ -120,18 +121,23 @@ describe("F23: a child that ignores SIGTERM is not left behind", () => {
   });
 });
 
-test("F24: cancel reaches a called flow", async () => {
-  const { server, start, end, childPid, get } = await serve({
-    parent: "tasks: { ask: { call: child }, after: { run: touch marker } }",
-    child: "triggers: { called: { workflow: {} } }\ntasks: { nap: { run: echo child $$; sleep 30; touch marker } }",
+describeStores((store) => {
+  test("F24: cancel reaches a called flow", async () => {
+    const { server, start, end, childPid, get } = await serve(
+      {
+        parent: "tasks: { ask: { call: child }, after: { run: touch marker } }",
+        child: "triggers: { called: { workflow: {} } }\ntasks: { nap: { run: echo child $$; sleep 30; touch marker } }",
+      },
+      await storeArgs(store),
+    );
+    const id = await start("parent");
+    const { child } = (await get(`/v1/runs/${id}`)).attempts[0];
+    const pid = await childPid(child);
+    await server.baton("cancel", id);
+    expect(await end(id)).toMatchObject({ status: "canceled", attempts: [{ status: "canceled" }] });
+    expect((await get(`/v1/runs/${child}`)).status).toBe("canceled");
+    expect([isAlive(pid), existsSync(join(server.cwd, "marker"))]).toEqual([false, false]);
   });
-  const id = await start("parent");
-  const { child } = (await get(`/v1/runs/${id}`)).attempts[0];
-  const pid = await childPid(child);
-  await server.baton("cancel", id);
-  expect(await end(id)).toMatchObject({ status: "canceled", attempts: [{ status: "canceled" }] });
-  expect((await get(`/v1/runs/${child}`)).status).toBe("canceled");
-  expect([isAlive(pid), existsSync(join(server.cwd, "marker"))]).toEqual([false, false]);
 });
 
 test.each([
@@ -159,6 +165,26 @@ tasks:
     expect([await end(id), isAlive(pid)]).toMatchObject([{ status, attempts: [lost, ...retries] }, false]);
   },
 );
+
+test("F25: after a crash during its command, a schedule that allows no overlap fires again", async () => {
+  const { server, get, end, childPid } = await serve({
+    f: `
+triggers: { tick: { schedule: { cron: "* * * * * *", overlap: skip } } }
+tasks:
+  a:
+    grace: 100ms
+    run: |
+      mkdir once || exit 0
+      ${STUBBORN}`,
+  });
+  const runs = () => get("/v1/runs?flow=f");
+  await expect.poll(runs, { timeout: 30_000 }).toHaveLength(1);
+  const [{ id }] = await runs();
+  await childPid(id);
+  await server.restart();
+  expect(await end(id)).toMatchObject({ status: "failed", attempts: [{ cause: "lost" }] });
+  await expect.poll(runs, { timeout: 30_000 }).toContainEqual(expect.objectContaining({ status: "succeeded" }));
+});
 
 describe("F26", () => {
   test("65,537 bytes are captured and logged whole", async () => {
