@@ -146,35 +146,34 @@ test("SIGTERM lets a running command end, and leaves the next one to the next se
 });
 
 describe("overload", () => {
+  /** Declares a large body and sends none of it. A refusal may come in the same packet as the leave to go on. */
+  async function beginUpload(url) {
+    const headers = { "content-length": 10_400_000, expect: "100-continue" };
+    const upload = httpRequest(url, { method: "POST", headers }).on("error", () => {});
+    const response = new Promise((resolve) => upload.on("response", resolve));
+    await once(upload, "continue");
+    return { upload, response };
+  }
+
   test("large requests past the budget get a retryable 503, while small ones are served", async () => {
     const server = await startServer();
-    const begin = async () => {
-      const headers = { "content-length": 10_000_000, expect: "100-continue" };
-      const upload = httpRequest(`${server.url}/api/workflow`, { method: "POST", headers }).on("error", () => {});
-      await once(upload, "continue");
-      return upload;
-    };
+    const begin = () => beginUpload(`${server.url}/api/workflow`);
     const large = () => server.request("POST", "/api/workflow", { name: "w", input: { text: "x".repeat(8_000_000) } });
     const uploads = await Promise.all(Array.from({ length: 12 }, begin));
     const api = conductorApi(server.request);
     await api.run([NOOP]);
-    const [refused] = await once(await begin(), "response");
+    const refused = await (await begin()).response;
     expect([refused.statusCode, JSON.parse(Buffer.concat(await refused.toArray())).retryable]).toEqual([503, true]);
-    for (const upload of uploads) upload.destroy();
+    for (const { upload } of uploads) upload.destroy();
     await expect.poll(async () => (await large().catch(() => ({}))).status, { timeout: 30_000 }).toBe(200);
   });
 
   test("uploads that stall on routes which need no key take no room from others", async () => {
     const server = await startServer();
-    const begin = async (path) => {
-      const headers = { "content-length": 10_400_000, expect: "100-continue" };
-      const upload = httpRequest(server.url + path, { method: "POST", headers }).on("error", () => {});
-      const status = new Promise((resolve) => upload.on("response", ({ statusCode }) => resolve(statusCode)));
-      await once(upload, "continue");
-      return { upload, status };
-    };
+    const begin = (path) => beginUpload(server.url + path);
+    const statusOf = async (path) => (await (await begin(path)).response).statusCode;
     const hooks = await Promise.all(Array.from({ length: 12 }, () => begin("/v1/hooks/f/t")));
-    expect([await (await begin("/api/token")).status, await (await begin("/nowhere")).status]).toEqual([400, 404]);
+    expect([await statusOf("/api/token"), await statusOf("/nowhere")]).toEqual([400, 404]);
     const source = `tasks: { a: { set: {} } } # ${"x".repeat(2_000_000)}`;
     expect((await server.request("POST", "/v1/flows", { file: "f.yaml", source })).status).toBe(200);
     expect((await server.request("POST", "/v1/hooks/f/t", { source })).status).not.toBe(503);
