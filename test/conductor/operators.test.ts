@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { simple } from "./api.ts";
 import { openDriver } from "./driver.ts";
-import { choice, dynamicFork, fork, inline, list, node, once } from "./nodes.ts";
+import { choice, dynamicFork, fork, inline, list, loop, node, once } from "./nodes.ts";
 
 describe("SWITCH and DECISION", () => {
   const cases = { red: ["r"], 1: ["one"], null: ["none"], empty: [] };
@@ -71,6 +71,16 @@ describe("FORK_JOIN", () => {
     expect((await api.row(id, "f_join")).outputData).toEqual({ b: { n: 1 } });
     await api.finish("d");
     expect(await api.status(id)).toBe("COMPLETED");
+  });
+
+  test("the JOIN has the outputs in the order in which they appeared, a loop's from its start", async () => {
+    const api = await openDriver();
+    const id = await api.run([fork("f", [["a"], ["b"], [loop("l", 1, ["c"])]])]);
+    for (const type of ["b", "a", "c"]) {
+      await api.clock.pass(1000);
+      await api.work(type, "COMPLETED", { outputData: { type } });
+    }
+    expect(Object.keys((await api.row(id, "f_join")).outputData)).toEqual(["l", "b", "a"]);
   });
 
   test("a branch that the JOIN leaves out holds up only the workflow's end", async () => {

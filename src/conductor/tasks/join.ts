@@ -3,6 +3,7 @@ import type { Turn } from "../../engine/turn.ts";
 import type { JsonObject } from "../../expressions/json.ts";
 import { setState, stateOf, type TaskType } from "../graph/node.ts";
 import { isSettled, isSuccessful, type Rows, rowsOf } from "../graph/rows.ts";
+import { isInstantType } from "./names.ts";
 
 interface Awaited {
   count: number;
@@ -29,9 +30,34 @@ function rowsIn({ count, row }: Awaited): Attempt[] {
   return Array.from({ length: count }, (_, index) => row(index)).filter((found) => found !== undefined);
 }
 
-function outputOf(rows: Rows, joined: Attempt[]): JsonObject {
-  const outputs = joined.map((row) => [rows.referenceName(row), rows.output(row)] as const);
-  return Object.fromEntries(outputs.filter(([, output]) => Object.keys(output).length > 0));
+/** When Conductor would have made a row: as the last task before it that takes time ended. 0 is with the fork. */
+function madeAtMs(rows: Rows, row: Attempt, join: Attempt): number {
+  for (let before = rows.run.attempt(row.from); before && before.seq > join.from; ) {
+    if (!isInstantType(rows.node(before)?.task.type ?? "") && rows.node(before)?.type.rowName !== "FORK")
+      return before.endedAt ?? before.createdAt;
+    before = rows.run.attempt(before.from);
+  }
+  return 0;
+}
+
+/** When a row first had an output. A loop and a sub-workflow have one from their start. */
+function outputAtMs(rows: Rows, row: Attempt, join: Attempt): number {
+  const node = rows.node(row);
+  const type = node?.task.type ?? "";
+  if (isInstantType(type) || type === "DO_WHILE" || type === "SUB_WORKFLOW") return madeAtMs(rows, row, join);
+  const inner = (node?.behaviour.awaited?.(rows, row) ?? []).filter((part) => hasOutput(rows, part));
+  return inner.reduce((first, part) => Math.min(first, part.endedAt ?? first), row.endedAt ?? 0);
+}
+
+function hasOutput(rows: Rows, row: Attempt): boolean {
+  return Object.keys(rows.output(row)).length > 0;
+}
+
+/** Conductor's JOIN polls its tasks and adds each output as it appears, an order that shows inside text and to jq. */
+function outputOf(rows: Rows, join: Attempt, joined: Attempt[]): JsonObject {
+  const timed = joined.filter((row) => hasOutput(rows, row)).map((row) => ({ row, atMs: outputAtMs(rows, row, join) }));
+  timed.sort((a, b) => a.atMs - b.atMs);
+  return Object.fromEntries(timed.map(({ row }) => [rows.referenceName(row), rows.output(row)]));
 }
 
 export const JOIN: TaskType = {
@@ -60,7 +86,11 @@ export const JOIN: TaskType = {
         withErrors.length === 0
           ? undefined
           : withErrors.map((row) => `${rows.referenceName(row)}: ${row.error ?? rows.status(row)}`).join("; ");
-      turn.finish(join, { status: failed.length > 0 ? "failed" : "succeeded", output: outputOf(rows, joined), error });
+      turn.finish(join, {
+        status: failed.length > 0 ? "failed" : "succeeded",
+        output: outputOf(rows, join, joined),
+        error,
+      });
     }
     return {
       input: () => ({}),

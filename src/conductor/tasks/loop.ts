@@ -12,11 +12,7 @@ import { compileValue } from "../paths/parameters.ts";
 import type { WorkflowTask } from "../schemas/definitions.ts";
 import { listsIn, tasksIn } from "../schemas/walk.ts";
 import { evaluateInStep, narrowing } from "../scripts.ts";
-
-/** Conductor runs these in the evaluation that makes them. */
-const INSTANT_TYPES = new Set(
-  "DECISION EVENT EXCLUSIVE_JOIN INLINE JSON_JQ_TRANSFORM LAMBDA NOOP SET_VARIABLE SWITCH TERMINATE".split(" "),
-);
+import { isInstantType } from "./names.ts";
 
 function roundOf(loop: Attempt): number {
   return stateOf(loop).round ?? 0;
@@ -106,7 +102,7 @@ function compileLoop(site: Site): Behaviour {
     const waitsIn = ([round]: Entry): boolean =>
       roundTasks.some(
         ({ type, taskReferenceName: ref }) =>
-          !INSTANT_TYPES.has(type) && rows.run.latestInScope(ref, tokenIn(loop, Number(round))),
+          !isInstantType(type) && rows.run.latestInScope(ref, tokenIn(loop, Number(round))),
       );
     const entries = Object.entries(output);
     const rounds = entries.filter(([key]) => Number(key) > 0);
