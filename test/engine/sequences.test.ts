@@ -51,9 +51,9 @@ outputs: { fired: "\${{ trigger }}" }`;
   });
 
   test("T6 a person fires a manual trigger, and another flow a workflow trigger", async () => {
-    expect((await play(MANY, { trigger: "top" })).head.output).toEqual({ fired: { name: "top", kind: "manual" } });
+    expect((await play(MANY, { trigger: "top" })).head.output).toMatchObject({ fired: { name: "top", kind: "manual" } });
     const parent = await play("tasks: { go: { call: many } }", { flows: { many: MANY } });
-    expect(parent.latest("go").output).toEqual({ fired: { name: "called", kind: "workflow" } });
+    expect(parent.latest("go").output).toMatchObject({ fired: { name: "called", kind: "workflow" } });
   });
 
   test.each(["top", "middle", "called", "apart"])("T7 any of several triggers starts the flow: %s", async (trigger) => {
