@@ -8,7 +8,7 @@ const MAX_SEARCHES = 100;
 export class Source {
   readonly file: string;
   readonly text: string;
-  /** The parser fills it in. */
+
   readonly lines = new LineCounter();
   private readonly found = new Map<string, Problem>();
   private searches = 0;
@@ -16,7 +16,8 @@ export class Source {
   constructor(file: string, text: string) {
     this.file = file;
     this.text = normalizeText(text);
-    this.lines.addNewLine(0);
+    // The parser would count them too, but misses some in a broken file.
+    for (const { index } of `\n${this.text}`.matchAll(/\n/g)) this.lines.addNewLine(index);
   }
 
   /** A mistake under an anchor is found once for each alias, and kept once. */

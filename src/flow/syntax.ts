@@ -34,7 +34,7 @@ export function parseYaml(source: Source, limits: Limits): ParsedNode | undefine
 
 // Depth is bounded before the library recurses: running out of stack inside it can abort the process.
 function tokenize(source: Source, limits: Limits): CST.Token[] | undefined {
-  const parser = new Parser(source.lines.addNewLine);
+  const parser = new Parser();
   const tokens: CST.Token[] = [];
   for (const lexeme of new Lexer().lex(source.text)) {
     tokens.push(...parser.next(lexeme));

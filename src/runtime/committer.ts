@@ -84,14 +84,14 @@ export class Committer {
   }
 
   private async commitAll(): Promise<void> {
+    const { clock, queues, locks } = this.parts;
+    const hasWork = (): boolean =>
+      this.requests.length + this.chores.length > 0 || queues.needsBatch || locks.needsBatch;
     do {
-      await new Promise<void>((resolve) => this.parts.clock.soon(resolve));
-      await this.commit([...this.chores.splice(0, CHORES_PER_BATCH), ...this.requests.splice(0, REQUESTS_PER_BATCH)]);
-    } while (
-      this.requests.length + this.chores.length > 0 ||
-      this.parts.queues.needsBatch ||
-      this.parts.locks.needsBatch
-    );
+      await new Promise<void>((resolve) => clock.soon(resolve));
+      if (hasWork())
+        await this.commit([...this.chores.splice(0, CHORES_PER_BATCH), ...this.requests.splice(0, REQUESTS_PER_BATCH)]);
+    } while (hasWork());
     this.draining = undefined;
   }
 

@@ -51,7 +51,9 @@ outputs: { fired: "\${{ trigger }}" }`;
   });
 
   test("T6 a person fires a manual trigger, and another flow a workflow trigger", async () => {
-    expect((await play(MANY, { trigger: "top" })).head.output).toMatchObject({ fired: { name: "top", kind: "manual" } });
+    expect((await play(MANY, { trigger: "top" })).head.output).toMatchObject({
+      fired: { name: "top", kind: "manual" },
+    });
     const parent = await play("tasks: { go: { call: many } }", { flows: { many: MANY } });
     expect(parent.latest("go").output).toMatchObject({ fired: { name: "called", kind: "workflow" } });
   });

@@ -10,7 +10,7 @@ const messages = (text, limits) => problemsOf(text, limits).map(({ message }) =>
 
 test("10,000 tasks load, and one more is refused where it stands", () => {
   const flow = (count) => `tasks:\n${lines(count, (i) => `  t${i}: { run: x }`)}`;
-  expect(load(flow(10_000)).graph.nodeOf({ task: "t9998" }).edges[0].to.name).toBe("t9999");
+  expect(load(flow(10_000)).graph.tasks.get("t9998").node.edges[0].to.name).toBe("t9999");
   expect(problemsOf(flow(10_001))).toMatchObject([
     { line: 10_002, message: "The number of tasks is over the limit tasks=10000." },
   ]);
