@@ -22,6 +22,16 @@ describe("baton run with a Conductor file", () => {
     expect(stdout).toContain("9007199254740993");
   });
 
+  test("with --db, replaces its own definitions and never a server's", async () => {
+    const cwd = tempFolder({ "main.json": json({ ...ECHO, createTime: 1 }) });
+    const trial = () => baton(["run", "main.json", "--db", "kept.db"], { cwd });
+    expect([(await trial()).code, (await trial()).code]).toEqual([0, 0]);
+    const server = await startServer({ cwd, args: ["--db", "kept.db"] });
+    await server.request("PUT", "/api/metadata/workflow", [ECHO]);
+    await server.kill();
+    expect((await trial()).stderr).toContain('A server has registered "echo"');
+  });
+
   test("runs a list's first workflow, with sub-workflows and task definitions from beside it", async () => {
     const { code, result, stderr } = await run({
       "main.json": json([

@@ -71,8 +71,11 @@ describe("each", () => {
     expect([story, head.error]).toEqual(["all:failed", expect.stringContaining(error)]);
   });
 
-  test("containers past the nesting limit fail the run", async () => {
-    const world = await play(each("", "inner: { group: { tasks: { work: { run: x } } } }"), { limits: { nesting: 1 } });
+  test("containers that a finally takes past the nesting limit fail the run", async () => {
+    const world = await play(
+      "tasks: { a: { run: x, finally: { inner: { group: { tasks: { work: { run: x } } } } } } }",
+      { limits: { nesting: 1 } },
+    );
     expect([world.head.status, world.head.error]).toEqual(["failed", expect.stringContaining("nesting")]);
   });
 

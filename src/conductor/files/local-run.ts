@@ -2,11 +2,14 @@ import type { Graph } from "../../engine/graph.ts";
 import type { Attempt, Launch, RunHead } from "../../engine/run.ts";
 import type { Run } from "../../engine/state.ts";
 import { type Json, type JsonObject, member, parseJson } from "../../expressions/json.ts";
+import type { CatalogEditor } from "../../runtime/catalog.ts";
+import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { ConductorDialect } from "../dialect.ts";
 import { CONDUCTOR } from "../graph/extra.ts";
 import { stateOf } from "../graph/node.ts";
 import { Rows } from "../graph/rows.ts";
+import type { Registry } from "../registry.ts";
 import type { WorkflowDef } from "../schemas/definitions.ts";
 import { readStartRequest } from "../schemas/requests.ts";
 import { FOREVER_SECONDS } from "../tasks/wait.ts";
@@ -33,10 +36,24 @@ export async function launchAmong(
 ): Promise<Launch> {
   const conductor = runtime.definitions.dialect(CONDUCTOR) as ConductorDialect;
   await runtime.catalog.edit((editor) => {
-    for (const def of taskDefs) conductor.taskDefs.put(editor, def);
-    for (const def of workflows) conductor.workflows.put(editor, def);
+    for (const def of taskDefs) putDraft(conductor.taskDefs, editor, def);
+    for (const def of workflows) putDraft(conductor.workflows, editor, def);
   });
   return conductor.launchOf(readStartRequest({ name, version, input }), true);
+}
+
+/** Only a server's API sets these times. */
+function putDraft<T extends { name: string; createTime: number; updateTime: number }>(
+  registry: Registry<T>,
+  editor: CatalogEditor,
+  def: T,
+): void {
+  if (registry.versions(def.name).some(({ createTime, updateTime }) => createTime + updateTime > 0))
+    throw new Refusal(
+      "conflict",
+      `A server has registered "${def.name}" in this store. Use "baton apply" to replace it.`,
+    );
+  registry.put(editor, { ...def, createTime: 0, updateTime: 0 });
 }
 
 /** The id of the failure workflow that an ended run has asked for. */
