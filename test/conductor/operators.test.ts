@@ -157,6 +157,16 @@ describe("FORK_JOIN_DYNAMIC", () => {
     expect((await api.row(id, "f")).inputData.forkedTasks).toEqual(Object.keys(inputs));
   });
 
+  test("the JOIN has its children's outputs in their listed order, whichever ends first", async () => {
+    const api = await openDriver();
+    const id = await api.run([dynamicFork("f", { forkTaskName: "p", forkTaskInputs: [1, 2] })]);
+    for (const task of (await api.pollBatch("p", { count: 2 })).reverse()) {
+      await api.clock.pass(1000);
+      await api.update(task, "COMPLETED", { outputData: { n: 1 } });
+    }
+    expect(Object.keys((await api.row(id, "f_join")).outputData)).toEqual(["_p_0", "_p_1"]);
+  });
+
   test("its children may be system tasks or sub-workflows", async () => {
     const api = await openDriver();
     await api.define([inline("x", "$.n * 2", { n: "${workflow.input.n}" })], { name: "double" });

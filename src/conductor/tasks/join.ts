@@ -56,7 +56,9 @@ function hasOutput(rows: Rows, row: Attempt): boolean {
 /** Conductor's JOIN polls its tasks and adds each output as it appears, an order that shows inside text and to jq. */
 function outputOf(rows: Rows, join: Attempt, joined: Attempt[]): JsonObject {
   const timed = joined.filter((row) => hasOutput(rows, row)).map((row) => ({ row, atMs: outputAtMs(rows, row, join) }));
-  timed.sort((a, b) => a.atMs - b.atMs);
+  // Those that appear between two polls stay in their listed order, which is what a dynamic fork's readers expect.
+  const fork = rows.run.attempt(join.from);
+  if (!fork || !rows.node(fork)?.behaviour.children) timed.sort((a, b) => a.atMs - b.atMs);
   return Object.fromEntries(timed.map(({ row }) => [rows.referenceName(row), rows.output(row)]));
 }
 
