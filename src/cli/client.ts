@@ -11,9 +11,14 @@ import { DEFAULT_DATA, DEFAULT_PORT } from "./options.ts";
 /** Shorter than the time for which proxies let a request be silent. */
 export const LONG_WAIT_MS = 25_000;
 const SILENCE_MS = 60_000;
+const PAGE_SIZE = 200;
 const CODES: Record<number, RefusalCode> = { 400: "invalid", 404: "missing", 413: "invalid" };
 
+type Query = Record<string, string | string[] | number | undefined>;
+
 export interface ClientOptions {
+  /** A file with the certificate that the server's is checked against. */
+  ca?: string;
   server?: string;
   data?: string;
   json?: boolean;
@@ -67,15 +72,36 @@ export class Client {
   private readonly url: URL;
   private readonly key: string;
 
+  private readonly ca: Buffer | undefined;
+
   constructor(options: ClientOptions) {
+    this.ca = options.ca === undefined ? undefined : readFileSync(options.ca);
     ({ url: this.url, key: this.key } = findServer(options, process.env.BATON_KEY));
   }
 
-  get<T>(path: string, query: Record<string, string | string[] | number | undefined> = {}): Promise<T> {
+  get<T>(path: string, query: Query = {}): Promise<T> {
     const search = new URLSearchParams();
     for (const [name, given] of Object.entries(query))
       for (const value of [given ?? []].flat()) search.append(name, String(value));
     return this.call("GET", `${path}?${search}`);
+  }
+
+  /** The first so many of a list that is paged by `before`. */
+  async list<T extends { id: string }>(
+    path: string,
+    filter: Query,
+    count: number,
+  ): Promise<{ items: T[]; hasMore: boolean }> {
+    const found: T[] = [];
+    // One more than was asked for shows whether any are left out.
+    while (found.length <= count) {
+      const limit = Math.min(PAGE_SIZE, count + 1 - found.length);
+      const page = await this.get<T[]>(path, { ...filter, limit, before: found.at(-1)?.id });
+      found.push(...page);
+      // A short page is not the last if its items were large.
+      if (page.length === 0) break;
+    }
+    return { items: found.slice(0, count), hasMore: found.length > count };
   }
 
   post<T>(path: string, body: unknown): Promise<T> {
@@ -105,7 +131,7 @@ export class Client {
     const headers = { authorization: `Bearer ${this.key}`, "content-type": "application/json" };
     const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
       const { request } = this.url.protocol === "https:" ? https : http;
-      const sent = request(target, { method, headers, timeout: SILENCE_MS }, resolve).on("error", reject);
+      const sent = request(target, { method, headers, timeout: SILENCE_MS, ca: this.ca }, resolve).on("error", reject);
       sent.on("timeout", () => sent.destroy(new Error("it stayed silent for a minute"))).end(body);
     });
     return { status: response.statusCode ?? 0, answer: await text(response) };

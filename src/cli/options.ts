@@ -69,6 +69,11 @@ export function readJson(what: string, text: string | undefined): Json | undefin
   }
 }
 
+/** A variable cannot be repeated, so commas separate too. */
+export function addItems(text: string, items: string[] = []): string[] {
+  return [...items, ...text.split(",").map((item) => nonEmpty(item.trim()))];
+}
+
 export function addInput(text: string, inputs: Record<string, string> = {}): Record<string, string> {
   const [name, value] = splitPair(text);
   return { ...inputs, [name]: value };

@@ -5,6 +5,7 @@ import { EXIT } from "./exit.ts";
 import { reportFailure } from "./failure.ts";
 import {
   addInput,
+  addItems,
   addLimits,
   DEFAULT_DATA,
   DEFAULT_PORT,
@@ -35,6 +36,7 @@ const DATA = option("--data <folder>", "holds the store and admin.key").argParse
 const CLIENT = [
   option("--server <url>", "the server (default: the one that uses the data folder)").argParser(webUrl),
   option("--data <folder>", `where to find the key, if not in BATON_KEY (default: ${DEFAULT_DATA})`),
+  option("--ca <file>", "trust this certificate for an https:// server"),
 ];
 const FILTER = [
   option("--flow <name>", "only runs of this flow"),
@@ -99,6 +101,17 @@ const COMMANDS: [
       option("--flows <folder>", "load the flows in a folder, and follow edits").argParser(nonEmpty),
       option("--public-url <url>", "where a proxy in front of the server is reached").argParser(webUrl),
       option("--anonymous-conductor", "let callers use Conductor's API without a key, even from other hosts"),
+      option("--tls-cert <file>", "serve HTTPS with this PEM certificate, followed by its chain"),
+      option("--tls-key <file>", "the certificate's key"),
+      option("--approve-definitions", "run a new version only once someone else has approved it"),
+      option("--audit-retention <duration>", "delete audit entries at this age (default: keep them)").argParser(
+        duration,
+      ),
+      option("--oidc-issuer <url>", "sign people in through this OpenID Connect provider").argParser(webUrl),
+      option("--oidc-client-id <id>", "Baton's id there; its secret goes in BATON_OIDC_CLIENT_SECRET"),
+      option("--oidc-role <who=role>", "give a group or a mail address a role; may be repeated").argParser(addItems),
+      option("--oidc-groups-claim <name>", "the claim that lists a person's groups").default("groups"),
+      option("--oidc-scope <scopes>", "what to ask the provider for").default("openid email profile"),
       ...MAIL,
       LIMIT,
     ],
@@ -265,6 +278,38 @@ const COMMANDS: [
     "list who holds and waits for locks, or break one",
     [REASON, ...CLIENT],
     async () => (await import("./commands/locks.ts")).locks,
+  ],
+  [
+    "keys [create|revoke] [name]",
+    "list the keys, or make or revoke one",
+    [
+      option("--role <role>", "viewer, operator, author, worker or admin; may be repeated").argParser(addItems),
+      option("--flow <pattern>", "limit it to these flows, as in deploy_*; may be repeated").argParser(addItems),
+      option("--queue <pattern>", "limit it to these queues; may be repeated").argParser(addItems),
+      option("--expires <duration>", "how long it lasts (default: until it is revoked)").argParser(duration),
+      ...CLIENT,
+    ],
+    async () => (await import("./commands/keys.ts")).keys,
+  ],
+  [
+    "submissions [show|approve|reject] [id]",
+    "list the definitions that wait for approval, or read or decide one",
+    [option("--comment <text>", "a comment, for the audit"), ...CLIENT],
+    async () => (await import("./commands/submissions.ts")).submissions,
+  ],
+  [
+    "audit",
+    "list who did what, newest first",
+    [
+      option("--by <name>", "only what this key or person did"),
+      option("--action <action>", "only this, as in run.cancel, or all of a kind, as in key"),
+      option("--target <name>", "only what was done to this flow, key or the like"),
+      option("--run <id>", "only what was done to this run"),
+      option("--since <time>", "only at or after this time, date or duration ago"),
+      option("-n, --count <number>", "how many at most").argParser(wholeNumber(1)).default(100),
+      ...CLIENT,
+    ],
+    async () => (await import("./commands/audit.ts")).audit,
   ],
 ];
 

@@ -57,9 +57,9 @@ export class ConductorDialect implements Dialect {
 
   constructor(runtime: Runtime, env: NodeJS.ProcessEnv) {
     this.runtime = runtime;
-    this.workflows = new Registry(runtime.catalog, "workflow");
-    this.taskDefs = new Registry(runtime.catalog, "task");
-    this.handlers = new Registry(runtime.catalog, "handler");
+    this.workflows = new Registry(runtime, "workflow");
+    this.taskDefs = new Registry(runtime, "task");
+    this.handlers = new Registry(runtime, "handler");
     const variables = Object.entries(env).filter(([name]) => name.startsWith(ENV_PREFIX));
     this.surroundings = {
       limits: runtime.limits,

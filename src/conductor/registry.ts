@@ -1,16 +1,40 @@
 import { parseJson, stringifyJson } from "../expressions/json.ts";
 import type { Catalog, CatalogEditor } from "../runtime/catalog.ts";
+import type { Principal } from "../runtime/principal.ts";
+import { Refusal } from "../runtime/refusal.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import type { Draft, Submissions } from "../runtime/submissions.ts";
+import type { Act } from "../store/audit.ts";
 import type { CatalogEntry } from "../store/store.ts";
+
+/** Without the times that saving sets. */
+function textOf(item: object | undefined): string {
+  return item
+    ? `${stringifyJson({ ...item, createTime: undefined, updateTime: undefined, createdBy: undefined, updatedBy: undefined }, 2)}\n`
+    : "";
+}
 
 /** One kind of thing that Conductor's clients register, kept in the catalog as JSON. */
 export class Registry<T extends { name: string; version?: number }> {
   private readonly catalog: Catalog;
+  private readonly submissions: Submissions;
+  private readonly noun: string;
   private readonly kind: string;
   private readonly parsed = new WeakMap<CatalogEntry, T>();
 
-  constructor(catalog: Catalog, kind: string) {
+  constructor({ catalog, submissions }: Runtime, noun: string) {
     this.catalog = catalog;
-    this.kind = `conductor-${kind}`;
+    this.submissions = submissions;
+    this.noun = noun;
+    this.kind = `conductor-${noun}`;
+    const itemOf = ({ body }: Draft): T => parseJson(body) as unknown as T;
+    submissions.kinds.set(noun, {
+      enact: (editor, draft) => this.put(editor, itemOf(draft)),
+      texts: async (draft) => ({
+        current: textOf(this.get(draft.name, draft.version) ?? this.get(draft.name)),
+        submitted: textOf(itemOf(draft)),
+      }),
+    });
   }
 
   /** The latest version unless one is given. The same object comes back until it is replaced, so do not change it. */
@@ -32,8 +56,35 @@ export class Registry<T extends { name: string; version?: number }> {
     editor.put({ ...this.keyOf(item), body: stringifyJson(item) });
   }
 
-  delete(editor: CatalogEditor, item: T): void {
+  /** Returns whether it has to wait for approval. Workers register the same again at each start, which needs none. */
+  save(editor: CatalogEditor, item: T, { name: by, hasKey }: Principal): boolean {
+    const { name, version } = item;
+    const draft = { kind: this.noun, name, version, body: stringifyJson(item) };
+    const isChange = textOf(item) !== textOf(this.get(name, version));
+    if (isChange && this.submissions.isRequired) {
+      // An author could otherwise submit as nobody, and approve as themselves.
+      if (!hasKey)
+        throw new Refusal("unauthorized", "This server runs only approved definitions, so saving one needs a key.");
+      this.submissions.submit(editor, draft, by);
+      return true;
+    }
+    this.put(editor, item);
+    if (isChange) editor.audit(this.actOf("save", item, by));
+    return false;
+  }
+
+  delete(editor: CatalogEditor, item: T, by: string): void {
     editor.delete(this.keyOf(item));
+    editor.audit(this.actOf("delete", item, by));
+  }
+
+  private actOf(verb: string, { name, version }: T, by: string): Act {
+    return {
+      by,
+      action: `${this.noun}.${verb}`,
+      target: name,
+      detail: version === undefined ? undefined : `Version ${version}`,
+    };
   }
 
   private keyOf({ name, version = 0 }: T): Omit<CatalogEntry, "body"> {

@@ -10,6 +10,7 @@ import type { CatalogEditor } from "../runtime/catalog.ts";
 import type { Dialect } from "../runtime/dialect.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
+import type { Draft } from "../runtime/submissions.ts";
 import type { Occasion, Trigger } from "../runtime/triggers/trigger.ts";
 import { type Delivery, deliveryLaunch } from "./alerts/delivery.ts";
 import { alerting } from "./alerts/raising.ts";
@@ -22,6 +23,7 @@ import { advice } from "./suggest.ts";
 import { type Fired, timeOf, triggerFacts } from "./triggers/fired.ts";
 import type { Ending, FlowTriggers } from "./triggers/flow-triggers.ts";
 import type { TriggerKind } from "./triggers.ts";
+import { LOCAL_STARTER } from "./verbs/approval.ts";
 
 const FLOW = "flow";
 const CACHE_CHARACTERS = 8 * 1024 * 1024;
@@ -46,6 +48,11 @@ export interface SavedFlow extends Pick<Flow, "name" | "description" | "inputs" 
   folder?: string;
   retired?: boolean;
 }
+
+type FlowDraft = Omit<SavedFlow, "version">;
+
+/** With `submission`, it waits for approval, and `version` is the one that runs. */
+type SaveResult = SavedFlow & { changed: boolean; submission?: string };
 
 interface StartRequest {
   trigger?: string;
@@ -137,6 +144,15 @@ export class FlowDialect implements Dialect {
   constructor(runtime: Runtime, findCalled?: (name: string) => Promise<CheckedFlow>) {
     this.runtime = runtime;
     this.findCalled = findCalled;
+    const draftOf = ({ body }: Draft): FlowDraft => parseJson(body) as unknown as FlowDraft;
+    runtime.submissions.kinds.set(FLOW, {
+      enact: (editor, draft) => this.enact(editor, draftOf(draft)),
+      enacted: () => this.triggers?.scheduler.wake(),
+      texts: async (draft) => ({
+        current: await this.textOf(this.latest(draft.name)),
+        submitted: await this.textOf(draftOf(draft)),
+      }),
+    });
   }
 
   async compile(text: string): Promise<Graph> {
@@ -201,18 +217,22 @@ export class FlowDialect implements Dialect {
   }
 
   /** Saves all of them or none. A flow gets a new version only if its definition changed. */
-  async save(flows: CheckedFlow[]): Promise<(SavedFlow & { changed: boolean })[]> {
+  async save(flows: CheckedFlow[], by: string = LOCAL_STARTER): Promise<SaveResult[]> {
     refuseNamesakes(flows);
-    const drafts: Omit<SavedFlow, "version">[] = [];
+    const { catalog, submissions } = this.runtime;
+    const drafts: FlowDraft[] = [];
     for (const checked of flows) drafts.push(await this.addDefinition(checked));
-    const results = await this.runtime.catalog.edit((editor) =>
-      drafts.map((draft) => {
-        const before = this.latest(draft.name);
-        const isSame = before?.definition === draft.definition;
-        const saved = { ...draft, version: (before?.version ?? 0) + Number(!isSame) };
-        const changed = !isSame || before.retired === true;
-        if (changed) put(editor, saved);
-        this.triggers?.declare(editor, saved);
+    const results = await catalog.edit((editor) =>
+      drafts.map((draft): SaveResult => {
+        const [{ name }, before] = [draft, this.latest(draft.name)];
+        const changed = before?.definition !== draft.definition || before.retired === true;
+        if (changed && submissions.isRequired) {
+          const submission = submissions.submit(editor, { kind: FLOW, name, body: stringifyJson(draft) }, by);
+          return { ...draft, version: before?.version ?? 0, changed, submission };
+        }
+        submissions.withdraw(editor, { kind: FLOW, name });
+        const saved = this.enact(editor, draft);
+        if (changed) editor.audit({ by, action: "flow.save", target: name, detail: `Version ${saved.version}` });
         return { ...saved, changed };
       }),
     );
@@ -233,7 +253,7 @@ export class FlowDialect implements Dialect {
     folder,
     calendars,
     flow,
-  }: CheckedFlow): Promise<Omit<SavedFlow, "version">> {
+  }: CheckedFlow): Promise<FlowDraft> {
     const file = basename(path);
     const text = JSON.stringify({ source, file, folder, calendars } satisfies FlowSource);
     this.loaded.set(text, flow);
@@ -242,9 +262,29 @@ export class FlowDialect implements Dialect {
     return { name, description, inputs, triggers, alerts, definition, file, folder };
   }
 
+  private enact(editor: CatalogEditor, draft: FlowDraft): SavedFlow {
+    const before = this.latest(draft.name);
+    const isSame = before?.definition === draft.definition;
+    const saved = { ...draft, version: (before?.version ?? 0) + Number(!isSame) };
+    if (!isSame || before.retired) put(editor, saved);
+    this.triggers?.declare(editor, saved);
+    return saved;
+  }
+
+  /** All that decides what it does: its source, where it runs, and its calendars' days. */
+  private async textOf(draft: FlowDraft | undefined): Promise<string> {
+    const text = draft && !draft.retired && (await this.runtime.store.readDefinition(draft.definition));
+    if (!text) return "";
+    const { source, folder, calendars = {} }: FlowSource = JSON.parse(text);
+    const days = Object.entries(calendars).flatMap(([file, dates]) => dates.map((date) => `# ${file} has ${date}\n`));
+    return [folder ? `# In ${folder}\n` : "", source.replace(/\n?$/, "\n"), ...days].join("");
+  }
+
   /** No new run starts from it. Those under way keep their definition. */
-  retire(saved: SavedFlow): Promise<void> {
+  retire(saved: SavedFlow, by: string): Promise<void> {
     return this.runtime.catalog.edit((editor) => {
+      this.runtime.submissions.withdraw(editor, { kind: FLOW, name: saved.name });
+      editor.audit({ by, action: "flow.delete", target: saved.name });
       put(editor, { ...saved, retired: true });
       this.triggers?.declare(editor, { ...saved, retired: true });
     });

@@ -1,8 +1,9 @@
 import { hasFailedItem, progressOf } from "../engine/kinds/containers.ts";
-import type { Attempt, Resolution, RunHead } from "../engine/run.ts";
+import type { Attempt, Resolution } from "../engine/run.ts";
 import type { Json, JsonObject } from "../expressions/json.ts";
 import type { Retry } from "../runtime/dialect.ts";
 import type { LiveRun } from "../runtime/live-run.ts";
+import type { Grant } from "../runtime/principal.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Command } from "./commands.ts";
 import { type FlowGraph, isFlowGraph } from "./compile.ts";
@@ -15,7 +16,7 @@ import { approvalRequest, isApproval, objection } from "./verbs/approval.ts";
 
 export interface GivenAnswer {
   approved: boolean;
-  by: string;
+  by: Grant;
   comment?: string;
   fields?: JsonObject;
   /** Fields as typed, each read by its declared type. */
@@ -69,15 +70,15 @@ export function signalCommand(live: LiveRun, name: string, data: Json): Command 
   return { op: "signal", name, data };
 }
 
-export function answerCommand(head: RunHead, attempt: Attempt, given: GivenAnswer): Command {
+export function answerCommand(requester: string | undefined, attempt: Attempt, given: GivenAnswer): Command {
   const { approved, by, comment = null } = given;
   const request = approvalRequest(attempt);
   if (!request) throw new Refusal("conflict", `"${attempt.task}" does not wait for an answer.`);
-  const reason = approved && objection(request, head, by);
+  const reason = approved && objection(request, requester, by);
   if (reason) throw new Refusal("forbidden", reason);
   try {
     const fields = bindFields(request.fields, given.fields ?? {}, given.textFields ?? {}, approved);
-    return { op: "answer", attempt: attempt.seq, answer: { approved, by, comment, fields } };
+    return { op: "answer", attempt: attempt.seq, answer: { approved, by: by.name, comment, fields } };
   } catch (error) {
     throw error instanceof InputError ? new Refusal("invalid", error.message) : error;
   }

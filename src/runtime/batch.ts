@@ -190,6 +190,8 @@ export class Batch {
     if (this.deletedMessages.length > 0) await this.transaction.deleteMessages(this.deletedMessages);
     if (this.changedLimits.size > 0) await this.transaction.writeLimits(this.changedLimits);
     await this.triggers.write();
+    const acts = [...this.runs.values(), this.triggers].flatMap(({ acts }) => acts);
+    if (acts.length > 0) await this.transaction.audit(acts, this.nowMs);
     for (const { live, changes } of written) {
       live.loaded.version = changes.version;
       live.loaded.logCount = changes.logCount;

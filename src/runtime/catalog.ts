@@ -1,6 +1,10 @@
+import type { Act } from "../store/audit.ts";
 import type { CatalogEntry, Reader, Store, Transaction } from "../store/store.ts";
+import { type Clock, systemClock } from "./clock.ts";
 
 export interface CatalogEditor {
+  readonly nowMs: number;
+  audit(act: Act): void;
   put(entry: CatalogEntry): void;
   delete(entry: Omit<CatalogEntry, "body">): void;
   /** Stores what must change along with the catalog. */
@@ -12,13 +16,15 @@ export class Catalog {
   /** Goes up with every change, so what was worked out from the catalog can be kept until it does. */
   revision = -1;
   private readonly store: Store;
+  private readonly clock: Clock;
   /** By kind and name, in order of version. */
   private kinds = new Map<string, Map<string, CatalogEntry[]>>();
   private lastRead = Promise.resolve();
   private nextRead: Promise<void> | undefined;
 
-  constructor(store: Store) {
+  constructor(store: Store, clock: Clock = systemClock) {
     this.store = store;
+    this.clock = clock;
   }
 
   /** Takes in what other servers have changed. Call it before answering from the catalog. */
@@ -54,7 +60,10 @@ export class Catalog {
       if (revision - 1 > this.revision) await this.reload(transaction, revision - 1);
       const edits: (CatalogEntry | Omit<CatalogEntry, "body">)[] = [];
       const writes: Parameters<CatalogEditor["also"]>[0][] = [];
+      const [acts, nowMs] = [[] as Act[], this.clock.now()];
       const result = decide({
+        nowMs,
+        audit: (act) => acts.push(act),
         also: (write) => writes.push(write),
         put: (entry) => edits.push(entry),
         delete: ({ kind, name, version }) => edits.push({ kind, name, version }),
@@ -62,6 +71,7 @@ export class Catalog {
       for (const edit of edits)
         await ("body" in edit ? transaction.putCatalogEntry(edit) : transaction.deleteCatalogEntry(edit));
       for (const write of writes) await write(transaction);
+      if (acts.length > 0) await transaction.audit(acts, nowMs);
       return { result, revision, edits };
     });
     if (revision === this.revision + 1) {

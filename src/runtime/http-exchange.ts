@@ -2,7 +2,7 @@ import type { FastifyReply, FastifyRequest } from "fastify";
 import { type Json, parseJson, stringifyJson } from "../expressions/json.ts";
 import { type Limits, payloadProblem } from "../expressions/limits.ts";
 import { StoreUnavailable } from "../store/store.ts";
-import type { Principal } from "./principal.ts";
+import type { Power, Principal } from "./principal.ts";
 import { Refusal, type RefusalCode } from "./refusal.ts";
 
 // What the native routes and a dialect's routes share.
@@ -12,9 +12,20 @@ declare module "fastify" {
     principal: Principal;
   }
   interface FastifyContextConfig {
-    /** Every route needs a key unless it says otherwise. `keyless` ones do not where the server allows that. */
-    access?: "public" | "keyless";
+    /** A route that does not say is for admins. */
+    access?: "public" | RouteAccess;
+    /** A link or a redirect on another site may lead a browser here. */
+    isLinkedTo?: boolean;
   }
+}
+
+export interface RouteAccess {
+  /** Any one of them is enough. With `nothing`, any key is. */
+  needs: readonly Power[] | "nothing";
+  /** It needs no key, where the server allows that. */
+  isKeyless?: boolean;
+  /** It cannot keep to some flows, so a key that is limited to some may not use it. */
+  ignoresFlows?: boolean;
 }
 
 const STATUS: Record<RefusalCode, number> = {
@@ -23,6 +34,7 @@ const STATUS: Record<RefusalCode, number> = {
   forbidden: 403,
   missing: 404,
   conflict: 409,
+  throttled: 429,
   unavailable: 503,
 };
 

@@ -4,6 +4,8 @@ import type { Attempt, RunHead } from "../engine/run.ts";
 import type { Run } from "../engine/state.ts";
 import { step } from "../engine/step.ts";
 import type { Deed, JournalEntry, LogEntry, Revision, RunChanges, StoredMessage } from "../store/store.ts";
+import type { Act } from "../store/audit.ts";
+import { actOn } from "./run-acts.ts";
 
 export interface LoadedRun {
   run: Run;
@@ -20,6 +22,7 @@ export class LiveRun {
   readonly loaded: LoadedRun;
   readonly effects: Effect[] = [];
   readonly messages: StoredMessage[] = [];
+  readonly acts: Act[] = [];
   readonly attempts = new Map<number, Revision<Attempt>>();
   readonly storedHead: RunHead | undefined;
   isRemoved = false;
@@ -45,8 +48,9 @@ export class LiveRun {
   }
 
   /** Deletes a run that has ended, and all that is stored of it. */
-  remove(): void {
+  remove(by: string): void {
     this.isRemoved = true;
+    this.acts.push({ by, action: "run.delete", target: this.run.head.flow, run: this.run.head.id });
   }
 
   /** Returns whether the event changed anything. `by` is who caused it. */
@@ -64,6 +68,8 @@ export class LiveRun {
     this.run.apply(result);
     for (const effect of result.effects) this.effects.push(effect);
     for (const message of result.messages) this.messages.push({ ...message, id: this.nextMessageId() });
+    const act = by !== undefined && actOn(this.run, event, by, deed);
+    if (act) this.acts.push(act);
     if (event.type !== "heartbeat") {
       const attempt = "attempt" in event ? event.attempt : undefined;
       const crossings = result.crossings.length > 0 ? result.crossings : undefined;

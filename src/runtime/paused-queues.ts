@@ -19,5 +19,8 @@ export function pausedQueues(catalog: Catalog): string[] {
 
 export function storePause(catalog: Catalog, queue: string, isPaused: boolean, by: string): Promise<void> {
   const entry = { kind: KIND, name: entryName(queue), version: 0, body: JSON.stringify({ queue, by }) };
-  return catalog.edit((editor) => (isPaused ? editor.put(entry) : editor.delete(entry)));
+  return catalog.edit((editor) => {
+    editor[isPaused ? "put" : "delete"](entry);
+    editor.audit({ by, action: isPaused ? "queue.pause" : "queue.resume", target: queue });
+  });
 }

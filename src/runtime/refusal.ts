@@ -1,4 +1,5 @@
-export type RefusalCode = "invalid" | "unauthorized" | "forbidden" | "missing" | "conflict" | "unavailable";
+export type RefusalCode =
+  "invalid" | "unauthorized" | "forbidden" | "missing" | "conflict" | "throttled" | "unavailable";
 
 /** A request that Baton will not carry out, with a message meant for whoever made it. Nothing was changed. */
 export class Refusal extends Error {

@@ -19,8 +19,9 @@ import { Mail } from "./mail.ts";
 import { isQueuePaused, storePause } from "./paused-queues.ts";
 import { Pollers } from "./pollers.ts";
 import { type PollRequest, Queues } from "./queues.ts";
-import { Retention } from "./retention.ts";
+import { Retention, type Sweep, sweepAudit, sweepRuns } from "./retention.ts";
 import { startRun } from "./starter.ts";
+import { Submissions } from "./submissions.ts";
 import { Timers } from "./timers.ts";
 import type { Rider } from "./triggers/held-triggers.ts";
 import type { Trigger } from "./triggers/trigger.ts";
@@ -34,6 +35,9 @@ export interface RuntimeOptions {
   onError(error: unknown): void;
   /** How long a run is kept after its end. Without it, nothing is deleted. */
   retentionMs?: number;
+  auditRetentionMs?: number;
+  /** A definition runs only once someone other than its author has approved it. */
+  approvesDefinitions?: boolean;
   clock?: Clock;
   /** Gives the random part of ids, so that a simulation can repeat itself. */
   uuid?(): string;
@@ -48,6 +52,7 @@ export class Runtime {
   readonly limits: Limits;
   readonly clock: Clock;
   readonly catalog: Catalog;
+  readonly submissions: Submissions;
   readonly definitions: Definitions;
   readonly pollers = new Pollers();
   readonly serverId: string;
@@ -60,7 +65,7 @@ export class Runtime {
   private readonly mail: Mail;
   private readonly dispatch: Dispatch;
   private readonly listeners = new Set<ChangeListener>();
-  private readonly retention: Retention | undefined;
+  private readonly retentions: Retention[];
   private readonly watchers = new Watchers();
   private readonly cluster: Cluster;
   private cancelDrain: (() => void) | undefined;
@@ -73,13 +78,16 @@ export class Runtime {
     clock = systemClock,
     uuid = randomUUID,
     retentionMs,
+    auditRetentionMs,
+    approvesDefinitions = false,
   }: RuntimeOptions) {
     this.uuid = uuid;
     this.serverId = uuid();
     this.store = store;
     this.limits = limits;
     this.clock = clock;
-    this.catalog = new Catalog(store);
+    this.catalog = new Catalog(store, clock);
+    this.submissions = new Submissions(this.catalog, approvesDefinitions);
     this.definitions = new Definitions(store);
     this.chores = new Chores(clock, onError);
     const wake = (): void => void this.committer.drain();
@@ -99,7 +107,9 @@ export class Runtime {
       this.committer.submit({ run, isChore: true, apply: (batch) => batch.get(run)?.send({ type: "wake", attempt }) }),
     );
     this.mail = new Mail(store, this.committer, definitions, this.chores);
-    this.retention = retentionMs === undefined ? undefined : new Retention(store, clock, this.chores, retentionMs);
+    const retention = (keepMs: number | undefined, sweep: Sweep): Retention[] =>
+      keepMs === undefined ? [] : [new Retention(store, clock, this.chores, keepMs, sweep)];
+    this.retentions = [...retention(retentionMs, sweepRuns), ...retention(auditRetentionMs, sweepAudit)];
     this.dispatch = new Dispatch(this, this.chores, executors);
     const { dispatch, mail, watchers } = this;
     const duties = new ClusterDuties(this, {
@@ -121,7 +131,7 @@ export class Runtime {
     if (this.store.isShared) await this.cluster.join();
     else this.dispatch.recover(await this.store.executingAttempts());
     this.dispatch.start();
-    this.retention?.start();
+    for (const retention of this.retentions) retention.start();
     for (const message of await this.store.undeliveredMessages()) this.mail.post(message);
     await this.takeUpLocksAndTimers();
   }
@@ -139,7 +149,11 @@ export class Runtime {
   /** Changes a trigger without starting a run, and resolves with its row once that is on disk. */
   changeTrigger(rider: Rider): Promise<Trigger> {
     const { trigger } = rider;
-    return this.committer.submit({ run: "", trigger, apply: ({ triggers }) => triggers.add(triggers.decide(rider)) });
+    return this.committer.submit({
+      run: "",
+      trigger,
+      apply: ({ triggers }) => triggers.add(triggers.decide(rider), rider.act),
+    });
   }
 
   /** Resolves once what a run sent in a committed step has reached its parents and children, and theirs. */
@@ -238,7 +252,7 @@ export class Runtime {
     if (this.chores.isClosing) return;
     this.chores.isClosing = true;
     this.timers.stop();
-    this.retention?.stop();
+    for (const retention of this.retentions) retention.stop();
     this.queues.close();
     this.locks.stop();
     if (drainMs === 0) this.dispatch.stopAll();

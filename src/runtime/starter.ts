@@ -54,7 +54,8 @@ export async function startRun<T>(committer: Committer, definitions: Definitions
           throw new Refusal("conflict", `${launch.flow} already has as many runs going as it allows: ${slotOf.slots}`);
         if (limit) batch.setLimit(limit, id);
         const live = batch.get(id) ?? batch.create(id, { ...launch, startedBy: by }, graph);
-        live.send({ type: "start" }, by);
+        // A trigger has its own record, and a call is in its caller's.
+        live.send({ type: "start" }, by, call || rider ? undefined : { action: "started" });
         if (change) batch.triggers.add(change);
         if (call) batch.deliverInbox(id);
         if (call?.isAnswered) batch.deleteMessage(call.message);

@@ -1,7 +1,8 @@
-import type { FastifyInstance, FastifyRequest } from "fastify";
+import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import type * as z from "zod";
 import type { Limits } from "../expressions/limits.ts";
-import { bodyJson, bodyText, sendJson } from "../runtime/http-exchange.ts";
+import { bodyJson, bodyText, type RouteAccess, sendJson } from "../runtime/http-exchange.ts";
+import { demandReach, type Power, type Principal } from "../runtime/principal.ts";
 import { read } from "./routes/request.ts";
 
 /** All that a route under `/v1` takes and gives. It checks the requests, types the handler and writes the OpenAPI document. */
@@ -15,8 +16,10 @@ export interface Route<Query = z.ZodType, Body = z.ZodType, Answer = z.ZodType> 
   answer: Answer;
   /** Default: 200. */
   status?: number;
-  /** It needs no key. */
-  isPublic?: boolean;
+  /** `public` needs no key, and `nothing` any key. */
+  needs: Power | "nothing" | "public";
+  /** A key that is limited to some flows may not use it. Other routes keep to those flows themselves. */
+  ignoresFlows?: boolean;
 }
 
 export interface Asked<Query = unknown, Body = unknown> {
@@ -24,13 +27,19 @@ export interface Asked<Query = unknown, Body = unknown> {
   body: Body;
   /** A `:name` of the path. */
   param(name: string): string;
-  /** Who is calling. */
+  principal: Principal;
+  /** The principal's name. */
   by: string;
   request: FastifyRequest;
+  reply: FastifyReply;
 }
 
 export function needsBody({ body }: Route): boolean {
   return body?.safeParse({}).success === false;
+}
+
+function accessOf({ needs, ignoresFlows }: Route): RouteAccess | "public" {
+  return needs === "public" ? needs : { needs: needs === "nothing" ? needs : [needs], ignoresFlows };
 }
 
 /** The native API. Every route under `/v1` is added through it. */
@@ -53,8 +62,10 @@ export class Api {
     this.app.route({
       method,
       url,
-      config: route.isPublic ? { access: "public" } : {},
+      config: { access: accessOf(route) },
       handler: async (request, reply) => {
+        const { flow } = request.params as { flow?: string };
+        if (flow !== undefined) demandReach(request.principal, "flows", flow);
         const query = route.query && read(route.query, request.query);
         const body =
           route.body && read(route.body, bodyText(request) || needsBody(route) ? bodyJson(request, this.limits) : {});
@@ -63,7 +74,9 @@ export class Api {
           body: body as z.output<Body>,
           param: (name) => (request.params as Record<string, string>)[name] ?? "",
           by: request.principal.name,
+          principal: request.principal,
           request,
+          reply,
         });
         return sendJson(reply.code(route.status ?? 200), answer);
       },

@@ -9,6 +9,7 @@ import type { Log } from "./server.ts";
 
 /** An editor saves in several writes. It is also longer than the 50 ms in which chokidar drops a file's next change. */
 const QUIET_MS = 150;
+const BY = "flows folder";
 
 /** Keeps the catalog in step with a folder of flows. */
 export class FlowFolder {
@@ -88,7 +89,7 @@ export class FlowFolder {
     for (const saved of await this.flows.list()) {
       const isKept = held.has(saved.file) && (held.get(saved.file) ?? saved.name) === saved.name;
       if (saved.folder !== this.folder || isKept) continue;
-      await this.flows.retire(saved);
+      await this.flows.retire(saved, BY);
       this.log.info(`Removed the flow "${saved.name}", which ${saved.file} no longer holds`);
     }
   }
@@ -106,9 +107,10 @@ export class FlowFolder {
         this.log.warn(`${file} is not loaded, since ${owner} already holds the flow "${flow.name}"`);
         continue;
       }
-      const [saved] = await this.flows.save([entry.good]);
+      const [saved] = await this.flows.save([entry.good], BY);
       entry.isSaved = true;
-      if (saved?.changed) this.log.info(`Loaded the flow "${saved.name}", version ${saved.version}`);
+      if (saved?.submission) this.log.info(`The flow "${saved.name}" waits for approval as ${saved.submission}`);
+      else if (saved?.changed) this.log.info(`Loaded the flow "${saved.name}", version ${saved.version}`);
     }
   }
 }

@@ -1,22 +1,26 @@
 import { type AddressInfo, isIPv6 } from "node:net";
-import Fastify, { type FastifyInstance, type FastifyReply } from "fastify";
+import { Server as TlsServer } from "node:tls";
+import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
 import { mountConductor } from "../conductor/routes/mount.ts";
 import { overLimit } from "../expressions/limits.ts";
 import { type FlowDialect, InvalidFlow } from "../flow/dialect.ts";
 import { describeError, sendJson } from "../runtime/http-exchange.ts";
-import { ANONYMOUS } from "../runtime/principal.ts";
+import type { Principal } from "../runtime/principal.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import { Access, type Exposure } from "./access.ts";
+import { type Exposure, Gate } from "./access/gate.ts";
+import { Keys } from "./access/keys.ts";
+import type { Oidc } from "./access/oidc.ts";
 import { Api } from "./api.ts";
-import { Keys } from "./keys.ts";
 import { boundBodies } from "./overload.ts";
 import { approvalRoutes } from "./routes/approvals.ts";
+import { auditRoutes } from "./routes/audit.ts";
 import { explainRoutes } from "./routes/explain.ts";
 import { failureRoutes } from "./routes/failures.ts";
 import { flowRoutes } from "./routes/flows.ts";
 import { historyRoutes } from "./routes/history.ts";
 import { hookRoutes } from "./routes/hooks.ts";
+import { keyRoutes } from "./routes/keys.ts";
 import { lockRoutes } from "./routes/locks.ts";
 import { logRoutes } from "./routes/logs.ts";
 import { openTaskRoutes } from "./routes/open-tasks.ts";
@@ -24,6 +28,8 @@ import { openApiRoute } from "./routes/openapi.ts";
 import { queueRoutes } from "./routes/queues.ts";
 import { runControlRoutes } from "./routes/run-control.ts";
 import { runRoutes, Unconfirmed } from "./routes/runs.ts";
+import { oidcRoutes, sessionRoutes } from "./routes/session.ts";
+import { submissionRoutes } from "./routes/submissions.ts";
 import { triggerRoutes } from "./routes/triggers.ts";
 
 /** Longer than any SDK keeps an idle connection, so that none writes to one as it closes. */
@@ -41,15 +47,21 @@ export interface Log {
 interface ServerOptions extends Exposure {
   runtime: Runtime;
   flows: FlowDialect;
-  adminKey: string;
+  /** An admin key that is not stored, for a server that lasts only as long as one run. */
+  adminKey?: string;
+  tls?: Tls;
+  oidc?: Oidc;
   log: Log;
 }
+
+export type Tls = { cert: Buffer; key: Buffer };
 
 export function createServer(options: ServerOptions): FastifyInstance {
   const { runtime, flows, log } = options;
   const keys = new Keys(runtime.catalog, options.adminKey);
-  const access = new Access(keys, options);
-  const app = Fastify({
+  const gate = new Gate(runtime, keys, options, (message) => log.warn(message));
+  const app: FastifyInstance = Fastify({
+    ...{ https: options.tls },
     bodyLimit: runtime.limits.payloadBytes,
     keepAliveTimeout: KEEP_ALIVE_MS,
     requestTimeout: KEEP_ALIVE_MS,
@@ -66,22 +78,13 @@ export function createServer(options: ServerOptions): FastifyInstance {
   app.addContentTypeParser("*", { parseAs: "buffer" }, (_request, body, done) => done(null, body.toString()));
   app.decorateRequest("principal");
   app.addHook("onRequest", (request, _reply, done) => {
-    const level = request.routeOptions.config.access;
-    access.refuseForeign(request.raw);
-    const isOpen = level === "public" || request.is404;
-    const identify = (): void => {
-      request.principal = isOpen ? ANONYMOUS : access.identify(request.raw, level === "keyless", runtime.clock.now());
+    const enter = (principal: Principal): void => {
+      request.principal = principal;
+      done();
     };
-    try {
-      identify();
-    } catch {
-      // The key may be that of a server which has only just started.
-      return void runtime.catalog
-        .refresh()
-        .then(identify)
-        .then(() => done(), done);
-    }
-    done();
+    const admitted = gate.admit(request);
+    if (admitted instanceof Promise) admitted.then(enter, done);
+    else enter(admitted);
   });
   boundBodies(app, runtime.limits);
 
@@ -124,14 +127,18 @@ export function createServer(options: ServerOptions): FastifyInstance {
     lockRoutes,
   ])
     add(api, runtime);
+  for (const add of [auditRoutes, submissionRoutes]) add(api, runtime);
+  keyRoutes(api, runtime, keys);
+  sessionRoutes(api, runtime, gate, options.oidc !== undefined);
+  if (options.oidc) oidcRoutes(app, runtime, gate, options.oidc);
   if (flows.triggers) {
     triggerRoutes(api, flows.triggers);
     app.register(hookRoutes, { api, triggers: flows.triggers });
   }
   openApiRoute(api);
 
-  const tokenFor = (key: string): Promise<string | undefined> =>
-    runtime.catalog.refresh().then(() => keys.tokenFor(key, runtime.clock.now()));
+  const tokenFor = async (request: FastifyRequest, key: string): Promise<string | undefined> =>
+    (await gate.pass(request, key)) && keys.tokenFor(key, runtime.clock.now());
   app.register(mountConductor, {
     prefix: "/api",
     runtime,
@@ -152,7 +159,7 @@ export async function listen(app: FastifyInstance, host: string, port: number): 
   });
   const bound = app.server.address() as AddressInfo;
   const address = ["0.0.0.0", "::"].includes(bound.address) ? "127.0.0.1" : bound.address;
-  return `http://${isIPv6(address) ? `[${address}]` : address}:${bound.port}`;
+  return `${app.server instanceof TlsServer ? "https" : "http"}://${isIPv6(address) ? `[${address}]` : address}:${bound.port}`;
 }
 
 /** Node closes only the connections that are idle at first, and would keep those of answered long polls alive. */

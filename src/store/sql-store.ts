@@ -1,4 +1,5 @@
 import type { Caller, RunHead } from "../engine/run.ts";
+import { type AuditEntry, type AuditFilter, readAudit } from "./audit.ts";
 import type { Database, SqlParameter } from "./database.ts";
 import { Lines } from "./lines.ts";
 import { migrate } from "./migrate.ts";
@@ -138,6 +139,10 @@ class SqlStore extends SqlSharedStore implements Store {
     const sql = "SELECT id FROM runs WHERE id LIKE ? OR id LIKE ? ORDER BY id DESC LIMIT ?";
     const rows = await this.query<{ id: string }>(sql, `${prefixOrSuffix}%`, `%${prefixOrSuffix}`, limit);
     return rows.map(({ id }) => id);
+  }
+
+  readAudit(filter: AuditFilter): Promise<AuditEntry[]> {
+    return readAudit((sql, ...parameters) => this.query(sql, ...parameters), filter);
   }
 
   async readJournal(run: string): Promise<JournalEntry[]> {

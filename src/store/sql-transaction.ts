@@ -1,6 +1,7 @@
 import { runId } from "../engine/ids.ts";
 import type { Caller } from "../engine/run.ts";
 import { type Json, parseJson, stringifyJson } from "../expressions/json.ts";
+import { type Act, deleteAuditBefore, writeAudit } from "./audit.ts";
 import type { Connection, Database, SqlValue, Table } from "./database.ts";
 import { PAYLOADS, PayloadWriter } from "./payloads.ts";
 import {
@@ -238,6 +239,14 @@ export class SqlTransaction implements Transaction {
 
   deleteMessages(ids: string[]): Promise<void> {
     return this.deleteAmong("messages", "id", ids);
+  }
+
+  audit(acts: Act[], nowMs: number): Promise<void> {
+    return writeAudit(this.sql, acts, nowMs);
+  }
+
+  deleteAuditBefore(atMs: number, limit: number): Promise<number> {
+    return deleteAuditBefore(this.sql, atMs, limit);
   }
 
   addDefinition(id: string, text: string): Promise<void> {

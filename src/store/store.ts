@@ -3,6 +3,7 @@ import type { AttemptLabels, RunLabels } from "../engine/graph.ts";
 import type { Attempt, Caller, RunHead, RunStatus } from "../engine/run.ts";
 import type { RunView } from "../engine/state.ts";
 import type { Json, JsonObject } from "../expressions/json.ts";
+import type { AuditEntry, AuditFilter, Act } from "./audit.ts";
 import type { Bus } from "./database.ts";
 import type { Lines } from "./lines.ts";
 import type { Search } from "./search.ts";
@@ -128,6 +129,9 @@ export interface Transaction extends Reader {
   /** Gives those that are still stored, and holds them until the transaction ends. Take them before runs. */
   lockMessages(ids: string[]): Promise<string[]>;
   deleteMessages(ids: string[]): Promise<void>;
+  audit(acts: Act[], nowMs: number): Promise<void>;
+  /** Deletes the oldest entries, and gives how many. */
+  deleteAuditBefore(atMs: number, limit: number): Promise<number>;
   addDefinition(id: string, text: string): Promise<void>;
   /** Holds the catalog until the transaction ends, and returns its new revision. */
   lockCatalog(): Promise<number>;
@@ -184,6 +188,7 @@ export interface Store extends Reader, SharedStore {
   /** Newest first. A page ends early once it has about 16 MiB of payloads. */
   listRuns(filter: RunFilter): Promise<RunHead[]>;
   findRunIds(prefixOrSuffix: string, limit: number): Promise<string[]>;
+  readAudit(filter: AuditFilter): Promise<AuditEntry[]>;
   readJournal(run: string): Promise<JournalEntry[]>;
   /** `n` counts a run's entries from 1. A page ends after about a megabyte. */
   readLogs(page: { run: string; attempt?: number; after: number }): Promise<(LogEntry & { n: number })[]>;

@@ -1,5 +1,6 @@
 import { afterEach, beforeEach, describe } from "vitest";
 import { openStore } from "../../src/store/sql-store.ts";
+import { describeAudit } from "./contract/audit.ts";
 import { describeCatalog } from "./contract/catalog.ts";
 import { describeLocks } from "./contract/locks.ts";
 import { describeLogs } from "./contract/logs.ts";
@@ -39,6 +40,7 @@ export function describeStore(name, open, { isShared = false } = {}) {
       describeQueues,
       describeLocks,
       describeLogs,
+      describeAudit,
       describeCatalog,
       describeSharing,
     ])

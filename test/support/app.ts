@@ -6,9 +6,10 @@ import { FlowDialect } from "../../src/flow/dialect.ts";
 import { FlowTriggers } from "../../src/flow/triggers/flow-triggers.ts";
 import { Runtime } from "../../src/runtime/runtime.ts";
 import { Scheduler } from "../../src/runtime/triggers/scheduler.ts";
-import type { Exposure } from "../../src/server/access.ts";
+import { newKey } from "../../src/server/access/credentials.ts";
+import type { Exposure } from "../../src/server/access/gate.ts";
+import type { Oidc } from "../../src/server/access/oidc.ts";
 import { flowExecutors } from "../../src/server/executors.ts";
-import { newKey } from "../../src/server/keys.ts";
 import { createServer } from "../../src/server/server.ts";
 import { openStore } from "../../src/store/sql-store.ts";
 import { openSqlite } from "../../src/store/sqlite.ts";
@@ -23,6 +24,9 @@ interface AppOptions extends Partial<Exposure> {
   limits?: Partial<Limits>;
   db?: string;
   retentionMs?: number;
+  auditRetentionMs?: number;
+  approvesDefinitions?: boolean;
+  oidc?: Oidc;
   mail?: MailSettings;
   clock?: FakeClock;
   hasScheduler?: boolean;
@@ -40,6 +44,8 @@ export async function openApp(options: AppOptions = {}) {
     defer = onTestFinished,
     limits: changes,
     retentionMs,
+    auditRetentionMs,
+    approvesDefinitions,
     mail,
     hasScheduler,
     ...exposure
@@ -54,6 +60,8 @@ export async function openApp(options: AppOptions = {}) {
     executors,
     clock,
     retentionMs,
+    auditRetentionMs,
+    approvesDefinitions,
     onError: log.error,
   });
   const flows = new FlowDialect(runtime);

@@ -2,6 +2,7 @@ import type { Limits } from "../../expressions/limits.ts";
 import type { FlowSource } from "../../flow/dialect.ts";
 import { readFlowFile } from "../../server/flow-files.ts";
 import type { AppliedFlow } from "../../server/routes/flows.ts";
+import type { SubmissionJson } from "../../server/routes/submissions.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { isConductorFile } from "../conductor-file.ts";
 import { EXIT } from "../exit.ts";
@@ -9,7 +10,7 @@ import { flowFilesAt } from "../flow-paths.ts";
 import { oneLine, print, printJson } from "../output.ts";
 
 /** A task definition has no version. */
-type Applied = Pick<AppliedFlow, "name" | "changed"> & { version?: number };
+type Applied = Pick<AppliedFlow, "name" | "changed" | "submission"> & { version?: number };
 
 export async function apply(paths: string[], options: ClientOptions & { limit: Limits }): Promise<number> {
   const [flows, definitions]: [FlowSource[], FlowSource[]] = [[], []];
@@ -22,13 +23,23 @@ export async function apply(paths: string[], options: ClientOptions & { limit: L
   // Both kinds are checked before either is saved.
   const save = await conductor?.prepareApply(client, definitions, options.limit);
   const applied: Applied[] = flows.length > 0 ? await client.post<AppliedFlow[]>("/v1/flows", flows) : [];
-  for (const saved of (await save?.()) ?? []) applied.push({ ...saved, changed: true });
+  const saved = (await save?.()) ?? [];
+  // Conductor's answers have no place to say what waits for approval.
+  const waiting = saved.length > 0 ? await client.get<SubmissionJson[]>("/v1/submissions") : [];
+  for (const { name, version } of saved) {
+    const isIt = (each: SubmissionJson): boolean =>
+      each.kind === (version === undefined ? "task" : "workflow") &&
+      each.name === name &&
+      each.version === (version ?? null);
+    applied.push({ name, version, changed: true, submission: waiting.find(isIt)?.id });
+  }
   if (options.json) printJson(applied);
   else for (const each of applied) print(oneLine(describe(each)));
   return EXIT.succeeded;
 }
 
-function describe({ name, version, changed }: Applied): string {
+function describe({ name, version, changed, submission }: Applied): string {
+  if (submission) return `${name}: waits for someone else to run "baton submissions approve ${submission}"`;
   if (version === undefined) return `${name}: saved as a task definition`;
   return changed ? `${name}: saved as version ${version}` : `${name}: unchanged, version ${version}`;
 }

@@ -6,19 +6,24 @@ import type { Limits } from "../../expressions/limits.ts";
 import { FlowDialect } from "../../flow/dialect.ts";
 import { FlowTriggers } from "../../flow/triggers/flow-triggers.ts";
 import { Scheduler } from "../../runtime/triggers/scheduler.ts";
-import type { Exposure } from "../../server/access.ts";
+import { ensureAdminKey } from "../../server/access/admin-key.ts";
+import type { Exposure } from "../../server/access/gate.ts";
+import { Keys } from "../../server/access/keys.ts";
 import { createDataFolder, dataPaths, publishUrl } from "../../server/data-folder.ts";
 import { flowExecutors } from "../../server/executors.ts";
 import { FlowFolder } from "../../server/flow-folder.ts";
-import { enrolKey, ensureAdminKey } from "../../server/keys.ts";
+import { isLoopback } from "../../server/loopback.ts";
 import { closeServer, createServer, listen } from "../../server/server.ts";
 import type { MailSettings } from "../../tasks/mail-send.ts";
 import { EXIT } from "../exit.ts";
 import { runtimeAt } from "../open-runtime.ts";
 import { print, printJson } from "../output.ts";
+import { type AccessOptions, openOidc, readTls } from "../serve-access.ts";
 import { onStopSignal } from "../signals.ts";
 
-interface ServeOptions extends Exposure, MailSettings {
+interface ServeOptions extends Exposure, AccessOptions, MailSettings {
+  approveDefinitions?: boolean;
+  auditRetention?: number;
   port: number;
   data: string;
   db?: string;
@@ -34,11 +39,14 @@ interface ServeOptions extends Exposure, MailSettings {
 export async function serve(options: ServeOptions): Promise<number> {
   const { limit: limits, host, publicUrl, anonymousConductor } = options;
   const log = pino({ base: undefined, timestamp: pino.stdTimeFunctions.isoTime }, process.stderr);
+  const [tls, oidc] = [readTls(options), await openOidc(options)];
   const paths = dataPaths(options.data);
   createDataFolder(options.data);
   const adminKey = ensureAdminKey(paths.key);
   const runtime = await runtimeAt(options.db ?? paths.db, {
     retentionMs: options.retention,
+    auditRetentionMs: options.auditRetention,
+    approvesDefinitions: options.approveDefinitions,
     limits,
     executors: { ...flowExecutors(paths.work, limits, options), ...conductorExecutors(limits) },
     onError: (error) => log.error(error),
@@ -48,7 +56,7 @@ export async function serve(options: ServeOptions): Promise<number> {
   flows.triggers = new FlowTriggers(scheduler, flows);
   runtime.definitions.register(flows);
   installConductor(runtime);
-  const app = createServer({ runtime, flows, adminKey, log, host, publicUrl, anonymousConductor });
+  const app = createServer({ runtime, flows, tls, oidc, log, host, publicUrl, anonymousConductor });
 
   let stopFollowing: (() => Promise<void>) | undefined;
   let withdrawUrl: (() => void) | undefined;
@@ -62,11 +70,11 @@ export async function serve(options: ServeOptions): Promise<number> {
   let url: string;
   try {
     // Each server of a cluster has a key of its own. Making a new one in its folder ends the old one.
-    await enrolKey(
-      runtime.catalog,
-      runtime.store.isShared ? `admin@${hostname()}:${resolve(options.data)}` : "admin",
-      adminKey,
-    );
+    const keyName = runtime.store.isShared ? `admin@${hostname()}:${resolve(options.data)}` : "admin";
+    if ((await new Keys(runtime.catalog).enrolAdmin(keyName, adminKey)) === "revoked")
+      log.warn(`The key in ${paths.key} is revoked. To have a new one made, delete the file and restart.`);
+    if (!tls && !publicUrl && !isLoopback(host))
+      log.warn("Keys and secrets cross the network unencrypted. Use --tls-cert and --tls-key, or a proxy.");
     if (options.flows) stopFollowing = await new FlowFolder(options.flows, flows, limits, log).follow();
     // The port comes first: a server that cannot have it must not take up stored work, only to cut it short.
     url = await listen(app, host, options.port);

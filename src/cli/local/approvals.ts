@@ -2,7 +2,7 @@ import { createInterface } from "node:readline";
 import type { RunEvent } from "../../engine/events.ts";
 import type { Attempt, RunHead } from "../../engine/run.ts";
 import { answerCommand } from "../../flow/orders.ts";
-import { type ApprovalRequest, objection } from "../../flow/verbs/approval.ts";
+import { type ApprovalRequest, LOCAL_USER, objection } from "../../flow/verbs/approval.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { oneLine, printable, printNote } from "../output.ts";
 import type { Progress } from "./progress.ts";
@@ -13,14 +13,14 @@ interface Question {
   head: RunHead;
   attempt: Attempt;
   request: ApprovalRequest;
-  by: string;
+
   /** Is aborted when the approval ends in another way. */
   signal: AbortSignal;
 }
 
 /** Asks on the terminal. Resolves with what to send the run, or with nothing if that is no longer wanted. */
 export async function askApproval(
-  { head, attempt, request, by, signal }: Question,
+  { head, attempt, request, signal }: Question,
   progress: Progress,
 ): Promise<RunEvent | undefined> {
   if (signal.aborted) return undefined;
@@ -29,7 +29,7 @@ export async function askApproval(
     attempt: attempt.seq,
     outcome: { status: "failed", error, final: true },
   });
-  const reason = objection(request, head, by);
+  const reason = objection(request, head.startedBy, LOCAL_USER);
   if (reason) return fail(reason);
   if (process.stdin.readableEnded) return fail(CLOSED);
 
@@ -54,7 +54,11 @@ export async function askApproval(
       try {
         return {
           type: "control",
-          command: answerCommand(head, attempt, { approved, by, textFields: Object.fromEntries(typed) }),
+          command: answerCommand(head.startedBy, attempt, {
+            approved,
+            by: LOCAL_USER,
+            textFields: Object.fromEntries(typed),
+          }),
         };
       } catch (error) {
         if (!(error instanceof Refusal)) throw error;

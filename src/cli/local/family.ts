@@ -127,7 +127,7 @@ export class Family {
     this.asking = this.asking
       .then(async () => {
         const { askApproval } = await import("./approvals.ts");
-        const event = await askApproval({ head, attempt, request, by: BY, signal: question.signal }, this.progress);
+        const event = await askApproval({ head, attempt, request, signal: question.signal }, this.progress);
         if (event) this.send(head.id, event);
       })
       .catch(this.settle?.reject);

@@ -23,7 +23,7 @@ export type Notice = { event: string; payload: JsonObject; messageId: string; gu
 /** One action of one handler, set off by one event. */
 export interface Occasion extends Notice {
   conductor: ConductorDialect;
-  handler: Principal;
+  handler: Pick<Principal, "name" | "hasKey">;
   /** The same whenever the event is repeated. */
   key: string;
 }
@@ -98,7 +98,7 @@ async function change(id: string | undefined, occasion: Occasion, work: (live: L
     if (head.dialect !== CONDUCTOR || !maySee(handler, head)) return false;
     if (hasEnded(head.status) || isDone(head, key)) return true;
     work(live);
-    return live.send({ type: "control", command: { op: "actionDone", action: key } satisfies Command }, handler.name);
+    return live.send({ type: "control", command: { op: "actionDone", action: key } satisfies Command });
   });
   if (!isFound) throw new Refusal("missing", `There is no workflow ${id ?? null} that this handler may change`);
 }

@@ -30,7 +30,7 @@ function amend(call: ApiCall, live: LiveRun, row: Attempt, { status, outputData,
     reasonForIncompletion: row.error,
     callbackAfterSeconds: rows.callbackAfterSeconds(row),
   };
-  live.send(eventFor(live, row, merged), workerId ?? call.principal.name);
+  live.send(eventFor(live, row, merged), call.principal.name, { action: status.toLowerCase(), attempt: row.seq });
 }
 
 /** Gives the task's id, or undefined if no unfinished task has the reference. */

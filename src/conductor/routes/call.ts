@@ -4,6 +4,7 @@ import { bodyJson, sendJson } from "../../runtime/http-exchange.ts";
 import type { Principal } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { ConductorDialect } from "../dialect.ts";
+import { accessOf } from "./access.ts";
 
 const FLAGS = new Map([
   ...["true", "on", "yes", "1"].map((word) => [word, true] as const),
@@ -14,6 +15,8 @@ const FLAGS = new Map([
 export class ApiCall {
   readonly request: FastifyRequest;
   readonly conductor: ConductorDialect;
+  /** Set if what it saved waits for approval. */
+  isSubmitted = false;
 
   constructor(request: FastifyRequest, conductor: ConductorDialect) {
     this.request = request;
@@ -89,8 +92,12 @@ export function addRoutes(app: FastifyInstance, conductor: ConductorDialect, rou
     app.route({
       method,
       url,
-      config: { access: "keyless" },
-      handler: async (request, reply) => send(reply, await handler(new ApiCall(request, conductor))),
+      config: { access: accessOf(route) },
+      async handler(request, reply) {
+        const call = new ApiCall(request, conductor);
+        const result = await handler(call);
+        return send(reply.code(call.isSubmitted ? 202 : 200), result);
+      },
     });
   }
 }

@@ -111,7 +111,7 @@ export const OPERATIONS = {
     });
     await withWorkflow(call, id, (live) => {
       demandEnded(live, true, "remove");
-      live.remove();
+      live.remove(call.principal.name);
     });
   },
 } satisfies Record<string, Operation>;

@@ -26,10 +26,11 @@ function ownHandler({ conductor, principal }: ApiCall, name: string): SavedHandl
   return handler;
 }
 
-function save({ conductor, principal: { hasKey } }: ApiCall, editor: CatalogEditor, handler: EventHandler): void {
+function save(call: ApiCall, editor: CatalogEditor, handler: EventHandler): void {
+  const { hasKey } = call.principal;
   if (!hasKey && namesSecret(stringifyJson(handler)))
     throw new Refusal("unauthorized", `${handler.name} names a secret, so it needs a key.`);
-  conductor.handlers.put(editor, { ...handler, hasKey });
+  if (call.conductor.handlers.save(editor, { ...handler, hasKey }, call.principal)) call.isSubmitted = true;
 }
 
 export const EVENT_ROUTES: Routes = {
@@ -52,7 +53,7 @@ export const EVENT_ROUTES: Routes = {
     }),
   "DELETE /event/:name": (call) =>
     call.conductor.runtime.catalog.edit((editor) =>
-      call.conductor.handlers.delete(editor, ownHandler(call, call.segment("name"))),
+      call.conductor.handlers.delete(editor, ownHandler(call, call.segment("name")), call.principal.name),
     ),
   "GET /event": visibleHandlers,
   "GET /event/:event": async (call) => {

@@ -4,6 +4,7 @@ import type { FastifyInstance } from "fastify";
 import type { Caller } from "../../engine/run.ts";
 import { stringifyJson } from "../../expressions/json.ts";
 import type { LiveRun } from "../../runtime/live-run.ts";
+import { reachCondition } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Condition, Found, Page } from "../../store/search.ts";
 import type { ConductorDialect } from "../dialect.ts";
@@ -11,6 +12,7 @@ import { CONDUCTOR } from "../graph/extra.ts";
 import { isRow } from "../graph/rows.ts";
 import { all, among } from "../search/fields.ts";
 import { type TaskView, taskView } from "../views/task.ts";
+import { accessOf } from "./access.ts";
 import { ApiCall, type Routes } from "./call.ts";
 import { rowsOf } from "./lookup.ts";
 
@@ -33,7 +35,7 @@ export function addListings(
     app.route({
       method,
       url,
-      config: { access: "keyless" },
+      config: { access: accessOf(route) },
       async handler(request, reply) {
         const body = Readable.from(await handler(new ApiCall(request, conductor)), { objectMode: false });
         return reply.type("application/json; charset=utf-8").send(body.on("error", onError));
@@ -43,7 +45,7 @@ export function addListings(
 }
 
 export function visibleTo({ principal }: ApiCall): Condition {
-  return principal.hasKey ? all() : among("run.guarded", 0);
+  return principal.hasKey ? reachCondition(principal) : among("run.guarded", 0);
 }
 
 /** Narrows conditions to the Conductor runs that the caller may see. */

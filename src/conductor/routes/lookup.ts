@@ -1,7 +1,7 @@
 import { parseAttemptId } from "../../engine/ids.ts";
 import type { Attempt } from "../../engine/run.ts";
 import type { LiveRun } from "../../runtime/live-run.ts";
-import { maySee } from "../../runtime/principal.ts";
+import { demandReach, may, maySee, reaches } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { Rows } from "../graph/rows.ts";
 import { WorkflowGraph } from "../graph/workflow-graph.ts";
@@ -29,7 +29,10 @@ async function withVisibleRun<T>(call: ApiCall, id: string, missing: string, wor
 }
 
 export function withWorkflow<T>(call: ApiCall, id: string, work: (live: LiveRun) => T): Promise<T> {
-  return withVisibleRun(call, id, `No such workflow found by id: ${id}`, work);
+  return withVisibleRun(call, id, `No such workflow found by id: ${id}`, (live) => {
+    demandReach(call.principal, "flows", live.run.head.flow);
+    return work(live);
+  });
 }
 
 export function withTask<T>(call: ApiCall, id: string, work: (live: LiveRun, attempt: Attempt) => T): Promise<T> {
@@ -38,8 +41,18 @@ export function withTask<T>(call: ApiCall, id: string, work: (live: LiveRun, att
   return withVisibleRun(call, run, missing, (live) => {
     const attempt = live.run.attempt(seq);
     if (!attempt) throw new Refusal("missing", missing);
+    demandTask(call, live, attempt);
     return work(live, attempt);
   });
+}
+
+/** A worker reaches the tasks of its queues and no others, such as a command. Other roles reach those of their flows. */
+function demandTask({ principal, request }: ApiCall, { run }: LiveRun, { queue, executor }: Attempt): void {
+  const isForWorkers = queue !== undefined && executor === undefined;
+  if (isForWorkers && may(principal, "work") && reaches(principal, "queues", queue)) return;
+  if (!may(principal, request.method === "GET" ? "read" : "operate"))
+    throw new Refusal("forbidden", `This task is not on a queue of ${principal.name}.`);
+  demandReach(principal, "flows", run.head.flow);
 }
 
 /** Conductor runs scripts before it replies, and its clients read a run straight after a call. */

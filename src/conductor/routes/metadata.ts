@@ -1,5 +1,6 @@
 import { stringifyJson } from "../../expressions/json.ts";
 import type { CatalogEditor } from "../../runtime/catalog.ts";
+import { demandReach, reaches } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { namesSecret } from "../dialect.ts";
 import { classifierOf } from "../graph/workflow-graph.ts";
@@ -13,11 +14,15 @@ import type { ApiCall, Handler, Routes } from "./call.ts";
 
 type Definition = WorkflowDef | TaskDef;
 
-function isOpenTo(call: ApiCall, def: Definition | undefined): boolean {
-  return call.principal.hasKey || !def || !namesSecret(stringifyJson(def));
+function isOpenTo({ principal }: ApiCall, def: Definition | undefined): boolean {
+  if (!def) return true;
+  return principal.hasKey
+    ? !("tasks" in def) || reaches(principal, "flows", def.name)
+    : !namesSecret(stringifyJson(def));
 }
 
 function demandOpen<T extends Definition | undefined>(call: ApiCall, def: T): T {
+  if (def && "tasks" in def) demandReach(call.principal, "flows", def.name);
   if (!isOpenTo(call, def)) throw new Refusal("unauthorized", `${def?.name} names a secret, so it needs a key.`);
   return def;
 }
@@ -30,7 +35,7 @@ function found<T extends Definition>(call: ApiCall, def: T | undefined, otherwis
 function save<T extends Definition>(call: ApiCall, editor: CatalogEditor, registry: Registry<T>, def: T): void {
   demandOpen(call, registry.get(def.name, "version" in def ? def.version : undefined));
   refuseAny(schemaViolations(demandOpen(call, def)));
-  registry.put(editor, def);
+  if (registry.save(editor, def, call.principal)) call.isSubmitted = true;
 }
 
 function now(call: ApiCall): number {
@@ -110,7 +115,7 @@ export function metadataRoutes(warn: (message: string) => void): Routes {
     ),
     "GET /metadata/workflow/:name": reading(namedWorkflow),
     "DELETE /metadata/workflow/:name/:version": editing((call, editor) =>
-      call.conductor.workflows.delete(editor, namedWorkflow(call)),
+      call.conductor.workflows.delete(editor, namedWorkflow(call), call.principal.name),
     ),
 
     "POST /metadata/taskdefs": editing((call, editor) => {
@@ -133,7 +138,7 @@ export function metadataRoutes(warn: (message: string) => void): Routes {
     "GET /metadata/taskdefs": reading((call) => call.conductor.taskDefs.all().filter((def) => isOpenTo(call, def))),
     "GET /metadata/taskdefs/:name": reading(namedTaskDef),
     "DELETE /metadata/taskdefs/:name": editing((call, editor) =>
-      call.conductor.taskDefs.delete(editor, namedTaskDef(call)),
+      call.conductor.taskDefs.delete(editor, namedTaskDef(call), call.principal.name),
     ),
   };
 }

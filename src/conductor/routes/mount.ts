@@ -30,7 +30,7 @@ interface MountOptions {
   scheduler: Scheduler | undefined;
   explain(error: unknown): { status: number; message: string };
   /** Trades a valid key for a token. */
-  tokenFor(key: string): Promise<string | undefined>;
+  tokenFor(request: FastifyRequest, key: string): Promise<string | undefined>;
   warn(message: string): void;
 }
 
@@ -58,7 +58,7 @@ export async function mountConductor(
       message,
       error: code,
       instance: runtime.serverId,
-      retryable: status === 503,
+      retryable: status === 503 || status === 429,
     });
   });
 
@@ -71,7 +71,7 @@ export async function mountConductor(
 
   app.post("/token", { bodyLimit: TOKEN_REQUEST_BYTES, config: { access: "public" } }, async (request) => {
     const secret = member(bodyJson(request, runtime.limits), "keySecret");
-    const token = typeof secret === "string" ? await tokenFor(secret) : undefined;
+    const token = typeof secret === "string" ? await tokenFor(request, secret) : undefined;
     if (!token) throw new Refusal("unauthorized", "keySecret is not a key of this server.");
     return { token };
   });

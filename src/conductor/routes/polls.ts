@@ -1,3 +1,4 @@
+import { demandQueue } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Lane } from "../../store/store.ts";
 import { queueName } from "../tasks/worker.ts";
@@ -20,13 +21,14 @@ export interface PollParameters {
   waitMs: number;
 }
 
-export function poll(
+export async function poll(
   call: ApiCall,
   { taskType, domain, workerId, count, waitMs }: PollParameters,
 ): Promise<TaskView[]> {
   const { runtime } = call.conductor;
   const { hasKey } = call.principal;
   const queue = queueName(taskType, domain);
+  demandQueue(call.principal, queue);
   const { socket } = call.request;
   runtime.pollers.record({ queue, parts: { taskType, domain }, worker: workerId, hasKey, at: runtime.clock.now() });
   return runtime.poll({

@@ -21,7 +21,9 @@ function putBack(call: ApiCall, live: LiveRun, seq: number): boolean {
   const attempt = live.run.attempt(seq);
   if (attempt?.queue === undefined || attempt.executor !== undefined) return false;
   if (attempt.status !== "running") return attempt.status === "queued" || attempt.status === "waiting";
-  return live.send({ type: "release", attempt: seq, error: attempt.error, delayMs: 0 }, call.principal.name);
+  return live.send({ type: "release", attempt: seq, error: attempt.error, delayMs: 0 }, call.principal.name, {
+action: "requeued", attempt: seq,
+  });
 }
 
 async function requeue(call: ApiCall): Promise<string> {

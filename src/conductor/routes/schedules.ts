@@ -11,6 +11,7 @@ import { readSchedule, type SavedSchedule, savedOf, timesOf, type WorkflowSchedu
 import { readShape, texts } from "../schemas/fields.ts";
 import { readStartRequest } from "../schemas/requests.ts";
 import type { ApiCall, Handler, Routes } from "./call.ts";
+import { demandStart } from "./workflows.ts";
 
 const MAX_NEXT_TIMES = 5;
 const MAX_BULK_NAMES = 1000;
@@ -31,8 +32,9 @@ async function visibleSchedules(call: ApiCall): Promise<WorkflowSchedule[]> {
 }
 
 function pauseAll(isPaused: boolean): Handler {
-  return ({ conductor, principal: { hasKey } }) =>
+  return ({ conductor, principal: { hasKey, name } }) =>
     conductor.runtime.catalog.edit((editor) => {
+      editor.audit({ by: name, action: isPaused ? "schedule.pause" : "schedule.resume", target: "*" });
       if (isPaused) editor.put({ ...pauseEntry(hasKey), body: "" });
       else for (const entry of [hasKey, false].map(pauseEntry)) editor.delete(entry);
       return { status: "done" };
@@ -45,11 +47,13 @@ export function scheduleRoutes(scheduler: Scheduler): Routes {
   /** Stores what `decide` makes of a schedule. Nothing deletes it. */
   async function edit(
     { principal }: ApiCall,
+    verb: string,
     name: string,
     decide: (before: SavedSchedule | undefined) => SavedSchedule | undefined,
   ): Promise<void> {
-    await store.transaction((transaction) =>
-      scheduler.declare(transaction, { dialect: CONDUCTOR, owner: name }, ([row]) => {
+    await store.transaction(async (transaction) => {
+      await transaction.audit([{ by: principal.name, action: `schedule.${verb}`, target: name }], clock.now());
+      await scheduler.declare(transaction, { dialect: CONDUCTOR, owner: name }, ([row]) => {
         const before = row && savedOf(row);
         if (before?.hasKey && !principal.hasKey)
           throw new Refusal("unauthorized", `${name} was saved with a key, so it needs one.`);
@@ -57,13 +61,13 @@ export function scheduleRoutes(scheduler: Scheduler): Routes {
         if (!saved) return [];
         const extra = parseJson(stringifyJson(saved)) as JsonObject;
         return [{ name, kind: "schedule", schedule: timesOf(saved.schedule), enabled: !saved.schedule.paused, extra }];
-      }),
-    );
+      });
+    });
     scheduler.wake();
   }
 
   function setPaused(call: ApiCall, name: string, paused: boolean): Promise<void> {
-    return edit(call, name, (before) => {
+    return edit(call, paused ? "pause" : "resume", name, (before) => {
       if (!before) throw notFound(name);
       if (!paused && !before.schedule.paused) throw new Refusal("missing", `Schedule '${name}' is not paused`);
       const pausedReason = paused ? call.text("reason") : undefined;
@@ -98,9 +102,10 @@ export function scheduleRoutes(scheduler: Scheduler): Routes {
       const schedule = readSchedule(call.json());
       const request = readStartRequest(schedule.startWorkflowRequest, call.conductor.surroundings);
       schedule.startWorkflowRequest = parseJson(stringifyJson(request)) as JsonObject;
+      demandStart(call, request);
       if (!hasKey && namesSecret(stringifyJson(request)))
         throw new Refusal("unauthorized", `${schedule.name} names a secret, so it needs a key.`);
-      await edit(call, schedule.name, (before) => {
+      await edit(call, "save", schedule.name, (before) => {
         schedule.updatedTime = clock.now();
         schedule.createTime = before?.schedule.createTime ?? schedule.updatedTime;
         return { schedule, hasKey };
@@ -121,7 +126,7 @@ export function scheduleRoutes(scheduler: Scheduler): Routes {
       if (!row) throw notFound(call.segment("name"));
       return savedOf(row).schedule;
     },
-    "DELETE /scheduler/schedules/:name": (call) => edit(call, call.segment("name"), () => undefined),
+    "DELETE /scheduler/schedules/:name": (call) => edit(call, "delete", call.segment("name"), () => undefined),
     // The SDKs do not agree on the methods of these.
     "PUT /scheduler/schedules/:name/pause": pause,
     "GET /scheduler/schedules/:name/pause": pause,

@@ -1,9 +1,21 @@
+import { demand, demandReach } from "../../runtime/principal.ts";
+import { Refusal } from "../../runtime/refusal.ts";
 import { readStartRequest, type StartRequest } from "../schemas/requests.ts";
 import type { ApiCall, Routes } from "./call.ts";
 import { settle, viewOf, withWorkflow } from "./lookup.ts";
 
+/** A definition inside a request is a definition like any other, except that nobody could approve it. */
+export function demandStart({ conductor, principal }: ApiCall, { name, workflowDef }: StartRequest): void {
+  demandReach(principal, "flows", workflowDef?.name ?? name);
+  if (!workflowDef) return;
+  demand(principal, "define");
+  if (conductor.runtime.submissions.isRequired)
+    throw new Refusal("forbidden", "This server runs only approved definitions. Register it, and start it by name.");
+}
+
 export async function start(call: ApiCall, request: StartRequest): Promise<string> {
   const { conductor, principal } = call;
+  demandStart(call, request);
   const live = await conductor.runtime.start(
     await conductor.launchOf(request, principal.hasKey),
     principal.name,

@@ -123,10 +123,8 @@ function readAnswer(mock: Field, { verb, field, node }: Task): Answer | undefine
     (answer ?? mock).report("mock.answer", 'An approval is mocked with "approve: true" or "reject: true".');
   const setting = field.get("approval");
   const [approved, by] = [!mock.get("reject"), answer?.get("by")?.text ?? "tester"];
-  const request = { role: setting?.get("role")?.text, notRequester: setting?.get("not_requester")?.value === true };
-  const refusal = approved
-    ? objection({ ...request, prompt: "", fields: {} }, { startedBy: REQUESTER }, by)
-    : undefined;
+  const notRequester = Boolean(setting?.get("not_requester")?.value);
+  const refusal = approved && objection({ notRequester }, REQUESTER, { name: by, roles: [] });
   if (refusal) answer?.report("mock.answer", refusal);
   const given = answer?.get("fields");
   try {

@@ -1,20 +1,25 @@
+import type { Evaluate } from "../../engine/graph.ts";
 import { parseAttemptId } from "../../engine/ids.ts";
-import type { Attempt, Outcome, RunHead } from "../../engine/run.ts";
+import type { Attempt, Outcome } from "../../engine/run.ts";
 import type { Turn } from "../../engine/turn.ts";
 import { isOverdue } from "../../engine/wake-times.ts";
 import { type Json, type JsonObject, member } from "../../expressions/json.ts";
+import { type Grant, holdsRole } from "../../runtime/principal.ts";
 import { INPUT_SHAPE, type Input, readInputs } from "../declarations.ts";
 import { about, BOOLEAN, either, mapOf, NAME, settings, TEXT } from "../shapes.ts";
 import type { Verb } from "./verb.ts";
 
 export const LOCAL_STARTER = "baton run";
+/** Whoever can run a flow's file can also edit it, so no role is kept from them. */
+export const LOCAL_USER: Grant = { name: LOCAL_STARTER, roles: ["admin"] };
 
 /** What an approval's attempt has as its input. */
 export interface ApprovalRequest {
   prompt: string;
   role?: string;
   fields: Record<string, Input>;
-  notRequester: boolean;
+  /** A name also bars that person. */
+  notRequester: boolean | string;
 }
 
 export type Answer = { approved: boolean; by: string; comment: string | null; fields: JsonObject };
@@ -29,26 +34,31 @@ export function approvalRequest(attempt: Attempt): ApprovalRequest | undefined {
   return status === "running" && !cleaning && isApproval(attempt) ? (input as unknown as ApprovalRequest) : undefined;
 }
 
-/** Why this person may not approve, if so. What cannot be checked counts against them. */
+/**
+ * Why this person may not approve, if so. `requester` started the run, or the one at the top of those that called it.
+ * What cannot be checked counts against them.
+ */
 export function objection(
-  { role, notRequester }: ApprovalRequest,
-  { startedBy }: Pick<RunHead, "startedBy">,
-  by: string,
+  { role, notRequester }: Pick<ApprovalRequest, "role" | "notRequester">,
+  requester: string | undefined,
+  approver: Grant,
 ): string | undefined {
-  if (role !== undefined) return `Only the role "${role}" may approve this, and no key has a role yet.`;
-  if (!notRequester) return undefined;
-  if (by === startedBy) return `${by} started this run, so someone else must approve it.`;
-  // A called run knows only the id of the run that called it, and `baton run` has no name for its user.
-  const isUnknown = startedBy === undefined || parseAttemptId(startedBy) !== undefined || startedBy === LOCAL_STARTER;
+  const { name } = approver;
+  if (role !== undefined && !holdsRole(approver, role))
+    return `Only the role "${role}" may approve this, and ${name} lacks it.`;
+  if (notRequester === false) return undefined;
+  if (name === requester) return `${name} started this run, so someone else must approve it.`;
+  if (notRequester !== true && name === notRequester.toLowerCase())
+    return `${name} asked for this, so someone else must approve it.`;
+  // The run that called it may have been deleted, and `baton run` has no name for its user.
+  const isUnknown = requester === undefined || parseAttemptId(requester) !== undefined || requester === LOCAL_STARTER;
   return isUnknown ? "It is not known which person asked for this run, so nobody may approve it." : undefined;
 }
 
 /** The first answer ends the attempt. One that comes after its time changes nothing, even if the timer has yet to fire. */
 export function takeAnswer(turn: Turn, seq: number, answer: Answer): void {
   const attempt = turn.attempt(seq);
-  const request = attempt && approvalRequest(attempt);
-  if (!attempt || !request || isOverdue(turn, attempt)) return;
-  if (!answer.approved || !objection(request, turn.head, answer.by)) turn.stop(attempt, answerOutcome(answer));
+  if (attempt && approvalRequest(attempt) && !isOverdue(turn, attempt)) turn.stop(attempt, answerOutcome(answer));
 }
 
 function answerOutcome({ approved, by, comment, fields }: Answer): Outcome {
@@ -57,6 +67,14 @@ function answerOutcome({ approved, by, comment, fields }: Answer): Outcome {
   return approved
     ? { status: "succeeded", output }
     : { status: "failed", output, final: true, error: `Rejected by ${by}${comment ? `: ${comment}` : ""}` };
+}
+
+/** Anything but false keeps the rule on, so that a name that is missing cannot lift it. */
+function barredName(evaluate: Evaluate<Json>): Evaluate<boolean | string> {
+  return (turn, token) => {
+    const value = evaluate(turn, token);
+    return typeof value === "string" ? value : value !== false;
+  };
 }
 
 export const approval: Verb = {
@@ -69,9 +87,12 @@ export const approval: Verb = {
         settings(
           { prompt: about("What the person is asked.", TEXT) },
           {
-            role: about("The role that may approve. No key has a role yet, so it can only be rejected.", TEXT),
+            role: about("The role that may approve: one of Baton's, or a name of your own that keys are given.", TEXT),
             fields: about("What the person fills in, declared as inputs are.", mapOf(INPUT_SHAPE, NAME)),
-            not_requester: about("Whoever started the run may not approve it.", BOOLEAN),
+            not_requester: about(
+              "Whoever started the run may not approve it. A name bars that person too.",
+              either("true, false or a name", BOOLEAN, TEXT),
+            ),
           },
         ),
       ),
@@ -80,14 +101,16 @@ export const approval: Verb = {
     const prompt = values.text(setting.main("prompt"));
     const role = setting.get("role")?.text;
     const fields = Object.fromEntries(readInputs(setting.get("fields")));
-    const notRequester = setting.get("not_requester")?.value === true;
+    const barred = setting.get("not_requester");
+    const notRequester: Evaluate<boolean | string> =
+      typeof barred?.value === "string" ? barredName(values.json(barred)) : () => barred?.value === true;
     return {
       kind: {
         prepare(turn, attempt) {
           const request: ApprovalRequest = {
             prompt: prompt(turn, attempt.token),
             fields,
-            notRequester,
+            notRequester: notRequester(turn, attempt.token),
             ...(role && { role }),
           };
           attempt.input = request as unknown as Json;

@@ -1,3 +1,4 @@
+import type { Act } from "../../store/audit.ts";
 import type { Transaction } from "../../store/store.ts";
 import type { TriggerChange } from "../../store/triggers.ts";
 import type { Trigger } from "./trigger.ts";
@@ -5,12 +6,14 @@ import type { Trigger } from "./trigger.ts";
 /** A change to a trigger, which commits along with the start of its run, if it has one. */
 export interface Rider {
   trigger: string;
+  act?: Act;
   /** Is given the row under its lock. It may throw, and then nothing starts. */
   decide(row: Trigger | undefined, run: string | undefined): TriggerChange<Trigger>;
 }
 
 /** The triggers that one batch holds. */
 export class HeldTriggers {
+  readonly acts: Act[] = [];
   private readonly transaction: Transaction;
   private readonly rows = new Map<string, Trigger>();
   private readonly changes: TriggerChange[] = [];
@@ -28,7 +31,8 @@ export class HeldTriggers {
     return rider.decide(this.rows.get(rider.trigger), run);
   }
 
-  add(change: TriggerChange<Trigger>): Trigger {
+  add(change: TriggerChange<Trigger>, act?: Act): Trigger {
+    if (act) this.acts.push(act);
     this.rows.set(change.row.id, change.row);
     this.changes.push(change);
     return change.row;

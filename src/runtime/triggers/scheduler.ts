@@ -1,4 +1,5 @@
 import { hasEnded, type Launch } from "../../engine/run.ts";
+import type { Act } from "../../store/audit.ts";
 import { StoreUnavailable, type Transaction } from "../../store/store.ts";
 import type { Firing, TriggerChange } from "../../store/triggers.ts";
 import { Chores, RETRY_MS } from "../chores.ts";
@@ -69,14 +70,14 @@ export class Scheduler {
     return declareTriggers(transaction, owner, declare, this.runtime.clock.now());
   }
 
-  setEnabled(id: string, enabled: boolean): Promise<Trigger> {
-    return this.change(id, (row) => settle(row, { ...row, enabled }, this.runtime.clock.now()));
+  setEnabled(id: string, enabled: boolean, act: Act): Promise<Trigger> {
+    return this.change(id, act, (row) => settle(row, { ...row, enabled }, this.runtime.clock.now()));
   }
 
   /** Puts times in line, and gives those that were not there already. They run even if the trigger is disabled. */
-  async backfill(id: string, times: number[], why: Waiting["why"]): Promise<number[]> {
+  async backfill(id: string, times: number[], why: Waiting["why"], act: Act): Promise<number[]> {
     let added: number[] = [];
-    await this.change(id, (row) => {
+    await this.change(id, act, (row) => {
       const known = new Set(row.waiting.map(({ dueAt }) => dueAt));
       added = times.filter((dueAt) => !known.has(dueAt));
       if (known.size + added.length > MAX_WAITING)
@@ -101,9 +102,14 @@ export class Scheduler {
     });
   }
 
-  private async change(id: string, decide: (row: Trigger) => TriggerChange<Trigger>): Promise<Trigger> {
+  private async change(
+    id: string,
+    act: Act | undefined,
+    decide: (row: Trigger) => TriggerChange<Trigger>,
+  ): Promise<Trigger> {
     const changed = await this.runtime.changeTrigger({
       trigger: id,
+      act,
       decide(row) {
         if (!row) throw new Overtaken();
         return decide(row);
@@ -181,7 +187,7 @@ export class Scheduler {
     this.awaited.add(run);
     const lookAgain = async (): Promise<void> => {
       if (this.chores.isClosing) return;
-      await this.change(id, (row) => settle(row, row, this.runtime.clock.now()));
+      await this.change(id, undefined, (row) => settle(row, row, this.runtime.clock.now()));
     };
     // Should this fail, the stored time still comes.
     void this.runtime

@@ -35,13 +35,13 @@ export type ApprovalJson = z.output<typeof APPROVAL>;
 export function approvalRoutes(api: Api, runtime: Runtime): void {
   api.add(
     {
-      at: "GET /v1/approvals",
+      at: "GET /v1/approvals", needs: "read",
       summary: `Lists the approvals that wait in the newest ${MAX_RUNS} runs that have any, oldest first`,
       query: RUN_FILTER,
       answer: z.array(APPROVAL),
     },
-    async ({ query }) => {
-      const where: Condition = { is: "all", of: [conditionOf(query), ...MAY_BE_ASKING] };
+    async ({ query, principal }) => {
+      const where: Condition = { is: "all", of: [conditionOf(query, principal), ...MAY_BE_ASKING] };
       const { hits } = await runtime.store.search.runsOfAttempts(where, { limit: MAX_RUNS });
       const found = await Promise.all(hits.map((id) => runtime.withRun(id, approvalsOf)));
       return found.flatMap((approvals) => approvals ?? []).sort((a, b) => a.since.localeCompare(b.since));

@@ -18,6 +18,7 @@ export function explainRoutes(api: Api, runtime: Runtime): void {
   api.add(
     {
       at: "GET /v1/runs/:id/why",
+      needs: "read",
       summary: "Says what a run waits for or why it ended, and why it took its edges",
       answer: WHY,
     },
@@ -25,7 +26,12 @@ export function explainRoutes(api: Api, runtime: Runtime): void {
   );
 
   api.add(
-    { at: "GET /v1/runs/:id/test", summary: "Gives a test case that repeats an ended run", answer: TEST },
+    {
+      at: "GET /v1/runs/:id/test",
+      needs: "read",
+      summary: "Gives a test case that repeats an ended run",
+      answer: TEST,
+    },
     async ({ request }) => {
       const { store, limits } = runtime;
       const id = await findRun(runtime, request);

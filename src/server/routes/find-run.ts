@@ -1,6 +1,7 @@
 import type { FastifyRequest } from "fastify";
 import { hasEnded } from "../../engine/run.ts";
 import type { LiveRun } from "../../runtime/live-run.ts";
+import { demandReach } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { couldBeId } from "../../store/rows.ts";
@@ -8,9 +9,14 @@ import { couldBeId } from "../../store/rows.ts";
 const ID_LENGTH = 36;
 const MATCHES_SHOWN = 5;
 
-/** The id of the run that a route's `:id` names, in full or by a unique prefix or suffix. */
-export async function findRun(runtime: Runtime, request: FastifyRequest): Promise<string> {
-  const given = (request.params as { id: string }).id.toLowerCase();
+/** The id of the run that a route's `:id` names, in full or by a unique prefix or suffix, if the caller reaches it. */
+export async function findRun(runtime: Runtime, { params, principal }: FastifyRequest): Promise<string> {
+  const id = await wholeId(runtime, (params as { id: string }).id.toLowerCase());
+  if (principal.flows) demandReach(principal, "flows", await withExistingRun(runtime, id, ({ run }) => run.head.flow));
+  return id;
+}
+
+async function wholeId(runtime: Runtime, given: string): Promise<string> {
   // Looking for a suffix reads every id, so a whole one skips that.
   if (given.length === ID_LENGTH && couldBeId(given)) return given;
   const ids = await runtime.store.findRunIds(given, MATCHES_SHOWN + 1);

@@ -3,6 +3,7 @@ import { MAX_CALENDAR_DAYS } from "../../flow/calendars/days.ts";
 import { isFlowGraph } from "../../flow/compile.ts";
 import { checkAll, checkFlow, type FlowDialect, type FlowSource, type SavedFlow } from "../../flow/dialect.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import { demandReach, reaches } from "../../runtime/principal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Api } from "../api.ts";
 import { findRun, withExistingRun } from "./find-run.ts";
@@ -20,7 +21,10 @@ const FLOW = z.object({
   inputs: z.custom<SavedFlow["inputs"]>().meta({ type: "object" }),
   triggers: z.custom<SavedFlow["triggers"]>().meta({ type: "object" }),
 });
-const APPLIED = FLOW.extend({ changed: z.boolean() });
+const APPLIED = FLOW.extend({
+  changed: z.boolean(),
+  submission: z.string().optional().describe("Set if it waits for approval. `version` is then the one that runs, or 0"),
+});
 const TEXT = z.object({ name: z.string(), version: z.int(), source: z.string() });
 
 export type FlowJson = z.output<typeof FLOW>;
@@ -40,12 +44,12 @@ export function flowRoutes(api: Api, runtime: Runtime, flows: FlowDialect): void
   }
 
   api.add(
-    { at: "GET /v1/flows/:flow", summary: "Gives the text of a flow's latest version", answer: TEXT },
+    { at: "GET /v1/flows/:flow", needs: "read", summary: "Gives the text of a flow's latest version", answer: TEXT },
     async ({ param }) => textOf(await flows.find(param("flow"))),
   );
 
   api.add(
-    { at: "GET /v1/runs/:id/source", summary: "Gives the text of the version that a run keeps", answer: TEXT },
+    { at: "GET /v1/runs/:id/source", needs: "read", summary: "Gives the text of the version that a run keeps", answer: TEXT },
     async ({ request }) =>
       textOf(
         await withExistingRun(runtime, await findRun(runtime, request), ({ run: { head }, graph }) => {
@@ -55,20 +59,23 @@ export function flowRoutes(api: Api, runtime: Runtime, flows: FlowDialect): void
       ),
   );
 
-  api.add({ at: "GET /v1/flows", summary: "Lists the latest version of each flow", answer: z.array(FLOW) }, async () =>
-    (await flows.list()).map(flowJson),
+  api.add({ at: "GET /v1/flows", needs: "read", summary: "Lists the latest version of each flow", answer: z.array(FLOW) }, async ({ principal }) =>
+    (await flows.list()).filter(({ name }) => reaches(principal, "flows", name)).map(flowJson),
   );
 
   api.add(
     {
-      at: "POST /v1/flows",
+      at: "POST /v1/flows", needs: "define",
       summary: "Saves a flow, or all of several or none",
       body: z.union([SOURCE, z.array(SOURCE)]),
       answer: z.union([APPLIED, z.array(APPLIED)]),
     },
-    async ({ body }) => {
-      const saved = await flows.save(await checkAll([body].flat(), async (source) => checkFlow(source, limits)));
-      const applied = saved.map((flow): AppliedFlow => ({ ...flowJson(flow), changed: flow.changed }));
+    async ({ body, by, principal }) => {
+      const checked = await checkAll([body].flat(), async (source) => checkFlow(source, limits));
+      for (const { flow } of checked) demandReach(principal, "flows", flow.name);
+      const applied = (await flows.save(checked, by)).map(
+        (flow): AppliedFlow => ({ ...flowJson(flow), changed: flow.changed, submission: flow.submission }),
+      );
       return Array.isArray(body) ? applied : (applied[0] as AppliedFlow);
     },
   );

@@ -29,7 +29,7 @@ export async function hookRoutes(
     summary: "Fires a webhook trigger. X-Hub-Signature-256 must have the body's HMAC-SHA256",
     answer: z.object({ run: z.string(), repeated: z.boolean() }),
     status: 201,
-    isPublic: true,
+    needs: "public",
   });
   app.removeAllContentTypeParsers();
   app.addContentTypeParser("*", { parseAs: "buffer" }, (_request, body, done) => done(null, body));

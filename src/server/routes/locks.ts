@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { LOCK_PREFIX, shownLockName } from "../../flow/lock.ts";
+import { demandReach, reaches } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Asker } from "../../store/lines.ts";
@@ -33,29 +34,29 @@ export function lockRoutes(api: Api, runtime: Runtime): void {
   const { store } = runtime;
 
   api.add(
-    { at: "GET /v1/locks", summary: "Lists the locks that are held or waited for", answer: z.array(LOCK) },
-    async () =>
-      (await store.lines.locks(SHOWN)).map(({ name, held, waiting, holders, line }) => ({
-        name: shownLockName(name),
-        held,
-        waiting,
-        holders: holders.map(askerJson),
-        line: line.map(askerJson),
-      })),
+    { at: "GET /v1/locks", needs: "read", summary: "Lists the locks that are held or waited for", answer: z.array(LOCK) },
+    async ({ principal }) => {
+      const shown = (askers: Asker[]): z.output<typeof ASKER>[] =>
+        askers.filter(({ flow }) => reaches(principal, "flows", flow)).map(askerJson);
+      return (await store.lines.locks(SHOWN))
+        .map((lock) => ({ ...lock, name: shownLockName(lock.name), holders: shown(lock.holders), line: shown(lock.line) }))
+        .filter(({ holders, line }) => holders.length + line.length > 0);
+    },
   );
 
   api.add(
     {
-      at: "POST /v1/locks/break",
+      at: "POST /v1/locks/break", needs: "operate",
       summary: "Takes a lock from a run, which goes on without it",
       body: BREAK,
       answer: BROKEN,
     },
-    async ({ body: { name, run = "", reason }, by }) => {
+    async ({ body: { name, run = "", reason }, by, principal }) => {
       const all = await store.lines.holders([LOCK_PREFIX + name, name]);
       const holders = all.filter((holder) => holder.run.startsWith(run) || holder.run.endsWith(run));
       const [id, other] = new Set(holders.map((holder) => holder.run));
       if (other) throw new Refusal("invalid", `Several runs hold "${name}", such as ${id} and ${other}. Name one.`);
+      for (const { flow } of holders) demandReach(principal, "flows", flow);
       const broken =
         id &&
         (await runtime.withRun(id, (live) =>

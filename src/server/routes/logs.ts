@@ -31,7 +31,7 @@ export type LogPage = z.output<typeof PAGE>;
 
 export function logRoutes(api: Api, runtime: Runtime): void {
   api.add(
-    { at: "GET /v1/runs/:id/logs", summary: "Gives a page of a run's log", query: QUERY, answer: PAGE },
+    { at: "GET /v1/runs/:id/logs", needs: "read", summary: "Gives a page of a run's log", query: QUERY, answer: PAGE },
     async ({ query: { after, waitMs }, request }) => {
       const id = await findRun(runtime, request);
       if (waitMs > 0) await waitForNews(runtime, id, after, waitMs);

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { attemptId } from "../../engine/ids.ts";
+import { attemptId, parseAttemptId } from "../../engine/ids.ts";
 import { type Attempt, hasEnded, type Outcome } from "../../engine/run.ts";
 import { member } from "../../expressions/json.ts";
 import { answerCommand, excuseCommand, signalCommand } from "../../flow/orders.ts";
@@ -44,7 +44,7 @@ export function openTaskRoutes(api: Api, runtime: Runtime): void {
 
   api.add(
     {
-      at: "POST /v1/runs/:id/resolve",
+      at: "POST /v1/runs/:id/resolve", needs: "operate",
       summary: "Completes, fails or skips an open task, or a failed item",
       body: RESOLVE,
       answer: RUN,
@@ -81,21 +81,22 @@ export function openTaskRoutes(api: Api, runtime: Runtime): void {
     ["approve", "Says yes to an approval"],
     ["reject", "Says no to an approval"],
   ] as const) {
-    api.add({ at: `POST /v1/runs/:id/${verb}`, summary, body: ANSWER, answer: RUN }, (asked) =>
-      change(asked, (live) => {
-        const { body, by } = asked;
+    api.add({ at: `POST /v1/runs/:id/${verb}`, needs: "operate", summary, body: ANSWER, answer: RUN }, async (asked) => {
+      const requester = await requesterOf(runtime, await findRun(runtime, asked.request));
+      return change(asked, (live) => {
+        const { body, by, principal } = asked;
         refuseIfAnswered(live, body);
         demandGoing(live);
         const attempt = choose(live, body, "waiting approval", (open) => approvalRequest(open) !== undefined);
-        const command = answerCommand(live.run.head, attempt, { ...body, approved: verb === "approve", by });
+        const command = answerCommand(requester, attempt, { ...body, approved: verb === "approve", by: principal });
         const deed = { action: verb === "approve" ? "approved" : "rejected", attempt: attempt.seq, note: body.comment };
         if (!live.send({ type: "control", command }, by, deed))
           throw new Refusal("conflict", "The approval has expired.");
-      }),
-    );
+      });
+    });
   }
 
-  api.add({ at: "POST /v1/runs/:id/signal", summary: "Sends a run a signal", body: SIGNAL, answer: RUN }, (asked) =>
+  api.add({ at: "POST /v1/runs/:id/signal", needs: "operate", summary: "Sends a run a signal", body: SIGNAL, answer: RUN }, (asked) =>
     change(asked, (live) => {
       const { name, data = {} } = asked.body;
       demandGoing(live);
@@ -131,6 +132,13 @@ function refuseIfAnswered({ run, graph }: LiveRun, { task, item }: { task?: stri
       ? `Approved by ${member(last.output, "by")}`
       : (last.error ?? "It was canceled").replace(/\.$/, "");
   throw new Refusal("conflict", `The approval "${last.task}" has already ended. ${fate}.`);
+}
+
+/** Who started a run, or the one at the top of those that called it. */
+async function requesterOf(runtime: Runtime, id: string): Promise<string | undefined> {
+  const by = await runtime.withRun(id, ({ run }) => run.head.startedBy);
+  const caller = parseAttemptId(by ?? "");
+  return caller ? requesterOf(runtime, caller.run) : by;
 }
 
 /** The one attempt that is meant, of those that fit. */

@@ -1,5 +1,6 @@
 import { createRequire } from "node:module";
 import * as z from "zod";
+import { rolesWith } from "../../runtime/principal.ts";
 import { type Api, needsBody, type Route } from "../api.ts";
 
 const ERROR = z.looseObject({ status: z.int(), message: z.string() });
@@ -7,7 +8,7 @@ const ERROR = z.looseObject({ status: z.int(), message: z.string() });
 export function openApiRoute(api: Api): void {
   let document: Record<string, unknown> | undefined;
   api.add(
-    { at: "GET /v1/openapi.json", summary: "Gives this document", answer: z.looseObject({}), isPublic: true },
+    { at: "GET /v1/openapi.json", summary: "Gives this document", answer: z.looseObject({}), needs: "public" },
     async () => (document ??= describeApi(api.routes)),
   );
 }
@@ -32,12 +33,13 @@ function describeApi(routes: Route[]): Record<string, unknown> {
 }
 
 function describeRoute(route: Route): object {
-  const { at, summary, query, body, answer, status = 200, isPublic } = route;
+  const { at, summary, query, body, answer, status = 200, needs } = route;
   const { properties = {}, required = [] } = query ? schemaOf(query, "input") : {};
   return {
     operationId: at.toLowerCase().replace(/\W+(?:v1\/)?:?(\w)/g, (_, letter: string) => letter.toUpperCase()),
     summary,
-    security: isPublic ? [] : undefined,
+    security: needs === "public" ? [] : undefined,
+    description: needs === "public" || needs === "nothing" ? undefined : `Roles: ${rolesWith(needs).join(", ")}`,
     parameters: [
       ...Array.from(at.matchAll(/:(\w+)/g), ([, name]) => ({
         name,

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { pausedQueues } from "../../runtime/paused-queues.ts";
+import { demandQueue, reaches } from "../../runtime/principal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Api } from "../api.ts";
 import { time } from "../run-json.ts";
@@ -39,19 +40,24 @@ export function queueRoutes(api: Api, runtime: Runtime): void {
   api.add(
     {
       at: "GET /v1/queues",
+      needs: "read",
       summary: "Lists the queues that have work, are polled or are paused",
       answer: z.array(QUEUE),
     },
-    () => describe(),
+    async ({ principal }) => (await describe()).filter(({ name }) => reaches(principal, "queues", name)),
   );
 
   for (const [verb, summary] of [
     ["pause", "Stops handing out a queue's tasks"],
     ["resume", "Hands them out again"],
   ] as const) {
-    api.add({ at: `POST /v1/queues/${verb}`, summary, body: NAMED, answer: QUEUE }, async ({ body: { name }, by }) => {
-      await runtime.setQueuePaused(name, verb === "pause", by);
-      return (await describe(name))[0] as QueueJson;
-    });
+    api.add(
+      { at: `POST /v1/queues/${verb}`, needs: "operate", summary, body: NAMED, answer: QUEUE },
+      async ({ body: { name }, by, principal }) => {
+        demandQueue(principal, name);
+        await runtime.setQueuePaused(name, verb === "pause", by);
+        return (await describe(name))[0] as QueueJson;
+      },
+    );
   }
 }

@@ -61,7 +61,7 @@ export function runControlRoutes(api: Api, runtime: Runtime): void {
     return { type: "control", command };
   }
 
-  api.add({ at: "POST /v1/runs/:id/cancel", summary: "Cancels a run", body: CANCEL, answer: RUN_OR_PLAN }, (asked) =>
+  api.add({ at: "POST /v1/runs/:id/cancel", needs: "operate", summary: "Cancels a run", body: CANCEL, answer: RUN_OR_PLAN }, (asked) =>
     sendOrPlan(
       asked,
       { action: asked.body.force ? "canceled by force" : "canceled", note: asked.body.reason },
@@ -76,7 +76,7 @@ export function runControlRoutes(api: Api, runtime: Runtime): void {
     ["pause", "Holds a run's tokens where they are"],
     ["resume", "Lets a paused run go on"],
   ] as const) {
-    api.add({ at: `POST /v1/runs/:id/${type}`, summary, body: z.strictObject({}), answer: RUN }, (asked) =>
+    api.add({ at: `POST /v1/runs/:id/${type}`, needs: "operate", summary, body: z.strictObject({}), answer: RUN }, (asked) =>
       send(asked, (live) => {
         demandGoing(live);
         if (live.run.head.stopping) throw new Refusal("conflict", "The run is already ending.");
@@ -86,19 +86,19 @@ export function runControlRoutes(api: Api, runtime: Runtime): void {
   }
 
   api.add(
-    { at: "POST /v1/runs/:id/retry", summary: "Sets an ended run going again", body: RETRY, answer: RUN_OR_PLAN },
+    { at: "POST /v1/runs/:id/retry", needs: "operate", summary: "Sets an ended run going again", body: RETRY, answer: RUN_OR_PLAN },
     (asked) => sendOrPlan(asked, retryDeed(asked.body), (live) => retryEvent(live, asked.body)),
   );
 
   api.add(
     {
-      at: "POST /v1/runs/retry",
+      at: "POST /v1/runs/retry", needs: "operate",
       summary: "Retries a page of the runs that match, newest first",
       body: RETRY_MANY,
       answer: RETRIED,
     },
-    async ({ body, by }) => {
-      const { total, hits } = await runtime.store.search.runs(conditionOf(body), { limit: body.limit });
+    async ({ body, by, principal }) => {
+      const { total, hits } = await runtime.store.search.runs(conditionOf(body, principal), { limit: body.limit });
       const runs = hits.map(async (id) => {
         try {
           await withExistingRun(runtime, id, (live) => {

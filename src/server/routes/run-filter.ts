@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { type Grant, reachCondition } from "../../runtime/principal.ts";
 import type { Condition } from "../../store/search.ts";
 import { RUN_STATUS } from "../shapes.ts";
 
@@ -25,16 +26,10 @@ export const RUN_FILTER = z.strictObject({
   before: z.guid("Expected a run's whole id").toLowerCase().optional().describe("The last id of the page before"),
 });
 
-export function conditionOf({
-  flow,
-  status,
-  trigger,
-  since,
-  until,
-  input = [],
-  text,
-  before,
-}: z.output<typeof RUN_FILTER>): Condition {
+export function conditionOf(
+  { flow, status, trigger, since, until, input = [], text, before }: z.output<typeof RUN_FILTER>,
+  caller: Grant,
+): Condition {
   const of = [input].flat().map((pair): Condition => {
     const at = pair.indexOf("=");
     return { is: "pair", field: "run.input", key: pair.slice(0, at), value: pair.slice(at + 1) };
@@ -49,5 +44,5 @@ export function conditionOf({
     const fields = ["run.input", "run.output"] as const;
     of.push({ is: "any", of: fields.map((field) => ({ is: "like", field, parts: ["", text, ""] })) });
   }
-  return { is: "all", of };
+  return { is: "all", of: [reachCondition(caller), ...of] };
 }

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { hasEnded } from "../../engine/run.ts";
 import type { FlowDialect } from "../../flow/dialect.ts";
+import { demandReach } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Api } from "../api.ts";
@@ -32,8 +33,9 @@ export class Unconfirmed extends Refusal {
 
 export function runRoutes(api: Api, runtime: Runtime, flows: FlowDialect): void {
   api.add(
-    { at: "POST /v1/runs", summary: "Starts a run", body: START, answer: RUN, status: 201 },
-    async ({ body, by }) => {
+    { at: "POST /v1/runs", needs: "operate", summary: "Starts a run", body: START, answer: RUN, status: 201 },
+    async ({ body, by, principal }) => {
+      demandReach(principal, "flows", body.flow);
       const saved = await flows.find(body.flow);
       const launch = await flows.launchSaved(saved, body, "manual");
       if (saved.triggers[launch.trigger]?.confirm && !body.confirmed) throw new Unconfirmed(launch.trigger);
@@ -42,19 +44,25 @@ export function runRoutes(api: Api, runtime: Runtime, flows: FlowDialect): void 
   );
 
   api.add(
-    { at: "GET /v1/runs", summary: "Lists runs, newest first", query: LIST, answer: z.array(RUN_SUMMARY) },
-    async ({ query }) => {
+    {
+      at: "GET /v1/runs",
+      needs: "read",
+      summary: "Lists runs, newest first",
+      query: LIST,
+      answer: z.array(RUN_SUMMARY),
+    },
+    async ({ query, principal }) => {
       const { flow, status, before, limit, ...searched } = query;
       // A search also counts all that match, which a plain list of a large store should not pay for.
-      const found =
-        Object.keys(searched).length > 0 ? await runtime.store.search.runs(conditionOf(query), { limit }) : undefined;
+      const isPlain = Object.keys(searched).length === 0 && !principal.flows;
+      const found = isPlain ? undefined : await runtime.store.search.runs(conditionOf(query, principal), { limit });
       if (found?.total === 0) return [];
       return (await runtime.store.listRuns({ ids: found?.hits, flow, status, before, limit })).map(runSummary);
     },
   );
 
   api.add(
-    { at: "GET /v1/runs/:id", summary: "Gives a run with its attempts", query: GET, answer: RUN },
+    { at: "GET /v1/runs/:id", needs: "read", summary: "Gives a run with its attempts", query: GET, answer: RUN },
     async ({ query: { waitMs }, request }) => {
       const id = await findRun(runtime, request);
       if (waitMs > 0) await runtime.until(id, ({ head }) => hasEnded(head.status), waitMs);

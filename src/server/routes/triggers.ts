@@ -1,10 +1,12 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import * as z from "zod";
 import type { FlowTriggers } from "../../flow/triggers/flow-triggers.ts";
+import { reaches } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { MAX_WAITING } from "../../runtime/triggers/due-times.ts";
 import { parseBound, type Schedule, Timetable } from "../../runtime/triggers/timetable.ts";
 import type { Trigger } from "../../runtime/triggers/trigger.ts";
+import type { Act } from "../../store/audit.ts";
 import { RECORD_LENGTH } from "../../store/triggers.ts";
 import type { Api, Asked } from "../api.ts";
 import { FIRING, firingJson, TRIGGER, type TriggerJson, timeText, triggerJson } from "../trigger-json.ts";
@@ -33,17 +35,24 @@ export function triggerRoutes(api: Api, triggers: FlowTriggers): void {
   const { scheduler, flows } = triggers;
   const { clock, store } = scheduler.runtime;
   const named = ({ param }: Asked): Promise<Trigger> => triggers.find(param("flow"), param("trigger"));
+  const actOf = ({ by, param }: Asked, verb: string, detail?: string): Act => ({
+    by,
+    action: `trigger.${verb}`,
+    target: `${param("flow")}.${param("trigger")}`,
+    detail,
+  });
 
   api.add(
     {
       at: "GET /v1/triggers",
+      needs: "read",
       summary: "Lists the triggers that fire by themselves",
       query: LIST,
       answer: z.array(TRIGGER),
     },
-    async ({ query }) => {
+    async ({ query, principal }) => {
       const shown: TriggerJson[] = [];
-      for (const row of await triggers.list(query.flow))
+      for (const row of (await triggers.list(query.flow)).filter(({ owner }) => reaches(principal, "flows", owner)))
         if (shown.push(triggerJson(row, flows, clock.now(), 1)) % TRIGGERS_PER_TURN === 0) await nextTurn();
       const nameOf = ({ flow, trigger }: TriggerJson): string => `${flow} ${trigger}`;
       return shown.sort((a, b) => (nameOf(a) < nameOf(b) ? -1 : 1));
@@ -53,6 +62,7 @@ export function triggerRoutes(api: Api, triggers: FlowTriggers): void {
   api.add(
     {
       at: "GET /v1/triggers/:flow/:trigger",
+      needs: "read",
       summary: "Gives a trigger's next times, and what it fired and skipped, newest first",
       query: GET,
       answer: RECORD,
@@ -68,15 +78,19 @@ export function triggerRoutes(api: Api, triggers: FlowTriggers): void {
     enable: "Lets a trigger fire from now on",
     disable: "Stops a trigger from firing",
   })) {
-    api.add({ at: `POST /v1/triggers/:flow/:trigger/${action}`, summary, answer: TRIGGER }, async (asked) => {
-      const row = await scheduler.setEnabled((await named(asked)).id, action === "enable");
-      return triggerJson(row, flows, clock.now(), NEXT_TIMES);
-    });
+    api.add(
+      { at: `POST /v1/triggers/:flow/:trigger/${action}`, needs: "operate", summary, answer: TRIGGER },
+      async (asked) => {
+        const row = await scheduler.setEnabled((await named(asked)).id, action === "enable", actOf(asked, action));
+        return triggerJson(row, flows, clock.now(), NEXT_TIMES);
+      },
+    );
   }
 
   api.add(
     {
       at: "POST /v1/triggers/:flow/:trigger/backfill",
+      needs: "operate",
       summary: "Puts a schedule's past times in line to run",
       body: BACKFILL,
       answer: IN_LINE,
@@ -87,7 +101,9 @@ export function triggerRoutes(api: Api, triggers: FlowTriggers): void {
       if (!schedule) throw new Refusal("invalid", `"${trigger}" is not a schedule, so it has no times to fill in.`);
       const due = pastTimes(schedule, from, to, clock.now());
       const why = skipSucceeded ? "backfill unless succeeded" : "backfill";
-      const times = dryRun ? due : await scheduler.backfill(id, due, why);
+      const times = dryRun
+        ? due
+        : await scheduler.backfill(id, due, why, actOf(asked, "backfill", `${from} to ${to}`));
       return { flow, trigger, times: times.map(timeText) };
     },
   );

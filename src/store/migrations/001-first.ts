@@ -55,6 +55,10 @@ export function first({ id, name, integer, text, compact, whereSet }: SchemaWord
       trigger_id ${id} NOT NULL, name ${name} NOT NULL, mark ${id} NOT NULL,
       PRIMARY KEY (trigger_id, name)) ${compact}`,
 
+    `CREATE TABLE audit (
+      id ${id} PRIMARY KEY, actor ${name} NOT NULL, action ${id} NOT NULL, target ${name} NOT NULL, run_id ${id},
+      entry ${text} NOT NULL) ${compact}`,
+
     `CREATE TABLE definitions (id ${id} PRIMARY KEY, body ${text} NOT NULL)`,
     `CREATE TABLE catalog (
       kind ${id} NOT NULL, name ${name} NOT NULL, version ${integer} NOT NULL, entry ${text} NOT NULL,

@@ -165,6 +165,11 @@ export class ModelTransaction {
     return new Map(names.map((name) => [name, this.table("limits").get(name) ?? null]));
   }
 
+  /** Nothing in a simulation reads the audit. */
+  audit() {
+    return this.link.statement(this);
+  }
+
   writeLimits(limits) {
     return this.write("limits", limits);
   }

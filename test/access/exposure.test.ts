@@ -22,8 +22,10 @@ async function withFlowRun(options) {
 
 describe.each([{}, { host: "0.0.0.0", anonymousConductor: true }])("F30 with %j", (options) => {
   test("every native route needs the key", async () => {
-    const { request, run, key, isUntouched } = await withFlowRun(options);
+    const { request, run, key, isUntouched, clock } = await withFlowRun(options);
     for (const headers of [NO_KEY, { authorization: "Bearer wrong" }, { "x-authorization": `${key}x` }]) {
+      // More wrong keys in a minute would be slowed.
+      clock.advance(60_000);
       for (const [method, path, body] of [
         ["GET", "/v1/flows"],
         ["POST", "/v1/flows", { ...FLOW, file: "g.yaml" }],

@@ -1,0 +1,51 @@
+import { createTwoFilesPatch } from "diff";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { SubmissionJson, SubmissionTexts } from "../../server/routes/submissions.ts";
+import { Client, type ClientOptions } from "../client.ts";
+import { EXIT } from "../exit.ts";
+import { table } from "../format.ts";
+import { print, printJson } from "../output.ts";
+
+/** Past this, two texts have so little in common that the whole new one is easier to read. */
+const MAX_DIFF_LINES = 5000;
+/** What would not show, or would reorder what does, must not hide part of a definition from its approver. */
+const UNSEEN = /(?![\t\n]|\r\n)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
+
+export async function submissions(
+  action: string | undefined,
+  id: string | undefined,
+  options: ClientOptions & { comment?: string },
+): Promise<number> {
+  if (action !== undefined && (!["show", "approve", "reject"].includes(action) || !/^[\da-f]+$/.test(id ?? "")))
+    throw new Refusal("invalid", 'Write "baton submissions", or after that "show ID", "approve ID" or "reject ID".');
+  const client = new Client(options);
+  const show = <T>(answer: T, text: (answer: T) => string): void =>
+    options.json ? printJson(answer) : print(text(answer));
+  if (action === undefined) show(await client.get<SubmissionJson[]>("/v1/submissions"), listText);
+  else if (action === "show") show(await client.get<SubmissionTexts>(`/v1/submissions/${id}`), changeText);
+  else {
+    const decided = await client.post<SubmissionJson>(`/v1/submissions/${id}/${action}`, { comment: options.comment });
+    show(decided, ({ kind, name }) => `The ${kind} ${name} is ${action === "approve" ? "approved" : "rejected"}.`);
+  }
+  return EXIT.succeeded;
+}
+
+function listText(all: SubmissionJson[]): string {
+  const rows = all.map(({ id, kind, name, version, by, at }) => [
+    id,
+    kind,
+    version ? `${name} ${version}` : name,
+    by,
+    at,
+  ]);
+  return rows.length === 0 ? "Nothing waits for approval." : table([["ID", "KIND", "NAME", "BY", "AT"], ...rows]);
+}
+
+function changeText({ name, by, current, submitted }: SubmissionTexts): string {
+  const patch = createTwoFilesPatch(name, name, current, submitted, "running now", `submitted by ${by}`, {
+    maxEditLength: MAX_DIFF_LINES,
+  });
+  return (patch ?? submitted)
+    .trimEnd()
+    .replace(UNSEEN, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
+}

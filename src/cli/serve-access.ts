@@ -1,0 +1,50 @@
+import { readFileSync } from "node:fs";
+import { createSecureContext } from "node:tls";
+import { Refusal } from "../runtime/refusal.ts";
+import type { Oidc } from "../server/access/oidc.ts";
+import type { Tls } from "../server/server.ts";
+
+export interface AccessOptions {
+  tlsCert?: string;
+  tlsKey?: string;
+  oidcIssuer?: string;
+  oidcClientId?: string;
+  oidcScope: string;
+  oidcGroupsClaim: string;
+  oidcRole?: string[];
+}
+
+export function readTls({ tlsCert, tlsKey }: AccessOptions): Tls | undefined {
+  if (tlsCert === undefined && tlsKey === undefined) return undefined;
+  if (tlsCert === undefined || tlsKey === undefined)
+    throw new Refusal("invalid", "Give both --tls-cert and --tls-key.");
+  try {
+    const tls = { cert: readFileSync(tlsCert), key: readFileSync(tlsKey) };
+    createSecureContext(tls);
+    return tls;
+  } catch (error) {
+    throw new Refusal(
+      "invalid",
+      `${tlsCert} and ${tlsKey} are not a PEM certificate and its key: ${(error as Error).message}`,
+    );
+  }
+}
+
+export async function openOidc(options: AccessOptions): Promise<Oidc | undefined> {
+  const { oidcIssuer: issuer, oidcClientId: clientId, oidcRole = [] } = options;
+  if (issuer === undefined && clientId === undefined && oidcRole.length === 0) return undefined;
+  if (issuer === undefined || clientId === undefined || oidcRole.length === 0)
+    throw new Refusal("invalid", "OpenID Connect needs --oidc-issuer, --oidc-client-id and at least one --oidc-role.");
+  const roles = oidcRole.map((pair): [string, string] => {
+    const [, who, role] = /^(.+)=([\w-]+)$/.exec(pair) ?? [];
+    if (who && role && role !== "agent") return [who, role];
+    throw new Refusal("invalid", `Write --oidc-role as GROUP=ROLE or ADDRESS=ROLE, not as "${pair}".`);
+  });
+  const { Oidc } = await import("../server/access/oidc.ts");
+  const [scope, groupsClaim, clientSecret] = [
+    options.oidcScope,
+    options.oidcGroupsClaim,
+    process.env.BATON_OIDC_CLIENT_SECRET,
+  ];
+  return new Oidc({ issuer, clientId, clientSecret, scope, groupsClaim, roles });
+}

@@ -1,0 +1,114 @@
+import { createHash } from "node:crypto";
+import type { Catalog, CatalogEditor } from "./catalog.ts";
+import { demandReach, type Principal } from "./principal.ts";
+import { Refusal } from "./refusal.ts";
+
+const KIND = "submission";
+
+/** A definition as it is to be saved. */
+export interface Draft {
+  /** As people call it: `flow`, for one. */
+  kind: string;
+  name: string;
+  /** Set where the author chooses the version. */
+  version?: number;
+  /** What its kind saves. */
+  body: string;
+}
+
+export interface Submission extends Draft {
+  /** Derives from the draft, so what is approved is what was read. */
+  id: string;
+  by: string;
+  at: number;
+}
+
+export interface DefinitionKind {
+  /** What an approver reads: the text that runs now, and the one that would replace it. */
+  texts(draft: Draft): Promise<{ current: string; submitted: string }>;
+  enact(editor: CatalogEditor, draft: Draft): void;
+  /** Is called once that has committed. */
+  enacted?(): void;
+}
+
+/** Definitions that wait until someone other than their author approves them. */
+export class Submissions {
+  readonly isRequired: boolean;
+  readonly kinds = new Map<string, DefinitionKind>();
+  private readonly catalog: Catalog;
+
+  constructor(catalog: Catalog, isRequired: boolean) {
+    this.catalog = catalog;
+    this.isRequired = isRequired;
+  }
+
+  /** Gives its id. It takes the place of an earlier submission of the same thing, unless it is that again. */
+  submit(editor: CatalogEditor, draft: Draft, by: string): string {
+    const { kind, name, version, body } = draft;
+    const id = hash([kind, name, version, body]);
+    if (this.read(slotOf(draft))?.id === id) return id;
+    const submission: Submission = { kind, name, version, body, id, by, at: editor.nowMs };
+    editor.put({ kind: KIND, name: slotOf(draft), version: 0, body: JSON.stringify(submission) });
+    editor.audit({ by, action: `${kind}.submit`, target: name, detail: id });
+    return id;
+  }
+
+  /** For a definition that is retired, or saved as it already runs. */
+  withdraw(editor: CatalogEditor, draft: Omit<Draft, "body">): void {
+    if (this.catalog.get(KIND, slotOf(draft))) editor.delete({ kind: KIND, name: slotOf(draft), version: 0 });
+  }
+
+  /** Oldest first, as the catalog stands. */
+  all(): Submission[] {
+    return this.catalog
+      .names(KIND)
+      .flatMap((slot) => this.read(slot) ?? [])
+      .sort((a, b) => a.at - b.at);
+  }
+
+  find(id: string, principal: Principal): Submission {
+    const found = this.all().find((submission) => submission.id === id);
+    if (!found) throw new Refusal("missing", `No submission has the id "${id}". It may have been decided or replaced.`);
+    demandReach(principal, "flows", found.name);
+    return found;
+  }
+
+  kindOf({ kind }: Draft): DefinitionKind {
+    const found = this.kinds.get(kind);
+    if (!found) throw new Refusal("conflict", `This server has no definitions of the kind "${kind}".`);
+    return found;
+  }
+
+  /** An author may reject their own. */
+  async decide(id: string, verdict: "approve" | "reject", principal: Principal, comment?: string): Promise<Submission> {
+    const decided = await this.catalog.edit((editor) => {
+      const submission = this.find(id, principal);
+      const { kind, name, by } = submission;
+      if (verdict === "approve") {
+        if (by === principal.name)
+          throw new Refusal("forbidden", `${by} submitted this, so someone else must approve it.`);
+        this.kindOf(submission).enact(editor, submission);
+      }
+      this.withdraw(editor, submission);
+      const detail = `${id} by ${by}${comment ? `: ${comment}` : ""}`;
+      editor.audit({ by: principal.name, action: `${kind}.${verdict}`, target: name, detail });
+      return submission;
+    });
+    this.kinds.get(decided.kind)?.enacted?.();
+    return decided;
+  }
+
+  private read(slot: string): Submission | undefined {
+    const entry = this.catalog.get(KIND, slot);
+    return entry && JSON.parse(entry.body);
+  }
+}
+
+/** Long enough that an author cannot make two texts with one id, and swap them once the first has been read. */
+function hash(parts: unknown[]): string {
+  return createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, 32);
+}
+
+function slotOf({ kind, name, version }: Omit<Draft, "body">): string {
+  return hash([kind, name, version]);
+}

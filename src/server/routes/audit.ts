@@ -1,0 +1,53 @@
+import * as z from "zod";
+import type { Runtime } from "../../runtime/runtime.ts";
+import type { Api } from "../api.ts";
+import { TIME } from "../shapes.ts";
+import { WHOLE_NUMBER } from "./request.ts";
+import { RUN_FILTER } from "./run-filter.ts";
+
+const QUERY = z.strictObject({
+  by: z.string().optional(),
+  action: z
+    .string()
+    .regex(/^[a-z]+(\.[a-zA-Z]+)?$/, "Expected an action such as run.cancel, or a noun such as run")
+    .optional(),
+  target: z.string().optional(),
+  run: z.guid("Expected a run's whole id").toLowerCase().optional(),
+  since: RUN_FILTER.shape.since.describe("At or after"),
+  before: z
+    .string()
+    .regex(/^[\da-f]{30}$/, "Expected an entry's id")
+    .optional()
+    .describe("The last id of the page before"),
+  limit: WHOLE_NUMBER.pipe(z.number().min(1).max(1000)).default(100),
+});
+const ENTRY = z.object({
+  id: z.string(),
+  at: TIME,
+  by: z.string(),
+  action: z.string(),
+  target: z.string(),
+  run: z.string().nullable(),
+  detail: z.string().nullable(),
+});
+
+export type AuditJson = z.output<typeof ENTRY>;
+
+export function auditRoutes(api: Api, { store }: Runtime): void {
+  api.add(
+    {
+      at: "GET /v1/audit",
+      needs: "administer",
+      summary: "Lists who did what, newest first",
+      query: QUERY,
+      answer: z.array(ENTRY),
+    },
+    async ({ query }) =>
+      (await store.readAudit({ ...query, sinceMs: query.since })).map((entry) => ({
+        ...entry,
+        at: new Date(entry.at).toJSON(),
+        run: entry.run ?? null,
+        detail: entry.detail || null,
+      })),
+  );
+}

@@ -1,0 +1,106 @@
+import * as z from "zod";
+import { ANONYMOUS, type Grant, may, ROLES } from "../../runtime/principal.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { ADMIN, type Keys, stateOf } from "../access/keys.ts";
+import type { Api } from "../api.ts";
+import { time } from "../run-json.ts";
+import { TIME } from "../shapes.ts";
+
+const GIVEN_ROLES = [...ROLES.keys()].filter((role) => role !== "agent");
+/** The audit gives these to others. */
+const RESERVED_NAMES = [ADMIN.name, ANONYMOUS.name, "server"];
+
+const PATTERNS = z
+  .array(z.string().regex(/^[ -~]{1,150}$/, "Expected a name or a pattern with *, in ASCII"))
+  .min(1)
+  .max(100);
+const CREATE = z.strictObject({
+  name: z
+    .string()
+    .regex(/^\w[\w.@+-]{0,99}$/, "Expected up to 100 letters, digits and . @ + - _")
+    .toLowerCase()
+    .refine((name) => !RESERVED_NAMES.includes(name), "That name is Baton's own"),
+  roles: z
+    .array(z.string().regex(/^[\w-]{1,100}$/, "Expected letters, digits, - and _"))
+    .max(100)
+    .refine(
+      (roles) => roles.some((role) => GIVEN_ROLES.includes(role)),
+      `Give at least one of ${GIVEN_ROLES.join(", ")}`,
+    )
+    .refine((roles) => !roles.includes("agent"), "An agent gets its key by enrolling"),
+  flows: PATTERNS.optional(),
+  queues: PATTERNS.optional(),
+  expiresInMs: z
+    .int()
+    .min(1)
+    .max(100 * 365 * 86_400_000)
+    .optional(),
+});
+
+export const GRANT = z.object({
+  name: z.string(),
+  roles: z.array(z.string()),
+  flows: z.array(z.string()).nullable().describe("Null for all"),
+  queues: z.array(z.string()).nullable(),
+});
+const KEY = GRANT.extend({
+  state: z.enum(["valid", "expired", "revoked"]),
+  createdAt: TIME.nullable(),
+  createdBy: z.string(),
+  expiresAt: TIME.nullable(),
+});
+const CREATED = GRANT.extend({ key: z.string().describe("It is shown only this once"), expiresAt: TIME.nullable() });
+
+export type KeyJson = z.output<typeof KEY>;
+export type CreatedKey = z.output<typeof CREATED>;
+
+export function grantJson({ name, roles, flows, queues }: Grant): z.output<typeof GRANT> {
+  return { name, roles: [...roles], flows: flows ? [...flows] : null, queues: queues ? [...queues] : null };
+}
+
+/** A limit that would not hold is refused, not stored. */
+function refuseEmptyLimits(grant: Grant): void {
+  if (may(grant, "administer") && (grant.flows || grant.queues))
+    throw new Refusal("invalid", "An admin can make any key, so it cannot be limited to flows or queues.");
+  if (may(grant, "work") && grant.flows && !grant.queues)
+    throw new Refusal("invalid", "A worker gets tasks of any flow from its queues, so limit its queues too.");
+}
+
+export function keyRoutes(api: Api, { catalog, clock }: Runtime, keys: Keys): void {
+  api.add({ at: "GET /v1/keys", needs: "administer", summary: "Lists the keys", answer: z.array(KEY) }, async () => {
+    await catalog.refresh();
+    return Array.from(keys.all(), ([name, record]) => ({
+      ...grantJson({ ...record.grant, name }),
+      state: stateOf(record, clock.now()),
+      createdAt: time(record.createdAt),
+      createdBy: record.createdBy,
+      expiresAt: time(record.expiresAt),
+    }));
+  });
+
+  api.add(
+    { at: "POST /v1/keys", needs: "administer", summary: "Makes a key", body: CREATE, answer: CREATED, status: 201 },
+    async ({ body: { expiresInMs, ...grant }, by }) => {
+      refuseEmptyLimits(grant);
+      const expiresAt = expiresInMs && clock.now() + expiresInMs;
+      const key = await catalog.edit((editor) => keys.create(editor, grant, by, expiresAt));
+      return { ...grantJson(grant), key, expiresAt: time(expiresAt) };
+    },
+  );
+
+  const named = z.strictObject({ name: z.string() });
+  api.add(
+    {
+      at: "POST /v1/keys/revoke",
+      needs: "administer",
+      summary: "Ends a key, its tokens and the sign-ins under its name",
+      body: named,
+      answer: named,
+    },
+    async ({ body, by }) => {
+      await catalog.edit((editor) => keys.revoke(editor, body.name, by));
+      return body;
+    },
+  );
+}

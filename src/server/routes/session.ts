@@ -1,0 +1,99 @@
+import { serialize as serializeCookie } from "cookie";
+import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import * as z from "zod";
+import type { Grant } from "../../runtime/principal.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { hashOf } from "../access/credentials.ts";
+import { cookieOf, type Gate, SESSION_COOKIE } from "../access/gate.ts";
+import { SESSION_LIFE_MS } from "../access/keys.ts";
+import type { Oidc } from "../access/oidc.ts";
+import type { Api } from "../api.ts";
+import { GRANT, grantJson } from "./keys.ts";
+
+const DEPARTURE_COOKIE = "baton_sign_in";
+const DEPARTURE_LIFE_MS = 10 * 60_000;
+const CALLBACK = "/auth/oidc/callback";
+
+/** Lax lets the cookie come along when a link or the provider leads here. The gate refuses other sites' requests. */
+function setCookie(gate: Gate, reply: FastifyReply, name: string, value: string, lifeMs: number): void {
+  const secure = gate.originOf(reply.request).startsWith("https:");
+  const options = { path: "/", httpOnly: true, sameSite: "lax", secure, maxAge: lifeMs / 1000 } as const;
+  reply.header("set-cookie", serializeCookie(name, value, options));
+}
+
+/** How a browser signs in with a key, and out. */
+export function sessionRoutes(api: Api, { catalog }: Runtime, gate: Gate, hasOidc: boolean): void {
+  api.add(
+    { at: "GET /v1/session", needs: "nothing", summary: "Says who is calling", answer: GRANT },
+    async ({ principal }) => grantJson(principal),
+  );
+
+  api.add(
+    {
+      at: "GET /v1/session/methods",
+      needs: "public",
+      summary: "Says how one can sign in",
+      answer: z.object({ oidc: z.boolean() }),
+    },
+    async () => ({ oidc: hasOidc }),
+  );
+
+  api.add(
+    {
+      at: "POST /v1/session",
+      needs: "public",
+      summary: "Trades a key for a cookie that lasts 12 hours",
+      body: z.strictObject({ key: z.string().trim() }),
+      answer: GRANT,
+    },
+    async ({ body: { key }, request, reply }) => {
+      const { principal, keyHash } = await gate.pass(request, key);
+      if (keyHash !== hashOf(key)) throw new Refusal("unauthorized", "Sign in with a key, not with a token.");
+      const secret = await catalog.edit((editor) =>
+        gate.keys.signIn(editor, principal, `With a key, from ${request.ip}`, keyHash),
+      );
+      setCookie(gate, reply, SESSION_COOKIE, secret, SESSION_LIFE_MS);
+      return grantJson(principal);
+    },
+  );
+
+  api.add(
+    { at: "DELETE /v1/session", needs: "nothing", summary: "Ends the cookie's sign-in", answer: z.object({}) },
+    async ({ request, reply }) => {
+      const secret = cookieOf(request, SESSION_COOKIE);
+      if (secret) await catalog.edit((editor) => gate.keys.signOut(editor, secret));
+      setCookie(gate, reply, SESSION_COOKIE, "", 0);
+      return {};
+    },
+  );
+}
+
+/** The two pages that a browser passes through. All that lasts between them is in a cookie, so any server takes the second. */
+export function oidcRoutes(app: FastifyInstance, { catalog }: Runtime, gate: Gate, oidc: Oidc): void {
+  const config = { access: "public", isLinkedTo: true } as const;
+
+  app.get("/auth/oidc", { config }, async (request, reply) => {
+    const { url, departure } = await oidc.begin(gate.originOf(request) + CALLBACK);
+    const { state, nonce, verifier } = departure;
+    setCookie(gate, reply, DEPARTURE_COOKIE, [state, nonce, verifier].join("."), DEPARTURE_LIFE_MS);
+    return reply.redirect(url.href);
+  });
+
+  function arrive(request: FastifyRequest): Promise<Grant> {
+    const [state, nonce, verifier] = cookieOf(request, DEPARTURE_COOKIE)?.split(".") ?? [];
+    if (!state || !nonce || !verifier)
+      throw new Refusal("unauthorized", "The sign-in took too long, or began in another browser. Begin it again.");
+    return oidc.finish(new URL(request.url, gate.originOf(request)), { state, nonce, verifier });
+  }
+
+  app.get(CALLBACK, { config }, async (request, reply) => {
+    const grant = await arrive(request);
+    const secret = await catalog.edit((editor) =>
+      gate.keys.signIn(editor, grant, `With OpenID Connect, from ${request.ip}`),
+    );
+    setCookie(gate, reply, DEPARTURE_COOKIE, "", 0);
+    setCookie(gate, reply, SESSION_COOKIE, secret, SESSION_LIFE_MS);
+    return reply.redirect("/");
+  });
+}

@@ -1,0 +1,72 @@
+import * as z from "zod";
+import { reaches } from "../../runtime/principal.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import type { Submission } from "../../runtime/submissions.ts";
+import type { Api } from "../api.ts";
+import { NOTE, TIME } from "../shapes.ts";
+
+const SUBMISSION = z.object({
+  id: z.string(),
+  kind: z.string(),
+  name: z.string(),
+  version: z.int().nullable().describe("Null for a flow, which gets its version when it is approved"),
+  by: z.string(),
+  at: TIME,
+});
+const WITH_TEXTS = SUBMISSION.extend({ current: z.string().describe("Empty if it is new"), submitted: z.string() });
+
+export type SubmissionJson = z.output<typeof SUBMISSION>;
+export type SubmissionTexts = z.output<typeof WITH_TEXTS>;
+
+function submissionJson({ id, kind, name, version, by, at }: Submission): SubmissionJson {
+  return { id, kind, name, version: version ?? null, by, at: new Date(at).toJSON() };
+}
+
+export function submissionRoutes(api: Api, { catalog, submissions }: Runtime): void {
+  api.add(
+    {
+      at: "GET /v1/submissions",
+      needs: "define",
+      summary: "Lists the definitions that wait for approval",
+      answer: z.array(SUBMISSION),
+    },
+    async ({ principal }) => {
+      await catalog.refresh();
+      return submissions
+        .all()
+        .filter(({ name }) => reaches(principal, "flows", name))
+        .map(submissionJson);
+    },
+  );
+
+  api.add(
+    {
+      at: "GET /v1/submissions/:id",
+      needs: "define",
+      summary: "Gives one, with the text that it would replace",
+      answer: WITH_TEXTS,
+    },
+    async ({ param, principal }) => {
+      await catalog.refresh();
+      const submission = submissions.find(param("id"), principal);
+      return { ...submissionJson(submission), ...(await submissions.kindOf(submission).texts(submission)) };
+    },
+  );
+
+  for (const [verdict, summary] of [
+    ["approve", "Lets someone else's definition run"],
+    ["reject", "Discards a submitted definition"],
+  ] as const) {
+    api.add(
+      {
+        at: `POST /v1/submissions/:id/${verdict}`,
+        needs: "define",
+        summary,
+        body: z.strictObject({ comment: NOTE.optional() }),
+        answer: SUBMISSION,
+      },
+      async ({ param, principal, body }) =>
+        submissionJson(await submissions.decide(param("id"), verdict, principal, body.comment)),
+    );
+  }
+}

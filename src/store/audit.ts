@@ -1,0 +1,75 @@
+import { randomBytes } from "node:crypto";
+import type { Connection, Table } from "./database.ts";
+import { decode, nameKey } from "./rows.ts";
+
+const AUDIT: Table = { name: "audit", key: ["id"], columns: ["actor", "action", "target", "run_id", "entry"] };
+
+/** Something that someone did. It is stored in the transaction that does it. */
+export interface Act {
+  by: string;
+  /** A noun and a verb, as in `run.cancel`. */
+  action: string;
+  /** The name of the flow, key or whatever it was done to. */
+  target: string;
+  run?: string;
+  detail?: string;
+}
+
+export interface AuditEntry extends Act {
+  /** Sorts by time. */
+  id: string;
+  at: number;
+}
+
+export interface AuditFilter extends Partial<Omit<Act, "detail">> {
+  sinceMs?: number;
+  /** Only entries with a smaller id, which is the next page. */
+  before?: string;
+  limit: number;
+}
+
+const PROCESS_MARK = randomBytes(4).toString("hex");
+let count = 0;
+
+function idsFrom(atMs: number): string {
+  return Math.max(0, atMs).toString(16).padStart(12, "0");
+}
+
+export function writeAudit(sql: Connection, acts: Act[], at: number): Promise<void> {
+  const rows = acts.map((act) => {
+    const id = idsFrom(at) + (count++).toString(16).padStart(10, "0") + PROCESS_MARK;
+    return [id, nameKey(act.by), act.action, nameKey(act.target), act.run ?? null, JSON.stringify({ at, ...act })];
+  });
+  return sql.upsert(AUDIT, rows, true);
+}
+
+/** Newest first. An `action` without a verb finds every verb. */
+export async function readAudit(query: Connection["query"], filter: AuditFilter): Promise<AuditEntry[]> {
+  const { by, action, target, run, sinceMs = 0, before, limit } = filter;
+  const given = Object.entries({
+    "id >= ?": idsFrom(sinceMs),
+    "id < ?": before,
+    "actor = ?": by,
+    "action LIKE ?": action?.includes(".") === false ? `${action}.%` : action,
+    "target = ?": target,
+    "run_id = ?": run,
+  }).flatMap(([sql, value]) => (value === undefined ? [] : { sql, value: nameKey(value) }));
+  const rows = await query<{ id: string; entry: string }>(
+    `SELECT id, entry FROM audit WHERE ${given.map(({ sql }) => sql).join(" AND ")} ORDER BY id DESC LIMIT ?`,
+    ...given.map(({ value }) => value),
+    limit,
+  );
+  return rows.map(({ id, entry }) => ({ id, ...decode<Omit<AuditEntry, "id">>(entry) }));
+}
+
+/** Deletes the oldest entries, and gives how many. */
+export async function deleteAuditBefore(sql: Connection, atMs: number, limit: number): Promise<number> {
+  const old = await sql.query<{ id: string }>(
+    "SELECT id FROM audit WHERE id < ? ORDER BY id LIMIT ?",
+    idsFrom(atMs),
+    limit,
+  );
+  const last = old.at(-1);
+  if (last) await sql.execute("DELETE FROM audit WHERE id <= ?", last.id);
+  return old.length;
+}
