@@ -101,6 +101,7 @@ const COMMANDS: [
       option("--flows <folder>", "load the flows in a folder, and follow edits").argParser(nonEmpty),
       option("--public-url <url>", "where a proxy in front of the server is reached").argParser(webUrl),
       option("--anonymous-conductor", "let callers use Conductor's API without a key, even from other hosts"),
+      option("--secrets-key <file>", "encrypts stored secrets (default on SQLite: secrets.key in the data folder)"),
       option("--tls-cert <file>", "serve HTTPS with this PEM certificate, followed by its chain"),
       option("--tls-key <file>", "the certificate's key"),
       option("--approve-definitions", "run a new version only once someone else has approved it"),
@@ -290,6 +291,12 @@ const COMMANDS: [
       ...CLIENT,
     ],
     async () => (await import("./commands/keys.ts")).keys,
+  ],
+  [
+    "secrets [set|delete] [name]",
+    "list the secrets' names, or store one from stdin, or delete one",
+    CLIENT,
+    async () => (await import("./commands/secrets.ts")).secrets,
   ],
   [
     "submissions [show|approve|reject] [id]",

@@ -1,10 +1,13 @@
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { createSecureContext } from "node:tls";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Oidc } from "../server/access/oidc.ts";
 import type { Tls } from "../server/server.ts";
 
+const MIN_KEY_LENGTH = 32;
+
 export interface AccessOptions {
+  secretsKey?: string;
   tlsCert?: string;
   tlsKey?: string;
   oidcIssuer?: string;
@@ -12,6 +15,15 @@ export interface AccessOptions {
   oidcScope: string;
   oidcGroupsClaim: string;
   oidcRole?: string[];
+}
+
+export function readSecretsKey({ secretsKey: file }: AccessOptions): string | undefined {
+  if (file === undefined) return undefined;
+  // The name is not repeated, since the key itself may have been given in its place.
+  if (!existsSync(file)) throw new Refusal("invalid", "--secrets-key names a file, and there is no such file.");
+  const key = readFileSync(file, "utf8").trim();
+  if (key.length >= MIN_KEY_LENGTH) return key;
+  throw new Refusal("invalid", `${file} must hold ${MIN_KEY_LENGTH} or more random characters, as from "openssl rand -base64 32".`);
 }
 
 export function readTls({ tlsCert, tlsKey }: AccessOptions): Tls | undefined {

@@ -25,6 +25,7 @@ import { readShape } from "./schemas/fields.ts";
 import { Invalid } from "./schemas/invalid.ts";
 import { readStartRequest, type StartRequest } from "./schemas/requests.ts";
 import { workflowDefShape } from "./schemas/shapes.ts";
+import { namesSecret } from "./secrets.ts";
 import { queueName } from "./tasks/worker.ts";
 
 const ENV_PREFIX = "CONDUCTOR_ENV_";
@@ -34,10 +35,7 @@ const REPEATS: Record<NonNullable<StartRequest["idempotencyStrategy"]>, Once["ag
   FAIL_ON_RUNNING: "refuse-while-going",
 };
 
-/** Only callers with a key may register, read or start a definition that does. */
-export function namesSecret(definitionText: string): boolean {
-  return definitionText.includes("workflow.secrets");
-}
+
 
 /** Puts a bound definition where its runs will find it. */
 export type Keeper = (def: WorkflowDef, hasKey: boolean) => Promise<{ definition: string; guarded: boolean }>;
@@ -57,6 +55,7 @@ export class ConductorDialect implements Dialect {
 
   constructor(runtime: Runtime, env: NodeJS.ProcessEnv) {
     this.runtime = runtime;
+    runtime.secrets.addVariables(env, "CONDUCTOR_SECRET_");
     this.workflows = new Registry(runtime, "workflow");
     this.taskDefs = new Registry(runtime, "task");
     this.handlers = new Registry(runtime, "handler");
@@ -90,6 +89,9 @@ export class ConductorDialect implements Dialect {
       // Conductor checks no more than the shape of a definition that is written inside another.
       if (extra?.subWorkflowDefinition) request.workflowDef = readShape(workflowDefShape, extra.subWorkflowDefinition);
       const launch = await this.launchOf(request, guarded, keep);
+      // It may have come from a worker's output or a run's input, and not from an author.
+      if (request.workflowDef && launch.guarded)
+        throw new Refusal("forbidden", `${flow} names a secret, so it must be registered and called by its name.`);
       return { ...launch, guarded: guarded || launch.guarded };
     } catch (error) {
       throw error instanceof Invalid ? new Refusal("invalid", error.message) : error;

@@ -1,4 +1,4 @@
-import type { JsonObject } from "../expressions/json.ts";
+import type { Json, JsonObject } from "../expressions/json.ts";
 import type { Limits } from "../expressions/limits.ts";
 import type { Explainer } from "./explainer.ts";
 import type { Attempt, Lock, Outcome, RunHead, Token } from "./run.ts";
@@ -11,6 +11,8 @@ export type Evaluate<T> = (turn: Turn, token: Token) => T;
 /** What a compiler makes of a definition. */
 export interface Graph {
   readonly limits: Limits;
+  /** The secrets that its tasks name, if any. */
+  readonly secrets?: readonly string[];
   /** The edges that leave a trigger. */
   edgesFrom(trigger: string): readonly Edge[];
   nodeOf(attempt: Attempt, run: RunView): Node;
@@ -96,12 +98,20 @@ export type Cue =
   | { type: "branchEnded"; last: Attempt }
   | { type: "scopeEnded"; last: Attempt };
 
+export interface SecretSource {
+  get(name: string): string | undefined;
+  /** Says that this text was made from a secret, so that it is masked too. */
+  noteDerived(text: string): void;
+}
+
 /** What one sort of task does. It may change the attempt that it is handed, and ends it with `turn.finish`. */
 export interface Kind {
   /** Enters as the token arrives, ahead of tasks that are already waiting their turn in this step. */
   readonly eager?: boolean;
   /** Fills in the input as the attempt is made. The attempt is not yet visible to what it evaluates. */
   prepare?(turn: Turn, attempt: Attempt): void;
+  /** Gives the input with its secrets filled in. It is called at dispatch, outside any step, and changes nothing. */
+  reveal?(turn: Turn, attempt: Attempt, secrets: SecretSource): Json;
   enter(turn: Turn, attempt: Attempt): void;
   resume?(turn: Turn, attempt: Attempt, cue: Cue): void;
   /** Returns false if stopping takes time: the kind then calls `turn.finish` once it has stopped. */

@@ -115,6 +115,8 @@ export interface Attempt {
   handle: Json | undefined;
   /** The id of the run that it called. */
   child: string | undefined;
+  /** What its kind needs, beside the secrets, to reveal its input. */
+  sealed: Json[] | undefined;
   /** Belongs to the task's kind. */
   state: Json | undefined;
 }
@@ -221,6 +223,7 @@ export function newAttempt(
     server: undefined,
     handle: undefined,
     child: undefined,
+    sealed: undefined,
     state: undefined,
   };
 }

@@ -77,8 +77,7 @@ function compile(source: string, code: string, read: () => AnyNode): Expression 
   const path = references.length === 1 ? plainPath(tree) : undefined;
   const needs = neededKeys(references);
   const shortcut = compileShortcut(tree, new Set(needs.keys()));
-  const gather = (lookup: Lookup): JsonObject =>
-    collect([...needs.keys()], (root) => narrow(lookup, root, needs.get(root)));
+  const gather = (lookup: Lookup): JsonObject => gatherNeeds(needs, lookup);
   return {
     source,
     code,
@@ -90,6 +89,15 @@ function compile(source: string, code: string, read: () => AnyNode): Expression 
         ? readPath(path, lookup)
         : (shortcut?.(lookup) ?? evaluate({ code, globals: gather(lookup), ...clock }, limits)),
   };
+}
+
+/** As much of the globals as the references can reach. */
+export function gather(references: Reference[], lookup: Lookup): JsonObject {
+  return gatherNeeds(neededKeys(references), lookup);
+}
+
+function gatherNeeds(needs: Map<string, Set<string | undefined>>, lookup: Lookup): JsonObject {
+  return collect([...needs.keys()], (root) => narrow(lookup, root, needs.get(root)));
 }
 
 /** The members used of each global. `undefined` among them stands for the whole. */

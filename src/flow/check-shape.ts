@@ -1,6 +1,5 @@
 import type { core } from "zod/mini";
 import type { Field } from "./field.ts";
-import { isPlanned, notSupported } from "./planned.ts";
 import type { Shape } from "./shapes.ts";
 import { nearest } from "./suggest.ts";
 
@@ -55,7 +54,6 @@ function reportHere(field: Field, issue: core.$ZodIssue, label: string): void {
   const meant = issue.code === "invalid_union" ? issue.errors.find((issues) => !issues.some(isOtherForm)) : undefined;
   if (meant) for (const inner of meant) reportIssue(field, inner, label);
   else if (issue.code !== "invalid_value") field.reject("value.invalid", `${label} must be ${issue.message}.`);
-  else if (isPlanned(field.text)) field.reject("unsupported", notSupported(field.text));
   else {
     const word = nearest(field.text, issue.values.map(String));
     field.reject("value.invalid", `${label} must be ${issue.message}.${word ? ` Did you mean "${word}"?` : ""}`);

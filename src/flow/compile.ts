@@ -48,6 +48,7 @@ export function compileGraph(root: Field, triggers: Nodes["triggers"], bodies: B
 
   const graph: FlowGraph = {
     limits: bodies.limits,
+    secrets: values.secrets.length > 0 ? values.secrets : undefined,
     tasks: top.tasks,
     cleanup,
     firstLinks: top.firstLinks,

@@ -1,5 +1,4 @@
 import { ExactNumber, type Json } from "../expressions/json.ts";
-import { isPlanned, notSupported } from "./planned.ts";
 import { characterOffsets } from "./positions.ts";
 import type { Source } from "./source.ts";
 import { advice } from "./suggest.ts";
@@ -78,8 +77,7 @@ export class Field {
 
   /** For a word of the format itself, as opposed to a name that the author chose. */
   rejectWord(noun: string, known: Iterable<string>): void {
-    if (isPlanned(this.text)) this.report("unsupported", notSupported(this.text));
-    else this.reportUnknown(noun, this.text, known);
+    this.reportUnknown(noun, this.text, known);
     this.isRejected = true;
   }
 

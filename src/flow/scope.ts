@@ -4,9 +4,9 @@ import { type Attempt, ROOT_TOKEN, type Token } from "../engine/run.ts";
 import type { Turn } from "../engine/turn.ts";
 import type { Lookup, Reference } from "../expressions/expression.ts";
 import { type Json, type JsonObject, member } from "../expressions/json.ts";
+import { SECRET_NAME } from "../runtime/secrets.ts";
 import type { Calendar } from "./calendars/calendars.ts";
 import type { Field } from "./field.ts";
-import { isPlanned, notSupported } from "./planned.ts";
 import { advice, nearest } from "./suggest.ts";
 import { firedOf, TRIGGER_MEMBERS, timeOf, triggerFacts } from "./triggers/fired.ts";
 import type { Trigger } from "./triggers.ts";
@@ -73,6 +73,10 @@ export class Scope {
   private readonly writes: Field[] = [];
   /** While the first variables are compiled: those above the one at hand. Nothing else has a value by then. */
   varsSoFar: Set<string> | undefined;
+  /** All that the flow names. */
+  readonly secrets = new Set<string>();
+  /** While settings that may have secrets are compiled: those of the task so far. */
+  taskSecrets: Set<string> | undefined;
   /** The level that is being compiled. */
   level: Level = { outer: undefined, tasks: new Set() };
 
@@ -83,6 +87,10 @@ export class Scope {
   noteReads(field: Field, references: Reference[]): void {
     for (const reference of references) {
       const [root, name] = reference.path;
+      if (root === "secrets") {
+        this.noteSecret(field, reference);
+        continue;
+      }
       const isEarly = root === "tasks" || (root === "vars" && name !== undefined && !this.varsSoFar?.has(name));
       if (this.varsSoFar && isEarly) {
         const fix = "A variable's first value can use inputs and the variables above it.";
@@ -93,6 +101,15 @@ export class Scope {
         );
       } else this.reads.push({ field, reference, level: this.level });
     }
+  }
+
+  private noteSecret(field: Field, { path: [, name], offset }: Reference): void {
+    if (!this.taskSecrets) {
+      const places = "the settings of run, http, sql, mail and script, or a worker's input";
+      field.report("secret.misplaced", `A secret would be stored here. Use it only in ${places}.`, offset);
+    } else if (name === undefined || !SECRET_NAME.test(name))
+      field.report("secret.unnamed", "Name one secret, as in secrets.api_key.", offset);
+    else for (const names of [this.secrets, this.taskSecrets]) names.add(name);
   }
 
   /** Notes the keys of a `set`, which may make variables of their own. */
@@ -138,8 +155,7 @@ export class Scope {
       ? `Did you mean "${holder}.${word}"?`
       : advice(word, [...ROOTS, ...levelsOf(level).flatMap(({ item }) => item ?? [])]);
     const quotes = field.text === word ? ` This is JavaScript, so text is written "'${word}'".` : "";
-    if (isPlanned(word) && !holder && !quotes) field.report("unsupported", notSupported(word), index);
-    else field.report("name.unknown", `Unknown name "${word}". ${fix}${quotes}`, index);
+    field.report("name.unknown", `Unknown name "${word}". ${fix}${quotes}`, index);
   }
 
   /** What a token sees. `tasks` is put together only for an expression that uses it whole, as that reads them all. */

@@ -8,6 +8,7 @@ import { parseDurationMs } from "./duration.ts";
 import type { Link } from "./edges.ts";
 import type { Entry, Field } from "./field.ts";
 import { lockShape, readLock } from "./lock.ts";
+import { sealedKind } from "./sealing.ts";
 import { readRetry, retryShape } from "./retry.ts";
 import { ANYTHING, about, COUNT, type Keys, mapOf, NAME, type Shape, settings, TEXT, TIME_LIMIT } from "./shapes.ts";
 import { VERBS } from "./verbs/table.ts";
@@ -100,7 +101,10 @@ function compileVerb(task: string, name: string, field: Field, context: Context)
   const verb = VERBS[name];
   if (!verb) return NO_BEHAVIOR;
   checkShape(field, loadingShape(name, verb), `"${task}"`);
-  return verb.compile(field.main(name), context, field);
+  const compile = (): Behavior => verb.compile(field.main(name), context, field);
+  if (!verb.takesSecrets) return compile();
+  const [behavior, hasSecrets] = context.values.withSecrets(compile);
+  return hasSecrets ? { ...behavior, kind: sealedKind(behavior.kind) } : behavior;
 }
 
 /** An attempt that ends with nothing to give, as on a timeout, still has an output that expressions can look into. */

@@ -53,7 +53,7 @@ const KINDS = {
       "Fired by a signed POST to /v1/hooks/FLOW/TRIGGER.",
       settings({
         secret: about(
-          "The name of the secret that signs it. The server reads BATON_SECRET_ and this name, in capitals.",
+          "The name of the secret that signs it.",
           matching(/^[A-Za-z]\w*$/, "a secret's name, such as github, and never the secret itself"),
         ),
       }),

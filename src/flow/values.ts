@@ -1,11 +1,13 @@
 import type { Evaluate } from "../engine/graph.ts";
-import { compileBody, compileExpression, type Expression, ExpressionSyntaxError } from "../expressions/expression.ts";
+import { compileBody, compileExpression, type Clock, type Expression, ExpressionSyntaxError, type Lookup, type Reference } from "../expressions/expression.ts";
+import type { Turn } from "../engine/turn.ts";
 import { isObject, type Json, type JsonObject, stringifyJson } from "../expressions/json.ts";
 import { payloadProblem } from "../expressions/limits.ts";
 import { ScriptError } from "../expressions/sandbox.ts";
 import { compileTemplate, EvaluationError, type Template } from "../expressions/template.ts";
 import type { Field } from "./field.ts";
 import type { Scope } from "./scope.ts";
+import { deferred, secretsIn, taped } from "./sealing.ts";
 import { noteSeen } from "./seen.ts";
 
 export const TEMPLATE_START = "${{";
@@ -45,13 +47,36 @@ export class Values {
     this.scope = scope;
   }
 
-  /** Any value, with `${{ }}` filled in at every depth. */
-  json(field: Field): Evaluate<Json> {
+  /** The secrets that the flow has named so far. */
+  get secrets(): string[] {
+    return [...this.scope.secrets];
+  }
+
+  /** Compiles the settings of a task that go to an executor or worker. Gives whether they name a secret. */
+  withSecrets<T>(compile: () => T): [compiled: T, hasSecrets: boolean] {
+    const names = new Set<string>();
+    this.scope.taskSecrets = names;
+    const compiled = compile();
+    this.scope.taskSecrets = undefined;
+    return [compiled, names.size > 0];
+  }
+
+  /** For one of those settings that Baton itself acts on, such as a queue's name. */
+  withoutSecrets<T>(compile: () => T): T {
+    const names = this.scope.taskSecrets;
+    this.scope.taskSecrets = undefined;
+    const compiled = compile();
+    this.scope.taskSecrets = names;
+    return compiled;
+  }
+
+  /** Any value, with `${{ }}` filled in at every depth. `standIn` is what is stored if all of it depends on a secret. */
+  json(field: Field, standIn: Json = field.text): Evaluate<Json> {
     if (field.form === "map") return eachValue(field, (part) => this.json(part));
     if (field.form === "list") return eachItem(field, (part) => this.json(part));
     const { value } = field;
     const template = isTemplated(field) ? this.compile(field, compileTemplate) : undefined;
-    return template ? this.evaluator(field, template) : () => value;
+    return template ? this.evaluator(field, template, standIn) : () => value;
   }
 
   /** A scalar as it was typed. What is not text becomes JSON. */
@@ -71,7 +96,7 @@ export class Values {
   /** A map, or one expression that gives an object. */
   object(field: Field | undefined): Evaluate<JsonObject> {
     if (!field) return () => ({});
-    const evaluate = this.json(field);
+    const evaluate = this.json(field, {});
     return (turn, token) => {
       const value = evaluate(turn, token);
       if (isObject(value)) return value;
@@ -84,9 +109,9 @@ export class Values {
     const complain = (text: string): string => `${show(text)} must be ${expected(text)}`;
     if (!isTemplated(field) && read(field.text) === undefined)
       field.report("value.invalid", `${complain(field.text)}.`);
-    const evaluate = this.text(field);
+    const evaluate = taped(this.withoutSecrets(() => this.text(field)));
     return (turn, token) => {
-      const text = evaluate(turn, token);
+      const text = evaluate(turn, token) as string;
       const result = read(text);
       if (result === undefined) throw field.error(complain(text));
       return result;
@@ -136,11 +161,11 @@ export class Values {
   script(field: Field): Evaluate<Json> {
     const body = this.compile(field, compileBody);
     if (!body) return () => null;
-    const { level } = this.scope;
-    return (turn, token) => ({
-      code: body.code,
-      globals: body.gather(this.scope.lookup(turn, token, body.references, level)),
-    });
+    const { references, code } = body;
+    const lookup = this.lookupFor(references);
+    const input = (seen: Lookup): Json => ({ code, globals: body.gather(seen) });
+    if (secretsIn(references).length > 0) return deferred({ field, references, lookup, standIn: input, evaluate: input });
+    return (turn, token) => input(lookup(turn, token));
   }
 
   /** Any value, with each text in it read as an expression. */
@@ -167,20 +192,28 @@ export class Values {
     }
   }
 
-  private evaluator(field: Field, code: Expression | Template): Evaluate<Json> {
-    this.needsSandbox ||= code.needsSandbox;
+  private lookupFor(references: Reference[]): Evaluate<Lookup> {
     const { level } = this.scope;
-    return (turn, token) => {
-      const lookup = this.scope.lookup(turn, token, code.references, level);
+    return (turn, token) => this.scope.lookup(turn, token, references, level);
+  }
+
+  private evaluator(field: Field, code: Expression | Template, standIn: Json = null): Evaluate<Json> {
+    this.needsSandbox ||= code.needsSandbox;
+    const { references } = code;
+    const lookup = this.lookupFor(references);
+    function evaluate(seen: Lookup, clock: Clock, turn: Turn): Json {
       let value: Json | undefined;
       try {
-        value = code.evaluate(lookup, { nowMs: turn.nowMs, seed: turn.seed(), meter: turn }, turn.limits);
+        value = code.evaluate(seen, { ...clock, meter: turn }, turn.limits);
       } catch (error) {
         if (error instanceof EvaluationError) throw field.error(error.message, error.offset);
         throw error instanceof ScriptError ? field.error(`${field.text.trim()} failed: ${error.message}`, 0) : error;
       }
       if (value === undefined) throw field.error(`${field.text.trim()} is undefined`, 0);
       return value;
-    };
+    }
+    if (secretsIn(references).length > 0) return deferred({ field, references, lookup, standIn: () => standIn, evaluate });
+    const now: Evaluate<Json> = (turn, token) => evaluate(lookup(turn, token), { nowMs: turn.nowMs, seed: turn.seed() }, turn);
+    return this.scope.taskSecrets ? taped(now) : now;
   }
 }

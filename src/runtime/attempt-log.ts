@@ -1,17 +1,21 @@
 import { type Limits, overLimit } from "../expressions/limits.ts";
 import type { LogEntry } from "../store/store.ts";
+import type { LogStream } from "../tasks/executor.ts";
+import { type Mask, NO_MASK } from "./mask.ts";
 
 const MAX_TAIL_BYTES = 1024 * 1024;
 const ENTRY_CHARACTERS = 64 * 1024;
 /** A writer is made to wait once this much is not yet on disk. */
 const MAX_UNSTORED_CHARACTERS = 1024 * 1024;
 
-type Chunk = Pick<LogEntry, "stream" | "text">;
+export type Chunk = Pick<LogEntry, "stream" | "text">;
 
 /** One attempt's output on its way to the store. Past the limit, its head and its tail are kept. */
 export class AttemptLog {
   private readonly limits: Limits;
   private readonly store: (chunks: Chunk[]) => Promise<unknown>;
+  /** Text is masked first, so that neither a chunk's end nor the cut at the limit leaves half a secret. */
+  private readonly masks: Record<LogStream, ReturnType<Mask["stream"]>>;
   private readonly tailRoom: number;
   private headRoom: number;
   private unstored: Chunk[] = [];
@@ -22,15 +26,16 @@ export class AttemptLog {
   private cutBytes = 0;
 
   /** `store` must not reject. */
-  constructor(limits: Limits, store: (chunks: Chunk[]) => Promise<unknown>) {
+  constructor(limits: Limits, store: (chunks: Chunk[]) => Promise<unknown>, mask: Pick<Mask, "stream"> = NO_MASK) {
+    this.masks = { stdout: mask.stream(), stderr: mask.stream() };
     this.limits = limits;
     this.store = store;
     this.tailRoom = Math.min(MAX_TAIL_BYTES, Math.floor(limits.logBytes / 2));
     this.headRoom = limits.logBytes - this.tailRoom;
   }
 
-  async write(stream: Chunk["stream"], text: string): Promise<void> {
-    const bytes = Buffer.from(text);
+  async write(stream: LogStream, text: string | undefined): Promise<void> {
+    const bytes = Buffer.from(this.masks[stream](text));
     const kept = boundary(bytes, this.headRoom, -1);
     this.headRoom = kept === bytes.length ? this.headRoom - kept : 0;
     if (kept > 0) this.append({ stream, text: bytes.toString("utf8", 0, kept) });
@@ -40,6 +45,7 @@ export class AttemptLog {
 
   /** Resolves when all that is kept is on disk. */
   async close(): Promise<void> {
+    await Promise.all([this.write("stdout", undefined), this.write("stderr", undefined)]);
     const notice = `\n[${overLimit("The log", "logBytes", this.limits)}: ${this.cutBytes} bytes are left out here]\n`;
     if (this.cutBytes > 0) this.append({ stream: "baton", text: notice });
     for (const { stream, bytes } of this.tail) this.append({ stream, text: bytes.toString() });

@@ -39,6 +39,12 @@ export class Catalog {
     return this.nextRead;
   }
 
+  /** As `refresh`, from inside a transaction. */
+  async refreshWithin(transaction: Transaction): Promise<void> {
+    const revision = await transaction.catalogRevision();
+    if (revision > this.revision) await this.reload(transaction, revision);
+  }
+
   /** The latest version unless one is given. */
   get(kind: string, name: string, version?: number): CatalogEntry | undefined {
     return this.versions(kind, name).findLast((entry) => version === undefined || entry.version === version);

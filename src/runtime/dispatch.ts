@@ -9,6 +9,7 @@ import { AttemptLog } from "./attempt-log.ts";
 import type { Chores } from "./chores.ts";
 import type { LiveRun } from "./live-run.ts";
 import type { Runtime } from "./runtime.ts";
+import { maskFor, type Unsealed, unseal } from "./unseal.ts";
 
 const LOST: Outcome = {
   status: "failed",
@@ -17,6 +18,8 @@ const LOST: Outcome = {
 };
 
 const MAX_REASON_LENGTH = 500;
+
+type Claim = Unsealed & { run: string; attempt: Attempt };
 
 /** Kept from the executor's call until the attempt's end is stored. */
 interface Execution extends Caller {
@@ -86,16 +89,20 @@ export class Dispatch {
           count: executor.slots - busy,
           waitMs: Number.POSITIVE_INFINITY,
           server: this.runtime.serverId,
-          view: (live, attempt) => ({ run: live.run.head.id, attempt }),
+          view: (live, attempt): Claim[] => {
+            const { secrets } = this.runtime;
+            const unsealed = unseal(secrets, live, attempt);
+            return unsealed ? [{ run: live.run.head.id, attempt, ...unsealed, mask: maskFor(secrets, live, attempt) }] : [];
+          },
         })
         .catch(async (error: unknown) => {
           this.chores.report(error);
           await this.chores.pause();
           return [];
         });
-      busy += claims.length;
-      for (const { run, attempt } of claims) {
-        void this.chores.start(this.execute(executor, run, attempt)).then(() => {
+      for (const claim of claims.flat()) {
+        busy++;
+        void this.chores.start(this.execute(executor, claim)).then(() => {
           busy--;
           onFree?.();
         });
@@ -104,7 +111,7 @@ export class Dispatch {
     }
   }
 
-  private async execute(executor: Executor, run: string, { seq, input, claims }: Attempt): Promise<void> {
+  private async execute(executor: Executor, { run, attempt: { seq, claims }, input, mask }: Claim): Promise<void> {
     // The attempt may be canceled, reopened and claimed again while this execution is still stopping.
     const send = (event: RunEvent): Promise<boolean | undefined> =>
       this.update(
@@ -127,12 +134,13 @@ export class Dispatch {
     const log = new AttemptLog(this.runtime.limits, (chunks) =>
       this.update(run, (live) => {
         for (const chunk of chunks) live.log({ ...chunk, attempt: seq, at: live.nowMs });
-      }).catch(this.chores.report),
+      }).catch(this.chores.report), mask
     );
     const outcome = await executor
       .run(input, execution.abort.signal, {
         runId: run,
         attemptId: id,
+        mask,
         force: execution.force.signal,
         log: (stream, text) => log.write(stream, text),
         keep: async (handle) => {
@@ -140,7 +148,8 @@ export class Dispatch {
           if (!(await send({ type: "keep", attempt: seq, handle }))) execution.abort.abort();
         },
       })
-      .catch((error: unknown): Outcome => ({ status: "failed", error: messageOf(error) }));
+      .catch((error: unknown): Outcome => ({ status: "failed", error: messageOf(error) }))
+      .then((ending) => mask.outcome(ending));
     await log.close();
     const isCutShort = this.chores.isClosing && execution.abort.signal.aborted && outcome.status !== "succeeded";
     try {

@@ -4,6 +4,8 @@ import { laneOf } from "../store/rows.ts";
 import type { Lane, QueuedAttempt } from "../store/store.ts";
 import { Alarms } from "./alarms.ts";
 import type { Batch } from "./batch.ts";
+import type { Catalog } from "./catalog.ts";
+import { isQueuePaused } from "./paused-queues.ts";
 import type { Clock } from "./clock.ts";
 import type { LiveRun } from "./live-run.ts";
 import { admit } from "./rates.ts";
@@ -50,13 +52,13 @@ export class Queues {
   private readonly stuck = new Map<string, number>();
   /** For the queues that a rate limit holds back. */
   private readonly alarms: Alarms;
-  private readonly isPaused: (queue: string) => boolean;
+  private readonly catalog: Catalog;
   private count = 0;
   private isClosed = false;
 
   /** `wake` asks for a batch. */
-  constructor(clock: Clock, wake: () => void, isPaused: (queue: string) => boolean) {
-    this.isPaused = isPaused;
+  constructor(clock: Clock, wake: () => void, catalog: Catalog) {
+    this.catalog = catalog;
     this.clock = clock;
     this.alarms = new Alarms(clock, (queue) => {
       this.stir(queue);
@@ -127,6 +129,9 @@ export class Queues {
       offered.flatMap(({ run, attempt }) => batch.runs.get(run)?.run.attempt(attempt)?.rate?.name ?? []),
     );
 
+    // Another server may have stored a secret just now.
+    if (offered.some(({ run }) => batch.runs.get(run)?.graph.secrets)) await this.catalog.refreshWithin(batch.transaction);
+
     for (const [queue, list] of polls) {
       const ranked = (offers.get(queue) ?? []).sort((a, b) => b.priority - a.priority || a.queuedAt - b.queuedAt);
       const heldBackMs = claimFor(list, ranked, batch);
@@ -149,7 +154,7 @@ export class Queues {
 
   /** An executor may have the name of a workers' queue. */
   private isHeldBack(queue: string, lane: Lane): boolean {
-    return lane !== "executor" && this.isPaused(queue);
+    return lane !== "executor" && isQueuePaused(this.catalog, queue);
   }
 
   private queuedIn(batch: Batch): Map<string, QueuedAttempt[]> {

@@ -7,6 +7,7 @@ import { type Attempt, type Caller, hasEnded, type Launch, newHead, type Outcome
 import { Run } from "../engine/state.ts";
 import type { Executor } from "../tasks/executor.ts";
 import { LiveRun } from "./live-run.ts";
+import { NO_MASK } from "./mask.ts";
 import { Refusal } from "./refusal.ts";
 
 /** Each event is one, and so is each attempt that it makes. */
@@ -173,6 +174,7 @@ export class Rehearsal {
         runId: id,
         attemptId: attemptId(id, seq),
         force: signal,
+        mask: NO_MASK,
         log: ignore,
         keep: ignore,
       })

@@ -16,10 +16,11 @@ import { Dispatch } from "./dispatch.ts";
 import type { LiveRun } from "./live-run.ts";
 import { Locks } from "./locks.ts";
 import { Mail } from "./mail.ts";
-import { isQueuePaused, storePause } from "./paused-queues.ts";
+import { storePause } from "./paused-queues.ts";
 import { Pollers } from "./pollers.ts";
 import { type PollRequest, Queues } from "./queues.ts";
 import { Retention, type Sweep, sweepAudit, sweepRuns } from "./retention.ts";
+import { SECRET_PREFIX, Secrets } from "./secrets.ts";
 import { startRun } from "./starter.ts";
 import { Submissions } from "./submissions.ts";
 import { Timers } from "./timers.ts";
@@ -36,6 +37,8 @@ export interface RuntimeOptions {
   /** How long a run is kept after its end. Without it, nothing is deleted. */
   retentionMs?: number;
   auditRetentionMs?: number;
+  /** Encrypts the stored secrets. */
+  secretsKey?: string;
   /** A definition runs only once someone other than its author has approved it. */
   approvesDefinitions?: boolean;
   clock?: Clock;
@@ -52,6 +55,7 @@ export class Runtime {
   readonly limits: Limits;
   readonly clock: Clock;
   readonly catalog: Catalog;
+  readonly secrets: Secrets;
   readonly submissions: Submissions;
   readonly definitions: Definitions;
   readonly pollers = new Pollers();
@@ -80,6 +84,7 @@ export class Runtime {
     retentionMs,
     auditRetentionMs,
     approvesDefinitions = false,
+    secretsKey,
   }: RuntimeOptions) {
     this.uuid = uuid;
     this.serverId = uuid();
@@ -87,11 +92,13 @@ export class Runtime {
     this.limits = limits;
     this.clock = clock;
     this.catalog = new Catalog(store, clock);
+    this.secrets = new Secrets(this.catalog, secretsKey);
+    this.secrets.addVariables(process.env, SECRET_PREFIX);
     this.submissions = new Submissions(this.catalog, approvesDefinitions);
     this.definitions = new Definitions(store);
     this.chores = new Chores(clock, onError);
     const wake = (): void => void this.committer.drain();
-    this.queues = new Queues(clock, wake, (queue) => isQueuePaused(this.catalog, queue));
+    this.queues = new Queues(clock, wake, this.catalog);
     this.locks = new Locks(clock, wake);
     const { definitions, queues, locks } = this;
     this.committer = new Committer({

@@ -29,6 +29,7 @@ import { queueRoutes } from "./routes/queues.ts";
 import { runControlRoutes } from "./routes/run-control.ts";
 import { runRoutes, Unconfirmed } from "./routes/runs.ts";
 import { oidcRoutes, sessionRoutes } from "./routes/session.ts";
+import { secretRoutes } from "./routes/secrets.ts";
 import { submissionRoutes } from "./routes/submissions.ts";
 import { triggerRoutes } from "./routes/triggers.ts";
 
@@ -127,7 +128,7 @@ export function createServer(options: ServerOptions): FastifyInstance {
     lockRoutes,
   ])
     add(api, runtime);
-  for (const add of [auditRoutes, submissionRoutes]) add(api, runtime);
+  for (const add of [auditRoutes, submissionRoutes, secretRoutes]) add(api, runtime);
   keyRoutes(api, runtime, keys);
   sessionRoutes(api, runtime, gate, options.oidc !== undefined);
   if (options.oidc) oidcRoutes(app, runtime, gate, options.oidc);

@@ -1,11 +1,12 @@
 import { resolve } from "node:path";
 import * as z from "zod";
-import type { FlowDialect } from "../flow/dialect.ts";
+import type { FlowTriggers } from "../flow/triggers/flow-triggers.ts";
+import { SECRET_PREFIX, secretName } from "../runtime/secrets.ts";
 import type { Trigger as Written } from "../flow/triggers.ts";
 import { Timetable } from "../runtime/triggers/timetable.ts";
 import type { Trigger } from "../runtime/triggers/trigger.ts";
 import type { Firing } from "../store/triggers.ts";
-import { secretVariable } from "./routes/hooks.ts";
+
 
 export const TRIGGER = z.object({
   flow: z.string(),
@@ -32,10 +33,11 @@ export function timeText(atMs: number): string {
   return new Date(atMs).toJSON();
 }
 
-export function triggerJson(row: Trigger, flows: Pick<FlowDialect, "has">, nowMs: number, count: number): TriggerJson {
+export function triggerJson(row: Trigger, { flows, scheduler }: FlowTriggers, nowMs: number, count: number): TriggerJson {
   const { owner: flow, name: trigger, kind, enabled, schedule } = row;
-  const lacksSecret = kind === "webhook" && !process.env[secretVariable(row)];
-  let problem = lacksSecret ? `The server has no ${secretVariable(row)}` : null;
+  const secret = secretName(String(row.extra?.secret));
+  const hasSecret = (): boolean => scheduler.runtime.secrets.list().some(({ name, isUsable }) => name === secret && isUsable);
+  let problem = kind === "webhook" && !hasSecret() ? `The server has no ${SECRET_PREFIX}${secret}, and no such secret is stored` : null;
   const after = row.extra?.after as Written["after"];
   if (after && !flows.has(after.flow)) problem = `There is no flow "${after.flow}"`;
   let next: string[] = [];

@@ -45,7 +45,7 @@ export class LastLine {
 
   add(text: string): void {
     this.tail += text;
-    // Cut between words: half of a secret would not be masked.
+
     if (this.tail.length > TAIL_LENGTH) this.tail = this.tail.slice(-TAIL_LENGTH).replace(/^\S*/, "…");
   }
 

@@ -82,10 +82,10 @@ async function runCommand(
   const exited = new Promise<Exit>((done) => child.once("exit", (code, signal) => done({ code, signal })));
 
   const output = new CommandOutput(outputFile, input.parse, limits);
-  const lastError = new LastLine();
+  const [lastError, masked] = [new LastLine(), context.mask.stream()];
   const drains = [
     forward(child.stdout as Readable, "stdout", context, (text) => output.addStdout(text)),
-    forward(child.stderr as Readable, "stderr", context, (text) => lastError.add(text)),
+    forward(child.stderr as Readable, "stderr", context, (text) => lastError.add(masked(text))),
   ];
   const gate = child.stdio[3] as Writable;
   let stopping: Promise<void> | undefined;
@@ -110,6 +110,7 @@ async function runCommand(
     await stopping;
     return { status: "canceled" };
   }
+  lastError.add(masked(undefined));
   const result = await output.read();
   const exit = await exited;
   const problem = exitProblem(exit, input, args, String(lastError));

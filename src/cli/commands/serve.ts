@@ -6,7 +6,7 @@ import type { Limits } from "../../expressions/limits.ts";
 import { FlowDialect } from "../../flow/dialect.ts";
 import { FlowTriggers } from "../../flow/triggers/flow-triggers.ts";
 import { Scheduler } from "../../runtime/triggers/scheduler.ts";
-import { ensureAdminKey } from "../../server/access/admin-key.ts";
+import { ensureKeyFile } from "../../server/access/key-file.ts";
 import type { Exposure } from "../../server/access/gate.ts";
 import { Keys } from "../../server/access/keys.ts";
 import { createDataFolder, dataPaths, publishUrl } from "../../server/data-folder.ts";
@@ -18,7 +18,7 @@ import type { MailSettings } from "../../tasks/mail-send.ts";
 import { EXIT } from "../exit.ts";
 import { runtimeAt } from "../open-runtime.ts";
 import { print, printJson } from "../output.ts";
-import { type AccessOptions, openOidc, readTls } from "../serve-access.ts";
+import { type AccessOptions, openOidc, readSecretsKey, readTls } from "../serve-access.ts";
 import { onStopSignal } from "../signals.ts";
 
 interface ServeOptions extends Exposure, AccessOptions, MailSettings {
@@ -42,9 +42,11 @@ export async function serve(options: ServeOptions): Promise<number> {
   const [tls, oidc] = [readTls(options), await openOidc(options)];
   const paths = dataPaths(options.data);
   createDataFolder(options.data);
-  const adminKey = ensureAdminKey(paths.key);
+  const adminKey = ensureKeyFile(paths.key);
   const runtime = await runtimeAt(options.db ?? paths.db, {
     retentionMs: options.retention,
+    // A key that each server of a cluster made for itself would open nothing on the others.
+    secretsKey: readSecretsKey(options) ?? (store.isShared ? undefined : ensureKeyFile(paths.secretsKey)),
     auditRetentionMs: options.auditRetention,
     approvesDefinitions: options.approveDefinitions,
     limits,
@@ -73,7 +75,10 @@ export async function serve(options: ServeOptions): Promise<number> {
     const keyName = runtime.store.isShared ? `admin@${hostname()}:${resolve(options.data)}` : "admin";
     if ((await new Keys(runtime.catalog).enrolAdmin(keyName, adminKey)) === "revoked")
       log.warn(`The key in ${paths.key} is revoked. To have a new one made, delete the file and restart.`);
-    if (!tls && !publicUrl && !isLoopback(host))
+    const locked = runtime.secrets.list().filter(({ isUsable }) => !isUsable);
+    if (locked.length > 0)
+      log.warn(`This server's --secrets-key does not open the secrets ${locked.map(({ name }) => name).join(", ")}`);
+    if (!tls &&!publicUrl && !isLoopback(host))
       log.warn("Keys and secrets cross the network unencrypted. Use --tls-cert and --tls-key, or a proxy.");
     if (options.flows) stopFollowing = await new FlowFolder(options.flows, flows, limits, log).follow();
     // The port comes first: a server that cannot have it must not take up stored work, only to cut it short.

@@ -29,6 +29,7 @@ export function showOutput(
             void progress.output(context.attemptId, chunks).then(resolve);
             if (signal.aborted) resolve();
           }),
+        context.mask,
       );
       const log: ExecutorContext["log"] = async (stream, text) => {
         await Promise.all([shown.write(stream, text), isStored && context.log(stream, text)]);

@@ -7,6 +7,7 @@ import { withTemplate } from "../bind.ts";
 import { schemaCheck } from "../json-schema.ts";
 import { compileParameters, type Roots } from "../paths/parameters.ts";
 import type { WorkflowTask } from "../schemas/definitions.ts";
+import { revealer } from "../secrets.ts";
 import { isSkipped, setExtra } from "./extra.ts";
 import {
   type Behaviour,
@@ -25,6 +26,8 @@ export interface Compilation {
   surroundings: Surroundings;
   typeOf(task: WorkflowTask): TaskType;
   refsOfType(type: string): string[];
+  /** The tasks were made while the run went, so nothing in them is an author's. */
+  isFromData?: boolean;
 }
 
 /** Turns a list of tasks into a chain of nodes, from its end backwards, so that each knows what follows it. */
@@ -40,7 +43,7 @@ export function compileTasks(
   }
 
   function compileApart(list: readonly WorkflowTask[], watcher: string | undefined): NodeTable {
-    const apart = compileTasks(list, context).nodes;
+    const apart = compileTasks(list, { ...context, isFromData: true }).nodes;
     if (watcher !== undefined) for (const node of apart.values()) node.notifies.push(watcher);
     return apart;
   }
@@ -68,7 +71,10 @@ export function compileTasks(
       task,
       type,
       behaviour,
-      kind: kindOf(task, type, behaviour, parameters, surroundings),
+      kind: {
+        ...kindOf(task, type, behaviour, parameters, surroundings),
+        reveal: context.isFromData ? undefined : revealer(withTemplate(task.inputParameters, templateOf(task, type))),
+      },
       edges: [...(behaviour.edges ?? []), ...edgesOf(task, type, next)],
       notifies: [],
       deadline: def && ((attempt, run) => taskDeadline(def, attempt, run)),
@@ -89,9 +95,13 @@ export function compileTasks(
   return { first, nodes };
 }
 
+function templateOf(task: WorkflowTask, type: TaskType): JsonObject {
+  return (type.usesTemplate && task.taskDefinition?.inputTemplate) || {};
+}
+
 /** The template gives the keys that the parameters lack, and its own unresolved value to those that resolve to null. */
 function compileInput(task: WorkflowTask, type: TaskType): (roots: Roots) => JsonObject {
-  const template = (type.usesTemplate && task.taskDefinition?.inputTemplate) || {};
+  const template = templateOf(task, type);
   const resolve = compileParameters(withTemplate(task.inputParameters, template));
   return (roots) => withTemplate(resolve(roots), template);
 }

@@ -10,6 +10,7 @@ import { schemaCheck } from "../json-schema.ts";
 import { compileParameters, type Roots } from "../paths/parameters.ts";
 import type { WorkflowDef } from "../schemas/definitions.ts";
 import { tasksIn } from "../schemas/walk.ts";
+import { secretsNamedIn } from "../secrets.ts";
 import { noteRoundsCutShort } from "../tasks/loop.ts";
 import { typeOf } from "../tasks/types.ts";
 import { compileTasks } from "./compile.ts";
@@ -26,6 +27,7 @@ export class WorkflowGraph implements Graph {
   readonly def: WorkflowDef;
   readonly limits: Limits;
   readonly nodes: NodeTable;
+  readonly secrets: string[] | undefined;
   readonly explainer = workflowExplainer(this);
   private readonly surroundings: Surroundings;
   private readonly entry: Edge[];
@@ -38,6 +40,8 @@ export class WorkflowGraph implements Graph {
     this.def = def;
     this.limits = surroundings.limits;
     this.nodes = nodes;
+    const secrets = secretsNamedIn(def);
+    this.secrets = secrets.length > 0 ? secrets : undefined;
     this.surroundings = surroundings;
     this.entry = first ? [{ on: "succeeded", to: first }] : [];
     this.outputParameters =

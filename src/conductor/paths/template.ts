@@ -1,6 +1,6 @@
 // Strings with `${...}` in them.
 import { type Json, member, parseJson } from "../../expressions/json.ts";
-import { overLimit } from "../../expressions/limits.ts";
+import { type Limits, overLimit } from "../../expressions/limits.ts";
 import { writeJavaText } from "./java-text.ts";
 import { parsePath } from "./parse.ts";
 import { Resolution } from "./resolution.ts";
@@ -113,14 +113,17 @@ function compileLookup(written: string, text: string): Lookup {
 /** `workflow.env.NAME.path` reads the variable's text as JSON. */
 function compileInsideVariable(text: string): Resolve {
   const dot = text.indexOf(".", ENV_PREFIX.length);
-  const path = parsePath(`variable${text.slice(dot)}`);
-  const read = path && compilePath(path);
   return ({ roots }) => {
     const variable = member(roots.get("workflow", "env"), text.slice(ENV_PREFIX.length, dot));
-    const value = typeof variable === "string" ? jsonOrNull(variable) : null;
-    const get = (_: string, key?: string): Json | undefined => (key === undefined ? value : member(value, key));
-    return read?.(new Resolution({ taskId: undefined, get, names: () => [], limits: roots.limits })) ?? null;
+    return typeof variable === "string" ? readInside(variable, text.slice(dot), roots.limits) : null;
   };
+}
+
+/** Reads a text as JSON, and follows steps such as `.a[0]` in it. */
+export function readInside(text: string, steps: string, limits: Limits): Json {
+  const [path, value] = [parsePath(`value${steps}`), jsonOrNull(text)];
+  const get = (_: string, key?: string): Json | undefined => (key === undefined ? value : member(value, key));
+  return path ? compilePath(path)(new Resolution({ taskId: undefined, get, names: () => [], limits })) : null;
 }
 
 function jsonOrNull(text: string): Json {

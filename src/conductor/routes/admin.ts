@@ -1,6 +1,7 @@
 // What a client may ask about the server itself, and about the parts of Conductor that Baton has no need of.
 import { randomUUID } from "node:crypto";
 import { member } from "../../expressions/json.ts";
+import { may } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { VERSION } from "../version.ts";
 import type { ApiCall, Routes } from "./call.ts";
@@ -25,7 +26,8 @@ export const ADMIN_ROUTES: Routes = {
   "GET /environment": (call) =>
     Object.entries(call.conductor.surroundings.env).map(([name, value]) => ({ name, value })),
   "GET /environment/:key": (call) => member(call.conductor.surroundings.env, call.segment("key")),
-  "GET /secrets": () => [],
+  "GET /secrets": ({ conductor, principal }) =>
+    principal.hasKey && may(principal, "define") ? conductor.runtime.secrets.list().map(({ name }) => name) : [],
 
   "GET /workflow/externalstoragelocation": storageLocation,
   "GET /workflow/external-storage-location": storageLocation,

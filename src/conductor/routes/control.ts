@@ -148,7 +148,11 @@ async function rerun(call: ApiCall): Promise<string> {
   }
   await operate(call, target.run, (live) => {
     demandEnded(live, true, "rerun");
-    if (target.attempt !== undefined && !live.run.attempt(target.attempt)) throw notFound;
+    const from = live.run.attempt(target.attempt ?? 0);
+    if (target.attempt !== undefined && !from) throw notFound;
+    // It could send the secret somewhere else.
+    if (taskInput && from && live.graph.nodeOf(from, live.run).kind.reveal)
+      throw new Refusal("forbidden", `${from.task} is given a secret, so its input cannot be replaced.`);
     return command({
       op: "rerun",
       from: target.attempt,

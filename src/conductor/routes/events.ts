@@ -1,7 +1,7 @@
 import { stringifyJson } from "../../expressions/json.ts";
 import type { CatalogEditor } from "../../runtime/catalog.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { namesSecret } from "../dialect.ts";
+import { namesSecret } from "../secrets.ts";
 import { type EventHandler, readHandler, type SavedHandler } from "../events/handler.ts";
 import type { ApiCall, Routes } from "./call.ts";
 

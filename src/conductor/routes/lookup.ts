@@ -3,6 +3,8 @@ import type { Attempt } from "../../engine/run.ts";
 import type { LiveRun } from "../../runtime/live-run.ts";
 import { demandReach, may, maySee, reaches } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import type { Mask } from "../../runtime/mask.ts";
+import { maskFor } from "../../runtime/unseal.ts";
 import { Rows } from "../graph/rows.ts";
 import { WorkflowGraph } from "../graph/workflow-graph.ts";
 import { workflowView } from "../views/workflow.ts";
@@ -13,6 +15,10 @@ const SETTLE_MS = 5000;
 
 export function rowsOf(live: LiveRun): Rows {
   return new Rows(live.graph, live.run);
+}
+
+export function maskOf({ conductor }: ApiCall, live: LiveRun, attempt: Attempt): Mask {
+  return maskFor(conductor.runtime.secrets, live, attempt);
 }
 
 export function viewOf(live: LiveRun, includeTasks: boolean): ReturnType<typeof workflowView> {

@@ -2,7 +2,7 @@ import { stringifyJson } from "../../expressions/json.ts";
 import type { CatalogEditor } from "../../runtime/catalog.ts";
 import { demandReach, reaches } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { namesSecret } from "../dialect.ts";
+import { namesSecret } from "../secrets.ts";
 import { classifierOf } from "../graph/workflow-graph.ts";
 import { schemaViolations } from "../json-schema.ts";
 import type { Registry } from "../registry.ts";

@@ -1,6 +1,8 @@
 import { demandQueue } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Lane } from "../../store/store.ts";
+import { unseal } from "../../runtime/unseal.ts";
+import { asMap } from "../graph/rows.ts";
 import { queueName } from "../tasks/worker.ts";
 import { type TaskView, taskView } from "../views/task.ts";
 import { type ApiCall, NO_CONTENT, type Routes } from "./call.ts";
@@ -31,15 +33,21 @@ export async function poll(
   demandQueue(call.principal, queue);
   const { socket } = call.request;
   runtime.pollers.record({ queue, parts: { taskType, domain }, worker: workerId, hasKey, at: runtime.clock.now() });
-  return runtime.poll({
+  const claimed = await runtime.poll({
     queue,
     lanes: hasKey ? KEYED_LANES : KEYLESS_LANES,
     count,
     waitMs,
     worker: workerId,
     isGone: () => socket.destroyed,
-    view: (live, attempt) => taskView(rowsOf(live), attempt),
+    view(live, attempt) {
+      const task = taskView(rowsOf(live), attempt);
+      const unsealed = unseal(runtime.secrets, live, attempt);
+      if (unsealed && unsealed.input !== attempt.input) task.inputData = asMap(unsealed.input);
+      return unsealed && task;
+    },
   });
+  return claimed.filter((task) => task !== undefined);
 }
 
 function parametersOf(call: ApiCall): Omit<PollParameters, "count" | "waitMs"> {

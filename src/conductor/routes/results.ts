@@ -3,11 +3,11 @@ import { type Attempt, hasEnded } from "../../engine/run.ts";
 import { stringifyJson } from "../../expressions/json.ts";
 import type { LiveRun } from "../../runtime/live-run.ts";
 import { stateOf } from "../graph/node.ts";
-import { eventFor } from "../report.ts";
+import { eventFor, masked } from "../report.ts";
 import { readTaskResult, type TaskResult } from "../schemas/requests.ts";
 import type { TaskView } from "../views/task.ts";
 import { type ApiCall, NO_CONTENT, type Routes } from "./call.ts";
-import { rowsOf, settle, withTask, withWorkflow } from "./lookup.ts";
+import { maskOf, rowsOf, settle, withTask, withWorkflow } from "./lookup.ts";
 import { poll } from "./polls.ts";
 import { logRoom, writeLogs } from "./tasks.ts";
 
@@ -36,9 +36,11 @@ async function update(
   const logs = extendLease ? [] : result.logs.slice(0, LOGS_PER_RESULT);
   const room = logs.length > 0 ? await logRoom(call, taskId) : 0;
   const live = await withTask(call, taskId, (live, attempt) => {
-    if (!isLate && live.send(eventFor(live, attempt, result), result.workerId)) writeLogs(live, attempt, logs, room);
+    const mask = maskOf(call, live, attempt);
+    const told = masked(result, mask);
+    if (!isLate && live.send(eventFor(live, attempt, told), told.workerId)) writeLogs(live, attempt, logs, room, mask);
     // Conductor leaves its own tasks' logs as they are, so only a flow's task gets the note.
-    else if (!rowsOf(live).node(attempt)) noteLateResult(live, attempt, result);
+    else if (!rowsOf(live).node(attempt)) noteLateResult(live, attempt, told);
     andThen?.(live, live.run.attempt(attempt.seq) ?? attempt);
     return live;
   });

@@ -3,7 +3,7 @@ import { Refusal } from "../../runtime/refusal.ts";
 import type { Scheduler } from "../../runtime/triggers/scheduler.ts";
 import { Timetable } from "../../runtime/triggers/timetable.ts";
 import type { Trigger } from "../../runtime/triggers/trigger.ts";
-import { namesSecret } from "../dialect.ts";
+import { namesSecret } from "../secrets.ts";
 import { CONDUCTOR } from "../graph/extra.ts";
 import { findExecutions, pageOf } from "../schedules/executions.ts";
 import { pauseEntry } from "../schedules/launch.ts";

@@ -6,7 +6,8 @@ import type { LiveRun } from "../../runtime/live-run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { taskView } from "../views/task.ts";
 import { type ApiCall, NO_CONTENT, type Routes } from "./call.ts";
-import { rowsOf, withTask } from "./lookup.ts";
+import type { Mask } from "../../runtime/mask.ts";
+import { maskOf, rowsOf, withTask } from "./lookup.ts";
 
 const MAX_LOGS_READ = 10_000;
 
@@ -23,11 +24,12 @@ export function writeLogs(
   { seq }: Attempt,
   logs: { log?: string; createdTime?: number }[],
   room: number,
+  mask: Mask,
 ): boolean {
   let left = room;
   for (const { log: text = "", createdTime } of logs) {
     left -= Buffer.byteLength(text);
-    if (left >= 0) live.log({ attempt: seq, at: createdTime || live.nowMs, stream: "worker", text });
+    if (left >= 0) live.log({ attempt: seq, at: createdTime || live.nowMs, stream: "worker", text: mask.text(text) });
   }
   return left >= 0;
 }
@@ -42,7 +44,7 @@ export const TASK_ROUTES: Routes = {
   "POST /tasks/:id/log": async (call) => {
     const room = await logRoom(call, call.segment("id"));
     await withTask(call, call.segment("id"), (live, attempt) => {
-      if (writeLogs(live, attempt, [{ log: bodyText(call.request) }], room)) return;
+      if (writeLogs(live, attempt, [{ log: bodyText(call.request) }], room, maskOf(call, live, attempt))) return;
       throw new Refusal("invalid", overLimit("The task's log", "logBytes", live.graph.limits));
     }).catch(unlessMissing);
   },

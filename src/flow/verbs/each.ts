@@ -53,7 +53,7 @@ export const each: Verb = {
 };
 
 export function listIn(field: Field | undefined, key: string, values: Values): Evaluate<Json[]> {
-  const evaluate = field && values.json(field);
+  const evaluate = field && values.json(field, []);
   return (turn, token) => {
     const value = evaluate?.(turn, token) ?? null;
     if (Array.isArray(value)) return value;

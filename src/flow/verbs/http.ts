@@ -7,6 +7,7 @@ import { combine, eachItem, eachValue, isTemplated, type Values } from "../value
 import type { Verb } from "./verb.ts";
 
 export const http: Verb = {
+  takesSecrets: true,
   shape: () =>
     about(
       "Sends a request. A status other than 2xx fails.",

@@ -10,6 +10,7 @@ import type { Verb } from "./verb.ts";
 export const ADDRESSES = either("an address, or a list of them", STRING, listOf(STRING, 1));
 
 export const mail: Verb = {
+  takesSecrets: true,
   shape: () =>
     about(
       "Sends a mail through the SMTP server in BATON_SMTP_URL.",

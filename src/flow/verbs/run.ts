@@ -24,6 +24,7 @@ const DEFAULT_GRACE_MS = 10_000;
 const ENV_NAME = matching(/^[A-Za-z_]\w*$/, "made of letters, digits and _, with no digit first");
 
 export const run: Verb = {
+  takesSecrets: true,
   shape: () =>
     about(
       "Runs a command. Text goes to the shell and cannot hold ${{ }}. A list is one argument per item, with no shell.",

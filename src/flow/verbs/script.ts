@@ -3,6 +3,7 @@ import { about, STRING } from "../shapes.ts";
 import type { Verb } from "./verb.ts";
 
 export const script: Verb = {
+  takesSecrets: true,
   shape: () => about("The body of a JavaScript function, run in the sandbox. What it returns is the output.", STRING),
   compile: (setting, { values }) => ({ kind: executorKind("script", values.script(setting)) }),
 };

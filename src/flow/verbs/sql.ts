@@ -14,6 +14,7 @@ const VARIABLE = matching(
 );
 
 export const sql: Verb = {
+  takesSecrets: true,
   shape: () =>
     about(
       "Runs one statement on PostgreSQL, MySQL, MariaDB or SQLite.",

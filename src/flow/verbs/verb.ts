@@ -9,6 +9,8 @@ import type { Values } from "../values.ts";
 export interface Verb {
   /** The schema of the verb's value, given that of a task inside it. */
   shape(task: Shape): Shape;
+  /** Its settings go to an executor or a worker, so they may name secrets. */
+  takesSecrets?: boolean;
   /** The optional keys that stand beside it in a task. */
   beside?(): Keys;
   /** Also called when the shape was wrong, to find the other mistakes. What it returns then is never run. */

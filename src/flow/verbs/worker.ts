@@ -11,6 +11,7 @@ const DEFAULT_LEASE = "1h";
 const MAX_REDELIVERIES = 10;
 
 export const worker: Verb = {
+  takesSecrets: true,
   shape: () =>
     about(
       "Waits on a queue for a worker.",

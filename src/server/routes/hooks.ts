@@ -7,7 +7,7 @@ import { type Limits, payloadProblem } from "../../expressions/limits.ts";
 import type { FlowTriggers } from "../../flow/triggers/flow-triggers.ts";
 import { sendJson } from "../../runtime/http-exchange.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import type { Trigger } from "../../runtime/triggers/trigger.ts";
+
 import type { Api } from "../api.ts";
 
 const SIGNATURE = "x-hub-signature-256";
@@ -15,9 +15,7 @@ const DELIVERY_IDS = ["x-github-delivery", "x-delivery-id", "idempotency-key"];
 const MAX_DELIVERY_LENGTH = 200;
 const CREDENTIAL = /auth|cookie|credential|jwt|key|passw|secret|session|signature|token/;
 
-export function secretVariable({ extra }: Trigger): string {
-  return `BATON_SECRET_${String(extra?.secret).toUpperCase()}`;
-}
+
 
 /** A plugin of its own, since a signature is of the bytes as they came. */
 export async function hookRoutes(
@@ -40,7 +38,9 @@ export async function hookRoutes(
     async ({ params, headers, body = Buffer.alloc(0) }, reply) => {
       const row = await triggers.get(params.flow, params.trigger);
       if (row?.kind !== "webhook") throw new Refusal("missing", "There is no such webhook.");
-      checkSignature(row, String(headers[SIGNATURE] ?? ""), body);
+      const { secrets, catalog } = triggers.scheduler.runtime;
+      await catalog.refresh();
+      checkSignature(secrets.get(String(row.extra?.secret)), String(headers[SIGNATURE] ?? ""), body);
       const delivery = DELIVERY_IDS.map((name) => headers[name]?.toString()).find(Boolean) ?? null;
       if (delivery && delivery.length > MAX_DELIVERY_LENGTH)
         throw new Refusal("invalid", `A delivery's id may have at most ${MAX_DELIVERY_LENGTH} characters.`);
@@ -56,10 +56,10 @@ export async function hookRoutes(
   );
 }
 
-function checkSignature(row: Trigger, header: string, body: Buffer): void {
+function checkSignature(secret: string | undefined, header: string, body: Buffer): void {
   const [, digest] = /^sha256=([\da-f]{64})$/i.exec(header) ?? [];
   if (!digest) throw new Refusal("unauthorized", "The request is not signed. Send X-Hub-Signature-256: sha256=HEX.");
-  const secret = process.env[secretVariable(row)];
+
   if (!secret) throw new Refusal("unavailable", 'The server lacks the secret of this webhook. See "baton triggers".');
   if (!timingSafeEqual(Buffer.from(digest, "hex"), createHmac("sha256", secret).update(body).digest()))
     throw new Refusal(

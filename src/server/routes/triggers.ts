@@ -32,7 +32,7 @@ export type TriggerRecord = z.output<typeof RECORD>;
 export type Backfill = z.output<typeof IN_LINE>;
 
 export function triggerRoutes(api: Api, triggers: FlowTriggers): void {
-  const { scheduler, flows } = triggers;
+  const { scheduler } = triggers;
   const { clock, store } = scheduler.runtime;
   const named = ({ param }: Asked): Promise<Trigger> => triggers.find(param("flow"), param("trigger"));
   const actOf = ({ by, param }: Asked, verb: string, detail?: string): Act => ({
@@ -53,7 +53,7 @@ export function triggerRoutes(api: Api, triggers: FlowTriggers): void {
     async ({ query, principal }) => {
       const shown: TriggerJson[] = [];
       for (const row of (await triggers.list(query.flow)).filter(({ owner }) => reaches(principal, "flows", owner)))
-        if (shown.push(triggerJson(row, flows, clock.now(), 1)) % TRIGGERS_PER_TURN === 0) await nextTurn();
+        if (shown.push(triggerJson(row, triggers, clock.now(), 1)) % TRIGGERS_PER_TURN === 0) await nextTurn();
       const nameOf = ({ flow, trigger }: TriggerJson): string => `${flow} ${trigger}`;
       return shown.sort((a, b) => (nameOf(a) < nameOf(b) ? -1 : 1));
     },
@@ -70,7 +70,7 @@ export function triggerRoutes(api: Api, triggers: FlowTriggers): void {
     async (asked) => {
       const row = await named(asked);
       const record = (await store.triggers.firings([row.id], asked.query.limit)).map(firingJson);
-      return { ...triggerJson(row, flows, clock.now(), NEXT_TIMES), record };
+      return { ...triggerJson(row, triggers, clock.now(), NEXT_TIMES), record };
     },
   );
 
@@ -82,7 +82,7 @@ export function triggerRoutes(api: Api, triggers: FlowTriggers): void {
       { at: `POST /v1/triggers/:flow/:trigger/${action}`, needs: "operate", summary, answer: TRIGGER },
       async (asked) => {
         const row = await scheduler.setEnabled((await named(asked)).id, action === "enable", actOf(asked, action));
-        return triggerJson(row, flows, clock.now(), NEXT_TIMES);
+        return triggerJson(row, triggers, clock.now(), NEXT_TIMES);
       },
     );
   }

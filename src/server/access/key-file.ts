@@ -2,8 +2,8 @@ import { linkSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { Refusal } from "../../runtime/refusal.ts";
 import { newKey } from "./credentials.ts";
 
-/** Reads the admin key, making it at the first start. Only the file's owner can read it. */
-export function ensureAdminKey(file: string): string {
+/** Reads a key, making it at the first start. Only the file's owner can read it. */
+export function ensureKeyFile(file: string): string {
   // Linking makes the file appear whole or not at all, and never replaces one.
   const draft = `${file}.${process.pid}`;
   writeFileSync(draft, `${newKey()}\n`, { mode: 0o600, flush: true });

@@ -1,0 +1,47 @@
+import { once } from "node:events";
+import { createInterface } from "node:readline";
+import { text } from "node:stream/consumers";
+import { Refusal } from "../../runtime/refusal.ts";
+import { SECRET_NAME } from "../../runtime/secrets.ts";
+import type { SecretJson } from "../../server/routes/secrets.ts";
+import { Client, type ClientOptions } from "../client.ts";
+import { EXIT } from "../exit.ts";
+import { table } from "../format.ts";
+import { print, printJson } from "../output.ts";
+
+const USAGE = 'Write "baton secrets", "baton secrets set NAME" with the value on stdin, or "baton secrets delete NAME".';
+
+export async function secrets(action: string | undefined, name: string | undefined, options: ClientOptions): Promise<number> {
+  if (action !== undefined && (!["set", "delete"].includes(action) || name === undefined)) throw new Refusal("invalid", USAGE);
+  // It is not repeated, since it may be NAME=value.
+  if (name !== undefined && !SECRET_NAME.test(name))
+    throw new Refusal("invalid", `A secret's name is letters, digits, - and _. ${USAGE}`);
+  const client = new Client(options);
+  if (action === undefined) {
+    const all = await client.get<SecretJson[]>("/v1/secrets");
+    if (options.json) printJson(all);
+    else print(all.length === 0 ? "No secrets." : table([["NAME", "FROM", "SET BY", "SET AT"], ...all.map(rowOf)]));
+    return EXIT.succeeded;
+  }
+  const [method, body] = action === "set" ? ["PUT", { value: await readValue() }] : ["DELETE", {}];
+  const answer = JSON.parse(await client.send(method, `/v1/secrets/${name}`, body));
+  if (options.json) printJson(answer);
+  else print(`${answer.name} is ${action === "set" ? "stored" : "deleted"}.`);
+  return EXIT.succeeded;
+}
+
+function rowOf({ name, source, setBy, setAt, usable }: SecretJson): string[] {
+  return [name, usable ? source : "store, with another key", setBy ?? "", setAt ?? ""];
+}
+
+/** An argument would stay in the shell's history. A pipe's last line break is not part of the value. */
+async function readValue(): Promise<string> {
+  if (!process.stdin.isTTY) return (await text(process.stdin)).replace(/\r?\n$/, "");
+  process.stderr.write("Value (not shown): ");
+  // With no output to write to, the terminal echoes nothing.
+  const terminal = createInterface({ input: process.stdin, terminal: true });
+  const [line = ""] = await Promise.race([once(terminal, "line"), once(terminal, "close")]);
+  terminal.close();
+  process.stderr.write("\n");
+  return line;
+}
