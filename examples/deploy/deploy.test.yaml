@@ -1,7 +1,7 @@
 cases:
   - name: an approved commit is rolled out
     trigger: push
-    fired: &push { body: { after: abc } }
+    fired: &push { body: { after: abc, pusher: { name: dev } } }
     mocks: { sign_off: { approve: true, takes: 1h } }
     expect: { path: [build, staging, tests, sign_off, release, canary, soak, checks, rollout], took: 1h10m }
 

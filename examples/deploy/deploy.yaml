@@ -1,11 +1,12 @@
 description: Builds and tests a pushed commit, asks a person, then rolls it out behind a canary
 inputs:
   commit: { type: string, default: "" }
+  pusher: { type: string, default: "" }
   environment: { type: string, choices: [production, sandbox], default: production }
 triggers:
   push:
     webhook: { secret: deploy }
-    input: { commit: "${{ trigger.body.after }}" }
+    input: { commit: "${{ trigger.body.after }}", pusher: "${{ trigger.body.pusher.name }}" }
   rollback: { manual: { confirm: true } }
 tasks:
   build: { run: [./step.sh, build, "${{ inputs.commit }}"] }
@@ -14,6 +15,8 @@ tasks:
   sign_off:
     approval:
       prompt: Ship ${{ inputs.commit }} to ${{ inputs.environment }}?
+      role: release_manager
+      not_requester: ${{ inputs.pusher }}
       fields:
         changes: { type: boolean, default: false, description: Reject with this to go back to staging }
     timeout: 4h
@@ -25,7 +28,9 @@ tasks:
         canary: { run: [./step.sh, canary, "${{ inputs.commit }}"] }
         soak: { delay: 10m }
         checks: { run: [./step.sh, checks, "${{ inputs.commit }}"] }
-        rollout: { run: [./step.sh, rollout, "${{ inputs.commit }}"] }
+        rollout:
+          run: [./step.sh, rollout, "${{ inputs.commit }}"]
+          env: { TOKEN: "${{ secrets.registry_token }}" }
         undo: { run: [./step.sh, rollback, "${{ inputs.commit }}"] }
         undone: { fail: The release was rolled back }
       edges:

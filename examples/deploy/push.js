@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 
 const [commit, delivery = randomUUID()] = process.argv.slice(2);
 const server = process.env.BATON_SERVER ?? readFileSync(".baton/server.url", "utf8").trim();
-const body = JSON.stringify({ after: commit });
+const body = JSON.stringify({ after: commit, pusher: { name: "dev" } });
 const hmac = createHmac("sha256", process.env.BATON_SECRET_DEPLOY ?? "").update(body);
 const headers = { "x-hub-signature-256": `sha256=${hmac.digest("hex")}`, "x-github-delivery": delivery };
 const response = await fetch(`${server}/v1/hooks/deploy/push`, { method: "POST", headers, body });

@@ -26,11 +26,13 @@ export interface ClientOptions {
 
 /** The server's own refusal, with what it said beside the message. */
 export class ServerRefusal extends Refusal {
+  readonly status: number;
   readonly problems: unknown;
   readonly unconfirmed: unknown;
 
   constructor(status: number, { message, problems, unconfirmed }: JsonObject) {
     super(CODES[status] ?? "conflict", String(message));
+    this.status = status;
     this.problems = problems;
     this.unconfirmed = unconfirmed;
   }
@@ -74,9 +76,9 @@ export class Client {
 
   private readonly ca: Buffer | undefined;
 
-  constructor(options: ClientOptions) {
+  constructor(options: ClientOptions, givenKey: string | undefined = process.env.BATON_KEY) {
     this.ca = options.ca === undefined ? undefined : readFileSync(options.ca);
-    ({ url: this.url, key: this.key } = findServer(options, process.env.BATON_KEY));
+    ({ url: this.url, key: this.key } = findServer(options, givenKey));
   }
 
   get<T>(path: string, query: Query = {}): Promise<T> {
@@ -104,18 +106,18 @@ export class Client {
     return { items: found.slice(0, count), hasMore: found.length > count };
   }
 
-  post<T>(path: string, body: unknown): Promise<T> {
-    return this.call("POST", path, stringifyJson(body));
+  post<T>(path: string, body: unknown, signal?: AbortSignal): Promise<T> {
+    return this.call("POST", path, body, { signal });
   }
 
   /** For a route that answers with text, or with nothing. */
   send(method: string, path: string, body: unknown): Promise<string> {
-    return this.call(method, path, stringifyJson(body), true);
+    return this.call(method, path, body, { isText: true });
   }
 
-  private async call<T>(method: string, path: string, body?: string, isText = false): Promise<T> {
+  async call<T>(method: string, path: string, body?: unknown, { isText, signal }: { isText?: boolean; signal?: AbortSignal } = {}): Promise<T> {
     const { origin } = this.url;
-    const { status, answer } = await this.exchange(method, path, body).catch((error: NodeJS.ErrnoException) => {
+    const { status, answer } = await this.exchange(method, path, body, signal).catch((error: NodeJS.ErrnoException) => {
       const reason = error.code === "ECONNREFUSED" ? 'nothing listens there. Is "baton serve" running?' : error.message;
       throw new Refusal("unavailable", `No answer from ${origin}: ${reason}`);
     });
@@ -126,13 +128,13 @@ export class Client {
     throw new Refusal("unavailable", `${origin} answered ${status}, and not as Baton does. Is it the right server?`);
   }
 
-  private async exchange(method: string, path: string, body?: string): Promise<{ status: number; answer: string }> {
+  private async exchange(method: string, path: string, body: unknown, signal?: AbortSignal): Promise<{ status: number; answer: string }> {
     const target = this.url.origin + this.url.pathname.replace(/\/$/, "") + path;
     const headers = { authorization: `Bearer ${this.key}`, "content-type": "application/json" };
     const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
       const { request } = this.url.protocol === "https:" ? https : http;
-      const sent = request(target, { method, headers, timeout: SILENCE_MS, ca: this.ca }, resolve).on("error", reject);
-      sent.on("timeout", () => sent.destroy(new Error("it stayed silent for a minute"))).end(body);
+      const sent = request(target, { method, headers, timeout: SILENCE_MS, ca: this.ca, signal }, resolve).on("error", reject);
+      sent.on("timeout", () => sent.destroy(new Error("it stayed silent for a minute"))).end(body === undefined ? body : stringifyJson(body));
     });
     return { status: response.statusCode ?? 0, answer: await text(response) };
   }

@@ -96,6 +96,7 @@ function noteOn(attempt: AttemptJson): string {
     dueAt && `until ${dueAt}`,
     queue && `queue ${queue}`,
     worker && `worker ${worker}`,
+    attempt.agent && `agent ${attempt.agent}`,
     child && `run ${child}`,
     error,
   ];

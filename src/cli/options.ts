@@ -45,6 +45,11 @@ export function duration(text: string): number {
   return durationMs;
 }
 
+export function lease(text: string): number {
+  if (duration(text) < 1000) throw new InvalidArgumentError("Give at least 1s.");
+  return duration(text);
+}
+
 export function webUrl(text: string): string {
   if (/^https?:\/\//i.test(text) && URL.canParse(text)) return text;
   throw new InvalidArgumentError("Give a URL that begins with http:// or https://.");
@@ -72,6 +77,10 @@ export function readJson(what: string, text: string | undefined): Json | undefin
 /** A variable cannot be repeated, so commas separate too. */
 export function addItems(text: string, items: string[] = []): string[] {
   return [...items, ...text.split(",").map((item) => nonEmpty(item.trim()))];
+}
+
+export function addLabels(text: string, labels: Record<string, string> = {}): Record<string, string> {
+  return { ...labels, ...Object.fromEntries(addItems(text).map(splitPair)) };
 }
 
 export function addInput(text: string, inputs: Record<string, string> = {}): Record<string, string> {

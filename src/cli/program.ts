@@ -6,11 +6,13 @@ import { reportFailure } from "./failure.ts";
 import {
   addInput,
   addItems,
+  addLabels,
   addLimits,
   DEFAULT_DATA,
   DEFAULT_PORT,
   duration,
   isOn,
+  lease,
   nonEmpty,
   option,
   readSwitchVariables,
@@ -33,10 +35,13 @@ const MAIL = [
   option("--mail-from <address>", "the sender of mail"),
 ];
 const DATA = option("--data <folder>", "holds the store and admin.key").argParser(nonEmpty).default(DEFAULT_DATA);
+const CA = option("--ca <file>", "trust this certificate for an https:// server");
+const LABEL = option("--label <name=value>", "a label that tasks pick agents by; may be repeated").argParser(addLabels);
+const DRAIN = option("--drain <duration>", "how long running tasks get to end when it stops").argParser(duration).default(20_000, "20s");
 const CLIENT = [
   option("--server <url>", "the server (default: the one that uses the data folder)").argParser(webUrl),
   option("--data <folder>", `where to find the key, if not in BATON_KEY (default: ${DEFAULT_DATA})`),
-  option("--ca <file>", "trust this certificate for an https:// server"),
+  CA,
 ];
 const FILTER = [
   option("--flow <name>", "only runs of this flow"),
@@ -95,9 +100,8 @@ const COMMANDS: [
       option("--retention <duration>", "delete runs this long after their end (default: keep them)").argParser(
         duration,
       ),
-      option("--drain <duration>", "how long running tasks get to end when the server stops")
-        .argParser(duration)
-        .default(20_000, "20s"),
+      DRAIN,
+      option("--agent-lease <duration>", "how long an agent may be silent before its tasks count as lost").argParser(lease).default(60_000, "1m"),
       option("--flows <folder>", "load the flows in a folder, and follow edits").argParser(nonEmpty),
       option("--public-url <url>", "where a proxy in front of the server is reached").argParser(webUrl),
       option("--anonymous-conductor", "let callers use Conductor's API without a key, even from other hosts"),
@@ -117,6 +121,27 @@ const COMMANDS: [
       LIMIT,
     ],
     async () => (await import("./commands/serve.ts")).serve,
+  ],
+  [
+    "agent",
+    "run a server's commands on this host",
+    [
+      option("--server <url>", "the server").argParser(webUrl).makeOptionMandatory(),
+      option("--token <token>", "enrols it, at the first start"),
+      option("--name <name>", "its name (default: the token's, or the host's)"),
+      LABEL,
+      option("--slots <count>", "how many commands it runs at once").argParser(wholeNumber(1, 10_000)).default(32),
+      option("--data <folder>", "holds its key, and a folder for each run").argParser(nonEmpty).default(".baton-agent"),
+      DRAIN,
+      CA,
+    ],
+    async () => (await import("./commands/agent.ts")).agent,
+  ],
+  [
+    "agents [token|label|remove] [name]",
+    "list the agents, make a token that enrols one, or label or remove one",
+    [LABEL, option("--expires <duration>", "how long the token lasts (default: 1h)").argParser(duration), ...CLIENT],
+    async () => (await import("./commands/agents.ts")).agents,
   ],
   [
     "backup <file>",

@@ -13,6 +13,8 @@ export interface Graph {
   readonly limits: Limits;
   /** The secrets that its tasks name, if any. */
   readonly secrets?: readonly string[];
+  /** The agents that there are now. What a task makes of them is stored with its attempt. */
+  hosts?(): Host[];
   /** The edges that leave a trigger. */
   edgesFrom(trigger: string): readonly Edge[];
   nodeOf(attempt: Attempt, run: RunView): Node;
@@ -36,6 +38,11 @@ export interface Graph {
   labelRun?(head: RunHead): RunLabels;
   labelAttempt?(attempt: Attempt, run: RunView): AttemptLabels | undefined;
   readonly explainer?: Explainer;
+}
+
+export interface Host {
+  name: string;
+  labels: Record<string, string>;
 }
 
 export interface RunLabels {

@@ -14,6 +14,12 @@ import { attemptWakeAt, runWakeAt } from "./wake-times.ts";
 /** In the sandbox's units. A step that has done this much parks its tokens, so that it cannot hold up other runs. */
 const WORK_PER_STEP = 1_000_000;
 
+/** If nobody saw the work stop, that must show, and no retry may start it beside itself. */
+function afterStopping(decided: Outcome, given: Outcome): Outcome {
+  if (given.cause !== "lost" || !given.final) return decided;
+  return { ...decided, cause: "lost", final: true, error: [decided.error, given.error].filter(Boolean).join("; ") };
+}
+
 /** Takes attempts from arrival to end, for one event. Kinds and compiled expressions act on the run through it. */
 export class Turn extends Draft {
   readonly nowMs: number;
@@ -164,7 +170,7 @@ export class Turn extends Draft {
   /** Ends an attempt. One that is being stopped ends as was decided then, whatever it says now. */
   finish(attempt: Attempt, given: Outcome): void {
     if (hasEnded(attempt.status) || attempt.cleaning) return;
-    const decided = attempt.stopping?.outcome ?? given;
+    const decided = attempt.stopping ? afterStopping(attempt.stopping.outcome, given) : given;
     const output = decided.output === undefined ? given.output : decided.output;
     const problem = output
       ? (payloadProblem("The task's output", output, this.limits) ?? this.takeRoom(output, attempt.output))

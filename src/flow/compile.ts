@@ -13,6 +13,7 @@ import { flowExplainer } from "./explainer.ts";
 import type { Field } from "./field.ts";
 import { readLock } from "./lock.ts";
 import type { Task } from "./tasks.ts";
+import { isHalf } from "./verbs/copy.ts";
 
 export interface FlowGraph extends Graph {
   /** The flow's own tasks, which lead to those inside them. */
@@ -42,7 +43,8 @@ export function compileGraph(root: Field, triggers: Nodes["triggers"], bodies: B
     const owner = container ? taskOf(container, run) : { body: top, cleanup };
     return index === CLEANUP ? owner.cleanup : owner.body;
   }
-  function taskOf({ task, token }: Attempt, run: RunView): Task {
+  function taskOf(attempt: Attempt, run: RunView): Task {
+    const { task, token } = (isHalf(attempt) && run.attempt(attempt.token.parent)) || attempt;
     return found(bodyAt(token, run)?.tasks.get(task), "task", task);
   }
 
@@ -55,7 +57,10 @@ export function compileGraph(root: Field, triggers: Nodes["triggers"], bodies: B
     taskOf,
     explainer: flowExplainer(taskOf, top.firstLinks),
     edgesFrom: (trigger) => found(top.firstLinks.get(trigger), "trigger", trigger).map(edgeOf),
-    nodeOf: (attempt, run) => taskOf(attempt, run).node,
+    nodeOf(attempt, run) {
+      const { node, halves } = taskOf(attempt, run);
+      return halves?.find(({ name }) => name === attempt.task) ?? node;
+    },
     vars: vars && values.firstVars(vars),
     lock: readLock(root.get("lock"), values),
     finally: cleanup?.first,

@@ -6,6 +6,7 @@ import type { Launch } from "../engine/run.ts";
 import { type JsonObject, parseJson, stringifyJson } from "../expressions/json.ts";
 import { type Limits, payloadProblem } from "../expressions/limits.ts";
 import { loadSandbox } from "../expressions/sandbox.ts";
+import { enrolledAgents } from "../runtime/agents.ts";
 import type { CatalogEditor } from "../runtime/catalog.ts";
 import type { Dialect } from "../runtime/dialect.ts";
 import { Refusal } from "../runtime/refusal.ts";
@@ -158,7 +159,8 @@ export class FlowDialect implements Dialect {
   async compile(text: string): Promise<Graph> {
     const flow = this.load(text);
     if (flow.needsSandbox) await loadSandbox(this.runtime.limits);
-    return this.triggers?.telling(alerting(flow.graph, flow.alerts)) ?? flow.graph;
+    const graph = { ...flow.graph, hosts: () => enrolledAgents(this.runtime.catalog) };
+    return this.triggers?.telling(alerting(graph, flow.alerts)) ?? graph;
   }
 
   fire(trigger: Trigger, occasion: Occasion): Promise<Launch> {

@@ -8,6 +8,7 @@ import { referenceName } from "./seen.ts";
 import type { Task } from "./tasks.ts";
 import { show } from "./values.ts";
 import { approvalRequest } from "./verbs/approval.ts";
+import { isHalf } from "./verbs/copy.ts";
 import { awaitedSignal } from "./verbs/signal.ts";
 
 export function flowExplainer(
@@ -17,6 +18,7 @@ export function flowExplainer(
   return {
     wait: (attempt, run) => waitOf(attempt, taskOf(attempt, run)),
     edges(from, choice, run) {
+      if (from && isHalf(from)) return [];
       const task = from && taskOf(from, run);
       const links = (task ? task.links : firstLinks.get(run.head.trigger)) ?? [];
       const isSplit = task?.verb === "split";

@@ -22,6 +22,7 @@ export interface Task {
   /** The tasks inside it, and those of its `finally`. */
   body: Body | undefined;
   cleanup: Body | undefined;
+  halves: Node[] | undefined;
   lock: Evaluate<Lock> | undefined;
   /** The edges that leave it, as written. A split's are its branches. */
   links: Link[];
@@ -94,14 +95,14 @@ export function readTask(
     retryDelayMs: (failed) => (behavior.retry ? behavior.retry(failed, policy) : policy(failed.retries + 1)),
     deadline: earliest(timeoutOf(field), behavior.deadline),
   };
-  return { key, field, verb, node, lock, links: [], body: behavior.body, cleanup };
+  return { key, field, verb, node, lock, links: [], body: behavior.body, halves: behavior.halves, cleanup };
 }
 
 function compileVerb(task: string, name: string, field: Field, context: Context): Behavior {
   const verb = VERBS[name];
   if (!verb) return NO_BEHAVIOR;
   checkShape(field, loadingShape(name, verb), `"${task}"`);
-  const compile = (): Behavior => verb.compile(field.main(name), context, field);
+  const compile = (): Behavior => verb.compile(field.main(name), context, field, task);
   if (!verb.takesSecrets) return compile();
   const [behavior, hasSecrets] = context.values.withSecrets(compile);
   return hasSecrets ? { ...behavior, kind: sealedKind(behavior.kind) } : behavior;

@@ -25,6 +25,7 @@ import {
 } from "./shapes.ts";
 import { type ComputedInputs, type ComputeInput, hasTemplate } from "./triggers/computed-input.ts";
 import { itemsOf, readSchedule, scheduleShape } from "./triggers/schedule.ts";
+import { agentShape, fixedSelector } from "./agent-choice.ts";
 import { isTemplated } from "./values.ts";
 
 const DEFAULT_STABLE_MS = 10_000;
@@ -66,7 +67,7 @@ const KINDS = {
         TEXT,
         settings(
           { path: about("A pattern such as /srv/inbox/*.csv.", TEXT) },
-          { stable: about("For how long the file must not have changed. Default: 10s.", DURATION) },
+          { stable: about("For how long the file must not have changed. Default: 10s.", DURATION), agent: about("Whose files: an agent's name, or the labels of several. Default: the server's.", agentShape()) },
         ),
       ),
     ),
@@ -153,12 +154,13 @@ function readAfter(setting: Field): Trigger["after"] {
 }
 
 function readFiles(setting: Field, folder: string | undefined): Trigger["files"] {
-  const path = setting.main("path");
+  const [path, named] = [setting.main("path"), setting.get("agent")];
   if (isTemplated(path) || path.text === "") path.report("value.invalid", "Write a pattern, such as /srv/inbox/*.csv.");
+  else if (named && !isAbsolute(path.text)) path.report("value.invalid", "On an agent, this path must begin with /.");
   else if (folder === undefined && !isAbsolute(path.text))
     path.report("value.invalid", "A flow that is sent to a server has no folder, so this path must begin with /.");
   const stableMs = parseDurationMs(setting.get("stable")?.text) ?? DEFAULT_STABLE_MS;
-  return { pattern: path.text, folder: folder ?? "/", stableMs };
+  return { pattern: path.text, folder: (named ? undefined : folder) ?? "/", stableMs, ...(named && { agent: fixedSelector(named) }) };
 }
 
 function inputValues(section: Field | undefined, around: Surroundings): Pick<Trigger, "input" | "compute"> {

@@ -1,5 +1,6 @@
 import type { Limits } from "../expressions/limits.ts";
 import { commandExecutor } from "../tasks/command.ts";
+import { copyExecutors, type Pipes } from "../tasks/copy/executors.ts";
 import type { Executor } from "../tasks/executor.ts";
 import { httpExecutor } from "../tasks/http.ts";
 import { mailExecutor } from "../tasks/mail.ts";
@@ -8,8 +9,9 @@ import { scriptExecutor } from "../tasks/script.ts";
 import { sqlExecutor } from "../tasks/sql/executor.ts";
 
 /** The executors that a flow's verbs name. */
-export function flowExecutors(workDir: string, limits: Limits, mail: MailSettings = {}): Record<string, Executor> {
+export function flowExecutors(workDir: string, limits: Limits, pipes: Pipes, mail: MailSettings = {}): Record<string, Executor> {
   return {
+    ...copyExecutors({ workDir, limits, pipes }),
     command: commandExecutor({ workDir, limits }),
     http: httpExecutor({ limits }),
     script: scriptExecutor({ limits }),

@@ -10,6 +10,7 @@ import { isFlowGraph } from "../flow/compile.ts";
 import { shownLockName } from "../flow/lock.ts";
 import { approvalRequest } from "../flow/verbs/approval.ts";
 import { awaitedSignal, keptSignals } from "../flow/verbs/signal.ts";
+import { placementOf } from "../runtime/agents.ts";
 import { lockStage } from "../store/rows.ts";
 import type { ATTEMPT, RUN, RUN_SUMMARY } from "./shapes.ts";
 
@@ -47,6 +48,7 @@ export function attemptJson(attempt: Attempt, run: Run, graph: Graph | undefined
   const leadsToOwnJoin = (): boolean | undefined =>
     graph?.nodeOf(attempt, run).edges.some(({ to }) => typeof to !== "function" && to.joins === attempt.task);
   const request = approvalRequest(attempt);
+  const placement = placementOf(attempt.executor);
   const { parent } = attempt.token;
   return {
     id: attemptId(run.head.id, attempt.seq),
@@ -67,7 +69,8 @@ export function attemptJson(attempt: Attempt, run: Run, graph: Graph | undefined
     signal: awaitedSignal(attempt) ?? null,
     resolved: attempt.resolved ?? null,
     queue: attempt.queue ?? null,
-    worker: attempt.worker ?? null,
+    worker: placement ? null : (attempt.worker ?? null),
+    agent: placement ? (attempt.worker ?? (typeof placement.selector === "string" ? placement.selector : null)) : null,
     child: attempt.child ?? null,
     startedAt: time(attempt.startedAt),
     dueAt: attempt.endedAt === undefined ? time(attempt.dueAt) : null,

@@ -11,6 +11,10 @@ import type { Runtime } from "../runtime/runtime.ts";
 import { type Exposure, Gate } from "./access/gate.ts";
 import { Keys } from "./access/keys.ts";
 import type { Oidc } from "./access/oidc.ts";
+import { Desk } from "./agents/desk.ts";
+import { Leases } from "./agents/leases.ts";
+import { agentWorkRoutes } from "./routes/agent-work.ts";
+import { agentRoutes } from "./routes/agents.ts";
 import { Api } from "./api.ts";
 import { boundBodies } from "./overload.ts";
 import { approvalRoutes } from "./routes/approvals.ts";
@@ -52,6 +56,8 @@ interface ServerOptions extends Exposure {
   adminKey?: string;
   tls?: Tls;
   oidc?: Oidc;
+  /** Without it, the server takes no agents. */
+  agentLeaseMs?: number;
   log: Log;
 }
 
@@ -130,6 +136,17 @@ export function createServer(options: ServerOptions): FastifyInstance {
     add(api, runtime);
   for (const add of [auditRoutes, submissionRoutes, secretRoutes]) add(api, runtime);
   keyRoutes(api, runtime, keys);
+  if (options.agentLeaseMs) {
+    const desk = new Desk(runtime, options.agentLeaseMs);
+    const leases = new Leases(runtime, options.agentLeaseMs, (error) => log.error(error));
+    agentRoutes(api, runtime, gate, options.agentLeaseMs);
+    agentWorkRoutes(api, runtime, desk);
+    app.addHook("onReady", async () => leases.start());
+    app.addHook("preClose", async () => {
+      desk.room.close();
+      await leases.stop();
+    });
+  }
   sessionRoutes(api, runtime, gate, options.oidc !== undefined);
   if (options.oidc) oidcRoutes(app, runtime, gate, options.oidc);
   if (flows.triggers) {

@@ -57,6 +57,7 @@ export const ATTEMPT = z.object({
   resolved: z.object({ as: z.enum(["completed", "failed", "skipped"]), by: z.string(), reason: z.string() }).nullable(),
   queue: TEXT_OR_NULL,
   worker: TEXT_OR_NULL,
+  agent: TEXT_OR_NULL,
   child: TEXT_OR_NULL,
   startedAt: TIME.nullable(),
   dueAt: TIME.nullable().describe("When a retry begins or a delay ends"),

@@ -3,6 +3,7 @@ import * as z from "zod";
 import type { FlowTriggers } from "../flow/triggers/flow-triggers.ts";
 import { SECRET_PREFIX, secretName } from "../runtime/secrets.ts";
 import type { Trigger as Written } from "../flow/triggers.ts";
+import { describeSelector } from "../runtime/agents.ts";
 import { Timetable } from "../runtime/triggers/timetable.ts";
 import type { Trigger } from "../runtime/triggers/trigger.ts";
 import type { Firing } from "../store/triggers.ts";
@@ -52,7 +53,7 @@ export function triggerJson(row: Trigger, { flows, scheduler }: FlowTriggers, no
 
 function whenOf({ owner, name, schedule, files, extra }: Trigger): string {
   if (schedule) return `${schedule.lines.map(({ cron }) => cron).join("; ")} ${schedule.lines[0].zone}`;
-  if (files) return resolve(files.folder, files.pattern);
+  if (files) return `${resolve(files.folder, files.pattern)}${files.agent === undefined ? "" : ` on ${describeSelector(files.agent)}`}`;
   const after = extra?.after as Written["after"];
   return after ? `after ${after.flow} ${after.on.join(" or ")}` : `POST /v1/hooks/${owner}/${name}`;
 }

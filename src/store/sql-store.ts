@@ -14,6 +14,8 @@ import {
   nameKey,
   payloadColumns,
 } from "./rows.ts";
+import { AgentRecords } from "./agents.ts";
+import { Pipes } from "./pipes.ts";
 import { Search } from "./search.ts";
 import { SqlSharedStore } from "./sql-shared-store.ts";
 import { SqlTransaction } from "./sql-transaction.ts";
@@ -46,6 +48,8 @@ export async function openStore(database: Database): Promise<Store> {
 
 class SqlStore extends SqlSharedStore implements Store {
   readonly search = new Search(this.database);
+  readonly agents = new AgentRecords(this.database);
+  readonly pipes = new Pipes(this.database);
   readonly lines = new Lines((sql, ...parameters) => this.query(sql, ...parameters));
   readonly triggers = new TriggerReader((sql, ...parameters) => this.query(sql, ...parameters));
 
@@ -104,7 +108,7 @@ class SqlStore extends SqlSharedStore implements Store {
 
   executingAttempts(): Promise<ExecutingAttempt[]> {
     return this.query<ExecutingAttempt>(
-      "SELECT run_id AS run, seq AS attempt, server FROM attempts WHERE server IS NOT NULL",
+      "SELECT run_id AS run, seq AS attempt, server FROM attempts WHERE server IS NOT NULL AND server NOT LIKE '@%'",
     );
   }
 

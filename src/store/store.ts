@@ -5,7 +5,9 @@ import type { RunView } from "../engine/state.ts";
 import type { Json, JsonObject } from "../expressions/json.ts";
 import type { AuditEntry, AuditFilter, Act } from "./audit.ts";
 import type { Bus } from "./database.ts";
+import type { AgentRecords } from "./agents.ts";
 import type { Lines } from "./lines.ts";
+import type { Pipes } from "./pipes.ts";
 import type { Search } from "./search.ts";
 import type { TriggerReader, TriggerWriter } from "./triggers.ts";
 
@@ -34,6 +36,8 @@ export interface LogEntry {
   at: number;
   stream: "stdout" | "stderr" | "worker" | "baton";
   text: string;
+  /** From an agent: its claim, and its count of what it has sent. */
+  batch?: [claims: number, batch: number];
 }
 
 /** Payloads are not repeated here: the attempts have them. */
@@ -175,6 +179,8 @@ export interface SharedStore {
 export interface Store extends Reader, SharedStore {
   readonly search: Search;
   readonly lines: Lines;
+  readonly agents: AgentRecords;
+  readonly pipes: Pipes;
   readonly triggers: TriggerReader;
   /** All of the work is on disk when this resolves, and none of it if it rejects. */
   transaction<T>(work: (transaction: Transaction) => Promise<T>): Promise<T>;

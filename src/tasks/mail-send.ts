@@ -62,7 +62,8 @@ function mailboxes(value: Json, key: string): { name: string; address: string }[
   return (Array.isArray(value) ? value : [value]).map(inputText).map((text) => {
     const mailbox = readMailbox(text);
     if (mailbox) return mailbox;
-    throw new Error(`${JSON.stringify(text.slice(0, 80))} in "${key}" must be ${MAILBOX_RULE}`);
+    // Part of a secret would not be masked, so a long one is left out and not cut.
+    throw new Error(`${text.length > 200 ? "An address" : JSON.stringify(text)} in "${key}" must be ${MAILBOX_RULE}`);
   });
 }
 

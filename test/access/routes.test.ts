@@ -14,7 +14,7 @@ async function openHollow(options, more = (_app) => {}) {
     fastify.addHook("preHandler", (_request, reply) => void reply.code(LET_IN).send());
   }
   subscribe("fastify.initialization", watch);
-  const server = await openGuarded({ hasScheduler: true, oidc: new Oidc({}), ...options });
+  const server = await openGuarded({ hasScheduler: true, oidc: new Oidc({}), agentLeaseMs: 60_000, ...options });
   unsubscribe("fastify.initialization", watch);
   more(server.app);
   await server.app.ready();
@@ -48,6 +48,7 @@ test("F30: on a server that is open to others, a caller without a key reaches on
     "/auth/oidc GET",
     "/auth/oidc/callback GET",
     "/health GET",
+    "/v1/agent/enrol POST",
     "/v1/hooks/:flow/:trigger POST",
     "/v1/openapi.json GET",
     "/v1/session POST",

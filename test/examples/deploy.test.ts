@@ -3,6 +3,7 @@ import { pathOf, serveJob } from "./job.ts";
 
 async function serveDeploy(changes?) {
   const job = await serveJob("deploy", changes, { BATON_SECRET_DEPLOY: "swordfish" });
+  await job.server.request("PUT", "/v1/secrets/registry_token", { value: "tok-4711" });
   return { ...job, push: async (...args) => (await job.node("push.js", ...args).ended).stdout.trim() };
 }
 
@@ -39,6 +40,21 @@ test("one delivery, one answer and one holder count, and a waiting run keeps its
   expect(history).toMatch(
     /trigger push +started\n.*rejected sign_off +Fix the title\n.*approved.*\n.*unlocked release +Urgent$/,
   );
+});
+
+test("a release manager other than the pusher approves, and the token that a script echoes is masked", async () => {
+  const { server, push, reached, ended, get } = await serveDeploy({ "delay: 10m": "delay: 1ms" });
+  const id = await push("abc");
+  await reached(id, "sign_off");
+  const refusals = [];
+  for (const [name, ...roles] of [["on-call"], ["dev", "release_manager"], ["manager", "release_manager"]]) {
+    const { key } = (await server.request("POST", "/v1/keys", { name, roles: ["operator", ...roles] })).body;
+    const headers = { authorization: `Bearer ${key}` };
+    refusals.push((await (await fetch(`${server.url}/v1/runs/${id}/approve`, { method: "POST", headers })).json()).message);
+  }
+  expect(refusals).toEqual([expect.stringContaining("on-call lacks it"), expect.stringContaining("dev asked for this"), undefined]);
+  expect((await ended(id)).status).toBe("succeeded");
+  expect((await get(`/v1/runs/${id}/logs`)).entries.at(-1).text).toBe("rollout abc with the token ***\n");
 });
 
 test("an approval that expires while the server is down is no yes, and CI can tell endings apart", async () => {

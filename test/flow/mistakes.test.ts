@@ -95,7 +95,13 @@ describe.each(
     ],
     "what is not built yet": [
       [task("run: x, §agent: h"), '"agent" is not'],
-      [task("run: x, env: { A: '${{ §secrets.a }}' }"), '"secrets" is not supported yet'],
+      [task("set: { a: '${{ §secrets.a }}' }"), "A secret would be stored here"],
+      [task("worker: '${{ §secrets.a }}'"), "A secret would be stored here"],
+      [task("run: x, lock: '${{ §secrets.a }}'"), "A secret would be stored here"],
+      [task("run: x, agent: '${{ §secrets.a }}'"), "A secret would be stored here"],
+      [task("call: { flow: f, input: { a: '${{ §secrets.a }}' } }"), "A secret would be stored here"],
+      [task("run: x, stdin: '${{ §secrets }}'"), "Name one secret"],
+      [task("run: x, agent: §a b"), "must be an agent's name, or a map of labels"],
     ],
     expressions: [
       [`${A}inputs: { host: }\noutputs:\n  x: at \${{ inputs.§hots }}`, 'Unknown input "hots". Did you mean "host"?'],

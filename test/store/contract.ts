@@ -1,5 +1,6 @@
 import { afterEach, beforeEach, describe } from "vitest";
 import { openStore } from "../../src/store/sql-store.ts";
+import { describeAgents } from "./contract/agents.ts";
 import { describeAudit } from "./contract/audit.ts";
 import { describeCatalog } from "./contract/catalog.ts";
 import { describeLocks } from "./contract/locks.ts";
@@ -40,6 +41,7 @@ export function describeStore(name, open, { isShared = false } = {}) {
       describeQueues,
       describeLocks,
       describeLogs,
+      describeAgents,
       describeAudit,
       describeCatalog,
       describeSharing,

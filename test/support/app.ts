@@ -27,6 +27,7 @@ interface AppOptions extends Partial<Exposure> {
   auditRetentionMs?: number;
   approvesDefinitions?: boolean;
   oidc?: Oidc;
+  agentLeaseMs?: number;
   mail?: MailSettings;
   clock?: FakeClock;
   hasScheduler?: boolean;
@@ -53,9 +54,11 @@ export async function openApp(options: AppOptions = {}) {
   const limits = { ...DEFAULT_LIMITS, ...changes };
   const [warnings, errors]: [string[], unknown[]] = [[], []];
   const log = { info() {}, warn: (text: string) => warnings.push(text), error: (error: unknown) => errors.push(error) };
-  const executors = { ...flowExecutors(tempFolder({}, defer), limits, mail), ...conductorExecutors(limits) };
+  const store = await openStore(openSqlite(db));
+  const executors = { ...flowExecutors(tempFolder({}, defer), limits, store.pipes, mail), ...conductorExecutors(limits) };
   const runtime = new Runtime({
-    store: await openStore(openSqlite(db)),
+    store,
+    secretsKey: "a key that is used only in tests",
     limits,
     executors,
     clock,

@@ -1,3 +1,5 @@
+import { NO_MASK } from "../../src/runtime/mask.ts";
+
 /** An executor's context that records what it is given. */
 function recordingContext(overrides = {}) {
   const force = new AbortController();
@@ -7,6 +9,7 @@ function recordingContext(overrides = {}) {
     runId: "run-1",
     attemptId: "attempt-1",
     force: force.signal,
+    mask: NO_MASK,
     log: async (stream, text) => {
       logs[stream] += text;
     },

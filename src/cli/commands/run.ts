@@ -43,7 +43,7 @@ export async function run(file: string, options: RunOptions, command: Command): 
   const workDir = mkdtempSync(join(tmpdir(), "baton-run-"));
   const progress = new Progress(options.json ? process.stderr : process.stdout);
   const executors = {
-    ...flowExecutors(workDir, limits, options),
+    ...flowExecutors(workDir, limits, store.pipes, options),
     ...workers?.conductorExecutors(limits),
     ...runnable.executors,
   };

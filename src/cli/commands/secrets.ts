@@ -24,7 +24,7 @@ export async function secrets(action: string | undefined, name: string | undefin
     return EXIT.succeeded;
   }
   const [method, body] = action === "set" ? ["PUT", { value: await readValue() }] : ["DELETE", {}];
-  const answer = JSON.parse(await client.send(method, `/v1/secrets/${name}`, body));
+  const answer = await client.call<{ name: string }>(method, `/v1/secrets/${name}`, body);
   if (options.json) printJson(answer);
   else print(`${answer.name} is ${action === "set" ? "stored" : "deleted"}.`);
   return EXIT.succeeded;

@@ -24,6 +24,7 @@ import { onStopSignal } from "../signals.ts";
 interface ServeOptions extends Exposure, AccessOptions, MailSettings {
   approveDefinitions?: boolean;
   auditRetention?: number;
+  agentLease: number;
   port: number;
   data: string;
   db?: string;
@@ -50,7 +51,7 @@ export async function serve(options: ServeOptions): Promise<number> {
     auditRetentionMs: options.auditRetention,
     approvesDefinitions: options.approveDefinitions,
     limits,
-    executors: { ...flowExecutors(paths.work, limits, options), ...conductorExecutors(limits) },
+    executors: { ...flowExecutors(paths.work, limits, store.pipes, options), ...conductorExecutors(limits) },
     onError: (error) => log.error(error),
   });
   const flows = new FlowDialect(runtime);
@@ -58,7 +59,7 @@ export async function serve(options: ServeOptions): Promise<number> {
   flows.triggers = new FlowTriggers(scheduler, flows);
   runtime.definitions.register(flows);
   installConductor(runtime);
-  const app = createServer({ runtime, flows, tls, oidc, log, host, publicUrl, anonymousConductor });
+  const app = createServer({ runtime, flows, tls, oidc, agentLeaseMs: options.agentLease, log, host, publicUrl, anonymousConductor });
 
   let stopFollowing: (() => Promise<void>) | undefined;
   let withdrawUrl: (() => void) | undefined;

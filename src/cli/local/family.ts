@@ -4,6 +4,7 @@ import { type Attempt, hasEnded, type Launch, type RunHead } from "../../engine/
 import type { Run } from "../../engine/state.ts";
 import { approvalRequest, LOCAL_STARTER as BY } from "../../flow/verbs/approval.ts";
 import { awaitedSignal } from "../../flow/verbs/signal.ts";
+import { placementOf } from "../../runtime/agents.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { attemptJson, type RunJson, runJson, runSummary } from "../../server/run-json.ts";
 import { attemptName } from "../attempt-rows.ts";
@@ -68,6 +69,8 @@ export class Family {
     this.open.add(head.id);
     for (const attempt of changed) {
       if (attempt.child && !hasEnded(attempt.status)) this.members.add(attempt.child);
+      if (attempt.status === "queued" && placementOf(attempt.executor))
+        this.fail(run, attempt, 'Agents connect only to a server. Use "baton serve", then "baton apply" and "baton start".');
       if (!this.hasWorkers) this.failUnserved(run, attempt);
       this.ask(head, attempt);
     }
@@ -105,9 +108,8 @@ export class Family {
   }
 
   private failUnserved(run: Run, attempt: Attempt): void {
-    const { seq, status, queue } = attempt;
-    const fail = (error: string): void =>
-      this.send(run.head.id, { type: "report", attempt: seq, outcome: { status: "failed", error, final: true } });
+    const { status, queue } = attempt;
+    const fail = (error: string): void => this.fail(run, attempt, error);
     const graph = this.runtime.definitions.cachedGraph(run.head.definition);
     if (status === "queued" && queue) fail(`No worker can reach the queue "${queue}". Add --port to serve workers.`);
     else if (awaitedSignal(attempt)) fail('No signal can reach this run. Add --port, and send it with "baton signal".');
@@ -115,6 +117,10 @@ export class Family {
       fail('There is no terminal to ask on. Add --port, and answer with "baton approve".');
     else if (graph && this.habits?.awaitsCall(attempt, run, graph))
       fail("Only a call to the API can end this task. Add --port to serve it.");
+  }
+
+  private fail(run: Run, { seq }: Attempt, error: string): void {
+    this.send(run.head.id, { type: "report", attempt: seq, outcome: { status: "failed", error, final: true } });
   }
 
   /** Asks one approval at a time, and takes a question back once its attempt has ended. */

@@ -59,7 +59,7 @@ export function conductorHttpExecutor(limits: Limits): Executor {
   return {
     slots: limits.httpSlots,
     repeatable: true,
-    async run(input, signal): Promise<Outcome> {
+    async run(input, signal, { mask }): Promise<Outcome> {
       const settings = asMap(asMap(input).http_request ?? input);
       if ((settings.uri ?? null) === null) return { status: "failed", error: "Missing HTTP URI" };
       if ((settings.method ?? null) === null) return { status: "failed", error: "No HTTP method specified" };
@@ -79,7 +79,7 @@ export function conductorHttpExecutor(limits: Limits): Executor {
           ? { status: "succeeded", output }
           : { status: "failed", error: `${status} ${reasonPhrase}`, output };
       } catch (error) {
-        const response = (error as Error).message;
+        const response = mask.text((error as Error).message);
         return {
           status: "failed",
           error: `Failed to invoke HTTP task due to: ${response.slice(0, 500)}`,

@@ -61,6 +61,8 @@ export interface EachSettings {
   parallel: number;
   /** How many of so many items may fail. */
   tolerated(count: number): number;
+  /** Every item is begun, however many have failed. */
+  keepsGoing?: boolean;
   first: Node;
 }
 
@@ -91,7 +93,7 @@ export function itemsOf(each: Attempt): Json[] {
 }
 
 /** Opens a scope for each item. Once too many have failed it begins no more, and lets those under way end. */
-export function eachKind({ items, parallel, tolerated, first }: EachSettings): Kind {
+export function eachKind({ items, parallel, tolerated, keepsGoing, first }: EachSettings): Kind {
   function result(turn: Turn, each: Attempt): Outcome {
     const lasts = itemsOf(each).map((_, index) => turn.lastOf(scopeOf(each, index)));
     const output = lasts.map((last) => last?.output ?? null);

@@ -24,11 +24,11 @@ export function stopExecutor(turn: Turn, { seq, server }: Attempt): boolean {
   return server === undefined;
 }
 
-/** Runs on one of the server's executors, and is canceled only once that has stopped. */
-export function executorKind(executor: string, input: Evaluate<Json>): Kind {
+/** Runs on a server's or an agent's executor, and is canceled only once that has stopped. */
+export function executorKind(executor: string | Evaluate<string>, input: Evaluate<Json>): Kind {
   return {
     prepare(turn, attempt) {
-      attempt.executor = executor;
+      attempt.executor = typeof executor === "string" ? executor : executor(turn, attempt.token);
       attempt.input = input(turn, attempt.token);
     },
     enter: enqueue,

@@ -1,3 +1,4 @@
+import type { Host } from "../../engine/graph.ts";
 import { asNumber, type Json, type JsonObject } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import { Refusal } from "../../runtime/refusal.ts";
@@ -39,6 +40,7 @@ const CASE = settings(
     due: STRING,
     fired: mapOf(ANYTHING),
     run_id: matching(/^[\da-f]{8}-[\da-f]{4}-7000-8000-[\da-f]{12}$/, "a run's whole id"),
+    agents: mapOf(mapOf(TEXT)),
     mocks: MOCKS,
     signals: listOf(settings({ name: TEXT }, { data: ANYTHING, at: MOMENT })),
     cancel: either(ANCHOR, DURATION, settings({ at: MOMENT }, { force: BOOLEAN, reason: TEXT })),
@@ -62,6 +64,7 @@ export interface TestCase {
   startMs: number;
   fired: Fired;
   runId: string | undefined;
+  agents: Host[];
   mocks: Mocks;
   signals: { name: string; data: Json; at: Moment }[];
   cancel: { at: Moment; force: boolean; reason: string } | undefined;
@@ -89,6 +92,10 @@ export function readCases(root: Field, flow: Flow, tasks: TaskTable, limits: Lim
       startMs,
       fired,
       runId: field.get("run_id")?.text,
+      agents: (field.get("agents")?.pairs() ?? []).map(([name, labels]) => ({
+        name,
+        labels: Object.fromEntries(labels.pairs().map(([key, { text }]) => [key, text])),
+      })),
       mocks: readMocks(field.get("mocks"), tasks),
       signals: (field.get("signals")?.items ?? []).map((signal) => ({
         name: signal.get("name")?.text ?? "",

@@ -1,6 +1,6 @@
 import { readCrossing } from "../../engine/explainer.ts";
 import type { LiveRun } from "../../runtime/live-run.ts";
-import type { FlowGraph } from "../compile.ts";
+import { type FlowGraph, isFlowGraph } from "../compile.ts";
 import type { Link } from "../edges.ts";
 import { fullNames } from "./task-names.ts";
 
@@ -22,7 +22,7 @@ export class Coverage {
   }
 
   note({ graph, run, journal }: LiveRun): void {
-    if (graph !== this.graph) return;
+    if (!isFlowGraph(graph) || graph.tasks !== this.graph.tasks) return;
     for (const crossing of journal.flatMap(({ crossings = [] }) => crossings)) {
       const { from, taken } = readCrossing(crossing);
       const attempt = run.attempt(from);

@@ -1,4 +1,6 @@
 import { hasEnded } from "../../engine/run.ts";
+import type { Attempt } from "../../engine/run.ts";
+import { isHalf } from "../verbs/copy.ts";
 import type { Run } from "../../engine/state.ts";
 import { asNumber, isObject, type Json, member } from "../../expressions/json.ts";
 import { formatDuration, parseDurationMs } from "../duration.ts";
@@ -77,9 +79,14 @@ export function readExpectation(field: Field | undefined, tasks: TaskTable): Exp
   };
 }
 
+/** A test knows a copy as one task. */
+export function taskAttempts(run: Run): Attempt[] {
+  return run.allAttempts().filter((attempt) => !isHalf(attempt));
+}
+
 export function countAttempts(run: Run): Map<string, number> {
   const counts = new Map<string, number>();
-  for (const { task } of run.attempts.values()) counts.set(task, (counts.get(task) ?? 0) + 1);
+  for (const { task } of taskAttempts(run)) counts.set(task, (counts.get(task) ?? 0) + 1);
   return counts;
 }
 
@@ -96,7 +103,7 @@ export function compare(expected: Expectation, run: Run): Difference[] {
     expected.path &&
     comparePaths(
       expected.path,
-      Array.from(run.attempts.values(), ({ task }) => task),
+      taskAttempts(run).map(({ task }) => task),
     );
   if (detour) differ("path", detour);
   const counts = countAttempts(run);
@@ -118,7 +125,7 @@ export function compare(expected: Expectation, run: Run): Difference[] {
 function describeEnd(run: Run): string {
   const { status, error } = run.head;
   if (hasEnded(status)) return `the run ${status === "canceled" ? "was canceled" : status}${error ? `: ${error}` : ""}`;
-  const open = new Set(run.allAttempts().flatMap(({ exit, task }) => (exit ? [] : `"${task}"`)));
+  const open = new Set(taskAttempts(run).flatMap(({ exit, task }) => (exit ? [] : `"${task}"`)));
   return `the run waits for ever at ${[...open].slice(0, MAX_TOLD).join(", ")}. Add a mock or a signal that ends the wait`;
 }
 

@@ -13,8 +13,10 @@ import { formatDuration } from "../duration.ts";
 import { Source } from "../source.ts";
 import type { Task } from "../tasks.ts";
 import { firedOf } from "../triggers/fired.ts";
+import { itemsOf } from "../../engine/kinds/containers.ts";
+import { isTemplated } from "../values.ts";
 import { readCases, readTestFile } from "./cases.ts";
-import { compare, countAttempts } from "./expectation.ts";
+import { compare, countAttempts, taskAttempts } from "./expectation.ts";
 import { UNMOCKABLE } from "./mocks.ts";
 import { play } from "./play.ts";
 import { itemsAround } from "./stand-in.ts";
@@ -48,7 +50,7 @@ export async function testFromRun(
   const expect: JsonObject = {
     status: head.status,
     ...(isSequence
-      ? { path: foldCycles(run.allAttempts().map(({ task }) => task)) }
+      ? { path: foldCycles(taskAttempts(run).map(({ task }) => task)) }
       : { attempts: Object.fromEntries(countAttempts(run)) }),
     ...(head.status === "succeeded" && { outputs: head.output }),
     // A position names the file as the server knew it.
@@ -63,6 +65,7 @@ export async function testFromRun(
       start: new Date(head.createdAt).toISOString(),
       due: dueAt === undefined ? undefined : new Date(dueAt).toISOString(),
       fired: facts,
+      agents: agentsOf(run, graph),
       run_id: /\brun\.id\b/.test(checked.source) ? head.id : undefined,
       mocks: Object.keys(mocks).length > 0 ? mocks : undefined,
       cancel: cancelOf(run, journal),
@@ -99,6 +102,18 @@ export async function testFromRun(
   );
 }
 
+/** The agents that an `each` went through, with the labels that it asked for. */
+function agentsOf(run: Run, graph: FlowGraph): JsonObject | undefined {
+  const agents = new Map<string, JsonObject>();
+  for (const attempt of run.attempts.values()) {
+    const labels = graph.taskOf(attempt, run).field.get("each")?.get("agents")?.pairs();
+    const asked = labels?.filter(([, field]) => !isTemplated(field)).map(([key, { text }]) => [key, text]);
+    for (const name of asked ? itemsOf(attempt).map(String) : [])
+      agents.set(name, { ...agents.get(name), ...Object.fromEntries(asked ?? []) });
+  }
+  return agents.size > 0 ? Object.fromEntries(agents) : undefined;
+}
+
 /** Which of two tokens moves first is a matter of moments, so only the counts of their attempts repeat. */
 function isConcurrent({ verb, field }: Task): boolean {
   return verb === "split" || field.get("each")?.get("parallel") !== undefined;
@@ -114,14 +129,14 @@ function needsMock({ verb = "", field }: Task, attempts: Attempt[], mocksAllScri
 
 function mocksOf(run: Run, graph: FlowGraph, mocksAllScripts: boolean): JsonObject {
   const byTask = new Map<Task, Attempt[]>();
-  for (const attempt of run.attempts.values()) {
+  for (const attempt of taskAttempts(run)) {
     const task = graph.taskOf(attempt, run);
     const attempts = byTask.get(task) ?? [];
     if (attempt.enteredAt !== undefined) attempts.push(attempt);
     if (attempts.length > 0) byTask.set(task, attempts);
   }
   const cleanupStarts = new Map<number, number>();
-  for (const { token, createdAt } of run.attempts.values())
+  for (const { token, createdAt } of taskAttempts(run))
     if (!cleanupStarts.has(token.parent)) cleanupStarts.set(token.parent, createdAt);
 
   const mocked = [...byTask].filter(([task, attempts]) => needsMock(task, attempts, mocksAllScripts));
@@ -175,7 +190,7 @@ function mockOf({ verb }: Task, attempt: Attempt, cleanupStartMs: number | undef
 function cancelOf(run: Run, journal: JournalEntry[]): JsonObject | undefined {
   const cancel = journal.findLast(({ type }) => type === "cancel");
   if (!cancel || run.head.status !== "canceled") return undefined;
-  const attempts = run.allAttempts();
+  const attempts = taskAttempts(run);
   const isBefore = (attempt: Attempt): boolean =>
     attempt.createdAt < cancel.at || (attempt.createdAt === cancel.at && !isCleaningUp(run, attempt.token));
   const anchor = attempts.findLast(isBefore);

@@ -17,6 +17,7 @@ const ENDINGS = ["error", "approve", "reject", "hangs"];
 const USUAL_OUTPUTS: Record<string, JsonObject> = {
   http: { status: 200, headers: {}, body: {} },
   sql: { rows: [], count: 0 },
+  copy: { path: "", files: 0, bytes: 0 },
 };
 
 const ANSWER = either(

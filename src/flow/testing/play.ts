@@ -45,7 +45,7 @@ export async function play(test: TestCase, { flow, limits, scripts, findCalled, 
     async find(call) {
       const called = await findCalled(call.flow);
       if (called.needsSandbox) await loadSandbox(limits);
-      return produce(called, prepareStart(called, call, "workflow", limits, rehearsal.nowMs));
+      return produce(called, test, prepareStart(called, call, "workflow", limits, rehearsal.nowMs));
     },
     answer: (live, attempt) => standIn.answer(live, attempt),
     isMocked: (live, attempt) => standIn.isMocked(live, attempt),
@@ -66,7 +66,7 @@ export async function play(test: TestCase, { flow, limits, scripts, findCalled, 
     },
   });
   const { trigger, input, fired } = test;
-  return (await rehearsal.play(produce(flow, { trigger, input, extra: { fired }, startedBy: REQUESTER }))).run;
+  return (await rehearsal.play(produce(flow, test, { trigger, input, extra: { fired }, startedBy: REQUESTER }))).run;
 }
 
 /** What comes from outside, by the attempt that it is timed from, or "" for the start. */
@@ -82,7 +82,7 @@ function cuesOf({ signals, cancel }: TestCase): Map<string, { afterMs: number; e
   return cues;
 }
 
-function produce(flow: Flow, start: Pick<Launch, "trigger" | "input" | "extra" | "startedBy">): Production {
+function produce(flow: Flow, { agents }: TestCase, start: Pick<Launch, "trigger" | "input" | "extra" | "startedBy">): Production {
   const launch = { dialect: "flow", definition: "", flow: flow.name, flowVersion: 1, guarded: true, ...start };
-  return { launch, graph: flow.graph };
+  return { launch, graph: { ...flow.graph, hosts: () => agents } };
 }

@@ -8,6 +8,7 @@ import type { Answer } from "../../runtime/rehearsal.ts";
 import type { Command } from "../commands.ts";
 import type { FlowGraph } from "../compile.ts";
 import type { Task } from "../tasks.ts";
+import { isHalf } from "../verbs/copy.ts";
 import { indexKey, itemKey, type Mock, type Mocks, usualMock } from "./mocks.ts";
 
 /** The items of the `each` tasks around an attempt, outermost first. */
@@ -37,9 +38,11 @@ export class StandIn {
     const { seq, status, child, executor, queue } = attempt;
     const id = `${live.run.head.id} ${seq}`;
     if ((status !== "queued" && status !== "running") || attempt.cleaning || this.answered.has(id)) return [];
+    // A copy is mocked as a whole.
+    if (isHalf(attempt)) return [];
     this.answered.add(id);
     const found = this.listFor(live, attempt);
-    if (!found && (executor ?? queue) === undefined) return [];
+    if (!found && (executor ?? queue ?? taskOf(live, attempt).halves) === undefined) return [];
     const mock = found ? this.next(found.list, found.place) : usualMock(taskOf(live, attempt));
     if (!mock?.outcome) return [];
     const { outcome, answer, takesMs: afterMs } = mock;

@@ -80,8 +80,8 @@ export class FlowTriggers {
       const once = { key: `${row.name} at ${new Date(due.dueAt).toJSON()}`, again: REPEATS[due.why] };
       return this.launch(row, { dueAt: due.dueAt, facts: { backfill: due.why.startsWith("backfill") } }, once);
     }
-    const { path = "", size = 0, modifiedAt = 0 } = file ?? {};
-    const facts = { file: { path, name: basename(path), size, modified: new Date(modifiedAt).toJSON() } };
+    const { path = "", size = 0, modifiedAt = 0, agent } = file ?? {};
+    const facts = { file: { path, name: basename(path), size, modified: new Date(modifiedAt).toJSON(), ...(agent && { agent }) } };
     return this.launch(row, { facts });
   }
 

@@ -1,9 +1,11 @@
 import type { Evaluate } from "../../engine/graph.ts";
 import { eachKind } from "../../engine/kinds/containers.ts";
 import { asNumber, type Json } from "../../expressions/json.ts";
+import { describeSelector, selects } from "../../runtime/agents.ts";
+import { readSelector } from "../agent-choice.ts";
 import type { Field } from "../field.ts";
 import { RESERVED_NAMES } from "../scope.ts";
-import { ANYTHING, about, BOOLEAN, COUNT, either, listOf, matching, NAME, settings, wholeNumber } from "../shapes.ts";
+import { ANYTHING, about, BOOLEAN, COUNT, either, listOf, mapOf, matching, NAME, settings, TEXT, wholeNumber } from "../shapes.ts";
 import { show, type Values } from "../values.ts";
 import { bodyKeys, NO_TASKS } from "./group.ts";
 import type { Verb } from "./verb.ts";
@@ -18,11 +20,10 @@ export const each: Verb = {
     return about(
       "Runs tasks once for each item of a list.",
       settings(
+        required,
         {
           in: about("The items.", LIST),
-          ...required,
-        },
-        {
+          agents: about('In place of "in": the names of all agents with these labels, connected or not.', mapOf(TEXT)),
           as: about("What expressions call the item. Default: item.", NAME),
           parallel: about(
             "How many items at once, or true for all. Default: 1.",
@@ -32,6 +33,7 @@ export const each: Verb = {
             "How many items may fail. Default: none.",
             either(TOLERATE_RULE, wholeNumber(0), matching(/^(100|\d\d?(\.\d+)?) ?%$/, TOLERATE_RULE)),
           ),
+          keep_going: about("Begins every item, even once it is sure to fail.", BOOLEAN),
           ...optional,
         },
       ),
@@ -41,16 +43,30 @@ export const each: Verb = {
     const named = setting.get("as");
     if (named && RESERVED_NAMES.has(named.text))
       named.report("name.invalid", `"${named.text}" is taken. Give the item another name.`);
-    const items = listIn(setting.get("in"), "in", context.values);
+    const [list, labels] = [setting.get("in"), setting.get("agents")];
+    if (setting.form === "map" && !list === !labels) setting.report("key.missing", '"each" needs either "in" or "agents".');
+    const items = labels ? agentsWith(labels, context.values) : listIn(list, "in", context.values);
     const body = context.body(setting.get("tasks"), setting.get("edges"), named?.text ?? "item");
     const [width, tolerate] = [setting.get("parallel")?.value, setting.get("tolerate")?.text ?? "0"];
     const parallel = width === true ? Number.POSITIVE_INFINITY : (asNumber(width) ?? 1);
     const amount = Number.parseFloat(tolerate);
     const tolerated = (count: number): number =>
       tolerate.endsWith("%") ? Math.floor((count * amount) / 100 + 1e-9) : amount;
-    return { kind: body.first ? eachKind({ items, parallel, tolerated, first: body.first }) : NO_TASKS, body };
+    const keepsGoing = setting.get("keep_going")?.value === true;
+    return { kind: body.first ? eachKind({ items, parallel, tolerated, keepsGoing, first: body.first }) : NO_TASKS, body };
   },
 };
+
+/** No match is an error, since a misspelt label would otherwise do nothing and succeed. */
+function agentsWith(labels: Field, values: Values): Evaluate<Json[]> {
+  const read = readSelector(labels, values);
+  return (turn, token) => {
+    const selector = read(turn, token);
+    const names = (turn.graph.hosts?.() ?? []).filter((host) => selects(selector, host)).map(({ name }) => name);
+    if (names.length > 0) return names;
+    throw labels.error(`There is not ${describeSelector(selector)}`);
+  };
+}
 
 export function listIn(field: Field | undefined, key: string, values: Values): Evaluate<Json[]> {
   const evaluate = field && values.json(field, []);

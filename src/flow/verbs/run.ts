@@ -2,6 +2,8 @@ import { resolve } from "node:path";
 import type { Evaluate } from "../../engine/graph.ts";
 import { executorKind } from "../../engine/kinds/queued.ts";
 import type { Json } from "../../expressions/json.ts";
+import { onAgent } from "../../runtime/agents.ts";
+import { agentShape, readSelector } from "../agent-choice.ts";
 import { parseDurationMs } from "../duration.ts";
 import type { Field } from "../field.ts";
 import {
@@ -33,7 +35,8 @@ export const run: Verb = {
   beside: () => ({
     env: about("Environment variables for the command.", mapOf(ANYTHING, ENV_NAME)),
     stdin: about("What the command reads. A map or list is sent as JSON.", ANYTHING),
-    cwd: about("Where the command runs. Default: the flow file's folder.", TEXT),
+    cwd: about("Where the command runs. Default: the flow file's folder, or on an agent a folder for the run.", TEXT),
+    agent: about("Runs it on this agent, or on any one with these labels. Default: on the server.", agentShape()),
     success_codes: about("The exit codes that mean success. Default: [0].", listOf(wholeNumber(0), 1)),
     grace: about("How long a canceled command has to stop before it is killed. Default: 10s.", DURATION),
     parse: about("How stdout becomes the task's output.", oneOf("text", "lines", "json", "csv")),
@@ -42,16 +45,18 @@ export const run: Verb = {
     const { values } = context;
     const [env, stdin, codes, parse] = ["env", "stdin", "success_codes", "parse"].map((key) => task.get(key));
     const graceMs = parseDurationMs(task.get("grace")?.value) ?? DEFAULT_GRACE_MS;
+    const named = task.get("agent");
+    const agent = named && readSelector(named, values);
     const input = combine({
       run: setting.form === "list" ? eachItem(setting, (item) => values.text(item)) : shellCommand(setting),
       env: env && eachValue(env, (field) => values.text(field)),
       stdin: stdin && values.text(stdin),
-      cwd: workingFolder(task.get("cwd"), context),
+      cwd: workingFolder(task.get("cwd"), agent ? { ...context, folder: undefined } : context),
       successCodes: codes && (() => codes.items.map(({ rounded }) => Number(rounded))),
       graceMs: () => graceMs,
       parse: parse && values.text(parse),
     });
-    return { kind: executorKind("command", input) };
+    return { kind: executorKind((turn, token) => onAgent("command", agent?.(turn, token)), input) };
   },
 };
 

@@ -1,5 +1,6 @@
 import { approval } from "./approval.ts";
 import { call } from "./call.ts";
+import { copy } from "./copy.ts";
 import { delay } from "./delay.ts";
 import { each } from "./each.ts";
 import { fail } from "./fail.ts";
@@ -29,6 +30,7 @@ export const VERBS: Record<string, Verb> = {
   signal,
   sql,
   mail,
+  copy,
   split,
   join,
   each,

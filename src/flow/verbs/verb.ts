@@ -1,4 +1,4 @@
-import type { Deadline, Kind } from "../../engine/graph.ts";
+import type { Deadline, Kind, Node } from "../../engine/graph.ts";
 import type { Attempt } from "../../engine/run.ts";
 import type { Body } from "../body.ts";
 import type { Field } from "../field.ts";
@@ -14,7 +14,7 @@ export interface Verb {
   /** The optional keys that stand beside it in a task. */
   beside?(): Keys;
   /** Also called when the shape was wrong, to find the other mistakes. What it returns then is never run. */
-  compile(setting: Field, context: Context, task: Field): Behavior;
+  compile(setting: Field, context: Context, task: Field, name: string): Behavior;
 }
 
 export interface Context {
@@ -30,6 +30,8 @@ export interface Behavior {
   kind: Kind;
   joins?: string;
   body?: Body;
+  /** The attempts that a copy makes inside itself. */
+  halves?: Node[];
   reportsFailure?: boolean;
   /** Applies beside the task's `timeout`. */
   deadline?(open: Attempt): Deadline | undefined;

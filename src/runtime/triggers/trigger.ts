@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import type { JsonObject } from "../../expressions/json.ts";
 import type { Firing, TriggerChange, TriggerRow } from "../../store/triggers.ts";
+import type { Selector } from "../agents.ts";
 import type { Schedule } from "./timetable.ts";
 
 /** What a dialect says of a trigger. */
@@ -8,7 +9,7 @@ export interface Declaration {
   name: string;
   kind: string;
   schedule?: Schedule;
-  files?: { pattern: string; folder: string; stableMs: number };
+  files?: { pattern: string; folder: string; stableMs: number; agent?: Selector };
   /** Belongs to the dialect. */
   extra?: JsonObject;
   /** Left out, a trigger stays as an operator has set it, and a new one is enabled. */
@@ -35,7 +36,7 @@ export interface Trigger extends Declaration, TriggerRow {
 /** What a trigger fires for, where that is a time or a file. */
 export interface Occasion {
   due?: Waiting;
-  file?: { path: string; size: number; modifiedAt: number };
+  file?: { path: string; size: number; modifiedAt: number; agent?: string };
 }
 
 export function triggerId(dialect: string, owner: string, name: string): string {

@@ -1,5 +1,6 @@
 import { type Attempt, hasEnded } from "../../engine/run.ts";
 import type { Run } from "../../engine/state.ts";
+import { placementOf } from "../../runtime/agents.ts";
 import type { LiveRun } from "../../runtime/live-run.ts";
 import type { Wait } from "./shape.ts";
 
@@ -31,12 +32,14 @@ export function groupTokens(live: LiveRun): Map<string, Group> {
     const key = JSON.stringify([
       isAlike && siblings.size >= MAX_NAMED ? "" : task,
       kind,
+      placementOf(attempt.executor)?.selector,
       queue,
       kind === "lock" && lock?.name,
     ]);
     const group = siblings.get(key) ?? {
       oldest: attempt,
       kind,
+      placementOf(attempt.executor)?.selector,
       text,
       count: 0,
       deadlineMs:

@@ -1,5 +1,6 @@
 import type { Attempt, Lock, RunHead } from "../../engine/run.ts";
 import { shownLockName } from "../../flow/lock.ts";
+import { describeSelector, enrolledAgents, placementOf, type Selector, selects } from "../../runtime/agents.ts";
 import { isQueuePaused } from "../../runtime/paused-queues.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Group } from "./tokens.ts";
@@ -7,6 +8,7 @@ import { brief, span, upcoming } from "./wording.ts";
 
 /** Workers ask again within seconds, even those whose polls wait. */
 const SILENT_AFTER_MS = 60_000;
+const AGENT_SILENT_AFTER_MS = 20_000;
 const HOLDERS_NAMED = 3;
 
 export interface Told {
@@ -32,6 +34,8 @@ async function tellKind(runtime: Runtime, head: RunHead, group: Group, nowMs: nu
   const { oldest, kind, text = "waits for the tasks inside it", lastError } = group;
   const { status, dueAt = nowMs, startedAt = nowMs, updatedAt, worker, child, lock, cleaning } = oldest;
   const holder = worker ? `the worker "${worker}"` : "a worker";
+  const placement = ["executor", "cancel"].includes(kind) ? placementOf(oldest.executor) : undefined;
+  if (placement) return tellAgent(runtime, placement.selector, oldest, nowMs);
   switch (kind) {
     case "queue":
       return tellQueue(runtime, head, oldest, nowMs);
@@ -76,6 +80,19 @@ async function tellKind(runtime: Runtime, head: RunHead, group: Group, nowMs: nu
         needsAttention: kind === "approval",
       };
   }
+}
+
+async function tellAgent({ store, catalog }: Runtime, selector: Selector, attempt: Attempt, nowMs: number): Promise<Told> {
+  const { status, worker = "", startedAt = nowMs, queuedAt = nowMs } = attempt;
+  const able = status === "queued" ? enrolledAgents(catalog).filter((host) => selects(selector, host)).map(({ name }) => name) : [worker];
+  const presences = await store.agents.presences();
+  const silentMs = nowMs - Math.max(0, ...able.map((name) => presences.get(name)?.seenAt ?? 0));
+  const needsAttention = silentMs > AGENT_SILENT_AFTER_MS;
+  const heard = silentMs === nowMs ? "which has never connected" : `last heard from ${span(silentMs)} ago`;
+  if (status === "canceling") return { text: `is being canceled, and waits for the agent ${worker} to stop it, ${heard}`, needsAttention };
+  if (status !== "queued") return { text: `has been running for ${span(nowMs - startedAt)} on the agent ${worker}, ${heard}`, needsAttention };
+  const reason = able.length === 0 ? "and none such is enrolled" : needsAttention ? heard : "which has no free slot";
+  return { text: `has waited ${span(nowMs - queuedAt)} for ${describeSelector(selector)}, ${reason}`, needsAttention };
 }
 
 function tellQueue(

@@ -55,6 +55,8 @@ export function first({ id, name, integer, text, compact, whereSet }: SchemaWord
       trigger_id ${id} NOT NULL, name ${name} NOT NULL, mark ${id} NOT NULL,
       PRIMARY KEY (trigger_id, name)) ${compact}`,
 
+    `CREATE TABLE agents (name ${id} PRIMARY KEY, presence ${text} NOT NULL)`,
+    `CREATE TABLE pieces (pipe ${id} NOT NULL, n ${integer} NOT NULL, body ${text} NOT NULL, PRIMARY KEY (pipe, n))`,
     `CREATE TABLE audit (
       id ${id} PRIMARY KEY, actor ${name} NOT NULL, action ${id} NOT NULL, target ${name} NOT NULL, run_id ${id},
       entry ${text} NOT NULL) ${compact}`,

@@ -1,0 +1,145 @@
+import { randomUUID } from "node:crypto";
+import { setMaxListeners } from "node:events";
+import { hostname } from "node:os";
+import type { Outcome } from "../engine/run.ts";
+import { messageOf } from "../engine/run-ending.ts";
+import { systemClock } from "../runtime/clock.ts";
+import { SCAN_MS } from "../runtime/triggers/file-watch.ts";
+import { Sightings } from "../runtime/triggers/sightings.ts";
+import { COPY_SLOTS } from "../tasks/copy/executors.ts";
+import { Job } from "./job.ts";
+import { Link, type Post } from "./link.ts";
+import { type Claim, keyOf, MAX_WAIT_MS, type Orders, type Report } from "./protocol.ts";
+
+/** An answer that is this late is taken for lost, so that the agent asks again well within its lease. */
+const LATE_MS = 5000;
+/** How long a stopping agent tries to hand in its last results. */
+const FAREWELL_MS = 15_000;
+
+interface AgentOptions {
+  post: Post;
+  workDir: string;
+  /** How many commands it runs at once. */
+  slots: number;
+  note(text: string): void;
+  onConnected(): void;
+}
+
+/** Asks a server for orders and carries them out. Nothing ever connects to it. */
+export class Agent {
+  private readonly options: AgentOptions;
+  private readonly link: Link;
+  private readonly instance = randomUUID();
+  private readonly jobs = new Map<string, { job: Job; done: Promise<void> }>();
+  private watched = new Map<string, { files: Orders["watch"][number]; sightings: Sightings }>();
+  private readonly silenced = new AbortController();
+  /** The request for orders that is under way, and the free slots that it told of. */
+  private asking = { over: new AbortController(), free: {} as Report["free"] };
+  private isFirst = true;
+  private isStopping = false;
+
+  constructor(options: AgentOptions) {
+    this.options = options;
+    this.link = new Link(options.post, options.note);
+    setMaxListeners(0, this.silenced.signal);
+  }
+
+  /** Resolves once it has been stopped. Rejects if the server refuses it, after ending all that it runs. */
+  async run(): Promise<void> {
+    const { signal } = this.silenced;
+    signal.addEventListener("abort", () => this.asking.over.abort());
+    const scanning = setInterval(() => this.scan(), SCAN_MS);
+    try {
+      for (let waitMs = MAX_WAIT_MS; ; ) {
+        const orders = await this.askForOrders(waitMs);
+        if (!orders) continue;
+        if (this.isFirst) this.options.onConnected();
+        this.isFirst = false;
+        waitMs = orders.waitMs;
+        this.follow(orders);
+      }
+    } catch (error) {
+      if (!signal.aborted) throw error;
+    } finally {
+      clearInterval(scanning);
+      this.silenced.abort();
+      this.stopJobs();
+      await this.idle();
+    }
+  }
+
+  /** Takes no more work, and gives what is running so long to end. */
+  async stop(drainMs: number): Promise<void> {
+    this.isStopping = true;
+    const timers = [setTimeout(() => this.stopJobs(), drainMs), setTimeout(() => this.silenced.abort(), drainMs + FAREWELL_MS)];
+    await this.idle();
+    for (const timer of timers) clearTimeout(timer);
+    this.silenced.abort();
+  }
+
+  /** Gives nothing if what it reported is out of date before the answer has come. */
+  private async askForOrders(waitMs: number): Promise<Orders | undefined> {
+    this.silenced.signal.throwIfAborted();
+    const over = new AbortController();
+    this.asking = { over, free: {} };
+    const report = (): Report => {
+      const made = this.report();
+      this.asking.free = made.free;
+      return made;
+    };
+    return this.link.ask<Orders>("orders", report, over.signal, waitMs + LATE_MS).catch((error: unknown) => {
+      if (!over.signal.aborted) throw error;
+      return undefined;
+    });
+  }
+
+  private async idle(): Promise<void> {
+    while (this.jobs.size > 0) await Promise.all(Array.from(this.jobs.values(), ({ done }) => done));
+  }
+
+  private stopJobs(): void {
+    for (const { job } of this.jobs.values()) job.stop();
+  }
+
+  private report(): Report {
+    const { slots } = this.options;
+    const jobs = Array.from(this.jobs.values(), ({ job }) => job);
+    const free = Object.entries(this.isStopping ? {} : { command: slots, send: COPY_SLOTS, receive: COPY_SLOTS }).map(
+      ([name, all]) => [name, Math.max(0, all - jobs.filter(({ executorName }) => executorName === name).length)],
+    );
+    const holding = jobs.map(({ claim, stopped }) => ({ ...claim, stop: stopped }));
+    return { instance: this.instance, isFirst: this.isFirst, host: hostname(), slots, free: Object.fromEntries(free), holding };
+  }
+
+  private follow({ start, stop, recover, watch, limits }: Orders): void {
+    const site = { link: this.link, workDir: this.options.workDir, limits, silenced: this.silenced.signal };
+    const begin = (order: Claim & { executor: string }, work: (job: Job) => Promise<Outcome>): void => {
+      const job = new Job(order, site);
+      const done = work(job)
+        .then(({ status }) => status, messageOf)
+        .then((ending) => this.options.note(`${order.id} ${order.executor}: ${ending}`))
+        .finally(() => {
+          this.jobs.delete(keyOf(order));
+          if (this.asking.free[order.executor] === 0) this.asking.over.abort();
+        });
+      this.jobs.set(keyOf(order), { job, done });
+    };
+    // What is claimed and not held goes back to its queue at the next report.
+    for (const order of this.isStopping ? [] : start) begin(order, (job) => job.run(order));
+    for (const order of recover) begin(order, (job) => job.recover(order));
+    for (const order of stop) this.jobs.get(keyOf(order))?.job.stop(order.stop);
+    const sightingsOf = (trigger: string): Sightings => this.watched.get(trigger)?.sightings ?? new Sightings(systemClock);
+    this.watched = new Map(watch.map((files) => [files.trigger, { files, sightings: sightingsOf(files.trigger) }]));
+  }
+
+  private scan(): void {
+    for (const [trigger, { files, sightings }] of this.isStopping ? [] : this.watched) {
+      sightings
+        .scan(files, async (file) => {
+          const answer = await this.link.ask<{ isTaken: boolean }>("file", () => ({ trigger, ...file }), this.silenced.signal);
+          return answer.isTaken;
+        })
+        .catch((error: unknown) => this.options.note(`Cannot watch ${files.pattern}: ${messageOf(error)}`));
+    }
+  }
+}

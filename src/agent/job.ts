@@ -1,0 +1,105 @@
+import type { Outcome } from "../engine/run.ts";
+import { messageOf } from "../engine/run-ending.ts";
+import type { Limits } from "../expressions/limits.ts";
+import { AttemptLog } from "../runtime/attempt-log.ts";
+import { Mask } from "../runtime/mask.ts";
+import { commandExecutor } from "../tasks/command.ts";
+import { copyExecutors, type Pipes } from "../tasks/copy/executors.ts";
+import type { Executor } from "../tasks/executor.ts";
+import type { Link } from "./link.ts";
+import type { Claim, Orders, Stop } from "./protocol.ts";
+
+export interface Site {
+  link: Link;
+  workDir: string;
+  limits: Limits;
+  /** Fires when the agent gives up telling the server anything. */
+  silenced: AbortSignal;
+}
+
+/** One attempt on an agent, from its claim until the server has its result. */
+export class Job {
+  readonly claim: Claim;
+  readonly executorName: string;
+  /** What the server has asked for so far. */
+  stopped: Stop | undefined;
+  private readonly site: Site;
+  private readonly abort = new AbortController();
+  private readonly force = new AbortController();
+
+  constructor({ id, claims, executor }: Claim & { executor: string }, site: Site) {
+    this.claim = { id, claims };
+    this.executorName = executor;
+    this.site = site;
+  }
+
+  /** Without `order`, it is the agent itself that is stopping. */
+  stop(order?: Stop): void {
+    this.stopped = order ?? this.stopped;
+    this.abort.abort();
+    if (order === "forced") this.force.abort();
+  }
+
+  async run({ run, input, secrets }: Orders["start"][number]): Promise<Outcome> {
+    const mask = new Mask(secrets);
+    let batch = 0;
+    const log = new AttemptLog(this.site.limits, (chunks) => this.tell("log", { batch: ++batch, chunks }).catch(() => {}), mask);
+    const work = async (): Promise<Outcome> =>
+      this.executor().run(input, this.abort.signal, {
+        runId: run,
+        attemptId: this.claim.id,
+        force: this.force.signal,
+        mask,
+        log: (stream, text) => log.write(stream, text),
+        keep: async (handle) => {
+          // The attempt may have been canceled or given to another agent, and then nothing must begin here.
+          const { mayBegin } = await this.tell<{ mayBegin: boolean }>("begin", { handle });
+          if (!mayBegin) this.stop("asked");
+        },
+      });
+    const outcome = await work().catch((error: unknown): Outcome => ({ status: "failed", error: messageOf(error) }));
+    await log.close();
+    const isCutShort = outcome.status === "canceled" && !this.stopped;
+    return this.report(isCutShort ? lost("The agent was stopped") : mask.outcome(outcome));
+  }
+
+  async recover({ handle }: Orders["recover"][number]): Promise<Outcome> {
+    await this.executor().recover?.(handle);
+    return this.report(lost("The agent restarted"));
+  }
+
+  private async report(outcome: Outcome): Promise<Outcome> {
+    await this.tell("result", { outcome }).catch((error: unknown) => {
+      const refused = { status: "failed", error: `The task ${outcome.status}, but its result was refused: ${messageOf(error)}` };
+      return this.tell("result", { outcome: refused });
+    });
+    return outcome;
+  }
+
+  private tell<T>(route: string, body: object, signal: AbortSignal = this.site.silenced): Promise<T> {
+    return this.site.link.ask<T>(route, () => ({ ...this.claim, ...body }), signal);
+  }
+
+  private executor(): Executor {
+    const move = async (piece: { n: number; body?: string }, signal: AbortSignal): Promise<string> => {
+      for (;;) {
+        const { isDone, body = "" } = await this.tell<{ isDone: boolean; body?: string }>("piece", piece, signal);
+        if (isDone) return body;
+      }
+    };
+    // The server knows which pipe is this attempt's.
+    const pipes: Pipes = {
+      put: async (_pipe, n, body, signal) => void (await move({ n, body }, signal)),
+      take: (_pipe, n, signal) => move({ n }, signal),
+    };
+    const all: Record<string, Executor> = { command: commandExecutor(this.site), ...copyExecutors({ ...this.site, pipes }) };
+    const executor = all[this.executorName];
+    if (!executor) throw new Error(`This agent cannot run "${this.executorName}". Upgrade it`);
+    return executor;
+  }
+}
+
+/** Its processes are known to be gone, so the task's `retry` may try again. */
+function lost(what: string): Outcome {
+  return { status: "failed", cause: "lost", error: `${what} while this was running: agent lost, outcome unknown` };
+}

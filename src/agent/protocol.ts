@@ -1,0 +1,62 @@
+import * as z from "zod";
+import type { Json } from "../expressions/json.ts";
+import type { Limits } from "../expressions/limits.ts";
+
+// What an agent and a server say to each other. The agent always asks, and may ask anything twice.
+
+const JSON_VALUE = z.custom<Json>();
+/** The longest that a server keeps a request waiting. */
+export const MAX_WAIT_MS = 10_000;
+
+/** `claims` tells this claim of the attempt from an earlier or later one. */
+export const CLAIM = z.object({ id: z.string().max(64), claims: z.int() });
+const STOP = z.enum(["asked", "forced"]);
+
+export const REPORT = z.object({
+  instance: z.string().max(64).describe("Made up by the process as it starts"),
+  isFirst: z.boolean().describe("It has had no answer yet, and takes over from any other process"),
+  host: z.string().max(300),
+  slots: z.int().min(1),
+  free: z.record(z.string(), z.int().min(0).max(10_000)).describe("By executor, how many more it takes"),
+  holding: z.array(CLAIM.extend({ stop: STOP.optional() })).max(20_000),
+});
+
+const TASK = CLAIM.extend({ run: z.string(), executor: z.string() });
+export const ORDERS = z.object({
+  start: z.array(TASK.extend({ input: JSON_VALUE, secrets: z.array(z.string()).describe("What to mask") })),
+  stop: z.array(CLAIM.extend({ stop: STOP })),
+  recover: z.array(TASK.extend({ handle: JSON_VALUE })).describe("What an earlier process began, and may have left running"),
+  watch: z.array(z.object({ trigger: z.string(), pattern: z.string(), folder: z.string(), stableMs: z.number() })),
+  limits: z.custom<Limits>().meta({ type: "object" }),
+  waitMs: z.number().describe("How long the next answer may take"),
+});
+
+export const BEGIN = CLAIM.extend({ handle: JSON_VALUE });
+export const LOG = CLAIM.extend({
+  batch: z.int().min(1),
+  chunks: z.array(z.object({ stream: z.enum(["stdout", "stderr", "baton"]), text: z.string() })),
+});
+export const RESULT = CLAIM.extend({
+  outcome: z.object({
+    status: z.enum(["succeeded", "failed", "canceled"]),
+    output: JSON_VALUE.optional(),
+    error: z.string().max(100_000).optional(),
+    cause: z.literal("lost").optional(),
+  }),
+});
+export const PIECE = CLAIM.extend({ n: z.int().min(0), body: z.string().regex(/^[\w+/=]+$/).optional() });
+export const FILE = z.object({
+  trigger: z.string().max(64),
+  path: z.string().max(4096),
+  size: z.int().min(0),
+  modifiedAt: z.number().min(-1e15).max(1e15),
+});
+
+export type Claim = z.output<typeof CLAIM>;
+export type Report = z.output<typeof REPORT>;
+export type Orders = z.output<typeof ORDERS>;
+export type Stop = z.output<typeof STOP>;
+
+export function keyOf({ id, claims }: Claim): string {
+  return `${id} ${claims}`;
+}

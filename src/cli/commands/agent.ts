@@ -1,0 +1,68 @@
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { hostname } from "node:os";
+import { resolve } from "node:path";
+import { Agent } from "../../agent/agent.ts";
+import { type Labels, labelsText } from "../../runtime/agents.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import { createDataFolder } from "../../server/data-folder.ts";
+import { isLoopback } from "../../server/loopback.ts";
+import type { Enrolled } from "../../server/routes/agents.ts";
+import { Client } from "../client.ts";
+import { EXIT } from "../exit.ts";
+import { print, printJson, printNote } from "../output.ts";
+import { onStopSignal } from "../signals.ts";
+
+interface AgentOptions {
+  server: string;
+  ca?: string;
+  data: string;
+  token?: string;
+  name?: string;
+  label?: Labels;
+  slots: number;
+  /** In milliseconds. */
+  drain: number;
+  json?: boolean;
+}
+
+/** Returns once a signal has stopped it. */
+export async function agent(options: AgentOptions): Promise<number> {
+  const { server, slots, data } = options;
+  const { protocol, hostname: serverHost } = new URL(server);
+  if (protocol === "http:" && !isLoopback(serverHost)) printNote("Commands and secrets cross the network unencrypted. Use an https:// server.");
+  const { name, key } = await identity(options);
+  const client = new Client(options, key);
+  const running = new Agent({
+    post: (path, body, signal) => client.post(path, body, signal),
+    workDir: resolve(data, "work"),
+    slots,
+    note: printNote,
+    onConnected: () => (options.json ? printJson({ name, server }) : print(`The agent ${name} is connected to ${server}`)),
+  });
+  const stopListening = onStopSignal((isRepeat) => {
+    printNote(isRepeat ? "Stopping what still runs." : "Stopping once what runs has ended. Press Ctrl-C again not to wait.");
+    void running.stop(isRepeat ? 0 : options.drain);
+  });
+  await running.run().finally(stopListening);
+  return EXIT.succeeded;
+}
+
+/** Enrols at the first start. The same command line then works at every later one, although its token is used up. */
+async function identity(options: AgentOptions): Promise<Enrolled> {
+  const { token, name, label: labels, data } = options;
+  const file = resolve(data, "agent.json");
+  if (existsSync(file)) {
+    const known: Enrolled = JSON.parse(readFileSync(file, "utf8"));
+    if ((name ?? known.name) !== known.name)
+      throw new Refusal("invalid", `${file} is that of the agent ${known.name}. Give another agent its own --data.`);
+    if (labels && labelsText(labels) !== labelsText(known.labels))
+      printNote(`--label counts only when an agent enrols. An admin changes labels with "baton agents label ${known.name}".`);
+    return known;
+  }
+  if (!token) throw new Refusal("invalid", 'The first start needs --token, which an admin makes with "baton agents token".');
+  // A folder that cannot be written must not use up the token.
+  createDataFolder(data);
+  const enrolled = await new Client(options, token.trim()).post<Enrolled>("/v1/agent/enrol", { token, name, labels, host: hostname() });
+  writeFileSync(file, `${JSON.stringify(enrolled)}\n`, { mode: 0o600, flush: true });
+  return enrolled;
+}

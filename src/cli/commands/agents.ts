@@ -1,0 +1,39 @@
+import { type Labels, labelsText } from "../../runtime/agents.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { AgentJson, EnrolmentToken } from "../../server/routes/agents.ts";
+import { Client, type ClientOptions } from "../client.ts";
+import { EXIT } from "../exit.ts";
+import { elapsed, table } from "../format.ts";
+import { print, printJson, printNote } from "../output.ts";
+
+const USAGE = 'Write "baton agents", or after that "token [NAME]", "label NAME --label k=v" or "remove NAME".';
+
+export async function agents(
+  action: string | undefined,
+  name: string | undefined,
+  options: ClientOptions & { label?: Labels; expires?: number },
+): Promise<number> {
+  const { label: labels, expires: expiresInMs } = options;
+  const isWhole = action === undefined || action === "token" || (name !== undefined && (action === "remove" || (action === "label" && labels)));
+  if (!isWhole) throw new Refusal("invalid", USAGE);
+  const client = new Client(options);
+  const show = (answer: unknown, text: string): void => (options.json ? printJson(answer) : print(text));
+  const path = `/v1/agents/${encodeURIComponent(name ?? "")}`;
+  if (action === "token") {
+    const made = await client.post<EnrolmentToken>("/v1/agents/tokens", { name, labels, expiresInMs });
+    show(made, made.token);
+    printNote(`It enrols one agent until ${made.expiresAt}: baton agent --server URL --token TOKEN`);
+  } else if (action === "label") {
+    show(await client.call("PUT", `${path}/labels`, { labels }), `${name} has the labels ${labelsText(labels ?? {})}.`);
+  } else if (action === "remove") show(await client.call("DELETE", path, {}), `${name} is removed.`);
+  else {
+    const all = await client.get<AgentJson[]>("/v1/agents");
+    show(all, all.length === 0 ? "No agents." : table([["AGENT", "STATE", "RUNNING", "LABELS", "HOST", "LAST SEEN"], ...all.map(rowOf)]));
+  }
+  return EXIT.succeeded;
+}
+
+function rowOf({ name, state, running, slots, labels, host, seenAt }: AgentJson): string[] {
+  const seen = seenAt ? `${elapsed({ startedAt: seenAt, endedAt: null })} ago` : "never";
+  return [name, state, slots ? `${running} of ${slots}` : "", labelsText(labels), host ?? "", seen];
+}

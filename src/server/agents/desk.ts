@@ -1,0 +1,133 @@
+import { type Claim, keyOf, MAX_WAIT_MS, type Orders, type Report } from "../../agent/protocol.ts";
+import type { Host } from "../../engine/graph.ts";
+import { attemptId, parseAttemptId } from "../../engine/ids.ts";
+import type { Attempt } from "../../engine/run.ts";
+import { holderOf, placementOf, selects } from "../../runtime/agents.ts";
+import type { LiveRun } from "../../runtime/live-run.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import type { Trigger } from "../../runtime/triggers/trigger.ts";
+import { unseal } from "../../runtime/unseal.ts";
+import { type Waiter, WaitingRoom } from "./waiting-room.ts";
+
+/** The attempt, if the agent still holds it by this claim. */
+export function heldBy({ run }: LiveRun, agent: string, { id, claims }: Claim): Attempt | undefined {
+  const attempt = run.attempt(parseAttemptId(id)?.attempt ?? 0);
+  return attempt?.server === holderOf(agent) && attempt.claims === claims ? attempt : undefined;
+}
+
+export function runOf({ id }: Claim): string {
+  return parseAttemptId(id)?.run ?? "";
+}
+
+/** Compares what an agent says that it holds with what the store says, and gives it the difference as orders. */
+export class Desk {
+  readonly room: WaitingRoom;
+  private readonly runtime: Runtime;
+  private readonly waitMs: number;
+
+  constructor(runtime: Runtime, leaseMs: number) {
+    this.runtime = runtime;
+    this.room = new WaitingRoom(runtime);
+    this.waitMs = Math.min(MAX_WAIT_MS, leaseMs / 4);
+  }
+
+  /** Waits until there is an order, or it is time for the agent to show that it is alive. */
+  async serve(agent: Host, report: Report, isGone: () => boolean): Promise<Orders> {
+    const { clock, limits } = this.runtime;
+    const untilMs = clock.now() + (report.isFirst ? 0 : this.waitMs);
+    await this.notePresence(agent.name, report);
+    const recover = await this.settleUnlisted(agent.name, report);
+    for (;;) {
+      const waiter = this.room.enter(agent, report.free, untilMs - clock.now());
+      try {
+        const stop = await this.stops(agent.name, report, waiter);
+        const start = await this.claim(agent, report, isGone);
+        if (start.length + stop.length + recover.length > 0 || !(await waiter.hasNews) || isGone())
+          return { start, stop, recover, watch: await this.watches(agent), limits, waitMs: this.waitMs };
+      } finally {
+        waiter.leave();
+      }
+    }
+  }
+
+  private async notePresence(name: string, { instance, isFirst, slots, host }: Report): Promise<void> {
+    const { store, clock } = this.runtime;
+    const known = (await store.agents.presences(name)).get(name);
+    // Two processes would each take the other's commands for leftovers.
+    if (known && known.instance !== instance && !isFirst)
+      throw new Refusal("conflict", `Another process has started as the agent ${name}, on ${known.host}.`);
+    if (!known || isFirst || clock.now() - known.seenAt >= this.waitMs / 2)
+      await store.agents.note({ name, seenAt: clock.now(), instance, slots, host });
+  }
+
+  /** Claims whose answer never reached the agent go back. Those that an earlier process began must be cleaned up. */
+  private async settleUnlisted(name: string, { holding }: Report): Promise<Orders["recover"]> {
+    const listed = new Set(holding.map(keyOf));
+    const held = await this.runtime.store.agents.held(holderOf(name));
+    const orders = held.map(({ run, attempt: seq, server }) =>
+      this.runtime.withRun(run, (live): Orders["recover"] => {
+        const attempt = live.run.attempt(seq);
+        const claim = attempt?.server === server && taskOf(run, attempt);
+        if (!claim || listed.has(keyOf(claim))) return [];
+        if (attempt.handle !== undefined) return [{ ...claim, handle: attempt.handle }];
+        live.send({ type: "release", attempt: seq, delayMs: 0 });
+        return [];
+      }),
+    );
+    return (await Promise.all(orders)).flatMap((some) => some ?? []);
+  }
+
+  private async stops(name: string, { holding }: Report, waiter: Waiter): Promise<Orders["stop"]> {
+    const orders = holding.map(async ({ stop: known, ...claim }) => {
+      const stop = await this.runtime.withRun(runOf(claim), (live) => {
+        waiter.versions.set(live.run.head.id, live.loaded.version);
+        if (heldBy(live, name, claim)?.status === "running") return "none";
+        return live.run.head.stopping?.force ? "forced" : "asked";
+      });
+      return stop === "none" || known === "forced" || (stop ?? "asked") === known ? [] : [{ ...claim, stop: stop ?? "asked" } as const];
+    });
+    return (await Promise.all(orders)).flat();
+  }
+
+  private async claim(agent: Host, report: Report, isGone: () => boolean): Promise<Orders["start"]> {
+    const { store, secrets } = this.runtime;
+    const free = new Map(Object.entries(report.free));
+    const start: Orders["start"] = [];
+    for (const queue of await store.agents.readyQueues()) {
+      const { selector = "", executor = "" } = placementOf(queue) ?? {};
+      const count = selects(selector, agent) ? (free.get(executor) ?? 0) : 0;
+      if (count === 0) continue;
+      const claimed = await this.runtime.poll({
+        queue,
+        lanes: ["executor"],
+        // One at a time from a queue that others share, so that the work spreads.
+        count: typeof selector === "string" ? count : 1,
+        waitMs: 0,
+        server: holderOf(agent.name),
+        worker: agent.name,
+        isGone,
+        view(live, attempt): Orders["start"] {
+          const unsealed = unseal(secrets, live, attempt);
+          return unsealed ? [{ ...taskOf(live.run.head.id, attempt), input: unsealed.input, secrets: unsealed.mask.values }] : [];
+        },
+      });
+      free.set(executor, count - claimed.length);
+      start.push(...claimed.flat());
+    }
+    return start;
+  }
+
+  async watches(agent: Host): Promise<Orders["watch"]> {
+    const rows = await this.runtime.store.triggers.list<Trigger>({ kind: "file" });
+    return rows.flatMap(({ id, enabled, files }) =>
+      enabled && files?.agent !== undefined && selects(files.agent, agent)
+        ? [{ trigger: id, pattern: files.pattern, folder: files.folder, stableMs: files.stableMs }]
+        : [],
+    );
+  }
+}
+
+function taskOf(run: string, { seq, claims, executor }: Attempt): Claim & { run: string; executor: string } {
+  return { id: attemptId(run, seq), claims, run, executor: placementOf(executor)?.executor ?? "" };
+}

@@ -1,0 +1,84 @@
+import type { Host } from "../../engine/graph.ts";
+import type { Attempt } from "../../engine/run.ts";
+import { placementOf, selects } from "../../runtime/agents.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+
+/** How often a server in a cluster looks for what the others have done, once for all its waiting agents. */
+const LOOK_MS = 200;
+
+export interface Waiter {
+  agent: Host;
+  free: Record<string, number>;
+  /** The runs in which it holds attempts, as last read. */
+  versions: Map<string, number>;
+  /** False if the time ran out first. */
+  hasNews: Promise<boolean>;
+  wake(hasNews: boolean): void;
+  leave(): void;
+}
+
+/** The agents whose requests wait for an order. */
+export class WaitingRoom {
+  private readonly runtime: Runtime;
+  private readonly waiters = new Set<Waiter>();
+  private cancelLook: (() => void) | undefined;
+  private isClosed = false;
+
+  constructor(runtime: Runtime) {
+    this.runtime = runtime;
+    runtime.onChange((_run, changed) => {
+      if (this.waiters.size > 0) for (const attempt of changed) this.notice(attempt);
+    });
+  }
+
+  /** Enter before looking for orders, so that none can slip in between. */
+  enter(agent: Host, free: Waiter["free"], waitMs: number): Waiter {
+    let wake = (_hasNews: boolean): void => {};
+    const hasNews = new Promise<boolean>((resolve) => (wake = resolve));
+    if (waitMs <= 0 || this.isClosed) wake(false);
+    const cancelTimer = this.runtime.clock.after(Math.max(0, waitMs), () => wake(false));
+    const leave = (): void => {
+      cancelTimer();
+      this.waiters.delete(waiter);
+    };
+    const waiter: Waiter = { agent, free, versions: new Map(), hasNews, wake, leave };
+    this.waiters.add(waiter);
+    this.lookSoon();
+    return waiter;
+  }
+
+  close(): void {
+    this.isClosed = true;
+    this.cancelLook?.();
+    for (const waiter of this.waiters) waiter.wake(false);
+  }
+
+  private notice({ executor, status, worker }: Attempt): void {
+    if (!placementOf(executor) || status === "running") return;
+    if (status === "queued") this.offer(executor);
+    for (const waiter of this.waiters) if (waiter.agent.name === worker) waiter.wake(true);
+  }
+
+  private offer(queue: string | undefined): void {
+    const { selector = "", executor = "" } = placementOf(queue) ?? {};
+    for (const waiter of this.waiters) if (waiter.free[executor] && selects(selector, waiter.agent)) waiter.wake(true);
+  }
+
+  private lookSoon(): void {
+    if (!this.runtime.store.isShared || this.isClosed || this.waiters.size === 0) return;
+    this.cancelLook ??= this.runtime.clock.after(LOOK_MS, async () => {
+      // In an outage the agents' own requests fail, and say so.
+      await this.look().catch(() => {});
+      this.cancelLook = undefined;
+      this.lookSoon();
+    });
+  }
+
+  private async look(): Promise<void> {
+    const { store } = this.runtime;
+    const held = [...this.waiters].flatMap((waiter) => Array.from(waiter.versions, ([run, version]) => ({ waiter, run, version })));
+    const [queues, versions] = await Promise.all([store.agents.readyQueues(), store.runVersions(held.map(({ run }) => run))]);
+    for (const queue of queues) this.offer(queue);
+    for (const { waiter, run, version } of held) if (versions.get(run) !== version) waiter.wake(true);
+  }
+}

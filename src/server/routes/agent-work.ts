@@ -1,0 +1,119 @@
+import * as z from "zod";
+import { BEGIN, type Claim, FILE, LOG, MAX_WAIT_MS, ORDERS, PIECE, REPORT, RESULT } from "../../agent/protocol.ts";
+import type { Host } from "../../engine/graph.ts";
+import { parseAttemptId } from "../../engine/ids.ts";
+import { type Attempt, hasEnded } from "../../engine/run.ts";
+import { enrolledAgent, placementOf } from "../../runtime/agents.ts";
+import type { LiveRun } from "../../runtime/live-run.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { offerFile } from "../../runtime/triggers/file-watch.ts";
+import { maskFor } from "../../runtime/unseal.ts";
+import type { HalfInput } from "../../tasks/copy/executors.ts";
+import { type Desk, heldBy, runOf } from "../agents/desk.ts";
+import type { Api, Asked } from "../api.ts";
+import { AGENT_KEY_PREFIX } from "./agents.ts";
+
+const NOTHING = z.object({});
+
+/** What an agent calls. Each route reaches only the attempts that this agent has claimed. */
+export function agentWorkRoutes(api: Api, runtime: Runtime, desk: Desk): void {
+  const { store, catalog, secrets, clock } = runtime;
+  const route = { needs: "execute" } as const;
+
+  function caller({ by }: Asked): Host {
+    const agent = enrolledAgent(catalog, by.slice(AGENT_KEY_PREFIX.length));
+    if (!agent) throw new Refusal("unauthorized", "This agent has been removed.");
+    return agent;
+  }
+
+  /** Also for one that the server has given up on, whose last output is still worth having. */
+  function withOwn<T>(asked: Asked<unknown, Claim>, work: (live: LiveRun, attempt: Attempt) => T): Promise<T | undefined> {
+    const [{ name }, claim] = [caller(asked), asked.body];
+    return runtime.withRun(runOf(claim), (live) => {
+      const attempt = live.run.attempt(parseAttemptId(claim.id)?.attempt ?? 0);
+      const isOwn = placementOf(attempt?.executor) && attempt?.worker === name && attempt.claims === claim.claims;
+      return isOwn ? work(live, attempt) : undefined;
+    });
+  }
+
+  api.add(
+    { ...route, at: "POST /v1/agent/orders", summary: "Says what the agent holds, and waits for orders", body: REPORT, answer: ORDERS },
+    (asked) => desk.serve(caller(asked), asked.body, () => asked.request.socket.destroyed),
+  );
+
+  api.add(
+    { ...route, at: "POST /v1/agent/begin", summary: "Asks whether a task may begin", body: BEGIN, answer: z.object({ mayBegin: z.boolean() }) },
+    async (asked) => {
+      const { handle = null } = asked.body;
+      const mayBegin = await withOwn(asked, (live, { seq, status }) => status === "running" && live.send({ type: "keep", attempt: seq, handle }));
+      return { mayBegin: mayBegin ?? false };
+    },
+  );
+
+  api.add({ ...route, at: "POST /v1/agent/log", summary: "Stores a task's output", body: LOG, answer: NOTHING }, async (asked) => {
+    const { batch, chunks, id, claims } = asked.body;
+    const { run = "", attempt = 0 } = parseAttemptId(id) ?? {};
+    const last = await store.agents.lastLog(run, attempt);
+    // The answer to an earlier try was lost.
+    if (last?.batch?.[0] === claims && last.batch[1] >= batch) return {};
+    await withOwn(asked, (live, own) => {
+      const mask = maskFor(secrets, live, own);
+      for (const { stream, text } of chunks) live.log({ attempt, at: live.nowMs, stream, text: mask.text(text), batch: [claims, batch] });
+    });
+    return {};
+  });
+
+  api.add({ ...route, at: "POST /v1/agent/result", summary: "Says how a task ended", body: RESULT, answer: NOTHING }, async (asked) => {
+    await withOwn(asked, (live, own) => {
+      const outcome = maskFor(secrets, live, own).outcome(asked.body.outcome);
+      if (heldBy(live, own.worker ?? "", asked.body)) live.send({ type: "executed", attempt: own.seq, outcome });
+      else if (own.cause === "lost" && own.final) {
+        const ending = outcome.status === "canceled" ? "was still running, and has been stopped" : `had ${outcome.status}`;
+        const text = `${own.worker} is back. The task ${ending}${outcome.error ? `: ${outcome.error}` : ""}\n`;
+        live.log({ attempt: own.seq, at: live.nowMs, stream: "baton", text });
+      }
+    });
+    return {};
+  });
+
+  api.add(
+    {
+      ...route,
+      at: "POST /v1/agent/piece",
+      summary: "Gives or takes a piece of a copy, or says to ask again",
+      body: PIECE,
+      answer: z.object({ isDone: z.boolean(), body: z.string().optional() }),
+    },
+    async (asked) => {
+      const { n, body } = asked.body;
+      const pipe = await withOwn(asked, (_live, { executor, status, input }) => {
+        const isItsSide = placementOf(executor)?.executor === (body === undefined ? "receive" : "send");
+        return isItsSide && !hasEnded(status) ? (input as HalfInput).pipe : undefined;
+      });
+      if (pipe === undefined) throw new Refusal("conflict", "The copy has ended, or is not this agent's.");
+      const over = new AbortController();
+      const cancelTimer = clock.after(MAX_WAIT_MS, () => over.abort());
+      asked.reply.raw.once("close", () => over.abort());
+      try {
+        if (body === undefined) return { isDone: true, body: await store.pipes.take(pipe, n, over.signal) };
+        await store.pipes.put(pipe, n, body, over.signal);
+        return { isDone: true };
+      } catch (error) {
+        if (over.signal.aborted) return { isDone: false };
+        throw error;
+      } finally {
+        cancelTimer();
+      }
+    },
+  );
+
+  api.add(
+    { ...route, at: "POST /v1/agent/file", summary: "Offers a file to a trigger", body: FILE, answer: z.object({ isTaken: z.boolean() }) },
+    async (asked) => {
+      const [agent, { trigger, ...file }] = [caller(asked), asked.body];
+      const isItsOwn = (await desk.watches(agent)).some((watch) => watch.trigger === trigger);
+      return { isTaken: isItsOwn && (await offerFile(runtime, trigger, { ...file, agent: agent.name })) };
+    },
+  );
+}

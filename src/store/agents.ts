@@ -1,0 +1,54 @@
+import type { Database, Table } from "./database.ts";
+import { decode, nameFromKey } from "./rows.ts";
+import type { ExecutingAttempt, LogEntry } from "./store.ts";
+
+const AGENTS: Table = { name: "agents", key: ["name"], columns: ["presence"] };
+
+/** When an agent was last heard from, and what it said of itself. */
+export interface Presence {
+  name: string;
+  seenAt: number;
+  /** Tells apart two processes with one key. */
+  instance: string;
+  slots: number;
+  host: string;
+}
+
+/** What servers share about the agents. Agents' queues and holders are those that begin with `@`. */
+export class AgentRecords {
+  private readonly database: Database;
+
+  constructor(database: Database) {
+    this.database = database;
+  }
+
+  note(presence: Presence): Promise<void> {
+    return this.database.read((sql) => sql.upsert(AGENTS, [[presence.name, JSON.stringify(presence)]]));
+  }
+
+  /** Of one agent, or of all. */
+  async presences(name?: string): Promise<Map<string, Presence>> {
+    const [where, ...values] = name === undefined ? [""] : ["WHERE name = ?", name];
+    const rows = await this.database.read((sql) => sql.query<{ presence: string }>(`SELECT presence FROM agents ${where}`, ...values));
+    return new Map(rows.map(({ presence }) => decode<Presence>(presence)).map((each) => [each.name, each]));
+  }
+
+  /** Those that have an attempt to claim. */
+  async readyQueues(): Promise<string[]> {
+    const text = "SELECT DISTINCT queue FROM attempts WHERE queue >= '@' AND queue < 'A' AND lane = 'executor'";
+    return (await this.database.read((sql) => sql.query<{ queue: string }>(text))).map(({ queue }) => nameFromKey(queue));
+  }
+
+  /** The attempts that one holder has claimed, or that any agent has. */
+  held(holder?: string): Promise<ExecutingAttempt[]> {
+    const [where, ...values] = holder === undefined ? ["server >= '@' AND server < 'A'"] : ["server = ?", holder];
+    const text = `SELECT run_id AS run, seq AS attempt, server FROM attempts WHERE ${where}`;
+    return this.database.read((sql) => sql.query<ExecutingAttempt>(text, ...values));
+  }
+
+  async lastLog(run: string, attempt: number): Promise<LogEntry | undefined> {
+    const text = "SELECT entry FROM logs WHERE run_id = ? AND attempt = ? ORDER BY n DESC LIMIT 1";
+    const [row] = await this.database.read((sql) => sql.query<{ entry: string }>(text, run, attempt));
+    return row && decode<LogEntry>(row.entry);
+  }
+}

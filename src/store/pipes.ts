@@ -1,0 +1,80 @@
+import { EventEmitter, once } from "node:events";
+import type { Database, Table } from "./database.ts";
+import { StoreUnavailable } from "./store.ts";
+
+const PIECES: Table = { name: "pieces", key: ["pipe", "n"], columns: ["body"] };
+/** How many pieces a writer may be ahead. */
+const WINDOW = 16;
+/** A reader deletes what it has read this many at a time, which saves commits. */
+const DELETED_AT_ONCE = 4;
+/** Only the other end on another server has to be looked for. */
+const LOOK_MS = { least: 10, most: 1000 };
+
+/**
+ * Carries numbered pieces of text from one writer to one reader, a few at a time. They pass through the database, since
+ * the two may reach different servers. Every call may be repeated, and waits until it can be done or is aborted.
+ */
+export class Pipes {
+  private readonly database: Database;
+  private readonly news = new EventEmitter().setMaxListeners(0);
+
+  constructor(database: Database) {
+    this.database = database;
+  }
+
+  async put(pipe: string, n: number, body: string, signal: AbortSignal): Promise<void> {
+    await this.until(pipe, signal, () =>
+      this.database.read(async (sql) => {
+        const [row] = await sql.query<{ first: number | null }>("SELECT MIN(n) AS first FROM pieces WHERE pipe = ?", pipe);
+        if (n - (row?.first ?? n) >= WINDOW) return undefined;
+        await sql.upsert(PIECES, [[pipe, n, body]]);
+        return true;
+      }),
+    );
+    this.news.emit(pipe);
+  }
+
+  /** Asking for a piece also says that those before it have arrived. */
+  async take(pipe: string, n: number, signal: AbortSignal): Promise<string> {
+    if (n % DELETED_AT_ONCE === 0) {
+      const drop = "DELETE FROM pieces WHERE pipe = ? AND n < ?";
+      await this.until(pipe, signal, () => this.database.read((sql) => sql.execute(drop, pipe, n)).then(() => true));
+      this.news.emit(pipe);
+    }
+    return this.until(pipe, signal, async () => {
+      const text = "SELECT body FROM pieces WHERE pipe = ? AND n = ?";
+      return (await this.database.read((sql) => sql.query<{ body: string }>(text, pipe, n)))[0]?.body;
+    });
+  }
+
+  /** Those that hold anything. */
+  async list(): Promise<string[]> {
+    const rows = await this.database.read((sql) => sql.query<{ pipe: string }>("SELECT DISTINCT pipe FROM pieces"));
+    return rows.map(({ pipe }) => pipe);
+  }
+
+  drop(pipe: string): Promise<void> {
+    return this.database.read((sql) => sql.execute("DELETE FROM pieces WHERE pipe = ?", pipe));
+  }
+
+  private async until<T>(pipe: string, signal: AbortSignal, look: () => Promise<T | undefined>): Promise<T> {
+    for (let waitMs = LOOK_MS.least; ; waitMs = Math.min(waitMs * 2, LOOK_MS.most)) {
+      signal.throwIfAborted();
+      const over = new AbortController();
+      const timer = setTimeout(() => over.abort(), waitMs);
+      const news = once(this.news, pipe, { signal: over.signal }).catch(() => {});
+      try {
+        const found = await look().catch(unlessUnavailable);
+        if (found !== undefined) return found;
+        await news;
+      } finally {
+        clearTimeout(timer);
+        over.abort();
+      }
+    }
+  }
+}
+
+function unlessUnavailable(error: unknown): undefined {
+  if (!(error instanceof StoreUnavailable)) throw error;
+}

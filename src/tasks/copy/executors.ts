@@ -1,0 +1,56 @@
+import { rm } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import type { Outcome } from "../../engine/run.ts";
+import type { Json } from "../../expressions/json.ts";
+import type { Limits } from "../../expressions/limits.ts";
+import type { Executor, ExecutorContext } from "../executor.ts";
+
+/** Few enough that their buffers stay small together. */
+export const COPY_SLOTS = 32;
+const MAX_PIECE_BYTES = 384 * 1024;
+
+/** Carries numbered pieces from a copy's sender to its receiver. Each call waits until it is done or aborted. */
+export interface Pipes {
+  put(pipe: string, n: number, body: string, signal: AbortSignal): Promise<void>;
+  take(pipe: string, n: number, signal: AbortSignal): Promise<string>;
+}
+
+/** What each half is given. `name` is the last part of the source's path, for a copy into a folder. */
+export type HalfInput = { pipe: string; path: string; name: string };
+
+export interface Half extends HalfInput {
+  pipes: Pipes;
+  pieceBytes: number;
+  signal: AbortSignal;
+  keep: ExecutorContext["keep"];
+}
+
+type Options = { workDir: string; limits: Limits; pipes: Pipes };
+
+/** A copy is two attempts, one where the files are and one where they go. */
+export function copyExecutors({ workDir, limits, pipes }: Options): Record<"send" | "receive", Executor> {
+  // As base64, a piece must fit a request.
+  const pieceBytes = Math.min(MAX_PIECE_BYTES, Math.ceil(limits.payloadBytes / 2));
+  const executor = (load: () => Promise<(half: Half) => Promise<Json>>): Executor => ({
+    slots: COPY_SLOTS,
+    repeatable: false,
+    async run(input, signal, { runId, keep }): Promise<Outcome> {
+      const given = input as HalfInput;
+      // Resolving drops the last slash, which says that the path is a folder.
+      const path = resolve(join(workDir, runId), given.path) + (given.path.endsWith("/") ? "/" : "");
+      try {
+        return { status: "succeeded", output: await (await load())({ ...given, path, pipes, pieceBytes, signal, keep }) };
+      } catch (error) {
+        return signal.aborted ? { status: "canceled" } : { status: "failed", error: (error as Error).message };
+      }
+    },
+    async recover(handle) {
+      const { draft } = handle as { draft?: string };
+      if (draft) await rm(draft, { recursive: true, force: true });
+    },
+  });
+  return {
+    send: executor(async () => (await import("./send.ts")).send),
+    receive: executor(async () => (await import("./receive.ts")).receive),
+  };
+}

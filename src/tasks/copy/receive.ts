@@ -1,0 +1,84 @@
+import { createHash, randomBytes } from "node:crypto";
+import { lstat, mkdir, open, readdir, rename, rm, stat } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { UnpackSync } from "tar";
+import type { Json } from "../../expressions/json.ts";
+import type { Half } from "./executors.ts";
+import { END } from "./send.ts";
+
+type Totals = { files: number; bytes: number };
+
+/** Unpacks beside the destination, and moves into place only what is whole and on disk. */
+export async function receive(half: Half): Promise<Json> {
+  const { path, name, signal, keep } = half;
+  const isFolder = (await stat(path).catch(() => undefined))?.isDirectory() ?? false;
+  const within = isFolder || path.endsWith("/") ? path : dirname(path);
+  const draft = join(within, `.baton-copy-${randomBytes(8).toString("hex")}`);
+  await keep({ draft });
+  signal.throwIfAborted();
+  await mkdir(within, { recursive: true });
+  await mkdir(draft, { mode: 0o700 });
+  try {
+    await unpack(half, draft);
+    const [entry, other] = await readdir(draft, { withFileTypes: true });
+    if (!entry || other) throw new Error("The source is neither a file nor a folder");
+    const copied = join(draft, entry.name);
+    // A folder that is there already is the copy's own place, so that a second copy does not nest inside the first.
+    const goesInside = path.endsWith("/") || (isFolder && !entry.isDirectory());
+    const target = goesInside ? join(path, name) : path;
+    const totals = await settle(copied, { files: 0, bytes: 0 });
+    const moves = await planMoves(copied, target);
+    signal.throwIfAborted();
+    for (const [from, to] of moves) await rename(from, to);
+    for (const folder of new Set(moves.map(([, to]) => dirname(to)))) await sync(folder);
+    return { path: target, ...totals };
+  } finally {
+    await rm(draft, { recursive: true, force: true });
+  }
+}
+
+async function unpack({ pipe, pipes, signal }: Half, draft: string): Promise<void> {
+  // Each write has ended when it returns, so nothing is still being written when the draft is removed.
+  const archive = new UnpackSync({ cwd: draft, strict: true, preserveOwner: false });
+  let failure: unknown;
+  archive.on("error", (error) => (failure ??= error));
+  const hash = createHash("sha256");
+  for (let n = 0; !failure; n++) {
+    const piece = await pipes.take(pipe, n, signal);
+    if (piece.startsWith(END)) {
+      archive.end();
+      if (piece !== END + hash.digest("hex")) failure ??= new Error("The copy's checksum is not that of its source");
+      break;
+    }
+    const bytes = Buffer.from(piece, "base64");
+    hash.update(bytes);
+    archive.write(bytes);
+  }
+  if (failure) throw failure;
+}
+
+async function sync(path: string): Promise<void> {
+  const file = await open(path);
+  await file.sync().finally(() => file.close());
+}
+
+/** Counts the files, and has them written to disk. */
+async function settle(path: string, totals: Totals): Promise<Totals> {
+  const stats = await lstat(path);
+  if (stats.isSymbolicLink()) return totals;
+  if (stats.isDirectory()) for (const name of await readdir(path)) await settle(join(path, name), totals);
+  else Object.assign(totals, { files: totals.files + 1, bytes: totals.bytes + stats.size });
+  await sync(path);
+  return totals;
+}
+
+/** A folder is laid over one that exists: files of the same name are replaced, and the others stay. */
+async function planMoves(from: string, to: string): Promise<[from: string, to: string][]> {
+  const [own, there] = await Promise.all([lstat(from), stat(to).catch(() => undefined)]);
+  if (there && own.isDirectory() !== there.isDirectory() && !(own.isSymbolicLink() && (await lstat(to)).isSymbolicLink()))
+    throw new Error(`${to} is in the way: one of the two is a folder, and the other is not`);
+  if (!there || !own.isDirectory()) return [[from, to]];
+  const moves: [string, string][][] = [];
+  for (const name of await readdir(from)) moves.push(await planMoves(join(from, name), join(to, name)));
+  return moves.flat();
+}

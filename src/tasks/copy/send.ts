@@ -1,0 +1,38 @@
+import { createHash } from "node:crypto";
+import { realpath } from "node:fs/promises";
+import { basename, dirname } from "node:path";
+import { Pack } from "tar";
+import type { Json } from "../../expressions/json.ts";
+import type { Half } from "./executors.ts";
+
+/** The last piece is this and the checksum. No other can be taken for it, since base64 never begins with its padding. */
+export const END = "=";
+
+/** Puts a file or folder in the pipe, as a tar archive in base64. */
+export async function send({ pipe, path, pipes, pieceBytes, signal, keep }: Half): Promise<Json> {
+  await keep({});
+  // A link that is named is followed. Those inside a folder are copied as links.
+  const source = await realpath(path).catch((error: NodeJS.ErrnoException) => {
+    throw error.code === "ENOENT" ? new Error(`There is no file or folder ${path}`) : error;
+  });
+  const archive = new Pack({ cwd: dirname(source), strict: true, maxReadSize: pieceBytes, jobs: 1 });
+  archive.end(`./${basename(source)}`);
+  const hash = createHash("sha256");
+  let [n, held] = [0, Buffer.alloc(0)];
+  async function flush(leastBytes: number): Promise<void> {
+    for (; held.length >= leastBytes; held = held.subarray(pieceBytes))
+      await pipes.put(pipe, n++, held.toString("base64", 0, pieceBytes), signal);
+  }
+  try {
+    for await (const chunk of archive) {
+      hash.update(chunk);
+      held = Buffer.concat([held, chunk]);
+      await flush(pieceBytes);
+    }
+    await flush(1);
+  } finally {
+    archive.destroy();
+  }
+  await pipes.put(pipe, n, END + hash.digest("hex"), signal);
+  return {};
+}

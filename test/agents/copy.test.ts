@@ -1,0 +1,123 @@
+import { randomBytes } from "node:crypto";
+import { chmodSync, existsSync, readdirSync, readFileSync, readlinkSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import Sqlite from "better-sqlite3";
+import { describe, expect, test } from "vitest";
+import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
+import { openStore } from "../../src/store/sql-store.ts";
+import { openSqlite } from "../../src/store/sqlite.ts";
+import { copyExecutors } from "../../src/tasks/copy/executors.ts";
+import { startProxy } from "../store/proxy.ts";
+import { baton } from "../support/cli.ts";
+import { tempFolder } from "../support/folder.ts";
+import { startServer } from "../support/server.ts";
+import { start } from "../tasks/context.ts";
+import { eventually, startAgent, startFlow } from "./rig.ts";
+
+const ODD = "a b'; $(x) é.csv";
+const filesIn = (folder) =>
+  Object.fromEntries(
+    readdirSync(folder, { recursive: true })
+      .filter((name) => statSync(join(folder, name)).isFile())
+      .map((name) => [name, readFileSync(join(folder, name), "utf8")]),
+  );
+
+describe("the two halves", () => {
+  async function copy(files, from, to, damage = (piece) => piece) {
+    const [folder, store] = [tempFolder(files), await openStore(openSqlite(":memory:"))];
+    const pipes = { put: store.pipes.put.bind(store.pipes), take: (...args) => store.pipes.take(...args).then(damage) };
+    const { send, receive } = copyExecutors({ workDir: folder, limits: { ...DEFAULT_LIMITS, payloadBytes: 2000 }, pipes });
+    const half = (path) => ({ pipe: "p", path: `${folder}/${path}`, name: from });
+    const halves = [start(send, half(from)), start(receive, half(to))];
+    for (const { outcome } of halves) outcome.then(({ status }) => status === "failed" && halves.map(({ abort }) => abort.abort()));
+    const outcomes = await Promise.all(halves.map(({ outcome }) => outcome));
+    await store.close();
+    return { files: filesIn(folder), error: outcomes.find(({ error }) => error)?.error, output: outcomes[1].output };
+  }
+
+  test.each([
+    ["a file gets a new name", { a: "1" }, "a", "new/b", { "new/b": "1" }],
+    ["a file replaces another", { a: "1", b: "2" }, "a", "b", { b: "1" }],
+    ["a file goes into a folder", { [ODD]: "1", "to/b": "2" }, ODD, "to", { [`to/${ODD}`]: "1" }],
+    ["a last slash means inside", { "d/a": "1" }, "d", "to/", { "to/d/a": "1" }],
+    ["a folder is laid over its earlier copy", { "d/s/a": "1", "to/s/a": "old", "to/b": "2" }, "d", "to", { "to/s/a": "1" }],
+    ["an empty file", { "@a": "" }, "@a", "b", { b: "" }],
+    ["a file of many pieces", { a: "x".repeat(100_000) }, "a", "b", { b: "x".repeat(100_000) }],
+  ])("%s", async (_name, before, from, to, added) => {
+    expect(await copy(before, from, to)).toMatchObject({ error: undefined, files: { ...before, ...added }, output: { files: 1 } });
+  });
+
+  test.each([
+    ["There is no file or folder", { b: "2" }, "a", "b"],
+    ["is in the way", { "d/a": "1", "d/z": "1", "to/a": "old", "to/z/kept": "2" }, "d", "to"],
+    ["checksum", { a: "x".repeat(5000), b: "2" }, "a", "b", (piece) => piece.replace("eHh4", "eXl5")],
+  ])("%s: it fails, and nothing has changed", async (message, before, from, to, damage = undefined) => {
+    const { error, files } = await copy(before, from, to, damage);
+    expect([error, files]).toEqual([expect.stringContaining(message), before]);
+  });
+});
+
+test("baton run copies on its own host, and a test knows a copy as one task", async () => {
+  const cwd = tempFolder({
+    "f.yaml": "tasks: { keep: { copy: { from: in, to: out }, retry: { attempts: 2 } } }\noutputs: { n: '${{ tasks.keep.output.bytes }}' }",
+    "f.test.yaml": `cases:
+  - { name: usual, expect: { path: [keep] } }
+  - { name: again, mocks: { keep: [{ error: full }, { output: { bytes: 5 } }] }, expect: { path: [keep, keep], outputs: { n: 5 } } }`,
+    "in/a": "abc",
+  });
+  const [run, tested] = await Promise.all([baton(["run", "f.yaml", "--json"], { cwd }), baton(["test", "f.test.yaml"], { cwd })]);
+  expect([JSON.parse(run.stdout).output, filesIn(join(cwd, "out"))]).toEqual([{ n: 3 }, { a: "abc" }]);
+  expect(tested.code, tested.stdout).toBe(0);
+});
+
+test("a folder goes from agent to agent to server, with its modes and links", async () => {
+  const server = await startServer();
+  const [one, two] = await Promise.all([startAgent(server, "one"), startAgent(server, "two")]);
+  const [source, bytes] = [tempFolder({ [`deep/${ODD}`]: "1" }), randomBytes(9_000_000)];
+  writeFileSync(join(source, "big"), bytes);
+  chmodSync(join(source, "big"), 0o700);
+  symlinkSync("deep", join(source, "link"));
+  const run = await startFlow(
+    server,
+    `tasks:
+  there: { copy: { from: { agent: one, path: ${source} }, to: { agent: two, path: got } } }
+  back: { copy: { from: { agent: two, path: got }, to: ${one.cwd}/end } }`,
+  );
+  const { attempts } = await run.ended();
+  expect(attempts.slice(0, 3)).toMatchObject([
+    { status: "succeeded", output: { path: join(two.data, "work", run.id, "got"), files: 2, bytes: 9_000_001 } },
+    { task: "there.send", agent: "one" },
+    { task: "there.receive", agent: "two" },
+  ]);
+  const end = join(one.cwd, "end");
+  expect([readFileSync(join(end, "big")).equals(bytes), statSync(join(end, "big")).mode & 0o777]).toEqual([true, 0o700]);
+  expect([readlinkSync(join(end, "link")), readFileSync(join(end, "deep", ODD), "utf8")]).toEqual(["deep", "1"]);
+  expect((await run.get("/test")).text).toContain("path:\n        - there\n        - back");
+});
+
+test("a copy between agents outlasts a server's restart, and a canceled one leaves nothing", async () => {
+  const server = await startServer({ args: ["--agent-lease", "20s"] });
+  const proxy = await startProxy(server.url);
+  const [{ cwd }] = await Promise.all([startAgent(server, "one", { via: proxy.url }), startAgent(server, "two")]);
+  const [target, bytes] = [tempFolder(), randomBytes(3_000_000)];
+  writeFileSync(join(cwd, "big"), bytes);
+  async function halfway(name) {
+    const cut = new Promise((onCut) => proxy.cutAt('"n":3,', "before", { onCut: () => onCut(proxy.goDown()) }));
+    const run = await startFlow(server, `tasks: { c: { copy: { from: { agent: one, path: ${cwd}/big }, to: { agent: two, path: ${target}/${name} } } } }`);
+    await cut;
+    await eventually(() => readdirSync(target).some((entry) => entry.startsWith(".baton-copy")));
+    expect(existsSync(join(target, name))).toBe(false);
+    return run;
+  }
+  const kept = await halfway("kept");
+  await server.restart({ keepPort: true });
+  proxy.isDown = false;
+  expect([(await kept.ended()).status, readFileSync(join(target, "kept")).equals(bytes)]).toEqual(["succeeded", true]);
+
+  const canceled = await halfway("canceled");
+  await canceled.act("cancel");
+  proxy.isDown = false;
+  expect([(await canceled.ended()).status, readdirSync(target)]).toEqual(["canceled", ["kept"]]);
+  const store = new Sqlite(join(server.data, "baton.db"), { readonly: true });
+  await eventually(() => store.prepare("SELECT COUNT(*) FROM pieces").pluck().get() === 0).finally(() => store.close());
+});

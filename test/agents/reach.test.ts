@@ -1,0 +1,79 @@
+import { expect, test } from "vitest";
+import { bearer, openGuarded } from "../access/rig.ts";
+
+const REPORT = { instance: "i", isFirst: true, host: "h", slots: 9, free: { command: 9, send: 9, receive: 9 }, holding: [] };
+
+/** Agents that are played by hand, on a server in this process. */
+async function openWithAgents() {
+  const server = await openGuarded({ agentLeaseMs: 60_000, hasScheduler: true });
+  const invite = async (terms = {}) => (await server.request("POST", "/v1/agents/tokens", terms)).body.token;
+  const enrol = (token, asked = {}) => server.request("POST", "/v1/agent/enrol", { token, host: "h", ...asked }, {});
+  async function agent(name, labels = {}) {
+    const { key } = (await enrol(await invite(), { name, labels })).body;
+    const call = async (route, body) => (await server.request("POST", `/v1/agent/${route}`, body, bearer(key))).body;
+    return Object.assign(call, { orders: (changes = {}) => call("orders", { ...REPORT, ...changes }) });
+  }
+  return { ...server, invite, enrol, agent };
+}
+
+test("an agent gets only its own tasks and their secrets, and can touch no other", async () => {
+  const { request, apply, start, agent } = await openWithAgents();
+  const [one, other] = [await agent("one"), await agent("other", { role: "web" })];
+  for (const name of ["own", "later"]) await request("PUT", `/v1/secrets/${name}`, { value: `${name}-secret-value` });
+  await apply(
+    "f",
+    `triggers: { by_hand: { manual: {} }, landed: { file: { path: /in/*, agent: one } } }
+tasks:
+  a: { run: x, agent: one, stdin: "\${{ secrets.own }}" }
+  b: { run: x, agent: { role: db }, stdin: "\${{ secrets.later }}" }`,
+  );
+  const { id } = await start("f");
+  expect(await other.orders()).toMatchObject({ start: [], watch: [] });
+  const orders = await one.orders();
+  expect(orders.start).toMatchObject([{ input: { stdin: "own-secret-value" }, secrets: ["own-secret-value"] }]);
+  expect(JSON.stringify(orders)).not.toContain("later-secret");
+
+  const claim = { id: orders.start[0].id, claims: 1 };
+  const before = (await request("GET", `/v1/runs/${id}`)).body;
+  expect(await other("begin", { ...claim, handle: {} })).toEqual({ mayBegin: false });
+  await other("log", { ...claim, batch: 1, chunks: [{ stream: "stdout", text: "planted" }] });
+  await other("result", { ...claim, outcome: { status: "succeeded" } });
+  expect((await other("piece", { ...claim, n: 0 })).status).toBe(409);
+  expect(await other("file", { trigger: orders.watch[0].trigger, path: "/in/a", size: 1, modifiedAt: 1 })).toEqual({ isTaken: false });
+  expect([(await request("GET", `/v1/runs/${id}`)).body, (await request("GET", "/v1/runs")).body.length]).toEqual([before, 1]);
+
+  await one("log", { ...claim, batch: 1, chunks: [{ stream: "stdout", text: "found later-secret-value" }] });
+  expect((await request("GET", `/v1/runs/${id}/logs`)).body.entries).toMatchObject([{ text: "found ***" }]);
+  await one("result", { ...claim, outcome: { status: "succeeded" } });
+  expect([(await one.orders()).start, (await other.orders()).start]).toEqual([[], []]);
+  expect((await request("GET", `/v1/runs/${id}/why`)).text).toContain("for an agent with role=db, and none such is enrolled");
+  await request("PUT", "/v1/agents/other/labels", { labels: { role: "db" } });
+  expect((await other.orders()).start).toMatchObject([{ input: { stdin: "later-secret-value" } }]);
+});
+
+test("a claim that never reached its agent is given out again, and the old one may not begin", async () => {
+  const { apply, start, agent } = await openWithAgents();
+  const one = await agent("one");
+  await apply("f", "tasks: { a: { run: x, agent: one } }");
+  await start("f");
+  const [[lost], [again]] = [(await one.orders()).start, (await one.orders()).start];
+  const begin = async ({ id, claims }) => (await one("begin", { id, claims, handle: { pid: 7 } })).mayBegin;
+  expect([again.id, await begin(lost), await begin(again)]).toEqual([lost.id, false, true]);
+  expect(await one.orders()).toMatchObject({ start: [], recover: [{ id: lost.id, handle: { pid: 7 } }] });
+});
+
+test("a token binds the name and labels that it was made for, and lasts an hour", async () => {
+  const { invite, enrol, clock, audit } = await openWithAgents();
+  const [bound, old] = [await invite({ name: "db1", labels: { role: "db" } }), await invite()];
+  for (const asked of [{ name: "other" }, { labels: { role: "db", more: "x" } }]) expect((await enrol(bound, asked)).status).toBe(403);
+  expect((await enrol(bound)).body).toMatchObject({ name: "db1", labels: { role: "db" } });
+  clock.advance(3_600_000);
+  expect([(await enrol(bound)).status, (await enrol(old)).status]).toEqual([401, 401]);
+  expect(await audit("action=agent")).toEqual(["admin agent.invite db1 role=db", "admin agent.invite *", "admin agent.enrol db1 role=db"]);
+});
+
+test("an each over labels that no agent has fails the run", async () => {
+  const { apply, start } = await openWithAgents();
+  await apply("f", "tasks: { all: { each: { agents: { role: bd }, tasks: { a: { run: x } } } } }");
+  expect(await start("f")).toMatchObject({ status: "failed", error: expect.stringContaining("There is not an agent with role=bd") });
+});

@@ -1,0 +1,46 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { parseJson } from "../../src/expressions/json.ts";
+import { Mask } from "../../src/runtime/mask.ts";
+
+const SECRET = 'p@ss "word"/é';
+
+test.each([
+  SECRET,
+  JSON.stringify(SECRET).slice(1, -1),
+  encodeURIComponent(SECRET),
+  new URLSearchParams({ a: SECRET }).toString().slice(2),
+])("a secret is masked as %s", (form) => {
+  expect(new Mask([SECRET]).text(`<${form}>`)).toBe("<***>");
+});
+
+test.each(["", "\n"])("and in base64, followed by %j", (rest) => {
+  expect(new Mask([SECRET]).text(Buffer.from(SECRET + rest).toString("base64"))).toMatch(/^\*\*\*.{1,3}$/);
+});
+
+test("each line of a long secret is masked, and the password of a URL", () => {
+  const mask = new Mask(["-----\nfirst-line\r\nsecond-line\n", "postgres://app:long-password@db/app"]);
+  expect(mask.text("second-line ----- long-password app")).toBe("*** ----- *** app");
+});
+
+test("keys and numbers are masked, and overlapping secrets leave no part", () => {
+  const masked = new Mask(["abcd", "cdef", "123456"]).json(parseJson('{"abcd":["xabcdefx",123456,1234567,null]}'));
+  expect(masked).toEqual({ "***": ["x***x", "***", 1234567, null] });
+});
+
+test("however a text is cut into chunks, the stream gives what masking it whole does", () => {
+  const word = (minLength, maxLength) => fc.string({ unit: fc.constantFrom("a", "b", "c"), minLength, maxLength });
+  const property = fc.property(fc.array(word(1, 5), { minLength: 1, maxLength: 3 }), fc.array(word(0, 6)), (secrets, chunks) => {
+    const mask = new Mask(secrets);
+    const next = mask.stream();
+    const shown = [...chunks, undefined].map(next).join("");
+    expect(shown).toBe(mask.text(chunks.join("")));
+    for (const secret of secrets) expect(shown).not.toContain(secret);
+  });
+  fc.assert(property, { seed: 3, numRuns: 3000 });
+});
+
+test("text that cannot begin a secret is not held back", () => {
+  const next = new Mask(["secret"]).stream();
+  expect([next("progress 10%\r"), next("a sec"), next("ond")]).toEqual(["progress 10%\r", "a ", "second"]);
+});
