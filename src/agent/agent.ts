@@ -71,7 +71,10 @@ export class Agent {
   /** Takes no more work, and gives what is running so long to end. */
   async stop(drainMs: number): Promise<void> {
     this.isStopping = true;
-    const timers = [setTimeout(() => this.stopJobs(), drainMs), setTimeout(() => this.silenced.abort(), drainMs + FAREWELL_MS)];
+    const timers = [
+      setTimeout(() => this.stopJobs(), drainMs),
+      setTimeout(() => this.silenced.abort(), drainMs + FAREWELL_MS),
+    ];
     await this.idle();
     for (const timer of timers) clearTimeout(timer);
     this.silenced.abort();
@@ -108,7 +111,14 @@ export class Agent {
       ([name, all]) => [name, Math.max(0, all - jobs.filter(({ executorName }) => executorName === name).length)],
     );
     const holding = jobs.map(({ claim, stopped }) => ({ ...claim, stop: stopped }));
-    return { instance: this.instance, isFirst: this.isFirst, host: hostname(), slots, free: Object.fromEntries(free), holding };
+    return {
+      instance: this.instance,
+      isFirst: this.isFirst,
+      host: hostname(),
+      slots,
+      free: Object.fromEntries(free),
+      holding,
+    };
   }
 
   private follow({ start, stop, recover, watch, limits }: Orders): void {
@@ -128,7 +138,8 @@ export class Agent {
     for (const order of this.isStopping ? [] : start) begin(order, (job) => job.run(order));
     for (const order of recover) begin(order, (job) => job.recover(order));
     for (const order of stop) this.jobs.get(keyOf(order))?.job.stop(order.stop);
-    const sightingsOf = (trigger: string): Sightings => this.watched.get(trigger)?.sightings ?? new Sightings(systemClock);
+    const sightingsOf = (trigger: string): Sightings =>
+      this.watched.get(trigger)?.sightings ?? new Sightings(systemClock);
     this.watched = new Map(watch.map((files) => [files.trigger, { files, sightings: sightingsOf(files.trigger) }]));
   }
 
@@ -136,7 +147,11 @@ export class Agent {
     for (const [trigger, { files, sightings }] of this.isStopping ? [] : this.watched) {
       sightings
         .scan(files, async (file) => {
-          const answer = await this.link.ask<{ isTaken: boolean }>("file", () => ({ trigger, ...file }), this.silenced.signal);
+          const answer = await this.link.ask<{ isTaken: boolean }>(
+            "file",
+            () => ({ trigger, ...file }),
+            this.silenced.signal,
+          );
           return answer.isTaken;
         })
         .catch((error: unknown) => this.options.note(`Cannot watch ${files.pattern}: ${messageOf(error)}`));

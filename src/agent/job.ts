@@ -43,7 +43,11 @@ export class Job {
   async run({ run, input, secrets }: Orders["start"][number]): Promise<Outcome> {
     const mask = new Mask(secrets);
     let batch = 0;
-    const log = new AttemptLog(this.site.limits, (chunks) => this.tell("log", { batch: ++batch, chunks }).catch(() => {}), mask);
+    const log = new AttemptLog(
+      this.site.limits,
+      (chunks) => this.tell("log", { batch: ++batch, chunks }).catch(() => {}),
+      mask,
+    );
     const work = async (): Promise<Outcome> =>
       this.executor().run(input, this.abort.signal, {
         runId: run,
@@ -70,7 +74,10 @@ export class Job {
 
   private async report(outcome: Outcome): Promise<Outcome> {
     await this.tell("result", { outcome }).catch((error: unknown) => {
-      const refused = { status: "failed", error: `The task ${outcome.status}, but its result was refused: ${messageOf(error)}` };
+      const refused = {
+        status: "failed",
+        error: `The task ${outcome.status}, but its result was refused: ${messageOf(error)}`,
+      };
       return this.tell("result", { outcome: refused });
     });
     return outcome;
@@ -92,7 +99,10 @@ export class Job {
       put: async (_pipe, n, body, signal) => void (await move({ n, body }, signal)),
       take: (_pipe, n, signal) => move({ n }, signal),
     };
-    const all: Record<string, Executor> = { command: commandExecutor(this.site), ...copyExecutors({ ...this.site, pipes }) };
+    const all: Record<string, Executor> = {
+      command: commandExecutor(this.site),
+      ...copyExecutors({ ...this.site, pipes }),
+    };
     const executor = all[this.executorName];
     if (!executor) throw new Error(`This agent cannot run "${this.executorName}". Upgrade it`);
     return executor;

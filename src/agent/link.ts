@@ -6,7 +6,7 @@ const ANSWER_MS = 60_000;
 /** Rejects with an error that has a `status`, if it was Baton that answered. */
 export type Post = (path: string, body: unknown, signal: AbortSignal) => Promise<unknown>;
 
-export function statusOf(error: unknown): number | undefined {
+function statusOf(error: unknown): number | undefined {
   return (error as { status?: number }).status;
 }
 

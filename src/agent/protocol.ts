@@ -9,7 +9,7 @@ const JSON_VALUE = z.custom<Json>();
 export const MAX_WAIT_MS = 10_000;
 
 /** `claims` tells this claim of the attempt from an earlier or later one. */
-export const CLAIM = z.object({ id: z.string().max(64), claims: z.int() });
+const CLAIM = z.object({ id: z.string().max(64), claims: z.int() });
 const STOP = z.enum(["asked", "forced"]);
 
 export const REPORT = z.object({
@@ -25,7 +25,9 @@ const TASK = CLAIM.extend({ run: z.string(), executor: z.string() });
 export const ORDERS = z.object({
   start: z.array(TASK.extend({ input: JSON_VALUE, secrets: z.array(z.string()).describe("What to mask") })),
   stop: z.array(CLAIM.extend({ stop: STOP })),
-  recover: z.array(TASK.extend({ handle: JSON_VALUE })).describe("What an earlier process began, and may have left running"),
+  recover: z
+    .array(TASK.extend({ handle: JSON_VALUE }))
+    .describe("What an earlier process began, and may have left running"),
   watch: z.array(z.object({ trigger: z.string(), pattern: z.string(), folder: z.string(), stableMs: z.number() })),
   limits: z.custom<Limits>().meta({ type: "object" }),
   waitMs: z.number().describe("How long the next answer may take"),
@@ -44,7 +46,13 @@ export const RESULT = CLAIM.extend({
     cause: z.literal("lost").optional(),
   }),
 });
-export const PIECE = CLAIM.extend({ n: z.int().min(0), body: z.string().regex(/^[\w+/=]+$/).optional() });
+export const PIECE = CLAIM.extend({
+  n: z.int().min(0),
+  body: z
+    .string()
+    .regex(/^[\w+/=]+$/)
+    .optional(),
+});
 export const FILE = z.object({
   trigger: z.string().max(64),
   path: z.string().max(4096),

@@ -115,7 +115,12 @@ export class Client {
     return this.call(method, path, body, { isText: true });
   }
 
-  async call<T>(method: string, path: string, body?: unknown, { isText, signal }: { isText?: boolean; signal?: AbortSignal } = {}): Promise<T> {
+  async call<T>(
+    method: string,
+    path: string,
+    body?: unknown,
+    { isText, signal }: { isText?: boolean; signal?: AbortSignal } = {},
+  ): Promise<T> {
     const { origin } = this.url;
     const { status, answer } = await this.exchange(method, path, body, signal).catch((error: NodeJS.ErrnoException) => {
       const reason = error.code === "ECONNREFUSED" ? 'nothing listens there. Is "baton serve" running?' : error.message;
@@ -128,13 +133,23 @@ export class Client {
     throw new Refusal("unavailable", `${origin} answered ${status}, and not as Baton does. Is it the right server?`);
   }
 
-  private async exchange(method: string, path: string, body: unknown, signal?: AbortSignal): Promise<{ status: number; answer: string }> {
+  private async exchange(
+    method: string,
+    path: string,
+    body: unknown,
+    signal?: AbortSignal,
+  ): Promise<{ status: number; answer: string }> {
     const target = this.url.origin + this.url.pathname.replace(/\/$/, "") + path;
     const headers = { authorization: `Bearer ${this.key}`, "content-type": "application/json" };
     const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
       const { request } = this.url.protocol === "https:" ? https : http;
-      const sent = request(target, { method, headers, timeout: SILENCE_MS, ca: this.ca, signal }, resolve).on("error", reject);
-      sent.on("timeout", () => sent.destroy(new Error("it stayed silent for a minute"))).end(body === undefined ? body : stringifyJson(body));
+      const sent = request(target, { method, headers, timeout: SILENCE_MS, ca: this.ca, signal }, resolve).on(
+        "error",
+        reject,
+      );
+      sent
+        .on("timeout", () => sent.destroy(new Error("it stayed silent for a minute")))
+        .end(body === undefined ? body : stringifyJson(body));
     });
     return { status: response.statusCode ?? 0, answer: await text(response) };
   }

@@ -37,7 +37,9 @@ const MAIL = [
 const DATA = option("--data <folder>", "holds the store and admin.key").argParser(nonEmpty).default(DEFAULT_DATA);
 const CA = option("--ca <file>", "trust this certificate for an https:// server");
 const LABEL = option("--label <name=value>", "a label that tasks pick agents by; may be repeated").argParser(addLabels);
-const DRAIN = option("--drain <duration>", "how long running tasks get to end when it stops").argParser(duration).default(20_000, "20s");
+const DRAIN = option("--drain <duration>", "how long running tasks get to end when it stops")
+  .argParser(duration)
+  .default(20_000, "20s");
 const CLIENT = [
   option("--server <url>", "the server (default: the one that uses the data folder)").argParser(webUrl),
   option("--data <folder>", `where to find the key, if not in BATON_KEY (default: ${DEFAULT_DATA})`),
@@ -101,7 +103,9 @@ const COMMANDS: [
         duration,
       ),
       DRAIN,
-      option("--agent-lease <duration>", "how long an agent may be silent before its tasks count as lost").argParser(lease).default(60_000, "1m"),
+      option("--agent-lease <duration>", "how long an agent may be silent before its tasks count as lost")
+        .argParser(lease)
+        .default(60_000, "1m"),
       option("--flows <folder>", "load the flows in a folder, and follow edits").argParser(nonEmpty),
       option("--public-url <url>", "where a proxy in front of the server is reached").argParser(webUrl),
       option("--anonymous-conductor", "let callers use Conductor's API without a key, even from other hosts"),

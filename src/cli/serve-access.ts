@@ -23,7 +23,10 @@ export function readSecretsKey({ secretsKey: file }: AccessOptions): string | un
   if (!existsSync(file)) throw new Refusal("invalid", "--secrets-key names a file, and there is no such file.");
   const key = readFileSync(file, "utf8").trim();
   if (key.length >= MIN_KEY_LENGTH) return key;
-  throw new Refusal("invalid", `${file} must hold ${MIN_KEY_LENGTH} or more random characters, as from "openssl rand -base64 32".`);
+  throw new Refusal(
+    "invalid",
+    `${file} must hold ${MIN_KEY_LENGTH} or more random characters, as from "openssl rand -base64 32".`,
+  );
 }
 
 export function readTls({ tlsCert, tlsKey }: AccessOptions): Tls | undefined {

@@ -35,8 +35,6 @@ const REPEATS: Record<NonNullable<StartRequest["idempotencyStrategy"]>, Once["ag
   FAIL_ON_RUNNING: "refuse-while-going",
 };
 
-
-
 /** Puts a bound definition where its runs will find it. */
 export type Keeper = (def: WorkflowDef, hasKey: boolean) => Promise<{ definition: string; guarded: boolean }>;
 

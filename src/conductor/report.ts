@@ -22,7 +22,11 @@ export type Report = Pick<TaskResult, "status" | "outputData"> &
 /** A worker may give back the secrets that it was given. */
 export function masked<T extends Report>(report: T, mask: Mask): T {
   if (mask === NO_MASK) return report;
-  return { ...report, outputData: mask.json(report.outputData), reasonForIncompletion: mask.json(report.reasonForIncompletion) };
+  return {
+    ...report,
+    outputData: mask.json(report.outputData),
+    reasonForIncompletion: mask.json(report.reasonForIncompletion),
+  };
 }
 
 export function eventFor(live: LiveRun, row: Attempt, report: Report): RunEvent {

@@ -25,26 +25,30 @@ export function revealer(parameters: JsonObject): Kind["reveal"] {
 
 function fill(written: Json | undefined, value: Json, secrets: SecretSource, limits: Limits): Json {
   if (typeof written === "string" && typeof value === "string") return fillText(written, value, secrets, limits);
-  if (Array.isArray(written) && Array.isArray(value)) return value.map((item, at) => fill(written[at], item, secrets, limits));
+  if (Array.isArray(written) && Array.isArray(value))
+    return value.map((item, at) => fill(written[at], item, secrets, limits));
   if (!isObject(written) || !isObject(value)) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, fill(member(written, key), item, secrets, limits)]));
+  return Object.fromEntries(
+    Object.entries(value).map(([key, item]) => [key, fill(member(written, key), item, secrets, limits)]),
+  );
 }
 
 /** As on Conductor, a secret that is missing is null, or nothing inside a text. */
 function fillText(written: string, text: string, secrets: SecretSource, limits: Limits): Json {
   const own = [...written.matchAll(UNESCAPED)];
-  function valueOf(name = "", path?: string): Json {
+  function secretValue(name = "", path?: string): Json {
     const secret = secrets.get(name);
     const value = secret === undefined || path === undefined ? (secret ?? null) : readInside(secret, path, limits);
     if (value !== null) secrets.noteDerived(javaText(value));
     return value;
   }
-  if (own[0]?.[0] === text && text === written) return valueOf(own[0][1], own[0][2]);
+  if (own[0]?.[0] === text && text === written) return secretValue(own[0][1], own[0][2]);
   const left = own.map(([reference]) => reference);
   return text.replace(REFERENCE, (reference, name, path) => {
     if (!own.some(([known]) => known === reference)) return reference;
-    if (!left.includes(reference)) throw new Error(`Data in the task's input repeats ${reference}, so its place is not known.`);
+    if (!left.includes(reference))
+      throw new Error(`Data in the task's input repeats ${reference}, so its place is not known.`);
     left.splice(left.indexOf(reference), 1);
-    return javaText(valueOf(name, path) ?? "");
+    return javaText(secretValue(name, path) ?? "");
   });
 }

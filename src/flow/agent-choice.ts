@@ -15,9 +15,10 @@ export function agentShape(): Shape {
   return either("an agent's name, or a map of labels", TEXT, mapOf(TEXT));
 }
 
-export function selectorFrom(value: Json): Selector | undefined {
+function selectorFrom(value: Json): Selector | undefined {
   if (typeof value === "string") return AGENT_NAME.test(value) ? value : undefined;
-  const isLabel = ([key, text]: [string, Json]): boolean => LABEL_NAME.test(key) && typeof text === "string" && LABEL_VALUE.test(text);
+  const isLabel = ([key, text]: [string, Json]): boolean =>
+    LABEL_NAME.test(key) && typeof text === "string" && LABEL_VALUE.test(text);
   if (!isObject(value) || !Object.entries(value).every(isLabel)) return undefined;
   const labels = value as Record<string, string>;
   return labelsText(labels).length <= MAX_LABELS_LENGTH ? labels : undefined;
@@ -25,7 +26,8 @@ export function selectorFrom(value: Json): Selector | undefined {
 
 /** For where no run is there to fill in an expression. */
 export function fixedSelector(field: Field): Selector | undefined {
-  const written = field.form === "map" ? Object.fromEntries(field.pairs().map(([key, { text }]) => [key, text])) : field.text;
+  const written =
+    field.form === "map" ? Object.fromEntries(field.pairs().map(([key, { text }]) => [key, text])) : field.text;
   const selector = selectorFrom(written);
   if (selector === undefined) field.report("value.invalid", `This must be ${RULE}.`);
   return selector;
@@ -37,7 +39,9 @@ export function readSelector(field: Field, values: Values): Evaluate<Selector> {
     return () => selector;
   }
   const evaluate = taped(
-    values.withoutSecrets(() => (field.form === "map" ? eachValue(field, (label) => values.text(label)) : values.json(field))),
+    values.withoutSecrets(() =>
+      field.form === "map" ? eachValue(field, (label) => values.text(label)) : values.json(field),
+    ),
   );
   return (turn, token) => {
     const value = evaluate(turn, token);

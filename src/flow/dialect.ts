@@ -249,13 +249,7 @@ export class FlowDialect implements Dialect {
     return { ...draft, version: current?.definition === draft.definition ? current.version : 0 };
   }
 
-  private async addDefinition({
-    source,
-    file: path,
-    folder,
-    calendars,
-    flow,
-  }: CheckedFlow): Promise<FlowDraft> {
+  private async addDefinition({ source, file: path, folder, calendars, flow }: CheckedFlow): Promise<FlowDraft> {
     const file = basename(path);
     const text = JSON.stringify({ source, file, folder, calendars } satisfies FlowSource);
     this.loaded.set(text, flow);

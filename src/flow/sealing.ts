@@ -42,7 +42,9 @@ export function sealedKind(kind: Kind): Kind {
       try {
         withTape(turn, { entries: [...(attempt.sealed ?? [])], secrets }, () => kind.prepare?.(turn, copy));
       } catch (error) {
-        throw error instanceof Harmless ? error : new Error("With its secrets filled in, a setting has the wrong form.");
+        throw error instanceof Harmless
+          ? error
+          : new Error("With its secrets filled in, a setting has the wrong form.");
       }
       return copy.input;
     },
@@ -83,20 +85,26 @@ export function deferred({ field, references, lookup, standIn, evaluate }: Defer
       return standIn(seen);
     }
     const { globals, ...clock } = entries.shift() as unknown as Clock & { globals: JsonObject };
-    const values = Object.fromEntries(secretsIn(references).map((name) => [name, valueOf(name, field, secrets)]));
+    const values = Object.fromEntries(secretsIn(references).map((name) => [name, secretValue(name, field, secrets)]));
     const roots = { ...globals, secrets: values };
     let value: Json;
     try {
-      value = evaluate((root, key) => (key === undefined ? member(roots, root) : member(member(roots, root), key)), clock, turn);
+      value = evaluate(
+        (root, key) => (key === undefined ? member(roots, root) : member(member(roots, root), key)),
+        clock,
+        turn,
+      );
     } catch {
-      throw new Harmless(field.error(`${field.text.trim()} failed. The cause is not shown, as it may quote a secret`).message);
+      throw new Harmless(
+        field.error(`${field.text.trim()} failed. The cause is not shown, as it may quote a secret`).message,
+      );
     }
     if (typeof value === "string") secrets.noteDerived(value);
     return value;
   };
 }
 
-function valueOf(name: string, field: Field, secrets: SecretSource): string {
+function secretValue(name: string, field: Field, secrets: SecretSource): string {
   let problem = `There is no secret "${name}". Set it with "baton secrets set ${name}", or as ${SECRET_PREFIX}${secretName(name)}`;
   try {
     const value = secrets.get(name);

@@ -2,6 +2,7 @@ import { isAbsolute } from "node:path";
 import type { EndStatus } from "../engine/run.ts";
 import type { Json, JsonObject } from "../expressions/json.ts";
 import type { Declaration } from "../runtime/triggers/trigger.ts";
+import { agentShape, fixedSelector } from "./agent-choice.ts";
 import type { Calendar } from "./calendars/calendars.ts";
 import { checkShape, chooseKey } from "./check-shape.ts";
 import { type Input, writtenValue } from "./declarations.ts";
@@ -25,7 +26,6 @@ import {
 } from "./shapes.ts";
 import { type ComputedInputs, type ComputeInput, hasTemplate } from "./triggers/computed-input.ts";
 import { itemsOf, readSchedule, scheduleShape } from "./triggers/schedule.ts";
-import { agentShape, fixedSelector } from "./agent-choice.ts";
 import { isTemplated } from "./values.ts";
 
 const DEFAULT_STABLE_MS = 10_000;
@@ -67,7 +67,13 @@ const KINDS = {
         TEXT,
         settings(
           { path: about("A pattern such as /srv/inbox/*.csv.", TEXT) },
-          { stable: about("For how long the file must not have changed. Default: 10s.", DURATION), agent: about("Whose files: an agent's name, or the labels of several. Default: the server's.", agentShape()) },
+          {
+            stable: about("For how long the file must not have changed. Default: 10s.", DURATION),
+            agent: about(
+              "Whose files: an agent's name, or the labels of several. Default: the server's.",
+              agentShape(),
+            ),
+          },
         ),
       ),
     ),
@@ -160,7 +166,12 @@ function readFiles(setting: Field, folder: string | undefined): Trigger["files"]
   else if (folder === undefined && !isAbsolute(path.text))
     path.report("value.invalid", "A flow that is sent to a server has no folder, so this path must begin with /.");
   const stableMs = parseDurationMs(setting.get("stable")?.text) ?? DEFAULT_STABLE_MS;
-  return { pattern: path.text, folder: (named ? undefined : folder) ?? "/", stableMs, ...(named && { agent: fixedSelector(named) }) };
+  return {
+    pattern: path.text,
+    folder: (named ? undefined : folder) ?? "/",
+    stableMs,
+    ...(named && { agent: fixedSelector(named) }),
+  };
 }
 
 function inputValues(section: Field | undefined, around: Surroundings): Pick<Trigger, "input" | "compute"> {

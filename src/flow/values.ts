@@ -1,6 +1,14 @@
 import type { Evaluate } from "../engine/graph.ts";
-import { compileBody, compileExpression, type Clock, type Expression, ExpressionSyntaxError, type Lookup, type Reference } from "../expressions/expression.ts";
 import type { Turn } from "../engine/turn.ts";
+import {
+  type Clock,
+  compileBody,
+  compileExpression,
+  type Expression,
+  ExpressionSyntaxError,
+  type Lookup,
+  type Reference,
+} from "../expressions/expression.ts";
 import { isObject, type Json, type JsonObject, stringifyJson } from "../expressions/json.ts";
 import { payloadProblem } from "../expressions/limits.ts";
 import { ScriptError } from "../expressions/sandbox.ts";
@@ -164,7 +172,8 @@ export class Values {
     const { references, code } = body;
     const lookup = this.lookupFor(references);
     const input = (seen: Lookup): Json => ({ code, globals: body.gather(seen) });
-    if (secretsIn(references).length > 0) return deferred({ field, references, lookup, standIn: input, evaluate: input });
+    if (secretsIn(references).length > 0)
+      return deferred({ field, references, lookup, standIn: input, evaluate: input });
     return (turn, token) => input(lookup(turn, token));
   }
 
@@ -212,8 +221,10 @@ export class Values {
       if (value === undefined) throw field.error(`${field.text.trim()} is undefined`, 0);
       return value;
     }
-    if (secretsIn(references).length > 0) return deferred({ field, references, lookup, standIn: () => standIn, evaluate });
-    const now: Evaluate<Json> = (turn, token) => evaluate(lookup(turn, token), { nowMs: turn.nowMs, seed: turn.seed() }, turn);
+    if (secretsIn(references).length > 0)
+      return deferred({ field, references, lookup, standIn: () => standIn, evaluate });
+    const now: Evaluate<Json> = (turn, token) =>
+      evaluate(lookup(turn, token), { nowMs: turn.nowMs, seed: turn.seed() }, turn);
     return this.scope.taskSecrets ? taped(now) : now;
   }
 }

@@ -22,7 +22,9 @@ export function enrolledAgent(catalog: Catalog, name: string): Host | undefined 
 }
 
 export function selects(selector: Selector, { name, labels }: Host): boolean {
-  return typeof selector === "string" ? selector === name : Object.entries(selector).every(([key, value]) => labels[key] === value);
+  return typeof selector === "string"
+    ? selector === name
+    : Object.entries(selector).every(([key, value]) => labels[key] === value);
 }
 
 export function labelsText(labels: Labels): string {
@@ -33,19 +35,26 @@ export function labelsText(labels: Labels): string {
 }
 
 export function describeSelector(selector: Selector): string {
-  return typeof selector === "string" ? `the agent ${selector}` : `an agent with ${labelsText(selector) || "any labels"}`;
+  return typeof selector === "string"
+    ? `the agent ${selector}`
+    : `an agent with ${labelsText(selector) || "any labels"}`;
 }
 
 /** An attempt for an agent waits on a queue that says where it may run, such as `@db1 command` or `@role=db command`. */
 export function onAgent(executor: string, selector: Selector | undefined): string {
-  return selector === undefined ? executor : `@${typeof selector === "string" ? selector : labelsText(selector)} ${executor}`;
+  return selector === undefined
+    ? executor
+    : `@${typeof selector === "string" ? selector : labelsText(selector)} ${executor}`;
 }
 
 /** Undefined for an executor of the server's. */
 export function placementOf(queue: string | undefined): { selector: Selector; executor: string } | undefined {
   if (!queue?.startsWith("@")) return undefined;
   const [where = "", executor = ""] = queue.slice(1).split(" ");
-  const pairs = where.split(",").filter(Boolean).map((pair) => pair.split("="));
+  const pairs = where
+    .split(",")
+    .filter(Boolean)
+    .map((pair) => pair.split("="));
   return { selector: AGENT_NAME.test(where) ? where : Object.fromEntries(pairs), executor };
 }
 

@@ -92,7 +92,9 @@ export class Dispatch {
           view: (live, attempt): Claim[] => {
             const { secrets } = this.runtime;
             const unsealed = unseal(secrets, live, attempt);
-            return unsealed ? [{ run: live.run.head.id, attempt, ...unsealed, mask: maskFor(secrets, live, attempt) }] : [];
+            return unsealed
+              ? [{ run: live.run.head.id, attempt, ...unsealed, mask: maskFor(secrets, live, attempt) }]
+              : [];
           },
         })
         .catch(async (error: unknown) => {
@@ -131,10 +133,13 @@ export class Dispatch {
       force: new AbortController(),
     };
     this.executions.set(id, execution);
-    const log = new AttemptLog(this.runtime.limits, (chunks) =>
-      this.update(run, (live) => {
-        for (const chunk of chunks) live.log({ ...chunk, attempt: seq, at: live.nowMs });
-      }).catch(this.chores.report), mask
+    const log = new AttemptLog(
+      this.runtime.limits,
+      (chunks) =>
+        this.update(run, (live) => {
+          for (const chunk of chunks) live.log({ ...chunk, attempt: seq, at: live.nowMs });
+        }).catch(this.chores.report),
+      mask,
     );
     const outcome = await executor
       .run(input, execution.abort.signal, {

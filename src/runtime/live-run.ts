@@ -3,8 +3,8 @@ import type { Graph } from "../engine/graph.ts";
 import type { Attempt, RunHead } from "../engine/run.ts";
 import type { Run } from "../engine/state.ts";
 import { step } from "../engine/step.ts";
-import type { Deed, JournalEntry, LogEntry, Revision, RunChanges, StoredMessage } from "../store/store.ts";
 import type { Act } from "../store/audit.ts";
+import type { Deed, JournalEntry, LogEntry, Revision, RunChanges, StoredMessage } from "../store/store.ts";
 import { actOn } from "./run-acts.ts";
 
 export interface LoadedRun {

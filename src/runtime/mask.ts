@@ -17,7 +17,12 @@ function formsOf(value: string): string[] {
     Buffer.from(value).toString("base64").replace(/.=+$/, ""),
   ];
   // Through a buffer, since a lone surrogate cannot be encoded.
-  const whole = [value.trim(), JSON.stringify(value).slice(1, -1), encoded, encodeURIComponent(Buffer.from(value).toString())];
+  const whole = [
+    value.trim(),
+    JSON.stringify(value).slice(1, -1),
+    encoded,
+    encodeURIComponent(Buffer.from(value).toString()),
+  ];
   return [value, ...whole.filter(Boolean), ...parts.filter(({ length }) => length >= MIN_DERIVED_LENGTH)];
 }
 
@@ -44,7 +49,9 @@ export class Mask {
   }
 
   outcome(outcome: Outcome): Outcome {
-    return this.forms.length === 0 ? outcome : { ...outcome, output: this.json(outcome.output), error: this.json(outcome.error) };
+    return this.forms.length === 0
+      ? outcome
+      : { ...outcome, output: this.json(outcome.output), error: this.json(outcome.error) };
   }
 
   /** For text that comes in pieces. What may be the start of a secret is held back until more comes, or nothing. */

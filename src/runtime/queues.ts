@@ -5,9 +5,9 @@ import type { Lane, QueuedAttempt } from "../store/store.ts";
 import { Alarms } from "./alarms.ts";
 import type { Batch } from "./batch.ts";
 import type { Catalog } from "./catalog.ts";
-import { isQueuePaused } from "./paused-queues.ts";
 import type { Clock } from "./clock.ts";
 import type { LiveRun } from "./live-run.ts";
+import { isQueuePaused } from "./paused-queues.ts";
 import { admit } from "./rates.ts";
 import { Refusal } from "./refusal.ts";
 
@@ -130,7 +130,8 @@ export class Queues {
     );
 
     // Another server may have stored a secret just now.
-    if (offered.some(({ run }) => batch.runs.get(run)?.graph.secrets)) await this.catalog.refreshWithin(batch.transaction);
+    if (offered.some(({ run }) => batch.runs.get(run)?.graph.secrets))
+      await this.catalog.refreshWithin(batch.transaction);
 
     for (const [queue, list] of polls) {
       const ranked = (offers.get(queue) ?? []).sort((a, b) => b.priority - a.priority || a.queuedAt - b.queuedAt);

@@ -54,7 +54,10 @@ export class Secrets {
     const stored = this.stored(name);
     const value = stored ? this.open(name, stored) : this.variables.get(name);
     if (stored && value === undefined)
-      throw new Refusal("unavailable", `This server cannot open the secret ${name}: it was stored with another --secrets-key.`);
+      throw new Refusal(
+        "unavailable",
+        `This server cannot open the secret ${name}: it was stored with another --secrets-key.`,
+      );
     return value;
   }
 
@@ -76,14 +79,20 @@ export class Secrets {
 
   async set(written: string, value: string, by: string): Promise<void> {
     const name = secretName(written);
-    if (!this.key) throw new Refusal("conflict", "To store secrets in a cluster, give every server the same --secrets-key.");
+    if (!this.key)
+      throw new Refusal("conflict", "To store secrets in a cluster, give every server the same --secrets-key.");
     const iv = randomBytes(IV_BYTES);
     // The name is authenticated too, so that one who can write to the database cannot swap two secrets.
     const cipher = createCipheriv(CIPHER, this.key, iv).setAAD(Buffer.from(name));
     const text = Buffer.concat([cipher.update(value), cipher.final()]);
     const sealed = Buffer.concat([iv, cipher.getAuthTag(), text]).toString("base64");
     await this.catalog.edit((editor) => {
-      editor.put({ kind: KIND, name, version: 0, body: JSON.stringify({ sealed, by, at: editor.nowMs } satisfies Stored) });
+      editor.put({
+        kind: KIND,
+        name,
+        version: 0,
+        body: JSON.stringify({ sealed, by, at: editor.nowMs } satisfies Stored),
+      });
       editor.audit({ by, action: "secret.set", target: name });
     });
   }

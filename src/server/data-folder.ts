@@ -6,7 +6,13 @@ const URL_CHECK_MS = 1000;
 /** Where a server keeps what. `url` says where it listens, for the commands that are given the same folder. */
 export function dataPaths(folder: string): Record<"db" | "key" | "secretsKey" | "url" | "work", string> {
   const path = (name: string): string => resolve(folder, name);
-  return { db: path("baton.db"), key: path("admin.key"), secretsKey: path("secrets.key"), url: path("server.url"), work: path("work") };
+  return {
+    db: path("baton.db"),
+    key: path("admin.key"),
+    secretsKey: path("secrets.key"),
+    url: path("server.url"),
+    work: path("work"),
+  };
 }
 
 export function createDataFolder(folder: string): void {

@@ -9,7 +9,12 @@ import { scriptExecutor } from "../tasks/script.ts";
 import { sqlExecutor } from "../tasks/sql/executor.ts";
 
 /** The executors that a flow's verbs name. */
-export function flowExecutors(workDir: string, limits: Limits, pipes: Pipes, mail: MailSettings = {}): Record<string, Executor> {
+export function flowExecutors(
+  workDir: string,
+  limits: Limits,
+  pipes: Pipes,
+  mail: MailSettings = {},
+): Record<string, Executor> {
   return {
     ...copyExecutors({ workDir, limits, pipes }),
     command: commandExecutor({ workDir, limits }),

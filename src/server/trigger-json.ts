@@ -1,13 +1,12 @@
 import { resolve } from "node:path";
 import * as z from "zod";
 import type { FlowTriggers } from "../flow/triggers/flow-triggers.ts";
-import { SECRET_PREFIX, secretName } from "../runtime/secrets.ts";
 import type { Trigger as Written } from "../flow/triggers.ts";
 import { describeSelector } from "../runtime/agents.ts";
+import { SECRET_PREFIX, secretName } from "../runtime/secrets.ts";
 import { Timetable } from "../runtime/triggers/timetable.ts";
 import type { Trigger } from "../runtime/triggers/trigger.ts";
 import type { Firing } from "../store/triggers.ts";
-
 
 export const TRIGGER = z.object({
   flow: z.string(),
@@ -34,11 +33,20 @@ export function timeText(atMs: number): string {
   return new Date(atMs).toJSON();
 }
 
-export function triggerJson(row: Trigger, { flows, scheduler }: FlowTriggers, nowMs: number, count: number): TriggerJson {
+export function triggerJson(
+  row: Trigger,
+  { flows, scheduler }: FlowTriggers,
+  nowMs: number,
+  count: number,
+): TriggerJson {
   const { owner: flow, name: trigger, kind, enabled, schedule } = row;
   const secret = secretName(String(row.extra?.secret));
-  const hasSecret = (): boolean => scheduler.runtime.secrets.list().some(({ name, isUsable }) => name === secret && isUsable);
-  let problem = kind === "webhook" && !hasSecret() ? `The server has no ${SECRET_PREFIX}${secret}, and no such secret is stored` : null;
+  const hasSecret = (): boolean =>
+    scheduler.runtime.secrets.list().some(({ name, isUsable }) => name === secret && isUsable);
+  let problem =
+    kind === "webhook" && !hasSecret()
+      ? `The server has no ${SECRET_PREFIX}${secret}, and no such secret is stored`
+      : null;
   const after = row.extra?.after as Written["after"];
   if (after && !flows.has(after.flow)) problem = `There is no flow "${after.flow}"`;
   let next: string[] = [];
@@ -53,7 +61,8 @@ export function triggerJson(row: Trigger, { flows, scheduler }: FlowTriggers, no
 
 function whenOf({ owner, name, schedule, files, extra }: Trigger): string {
   if (schedule) return `${schedule.lines.map(({ cron }) => cron).join("; ")} ${schedule.lines[0].zone}`;
-  if (files) return `${resolve(files.folder, files.pattern)}${files.agent === undefined ? "" : ` on ${describeSelector(files.agent)}`}`;
+  if (files)
+    return `${resolve(files.folder, files.pattern)}${files.agent === undefined ? "" : ` on ${describeSelector(files.agent)}`}`;
   const after = extra?.after as Written["after"];
   return after ? `after ${after.flow} ${after.on.join(" or ")}` : `POST /v1/hooks/${owner}/${name}`;
 }

@@ -29,14 +29,18 @@ export class AgentRecords {
   /** Of one agent, or of all. */
   async presences(name?: string): Promise<Map<string, Presence>> {
     const [where, ...values] = name === undefined ? [""] : ["WHERE name = ?", name];
-    const rows = await this.database.read((sql) => sql.query<{ presence: string }>(`SELECT presence FROM agents ${where}`, ...values));
+    const rows = await this.database.read((sql) =>
+      sql.query<{ presence: string }>(`SELECT presence FROM agents ${where}`, ...values),
+    );
     return new Map(rows.map(({ presence }) => decode<Presence>(presence)).map((each) => [each.name, each]));
   }
 
   /** Those that have an attempt to claim. */
   async readyQueues(): Promise<string[]> {
     const text = "SELECT DISTINCT queue FROM attempts WHERE queue >= '@' AND queue < 'A' AND lane = 'executor'";
-    return (await this.database.read((sql) => sql.query<{ queue: string }>(text))).map(({ queue }) => nameFromKey(queue));
+    return (await this.database.read((sql) => sql.query<{ queue: string }>(text))).map(({ queue }) =>
+      nameFromKey(queue),
+    );
   }
 
   /** The attempts that one holder has claimed, or that any agent has. */

@@ -25,7 +25,10 @@ export class Pipes {
   async put(pipe: string, n: number, body: string, signal: AbortSignal): Promise<void> {
     await this.until(pipe, signal, () =>
       this.database.read(async (sql) => {
-        const [row] = await sql.query<{ first: number | null }>("SELECT MIN(n) AS first FROM pieces WHERE pipe = ?", pipe);
+        const [row] = await sql.query<{ first: number | null }>(
+          "SELECT MIN(n) AS first FROM pieces WHERE pipe = ?",
+          pipe,
+        );
         if (n - (row?.first ?? n) >= WINDOW) return undefined;
         await sql.upsert(PIECES, [[pipe, n, body]]);
         return true;

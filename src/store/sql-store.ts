@@ -1,8 +1,10 @@
 import type { Caller, RunHead } from "../engine/run.ts";
+import { AgentRecords } from "./agents.ts";
 import { type AuditEntry, type AuditFilter, readAudit } from "./audit.ts";
 import type { Database, SqlParameter } from "./database.ts";
 import { Lines } from "./lines.ts";
 import { migrate } from "./migrate.ts";
+import { Pipes } from "./pipes.ts";
 import {
   couldBeId,
   decode,
@@ -14,8 +16,6 @@ import {
   nameKey,
   payloadColumns,
 } from "./rows.ts";
-import { AgentRecords } from "./agents.ts";
-import { Pipes } from "./pipes.ts";
 import { Search } from "./search.ts";
 import { SqlSharedStore } from "./sql-shared-store.ts";
 import { SqlTransaction } from "./sql-transaction.ts";

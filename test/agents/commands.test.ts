@@ -9,13 +9,16 @@ import { isAlive, STUBBORN } from "../support/processes.ts";
 import { startServer } from "../support/server.ts";
 import { eventually, follow, startAgent, startFlow, until } from "./rig.ts";
 
-const command = (run, rest = "") => `tasks:\n  work:\n    run: ${JSON.stringify(run)}\n    agent: one\n${rest.replace(/^(?=.)/gm, "    ")}`;
+const command = (run, rest = "") =>
+  `tasks:\n  work:\n    run: ${JSON.stringify(run)}\n    agent: one\n${rest.replace(/^(?=.)/gm, "    ")}`;
 
 test("tasks pick agents by name and labels, and each goes through those that match", async () => {
   const server = await startServer({ env: { BATON_SECRET_TOKEN: "tok-4711-secret" } });
   const labelled = { db1: { role: "db", zone: "a" }, db2: { role: "db", zone: "b" }, web: { role: "web" } };
   const [db1] = await Promise.all(
-    Object.entries(labelled).map(([name, labels]) => startAgent(server, name, { labels, env: { WHO: name }, args: ["--slots", "1"] })),
+    Object.entries(labelled).map(([name, labels]) =>
+      startAgent(server, name, { labels, env: { WHO: name }, args: ["--slots", "1"] }),
+    ),
   );
   const run = await startFlow(
     server,
@@ -123,7 +126,10 @@ test("a token enrols once, and an agent that is removed or replaced stops", asyn
   await agent.start();
   await server.baton("agents", "remove", "two");
   // A queued task wakes those that wait for orders.
-  await startFlow(server, "tasks: { all: { each: { in: [one, two], parallel: true, tasks: { a: { run: 'true', agent: '${{ item }}' } } } } }");
+  await startFlow(
+    server,
+    "tasks: { all: { each: { in: [one, two], parallel: true, tasks: { a: { run: 'true', agent: '${{ item }}' } } } } }",
+  );
   expect(await first.ended).toMatchObject({ code: 1, stderr: expect.stringContaining("Another process has started") });
   expect((await second.ended).code).toBe(1);
 });

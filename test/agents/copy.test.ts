@@ -1,5 +1,14 @@
 import { randomBytes } from "node:crypto";
-import { chmodSync, existsSync, readdirSync, readFileSync, readlinkSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  existsSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { describe, expect, test } from "vitest";
@@ -26,10 +35,15 @@ describe("the two halves", () => {
   async function copy(files, from, to, damage = (piece) => piece) {
     const [folder, store] = [tempFolder(files), await openStore(openSqlite(":memory:"))];
     const pipes = { put: store.pipes.put.bind(store.pipes), take: (...args) => store.pipes.take(...args).then(damage) };
-    const { send, receive } = copyExecutors({ workDir: folder, limits: { ...DEFAULT_LIMITS, payloadBytes: 2000 }, pipes });
+    const { send, receive } = copyExecutors({
+      workDir: folder,
+      limits: { ...DEFAULT_LIMITS, payloadBytes: 2000 },
+      pipes,
+    });
     const half = (path) => ({ pipe: "p", path: `${folder}/${path}`, name: from });
     const halves = [start(send, half(from)), start(receive, half(to))];
-    for (const { outcome } of halves) outcome.then(({ status }) => status === "failed" && halves.map(({ abort }) => abort.abort()));
+    for (const { outcome } of halves)
+      outcome.then(({ status }) => status === "failed" && halves.map(({ abort }) => abort.abort()));
     const outcomes = await Promise.all(halves.map(({ outcome }) => outcome));
     await store.close();
     return { files: filesIn(folder), error: outcomes.find(({ error }) => error)?.error, output: outcomes[1].output };
@@ -40,11 +54,21 @@ describe("the two halves", () => {
     ["a file replaces another", { a: "1", b: "2" }, "a", "b", { b: "1" }],
     ["a file goes into a folder", { [ODD]: "1", "to/b": "2" }, ODD, "to", { [`to/${ODD}`]: "1" }],
     ["a last slash means inside", { "d/a": "1" }, "d", "to/", { "to/d/a": "1" }],
-    ["a folder is laid over its earlier copy", { "d/s/a": "1", "to/s/a": "old", "to/b": "2" }, "d", "to", { "to/s/a": "1" }],
+    [
+      "a folder is laid over its earlier copy",
+      { "d/s/a": "1", "to/s/a": "old", "to/b": "2" },
+      "d",
+      "to",
+      { "to/s/a": "1" },
+    ],
     ["an empty file", { "@a": "" }, "@a", "b", { b: "" }],
     ["a file of many pieces", { a: "x".repeat(100_000) }, "a", "b", { b: "x".repeat(100_000) }],
   ])("%s", async (_name, before, from, to, added) => {
-    expect(await copy(before, from, to)).toMatchObject({ error: undefined, files: { ...before, ...added }, output: { files: 1 } });
+    expect(await copy(before, from, to)).toMatchObject({
+      error: undefined,
+      files: { ...before, ...added },
+      output: { files: 1 },
+    });
   });
 
   test.each([
@@ -59,13 +83,17 @@ describe("the two halves", () => {
 
 test("baton run copies on its own host, and a test knows a copy as one task", async () => {
   const cwd = tempFolder({
-    "f.yaml": "tasks: { keep: { copy: { from: in, to: out }, retry: { attempts: 2 } } }\noutputs: { n: '${{ tasks.keep.output.bytes }}' }",
+    "f.yaml":
+      "tasks: { keep: { copy: { from: in, to: out }, retry: { attempts: 2 } } }\noutputs: { n: '${{ tasks.keep.output.bytes }}' }",
     "f.test.yaml": `cases:
   - { name: usual, expect: { path: [keep] } }
   - { name: again, mocks: { keep: [{ error: full }, { output: { bytes: 5 } }] }, expect: { path: [keep, keep], outputs: { n: 5 } } }`,
     "in/a": "abc",
   });
-  const [run, tested] = await Promise.all([baton(["run", "f.yaml", "--json"], { cwd }), baton(["test", "f.test.yaml"], { cwd })]);
+  const [run, tested] = await Promise.all([
+    baton(["run", "f.yaml", "--json"], { cwd }),
+    baton(["test", "f.test.yaml"], { cwd }),
+  ]);
   expect([JSON.parse(run.stdout).output, filesIn(join(cwd, "out"))]).toEqual([{ n: 3 }, { a: "abc" }]);
   expect(tested.code, tested.stdout).toBe(0);
 });
@@ -90,7 +118,10 @@ test("a folder goes from agent to agent to server, with its modes and links", as
     { task: "there.receive", agent: "two" },
   ]);
   const end = join(one.cwd, "end");
-  expect([readFileSync(join(end, "big")).equals(bytes), statSync(join(end, "big")).mode & 0o777]).toEqual([true, 0o700]);
+  expect([readFileSync(join(end, "big")).equals(bytes), statSync(join(end, "big")).mode & 0o777]).toEqual([
+    true,
+    0o700,
+  ]);
   expect([readlinkSync(join(end, "link")), readFileSync(join(end, "deep", ODD), "utf8")]).toEqual(["deep", "1"]);
   expect((await run.get("/test")).text).toContain("path:\n        - there\n        - back");
 });
@@ -103,7 +134,10 @@ test("a copy between agents outlasts a server's restart, and a canceled one leav
   writeFileSync(join(cwd, "big"), bytes);
   async function halfway(name) {
     const cut = new Promise((onCut) => proxy.cutAt('"n":3,', "before", { onCut: () => onCut(proxy.goDown()) }));
-    const run = await startFlow(server, `tasks: { c: { copy: { from: { agent: one, path: ${cwd}/big }, to: { agent: two, path: ${target}/${name} } } } }`);
+    const run = await startFlow(
+      server,
+      `tasks: { c: { copy: { from: { agent: one, path: ${cwd}/big }, to: { agent: two, path: ${target}/${name} } } } }`,
+    );
     await cut;
     await eventually(() => readdirSync(target).some((entry) => entry.startsWith(".baton-copy")));
     expect(existsSync(join(target, name))).toBe(false);

@@ -1,7 +1,14 @@
 import { expect, test } from "vitest";
 import { bearer, openGuarded } from "../access/rig.ts";
 
-const REPORT = { instance: "i", isFirst: true, host: "h", slots: 9, free: { command: 9, send: 9, receive: 9 }, holding: [] };
+const REPORT = {
+  instance: "i",
+  isFirst: true,
+  host: "h",
+  slots: 9,
+  free: { command: 9, send: 9, receive: 9 },
+  holding: [],
+};
 
 /** Agents that are played by hand, on a server in this process. */
 async function openWithAgents() {
@@ -39,14 +46,21 @@ tasks:
   await other("log", { ...claim, batch: 1, chunks: [{ stream: "stdout", text: "planted" }] });
   await other("result", { ...claim, outcome: { status: "succeeded" } });
   expect((await other("piece", { ...claim, n: 0 })).status).toBe(409);
-  expect(await other("file", { trigger: orders.watch[0].trigger, path: "/in/a", size: 1, modifiedAt: 1 })).toEqual({ isTaken: false });
-  expect([(await request("GET", `/v1/runs/${id}`)).body, (await request("GET", "/v1/runs")).body.length]).toEqual([before, 1]);
+  expect(await other("file", { trigger: orders.watch[0].trigger, path: "/in/a", size: 1, modifiedAt: 1 })).toEqual({
+    isTaken: false,
+  });
+  expect([(await request("GET", `/v1/runs/${id}`)).body, (await request("GET", "/v1/runs")).body.length]).toEqual([
+    before,
+    1,
+  ]);
 
   await one("log", { ...claim, batch: 1, chunks: [{ stream: "stdout", text: "found later-secret-value" }] });
   expect((await request("GET", `/v1/runs/${id}/logs`)).body.entries).toMatchObject([{ text: "found ***" }]);
   await one("result", { ...claim, outcome: { status: "succeeded" } });
   expect([(await one.orders()).start, (await other.orders()).start]).toEqual([[], []]);
-  expect((await request("GET", `/v1/runs/${id}/why`)).text).toContain("for an agent with role=db, and none such is enrolled");
+  expect((await request("GET", `/v1/runs/${id}/why`)).text).toContain(
+    "for an agent with role=db, and none such is enrolled",
+  );
   await request("PUT", "/v1/agents/other/labels", { labels: { role: "db" } });
   expect((await other.orders()).start).toMatchObject([{ input: { stdin: "later-secret-value" } }]);
 });
@@ -65,15 +79,23 @@ test("a claim that never reached its agent is given out again, and the old one m
 test("a token binds the name and labels that it was made for, and lasts an hour", async () => {
   const { invite, enrol, clock, audit } = await openWithAgents();
   const [bound, old] = [await invite({ name: "db1", labels: { role: "db" } }), await invite()];
-  for (const asked of [{ name: "other" }, { labels: { role: "db", more: "x" } }]) expect((await enrol(bound, asked)).status).toBe(403);
+  for (const asked of [{ name: "other" }, { labels: { role: "db", more: "x" } }])
+    expect((await enrol(bound, asked)).status).toBe(403);
   expect((await enrol(bound)).body).toMatchObject({ name: "db1", labels: { role: "db" } });
   clock.advance(3_600_000);
   expect([(await enrol(bound)).status, (await enrol(old)).status]).toEqual([401, 401]);
-  expect(await audit("action=agent")).toEqual(["admin agent.invite db1 role=db", "admin agent.invite *", "admin agent.enrol db1 role=db"]);
+  expect(await audit("action=agent")).toEqual([
+    "admin agent.invite db1 role=db",
+    "admin agent.invite *",
+    "admin agent.enrol db1 role=db",
+  ]);
 });
 
 test("an each over labels that no agent has fails the run", async () => {
   const { apply, start } = await openWithAgents();
   await apply("f", "tasks: { all: { each: { agents: { role: bd }, tasks: { a: { run: x } } } } }");
-  expect(await start("f")).toMatchObject({ status: "failed", error: expect.stringContaining("There is not an agent with role=bd") });
+  expect(await start("f")).toMatchObject({
+    status: "failed",
+    error: expect.stringContaining("There is not an agent with role=bd"),
+  });
 });

@@ -6,7 +6,11 @@ import { tempFolder } from "../support/folder.ts";
 export const eventually = (look) => vi.waitUntil(look, { timeout: 40_000, interval: 25 });
 
 /** A real `baton agent`, enrolled with a server. `via` is where it connects, if not straight there. */
-export async function startAgent(server, name, { labels = undefined, via = server.url, env = {}, args = [], defer = undefined } = {}) {
+export async function startAgent(
+  server,
+  name,
+  { labels = undefined, via = server.url, env = {}, args = [], defer = undefined } = {},
+) {
   const cwd = tempFolder({}, defer);
   const { token } = (await server.request("POST", "/v1/agents/tokens", { name, labels })).body;
   const agent = {
@@ -15,7 +19,11 @@ export async function startAgent(server, name, { labels = undefined, via = serve
     data: join(cwd, ".baton-agent"),
     process: undefined,
     async start() {
-      agent.process = startBaton(["agent", "--server", via, "--token", token, "--drain", "0s", ...args], { cwd, env, defer });
+      agent.process = startBaton(["agent", "--server", via, "--token", token, "--drain", "0s", ...args], {
+        cwd,
+        env,
+        defer,
+      });
       await agent.process.printed(/is connected/);
     },
     kill(signal = "SIGKILL") {

@@ -8,8 +8,14 @@ import { serveJob } from "./job.ts";
 
 const HOSTS = ["cut", "fine", "full", "killed"];
 
-test("the nightly backup, on a night when all goes wrong and on one that is canceled", { timeout: 180_000 }, async () => {
-  const { server, cwd, baton, get } = await serveJob("backup", { "parallel: 5": "parallel: 4" }, { BATON_AGENT_LEASE: "8s" });
+test("the nightly backup, on a night when all goes wrong and on one that is canceled", {
+  timeout: 180_000,
+}, async () => {
+  const { server, cwd, baton, get } = await serveJob(
+    "backup",
+    { "parallel: 5": "parallel: 4" },
+    { BATON_AGENT_LEASE: "8s" },
+  );
   await server.request("PUT", "/v1/secrets/backup_token", { value: "tok-4711" });
   // Notes each step, and holds uploads back until the test lets them go.
   const tools = tempFolder({
@@ -22,7 +28,9 @@ exec ${cwd}/backup-step "$1"`,
   const proxy = await startProxy(server.url);
   const env = { PATH: `${tools}:${process.env.PATH}` };
   const agents = await Promise.all(
-    HOSTS.map((name) => startAgent(server, name, { labels: { role: "db" }, env, via: name === "cut" ? proxy.url : server.url })),
+    HOSTS.map((name) =>
+      startAgent(server, name, { labels: { role: "db" }, env, via: name === "cut" ? proxy.url : server.url }),
+    ),
   );
   const [cut, , full, killed] = agents;
   const steps = () =>
@@ -52,7 +60,8 @@ exec ${cwd}/backup-step "$1"`,
   await eventually(() => existsSync(join(cut.data, "backup")));
   await server.restart({ keepPort: true });
   proxy.isDown = false;
-  const uploads = async () => (await bad.get()).attempts.filter(({ task }) => task === "upload").sort((a, b) => a.item - b.item);
+  const uploads = async () =>
+    (await bad.get()).attempts.filter(({ task }) => task === "upload").sort((a, b) => a.item - b.item);
   await eventually(async () => (await uploads()).every(({ endedAt }) => endedAt));
   expect(await uploads()).toMatchObject([
     { agent: "cut", status: "succeeded" },
@@ -74,6 +83,10 @@ exec ${cwd}/backup-step "$1"`,
   rmSync(join(cwd, "go"));
   const halfway = await night("2026-01-06");
   expect((await halfway.act("cancel")).status).toBe("canceling");
-  expect([(await halfway.ended()).status, steps(), await get("/v1/locks")]).toEqual(["canceled", Array(4).fill(failed), []]);
+  expect([(await halfway.ended()).status, steps(), await get("/v1/locks")]).toEqual([
+    "canceled",
+    Array(4).fill(failed),
+    [],
+  ]);
   expect(agents.filter(({ data }) => existsSync(join(data, "work", halfway.id, "snapshot")))).toEqual([]);
 });

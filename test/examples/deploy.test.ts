@@ -50,9 +50,15 @@ test("a release manager other than the pusher approves, and the token that a scr
   for (const [name, ...roles] of [["on-call"], ["dev", "release_manager"], ["manager", "release_manager"]]) {
     const { key } = (await server.request("POST", "/v1/keys", { name, roles: ["operator", ...roles] })).body;
     const headers = { authorization: `Bearer ${key}` };
-    refusals.push((await (await fetch(`${server.url}/v1/runs/${id}/approve`, { method: "POST", headers })).json()).message);
+    refusals.push(
+      (await (await fetch(`${server.url}/v1/runs/${id}/approve`, { method: "POST", headers })).json()).message,
+    );
   }
-  expect(refusals).toEqual([expect.stringContaining("on-call lacks it"), expect.stringContaining("dev asked for this"), undefined]);
+  expect(refusals).toEqual([
+    expect.stringContaining("on-call lacks it"),
+    expect.stringContaining("dev asked for this"),
+    undefined,
+  ]);
   expect((await ended(id)).status).toBe("succeeded");
   expect((await get(`/v1/runs/${id}/logs`)).entries.at(-1).text).toBe("rollout abc with the token ***\n");
 });

@@ -13,10 +13,16 @@ async function openWithSecret() {
   return {
     ...server,
     async run(tasks, input = {}, headers = undefined) {
-      const { status, text } = await request("POST", "/api/workflow", { name: "w", workflowDef: workflow("w", { tasks }), input }, headers);
+      const { status, text } = await request(
+        "POST",
+        "/api/workflow",
+        { name: "w", workflowDef: workflow("w", { tasks }), input },
+        headers,
+      );
       return status === 200 ? text : status;
     },
-    poll: async (queue, headers = undefined) => (await request("GET", `/api/tasks/poll/batch/${queue}?timeout=0`, undefined, headers)).body[0],
+    poll: async (queue, headers = undefined) =>
+      (await request("GET", `/api/tasks/poll/batch/${queue}?timeout=0`, undefined, headers)).body[0],
     read: async (id) => (await request("GET", `/api/workflow/${id}`)).body,
   };
 }
@@ -51,13 +57,18 @@ test("a worker gets the secrets that the author wrote, and the run keeps only th
 test("a script gets its secret, and what it returns is masked", async () => {
   const { run, read } = await openWithSecret();
   const script = { evaluatorType: "graaljs", expression: "[$.key, $.key.length]", key: REFERENCE };
-  expect((await read(await run([task("s", script, { type: "INLINE" })]))).output).toEqual({ result: ["***", SECRET.length] });
+  expect((await read(await run([task("s", script, { type: "INLINE" })]))).output).toEqual({
+    result: ["***", SECRET.length],
+  });
 });
 
 test("data that repeats a reference in its own field fails the task", async () => {
   const { run, poll, read } = await openWithSecret();
   const id = await run([task("job", { url: `\${workflow.input.path}?key=${REFERENCE}` })], { path: REFERENCE });
-  expect([await poll("job"), (await read(id)).reasonForIncompletion]).toEqual([undefined, expect.stringContaining("repeats")]);
+  expect([await poll("job"), (await read(id)).reasonForIncompletion]).toEqual([
+    undefined,
+    expect.stringContaining("repeats"),
+  ]);
 });
 
 test.each([
@@ -65,19 +76,31 @@ test.each([
   ["with one, in a run that has a secret of its own", undefined, [task("own", { key: REFERENCE }, { type: "NOOP" })]],
 ])("%s, neither a dynamic fork nor a definition in the input obtains a secret", async (_name, headers, own) => {
   const { run, poll, read, request } = await openWithSecret();
-  await request("POST", "/api/metadata/taskdefs", [{ name: "templated", ownerEmail: "a@example.com", inputTemplate: { key: REFERENCE } }]);
+  await request("POST", "/api/metadata/taskdefs", [
+    { name: "templated", ownerEmail: "a@example.com", inputTemplate: { key: REFERENCE } },
+  ]);
   const made = [task("job", { key: REFERENCE }), task("templated", {})];
-  const fork = task("fork", { tasks: "${workflow.input.made}", inputs: "${workflow.input.inputs}" }, {
-    type: "FORK_JOIN_DYNAMIC",
-    dynamicForkTasksParam: "tasks",
-    dynamicForkTasksInputParamName: "inputs",
-  });
+  const fork = task(
+    "fork",
+    { tasks: "${workflow.input.made}", inputs: "${workflow.input.inputs}" },
+    {
+      type: "FORK_JOIN_DYNAMIC",
+      dynamicForkTasksParam: "tasks",
+      dynamicForkTasksInputParamName: "inputs",
+    },
+  );
   await run([...own, fork, task("join", {}, { type: "JOIN" })], { made, inputs: { job: {}, templated: {} } }, headers);
   const given = [await poll("job"), await poll("templated")];
-  expect(given.map(({ inputData }) => JSON.stringify(inputData))).toEqual(Array(2).fill(expect.not.stringContaining(SECRET)));
+  expect(given.map(({ inputData }) => JSON.stringify(inputData))).toEqual(
+    Array(2).fill(expect.not.stringContaining(SECRET)),
+  );
 
   for (const inner of made) {
-    const call = task("call", {}, { type: "SUB_WORKFLOW", subWorkflowParam: { name: "inner", workflowDefinition: "${workflow.input.def}" } });
+    const call = task(
+      "call",
+      {},
+      { type: "SUB_WORKFLOW", subWorkflowParam: { name: "inner", workflowDefinition: "${workflow.input.def}" } },
+    );
     const id = await run([...own, call], { def: workflow("inner", { tasks: [inner] }) }, headers);
     await expect.poll(async () => (await read(id)).reasonForIncompletion).toContain("names a secret");
     expect(await poll(inner.name)).toBeUndefined();
@@ -90,9 +113,19 @@ test("without a key, a definition that names a secret cannot be started, read or
   await request("POST", "/api/metadata/workflow", workflow("guarded", { tasks }));
   const keyless = (method, path, body = undefined) => request(method, `/api${path}`, body, {});
   expect([await run(tasks, {}, {}), (await keyless("POST", "/workflow/guarded", {})).status]).toEqual([401, 401]);
-  expect([(await keyless("GET", "/secrets")).body, (await request("GET", "/api/secrets")).body]).toEqual([[], ["DB", "KEY"]]);
-  const script = task("s", { evaluatorType: "graaljs", expression: "$.key.length", key: REFERENCE }, { type: "INLINE" });
-  const tested = await request("POST", "/api/workflow/test", { name: "w", workflowDef: workflow("w", { tasks: [script] }) });
+  expect([(await keyless("GET", "/secrets")).body, (await request("GET", "/api/secrets")).body]).toEqual([
+    [],
+    ["DB", "KEY"],
+  ]);
+  const script = task(
+    "s",
+    { evaluatorType: "graaljs", expression: "$.key.length", key: REFERENCE },
+    { type: "INLINE" },
+  );
+  const tested = await request("POST", "/api/workflow/test", {
+    name: "w",
+    workflowDef: workflow("w", { tasks: [script] }),
+  });
   expect(tested.body.output).toEqual({ result: REFERENCE.length });
 });
 
@@ -101,7 +134,8 @@ test("a rerun cannot give a task with a secret another input", async () => {
   const id = await run([task("job", { key: REFERENCE, to: "home" })]);
   const { taskId } = await poll("job");
   await request("DELETE", `/api/workflow/${id}`);
-  const rerun = async (rest) => (await request("POST", `/api/workflow/${id}/rerun`, { reRunFromTaskId: taskId, ...rest })).status;
+  const rerun = async (rest) =>
+    (await request("POST", `/api/workflow/${id}/rerun`, { reRunFromTaskId: taskId, ...rest })).status;
   expect([await rerun({ taskInput: { key: REFERENCE, to: "away" } }), await rerun({})]).toEqual([403, 200]);
   expect((await poll("job")).inputData).toEqual({ key: SECRET, to: "home" });
 });

@@ -65,7 +65,10 @@ ${["here", "there", "reread", "missing", "request", "thrown", "broken", "query",
   await server.request("POST", "/api/tasks", { taskId, workflowInstanceId: run.id, status: "FAILED", ...result });
 
   const { attempts } = await run.ended();
-  const printed = { output: ["***", expect.stringMatching(/^\*\*\*/)], error: "The command exited with code 1: bad ***" };
+  const printed = {
+    output: ["***", expect.stringMatching(/^\*\*\*/)],
+    error: "The command exited with code 1: bad ***",
+  };
   expect(attempts).toMatchObject([
     printed,
     printed,
@@ -92,13 +95,18 @@ ${["here", "there", "reread", "missing", "request", "thrown", "broken", "query",
   const stored = readdirSync(server.data).filter((name) => name.startsWith("baton.db"));
   expect(stored).toContain("baton.db-wal");
   // Three letters would turn up by chance among the store's keys.
-  for (const name of stored) expect(readFileSync(join(server.data, name), "latin1")).not.toMatch(/Zq7-very|secret(\+|%2B)9Xw|WnE3LXZlcnk|wX9\+terces/);
+  for (const name of stored)
+    expect(readFileSync(join(server.data, name), "latin1")).not.toMatch(
+      /Zq7-very|secret(\+|%2B)9Xw|WnE3LXZlcnk|wX9\+terces/,
+    );
   expect(JSON.stringify([server.process.output, agent.process.output])).not.toMatch(TRACE);
   expect(statSync(join(server.data, "secrets.key")).mode & 0o777).toBe(0o600);
 });
 
 test("baton run takes secrets from variables, and masks them on the terminal", async () => {
-  const cwd = tempFolder({ "f.yaml": 'tasks: { a: { run: "echo $KEY $BATON_SECRET_KEY.", env: { KEY: "${{ secrets.key }}" } } }' });
+  const cwd = tempFolder({
+    "f.yaml": 'tasks: { a: { run: "echo $KEY $BATON_SECRET_KEY.", env: { KEY: "${{ secrets.key }}" } } }',
+  });
   expect((await baton(["run", "f.yaml"], { cwd, env: { BATON_SECRET_KEY: SECRET } })).stdout).toContain("a | *** .\n");
   expect((await baton(["run", "f.yaml"], { cwd })).stderr).toContain('f.yaml:1:63: There is no secret "key"');
 });
@@ -134,7 +142,10 @@ test("a value that is replaced while a worker has it is still masked, and a dele
   expect((await request("GET", `/v1/runs/${id}`)).body.attempts[0].output).toEqual({ key: "***" });
   await request("DELETE", "/v1/secrets/key");
   const later = await start("f");
-  expect([await poll(), (await request("GET", `/v1/runs/${later.id}`)).body.error]).toEqual([[], expect.stringContaining("There is no secret")]);
+  expect([await poll(), (await request("GET", `/v1/runs/${later.id}`)).body.error]).toEqual([
+    [],
+    expect.stringContaining("There is no secret"),
+  ]);
 });
 
 describeDatabases(["PostgreSQL"], (name) => {
@@ -145,11 +156,19 @@ describeDatabases(["PostgreSQL"], (name) => {
       return startServer({ args: ["--db", db, ...(key ? ["--secrets-key", join(keys, key)] : [])] });
     };
     const [first, keyless] = await Promise.all([serve("a"), serve(undefined)]);
-    expect((await keyless.request("PUT", "/v1/secrets/key", { value: SECRET })).body.message).toContain("the same --secrets-key");
+    expect((await keyless.request("PUT", "/v1/secrets/key", { value: SECRET })).body.message).toContain(
+      "the same --secrets-key",
+    );
     await first.request("PUT", "/v1/secrets/key", { value: SECRET });
     const [same, other] = await Promise.all([serve("a"), serve("b")]);
-    const run = await startFlow(first, 'tasks: { work: { worker: { queue: jobs, input: { key: "${{ secrets.key }}" } } } }');
-    expect((await same.request("GET", "/api/tasks/poll/jobs")).body).toMatchObject({ workflowInstanceId: run.id, inputData: { key: SECRET } });
+    const run = await startFlow(
+      first,
+      'tasks: { work: { worker: { queue: jobs, input: { key: "${{ secrets.key }}" } } } }',
+    );
+    expect((await same.request("GET", "/api/tasks/poll/jobs")).body).toMatchObject({
+      workflowInstanceId: run.id,
+      inputData: { key: SECRET },
+    });
     expect((await other.request("GET", "/v1/secrets")).body).toMatchObject([{ name: "KEY", usable: false }]);
     expect(other.process.output.stderr).toContain("does not open the secrets KEY");
   });

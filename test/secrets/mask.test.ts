@@ -30,13 +30,17 @@ test("keys and numbers are masked, and overlapping secrets leave no part", () =>
 
 test("however a text is cut into chunks, the stream gives what masking it whole does", () => {
   const word = (minLength, maxLength) => fc.string({ unit: fc.constantFrom("a", "b", "c"), minLength, maxLength });
-  const property = fc.property(fc.array(word(1, 5), { minLength: 1, maxLength: 3 }), fc.array(word(0, 6)), (secrets, chunks) => {
-    const mask = new Mask(secrets);
-    const next = mask.stream();
-    const shown = [...chunks, undefined].map(next).join("");
-    expect(shown).toBe(mask.text(chunks.join("")));
-    for (const secret of secrets) expect(shown).not.toContain(secret);
-  });
+  const property = fc.property(
+    fc.array(word(1, 5), { minLength: 1, maxLength: 3 }),
+    fc.array(word(0, 6)),
+    (secrets, chunks) => {
+      const mask = new Mask(secrets);
+      const next = mask.stream();
+      const shown = [...chunks, undefined].map(next).join("");
+      expect(shown).toBe(mask.text(chunks.join("")));
+      for (const secret of secrets) expect(shown).not.toContain(secret);
+    },
+  );
   fc.assert(property, { seed: 3, numRuns: 3000 });
 });
 

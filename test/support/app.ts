@@ -55,7 +55,10 @@ export async function openApp(options: AppOptions = {}) {
   const [warnings, errors]: [string[], unknown[]] = [[], []];
   const log = { info() {}, warn: (text: string) => warnings.push(text), error: (error: unknown) => errors.push(error) };
   const store = await openStore(openSqlite(db));
-  const executors = { ...flowExecutors(tempFolder({}, defer), limits, store.pipes, mail), ...conductorExecutors(limits) };
+  const executors = {
+    ...flowExecutors(tempFolder({}, defer), limits, store.pipes, mail),
+    ...conductorExecutors(limits),
+  };
   const runtime = new Runtime({
     store,
     secretsKey: "a key that is used only in tests",

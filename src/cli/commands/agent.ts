@@ -29,7 +29,8 @@ interface AgentOptions {
 export async function agent(options: AgentOptions): Promise<number> {
   const { server, slots, data } = options;
   const { protocol, hostname: serverHost } = new URL(server);
-  if (protocol === "http:" && !isLoopback(serverHost)) printNote("Commands and secrets cross the network unencrypted. Use an https:// server.");
+  if (protocol === "http:" && !isLoopback(serverHost))
+    printNote("Commands and secrets cross the network unencrypted. Use an https:// server.");
   const { name, key } = await identity(options);
   const client = new Client(options, key);
   const running = new Agent({
@@ -37,10 +38,13 @@ export async function agent(options: AgentOptions): Promise<number> {
     workDir: resolve(data, "work"),
     slots,
     note: printNote,
-    onConnected: () => (options.json ? printJson({ name, server }) : print(`The agent ${name} is connected to ${server}`)),
+    onConnected: () =>
+      options.json ? printJson({ name, server }) : print(`The agent ${name} is connected to ${server}`),
   });
   const stopListening = onStopSignal((isRepeat) => {
-    printNote(isRepeat ? "Stopping what still runs." : "Stopping once what runs has ended. Press Ctrl-C again not to wait.");
+    printNote(
+      isRepeat ? "Stopping what still runs." : "Stopping once what runs has ended. Press Ctrl-C again not to wait.",
+    );
     void running.stop(isRepeat ? 0 : options.drain);
   });
   await running.run().finally(stopListening);
@@ -56,13 +60,21 @@ async function identity(options: AgentOptions): Promise<Enrolled> {
     if ((name ?? known.name) !== known.name)
       throw new Refusal("invalid", `${file} is that of the agent ${known.name}. Give another agent its own --data.`);
     if (labels && labelsText(labels) !== labelsText(known.labels))
-      printNote(`--label counts only when an agent enrols. An admin changes labels with "baton agents label ${known.name}".`);
+      printNote(
+        `--label counts only when an agent enrols. An admin changes labels with "baton agents label ${known.name}".`,
+      );
     return known;
   }
-  if (!token) throw new Refusal("invalid", 'The first start needs --token, which an admin makes with "baton agents token".');
+  if (!token)
+    throw new Refusal("invalid", 'The first start needs --token, which an admin makes with "baton agents token".');
   // A folder that cannot be written must not use up the token.
   createDataFolder(data);
-  const enrolled = await new Client(options, token.trim()).post<Enrolled>("/v1/agent/enrol", { token, name, labels, host: hostname() });
+  const enrolled = await new Client(options, token.trim()).post<Enrolled>("/v1/agent/enrol", {
+    token,
+    name,
+    labels,
+    host: hostname(),
+  });
   writeFileSync(file, `${JSON.stringify(enrolled)}\n`, { mode: 0o600, flush: true });
   return enrolled;
 }

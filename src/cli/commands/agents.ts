@@ -14,7 +14,10 @@ export async function agents(
   options: ClientOptions & { label?: Labels; expires?: number },
 ): Promise<number> {
   const { label: labels, expires: expiresInMs } = options;
-  const isWhole = action === undefined || action === "token" || (name !== undefined && (action === "remove" || (action === "label" && labels)));
+  const isWhole =
+    action === undefined ||
+    action === "token" ||
+    (name !== undefined && (action === "remove" || (action === "label" && labels)));
   if (!isWhole) throw new Refusal("invalid", USAGE);
   const client = new Client(options);
   const show = (answer: unknown, text: string): void => (options.json ? printJson(answer) : print(text));
@@ -28,7 +31,12 @@ export async function agents(
   } else if (action === "remove") show(await client.call("DELETE", path, {}), `${name} is removed.`);
   else {
     const all = await client.get<AgentJson[]>("/v1/agents");
-    show(all, all.length === 0 ? "No agents." : table([["AGENT", "STATE", "RUNNING", "LABELS", "HOST", "LAST SEEN"], ...all.map(rowOf)]));
+    show(
+      all,
+      all.length === 0
+        ? "No agents."
+        : table([["AGENT", "STATE", "RUNNING", "LABELS", "HOST", "LAST SEEN"], ...all.map(rowOf)]),
+    );
   }
   return EXIT.succeeded;
 }

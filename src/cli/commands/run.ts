@@ -42,15 +42,17 @@ export async function run(file: string, options: RunOptions, command: Command): 
   const workers = port === undefined ? undefined : await import("../local/worker-port.ts");
   const workDir = mkdtempSync(join(tmpdir(), "baton-run-"));
   const progress = new Progress(options.json ? process.stderr : process.stdout);
-  const executors = {
-    ...flowExecutors(workDir, limits, store.pipes, options),
-    ...workers?.conductorExecutors(limits),
-    ...runnable.executors,
-  };
-  const runtime = await runtimeAt(db, {
-    limits,
-    executors: showOutput(executors, progress, limits, db !== undefined || port !== undefined),
-    onError: (error) => progress.note(describeFailure(error)),
+  const runtime = await runtimeAt(db, ({ pipes }) => {
+    const executors = {
+      ...flowExecutors(workDir, limits, pipes, options),
+      ...workers?.conductorExecutors(limits),
+      ...runnable.executors,
+    };
+    return {
+      limits,
+      executors: showOutput(executors, progress, limits, db !== undefined || port !== undefined),
+      onError: (error) => progress.note(describeFailure(error)),
+    };
   }).catch((error: unknown) => {
     progress.close();
     rmSync(workDir, { recursive: true });

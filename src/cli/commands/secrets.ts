@@ -9,10 +9,16 @@ import { EXIT } from "../exit.ts";
 import { table } from "../format.ts";
 import { print, printJson } from "../output.ts";
 
-const USAGE = 'Write "baton secrets", "baton secrets set NAME" with the value on stdin, or "baton secrets delete NAME".';
+const USAGE =
+  'Write "baton secrets", "baton secrets set NAME" with the value on stdin, or "baton secrets delete NAME".';
 
-export async function secrets(action: string | undefined, name: string | undefined, options: ClientOptions): Promise<number> {
-  if (action !== undefined && (!["set", "delete"].includes(action) || name === undefined)) throw new Refusal("invalid", USAGE);
+export async function secrets(
+  action: string | undefined,
+  name: string | undefined,
+  options: ClientOptions,
+): Promise<number> {
+  if (action !== undefined && (!["set", "delete"].includes(action) || name === undefined))
+    throw new Refusal("invalid", USAGE);
   // It is not repeated, since it may be NAME=value.
   if (name !== undefined && !SECRET_NAME.test(name))
     throw new Refusal("invalid", `A secret's name is letters, digits, - and _. ${USAGE}`);

@@ -6,8 +6,8 @@ import type { Limits } from "../../expressions/limits.ts";
 import { FlowDialect } from "../../flow/dialect.ts";
 import { FlowTriggers } from "../../flow/triggers/flow-triggers.ts";
 import { Scheduler } from "../../runtime/triggers/scheduler.ts";
-import { ensureKeyFile } from "../../server/access/key-file.ts";
 import type { Exposure } from "../../server/access/gate.ts";
+import { ensureKeyFile } from "../../server/access/key-file.ts";
 import { Keys } from "../../server/access/keys.ts";
 import { createDataFolder, dataPaths, publishUrl } from "../../server/data-folder.ts";
 import { flowExecutors } from "../../server/executors.ts";
@@ -44,7 +44,7 @@ export async function serve(options: ServeOptions): Promise<number> {
   const paths = dataPaths(options.data);
   createDataFolder(options.data);
   const adminKey = ensureKeyFile(paths.key);
-  const runtime = await runtimeAt(options.db ?? paths.db, {
+  const runtime = await runtimeAt(options.db ?? paths.db, (store) => ({
     retentionMs: options.retention,
     // A key that each server of a cluster made for itself would open nothing on the others.
     secretsKey: readSecretsKey(options) ?? (store.isShared ? undefined : ensureKeyFile(paths.secretsKey)),
@@ -53,13 +53,23 @@ export async function serve(options: ServeOptions): Promise<number> {
     limits,
     executors: { ...flowExecutors(paths.work, limits, store.pipes, options), ...conductorExecutors(limits) },
     onError: (error) => log.error(error),
-  });
+  }));
   const flows = new FlowDialect(runtime);
   const scheduler = new Scheduler(runtime, (error) => log.error(error));
   flows.triggers = new FlowTriggers(scheduler, flows);
   runtime.definitions.register(flows);
   installConductor(runtime);
-  const app = createServer({ runtime, flows, tls, oidc, agentLeaseMs: options.agentLease, log, host, publicUrl, anonymousConductor });
+  const app = createServer({
+    runtime,
+    flows,
+    tls,
+    oidc,
+    agentLeaseMs: options.agentLease,
+    log,
+    host,
+    publicUrl,
+    anonymousConductor,
+  });
 
   let stopFollowing: (() => Promise<void>) | undefined;
   let withdrawUrl: (() => void) | undefined;
@@ -79,7 +89,7 @@ export async function serve(options: ServeOptions): Promise<number> {
     const locked = runtime.secrets.list().filter(({ isUsable }) => !isUsable);
     if (locked.length > 0)
       log.warn(`This server's --secrets-key does not open the secrets ${locked.map(({ name }) => name).join(", ")}`);
-    if (!tls &&!publicUrl && !isLoopback(host))
+    if (!tls && !publicUrl && !isLoopback(host))
       log.warn("Keys and secrets cross the network unencrypted. Use --tls-cert and --tls-key, or a proxy.");
     if (options.flows) stopFollowing = await new FlowFolder(options.flows, flows, limits, log).follow();
     // The port comes first: a server that cannot have it must not take up stored work, only to cut it short.

@@ -70,7 +70,11 @@ export class Family {
     for (const attempt of changed) {
       if (attempt.child && !hasEnded(attempt.status)) this.members.add(attempt.child);
       if (attempt.status === "queued" && placementOf(attempt.executor))
-        this.fail(run, attempt, 'Agents connect only to a server. Use "baton serve", then "baton apply" and "baton start".');
+        this.fail(
+          run,
+          attempt,
+          'Agents connect only to a server. Use "baton serve", then "baton apply" and "baton start".',
+        );
       if (!this.hasWorkers) this.failUnserved(run, attempt);
       this.ask(head, attempt);
     }

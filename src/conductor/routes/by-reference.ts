@@ -30,7 +30,10 @@ function amend(call: ApiCall, live: LiveRun, row: Attempt, { status, outputData,
     reasonForIncompletion: row.error,
     callbackAfterSeconds: rows.callbackAfterSeconds(row),
   };
-  live.send(eventFor(live, row, masked(merged, maskOf(call, live, row))), call.principal.name, { action: status.toLowerCase(), attempt: row.seq });
+  live.send(eventFor(live, row, masked(merged, maskOf(call, live, row))), call.principal.name, {
+    action: status.toLowerCase(),
+    attempt: row.seq,
+  });
 }
 
 /** Gives the task's id, or undefined if no unfinished task has the reference. */

@@ -1,8 +1,8 @@
 import { stringifyJson } from "../../expressions/json.ts";
 import type { CatalogEditor } from "../../runtime/catalog.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { namesSecret } from "../secrets.ts";
 import { type EventHandler, readHandler, type SavedHandler } from "../events/handler.ts";
+import { namesSecret } from "../secrets.ts";
 import type { ApiCall, Routes } from "./call.ts";
 
 async function visibleHandlers({ conductor, principal }: ApiCall): Promise<EventHandler[]> {

@@ -1,9 +1,9 @@
 import { parseAttemptId } from "../../engine/ids.ts";
 import type { Attempt } from "../../engine/run.ts";
 import type { LiveRun } from "../../runtime/live-run.ts";
+import type { Mask } from "../../runtime/mask.ts";
 import { demandReach, may, maySee, reaches } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import type { Mask } from "../../runtime/mask.ts";
 import { maskFor } from "../../runtime/unseal.ts";
 import { Rows } from "../graph/rows.ts";
 import { WorkflowGraph } from "../graph/workflow-graph.ts";

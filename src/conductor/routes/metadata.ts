@@ -2,13 +2,13 @@ import { stringifyJson } from "../../expressions/json.ts";
 import type { CatalogEditor } from "../../runtime/catalog.ts";
 import { demandReach, reaches } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { namesSecret } from "../secrets.ts";
 import { classifierOf } from "../graph/workflow-graph.ts";
 import { schemaViolations } from "../json-schema.ts";
 import type { Registry } from "../registry.ts";
 import { readTaskDef, readWorkflowDef, type TaskDef, type WorkflowDef } from "../schemas/definitions.ts";
 import { refuseAny } from "../schemas/invalid.ts";
 import { tasksIn } from "../schemas/walk.ts";
+import { namesSecret } from "../secrets.ts";
 import { isSystemType } from "../tasks/names.ts";
 import type { ApiCall, Handler, Routes } from "./call.ts";
 

@@ -1,7 +1,7 @@
 import { demandQueue } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import type { Lane } from "../../store/store.ts";
 import { unseal } from "../../runtime/unseal.ts";
+import type { Lane } from "../../store/store.ts";
 import { asMap } from "../graph/rows.ts";
 import { queueName } from "../tasks/worker.ts";
 import { type TaskView, taskView } from "../views/task.ts";

@@ -22,7 +22,8 @@ function putBack(call: ApiCall, live: LiveRun, seq: number): boolean {
   if (attempt?.queue === undefined || attempt.executor !== undefined) return false;
   if (attempt.status !== "running") return attempt.status === "queued" || attempt.status === "waiting";
   return live.send({ type: "release", attempt: seq, error: attempt.error, delayMs: 0 }, call.principal.name, {
-action: "requeued", attempt: seq,
+    action: "requeued",
+    attempt: seq,
   });
 }
 

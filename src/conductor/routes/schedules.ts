@@ -3,13 +3,13 @@ import { Refusal } from "../../runtime/refusal.ts";
 import type { Scheduler } from "../../runtime/triggers/scheduler.ts";
 import { Timetable } from "../../runtime/triggers/timetable.ts";
 import type { Trigger } from "../../runtime/triggers/trigger.ts";
-import { namesSecret } from "../secrets.ts";
 import { CONDUCTOR } from "../graph/extra.ts";
 import { findExecutions, pageOf } from "../schedules/executions.ts";
 import { pauseEntry } from "../schedules/launch.ts";
 import { readSchedule, type SavedSchedule, savedOf, timesOf, type WorkflowSchedule } from "../schedules/schedule.ts";
 import { readShape, texts } from "../schemas/fields.ts";
 import { readStartRequest } from "../schemas/requests.ts";
+import { namesSecret } from "../secrets.ts";
 import type { ApiCall, Handler, Routes } from "./call.ts";
 import { demandStart } from "./workflows.ts";
 

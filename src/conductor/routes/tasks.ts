@@ -3,10 +3,10 @@ import type { Attempt } from "../../engine/run.ts";
 import { overLimit } from "../../expressions/limits.ts";
 import { bodyText } from "../../runtime/http-exchange.ts";
 import type { LiveRun } from "../../runtime/live-run.ts";
+import type { Mask } from "../../runtime/mask.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { taskView } from "../views/task.ts";
 import { type ApiCall, NO_CONTENT, type Routes } from "./call.ts";
-import type { Mask } from "../../runtime/mask.ts";
 import { maskOf, rowsOf, withTask } from "./lookup.ts";
 
 const MAX_LOGS_READ = 10_000;

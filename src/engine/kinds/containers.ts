@@ -114,7 +114,9 @@ export function eachKind({ items, parallel, tolerated, keepsGoing, first }: Each
     while (
       progress.next < length &&
       progress.open < parallel &&
-      (progress.failed <= tolerated(length) || (only !== undefined && turn.lastOf(scopeOf(each, progress.next)))) &&
+      (keepsGoing ||
+        progress.failed <= tolerated(length) ||
+        (only !== undefined && turn.lastOf(scopeOf(each, progress.next)))) &&
       !each.stopping
     ) {
       if (turn.isSpent) {

@@ -1,6 +1,5 @@
-import { hasEnded } from "../../engine/run.ts";
 import type { Attempt } from "../../engine/run.ts";
-import { isHalf } from "../verbs/copy.ts";
+import { hasEnded } from "../../engine/run.ts";
 import type { Run } from "../../engine/state.ts";
 import { asNumber, isObject, type Json, member } from "../../expressions/json.ts";
 import { formatDuration, parseDurationMs } from "../duration.ts";
@@ -19,6 +18,7 @@ import {
   wholeNumber,
 } from "../shapes.ts";
 import { show } from "../values.ts";
+import { isHalf } from "../verbs/copy.ts";
 import { canonical } from "./mocks.ts";
 import type { TaskTable } from "./task-table.ts";
 

@@ -1,5 +1,6 @@
 import { Document, isCollection, isScalar, type ScalarTag, visit } from "yaml";
 import { isCleaningUp } from "../../engine/cleanup.ts";
+import { itemsOf } from "../../engine/kinds/containers.ts";
 import type { Attempt } from "../../engine/run.ts";
 import type { Run } from "../../engine/state.ts";
 import { ExactNumber, isObject, type JsonObject, stringifyJson } from "../../expressions/json.ts";
@@ -13,7 +14,6 @@ import { formatDuration } from "../duration.ts";
 import { Source } from "../source.ts";
 import type { Task } from "../tasks.ts";
 import { firedOf } from "../triggers/fired.ts";
-import { itemsOf } from "../../engine/kinds/containers.ts";
 import { isTemplated } from "../values.ts";
 import { readCases, readTestFile } from "./cases.ts";
 import { compare, countAttempts, taskAttempts } from "./expectation.ts";

@@ -82,7 +82,11 @@ function cuesOf({ signals, cancel }: TestCase): Map<string, { afterMs: number; e
   return cues;
 }
 
-function produce(flow: Flow, { agents }: TestCase, start: Pick<Launch, "trigger" | "input" | "extra" | "startedBy">): Production {
+function produce(
+  flow: Flow,
+  { agents }: TestCase,
+  start: Pick<Launch, "trigger" | "input" | "extra" | "startedBy">,
+): Production {
   const launch = { dialect: "flow", definition: "", flow: flow.name, flowVersion: 1, guarded: true, ...start };
   return { launch, graph: { ...flow.graph, hosts: () => agents } };
 }

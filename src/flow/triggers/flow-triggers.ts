@@ -81,7 +81,9 @@ export class FlowTriggers {
       return this.launch(row, { dueAt: due.dueAt, facts: { backfill: due.why.startsWith("backfill") } }, once);
     }
     const { path = "", size = 0, modifiedAt = 0, agent } = file ?? {};
-    const facts = { file: { path, name: basename(path), size, modified: new Date(modifiedAt).toJSON(), ...(agent && { agent }) } };
+    const facts = {
+      file: { path, name: basename(path), size, modified: new Date(modifiedAt).toJSON(), ...(agent && { agent }) },
+    };
     return this.launch(row, { facts });
   }
 

@@ -29,11 +29,17 @@ export const copy: Verb = {
     const place = either(
       'a path on the server, or a map with "path" and "agent"',
       TEXT,
-      settings({ path: about("A file or folder.", TEXT) }, { agent: about("An agent's name. Default: the server.", TEXT) }),
+      settings(
+        { path: about("A file or folder.", TEXT) },
+        { agent: about("An agent's name. Default: the server.", TEXT) },
+      ),
     );
     return about(
       "Copies a file or folder between agents and the server.",
-      settings({ from: about("What is copied.", place), to: about("What it becomes or, ending in /, where it goes.", place) }),
+      settings({
+        from: about("What is copied.", place),
+        to: about("What it becomes or, ending in /, where it goes.", place),
+      }),
     );
   },
   compile(setting, context, _task, name) {
@@ -44,7 +50,11 @@ export const copy: Verb = {
         (turn, token) => onAgent(executor, inputOf(turn, token)[side].agent),
         (turn, token): HalfInput => {
           const input = inputOf(turn, token);
-          return { pipe: attemptId(turn.head.id, token.parent), path: input[side].path, name: basename(input.from.path) };
+          return {
+            pipe: attemptId(turn.head.id, token.parent),
+            path: input[side].path,
+            name: basename(input.from.path),
+          };
         },
       );
       return { name: `${name}.${executor}`, kind, edges: [] };
@@ -58,8 +68,18 @@ export const copy: Verb = {
 
 function readPlace(field: Field, { values, folder }: Context): Evaluate<Place> {
   const named = field.get("agent");
-  const agent = named && values.parsed(named, (text) => AGENT_NAME.exec(text)?.[0], () => "an agent's name");
-  const path = values.parsed(field.main("path"), (text) => (/^[^\0]+$/.test(text) ? text : undefined), () => "a path");
+  const agent =
+    named &&
+    values.parsed(
+      named,
+      (text) => AGENT_NAME.exec(text)?.[0],
+      () => "an agent's name",
+    );
+  const path = values.parsed(
+    field.main("path"),
+    (text) => (/^[^\0]+$/.test(text) ? text : undefined),
+    () => "a path",
+  );
   return (turn, token) => {
     const written = path(turn, token);
     if (agent) return { path: written, agent: agent(turn, token) };

@@ -5,7 +5,20 @@ import { describeSelector, selects } from "../../runtime/agents.ts";
 import { readSelector } from "../agent-choice.ts";
 import type { Field } from "../field.ts";
 import { RESERVED_NAMES } from "../scope.ts";
-import { ANYTHING, about, BOOLEAN, COUNT, either, listOf, mapOf, matching, NAME, settings, TEXT, wholeNumber } from "../shapes.ts";
+import {
+  ANYTHING,
+  about,
+  BOOLEAN,
+  COUNT,
+  either,
+  listOf,
+  mapOf,
+  matching,
+  NAME,
+  settings,
+  TEXT,
+  wholeNumber,
+} from "../shapes.ts";
 import { show, type Values } from "../values.ts";
 import { bodyKeys, NO_TASKS } from "./group.ts";
 import type { Verb } from "./verb.ts";
@@ -19,24 +32,21 @@ export const each: Verb = {
     const [required, optional] = bodyKeys(task);
     return about(
       "Runs tasks once for each item of a list.",
-      settings(
-        required,
-        {
-          in: about("The items.", LIST),
-          agents: about('In place of "in": the names of all agents with these labels, connected or not.', mapOf(TEXT)),
-          as: about("What expressions call the item. Default: item.", NAME),
-          parallel: about(
-            "How many items at once, or true for all. Default: 1.",
-            either("a number, or true", COUNT, BOOLEAN),
-          ),
-          tolerate: about(
-            "How many items may fail. Default: none.",
-            either(TOLERATE_RULE, wholeNumber(0), matching(/^(100|\d\d?(\.\d+)?) ?%$/, TOLERATE_RULE)),
-          ),
-          keep_going: about("Begins every item, even once it is sure to fail.", BOOLEAN),
-          ...optional,
-        },
-      ),
+      settings(required, {
+        in: about("The items.", LIST),
+        agents: about('In place of "in": the names of all agents with these labels, connected or not.', mapOf(TEXT)),
+        as: about("What expressions call the item. Default: item.", NAME),
+        parallel: about(
+          "How many items at once, or true for all. Default: 1.",
+          either("a number, or true", COUNT, BOOLEAN),
+        ),
+        tolerate: about(
+          "How many items may fail. Default: none.",
+          either(TOLERATE_RULE, wholeNumber(0), matching(/^(100|\d\d?(\.\d+)?) ?%$/, TOLERATE_RULE)),
+        ),
+        keep_going: about("Begins every item, even once it is sure to fail.", BOOLEAN),
+        ...optional,
+      }),
     );
   },
   compile(setting, context) {
@@ -44,7 +54,8 @@ export const each: Verb = {
     if (named && RESERVED_NAMES.has(named.text))
       named.report("name.invalid", `"${named.text}" is taken. Give the item another name.`);
     const [list, labels] = [setting.get("in"), setting.get("agents")];
-    if (setting.form === "map" && !list === !labels) setting.report("key.missing", '"each" needs either "in" or "agents".');
+    if (setting.form === "map" && !list === !labels)
+      setting.report("key.missing", '"each" needs either "in" or "agents".');
     const items = labels ? agentsWith(labels, context.values) : listIn(list, "in", context.values);
     const body = context.body(setting.get("tasks"), setting.get("edges"), named?.text ?? "item");
     const [width, tolerate] = [setting.get("parallel")?.value, setting.get("tolerate")?.text ?? "0"];
@@ -53,7 +64,10 @@ export const each: Verb = {
     const tolerated = (count: number): number =>
       tolerate.endsWith("%") ? Math.floor((count * amount) / 100 + 1e-9) : amount;
     const keepsGoing = setting.get("keep_going")?.value === true;
-    return { kind: body.first ? eachKind({ items, parallel, tolerated, keepsGoing, first: body.first }) : NO_TASKS, body };
+    return {
+      kind: body.first ? eachKind({ items, parallel, tolerated, keepsGoing, first: body.first }) : NO_TASKS,
+      body,
+    };
   },
 };
 

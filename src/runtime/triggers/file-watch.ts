@@ -39,7 +39,9 @@ export class FileWatch {
       if (!enabled || !files || files.agent !== undefined) continue;
       const sightings = before.get(id) ?? new Sightings(clock);
       this.watched.set(id, sightings);
-      void this.chores.start(sightings.scan(files, async (file) => !this.chores.isClosing && offerFile(this.runtime, id, file)));
+      void this.chores.start(
+        sightings.scan(files, async (file) => !this.chores.isClosing && offerFile(this.runtime, id, file)),
+      );
     }
   }
 }

@@ -31,8 +31,11 @@ export class Sightings {
     try {
       await this.look(files);
       restMs = (this.clock.now() - startMs) * REST_FACTOR;
-      const ripe = [...this.byPath.values()].filter(({ isTaken, sinceMs, lastMs }) => !isTaken && lastMs - sinceMs >= files.stableMs);
-      for (const seen of ripe.sort((a, b) => a.file.modifiedAt - b.file.modifiedAt)) seen.isTaken = await offer(seen.file);
+      const ripe = [...this.byPath.values()].filter(
+        ({ isTaken, sinceMs, lastMs }) => !isTaken && lastMs - sinceMs >= files.stableMs,
+      );
+      for (const seen of ripe.sort((a, b) => a.file.modifiedAt - b.file.modifiedAt))
+        seen.isTaken = await offer(seen.file);
     } finally {
       this.notBeforeMs = startMs + restMs;
     }

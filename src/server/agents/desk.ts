@@ -85,7 +85,9 @@ export class Desk {
         if (heldBy(live, name, claim)?.status === "running") return "none";
         return live.run.head.stopping?.force ? "forced" : "asked";
       });
-      return stop === "none" || known === "forced" || (stop ?? "asked") === known ? [] : [{ ...claim, stop: stop ?? "asked" } as const];
+      return stop === "none" || known === "forced" || (stop ?? "asked") === known
+        ? []
+        : [{ ...claim, stop: stop ?? "asked" } as const];
     });
     return (await Promise.all(orders)).flat();
   }
@@ -109,7 +111,9 @@ export class Desk {
         isGone,
         view(live, attempt): Orders["start"] {
           const unsealed = unseal(secrets, live, attempt);
-          return unsealed ? [{ ...taskOf(live.run.head.id, attempt), input: unsealed.input, secrets: unsealed.mask.values }] : [];
+          return unsealed
+            ? [{ ...taskOf(live.run.head.id, attempt), input: unsealed.input, secrets: unsealed.mask.values }]
+            : [];
         },
       });
       free.set(executor, count - claimed.length);

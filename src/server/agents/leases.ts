@@ -45,7 +45,9 @@ export class Leases {
     this.lastLookAt = nowMs;
     if (held.length === 0 || nowMs - this.steadySince < this.leaseMs) return;
     const presences = await store.agents.presences();
-    const silent = held.filter(({ server }) => nowMs - (presences.get(agentOf(server) ?? "")?.seenAt ?? 0) >= this.leaseMs);
+    const silent = held.filter(
+      ({ server }) => nowMs - (presences.get(agentOf(server) ?? "")?.seenAt ?? 0) >= this.leaseMs,
+    );
     await Promise.all(
       silent.map(({ run, attempt, server }) =>
         this.runtime.withRun(run, (live) => {
@@ -56,7 +58,6 @@ export class Leases {
           if (holder !== server) return;
           if (handle === undefined) live.send({ type: "release", attempt, delayMs: 0 });
           else live.send({ type: "executed", attempt, outcome });
-
         }),
       ),
     );

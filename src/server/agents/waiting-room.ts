@@ -76,8 +76,13 @@ export class WaitingRoom {
 
   private async look(): Promise<void> {
     const { store } = this.runtime;
-    const held = [...this.waiters].flatMap((waiter) => Array.from(waiter.versions, ([run, version]) => ({ waiter, run, version })));
-    const [queues, versions] = await Promise.all([store.agents.readyQueues(), store.runVersions(held.map(({ run }) => run))]);
+    const held = [...this.waiters].flatMap((waiter) =>
+      Array.from(waiter.versions, ([run, version]) => ({ waiter, run, version })),
+    );
+    const [queues, versions] = await Promise.all([
+      store.agents.readyQueues(),
+      store.runVersions(held.map(({ run }) => run)),
+    ]);
     for (const queue of queues) this.offer(queue);
     for (const { waiter, run, version } of held) if (versions.get(run) !== version) waiter.wake(true);
   }

@@ -28,7 +28,10 @@ export function agentWorkRoutes(api: Api, runtime: Runtime, desk: Desk): void {
   }
 
   /** Also for one that the server has given up on, whose last output is still worth having. */
-  function withOwn<T>(asked: Asked<unknown, Claim>, work: (live: LiveRun, attempt: Attempt) => T): Promise<T | undefined> {
+  function withOwn<T>(
+    asked: Asked<unknown, Claim>,
+    work: (live: LiveRun, attempt: Attempt) => T,
+  ): Promise<T | undefined> {
     const [{ name }, claim] = [caller(asked), asked.body];
     return runtime.withRun(runOf(claim), (live) => {
       const attempt = live.run.attempt(parseAttemptId(claim.id)?.attempt ?? 0);
@@ -38,44 +41,67 @@ export function agentWorkRoutes(api: Api, runtime: Runtime, desk: Desk): void {
   }
 
   api.add(
-    { ...route, at: "POST /v1/agent/orders", summary: "Says what the agent holds, and waits for orders", body: REPORT, answer: ORDERS },
+    {
+      ...route,
+      at: "POST /v1/agent/orders",
+      summary: "Says what the agent holds, and waits for orders",
+      body: REPORT,
+      answer: ORDERS,
+    },
     (asked) => desk.serve(caller(asked), asked.body, () => asked.request.socket.destroyed),
   );
 
   api.add(
-    { ...route, at: "POST /v1/agent/begin", summary: "Asks whether a task may begin", body: BEGIN, answer: z.object({ mayBegin: z.boolean() }) },
+    {
+      ...route,
+      at: "POST /v1/agent/begin",
+      summary: "Asks whether a task may begin",
+      body: BEGIN,
+      answer: z.object({ mayBegin: z.boolean() }),
+    },
     async (asked) => {
       const { handle = null } = asked.body;
-      const mayBegin = await withOwn(asked, (live, { seq, status }) => status === "running" && live.send({ type: "keep", attempt: seq, handle }));
+      const mayBegin = await withOwn(
+        asked,
+        (live, { seq, status }) => status === "running" && live.send({ type: "keep", attempt: seq, handle }),
+      );
       return { mayBegin: mayBegin ?? false };
     },
   );
 
-  api.add({ ...route, at: "POST /v1/agent/log", summary: "Stores a task's output", body: LOG, answer: NOTHING }, async (asked) => {
-    const { batch, chunks, id, claims } = asked.body;
-    const { run = "", attempt = 0 } = parseAttemptId(id) ?? {};
-    const last = await store.agents.lastLog(run, attempt);
-    // The answer to an earlier try was lost.
-    if (last?.batch?.[0] === claims && last.batch[1] >= batch) return {};
-    await withOwn(asked, (live, own) => {
-      const mask = maskFor(secrets, live, own);
-      for (const { stream, text } of chunks) live.log({ attempt, at: live.nowMs, stream, text: mask.text(text), batch: [claims, batch] });
-    });
-    return {};
-  });
+  api.add(
+    { ...route, at: "POST /v1/agent/log", summary: "Stores a task's output", body: LOG, answer: NOTHING },
+    async (asked) => {
+      const { batch, chunks, id, claims } = asked.body;
+      const { run = "", attempt = 0 } = parseAttemptId(id) ?? {};
+      const last = await store.agents.lastLog(run, attempt);
+      // The answer to an earlier try was lost.
+      if (last?.batch?.[0] === claims && last.batch[1] >= batch) return {};
+      await withOwn(asked, (live, own) => {
+        const mask = maskFor(secrets, live, own);
+        for (const { stream, text } of chunks)
+          live.log({ attempt, at: live.nowMs, stream, text: mask.text(text), batch: [claims, batch] });
+      });
+      return {};
+    },
+  );
 
-  api.add({ ...route, at: "POST /v1/agent/result", summary: "Says how a task ended", body: RESULT, answer: NOTHING }, async (asked) => {
-    await withOwn(asked, (live, own) => {
-      const outcome = maskFor(secrets, live, own).outcome(asked.body.outcome);
-      if (heldBy(live, own.worker ?? "", asked.body)) live.send({ type: "executed", attempt: own.seq, outcome });
-      else if (own.cause === "lost" && own.final) {
-        const ending = outcome.status === "canceled" ? "was still running, and has been stopped" : `had ${outcome.status}`;
-        const text = `${own.worker} is back. The task ${ending}${outcome.error ? `: ${outcome.error}` : ""}\n`;
-        live.log({ attempt: own.seq, at: live.nowMs, stream: "baton", text });
-      }
-    });
-    return {};
-  });
+  api.add(
+    { ...route, at: "POST /v1/agent/result", summary: "Says how a task ended", body: RESULT, answer: NOTHING },
+    async (asked) => {
+      await withOwn(asked, (live, own) => {
+        const outcome = maskFor(secrets, live, own).outcome(asked.body.outcome);
+        if (heldBy(live, own.worker ?? "", asked.body)) live.send({ type: "executed", attempt: own.seq, outcome });
+        else if (own.cause === "lost" && own.final) {
+          const ending =
+            outcome.status === "canceled" ? "was still running, and has been stopped" : `had ${outcome.status}`;
+          const text = `${own.worker} is back. The task ${ending}${outcome.error ? `: ${outcome.error}` : ""}\n`;
+          live.log({ attempt: own.seq, at: live.nowMs, stream: "baton", text });
+        }
+      });
+      return {};
+    },
+  );
 
   api.add(
     {
@@ -109,7 +135,13 @@ export function agentWorkRoutes(api: Api, runtime: Runtime, desk: Desk): void {
   );
 
   api.add(
-    { ...route, at: "POST /v1/agent/file", summary: "Offers a file to a trigger", body: FILE, answer: z.object({ isTaken: z.boolean() }) },
+    {
+      ...route,
+      at: "POST /v1/agent/file",
+      summary: "Offers a file to a trigger",
+      body: FILE,
+      answer: z.object({ isTaken: z.boolean() }),
+    },
     async (asked) => {
       const [agent, { trigger, ...file }] = [caller(asked), asked.body];
       const isItsOwn = (await desk.watches(agent)).some((watch) => watch.trigger === trigger);

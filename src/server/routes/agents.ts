@@ -1,6 +1,15 @@
 import * as z from "zod";
 import type { Host } from "../../engine/graph.ts";
-import { AGENT, AGENT_NAME, agentOf, enrolledAgent, enrolledAgents, LABEL_NAME, LABEL_VALUE, labelsText } from "../../runtime/agents.ts";
+import {
+  AGENT,
+  AGENT_NAME,
+  agentOf,
+  enrolledAgent,
+  enrolledAgents,
+  LABEL_NAME,
+  LABEL_VALUE,
+  labelsText,
+} from "../../runtime/agents.ts";
 import type { CatalogEditor } from "../../runtime/catalog.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
@@ -16,7 +25,10 @@ const TOKEN_LIFE_MS = 3_600_000;
 const BAD_TOKEN = "The enrolment token is wrong, used or too old.";
 
 const NAME = z.string().regex(AGENT_NAME, "Expected up to 63 letters, digits and . - _");
-const LABELS = z.record(z.string().regex(LABEL_NAME), z.string().regex(LABEL_VALUE, "Expected up to 63 letters, digits and . - _ : /"));
+const LABELS = z.record(
+  z.string().regex(LABEL_NAME),
+  z.string().regex(LABEL_VALUE, "Expected up to 63 letters, digits and . - _ : /"),
+);
 const HOST = z.object({ name: NAME, labels: LABELS });
 const LISTED = HOST.extend({
   state: z.enum(["online", "lost", "new"]).describe("Lost once it has been silent for a lease"),
@@ -46,22 +58,33 @@ export function agentRoutes(api: Api, { catalog, store, clock }: Runtime, gate: 
     return agent;
   }
 
-  api.add({ at: "GET /v1/agents", needs: "read", summary: "Lists the agents and their load", answer: z.array(LISTED) }, async () => {
-    const [presences, held] = await Promise.all([store.agents.presences(), store.agents.held(), catalog.refresh()]);
-    return enrolledAgents(catalog).map((agent): AgentJson => {
-      const { seenAt, host = null, slots = null } = presences.get(agent.name) ?? {};
-      const state = seenAt === undefined ? "new" : clock.now() - seenAt < leaseMs ? "online" : "lost";
-      const running = held.filter(({ server }) => agentOf(server) === agent.name).length;
-      return { ...agent, state, host, seenAt: time(seenAt), running, slots };
-    });
-  });
+  api.add(
+    { at: "GET /v1/agents", needs: "read", summary: "Lists the agents and their load", answer: z.array(LISTED) },
+    async () => {
+      const [presences, held] = await Promise.all([store.agents.presences(), store.agents.held(), catalog.refresh()]);
+      return enrolledAgents(catalog).map((agent): AgentJson => {
+        const { seenAt, host = null, slots = null } = presences.get(agent.name) ?? {};
+        const state = seenAt === undefined ? "new" : clock.now() - seenAt < leaseMs ? "online" : "lost";
+        const running = held.filter(({ server }) => agentOf(server) === agent.name).length;
+        return { ...agent, state, host, seenAt: time(seenAt), running, slots };
+      });
+    },
+  );
 
   api.add(
     {
       at: "POST /v1/agents/tokens",
       needs: "administer",
       summary: "Makes a token that enrols one agent. A name or labels given here are the only ones that it can take",
-      body: HOST.partial().extend({ expiresInMs: z.int().min(1).max(365 * 86_400_000).default(TOKEN_LIFE_MS) }).strict(),
+      body: HOST.partial()
+        .extend({
+          expiresInMs: z
+            .int()
+            .min(1)
+            .max(365 * 86_400_000)
+            .default(TOKEN_LIFE_MS),
+        })
+        .strict(),
       answer: TOKEN,
       status: 201,
     },
@@ -69,7 +92,10 @@ export function agentRoutes(api: Api, { catalog, store, clock }: Runtime, gate: 
       catalog.edit((editor) => {
         const expiresAt = editor.nowMs + expiresInMs;
         editor.audit({ by, action: "agent.invite", target: name ?? "*", detail: labels && labelsText(labels) });
-        return { token: tokens.issue(editor, { name, labels, by }, expiresAt), expiresAt: new Date(expiresAt).toJSON() };
+        return {
+          token: tokens.issue(editor, { name, labels, by }, expiresAt),
+          expiresAt: new Date(expiresAt).toJSON(),
+        };
       }),
   );
 
@@ -89,19 +115,32 @@ export function agentRoutes(api: Api, { catalog, store, clock }: Runtime, gate: 
         if (!terms) throw new Refusal("unauthorized", BAD_TOKEN);
         const agent = { name: terms.name ?? body.name ?? body.host, labels: terms.labels ?? body.labels ?? {} };
         const { name, labels } = agent;
-        if (!AGENT_NAME.test(name)) throw new Refusal("invalid", "The host's name cannot be an agent's. Give a --name.");
+        if (!AGENT_NAME.test(name))
+          throw new Refusal("invalid", "The host's name cannot be an agent's. Give a --name.");
         if ((body.name ?? name) !== name || labelsText(body.labels ?? labels) !== labelsText(labels))
           throw new Refusal("forbidden", `The token is for the name ${name} and the labels "${labelsText(labels)}".`);
         if (enrolledAgent(catalog, name))
-          throw new Refusal("conflict", `There is already an agent ${name}. Choose another --name, or remove that one first.`);
+          throw new Refusal(
+            "conflict",
+            `There is already an agent ${name}. Choose another --name, or remove that one first.`,
+          );
         put(editor, agent, terms.by, "agent.enrol");
-        return { ...agent, key: gate.keys.create(editor, { name: AGENT_KEY_PREFIX + name, roles: ["agent"] }, terms.by) };
+        return {
+          ...agent,
+          key: gate.keys.create(editor, { name: AGENT_KEY_PREFIX + name, roles: ["agent"] }, terms.by),
+        };
       });
     },
   );
 
   api.add(
-    { at: "PUT /v1/agents/:name/labels", needs: "administer", summary: "Replaces an agent's labels", body: z.strictObject({ labels: LABELS }), answer: HOST },
+    {
+      at: "PUT /v1/agents/:name/labels",
+      needs: "administer",
+      summary: "Replaces an agent's labels",
+      body: z.strictObject({ labels: LABELS }),
+      answer: HOST,
+    },
     ({ param, body: { labels }, by }) =>
       catalog.edit((editor) => {
         const agent = { ...named(param("name")), labels };
@@ -110,14 +149,21 @@ export function agentRoutes(api: Api, { catalog, store, clock }: Runtime, gate: 
       }),
   );
 
-  api.add({ at: "DELETE /v1/agents/:name", needs: "administer", summary: "Removes an agent and revokes its key", answer: HOST }, ({ param, by }) =>
-    catalog.edit((editor) => {
-      const agent = named(param("name"));
-      const keyName = AGENT_KEY_PREFIX + agent.name;
-      editor.delete({ kind: AGENT, name: agent.name, version: 0 });
-      editor.audit({ by, action: "agent.remove", target: agent.name });
-      if (gate.keys.all().get(keyName)?.revokedAt === undefined) gate.keys.revoke(editor, keyName, by);
-      return agent;
-    }),
+  api.add(
+    {
+      at: "DELETE /v1/agents/:name",
+      needs: "administer",
+      summary: "Removes an agent and revokes its key",
+      answer: HOST,
+    },
+    ({ param, by }) =>
+      catalog.edit((editor) => {
+        const agent = named(param("name"));
+        const keyName = AGENT_KEY_PREFIX + agent.name;
+        editor.delete({ kind: AGENT, name: agent.name, version: 0 });
+        editor.audit({ by, action: "agent.remove", target: agent.name });
+        if (gate.keys.all().get(keyName)?.revokedAt === undefined) gate.keys.revoke(editor, keyName, by);
+        return agent;
+      }),
   );
 }

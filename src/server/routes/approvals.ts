@@ -35,7 +35,8 @@ export type ApprovalJson = z.output<typeof APPROVAL>;
 export function approvalRoutes(api: Api, runtime: Runtime): void {
   api.add(
     {
-      at: "GET /v1/approvals", needs: "read",
+      at: "GET /v1/approvals",
+      needs: "read",
       summary: `Lists the approvals that wait in the newest ${MAX_RUNS} runs that have any, oldest first`,
       query: RUN_FILTER,
       answer: z.array(APPROVAL),

@@ -32,7 +32,13 @@ type Group = z.output<typeof GROUP>;
 
 export function failureRoutes(api: Api, runtime: Runtime): void {
   api.add(
-    { at: "GET /v1/failures", needs: "read", summary: "Groups failed runs by flow, task and error", query: QUERY, answer: FAILURES },
+    {
+      at: "GET /v1/failures",
+      needs: "read",
+      summary: "Groups failed runs by flow, task and error",
+      query: QUERY,
+      answer: FAILURES,
+    },
     async ({ query, principal }) => {
       const where = conditionOf({ ...query, status: "failed" }, principal);
       const { total, hits } = await runtime.store.search.runs(where, { limit: query.limit });

@@ -2,8 +2,8 @@ import * as z from "zod";
 import { MAX_CALENDAR_DAYS } from "../../flow/calendars/days.ts";
 import { isFlowGraph } from "../../flow/compile.ts";
 import { checkAll, checkFlow, type FlowDialect, type FlowSource, type SavedFlow } from "../../flow/dialect.ts";
-import { Refusal } from "../../runtime/refusal.ts";
 import { demandReach, reaches } from "../../runtime/principal.ts";
+import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Api } from "../api.ts";
 import { findRun, withExistingRun } from "./find-run.ts";
@@ -49,7 +49,12 @@ export function flowRoutes(api: Api, runtime: Runtime, flows: FlowDialect): void
   );
 
   api.add(
-    { at: "GET /v1/runs/:id/source", needs: "read", summary: "Gives the text of the version that a run keeps", answer: TEXT },
+    {
+      at: "GET /v1/runs/:id/source",
+      needs: "read",
+      summary: "Gives the text of the version that a run keeps",
+      answer: TEXT,
+    },
     async ({ request }) =>
       textOf(
         await withExistingRun(runtime, await findRun(runtime, request), ({ run: { head }, graph }) => {
@@ -59,13 +64,15 @@ export function flowRoutes(api: Api, runtime: Runtime, flows: FlowDialect): void
       ),
   );
 
-  api.add({ at: "GET /v1/flows", needs: "read", summary: "Lists the latest version of each flow", answer: z.array(FLOW) }, async ({ principal }) =>
-    (await flows.list()).filter(({ name }) => reaches(principal, "flows", name)).map(flowJson),
+  api.add(
+    { at: "GET /v1/flows", needs: "read", summary: "Lists the latest version of each flow", answer: z.array(FLOW) },
+    async ({ principal }) => (await flows.list()).filter(({ name }) => reaches(principal, "flows", name)).map(flowJson),
   );
 
   api.add(
     {
-      at: "POST /v1/flows", needs: "define",
+      at: "POST /v1/flows",
+      needs: "define",
       summary: "Saves a flow, or all of several or none",
       body: z.union([SOURCE, z.array(SOURCE)]),
       answer: z.union([APPLIED, z.array(APPLIED)]),

@@ -27,7 +27,12 @@ const ACTIONS: Partial<Record<JournalEntry["type"], string>> = {
 
 export function historyRoutes(api: Api, runtime: Runtime): void {
   api.add(
-    { at: "GET /v1/runs/:id/history", needs: "read", summary: "Lists who did what to a run, when and why", answer: z.array(ENTRY) },
+    {
+      at: "GET /v1/runs/:id/history",
+      needs: "read",
+      summary: "Lists who did what to a run, when and why",
+      answer: z.array(ENTRY),
+    },
     async ({ request }) => {
       const id = await findRun(runtime, request);
       const journal = await runtime.store.readJournal(id);

@@ -15,8 +15,6 @@ const DELIVERY_IDS = ["x-github-delivery", "x-delivery-id", "idempotency-key"];
 const MAX_DELIVERY_LENGTH = 200;
 const CREDENTIAL = /auth|cookie|credential|jwt|key|passw|secret|session|signature|token/;
 
-
-
 /** A plugin of its own, since a signature is of the bytes as they came. */
 export async function hookRoutes(
   app: FastifyInstance,

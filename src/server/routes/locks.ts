@@ -34,19 +34,30 @@ export function lockRoutes(api: Api, runtime: Runtime): void {
   const { store } = runtime;
 
   api.add(
-    { at: "GET /v1/locks", needs: "read", summary: "Lists the locks that are held or waited for", answer: z.array(LOCK) },
+    {
+      at: "GET /v1/locks",
+      needs: "read",
+      summary: "Lists the locks that are held or waited for",
+      answer: z.array(LOCK),
+    },
     async ({ principal }) => {
       const shown = (askers: Asker[]): z.output<typeof ASKER>[] =>
         askers.filter(({ flow }) => reaches(principal, "flows", flow)).map(askerJson);
       return (await store.lines.locks(SHOWN))
-        .map((lock) => ({ ...lock, name: shownLockName(lock.name), holders: shown(lock.holders), line: shown(lock.line) }))
+        .map((lock) => ({
+          ...lock,
+          name: shownLockName(lock.name),
+          holders: shown(lock.holders),
+          line: shown(lock.line),
+        }))
         .filter(({ holders, line }) => holders.length + line.length > 0);
     },
   );
 
   api.add(
     {
-      at: "POST /v1/locks/break", needs: "operate",
+      at: "POST /v1/locks/break",
+      needs: "operate",
       summary: "Takes a lock from a run, which goes on without it",
       body: BREAK,
       answer: BROKEN,

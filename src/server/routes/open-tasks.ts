@@ -44,7 +44,8 @@ export function openTaskRoutes(api: Api, runtime: Runtime): void {
 
   api.add(
     {
-      at: "POST /v1/runs/:id/resolve", needs: "operate",
+      at: "POST /v1/runs/:id/resolve",
+      needs: "operate",
       summary: "Completes, fails or skips an open task, or a failed item",
       body: RESOLVE,
       answer: RUN,
@@ -81,35 +82,44 @@ export function openTaskRoutes(api: Api, runtime: Runtime): void {
     ["approve", "Says yes to an approval"],
     ["reject", "Says no to an approval"],
   ] as const) {
-    api.add({ at: `POST /v1/runs/:id/${verb}`, needs: "operate", summary, body: ANSWER, answer: RUN }, async (asked) => {
-      const requester = await requesterOf(runtime, await findRun(runtime, asked.request));
-      return change(asked, (live) => {
-        const { body, by, principal } = asked;
-        refuseIfAnswered(live, body);
-        demandGoing(live);
-        const attempt = choose(live, body, "waiting approval", (open) => approvalRequest(open) !== undefined);
-        const command = answerCommand(requester, attempt, { ...body, approved: verb === "approve", by: principal });
-        const deed = { action: verb === "approve" ? "approved" : "rejected", attempt: attempt.seq, note: body.comment };
-        if (!live.send({ type: "control", command }, by, deed))
-          throw new Refusal("conflict", "The approval has expired.");
-      });
-    });
+    api.add(
+      { at: `POST /v1/runs/:id/${verb}`, needs: "operate", summary, body: ANSWER, answer: RUN },
+      async (asked) => {
+        const requester = await requesterOf(runtime, await findRun(runtime, asked.request));
+        return change(asked, (live) => {
+          const { body, by, principal } = asked;
+          refuseIfAnswered(live, body);
+          demandGoing(live);
+          const attempt = choose(live, body, "waiting approval", (open) => approvalRequest(open) !== undefined);
+          const command = answerCommand(requester, attempt, { ...body, approved: verb === "approve", by: principal });
+          const deed = {
+            action: verb === "approve" ? "approved" : "rejected",
+            attempt: attempt.seq,
+            note: body.comment,
+          };
+          if (!live.send({ type: "control", command }, by, deed))
+            throw new Refusal("conflict", "The approval has expired.");
+        });
+      },
+    );
   }
 
-  api.add({ at: "POST /v1/runs/:id/signal", needs: "operate", summary: "Sends a run a signal", body: SIGNAL, answer: RUN }, (asked) =>
-    change(asked, (live) => {
-      const { name, data = {} } = asked.body;
-      demandGoing(live);
-      if (
-        !live.send({ type: "control", command: signalCommand(live, name, data) }, asked.by, {
-          action: "signaled",
-          note: name,
-        })
-      ) {
-        const room = `${MAX_KEPT_SIGNALS} signals, or as many as fit the limit payload-bytes`;
-        throw new Refusal("conflict", `No task waits for "${name}", and a run keeps only ${room}.`);
-      }
-    }),
+  api.add(
+    { at: "POST /v1/runs/:id/signal", needs: "operate", summary: "Sends a run a signal", body: SIGNAL, answer: RUN },
+    (asked) =>
+      change(asked, (live) => {
+        const { name, data = {} } = asked.body;
+        demandGoing(live);
+        if (
+          !live.send({ type: "control", command: signalCommand(live, name, data) }, asked.by, {
+            action: "signaled",
+            note: name,
+          })
+        ) {
+          const room = `${MAX_KEPT_SIGNALS} signals, or as many as fit the limit payload-bytes`;
+          throw new Refusal("conflict", `No task waits for "${name}", and a run keeps only ${room}.`);
+        }
+      }),
   );
 }
 

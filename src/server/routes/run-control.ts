@@ -61,38 +61,49 @@ export function runControlRoutes(api: Api, runtime: Runtime): void {
     return { type: "control", command };
   }
 
-  api.add({ at: "POST /v1/runs/:id/cancel", needs: "operate", summary: "Cancels a run", body: CANCEL, answer: RUN_OR_PLAN }, (asked) =>
-    sendOrPlan(
-      asked,
-      { action: asked.body.force ? "canceled by force" : "canceled", note: asked.body.reason },
-      (live) => {
-        if (live.run.head.status !== "canceled") demandGoing(live);
-        return { type: "cancel", reason: asked.body.reason ?? `Canceled by ${asked.by}`, force: asked.body.force };
-      },
-    ),
+  api.add(
+    { at: "POST /v1/runs/:id/cancel", needs: "operate", summary: "Cancels a run", body: CANCEL, answer: RUN_OR_PLAN },
+    (asked) =>
+      sendOrPlan(
+        asked,
+        { action: asked.body.force ? "canceled by force" : "canceled", note: asked.body.reason },
+        (live) => {
+          if (live.run.head.status !== "canceled") demandGoing(live);
+          return { type: "cancel", reason: asked.body.reason ?? `Canceled by ${asked.by}`, force: asked.body.force };
+        },
+      ),
   );
 
   for (const [type, summary] of [
     ["pause", "Holds a run's tokens where they are"],
     ["resume", "Lets a paused run go on"],
   ] as const) {
-    api.add({ at: `POST /v1/runs/:id/${type}`, needs: "operate", summary, body: z.strictObject({}), answer: RUN }, (asked) =>
-      send(asked, (live) => {
-        demandGoing(live);
-        if (live.run.head.stopping) throw new Refusal("conflict", "The run is already ending.");
-        return { type };
-      }),
+    api.add(
+      { at: `POST /v1/runs/:id/${type}`, needs: "operate", summary, body: z.strictObject({}), answer: RUN },
+      (asked) =>
+        send(asked, (live) => {
+          demandGoing(live);
+          if (live.run.head.stopping) throw new Refusal("conflict", "The run is already ending.");
+          return { type };
+        }),
     );
   }
 
   api.add(
-    { at: "POST /v1/runs/:id/retry", needs: "operate", summary: "Sets an ended run going again", body: RETRY, answer: RUN_OR_PLAN },
+    {
+      at: "POST /v1/runs/:id/retry",
+      needs: "operate",
+      summary: "Sets an ended run going again",
+      body: RETRY,
+      answer: RUN_OR_PLAN,
+    },
     (asked) => sendOrPlan(asked, retryDeed(asked.body), (live) => retryEvent(live, asked.body)),
   );
 
   api.add(
     {
-      at: "POST /v1/runs/retry", needs: "operate",
+      at: "POST /v1/runs/retry",
+      needs: "operate",
       summary: "Retries a page of the runs that match, newest first",
       body: RETRY_MANY,
       answer: RETRIED,

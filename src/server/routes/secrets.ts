@@ -6,7 +6,7 @@ import { time } from "../run-json.ts";
 import { TIME } from "../shapes.ts";
 import { read } from "./request.ts";
 
-export const MAX_SECRET_LENGTH = 64 * 1024;
+const MAX_SECRET_LENGTH = 64 * 1024;
 const NAME = z.string().regex(SECRET_NAME, "A secret's name is up to 100 letters, digits, - and _");
 const VALUE = z.string().regex(/\S/, "A secret cannot be blank").max(MAX_SECRET_LENGTH);
 const NAMED = z.object({ name: z.string() });
@@ -23,21 +23,39 @@ export type SecretJson = z.output<typeof SECRET>;
 export function secretRoutes(api: Api, { secrets, catalog }: Runtime): void {
   const nameOf = ({ param }: Asked): string => secretName(read(NAME, param("name")));
 
-  api.add({ at: "GET /v1/secrets", needs: "define", summary: "Lists the secrets' names", answer: z.array(SECRET) }, async () => {
-    await catalog.refresh();
-    return secrets.list().map(({ name, source, by = null, at, isUsable }) => ({ name, source, setBy: by, setAt: time(at), usable: isUsable }));
-  });
+  api.add(
+    { at: "GET /v1/secrets", needs: "define", summary: "Lists the secrets' names", answer: z.array(SECRET) },
+    async () => {
+      await catalog.refresh();
+      return secrets.list().map(({ name, source, by = null, at, isUsable }) => ({
+        name,
+        source,
+        setBy: by,
+        setAt: time(at),
+        usable: isUsable,
+      }));
+    },
+  );
 
   api.add(
-    { at: "PUT /v1/secrets/:name", needs: "administer", summary: "Stores a secret", body: z.strictObject({ value: VALUE }), answer: NAMED },
+    {
+      at: "PUT /v1/secrets/:name",
+      needs: "administer",
+      summary: "Stores a secret",
+      body: z.strictObject({ value: VALUE }),
+      answer: NAMED,
+    },
     async (asked) => {
       await secrets.set(nameOf(asked), asked.body.value, asked.by);
       return { name: nameOf(asked) };
     },
   );
 
-  api.add({ at: "DELETE /v1/secrets/:name", needs: "administer", summary: "Deletes a stored secret", answer: NAMED }, async (asked) => {
-    await secrets.delete(nameOf(asked), asked.by);
-    return { name: nameOf(asked) };
-  });
+  api.add(
+    { at: "DELETE /v1/secrets/:name", needs: "administer", summary: "Deletes a stored secret", answer: NAMED },
+    async (asked) => {
+      await secrets.delete(nameOf(asked), asked.by);
+      return { name: nameOf(asked) };
+    },
+  );
 }

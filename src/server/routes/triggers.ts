@@ -101,9 +101,7 @@ export function triggerRoutes(api: Api, triggers: FlowTriggers): void {
       if (!schedule) throw new Refusal("invalid", `"${trigger}" is not a schedule, so it has no times to fill in.`);
       const due = pastTimes(schedule, from, to, clock.now());
       const why = skipSucceeded ? "backfill unless succeeded" : "backfill";
-      const times = dryRun
-        ? due
-        : await scheduler.backfill(id, due, why, actOf(asked, "backfill", `${from} to ${to}`));
+      const times = dryRun ? due : await scheduler.backfill(id, due, why, actOf(asked, "backfill", `${from} to ${to}`));
       return { flow, trigger, times: times.map(timeText) };
     },
   );

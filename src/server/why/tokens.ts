@@ -39,7 +39,6 @@ export function groupTokens(live: LiveRun): Map<string, Group> {
     const group = siblings.get(key) ?? {
       oldest: attempt,
       kind,
-      placementOf(attempt.executor)?.selector,
       text,
       count: 0,
       deadlineMs:

@@ -82,15 +82,27 @@ async function tellKind(runtime: Runtime, head: RunHead, group: Group, nowMs: nu
   }
 }
 
-async function tellAgent({ store, catalog }: Runtime, selector: Selector, attempt: Attempt, nowMs: number): Promise<Told> {
+async function tellAgent(
+  { store, catalog }: Runtime,
+  selector: Selector,
+  attempt: Attempt,
+  nowMs: number,
+): Promise<Told> {
   const { status, worker = "", startedAt = nowMs, queuedAt = nowMs } = attempt;
-  const able = status === "queued" ? enrolledAgents(catalog).filter((host) => selects(selector, host)).map(({ name }) => name) : [worker];
+  const able =
+    status === "queued"
+      ? enrolledAgents(catalog)
+          .filter((host) => selects(selector, host))
+          .map(({ name }) => name)
+      : [worker];
   const presences = await store.agents.presences();
   const silentMs = nowMs - Math.max(0, ...able.map((name) => presences.get(name)?.seenAt ?? 0));
   const needsAttention = silentMs > AGENT_SILENT_AFTER_MS;
   const heard = silentMs === nowMs ? "which has never connected" : `last heard from ${span(silentMs)} ago`;
-  if (status === "canceling") return { text: `is being canceled, and waits for the agent ${worker} to stop it, ${heard}`, needsAttention };
-  if (status !== "queued") return { text: `has been running for ${span(nowMs - startedAt)} on the agent ${worker}, ${heard}`, needsAttention };
+  if (status === "canceling")
+    return { text: `is being canceled, and waits for the agent ${worker} to stop it, ${heard}`, needsAttention };
+  if (status !== "queued")
+    return { text: `has been running for ${span(nowMs - startedAt)} on the agent ${worker}, ${heard}`, needsAttention };
   const reason = able.length === 0 ? "and none such is enrolled" : needsAttention ? heard : "which has no free slot";
   return { text: `has waited ${span(nowMs - queuedAt)} for ${describeSelector(selector)}, ${reason}`, needsAttention };
 }

@@ -39,7 +39,10 @@ export function copyExecutors({ workDir, limits, pipes }: Options): Record<"send
       // Resolving drops the last slash, which says that the path is a folder.
       const path = resolve(join(workDir, runId), given.path) + (given.path.endsWith("/") ? "/" : "");
       try {
-        return { status: "succeeded", output: await (await load())({ ...given, path, pipes, pieceBytes, signal, keep }) };
+        return {
+          status: "succeeded",
+          output: await (await load())({ ...given, path, pipes, pieceBytes, signal, keep }),
+        };
       } catch (error) {
         return signal.aborted ? { status: "canceled" } : { status: "failed", error: (error as Error).message };
       }

@@ -75,7 +75,11 @@ async function settle(path: string, totals: Totals): Promise<Totals> {
 /** A folder is laid over one that exists: files of the same name are replaced, and the others stay. */
 async function planMoves(from: string, to: string): Promise<[from: string, to: string][]> {
   const [own, there] = await Promise.all([lstat(from), stat(to).catch(() => undefined)]);
-  if (there && own.isDirectory() !== there.isDirectory() && !(own.isSymbolicLink() && (await lstat(to)).isSymbolicLink()))
+  if (
+    there &&
+    own.isDirectory() !== there.isDirectory() &&
+    !(own.isSymbolicLink() && (await lstat(to)).isSymbolicLink())
+  )
     throw new Error(`${to} is in the way: one of the two is a folder, and the other is not`);
   if (!there || !own.isDirectory()) return [[from, to]];
   const moves: [string, string][][] = [];

@@ -6,17 +6,27 @@ export function describeAgents(subject) {
 
   describe("agents", () => {
     test("their queues and claims are found apart from the servers' own", async () => {
-      const waiting = ["@db1 command", "@ command", "command"].map((executor, at) => attempt(at + 1, { status: "queued", executor }));
+      const waiting = ["@db1 command", "@ command", "command"].map((executor, at) =>
+        attempt(at + 1, { status: "queued", executor }),
+      );
       const held = ["@db1", "@db2", "0server"].map((server, at) => attempt(at + 4, { status: "running", server }));
       await subject.write(created(head(1), [...waiting, ...held, attempt(7, { status: "queued", queue: "@worker" })]));
       const { agents } = subject.store;
       expect((await agents.readyQueues()).sort()).toEqual(["@ command", "@db1 command"]);
-      expect([await agents.held("@db1"), (await agents.held()).length]).toEqual([[{ run: idOf(1), attempt: 4, server: "@db1" }], 2]);
+      expect([await agents.held("@db1"), (await agents.held()).length]).toEqual([
+        [{ run: idOf(1), attempt: 4, server: "@db1" }],
+        2,
+      ]);
       expect(await subject.store.executingAttempts()).toMatchObject([{ server: "0server" }]);
     });
 
     test("the latest presence of each is kept", async () => {
-      for (const [name, seenAt] of [["a", 1], ["A", 2], ["a", 3]]) await subject.store.agents.note({ name, seenAt });
+      for (const [name, seenAt] of [
+        ["a", 1],
+        ["A", 2],
+        ["a", 3],
+      ])
+        await subject.store.agents.note({ name, seenAt });
       expect([...(await subject.store.agents.presences("a")).values()]).toEqual([{ name: "a", seenAt: 3 }]);
       expect((await subject.store.agents.presences()).size).toBe(2);
     });
