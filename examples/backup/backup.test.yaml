@@ -24,7 +24,7 @@ cases:
     trigger: nightly
     agents: *hosts
     mocks: { drop: { item: db3, error: busy } }
-    expect: { error: 'The cleanup "drop" failed: busy' }
+    expect: { error: '"drop" failed: busy' }
 
   - name: by hand it only verifies
     agents: *hosts

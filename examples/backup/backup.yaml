@@ -13,12 +13,12 @@ tasks:
       parallel: 5
       keep_going: true
       tasks:
-        # The timeout is also how long a host that is offline is waited for.
-        snapshot: { run: [backup-step, snapshot], agent: "${{ host }}", timeout: 15m }
-        # Only a host that has a snapshot gets here, so only such a host drops one.
-        save:
+        # A retry starts a group over once its finally has run, so it takes a new snapshot.
+        back_up:
           group:
             tasks:
+              # The timeout is also how long a host that is offline is waited for.
+              snapshot: { run: [backup-step, snapshot], agent: "${{ host }}", timeout: 15m }
               upload:
                 run: [backup-step, upload]
                 agent: ${{ host }}
@@ -26,7 +26,13 @@ tasks:
                 timeout: 2h
               verify: &verify { run: [backup-step, verify], agent: "${{ host }}", timeout: 30m }
           finally:
-            drop: { run: [backup-step, drop], agent: "${{ host }}", timeout: 15m }
+            tidy:
+              group:
+                tasks:
+                  look: { set: {} }
+                  drop: { run: [backup-step, drop], agent: "${{ host }}", timeout: 15m }
+                edges:
+                  - { from: look, if: tasks.snapshot.status === "succeeded", to: drop }
   verify_all:
     each: { agents: { role: db }, as: host, parallel: 5, keep_going: true, tasks: { verify: *verify } }
 edges:

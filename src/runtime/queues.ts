@@ -129,9 +129,9 @@ export class Queues {
       offered.flatMap(({ run, attempt }) => batch.runs.get(run)?.run.attempt(attempt)?.rate?.name ?? []),
     );
 
-    // Another server may have stored a secret just now.
-    if (offered.some(({ run }) => batch.runs.get(run)?.graph.secrets))
-      await this.catalog.refreshWithin(batch.transaction);
+    const hasSecrets = offered.some(({ run }) => batch.runs.get(run)?.graph.secrets);
+    // Another server may have stored one just now.
+    if (hasSecrets) await this.catalog.refreshWithin(batch.transaction);
 
     for (const [queue, list] of polls) {
       const ranked = (offers.get(queue) ?? []).sort((a, b) => b.priority - a.priority || a.queuedAt - b.queuedAt);
@@ -143,6 +143,8 @@ export class Queues {
       for (const poll of list) poll.isOwed = hasMore && isHungry(poll);
       if (list.some(({ isOwed }) => isOwed)) this.unread.add(queue);
     }
+    // An attempt whose secrets cannot be filled in fails as it is claimed, and that may queue another.
+    if (hasSecrets) for (const queue of this.queuedIn(batch).keys()) this.stir(queue);
   }
 
   /** Returns whether more are stuck than were known. */

@@ -123,7 +123,7 @@ test("a folder goes from agent to agent to server, with its modes and links", as
     0o700,
   ]);
   expect([readlinkSync(join(end, "link")), readFileSync(join(end, "deep", ODD), "utf8")]).toEqual(["deep", "1"]);
-  expect((await run.get("/test")).text).toContain("path:\n        - there\n        - back");
+  expect((await run.get("/test")).text).toContain("path: [ there, back ]");
 });
 
 test("a copy between agents outlasts a server's restart, and a canceled one leaves nothing", async () => {

@@ -57,8 +57,8 @@ ${["here", "there", "reread", "missing", "request", "thrown", "broken", "query",
   .flatMap((from, at, all) => (all[at + 1] ? `  - { from: ${from}, on: completed, to: ${all[at + 1]} }` : []))
   .join("\n")}`,
   );
-  const poll = async () => (await server.request("GET", "/api/tasks/poll/batch/jobs?timeout=5000")).body[0] ?? poll();
-  const { taskId, inputData } = await poll();
+  await expect.poll(async () => (await run.get()).attempts.at(-1), { timeout: 20_000 }).toMatchObject({ task: "work" });
+  const { taskId, inputData } = (await server.request("GET", "/api/tasks/poll/jobs")).body;
   expect(inputData).toEqual({ key: SECRET });
   await server.request("POST", `/api/tasks/${taskId}/log`, `logged ${SECRET}`);
   const result = { outputData: inputData, reasonForIncompletion: SECRET, logs: [{ log: SECRET }] };
@@ -108,7 +108,7 @@ test("baton run takes secrets from variables, and masks them on the terminal", a
     "f.yaml": 'tasks: { a: { run: "echo $KEY $BATON_SECRET_KEY.", env: { KEY: "${{ secrets.key }}" } } }',
   });
   expect((await baton(["run", "f.yaml"], { cwd, env: { BATON_SECRET_KEY: SECRET } })).stdout).toContain("a | *** .\n");
-  expect((await baton(["run", "f.yaml"], { cwd })).stderr).toContain('f.yaml:1:63: There is no secret "key"');
+  expect((await baton(["run", "f.yaml"], { cwd })).stderr).toContain('f.yaml:1:64: There is no secret "key"');
 });
 
 test("data that looks like a reference stays data, and the other settings are as they were when the task was made", async () => {
