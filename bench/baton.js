@@ -18,6 +18,16 @@ export function temporaryFolder() {
   return folder;
 }
 
+export function spawnBaton(args, env = {}, stderr = "inherit") {
+  return spawn(process.execPath, ["--import", PROBE, BATON, ...args], { env: { ...ENV, ...env }, stdio: ["ignore", "pipe", stderr, "ipc"] });
+}
+
+export async function usageOf(child) {
+  child.send("usage");
+  const [{ userCPUTime, systemCPUTime, maxRSS }] = await once(child, "message");
+  return { cpuMs: (userCPUTime + systemCPUTime) / 1000, peakBytes: maxRSS * 1024 };
+}
+
 let stopLatest;
 
 /** Resolves once the server, if one is running, has stopped and its database is dropped. */
@@ -29,10 +39,7 @@ export async function stopBaton() {
 export async function withBaton(db, work) {
   const data = temporaryFolder();
   const database = db && (await temporaryDatabase(db));
-  const child = spawn(process.execPath, ["--import", PROBE, BATON, "serve", "--port", "0", "--data", data], {
-    env: { ...ENV, BATON_DB: database?.url },
-    stdio: ["ignore", "pipe", "inherit", "ipc"],
-  });
+  const child = spawnBaton(["serve", "--port", "0", "--data", data], { BATON_DB: database?.url });
   const exited = once(child, "exit");
   const kill = () => child.kill("SIGKILL");
   process.prependOnceListener("exit", kill);
@@ -46,16 +53,10 @@ export async function withBaton(db, work) {
     return cleanedUp;
   };
 
-  async function usage() {
-    child.send("usage");
-    const [{ userCPUTime, systemCPUTime, maxRSS }] = await once(child, "message");
-    return { cpuMs: (userCPUTime + systemCPUTime) / 1000, peakBytes: maxRSS * 1024 };
-  }
-
   try {
     const url = await printedUrl(child);
     const key = readFileSync(join(data, "admin.key"), "utf8").trim();
-    return await work({ name: `Baton on ${database?.name ?? `SQLite in ${tmpdir()}`}`, url, key, usage });
+    return await work({ name: `Baton on ${database?.name ?? `SQLite in ${tmpdir()}`}`, url, key, usage: () => usageOf(child) });
   } finally {
     await stopBaton();
   }

@@ -2,16 +2,18 @@ import { availableParallelism, cpus } from "node:os";
 import { Argument, InvalidArgumentError, Option, program } from "commander";
 import { stopBaton } from "./baton.js";
 import { formatSummary } from "./summary.js";
+import { copy } from "./workloads/copy.js";
 import { each } from "./workloads/each.js";
 import { fork } from "./workloads/fork.js";
+import { keys } from "./workloads/keys.js";
 import { loop } from "./workloads/loop.js";
 import { schedules } from "./workloads/schedules.js";
 import { startup } from "./workloads/startup.js";
 import { tasks } from "./workloads/tasks.js";
 
 /** Each takes the options and gives `{ title, figures }`, or throws if the work came out wrong. */
-const WORKLOADS = { each, tasks, fork, loop, schedules, startup };
-const NEED_OWN_SERVER = ["each", "schedules"];
+const WORKLOADS = { each, copy, tasks, keys, fork, loop, schedules, startup };
+const NEED_OWN_SERVER = ["each", "copy", "keys", "schedules"];
 
 const matching = (pattern, wanted, convert) => (text) => {
   if (!pattern.test(text)) throw new InvalidArgumentError(`It must be ${wanted}.`);
@@ -54,7 +56,7 @@ await program
   )
   .option(
     "--size <count>",
-    "of fork (10,000 wide), loop (round 5,000), each (100,000 items), schedules (10,000)",
+    "of fork (10,000 wide), loop (round 5,000), each (100,000 items), schedules (10,000), copy (1,000 MB)",
     count,
   )
   .option("--in-flight <count>", "runs going at once", count, 64)

@@ -39,7 +39,7 @@ async function measure(server, { inFlight, warmUp, seconds, rounds }) {
   }
 }
 
-function chain(name) {
+export function chain(name) {
   const steps = Array.from({ length: STEPS }, (_, index) => ({
     name,
     taskReferenceName: `step${index + 1}`,
@@ -49,7 +49,7 @@ function chain(name) {
 }
 
 /** The time includes finishing the last runs, but not checking them. */
-async function playRound(connections, name, seconds) {
+export async function playRound(connections, name, seconds) {
   const started = [];
   const [startMs, startCpu] = [performance.now(), process.cpuUsage()];
   await Promise.all(

@@ -17,7 +17,7 @@ const steady = (text) =>
     .replace(/\b[\d.]+m?s\b/g, "ELAPSED")
     .replace(/ +/g, " ");
 
-test.each(["README.md", "docs/cli.md", "docs/api.md", "docs/triggers.md", "docs/conductor.md"])(
+test.each(["README.md", ...["cli", "api", "triggers", "conductor", "agents", "security"].map((name) => `docs/${name}.md`)])(
   "the commands in %s print what it shows",
   async (page) => {
     const files = Object.fromEntries(blocks(page, "yaml").map((text) => [/^# (\S+)/.exec(text)[1], text]));
@@ -34,8 +34,14 @@ test.each(["README.md", "docs/cli.md", "docs/api.md", "docs/triggers.md", "docs/
   },
 );
 
+test("the flows in docs/agents.md load", async () => {
+  const files = Object.fromEntries(blocks("docs/agents.md", "yaml").map((text, index) => [`f${index}.yaml`, text]));
+  const { code, stderr } = await baton(["check", "."], { cwd: tempFolder(files) });
+  expect([code, stderr]).toEqual([0, ""]);
+});
+
 test("the manual has every option and every limit's default", async () => {
-  const [cwd, manual] = [tempFolder(), read("docs/cli.md").replace(/ +/g, " ")];
+  const [cwd, manual] = [tempFolder(), ["cli", "agents", "security"].map((name) => read(`docs/${name}.md`)).join("").replace(/ +/g, " ")];
   const { stdout } = await baton(["--help"], { cwd });
   const commands = [...stdout.matchAll(/^ {2}(\w+) \[options\]/gm)].map(([, name]) => name);
   expect(commands).toEqual(expect.arrayContaining(["run", "serve", "cancel"]));

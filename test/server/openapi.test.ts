@@ -8,7 +8,7 @@ test("the document and the manual have every route under /v1, however it was add
   const listen = ({ fastify }) =>
     fastify.addHook("onRoute", ({ method, url }) => void (url.startsWith("/v1") && served.push(`${method} ${url}`)));
   subscribe("fastify.initialization", listen);
-  const { request } = await openApp({ hasScheduler: true }).finally(() =>
+  const { request } = await openApp({ hasScheduler: true, agentLeaseMs: 60_000 }).finally(() =>
     unsubscribe("fastify.initialization", listen),
   );
   const { paths } = (await request("GET", "/v1/openapi.json", undefined, {})).body;
