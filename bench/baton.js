@@ -19,7 +19,10 @@ export function temporaryFolder() {
 }
 
 export function spawnBaton(args, env = {}, stderr = "inherit") {
-  return spawn(process.execPath, ["--import", PROBE, BATON, ...args], { env: { ...ENV, ...env }, stdio: ["ignore", "pipe", stderr, "ipc"] });
+  return spawn(process.execPath, ["--import", PROBE, BATON, ...args], {
+    env: { ...ENV, ...env },
+    stdio: ["ignore", "pipe", stderr, "ipc"],
+  });
 }
 
 export async function usageOf(child) {
@@ -56,7 +59,12 @@ export async function withBaton(db, work) {
   try {
     const url = await printedUrl(child);
     const key = readFileSync(join(data, "admin.key"), "utf8").trim();
-    return await work({ name: `Baton on ${database?.name ?? `SQLite in ${tmpdir()}`}`, url, key, usage: () => usageOf(child) });
+    return await work({
+      name: `Baton on ${database?.name ?? `SQLite in ${tmpdir()}`}`,
+      url,
+      key,
+      usage: () => usageOf(child),
+    });
   } finally {
     await stopBaton();
   }

@@ -23,7 +23,10 @@ function measure(db, from, to) {
     const agents = [await startAgent(connection, url, "sender"), await startAgent(connection, url, "receiver")];
     try {
       const copy = { from: { agent: "sender", path: from }, to: { agent: "receiver", path: to } };
-      await connection.request("POST", "/v1/flows", { file: "copy.yaml", source: JSON.stringify({ tasks: { big: { copy } } }) });
+      await connection.request("POST", "/v1/flows", {
+        file: "copy.yaml",
+        source: JSON.stringify({ tasks: { big: { copy } } }),
+      });
       let run = JSON.parse(await connection.request("POST", "/v1/runs", { flow: "copy" }));
       while (!run.endedAt) run = JSON.parse(await connection.request("GET", `/v1/runs/${run.id}?waitMs=30000`));
       if (run.status !== "succeeded") throw new Error(`The copy ${run.status}: ${run.error}`);
@@ -48,8 +51,18 @@ export async function copy({ size = 1000, db, rounds }) {
   return {
     title: `A copy of ${size.toLocaleString("en-US")} MB between agents: ${results[0].name}`,
     figures: [
-      summarize("Speed", "MB/s", results.map(({ seconds }) => size / seconds)),
-      ...["Server", "Sender", "Receiver"].map((who, at) => summarize(`${who}'s peak memory`, "MB", results.map(({ peaks }) => peaks[at]))),
+      summarize(
+        "Speed",
+        "MB/s",
+        results.map(({ seconds }) => size / seconds),
+      ),
+      ...["Server", "Sender", "Receiver"].map((who, at) =>
+        summarize(
+          `${who}'s peak memory`,
+          "MB",
+          results.map(({ peaks }) => peaks[at]),
+        ),
+      ),
     ],
   };
 }

@@ -27,7 +27,11 @@ export function keys({ db, inFlight, warmUp, seconds, rounds }) {
         figures: [
           summarize("Without a key", "tasks/s", keyless),
           summarize("With a token", "tasks/s", keyed),
-          summarize("Ratio", "times", keyed.map((rate, round) => rate / keyless[round])),
+          summarize(
+            "Ratio",
+            "times",
+            keyed.map((rate, round) => rate / keyless[round]),
+          ),
         ],
       };
     } finally {

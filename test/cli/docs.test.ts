@@ -17,22 +17,22 @@ const steady = (text) =>
     .replace(/\b[\d.]+m?s\b/g, "ELAPSED")
     .replace(/ +/g, " ");
 
-test.each(["README.md", ...["cli", "api", "triggers", "conductor", "agents", "security"].map((name) => `docs/${name}.md`)])(
-  "the commands in %s print what it shows",
-  async (page) => {
-    const files = Object.fromEntries(blocks(page, "yaml").map((text) => [/^# (\S+)/.exec(text)[1], text]));
-    if (page === "docs/conductor.md") files["greeting.json"] = blocks(page, "json")[0];
-    const bin = tempFolder({ baton: `#!/bin/sh\nexec "${process.execPath}" "${CLI}" "$@"\n` });
-    chmodSync(join(bin, "baton"), 0o755);
-    const { cwd } = await startServer({ files });
-    const lines = blocks(page, "console").join("").trimEnd().split("\n");
-    const script = lines.filter((line) => line.startsWith("$ ")).map((line) => line.slice(2));
-    const env = { PATH: `${bin}:${process.env.PATH}`, no_proxy: "*" };
-    const { stdout } = await startProcess("bash", ["-c", ["exec 2>&1", ...script].join("\n")], { cwd, env }).ended;
-    expect(script.length).toBeGreaterThan(2);
-    expect(steady(stdout.trimEnd())).toBe(steady(lines.filter((line) => !line.startsWith("$ ")).join("\n")));
-  },
-);
+test.each([
+  "README.md",
+  ...["cli", "api", "triggers", "conductor", "agents", "security"].map((name) => `docs/${name}.md`),
+])("the commands in %s print what it shows", async (page) => {
+  const files = Object.fromEntries(blocks(page, "yaml").map((text) => [/^# (\S+)/.exec(text)[1], text]));
+  if (page === "docs/conductor.md") files["greeting.json"] = blocks(page, "json")[0];
+  const bin = tempFolder({ baton: `#!/bin/sh\nexec "${process.execPath}" "${CLI}" "$@"\n` });
+  chmodSync(join(bin, "baton"), 0o755);
+  const { cwd } = await startServer({ files });
+  const lines = blocks(page, "console").join("").trimEnd().split("\n");
+  const script = lines.filter((line) => line.startsWith("$ ")).map((line) => line.slice(2));
+  const env = { PATH: `${bin}:${process.env.PATH}`, no_proxy: "*" };
+  const { stdout } = await startProcess("bash", ["-c", ["exec 2>&1", ...script].join("\n")], { cwd, env }).ended;
+  expect(script.length).toBeGreaterThan(2);
+  expect(steady(stdout.trimEnd())).toBe(steady(lines.filter((line) => !line.startsWith("$ ")).join("\n")));
+});
 
 test("the flows in docs/agents.md load", async () => {
   const files = Object.fromEntries(blocks("docs/agents.md", "yaml").map((text, index) => [`f${index}.yaml`, text]));
@@ -41,7 +41,13 @@ test("the flows in docs/agents.md load", async () => {
 });
 
 test("the manual has every option and every limit's default", async () => {
-  const [cwd, manual] = [tempFolder(), ["cli", "agents", "security"].map((name) => read(`docs/${name}.md`)).join("").replace(/ +/g, " ")];
+  const [cwd, manual] = [
+    tempFolder(),
+    ["cli", "agents", "security"]
+      .map((name) => read(`docs/${name}.md`))
+      .join("")
+      .replace(/ +/g, " "),
+  ];
   const { stdout } = await baton(["--help"], { cwd });
   const commands = [...stdout.matchAll(/^ {2}(\w+) \[options\]/gm)].map(([, name]) => name);
   expect(commands).toEqual(expect.arrayContaining(["run", "serve", "cancel"]));
