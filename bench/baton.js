@@ -12,6 +12,9 @@ const PROBE = new URL("probe.js", import.meta.url).href;
 /** Without the user's own settings, so that the defaults are what is measured. */
 export const ENV = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("BATON_")));
 
+// Each folder and process is cleaned up by a listener of its own.
+process.setMaxListeners(0);
+
 export function temporaryFolder() {
   const folder = mkdtempSync(join(tmpdir(), "baton-bench-"));
   process.once("exit", () => rmSync(folder, { recursive: true, force: true, maxRetries: 3 }));
