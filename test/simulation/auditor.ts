@@ -32,6 +32,8 @@ export class Auditor {
   private readonly storedTickets = new Set();
   /** The runs that a command has brought back to life, each with the number of its last attempt before that. */
   private readonly revived = new Map();
+  /** By run, the number of the commit that held its latest command. */
+  private readonly commanded = new Map();
   private readonly admissions = new Map();
   private readonly beats = new Map();
 
@@ -91,14 +93,19 @@ export class Auditor {
   }
 
   /** `replaced` has the rows as they were before. */
-  committed({ changes, nowMs, link }, replaced) {
+  committed({ changes, nowMs, link, commitsBefore }, replaced) {
     if (nowMs > this.world.scheduler.nowMs + CLOCK_ERROR_MS) this.fail("clocks", `A commit is dated ${nowMs}`);
+    for (const { head, journal } of changes)
+      if (journal.some(({ type }) => type === "control"))
+        this.commanded.set(head.after.id, this.world.database.commits);
     for (const change of changes) {
       const { id } = change.head.after;
       const [before, after] = [replaced.runs.get(id), this.tables.runs.get(id)];
       // A command to a flow that has to wait for its lock is carried out with the grant.
       const isCommanded = change.journal.some(({ type }) => type === "control") || before?.head.deferred !== undefined;
-      if (isCommanded) this.revived.set(id, before?.all.at(-1)?.seq ?? 0);
+      // A run may fail and be retried within one commit.
+      const retried = isCommanded ? after.all.findLast(({ exit }) => exit === "retried") : undefined;
+      if (isCommanded) this.revived.set(id, Math.max(before?.all.at(-1)?.seq ?? 0, retried?.seq ?? 0));
       if (after.version !== (before?.version ?? 0) + 1)
         this.fail("versions", `${id} went from version ${before?.version} to ${after.version}`);
       if (!isCommanded && before && hasEnded(before.head.status) && !isSameEnd(before.head, after.head))
@@ -106,7 +113,7 @@ export class Auditor {
       if (!before) this.checkStart(after.head, replaced);
       for (const revision of change.attempts) this.checkAttempt(before, revision.after, change, isCommanded, link);
       this.checkTokens(after);
-      for (const entry of change.journal) this.checkAdmission(after, entry, changes);
+      for (const entry of change.journal) this.checkAdmission(after, entry, commitsBefore);
       if (hasEnded(after.head.status) && !hasEnded(before?.head.status)) this.world.count(`run ${after.head.status}`);
     }
     for (const [id, message] of replaced.messages)
@@ -178,16 +185,15 @@ export class Auditor {
     }
   }
 
-  private checkAdmission({ head }, { type, attempt, at }, changes) {
+  private checkAdmission({ head }, { type, attempt, at }, commitsBefore) {
     if (type !== "claim" && type !== "grant") return;
     const { lock, rate } = (attempt === 0 ? head : this.stored(head.id, attempt)) ?? {};
     if (type === "claim" && rate) this.checkRate(rate, at);
     if (type === "claim" || !lock) return;
     this.world.count("lock granted");
     if (lock.rate) this.checkRate(lock.rate, at);
-    // A command brings a run back with the slot that it had, room or not. Later grants must count it.
-    const isRevival = (run) =>
-      changes.some((change) => change.head.after.id === run.id && change.journal.some((e) => e.type === "control"));
+    // A command brings a run back with the slot that it had, room or not. Grants that begin later must count it.
+    const isRevival = (run) => this.commanded.get(run.id) > commitsBefore;
     const holds = (item, run) => item.lock?.name === lock.name && lockStage(item) === "held" && !isRevival(run);
     const holders = scan(this.tables.runs, holds).length;
     if (holders > lock.slots) this.fail("limits", `${holders} hold ${lock.name}`);

@@ -20,6 +20,7 @@ export class ModelDatabase {
     servers: new Map(),
   };
   readonly open = new Set();
+  commits = 0;
   /** By row, the transaction that holds it and then those that wait. */
   private readonly lines = new Map();
 
@@ -66,6 +67,7 @@ export class ModelDatabase {
         else this.tables[table].set(key, row);
       }
     }
+    this.commits++;
     if (transaction.written.size > 0) this.onCommit?.(transaction, replaced);
     this.end(transaction);
   }

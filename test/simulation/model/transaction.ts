@@ -59,6 +59,7 @@ export class ModelTransaction {
   constructor(database, link) {
     this.database = database;
     this.link = link;
+    this.commitsBefore = database.commits;
     database.open.add(this);
   }
 
