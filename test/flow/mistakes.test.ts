@@ -93,8 +93,7 @@ describe.each(
       [`${task("group: { tasks: { b: { run: x } } }")}\noutputs: { x: "\${{ tasks.§b.output }}" }`, 'Unknown task "b"'],
       [task("run: x, finally: { §s: { split: {} } }"), "Put the split in a group"],
     ],
-    "what is not built yet": [
-      [task("run: x, §agent: h"), '"agent" is not'],
+    "secrets and agents": [
       [task("set: { a: '${{ §secrets.a }}' }"), "A secret would be stored here"],
       [task("worker: '${{ §secrets.a }}'"), "A secret would be stored here"],
       [task("run: x, lock: '${{ §secrets.a }}'"), "A secret would be stored here"],

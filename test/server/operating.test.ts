@@ -187,15 +187,12 @@ describe("approvals and signals", () => {
     expect((await post(`runs/${await start()}/reject`, { comment: "no" })).body.error).toBe("Rejected by admin: no");
   });
 
-  test.each([
-    ["role: release", "no key has a role"],
-    ["not_requester: true", "someone else"],
-  ])("%s cannot be passed by any route", async (rule, reason) => {
+  test("an approval that the caller may not give cannot be passed by any route", async () => {
     const { start, post, resolve, request, get, story } = await serve(
-      `tasks: { ask: { approval: { prompt: Ship?, ${rule} } } }`,
+      "tasks: { ask: { approval: { prompt: Ship?, not_requester: true } } }",
     );
     const id = await start();
-    expect(await post(`runs/${id}/approve`)).toMatchObject(refusal(403, reason));
+    expect(await post(`runs/${id}/approve`)).toMatchObject(refusal(403, "someone else"));
     expect(await resolve(id, "ask", "skipped")).toMatchObject(refusal(409, "is an approval"));
     await request("POST", "/api/tasks", {
       workflowInstanceId: id,

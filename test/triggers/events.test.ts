@@ -11,8 +11,8 @@ const SHOWING = 'tasks: { a: { set: { a: 1 } } }\noutputs: { fired: "${{ trigger
 describe("a webhook", () => {
   const sign = (body, secret = "sesame") => `sha256=${createHmac("sha256", secret).update(body).digest("hex")}`;
 
-  async function hooked() {
-    vi.stubEnv("BATON_SECRET_HUB", "sesame");
+  async function hooked(secret = "sesame") {
+    vi.stubEnv("BATON_SECRET_HUB", secret);
     onTestFinished(() => void vi.unstubAllEnvs());
     const rig = await openRig();
     const trigger = '{ webhook: { secret: hub }, input: { ref: "${{ trigger.body.ref }}" } }';
@@ -57,10 +57,16 @@ describe("a webhook", () => {
     expect(await refusal("{}")).toMatch(/^400 f.yaml:2:.*trigger.body.ref }} is undefined/);
     await rig.request("POST", "/v1/triggers/f/push/disable");
     expect(await refusal(good)).toMatch(/^409 .*disabled/);
-    vi.stubEnv("BATON_SECRET_HUB", "");
-    expect(await refusal(good, { "x-hub-signature-256": sign(good, "") })).toMatch(/^503 .*lacks the secret/);
     expect(await rig.runs("f")).toEqual([]);
     expect((await rig.record("f/push")).map(({ outcome }) => outcome)).toEqual(["failed", "skipped"]);
+  });
+
+  test("takes no signature made with an empty secret", async () => {
+    const { post } = await hooked("");
+    expect((await post("{}", { "x-hub-signature-256": sign("{}", "") })).json()).toEqual({
+      status: 503,
+      message: expect.stringContaining("lacks the secret"),
+    });
   });
 });
 
