@@ -2,11 +2,13 @@ import { randomBytes } from "node:crypto";
 import {
   chmodSync,
   existsSync,
+  linkSync,
   readdirSync,
   readFileSync,
   readlinkSync,
   statSync,
   symlinkSync,
+  utimesSync,
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
@@ -32,8 +34,13 @@ const filesIn = (folder) =>
   );
 
 describe("the two halves", () => {
-  async function copy(files, from, to, damage = (piece) => piece) {
-    const [folder, store] = [tempFolder(files), await openStore(openSqlite(":memory:"))];
+  async function copy(files, from, to, damage = undefined) {
+    const folder = tempFolder(files);
+    return { ...(await copyIn(folder, from, to, damage)), files: filesIn(folder) };
+  }
+
+  async function copyIn(folder, from, to, damage = (piece) => piece) {
+    const store = await openStore(openSqlite(":memory:"));
     const pipes = { put: store.pipes.put.bind(store.pipes), take: (...args) => store.pipes.take(...args).then(damage) };
     const { send, receive } = copyExecutors({
       workDir: folder,
@@ -46,7 +53,7 @@ describe("the two halves", () => {
       outcome.then(({ status }) => status === "failed" && halves.map(({ abort }) => abort.abort()));
     const outcomes = await Promise.all(halves.map(({ outcome }) => outcome));
     await store.close();
-    return { files: filesIn(folder), error: outcomes.find(({ error }) => error)?.error, output: outcomes[1].output };
+    return { error: outcomes.find(({ error }) => error)?.error, output: outcomes[1].output };
   }
 
   test.each([
@@ -78,6 +85,55 @@ describe("the two halves", () => {
   ])("%s: it fails, and nothing has changed", async (message, before, from, to, damage = undefined) => {
     const { error, files } = await copy(before, from, to, damage);
     expect([error, files]).toEqual([expect.stringContaining(message), before]);
+  });
+
+  function withLinks(links) {
+    const folder = tempFolder({ "d/a": "1", "d/s/b": "2", "other/c": "3", "to/kept": "4" });
+    for (const [path, target] of Object.entries(links)) symlinkSync(target, join(folder, path));
+    return folder;
+  }
+
+  test.each([
+    { "d/l": "../other" },
+    { "d/l": "../d/a" },
+    { "d/s/l": "../.." },
+    { "d/l": "/nowhere" },
+    { "d/l": "s/up/..", "d/s/up": ".." },
+  ])("the links %j lead outside the folder, and fail the copy", async (links) => {
+    const folder = withLinks(links);
+    expect((await copyIn(folder, "d", "to")).error).toMatch(/^The link d\/(s\/)?l -> \S+ may lead outside the folder/);
+    expect(readdirSync(join(folder, "to"))).toEqual(["kept"]);
+  });
+
+  test("links that stay inside are copied, and copied again, also those to links and to nothing", async () => {
+    const links = { "d/k": "l", "d/l": "m", "d/m": "a", "d/n": "m", "d/s/up": "../a", "d/t": "s", "d/u": "gone" };
+    const folder = withLinks(links);
+    linkSync(join(folder, "d/a"), join(folder, "d/hard"));
+    for (const _time of [1, 2]) expect((await copyIn(folder, "d", "to/")).error).toBeUndefined();
+    expect(Object.keys(links).map((path) => readlinkSync(join(folder, "to", path)))).toEqual(Object.values(links));
+    expect(readFileSync(join(folder, "to/d/hard"), "utf8")).toBe("1");
+  });
+
+  test("nothing is written through a link inside the destination, but through one that is named", async () => {
+    const folder = withLinks({ "to/s": "../other", named: "other" });
+    expect((await copyIn(folder, "d", "to")).error).toContain("to/s is in the way");
+    expect(readdirSync(join(folder, "other"))).toEqual(["c"]);
+    await copyIn(folder, "d", "named");
+    expect(readdirSync(join(folder, "other"))).toEqual(["a", "c", "s"]);
+  });
+
+  test("modes arrive less the umask and the set-id bits, and times as they were", async () => {
+    const folder = tempFolder({ "d/open": "", "d/program": "", "d/s/private": "" });
+    const modes = { open: 0o666, program: 0o6755, s: 0o777, "s/private": 0o600 };
+    for (const [name, mode] of Object.entries(modes)) chmodSync(join(folder, "d", name), mode);
+    utimesSync(join(folder, "d/open"), 1000, 1000);
+    writeFileSync(join(folder, "probe"), "", { mode: 0o777 });
+    const allowed = statSync(join(folder, "probe")).mode & 0o777;
+    await copyIn(folder, "d", "to");
+    expect(Object.keys(modes).map((name) => statSync(join(folder, "to", name)).mode & 0o7777)).toEqual(
+      Object.values(modes).map((mode) => mode & allowed),
+    );
+    expect(statSync(join(folder, "to/open")).mtimeMs).toBe(1_000_000);
   });
 });
 

@@ -1,9 +1,11 @@
 import { createHash, randomBytes } from "node:crypto";
+import type { Stats } from "node:fs";
 import { lstat, mkdir, open, readdir, rename, rm, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { UnpackSync } from "tar";
+import { type ReadEntry, UnpackSync } from "tar";
 import type { Json } from "../../expressions/json.ts";
 import type { Half } from "./executors.ts";
+import { type Link, makeLinks } from "./links.ts";
 import { END } from "./send.ts";
 
 type Totals = { files: number; bytes: number };
@@ -25,9 +27,9 @@ export async function receive(half: Half): Promise<Json> {
     const copied = join(draft, entry.name);
     // A folder that is there already is the copy's own place, so that a second copy does not nest inside the first.
     const goesInside = path.endsWith("/") || (isFolder && !entry.isDirectory());
-    const target = goesInside ? join(path, name) : path;
+    const target = goesInside ? join(path, name === ".." ? "." : name) : path;
     const totals = await settle(copied, { files: 0, bytes: 0 });
-    const moves = await planMoves(copied, target);
+    const moves = await planMoves(copied, target, stat);
     signal.throwIfAborted();
     for (const [from, to] of moves) await rename(from, to);
     for (const folder of new Set(moves.map(([, to]) => dirname(to)))) await sync(folder);
@@ -38,8 +40,20 @@ export async function receive(half: Half): Promise<Json> {
 }
 
 async function unpack({ pipe, pipes, signal }: Half, draft: string): Promise<void> {
+  const links: Link[] = [];
+  function filter(entry: ReadEntry): boolean {
+    // The owner is not kept, so a set-user-id file would run as whoever receives it.
+    entry.mode &&= entry.mode & 0o777;
+    if (entry.type === "SymbolicLink") links.push({ path: entry.path, target: entry.linkpath ?? "" });
+    return entry.type !== "SymbolicLink";
+  }
   // Each write has ended when it returns, so nothing is still being written when the draft is removed.
-  const archive = new UnpackSync({ cwd: draft, strict: true, preserveOwner: false });
+  const archive = new UnpackSync({
+    cwd: draft,
+    strict: true,
+    preserveOwner: false,
+    filter: (_path, entry) => filter(entry as ReadEntry),
+  });
   let failure: unknown;
   archive.on("error", (error) => (failure ??= error));
   const hash = createHash("sha256");
@@ -55,6 +69,7 @@ async function unpack({ pipe, pipes, signal }: Half, draft: string): Promise<voi
     archive.write(bytes);
   }
   if (failure) throw failure;
+  await makeLinks(draft, links);
 }
 
 async function sync(path: string): Promise<void> {
@@ -72,17 +87,20 @@ async function settle(path: string, totals: Totals): Promise<Totals> {
   return totals;
 }
 
-/** A folder is laid over one that exists: files of the same name are replaced, and the others stay. */
-async function planMoves(from: string, to: string): Promise<[from: string, to: string][]> {
-  const [own, there] = await Promise.all([lstat(from), stat(to).catch(() => undefined)]);
-  if (
-    there &&
-    own.isDirectory() !== there.isDirectory() &&
-    !(own.isSymbolicLink() && (await lstat(to)).isSymbolicLink())
-  )
+/**
+ * A folder is laid over one that exists: files of the same name are replaced, and the others stay. Only the link that
+ * was named is followed, since an earlier copy may have made those inside.
+ */
+async function planMoves(
+  from: string,
+  to: string,
+  look: (path: string) => Promise<Stats>,
+): Promise<[from: string, to: string][]> {
+  const [own, there] = await Promise.all([lstat(from), look(to).catch(() => undefined)]);
+  if (there && own.isDirectory() !== there.isDirectory())
     throw new Error(`${to} is in the way: one of the two is a folder, and the other is not`);
   if (!there || !own.isDirectory()) return [[from, to]];
   const moves: [string, string][][] = [];
-  for (const name of await readdir(from)) moves.push(await planMoves(join(from, name), join(to, name)));
+  for (const name of await readdir(from)) moves.push(await planMoves(join(from, name), join(to, name), lstat));
   return moves.flat();
 }
