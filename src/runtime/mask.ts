@@ -7,14 +7,23 @@ const MIN_DERIVED_LENGTH = 8;
 
 type Span = [start: number, end: number];
 
+/** After text of any length, as in `user:password`, and in the lines that `base64` prints. */
+function base64Of(value: string): string[] {
+  const forms = [0, 1, 2].map((before) => {
+    const text = Buffer.from(" ".repeat(before) + value).toString("base64");
+    // The characters at each end also depend on what is beside the value.
+    return text.slice(before && before + 1).replace(/.=+$/, "");
+  });
+  return [...forms, ...(forms[0]?.match(/.{1,76}/g) ?? [])];
+}
+
 /** A value as commands and requests commonly print it. */
 function formsOf(value: string): string[] {
   const encoded = new URLSearchParams({ "": value }).toString().slice(1);
   const parts = [
     ...value.split(/[\r\n]+/).map((line) => line.trim()),
     URL.canParse(value) ? new URL(value).password : "",
-    // Its last character also depends on what follows, such as the line break of `echo`.
-    Buffer.from(value).toString("base64").replace(/.=+$/, ""),
+    ...base64Of(value),
   ];
   // Through a buffer, since a lone surrogate cannot be encoded.
   const whole = [

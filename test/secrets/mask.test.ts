@@ -18,6 +18,16 @@ test.each(["", "\n"])("and in base64, followed by %j", (rest) => {
   expect(new Mask([SECRET]).text(Buffer.from(SECRET + rest).toString("base64"))).toMatch(/^\*\*\*.{1,3}$/);
 });
 
+test.each(["a:", "ab:", "abc:"])("and in base64 after %j, as in a Basic header", (user) => {
+  expect(new Mask([SECRET]).text(Buffer.from(user + SECRET).toString("base64"))).toMatch(/^.{3,6}\*\*\*.{0,3}$/);
+});
+
+test("and in the lines that base64 prints", () => {
+  const long = SECRET.repeat(6);
+  const printed = Buffer.from(long).toString("base64").replace(/.{76}/g, "$&\n");
+  expect(new Mask([long]).text(printed)).toBe("***\n***");
+});
+
 test("each line of a long secret is masked, and the password of a URL", () => {
   const mask = new Mask(["-----\nfirst-line\r\nsecond-line\n", "postgres://app:long-password@db/app"]);
   expect(mask.text("second-line ----- long-password app")).toBe("*** ----- *** app");
