@@ -1,11 +1,15 @@
+import { hostname } from "node:os";
 import type { Outcome } from "../engine/run.ts";
 import { messageOf } from "../engine/run-ending.ts";
+import type { Json } from "../expressions/json.ts";
 import type { Limits } from "../expressions/limits.ts";
+import { lostOutcome } from "../runtime/agents.ts";
 import { AttemptLog } from "../runtime/attempt-log.ts";
 import { Mask } from "../runtime/mask.ts";
 import { commandExecutor } from "../tasks/command.ts";
 import { copyExecutors, type Pipes } from "../tasks/copy/executors.ts";
 import type { Executor } from "../tasks/executor.ts";
+import { identifySelf, isAnotherLiveProcess, type ProcessIdentity } from "../tasks/process-group.ts";
 import type { Link } from "./link.ts";
 import type { Claim, Orders, Stop } from "./protocol.ts";
 
@@ -16,6 +20,9 @@ export interface Site {
   /** Fires when the agent gives up telling the server anything. */
   silenced: AbortSignal;
 }
+
+/** Who began an attempt, and what its executor kept. */
+type Handle = { host: string; owner: ProcessIdentity; kept: Json };
 
 /** One attempt on an agent, from its claim until the server has its result. */
 export class Job {
@@ -55,7 +62,8 @@ export class Job {
         force: this.force.signal,
         mask,
         log: (stream, text) => log.write(stream, text),
-        keep: async (handle) => {
+        keep: async (kept) => {
+          const handle: Handle = { host: hostname(), owner: await identifySelf(), kept };
           // The attempt may have been canceled or given to another agent, and then nothing must begin here.
           const { mayBegin } = await this.tell<{ mayBegin: boolean }>("begin", { handle });
           if (!mayBegin) this.stop("asked");
@@ -64,12 +72,19 @@ export class Job {
     const outcome = await work().catch((error: unknown): Outcome => ({ status: "failed", error: messageOf(error) }));
     await log.close();
     const isCutShort = outcome.status === "canceled" && !this.stopped;
-    return this.report(isCutShort ? lost("The agent was stopped") : mask.outcome(outcome));
+    return this.report(
+      isCutShort ? lostOutcome("The agent was stopped while this was running", false) : mask.outcome(outcome),
+    );
   }
 
   async recover({ handle }: Orders["recover"][number]): Promise<Outcome> {
-    await this.executor().recover?.(handle);
-    return this.report(lost("The agent restarted"));
+    const { host, owner, kept } = handle as Handle;
+    if (host !== hostname() || (await isAnotherLiveProcess(owner)))
+      return this.report(lostOutcome("Another process took over from the agent while this was running", true));
+    // Without a result, the same order would come again at once.
+    const failure = await this.executor().recover?.(kept).catch(messageOf);
+    const reason = `The agent restarted while this was running${failure ? `, and could not clean up (${failure})` : ""}`;
+    return this.report(lostOutcome(reason, failure !== undefined));
   }
 
   private async report(outcome: Outcome): Promise<Outcome> {
@@ -107,9 +122,4 @@ export class Job {
     if (!executor) throw new Error(`This agent cannot run "${this.executorName}". Upgrade it`);
     return executor;
   }
-}
-
-/** Its processes are known to be gone, so the task's `retry` may try again. */
-function lost(what: string): Outcome {
-  return { status: "failed", cause: "lost", error: `${what} while this was running: agent lost, outcome unknown` };
 }

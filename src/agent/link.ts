@@ -2,6 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 const PAUSE_MS = { least: 100, most: 3000 };
 const ANSWER_MS = 60_000;
+/** Too slow, and too many. Other refusals would only be repeated. */
+const PASSING = [408, 429];
 
 /** Rejects with an error that has a `status`, if it was Baton that answered. */
 export type Post = (path: string, body: unknown, signal: AbortSignal) => Promise<unknown>;
@@ -36,7 +38,7 @@ export class Link {
         return answer as T;
       } catch (error) {
         const status = statusOf(error) ?? 503;
-        if (signal.aborted || (status < 500 && status !== 429)) throw error;
+        if (signal.aborted || (status < 500 && !PASSING.includes(status))) throw error;
         if (!this.isDown) this.note(`${(error as Error).message} Commands go on, and the agent keeps trying.`);
         this.isDown = true;
       } finally {

@@ -44,6 +44,7 @@ export const RESULT = CLAIM.extend({
     output: JSON_VALUE.optional(),
     error: z.string().max(100_000).optional(),
     cause: z.literal("lost").optional(),
+    final: z.boolean().optional(),
   }),
 });
 export const PIECE = CLAIM.extend({

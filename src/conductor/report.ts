@@ -1,6 +1,7 @@
 // What a worker, a handler or a mock says of a task, as the engine's event.
 import type { RunEvent } from "../engine/events.ts";
 import type { Attempt, Outcome } from "../engine/run.ts";
+import { placementOf } from "../runtime/agents.ts";
 import type { LiveRun } from "../runtime/live-run.ts";
 import { type Mask, NO_MASK } from "../runtime/mask.ts";
 import { Rows } from "./graph/rows.ts";
@@ -31,13 +32,9 @@ export function masked<T extends Report>(report: T, mask: Mask): T {
 
 export function eventFor(live: LiveRun, row: Attempt, report: Report): RunEvent {
   const { seq: attempt, executor } = row;
-  const {
-    status,
-    outputData: output,
-    reasonForIncompletion: error,
-    workerId: worker,
-    callbackAfterSeconds = 0,
-  } = report;
+  const { status, outputData: output, reasonForIncompletion: error, callbackAfterSeconds = 0 } = report;
+  // An agent's result is taken only while the attempt has its name.
+  const worker = placementOf(executor) ? row.worker : report.workerId;
   // Putting back a task that the server itself runs would run it twice.
   if (report.extendLease || (status === "IN_PROGRESS" && executor !== undefined)) return { type: "heartbeat", attempt };
   if (status !== "IN_PROGRESS") {

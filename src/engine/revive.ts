@@ -12,7 +12,7 @@ export function reviveRun(turn: Turn): void {
   head.resumedAt = turn.nowMs;
   if (!hasEnded(head.status)) return;
   head.status = "running";
-  head.error = head.cause = head.endedAt = head.lateAt = undefined;
+  head.error = head.cause = head.hasAdrift = head.endedAt = head.lateAt = undefined;
   turn.later(undefined, () => head.lock?.stage === "wanted" || conclude(turn, { status: "succeeded" }));
 }
 

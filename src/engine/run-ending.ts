@@ -1,6 +1,6 @@
 import { payloadProblem } from "../expressions/limits.ts";
 import { afterCleanup, cleanupToken } from "./cleanup.ts";
-import { CANCELED, type Caller, hasEnded, type Outcome, outcomeOf, ROOT_TOKEN } from "./run.ts";
+import { ADRIFT, CANCELED, type Caller, hasEnded, type Outcome, outcomeOf, ROOT_TOKEN } from "./run.ts";
 import type { Turn } from "./turn.ts";
 
 /** Cancels all that is open. The run ends with the outcome once it has all stopped. */
@@ -39,10 +39,9 @@ export function conclude(turn: Turn, natural: Outcome): void {
 }
 
 export function tellEnded(turn: Turn, { run, attempt }: Caller): void {
-  turn.messages.push({
-    to: run,
-    body: { type: "childEnded", attempt, child: turn.head.id, outcome: outcomeOf(turn.head) },
-  });
+  const { id, status, hasAdrift } = turn.head;
+  const outcome = { ...outcomeOf(turn.head), ...(hasAdrift && status !== "succeeded" && ADRIFT) };
+  turn.messages.push({ to: run, body: { type: "childEnded", attempt, child: id, outcome } });
 }
 
 function lastWord(turn: Turn, proposed: Outcome): Outcome {

@@ -18,6 +18,12 @@ export interface Outcome {
 }
 
 export const CANCELED: Outcome = { status: "canceled" };
+/** Part of the outcome of work that was given up on, and may still be going. */
+export const ADRIFT = { cause: "lost", final: true } as const;
+
+export function isAdrift({ cause, final }: Pick<Outcome, "cause" | "final">): boolean {
+  return cause === "lost" && final === true;
+}
 
 /** Where a token stands in the tree. `parent` and `index` name its scope; `split` and `branch` tell tokens in it apart. */
 export interface Token {
@@ -160,6 +166,8 @@ export interface RunHead {
   output: Json;
   error: string | undefined;
   cause: Cause | undefined;
+  /** Some of its work was given up on, and may still be going. */
+  hasAdrift: boolean | undefined;
   /** Once it is decided how the run will end. `force` skips the grace that tasks get, and every `finally`. */
   stopping: { outcome: Outcome; force: boolean; isCleaning?: boolean } | undefined;
   /** A command that brings the run back, kept until the run has its lock again. */
@@ -266,6 +274,7 @@ export function newHead(id: string, launch: Launch, nowMs: number): RunHead {
     output: null,
     error: undefined,
     cause: undefined,
+    hasAdrift: undefined,
     stopping: undefined,
     deferred: undefined,
     lateAt: undefined,

@@ -6,7 +6,7 @@ import type { Crossing, Effect, Message, Step } from "./events.ts";
 import type { Cue, Graph, Node } from "./graph.ts";
 import { hash, MAX_ATTEMPTS } from "./ids.ts";
 import { endToken, leave } from "./routing.ts";
-import { type Attempt, CANCELED, hasEnded, newAttempt, type Outcome, type Token } from "./run.ts";
+import { ADRIFT, type Attempt, CANCELED, hasEnded, isAdrift, newAttempt, type Outcome, type Token } from "./run.ts";
 import { endRun, messageOf } from "./run-ending.ts";
 import type { Run } from "./state.ts";
 import { attemptWakeAt, runWakeAt } from "./wake-times.ts";
@@ -16,8 +16,8 @@ const WORK_PER_STEP = 1_000_000;
 
 /** If nobody saw the work stop, that must show, and no retry may start it beside itself. */
 function afterStopping(decided: Outcome, given: Outcome): Outcome {
-  if (given.cause !== "lost" || !given.final) return decided;
-  return { ...decided, cause: "lost", final: true, error: [decided.error, given.error].filter(Boolean).join("; ") };
+  if (!isAdrift(given)) return decided;
+  return { ...decided, ...ADRIFT, error: [decided.error, given.error].filter(Boolean).join("; ") };
 }
 
 /** Takes attempts from arrival to end, for one event. Kinds and compiled expressions act on the run through it. */
@@ -193,7 +193,8 @@ export class Turn extends Draft {
     attempt.status = outcome.status;
     attempt.error = outcome.error;
     attempt.cause = outcome.cause;
-    attempt.final = outcome.final;
+    attempt.final ||= outcome.final;
+    if (isAdrift(outcome)) this.barRetriesAround(attempt);
     attempt.endedAt = this.nowMs;
     attempt.cleaning = undefined;
     if (attempt.stopping?.drop) {
@@ -202,6 +203,13 @@ export class Turn extends Draft {
     }
     attempt.stopping = undefined;
     this.later(attempt, () => leave(this, attempt));
+  }
+
+  /** The retry of a split, a container or a calling run would start the work again too. */
+  private barRetriesAround(adrift: Attempt): void {
+    const around = ({ token }: Attempt): Attempt | undefined => this.attempt(token.split || token.parent);
+    for (let at = around(adrift); at; at = around(at)) this.edit(at).final = true;
+    this.editHead().hasAdrift = true;
   }
 
   /** Stops an open attempt as its kind sees fit. It then ends with the outcome, and its token moves on unless dropped. */

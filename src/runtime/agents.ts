@@ -1,4 +1,5 @@
 import type { Host } from "../engine/graph.ts";
+import type { Outcome } from "../engine/run.ts";
 import type { Catalog } from "./catalog.ts";
 
 export const AGENT = "agent";
@@ -65,4 +66,9 @@ export function holderOf(agent: string): string {
 
 export function agentOf(holder: string | undefined): string | undefined {
   return holder?.startsWith("@") ? holder.slice(1) : undefined;
+}
+
+/** While the command may still be running, `retry` must not start it again. */
+export function lostOutcome(reason: string, mayBeRunning: boolean): Outcome {
+  return { status: "failed", cause: "lost", error: `${reason}: agent lost, outcome unknown`, final: mayBeRunning };
 }

@@ -38,6 +38,11 @@ const STATUS: Record<RefusalCode, number> = {
   unavailable: 503,
 };
 
+/** Whether a request that has been waiting must be given nothing more. */
+export function isGone({ socket, principal }: FastifyRequest): boolean {
+  return socket.destroyed || principal.isRevoked?.() === true;
+}
+
 /** Bodies reach routes as text, whatever their content type: clients label empty and plain ones as JSON. */
 export function bodyText(request: FastifyRequest): string {
   return typeof request.body === "string" ? request.body : "";

@@ -26,6 +26,8 @@ export interface Grant {
 /** Who is calling. */
 export interface Principal extends Grant {
   readonly hasKey: boolean;
+  /** Since it was let in. */
+  isRevoked?(): boolean;
 }
 
 /** Its roles count only on the routes that take a caller without a key. */
@@ -77,10 +79,14 @@ export function demandReach(grant: Grant, names: Names, name: string): void {
 }
 
 /** Every flow may use a queue, so a caller who is limited to some flows reaches only the queues that are named for it. */
+export function reachesQueue(grant: Grant, queue: string): boolean {
+  return grant.queues ? reaches(grant, "queues", queue) : !grant.flows;
+}
+
 export function demandQueue(grant: Grant, queue: string): void {
-  if (grant.flows && !grant.queues)
-    throw new Refusal("forbidden", `Any flow may use this queue, and ${grant.name} is limited to some.`);
   demandReach(grant, "queues", queue);
+  if (!reachesQueue(grant, queue))
+    throw new Refusal("forbidden", `Any flow may use this queue, and ${grant.name} is limited to some.`);
 }
 
 /** Narrows a search to the flows that the caller reaches. */

@@ -132,14 +132,16 @@ export function createServer(options: ServerOptions): FastifyInstance {
     failureRoutes,
     queueRoutes,
     lockRoutes,
+    auditRoutes,
+    submissionRoutes,
+    secretRoutes,
   ])
     add(api, runtime);
-  for (const add of [auditRoutes, submissionRoutes, secretRoutes]) add(api, runtime);
   keyRoutes(api, runtime, keys);
   if (options.agentLeaseMs) {
     const desk = new Desk(runtime, options.agentLeaseMs);
     const leases = new Leases(runtime, options.agentLeaseMs, (error) => log.error(error));
-    agentRoutes(api, runtime, gate, options.agentLeaseMs);
+    agentRoutes(api, runtime, gate, leases);
     agentWorkRoutes(api, runtime, desk);
     app.addHook("onReady", async () => leases.start());
     app.addHook("preClose", async () => {

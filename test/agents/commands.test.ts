@@ -131,7 +131,23 @@ test("a token enrols once, and an agent that is removed or replaced stops", asyn
     "tasks: { all: { each: { in: [one, two], parallel: true, tasks: { a: { run: 'true', agent: '${{ item }}' } } } } }",
   );
   expect(await first.ended).toMatchObject({ code: 1, stderr: expect.stringContaining("Another process has started") });
-  expect((await second.ended).code).toBe(1);
+  expect(await second.ended).toMatchObject({ code: 1, stderr: expect.stringContaining("To enrol it again, delete") });
+});
+
+test("a process that takes over from a live one does not have its command started again", async () => {
+  const server = await startServer();
+  const proxy = await startProxy(server.url);
+  const agent = await startAgent(server, "one", { via: proxy.url });
+  const run = await startFlow(server, command("echo pid $$; exec sleep 60", "retry: { attempts: 2 }"));
+  const [, pid] = await run.logged(/pid (\d+)/);
+  proxy.goDown();
+  startBaton(["agent", "--server", server.url, "--drain", "0s"], { cwd: agent.cwd });
+  expect([(await run.ended()).attempts, isAlive(pid)]).toMatchObject([
+    [{ cause: "lost", error: expect.stringContaining("Another process took over") }],
+    true,
+  ]);
+  proxy.isDown = false;
+  expect([(await agent.process.ended).code, isAlive(pid)]).toEqual([1, false]);
 });
 
 test("a file on an agent fires its trigger once, also across the agent's restart", async () => {

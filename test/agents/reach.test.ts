@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { bearer, openGuarded } from "../access/rig.ts";
 
 const REPORT = {
@@ -98,4 +98,72 @@ test("an each over labels that no agent has fails the run", async () => {
     status: "failed",
     error: expect.stringContaining("There is not an agent with role=bd"),
   });
+});
+
+async function withBegun(source) {
+  const server = await openWithAgents();
+  const one = await server.agent("one");
+  await server.apply("f", source);
+  const { id: run } = await server.start("f");
+  const claims = (await one.orders()).start.map(({ id, claims }) => ({ id, claims }));
+  for (const claim of claims) await one("begin", { ...claim, handle: {} });
+  return {
+    ...server,
+    one,
+    run,
+    claim: claims[0],
+    read: async () => (await server.request("GET", `/v1/runs/${run}`)).body,
+  };
+}
+
+test("a command that is ended through Conductor's API ends once its agent has stopped it", async () => {
+  const { request, one, run, claim, read, audit } = await withBegun("tasks: { a: { run: x, agent: one } }");
+  await request("POST", "/api/tasks", {
+    taskId: claim.id,
+    workflowInstanceId: run,
+    status: "COMPLETED",
+    workerId: "w",
+  });
+  expect((await one.orders({ holding: [claim] })).stop).toEqual([{ ...claim, stop: "asked" }]);
+  await one("result", { ...claim, outcome: { status: "canceled" } });
+  expect(await read()).toMatchObject({ status: "succeeded", attempts: [{ agent: "one" }] });
+  expect(await audit("action=run.resolve")).toEqual(["admin run.resolve f a: completed"]);
+});
+
+test("a removed agent's command is lost at once, and the next agent of that name inherits nothing", async () => {
+  const { request, agent, read } = await withBegun("tasks: { a: { run: x, agent: one, retry: { attempts: 2 } } }");
+  await request("DELETE", "/v1/agents/one");
+  expect((await read()).attempts).toMatchObject([{ error: "one was removed: agent lost, outcome unknown" }]);
+  expect(await (await agent("one")).orders()).toMatchObject({ start: [], recover: [] });
+});
+
+test("a copy whose agent is lost may be tried again", async () => {
+  const { request, read } = await withBegun(
+    "tasks: { c: { copy: { from: { agent: one, path: a }, to: { agent: one, path: b } }, retry: { attempts: 2 } } }",
+  );
+  await request("DELETE", "/v1/agents/one");
+  expect((await read()).attempts.filter(({ task }) => task === "c")).toMatchObject([
+    { cause: "lost" },
+    { status: "running" },
+  ]);
+});
+
+test.each([
+  ["removed", ({ request }) => request("DELETE", "/v1/agents/one")],
+  ["revoked", ({ request }) => request("POST", "/v1/keys/revoke", { name: "agent:one" })],
+  ["labeled anew", ({ request }) => request("PUT", "/v1/agents/one/labels", { labels: {} })],
+  ["replaced", (_server, one) => one.orders({ instance: "next" })],
+])("an agent that is %s while it waits gets no task", async (_name, change) => {
+  const server = await openWithAgents();
+  const one = await server.agent("one", { role: "db" });
+  await server.apply("f", "tasks: { a: { run: x, agent: { role: db } } }");
+  const looks = vi.spyOn(server.runtime.store.agents, "readyQueues");
+  const answers = [];
+  void one.orders({ isFirst: false }).then((orders) => answers.push(orders));
+  await vi.waitUntil(() => looks.mock.settledResults.length > 0);
+  await change(server, one);
+  const { id } = await server.start("f");
+  await vi.waitUntil(() => server.clock.advance(5000) ?? answers.length);
+  expect(answers[0].start ?? []).toEqual([]);
+  expect((await server.request("GET", `/v1/runs/${id}`)).body.attempts).toMatchObject([{ status: "queued" }]);
 });

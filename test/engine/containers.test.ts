@@ -35,6 +35,23 @@ describe("each", () => {
     expect(world.head.error).toBe('1 of 4 items failed. At index 1, "work" failed: full');
   });
 
+  test.each(["", "parallel: 2,"])(
+    "keep_going begins every item after a failure, and still fails: %s",
+    async (width) => {
+      const replies = { work: [failed("full"), ok(1, 5), failed("late", 5), ok(3, 5)] };
+      const world = await play(each(`keep_going: true, ${width}`), { replies });
+      expect(world.story).toBe("all:failed work[0]:failed work[1]:succeeded work[2]:failed work[3]:succeeded");
+      expect(world.head.error).toBe('2 of 4 items failed. At index 0, "work" failed: full');
+    },
+  );
+
+  test("keep_going begins no more items once the run is canceled", async () => {
+    const world = await start(each("keep_going: true,"), { replies: { work: [failed(), silent(30)] } });
+    expect(world.advance(5).send({ type: "cancel" }).finish().story).toBe(
+      "all:canceled work[0]:failed work[1]:canceled",
+    );
+  });
+
   test.each([
     ["2", "succeeded"],
     ["1", "failed"],

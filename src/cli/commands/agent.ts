@@ -7,7 +7,7 @@ import { Refusal } from "../../runtime/refusal.ts";
 import { createDataFolder } from "../../server/data-folder.ts";
 import { isLoopback } from "../../server/loopback.ts";
 import type { Enrolled } from "../../server/routes/agents.ts";
-import { Client } from "../client.ts";
+import { Client, ServerRefusal } from "../client.ts";
 import { EXIT } from "../exit.ts";
 import { print, printJson, printNote } from "../output.ts";
 import { onStopSignal } from "../signals.ts";
@@ -47,14 +47,29 @@ export async function agent(options: AgentOptions): Promise<number> {
     );
     void running.stop(isRepeat ? 0 : options.drain);
   });
-  await running.run().finally(stopListening);
+  try {
+    await running.run();
+  } catch (error) {
+    if (!(error instanceof ServerRefusal && error.status === 401)) throw error;
+    const advice = `To enrol it again, delete ${identityFile(data)} and give a new --token.`;
+    throw new Refusal(
+      "unauthorized",
+      `${server} does not know the agent ${name}, which may have been removed. ${advice}`,
+    );
+  } finally {
+    stopListening();
+  }
   return EXIT.succeeded;
+}
+
+function identityFile(data: string): string {
+  return resolve(data, "agent.json");
 }
 
 /** Enrols at the first start. The same command line then works at every later one, although its token is used up. */
 async function identity(options: AgentOptions): Promise<Enrolled> {
   const { token, name, label: labels, data } = options;
-  const file = resolve(data, "agent.json");
+  const file = identityFile(data);
   if (existsSync(file)) {
     const known: Enrolled = JSON.parse(readFileSync(file, "utf8"));
     if ((name ?? known.name) !== known.name)

@@ -2,7 +2,7 @@ import { parseAttemptId } from "../../engine/ids.ts";
 import type { Attempt } from "../../engine/run.ts";
 import type { LiveRun } from "../../runtime/live-run.ts";
 import type { Mask } from "../../runtime/mask.ts";
-import { demandReach, may, maySee, reaches } from "../../runtime/principal.ts";
+import { demandReach, may, maySee, reachesQueue } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { maskFor } from "../../runtime/unseal.ts";
 import { Rows } from "../graph/rows.ts";
@@ -52,10 +52,14 @@ export function withTask<T>(call: ApiCall, id: string, work: (live: LiveRun, att
   });
 }
 
+export function isItsWorker({ principal }: ApiCall, { queue, executor }: Attempt): boolean {
+  return queue !== undefined && executor === undefined && may(principal, "work") && reachesQueue(principal, queue);
+}
+
 /** A worker reaches the tasks of its queues and no others, such as a command. Other roles reach those of their flows. */
-function demandTask({ principal, request }: ApiCall, { run }: LiveRun, { queue, executor }: Attempt): void {
-  const isForWorkers = queue !== undefined && executor === undefined;
-  if (isForWorkers && may(principal, "work") && reaches(principal, "queues", queue)) return;
+function demandTask(call: ApiCall, { run }: LiveRun, attempt: Attempt): void {
+  const { principal, request } = call;
+  if (isItsWorker(call, attempt)) return;
   if (!may(principal, request.method === "GET" ? "read" : "operate"))
     throw new Refusal("forbidden", `This task is not on a queue of ${principal.name}.`);
   demandReach(principal, "flows", run.head.flow);

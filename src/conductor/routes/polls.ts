@@ -1,3 +1,4 @@
+import { isGone } from "../../runtime/http-exchange.ts";
 import { demandQueue } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { unseal } from "../../runtime/unseal.ts";
@@ -31,7 +32,6 @@ export async function poll(
   const { hasKey } = call.principal;
   const queue = queueName(taskType, domain);
   demandQueue(call.principal, queue);
-  const { socket } = call.request;
   runtime.pollers.record({ queue, parts: { taskType, domain }, worker: workerId, hasKey, at: runtime.clock.now() });
   const claimed = await runtime.poll({
     queue,
@@ -39,7 +39,7 @@ export async function poll(
     count,
     waitMs,
     worker: workerId,
-    isGone: () => socket.destroyed,
+    isGone: () => isGone(call.request),
     view(live, attempt) {
       const task = taskView(rowsOf(live), attempt);
       const unsealed = unseal(runtime.secrets, live, attempt);

@@ -1,4 +1,5 @@
 import type { LiveRun } from "../../runtime/live-run.ts";
+import { reachesQueue } from "../../runtime/principal.ts";
 import type { Condition } from "../../store/search.ts";
 import { among } from "../search/fields.ts";
 import { queueName } from "../tasks/worker.ts";
@@ -41,7 +42,8 @@ function pollData({
   conductor,
   principal,
 }: ApiCall): { queueName?: string; domain?: string; workerId?: string; lastPollTime: number }[] {
-  return conductor.runtime.pollers.all(principal.hasKey).map(({ parts, worker, at }) => ({
+  const polls = conductor.runtime.pollers.all(principal.hasKey).filter(({ queue }) => reachesQueue(principal, queue));
+  return polls.map(({ parts, worker, at }) => ({
     queueName: parts.taskType,
     domain: parts.domain,
     workerId: worker,

@@ -7,7 +7,7 @@ import { eventFor, masked } from "../report.ts";
 import { readTaskResult, type TaskResult } from "../schemas/requests.ts";
 import type { TaskView } from "../views/task.ts";
 import { type ApiCall, NO_CONTENT, type Routes } from "./call.ts";
-import { maskOf, rowsOf, settle, withTask, withWorkflow } from "./lookup.ts";
+import { isItsWorker, maskOf, rowsOf, settle, withTask, withWorkflow } from "./lookup.ts";
 import { poll } from "./polls.ts";
 import { logRoom, writeLogs } from "./tasks.ts";
 
@@ -21,6 +21,13 @@ function noteLateResult(live: LiveRun, { seq, status, cause, resolved }: Attempt
   const what = `${result.status} ${result.reasonForIncompletion ?? stringifyJson(result.outputData ?? {})}`;
   const text = `A late result from ${result.workerId ?? "a worker"} changed nothing: ${what}`;
   live.log({ attempt: seq, at: live.nowMs, stream: "baton", text: `${text.slice(0, LATE_NOTE_LENGTH)}\n` });
+}
+
+/** Whoever ends a task without being its worker does what an operator does, and the audit says so. */
+function send(call: ApiCall, live: LiveRun, attempt: Attempt, result: TaskResult): boolean {
+  const event = eventFor(live, attempt, result);
+  if (event.type !== "report" || isItsWorker(call, attempt)) return live.send(event, result.workerId);
+  return live.send(event, call.principal.name, { action: result.status.toLowerCase(), attempt: attempt.seq });
 }
 
 /** `andThen` runs in the result's own transaction, on the attempt as the result left it. */
@@ -38,7 +45,7 @@ async function update(
   const live = await withTask(call, taskId, (live, attempt) => {
     const mask = maskOf(call, live, attempt);
     const told = masked(result, mask);
-    if (!isLate && live.send(eventFor(live, attempt, told), told.workerId)) writeLogs(live, attempt, logs, room, mask);
+    if (!isLate && send(call, live, attempt, told)) writeLogs(live, attempt, logs, room, mask);
     // Conductor leaves its own tasks' logs as they are, so only a flow's task gets the note.
     else if (!rowsOf(live).node(attempt)) noteLateResult(live, attempt, told);
     andThen?.(live, live.run.attempt(attempt.seq) ?? attempt);

@@ -57,8 +57,13 @@ export function callKind(call: Evaluate<Call>, wait: boolean, goOn?: JsonObject)
       // A child that never started has no output.
       if (cue.outcome.output === undefined) attempt.child = undefined;
       // Nobody canceled this run, so it goes on, and its edges can handle the loss.
-      const isCanceled = cue.outcome.status === "canceled";
-      turn.finish(attempt, isCanceled ? { status: "failed", error: "The called run was canceled" } : cue.outcome);
+      const { status, cause, final } = cue.outcome;
+      const failure = {
+        status: "failed",
+        error: "The called run was canceled",
+        ...(final && { cause, final }),
+      } as const;
+      turn.finish(attempt, status === "canceled" ? failure : cue.outcome);
     },
     cancel: (turn, attempt) => !wait || cancelChild(turn, attempt),
   };

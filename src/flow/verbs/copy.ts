@@ -1,5 +1,5 @@
 import { basename, resolve } from "node:path";
-import type { Evaluate, Kind, Node } from "../../engine/graph.ts";
+import type { Cue, Evaluate, Kind, Node } from "../../engine/graph.ts";
 import { attemptId } from "../../engine/ids.ts";
 import { executorKind } from "../../engine/kinds/queued.ts";
 import { type Attempt, CANCELED, type Token } from "../../engine/run.ts";
@@ -57,7 +57,7 @@ export const copy: Verb = {
           };
         },
       );
-      return { name: `${name}.${executor}`, kind, edges: [] };
+      return { name: `${name}.${executor}`, kind: { ...kind, resume: endHalf }, edges: [] };
     });
     const prepare: Kind["prepare"] = (turn, attempt) => {
       attempt.input = { from: from(turn, attempt.token), to: to(turn, attempt.token) };
@@ -87,6 +87,11 @@ function readPlace(field: Field, { values, folder }: Context): Evaluate<Place> {
   };
 }
 
+/** What a lost agent may still be writing is a draft of its own, so another try is safe. */
+function endHalf(turn: Turn, half: Attempt, cue: Cue): void {
+  if (cue.type === "executed") turn.finish(half, { ...cue.outcome, final: undefined });
+}
+
 function scopesOf({ seq }: Attempt): Token[] {
   return HALVES.map((_, index) => ({ parent: seq, index, split: 0, branch: 0 }));
 }
@@ -110,7 +115,6 @@ function together(halves: Node[]): Kind {
       const lasts = scopesOf(copy).flatMap((scope) => turn.lastOf(scope) ?? []);
       const failed = lasts.find(({ status }) => status === "failed");
       const { status = "canceled", output } = lasts.at(-1) ?? {};
-      // What a lost agent may still be writing is a draft of its own, so another try is safe.
       if (failed) turn.finish(copy, { status: "failed", error: failed.error, cause: failed.cause });
       else turn.finish(copy, status === "succeeded" ? { status, output } : CANCELED);
     },

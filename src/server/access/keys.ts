@@ -140,7 +140,9 @@ export class Keys {
     const grant = keyHash === undefined ? session?.grant : key?.grant;
     if (!grant || (key && token?.isSignedBy(key) === false)) return undefined;
     const ends = [key, token, session].map((part) => part?.expiresAt ?? Number.POSITIVE_INFINITY);
-    return { principal: { ...grant, hasKey: true }, expiresAt: Math.min(...ends), keyHash };
+    const { revision } = this.catalog;
+    const isRevoked = (): boolean => this.catalog.revision !== revision && !this.pass(credential);
+    return { principal: { ...grant, hasKey: true, isRevoked }, expiresAt: Math.min(...ends), keyHash };
   }
 
   private named(name: string): KeyRecord[] {

@@ -32,10 +32,11 @@ export class Desk {
     this.waitMs = Math.min(MAX_WAIT_MS, leaseMs / 4);
   }
 
-  /** Waits until there is an order, or it is time for the agent to show that it is alive. */
-  async serve(agent: Host, report: Report, isGone: () => boolean): Promise<Orders> {
+  /** Waits until there is an order, or it is time for the agent to show that it is alive. `caller` may refuse. */
+  async serve(caller: () => Host, report: Report, isGone: () => boolean): Promise<Orders> {
     const { clock, limits } = this.runtime;
     const untilMs = clock.now() + (report.isFirst ? 0 : this.waitMs);
+    let agent = caller();
     await this.notePresence(agent.name, report);
     const recover = await this.settleUnlisted(agent.name, report);
     for (;;) {
@@ -48,6 +49,9 @@ export class Desk {
       } finally {
         waiter.leave();
       }
+      // It may have been removed, labeled anew or replaced while it waited.
+      await this.notePresence(agent.name, report);
+      agent = caller();
     }
   }
 

@@ -1,9 +1,10 @@
 import { parseAttemptId } from "../../engine/ids.ts";
-import { hasEnded, type Outcome } from "../../engine/run.ts";
+import { hasEnded } from "../../engine/run.ts";
 import { formatDuration } from "../../flow/duration.ts";
-import { agentOf } from "../../runtime/agents.ts";
+import { agentOf, holderOf, lostOutcome } from "../../runtime/agents.ts";
 import { Chores } from "../../runtime/chores.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import type { ExecutingAttempt } from "../../store/store.ts";
 
 const LONGEST_REST_MS = 5000;
 
@@ -36,6 +37,11 @@ export class Leases {
     return this.chores.finish();
   }
 
+  /** For a removed agent. The next one to take its name must not inherit what it held. */
+  async end(agent: string): Promise<void> {
+    await this.giveUp(await this.runtime.store.agents.held(holderOf(agent)), "was removed");
+  }
+
   private async expire(): Promise<void> {
     const { store, clock } = this.runtime;
     const held = await store.agents.held();
@@ -48,19 +54,19 @@ export class Leases {
     const silent = held.filter(
       ({ server }) => nowMs - (presences.get(agentOf(server) ?? "")?.seenAt ?? 0) >= this.leaseMs,
     );
-    await Promise.all(
-      silent.map(({ run, attempt, server }) =>
-        this.runtime.withRun(run, (live) => {
-          const error = `${agentOf(server)} was silent for ${formatDuration(this.leaseMs)}: agent lost, outcome unknown`;
-          // The command may still be running, so `retry` must not start it again.
-          const outcome: Outcome = { status: "failed", cause: "lost", error, final: true };
-          const { server: holder, handle } = live.run.attempt(attempt) ?? {};
-          if (holder !== server) return;
-          if (handle === undefined) live.send({ type: "release", attempt, delayMs: 0 });
-          else live.send({ type: "executed", attempt, outcome });
-        }),
-      ),
+    await this.giveUp(silent, `was silent for ${formatDuration(this.leaseMs)}`);
+  }
+
+  private async giveUp(held: ExecutingAttempt[], why: string): Promise<void> {
+    const endings = held.map(({ run, attempt, server }) =>
+      this.runtime.withRun(run, (live) => {
+        const { server: holder, handle } = live.run.attempt(attempt) ?? {};
+        if (holder !== server) return;
+        if (handle === undefined) live.send({ type: "release", attempt, delayMs: 0 });
+        else live.send({ type: "executed", attempt, outcome: lostOutcome(`${agentOf(server)} ${why}`, true) });
+      }),
     );
+    await Promise.all(endings);
   }
 
   private async dropPipes(): Promise<void> {

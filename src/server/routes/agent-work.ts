@@ -2,8 +2,9 @@ import * as z from "zod";
 import { BEGIN, type Claim, FILE, LOG, MAX_WAIT_MS, ORDERS, PIECE, REPORT, RESULT } from "../../agent/protocol.ts";
 import type { Host } from "../../engine/graph.ts";
 import { parseAttemptId } from "../../engine/ids.ts";
-import { type Attempt, hasEnded } from "../../engine/run.ts";
+import { type Attempt, hasEnded, isAdrift } from "../../engine/run.ts";
 import { enrolledAgent, placementOf } from "../../runtime/agents.ts";
+import { isGone } from "../../runtime/http-exchange.ts";
 import type { LiveRun } from "../../runtime/live-run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
@@ -48,7 +49,12 @@ export function agentWorkRoutes(api: Api, runtime: Runtime, desk: Desk): void {
       body: REPORT,
       answer: ORDERS,
     },
-    (asked) => desk.serve(caller(asked), asked.body, () => asked.request.socket.destroyed),
+    (asked) =>
+      desk.serve(
+        () => caller(asked),
+        asked.body,
+        () => isGone(asked.request),
+      ),
   );
 
   api.add(
@@ -92,7 +98,7 @@ export function agentWorkRoutes(api: Api, runtime: Runtime, desk: Desk): void {
       await withOwn(asked, (live, own) => {
         const outcome = maskFor(secrets, live, own).outcome(asked.body.outcome);
         if (heldBy(live, own.worker ?? "", asked.body)) live.send({ type: "executed", attempt: own.seq, outcome });
-        else if (own.cause === "lost" && own.final) {
+        else if (isAdrift(own)) {
           const ending =
             outcome.status === "canceled" ? "was still running, and has been stopped" : `had ${outcome.status}`;
           const text = `${own.worker} is back. The task ${ending}${outcome.error ? `: ${outcome.error}` : ""}\n`;

@@ -15,6 +15,7 @@ import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Gate } from "../access/gate.ts";
 import { Tickets } from "../access/tickets.ts";
+import type { Leases } from "../agents/leases.ts";
 import type { Api } from "../api.ts";
 import { time } from "../run-json.ts";
 import { TIME } from "../shapes.ts";
@@ -50,7 +51,7 @@ function put(editor: CatalogEditor, agent: Host, by: string, action: string): vo
 }
 
 /** Who the agents are. Labels decide which tasks and secrets an agent gets, so it cannot change its own. */
-export function agentRoutes(api: Api, { catalog, store, clock }: Runtime, gate: Gate, leaseMs: number): void {
+export function agentRoutes(api: Api, { catalog, store, clock }: Runtime, gate: Gate, leases: Leases): void {
   const tokens = new Tickets<Partial<Host> & { by: string }>(catalog, "enrolment");
   function named(name: string): Host {
     const agent = enrolledAgent(catalog, name);
@@ -64,7 +65,7 @@ export function agentRoutes(api: Api, { catalog, store, clock }: Runtime, gate: 
       const [presences, held] = await Promise.all([store.agents.presences(), store.agents.held(), catalog.refresh()]);
       return enrolledAgents(catalog).map((agent): AgentJson => {
         const { seenAt, host = null, slots = null } = presences.get(agent.name) ?? {};
-        const state = seenAt === undefined ? "new" : clock.now() - seenAt < leaseMs ? "online" : "lost";
+        const state = seenAt === undefined ? "new" : clock.now() - seenAt < leases.leaseMs ? "online" : "lost";
         const running = held.filter(({ server }) => agentOf(server) === agent.name).length;
         return { ...agent, state, host, seenAt: time(seenAt), running, slots };
       });
@@ -156,14 +157,17 @@ export function agentRoutes(api: Api, { catalog, store, clock }: Runtime, gate: 
       summary: "Removes an agent and revokes its key",
       answer: HOST,
     },
-    ({ param, by }) =>
-      catalog.edit((editor) => {
+    async ({ param, by }) => {
+      const removed = await catalog.edit((editor) => {
         const agent = named(param("name"));
         const keyName = AGENT_KEY_PREFIX + agent.name;
         editor.delete({ kind: AGENT, name: agent.name, version: 0 });
         editor.audit({ by, action: "agent.remove", target: agent.name });
         if (gate.keys.all().get(keyName)?.revokedAt === undefined) gate.keys.revoke(editor, keyName, by);
         return agent;
-      }),
+      });
+      await leases.end(removed.name);
+      return removed;
+    },
   );
 }

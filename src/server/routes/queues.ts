@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { pausedQueues } from "../../runtime/paused-queues.ts";
-import { demandQueue, reaches } from "../../runtime/principal.ts";
+import { demandQueue, reachesQueue } from "../../runtime/principal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Api } from "../api.ts";
 import { time } from "../run-json.ts";
@@ -44,7 +44,7 @@ export function queueRoutes(api: Api, runtime: Runtime): void {
       summary: "Lists the queues that have work, are polled or are paused",
       answer: z.array(QUEUE),
     },
-    async ({ principal }) => (await describe()).filter(({ name }) => reaches(principal, "queues", name)),
+    async ({ principal }) => (await describe()).filter(({ name }) => reachesQueue(principal, name)),
   );
 
   for (const [verb, summary] of [
