@@ -29,6 +29,7 @@ export class Registry<T extends { name: string; version?: number }> {
     this.kind = `conductor-${noun}`;
     const itemOf = ({ body }: Draft): T => parseJson(body) as unknown as T;
     submissions.kinds.set(noun, {
+      ignoresFlows: noun !== "workflow",
       enact: (editor, draft) => this.put(editor, itemOf(draft)),
       texts: async (draft) => ({
         current: textOf(this.get(draft.name, draft.version) ?? this.get(draft.name)),

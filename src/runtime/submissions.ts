@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import type { Catalog, CatalogEditor } from "./catalog.ts";
-import { demandReach, type Principal } from "./principal.ts";
+import { type Principal, reaches } from "./principal.ts";
 import { Refusal } from "./refusal.ts";
 
 const KIND = "submission";
@@ -24,6 +24,8 @@ export interface Submission extends Draft {
 }
 
 export interface DefinitionKind {
+  /** It concerns all flows, so a key that is limited to some has no say in it. */
+  ignoresFlows?: boolean;
   /** What an approver reads: the text that runs now, and the one that would replace it. */
   texts(draft: Draft): Promise<{ current: string; submitted: string }>;
   enact(editor: CatalogEditor, draft: Draft): void;
@@ -58,18 +60,20 @@ export class Submissions {
     if (this.catalog.get(KIND, slotOf(draft))) editor.delete({ kind: KIND, name: slotOf(draft), version: 0 });
   }
 
-  /** Oldest first, as the catalog stands. */
-  all(): Submission[] {
+  /** Those that the caller reaches, oldest first, as the catalog stands. */
+  all(principal: Principal): Submission[] {
     return this.catalog
       .names(KIND)
       .flatMap((slot) => this.read(slot) ?? [])
+      .filter(({ kind, name }) =>
+        this.kinds.get(kind)?.ignoresFlows ? !principal.flows : reaches(principal, "flows", name),
+      )
       .sort((a, b) => a.at - b.at);
   }
 
   find(id: string, principal: Principal): Submission {
-    const found = this.all().find((submission) => submission.id === id);
+    const found = this.all(principal).find((submission) => submission.id === id);
     if (!found) throw new Refusal("missing", `No submission has the id "${id}". It may have been decided or replaced.`);
-    demandReach(principal, "flows", found.name);
     return found;
   }
 

@@ -121,6 +121,53 @@ test("an operator cannot define a workflow by putting it in a start", async () =
   expect((await author("POST", "/api/workflow", start)).status).toBe(200);
 });
 
+test.each([
+  ["operator", false, "call", 403],
+  ["operator", false, "job", 200],
+  ["author", false, "call", 200],
+  ["author", true, "call", 403],
+])("a rerun with a new input by an %s, with approval %s, of the task %s: %i", async (role, approves, ref, status) => {
+  const { as, request } = await openGuarded({ approvesDefinitions: approves });
+  const subWorkflowParam = { name: "inner", workflowDefinition: workflow("inner") };
+  const call = { name: "call", taskReferenceName: "call", type: "SUB_WORKFLOW", subWorkflowParam };
+  const [caller, approver] = [await as("caller", role), await as("approver", "author")];
+  await request("POST", "/api/metadata/workflow", workflow("w", { tasks: [...workflow("w").tasks, call] }));
+  for (const { id } of (await approver("GET", "/v1/submissions")).body)
+    await approver("POST", `/v1/submissions/${id}/approve`);
+  const id = (await caller("POST", "/api/workflow/w", {})).text;
+  await caller("POST", `/api/tasks/${id}/job/COMPLETED`, {});
+  await caller("DELETE", `/api/workflow/${id}`);
+  const { tasks } = (await caller("GET", `/api/workflow/${id}`)).body;
+  const rerun = {
+    reRunFromTaskId: tasks.find(({ referenceTaskName }) => referenceTaskName === ref).taskId,
+    taskInput: { subWorkflowName: "own", subWorkflowDefinition: workflow("own") },
+  };
+  expect((await caller("POST", `/api/workflow/${id}/rerun`, rerun)).status).toBe(status);
+});
+
+test("a key that is limited to flows lists only the queues that are named for it", async () => {
+  const { as, request } = await openGuarded();
+  for (const queue of ["ship", "bill"]) await request("GET", `/api/tasks/poll/batch/${queue}?timeout=0`);
+  const callers = [
+    await as("a", "viewer", { flows: ["f"] }),
+    await as("b", "viewer", { flows: ["f"], queues: ["ship"] }),
+  ];
+  for (const path of ["/v1/queues", "/api/tasks/queue/polldata/all"]) {
+    const answers = await Promise.all([request, ...callers].map((call) => call("GET", path)));
+    expect(answers.map(({ body }) => body.length)).toEqual([2, 0, 1]);
+  }
+});
+
+test("a poll that waits gets no task once its key is revoked", async () => {
+  const { as, request, apply, start, runtime } = await openGuarded();
+  await apply("f", "tasks: { job: { worker: jobs } }");
+  const polled = (await as("w", "worker"))("GET", "/api/tasks/poll/batch/jobs?timeout=5000");
+  await expect.poll(() => runtime.pollers.last("jobs")).toBeDefined();
+  await request("POST", "/v1/keys/revoke", { name: "w" });
+  await start("f");
+  expect((await polled).body).toEqual([]);
+});
+
 describe("an approval", () => {
   const ask = (rules) => `inputs: { pusher: { default: "" } }
 triggers: { by_hand: { manual: {} }, called: { workflow: {} } }

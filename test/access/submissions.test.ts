@@ -89,3 +89,14 @@ test("a definition inside a start or a schedule is refused", async () => {
   const schedule = { name: "s", cronExpression: "0 0 * * * ?", startWorkflowRequest: start };
   expect((await request("POST", "/api/scheduler/schedules", schedule)).status).toBe(403);
 });
+
+test("an author who is limited to flows decides only on those, whatever else has their names", async () => {
+  const { as, writer, decide, waiting } = await openApproving();
+  const limited = await as("limited", "author", { flows: ["w"] });
+  await writer("PUT", "/api/metadata/workflow", [workflow("w"), workflow("other")]);
+  await writer("POST", "/api/metadata/taskdefs", [{ name: "w", ownerEmail: "team@example.com" }]);
+  expect((await limited("GET", "/v1/submissions")).body).toMatchObject([{ kind: "workflow", name: "w" }]);
+  const statuses = {};
+  for (const { id, kind, name } of await waiting()) statuses[`${kind} ${name}`] = (await decide(limited, id)).status;
+  expect(statuses).toEqual({ "workflow w": 200, "workflow other": 404, "task w": 404 });
+});

@@ -1,6 +1,6 @@
 import type { RunEvent } from "../../engine/events.ts";
 import { parseAttemptId } from "../../engine/ids.ts";
-import { hasEnded } from "../../engine/run.ts";
+import { type Attempt, hasEnded } from "../../engine/run.ts";
 import type { LiveRun } from "../../runtime/live-run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Command } from "../graph/control.ts";
@@ -9,8 +9,10 @@ import { canRetry } from "../graph/retry.ts";
 import { workflowStatus } from "../graph/rows.ts";
 import { WorkflowGraph } from "../graph/workflow-graph.ts";
 import { model, payload, readShape, text } from "../schemas/fields.ts";
+import { isSystemType } from "../tasks/names.ts";
 import { type ApiCall, type Handler, NO_CONTENT, type Routes } from "./call.ts";
 import { rowsOf, settle, withWorkflow } from "./lookup.ts";
+import { demandDefining } from "./workflows.ts";
 
 type Operation = (call: ApiCall, id: string) => Promise<void>;
 
@@ -150,9 +152,7 @@ async function rerun(call: ApiCall): Promise<string> {
     demandEnded(live, true, "rerun");
     const from = live.run.attempt(target.attempt ?? 0);
     if (target.attempt !== undefined && !from) throw notFound;
-    // It could send the secret somewhere else.
-    if (taskInput && from && live.graph.nodeOf(from, live.run).kind.reveal)
-      throw new Refusal("forbidden", `${from.task} is given a secret, so its input cannot be replaced.`);
+    if (taskInput && from) demandReplaceable(call, live, from);
     return command({
       op: "rerun",
       from: target.attempt,
@@ -161,6 +161,15 @@ async function rerun(call: ApiCall): Promise<string> {
     });
   });
   return id;
+}
+
+function demandReplaceable(call: ApiCall, live: LiveRun, row: Attempt): void {
+  // It could send the secret somewhere else.
+  if (live.graph.nodeOf(row, live.run).kind.reveal)
+    throw new Refusal("forbidden", `${row.task} is given a secret, so its input cannot be replaced.`);
+  // The input of such a task says which script, request, tasks or workflow it runs.
+  if (isSystemType(rowsOf(live).node(row)?.task.type ?? ""))
+    demandDefining(call, `The input of ${row.task} is part of one, so rerun it without taskInput.`);
 }
 
 function skip(call: ApiCall): Promise<void> {

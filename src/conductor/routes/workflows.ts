@@ -5,12 +5,15 @@ import type { ApiCall, Routes } from "./call.ts";
 import { settle, viewOf, withWorkflow } from "./lookup.ts";
 
 /** A definition inside a request is a definition like any other, except that nobody could approve it. */
-export function demandStart({ conductor, principal }: ApiCall, { name, workflowDef }: StartRequest): void {
-  demandReach(principal, "flows", workflowDef?.name ?? name);
-  if (!workflowDef) return;
+export function demandDefining({ conductor, principal }: ApiCall, advice: string): void {
   demand(principal, "define");
   if (conductor.runtime.submissions.isRequired)
-    throw new Refusal("forbidden", "This server runs only approved definitions. Register it, and start it by name.");
+    throw new Refusal("forbidden", `This server runs only approved definitions. ${advice}`);
+}
+
+export function demandStart(call: ApiCall, { name, workflowDef }: StartRequest): void {
+  demandReach(call.principal, "flows", workflowDef?.name ?? name);
+  if (workflowDef) demandDefining(call, "Register it, and start it by name.");
 }
 
 export async function start(call: ApiCall, request: StartRequest): Promise<string> {

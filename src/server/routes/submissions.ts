@@ -1,5 +1,4 @@
 import * as z from "zod";
-import { reaches } from "../../runtime/principal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Submission } from "../../runtime/submissions.ts";
 import type { Api } from "../api.ts";
@@ -32,10 +31,7 @@ export function submissionRoutes(api: Api, { catalog, submissions }: Runtime): v
     },
     async ({ principal }) => {
       await catalog.refresh();
-      return submissions
-        .all()
-        .filter(({ name }) => reaches(principal, "flows", name))
-        .map(submissionJson);
+      return submissions.all(principal).map(submissionJson);
     },
   );
 
