@@ -12,6 +12,8 @@ export const MAX_WAIT_MS = 10_000;
 const CLAIM = z.object({ id: z.string().max(64), claims: z.int() });
 const STOP = z.enum(["asked", "forced"]);
 
+export const ENROLLED = z.object({ name: z.string(), labels: z.record(z.string(), z.string()), key: z.string() });
+
 export const REPORT = z.object({
   instance: z.string().max(64).describe("Made up by the process as it starts"),
   isFirst: z.boolean().describe("It has had no answer yet, and takes over from any other process"),
@@ -61,6 +63,7 @@ export const FILE = z.object({
   modifiedAt: z.number().min(-1e15).max(1e15),
 });
 
+export type Enrolled = z.output<typeof ENROLLED>;
 export type Claim = z.output<typeof CLAIM>;
 export type Report = z.output<typeof REPORT>;
 export type Orders = z.output<typeof ORDERS>;

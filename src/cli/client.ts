@@ -140,16 +140,20 @@ export class Client {
     signal?: AbortSignal,
   ): Promise<{ status: number; answer: string }> {
     const target = this.url.origin + this.url.pathname.replace(/\/$/, "") + path;
-    const headers = { authorization: `Bearer ${this.key}`, "content-type": "application/json" };
+    const payload = Buffer.from(body === undefined ? "" : stringifyJson(body));
+    // Node gives a DELETE's body no length by itself, and the server would read it as the next request.
+    const headers = {
+      authorization: `Bearer ${this.key}`,
+      "content-type": "application/json",
+      "content-length": payload.length,
+    };
     const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
       const { request } = this.url.protocol === "https:" ? https : http;
       const sent = request(target, { method, headers, timeout: SILENCE_MS, ca: this.ca, signal }, resolve).on(
         "error",
         reject,
       );
-      sent
-        .on("timeout", () => sent.destroy(new Error("it stayed silent for a minute")))
-        .end(body === undefined ? body : stringifyJson(body));
+      sent.on("timeout", () => sent.destroy(new Error("it stayed silent for a minute"))).end(payload);
     });
     return { status: response.statusCode ?? 0, answer: await text(response) };
   }

@@ -53,3 +53,22 @@ describeDatabases(["PostgreSQL"], (name) => {
     await expect.poll(async () => [await use(key), await use(one.key)], { timeout: 20_000 }).toEqual([401, 401]);
   });
 });
+
+test("the commands that delete, remove and revoke do so, and say so", async () => {
+  const server = await startServer();
+  const { token } = (await server.request("POST", "/v1/agents/tokens", {})).body;
+  await server.request("POST", "/v1/agent/enrol", { token, host: "one" });
+  await server.request("PUT", "/v1/secrets/key", { value: "x" });
+  await server.request("POST", "/v1/keys", { name: "CI", roles: ["viewer"] });
+  const lines = ["agents remove one", "secrets delete key", "keys revoke CI"];
+  expect(await Promise.all(lines.map((line) => server.baton(...line.split(" "))))).toMatchObject(
+    [/removed/, /deleted/, /revoked/].map((word) => ({ code: 0, stdout: expect.stringMatching(word) })),
+  );
+  for (const path of ["/v1/agents", "/v1/secrets"]) expect((await server.request("GET", path)).body).toEqual([]);
+});
+
+test("an agent says which file is damaged", async () => {
+  const cwd = tempFolder({ ".baton-agent/agent.json": "" });
+  const { code, stderr } = await baton(["agent", "--server", "http://127.0.0.1:1"], { cwd });
+  expect([code, stderr]).toEqual([2, expect.stringContaining("agent.json is damaged")]);
+});

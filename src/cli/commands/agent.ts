@@ -2,11 +2,11 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { resolve } from "node:path";
 import { Agent } from "../../agent/agent.ts";
+import { ENROLLED, type Enrolled } from "../../agent/protocol.ts";
 import { type Labels, labelsText } from "../../runtime/agents.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { createDataFolder } from "../../server/data-folder.ts";
 import { isLoopback } from "../../server/loopback.ts";
-import type { Enrolled } from "../../server/routes/agents.ts";
 import { Client, ServerRefusal } from "../client.ts";
 import { EXIT } from "../exit.ts";
 import { print, printJson, printNote } from "../output.ts";
@@ -66,12 +66,21 @@ function identityFile(data: string): string {
   return resolve(data, "agent.json");
 }
 
+function readIdentity(file: string): Enrolled {
+  const text = readFileSync(file, "utf8");
+  try {
+    return ENROLLED.parse(JSON.parse(text));
+  } catch {
+    throw new Refusal("invalid", `${file} is damaged. Delete it, remove the agent, and enrol it with a new --token.`);
+  }
+}
+
 /** Enrols at the first start. The same command line then works at every later one, although its token is used up. */
 async function identity(options: AgentOptions): Promise<Enrolled> {
   const { token, name, label: labels, data } = options;
   const file = identityFile(data);
   if (existsSync(file)) {
-    const known: Enrolled = JSON.parse(readFileSync(file, "utf8"));
+    const known = readIdentity(file);
     if ((name ?? known.name) !== known.name)
       throw new Refusal("invalid", `${file} is that of the agent ${known.name}. Give another agent its own --data.`);
     if (labels && labelsText(labels) !== labelsText(known.labels))

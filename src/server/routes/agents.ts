@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { ENROLLED } from "../../agent/protocol.ts";
 import type { Host } from "../../engine/graph.ts";
 import {
   AGENT,
@@ -39,11 +40,9 @@ const LISTED = HOST.extend({
   slots: z.int().nullable(),
 });
 const TOKEN = z.object({ token: z.string(), expiresAt: TIME });
-const ENROLLED = HOST.extend({ key: z.string() });
 
 export type AgentJson = z.output<typeof LISTED>;
 export type EnrolmentToken = z.output<typeof TOKEN>;
-export type Enrolled = z.output<typeof ENROLLED>;
 
 function put(editor: CatalogEditor, agent: Host, by: string, action: string): void {
   editor.put({ kind: AGENT, name: agent.name, version: 0, body: JSON.stringify(agent) });

@@ -99,8 +99,10 @@ export function keyRoutes(api: Api, { catalog, clock }: Runtime, keys: Keys): vo
       answer: named,
     },
     async ({ body, by }) => {
-      await catalog.edit((editor) => keys.revoke(editor, body.name, by));
-      return body;
+      // Only the names that Baton makes, which have a colon, keep their case.
+      const name = body.name.includes(":") ? body.name : body.name.toLowerCase();
+      await catalog.edit((editor) => keys.revoke(editor, name, by));
+      return { name };
     },
   );
 }
