@@ -68,6 +68,13 @@ describe("the two halves", () => {
       "to",
       { "to/s/a": "1" },
     ],
+    [
+      "a copy under way in the source is left out",
+      { "d/a": "1", "d/.baton-copy-0/b": "2" },
+      "d",
+      "to",
+      { "to/a": "1" },
+    ],
     ["an empty file", { "@a": "" }, "@a", "b", { b: "" }],
     ["a file of many pieces", { a: "x".repeat(100_000) }, "a", "b", { b: "x".repeat(100_000) }],
   ])("%s", async (_name, before, from, to, added) => {

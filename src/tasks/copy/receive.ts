@@ -6,7 +6,7 @@ import { type ReadEntry, UnpackSync } from "tar";
 import type { Json } from "../../expressions/json.ts";
 import type { Half } from "./executors.ts";
 import { type Link, makeLinks } from "./links.ts";
-import { END } from "./send.ts";
+import { DRAFT, END } from "./send.ts";
 
 type Totals = { files: number; bytes: number };
 
@@ -15,7 +15,7 @@ export async function receive(half: Half): Promise<Json> {
   const { path, name, signal, keep } = half;
   const isFolder = (await stat(path).catch(() => undefined))?.isDirectory() ?? false;
   const within = isFolder || path.endsWith("/") ? path : dirname(path);
-  const draft = join(within, `.baton-copy-${randomBytes(8).toString("hex")}`);
+  const draft = join(within, DRAFT + randomBytes(8).toString("hex"));
   await keep({ draft });
   signal.throwIfAborted();
   await mkdir(within, { recursive: true });

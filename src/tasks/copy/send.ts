@@ -7,6 +7,8 @@ import type { Half } from "./executors.ts";
 
 /** The last piece is this and the checksum. No other can be taken for it, since base64 never begins with its padding. */
 export const END = "=";
+/** Begins the name of the folder that a copy is unpacked in. One that is under way is no part of a source. */
+export const DRAFT = ".baton-copy-";
 
 /** Puts a file or folder in the pipe, as a tar archive in base64. */
 export async function send({ pipe, path, pipes, pieceBytes, signal, keep }: Half): Promise<Json> {
@@ -15,7 +17,8 @@ export async function send({ pipe, path, pipes, pieceBytes, signal, keep }: Half
   const source = await realpath(path).catch((error: NodeJS.ErrnoException) => {
     throw error.code === "ENOENT" ? new Error(`There is no file or folder ${path}`) : error;
   });
-  const archive = new Pack({ cwd: dirname(source), strict: true, maxReadSize: pieceBytes, jobs: 1 });
+  const filter = (entry: string): boolean => !basename(entry).startsWith(DRAFT);
+  const archive = new Pack({ cwd: dirname(source), filter, strict: true, maxReadSize: pieceBytes, jobs: 1 });
   archive.end(`./${basename(source)}`);
   const hash = createHash("sha256");
   let [n, held] = [0, Buffer.alloc(0)];
