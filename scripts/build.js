@@ -71,5 +71,9 @@ function publish(draft) {
     mkdirSync(dirname(join(DIST, file)), { recursive: true });
     renameSync(join(draft, file), join(DIST, file));
   }
-  for (const file of filesIn(DIST)) if (!built.has(file) && !file.startsWith(".")) rmSync(join(DIST, file));
+  // Another build's draft may vanish while it is read.
+  for (const folder of readdirSync(DIST).filter((name) => !name.startsWith("."))) {
+    for (const file of filesIn(join(DIST, folder)))
+      if (!built.has(join(folder, file))) rmSync(join(DIST, folder, file), { force: true });
+  }
 }

@@ -23,7 +23,7 @@ export function actOn(run: RunView, event: RunEvent, by: string, deed: Deed | un
   if (!action) return undefined;
   const parts = [
     run.attempt(deed?.attempt ?? 0)?.task,
-    action === "run.resolve" && deed?.action,
+    action === "run.resolve" ? deed?.action : deed?.lock,
     event.type === "cancel" && event.force && "Forced",
     event.type === "cancel" ? event.reason : deed?.note,
   ];

@@ -45,6 +45,8 @@ export interface LogEntry {
 export interface Deed {
   action: string;
   attempt?: number;
+  /** The lock that it broke. */
+  lock?: string;
   note?: string;
 }
 

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { objection } from "../../src/flow/verbs/approval.ts";
 import { MAX_KEPT_SIGNALS } from "../../src/flow/verbs/signal.ts";
 import { failed, ok, play, START_MS, silent, start } from "./harness.ts";
 
@@ -93,13 +94,13 @@ describe("approval", () => {
   });
 
   test.each([
-    ["role: release", "nightly", "running"],
-    ["not_requester: true", "admin", "running"],
-    ["not_requester: true", "01a2cabd-2078-7000-8000-fe0f75155782", "running"],
-    ["not_requester: true", "nightly", "succeeded"],
-  ])("with %s, in a run started by %s, admin's yes leaves it %s", async (rule, startedBy, status) => {
-    const world = await start(`tasks: { ask: { approval: { prompt: Ship?, ${rule} } } }`, { startedBy });
-    expect(world.answer("ask", true).statuses.ask).toBe(status);
+    [{ role: "release" }, "nightly", 'Only the role "release"'],
+    [{ notRequester: true }, "ops", "ops started this run"],
+    [{ notRequester: true }, "01a2cabd-2078-7000-8000-fe0f75155782", "It is not known"],
+    [{ notRequester: true }, "nightly", "No objection"],
+  ])("with %j, in a run started by %s, an operator's yes gets: %s", (rule, startedBy, answer) => {
+    const operator = { name: "ops", roles: ["operator"] };
+    expect(objection({ notRequester: false, ...rule }, startedBy, operator) ?? "No objection").toContain(answer);
   });
 });
 

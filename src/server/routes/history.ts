@@ -43,7 +43,7 @@ export function historyRoutes(api: Api, runtime: Runtime): void {
           return { at: new Date(at).toJSON(), by: by ?? null, action, task, item, note: note ?? null };
         }
         const later = journal.flatMap(({ type, at, by, deed }) => {
-          const action = deed?.action ?? ACTIONS[type];
+          const action = type !== "start" && (deed?.action ?? ACTIONS[type]);
           return action ? entry(at, by, { ...deed, action }) : [];
         });
         return [entry(journal[0]?.at ?? run.head.createdAt, run.head.startedBy, { action: "started" }), ...later];

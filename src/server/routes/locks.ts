@@ -72,7 +72,8 @@ export function lockRoutes(api: Api, runtime: Runtime): void {
         id &&
         (await runtime.withRun(id, (live) =>
           holders.filter(({ attempt }) => {
-            const isBroken = live.send({ type: "unlock", attempt }, by, { action: "unlocked", attempt, note: reason });
+            const deed = { action: "unlocked", attempt, lock: name, note: reason };
+            const isBroken = live.send({ type: "unlock", attempt }, by, deed);
             const text = `${by} broke the lock "${name}"${reason ? `: ${reason}` : ""}\n`;
             if (isBroken) live.log({ attempt, at: live.nowMs, stream: "baton", text });
             return isBroken;
