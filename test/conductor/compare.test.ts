@@ -13,8 +13,9 @@ const ALLOWED = fileURLToPath(new URL("compare-allowed.txt", import.meta.url));
 
 /** The tool sends no key, and some of its definitions name a secret. Gives the URL of a proxy that adds one. */
 async function withKey({ url, key }) {
-  const agent = new Agent({ keepAlive: true });
-  const proxy = createServer((incoming, outgoing) => {
+  // On both sides it is the client that closes an idle connection, so that no request meets a closing one.
+  const agent = new Agent({ keepAlive: true, timeout: 30_000 });
+  const proxy = createServer({ keepAliveTimeout: 0 }, (incoming, outgoing) => {
     const options = {
       agent,
       method: incoming.method,
