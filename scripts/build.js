@@ -10,6 +10,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
+import { buildConsole } from "./build-console.js";
 import { ROOT, runStep } from "./project.js";
 
 const DIST = join(ROOT, "dist");
@@ -25,6 +26,7 @@ export async function build() {
   try {
     runStep(join(ROOT, "node_modules/.bin/tsc"), ["--noCheck", "--outDir", draft]);
     await bundleCli(draft);
+    await buildConsole(join(draft, "console"));
     publish(draft);
   } finally {
     rmSync(draft, { recursive: true, force: true });
@@ -38,9 +40,11 @@ function filesIn(folder) {
 }
 
 function hashSources() {
-  const sources = filesIn(join(ROOT, "src")).map((file) => join("src", file));
+  const sources = ["src", "console", "scripts"].flatMap((folder) =>
+    filesIn(join(ROOT, folder)).map((file) => join(folder, file)),
+  );
   const hash = createHash("sha256");
-  for (const file of [...sources, "package.json", "package-lock.json", "tsconfig.json", "scripts/build.js"]) {
+  for (const file of [...sources, "package.json", "package-lock.json", "tsconfig.json"]) {
     hash.update(`${file}\0`).update(readFileSync(join(ROOT, file)));
   }
   return hash.digest("hex");

@@ -4,10 +4,12 @@ import { dirname, join, resolve } from "node:path";
 import { DefinitionFile } from "../conductor/files/definition-file.ts";
 import { awaitsCall, inputFromText, launchAmong, sequelOf } from "../conductor/files/local-run.ts";
 import { contextOf, gather } from "../conductor/files/neighbours.ts";
+import { workflowDiagram } from "../conductor/graph/diagram.ts";
 import { conductorExecutors, installConductor } from "../conductor/install.ts";
-import type { TaskDef } from "../conductor/schemas/definitions.ts";
+import type { TaskDef, WorkflowDef } from "../conductor/schemas/definitions.ts";
 import type { Limits } from "../expressions/limits.ts";
 import type { FlowSource } from "../flow/dialect.ts";
+import type { Diagram } from "../runtime/diagram.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import { readFlowFile } from "../server/flow-files.ts";
 import type { Client } from "./client.ts";
@@ -45,10 +47,20 @@ function refuseTrigger({ trigger }: StartOptions): void {
   if (trigger !== undefined) throw new Refusal("invalid", "A Conductor workflow has no triggers. Leave out --trigger.");
 }
 
-/** Gives the names of the file's workflows. */
-export async function checkDefinitions(source: FlowSource, limits: Limits): Promise<string[]> {
-  const { workflows } = new DefinitionFile(source).read(contextOf((await folderOf(source, limits)).files, limits));
-  return workflows.map(({ name }) => name);
+/** Checks a file, and gives its workflows. */
+export async function checkDefinitions(source: FlowSource, limits: Limits): Promise<WorkflowDef[]> {
+  return new DefinitionFile(source).read(contextOf((await folderOf(source, limits)).files, limits)).workflows;
+}
+
+/** Of the file's first workflow. */
+export async function drawDefinition(source: FlowSource, limits: Limits): Promise<Diagram> {
+  const [first] = await checkDefinitions(source, limits);
+  if (!first) throw holdsNoWorkflow(source.file);
+  return workflowDiagram(first);
+}
+
+function holdsNoWorkflow(file: string): Refusal {
+  return new Refusal("invalid", `${file} holds no workflow, which would have "tasks".`);
 }
 
 export async function prepareDefinition(source: FlowSource, options: StartOptions, limits: Limits): Promise<Runnable> {
@@ -60,8 +72,7 @@ export async function prepareDefinition(source: FlowSource, options: StartOption
   const neighbours = files.filter(({ file }) => resolve(file) !== resolve(main.file));
   const definitions = gather(main, neighbours, input, limits);
   const [first] = definitions.workflows;
-  if (!first || !main.entries.some(({ kind }) => kind === "workflows"))
-    throw new Refusal("invalid", `${main.file} holds no workflow, which would have "tasks".`);
+  if (!first || !main.entries.some(({ kind }) => kind === "workflows")) throw holdsNoWorkflow(main.file);
   return {
     executors: conductorExecutors(limits),
     install: installConductor,

@@ -85,6 +85,7 @@ const COMMANDS: [
     [LIMIT],
     async () => (await import("./commands/check.ts")).check,
   ],
+  ["graph <file>", "print a flow's graph as Mermaid", [LIMIT], async () => (await import("./commands/graph.ts")).graph],
   [
     "test <files...>",
     "play the cases in *.test.yaml files or folders, with mocks on a virtual clock",
@@ -146,6 +147,12 @@ const COMMANDS: [
     "list the agents, make a token that enrols one, or label or remove one",
     [LABEL, option("--expires <duration>", "how long the token lasts (default: 1h)").argParser(duration), ...CLIENT],
     async () => (await import("./commands/agents.ts")).agents,
+  ],
+  [
+    "console",
+    "print a link that signs a browser in to the console, once",
+    CLIENT,
+    async () => (await import("./commands/console.ts")).consoleLink,
   ],
   [
     "backup <file>",

@@ -1,9 +1,11 @@
 import type { Call } from "../engine/events.ts";
-import type { Launch, Lock, Once } from "../engine/run.ts";
+import type { Attempt, Launch, Lock, Once } from "../engine/run.ts";
 import { type Json, type JsonObject, member, parseJson, stringifyJson } from "../expressions/json.ts";
 import { payloadProblem } from "../expressions/limits.ts";
 import { loadSandbox } from "../expressions/sandbox.ts";
+import type { Diagram } from "../runtime/diagram.ts";
 import type { Dialect } from "../runtime/dialect.ts";
+import type { LiveRun } from "../runtime/live-run.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Occasion, Trigger } from "../runtime/triggers/trigger.ts";
@@ -11,6 +13,7 @@ import { bind, withTemplate } from "./bind.ts";
 import type { Notice } from "./events/actions.ts";
 import type { SavedHandler } from "./events/handler.ts";
 import { receiveEvent } from "./events/receive.ts";
+import { API_TRIGGER, workflowDiagram, workflowNodeId } from "./graph/diagram.ts";
 import { CONDUCTOR, type Extra } from "./graph/extra.ts";
 import type { Surroundings } from "./graph/node.ts";
 import { WorkflowGraph } from "./graph/workflow-graph.ts";
@@ -70,6 +73,14 @@ export class ConductorDialect implements Dialect {
   async compile(text: string): Promise<WorkflowGraph> {
     await loadSandbox(this.runtime.limits);
     return new WorkflowGraph(parseJson(text) as WorkflowDef, this.surroundings);
+  }
+
+  draw(text: string): Diagram {
+    return workflowDiagram(parseJson(text) as WorkflowDef);
+  }
+
+  nodeIdOf({ graph, run }: Pick<LiveRun, "graph" | "run">, attempt: Attempt): string | undefined {
+    return workflowNodeId(graph as WorkflowGraph, attempt, run);
   }
 
   fire(trigger: Trigger, occasion: Occasion): Promise<Launch> {
@@ -132,7 +143,7 @@ export class ConductorDialect implements Dialect {
       definition,
       flow: def.name,
       flowVersion: def.version,
-      trigger: "api",
+      trigger: API_TRIGGER,
       guarded,
       input,
       priority,

@@ -1,11 +1,9 @@
-import { randomUUID } from "node:crypto";
-
 export type Json = null | boolean | number | string | ExactNumber | Json[] | JsonObject;
 export type JsonObject = { [key: string]: Json };
 
 // Exact numbers cross the native parser and printer as strings with this prefix, which no input can guess.
 // Libraries that parse for themselves lose keys such as `__proto__`.
-const MARK = randomUUID();
+const MARK = crypto.getRandomValues(new Uint32Array(4)).join("-").concat("-");
 const MARKED = new RegExp(`"${MARK}([^"]+)"`, "g");
 const MAY_NEED_EXACT = /(?:^|[:,[])\s*-?(?:[\d.]{17}|\d{16}|\d+\.0+(?!\d)|[\d.]+[eE])/;
 // A pattern for a whole string would overflow the stack on millions of escapes, so a long one is matched in pieces.

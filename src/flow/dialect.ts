@@ -2,13 +2,15 @@ import { basename } from "node:path";
 import { LRUCache } from "lru-cache";
 import type { Call } from "../engine/events.ts";
 import type { Graph } from "../engine/graph.ts";
-import type { Launch } from "../engine/run.ts";
+import type { Attempt, Launch } from "../engine/run.ts";
 import { type JsonObject, parseJson, stringifyJson } from "../expressions/json.ts";
 import { type Limits, payloadProblem } from "../expressions/limits.ts";
 import { loadSandbox } from "../expressions/sandbox.ts";
 import { enrolledAgents } from "../runtime/agents.ts";
 import type { CatalogEditor } from "../runtime/catalog.ts";
+import type { Diagram } from "../runtime/diagram.ts";
 import type { Dialect } from "../runtime/dialect.ts";
+import type { LiveRun } from "../runtime/live-run.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Draft } from "../runtime/submissions.ts";
@@ -16,6 +18,8 @@ import type { Occasion, Trigger } from "../runtime/triggers/trigger.ts";
 import { type Delivery, deliveryLaunch } from "./alerts/delivery.ts";
 import { alerting } from "./alerts/raising.ts";
 import type { CalendarDates } from "./calendars/calendars.ts";
+import type { FlowGraph } from "./compile.ts";
+import { flowDiagram, flowNodeId } from "./diagram.ts";
 import { bindInputs, chooseTrigger, InputError, inputsFromText } from "./inputs.ts";
 import { type Flow, loadFlow } from "./load.ts";
 import { retryCommand } from "./orders.ts";
@@ -161,6 +165,14 @@ export class FlowDialect implements Dialect {
     if (flow.needsSandbox) await loadSandbox(this.runtime.limits);
     const graph = { ...flow.graph, hosts: () => enrolledAgents(this.runtime.catalog) };
     return this.triggers?.telling(alerting(graph, flow.alerts)) ?? graph;
+  }
+
+  draw(text: string): Diagram {
+    return flowDiagram(this.load(text));
+  }
+
+  nodeIdOf({ graph, run }: Pick<LiveRun, "graph" | "run">, attempt: Attempt): string | undefined {
+    return flowNodeId(graph as FlowGraph, attempt, run);
   }
 
   fire(trigger: Trigger, occasion: Occasion): Promise<Launch> {

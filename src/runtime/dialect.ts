@@ -1,7 +1,8 @@
 import type { Call } from "../engine/events.ts";
 import type { Graph } from "../engine/graph.ts";
-import type { Launch } from "../engine/run.ts";
+import type { Attempt, Launch } from "../engine/run.ts";
 import type { JsonObject } from "../expressions/json.ts";
+import type { Diagram } from "./diagram.ts";
 import type { LiveRun } from "./live-run.ts";
 import type { Occasion, Trigger } from "./triggers/trigger.ts";
 
@@ -18,6 +19,10 @@ export interface Dialect {
   readonly name: string;
   /** Compiles what the dialect stored with `definitions.add`. */
   compile(text: string): Promise<Graph>;
+  /** Draws the same text. */
+  draw?(text: string): Diagram;
+  /** The id of the node where an attempt of one of its runs shows in that diagram. */
+  nodeIdOf?(live: Pick<LiveRun, "graph" | "run">, attempt: Attempt): string | undefined;
   /** Finds the flow that a task asks for, or throws a Refusal. `guarded` is whether the calling run is. */
   launch(call: Call, guarded: boolean): Promise<Launch>;
   /** What one of its triggers starts for a time or a file. Throws a Refusal if that is nothing. */

@@ -15,10 +15,13 @@ import { Desk } from "./agents/desk.ts";
 import { Leases } from "./agents/leases.ts";
 import { Api } from "./api.ts";
 import { boundBodies } from "./overload.ts";
+import { activityRoutes } from "./routes/activity.ts";
 import { agentWorkRoutes } from "./routes/agent-work.ts";
 import { agentRoutes } from "./routes/agents.ts";
 import { approvalRoutes } from "./routes/approvals.ts";
 import { auditRoutes } from "./routes/audit.ts";
+import { consoleFiles } from "./routes/console.ts";
+import { draftRoutes } from "./routes/drafts.ts";
 import { explainRoutes } from "./routes/explain.ts";
 import { failureRoutes } from "./routes/failures.ts";
 import { flowRoutes } from "./routes/flows.ts";
@@ -31,6 +34,7 @@ import { openTaskRoutes } from "./routes/open-tasks.ts";
 import { openApiRoute } from "./routes/openapi.ts";
 import { queueRoutes } from "./routes/queues.ts";
 import { runControlRoutes } from "./routes/run-control.ts";
+import { runPictureRoutes } from "./routes/run-picture.ts";
 import { runRoutes, Unconfirmed } from "./routes/runs.ts";
 import { secretRoutes } from "./routes/secrets.ts";
 import { oidcRoutes, sessionRoutes } from "./routes/session.ts";
@@ -56,6 +60,7 @@ interface ServerOptions extends Exposure {
   adminKey?: string;
   tls?: Tls;
   oidc?: Oidc;
+  hasConsole?: boolean;
   /** Without it, the server takes no agents. */
   agentLeaseMs?: number;
   log: Log;
@@ -122,6 +127,9 @@ export function createServer(options: ServerOptions): FastifyInstance {
   const api = new Api(app, runtime.limits);
   flowRoutes(api, runtime, flows);
   runRoutes(api, runtime, flows);
+  activityRoutes(api, runtime, flows);
+  draftRoutes(api, runtime, flows);
+  runPictureRoutes(api, runtime, flows);
   for (const add of [
     runControlRoutes,
     openTaskRoutes,
@@ -156,6 +164,7 @@ export function createServer(options: ServerOptions): FastifyInstance {
     app.register(hookRoutes, { api, triggers: flows.triggers });
   }
   openApiRoute(api);
+  if (options.hasConsole) app.register(consoleFiles);
 
   const tokenFor = async (request: FastifyRequest, key: string): Promise<string | undefined> =>
     (await gate.pass(request, key)) && keys.tokenFor(key, runtime.clock.now());

@@ -27,6 +27,7 @@ interface AppOptions extends Partial<Exposure> {
   auditRetentionMs?: number;
   approvesDefinitions?: boolean;
   oidc?: Oidc;
+  hasConsole?: boolean;
   agentLeaseMs?: number;
   mail?: MailSettings;
   clock?: FakeClock;

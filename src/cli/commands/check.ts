@@ -36,7 +36,7 @@ type Found = { name: string; schedules?: NextTimes[]; warnings?: Finding[] };
 async function flowsIn(file: string, limits: Limits): Promise<Found[]> {
   const source = await readFlowFile(file, limits);
   if (isConductorFile(source))
-    return (await (await import("../conductor.ts")).checkDefinitions(source, limits)).map((name) => ({ name }));
+    return (await (await import("../conductor.ts")).checkDefinitions(source, limits)).map(({ name }) => ({ name }));
   const checked = checkFlow(source, limits);
   const { flow } = checked;
   const warnings = tryPaths(checked);

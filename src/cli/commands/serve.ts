@@ -9,6 +9,7 @@ import { Scheduler } from "../../runtime/triggers/scheduler.ts";
 import type { Exposure } from "../../server/access/gate.ts";
 import { ensureKeyFile } from "../../server/access/key-file.ts";
 import { Keys } from "../../server/access/keys.ts";
+import { signInLink } from "../../server/access/sign-in-links.ts";
 import { createDataFolder, dataPaths, publishUrl } from "../../server/data-folder.ts";
 import { flowExecutors } from "../../server/executors.ts";
 import { FlowFolder } from "../../server/flow-folder.ts";
@@ -64,6 +65,7 @@ export async function serve(options: ServeOptions): Promise<number> {
     flows,
     tls,
     oidc,
+    hasConsole: true,
     agentLeaseMs: options.agentLease,
     log,
     host,
@@ -81,6 +83,7 @@ export async function serve(options: ServeOptions): Promise<number> {
   };
 
   let url: string;
+  let link: string;
   try {
     // Each server of a cluster has a key of its own. Making a new one in its folder ends the old one.
     const keyName = runtime.store.isShared ? `admin@${hostname()}:${resolve(options.data)}` : "admin";
@@ -95,6 +98,7 @@ export async function serve(options: ServeOptions): Promise<number> {
     // The port comes first: a server that cannot have it must not take up stored work, only to cut it short.
     url = await listen(app, host, options.port);
     withdrawUrl = publishUrl(paths.url, url);
+    link = await signInLink(runtime.catalog, new URL(publicUrl ?? url).origin, adminKey);
     await runtime.open();
     scheduler.start();
   } catch (error) {
@@ -108,7 +112,8 @@ export async function serve(options: ServeOptions): Promise<number> {
     log.info("Stopping");
     void close(options.drain);
   });
-  if (options.json) printJson({ url, keyFile: paths.key });
-  else print(`Baton is serving at ${url}\nThe admin key is in ${paths.key}`);
+  if (options.json) printJson({ url, keyFile: paths.key, console: link });
+  else
+    print(`Baton is serving at ${url}\nThe admin key is in ${paths.key}\nThis link opens the console, once: ${link}`);
   return EXIT.succeeded;
 }

@@ -2,7 +2,7 @@ import { readCrossing } from "../../engine/explainer.ts";
 import type { LiveRun } from "../../runtime/live-run.ts";
 import { type FlowGraph, isFlowGraph } from "../compile.ts";
 import type { Link } from "../edges.ts";
-import { fullNames } from "./task-names.ts";
+import { fullNames } from "../task-names.ts";
 
 export interface EdgeCoverage {
   edges: number;

@@ -12,6 +12,7 @@ import type { FlowGraph } from "../compile.ts";
 import type { CheckedFlow } from "../dialect.ts";
 import { formatDuration } from "../duration.ts";
 import { Source } from "../source.ts";
+import { fullNames } from "../task-names.ts";
 import type { Task } from "../tasks.ts";
 import { firedOf } from "../triggers/fired.ts";
 import { isTemplated } from "../values.ts";
@@ -20,7 +21,6 @@ import { compare, countAttempts, taskAttempts } from "./expectation.ts";
 import { UNMOCKABLE } from "./mocks.ts";
 import { play } from "./play.ts";
 import { itemsAround } from "./stand-in.ts";
-import { fullNames } from "./task-names.ts";
 import { TaskTable } from "./task-table.ts";
 
 const MAX_CYCLE_LENGTH = 12;

@@ -22,6 +22,11 @@ export function cookieOf({ headers }: FastifyRequest, name: string): string | un
   return headers.cookie === undefined ? undefined : parseCookies(headers.cookie)[name];
 }
 
+export function credentialOf(request: FastifyRequest): string | undefined {
+  const { authorization = "", "x-authorization": token } = request.headers;
+  return token?.toString() || /^Bearer +(.+)/i.exec(authorization)?.[1] || cookieOf(request, SESSION_COOKIE);
+}
+
 /** Decides who is calling and whether they may, before any route runs. */
 export class Gate {
   readonly keys: Keys;
@@ -62,10 +67,7 @@ export class Gate {
     };
 
     const { headers } = request;
-    const credential =
-      headers["x-authorization"]?.toString() ||
-      /^Bearer +(.+)/i.exec(headers.authorization ?? "")?.[1] ||
-      cookieOf(request, SESSION_COOKIE);
+    const credential = credentialOf(request);
     if (credential) {
       const pass = this.pass(request, credential);
       return pass instanceof Promise ? pass.then(({ principal }) => allow(principal)) : allow(pass.principal);

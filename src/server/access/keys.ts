@@ -117,14 +117,25 @@ export class Keys {
     return isKey ? makeToken(key, nowMs + TOKEN_LIFE_MS) : undefined;
   }
 
-  /** Takes a key, a token or a session. The pass may have expired. */
-  pass(credential: string): Pass | undefined {
+  /** Undefined unless the key is good now. */
+  grantOf(keyHash: string, nowMs: number): Grant | undefined {
+    this.catchUp();
+    const record = this.known.keys.get(keyHash);
+    return record && stateOf(record, nowMs) === "valid" ? record.grant : undefined;
+  }
+
+  private catchUp(): void {
     const { revision } = this.catalog;
     if (this.known.revision !== revision) {
       const records = [...this.all().values(), ...this.unstored].filter(({ revokedAt }) => revokedAt === undefined);
       this.known = { revision, keys: new Map(records.map((record) => [record.hash, record])) };
       this.passes.clear();
     }
+  }
+
+  /** Takes a key, a token or a session. The pass may have expired. */
+  pass(credential: string): Pass | undefined {
+    this.catchUp();
     const cached = this.passes.get(credential);
     if (cached) return cached;
     const pass = this.examine(credential);

@@ -5,14 +5,16 @@ import type { Grant } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { hashOf } from "../access/credentials.ts";
-import { cookieOf, type Gate, SESSION_COOKIE } from "../access/gate.ts";
+import { cookieOf, credentialOf, type Gate, SESSION_COOKIE } from "../access/gate.ts";
 import { SESSION_LIFE_MS } from "../access/keys.ts";
 import type { Oidc } from "../access/oidc.ts";
+import { linkTickets, signInLink } from "../access/sign-in-links.ts";
 import type { Api } from "../api.ts";
 import { GRANT, grantJson } from "./keys.ts";
 
 const DEPARTURE_COOKIE = "baton_sign_in";
 const DEPARTURE_LIFE_MS = 10 * 60_000;
+const BAD_LINK = 'The link is wrong, used or too old. "baton console" prints a new one.';
 const CALLBACK = "/auth/oidc/callback";
 
 /** Lax lets the cookie come along when a link or the provider leads here. The gate refuses other sites' requests. */
@@ -23,7 +25,15 @@ function setCookie(gate: Gate, reply: FastifyReply, name: string, value: string,
 }
 
 /** How a browser signs in with a key, and out. */
-export function sessionRoutes(api: Api, { catalog }: Runtime, gate: Gate, hasOidc: boolean): void {
+export function sessionRoutes(api: Api, { catalog, clock }: Runtime, gate: Gate, hasOidc: boolean): void {
+  const links = linkTickets(catalog);
+
+  /** A token or a sign-in must not be a way to outlast itself. */
+  async function demandKey(request: FastifyRequest, given: string): Promise<string> {
+    if ((await gate.pass(request, given)).keyHash === hashOf(given)) return given;
+    throw new Refusal("unauthorized", "Sign in with a key, not with a token.");
+  }
+
   api.add(
     { at: "GET /v1/session", needs: "nothing", summary: "Says who is calling", answer: GRANT },
     async ({ principal }) => grantJson(principal),
@@ -43,19 +53,38 @@ export function sessionRoutes(api: Api, { catalog }: Runtime, gate: Gate, hasOid
     {
       at: "POST /v1/session",
       needs: "public",
-      summary: "Trades a key for a cookie that lasts 12 hours",
-      body: z.strictObject({ key: z.string().trim() }),
+      summary: "Trades a key, or a link's ticket, for a cookie that lasts 12 hours",
+      body: z.union([z.strictObject({ key: z.string().trim() }), z.strictObject({ ticket: z.string() })]),
       answer: GRANT,
     },
-    async ({ body: { key }, request, reply }) => {
-      const { principal, keyHash } = await gate.pass(request, key);
-      if (keyHash !== hashOf(key)) throw new Refusal("unauthorized", "Sign in with a key, not with a token.");
-      const secret = await catalog.edit((editor) =>
-        gate.keys.signIn(editor, principal, `With a key, from ${request.ip}`, keyHash),
-      );
+    async ({ body, request, reply }) => {
+      const keyHash =
+        "key" in body
+          ? hashOf(await demandKey(request, body.key))
+          : await gate.look(request, body.ticket, BAD_LINK, () => links.peek(body.ticket, clock.now()));
+      const { grant, secret } = await catalog.edit((editor) => {
+        const grant = gate.keys.grantOf(keyHash, editor.nowMs);
+        if (!grant || ("ticket" in body && !links.redeem(editor, body.ticket)))
+          throw new Refusal("unauthorized", BAD_LINK);
+        const how = `With a ${"key" in body ? "key" : "link"}, from ${request.ip}`;
+        return { grant, secret: gate.keys.signIn(editor, grant, how, keyHash) };
+      });
       setCookie(gate, reply, SESSION_COOKIE, secret, SESSION_LIFE_MS);
-      return grantJson(principal);
+      return grantJson(grant);
     },
+  );
+
+  api.add(
+    {
+      at: "POST /v1/session/links",
+      needs: "read",
+      summary: "Makes a link that signs a browser in as this key, once",
+      answer: z.object({ url: z.string() }),
+      status: 201,
+    },
+    async ({ request }) => ({
+      url: await signInLink(catalog, gate.originOf(request), await demandKey(request, credentialOf(request) ?? "")),
+    }),
   );
 
   api.add(

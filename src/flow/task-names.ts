@@ -1,6 +1,6 @@
-import type { Body } from "../body.ts";
-import type { FlowGraph } from "../compile.ts";
-import type { Task } from "../tasks.ts";
+import type { Body } from "./body.ts";
+import type { FlowGraph } from "./compile.ts";
+import type { Task } from "./tasks.ts";
 
 const cache = new WeakMap<FlowGraph, Map<Task, string>>();
 

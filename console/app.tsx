@@ -1,0 +1,53 @@
+import { type ComponentType, lazy, type ReactElement, Suspense } from "react";
+import { Route, Switch, useLocation } from "wouter";
+import { ApiError } from "./api/client.ts";
+import { SESSION, useGet } from "./api/queries.ts";
+import type { Caller } from "./api/session.ts";
+import { SignIn } from "./pages/sign-in.tsx";
+import { Shell } from "./shell.tsx";
+import { Boundary } from "./ui/boundary.tsx";
+import { Empty, Problem, Waiting } from "./ui/feedback.tsx";
+import { Page } from "./ui/page.tsx";
+
+/** Each page's code is loaded when it is first shown. The server has the same first segments. */
+const PAGES: [path: string, page: ComponentType][] = [
+  ["/", lazy(() => import("./pages/overview/overview.tsx"))],
+  ["/runs", lazy(() => import("./pages/runs/runs.tsx"))],
+  ["/runs/:id", lazy(() => import("./pages/run/run.tsx"))],
+  ["/flows", lazy(() => import("./pages/flows/flows.tsx"))],
+  ["/flows/:name", lazy(() => import("./pages/flows/flow.tsx"))],
+  ["/designer/:name?", lazy(() => import("./pages/designer/designer.tsx"))],
+  ["/approvals", lazy(() => import("./pages/approvals/approvals.tsx"))],
+  ["/queues", lazy(() => import("./pages/queues.tsx"))],
+  ["/agents", lazy(() => import("./pages/agents.tsx"))],
+  ["/keys", lazy(() => import("./pages/keys.tsx"))],
+  ["/secrets", lazy(() => import("./pages/secrets.tsx"))],
+  ["/audit", lazy(() => import("./pages/audit.tsx"))],
+];
+
+export function App(): ReactElement {
+  const [location] = useLocation();
+  const session = useGet<Caller>(SESSION, false);
+  const isSignedOut = session.error instanceof ApiError && session.error.status === 401;
+  if (isSignedOut || location === "/sign-in") return <SignIn />;
+  if (!session.data)
+    return <main className="alone">{session.error ? <Problem error={session.error} /> : <Waiting />}</main>;
+  return (
+    <Shell caller={session.data}>
+      <Boundary resetKey={location}>
+        <Suspense fallback={<Waiting />}>
+          <Switch>
+            {PAGES.map(([path, Shown]) => (
+              <Route key={path} path={path}>
+                <Shown />
+              </Route>
+            ))}
+            <Page title="Not found">
+              <Empty title="There is no such page" />
+            </Page>
+          </Switch>
+        </Suspense>
+      </Boundary>
+    </Shell>
+  );
+}

@@ -1,0 +1,18 @@
+import type { Limits } from "../../expressions/limits.ts";
+import { flowDiagram } from "../../flow/diagram.ts";
+import { checkFlow } from "../../flow/dialect.ts";
+import { readFlowFile } from "../../server/flow-files.ts";
+import { isConductorFile } from "../conductor-file.ts";
+import { EXIT } from "../exit.ts";
+import { mermaid } from "../mermaid.ts";
+import { print, printJson } from "../output.ts";
+
+export async function graph(file: string, { limit, json }: { limit: Limits; json?: boolean }): Promise<number> {
+  const source = await readFlowFile(file, limit);
+  const diagram = isConductorFile(source)
+    ? await (await import("../conductor.ts")).drawDefinition(source, limit)
+    : flowDiagram(checkFlow(source, limit).flow);
+  if (json) printJson(diagram);
+  else print(mermaid(diagram));
+  return EXIT.succeeded;
+}

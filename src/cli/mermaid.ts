@@ -1,0 +1,35 @@
+import type { Diagram, DiagramEdge, DiagramNode } from "../runtime/diagram.ts";
+
+const ARROWS: Record<DiagramEdge["on"], string> = {
+  succeeded: "-->",
+  failed: "-.->",
+  completed: "==>",
+  finally: "-.-",
+};
+
+/** Mermaid reads markup, Markdown and directives even inside quotes, so all but plain characters go as their codes. */
+function quoted(text: string): string {
+  return `"${text.replace(/[^\p{L}\p{N} .,:=?!/()'_-]/gu, (character) => `#${character.codePointAt(0)};`)}"`;
+}
+
+export function mermaid({ nodes, edges }: Diagram): string {
+  // A name may be one of Mermaid's own words, such as `end`.
+  const ids = new Map(nodes.map(({ id }, index) => [id, `n${index}`]));
+  const children = new Map<string | undefined, DiagramNode[]>();
+  for (const node of nodes) if (!children.get(node.parent)?.push(node)) children.set(node.parent, [node]);
+
+  function linesIn(parent: string | undefined): string[] {
+    const lines = (children.get(parent) ?? []).flatMap(({ id, name, role, kind }) => {
+      const label = quoted(name === kind ? name : `${name}: ${kind}`);
+      if (role === "container") return [`subgraph ${ids.get(id)} [${label}]`, ...linesIn(id), "end"];
+      return `${ids.get(id)}${role === "trigger" ? `([${label}])` : `[${label}]`}`;
+    });
+    return lines.map((line) => `  ${line}`);
+  }
+
+  const arrows = edges.map(({ from, to, on, when }) => {
+    const label = [on !== "succeeded" && on !== "finally" && on, when].filter(Boolean).join(": ");
+    return `  ${ids.get(from)} ${ARROWS[on]}${label && `|${quoted(label)}|`} ${ids.get(to)}`;
+  });
+  return ["flowchart TD", ...linesIn(undefined), ...arrows].join("\n");
+}

@@ -1,0 +1,72 @@
+import type { Attempt } from "../engine/run.ts";
+import type { RunView } from "../engine/state.ts";
+import { type Diagram, detailFrom, triggerNodeId } from "../runtime/diagram.ts";
+import type { Body } from "./body.ts";
+import type { FlowGraph } from "./compile.ts";
+import type { Link } from "./edges.ts";
+import type { Field } from "./field.ts";
+import type { Flow } from "./load.ts";
+import { fullNames } from "./task-names.ts";
+import type { Task } from "./tasks.ts";
+
+/** Of a verb's map, the keys that say most about it. */
+const MAIN_KEYS = ["url", "queue", "flow", "prompt", "query", "subject", "in", "until", "split", "path", "from"];
+
+function mainText(setting: Field | undefined): string | undefined {
+  if (setting?.form === "list") return setting.items.map(({ text }) => text).join(" ");
+  if (setting?.form !== "map") return setting?.text;
+  const main = MAIN_KEYS.map((key) => setting.get(key)).find(Boolean);
+  return main
+    ? mainText(main)
+    : [...setting.entries.keys()].filter((key) => key !== "tasks" && key !== "edges").join(", ");
+}
+
+export function flowDiagram({ graph, triggers }: Flow): Diagram {
+  const names = fullNames(graph);
+  const idOf = (task: Task): string => names.get(task) ?? "";
+  const diagram: Diagram = { nodes: [], edges: [] };
+
+  function addLinks(from: string, links: Link[]): void {
+    for (const { to, on, field } of links)
+      diagram.edges.push({
+        from,
+        to: idOf(to),
+        on: on === "any" ? "completed" : on,
+        when: detailFrom(field?.get("if")?.text),
+      });
+  }
+
+  function addCleanup(cleanup: Body | undefined, owner: string | undefined, parent: string | undefined): void {
+    if (!cleanup) return;
+    const id = owner === undefined ? "finally." : `${owner}.finally.`;
+    diagram.nodes.push({ id, name: "finally", role: "container", kind: "finally", parent });
+    if (owner !== undefined) diagram.edges.push({ from: owner, to: id, on: "finally" });
+    addTasks(cleanup.tasks, id);
+    const ids = Array.from(cleanup.tasks.values(), idOf);
+    for (const [at, to] of ids.slice(1).entries()) diagram.edges.push({ from: ids[at] ?? "", to, on: "completed" });
+  }
+
+  function addTasks(tasks: Body["tasks"], parent: string | undefined): void {
+    for (const [name, task] of tasks) {
+      const { verb = "", body, field } = task;
+      const [id, detail] = [idOf(task), detailFrom(field.get("description")?.text ?? mainText(field.get(verb)))];
+      diagram.nodes.push({ id, name, role: body ? "container" : "task", kind: verb, detail, parent });
+      if (body) addTasks(body.tasks, id);
+      addLinks(id, task.links);
+      addCleanup(task.cleanup, id, parent);
+    }
+  }
+
+  for (const [name, { kind, schedule, files, after }] of Object.entries(triggers)) {
+    const detail = detailFrom(schedule?.lines[0].cron ?? files?.pattern ?? after?.flow);
+    diagram.nodes.push({ id: triggerNodeId(name), name, role: "trigger", kind, detail });
+    addLinks(triggerNodeId(name), graph.firstLinks.get(name) ?? []);
+  }
+  addTasks(graph.tasks, undefined);
+  addCleanup(graph.cleanup, undefined, undefined);
+  return diagram;
+}
+
+export function flowNodeId(graph: FlowGraph, attempt: Attempt, run: RunView): string | undefined {
+  return fullNames(graph).get(graph.taskOf(attempt, run));
+}

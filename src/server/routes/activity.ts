@@ -1,0 +1,5 @@
+import type { FlowDialect } from "../../flow/dialect.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import type { Api } from "../api.ts";
+
+export function activityRoutes(_api: Api, _runtime: Runtime, _flows: FlowDialect): void {}
