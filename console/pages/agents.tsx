@@ -1,6 +1,128 @@
+import { CircleCheck, CircleDashed, Unplug } from "lucide-react";
 import type { ReactElement } from "react";
-import { Page } from "../ui/page.tsx";
+import type { AgentJson, EnrolmentToken } from "../../src/server/routes/agents.ts";
+import { call, path } from "../api/client.ts";
+import { useGet } from "../api/queries.ts";
+import { useMay } from "../api/session.ts";
+import { ActionButton } from "../ui/action-button.tsx";
+import { Empty, Loaded } from "../ui/feedback.tsx";
+import { Field, wordsIn } from "../ui/form.tsx";
+import { Card, Page } from "../ui/page.tsx";
+import { ShownOnce } from "../ui/shown-once.tsx";
+import { Badge } from "../ui/status.tsx";
+import { type Column, Table } from "../ui/table.tsx";
+import { exactTime, When } from "../ui/time.tsx";
+
+const LOOKS = {
+  online: { tone: "good", icon: CircleCheck },
+  lost: { tone: "bad", icon: Unplug },
+  new: { icon: CircleDashed },
+} as const;
+
+const pairsOf = ({ labels }: AgentJson): string[] => Object.entries(labels).map((pair) => pair.join("="));
+
+function labelsIn(text: string | undefined): Record<string, string> {
+  return Object.fromEntries(
+    wordsIn(text).map((word) => {
+      const [, name, value] = /^([^=]+)=(.+)$/.exec(word) ?? [];
+      if (!value) throw new Error(`Write the label "${word}" as name=value.`);
+      return [name, value];
+    }),
+  );
+}
+
+function LabelsField({ pairs = [] }: { pairs?: string[] }): ReactElement {
+  return (
+    <Field label="Labels" hint="They decide which tasks and secrets it gets.">
+      <input name="labels" placeholder="role=db, zone=eu" defaultValue={pairs.join(", ")} />
+    </Field>
+  );
+}
+
+function Enrol(): ReactElement {
+  return (
+    <ActionButton
+      label="Enrol an agent"
+      title="Enrol an agent"
+      confirm="Make a token"
+      className="primary"
+      act={async ({ name, labels }) =>
+        call<EnrolmentToken>("POST", "/v1/agents/tokens", { name: name || undefined, labels: labelsIn(labels) })
+      }
+      tell={({ token, expiresAt }) => (
+        <ShownOnce
+          label="Run this on the host"
+          value={`baton agent --server ${location.origin} --token ${token}`}
+          hint={`The token works once, until ${exactTime(expiresAt)}.`}
+        />
+      )}
+    >
+      <Field label="Name" hint="Left empty, it takes its host's name.">
+        <input name="name" />
+      </Field>
+      <LabelsField />
+    </ActionButton>
+  );
+}
+
+function Manage({ agent }: { agent: AgentJson }): ReactElement {
+  const url = path`/v1/agents/${agent.name}`;
+  return (
+    <div className="row end tight">
+      <ActionButton
+        label="Label"
+        title={`Label ${agent.name}`}
+        confirm="Save"
+        act={async ({ labels }) => call("PUT", `${url}/labels`, { labels: labelsIn(labels) })}
+      >
+        <LabelsField pairs={pairsOf(agent)} />
+      </ActionButton>
+      <ActionButton label="Remove" title={`Remove ${agent.name}`} isDangerous act={() => call("DELETE", url)}>
+        <p>Its key is revoked. It ends its commands and exits.</p>
+      </ActionButton>
+    </div>
+  );
+}
 
 export default function Agents(): ReactElement {
-  return <Page title="Agents" />;
+  const agents = useGet<AgentJson[]>("/v1/agents");
+  const isAdmin = useMay()("administer");
+  const columns: Column<AgentJson>[] = [
+    { head: "Agent", cell: ({ name }) => <strong>{name}</strong> },
+    { head: "State", cell: ({ state }) => <Badge {...LOOKS[state]}>{state}</Badge> },
+    {
+      head: "Labels",
+      className: "wide extra",
+      cell: (agent) => (
+        <div className="row">
+          {pairsOf(agent).map((pair) => (
+            <Badge key={pair}>{pair}</Badge>
+          ))}
+        </div>
+      ),
+    },
+    {
+      head: "Running",
+      className: "end extra",
+      cell: ({ running, slots }) => (slots === null ? running : `${running} of ${slots}`),
+    },
+    { head: "Host", className: "extra", cell: ({ host }) => host },
+    { head: "Seen", className: "extra", cell: ({ seenAt }) => <When at={seenAt} /> },
+    { head: "Actions", isQuiet: true, cell: (agent) => isAdmin && <Manage agent={agent} /> },
+  ];
+  return (
+    <Page title="Agents" about="Each runs commands on its own host." actions={isAdmin && <Enrol />}>
+      <Card isFlush>
+        <Loaded query={agents}>
+          {(rows) =>
+            rows.length > 0 ? (
+              <Table label="Agents" rows={rows} keyOf={({ name }) => name} columns={columns} />
+            ) : (
+              <Empty title="No agents">Until one is enrolled, all commands run on the server.</Empty>
+            )
+          }
+        </Loaded>
+      </Card>
+    </Page>
+  );
 }

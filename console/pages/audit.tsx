@@ -1,6 +1,68 @@
 import type { ReactElement } from "react";
-import { Page } from "../ui/page.tsx";
+import { Link, useLocation, useSearchParams } from "wouter";
+import type { AuditJson } from "../../src/server/routes/audit.ts";
+import { path, withQuery } from "../api/client.ts";
+import { useGet } from "../api/queries.ts";
+import { Empty, Loaded } from "../ui/feedback.tsx";
+import { Field, submitted } from "../ui/form.tsx";
+import { Card, Page } from "../ui/page.tsx";
+import { type Column, Table } from "../ui/table.tsx";
+import { exactTime } from "../ui/time.tsx";
+
+const PAGE_SIZE = 50;
+const FILTERS = [
+  ["by", "Who", "A key's name"],
+  ["action", "Action", "run, or run.cancel"],
+  ["target", "Target", "A flow, key or agent"],
+] as const;
+
+const COLUMNS: Column<AuditJson>[] = [
+  { head: "When", cell: ({ at }) => <time dateTime={at}>{exactTime(at)}</time> },
+  { head: "Who", cell: ({ by }) => <strong>{by}</strong> },
+  { head: "Action", cell: ({ action }) => <code>{action}</code> },
+  { head: "Target", cell: ({ target, run }) => (run ? <Link href={path`/runs/${run}`}>{target}</Link> : target) },
+  { head: "Detail", className: "wide", cell: ({ detail }) => detail },
+];
 
 export default function Audit(): ReactElement {
-  return <Page title="Audit" />;
+  const [[search], [, navigate]] = [useSearchParams(), useLocation()];
+  const { before, ...filter } = Object.fromEntries(search);
+  const entries = useGet<AuditJson[]>(withQuery("/v1/audit", { ...filter, before, limit: PAGE_SIZE }));
+  const last = entries.data?.[PAGE_SIZE - 1];
+  const first = withQuery("/audit", filter);
+  return (
+    <Page title="Audit" about="Who changed, started, canceled, approved or signed in, newest first.">
+      <form className="row bottom" onSubmit={submitted((fields) => navigate(withQuery("/audit", fields)))}>
+        {FILTERS.map(([name, label, placeholder]) => (
+          <Field key={name} label={label}>
+            <input key={filter[name]} name={name} defaultValue={filter[name]} placeholder={placeholder} />
+          </Field>
+        ))}
+        <button type="submit">Filter</button>
+      </form>
+      <Card isFlush>
+        <Loaded query={entries}>
+          {(rows) =>
+            rows.length > 0 ? (
+              <Table label="Entries" rows={rows} keyOf={({ id }) => id} columns={COLUMNS} />
+            ) : (
+              <Empty title="No entries match" />
+            )
+          }
+        </Loaded>
+      </Card>
+      <nav className="row end" aria-label="Pages">
+        {before && (
+          <Link className="button" href={first}>
+            Newest
+          </Link>
+        )}
+        {last && (
+          <Link className="button" href={withQuery("/audit", { ...filter, before: last.id })}>
+            Older
+          </Link>
+        )}
+      </nav>
+    </Page>
+  );
 }

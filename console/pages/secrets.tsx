@@ -1,6 +1,117 @@
+import { TriangleAlert } from "lucide-react";
 import type { ReactElement } from "react";
-import { Page } from "../ui/page.tsx";
+import type { SecretJson } from "../../src/server/routes/secrets.ts";
+import { call, path } from "../api/client.ts";
+import { useGet } from "../api/queries.ts";
+import { useMay } from "../api/session.ts";
+import { ActionButton } from "../ui/action-button.tsx";
+import { Empty, Loaded } from "../ui/feedback.tsx";
+import { Field } from "../ui/form.tsx";
+import { Card, Page } from "../ui/page.tsx";
+import { Badge } from "../ui/status.tsx";
+import { type Column, Table } from "../ui/table.tsx";
+import { When } from "../ui/time.tsx";
+
+/** As `baton secrets set` does, it drops the line break that comes along with a pasted value. */
+function store(name = "", value = ""): Promise<unknown> {
+  return call("PUT", path`/v1/secrets/${name}`, { value: value.replace(/\r?\n$/, "") });
+}
+
+const VALUE = (
+  <Field label="Value" hint="It is stored encrypted, and nothing gives it back.">
+    <textarea name="value" className="mono" rows={3} required autoComplete="off" spellCheck={false} />
+  </Field>
+);
+
+function Manage({ name }: { name: string }): ReactElement {
+  return (
+    <div className="row end tight">
+      <ActionButton label="Replace" title={`Replace ${name}`} act={({ value }) => store(name, value)}>
+        {VALUE}
+      </ActionButton>
+      <ActionButton
+        label="Delete"
+        title={`Delete ${name}`}
+        isDangerous
+        act={() => call("DELETE", path`/v1/secrets/${name}`)}
+      >
+        <p>Tasks that use it will no longer get it.</p>
+      </ActionButton>
+    </div>
+  );
+}
 
 export default function Secrets(): ReactElement {
-  return <Page title="Secrets" />;
+  const secrets = useGet<SecretJson[]>("/v1/secrets");
+  const isAdmin = useMay()("administer");
+  const columns: Column<SecretJson>[] = [
+    {
+      head: "Name",
+      className: "wide",
+      cell: ({ name, usable }) => (
+        <div className="row">
+          <strong className="mono">{name}</strong>
+          {!usable && (
+            <Badge tone="bad" icon={TriangleAlert}>
+              stored under another key
+            </Badge>
+          )}
+        </div>
+      ),
+    },
+    {
+      head: "Set",
+      className: "extra",
+      cell: ({ source, setAt, setBy }) =>
+        source === "store" ? (
+          <>
+            <When at={setAt} /> by {setBy}
+          </>
+        ) : (
+          "in the server's environment"
+        ),
+    },
+    {
+      head: "Actions",
+      isQuiet: true,
+      cell: ({ name, source }) => isAdmin && source === "store" && <Manage name={name} />,
+    },
+  ];
+  const add = (
+    <ActionButton
+      label="New secret"
+      title="New secret"
+      confirm="Store"
+      className="primary"
+      act={({ name, value }) => store(name, value)}
+    >
+      <Field label="Name" hint="A stored secret of the same name is replaced.">
+        <input name="name" required />
+      </Field>
+      {VALUE}
+    </ActionButton>
+  );
+  return (
+    <Page
+      title="Secrets"
+      about={
+        <>
+          A flow uses one as <code>secrets.NAME</code>. It is masked in logs and outputs.
+        </>
+      }
+      actions={isAdmin && add}
+    >
+      <Card isFlush>
+        <Loaded query={secrets}>
+          {(rows) =>
+            rows.length > 0 ? (
+              <Table label="Secrets" rows={rows} keyOf={({ name, source }) => `${source} ${name}`} columns={columns} />
+            ) : (
+              <Empty title="No secrets">Keep passwords and tokens here, and out of your flows.</Empty>
+            )
+          }
+        </Loaded>
+      </Card>
+    </Page>
+  );
 }

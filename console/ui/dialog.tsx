@@ -1,6 +1,6 @@
 import { type ReactElement, type ReactNode, useEffect, useId, useRef } from "react";
 import { Problem } from "./feedback.tsx";
-import { submitted } from "./form.tsx";
+import { type Fields, submitted } from "./form.tsx";
 
 interface DialogProps {
   title: string;
@@ -10,7 +10,7 @@ interface DialogProps {
     label: string;
     isDangerous?: boolean;
     isDisabled?: boolean;
-    onSubmit(fields: Record<string, string | undefined>): void;
+    onSubmit(fields: Fields): void;
   };
   /** Of the request that the action makes. */
   state?: { isPending: boolean; error: Error | null };

@@ -1,5 +1,6 @@
 import { cloneElement, type FormEvent, type ReactElement, type ReactNode, useId } from "react";
 
+export type Fields = Record<string, string | undefined>;
 type Control = ReactElement<{ id?: string; "aria-describedby"?: string }>;
 
 /** Labels the one control inside it. */
@@ -23,11 +24,14 @@ export function Field({
 }
 
 /** Handles a form's submit with its fields by name. */
-export function submitted(
-  handle: (fields: Record<string, string | undefined>) => void,
-): (event: FormEvent<HTMLFormElement>) => void {
+export function submitted(handle: (fields: Fields) => void): (event: FormEvent<HTMLFormElement>) => void {
   return (event) => {
     event.preventDefault();
     handle(Object.fromEntries(new FormData(event.currentTarget)) as Record<string, string>);
   };
+}
+
+/** What was typed with commas or spaces between. */
+export function wordsIn(text = ""): string[] {
+  return text.split(/[\s,]+/).filter(Boolean);
 }

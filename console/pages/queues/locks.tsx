@@ -1,0 +1,85 @@
+import type { ReactElement, ReactNode } from "react";
+import { Link } from "wouter";
+import type { LockJson } from "../../../src/server/routes/locks.ts";
+import { call, path } from "../../api/client.ts";
+import { useGet } from "../../api/queries.ts";
+import { useMay } from "../../api/session.ts";
+import { ActionButton } from "../../ui/action-button.tsx";
+import { Field } from "../../ui/form.tsx";
+import { Card } from "../../ui/page.tsx";
+import { Table } from "../../ui/table.tsx";
+
+const NAMED_ASKERS = 3;
+
+type Asker = LockJson["holders"][number];
+
+const nameOf = ({ flow, task, run }: Asker): string => `${task ? `${flow}: ${task}` : flow} (${run.slice(-8)})`;
+
+function Askers({ askers, count }: { askers: Asker[]; count: number }): ReactElement {
+  const named = askers.slice(0, NAMED_ASKERS);
+  return (
+    <>
+      {[...named.entries()].map(([at, asker]) => (
+        <div key={at}>
+          <Link href={path`/runs/${asker.run}`}>{nameOf(asker)}</Link>
+        </div>
+      ))}
+      {count > named.length && <span className="muted">and {(count - named.length).toLocaleString("en")} more</span>}
+    </>
+  );
+}
+
+function Break({ lock: { name, holders } }: { lock: LockJson }): ReactElement {
+  return (
+    <ActionButton
+      label="Break"
+      title={`Break the lock ${name}`}
+      isDangerous
+      act={({ run, reason }) => call("POST", "/v1/locks/break", { name, run, reason: reason || undefined })}
+    >
+      <p>Its holder goes on without it, and the next in line begins, so the two will overlap.</p>
+      <Field label="Take it from">
+        <select name="run">
+          {[...holders.entries()].map(([at, holder]) => (
+            <option key={at} value={holder.run}>
+              {nameOf(holder)}
+            </option>
+          ))}
+        </select>
+      </Field>
+      <Field label="Reason">
+        <input name="reason" />
+      </Field>
+    </ActionButton>
+  );
+}
+
+export function Locks(): ReactNode {
+  const { data: locks = [] } = useGet<LockJson[]>("/v1/locks");
+  const mayOperate = useMay()("operate");
+  if (locks.length === 0) return null;
+  return (
+    <Card title="Locks" isFlush>
+      <Table
+        label="Locks"
+        rows={locks}
+        keyOf={({ name }) => name}
+        columns={[
+          { head: "Lock", className: "wide", cell: ({ name }) => <strong>{name}</strong> },
+          { head: "Held by", cell: ({ holders, held }) => <Askers askers={holders} count={held} /> },
+          {
+            head: "In line",
+            className: "extra",
+            cell: ({ line, waiting }) => <Askers askers={line} count={waiting} />,
+          },
+          {
+            head: "Actions",
+            isQuiet: true,
+            className: "end",
+            cell: (lock) => mayOperate && lock.holders.length > 0 && <Break lock={lock} />,
+          },
+        ]}
+      />
+    </Card>
+  );
+}
