@@ -8,6 +8,7 @@ import type { Dialect } from "../runtime/dialect.ts";
 import type { LiveRun } from "../runtime/live-run.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
+import type { Shelf } from "../runtime/shelf.ts";
 import type { Occasion, Trigger } from "../runtime/triggers/trigger.ts";
 import { bind, withTemplate } from "./bind.ts";
 import type { Notice } from "./events/actions.ts";
@@ -29,6 +30,7 @@ import { Invalid } from "./schemas/invalid.ts";
 import { readStartRequest, type StartRequest } from "./schemas/requests.ts";
 import { workflowDefShape } from "./schemas/shapes.ts";
 import { namesSecret } from "./secrets.ts";
+import { workflowShelf } from "./shelf.ts";
 import { queueName } from "./tasks/worker.ts";
 
 const ENV_PREFIX = "CONDUCTOR_ENV_";
@@ -46,6 +48,7 @@ export class ConductorDialect implements Dialect {
   readonly retry = retryCommand;
   readonly runtime: Runtime;
   readonly workflows: Registry<WorkflowDef>;
+  readonly shelf: Shelf;
   readonly taskDefs: Registry<TaskDef>;
   readonly handlers: Registry<SavedHandler>;
   /** Is told of what fails where no caller is waiting. A server puts its log here. */
@@ -58,6 +61,7 @@ export class ConductorDialect implements Dialect {
     this.runtime = runtime;
     runtime.secrets.addVariables(env, "CONDUCTOR_SECRET_");
     this.workflows = new Registry(runtime, "workflow");
+    this.shelf = workflowShelf(this.workflows, runtime.store);
     this.taskDefs = new Registry(runtime, "task");
     this.handlers = new Registry(runtime, "handler");
     const variables = Object.entries(env).filter(([name]) => name.startsWith(ENV_PREFIX));

@@ -8,7 +8,7 @@ import type { Act } from "../store/audit.ts";
 import type { CatalogEntry } from "../store/store.ts";
 
 /** Without the times that saving sets. */
-function textOf(item: object | undefined): string {
+export function textOf(item: object | undefined): string {
   return item
     ? `${stringifyJson({ ...item, createTime: undefined, updateTime: undefined, createdBy: undefined, updatedBy: undefined }, 2)}\n`
     : "";
@@ -48,9 +48,14 @@ export class Registry<T extends { name: string; version?: number }> {
     return this.catalog.versions(this.kind, name).map((entry) => this.read(entry));
   }
 
+  /** Sorted. */
+  names(): string[] {
+    return this.catalog.names(this.kind);
+  }
+
   /** Every version, by name. */
   all(): T[] {
-    return this.catalog.names(this.kind).flatMap((name) => this.versions(name));
+    return this.names().flatMap((name) => this.versions(name));
   }
 
   put(editor: CatalogEditor, item: T): void {

@@ -13,6 +13,7 @@ import type { Dialect } from "../runtime/dialect.ts";
 import type { LiveRun } from "../runtime/live-run.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
+import type { Shelf } from "../runtime/shelf.ts";
 import type { Draft } from "../runtime/submissions.ts";
 import type { Occasion, Trigger } from "../runtime/triggers/trigger.ts";
 import { type Delivery, deliveryLaunch } from "./alerts/delivery.ts";
@@ -24,6 +25,7 @@ import { bindInputs, chooseTrigger, InputError, inputsFromText } from "./inputs.
 import { type Flow, loadFlow } from "./load.ts";
 import { retryCommand } from "./orders.ts";
 import { formatProblems, type Problem } from "./problem.ts";
+import { flowShelf } from "./shelf.ts";
 import { advice } from "./suggest.ts";
 import { type Fired, timeOf, triggerFacts } from "./triggers/fired.ts";
 import type { Ending, FlowTriggers } from "./triggers/flow-triggers.ts";
@@ -135,6 +137,7 @@ export function launchOf({ name, version, definition }: SavedFlow, start: Pick<L
 export class FlowDialect implements Dialect {
   readonly name = FLOW;
   readonly retry = retryCommand;
+  readonly shelf: Shelf;
   /** Set on a server. Without it, no trigger fires by itself. */
   triggers: FlowTriggers | undefined;
   private readonly runtime: Runtime;
@@ -149,6 +152,7 @@ export class FlowDialect implements Dialect {
   constructor(runtime: Runtime, findCalled?: (name: string) => Promise<CheckedFlow>) {
     this.runtime = runtime;
     this.findCalled = findCalled;
+    this.shelf = flowShelf(runtime, FLOW);
     const draftOf = ({ body }: Draft): FlowDraft => parseJson(body) as unknown as FlowDraft;
     runtime.submissions.kinds.set(FLOW, {
       enact: (editor, draft) => this.enact(editor, draftOf(draft)),

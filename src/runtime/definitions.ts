@@ -27,6 +27,11 @@ export class Definitions {
     return dialect;
   }
 
+  /** In order of registration. */
+  allDialects(): Dialect[] {
+    return [...this.dialects.values()];
+  }
+
   /** Returns the text's id once it is on disk. */
   async add(text: string): Promise<string> {
     const id = createHash("sha256").update(JSON.stringify(text)).digest("hex").slice(0, 32);

@@ -4,6 +4,7 @@ import type { Attempt, Launch } from "../engine/run.ts";
 import type { JsonObject } from "../expressions/json.ts";
 import type { Diagram } from "./diagram.ts";
 import type { LiveRun } from "./live-run.ts";
+import type { Shelf } from "./shelf.ts";
 import type { Occasion, Trigger } from "./triggers/trigger.ts";
 
 /** From the failure, unless a task is named or only failed items are asked for. */
@@ -17,6 +18,7 @@ export interface Retry {
 /** A front door to the engine: a format of definitions, and how runs of them start. */
 export interface Dialect {
   readonly name: string;
+  readonly shelf?: Shelf;
   /** Compiles what the dialect stored with `definitions.add`. */
   compile(text: string): Promise<Graph>;
   /** Draws the same text. */

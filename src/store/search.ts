@@ -1,4 +1,4 @@
-import type { Caller } from "../engine/run.ts";
+import type { Caller, RunStatus } from "../engine/run.ts";
 import type { Database, SqlParameter } from "./database.ts";
 import { payloadSql } from "./payloads.ts";
 import { nameFromKey, nameKey } from "./rows.ts";
@@ -71,6 +71,12 @@ export interface Found<Hit> {
   hits: Hit[];
 }
 
+interface RunGlance {
+  id: string;
+  status: RunStatus;
+  createdAt: number;
+}
+
 /** Finds ids only, so that a page is small however large its runs are. */
 export class Search {
   private readonly database: Database;
@@ -84,6 +90,25 @@ export class Search {
   async runs(where: Condition, page: Page = {}): Promise<Found<string>> {
     const order = [...orderSql(page, (column) => column), "r.id DESC"];
     return idsOf(await this.find({ select: "r.id", count: "*", from: RUNS, order }, where, page));
+  }
+
+  /** As `runs`, without the cost of counting all that match. */
+  async newestRuns(where: Condition, limit: number): Promise<RunGlance[]> {
+    const parameters: SqlParameter[] = [];
+    const sql = `SELECT r.id, r.status, r.created_at FROM ${RUNS} WHERE ${conditionSql(where, parameters)}
+      ORDER BY r.id DESC LIMIT ?`;
+    const rows = await this.query<Omit<RunGlance, "createdAt"> & { created_at: number }>(sql, [...parameters, limit]);
+    return rows.map(({ id, status, created_at }) => ({ id, status, createdAt: Number(created_at) }));
+  }
+
+  /** Naming the statuses lets it read one index and no row, if the condition is on ids and flows. */
+  async countRuns(where: Condition, statuses: readonly RunStatus[]): Promise<Map<RunStatus, number>> {
+    const parameters: SqlParameter[] = [];
+    const among: Condition = { is: "in", field: "run.status", values: [...statuses] };
+    const sql = `SELECT r.status, COUNT(*) AS total FROM ${RUNS}
+      WHERE ${conditionSql({ is: "all", of: [among, where] }, parameters)} GROUP BY r.status`;
+    const rows = await this.query<{ status: RunStatus; total: number }>(sql, parameters);
+    return new Map(rows.map(({ status, total }) => [status, Number(total)]));
   }
 
   attempts(where: Condition, page: Page = {}): Promise<Found<Caller>> {

@@ -128,8 +128,11 @@ class SqlStore extends SqlSharedStore implements Store {
       "id < ?": before && nameKey(before),
     });
     const apart = "SELECT SUM(OCTET_LENGTH(body)) FROM payloads p WHERE p.run_id = r.id AND p.seq = 0";
+    // Asked for ids alone, a database takes the index that holds every column of the filter.
+    const newest = `SELECT id FROM runs ${where} ORDER BY id DESC LIMIT ?`;
     const sizes = await this.query<{ id: string; bytes: number }>(
-      `SELECT id, OCTET_LENGTH(head) + COALESCE((${apart}), 0) AS bytes FROM runs r ${where} ORDER BY id DESC LIMIT ?`,
+      `SELECT r.id, OCTET_LENGTH(head) + COALESCE((${apart}), 0) AS bytes
+       FROM (${newest}) newest JOIN runs r ON r.id = newest.id ORDER BY r.id DESC`,
       ...values,
       limit,
     );

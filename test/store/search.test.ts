@@ -76,6 +76,14 @@ function describeSearch(open) {
       expect(await search.runsOfAttempts(started, page(descending))).toEqual({ total: 2, hits: ids(1) });
   });
 
+  test("runs are counted by status, and the newest are found without a count", async () => {
+    const ofFlow = among("run.flow", "f");
+    expect(Object.fromEntries(await search.countRuns(ofFlow, ["running", "failed"]))).toEqual({ running: 3 });
+    expect(await search.newestRuns(ofFlow, 2)).toEqual(
+      ids(3, 2).map((id) => ({ id, status: "running", createdAt: 1000 })),
+    );
+  });
+
   test("a queue's size has its delayed attempts, and none that wait for an executor", async () => {
     expect(Object.fromEntries(await search.queueSizes(EVERYTHING))).toEqual({ q: 3, r: 1 });
     expect(Object.fromEntries(await search.queueSizes(among("run.guarded", 0), ["q", "r"]))).toEqual({ q: 2, r: 0 });

@@ -1,6 +1,130 @@
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import { ChevronLeft, ChevronRight, Plus } from "lucide-react";
 import type { ReactElement } from "react";
-import { Page } from "../../ui/page.tsx";
+import { Link, useLocation } from "wouter";
+import type { DefinitionPage } from "../../../src/server/routes/definitions.ts";
+import { call, withQuery } from "../../api/client.ts";
+import { useMay } from "../../api/session.ts";
+import { Empty, Loaded } from "../../ui/feedback.tsx";
+import { Card, Page } from "../../ui/page.tsx";
+import { Status } from "../../ui/status.tsx";
+import { type Column, Table } from "../../ui/table.tsx";
+import { When } from "../../ui/time.tsx";
+import { useAddressQuery } from "../runs/address.ts";
+import { counted } from "../runs/counted.ts";
+import { DialectBadge } from "./dialect-badge.tsx";
+import { flowHref } from "./links.ts";
+import "./flows.css";
+
+type Listed = DefinitionPage["definitions"][number];
+
+const PAGE_SIZE = 50;
+const RUNS_SHOWN = 10;
+const REFRESH_MS = 5000;
+
+const COLUMNS: Column<Listed>[] = [
+  {
+    head: "Flow",
+    className: "wide",
+    cell: (flow) => (
+      <>
+        <Link className="flow-name" href={flowHref(flow)}>
+          {flow.name}
+        </Link>{" "}
+        <DialectBadge dialect={flow.dialect} />
+        <div className="flow-about muted">{flow.description}</div>
+      </>
+    ),
+  },
+  { head: "Version", className: "end extra", cell: ({ version }) => version },
+  {
+    head: `Last ${RUNS_SHOWN} runs`,
+    className: "extra",
+    cell: ({ name, runs }) =>
+      runs.length > 0 && (
+        <Link className="flow-runs" href={withQuery("/runs", { flow: name })}>
+          {[...new Set(runs.map(({ status }) => status))].sort().map((status) => (
+            <Status key={status} status={status} count={runs.filter((run) => run.status === status).length} />
+          ))}
+        </Link>
+      ),
+  },
+  {
+    head: "Last run",
+    cell: ({ runs: [last] }) =>
+      last ? (
+        <Link className="flow-runs" href={`/runs/${last.id}`}>
+          <Status status={last.status} /> <When at={last.startedAt} />
+        </Link>
+      ) : (
+        <When at={null} />
+      ),
+  },
+];
 
 export default function Flows(): ReactElement {
-  return <Page title="Flows" />;
+  const [query, [, navigate], mayDefine] = [useAddressQuery(), useLocation(), useMay()("define")];
+  const [text, offset] = [query.get("text") ?? "", Number(query.get("offset")) || 0];
+  const url = withQuery("/v1/definitions", { text, offset, limit: PAGE_SIZE, runs: RUNS_SHOWN });
+  const page = useQuery({
+    queryKey: [url],
+    queryFn: ({ signal }) => call<DefinitionPage>("GET", url, undefined, signal),
+    refetchInterval: REFRESH_MS,
+    // The list would blink at each key that is typed.
+    placeholderData: keepPreviousData,
+  });
+  const total = page.data?.total ?? 0;
+  const create = (
+    <Link className="button primary" href="/designer">
+      <Plus aria-hidden /> New flow
+    </Link>
+  );
+
+  function body({ definitions }: DefinitionPage): ReactElement {
+    if (definitions.length > 0)
+      return <Table label="Flows" rows={definitions} keyOf={(flow) => flowHref(flow)} columns={COLUMNS} />;
+    if (text || offset) return <Empty title="No flow matches" />;
+    return (
+      <Empty title="There are no flows yet">
+        Save one in the designer or with <code>baton apply FILE</code>, or register a Conductor definition.
+      </Empty>
+    );
+  }
+
+  return (
+    <Page title="Flows" actions={mayDefine && create}>
+      <input
+        type="search"
+        aria-label="Search"
+        placeholder="Search names and descriptions"
+        value={text}
+        onChange={({ target }) => navigate(withQuery("/flows", { text: target.value }), { replace: true })}
+      />
+      <Card isFlush>
+        <Loaded query={page}>{body}</Loaded>
+      </Card>
+      {total > 0 && (
+        <nav className="flow-pager row" aria-label="Pages">
+          <span className="muted" role="status">
+            {total > PAGE_SIZE && `${offset + 1} to ${Math.min(total, offset + PAGE_SIZE)} of `}
+            {counted(total, "flow")}
+          </span>
+          {offset > 0 && (
+            <Link className="button" href={withQuery("/flows", { text, offset: Math.max(0, offset - PAGE_SIZE) })}>
+              <ChevronLeft aria-hidden /> Previous
+            </Link>
+          )}
+          {offset + PAGE_SIZE < total && (
+            <Link
+              className="button"
+              href={withQuery("/flows", { text, offset: offset + PAGE_SIZE })}
+              onClick={() => scrollTo(0, 0)}
+            >
+              Next <ChevronRight aria-hidden />
+            </Link>
+          )}
+        </nav>
+      )}
+    </Page>
+  );
 }

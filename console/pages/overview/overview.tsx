@@ -1,6 +1,102 @@
 import type { ReactElement } from "react";
-import { Page } from "../../ui/page.tsx";
+import { Link } from "wouter";
+import type { Activity } from "../../../src/server/routes/activity.ts";
+import type { DefinitionPage } from "../../../src/server/routes/definitions.ts";
+import type { RunSummary } from "../../../src/server/run-json.ts";
+import { type Query, withQuery } from "../../api/client.ts";
+import { useGet } from "../../api/queries.ts";
+import { Loaded, Waiting } from "../../ui/feedback.tsx";
+import { Card, Page } from "../../ui/page.tsx";
+import { Status, type StatusName } from "../../ui/status.tsx";
+import { useAddressQuery } from "../runs/address.ts";
+import { ActivityChart, sumOf } from "./activity-chart.tsx";
+import { Attention, REFRESH_MS } from "./attention.tsx";
+import { Upcoming } from "./upcoming.tsx";
+import { Welcome } from "./welcome.tsx";
+import "./overview.css";
+
+const DAY = { name: "", label: "24 hours", stepMs: 3_600_000, steps: 24 };
+const SPANS = [
+  { name: "hour", label: "1 hour", stepMs: 120_000, steps: 30 },
+  DAY,
+  { name: "week", label: "7 days", stepMs: 21_600_000, steps: 28 },
+];
 
 export default function Overview(): ReactElement {
-  return <Page title="Overview" />;
+  const query = useAddressQuery();
+  const span = SPANS.find(({ name }) => name === query.get("span")) ?? DAY;
+  const flows = useGet<DefinitionPage>("/v1/definitions?limit=1", REFRESH_MS);
+  const hasNoFlow = flows.data?.total === 0;
+  // A Conductor run may bring its own definition.
+  const runs = useGet<RunSummary[]>(hasNoFlow ? "/v1/runs?limit=1" : undefined);
+  if (flows.isLoading || runs.isLoading) {
+    return (
+      <Page title="Overview">
+        <Waiting />
+      </Page>
+    );
+  }
+  if (hasNoFlow && runs.data?.length === 0) {
+    return (
+      <Page title="Overview" about="Welcome to Baton. Once flows run, this page shows what needs attention.">
+        <Welcome />
+      </Page>
+    );
+  }
+  const spans = (
+    <nav className="spans" aria-label="Time shown">
+      {SPANS.map(({ name, label }) => (
+        <Link key={name} href={withQuery("/", { span: name })} replace aria-current={name === span.name}>
+          {label}
+        </Link>
+      ))}
+    </nav>
+  );
+  return (
+    <Page title="Overview" actions={spans}>
+      <Standing {...span} />
+    </Page>
+  );
+}
+
+function Standing({ label, stepMs, steps }: typeof DAY): ReactElement {
+  const activity = useGet<Activity>(withQuery("/v1/activity", { stepMs, steps }), REFRESH_MS);
+  const { going, steps: past } = activity.data ?? {};
+  const since = past?.[0]?.since;
+  const ended = (status: "failed" | "succeeded"): number | undefined =>
+    past && sumOf(past, (counts) => counts[status] ?? 0);
+  return (
+    <>
+      <div className="tallies">
+        <Tally status="running" count={going && (going.running ?? 0)} when="now" />
+        <Tally status="paused" count={going && (going.paused ?? 0)} when="now" />
+        <Tally status="failed" count={ended("failed")} when={`in ${label}`} query={{ since }} />
+        <Tally status="succeeded" count={ended("succeeded")} when={`in ${label}`} query={{ since }} />
+      </div>
+      <div className="overview">
+        <Attention since={since} />
+        <div className="stack">
+          <Card title={`Runs started in ${label}`}>
+            <Loaded query={activity}>{(data) => <ActivityChart steps={data.steps} />}</Loaded>
+          </Card>
+          <Upcoming />
+        </div>
+      </div>
+    </>
+  );
+}
+
+interface TallyProps {
+  status: StatusName;
+  count: number | undefined;
+  when: string;
+  query?: Query;
+}
+
+function Tally({ status, count, when, query }: TallyProps): ReactElement {
+  return (
+    <Link className="card tally" href={withQuery("/runs", { status, ...query })}>
+      <strong>{count?.toLocaleString("en") ?? "–"}</strong> <Status status={status} /> <small>{when}</small>
+    </Link>
+  );
 }

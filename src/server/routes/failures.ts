@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { Run } from "../../engine/state.ts";
+import type { LiveRun } from "../../runtime/live-run.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Api } from "../api.ts";
 import { TIME } from "../shapes.ts";
@@ -13,6 +13,7 @@ const QUERY = RUN_FILTER.omit({ status: true }).extend({
 const GROUP = z.object({
   flow: z.string(),
   task: z.string().nullable().describe("Whose failure led to the end. Null if no task is to blame"),
+  node: z.string().optional().describe("That task's id in the diagram"),
   error: z.string().describe("That of the newest run"),
   count: z.int(),
   run: z.string().describe("The newest"),
@@ -44,7 +45,9 @@ export function failureRoutes(api: Api, runtime: Runtime): void {
       const { total, hits } = await runtime.store.search.runs(where, { limit: query.limit });
       const groups = new Map<string, Group>();
       for (let at = 0; at < hits.length; at += LOADED_AT_ONCE) {
-        const some = hits.slice(at, at + LOADED_AT_ONCE).map((id) => runtime.withRun(id, ({ run }) => groupOf(run)));
+        const some = hits
+          .slice(at, at + LOADED_AT_ONCE)
+          .map((id) => runtime.withRun(id, (live) => groupOf(runtime, live)));
         for (const one of await Promise.all(some)) {
           if (!one) continue;
           const key = JSON.stringify([
@@ -62,9 +65,10 @@ export function failureRoutes(api: Api, runtime: Runtime): void {
   );
 }
 
-function groupOf(run: Run): Group {
-  const { id, flow, error, createdAt } = run.head;
-  const { culprit, earlier = culprit } = blameFor(run);
+function groupOf({ definitions }: Runtime, live: LiveRun): Group {
+  const { id, flow, dialect, error, createdAt } = live.run.head;
+  const { culprit, earlier = culprit } = blameFor(live.run);
+  const node = earlier && definitions.dialect(dialect).nodeIdOf?.(live, earlier);
   const [task, startedAt] = [earlier?.task ?? null, new Date(createdAt).toJSON()];
-  return { flow, task, error: earlier?.error ?? error ?? "", count: 1, run: id, startedAt };
+  return { flow, task, node, error: earlier?.error ?? error ?? "", count: 1, run: id, startedAt };
 }

@@ -14,7 +14,7 @@ const SOURCE = z.strictObject({
   file: z.string().min(1).max(4096),
   calendars: z.record(z.string(), z.array(z.iso.date()).max(MAX_CALENDAR_DAYS)).optional(),
 });
-const FLOW = z.object({
+export const FLOW = z.object({
   name: z.string(),
   version: z.int(),
   description: z.string().nullable(),
@@ -88,6 +88,6 @@ export function flowRoutes(api: Api, runtime: Runtime, flows: FlowDialect): void
   );
 }
 
-function flowJson({ name, version, description, inputs, triggers }: SavedFlow): FlowJson {
+export function flowJson({ name, version, description, inputs, triggers }: SavedFlow): FlowJson {
   return { name, version, description: description ?? null, inputs, triggers };
 }

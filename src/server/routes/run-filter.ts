@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { runId } from "../../engine/ids.ts";
 import { type Grant, reachCondition } from "../../runtime/principal.ts";
 import type { Condition } from "../../store/search.ts";
 import { RUN_STATUS } from "../shapes.ts";
@@ -9,6 +10,10 @@ const MOMENT = z
     "Expected a date such as 2030-01-31, or a time with its zone",
   )
   .transform(Date.parse);
+/** A called run gets its id from its caller, a moment before it starts. One that an outage held up longer counts from then. */
+const MAX_START_LAG_MS = 3_600_000;
+/** Fewer digits would match ids by chance. */
+const PART_OF_ID = /^[0-9a-f-]{8,36}$/i;
 const PAIR = z.string().regex(/^[^=]+=/, "Expected name=value");
 
 /** The same in a query and in a body. */
@@ -22,9 +27,14 @@ export const RUN_FILTER = z.strictObject({
     .union([PAIR, z.array(PAIR).max(20)], "Expected name=value")
     .optional()
     .describe("name=value, for each input that must match"),
-  text: z.string().min(1).max(1000).optional().describe("Found in the input or output"),
+  text: z.string().min(1).max(1000).optional().describe("Found in the input or output, or at either end of the id"),
   before: z.guid("Expected a run's whole id").toLowerCase().optional().describe("The last id of the page before"),
 });
+
+/** Ids begin with their time and are in every index of runs, which the time of the start is not. */
+export function idMade(is: ">=" | "<", atMs: number): Condition {
+  return { is, field: "run.id", value: runId(Math.max(atMs, 0), "") };
+}
 
 export function conditionOf(
   { flow, status, trigger, since, until, input = [], text, before }: z.output<typeof RUN_FILTER>,
@@ -37,12 +47,24 @@ export function conditionOf(
   if (flow !== undefined) of.push({ is: "in", field: "run.flow", values: [flow] });
   if (status) of.push({ is: "in", field: "run.status", values: [status] });
   if (trigger !== undefined) of.push({ is: "pair", field: "run.record", key: "trigger", value: trigger });
-  if (since !== undefined) of.push({ is: ">=", field: "run.createdAt", value: since });
-  if (until !== undefined) of.push({ is: "<", field: "run.createdAt", value: until });
+  if (since !== undefined) {
+    const isLater: Condition = {
+      is: "any",
+      of: [idMade(">=", since), { is: ">=", field: "run.createdAt", value: since }],
+    };
+    of.push(idMade(">=", since - MAX_START_LAG_MS), isLater);
+  }
+  if (until !== undefined) of.push(idMade("<", until), { is: "<", field: "run.createdAt", value: until });
   if (before) of.push({ is: "<", field: "run.id", value: before });
   if (text) {
     const fields = ["run.input", "run.output"] as const;
-    of.push({ is: "any", of: fields.map((field) => ({ is: "like", field, parts: ["", text, ""] })) });
+    const places = fields.map((field): Condition => ({ is: "like", field, parts: ["", text, ""] }));
+    if (PART_OF_ID.test(text))
+      places.push(
+        { is: "like", field: "run.id", parts: [text, ""] },
+        { is: "like", field: "run.id", parts: ["", text] },
+      );
+    of.push({ is: "any", of: places });
   }
   return { is: "all", of: [reachCondition(caller), ...of] };
 }

@@ -12,7 +12,7 @@ import type { Api, Asked } from "../api.ts";
 import { FIRING, firingJson, TRIGGER, type TriggerJson, timeText, triggerJson } from "../trigger-json.ts";
 import { WHOLE_NUMBER } from "./request.ts";
 
-const NEXT_TIMES = 10;
+export const NEXT_TIMES = 10;
 /** Working out the next times of thousands must not hold up the runs. */
 const TRIGGERS_PER_TURN = 50;
 
@@ -25,7 +25,7 @@ const BACKFILL = z.strictObject({
   dryRun: z.boolean().optional(),
 });
 
-const RECORD = TRIGGER.extend({ record: z.array(FIRING) });
+export const RECORD = TRIGGER.extend({ record: z.array(FIRING) });
 const IN_LINE = z.object({ flow: z.string(), trigger: z.string(), times: z.array(z.iso.datetime()) });
 
 export type TriggerRecord = z.output<typeof RECORD>;

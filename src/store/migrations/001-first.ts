@@ -9,7 +9,8 @@ export function first({ id, name, integer, text, compact, whereSet }: SchemaWord
       created_at ${integer} NOT NULL, ended_at ${integer}, shown_status ${id}, reference ${name}, category ${name},
       head ${text} NOT NULL, vars ${text}, output ${text}, input ${text})`,
     "CREATE INDEX runs_by_flow ON runs (flow, id)",
-    "CREATE INDEX runs_by_status ON runs (status, id)",
+    // With the flow in it, counting runs and finding one flow's failures read no row.
+    "CREATE INDEX runs_by_status ON runs (status, id, flow)",
     `CREATE INDEX runs_by_reference ON runs (reference) ${whereSet("reference")}`,
     `CREATE INDEX run_locks ON runs (lock_name, lock_stage, id) ${whereSet("lock_name")}`,
     `CREATE INDEX run_timers ON runs (wake_at) ${whereSet("wake_at")}`,

@@ -1,0 +1,30 @@
+import type { ReactElement } from "react";
+import { Link } from "wouter";
+import type { DefinitionJson } from "../../../src/server/routes/definitions.ts";
+import type { RunSummary } from "../../../src/server/run-json.ts";
+import { withQuery } from "../../api/client.ts";
+import { useGet } from "../../api/queries.ts";
+import { DiagramView } from "../../graph/diagram-view.tsx";
+import { Empty, Loaded } from "../../ui/feedback.tsx";
+import { Card } from "../../ui/page.tsx";
+import { RunTable } from "../runs/run-table.tsx";
+
+const RUNS_SHOWN = 10;
+
+export function Summary({ flow: { name, diagram } }: { flow: DefinitionJson }): ReactElement {
+  const recent = useGet<RunSummary[]>(withQuery("/v1/runs", { flow: name, limit: RUNS_SHOWN }));
+  return (
+    <>
+      <Card isFlush>
+        <div className="flow-graph">
+          <DiagramView diagram={diagram} label={`The graph of ${name}`} />
+        </div>
+      </Card>
+      <Card title="Recent runs" isFlush actions={<Link href={withQuery("/runs", { flow: name })}>All its runs</Link>}>
+        <Loaded query={recent}>
+          {(runs) => (runs.length > 0 ? <RunTable runs={runs} isOfOneFlow /> : <Empty title="It has not run yet" />)}
+        </Loaded>
+      </Card>
+    </>
+  );
+}

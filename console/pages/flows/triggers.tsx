@@ -1,0 +1,174 @@
+import { CirclePlay, CircleX, type LucideIcon, SkipForward } from "lucide-react";
+import { type ReactElement, useState } from "react";
+import type { DefinitionJson } from "../../../src/server/routes/definitions.ts";
+import type { TriggerRecord } from "../../../src/server/routes/triggers.ts";
+import { call, path, withQuery } from "../../api/client.ts";
+import { useAction, useGet } from "../../api/queries.ts";
+import { useMay } from "../../api/session.ts";
+import { Empty, Loaded, Problem } from "../../ui/feedback.tsx";
+import { Card } from "../../ui/page.tsx";
+import { Badge, type Tone } from "../../ui/status.tsx";
+import { type Column, Table } from "../../ui/table.tsx";
+import { exactTime, When } from "../../ui/time.tsx";
+import { counted } from "../runs/counted.ts";
+import { RunLink } from "../runs/run-table.tsx";
+import { YAML } from "./links.ts";
+
+type Firing = TriggerRecord["record"][number] & { key: string };
+
+const TIMES_SHOWN = 5;
+const ENTRIES_SHOWN = 8;
+const OUTCOMES: Record<Firing["outcome"], [Tone, LucideIcon]> = {
+  started: ["good", CirclePlay],
+  skipped: ["warn", SkipForward],
+  failed: ["bad", CircleX],
+};
+const COLUMNS: Column<Firing>[] = [
+  { head: "When", cell: ({ at }) => <When at={at} /> },
+  {
+    head: "Outcome",
+    cell: ({ outcome }) => (
+      <Badge tone={OUTCOMES[outcome][0]} icon={OUTCOMES[outcome][1]}>
+        {outcome}
+      </Badge>
+    ),
+  },
+  {
+    head: "For",
+    className: "extra",
+    cell: ({ due, subject }) => (
+      <div className="clip trigger-subject" title={subject ?? undefined}>
+        {due ? exactTime(due) : subject}
+      </div>
+    ),
+  },
+  {
+    head: "Run or reason",
+    className: "wide",
+    cell: ({ run, reason }) => (
+      <div className="row">
+        {run && <RunLink id={run} />} {reason}
+      </div>
+    ),
+  },
+];
+
+export function Triggers({ flow: { name, dialect, latest } }: { flow: DefinitionJson }): ReactElement {
+  const read = useGet<TriggerRecord[]>(withQuery(path`/v1/definitions/${name}/triggers`, { dialect }));
+  return (
+    <Loaded query={read}>
+      {(triggers) => {
+        const asked = Object.entries(latest?.triggers ?? {}).filter(([each]) =>
+          triggers.every(({ trigger }) => trigger !== each),
+        );
+        return (
+          <>
+            {triggers.length === 0 && (
+              <Card>
+                <Empty title="Nothing starts it by itself">
+                  {dialect === YAML
+                    ? "Give it a schedule, webhook or file trigger, or one that follows another flow."
+                    : "Schedules that are saved for it under /api/scheduler show here."}
+                </Empty>
+              </Card>
+            )}
+            {triggers.map((trigger) => (
+              <TriggerCard key={trigger.trigger} {...trigger} dialect={dialect} />
+            ))}
+            {asked.length > 0 && (
+              <Card title="Fired on request" isFlush>
+                <Table
+                  label="Triggers that are fired on request"
+                  rows={asked}
+                  keyOf={([each]) => each}
+                  columns={[
+                    { head: "Trigger", cell: ([each]) => each },
+                    {
+                      head: "Fired by",
+                      cell: ([, { kind, confirm }]) =>
+                        kind === "manual" ? `A person${confirm ? ", who confirms it" : ""}` : "Another flow's call",
+                    },
+                    { head: "Description", className: "wide extra", cell: ([, { description }]) => description },
+                  ]}
+                />
+              </Card>
+            )}
+          </>
+        );
+      }}
+    </Loaded>
+  );
+}
+
+function TriggerCard(shown: TriggerRecord & { dialect: string }): ReactElement {
+  const { dialect, flow, trigger, kind, when, enabled, next, waiting, problem, record } = shown;
+  const [isWhole, setWhole] = useState(false);
+  const toggle = useAction(() =>
+    dialect === YAML
+      ? call("POST", path`/v1/triggers/${flow}/${trigger}/${enabled ? "disable" : "enable"}`)
+      : call("PUT", path`/api/scheduler/schedules/${trigger}/${enabled ? "pause" : "resume"}`),
+  );
+  const state = enabled ? "On" : "Off";
+  const control = useMay()("operate") ? (
+    <button
+      type="button"
+      role="switch"
+      className="quiet trigger-switch"
+      aria-checked={enabled}
+      aria-label={`${trigger} is ${state.toLowerCase()}`}
+      onClick={() => toggle.isPending || toggle.mutate()}
+    >
+      {state}
+    </button>
+  ) : (
+    <Badge tone={enabled ? "good" : "plain"}>{state}</Badge>
+  );
+  const title = (
+    <>
+      {trigger} <Badge>{kind}</Badge>
+    </>
+  );
+  const entries = record.map((entry, at) => ({ ...entry, key: String(at) }));
+
+  return (
+    <Card title={title} actions={control} isFlush>
+      <Problem error={toggle.error ?? (problem ? new Error(problem) : null)} />
+      <div className="trigger">
+        <div className="stack">
+          <code>{when}</code>
+          {!enabled && <p className="muted">It starts nothing while it is off, and makes up for nothing later.</p>}
+          {waiting.length > 0 && <p>{counted(waiting.length, "due time")} in line to start</p>}
+          {next.length > 0 && (
+            <section aria-label={`Next times of ${trigger}`}>
+              <h3>Next, in your time zone</h3>
+              <ul>
+                {next.slice(0, TIMES_SHOWN).map((at) => (
+                  <li key={at}>
+                    {exactTime(at)} <When at={at} />
+                  </li>
+                ))}
+              </ul>
+            </section>
+          )}
+        </div>
+        <div>
+          {record.length === 0 ? (
+            <Empty title="It has not fired yet">Each start, and each time that is skipped, is recorded here.</Empty>
+          ) : (
+            <Table
+              label={`Record of ${trigger}`}
+              rows={isWhole ? entries : entries.slice(0, ENTRIES_SHOWN)}
+              keyOf={({ key }) => key}
+              columns={COLUMNS}
+            />
+          )}
+          {record.length > ENTRIES_SHOWN && (
+            <button type="button" className="small" onClick={() => setWhole(!isWhole)}>
+              {isWhole ? "Show fewer" : `Show the last ${record.length}`}
+            </button>
+          )}
+        </div>
+      </div>
+    </Card>
+  );
+}

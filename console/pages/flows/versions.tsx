@@ -1,0 +1,59 @@
+import type { ReactElement } from "react";
+import { Link, useLocation } from "wouter";
+import type { DefinitionJson } from "../../../src/server/routes/definitions.ts";
+import { useGet } from "../../api/queries.ts";
+import { Diff } from "../../ui/diff.tsx";
+import { Empty, Loaded } from "../../ui/feedback.tsx";
+import { Field } from "../../ui/form.tsx";
+import { Card } from "../../ui/page.tsx";
+import { useAddressQuery } from "../runs/address.ts";
+import { definitionUrl, flowHref } from "./links.ts";
+
+export function Versions({ flow }: { flow: DefinitionJson }): ReactElement {
+  const [query, [, navigate]] = [useAddressQuery(), useLocation()];
+  const { versions } = flow;
+  const to = Number(query.get("to") ?? flow.version);
+  const from = Number(query.get("from") ?? versions.findLast((version) => version < to) ?? to);
+  const before = useGet<DefinitionJson>(definitionUrl(flow, from), false);
+  const after = useGet<DefinitionJson>(definitionUrl(flow, to), false);
+  if (versions.length === 1) {
+    return (
+      <Card>
+        <Empty title="This is its only version">Once there is another, you can compare them here.</Empty>
+      </Card>
+    );
+  }
+  const kept = { version: query.get("version") ?? undefined, tab: "versions", from, to };
+  return (
+    <Card>
+      <div className="stack">
+        <div className="flow-compared">
+          {(["from", "to"] as const).map((side) => (
+            <Field
+              key={side}
+              label={side === "from" ? "From" : "To"}
+              hint={<Link href={flowHref(flow, { version: kept[side] })}>Open version {kept[side]}</Link>}
+            >
+              <select
+                value={kept[side]}
+                onChange={({ target }) =>
+                  navigate(flowHref(flow, { ...kept, [side]: target.value }), { replace: true })
+                }
+              >
+                {versions.toReversed().map((version, at) => (
+                  <option key={version} value={version}>
+                    Version {version}
+                    {at === 0 ? " (latest)" : ""}
+                  </option>
+                ))}
+              </select>
+            </Field>
+          ))}
+        </div>
+        <Loaded query={before}>
+          {(old) => <Loaded query={after}>{({ source }) => <Diff before={old.source} after={source} />}</Loaded>}
+        </Loaded>
+      </div>
+    </Card>
+  );
+}

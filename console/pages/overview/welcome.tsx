@@ -1,0 +1,37 @@
+import { PenTool } from "lucide-react";
+import type { ReactElement } from "react";
+import { Link } from "wouter";
+import { useMay } from "../../api/session.ts";
+import { Empty } from "../../ui/feedback.tsx";
+import { Card } from "../../ui/page.tsx";
+
+const FIRST_FLOW = "# hello.yaml\ntasks:\n  hello: { run: echo hello }";
+
+/** For a server with no flow and no run. */
+export function Welcome(): ReactElement {
+  if (!useMay()("define")) {
+    return (
+      <Card>
+        <Empty title="There are no flows yet">Their runs show here once an author has saved one.</Empty>
+      </Card>
+    );
+  }
+  return (
+    <div className="welcome">
+      <Card title="Draw your first flow">
+        <p>A flow is a graph of tasks, such as commands, requests and approvals. Build one here, and start it.</p>
+        <Link className="button primary" href="/designer">
+          <PenTool aria-hidden /> Open the designer
+        </Link>
+      </Card>
+      <Card title="Or write it in a file">
+        <pre>{FIRST_FLOW}</pre>
+        <pre>{"baton apply hello.yaml\nbaton start hello"}</pre>
+      </Card>
+      <Card title="Or bring it from Conductor">
+        <p>Point your workers and SDKs at this address. The definitions that they register show among the flows.</p>
+        <pre>{`${location.origin}/api`}</pre>
+      </Card>
+    </div>
+  );
+}

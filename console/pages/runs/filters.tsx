@@ -1,0 +1,104 @@
+import { Search, SlidersHorizontal } from "lucide-react";
+import { type ReactElement, useId, useState } from "react";
+import type { DefinitionPage } from "../../../src/server/routes/definitions.ts";
+import { withQuery } from "../../api/client.ts";
+import { useGet } from "../../api/queries.ts";
+import { Field, submitted } from "../../ui/form.tsx";
+
+/** As `GET /v1/runs` names them. What is unset is empty. */
+export type Filter = Record<"text" | "flow" | "status" | "trigger" | "since" | "until", string> & { input: string[] };
+
+export function filterOf(query: URLSearchParams): Filter {
+  const get = (name: string): string => query.get(name) ?? "";
+  return {
+    text: get("text"),
+    flow: get("flow"),
+    status: get("status"),
+    trigger: get("trigger"),
+    since: get("since"),
+    until: get("until"),
+    input: query.getAll("input"),
+  };
+}
+
+/** What a datetime-local field shows for a time. */
+function localTime(at: string): string {
+  const time = new Date(at);
+  return new Date(time.getTime() - time.getTimezoneOffset() * 60_000).toJSON()?.slice(0, 16) ?? "";
+}
+
+export function Filters({ filter, onApply }: { filter: Filter; onApply(filter: Filter): void }): ReactElement {
+  const hasMore = [filter.trigger, filter.since, filter.until, ...filter.input].some(Boolean);
+  const [[basis, draft], setDraft] = useState([filter, filter]);
+  const [isOpen, setOpen] = useState(hasMore);
+  // Mounting the form anew for each address would drop the focus.
+  if (basis !== filter) {
+    setDraft([filter, filter]);
+    setOpen(isOpen || hasMore);
+  }
+  const id = useId();
+  const names = useGet<DefinitionPage>(withQuery("/v1/definitions", { text: draft.flow, limit: 20 }), false);
+  const change = (changes: Partial<Filter>): void => setDraft([basis, { ...draft, ...changes }]);
+  const inputs = draft.input.at(-1) === "" ? draft.input : [...draft.input, ""];
+
+  return (
+    <search>
+      <form className="run-filters" onSubmit={submitted(() => onApply({ ...draft, text: draft.text.trim() }))}>
+        <div className="row">
+          <input
+            type="search"
+            aria-label="Search"
+            placeholder="Text in the input or output, or a run's id"
+            value={draft.text}
+            onChange={({ target }) => change({ text: target.value })}
+          />
+          <input
+            aria-label="Flow"
+            placeholder="Any flow"
+            list={id}
+            value={draft.flow}
+            onChange={({ target }) => change({ flow: target.value })}
+          />
+          <datalist id={id}>
+            {names.data?.definitions.map(({ dialect, name }) => (
+              <option key={`${dialect} ${name}`} value={name} />
+            ))}
+          </datalist>
+          <button type="button" aria-expanded={isOpen} onClick={() => setOpen(!isOpen)}>
+            <SlidersHorizontal aria-hidden /> More
+          </button>
+          <button type="submit" className="primary">
+            <Search aria-hidden /> Find
+          </button>
+        </div>
+        {isOpen && (
+          <div className="run-filters-more">
+            <Field label="Trigger">
+              <input value={draft.trigger} onChange={({ target }) => change({ trigger: target.value })} />
+            </Field>
+            {(["since", "until"] as const).map((name) => (
+              <Field key={name} label={name === "since" ? "Started from" : "Started before"}>
+                <input
+                  type="datetime-local"
+                  value={localTime(draft[name])}
+                  onChange={({ target }) => change({ [name]: new Date(target.value).toJSON() ?? "" })}
+                />
+              </Field>
+            ))}
+            {[...inputs.entries()].map(([at, pair]) => (
+              <Field key={at} label={at === 0 ? "Input" : "And input"}>
+                <input
+                  placeholder="name=value"
+                  pattern="[^=]+=.*"
+                  title="name=value"
+                  value={pair}
+                  onChange={({ target }) => change({ input: inputs.with(at, target.value) })}
+                />
+              </Field>
+            ))}
+          </div>
+        )}
+      </form>
+    </search>
+  );
+}

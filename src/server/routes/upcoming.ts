@@ -1,0 +1,48 @@
+import * as z from "zod";
+import type { FlowTriggers } from "../../flow/triggers/flow-triggers.ts";
+import { type Grant, reaches } from "../../runtime/principal.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import type { Trigger } from "../../runtime/triggers/trigger.ts";
+import type { Api } from "../api.ts";
+import { TIME } from "../shapes.ts";
+import { triggerJson } from "../trigger-json.ts";
+import { WHOLE_NUMBER } from "./request.ts";
+
+/** A schedule may wake for a time that it leaves out, so more are looked at than are asked for. */
+const SPARE = 20;
+const QUERY = z.strictObject({ limit: WHOLE_NUMBER.pipe(z.number().min(1).max(100)).default(10) });
+const START = z.object({ dialect: z.string(), flow: z.string(), trigger: z.string(), when: z.string(), at: TIME });
+
+export type UpcomingStart = z.output<typeof START>;
+
+export function upcomingRoute(api: Api, { store, definitions, clock }: Runtime, triggers: FlowTriggers): void {
+  const flowOf = (row: Trigger): string => definitions.dialect(row.dialect).shelf?.startedBy(row) ?? row.owner;
+
+  async function soonest(caller: Grant, count: number): Promise<Trigger[]> {
+    if (!caller.flows) {
+      const found = (await store.triggers.earliest(count)).map(({ id }) => store.triggers.list<Trigger>({ id }));
+      return (await Promise.all(found)).flat();
+    }
+    return (await store.triggers.list<Trigger>({ kind: "schedule" }))
+      .filter((row) => row.wakeAt !== undefined && reaches(caller, "flows", flowOf(row)))
+      .sort((a, b) => Number(a.wakeAt) - Number(b.wakeAt))
+      .slice(0, count);
+  }
+
+  api.add(
+    {
+      at: "GET /v1/upcoming",
+      needs: "read",
+      summary: "Lists the schedules that fire soonest, each with its next time",
+      query: QUERY,
+      answer: z.array(START),
+    },
+    async ({ query: { limit }, principal }) => {
+      const starts = (await soonest(principal, limit + SPARE)).flatMap((row) => {
+        const { trigger, when, next } = triggerJson(row, triggers, clock.now(), 1);
+        return next.map((at) => ({ dialect: row.dialect, flow: flowOf(row), trigger, when, at }));
+      });
+      return starts.sort((a, b) => a.at.localeCompare(b.at)).slice(0, limit);
+    },
+  );
+}
