@@ -66,6 +66,7 @@ export async function withBaton(db, work) {
       name: `Baton on ${database?.name ?? `SQLite in ${tmpdir()}`}`,
       url,
       key,
+      store: { url: database?.url, file: join(data, "baton.db") },
       usage: () => usageOf(child),
     });
   } finally {

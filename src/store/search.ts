@@ -101,7 +101,7 @@ export class Search {
     return rows.map(({ id, status, created_at }) => ({ id, status, createdAt: Number(created_at) }));
   }
 
-  /** Naming the statuses lets it read one index and no row, if the condition is on ids and flows. */
+  /** Naming the statuses lets it read one index and no row, if the condition is on ids and patterns of flows. */
   async countRuns(where: Condition, statuses: readonly RunStatus[]): Promise<Map<RunStatus, number>> {
     const parameters: SqlParameter[] = [];
     const among: Condition = { is: "in", field: "run.status", values: [...statuses] };

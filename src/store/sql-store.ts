@@ -128,13 +128,17 @@ class SqlStore extends SqlSharedStore implements Store {
       "id < ?": before && nameKey(before),
     });
     const apart = "SELECT SUM(OCTET_LENGTH(body)) FROM payloads p WHERE p.run_id = r.id AND p.seq = 0";
-    // Asked for ids alone, a database takes the index that holds every column of the filter.
-    const newest = `SELECT id FROM runs ${where} ORDER BY id DESC LIMIT ?`;
-    const sizes = await this.query<{ id: string; bytes: number }>(
-      `SELECT r.id, OCTET_LENGTH(head) + COALESCE((${apart}), 0) AS bytes
-       FROM (${newest}) newest JOIN runs r ON r.id = newest.id ORDER BY r.id DESC`,
+    // Asked for ids alone, a database takes the index that holds every column of the filter. Joined with the next
+    // statement, this would have SQLite scan the whole table.
+    const newest = await this.query<{ id: string }>(
+      `SELECT id FROM runs ${where} ORDER BY id DESC LIMIT ?`,
       ...values,
       limit,
+    );
+    if (newest.length === 0) return [];
+    const sizes = await this.query<{ id: string; bytes: number }>(
+      `SELECT id, OCTET_LENGTH(head) + COALESCE((${apart}), 0) AS bytes FROM runs r WHERE id IN (?) ORDER BY id DESC`,
+      newest.map(({ id }) => id),
     );
     const page = sizes.slice(0, countWithin(sizes, RUN_PAGE_BYTES)).map(({ id }) => id);
     const sql = `SELECT head, ${payloadColumns("r")} FROM runs r WHERE id IN (?) ORDER BY id DESC`;

@@ -88,7 +88,12 @@ export function Triggers({ flow: { name, dialect, latest } }: { flow: Definition
                       cell: ([, { kind, confirm }]) =>
                         kind === "manual" ? `A person${confirm ? ", who confirms it" : ""}` : "Another flow's call",
                     },
-                    { head: "Description", className: "wide extra", cell: ([, { description }]) => description },
+                    {
+                      head: "Description",
+                      isQuiet: true,
+                      className: "wide extra",
+                      cell: ([, { description }]) => description,
+                    },
                   ]}
                 />
               </Card>

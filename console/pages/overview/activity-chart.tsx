@@ -19,7 +19,7 @@ const SERIES: [name: string, countOf: (counts: Counts) => number][] = [
   ["failed", ({ failed = 0 }) => failed],
   ["canceled", ({ canceled = 0 }) => canceled],
   ["succeeded", ({ succeeded = 0 }) => succeeded],
-  ["going", ({ running = 0, paused = 0, canceling = 0 }) => running + paused + canceling],
+  ["open", ({ running = 0, paused = 0, canceling = 0 }) => running + paused + canceling],
 ];
 
 function totalOf(counts: Counts): number {

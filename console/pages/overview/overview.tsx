@@ -15,11 +15,11 @@ import { Upcoming } from "./upcoming.tsx";
 import { Welcome } from "./welcome.tsx";
 import "./overview.css";
 
-const DAY = { name: "", label: "24 hours", stepMs: 3_600_000, steps: 24 };
+const DAY = { name: "", label: "24 hours", words: "last 24 hours", stepMs: 3_600_000, steps: 24 };
 const SPANS = [
-  { name: "hour", label: "1 hour", stepMs: 120_000, steps: 30 },
+  { name: "hour", label: "1 hour", words: "last hour", stepMs: 120_000, steps: 30 },
   DAY,
-  { name: "week", label: "7 days", stepMs: 21_600_000, steps: 28 },
+  { name: "week", label: "7 days", words: "last 7 days", stepMs: 21_600_000, steps: 28 },
 ];
 
 export default function Overview(): ReactElement {
@@ -59,7 +59,7 @@ export default function Overview(): ReactElement {
   );
 }
 
-function Standing({ label, stepMs, steps }: typeof DAY): ReactElement {
+function Standing({ words, stepMs, steps }: typeof DAY): ReactElement {
   const activity = useGet<Activity>(withQuery("/v1/activity", { stepMs, steps }), REFRESH_MS);
   const { going, steps: past } = activity.data ?? {};
   const since = past?.[0]?.since;
@@ -70,13 +70,13 @@ function Standing({ label, stepMs, steps }: typeof DAY): ReactElement {
       <div className="tallies">
         <Tally status="running" count={going && (going.running ?? 0)} when="now" />
         <Tally status="paused" count={going && (going.paused ?? 0)} when="now" />
-        <Tally status="failed" count={ended("failed")} when={`in ${label}`} query={{ since }} />
-        <Tally status="succeeded" count={ended("succeeded")} when={`in ${label}`} query={{ since }} />
+        <Tally status="failed" count={ended("failed")} when={words} query={{ since }} />
+        <Tally status="succeeded" count={ended("succeeded")} when={words} query={{ since }} />
       </div>
       <div className="overview">
         <Attention since={since} />
         <div className="stack">
-          <Card title={`Runs started in ${label}`}>
+          <Card title={`Runs of the ${words}`}>
             <Loaded query={activity}>{(data) => <ActivityChart steps={data.steps} />}</Loaded>
           </Card>
           <Upcoming />

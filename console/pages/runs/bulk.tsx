@@ -31,7 +31,7 @@ export const ACTS = {
     done: "canceled",
     icon: Ban,
     fits: ["running", "paused"],
-    effect: "Open tasks and called runs are stopped, and then each cleanup runs.",
+    effect: "Open tasks and called runs stop. Cleanups still run.",
     hasPlan: true,
   },
   retry: {

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import type { RunStatus } from "../../engine/run.ts";
 import type { FlowDialect } from "../../flow/dialect.ts";
+import { reachCondition } from "../../runtime/principal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Condition } from "../../store/search.ts";
 import type { Api } from "../api.ts";
@@ -8,12 +9,11 @@ import { RUN_STATUS, TIME } from "../shapes.ts";
 import { timeText } from "../trigger-json.ts";
 import { definitionRoutes } from "./definitions.ts";
 import { WHOLE_NUMBER } from "./request.ts";
-import { conditionOf, idMade } from "./run-filter.ts";
+import { idMade } from "./run-filter.ts";
 import { upcomingRoute } from "./upcoming.ts";
 
 const GOING: RunStatus[] = ["running", "paused", "canceling"];
 const QUERY = z.strictObject({
-  flow: z.string().optional(),
   stepMs: WHOLE_NUMBER.pipe(
     z
       .number()
@@ -43,8 +43,8 @@ export function activityRoutes(api: Api, runtime: Runtime, flows: FlowDialect): 
       query: QUERY,
       answer: ACTIVITY,
     },
-    async ({ query: { flow, stepMs, steps: length }, principal }) => {
-      const wanted = conditionOf({ flow }, principal);
+    async ({ query: { stepMs, steps: length }, principal }) => {
+      const wanted = reachCondition(principal);
       const count = async (statuses: RunStatus[], ...of: Condition[]): Promise<Activity["going"]> =>
         Object.fromEntries(await runtime.store.search.countRuns({ is: "all", of: [wanted, ...of] }, statuses));
       const firstMs = (Math.floor(runtime.clock.now() / stepMs) + 1 - length) * stepMs;
