@@ -1,6 +1,6 @@
 import type { Trigger } from "./triggers/trigger.ts";
 
-export interface Edition {
+interface Edition {
   version: number;
   description: string | null;
 }

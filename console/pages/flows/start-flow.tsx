@@ -111,28 +111,30 @@ export function StartFlow({ flow, onClose }: { flow: FlowJson; onClose(): void }
           start.mutate(confirmed !== undefined, { onSuccess: ({ id }) => navigate(path`/runs/${id}`) }),
       }}
     >
-      <p className="muted">This runs version {flow.version}, the latest.</p>
-      {triggers.length > 1 && (
-        <Field label="Trigger" hint={description ?? "Where the run enters the flow"}>
-          <select value={trigger} onChange={({ target }) => setTrigger(target.value)}>
-            {triggers.map(([name, { kind }]) => (
-              <option key={name} value={name}>
-                {name} ({kind})
-              </option>
-            ))}
-          </select>
-        </Field>
-      )}
-      {Object.entries(flow.inputs).map(([name, input]) => (
-        <InputField
-          key={name}
-          name={name}
-          input={input}
-          usual={given && Object.hasOwn(given, name) ? member(given, name) : input.default}
-          typed={typed.get(name)}
-          onType={(text) => setTyped(new Map(typed).set(name, text))}
-        />
-      ))}
+      <div className="stack start-fields">
+        <p className="muted">This runs version {flow.version}, the latest.</p>
+        {triggers.length > 1 && (
+          <Field label="Trigger" hint={description ?? "Where the run enters the flow"}>
+            <select value={trigger} onChange={({ target }) => setTrigger(target.value)}>
+              {triggers.map(([name, { kind }]) => (
+                <option key={name} value={name}>
+                  {name} ({kind})
+                </option>
+              ))}
+            </select>
+          </Field>
+        )}
+        {Object.entries(flow.inputs).map(([name, input]) => (
+          <InputField
+            key={name}
+            name={name}
+            input={input}
+            usual={given && Object.hasOwn(given, name) ? member(given, name) : input.default}
+            typed={typed.get(name)}
+            onType={(text) => setTyped(new Map(typed).set(name, text))}
+          />
+        ))}
+      </div>
       {confirm && (
         <label key={trigger} className="notice warn start-confirm">
           <input type="checkbox" name="confirmed" required />
