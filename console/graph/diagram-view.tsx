@@ -1,6 +1,7 @@
 import { Background, Controls, MarkerType, ReactFlow, type ReactFlowProps } from "@xyflow/react";
-import { type ReactElement, useMemo } from "react";
+import { type ReactElement, useMemo, useRef } from "react";
 import type { Diagram, DiagramEdge, DiagramNode } from "../../src/runtime/diagram.ts";
+import { Framing } from "./framing.ts";
 import { layOut } from "./layout.ts";
 import { type EdgeMark, EdgePart, type NodeMark, NodePart, type ShownEdge, type ShownNode } from "./parts.tsx";
 import "@xyflow/react/dist/base.css";
@@ -8,7 +9,7 @@ import "./graph.css";
 
 const NODE_TYPES = { part: NodePart };
 const EDGE_TYPES = { route: EdgePart };
-const FIT = { padding: 0.08, maxZoom: 1, minZoom: 0.45 };
+const FIT = { padding: 0.08, maxZoom: 1, minZoom: 0.1 };
 /** Past this many, only the nodes in view are in the page. */
 const MANY_NODES = 200;
 const NO_MARK = {};
@@ -22,6 +23,8 @@ interface DiagramViewProps {
   markNode?(node: DiagramNode): NodeMark | undefined;
   markEdge?(edge: DiagramEdge, index: number): EdgeMark | undefined;
   chosen?: Choice;
+  /** The node to have in view, in a diagram too large to show whole. */
+  focus?: string;
   /** By pointer, or by Tab and Enter. Is given nothing when the background is clicked. */
   onChoose?(choice: Choice | undefined): void;
   /** With it, edges can be drawn and chosen. */
@@ -36,11 +39,17 @@ export function DiagramView({
   markNode,
   markEdge,
   chosen,
+  focus,
   onChoose,
   onConnect,
   flowProps,
 }: DiagramViewProps): ReactElement {
-  const { boxes, routes } = useMemo(() => layOut(diagram), [diagram]);
+  const layout = useMemo(() => layOut(diagram), [diagram]);
+  const { boxes, routes } = layout;
+  const isMoved = useRef(false);
+  const noteMoved = (): void => {
+    isMoved.current = true;
+  };
   const nodes = diagram.nodes.map((node): ShownNode => {
     const { x = 0, y = 0, width, height } = boxes.get(node.id) ?? {};
     const mark = markNode?.(node) ?? NO_MARK;
@@ -104,13 +113,19 @@ export function DiagramView({
         zoomOnScroll={false}
         preventScrolling={false}
         minZoom={0.1}
-        fitView
-        fitViewOptions={FIT}
+        onMove={(event) => event && noteMoved()}
         onlyRenderVisibleElements={nodes.length > MANY_NODES}
         {...flowProps}
       >
         <Background gap={20} />
-        <Controls showInteractive={false} fitViewOptions={{ ...FIT, minZoom: 0.1 }} />
+        <Controls
+          showInteractive={false}
+          fitViewOptions={FIT}
+          onZoomIn={noteMoved}
+          onZoomOut={noteMoved}
+          onFitView={noteMoved}
+        />
+        <Framing diagram={diagram} layout={layout} focus={focus} isMoved={isMoved} />
       </ReactFlow>
     </section>
   );

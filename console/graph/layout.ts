@@ -2,8 +2,8 @@ import { layout as dagre, Graph } from "@dagrejs/dagre";
 import type { Diagram, DiagramEdge, DiagramNode } from "../../src/runtime/diagram.ts";
 
 const SIZES = {
-  trigger: { width: 168, height: 44 },
-  task: { width: 208, height: 60 },
+  trigger: { width: 168, height: 40 },
+  task: { width: 208, height: 54 },
   container: { width: 208, height: 60 },
 };
 const PADDING = 20;
@@ -21,6 +21,7 @@ export type Box = Point & { width: number; height: number };
 export type Route = { points: Point[]; label: Point };
 
 export interface Layout {
+  size: { width: number; height: number };
   boxes: Map<string, Box>;
   /** By the edge's index. */
   routes: Map<number, Route>;
@@ -40,11 +41,11 @@ export function layOut({ nodes, edges }: Diagram): Layout {
     if (!levels.get(node.parent)?.nodes.push(node)) levels.set(node.parent, { nodes: [node], edges: [] });
   for (const [index, edge] of edges.entries())
     if (parents.has(edge.from) && parents.has(edge.to)) levels.get(parents.get(edge.from))?.edges.push([index, edge]);
-  const laid: Layout = { boxes: new Map(), routes: new Map() };
+  const laid: Layout = { size: { width: 0, height: 0 }, boxes: new Map(), routes: new Map() };
 
   function measure(parent: string | undefined): { width: number; height: number } {
     const level = levels.get(parent) ?? { nodes: [], edges: [] };
-    const graph = new Graph({ multigraph: true }).setGraph({ nodesep: GAP, ranksep: 44, edgesep: 16 });
+    const graph = new Graph({ multigraph: true }).setGraph({ nodesep: GAP, ranksep: 32, edgesep: 16 });
     for (const { id, role } of level.nodes)
       graph.setNode(id, levels.has(id) ? framed(measure(id)) : { ...SIZES[role] });
     for (const [index, edge] of level.edges) {
@@ -76,7 +77,7 @@ export function layOut({ nodes, edges }: Diagram): Layout {
     return { width, height };
   }
 
-  measure(undefined);
+  laid.size = measure(undefined);
   for (const [index, { from }] of edges.entries()) {
     const route = laid.routes.get(index);
     for (let above = parents.get(from); route && above !== undefined; above = parents.get(above)) {
