@@ -14,9 +14,10 @@ import { bind, withTemplate } from "./bind.ts";
 import type { Notice } from "./events/actions.ts";
 import type { SavedHandler } from "./events/handler.ts";
 import { receiveEvent } from "./events/receive.ts";
-import { API_TRIGGER, workflowDiagram, workflowNodeId } from "./graph/diagram.ts";
+import { API_TRIGGER, chosenCase, workflowDiagram, workflowNodeId } from "./graph/diagram.ts";
 import { CONDUCTOR, type Extra } from "./graph/extra.ts";
 import type { Surroundings } from "./graph/node.ts";
+import { Rows } from "./graph/rows.ts";
 import { WorkflowGraph } from "./graph/workflow-graph.ts";
 import { schemaCheck } from "./json-schema.ts";
 import { javaText } from "./paths/java-text.ts";
@@ -85,6 +86,15 @@ export class ConductorDialect implements Dialect {
 
   nodeIdOf({ graph, run }: Pick<LiveRun, "graph" | "run">, attempt: Attempt): string | undefined {
     return workflowNodeId(graph as WorkflowGraph, attempt, run);
+  }
+
+  caseOf(attempt: Attempt): string | undefined {
+    return chosenCase(attempt);
+  }
+
+  payloadsOf({ graph, run }: Pick<LiveRun, "graph" | "run">, attempt: Attempt): Pick<Attempt, "input" | "output"> {
+    const rows = new Rows(graph, run);
+    return { input: rows.input(attempt), output: rows.output(attempt) };
   }
 
   fire(trigger: Trigger, occasion: Occasion): Promise<Launch> {

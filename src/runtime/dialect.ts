@@ -25,6 +25,10 @@ export interface Dialect {
   draw?(text: string): Diagram;
   /** The id of the node where an attempt of one of its runs shows in that diagram. */
   nodeIdOf?(live: Pick<LiveRun, "graph" | "run">, attempt: Attempt): string | undefined;
+  /** For an attempt that chose among cases, the `when` of its edge in that diagram. */
+  caseOf?(attempt: Attempt): string | undefined;
+  /** An attempt's input and output as its users know them, where that is not how they are stored. */
+  payloadsOf?(live: Pick<LiveRun, "graph" | "run">, attempt: Attempt): Pick<Attempt, "input" | "output">;
   /** Finds the flow that a task asks for, or throws a Refusal. `guarded` is whether the calling run is. */
   launch(call: Call, guarded: boolean): Promise<Launch>;
   /** What one of its triggers starts for a time or a file. Throws a Refusal if that is nothing. */

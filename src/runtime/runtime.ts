@@ -143,6 +143,10 @@ export class Runtime {
     await this.takeUpLocksAndTimers();
   }
 
+  get isClosing(): boolean {
+    return this.chores.isClosing;
+  }
+
   get reachesStore(): boolean {
     return !this.store.isShared || this.cluster.isInTouch;
   }

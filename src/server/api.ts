@@ -14,6 +14,8 @@ export interface Route<Query = z.ZodType, Body = z.ZodType, Answer = z.ZodType> 
   /** If it takes `{}`, the body may be left out. Without this, the body is left as text for the handler. */
   body?: Body;
   answer: Answer;
+  /** It answers with server-sent events, and `answer` is the data of each. */
+  isStream?: boolean;
   /** Default: 200. */
   status?: number;
   /** `public` needs no key, and `nothing` any key. */
@@ -53,6 +55,11 @@ export class Api {
     this.limits = limits;
   }
 
+  /** The handler takes the reply over, and writes its events itself. */
+  addStream(route: Route, handle: (asked: Asked) => Promise<void>): void {
+    this.add({ ...route, isStream: true }, handle);
+  }
+
   add<Query extends z.ZodType, Body extends z.ZodType, Answer extends z.ZodType>(
     route: Route<Query, Body, Answer>,
     handle: (asked: Asked<z.output<Query>, z.output<Body>>) => Promise<z.output<Answer>>,
@@ -78,7 +85,7 @@ export class Api {
           request,
           reply,
         });
-        return sendJson(reply.code(route.status ?? 200), answer);
+        return route.isStream ? undefined : sendJson(reply.code(route.status ?? 200), answer);
       },
     });
   }

@@ -44,9 +44,6 @@ export function runJson({ run, graph }: { run: Run; graph: Graph }): RunJson {
 }
 
 export function attemptJson(attempt: Attempt, run: Run, graph: Graph | undefined): AttemptJson {
-  // A failed split always goes on to its join, which fails in turn.
-  const leadsToOwnJoin = (): boolean | undefined =>
-    graph?.nodeOf(attempt, run).edges.some(({ to }) => typeof to !== "function" && to.joins === attempt.task);
   const request = approvalRequest(attempt);
   const placement = placementOf(attempt.executor);
   const { parent } = attempt.token;
@@ -59,7 +56,7 @@ export function attemptJson(attempt: Attempt, run: Run, graph: Graph | undefined
     cause: attempt.cause ?? null,
     lateAt: time(attempt.lateAt),
     lock: lockJson(attempt),
-    handled: attempt.status === "failed" && attempt.exit === "moved" && !leadsToOwnJoin(),
+    handled: isHandled(attempt, run, graph),
     retries: attempt.retries,
     within: parent === 0 ? null : attemptId(run.head.id, parent),
     item: itemIndex(attempt, run, graph),
@@ -78,6 +75,12 @@ export function attemptJson(attempt: Attempt, run: Run, graph: Graph | undefined
   };
 }
 
+export function isHandled(attempt: Attempt, run: Run, graph: Graph | undefined): boolean {
+  if (attempt.status !== "failed" || attempt.exit !== "moved") return false;
+  // A failed split always goes on to its join, which fails in turn.
+  return !graph?.nodeOf(attempt, run).edges.some(({ to }) => typeof to !== "function" && to.joins === attempt.task);
+}
+
 export function isEach(attempt: Attempt, run: Run, graph: Graph | undefined): boolean {
   return graph !== undefined && isFlowGraph(graph) && graph.taskOf(attempt, run).verb === "each";
 }
@@ -88,7 +91,7 @@ export function itemIndex({ token }: Attempt, run: Run, graph: Graph | undefined
   return token.index >= 0 && isEach(container, run, graph) ? token.index : itemIndex(container, run, graph);
 }
 
-function itemCounts(each: Attempt): AttemptJson["items"] {
+export function itemCounts(each: Attempt): NonNullable<AttemptJson["items"]> {
   const [total, { succeeded, failed, open, next }] = [itemsOf(each).length, progressOf(each)];
   return { total, succeeded, failed, running: open, waiting: total - next };
 }

@@ -2,6 +2,7 @@ import type { Attempt } from "../../engine/run.ts";
 import type { RunView } from "../../engine/state.ts";
 import { type Diagram, type DiagramEdge, detailFrom, triggerNodeId } from "../../runtime/diagram.ts";
 import type { WorkflowDef, WorkflowTask } from "../schemas/definitions.ts";
+import { inputOf, stateOf } from "./node.ts";
 import type { WorkflowGraph } from "./workflow-graph.ts";
 
 /** Every Conductor run has this as its trigger. */
@@ -58,4 +59,9 @@ export function workflowNodeId(graph: WorkflowGraph, attempt: Attempt, run: RunV
   const owner = run.attempt(attempt.token.split || attempt.token.parent);
   const id = owner && workflowNodeId(graph, owner, run);
   return id === owner?.task && id !== undefined ? branchesId(id) : id;
+}
+
+/** The value that a SWITCH chose by. One that no case has is the default's. */
+export function chosenCase(attempt: Attempt): string | undefined {
+  return stateOf(attempt).case === undefined ? undefined : (detailFrom(String(inputOf(attempt).case)) ?? "");
 }

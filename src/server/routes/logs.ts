@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { attemptId } from "../../engine/ids.ts";
+import { attemptId, MAX_ATTEMPTS } from "../../engine/ids.ts";
 import { hasEnded } from "../../engine/run.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Api } from "../api.ts";
@@ -8,7 +8,15 @@ import { TIME } from "../shapes.ts";
 import { findRun, withExistingRun } from "./find-run.ts";
 import { WAIT_MS, WHOLE_NUMBER } from "./request.ts";
 
-const QUERY = z.strictObject({ after: WHOLE_NUMBER.default(0), waitMs: WAIT_MS });
+const QUERY = z
+  .strictObject({
+    after: WHOLE_NUMBER.default(0),
+    waitMs: WAIT_MS,
+    attempt: WHOLE_NUMBER.pipe(z.number().max(MAX_ATTEMPTS))
+      .optional()
+      .describe("Keeps the entries of the attempt with this number"),
+  })
+  .refine(({ attempt, waitMs }) => attempt === undefined || waitMs === 0, "Only the whole log can be waited for");
 
 const ENTRY = z.object({
   n: z.int(),
@@ -32,10 +40,10 @@ export type LogPage = z.output<typeof PAGE>;
 export function logRoutes(api: Api, runtime: Runtime): void {
   api.add(
     { at: "GET /v1/runs/:id/logs", needs: "read", summary: "Gives a page of a run's log", query: QUERY, answer: PAGE },
-    async ({ query: { after, waitMs }, request }) => {
+    async ({ query: { after, waitMs, attempt: only }, request }) => {
       const id = await findRun(runtime, request);
       if (waitMs > 0) await waitForNews(runtime, id, after, waitMs);
-      const stored = await runtime.store.readLogs({ run: id, after });
+      const stored = await runtime.store.readLogs({ run: id, after, attempt: only });
       const next = stored.at(-1)?.n ?? after;
       return withExistingRun(runtime, id, ({ run, graph, loaded }): LogPage => {
         const entries = stored.map(({ n, attempt, at, stream, text }) => {
@@ -43,7 +51,8 @@ export function logRoutes(api: Api, runtime: Runtime): void {
           const [task, item] = writer ? [writer.task, itemIndex(writer, run, graph)] : ["", null];
           return { n, attempt: attemptId(id, attempt), task, item, at: new Date(at).toJSON(), stream, text };
         });
-        return { run: id, entries, next, more: loaded.logCount > next, ended: hasEnded(run.head.status) };
+        const more = loaded.logCount > next && (only === undefined || entries.length > 0);
+        return { run: id, entries, next, more, ended: hasEnded(run.head.status) };
       });
     },
   );

@@ -56,14 +56,17 @@ function describeRoute(route: Route): object {
     ],
     requestBody: body && { required: needsBody(route), content: content(body, "input") },
     responses: {
-      [status]: { description: "Done", content: content(answer, "output") },
+      [status]: {
+        description: "Done",
+        content: content(answer, "output", route.isStream ? "text/event-stream" : undefined),
+      },
       default: { $ref: "#/components/responses/refusal" },
     },
   };
 }
 
-function content(shape: z.ZodType, io: "input" | "output"): object {
-  return { "application/json": { schema: schemaOf(shape, io) } };
+function content(shape: z.ZodType, io: "input" | "output", type = "application/json"): object {
+  return { [type]: { schema: schemaOf(shape, io) } };
 }
 
 function schemaOf(shape: z.ZodType, io: "input" | "output"): z.core.JSONSchema.BaseSchema {

@@ -1,5 +1,84 @@
+import type { FastifyRequest } from "fastify";
+import * as z from "zod";
 import type { FlowDialect } from "../../flow/dialect.ts";
+import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { credentialOf } from "../access/gate.ts";
+import { Keys } from "../access/keys.ts";
 import type { Api } from "../api.ts";
+import { EventStream } from "../picture/event-stream.ts";
+import { followRun } from "../picture/follow.ts";
+import { PICTURE_CHANGE } from "../picture/shape.ts";
+import { attemptJson } from "../run-json.ts";
+import { ATTEMPT, JSON_OBJECT, JSON_VALUE } from "../shapes.ts";
+import { findRun, withExistingRun } from "./find-run.ts";
+import { read, WHOLE_NUMBER } from "./request.ts";
 
-export function runPictureRoutes(_api: Api, _runtime: Runtime, _flows: FlowDialect): void {}
+const WHOLE_ATTEMPT = ATTEMPT.extend({ input: JSON_VALUE.describe("As stored, so with no secret filled in") });
+const RUN_DATA = z.object({ input: JSON_OBJECT, vars: JSON_OBJECT, output: JSON_VALUE });
+
+export type WholeAttempt = z.output<typeof WHOLE_ATTEMPT>;
+export type RunData = z.output<typeof RUN_DATA>;
+
+/** A run in pieces, so that a page of one with many attempts reads only what it shows. */
+export function runPictureRoutes(api: Api, runtime: Runtime, _flows: FlowDialect): void {
+  const keys = new Keys(runtime.catalog);
+
+  /** The gate asks only once, and a stream may outlast its key. One that is not stored cannot be revoked. */
+  function staysAdmitted(request: FastifyRequest): () => boolean {
+    const credential = credentialOf(request) ?? "";
+    if (!keys.pass(credential)) return () => true;
+    return () => (keys.pass(credential)?.expiresAt ?? 0) > runtime.clock.now();
+  }
+
+  api.addStream(
+    {
+      at: "GET /v1/runs/:id/events",
+      needs: "read",
+      summary: "Streams a run's diagram and attempts, and then each change to them",
+      answer: PICTURE_CHANGE,
+    },
+    async ({ request, reply }) => {
+      const isAdmitted = staysAdmitted(request);
+      const id = await withExistingRun(runtime, await findRun(runtime, request), ({ run }) => run.head.id);
+      if (runtime.isClosing) throw new Refusal("unavailable", "The server is closing.");
+      const stream = new EventStream(reply.hijack().raw, () => !runtime.isClosing && isAdmitted());
+      // The handler can no longer answer, but it still logs a fault.
+      await followRun(runtime, id, stream).catch((error) => void request.server.errorHandler(error, request, reply));
+      stream.end();
+    },
+  );
+
+  api.add(
+    {
+      at: "GET /v1/runs/:id/attempts/:n",
+      needs: "read",
+      summary: "Gives one attempt by its number, with its input",
+      answer: WHOLE_ATTEMPT,
+    },
+    async ({ request, param }) => {
+      const n = read(WHOLE_NUMBER, param("n"));
+      return withExistingRun(runtime, await findRun(runtime, request), (live) => {
+        const { run, graph } = live;
+        const attempt = run.attempt(n);
+        if (!attempt) throw new Refusal("missing", `The run has no attempt ${n}.`);
+        const { input, output } = runtime.definitions.dialect(run.head.dialect).payloadsOf?.(live, attempt) ?? attempt;
+        return { ...attemptJson(attempt, run, graph), input, output };
+      });
+    },
+  );
+
+  api.add(
+    {
+      at: "GET /v1/runs/:id/data",
+      needs: "read",
+      summary: "Gives a run's input, variables and output",
+      answer: RUN_DATA,
+    },
+    async ({ request }) =>
+      withExistingRun(runtime, await findRun(runtime, request), ({ run }) => {
+        const { input, vars, output } = run.head;
+        return { input, vars, output };
+      }),
+  );
+}

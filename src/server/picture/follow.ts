@@ -1,0 +1,50 @@
+import { setTimeout as rest } from "node:timers/promises";
+import type { Runtime } from "../../runtime/runtime.ts";
+import type { EventStream } from "./event-stream.ts";
+import { Painter, type Sketch, settleDoubts } from "./painter.ts";
+import type { PictureChange } from "./shape.ts";
+
+const ROWS_PER_EVENT = 2000;
+/** Changes that come closer together than this share an event. */
+const MIN_REST_MS = 100;
+/** A look passes over every attempt, so a large run is looked at less often. */
+const REST_MS_PER_ATTEMPT = 0.02;
+/** A wait cannot be taken back, so this is how long one outlives its reader. */
+const WAIT_MS = 30_000;
+
+/** Sends a run's picture, and then what changes, until the stream is over or the run is deleted. */
+export async function followRun(runtime: Runtime, id: string, stream: EventStream): Promise<void> {
+  let painter: Painter | undefined;
+  let revision: number | undefined;
+  while (stream.isOpen) {
+    let change: Promise<void> | undefined;
+    const seen = await runtime.withRun(id, (live) => {
+      const { head, attempts } = live.run;
+      if (painter?.definition !== head.definition) return { head };
+      if (live.loaded.version !== revision) return { ...painter.sketch(live), size: attempts.size };
+      // Watching begins while the run is held, so no change can slip in between. The first look is `until`'s own.
+      let looks = 0;
+      change ??= runtime.until(id, () => ++looks > 1, WAIT_MS);
+      change.catch(() => {});
+      return {};
+    });
+    if (!seen) return;
+    if ("head" in seen && seen.head) {
+      painter = await Painter.open(runtime, seen.head);
+      revision = undefined;
+    } else if ("sketch" in seen) {
+      seen.noteTold();
+      revision = seen.sketch.run.revision;
+      await settleDoubts(runtime, seen.sketch);
+      for (const event of eventsOf(seen.sketch)) await stream.send(event);
+      await stream.waitFor(rest(MIN_REST_MS + seen.size * REST_MS_PER_ATTEMPT, undefined, { ref: false }));
+    } else if (change) await stream.waitFor(change);
+  }
+}
+
+function* eventsOf({ start, run, rows, gone }: Sketch): Generator<PictureChange> {
+  for (let at = 0; at === 0 || at < rows.length; at += ROWS_PER_EVENT) {
+    const end = at + ROWS_PER_EVENT;
+    yield { ...(at === 0 ? { start, gone } : { gone: [] }), run, rows: rows.slice(at, end), more: end < rows.length };
+  }
+}
