@@ -1,6 +1,121 @@
 import type { ReactElement } from "react";
-import { Page } from "../../ui/page.tsx";
+import { Link, useParams } from "wouter";
+import type { Why } from "../../../src/server/why/shape.ts";
+import { path, withQuery } from "../../api/client.ts";
+import { Empty, Problem, Waiting } from "../../ui/feedback.tsx";
+import { Card, Page, Tabs } from "../../ui/page.tsx";
+import { Badge, Status } from "../../ui/status.tsx";
+import { Took, When } from "../../ui/time.tsx";
+import { Controls } from "./controls.tsx";
+import { useFresh } from "./fresh.ts";
+import { RunGraph } from "./graph.tsx";
+import { Log } from "./log.tsx";
+import { TaskPanel } from "./panel.tsx";
+import type { Picture } from "./picture.ts";
+import { Data, History, Source, Who } from "./records.tsx";
+import { usePicture } from "./stream.ts";
+import { Timeline } from "./timeline.tsx";
+import { useView } from "./view.ts";
+import { WhyPanel, WhySentence } from "./why.tsx";
+import "./run.css";
+
+const TABS = { graph: "Graph", timeline: "Timeline", log: "Log", data: "Data", history: "History", source: "Source" };
+/** What a run waits for also changes outside it, as when a worker begins to poll. */
+const WHY_REFRESH_MS = 5000;
 
 export default function Run(): ReactElement {
-  return <Page title="Run" />;
+  const { id = "" } = useParams();
+  return <Followed key={id} id={id} />;
+}
+
+function Followed({ id }: { id: string }): ReactElement {
+  const { picture, error } = usePicture(id);
+  if (picture) return <RunPage picture={picture} />;
+  return (
+    <Page title="Run" up={["/runs", "Runs"]}>
+      {error ? <Problem error={error} /> : <Waiting />}
+    </Page>
+  );
+}
+
+function RunPage({ picture }: { picture: Picture }): ReactElement {
+  const { run, rows, diagram } = picture;
+  const { view, hrefOf } = useView();
+  const { data: why } = useFresh<Why>(picture, "why", run.endedAt ? false : WHY_REFRESH_MS);
+  const tab = Object.keys(TABS).find((name) => name === view.tab) ?? "graph";
+  const row = view.attempt ? rows.find(({ n }) => String(n) === view.attempt) : undefined;
+  const node = row ? diagram.nodes[row.node] : diagram.nodes.find(({ id }) => id === view.task);
+  const panel = (row || node) && <TaskPanel picture={picture} node={node} row={row} />;
+  const tabs = Object.entries(TABS).map(([name, label]) => ({
+    label,
+    isCurrent: name === tab,
+    href: hrefOf({ tab: name === "graph" ? undefined : name, status: undefined, page: undefined }),
+  }));
+  const beside = (
+    <span className="row" role="status" aria-label="The run's status">
+      <Status status={run.status} />
+      {run.lateAt && <Badge tone="warn">late</Badge>}
+    </span>
+  );
+  return (
+    <Page
+      title={run.flow}
+      up={[withQuery("/runs", { flow: run.flow }), "Runs"]}
+      beside={beside}
+      about={<About run={run} />}
+      actions={<Controls picture={picture} />}
+    >
+      <WhySentence picture={picture} why={why} />
+      <Tabs label="Views of the run" tabs={tabs} />
+      {tab === "graph" && (
+        <div className="run-split">
+          <RunGraph picture={picture} task={node?.id} />
+          {panel || <WhyPanel picture={picture} why={why} />}
+        </div>
+      )}
+      {tab === "timeline" && (
+        <div className="run-split">
+          <Timeline picture={picture} />
+          {panel}
+        </div>
+      )}
+      {tab === "log" && (
+        <Card isFlush>
+          <Log
+            picture={picture}
+            empty={
+              <Empty title="Nothing has been logged">What commands and workers write shows here as it comes.</Empty>
+            }
+          />
+        </Card>
+      )}
+      {tab === "data" && <Data picture={picture} />}
+      {tab === "history" && <History picture={picture} />}
+      {tab === "source" && <Source picture={picture} />}
+    </Page>
+  );
+}
+
+function About({ run }: Pick<Picture, "run">): ReactElement {
+  const { id, flow, version, trigger, startedAt, startedBy, endedAt, parent } = run;
+  return (
+    <div className="run-about">
+      <span>
+        Started <When at={startedAt} />
+        {startedBy && (
+          <>
+            {" "}
+            by <Who by={startedBy} />
+          </>
+        )}
+      </span>
+      <span>
+        {endedAt ? "Took" : "Going for"} <Took startedAt={startedAt} endedAt={endedAt} />
+      </span>
+      <span>Trigger {trigger}</span>
+      <Link href={path`/flows/${flow}`}>Version {version}</Link>
+      {parent && <Link href={`/runs/${parent}`}>Parent run</Link>}
+      <code>{id}</code>
+    </div>
+  );
 }

@@ -1,0 +1,148 @@
+import { type ReactElement, type ReactNode, useState } from "react";
+import { Link } from "wouter";
+import { member } from "../../../src/expressions/json.ts";
+import type { Row } from "../../../src/server/picture/shape.ts";
+import type { WholeAttempt } from "../../../src/server/routes/run-picture.ts";
+import { call } from "../../api/client.ts";
+import { useAction } from "../../api/queries.ts";
+import { useMay } from "../../api/session.ts";
+import { Dialog } from "../../ui/dialog.tsx";
+import { Loaded } from "../../ui/feedback.tsx";
+import { Field } from "../../ui/form.tsx";
+import { Status } from "../../ui/status.tsx";
+import { exactTime, Took, When } from "../../ui/time.tsx";
+import { AnswerForm } from "../approvals/answer.tsx";
+import { useFresh } from "./fresh.ts";
+import { Log } from "./log.tsx";
+import { Payload } from "./payload.tsx";
+import { type Picture, placeOf, statusOf, timesOf } from "./picture.ts";
+
+type Props = { picture: Picture; row: Row };
+
+export function AttemptView({ picture, row }: Props): ReactElement {
+  const query = useFresh<WholeAttempt>(picture, `attempts/${row.n}`);
+  return (
+    <>
+      <div className="row">
+        <Status status={statusOf(row)} />
+        <span className="muted">
+          <Took {...timesOf(picture, row)} />
+        </span>
+        <span className="muted">{placeOf(picture, row)}</span>
+      </div>
+      <Loaded query={query}>
+        {(attempt) => (
+          <>
+            {attempt.error && (
+              <p className={`notice ${attempt.status === "failed" ? "bad" : "plain"}`}>{attempt.error}</p>
+            )}
+            {row.asks && <Asking picture={picture} attempt={attempt} />}
+            <Facts attempt={attempt} />
+            <section className="part">
+              <h3>Log</h3>
+              <Log picture={picture} attempt={row.n} empty={<p className="muted">None</p>} />
+            </section>
+            {attempt.endedAt && <Payload title="Output" value={attempt.output} />}
+            <Payload title="Input" value={attempt.input} />
+            {!attempt.endedAt && !row.asks && attempt.status !== "canceling" && (
+              <Resolve picture={picture} attempt={attempt} />
+            )}
+          </>
+        )}
+      </Loaded>
+    </>
+  );
+}
+
+/** An approval that waits, outside its attempt's own view. */
+export function WaitingApproval({ picture, row }: Props): ReactElement {
+  const query = useFresh<WholeAttempt>(picture, `attempts/${row.n}`);
+  return <Loaded query={query}>{(attempt) => <Asking picture={picture} attempt={attempt} />}</Loaded>;
+}
+
+function Asking({ picture, attempt: { id, approval, input } }: { picture: Picture; attempt: WholeAttempt }): ReactNode {
+  const role = member(input, "role");
+  return (
+    approval && (
+      <div className="asking warn stack">
+        <div>
+          <p className="prompt">{approval.prompt}</p>
+          {typeof role === "string" && <small>Needs the role {role}</small>}
+        </div>
+        <AnswerForm run={picture.run.id} attempt={id} fields={approval.fields} />
+      </div>
+    )
+  );
+}
+
+function Facts({ attempt }: { attempt: WholeAttempt }): ReactElement {
+  const { startedAt, endedAt, dueAt, lateAt, queue, worker, agent, child, lock, signal, resolved, items } = attempt;
+  const facts: Record<string, ReactNode> = {
+    Began: startedAt && exactTime(startedAt),
+    Ended: endedAt && exactTime(endedAt),
+    Due: dueAt && <When at={dueAt} />,
+    "Late since": lateAt && exactTime(lateAt),
+    Items:
+      items &&
+      Object.entries(items)
+        .filter(([, count]) => count > 0)
+        .map(([state, count]) => `${count.toLocaleString("en")} ${state === "total" ? "in all" : state}`)
+        .join(", "),
+    Queue: queue && <Link href="/queues">{queue}</Link>,
+    Worker: queue && worker,
+    Agent: agent && <Link href="/agents">{agent}</Link>,
+    "Called run": child && <Link href={`/runs/${child}`}>{child}</Link>,
+    Lock: lock && `${lock.name}, ${lock.stage}`,
+    Signal: signal,
+    "By hand": resolved && `${resolved.as} by ${resolved.by}: ${resolved.reason}`,
+    Id: <code>{attempt.id}</code>,
+  };
+  return (
+    <dl className="run-facts">
+      {Object.entries(facts).map(
+        ([name, value]) =>
+          value && (
+            <div key={name}>
+              <dt>{name}</dt>
+              <dd>{value}</dd>
+            </div>
+          ),
+      )}
+    </dl>
+  );
+}
+
+function Resolve({ picture, attempt }: { picture: Picture; attempt: WholeAttempt }): ReactNode {
+  const [isOpen, setOpen] = useState(false);
+  const resolve = useAction((fields: object) =>
+    call("POST", `/v1/runs/${picture.run.id}/resolve`, { ...fields, task: attempt.id }),
+  );
+  if (!useMay()("operate")) return null;
+  const close = (): void => setOpen(false);
+  return (
+    <div>
+      <button type="button" className="small" onClick={() => setOpen(true)}>
+        End by hand…
+      </button>
+      {isOpen && (
+        <Dialog
+          title={`End ${attempt.task} by hand?`}
+          onClose={close}
+          state={resolve}
+          action={{ label: "End the task", onSubmit: (fields) => resolve.mutate(fields, { onSuccess: close }) }}
+        >
+          <Field label="As">
+            <select name="as">
+              <option>completed</option>
+              <option>skipped</option>
+              <option>failed</option>
+            </select>
+          </Field>
+          <Field label="Reason" hint="It is kept in the run's history.">
+            <input name="reason" required />
+          </Field>
+        </Dialog>
+      )}
+    </div>
+  );
+}

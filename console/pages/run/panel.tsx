@@ -1,0 +1,98 @@
+import { ArrowLeft, X } from "lucide-react";
+import type { ReactElement } from "react";
+import { Link } from "wouter";
+import type { DiagramNode } from "../../../src/runtime/diagram.ts";
+import type { Row } from "../../../src/server/picture/shape.ts";
+import { Status } from "../../ui/status.tsx";
+import { Took } from "../../ui/time.tsx";
+import { AttemptView } from "./attempt.tsx";
+import { RetryTask } from "./controls.tsx";
+import { PagedRows } from "./paging.tsx";
+import { nameOf, type Picture, placeOf, statusOf, timesOf } from "./picture.ts";
+import { useView } from "./view.ts";
+
+interface PanelProps {
+  picture: Picture;
+  node: DiagramNode | undefined;
+  row: Row | undefined;
+}
+
+/** The chosen task: its one attempt, or a list of its many. A container also lists what ran inside it. */
+export function TaskPanel({ picture, node, row: chosen }: PanelProps): ReactElement {
+  const { view, hrefOf } = useView();
+  const { nodes } = picture.diagram;
+  const place = node ? nodes.indexOf(node) : Number.NaN;
+  const own = picture.rows.filter((row) => row.node === place);
+  const row = chosen ?? (own.length === 1 ? own[0] : undefined);
+  const isList = view.tab !== "timeline";
+  const inner =
+    isList && !chosen && row && node ? picture.rows.filter((each) => nodes[each.node]?.parent === node.id) : [];
+  const back =
+    chosen && isList && nodes.find(({ id }) => id === (view.task ?? (own.length > 1 ? node?.id : undefined)));
+  const title = row ? nameOf(picture, row) : node?.name;
+  return (
+    <aside className="card run-panel stack" aria-label="The chosen task">
+      <div className="panel-head">
+        {back && (
+          <Link
+            className="button quiet"
+            replace
+            aria-label={`Back to ${back.name}`}
+            href={hrefOf({ task: back.id, attempt: undefined })}
+          >
+            <ArrowLeft aria-hidden />
+          </Link>
+        )}
+        <div>
+          <h2>{title}</h2>
+          <small>{[node?.kind, node?.detail].filter(Boolean).join(" · ")}</small>
+        </div>
+        <Link
+          className="button quiet"
+          replace
+          aria-label="Close the task"
+          href={hrefOf({ task: undefined, attempt: undefined })}
+        >
+          <X aria-hidden />
+        </Link>
+      </div>
+      {node && <RetryTask picture={picture} node={node} row={row ?? own.at(-1)} />}
+      {inner.length > 0 && <AttemptList picture={picture} rows={inner} />}
+      {row && <AttemptView key={row.n} picture={picture} row={row} />}
+      {!row && own.length > 0 && <AttemptList picture={picture} rows={own} />}
+      {!row && own.length === 0 && node && <p className="muted">{wordsFor(picture, node)}</p>}
+    </aside>
+  );
+}
+
+function wordsFor({ run }: Picture, { id, role, kind }: DiagramNode): string {
+  if (role === "trigger")
+    return id.endsWith(`>${run.trigger}`) ? "This trigger started the run." : "Another trigger started the run.";
+  if (kind === "finally") return "The tasks in it run last, however the work ends.";
+  return run.endedAt ? "No token reached this task." : "No token has reached this task yet.";
+}
+
+function AttemptList({ picture, rows }: { picture: Picture; rows: Row[] }): ReactElement {
+  const { hrefOf } = useView();
+  return (
+    <PagedRows rows={rows}>
+      {(page) => (
+        <ol className="bare attempts" aria-label="Attempts">
+          {page.map((row) => (
+            <li key={row.n}>
+              <Link replace href={hrefOf({ attempt: String(row.n) })}>
+                <span className="clip">
+                  <b>{nameOf(picture, row)}</b> <small>{placeOf(picture, row)}</small>
+                </span>
+                <small>
+                  <Took {...timesOf(picture, row)} />
+                </small>
+                <Status status={statusOf(row)} />
+              </Link>
+            </li>
+          ))}
+        </ol>
+      )}
+    </PagedRows>
+  );
+}
