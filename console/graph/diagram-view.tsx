@@ -79,7 +79,7 @@ export function DiagramView({
         source: from,
         target: to,
         data: { edge, route, mark },
-        markerEnd: { type: MarkerType.ArrowClosed, color, width: 16, height: 16, markerUnits: "userSpaceOnUse" },
+        markerEnd: { type: MarkerType.ArrowClosed, color, width: 24, height: 24, markerUnits: "userSpaceOnUse" },
         selected: chosen !== undefined && "edge" in chosen && chosen.edge === index,
         selectable: onConnect !== undefined,
         ariaLabel: `Edge from ${from.replace(/^->/, "")} to ${to}, on ${on}${when ? `, if ${when}` : ""}`,
@@ -109,6 +109,7 @@ export function DiagramView({
         nodesConnectable={onConnect !== undefined}
         edgesFocusable={onConnect !== undefined}
         nodesDraggable={false}
+        elevateNodesOnSelect={false}
         deleteKeyCode={null}
         zoomOnScroll={false}
         preventScrolling={false}

@@ -8,6 +8,8 @@ const SIZES = {
 };
 const PADDING = 20;
 const HEADER = 44;
+/** A container has its name, status and counts on one line. */
+const MIN_FRAME_WIDTH = 320;
 const LABEL = { characterWidth: 6.6, height: 22, longest: 30 };
 /** Past this, dagre takes seconds, and a level is laid out in rows instead. */
 const MAX_RANKED_NODES = 400;
@@ -90,7 +92,7 @@ export function layOut({ nodes, edges }: Diagram): Layout {
 
 function framed({ width, height }: { width: number; height: number }): { width: number; height: number } {
   return {
-    width: Math.max(width + 2 * PADDING, SIZES.container.width + 2 * PADDING),
+    width: Math.max(width + 2 * PADDING, MIN_FRAME_WIDTH),
     height: height + HEADER + 1.5 * PADDING,
   };
 }
