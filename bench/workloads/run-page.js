@@ -63,7 +63,9 @@ export function runPage({ db, rounds, size = 10_000 }) {
     const [graph, timeline] = [[], []];
     try {
       for (let round = 0; round <= rounds; round++) {
-        graph.push(await visit(browser, server, `/runs/${id}`, ".node .badge", `${size.toLocaleString("en")} succeeded`));
+        graph.push(
+          await visit(browser, server, `/runs/${id}`, ".node .badge", `${size.toLocaleString("en")} succeeded`),
+        );
         timeline.push(await visit(browser, server, `/runs/${id}?tab=timeline`, ".lane", "item 0"));
       }
     } finally {

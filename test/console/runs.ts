@@ -15,6 +15,11 @@ export async function work(server, queue: string, result = {}) {
   while (tasks.length === 0)
     tasks = (await server.request("GET", `/api/tasks/poll/batch/${queue}?timeout=5000&workerid=w1`)).body;
   const [{ taskId, workflowInstanceId }] = tasks;
-  const sent = await server.request("POST", "/api/tasks", { taskId, workflowInstanceId, status: "COMPLETED", ...result });
+  const sent = await server.request("POST", "/api/tasks", {
+    taskId,
+    workflowInstanceId,
+    status: "COMPLETED",
+    ...result,
+  });
   expect(sent.status, sent.text).toBe(200);
 }

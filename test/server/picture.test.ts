@@ -57,7 +57,10 @@ edges:
   const { id } = await start("twins");
   const next = await follow(url, id, key);
   const { start: picture, rows } = await next();
-  expect(rows).toMatchObject([{ n: 1, status: "succeeded" }, { n: 2, status: "running", holds: true }]);
+  expect(rows).toMatchObject([
+    { n: 1, status: "succeeded" },
+    { n: 2, status: "running", holds: true },
+  ]);
   await request("POST", `/v1/runs/${id}/signal`, { name: "go", data: { n: 2 } });
   const change = await next();
   expect(change).toMatchObject({ run: { status: "running" }, more: false });

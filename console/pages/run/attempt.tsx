@@ -19,7 +19,8 @@ import { type Picture, placeOf, statusOf, timesOf } from "./picture.ts";
 
 type Props = { picture: Picture; row: Row };
 
-export function AttemptView({ picture, row }: Props): ReactElement {
+/** `children` is the list of what ran inside it. */
+export function AttemptView({ picture, row, children }: Props & { children: ReactNode }): ReactElement {
   const query = useFresh<WholeAttempt>(picture, `attempts/${row.n}`);
   return (
     <>
@@ -38,10 +39,12 @@ export function AttemptView({ picture, row }: Props): ReactElement {
             )}
             {row.asks && <Asking picture={picture} attempt={attempt} />}
             <Facts attempt={attempt} />
-            <section className="part">
-              <h3>Log</h3>
-              <Log picture={picture} attempt={row.n} empty={<p className="muted">None</p>} />
-            </section>
+            {children || (
+              <section className="part">
+                <h3>Log</h3>
+                <Log picture={picture} attempt={row.n} empty={<p className="muted">None</p>} />
+              </section>
+            )}
             {attempt.endedAt && <Payload title="Output" value={attempt.output} />}
             <Payload title="Input" value={attempt.input} />
             {!attempt.endedAt && !row.asks && attempt.status !== "canceling" && (

@@ -1,5 +1,5 @@
 import { ArrowLeft, X } from "lucide-react";
-import type { ReactElement } from "react";
+import { type ReactElement, useEffect, useRef } from "react";
 import { Link } from "wouter";
 import type { DiagramNode } from "../../../src/runtime/diagram.ts";
 import type { Row } from "../../../src/server/picture/shape.ts";
@@ -30,8 +30,16 @@ export function TaskPanel({ picture, node, row: chosen }: PanelProps): ReactElem
   const back =
     chosen && isList && nodes.find(({ id }) => id === (view.task ?? (own.length > 1 ? node?.id : undefined)));
   const title = row ? nameOf(picture, row) : node?.name;
+  const box = useRef<HTMLElement>(null);
+  const choice = view.attempt ?? view.task;
+  useEffect(() => {
+    if (choice === undefined) return;
+    box.current?.scrollTo(0, 0);
+    // On a phone it is below the graph, where nobody would see it open.
+    box.current?.firstElementChild?.scrollIntoView({ block: "nearest" });
+  }, [choice]);
   return (
-    <aside className="card run-panel stack" aria-label="The chosen task">
+    <aside ref={box} className="card run-panel stack" aria-label="The chosen task">
       <div className="panel-head">
         {back && (
           <Link
@@ -57,8 +65,11 @@ export function TaskPanel({ picture, node, row: chosen }: PanelProps): ReactElem
         </Link>
       </div>
       {node && <RetryTask picture={picture} node={node} row={row ?? own.at(-1)} />}
-      {inner.length > 0 && <AttemptList picture={picture} rows={inner} />}
-      {row && <AttemptView key={row.n} picture={picture} row={row} />}
+      {row && (
+        <AttemptView key={row.n} picture={picture} row={row}>
+          {inner.length > 0 && <AttemptList picture={picture} rows={inner} />}
+        </AttemptView>
+      )}
       {!row && own.length > 0 && <AttemptList picture={picture} rows={own} />}
       {!row && own.length === 0 && node && <p className="muted">{wordsFor(picture, node)}</p>}
     </aside>

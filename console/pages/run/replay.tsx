@@ -66,12 +66,14 @@ export function Replay({ picture: { rows, run, originMs }, atMs, onMove }: Repla
         disabled={last === 0}
         onChange={({ target }) => stopAt(target.valueAsNumber)}
       />
-      <span className="replay-time" title={atMs === undefined ? undefined : exactTime(originMs + atMs)}>
-        {words}
-      </span>
-      <button type="button" className="small" disabled={atMs === undefined} onClick={() => stopAt(last)}>
-        {run.endedAt ? "To the end" : "Go live"}
-      </button>
+      <div className="replay-time">
+        <span title={atMs === undefined ? undefined : exactTime(originMs + atMs)}>{words}</span>
+        {atMs !== undefined && (
+          <button type="button" className="small" onClick={() => stopAt(last)}>
+            {run.endedAt ? "End" : "Go live"}
+          </button>
+        )}
+      </div>
     </div>
   );
 }

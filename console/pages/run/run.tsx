@@ -76,7 +76,7 @@ function RunPage({ picture }: { picture: Picture }): ReactElement {
       {tab === "timeline" && (
         <div className="run-split">
           <Timeline picture={picture} />
-          {panel}
+          {row && panel}
         </div>
       )}
       {tab === "log" && (

@@ -42,9 +42,9 @@ function Bars({ picture, rows }: { picture: Picture; rows: Row[] }): ReactElemen
         <span>Task</span>
         <span>Status</span>
         <span className="ticks">
-          {[0, 0.5, 1].map((share) => (
-            <span key={share}>{duration(fromMs + share * spanMs)}</span>
-          ))}
+          <span>{fromMs > 0 ? `${duration(fromMs)} in` : "Start"}</span>
+          <span>+{duration(spanMs / 2)}</span>
+          <span>+{duration(spanMs)}</span>
         </span>
         <span className="took">Took</span>
       </div>

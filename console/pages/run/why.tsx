@@ -33,7 +33,10 @@ export function WhyPanel({ picture, why }: Props): ReactElement {
   const asking = picture.rows.filter(({ asks }) => asks);
   const callers = picture.rows.filter(({ child }) => child);
   // An edge that was the only way on needs no explaining.
-  const choices = why?.decisions.filter(({ edges }) => edges.length > 1 || edges.some(({ taken }) => !taken)) ?? [];
+  const choices =
+    why?.decisions.filter(
+      ({ edges }) => edges.length > 1 || edges.some(({ taken, seen }) => !taken || Object.keys(seen).length > 0),
+    ) ?? [];
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: what scrolls must be reachable by keyboard
     <aside className="card run-panel stack" aria-label="Where the run stands" tabIndex={0}>
