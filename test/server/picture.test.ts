@@ -129,6 +129,13 @@ test("an attempt's input and log hold no secret, and a limited key reads none of
     expect((await limited("GET", `/v1/runs/${id}/${route}`)).status, route).toBe(403);
 });
 
+test("a run's history has its start once", async () => {
+  const { apply, start, request } = await openGuarded();
+  await apply("waits", WAITS);
+  const { body } = await request("GET", `/v1/runs/${(await start("waits")).id}/history`);
+  expect(body).toMatchObject([{ action: "started", by: "admin" }]);
+});
+
 describeDatabases(["PostgreSQL", "MySQL"], (name) => {
   test("a stream tells of what another server has changed", async () => {
     const database = await newDatabase(name);
