@@ -102,13 +102,16 @@ describeConsole("the page of a run", () => {
     await node("tidy, run, succeeded").waitFor();
     await tab("History").click();
     await page.getByRole("row", { name: "admin canceled Wrong day" }).waitFor();
+    await inspect("run-history");
     await tab("Log").click();
     await page.getByRole("log").getByText(MARKUP).waitFor();
     await inspect("run-log");
     await tab("Data").click();
     await page.getByRole("region", { name: "Input" }).getByText(MARKUP).waitFor();
+    await inspect("run-data");
     await tab("Source").click();
     await page.getByText("fallback -> load").waitFor();
+    await inspect("run-source");
   });
 
   test("opens a fan-out into a list, retries its failed item, and approves", async () => {

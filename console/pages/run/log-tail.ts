@@ -11,7 +11,7 @@ const MAX_BLOCKS = 1000;
 const TERMINAL_CODES = /\u001b\[[\d;?]*[a-zA-Z]/g;
 
 /** What one attempt wrote to one stream before another came between. */
-export type Block = LogPage["entries"][number];
+type Block = LogPage["entries"][number];
 
 interface Tail {
   blocks: Block[];
