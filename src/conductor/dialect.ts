@@ -4,7 +4,7 @@ import { type Json, type JsonObject, member, parseJson, stringifyJson } from "..
 import { payloadProblem } from "../expressions/limits.ts";
 import { loadSandbox } from "../expressions/sandbox.ts";
 import type { Diagram } from "../runtime/diagram.ts";
-import type { Dialect } from "../runtime/dialect.ts";
+import type { Dialect, Review } from "../runtime/dialect.ts";
 import type { LiveRun } from "../runtime/live-run.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
@@ -14,6 +14,7 @@ import { bind, withTemplate } from "./bind.ts";
 import type { Notice } from "./events/actions.ts";
 import type { SavedHandler } from "./events/handler.ts";
 import { receiveEvent } from "./events/receive.ts";
+import { reviewWorkflow } from "./files/review.ts";
 import { API_TRIGGER, chosenCase, workflowDiagram, workflowNodeId } from "./graph/diagram.ts";
 import { CONDUCTOR, type Extra } from "./graph/extra.ts";
 import type { Surroundings } from "./graph/node.ts";
@@ -95,6 +96,10 @@ export class ConductorDialect implements Dialect {
   payloadsOf({ graph, run }: Pick<LiveRun, "graph" | "run">, attempt: Attempt): Pick<Attempt, "input" | "output"> {
     const rows = new Rows(graph, run);
     return { input: rows.input(attempt), output: rows.output(attempt) };
+  }
+
+  review(source: string): Review {
+    return reviewWorkflow(source, this.surroundings);
   }
 
   fire(trigger: Trigger, occasion: Occasion): Promise<Launch> {

@@ -234,8 +234,11 @@ export class FlowDialect implements Dialect {
     return names.flatMap((name) => this.latest(name) ?? []).filter(({ retired }) => !retired);
   }
 
-  /** Saves all of them or none. A flow gets a new version only if its definition changed. */
-  async save(flows: CheckedFlow[], by: string = LOCAL_STARTER): Promise<SaveResult[]> {
+  /**
+   * Saves all of them or none. A flow gets a new version only if its definition changed. With `replaces`, that must be
+   * the latest version, or 0 if there is none.
+   */
+  async save(flows: CheckedFlow[], by: string = LOCAL_STARTER, replaces?: number): Promise<SaveResult[]> {
     refuseNamesakes(flows);
     const { catalog, submissions } = this.runtime;
     const drafts: FlowDraft[] = [];
@@ -243,6 +246,8 @@ export class FlowDialect implements Dialect {
     const results = await catalog.edit((editor) =>
       drafts.map((draft): SaveResult => {
         const [{ name }, before] = [draft, this.latest(draft.name)];
+        if (replaces !== undefined && replaces !== (before && !before.retired ? before.version : 0))
+          throw new Refusal("conflict", `Someone else has saved or deleted "${name}" meanwhile.`);
         const changed = before?.definition !== draft.definition || before.retired === true;
         if (changed && submissions.isRequired) {
           const submission = submissions.submit(editor, { kind: FLOW, name, body: stringifyJson(draft) }, by);

@@ -21,6 +21,10 @@ export class Definitions {
     this.dialects.set(dialect.name, dialect);
   }
 
+  has(dialect: string): boolean {
+    return this.dialects.has(dialect);
+  }
+
   dialect(name: string): Dialect {
     const dialect = this.dialects.get(name);
     if (!dialect) throw new Error(`This server cannot run definitions of the kind "${name}"`);

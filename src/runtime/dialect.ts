@@ -15,6 +15,17 @@ export interface Retry {
   item?: number;
 }
 
+/** What checking an unsaved text found. Lines and columns count from 1. */
+export interface Review {
+  /** What it would be saved as. Unset while mistakes hide that. */
+  name?: string;
+  /** Set where the text itself names its version. */
+  version?: number;
+  problems: { severity: "error" | "warning"; code: string; message: string; line: number; column: number }[];
+  /** Set where an editor cannot draw the text by itself. */
+  diagram?: Diagram;
+}
+
 /** A front door to the engine: a format of definitions, and how runs of them start. */
 export interface Dialect {
   readonly name: string;
@@ -29,6 +40,8 @@ export interface Dialect {
   caseOf?(attempt: Attempt): string | undefined;
   /** An attempt's input and output as its users know them, where that is not how they are stored. */
   payloadsOf?(live: Pick<LiveRun, "graph" | "run">, attempt: Attempt): Pick<Attempt, "input" | "output">;
+  /** Checks a definition as its author writes it, and stores nothing. */
+  review?(source: string): Review;
   /** Finds the flow that a task asks for, or throws a Refusal. `guarded` is whether the calling run is. */
   launch(call: Call, guarded: boolean): Promise<Launch>;
   /** What one of its triggers starts for a time or a file. Throws a Refusal if that is nothing. */

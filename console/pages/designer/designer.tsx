@@ -1,6 +1,97 @@
-import type { ReactElement } from "react";
-import { Page } from "../../ui/page.tsx";
+import { useQuery } from "@tanstack/react-query";
+import { type ReactElement, useEffect, useId, useRef, useState } from "react";
+import { Link, useLocation, useSearch } from "wouter";
+import { SESSION, useGet } from "../../api/queries.ts";
+import { type Caller, useMay } from "../../api/session.ts";
+import { Empty, Problem, Waiting } from "../../ui/feedback.tsx";
+import { Card, Page } from "../../ui/page.tsx";
+import { draftKey, readDraft } from "./drafts.ts";
+import { CONDUCTOR, FLOWS, type Format, hrefOf, type Stored } from "./formats.ts";
+import { cleanText, type Opened } from "./use-saving.ts";
+import { Workbench } from "./workbench.tsx";
+import "./designer.css";
+
+interface Place {
+  format: Format;
+  name: string | undefined;
+  version: number | undefined;
+}
 
 export default function Designer(): ReactElement {
-  return <Page title="Designer" />;
+  const [, navigate] = useLocation();
+  const query = new URLSearchParams(useSearch());
+  // The router's own parameters are only partly decoded.
+  const segment = location.pathname.split("/")[2];
+  const place: Place = {
+    format: query.get("dialect") === CONDUCTOR.dialect ? CONDUCTOR : FLOWS,
+    name: segment ? decodeURIComponent(segment) : undefined,
+    version: Number(query.get("version")) || undefined,
+  };
+  const href = hrefOf("designer", place.format, place.name, place.version);
+
+  // Saving may move the page to another address, which must not cost the editor its history.
+  const savedAt = useRef<string>(undefined);
+  const [visit, setVisit] = useState({ href, count: 0 });
+  if (visit.href !== href) setVisit({ href, count: visit.count + Number(savedAt.current !== href) });
+  useEffect(() => {
+    if (savedAt.current === href) savedAt.current = undefined;
+  }, [href]);
+  function follow({ name, version }: Stored): void {
+    const next = hrefOf("designer", place.format, name, place.version && version);
+    if (next === href) return;
+    savedAt.current = next;
+    navigate(next, { replace: true });
+  }
+
+  const caller = useGet<Caller>(SESSION, false).data?.name ?? "";
+  if (!useMay()("define")) {
+    return (
+      <Page title="Designer">
+        <Card>
+          <Empty title="Your role cannot change definitions">Sign in with the key of an author or an admin.</Empty>
+        </Card>
+      </Page>
+    );
+  }
+  return <Opening key={visit.count} place={place} keptAt={draftKey(caller, href)} onStored={follow} />;
+}
+
+function Opening({
+  place,
+  keptAt,
+  onStored,
+}: {
+  place: Place;
+  keptAt: string;
+  onStored(stored: Stored): void;
+}): ReactElement {
+  const [{ format, name, version }] = useState(place);
+  // It is read once, and never from another page's cache: all that follows is measured against it.
+  const { data: opened, error } = useQuery({
+    queryKey: ["opened", useId()],
+    queryFn: async (): Promise<Opened> => {
+      const stored = name === undefined ? null : await format.read(name, version);
+      const draft = readDraft(keptAt);
+      return { format, name, stored, draft: draft?.text === cleanText(format, stored) ? undefined : draft };
+    },
+    staleTime: "static",
+    gcTime: 0,
+  });
+  if (opened && (name === undefined || opened.stored || opened.draft))
+    return <Workbench opened={opened} keptAt={keptAt} onStored={onStored} />;
+  return (
+    <Page title={name ?? "Designer"}>
+      {opened ? (
+        <Card>
+          <Empty title={`There is no such ${format.noun}`}>
+            <Link href={hrefOf("designer", format)}>Design a new one</Link>
+          </Empty>
+        </Card>
+      ) : error ? (
+        <Problem error={error} />
+      ) : (
+        <Waiting />
+      )}
+    </Page>
+  );
 }

@@ -1,0 +1,162 @@
+import { X } from "lucide-react";
+import { type ReactElement, useEffect, useMemo, useRef, useState } from "react";
+import { Canvas } from "./canvas.tsx";
+import { goTo, replaceText, showSpan } from "./editor.ts";
+import { arrowsBefore, type Chosen, keyFor, pathOf, resolve, writtenAt } from "./flow/choice.ts";
+import { connect, idOf, removeEdge } from "./flow/edge-edits.ts";
+import { removeNode } from "./flow/node-edits.ts";
+import { outlineOf } from "./flow/outline.ts";
+import type { Board } from "./forms/board.ts";
+import { EdgeForm } from "./forms/edge-form.tsx";
+import { FlowForm, NodeForm } from "./forms/node-form.tsx";
+import { Palette } from "./forms/palette.tsx";
+import { MistakeList, markOf } from "./mistakes.tsx";
+import { mistakesBy, spanAt } from "./places.ts";
+import type { Editor } from "./use-editor.ts";
+import type { Checked } from "./use-review.ts";
+import { EditRefused } from "./yaml/splice.ts";
+import { pathAt, readTree } from "./yaml/tree.ts";
+
+const TABS = ["Add", "Settings"] as const;
+
+/** The palette, the forms and the canvas. They all read the text, and change nothing but the text. */
+export function FlowBoard({ editor, checked: { found } }: { editor: Editor; checked: Checked }): ReactElement {
+  const { view, text, cursor } = editor;
+  const tree = useMemo(() => readTree(text), [text]);
+  // Half-typed YAML would make the picture jump, so the last text that could be read stays in view.
+  const [drawn, setDrawn] = useState(tree);
+  if (!tree.isBroken && tree !== drawn) setDrawn(tree);
+  const outline = useMemo(() => outlineOf(drawn.value), [drawn]);
+  const mistakes = useMemo(() => {
+    const seen = readTree(found?.text ?? "");
+    const picture = outlineOf(seen.value);
+    return mistakesBy(seen, seen.isBroken ? [] : (found?.problems ?? []), (path, offset) => {
+      const owner = writtenAt(picture, path, arrowsBefore(seen.text, offset));
+      return owner ? [keyFor(owner)] : [];
+    });
+  }, [found]);
+
+  const [chosen, setChosen] = useState<Chosen>();
+  const [tab, setTab] = useState<(typeof TABS)[number]>("Add");
+  const [refusal, setRefusal] = useState<{ message: string; text: string }>();
+  const [followed, setFollowed] = useState(cursor);
+  if (cursor && cursor !== followed) {
+    setFollowed(cursor);
+    if (!tree.isBroken) setChosen(writtenAt(outline, pathAt(tree, cursor.offset), arrowsBefore(text, cursor.offset)));
+  }
+  const { node, edge } = resolve(outline, chosen);
+  const key = chosen && (node || edge) ? keyFor(chosen) : undefined;
+  useEffect(() => {
+    const path = node?.path ?? (edge && pathOf(edge));
+    showSpan(view, path && spanAt(tree, path));
+  }, [view, tree, node, edge]);
+
+  // The control that was used may be gone with its form, and the keyboard must not be left nowhere.
+  const body = useRef<HTMLFieldSetElement>(null);
+  const isFocusOwed = useRef(false);
+  useEffect(() => {
+    if (isFocusOwed.current && document.activeElement === document.body) body.current?.focus({ preventScroll: true });
+    isFocusOwed.current = false;
+  });
+
+  function choose(next: Chosen | undefined): void {
+    setChosen(next);
+    setTab(next ? "Settings" : "Add");
+    isFocusOwed.current = true;
+  }
+  const board: Board = {
+    outline,
+    flow: drawn.value,
+    choose,
+    edit(change, isTyped) {
+      const before = view.state.doc.toString();
+      try {
+        const result = change(before);
+        const [edited, next] = typeof result === "string" ? [result] : result;
+        replaceText(view, edited, isTyped);
+        if (next !== undefined) choose(typeof next === "string" ? { node: next } : { edge: next });
+        setRefusal(undefined);
+        isFocusOwed.current = true;
+      } catch (error) {
+        if (!(error instanceof EditRefused)) throw error;
+        setRefusal({ message: error.message, text: before });
+      }
+    },
+    removeChosen() {
+      if (!chosen || !key) return;
+      board.edit((written) => {
+        const edited = "node" in chosen ? removeNode(written, chosen.node) : removeEdge(written, chosen.edge);
+        choose(undefined);
+        return edited;
+      });
+    },
+  };
+
+  const own = (key !== undefined && mistakes.get(key)) || [];
+  const hasEdgeMistake = [...mistakes.keys()].some((owner) => owner.includes(" -> "));
+  return (
+    <>
+      <section className="panel" aria-label="Palette and settings">
+        <div className="panel-tabs">
+          {TABS.map((name) => (
+            <button key={name} type="button" aria-pressed={tab === name} onClick={() => setTab(name)}>
+              {name}
+            </button>
+          ))}
+        </div>
+        <fieldset
+          key={tab}
+          className="panel-body stack"
+          aria-label={tab}
+          ref={body}
+          tabIndex={-1}
+          disabled={tree.isBroken}
+        >
+          {tab === "Add" ? (
+            <Palette key={key} board={board} node={node} />
+          ) : node ? (
+            <NodeForm key={key} board={board} node={node}>
+              {own.length > 0 && <MistakeList mistakes={own} onPick={(mistake) => goTo(view, mistake)} />}
+            </NodeForm>
+          ) : edge ? (
+            <EdgeForm key={edge.from} board={board} edge={edge}>
+              {own.length > 0 && <MistakeList mistakes={own} onPick={(mistake) => goTo(view, mistake)} />}
+            </EdgeForm>
+          ) : (
+            <FlowForm board={board} />
+          )}
+        </fieldset>
+      </section>
+      <Canvas
+        diagram={outline}
+        markNode={({ id }) => markOf(mistakes.get(id))}
+        markEdge={(_, index) => {
+          const shown = outline.edges[index];
+          return { hasMistake: hasEdgeMistake && shown && mistakes.has(keyFor({ edge: idOf(outline, shown) })) };
+        }}
+        chosen={node ? { node: node.id } : edge && { edge: outline.edges.indexOf(edge) }}
+        onChoose={(choice) => {
+          const picked = choice && "edge" in choice ? outline.edges[choice.edge] : undefined;
+          choose(picked ? { edge: idOf(outline, picked) } : choice && "node" in choice ? choice : undefined);
+        }}
+        onConnect={(from, to) => board.edit((written) => connect(written, from, to))}
+        onDelete={board.removeChosen}
+      >
+        {refusal?.text === text ? (
+          <p className="canvas-note warn" role="alert">
+            {refusal.message}
+            <button type="button" className="small quiet" aria-label="Dismiss" onClick={() => setRefusal(undefined)}>
+              <X aria-hidden />
+            </button>
+          </p>
+        ) : tree.isBroken ? (
+          <p className="canvas-note">The text is not valid YAML, so this picture may be behind it.</p>
+        ) : (
+          outline.nodes.every(({ role }) => role === "trigger") && (
+            <p className="canvas-note">Add a first task from the palette, or type one.</p>
+          )
+        )}
+      </Canvas>
+    </>
+  );
+}

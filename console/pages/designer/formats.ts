@@ -1,0 +1,100 @@
+import { type JsonObject, parseJson, stringifyJson } from "../../../src/expressions/json.ts";
+import type { DraftReview, SavedDraft } from "../../../src/server/routes/drafts.ts";
+import type { FlowText } from "../../../src/server/routes/flows.ts";
+import type { SubmissionJson, SubmissionTexts } from "../../../src/server/routes/submissions.ts";
+import { ApiError, call, path, withQuery } from "../../api/client.ts";
+
+/** A definition as the server has it. */
+export interface Stored {
+  name: string;
+  version: number;
+  text: string;
+}
+
+/** `text` is what the server will give back, at once or when it is approved. */
+export interface Written extends Stored {
+  isSubmitted: boolean;
+}
+
+/** All that differs between the two kinds of definition, apart from the canvas. */
+export interface Format {
+  dialect: "flow" | "conductor";
+  noun: string;
+  language: "YAML" | "JSON";
+  starter: string;
+  read(name: string, version?: number): Promise<Stored | null>;
+  write(
+    text: string,
+    change: { name: string; version?: number; from?: string; replaces: Stored | null },
+  ): Promise<Written>;
+}
+
+const WORKFLOWS = "/api/metadata/workflow";
+const SET_BY_SAVING = { createTime: undefined, updateTime: undefined, createdBy: undefined, updatedBy: undefined };
+
+function nullIfMissing(error: unknown): null {
+  if (error instanceof ApiError && error.status === 404) return null;
+  throw error;
+}
+
+export const FLOWS: Format = {
+  dialect: "flow",
+  noun: "flow",
+  language: "YAML",
+  starter: "name: my_flow\ntasks: {}\n",
+  read: (name) =>
+    call<FlowText>("GET", path`/v1/flows/${name}`).then(
+      ({ version, source }) => ({ name, version, text: source }),
+      nullIfMissing,
+    ),
+  async write(text, { from, replaces }) {
+    const body = { source: text, from, replaces: replaces?.version ?? 0 };
+    const { name, version, submission } = await call<SavedDraft>("POST", "/v1/drafts/save", body);
+    return { name, version, text, isSubmitted: submission !== undefined };
+  },
+};
+
+const HELLO = {
+  name: "hello",
+  taskReferenceName: "hello",
+  type: "SET_VARIABLE",
+  inputParameters: { greeting: "Hello" },
+};
+
+export const CONDUCTOR: Format = {
+  dialect: "conductor",
+  noun: "Conductor workflow",
+  language: "JSON",
+  starter: `${stringifyJson({ name: "my_workflow", version: 1, schemaVersion: 2, tasks: [HELLO] }, 2)}\n`,
+  read: (name, version) =>
+    call<JsonObject>("GET", withQuery(WORKFLOWS + path`/${name}`, { version })).then(
+      (def) => ({ name, version: Number(def.version), text: `${stringifyJson({ ...def, ...SET_BY_SAVING }, 2)}\n` }),
+      nullIfMissing,
+    ),
+  async write(text, { name, version = 1, replaces }) {
+    await call("POST", withQuery(WORKFLOWS, { overwrite: String(replaces !== null) }), parseJson(text));
+    const submissions = await call<SubmissionJson[]>("GET", "/v1/submissions");
+    const waiting = submissions.find(
+      (each) => each.kind === "workflow" && each.name === name && each.version === version,
+    );
+    const kept = waiting
+      ? (await call<SubmissionTexts>("GET", path`/v1/submissions/${waiting.id}`)).submitted
+      : (await this.read(name, version))?.text;
+    return { name, version, text: kept ?? text, isSubmitted: waiting !== undefined };
+  },
+};
+
+export function review(
+  { dialect }: Format,
+  source: string,
+  from: string | undefined,
+  signal?: AbortSignal,
+): Promise<DraftReview> {
+  return call("POST", "/v1/drafts/check", { dialect, source, from }, signal);
+}
+
+/** Where a definition is shown below `/flows` or `/designer`. */
+export function hrefOf(section: "flows" | "designer", { dialect }: Format, name?: string, version?: number): string {
+  const query = dialect === "flow" ? {} : { dialect, version };
+  return withQuery(`/${section}${name === undefined ? "" : path`/${name}`}`, query);
+}

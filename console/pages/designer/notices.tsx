@@ -1,0 +1,93 @@
+import { Clock, FileText, History, type LucideIcon, TriangleAlert, X } from "lucide-react";
+import { type ReactElement, type ReactNode, useState } from "react";
+import { Link } from "wouter";
+import { Problem } from "../../ui/feedback.tsx";
+import type { Tone } from "../../ui/status.tsx";
+import type { Checked } from "./use-review.ts";
+import type { Opened, Saving } from "./use-saving.ts";
+
+function Notice({
+  tone,
+  icon: Icon,
+  actions,
+  children,
+}: {
+  tone: Tone;
+  icon: LucideIcon;
+  actions?: ReactNode;
+  children: ReactNode;
+}): ReactElement {
+  return (
+    <div className={`notice ${tone}`} role="status">
+      <Icon aria-hidden />
+      <p>{children}</p>
+      {actions}
+    </div>
+  );
+}
+
+interface NoticesProps {
+  opened: Opened;
+  saving: Saving;
+  text: string;
+  checked: Checked;
+  onDiscard(): void;
+}
+
+/** What the author must know before going on. */
+export function Notices({ opened, saving, text, checked, onDiscard }: NoticesProps): ReactElement {
+  const { isDirty, isAtRisk, stored, seen, submitted, save } = saving;
+  const [isRestored, setRestored] = useState(opened.draft !== undefined);
+  if (isRestored && (!isDirty || submitted !== opened.draft?.submitted)) setRestored(false);
+  // A refusal is about the text that was sent.
+  const [sent, setSent] = useState({ at: 0, text });
+  if (sent.at !== save.submittedAt) setSent({ at: save.submittedAt, text });
+  const discard = (
+    <button type="button" className="small" onClick={onDiscard}>
+      Discard the draft
+    </button>
+  );
+  const dismiss = (
+    <button type="button" className="small quiet" aria-label="Dismiss" onClick={() => setRestored(false)}>
+      <X aria-hidden />
+    </button>
+  );
+  const isSubmitted = isDirty && submitted === text;
+  return (
+    <>
+      {isRestored && !isSubmitted && (
+        <Notice
+          tone="busy"
+          icon={History}
+          actions={
+            <>
+              {discard}
+              {dismiss}
+            </>
+          }
+        >
+          Your unsaved draft was restored from this browser.
+          {stored && !seen.includes(stored.text) && " Someone has saved another text since you began it."}
+        </Notice>
+      )}
+      {isSubmitted && (
+        <Notice tone="warn" icon={Clock} actions={discard}>
+          This text was sent for <Link href="/approvals">approval</Link>, and runs only once another author approves it.
+          {stored && ` Until then, version ${stored.version} runs.`}
+        </Notice>
+      )}
+      {checked.found?.followedFile && (
+        <Notice tone="warn" icon={FileText}>
+          The server loads this flow from <code>{checked.found.followedFile}</code>. Saving here does not change that
+          file, and its text comes back when it is edited or the server restarts.
+        </Notice>
+      )}
+      {isAtRisk && (
+        <Notice tone="bad" icon={TriangleAlert}>
+          This browser will not keep a draft, so leaving the page loses your edits. Save them first.
+        </Notice>
+      )}
+      <Problem error={sent.text === text ? save.error : null} />
+    </>
+  );
+}

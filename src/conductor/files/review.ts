@@ -1,0 +1,54 @@
+import { isObject, type Json, member, parseJson } from "../../expressions/json.ts";
+import { payloadProblem } from "../../expressions/limits.ts";
+import { normalizeText } from "../../flow/problem.ts";
+import { Source } from "../../flow/source.ts";
+import type { Diagram } from "../../runtime/diagram.ts";
+import type { Review } from "../../runtime/dialect.ts";
+import { workflowDiagram } from "../graph/diagram.ts";
+import { schemaViolations } from "../json-schema.ts";
+import { type DefinitionContext, readWorkflowDef } from "../schemas/definitions.ts";
+import { readShape } from "../schemas/fields.ts";
+import { Invalid, refuseAny } from "../schemas/invalid.ts";
+import { workflowDefShape } from "../schemas/shapes.ts";
+import { countTasks } from "../schemas/walk.ts";
+import { locator, syntaxMistake } from "./positions.ts";
+
+/** Checks the text of one workflow as registering it would. */
+export function reviewWorkflow(written: string, context: DefinitionContext): Review {
+  const text = normalizeText(written);
+  const source = new Source("", text);
+  const problems = (): Review["problems"] => source.problems.map((problem) => ({ ...problem, severity: "error" }));
+  let json: Json;
+  try {
+    json = parseJson(text);
+  } catch {
+    const { offset, message } = syntaxMistake(text);
+    source.report(offset, "conductor.syntax", `This is not JSON: ${message}.`);
+    return { problems: problems() };
+  }
+  try {
+    const def = readWorkflowDef(json, context);
+    refuseAny(schemaViolations(def));
+    return { name: def.name, version: def.version, problems: [], diagram: workflowDiagram(def) };
+  } catch (error) {
+    if (!(error instanceof Invalid)) throw error;
+    const locate = locator(text);
+    for (const { path, message } of error.violations)
+      source.report(locate(`.${path}`), "conductor.invalid", path ? `${path}: ${message}` : message);
+    return { problems: problems(), diagram: sketch(json, context) };
+  }
+}
+
+/** A workflow that breaks a rule can still be drawn, if it has the right shape. */
+function sketch(json: Json, { limits }: DefinitionContext): Diagram | undefined {
+  if (!isObject(json) || payloadProblem("", json, limits) || countTasks(member(json, "tasks")) > limits.tasks)
+    return undefined;
+  try {
+    const diagram = workflowDiagram(readShape(workflowDefShape, json));
+    const ids = new Set(diagram.nodes.map(({ id }) => id).filter(Boolean));
+    return ids.size === diagram.nodes.length ? diagram : undefined;
+  } catch (error) {
+    if (error instanceof Invalid) return undefined;
+    throw error;
+  }
+}

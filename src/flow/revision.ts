@@ -1,0 +1,34 @@
+import type { Limits } from "../expressions/limits.ts";
+import type { Review } from "../runtime/dialect.ts";
+import { type CalendarDates, fileOf, orderOf } from "./calendars/calendars.ts";
+import type { FlowSource } from "./dialect.ts";
+import { readDocument } from "./document.ts";
+import { loadFlow } from "./load.ts";
+import { checkPaths } from "./paths/check-paths.ts";
+import { Source } from "./source.ts";
+
+/** By each calendar that is a file, what decides its dates. */
+function calendarFiles(text: string, limits: Limits): [name: string, reading: string][] {
+  const section = readDocument(new Source("", text), limits)?.get("calendars");
+  return (section?.pairs() ?? []).flatMap(([name, calendar]) => {
+    const file = fileOf(calendar);
+    return file ? [[name, JSON.stringify([file.text, orderOf(calendar)])]] : [];
+  });
+}
+
+/** A new text for a saved flow. It keeps the file's name, the folder, and the dates of the calendar files it still names. */
+export function revise(saved: FlowSource, source: string, limits: Limits): FlowSource {
+  if (!saved.calendars) return { ...saved, source };
+  const dates = new Map(calendarFiles(saved.source, limits).map(([name, read]) => [read, saved.calendars?.[name]]));
+  const kept = calendarFiles(source, limits).flatMap(([name, read]) =>
+    dates.get(read) ? [[name, dates.get(read)]] : [],
+  );
+  return { ...saved, source, calendars: kept.length > 0 ? (Object.fromEntries(kept) as CalendarDates) : undefined };
+}
+
+/** All that `baton check` would say. */
+export function reviewFlow({ source, ...options }: FlowSource, limits: Limits): Review {
+  const { flow, problems } = loadFlow(source, { ...options, limits });
+  if (flow) return { name: flow.name, problems: checkPaths(flow.graph) };
+  return { problems: problems.map((problem) => ({ ...problem, severity: "error" })) };
+}

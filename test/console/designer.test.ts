@@ -1,0 +1,164 @@
+import type { Page } from "playwright-core";
+import { expect, test } from "vitest";
+import { describeConsole, openConsole } from "./browser.ts";
+
+const BACKUP = `# Runs each night.
+name: backup
+triggers:
+  nightly: { schedule: "30 2 * * *" }
+tasks:
+  dump:
+    run: ./dump.sh   # takes a while
+    description: <img src=x onerror=alert(1)>
+    retry: { attempts: 3, delay: 30s }
+  hosts:
+    each:
+      in: [db1, db2]
+      tasks:
+        upload: { run: [./upload.sh, "\${{ item }}"] }
+  page: { http: "http://localhost:9/page" }
+edges:
+  - nightly -> dump -> hosts # the usual way
+  - { from: dump, on: failed, to: page }
+`;
+
+function partsOf(page: Page) {
+  const editor = page.locator(".cm-content");
+  return {
+    editor,
+    text: async () => (await editor.locator(".cm-line").allTextContents()).join("\n"),
+    node: (id: string) => page.locator(`.react-flow__node[data-id="${id}"]`),
+    press: (name: string) => page.getByRole("button", { name, exact: true }).click(),
+    field: (name: string) => page.getByLabel(name, { exact: true }),
+    async type(text: string) {
+      await editor.press("ControlOrMeta+a");
+      await page.keyboard.insertText(text);
+    },
+  };
+}
+
+describeConsole("the designer", () => {
+  test("a flow that is drawn and saved runs as drawn", async () => {
+    const { server, page, inspect } = await openConsole();
+    const { node, press, field } = partsOf(page);
+    await page.goto("/designer");
+    await page.getByText("Add a first task").waitFor();
+    await inspect("new");
+    await press("Add run task");
+    await field("run").fill("exit 3");
+    await field("Name").fill("build");
+    await page.keyboard.press("Enter");
+    await press("Add");
+    await press("Add http task");
+    await field("url").fill("http://localhost:9/never");
+    await press("Add method");
+    await page.keyboard.type("PUT");
+    await press("Add");
+    await field("Where a task goes").selectOption("Not connected");
+    await press("Add group task");
+    await node("group").getByText("1 error").waitFor();
+
+    await node("build").locator(".source").hover();
+    await page.mouse.down();
+    await node("group").getByText("group", { exact: true }).hover();
+    await page.mouse.up();
+    await field("on").selectOption("failed");
+    await field("if").pressSequentially("tasks.build.error !== null");
+    await inspect("edge");
+
+    await node("group").press("Enter");
+    await press("Add");
+    await press("Add script task");
+    await page.keyboard.press("ControlOrMeta+s");
+    await page.getByText("Saved as version 1").waitFor();
+    expect(page.url()).toBe(`${server.url}/designer/my_flow`);
+    expect(await page.getByRole("link", { name: "Open to start" }).getAttribute("href")).toBe("/flows/my_flow");
+    expect(await field("Undo").isEnabled()).toBe(true);
+    const { source } = (await server.request("GET", "/v1/flows/my_flow")).body;
+    expect(source).toContain("    http:\n      url: http://localhost:9/never\n      method: PUT\n");
+    const run = JSON.parse((await server.baton("start", "my_flow", "--wait", "--json")).stdout);
+    expect(run.attempts.map(({ task, status }) => `${task} ${status}`)).toEqual([
+      "build failed",
+      "group succeeded",
+      "step succeeded",
+      "script succeeded",
+    ]);
+  }, 120_000);
+
+  test("edits keep comments and line ends, can be undone, outlast a reload, and replace nobody's unasked", async () => {
+    const { server, page, inspect } = await openConsole();
+    const { editor, text, node, press, field, type } = partsOf(page);
+    const apply = (source: string) => server.request("POST", "/v1/flows", { file: "backup.yaml", source });
+    await apply(BACKUP.replaceAll("\n", "\r\n"));
+    await page.goto("/designer/backup");
+    await node("dump").getByText("<img src=x onerror=alert(1)>").waitFor();
+    await page.getByRole("button", { name: /Line 18 "dump" can fail and the run still succeed/ }).waitFor();
+
+    await type(BACKUP.replace("attempts", "atempts"));
+    await node("dump").getByText(/errors?/).click();
+    await page.locator(".cm-line", { hasText: "atempts" }).locator(".cm-lintRange-error").first().waitFor();
+    await press("Save");
+    await page.getByText("Not saved, because it has errors").waitFor();
+    await inspect("mistakes");
+    await editor.press("Tab");
+    expect(await editor.evaluate((element) => element.matches(":focus"))).toBe(false);
+    await press("Undo");
+    expect(await text()).toBe(BACKUP);
+
+    await field("New edge to").selectOption("page");
+    await press("Connect");
+    await press("Delete");
+    expect(await text()).toBe(BACKUP);
+    await node("page").click();
+    await page.keyboard.press("Delete");
+    await node("page").waitFor({ state: "detached" });
+    await editor.press("ControlOrMeta+z");
+    await node("dump").click();
+    await field("Name").fill("export");
+    await page.keyboard.press("Enter");
+    const renamed = BACKUP.replace(/(?<!\/)dump/g, "export");
+    expect(await text()).toBe(renamed);
+
+    await apply(BACKUP.replace("30 2", "45 3"));
+    await page.getByRole("link", { name: "Overview" }).click();
+    await page.goBack();
+    await page.getByText("Your unsaved draft was restored").waitFor();
+    await apply(BACKUP.replace("30 2", "45 4").replaceAll("\n", "\r\n"));
+    await page.reload();
+    await page.getByText("Someone has saved another text since you began it").waitFor();
+    await press("Save");
+    await page.getByRole("dialog").getByText('-  nightly: { schedule: "45 4 * * *" }').waitFor();
+    await inspect("conflict");
+    await press("Replace it with mine");
+    await page.getByText("Saved as version 4").waitFor();
+    expect((await server.request("GET", "/v1/flows/backup")).body.source).toBe(renamed.replaceAll("\n", "\r\n"));
+    expect(await page.evaluate("localStorage.length")).toBe(0);
+  }, 120_000);
+
+  test("a Conductor definition is drawn as it is typed, and waits where definitions need approval", async () => {
+    const { server, page, inspect } = await openConsole({ args: ["--approve-definitions"] });
+    const { text, node, press, type } = partsOf(page);
+    const definition = (second: object) =>
+      JSON.stringify({ name: "orders", version: 1, tasks: [{ name: "charge", taskReferenceName: "charge" }, second] }, null, 2);
+    await page.goto("/designer");
+    await page.getByRole("link", { name: "New Conductor workflow" }).click();
+    await node("hello").waitFor();
+    await type(definition({ name: "route", taskReferenceName: "route", type: "SWITCH" }));
+    await node("route").getByText(/errors?/).click();
+    await page.locator(".cm-lintRange-error").first().waitFor();
+    await inspect("conductor");
+    await type(definition({ name: "ship", taskReferenceName: "ship" }));
+    await press("Save");
+    await page.getByText("runs only once another author approves it").waitFor();
+
+    const [{ id }] = (await server.request("GET", "/v1/submissions")).body;
+    const { key } = (await server.request("POST", "/v1/keys", { name: "second", roles: ["author"] })).body;
+    await fetch(`${server.url}/v1/submissions/${id}/approve`, { method: "POST", headers: { authorization: `Bearer ${key}` } });
+    await press("Save");
+    await page.getByText("Saved as version 1").waitFor();
+    expect(page.url()).toBe(`${server.url}/designer/orders?dialect=conductor`);
+    await page.reload();
+    await node("ship").waitFor();
+    expect(await text()).toContain('"name": "orders"');
+  }, 120_000);
+});
