@@ -2,7 +2,14 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import {
-  connect, editEdge, idOf, readFlow, removeEdge, retarget, shadows, tryEarlier,
+  connect,
+  editEdge,
+  idOf,
+  readFlow,
+  removeEdge,
+  retarget,
+  shadows,
+  tryEarlier,
 } from "../../console/pages/designer/flow/edge-edits.ts";
 import { addTask, addTrigger, removeNode } from "../../console/pages/designer/flow/node-edits.ts";
 import { cleanupOf, outlineOf, TOP } from "../../console/pages/designer/flow/outline.ts";
@@ -27,12 +34,22 @@ describe("an edit of the text", () => {
     ["a: # why\nb: 2\n", ["a"], "x", "a: x # why\nb: 2\n"],
     ["a: {b: 1,   c: 2} # why\n", ["a", "d"], "x, y", 'a: {b: 1,   c: 2, d: "x, y"} # why\n'],
     ["a: {\n  b: 1 # why\n  }\n", ["a", "c"], "x", "a: {\n  b: 1, # why\n  c: x\n  }\n"],
-    ["a:\n    b: 1 # why\n# next\nc: 2", ["a", "d", "e"], "007", 'a:\n    b: 1 # why\n    d:\n      e: "007"\n# next\nc: 2'],
+    [
+      "a:\n    b: 1 # why\n# next\nc: 2",
+      ["a", "d", "e"],
+      "007",
+      'a:\n    b: 1 # why\n    d:\n      e: "007"\n# next\nc: 2',
+    ],
     ["a: x # why\nb: 2\n", ["a"], "one\ntwo", "a: |- # why\n  one\n  two\nb: 2\n"],
     ["a: | # why\n  one\n\nb: 2\n", ["a"], "x", "a: x # why\n\nb: 2\n"],
     ["a: &n 1\nb: *n\n", ["a"], "x", "a: &n x\nb: *n\n"],
     ["a: &n { b: 1 }\nc: *n\n", ["c", "d"], "x", "a: &n { b: 1 }\nc: { <<: *n, d: x }\n"],
-    ["a: &n { b: { c: 1.10 } }\nd:\n  <<: *n\n", ["d", "b", "e"], "x", "a: &n { b: { c: 1.10 } }\nd:\n  <<: *n\n  b:\n    c: 1.10\n    e: x\n"],
+    [
+      "a: &n { b: { c: 1.10 } }\nd:\n  <<: *n\n",
+      ["d", "b", "e"],
+      "x",
+      "a: &n { b: { c: 1.10 } }\nd:\n  <<: *n\n  b:\n    c: 1.10\n    e: x\n",
+    ],
     ["# Only this\n", ["a", "b"], "x", "# Only this\na:\n  b: x\n"],
   ])("sets a value in %j", (text, path, value, expected) => {
     expect(setIn(text, path, value)).toBe(expected);
@@ -71,20 +88,30 @@ describe("an edit of the text", () => {
 
 describe("an edit of the flow", () => {
   test("the first edge writes out the written order", () => {
-    expect(connect(IN_ORDER, "a", "c", "failed")[0]).toBe(`${IN_ORDER}edges:\n  - a -> b -> c\n  - { from: a, on: failed, to: c }\n`);
+    expect(connect(IN_ORDER, "a", "c", "failed")[0]).toBe(
+      `${IN_ORDER}edges:\n  - a -> b -> c\n  - { from: a, on: failed, to: c }\n`,
+    );
   });
 
   test("the first edge of a trigger writes out where the others lead, and the first trigger keeps the implied one", () => {
     const [text, id] = addTrigger(IN_ORDER, "schedule");
     const [edited] = retarget(text, edge(id, "a"), "b");
-    expect(arrows(flowDiagram(load(edited).flow)).slice(0, 2)).toEqual(["->manual a succeeded", "->schedule b succeeded"]);
+    expect(arrows(flowDiagram(load(edited).flow)).slice(0, 2)).toEqual([
+      "->manual a succeeded",
+      "->schedule_1 b succeeded",
+    ]);
   });
 
   test("a task goes in between, in written order or along edges", () => {
     const after = { level: TOP, after: { id: "a", on: "succeeded" } };
-    expect(Object.keys(parse(addTask(IN_ORDER, "delay", after)[0]).tasks)).toEqual(["a", "delay", "b", "c"]);
+    expect(Object.keys(parse(addTask(IN_ORDER, "delay", after)[0]).tasks)).toEqual(["a", "delay_1", "b", "c"]);
     const [text] = addTask(`${IN_ORDER}edges: [a -> b -> c]\n`, "delay", after);
-    expect(arrows(readFlow(text)).sort()).toEqual(["->manual a succeeded", "a delay succeeded", "b c succeeded", "delay b succeeded"]);
+    expect(arrows(readFlow(text)).sort()).toEqual([
+      "->manual a succeeded",
+      "a delay_1 succeeded",
+      "b c succeeded",
+      "delay_1 b succeeded",
+    ]);
   });
 
   test("a condition splits a chain, and moves its edge ahead of one that would always win", () => {
@@ -118,12 +145,13 @@ edges:
 
   test("an edge cannot cross into a container", () => {
     const [text] = addTask(IN_ORDER, "group", { level: TOP });
-    expect(() => connect(text, "a", "group.step")).toThrow(/border/);
+    expect(() => connect(text, "a", "group_1.step")).toThrow(/border/);
   });
 
   test("each verb and trigger of the palette begins with settings that load", () => {
     let text = "tasks: {}\n";
-    for (const verb of VERBS.keys()) if (verb !== "split" && verb !== "join") [text] = addTask(text, verb, { level: TOP });
+    for (const verb of VERBS.keys())
+      if (verb !== "split" && verb !== "join") [text] = addTask(text, verb, { level: TOP });
     for (const kind of TRIGGER_KINDS.keys()) [text] = addTrigger(text, kind);
     expect(load(text).problems).toEqual([]);
     expect(readFlow(text).nodes.length).toBeGreaterThan(20);
@@ -168,15 +196,25 @@ test("random edits keep what they do not touch, and the canvas shows what the se
       expect(readFlow(edited).edges).toHaveLength(flow.edges.length);
       return edited;
     },
-    set: (text, { node }) => (node.role === "task" ? setIn(text, [...node.path, "retry", "attempts"], new Numeral("2")) : text),
+    set: (text, { node }) =>
+      node.role === "task" ? setIn(text, [...node.path, "retry", "attempts"], new Numeral("2")) : text,
     remove: (text, { node }) => removeNode(text, node.id),
     condition: (text, { id }) =>
-      id ? tryEarlier(editEdge(text, id, (long, path) => setIn(long, [...path, "if"], "vars.n > 1")), id, shadows)[0] : text,
+      id
+        ? tryEarlier(
+            editEdge(text, id, (long, path) => setIn(long, [...path, "if"], "vars.n > 1")),
+            id,
+            shadows,
+          )[0]
+        : text,
     cut: (text, { id }) => (id ? removeEdge(text, id) : text),
   };
   const [made, reasons] = [new Set(), new Set()];
   let compared = 0;
-  const steps = fc.array(fc.tuple(fc.constantFrom(...Object.keys(edits)), fc.nat(99), fc.nat(99)), { minLength: 3, maxLength: 6 });
+  const steps = fc.array(fc.tuple(fc.constantFrom(...Object.keys(edits)), fc.nat(99), fc.nat(99)), {
+    minLength: 3,
+    maxLength: 6,
+  });
   const holds = fc.property(fc.constantFrom(...FLOWS), steps, (first, chosen) => {
     let text = first;
     for (const [kind, at, other] of chosen) {

@@ -56,17 +56,18 @@ describeConsole("the designer", () => {
     await press("Add");
     await field("Where a task goes").selectOption("Not connected");
     await press("Add group task");
-    await node("group").getByText("1 error").waitFor();
+    await node("group_1").getByText("1 error").waitFor();
 
     await node("build").locator(".source").hover();
     await page.mouse.down();
-    await node("group").getByText("group", { exact: true }).hover();
+    await node("group_1").getByText("group_1", { exact: true }).hover();
     await page.mouse.up();
     await field("on").selectOption("failed");
     await field("if").pressSequentially("tasks.build.error !== null");
+    await node("build").getByText("1 warning").waitFor();
     await inspect("edge");
 
-    await node("group").press("Enter");
+    await node("group_1").press("Enter");
     await press("Add");
     await press("Add script task");
     await page.keyboard.press("ControlOrMeta+s");
@@ -79,13 +80,13 @@ describeConsole("the designer", () => {
     const run = JSON.parse((await server.baton("start", "my_flow", "--wait", "--json")).stdout);
     expect(run.attempts.map(({ task, status }) => `${task} ${status}`)).toEqual([
       "build failed",
-      "group succeeded",
+      "group_1 succeeded",
       "step succeeded",
-      "script succeeded",
+      "script_1 succeeded",
     ]);
-  }, 120_000);
+  });
 
-  test("edits keep comments and line ends, can be undone, outlast a reload, and replace nobody's unasked", async () => {
+  test("edits keep comments and line ends, can be undone, outlast a sign-out and a reload, and replace nobody's unasked", async () => {
     const { server, page, inspect } = await openConsole();
     const { editor, text, node, press, field, type } = partsOf(page);
     const apply = (source: string) => server.request("POST", "/v1/flows", { file: "backup.yaml", source });
@@ -95,7 +96,9 @@ describeConsole("the designer", () => {
     await page.getByRole("button", { name: /Line 18 "dump" can fail and the run still succeed/ }).waitFor();
 
     await type(BACKUP.replace("attempts", "atempts"));
-    await node("dump").getByText(/errors?/).click();
+    await node("dump")
+      .getByText(/errors?/)
+      .click();
     await page.locator(".cm-line", { hasText: "atempts" }).locator(".cm-lintRange-error").first().waitFor();
     await press("Save");
     await page.getByText("Not saved, because it has errors").waitFor();
@@ -121,7 +124,11 @@ describeConsole("the designer", () => {
 
     await apply(BACKUP.replace("30 2", "45 3"));
     await page.getByRole("link", { name: "Overview" }).click();
+    await page.getByRole("heading", { name: "Overview" }).waitFor();
+    await page.context().clearCookies();
     await page.goBack();
+    await field("Key").fill(server.key);
+    await page.keyboard.press("Enter");
     await page.getByText("Your unsaved draft was restored").waitFor();
     await apply(BACKUP.replace("30 2", "45 4").replaceAll("\n", "\r\n"));
     await page.reload();
@@ -133,18 +140,24 @@ describeConsole("the designer", () => {
     await page.getByText("Saved as version 4").waitFor();
     expect((await server.request("GET", "/v1/flows/backup")).body.source).toBe(renamed.replaceAll("\n", "\r\n"));
     expect(await page.evaluate("localStorage.length")).toBe(0);
-  }, 120_000);
+  });
 
   test("a Conductor definition is drawn as it is typed, and waits where definitions need approval", async () => {
     const { server, page, inspect } = await openConsole({ args: ["--approve-definitions"] });
     const { text, node, press, type } = partsOf(page);
     const definition = (second: object) =>
-      JSON.stringify({ name: "orders", version: 1, tasks: [{ name: "charge", taskReferenceName: "charge" }, second] }, null, 2);
+      JSON.stringify(
+        { name: "orders", version: 1, tasks: [{ name: "charge", taskReferenceName: "charge" }, second] },
+        null,
+        2,
+      );
     await page.goto("/designer");
     await page.getByRole("link", { name: "New Conductor workflow" }).click();
     await node("hello").waitFor();
     await type(definition({ name: "route", taskReferenceName: "route", type: "SWITCH" }));
-    await node("route").getByText(/errors?/).click();
+    await node("route")
+      .getByText(/errors?/)
+      .click();
     await page.locator(".cm-lintRange-error").first().waitFor();
     await inspect("conductor");
     await type(definition({ name: "ship", taskReferenceName: "ship" }));
@@ -153,12 +166,15 @@ describeConsole("the designer", () => {
 
     const [{ id }] = (await server.request("GET", "/v1/submissions")).body;
     const { key } = (await server.request("POST", "/v1/keys", { name: "second", roles: ["author"] })).body;
-    await fetch(`${server.url}/v1/submissions/${id}/approve`, { method: "POST", headers: { authorization: `Bearer ${key}` } });
+    await fetch(`${server.url}/v1/submissions/${id}/approve`, {
+      method: "POST",
+      headers: { authorization: `Bearer ${key}` },
+    });
     await press("Save");
     await page.getByText("Saved as version 1").waitFor();
     expect(page.url()).toBe(`${server.url}/designer/orders?dialect=conductor`);
     await page.reload();
     await node("ship").waitFor();
     expect(await text()).toContain('"name": "orders"');
-  }, 120_000);
+  });
 });

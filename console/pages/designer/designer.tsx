@@ -74,7 +74,7 @@ function Opening({
       const draft = readDraft(keptAt);
       return { format, name, stored, draft: draft?.text === cleanText(format, stored) ? undefined : draft };
     },
-    staleTime: "static",
+    staleTime: ({ state }) => (state.data ? "static" : 0),
     gcTime: 0,
   });
   if (opened && (name === undefined || opened.stored || opened.draft))

@@ -30,6 +30,13 @@ const chosenLines = StateField.define<DecorationSet>({
   provide: (field) => EditorView.decorations.from(field),
 });
 
+/** Left to itself, Chromium would carry the selection's colour over in a style attribute, which the page's policy forbids. */
+function typeOverSelection({ inputType, data }: InputEvent, view: EditorView): boolean {
+  if (inputType !== "insertText" || data === null || view.state.selection.main.empty) return false;
+  view.dispatch(view.state.replaceSelection(data), { userEvent: "input.type", scrollIntoView: true });
+  return true;
+}
+
 /** Tab is left to the browser, so that the keyboard can leave. */
 export function createEditor(
   text: string,
@@ -46,7 +53,7 @@ export function createEditor(
       EditorView.cspNonce.of(document.querySelector<HTMLMetaElement>("meta[name=style-nonce]")?.content ?? ""),
       EditorView.contentAttributes.of({ "aria-label": language, tabindex: "0" }),
       EditorView.updateListener.of(onUpdate),
-      EditorView.lineWrapping,
+      EditorView.domEventHandlers({ beforeinput: typeOverSelection }),
       keymap.of([...indenting, ...defaultKeymap, ...historyKeymap]),
       language === "YAML" ? yaml() : json(),
       syntaxHighlighting(COLOURS),

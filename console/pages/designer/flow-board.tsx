@@ -2,7 +2,7 @@ import { X } from "lucide-react";
 import { type ReactElement, useEffect, useMemo, useRef, useState } from "react";
 import { Canvas } from "./canvas.tsx";
 import { goTo, replaceText, showSpan } from "./editor.ts";
-import { arrowsBefore, type Chosen, keyFor, pathOf, resolve, writtenAt } from "./flow/choice.ts";
+import { arrowsBefore, type Chosen, keyFor, ownersAt, pathOf, resolve, writtenAt } from "./flow/choice.ts";
 import { connect, idOf, removeEdge } from "./flow/edge-edits.ts";
 import { removeNode } from "./flow/node-edits.ts";
 import { outlineOf } from "./flow/outline.ts";
@@ -30,10 +30,9 @@ export function FlowBoard({ editor, checked: { found } }: { editor: Editor; chec
   const mistakes = useMemo(() => {
     const seen = readTree(found?.text ?? "");
     const picture = outlineOf(seen.value);
-    return mistakesBy(seen, seen.isBroken ? [] : (found?.problems ?? []), (path, offset) => {
-      const owner = writtenAt(picture, path, arrowsBefore(seen.text, offset));
-      return owner ? [keyFor(owner)] : [];
-    });
+    return mistakesBy(seen, seen.isBroken ? [] : (found?.problems ?? []), (path, offset) =>
+      ownersAt(picture, seen.value, path, arrowsBefore(seen.text, offset)),
+    );
   }, [found]);
 
   const [chosen, setChosen] = useState<Chosen>();
@@ -93,7 +92,6 @@ export function FlowBoard({ editor, checked: { found } }: { editor: Editor; chec
   };
 
   const own = (key !== undefined && mistakes.get(key)) || [];
-  const hasEdgeMistake = [...mistakes.keys()].some((owner) => owner.includes(" -> "));
   return (
     <>
       <section className="panel" aria-label="Palette and settings">
@@ -115,24 +113,23 @@ export function FlowBoard({ editor, checked: { found } }: { editor: Editor; chec
           {tab === "Add" ? (
             <Palette key={key} board={board} node={node} />
           ) : node ? (
-            <NodeForm key={key} board={board} node={node}>
-              {own.length > 0 && <MistakeList mistakes={own} onPick={(mistake) => goTo(view, mistake)} />}
-            </NodeForm>
+            // By place and not by name, so that a new name does not take the keyboard out of the form.
+            <NodeForm key={outline.nodes.indexOf(node)} board={board} node={node} />
           ) : edge ? (
-            <EdgeForm key={edge.from} board={board} edge={edge}>
-              {own.length > 0 && <MistakeList mistakes={own} onPick={(mistake) => goTo(view, mistake)} />}
-            </EdgeForm>
+            <EdgeForm key={edge.from} board={board} edge={edge} />
           ) : (
             <FlowForm board={board} />
           )}
         </fieldset>
+        {own.length > 0 && <MistakeList mistakes={own} onPick={(mistake) => goTo(view, mistake)} />}
       </section>
       <Canvas
         diagram={outline}
         markNode={({ id }) => markOf(mistakes.get(id))}
         markEdge={(_, index) => {
           const shown = outline.edges[index];
-          return { hasMistake: hasEdgeMistake && shown && mistakes.has(keyFor({ edge: idOf(outline, shown) })) };
+          const its = shown && mistakes.has(shown.from) ? mistakes.get(keyFor({ edge: idOf(outline, shown) })) : [];
+          return { hasMistake: its?.some(({ severity }) => severity === "error") };
         }}
         chosen={node ? { node: node.id } : edge && { edge: outline.edges.indexOf(edge) }}
         onChoose={(choice) => {
@@ -141,6 +138,10 @@ export function FlowBoard({ editor, checked: { found } }: { editor: Editor; chec
         }}
         onConnect={(from, to) => board.edit((written) => connect(written, from, to))}
         onDelete={board.removeChosen}
+        onOpen={() => {
+          setTab("Settings");
+          requestAnimationFrame(() => body.current?.focus());
+        }}
       >
         {refusal?.text === text ? (
           <p className="canvas-note warn" role="alert">

@@ -13,7 +13,7 @@ export function TextPane({ editor: { view }, checked }: { editor: Editor; checke
   const mistakes = found?.problems ?? [];
   const mount = useCallback((host: HTMLElement | null) => void host?.append(view.dom), [view]);
   useEffect(() => {
-    if (found && isCurrent) showMistakes(view, found.problems);
+    if (isCurrent) showMistakes(view, found?.problems ?? []);
   }, [view, found, isCurrent]);
   return (
     <div className="text-pane">

@@ -50,7 +50,10 @@ export function Workbench({ opened, keptAt, onStored }: WorkbenchProps): ReactEl
   const saving = useSaving(opened, text, keptAt, onStored);
   const { save, stored } = saving;
   const name = stored?.name ?? opened.name;
-  const checked = useReview(format, text, name);
+  const reviewed = useReview(format, text, name);
+  // A flow that has not been begun is not greeted with an error.
+  const isBlank = text === FLOWS.starter && !save.isError;
+  const checked = isBlank ? { found: undefined, isCurrent: true, error: null } : reviewed;
 
   const onKey = useEffectEvent((event: KeyboardEvent) => {
     const key = (event.ctrlKey || event.metaKey) && !event.altKey && !event.defaultPrevented && event.key.toLowerCase();

@@ -1,6 +1,6 @@
-import { type Path, startsWith } from "../yaml/value.ts";
+import { type Path, startsWith, type Value, valueAt } from "../yaml/value.ts";
 import { type EdgeId, edgeWith, idOf } from "./edge-edits.ts";
-import type { FlowEdge, FlowNode, Outline } from "./outline.ts";
+import { type FlowEdge, type FlowNode, namesOn, type Outline } from "./outline.ts";
 
 /** What is chosen on the canvas. Unlike an index, it stays true while the text changes. */
 export type Chosen = { node: string } | { edge: EdgeId };
@@ -33,4 +33,16 @@ export function writtenAt(outline: Outline, path: Path, arrows: number): Chosen 
 export function arrowsBefore(text: string, offset: number): number {
   const line = text.slice(text.lastIndexOf("\n", offset - 1) + 1, offset);
   return line.slice(line.search(/[^,[]*$/)).split("->").length - 1;
+}
+
+/** The keys of what shows a mistake. One in `edges` also shows on the node before it, even if no edge can be drawn. */
+export function ownersAt(outline: Outline, flow: Value, path: Path, arrows: number): string[] {
+  const owner = writtenAt(outline, path, arrows);
+  if (owner && "edge" in owner) return [keyFor(owner), owner.edge.from];
+  const near = outline.nodes.find(({ name, level: { edges } }) => {
+    if (!edges || !startsWith(path, edges)) return false;
+    const names = namesOn(valueAt(flow, path.slice(0, edges.length + 1)));
+    return names.slice(Math.max(arrows - 1, 0), arrows + 2).includes(name);
+  });
+  return near ? [near.id] : owner ? [owner.node] : [];
 }

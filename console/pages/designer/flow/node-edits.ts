@@ -41,9 +41,9 @@ function starter(kind: string, setting: Value = readTree(STARTERS[kind] ?? "{}")
 /** Unique in the whole flow, so that it hides no task around it from expressions. */
 function freeName({ nodes }: Outline, stem: string): string {
   const taken = new Set(nodes.map(({ name }) => name));
-  let name = stem;
-  for (let count = 2; taken.has(name); count++) name = `${stem}_${count}`;
-  return name;
+  let count = 1;
+  while (taken.has(`${stem}_${count}`)) count++;
+  return `${stem}_${count}`;
 }
 
 function isPlain({ on, when }: FlowEdge): boolean {

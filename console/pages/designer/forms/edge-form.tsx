@@ -1,24 +1,24 @@
 import { ArrowRight, ArrowUp } from "lucide-react";
-import type { ReactElement, ReactNode } from "react";
+import type { ReactElement } from "react";
 import { Field } from "../../../ui/form.tsx";
 import { pathOf } from "../flow/choice.ts";
 import { editEdge, idOf, nodeWith, retarget, shadows, triedBefore, tryEarlier } from "../flow/edge-edits.ts";
 import { type FlowEdge, nodesOn } from "../flow/outline.ts";
-import { EDGE } from "../flow/schema.ts";
+import { EDGE, type Schema } from "../flow/schema.ts";
 import { valueAt } from "../yaml/value.ts";
 import type { Board, Writer } from "./board.ts";
 import { FormHead } from "./form-head.tsx";
 import { Settings } from "./settings.tsx";
 
-export function EdgeForm({
-  board,
-  edge,
-  children,
-}: {
-  board: Board;
-  edge: FlowEdge;
-  children: ReactNode;
-}): ReactElement {
+/** The values of `set` are JavaScript, so quotes that are typed must stay, and not be read as JSON's. */
+const SETTINGS: Schema = {
+  properties: {
+    ...EDGE.properties,
+    set: { ...EDGE.properties?.set, additionalProperties: { type: ["string", "number", "boolean"] } },
+  },
+};
+
+export function EdgeForm({ board, edge }: { board: Board; edge: FlowEdge }): ReactElement {
   const { outline } = board;
   const [id, path, from, to] = [
     idOf(outline, edge),
@@ -47,7 +47,6 @@ export function EdgeForm({
   return (
     <>
       <FormHead icon={ArrowRight} title={title} onDelete={board.removeChosen} />
-      {children}
       <Field label="Leads to">
         <select
           value={to.name}
@@ -59,7 +58,7 @@ export function EdgeForm({
         </select>
       </Field>
       <Settings
-        schema={{ ...EDGE, required: [] }}
+        schema={SETTINGS}
         value={new Map([["on", edge.on], ...(value instanceof Map ? value : [])])}
         path={[]}
         write={write}

@@ -1,5 +1,5 @@
 import { ArrowRight, Workflow } from "lucide-react";
-import type { ReactElement, ReactNode } from "react";
+import type { ReactElement } from "react";
 import { iconOf } from "../../../graph/kinds.ts";
 import { Field, submitted } from "../../../ui/form.tsx";
 import { connect, idOf, nodeWith } from "../flow/edge-edits.ts";
@@ -18,20 +18,18 @@ export function FlowForm({ board }: { board: Board }): ReactElement {
   return (
     <>
       <FormHead icon={Workflow} title="The flow" />
-      <Settings schema={FLOW} value={board.flow} path={[]} write={write} shown={["name", "description"]} />
+      <Settings
+        schema={{ ...FLOW, required: ["name"] }}
+        value={board.flow}
+        path={[]}
+        write={write}
+        shown={["description"]}
+      />
     </>
   );
 }
 
-export function NodeForm({
-  board,
-  node,
-  children,
-}: {
-  board: Board;
-  node: FlowNode;
-  children: ReactNode;
-}): ReactElement {
+export function NodeForm({ board, node }: { board: Board; node: FlowNode }): ReactElement {
   const { id, name, kind, role, path, level } = node;
   const isTrigger = role === "trigger";
   const schema = (isTrigger ? TRIGGER_KINDS : VERBS).get(kind);
@@ -41,7 +39,6 @@ export function NodeForm({
   return (
     <>
       <FormHead icon={iconOf(kind)} title={title} onDelete={board.removeChosen} />
-      {children}
       {kind === "finally" ? (
         <p className="muted">{FLOW.properties?.finally?.description}</p>
       ) : (

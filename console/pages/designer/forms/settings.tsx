@@ -138,7 +138,7 @@ function Setting(props: SettingProps): ReactElement {
   const forms: Form[] = main ? ["map"] : [...new Set(choices.map(formOf))];
   const form =
     forms.find((each) => value !== undefined && value !== null && each === formOfValue(value)) ?? forms[0] ?? "text";
-  const hint = schema.description && <small id={`${id}hint`}>{schema.description}</small>;
+  const hint = schema.description && <small id={`${id}hint`}>{schema.description.replaceAll("`", '"')}</small>;
   const isShort = main !== undefined && !(value instanceof Map);
 
   function reshape(next: Form): void {
