@@ -42,6 +42,7 @@ describe("an edit of the text", () => {
     ],
     ["a: x # why\nb: 2\n", ["a"], "one\ntwo", "a: |- # why\n  one\n  two\nb: 2\n"],
     ["a: | # why\n  one\n\nb: 2\n", ["a"], "x", "a: x # why\n\nb: 2\n"],
+    ["a: |-\n  one \nb: 2\n", ["a"], "x", "a: x\nb: 2\n"],
     ["a: &n 1\nb: *n\n", ["a"], "x", "a: &n x\nb: *n\n"],
     ["a: &n { b: 1 }\nc: *n\n", ["c", "d"], "x", "a: &n { b: 1 }\nc: { <<: *n, d: x }\n"],
     [
@@ -126,6 +127,11 @@ describe("an edit of the flow", () => {
     const text = removeNode(`${IN_ORDER}edges:\n  - a -> b -> c # main\n`, "b");
     expect(text).toBe("tasks:\n  a: { run: x }\n  c: { run: x }\nedges:\n  - a -> c # main\n");
     expect(parse(removeEdge(text, edge("a", "c"))).edges).toEqual([]);
+  });
+
+  test("deleting the first task begins the flow at the one that followed it", () => {
+    const text = removeNode(`${IN_ORDER}edges: [a -> c -> b]\n`, "a");
+    expect(arrows(flowDiagram(load(text).flow))).toEqual(["->manual c succeeded", "c b succeeded"]);
   });
 
   test("a new name reaches edges, joins and the expressions that see the task, and nothing else", () => {

@@ -170,10 +170,9 @@ describeConsole("the designer", () => {
       method: "POST",
       headers: { authorization: `Bearer ${key}` },
     });
-    await press("Save");
-    await page.getByText("Saved as version 1").waitFor();
     expect(page.url()).toBe(`${server.url}/designer/orders?dialect=conductor`);
     await page.reload();
+    await page.getByText("Saved as version 1").waitFor();
     await node("ship").waitFor();
     expect(await text()).toContain('"name": "orders"');
   });

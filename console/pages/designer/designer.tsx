@@ -5,7 +5,7 @@ import { SESSION, useGet } from "../../api/queries.ts";
 import { type Caller, useMay } from "../../api/session.ts";
 import { Empty, Problem, Waiting } from "../../ui/feedback.tsx";
 import { Card, Page } from "../../ui/page.tsx";
-import { draftKey, readDraft } from "./drafts.ts";
+import { draftKey, keepDraft, readDraft } from "./drafts.ts";
 import { CONDUCTOR, FLOWS, type Format, hrefOf, type Stored } from "./formats.ts";
 import { cleanText, type Opened } from "./use-saving.ts";
 import { Workbench } from "./workbench.tsx";
@@ -36,9 +36,11 @@ export default function Designer(): ReactElement {
   useEffect(() => {
     if (savedAt.current === href) savedAt.current = undefined;
   }, [href]);
+  const address = location.href;
   function follow({ name, version }: Stored): void {
     const next = hrefOf("designer", place.format, name, place.version && version);
-    if (next === href) return;
+    // The author may have left while the save was under way.
+    if (next === href || location.href !== address) return;
     savedAt.current = next;
     navigate(next, { replace: true });
   }
@@ -72,7 +74,10 @@ function Opening({
     queryFn: async (): Promise<Opened> => {
       const stored = name === undefined ? null : await format.read(name, version);
       const draft = readDraft(keptAt);
-      return { format, name, stored, draft: draft?.text === cleanText(format, stored) ? undefined : draft };
+      const isApproved = draft?.submitted === draft?.text && stored?.text === draft?.seen[0];
+      const isSpent = draft !== undefined && (isApproved || draft.text === cleanText(format, stored));
+      if (isSpent) keepDraft(keptAt, undefined);
+      return { format, name, stored, draft: isSpent ? undefined : draft };
     },
     staleTime: ({ state }) => (state.data ? "static" : 0),
     gcTime: 0,

@@ -3,7 +3,7 @@ export interface Draft {
   text: string;
   /** The server's texts that its author has seen, and so may replace without being asked. */
   seen: string[];
-  /** The text that was sent for approval. */
+  /** The text that was sent for approval. The first of `seen` is then what the server has once it is approved. */
   submitted?: string;
 }
 

@@ -80,7 +80,7 @@ export function replaceText(view: EditorView, text: string, isTyped = false): vo
   view.dispatch(isTyped ? { changes, userEvent: "input.type" } : { changes, annotations: isolateHistory.of("full") });
 }
 
-export function offsetOf({ doc }: EditorState, { line, column }: Mistake): number {
+function offsetOf({ doc }: EditorState, { line, column }: Mistake): number {
   const { from, to } = doc.line(Math.min(line, doc.lines));
   return Math.min(from + column - 1, to);
 }
@@ -91,7 +91,8 @@ export function showMistakes(view: EditorView, mistakes: Mistake[]): void {
     const word = /^[^\s,:]*/.exec(view.state.sliceDoc(from, view.state.doc.lineAt(from).to))?.[0] ?? "";
     return { from, to: from + word.length, severity: mistake.severity, message: mistake.message };
   });
-  view.dispatch(setDiagnostics(view.state, diagnostics));
+  // Their list takes room from the editor, perhaps the very line that is being typed.
+  view.dispatch(setDiagnostics(view.state, diagnostics), { scrollIntoView: view.hasFocus && mistakes.length > 0 });
 }
 
 /** Marks the lines of what is chosen on the canvas. */

@@ -78,10 +78,8 @@ export function useSaving(opened: Opened, text: string, key: string, onStored: (
     const written = await format.write(source, { name, version, from, replaces });
     if (written.isSubmitted) {
       setBase({ ...base, seen: [written.text, ...(replaces ? [replaces.text] : [])], submitted: text });
-    } else {
-      setBase({ ...baseOn(written), clean: text });
-      onStored(written);
-    }
+    } else setBase({ ...baseOn(written), clean: text });
+    onStored(written);
     return { kind: "written", written };
   });
 

@@ -43,7 +43,7 @@ export function writeOutOrder(text: string, level: Level): string {
 }
 
 /** Writes out what is implied that an edge from this node would end: for a trigger, where all triggers lead. */
-function writeOutFrom(text: string, id: string): string {
+export function writeOutFrom(text: string, id: string): string {
   const flow = readFlow(text);
   const { role, level } = nodeWith(flow, id);
   const implied = flow.edges.filter(({ from, written }) => !written && nodeWith(flow, from).role === "trigger");

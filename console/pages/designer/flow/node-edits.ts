@@ -2,7 +2,7 @@ import { triggerNodeId } from "../../../../src/runtime/diagram.ts";
 import { EditRefused, removeIn, setIn } from "../yaml/splice.ts";
 import { readTree } from "../yaml/tree.ts";
 import { entriesOf, itemsOf, type Value, valueAt } from "../yaml/value.ts";
-import { connect, idOf, nodeWith, readFlow, replaceItem, retarget, writeOutOrder } from "./edge-edits.ts";
+import { connect, idOf, nodeWith, readFlow, replaceItem, retarget, writeOutFrom, writeOutOrder } from "./edge-edits.ts";
 import { type FlowEdge, type FlowNode, type Level, namesOn, nodesOn, type Outline, TOP } from "./outline.ts";
 
 /** What a new task or trigger begins with, for its author to change. */
@@ -111,7 +111,11 @@ export function removeNode(text: string, id: string): string {
   const [only] = onward;
   const heir =
     only && onward.length === 1 && isPlain(only) && only.to !== id ? nodeWith(flow, only.to).name : undefined;
-  return removeIn(withoutEdgesOf(text, node, heir), node.path);
+  // Triggers with no edge lead to the first task, and the one written second may not be the heir.
+  const start = flow.edges.find(({ to, written }) => to === id && !written && only?.written);
+  const second = peers.find((peer) => peer.role !== "trigger" && peer !== node);
+  const ready = start && heir && heir !== second?.name ? writeOutFrom(text, start.from) : text;
+  return removeIn(withoutEdgesOf(ready, node, heir), node.path);
 }
 
 function withoutEdgesOf(text: string, { name, level }: FlowNode, heir: string | undefined): string {

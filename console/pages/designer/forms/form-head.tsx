@@ -15,8 +15,8 @@ export function FormHead({
       <Icon aria-hidden />
       <h2 className="clip">{title}</h2>
       {onDelete && (
-        <button type="button" className="small quiet" onClick={onDelete}>
-          <Trash2 aria-hidden /> Delete
+        <button type="button" className="small quiet" aria-label="Delete" title="Delete" onClick={onDelete}>
+          <Trash2 aria-hidden />
         </button>
       )}
     </div>

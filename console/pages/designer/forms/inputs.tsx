@@ -75,7 +75,13 @@ export function NameInput({ value, onEnter, ...rest }: NameProps): ReactElement 
       value={typed ?? value}
       onChange={({ target }) => setTyped(target.value)}
       onBlur={enter}
-      onKeyDown={({ key }) => (key === "Enter" ? enter() : key === "Escape" && setTyped(undefined))}
+      onKeyDown={(event) => {
+        if (event.key === "Escape") setTyped(undefined);
+        if (event.key !== "Enter") return;
+        // The keyboard may move on to a field in which Enter would begin a line.
+        event.preventDefault();
+        enter();
+      }}
     />
   );
 }

@@ -90,6 +90,8 @@ export function endOf(text: string, member: Member): number {
   if (last) return endOf(text, last);
   let end = node.range[1];
   while (/[ \t\r\n]/.test(text.charAt(end - 1))) end--;
+  // In a block of text, the spaces that end its last line are part of it.
+  if (isScalar(node) && node.type?.startsWith("BLOCK")) while (/[ \t]/.test(text.charAt(end))) end++;
   return end;
 }
 
