@@ -7,14 +7,15 @@ import { each } from "./workloads/each.js";
 import { fork } from "./workloads/fork.js";
 import { keys } from "./workloads/keys.js";
 import { loop } from "./workloads/loop.js";
+import { runList } from "./workloads/run-list.js";
 import { runPage } from "./workloads/run-page.js";
 import { schedules } from "./workloads/schedules.js";
 import { startup } from "./workloads/startup.js";
 import { tasks } from "./workloads/tasks.js";
 
 /** Each takes the options and gives `{ title, figures }`, or throws if the work came out wrong. */
-const WORKLOADS = { each, copy, tasks, keys, fork, loop, schedules, startup, "run-page": runPage };
-const NEED_OWN_SERVER = ["each", "copy", "keys", "schedules", "run-page"];
+const WORKLOADS = { each, copy, tasks, keys, fork, loop, schedules, startup, "run-page": runPage, "run-list": runList };
+const NEED_OWN_SERVER = ["each", "copy", "keys", "schedules", "run-page", "run-list"];
 
 const matching = (pattern, wanted, convert) => (text) => {
   if (!pattern.test(text)) throw new InvalidArgumentError(`It must be ${wanted}.`);
@@ -57,7 +58,7 @@ await program
   )
   .option(
     "--size <count>",
-    "of fork (10,000 wide), loop (round 5,000), each (100,000 items), schedules (10,000), copy (1,000 MB), run-page (10,000 attempts)",
+    "of fork (10,000 wide), loop (round 5,000), each (100,000 items), schedules (10,000), copy (1,000 MB), run-page (10,000 attempts), run-list (a million runs)",
     count,
   )
   .option("--in-flight <count>", "runs going at once", count, 64)

@@ -1,7 +1,6 @@
-import { chromium } from "playwright-core";
 import { withBaton } from "../baton.js";
+import { openingTimes } from "../browser.js";
 import { Connection } from "../connection.js";
-import { summarize } from "../summary.js";
 
 const WEEK_MS = 7 * 86_400_000;
 const ROWS_PER_STATEMENT = 500;
@@ -101,22 +100,6 @@ async function copyRuns(database, samples, count) {
   }
 }
 
-/** From asking for the address until the view is there, in a browser that has cached nothing. */
-async function openingMs(browser, { url, key }, path, sign) {
-  const context = await browser.newContext({ baseURL: url });
-  try {
-    await context.request.post("/v1/session", { data: { key } });
-    const page = await context.newPage();
-    const startMs = performance.now();
-    await page.goto(path, { waitUntil: "commit" });
-    // A locator would look less and less often, and add its pauses to the figure.
-    await page.waitForFunction((selector) => document.querySelector(selector), sign);
-    return performance.now() - startMs;
-  } finally {
-    await context.close();
-  }
-}
-
 /** How long the console takes to open over a large store. */
 export function runList({ size = 1_000_000, db, rounds }) {
   if (size < 50 * PAGE_SIZE)
@@ -125,21 +108,7 @@ export function runList({ size = 1_000_000, db, rounds }) {
     const samples = await finishSamples(server.url, server.key);
     const database = await openBeside(server.store);
     await copyRuns(database, samples, size - Object.keys(FLOWS).length).finally(() => database.close());
-    const browser = await chromium.launch({
-      executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium",
-      // No name but loopback's resolves, so the browser's own services reach nothing.
-      args: ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--disable-gpu"],
-    });
-    try {
-      const figures = [];
-      for (const [name, path, sign] of VIEWS) {
-        const times = [];
-        while (times.length < rounds) times.push(await openingMs(browser, server, path, sign));
-        figures.push(summarize(name, "ms", times));
-      }
-      return { title: `Opening the console over ${size.toLocaleString("en-US")} runs: ${server.name}`, figures };
-    } finally {
-      await browser.close();
-    }
+    const title = `Opening the console over ${size.toLocaleString("en")} runs: ${server.name}`;
+    return { title, figures: await openingTimes(server, VIEWS, rounds) };
   });
 }

@@ -1,6 +1,6 @@
 import { withBaton } from "../baton.js";
+import { openingTimes } from "../browser.js";
 import { Connection } from "../connection.js";
-import { summarize } from "../summary.js";
 
 const FLOW = `
 inputs: { count: { type: number } }
@@ -13,8 +13,6 @@ tasks:
         note: { set: { last: "\${{ item }}" } }
 vars: { last: 0 }
 `;
-/** No name but loopback's resolves, so the browser's own services reach nothing. */
-const BROWSER_ARGS = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--disable-gpu"];
 
 async function endedRun({ url, key }, count) {
   const connection = new Connection(url, key);
@@ -29,52 +27,15 @@ async function endedRun({ url, key }, count) {
   }
 }
 
-/** By the page's own clock, from the start of its navigation to the frame after the text is there. */
-async function msUntil(page, selector, text) {
-  const shownAt = await page.waitForFunction(
-    ([selector, text]) =>
-      [...document.querySelectorAll(selector)].some(({ textContent }) => textContent.includes(text)) &&
-      new Promise((resolve) => requestAnimationFrame(() => resolve(performance.now()))),
-    [selector, text],
-  );
-  return shownAt.jsonValue();
-}
-
-/** Each visit is a browser's first, with nothing cached. */
-async function visit(browser, { url, key }, path, selector, text) {
-  const context = await browser.newContext({ baseURL: url, viewport: { width: 1366, height: 800 } });
-  try {
-    await context.request.post("/v1/session", { data: { key } });
-    const page = await context.newPage();
-    await page.goto(path, { waitUntil: "commit" });
-    return await msUntil(page, selector, text);
-  } finally {
-    await context.close();
-  }
-}
-
 /** The console's page of a run with many attempts, in Chromium. */
 export function runPage({ db, rounds, size = 10_000 }) {
   return withBaton(db, async (server) => {
-    const id = await endedRun(server, size);
-    const { chromium } = await import("playwright-core");
-    const executablePath = process.env.CHROMIUM ?? "/usr/bin/chromium";
-    const browser = await chromium.launch({ executablePath, args: BROWSER_ARGS });
-    const [graph, timeline] = [[], []];
-    try {
-      for (let round = 0; round <= rounds; round++) {
-        graph.push(
-          await visit(browser, server, `/runs/${id}`, ".node .badge", `${size.toLocaleString("en")} succeeded`),
-        );
-        timeline.push(await visit(browser, server, `/runs/${id}?tab=timeline`, ".lane", "item 0"));
-      }
-    } finally {
-      await browser.close();
-    }
-    // The first round only warms the browser's own files.
-    return {
-      title: `Opening the page of a run of ${size.toLocaleString("en")} attempts: ${server.name}`,
-      figures: [summarize("Graph", "ms", graph.slice(1)), summarize("Timeline", "ms", timeline.slice(1))],
-    };
+    const [id, count] = [await endedRun(server, size), size.toLocaleString("en")];
+    const views = [
+      ["Graph", `/runs/${id}`, ".node .badge", `${count} succeeded`],
+      ["Timeline", `/runs/${id}?tab=timeline`, ".lane", "item 0"],
+    ];
+    const title = `Opening the page of a run of ${count} attempts: ${server.name}`;
+    return { title, figures: await openingTimes(server, views, rounds) };
   });
 }

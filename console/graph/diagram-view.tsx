@@ -15,7 +15,7 @@ const MANY_NODES = 200;
 const NO_MARK = {};
 
 /** A node by its id, or an edge by its index. */
-export type Choice = { node: string } | { edge: number };
+type Choice = { node: string } | { edge: number };
 
 interface DiagramViewProps {
   diagram: Diagram;

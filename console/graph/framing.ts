@@ -7,6 +7,8 @@ import type { Box, Layout } from "./layout.ts";
 const MIN_ZOOM = 0.6;
 const MARGIN = 20;
 
+type Size = Pick<Box, "width" | "height">;
+
 interface FramingProps {
   diagram: Diagram;
   layout: Layout;
@@ -16,13 +18,13 @@ interface FramingProps {
   isMoved: { current: boolean };
 }
 
-/** Frames the diagram, and again when its room or its focus changes. */
+/** Frames the diagram, and again when its room, its size or its focus changes. */
 export function Framing({ diagram, layout, focus, isMoved }: FramingProps): null {
   const { setViewport, viewportInitialized } = useReactFlow();
   const [width, height] = [useViewportStore((state) => state.width), useViewportStore((state) => state.height)];
   const isReady = viewportInitialized && diagram.nodes.length > 0;
-  const frame = useEffectEvent((room: Pick<Box, "width" | "height">, id: string | undefined) => {
-    const { size } = layout;
+  const { width: drawnWidth, height: drawnHeight } = layout.size;
+  const frame = useEffectEvent((room: Size, size: Size, id: string | undefined) => {
     const fit = Math.min((room.width - 2 * MARGIN) / size.width, (room.height - 2 * MARGIN) / size.height);
     const zoom = Math.max(MIN_ZOOM, Math.min(1, fit));
     const spot = spotOf(diagram, layout, id ?? diagram.nodes[0]?.id);
@@ -33,8 +35,9 @@ export function Framing({ diagram, layout, focus, isMoved }: FramingProps): null
     void setViewport({ x: place(room.width, size.width, spot.x), y: place(room.height, size.height, spot.y), zoom });
   });
   useEffect(() => {
-    if (isReady && width > 0 && !isMoved.current) frame({ width, height }, focus);
-  }, [isReady, width, height, focus, isMoved]);
+    if (isReady && width > 0 && !isMoved.current)
+      frame({ width, height }, { width: drawnWidth, height: drawnHeight }, focus);
+  }, [isReady, width, height, drawnWidth, drawnHeight, focus, isMoved]);
   return null;
 }
 

@@ -129,9 +129,10 @@ export function createServer(options: ServerOptions): FastifyInstance {
   runRoutes(api, runtime, flows);
   activityRoutes(api, runtime, flows);
   draftRoutes(api, runtime, flows);
-  runPictureRoutes(api, runtime, flows);
+
   for (const add of [
     runControlRoutes,
+    runPictureRoutes,
     openTaskRoutes,
     logRoutes,
     explainRoutes,

@@ -19,7 +19,7 @@ const steady = (text) =>
 
 test.each([
   "README.md",
-  ...["cli", "api", "triggers", "conductor", "agents", "security"].map((name) => `docs/${name}.md`),
+  ...["cli", "api", "triggers", "conductor", "agents", "security", "console"].map((name) => `docs/${name}.md`),
 ])("the commands in %s print what it shows", async (page) => {
   const files = Object.fromEntries(blocks(page, "yaml").map((text) => [/^# (\S+)/.exec(text)[1], text]));
   if (page === "docs/conductor.md") files["greeting.json"] = blocks(page, "json")[0];
@@ -30,7 +30,7 @@ test.each([
   const script = lines.filter((line) => line.startsWith("$ ")).map((line) => line.slice(2));
   const env = { PATH: `${bin}:${process.env.PATH}`, no_proxy: "*" };
   const { stdout } = await startProcess("bash", ["-c", ["exec 2>&1", ...script].join("\n")], { cwd, env }).ended;
-  expect(script.length).toBeGreaterThan(2);
+  expect(script).not.toEqual([]);
   expect(steady(stdout.trimEnd())).toBe(steady(lines.filter((line) => !line.startsWith("$ ")).join("\n")));
 });
 

@@ -1,6 +1,5 @@
 import type { FastifyRequest } from "fastify";
 import * as z from "zod";
-import type { FlowDialect } from "../../flow/dialect.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { credentialOf } from "../access/gate.ts";
@@ -21,7 +20,7 @@ export type WholeAttempt = z.output<typeof WHOLE_ATTEMPT>;
 export type RunData = z.output<typeof RUN_DATA>;
 
 /** A run in pieces, so that a page of one with many attempts reads only what it shows. */
-export function runPictureRoutes(api: Api, runtime: Runtime, _flows: FlowDialect): void {
+export function runPictureRoutes(api: Api, runtime: Runtime): void {
   const keys = new Keys(runtime.catalog);
 
   /** The gate asks only once, and a stream may outlast its key. One that is not stored cannot be revoked. */

@@ -53,11 +53,11 @@ export function runRoutes(api: Api, runtime: Runtime, flows: FlowDialect): void 
     },
     async ({ query, principal }) => {
       const { flow, status, before, limit, ...searched } = query;
-      // A search also counts all that match, which a plain list of a large store should not pay for.
       const isPlain = Object.keys(searched).length === 0 && !principal.flows;
-      const found = isPlain ? undefined : await runtime.store.search.runs(conditionOf(query, principal), { limit });
-      if (found?.total === 0) return [];
-      return (await runtime.store.listRuns({ ids: found?.hits, flow, status, before, limit })).map(runSummary);
+      const found = isPlain ? undefined : await runtime.store.search.newestRuns(conditionOf(query, principal), limit);
+      if (found?.length === 0) return [];
+      const ids = found?.map(({ id }) => id);
+      return (await runtime.store.listRuns({ ids, flow, status, before, limit })).map(runSummary);
     },
   );
 
