@@ -40,7 +40,7 @@ function filesIn(folder) {
 }
 
 function hashSources() {
-  const sources = ["src", "console", "scripts"].flatMap((folder) =>
+  const sources = ["src", "console", "schema", "scripts"].flatMap((folder) =>
     filesIn(join(ROOT, folder)).map((file) => join(folder, file)),
   );
   const hash = createHash("sha256");

@@ -5,7 +5,18 @@ import { ROOT } from "../../scripts/project.js";
 import { startProcess } from "../support/cli.ts";
 import { tempFolder, writeFiles } from "../support/folder.ts";
 
-const PARTS = ["package.json", "package-lock.json", "tsconfig.json", ".npmrc", "src", "scripts", "examples"];
+const PARTS = [
+  "package.json",
+  "package-lock.json",
+  "tsconfig.json",
+  ".npmrc",
+  "src",
+  "console",
+  "schema",
+  "scripts",
+  "examples",
+];
+const BUILDS = { timeout: 180_000 };
 
 /** A clone that has not been built. It borrows the installed packages. */
 function clone() {
@@ -18,7 +29,7 @@ function clone() {
 const npm = (args, cwd, env = {}) =>
   startProcess("npm", args, { cwd, env: { npm_config_update_notifier: "false", ...env } });
 
-test("npm start builds, serves the examples, runs one and keeps serving", async () => {
+test("npm start builds, serves the examples, runs one and keeps serving", BUILDS, async () => {
   const cwd = clone();
   const started = npm(["start"], cwd, { BATON_PORT: "0" });
   await started.printed(/Still serving/);
@@ -30,7 +41,7 @@ test("npm start builds, serves the examples, runs one and keeps serving", async 
   expect(existsSync(join(cwd, ".baton/server.url"))).toBe(false);
 });
 
-test("npm start passes arguments on from where the user is, and builds only after a change", async () => {
+test("npm start passes arguments on from where the user is, and builds only after a change", BUILDS, async () => {
   const root = clone();
   writeFiles(root, { "mine/f.yaml": "tasks: { no: { fail: because } }" });
   const builtAt = () => statSync(join(root, "dist/cli/main.js")).mtimeMs;

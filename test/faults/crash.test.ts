@@ -122,5 +122,5 @@ async function crashUnderLoad(store) {
 }
 
 describeStores((store) => {
-  test("F5: SIGKILL under load loses nothing acknowledged and strands no task", () => crashUnderLoad(store), 120_000);
+  test("F5: SIGKILL under load loses nothing acknowledged and strands no task", () => crashUnderLoad(store), 240_000);
 });

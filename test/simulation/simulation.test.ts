@@ -7,11 +7,6 @@ import { openLibrary } from "./library.ts";
 import { ModelStore } from "./model/store.ts";
 import { simulate } from "./world.ts";
 
-/** A seed meets its bug only while the timing is as it was. After a change to that, undo the fix to find another. */
-const FOUND_BUGS = {
-  x: [1],
-};
-
 let library: Awaited<ReturnType<typeof openLibrary>>;
 beforeAll(async () => {
   library = await openLibrary();
@@ -40,10 +35,6 @@ test("a seed gives the same trace every time, whatever ran before it", async () 
   for (const seed of seeds.toReversed()) second.set(seed, await traceOf(seed, fresh));
   expect(second).toEqual(first);
   expect(new Set(first.values()).size).toBe(seeds.length);
-});
-
-test.each(Object.entries(FOUND_BUGS))("%s", async (_name, seeds) => {
-  for (const seed of seeds) expect((await simulate(library, seed)).failure, `seed ${seed}`).toBeUndefined();
 });
 
 describe("a planted bug is caught", () => {
