@@ -100,12 +100,15 @@ export class Batch {
     // They wait for the call that starts the run, whose delivery takes them along.
     if (!live && inbox.some(({ body }) => body.type === "call")) return true;
     this.inboxes.delete(run);
-    for (const { id, body } of inbox) {
-      if (body.type === "call" || body.type === "notice") continue;
+    // One that is owed an answer, which a missing run cannot give, goes only together with that answer.
+    const owed = new Set(live ? [] : inbox.filter(({ body }) => "caller" in body && body.caller));
+    for (const message of inbox) {
+      const { id, body } = message;
+      if (body.type === "call" || body.type === "notice" || owed.has(message)) continue;
       live?.send(body);
       this.deleteMessage(id);
     }
-    return this.hasAllMessages;
+    return this.hasAllMessages || (owed.size > 0 && owed.size === inbox.length);
   }
 
   deleteMessage(id: string): void {

@@ -61,22 +61,30 @@ export class Mail {
 
   private async deliver({ id, to, body }: StoredMessage): Delivery {
     if (body.type === "call") return this.call(id, to, body);
-    if ("caller" in body && body.caller) await this.answerIfRemoved(to, body.caller);
-    if (body.type !== "notice") return this.emptyInbox(to);
+    if ("caller" in body && body.caller) return this.ask(id, to, body.caller);
+    if (body.type !== "notice") return (await this.emptyInbox(to)).sent;
     await this.definitions.dialect(body.dialect).receive?.(body.payload, id);
     return this.committer.submit({ run: to, isChore: true, apply: (batch) => void batch.deleteMessage(id) });
   }
 
-  /** Whoever waits for a run that has been removed would otherwise wait for ever. */
-  private async answerIfRemoved(child: string, { run, attempt }: Caller): Promise<void> {
+  /** Delivers a message whose sender then waits. For a run that is not there, it answers in its place. */
+  private async ask(message: string, child: string, { run, attempt }: Caller): Delivery {
     await this.awaitStart(child);
-    if (await this.committer.submit({ run: child, isChore: true, apply: (batch) => !!batch.get(child) })) return;
-    const outcome = { status: "failed", error: `The run ${child} has been removed` } as const;
-    const event: RunEvent = { type: "childEnded", attempt, child, outcome };
-    await this.committer.submit({ run, isChore: true, apply: (batch) => batch.get(run)?.send(event) });
+    const { sent, isMissing } = await this.emptyInbox(child);
+    if (!isMissing) return sent;
+    const outcome = { status: "failed", error: `The run ${child} has been removed, or never started` } as const;
+    return this.committer.submit({
+      run,
+      isChore: true,
+      apply(batch) {
+        const live = batch.get(run);
+        batch.deleteMessage(message);
+        return live?.send({ type: "childEnded", attempt, child, outcome }) ? live.messages : undefined;
+      },
+    });
   }
 
-  private async emptyInbox(run: string): Delivery {
+  private async emptyInbox(run: string): Promise<{ sent: Awaited<Delivery>; isMissing: boolean }> {
     for (;;) {
       const { sent, isEmpty } = await this.committer.submit({
         run,
@@ -84,7 +92,7 @@ export class Mail {
         readsInbox: true,
         apply: (batch) => ({ isEmpty: batch.deliverInbox(run), sent: batch.get(run)?.messages }),
       });
-      if (isEmpty) return sent;
+      if (isEmpty) return { sent, isMissing: sent === undefined };
     }
   }
 

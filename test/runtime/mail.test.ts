@@ -67,3 +67,23 @@ test("a call that is refused fails its caller with the reason", async () => {
   expect(await rig.read(id)).toMatchObject({ status: "failed", error: "There is no such flow" });
   expect(await undelivered(rig)).toEqual([]);
 });
+
+test("a wait for a run that never started is answered, though other mail to it is dropped first", async () => {
+  const rig = await openRig();
+  const { mail } = rig.runtime;
+  const post = mail.post.bind(mail);
+  mail.post = () => {};
+  const id = await rig.start("call:worker:a");
+  const [call] = await rig.store.undeliveredMessages();
+  const cancel = { id: `${call.id} 1`, to: call.to, body: { type: "cancel" } };
+  const wait = { id: `${call.id} 2`, to: call.to, body: { type: "await", caller: { run: id, attempt: 1 } } };
+  await rig.runtime.withRun(id, (live) => live.messages.push(cancel, wait));
+  await rig.store.transaction((transaction) => transaction.deleteMessages([call.id]));
+  await post(cancel);
+  await rig.restart();
+  expect(await rig.outline(id)).toBe("failed: failed");
+  expect([(await rig.read(id)).error, await rig.store.undeliveredMessages()]).toEqual([
+    expect.stringContaining("never started"),
+    [],
+  ]);
+});
