@@ -1,10 +1,11 @@
 import type { Graph } from "../engine/graph.ts";
-import { hasEnded, type Launch, type Lock, newHead } from "../engine/run.ts";
+import { type Launch, type Lock, newHead } from "../engine/run.ts";
 import { Run } from "../engine/state.ts";
 import type { Json } from "../expressions/json.ts";
 import { type RunNews, type StoredMessage, StoreUnavailable, type Transaction } from "../store/store.ts";
 import type { Definitions } from "./definitions.ts";
 import { LiveRun, type LoadedRun } from "./live-run.ts";
+import { runHasJustEnded } from "./observer.ts";
 import type { RunCache } from "./run-cache.ts";
 import { HeldTriggers } from "./triggers/held-triggers.ts";
 
@@ -204,10 +205,7 @@ export class Batch {
 
   /** Call it once the transaction has committed. */
   release(): void {
-    for (const { loaded, storedHead, isRemoved } of this.runs.values()) {
-      // Most runs are never read after their end, so an ended one is kept only once it has been.
-      const hasJustEnded = hasEnded(loaded.run.head.status) && !(storedHead && hasEnded(storedHead.status));
-      if (!hasJustEnded && !isRemoved) this.cache.add(loaded);
-    }
+    // Most runs are never read after their end, so an ended one is kept only once it has been.
+    for (const live of this.runs.values()) if (!runHasJustEnded(live) && !live.isRemoved) this.cache.add(live.loaded);
   }
 }

@@ -48,7 +48,7 @@ interface Parts {
   queues: Queues;
   locks: Locks;
   /** Is told of the changed runs once they are on disk, before any caller is answered. */
-  onCommit(changed: LiveRun[]): void;
+  onCommit(changed: LiveRun[], elapsedMs: number): void;
 }
 
 /** Group commit: work that arrives together shares one transaction and one fsync. */
@@ -97,6 +97,7 @@ export class Committer {
 
   private async commit(group: Pending[], mayWait = true): Promise<void> {
     const { store, clock, definitions, queues, locks, onCommit } = this.parts;
+    const startMs = performance.now();
     const committed = await store
       .transaction(async (transaction) => {
         const batch = new Batch(transaction, this.cache, definitions, clock.now());
@@ -138,7 +139,7 @@ export class Committer {
     if (!mayWait) for (const run of committed.batch.passedOver) this.stalled.add(run);
     this.chores.unshift(...committed.putOff);
     locks.committed(committed.batch.changed);
-    onCommit(committed.batch.changed);
+    onCommit(committed.batch.changed, performance.now() - startMs);
     for (const answer of committed.answers) answer();
     queues.answer();
   }

@@ -16,6 +16,7 @@ import { Dispatch } from "./dispatch.ts";
 import type { LiveRun } from "./live-run.ts";
 import { Locks } from "./locks.ts";
 import { Mail } from "./mail.ts";
+import type { Observer } from "./observer.ts";
 import { storePause } from "./paused-queues.ts";
 import { Pollers } from "./pollers.ts";
 import { type PollRequest, Queues } from "./queues.ts";
@@ -59,6 +60,7 @@ export class Runtime {
   readonly submissions: Submissions;
   readonly definitions: Definitions;
   readonly pollers = new Pollers();
+  readonly observers: Observer[] = [];
   readonly serverId: string;
   private readonly uuid: () => string;
   private readonly chores: Chores;
@@ -108,11 +110,19 @@ export class Runtime {
       definitions,
       queues,
       locks,
-      onCommit: (changed) => this.act(changed),
+      onCommit: (changed, elapsedMs) => {
+        this.act(changed);
+        if (changed.length > 0) this.tell((observer) => observer.committed(changed, elapsedMs));
+      },
     });
-    this.timers = new Timers(store, clock, this.chores, ({ run, attempt }) =>
-      this.committer.submit({ run, isChore: true, apply: (batch) => batch.get(run)?.send({ type: "wake", attempt }) }),
-    );
+    this.timers = new Timers(store, clock, this.chores, async ({ run, attempt, wakeAt }) => {
+      const hasFired = await this.committer.submit({
+        run,
+        isChore: true,
+        apply: (batch) => batch.get(run)?.send({ type: "wake", attempt }),
+      });
+      if (hasFired) this.tell((observer) => observer.timerFired?.(clock.now() - wakeAt));
+    });
     this.mail = new Mail(store, this.committer, definitions, this.chores);
     const retention = (keepMs: number | undefined, sweep: Sweep): Retention[] =>
       keepMs === undefined ? [] : [new Retention(store, clock, this.chores, keepMs, sweep)];
@@ -227,6 +237,15 @@ export class Runtime {
   /** Tells of every committed change. */
   onChange(listener: ChangeListener): void {
     this.listeners.add(listener);
+  }
+
+  /** An observer's fault must not keep callers from their answers. */
+  private tell(news: (observer: Observer) => void): void {
+    try {
+      this.observers.forEach(news);
+    } catch (error) {
+      this.chores.report(error);
+    }
   }
 
   private act(changed: LiveRun[]): void {

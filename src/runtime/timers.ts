@@ -7,19 +7,21 @@ const TIMERS_PER_ROUND = 256;
 /** Timers count elapsed time, so a long sleep would miss a change of the system's clock or a suspend. */
 const LONGEST_SLEEP_MS = 10_000;
 
+type Wake = (timer: Caller & { wakeAt: number }) => Promise<unknown>;
+
 /** The one timer loop. It sleeps until the earliest stored deadline, and holds no other in memory. */
 export class Timers {
   private readonly store: Store;
   private readonly clock: Clock;
   private readonly chores: Chores;
-  private readonly wake: (timer: Caller) => Promise<unknown>;
+  private readonly wake: Wake;
   private nextMs = Number.POSITIVE_INFINITY;
   /** How many timers are read past, since waking them fails, as when another server holds their runs. */
   private stuck = 0;
   private isFiring = false;
   private cancelSleep: (() => void) | undefined;
 
-  constructor(store: Store, clock: Clock, chores: Chores, wake: (timer: Caller) => Promise<unknown>) {
+  constructor(store: Store, clock: Clock, chores: Chores, wake: Wake) {
     this.store = store;
     this.clock = clock;
     this.chores = chores;

@@ -40,6 +40,7 @@ import { secretRoutes } from "./routes/secrets.ts";
 import { oidcRoutes, sessionRoutes } from "./routes/session.ts";
 import { submissionRoutes } from "./routes/submissions.ts";
 import { triggerRoutes } from "./routes/triggers.ts";
+import { serveMetrics } from "./telemetry/metrics.ts";
 
 /** Longer than any SDK keeps an idle connection, so that none writes to one as it closes. */
 const KEEP_ALIVE_MS = 320_000;
@@ -165,6 +166,7 @@ export function createServer(options: ServerOptions): FastifyInstance {
     app.register(hookRoutes, { api, triggers: flows.triggers });
   }
   openApiRoute(api);
+  serveMetrics(app, runtime);
   if (options.hasConsole) app.register(consoleFiles);
 
   const tokenFor = async (request: FastifyRequest, key: string): Promise<string | undefined> =>

@@ -39,7 +39,7 @@ type Exit = { code: number | null; signal: NodeJS.Signals | null };
 // Holds the command back until its pid is on disk. If the server dies first, the pipe closes and nothing has run.
 const GATE = 'read -r BATON_GATE <&3 && exec "$@" 3<&-';
 const GATE_NAME = "baton-gate";
-const PRIVATE_VARIABLE = /^(BATON_|CONDUCTOR_SECRET_|CONDUCTOR_AUTH_)/;
+const PRIVATE_VARIABLE = /^(BATON_|CONDUCTOR_SECRET_|CONDUCTOR_AUTH_|OTEL_EXPORTER_\w*HEADERS$)/;
 
 export function commandExecutor(options: Options): Executor {
   return {

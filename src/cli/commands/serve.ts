@@ -73,6 +73,10 @@ export async function serve(options: ServeOptions): Promise<number> {
     anonymousConductor,
   });
 
+  const hasCollector = process.env.OTEL_EXPORTER_OTLP_ENDPOINT || process.env.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT;
+  const traces = hasCollector ? await import("../../server/telemetry/traces.ts") : undefined;
+  const flushTraces = traces?.sendTraces(runtime, (message) => log.warn(message));
+
   let stopFollowing: (() => Promise<void>) | undefined;
   let withdrawUrl: (() => void) | undefined;
   const close = async (drainMs: number): Promise<void> => {
@@ -80,6 +84,7 @@ export async function serve(options: ServeOptions): Promise<number> {
     runtime.stop(drainMs);
     await Promise.all([scheduler.stop(), closeServer(app), stopFollowing?.()]);
     await runtime.close();
+    await flushTraces?.();
   };
 
   let url: string;
