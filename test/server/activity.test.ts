@@ -91,3 +91,10 @@ test("a key that is limited to some flows sees only those", async () => {
   for (const rest of ["beta", "beta/triggers"])
     expect((await get(`/v1/definitions/${rest}`, limited)).status).toBe(403);
 });
+
+test("a key that is limited to some flows sees none of Conductor's schedules, as on Conductor's API", async () => {
+  const { get, as } = await open();
+  const limited = await as("limited", "viewer", { flows: ["beta"] });
+  expect(await get("/v1/upcoming", limited)).toEqual([]);
+  expect((await get("/v1/definitions/beta/triggers?dialect=conductor", limited)).status).toBe(403);
+});

@@ -33,7 +33,7 @@ export type Activity = z.output<typeof ACTIVITY>;
 /** What a server has, has done and will do, across dialects. */
 export function activityRoutes(api: Api, runtime: Runtime, flows: FlowDialect): void {
   definitionRoutes(api, runtime, flows);
-  if (flows.triggers) upcomingRoute(api, runtime, flows.triggers);
+  if (flows.triggers) upcomingRoute(api, runtime, flows.triggers, flows.name);
 
   api.add(
     {

@@ -121,9 +121,11 @@ export function definitionRoutes(api: Api, { definitions, catalog, store, clock 
       query: RECORDS,
       answer: z.array(RECORD),
     },
-    async ({ query, param }) => {
+    async ({ query, param, principal }) => {
       const flow = param("flow");
-      const [, shelf] = await holderOf(flow, query.dialect);
+      const [dialect, shelf] = await holderOf(flow, query.dialect);
+      if (principal.flows && dialect !== flows)
+        throw new Refusal("forbidden", `A schedule may start any workflow, and ${principal.name} is limited to some.`);
       const rows = (await shelf.triggersOf(flow)).sort((a, b) => (a.name < b.name ? -1 : 1));
       return Promise.all(
         rows.map(async (row) => {

@@ -15,7 +15,12 @@ const START = z.object({ dialect: z.string(), flow: z.string(), trigger: z.strin
 
 export type UpcomingStart = z.output<typeof START>;
 
-export function upcomingRoute(api: Api, { store, definitions, clock }: Runtime, triggers: FlowTriggers): void {
+export function upcomingRoute(
+  api: Api,
+  { store, definitions, clock }: Runtime,
+  triggers: FlowTriggers,
+  dialect: string,
+): void {
   const flowOf = (row: Trigger): string => definitions.dialect(row.dialect).shelf?.startedBy(row) ?? row.owner;
 
   async function soonest(caller: Grant, count: number): Promise<Trigger[]> {
@@ -23,7 +28,8 @@ export function upcomingRoute(api: Api, { store, definitions, clock }: Runtime, 
       const found = (await store.triggers.earliest(count)).map(({ id }) => store.triggers.list<Trigger>({ id }));
       return (await Promise.all(found)).flat();
     }
-    return (await store.triggers.list<Trigger>({ kind: "schedule" }))
+    // Conductor's schedules are not for a key that is limited to some flows.
+    return (await store.triggers.list<Trigger>({ kind: "schedule", dialect }))
       .filter((row) => row.wakeAt !== undefined && reaches(caller, "flows", flowOf(row)))
       .sort((a, b) => Number(a.wakeAt) - Number(b.wakeAt))
       .slice(0, count);
