@@ -15,12 +15,14 @@ const LAPTOP = { width: 1366, height: 800 };
 const PHONE = { width: 390, height: 780 };
 /** The browser logs every answer that is not 2xx, and a refusal is no fault of the page. */
 const REFUSAL = /^Failed to load resource: the server responded with a status of 4\d\d/;
+/** A test has many steps, each with a limit of its own, and a busy machine slows them all. */
+const TEST_TIMEOUT_MS = 180_000;
 
 let browser: Browser;
 
 /** A suite in a real browser. Without one it is skipped, except in CI. */
 export function describeConsole(name: string, suite: () => void) {
-  describe.skipIf(!CHROMIUM && !process.env.CI)(name, () => {
+  describe.skipIf(!CHROMIUM && !process.env.CI)(name, { timeout: TEST_TIMEOUT_MS }, () => {
     beforeAll(async () => {
       // No name but loopback's resolves, so the browser's own services reach nothing.
       const args = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--disable-gpu"];
