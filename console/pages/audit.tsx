@@ -1,11 +1,13 @@
 import type { ReactElement } from "react";
-import { Link, useLocation, useSearchParams } from "wouter";
+import { Link, useLocation } from "wouter";
 import type { AuditJson } from "../../src/server/routes/audit.ts";
 import { path, withQuery } from "../api/client.ts";
 import { useGet } from "../api/queries.ts";
+import { useAddressQuery } from "../ui/address.ts";
 import { Empty, Loaded } from "../ui/feedback.tsx";
 import { Field, submitted } from "../ui/form.tsx";
 import { Card, Page } from "../ui/page.tsx";
+import { Pager } from "../ui/pager.tsx";
 import { type Column, Table } from "../ui/table.tsx";
 import { exactTime } from "../ui/time.tsx";
 
@@ -25,11 +27,10 @@ const COLUMNS: Column<AuditJson>[] = [
 ];
 
 export default function Audit(): ReactElement {
-  const [[search], [, navigate]] = [useSearchParams(), useLocation()];
+  const [search, [, navigate]] = [useAddressQuery(), useLocation()];
   const { before, ...filter } = Object.fromEntries(search);
   const entries = useGet<AuditJson[]>(withQuery("/v1/audit", { ...filter, before, limit: PAGE_SIZE }));
   const last = entries.data?.[PAGE_SIZE - 1];
-  const first = withQuery("/audit", filter);
   return (
     <Page title="Audit" about="Who changed, started, canceled, approved or signed in, newest first.">
       <form className="row bottom" onSubmit={submitted((fields) => navigate(withQuery("/audit", fields)))}>
@@ -51,18 +52,10 @@ export default function Audit(): ReactElement {
           }
         </Loaded>
       </Card>
-      <nav className="row end" aria-label="Pages">
-        {before && (
-          <Link className="button" href={first}>
-            Newest
-          </Link>
-        )}
-        {last && (
-          <Link className="button" href={withQuery("/audit", { ...filter, before: last.id })}>
-            Older
-          </Link>
-        )}
-      </nav>
+      <Pager
+        back={Boolean(before) && { label: "Newest", href: withQuery("/audit", filter) }}
+        onward={last !== undefined && { label: "Older", href: withQuery("/audit", { ...filter, before: last.id }) }}
+      />
     </Page>
   );
 }

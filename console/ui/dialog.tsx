@@ -27,9 +27,9 @@ export function Dialog({ title, onClose, action, state, children }: DialogProps)
   }, [dialog]);
   return (
     <dialog ref={dialog} aria-labelledby={id} onClose={onClose}>
-      <form className="stack" onSubmit={submitted((fields) => action?.onSubmit(fields))}>
+      <form onSubmit={submitted((fields) => action?.onSubmit(fields))}>
         <h2 id={id}>{title}</h2>
-        {children}
+        {children && <div className="stack dialog-body">{children}</div>}
         <Problem error={state?.error} />
         <div className="row end">
           <button type="button" onClick={onClose}>

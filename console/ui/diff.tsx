@@ -1,5 +1,6 @@
 import { type StructuredPatchHunk, structuredPatch } from "diff";
 import { type ReactElement, useMemo, useState } from "react";
+import { counted } from "./counted.ts";
 import "./diff.css";
 
 const MAX_COMPARE_MS = 500;
@@ -35,7 +36,7 @@ function compare(before: string, after: string): { lines: Line[]; isRough: boole
   for (const hunk of patch?.hunks ?? [roughHunk(before, after)]) {
     let [old, next] = [hunk.oldStart, hunk.newStart];
     const skipped = old - unseenFrom;
-    if (skipped > 0) lines.push({ kind: "gap", text: `${skipped} unchanged ${skipped === 1 ? "line" : "lines"}` });
+    if (skipped > 0) lines.push({ kind: "gap", text: counted(skipped, "unchanged line") });
     for (const line of hunk.lines) {
       // The one other sign, a backslash, notes that a text has no last line end.
       const kind = KINDS[line[0] as keyof typeof KINDS] ?? "gap";

@@ -113,15 +113,18 @@ describeConsole("the console's administration", () => {
     expect(await page.locator("td code").allInnerTexts()).toEqual(["key.revoke", "key.create"]);
   });
 
-  test("the audit has pages", async () => {
+  test("the audit has pages, and a filter keeps a percent sign", async () => {
     const { server, page } = await openConsole();
     await Promise.all(
-      Array.from({ length: 51 }, (_, at) => server.request("POST", "/v1/queues/pause", { name: `q${at}` })),
+      Array.from({ length: 51 }, (_, at) => server.request("POST", "/v1/queues/pause", { name: `q${at}%25` })),
     );
     await page.goto("/audit?action=queue");
     await page.getByRole("link", { name: "Older" }).click();
     await expect.poll(() => page.locator("tbody tr").count(), { timeout: 20_000 }).toBe(1);
     await page.getByRole("link", { name: "Newest" }).click();
     await expect.poll(() => page.locator("tbody tr").count(), { timeout: 20_000 }).toBe(50);
+    await page.getByLabel("Target").fill("q7%25");
+    await page.keyboard.press("Enter");
+    await expect.poll(() => page.locator("tbody tr").count(), { timeout: 20_000 }).toBe(1);
   });
 });

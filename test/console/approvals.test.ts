@@ -13,6 +13,8 @@ tasks:
         percent: { type: integer, description: How much traffic it gets }
         region: { choices: [eu, us], default: eu }
         notify: { type: boolean, default: false, description: Tell the customers }
+        banner: { type: string, default: New }
+        notes: { type: string, default: "One\\nTwo" }
 `;
 
 describeConsole("the approvals inbox", () => {
@@ -24,7 +26,8 @@ describeConsole("the approvals inbox", () => {
     const request = page.getByRole("article", { name: "Ship 4f2a9c1?" });
     await request.getByLabel("percent").fill("25");
     await request.getByLabel("region").selectOption("us");
-    await request.getByLabel("notify").check();
+    await request.getByLabel("notify").selectOption("true");
+    await request.getByLabel("banner").clear();
     await request.getByLabel("Comment").fill("Go");
     await inspect("approvals");
     await request.getByRole("button", { name: "Approve" }).press("Enter");
@@ -35,7 +38,7 @@ describeConsole("the approvals inbox", () => {
     await inspect("approvals-empty");
 
     const outputOf = async (id) => (await server.request("GET", `/v1/runs/${id}`)).body.attempts[0].output;
-    const fields = { percent: 25, region: "us", notify: true };
+    const fields = { percent: 25, region: "us", notify: true, banner: "", notes: "One\nTwo" };
     expect(await outputOf(first)).toEqual({ approved: true, by: "admin", comment: "Go", fields });
     expect(await outputOf(second)).toMatchObject({ approved: false, comment: null });
   });

@@ -38,7 +38,7 @@ function partsOf(page: Page) {
 }
 
 describeConsole("the designer", () => {
-  test("a flow that is drawn and saved runs as drawn", async () => {
+  test("a flow is drawn, saved, started, watched as it runs as drawn, and canceled", async () => {
     const { server, page, inspect } = await openConsole();
     const { node, press, field } = partsOf(page);
     await page.goto("/designer");
@@ -69,20 +69,28 @@ describeConsole("the designer", () => {
 
     await node("group_1").press("Enter");
     await press("Add");
-    await press("Add script task");
+    await press("Add approval task");
     await page.keyboard.press("ControlOrMeta+s");
     await page.getByText("Saved as version 1").waitFor();
     expect(page.url()).toBe(`${server.url}/designer/my_flow`);
-    expect(await page.getByRole("link", { name: "Open to start" }).getAttribute("href")).toBe("/flows/my_flow");
     expect(await field("Undo").isEnabled()).toBe(true);
     const { source } = (await server.request("GET", "/v1/flows/my_flow")).body;
     expect(source).toContain("    http:\n      url: http://localhost:9/never\n      method: PUT\n");
-    const run = JSON.parse((await server.baton("start", "my_flow", "--wait", "--json")).stdout);
+
+    await page.getByRole("link", { name: "Open to start" }).click();
+    await press("Start");
+    await page.getByRole("dialog").getByRole("button", { name: "Start" }).click();
+    await page.getByRole("button", { name: "Approve" }).waitFor();
+    await press("Cancel…");
+    await field("Force: give commands no grace, and skip every cleanup").check();
+    await press("Cancel the run");
+    await page.getByRole("status", { name: "The run's status" }).getByText("canceled").waitFor();
+    const run = (await server.request("GET", `/v1/runs/${page.url().slice(-36)}`)).body;
     expect(run.attempts.map(({ task, status }) => `${task} ${status}`)).toEqual([
       "build failed",
-      "group_1 succeeded",
+      "group_1 canceled",
       "step succeeded",
-      "script_1 succeeded",
+      "approval_1 canceled",
     ]);
   });
 
@@ -134,7 +142,7 @@ describeConsole("the designer", () => {
     await page.reload();
     await page.getByText("Someone has saved another text since you began it").waitFor();
     await press("Save");
-    await page.getByRole("dialog").getByText('-  nightly: { schedule: "45 4 * * *" }').waitFor();
+    await page.getByRole("dialog").locator("del", { hasText: "45 4 * * *" }).waitFor();
     await inspect("conflict");
     await press("Replace it with mine");
     await page.getByText("Saved as version 4").waitFor();
@@ -142,7 +150,7 @@ describeConsole("the designer", () => {
     expect(await page.evaluate("localStorage.length")).toBe(0);
   });
 
-  test("a Conductor definition is drawn as it is typed, and waits where definitions need approval", async () => {
+  test("a Conductor definition is drawn as it is typed, and is rejected and approved where definitions need approval", async () => {
     const { server, page, inspect } = await openConsole({ args: ["--approve-definitions"] });
     const { text, node, press, type } = partsOf(page);
     const definition = (second: object) =>
@@ -164,16 +172,28 @@ describeConsole("the designer", () => {
     await press("Save");
     await page.getByText("runs only once another author approves it").waitFor();
 
-    const [{ id }] = (await server.request("GET", "/v1/submissions")).body;
     const { key } = (await server.request("POST", "/v1/keys", { name: "second", roles: ["author"] })).body;
-    await fetch(`${server.url}/v1/submissions/${id}/approve`, {
-      method: "POST",
-      headers: { authorization: `Bearer ${key}` },
-    });
+    async function decide(verdict: string) {
+      const [{ id }] = (await server.request("GET", "/v1/submissions")).body;
+      await fetch(`${server.url}/v1/submissions/${id}/${verdict}`, {
+        method: "POST",
+        headers: { authorization: `Bearer ${key}` },
+      });
+    }
+    await decide("reject");
+    // Coming back to the tab has it ask at once.
+    await page.evaluate('dispatchEvent(new Event("visibilitychange"))');
+    await page.getByText("This text was rejected").waitFor();
+    await press("Save");
+    await page.getByText("Sent for approval", { exact: true }).waitFor();
+    await decide("approve");
     expect(page.url()).toBe(`${server.url}/designer/orders?dialect=conductor`);
     await page.reload();
     await page.getByText("Saved as version 1").waitFor();
     await node("ship").waitFor();
     expect(await text()).toContain('"name": "orders"');
+    expect(await page.getByRole("link", { name: "Open to start" }).getAttribute("href")).toBe(
+      "/flows/orders?dialect=conductor&version=1",
+    );
   });
 });

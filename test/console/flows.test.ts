@@ -105,7 +105,7 @@ describeConsole("flows", () => {
     await page.getByRole("switch").click();
     await page.getByRole("switch", { checked: false }).waitFor();
     expect(await page.getByRole("link", { name: "Edit" }).getAttribute("href")).toBe(
-      "/designer/shipping?dialect=conductor",
+      "/designer/shipping?dialect=conductor&version=1",
     );
 
     await page.getByRole("link", { name: "Graph and runs" }).click();

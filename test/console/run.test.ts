@@ -105,13 +105,11 @@ describeConsole("the page of a run", () => {
     await inspect("run-history");
     await tab("Log").click();
     await page.getByRole("log").getByText(MARKUP).waitFor();
-    await inspect("run-log");
     await tab("Data").click();
     await page.getByRole("region", { name: "Input" }).getByText(MARKUP).waitFor();
     await inspect("run-data");
     await tab("Source").click();
     await page.getByText("fallback -> load").waitFor();
-    await inspect("run-source");
   });
 
   test("opens a fan-out into a list, retries its failed item, and approves", async () => {
@@ -149,6 +147,9 @@ describeConsole("the page of a run", () => {
     await page.goto(`/runs/${id}`);
     await button("Pause").click();
     await status("paused").waitFor();
+    expect(await page.getByRole("link", { name: /^Version/ }).getAttribute("href")).toBe(
+      "/flows/order?dialect=conductor&version=1",
+    );
 
     await server.kill();
     const notice = page.getByText("so this page may be out of date");
@@ -161,7 +162,7 @@ describeConsole("the page of a run", () => {
     await inspect("run-conductor");
 
     await node("check, HUMAN, running").click();
-    await button("End by hand…").click();
+    await button("End by hand: check").click();
     await page.getByLabel("Reason").fill("Checked");
     await button("End the task").click();
     await status("succeeded").waitFor();

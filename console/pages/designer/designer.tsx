@@ -1,12 +1,14 @@
 import { useQuery } from "@tanstack/react-query";
 import { type ReactElement, useEffect, useId, useRef, useState } from "react";
-import { Link, useLocation, useSearch } from "wouter";
+import { Link, useLocation } from "wouter";
 import { SESSION, useGet } from "../../api/queries.ts";
 import { type Caller, useMay } from "../../api/session.ts";
+import { useAddressName, useAddressQuery } from "../../ui/address.ts";
 import { Empty, Problem, Waiting } from "../../ui/feedback.tsx";
 import { Card, Page } from "../../ui/page.tsx";
+import { designerHref } from "../flows/links.ts";
 import { draftKey, keepDraft, readDraft } from "./drafts.ts";
-import { CONDUCTOR, FLOWS, type Format, hrefOf, type Stored } from "./formats.ts";
+import { CONDUCTOR, FLOWS, type Format, type Stored } from "./formats.ts";
 import { cleanText, type Opened } from "./use-saving.ts";
 import { Workbench } from "./workbench.tsx";
 import "./designer.css";
@@ -19,15 +21,14 @@ interface Place {
 
 export default function Designer(): ReactElement {
   const [, navigate] = useLocation();
-  const query = new URLSearchParams(useSearch());
-  // The router's own parameters are only partly decoded.
-  const segment = location.pathname.split("/")[2];
+  const query = useAddressQuery();
   const place: Place = {
     format: query.get("dialect") === CONDUCTOR.dialect ? CONDUCTOR : FLOWS,
-    name: segment ? decodeURIComponent(segment) : undefined,
+    name: useAddressName(),
     version: Number(query.get("version")) || undefined,
   };
-  const href = hrefOf("designer", place.format, place.name, place.version);
+  const { dialect } = place.format;
+  const href = designerHref({ name: place.name, dialect }, place.version);
 
   // Saving may move the page to another address, which must not cost the editor its history.
   const savedAt = useRef<string>(undefined);
@@ -38,7 +39,7 @@ export default function Designer(): ReactElement {
   }, [href]);
   const address = location.href;
   function follow({ name, version }: Stored): void {
-    const next = hrefOf("designer", place.format, name, place.version && version);
+    const next = designerHref({ name, dialect }, place.version && version);
     // The author may have left while the save was under way.
     if (next === href || location.href !== address) return;
     savedAt.current = next;
@@ -74,7 +75,7 @@ function Opening({
     queryFn: async (): Promise<Opened> => {
       const stored = name === undefined ? null : await format.read(name, version);
       const draft = readDraft(keptAt);
-      const isApproved = draft?.submitted === draft?.text && stored?.text === draft?.seen[0];
+      const isApproved = draft?.submitted?.text === draft?.text && stored?.text === draft?.seen[0];
       const isSpent = draft !== undefined && (isApproved || draft.text === cleanText(format, stored));
       if (isSpent) keepDraft(keptAt, undefined);
       return { format, name, stored, draft: isSpent ? undefined : draft };
@@ -89,7 +90,7 @@ function Opening({
       {opened ? (
         <Card>
           <Empty title={`There is no such ${format.noun}`}>
-            <Link href={hrefOf("designer", format)}>Design a new one</Link>
+            <Link href={designerHref(format)}>Design a new one</Link>
           </Empty>
         </Card>
       ) : error ? (

@@ -3,8 +3,15 @@ export interface Draft {
   text: string;
   /** The server's texts that its author has seen, and so may replace without being asked. */
   seen: string[];
-  /** The text that was sent for approval. The first of `seen` is then what the server has once it is approved. */
-  submitted?: string;
+  submitted?: Submitted;
+}
+
+/** A text that was sent for approval. The first of the draft's `seen` is what the server has once it is approved. */
+export interface Submitted {
+  id: string;
+  name: string;
+  version: number;
+  text: string;
 }
 
 /** People who share a browser do not get each other's drafts. */

@@ -13,7 +13,8 @@ export interface Stored {
 
 /** `text` is what the server will give back, at once or when it is approved. */
 export interface Written extends Stored {
-  isSubmitted: boolean;
+  /** Its id, if it waits for approval. */
+  submission: string | undefined;
 }
 
 /** All that differs between the two kinds of definition, apart from the canvas. */
@@ -32,7 +33,7 @@ export interface Format {
 const WORKFLOWS = "/api/metadata/workflow";
 const SET_BY_SAVING = { createTime: undefined, updateTime: undefined, createdBy: undefined, updatedBy: undefined };
 
-function nullIfMissing(error: unknown): null {
+export function nullIfMissing(error: unknown): null {
   if (error instanceof ApiError && error.status === 404) return null;
   throw error;
 }
@@ -50,7 +51,7 @@ export const FLOWS: Format = {
   async write(text, { from, replaces }) {
     const body = { source: text, from, replaces: replaces?.version ?? 0 };
     const { name, version, submission } = await call<SavedDraft>("POST", "/v1/drafts/save", body);
-    return { name, version, text, isSubmitted: submission !== undefined };
+    return { name, version, text, submission };
   },
 };
 
@@ -80,7 +81,7 @@ export const CONDUCTOR: Format = {
     const kept = waiting
       ? (await call<SubmissionTexts>("GET", path`/v1/submissions/${waiting.id}`)).submitted
       : (await this.read(name, version))?.text;
-    return { name, version, text: kept ?? text, isSubmitted: waiting !== undefined };
+    return { name, version, text: kept ?? text, submission: waiting?.id };
   },
 };
 
@@ -91,10 +92,4 @@ export function review(
   signal?: AbortSignal,
 ): Promise<DraftReview> {
   return call("POST", "/v1/drafts/check", { dialect, source, from }, signal);
-}
-
-/** Where a definition is shown below `/flows` or `/designer`. */
-export function hrefOf(section: "flows" | "designer", { dialect }: Format, name?: string, version?: number): string {
-  const query = dialect === "flow" ? {} : { dialect, version };
-  return withQuery(`/${section}${name === undefined ? "" : path`/${name}`}`, query);
 }

@@ -1,6 +1,7 @@
 import { CircleX, TriangleAlert } from "lucide-react";
 import type { ReactElement } from "react";
 import type { NodeMark } from "../../graph/parts.tsx";
+import { counted } from "../../ui/counted.ts";
 import { Badge } from "../../ui/status.tsx";
 import type { Mistake } from "./editor.ts";
 
@@ -10,7 +11,7 @@ const LOOKS = { error: ["bad", CircleX], warning: ["warn", TriangleAlert] } as c
 function tally(mistakes: Mistake[]): { severity: Mistake["severity"]; words: string }[] {
   return (["error", "warning"] as const).flatMap((severity) => {
     const { length } = mistakes.filter((mistake) => mistake.severity === severity);
-    return length > 0 ? { severity, words: `${length} ${severity}${length > 1 ? "s" : ""}` } : [];
+    return length > 0 ? { severity, words: counted(length, severity) } : [];
   });
 }
 

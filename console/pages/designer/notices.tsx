@@ -36,7 +36,7 @@ interface NoticesProps {
 
 /** What the author must know before going on. */
 export function Notices({ opened, saving, text, checked, onDiscard }: NoticesProps): ReactElement {
-  const { isDirty, isAtRisk, stored, seen, submitted, save } = saving;
+  const { isDirty, isAtRisk, stored, seen, submitted, refused, save } = saving;
   const [isRestored, setRestored] = useState(opened.draft !== undefined);
   if (isRestored && (!isDirty || submitted !== opened.draft?.submitted)) setRestored(false);
   // A refusal is about the text that was sent.
@@ -52,7 +52,7 @@ export function Notices({ opened, saving, text, checked, onDiscard }: NoticesPro
       <X aria-hidden />
     </button>
   );
-  const isSubmitted = isDirty && submitted === text;
+  const isSubmitted = isDirty && submitted?.text === text;
   return (
     <>
       {isRestored && !isSubmitted && (
@@ -74,6 +74,11 @@ export function Notices({ opened, saving, text, checked, onDiscard }: NoticesPro
         <Notice tone="warn" icon={Clock} actions={discard}>
           This text was sent for <Link href="/approvals">approval</Link>, and runs only once another author approves it.
           {stored && ` Until then, version ${stored.version} runs.`}
+        </Notice>
+      )}
+      {isDirty && refused === text && (
+        <Notice tone="bad" icon={TriangleAlert} actions={discard}>
+          This text was rejected, or a newer one took its place. Saving sends it for approval again.
         </Notice>
       )}
       {checked.found?.followedFile && (

@@ -5,6 +5,7 @@ import { useAction } from "../../api/queries.ts";
 import { type Draft, keepDraft } from "./drafts.ts";
 import { type Format, review, type Stored, type Written } from "./formats.ts";
 import { withLineEndsOf } from "./line-ends.ts";
+import { useVerdict } from "./use-verdict.ts";
 
 /** What the designer was opened on. */
 export interface Opened {
@@ -19,6 +20,8 @@ interface Base extends Pick<Draft, "seen" | "submitted"> {
   stored: Stored | null;
   /** The editor's text when it has no unsaved edits. */
   clean: string;
+  /** A text that was sent for approval and did not get it. */
+  refused?: string;
 }
 
 type Outcome = { kind: "written"; written: Written } | { kind: "conflict"; theirs: Stored };
@@ -76,11 +79,18 @@ export function useSaving(opened: Opened, text: string, key: string, onStored: (
     if (replaces && ![...base.seen, accepted?.text, source].includes(replaces.text))
       return { kind: "conflict", theirs: replaces };
     const written = await format.write(source, { name, version, from, replaces });
-    if (written.isSubmitted) {
-      setBase({ ...base, seen: [written.text, ...(replaces ? [replaces.text] : [])], submitted: text });
+    if (written.submission) {
+      const submitted = { id: written.submission, name, version: written.version, text };
+      setBase({ ...base, seen: [written.text, ...(replaces ? [replaces.text] : [])], submitted, refused: undefined });
     } else setBase({ ...baseOn(written), clean: text });
     onStored(written);
     return { kind: "written", written };
+  });
+
+  useVerdict(format, base.submitted, (stored) => {
+    const { text: sent = text } = base.submitted ?? {};
+    if (stored && stored.text === base.seen[0]) setBase({ ...baseOn(stored), clean: sent });
+    else setBase({ ...base, submitted: undefined, refused: sent });
   });
 
   function rebase(stored: Stored | null): string {

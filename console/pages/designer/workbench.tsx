@@ -4,11 +4,12 @@ import { type ReactElement, type ReactNode, useEffect, useEffectEvent } from "re
 import { Link } from "wouter";
 import { Page } from "../../ui/page.tsx";
 import { Badge } from "../../ui/status.tsx";
+import { designerHref, flowHref } from "../flows/links.ts";
 import { ConductorBoard } from "./conductor-board.tsx";
 import { Conflict } from "./conflict.tsx";
 import { replaceText } from "./editor.ts";
 import { FlowBoard } from "./flow-board.tsx";
-import { CONDUCTOR, FLOWS, hrefOf, type Stored } from "./formats.ts";
+import { CONDUCTOR, FLOWS, type Stored } from "./formats.ts";
 import { Notices } from "./notices.tsx";
 import { TextPane } from "./text-pane.tsx";
 import { useEditor } from "./use-editor.ts";
@@ -16,7 +17,7 @@ import { useReview } from "./use-review.ts";
 import { cleanText, type Opened, type Saving, useSaving } from "./use-saving.ts";
 
 function standing({ isDirty, stored, submitted }: Saving, text: string): ReactNode {
-  if (isDirty && submitted === text)
+  if (isDirty && submitted?.text === text)
     return (
       <Badge tone="warn" icon={Clock}>
         Sent for approval
@@ -83,7 +84,7 @@ export function Workbench({ opened, keptAt, onStored }: WorkbenchProps): ReactEl
   const actions = (
     <>
       {name === undefined && (
-        <Link className="button quiet" href={hrefOf("designer", other)}>
+        <Link className="button quiet" href={designerHref(other)}>
           New {other.noun}
         </Link>
       )}
@@ -106,7 +107,10 @@ export function Workbench({ opened, keptAt, onStored }: WorkbenchProps): ReactEl
         <Redo2 aria-hidden />
       </button>
       {stored && (
-        <Link className="button" href={hrefOf("flows", format, stored.name)}>
+        <Link
+          className="button"
+          href={flowHref({ ...stored, dialect: format.dialect }, format === FLOWS ? {} : { version: stored.version })}
+        >
           <Play aria-hidden /> Open to start
         </Link>
       )}

@@ -1,14 +1,13 @@
 import { Pencil, Play } from "lucide-react";
 import { type ReactElement, useState } from "react";
 import { Link } from "wouter";
-import { usePathname } from "wouter/use-browser-location";
 import type { DefinitionJson } from "../../../src/server/routes/definitions.ts";
 import { useGet } from "../../api/queries.ts";
 import { useMay } from "../../api/session.ts";
+import { useAddressName, useAddressQuery } from "../../ui/address.ts";
 import { Loaded } from "../../ui/feedback.tsx";
 import { Page, Tabs } from "../../ui/page.tsx";
 import { Badge } from "../../ui/status.tsx";
-import { useAddressQuery } from "../runs/address.ts";
 import { DialectBadge } from "./dialect-badge.tsx";
 import { definitionUrl, designerHref, flowHref } from "./links.ts";
 import { Source } from "./source.tsx";
@@ -29,8 +28,7 @@ const TABS = [
 ];
 
 export default function Flow(): ReactElement {
-  // The router unescapes only some characters, and a name may have any.
-  const name = decodeURIComponent(usePathname().split("/")[2] ?? "");
+  const name = useAddressName() ?? "";
   const [query, may] = [useAddressQuery(), useMay()];
   const version = query.get("version") ?? undefined;
   const read = useGet<DefinitionJson>(
@@ -50,7 +48,10 @@ export default function Flow(): ReactElement {
   const actions = flow && (
     <>
       {may("define") && (
-        <Link className="button" href={designerHref(flow)}>
+        <Link
+          className="button"
+          href={designerHref(flow, flow.version === flow.versions.at(-1) ? undefined : flow.version)}
+        >
           <Pencil aria-hidden /> Edit
         </Link>
       )}

@@ -1,17 +1,18 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
-import { ChevronLeft, ChevronRight, Plus } from "lucide-react";
+import { Plus } from "lucide-react";
 import type { ReactElement } from "react";
 import { Link, useLocation } from "wouter";
 import type { DefinitionPage } from "../../../src/server/routes/definitions.ts";
 import { call, withQuery } from "../../api/client.ts";
 import { useMay } from "../../api/session.ts";
+import { useAddressQuery } from "../../ui/address.ts";
+import { counted } from "../../ui/counted.ts";
 import { Empty, Loaded } from "../../ui/feedback.tsx";
 import { Card, Page } from "../../ui/page.tsx";
+import { Pager } from "../../ui/pager.tsx";
 import { Status } from "../../ui/status.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
 import { When } from "../../ui/time.tsx";
-import { useAddressQuery } from "../runs/address.ts";
-import { counted } from "../runs/counted.ts";
 import { DialectBadge } from "./dialect-badge.tsx";
 import { flowHref } from "./links.ts";
 import "./flows.css";
@@ -74,6 +75,7 @@ export default function Flows(): ReactElement {
     placeholderData: keepPreviousData,
   });
   const total = page.data?.total ?? 0;
+  const hrefAt = (first: number): string => withQuery("/flows", { text, offset: first });
   const create = (
     <Link className="button primary" href="/designer">
       <Plus aria-hidden /> New flow
@@ -104,26 +106,15 @@ export default function Flows(): ReactElement {
         <Loaded query={page}>{body}</Loaded>
       </Card>
       {total > 0 && (
-        <nav className="flow-pager row" aria-label="Pages">
+        <Pager
+          back={offset > 0 && { label: "Previous", href: hrefAt(Math.max(0, offset - PAGE_SIZE)) }}
+          onward={offset + PAGE_SIZE < total && { label: "Next", href: hrefAt(offset + PAGE_SIZE) }}
+        >
           <span className="muted" role="status">
             {total > PAGE_SIZE && `${offset + 1} to ${Math.min(total, offset + PAGE_SIZE)} of `}
             {counted(total, "flow")}
           </span>
-          {offset > 0 && (
-            <Link className="button" href={withQuery("/flows", { text, offset: Math.max(0, offset - PAGE_SIZE) })}>
-              <ChevronLeft aria-hidden /> Previous
-            </Link>
-          )}
-          {offset + PAGE_SIZE < total && (
-            <Link
-              className="button"
-              href={withQuery("/flows", { text, offset: offset + PAGE_SIZE })}
-              onClick={() => scrollTo(0, 0)}
-            >
-              Next <ChevronRight aria-hidden />
-            </Link>
-          )}
-        </nav>
+        </Pager>
       )}
     </Page>
   );

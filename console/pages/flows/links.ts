@@ -13,8 +13,10 @@ export function flowHref({ name, dialect }: Named, query: Query = {}): string {
   return withQuery(path`/flows/${name}`, { ...dialectQuery(dialect), ...query });
 }
 
-export function designerHref({ name, dialect }: Named): string {
-  return withQuery(path`/designer/${name}`, dialectQuery(dialect));
+/** Without a name, it is a new one. Only a Conductor definition can be edited in a version other than its latest. */
+export function designerHref({ name, dialect }: { name?: string; dialect: string }, version?: number): string {
+  const query = dialect === YAML ? {} : { dialect, version };
+  return withQuery(name === undefined ? "/designer" : path`/designer/${name}`, query);
 }
 
 /** Without a dialect, it is the first that has the name. Without a version, it is the latest. */

@@ -5,12 +5,12 @@ import type { TriggerRecord } from "../../../src/server/routes/triggers.ts";
 import { call, path, withQuery } from "../../api/client.ts";
 import { useAction, useGet } from "../../api/queries.ts";
 import { useMay } from "../../api/session.ts";
+import { counted } from "../../ui/counted.ts";
 import { Empty, Loaded, Problem } from "../../ui/feedback.tsx";
 import { Card } from "../../ui/page.tsx";
 import { Badge, type Tone } from "../../ui/status.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
 import { exactTime, When } from "../../ui/time.tsx";
-import { counted } from "../runs/counted.ts";
 import { RunLink } from "../runs/run-table.tsx";
 import { YAML } from "./links.ts";
 

@@ -2,11 +2,11 @@ import type { ReactElement } from "react";
 import { Link, useLocation } from "wouter";
 import type { DefinitionJson } from "../../../src/server/routes/definitions.ts";
 import { useGet } from "../../api/queries.ts";
+import { useAddressQuery } from "../../ui/address.ts";
 import { Diff } from "../../ui/diff.tsx";
 import { Empty, Loaded } from "../../ui/feedback.tsx";
 import { Field } from "../../ui/form.tsx";
 import { Card } from "../../ui/page.tsx";
-import { useAddressQuery } from "../runs/address.ts";
 import { definitionUrl, flowHref } from "./links.ts";
 
 export function Versions({ flow }: { flow: DefinitionJson }): ReactElement {

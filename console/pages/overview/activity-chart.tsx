@@ -2,8 +2,8 @@ import { type ReactElement, useId } from "react";
 import { Link } from "wouter";
 import type { Activity } from "../../../src/server/routes/activity.ts";
 import { withQuery } from "../../api/client.ts";
+import { counted } from "../../ui/counted.ts";
 import { Table } from "../../ui/table.tsx";
-import { counted } from "../runs/counted.ts";
 import "./activity-chart.css";
 
 type Step = Activity["steps"][number];

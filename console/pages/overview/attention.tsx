@@ -7,18 +7,17 @@ import type { Failures } from "../../../src/server/routes/failures.ts";
 import type { QueueJson } from "../../../src/server/routes/queues.ts";
 import { path, withQuery } from "../../api/client.ts";
 import { useGet } from "../../api/queries.ts";
+import { counted } from "../../ui/counted.ts";
 import { Problem, Waiting } from "../../ui/feedback.tsx";
 import { Card } from "../../ui/page.tsx";
 import type { Tone } from "../../ui/status.tsx";
 import { When } from "../../ui/time.tsx";
-import { counted } from "../runs/counted.ts";
+import { isPolled } from "../queues/polling.ts";
 
 export const REFRESH_MS = 10_000;
 /** Each failure's run is read to find the task to blame. */
 const FAILURES_GROUPED = 100;
 const SHOWN = 5;
-/** Workers ask again within seconds, even those whose polls wait. */
-const SILENT_AFTER_MS = 60_000;
 
 interface Item {
   key: string;
@@ -75,8 +74,7 @@ function approvalConcern(approvals: ApprovalJson[]): Concern {
 }
 
 function queueConcern(queues: QueueJson[]): Concern {
-  const isSilent = (at: string | null): boolean => at === null || Date.now() - Date.parse(at) > SILENT_AFTER_MS;
-  const stuck = queues.filter(({ depth, paused, lastPollAt }) => depth > 0 && (paused || isSilent(lastPollAt)));
+  const stuck = queues.filter((queue) => queue.depth > 0 && (queue.paused || !isPolled(queue)));
   return {
     title: `${counted(stuck.length, "queue")} with work that nobody takes`,
     href: "/queues",

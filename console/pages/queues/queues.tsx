@@ -10,18 +10,17 @@ import { Badge, Status } from "../../ui/status.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
 import { When } from "../../ui/time.tsx";
 import { Locks } from "./locks.tsx";
+import { isPolled } from "./polling.ts";
 
-const POLLED_WITHIN_MS = 60_000;
-
-function QueueState({ queue: { paused, lastPollAt, depth } }: { queue: QueueJson }): ReactElement {
-  if (paused) return <Status status="paused" />;
-  if (Date.now() - Date.parse(lastPollAt ?? "") < POLLED_WITHIN_MS)
+function QueueState({ queue }: { queue: QueueJson }): ReactElement {
+  if (queue.paused) return <Status status="paused" />;
+  if (isPolled(queue))
     return (
       <Badge tone="good" icon={CircleCheck}>
         polled
       </Badge>
     );
-  return depth > 0 ? (
+  return queue.depth > 0 ? (
     <Badge tone="bad" icon={TriangleAlert}>
       nobody polls
     </Badge>

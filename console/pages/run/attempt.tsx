@@ -1,12 +1,11 @@
-import { type ReactElement, type ReactNode, useState } from "react";
+import type { ReactElement, ReactNode } from "react";
 import { Link } from "wouter";
 import { member } from "../../../src/expressions/json.ts";
 import type { Row } from "../../../src/server/picture/shape.ts";
 import type { WholeAttempt } from "../../../src/server/routes/run-picture.ts";
 import { call } from "../../api/client.ts";
-import { useAction } from "../../api/queries.ts";
 import { useMay } from "../../api/session.ts";
-import { Dialog } from "../../ui/dialog.tsx";
+import { ActionButton } from "../../ui/action-button.tsx";
 import { Loaded } from "../../ui/feedback.tsx";
 import { Field } from "../../ui/form.tsx";
 import { Status } from "../../ui/status.tsx";
@@ -116,36 +115,26 @@ function Facts({ attempt }: { attempt: WholeAttempt }): ReactElement {
 }
 
 function Resolve({ picture, attempt }: { picture: Picture; attempt: WholeAttempt }): ReactNode {
-  const [isOpen, setOpen] = useState(false);
-  const resolve = useAction((fields: object) =>
-    call("POST", `/v1/runs/${picture.run.id}/resolve`, { ...fields, task: attempt.id }),
-  );
   if (!useMay()("operate")) return null;
-  const close = (): void => setOpen(false);
   return (
     <div>
-      <button type="button" className="small" onClick={() => setOpen(true)}>
-        End by hand…
-      </button>
-      {isOpen && (
-        <Dialog
-          title={`End ${attempt.task} by hand?`}
-          onClose={close}
-          state={resolve}
-          action={{ label: "End the task", onSubmit: (fields) => resolve.mutate(fields, { onSuccess: close }) }}
-        >
-          <Field label="As">
-            <select name="as">
-              <option>completed</option>
-              <option>skipped</option>
-              <option>failed</option>
-            </select>
-          </Field>
-          <Field label="Reason" hint="It is kept in the run's history.">
-            <input name="reason" required />
-          </Field>
-        </Dialog>
-      )}
+      <ActionButton
+        label="End by hand…"
+        title={`End by hand: ${attempt.task}`}
+        confirm="End the task"
+        act={(fields) => call("POST", `/v1/runs/${picture.run.id}/resolve`, { ...fields, task: attempt.id })}
+      >
+        <Field label="As">
+          <select name="as">
+            <option>completed</option>
+            <option>skipped</option>
+            <option>failed</option>
+          </select>
+        </Field>
+        <Field label="Reason" hint="It is kept in the run's history.">
+          <input name="reason" required />
+        </Field>
+      </ActionButton>
     </div>
   );
 }

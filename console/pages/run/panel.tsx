@@ -6,9 +6,9 @@ import type { Row } from "../../../src/server/picture/shape.ts";
 import { Status } from "../../ui/status.tsx";
 import { Took } from "../../ui/time.tsx";
 import { AttemptView } from "./attempt.tsx";
-import { RetryTask } from "./controls.tsx";
 import { PagedRows } from "./paging.tsx";
 import { nameOf, type Picture, placeOf, statusOf, timesOf } from "./picture.ts";
+import { RetryTask } from "./retry.tsx";
 import { useView } from "./view.ts";
 
 interface PanelProps {

@@ -1,11 +1,12 @@
 import type { ReactElement } from "react";
 import { Link, useParams } from "wouter";
 import type { Why } from "../../../src/server/why/shape.ts";
-import { path, withQuery } from "../../api/client.ts";
+import { withQuery } from "../../api/client.ts";
 import { Empty, Problem, Waiting } from "../../ui/feedback.tsx";
 import { Card, Page, Tabs } from "../../ui/page.tsx";
 import { Badge, Status } from "../../ui/status.tsx";
 import { Took, When } from "../../ui/time.tsx";
+import { flowHref } from "../flows/links.ts";
 import { Controls } from "./controls.tsx";
 import { useFresh } from "./fresh.ts";
 import { RunGraph } from "./graph.tsx";
@@ -97,7 +98,7 @@ function RunPage({ picture }: { picture: Picture }): ReactElement {
 }
 
 function About({ run }: Pick<Picture, "run">): ReactElement {
-  const { id, flow, version, trigger, startedAt, startedBy, endedAt, parent } = run;
+  const { id, flow, dialect, version, trigger, startedAt, startedBy, endedAt, parent } = run;
   return (
     <div className="run-about">
       <span>
@@ -113,7 +114,7 @@ function About({ run }: Pick<Picture, "run">): ReactElement {
         {endedAt ? "Took" : "Going for"} <Took startedAt={startedAt} endedAt={endedAt} />
       </span>
       <span>Trigger {trigger}</span>
-      <Link href={path`/flows/${flow}`}>Version {version}</Link>
+      <Link href={flowHref({ name: flow, dialect }, { version })}>Version {version}</Link>
       {parent && <Link href={`/runs/${parent}`}>Parent run</Link>}
       <code>{id}</code>
     </div>

@@ -3,6 +3,7 @@ import type { ReactElement } from "react";
 import { Link } from "wouter";
 import { parseAttemptId } from "../../../src/engine/ids.ts";
 import type { Decision, Why } from "../../../src/server/why/shape.ts";
+import { counted } from "../../ui/counted.ts";
 import { toneOf } from "../../ui/status.tsx";
 import { WaitingApproval } from "./attempt.tsx";
 import { nameOf, type Picture, placeOf } from "./picture.ts";
@@ -44,7 +45,7 @@ export function WhyPanel({ picture, why }: Props): ReactElement {
         <WaitingApproval key={row.n} picture={picture} row={row} />
       ))}
       {asking.length > APPROVALS_SHOWN && (
-        <Link href="/approvals">{asking.length - APPROVALS_SHOWN} more approvals wait</Link>
+        <Link href="/approvals">{counted(asking.length - APPROVALS_SHOWN, "more waiting approval")}</Link>
       )}
       {why && why.waits.length > 0 && (
         <section className="part">

@@ -5,10 +5,10 @@ import type { Plan } from "../../../src/server/dry-run.ts";
 import type { RunSummary } from "../../../src/server/run-json.ts";
 import { ApiError, call, path } from "../../api/client.ts";
 import { useAction } from "../../api/queries.ts";
+import { counted } from "../../ui/counted.ts";
 import { Dialog } from "../../ui/dialog.tsx";
 import { Loaded } from "../../ui/feedback.tsx";
 import { Field } from "../../ui/form.tsx";
-import { counted } from "./counted.ts";
 import { RunLink } from "./run-table.tsx";
 
 /** A browser has six connections to a server, and the page needs some. */

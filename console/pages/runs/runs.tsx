@@ -1,15 +1,16 @@
-import { ChevronRight, ChevronsLeft, RefreshCw, X } from "lucide-react";
+import { RefreshCw, X } from "lucide-react";
 import { type ReactElement, useMemo, useState } from "react";
 import { Link, useLocation } from "wouter";
 import type { RunSummary } from "../../../src/server/run-json.ts";
 import { path, type Query, withQuery } from "../../api/client.ts";
 import { useGet } from "../../api/queries.ts";
 import { useMay } from "../../api/session.ts";
+import { useAddressQuery } from "../../ui/address.ts";
+import { counted } from "../../ui/counted.ts";
 import { Empty, Loaded } from "../../ui/feedback.tsx";
 import { Card, Page, Tabs } from "../../ui/page.tsx";
-import { useAddressQuery } from "./address.ts";
+import { Pager } from "../../ui/pager.tsx";
 import { BulkBar, ChoosableRuns } from "./choosable-runs.tsx";
-import { counted } from "./counted.ts";
 import { type Filter, Filters, filterOf } from "./filters.tsx";
 import { RunTable } from "./run-table.tsx";
 import "./runs.css";
@@ -102,7 +103,10 @@ function Results({ filter, isFiltered, before, limit, hrefOf }: ResultsProps): R
         <Loaded query={list}>{body}</Loaded>
       </Card>
       {(runs.length > 0 || before) && (
-        <nav className="run-pager row" aria-label="Pages">
+        <Pager
+          back={before !== "" && { label: "Newest", href: hrefOf({}) }}
+          onward={hasOlder && { label: "Older", href: hrefOf({ before: last }) }}
+        >
           <span className="muted">{counted(runs.length, "run")}, newest first</span>
           {!isLive && (
             <button type="button" className="quiet" disabled={list.isFetching} onClick={() => list.refetch()}>
@@ -120,17 +124,7 @@ function Results({ filter, isFiltered, before, limit, hrefOf }: ResultsProps): R
               </option>
             ))}
           </select>
-          {before && (
-            <Link className="button" href={hrefOf({})} onClick={() => scrollTo(0, 0)}>
-              <ChevronsLeft aria-hidden /> Newest
-            </Link>
-          )}
-          {hasOlder && (
-            <Link className="button" href={hrefOf({ before: last })} onClick={() => scrollTo(0, 0)}>
-              Older <ChevronRight aria-hidden />
-            </Link>
-          )}
-        </nav>
+        </Pager>
       )}
     </>
   );

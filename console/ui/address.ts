@@ -1,0 +1,15 @@
+import { useMemo } from "react";
+import { usePathname, useSearch } from "wouter/use-browser-location";
+
+// The router's own hooks unescape only some characters, which would spoil a value with a percent sign.
+
+export function useAddressQuery(): URLSearchParams {
+  const search = useSearch();
+  return useMemo(() => new URLSearchParams(search), [search]);
+}
+
+/** What follows the section, as in `/flows/NAME`. */
+export function useAddressName(): string | undefined {
+  const segment = usePathname().split("/")[2];
+  return segment ? decodeURIComponent(segment) : undefined;
+}
