@@ -25,7 +25,6 @@ export function Conflict({ theirs, isNamesake, mine, onReplace, onTake, onClose 
         Nothing was saved. Replacing version {theirs.version} would remove the lines marked − and add those marked +.
         {isNamesake && " To keep both, give yours another name."}
       </p>
-      <Diff before={normalizeText(theirs.text)} after={mine} />
       {!isNamesake && (
         <div className="row">
           <button type="button" onClick={() => onTake(theirs)}>
@@ -34,6 +33,7 @@ export function Conflict({ theirs, isNamesake, mine, onReplace, onTake, onClose 
           <small>Undo brings yours back.</small>
         </div>
       )}
+      <Diff before={normalizeText(theirs.text)} after={mine} />
     </Dialog>
   );
 }
