@@ -1,4 +1,4 @@
-import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import type { FastifyInstance, FastifyReply, FastifyRequest, RouteHandlerMethod } from "fastify";
 import type { Json } from "../../expressions/json.ts";
 import { bodyJson, sendJson } from "../../runtime/http-exchange.ts";
 import type { Principal } from "../../runtime/principal.ts";
@@ -86,18 +86,18 @@ export const NO_CONTENT = Symbol("204");
 export type Handler = (call: ApiCall) => unknown;
 export type Routes = Record<`${"GET" | "POST" | "PUT" | "DELETE"} /${string}`, Handler>;
 
+/** Adds a route such as `GET /workflow/:id`, under its rule of access. */
+export function addRoute(app: FastifyInstance, route: string, handler: RouteHandlerMethod): void {
+  const [method = "", url = ""] = route.split(" ");
+  app.route({ method, url, config: { access: accessOf(route) }, handler });
+}
+
 export function addRoutes(app: FastifyInstance, conductor: ConductorDialect, routes: Routes): void {
   for (const [route, handler] of Object.entries(routes)) {
-    const [method = "", url = ""] = route.split(" ");
-    app.route({
-      method,
-      url,
-      config: { access: accessOf(route) },
-      async handler(request, reply) {
-        const call = new ApiCall(request, conductor);
-        const result = await handler(call);
-        return send(reply.code(call.isSubmitted ? 202 : 200), result);
-      },
+    addRoute(app, route, async (request, reply) => {
+      const call = new ApiCall(request, conductor);
+      const result = await handler(call);
+      return send(reply.code(call.isSubmitted ? 202 : 200), result);
     });
   }
 }

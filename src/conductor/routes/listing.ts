@@ -12,8 +12,7 @@ import { CONDUCTOR } from "../graph/extra.ts";
 import { isRow } from "../graph/rows.ts";
 import { all, among } from "../search/fields.ts";
 import { type TaskView, taskView } from "../views/task.ts";
-import { accessOf } from "./access.ts";
-import { ApiCall, type Routes } from "./call.ts";
+import { ApiCall, addRoute, type Routes } from "./call.ts";
 import { rowsOf } from "./lookup.ts";
 
 export const MAX_PAGE_SIZE = 5000;
@@ -31,15 +30,9 @@ export function addListings(
   onError: (error: unknown) => void,
 ): void {
   for (const [route, handler] of Object.entries(listings)) {
-    const [method = "", url = ""] = route.split(" ");
-    app.route({
-      method,
-      url,
-      config: { access: accessOf(route) },
-      async handler(request, reply) {
-        const body = Readable.from(await handler(new ApiCall(request, conductor)), { objectMode: false });
-        return reply.type("application/json; charset=utf-8").send(body.on("error", onError));
-      },
+    addRoute(app, route, async (request, reply) => {
+      const body = Readable.from(await handler(new ApiCall(request, conductor)), { objectMode: false });
+      return reply.type("application/json; charset=utf-8").send(body.on("error", onError));
     });
   }
 }
