@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { runId } from "../engine/ids.ts";
-import type { Attempt, Launch } from "../engine/run.ts";
+import type { Launch } from "../engine/run.ts";
 import type { Run } from "../engine/state.ts";
 import type { Limits } from "../expressions/limits.ts";
 import type { Store } from "../store/store.ts";
@@ -47,9 +47,6 @@ export interface RuntimeOptions {
   uuid?(): string;
 }
 
-/** `run` is the cached state itself: read it now, and do not keep it. */
-export type ChangeListener = (run: Run, changed: Attempt[]) => void;
-
 /** Feeds events to the engine, commits what it decides, and then acts on it. */
 export class Runtime {
   readonly store: Store;
@@ -70,7 +67,7 @@ export class Runtime {
   private readonly timers: Timers;
   private readonly mail: Mail;
   private readonly dispatch: Dispatch;
-  private readonly listeners = new Set<ChangeListener>();
+
   private readonly retentions: Retention[];
   private readonly watchers = new Watchers();
   private readonly cluster: Cluster;
@@ -234,17 +231,14 @@ export class Runtime {
     });
   }
 
-  /** Tells of every committed change. */
-  onChange(listener: ChangeListener): void {
-    this.listeners.add(listener);
-  }
-
   /** An observer's fault must not keep callers from their answers. */
   private tell(news: (observer: Observer) => void): void {
-    try {
-      this.observers.forEach(news);
-    } catch (error) {
-      this.chores.report(error);
+    for (const observer of this.observers) {
+      try {
+        news(observer);
+      } catch (error) {
+        this.chores.report(error);
+      }
     }
   }
 
@@ -256,11 +250,6 @@ export class Runtime {
       for (const effect of effects) this.dispatch.stop(run.head.id, effect);
       for (const message of messages) this.mail.post(message);
       try {
-        for (const listener of this.listeners)
-          listener(
-            run,
-            Array.from(attempts.values(), ({ after }) => after),
-          );
         this.watchers.tell(run.head.id, run);
       } catch (error) {
         this.chores.report(error);

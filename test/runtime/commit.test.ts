@@ -30,7 +30,7 @@ describe("group commit", () => {
     let commit: () => void;
     rig.beforeCommit = () => new Promise<void>((resolve) => (commit = resolve));
     const seen = [];
-    rig.runtime.onChange(() => seen.push("listener"));
+    rig.runtime.observers.push({ committed: () => seen.push("listener") });
     void rig.complete(id, 1).then(() => seen.push("writer"));
     void rig.read(id).then(() => seen.push("reader"));
     await rig.clock.rest();

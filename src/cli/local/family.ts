@@ -40,7 +40,14 @@ export class Family {
     this.progress = progress;
     this.hasWorkers = hasWorkers;
     this.habits = habits;
-    runtime.onChange((run, changed) => this.members.has(run.head.id) && this.notice(run, changed));
+    runtime.observers.push({
+      committed: (changed) => {
+        for (const { run, attempts } of changed) {
+          const revised = Array.from(attempts.values(), ({ after }) => after);
+          if (this.members.has(run.head.id)) this.notice(run, revised);
+        }
+      },
+    });
   }
 
   /** Resolves with the first run once every member has ended. */

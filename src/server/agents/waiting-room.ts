@@ -26,8 +26,11 @@ export class WaitingRoom {
 
   constructor(runtime: Runtime) {
     this.runtime = runtime;
-    runtime.onChange((_run, changed) => {
-      if (this.waiters.size > 0) for (const attempt of changed) this.notice(attempt);
+    runtime.observers.push({
+      committed: (changed) => {
+        if (this.waiters.size === 0) return;
+        for (const { attempts } of changed) for (const { after } of attempts.values()) this.notice(after);
+      },
     });
   }
 
