@@ -9,14 +9,14 @@ triggers:
 tasks:
   dump:
     run: ./dump.sh   # takes a while
-    description: <img src=x onerror=alert(1)>
+    timeout: 1h
     retry: { attempts: 3, delay: 30s }
   hosts:
     each:
       in: [db1, db2]
       tasks:
         upload: { run: [./upload.sh, "\${{ item }}"] }
-  page: { http: "http://localhost:9/page" }
+  page: { http: "http://localhost:9/page", description: <img src=x onerror=alert(1)> }
 edges:
   - nightly -> dump -> hosts # the usual way
   - { from: dump, on: failed, to: page }
@@ -100,8 +100,9 @@ describeConsole("the designer", () => {
     const apply = (source: string) => server.request("POST", "/v1/flows", { file: "backup.yaml", source });
     await apply(BACKUP.replaceAll("\n", "\r\n"));
     await page.goto("/designer/backup");
-    await node("dump").getByText("<img src=x onerror=alert(1)>").waitFor();
+    // A warning takes the place of a description, so the check comes first.
     await page.getByRole("button", { name: /Line 18 "dump" can fail and the run still succeed/ }).waitFor();
+    await node("page").getByText("<img src=x onerror=alert(1)>").waitFor();
 
     await type(BACKUP.replace("attempts", "atempts"));
     await node("dump")
