@@ -5,7 +5,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
+import { askHealth } from "./conductor.js";
 import { temporaryDatabase } from "./database.js";
+import { whileServing } from "./servers.js";
 
 export const BATON = fileURLToPath(new URL("../dist/cli/main.js", import.meta.url));
 const PROBE = new URL("probe.js", import.meta.url).href;
@@ -34,44 +36,33 @@ export async function usageOf(child) {
   return { cpuMs: (userCPUTime + systemCPUTime) / 1000, peakBytes: maxRSS * 1024 };
 }
 
-let stopLatest;
-
-/** Resolves once the server, if one is running, has stopped and its database is dropped. */
-export async function stopBaton() {
-  await stopLatest?.();
-}
-
-/** Gives `work` a `baton serve` with an empty store: SQLite, or a new database on the server at `db`. */
-export async function withBaton(db, work) {
-  const data = temporaryFolder();
+/**
+ * Gives `work` a `baton serve`: on SQLite, or on a new database on the server at `db`. Its store is empty and is deleted
+ * afterwards, unless `data` names a folder to use and keep.
+ */
+export async function withBaton(db, work, data) {
+  const folder = data ?? temporaryFolder();
   const database = db && (await temporaryDatabase(db));
-  const child = spawnBaton(["serve", "--port", "0", "--data", data], { BATON_DB: database?.url });
-  const exited = once(child, "exit");
-  const kill = () => child.kill("SIGKILL");
-  process.prependOnceListener("exit", kill);
-  const cleanedUp = exited.then(async () => {
-    process.off("exit", kill);
+  const startMs = performance.now();
+  const child = spawnBaton(["serve", "--port", "0", "--data", folder], { BATON_DB: database?.url });
+  async function cleanUp() {
     await database?.drop();
-    rmSync(data, { recursive: true, force: true });
-  });
-  stopLatest = () => {
-    kill();
-    return cleanedUp;
-  };
-
-  try {
+    if (!data) rmSync(folder, { recursive: true, force: true });
+  }
+  async function serve() {
     const url = await printedUrl(child);
-    const key = readFileSync(join(data, "admin.key"), "utf8").trim();
-    return await work({
+    await askHealth(url);
+    return work({
       name: `Baton on ${database?.name ?? `SQLite in ${tmpdir()}`}`,
       url,
-      key,
-      store: { url: database?.url, file: join(data, "baton.db") },
+      pid: child.pid,
+      readyMs: performance.now() - startMs,
+      key: readFileSync(join(folder, "admin.key"), "utf8").trim(),
+      store: { url: database?.url, file: join(folder, "baton.db") },
       usage: () => usageOf(child),
     });
-  } finally {
-    await stopBaton();
   }
+  return whileServing(child, serve, cleanUp);
 }
 
 /** For work that needs only Conductor's API. A server given by `url` has no `key` or `usage`. */
@@ -79,10 +70,10 @@ export function withServer({ url, db }, work) {
   return url ? work({ name: url, url }) : withBaton(db, work);
 }
 
-async function printedUrl(child) {
+export async function printedUrl(child) {
   for await (const line of createInterface(child.stdout)) {
     const url = /http:\/\/\S+/.exec(line)?.[0];
     if (url) return url;
   }
-  throw new Error("Baton did not start. Build it with `npm run build`.");
+  throw new Error(`${child.spawnargs.join(" ")} did not start`);
 }

@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
+import { Connection } from "./connection.js";
 
 const STALL_MS = 60_000;
 
@@ -43,14 +44,21 @@ export async function startRun(connection, name, input, total) {
       }
     },
 
-    /** Conductor ends a JOIN some time after its last result. */
-    async output() {
-      for (const startMs = performance.now(); performance.now() - startMs < STALL_MS; await sleep(100)) {
-        const run = JSON.parse(await connection.request("GET", `/api/workflow/${id}?includeTasks=false`));
-        if (run.status === "COMPLETED") return run.output;
-        if (run.status !== "RUNNING") throw new Error(`The run ${id} is ${run.status}: ${run.reasonForIncompletion}`);
-      }
-      throw new Error(`The run ${id} did not end after its last result`);
-    },
+    output: () => outputOf(connection, id),
   };
+}
+
+/** Waits for the run to succeed. Conductor ends a JOIN some time after its last result. */
+export async function outputOf(connection, id) {
+  for (const startMs = performance.now(); performance.now() - startMs < STALL_MS; await sleep(10)) {
+    const run = JSON.parse(await connection.request("GET", `/api/workflow/${id}?includeTasks=false`));
+    if (run.status === "COMPLETED") return run.output;
+    if (run.status !== "RUNNING") throw new Error(`The run ${id} is ${run.status}: ${run.reasonForIncompletion}`);
+  }
+  throw new Error(`The run ${id} did not end after its last result`);
+}
+
+export function askHealth(url) {
+  const connection = new Connection(url);
+  return connection.request("GET", "/health").finally(() => connection.close());
 }

@@ -1,27 +1,16 @@
 import { startRun } from "../conductor.js";
 import { compareResults } from "../growth.js";
-
-const define = (name) => ({
-  tasks: [
-    {
-      name: "fork",
-      taskReferenceName: "fork",
-      type: "FORK_JOIN_DYNAMIC",
-      inputParameters: { forkTaskName: name, forkTaskInputs: "${workflow.input.parts}" },
-    },
-    { name: "join", taskReferenceName: "join", type: "JOIN" },
-  ],
-});
+import { checkJoined, defineFork, forkInput } from "../loads/wide.js";
 
 /** Every result counts, so the last one's work of joining is shared among them. */
 async function play({ connection, name, size, timed }) {
-  const run = await startRun(connection, name, { parts: Array.from({ length: size }, (_, n) => ({ n })) }, size);
+  const run = await startRun(connection, name, forkInput(size), size);
   const cost = await timed(run, size);
-  const joined = new Set(Object.values(await run.output()).map(({ n }) => n));
-  if (joined.size !== size) throw new Error(`A fork of ${size} joined ${joined.size} different results`);
+  checkJoined(await run.output(), size);
   return cost;
 }
 
 export function fork({ size = 10_000, ...options }) {
-  return compareResults(options, { title: "One result in a dynamic fork, by width", sizes: [100, size], define, play });
+  const title = "One result in a dynamic fork, by width";
+  return compareResults(options, { title, sizes: [100, size], define: defineFork, play });
 }

@@ -1,0 +1,64 @@
+import { register } from "../conductor.js";
+import { Connection } from "../connection.js";
+import { summarize } from "../summary.js";
+import { chain } from "./chain.js";
+import { msPerRun } from "./relay.js";
+import { scripts } from "./scripts.js";
+import { wide } from "./wide.js";
+
+const plain = chain();
+
+/** What any server with Conductor's API can be given. `play` is one round, and throws if a run comes out wrong. */
+export const LOADS = {
+  tasks: { title: "Ten worker tasks, `update-v2`", ...plain },
+  polling: { title: "The same, poll and update", ...chain({ polls: true }) },
+  payloads: { title: "The same, 100 KB payloads", ...chain({ bytes: 100_000 }) },
+  inline: { title: "Ten INLINE tasks", ...scripts("INLINE") },
+  jq: { title: "Ten jq tasks", ...scripts("JSON_JQ_TRANSFORM") },
+  alone: {
+    title: "One run at a time",
+    unit: "ms",
+    inFlight: 1,
+    define: plain.define,
+    play: (...round) => plain.play(...round).then(msPerRun),
+  },
+  wide: { title: "A fork 1,000 wide", ...wide },
+};
+
+/** Gives `work` a function that plays one round of so many seconds. */
+export async function withLoad(load, { url }, { inFlight }, work) {
+  const connections = Array.from({ length: load.inFlight ?? inFlight }, () => new Connection(url));
+  try {
+    const name = await register(connections[0], load.define);
+    return await work((seconds) => load.play(connections, name, seconds));
+  } finally {
+    for (const connection of connections) connection.close();
+  }
+}
+
+export async function warmUp(playRound, seconds) {
+  const endMs = performance.now() + seconds * 1000;
+  while (performance.now() < endMs) await playRound((endMs - performance.now()) / 1000);
+}
+
+export async function sample(playRound, options) {
+  await warmUp(playRound, options.warmUp);
+  const samples = [];
+  while (samples.length < options.rounds) samples.push(await playRound(options.seconds));
+  return samples;
+}
+
+export async function measure(load, server, options) {
+  return summarize(load.title, load.unit, await withLoad(load, server, options, (play) => sample(play, options)));
+}
+
+/** Two sides in turns, so that the machine's drift slows both. Gives each side's samples, and the second over the first. */
+export async function inTurns(plays, options) {
+  for (const play of plays) await warmUp(play, options.warmUp);
+  const [first, second] = [[], []];
+  for (let round = 0; round < options.rounds; round++) {
+    // Stores grow, so neither side is always first.
+    for (const side of round % 2 === 0 ? [0, 1] : [1, 0]) [first, second][side].push(await plays[side](options.seconds));
+  }
+  return [first, second, second.map((value, round) => value / first[round])];
+}

@@ -1,0 +1,30 @@
+import { execFileSync } from "node:child_process";
+import { join } from "node:path";
+import { install } from "../../scripts/install.js";
+import { ROOT } from "../../scripts/project.js";
+
+const ci = (script, ...args) =>
+  execFileSync(join(ROOT, ".ci", script), args, { encoding: "utf8", stdio: ["ignore", "pipe", "inherit"] }).trim();
+
+/** The path of `conductor`, `java` or `temporal`. */
+export const programPath = (name) => ci("peer", name);
+
+/** Needs the network, which the peers themselves are kept from. */
+export function fetchPrograms() {
+  for (const name of ["java", "conductor", "temporal"]) programPath(name);
+  for (const name of ["postgres", "mysql"]) ci("database", "fetch", name);
+  install(join(import.meta.dirname, "temporal"));
+}
+
+/** Gives `work` the URL of a new database server, `postgres` or `mysql`. */
+export async function withDatabaseServer(name, work) {
+  process.env.PORT_BASE = ci("database", "ports");
+  const remove = () => ci("database", "remove", name);
+  process.once("exit", remove);
+  try {
+    return await work(ci("database", "start", name));
+  } finally {
+    process.off("exit", remove);
+    remove();
+  }
+}
