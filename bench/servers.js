@@ -26,8 +26,10 @@ export async function whileServing(child, work, cleanUp) {
   }
 }
 
-export function stopServers() {
-  return Promise.all([...running].map((stop) => stop()));
+/** Ctrl-C leaves no server or database behind. */
+export function exitOnSignals() {
+  const exit = () => Promise.all([...running].map((stop) => stop())).finally(() => process.exit(130));
+  for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, exit);
 }
 
 /** Resolves when `ask` first does. */

@@ -1,3 +1,7 @@
+import { availableParallelism, cpus } from "node:os";
+
+export const MACHINE = `Node ${process.version} on ${availableParallelism()} cores (${cpus()[0]?.model}, ${process.arch})`;
+
 /** The median of the rounds and their spread. */
 export function summarize(name, unit, samples) {
   const sorted = samples.toSorted((a, b) => a - b);
@@ -5,7 +9,8 @@ export function summarize(name, unit, samples) {
   return { name, unit, median, min: sorted[0], max: sorted.at(-1), samples };
 }
 
+export const rounded = (value, digits = 3) => value.toLocaleString("en-US", { maximumSignificantDigits: digits });
+
 export function formatSummary({ name, unit, median, min, max, samples }) {
-  const round = (value) => value.toLocaleString("en-US", { maximumSignificantDigits: 3 });
-  return `  ${name.padEnd(28)} ${round(median)} ${unit} (${round(min)} to ${round(max)}, n=${samples.length})`;
+  return `  ${name.padEnd(28)} ${rounded(median)} ${unit} (${rounded(min)} to ${rounded(max)}, n=${samples.length})`;
 }

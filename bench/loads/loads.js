@@ -58,7 +58,8 @@ export async function inTurns(plays, options) {
   const [first, second] = [[], []];
   for (let round = 0; round < options.rounds; round++) {
     // Stores grow, so neither side is always first.
-    for (const side of round % 2 === 0 ? [0, 1] : [1, 0]) [first, second][side].push(await plays[side](options.seconds));
+    for (const side of round % 2 === 0 ? [0, 1] : [1, 0])
+      [first, second][side].push(await plays[side](options.seconds));
   }
   return [first, second, second.map((value, round) => value / first[round])];
 }

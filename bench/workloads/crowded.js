@@ -9,7 +9,9 @@ import { summarize } from "../summary.js";
 
 const WEEK_MS = 7 * 86_400_000;
 const MIB = 1024 * 1024;
-const SLEEPER = { tasks: [{ name: "rest", taskReferenceName: "rest", type: "WAIT", inputParameters: { duration: "1 day" } }] };
+const SLEEPER = {
+  tasks: [{ name: "rest", taskReferenceName: "rest", type: "WAIT", inputParameters: { duration: "1 day" } }],
+};
 
 /** The `tasks` load on this server, in turns with one whose store starts empty. */
 function besideEmpty(crowded, options) {
@@ -78,7 +80,7 @@ async function atRest({ usage }, { warmUp, seconds, rounds }) {
     await sleep(seconds * 1000);
     const after = await usage();
     percents.push((100 * (after.cpuMs - before.cpuMs)) / (performance.now() - startMs));
-    sizes.push(after.heapBytes / MIB);
+    sizes.push(after.peakBytes / MIB);
   }
   return { percents, sizes };
 }
@@ -93,9 +95,12 @@ export function sleeping({ size = 100_000, ...options }) {
     }
     const figures = [
       summarize("CPU at rest", "% of a core", halves[1].percents),
-      summarize("Heap with half of them", "MiB", halves[0].sizes),
-      summarize("Heap with all", "MiB", halves[1].sizes),
+      summarize("Peak memory with half of them", "MiB", halves[0].sizes),
+      summarize("Peak memory with all", "MiB", halves[1].sizes),
     ];
-    return { title: `${size.toLocaleString("en")} runs asleep`, figures: [...(await besideEmpty(server, options)), ...figures] };
+    return {
+      title: `${size.toLocaleString("en")} runs asleep`,
+      figures: [...(await besideEmpty(server, options)), ...figures],
+    };
   });
 }

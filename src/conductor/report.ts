@@ -10,11 +10,11 @@ import type { TaskResult } from "./schemas/requests.ts";
 
 const MAX_CALLBACK_SECONDS = 2 ** 31 - 1;
 
-const OUTCOMES: Record<Exclude<TaskResult["status"], "IN_PROGRESS">, Outcome> = {
-  COMPLETED: { status: "succeeded" },
-  FAILED: { status: "failed" },
-  FAILED_WITH_TERMINAL_ERROR: { status: "failed", final: true },
-  CANCELED: { status: "canceled" },
+const END_STATUSES: Record<Exclude<TaskResult["status"], "IN_PROGRESS">, Outcome["status"]> = {
+  COMPLETED: "succeeded",
+  FAILED: "failed",
+  FAILED_WITH_TERMINAL_ERROR: "failed",
+  CANCELED: "canceled",
 };
 
 export type Report = Pick<TaskResult, "status" | "outputData"> &
@@ -42,7 +42,7 @@ export function eventFor(live: LiveRun, row: Attempt, report: Report): RunEvent 
     const mismatch = def?.enforceSchema && schemaCheck("output", def.outputSchema)?.(output, live.graph.limits);
     const outcome: Outcome = mismatch
       ? { status: "failed", final: true, output, error: mismatch }
-      : { ...OUTCOMES[status], output, error };
+      : { status: END_STATUSES[status], final: status === "FAILED_WITH_TERMINAL_ERROR" || undefined, output, error };
     return { type: "report", attempt, worker, outcome };
   }
   const delayMs = Math.min(Math.max(callbackAfterSeconds, 0), MAX_CALLBACK_SECONDS) * 1000;

@@ -77,9 +77,11 @@ export function payloadColumns(of: "r" | "a", since?: string): string {
 }
 
 const MAX_KEY_LENGTH = 190;
+const PLAIN_NAME = /^[\w.:-]*$/;
 
 /** A name as every database can index it: short, and with NUL, lone surrogates and a last space escaped. */
 export function nameKey(name: string): string {
+  if (name.length <= MAX_KEY_LENGTH && PLAIN_NAME.test(name)) return name;
   const key = JSON.stringify(name).slice(1, -1).replace(/ $/, "\\u0020");
   if (key.length <= MAX_KEY_LENGTH) return key;
   return `${name.replace(/[^\w.:-]/g, "_").slice(0, 100)}~${createHash("sha256").update(key).digest("hex")}`;

@@ -79,7 +79,12 @@ function connect(db: Sqlite.Database): Connection {
     const known = statements.get(source);
     if (known) return known;
     const sql = typeof source === "string" ? source : upsertSql(source);
-    const statement = db.prepare(sql.replaceAll("IN (?)", "IN (SELECT value FROM json_each(?))"));
+    const statement = db.prepare(
+      sql
+        .replaceAll("IN (?)", "IN (SELECT value FROM json_each(?))")
+        // SQLite plans for the value of a bare limit, and so compiles the statement again each time it is run.
+        .replaceAll("LIMIT ?", "LIMIT ? + 0"),
+    );
     statements.set(source, statement);
     return statement;
   }

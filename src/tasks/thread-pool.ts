@@ -14,6 +14,8 @@ interface Ticket<Job, Reply> {
 /** At least two, so that one runaway does not hold up the rest. */
 export const POOL_SIZE = Math.min(Math.max(availableParallelism(), 2), 4);
 const MAX_TIMER_MS = 2 ** 31 - 1;
+/** While jobs wait, results are held this long to share a commit, which would otherwise leave the threads idle after each. */
+const GATHER_MS = 10;
 
 /** A thread's file calls this once it is ready, so that loading does not count against the first job's time. */
 export function serveJobs<Job, Reply>(handle: (job: Job) => Reply | Promise<Reply>): void {
@@ -28,6 +30,8 @@ export class ThreadPool<Job, Reply> {
   private readonly threads = new Set<Worker>();
   private readonly idle = new Set<Worker>();
   private readonly waiting = new Set<Ticket<Job, Reply>>();
+  private readonly finished: (() => void)[] = [];
+  private gathering: NodeJS.Timeout | undefined;
   private busy = 0;
 
   constructor(file: string | URL, workerData?: unknown) {
@@ -68,10 +72,18 @@ export class ThreadPool<Job, Reply> {
         .catch((error): JobResult<Reply> => ({ kind: "crashed", message: error.message }))
         .then((result) => {
           this.busy--;
-          ticket.settle(result);
+          this.finished.push(() => ticket.settle(result));
+          if (this.waiting.size === 0) this.tellFinished();
+          else this.gathering ??= setTimeout(() => this.tellFinished(), GATHER_MS);
           this.dispatch();
         });
     }
+  }
+
+  private tellFinished(): void {
+    clearTimeout(this.gathering);
+    this.gathering = undefined;
+    for (const tell of this.finished.splice(0)) tell();
   }
 
   private async serve({ job, timeoutMs, signal }: Ticket<Job, Reply>): Promise<JobResult<Reply>> {

@@ -30,7 +30,9 @@ function playRound(client, inFlight, seconds) {
 /** Gives `work` a function that plays runs of ten activities, so many at a time, and gives their tasks a second. */
 export function withTemporal(work) {
   const file = join(temporaryFolder(), "temporal.db");
-  const child = spawn(programPath("temporal"), ["server", "start-dev", "-f", file, ...SERVER_FLAGS], { stdio: "ignore" });
+  const child = spawn(programPath("temporal"), ["server", "start-dev", "-f", file, ...SERVER_FLAGS], {
+    stdio: "ignore",
+  });
   Runtime.install({ logger: new DefaultLogger("ERROR"), shutdownSignals: [] });
   return whileServing(child, async () => {
     const connection = await untilReady(child, () => NativeConnection.connect({ address: `127.0.0.1:${PORT}` }));
@@ -47,6 +49,8 @@ export function withTemporal(work) {
       activityTaskPollerBehavior: POLLERS,
     });
     const client = new Client({ connection });
-    return worker.runUntil(() => work((inFlight, seconds) => playRound(client, inFlight, seconds))).finally(() => connection.close());
+    return worker
+      .runUntil(() => work((inFlight, seconds) => playRound(client, inFlight, seconds)))
+      .finally(() => connection.close());
   });
 }

@@ -1,5 +1,6 @@
 import { hostname } from "node:os";
 import { resolve } from "node:path";
+import { setFlagsFromString } from "node:v8";
 import { pino } from "pino";
 import { conductorExecutors, installConductor } from "../../conductor/install.ts";
 import type { Limits } from "../../expressions/limits.ts";
@@ -39,6 +40,8 @@ interface ServeOptions extends Exposure, AccessOptions, MailSettings {
 
 /** Returns once the server is ready. It goes on until a signal stops it. */
 export async function serve(options: ServeOptions): Promise<number> {
+  // With memory to spare, V8 lets a busy heap reach four times what is in use before it collects.
+  setFlagsFromString("--heap-growing-percent=50");
   const { limit: limits, host, publicUrl, anonymousConductor } = options;
   const log = pino({ base: undefined, timestamp: pino.stdTimeFunctions.isoTime }, process.stderr);
   const [tls, oidc] = [readTls(options), await openOidc(options)];

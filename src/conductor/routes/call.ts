@@ -97,7 +97,7 @@ export function addRoutes(app: FastifyInstance, conductor: ConductorDialect, rou
     addRoute(app, route, async (request, reply) => {
       const call = new ApiCall(request, conductor);
       const result = await handler(call);
-      return send(reply.code(call.isSubmitted ? 202 : 200), result);
+      send(reply.code(call.isSubmitted ? 202 : 200), result);
     });
   }
 }

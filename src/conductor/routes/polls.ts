@@ -50,17 +50,22 @@ export async function poll(
   return claimed.filter((task) => task !== undefined);
 }
 
-function parametersOf(call: ApiCall): Omit<PollParameters, "count" | "waitMs"> {
-  return { taskType: call.segment("type"), domain: call.text("domain"), workerId: call.text("workerid") };
+function parametersOf(call: ApiCall, count: number, waitMs: number): PollParameters {
+  return {
+    taskType: call.segment("type"),
+    domain: call.text("domain"),
+    workerId: call.text("workerid"),
+    count,
+    waitMs,
+  };
 }
 
 export const POLL_ROUTES: Routes = {
-  "GET /tasks/poll/:type": async (call) =>
-    (await poll(call, { ...parametersOf(call), count: 1, waitMs: DEFAULT_WAIT_MS }))[0] ?? NO_CONTENT,
+  "GET /tasks/poll/:type": async (call) => (await poll(call, parametersOf(call, 1, DEFAULT_WAIT_MS)))[0] ?? NO_CONTENT,
   "GET /tasks/poll/batch/:type": (call) => {
     const count = Math.min(call.integer("count") ?? 1, MAX_COUNT);
     const waitMs = call.integer("timeout") ?? DEFAULT_WAIT_MS;
     if (waitMs > MAX_WAIT_MS) throw new Refusal("invalid", "Long Poll Timeout value cannot be more than 5 seconds");
-    return count > 0 ? poll(call, { ...parametersOf(call), count, waitMs }) : [];
+    return count > 0 ? poll(call, parametersOf(call, count, waitMs)) : [];
   },
 };

@@ -69,9 +69,11 @@ export const RESULT_ROUTES: Routes = {
         taskType: rowsOf(live).taskType(attempt),
         domain: stateOf(attempt).domain,
         workerId: result.workerId,
+        count: 1,
+        waitMs: 0,
       };
       // The result is stored by then, so a failed poll must not make the worker send it again.
-      next ??= poll(call, { ...parameters, count: 1, waitMs: 0 }).catch(() => []);
+      next ??= poll(call, parameters).catch(() => []);
     });
     return (await next)?.[0] ?? NO_CONTENT;
   },

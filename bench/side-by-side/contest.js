@@ -1,0 +1,71 @@
+import { withBaton } from "../baton.js";
+import { LOADS, measure, sample } from "../loads/loads.js";
+import { msPerRun } from "../loads/relay.js";
+import { withCeiling } from "../peers/ceiling.js";
+import { withConductor } from "../peers/conductor.js";
+import { withDatabaseServer } from "../peers/programs.js";
+import { peakMiB } from "../servers.js";
+import { summarize } from "../summary.js";
+import { sleeping, stored } from "../workloads/crowded.js";
+
+const IN_FLIGHT = 64;
+const STARTS = 3;
+/** A server's first load also warms up its compiler. The peers' rounds are longer, since one run takes them seconds. */
+const NODE = { inFlight: IN_FLIGHT, firstWarmUp: 8, warmUp: 3, seconds: 3, rounds: 5 };
+const JVM = { inFlight: IN_FLIGHT, firstWarmUp: 70, warmUp: 8, seconds: 8, rounds: 3 };
+const GO = { warmUp: 20, seconds: 8, rounds: 3 };
+
+async function playLoads(note, who, names, server, pace) {
+  for (const [index, name] of names.entries()) {
+    const warmUp = index === 0 ? pace.firstWarmUp : pace.warmUp;
+    note(who, name, await measure(LOADS[name], server, { ...pace, warmUp }));
+  }
+}
+
+async function onStore(note, store, db, names) {
+  const noteHere = (who, name, figure) => note(who, `${name} on ${store}`, figure);
+  await withConductor({ db }, (server) => playLoads(noteHere, "Conductor", names, server, JVM));
+  await withBaton(db, (server) => playLoads(noteHere, "Baton", names, server, NODE));
+}
+
+async function temporal(note) {
+  const { withTemporal } = await import("../peers/temporal/temporal.js");
+  await withTemporal(async (play) => {
+    const busy = await sample((seconds) => play(IN_FLIGHT, seconds), GO);
+    note("Temporal", "tasks on SQLite", summarize(LOADS.tasks.title, "tasks/s", busy));
+    const alone = await sample((seconds) => play(1, seconds).then(msPerRun), { ...GO, warmUp: 0, seconds: 3 });
+    note("Temporal", "alone on SQLite", summarize(LOADS.alone.title, "ms", alone));
+  });
+}
+
+/** Each start has an empty store, and is followed by the same load. */
+async function footprint(note, who, withServer) {
+  const [readyMs, sizes] = [[], []];
+  while (readyMs.length < STARTS) {
+    await withServer(async (server) => {
+      readyMs.push(server.readyMs);
+      await measure(LOADS.tasks, server, { inFlight: IN_FLIGHT, warmUp: 0, seconds: 10, rounds: 1 });
+      sizes.push(peakMiB(server));
+    });
+  }
+  note(who, "ready on SQLite", summarize("From its start until it is healthy", "ms", readyMs));
+  note(who, "memory on SQLite", summarize("Peak memory under load", "MiB", sizes));
+}
+
+/** Runs Baton and its peers one after another. `note(who, what, figure)` is told each figure. */
+export async function contest(note) {
+  await withDatabaseServer("mysql", (db) => onStore(note, "MySQL", db, ["tasks"]));
+  await withDatabaseServer("postgres", (db) => onStore(note, "PostgreSQL", db, ["tasks"]));
+  await onStore(note, "SQLite", undefined, Object.keys(LOADS));
+  const noteCeiling = (who, name, figure) => note(who, `${name} on SQLite`, figure);
+  await withCeiling((server) =>
+    playLoads(noteCeiling, "Ceiling", ["tasks", "polling", "payloads", "alone"], server, NODE),
+  );
+  await temporal(note);
+  await footprint(note, "Conductor", (work) => withConductor({ isTuned: false }, work));
+  await footprint(note, "Baton", (work) => withBaton(undefined, work));
+  for (const workload of [sleeping, stored]) {
+    const { title, figures } = await workload({ ...NODE, warmUp: NODE.firstWarmUp, seconds: 2, rounds: 7 });
+    for (const figure of figures) note(title, figure.name, figure);
+  }
+}
