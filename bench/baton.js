@@ -19,9 +19,11 @@ process.setMaxListeners(0);
 
 export function temporaryFolder() {
   const folder = mkdtempSync(join(tmpdir(), "baton-bench-"));
-  process.once("exit", () => rmSync(folder, { recursive: true, force: true, maxRetries: 3 }));
+  process.once("exit", () => removeFolder(folder));
   return folder;
 }
+
+export const removeFolder = (folder) => rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
 
 export function spawnBaton(args, env = {}, stderr = "inherit") {
   return spawn(process.execPath, ["--import", PROBE, BATON, ...args], {
@@ -32,8 +34,8 @@ export function spawnBaton(args, env = {}, stderr = "inherit") {
 
 export async function usageOf(child) {
   child.send("usage");
-  const [{ userCPUTime, systemCPUTime, maxRSS }] = await once(child, "message");
-  return { cpuMs: (userCPUTime + systemCPUTime) / 1000, peakBytes: maxRSS * 1024 };
+  const [{ userCPUTime, systemCPUTime, maxRSS, rss }] = await once(child, "message");
+  return { cpuMs: (userCPUTime + systemCPUTime) / 1000, peakBytes: maxRSS * 1024, bytes: rss };
 }
 
 /**
@@ -47,7 +49,7 @@ export async function withBaton(db, work, data) {
   const child = spawnBaton(["serve", "--port", "0", "--data", folder], { BATON_DB: database?.url });
   async function cleanUp() {
     await database?.drop();
-    if (!data) rmSync(folder, { recursive: true, force: true });
+    if (!data) removeFolder(folder);
   }
   async function serve() {
     const url = await printedUrl(child);

@@ -11,8 +11,8 @@ const plain = chain();
 /** What any server with Conductor's API can be given. `play` is one round, and throws if a run comes out wrong. */
 export const LOADS = {
   tasks: { title: "Ten worker tasks, `update-v2`", ...plain },
-  polling: { title: "The same, poll and update", ...chain({ polls: true }) },
-  payloads: { title: "The same, 100 KB payloads", ...chain({ bytes: 100_000 }) },
+  polling: { title: "Ten worker tasks, poll and update", ...chain({ polls: true }) },
+  payloads: { title: "Ten worker tasks of 100 KB", ...chain({ bytes: 100_000 }) },
   inline: { title: "Ten INLINE tasks", ...scripts("INLINE") },
   jq: { title: "Ten jq tasks", ...scripts("JSON_JQ_TRANSFORM") },
   alone: {
@@ -36,7 +36,7 @@ export async function withLoad(load, { url }, { inFlight }, work) {
   }
 }
 
-export async function warmUp(playRound, seconds) {
+async function warmUp(playRound, seconds) {
   const endMs = performance.now() + seconds * 1000;
   while (performance.now() < endMs) await playRound((endMs - performance.now()) / 1000);
 }

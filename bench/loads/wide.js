@@ -17,8 +17,9 @@ export const defineFork = (name) => ({
 export const forkInput = (width) => ({ parts: Array.from({ length: width }, (_, n) => ({ n })) });
 
 export function checkJoined(output, width) {
-  const joined = new Set(Object.values(output).map(({ n }) => n));
-  if (joined.size !== width) throw new Error(`A fork of ${width} joined ${joined.size} different results`);
+  const joined = Object.values(output).map(({ n }) => n);
+  if (joined.length !== width || joined.sort((a, b) => a - b).some((n, index) => n !== index))
+    throw new Error(`A fork of ${width} has the wrong output`);
 }
 
 /** One run, from its start until it is seen to have ended, with every connection as a worker. */

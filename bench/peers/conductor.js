@@ -1,9 +1,9 @@
 import { spawn } from "node:child_process";
-import { temporaryFolder } from "../baton.js";
+import { removeFolder, temporaryFolder } from "../baton.js";
 import { askHealth } from "../conductor.js";
 import { temporaryDatabase } from "../database.js";
 import { untilReady, whileServing } from "../servers.js";
-import { programPath } from "./programs.js";
+import { loggingTo, programPath } from "./programs.js";
 
 const PORT = 8090;
 const ALWAYS = {
@@ -37,11 +37,11 @@ export async function withConductor({ db, isTuned = true }, work) {
   const settings = { ...ALWAYS, ...(isTuned && TUNED), ...(database && storeSettings(database.url)) };
   const flags = Object.entries(settings).map(([name, value]) => `--${name}=${value}`);
   const [java, jar, url] = [programPath("java"), programPath("conductor"), `http://127.0.0.1:${PORT}`];
-  const startMs = performance.now();
-  const child = spawn(java, ["-jar", jar, ...flags], { cwd: temporaryFolder(), stdio: "ignore" });
+  const [cwd, startMs] = [temporaryFolder(), performance.now()];
+  const child = spawn(java, [`-Djava.io.tmpdir=${cwd}`, "-jar", jar, ...flags], { cwd, stdio: loggingTo("conductor") });
   async function serve() {
     await untilReady(child, () => askHealth(url));
     return work({ url, pid: child.pid, readyMs: performance.now() - startMs });
   }
-  return whileServing(child, serve, database?.drop);
+  return whileServing(child, serve, () => Promise.all([removeFolder(cwd), database?.drop()]));
 }

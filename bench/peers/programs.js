@@ -1,4 +1,6 @@
 import { execFileSync } from "node:child_process";
+import { openSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { install } from "../../scripts/install.js";
 import { ROOT } from "../../scripts/project.js";
@@ -8,6 +10,12 @@ const ci = (script, ...args) =>
 
 /** The path of `conductor`, `java` or `temporal`. */
 export const programPath = (name) => ci("peer", name);
+
+/** The `stdio` of a peer. Its log stays in the temporary folder, for when it fails. */
+export function loggingTo(name) {
+  const log = openSync(join(tmpdir(), `baton-bench-${name}.log`), "w");
+  return ["ignore", log, log];
+}
 
 /** Needs the network, which the peers themselves are kept from. */
 export function fetchPrograms() {

@@ -1,4 +1,5 @@
 import { withBaton } from "../baton.js";
+import { Connection } from "../connection.js";
 import { LOADS, measure, sample } from "../loads/loads.js";
 import { msPerRun } from "../loads/relay.js";
 import { withCeiling } from "../peers/ceiling.js";
@@ -10,22 +11,37 @@ import { sleeping, stored } from "../workloads/crowded.js";
 
 const IN_FLIGHT = 64;
 const STARTS = 3;
-/** A server's first load also warms up its compiler. The peers' rounds are longer, since one run takes them seconds. */
-const NODE = { inFlight: IN_FLIGHT, firstWarmUp: 8, warmUp: 3, seconds: 3, rounds: 5 };
-const JVM = { inFlight: IN_FLIGHT, firstWarmUp: 70, warmUp: 8, seconds: 8, rounds: 3 };
+const SCRAPE_MS = 1000;
+/** Loads that reach new code warm up for longer. The peers' rounds are longer, since one run takes them seconds. */
+const NODE = { inFlight: IN_FLIGHT, warmUps: { tasks: 8 }, warmUp: 3, seconds: 3, rounds: 5 };
+const JVM = { inFlight: IN_FLIGHT, warmUps: { tasks: 70, inline: 30, jq: 15 }, warmUp: 5, seconds: 8, rounds: 3 };
 const GO = { warmUp: 20, seconds: 8, rounds: 3 };
 
 async function playLoads(note, who, names, server, pace) {
-  for (const [index, name] of names.entries()) {
-    const warmUp = index === 0 ? pace.firstWarmUp : pace.warmUp;
+  for (const name of names) {
+    const warmUp = pace.warmUps[name] ?? pace.warmUp;
     note(who, name, await measure(LOADS[name], server, { ...pace, warmUp }));
   }
+}
+
+/** A Baton whose metrics are being read, as Prometheus would. A scrape that fails ends the benchmark. */
+function withScrapedBaton(db, work) {
+  return withBaton(db, async (server) => {
+    const connection = new Connection(server.url, server.key);
+    let scrape;
+    const timer = setInterval(() => {
+      scrape = Promise.resolve(scrape).then(() => connection.request("GET", "/metrics"));
+    }, SCRAPE_MS);
+    await work(server).finally(() => clearInterval(timer));
+    await scrape;
+    connection.close();
+  });
 }
 
 async function onStore(note, store, db, names) {
   const noteHere = (who, name, figure) => note(who, `${name} on ${store}`, figure);
   await withConductor({ db }, (server) => playLoads(noteHere, "Conductor", names, server, JVM));
-  await withBaton(db, (server) => playLoads(noteHere, "Baton", names, server, NODE));
+  await withScrapedBaton(db, (server) => playLoads(noteHere, "Baton", names, server, NODE));
 }
 
 async function temporal(note) {
@@ -63,9 +79,9 @@ export async function contest(note) {
   );
   await temporal(note);
   await footprint(note, "Conductor", (work) => withConductor({ isTuned: false }, work));
-  await footprint(note, "Baton", (work) => withBaton(undefined, work));
+  await footprint(note, "Baton", (work) => withScrapedBaton(undefined, work));
   for (const workload of [sleeping, stored]) {
-    const { title, figures } = await workload({ ...NODE, warmUp: NODE.firstWarmUp, seconds: 2, rounds: 7 });
+    const { title, figures } = await workload({ ...NODE, warmUp: NODE.warmUps.tasks, seconds: 2, rounds: 7 });
     for (const figure of figures) note(title, figure.name, figure);
   }
 }

@@ -27,3 +27,5 @@ writeFileSync(
 );
 writeFileSync(join(ROOT, "docs/performance.svg"), chart(results));
 console.log(`The tables are in ${PAGE}, and every sample is in ${SAMPLES}.`);
+// Temporal's runtime may keep threads of its own.
+process.exit();

@@ -1,6 +1,6 @@
 import { rounded } from "../summary.js";
 
-export const RIVALS = ["Conductor", "Temporal", "Ceiling"];
+const RIVALS = ["Conductor", "Temporal", "Ceiling"];
 
 const spread = ({ median, min, max }) => `${rounded(median)} (${rounded(min)} to ${rounded(max)})`;
 const table = (head, rows) => [head, head.map(() => "---"), ...rows].map((row) => `| ${row.join(" | ")} |`).join("\n");

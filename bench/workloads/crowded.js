@@ -28,6 +28,8 @@ function besideEmpty(crowded, options) {
 /** Copies the one run in the file, with all its rows, under ids that are spread over the last week. */
 function multiply(file, count) {
   const db = new Sqlite(file);
+  // Without this, the journal stays on.
+  db.unsafeMode(true);
   db.pragma("journal_mode = OFF");
   db.pragma("synchronous = OFF");
   const sample = db.prepare("SELECT id FROM runs").pluck().get();
@@ -42,6 +44,8 @@ function multiply(file, count) {
     db.prepare(`CREATE TEMP TABLE original AS ${original}`).run(sample);
     db.exec(`INSERT INTO ${table} SELECT ${columns} FROM copies CROSS JOIN original; DROP TABLE original`);
   }
+  const stored = db.prepare("SELECT COUNT(*) FROM runs WHERE status = 'succeeded'").pluck().get();
+  if (stored !== count) throw new Error(`Of ${count} runs, ${stored} are stored`);
   // The system would otherwise still be writing all this out during the rounds.
   db.pragma("synchronous = FULL");
   db.pragma("journal_mode = WAL");
@@ -80,7 +84,7 @@ async function atRest({ usage }, { warmUp, seconds, rounds }) {
     await sleep(seconds * 1000);
     const after = await usage();
     percents.push((100 * (after.cpuMs - before.cpuMs)) / (performance.now() - startMs));
-    sizes.push(after.peakBytes / MIB);
+    sizes.push(after.bytes / MIB);
   }
   return { percents, sizes };
 }
@@ -95,8 +99,8 @@ export function sleeping({ size = 100_000, ...options }) {
     }
     const figures = [
       summarize("CPU at rest", "% of a core", halves[1].percents),
-      summarize("Peak memory with half of them", "MiB", halves[0].sizes),
-      summarize("Peak memory with all", "MiB", halves[1].sizes),
+      summarize("Memory with half of them", "MiB", halves[0].sizes),
+      summarize("Memory with all", "MiB", halves[1].sizes),
     ];
     return {
       title: `${size.toLocaleString("en")} runs asleep`,

@@ -60,6 +60,7 @@ export class ThreadPool<Job, Reply> {
   async close(): Promise<void> {
     for (const ticket of this.waiting) ticket.settle({ kind: "aborted" });
     this.waiting.clear();
+    this.tellFinished();
     await Promise.all([...this.threads].map((thread) => thread.terminate()));
   }
 

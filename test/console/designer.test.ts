@@ -148,7 +148,7 @@ describeConsole("the designer", () => {
     await press("Replace it with mine");
     await page.getByText("Saved as version 4").waitFor();
     expect((await server.request("GET", "/v1/flows/backup")).body.source).toBe(renamed.replaceAll("\n", "\r\n"));
-    expect(await page.evaluate("localStorage.length")).toBe(0);
+    await expect.poll(() => page.evaluate("localStorage.length"), { timeout: 20_000 }).toBe(0);
   });
 
   test("a Conductor definition is drawn as it is typed, and is rejected and approved where definitions need approval", async () => {

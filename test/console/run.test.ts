@@ -78,17 +78,19 @@ describeConsole("the page of a run", () => {
     await node("load, run, running").press("Enter");
     await panel.getByRole("log").getByText(MARKUP).waitFor();
     expect(page.url()).toContain("?task=load");
-    expect(await taken()).toEqual([
-      "Edge from manual to fetch, on succeeded",
-      "Edge from fetch to fallback, on failed",
-      "Edge from fallback to load, on succeeded",
-    ]);
+    await expect
+      .poll(taken, { timeout: 20_000 })
+      .toEqual([
+        "Edge from manual to fetch, on succeeded",
+        "Edge from fetch to fallback, on failed",
+        "Edge from fallback to load, on succeeded",
+      ]);
     expect(await page.locator("main img").count()).toBe(0);
     await inspect("run-live");
 
     await page.getByRole("slider", { name: "Replay" }).press("Home");
     await node("load, run, not reached").waitFor();
-    expect(await taken()).toHaveLength(1);
+    await expect.poll(taken, { timeout: 20_000 }).toHaveLength(1);
     await page.waitForURL(/at=0/);
     await page.reload();
     await node("fetch, worker, queued").waitFor();
@@ -167,10 +169,12 @@ describeConsole("the page of a run", () => {
     await button("End the task").click();
     await status("succeeded").waitFor();
     await panel.getByText("completed by admin: Checked").waitFor();
-    expect((await taken()).map((label) => /from (\w+ to \w+)/.exec(label)[1])).toEqual([
-      ...["api to route", "route to fly", "fly to both"],
-      ...["both to bill", "both to check", "bill to done", "check to done"],
-    ]);
+    await expect
+      .poll(async () => (await taken()).map((label) => /from (\w+ to \w+)/.exec(label)[1]), { timeout: 20_000 })
+      .toEqual([
+        ...["api to route", "route to fly", "fly to both"],
+        ...["both to bill", "both to check", "bill to done", "check to done"],
+      ]);
     await tab("Source").click();
     await page.getByText('"evaluatorType": "value-param"').waitFor();
     await page.goto("/runs/nothing");

@@ -81,6 +81,7 @@ describeConsole("the list of runs", () => {
     await confirm("Pause 2 runs", "2 runs paused");
     expect(await statuses()).toEqual(["paused", "paused", "failed"]);
     await close();
+    await page.locator("tbody").getByText("paused").nth(1).waitFor();
     await ask("Resume");
     await confirm("Resume 2 runs", "2 runs resumed");
     await close();

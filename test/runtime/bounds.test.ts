@@ -64,3 +64,13 @@ test("a page of runs ends once it has 16 MiB", async () => {
   const page = await rig.store.listRuns({ limit: 9 });
   expect([page.length, (await rig.store.listRuns({ limit: 9, before: page[1].id })).length]).toEqual([2, 1]);
 });
+
+test("the cache keeps the latest 8,192 small runs, and ended ones push out none of them", () => {
+  const cache = new RunCache(DEFAULT_LIMITS);
+  const launch = { dialect: "flow", definition: "", flow: "a", flowVersion: 1, trigger: "", guarded: true, input: {} };
+  const add = (id, status) => cache.add({ run: new Run({ ...newHead(id, launch, 0), status }), version: 1 });
+  for (let n = 0; n <= 8192; n++) add(`going ${n}`, "running");
+  for (let n = 0; n < 10_000; n++) add(`ended ${n}`, "succeeded");
+  const isKept = (id) => cache.peek(id) !== undefined;
+  expect(["going 0", "going 1", "ended 0", "ended 9999"].map(isKept)).toEqual([false, true, false, true]);
+});

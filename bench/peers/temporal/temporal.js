@@ -6,12 +6,12 @@ import { DefaultLogger, NativeConnection, Runtime, Worker } from "@temporalio/wo
 import { temporaryFolder } from "../../baton.js";
 import { newPayload, relay, rotate, STEPS } from "../../loads/relay.js";
 import { untilReady, whileServing } from "../../servers.js";
-import { programPath } from "../programs.js";
+import { loggingTo, programPath } from "../programs.js";
 
 const QUEUE = "bench";
 const PORT = 7233;
 const SERVER_FLAGS = [
-  ...["--headless", "--ip", "127.0.0.1", "--port", PORT, "--log-level", "never"],
+  ...["--headless", "--ip", "127.0.0.1", "--port", PORT, "--log-level", "error"],
   ...["journal_mode=WAL", "synchronous=FULL"].flatMap((pragma) => ["--sqlite-pragma", pragma]),
   // With this a worker is handed its next activity in the answer to its result, much as with update-v2.
   ...["--dynamic-config-value", "system.enableActivityEagerExecution=true"],
@@ -31,7 +31,7 @@ function playRound(client, inFlight, seconds) {
 export function withTemporal(work) {
   const file = join(temporaryFolder(), "temporal.db");
   const child = spawn(programPath("temporal"), ["server", "start-dev", "-f", file, ...SERVER_FLAGS], {
-    stdio: "ignore",
+    stdio: loggingTo("temporal"),
   });
   Runtime.install({ logger: new DefaultLogger("ERROR"), shutdownSignals: [] });
   return whileServing(child, async () => {

@@ -8,7 +8,7 @@ import { asMap } from "../graph/rows.ts";
 import { isJavaScript, scriptRequest } from "../scripts.ts";
 
 /** More than there are threads, so that the next jobs are claimed while these run. */
-export const SCRIPT_SLOTS = POOL_SIZE * 32;
+export const SCRIPT_SLOTS = POOL_SIZE * 16;
 
 export function failure(error: string, final = false): Outcome {
   return { status: "failed", error, final, output: { error } };

@@ -97,6 +97,7 @@ export function addRoutes(app: FastifyInstance, conductor: ConductorDialect, rou
     addRoute(app, route, async (request, reply) => {
       const call = new ApiCall(request, conductor);
       const result = await handler(call);
+      // Given the reply, Fastify would wait for its stream to finish. No hook delays sending, so there is no need.
       send(reply.code(call.isSubmitted ? 202 : 200), result);
     });
   }
