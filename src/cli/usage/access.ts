@@ -1,0 +1,44 @@
+import { addItems, duration, option, wholeNumber } from "../options.ts";
+import { CLIENT, type Usage } from "./shared.ts";
+
+/** Commands that say who may do what, and show who did. */
+export const ACCESS: Usage[] = [
+  [
+    "keys [create|revoke] [name]",
+    "list the keys, or make or revoke one",
+    [
+      option("--role <role>", "viewer, operator, author, worker or admin; may be repeated").argParser(addItems),
+      option("--flow <pattern>", "limit it to these flows, as in deploy_*; may be repeated").argParser(addItems),
+      option("--queue <pattern>", "limit it to these queues; may be repeated").argParser(addItems),
+      option("--expires <duration>", "how long it lasts (default: until it is revoked)").argParser(duration),
+      ...CLIENT,
+    ],
+    async () => (await import("../commands/keys.ts")).keys,
+  ],
+  [
+    "secrets [set|delete] [name]",
+    "list the secrets' names, or store one from stdin, or delete one",
+    CLIENT,
+    async () => (await import("../commands/secrets.ts")).secrets,
+  ],
+  [
+    "submissions [show|approve|reject] [id]",
+    "list the definitions that wait for approval, or read or decide one",
+    [option("--comment <text>", "a comment, for the audit"), ...CLIENT],
+    async () => (await import("../commands/submissions.ts")).submissions,
+  ],
+  [
+    "audit",
+    "list who did what, newest first",
+    [
+      option("--by <name>", "only what this key or person did"),
+      option("--action <action>", "only this, as in run.cancel, or all of a kind, as in key"),
+      option("--target <name>", "only what was done to this flow, key or the like"),
+      option("--run <id>", "only what was done to this run"),
+      option("--since <time>", "only at or after this time, date or duration ago"),
+      option("-n, --count <number>", "how many at most").argParser(wholeNumber(1)).default(100),
+      ...CLIENT,
+    ],
+    async () => (await import("../commands/audit.ts")).audit,
+  ],
+];

@@ -1,0 +1,97 @@
+import { nonEmpty, option, wholeNumber } from "../options.ts";
+import { CLIENT, ITEM, LIMIT, type Usage } from "./shared.ts";
+
+/** Commands that save, start and read a server's flows and runs. */
+export const OPERATING: Usage[] = [
+  [
+    "apply <files...>",
+    "save flows on a server",
+    [...CLIENT, LIMIT],
+    async () => (await import("../commands/apply.ts")).apply,
+  ],
+  [
+    "flows [flow]",
+    "list a server's flows, or print one",
+    CLIENT,
+    async () => (await import("../commands/flows.ts")).flows,
+  ],
+  [
+    "start <flow>",
+    "start a run on a server",
+    [
+      ...STARTING,
+      option("--once <key>", "give the earlier run, if the flow was started with this key before").argParser(nonEmpty),
+      option("--wait", "wait for the run's end, and exit by its status"),
+      ...CLIENT,
+    ],
+    async () => (await import("../commands/start.ts")).start,
+  ],
+  [
+    "runs",
+    "list runs, newest first",
+    [...FILTER, option("-n, --count <number>", "how many at most").argParser(wholeNumber(1)).default(100), ...CLIENT],
+    async () => (await import("../commands/runs.ts")).runs,
+  ],
+  [
+    "failures",
+    "group failed runs by flow, task and error",
+    [
+      ...FILTER.filter(({ long }) => long !== "--status"),
+      option("-n, --count <number>", "how many runs at most").argParser(wholeNumber(1, 10_000)).default(1000),
+      ...CLIENT,
+    ],
+    async () => (await import("../commands/failures.ts")).failures,
+  ],
+  [
+    "show <run> [task]",
+    "show a run and its attempts, or a task's latest attempt and its output",
+    [
+      ITEM,
+      option("--as-test", "print a test case that repeats the run"),
+      option("--source", "print the version of the flow that the run keeps"),
+      ...CLIENT,
+    ],
+    async () => (await import("../commands/show.ts")).show,
+  ],
+  [
+    "why <run>",
+    "say what a run waits for or why it ended, and why it took its edges",
+    CLIENT,
+    async () => (await import("../commands/why.ts")).why,
+  ],
+  [
+    "history <run>",
+    "list who did what to a run, when and why",
+    CLIENT,
+    async () => (await import("../commands/history.ts")).history,
+  ],
+  [
+    "logs <run> [task]",
+    "print what a run's tasks wrote",
+    [option("-f, --follow", "keep printing until the run ends"), ITEM, ...CLIENT],
+    async () => (await import("../commands/logs.ts")).logs,
+  ],
+  [
+    "triggers [flow] [trigger]",
+    "list the triggers that fire by themselves, or show what one has fired and skipped",
+    [
+      option("--enable", "let the trigger fire again, from now on"),
+      option("--disable", "stop the trigger from firing"),
+      option("-n, --count <number>", "how many entries of its record").argParser(wholeNumber(1, 1000)).default(20),
+      ...CLIENT,
+    ],
+    async () => (await import("../commands/triggers.ts")).triggers,
+  ],
+  [
+    "backfill <flow> <trigger>",
+    "run a schedule's past times",
+    [
+      option("--from <date-or-time>", "the first, in the schedule's zone").makeOptionMandatory(),
+      option("--to <date-or-time>", "the last (default: the same)"),
+      option("--skip-succeeded", "leave out the times whose last run succeeded"),
+      option("--dry-run", "only list the times"),
+      ...CLIENT,
+    ],
+    async () => (await import("../commands/backfill.ts")).backfill,
+  ],
+];

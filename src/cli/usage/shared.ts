@@ -1,0 +1,43 @@
+import type { Option } from "commander";
+import { DEFAULT_LIMITS } from "../../expressions/limits.ts";
+import { addInput, addLimits, DEFAULT_DATA, nonEmpty, option, webUrl, wholeNumber } from "../options.ts";
+
+/** A command's code is loaded only when it runs. It is given its arguments, then its options. */
+export type Usage = [
+  usage: string,
+  description: string,
+  options: Option[],
+  load: () => Promise<(...given: never[]) => Promise<number>>,
+];
+
+export const LIMIT = option("--limit <name=value>", "change a limit; may be repeated")
+  .argParser(addLimits)
+  .default(DEFAULT_LIMITS, "see the manual");
+export const STARTING = [
+  option("--trigger <name>", "the trigger to fire, if not the one manual trigger"),
+  option("--input <name=value>", "give an input; may be repeated").argParser(addInput),
+  option("-y, --yes", "start without asking, even if the trigger has confirm: true"),
+];
+export const MAIL = [
+  option("--smtp-url <url>", "the server that mail goes through, as smtp://user:password@host:587"),
+  option("--mail-from <address>", "the sender of mail"),
+];
+export const CA = option("--ca <file>", "trust this certificate for an https:// server");
+export const CLIENT = [
+  option("--server <url>", "the server (default: the one that uses the data folder)").argParser(webUrl),
+  option("--data <folder>", `where to find the key, if not in BATON_KEY (default: ${DEFAULT_DATA})`),
+  CA,
+];
+export const FILTER = [
+  option("--flow <name>", "only runs of this flow"),
+  option("--status <status>", "only runs with this status"),
+  option("--trigger <name>", "only runs that this trigger started"),
+  option("--since <time>", "only runs started at or after this time, date or duration ago"),
+  option("--until <time>", "only runs started before it"),
+  option("--input <name=value>", "only runs with this input; may be repeated").argParser(addInput),
+  option("--text <text>", "only runs with this text in their input or output"),
+];
+export const ITEM = option("--item <index>", "which item, for a task in an each").argParser(wholeNumber(0));
+export const port = (description: string): Option =>
+  option("--port <port>", description).argParser(wholeNumber(0, 65_535));
+export const db = (description: string): Option => option("--db <file-or-url>", description).argParser(nonEmpty);
