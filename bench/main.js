@@ -48,7 +48,7 @@ const seconds = matching(/^\d+(\.\d+)?$/, "a number of seconds", Number);
 const origin = matching(/^http:\/\/[^/]+(\/api)?\/?$/, "like http://127.0.0.1:8080", String);
 
 /** Conductor's defaults name other services, so the peers get a network with nothing but loopback. */
-function sideBySide(options) {
+function sideBySide({ resume, ...options }) {
   const given = Object.keys(options).find((name) => program.getOptionValueSource(name) === "cli");
   if (given) throw new Error("Options are for named workloads. Name one, such as tasks.");
   fetchPrograms();
@@ -59,7 +59,11 @@ function sideBySide(options) {
     process.execPath,
     join(import.meta.dirname, "side-by-side/main.js"),
   ];
-  const { status, error } = spawnSync("unshare", ["--net", ...asUser, "sh", "-c", ...inside], { stdio: "inherit" });
+  const { status, error } = spawnSync(
+    "unshare",
+    ["--net", ...asUser, "sh", "-c", ...inside, ...(resume ? ["--resume"] : [])],
+    { stdio: "inherit" },
+  );
   if (error) throw new Error(`The comparison needs Linux and its unshare: ${error.message}`);
   process.exitCode = status ?? 1;
 }
@@ -105,6 +109,7 @@ await program
   .option("--warm-up <seconds>", "load before the first round; a JVM needs about 70", seconds, 5)
   .option("--seconds <seconds>", "length of a round", seconds, 5)
   .option("--rounds <count>", "rounds to measure", count, 5)
+  .option("--resume", "go on with a comparison from the stage at which it ended")
   .option("--json", "print one JSON document, with every sample")
   .action((names, options) => (names.length > 0 ? measureEach(names, options) : sideBySide(options)))
   .parseAsync()

@@ -11,8 +11,9 @@ const ALWAYS = {
   "server.port": PORT,
   "logging.level.root": "WARN",
   "conductor.integrations.ai.enabled": false,
+  "conductor.indexing.enabled": false,
+  "conductor.indexing.type": "none",
 };
-const TUNED = { "conductor.indexing.enabled": false, "conductor.indexing.type": "none" };
 
 function storeSettings(url) {
   const { protocol, host, pathname, username } = new URL(url);
@@ -32,9 +33,9 @@ function storeSettings(url) {
 }
 
 /** Gives `work` a Conductor with an empty store: SQLite, or a new database on the server at `db`. */
-export async function withConductor({ db, isTuned = true }, work) {
+export async function withConductor(db, work) {
   const database = db && (await temporaryDatabase(db));
-  const settings = { ...ALWAYS, ...(isTuned && TUNED), ...(database && storeSettings(database.url)) };
+  const settings = { ...ALWAYS, ...(database && storeSettings(database.url)) };
   const flags = Object.entries(settings).map(([name, value]) => `--${name}=${value}`);
   const [java, jar, url] = [programPath("java"), programPath("conductor"), `http://127.0.0.1:${PORT}`];
   const [cwd, startMs] = [temporaryFolder(), performance.now()];

@@ -40,7 +40,7 @@ function withScrapedBaton(db, work) {
 
 async function onStore(note, store, db, names) {
   const noteHere = (who, name, figure) => note(who, `${name} on ${store}`, figure);
-  await withConductor({ db }, (server) => playLoads(noteHere, "Conductor", names, server, JVM));
+  await withConductor(db, (server) => playLoads(noteHere, "Conductor", names, server, JVM));
   await withScrapedBaton(db, (server) => playLoads(noteHere, "Baton", names, server, NODE));
 }
 
@@ -58,7 +58,7 @@ async function temporal(note) {
 async function footprint(note, who, withServer) {
   const [readyMs, sizes] = [[], []];
   while (readyMs.length < STARTS) {
-    await withServer(async (server) => {
+    await withServer(undefined, async (server) => {
       readyMs.push(server.readyMs);
       await measure(LOADS.tasks, server, { inFlight: IN_FLIGHT, warmUp: 0, seconds: 10, rounds: 1 });
       sizes.push(peakMiB(server));
@@ -68,20 +68,27 @@ async function footprint(note, who, withServer) {
   note(who, "memory on SQLite", summarize("Peak memory under load", "MiB", sizes));
 }
 
-/** Runs Baton and its peers one after another. `note(who, what, figure)` is told each figure. */
-export async function contest(note) {
-  await withDatabaseServer("mysql", (db) => onStore(note, "MySQL", db, ["tasks"]));
-  await withDatabaseServer("postgres", (db) => onStore(note, "PostgreSQL", db, ["tasks"]));
-  await onStore(note, "SQLite", undefined, Object.keys(LOADS));
-  const noteCeiling = (who, name, figure) => note(who, `${name} on SQLite`, figure);
-  await withCeiling((server) =>
-    playLoads(noteCeiling, "Ceiling", ["tasks", "polling", "payloads", "alone"], server, NODE),
+function ceiling(note) {
+  const noteHere = (who, name, figure) => note(who, `${name} on SQLite`, figure);
+  return withCeiling((server) =>
+    playLoads(noteHere, "Ceiling", ["tasks", "polling", "payloads", "alone"], server, NODE),
   );
-  await temporal(note);
-  await footprint(note, "Conductor", (work) => withConductor({ isTuned: false }, work));
-  await footprint(note, "Baton", (work) => withScrapedBaton(undefined, work));
-  for (const workload of [sleeping, stored]) {
-    const { title, figures } = await workload({ ...NODE, warmUp: NODE.warmUps.tasks, seconds: 2, rounds: 7 });
-    for (const figure of figures) note(title, figure.name, figure);
-  }
 }
+
+async function crowded(note, workload) {
+  const { title, figures } = await workload({ ...NODE, warmUp: NODE.warmUps.tasks, seconds: 2, rounds: 7 });
+  for (const figure of figures) note(title, figure.name, figure);
+}
+
+/** They run one after another, and each calls `note(who, what, figure)` with its figures. */
+export const STAGES = [
+  (note) => withDatabaseServer("mysql", (db) => onStore(note, "MySQL", db, ["tasks"])),
+  (note) => withDatabaseServer("postgres", (db) => onStore(note, "PostgreSQL", db, ["tasks"])),
+  (note) => onStore(note, "SQLite", undefined, Object.keys(LOADS)),
+  ceiling,
+  temporal,
+  (note) => footprint(note, "Conductor", withConductor),
+  (note) => footprint(note, "Baton", withScrapedBaton),
+  (note) => crowded(note, sleeping),
+  (note) => crowded(note, stored),
+];

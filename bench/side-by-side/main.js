@@ -6,7 +6,7 @@ import { ROOT } from "../../scripts/project.js";
 import { exitOnSignals } from "../servers.js";
 import { formatSummary, MACHINE } from "../summary.js";
 import { chart } from "./chart.js";
-import { contest } from "./contest.js";
+import { STAGES } from "./contest.js";
 import { tables } from "./tables.js";
 
 const PAGE = join(ROOT, "docs/performance.md");
@@ -14,12 +14,15 @@ const SAMPLES = join(tmpdir(), "baton-bench.json");
 const WRITTEN = /(?<=<!-- npm run bench writes from here -->\n).*(?=<!-- to here -->)/s;
 
 exitOnSignals();
-const results = {};
-await contest((who, what, figure) => {
-  results[who] = { ...results[who], [what]: figure };
-  console.log(`${who}: ${what}\n${formatSummary(figure)}`);
-  writeFileSync(SAMPLES, JSON.stringify(results));
-});
+const earlier = process.argv.includes("--resume") && JSON.parse(readFileSync(SAMPLES, "utf8"));
+const { results, finished } = earlier || { results: {}, finished: 0 };
+for (let stage = finished; stage < STAGES.length; stage++) {
+  await STAGES[stage]((who, what, figure) => {
+    results[who] = { ...results[who], [what]: figure };
+    console.log(`${who}: ${what}\n${formatSummary(figure)}`);
+  });
+  writeFileSync(SAMPLES, JSON.stringify({ results, finished: stage + 1 }));
+}
 const written = `\nMeasured with ${MACHINE}.\n\n${tables(results)}\n\n`;
 writeFileSync(
   PAGE,
