@@ -14,20 +14,34 @@ const steady = (text) =>
   text
     .replace(/[\da-f]{8}-[\da-f-]{27}/g, "ID")
     .replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, "TIME")
+    .replace(/\w{3} \d{4}-\d\d-\d\d/g, "DAY")
+    .replace(/\(in [\w ]+\)/g, "LATER")
     .replace(/\b[\d.]+m?s\b/g, "ELAPSED")
     .replace(/ +/g, " ");
 
+/** What has happened by the time that a reader has typed these. */
+const MEANWHILE = {
+  "docs/tutorial.md": {
+    "baton why $RUN": "for try in $(seq 100); do baton approvals | grep -q $RUN && break; done",
+    "baton runs --status failed": "baton logs --follow $RUN > /dev/null",
+  },
+};
+
 test.each([
   "README.md",
-  ...["cli", "api", "triggers", "conductor", "agents", "security", "console"].map((name) => `docs/${name}.md`),
+  ...["tutorial", "cli", "api", "triggers", "conductor", "agents", "security", "console"].map(
+    (name) => `docs/${name}.md`,
+  ),
 ])("the commands in %s print what it shows", async (page) => {
   const files = Object.fromEntries(blocks(page, "yaml").map((text) => [/^# (\S+)/.exec(text)[1], text]));
   if (page === "docs/conductor.md") files["greeting.json"] = blocks(page, "json")[0];
   const bin = tempFolder({ baton: `#!/bin/sh\nexec "${process.execPath}" "${CLI}" "$@"\n` });
   chmodSync(join(bin, "baton"), 0o755);
-  const { cwd } = await startServer({ files });
+  const { cwd } = await startServer({ files, args: page === "docs/tutorial.md" ? ["--flows", "."] : [] });
   const lines = blocks(page, "console").join("").trimEnd().split("\n");
-  const script = lines.filter((line) => line.startsWith("$ ")).map((line) => line.slice(2));
+  const script = lines
+    .filter((line) => line.startsWith("$ "))
+    .flatMap((line) => [MEANWHILE[page]?.[line.slice(2)] ?? [], line.slice(2)].flat());
   const env = { PATH: `${bin}:${process.env.PATH}`, no_proxy: "*" };
   const { stdout } = await startProcess("bash", ["-c", ["exec 2>&1", ...script].join("\n")], { cwd, env }).ended;
   expect(script).not.toEqual([]);
@@ -43,7 +57,7 @@ test("the flows in docs/agents.md load", async () => {
 test("the manual has every option and every limit's default", async () => {
   const [cwd, manual] = [
     tempFolder(),
-    ["cli", "agents", "security"]
+    ["cli", "agents", "security", "triggers", "migrating"]
       .map((name) => read(`docs/${name}.md`))
       .join("")
       .replace(/ +/g, " "),

@@ -1,0 +1,29 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { expect, test } from "vitest";
+import { ROOT } from "../../scripts/project.js";
+import { VERBS } from "../../src/flow/verbs/table.ts";
+import { tempFolder } from "../support/folder.ts";
+
+/** Loads one of the page's files as if it lay where its first line says. */
+function importBlock(path) {
+  const page = readFileSync(join(ROOT, "CONTRIBUTING.md"), "utf8");
+  const [code] = page.split(`// ${path}\n`)[1].split("```");
+  const file = join(tempFolder(), "block.ts");
+  writeFileSync(file, code.replaceAll('from ".', `from "${join(ROOT, dirname(path))}/.`));
+  return import(file);
+}
+
+test("the verb that CONTRIBUTING.md adds works", async () => {
+  VERBS.checksum = (await importBlock("src/flow/verbs/checksum.ts")).checksum;
+  const { checksumExecutor } = await importBlock("src/tasks/checksum.ts");
+  // The loader reads the table as it is imported.
+  const { play } = await import("../engine/harness.ts");
+  const file = join(tempFolder({ "abc.txt": "abc" }), "abc.txt");
+  const played = await play('inputs: { file: }\ntasks: { a: { checksum: "${{ inputs.file }}" } }', { input: { file } });
+  const { executor, input } = played.latest("a");
+  expect(executor).toBe("checksum");
+  expect((await checksumExecutor.run(input, new AbortController().signal)).output).toEqual({
+    sha256: "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad",
+  });
+});
