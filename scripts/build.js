@@ -15,8 +15,9 @@ import { ROOT, runStep } from "./project.js";
 
 const DIST = join(ROOT, "dist");
 const STAMP = join(DIST, ".sources");
-/** Those that every `baton run` loads. The rest are loaded from node_modules, when needed. */
-const BUNDLED_PACKAGE = /^(acorn|acorn-walk|commander|lru-cache|yaml|zod\/mini)$/;
+/** Those that every `baton run` or `baton serve` loads, with all that they need. The rest stay in node_modules. */
+const BUNDLED_PACKAGE =
+  /^(acorn|acorn-walk|commander|lru-cache|yaml|zod|zod\/mini|fastify|@fastify\/static|prom-client)$/;
 
 /** Builds dist/, unless it was built from the same sources. Types are checked by `npm run lint`. */
 export async function build() {
@@ -56,7 +57,7 @@ async function bundleCli(draft) {
   await bundle({
     input: join(draft, "cli/main.js"),
     platform: "node",
-    external: (name) => !/^[./]/.test(name) && !BUNDLED_PACKAGE.test(name),
+    external: (name, importer) => importer.startsWith(draft) && !/^[./]/.test(name) && !BUNDLED_PACKAGE.test(name),
     // Chunks lie as deep as the modules that they hold, so a path relative to one leads to the same place.
     output: {
       dir: draft,

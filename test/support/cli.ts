@@ -57,7 +57,11 @@ export function startProcess(command: string, args: string[], { cwd, env, defer 
 }
 
 export function startBaton(args: string[], options: ProcessOptions) {
-  return startProcess(process.execPath, [CLI, ...args], options);
+  // Node reads a machine's extra certificates at each start, which is a third of a short command's time.
+  return startProcess(process.execPath, [CLI, ...args], {
+    ...options,
+    env: { NODE_EXTRA_CA_CERTS: "", ...options.env },
+  });
 }
 
 /** Runs the built command to its end. */
