@@ -1,3 +1,22 @@
-export async function completion(): Promise<number> {
-  throw new Error("Not built yet");
+import type { Command } from "commander";
+import { Refusal } from "../../runtime/refusal.ts";
+import { bashScript } from "../completion/bash.ts";
+import { fishScript } from "../completion/fish.ts";
+import { outlineOf } from "../completion/outline.ts";
+import { zshScript } from "../completion/zsh.ts";
+import { EXIT } from "../exit.ts";
+import { print, printJson } from "../output.ts";
+
+const SHELLS = new Map([
+  ["bash", bashScript],
+  ["zsh", zshScript],
+  ["fish", fishScript],
+]);
+
+export async function completion(shell: string, { json }: { json?: boolean }, command: Command): Promise<number> {
+  const script = SHELLS.get(shell)?.(outlineOf(command.parent ?? command));
+  if (!script) throw new Refusal("invalid", `Name one of these shells: ${[...SHELLS.keys()].join(", ")}.`);
+  if (json) printJson({ shell, script });
+  else print(script);
+  return EXIT.succeeded;
 }
