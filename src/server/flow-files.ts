@@ -20,9 +20,9 @@ export async function readFlowFile(file: string, limits: Limits): Promise<FlowSo
   return { source, file, folder, calendars };
 }
 
-/** It stops at the limit, since the file may be a pipe that has no size. */
-async function readText(file: string, limits: Limits): Promise<string> {
-  const chunks = await createReadStream(file, { end: limits.payloadBytes }).toArray().catch(cannotRead(file));
+/** It stops at the limit, since the file may be a pipe that has no size. With `fd`, `file` only names it. */
+export async function readText(file: string, limits: Limits, fd?: number): Promise<string> {
+  const chunks = await createReadStream(file, { fd, end: limits.payloadBytes }).toArray().catch(cannotRead(file));
   const bytes = Buffer.concat(chunks);
   if (bytes.length > limits.payloadBytes) throw new Refusal("invalid", `${overLimit(file, "payloadBytes", limits)}.`);
   if (!isUtf8(bytes)) throw new Refusal("invalid", `${file} is not UTF-8 text. Save it with that encoding.`);
