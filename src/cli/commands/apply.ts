@@ -1,12 +1,12 @@
 import type { Limits } from "../../expressions/limits.ts";
 import type { FlowSource } from "../../flow/dialect.ts";
 import { readFlowFile } from "../../server/flow-files.ts";
+import { flowFilesAt } from "../../server/flow-paths.ts";
 import type { AppliedFlow } from "../../server/routes/flows.ts";
 import type { SubmissionJson } from "../../server/routes/submissions.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { isConductorFile } from "../conductor-file.ts";
 import { EXIT } from "../exit.ts";
-import { flowFilesAt } from "../flow-paths.ts";
 import { oneLine, print, printJson } from "../output.ts";
 
 /** A task definition has no version. */

@@ -3,10 +3,10 @@ import { checkFlow, InvalidFlow } from "../../flow/dialect.ts";
 import type { Finding } from "../../flow/paths/check-paths.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { readFlowFile } from "../../server/flow-files.ts";
+import { flowFilesAt } from "../../server/flow-paths.ts";
 import { isConductorFile } from "../conductor-file.ts";
 import { EXIT } from "../exit.ts";
 import { tryPaths } from "../findings.ts";
-import { flowFilesAt } from "../flow-paths.ts";
 import { describeNextTimes, type NextTimes, nextTimes } from "../next-times.ts";
 import { oneLine, print, printJson } from "../output.ts";
 

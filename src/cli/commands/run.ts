@@ -7,6 +7,7 @@ import type { Limits } from "../../expressions/limits.ts";
 import { FlowDialect } from "../../flow/dialect.ts";
 import { flowExecutors } from "../../server/executors.ts";
 import { readFlowFile } from "../../server/flow-files.ts";
+import { runtimeAt } from "../../server/open-runtime.ts";
 import type { RunJson } from "../../server/run-json.ts";
 import { isDatabaseUrl } from "../../store/connect.ts";
 import type { MailSettings } from "../../tasks/mail-send.ts";
@@ -19,7 +20,6 @@ import { Family } from "../local/family.ts";
 import { Progress } from "../local/progress.ts";
 import { prepareFlow } from "../local/runnable.ts";
 import { showOutput } from "../local/shown-executors.ts";
-import { runtimeAt } from "../open-runtime.ts";
 import { print, printJson, printNote } from "../output.ts";
 import { onStopSignal } from "../signals.ts";
 

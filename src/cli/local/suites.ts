@@ -11,8 +11,8 @@ import { readCases, readTestFile, type TestCase } from "../../flow/testing/cases
 import { TaskTable } from "../../flow/testing/task-table.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { readFlowFile } from "../../server/flow-files.ts";
+import { TEST_FILE } from "../../server/flow-paths.ts";
 import { isConductorFile } from "../conductor-file.ts";
-import { TEST_FILE } from "../flow-paths.ts";
 import { Neighbours } from "./neighbours.ts";
 
 /** A flow under test, with those that it calls. */

@@ -1,6 +1,6 @@
 import { stat } from "node:fs/promises";
 import { Refusal } from "../runtime/refusal.ts";
-import { listFlowFiles } from "../server/flow-files.ts";
+import { listFlowFiles } from "./flow-files.ts";
 
 export const TEST_FILE = /\.test(\.ya?ml)$/i;
 

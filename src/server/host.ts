@@ -1,0 +1,146 @@
+import { hostname } from "node:os";
+import { resolve } from "node:path";
+import type { FastifyInstance } from "fastify";
+import { conductorExecutors, installConductor } from "../conductor/install.ts";
+import type { Limits } from "../expressions/limits.ts";
+import { FlowDialect } from "../flow/dialect.ts";
+import { FlowTriggers } from "../flow/triggers/flow-triggers.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import { Scheduler } from "../runtime/triggers/scheduler.ts";
+import type { MailSettings } from "../tasks/mail-send.ts";
+import type { Exposure } from "./access/gate.ts";
+import { ensureKeyFile } from "./access/key-file.ts";
+import { Keys } from "./access/keys.ts";
+import type { Oidc } from "./access/oidc.ts";
+import { signInLink } from "./access/sign-in-links.ts";
+import { createDataFolder, dataPaths, publishUrl } from "./data-folder.ts";
+import { flowExecutors } from "./executors.ts";
+import { FlowFolder } from "./flow-folder.ts";
+import { isLoopback } from "./loopback.ts";
+import { runtimeAt } from "./open-runtime.ts";
+import { closeServer, createServer, type Log, listen, type Tls } from "./server.ts";
+
+export interface HostOptions extends MailSettings {
+  data: string;
+  db?: string;
+  limits: Limits;
+  log: Log;
+  /** Without it, only this process can call. */
+  door?: Door;
+  /** An admin key for this process's own calls. It is not stored. */
+  ownKey?: string;
+  /** Loaded, and followed as it changes. */
+  flowFolder?: string;
+  secretsKey?: string;
+  retentionMs?: number;
+  auditRetentionMs?: number;
+  approvesDefinitions?: boolean;
+  sendsTraces?: boolean;
+}
+
+/** How other processes get in. */
+interface Door extends Exposure {
+  port: number;
+  agentLeaseMs: number;
+  tls?: Tls;
+  oidc?: Oidc;
+}
+
+/** A whole server in this process: store, executors, triggers and routes. It sets nothing that is the process's own. */
+export class Host {
+  readonly runtime: Runtime;
+  readonly flows: FlowDialect;
+  readonly app: FastifyInstance;
+  /** Set if it has a door. The link signs a browser in, once. */
+  address: { url: string; consoleLink: string } | undefined;
+  private readonly options: HostOptions;
+  private readonly scheduler: Scheduler;
+  private stopping: Promise<unknown> | undefined;
+  private stopFollowing: (() => Promise<void>) | undefined;
+  private withdrawUrl: (() => void) | undefined;
+  private flushTraces: (() => Promise<void>) | undefined;
+
+  /** Resolves once it is at work. */
+  static async open(options: HostOptions): Promise<Host> {
+    const { data, db, limits, log, retentionMs, auditRetentionMs, approvesDefinitions } = options;
+    const paths = dataPaths(data);
+    createDataFolder(data);
+    const runtime = await runtimeAt(db ?? paths.db, (store) => ({
+      retentionMs,
+      // A key that each server of a cluster made for itself would open nothing on the others.
+      secretsKey: options.secretsKey ?? (store.isShared ? undefined : ensureKeyFile(paths.secretsKey)),
+      auditRetentionMs,
+      approvesDefinitions,
+      limits,
+      executors: { ...flowExecutors(paths.work, limits, store.pipes, options), ...conductorExecutors(limits) },
+      onError: (error) => log.error(error),
+    }));
+    const host = new Host(runtime, options);
+    try {
+      await host.start();
+      return host;
+    } catch (error) {
+      await host.close(0);
+      throw error;
+    }
+  }
+
+  private constructor(runtime: Runtime, options: HostOptions) {
+    const { door, log, ownKey } = options;
+    this.runtime = runtime;
+    this.options = options;
+    this.flows = new FlowDialect(runtime);
+    this.scheduler = new Scheduler(runtime, (error) => log.error(error));
+    this.flows.triggers = new FlowTriggers(this.scheduler, this.flows);
+    runtime.definitions.register(this.flows);
+    installConductor(runtime);
+    const exposure = door ? { ...door, hasConsole: true } : { host: "127.0.0.1" };
+    this.app = createServer({ runtime, flows: this.flows, adminKey: ownKey, log, ...exposure });
+  }
+
+  private async start(): Promise<void> {
+    const { runtime, flows } = this;
+    const { door, flowFolder, limits, log, sendsTraces } = this.options;
+    if (sendsTraces)
+      this.flushTraces = (await import("./telemetry/traces.ts")).sendTraces(runtime, (message) => log.warn(message));
+    await runtime.catalog.refresh();
+    const locked = runtime.secrets.list().filter(({ isUsable }) => !isUsable);
+    if (locked.length > 0)
+      log.warn(`This server's --secrets-key does not open the secrets ${locked.map(({ name }) => name).join(", ")}`);
+    if (flowFolder) this.stopFollowing = await new FlowFolder(flowFolder, flows, limits, log).follow();
+    // The port comes first: a server that cannot have it must not take up stored work, only to cut it short.
+    if (door) await this.openDoor(door);
+    else await this.app.ready();
+    await runtime.open();
+    this.scheduler.start();
+  }
+
+  private async openDoor({ host, port, tls, publicUrl }: Door): Promise<void> {
+    const [{ catalog, store }, { data, log }] = [this.runtime, this.options];
+    const paths = dataPaths(data);
+    const adminKey = ensureKeyFile(paths.key);
+    // Each server of a cluster has a key of its own. Making a new one in its folder ends the old one.
+    const keyName = store.isShared ? `admin@${hostname()}:${resolve(data)}` : "admin";
+    if ((await new Keys(catalog).enrolAdmin(keyName, adminKey)) === "revoked")
+      log.warn(`The key in ${paths.key} is revoked. To have a new one made, delete the file and restart.`);
+    if (!tls && !publicUrl && !isLoopback(host))
+      log.warn("Keys and secrets cross the network unencrypted. Use --tls-cert and --tls-key, or a proxy.");
+    const url = await listen(this.app, host, port);
+    this.withdrawUrl = publishUrl(paths.url, url);
+    this.address = { url, consoleLink: await signInLink(catalog, new URL(publicUrl ?? url).origin, adminKey) };
+  }
+
+  /** Begins no more work, and gives what is executing `drainMs` to end. Requests are served until `close`. */
+  stop(drainMs: number): void {
+    this.withdrawUrl?.();
+    this.runtime.stop(drainMs);
+    this.stopping ??= Promise.all([this.scheduler.stop(), this.stopFollowing?.()]);
+  }
+
+  async close(drainMs: number): Promise<void> {
+    this.stop(drainMs);
+    await Promise.all([this.stopping, closeServer(this.app)]);
+    await this.runtime.close();
+    await this.flushTraces?.();
+  }
+}
