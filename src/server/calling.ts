@@ -1,0 +1,109 @@
+// The caller's side of the API, which the command line and the library share. It loads nothing of the server.
+import * as http from "node:http";
+import * as https from "node:https";
+import { text } from "node:stream/consumers";
+import { isObject, type JsonObject, parseJson } from "../expressions/json.ts";
+import { Refusal, type RefusalCode } from "../runtime/refusal.ts";
+
+/** Shorter than the time for which proxies let a request be silent. */
+export const LONG_WAIT_MS = 25_000;
+const SILENCE_MS = 60_000;
+const CODES: Record<number, RefusalCode> = {
+  400: "invalid",
+  401: "unauthorized",
+  403: "forbidden",
+  404: "missing",
+  409: "conflict",
+  413: "invalid",
+  429: "throttled",
+};
+
+export interface Call {
+  method: string;
+  path: string;
+  body?: string;
+  /** For a route that answers with text, or with nothing. */
+  isText?: boolean;
+  signal?: AbortSignal;
+}
+
+export interface Answer {
+  status: number;
+  body: string;
+}
+
+export interface Remote {
+  url: URL;
+  key: string;
+  /** The certificate that the server's is checked against. */
+  ca?: string | Buffer;
+}
+
+/** The server's own refusal, with what it said beside the message. */
+export class ServerRefusal extends Refusal {
+  readonly status: number;
+  readonly problems: unknown;
+  readonly unconfirmed: unknown;
+
+  constructor(status: number, { message, problems, unconfirmed }: JsonObject) {
+    super(CODES[status] ?? (status < 500 ? "conflict" : "unavailable"), String(message));
+    this.status = status;
+    this.problems = problems;
+    this.unconfirmed = unconfirmed;
+  }
+}
+
+export function checkedKey(key: string): string {
+  if (/^[!-~]+$/.test(key)) return key;
+  throw new Refusal("invalid", "The key is empty, or has characters that no key has.");
+}
+
+export function runPath(id: string): string {
+  if (!/^[\da-f-]+$/i.test(id))
+    throw new Refusal("missing", `${JSON.stringify(id)} is not a run's id or an end of one.`);
+  return `/v1/runs/${id}`;
+}
+
+/** It follows no redirect, which could lead the key elsewhere. */
+export async function callRemote(remote: Remote, call: Call): Promise<unknown> {
+  const { origin } = remote.url;
+  const answer = await exchange(remote, call).catch((error: NodeJS.ErrnoException) => {
+    const reason = error.code === "ECONNREFUSED" ? 'nothing listens there. Is "baton serve" running?' : error.message;
+    throw new Refusal("unavailable", `No answer from ${origin}: ${reason}`);
+  });
+  return readAnswer(origin, call, answer);
+}
+
+/** Gives the value that was answered, or throws the refusal. */
+export function readAnswer(from: string, { isText }: Call, { status, body }: Answer): unknown {
+  if (status < 300 && isText) return body;
+  const value = jsonOrNull(body);
+  if (status < 300 && typeof value === "object" && value !== null) return value;
+  if (isObject(value) && typeof value.message === "string") throw new ServerRefusal(status, value);
+  throw new Refusal("unavailable", `${from} answered ${status}, and not as Baton does. Is it the right server?`);
+}
+
+async function exchange({ url, key, ca }: Remote, { method, path, body = "", signal }: Call): Promise<Answer> {
+  const target = url.origin + url.pathname.replace(/\/$/, "") + path;
+  const payload = Buffer.from(body);
+  // Node gives a DELETE's body no length by itself, and the server would read it as the next request.
+  const headers = {
+    authorization: `Bearer ${key}`,
+    "content-type": "application/json",
+    "content-length": payload.length,
+  };
+  const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
+    const { request } = url.protocol === "https:" ? https : http;
+    const sent = request(target, { method, headers, timeout: SILENCE_MS, ca, signal }, resolve).on("error", reject);
+    sent.on("timeout", () => sent.destroy(new Error("it stayed silent for a minute"))).end(payload);
+  });
+  return { status: response.statusCode ?? 0, body: await text(response) };
+}
+
+function jsonOrNull(answer: string): unknown {
+  try {
+    return parseJson(answer);
+  } catch {
+    return null;
+  }
+}
