@@ -26,6 +26,7 @@ import { explainRoutes } from "./routes/explain.ts";
 import { failureRoutes } from "./routes/failures.ts";
 import { flowRoutes } from "./routes/flows.ts";
 import { historyRoutes } from "./routes/history.ts";
+import { holdRoute } from "./routes/hold.ts";
 import { hookRoutes } from "./routes/hooks.ts";
 import { keyRoutes } from "./routes/keys.ts";
 import { lockRoutes } from "./routes/locks.ts";
@@ -112,6 +113,11 @@ export function createServer(options: ServerOptions): FastifyInstance {
     const unconfirmed = error instanceof Unconfirmed ? error.trigger : undefined;
     return sendJson(reply.code(status), { status, message, problems, unconfirmed });
   });
+  // Hanging up on a caller who is still sending would show it a broken pipe in place of the refusal, and it would try again.
+  app.addHook("onError", (request, reply, { statusCode }, done) => {
+    if (statusCode === 413 && request.principal.hasKey) reply.removeHeader("connection");
+    done();
+  });
   app.setNotFoundHandler((request) => {
     throw new Refusal("missing", `There is no route ${request.method} ${request.url}`);
   });
@@ -141,6 +147,7 @@ export function createServer(options: ServerOptions): FastifyInstance {
     approvalRoutes,
     failureRoutes,
     queueRoutes,
+    holdRoute,
     lockRoutes,
     auditRoutes,
     submissionRoutes,
