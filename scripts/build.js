@@ -15,6 +15,8 @@ import { ROOT, runStep } from "./project.js";
 
 const DIST = join(ROOT, "dist");
 const STAMP = join(DIST, ".sources");
+/** The code, and the declarations of the library's few public files. */
+const PROJECTS = ["tsconfig.json", "tsconfig.library.json"];
 /** Those that every `baton run` loads. The rest are loaded from node_modules, when needed. */
 const BUNDLED_PACKAGE = /^(acorn|acorn-walk|commander|lru-cache|yaml|zod\/mini)$/;
 
@@ -24,7 +26,8 @@ export async function build() {
   if (existsSync(STAMP) && readFileSync(STAMP, "utf8") === sources) return;
   const draft = join(DIST, `.draft-${process.pid}`);
   try {
-    runStep(join(ROOT, "node_modules/.bin/tsc"), ["--noCheck", "--outDir", draft]);
+    for (const project of PROJECTS)
+      runStep(join(ROOT, "node_modules/.bin/tsc"), ["--project", project, "--noCheck", "--outDir", draft]);
     await bundleCli(draft);
     await buildConsole(join(draft, "console"));
     publish(draft);
@@ -44,7 +47,7 @@ function hashSources() {
     filesIn(join(ROOT, folder)).map((file) => join(folder, file)),
   );
   const hash = createHash("sha256");
-  for (const file of [...sources, "package.json", "package-lock.json", "tsconfig.json"]) {
+  for (const file of [...sources, "package.json", "package-lock.json", ...PROJECTS]) {
     hash.update(`${file}\0`).update(readFileSync(join(ROOT, file)));
   }
   return hash.digest("hex");

@@ -1,0 +1,128 @@
+import { hasEnded } from "../engine/run.ts";
+import { LONG_WAIT_MS, runPath } from "../server/calling.ts";
+import type { LogPage } from "../server/routes/logs.ts";
+import { Connection, closed } from "./connection.ts";
+import { rethrow } from "./refusals.ts";
+import type { Transport } from "./transport.ts";
+import type {
+  Baton,
+  FlowSource,
+  LoadedFlow,
+  LogEntry,
+  Run,
+  StartOptions,
+  StopOptions,
+  Worker,
+  WorkFunction,
+  WorkOptions,
+} from "./types.ts";
+import { encode } from "./values.ts";
+import { drainMsOf, LAST_CALL_MS, QueueWorker } from "./worker.ts";
+
+/** The API's one implementation, whichever the transport. */
+export class Client implements Baton {
+  readonly url: string | undefined;
+  // Not merely private, so that printing a client shows nothing of its insides.
+  readonly #connection: Connection;
+  readonly #workers = new Set<QueueWorker>();
+  readonly #waits = new Set<AbortController>();
+  #closing: Promise<void> | undefined;
+
+  constructor(transport: Transport) {
+    this.url = transport.url;
+    this.#connection = new Connection(transport);
+  }
+
+  async load(...sources: FlowSource[]): Promise<LoadedFlow[]> {
+    const { transport } = this.#connection;
+    const saved = await this.#connection.track(async (signal) => {
+      const { readSources } = await import("./flow-sources.ts");
+      return transport.save(await readSources(sources, transport.limits), signal);
+    });
+    return saved.map(({ name, version, changed, submission }) => ({
+      name,
+      version,
+      changed,
+      ...(submission && { submission }),
+    }));
+  }
+
+  async work<Input>(queue: string, perform: WorkFunction<Input>, options: WorkOptions = {}): Promise<Worker> {
+    if (this.#closing) throw closed();
+    const worker = new QueueWorker(this.#connection, queue, perform as WorkFunction, options);
+    this.#workers.add(worker);
+    void worker.ended.then(() => this.#workers.delete(worker));
+    await worker.begun;
+    return { stop: async (stopOptions) => worker.stop(drainMsOf(stopOptions)) };
+  }
+
+  async start(flow: string, input?: object, options?: StartOptions): Promise<Run> {
+    return this.#post("/v1/runs", { ...options, flow, input });
+  }
+
+  async get<Output>(run: string): Promise<Run<Output>> {
+    return this.#connection.ask({ method: "GET", path: pathOf(run) });
+  }
+
+  async wait<Output>(run: string, { signal }: { signal?: AbortSignal } = {}): Promise<Run<Output>> {
+    if (this.#closing) throw closed();
+    signal?.throwIfAborted();
+    const over = new AbortController();
+    const call = { method: "GET", path: `${pathOf(run)}?waitMs=${LONG_WAIT_MS}`, signal: over.signal };
+    const giveUp = (): void => over.abort(signal?.reason);
+    signal?.addEventListener("abort", giveUp);
+    this.#waits.add(over);
+    try {
+      for (;;) {
+        const found = await this.#connection.insist<Run<Output>>(call, over.signal);
+        if (hasEnded(found.status)) return found;
+      }
+    } finally {
+      signal?.removeEventListener("abort", giveUp);
+      this.#waits.delete(over);
+    }
+  }
+
+  async cancel(run: string, { reason, force }: { reason?: string; force?: boolean } = {}): Promise<Run> {
+    return this.#post(`${pathOf(run)}/cancel`, { reason, force });
+  }
+
+  async signal(run: string, name: string, data?: unknown): Promise<Run> {
+    return this.#post(`${pathOf(run)}/signal`, { name, data });
+  }
+
+  async logs(run: string): Promise<LogEntry[]> {
+    const pages: LogPage[] = [];
+    do {
+      const path = `${pathOf(run)}/logs?after=${pages.at(-1)?.next ?? 0}`;
+      pages.push(await this.#connection.ask({ method: "GET", path }));
+    } while (pages.at(-1)?.more);
+    return pages.flatMap(({ entries }) => entries);
+  }
+
+  async close(options?: StopOptions): Promise<void> {
+    this.#closing ??= this.#shutDown(drainMsOf(options));
+    return this.#closing;
+  }
+
+  async #shutDown(drainMs: number): Promise<void> {
+    this.#connection.isQuiet = true;
+    for (const wait of this.#waits) wait.abort(closed());
+    const stopped = Array.from(this.#workers, (worker) => worker.stop(drainMs));
+    this.#connection.transport.stop?.(drainMs);
+    await Promise.all(stopped);
+    await this.#connection.close(LAST_CALL_MS);
+  }
+
+  #post(path: string, body: object): Promise<Run> {
+    return this.#connection.ask({ method: "POST", path, body: encode(body) });
+  }
+}
+
+function pathOf(run: string): string {
+  try {
+    return runPath(run);
+  } catch (error) {
+    return rethrow(error);
+  }
+}

@@ -1,0 +1,79 @@
+import type { InjectOptions } from "fastify";
+import * as z from "zod";
+import { DEFAULT_LIMITS, type Limits } from "../expressions/limits.ts";
+import { checkAll, checkFlow } from "../flow/dialect.ts";
+import { newKey } from "../server/access/credentials.ts";
+import { ADMIN } from "../server/access/keys.ts";
+import { readAnswer } from "../server/calling.ts";
+import { createDataFolder } from "../server/data-folder.ts";
+import { Host } from "../server/host.ts";
+import { BatonError } from "./errors.ts";
+import { loseClaims } from "./lost-claims.ts";
+import { PROCESS_NAME } from "./remote.ts";
+import type { Transport } from "./transport.ts";
+import type { Logger, OpenOptions } from "./types.ts";
+
+const AGENT_LEASE_MS = 60_000;
+/** On a store that serves one process, each start has the same name, and so knows the claims of the last. */
+const SOLE_WORKER = "embedded";
+const TEXT = z.string().min(1);
+const OPTIONS = z.strictObject({
+  db: TEXT.optional(),
+  data: TEXT.default(".baton"),
+  listen: z
+    .strictObject({
+      port: z.int().min(0).max(65_535),
+      host: TEXT.default("127.0.0.1"),
+      publicUrl: z.url({ protocol: /^https?$/ }).optional(),
+    })
+    .optional(),
+  limits: z.partialRecord(z.enum(Object.keys(DEFAULT_LIMITS) as (keyof Limits)[]), z.int().min(1)).optional(),
+  retentionMs: z.int().min(0).optional(),
+  secretsKey: z.string().trim().min(32).optional(),
+  smtpUrl: TEXT.optional(),
+  mailFrom: TEXT.optional(),
+  log: z.custom<Logger>().optional(),
+}) satisfies z.ZodType<OpenOptions>;
+
+/** Has a whole server in this process answer each call, with no socket between. */
+export async function embeddedTransport(options: OpenOptions): Promise<Transport> {
+  const { data: read, error } = OPTIONS.safeParse(options);
+  if (error) throw new BatonError("invalid", `The options of open are not valid.\n${z.prettifyError(error)}`);
+  const { listen, log = console, ...settings } = read;
+  const [limits, ownKey] = [{ ...DEFAULT_LIMITS, ...settings.limits }, newKey()];
+  try {
+    createDataFolder(settings.data);
+  } catch (fault) {
+    throw new BatonError(
+      "unavailable",
+      `Cannot make the data folder: ${(fault as Error).message}. Name another as "data".`,
+    );
+  }
+  const host = await Host.open({
+    ...settings,
+    limits,
+    ownKey,
+    door: listen && { ...listen, agentLeaseMs: AGENT_LEASE_MS },
+    log: { info() {}, warn: (message) => log.warn(message), error: (fault) => log.error(fault) },
+  });
+  const { isShared } = host.runtime.store;
+  // If this fails, the leases still run out.
+  if (!isShared) await loseClaims(host.runtime, SOLE_WORKER).catch((fault: unknown) => log.error(fault));
+  const headers = { authorization: `Bearer ${ownKey}`, "content-type": "application/json" };
+
+  return {
+    url: host.address?.url,
+    log,
+    limits,
+    workerName: isShared ? PROCESS_NAME : SOLE_WORKER,
+    async call(call) {
+      const method = call.method as InjectOptions["method"];
+      const { statusCode, body } = await host.app.inject({ method, url: call.path, payload: call.body, headers });
+      return readAnswer("Baton", call, { status: statusCode, body });
+    },
+    // Not through the route, which lets no caller say in which folder commands run.
+    save: async (flows) => host.flows.save(await checkAll(flows, async (flow) => checkFlow(flow, limits)), ADMIN.name),
+    stop: (drainMs) => host.stop(drainMs),
+    close: () => host.close(0),
+  };
+}

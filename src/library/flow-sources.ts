@@ -1,0 +1,25 @@
+import { fileURLToPath } from "node:url";
+import type { Limits } from "../expressions/limits.ts";
+import type { FlowSource as FlowText } from "../flow/dialect.ts";
+import { readFlowFile } from "../server/flow-files.ts";
+import { flowFilesAt, TEST_FILE } from "../server/flow-paths.ts";
+import { BatonError } from "./errors.ts";
+import type { FlowSource } from "./types.ts";
+
+const TEXT_FORM = "Give a flow's text as { name, text }.";
+
+/** Paths stand for the same files as in `baton apply`. */
+export async function readSources(sources: FlowSource[], limits: Limits): Promise<FlowText[]> {
+  const flows: FlowText[] = [];
+  for (const source of sources) {
+    if (typeof source === "string" || source instanceof URL) {
+      const path = typeof source === "string" ? source : fileURLToPath(source);
+      if (/\n|^tasks: /.test(path)) throw new BatonError("invalid", `A string is taken as a path. ${TEXT_FORM}`);
+      if (TEST_FILE.test(path) && sources.length > 1) continue;
+      for (const file of await flowFilesAt([path])) flows.push(await readFlowFile(file, limits));
+    } else if (typeof source?.name === "string" && typeof source.text === "string") {
+      flows.push({ source: source.text, file: `${source.name}.yaml` });
+    } else throw new BatonError("invalid", `Each argument of load is one path or one flow. ${TEXT_FORM}`);
+  }
+  return flows;
+}

@@ -1,0 +1,69 @@
+import type { Hold } from "../server/routes/hold.ts";
+import { type Connection, pause } from "./connection.ts";
+import { Interruption } from "./errors.ts";
+
+/** Node fires a longer timer at once. */
+export const MAX_TIMER_MS = 2 ** 31 - 1;
+/** A task that is done by then costs no request and no commit. */
+const FIRST_HOLD_MS = 100;
+
+interface Terms {
+  attempt: string;
+  claim: number;
+  /** 0 if it never runs out. */
+  leaseMs: number;
+}
+
+/** Keeps a claimed attempt this worker's, and says when it no longer is. */
+export class Lease {
+  private readonly connection: Connection;
+  private readonly terms: Terms;
+  private readonly onTaken: (why: Interruption) => void;
+  private readonly renewing = new AbortController();
+  private lapse: NodeJS.Timeout | undefined;
+
+  constructor(connection: Connection, terms: Terms, onTaken: (why: Interruption) => void) {
+    this.connection = connection;
+    this.terms = terms;
+    this.onTaken = onTaken;
+    this.renewed();
+    void this.renew();
+  }
+
+  /** It may still run out, which tells a worker to give up on a server that does not take its result. */
+  stopRenewing(): void {
+    this.renewing.abort();
+  }
+
+  end(): void {
+    this.stopRenewing();
+    clearTimeout(this.lapse);
+  }
+
+  private async renew(): Promise<void> {
+    const [{ attempt, claim, leaseMs }, { signal }] = [this.terms, this.renewing];
+    // The server waits longer where no lease runs, as in a paused workflow, and that would pass for an outage.
+    const body = JSON.stringify({ claim, waitMs: leaseMs > 0 ? Math.ceil(leaseMs / 2) : undefined });
+    const call = { method: "POST", path: `/v1/attempts/${attempt}/hold`, body, signal };
+    await pause(FIRST_HOLD_MS, signal);
+    while (!signal.aborted) {
+      // A refusal means that the run is gone or the key is revoked.
+      const { taken } = await this.connection.insist<Hold>(call, signal).catch((): Hold => ({ taken: "lost" }));
+      if (signal.aborted) return;
+      if (taken) return this.lose(taken);
+      this.renewed();
+    }
+  }
+
+  /** A server that cannot be reached cannot say that the lease has run out. */
+  private renewed(): void {
+    clearTimeout(this.lapse);
+    const { leaseMs } = this.terms;
+    if (leaseMs > 0) this.lapse = setTimeout(() => this.lose("lost"), Math.min(leaseMs, MAX_TIMER_MS));
+  }
+
+  private lose(code: Interruption["code"]): void {
+    this.end();
+    this.onTaken(new Interruption(code));
+  }
+}

@@ -1,0 +1,25 @@
+import type { Outcome } from "../engine/run.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+
+const LOST: Outcome = { status: "failed", cause: "lost", error: "The program stopped while its worker had this task" };
+
+/** Ends the attempts of a worker that is known to have died, as their leases would in time. */
+export async function loseClaims(runtime: Runtime, worker: string): Promise<void> {
+  const { hits } = await runtime.store.search.attempts({
+    is: "all",
+    of: [
+      { is: "in", field: "run.status", values: ["running", "paused", "canceling"] },
+      { is: "pair", field: "attempt.record", key: "status", value: "running" },
+      { is: "pair", field: "attempt.record", key: "worker", value: worker },
+    ],
+  });
+  await Promise.all(
+    hits.map(({ run, attempt }) =>
+      runtime.withRun(run, (live) => {
+        const found = live.run.attempt(attempt);
+        if (found?.status === "running" && found.worker === worker)
+          live.send({ type: "report", attempt, outcome: LOST });
+      }),
+    ),
+  );
+}

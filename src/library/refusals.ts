@@ -1,0 +1,17 @@
+import { Refusal } from "../runtime/refusal.ts";
+import { StoreUnavailable } from "../store/store.ts";
+import { BatonError, InvalidFlowError } from "./errors.ts";
+import type { Problem } from "./types.ts";
+
+/** Turns the errors that Baton expects into those that the package declares. */
+export function rethrow(error: unknown): never {
+  if (error instanceof StoreUnavailable) throw new BatonError("unavailable", error.message);
+  if (!(error instanceof Refusal)) throw error;
+  const { problems } = error as { problems?: Problem[] };
+  throw problems?.length ? new InvalidFlowError(error.message, problems) : new BatonError(error.code, error.message);
+}
+
+/** Whether the same call may work later. */
+export function isPassing(error: unknown): boolean {
+  return error instanceof BatonError && (error.code === "unavailable" || error.code === "throttled");
+}

@@ -1,0 +1,19 @@
+import type { Limits } from "../expressions/limits.ts";
+import type { FlowSource } from "../flow/dialect.ts";
+import type { Call } from "../server/calling.ts";
+import type { LoadedFlow, Logger } from "./types.ts";
+
+/** All that differs between Baton in this process and a server elsewhere. */
+export interface Transport {
+  readonly url: string | undefined;
+  readonly log: Logger;
+  /** What flows' files are read under. */
+  readonly limits: Limits;
+  /** What this program's claims are recorded under. */
+  readonly workerName: string;
+  call(call: Call): Promise<unknown>;
+  save(flows: FlowSource[], signal: AbortSignal): Promise<LoadedFlow[]>;
+  /** Calls still work after it, so that workers can give their last answers. */
+  stop?(drainMs: number): void;
+  close?(): Promise<void>;
+}

@@ -1,0 +1,188 @@
+// With errors.ts and index.ts, this is all that the package declares. They import nothing else's types.
+
+/** An integer that a `number` cannot hold exactly is a `bigint`. */
+export type Json = null | boolean | number | bigint | string | Json[] | JsonObject;
+export type JsonObject = { [key: string]: Json };
+
+/** Is told of trouble in the background, where there is no caller. `console` and pino's loggers fit. */
+export interface Logger {
+  warn(message: string): void;
+  error(error: unknown): void;
+}
+
+export interface OpenOptions {
+  /** A SQLite file, `:memory:`, or a postgres:// or mysql:// URL. Default: `baton.db` in the data folder. */
+  db?: string;
+  /** The folder for keys and commands' files. Default: `.baton`. */
+  data?: string;
+  /** Also serves the console, the command line, agents and other programs. Port 0 takes a free one. */
+  listen?: { port: number; host?: string; publicUrl?: string };
+  limits?: Partial<Limits>;
+  /** How long a run is kept after its end. Default: for ever. */
+  retentionMs?: number;
+  /** Encrypts stored secrets. Default on SQLite: the one in the data folder. */
+  secretsKey?: string;
+  /** The server that `mail` tasks go through, as `smtp://user:password@host:587`. */
+  smtpUrl?: string;
+  mailFrom?: string;
+  /** Default: `console`, which writes these to stderr. */
+  log?: Logger;
+}
+
+export interface Limits {
+  payloadBytes: number;
+  runBytes: number;
+  jsonDepth: number;
+  tasks: number;
+  nesting: number;
+  fanOut: number;
+  visits: number;
+  logBytes: number;
+  scriptMs: number;
+  scriptBytes: number;
+  commandSlots: number;
+  httpSlots: number;
+}
+
+export interface ConnectOptions {
+  /** The server's address, such as `http://127.0.0.1:8080`. */
+  url: string;
+  key: string;
+  /** A PEM certificate to trust for an https:// server. */
+  ca?: string;
+  /** Default: `console`, which writes these to stderr. */
+  log?: Logger;
+}
+
+export interface Baton {
+  /** Where it is served, unless it is embedded without `listen`. */
+  readonly url: string | undefined;
+  /** Saves all the flows or none. One gets a new version only if it has changed. */
+  load(...sources: FlowSource[]): Promise<LoadedFlow[]>;
+  /** Serves a queue's tasks until it is stopped. Resolves once the queue has been polled. */
+  work<Input = JsonObject>(queue: string, perform: WorkFunction<Input>, options?: WorkOptions): Promise<Worker>;
+  /** Resolves once the run is on disk. */
+  start(flow: string, input?: object, options?: StartOptions): Promise<Run>;
+  get<Output = Json>(run: string): Promise<Run<Output>>;
+  /** Resolves once the run has ended, however it did. The signal ends the wait, and not the run. */
+  wait<Output = Json>(run: string, options?: { signal?: AbortSignal }): Promise<Run<Output>>;
+  /** The run may still be `canceling`. `force` skips the commands' grace and every `finally`. */
+  cancel(run: string, options?: { reason?: string; force?: boolean }): Promise<Run>;
+  /** Gives data to the run's `signal` task of that name, now or when it is reached. */
+  signal(run: string, name: string, data?: unknown): Promise<Run>;
+  /** What the run's tasks have written so far. */
+  logs(run: string): Promise<LogEntry[]>;
+  /** Stops the workers and ends the waits. Nothing of Baton then keeps the process alive. */
+  close(options?: StopOptions): Promise<void>;
+}
+
+/** The path or URL of a file or folder, or a flow's YAML with the name that it has unless it gives one. */
+export type FlowSource = string | URL | { name: string; text: string };
+
+export interface LoadedFlow {
+  name: string;
+  version: number;
+  changed: boolean;
+  /** Set if the server has it wait for approval. `version` is then the one that runs, or 0. */
+  submission?: string;
+}
+
+/** A mistake in a flow's text. Lines and columns count from 1. */
+export interface Problem {
+  code: string;
+  message: string;
+  file: string;
+  line: number;
+  column: number;
+}
+
+/** What it returns is the task's output, and a throw fails the attempt. */
+// biome-ignore lint/suspicious/noConfusingVoidType: a function that returns nothing is not one that returns undefined
+export type WorkFunction<Input = JsonObject> = (input: Input, task: Task) => object | void | Promise<object | void>;
+
+export interface Task {
+  /** The attempt's id. */
+  readonly id: string;
+  readonly name: string;
+  readonly run: string;
+  readonly flow: string;
+  /** How many tries came before this one. */
+  readonly retries: number;
+  /** Fires when the function should stop. Its `reason` is an `Interruption`. */
+  readonly signal: AbortSignal;
+  /** Adds a line to the run's log. */
+  readonly log: (line: string) => void;
+}
+
+export interface WorkOptions {
+  /** How many of the queue's tasks it has at once. Default: 1. */
+  concurrency?: number;
+}
+
+export interface Worker {
+  /** Claims no more, fires its functions' signals, and resolves when their tasks are answered or given back. */
+  stop(options?: StopOptions): Promise<void>;
+}
+
+export interface StopOptions {
+  /** How long what is running has to end. Default: 20 seconds. */
+  drainMs?: number;
+}
+
+export interface StartOptions {
+  /** Default: the flow's one manual trigger. */
+  trigger?: string;
+  /** A second start of the flow with this key gives the first run. */
+  once?: string;
+  /** Needed for a trigger with `confirm: true`. */
+  confirmed?: boolean;
+}
+
+/** Baton does not check `Output`: it is what the caller knows of the flow's `outputs`. */
+export type Run<Output = Json> = RunFacts &
+  (
+    | { status: "succeeded"; output: Output }
+    | { status: "running" | "paused" | "canceling" | "failed" | "canceled"; output: Json }
+  );
+
+/** Times are ISO 8601 in UTC. */
+interface Progress {
+  id: string;
+  /** Why it did not succeed. With the cause `lost`, what it did is unknown. */
+  error: string | null;
+  cause: "timeout" | "lost" | null;
+  endedAt: string | null;
+}
+
+interface RunFacts extends Progress {
+  flow: string;
+  version: number;
+  trigger: string;
+  input: JsonObject;
+  /** The run that called it. */
+  parent: string | null;
+  startedAt: string;
+  /** Each try of each task, in order of creation. */
+  attempts: Attempt[];
+}
+
+export interface Attempt extends Progress {
+  task: string;
+  status: "waiting" | "queued" | "running" | "canceling" | "succeeded" | "failed" | "canceled";
+  output: Json;
+  retries: number;
+  /** Its index in the nearest `each`. */
+  item: number | null;
+  /** The run that it called. */
+  child: string | null;
+  startedAt: string | null;
+}
+
+export interface LogEntry {
+  attempt: string;
+  task: string;
+  at: string;
+  stream: "stdout" | "stderr" | "worker" | "baton";
+  /** A piece of the output, which need not be one whole line. */
+  text: string;
+}

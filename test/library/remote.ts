@@ -1,0 +1,112 @@
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { connect } from "../../src/library/index.ts";
+import { listen } from "../../src/server/server.ts";
+import { openApp } from "../support/app.ts";
+import { tempFolder } from "../support/folder.ts";
+import { clientOf, deferred, embedded, endless, notebook, remote, startTask } from "./rig.ts";
+
+/** A server on a fake clock, where polls end only when they get a task or the server closes. */
+async function onFakeClock() {
+  const server = await openApp();
+  const url = await listen(server.app, "127.0.0.1", 0);
+  return { ...server, url, ...(await clientOf(url, server.key)) };
+}
+
+test("workers and waits outlive a restart of the server, and a result from meanwhile is delivered", async () => {
+  const db = join(tempFolder(), "jobs.db");
+  const { server, data, key } = await remote({ db });
+  const [down, begun, finish] = [deferred(), deferred(), deferred()];
+  const baton = await connect({ url: server.url, key, log: { ...notebook().log, warn: down.resolve } });
+  const perform = () => {
+    begun.resolve();
+    return finish.promise;
+  };
+  await baton.work("job", perform, { concurrency: 2 });
+  const waiting = baton.wait(await startTask(baton, "job"));
+  await begun.promise;
+
+  await server.close();
+  expect(await down.promise).toMatch(/keep trying/);
+  await expect(baton.start("job", { value: 1 })).rejects.toMatchObject({ code: "unavailable" });
+  finish.resolve({ done: true });
+  await embedded({ db, data, listen: { port: Number(new URL(server.url).port) } });
+  expect((await waiting).attempts).toMatchObject([{ status: "succeeded", output: { done: true } }]);
+  expect((await baton.wait(await startTask(baton, "job"))).status).toBe("succeeded");
+  await baton.close();
+});
+
+test("a function is stopped once the server has been away for a whole lease", async () => {
+  const [{ baton, close }, { perform, begun, why }] = [await onFakeClock(), endless()];
+  await startTask(baton, "job", { lease: "1s" });
+  await baton.work("job", perform);
+  await begun;
+  await close();
+  expect(await why).toBe("lost");
+});
+
+test("the lease is renewed while the function runs, and its loss fires the signal", async () => {
+  const [{ baton, runtime, clock, close }, { perform, begun, why }] = [await onFakeClock(), endless()];
+  const id = await startTask(baton, "job", { lease: "60s" });
+  async function renewed() {
+    await runtime.until(id, (run) => run.attempt(1).updatedAt === clock.now());
+    // By the next batch, the request that renewed it has set its timer.
+    await runtime.withRun(id, () => {});
+  }
+  await baton.work("job", (...given) => {
+    // The first renewal then shows as a later time than the claim's.
+    clock.advance(1);
+    return perform(...given);
+  });
+  await begun;
+  await renewed();
+  for (let third = 0; third < 10; third++) {
+    clock.advance(20_000);
+    await renewed();
+  }
+  expect((await baton.get(id)).attempts).toMatchObject([{ status: "running" }]);
+
+  clock.advance(60_000);
+  await runtime.withRun(id, (live) => live.send({ type: "wake", attempt: 1 }));
+  expect(await why).toBe("lost");
+  await close();
+});
+
+test("a key reaches only what its roles and queues allow", async () => {
+  const { baton, url, request, close } = await onFakeClock();
+  const { key } = (await request("POST", "/v1/keys", { name: "w", roles: ["worker"], queues: ["mine"] })).body;
+  const { baton: worker } = await clientOf(url, key);
+  const [mine, theirs] = [await startTask(baton, "mine"), await startTask(baton, "theirs")];
+  await expect(worker.work("theirs", () => {})).rejects.toMatchObject({ code: "forbidden" });
+  await expect(worker.get(mine)).rejects.toMatchObject({ code: "forbidden" });
+
+  await baton.load({ name: "nap", text: "tasks: { nap: { delay: 1h } }" });
+  const hold = async ({ attempts: [{ id }] }) =>
+    (await request("POST", `/v1/attempts/${id}/hold`, { claim: 1 }, { authorization: `Bearer ${key}` })).status;
+  expect([await hold(await baton.get(theirs)), await hold(await baton.start("nap"))]).toEqual([403, 404]);
+
+  const { perform, begun, why } = endless();
+  await worker.work("mine", perform);
+  await begun;
+  await baton.cancel(mine);
+  expect(await why).toBe("canceled");
+  await close();
+});
+
+test("it serves the tasks of Conductor's workflows too", async () => {
+  const { baton, request, close } = await onFakeClock();
+  const tasks = [{ name: "double", taskReferenceName: "d", inputParameters: { n: 21 } }];
+  const { text: id } = await request("POST", "/api/workflow", { name: "w", workflowDef: { name: "w", tasks } });
+  await baton.work("double", ({ n }) => ({ n: n * 2 }));
+  expect(await baton.wait(id)).toMatchObject({ status: "succeeded", output: { n: 42 } });
+  await close();
+});
+
+test("connect refuses a wrong address or key", async () => {
+  const { url, key, close } = await onFakeClock();
+  await expect(connect({ url: "localhost:8080", key })).rejects.toMatchObject({ code: "invalid" });
+  await expect(connect({ url, key: undefined })).rejects.toMatchObject({ code: "invalid" });
+  await expect(connect({ url, key: "wrong" })).rejects.toMatchObject({ code: "unauthorized" });
+  await close();
+  await expect(connect({ url, key })).rejects.toMatchObject({ code: "unavailable" });
+});
