@@ -2,7 +2,7 @@
 import * as http from "node:http";
 import * as https from "node:https";
 import { text } from "node:stream/consumers";
-import { isObject, type JsonObject, parseJson } from "../expressions/json.ts";
+import { isObject, type JsonObject, member, parseJson } from "../expressions/json.ts";
 import { Refusal, type RefusalCode } from "../runtime/refusal.ts";
 
 /** Shorter than the time for which proxies let a request be silent. */
@@ -45,8 +45,10 @@ export class ServerRefusal extends Refusal {
   readonly problems: unknown;
   readonly unconfirmed: unknown;
 
-  constructor(status: number, { message, problems, unconfirmed }: JsonObject) {
-    super(CODES[status] ?? (status < 500 ? "conflict" : "unavailable"), String(message));
+  constructor(status: number, { message, problems, unconfirmed, validationErrors }: JsonObject) {
+    // Conductor's routes give the causes apart from the message.
+    const causes = [validationErrors ?? []].flat().map((each) => member(each, "message"));
+    super(CODES[status] ?? (status < 500 ? "conflict" : "unavailable"), causes.join("; ") || String(message));
     this.status = status;
     this.problems = problems;
     this.unconfirmed = unconfirmed;
