@@ -15,6 +15,8 @@ import { ROOT, runStep } from "./project.js";
 
 const DIST = join(ROOT, "dist");
 const STAMP = join(DIST, ".sources");
+/** The code, and the declarations of the library's few public files. */
+const PROJECTS = ["tsconfig.json", "tsconfig.library.json"];
 /** Those that every `baton run` or `baton serve` loads, with all that they need. The rest stay in node_modules. */
 const BUNDLED_PACKAGE =
   /^(acorn|acorn-walk|commander|lru-cache|yaml|zod|zod\/mini|fastify|@fastify\/static|prom-client)$/;
@@ -25,7 +27,8 @@ export async function build() {
   if (existsSync(STAMP) && readFileSync(STAMP, "utf8") === sources) return;
   const draft = join(DIST, `.draft-${process.pid}`);
   try {
-    runStep(join(ROOT, "node_modules/.bin/tsc"), ["--noCheck", "--outDir", draft]);
+    for (const project of PROJECTS)
+      runStep(join(ROOT, "node_modules/.bin/tsc"), ["--project", project, "--noCheck", "--outDir", draft]);
     await bundleCli(draft);
     await buildConsole(join(draft, "console"));
     publish(draft);
@@ -45,7 +48,7 @@ function hashSources() {
     filesIn(join(ROOT, folder)).map((file) => join(folder, file)),
   );
   const hash = createHash("sha256");
-  for (const file of [...sources, "package.json", "package-lock.json", "tsconfig.json"]) {
+  for (const file of [...sources, "package.json", "package-lock.json", ...PROJECTS]) {
     hash.update(`${file}\0`).update(readFileSync(join(ROOT, file)));
   }
   return hash.digest("hex");
