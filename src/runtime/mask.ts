@@ -20,11 +20,12 @@ function base64Of(value: string): string[] {
 /** A value as commands and requests commonly print it. */
 function formsOf(value: string): string[] {
   const encoded = new URLSearchParams({ "": value }).toString().slice(1);
-  const parts = [
-    ...value.split(/[\r\n]+/).map((line) => line.trim()),
-    URL.canParse(value) ? new URL(value).password : "",
-    ...base64Of(value),
-  ];
+  // A line may be shown apart from the rest, as a worker's log has it. One that is only punctuation gives nothing away.
+  const lines = value
+    .split(/[\r\n]+/)
+    .map((line) => line.trim())
+    .filter((line) => /[\p{L}\p{N}]/u.test(line) || line.length >= MIN_DERIVED_LENGTH);
+  const parts = [URL.canParse(value) ? new URL(value).password : "", ...base64Of(value)];
   // Through a buffer, since a lone surrogate cannot be encoded.
   const whole = [
     value.trim(),
@@ -32,7 +33,7 @@ function formsOf(value: string): string[] {
     encoded,
     encodeURIComponent(Buffer.from(value).toString()),
   ];
-  return [value, ...whole.filter(Boolean), ...parts.filter(({ length }) => length >= MIN_DERIVED_LENGTH)];
+  return [value, ...whole.filter(Boolean), ...lines, ...parts.filter(({ length }) => length >= MIN_DERIVED_LENGTH)];
 }
 
 /** Hides secrets in text and in JSON. */

@@ -54,6 +54,20 @@ test("a worker gets the secrets that the author wrote, and the run keeps only th
   expect(JSON.stringify(ended)).not.toMatch(/Zq7|inner-password/);
 });
 
+test("a worker that logs a secret line by line shows none of its lines, however short", async () => {
+  const { run, poll, request } = await openWithSecret();
+  await request("PUT", "/v1/secrets/KEY", { value: "ops-account\r\nhunter2\nQw==\n" });
+  const id = await run([task("job", { key: REFERENCE })]);
+  const { taskId, inputData } = await poll("job");
+  const lines = inputData.key.trim().split(/\r?\n/);
+  for (const line of lines) await request("POST", `/api/tasks/${taskId}/log`, `read ${line}`);
+  const result = { status: "COMPLETED", outputData: { lines }, logs: lines.map((log) => ({ log })) };
+  await request("POST", "/api/tasks", { taskId, workflowInstanceId: id, ...result });
+  const { body: logs } = await request("GET", `/api/tasks/${taskId}/log`);
+  expect(logs.map(({ log }) => log)).toEqual(["read ***", "read ***", "read ***", "***", "***", "***"]);
+  expect((await request("GET", `/api/tasks/${taskId}`)).body.outputData).toEqual({ lines: ["***", "***", "***"] });
+});
+
 test("a script gets its secret, and what it returns is masked", async () => {
   const { run, read } = await openWithSecret();
   const script = { evaluatorType: "graaljs", expression: "[$.key, $.key.length]", key: REFERENCE };

@@ -28,9 +28,9 @@ test("and in the lines that base64 prints", () => {
   expect(new Mask([long]).text(printed)).toBe("***\n***");
 });
 
-test("each line of a long secret is masked, and the password of a URL", () => {
-  const mask = new Mask(["-----\nfirst-line\r\nsecond-line\n", "postgres://app:long-password@db/app"]);
-  expect(mask.text("second-line ----- long-password app")).toBe("*** ----- *** app");
+test("each line of a secret is masked unless it is bare punctuation, and the password of a URL", () => {
+  const mask = new Mask(["-----\nfirst-line\r\nsecond-line\n  pin\n", "postgres://app:long-password@db/app"]);
+  expect(mask.text("second-line ----- long-password app pin")).toBe("*** ----- *** app ***");
 });
 
 test("keys and numbers are masked, and overlapping secrets leave no part", () => {
