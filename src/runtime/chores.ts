@@ -18,6 +18,8 @@ export class Chores {
   readonly report: (error: unknown) => void;
   private readonly clock: Clock;
   private readonly running = new Set<Promise<unknown>>();
+  /** What cancels each piece of work that is put off. */
+  private readonly planned = new Set<() => void>();
 
   constructor(clock: Clock, report: (error: unknown) => void) {
     this.clock = clock;
@@ -29,6 +31,16 @@ export class Chores {
     const tracked = work.catch((error: unknown) => void this.report(error)).finally(() => this.running.delete(tracked));
     this.running.add(tracked);
     return tracked;
+  }
+
+  /** Calls back after a delay, unless `stop` has been called by then. */
+  later(delayMs: number, work: () => void): void {
+    if (this.isClosing) return;
+    const cancel = this.clock.after(delayMs, () => {
+      this.planned.delete(cancel);
+      work();
+    });
+    this.planned.add(cancel);
   }
 
   /** Tries until the store is back. What is cut short by closing is still stored, and the next start takes it up. */
@@ -46,6 +58,11 @@ export class Chores {
 
   pause(delayMs = RETRY_MS): Promise<void> {
     return new Promise((resolve) => this.clock.after(delayMs, resolve));
+  }
+
+  stop(): void {
+    this.isClosing = true;
+    for (const cancel of this.planned) cancel();
   }
 
   async finish(): Promise<void> {

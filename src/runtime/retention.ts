@@ -1,4 +1,4 @@
-import type { Store, Transaction } from "../store/store.ts";
+import type { Store } from "../store/store.ts";
 import type { Chores } from "./chores.ts";
 import type { Clock } from "./clock.ts";
 
@@ -9,48 +9,52 @@ const PAUSE_MS = 20;
 const LONGEST_REST_MS = 60_000;
 const SHORTEST_REST_MS = 1000;
 
-/** Deletes a batch of what is older than a time, and gives how many. */
-export type Sweep = (transaction: Transaction, beforeMs: number) => Promise<number>;
-
-export const sweepRuns: Sweep = async (transaction, beforeMs) => {
-  const ids = await transaction.lockRunsEndedBefore(beforeMs, RUNS_PER_BATCH);
-  if (ids.length > 0) await transaction.deleteRuns(ids);
-  return ids.length;
-};
-
-export const sweepAudit: Sweep = (transaction, beforeMs) => transaction.deleteAuditBefore(beforeMs, ENTRIES_PER_BATCH);
+export interface RetentionSettings {
+  /** How long a run is kept after its end. Without it, nothing is deleted. */
+  retentionMs?: number;
+  auditRetentionMs?: number;
+}
 
 /** Deletes things once they are old enough. Any number of servers may do so at once. */
 export class Retention {
   private readonly store: Store;
   private readonly clock: Clock;
   private readonly chores: Chores;
-  private readonly keepMs: number;
-  private readonly sweep: Sweep;
-  private cancel: (() => void) | undefined;
+  private readonly settings: RetentionSettings;
 
-  constructor(store: Store, clock: Clock, chores: Chores, keepMs: number, sweep: Sweep) {
-    this.sweep = sweep;
+  constructor(store: Store, clock: Clock, chores: Chores, settings: RetentionSettings) {
     this.store = store;
     this.clock = clock;
     this.chores = chores;
-    this.keepMs = keepMs;
+    this.settings = settings;
   }
 
   start(): void {
-    void this.chores.start(this.deleteSome()).then((deleted) => {
-      const restMs = Math.min(Math.max(this.keepMs, SHORTEST_REST_MS), LONGEST_REST_MS);
-      if (!this.chores.isClosing) this.cancel = this.clock.after(deleted ? PAUSE_MS : restMs, () => this.start());
+    const { retentionMs, auditRetentionMs } = this.settings;
+    this.repeat(retentionMs, (beforeMs) => this.deleteRuns(beforeMs));
+    this.repeat(auditRetentionMs, (beforeMs) => this.deleteAudit(beforeMs));
+  }
+
+  /** `sweep` deletes some of what is older than a time, and gives whether there may be more. */
+  private repeat(keepMs: number | undefined, sweep: (beforeMs: number) => Promise<boolean>): void {
+    if (keepMs === undefined) return;
+    const restMs = Math.min(Math.max(keepMs, SHORTEST_REST_MS), LONGEST_REST_MS);
+    void this.chores
+      .start(sweep(Math.max(0, this.clock.now() - keepMs)))
+      .then((hasMore) => this.chores.later(hasMore ? PAUSE_MS : restMs, () => this.repeat(keepMs, sweep)));
+  }
+
+  private deleteRuns(beforeMs: number): Promise<boolean> {
+    return this.store.transaction(async (transaction) => {
+      const ids = await transaction.lockRunsEndedBefore(beforeMs, RUNS_PER_BATCH);
+      if (ids.length > 0) await transaction.deleteRuns(ids);
+      return ids.length > 0;
     });
   }
 
-  stop(): void {
-    this.cancel?.();
-  }
-
-  private deleteSome(): Promise<number> {
-    return this.store.transaction((transaction) =>
-      this.sweep(transaction, Math.max(0, this.clock.now() - this.keepMs)),
+  private async deleteAudit(beforeMs: number): Promise<boolean> {
+    return (
+      (await this.store.transaction((transaction) => transaction.deleteAuditBefore(beforeMs, ENTRIES_PER_BATCH))) > 0
     );
   }
 }

@@ -20,7 +20,7 @@ import type { Observer } from "./observer.ts";
 import { storePause } from "./paused-queues.ts";
 import { Pollers } from "./pollers.ts";
 import { type PollRequest, Queues } from "./queues.ts";
-import { Retention, type Sweep, sweepAudit, sweepRuns } from "./retention.ts";
+import { Retention, type RetentionSettings } from "./retention.ts";
 import { SECRET_PREFIX, Secrets } from "./secrets.ts";
 import { startRun } from "./starter.ts";
 import { Submissions } from "./submissions.ts";
@@ -29,15 +29,12 @@ import type { Rider } from "./triggers/held-triggers.ts";
 import type { Trigger } from "./triggers/trigger.ts";
 import { Watchers } from "./watchers.ts";
 
-export interface RuntimeOptions {
+export interface RuntimeOptions extends RetentionSettings {
   store: Store;
   limits: Limits;
   executors: Record<string, Executor>;
   /** Is told of failures in the background, where there is no caller. */
   onError(error: unknown): void;
-  /** How long a run is kept after its end. Without it, nothing is deleted. */
-  retentionMs?: number;
-  auditRetentionMs?: number;
   /** Encrypts the stored secrets. */
   secretsKey?: string;
   /** A definition runs only once someone other than its author has approved it. */
@@ -68,7 +65,7 @@ export class Runtime {
   private readonly mail: Mail;
   private readonly dispatch: Dispatch;
 
-  private readonly retentions: Retention[];
+  private readonly retention: Retention;
   private readonly watchers = new Watchers();
   private readonly cluster: Cluster;
   private cancelDrain: (() => void) | undefined;
@@ -121,9 +118,7 @@ export class Runtime {
       if (hasFired) this.tell((observer) => observer.timerFired?.(clock.now() - wakeAt));
     });
     this.mail = new Mail(store, this.committer, definitions, this.chores);
-    const retention = (keepMs: number | undefined, sweep: Sweep): Retention[] =>
-      keepMs === undefined ? [] : [new Retention(store, clock, this.chores, keepMs, sweep)];
-    this.retentions = [...retention(retentionMs, sweepRuns), ...retention(auditRetentionMs, sweepAudit)];
+    this.retention = new Retention(store, clock, this.chores, { retentionMs, auditRetentionMs });
     this.dispatch = new Dispatch(this, this.chores, executors);
     const { dispatch, mail, watchers } = this;
     const duties = new ClusterDuties(this, {
@@ -145,7 +140,7 @@ export class Runtime {
     if (this.store.isShared) await this.cluster.join();
     else this.dispatch.recover(await this.store.executingAttempts());
     this.dispatch.start();
-    for (const retention of this.retentions) retention.start();
+    this.retention.start();
     for (const message of await this.store.undeliveredMessages()) this.mail.post(message);
     await this.takeUpLocksAndTimers();
   }
@@ -269,9 +264,8 @@ export class Runtime {
    */
   stop(drainMs = 0): void {
     if (this.chores.isClosing) return;
-    this.chores.isClosing = true;
+    this.chores.stop();
     this.timers.stop();
-    for (const retention of this.retentions) retention.stop();
     this.queues.close();
     this.locks.stop();
     if (drainMs === 0) this.dispatch.stopAll();

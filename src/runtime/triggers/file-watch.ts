@@ -12,7 +12,6 @@ export class FileWatch {
   private readonly chores: Chores;
   /** By trigger. */
   private watched = new Map<string, Sightings>();
-  private cancel: (() => void) | undefined;
 
   constructor(runtime: Runtime, chores: Chores) {
     this.runtime = runtime;
@@ -20,13 +19,7 @@ export class FileWatch {
   }
 
   start(): void {
-    void this.chores.start(this.scanAll()).then(() => {
-      if (!this.chores.isClosing) this.cancel = this.runtime.clock.after(SCAN_MS, () => this.start());
-    });
-  }
-
-  stop(): void {
-    this.cancel?.();
+    void this.chores.start(this.scanAll()).then(() => this.chores.later(SCAN_MS, () => this.start()));
   }
 
   /** Each scan goes on by itself, so a drive that hangs holds up no other trigger. */

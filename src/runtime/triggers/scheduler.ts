@@ -43,9 +43,8 @@ export class Scheduler {
 
   /** Resolves once the firings under way are stored. */
   async stop(): Promise<void> {
-    this.chores.isClosing = true;
+    this.chores.stop();
     this.cancelSleep?.();
-    this.files.stop();
     await this.chores.finish();
   }
 

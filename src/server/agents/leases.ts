@@ -16,7 +16,6 @@ export class Leases {
   /** Since when this server has been able to hear agents without a gap. */
   private steadySince = 0;
   private lastLookAt = Number.NEGATIVE_INFINITY;
-  private cancel: (() => void) | undefined;
 
   constructor(runtime: Runtime, leaseMs: number, onError: (error: unknown) => void) {
     this.runtime = runtime;
@@ -25,15 +24,13 @@ export class Leases {
   }
 
   start(): void {
-    if (this.chores.isClosing) return;
-    this.cancel = this.runtime.clock.after(Math.min(this.leaseMs / 4, LONGEST_REST_MS), () => {
+    this.chores.later(Math.min(this.leaseMs / 4, LONGEST_REST_MS), () => {
       void this.chores.start(this.expire().then(() => this.dropPipes())).then(() => this.start());
     });
   }
 
   stop(): Promise<void> {
-    this.chores.isClosing = true;
-    this.cancel?.();
+    this.chores.stop();
     return this.chores.finish();
   }
 
