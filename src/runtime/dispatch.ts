@@ -5,6 +5,7 @@ import { messageOf } from "../engine/run-ending.ts";
 import type { Run } from "../engine/state.ts";
 import { type ExecutingAttempt, StoreUnavailable } from "../store/store.ts";
 import type { Executor } from "../tasks/executor.ts";
+import type { RunFolders } from "../tasks/run-folders.ts";
 import { AttemptLog } from "./attempt-log.ts";
 import type { Chores } from "./chores.ts";
 import type { LiveRun } from "./live-run.ts";
@@ -47,6 +48,10 @@ export class Dispatch {
   /** The runs that have an attempt executing here. */
   get runs(): string[] {
     return Array.from(this.executions.values(), ({ run }) => run);
+  }
+
+  get folders(): RunFolders[] {
+    return [...this.executors.values()].flatMap(({ folders }) => folders ?? []);
   }
 
   start(): void {

@@ -1,9 +1,12 @@
+import { runId } from "../engine/ids.ts";
 import type { Store } from "../store/store.ts";
+import type { RunFolders } from "../tasks/run-folders.ts";
 import type { Chores } from "./chores.ts";
 import type { Clock } from "./clock.ts";
 
 const RUNS_PER_BATCH = 50;
 const ENTRIES_PER_BATCH = 500;
+const FOLDERS_PER_QUERY = 200;
 /** Between batches, so that a backlog leaves the store mostly to live runs. */
 const PAUSE_MS = 20;
 const LONGEST_REST_MS = 60_000;
@@ -29,9 +32,10 @@ export class Retention {
     this.settings = settings;
   }
 
-  start(): void {
+  start(onThisHost: RunFolders[]): void {
     const { retentionMs, auditRetentionMs } = this.settings;
     this.repeat(retentionMs, (beforeMs) => this.deleteRuns(beforeMs));
+    for (const folders of onThisHost) this.repeat(retentionMs, (beforeMs) => this.deleteFolders(folders, beforeMs));
     this.repeat(auditRetentionMs, (beforeMs) => this.deleteAudit(beforeMs));
   }
 
@@ -50,6 +54,19 @@ export class Retention {
       if (ids.length > 0) await transaction.deleteRuns(ids);
       return ids.length > 0;
     });
+  }
+
+  /** Any server may have deleted a run, also while this one was down, so each looks for what has lost its run. */
+  private async deleteFolders(folders: RunFolders, beforeMs: number): Promise<boolean> {
+    // Ids begin with the time. A younger run that the store lacks was not deleted for its age, and may be another store's.
+    const firstKept = runId(beforeMs, "");
+    const old = (await folders.list()).filter((run) => run < firstKept);
+    while (old.length > 0 && !this.chores.isClosing) {
+      const runs = old.splice(-FOLDERS_PER_QUERY);
+      const stored = await this.store.runVersions(runs);
+      for (const run of runs) if (!stored.has(run)) await folders.remove(run).catch(this.chores.report);
+    }
+    return false;
   }
 
   private async deleteAudit(beforeMs: number): Promise<boolean> {

@@ -140,7 +140,7 @@ export class Runtime {
     if (this.store.isShared) await this.cluster.join();
     else this.dispatch.recover(await this.store.executingAttempts());
     this.dispatch.start();
-    this.retention.start();
+    this.retention.start(this.dispatch.folders);
     for (const message of await this.store.undeliveredMessages()) this.mail.post(message);
     await this.takeUpLocksAndTimers();
   }

@@ -1,6 +1,6 @@
 import { type JsonObject, stringifyJson } from "../expressions/json.ts";
 import type { Bus, Connection, Database, SqlParameter } from "./database.ts";
-import { couldBeId, decode, nameKey, SERVERS } from "./rows.ts";
+import { decode, nameKey, SERVERS } from "./rows.ts";
 import type { ServerRecord, SharedStore } from "./store.ts";
 
 /** The rows of servers that died, and receipts that nobody uses, are deleted after this long. */
@@ -59,13 +59,5 @@ export class SqlSharedStore implements SharedStore {
     );
     const ready = new Set(rows.map(({ queue }) => queue));
     return queues.filter((queue) => ready.has(nameKey(queue)));
-  }
-
-  async runVersions(ids: string[]): Promise<Map<string, number>> {
-    const rows = await this.query<{ id: string; version: number }>(
-      "SELECT id, version FROM runs WHERE id IN (?)",
-      ids.filter(couldBeId),
-    );
-    return new Map(rows.map(({ id, version }) => [id, version]));
   }
 }

@@ -152,6 +152,14 @@ class SqlStore extends SqlSharedStore implements Store {
     return rows.map(({ id }) => id);
   }
 
+  async runVersions(ids: string[]): Promise<Map<string, number>> {
+    const rows = await this.query<{ id: string; version: number }>(
+      "SELECT id, version FROM runs WHERE id IN (?)",
+      ids.filter(couldBeId),
+    );
+    return new Map(rows.map(({ id, version }) => [id, version]));
+  }
+
   readAudit(filter: AuditFilter): Promise<AuditEntry[]> {
     return readAudit((sql, ...parameters) => this.query(sql, ...parameters), filter);
   }

@@ -175,7 +175,6 @@ export interface SharedStore {
   leave(server: string): Promise<void>;
   /** Those of the queues that have an attempt to claim. */
   readyQueues(queues: string[]): Promise<string[]>;
-  runVersions(ids: string[]): Promise<Map<string, number>>;
 }
 
 export interface Store extends Reader, SharedStore {
@@ -196,6 +195,8 @@ export interface Store extends Reader, SharedStore {
   /** Newest first. A page ends early once it has about 16 MiB of payloads. */
   listRuns(filter: RunFilter): Promise<RunHead[]>;
   findRunIds(prefixOrSuffix: string, limit: number): Promise<string[]>;
+  /** Of the runs that exist. */
+  runVersions(ids: string[]): Promise<Map<string, number>>;
   readAudit(filter: AuditFilter): Promise<AuditEntry[]>;
   readJournal(run: string): Promise<JournalEntry[]>;
   /** `n` counts a run's entries from 1. A page ends after about a megabyte. */

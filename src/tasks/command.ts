@@ -1,6 +1,6 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdir, mkdtemp, rm, stat, writeFile } from "node:fs/promises";
+import { mkdtemp, rm, stat, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { isAbsolute, join, resolve } from "node:path";
 import type { Readable, Writable } from "node:stream";
@@ -21,6 +21,7 @@ import {
   isSameGroup,
   type ProcessIdentity,
 } from "./process-group.ts";
+import { RunFolders } from "./run-folders.ts";
 
 type CommandInput = {
   run: string | Json[];
@@ -33,7 +34,7 @@ type CommandInput = {
 };
 
 type Handle = { group: GroupIdentity; owner: ProcessIdentity; graceMs: number; scratchDir: string };
-type Options = { workDir: string; limits: Limits };
+type Site = { folders: RunFolders; limits: Limits };
 type Exit = { code: number | null; signal: NodeJS.Signals | null };
 
 // Holds the command back until its pid is on disk. If the server dies first, the pipe closes and nothing has run.
@@ -41,14 +42,16 @@ const GATE = 'read -r BATON_GATE <&3 && exec "$@" 3<&-';
 const GATE_NAME = "baton-gate";
 const PRIVATE_VARIABLE = /^(BATON_|CONDUCTOR_SECRET_|CONDUCTOR_AUTH_|OTEL_EXPORTER_\w*HEADERS$)/;
 
-export function commandExecutor(options: Options): Executor {
+export function commandExecutor({ workDir, limits }: { workDir: string; limits: Limits }): Executor {
+  const folders = new RunFolders(workDir);
   return {
-    slots: options.limits.commandSlots,
+    slots: limits.commandSlots,
     repeatable: false,
+    folders,
     async run(input, signal, context) {
       const scratchDir = await mkdtemp(resolve(tmpdir(), "baton-"));
       try {
-        return await runCommand(input as CommandInput, scratchDir, signal, context, options);
+        return await runCommand(input as CommandInput, scratchDir, signal, context, { folders, limits });
       } catch (error) {
         return { status: "failed", error: (error as Error).message };
       } finally {
@@ -70,12 +73,12 @@ async function runCommand(
   scratchDir: string,
   signal: AbortSignal,
   context: ExecutorContext,
-  { workDir, limits }: Options,
+  { folders, limits }: Site,
 ): Promise<Outcome> {
   const outputFile = join(scratchDir, "output.json");
   const args = argumentsOf(input);
   const env = environmentOf(input, outputFile, context);
-  const cwd = await folderOf(input, join(workDir, context.runId));
+  const cwd = await folderOf(input, folders, context.runId);
   await writeFile(outputFile, "", { mode: 0o600 });
   const child = await startGate(args, cwd, env, input.stdin);
   const pid = child.pid as number;
@@ -143,9 +146,9 @@ function environmentOf(input: CommandInput, outputFile: string, context: Executo
   };
 }
 
-async function folderOf({ cwd = "." }: CommandInput, runDir: string): Promise<string> {
-  if (!isAbsolute(cwd)) await mkdir(runDir, { recursive: true, mode: 0o700 });
-  const folder = resolve(runDir, cwd);
+async function folderOf({ cwd = "." }: CommandInput, folders: RunFolders, run: string): Promise<string> {
+  if (!isAbsolute(cwd)) await folders.make(run);
+  const folder = resolve(folders.pathOf(run), cwd);
   if (!(await stat(folder).catch(() => undefined))?.isDirectory()) throw new Error(`There is no folder ${folder}`);
   return folder;
 }

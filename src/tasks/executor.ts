@@ -1,5 +1,6 @@
 import type { Outcome } from "../engine/run.ts";
 import type { Json } from "../expressions/json.ts";
+import type { RunFolders } from "./run-folders.ts";
 
 export type LogStream = "stdout" | "stderr";
 
@@ -22,6 +23,8 @@ export interface Executor {
   readonly slots: number;
   /** After a crash the attempt simply runs again. Otherwise it fails as lost, and its retry policy decides. */
   readonly repeatable: boolean;
+  /** What its attempts leave on this host, to be deleted with their runs. */
+  readonly folders?: RunFolders;
   /** Resolves only once the work has really stopped, also after an abort. A rejection fails the attempt. */
   run(input: Json, signal: AbortSignal, context: ExecutorContext): Promise<Outcome>;
   /** Ends what a crashed server left behind. */

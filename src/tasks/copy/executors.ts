@@ -1,9 +1,10 @@
 import { rm } from "node:fs/promises";
-import { join, resolve } from "node:path";
+import { resolve } from "node:path";
 import type { Outcome } from "../../engine/run.ts";
 import type { Json } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import type { Executor, ExecutorContext } from "../executor.ts";
+import { RunFolders } from "../run-folders.ts";
 
 /** Few enough that their buffers stay small together. */
 export const COPY_SLOTS = 32;
@@ -29,6 +30,7 @@ type Options = { workDir: string; limits: Limits; pipes: Pipes };
 
 /** A copy is two attempts, one where the files are and one where they go. */
 export function copyExecutors({ workDir, limits, pipes }: Options): Record<"send" | "receive", Executor> {
+  const folders = new RunFolders(workDir);
   // As base64, a piece must fit a request.
   const pieceBytes = Math.min(MAX_PIECE_BYTES, Math.ceil(limits.payloadBytes / 2));
   const executor = (load: () => Promise<(half: Half) => Promise<Json>>): Executor => ({
@@ -37,7 +39,7 @@ export function copyExecutors({ workDir, limits, pipes }: Options): Record<"send
     async run(input, signal, { runId, keep }): Promise<Outcome> {
       const given = input as HalfInput;
       // Resolving drops the last slash, which says that the path is a folder.
-      const path = resolve(join(workDir, runId), given.path) + (given.path.endsWith("/") ? "/" : "");
+      const path = resolve(folders.pathOf(runId), given.path) + (given.path.endsWith("/") ? "/" : "");
       try {
         return {
           status: "succeeded",

@@ -1,16 +1,17 @@
-import { join } from "node:path";
 import type { Limits } from "../../expressions/limits.ts";
 import type { Executor } from "../executor.ts";
+import { RunFolders } from "../run-folders.ts";
 import type { SqlInput } from "./query.ts";
 
 export function sqlExecutor({ workDir, limits }: { workDir: string; limits: Limits }): Executor {
+  const folders = new RunFolders(workDir);
   return {
     // Each takes a connection, and PostgreSQL allows 100 by default.
     slots: 32,
     repeatable: false,
     async run(input, signal, { runId, force }) {
       const { runQuery } = await import("./query.ts");
-      return runQuery(input as SqlInput, { runDir: join(workDir, runId), limits, signal, force });
+      return runQuery(input as SqlInput, { folders, runId, limits, signal, force });
     },
   };
 }

@@ -1,10 +1,10 @@
-import { mkdir } from "node:fs/promises";
 import { isAbsolute, resolve } from "node:path";
 import type { Outcome } from "../../engine/run.ts";
 import type { Json } from "../../expressions/json.ts";
 import { type Limits, payloadProblem } from "../../expressions/limits.ts";
 import { isWellFormed } from "../../store/connect.ts";
 import { describeDriverError } from "../driver-error.ts";
+import type { RunFolders } from "../run-folders.ts";
 import { Rows } from "./rows.ts";
 import { parameterOf, runInSession, type Session, StillRunning } from "./session.ts";
 import { SQL_URL, SQL_URL_RULE } from "./url.ts";
@@ -12,7 +12,7 @@ import { SQL_URL, SQL_URL_RULE } from "./url.ts";
 /** `variable` names the server's variable that holds the URL. `folder` is the base of a relative SQLite path. */
 export type SqlInput = { url?: string; variable?: string; folder?: string; query: string; params?: Json[] };
 
-type Setting = { runDir: string; limits: Limits; signal: AbortSignal; force: AbortSignal };
+type Setting = { folders: RunFolders; runId: string; limits: Limits; signal: AbortSignal; force: AbortSignal };
 
 export async function runQuery(input: SqlInput, setting: Setting): Promise<Outcome> {
   const url = input.variable === undefined ? input.url : process.env[input.variable];
@@ -29,12 +29,16 @@ export async function runQuery(input: SqlInput, setting: Setting): Promise<Outco
   }
 }
 
-async function outputOf(url: string, input: SqlInput, { runDir, limits, signal, force }: Setting): Promise<Json> {
+async function outputOf(
+  url: string,
+  input: SqlInput,
+  { folders, runId, limits, signal, force }: Setting,
+): Promise<Json> {
   const statement = { query: input.query, params: (input.params ?? []).map(parameterOf) };
   const path = /^sqlite:(?:\/\/)?(.*)$/is.exec(url)?.[1];
   if (path !== undefined) {
-    const file = path === ":memory:" ? path : resolve(input.folder ?? runDir, path);
-    if (!input.folder && !isAbsolute(path)) await mkdir(runDir, { recursive: true, mode: 0o700 });
+    const file = path === ":memory:" ? path : resolve(input.folder ?? folders.pathOf(runId), path);
+    if (!input.folder && !isAbsolute(path)) await folders.make(runId);
     return (await import("./sqlite.ts")).runOnSqlite({ ...statement, file, limits }, signal);
   }
   const rows = new Rows(limits);
