@@ -1,13 +1,14 @@
 import type { ReactElement } from "react";
 import { Link, useLocation } from "wouter";
 import type { AuditJson } from "../../src/server/routes/audit.ts";
-import { path, withQuery } from "../api/client.ts";
+import { withQuery } from "../api/client.ts";
 import { useGet } from "../api/queries.ts";
 import { useAddressQuery } from "../ui/address.ts";
 import { Empty, Loaded } from "../ui/feedback.tsx";
 import { Field, submitted } from "../ui/form.tsx";
 import { Card, Page } from "../ui/page.tsx";
 import { Pager } from "../ui/pager.tsx";
+import { runHref } from "../ui/run-link.tsx";
 import { type Column, Table } from "../ui/table.tsx";
 import { exactTime } from "../ui/time.tsx";
 
@@ -22,7 +23,7 @@ const COLUMNS: Column<AuditJson>[] = [
   { head: "When", cell: ({ at }) => <time dateTime={at}>{exactTime(at)}</time> },
   { head: "Who", cell: ({ by }) => <strong>{by}</strong> },
   { head: "Action", cell: ({ action }) => <code>{action}</code> },
-  { head: "Target", cell: ({ target, run }) => (run ? <Link href={path`/runs/${run}`}>{target}</Link> : target) },
+  { head: "Target", cell: ({ target, run }) => (run ? <Link href={runHref(run)}>{target}</Link> : target) },
   { head: "Detail", className: "wide", cell: ({ detail }) => detail },
 ];
 

@@ -1,6 +1,5 @@
 import { type ReactElement, type ReactNode, useState } from "react";
 import { Link } from "wouter";
-import { parseAttemptId } from "../../../src/engine/ids.ts";
 import { stringifyJson } from "../../../src/expressions/json.ts";
 import type { ApprovalJson } from "../../../src/server/routes/approvals.ts";
 import type { SubmissionJson, SubmissionTexts } from "../../../src/server/routes/submissions.ts";
@@ -10,6 +9,7 @@ import { type Caller, useMay } from "../../api/session.ts";
 import { Diff } from "../../ui/diff.tsx";
 import { Empty, Loaded } from "../../ui/feedback.tsx";
 import { Card, Page } from "../../ui/page.tsx";
+import { attemptHref, runHref } from "../../ui/run-link.tsx";
 import { When } from "../../ui/time.tsx";
 import { AnswerForm, VerdictForm } from "./answer.tsx";
 import "./approvals.css";
@@ -84,7 +84,7 @@ function Approval({ approval }: { approval: ApprovalJson }): ReactElement {
       <div className="stack">
         <p className="prompt">{prompt}</p>
         <p className="muted">
-          <Link href={`/runs/${run}?attempt=${parseAttemptId(attempt)?.attempt}`}>
+          <Link href={attemptHref(attempt)}>
             {flow} / {task}
             {item !== null && `, item ${item}`}
           </Link>{" "}
@@ -105,7 +105,7 @@ function Approval({ approval }: { approval: ApprovalJson }): ReactElement {
             ))}
           </dl>
         )}
-        {inputs.length > INPUTS_SHOWN && <Link href={`/runs/${run}?tab=data`}>All {inputs.length} inputs</Link>}
+        {inputs.length > INPUTS_SHOWN && <Link href={runHref(run, { tab: "data" })}>All {inputs.length} inputs</Link>}
       </div>
       <AnswerForm run={run} attempt={attempt} fields={fields} />
     </article>

@@ -10,6 +10,7 @@ import { counted } from "../../ui/counted.ts";
 import { Empty, Loaded } from "../../ui/feedback.tsx";
 import { Card, Page } from "../../ui/page.tsx";
 import { Pager } from "../../ui/pager.tsx";
+import { runHref } from "../../ui/run-link.tsx";
 import { Status } from "../../ui/status.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
 import { When } from "../../ui/time.tsx";
@@ -54,7 +55,7 @@ const COLUMNS: Column<Listed>[] = [
     head: "Last run",
     cell: ({ runs: [last] }) =>
       last ? (
-        <Link className="flow-runs" href={`/runs/${last.id}`}>
+        <Link className="flow-runs" href={runHref(last.id)}>
           <Status status={last.status} /> <When at={last.startedAt} />
         </Link>
       ) : (

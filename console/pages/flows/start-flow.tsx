@@ -2,11 +2,12 @@ import { type ReactElement, useState } from "react";
 import { useLocation } from "wouter";
 import type { FlowJson } from "../../../src/server/routes/flows.ts";
 import type { RunJson } from "../../../src/server/run-json.ts";
-import { call, path } from "../../api/client.ts";
+import { call } from "../../api/client.ts";
 import { useAction } from "../../api/queries.ts";
 import { Dialog } from "../../ui/dialog.tsx";
 import { Field } from "../../ui/form.tsx";
 import { InputFields, type Typed, textsToSend } from "../../ui/input-fields.tsx";
+import { runHref } from "../../ui/run-link.tsx";
 
 export function StartFlow({ flow, onClose }: { flow: FlowJson; onClose(): void }): ReactElement {
   const [, navigate] = useLocation();
@@ -32,7 +33,7 @@ export function StartFlow({ flow, onClose }: { flow: FlowJson; onClose(): void }
       action={{
         label: "Start",
         onSubmit: ({ confirmed }) =>
-          start.mutate(confirmed !== undefined, { onSuccess: ({ id }) => navigate(path`/runs/${id}`) }),
+          start.mutate(confirmed !== undefined, { onSuccess: ({ id }) => navigate(runHref(id)) }),
       }}
     >
       <p className="muted">This runs version {flow.version}, the latest.</p>

@@ -2,10 +2,11 @@ import type { ReactElement } from "react";
 import { useLocation } from "wouter";
 import { isObject, type JsonObject, member, parseJson, stringifyJson } from "../../../src/expressions/json.ts";
 import type { DefinitionJson } from "../../../src/server/routes/definitions.ts";
-import { call, path } from "../../api/client.ts";
+import { call } from "../../api/client.ts";
 import { useAction } from "../../api/queries.ts";
 import { Dialog } from "../../ui/dialog.tsx";
 import { Field } from "../../ui/form.tsx";
+import { runHref } from "../../ui/run-link.tsx";
 
 /** Each parameter that the definition names, with its template's value or a blank. */
 function sampleInput(source: string): string {
@@ -44,7 +45,7 @@ export function StartWorkflow({ flow, onClose }: { flow: DefinitionJson; onClose
       state={start}
       action={{
         label: "Start",
-        onSubmit: (fields) => start.mutate(fields, { onSuccess: (id) => navigate(path`/runs/${id}`) }),
+        onSubmit: (fields) => start.mutate(fields, { onSuccess: (id) => navigate(runHref(id)) }),
       }}
     >
       <p className="muted">This runs version {version}.</p>

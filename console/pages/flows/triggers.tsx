@@ -8,10 +8,10 @@ import { useMay } from "../../api/session.ts";
 import { counted } from "../../ui/counted.ts";
 import { Empty, Loaded, Problem } from "../../ui/feedback.tsx";
 import { Card } from "../../ui/page.tsx";
+import { RunLink } from "../../ui/run-link.tsx";
 import { Badge, type Tone } from "../../ui/status.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
 import { exactTime, When } from "../../ui/time.tsx";
-import { RunLink } from "../runs/run-table.tsx";
 import { YAML } from "./links.ts";
 
 type Firing = TriggerRecord["record"][number] & { key: string };

@@ -5,11 +5,12 @@ import type { AgentJson } from "../../../src/server/routes/agents.ts";
 import type { ApprovalJson } from "../../../src/server/routes/approvals.ts";
 import type { Failures } from "../../../src/server/routes/failures.ts";
 import type { QueueJson } from "../../../src/server/routes/queues.ts";
-import { path, withQuery } from "../../api/client.ts";
+import { withQuery } from "../../api/client.ts";
 import { useGet } from "../../api/queries.ts";
 import { counted } from "../../ui/counted.ts";
 import { Problem, Waiting } from "../../ui/feedback.tsx";
 import { Card } from "../../ui/page.tsx";
+import { runHref } from "../../ui/run-link.tsx";
 import type { Tone } from "../../ui/status.tsx";
 import { When } from "../../ui/time.tsx";
 import { isPolled } from "../queues/polling.ts";
@@ -45,7 +46,7 @@ function failureConcern({ total, groups }: Failures, since: string): Concern {
     note: total > FAILURES_GROUPED ? `The newest ${FAILURES_GROUPED}, by cause` : "By cause",
     items: groups.map(({ flow, task, node, error, count, run, startedAt }) => ({
       key: run,
-      href: withQuery(path`/runs/${run}`, { task: node }),
+      href: runHref(run, { task: node }),
       name: task === null ? flow : `${flow} › ${task}`,
       detail: error.slice(0, 300),
       aside: (
@@ -65,7 +66,7 @@ function approvalConcern(approvals: ApprovalJson[]): Concern {
     tone: "warn",
     items: approvals.map(({ attempt, run, flow, task, prompt, since }) => ({
       key: attempt,
-      href: path`/runs/${run}`,
+      href: runHref(run),
       name: `${flow} › ${task}`,
       detail: prompt.slice(0, 300),
       aside: <When at={since} />,

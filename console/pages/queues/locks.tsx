@@ -1,19 +1,20 @@
 import type { ReactElement, ReactNode } from "react";
 import { Link } from "wouter";
 import type { LockJson } from "../../../src/server/routes/locks.ts";
-import { call, path } from "../../api/client.ts";
+import { call } from "../../api/client.ts";
 import { useGet } from "../../api/queries.ts";
 import { useMay } from "../../api/session.ts";
 import { ActionButton } from "../../ui/action-button.tsx";
 import { Field } from "../../ui/form.tsx";
 import { Card } from "../../ui/page.tsx";
+import { runHref, shortId } from "../../ui/run-link.tsx";
 import { Table } from "../../ui/table.tsx";
 
 const NAMED_ASKERS = 3;
 
 type Asker = LockJson["holders"][number];
 
-const nameOf = ({ flow, task, run }: Asker): string => `${task ? `${flow}: ${task}` : flow} (${run.slice(-8)})`;
+const nameOf = ({ flow, task, run }: Asker): string => `${task ? `${flow}: ${task}` : flow} (${shortId(run)})`;
 
 function Askers({ askers, count }: { askers: Asker[]; count: number }): ReactElement {
   const named = askers.slice(0, NAMED_ASKERS);
@@ -21,7 +22,7 @@ function Askers({ askers, count }: { askers: Asker[]; count: number }): ReactEle
     <>
       {[...named.entries()].map(([at, asker]) => (
         <div key={at}>
-          <Link href={path`/runs/${asker.run}`}>{nameOf(asker)}</Link>
+          <Link href={runHref(asker.run)}>{nameOf(asker)}</Link>
         </div>
       ))}
       {count > named.length && <span className="muted">and {(count - named.length).toLocaleString("en")} more</span>}

@@ -8,6 +8,7 @@ import { useMay } from "../../api/session.ts";
 import { ActionButton } from "../../ui/action-button.tsx";
 import { Loaded } from "../../ui/feedback.tsx";
 import { Field } from "../../ui/form.tsx";
+import { runHref } from "../../ui/run-link.tsx";
 import { Status } from "../../ui/status.tsx";
 import { exactTime, Took, When } from "../../ui/time.tsx";
 import { AnswerForm } from "../approvals/answer.tsx";
@@ -93,7 +94,7 @@ function Facts({ attempt }: { attempt: WholeAttempt }): ReactElement {
     Queue: queue && <Link href="/queues">{queue}</Link>,
     Worker: queue && worker,
     Agent: agent && <Link href="/agents">{agent}</Link>,
-    "Called run": child && <Link href={`/runs/${child}`}>{child}</Link>,
+    "Called run": child && <Link href={runHref(child)}>{child}</Link>,
     Lock: lock && `${lock.name}, ${lock.stage}`,
     Signal: signal,
     "By hand": resolved && `${resolved.as} by ${resolved.by}: ${resolved.reason}`,

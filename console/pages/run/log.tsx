@@ -1,7 +1,7 @@
 import { type ReactNode, useLayoutEffect, useRef } from "react";
 import { Link } from "wouter";
-import { parseAttemptId } from "../../../src/engine/ids.ts";
 import { Problem, Waiting } from "../../ui/feedback.tsx";
+import { attemptHref } from "../../ui/run-link.tsx";
 import { exactTime } from "../../ui/time.tsx";
 import { useLogTail } from "./log-tail.ts";
 import type { Picture } from "./picture.ts";
@@ -34,11 +34,7 @@ export function Log({ picture, attempt, empty }: { picture: Picture; attempt?: n
       {tail.blocks.map((block) => (
         <div key={block.n} className="log-block">
           {attempt === undefined && (
-            <Link
-              className="clip"
-              title={exactTime(block.at)}
-              href={`/runs/${id}?attempt=${parseAttemptId(block.attempt)?.attempt}`}
-            >
+            <Link className="clip" title={exactTime(block.at)} href={attemptHref(block.attempt)}>
               {block.item === null ? block.task : `${block.task}[${block.item}]`}
             </Link>
           )}

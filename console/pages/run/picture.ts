@@ -1,6 +1,7 @@
 import type { Diagram } from "../../../src/runtime/diagram.ts";
 import type { PictureChange, Row } from "../../../src/server/picture/shape.ts";
 import type { StatusName } from "../../ui/status.tsx";
+import { YAML } from "../flows/links.ts";
 
 /** All that the page knows of a run, short of its payloads. */
 export interface Picture {
@@ -60,7 +61,7 @@ export function placeOf(picture: Picture, { item, retries }: Row): string {
 }
 
 export function isFlow({ run }: Picture): boolean {
-  return run.dialect === "flow";
+  return run.dialect === YAML;
 }
 
 export function timesOf(

@@ -7,6 +7,7 @@ import type { RunData } from "../../../src/server/routes/run-picture.ts";
 import { useGet } from "../../api/queries.ts";
 import { Loaded } from "../../ui/feedback.tsx";
 import { Card } from "../../ui/page.tsx";
+import { attemptHref, shortId } from "../../ui/run-link.tsx";
 import { Table } from "../../ui/table.tsx";
 import { exactTime } from "../../ui/time.tsx";
 import { useFresh } from "./fresh.ts";
@@ -32,11 +33,7 @@ export function Data({ picture }: { picture: Picture }): ReactElement {
 /** A run that was called is started by an attempt of its caller. */
 export function Who({ by }: { by: string }): ReactElement {
   const caller = parseAttemptId(by);
-  return caller ? (
-    <Link href={`/runs/${caller.run}?attempt=${caller.attempt}`}>the run {caller.run.slice(-8)}</Link>
-  ) : (
-    <span>{by}</span>
-  );
+  return caller ? <Link href={attemptHref(by)}>the run {shortId(caller.run)}</Link> : <span>{by}</span>;
 }
 
 export function History({ picture }: { picture: Picture }): ReactElement {

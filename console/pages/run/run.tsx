@@ -4,6 +4,7 @@ import type { Why } from "../../../src/server/why/shape.ts";
 import { withQuery } from "../../api/client.ts";
 import { Empty, Problem, Waiting } from "../../ui/feedback.tsx";
 import { Card, Page, Tabs } from "../../ui/page.tsx";
+import { runHref } from "../../ui/run-link.tsx";
 import { Badge, Status } from "../../ui/status.tsx";
 import { Took, When } from "../../ui/time.tsx";
 import { flowHref } from "../flows/links.ts";
@@ -115,7 +116,7 @@ function About({ run }: Pick<Picture, "run">): ReactElement {
       </span>
       <span>Trigger {trigger}</span>
       <Link href={flowHref({ name: flow, dialect }, { version })}>Version {version}</Link>
-      {parent && <Link href={`/runs/${parent}`}>Parent run</Link>}
+      {parent && <Link href={runHref(parent)}>Parent run</Link>}
       <code>{id}</code>
     </div>
   );

@@ -1,9 +1,9 @@
 import { Check, Info, Minus, TriangleAlert } from "lucide-react";
 import type { ReactElement } from "react";
 import { Link } from "wouter";
-import { parseAttemptId } from "../../../src/engine/ids.ts";
 import type { Decision, Why } from "../../../src/server/why/shape.ts";
 import { counted } from "../../ui/counted.ts";
+import { attemptHref, RunLink } from "../../ui/run-link.tsx";
 import { toneOf } from "../../ui/status.tsx";
 import { WaitingApproval } from "./attempt.tsx";
 import { nameOf, type Picture, placeOf } from "./picture.ts";
@@ -22,11 +22,6 @@ export function WhySentence({ picture: { run }, why }: Props): ReactElement {
       <span>{why?.summary ?? "…"}</span>
     </p>
   );
-}
-
-function hrefOfAttempt(id: string): string {
-  const { run, attempt } = parseAttemptId(id) ?? {};
-  return `/runs/${run}?attempt=${attempt}`;
 }
 
 /** What stands beside the graph while no task is chosen. */
@@ -53,7 +48,7 @@ export function WhyPanel({ picture, why }: Props): ReactElement {
           <ul className="bare waits">
             {why.waits.map(({ run, attempt, kind, depth, text }) => (
               <li key={`${run} ${attempt} ${kind}`} style={{ marginLeft: Math.min(depth, 4) * 14 }}>
-                {attempt ? <Link href={hrefOfAttempt(attempt)}>{text}</Link> : text}
+                {attempt ? <Link href={attemptHref(attempt)}>{text}</Link> : text}
               </li>
             ))}
           </ul>
@@ -73,8 +68,7 @@ export function WhyPanel({ picture, why }: Props): ReactElement {
           <ul className="bare">
             {callers.slice(0, CHILDREN_SHOWN).map((row) => (
               <li key={row.n}>
-                <Link href={`/runs/${row.child}`}>{row.child?.slice(-8)}</Link> by {nameOf(picture, row)}{" "}
-                <small>{placeOf(picture, row)}</small>
+                <RunLink id={row.child ?? ""} /> by {nameOf(picture, row)} <small>{placeOf(picture, row)}</small>
               </li>
             ))}
           </ul>

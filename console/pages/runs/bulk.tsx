@@ -9,7 +9,7 @@ import { counted } from "../../ui/counted.ts";
 import { Dialog } from "../../ui/dialog.tsx";
 import { Loaded } from "../../ui/feedback.tsx";
 import { Field } from "../../ui/form.tsx";
-import { RunLink } from "./run-table.tsx";
+import { RunLink } from "../../ui/run-link.tsx";
 
 /** A browser has six connections to a server, and the page needs some. */
 const AT_ONCE = 4;

@@ -1,7 +1,8 @@
 import { type ReactElement, useState } from "react";
 import type { RunSummary } from "../../../src/server/run-json.ts";
+import { shortId } from "../../ui/run-link.tsx";
 import { ACTS, Bulk, fits, type Verb } from "./bulk.tsx";
-import { RunTable, shortId } from "./run-table.tsx";
+import { RunTable } from "./run-table.tsx";
 
 interface ChoosableProps {
   runs: RunSummary[];

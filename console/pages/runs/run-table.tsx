@@ -2,26 +2,13 @@ import type { ReactElement } from "react";
 import { Link } from "wouter";
 import { stringifyJson } from "../../../src/expressions/json.ts";
 import type { RunSummary } from "../../../src/server/run-json.ts";
-import { path } from "../../api/client.ts";
+import { RunLink, runHref, shortId } from "../../ui/run-link.tsx";
 import { Badge, Status } from "../../ui/status.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
 import { Took, When } from "../../ui/time.tsx";
 import "./run-table.css";
 
 const MAX_GIST_LENGTH = 300;
-
-/** Ids that are close in time begin alike. */
-export function shortId(id: string): string {
-  return id.slice(-8);
-}
-
-export function RunLink({ id }: { id: string }): ReactElement {
-  return (
-    <Link className="mono" href={path`/runs/${id}`} title={id}>
-      {shortId(id)}
-    </Link>
-  );
-}
 
 function Gist({ run: { status, error, input } }: { run: RunSummary }): ReactElement {
   const pairs = (): string[] =>
@@ -62,7 +49,7 @@ export function RunTable({ runs, isOfOneFlow, first }: RunTableProps): ReactElem
         isOfOneFlow ? (
           <RunLink id={id} />
         ) : (
-          <Link href={path`/runs/${id}`} title={`${flow} ${id}`}>
+          <Link href={runHref(id)} title={`${flow} ${id}`}>
             <span className="clip">{flow}</span> <span className="mono muted">{shortId(id)}</span>
           </Link>
         ),

@@ -2,7 +2,7 @@ import { RefreshCw, X } from "lucide-react";
 import { type ReactElement, useMemo, useState } from "react";
 import { Link, useLocation } from "wouter";
 import type { RunSummary } from "../../../src/server/run-json.ts";
-import { path, type Query, withQuery } from "../../api/client.ts";
+import { type Query, withQuery } from "../../api/client.ts";
 import { useGet } from "../../api/queries.ts";
 import { useMay } from "../../api/session.ts";
 import { useAddressQuery } from "../../ui/address.ts";
@@ -10,6 +10,7 @@ import { counted } from "../../ui/counted.ts";
 import { Empty, Loaded } from "../../ui/feedback.tsx";
 import { Card, Page, Tabs } from "../../ui/page.tsx";
 import { Pager } from "../../ui/pager.tsx";
+import { runHref } from "../../ui/run-link.tsx";
 import { BulkBar, ChoosableRuns } from "./choosable-runs.tsx";
 import { type Filter, Filters, filterOf } from "./filters.tsx";
 import { RunTable } from "./run-table.tsx";
@@ -35,7 +36,7 @@ export default function Runs(): ReactElement {
     <Page title="Runs" actions={isFiltered && clear}>
       <Filters
         filter={filter}
-        onApply={(next) => navigate(WHOLE_ID.test(next.text) ? path`/runs/${next.text}` : hrefOf(next))}
+        onApply={(next) => navigate(WHOLE_ID.test(next.text) ? runHref(next.text) : hrefOf(next))}
       />
       <Tabs
         label="Status"
