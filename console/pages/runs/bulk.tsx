@@ -10,10 +10,10 @@ import { Dialog } from "../../ui/dialog.tsx";
 import { Loaded } from "../../ui/feedback.tsx";
 import { Field } from "../../ui/form.tsx";
 import { RunLink } from "../../ui/run-link.tsx";
+import { describePlan } from "../run/plan-words.ts";
 
 /** A browser has six connections to a server, and the page needs some. */
 const AT_ONCE = 4;
-const TASKS_NAMED = 5;
 
 interface Act {
   label: string;
@@ -82,14 +82,10 @@ async function forEach(runs: RunSummary[], work: (run: RunSummary) => Promise<st
   return outcomes;
 }
 
-function planText({ stops, runs, frees }: Plan): string {
-  const sentence = (verb: string, all: string[]): string => {
-    const names = [...new Set(all)];
-    const rest = names.length > TASKS_NAMED ? ` and ${names.length - TASKS_NAMED} more` : "";
-    return names.length > 0 ? `${verb} ${names.slice(0, TASKS_NAMED).join(", ")}${rest}. ` : "";
-  };
-  const tasks = (of: Plan["stops"]): string[] => of.map(({ task }) => task);
-  return sentence("Stops", tasks(stops)) + sentence("Runs", tasks(runs)) + sentence("Frees", frees);
+function planText(plan: Plan): string {
+  return describePlan(plan)
+    .map(([verb, what]) => `${verb} ${what}.`)
+    .join(" ");
 }
 
 function Outcomes({ title, outcomes }: { title: string; outcomes: Outcome[] }): ReactElement | false {
