@@ -96,7 +96,7 @@ describeConsole("flows", () => {
 
   test("a Conductor definition does the same, and a viewer is offered no change", async () => {
     const { server, page, inspect } = await openConsole();
-    const { send, become } = filler(server);
+    const { send, become, apply, start: startFlow } = filler(server);
     const versions = [1, 2].map((version) => workflow("shipping", { version, inputParameters: ["to"] }));
     await send("PUT", "/api/metadata/workflow", versions);
     const schedule = { name: "spring", cronExpression: "0 0 0 1 3 *", startWorkflowRequest: { name: "shipping" } };
@@ -118,10 +118,24 @@ describeConsole("flows", () => {
     await inspect("flow-conductor");
     await input.fill('{ "to": "Oslo" }');
     await start.click();
-    expect(await startedRun(page, send)).toMatchObject({ version: 1, input: { to: "Oslo" } });
+    const run = await startedRun(page, send);
+    expect(run).toMatchObject({ version: 1, input: { to: "Oslo" } });
+
+    await apply({ shipping: "tasks: { rest: { delay: 1ms } }" });
+    await startFlow("shipping");
+    const listed = page.getByRole("region", { name: "Runs", exact: true }).getByRole("link");
+    async function listsOnlyItsRun() {
+      await listed.first().waitFor();
+      expect(await listed.evaluateAll((links) => links.map(({ pathname }) => pathname))).toEqual([`/runs/${run.id}`]);
+    }
+    await page.goto("/flows/shipping?dialect=conductor");
+    await listsOnlyItsRun();
+    await page.getByRole("link", { name: "All its runs" }).click();
+    expect(await page.getByLabel("Kind").inputValue()).toBe("conductor");
+    await listsOnlyItsRun();
 
     await become(page, "viewer");
-    await page.goto("/flows/shipping?tab=triggers");
+    await page.goto("/flows/shipping?dialect=conductor&tab=triggers");
     await page.getByText("Off", { exact: true }).waitFor();
     expect(await page.getByRole("main").locator("button, .button").count()).toBe(0);
   });

@@ -37,6 +37,18 @@ test("definitions of both dialects are listed, searched and paged, with their ne
   expect(await get("/v1/definitions?offset=1&limit=1")).toMatchObject({ total: 4, definitions: [{ name: "alpha" }] });
 });
 
+test("a flow and a Conductor workflow of one name each have their own runs", async () => {
+  const { get, start, request } = await open();
+  const flowRun = (await start("beta")).id;
+  const workflowRun = (await request("POST", "/api/workflow", { name: "beta" })).text;
+  const ids = (runs) => runs.map(({ id }) => id);
+  const { definitions } = await get("/v1/definitions?text=beta&runs=3");
+  expect(definitions.map(({ runs }) => ids(runs))).toEqual([[flowRun], [workflowRun]]);
+  expect(ids(await get("/v1/runs?flow=beta&dialect=flow"))).toEqual([flowRun]);
+  expect(ids(await get("/v1/runs?dialect=conductor"))).toEqual([workflowRun]);
+  expect(await get("/v1/runs?flow=beta")).toHaveLength(2);
+});
+
 test("any version has its source and diagram, and a name in both dialects is the flow's unless asked", async () => {
   const { get } = await open();
   expect(await get("/v1/definitions/alpha?version=1")).toMatchObject({

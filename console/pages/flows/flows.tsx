@@ -15,7 +15,7 @@ import { Status } from "../../ui/status.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
 import { When } from "../../ui/time.tsx";
 import { DialectBadge } from "./dialect-badge.tsx";
-import { flowHref } from "./links.ts";
+import { flowHref, runsHref } from "./links.ts";
 import "./flows.css";
 
 type Listed = DefinitionPage["definitions"][number];
@@ -42,9 +42,9 @@ const COLUMNS: Column<Listed>[] = [
   {
     head: `Last ${RUNS_SHOWN} runs`,
     className: "extra",
-    cell: ({ name, runs }) =>
+    cell: ({ name, dialect, runs }) =>
       runs.length > 0 && (
-        <Link className="flow-runs" href={withQuery("/runs", { flow: name })}>
+        <Link className="flow-runs" href={runsHref({ name, dialect })}>
           {[...new Set(runs.map(({ status }) => status))].sort().map((status) => (
             <Status key={status} status={status} count={runs.filter((run) => run.status === status).length} />
           ))}

@@ -13,6 +13,11 @@ export function flowHref({ name, dialect }: Named, query: Query = {}): string {
   return withQuery(path`/flows/${name}`, { ...dialectQuery(dialect), ...query });
 }
 
+/** A flow and a Conductor workflow may have one name. */
+export function runsHref({ name, dialect }: Named): string {
+  return withQuery("/runs", { flow: name, dialect });
+}
+
 /** Without a name, it is a new one. Only a Conductor definition can be edited in a version other than its latest. */
 export function designerHref({ name, dialect }: { name?: string; dialect: string }, version?: number): string {
   const query = dialect === YAML ? {} : { dialect, version };

@@ -8,11 +8,13 @@ import { DiagramView } from "../../graph/diagram-view.tsx";
 import { Empty, Loaded } from "../../ui/feedback.tsx";
 import { Card } from "../../ui/page.tsx";
 import { RunTable } from "../runs/run-table.tsx";
+import { runsHref } from "./links.ts";
 
 const RUNS_SHOWN = 10;
 
-export function Summary({ flow: { name, diagram } }: { flow: DefinitionJson }): ReactElement {
-  const recent = useGet<RunSummary[]>(withQuery("/v1/runs", { flow: name, limit: RUNS_SHOWN }));
+export function Summary({ flow }: { flow: DefinitionJson }): ReactElement {
+  const { name, dialect, diagram } = flow;
+  const recent = useGet<RunSummary[]>(withQuery("/v1/runs", { flow: name, dialect, limit: RUNS_SHOWN }));
   return (
     <>
       <Card isFlush>
@@ -20,7 +22,7 @@ export function Summary({ flow: { name, diagram } }: { flow: DefinitionJson }): 
           <DiagramView diagram={diagram} label={`The graph of ${name}`} />
         </div>
       </Card>
-      <Card title="Recent runs" isFlush actions={<Link href={withQuery("/runs", { flow: name })}>All its runs</Link>}>
+      <Card title="Recent runs" isFlush actions={<Link href={runsHref(flow)}>All its runs</Link>}>
         <Loaded query={recent}>
           {(runs) => (runs.length > 0 ? <RunTable runs={runs} isOfOneFlow /> : <Empty title="It has not run yet" />)}
         </Loaded>

@@ -1,13 +1,12 @@
 import type { ReactElement } from "react";
 import { Link, useParams } from "wouter";
 import type { Why } from "../../../src/server/why/shape.ts";
-import { withQuery } from "../../api/client.ts";
 import { Empty, Problem, Waiting } from "../../ui/feedback.tsx";
 import { Card, Page, Tabs } from "../../ui/page.tsx";
 import { runHref } from "../../ui/run-link.tsx";
 import { Badge, Status } from "../../ui/status.tsx";
 import { Took, When } from "../../ui/time.tsx";
-import { flowHref } from "../flows/links.ts";
+import { flowHref, runsHref } from "../flows/links.ts";
 import { Controls } from "./controls.tsx";
 import { useFresh } from "./fresh.ts";
 import { RunGraph } from "./graph.tsx";
@@ -62,7 +61,7 @@ function RunPage({ picture }: { picture: Picture }): ReactElement {
   return (
     <Page
       title={run.flow}
-      up={[withQuery("/runs", { flow: run.flow }), "Runs"]}
+      up={[runsHref({ name: run.flow, dialect: run.dialect }), "Runs"]}
       beside={beside}
       about={<About run={run} />}
       actions={<Controls picture={picture} />}

@@ -4,15 +4,19 @@ import type { DefinitionPage } from "../../../src/server/routes/definitions.ts";
 import { withQuery } from "../../api/client.ts";
 import { useGet } from "../../api/queries.ts";
 import { Field, submitted } from "../../ui/form.tsx";
+import { YAML } from "../flows/links.ts";
 
 /** As `GET /v1/runs` names them. What is unset is empty. */
-export type Filter = Record<"text" | "flow" | "status" | "trigger" | "since" | "until", string> & { input: string[] };
+export type Filter = Record<"text" | "flow" | "dialect" | "status" | "trigger" | "since" | "until", string> & {
+  input: string[];
+};
 
 export function filterOf(query: URLSearchParams): Filter {
   const get = (name: string): string => query.get(name) ?? "";
   return {
     text: get("text"),
     flow: get("flow"),
+    dialect: get("dialect"),
     status: get("status"),
     trigger: get("trigger"),
     since: get("since"),
@@ -28,7 +32,7 @@ function localTime(at: string): string {
 }
 
 export function Filters({ filter, onApply }: { filter: Filter; onApply(filter: Filter): void }): ReactElement {
-  const hasMore = [filter.trigger, filter.since, filter.until, ...filter.input].some(Boolean);
+  const hasMore = [filter.dialect, filter.trigger, filter.since, filter.until, ...filter.input].some(Boolean);
   const [[basis, draft], setDraft] = useState([filter, filter]);
   const [isOpen, setOpen] = useState(hasMore);
   // Mounting the form anew for each address would drop the focus.
@@ -73,6 +77,13 @@ export function Filters({ filter, onApply }: { filter: Filter; onApply(filter: F
         </div>
         {isOpen && (
           <div className="run-filters-more">
+            <Field label="Kind">
+              <select value={draft.dialect} onChange={({ target }) => change({ dialect: target.value })}>
+                <option value="">Any</option>
+                <option value={YAML}>YAML flow</option>
+                <option value="conductor">Conductor workflow</option>
+              </select>
+            </Field>
             <Field label="Trigger">
               <input value={draft.trigger} onChange={({ target }) => change({ trigger: target.value })} />
             </Field>

@@ -11,6 +11,7 @@ import { RUN_STATUS, TIME } from "../shapes.ts";
 import { firingJson, timeText, triggerJson } from "../trigger-json.ts";
 import { FLOW, flowJson } from "./flows.ts";
 import { WHOLE_NUMBER } from "./request.ts";
+import { conditionOf } from "./run-filter.ts";
 import { NEXT_TIMES, RECORD } from "./triggers.ts";
 
 const LIST = z.strictObject({
@@ -73,8 +74,8 @@ export function definitionRoutes(api: Api, { definitions, catalog, store, clock 
         .filter(({ name, description }) => `${name}\n${description ?? ""}`.toLowerCase().includes(text.toLowerCase()))
         .sort((a, b) => Number(a.name > b.name) - Number(a.name < b.name));
       const page = found.slice(offset, offset + limit).map(async (named) => {
-        const runs =
-          count > 0 ? await store.search.newestRuns({ is: "in", field: "run.flow", values: [named.name] }, count) : [];
+        const own = conditionOf({ flow: named.name, dialect: named.dialect }, principal);
+        const runs = count > 0 ? await store.search.newestRuns(own, count) : [];
         return {
           ...named,
           runs: runs.map(({ id, status, createdAt }) => ({ id, status, startedAt: timeText(createdAt) })),

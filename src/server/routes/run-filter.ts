@@ -19,6 +19,7 @@ const PAIR = z.string().regex(/^[^=]+=/, "Expected name=value");
 /** The same in a query and in a body. */
 export const RUN_FILTER = z.strictObject({
   flow: z.string().optional(),
+  dialect: z.string().optional().describe("flow or conductor, which may each have a definition of one name"),
   status: RUN_STATUS.optional(),
   trigger: z.string().optional(),
   since: MOMENT.optional().describe("Started at or after"),
@@ -37,7 +38,7 @@ export function idMade(is: ">=" | "<", atMs: number): Condition {
 }
 
 export function conditionOf(
-  { flow, status, trigger, since, until, input = [], text, before }: z.output<typeof RUN_FILTER>,
+  { flow, dialect, status, trigger, since, until, input = [], text, before }: z.output<typeof RUN_FILTER>,
   caller: Grant,
 ): Condition {
   const of = [input].flat().map((pair): Condition => {
@@ -45,6 +46,7 @@ export function conditionOf(
     return { is: "pair", field: "run.input", key: pair.slice(0, at), value: pair.slice(at + 1) };
   });
   if (flow !== undefined) of.push({ is: "in", field: "run.flow", values: [flow] });
+  if (dialect !== undefined) of.push({ is: "in", field: "run.dialect", values: [dialect] });
   if (status) of.push({ is: "in", field: "run.status", values: [status] });
   if (trigger !== undefined) of.push({ is: "pair", field: "run.record", key: "trigger", value: trigger });
   if (since !== undefined) {
