@@ -128,7 +128,8 @@ describeConsole("flows", () => {
       await listed.first().waitFor();
       expect(await listed.evaluateAll((links) => links.map(({ pathname }) => pathname))).toEqual([`/runs/${run.id}`]);
     }
-    await page.goto("/flows/shipping?dialect=conductor");
+    await page.getByRole("link", { name: "Open the flow" }).click();
+    await page.getByRole("heading", { name: "Recent runs" }).waitFor();
     await listsOnlyItsRun();
     await page.getByRole("link", { name: "All its runs" }).click();
     expect(await page.getByLabel("Kind").inputValue()).toBe("conductor");

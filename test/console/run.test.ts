@@ -149,9 +149,10 @@ describeConsole("the page of a run", () => {
     await page.goto(`/runs/${id}`);
     await button("Pause").click();
     await status("paused").waitFor();
-    expect(await page.getByRole("link", { name: /^Version/ }).getAttribute("href")).toBe(
-      "/flows/order?dialect=conductor&version=1",
-    );
+    await page.getByRole("link", { name: /^Version/ }).click();
+    await page.getByText('"taskReferenceName": "fly"').waitFor();
+    expect(await page.getByRole("link", { name: "Open the flow" }).count()).toBe(0);
+    await tab("Graph").click();
 
     await server.kill();
     const notice = page.getByText("so this page may be out of date");

@@ -1,12 +1,14 @@
 import type { ReactElement } from "react";
 import { Link, useParams } from "wouter";
+import type { DefinitionJson } from "../../../src/server/routes/definitions.ts";
 import type { Why } from "../../../src/server/why/shape.ts";
+import { useGet } from "../../api/queries.ts";
 import { Empty, Problem, Waiting } from "../../ui/feedback.tsx";
 import { Card, Page, Tabs } from "../../ui/page.tsx";
 import { runHref } from "../../ui/run-link.tsx";
 import { Badge, Status } from "../../ui/status.tsx";
 import { Took, When } from "../../ui/time.tsx";
-import { flowHref, runsHref } from "../flows/links.ts";
+import { definitionUrl, flowHref, runsHref } from "../flows/links.ts";
 import { Controls } from "./controls.tsx";
 import { useFresh } from "./fresh.ts";
 import { RunGraph } from "./graph.tsx";
@@ -99,6 +101,9 @@ function RunPage({ picture }: { picture: Picture }): ReactElement {
 
 function About({ run }: Pick<Picture, "run">): ReactElement {
   const { id, flow, dialect, version, trigger, startedAt, startedBy, endedAt, parent } = run;
+  const { hrefOf } = useView();
+  // A run may bring its own definition, or outlast the one that it was started from.
+  const registered = useGet<DefinitionJson>(definitionUrl({ name: flow, dialect }), false);
   return (
     <div className="run-about">
       <span>
@@ -114,7 +119,10 @@ function About({ run }: Pick<Picture, "run">): ReactElement {
         {endedAt ? "Took" : "Going for"} <Took startedAt={startedAt} endedAt={endedAt} />
       </span>
       <span>Trigger {trigger}</span>
-      <Link href={flowHref({ name: flow, dialect }, { version })}>Version {version}</Link>
+      <Link replace href={hrefOf({ tab: "source" })}>
+        Version {version}
+      </Link>
+      {registered.isSuccess && <Link href={flowHref(registered.data)}>Open the flow</Link>}
       {parent && <Link href={runHref(parent)}>Parent run</Link>}
       <code>{id}</code>
     </div>
