@@ -5,7 +5,7 @@ import { parseDurationMs } from "../duration.ts";
 import type { Field } from "../field.ts";
 import { FLOW_NAME, FLOW_NAME_RULE } from "../flow-name.ts";
 import { about, either, listOf, oneOf, type Shape, STRING, settings, TEXT, TIME_LIMIT } from "../shapes.ts";
-import { itemsOf, readSchedule } from "../triggers/schedule.ts";
+import { itemsOf, readSchedule, timesShape } from "../triggers/schedule.ts";
 import { isTemplated } from "../values.ts";
 import { checkUrl } from "../verbs/http.ts";
 import { ADDRESSES, checkAddresses } from "../verbs/mail.ts";
@@ -23,14 +23,9 @@ export interface Alert {
 }
 
 export function alertShape(): Shape {
-  const texts = either("text, or a list of texts", TEXT, listOf(TEXT, 1));
-  const check = settings(
-    { cron: about("The times by which a run must have succeeded.", texts) },
-    {
-      zone: about("A time zone, such as Europe/Berlin. Default: UTC.", TEXT),
-      except: about("Dates, cron lines and calendars' names, on which no run is expected.", texts),
-      within: about("How old the success may be. Default: since the time before.", TIME_LIMIT),
-    },
+  const check = timesShape(
+    { cron: "The times by which a run must have succeeded.", exceptDays: "no run is expected" },
+    { within: about("How old the success may be. Default: since the time before.", TIME_LIMIT) },
   );
   return settings(
     {},
@@ -42,10 +37,7 @@ export function alertShape(): Shape {
         "What a run alerts of. Default: both.",
         either("failed, late or a list of them", oneOf(...EVENTS), listOf(oneOf(...EVENTS))),
       ),
-      missing: about(
-        "Also alerts if no run has succeeded by these times.",
-        either('a cron line, or a map with "cron"', TEXT, check),
-      ),
+      missing: about("Also alerts if no run has succeeded by these times.", check),
     },
   );
 }

@@ -7,20 +7,34 @@ import { nearest } from "../suggest.ts";
 
 const CRON_LIKE = /^@|^[\d*?][^\s]*(\s+\S+){4,}$|\*/;
 
-export function scheduleShape(): Shape {
+/** Times as `readSchedule` reads them: a cron line, or a map of `cron`, `zone`, `except` and `more`. */
+export function timesShape(words: { cron: string; exceptDays: string }, more: Record<string, Shape>): Shape {
   const texts = either("text, or a list of texts", TEXT, listOf(TEXT, 1));
   const map = settings(
-    { cron: about("A cron line of five fields, or six with seconds first. It may be a list.", texts) },
+    { cron: about(words.cron, texts) },
     {
       zone: about("A time zone, such as Europe/Berlin. Default: UTC.", TEXT),
-      except: about("Dates, cron lines and calendars' names, on which it does not fire.", texts),
+      except: about(`Dates, cron lines and calendars' names, on which ${words.exceptDays}.`, texts),
+      ...more,
+    },
+  );
+  return either('a cron line, or a map with "cron"', TEXT, map);
+}
+
+export function scheduleShape(): Shape {
+  const times = timesShape(
+    {
+      cron: "A cron line of five fields, or six with seconds first. It may be a list.",
+      exceptDays: "it does not fire",
+    },
+    {
       from: about("The first date or time on which it may fire.", TEXT),
       until: about("The last date or time on which it may fire.", TEXT),
       overlap: about("If its last run is still going. Default: wait.", oneOf("wait", "skip", "cancel", "allow")),
       catch_up: about("Which of the times missed in an outage fire. Default: none.", oneOf("none", "latest", "all")),
     },
   );
-  return about("Fires at the times of a cron line.", either('a cron line, or a map with "cron"', TEXT, map));
+  return about("Fires at the times of a cron line.", times);
 }
 
 export function readSchedule(field: Field, calendars: ReadonlyMap<string, Calendar>): Schedule {
