@@ -1,5 +1,4 @@
-import type { CheckedFlow } from "../flow/dialect.ts";
-import { InvalidFlow } from "../flow/dialect.ts";
+import { type CheckedFlow, InvalidFlow } from "../flow/checked.ts";
 import { checkPaths, type Finding } from "../flow/paths/check-paths.ts";
 import { formatProblems } from "../flow/problem.ts";
 import { printNote } from "./output.ts";

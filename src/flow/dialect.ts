@@ -4,7 +4,6 @@ import type { Call } from "../engine/events.ts";
 import type { Graph } from "../engine/graph.ts";
 import type { Attempt, Launch } from "../engine/run.ts";
 import { type JsonObject, parseJson, stringifyJson } from "../expressions/json.ts";
-import { type Limits, payloadProblem } from "../expressions/limits.ts";
 import { loadSandbox } from "../expressions/sandbox.ts";
 import { enrolledAgents } from "../runtime/agents.ts";
 import type { CatalogEditor } from "../runtime/catalog.ts";
@@ -18,34 +17,23 @@ import type { Draft } from "../runtime/submissions.ts";
 import type { Occasion, Trigger } from "../runtime/triggers/trigger.ts";
 import { type Delivery, deliveryLaunch } from "./alerts/delivery.ts";
 import { alerting } from "./alerts/raising.ts";
-import type { CalendarDates } from "./calendars/calendars.ts";
+import { type CheckedFlow, checkFlow, type FlowSource } from "./checked.ts";
 import type { FlowGraph } from "./compile.ts";
 import { flowDiagram, flowNodeId } from "./diagram.ts";
-import { bindInputs, chooseTrigger, InputError, inputsFromText } from "./inputs.ts";
-import { type Flow, loadFlow } from "./load.ts";
+import type { Flow } from "./load.ts";
 import { retryCommand } from "./orders.ts";
-import { formatProblems, type Problem } from "./problem.ts";
 import { flowShelf } from "./shelf.ts";
+import { prepareStart, type StartRequest } from "./start.ts";
 import { advice } from "./suggest.ts";
-import { type Fired, timeOf, triggerFacts } from "./triggers/fired.ts";
 import type { Ending, FlowTriggers } from "./triggers/flow-triggers.ts";
 import type { TriggerKind } from "./triggers.ts";
 import { LOCAL_STARTER } from "./verbs/approval.ts";
 
+export { type CheckedFlow, checkFlow, type FlowSource, InvalidFlow } from "./checked.ts";
+export { prepareStart } from "./start.ts";
+
 const FLOW = "flow";
 const CACHE_CHARACTERS = 8 * 1024 * 1024;
-
-/** What is stored as a flow's definition. Only a file on this host has a folder. */
-export interface FlowSource {
-  source: string;
-  file: string;
-  folder?: string;
-  calendars?: CalendarDates;
-}
-
-export interface CheckedFlow extends FlowSource {
-  flow: Flow;
-}
 
 /** One version in the catalog. A retired one keeps its number, so that no number ever means two texts. */
 export interface SavedFlow extends Pick<Flow, "name" | "description" | "inputs" | "triggers" | "alerts"> {
@@ -60,73 +48,6 @@ type FlowDraft = Omit<SavedFlow, "version">;
 
 /** With `submission`, it waits for approval, and `version` is the one that runs. */
 type SaveResult = SavedFlow & { changed: boolean; submission?: string };
-
-interface StartRequest {
-  trigger?: string;
-  input?: JsonObject;
-  /** Inputs as typed on a command line, each read by its declared type. */
-  textInput?: Record<string, string>;
-  fired?: Fired;
-}
-
-export class InvalidFlow extends Refusal {
-  readonly problems: Problem[];
-
-  constructor(message: string, problems: Problem[]) {
-    super("invalid", message);
-    this.problems = problems;
-  }
-
-  /** Tells of several files' mistakes at once. */
-  static of(refusals: Refusal[]): InvalidFlow {
-    const problems = refusals.flatMap((refusal) => (refusal instanceof InvalidFlow ? refusal.problems : []));
-    return new InvalidFlow(refusals.map(({ message }) => message).join("\n\n"), problems);
-  }
-}
-
-export function checkFlow({ source, file, folder, calendars }: FlowSource, limits: Limits): CheckedFlow {
-  const { flow, problems } = loadFlow(source, { file, folder, calendars, limits });
-  if (!flow) throw new InvalidFlow(formatProblems(problems, source), problems);
-  return { source, file, folder, calendars, flow };
-}
-
-/** Checks every item, even after one has failed. */
-export async function checkAll<T>(items: T[], check: (item: T) => Promise<CheckedFlow>): Promise<CheckedFlow[]> {
-  const checked: CheckedFlow[] = [];
-  const refusals: Refusal[] = [];
-  for (const item of items) {
-    try {
-      checked.push(await check(item));
-    } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
-      refusals.push(error);
-    }
-  }
-  if (refusals.length > 0) throw InvalidFlow.of(refusals);
-  return checked;
-}
-
-/** Settles the trigger and inputs of a run, or refuses the request. Load the sandbox first, if the flow needs it. */
-export function prepareStart(
-  flow: Flow,
-  request: StartRequest,
-  kind: TriggerKind,
-  limits: Limits,
-  nowMs: number = Date.now(),
-): Pick<Launch, "trigger" | "input"> {
-  try {
-    const trigger = chooseTrigger(flow, request.trigger, kind);
-    const given = { ...request.input, ...inputsFromText(flow, request.textInput ?? {}) };
-    const [written, fired = {}] = [flow.triggers[trigger], request.fired];
-    const seen = { trigger: triggerFacts(trigger, written, fired, nowMs), run: { time: timeOf(fired, nowMs) } };
-    const input = bindInputs(flow, trigger, { ...written?.compute?.(seen, given, nowMs), ...given });
-    const problem = payloadProblem("The run's input", input, limits);
-    if (problem) throw new InputError(problem);
-    return { trigger, input };
-  } catch (error) {
-    throw error instanceof InputError ? new Refusal("invalid", error.message) : error;
-  }
-}
 
 /** A flow can run commands, so its runs always need a key. */
 export function launchOf({ name, version, definition }: SavedFlow, start: Pick<Launch, "trigger" | "input">): Launch {

@@ -5,7 +5,7 @@ import { dirname, join, resolve } from "node:path";
 import { getSystemErrorMap } from "node:util";
 import { type Limits, overLimit } from "../expressions/limits.ts";
 import { readCalendarFiles } from "../flow/calendars/files.ts";
-import type { FlowSource } from "../flow/dialect.ts";
+import type { FlowSource } from "../flow/checked.ts";
 import { Refusal } from "../runtime/refusal.ts";
 
 /** Hidden files are editors' drafts, and `*.test.yaml` holds a flow's test cases. */

@@ -1,5 +1,5 @@
 import type { Limits } from "../../expressions/limits.ts";
-import type { FlowSource } from "../../flow/dialect.ts";
+import type { FlowSource } from "../../flow/checked.ts";
 import { readFlowFile } from "../../server/flow-files.ts";
 import type { AppliedFlow } from "../../server/routes/flows.ts";
 import type { SubmissionJson } from "../../server/routes/submissions.ts";

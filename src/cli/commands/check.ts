@@ -1,7 +1,6 @@
 import type { Limits } from "../../expressions/limits.ts";
-import { checkFlow, InvalidFlow } from "../../flow/dialect.ts";
+import { checkAll, checkFlow } from "../../flow/checked.ts";
 import type { Finding } from "../../flow/paths/check-paths.ts";
-import { Refusal } from "../../runtime/refusal.ts";
 import { readFlowFile } from "../../server/flow-files.ts";
 import { isConductorFile } from "../conductor-file.ts";
 import { EXIT } from "../exit.ts";
@@ -12,17 +11,10 @@ import { oneLine, print, printJson } from "../output.ts";
 
 export async function check(paths: string[], { limit, json }: { limit: Limits; json?: boolean }): Promise<number> {
   const files = await flowFilesAt(paths);
-  const flows: ({ file: string } & Found)[] = [];
-  const refusals: Refusal[] = [];
-  for (const file of files) {
-    try {
-      for (const found of await flowsIn(file, limit)) flows.push({ file, ...found });
-    } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
-      refusals.push(error);
-    }
-  }
-  if (refusals.length > 0) throw InvalidFlow.of(refusals);
+  const byFile = await checkAll(files, async (file) =>
+    (await flowsIn(file, limit)).map((found) => ({ file, ...found })),
+  );
+  const flows = byFile.flat();
   if (json) printJson({ flows, problems: [] });
   for (const file of json ? [] : files) {
     const schedules = flows.flatMap((flow) => (flow.file === file && flow.schedules) || []);

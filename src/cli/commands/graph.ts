@@ -1,6 +1,6 @@
 import type { Limits } from "../../expressions/limits.ts";
+import { checkFlow } from "../../flow/checked.ts";
 import { flowDiagram } from "../../flow/diagram.ts";
-import { checkFlow } from "../../flow/dialect.ts";
 import { readFlowFile } from "../../server/flow-files.ts";
 import { isConductorFile } from "../conductor-file.ts";
 import { EXIT } from "../exit.ts";

@@ -1,14 +1,9 @@
 import type { Launch } from "../../engine/run.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import { loadSandbox } from "../../expressions/sandbox.ts";
-import {
-  type CheckedFlow,
-  checkFlow,
-  type FlowDialect,
-  type FlowSource,
-  launchOf,
-  prepareStart,
-} from "../../flow/dialect.ts";
+import { type CheckedFlow, checkFlow, type FlowSource } from "../../flow/checked.ts";
+import { type FlowDialect, launchOf } from "../../flow/dialect.ts";
+import { prepareStart } from "../../flow/start.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Executor } from "../../tasks/executor.ts";
 import { confirmStart, type StartOptions } from "../confirm.ts";

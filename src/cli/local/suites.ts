@@ -3,7 +3,7 @@ import { readdir, stat } from "node:fs/promises";
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import type { Limits } from "../../expressions/limits.ts";
 import { loadSandbox } from "../../expressions/sandbox.ts";
-import { type CheckedFlow, checkFlow, InvalidFlow } from "../../flow/dialect.ts";
+import { type CheckedFlow, checkAll, checkFlow, InvalidFlow } from "../../flow/checked.ts";
 import type { Flow } from "../../flow/load.ts";
 import { formatProblems } from "../../flow/problem.ts";
 import { Source } from "../../flow/source.ts";
@@ -36,18 +36,8 @@ export async function loadSuites(paths: string[], limits: Limits): Promise<Suite
     subjects.set(resolve(file), subject);
     return subject;
   };
-  const suites: Suite[] = [];
-  const refusals = new Set<Refusal>();
-  for (const file of new Set((await Promise.all(paths.map(testFilesAt))).flat())) {
-    try {
-      suites.push(await loadSuite(file, subjectAt, limits));
-    } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
-      refusals.add(error);
-    }
-  }
-  if (refusals.size > 0) throw InvalidFlow.of([...refusals]);
-  return suites;
+  const files = new Set((await Promise.all(paths.map(testFilesAt))).flat());
+  return checkAll(files, (file) => loadSuite(file, subjectAt, limits));
 }
 
 /** A flow's own file stands for the test file beside it. */

@@ -1,5 +1,6 @@
 import * as z from "zod";
-import { checkFlow, type FlowDialect, type FlowSource } from "../../flow/dialect.ts";
+import { checkFlow, type FlowSource } from "../../flow/checked.ts";
+import type { FlowDialect } from "../../flow/dialect.ts";
 import { reviewFlow, revise } from "../../flow/revision.ts";
 import type { Diagram } from "../../runtime/diagram.ts";
 import { demandReach, type Principal } from "../../runtime/principal.ts";

@@ -1,8 +1,8 @@
 import * as z from "zod";
 import { hasEnded } from "../../engine/run.ts";
 import { Run } from "../../engine/state.ts";
+import { checkFlow } from "../../flow/checked.ts";
 import { isFlowGraph } from "../../flow/compile.ts";
-import { checkFlow } from "../../flow/dialect.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Api } from "../api.ts";

@@ -1,0 +1,58 @@
+import type { Limits } from "../expressions/limits.ts";
+import { Refusal } from "../runtime/refusal.ts";
+import type { CalendarDates } from "./calendars/calendars.ts";
+import { type Flow, loadFlow } from "./load.ts";
+import { formatProblems, type Problem } from "./problem.ts";
+
+/** What is stored as a flow's definition. Only a file on this host has a folder. */
+export interface FlowSource {
+  source: string;
+  file: string;
+  folder?: string;
+  calendars?: CalendarDates;
+}
+
+export interface CheckedFlow extends FlowSource {
+  flow: Flow;
+}
+
+export class InvalidFlow extends Refusal {
+  readonly problems: Problem[];
+
+  constructor(message: string, problems: Problem[]) {
+    super("invalid", message);
+    this.problems = problems;
+  }
+
+  /** Tells of several files' mistakes at once. */
+  static of(refusals: Refusal[]): InvalidFlow {
+    const problems = refusals.flatMap((refusal) => (refusal instanceof InvalidFlow ? refusal.problems : []));
+    return new InvalidFlow(refusals.map(({ message }) => message).join("\n\n"), problems);
+  }
+}
+
+export function checkFlow({ source, file, folder, calendars }: FlowSource, limits: Limits): CheckedFlow {
+  const { flow, problems } = loadFlow(source, { file, folder, calendars, limits });
+  if (!flow) throw new InvalidFlow(formatProblems(problems, source), problems);
+  return { source, file, folder, calendars, flow };
+}
+
+/** Checks every item, even after one has failed. */
+export async function checkAll<Item, Checked>(
+  items: Iterable<Item>,
+  check: (item: Item) => Promise<Checked>,
+): Promise<Checked[]> {
+  const checked: Checked[] = [];
+  // Items that rest on one broken file share its refusal.
+  const refusals = new Set<Refusal>();
+  for (const item of items) {
+    try {
+      checked.push(await check(item));
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      refusals.add(error);
+    }
+  }
+  if (refusals.size > 0) throw InvalidFlow.of([...refusals]);
+  return checked;
+}
