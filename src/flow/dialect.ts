@@ -117,9 +117,8 @@ export class FlowDialect implements Dialect {
   }
 
   async launchSaved(saved: SavedFlow, request: StartRequest, kind: TriggerKind): Promise<Launch> {
-    const text = await this.runtime.store.readDefinition(saved.definition);
-    if (text === undefined) throw new Error(`The store has no definition ${saved.definition}`);
-    const [flow, { limits, clock }] = [this.load(text), this.runtime];
+    const { definitions, limits, clock } = this.runtime;
+    const flow = this.load(await definitions.text(saved.definition));
     if (flow.needsSandbox) await loadSandbox(limits);
     return launchOf(saved, prepareStart(flow, request, kind, limits, clock.now()));
   }
@@ -211,9 +210,12 @@ export class FlowDialect implements Dialect {
 
   /** All that decides what it does: its source, where it runs, and its calendars' days. */
   private async textOf(draft: FlowDraft | undefined): Promise<string> {
-    const text = draft && !draft.retired && (await this.runtime.store.readDefinition(draft.definition));
-    if (!text) return "";
-    const { source, folder, calendars = {} }: FlowSource = JSON.parse(text);
+    if (!draft || draft.retired) return "";
+    const {
+      source,
+      folder,
+      calendars = {},
+    }: FlowSource = JSON.parse(await this.runtime.definitions.text(draft.definition));
     const days = Object.entries(calendars).flatMap(([file, dates]) => dates.map((date) => `# ${file} has ${date}\n`));
     return [folder ? `# In ${folder}\n` : "", source.replace(/\n?$/, "\n"), ...days].join("");
   }

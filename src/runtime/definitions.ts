@@ -1,8 +1,8 @@
-import { createHash } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import type { Graph } from "../engine/graph.ts";
 import type { Reader, Store } from "../store/store.ts";
 import type { Dialect } from "./dialect.ts";
+import { digestOf } from "./digest.ts";
 
 const CACHE_CHARACTERS = 8 * 1024 * 1024;
 
@@ -38,7 +38,7 @@ export class Definitions {
 
   /** Returns the text's id once it is on disk. */
   async add(text: string): Promise<string> {
-    const id = createHash("sha256").update(JSON.stringify(text)).digest("hex").slice(0, 32);
+    const id = digestOf(text);
     // Starts that come together share the write, instead of each taking a connection to wait for the same row.
     const write = this.stored.get(id) ?? this.store.transaction((transaction) => transaction.addDefinition(id, text));
     this.stored.set(id, write);
@@ -49,6 +49,12 @@ export class Definitions {
     return id;
   }
 
+  async text(id: string, reader: Reader = this.store): Promise<string> {
+    const text = await reader.readDefinition(id);
+    if (text === undefined) throw new Error(`The store has no definition ${id}`);
+    return text;
+  }
+
   cachedGraph(id: string): Graph | undefined {
     return this.graphs.get(id);
   }
@@ -56,8 +62,7 @@ export class Definitions {
   async graph(of: { dialect: string; definition: string }, reader: Reader = this.store): Promise<Graph> {
     const cached = this.cachedGraph(of.definition);
     if (cached) return cached;
-    const text = await reader.readDefinition(of.definition);
-    if (text === undefined) throw new Error(`The store has no definition ${of.definition}`);
+    const text = await this.text(of.definition, reader);
     const graph = await this.dialect(of.dialect).compile(text);
     this.graphs.set(of.definition, graph, { size: Math.min(text.length + 1, CACHE_CHARACTERS / 2) });
     return graph;

@@ -226,6 +226,13 @@ export class Runtime {
     });
   }
 
+  /** As `until`, for the run's next change. Call it from within `withRun`, so that none can slip in between. */
+  nextChange(id: string, timeoutMs: number): Promise<void> {
+    // `until` looks once by itself, and again at each commit.
+    let looks = 0;
+    return this.until(id, () => ++looks > 1, timeoutMs);
+  }
+
   /** An observer's fault must not keep callers from their answers. */
   private tell(news: (observer: Observer) => void): void {
     for (const observer of this.observers) {

@@ -1,5 +1,5 @@
-import { createHash } from "node:crypto";
 import type { Catalog, CatalogEditor } from "./catalog.ts";
+import { digestOf } from "./digest.ts";
 import { type Principal, reaches } from "./principal.ts";
 import { Refusal } from "./refusal.ts";
 
@@ -47,7 +47,7 @@ export class Submissions {
   /** Gives its id. It takes the place of an earlier submission of the same thing, unless it is that again. */
   submit(editor: CatalogEditor, draft: Draft, by: string): string {
     const { kind, name, version, body } = draft;
-    const id = hash([kind, name, version, body]);
+    const id = digestOf([kind, name, version, body]);
     if (this.read(slotOf(draft))?.id === id) return id;
     const submission: Submission = { kind, name, version, body, id, by, at: editor.nowMs };
     editor.put({ kind: KIND, name: slotOf(draft), version: 0, body: JSON.stringify(submission) });
@@ -108,11 +108,6 @@ export class Submissions {
   }
 }
 
-/** Long enough that an author cannot make two texts with one id, and swap them once the first has been read. */
-function hash(parts: unknown[]): string {
-  return createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, 32);
-}
-
 function slotOf({ kind, name, version }: Omit<Draft, "body">): string {
-  return hash([kind, name, version]);
+  return digestOf([kind, name, version]);
 }

@@ -1,7 +1,7 @@
-import { createHash } from "node:crypto";
 import type { JsonObject } from "../../expressions/json.ts";
 import type { Firing, TriggerChange, TriggerRow } from "../../store/triggers.ts";
 import type { Selector } from "../agents.ts";
+import { digestOf } from "../digest.ts";
 import type { Schedule } from "./timetable.ts";
 
 /** What a dialect says of a trigger. */
@@ -40,10 +40,7 @@ export interface Occasion {
 }
 
 export function triggerId(dialect: string, owner: string, name: string): string {
-  return createHash("sha256")
-    .update(JSON.stringify([dialect, owner, name]))
-    .digest("hex")
-    .slice(0, 32);
+  return digestOf([dialect, owner, name]);
 }
 
 export function changeOf(row: Trigger, firings: Firing[] = []): TriggerChange<Trigger> {

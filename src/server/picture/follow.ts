@@ -22,9 +22,7 @@ export async function followRun(runtime: Runtime, id: string, stream: EventStrea
       const { head, attempts } = live.run;
       if (painter?.definition !== head.definition) return { head };
       if (live.loaded.version !== revision) return { ...painter.sketch(live), size: attempts.size };
-      // Watching begins while the run is held, so no change can slip in between. The first look is `until`'s own.
-      let looks = 0;
-      change ??= runtime.until(id, () => ++looks > 1, WAIT_MS);
+      change ??= runtime.nextChange(id, WAIT_MS);
       change.catch(() => {});
       return {};
     });

@@ -27,10 +27,10 @@ export class Painter {
   private readonly numbers = new Set<number>();
   private hasStarted = false;
 
-  static async open({ definitions, store }: Runtime, head: RunHead): Promise<Painter> {
+  static async open({ definitions }: Runtime, head: RunHead): Promise<Painter> {
     const dialect = definitions.dialect(head.dialect);
-    const text = await store.readDefinition(head.definition);
-    return new Painter(head, dialect, (text !== undefined && dialect.draw?.(text)) || { nodes: [], edges: [] });
+    const text = await definitions.text(head.definition);
+    return new Painter(head, dialect, dialect.draw?.(text) ?? { nodes: [], edges: [] });
   }
 
   private constructor({ definition, createdAt }: RunHead, dialect: Dialect, diagram: Diagram) {

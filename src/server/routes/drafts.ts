@@ -38,7 +38,7 @@ export type DraftReview = z.output<typeof REVIEW>;
 export type SavedDraft = z.output<typeof SAVED>;
 
 export function draftRoutes(api: Api, runtime: Runtime, flows: FlowDialect): void {
-  const { catalog, definitions, limits, store } = runtime;
+  const { catalog, definitions, limits } = runtime;
 
   async function sourceOf({ source, from }: z.output<typeof DRAFT>, principal: Principal): Promise<FlowSource> {
     if (from === undefined) return { source, file: NEW_FILE };
@@ -46,7 +46,7 @@ export function draftRoutes(api: Api, runtime: Runtime, flows: FlowDialect): voi
     await catalog.refresh();
     if (!flows.has(from)) return { source, file: `${from}.yaml` };
     const { definition } = await flows.find(from);
-    return revise(JSON.parse((await store.readDefinition(definition)) ?? ""), source, limits);
+    return revise(JSON.parse(await definitions.text(definition)), source, limits);
   }
 
   api.add(

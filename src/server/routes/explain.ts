@@ -33,7 +33,7 @@ export function explainRoutes(api: Api, runtime: Runtime): void {
       answer: TEST,
     },
     async ({ request }) => {
-      const { store, limits } = runtime;
+      const { store, definitions, limits } = runtime;
       const id = await findRun(runtime, request);
       const run = await withExistingRun(runtime, id, ({ run, graph }) => {
         if (!isFlowGraph(graph)) throw new Refusal("invalid", "Only the run of a flow can become a test.");
@@ -44,7 +44,7 @@ export function explainRoutes(api: Api, runtime: Runtime): void {
         copy.apply({ head: undefined, attempts: run.allAttempts() });
         return copy;
       });
-      const checked = checkFlow(JSON.parse((await store.readDefinition(run.head.definition)) ?? ""), limits);
+      const checked = checkFlow(JSON.parse(await definitions.text(run.head.definition)), limits);
       const { testFromRun } = await import("../../flow/testing/from-run.ts");
       return { text: await testFromRun(run, await store.readJournal(id), checked, limits) };
     },

@@ -33,14 +33,14 @@ export type FlowText = z.output<typeof TEXT>;
 export type AppliedFlow = z.output<typeof APPLIED>;
 
 export function flowRoutes(api: Api, runtime: Runtime, flows: FlowDialect): void {
-  const { limits, store } = runtime;
+  const { limits, definitions } = runtime;
 
   async function textOf({
     name,
     version,
     definition,
   }: Pick<SavedFlow, "name" | "version" | "definition">): Promise<FlowText> {
-    const { source }: FlowSource = JSON.parse((await store.readDefinition(definition)) ?? "");
+    const { source }: FlowSource = JSON.parse(await definitions.text(definition));
     return { name, version, source };
   }
 

@@ -61,12 +61,9 @@ export function logRoutes(api: Api, runtime: Runtime): void {
 /** Returns at once if there is more to read, and otherwise at the run's next change. */
 async function waitForNews(runtime: Runtime, id: string, after: number, waitMs: number): Promise<void> {
   let change: Promise<void> | undefined;
-  // Watching begins while the run is held, so no entry can slip in between.
   await runtime.withRun(id, ({ run, loaded }) => {
     if (loaded.logCount > after || hasEnded(run.head.status)) return;
-    // `until` looks once by itself, and again at each commit.
-    let looks = 0;
-    change ??= runtime.until(id, () => ++looks > 1, waitMs);
+    change ??= runtime.nextChange(id, waitMs);
   });
   await change;
 }
