@@ -13,6 +13,7 @@ import { awaitedSignal, keptSignals } from "../flow/verbs/signal.ts";
 import { placementOf } from "../runtime/agents.ts";
 import { lockStage } from "../store/rows.ts";
 import type { ATTEMPT, RUN, RUN_SUMMARY } from "./shapes.ts";
+import { timeOrNull, timeText } from "./time-text.ts";
 
 export type RunSummary = z.output<typeof RUN_SUMMARY>;
 export type AttemptJson = z.output<typeof ATTEMPT>;
@@ -29,11 +30,11 @@ export function runSummary(head: RunHead): RunSummary {
     output: head.output,
     error: head.error ?? null,
     cause: head.cause ?? null,
-    lateAt: time(head.lateAt),
+    lateAt: timeOrNull(head.lateAt),
     lock: lockJson(head),
     parent: head.parent?.run ?? null,
-    startedAt: new Date(head.createdAt).toJSON(),
-    endedAt: time(head.endedAt),
+    startedAt: timeText(head.createdAt),
+    endedAt: timeOrNull(head.endedAt),
   };
 }
 
@@ -54,7 +55,7 @@ export function attemptJson(attempt: Attempt, run: Run, graph: Graph | undefined
     output: attempt.output,
     error: attempt.error ?? null,
     cause: attempt.cause ?? null,
-    lateAt: time(attempt.lateAt),
+    lateAt: timeOrNull(attempt.lateAt),
     lock: lockJson(attempt),
     handled: isHandled(attempt, run, graph),
     retries: attempt.retries,
@@ -69,9 +70,9 @@ export function attemptJson(attempt: Attempt, run: Run, graph: Graph | undefined
     worker: placement ? null : (attempt.worker ?? null),
     agent: placement ? (attempt.worker ?? (typeof placement.selector === "string" ? placement.selector : null)) : null,
     child: attempt.child ?? null,
-    startedAt: time(attempt.startedAt),
-    dueAt: attempt.endedAt === undefined ? time(attempt.dueAt) : null,
-    endedAt: time(attempt.endedAt),
+    startedAt: timeOrNull(attempt.startedAt),
+    dueAt: attempt.endedAt === undefined ? timeOrNull(attempt.dueAt) : null,
+    endedAt: timeOrNull(attempt.endedAt),
   };
 }
 
@@ -99,8 +100,4 @@ export function itemCounts(each: Attempt): NonNullable<AttemptJson["items"]> {
 export function lockJson(asker: Attempt | RunHead): AttemptJson["lock"] {
   const stage = lockStage(asker);
   return asker.lock && stage ? { name: shownLockName(asker.lock.name), stage } : null;
-}
-
-export function time(atMs: number | undefined): string | null {
-  return atMs === undefined ? null : new Date(atMs).toJSON();
 }

@@ -7,6 +7,7 @@ import { SECRET_PREFIX, secretName } from "../runtime/secrets.ts";
 import { Timetable } from "../runtime/triggers/timetable.ts";
 import type { Trigger } from "../runtime/triggers/trigger.ts";
 import type { Firing } from "../store/triggers.ts";
+import { timeOrNull, timeText } from "./time-text.ts";
 
 export const TRIGGER = z.object({
   flow: z.string(),
@@ -28,10 +29,6 @@ export const FIRING = z.object({
 });
 
 export type TriggerJson = z.output<typeof TRIGGER>;
-
-export function timeText(atMs: number): string {
-  return new Date(atMs).toJSON();
-}
 
 export function triggerJson(
   row: Trigger,
@@ -68,6 +65,6 @@ function whenOf({ owner, name, schedule, files, extra }: Trigger): string {
 }
 
 export function firingJson({ at, outcome, dueAt, subject, reason, run }: Firing): z.output<typeof FIRING> {
-  const due = dueAt === undefined ? null : timeText(dueAt);
+  const due = timeOrNull(dueAt);
   return { at: timeText(at), outcome, due, subject: subject ?? null, reason: reason ?? null, run: run ?? null };
 }

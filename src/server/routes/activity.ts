@@ -6,9 +6,9 @@ import type { Runtime } from "../../runtime/runtime.ts";
 import type { Condition } from "../../store/search.ts";
 import type { Api } from "../api.ts";
 import { RUN_STATUS, TIME } from "../shapes.ts";
-import { timeText } from "../trigger-json.ts";
+import { timeText } from "../time-text.ts";
 import { definitionRoutes } from "./definitions.ts";
-import { WHOLE_NUMBER } from "./request.ts";
+import { countUpTo, WHOLE_NUMBER } from "./request.ts";
 import { idMade } from "./run-filter.ts";
 import { upcomingRoute } from "./upcoming.ts";
 
@@ -20,7 +20,7 @@ const QUERY = z.strictObject({
       .min(1000)
       .max(31 * 86_400_000),
   ).default(3_600_000),
-  steps: WHOLE_NUMBER.pipe(z.number().min(1).max(100)).default(24),
+  steps: countUpTo(100).default(24),
 });
 const COUNTS = z.partialRecord(RUN_STATUS, z.int()).describe("A status that no run has is left out");
 const ACTIVITY = z.object({

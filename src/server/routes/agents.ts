@@ -18,8 +18,8 @@ import type { Gate } from "../access/gate.ts";
 import { Tickets } from "../access/tickets.ts";
 import type { Leases } from "../agents/leases.ts";
 import type { Api } from "../api.ts";
-import { time } from "../run-json.ts";
 import { TIME } from "../shapes.ts";
+import { timeOrNull, timeText } from "../time-text.ts";
 
 /** No other key's name can have a colon. */
 export const AGENT_KEY_PREFIX = "agent:";
@@ -66,7 +66,7 @@ export function agentRoutes(api: Api, { catalog, store, clock }: Runtime, gate: 
         const { seenAt, host = null, slots = null } = presences.get(agent.name) ?? {};
         const state = seenAt === undefined ? "new" : clock.now() - seenAt < leases.leaseMs ? "online" : "lost";
         const running = held.filter(({ server }) => agentOf(server) === agent.name).length;
-        return { ...agent, state, host, seenAt: time(seenAt), running, slots };
+        return { ...agent, state, host, seenAt: timeOrNull(seenAt), running, slots };
       });
     },
   );
@@ -94,7 +94,7 @@ export function agentRoutes(api: Api, { catalog, store, clock }: Runtime, gate: 
         editor.audit({ by, action: "agent.invite", target: name ?? "*", detail: labels && labelsText(labels) });
         return {
           token: tokens.issue(editor, { name, labels, by }, expiresAt),
-          expiresAt: new Date(expiresAt).toJSON(),
+          expiresAt: timeText(expiresAt),
         };
       }),
   );

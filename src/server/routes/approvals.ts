@@ -6,8 +6,9 @@ import type { LiveRun } from "../../runtime/live-run.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Condition } from "../../store/search.ts";
 import type { Api } from "../api.ts";
-import { itemIndex, time } from "../run-json.ts";
+import { itemIndex } from "../run-json.ts";
 import { JSON_OBJECT, TIME } from "../shapes.ts";
+import { timeOrNull, timeText } from "../time-text.ts";
 import { conditionOf, RUN_FILTER } from "./run-filter.ts";
 
 const MAX_RUNS = 1000;
@@ -64,8 +65,8 @@ function approvalsOf({ run, graph }: LiveRun): ApprovalJson[] {
       item: itemIndex(attempt, run, graph),
       prompt: request.prompt,
       fields: request.fields as unknown as JsonObject,
-      since: new Date(attempt.startedAt ?? attempt.createdAt).toJSON(),
-      expiresAt: time(graph.nodeOf(attempt, run).deadline?.(attempt, run)?.atMs),
+      since: timeText(attempt.startedAt ?? attempt.createdAt),
+      expiresAt: timeOrNull(graph.nodeOf(attempt, run).deadline?.(attempt, run)?.atMs),
     };
   });
 }

@@ -2,7 +2,8 @@ import * as z from "zod";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Api } from "../api.ts";
 import { TIME } from "../shapes.ts";
-import { WHOLE_NUMBER } from "./request.ts";
+import { timeText } from "../time-text.ts";
+import { countUpTo } from "./request.ts";
 import { RUN_FILTER } from "./run-filter.ts";
 
 const QUERY = z.strictObject({
@@ -19,7 +20,7 @@ const QUERY = z.strictObject({
     .regex(/^[\da-f]{30}$/, "Expected an entry's id")
     .optional()
     .describe("The last id of the page before"),
-  limit: WHOLE_NUMBER.pipe(z.number().min(1).max(1000)).default(100),
+  limit: countUpTo(1000).default(100),
 });
 const ENTRY = z.object({
   id: z.string(),
@@ -45,7 +46,7 @@ export function auditRoutes(api: Api, { store }: Runtime): void {
     async ({ query }) =>
       (await store.readAudit({ ...query, sinceMs: query.since })).map((entry) => ({
         ...entry,
-        at: new Date(entry.at).toJSON(),
+        at: timeText(entry.at),
         run: entry.run ?? null,
         detail: entry.detail || null,
       })),

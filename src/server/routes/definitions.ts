@@ -8,21 +8,22 @@ import type { Runtime } from "../../runtime/runtime.ts";
 import type { Shelf } from "../../runtime/shelf.ts";
 import type { Api } from "../api.ts";
 import { RUN_STATUS, TIME } from "../shapes.ts";
-import { firingJson, timeText, triggerJson } from "../trigger-json.ts";
+import { timeText } from "../time-text.ts";
+import { firingJson, triggerJson } from "../trigger-json.ts";
 import { FLOW, flowJson } from "./flows.ts";
-import { WHOLE_NUMBER } from "./request.ts";
+import { countUpTo, WHOLE_NUMBER } from "./request.ts";
 import { conditionOf } from "./run-filter.ts";
 import { NEXT_TIMES, RECORD } from "./triggers.ts";
 
 const LIST = z.strictObject({
   text: z.string().optional().describe("Found in the name or description, in any case"),
   offset: WHOLE_NUMBER.default(0),
-  limit: WHOLE_NUMBER.pipe(z.number().min(1).max(200)).default(50),
+  limit: countUpTo(200).default(50),
   runs: WHOLE_NUMBER.pipe(z.number().max(20)).default(0).describe("How many of its newest runs to give with each"),
 });
 const WHICH = z.strictObject({ dialect: z.string().optional().describe("Default: the first that has the name") });
 const GET = WHICH.extend({ version: WHOLE_NUMBER.optional().describe("Default: the latest") });
-const RECORDS = WHICH.extend({ limit: WHOLE_NUMBER.pipe(z.number().min(1).max(1000)).default(100) });
+const RECORDS = WHICH.extend({ limit: countUpTo(1000).default(100) });
 
 const NAMED = z.object({ dialect: z.string(), name: z.string(), version: z.int(), description: z.string().nullable() });
 const LISTED = NAMED.extend({ runs: z.array(z.object({ id: z.string(), status: RUN_STATUS, startedAt: TIME })) });

@@ -3,12 +3,13 @@ import type { LiveRun } from "../../runtime/live-run.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Api } from "../api.ts";
 import { TIME } from "../shapes.ts";
+import { timeText } from "../time-text.ts";
 import { blameFor } from "../why/ending.ts";
-import { WHOLE_NUMBER } from "./request.ts";
+import { countUpTo } from "./request.ts";
 import { conditionOf, RUN_FILTER } from "./run-filter.ts";
 
 const QUERY = RUN_FILTER.omit({ status: true }).extend({
-  limit: WHOLE_NUMBER.pipe(z.number().min(1).max(10_000)).default(1000),
+  limit: countUpTo(10_000).default(1000),
 });
 const GROUP = z.object({
   flow: z.string(),
@@ -69,6 +70,6 @@ function groupOf({ definitions }: Runtime, live: LiveRun): Group {
   const { id, flow, dialect, error, createdAt } = live.run.head;
   const { culprit, earlier = culprit } = blameFor(live.run);
   const node = earlier && definitions.dialect(dialect).nodeIdOf?.(live, earlier);
-  const [task, startedAt] = [earlier?.task ?? null, new Date(createdAt).toJSON()];
+  const [task, startedAt] = [earlier?.task ?? null, timeText(createdAt)];
   return { flow, task, node, error: earlier?.error ?? error ?? "", count: 1, run: id, startedAt };
 }

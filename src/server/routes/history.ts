@@ -4,6 +4,7 @@ import type { Deed, JournalEntry } from "../../store/store.ts";
 import type { Api } from "../api.ts";
 import { itemIndex } from "../run-json.ts";
 import { TIME } from "../shapes.ts";
+import { timeText } from "../time-text.ts";
 import { findRun, withExistingRun } from "./find-run.ts";
 
 const ENTRY = z.object({
@@ -40,7 +41,7 @@ export function historyRoutes(api: Api, runtime: Runtime): void {
         function entry(at: number, by: string | undefined, { action, attempt: seq = 0, note }: Deed): HistoryEntry {
           const attempt = run.attempt(seq);
           const [task, item] = attempt ? [attempt.task, itemIndex(attempt, run, graph)] : [null, null];
-          return { at: new Date(at).toJSON(), by: by ?? null, action, task, item, note: note ?? null };
+          return { at: timeText(at), by: by ?? null, action, task, item, note: note ?? null };
         }
         const later = journal.flatMap(({ type, at, by, deed }) => {
           const action = type !== "start" && (deed?.action ?? ACTIONS[type]);

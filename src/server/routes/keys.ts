@@ -4,8 +4,8 @@ import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { ADMIN, type Keys, stateOf } from "../access/keys.ts";
 import type { Api } from "../api.ts";
-import { time } from "../run-json.ts";
 import { TIME } from "../shapes.ts";
+import { timeOrNull } from "../time-text.ts";
 
 const GIVEN_ROLES = [...ROLES.keys()].filter((role) => role !== "agent");
 /** The audit gives these to others. */
@@ -73,9 +73,9 @@ export function keyRoutes(api: Api, { catalog, clock }: Runtime, keys: Keys): vo
     return Array.from(keys.all(), ([name, record]) => ({
       ...grantJson({ ...record.grant, name }),
       state: stateOf(record, clock.now()),
-      createdAt: time(record.createdAt),
+      createdAt: timeOrNull(record.createdAt),
       createdBy: record.createdBy,
-      expiresAt: time(record.expiresAt),
+      expiresAt: timeOrNull(record.expiresAt),
     }));
   });
 
@@ -85,7 +85,7 @@ export function keyRoutes(api: Api, { catalog, clock }: Runtime, keys: Keys): vo
       refuseEmptyLimits(grant);
       const expiresAt = expiresInMs && clock.now() + expiresInMs;
       const key = await catalog.edit((editor) => keys.create(editor, grant, by, expiresAt));
-      return { ...grantJson(grant), key, expiresAt: time(expiresAt) };
+      return { ...grantJson(grant), key, expiresAt: timeOrNull(expiresAt) };
     },
   );
 

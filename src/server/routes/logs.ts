@@ -5,6 +5,7 @@ import type { Runtime } from "../../runtime/runtime.ts";
 import type { Api } from "../api.ts";
 import { itemIndex } from "../run-json.ts";
 import { TIME } from "../shapes.ts";
+import { timeText } from "../time-text.ts";
 import { findRun, withExistingRun } from "./find-run.ts";
 import { WAIT_MS, WHOLE_NUMBER } from "./request.ts";
 
@@ -49,7 +50,7 @@ export function logRoutes(api: Api, runtime: Runtime): void {
         const entries = stored.map(({ n, attempt, at, stream, text }) => {
           const writer = run.attempt(attempt);
           const [task, item] = writer ? [writer.task, itemIndex(writer, run, graph)] : ["", null];
-          return { n, attempt: attemptId(id, attempt), task, item, at: new Date(at).toJSON(), stream, text };
+          return { n, attempt: attemptId(id, attempt), task, item, at: timeText(at), stream, text };
         });
         const more = loaded.logCount > next && (only === undefined || entries.length > 0);
         return { run: id, entries, next, more, ended: hasEnded(run.head.status) };

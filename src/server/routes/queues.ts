@@ -3,8 +3,8 @@ import { pausedQueues } from "../../runtime/paused-queues.ts";
 import { demandQueue, reachesQueue } from "../../runtime/principal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Api } from "../api.ts";
-import { time } from "../run-json.ts";
 import { TIME } from "../shapes.ts";
+import { timeOrNull } from "../time-text.ts";
 
 const NAMED = z.strictObject({ name: z.string().min(1).max(1000) });
 const QUEUE = z.object({
@@ -29,8 +29,8 @@ export function queueRoutes(api: Api, runtime: Runtime): void {
       return {
         name,
         depth: backlog?.depth ?? 0,
-        oldestAt: time(backlog?.oldestAt),
-        lastPollAt: time(poll?.at),
+        oldestAt: timeOrNull(backlog?.oldestAt),
+        lastPollAt: timeOrNull(poll?.at),
         lastWorker: poll?.worker ?? null,
         paused: paused.has(name),
       };

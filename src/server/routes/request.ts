@@ -9,6 +9,10 @@ export const WHOLE_NUMBER = z
   .transform(Number);
 export const WAIT_MS = WHOLE_NUMBER.pipe(z.number().max(MAX_WAIT_MS)).default(0);
 
+export function countUpTo(most: number): z.ZodPipe<typeof WHOLE_NUMBER, z.ZodNumber> {
+  return WHOLE_NUMBER.pipe(z.number().min(1).max(most));
+}
+
 /** Reads a request's body or query, or refuses it with every mistake named. */
 export function read<Shape extends z.ZodType>(shape: Shape, given: unknown): z.output<Shape> {
   const result = shape.safeParse(given, { error: wordChoices });

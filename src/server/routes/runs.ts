@@ -8,7 +8,7 @@ import type { Api } from "../api.ts";
 import { runJson, runSummary } from "../run-json.ts";
 import { JSON_OBJECT, RUN, RUN_SUMMARY, TEXTS } from "../shapes.ts";
 import { findRun, withExistingRun } from "./find-run.ts";
-import { WAIT_MS, WHOLE_NUMBER } from "./request.ts";
+import { countUpTo, WAIT_MS } from "./request.ts";
 import { conditionOf, RUN_FILTER } from "./run-filter.ts";
 
 const START = z.strictObject({
@@ -19,7 +19,7 @@ const START = z.strictObject({
   confirmed: z.boolean().optional(),
   once: z.string().min(1).max(1000).optional().describe("A second start of the flow with this key gives the first run"),
 });
-const LIST = RUN_FILTER.extend({ limit: WHOLE_NUMBER.pipe(z.number().min(1).max(1000)).default(100) });
+const LIST = RUN_FILTER.extend({ limit: countUpTo(1000).default(100) });
 const GET = z.strictObject({ waitMs: WAIT_MS });
 
 export class Unconfirmed extends Refusal {

@@ -2,8 +2,8 @@ import * as z from "zod";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { SECRET_NAME, secretName } from "../../runtime/secrets.ts";
 import type { Api, Asked } from "../api.ts";
-import { time } from "../run-json.ts";
 import { TIME } from "../shapes.ts";
+import { timeOrNull } from "../time-text.ts";
 import { read } from "./request.ts";
 
 const MAX_SECRET_LENGTH = 64 * 1024;
@@ -31,7 +31,7 @@ export function secretRoutes(api: Api, { secrets, catalog }: Runtime): void {
         name,
         source,
         setBy: by,
-        setAt: time(at),
+        setAt: timeOrNull(at),
         usable: isUsable,
       }));
     },

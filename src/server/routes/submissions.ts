@@ -3,6 +3,7 @@ import type { Runtime } from "../../runtime/runtime.ts";
 import type { Submission } from "../../runtime/submissions.ts";
 import type { Api } from "../api.ts";
 import { NOTE, TIME } from "../shapes.ts";
+import { timeText } from "../time-text.ts";
 
 const SUBMISSION = z.object({
   id: z.string(),
@@ -18,7 +19,7 @@ export type SubmissionJson = z.output<typeof SUBMISSION>;
 export type SubmissionTexts = z.output<typeof WITH_TEXTS>;
 
 function submissionJson({ id, kind, name, version, by, at }: Submission): SubmissionJson {
-  return { id, kind, name, version: version ?? null, by, at: new Date(at).toJSON() };
+  return { id, kind, name, version: version ?? null, by, at: timeText(at) };
 }
 
 export function submissionRoutes(api: Api, { catalog, submissions }: Runtime): void {

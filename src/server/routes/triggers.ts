@@ -9,15 +9,16 @@ import type { Trigger } from "../../runtime/triggers/trigger.ts";
 import type { Act } from "../../store/audit.ts";
 import { RECORD_LENGTH } from "../../store/triggers.ts";
 import type { Api, Asked } from "../api.ts";
-import { FIRING, firingJson, TRIGGER, type TriggerJson, timeText, triggerJson } from "../trigger-json.ts";
-import { WHOLE_NUMBER } from "./request.ts";
+import { timeText } from "../time-text.ts";
+import { FIRING, firingJson, TRIGGER, type TriggerJson, triggerJson } from "../trigger-json.ts";
+import { countUpTo } from "./request.ts";
 
 export const NEXT_TIMES = 10;
 /** Working out the next times of thousands must not hold up the runs. */
 const TRIGGERS_PER_TURN = 50;
 
 const LIST = z.strictObject({ flow: z.string().optional() });
-const GET = z.strictObject({ limit: WHOLE_NUMBER.pipe(z.number().min(1).max(RECORD_LENGTH)).default(100) });
+const GET = z.strictObject({ limit: countUpTo(RECORD_LENGTH).default(100) });
 const BACKFILL = z.strictObject({
   from: z.string(),
   to: z.string().optional(),

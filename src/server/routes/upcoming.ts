@@ -6,11 +6,11 @@ import type { Trigger } from "../../runtime/triggers/trigger.ts";
 import type { Api } from "../api.ts";
 import { TIME } from "../shapes.ts";
 import { triggerJson } from "../trigger-json.ts";
-import { WHOLE_NUMBER } from "./request.ts";
+import { countUpTo } from "./request.ts";
 
 /** A schedule may wake for a time that it leaves out, so more are looked at than are asked for. */
 const SPARE = 20;
-const QUERY = z.strictObject({ limit: WHOLE_NUMBER.pipe(z.number().min(1).max(100)).default(10) });
+const QUERY = z.strictObject({ limit: countUpTo(100).default(10) });
 const START = z.object({ dialect: z.string(), flow: z.string(), trigger: z.string(), when: z.string(), at: TIME });
 
 export type UpcomingStart = z.output<typeof START>;

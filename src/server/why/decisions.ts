@@ -3,6 +3,7 @@ import { attemptId } from "../../engine/ids.ts";
 import { type Attempt, hasEnded } from "../../engine/run.ts";
 import type { LiveRun } from "../../runtime/live-run.ts";
 import type { JournalEntry } from "../../store/store.ts";
+import { timeText } from "../time-text.ts";
 import type { Decision } from "./shape.ts";
 
 const MAX_DECISIONS = 100;
@@ -42,7 +43,7 @@ export function decisionsOf(
       from: attempt?.task ?? run.head.trigger,
       attempt: attempt ? attemptId(run.head.id, attempt.seq) : null,
       status,
-      at: new Date(at).toJSON(),
+      at: timeText(at),
       times,
       edges: explainer?.edges(attempt, choice, run) ?? [],
     }))

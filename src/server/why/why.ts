@@ -2,6 +2,7 @@ import { attemptId } from "../../engine/ids.ts";
 import { hasEnded, type RunHead } from "../../engine/run.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { withExistingRun } from "../routes/find-run.ts";
+import { timeText } from "../time-text.ts";
 import { decisionsOf } from "./decisions.ts";
 import { tellEnding } from "./ending.ts";
 import type { Wait, Why } from "./shape.ts";
@@ -84,7 +85,7 @@ class WaitList {
 
   async addRun(head: RunHead, tokens: Map<string, Group>, depth: number): Promise<void> {
     const add = (kind: Wait["kind"], { text, needsAttention = false }: Told): void => {
-      const since = new Date(head.resumedAt ?? head.createdAt).toJSON();
+      const since = timeText(head.resumedAt ?? head.createdAt);
       this.waits.push({
         run: head.id,
         task: null,
@@ -118,7 +119,7 @@ class WaitList {
         kind,
         count,
         depth,
-        since: new Date(oldest.createdAt).toJSON(),
+        since: timeText(oldest.createdAt),
         needsAttention,
         text: `"${oldest.task}"${count > 1 ? `, the oldest of ${count} alike,` : ""} ${text}`,
       });
