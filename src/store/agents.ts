@@ -1,6 +1,7 @@
 import type { Database, Table } from "./database.ts";
 import { decode, nameFromKey } from "./rows.ts";
 import type { ExecutingAttempt, LogEntry } from "./store.ts";
+import { whereGiven } from "./where.ts";
 
 const AGENTS: Table = { name: "agents", key: ["name"], columns: ["presence"] };
 
@@ -28,7 +29,7 @@ export class AgentRecords {
 
   /** Of one agent, or of all. */
   async presences(name?: string): Promise<Map<string, Presence>> {
-    const [where, ...values] = name === undefined ? [""] : ["WHERE name = ?", name];
+    const [where, values] = whereGiven({ "name = ?": name });
     const rows = await this.database.read((sql) =>
       sql.query<{ presence: string }>(`SELECT presence FROM agents ${where}`, ...values),
     );

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { Connection, Table } from "./database.ts";
 import { decode, nameKey } from "./rows.ts";
+import { whereGiven } from "./where.ts";
 
 const AUDIT: Table = { name: "audit", key: ["id"], columns: ["actor", "action", "target", "run_id", "entry"] };
 
@@ -46,17 +47,17 @@ export function writeAudit(sql: Connection, acts: Act[], at: number): Promise<vo
 /** Newest first. An `action` without a verb finds every verb. */
 export async function readAudit(query: Connection["query"], filter: AuditFilter): Promise<AuditEntry[]> {
   const { by, action, target, run, sinceMs = 0, before, limit } = filter;
-  const given = Object.entries({
+  const [where, values] = whereGiven({
     "id >= ?": idsFrom(sinceMs),
-    "id < ?": before,
-    "actor = ?": by,
-    "action LIKE ?": action?.includes(".") === false ? `${action}.%` : action,
-    "target = ?": target,
-    "run_id = ?": run,
-  }).flatMap(([sql, value]) => (value === undefined ? [] : { sql, value: nameKey(value) }));
+    "id < ?": before && nameKey(before),
+    "actor = ?": by && nameKey(by),
+    "action LIKE ?": action && nameKey(action.includes(".") ? action : `${action}.%`),
+    "target = ?": target && nameKey(target),
+    "run_id = ?": run && nameKey(run),
+  });
   const rows = await query<{ id: string; entry: string }>(
-    `SELECT id, entry FROM audit WHERE ${given.map(({ sql }) => sql).join(" AND ")} ORDER BY id DESC LIMIT ?`,
-    ...given.map(({ value }) => value),
+    `SELECT id, entry FROM audit ${where} ORDER BY id DESC LIMIT ?`,
+    ...values,
     limit,
   );
   return rows.map(({ id, entry }) => ({ id, ...decode<Omit<AuditEntry, "id">>(entry) }));

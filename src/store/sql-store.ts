@@ -1,7 +1,7 @@
 import type { Caller, RunHead } from "../engine/run.ts";
 import { AgentRecords } from "./agents.ts";
 import { type AuditEntry, type AuditFilter, readAudit } from "./audit.ts";
-import type { Database, SqlParameter } from "./database.ts";
+import type { Database } from "./database.ts";
 import { Lines } from "./lines.ts";
 import { migrate } from "./migrate.ts";
 import { Pipes } from "./pipes.ts";
@@ -31,6 +31,7 @@ import type {
   Transaction,
 } from "./store.ts";
 import { TriggerReader } from "./triggers.ts";
+import { whereGiven } from "./where.ts";
 
 const RUN_PAGE_BYTES = 16 * 1024 * 1024;
 const LOG_PAGE_BYTES = 1024 * 1024;
@@ -61,15 +62,6 @@ class SqlStore extends SqlSharedStore implements Store {
     return this.database.read((connection) => work(new SqlTransaction(connection, this.database)));
   }
 
-  /** Joins the conditions whose value is given. */
-  private where(conditions: Record<string, SqlParameter | undefined>): [sql: string, parameters: SqlParameter[]] {
-    const given = Object.entries(conditions).flatMap(([sql, value]) => (value === undefined ? [] : { sql, value }));
-    return [
-      given.length > 0 ? `WHERE ${given.map(({ sql }) => sql).join(" AND ")}` : "",
-      given.map(({ value }) => value),
-    ];
-  }
-
   readDefinition(id: string): Promise<string | undefined> {
     return this.read((reader) => reader.readDefinition(id));
   }
@@ -96,7 +88,7 @@ class SqlStore extends SqlSharedStore implements Store {
 
   async undeliveredMessages({ to, limit = 2 ** 31 }: { to?: string; limit?: number } = {}): Promise<StoredMessage[]> {
     if (to !== undefined && !couldBeId(to)) return [];
-    const [where, values] = this.where({ "recipient = ?": to });
+    const [where, values] = whereGiven({ "recipient = ?": to });
     return (
       await this.query<MessageRow>(
         `SELECT id, recipient, body FROM messages ${where} ORDER BY id LIMIT ?`,
@@ -121,7 +113,7 @@ class SqlStore extends SqlSharedStore implements Store {
   }
 
   async listRuns({ ids, flow, status, before, limit }: RunFilter): Promise<RunHead[]> {
-    const [where, values] = this.where({
+    const [where, values] = whereGiven({
       "id IN (?)": ids,
       "flow = ?": flow && nameKey(flow),
       "status = ?": status,
@@ -173,7 +165,7 @@ class SqlStore extends SqlSharedStore implements Store {
   }
 
   async readLogs(page: { run: string; attempt?: number; after: number }): Promise<(LogEntry & { n: number })[]> {
-    const [where, values] = this.where({ "run_id = ?": page.run, "attempt = ?": page.attempt, "n > ?": page.after });
+    const [where, values] = whereGiven({ "run_id = ?": page.run, "attempt = ?": page.attempt, "n > ?": page.after });
     const sizes = await this.query<{ bytes: number }>(
       `SELECT bytes FROM logs ${where} ORDER BY n LIMIT ?`,
       ...values,

@@ -40,7 +40,6 @@ export interface LogEntry {
   batch?: [claims: number, batch: number];
 }
 
-/** Payloads are not repeated here: the attempts have them. */
 /** What an operator meant by an event, for the run's history. */
 export interface Deed {
   action: string;
@@ -50,6 +49,7 @@ export interface Deed {
   note?: string;
 }
 
+/** Payloads are not repeated here: the attempts have them. */
 export interface JournalEntry {
   type: RunEvent["type"];
   at: number;

@@ -1,6 +1,7 @@
 import { stringifyJson } from "../expressions/json.ts";
 import type { Connection, Query, Table } from "./database.ts";
 import { decode, nameKey } from "./rows.ts";
+import { whereGiven } from "./where.ts";
 
 /** How many entries of each trigger's record are kept. */
 export const RECORD_LENGTH = 1000;
@@ -57,11 +58,14 @@ export class TriggerReader {
     return rows.map((row) => ({ id: row.id, wakeAt: row.wake_at }));
   }
 
-  async list<Row extends TriggerRow>(filter: TriggerFilter): Promise<Row[]> {
-    const given = Object.entries(filter).filter(([, value]) => value !== undefined);
-    const where = given.map(([column]) => `${column} = ?`).join(" AND ");
-    const sql = `SELECT data FROM triggers ${where && `WHERE ${where}`} ORDER BY owner, id`;
-    const rows = await this.query<{ data: string }>(sql, ...given.map(([, value]) => nameKey(value)));
+  async list<Row extends TriggerRow>({ id, dialect, owner, kind }: TriggerFilter): Promise<Row[]> {
+    const [where, values] = whereGiven({
+      "id = ?": id && nameKey(id),
+      "dialect = ?": dialect,
+      "owner = ?": owner && nameKey(owner),
+      "kind = ?": kind,
+    });
+    const rows = await this.query<{ data: string }>(`SELECT data FROM triggers ${where} ORDER BY owner, id`, ...values);
     return rows.map(({ data }) => decode<Row>(data));
   }
 

@@ -26,12 +26,7 @@ export function mysqlSession(url: URL): Session {
     open: async () => void (await connection.promise().query("SET time_zone = '+00:00', autocommit = 0")),
     run: ({ query, params }, rows) =>
       new Promise((resolve, reject) => {
-        // The driver holds a row until it is whole, however large.
-        let pendingBytes = 0;
-        socketOf(connection).on("data", ({ length }: Buffer) => {
-          pendingBytes += length;
-          if (pendingBytes > rows.maxRowBytes) rows.overflow();
-        });
+        socketOf(connection).on("data", ({ length }: Buffer) => rows.receive(length));
         let [fields, columns, changed] = [[] as FieldPacket[], [] as string[], 0];
         connection.on("error", reject);
         connection.prepare(query, (error, prepared) => {
@@ -46,7 +41,6 @@ export function mysqlSession(url: URL): Session {
               columns = fields.map(({ name }) => name);
             })
             .on("result", (row: unknown) => {
-              pendingBytes = 0;
               if (Array.isArray(row))
                 rows.add(
                   columns,

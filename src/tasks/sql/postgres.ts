@@ -66,20 +66,14 @@ export function postgresSession(url: URL): Session {
     },
     run: ({ query: text, params: values }, rows) =>
       new Promise((resolve, reject) => {
-        // The driver holds a row until it is whole, however large.
-        let pendingBytes = 0;
-        client.on("notice", () => (pendingBytes = 0));
-        client.connection.stream.on("data", ({ length }: Buffer) => {
-          pendingBytes += length;
-          if (pendingBytes > rows.maxRowBytes) rows.overflow();
-        });
+        client.on("notice", () => rows.passOver());
+        client.connection.stream.on("data", ({ length }: Buffer) => rows.receive(length));
         // The extended protocol takes one statement, with or without parameters.
         const config = { text, values, rowMode: "array", queryMode: "extended" };
         let columns: string[] | undefined;
         client
           .query(new pg.Query(config))
           .on("row", (row, result) => {
-            pendingBytes = 0;
             columns ??= result?.fields.map(({ name }) => name) ?? [];
             rows.add(columns, row as Json[]);
           })

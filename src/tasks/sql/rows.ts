@@ -7,6 +7,8 @@ export class Rows {
   readonly limits: Limits;
   private readonly refusal = new AbortController();
   private bytes = 0;
+  /** What has arrived since the last whole row. */
+  private pendingBytes = 0;
 
   constructor(limits: Limits) {
     this.limits = limits;
@@ -17,12 +19,20 @@ export class Rows {
     return this.refusal.signal;
   }
 
-  /** No row that fits the limit takes more on the wire, where bytes may be written in hex. */
-  get maxRowBytes(): number {
-    return 2 * this.limits.payloadBytes + 1024 * 1024;
+  /** Counts what comes over the wire, since a driver holds a row until it is whole, however large. */
+  receive(bytes: number): void {
+    this.pendingBytes += bytes;
+    // No row that fits the limit takes more, even with its bytes written in hex.
+    if (this.pendingBytes > 2 * this.limits.payloadBytes + 1024 * 1024) this.overflow();
+  }
+
+  /** What has been received was no row. */
+  passOver(): void {
+    this.pendingBytes = 0;
   }
 
   add(columns: string[], values: Json[]): void {
+    this.pendingBytes = 0;
     if (this.refused.aborted) return;
     const repeated = this.list.length === 0 && columns.find((name, index) => columns.indexOf(name) < index);
     if (typeof repeated === "string") {
