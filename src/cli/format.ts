@@ -17,6 +17,10 @@ export function elapsed({ startedAt, endedAt }: Pick<AttemptJson, "startedAt" | 
   return startedAt ? duration((endedAt ? Date.parse(endedAt) : Date.now()) - Date.parse(startedAt)) : "";
 }
 
+export function age(since: string | null): string {
+  return elapsed({ startedAt: since, endedAt: null });
+}
+
 export function table(rows: string[][]): string {
   const cells = rows.map((row) => row.map(oneLine));
   const widths: number[] = [];

@@ -56,3 +56,9 @@ export function jsonText(value: unknown, indent?: number): string {
 export function printJson(value: unknown): void {
   process.stdout.write(`${jsonText(value, 2)}\n`);
 }
+
+/** As JSON, or in words for a person. */
+export function printAnswer<T>({ json }: { json?: boolean }, answer: T, describe: (answer: T) => string): void {
+  if (json) printJson(answer);
+  else print(describe(answer));
+}

@@ -3,8 +3,8 @@ import { Refusal } from "../../runtime/refusal.ts";
 import type { AgentJson, EnrolmentToken } from "../../server/routes/agents.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { EXIT } from "../exit.ts";
-import { elapsed, table } from "../format.ts";
-import { print, printJson, printNote } from "../output.ts";
+import { age, table } from "../format.ts";
+import { printAnswer, printNote } from "../output.ts";
 
 const USAGE = 'Write "baton agents", or after that "token [NAME]", "label NAME --label k=v" or "remove NAME".';
 
@@ -20,28 +20,27 @@ export async function agents(
     (name !== undefined && (action === "remove" || (action === "label" && labels)));
   if (!isWhole) throw new Refusal("invalid", USAGE);
   const client = new Client(options);
-  const show = (answer: unknown, text: string): void => (options.json ? printJson(answer) : print(text));
   const path = `/v1/agents/${encodeURIComponent(name ?? "")}`;
   if (action === "token") {
     const made = await client.post<EnrolmentToken>("/v1/agents/tokens", { name, labels, expiresInMs });
-    show(made, made.token);
+    printAnswer(options, made, ({ token }) => token);
     printNote(`It enrols one agent until ${made.expiresAt}: baton agent --server URL --token TOKEN`);
   } else if (action === "label") {
-    show(await client.call("PUT", `${path}/labels`, { labels }), `${name} has the labels ${labelsText(labels ?? {})}.`);
-  } else if (action === "remove") show(await client.call("DELETE", path, {}), `${name} is removed.`);
-  else {
-    const all = await client.get<AgentJson[]>("/v1/agents");
-    show(
-      all,
-      all.length === 0
-        ? "No agents."
-        : table([["AGENT", "STATE", "RUNNING", "LABELS", "HOST", "LAST SEEN"], ...all.map(rowOf)]),
-    );
-  }
+    const labeled = await client.call("PUT", `${path}/labels`, { labels });
+    printAnswer(options, labeled, () => `${name} has the labels ${labelsText(labels ?? {})}.`);
+  } else if (action === "remove")
+    printAnswer(options, await client.call("DELETE", path, {}), () => `${name} is removed.`);
+  else printAnswer(options, await client.get<AgentJson[]>("/v1/agents"), describeList);
   return EXIT.succeeded;
 }
 
+function describeList(all: AgentJson[]): string {
+  return all.length === 0
+    ? "No agents."
+    : table([["AGENT", "STATE", "RUNNING", "LABELS", "HOST", "LAST SEEN"], ...all.map(rowOf)]);
+}
+
 function rowOf({ name, state, running, slots, labels, host, seenAt }: AgentJson): string[] {
-  const seen = seenAt ? `${elapsed({ startedAt: seenAt, endedAt: null })} ago` : "never";
+  const seen = seenAt ? `${age(seenAt)} ago` : "never";
   return [name, state, slots ? `${running} of ${slots}` : "", labelsText(labels), host ?? "", seen];
 }

@@ -2,7 +2,7 @@ import { Refusal } from "../../runtime/refusal.ts";
 import type { QueueJson } from "../../server/routes/queues.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { EXIT } from "../exit.ts";
-import { elapsed, table } from "../format.ts";
+import { age, table } from "../format.ts";
 import { print, printJson } from "../output.ts";
 
 export async function queues(
@@ -28,8 +28,4 @@ export async function queues(
   if (options.json) printJson(answer);
   else print(rows.length === 0 ? "No queues." : table([["QUEUE", "STATE", "DEPTH", "OLDEST", "LAST POLL"], ...rows]));
   return EXIT.succeeded;
-}
-
-function age(startedAt: string | null): string {
-  return elapsed({ startedAt, endedAt: null });
 }

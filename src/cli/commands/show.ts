@@ -6,7 +6,7 @@ import { attemptsNamed } from "../attempt-rows.ts";
 import { Client, type ClientOptions, runPath } from "../client.ts";
 import { EXIT } from "../exit.ts";
 import { describeAttempt, describeRun } from "../format.ts";
-import { print, printJson } from "../output.ts";
+import { printAnswer } from "../output.ts";
 
 interface Options extends ClientOptions {
   asTest?: boolean;
@@ -20,14 +20,13 @@ export async function show(id: string, task: string | undefined, options: Option
   if ([isOfTask, asTest, source].filter(Boolean).length > 1)
     throw new Refusal("invalid", "Give only one of a task, --as-test and --source.");
   const client = new Client(options);
-  const tell = <T>(value: T, describe: (value: T) => string): void =>
-    options.json ? printJson(value) : print(describe(value));
-  if (asTest) tell(await client.get<TestJson>(`${runPath(id)}/test`), ({ text }) => text.trimEnd());
-  else if (source) tell(await client.get<FlowText>(`${runPath(id)}/source`), (flow) => flow.source.trimEnd());
+  if (asTest) printAnswer(options, await client.get<TestJson>(`${runPath(id)}/test`), ({ text }) => text.trimEnd());
+  else if (source)
+    printAnswer(options, await client.get<FlowText>(`${runPath(id)}/source`), (flow) => flow.source.trimEnd());
   else {
     const run = await client.get<RunJson>(runPath(id));
-    if (isOfTask) tell(latest(run, task, item), describeAttempt);
-    else tell(run, describeRun);
+    if (isOfTask) printAnswer(options, latest(run, task, item), describeAttempt);
+    else printAnswer(options, run, describeRun);
   }
   return EXIT.succeeded;
 }

@@ -4,7 +4,7 @@ import type { SubmissionJson, SubmissionTexts } from "../../server/routes/submis
 import { Client, type ClientOptions } from "../client.ts";
 import { EXIT } from "../exit.ts";
 import { table } from "../format.ts";
-import { print, printJson } from "../output.ts";
+import { printAnswer } from "../output.ts";
 
 /** Past this, two texts have so little in common that the whole new one is easier to read. */
 const MAX_DIFF_LINES = 5000;
@@ -19,13 +19,16 @@ export async function submissions(
   if (action !== undefined && (!["show", "approve", "reject"].includes(action) || !/^[\da-f]+$/.test(id ?? "")))
     throw new Refusal("invalid", 'Write "baton submissions", or after that "show ID", "approve ID" or "reject ID".');
   const client = new Client(options);
-  const show = <T>(answer: T, text: (answer: T) => string): void =>
-    options.json ? printJson(answer) : print(text(answer));
-  if (action === undefined) show(await client.get<SubmissionJson[]>("/v1/submissions"), listText);
-  else if (action === "show") show(await client.get<SubmissionTexts>(`/v1/submissions/${id}`), changeText);
+  if (action === undefined) printAnswer(options, await client.get<SubmissionJson[]>("/v1/submissions"), listText);
+  else if (action === "show")
+    printAnswer(options, await client.get<SubmissionTexts>(`/v1/submissions/${id}`), changeText);
   else {
     const decided = await client.post<SubmissionJson>(`/v1/submissions/${id}/${action}`, { comment: options.comment });
-    show(decided, ({ kind, name }) => `The ${kind} ${name} is ${action === "approve" ? "approved" : "rejected"}.`);
+    printAnswer(
+      options,
+      decided,
+      ({ kind, name }) => `The ${kind} ${name} is ${action === "approve" ? "approved" : "rejected"}.`,
+    );
   }
   return EXIT.succeeded;
 }

@@ -4,7 +4,7 @@ import type { TriggerJson } from "../../server/trigger-json.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { EXIT } from "../exit.ts";
 import { table } from "../format.ts";
-import { print, printJson } from "../output.ts";
+import { printAnswer } from "../output.ts";
 
 interface TriggersOptions extends ClientOptions {
   enable?: boolean;
@@ -21,17 +21,18 @@ export async function triggers(
   trigger: string | undefined,
   options: TriggersOptions,
 ): Promise<number> {
-  const { enable, disable, json } = options;
+  const { enable, disable } = options;
   if (enable && disable) throw new Refusal("invalid", "Give --enable or --disable, not both.");
   const path = flow && trigger && triggerPath(flow, trigger);
   if (!path && (enable || disable)) throw new Refusal("invalid", "Name the flow and its trigger.");
   const client = new Client(options);
-  const show = <T>(value: T, describe: (value: T) => string): void =>
-    json ? printJson(value) : print(describe(value));
-  if (!path) show(await client.get<TriggerJson[]>("/v1/triggers", { flow }), describeList);
-  else if (!enable && !disable) show(await client.get<TriggerRecord>(path, { limit: options.count }), describeRecord);
+  if (!path) printAnswer(options, await client.get<TriggerJson[]>("/v1/triggers", { flow }), describeList);
+  else if (!enable && !disable)
+    printAnswer(options, await client.get<TriggerRecord>(path, { limit: options.count }), describeRecord);
   else
-    show(await client.post<TriggerJson>(`${path}/${enable ? "enable" : "disable"}`, {}), (one) => describeList([one]));
+    printAnswer(options, await client.post<TriggerJson>(`${path}/${enable ? "enable" : "disable"}`, {}), (one) =>
+      describeList([one]),
+    );
   return EXIT.succeeded;
 }
 

@@ -1,12 +1,10 @@
 import type { Decision, Why } from "../../server/why/shape.ts";
 import { Client, type ClientOptions, runPath } from "../client.ts";
 import { EXIT } from "../exit.ts";
-import { oneLine, print, printJson } from "../output.ts";
+import { oneLine, printAnswer } from "../output.ts";
 
 export async function why(id: string, options: ClientOptions): Promise<number> {
-  const answer = await new Client(options).get<Why>(`${runPath(id)}/why`);
-  if (options.json) printJson(answer);
-  else print(describeWhy(answer));
+  printAnswer(options, await new Client(options).get<Why>(`${runPath(id)}/why`), describeWhy);
   return EXIT.succeeded;
 }
 
