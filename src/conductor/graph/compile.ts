@@ -20,7 +20,7 @@ import {
 } from "./node.ts";
 import { hasRetriesLeft, retryDelaySeconds, taskDeadline, totalDeadlineMs } from "./policies.ts";
 import { rootsOf } from "./roots.ts";
-import { endStatus, rowsOf } from "./rows.ts";
+import { endStatus, failureReason, rowsOf } from "./rows.ts";
 
 export interface Compilation {
   surroundings: Surroundings;
@@ -201,8 +201,5 @@ function blame(turn: Turn, culprit: Attempt | undefined): Outcome {
   };
   const taskId = attemptId(turn.head.id, culprit?.seq ?? 0);
   setExtra(turn, { failedTaskId: taskId });
-  return {
-    ...outcome,
-    error: `Task ${taskId} failed with status: ${endStatus(outcome)} and reason: '${culprit?.error ?? null}'`,
-  };
+  return { ...outcome, error: failureReason(taskId, endStatus(outcome), culprit?.error) };
 }

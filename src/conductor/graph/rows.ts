@@ -43,6 +43,11 @@ export function workflowStatus({ status, cause, stopping }: RunHead): WorkflowSt
   return status === "paused" ? "PAUSED" : "RUNNING";
 }
 
+/** How Conductor names a task as the reason for a run's end. */
+export function failureReason(taskId: string, status: string, error: string | undefined): string {
+  return `Task ${taskId} failed with status: ${status} and reason: '${error ?? null}'`;
+}
+
 /** Conductor's payloads are always maps. */
 export function asMap(value: Json | undefined): JsonObject {
   if (isObject(value)) return value;
@@ -109,6 +114,10 @@ export class Rows {
     if (status === "canceled") return "CANCELED";
     if (attempt.cause) return "TIMED_OUT";
     return attempt.final ? "FAILED_WITH_TERMINAL_ERROR" : "FAILED";
+  }
+
+  hasFailedForGood(attempt: Attempt): boolean {
+    return isSettled(attempt) && !isSuccessful(this.status(attempt));
   }
 
   input(attempt: Attempt): JsonObject {

@@ -20,7 +20,7 @@ import { extraOf } from "./extra.ts";
 import { startFailureWorkflow } from "./failure-workflow.ts";
 import type { NodeTable, Surroundings, TaskNode } from "./node.ts";
 import { rootsOf } from "./roots.ts";
-import { isRow, isSettled, isSuccessful, Rows, rowsOf, workflowStatus } from "./rows.ts";
+import { failureReason, isRow, Rows, rowsOf, workflowStatus } from "./rows.ts";
 
 /** A workflow definition, with its task definitions bound, as the engine runs it. */
 export class WorkflowGraph implements Graph {
@@ -132,10 +132,7 @@ export function classifierOf({ metadata }: WorkflowDef): string {
 }
 
 function permissiveFailure(rows: Rows): Outcome | undefined {
-  const failed = rows.run.allAttempts().filter((row) => isSettled(row) && !isSuccessful(rows.status(row)));
-  const reasons = failed.map(
-    (row) =>
-      `Task ${attemptId(rows.run.head.id, row.seq)} failed with status: ${rows.status(row)} and reason: '${row.error ?? null}'`,
-  );
+  const failed = rows.run.allAttempts().filter((row) => rows.hasFailedForGood(row));
+  const reasons = failed.map((row) => failureReason(attemptId(rows.run.head.id, row.seq), rows.status(row), row.error));
   return failed.length > 0 ? { status: "failed", error: reasons.join(". "), final: true } : undefined;
 }

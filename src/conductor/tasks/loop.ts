@@ -6,7 +6,7 @@ import { overLimit } from "../../expressions/limits.ts";
 import { ScriptError } from "../../expressions/sandbox.ts";
 import { type Behaviour, type Site, setState, stateOf, type TaskType } from "../graph/node.ts";
 import { rootsOf } from "../graph/roots.ts";
-import { isSettled, isSuccessful, type Rows, rowsOf } from "../graph/rows.ts";
+import { type Rows, rowsOf } from "../graph/rows.ts";
 import { type Entry, hashMap, inHashOrder } from "../paths/java-text.ts";
 import { compileValue } from "../paths/parameters.ts";
 import type { WorkflowTask } from "../schemas/definitions.ts";
@@ -169,7 +169,7 @@ function compileLoop(site: Site): Behaviour {
     const rows = rowsOf(turn);
     const failed = openRounds(loop)
       .flatMap((token) => permissiveRefs.flatMap((ref) => turn.latestInScope(ref, token) ?? []))
-      .find((row) => isSettled(row) && !isSuccessful(rows.status(row)));
+      .find((row) => rows.hasFailedForGood(row));
     return failed && (failed.error ?? rows.status(failed));
   }
 
