@@ -211,11 +211,8 @@ export class FlowDialect implements Dialect {
   /** All that decides what it does: its source, where it runs, and its calendars' days. */
   private async textOf(draft: FlowDraft | undefined): Promise<string> {
     if (!draft || draft.retired) return "";
-    const {
-      source,
-      folder,
-      calendars = {},
-    }: FlowSource = JSON.parse(await this.runtime.definitions.text(draft.definition));
+    const text = await this.runtime.definitions.text(draft.definition);
+    const { source, folder, calendars = {} }: FlowSource = JSON.parse(text);
     const days = Object.entries(calendars).flatMap(([file, dates]) => dates.map((date) => `# ${file} has ${date}\n`));
     return [folder ? `# In ${folder}\n` : "", source.replace(/\n?$/, "\n"), ...days].join("");
   }
