@@ -29,7 +29,7 @@ import type { Ending, FlowTriggers } from "./triggers/flow-triggers.ts";
 import type { TriggerKind } from "./triggers.ts";
 import { LOCAL_STARTER } from "./verbs/approval.ts";
 
-export { type CheckedFlow, checkFlow, type FlowSource, InvalidFlow } from "./checked.ts";
+export { type CheckedFlow, checkAll, checkFlow, type FlowSource, InvalidFlow } from "./checked.ts";
 export { prepareStart } from "./start.ts";
 
 const FLOW = "flow";
