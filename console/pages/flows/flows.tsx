@@ -10,11 +10,12 @@ import { counted } from "../../ui/counted.ts";
 import { Empty, Loaded } from "../../ui/feedback.tsx";
 import { Card, Page } from "../../ui/page.tsx";
 import { Pager } from "../../ui/pager.tsx";
+import { runHref } from "../../ui/run-link.tsx";
 import { Status } from "../../ui/status.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
 import { When } from "../../ui/time.tsx";
 import { DialectBadge } from "./dialect-badge.tsx";
-import { flowHref } from "./links.ts";
+import { flowHref, runsHref } from "./links.ts";
 import "./flows.css";
 
 type Listed = DefinitionPage["definitions"][number];
@@ -41,9 +42,9 @@ const COLUMNS: Column<Listed>[] = [
   {
     head: `Last ${RUNS_SHOWN} runs`,
     className: "extra",
-    cell: ({ name, runs }) =>
+    cell: ({ name, dialect, runs }) =>
       runs.length > 0 && (
-        <Link className="flow-runs" href={withQuery("/runs", { flow: name })}>
+        <Link className="flow-runs" href={runsHref({ name, dialect })}>
           {[...new Set(runs.map(({ status }) => status))].sort().map((status) => (
             <Status key={status} status={status} count={runs.filter((run) => run.status === status).length} />
           ))}
@@ -54,7 +55,7 @@ const COLUMNS: Column<Listed>[] = [
     head: "Last run",
     cell: ({ runs: [last] }) =>
       last ? (
-        <Link className="flow-runs" href={`/runs/${last.id}`}>
+        <Link className="flow-runs" href={runHref(last.id)}>
           <Status status={last.status} /> <When at={last.startedAt} />
         </Link>
       ) : (

@@ -1,5 +1,6 @@
 import * as z from "zod";
-import { checkFlow, type FlowDialect, type FlowSource } from "../../flow/dialect.ts";
+import { checkFlow, type FlowSource } from "../../flow/checked.ts";
+import type { FlowDialect } from "../../flow/dialect.ts";
 import { reviewFlow, revise } from "../../flow/revision.ts";
 import type { Diagram } from "../../runtime/diagram.ts";
 import { demandReach, type Principal } from "../../runtime/principal.ts";
@@ -37,7 +38,7 @@ export type DraftReview = z.output<typeof REVIEW>;
 export type SavedDraft = z.output<typeof SAVED>;
 
 export function draftRoutes(api: Api, runtime: Runtime, flows: FlowDialect): void {
-  const { catalog, definitions, limits, store } = runtime;
+  const { catalog, definitions, limits } = runtime;
 
   async function sourceOf({ source, from }: z.output<typeof DRAFT>, principal: Principal): Promise<FlowSource> {
     if (from === undefined) return { source, file: NEW_FILE };
@@ -45,7 +46,7 @@ export function draftRoutes(api: Api, runtime: Runtime, flows: FlowDialect): voi
     await catalog.refresh();
     if (!flows.has(from)) return { source, file: `${from}.yaml` };
     const { definition } = await flows.find(from);
-    return revise(JSON.parse((await store.readDefinition(definition)) ?? ""), source, limits);
+    return revise(JSON.parse(await definitions.text(definition)), source, limits);
   }
 
   api.add(
