@@ -41,6 +41,7 @@ import { oidcRoutes, sessionRoutes } from "./routes/session.ts";
 import { submissionRoutes } from "./routes/submissions.ts";
 import { triggerRoutes } from "./routes/triggers.ts";
 import { serveMetrics } from "./telemetry/metrics.ts";
+import { countUnknownCalls } from "./telemetry/unknown-calls.ts";
 
 /** Longer than any SDK keeps an idle connection, so that none writes to one as it closes. */
 const KEEP_ALIVE_MS = 320_000;
@@ -166,7 +167,7 @@ export function createServer(options: ServerOptions): FastifyInstance {
     app.register(hookRoutes, { api, triggers: flows.triggers });
   }
   openApiRoute(api);
-  serveMetrics(app, runtime);
+  const metrics = serveMetrics(app, runtime);
   if (options.hasConsole) app.register(consoleFiles);
 
   const tokenFor = async (request: FastifyRequest, key: string): Promise<string | undefined> =>
@@ -178,6 +179,7 @@ export function createServer(options: ServerOptions): FastifyInstance {
     explain,
     tokenFor,
     warn: (text: string) => log.warn(text),
+    onUnknownCall: countUnknownCalls(metrics, (text) => log.warn(text)),
   });
   return app;
 }

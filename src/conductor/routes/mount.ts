@@ -32,11 +32,12 @@ interface MountOptions {
   /** Trades a valid key for a token. */
   tokenFor(request: FastifyRequest, key: string): Promise<string | undefined>;
   warn(message: string): void;
+  onUnknownCall(request: FastifyRequest): void;
 }
 
 export async function mountConductor(
   app: FastifyInstance,
-  { runtime, scheduler, explain, tokenFor, warn }: MountOptions,
+  { runtime, scheduler, explain, tokenFor, warn, onUnknownCall }: MountOptions,
 ): Promise<void> {
   const conductor = runtime.definitions.dialect(CONDUCTOR);
   if (!(conductor instanceof ConductorDialect)) throw new Error("installConductor must come first");
@@ -63,7 +64,9 @@ export async function mountConductor(
   });
 
   // SDKs tell a route that is missing from one that takes another method, and fall back differently.
-  app.setNotFoundHandler(({ method, url }: FastifyRequest) => {
+  app.setNotFoundHandler((request: FastifyRequest) => {
+    const { method, url } = request;
+    onUnknownCall(request);
     const isKnownPath = ["GET", "POST", "PUT", "DELETE"].some((other) => app.findRoute({ method: other, url }));
     if (!isKnownPath) throw new Refusal("missing", `There is no route ${method} ${url}`);
     throw Object.assign(new Error(`Request method '${method}' is not supported`), { statusCode: 405 });

@@ -78,8 +78,8 @@ async function storeMetrics({ store, clock }: Runtime): Promise<Registry> {
   return registry;
 }
 
-/** Serves Prometheus. Its labels name flows and queues, so it needs a key that may read them all. */
-export function serveMetrics(app: FastifyInstance, runtime: Runtime): void {
+/** Serves Prometheus. Its labels name flows and queues, so it needs a key that may read them all. Gives its registry. */
+export function serveMetrics(app: FastifyInstance, runtime: Runtime): Registry {
   const own = new Registry();
   addProcessMetrics([own]);
   runtime.observers.push(observe([own]));
@@ -88,4 +88,5 @@ export function serveMetrics(app: FastifyInstance, runtime: Runtime): void {
       throw new Refusal("forbidden", `This concerns all queues, and ${principal.name} is limited to some.`);
     return reply.type(own.contentType).send(await Registry.merge([own, await storeMetrics(runtime)]).metrics());
   });
+  return own;
 }
