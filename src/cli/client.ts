@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import * as http from "node:http";
 import * as https from "node:https";
 import { text } from "node:stream/consumers";
-import { isObject, type JsonObject, parseJson, stringifyJson } from "../expressions/json.ts";
+import { isObject, type JsonObject, member, parseJson, stringifyJson } from "../expressions/json.ts";
 import { Refusal, type RefusalCode } from "../runtime/refusal.ts";
 import { dataPaths } from "../server/data-folder.ts";
 import { isLoopback } from "../server/loopback.ts";
@@ -30,8 +30,10 @@ export class ServerRefusal extends Refusal {
   readonly problems: unknown;
   readonly unconfirmed: unknown;
 
-  constructor(status: number, { message, problems, unconfirmed }: JsonObject) {
-    super(CODES[status] ?? "conflict", String(message));
+  constructor(status: number, { message, problems, unconfirmed, validationErrors }: JsonObject) {
+    // Conductor's routes give the causes apart from the message.
+    const causes = [validationErrors ?? []].flat().map((each) => member(each, "message"));
+    super(CODES[status] ?? "conflict", causes.join("; ") || String(message));
     this.status = status;
     this.problems = problems;
     this.unconfirmed = unconfirmed;

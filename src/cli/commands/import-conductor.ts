@@ -1,7 +1,91 @@
-export interface ConductorImportOptions {
-  json?: boolean;
+import { assess, type Verdict, verdictOf } from "../../conductor/import/assess.ts";
+import { readInventory } from "../../conductor/import/inventory.ts";
+import { OldServer } from "../../conductor/import/old-server.ts";
+import { type Transfer, type TransferOptions, transfer } from "../../conductor/import/transfer.ts";
+import { type Verified, verify } from "../../conductor/import/verify.ts";
+import {
+  type DefinitionReport,
+  describeDefinitions,
+  describeRun,
+  describeVerification,
+} from "../../conductor/import/wording.ts";
+import type { Limits } from "../../expressions/limits.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import { isLoopback } from "../../server/loopback.ts";
+import { Client, type ClientOptions, findServer } from "../client.ts";
+import { EXIT } from "../exit.ts";
+import { oneLine, print, printJson, printNote } from "../output.ts";
+
+const DEFAULT_COUNT = 20;
+const SHORTFALLS: (Verdict | Transfer["action"] | undefined)[] = ["unsupported", "refused", "kept"];
+
+export interface ConductorImportOptions extends ClientOptions, TransferOptions {
+  allow?: string[];
+  verify?: boolean;
+  count?: number;
+  workflow?: string[];
+  id?: string[];
+  limit: Limits;
 }
 
-export async function importConductor(_url: string, _options: ConductorImportOptions): Promise<number> {
-  throw new Error("Not built yet");
+export function importConductor(url: string, options: ConductorImportOptions): Promise<number> {
+  const old = new OldServer(url, process.env);
+  if (options.verify && options.dryRun)
+    throw new Refusal("invalid", "--verify changes nothing either. Give it and --dry-run one at a time.");
+  if (options.verify) return verifyRuns(old, options);
+  if (options.workflow || options.id) throw new Refusal("invalid", "--workflow and --id choose runs for --verify.");
+  return importDefinitions(old, options);
+}
+
+function printLines(lines: string[]): void {
+  for (const line of lines) print(oneLine(line));
+}
+
+async function importDefinitions(old: OldServer, options: ConductorImportOptions): Promise<number> {
+  const client = await reachBaton(old, options);
+  const inventory = await readInventory(old);
+  if (!inventory.schedule) printNote(`${old.url} has no scheduler, so there are no schedules to import.`);
+  const items = assess(inventory, options.limit, options.allow);
+  const transfers = client && (await transfer(items, client, options));
+  const reports = items.map((item): DefinitionReport => {
+    const { kind, name, version, findings } = item;
+    return { kind, name, version, verdict: verdictOf(item), findings, ...transfers?.get(item) };
+  });
+  if (options.json) printJson(reports);
+  else printLines(describeDefinitions(reports, options.dryRun === true));
+  const fallsShort = reports.some(({ verdict, action }) => SHORTFALLS.includes(action ?? verdict));
+  return fallsShort ? EXIT.failed : EXIT.succeeded;
+}
+
+/** A dry run does without a server, unless one was named. */
+async function reachBaton(old: OldServer, options: ConductorImportOptions): Promise<Client | undefined> {
+  try {
+    // Both listen on 8080 by default, and Conductor must not be handed Baton's key.
+    if (placeOf(findServer(options, process.env.BATON_KEY).url) === placeOf(new URL(old.url)))
+      throw new Refusal(
+        "invalid",
+        `${old.url} is also where Baton would be called. Name Baton's server with --server.`,
+      );
+    const client = new Client(options);
+    await client.get("/v1/submissions");
+    return client;
+  } catch (error) {
+    if (!(error instanceof Refusal) || !options.dryRun || options.server !== undefined) throw error;
+    printNote("No Baton server was reached, so this says only what is supported.");
+    return undefined;
+  }
+}
+
+function placeOf({ hostname, port, pathname }: URL): string {
+  return `${isLoopback(hostname) ? "" : hostname}:${port}${pathname.replace(/(\/api)?\/*$/, "")}`;
+}
+
+async function verifyRuns(old: OldServer, options: ConductorImportOptions): Promise<number> {
+  const { count = DEFAULT_COUNT, workflow: workflows, id: ids, limit, json } = options;
+  const tell = (run: Verified): void => printLines(json ? [] : describeRun(run));
+  const verification = await verify(old, { count, workflows, ids }, limit, tell);
+  if (json) printJson(verification);
+  else printLines(describeVerification(verification));
+  const results = new Set(verification.runs.map(({ result }) => result));
+  return results.has("same") && !results.has("differs") ? EXIT.succeeded : EXIT.failed;
 }

@@ -7,6 +7,7 @@ export function importFrom(
   options: ConductorImportOptions & CrontabImportOptions & { crontab?: string },
 ): Promise<number> {
   if (url !== undefined && options.crontab === undefined) return importConductor(url, options);
+  if (options.verify) throw new Refusal("invalid", "--verify takes a Conductor server's URL, and no --crontab.");
   if (url === undefined && options.crontab !== undefined) return importCrontab(options.crontab, options);
   throw new Refusal("invalid", "Name either a Conductor server's URL, or a file with --crontab.");
 }

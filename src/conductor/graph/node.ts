@@ -18,6 +18,8 @@ export interface Surroundings {
   /** The latest version unless one is given. */
   workflow(name: string, version?: number): WorkflowDef | undefined;
   lastPolledAt(taskType: string, domain: string): number | undefined;
+  /** In a replay: the ids and times that `${...}` read of a row when it first ran, or without a row of the run. */
+  recorded?(rows: Rows, row?: Attempt): JsonObject;
 }
 
 /** One of Conductor's task types. */

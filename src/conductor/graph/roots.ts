@@ -55,6 +55,12 @@ function read<From extends unknown[]>(
   return Object.fromEntries([...members].map(([name, member]) => [name, member(...from) ?? null])) as JsonObject;
 }
 
+function overlay(value: Json | undefined, key: string | undefined, recorded: JsonObject | undefined): Json | undefined {
+  if (!recorded) return value;
+  if (key === undefined) return { ...asMap(value), ...recorded };
+  return Object.hasOwn(recorded, key) ? recorded[key] : value;
+}
+
 export interface Vantage {
   taskId?: string;
   /** Rows from this one on are being made together with the reader, and cannot be read yet. */
@@ -64,7 +70,7 @@ export interface Vantage {
 }
 
 /** What `${...}` reads in a run. */
-export function rootsOf(rows: Rows, { limits, env }: Surroundings, vantage: Vantage = {}): Roots {
+export function rootsOf(rows: Rows, { limits, env, recorded }: Surroundings, vantage: Vantage = {}): Roots {
   const { run } = rows;
   const rowOf = (ref: string): Attempt | undefined => {
     const row = run.latest(ref);
@@ -77,10 +83,11 @@ export function rootsOf(rows: Rows, { limits, env }: Surroundings, vantage: Vant
     taskId: vantage.taskId,
     names: () => ["workflow", ...new Set(rows.all().map(({ task }) => task))],
     get(root, key, inner) {
-      if (root === "workflow") return key === "env" ? env : read(WORKFLOW, key, vantage.head ?? run.head);
+      if (root === "workflow")
+        return key === "env" ? env : overlay(read(WORKFLOW, key, vantage.head ?? run.head), key, recorded?.(rows));
       const row = rowOf(root);
       if (!row || !isRow(row)) return undefined;
-      const value = read(ROW, key, rows, row, inner);
+      const value = overlay(read(ROW, key, rows, row, inner), key, recorded?.(rows, row));
       if (rows.node(row)?.behaviour.outputOrder && (key ?? "output") === "output")
         loopsByOutput.set(key ? value : member(value, "output"), row);
       return value;

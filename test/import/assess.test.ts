@@ -1,0 +1,95 @@
+import { expect, test } from "vitest";
+import { assess, titleOf, verdictOf } from "../../src/conductor/import/assess.ts";
+import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
+import { choice, handler, inline, schedule, task, workflow } from "./definitions.ts";
+
+const assessed = (inventory, allowed = []) => assess(inventory, DEFAULT_LIMITS, allowed);
+const verdicts = (inventory, allowed = []) =>
+  Object.fromEntries(assessed(inventory, allowed).map((item) => [titleOf(item), verdictOf(item)]));
+const loop = (name, ...loopOver) => task(name, "DO_WHILE", {}, { loopCondition: "false", loopOver });
+const call = (name, subWorkflowParam) => task(name, "SUB_WORKFLOW", {}, { subWorkflowParam });
+const inTask = (one) => ({ workflow: [workflow("w", [one])] });
+const inWorkflow = (rest) => ({ workflow: [workflow("w", undefined, rest)] });
+const KAFKA = task("t", "KAFKA_PUBLISH", { kafka_request: {} });
+
+test.each([
+  ["KAFKA_PUBLISH", inTask(loop("l", choice("c", "1", {}, { 1: [KAFKA] })))],
+  ["JDBC", inTask(call("c", { workflowDefinition: workflow("inner", [task("t", "JDBC")]) }))],
+  ["JDBC", inTask(task("t", "FORK_JOIN_DYNAMIC", { forkTaskInputs: [], forkTaskType: "JDBC" }))],
+  ["python", inTask(inline("t", "1", { evaluatorType: "python" }))],
+  ["python", { handler: [handler("h", "conductor:w:e", "w", { evaluatorType: "python", condition: "True" })] }],
+  ["java", inTask(inline("t", "Java.type('java.util.UUID').randomUUID()"))],
+  ["java", inTask(choice("t", "$.a.equals('b') ? 1 : 2", {}, { 1: [] }))],
+  ["sqs", inTask(task("t", "EVENT", {}, { sink: "sqs:orders" }))],
+  ["kafka", { handler: [handler("h", "kafka:orders", "w")] }],
+  ["start_agent", { handler: [handler("h", "conductor:w:e", "w", { actions: [{ action: "start_agent" }] })] }],
+  ["environment", inTask(loop("l", task("t", "SIMPLE", { at: "x ${DB_HOST}" })))],
+  ["listener", inWorkflow({ workflowStatusListenerEnabled: true })],
+  ["runtimeMetadata", { task: [{ name: "t", runtimeMetadata: ["TOKEN"] }] }],
+])("%s is refused by name, and let in by it", (feature, inventory) => {
+  expect(assessed(inventory)[0].findings).toMatchObject([{ level: "unsupported", feature }]);
+  expect(Object.values(verdicts(inventory, [feature.toUpperCase()]))).toEqual(["differs"]);
+});
+
+test.each([
+  ["rateLimitConfig", inWorkflow({ rateLimitConfig: { concurrentExecLimit: 1 } })],
+  ["inputSchema", inWorkflow({ inputSchema: { data: { type: "object" } } })],
+  ["failureWorkflow", inWorkflow({ failureWorkflow: "${workflow.input.undo}" })],
+  ["ref__1__2", inTask(loop("outer", loop("inner", task("t"))))],
+  ["JSON.stringify", inTask(inline("t", "JSON.stringify($.a)"))],
+  ["secret TOKEN", inTask(task("t", "SIMPLE", { a: ["${workflow.secrets.TOKEN}"] }))],
+  ["CONDUCTOR_ENV_REGION", inWorkflow({ outputParameters: { a: "${workflow.env.REGION}" } })],
+  ["JsonPath", inTask(task("t", "SIMPLE", { a: "${workflow.input.list.max()}" }))],
+  ["uri", inTask(task("t", "HTTP", { uri: "/a%20b", method: "GET" }))],
+  ["rate limit", { task: [{ name: "t", rateLimitPerFrequency: 5 }] }],
+  ["idempotencyKey", { schedule: [schedule("s", "w", { startWorkflowRequest: { name: "w", idempotencyKey: "k" } })] }],
+])("a difference in %s is told", (word, inventory) => {
+  expect(assessed(inventory)[0].findings).toMatchObject([{ level: "differs", message: expect.stringContaining(word) }]);
+});
+
+test("what only looks like a finding is the same", () => {
+  const tasks = [
+    inline("a", "'x.equals(y) and Java.type' // $.m.keySet()"),
+    inline("b", "var set = { remove(item) { return item; } }; set.remove($.m.get('k'))"),
+    task("STEP", "SIMPLE", { id: "${CPEWF_TASK_ID}", literal: "$${HOME}" }),
+    task("c", "EVENT", { all: "${STEP}" }, { sink: "conductor:done" }),
+    call("d", { name: "missing on both" }),
+  ];
+  expect(assessed({ workflow: [workflow("w", tasks)] })[0].findings).toEqual([]);
+});
+
+test("what is not valid is refused with its cause, whatever is allowed, and stops no other", () => {
+  const inventory = {
+    task: [null, { name: "slow", timeoutSeconds: 5 }],
+    workflow: [workflow("empty", []), workflow("fine")],
+    schedule: [schedule("never", "fine", { cronExpression: "0 2 * * *" })],
+  };
+  expect(assessed(inventory, ["undefined"]).map(({ findings }) => findings[0]?.message)).toEqual([
+    expect.stringContaining("must be an object"),
+    expect.stringContaining("responseTimeoutSeconds"),
+    expect.stringContaining("cannot be empty"),
+    undefined,
+    expect.stringContaining("six fields"),
+  ]);
+});
+
+test("a refusal reaches all that would fail for it, and older versions warn that they stand in", () => {
+  const inventory = {
+    task: [{ name: "secretive", runtimeMetadata: ["TOKEN"] }],
+    workflow: [
+      workflow("a_grandparent", undefined, { failureWorkflow: "parent" }),
+      workflow("child", [KAFKA], { version: 2 }),
+      workflow("child"),
+      workflow("parent", [call("c", { name: "child" })]),
+      workflow("pinned", [call("c", { name: "child", version: 1 })]),
+      workflow("user", [task("secretive")]),
+    ],
+    handler: [handler("h", "conductor:w:e", "parent")],
+    schedule: [schedule("s", "a_grandparent")],
+  };
+  expect(Object.entries(verdicts(inventory)).filter(([, verdict]) => verdict !== "unsupported")).toEqual([
+    ["workflow child version 1", "differs"],
+    ["workflow pinned version 1", "same"],
+  ]);
+  expect(Object.values(verdicts(inventory, ["KAFKA_PUBLISH", "runtimeMetadata"]))).not.toContain("unsupported");
+});
