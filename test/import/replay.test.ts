@@ -31,7 +31,7 @@ const join = (endSeconds, joinOn, rest = {}) =>
 const failedBy = (name, status = "FAILED") => ({ status, reasonForIncompletion: `Task ${name}-id failed with status` });
 const once = (name) => task(name, "SIMPLE", {}, { retryCount: 0 });
 
-function play(tasks, rows, rest = {}, def = {}) {
+function play(tasks, rows, rest = {}, def = {}, workflows = []) {
   const run = {
     workflowId: "run-id",
     status: "COMPLETED",
@@ -41,7 +41,7 @@ function play(tasks, rows, rest = {}, def = {}) {
     tasks: rows.map((each, index) => ({ seq: index + 1, ...each })),
     ...rest,
   };
-  return replay(readRecording(run), { limits, env: {}, workflows: [], executors });
+  return replay(readRecording(run), { limits, env: {}, workflows, executors });
 }
 const SAME = { result: "same" };
 const differences = async (playing) => (await playing).differences;
@@ -124,6 +124,31 @@ test("results that race a run's end are no difference", async () => {
   expect(await differences(play(tasks, rows(row("b", 2)), failedBy("a")))).toMatchObject([{ baton: ["c"] }]);
 });
 
+test("what a run's end leaves in a JOIN, or in the order of parallel rows, is no difference", async () => {
+  const tasks = fork([once("a"), once("b")], [once("c"), once("d")]);
+  for (const status of ["IN_PROGRESS", "FAILED"]) {
+    const stale = join(9, ["b", "d"], { status, executed: false });
+    const last = [unheeded("d", 5, "FAILED", { outputData: { n: 1 } }), unheeded("b", 6, "CANCELED")];
+    expect(await play(tasks, [FORK, row("a", 1), row("c", 2), stale, ...last], failedBy("d"))).toEqual(SAME);
+  }
+});
+
+test("a JOIN that failed its run between two tries is a difference", async () => {
+  const tries = [row("a", 1, { status: "FAILED", retried: true }), unheeded("a", 3, "CANCELED", { retryCount: 1 })];
+  const rows = [FORK, ...tries, join(2, ["a"], { status: "FAILED", executed: false })];
+  expect((await differences(play(fork([task("a")]), rows, failedBy("join"))))[0]).toMatchObject({ task: "join" });
+});
+
+test("variables that Conductor wrote into a run's definition are not taken for its first", async () => {
+  const tasks = [task("v", "SET_VARIABLE", { n: "${workflow.variables.n}!" })];
+  const rows = [row("v", 0, { taskType: "SET_VARIABLE", inputData: { n: "a!" } })];
+  const written = { variables: { n: "a!" } };
+  const registered = (n) => [workflow("w", tasks, { variables: { n } })];
+  expect(await play(tasks, rows, written, written, registered("a"))).toEqual(SAME);
+  expect(await play(tasks, rows, written, written, registered("b"))).toMatchObject({ result: "differs" });
+  expect(await play(tasks, rows, written, written)).toMatchObject({ result: "skipped" });
+});
+
 test("a timeout is the engine's own decision, apart from a worker's silence", async () => {
   const timed = (taskDefinition) => [task("a", "SIMPLE", {}, { taskDefinition: { retryCount: 0, ...taskDefinition } })];
   const [tenSeconds, silence] = [
@@ -149,6 +174,7 @@ test.each([
   ["not ended", [row("a", 1)], { status: "PAUSED" }],
   ["skipped", [row("a", 1, { status: "SKIPPED" })], {}],
   ["restarted", [row("a", 1)], { failedReferenceTaskNames: ["a"] }],
+  ["own store", [row("a", 1)], { status: "FAILED", reasonForIncompletion: "Error scheduling tasks: [a-id]" }],
   ["keepLastN", [row("a", 1, { seq: 7 })], {}],
   ["external storage", [row("a", 1, { externalOutputPayloadStoragePath: "task/output/1.json" })], {}],
 ])("a run is not replayed if its rows hide its story: %s", async (words, rows, rest) => {

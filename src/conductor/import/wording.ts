@@ -15,7 +15,7 @@ export type DefinitionReport = Pick<Assessed, "kind" | "name" | "version" | "fin
 
 function tally(words: string[]): string {
   const counts = new Map<string, number>();
-  for (const word of words) counts.set(word, (counts.get(word) ?? 0) + 1);
+  for (const word of words.toSorted()) counts.set(word, (counts.get(word) ?? 0) + 1);
   return Array.from(counts, ([word, count]) => `${count} ${word}`).join(", ");
 }
 

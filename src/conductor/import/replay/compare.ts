@@ -1,7 +1,7 @@
 import { type Attempt, hasEnded } from "../../../engine/run.ts";
 import { type Json, type JsonObject, member } from "../../../expressions/json.ts";
-import { asMap, type Rows, workflowStatus } from "../../graph/rows.ts";
-import { type RecordedRow, rowName } from "./recording.ts";
+import { asMap, type Rows, type TaskStatus, workflowStatus } from "../../graph/rows.ts";
+import { isBlamed, type RecordedRow, rowName } from "./recording.ts";
 import { choosesByChance } from "./scripts.ts";
 import type { Timeline } from "./timeline.ts";
 import { type Mismatch, mismatches } from "./values.ts";
@@ -76,27 +76,39 @@ function racedTheEnd({ rows, timeline }: Replayed, attempt: Attempt, row: Record
   return false;
 }
 
+/** Whether the row's status was left, or written, by the run's end and not by a decision. */
+function isStale({ run }: Timeline, row: RecordedRow, ownStatus: TaskStatus): boolean {
+  if (row.executed || row.retried || row.status.startsWith("COMPLETED") || isBlamed(run, row)) return false;
+  // A JOIN polls once more after the end, and an optional task that fails last is never marked.
+  if (row.taskType === "JOIN" || ownStatus === "COMPLETED_WITH_ERRORS") return true;
+  return ownStatus === "CANCELED" && (row.status === "SCHEDULED" || row.status === "IN_PROGRESS");
+}
+
 function* rowMismatches(replayed: Replayed, attempt: Attempt, row: RecordedRow): Generator<Mismatch> {
-  const { rows, scripts, withRecordedIds } = replayed;
+  const { rows, timeline, scripts, withRecordedIds } = replayed;
   yield* mismatches("type", row.taskType, rows.taskType(attempt));
   yield* mismatches("input", row.inputData, withRecordedIds(rows.input(attempt)));
   yield* scripts.get(row) ?? [];
-  if (!hasEnded(attempt.status)) return;
+  // What is open may only be waiting for a task that has no result.
+  if (!hasEnded(attempt.status) && !isBlamed(timeline.run, row)) return;
   const status = rows.status(attempt);
-  // Conductor forgets to mark an optional task that fails last in its run.
-  const isForgotten = status === "COMPLETED_WITH_ERRORS" && !row.executed && row.status !== "COMPLETED";
-  if (status !== row.status && !isForgotten)
-    yield { what: "status", conductor: row.status, baton: withReason(status, attempt.error) };
+  if (isStale(timeline, row, status)) return;
+  if (status !== row.status) yield { what: "status", conductor: row.status, baton: withReason(status, attempt.error) };
   // What did not complete has a partial output, or an error in the server's own words.
   else if (status.startsWith("COMPLETED"))
     yield* mismatches("output", row.outputData, withRecordedIds(rows.output(attempt)));
 }
 
-function* endingMismatches({ rows, timeline: { run }, withRecordedIds }: Replayed): Generator<Mismatch> {
+function* endingMismatches({ rows, timeline, withRecordedIds }: Replayed): Generator<Mismatch> {
+  const { run } = timeline;
   const { output, vars, input } = rows.run.head;
   const started = (own: JsonObject): JsonObject =>
     member(own, FAILURE_WORKFLOW) === undefined ? own : { ...own, [FAILURE_WORKFLOW]: "started" };
   yield* mismatches("input", run.input, input);
   yield* mismatches("variables", run.variables, withRecordedIds(vars));
+  // Without outputParameters the newest row gives the output, and between parallel branches that is a race.
+  const newest = rows.all().at(-1);
+  const isRace = newest && newest.token.split !== 0 && timeline.rowOf(rows, newest)?.seq !== run.tasks.length;
+  if (isRace && Object.keys(run.workflowDefinition.outputParameters).length === 0) return;
   yield* mismatches("output", started(run.output), withRecordedIds(started(asMap(output))));
 }

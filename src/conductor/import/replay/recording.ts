@@ -82,6 +82,7 @@ export function obstacleIn(run: Recording): string | undefined {
   const isOwnEnd = (row: RecordedRow): boolean =>
     isBlamed(run, row) || (row.taskType === "TERMINATE" && row.inputData.terminationStatus === "TERMINATED");
   if (status === "TERMINATED" && !tasks.some(isOwnEnd)) return "It was terminated from outside";
+  if (run.reasonForIncompletion.startsWith("Error scheduling tasks")) return "Conductor's own store or queue failed it";
   if (tasks.some((row) => row.status === "SKIPPED")) return "A task was skipped by hand";
   const names = new Set(tasks.filter((row) => row.status !== "COMPLETED").map((row) => row.referenceTaskName));
   if (run.reRunFromWorkflowId || run.failedReferenceTaskNames.some((name) => !names.has(name)))

@@ -15,6 +15,7 @@ import { Rows } from "../../graph/rows.ts";
 import { schemaCheck } from "../../json-schema.ts";
 import type { WorkflowDef } from "../../schemas/definitions.ts";
 import { type Comparison, compare } from "./compare.ts";
+import { firstVariables } from "./first-variables.ts";
 import { PacedGraph } from "./paced-graph.ts";
 import { obstacleIn, type RecordedRow, type Recording } from "./recording.ts";
 import { recordedAnswer } from "./results.ts";
@@ -45,7 +46,8 @@ export async function replay(run: Recording, stage: Stage): Promise<Comparison> 
   await loadSandbox(limits);
   const timeline = new Timeline(run);
   const surroundings = surroundingsOf(timeline, stage);
-  const def = bind(run.workflowDefinition, surroundings);
+  const { variables, isGuess } = firstVariables(run, stage.workflows);
+  const def = bind({ ...run.workflowDefinition, variables }, surroundings);
   const id = runId(run.createTime, "0".repeat(12));
   const ids = new Map([[id, run.workflowId]]);
   const scripts = new Map<RecordedRow, Mismatch[]>();
@@ -101,7 +103,10 @@ export async function replay(run: Recording, stage: Stage): Promise<Comparison> 
     // Out of steps: the rows so far show where it went its own way.
     if (!(error instanceof Refusal)) throw error;
   });
-  return compare({ rows: rowsOf(rehearsal.live(id)), timeline, scripts, withRecordedIds });
+  const comparison = compare({ rows: rowsOf(rehearsal.live(id)), timeline, scripts, withRecordedIds });
+  return comparison.result === "differs" && isGuess && stringifyJson(def).includes("workflow.variables")
+    ? { result: "skipped", reason: "Conductor wrote over the variables that it began with" }
+    : comparison;
 }
 
 function launchOf({ input, correlationId, taskToDomain }: Recording, def: WorkflowDef): Launch {

@@ -3,14 +3,17 @@ import { asNumber, isObject, type Json, member } from "../../../expressions/json
 /** Undefined is absent. */
 export type Mismatch = { what: string; conductor?: Json; baton?: Json };
 
-/** Rows repeat definitions under these keys, with each server's own defaults. What they lead to is compared. */
-const DEFINITIONS = new Set(["forkedTaskDefs", "subWorkflowDefinition"]);
+/**
+ * Rows repeat definitions with each server's own defaults, and what those lead to is compared. Where a sub-workflow's
+ * output has an id of its own child, a race on Conductor decides which of the two ids stays.
+ */
+const UNCOMPARED = new Set(["forkedTaskDefs", "subWorkflowDefinition", "subWorkflowId"]);
 
 /** The places where two values differ. The order of keys does not count, nor whether 1 is written 1.0. */
 export function* mismatches(what: string, conductor: Json | undefined, baton: Json | undefined): Generator<Mismatch> {
   if (isObject(conductor) && isObject(baton)) {
     for (const key of Object.keys({ ...conductor, ...baton }))
-      if (!DEFINITIONS.has(key)) yield* mismatches(`${what}.${key}`, member(conductor, key), member(baton, key));
+      if (!UNCOMPARED.has(key)) yield* mismatches(`${what}.${key}`, member(conductor, key), member(baton, key));
   } else if (Array.isArray(conductor) && Array.isArray(baton) && conductor.length === baton.length) {
     for (const [index, item] of conductor.entries()) yield* mismatches(`${what}[${index}]`, item, baton[index]);
   } else if (conductor !== baton && !isSameNumber(conductor, baton)) yield { what, conductor, baton };
