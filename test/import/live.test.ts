@@ -21,6 +21,8 @@ const peer = (name) => spawnSync(join(ROOT, ".ci/peer"), [name], { encoding: "ut
 const JAVA = peer("java");
 const JAR = JAVA && hasPrivateNetworks() && peer("conductor");
 
+const FRUGAL = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms512m", "-XX:-BytecodeVerificationRemote"];
+
 const FACTS = {
   run: "${workflow.workflowId}",
   self: "${CPEWF_TASK_ID}",
@@ -53,7 +55,7 @@ const ORDER = [
       ],
     },
   ),
-  task("tell", "EVENT", { text: "joined ${join.output}" }, { sink: "conductor:told" }),
+  task("tell", "EVENT", { joined: "${join.output}" }, { sink: "conductor:told" }),
 ];
 const WORKFLOWS = [
   workflow("audit", [task("publish", "KAFKA_PUBLISH", { kafka_request: {} })]),
@@ -102,17 +104,12 @@ describe.skipIf(!JAR && !process.env.CI)(
         "logging.level.root": "WARN",
         "logging.level.org.springframework.boot.web.embedded.tomcat": "INFO",
         "conductor.integrations.ai.enabled": false,
+        "conductor.app.sweeperThreadCount": 1,
+        "conductor.app.systemTaskWorkerPollInterval": "250ms",
         "server.tomcat.accesslog.pattern": "%{User-Agent}i %m %U%q %{Authorization}i %{X-Authorization}i",
         ...Object.fromEntries(Object.entries(log).map(([name, value]) => [`server.tomcat.accesslog.${name}`, value])),
       };
-      const java = [
-        JAVA,
-        "-XX:TieredStopAtLevel=1",
-        "-XX:+UseSerialGC",
-        `-Djava.io.tmpdir=${network.cwd}`,
-        "-jar",
-        JAR,
-      ];
+      const java = [JAVA, ...FRUGAL, `-Djava.io.tmpdir=${network.cwd}`, "-jar", JAR];
       const flags = Object.entries(settings).map(([name, value]) => `--${name}=${value}`);
       const conductor = network.start([...java, ...flags], { defer, env: { CONDUCTOR_ENV_REGION: "north" } });
       await conductor.printed(/Tomcat started/);
@@ -127,7 +124,7 @@ describe.skipIf(!JAR && !process.env.CI)(
     test("is assessed without a Baton server, as the manual shows", async () => {
       const { code, stdout } = await run(OLD, "--dry-run");
       expect(stdout.split("\n")).toEqual(expect.arrayContaining(blocks("text")[0].trimEnd().split("\n")));
-      expect([code, stdout.split("\n").at(-2)]).toEqual([1, "6 same, 2 unsupported, 2 differs. Nothing was changed."]);
+      expect([code, stdout.split("\n").at(-2)]).toEqual([1, "3 differs, 5 same, 2 unsupported. Nothing was changed."]);
     });
 
     test("has its runs replayed with no false alarm, and a planted difference is found", async () => {
@@ -148,6 +145,8 @@ describe.skipIf(!JAR && !process.env.CI)(
       // Three of them are runs of "wrapping".
       await expect.poll(async () => (await old.call("GET", finished)).totalHits, EVENTUALLY).toBe(8);
 
+      const pings = () => requestsSeen().filter((line) => line.includes("from=task"));
+      const sent = pings();
       const all = await run(`${OLD}/api`, "--verify");
       expect(all.stdout.split("\n")).toEqual(
         expect.arrayContaining([
@@ -160,7 +159,7 @@ describe.skipIf(!JAR && !process.env.CI)(
         ]),
       );
       expect(all.code).toBe(1);
-      expect(requestsSeen().filter((line) => line.includes("from=task"))).toHaveLength(1);
+      expect([sent.length > 0, pings()]).toEqual([true, sent]);
 
       const named = await run(OLD, "--verify", "--id", `${good},${failed}`, "--json");
       expect([named.code, JSON.parse(named.stdout).runs.map(({ result }) => result)]).toEqual([0, ["same", "same"]]);
@@ -189,7 +188,7 @@ describe.skipIf(!JAR && !process.env.CI)(
 
       await follow("/pause");
       const second = await run(OLD);
-      expect(second.stdout).toMatch(/; 8 unchanged, 2 refused\. Nothing was changed\.\n$/);
+      expect(second.stdout).toMatch(/; 2 refused, 8 unchanged\. Nothing was changed\.\n$/);
       expect(await baton.call("GET", "/scheduler/schedules")).toMatchObject([{ paused: false }]);
 
       await baton.define(["job"], { name: "written_on_baton" });

@@ -113,6 +113,17 @@ test("a JOIN that Conductor noticed late lets what follows read what came meanwh
   expect(await differences(play(tasks, rows(2)))).toMatchObject([{ task: "z", what: "input.side" }]);
 });
 
+test("a JOIN's keys are printed in the order in which Conductor's polls found them", async () => {
+  const [a, b] = [{ n: 1 }, { n: 2 }];
+  const rows = [
+    ...[FORK, row("a", 1, { outputData: a }), row("b", 2, { outputData: b })],
+    join(3, ["a", "b"], { outputData: { b, a } }),
+    row("z", 4, { inputData: { text: "is {b={n=2}, a={n=1}}" } }),
+  ];
+  const tasks = [...fork([task("a")], [task("b")]), task("z", "SIMPLE", { text: "is ${join.output}" })];
+  expect(await play(tasks, rows)).toEqual(SAME);
+});
+
 test("results that race a run's end are no difference", async () => {
   const canceled = (joinOn) => join(3, joinOn, { status: "CANCELED", executed: false });
   const twoFail = [FORK, unheeded("a", 1, "FAILED"), unheeded("b", 2, "FAILED"), canceled(["a", "b"])];
