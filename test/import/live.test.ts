@@ -21,7 +21,13 @@ const peer = (name) => spawnSync(join(ROOT, ".ci/peer"), [name], { encoding: "ut
 const JAVA = peer("java");
 const JAR = JAVA && hasPrivateNetworks() && peer("conductor");
 
-const FRUGAL = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms512m", "-XX:-BytecodeVerificationRemote"];
+const FRUGAL = [
+  "-XX:TieredStopAtLevel=1",
+  "-XX:+UseSerialGC",
+  "-Xms512m",
+  "-XX:+UnlockDiagnosticVMOptions",
+  "-XX:-BytecodeVerificationRemote",
+];
 
 const FACTS = {
   run: "${workflow.workflowId}",
@@ -104,6 +110,7 @@ describe.skipIf(!JAR && !process.env.CI)(
         "logging.level.root": "WARN",
         "logging.level.org.springframework.boot.web.embedded.tomcat": "INFO",
         "conductor.integrations.ai.enabled": false,
+        "springdoc.api-docs.enabled": false,
         "conductor.app.sweeperThreadCount": 1,
         "conductor.app.systemTaskWorkerPollInterval": "250ms",
         "server.tomcat.accesslog.pattern": "%{User-Agent}i %m %U%q %{Authorization}i %{X-Authorization}i",
