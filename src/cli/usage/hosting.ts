@@ -10,7 +10,7 @@ import {
   webUrl,
   wholeNumber,
 } from "../options.ts";
-import { CA, CLIENT, db, LIMIT, port, type Usage } from "./shared.ts";
+import { CA, CLIENT, db, LIMIT, MAIL, port, type Usage } from "./shared.ts";
 
 const DATA = option("--data <folder>", "holds the store and admin.key").argParser(nonEmpty).default(DEFAULT_DATA);
 const LABEL = option("--label <name=value>", "a label that tasks pick agents by; may be repeated").argParser(addLabels);

@@ -1,5 +1,4 @@
-import {} from "../options.ts";
-import { db, LIMIT, port, type Usage } from "./shared.ts";
+import { db, LIMIT, MAIL, port, STARTING, type Usage } from "./shared.ts";
 
 /** Commands that need no server. */
 export const LOCAL: Usage[] = [

@@ -1,5 +1,5 @@
 import { nonEmpty, option, wholeNumber } from "../options.ts";
-import { CLIENT, ITEM, LIMIT, type Usage } from "./shared.ts";
+import { CLIENT, FILTER, ITEM, LIMIT, STARTING, type Usage } from "./shared.ts";
 
 /** Commands that save, start and read a server's flows and runs. */
 export const OPERATING: Usage[] = [

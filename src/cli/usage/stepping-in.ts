@@ -1,5 +1,5 @@
 import { addInput, option, wholeNumber } from "../options.ts";
-import { CLIENT, ITEM, type Usage } from "./shared.ts";
+import { CLIENT, FILTER, ITEM, type Usage } from "./shared.ts";
 
 const REASON = option("--reason <text>", "why, for the record");
 const DRY_RUN = option("--dry-run", "change nothing, and list what would stop, run and be freed");
