@@ -6,12 +6,22 @@ import { ROOT, runStep } from "./project.js";
 const QUIET = ["--no-audit", "--no-fund", "--loglevel=error"];
 
 /** Installs a folder's packages, unless they are already as its lockfile has them. */
-export function install(folder = ROOT) {
-  if (!isInstalled(folder)) {
-    console.error("Installing packages. This happens once, and can take a few minutes.");
-    runStep("npm", ["install", "--no-save", "--include=dev", ...QUIET], folder);
-  }
-  if (folder === ROOT && !sqliteLoads()) runStep("npm", ["rebuild", "better-sqlite3", ...QUIET]);
+export function install(folder, ...options) {
+  if (isInstalled(folder)) return;
+  console.error("Installing packages. This happens once.");
+  runStep("npm", ["install", "--no-save", "--include=dev", ...QUIET, ...options], folder);
+}
+
+/** Enough to build with. With scripts, npm would run our `prepare`, which calls this. */
+export function installForBuild() {
+  install(ROOT, "--ignore-scripts");
+}
+
+/** Fetches or compiles SQLite's binary, which is needed to run Baton but not to build it. */
+export function installSqlite() {
+  if (sqliteLoads()) return;
+  console.error("Installing SQLite. If it has to be compiled, that takes a few minutes.");
+  runStep("npm", ["rebuild", "better-sqlite3", ...QUIET]);
 }
 
 function isInstalled(folder) {

@@ -1,5 +1,6 @@
 import { build } from "./build.js";
-import { install } from "./install.js";
+import { installForBuild, installSqlite } from "./install.js";
 
-install();
+installForBuild();
+installSqlite();
 await build();
