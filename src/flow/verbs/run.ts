@@ -22,7 +22,7 @@ import {
 import { combine, eachItem, eachValue, isTemplated, TEMPLATE_START } from "../values.ts";
 import type { Context, Verb } from "./verb.ts";
 
-const DEFAULT_GRACE_MS = 10_000;
+export const DEFAULT_GRACE_MS = 10_000;
 const ENV_NAME = matching(/^[A-Za-z_]\w*$/, "made of letters, digits and _, with no digit first");
 
 export const run: Verb = {
