@@ -7,7 +7,7 @@ import { ROOT } from "../../scripts/project.js";
 const read = (file) => readFileSync(join(ROOT, file), "utf8");
 const manifest = JSON.parse(read("package.json"));
 /** An import that is not only of types, a dynamic one, or a `require`. */
-const IMPORT = /(?:^(?:import|export) (?!type )[^;"=]*|\b(?:import|require)\()"([^".#][^"]*)"(?=;|\))/gm;
+const IMPORT = /(?:^(?:import|export) (?!type )(?:[\w\s{},*]+ from )?|\b(?:import|require)\()"([^".#][^"]*)"/gm;
 
 test("the source loads no package that an install would lack", () => {
   const files = readdirSync(join(ROOT, "src"), { recursive: true }).filter((name) => name.endsWith(".ts"));
