@@ -48,6 +48,7 @@ test.each([
   ["BEGIN:VCALENDAR\nBEGIN:VEVENT\n", /not a calendar/],
   [ics("SUMMARY:Odd | DTSTART;VALUE=DATE:20300230"), /"Odd": there is no such day/],
   [ics("SUMMARY:Odd"), /no DTSTART/],
+  [ics("DTSTART;VALUE=DATE:20301224 | DURATION:P99999999999999D"), /at most 50000/],
 ])("%j is refused", async (text, cause) => {
   await expect(read(text)).rejects.toThrow(cause);
 });
@@ -103,7 +104,21 @@ test("a calendar's missing file is told at its place, with the flow's other mist
   });
 });
 
+test("an .ics file that begins with something else is told so", async () => {
+  await expect(read(`Title: x\n${ics()}`, "d.ics")).rejects.toThrow("first line must be BEGIN:VCALENDAR");
+});
+
 test("spaces at the ends of an .ics file's lines lose no event", async () => {
   const text = ics("DTSTART;VALUE=DATE:20301224", "DTSTART;VALUE=DATE:20301225 ").replace(/VEVENT/, "VEVENT ");
   expect(await read(text, "c.ics")).toEqual(["2030-12-24", "2030-12-25"]);
+});
+
+test("a day that was moved to another's place counts there, and a status may be in lower case", async () => {
+  const text = ics(
+    "UID:a | DTSTART;VALUE=DATE:20300701 | RRULE:FREQ=DAILY;COUNT=3",
+    "UID:a | RECURRENCE-ID;VALUE=DATE:20300701 | DTSTART;VALUE=DATE:20300702",
+    "UID:a | RECURRENCE-ID;VALUE=DATE:20300702 | DTSTART;VALUE=DATE:20300709",
+    "UID:a | RECURRENCE-ID;VALUE=DATE:20300703 | DTSTART;VALUE=DATE:20300703 | STATUS:Cancelled",
+  );
+  expect(await read(text, "d.ics")).toEqual(["2030-07-02", "2030-07-09"]);
 });

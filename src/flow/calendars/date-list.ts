@@ -1,7 +1,7 @@
 // Reads dates as people type them, or as a spreadsheet saves them, whatever stands beside them on a line.
 import { Refusal } from "../../runtime/refusal.ts";
 import { isDate } from "../../runtime/triggers/zone.ts";
-import { Days } from "./days.ts";
+import { Days, refuseTooManyDays } from "./days.ts";
 
 export const ORDERS = ["day-first", "month-first"] as const;
 export type Order = (typeof ORDERS)[number];
@@ -20,11 +20,31 @@ const DATE = new RegExp(
   "gi",
 );
 const LOOKS_LIKE_DATE = new RegExp(
-  String.raw`\d[-/.]\d\d?(?!\d)|\d[-/.]\d\d?[-/.]|\b\d{5}\b|\b\d\d?\W{0,2}\p{L}{3,9}\W{1,2}\d{4}|\b${MONTH}\W+\d\d?\b|\b\d\d?${DAY_END}\W+${MONTH}\b`,
+  String.raw`\d[-/.]\d\d?(?!\d)|\d[-/.]\d\d?[-/.]|\b\d{5}\b|\b\d\d?\W{0,2}\p{L}{3,9}\W{1,2}\d{4}|\b${MONTH}\W{1,9}\d\d?\b|\b\d\d?${DAY_END}\W{1,9}${MONTH}\b`,
   "iu",
 );
-const RANGE_MARK = /^\s*(\.{2,3}|-|to|until|through|thru)\s*$/i;
-const END_COLUMN = /[,;\t|]\s*"?(end|to|until|last day)\b/i;
+const heading = (words: string): RegExp =>
+  new RegExp(`^[ "]*(?:date[ _]?|dt)?(?:${words})(?:[ _]?date)?(?![a-z])`, "i");
+const START_HEADING = heading("starts?|begins?|from|von|first[ _]?day");
+const END_HEADING = heading("end[se]?|finish|to|until|through|bis|last[ _]?day");
+
+const RANGE_WORD = "(?:to|until|till|through|thru|bis)";
+const RANGE_MARK = `(?:--?>?|[~→]|${RANGE_WORD})`;
+const IS_RANGE = new RegExp(String.raw`^\s*${RANGE_MARK}\s*$`, "i");
+/** What may stand beside either date of a range: a time, or a weekday. */
+const ASIDE =
+  /T?\d\d?:\d\d[\d:.]*(?:Z|[+-]\d\d:?\d\d| ?[ap]m)?|(?:, |\()?\b(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\b[.,)]{0,2}/gi;
+/** A weekday in another language, or else a remark such as "observed". */
+const MAY_BE_RANGE = new RegExp(String.raw`^ ?${RANGE_MARK} \p{L}{1,12}[.,]{0,2} ?$`, "iu");
+// One end of "24-26 Dec 2030" or "2030-12-24..26" is no date, and must not be dropped in silence.
+const PART_OF_DATE = String.raw`(?:${MONTH}\.? )?\d\d?${DAY_END}(?:[-./]\d\d?|[-./ ]{0,2}${MONTH})?\.?`;
+const HALF_BEFORE = new RegExp(String.raw`(?:^|[\s,;|"])${PART_OF_DATE} ?(?:${RANGE_MARK}|[&+]|and) ?$`, "i");
+const HALF_AFTER = new RegExp(
+  String.raw`^(?:-| ?${RANGE_WORD} ?)${PART_OF_DATE}(?![\d:])|^ ?(?:${RANGE_MARK}|[&+]|and) ?${PART_OF_DATE} ?(?:$|[,;\t|"])`,
+  "i",
+);
+
+const RANGE_ADVICE = "Write whole dates, and a range as 2030-12-24..2030-12-26.";
 
 interface Found {
   line: number;
@@ -34,38 +54,73 @@ interface Found {
   endsRange: boolean;
 }
 
+/** A line without its comment, and with one spelling for digits, dashes, spaces and ranges. */
+function plain(written: string): string {
+  return (
+    written
+      // One character at a time, since sorting a long run of accents takes its square.
+      .replace(/\P{ASCII}/gu, (character) => character.normalize("NFKC"))
+      .replace(/(^|\s)(#|\/\/).*/, "")
+      .replace(/[\p{Pd}\u2212]/gu, "-")
+      // These dots, and the slash of an ISO interval, would pass for those of a date.
+      .replace(/\.{2,}|(?<=\d{4}-\d\d-\d\d)\/(?=\d)/g, " to ")
+      .replace(/ +/g, " ")
+  );
+}
+
+type Columns = "start-first" | "end-first";
+
+/** The order of a range's two columns, if the line is a header that has them. */
+function columnsOf(text: string): Columns | undefined {
+  const cells = text.split(/[,;\t|]/);
+  const [start = -1, end = -1] = [START_HEADING, END_HEADING].map((each) => cells.findIndex((cell) => each.test(cell)));
+  if (end >= 0 && start > end) return "end-first";
+  return cells.slice(1).some((cell) => END_HEADING.test(cell)) ? "start-first" : undefined;
+}
+
 /** `place` names a line in messages. Lines above the first date may be titles. */
 export function readDateList(lines: string[], order: Order | undefined, place: (line: number) => string): string[] {
   const refuse = (line: number, message: string): never => {
     throw new Refusal("invalid", `${place(line)}${message}`);
   };
   const found: Found[] = [];
-  let hasEndColumn = false;
+  let columns: Columns | undefined;
   for (const [line, written] of lines.entries()) {
-    const text = written
-      .normalize("NFKC")
-      .replace(/(^|\s)(#|\/\/).*/, "")
-      .replace(/[\p{Pd}\u2212]/gu, "-")
-      .replace(/ +/g, " ")
-      // Its dots would pass for those of a date.
-      .replace(/\.{2,}/g, " to ");
-    const matches = [...text.matchAll(DATE)];
-    for (const [at, match] of matches.entries()) {
-      const before = matches[at - 1];
-      const between = before && text.slice(before.index + before[0].length, match.index);
-      const endsRange = between !== undefined && (RANGE_MARK.test(between) || (hasEndColumn && at === 1));
-      found.push({ line, text: match[0], parts: match.groups ?? {}, endsRange });
-    }
-    const rest = text.replace(DATE, " ").replace(/\d\d:\d\d[\d:.+-]*/g, " ");
-    // What is left of "24-26 Dec 2030" or "24.12. - 26.12.2030" must not be dropped in silence.
-    const isHalfRange = /(^|[\s,;])\d\d?\.?(\d\d?\.?)? ?(-|to) ?$/.test(text.slice(0, matches[0]?.index ?? 0));
-    const isStray = matches.length === 0 && (found.length > 0 ? /[\p{L}\d]/u.test(rest) : LOOKS_LIKE_DATE.test(rest));
-    if (isStray || isHalfRange)
-      refuse(
-        line,
-        `Cannot read ${JSON.stringify(written.trim().slice(0, 80))}. Write whole dates, such as 2030-01-31.`,
+    if (!written.trim()) continue;
+    const giveUp = (fix: string): never =>
+      refuse(line, `Cannot read ${JSON.stringify(written.trim().slice(0, 80))}. ${fix}`);
+    const text = plain(written);
+    let [count, end] = [0, 0];
+    for (const match of text.matchAll(DATE)) {
+      const before = text.slice(end, match.index);
+      const between = count > 0 ? before.replace(ASIDE, "") : "";
+      const endsRange = IS_RANGE.test(between) || (columns !== undefined && count === 1);
+      if (
+        HALF_BEFORE.test(before) ||
+        (count > 0 && HALF_AFTER.test(before)) ||
+        (!endsRange && MAY_BE_RANGE.test(between))
+      )
+        giveUp(RANGE_ADVICE);
+      const date = { line, text: match[0], parts: match.groups ?? {}, endsRange };
+      const last = columns === "end-first" && count === 1 ? found.pop() : undefined;
+      found.push(
+        ...(last
+          ? [
+              { ...date, endsRange: false },
+              { ...last, endsRange },
+            ]
+          : [date]),
       );
-    if (found.length === 0) hasEndColumn = END_COLUMN.test(text);
+      // A range of one day is two dates.
+      refuseTooManyDays(found.length / 2);
+      [count, end] = [count + 1, match.index + match[0].length];
+    }
+    if (count > 0 && HALF_AFTER.test(text.slice(end))) giveUp(RANGE_ADVICE);
+    if (count > 0) continue;
+    const rest = text.replace(/\d\d:\d\d[\d:.+-]*/g, " ");
+    if ((found.length > 0 ? /[\p{L}\d]/u : LOOKS_LIKE_DATE).test(rest))
+      giveUp("Write whole dates, such as 2030-01-31.");
+    if (found.length === 0) columns = columnsOf(text) ?? columns;
   }
 
   const numeric = found.filter(({ parts }) => parts.a);

@@ -3,6 +3,10 @@ import { Refusal } from "../../runtime/refusal.ts";
 const DAY_MS = 86_400_000;
 export const MAX_CALENDAR_DAYS = 50_000;
 
+export function refuseTooManyDays(count: number): void {
+  if (count > MAX_CALENDAR_DAYS) throw new Refusal("invalid", `A calendar may have at most ${MAX_CALENDAR_DAYS} days.`);
+}
+
 /** The days of a calendar, as it is read. */
 export class Days {
   private readonly days = new Set<string>();
@@ -11,9 +15,8 @@ export class Days {
   /** Both are dates such as `2030-01-31`, and both count. */
   add(first: string, last: string = first): void {
     for (let atMs = Date.parse(first); atMs <= Date.parse(last); atMs += DAY_MS) {
-      if (++this.added > MAX_CALENDAR_DAYS)
-        throw new Refusal("invalid", `A calendar may have at most ${MAX_CALENDAR_DAYS} days.`);
       this.days.add(new Date(atMs).toISOString().slice(0, 10));
+      refuseTooManyDays(++this.added);
     }
   }
 

@@ -2,10 +2,11 @@ import { runInNewContext } from "node:vm";
 import ICAL from "ical.js";
 import { Refusal } from "../../runtime/refusal.ts";
 import { dateIn, isDate, isZone } from "../../runtime/triggers/zone.ts";
-import { Days } from "./days.ts";
+import { Days, refuseTooManyDays } from "./days.ts";
 
 /** Events that repeat for ever are followed to the end of this year. */
 const LAST_YEAR = 2099;
+const DAY_SECONDS = 86_400;
 /** The library searches without end for the next day of a rule that has none. */
 const TIMEOUT_MS = 20_000;
 
@@ -14,6 +15,7 @@ export function readIcs(text: string, file: string): string[] {
   const days = new Days();
   let subject = "";
   const work = (): void => {
+    if (!/^\s*BEGIN:V/i.test(text)) throw new Error("Its first line must be BEGIN:VCALENDAR.");
     // With a space after its name, an event would pass for some other component, and be left out.
     const parsed = ICAL.parse(
       text
@@ -23,15 +25,20 @@ export function readIcs(text: string, file: string): string[] {
     );
     for (const data of typeof parsed[0] === "string" ? [parsed] : parsed) {
       const calendar = new ICAL.Component(data);
-      const zone = String(calendar.getFirstPropertyValue("x-wr-timezone") ?? "UTC");
+      const named = String(calendar.getFirstPropertyValue("x-wr-timezone"));
+      const zone = isZone(named) ? named : "UTC";
       const events = calendar.getAllSubcomponents("vevent");
-      const moved = events.filter((event) => event.hasProperty("recurrence-id"));
+      const moved = new Map<unknown, ICAL.Component[]>();
+      for (const event of events.filter((each) => each.hasProperty("recurrence-id"))) {
+        const uid = event.getFirstPropertyValue("uid");
+        if (!moved.get(uid)?.push(event)) moved.set(uid, [event]);
+      }
       for (const event of events) {
         subject = ` The event ${JSON.stringify(event.getFirstPropertyValue("summary") ?? "")}:`;
-        const uid = event.getFirstPropertyValue("uid");
-        const exceptions = moved.filter((other) => other !== event && other.getFirstPropertyValue("uid") === uid);
-        if (event.getFirstPropertyValue("status") !== "CANCELLED")
-          addEvent(event, exceptions, isZone(zone) ? zone : "UTC", days);
+        // A day may have moved to where another one was.
+        const exceptions = event.hasProperty("recurrence-id") ? [] : moved.get(event.getFirstPropertyValue("uid"));
+        if (!/^cancell?ed$/i.test(String(event.getFirstPropertyValue("status"))))
+          addEvent(event, exceptions ?? [], zone, days);
       }
     }
   };
@@ -71,6 +78,8 @@ function addEvent(component: ICAL.Component, exceptions: ICAL.Component[], zone:
   const left = [...timesIn(component, "exdate"), ...exceptions.flatMap((other) => timesIn(other, "recurrence-id"))];
   const leftOut = new Set(left.map(dateOf));
   const lengthSeconds = event.duration.toSeconds();
+  // The library would count its way to the end of it.
+  refuseTooManyDays(lengthSeconds / DAY_SECONDS);
 
   function add(start: ICAL.Time): void {
     if (leftOut.has(dateOf(start))) return;
