@@ -1,4 +1,5 @@
-import { type AnyNode, type Options, parse, parseExpressionAt } from "acorn";
+import type { AnyNode, Options } from "acorn";
+import { JavaScript } from "./javascript.ts";
 import { isObject, type Json, type JsonObject } from "./json.ts";
 import type { Limits } from "./limits.ts";
 import { type Lookup, plainPath, readPath } from "./path.ts";
@@ -38,26 +39,28 @@ export class ExpressionSyntaxError extends Error {
 
 // Without `preserveParens`, `(a)` would seem to end before its bracket.
 const SYNTAX: Options = { ecmaVersion: 2025, allowHashBang: false, preserveParens: true };
-const SPACE_AND_COMMENTS = /^(?:\s+|\/\/.*|\/\*[\s\S]*?\*\/)*/;
+const SPACE_OR_COMMENT = /\s+|\/\/.*|\/\*[\s\S]*?\*\//y;
 
 export function compileExpression(source: string): Expression {
   const { start, end, next } = findExpression(source, 0);
   if (next < source.length) throw new ExpressionSyntaxError("Unexpected text after the expression", next);
-  return compile(source, `(${source.slice(0, end)})`, () => parseExpressionAt(source, start, SYNTAX));
+  return compile(source, `(${source.slice(0, end)})`, () => JavaScript.parseExpressionAt(source, start, SYNTAX));
 }
 
 /** Compiles the body of a function, whose value is what it returns. */
 export function compileBody(source: string): Expression {
   const options = { ...SYNTAX, allowReturnOutsideFunction: true };
-  return compile(source, `(function () {${source}\n})()`, () => parse(source, options));
+  return compile(source, `(function () {${source}\n})()`, () => JavaScript.parse(source, options));
 }
 
 /** Where the expression at `from` starts and ends, and where the text goes on after space and comments. */
 export function findExpression(text: string, from: number): { start: number; end: number; next: number } {
   // Given an offset, acorn would count the lines before it each time.
-  const { start, end } = parsing(from, () => parseExpressionAt(text.slice(from), 0, SYNTAX));
-  const skipped = SPACE_AND_COMMENTS.exec(text.slice(from + end))?.[0].length ?? 0;
-  return { start: from + start, end: from + end, next: from + end + skipped };
+  const { start, end } = parsing(from, () => JavaScript.parseExpressionAt(text.slice(from), 0, SYNTAX));
+  let next = from + end;
+  SPACE_OR_COMMENT.lastIndex = next;
+  while (SPACE_OR_COMMENT.test(text)) next = SPACE_OR_COMMENT.lastIndex;
+  return { start: from + start, end: from + end, next };
 }
 
 function parsing<T>(from: number, read: () => T): T {

@@ -8,6 +8,7 @@ export const DEFAULT_LIMITS = {
   runBytes: 256 * MIB,
   jsonDepth: 200,
   tasks: 10_000,
+  symbols: 1_000_000,
   nesting: 64,
   fanOut: 100_000,
   visits: 10_000,
@@ -27,6 +28,15 @@ export function limitName(limit: keyof Limits): string {
 
 export function overLimit(subject: string, limit: keyof Limits, limits: Limits): string {
   return `${subject} is over the limit ${limitName(limit)}=${limits[limit]}`;
+}
+
+const SYMBOL = /\w+|\S/g;
+
+/** The words and signs in a text. Parsed, each takes some hundreds of bytes, so a text's length is too loose a bound. */
+export function countSymbols(text: string): number {
+  let count = 0;
+  while (SYMBOL.test(text)) count++;
+  return count;
 }
 
 const PRINTS_AS_IS = /^[ !#-[\]-~]*$/;

@@ -5,7 +5,13 @@ import { nearest } from "./suggest.ts";
 
 /** Reports each place where a field departs from its schema. `label` is what messages call the field. */
 export function checkShape(field: Field, shape: Shape, label: string): void {
-  for (const issue of shape.safeParse(field.rounded).error?.issues ?? []) reportIssue(field, issue, label);
+  try {
+    for (const issue of shape.safeParse(field.rounded).error?.issues ?? []) reportIssue(field, issue, label);
+  } catch (error) {
+    // The library passes its findings as arguments, of which the stack holds about 100,000.
+    if (!(error instanceof RangeError)) throw error;
+    field.reject("value.invalid", `${label} has too many mistakes to tell. Check a small part of it first.`);
+  }
 }
 
 /** Finds the one key that says what a task or trigger is. `others` are the keys that may stand beside it. */

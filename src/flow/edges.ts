@@ -52,7 +52,9 @@ export function readEdges(
 ): { links: Link[]; isWhole: boolean } {
   const tasks = [...nodes.tasks.values()];
   const written = section
-    ? section.items.flatMap((item) => (item.form === "map" ? longForm(item, nodes, values) : chain(item, nodes)))
+    ? section.items.flatMap((item) =>
+        item.form === "map" ? longForm(item, nodes, values) : chain(item, nodes, values),
+      )
     : tasks.slice(1).map((task, index) => implied(tasks[index] ?? task, task));
   const links = written.filter((link) => link !== undefined);
   const [first] = tasks;
@@ -70,7 +72,8 @@ function implied(from: Task | string, to: Task): Link {
   return { from, to, on: "succeeded", end: { name: to.key.text, field: to.key } };
 }
 
-function chain(field: Field, nodes: Nodes): (Link | undefined)[] {
+function chain(field: Field, nodes: Nodes, values: Values): (Link | undefined)[] {
+  if (!values.mayParse(field)) return [undefined];
   let position = 0;
   const ends = field.text.split(ARROW).map((part): End => {
     const index = position + part.length - part.trimStart().length;

@@ -69,7 +69,7 @@ function readFlow(root: Field, { file, folder, calendars: filed, limits }: LoadO
   const triggers = readTriggers(root.get("triggers"), { inputs, calendars, computed, folder });
   const namesIn = (key: string): Set<string> => new Set(root.get(key)?.entries.keys());
   const scope = new Scope({ inputs: namesIn("inputs"), vars: namesIn("vars"), calendars, triggers });
-  const context = { values: new Values(scope), folder, calls: new Set<string>() };
+  const context = { values: new Values(scope, limits), folder, calls: new Set<string>() };
   const graph = compileGraph(root, triggers, new Bodies(scope, context, limits));
   scope.check();
   return {

@@ -17,11 +17,17 @@ export function characterOffsets(file: string, start: number, value: string): Ui
   pattern.lastIndex = first === "|" || first === ">" ? file.indexOf("\n", start) : start + (quoted ? 1 : 0);
   const offsets = new Uint32Array(value.length + 1);
   let placed = 0;
+  // Asking the parser is slow, and a long text has the same few escapes throughout.
+  const escapes = new Map<string, string>();
+  const meaningOf = (written: string): string => {
+    if (!escapes.has(written)) escapes.set(written, parse(`"${written}"`));
+    return escapes.get(written) ?? "";
+  };
   for (const { index } of value.matchAll(/\S/g)) {
     while (placed <= index) {
       const match = pattern.exec(file);
       if (!match) return offsets.fill(start, placed);
-      const character: string = first === '"' && match[0].length > 1 ? parse(`"${match[0]}"`) : match[0].charAt(0);
+      const character = first === '"' && match[0].length > 1 ? meaningOf(match[0]) : match[0].charAt(0);
       if (character.trim() === "") continue;
       offsets.fill(match.index, placed, index + character.length);
       placed = index + character.length;

@@ -10,6 +10,7 @@ export interface Problem {
 
 /** How much of a long line is shown on each side of the caret. */
 const REACH = 100;
+const KEPT_AT_EACH_END = 500;
 const URL_PASSWORD = /(:\/\/[^\s:/]{0,200}:)(\S{1,500})(?=@)/g;
 
 /** The text that positions refer to. It has the same lines and columns as an editor shows. */
@@ -17,9 +18,17 @@ export function normalizeText(text: string): string {
   return text.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n");
 }
 
+/** A message may quote a value of any length. What is wrong stands before that, and the fix after it. */
+export function shorten(message: string): string {
+  if (message.length <= 2 * KEPT_AT_EACH_END) return message;
+  return `${message.slice(0, KEPT_AT_EACH_END)}...${message.slice(-KEPT_AT_EACH_END)}`;
+}
+
 export function formatProblems(problems: readonly Problem[], text: string): string {
   const lines = normalizeText(text).split("\n");
-  return problems.map((problem) => formatProblem(problem, hidePasswords(lines[problem.line - 1] ?? ""))).join("\n\n");
+  // Once for each line, since a generated file may be a single one.
+  for (const line of new Set(problems.map(({ line }) => line))) lines[line - 1] = hidePasswords(lines[line - 1] ?? "");
+  return problems.map((problem) => formatProblem(problem, lines[problem.line - 1] ?? "")).join("\n\n");
 }
 
 /** The quoted line goes to logs. It keeps its length, so that the caret stays in place. */

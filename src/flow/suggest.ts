@@ -8,7 +8,7 @@ export function nearest(word: string, known: Iterable<string>): string | undefin
   let allowed = Math.floor(word.length / 3);
   for (const candidate of known) {
     if (Math.abs(candidate.length - word.length) > allowed) continue;
-    const edits = distance(word.toLowerCase(), candidate.toLowerCase());
+    const edits = distance(word.toLowerCase(), candidate.toLowerCase(), allowed);
     if (edits <= allowed) [best, allowed] = [candidate, edits - 1];
   }
   return best;
@@ -23,8 +23,12 @@ export function advice(word: string, known: Iterable<string>): string {
   return `The choices are ${words.slice(0, MAX_LISTED).join(", ")}${words.length > MAX_LISTED ? " and more" : ""}.`;
 }
 
-/** Counts insertions, deletions, replacements and swaps of neighbors. */
-function distance(a: string, b: string): number {
+/** Counts insertions, deletions, replacements and swaps of neighbors. It gives up once there are more than `most`. */
+function distance(one: string, other: string, most: number): number {
+  // Generated names are long and many, and mostly begin alike.
+  let same = 0;
+  while (same < one.length && one[same] === other[same]) same++;
+  const [a, b] = [one.slice(same), other.slice(same)];
   let older: number[] = [];
   let above = [...Array(b.length + 1).keys()];
   for (let i = 1; i <= a.length; i++) {
@@ -35,6 +39,7 @@ function distance(a: string, b: string): number {
       const swap = isSwap ? (older[j - 2] ?? 0) + 1 : diagonal;
       row.push(Math.min((above[j] ?? 0) + 1, (row[j - 1] ?? 0) + 1, diagonal, swap));
     }
+    if (Math.min(...row) > most) return most + 1;
     [older, above] = [above, row];
   }
   return above[b.length] ?? 0;

@@ -1,4 +1,4 @@
-import { Composer, type CST, Lexer, type ParsedNode, Parser, type YAMLError } from "yaml";
+import { Composer, CST, Lexer, type ParsedNode, Parser, type YAMLError } from "yaml";
 import { type Limits, overLimit } from "../expressions/limits.ts";
 import type { Source } from "./source.ts";
 
@@ -37,6 +37,7 @@ function tokenize(source: Source, limits: Limits): CST.Token[] | undefined {
   const parser = new Parser();
   const tokens: CST.Token[] = [];
   for (const lexeme of new Lexer().lex(source.text)) {
+    if (lexeme !== CST.SCALAR && !source.mayParse(1, parser.offset, limits)) return undefined;
     tokens.push(...parser.next(lexeme));
     if (parser.stack.length > limits.jsonDepth + STACK_SLACK) {
       source.report(parser.offset, "limit", `${overLimit("The depth of the YAML", "jsonDepth", limits)}.`);
@@ -59,6 +60,7 @@ function reportErrors(source: Source, errors: YAMLError[]): void {
 function explain({ code, message, pos: [offset, end] }: YAMLError, text: string): string {
   if (text.startsWith("${{", offset - 1)) return "Inside { } or [ ], a value with ${{ }} must be in quotes.";
   if (text.slice(offset, end).includes("\u00a0")) return "YAML needs plain spaces, and there is a no-break space here.";
+  if (text.startsWith("```", offset)) return "This line of backticks is Markdown, not YAML. Remove it.";
   if (code === "TAG_RESOLVE_FAILED") return TAG_ADVICE;
   if (code === "TAB_AS_INDENT") return "YAML cannot be indented with tabs. Use spaces.";
   const fix = code === "BLOCK_AS_IMPLICIT_KEY" ? ' Check the indentation, and quote a value that holds ": ".' : "";

@@ -10,7 +10,7 @@ import {
   type Reference,
 } from "../expressions/expression.ts";
 import { isObject, type Json, type JsonObject, stringifyJson } from "../expressions/json.ts";
-import { payloadProblem } from "../expressions/limits.ts";
+import { countSymbols, type Limits, payloadProblem } from "../expressions/limits.ts";
 import { ScriptError } from "../expressions/sandbox.ts";
 import { compileTemplate, EvaluationError, type Template } from "../expressions/template.ts";
 import type { Field } from "./field.ts";
@@ -50,9 +50,16 @@ export function eachItem(list: Field, compile: (field: Field) => Evaluate<Json>)
 export class Values {
   needsSandbox = false;
   private readonly scope: Scope;
+  private readonly limits: Limits;
 
-  constructor(scope: Scope) {
+  constructor(scope: Scope, limits: Limits) {
     this.scope = scope;
+    this.limits = limits;
+  }
+
+  /** Whether the flow has room for the field's text as code. If not, that has been reported. */
+  mayParse({ source, text, offset }: Field): boolean {
+    return source.mayParse(countSymbols(text), offset, this.limits);
   }
 
   /** The secrets that the flow has named so far. */
@@ -187,6 +194,7 @@ export class Values {
   }
 
   private compile<T extends Expression | Template>(field: Field, compiler: (text: string) => T): T | undefined {
+    if (!this.mayParse(field)) return undefined;
     try {
       const compiled = compiler(field.text);
       this.scope.noteReads(field, compiled.references);

@@ -5,6 +5,7 @@ import { member, parseJson, stringifyJson } from "../../src/expressions/json.ts"
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
 import { evaluate, loadSandbox } from "../../src/expressions/sandbox.ts";
 import { compileTemplate, EvaluationError } from "../../src/expressions/template.ts";
+import { damaged, fuzz } from "../support/damage.ts";
 
 beforeAll(() => loadSandbox(DEFAULT_LIMITS));
 
@@ -107,6 +108,29 @@ test.each([
   const error = thrown(() => compile(source));
   expect(error).toBeInstanceOf(ExpressionSyntaxError);
   expect(error.offset).toBe(offset);
+});
+
+test("a damaged template gives a value, or an error with a place in its text", () => {
+  const samples = ["a ${{ item[1]?.a }} b ${{ word }}", "${{ item.map((x, { y = 1 }) => `${x}`) /* }} */ }}"];
+  const read = (text) => {
+    try {
+      return valueOfCompiled(compileTemplate(text));
+    } catch (error) {
+      expect(error.offset).toBeLessThanOrEqual(text.length);
+      throw error;
+    }
+  };
+  const scraps = "${{ }} ( ) [ { ` ' / // ?. , => ... \\u 1n";
+  fuzz(damaged(samples, scraps), read, [ExpressionSyntaxError, EvaluationError], 500);
+});
+
+test("millions of comments after an expression are passed over", () => {
+  expect(valueOfCompiled(compileTemplate(`\${{ word${"//\n".repeat(3_000_000)}}}`))).toBe("abc");
+});
+
+test("a name that is declared twice is a syntax error, and 200,000 names are read promptly", () => {
+  expect(() => compileBody("let a; let a")).toThrow("already been declared");
+  expect(paths(compileBody(`let ${Array.from({ length: 200_000 }, (_, i) => `v${i}`)}; return v9 + w`))).toEqual(["w"]);
 });
 
 test("an expression too deep to parse is a syntax error", () => {

@@ -31,6 +31,18 @@ test("a file over the payload limit is refused", () => {
   ]);
 });
 
+test.each([
+  ["YAML", (count) => `vars: { x: [${"1,".repeat(count)}] }`],
+  ["templates", (count) => `outputs: { x: "\${{ ${"1+".repeat(count)}1 }}" }`],
+  ["edges", (count) => `edges: [${"a->".repeat(count)}a]`],
+])("symbols are bounded in %s", (_name, more) => {
+  const refusals = (count) => messages(A + more(count), { symbols: 1000 }).filter((text) => text.includes("limit"));
+  expect([refusals(300), refusals(500)]).toEqual([
+    [],
+    ["The number of words and signs is over the limit symbols=1000."],
+  ]);
+});
+
 test("aliases that multiply are refused", () => {
   const levels = lines(30, (i) => `  v${i + 1}: &v${i + 1} [${`*v${i}, `.repeat(9)}]`);
   expect(messages(`${A}vars:\n  v0: &v0 x\n${levels}`)).toEqual([expect.stringContaining("payload-bytes=")]);
