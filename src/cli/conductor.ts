@@ -67,7 +67,7 @@ export async function prepareDefinition(source: FlowSource, options: StartOption
   refuseTrigger(options);
   const main = new DefinitionFile(source);
   const { files, broken } = await folderOf(source, limits);
-  for (const file of broken) printNote(`Skipped ${file}, which cannot be read as JSON.`);
+  for (const file of broken) printNote(`Skipped ${file}, which cannot be read as definitions in JSON.`);
   const input = inputFromText(options.input);
   const neighbours = files.filter(({ file }) => resolve(file) !== resolve(main.file));
   const definitions = gather(main, neighbours, input, limits);

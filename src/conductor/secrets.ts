@@ -43,12 +43,13 @@ function fillText(written: string, text: string, secrets: SecretSource, limits: 
     return value;
   }
   if (own[0]?.[0] === text && text === written) return secretValue(own[0][1], own[0][2]);
-  const left = own.map(([reference]) => reference);
+  const uses = new Map<string, number>();
+  for (const [reference] of own) uses.set(reference, (uses.get(reference) ?? 0) + 1);
   return text.replace(REFERENCE, (reference, name, path) => {
-    if (!own.some(([known]) => known === reference)) return reference;
-    if (!left.includes(reference))
-      throw new Error(`Data in the task's input repeats ${reference}, so its place is not known.`);
-    left.splice(left.indexOf(reference), 1);
+    const left = uses.get(reference);
+    if (left === undefined) return reference;
+    if (left === 0) throw new Error(`Data in the task's input repeats ${reference}, so its place is not known.`);
+    uses.set(reference, left - 1);
     return javaText(secretValue(name, path) ?? "");
   });
 }

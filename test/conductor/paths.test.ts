@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { javaText } from "../../src/conductor/paths/java-text.ts";
 import { compileParameters, compileValue } from "../../src/conductor/paths/parameters.ts";
 import { parsePath } from "../../src/conductor/paths/parse.ts";
@@ -232,6 +232,27 @@ describe("bounds", () => {
   test("a path whose matches multiply gives null", () => {
     const data = rootsOf({ a: parseJson(`${"[".repeat(60)}${"]".repeat(60)}`) }, { payloadBytes: 100_000 });
     expect(compileValue([`\${a${"[0,0]".repeat(50)}}`, `\${a${"..*".repeat(20)}}`])(data)).toEqual([null, null]);
+  });
+
+  test("a scan for many names is charged for each", () => {
+    const data = rootsOf({ a: Array(1000).fill({ a: 1 }) }, { payloadBytes: 100_000 });
+    expect([10, 1000].map((count) => compileValue(`\${$..[${"'a',".repeat(count)}'b']}`)(data))).toEqual([[], null]);
+  });
+
+  test("contains finds a long text, and is charged for each near miss", () => {
+    const find = (text, part) =>
+      compileValue("${a[?(@.text contains @.part)].n}")(rootsOf({ a: { text, part, n: 1 } }));
+    const [short, long] = ["a".repeat(300), "a".repeat(200_000)];
+    expect([find(`${short}${short}b`, `${short}b`), find(`${short}c`, `${short}b`)]).toEqual([[1], []]);
+    expect(find(long.repeat(10), `${long}b${long}`)).toBeNull();
+  });
+
+  test("a path of millions of steps is malformed", () => expect(parsePath(`a${".a".repeat(5e6)}`)).toBeUndefined());
+
+  test("paths that need every root gather them once", () => {
+    const names = vi.fn(roots.names);
+    expect(compileValue(["${*.output.count}", "${$..age}"])({ ...roots, names })).toEqual([[4], [30]]);
+    expect(names).toHaveBeenCalledOnce();
   });
 
   // Work that grew with the square of the length would outlast the test's timeout many times over.

@@ -1,7 +1,8 @@
-import { LineCounter } from "yaml";
-import { type Json, member, parseJson } from "../../expressions/json.ts";
+import { isObject, type Json, member, parseJson } from "../../expressions/json.ts";
+import { payloadProblem } from "../../expressions/limits.ts";
 import { type FlowSource, InvalidFlow } from "../../flow/dialect.ts";
 import { formatProblems, normalizeText } from "../../flow/problem.ts";
+import { Source } from "../../flow/source.ts";
 import {
   type DefinitionContext,
   readTaskDef,
@@ -9,7 +10,7 @@ import {
   type TaskDef,
   type WorkflowDef,
 } from "../schemas/definitions.ts";
-import { Invalid, type Violation } from "../schemas/invalid.ts";
+import { Invalid, MAX_VIOLATIONS, type Violation } from "../schemas/invalid.ts";
 import { locator, syntaxMistake } from "./positions.ts";
 
 export type Definitions = { workflows: WorkflowDef[]; taskDefs: TaskDef[] };
@@ -18,12 +19,14 @@ export type Definitions = { workflows: WorkflowDef[]; taskDefs: TaskDef[] };
 export interface Entry {
   readonly owner: DefinitionFile;
   readonly kind: keyof Definitions;
+  /** Empty if it has none. */
   readonly name: string;
   readonly json: Json;
   /** Its place in the file, as the beginning of a violation's path. */
   readonly path: string;
 }
 
+const MAX_ENTRIES = 100_000;
 /** A task definition has none of these. */
 const WORKFLOW_KEYS = ["tasks", "version", "schemaVersion", "inputParameters", "outputParameters"];
 
@@ -33,15 +36,17 @@ export class DefinitionFile {
   readonly entries: Entry[];
   private readonly text: string;
 
-  /** Throws for text that is not JSON. */
+  /** Throws for text that is not JSON, or too long a list. */
   constructor({ file, source }: FlowSource) {
     this.file = file;
     this.text = normalizeText(source);
     const content = this.parse();
+    if (Array.isArray(content) && content.length > MAX_ENTRIES)
+      throw this.refusal("limit", [{ offset: 0, message: `A file may hold at most ${MAX_ENTRIES} definitions.` }]);
     this.entries = [content].flat().map((json, index) => ({
       owner: this,
       kind: isWorkflow(json) ? "workflows" : "taskDefs",
-      name: String(member(json, "name")),
+      name: nameOf(json),
       json,
       path: Array.isArray(content) ? `[${index}]` : "",
     }));
@@ -49,11 +54,22 @@ export class DefinitionFile {
 
   /** Reads some of its entries, or throws with all their mistakes. Its own task definitions come before the context's. */
   read(context: DefinitionContext, entries: Entry[] = this.entries): Definitions {
+    const { violations, ...definitions } = this.tryToRead(context, entries);
+    if (violations.length === 0) return definitions;
+    const locate = locator(this.text);
+    throw this.refusal(
+      "conductor.invalid",
+      violations.map(({ path, message }) => ({ offset: locate(path), message })),
+    );
+  }
+
+  /** Gives what is sound, and does not look for the places of the mistakes, which takes reading the whole file. */
+  tryToRead(context: DefinitionContext, entries: Entry[]): Definitions & { violations: Violation[] } {
     const violations: Violation[] = [];
     const readAll = <T>(kind: Entry["kind"], reader: (json: Json) => T): T[] =>
       entries.flatMap((entry) => {
         try {
-          return entry.kind === kind ? [reader(entry.json)] : [];
+          return entry.kind === kind && violations.length < MAX_VIOLATIONS ? [reader(entry.json)] : [];
         } catch (error) {
           if (!(error instanceof Invalid)) throw error;
           for (const { path, message } of error.violations)
@@ -61,16 +77,15 @@ export class DefinitionFile {
           return [];
         }
       });
-    const taskDefs = readAll("taskDefs", readTaskDef);
+    const taskDefs = readAll("taskDefs", (json) => {
+      const message = payloadProblem("The definition", json, context.limits);
+      if (message) throw new Invalid([{ path: "", message }]);
+      return readTaskDef(json);
+    });
     const own = new Map(taskDefs.map((def) => [def.name, def]));
     const taskDef = (name: string): TaskDef | undefined => own.get(name) ?? context.taskDef(name);
     const workflows = readAll("workflows", (json) => readWorkflowDef(json, { limits: context.limits, taskDef }));
-    if (violations.length === 0) return { workflows, taskDefs };
-    const locate = locator(this.text);
-    throw this.refusal(
-      "conductor.invalid",
-      violations.map(({ path, message }) => ({ offset: locate(path), message })),
-    );
+    return { workflows, taskDefs, violations };
   }
 
   private parse(): Json {
@@ -83,20 +98,22 @@ export class DefinitionFile {
   }
 
   private refusal(code: string, mistakes: { offset: number; message: string }[]): InvalidFlow {
-    const lines = new LineCounter();
-    for (const { index } of `\n${this.text}`.matchAll(/\n/g)) lines.addNewLine(index);
-    const problems = mistakes
-      .toSorted((a, b) => a.offset - b.offset)
-      .map(({ offset, message }) => {
-        const { line, col: column } = lines.linePos(offset);
-        return { code, message, file: this.file, line, column };
-      });
+    const source = new Source(this.file, this.text);
+    for (const { offset, message } of mistakes) source.report(offset, code, message);
+    const { problems } = source;
     return new InvalidFlow(formatProblems(problems, this.text), problems);
   }
+}
+
+function nameOf(json: Json): string {
+  const name = member(json, "name") ?? "";
+  return isObject(name) || Array.isArray(name) ? "" : String(name);
 }
 
 /** One whose `tasks` is misspelled is still a workflow, so that the mistake is found. */
 function isWorkflow(json: Json): boolean {
   const isTaskList = (value: Json): boolean => Array.isArray(value) && !!member(value[0], "taskReferenceName");
-  return Object.entries(json ?? {}).some(([key, value]) => WORKFLOW_KEYS.includes(key) || isTaskList(value));
+  return (
+    isObject(json) && Object.entries(json).some(([key, value]) => WORKFLOW_KEYS.includes(key) || isTaskList(value))
+  );
 }

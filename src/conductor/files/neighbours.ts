@@ -29,24 +29,26 @@ export function gather(main: DefinitionFile, neighbours: DefinitionFile[], input
   const context = contextOf([...neighbours, main], limits);
   const all = main.read(context);
   const own = new Set(main.entries.map(({ kind, name }) => `${kind} ${name}`));
-  const others = neighbours.flatMap((file) => file.entries).filter(({ kind, name }) => !own.has(`${kind} ${name}`));
+  // A file of data may lie there too.
+  const others = neighbours.flatMap((file) =>
+    file.entries.filter(({ kind, name }) => name && !own.has(`${kind} ${name}`)),
+  );
   const named = namedEntries([input, ...main.entries.map(({ json }) => json)], others);
   const used = [...all.workflows];
   const holders = new Map<string, string>();
 
   for (const entry of others) {
-    try {
-      const { workflows, taskDefs } = entry.owner.read(context, [entry]);
-      const key = `${entry.kind} ${workflows[0]?.version} ${entry.name}`;
-      const { file } = entry.owner;
-      if (holders.has(key)) throw new Refusal("invalid", `${holders.get(key)} and ${file} both hold "${entry.name}".`);
-      holders.set(key, file);
-      all.workflows.push(...workflows);
-      all.taskDefs.push(...taskDefs);
-      if (named.has(entry)) used.push(...workflows);
-    } catch (error) {
-      if (named.has(entry) || !(error instanceof Refusal)) throw error;
-    }
+    const { owner, kind, name } = entry;
+    const isNamed = named.has(entry);
+    const { workflows, taskDefs } = isNamed ? owner.read(context, [entry]) : owner.tryToRead(context, [entry]);
+    const key = `${kind} ${workflows[0]?.version} ${name}`;
+    const rival = holders.get(key);
+    if (rival && isNamed) throw new Refusal("invalid", `${rival} and ${owner.file} both hold "${name}".`);
+    if (rival || workflows.length + taskDefs.length === 0) continue;
+    holders.set(key, owner.file);
+    all.workflows.push(...workflows);
+    all.taskDefs.push(...taskDefs);
+    if (isNamed) used.push(...workflows);
   }
   refuseMissingChildren(used, all.workflows, main.file);
   return all;
@@ -55,7 +57,7 @@ export function gather(main: DefinitionFile, neighbours: DefinitionFile[], input
 /** The entries whose name is a text in the values, or in another such entry. */
 function namedEntries(values: Json[], entries: Entry[]): Set<Entry> {
   const unnamed = new Map<string, Entry[]>();
-  for (const entry of entries) unnamed.set(entry.name, [...(unnamed.get(entry.name) ?? []), entry]);
+  for (const entry of entries) if (!unnamed.get(entry.name)?.push(entry)) unnamed.set(entry.name, [entry]);
   const named = new Set<Entry>();
   for (let value = values.pop(); value !== undefined; value = values.pop()) {
     if (Array.isArray(value) || isObject(value)) for (const inner of Object.values(value)) values.push(inner);

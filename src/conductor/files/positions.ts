@@ -1,4 +1,8 @@
 import { type AnyNode, parseExpressionAt } from "acorn";
+import { countSymbols } from "../../expressions/limits.ts";
+
+/** A tree of more would take hundreds of megabytes, only to give a mistake its line. */
+const MAX_SYMBOLS = 2_000_000;
 
 function syntaxErrorIn(text: string): string | undefined {
   try {
@@ -27,6 +31,7 @@ export function syntaxMistake(text: string): { offset: number; message: string }
 
 /** Finds the value at a path such as `[0].tasks[2].name` in JSON text, or else the nearest that holds it. */
 export function locator(text: string): (path: string) => number {
+  if (countSymbols(text) > MAX_SYMBOLS) return () => 0;
   try {
     const root = parseExpressionAt(text, 0, { ecmaVersion: "latest" });
     return (path) => offsetOf(root, path);

@@ -5,6 +5,7 @@ import { noValue, type Resolution } from "./resolution.ts";
 
 type Operator = (left: Json, right: Json, resolution: Resolution) => boolean;
 
+const SEARCHED_LENGTH = 200;
 const DECIMAL = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;
 
 function kindOf(value: Json): string {
@@ -73,6 +74,16 @@ function onLists(holds: (left: Json[], isInRight: (item: Json) => boolean) => bo
   };
 }
 
+/** V8's own search can take the product of the two lengths, once the part is longer than 250 characters. */
+function hasText(text: string, part: string, resolution: Resolution): boolean {
+  const start = part.slice(0, SEARCHED_LENGTH);
+  for (let at = text.indexOf(start); at >= 0; at = text.indexOf(start, at + 1)) {
+    resolution.spend(cost(part));
+    if (text.startsWith(part, at)) return true;
+  }
+  return false;
+}
+
 function lengthOf(value: Json): number | undefined {
   return typeof value === "string" || Array.isArray(value) ? value.length : undefined;
 }
@@ -92,7 +103,9 @@ const OPERATORS: Record<string, Operator> = {
   anyof: onLists((left, isInRight) => left.some(isInRight)),
   noneof: onLists((left, isInRight) => !left.some(isInRight)),
   contains: (left, right, resolution) =>
-    typeof left === "string" ? typeof right === "string" && left.includes(right) : isIn(right, left, resolution),
+    typeof left === "string"
+      ? typeof right === "string" && hasText(left, right, resolution)
+      : isIn(right, left, resolution),
   size: (left, right) => lengthOf(left) === Math.trunc(asNumber(right) ?? Number.NaN),
   empty: (left, right, resolution) => {
     if (isObject(left)) return same(left, {}, resolution) === right;

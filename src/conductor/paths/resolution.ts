@@ -1,5 +1,5 @@
 import { type Context, createContext, Script } from "node:vm";
-import type { Json } from "../../expressions/json.ts";
+import type { Json, JsonObject } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import type { KnownOrder } from "./java-text.ts";
 
@@ -33,6 +33,8 @@ let timedContext: Context | undefined;
 export class Resolution {
   readonly roots: Roots;
   splicedBytes = 0;
+  /** Every root, once a path has needed them all. */
+  document: JsonObject | undefined;
   private stepsLeft: number;
   private patternMsLeft: number;
 

@@ -3,6 +3,9 @@ import { type Json, numberFromText } from "../../expressions/json.ts";
 // Far deeper than anyone writes, and far from the end of the stack.
 export const MAX_NESTING = 64;
 
+// A path may be built from a run's data, which no limit on definitions has seen.
+const MAX_TOKENS = 500_000;
+
 const ESCAPES: Record<string, string> = { b: "\b", f: "\f", n: "\n", r: "\r", t: "\t" };
 const WORDS: Record<string, Json> = { true: true, false: false, null: null };
 
@@ -11,6 +14,7 @@ export class Scanner {
   private readonly text: string;
   private position = 0;
   private depth = 0;
+  private tokens = 0;
 
   constructor(text: string) {
     this.text = text;
@@ -28,6 +32,7 @@ export class Scanner {
 
   take(pattern: RegExp): string | undefined {
     if (!this.sees(pattern)) return undefined;
+    if (++this.tokens > MAX_TOKENS) this.fail();
     const token = this.text.slice(this.position, pattern.lastIndex);
     this.position = pattern.lastIndex;
     return token;

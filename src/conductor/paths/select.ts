@@ -2,7 +2,7 @@
 import { isObject, type Json, type JsonObject, member } from "../../expressions/json.ts";
 import { compare, matchesPattern } from "./compare.ts";
 import { callFunction } from "./functions.ts";
-import { NoValue, type Resolution, type Roots } from "./resolution.ts";
+import { NoValue, type Resolution } from "./resolution.ts";
 import { givesMany, type Operand, type Path, type Step, type Test } from "./syntax.ts";
 
 /** Gives a path's value: null where it fails, and null or an empty list where it finds nothing. */
@@ -49,12 +49,17 @@ function objectOf(names: string[], get: (name: string) => Json | undefined): Jso
 }
 
 /** As much of the whole document as the path can see. */
-function documentFor({ steps: [first, second] }: Path, roots: Roots): JsonObject {
+function documentFor({ steps: [first, second] }: Path, resolution: Resolution): JsonObject {
+  const { roots } = resolution;
   if (first?.kind === "call" && first.operands.length > 0) return {};
+  if (first?.kind !== "names") {
+    resolution.document ??= objectOf(roots.names(), (root) => roots.get(root));
+    return resolution.document;
+  }
   const key = onlyKey(second);
-  const get = (root: string): Json | undefined =>
-    first?.kind === "names" && typeof key === "string" ? objectOf([key], () => roots.get(root, key)) : roots.get(root);
-  return objectOf(first?.kind === "names" ? first.names : roots.names(), get);
+  return objectOf(first.names, (root) =>
+    typeof key === "string" ? objectOf([key], () => roots.get(root, key)) : roots.get(root),
+  );
 }
 
 /** With both bounds, Jayway counts from one to the other as written: `[1:-1]` is empty and `[-1:1]` wraps around. */
@@ -83,7 +88,7 @@ class Selection {
 
   private find(path: Path, item: Json): Found {
     if (path.isRelative) return this.follow(path.steps, item);
-    const found = this.known.get(path) ?? this.follow(path.steps, documentFor(path, this.resolution.roots));
+    const found = this.known.get(path) ?? this.follow(path.steps, documentFor(path, this.resolution));
     this.known.set(path, found);
     return found;
   }
@@ -148,6 +153,7 @@ class Selection {
   private suitsScan(step: Step, container: Json, isLast: boolean): boolean {
     if (step.kind === "filter") return (isLast || isObject(container)) && this.accepts(step.test, container);
     if (step.kind !== "names" || givesMany(step, isLast)) return step.kind !== "call";
+    this.resolution.spend(step.names.length - 1);
     return step.names.every((name) => member(container, name) !== undefined);
   }
 

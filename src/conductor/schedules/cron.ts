@@ -13,10 +13,14 @@ const SPANS = [
   [12, 1],
 ] as const;
 const BEFORE_LAST = /^L-([1-9]\d?)$/i;
+/** Listing every value of every field takes half of this. */
+const MAX_LENGTH = 1200;
 const MAX_OFFSET_MINUTES = 18 * 60;
 
 /** One expression takes several lines when it names days before a month's last. */
 export function cronLines(expression: string, zoneId: string): CronLine[] {
+  if (expression.length > MAX_LENGTH)
+    throw new Refusal("invalid", `cronExpression may have at most ${MAX_LENGTH} characters`);
   const common = { ...zoneOf(zoneId), needsBothDays: true, written: `${expression} ${zoneId}` };
   const fields = expression.trim().split(/\s+/);
   const isMacro = expression.trim().startsWith("@");

@@ -5,7 +5,7 @@ import { Invalid, refuseAny } from "./invalid.ts";
 import { referenceNameViolations, taskDefViolations, workflowViolations } from "./rules.ts";
 import { taskDefShape, workflowDefShape, workflowTaskShape } from "./shapes.ts";
 import type { TaskDef, WorkflowDef, WorkflowTask } from "./types.ts";
-import { countTasks } from "./walk.ts";
+import { countCode, countTasks } from "./walk.ts";
 
 export type { TaskDef, WorkflowDef, WorkflowTask };
 
@@ -41,5 +41,10 @@ function refuseOversize(json: Json | undefined, tasks: Json | undefined, limits:
   if (message) throw new Invalid([{ path: "", message }]);
   if (countTasks(tasks) > limits.tasks) {
     throw new Invalid([{ path: "tasks", message: overLimit("The number of tasks", "tasks", limits) }]);
+  }
+  if (countCode(json) > limits.symbols) {
+    throw new Invalid([
+      { path: "", message: overLimit("The number of words and signs in expressions", "symbols", limits) },
+    ]);
   }
 }

@@ -1,7 +1,7 @@
 // Fields and defaults only. What is required is in rules.ts, because Conductor checks that in some places and not others.
 import { z } from "zod";
 import type { Json } from "../../expressions/json.ts";
-import { flag, int, listOf, long, mapOf, model, oneOf, payload, text, texts } from "./fields.ts";
+import { flag, int, listOf, long, mapOf, model, oneOf, payload, text, texts, tryShape } from "./fields.ts";
 import type { SubWorkflowParam, TaskDef, WorkflowDef, WorkflowTask } from "./types.ts";
 
 export const idempotencyStrategy = oneOf("FAIL", "RETURN_EXISTING", "FAIL_ON_RUNNING");
@@ -62,7 +62,7 @@ const tasks = listOf(z.lazy(() => workflowTaskShape));
 // Not a union, which would report a mistake deep in the definition as "neither of the two".
 const definitionOrReference = z.unknown().transform((value, context): WorkflowDef | string => {
   if (typeof value === "string" && value.startsWith("${") && value.endsWith("}")) return value;
-  const result = workflowDefShape.safeParse(value, { reportInput: true });
+  const result = tryShape(workflowDefShape, value);
   if (result.success) return result.data;
   for (const { path, message, input } of result.error.issues)
     context.issues.push({ code: "custom", path, message, input });

@@ -1,5 +1,5 @@
 // What each type of task must have.
-import { parse } from "acorn";
+import { JavaScript } from "../../expressions/javascript.ts";
 import { member } from "../../expressions/json.ts";
 import { javaText } from "../paths/java-text.ts";
 import type { TaskDef, WorkflowTask } from "./types.ts";
@@ -72,7 +72,7 @@ function needsCases(task: WorkflowTask): string[] {
 
 function syntaxProblems(script: string | undefined): string[] {
   try {
-    parse(script ?? "", { ecmaVersion: "latest" });
+    JavaScript.parse(script ?? "", { ecmaVersion: "latest" });
     return [];
   } catch (error) {
     return [`The expression is not valid JavaScript (${error})`];

@@ -1,4 +1,5 @@
 import { isObject, type Json, member } from "../../expressions/json.ts";
+import { countSymbols } from "../../expressions/limits.ts";
 import { MAX_KEY_LENGTH } from "./invalid.ts";
 import type { WorkflowTask } from "./types.ts";
 
@@ -29,6 +30,16 @@ export function* tasksIn(tasks: readonly WorkflowTask[]): Generator<WorkflowTask
     yield task;
     for (const [, inner] of listsIn(task)) yield* tasksIn(inner);
   }
+}
+
+/** The symbols that reading a definition parses: those of its paths, and of the scripts whose syntax is checked. */
+export function countCode(json: Json | undefined): number {
+  if (typeof json === "string")
+    return json.includes("${") ? countSymbols(json.slice(json.indexOf("${"), json.lastIndexOf("}") + 1)) : 0;
+  if (!Array.isArray(json) && !isObject(json)) return 0;
+  const scripts = [member(json, "expression"), member(json, "caseExpression")];
+  const own = scripts.reduce((count: number, text) => count + (typeof text === "string" ? countSymbols(text) : 0), 0);
+  return Object.values(json).reduce((count: number, inner) => count + countCode(inner), own);
 }
 
 /** Counts in a list of tasks that has not been read yet, inline sub-workflows included. */

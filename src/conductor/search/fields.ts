@@ -1,5 +1,6 @@
 import { parseAttemptId } from "../../engine/ids.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import { isDate } from "../../runtime/triggers/zone.ts";
 import type { Comparison, Condition, Field, Order } from "../../store/search.ts";
 
 const MAX_PATTERN_LENGTH = 1000;
@@ -101,7 +102,7 @@ function valueFor({ name, type }: SearchField, text: string): string | number {
   if (type === "taskId") throw new Refusal("invalid", `${name} can only be searched with =, != and IN`);
   // Java clients write Long.MAX_VALUE for "no end".
   if (/^-?\d+$/.test(text)) return Math.max(-Number.MAX_SAFE_INTEGER, Math.min(Number(text), Number.MAX_SAFE_INTEGER));
-  const atMs = type === "time" && ISO_TIME.test(text) ? Date.parse(text) : Number.NaN;
+  const atMs = type === "time" && ISO_TIME.test(text) && isDate(text.slice(0, 10)) ? Date.parse(text) : Number.NaN;
   if (!Number.isNaN(atMs)) return atMs;
   const wanted = type === "time" ? "epoch milliseconds or an ISO 8601 time" : "a whole number";
   throw new Refusal("invalid", `${name} takes ${wanted}, not "${text}"`);
