@@ -1,4 +1,4 @@
-import { CsvError, parse } from "csv-parse/sync";
+import { CsvError, type InfoRecord, parse } from "csv-parse/sync";
 import type { JsonObject } from "../expressions/json.ts";
 import { type Limits, overLimit } from "../expressions/limits.ts";
 
@@ -11,6 +11,9 @@ const SEPARATORS = [",", ";", "\t", "|"];
 const SEPARATOR_LINE = /^"?sep=(.)"?[,;\t]*(?=[\r\n]|$)/i;
 /** The least that a value takes as JSON: `"":"",`. */
 const CELL_BYTES = 6;
+const SAMPLED_ROWS = 100;
+/** What `split` puts above the text. */
+const ADDED_LINES = 1;
 
 /** Rows as objects by header. Throws rather than guess between two readings. No message quotes a value. */
 export function readCsv(given: string, limits: Limits): JsonObject[] {
@@ -53,7 +56,7 @@ function read(text: string, separator: string, isGuess: boolean, limits: Limits)
   } catch (error) {
     if (!(error instanceof CsvError)) throw error;
     const problem =
-      error.code === "CSV_QUOTE_NOT_CLOSED" ? "a quote is never closed" : `line ${error.lines} has a stray quote`;
+      error.code === "CSV_QUOTE_NOT_CLOSED" ? "a quote is never closed" : `line ${Number(error.lines) - ADDED_LINES} has a stray quote`;
     return { separator, titles: [], rows: [], problem };
   }
   const isWide = ({ cells }: Row): boolean => cells.slice(1).some((cell) => cell.trim());
@@ -67,11 +70,11 @@ function read(text: string, separator: string, isGuess: boolean, limits: Limits)
 function split(text: string, delimiter: string, limits: Limits, isLenient = false): Row[] {
   const rows: Row[] = [];
   let [cellCount, emptyLines, followsGap] = [0, 0, false];
-  const keep = (cells: string[], { lines, empty_lines }: { lines: number; empty_lines: number }): null => {
+  const keep = (cells: string[], { lines, empty_lines }: InfoRecord): null => {
     followsGap ||= empty_lines > emptyLines;
     emptyLines = empty_lines;
     const isEmpty = !cells.some((cell) => cell.trim());
-    if (!isEmpty) rows.push({ cells, line: lines, followsGap });
+    if (!isEmpty) rows.push({ cells, line: lines - ADDED_LINES, followsGap });
     followsGap = isEmpty;
     cellCount += isEmpty ? 0 : cells.length;
     if (cellCount * CELL_BYTES > limits.payloadBytes)
@@ -81,16 +84,19 @@ function split(text: string, delimiter: string, limits: Limits, isLenient = fals
   // Someone who types a space after each separator of the header means none of them as part of a value.
   const [, ...later] = /[^\r\n]+/.exec(text)?.[0].split(delimiter) ?? [];
   const ltrim = delimiter !== "\t" && later.length > 0 && later.every((cell) => cell.startsWith(" "));
+  const options = {
+    delimiter,
+    ltrim,
+    record_delimiter: ["\r\n", "\n", "\r"],
+    relax_column_count: true,
+    relax_quotes: isLenient,
+    skip_empty_lines: true,
+  };
   try {
-    parse(text, {
-      delimiter,
-      ltrim,
-      record_delimiter: ["\r\n", "\n", "\r"],
-      relax_column_count: true,
-      relax_quotes: isLenient,
-      skip_empty_lines: true,
-      on_record: keep,
-    });
+    // The library is ten times slower on a row that is not as wide as the first, which may be a title.
+    // So an empty row of the usual width goes before it.
+    const usual = parse(`\n${text}`, { ...options, to: SAMPLED_ROWS }).at(-1) ?? [];
+    parse(`${usual.map(() => '""').join(delimiter)}\n${text}`, { ...options, on_record: keep });
     return rows;
   } catch (error) {
     // A quote inside a bare value, as in 5" pipe, is plain text. Leniency from the start would hide an unclosed one.

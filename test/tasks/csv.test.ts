@@ -64,6 +64,13 @@ test.each([
   expect(() => read(text)).toThrow(cause);
 });
 
+test("a long file's lines keep their numbers", () => {
+  const rows = `Title\n\na,b\n${"1,2\n".repeat(200)}`;
+  expect(read(rows)).toHaveLength(200);
+  expect(() => read(`${rows}3\n`)).toThrow("line 204 has one value, but the header on line 3 has 2");
+  expect(() => read(`${rows}"3"x,4\n`)).toThrow("line 204 has a stray quote");
+});
+
 test("a command's stdout is read, up to the limit on what it becomes", async () => {
   const run = (payloadBytes) =>
     start(commandExecutor({ workDir: tempFolder(), limits: { ...DEFAULT_LIMITS, payloadBytes } }), {
