@@ -1,7 +1,8 @@
-import { ExactNumber, type Json } from "./json.ts";
+import { ExactNumber, isObject, type Json } from "./json.ts";
 
 const MIB = 1024 * 1024;
 const SCALAR_BYTES = 4;
+const MAX_VALUES_FULLY_CHECKED = 50_000;
 
 export const DEFAULT_LIMITS = {
   payloadBytes: 10 * MIB,
@@ -67,6 +68,17 @@ export function payloadProblem(subject: string, value: Json, limits: Limits): st
   };
   if (fits(value, 1)) return undefined;
   return overLimit(subject, bytes > limits.payloadBytes ? "payloadBytes" : "jsonDepth", limits);
+}
+
+/** Whether a schema must stop at the first mistake: zod keeps them all, and overflows the stack at about 100,000. */
+export function isTooLargeForAllMistakes(json: unknown): boolean {
+  const values = [json];
+  for (const value of values) {
+    if (!Array.isArray(value) && !isObject(value)) continue;
+    for (const inner of Array.isArray(value) ? value : Object.values(value))
+      if (values.push(inner) > MAX_VALUES_FULLY_CHECKED) return true;
+  }
+  return false;
 }
 
 /** About the length of a value as JSON, for much less than printing it costs. */

@@ -16,6 +16,12 @@ export function boundBodies(app: FastifyInstance, limits: Limits): void {
   const [known, strangers] = [{ held: 0 }, { held: 0 }];
   app.server.maxConnections = MAX_CONNECTIONS;
 
+  // Fastify would hang up, and a client that is still sending would see a broken pipe in place of the answer.
+  app.addHook("onError", (_request, reply, error, done) => {
+    if (error.statusCode === 413) reply.removeHeader("connection");
+    done();
+  });
+
   app.addHook("preParsing", (request, reply, body, done) => {
     const declared = Number(request.headers["content-length"] ?? 0);
     const isChunked = request.headers["transfer-encoding"] !== undefined;

@@ -1,9 +1,8 @@
 // Field types that convert what clients send as Jackson, Conductor's JSON reader, does.
 import { z } from "zod";
 import { asNumber, ExactNumber, isObject, type Json, type JsonObject } from "../../expressions/json.ts";
+import { isTooLargeForAllMistakes } from "../../expressions/limits.ts";
 import { Invalid, MAX_KEY_LENGTH, MAX_VIOLATIONS, type Violation } from "./invalid.ts";
-
-const MAX_VALUES_FULLY_CHECKED = 50_000;
 
 function isScalar(value: unknown): boolean {
   return ["string", "number", "boolean"].includes(typeof value) || value instanceof ExactNumber;
@@ -83,19 +82,8 @@ function violationOf(issue: z.core.$ZodIssue): Violation {
   return isScalar(issue.input) ? { ...violation, invalidValue: String(issue.input) } : violation;
 }
 
-function isLarge(json: unknown): boolean {
-  const values = [json];
-  for (const value of values) {
-    if (!Array.isArray(value) && !isObject(value)) continue;
-    for (const inner of Array.isArray(value) ? value : Object.values(value))
-      if (values.push(inner) > MAX_VALUES_FULLY_CHECKED) return true;
-  }
-  return false;
-}
-
-/** A large value is read to its first mistake only: zod keeps them all, and overflows the stack at about 100,000. */
 export function tryShape<Value>(shape: z.ZodType<Value>, json: unknown): z.ZodSafeParseResult<Value> {
-  const context = { reportInput: true, abortEarly: isLarge(json) };
+  const context = { reportInput: true, abortEarly: isTooLargeForAllMistakes(json) };
   return shape.safeParse(json, context);
 }
 

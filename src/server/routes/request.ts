@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { isTooLargeForAllMistakes } from "../../expressions/limits.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 
 const MAX_WAIT_MS = 60_000;
@@ -11,7 +12,8 @@ export const WAIT_MS = WHOLE_NUMBER.pipe(z.number().max(MAX_WAIT_MS)).default(0)
 
 /** Reads a request's body or query, or refuses it with every mistake named. */
 export function read<Shape extends z.ZodType>(shape: Shape, given: unknown): z.output<Shape> {
-  const result = shape.safeParse(given, { error: wordChoices });
+  const context = { error: wordChoices, abortEarly: isTooLargeForAllMistakes(given) };
+  const result = shape.safeParse(given, context);
   if (result.success) return result.data;
   const mistakes = result.error.issues
     .flatMap(ofLikelyChoice)
