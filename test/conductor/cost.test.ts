@@ -68,6 +68,18 @@ test("F14: a result costs the same in a fork of 4,000 sub-workflows as in one of
   for (const kind of Object.keys(narrow)) expect(wide[kind], kind).toBeLessThanOrEqual(narrow[kind] * 1.5);
 });
 
+test("each child of a fork too wide to stay compiled gets its own input", async () => {
+  const api = await openDriver();
+  const forkTaskInputs = Array.from({ length: 10_002 }, (_, n) => ({ n }));
+  await api.define(dynamicFork("f", { forkTaskName: "c", forkTaskInputs }));
+  await api.start();
+  expect(await api.call("GET", "/tasks/queue/sizes?taskType=c")).toEqual({ c: 10_002 });
+  const tasks = await api.pollBatch("c", { count: 3 });
+  expect(tasks.map((task) => [task.referenceTaskName, task.workflowTask.inputParameters.n])).toEqual(
+    [0, 1, 2].map((n) => [`_c_${n}`, n]),
+  );
+});
+
 test.each([{}, { keepLastN: 1 }])(
   "a result costs the same in round 100 as in round 3, with %j",
   async (inputParameters) => {

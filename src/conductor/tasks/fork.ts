@@ -9,10 +9,13 @@ import { childrenOf, type ForkPlan, planFork } from "./fork-children.ts";
 import { DONE } from "./instant.ts";
 
 /** The fork's own token goes on to the JOIN at once, after the branches have theirs. */
-function fork(turn: Turn, attempt: Attempt, firsts: (TaskNode | undefined)[]): void {
+function fork(turn: Turn, attempt: Attempt, count: number, firstOf: (branch: number) => TaskNode | undefined): void {
   setState(attempt, { hasChildren: true });
   turn.finish(attempt, DONE);
-  for (const [branch, first] of firsts.entries()) if (first) turn.branch(attempt, branch, first);
+  for (let branch = 0; branch < count; branch++) {
+    const first = firstOf(branch);
+    if (first) turn.branch(attempt, branch, first);
+  }
   leave(turn, attempt);
 }
 
@@ -32,14 +35,17 @@ export const FORK_JOIN: TaskType = {
         demandJoin(site);
         return site.parameters(roots);
       },
-      enter: (turn, attempt) => fork(turn, attempt, firsts),
+      enter: (turn, attempt) => fork(turn, attempt, firsts.length, (branch) => firsts[branch]),
     };
   },
 };
 
+/** A compiled branch takes some kilobytes, so those of a wider fork share places and are compiled again when needed. */
+const MAX_COMPILED_BRANCHES = 10_000;
+
 interface Branches {
   children: WorkflowTask[];
-  tables: NodeTable[];
+  tables: { branch: number; nodes: NodeTable }[];
 }
 
 export const FORK_JOIN_DYNAMIC: TaskType = {
@@ -59,8 +65,10 @@ export const FORK_JOIN_DYNAMIC: TaskType = {
     }
     function branchNodes(attempt: Attempt, branch: number): NodeTable {
       const { children, tables } = branchesOf(attempt);
-      tables[branch] ??= site.compileApart(children.slice(branch, branch + 1), next?.name);
-      return tables[branch];
+      const place = branch % MAX_COMPILED_BRANCHES;
+      if (tables[place]?.branch !== branch)
+        tables[place] = { branch, nodes: site.compileApart(children.slice(branch, branch + 1), next?.name) };
+      return tables[place].nodes;
     }
     function plan(turn: Turn, attempt: Attempt, input: JsonObject): void {
       demandJoin(site);
@@ -90,10 +98,8 @@ export const FORK_JOIN_DYNAMIC: TaskType = {
       enter(turn, attempt) {
         if (!stateOf(attempt).plan) plan(turn, attempt, inputOf(attempt));
         const { children } = branchesOf(attempt);
-        fork(
-          turn,
-          attempt,
-          children.map((child, branch) => branchNodes(attempt, branch).get(child.taskReferenceName)),
+        fork(turn, attempt, children.length, (branch) =>
+          branchNodes(attempt, branch).get(children[branch]?.taskReferenceName ?? ""),
         );
       },
       shownInput(_, attempt) {
