@@ -56,7 +56,9 @@ function read(text: string, separator: string, isGuess: boolean, limits: Limits)
   } catch (error) {
     if (!(error instanceof CsvError)) throw error;
     const problem =
-      error.code === "CSV_QUOTE_NOT_CLOSED" ? "a quote is never closed" : `line ${Number(error.lines) - ADDED_LINES} has a stray quote`;
+      error.code === "CSV_QUOTE_NOT_CLOSED"
+        ? "a quote is never closed"
+        : `line ${Number(error.lines) - ADDED_LINES} has a stray quote`;
     return { separator, titles: [], rows: [], problem };
   }
   const isWide = ({ cells }: Row): boolean => cells.slice(1).some((cell) => cell.trim());
