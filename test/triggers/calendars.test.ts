@@ -48,6 +48,7 @@ test.each([
   ["BEGIN:VCALENDAR\nBEGIN:VEVENT\n", /not a calendar/],
   [ics("SUMMARY:Odd | DTSTART;VALUE=DATE:20300230"), /"Odd": there is no such day/],
   [ics("SUMMARY:Odd"), /no DTSTART/],
+  [ics("SUMMARY:Odd | DTSTART:20301224 | RDATE;VALUE=PERIOD:20300101T,/PT1H"), /A line is not as iCalendar/],
   [ics("DTSTART;VALUE=DATE:20301224 | DURATION:P99999999999999D"), /at most 50000/],
 ])("%j is refused", async (text, cause) => {
   await expect(read(text)).rejects.toThrow(cause);

@@ -46,7 +46,9 @@ export function readIcs(text: string, file: string): string[] {
     runInNewContext("work()", { work }, { timeout: TIMEOUT_MS });
   } catch (error) {
     const { code, message } = error as NodeJS.ErrnoException;
-    const cause = code === "ERR_SCRIPT_EXECUTION_TIMEOUT" ? "its rule never comes to another day" : message;
+    // The library stumbles over some broken lines, with a message about its own code.
+    const told = error instanceof TypeError ? "A line is not as iCalendar writes it." : message;
+    const cause = code === "ERR_SCRIPT_EXECUTION_TIMEOUT" ? "its rule never comes to another day" : told;
     throw new Refusal("invalid", `${file} is not a calendar that Baton can read.${subject} ${cause.slice(0, 200)}`);
   }
   return days.sorted;
