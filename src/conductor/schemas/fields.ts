@@ -1,6 +1,7 @@
 // Field types that convert what clients send as Jackson, Conductor's JSON reader, does.
 import { z } from "zod";
 import { asNumber, ExactNumber, isObject, type Json, type JsonObject } from "../../expressions/json.ts";
+import { isTooLargeForAllMistakes } from "../../expressions/limits.ts";
 import { Invalid, MAX_KEY_LENGTH, MAX_VIOLATIONS, type Violation } from "./invalid.ts";
 
 function isScalar(value: unknown): boolean {
@@ -81,8 +82,13 @@ function violationOf(issue: z.core.$ZodIssue): Violation {
   return isScalar(issue.input) ? { ...violation, invalidValue: String(issue.input) } : violation;
 }
 
+export function tryShape<Value>(shape: z.ZodType<Value>, json: unknown): z.ZodSafeParseResult<Value> {
+  const context = { reportInput: true, abortEarly: isTooLargeForAllMistakes(json) };
+  return shape.safeParse(json, context);
+}
+
 export function readShape<Value>(shape: z.ZodType<Value>, json: unknown): Value {
-  const result = shape.safeParse(json, { reportInput: true });
+  const result = tryShape(shape, json);
   if (!result.success) throw new Invalid(result.error.issues.slice(0, MAX_VIOLATIONS).map(violationOf));
   return result.data;
 }

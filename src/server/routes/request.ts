@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { isTooLargeForAllMistakes } from "../../expressions/limits.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 
 const MAX_WAIT_MS = 60_000;
@@ -15,7 +16,8 @@ export function countUpTo(most: number): z.ZodPipe<typeof WHOLE_NUMBER, z.ZodNum
 
 /** Reads a request's body or query, or refuses it with every mistake named. */
 export function read<Shape extends z.ZodType>(shape: Shape, given: unknown): z.output<Shape> {
-  const result = shape.safeParse(given, { error: wordChoices });
+  const context = { error: wordChoices, abortEarly: isTooLargeForAllMistakes(given) };
+  const result = shape.safeParse(given, context);
   if (result.success) return result.data;
   const mistakes = result.error.issues
     .flatMap(ofLikelyChoice)
