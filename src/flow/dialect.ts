@@ -29,9 +29,6 @@ import type { Ending, FlowTriggers } from "./triggers/flow-triggers.ts";
 import type { TriggerKind } from "./triggers.ts";
 import { LOCAL_STARTER } from "./verbs/approval.ts";
 
-export { type CheckedFlow, checkAll, checkFlow, type FlowSource, InvalidFlow } from "./checked.ts";
-export { prepareStart } from "./start.ts";
-
 const FLOW = "flow";
 const CACHE_CHARACTERS = 8 * 1024 * 1024;
 

@@ -1,7 +1,7 @@
 import type { Limits } from "../expressions/limits.ts";
 import type { Review } from "../runtime/dialect.ts";
 import { type CalendarDates, fileOf, orderOf } from "./calendars/calendars.ts";
-import type { FlowSource } from "./dialect.ts";
+import type { FlowSource } from "./checked.ts";
 import { readDocument } from "./document.ts";
 import { loadFlow } from "./load.ts";
 import { checkPaths } from "./paths/check-paths.ts";

@@ -21,7 +21,7 @@ export function parseYaml(source: Source, limits: Limits): ParsedNode | undefine
   }
   const tokens = tokenize(source, limits);
   if (!tokens) return undefined;
-  const documents = [...new Composer(OPTIONS).compose(tokens, true, source.text.length)];
+  const documents = withoutStacks(() => [...new Composer(OPTIONS).compose(tokens, true, source.text.length)]);
   const errors = documents.flatMap(({ errors, warnings }) => [...errors, ...warnings]);
   reportErrors(source, errors);
   if (errors.length > 0) return undefined;
@@ -30,6 +30,17 @@ export function parseYaml(source: Source, limits: Limits): ParsedNode | undefine
   if (!first) source.report(0, "yaml.empty", 'The file is empty. A flow needs at least "tasks".');
   if (second) source.report(second.range[0], "yaml.documents", "A file holds one flow. Move this one to its own file.");
   return first?.contents ?? undefined;
+}
+
+/** The library makes an Error for each slip, and the stacks of a file full of them would fill the heap. */
+function withoutStacks<T>(work: () => T): T {
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = 0;
+  try {
+    return work();
+  } finally {
+    Error.stackTraceLimit = stackTraceLimit;
+  }
 }
 
 // Depth is bounded before the library recurses: running out of stack inside it can abort the process.

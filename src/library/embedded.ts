@@ -1,7 +1,7 @@
 import type { InjectOptions } from "fastify";
 import * as z from "zod";
 import { DEFAULT_LIMITS, type Limits } from "../expressions/limits.ts";
-import { checkAll, checkFlow } from "../flow/dialect.ts";
+import { checkAll, checkFlow } from "../flow/checked.ts";
 import { newKey } from "../server/access/credentials.ts";
 import { ADMIN } from "../server/access/keys.ts";
 import { readAnswer } from "../server/calling.ts";

@@ -1,6 +1,6 @@
 import { fileURLToPath } from "node:url";
 import type { Limits } from "../expressions/limits.ts";
-import type { FlowSource as FlowText } from "../flow/dialect.ts";
+import type { FlowSource as FlowText } from "../flow/checked.ts";
 import { readFlowFile } from "../server/flow-files.ts";
 import { flowFilesAt, TEST_FILE } from "../server/flow-paths.ts";
 import { BatonError } from "./errors.ts";

@@ -16,9 +16,9 @@ export function boundBodies(app: FastifyInstance, limits: Limits): void {
   const [known, strangers] = [{ held: 0 }, { held: 0 }];
   app.server.maxConnections = MAX_CONNECTIONS;
 
-  // Fastify would hang up, and a client that is still sending would see a broken pipe in place of the answer.
-  app.addHook("onError", (_request, reply, error, done) => {
-    if (error.statusCode === 413) reply.removeHeader("connection");
+  // Fastify would hang up, and a known caller who is still sending would see a broken pipe in place of the answer.
+  app.addHook("onError", (request, reply, error, done) => {
+    if (error.statusCode === 413 && request.routeOptions.config.access !== "public") reply.removeHeader("connection");
     done();
   });
 

@@ -3,7 +3,8 @@ import { Server as TlsServer } from "node:tls";
 import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
 import { mountConductor } from "../conductor/routes/mount.ts";
 import { overLimit } from "../expressions/limits.ts";
-import { type FlowDialect, InvalidFlow } from "../flow/dialect.ts";
+import { InvalidFlow } from "../flow/checked.ts";
+import type { FlowDialect } from "../flow/dialect.ts";
 import { describeError, sendJson } from "../runtime/http-exchange.ts";
 import type { Principal } from "../runtime/principal.ts";
 import { Refusal } from "../runtime/refusal.ts";
@@ -113,11 +114,6 @@ export function createServer(options: ServerOptions): FastifyInstance {
     const problems = error instanceof InvalidFlow ? error.problems : undefined;
     const unconfirmed = error instanceof Unconfirmed ? error.trigger : undefined;
     return sendJson(reply.code(status), { status, message, problems, unconfirmed });
-  });
-  // Hanging up on a caller who is still sending would show it a broken pipe in place of the refusal, and it would try again.
-  app.addHook("onError", (request, reply, { statusCode }, done) => {
-    if (statusCode === 413 && request.principal.hasKey) reply.removeHeader("connection");
-    done();
   });
   app.setNotFoundHandler((request) => {
     throw new Refusal("missing", `There is no route ${request.method} ${request.url}`);

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { tryPaths } from "../../src/cli/findings.ts";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
-import { checkFlow } from "../../src/flow/dialect.ts";
+import { checkFlow } from "../../src/flow/checked.ts";
 import { checkPaths } from "../../src/flow/paths/check-paths.ts";
 import { Walk } from "../../src/flow/paths/walk.ts";
 

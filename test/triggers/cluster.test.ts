@@ -1,6 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
-import { checkFlow, FlowDialect } from "../../src/flow/dialect.ts";
+import { checkFlow } from "../../src/flow/checked.ts";
+import { FlowDialect } from "../../src/flow/dialect.ts";
 import { FlowTriggers } from "../../src/flow/triggers/flow-triggers.ts";
 import { Runtime } from "../../src/runtime/runtime.ts";
 import { Scheduler } from "../../src/runtime/triggers/scheduler.ts";

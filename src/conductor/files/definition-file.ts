@@ -1,6 +1,6 @@
 import { isObject, type Json, member, parseJson } from "../../expressions/json.ts";
 import { payloadProblem } from "../../expressions/limits.ts";
-import { type FlowSource, InvalidFlow } from "../../flow/dialect.ts";
+import { type FlowSource, InvalidFlow } from "../../flow/checked.ts";
 import { formatProblems, normalizeText } from "../../flow/problem.ts";
 import { Source } from "../../flow/source.ts";
 import {

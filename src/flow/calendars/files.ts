@@ -1,5 +1,5 @@
 import { Refusal } from "../../runtime/refusal.ts";
-import { InvalidFlow } from "../dialect.ts";
+import { InvalidFlow } from "../checked.ts";
 import { readDocument } from "../document.ts";
 import { type LoadOptions, loadFlow } from "../load.ts";
 import { formatProblems, normalizeText } from "../problem.ts";

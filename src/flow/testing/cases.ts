@@ -3,7 +3,6 @@ import { asNumber, type Json, type JsonObject } from "../../expressions/json.ts"
 import type { Limits } from "../../expressions/limits.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { checkShape } from "../check-shape.ts";
-import { prepareStart } from "../dialect.ts";
 import { readDocument } from "../document.ts";
 import { parseDurationMs } from "../duration.ts";
 import type { Field } from "../field.ts";
@@ -22,6 +21,7 @@ import {
   TEXT,
 } from "../shapes.ts";
 import type { Source } from "../source.ts";
+import { prepareStart } from "../start.ts";
 import { type Fired, TRIGGER_MEMBERS } from "../triggers/fired.ts";
 import { parseTimeMs } from "../verbs/delay.ts";
 import { EXPECTATION, type Expectation, readExpectation } from "./expectation.ts";

@@ -1,7 +1,8 @@
 import * as z from "zod";
 import { MAX_CALENDAR_DAYS } from "../../flow/calendars/days.ts";
+import { checkAll, checkFlow, type FlowSource } from "../../flow/checked.ts";
 import { isFlowGraph } from "../../flow/compile.ts";
-import { checkAll, checkFlow, type FlowDialect, type FlowSource, type SavedFlow } from "../../flow/dialect.ts";
+import type { FlowDialect, SavedFlow } from "../../flow/dialect.ts";
 import { demandReach, reaches } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
