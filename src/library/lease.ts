@@ -1,6 +1,8 @@
+import type { Call } from "../server/calling.ts";
 import type { Hold } from "../server/routes/hold.ts";
 import { type Connection, pause } from "./connection.ts";
 import { Interruption } from "./errors.ts";
+import { isPassing } from "./refusals.ts";
 
 /** Node fires a longer timer at once. */
 export const MAX_TIMER_MS = 2 ** 31 - 1;
@@ -41,17 +43,29 @@ export class Lease {
   }
 
   private async renew(): Promise<void> {
-    const [{ attempt, claim, leaseMs }, { signal }] = [this.terms, this.renewing];
-    // The server waits longer where no lease runs, as in a paused workflow, and that would pass for an outage.
-    const body = JSON.stringify({ claim, waitMs: leaseMs > 0 ? Math.ceil(leaseMs / 2) : undefined });
-    const call = { method: "POST", path: `/v1/attempts/${attempt}/hold`, body, signal };
+    const { signal } = this.renewing;
     await pause(FIRST_HOLD_MS, signal);
     while (!signal.aborted) {
       // A refusal means that the run is gone or the key is revoked.
-      const { taken } = await this.connection.insist<Hold>(call, signal).catch((): Hold => ({ taken: "lost" }));
+      const { taken } = await this.hold().catch((): Hold => ({ taken: "lost" }));
       if (signal.aborted) return;
       if (taken) return this.lose(taken);
       this.renewed();
+    }
+  }
+
+  private async hold(): Promise<Hold> {
+    const [{ attempt, claim, leaseMs }, { signal }] = [this.terms, this.renewing];
+    const path = `/v1/attempts/${attempt}/hold`;
+    const call = (waitMs?: number): Call => ({ method: "POST", path, body: JSON.stringify({ claim, waitMs }), signal });
+    try {
+      // The server waits longer where no lease runs, as in a paused workflow, and that would pass for an outage.
+      return await this.connection.ask(call(leaseMs > 0 ? Math.ceil(leaseMs / 2) : undefined));
+    } catch (error) {
+      if (!isPassing(error)) throw error;
+      await pause(FIRST_HOLD_MS, signal);
+      // Only an answer shows that the lease was renewed, and after an outage there may be no time left to wait for one.
+      return this.connection.insist(call(0), signal);
     }
   }
 
