@@ -1,8 +1,9 @@
+import { parseAttemptId } from "../engine/ids.ts";
 import { hasEnded } from "../engine/run.ts";
 import { LONG_WAIT_MS, runPath } from "../server/calling.ts";
 import type { LogPage } from "../server/routes/logs.ts";
 import { Connection, closed } from "./connection.ts";
-import { rethrow } from "./refusals.ts";
+import { BatonError } from "./errors.ts";
 import type { Transport } from "./transport.ts";
 import type {
   Baton,
@@ -119,10 +120,9 @@ export class Client implements Baton {
   }
 }
 
+/** The server also takes the end of an id, so a number that a program passes by mistake could name another run. */
 function pathOf(run: string): string {
-  try {
-    return runPath(run);
-  } catch (error) {
-    return rethrow(error);
-  }
+  if (typeof run !== "string") throw new BatonError("invalid", "Give a run's id, as in run.id.");
+  if (parseAttemptId(run)?.attempt !== 0) throw new BatonError("missing", `${JSON.stringify(run)} is not a run's id.`);
+  return runPath(run);
 }

@@ -8,6 +8,7 @@ import { readAnswer } from "../server/calling.ts";
 import { createDataFolder } from "../server/data-folder.ts";
 import { Host } from "../server/host.ts";
 import { BatonError } from "./errors.ts";
+import { checkLogger } from "./logger.ts";
 import { loseClaims } from "./lost-claims.ts";
 import { PROCESS_NAME } from "./remote.ts";
 import type { Transport } from "./transport.ts";
@@ -40,6 +41,7 @@ export async function embeddedTransport(options: OpenOptions): Promise<Transport
   const { data: read, error } = OPTIONS.safeParse(options);
   if (error) throw new BatonError("invalid", `The options of open are not valid.\n${z.prettifyError(error)}`);
   const { listen, log = console, ...settings } = read;
+  checkLogger(log);
   const [limits, ownKey] = [{ ...DEFAULT_LIMITS, ...settings.limits }, newKey()];
   try {
     createDataFolder(settings.data);

@@ -1,6 +1,7 @@
 import { fileURLToPath } from "node:url";
 import type { Limits } from "../expressions/limits.ts";
 import type { FlowSource as FlowText } from "../flow/dialect.ts";
+import { FLOW_NAME, FLOW_NAME_RULE } from "../flow/flow-name.ts";
 import { readFlowFile } from "../server/flow-files.ts";
 import { flowFilesAt, TEST_FILE } from "../server/flow-paths.ts";
 import { BatonError } from "./errors.ts";
@@ -13,11 +14,16 @@ export async function readSources(sources: FlowSource[], limits: Limits): Promis
   const flows: FlowText[] = [];
   for (const source of sources) {
     if (typeof source === "string" || source instanceof URL) {
+      if (source instanceof URL && source.protocol !== "file:")
+        throw new BatonError("invalid", `Only a file: URL can be loaded. ${TEXT_FORM}`);
       const path = typeof source === "string" ? source : fileURLToPath(source);
       if (/\n|^tasks: /.test(path)) throw new BatonError("invalid", `A string is taken as a path. ${TEXT_FORM}`);
       if (TEST_FILE.test(path) && sources.length > 1) continue;
       for (const file of await flowFilesAt([path])) flows.push(await readFlowFile(file, limits));
     } else if (typeof source?.name === "string" && typeof source.text === "string") {
+      // As part of a file's name, "billing/export" would replace the flow "export".
+      if (!FLOW_NAME.test(source.name))
+        throw new BatonError("invalid", `${JSON.stringify(source.name)} is not ${FLOW_NAME_RULE}.`);
       flows.push({ source: source.text, file: `${source.name}.yaml` });
     } else throw new BatonError("invalid", `Each argument of load is one path or one flow. ${TEXT_FORM}`);
   }

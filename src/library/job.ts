@@ -3,6 +3,7 @@ import type { Connection } from "./connection.ts";
 import { BatonError, FinalError, Interruption } from "./errors.ts";
 import { Lease } from "./lease.ts";
 import { TaskLog } from "./task-log.ts";
+import { messageOf, traceOf } from "./thrown.ts";
 import type { JsonObject, Task, WorkFunction } from "./types.ts";
 import { encode } from "./values.ts";
 
@@ -150,15 +151,4 @@ export class Job {
     const { referenceTaskName: task, workflowInstanceId: run } = this.claim;
     this.connection.transport.log.warn(`${what} of "${task}" in the run ${run} was not stored: ${messageOf(error)}`);
   }
-}
-
-function messageOf(thrown: unknown): string {
-  if (thrown instanceof Error) return thrown.message || thrown.name;
-  return typeof thrown === "string" ? thrown : inspect(thrown);
-}
-
-function traceOf(error: Error): string {
-  const causes = [error];
-  for (let at = error.cause; at instanceof Error && !causes.includes(at); at = at.cause) causes.push(at);
-  return causes.map((each) => each.stack ?? String(each)).join("\nCaused by: ");
 }

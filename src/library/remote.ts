@@ -1,19 +1,35 @@
 import { hostname } from "node:os";
+import { isObject } from "../expressions/json.ts";
 import { DEFAULT_LIMITS } from "../expressions/limits.ts";
+import { Refusal } from "../runtime/refusal.ts";
 import { type Call, callRemote, checkedKey } from "../server/calling.ts";
 import { BatonError } from "./errors.ts";
+import { checkLogger } from "./logger.ts";
 import type { Transport } from "./transport.ts";
 import type { ConnectOptions, LoadedFlow } from "./types.ts";
 
 export const PROCESS_NAME = `${hostname()}:${process.pid}`;
 
-export async function remoteTransport({ url, key, ca, log = console }: ConnectOptions): Promise<Transport> {
+export async function remoteTransport(options: ConnectOptions | undefined): Promise<Transport> {
+  const { url: given, key, ca, log = console, ...others } = { ...options };
+  const [url, [other]] = [String(given), Object.keys(others)];
   if (!/^https?:\/\//i.test(url) || !URL.canParse(url))
-    throw new BatonError("invalid", 'Give connect a "url" that begins with http:// or https://.');
+    throw new BatonError("invalid", "Give connect { url, key }, with a url that begins with http:// or https://.");
+  if (other) throw new BatonError("invalid", `connect has no option "${other}". It has url, key, ca and log.`);
+  checkLogger(log);
   // A variable that is not set is the likeliest mistake, and a key's file ends with a line break.
   const remote = { url: new URL(url), key: checkedKey(String(key ?? "").trim()), ca };
   const call = (asked: Call): Promise<unknown> => callRemote(remote, asked);
-  await call({ method: "GET", path: "/v1/session" });
+  const session = await call({ method: "GET", path: "/v1/session" }).catch((error: unknown) => {
+    if (!(error instanceof Refusal && error.code === "missing")) throw error;
+  });
+  if (!isObject(session) || !Array.isArray(session.roles)) {
+    const place = remote.url.origin + remote.url.pathname;
+    throw new BatonError(
+      "unavailable",
+      `Baton is not at ${place}. Give the address that "baton serve" prints, with no /api or /v1.`,
+    );
+  }
   return {
     url,
     log,

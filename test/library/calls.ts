@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { runId } from "../../src/engine/ids.ts";
 import { type Baton, BatonError, FinalError, InvalidFlowError } from "../../src/library/index.ts";
 import { deferToSuiteEnd } from "../support/databases.ts";
 import { tempFolder } from "../support/folder.ts";
@@ -50,6 +51,7 @@ describe.each(Object.entries({ embedded, remote }))("%s", (_name, rig) => {
 
   test("a wrong call gets a BatonError that names the cause", async () => {
     await baton.load({ name: "asks", text: `triggers: { go: { manual: { confirm: true } } }\n${NAP}` });
+    const napping = await baton.start("asks", {}, { confirmed: true });
     const circle = { next: [] };
     circle.next.push(circle);
     for (const [call, code, message] of [
@@ -57,6 +59,8 @@ describe.each(Object.entries({ embedded, remote }))("%s", (_name, rig) => {
       [() => baton.load(tempFolder()), "missing", /no flow's/],
       [() => baton.load(NAP), "invalid", /{ name, text }/],
       [() => baton.load(["a.yaml"]), "invalid", /one path or one flow/],
+      [() => baton.load({ name: "billing/asks", text: NAP }), "invalid", /no slash/],
+      [() => baton.load(new URL("data:,tasks")), "invalid", /file: URL/],
       [() => baton.start("aks"), "missing", /"asks"/],
       [() => baton.start("asks"), "conflict", /confirmed/],
       [() => baton.start("asks", { x: 1 }), "invalid", /Unknown input "x"/],
@@ -65,7 +69,9 @@ describe.each(Object.entries({ embedded, remote }))("%s", (_name, rig) => {
       [() => baton.start("asks", { x: new Map() }), "invalid", /input.x is of the type Map/],
       [() => baton.start("asks", circle), "invalid", /input.next\[0\] is circular/],
       [() => baton.get("../flows"), "missing", /not a run's id/],
-      [() => baton.wait("abc"), "missing", /no run "abc"/],
+      [() => baton.wait(runId(0, "0".repeat(12))), "missing", /no run "0000/],
+      [() => baton.cancel(napping.id.slice(-8)), "missing", /not a run's id/],
+      [() => baton.wait(napping), "invalid", /^Give a run's id, as in run.id.$/],
       [() => baton.work("q", () => {}, { concurrency: 0 }), "invalid", /concurrency/],
       [() => baton.work(() => {}), "invalid", /queue's name/],
       [() => baton.close({ drainMs: -1 }), "invalid", /drainMs/],
@@ -74,7 +80,7 @@ describe.each(Object.entries({ embedded, remote }))("%s", (_name, rig) => {
       expect(error, String(call)).toBeInstanceOf(BatonError);
       expect([error.code, error.message]).toEqual([code, expect.stringMatching(message)]);
     }
-    expect((await baton.start("asks", {}, { confirmed: true })).trigger).toBe("go");
+    expect(await baton.get(napping.id)).toMatchObject({ trigger: "go", status: "running" });
   });
 
   test("starts once for a key, signals, gets and cancels", async () => {
@@ -149,16 +155,21 @@ describe.each(Object.entries({ embedded, remote }))("%s", (_name, rig) => {
 
   test("a throw fails the attempt and logs its causes, and a FinalError ends the tries", async () => {
     const cause = Object.assign(new Error("Reset"), { request: "Bearer hidden" });
-    const thrown = [new Error("Down", { cause }), "Just text", new FinalError("No such card")];
+    const thrown = [
+      new Error("Down", { cause }),
+      new AggregateError([new Error("No v6"), new Error("No v4")]),
+      "Just text",
+      new FinalError("No such card"),
+    ];
     const run = await runTask("throws", (_input, { retries }) => Promise.reject(thrown[retries]), {
       more: "retry: { attempts: 9 }",
     });
     expect([run.status, run.attempts.map(({ error }) => error)]).toEqual([
       "failed",
-      ["Down", "Just text", "No such card"],
+      ["Down", "No v6; No v4", "Just text", "No such card"],
     ]);
     const log = await logOf(baton, run.id);
-    expect(log).toMatch(/^Error: Down\n +at .*calls.ts.*\nCaused by: Error: Reset/s);
+    expect(log).toMatch(/^Error: Down\n +at .*calls.ts.*\nCaused by: Error: Reset.*Caused by: Error: No v4/s);
     expect(log).not.toContain("hidden");
   });
 

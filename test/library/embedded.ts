@@ -55,6 +55,7 @@ test("what cannot be opened is refused with its cause, and leaves the store free
     [{ data: join(data, "admin.key/below") }, "unavailable", /data folder/],
     [{ database: db }, "invalid", /"database"/],
     [{ limits: { payloadBytes: 0 } }, "invalid", /payloadBytes/],
+    [{ log: false }, "invalid", /warn and error/],
     [{ secretsKey: "short" }, "invalid", /secretsKey/],
   ])
     await expect(open({ data, ...options })).rejects.toMatchObject({ code, message: expect.stringMatching(message) });

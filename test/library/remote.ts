@@ -1,6 +1,11 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { Connection } from "../../src/library/connection.ts";
 import { connect } from "../../src/library/index.ts";
+import { Lease } from "../../src/library/lease.ts";
+import { Refusal } from "../../src/runtime/refusal.ts";
 import { listen } from "../../src/server/server.ts";
 import { openApp } from "../support/app.ts";
 import { tempFolder } from "../support/folder.ts";
@@ -72,6 +77,26 @@ test("the lease is renewed while the function runs, and its loss fires the signa
   await close();
 });
 
+test("after an outage, a renewal is answered at once, before what is left of the lease runs out", async () => {
+  const [waits, taken] = [[], deferred()];
+  async function call({ body }) {
+    waits.push(JSON.parse(body).waitMs);
+    if (waits.length === 1) throw new Refusal("unavailable", "Away");
+    return { taken: waits.length === 2 ? null : "canceled" };
+  }
+  new Lease(new Connection({ call, ...notebook() }), { attempt: "a", claim: 1, leaseMs: 600_000 }, taken.resolve);
+  expect([(await taken.promise).code, waits]).toEqual(["canceled", [300_000, 0, 300_000]]);
+});
+
+test("connect refuses another service that answers with JSON", async () => {
+  const other = createServer((_request, response) => response.end("{}")).listen(0, "127.0.0.1");
+  onTestFinished(() => void other.close());
+  await once(other, "listening");
+  await expect(connect({ url: `http://127.0.0.1:${other.address().port}`, key: "k" })).rejects.toThrow(
+    "Baton is not at",
+  );
+});
+
 test("a key reaches only what its roles and queues allow", async () => {
   const { baton, url, request, close } = await onFakeClock();
   const { key } = (await request("POST", "/v1/keys", { name: "w", roles: ["worker"], queues: ["mine"] })).body;
@@ -106,6 +131,16 @@ test("connect refuses a wrong address or key", async () => {
   const { url, key, close } = await onFakeClock();
   await expect(connect({ url: "localhost:8080", key })).rejects.toMatchObject({ code: "invalid" });
   await expect(connect({ url, key: undefined })).rejects.toMatchObject({ code: "invalid" });
+  for (const [options, message] of [
+    [undefined, /{ url, key }/],
+    [{ url, apiKey: key }, /no option "apiKey"/],
+    [{ url, key, log: console.log }, /warn and error/],
+    [{ url: `${url}/api`, key }, /not at .*no \/api/],
+  ])
+    await expect(connect(options)).rejects.toMatchObject({
+      name: "BatonError",
+      message: expect.stringMatching(message),
+    });
   await expect(connect({ url, key: "wrong" })).rejects.toMatchObject({ code: "unauthorized" });
   await close();
   await expect(connect({ url, key })).rejects.toMatchObject({ code: "unavailable" });
