@@ -98,6 +98,8 @@ test.each([
   ["* * * mon *", 'The month "mon"'],
   ["1,,2 * * * *", 'The minute ""'],
   ["1- * * * *", 'The minute "1-"'],
+  ["0 22 * * Mon-Sun", "runs backwards. Write it as 1-7."],
+  ["0 22-6/2 * * *", "runs backwards. List its values."],
   ["* 22-2 * * *", "runs backwards. Write it as 22-23,0-2"],
   ["5/10 * * * *", "a range such as 5-59"],
   ["*/0 * * * *", "a step of 0"],

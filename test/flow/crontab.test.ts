@@ -70,6 +70,7 @@ test("a job becomes a whole flow", () => {
             HOME: "/home/ops",
             MAILTO: "a@example.com, b@example.com",
             LOGNAME: "ops",
+            USER: "ops",
           },
         },
       },
@@ -136,6 +137,14 @@ test.each([
   ["DB=postgres://app:hunter2@db/shop\n@daily ./a\n", "1: DB looks like a secret"],
   ["@daily PGPASSWORD=hunter2 ./a\n", "1: The command seems to hold a secret"],
   ["@daily /bin/mysqldump -u app -phunter2\n", "1: The command seems to hold a secret"],
+  ...[
+    "./sync --db-password hunter2",
+    "curl -fsSu admin:hunter2 https://example.com",
+    "curl -H 'X-Api-Key: hunter2' https://example.com",
+    "sshpass -p hunter2 rsync a b",
+    "redis-cli -a hunter2 save",
+    "DB_PASS='hunter2' ./a",
+  ].map((command) => [`@daily ${command}\n`, "1: The command seems to hold a secret"]),
   ["PATH=$HOME/bin:$PATH\n@daily ./a\n", "1: Cron expands no $ or ~ in PATH"],
   ["A=1 # one\n@daily ./a\n", "1: As in cron, A keeps the rest of its line"],
   ["MAILTO=root\n@daily ./a\n", "1: No mail goes to root"],
@@ -156,6 +165,11 @@ test.each([
   expect(told(notes)[0]).not.toContain("hunter2");
   expect(flows[0].hasSecret).toBe(text.includes("hunter2"));
 });
+
+test.each(['./a --password "$DB"', "./a --password-file x", 'curl -u "me:$DB" x', "./a --no-password --all"])(
+  "%s holds no secret",
+  (command) => expect(convert(`@daily ${command}\n`, { place: { kind: "user" } }).notes).toEqual([]),
+);
 
 describe("the user column", () => {
   test.each([
@@ -212,6 +226,10 @@ test.each([
   ["test -x /usr/bin/certbot && certbot renew", "certbot-renew"],
   ["A=1 nice -n 10 flock -n /tmp/x.lock python3 sync.py", "sync"],
   ['bash -c "$HOME/prüfen.sh"', "prüfen"],
+  ["/bin/bash -l -c 'cd /srv && bundle exec rake feeds:refresh'", "rake-feeds-refresh"],
+  ["[ -x /opt/clean ] && if [ ! -d /run/x ]; then /opt/clean; fi", "clean"],
+  ["perl -e 'sleep int(rand(60))' && certbot -q renew", "certbot"],
+  ["pgrep -x relay || nohup relay &", "relay"],
   [":", "job"],
 ])("%j is named %s", (command, label) => {
   expect(labelOf(command)).toBe(label);

@@ -88,6 +88,7 @@ function readJob(entry: Entry, crontab: Crontab, kind: Conversion["kind"], origi
     throw new Refusal("invalid", `This host knows no home folder of ${user ?? reader.name}. Set HOME above it.`);
   const env = new Map([["SHELL", CRON_SHELL], ["PATH", CRON_PATH], ["HOME", home], ...set]);
   env.set("LOGNAME", user ?? reader.name);
+  if (!env.has("USER")) env.set("USER", user ?? reader.name);
   if (origin.setsZone && !env.has("TZ")) env.set("TZ", origin.zone);
   const [zone, mailTo] = [set.get("CRON_TZ") || origin.zone, addressesIn(set.get("MAILTO") ?? "")];
   return {

@@ -78,7 +78,10 @@ function readItem(item: string, unit: Unit, draw: number): number[] {
   const [, from = range, sign, to = range] = /^(\w*)([-~])(\w*)$/.exec(range) ?? [];
   const isOpen = (end: string): boolean => range === "*" || (sign === "~" && end === "");
   const [first, last] = [isOpen(from) ? unit.first : read(from), isOpen(to) ? unit.last : read(to)];
-  if (first > last) throw wrong(`runs backwards. Write it as ${first}-${unit.last},${unit.first}-${last}`);
+  if (first > last) {
+    const parts = unit === WEEKDAY && last === 0 ? `${first}-7` : `${first}-${unit.last},${unit.first}-${last}`;
+    throw wrong(`runs backwards. ${step ? "List its values" : `Write it as ${parts}`}`);
+  }
   if (step && range !== "*" && sign !== "-")
     throw wrong(`has a step, which needs * or a range such as ${first}-${unit.last}`);
   if (sign === "~") return [first + (draw % (last - first + 1))];

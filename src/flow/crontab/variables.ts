@@ -3,15 +3,22 @@ import type { Variable } from "./lines.ts";
 
 const SECRET_WORD = /passw|passphrase|(^|_)pass($|_)|_pwd$|secret|token|credential|key$|webhook/i;
 const URL_PASSWORD = /:\/\/[^\s:/]{0,200}:[^\s@/]{1,500}@/;
-const SECRET_ARGUMENT =
-  /(passw(or)?d|_pwd|secret|token|key)=[^\s$]|bearer [^\s$]|\b(mysql|mariadb)\S{0,9} .{0,200}-p[^\s$]/i;
+/** A value that begins with `$` comes from elsewhere. */
+const SECRET_ARGUMENTS = [
+  /(pass(w(or)?d|phrase)?|_pwd|secret|token|key)=["']?[^\s$"']/i,
+  /--[\w-]{0,30}(pass(w(or)?d|phrase)?|secret|token|api-?key) +["']?[^\s$"'-]/i,
+  /(bearer|authorization: ?basic|(token|api-?key):) ?["']?[^\s$"']/i,
+  /\b(mysql|mariadb)\S{0,9} .{0,200}-p[^\s$]/i,
+  /\b(sshpass +-p|redis-cli .{0,200}-a) *["']?[^\s$"']/,
+  /\bcurl .{0,200}(-[a-zA-Z]{0,9}u|--user) *[^\s:]{1,200}:[^\s$]/,
+];
 
 export function isSecretVariable({ name, value }: Pick<Variable, "name" | "value">): boolean {
   return (SECRET_WORD.test(name) && value !== "") || URL_PASSWORD.test(value);
 }
 
 export function holdsSecret(command: string): boolean {
-  return SECRET_ARGUMENT.test(command) || URL_PASSWORD.test(command);
+  return [...SECRET_ARGUMENTS, URL_PASSWORD].some((pattern) => pattern.test(command));
 }
 
 /** Those of MAILTO's recipients that are whole addresses, unlike `root`. */
