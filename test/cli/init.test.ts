@@ -27,17 +27,17 @@ test("the starter's schedule loads once it is uncommented", () => {
   expect(Object.keys(triggers)).toEqual(["manual", "mornings"]);
 });
 
-test("a schema that is there already is kept", async () => {
-  const cwd = tempFolder({ "baton.schema.json": "{}" });
-  const { stdout, stderr } = await baton(["init", "--json"], { cwd });
-  expect(JSON.parse(stdout)).toEqual({ flow: "hello", written: ["hello.yaml", "hello.test.yaml"] });
+test("a folder alone gets the default name, and a schema that is there already is kept", async () => {
+  const cwd = tempFolder({ "flows/baton.schema.json": "{}" });
+  const { stdout, stderr } = await baton(["init", "flows/", "--json"], { cwd });
+  expect(JSON.parse(stdout)).toEqual({ flow: "hello", written: ["flows/hello.yaml", "flows/hello.test.yaml"] });
   expect(stderr).toContain("is not this version's");
-  expect(readFileSync(join(cwd, "baton.schema.json"), "utf8")).toBe("{}");
+  expect(readFileSync(join(cwd, "flows/baton.schema.json"), "utf8")).toBe("{}");
 });
 
 test.each([
   ["mine", "mine.test.yaml exists already"],
-  [".", "is not a flow's name"],
+  ["a ", "is not a flow's name"],
   ["a.test", "is not loaded as a flow"],
 ])("init %s writes nothing", async (name, message) => {
   const cwd = tempFolder({ "mine.test.yaml": "" });

@@ -10,8 +10,10 @@ import { print, printJson, printNote } from "../output.ts";
 import { pathWord } from "../shell-word.ts";
 import { SCHEMA, SCHEMA_COPY, STARTER_FLOW, STARTER_TEST } from "../starter.ts";
 
-export async function init(given: string | undefined, { json }: { json?: boolean }): Promise<number> {
-  const stem = (given ?? "hello").replace(/\.ya?ml$/i, "");
+const FOLDER = /(^|\/)\.{0,2}$/;
+
+export async function init(given = ".", { json }: { json?: boolean }): Promise<number> {
+  const stem = FOLDER.test(given) ? join(given, "hello") : given.replace(/\.ya?ml$/i, "");
   const name = stem.slice(stem.lastIndexOf("/") + 1);
   if (!FLOW_NAME.test(name)) throw new Refusal("invalid", `${JSON.stringify(name)} is not ${FLOW_NAME_RULE}.`);
   if (/^\.|\.test$/i.test(name))
