@@ -16,7 +16,8 @@ const EVENTUALLY = { timeout: PATIENCE_MS, interval: 100 };
 const MANUAL = readFileSync(join(ROOT, "docs/migrating.md"), "utf8");
 const blocks = (language) =>
   Array.from(MANUAL.matchAll(new RegExp(`^\`\`\`${language}\\n(.*?)^\`\`\``, "gms")), ([, text]) => text);
-const peer = (name) => spawnSync(join(ROOT, ".ci/peer"), [name], { encoding: "utf8" }).stdout.trim();
+const peer = (name) =>
+  spawnSync(join(ROOT, ".ci/peer"), [name], { encoding: "utf8", stdio: ["ignore", "pipe", "inherit"] }).stdout.trim();
 
 const JAVA = peer("java");
 const JAR = JAVA && hasPrivateNetworks() && peer("conductor");
@@ -29,6 +30,10 @@ const FRUGAL = [
   "-XX:-BytecodeVerificationRemote",
 ];
 
+// Conductor gives a request 3 seconds and a script 4, and on a busy machine the first of each can take longer.
+const PATIENT_REQUEST = { connectionTimeOut: PATIENCE_MS, readTimeOut: PATIENCE_MS };
+const PATIENT_SCRIPTS = { CONDUCTOR_SCRIPT_MAX_EXECUTION_SECONDS: `${PATIENCE_MS / 1000}` };
+
 const FACTS = {
   run: "${workflow.workflowId}",
   self: "${CPEWF_TASK_ID}",
@@ -40,7 +45,7 @@ const ORDER = [
   inline("draw", "({ luck: Math.random(), at: Date.now() })"),
   inline("label", "$.run.slice(0, 8) + $.self.slice(-4) + $.at", FACTS),
   ...fork(
-    [task("ping", "HTTP", { http_request: { uri: `${OLD}/health?from=task`, method: "GET" } })],
+    [task("ping", "HTTP", { http_request: { uri: `${OLD}/health?from=task`, method: "GET", ...PATIENT_REQUEST } })],
     [
       task("total", "JSON_JQ_TRANSFORM", {
         luck: "${draw.output.result.luck}",
@@ -90,7 +95,8 @@ describe.skipIf(!JAR && !process.env.CI)(
     let [old, baton, key] = [undefined, undefined, ""];
 
     const requestsSeen = () => readFileSync(join(network.cwd, "access.log"), "utf8").trim().split("\n");
-    const run = (...args) => network.start([process.execPath, CLI, "import", ...args]).ended;
+    const run = (...args) =>
+      network.start([process.execPath, CLI, "import", "--limit", `script-ms=${PATIENCE_MS}`, ...args]).ended;
     const endsAs = (id, status) => expect.poll(async () => (await old.workflow(id)).status, EVENTUALLY).toBe(status);
     async function work(...results) {
       for (const status of results) {
@@ -118,7 +124,10 @@ describe.skipIf(!JAR && !process.env.CI)(
       };
       const java = [JAVA, ...FRUGAL, `-Djava.io.tmpdir=${network.cwd}`, "-jar", JAR];
       const flags = Object.entries(settings).map(([name, value]) => `--${name}=${value}`);
-      const conductor = network.start([...java, ...flags], { defer, env: { CONDUCTOR_ENV_REGION: "north" } });
+      const conductor = network.start([...java, ...flags], {
+        defer,
+        env: { CONDUCTOR_ENV_REGION: "north", ...PATIENT_SCRIPTS },
+      });
       await conductor.printed(/Tomcat started/);
       old = conductorApi(network.reach(OLD_PORT));
       await old.defineTasks({ name: "charge", retryCount: 1, retryDelaySeconds: 0 });
@@ -145,6 +154,7 @@ describe.skipIf(!JAR && !process.env.CI)(
       await endsAs(retried, "FAILED");
       await old.call("POST", `/workflow/${retried}/retry`);
       await work("COMPLETED");
+      await endsAs(retried, "COMPLETED");
       const terminated = await old.start({ name: "order", version: 1 });
       await old.call("DELETE", `/workflow/${terminated}`);
       const planted = await old.start({ name: "sorting", input: { parcel: { grams: 1 } } });

@@ -1,14 +1,16 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
+import { pipeline, Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
 import { readInventory } from "../../src/conductor/import/inventory.ts";
 import { OldServer } from "../../src/conductor/import/old-server.ts";
-import { verify } from "../../src/conductor/import/verify.ts";
+import { hasPassed, verify } from "../../src/conductor/import/verify.ts";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
 import { newKey } from "../../src/server/access/credentials.ts";
 import { baton } from "../support/cli.ts";
 import { tempFolder } from "../support/folder.ts";
+import { task, workflow } from "./definitions.ts";
 
 /** `answer` gives a status, a body and headers. */
 async function serve(answer) {
@@ -17,7 +19,9 @@ async function serve(answer) {
     const { method, url, headers } = request;
     seen.push({ call: `${method} ${url}`, headers, body: await text(request) });
     const [status, body, sent = {}] = answer(request);
-    response.writeHead(status, sent).end(typeof body === "string" ? body : JSON.stringify(body));
+    response.writeHead(status, sent);
+    if (body instanceof Readable) pipeline(body, response, () => {});
+    else response.end(typeof body === "string" ? body : JSON.stringify(body));
   }).listen(0, "127.0.0.1");
   await once(server, "listening");
   onTestFinished(() => void server.close().closeAllConnections());
@@ -58,6 +62,31 @@ test.each([
   const { url, seen } = await serve(() => answer);
   await expect(readInventory(new OldServer(url, {}))).rejects.toThrow(words);
   expect(seen).toHaveLength(1);
+});
+
+test("an answer without end is given up", async () => {
+  const spaces = Buffer.alloc(2 ** 20, " ");
+  const endless = new Readable({ read: () => endless.push(spaces) });
+  const { url } = await serve(() => [200, endless]);
+  await expect(readInventory(new OldServer(url, {}))).rejects.toThrow("more than 128 MiB");
+});
+
+test("one run that is the same does not make up for one that failed to come, or was asked for by name", async () => {
+  const tasks = [{ taskId: "t", taskType: "NOOP", referenceTaskName: "a", status: "COMPLETED", seq: 1 }];
+  const workflowDefinition = workflow("w", [task("a", "NOOP")]);
+  const good = { workflowId: "good", status: "COMPLETED", createTime: 1, workflowDefinition, tasks };
+  async function passes(other, selection = {}) {
+    const { url } = await serve(({ url }) => {
+      if (url.includes("/search")) return [200, { results: [{ workflowId: "good" }, { workflowId: "other" }] }];
+      return url.includes("/good") ? [200, good] : url.includes("/other") ? other : [200, []];
+    });
+    const chosen = { count: 5, ...selection };
+    return hasPassed(await verify(new OldServer(url, {}), chosen, DEFAULT_LIMITS), chosen);
+  }
+  expect(await passes([404, {}])).toBe(true);
+  expect(await passes([500, {}])).toBe(false);
+  expect(await passes([404, {}], { ids: ["good", "other"] })).toBe(false);
+  expect(await passes([404, {}], { workflows: ["w", "mistyped"] })).toBe(false);
 });
 
 test("a search that finds nothing or fails says what to do without an index", async () => {

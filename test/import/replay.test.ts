@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { afterAll, expect, test } from "vitest";
 import { build } from "../../scripts/build.js";
 import { readRecording } from "../../src/conductor/import/replay/recording.ts";
@@ -93,6 +94,15 @@ test("a script's other result is told once, and one that reads the clock is not 
   ]);
   expect(await differences(playScript("new Date(0).getTime()"))).toHaveLength(1);
   expect(await playScript("new Date().getTime()")).toEqual(SAME);
+  expect(await differences(playScript("Date.now() + missing()"))).toMatchObject([{ task: "s", what: "output" }]);
+});
+
+test("subWorkflowId may be another run's id, and nothing else", async () => {
+  const [child, grandchild] = [randomUUID(), randomUUID()];
+  const playWith = (subWorkflowId) =>
+    play([task("a", "SIMPLE", { subWorkflowId })], [row("a", 1, { inputData: { subWorkflowId: child } })]);
+  expect(await playWith(grandchild)).toEqual(SAME);
+  expect(await differences(playWith("${nothing.output.id}"))).toMatchObject([{ what: "input.subWorkflowId" }]);
 });
 
 test("a branch that was taken by chance is not replayed", async () => {

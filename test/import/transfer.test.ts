@@ -59,8 +59,12 @@ test("what an operator has switched stays so, even with --overwrite", async () =
   await request("PUT", "/api/event", { ...INVENTORY.handler[0], active: false });
   expect((await results()).slice(2)).toMatchObject([
     { action: "unchanged", note: "It is active only on Conductor" },
-    { action: "unchanged", note: expect.stringContaining("BOTH") },
+    { action: "unchanged", firesTwice: true },
   ]);
+  const firesTwice = async (rest) => (await results({ schedule: [schedule("s", "w", rest)] }))[0].firesTwice;
+  expect(await firesTwice({ zoneId: "Europe/Berlin" })).toBe(true);
+  expect(await firesTwice({ zoneId: "Nowhere" })).toBe(true);
+  expect(await firesTwice({ paused: true })).toBeUndefined();
   expect(await actions(CHANGED, { overwrite: true })).toBe("replaced unchanged replaced kept");
   expect(await read("/scheduler/schedules/s")).toMatchObject({ paused: false, zoneId: "UTC" });
   expect(await read("/event")).toMatchObject([{ active: false, event: "conductor:w:other" }]);

@@ -2,7 +2,7 @@ import { assess, type Verdict, verdictOf } from "../../conductor/import/assess.t
 import { readInventory } from "../../conductor/import/inventory.ts";
 import { OldServer } from "../../conductor/import/old-server.ts";
 import { type Transfer, type TransferOptions, transfer } from "../../conductor/import/transfer.ts";
-import { type Verified, verify } from "../../conductor/import/verify.ts";
+import { hasPassed, type Verified, verify } from "../../conductor/import/verify.ts";
 import {
   type DefinitionReport,
   describeDefinitions,
@@ -33,7 +33,8 @@ export function importConductor(url: string, options: ConductorImportOptions): P
   if (options.verify && options.dryRun)
     throw new Refusal("invalid", "--verify changes nothing either. Give it and --dry-run one at a time.");
   if (options.verify) return verifyRuns(old, options);
-  if (options.workflow || options.id) throw new Refusal("invalid", "--workflow and --id choose runs for --verify.");
+  if (options.workflow || options.id || options.count)
+    throw new Refusal("invalid", "--count, --workflow and --id choose runs for --verify.");
   return importDefinitions(old, options);
 }
 
@@ -53,7 +54,9 @@ async function importDefinitions(old: OldServer, options: ConductorImportOptions
   });
   if (options.json) printJson(reports);
   else printLines(describeDefinitions(reports, options.dryRun === true));
-  const fallsShort = reports.some(({ verdict, action }) => SHORTFALLS.includes(action ?? verdict));
+  const fallsShort = reports.some(
+    ({ verdict, action, firesTwice }) => firesTwice || SHORTFALLS.includes(action ?? verdict),
+  );
   return fallsShort ? EXIT.failed : EXIT.succeeded;
 }
 
@@ -83,9 +86,9 @@ function placeOf({ hostname, port, pathname }: URL): string {
 async function verifyRuns(old: OldServer, options: ConductorImportOptions): Promise<number> {
   const { count = DEFAULT_COUNT, workflow: workflows, id: ids, limit, json } = options;
   const tell = (run: Verified): void => printLines(json ? [] : describeRun(run));
-  const verification = await verify(old, { count, workflows, ids }, limit, tell);
+  const selection = { count, workflows, ids };
+  const verification = await verify(old, selection, limit, tell);
   if (json) printJson(verification);
   else printLines(describeVerification(verification));
-  const results = new Set(verification.runs.map(({ result }) => result));
-  return results.has("same") && !results.has("differs") ? EXIT.succeeded : EXIT.failed;
+  return hasPassed(verification, selection) ? EXIT.succeeded : EXIT.failed;
 }

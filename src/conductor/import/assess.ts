@@ -17,6 +17,8 @@ export interface Assessed {
   kind: Kind;
   name: string;
   version?: number;
+  /** It is a schedule that the old server fires. */
+  isRunning: boolean;
   findings: Finding[];
   /** As Baton would save it. Unset if Baton cannot read it. */
   body?: JsonObject;
@@ -90,14 +92,15 @@ export function assess(inventory: Inventory, limits: Limits, allowed: readonly s
 function read(kind: Kind, json: Json, context: DefinitionContext): Assessed {
   const name = String(member(json, "name") ?? "");
   const version = kind === "workflow" ? (asNumber(member(json, "version")) ?? 1) : undefined;
+  const known = { kind, name, version, isRunning: kind === "schedule" && member(json, "paused") !== true };
   try {
     const { def, findings, needs } = READERS[kind](json, context);
     const distinct = new Map(Array.from(findings, (finding) => [stringifyJson(finding), finding]));
     const body = parseJson(stringifyJson(def)) as JsonObject;
-    return { kind, name, version, findings: [...distinct.values()], needs, body };
+    return { ...known, findings: [...distinct.values()], needs, body };
   } catch (error) {
     if (!(error instanceof Invalid || error instanceof Refusal)) throw error;
-    return { kind, name, version, findings: [unsupported(undefined, `It is not valid: ${error.message}`)], needs: [] };
+    return { ...known, findings: [unsupported(undefined, `It is not valid: ${error.message}`)], needs: [] };
   }
 }
 

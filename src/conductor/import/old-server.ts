@@ -1,8 +1,11 @@
-import { request } from "undici";
+import { Agent, request } from "undici";
 import { isObject, type Json, member, parseJson, stringifyJson } from "../../expressions/json.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 
 const SILENCE_MS = 60_000;
+/** An answer that trickles or never ends is given up at one of these. */
+const ANSWER_MS = 10 * 60_000;
+const ANSWER_MIB = 128;
 const MAX_QUOTED_LENGTH = 200;
 const BATON_KEY = /^\s*baton_[\w-]{43}\s*$/;
 
@@ -14,6 +17,11 @@ export class OldServer {
   readonly url: string;
   private readonly env: NodeJS.ProcessEnv;
   private readonly headers: Record<string, string> = { accept: "application/json", "user-agent": "baton-import" };
+  private readonly dispatcher = new Agent({
+    headersTimeout: SILENCE_MS,
+    bodyTimeout: SILENCE_MS,
+    maxResponseSize: ANSWER_MIB * 2 ** 20,
+  });
 
   constructor(given: string, env: NodeJS.ProcessEnv) {
     if (!/^https?:\/\//i.test(given) || !URL.canParse(given))
@@ -70,12 +78,14 @@ export class OldServer {
         method: sent ? "POST" : "GET",
         headers: { ...this.headers, ...(sent && { "content-type": "application/json" }) },
         body: sent ? stringifyJson(sent) : undefined,
-        headersTimeout: SILENCE_MS,
-        bodyTimeout: SILENCE_MS,
+        dispatcher: this.dispatcher,
+        signal: AbortSignal.timeout(ANSWER_MS),
       });
       return { status: statusCode, text: await body.text(), location: headers.location?.toString() };
     } catch (error) {
       const { code, message } = error as NodeJS.ErrnoException;
+      if (code === "UND_ERR_RES_EXCEEDED_MAX_SIZE")
+        throw new Refusal("conflict", `${this.url}${path} answered with more than ${ANSWER_MIB} MiB.`);
       const reason = code === "ECONNREFUSED" ? "nothing listens there" : message;
       throw new Refusal("unavailable", `No answer from ${this.url}: ${reason}.`);
     }

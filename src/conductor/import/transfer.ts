@@ -19,6 +19,8 @@ export interface TransferOptions {
 export interface Transfer {
   action: "created" | "replaced" | "unchanged" | "submitted" | "kept" | "refused";
   note?: string;
+  /** It is a schedule that is running on both servers. */
+  firesTwice?: boolean;
 }
 
 type Submission = { id: string; kind: Kind; name: string; version: number | null };
@@ -46,6 +48,7 @@ export async function transfer(
       const submitted = waiting && (await target.get<{ submitted: string }>(`/v1/submissions/${waiting.id}`)).submitted;
       const plan = decide(item, current, submitted ? (parseJson(submitted) as JsonObject) : undefined, options);
       const isDue = !options.dryRun && (plan.action === "created" || plan.action === "replaced");
+      if (item.isRunning && current && !current.paused) plan.firesTwice = true;
       results.set(item, (isDue && (await save(target, item, current, results))) || plan);
     }
     // Conductor's answers have no place to say what waits for approval.
@@ -95,7 +98,6 @@ function pauseNote({ paused }: JsonObject): string {
 }
 
 function switchNote(kind: Kind, given: JsonObject, own: JsonObject): string | undefined {
-  if (kind === "schedule" && !given.paused && !own.paused) return "It fires on BOTH servers. Pause one";
   if (kind !== "handler" || given.active === own.active) return undefined;
   return `It is active only on ${own.active ? "Baton" : "Conductor"}`;
 }

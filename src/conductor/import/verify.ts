@@ -21,7 +21,7 @@ export interface Selection {
   ids?: string[];
 }
 
-export type Verified = { id: string; workflow?: string } & Comparison;
+export type Verified = { id: string; workflow?: string; isUnreadable?: boolean } & Comparison;
 
 export interface Verification {
   runs: Verified[];
@@ -62,6 +62,13 @@ export async function verify(
   return { runs, untested: names.filter((name) => !tested.has(name)) };
 }
 
+/** One run that is the same does not vouch for those that the server failed to give, or that were asked for by name. */
+export function hasPassed({ runs, untested }: Verification, { workflows, ids }: Selection): boolean {
+  const isFault = ({ result, isUnreadable }: Verified): boolean =>
+    result === "differs" || (result === "skipped" && (isUnreadable || ids !== undefined));
+  return runs.some(({ result }) => result === "same") && !runs.some(isFault) && !(workflows && untested.length > 0);
+}
+
 async function verifyRun(server: OldServer, id: string, stage: Stage): Promise<Verified> {
   let workflow: string | undefined;
   try {
@@ -72,7 +79,7 @@ async function verifyRun(server: OldServer, id: string, stage: Stage): Promise<V
     return { id, workflow, ...(await replay(run, stage)) };
   } catch (error) {
     if (!(error instanceof Invalid || (error instanceof Refusal && error.code === "conflict"))) throw error;
-    return { id, workflow, result: "skipped", reason: `It cannot be read: ${error.message}` };
+    return { id, workflow, isUnreadable: true, result: "skipped", reason: `It cannot be read: ${error.message}` };
   }
 }
 

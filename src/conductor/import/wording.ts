@@ -32,6 +32,7 @@ export function describeDefinitions(reports: DefinitionReport[], isDryRun: boole
     `${titleOf(report)}: ${[report.verdict, ...deedOf(report)].join(", ")}`,
     ...report.findings.map(describeFinding),
     ...(report.note ? [`  ${report.note}`] : []),
+    ...(report.firesTwice ? ["  It fires on BOTH servers. Pause one"] : []),
   ]);
   const hasChanged =
     !isDryRun && reports.some(({ action = "" }) => ["created", "replaced", "submitted"].includes(action));

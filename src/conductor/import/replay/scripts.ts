@@ -15,10 +15,12 @@ export function choosesByChance({ expression, caseExpression, loopCondition }: W
 }
 
 /** A recording has a secret's name, and not its value. */
-function isRepeatable({ inputData: input }: RecordedRow): boolean {
-  const { expression, scriptExpression, queryExpression } = input;
-  if (stringifyJson(input).includes("${workflow.secrets.")) return false;
-  return !CLOCK_OR_CHANCE.test(`${expression}\n${scriptExpression}`) && !JQ_CLOCK.test(String(queryExpression));
+function readsSecret({ inputData }: RecordedRow): boolean {
+  return stringifyJson(inputData).includes("${workflow.secrets.");
+}
+
+function readsClockOrChance({ inputData: { expression, scriptExpression, queryExpression } }: RecordedRow): boolean {
+  return CLOCK_OR_CHANCE.test(`${expression}\n${scriptExpression}`) || JQ_CLOCK.test(String(queryExpression));
 }
 
 /**
@@ -32,7 +34,9 @@ export function checkScript(row: RecordedRow, own: Outcome): { outcome: Outcome;
     status === "COMPLETED"
       ? { status: "succeeded", output }
       : { status: "failed", output, error, final: status !== "FAILED" };
-  if (!isRepeatable(row)) return { outcome: recorded, found: [] };
+  // The clock excuses another result, but not a script that fails only here.
+  if (readsSecret(row) || (readsClockOrChance(row) && own.status === "succeeded"))
+    return { outcome: recorded, found: [] };
   if (own.status !== recorded.status) {
     const show = (outcome: Outcome): Mismatch["baton"] =>
       outcome.status === "succeeded" ? asMap(outcome.output) : { error: outcome.error ?? null };
