@@ -93,3 +93,8 @@ test("a refusal reaches all that would fail for it, and older versions warn that
   ]);
   expect(Object.values(verdicts(inventory, ["KAFKA_PUBLISH", "runtimeMetadata"]))).not.toContain("unsupported");
 });
+
+test("an entry that is no definition is refused, and stops no other", () => {
+  const items = assessed({ task: [null, 7, { name: { toString: 1 } }, { name: "z" }] });
+  expect(items.map(verdictOf).sort()).toEqual(["same", "unsupported", "unsupported", "unsupported"]);
+});

@@ -3,6 +3,7 @@ import type { Limits } from "../../expressions/limits.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { readHandler } from "../events/handler.ts";
 import { schemaViolations } from "../json-schema.ts";
+import { javaText } from "../paths/java-text.ts";
 import { readSchedule, timesOf } from "../schedules/schedule.ts";
 import { type DefinitionContext, readTaskDef, readWorkflowDef, type TaskDef } from "../schemas/definitions.ts";
 import { Invalid, refuseAny } from "../schemas/invalid.ts";
@@ -90,7 +91,7 @@ export function assess(inventory: Inventory, limits: Limits, allowed: readonly s
 }
 
 function read(kind: Kind, json: Json, context: DefinitionContext): Assessed {
-  const name = String(member(json, "name") ?? "");
+  const name = javaText(member(json, "name") ?? "");
   const version = kind === "workflow" ? (asNumber(member(json, "version")) ?? 1) : undefined;
   const known = { kind, name, version, isRunning: kind === "schedule" && member(json, "paused") !== true };
   try {

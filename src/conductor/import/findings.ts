@@ -1,6 +1,8 @@
 // The rows of docs/conductor.md that show in a definition.
+
 import { isObject, type Json, member } from "../../expressions/json.ts";
 import type { EventHandler } from "../events/handler.ts";
+import { javaText } from "../paths/java-text.ts";
 import type { WorkflowSchedule } from "../schedules/schedule.ts";
 import type { TaskDef, WorkflowDef, WorkflowTask } from "../schemas/definitions.ts";
 import type { StartRequest } from "../schemas/requests.ts";
@@ -82,7 +84,8 @@ function* typeFindings(task: WorkflowTask): Generator<Finding> {
     case "HTTP":
       return yield* uriFindings(member(input.http_request ?? input, "uri"));
     case "WAIT":
-      if (/ ACDT$/i.test(String(input.until))) yield differs("ACDT is UTC+10:30, where Conductor reads standard time");
+      if (/ ACDT$/i.test(javaText(input.until)))
+        yield differs("ACDT is UTC+10:30, where Conductor reads standard time");
       return;
     case "START_WORKFLOW":
       if (member(input.startWorkflow, "idempotencyKey")) yield differs(KEY_IS_ENFORCED);

@@ -1,6 +1,7 @@
 import { Agent, request } from "undici";
 import { isObject, type Json, member, parseJson, stringifyJson } from "../../expressions/json.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import { javaText } from "../paths/java-text.ts";
 
 const SILENCE_MS = 60_000;
 /** An answer that trickles or never ends is given up at one of these. */
@@ -95,7 +96,7 @@ export class OldServer {
     if (status >= 300 && location) throw this.stranger(path, `redirects to ${location}`);
     const value = jsonOrUndefined(text);
     if (status >= 300) {
-      const said = isObject(value) && value.message ? `: ${String(value.message).slice(0, MAX_QUOTED_LENGTH)}` : ".";
+      const said = isObject(value) && value.message ? `: ${javaText(value.message).slice(0, MAX_QUOTED_LENGTH)}` : ".";
       throw new Refusal("conflict", `${this.url}${path} answered ${status}${said}`);
     }
     if (value === undefined) throw this.stranger(path, "did not give JSON");

@@ -2,6 +2,7 @@ import { type Json, member } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { conductorExecutors } from "../install.ts";
+import { javaText } from "../paths/java-text.ts";
 import { Invalid } from "../schemas/invalid.ts";
 import { workflowDefShape } from "../schemas/shapes.ts";
 import { EXECUTOR_NAMES } from "../tasks/executed.ts";
@@ -43,7 +44,7 @@ export async function verify(
   const ids = selection.ids ?? (await findRuns(server, selection, names));
   const variables = (await server.list("/environment")) ?? [];
   const env = Object.fromEntries(
-    variables.map((each) => [String(member(each, "name")), member(each, "value") ?? null]),
+    variables.map((each) => [javaText(member(each, "name")), member(each, "value") ?? null]),
   );
   const executors = new Map(
     Object.entries(conductorExecutors(limits)).filter(([name]) => name !== EXECUTOR_NAMES.HTTP),
@@ -111,5 +112,5 @@ async function search(server: OldServer, name: string | undefined, count: number
     if (Array.isArray(page)) found.push(...page.slice(0, size));
     if (!Array.isArray(page) || page.length < size) break;
   }
-  return found.map((hit) => String(member(hit, "workflowId")));
+  return found.map((hit) => javaText(member(hit, "workflowId")));
 }

@@ -1,7 +1,9 @@
 // Scripts and queries really run in a replay.
+
 import type { Outcome } from "../../../engine/run.ts";
 import { stringifyJson } from "../../../expressions/json.ts";
 import { asMap } from "../../graph/rows.ts";
+import { javaText } from "../../paths/java-text.ts";
 import type { WorkflowTask } from "../../schemas/definitions.ts";
 import type { RecordedRow } from "./recording.ts";
 import { type Mismatch, mismatches } from "./values.ts";
@@ -20,7 +22,10 @@ function readsSecret({ inputData }: RecordedRow): boolean {
 }
 
 function readsClockOrChance({ inputData: { expression, scriptExpression, queryExpression } }: RecordedRow): boolean {
-  return CLOCK_OR_CHANCE.test(`${expression}\n${scriptExpression}`) || JQ_CLOCK.test(String(queryExpression));
+  return (
+    CLOCK_OR_CHANCE.test([expression, scriptExpression].map(javaText).join("\n")) ||
+    JQ_CLOCK.test(javaText(queryExpression))
+  );
 }
 
 /**

@@ -1,4 +1,5 @@
 import { asNumber, isObject, type Json, member } from "../../../expressions/json.ts";
+import { javaText } from "../../paths/java-text.ts";
 
 /** Undefined is absent. */
 export type Mismatch = { what: string; conductor?: Json; baton?: Json };
@@ -21,7 +22,7 @@ export function* mismatches(what: string, conductor: Json | undefined, baton: Js
 
 /** Where a sub-workflow's output has an id of its own child, a race on Conductor decides which of the two ids stays. */
 function isRacedId(key: string, sides: readonly (Json | undefined)[]): boolean {
-  return key === "subWorkflowId" && sides.every((id) => id === undefined || RUN_ID.test(String(id)));
+  return key === "subWorkflowId" && sides.every((id) => id === undefined || RUN_ID.test(javaText(id)));
 }
 
 function isSameNumber(a: Json | undefined, b: Json | undefined): boolean {
