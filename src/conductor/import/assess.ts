@@ -3,6 +3,7 @@ import type { Limits } from "../../expressions/limits.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { readHandler } from "../events/handler.ts";
 import { schemaViolations } from "../json-schema.ts";
+import { javaText } from "../paths/java-text.ts";
 import { readSchedule, timesOf } from "../schedules/schedule.ts";
 import { type DefinitionContext, readTaskDef, readWorkflowDef, type TaskDef } from "../schemas/definitions.ts";
 import { Invalid, refuseAny } from "../schemas/invalid.ts";
@@ -17,6 +18,8 @@ export interface Assessed {
   kind: Kind;
   name: string;
   version?: number;
+  /** It is a schedule that the old server fires. */
+  isRunning: boolean;
   findings: Finding[];
   /** As Baton would save it. Unset if Baton cannot read it. */
   body?: JsonObject;
@@ -88,16 +91,17 @@ export function assess(inventory: Inventory, limits: Limits, allowed: readonly s
 }
 
 function read(kind: Kind, json: Json, context: DefinitionContext): Assessed {
-  const name = String(member(json, "name") ?? "");
+  const name = javaText(member(json, "name") ?? "");
   const version = kind === "workflow" ? (asNumber(member(json, "version")) ?? 1) : undefined;
+  const known = { kind, name, version, isRunning: kind === "schedule" && member(json, "paused") !== true };
   try {
     const { def, findings, needs } = READERS[kind](json, context);
     const distinct = new Map(Array.from(findings, (finding) => [stringifyJson(finding), finding]));
     const body = parseJson(stringifyJson(def)) as JsonObject;
-    return { kind, name, version, findings: [...distinct.values()], needs, body };
+    return { ...known, findings: [...distinct.values()], needs, body };
   } catch (error) {
     if (!(error instanceof Invalid || error instanceof Refusal)) throw error;
-    return { kind, name, version, findings: [unsupported(undefined, `It is not valid: ${error.message}`)], needs: [] };
+    return { ...known, findings: [unsupported(undefined, `It is not valid: ${error.message}`)], needs: [] };
   }
 }
 

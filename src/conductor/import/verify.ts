@@ -2,6 +2,7 @@ import { type Json, member } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { conductorExecutors } from "../install.ts";
+import { javaText } from "../paths/java-text.ts";
 import { Invalid } from "../schemas/invalid.ts";
 import { workflowDefShape } from "../schemas/shapes.ts";
 import { EXECUTOR_NAMES } from "../tasks/executed.ts";
@@ -21,7 +22,7 @@ export interface Selection {
   ids?: string[];
 }
 
-export type Verified = { id: string; workflow?: string } & Comparison;
+export type Verified = { id: string; workflow?: string; isUnreadable?: boolean } & Comparison;
 
 export interface Verification {
   runs: Verified[];
@@ -43,7 +44,7 @@ export async function verify(
   const ids = selection.ids ?? (await findRuns(server, selection, names));
   const variables = (await server.list("/environment")) ?? [];
   const env = Object.fromEntries(
-    variables.map((each) => [String(member(each, "name")), member(each, "value") ?? null]),
+    variables.map((each) => [javaText(member(each, "name")), member(each, "value") ?? null]),
   );
   const executors = new Map(
     Object.entries(conductorExecutors(limits)).filter(([name]) => name !== EXECUTOR_NAMES.HTTP),
@@ -62,6 +63,13 @@ export async function verify(
   return { runs, untested: names.filter((name) => !tested.has(name)) };
 }
 
+/** One run that is the same does not vouch for those that the server failed to give, or that were asked for by name. */
+export function hasPassed({ runs, untested }: Verification, { workflows, ids }: Selection): boolean {
+  const isFault = ({ result, isUnreadable }: Verified): boolean =>
+    result === "differs" || (result === "skipped" && (isUnreadable || ids !== undefined));
+  return runs.some(({ result }) => result === "same") && !runs.some(isFault) && !(workflows && untested.length > 0);
+}
+
 async function verifyRun(server: OldServer, id: string, stage: Stage): Promise<Verified> {
   let workflow: string | undefined;
   try {
@@ -72,7 +80,7 @@ async function verifyRun(server: OldServer, id: string, stage: Stage): Promise<V
     return { id, workflow, ...(await replay(run, stage)) };
   } catch (error) {
     if (!(error instanceof Invalid || (error instanceof Refusal && error.code === "conflict"))) throw error;
-    return { id, workflow, result: "skipped", reason: `It cannot be read: ${error.message}` };
+    return { id, workflow, isUnreadable: true, result: "skipped", reason: `It cannot be read: ${error.message}` };
   }
 }
 
@@ -104,5 +112,5 @@ async function search(server: OldServer, name: string | undefined, count: number
     if (Array.isArray(page)) found.push(...page.slice(0, size));
     if (!Array.isArray(page) || page.length < size) break;
   }
-  return found.map((hit) => String(member(hit, "workflowId")));
+  return found.map((hit) => javaText(member(hit, "workflowId")));
 }
