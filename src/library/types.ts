@@ -35,6 +35,7 @@ export interface Limits {
   jsonDepth: number;
   tasks: number;
   nesting: number;
+  symbols: number;
   fanOut: number;
   visits: number;
   logBytes: number;

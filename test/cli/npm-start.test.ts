@@ -9,6 +9,7 @@ const PARTS = [
   "package.json",
   "package-lock.json",
   "tsconfig.json",
+  "tsconfig.library.json",
   ".npmrc",
   "src",
   "console",

@@ -105,3 +105,9 @@ test("Baton's key is not sent when both servers have one address", async () => {
   const { code, stderr } = await baton(["import", `${url}/api`], { cwd });
   expect([code, stderr, seen]).toEqual([2, expect.stringContaining("--server"), []]);
 });
+
+test("Baton's key is not tried at the default port, where Conductor may be", async () => {
+  const { url, seen } = await serve(() => [200, []]);
+  const { code, stderr } = await baton(["import", url], { cwd: tempFolder(), env: { BATON_KEY: newKey() } });
+  expect([code, stderr, seen]).toEqual([2, "No Baton server uses this folder. Name one with --server.\n", []]);
+});

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { assess, type Verdict, verdictOf } from "../../conductor/import/assess.ts";
 import { readInventory } from "../../conductor/import/inventory.ts";
 import { OldServer } from "../../conductor/import/old-server.ts";
@@ -11,9 +12,11 @@ import {
 } from "../../conductor/import/wording.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import { dataPaths } from "../../server/data-folder.ts";
 import { isLoopback } from "../../server/loopback.ts";
 import { Client, type ClientOptions, findServer } from "../client.ts";
 import { EXIT } from "../exit.ts";
+import { DEFAULT_DATA } from "../options.ts";
 import { oneLine, print, printJson, printNote } from "../output.ts";
 
 const DEFAULT_COUNT = 20;
@@ -69,6 +72,9 @@ async function reachBaton(old: OldServer, options: ConductorImportOptions): Prom
         "invalid",
         `${old.url} is also where Baton would be called. Name Baton's server with --server.`,
       );
+    // For the same reason, the default port is not tried: Conductor may be there under another name.
+    if (options.server === undefined && !existsSync(dataPaths(options.data ?? DEFAULT_DATA).url))
+      throw new Refusal("invalid", "No Baton server uses this folder. Name one with --server.");
     const client = new Client(options);
     await client.get("/v1/submissions");
     return client;
