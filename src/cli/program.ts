@@ -1,5 +1,5 @@
-import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
+import { VERSION } from "../runtime/version.ts";
 import { EXIT } from "./exit.ts";
 import { reportFailure } from "./failure.ts";
 import { isOn, option, readSwitchVariables } from "./options.ts";
@@ -25,7 +25,7 @@ export async function main(args: string[]): Promise<number> {
   let exitCode: number = EXIT.succeeded;
   const program = new Command("baton")
     .description("A durable workflow engine")
-    .version(createRequire(import.meta.url)("../../package.json").version)
+    .version(VERSION)
     .configureOutput({ outputError() {} })
     .exitOverride();
   for (const [usage, description, options, load] of COMMANDS) {

@@ -2,6 +2,7 @@ import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { openApp } from "../support/app.ts";
+import { startServer } from "../support/server.ts";
 
 test("the document and the manual have every route under /v1, however it was added", async () => {
   const served = [];
@@ -35,4 +36,10 @@ test("a route is described by the schemas that check it", async () => {
   expect(paths["/v1/runs"].get.parameters.map(({ name }) => name)).toContain("since");
   const ids = Object.values(paths).flatMap((methods) => Object.values(methods).map(({ operationId }) => operationId));
   expect(new Set(ids).size).toBe(ids.length);
+});
+
+test("the built server, whose files lie elsewhere, gives the document with the package's version", async () => {
+  const { version } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8"));
+  const { status, body } = await (await startServer()).request("GET", "/v1/openapi.json");
+  expect([status, body.info]).toEqual([200, { title: "Baton", version }]);
 });

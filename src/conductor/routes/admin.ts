@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { member } from "../../expressions/json.ts";
 import { may } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { VERSION } from "../version.ts";
+import { VERSION } from "../../runtime/version.ts";
 import type { ApiCall, Routes } from "./call.ts";
 import { withWorkflow } from "./lookup.ts";
 

@@ -1,6 +1,6 @@
-import { createRequire } from "node:module";
 import * as z from "zod";
 import { rolesWith } from "../../runtime/principal.ts";
+import { VERSION } from "../../runtime/version.ts";
 import { type Api, needsBody, type Route } from "../api.ts";
 
 const ERROR = z.looseObject({ status: z.int(), message: z.string() });
@@ -22,7 +22,7 @@ function describeApi(routes: Route[]): Record<string, unknown> {
   }
   return {
     openapi: "3.1.0",
-    info: { title: "Baton", version: createRequire(import.meta.url)("../../../package.json").version },
+    info: { title: "Baton", version: VERSION },
     security: [{ key: [] }],
     paths,
     components: {
