@@ -1,6 +1,6 @@
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import Sqlite from "better-sqlite3";
+import { atRest } from "../at-rest.js";
 import { temporaryFolder, withBaton } from "../baton.js";
 import { register } from "../conductor.js";
 import { Connection } from "../connection.js";
@@ -8,7 +8,6 @@ import { inTurns, LOADS, withLoad } from "../loads/loads.js";
 import { summarize } from "../summary.js";
 
 const WEEK_MS = 7 * 86_400_000;
-const MIB = 1024 * 1024;
 const SLEEPER = {
   tasks: [{ name: "rest", taskReferenceName: "rest", type: "WAIT", inputParameters: { duration: "1 day" } }],
 };
@@ -74,19 +73,6 @@ async function startSleepers(url, count, inFlight) {
   const { length } = JSON.parse(await connections[0].request("GET", `/api/workflow/running/${name}`));
   for (const connection of connections) connection.close();
   if (length !== count) throw new Error(`Of ${count} runs, ${length} are asleep`);
-}
-
-async function atRest({ usage }, { warmUp, seconds, rounds }) {
-  await sleep(warmUp * 1000);
-  const [percents, sizes] = [[], []];
-  while (percents.length < rounds) {
-    const [before, startMs] = [await usage(), performance.now()];
-    await sleep(seconds * 1000);
-    const after = await usage();
-    percents.push((100 * (after.cpuMs - before.cpuMs)) / (performance.now() - startMs));
-    sizes.push(after.bytes / MIB);
-  }
-  return { percents, sizes };
 }
 
 /** Runs that each wait for a day. They are started in two halves, to show whether memory grows with them. */

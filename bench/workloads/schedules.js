@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { atRest } from "../at-rest.js";
 import { withBaton } from "../baton.js";
 import { Connection } from "../connection.js";
 import { summarize } from "../summary.js";
@@ -24,31 +24,20 @@ async function addSchedules(connection, count) {
   if (added !== count) throw new Error(`Of ${count} schedules, ${added} were saved`);
 }
 
-async function idlePercents(usage, { warmUp, seconds, rounds }) {
-  await sleep(warmUp * 1000);
-  const percents = [];
-  while (percents.length < rounds) {
-    const [before, startMs] = [await usage(), performance.now()];
-    await sleep(seconds * 1000);
-    percents.push((100 * ((await usage()).cpuMs - before.cpuMs)) / (performance.now() - startMs));
-  }
-  return percents;
-}
-
 /** The CPU that a server uses while nothing is due: empty, then with one schedule in each of many flows. */
 export function schedules({ size = 10_000, ...options }) {
   return withBaton(options.db, async ({ name, url, key, usage }) => {
     const connection = new Connection(url, key);
-    const empty = await idlePercents(usage, options);
+    const empty = await atRest({ usage }, options);
     await addSchedules(connection, size).finally(() => connection.close());
-    const full = await idlePercents(usage, options);
+    const full = await atRest({ usage }, options);
     const runs = await connection.request("GET", "/v1/runs").finally(() => connection.close());
     if (JSON.parse(runs).length > 0) throw new Error("A schedule fired before it was due");
     return {
       title: `The server's CPU while no schedule is due: ${name}`,
       figures: [
-        summarize("No schedules", "% of a core", empty),
-        summarize(`${size.toLocaleString("en-US")} schedules`, "% of a core", full),
+        summarize("No schedules", "% of a core", empty.percents),
+        summarize(`${size.toLocaleString("en-US")} schedules`, "% of a core", full.percents),
       ],
     };
   });

@@ -2,6 +2,7 @@ import { splitKind } from "../engine/kinds/split.ts";
 import { asNumber } from "../expressions/json.ts";
 import { groupLinks, type Outgoing } from "./check-edges.ts";
 import type { Link } from "./edges.ts";
+import { reaching } from "./paths/search.ts";
 import { earliest, type Task, timeoutOf, withEmptyOutput } from "./tasks.ts";
 
 /** Makes each split's edges its branches, and leads the split itself to its join. `isWhole`: no edge was left out. */
@@ -57,16 +58,10 @@ function leadingTo(join: Task, split: Task, outgoing: Outgoing, incoming: Map<Ta
   for (const task of behind) {
     for (const earlier of before(task)) behind.add(earlier);
     const { value: next } = forward.next();
-    if (!next) return reachable(join, (later) => before(later).filter((earlier) => ahead.has(earlier)));
+    if (!next) return reaching([join], (later) => before(later).filter((earlier) => ahead.has(earlier)));
     if (next !== join) for (const later of after(next)) ahead.add(later);
   }
   return behind;
-}
-
-function reachable(start: Task, neighbors: (task: Task) => Task[]): Set<Task> {
-  const found = new Set([start]);
-  for (const task of found) for (const neighbor of neighbors(task)) found.add(neighbor);
-  return found;
 }
 
 function needOf(join: Task): number | undefined {

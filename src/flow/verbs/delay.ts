@@ -1,4 +1,5 @@
 import { timerKind } from "../../engine/kinds/timer.ts";
+import { isDate } from "../../runtime/triggers/zone.ts";
 import { expectedDuration, parseDurationMs } from "../duration.ts";
 import { about, either, settings, TEXT } from "../shapes.ts";
 import type { Verb } from "./verb.ts";
@@ -27,7 +28,7 @@ export function parseTimeMs(text: string): number | undefined {
   const [, day = "", time, zone] = TIME.exec(text) ?? [];
   const timeMs = Date.parse(`${day}T${time}${zone}`);
   // `Date` would turn 30 February into a day in March.
-  return zone && !Number.isNaN(timeMs) && new Date(day).toISOString().startsWith(day) ? timeMs : undefined;
+  return zone && !Number.isNaN(timeMs) && isDate(day) ? timeMs : undefined;
 }
 
 function expectedTime(text: string): string {
