@@ -1,8 +1,8 @@
-import { isUtf8 } from "node:buffer";
 import { createReadStream } from "node:fs";
 import { readdir, stat } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { getSystemErrorMap } from "node:util";
+import { decodeFile } from "../expressions/charset.ts";
 import { type Limits, overLimit } from "../expressions/limits.ts";
 import { readCalendarFiles } from "../flow/calendars/files.ts";
 import type { FlowSource } from "../flow/checked.ts";
@@ -25,8 +25,11 @@ export async function readText(file: string, limits: Limits, fd?: number): Promi
   const chunks = await createReadStream(file, { fd, end: limits.payloadBytes }).toArray().catch(cannotRead(file));
   const bytes = Buffer.concat(chunks);
   if (bytes.length > limits.payloadBytes) throw new Refusal("invalid", `${overLimit(file, "payloadBytes", limits)}.`);
-  if (!isUtf8(bytes)) throw new Refusal("invalid", `${file} is not UTF-8 text. Save it with that encoding.`);
-  return bytes.toString();
+  try {
+    return decodeFile(bytes, file);
+  } catch (error) {
+    throw new Refusal("invalid", `${(error as Error).message}. Save it as UTF-8.`);
+  }
 }
 
 /** Sorted. Subfolders are left alone. */
