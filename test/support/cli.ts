@@ -15,6 +15,8 @@ export interface ProcessOptions {
   cwd: string;
   env?: Record<string, string>;
   defer?: Defer;
+  /** Another build's `baton`. */
+  cli?: string;
 }
 
 /** Starts a program without the settings of whoever runs the tests. It is ended when the test is. */
@@ -58,7 +60,7 @@ export function startProcess(command: string, args: string[], { cwd, env, defer 
 
 export function startBaton(args: string[], options: ProcessOptions) {
   // Node reads a machine's extra certificates at each start, which is a third of a short command's time.
-  return startProcess(process.execPath, [CLI, ...args], {
+  return startProcess(process.execPath, [options.cli ?? CLI, ...args], {
     ...options,
     env: { NODE_EXTRA_CA_CERTS: "", ...options.env },
   });

@@ -16,10 +16,16 @@ export async function startServer({
   files,
   env,
   defer,
+  cli,
   cwd = tempFolder(files, defer),
 }: ServerOptions = {}) {
   async function launch(port: string) {
-    const started = startBaton(["serve", "--port", port, ...args], { cwd, env: { BATON_DRAIN: "0s", ...env }, defer });
+    const started = startBaton(["serve", "--port", port, ...args], {
+      cwd,
+      env: { BATON_DRAIN: "0s", ...env },
+      defer,
+      cli,
+    });
     const [, url] = await started.printed(/serving at (\S+)\n/);
     return { url, pid: started.child.pid as number, process: started };
   }
