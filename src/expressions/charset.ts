@@ -7,13 +7,14 @@ export class NotText extends Error {}
 
 /** Gives the text without its byte order mark, or throws `NotText` with a sentence about the subject. */
 export function decodeText(bytes: Uint8Array, subject: string, charset?: string): string {
-  // As in a browser, the mark overrules a label: "utf-16" does not say which byte comes first.
-  const label = charset === undefined ? "UTF-8" : (getBOMEncoding(bytes)?.toUpperCase() ?? charset);
-  if (!normalizeEncoding(label)) throw new NotText(`${subject} has the unknown charset ${JSON.stringify(label)}`);
+  // As in a browser, an unknown label declares nothing, and the mark overrules a label: "utf-16" names no byte order.
+  const isDeclared = charset !== undefined && normalizeEncoding(charset) !== null;
+  const label = isDeclared ? (getBOMEncoding(bytes)?.toUpperCase() ?? charset) : "UTF-8";
   try {
     return new TextDecoder(label, { fatal: true }).decode(bytes);
   } catch {
-    throw new NotText(`${subject} is not ${label} text`);
+    const unknown = charset === undefined || isDeclared ? "" : `, and its charset "${charset}" is unknown`;
+    throw new NotText(`${subject} is not ${label} text${unknown}`);
   }
 }
 

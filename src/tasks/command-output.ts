@@ -1,17 +1,20 @@
 import { readFile, stat } from "node:fs/promises";
+import { decodeText, NotText } from "../expressions/charset.ts";
 import { type Json, parseJson } from "../expressions/json.ts";
 import { type Limits, overLimit, payloadProblem } from "../expressions/limits.ts";
 
 export type Parse = "text" | "lines" | "json" | "csv";
 
 const SUBJECT = "The command's output";
+const STDOUT = "The command's stdout";
+const ADVICE = ". Convert it first, as with iconv, or with base64 if it is binary";
 
 /** A command's output: the JSON in its file, or else its stdout as `parse` reads it. */
 export class CommandOutput {
   private readonly file: string;
   private readonly parse: Parse | undefined;
   private readonly limits: Limits;
-  private stdout = "";
+  private readonly stdout: Buffer[] = [];
   private stdoutBytes = 0;
 
   constructor(file: string, parse: Parse | undefined, limits: Limits) {
@@ -20,10 +23,10 @@ export class CommandOutput {
     this.limits = limits;
   }
 
-  addStdout(text: string): void {
+  addStdout(bytes: Buffer): void {
     if (!this.parse || this.stdoutBytes > this.limits.payloadBytes) return;
-    this.stdout += text;
-    this.stdoutBytes += Buffer.byteLength(text);
+    this.stdout.push(bytes);
+    this.stdoutBytes += bytes.length;
   }
 
   async read(): Promise<{ output?: Json; error?: string }> {
@@ -33,7 +36,7 @@ export class CommandOutput {
       const error = payloadProblem(SUBJECT, output, this.limits);
       return error ? { error } : { output };
     } catch (error) {
-      return { error: (error as Error).message };
+      return { error: (error as Error).message + (error instanceof NotText ? ADVICE : "") };
     }
   }
 
@@ -42,17 +45,18 @@ export class CommandOutput {
     if (stats && !stats.isFile()) throw new Error("$BATON_OUTPUT is no longer a regular file");
     if (!stats?.size) return "";
     this.refuseOverLimit(stats.size);
-    return readFile(this.file, "utf8");
+    return decodeText(await readFile(this.file), "$BATON_OUTPUT");
   }
 
   private async readStdout(): Promise<Json> {
     if (!this.parse) return {};
     this.refuseOverLimit(this.stdoutBytes);
-    if (this.parse === "json") return readJson(this.stdout, "The command's stdout");
-    if (this.parse === "csv") return (await import("./csv.ts")).readCsv(this.stdout, this.limits);
-    const text = this.stdout.replace(/^\ufeff|\r?\n$/g, "");
+    const stdout = decodeText(Buffer.concat(this.stdout), STDOUT);
+    if (this.parse === "json") return readJson(stdout, STDOUT);
+    if (this.parse === "csv") return (await import("./csv.ts")).readCsv(stdout, this.limits);
+    const text = stdout.replace(/\r?\n$/, "");
     if (this.parse === "text") return text;
-    return this.stdout === "" ? [] : text.split(/\r?\n/);
+    return stdout === "" ? [] : text.split(/\r?\n/);
   }
 
   private refuseOverLimit(bytes: number): void {
@@ -62,7 +66,6 @@ export class CommandOutput {
 
 function readJson(text: string, subject: string): Json {
   try {
-    // Trimming also drops a byte order mark.
     return parseJson(text.trim());
   } catch (error) {
     // The parser quotes a few characters of the text, and part of a secret would not be masked.

@@ -1,4 +1,5 @@
 import type { Readable } from "node:stream";
+import { escapedStream } from "../expressions/charset.ts";
 import type { ExecutorContext, LogStream } from "./executor.ts";
 
 // What a command wrote before it exited is in the kernel's buffer, which is far smaller than this and read at once.
@@ -11,20 +12,25 @@ export function forward(
   source: Readable,
   name: LogStream,
   context: ExecutorContext,
-  observe: (text: string) => void,
+  observe: (text: string, bytes?: Buffer) => void,
 ): () => Promise<void> {
   let logged = Promise.resolve();
   let drainLeft: number | undefined;
   const closed = new Promise((resolve) => source.once("close", resolve));
   const resume = (): unknown => source.resume();
+  const textOf = escapedStream();
+  const take = (bytes?: Buffer): void => {
+    const text = textOf(bytes);
+    observe(text, bytes);
+    if (text) logged = logged.then(() => context.log(name, text));
+  };
   source.on("error", () => source.destroy());
-  source.setEncoding("utf8").on("data", (text: string) => {
-    observe(text);
-    logged = logged.then(() => context.log(name, text));
+  source.on("data", (bytes: Buffer) => {
+    take(bytes);
     logged.then(resume, resume);
     if (drainLeft === undefined) source.pause();
-    else if (text.length > drainLeft) source.destroy();
-    else drainLeft -= text.length;
+    else if (bytes.length > drainLeft) source.destroy();
+    else drainLeft -= bytes.length;
   });
   return async () => {
     drainLeft = DRAIN_LENGTH;
@@ -33,6 +39,7 @@ export function forward(
     const timer = setTimeout(() => setImmediate(() => source.destroy()), DRAIN_MS);
     await closed;
     clearTimeout(timer);
+    take();
     await logged;
   };
 }

@@ -87,7 +87,7 @@ async function runCommand(
   const output = new CommandOutput(outputFile, input.parse, limits);
   const [lastError, masked] = [new LastLine(), context.mask.stream()];
   const drains = [
-    forward(child.stdout as Readable, "stdout", context, (text) => output.addStdout(text)),
+    forward(child.stdout as Readable, "stdout", context, (_text, bytes) => bytes && output.addStdout(bytes)),
     forward(child.stderr as Readable, "stderr", context, (text) => lastError.add(masked(text))),
   ];
   const gate = child.stdio[3] as Writable;

@@ -16,9 +16,8 @@ const SAMPLED_ROWS = 100;
 const ADDED_LINES = 1;
 
 /** Rows as objects by header. Throws rather than guess between two readings. No message quotes a value. */
-export function readCsv(given: string, limits: Limits): JsonObject[] {
-  if (/[\0\ufffd]/.test(given)) throw notCsv("it is not UTF-8 text. Convert it first, as with iconv");
-  const whole = given.replace(/^\ufeff/, "");
+export function readCsv(whole: string, limits: Limits): JsonObject[] {
+  if (whole.includes("\0")) throw notCsv("it has NUL characters, as UTF-16 does. Convert it to UTF-8, as with iconv");
   const [separatorLine = "", declared] = SEPARATOR_LINE.exec(whole) ?? [];
   const text = whole.slice(separatorLine.length);
   const separators = declared ? [declared] : SEPARATORS.filter((each) => each === "," || text.includes(each));

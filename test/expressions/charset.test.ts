@@ -11,6 +11,7 @@ test.each([
   ["text/plain; charset=Shift_JIS", "93fa967b", "日本"],
   ["text/plain; charset=utf-16", "feff00e9", "é"],
   ["text/plain; charset=utf-16", "fffee900", "é"],
+  ["text/plain; charset=utf8mb4", "c3a9", "é"],
   ["text/plain", "efbbbfc3a9efbfbd", "é\ufffd"],
 ])("%s reads %s", (type, digits, text) => {
   expect(decodeText(hex(digits), "It", charsetOf(type))).toBe(text);
@@ -20,7 +21,7 @@ test.each([
   [undefined, "4dfc", "It is not UTF-8 text"],
   [undefined, "fffe4100", "It is not UTF-8 text"],
   ["Shift_JIS", "93", "It is not Shift_JIS text"],
-  ["klingon", "41", 'It has the unknown charset "klingon"'],
+  ["cp850", "81", 'It is not UTF-8 text, and its charset "cp850" is unknown'],
 ])("in %s, %s is refused", (charset, digits, message) => {
   expect(() => decodeText(hex(digits), "It", charset)).toThrow(message);
 });

@@ -1,11 +1,12 @@
 import { expect, test } from "vitest";
+import { decodeText } from "../../src/expressions/charset.ts";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
 import { commandExecutor } from "../../src/tasks/command.ts";
 import { readCsv } from "../../src/tasks/csv.ts";
 import { tempFolder } from "../support/folder.ts";
 import { start } from "./context.ts";
 
-const read = (text) => readCsv(text, DEFAULT_LIMITS);
+const read = (text) => readCsv(decodeText(Buffer.from(text), "It"), DEFAULT_LIMITS);
 const ROWS = [
   { id: "007", name: "Zoë", price: "1,50" },
   { id: "8", name: '5" pipe', price: "" },
@@ -59,7 +60,7 @@ test.each([
   ["a;b,c\n1;2,3\n", 'both "," and ";" could be its separator'],
   ['a;b\n1;"x\n2;y\n', "a quote is never closed"],
   ['a,b\n1,"x\n2,"y"\n', "line 3 has a stray quote"],
-  [Buffer.from("a\né", "latin1").toString(), "not UTF-8"],
+  [Buffer.from("a\nb", "utf16le").toString(), "NUL characters"],
 ])("%j is refused", (text, cause) => {
   expect(() => read(text)).toThrow(cause);
 });
