@@ -147,7 +147,8 @@ export class Rehearsal {
     const attempt = run.attempt(seq);
     const { lock, wakeAt, status } = attempt ?? run.head;
     if (wakeAt !== undefined) {
-      const isParked = hasEnded(status);
+      // A step that has done enough leaves tokens on timers that are due at once, after a task or before one.
+      const isParked = hasEnded(status) || (status === "waiting" && wakeAt <= this.nowMs);
       this.plan(
         wakeAt,
         isParked ? RANK.own : RANK.world,

@@ -144,6 +144,29 @@ describe("POST /workflow/test", () => {
     expect(workflow.status).toBe("COMPLETED");
   });
 
+  test.each([
+    [[system("NOOP", "a")], {}],
+    [[system("SET_VARIABLE", "a", { n: 1 })], {}],
+    [[inline("a", "1")], {}],
+    [[simple("a")], { a: Array(100).fill({}) }],
+    [
+      [
+        system(
+          "SWITCH",
+          "s",
+          {},
+          { evaluatorType: "javascript", expression: "1", decisionCases: { 1: [system("NOOP", "a")] } },
+        ),
+      ],
+      {},
+    ],
+    [fork([system("NOOP", "a")], [system("NOOP", "b")]), {}],
+    [[loop("inner", 2, [system("NOOP", "a")])], {}],
+  ])("plays all 100 rounds of loop %#, though the engine takes them in several steps", async (body, mocks) => {
+    const { status, tasks } = await play(await openConductor(), [loop("l", 100, body)], mocks);
+    expect([status, tasks[0].iteration]).toEqual(["COMPLETED", 100]);
+  });
+
   test("refuses a workflow that does not end", async () => {
     const api = await openConductor();
     const noops = Array.from({ length: 200 }, (_, index) => system("NOOP", `n${index}`));

@@ -218,25 +218,73 @@ describe("bounds", () => {
     );
   });
 
-  test("regular expressions that backtrack without end give null, and the other paths still resolve", () => {
+  const OVER_WORK = "The work of ${...} is over the limit payload-bytes=";
+
+  test("a regular expression that backtracks without end names the limit", () => {
     const data = rootsOf({ a: { list: [`${"a".repeat(80)}!`] } }, { scriptMs: 200 });
-    const values = [...Array(1000).fill("${a.list[?(@ =~ /(a+)+/)]}"), "${a.list.length()}"];
-    expect(compileValue(values)(data)).toEqual([...Array(1000).fill(null), 1]);
+    expect(() => compileValue("${a.list[?(@ =~ /(a+)+/)]}")(data)).toThrow("over the limit script-ms=200");
   });
 
-  test("a regular expression past 10,000 characters is malformed", () => {
-    const parses = (length) => parsePath(`a[?(@ =~ /${"x".repeat(length - 2)}/)]`) !== undefined;
-    expect([parses(10_000), parses(10_001)]).toEqual([true, false]);
+  test.each([
+    [`\${a[?(@ =~ /${"x".repeat(9999)}/)]}`, "at most 10000 characters"],
+    [`\${a${".a".repeat(3e5)}}`, "at most 500000 words and signs"],
+    [`\${a[?(${"(".repeat(70)}@${")".repeat(70)})]}`, "at most 64 deep"],
+    [`${"${a.".repeat(70)}b${"}".repeat(70)}`, "at most 64 deep"],
+    ["${a[?(@ =~ /a++/)]}", "does not support ++"],
+    ["${a[?(@ =~ /a(?i)b/)]}", "does not support (?i)"],
+    ["${a[?(@ =~ /[a-z&&[^x]]/)]}", "does not support &&"],
+    ["${a[?(@ =~ /\\p{InGreek}/)]}", "does not support \\p{InGreek}"],
+  ])("path %# compiles, and fails when it is read", (text, cause) => {
+    const resolveText = compileValue(text);
+    expect(() => resolveText(roots)).toThrow(cause);
   });
 
-  test("a path whose matches multiply gives null", () => {
+  test("Java's escapes are not taken for letters, and a malformed pattern gives null", () => {
+    const paths = ["${a[?(@ =~ /x\\hy/)]}", "${a[?(@ =~ /x\\Ry/)]}", "${a[?(@ =~ /(x/)]}"];
+    expect(compileValue(paths)(rootsOf({ a: ["xhy", "x y", "x\r\ny"] }))).toEqual([["x y"], ["x\r\ny"], null]);
+  });
+
+  test.each(["[0,0]".repeat(50), "..*".repeat(20)])("matches that multiply name the limit", (steps) => {
     const data = rootsOf({ a: parseJson(`${"[".repeat(60)}${"]".repeat(60)}`) }, { payloadBytes: 100_000 });
-    expect(compileValue([`\${a${"[0,0]".repeat(50)}}`, `\${a${"..*".repeat(20)}}`])(data)).toEqual([null, null]);
+    expect(() => compileValue(`\${a${steps}}`)(data)).toThrow(`${OVER_WORK}100000`);
   });
 
   test("a scan for many names is charged for each", () => {
     const data = rootsOf({ a: Array(1000).fill({ a: 1 }) }, { payloadBytes: 100_000 });
-    expect([10, 1000].map((count) => compileValue(`\${$..[${"'a',".repeat(count)}'b']}`)(data))).toEqual([[], null]);
+    const scan = (count) => compileValue(`\${$..[${"'a',".repeat(count)}'b']}`)(data);
+    expect(scan(10)).toEqual([]);
+    expect(() => scan(1000)).toThrow(OVER_WORK);
+  });
+
+  const items = Array.from({ length: 20_000 }, (_, id) => ({ id, ids: [id], key: { id } }));
+  const ids = Array.from({ length: 2000 }, (_, index) => index * 10);
+  test.each([
+    "@.id in $.a.ids",
+    "@.id in $.a.texts",
+    "@.id in $.a.keys[*].id",
+    "@.id in ${a.ids}",
+    "@.key in $.a.keys",
+    "!(@.id nin $.a.ids)",
+    "$.a.ids contains @.id",
+    "@.ids subsetof $.a.ids",
+    "@.ids anyof $.a.ids",
+    "$.a.ids anyof @.ids",
+    "!($.a.ids noneof @.ids)",
+    "@.id in $.a.ids || $.a.texts.sum() > 0",
+  ])("%s takes steps by the sum of the lengths, not their product", (filter) => {
+    const a = { items, ids, texts: ids.map(String), keys: ids.map((id) => ({ id })) };
+    expect(compileValue(`\${a.items[?(${filter})].id}`)(rootsOf({ a }, { payloadBytes: 300_000 }))).toEqual(ids);
+  });
+
+  test("an item is in a list if it equals one of its items", () => {
+    const values =
+      parseJson(`[0, -0.0, 1, 1.0, "1", "1.0", "01", "1e0", 1.5, "1.5", 1e21, 1000000000000000000000, "1.0E21",
+      9007199254740992, 9007199254740993, "9007199254740993", 9007199254740992.0, true, "true", null, "null", "", "a", "\\"a\\"",
+      [], [1], [1.0], ["1"], [1, 2], ["1,2"], {}, {"a": 1, "b": 2}, {"b": 2.0, "a": 1}, {"a": "1", "b": 2}]`);
+    const a = values.flatMap((left) => values.map((right) => ({ left, right, list: [right] })));
+    const kept = (filter) => compileValue(`\${a[?(${filter})]}`)(rootsOf({ a }));
+    expect(kept("@.left in @.list")).toEqual(kept("@.left == @.right"));
+    expect(kept("@.left in @.list").length).toBeGreaterThan(values.length + 20);
   });
 
   test("contains finds a long text, and is charged for each near miss", () => {
@@ -244,10 +292,8 @@ describe("bounds", () => {
       compileValue("${a[?(@.text contains @.part)].n}")(rootsOf({ a: { text, part, n: 1 } }));
     const [short, long] = ["a".repeat(300), "a".repeat(200_000)];
     expect([find(`${short}${short}b`, `${short}b`), find(`${short}c`, `${short}b`)]).toEqual([[1], []]);
-    expect(find(long.repeat(10), `${long}b${long}`)).toBeNull();
+    expect(() => find(long.repeat(10), `${long}b${long}`)).toThrow(OVER_WORK);
   });
-
-  test("a path of millions of steps is malformed", () => expect(parsePath(`a${".a".repeat(5e6)}`)).toBeUndefined());
 
   test("paths that need every root gather them once", () => {
     const names = vi.fn(roots.names);
@@ -281,8 +327,13 @@ describe("bounds", () => {
       const run = piece.repeat(Math.floor(100_000 / piece.length));
       const closed = `${run}x${"}".repeat(100_000)}`;
       const paths = [run, `a[${run}]`, `a[?(${run})]`, `a[?(@ in [${run}x])]`, `a[?(@ =~ /${run}/)]`, `a.sum(${run})`];
-      for (const text of [run, closed, ...paths.map((path) => `\${${path}}`)])
-        expect(resolve(text)).not.toBeUndefined();
+      for (const text of [run, closed, ...paths.map((path) => `\${${path}}`)]) {
+        try {
+          expect(resolve(text)).not.toBeUndefined();
+        } catch (error) {
+          expect(error.message).toMatch(/^A (path|regular expression) may/);
+        }
+      }
     },
     30_000,
   );

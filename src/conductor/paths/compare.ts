@@ -1,30 +1,12 @@
 // The operators of a filter.
-import { asNumber, ExactNumber, isObject, type Json, member } from "../../expressions/json.ts";
+import { asNumber, isObject, type Json, member } from "../../expressions/json.ts";
 import { javaText } from "./java-text.ts";
+import { cost, isDecimal, isNumber, keyOf, keysIn, keysOf, magnitude } from "./members.ts";
 import { noValue, type Resolution } from "./resolution.ts";
 
 type Operator = (left: Json, right: Json, resolution: Resolution) => boolean;
 
 const SEARCHED_LENGTH = 200;
-const DECIMAL = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;
-
-function kindOf(value: Json): string {
-  if (value === null) return "null";
-  if (value instanceof ExactNumber) return "number";
-  return Array.isArray(value) ? "list" : typeof value;
-}
-
-/** Long texts cost more to compare than a step does. */
-function cost(value: Json): number {
-  if (value instanceof ExactNumber) return value.text.length;
-  return typeof value === "string" ? 1 + (value.length >> 4) : 1;
-}
-
-/** Ids past 2^53 are compared as integers, since neighbours share a double. */
-function magnitude(value: Json): number | bigint {
-  if (typeof value === "number") return value;
-  return /^-?\d{1,400}$/.test(String(value)) ? BigInt(String(value)) : Number(String(value));
-}
 
 function sign<Value extends string | number | bigint>(left: Value, right: Value): number {
   return Number(left > right) - Number(left < right);
@@ -33,7 +15,7 @@ function sign<Value extends string | number | bigint>(left: Value, right: Value)
 /** Only two numbers or two strings have an order. NaN fails every comparison. */
 function order(left: Json, right: Json): number {
   if (typeof left === "string" && typeof right === "string") return sign(left, right);
-  return kindOf(left) === "number" && kindOf(right) === "number" ? sign(magnitude(left), magnitude(right)) : Number.NaN;
+  return isNumber(left) && isNumber(right) ? sign(magnitude(left), magnitude(right)) : Number.NaN;
 }
 
 function same(left: Json, right: Json | undefined, resolution: Resolution): boolean {
@@ -52,13 +34,12 @@ function same(left: Json, right: Json | undefined, resolution: Resolution): bool
 /** A number and a string are compared as whichever is on the left. */
 function equals(left: Json, right: Json, resolution: Resolution): boolean {
   if (same(left, right, resolution)) return true;
-  if (typeof left === "string") return kindOf(right) === "number" && left === javaText(right);
-  if (kindOf(left) !== "number" || typeof right !== "string") return false;
-  return DECIMAL.test(right) && sign(magnitude(left), magnitude(right)) === 0;
+  if (typeof left === "string") return isNumber(right) && left === javaText(right);
+  return isNumber(left) && isDecimal(right) && sign(magnitude(left), magnitude(right)) === 0;
 }
 
 function isIn(item: Json, list: Json, resolution: Resolution): boolean {
-  return Array.isArray(list) && list.some((other) => equals(item, other, resolution));
+  return Array.isArray(list) && keysIn(list, resolution).has(keyOf(item, resolution));
 }
 
 /** An operator for lists fails the whole test on a scalar, even under `!`, and is merely false on an object. */
@@ -66,11 +47,14 @@ function listOrObject(value: Json): Json {
   return Array.isArray(value) || isObject(value) ? value : noValue();
 }
 
-function onLists(holds: (left: Json[], isInRight: (item: Json) => boolean) => boolean): Operator {
+/** `holds` gets how many different items the left list has, and how many of them are in the right one. */
+function onLists(holds: (shared: number, all: number) => boolean): Operator {
   return (left, right, resolution) => {
-    if (isObject(listOrObject(right))) return false;
-    const items = listOrObject(left);
-    return Array.isArray(items) && holds(items, (item) => isIn(item, right, resolution));
+    if (!Array.isArray(listOrObject(right)) || !Array.isArray(listOrObject(left))) return false;
+    const [items, members] = [keysOf(left as Json[], resolution), keysIn(right as Json[], resolution)];
+    const [fewer, more] = items.size < members.size ? [items, members] : [members, items];
+    resolution.spend(fewer.size);
+    return holds([...fewer].filter((key) => more.has(key)).length, items.size);
   };
 }
 
@@ -99,9 +83,9 @@ const OPERATORS: Record<string, Operator> = {
   ">=": (left, right) => order(left, right) >= 0,
   in: (left, right, resolution) => isIn(left, listOrObject(right), resolution),
   nin: (left, right, resolution) => !isIn(left, listOrObject(right), resolution),
-  subsetof: onLists((left, isInRight) => left.every(isInRight)),
-  anyof: onLists((left, isInRight) => left.some(isInRight)),
-  noneof: onLists((left, isInRight) => !left.some(isInRight)),
+  subsetof: onLists((shared, all) => shared === all),
+  anyof: onLists((shared) => shared > 0),
+  noneof: onLists((shared) => shared === 0),
   contains: (left, right, resolution) =>
     typeof left === "string"
       ? typeof right === "string" && hasText(left, right, resolution)
@@ -133,6 +117,6 @@ export function compare(left: Json, operator: string, right: Json, resolution: R
 export function matchesPattern(value: Json, pattern: RegExp): boolean {
   const items = Array.isArray(value) ? value : [value];
   return items.some((item) =>
-    pattern.test(["string", "number", "boolean"].includes(kindOf(item)) ? javaText(item) : ""),
+    pattern.test(item === null || Array.isArray(item) || isObject(item) ? "" : javaText(item)),
   );
 }

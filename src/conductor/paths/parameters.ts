@@ -9,7 +9,7 @@ type Compiled = Json | Resolve;
 
 /**
  * Parses the `${...}` in a value once, for resolving many times. Results share their parts with the value and the roots,
- * so none of them may be changed. A missing or malformed path gives null; text past the payload limit throws a RangeError.
+ * so none of them may be changed. A missing or malformed path gives null; a limit that is reached throws a RangeError.
  */
 export function compileValue(value: Json): (roots: Roots) => Json {
   const compiled = compile(value);

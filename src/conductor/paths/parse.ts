@@ -10,14 +10,14 @@ const NAME = /[^.[( ]+/y;
 const NAME_IN_FILTER = /[^.[()\s<>=~!&|]+/y;
 const NAME_IN_CALL = /[^.[()\s,]+/y;
 
-/** Gives undefined for a malformed path. The leading `$.` is optional. */
+/** Gives undefined for a malformed path, and throws a RangeError for one that Baton cannot follow. `$.` is optional. */
 export function parsePath(text: string): Path | undefined {
   const trimmed = text.trim();
   if (trimmed.endsWith(".")) return undefined;
   try {
     return new Parser(/^[$@]/.test(trimmed) ? trimmed : `$.${text.trimEnd()}`).wholePath();
   } catch (error) {
-    if (error instanceof SyntaxError || error instanceof RangeError) return undefined;
+    if (error instanceof SyntaxError) return undefined;
     throw error;
   }
 }

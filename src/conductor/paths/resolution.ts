@@ -1,6 +1,6 @@
 import { type Context, createContext, Script } from "node:vm";
 import type { Json, JsonObject } from "../../expressions/json.ts";
-import type { Limits } from "../../expressions/limits.ts";
+import { type Limits, overLimit } from "../../expressions/limits.ts";
 import type { KnownOrder } from "./java-text.ts";
 
 /** What paths can read. */
@@ -35,6 +35,9 @@ export class Resolution {
   splicedBytes = 0;
   /** Every root, once a path has needed them all. */
   document: JsonObject | undefined;
+  /** The long lists that filters have looked items up in. */
+  readonly itemKeys = new WeakMap<Json[], Set<string>>();
+  readonly memberKeys = new WeakMap<Json[], Set<string>>();
   private stepsLeft: number;
   private patternMsLeft: number;
 
@@ -48,21 +51,23 @@ export class Resolution {
 
   spend(steps: number): void {
     this.stepsLeft -= steps;
-    if (this.stepsLeft < 0) throw new NoValue();
+    if (this.stepsLeft < 0) throw new RangeError(overLimit("The work of ${...}", "payloadBytes", this.roots.limits));
   }
 
   /** A regular expression's steps cannot be counted, so work that runs one is cut off by the clock. */
   timed<Result>(work: () => Result): Result {
-    if (this.patternMsLeft <= 0) throw new NoValue();
+    const tooSlow = (): Error =>
+      new RangeError(overLimit("The time of the regular expressions in ${...}", "scriptMs", this.roots.limits));
+    if (this.patternMsLeft <= 0) throw tooSlow();
     timedContext ??= createContext();
     timedContext.work = work;
     const startMs = performance.now();
     try {
       return CALL.runInContext(timedContext, { timeout: Math.ceil(this.patternMsLeft) });
     } catch (error) {
-      const isTimeout = (error as NodeJS.ErrnoException).code === "ERR_SCRIPT_EXECUTION_TIMEOUT";
-      // V8 finds that a pattern or its backtracking is too large only on running it.
-      throw isTimeout || error instanceof SyntaxError || error instanceof RangeError ? new NoValue() : error;
+      if ((error as NodeJS.ErrnoException).code === "ERR_SCRIPT_EXECUTION_TIMEOUT") throw tooSlow();
+      // V8 finds that a pattern is too large only on running it.
+      throw error instanceof SyntaxError ? new RangeError("A regular expression in ${...} is too large to run") : error;
     } finally {
       timedContext.work = undefined;
       this.patternMsLeft -= performance.now() - startMs;

@@ -2,6 +2,7 @@ import { type Json, numberFromText } from "../../expressions/json.ts";
 
 // Far deeper than anyone writes, and far from the end of the stack.
 export const MAX_NESTING = 64;
+export const TOO_DEEP = `A path may nest at most ${MAX_NESTING} deep`;
 
 // A path may be built from a run's data, which no limit on definitions has seen.
 const MAX_TOKENS = 500_000;
@@ -9,7 +10,7 @@ const MAX_TOKENS = 500_000;
 const ESCAPES: Record<string, string> = { b: "\b", f: "\f", n: "\n", r: "\r", t: "\t" };
 const WORDS: Record<string, Json> = { true: true, false: false, null: null };
 
-/** Reads a path's tokens and literals. It never goes back, so parsing is linear. Mistakes throw a SyntaxError. */
+/** Reads a path's tokens and literals, never going back. A mistake throws a SyntaxError, and a bound a RangeError. */
 export class Scanner {
   private readonly text: string;
   private position = 0;
@@ -32,7 +33,7 @@ export class Scanner {
 
   take(pattern: RegExp): string | undefined {
     if (!this.sees(pattern)) return undefined;
-    if (++this.tokens > MAX_TOKENS) this.fail();
+    if (++this.tokens > MAX_TOKENS) throw new RangeError(`A path may have at most ${MAX_TOKENS} words and signs`);
     const token = this.text.slice(this.position, pattern.lastIndex);
     this.position = pattern.lastIndex;
     return token;
@@ -47,7 +48,7 @@ export class Scanner {
   }
 
   nested<Result>(read: () => Result): Result {
-    if (++this.depth > MAX_NESTING) this.fail();
+    if (++this.depth > MAX_NESTING) throw new RangeError(TOO_DEEP);
     const result = read();
     this.depth--;
     return result;

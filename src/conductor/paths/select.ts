@@ -5,7 +5,7 @@ import { callFunction } from "./functions.ts";
 import { NoValue, type Resolution } from "./resolution.ts";
 import { givesMany, type Operand, type Path, type Step, type Test } from "./syntax.ts";
 
-/** Gives a path's value: null where it fails, and null or an empty list where it finds nothing. */
+/** Gives a path's value: null or an empty list where it finds nothing. Past a limit it throws a RangeError. */
 export function compilePath(path: Path): (resolution: Resolution) => Json {
   const keys = path.steps.map(onlyKey);
   const [root, key, ...rest] = keys;
@@ -74,7 +74,7 @@ type Found = { matches: Json[]; hasGap: boolean };
 class Selection {
   private readonly resolution: Resolution;
   /** A `$` path in a filter is the same for every item. */
-  private readonly known = new Map<Path, Found>();
+  private readonly known = new Map<Path, Found | NoValue>();
 
   constructor(resolution: Resolution) {
     this.resolution = resolution;
@@ -88,9 +88,17 @@ class Selection {
 
   private find(path: Path, item: Json): Found {
     if (path.isRelative) return this.follow(path.steps, item);
-    const found = this.known.get(path) ?? this.follow(path.steps, documentFor(path, this.resolution));
-    this.known.set(path, found);
-    return found;
+    if (!this.known.has(path)) {
+      try {
+        this.known.set(path, this.follow(path.steps, documentFor(path, this.resolution)));
+      } catch (error) {
+        if (!(error instanceof NoValue)) throw error;
+        this.known.set(path, error);
+      }
+    }
+    const found = this.known.get(path);
+    if (found && "matches" in found) return found;
+    throw found;
   }
 
   private follow(steps: Step[], start: Json): Found {
@@ -162,8 +170,6 @@ class Selection {
       return this.holds(test, item);
     } catch (error) {
       if (!(error instanceof NoValue)) throw error;
-      // This throws again if the allowance ran out, which must not pass for one rejected item.
-      this.resolution.spend(1);
       return false;
     }
   }

@@ -4,7 +4,7 @@ import { type Limits, overLimit } from "../../expressions/limits.ts";
 import { writeJavaText } from "./java-text.ts";
 import { parsePath } from "./parse.ts";
 import { Resolution } from "./resolution.ts";
-import { MAX_NESTING } from "./scanner.ts";
+import { MAX_NESTING, TOO_DEEP } from "./scanner.ts";
 import { compilePath } from "./select.ts";
 
 export type Resolve = (resolution: Resolution) => Json;
@@ -26,6 +26,18 @@ export function isBuiltInName(name: string): boolean {
 /** Gives a string where there is nothing to resolve. A lone expression keeps its value's type. */
 export function compileTemplate(text: string): Resolve | string {
   if (!text.includes("${")) return text;
+  try {
+    return compileText(text);
+  } catch (error) {
+    if (!(error instanceof RangeError)) throw error;
+    // Only a run that needs the value fails, since the definition may be a stored one.
+    return () => {
+      throw error;
+    };
+  }
+}
+
+function compileText(text: string): Resolve | string {
   const parts = split(text, closingBraces(text), 0, text.length, 0);
   const [first = ""] = parts;
   if (parts.length > 1) return compileSplice(parts);
@@ -51,11 +63,12 @@ function split(text: string, closing: Int32Array, start: number, end: number, de
   const addLiteral = (literalEnd: number): void => {
     if (literalEnd > literalStart) parts.push(text.slice(literalStart, literalEnd).replaceAll("$${", () => "${"));
   };
-  for (let index = start; index < end && depth <= MAX_NESTING; index++) {
+  for (let index = start; index < end; index++) {
     if (!text.startsWith("${", index) || text[index - 1] === "$") continue;
     const close = closing[index + 1];
     // As on Conductor, all that follows an unclosed `${` is text.
     if (!close) break;
+    if (depth > MAX_NESTING) throw new RangeError(TOO_DEEP);
     addLiteral(index);
     parts.push({ written: text.slice(index, close + 1), inner: split(text, closing, index + 2, close, depth + 1) });
     index = close;

@@ -1,6 +1,7 @@
 // What a definition must satisfy beyond its shape.
 import { isObject, type Json } from "../../expressions/json.ts";
 import { parsePath } from "../paths/parse.ts";
+import type { Path } from "../paths/syntax.ts";
 import { isBuiltInName } from "../paths/template.ts";
 import type { Violation } from "./invalid.ts";
 import { type FindTaskDef, typeProblems } from "./type-rules.ts";
@@ -105,7 +106,13 @@ function* innermostExpressions(value: Json): Generator<string> {
 
 function expressionProblem(expression: string, refs: Set<string>): string | undefined {
   if (isBuiltInName(expression)) return undefined;
-  const path = parsePath(expression);
+  let path: Path | undefined;
+  try {
+    path = parsePath(expression);
+  } catch (error) {
+    if (error instanceof RangeError) return error.message;
+    throw error;
+  }
   if (!path) return `\${${expression}} is not a valid path. Write $\${ for a literal \${`;
   const [first] = path.steps;
   const roots = [expression.split(".", 1)[0] ?? "", ...(first?.kind === "names" ? first.names : [])];
