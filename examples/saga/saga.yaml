@@ -4,7 +4,7 @@ inputs:
 tasks:
   # A task may be delivered twice, so each gets a key that is the same for all its tries.
   reserve:
-    worker: { queue: reserve, input: &order { order: "${{ inputs.order }}", key: "${{ run.id }}" } }
+    worker: { queue: reserve, input: &order { order: "${{ inputs.order }}", key: "${{ task.key }}" } }
     retry: &patient { attempts: 3, delay: 1s, backoff: 2 }
   charge: { worker: { queue: charge, input: *order }, retry: *patient, timeout: 30s }
   ship: { worker: { queue: ship, input: *order }, retry: *patient, warn_after: 10m }

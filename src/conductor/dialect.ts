@@ -24,7 +24,7 @@ import { schemaCheck } from "./json-schema.ts";
 import { javaText } from "./paths/java-text.ts";
 import { compileValue } from "./paths/parameters.ts";
 import { Registry } from "./registry.ts";
-import { retryCommand } from "./retry-command.ts";
+import { retryCommand, retryRisk } from "./retry-command.ts";
 import { launchScheduled } from "./schedules/launch.ts";
 import type { TaskDef, WorkflowDef } from "./schemas/definitions.ts";
 import { readShape } from "./schemas/fields.ts";
@@ -48,6 +48,7 @@ export type Keeper = (def: WorkflowDef, hasKey: boolean) => Promise<{ definition
 export class ConductorDialect implements Dialect {
   readonly name = CONDUCTOR;
   readonly retry = retryCommand;
+  readonly retryRisk = retryRisk;
   readonly runtime: Runtime;
   readonly workflows: Registry<WorkflowDef>;
   readonly shelf: Shelf;

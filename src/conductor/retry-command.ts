@@ -1,8 +1,11 @@
-import type { Retry } from "../runtime/dialect.ts";
+import { parseAttemptId } from "../engine/ids.ts";
+import { member } from "../expressions/json.ts";
+import type { Retry, RetryRisk } from "../runtime/dialect.ts";
 import type { LiveRun } from "../runtime/live-run.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Command } from "./graph/control.ts";
 import { canRetry } from "./graph/retry.ts";
+import { unsuccessful } from "./graph/revival.ts";
 import { rowsOf } from "./routes/lookup.ts";
 
 /** Baton's own retry, in Conductor's terms: a retry that resumes sub-workflows, or a rerun from a task's latest row. */
@@ -16,4 +19,15 @@ export function retryCommand(live: LiveRun, { from, failedItems, item }: Retry):
   const row = live.run.latest(from);
   if (!row) throw new Refusal("invalid", `The run never reached a task with the reference name "${from}".`);
   return { op: "rerun", from: row.seq };
+}
+
+/** A `failureWorkflow` is where a Conductor saga undoes its steps. */
+export function retryRisk(live: LiveRun): RetryRisk {
+  const rows = rowsOf(live);
+  const calls = unsuccessful(rows).flatMap(({ child, task }) => (child ? { run: child, from: task } : []));
+  const started = member(live.run.head.output, "conductor.failure_workflow");
+  const kept = rows.all().find(({ status, child }) => status === "succeeded" || child !== undefined);
+  if (!kept || typeof started !== "string" || !parseAttemptId(started)) return { calls };
+  const reason = `The failure workflow ran, as ${started}, and may have undone "${kept.task}".`;
+  return { undone: { reason, from: kept.task }, calls };
 }

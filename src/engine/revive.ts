@@ -87,15 +87,17 @@ export function putBack(turn: Turn, last: Attempt): "own" | "side" | undefined {
     return hasSide ? "side" : undefined;
   }
   const culprit = culpritOf(turn, last);
-  const node = turn.nodeOf(culprit);
-  // What a `finally` has undone cannot be built on.
-  const goesOn =
-    node.kind.again !== undefined && culprit.startedAt !== undefined && (!node.finally || node.kind.keepsParts);
   turn.edit(last).exit = turn.edit(culprit).exit = "retried";
-  if (goesOn) goOnInside(turn, culprit, "go");
-  else startOver(turn, node, culprit.token, culprit.seq);
+  if (goesOnInside(turn, culprit)) goOnInside(turn, culprit, "go");
+  else startOver(turn, turn.nodeOf(culprit), culprit.token, culprit.seq);
   putSidesBack(turn, before(turn, culprit));
   return "own";
+}
+
+/** Whether a retry keeps what was done inside the attempt. What a `finally` has undone cannot be built on. */
+export function goesOnInside(turn: Turn, ended: Attempt): boolean {
+  const { kind, finally: cleanup } = turn.nodeOf(ended);
+  return kind.again !== undefined && ended.startedAt !== undefined && (!cleanup || kind.keepsParts === true);
 }
 
 /** Looks at each split that a token came through, from the given attempt back. */
@@ -111,12 +113,12 @@ function putSidesBack(turn: Turn, from: Attempt | undefined): boolean {
 }
 
 /** The same token's attempt before this one. */
-function before(turn: Turn, { from, token }: Attempt): Attempt | undefined {
+export function before(turn: Turn, { from, token }: Attempt): Attempt | undefined {
   return from === token.parent || from === token.split ? undefined : turn.attempt(from);
 }
 
 /** A join fails for its split, and a task that reports a failure for the last one that its token came through. */
-function culpritOf(turn: Turn, last: Attempt): Attempt {
+export function culpritOf(turn: Turn, last: Attempt): Attempt {
   const { joins, reportsFailure } = turn.nodeOf(last);
   const previous = before(turn, last);
   if (previous && previous.task === joins) return previous;

@@ -71,6 +71,8 @@ export interface Attempt {
   readonly from: number;
   /** How many times this token has reached this task. */
   readonly visit: number;
+  /** How many of the earlier visits succeeded, if any did. */
+  passes: number | undefined;
   /** How many tries came before this one in this visit. */
   retries: number;
   createdAt: number;
@@ -188,6 +190,11 @@ export function outcomeOf(ended: Attempt | RunHead): Outcome {
   return { status, output: ended.output, error: ended.error, cause: ended.cause };
 }
 
+/** How often a token has succeeded at a task, given its latest attempt there. */
+export function passesThrough(latest: Attempt | undefined): number {
+  return (latest?.passes ?? 0) + Number(latest?.status === "succeeded");
+}
+
 /** Every field is listed, so that all attempts share one shape and copying them stays cheap. */
 export function newAttempt(
   place: Pick<Attempt, "seq" | "task" | "token" | "from" | "visit" | "retries">,
@@ -199,6 +206,7 @@ export function newAttempt(
     token: place.token,
     from: place.from,
     visit: place.visit,
+    passes: undefined,
     retries: place.retries,
     createdAt: nowMs,
     status: "waiting",

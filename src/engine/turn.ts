@@ -6,7 +6,17 @@ import type { Crossing, Effect, Message, Step } from "./events.ts";
 import type { Cue, Graph, Node } from "./graph.ts";
 import { hash, MAX_ATTEMPTS } from "./ids.ts";
 import { endToken, leave } from "./routing.ts";
-import { ADRIFT, type Attempt, CANCELED, hasEnded, isAdrift, newAttempt, type Outcome, type Token } from "./run.ts";
+import {
+  ADRIFT,
+  type Attempt,
+  CANCELED,
+  hasEnded,
+  isAdrift,
+  newAttempt,
+  type Outcome,
+  passesThrough,
+  type Token,
+} from "./run.ts";
 import { endRun, messageOf } from "./run-ending.ts";
 import type { Run } from "./state.ts";
 import { attemptWakeAt, runWakeAt } from "./wake-times.ts";
@@ -106,10 +116,12 @@ export class Turn extends Draft {
   ): void {
     // A branch made earlier in this step may have ended the run.
     if (this.head.stopping && !isCleaningUp(this, token)) return;
-    const visit = retry?.of.visit ?? (this.latestOfToken(node.name, token)?.visit ?? 0) + 1;
+    const latest = this.latestOfToken(node.name, token);
+    const visit = retry?.of.visit ?? (latest?.visit ?? 0) + 1;
     const retries = retry ? retry.of.retries + 1 : 0;
     const attempt = newAttempt({ seq: ++this.lastSeq, task: node.name, token, from, visit, retries }, this.nowMs);
     attempt.delayMs = retry?.delayMs ?? 0;
+    attempt.passes = passesThrough(latest) || undefined;
     try {
       this.checkVisit(node, attempt);
       node.kind.prepare?.(this, attempt);

@@ -34,7 +34,7 @@ export class Bodies {
 
   /** The flow's own tasks. They stay in view afterwards, for its outputs and its `finally`. */
   top(root: Field, triggers: Nodes["triggers"]): Body & { firstLinks: Map<string, Link[]> } {
-    this.scope.level = { outer: undefined, tasks: new Set(root.get("tasks")?.entries.keys()) };
+    this.scope.site = { level: { outer: undefined, tasks: new Set(root.get("tasks")?.entries.keys()) } };
     const tasks = this.readTasks(root.get("tasks"));
     return {
       tasks,
@@ -66,17 +66,19 @@ export class Bodies {
   }
 
   private within(section: Field | undefined, names: Partial<Level>, connect: (tasks: Map<string, Task>) => void): Body {
-    const outer = this.scope.level;
-    this.scope.level = { ...names, outer, tasks: new Set(section?.entries.keys()) };
+    const around = this.scope.site;
+    this.scope.site = { level: { ...names, outer: around.level, tasks: new Set(section?.entries.keys()) } };
     const tasks = this.readTasks(section);
     connect(tasks);
-    this.scope.level = outer;
+    this.scope.site = around;
     return { tasks, first: [...tasks.values()][0]?.node };
   }
 
   private readTasks(section: Field | undefined): Map<string, Task> {
     const tasks = new Map<string, Task>();
+    const { level } = this.scope.site;
     for (const [name, entry] of section?.entries ?? []) {
+      this.scope.site = { level, task: name };
       if (++this.count === this.limits.tasks + 1)
         entry.key.report("limit", `${overLimit("The number of tasks", "tasks", this.limits)}.`);
       tasks.set(
@@ -84,6 +86,7 @@ export class Bodies {
         readTask(entry, this.context, (cleanup, inner) => this.cleanup(cleanup, inner)),
       );
     }
+    this.scope.site = { level };
     return tasks;
   }
 

@@ -7,6 +7,7 @@ import type { RunView } from "../engine/state.ts";
 import type { Turn } from "../engine/turn.ts";
 import type { Body } from "./body.ts";
 import type { Command } from "./commands.ts";
+import { renewKeys } from "./task-key.ts";
 import { takeAnswer } from "./verbs/approval.ts";
 import { deliverSignal } from "./verbs/signal.ts";
 
@@ -48,6 +49,7 @@ function retry(turn: Turn, command: Extract<Command, { op: "retry" | "resume" }>
   const from = command.op === "retry" ? tasks.get(command.from ?? "") : undefined;
   if (from) {
     for (const each of unfinishedItemRetries(turn)) turn.edit(each).reviving = undefined;
+    renewKeys(turn);
     startOver(turn, from.node, ROOT_TOKEN, 0);
   } else if (command.op === "retry" && command.items)
     for (const each of toleratedFailures(turn, tasks).filter(isMeant)) goOnInside(turn, each, "stay");
@@ -64,7 +66,7 @@ function fromFailure(turn: Turn): void {
 }
 
 /** The `each` tasks whose tolerated items were being run again when the run ended. All else in it is done. */
-function unfinishedItemRetries(turn: Turn): Attempt[] {
+export function unfinishedItemRetries(turn: Turn): Attempt[] {
   return turn.allAttempts().filter(({ reviving }) => reviving === "stay");
 }
 

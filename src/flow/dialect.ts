@@ -22,6 +22,7 @@ import type { FlowGraph } from "./compile.ts";
 import { flowDiagram, flowNodeId } from "./diagram.ts";
 import type { Flow } from "./load.ts";
 import { retryCommand } from "./orders.ts";
+import { retryRisk } from "./retry-risk.ts";
 import { flowShelf } from "./shelf.ts";
 import { prepareStart, type StartRequest } from "./start.ts";
 import { advice } from "./suggest.ts";
@@ -55,6 +56,7 @@ export function launchOf({ name, version, definition }: SavedFlow, start: Pick<L
 export class FlowDialect implements Dialect {
   readonly name = FLOW;
   readonly retry = retryCommand;
+  readonly retryRisk = retryRisk;
   readonly shelf: Shelf;
   /** Set on a server. Without it, no trigger fires by itself. */
   triggers: FlowTriggers | undefined;

@@ -8,11 +8,13 @@ import { SECRET_NAME } from "../runtime/secrets.ts";
 import type { Calendar } from "./calendars/calendars.ts";
 import type { Field } from "./field.ts";
 import { advice, nearest } from "./suggest.ts";
+import { taskKey } from "./task-key.ts";
 import { firedOf, TRIGGER_MEMBERS, timeOf, triggerFacts } from "./triggers/fired.ts";
 import type { Trigger } from "./triggers.ts";
 
 const ROOTS = ["inputs", "vars", "tasks", "trigger", "run", "calendars"];
 const TASK_MEMBERS = new Set(["status", "output", "error"]);
+const OWN_MEMBERS = new Set(["key"]);
 const RUN_MEMBERS = new Set(["id", "time"]);
 
 /** One level of tasks as they are written. Expressions see their own level and those around it. */
@@ -25,6 +27,14 @@ export interface Level {
   readonly beside?: ReadonlySet<string>;
 }
 
+/** Where an expression is written. */
+export interface Site {
+  readonly level: Level;
+  /** The task whose setting it is. An edge has none, nor has the flow's own setting. */
+  readonly task?: string;
+}
+
+/** An `each` may not call its item by these. It may by `task`, which then means the item. */
 export const RESERVED_NAMES = new Set([...ROOTS, "secrets"]);
 
 function levelsOf(level: Level | undefined): Level[] {
@@ -69,7 +79,7 @@ interface Declared {
 /** The names that a flow's expressions can see: checked as it loads, and looked up as it runs. */
 export class Scope {
   private readonly declared: Declared;
-  private readonly reads: { field: Field; reference: Reference; level: Level }[] = [];
+  private readonly reads: { field: Field; reference: Reference; site: Site }[] = [];
   private readonly writes: Field[] = [];
   /** While the first variables are compiled: those above the one at hand. Nothing else has a value by then. */
   varsSoFar: Set<string> | undefined;
@@ -77,8 +87,8 @@ export class Scope {
   readonly secrets = new Set<string>();
   /** While settings that may have secrets are compiled: those of the task so far. */
   taskSecrets: Set<string> | undefined;
-  /** The level that is being compiled. */
-  level: Level = { outer: undefined, tasks: new Set() };
+  /** What is being compiled. */
+  site: Site = { level: { outer: undefined, tasks: new Set() } };
 
   constructor(declared: Declared) {
     this.declared = declared;
@@ -99,7 +109,7 @@ export class Scope {
           `${reference.path.slice(0, 2).join(".")} has no value yet. ${fix}`,
           reference.offset,
         );
-      } else this.reads.push({ field, reference, level: this.level });
+      } else this.reads.push({ field, reference, site: this.site });
     }
   }
 
@@ -127,14 +137,22 @@ export class Scope {
       ["calendars", ["calendar", new Set(this.declared.calendars.keys())]],
       ["trigger", ["property", TRIGGER_MEMBERS]],
       ["run", ["property", RUN_MEMBERS]],
+      ["task", ["property", OWN_MEMBERS]],
     ]);
     const readVars = new Set<string | undefined>();
-    for (const { field, reference, level } of this.reads) {
+    for (const { field, reference, site } of this.reads) {
+      const { level } = site;
       const [root = "", name, part] = reference.path;
       if (levelsOf(level).some(({ item }) => item === root)) continue;
       const [noun, known] = root === "tasks" ? ["task", tasksAt(level)] : (members.get(root) ?? []);
       if (root === "vars") readVars.add(name);
       if (!noun || !known) this.reportRoot(field, root, reference.offset, level);
+      else if (root === "task" && site.task === undefined)
+        field.report(
+          "name.misplaced",
+          '"task" is known only in the settings of a task. Others are in "tasks".',
+          reference.offset,
+        );
       else if (name !== undefined && !known.has(name))
         field.reportUnknown(noun, name, known, indexOf(field, reference, 1));
       else if (root === "tasks" && part !== undefined && !TASK_MEMBERS.has(part)) {
@@ -153,13 +171,13 @@ export class Scope {
     const holder = (["inputs", "vars", "tasks"] as const).find((root) => names[root].has(word));
     const fix = holder
       ? `Did you mean "${holder}.${word}"?`
-      : advice(word, [...ROOTS, ...levelsOf(level).flatMap(({ item }) => item ?? [])]);
+      : advice(word, [...ROOTS, "task", ...levelsOf(level).flatMap(({ item }) => item ?? [])]);
     const quotes = field.text === word ? ` This is JavaScript, so text is written "'${word}'".` : "";
     field.report("name.unknown", `Unknown name "${word}". ${fix}${quotes}`, index);
   }
 
   /** What a token sees. `tasks` is put together only for an expression that uses it whole, as that reads them all. */
-  lookup(turn: Turn, token: Token, references: Reference[], level: Level): Lookup {
+  lookup(turn: Turn, token: Token, references: Reference[], { level, task: own }: Site): Lookup {
     const task = (name: string): Json | undefined => {
       const attempt = findTask(turn, token, level, name);
       // A task's `finally` sees how the task itself ended.
@@ -168,7 +186,8 @@ export class Scope {
     };
     return (root, key) => {
       if (root !== "tasks") {
-        const whole = this.root(turn, root) ?? findItem(turn, token, level, root);
+        let whole = this.root(turn, root) ?? findItem(turn, token, level, root);
+        if (whole === undefined && root === "task" && own !== undefined) whole = { key: taskKey(turn, token, own) };
         return key === undefined ? whole : member(whole, key);
       }
       if (key !== undefined) return task(key);

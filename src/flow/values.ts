@@ -136,10 +136,10 @@ export class Values {
   condition(field: Field): Evaluate<boolean> {
     const code = typeof field.value === "string" ? this.compile(field, compileExpression) : undefined;
     const evaluate = code ? this.evaluator(field, code) : () => field.value;
-    const { level } = this.scope;
+    const { site } = this.scope;
     return (turn, token) => {
       const value = evaluate(turn, token);
-      if (code) noteSeen(turn, code.references, this.scope.lookup(turn, token, code.references, level), show);
+      if (code) noteSeen(turn, code.references, this.scope.lookup(turn, token, code.references, site), show);
       if (typeof value === "boolean") return value;
       throw field.error(`"if" must give true or false, but ${field.text.trim()} gave ${show(value)}`, 0);
     };
@@ -210,8 +210,8 @@ export class Values {
   }
 
   private lookupFor(references: Reference[]): Evaluate<Lookup> {
-    const { level } = this.scope;
-    return (turn, token) => this.scope.lookup(turn, token, references, level);
+    const { site } = this.scope;
+    return (turn, token) => this.scope.lookup(turn, token, references, site);
   }
 
   private evaluator(field: Field, code: Expression | Template, standIn: Json = null): Evaluate<Json> {

@@ -13,6 +13,16 @@ export interface Retry {
   failedItems?: boolean;
   /** The index of the one failed item to run. */
   item?: number;
+  /** Says that what ran because of the failure undid nothing. */
+  keep?: boolean;
+}
+
+/** What a retry from the failure would build on. Each `from` is the top-level task that would do that work again. */
+export interface RetryRisk {
+  /** Set if what ran because of the failure may have undone it. */
+  undone?: { reason: string; from: string };
+  /** The called runs that the retry would go on inside. */
+  calls: { run: string; from: string }[];
 }
 
 /** What checking an unsaved text found. Lines and columns count from 1. */
@@ -48,6 +58,7 @@ export interface Dialect {
   fire?(trigger: Trigger, occasion: Occasion): Promise<Launch>;
   /** The command that retries one of its ended runs. Throws a Refusal if there is nothing to retry. */
   retry?(live: LiveRun, retry: Retry): JsonObject;
+  retryRisk?(live: LiveRun, retry: Retry): RetryRisk;
   /** Takes a notice from one of its runs. It may get the same one again, with the same id. */
   receive?(payload: JsonObject, id: string): Promise<void>;
 }

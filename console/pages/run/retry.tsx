@@ -69,7 +69,9 @@ export function RetryDialog({
   const url = `/v1/runs/${picture.run.id}/retry`;
   const [retries] = useState(() => retriesOf(picture, wanted?.item));
   const [chosen, setChosen] = useState(wanted?.from ? retries.findIndex(([, { from }]) => from === wanted.from) : 0);
-  const body = retries[chosen]?.[1] ?? {};
+  const [keep, setKeep] = useState(false);
+  const how = retries[chosen]?.[1] ?? {};
+  const body = keep && how.from === undefined ? { ...how, keep } : how;
   const plan = usePlan(url, body);
   const retry = useAction(() => call("POST", url, body));
   return (
@@ -92,6 +94,12 @@ export function RetryDialog({
           ))}
         </select>
       </Field>
+      {how.from === undefined && (keep || plan.error?.message.includes("--keep")) && (
+        <label className="check">
+          <input type="checkbox" checked={keep} onChange={({ target }) => setKeep(target.checked)} />
+          Keep: what ran because of the failure undid nothing
+        </label>
+      )}
       <PlanView query={plan} />
     </Dialog>
   );

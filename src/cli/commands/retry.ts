@@ -12,13 +12,14 @@ interface Options extends ClientOptions, FilterOptions {
   from?: string;
   failed?: boolean;
   item?: number;
+  keep?: boolean;
   dryRun?: boolean;
   yes?: boolean;
   rate: number;
 }
 
 export function retry(id: string | undefined, options: Options): Promise<number> {
-  const how = { from: options.from, failedItems: options.failed, item: options.item };
+  const how = { from: options.from, failedItems: options.failed, item: options.item, keep: options.keep };
   const filter = filterOf(options);
   const isFiltered = Object.values(filter).some((value) => value !== undefined);
   if (isFiltered === (id !== undefined))

@@ -31,6 +31,7 @@ export const STEPPING_IN: Usage[] = [
     [
       option("--from <task>", "go on from this task, not from the failure"),
       option("--failed", "run only failed items again"),
+      option("--keep", "say that what ran because of the failure undid nothing"),
       ITEM,
       DRY_RUN,
       ...FILTER,

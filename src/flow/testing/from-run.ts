@@ -66,7 +66,7 @@ export async function testFromRun(
       due: dueAt === undefined ? undefined : new Date(dueAt).toISOString(),
       fired: facts,
       agents: agentsOf(run, graph),
-      run_id: /\brun\.id\b/.test(checked.source) ? head.id : undefined,
+      run_id: /\b(run\.id|task\.key)\b/.test(checked.source) ? head.id : undefined,
       mocks: Object.keys(mocks).length > 0 ? mocks : undefined,
       cancel: cancelOf(run, journal),
       expect,

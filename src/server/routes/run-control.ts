@@ -1,6 +1,5 @@
 import * as z from "zod";
 import type { RunEvent } from "../../engine/events.ts";
-import { hasEnded } from "../../engine/run.ts";
 import type { Retry } from "../../runtime/dialect.ts";
 import type { LiveRun } from "../../runtime/live-run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
@@ -8,6 +7,7 @@ import type { Runtime } from "../../runtime/runtime.ts";
 import type { Deed } from "../../store/store.ts";
 import type { Api, Asked } from "../api.ts";
 import { dryRun, PLAN, type Plan } from "../dry-run.ts";
+import { prepareRetry } from "../retry.ts";
 import { type RunJson, runJson } from "../run-json.ts";
 import { NOTE, RUN } from "../shapes.ts";
 import { demandGoing, findRun, withExistingRun } from "./find-run.ts";
@@ -19,6 +19,7 @@ const RETRY = z.strictObject({
   from: z.string().optional(),
   failedItems: z.boolean().optional(),
   item: z.int().min(0).optional().describe("The one failed item to run"),
+  keep: z.boolean().optional().describe("Says that what ran because of the failure undid nothing"),
   dryRun: DRY_RUN,
 });
 const RETRY_MANY = RUN_FILTER.extend({
@@ -50,15 +51,6 @@ export function runControlRoutes(api: Api, runtime: Runtime): void {
   ): Promise<RunJson | Plan> {
     if (!asked.body.dryRun) return send(asked, decide, deed);
     return withExistingRun(runtime, await findRun(runtime, asked.request), (live) => dryRun(live, decide(live)));
-  }
-
-  function retryEvent(live: LiveRun, retry: Retry): RunEvent {
-    const { status, dialect } = live.run.head;
-    if (!hasEnded(status))
-      throw new Refusal("conflict", `The run is ${status}. Only one that has ended can be retried.`);
-    const command = runtime.definitions.dialect(dialect).retry?.(live, retry);
-    if (!command) throw new Refusal("conflict", "A run of this kind cannot be retried.");
-    return { type: "control", command };
   }
 
   api.add(
@@ -97,7 +89,10 @@ export function runControlRoutes(api: Api, runtime: Runtime): void {
       body: RETRY,
       answer: RUN_OR_PLAN,
     },
-    (asked) => sendOrPlan(asked, retryDeed(asked.body), (live) => retryEvent(live, asked.body)),
+    async (asked) => {
+      const decide = await prepareRetry(runtime, await findRun(runtime, asked.request), asked.body);
+      return sendOrPlan(asked, retryDeed(asked.body), decide);
+    },
   );
 
   api.add(
@@ -112,8 +107,9 @@ export function runControlRoutes(api: Api, runtime: Runtime): void {
       const { total, hits } = await runtime.store.search.runs(conditionOf(body, principal), { limit: body.limit });
       const runs = hits.map(async (id) => {
         try {
+          const decide = await prepareRetry(runtime, id, body);
           await withExistingRun(runtime, id, (live) => {
-            const event = retryEvent(live, body);
+            const event = decide(live);
             return body.dryRun || live.send(event, by, retryDeed(body));
           });
           return { id, refused: null };
@@ -127,8 +123,8 @@ export function runControlRoutes(api: Api, runtime: Runtime): void {
   );
 }
 
-function retryDeed({ from, failedItems, item }: Retry): Deed {
-  if (item !== undefined) return { action: "retried", note: `item ${item}` };
-  if (failedItems) return { action: "retried", note: "the failed items" };
-  return { action: "retried", note: from && `from ${from}` };
+function retryDeed({ from, failedItems, item, keep }: Retry): Deed {
+  const what = item === undefined ? (failedItems ? "the failed items" : from && `from ${from}`) : `item ${item}`;
+  const notes = [what, keep && "nothing was undone"].filter(Boolean);
+  return { action: "retried", note: notes.join(", ") || undefined };
 }
