@@ -1,6 +1,8 @@
 /** The runtime's only way to time, so that a test can stand in for it. */
 export interface Clock {
   now(): number;
+  /** For how long something took. Unlike `now`, it does not jump when a clock is set. */
+  elapsed?(): number;
   /** Returns what cancels it. */
   after(delayMs: number, work: () => void): () => void;
   /** Runs once the input that has already arrived is read, which is what gathers events into a batch. */
@@ -11,6 +13,7 @@ export interface Clock {
 
 export const systemClock: Clock = {
   now: () => Date.now(),
+  elapsed: () => performance.now(),
   after(delayMs, work) {
     const timer = setTimeout(work, delayMs);
     return () => clearTimeout(timer);

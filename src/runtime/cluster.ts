@@ -92,11 +92,13 @@ export class Cluster {
       throw error;
     });
     this.hasLastBeatFailed = false;
-    // After an outage every server looks silent. Each gets a whole lease to show that it is not.
-    if (this.steadySince === undefined || nowMs - this.lastBeatAt > LEASE_MS / 2) this.steadySince = nowMs;
+    // After an outage or a jump of the clock, every server gets a whole lease to show that it is not silent.
+    if (this.steadySince === undefined || Math.abs(nowMs - this.lastBeatAt) > LEASE_MS / 2) this.steadySince = nowMs;
     this.lastBeatAt = nowMs;
 
-    const peers = servers.filter(({ id, seenAt }) => id !== this.serverId && seenAt > nowMs - LEASE_MS);
+    // A beat that is dated in the future was the last before the clock was set back.
+    const isRecent = (seenAt: number): boolean => seenAt > nowMs - LEASE_MS && seenAt < this.clock.now() + LEASE_MS;
+    const peers = servers.filter(({ id, seenAt }) => id !== this.serverId && isRecent(seenAt));
     this.hasPeers = peers.length > 0;
     for (const peer of peers)
       for (const [topic, news] of Object.entries(peer.state)) this.topics.get(topic)?.merge(news);

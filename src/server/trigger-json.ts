@@ -48,7 +48,7 @@ export function triggerJson(
   if (after && !flows.has(after.flow)) problem = `There is no flow "${after.flow}"`;
   let next: string[] = [];
   try {
-    if (schedule && enabled) next = new Timetable(schedule).upcoming(nowMs, count).map(timeText);
+    if (schedule && enabled) next = new Timetable(schedule, row.firedEarly).upcoming(nowMs, count).map(timeText);
   } catch (error) {
     problem = `The stored schedule is broken: ${(error as Error).message}`;
   }

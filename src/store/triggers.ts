@@ -5,6 +5,8 @@ import { whereGiven } from "./where.ts";
 
 /** How many entries of each trigger's record are kept. */
 export const RECORD_LENGTH = 1000;
+/** The kind of a trigger that is only kept in case it comes back. It is listed for those alone who ask for this kind. */
+export const ABSENT = "absent";
 
 const TRIGGERS: Table = { name: "triggers", key: ["id"], columns: ["dialect", "owner", "kind", "wake_at", "data"] };
 const FIRINGS: Table = { name: "firings", key: ["trigger_id", "n"], columns: ["at_ms", "entry"] };
@@ -14,7 +16,7 @@ const MARKS: Table = { name: "trigger_marks", key: ["trigger_id", "name"], colum
 export interface TriggerRow {
   id: string;
   dialect: string;
-  /** What it was declared with, and vanishes with: a flow, for one. */
+  /** What it was declared with, and goes with: a flow, for one. */
   owner: string;
   kind: string;
   /** When the scheduler must next look at it. */
@@ -64,14 +66,22 @@ export class TriggerReader {
       "dialect = ?": dialect,
       "owner = ?": owner && nameKey(owner),
       "kind = ?": kind,
+      "kind <> ?": kind === undefined ? ABSENT : undefined,
     });
     const rows = await this.query<{ data: string }>(`SELECT data FROM triggers ${where} ORDER BY owner, id`, ...values);
     return rows.map(({ data }) => decode<Row>(data));
   }
 
-  /** Newest first. */
+  /** With the absent ones. */
+  async idsOf(dialect: string, owner: string): Promise<string[]> {
+    const sql = "SELECT id FROM triggers WHERE dialect = ? AND owner = ?";
+    return (await this.query<{ id: string }>(sql, dialect, nameKey(owner))).map(({ id }) => id);
+  }
+
+  /** Newest first. One trigger's are in the order of writing, which holds even if the clock was set back. */
   async firings(ids: string[], limit: number): Promise<NumberedFiring[]> {
-    const sql = "SELECT trigger_id, n, entry FROM firings WHERE trigger_id IN (?) ORDER BY at_ms DESC, n DESC LIMIT ?";
+    const order = ids.length === 1 ? "n DESC" : "at_ms DESC, n DESC";
+    const sql = `SELECT trigger_id, n, entry FROM firings WHERE trigger_id IN (?) ORDER BY ${order} LIMIT ?`;
     const rows = await this.query<{ trigger_id: string; n: number; entry: string }>(sql, ids, limit);
     return rows.map((row) => ({ trigger: row.trigger_id, n: row.n, ...decode<Firing>(row.entry) }));
   }

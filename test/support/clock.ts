@@ -26,6 +26,13 @@ export class FakeClock implements Clock {
     this.fireDue();
   }
 
+  /** As when the system's clock is set: each timer still has as long to go. */
+  set(time: string) {
+    const byMs = Date.parse(time) - this.nowMs;
+    this.nowMs += byMs;
+    for (const timer of this.timers) timer.atMs += byMs;
+  }
+
   private fireDue() {
     const due = [...this.timers].filter(({ atMs }) => atMs <= this.nowMs).sort((a, b) => a.atMs - b.atMs);
     for (const timer of due) if (this.timers.delete(timer)) timer.work();

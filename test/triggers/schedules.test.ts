@@ -206,6 +206,22 @@ describe("backfill", () => {
     expect(await rig.runs("f")).toHaveLength(2);
   });
 
+  test.each(["wait", "skip", "cancel"])("lets the schedule's own times go first, with overlap: %s", async (overlap) => {
+    const rig = await openRig();
+    await rig.apply("f", everyMinute(`overlap: ${overlap}`, ENDLESS));
+    await fill(rig, { from: "2029-12-31T10:00", to: "2029-12-31T10:01" });
+    await rig.minutes(3);
+    const going = async () => (await rig.runs("f")).filter(({ status }) => status === "running");
+    for (let ended = 0; ended < 5; ended++) {
+      const runs = await going();
+      expect(runs).toHaveLength(1);
+      await rig.cancel(runs[0]);
+    }
+    expect(await rig.outcomes("f/tick")).toEqual(
+      ["10:00", "00:01", "00:02", "00:03", "10:01"].map((time) => `${time} started`),
+    );
+  });
+
   test("can leave out the times that succeeded", async () => {
     const rig = await openRig();
     const failing = `tasks: { a: { set: { a: 1 } }, b: { fail: no } }

@@ -6,7 +6,13 @@ import type { CatalogEditor } from "../../runtime/catalog.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { Overtaken } from "../../runtime/triggers/fire.ts";
 import type { Scheduler } from "../../runtime/triggers/scheduler.ts";
-import { type Occasion, type Trigger as Row, triggerId, type Waiting } from "../../runtime/triggers/trigger.ts";
+import {
+  isBackfill,
+  type Occasion,
+  type Trigger as Row,
+  triggerId,
+  type Waiting,
+} from "../../runtime/triggers/trigger.ts";
 import type { Firing } from "../../store/triggers.ts";
 import { CHECK, checkForSuccess, checksOf } from "../alerts/missing.ts";
 import type { FlowDialect, SavedFlow } from "../dialect.ts";
@@ -51,9 +57,8 @@ export class FlowTriggers {
         return { name, kind, schedule, files, extra: { after: after ?? null, secret: secret ?? null } };
       });
     const checks = retired ? [] : checksOf(alerts);
-    editor.also((transaction) =>
-      this.scheduler.declare(transaction, { dialect: this.flows.name, owner }, () => [...declarations, ...checks]),
-    );
+    const declarer = { dialect: this.flows.name, owner, keepsAbsent: true };
+    editor.also((transaction) => this.scheduler.declare(transaction, declarer, () => [...declarations, ...checks]));
   }
 
   list(flow?: string): Promise<Row[]> {
@@ -78,7 +83,7 @@ export class FlowTriggers {
     if (due && row.kind === CHECK) return checkForSuccess(this.scheduler.runtime, row, due.dueAt);
     if (due) {
       const once = { key: `${row.name} at ${new Date(due.dueAt).toJSON()}`, again: REPEATS[due.why] };
-      return this.launch(row, { dueAt: due.dueAt, facts: { backfill: due.why.startsWith("backfill") } }, once);
+      return this.launch(row, { dueAt: due.dueAt, facts: { backfill: isBackfill(due) } }, once);
     }
     const { path = "", size = 0, modifiedAt = 0, agent } = file ?? {};
     const facts = {

@@ -1,35 +1,56 @@
 import { stringifyJson } from "../../expressions/json.ts";
-import type { Transaction } from "../../store/store.ts";
-import type { TriggerChange } from "../../store/triggers.ts";
+import type { Store, Transaction } from "../../store/store.ts";
+import { ABSENT, type TriggerChange } from "../../store/triggers.ts";
+import { CLOCK_SLACK_MS } from "./rewind.ts";
 import { Timetable } from "./timetable.ts";
 import { changeOf, type Declaration, skipOf, type Trigger, triggerId } from "./trigger.ts";
 
 /** A trigger that does not exist yet has no row to lock. */
 const DECLARING = "declaring triggers";
 
-export type Owner = Pick<Trigger, "dialect" | "owner">;
+const ABSENCE_MS = 30 * 24 * 3_600_000;
+
+export interface Owner extends Pick<Trigger, "dialect" | "owner"> {
+  /** A trigger that it leaves out keeps its state for a while, since a deploy or an editor may be about to bring it back. */
+  keepsAbsent?: boolean;
+}
 
 /** Makes an owner's triggers the ones that `declare` gives. It sees those that there are, and may throw. */
 export async function declareTriggers(
   transaction: Transaction,
-  { dialect, owner }: Owner,
+  { dialect, owner, keepsAbsent }: Owner,
   declare: (before: Trigger[]) => Declaration[],
   nowMs: number,
 ): Promise<void> {
   const { triggers } = transaction;
   await transaction.lockLimits([DECLARING]);
-  const ids = (await triggers.list({ dialect, owner })).map(({ id }) => id);
-  const before = ids.length > 0 ? await triggers.lock<Trigger>(ids) : [];
+  const ids = await triggers.idsOf(dialect, owner);
+  const stored = ids.length > 0 ? await triggers.lock<Trigger>(ids) : [];
+  const before = stored.filter(({ kind }) => kind !== ABSENT);
   const changes = declare(before).map(({ name, kind, schedule, files, extra, enabled }) => {
     const id = triggerId(dialect, owner, name);
     // Versions begin at the time, so that one made again does not pass for the one that was deleted.
     const fresh = { id, dialect, owner, name, kind, enabled: true, version: nowMs, recorded: 0, waiting: [] };
-    const old: Trigger = before.find((row) => row.id === id) ?? fresh;
-    return settle(old, { ...old, kind, schedule, files, extra, enabled: enabled ?? old.enabled }, nowMs);
+    const old: Trigger = stored.find((row) => row.id === id) ?? fresh;
+    const declared = { kind, schedule, files, extra, enabled: enabled ?? old.enabled, absentAt: undefined };
+    return settle(old, { ...old, ...declared }, nowMs);
   });
-  const gone = ids.filter((id) => !changes.some(({ row }) => row.id === id));
-  if (gone.length > 0) await triggers.delete(gone);
+  const gone = before.filter(({ id }) => !changes.some(({ row }) => row.id === id));
+  if (keepsAbsent)
+    changes.push(...gone.map((row) => changeOf({ ...row, kind: ABSENT, absentAt: nowMs, wakeAt: undefined })));
+  else if (gone.length > 0) await triggers.delete(gone.map(({ id }) => id));
   if (changes.length > 0) await triggers.write(changes);
+}
+
+/** Deletes the triggers that have stayed away, with their records and marks. */
+export async function deleteAbsent(store: Store, nowMs: number): Promise<void> {
+  const overdue = (rows: Trigger[]): string[] =>
+    rows.filter(({ absentAt }) => nowMs - Number(absentAt) >= ABSENCE_MS).map(({ id }) => id);
+  for (const id of overdue(await store.triggers.list<Trigger>({ kind: ABSENT })))
+    await store.transaction(async (transaction) => {
+      await transaction.lockLimits([DECLARING]);
+      if (overdue(await transaction.triggers.lock<Trigger>([id])).length > 0) await transaction.triggers.delete([id]);
+    });
 }
 
 /** Works out when a changed trigger is next due. Only while its times stay the same does it keep those it has missed. */
@@ -38,10 +59,13 @@ export function settle(old: Trigger, row: Trigger, nowMs: number): TriggerChange
   const timesOf = ({ schedule, enabled }: Trigger): string =>
     stringifyJson([enabled, schedule?.lines, schedule?.fromMs, schedule?.untilMs]);
   const first = (): number | undefined => (enabled && schedule ? new Timetable(schedule).next(nowMs) : undefined);
-  const nextAt = timesOf(old) === timesOf(row) ? old.nextAt : first();
+  const { nextAt, plannedAt, gap } =
+    timesOf(old) === timesOf(row) ? old : { nextAt: first(), plannedAt: nowMs, gap: undefined };
   const isStopped = !schedule || (old.enabled && !enabled);
   const reason = schedule ? "The trigger was disabled" : "The trigger is no longer a schedule";
   const skips = isStopped ? row.waiting.map(({ dueAt }) => skipOf(dueAt, reason, nowMs)) : [];
   const waiting = isStopped ? [] : row.waiting;
-  return changeOf({ ...row, nextAt, waiting, wakeAt: waiting.length > 0 ? nowMs : nextAt }, skips);
+  // One that was absent while the clock was set back has yet to be planned anew.
+  const needsLook = waiting.length > 0 || (nextAt !== undefined && Number(plannedAt) > nowMs + CLOCK_SLACK_MS);
+  return changeOf({ ...row, nextAt, plannedAt, gap, waiting, wakeAt: needsLook ? nowMs : nextAt }, skips);
 }

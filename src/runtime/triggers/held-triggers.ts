@@ -1,6 +1,6 @@
 import type { Act } from "../../store/audit.ts";
 import type { Transaction } from "../../store/store.ts";
-import type { TriggerChange } from "../../store/triggers.ts";
+import { ABSENT, type TriggerChange } from "../../store/triggers.ts";
 import type { Trigger } from "./trigger.ts";
 
 /** A change to a trigger, which commits along with the start of its run, if it has one. */
@@ -23,8 +23,8 @@ export class HeldTriggers {
   }
 
   async open(ids: string[]): Promise<void> {
-    if (ids.length > 0)
-      for (const row of await this.transaction.triggers.lock<Trigger>(ids)) this.rows.set(row.id, row);
+    const rows = ids.length > 0 ? await this.transaction.triggers.lock<Trigger>(ids) : [];
+    for (const row of rows) if (row.kind !== ABSENT) this.rows.set(row.id, row);
   }
 
   decide(rider: Rider, run?: string): TriggerChange<Trigger> {

@@ -1,15 +1,16 @@
 import { hasEnded, type Launch } from "../../engine/run.ts";
 import type { Act } from "../../store/audit.ts";
 import { StoreUnavailable, type Transaction } from "../../store/store.ts";
-import type { Firing, TriggerChange } from "../../store/triggers.ts";
+import { type Firing, RECORD_LENGTH, type TriggerChange } from "../../store/triggers.ts";
 import { Chores, RETRY_MS } from "../chores.ts";
 import { Refusal } from "../refusal.ts";
 import type { Runtime } from "../runtime.ts";
-import { declareTriggers, type Owner, settle } from "./declare.ts";
+import { declareTriggers, deleteAbsent, type Owner, settle } from "./declare.ts";
 import { isOnTime, MAX_WAITING, takeDueTimes } from "./due-times.ts";
 import { FileWatch } from "./file-watch.ts";
 import { fire, launchFor, Overtaken, unchanged } from "./fire.ts";
-import { changeOf, type Declaration, type Trigger, type Waiting } from "./trigger.ts";
+import { CLOCK_SLACK_MS, isAhead, rewind } from "./rewind.ts";
+import { changeOf, type Declaration, isBackfill, type Trigger, type Waiting } from "./trigger.ts";
 
 const TRIGGERS_PER_ROUND = 128;
 /** Bounds how late a change of the system's clock is noticed, or in a cluster a trigger that another server stored. */
@@ -17,6 +18,7 @@ const LONGEST_SLEEP_MS = { alone: 10_000, shared: 1000 };
 /** A time that waits is started when the run before it ends. This is for when the server that watched has died. */
 const RECHECK_MS = 10_000;
 const BROKEN_REST_MS = 10 * 60_000;
+const SWEEP_MS = 3_600_000;
 
 /** Fires the triggers of every dialect. It sleeps until the earliest stored time, and holds no other in memory. */
 export class Scheduler {
@@ -27,6 +29,8 @@ export class Scheduler {
   private readonly awaited = new Set<string>();
   private state: "stopped" | "asleep" | "busy" | "asked" = "stopped";
   private cancelSleep: (() => void) | undefined;
+  /** The clock's reading at the last round. Before the first, any reading may be one that was set back. */
+  private lastRoundAt = Number.POSITIVE_INFINITY;
 
   constructor(runtime: Runtime, onError: (error: unknown) => void) {
     this.runtime = runtime;
@@ -39,6 +43,7 @@ export class Scheduler {
     this.state = "asleep";
     this.wake();
     this.files.start();
+    this.sweep();
   }
 
   /** Resolves once the firings under way are stored. */
@@ -118,9 +123,19 @@ export class Scheduler {
     return changed;
   }
 
+  private sweep(): void {
+    const { store, clock } = this.runtime;
+    void this.chores
+      .start(deleteAbsent(store, clock.now()))
+      .then(() => this.chores.later(SWEEP_MS, () => this.sweep()));
+  }
+
   /** Resolves with when the next round is due. */
   private async round(): Promise<number> {
     const { store, clock } = this.runtime;
+    const nowMs = clock.now();
+    const isInStep = nowMs + CLOCK_SLACK_MS >= this.lastRoundAt || (await this.rewindAll());
+    if (isInStep) this.lastRoundAt = nowMs;
     const [first] = await store.triggers.earliest(1);
     if (!first || first.wakeAt > clock.now()) return first?.wakeAt ?? Number.POSITIVE_INFINITY;
     const due = (await store.triggers.earliest(TRIGGERS_PER_ROUND)).filter(({ wakeAt }) => wakeAt <= clock.now());
@@ -129,19 +144,54 @@ export class Scheduler {
     return 0;
   }
 
-  private async serve(id: string): Promise<void> {
+  /** Gives false if it must be done again, since some trigger changed meanwhile. */
+  private async rewindAll(): Promise<boolean> {
+    const { store, clock } = this.runtime;
+    const rows = await store.triggers.list<Trigger>({}).catch((error: unknown) => {
+      if (error instanceof StoreUnavailable) throw error;
+      this.chores.report(error);
+      return [];
+    });
+    let isDone = true;
+    while (rows.length > 0 && !this.chores.isClosing) {
+      const rewinding = rows.splice(0, TRIGGERS_PER_ROUND).map((row) => this.guard(row.id, () => this.rewind(row)));
+      if ((await Promise.all(rewinding)).includes(false)) isDone = false;
+      await new Promise<void>((resolve) => clock.soon(resolve));
+    }
+    return isDone;
+  }
+
+  /** Gives whether there was any need. */
+  private async rewind(trigger: Trigger): Promise<boolean> {
+    const { runtime } = this;
+    if (!isAhead(trigger, runtime.clock.now())) return false;
+    const record = await runtime.store.triggers.firings([trigger.id], RECORD_LENGTH);
+    const change = rewind(trigger, record, runtime.clock.now());
+    await runtime.changeTrigger({ trigger: trigger.id, decide: (row) => unchanged(trigger, row) && change });
+    return true;
+  }
+
+  private serve(id: string): Promise<boolean> {
+    return this.guard(id, async () => {
+      const [row] = await this.runtime.store.triggers.list<Trigger>({ id });
+      if (row?.wakeAt !== undefined && !(await this.rewind(row))) await this.advance(row);
+    });
+  }
+
+  /** Keeps one trigger's fault from the others. Gives false if another change to it came first. */
+  private async guard(id: string, work: () => Promise<unknown>): Promise<boolean> {
     const { store, clock } = this.runtime;
     try {
-      const [row] = await store.triggers.list<Trigger>({ id });
-      if (row?.wakeAt !== undefined) await this.advance(row);
+      await work();
     } catch (error) {
-      if (error instanceof Overtaken) return;
+      if (error instanceof Overtaken) return false;
       if (error instanceof StoreUnavailable) throw error;
       this.chores.report(
         new Error(`The stored trigger ${id} is broken: ${(error as Error).message}`, { cause: error }),
       );
       await store.transaction(({ triggers }) => triggers.postpone(id, clock.now() + BROKEN_REST_MS));
     }
+    return true;
   }
 
   /** Takes in the times that are due, and starts the first in line if it may. */
@@ -153,7 +203,9 @@ export class Scheduler {
     const isGoing = isSerial && lastRun && (await runtime.withRun(lastRun, ({ run }) => !hasEnded(run.head.status)));
     const going = isGoing ? lastRun : undefined;
     const nowMs = runtime.clock.now();
-    const { nextAt, waiting, skips } = takeDueTimes(trigger, schedule, going, nowMs);
+    const { skips, ...taken } = takeDueTimes(trigger, schedule, going, nowMs);
+    const planned = { ...taken, plannedAt: nowMs };
+    const { nextAt, waiting } = planned;
     const [due, ...rest] = waiting;
     if (due && !going) {
       await fire(runtime, {
@@ -161,8 +213,8 @@ export class Scheduler {
         dueAt: due.dueAt,
         launch: () => launchFor(runtime, trigger, { due }),
         change(row, firing) {
-          const started = firing.outcome === "started" ? firing.run : lastRun;
-          const state = { nextAt, waiting: rest, lastRun: started, wakeAt: rest.length > 0 ? nowMs : nextAt };
+          const started = firing.outcome === "started" && { lastRun: firing.run, isLastRunBackfill: isBackfill(due) };
+          const state = { ...planned, ...started, waiting: rest, wakeAt: rest.length > 0 ? nowMs : nextAt };
           return changeOf({ ...unchanged(trigger, row), ...state }, [...skips, firing]);
         },
       });
@@ -171,7 +223,7 @@ export class Scheduler {
     const wakeAt = due ? Math.min(nextAt ?? Number.POSITIVE_INFINITY, nowMs + RECHECK_MS) : nextAt;
     await runtime.changeTrigger({
       trigger: trigger.id,
-      decide: (row) => changeOf({ ...unchanged(trigger, row), nextAt, waiting, wakeAt }, skips),
+      decide: (row) => changeOf({ ...unchanged(trigger, row), ...planned, wakeAt }, skips),
     });
     if (!due || !going) return;
     if (schedule.overlap === "cancel" && isOnTime(due)) {

@@ -7,6 +7,11 @@ const MINUTE_MS = 60_000;
 const MAX_EXCLUDED = 5000;
 const TIME = /^(\d{4}-\d\d-\d\d)(?:[T ]((?:[01]\d|2[0-3]):[0-5]\d)(:[0-5]\d(?:\.\d+)?)? ?(Z|[+-]\d\d:?\d\d)?)?$/;
 
+export const FIRED_EARLY = "It has fired already, while the clock was ahead";
+
+/** From the first moment up to, but not including, the second. */
+export type Span = [fromMs: number, toMs: number];
+
 export interface CronLine {
   cron: string;
   zone: string;
@@ -76,7 +81,7 @@ export class Timetable {
   private readonly crons: Croner.Cron[];
   private readonly exclusions: { reason: string; isWholeDay: boolean; has(atMs: number): boolean }[];
 
-  constructor(schedule: Schedule) {
+  constructor(schedule: Schedule, firedEarly: Span[] = []) {
     this.schedule = schedule;
     this.crons = schedule.lines.map(cronOf);
     this.exclusions = schedule.except.map(({ reason, dates, line }) => {
@@ -88,6 +93,8 @@ export class Timetable {
       const isWholeDay = fields.length > 1 && fields.slice(0, -3).every((field) => field === "*");
       return { reason, isWholeDay, has: (atMs) => cron.match(new Date(atMs - (atMs % stepMs))) };
     });
+    const has = (atMs: number): boolean => firedEarly.some(([fromMs, toMs]) => fromMs <= atMs && atMs < toMs);
+    this.exclusions.push({ reason: FIRED_EARLY, isWholeDay: false, has });
   }
 
   dateOf(atMs: number): string {

@@ -2,7 +2,7 @@ import type { JsonObject } from "../../expressions/json.ts";
 import type { Firing, TriggerChange, TriggerRow } from "../../store/triggers.ts";
 import type { Selector } from "../agents.ts";
 import { digestOf } from "../digest.ts";
-import type { Schedule } from "./timetable.ts";
+import type { Schedule, Span } from "./timetable.ts";
 
 /** What a dialect says of a trigger. */
 export interface Declaration {
@@ -31,6 +31,15 @@ export interface Trigger extends Declaration, TriggerRow {
   nextAt?: number;
   waiting: Waiting[];
   lastRun?: string;
+  isLastRunBackfill?: boolean;
+  /** What the clock said when `nextAt` was worked out. */
+  plannedAt?: number;
+  /** The last stretch of times that were missed, or an empty one where its times begin. None since was missed. */
+  gap?: Span;
+  /** Times that are yet to come, and have fired by a clock that was ahead. */
+  firedEarly?: Span[];
+  /** Since when its owner has not declared it. Its kind is then `ABSENT`. */
+  absentAt?: number;
 }
 
 /** What a trigger fires for, where that is a time or a file. */
@@ -41,6 +50,10 @@ export interface Occasion {
 
 export function triggerId(dialect: string, owner: string, name: string): string {
   return digestOf([dialect, owner, name]);
+}
+
+export function isBackfill({ why }: Waiting): boolean {
+  return why.startsWith("backfill");
 }
 
 export function changeOf(row: Trigger, firings: Firing[] = []): TriggerChange<Trigger> {

@@ -61,7 +61,7 @@ export class Desk {
     // Two processes would each take the other's commands for leftovers.
     if (known && known.instance !== instance && !isFirst)
       throw new Refusal("conflict", `Another process has started as the agent ${name}, on ${known.host}.`);
-    if (!known || isFirst || clock.now() - known.seenAt >= this.waitMs / 2)
+    if (!known || isFirst || Math.abs(clock.now() - known.seenAt) >= this.waitMs / 2)
       await store.agents.note({ name, seenAt: clock.now(), instance, slots, host });
   }
 

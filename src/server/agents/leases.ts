@@ -43,14 +43,15 @@ export class Leases {
     const { store, clock } = this.runtime;
     const held = await store.agents.held();
     const nowMs = clock.now();
-    // After a restart or an outage every agent looks silent. Each gets a whole lease to show that it is not.
-    if (nowMs - this.lastLookAt > this.leaseMs / 2) this.steadySince = nowMs;
+    // After a restart, an outage or a jump of the clock, every agent gets a whole lease to show that it is not silent.
+    if (Math.abs(nowMs - this.lastLookAt) > this.leaseMs / 2) this.steadySince = nowMs;
     this.lastLookAt = nowMs;
     if (held.length === 0 || nowMs - this.steadySince < this.leaseMs) return;
     const presences = await store.agents.presences();
-    const silent = held.filter(
-      ({ server }) => nowMs - (presences.get(agentOf(server) ?? "")?.seenAt ?? 0) >= this.leaseMs,
-    );
+    const silent = held.filter(({ server }) => {
+      const seenAt = presences.get(agentOf(server) ?? "")?.seenAt ?? 0;
+      return nowMs - seenAt >= this.leaseMs || seenAt - clock.now() >= this.leaseMs;
+    });
     await this.giveUp(silent, `was silent for ${formatDuration(this.leaseMs)}`);
   }
 

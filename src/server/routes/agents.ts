@@ -64,7 +64,8 @@ export function agentRoutes(api: Api, { catalog, store, clock }: Runtime, gate: 
       const [presences, held] = await Promise.all([store.agents.presences(), store.agents.held(), catalog.refresh()]);
       return enrolledAgents(catalog).map((agent): AgentJson => {
         const { seenAt, host = null, slots = null } = presences.get(agent.name) ?? {};
-        const state = seenAt === undefined ? "new" : clock.now() - seenAt < leases.leaseMs ? "online" : "lost";
+        const state =
+          seenAt === undefined ? "new" : Math.abs(clock.now() - seenAt) < leases.leaseMs ? "online" : "lost";
         const running = held.filter(({ server }) => agentOf(server) === agent.name).length;
         return { ...agent, state, host, seenAt: timeOrNull(seenAt), running, slots };
       });
