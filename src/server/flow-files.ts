@@ -7,6 +7,7 @@ import { type Limits, overLimit } from "../expressions/limits.ts";
 import { readCalendarFiles } from "../flow/calendars/files.ts";
 import type { FlowSource } from "../flow/checked.ts";
 import { Refusal } from "../runtime/refusal.ts";
+import { isStoreFile, StoreFileError } from "../store/open-files.ts";
 
 /** Hidden files are editors' drafts, and `*.test.yaml` holds a flow's test cases. */
 const FLOW_FILE = /^[^.].*(?<!\.test)\.ya?ml$/i;
@@ -22,6 +23,8 @@ export async function readFlowFile(file: string, limits: Limits): Promise<FlowSo
 
 /** It stops at the limit, since the file may be a pipe that has no size. With `fd`, `file` only names it. */
 export async function readText(file: string, limits: Limits, fd?: number): Promise<string> {
+  const stats = fd === undefined ? await stat(file).catch(cannotRead(file)) : undefined;
+  if (stats && isStoreFile(stats)) throw new Refusal("invalid", `${new StoreFileError(file).message}.`);
   const chunks = await createReadStream(file, { fd, end: limits.payloadBytes }).toArray().catch(cannotRead(file));
   const bytes = Buffer.concat(chunks);
   if (bytes.length > limits.payloadBytes) throw new Refusal("invalid", `${overLimit(file, "payloadBytes", limits)}.`);

@@ -2,6 +2,7 @@ import { realpathSync } from "node:fs";
 import Sqlite from "better-sqlite3";
 import { LRUCache } from "lru-cache";
 import { type Connection, type Database, onConflictUpdate, type SqlParameter, type Table } from "./database.ts";
+import { protectStoreFiles } from "./open-files.ts";
 import { StoreUnavailable } from "./store.ts";
 
 const PASSING_FAULT = /^SQLITE_(BUSY|LOCKED|FULL|IOERR|NOMEM|CANTOPEN|READONLY)/;
@@ -15,6 +16,9 @@ export function openSqlite(file: string): Database {
   db.pragma("synchronous = FULL");
   // On macOS a plain fsync leaves the data in the drive's cache.
   db.pragma("fullfsync = ON");
+  // The first read makes the log and its index.
+  db.pragma("schema_version");
+  const unprotect = lock && protectStoreFiles(realpathSync(db.name));
   const connection = connect(db);
 
   // There is one connection, so a read that ran beside a transaction would see what is not yet committed.
@@ -54,6 +58,7 @@ export function openSqlite(file: string): Database {
       inTurn(async () => {
         db.close();
         lock?.close();
+        unprotect?.();
       }),
   };
 }

@@ -2,6 +2,7 @@ import { readFile, stat } from "node:fs/promises";
 import { decodeText, NotText } from "../expressions/charset.ts";
 import { type Json, parseJson } from "../expressions/json.ts";
 import { type Limits, overLimit, payloadProblem } from "../expressions/limits.ts";
+import { isStoreFile, StoreFileError } from "../store/open-files.ts";
 
 export type Parse = "text" | "lines" | "json" | "csv";
 
@@ -44,6 +45,7 @@ export class CommandOutput {
     const stats = await stat(this.file).catch(() => undefined);
     if (stats && !stats.isFile()) throw new Error("$BATON_OUTPUT is no longer a regular file");
     if (!stats?.size) return "";
+    if (isStoreFile(stats)) throw new StoreFileError("$BATON_OUTPUT");
     this.refuseOverLimit(stats.size);
     return decodeText(await readFile(this.file), "$BATON_OUTPUT");
   }

@@ -2,6 +2,7 @@ import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
 import { resolve } from "node:path";
 import type { Json } from "../expressions/json.ts";
+import { isStoreFile } from "../store/open-files.ts";
 import { inputText } from "./input-text.ts";
 
 const FIRST_LINE_BYTES = 256;
@@ -10,7 +11,8 @@ const FIRST_LINE_BYTES = 256;
 export async function lineEndHint(run: string | Json[], cwd: string): Promise<string> {
   const [program = ""] = Array.isArray(run) ? run.map(inputText) : run.trim().split(/\s/);
   const file = resolve(cwd, program);
-  if (!(await stat(file).catch(() => undefined))?.isFile()) return "";
+  const stats = await stat(file).catch(() => undefined);
+  if (!stats?.isFile() || isStoreFile(stats)) return "";
   const start = await createReadStream(file, { end: FIRST_LINE_BYTES })
     .toArray()
     .catch(() => []);

@@ -4,6 +4,7 @@ import { lstat, mkdir, open, readdir, rename, rm, stat } from "node:fs/promises"
 import { dirname, join } from "node:path";
 import { type ReadEntry, UnpackSync } from "tar";
 import type { Json } from "../../expressions/json.ts";
+import { isStoreFile, StoreFileError } from "../../store/open-files.ts";
 import type { Half } from "./executors.ts";
 import { type Link, makeLinks } from "./links.ts";
 import { DRAFT, END } from "./send.ts";
@@ -97,6 +98,7 @@ async function planMoves(
   look: (path: string) => Promise<Stats>,
 ): Promise<[from: string, to: string][]> {
   const [own, there] = await Promise.all([lstat(from), look(to).catch(() => undefined)]);
+  if (there && isStoreFile(there)) throw new StoreFileError(to);
   if (there && own.isDirectory() !== there.isDirectory())
     throw new Error(`${to} is in the way: one of the two is a folder, and the other is not`);
   if (!there || !own.isDirectory()) return [[from, to]];

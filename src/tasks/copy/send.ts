@@ -1,8 +1,10 @@
 import { createHash } from "node:crypto";
+import type { Stats } from "node:fs";
 import { realpath } from "node:fs/promises";
-import { basename, dirname } from "node:path";
-import { Pack } from "tar";
+import { basename, dirname, join } from "node:path";
+import { Pack, type ReadEntry } from "tar";
 import type { Json } from "../../expressions/json.ts";
+import { isStoreFile, StoreFileError } from "../../store/open-files.ts";
 import type { Half } from "./executors.ts";
 
 /** The last piece is this and the checksum. No other can be taken for it, since base64 never begins with its padding. */
@@ -17,7 +19,11 @@ export async function send({ pipe, path, pipes, pieceBytes, signal, keep }: Half
   const source = await realpath(path).catch((error: NodeJS.ErrnoException) => {
     throw error.code === "ENOENT" ? new Error(`There is no file or folder ${path}`) : error;
   });
-  const filter = (entry: string): boolean => !basename(entry).startsWith(DRAFT);
+  let refusal: Error | undefined;
+  function filter(entry: string, stats: Stats | ReadEntry): boolean {
+    if (isStoreFile(stats as Stats)) refusal ??= new StoreFileError(join(dirname(source), entry));
+    return !refusal && !basename(entry).startsWith(DRAFT);
+  }
   const archive = new Pack({ cwd: dirname(source), filter, strict: true, maxReadSize: pieceBytes, jobs: 1 });
   archive.end(`./${basename(source)}`);
   const hash = createHash("sha256");
@@ -32,6 +38,7 @@ export async function send({ pipe, path, pipes, pieceBytes, signal, keep }: Half
       held = Buffer.concat([held, chunk]);
       await flush(pieceBytes);
     }
+    if (refusal) throw refusal;
     await flush(1);
   } finally {
     archive.destroy();
