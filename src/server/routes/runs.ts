@@ -7,6 +7,7 @@ import type { Runtime } from "../../runtime/runtime.ts";
 import type { Api } from "../api.ts";
 import { runJson, runSummary } from "../run-json.ts";
 import { JSON_OBJECT, RUN, RUN_SUMMARY, TEXTS } from "../shapes.ts";
+import { startOnce } from "../start-once.ts";
 import { findRun, withExistingRun } from "./find-run.ts";
 import { countUpTo, WAIT_MS } from "./request.ts";
 import { conditionOf, RUN_FILTER } from "./run-filter.ts";
@@ -17,7 +18,12 @@ const START = z.strictObject({
   input: JSON_OBJECT.optional(),
   textInput: TEXTS.optional(),
   confirmed: z.boolean().optional(),
-  once: z.string().min(1).max(1000).optional().describe("A second start of the flow with this key gives the first run"),
+  once: z
+    .string()
+    .min(1)
+    .max(1000)
+    .optional()
+    .describe("A second start of the flow with this key gives the first run, or 409 if its inputs differ"),
 });
 const LIST = RUN_FILTER.extend({ limit: countUpTo(1000).default(100) });
 const GET = z.strictObject({ waitMs: WAIT_MS });
@@ -39,7 +45,13 @@ export function runRoutes(api: Api, runtime: Runtime, flows: FlowDialect): void 
       const saved = await flows.find(body.flow);
       const launch = await flows.launchSaved(saved, body, "manual");
       if (saved.triggers[launch.trigger]?.confirm && !body.confirmed) throw new Unconfirmed(launch.trigger);
-      return runtime.start(body.once ? { ...launch, once: { key: body.once, again: "reuse" } } : launch, by, runJson);
+      if (!body.once) return runtime.start(launch, by, runJson);
+      return startOnce(
+        runtime,
+        launch,
+        { key: body.once, given: Object.keys({ ...body.input, ...body.textInput }) },
+        by,
+      );
     },
   );
 
