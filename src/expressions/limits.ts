@@ -22,6 +22,11 @@ export const DEFAULT_LIMITS = {
 
 export type Limits = Readonly<typeof DEFAULT_LIMITS>;
 
+/** For reading back what was within the limits when it was stored. A limit that is lowered later must not lock it in. */
+export const NO_LIMITS = Object.fromEntries(
+  Object.keys(DEFAULT_LIMITS).map((name) => [name, Number.POSITIVE_INFINITY]),
+) as Limits;
+
 /** Names a limit as users set it: `payload-bytes` in `--limit payload-bytes=N`. */
 export function limitName(limit: keyof Limits): string {
   return limit.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);

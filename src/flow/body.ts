@@ -21,7 +21,7 @@ const ENTRY = new Map([["->", undefined]]);
 /** Compiles levels of tasks, each with the names that its expressions can see. */
 export class Bodies {
   readonly context: Context;
-  readonly limits: Limits;
+  private readonly limits: Limits;
   private readonly scope: Scope;
   private count = 0;
   private depth = 0;

@@ -1,7 +1,7 @@
 import type { Limits } from "../expressions/limits.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { CalendarDates } from "./calendars/calendars.ts";
-import { type Flow, loadFlow } from "./load.ts";
+import { type Flow, loadFlow, loadSavedFlow } from "./load.ts";
 import { formatProblems, type Problem } from "./problem.ts";
 
 /** What is stored as a flow's definition. Only a file on this host has a folder. */
@@ -35,6 +35,12 @@ export function checkFlow({ source, file, folder, calendars }: FlowSource, limit
   const { flow, problems } = loadFlow(source, { file, folder, calendars, limits });
   if (!flow) throw new InvalidFlow(formatProblems(problems, source), problems);
   return { source, file, folder, calendars, flow };
+}
+
+/** Takes the text of a stored definition. */
+export function readSavedFlow(text: string, limits: Limits): CheckedFlow {
+  const { source, ...options }: FlowSource = JSON.parse(text);
+  return { source, ...options, flow: loadSavedFlow(source, { ...options, limits }) };
 }
 
 /** Checks every item, even after one has failed. */

@@ -4,6 +4,7 @@ import { type Attempt, ROOT_TOKEN, type RunHead, type Token } from "../engine/ru
 import type { RunView } from "../engine/state.ts";
 import type { Turn } from "../engine/turn.ts";
 import { asNumber, type JsonObject } from "../expressions/json.ts";
+import type { Limits } from "../expressions/limits.ts";
 import type { Bodies, Body } from "./body.ts";
 import type { Command } from "./commands.ts";
 import { control } from "./control.ts";
@@ -29,7 +30,7 @@ export function isFlowGraph(graph: Graph): graph is FlowGraph {
   return "taskOf" in graph;
 }
 
-export function compileGraph(root: Field, triggers: Nodes["triggers"], bodies: Bodies): FlowGraph {
+export function compileGraph(root: Field, triggers: Nodes["triggers"], bodies: Bodies, limits: Limits): FlowGraph {
   const { values } = bodies.context;
   const top = bodies.top(root, triggers);
   const section = root.get("finally");
@@ -49,7 +50,7 @@ export function compileGraph(root: Field, triggers: Nodes["triggers"], bodies: B
   }
 
   const graph: FlowGraph = {
-    limits: bodies.limits,
+    limits,
     secrets: values.secrets.length > 0 ? values.secrets : undefined,
     tasks: top.tasks,
     cleanup,

@@ -17,7 +17,7 @@ import type { Draft } from "../runtime/submissions.ts";
 import type { Occasion, Trigger } from "../runtime/triggers/trigger.ts";
 import { type Delivery, deliveryLaunch } from "./alerts/delivery.ts";
 import { alerting } from "./alerts/raising.ts";
-import { type CheckedFlow, checkFlow, type FlowSource } from "./checked.ts";
+import { type CheckedFlow, type FlowSource, readSavedFlow } from "./checked.ts";
 import type { FlowGraph } from "./compile.ts";
 import { flowDiagram, flowNodeId } from "./diagram.ts";
 import type { Flow } from "./load.ts";
@@ -232,7 +232,7 @@ export class FlowDialect implements Dialect {
   }
 
   private load(text: string): Flow {
-    const flow = this.loaded.get(text) ?? checkFlow(JSON.parse(text), this.runtime.limits).flow;
+    const flow = this.loaded.get(text) ?? readSavedFlow(text, this.runtime.limits).flow;
     this.loaded.set(text, flow);
     return flow;
   }

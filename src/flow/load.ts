@@ -1,5 +1,5 @@
 import { parse } from "node:path";
-import { type Limits, overLimit } from "../expressions/limits.ts";
+import { type Limits, NO_LIMITS, overLimit } from "../expressions/limits.ts";
 import { type Alert, readAlerts } from "./alerts/declarations.ts";
 import { Bodies } from "./body.ts";
 import { type CalendarDates, readCalendars } from "./calendars/calendars.ts";
@@ -44,16 +44,26 @@ export type Loaded = { flow: Flow; problems: [] } | { flow: undefined; problems:
 export function loadFlow(text: string, options: LoadOptions): Loaded {
   const source = new Source(options.file, text);
   const root = readDocument(source, options.limits);
-  const flow = root && readFlow(root, options);
+  const flow = root && readFlow(root, options, options.limits);
   const { problems } = source;
   return flow && problems.length === 0 ? { flow, problems: [] } : { flow: undefined, problems };
 }
 
-function readFlow(root: Field, { file, folder, calendars: filed, limits }: LoadOptions): Flow | undefined {
+/** Limits and checks apply to saving. What was saved keeps its meaning, whatever has been lowered or added since. */
+export function loadSavedFlow(text: string, options: LoadOptions): Flow {
+  const root = readDocument(new Source(options.file, text), NO_LIMITS);
+  const flow = root && readFlow(root, options, NO_LIMITS);
+  if (!flow) throw new Error(`The stored text of ${options.file} is damaged`);
+  return flow;
+}
+
+/** `bounds` are for the text, and `limits` for its runs. */
+function readFlow(root: Field, options: LoadOptions, bounds: Limits): Flow | undefined {
+  const { file, folder, calendars: filed, limits } = options;
   const section = root.get("tasks");
-  const excess = [...(section?.entries.values() ?? [])][limits.tasks];
+  const excess = [...(section?.entries.values() ?? [])][bounds.tasks];
   if (excess) {
-    excess.key.report("limit", `${overLimit("The number of tasks", "tasks", limits)}.`);
+    excess.key.report("limit", `${overLimit("The number of tasks", "tasks", bounds)}.`);
     return undefined;
   }
   checkShape(root, flowShape(), "A flow");
@@ -69,8 +79,8 @@ function readFlow(root: Field, { file, folder, calendars: filed, limits }: LoadO
   const triggers = readTriggers(root.get("triggers"), { inputs, calendars, computed, folder });
   const namesIn = (key: string): Set<string> => new Set(root.get(key)?.entries.keys());
   const scope = new Scope({ inputs: namesIn("inputs"), vars: namesIn("vars"), calendars, triggers });
-  const context = { values: new Values(scope, limits), folder, calls: new Set<string>() };
-  const graph = compileGraph(root, triggers, new Bodies(scope, context, limits));
+  const context = { values: new Values(scope, bounds), folder, calls: new Set<string>() };
+  const graph = compileGraph(root, triggers, new Bodies(scope, context, bounds), limits);
   scope.check();
   return {
     name,

@@ -1,4 +1,4 @@
-import type { Limits } from "../expressions/limits.ts";
+import { type Limits, NO_LIMITS } from "../expressions/limits.ts";
 import type { Review } from "../runtime/dialect.ts";
 import { type CalendarDates, fileOf, orderOf } from "./calendars/calendars.ts";
 import type { FlowSource } from "./checked.ts";
@@ -19,7 +19,7 @@ function calendarFiles(text: string, limits: Limits): [name: string, reading: st
 /** A new text for a saved flow. It keeps the file's name, the folder, and the dates of the calendar files it still names. */
 export function revise(saved: FlowSource, source: string, limits: Limits): FlowSource {
   if (!saved.calendars) return { ...saved, source };
-  const dates = new Map(calendarFiles(saved.source, limits).map(([name, read]) => [read, saved.calendars?.[name]]));
+  const dates = new Map(calendarFiles(saved.source, NO_LIMITS).map(([name, read]) => [read, saved.calendars?.[name]]));
   const kept = calendarFiles(source, limits).flatMap(([name, read]) =>
     dates.get(read) ? [[name, dates.get(read)]] : [],
   );

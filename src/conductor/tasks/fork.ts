@@ -2,6 +2,7 @@ import { leave } from "../../engine/routing.ts";
 import type { Attempt } from "../../engine/run.ts";
 import type { Turn } from "../../engine/turn.ts";
 import type { Json, JsonObject } from "../../expressions/json.ts";
+import { NO_LIMITS } from "../../expressions/limits.ts";
 import { inputOf, type NodeTable, type Site, setState, stateOf, type TaskNode, type TaskType } from "../graph/node.ts";
 import { asMap } from "../graph/rows.ts";
 import type { WorkflowTask } from "../schemas/definitions.ts";
@@ -57,7 +58,7 @@ export const FORK_JOIN_DYNAMIC: TaskType = {
     function branchesOf(attempt: Attempt): Branches {
       const { plan } = stateOf(attempt);
       const branches = (plan && made.get(plan)) || {
-        children: plan ? childrenOf(task, inputOf(attempt), plan, surroundings.limits) : [],
+        children: plan ? childrenOf(task, inputOf(attempt), plan, NO_LIMITS) : [],
         tables: [],
       };
       if (plan) made.set(plan, branches);

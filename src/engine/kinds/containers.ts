@@ -14,12 +14,6 @@ function cancelScope(turn: Turn, token: Token): void {
   for (const holder of turn.holders(token)) turn.stop(holder, CANCELED, true);
 }
 
-function checkNesting(turn: Turn, container: Attempt): void {
-  let depth = 0;
-  for (let at: Attempt | undefined = container; at; at = turn.attempt(at.token.parent)) depth++;
-  if (depth > turn.limits.nesting) throw new RangeError(overLimit("The depth of containers", "nesting", turn.limits));
-}
-
 function blame(last: Attempt): string {
   return `"${last.task}" ${last.status === "failed" ? `failed: ${last.error}` : "was canceled"}`;
 }
@@ -30,7 +24,6 @@ const OPENED = "opened";
 export function groupKind(first: Node): Kind {
   return {
     enter(turn, group) {
-      checkNesting(turn, group);
       group.state = OPENED;
       turn.openScope(group, 0, first);
     },
@@ -143,7 +136,6 @@ export function eachKind({ items, parallel, tolerated, keepsGoing, first }: Each
   }
 
   function begin(turn: Turn, each: Attempt): void {
-    checkNesting(turn, each);
     fill(turn, each, { ...progressOf(each), ...NO_PROGRESS });
   }
 

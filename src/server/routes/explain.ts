@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { hasEnded } from "../../engine/run.ts";
 import { Run } from "../../engine/state.ts";
-import { checkFlow } from "../../flow/checked.ts";
+import { readSavedFlow } from "../../flow/checked.ts";
 import { isFlowGraph } from "../../flow/compile.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
@@ -44,7 +44,7 @@ export function explainRoutes(api: Api, runtime: Runtime): void {
         copy.apply({ head: undefined, attempts: run.allAttempts() });
         return copy;
       });
-      const checked = checkFlow(JSON.parse(await definitions.text(run.head.definition)), limits);
+      const checked = readSavedFlow(await definitions.text(run.head.definition), limits);
       const { testFromRun } = await import("../../flow/testing/from-run.ts");
       return { text: await testFromRun(run, await store.readJournal(id), checked, limits) };
     },
