@@ -10,12 +10,8 @@ export async function connectTo(url: string): Promise<Database> {
   const [, scheme = ""] = /^(\w+):\/\//.exec(url) ?? [];
   if (!/^(postgres(ql)?|mysql|mariadb)$/i.test(scheme))
     throw new StoreUnavailable("A database's URL must begin with postgres:// or mysql://");
-  if (!isWellFormed(url))
-    throw new StoreUnavailable(
-      "The database's URL is not valid. Write a #, /, ? or % in its password as %23, %2F, %3F or %25.",
-    );
-  if (/^postgres/i.test(scheme)) return (await import("./postgres.ts")).openPostgres(new URL(url));
-  return (await import("./mysql.ts")).openMysql(new URL(url));
+  if (/^postgres/i.test(scheme)) return (await import("./postgres.ts")).openPostgres(url);
+  return (await import("./mysql.ts")).openMysql(url);
 }
 
 /** A password with one of those characters may still parse, with its parts taken for the host and the database. */

@@ -1,38 +1,29 @@
-import { createPool, type PoolConnection } from "mysql2/promise";
+import type { Connection as Client } from "mysql2/promise";
 import type { Connection, Database, SqlParameter, Table } from "./database.ts";
-import { mysqlOptions } from "./mysql-url.ts";
-import { type Fault, inStatements, once, pooledDatabase, type Session } from "./pooled.ts";
+import { mysqlFault, sorted } from "./faults.ts";
+import { connectToMysql, hangUp, SESSION_NAME, socketOf } from "./mysql-client.ts";
+import { readMysqlUrl } from "./mysql-url.ts";
+import { CONNECT_TIMEOUT_MS, DEAD_CLIENT_SECONDS, type Link } from "./pool.ts";
+import { inStatements, pooledDatabase } from "./pooled.ts";
 import { StoreUnavailable } from "./store.ts";
 
 const BINARY = "CHARACTER SET utf8mb4 COLLATE utf8mb4_bin";
-const STATEMENT_TIMEOUT_MS = 60_000;
 
 // Values are escaped with backslashes, so the mode cannot be left to the server. READ COMMITTED takes no gap locks.
-// A server that freezes inside a transaction must not hold its runs for ever.
+// A server that freezes or is cut off inside a transaction must not hold its runs for long.
 const SETTINGS = [
-  "SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', autocommit = 1, time_zone = '+00:00', innodb_lock_wait_timeout = 5, wait_timeout = 30",
+  `SET NAMES utf8mb4 COLLATE utf8mb4_bin, sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', autocommit = 1,
+    time_zone = '+00:00', sql_select_limit = 18446744073709551615, sql_safe_updates = 0,
+    innodb_lock_wait_timeout = 5, lock_wait_timeout = 5, wait_timeout = ${DEAD_CLIENT_SECONDS},
+    net_read_timeout = ${DEAD_CLIENT_SECONDS}, net_write_timeout = ${DEAD_CLIENT_SECONDS}`,
   "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
 ];
+const SESSIONS = `SELECT ${SESSION_NAME} AS name, @@max_allowed_packet AS bytes FROM information_schema.processlist`;
 
-const FAULTS = new Map<number, Fault>([
-  // A deadlock, and two servers making the same row.
-  ...[1213, 1062].map((number) => [number, "conflict"] as const),
-  // Shutting down, interrupted, killed, idle for too long.
-  ...[1053, 1317, 1927, 4031].map((number) => [number, "lost"] as const),
-  [1205, "locked"],
-  // Full, out of memory, read-only, a failed commit.
-  ...[1021, 1114, 1037, 1041, 1290, 1792, 1836, 1180].map((number) => [number, "down"] as const),
-]);
-/** A table or an index is there already. */
-const EXISTS = [1050, 1061];
+/** A table, a column or an index is there already. */
+const EXISTS = [1050, 1060, 1061];
 
-type DriverError = Error & { code?: string; errno?: number; sqlState?: string };
-
-class ConnectionLost extends Error {}
-
-function faultOf(error: unknown): Fault {
-  return error instanceof ConnectionLost ? "lost" : FAULTS.get((error as DriverError).errno ?? 0);
-}
+type DriverError = Error & { errno?: number; sqlState?: string };
 
 function onConflict({ columns, kept = [] }: Table): string {
   const value = (column: string): string =>
@@ -40,55 +31,40 @@ function onConflict({ columns, kept = [] }: Table): string {
   return `ON DUPLICATE KEY UPDATE ${columns.map((column) => `${column} = ${value(column)}`).join(", ")}`;
 }
 
-async function send<Row>(connection: PoolConnection, sql: string, values?: unknown[]): Promise<Row[]> {
+async function send<Row>(connection: Client, sql: string, values?: unknown[]): Promise<Row[]> {
   try {
-    const [rows] = await connection.query({ sql, values, timeout: STATEMENT_TIMEOUT_MS });
+    const [rows] = await connection.query({ sql, values });
     return rows as Row[];
   } catch (error) {
-    // Only what the server itself answered has a state.
-    throw (error as DriverError).sqlState ? error : new ConnectionLost((error as Error).message, { cause: error });
+    throw sorted(error, mysqlFault(error as DriverError));
   }
 }
 
 /** MySQL and MariaDB. */
-export function openMysql(url: URL): Database {
-  const pool = createPool({
-    ...mysqlOptions(url),
-    charset: "utf8mb4_bin",
-    connectionLimit: 6,
-    maxIdle: 5,
-    idleTimeout: 20_000,
-    connectTimeout: 5000,
-    decimalNumbers: true,
-    trace: false,
-  });
-  /** For each connection that is set up, the size from which the server refuses a statement. */
-  const packetBytes = new WeakMap<object, number>();
+export function openMysql(url: string): Database {
+  const settings = readMysqlUrl(url);
 
-  async function setUp(connection: PoolConnection): Promise<number> {
-    for (const setting of SETTINGS) await send(connection, setting);
-    const [row] = await send<{ bytes: number }>(connection, "SELECT @@max_allowed_packet AS bytes");
-    packetBytes.set(connection.connection, Number(row?.bytes));
-    return Number(row?.bytes);
-  }
-
-  async function connect(): Promise<Session> {
-    const connection = await pool.getConnection().catch((error: DriverError) => {
-      if (error.code !== "PUBLIC_KEY_RETRIEVAL_NOT_ALLOWED") throw error;
-      throw new Error("MySQL takes this account's password only over TLS. Add ?ssl-mode=VERIFY_IDENTITY or REQUIRED.");
-    });
-    const release = once((isBroken) => (isBroken ? connection.destroy() : connection.release()));
-    const maxBytes =
-      packetBytes.get(connection.connection) ??
-      (await setUp(connection).catch((error: unknown) => {
-        release(true);
-        throw error;
-      }));
+  async function connect(): Promise<Link> {
+    const options = { charset: "utf8mb4_bin", decimalNumbers: true, trace: false };
+    const client = await connectToMysql(settings, options, { timeoutMs: CONNECT_TIMEOUT_MS });
+    const connection = client.promise();
+    const sessions = (where: string): Promise<{ name: string; bytes: number }[]> =>
+      send(connection, `${SESSIONS} WHERE ${where}`);
+    /** The size from which the server refuses a statement. */
+    let maxBytes = 0;
     // `IN ()` is a syntax error.
     const listed = (values: SqlParameter[]): unknown[] =>
       values.map((value) => (Array.isArray(value) && value.length === 0 ? [null] : value));
     return {
-      release,
+      socket: socketOf(client),
+      async setUp() {
+        for (const setting of SETTINGS) await send(connection, setting);
+        const [own] = await sessions("id = CONNECTION_ID()");
+        maxBytes = Number(own?.bytes);
+        return own?.name ?? "";
+      },
+      listWorking: async () => (await sessions("command <> 'Sleep'")).map(({ name }) => name),
+      close: () => hangUp(client),
       query: (sql, ...values) => send(connection, sql, listed(values)),
       execute: async (sql, ...values) => void (await send(connection, sql, listed(values))),
       async upsert(table, rows, mustBeNew = false) {
@@ -117,7 +93,6 @@ export function openMysql(url: URL): Database {
     },
     shared: { nowMs: "ROUND(UNIX_TIMESTAMP(NOW(3)) * 1000)", needsIndexHints: true },
     connect,
-    faultOf,
     onConflict,
     async alone(session, work) {
       const lock = "CONCAT('baton ', LEFT(DATABASE(), 58))";
@@ -129,11 +104,12 @@ export function openMysql(url: URL): Database {
         execute: (sql, ...values) =>
           session
             .execute(sql, ...values)
-            .catch((error: DriverError) => (EXISTS.includes(error.errno ?? 0) ? undefined : Promise.reject(error))),
+            .catch((error: Error) =>
+              EXISTS.includes((error.cause as DriverError)?.errno ?? 0) ? undefined : Promise.reject(error),
+            ),
       };
       // Closing the connection frees the lock.
       await work(resuming).finally(() => session.release(true));
     },
-    close: () => pool.end().catch(() => {}),
   });
 }

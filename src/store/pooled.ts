@@ -1,7 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Connection, Database, SqlParameter, SqlValue, Table } from "./database.ts";
+import type { Connection, Database, SqlValue, Table } from "./database.ts";
+import { PassingFault } from "./faults.ts";
+import { type Link, Pool, type Session } from "./pool.ts";
 import { LockTimeout, StoreUnavailable } from "./store.ts";
+import { WatchedConnection } from "./watched-connection.ts";
 
 const TRIES = 8;
 /** How long a commit whose answer was lost is asked after, before its callers are told to try again. */
@@ -16,48 +19,40 @@ interface Receipt {
   serial: number;
 }
 
-export interface Session extends Connection {
-  release(isBroken: boolean): void;
-}
-
-/** `conflict` and `lost` may go better at once, and `locked` and `down` later. Anything else is the statement's own fault. */
-export type Fault = "conflict" | "lost" | "locked" | "down" | undefined;
-
 /** What MySQL and PostgreSQL each provide. */
-export interface Driver extends Pick<Required<Database>, "words" | "shared" | "close"> {
-  connect(): Promise<Session>;
-  faultOf(error: unknown): Fault;
+export interface Driver extends Pick<Required<Database>, "words" | "shared"> {
+  connect(): Promise<Link>;
   /** The end of an upsert. */
   onConflict(table: Table): string;
   /** Runs work while no other server does, for migrations. */
   alone(session: Session, work: (connection: Connection) => Promise<void>): Promise<void>;
+  close?(): void;
 }
 
 /** A database server, behind a pool. Deadlocks and lost connections are tried again here, unseen by callers. */
 export function pooledDatabase(driver: Driver): Database {
+  const pool = new Pool(driver.connect);
   /** Those whose last commit is known to have happened. Any other may still be locked, and is not used again. */
   const spareReceipts: Receipt[] = [];
   const stamp = `INSERT INTO receipts (id, serial, used_at) VALUES (?, ?, ${driver.shared.nowMs}) ${driver.onConflict(RECEIPTS)}`;
-
-  function unavailable(error: unknown): StoreUnavailable {
-    const { message, code } = error as NodeJS.ErrnoException;
-    return new StoreUnavailable(`The database is unavailable: ${message || code}`, { cause: error });
-  }
 
   async function withSession<T>(work: (session: Session) => Promise<T>): Promise<T> {
     for (let tries = 1; ; tries++) {
       let session: Session | undefined;
       let isBroken = false;
       try {
-        session = await driver.connect();
+        session = await pool.take();
         return await work(session);
       } catch (error) {
-        const fault = driver.faultOf(error) ?? (session ? undefined : "down");
-        isBroken = fault === "lost" || fault === "down" || error instanceof StoreUnavailable;
+        const passing = error instanceof PassingFault ? error : undefined;
+        isBroken = error instanceof StoreUnavailable && passing?.fault !== "conflict" && passing?.fault !== "locked";
         if (!isBroken) await session?.execute("ROLLBACK").catch(() => (isBroken = true));
-        if (!fault) throw error;
-        if (fault === "locked") throw new LockTimeout(unavailable(error).message, { cause: error });
-        if (fault === "down" || tries === TRIES) throw unavailable(error);
+        if (!passing) throw error;
+        const { fault, message, cause } = passing;
+        if (fault === "locked") throw new LockTimeout(message, { cause });
+        // After a failover, a new connection may find the new primary.
+        const mayGoBetter = fault === "refused" ? tries === 1 && session?.isReused : fault !== "down";
+        if (!mayGoBetter || tries === TRIES) throw new StoreUnavailable(message, { cause });
       } finally {
         session?.release(isBroken);
       }
@@ -75,7 +70,8 @@ export function pooledDatabase(driver: Driver): Database {
           return row?.serial === serial;
         });
       } catch (error) {
-        if (performance.now() > untilMs) throw error;
+        // It is no `LockTimeout`, after which a caller may do the work again.
+        if (performance.now() > untilMs) throw new StoreUnavailable((error as Error).message, { cause: error });
       }
     }
   }
@@ -107,47 +103,16 @@ export function pooledDatabase(driver: Driver): Database {
     shared: driver.shared,
     read: withSession,
     transaction: (work) => withSession((session) => transact(session, work)),
-    alone: (work) => withSession((session) => driver.alone(session, work)),
-    close: () => driver.close(),
+    alone: (work) =>
+      withSession((session) => {
+        session.liftTimeLimit();
+        return driver.alone(session, work);
+      }),
+    close() {
+      driver.close?.();
+      return pool.close();
+    },
   };
-}
-
-/**
- * Nothing is sent after a statement has failed, even if the work catches the error. The transaction may be over by then:
- * MySQL would commit each further statement by itself, and PostgreSQL answers COMMIT as if all were well.
- */
-class WatchedConnection implements Connection {
-  hasWritten = false;
-  failure: unknown;
-  private readonly inner: Connection;
-
-  constructor(inner: Connection) {
-    this.inner = inner;
-  }
-
-  query<Row>(sql: string, ...parameters: SqlParameter[]): Promise<Row[]> {
-    return this.watch(() => this.inner.query<Row>(sql, ...parameters));
-  }
-
-  execute(sql: string, ...parameters: SqlParameter[]): Promise<void> {
-    this.hasWritten = true;
-    return this.watch(() => this.inner.execute(sql, ...parameters));
-  }
-
-  upsert(table: Table, rows: SqlValue[][], mustBeNew?: boolean): Promise<void> {
-    this.hasWritten = true;
-    return this.watch(() => this.inner.upsert(table, rows, mustBeNew));
-  }
-
-  private async watch<T>(send: () => Promise<T>): Promise<T> {
-    if (this.failure) throw this.failure;
-    try {
-      return await send();
-    } catch (error) {
-      this.failure = error;
-      throw error;
-    }
-  }
 }
 
 /** Splits rows into statements of a size that every database takes. */
@@ -163,13 +128,4 @@ export function* inStatements(rows: SqlValue[][]): Generator<SqlValue[][]> {
     characters += size;
   }
   if (rows.length > start) yield rows.slice(start);
-}
-
-/** Runs `release` at most once, however often it is asked for. */
-export function once(release: (isBroken: boolean) => void): (isBroken: boolean) => void {
-  let isDone = false;
-  return (isBroken) => {
-    if (!isDone) release(isBroken);
-    isDone = true;
-  };
 }

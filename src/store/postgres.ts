@@ -1,56 +1,38 @@
 import { LRUCache } from "lru-cache";
 import pg from "pg";
 import { type Database, onConflictUpdate, type SqlParameter, type Table } from "./database.ts";
-import { type Fault, inStatements, once, pooledDatabase, type Session } from "./pooled.ts";
+import { postgresFault, sorted } from "./faults.ts";
+import { CONNECT_TIMEOUT_MS, DEAD_CLIENT_SECONDS, type Link } from "./pool.ts";
+import { inStatements, pooledDatabase } from "./pooled.ts";
+import { PostgresBus } from "./postgres-bus.ts";
+import { connectToPostgres, hangUp, socketOf, WATCH_CLIENT } from "./postgres-client.ts";
+import { readPostgresUrl } from "./postgres-url.ts";
 
-const CHANNEL = "baton";
 const MIGRATION_LOCK = 0x6261746f6e;
-const RELISTEN_MS = 1000;
 /** Search makes statements without end, so only the first ones seen are kept prepared. */
 const MAX_PREPARED = 300;
 
 // Plans are kept per connection, and one made while the tables were empty would go on reading them whole.
-// A server that freezes inside a transaction must not hold its runs for ever.
+// A server that freezes or is cut off inside a transaction must not hold its runs for long.
 const SETTINGS = `
   SET default_transaction_isolation = 'read committed'; SET enable_seqscan = off; SET enable_bitmapscan = off;
-  SET jit = off; SET lock_timeout = '5s'; SET idle_in_transaction_session_timeout = '30s';
+  SET jit = off; SET lock_timeout = '5s'; SET idle_in_transaction_session_timeout = '${DEAD_CLIENT_SECONDS}s';
   SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`;
+const SESSIONS = "SELECT pid || ' ' || EXTRACT(EPOCH FROM backend_start) AS name FROM pg_stat_activity";
+const IS_WORKING = "state NOT LIKE 'idle%' AND wait_event_type IS DISTINCT FROM 'Client'";
 
-function faultOf(error: unknown): Fault {
-  if (error instanceof ConnectionLost) return "lost";
-  const code = error instanceof pg.DatabaseError ? (error.code ?? "") : "";
-  // Class 40 is a deadlock, and 23505 two servers making the same row.
-  if (/^(40|23505)/.test(code)) return "conflict";
-  if (/^(08|57P0|25P03)/.test(code)) return "lost";
-  if (code === "55P03") return "locked";
-  return /^(53|57|58|25006)/.test(code) ? "down" : undefined;
-}
+const TYPES = {
+  getTypeParser: (id: number) => (id === pg.types.builtins.INT8 ? Number : pg.types.getTypeParser(id)),
+};
 
-/** The driver reports a broken connection with plain errors, which are told from others here, where they arise. */
-class ConnectionLost extends Error {}
-
-/** TLS is set by the URL's `sslmode`, `sslrootcert`, `sslcert` and `sslkey`. */
-export function openPostgres(url: URL): Database {
-  // Without this the driver gives `require` and `verify-ca` meanings of its own.
-  url.searchParams.set("uselibpqcompat", "true");
-  const config: pg.ClientConfig = {
-    connectionString: url.href,
-    fallback_application_name: "baton",
-    connectionTimeoutMillis: 5000,
-    query_timeout: 60_000,
-    keepAlive: true,
-    types: { getTypeParser: (id: number) => (id === pg.types.builtins.INT8 ? Number : pg.types.getTypeParser(id)) },
-  };
-  const pool = new pg.Pool({ ...config, max: 6, idleTimeoutMillis: 60_000 });
-  // An idle connection that breaks is dropped from the pool, and a busy one fails its statement.
-  pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));
-  const isSetUp = new WeakSet<pg.PoolClient>();
+export function openPostgres(url: string): Database {
+  const settings = readPostgresUrl(url);
+  // Of several hosts, only the one that takes writes will do.
+  if (settings.hosts.length > 1) settings.role ??= "read-write";
+  const bus = new PostgresBus(settings);
   const names = new Map<string, string>();
   const translated = new LRUCache<string, string>({ max: 1000 });
   const inserts = new Map<Table, string>();
-  let listener: pg.Client | undefined;
-  let announce: (() => Promise<unknown>) | undefined;
-  let relisten: NodeJS.Timeout | undefined;
 
   function numbered(sql: string): string {
     let count = 0;
@@ -64,17 +46,18 @@ export function openPostgres(url: URL): Database {
     return text;
   }
 
-  async function send(client: pg.PoolClient, text: string, values: unknown[] = []): Promise<pg.QueryResult> {
+  async function send(client: pg.Client, text: string, values: unknown[] = []): Promise<pg.QueryResult> {
     if (values.length > 0 && !names.has(text) && names.size < MAX_PREPARED) names.set(text, `baton${names.size}`);
     try {
       return await client.query({ name: names.get(text), text, values });
     } catch (error) {
-      throw error instanceof pg.DatabaseError ? error : new ConnectionLost((error as Error).message, { cause: error });
+      // The driver reports a broken connection with plain errors.
+      throw sorted(error, error instanceof pg.DatabaseError ? postgresFault(error) : "lost");
     }
   }
 
   /** One array for each column, so that any number of rows take one prepared statement. */
-  async function insertInto(client: pg.PoolClient, table: Table): Promise<string> {
+  async function insertInto(client: pg.Client, table: Table): Promise<string> {
     const known = inserts.get(table);
     if (known) return known;
     const columns = [...table.key, ...table.columns].join(", ");
@@ -86,18 +69,19 @@ export function openPostgres(url: URL): Database {
     return insertInto(client, table);
   }
 
-  async function connect(): Promise<Session> {
-    const client = await pool.connect();
-    const release = once((isBroken) => client.release(isBroken));
-    if (!isSetUp.has(client)) {
-      await send(client, SETTINGS).catch((error: unknown) => {
-        release(true);
-        throw error;
-      });
-      isSetUp.add(client);
-    }
+  async function connect(): Promise<Link> {
+    const client = await connectToPostgres(settings, { timeoutMs: CONNECT_TIMEOUT_MS, types: TYPES });
+    const sessions = async (where: string): Promise<string[]> =>
+      (await send(client, `${SESSIONS} WHERE ${where}`)).rows.map(({ name }) => name);
     return {
-      release,
+      socket: socketOf(client),
+      async setUp() {
+        await send(client, SETTINGS);
+        for (const setting of WATCH_CLIENT) await client.query(setting).catch(() => {});
+        return (await sessions("pid = pg_backend_pid()")).join();
+      },
+      listWorking: () => sessions(IS_WORKING),
+      close: () => hangUp(client),
       query: async <Row>(sql: string, ...values: SqlParameter[]) =>
         (await send(client, numbered(sql), values)).rows as Row[],
       execute: async (sql, ...values) => void (await send(client, numbered(sql), values)),
@@ -114,30 +98,6 @@ export function openPostgres(url: URL): Database {
     };
   }
 
-  function listen(onNews: () => void): void {
-    const client = new pg.Client(config);
-    const again = (): void => {
-      if (listener !== client) return;
-      listener = announce = undefined;
-      void client.end().catch(() => {});
-      relisten = setTimeout(() => listen(onNews), RELISTEN_MS);
-    };
-    listener = client;
-    // What this server announces comes back on its own connection, and is no news.
-    let ownId: number | undefined;
-    client.on("error", again).on("notification", ({ processId }) => processId !== ownId && onNews());
-    client
-      .connect()
-      .then(() => client.query(`LISTEN ${CHANNEL}`))
-      .then(() => client.query("SELECT pg_backend_pid() AS id"))
-      .then(({ rows }) => {
-        ownId = rows[0].id;
-        announce = () => client.query(`NOTIFY ${CHANNEL}`).catch(again);
-        // Whatever happened while nobody listened is news.
-        onNews();
-      }, again);
-  }
-
   return pooledDatabase({
     words: {
       id: 'TEXT COLLATE "C"',
@@ -149,11 +109,9 @@ export function openPostgres(url: URL): Database {
     },
     shared: {
       nowMs: "(EXTRACT(EPOCH FROM clock_timestamp()) * 1000)::bigint",
-      // Outside the transaction that made the news, since NOTIFY makes all commits that have one take turns.
-      bus: { listen, announce: async () => void (await announce?.()) },
+      bus,
     },
     connect,
-    faultOf,
     onConflict: onConflictUpdate,
     async alone(session, work) {
       const [{ encoding = "" } = {}] = await session.query<{ encoding: string }>(
@@ -165,11 +123,6 @@ export function openPostgres(url: URL): Database {
       await work(session);
       await session.execute("COMMIT");
     },
-    async close() {
-      const client = listener;
-      listener = announce = undefined;
-      clearTimeout(relisten);
-      await Promise.all([client?.end(), pool.ending || pool.end()]);
-    },
+    close: () => bus.close(),
   });
 }

@@ -1,7 +1,10 @@
 import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { connect, createServer } from "node:net";
 import { join } from "node:path";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { connectTo } from "../../src/store/connect.ts";
 import { baton } from "../support/cli.ts";
 import { DATABASE_URLS, describeDatabases, newDatabase, queryAt } from "../support/databases.ts";
@@ -25,6 +28,16 @@ test.each([
   ["mysql://baton:secret@127.0.0.1", "must name a database"],
   ["mysql://baton:secret@127.0.0.1/baton?useSSL=true", 'no option "useSSL"'],
   ["mysql://baton:secret@127.0.0.1/baton?ssl-mode=yes", "ssl-mode must be one of"],
+  ["mysql://baton:secret@127.0.0.1/baton?allowPublicKeyRetrieval=yes", "must be one of true, false"],
+  ["postgres://baton:secret@127.0.0.1/baton?sslMode=require", 'no parameter "sslMode"'],
+  ["postgres://baton:secret@127.0.0.1/baton?sslmode=required", "sslmode must be one of"],
+  ["postgres://baton:secret@127.0.0.1/baton?sslmode=", "sslmode must be one of"],
+  ["postgres://baton:secret@127.0.0.1/baton?sslmode", "needs an ="],
+  ["postgres://baton:secret@127.0.0.1/baton?sslmode=verify-ca", "needs sslrootcert"],
+  ["postgres://baton:secret@127.0.0.1/baton?sslmode=require&sslrootcert=system", "needs sslmode=verify-full"],
+  ["postgres://baton:secret@127.0.0.1/baton?gssencmode=require", "gssencmode must be one of"],
+  ["postgres://baton:secret@127.0.0.1/baton?port=1,2", "of one length"],
+  ["postgres://baton:secret@127.0.0.1:70000/baton", "port must be"],
   ["mysql://baton:secret%@127.0.0.1/baton", "%25"],
   ["postgres://baton:secret/@127.0.0.1/baton", "%2F"],
   ["postgres://baton:12/secret@127.0.0.1/baton", "%2F"],
@@ -52,6 +65,54 @@ describeDatabases(["PostgreSQL", "MySQL", "MariaDB"], (name) => {
     );
   });
 
+  afterEach(() => void vi.unstubAllEnvs());
+
+  /** Another address of the database. Resolves with that address. */
+  async function relay(address, hidesTls = false) {
+    const { hostname, port } = new URL(serverUrl);
+    const server = createServer(async (client) => {
+      const database = connect(Number(port), hostname);
+      for (const socket of [client, database]) socket.on("error", () => {});
+      if (hidesTls) {
+        const [first] = await once(isPostgres ? client : database, "data");
+        // MySQL's greeting has its capabilities 14 bytes after its version's end. PostgreSQL is asked in eight bytes.
+        if (!isPostgres) first[first.indexOf(0, 5) + 15] &= ~8;
+        if (isPostgres && first.length > 8) database.write(first);
+        else client.write(isPostgres ? "N" : first);
+      }
+      client.pipe(database).pipe(client);
+    }).listen(address);
+    onTestFinished(() => void server.close());
+    await once(server, "listening");
+    return server.address();
+  }
+
+  test("a socket is named as the database's own clients name it", async () => {
+    const { username, password, pathname } = new URL(serverUrl);
+    const folder = join(tempFolder({ "a+b/empty": "" }), "a+b");
+    const socket = await relay({ path: join(folder, ".s.PGSQL.7") });
+    const urls = isPostgres
+      ? [
+          `postgres://${username}:${password}@${pathname}?host=${folder}&port=7&sslmode=require`,
+          `postgresql://${username}:${password}@${encodeURIComponent(folder)}:7${pathname}`,
+          `postgres://?host=${folder}&port=7&user=${username}&password=${password}&dbname=${pathname.slice(1)}`,
+        ]
+      : [
+          `mysql://${username}:${password}@${pathname}?socket=${socket}`,
+          `mysql://${username}:${password}@localhost${pathname}?socket=(${socket})`,
+          `mysql://${username}:${password}@${encodeURIComponent(socket)}${pathname}`,
+        ];
+    for (const url of urls) expect(await queryAt(url, "SELECT 1 AS one")).toEqual([{ one: 1 }]);
+  });
+
+  test.runIf(isPostgres)("of several hosts, the first with the wanted role is used", async () => {
+    const { host } = new URL(serverUrl);
+    const url = serverUrl.replace(host, `${encodeURIComponent(tempFolder())},${host}`);
+    for (const search of ["", "?target_session_attrs=prefer-standby"])
+      expect(await queryAt(url + search, "SELECT 1 AS one")).toEqual([{ one: 1 }]);
+    await expect(queryAt(`${url}?target_session_attrs=standby`, "SELECT 1")).rejects.toThrow("a read-write primary");
+  });
+
   // These need the settings that `.ci/database` gives a database.
   describe.skipIf(!CA && !process.env.CI)("with a password or TLS", () => {
     test("a password may hold any character, and a wrong one is not repeated", async () => {
@@ -61,8 +122,15 @@ describeDatabases(["PostgreSQL", "MySQL", "MariaDB"], (name) => {
       onTestFinished(async () => void (await queryAt(serverUrl, `DROP USER ${username}`)));
       if (!isPostgres) await queryAt(serverUrl, `GRANT ALL ON ${new URL(url).pathname.slice(1)}.* TO ${username}`);
       if (name === "MySQL")
-        await expect(queryAt(`${url}?allowPublicKeyRetrieval=false`, "SELECT 1")).rejects.toThrow("Add ?ssl-mode=");
+        await expect(queryAt(`${url}?ssl-mode=DISABLED&allowPublicKeyRetrieval=false`, "SELECT 1")).rejects.toThrow(
+          "Add ?ssl-mode=",
+        );
       expect(await queryAt(url, "SELECT 1 AS one")).toEqual([{ one: 1 }]);
+      if (isPostgres) {
+        expect(await queryAt(`${url}?channel_binding=require`, "SELECT 1 AS one")).toEqual([{ one: 1 }]);
+        for (const unbound of [`${url}?sslmode=disable&`, `${serverUrl}?`])
+          await expect(queryAt(`${unbound}channel_binding=require`, "SELECT 1")).rejects.toThrow("needs TLS");
+      }
 
       const message = await refusal(changed(url, { password: "not-the-one" }));
       expect(message).toMatch(new RegExp(`(password authentication failed|Access denied) for user .${username}`));
@@ -70,8 +138,8 @@ describeDatabases(["PostgreSQL", "MySQL", "MariaDB"], (name) => {
     });
 
     const modes = isPostgres
-      ? { off: "disable", on: "require", ca: "verify-ca", identity: "verify-full" }
-      : { off: "DISABLED", on: "REQUIRED", ca: "VERIFY_CA", identity: "VERIFY_IDENTITY" };
+      ? { off: "disable", preferred: "prefer", on: "require", ca: "verify-ca", identity: "verify-full" }
+      : { off: "DISABLED", preferred: "preferred", on: "REQUIRED", ca: "VERIFY_CA", identity: "VERIFY_IDENTITY" };
     async function isEncrypted(mode, ca, hostname = "127.0.0.1") {
       const search = new URLSearchParams({
         ...(mode && { [isPostgres ? "sslmode" : "ssl-mode"]: modes[mode] }),
@@ -86,9 +154,40 @@ describeDatabases(["PostgreSQL", "MySQL", "MariaDB"], (name) => {
     test("the URL turns TLS on and off", async () => {
       expect(await isEncrypted("off")).toBe(false);
       expect(await isEncrypted("on")).toBe(true);
+      expect(await isEncrypted()).toBe(true);
+      expect(await isEncrypted("preferred")).toBe(true);
       expect(await isEncrypted("identity", CA)).toBe(true);
       expect(await isEncrypted(undefined, CA)).toBe(true);
       expect(await isEncrypted("ca", CA, "localhost")).toBe(true);
+    });
+
+    test("the system's authorities are those that OpenSSL is given", async () => {
+      await expect(isEncrypted(undefined, "system")).rejects.toThrow(/unable to verify|self-signed/);
+      vi.stubEnv("SSL_CERT_FILE", CA);
+      expect(await isEncrypted(undefined, "system")).toBe(true);
+      await expect(isEncrypted(undefined, "system", "localhost")).rejects.toThrow("does not match");
+    });
+
+    test("a server without TLS is used only if TLS is no more than preferred", async () => {
+      const url = changed(serverUrl, { port: (await relay({ port: 0, host: "127.0.0.1" }, true)).port });
+      expect(await queryAt(url, "SELECT 1 AS one")).toEqual([{ one: 1 }]);
+      await expect(queryAt(`${url}?sslmode=${modes.on}`, "SELECT 1")).rejects.toThrow("does not support");
+    });
+
+    test.runIf(isPostgres)("libpq's variables and files fill in what the URL leaves out", async () => {
+      const { username, port } = new URL(serverUrl);
+      const home = tempFolder({ ".postgresql/root.crt": readFileSync(strangerCa(), "utf8") });
+      const variables = { PGHOST: "127.0.0.1", PGPORT: port, PGUSER: username, PGSSLMODE: "require" };
+      for (const [variable, value] of Object.entries(variables)) vi.stubEnv(variable, value);
+      const ask = (search) =>
+        queryAt(`postgres:///postgres?${search}`, "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()");
+      expect([await ask(""), await ask("sslmode=allow")]).toEqual([[{ ssl: true }], [{ ssl: false }]]);
+      vi.stubEnv("HOME", home);
+      await expect(ask("")).rejects.toThrow(/unable to verify|self-signed/);
+      expect([await ask("sslmode=prefer"), await ask(`sslrootcert=${CA}`)]).toEqual([
+        [{ ssl: false }],
+        [{ ssl: true }],
+      ]);
     });
 
     test("a certificate of another CA, or for another name, is refused", async () => {

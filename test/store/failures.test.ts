@@ -3,7 +3,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { connectTo } from "../../src/store/connect.ts";
 import { openStore } from "../../src/store/sql-store.ts";
 import { StoreUnavailable } from "../../src/store/store.ts";
-import { describeDatabases, queryAt } from "../support/databases.ts";
+import { describeDatabases, newDatabase, queryAt } from "../support/databases.ts";
 import { startProxy } from "./proxy.ts";
 import { created, head, idOf, revised } from "./records.ts";
 import { reusedDatabase } from "./reused-database.ts";
@@ -123,6 +123,47 @@ describeDatabases(["PostgreSQL", "MySQL", "MariaDB"], (name) => {
     for (const { reason } of await Promise.allSettled(calls)) expect(reason).toBeInstanceOf(StoreUnavailable);
     subject.proxy.isDown = false;
     expect(await subject.raise()).toBe(2);
+  });
+
+  // A trigger makes the database itself answer with each error.
+  const [passing, lasting] = isPostgres
+    ? [
+        "08006 25006 26000 28000 3D000 40001 42501 42P01 53100 53200 54000 55000 57014 57P03 58030 72000 F0000 XX001",
+        "22001 22021 22P05 23502 23514 54001",
+      ]
+    : [
+        "1047:08S01 3101:40000 3100 1030 1021 1114 1180 1290 1792:25006 1836 1020 1142:42000 1146:42S02 1598 1637 4999",
+        "1406:22001 1048:23000 1366 1118:42000 1197",
+      ];
+  test("only an error about the data is for good", async () => {
+    const url = await newDatabase(name);
+    const { database, write } = await open(url);
+    const run = (sql) => database.read((connection) => connection.execute(sql));
+    async function mayPass(code) {
+      const [errno, state = "HY000"] = code.split(":");
+      const body = isPostgres
+        ? "EXECUTE FUNCTION refuse()"
+        : `SIGNAL SQLSTATE '${state}' SET MYSQL_ERRNO = ${errno}, MESSAGE_TEXT = 'not now'`;
+      if (isPostgres)
+        await run(`CREATE OR REPLACE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql
+          AS 'BEGIN RAISE ''not now'' USING ERRCODE = ''${code}''; END'`);
+      await run(`CREATE TRIGGER refuse BEFORE INSERT ON runs FOR EACH ROW ${body}`);
+      const error = await write(created(head(1))).catch((thrown) => thrown);
+      await run(`DROP TRIGGER refuse ${isPostgres ? "ON runs" : ""}`);
+      expect(error.message).toContain("not now");
+      return error instanceof StoreUnavailable;
+    }
+    const passed = [];
+    for (const code of `${passing} ${lasting}`.split(" ")) if (await mayPass(code)) passed.push(code);
+    expect(passed.join(" ")).toBe(passing);
+  });
+
+  test("a connection to a server that has become read-only is replaced unseen", async () => {
+    const { database, write, versions } = await open(await emptied());
+    const demote = `SET SESSION ${isPostgres ? "CHARACTERISTICS AS" : ""} TRANSACTION READ ONLY`;
+    await Promise.all([1, 2, 3].map(() => database.read((connection) => connection.execute(demote))));
+    await write(created(head(1)));
+    expect(await versions()).toEqual([1]);
   });
 
   test("searches that hang leave connections for the heartbeat", async () => {

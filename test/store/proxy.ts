@@ -5,7 +5,9 @@ import { onTestFinished } from "vitest";
 /** Stands between a client and a test database that it reaches without TLS, and breaks their connections on request. */
 export async function startProxy(databaseUrl) {
   const target = new URL(databaseUrl);
+  const withoutTls = target.protocol.startsWith("postgres") ? "sslmode=disable" : "ssl-mode=DISABLED";
   const sockets = new Set();
+  const silenced = new WeakSet();
   let trap: { texts: string[]; when: string; onCut?: () => void } | undefined;
 
   const server = createServer({ noDelay: true }, (client) => {
@@ -21,13 +23,16 @@ export async function startProxy(databaseUrl) {
       sockets.add(socket);
       socket.on("error", () => {}).on("close", () => sockets.delete(socket));
     }
-    database.on("close", () => client.end());
-    client.on("close", () => sprung?.when === "late" || database.destroy());
+    const isSilent = () => proxy.isSilent || silenced.has(client);
+    database.on("close", () => isSilent() || client.end());
+    client.on("close", () => isSilent() || sprung?.when === "late" || database.destroy());
     database.on("data", (data) => {
+      if (isSilent()) return;
       if (!sprung) client.write(data);
       else if (sprung.when === "after") cut();
     });
     client.on("data", (data) => {
+      if (isSilent()) return;
       proxy.sent.push(data.toString("latin1"));
       if (trap && data.includes(trap.texts[0])) trap.texts.shift();
       if (trap?.texts.length === 0) [sprung, trap] = [trap, undefined];
@@ -39,11 +44,12 @@ export async function startProxy(databaseUrl) {
   await once(server, "listening");
 
   const proxy = {
-    url: Object.assign(new URL(databaseUrl), { port: server.address().port }).href,
+    url: Object.assign(new URL(databaseUrl), { port: server.address().port, search: withoutTls }).href,
     /** All that clients have sent. */
     sent: [],
     cuts: 0,
     isDown: false,
+    isSilent: false,
     deliverLate: undefined,
 
     /**
@@ -53,6 +59,12 @@ export async function startProxy(databaseUrl) {
      */
     cutAt(text, when, { onCut = undefined } = {}) {
       trap = { texts: [text].flat(), when, onCut };
+    },
+
+    /** Nothing passes any more on the connections that are open, not even their end, nor on new ones until `isSilent` is cleared. */
+    fallSilent() {
+      proxy.isSilent = true;
+      for (const socket of sockets) silenced.add(socket);
     },
 
     /** Breaks every connection, and refuses new ones until `isDown` is cleared. */

@@ -6,7 +6,7 @@ import { build } from "../../scripts/build.js";
 import { ExactNumber, parseJson, stringifyJson } from "../../src/expressions/json.ts";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
 import { sqlExecutor } from "../../src/tasks/sql/executor.ts";
-import { deferToSuiteEnd, describeDatabases, newDatabase } from "../support/databases.ts";
+import { deferToSuiteEnd, describeDatabases, newDatabase, queryAt } from "../support/databases.ts";
 import { tempFolder } from "../support/folder.ts";
 import { start } from "./context.ts";
 
@@ -107,6 +107,79 @@ describeDatabases(["PostgreSQL", "MySQL", "MariaDB"], (name) => {
       { ids: [new ExactNumber("9007199254740993"), null], words: [["a,b"]], odd: "NaN", yes: true },
     ]);
   });
+
+  test("a write whose result is refused is not committed", async () => {
+    await outputAt(url, "CREATE TABLE wide (body TEXT)");
+    const insert = "INSERT INTO wide VALUES (repeat('x', 20000))";
+    if (name === "MySQL") await queryAt(url, `CREATE PROCEDURE fill() BEGIN ${insert}; SELECT * FROM wide; END`);
+    const query = name === "MySQL" ? "CALL fill()" : `${insert} RETURNING body`;
+    expect(await begin({ url, query }, { payloadBytes: 10_000 }).outcome).toEqual(OVER_LIMIT);
+    expect((await outputAt(url, "SELECT * FROM wide")).count).toBe(0);
+  });
+
+  test("U+FFFD is never put for other text, and is itself kept", async () => {
+    const query = `SELECT ${isPostgres ? "$1::text" : "?"} AS a`;
+    expect((await outputAt(url, query, "\ufeff\ufffd")).rows).toEqual([{ a: "\ufeff\ufffd" }]);
+    expect((await begin({ url, query, params: ["a\ud800"] }).outcome).error).toContain("half of a surrogate pair");
+  });
+
+  if (isPostgres) {
+    test("a list is an array where the statement takes one, and JSON elsewhere", async () => {
+      await outputAt(url, "CREATE DOMAIN tags AS text[]");
+      const words = ['a"b', "c\\d", "NULL", "", "{x,y}", null];
+      const ids = [1, new ExactNumber("9007199254740993")];
+      const query = `SELECT 9007199254740993 = ANY($1) AS found, 1 = ANY($2) AS none, $3::tags::text[] AS words,
+        $4::int[] AS grid, $5::jsonb AS doc, $6::json AS plain, $7::jsonb[] AS docs, $8::text AS text`;
+      const docs = [{ a: [1] }, [2], "b"];
+      expect((await outputAt(url, query, ids, [], words, [[1], [2]], ids, words, docs, [1])).rows).toEqual([
+        { found: true, none: false, words, grid: [[1], [2]], doc: ids, plain: words, docs, text: "[1]" },
+      ]);
+    });
+
+    test("COPY gives its lines, or says why it cannot", async () => {
+      const copy = (options) => `COPY (VALUES (1, 'Müller'), (2, E'a\\nb')) TO STDOUT (${options})`;
+      expect(await outputAt(url, copy("FORMAT csv"))).toEqual({
+        rows: [{ line: "1,Müller" }, { line: '2,"a\nb"' }],
+        count: 2,
+      });
+      for (const options of ["FORMAT binary", "ENCODING 'LATIN1'"])
+        expect((await begin({ url, query: copy(options) }).outcome).error).toContain("is not UTF-8 text");
+      const large = "COPY (SELECT generate_series(1, 1000000)) TO STDOUT";
+      expect(await begin({ url, query: large }, { payloadBytes: 10_000 }).outcome).toEqual(OVER_LIMIT);
+      await outputAt(url, "CREATE TABLE copied (n INT)");
+      expect((await begin({ url, query: "COPY copied FROM STDIN" }).outcome).error).toContain("no input to copy");
+    });
+
+    test("a statement runs outside a transaction block, and fails if its commit does", async () => {
+      await outputAt(url, "CREATE TABLE late (n INT UNIQUE DEFERRABLE INITIALLY DEFERRED)");
+      for (const query of ["VACUUM late", "-- nothing"]) expect((await outputAt(url, query)).count).toBe(0);
+      expect((await begin({ url, query: "INSERT INTO late VALUES (1), (1)" }).outcome).error).toContain("duplicate");
+    });
+
+    test("bytes that are no text in a database without an encoding are refused", async () => {
+      const raw = Object.assign(new URL(url), { pathname: `${new URL(url).pathname}_raw` });
+      await queryAt(url, `CREATE DATABASE ${raw.pathname.slice(1)} ENCODING SQL_ASCII LOCALE 'C' TEMPLATE template0`);
+      onTestFinished(async () => void (await queryAt(url, `DROP DATABASE ${raw.pathname.slice(1)} WITH (FORCE)`)));
+      const { error } = await begin({ url: raw.href, query: "SELECT E'M\\374ller'" }).outcome;
+      expect(error).toContain("invalid byte sequence");
+    });
+  } else {
+    test("no limit of the server shortens an answer", async () => {
+      const joined = "SELECT GROUP_CONCAT(a) AS a FROM (SELECT REPEAT('x', 1100000) AS a) t";
+      expect((await outputAt(url, joined)).rows[0].a).toHaveLength(1_100_000);
+      const endless = "WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c) SELECT MAX(n) FROM c";
+      for (const query of [endless, "SELECT REPEAT('x', @@max_allowed_packet + 1)"])
+        expect((await begin({ url, query }).outcome).error).toMatch(/max_recursi|max_allowed_packet/);
+    });
+
+    test("text in any character set arrives, and bytes that are no text are refused", async () => {
+      expect((await outputAt(url, "SELECT CONVERT(x'80fc' USING latin1) AS a")).rows).toEqual([{ a: "€ü" }]);
+      for (const bytes of ["4dfc6c", "eda080"]) {
+        const { error } = await begin({ url, query: `SELECT CONVERT(x'${bytes}' USING utf8mb4) AS a` }).outcome;
+        expect(error).toMatch(/not UTF-8 text|Invalid utf8mb4/);
+      }
+    });
+  }
 
   test("cancel stops the statement on the server, and it changes nothing", async () => {
     await outputAt(url, "CREATE TABLE slow (n INT)");

@@ -1,83 +1,99 @@
-import type { Duplex } from "node:stream";
-import mysql, { type Connection, type FieldPacket, type ResultSetHeader } from "mysql2";
+import mysql, {
+  type Connection,
+  type FieldPacket,
+  type ResultSetHeader,
+  type RowDataPacket,
+  type TypeCast,
+} from "mysql2";
 import { type Json, numberFromText, parseJson } from "../../expressions/json.ts";
-import { mysqlOptions } from "../../store/mysql-url.ts";
-import { plainValue } from "./rows.ts";
-import { CONNECT_TIMEOUT_MS, type Parameter, type Session } from "./session.ts";
+import { whileConnecting } from "../../store/dialing.ts";
+import { connectToMysql, hangUp, SESSION_NAME, socketOf } from "../../store/mysql-client.ts";
+import { readMysqlUrl } from "../../store/mysql-url.ts";
+import { plainValue, type Rows, textOf } from "./rows.ts";
+import { CONNECT_TIMEOUT_MS, type Parameter, parameterOf, type Session } from "./session.ts";
 
-const { Types, TypedParameter } = mysql;
+const { Charsets, Types, TypedParameter } = mysql;
+
+// The server's limits must not shorten the answer, and it must not keep a dead client's locks for eight hours.
+const SETTINGS = `SET NAMES utf8mb4 COLLATE utf8mb4_unicode_ci, time_zone = '+00:00', autocommit = 0,
+  sql_select_limit = 18446744073709551615, group_concat_max_len = 1073741824, wait_timeout = 15, net_write_timeout = 15`;
+/** A variable also makes a proxy that shares its connections, as ProxySQL does, keep this one for this client alone. */
+const NAME_SESSION = `SELECT @baton_session := ${SESSION_NAME} AS name
+  FROM information_schema.processlist WHERE id = CONNECTION_ID()`;
+const FIND_SESSION = `SET @baton_target = (SELECT id FROM information_schema.processlist WHERE ${SESSION_NAME} = ?)`;
+/**
+ * The server only warns that it has cut a GROUP_CONCAT, given NULL for a value past `max_allowed_packet`, ended a query
+ * early at one of MariaDB's limits, or put ? or NULL for text that it could not convert.
+ */
+const DAMAGE = [1260, 1301, 1931, 1300, 1977, 3854];
+
+/** The driver would put U+FFFD for what it cannot decode. */
+const asBytes: TypeCast = (field, next) =>
+  /STRING|VARCHAR|BLOB|ENUM|SET|JSON/.test(field.type) ? field.buffer() : next();
 
 /** MySQL and MariaDB. */
-export function mysqlSession(url: URL): Session {
-  const connect = (): Connection =>
-    mysql
-      .createConnection({
-        ...mysqlOptions(url),
-        connectTimeout: CONNECT_TIMEOUT_MS,
-        supportBigNumbers: true,
-        dateStrings: true,
-        jsonStrings: true,
-        rowsAsArray: true,
-      })
-      // A broken connection also fails the statement.
-      .on("error", () => {});
-  const connection = connect();
+export async function mysqlSession(url: string, signal: AbortSignal): Promise<Session> {
+  const settings = readMysqlUrl(url);
+  const dialing = { timeoutMs: CONNECT_TIMEOUT_MS, signal };
+  const connection = await connectToMysql(settings, { supportBigNumbers: true, dateStrings: true }, dialing);
+  const ask = async (sql: string): Promise<RowDataPacket[]> =>
+    (await connection.promise().query<RowDataPacket[]>(sql))[0];
+  let name: string | undefined;
+  async function setUp(): Promise<void> {
+    // What only speaks MySQL's protocol may list no sessions. Its statements run, and are never killed.
+    name = (await ask(NAME_SESSION).catch(() => []))[0]?.name;
+    await ask(SETTINGS);
+  }
   return {
-    open: async () => void (await connection.promise().query("SET time_zone = '+00:00', autocommit = 0")),
-    run: ({ query, params }, rows) =>
-      new Promise((resolve, reject) => {
-        socketOf(connection).on("data", ({ length }: Buffer) => rows.receive(length));
-        let [fields, columns, changed] = [[] as FieldPacket[], [] as string[], 0];
-        connection.on("error", reject);
-        connection.prepare(query, (error, prepared) => {
-          if (error) return reject(error);
-          const { length } = (prepared as unknown as { parameters: unknown[] }).parameters;
-          if (length !== params.length)
-            return reject(new Error(`The query takes ${length} params, but was given ${params.length}`));
-          connection
-            .execute(query, params.map(typed))
-            .on("fields", (given: FieldPacket[] | undefined) => {
-              fields = given ?? [];
-              columns = fields.map(({ name }) => name);
-            })
-            .on("result", (row: unknown) => {
-              if (Array.isArray(row))
-                rows.add(
-                  columns,
-                  row.map((value, index) => readValue(value, fields[index])),
-                );
-              else changed = Number((row as ResultSetHeader).affectedRows);
-            })
-            .on("error", (error) => {
-              reject(error);
-              hangUp(connection);
-            })
-            .on("end", () => {
-              if (!rows.refused.aborted) connection.commit((error) => (error ? reject(error) : resolve(changed)));
-            });
-        });
-      }),
+    socket: socketOf(connection),
+    setUp: () => whileConnecting(setUp(), dialing, () => {}),
+    async run(query, params, rows) {
+      const changed = await execute(connection, query, params.map(parameterOf), rows);
+      const damage = (await ask("SHOW WARNINGS")).find(({ Code }) => DAMAGE.includes(Code));
+      if (damage) throw new Error(`The database did not give the whole answer: ${damage.Message}`);
+      if (rows.accept(changed)) await ask("COMMIT");
+      return changed;
+    },
     // A statement that is killed in SLEEP() or GET_LOCK() carries on. Without its connection it is never committed.
+    // A balancer may lead to another server, which does not have the session. The next try may do better.
     async interrupt() {
-      const other = connect();
-      await other
-        .promise()
-        .query({ sql: `KILL CONNECTION ${connection.threadId}`, timeout: CONNECT_TIMEOUT_MS })
-        .finally(() => hangUp(other));
+      if (name === undefined) return;
+      const killing = { timeoutMs: CONNECT_TIMEOUT_MS };
+      const other = await connectToMysql(settings, {}, killing);
+      const kill = async (): Promise<void> => {
+        await other.promise().query(FIND_SESSION, [name]);
+        await other.promise().query("KILL CONNECTION @baton_target");
+      };
+      await whileConnecting(kill(), killing, () => {}).finally(() => hangUp(other));
     },
     close: () => hangUp(connection),
   };
 }
 
-function socketOf(connection: Connection): Duplex {
-  return (connection as unknown as { stream: Duplex }).stream;
-}
-
-/** The driver's own `destroy` only stops writing. */
-function hangUp(connection: Connection): void {
-  connection.end(() => {});
-  connection.destroy();
-  socketOf(connection).destroy();
+function execute(connection: Connection, sql: string, params: Parameter[], rows: Rows): Promise<number> {
+  return new Promise((resolve, reject) => {
+    let [fields, columns, changed] = [[] as FieldPacket[], [] as string[], 0];
+    const statement = { sql, rowsAsArray: true, typeCast: asBytes };
+    connection.on("error", reject);
+    connection.prepare(sql, (error, prepared) => {
+      if (error) return reject(error);
+      const { length } = (prepared as unknown as { parameters: unknown[] }).parameters;
+      if (length !== params.length)
+        return reject(new Error(`The query takes ${length} params, but was given ${params.length}`));
+      connection
+        .execute(statement, params.map(typed))
+        .on("fields", (given: FieldPacket[] | undefined) => {
+          fields = given ?? [];
+          columns = fields.map(({ name }) => name);
+        })
+        .on("result", (row: unknown) => {
+          if (Array.isArray(row)) rows.read(columns, () => row.map((value, index) => readValue(value, fields[index])));
+          else changed = Number((row as ResultSetHeader).affectedRows);
+        })
+        .on("error", reject)
+        .on("end", () => resolve(changed));
+    });
+  });
 }
 
 /** The driver would send a whole number as text, which the server compares as a double. */
@@ -88,9 +104,14 @@ function typed(value: Parameter): Exclude<Parameter, bigint> | mysql.TypedParame
 function readValue(value: unknown, field: FieldPacket | undefined): Json {
   const type = field?.columnType;
   if (typeof value === "number" && type === Types.FLOAT) return shortestFloat(value);
+  if (Buffer.isBuffer(value)) {
+    const isJson = type === Types.JSON || field?.extendedFormat === "json";
+    if (!isJson && field?.characterSet === Charsets.BINARY) return plainValue(value);
+    const text = textOf(value, `The column "${field?.name}"`);
+    return isJson ? readJson(text) : text;
+  }
   if (typeof value !== "string") return plainValue(value);
   if (type === Types.LONGLONG) return numberFromText(value);
-  if (type === Types.JSON || field?.extendedFormat === "json") return readJson(value);
   if (type !== Types.DATETIME && type !== Types.TIMESTAMP) return value;
   return `${value.replace(" ", "T").replace(/\.0*$|(?<=\.\d*[1-9])0+$/, "")}${type === Types.TIMESTAMP ? "Z" : ""}`;
 }

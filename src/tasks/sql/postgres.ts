@@ -1,99 +1,102 @@
-import { once } from "node:events";
-import { connect } from "node:net";
-import pg from "pg";
-import { type Json, numberFromText, parseJson } from "../../expressions/json.ts";
-import { plainValue } from "./rows.ts";
+import type pg from "pg";
+import type { Json } from "../../expressions/json.ts";
+import { whileConnecting } from "../../store/dialing.ts";
+import { cancelQuery, connectToPostgres, hangUp, socketOf, WATCH_CLIENT } from "../../store/postgres-client.ts";
+import { readPostgresUrl } from "../../store/postgres-url.ts";
+import { type ArrayType, readValue, writeValue } from "./postgres-values.ts";
+import { type Rows, textOf } from "./rows.ts";
 import { CONNECT_TIMEOUT_MS, type Session } from "./session.ts";
 
-const CANCEL_REQUEST_CODE = 80877102;
-const SETTINGS = "SET TIME ZONE 'UTC'; SET DateStyle = ISO; SET bytea_output = hex";
-/** Makes the server end the query if this process dies. Only some versions and systems have it. */
-const WATCH_CLIENT = "SET client_connection_check_interval = '1s'";
+const SETTINGS = `SET TIME ZONE 'UTC'; SET DateStyle = ISO; SET bytea_output = hex; SET extra_float_digits = 3;
+  SET client_encoding = UTF8`;
+/** A domain has its base's category, and is followed down to the type that has the elements. */
+const ARRAY_TYPES = `
+  WITH RECURSIVE types AS (
+    SELECT oid AS id, typbasetype, typelem FROM pg_type WHERE oid = ANY($1) AND typcategory = 'A'
+    UNION ALL SELECT id, base.typbasetype, base.typelem FROM types JOIN pg_type base ON base.oid = types.typbasetype)
+  SELECT id, element.typdelim AS delimiter, element.typoutput::text IN ('json_out', 'jsonb_out') AS "holdsJson"
+  FROM types JOIN pg_type element ON element.oid = types.typelem`;
 
-type Reader = (text: string) => Json;
-type Nested = string | null | Nested[];
-
-const asText: Reader = (text) => text;
-const asFloat: Reader = (text) => plainValue(Number(text));
-const asTime: Reader = (text) => text.replace(" ", "T").replace(/\+00$/, "Z");
-/** Each type's id, that of its arrays, and how its text is read. All other types stay text. */
-const TYPES: [id: number, arrayId: number, read: Reader][] = [
-  [16, 1000, (text) => text === "t"],
-  [17, 1001, (text) => Buffer.from(text.slice(2), "hex").toString("base64")],
-  [20, 1016, numberFromText],
-  [21, 1005, Number],
-  [23, 1007, Number],
-  [25, 1009, asText],
-  [114, 199, parseJson],
-  [700, 1021, asFloat],
-  [701, 1022, asFloat],
-  [1043, 1015, asText],
-  [1082, 1182, asText],
-  [1114, 1115, asTime],
-  [1184, 1185, asTime],
-  [1700, 1231, asText],
-  [2950, 2951, asText],
-  [3802, 3807, parseJson],
-];
-const splitArray: (text: string) => Nested = pg.types.getTypeParser(1009 as number);
-const READERS = new Map(
-  TYPES.flatMap(([id, arrayId, read]): [number, Reader][] => {
-    const each = (item: Nested): Json => (typeof item === "string" ? read(item) : (item?.map(each) ?? null));
-    return [
-      [id, read],
-      [arrayId, (text) => each(splitArray(text))],
-    ];
-  }),
-);
-
-export function postgresSession(url: URL): Session {
-  // Without this the driver gives `sslmode` meanings of its own.
-  url.searchParams.set("uselibpqcompat", "true");
-  const client = new pg.Client({
-    connectionString: url.href,
-    fallback_application_name: "baton",
-    connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
-    keepAlive: true,
-    types: { getTypeParser: (id: number) => READERS.get(id) ?? asText },
-  });
-  // A broken connection also fails the statement.
-  client.on("error", () => {});
+export async function postgresSession(url: string, signal: AbortSignal): Promise<Session> {
+  const dialing = { timeoutMs: CONNECT_TIMEOUT_MS, signal };
+  const client = await connectToPostgres(readPostgresUrl(url), dialing);
   return {
-    async open() {
-      await client.connect();
-      await client.query(SETTINGS);
-      await client.query(WATCH_CLIENT).catch(() => {});
+    socket: socketOf(client),
+    setUp: () => whileConnecting(setUp(client), dialing, () => {}),
+    async run(query, params, rows) {
+      const arrays = params.some(Array.isArray) ? await arrayTypesOf(client, query) : [];
+      const values = params.map((value, index) => writeValue(value, arrays[index]));
+      signal.throwIfAborted();
+      return execute(client, query, values, rows);
     },
-    run: ({ query: text, params: values }, rows) =>
-      new Promise((resolve, reject) => {
-        client.on("notice", () => rows.passOver());
-        client.connection.stream.on("data", ({ length }: Buffer) => rows.receive(length));
-        // The extended protocol takes one statement, with or without parameters.
-        const config = { text, values, rowMode: "array", queryMode: "extended" };
-        let columns: string[] | undefined;
-        client
-          .query(new pg.Query(config))
-          .on("row", (row, result) => {
-            columns ??= result?.fields.map(({ name }) => name) ?? [];
-            rows.add(columns, row as Json[]);
-          })
-          .on("end", ({ rowCount }) => resolve(rowCount ?? 0))
-          .on("error", reject);
-      }),
-    // The protocol's own request needs no free connection slot, and passes through poolers.
-    async interrupt() {
-      const { host, port, processID, secretKey } = client as pg.Client & { processID: number; secretKey: number };
-      const address = host.startsWith("/") ? { path: `${host}/.s.PGSQL.${port}` } : { host, port };
-      const request = Buffer.alloc(16);
-      for (const [index, word] of [16, CANCEL_REQUEST_CODE, processID, secretKey].entries())
-        request.writeInt32BE(word, index * 4);
-      const socket = connect({ ...address, signal: AbortSignal.timeout(CONNECT_TIMEOUT_MS) });
-      socket.resume().write(request);
-      await once(socket, "close");
-    },
-    close() {
-      void client.end().catch(() => {});
-      client.connection.stream.destroy();
-    },
+    interrupt: () => cancelQuery(client, { timeoutMs: CONNECT_TIMEOUT_MS }),
+    close: () => hangUp(client),
   };
+}
+
+async function setUp(client: pg.Client): Promise<void> {
+  await client.query(SETTINGS);
+  for (const setting of WATCH_CLIENT) await client.query(setting).catch(() => {});
+}
+
+/** For each parameter that the server takes for an array, its type. */
+async function arrayTypesOf(client: pg.Client, text: string): Promise<(ArrayType | undefined)[]> {
+  let ids: number[] = [];
+  await exchange(client, {
+    submit(wire) {
+      wire.once("parameterDescription", ({ dataTypeIDs }) => (ids = dataTypeIDs));
+      wire.parse({ name: "", text, types: [] }, true);
+      wire.describe({ type: "S" }, true);
+      wire.sync();
+    },
+    handleRowDescription() {},
+  });
+  const { rows } = await client.query<ArrayType & { id: number }>(ARRAY_TYPES, [ids]);
+  return ids.map((id) => rows.find((type) => type.id === id));
+}
+
+/** The driver's own query would commit before its result is known to fit, and drops what COPY sends. */
+async function execute(client: pg.Client, text: string, values: (string | null)[], rows: Rows): Promise<number> {
+  let [columns, typeIds, changed] = [["line"], [] as number[], 0];
+  const commit = (wire: pg.Connection): void => void (rows.accept(changed) && wire.sync());
+  client.on("notice", () => rows.passOver());
+  await exchange(client, {
+    // The extended protocol takes one statement, and commits it at `sync`.
+    submit(wire) {
+      wire.parse({ name: "", text, types: [] }, true);
+      wire.bind({ values }, true);
+      wire.describe({ type: "P" }, true);
+      wire.execute({}, true);
+      wire.flush();
+    },
+    handleRowDescription({ fields }) {
+      [columns, typeIds] = [fields.map(({ name }) => name), fields.map(({ dataTypeID }) => dataTypeID)];
+    },
+    handleDataRow: ({ fields }) =>
+      rows.read(columns, () => fields.map((field, index): Json => readValue(field, typeIds[index] ?? 0))),
+    handleCopyData: ({ chunk }) => rows.read(columns, () => [textOf(chunk, "What COPY sent").replace(/\n$/, "")]),
+    handleCopyInResponse: (wire) => wire.sendCopyFail("an sql task has no input to copy. Use INSERT with params"),
+    handleEmptyQuery: commit,
+    handleCommandComplete({ text: tag }, wire) {
+      changed = Number(/ (\d+)$/.exec(tag)?.[1] ?? 0);
+      commit(wire);
+    },
+  });
+  return changed;
+}
+
+/** What the driver calls on a query as the server's messages arrive. */
+interface Handlers extends pg.Submittable {
+  handleRowDescription(message: { fields: pg.FieldDef[] }): void;
+  handleDataRow?(message: { fields: (string | null)[] }): void;
+  handleCopyData?(message: { chunk: Buffer }): void;
+  handleCopyInResponse?(wire: { sendCopyFail(reason: string): void }): void;
+  handleEmptyQuery?(wire: pg.Connection): void;
+  handleCommandComplete?(message: { text: string }, wire: pg.Connection): void;
+}
+
+function exchange(client: pg.Client, handlers: Handlers): Promise<unknown> {
+  return new Promise((resolve, reject) => {
+    client.query({ ...handlers, handleReadyForQuery: resolve, handleError: reject });
+  });
 }

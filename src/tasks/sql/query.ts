@@ -2,7 +2,6 @@ import { isAbsolute, resolve } from "node:path";
 import type { Outcome } from "../../engine/run.ts";
 import type { Json } from "../../expressions/json.ts";
 import { type Limits, payloadProblem } from "../../expressions/limits.ts";
-import { isWellFormed } from "../../store/connect.ts";
 import { describeDriverError } from "../driver-error.ts";
 import type { RunFolders } from "../run-folders.ts";
 import { Rows } from "./rows.ts";
@@ -34,21 +33,17 @@ async function outputOf(
   input: SqlInput,
   { folders, runId, limits, signal, force }: Setting,
 ): Promise<Json> {
-  const statement = { query: input.query, params: (input.params ?? []).map(parameterOf) };
   const path = /^sqlite:(?:\/\/)?(.*)$/is.exec(url)?.[1];
   if (path !== undefined) {
+    const statement = { query: input.query, params: (input.params ?? []).map(parameterOf) };
     const file = path === ":memory:" ? path : resolve(input.folder ?? folders.pathOf(runId), path);
     if (!input.folder && !isAbsolute(path)) await folders.make(runId);
     return (await import("./sqlite.ts")).runOnSqlite({ ...statement, file, limits }, signal);
   }
-  const rows = new Rows(limits);
-  const changed = await runInSession(await sessionAt(url), statement, rows, signal, force);
-  return { rows: rows.list, count: rows.list.length || changed };
+  return runInSession(await sessionAt(url, signal), input, new Rows(limits), signal, force);
 }
 
-async function sessionAt(url: string): Promise<Session> {
-  if (!isWellFormed(url))
-    throw new Error("The database's URL is not valid. Write a #, /, ? or % in its password as %23, %2F, %3F or %25");
-  if (/^postgres/i.test(url)) return (await import("./postgres.ts")).postgresSession(new URL(url));
-  return (await import("./mysql.ts")).mysqlSession(new URL(url));
+async function sessionAt(url: string, signal: AbortSignal): Promise<Session> {
+  if (/^postgres/i.test(url)) return (await import("./postgres.ts")).postgresSession(url, signal);
+  return (await import("./mysql.ts")).mysqlSession(url, signal);
 }

@@ -1,11 +1,13 @@
+import { isUtf8 } from "node:buffer";
 import { type Json, type JsonObject, numberFromText, stringifyJson } from "../../expressions/json.ts";
-import { type Limits, overLimit } from "../../expressions/limits.ts";
+import { type Limits, overLimit, payloadProblem } from "../../expressions/limits.ts";
 
 /** Gathers a result row by row, so that one past the limit is refused before it fills memory. */
 export class Rows {
   readonly list: JsonObject[] = [];
   readonly limits: Limits;
   private readonly refusal = new AbortController();
+  private columns: string[] = [];
   private bytes = 0;
   /** What has arrived since the last whole row. */
   private pendingBytes = 0;
@@ -34,7 +36,9 @@ export class Rows {
   add(columns: string[], values: Json[]): void {
     this.pendingBytes = 0;
     if (this.refused.aborted) return;
-    const repeated = this.list.length === 0 && columns.find((name, index) => columns.indexOf(name) < index);
+    // A procedure may give several results, each with columns of its own.
+    const repeated = columns !== this.columns && columns.find((name, index) => columns.indexOf(name) < index);
+    this.columns = columns;
     if (typeof repeated === "string") {
       this.refusal.abort(new Error(`The result has two columns named "${repeated}". Rename one with AS`));
       return;
@@ -43,6 +47,26 @@ export class Rows {
     this.bytes += Buffer.byteLength(stringifyJson(row)) + 1;
     if (this.bytes > this.limits.payloadBytes) this.overflow();
     else this.list.push(row);
+  }
+
+  /** As `add`, from a driver's callback, which must not throw. */
+  read(columns: string[], values: () => Json[]): void {
+    try {
+      this.add(columns, values());
+    } catch (error) {
+      this.refusal.abort(error);
+    }
+  }
+
+  output(changed: number): Json {
+    return { rows: this.list, count: this.list.length || changed };
+  }
+
+  /** Whether the whole result can be used, and so its statement committed. */
+  accept(changed: number): boolean {
+    const problem = payloadProblem("The query's result", this.output(changed), this.limits);
+    if (problem) this.refusal.abort(new Error(problem));
+    return !this.refused.aborted;
   }
 
   overflow(): void {
@@ -55,4 +79,9 @@ export function plainValue(value: unknown): Json {
   if (typeof value === "bigint") return numberFromText(String(value));
   if (typeof value === "number" && !Number.isFinite(value)) return String(value);
   return Buffer.isBuffer(value) ? value.toString("base64") : (value as Json);
+}
+
+export function textOf(bytes: Buffer, subject: string): string {
+  if (!isUtf8(bytes)) throw new Error(`${subject} is not UTF-8 text. Select it as bytes, which come as Base64`);
+  return bytes.toString();
 }
