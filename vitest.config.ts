@@ -3,6 +3,9 @@ import { defineConfig } from "vitest/config";
 
 const SLOW = "test/**/*.slow.test.ts";
 
+// Tests reach only loopback, and those of proxies set their own.
+for (const name of Object.keys(process.env)) if (/^(https?|all|no)_proxy$/i.test(name)) delete process.env[name];
+
 export default defineConfig({
   test: {
     // Many tests wait on a process or a disk, so even two cores have room for three files at once.

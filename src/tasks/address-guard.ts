@@ -17,6 +17,8 @@ const IPV6: [address: string, prefix: number][] = [
 ];
 /** Mapped, compatible, translated and NAT64 addresses, which end in an IPv4 address. */
 const IPV4_CARRIERS = ["::ffff:", "::", "::ffff:0:", "64:ff9b::", "64:ff9b:1::"];
+/** The names that clouds give those services, which a proxy may be able to resolve where this host cannot. */
+const NAMES = /^(metadata(\.google\.internal|\.goog|\.tencentyun\.com)?|instance-data(\..+\.internal)?)\.?$/i;
 
 const refused = new BlockList();
 for (const [address, prefix] of IPV6) refused.addSubnet(address, prefix, "ipv6");
@@ -29,4 +31,8 @@ for (const [address, prefix] of IPV4) {
 
 export function isRefusedAddress(address: string): boolean {
   return refused.check(address.replace(/%.*/, ""), isIPv4(address) ? "ipv4" : "ipv6");
+}
+
+export function isMetadataName(host: string): boolean {
+  return NAMES.test(host);
 }

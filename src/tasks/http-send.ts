@@ -1,11 +1,9 @@
-import type { Socket } from "node:net";
-import { unescape as percentDecode } from "node:querystring";
+import { type ClientRequest, request as httpRequest, type IncomingMessage } from "node:http";
 import type { Duplex } from "node:stream";
-import { promisify } from "node:util";
-import { brotliDecompress, unzip } from "node:zlib";
-import { Client } from "undici";
 import { type Limits, overLimit } from "../expressions/limits.ts";
-import { connectGuarded, type Network, systemNetwork } from "./http-connection.ts";
+import { connectGuarded, connectThrough, guardProxied, loginHeader, type Network } from "./http-connection.ts";
+import { contentText, decompress, headerText } from "./http-content.ts";
+import { type HttpProxy, type ProxyChoice, proxyFor } from "./http-proxy.ts";
 
 type Header = [name: string, value: string];
 
@@ -21,7 +19,9 @@ export interface HttpResponse {
   reason: string;
   /** By lower-case name. */
   headers: Record<string, string[]>;
-  text: string;
+  bytes: Buffer;
+  /** Undefined if the bytes are not text in their charset. */
+  text: string | undefined;
 }
 
 export interface SendOptions {
@@ -32,6 +32,7 @@ export interface SendOptions {
   /** The longest silence before or within the response. */
   readTimeoutMs?: number;
   network?: Network;
+  chooseProxy?: ProxyChoice;
 }
 
 type Hop = Omit<HttpRequest, "url"> & { url: URL };
@@ -41,21 +42,24 @@ const REDIRECTS = [301, 302, 303, 307, 308];
 // Any other header may be a credential, as `X-Api-Key` is.
 const CROSSES_ORIGINS = /^(accept(-.*)?|content-.*|user-agent|range)$/i;
 const SET_BY_SENDER = /^(content-length|transfer-encoding)$/i;
-const DECOMPRESSORS = new Map([
-  ["gzip", promisify(unzip)],
-  ["deflate", promisify(unzip)],
-  ["br", promisify(brotliDecompress)],
-]);
+/** Any other is sent with a length even if it has no body, since servers refuse a POST without one. */
+const NEEDS_NO_LENGTH = /^(GET|HEAD|DELETE|OPTIONS|TRACE)$/;
+const MAX_HEADER_BYTES = 300 * 1024;
+const MAX_INTERIM_RESPONSES = 10_000;
+const SUBJECT = "the response";
 
 /** Sends a request once and follows its redirects. Errors name only the origin, as the rest of a URL may be secret. */
 export async function sendHttp(request: HttpRequest, options: SendOptions): Promise<HttpResponse> {
   let hop: Hop = { ...request, url: parseUrl(request.url) };
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
     try {
-      const response = await exchange(hop, options);
-      const location = redirectOf(response);
-      if (location === undefined) return response;
-      hop = follow(hop, response.status, parseUrl(location, hop.url));
+      const answer = await exchange(hop, options, async (reply) => {
+        const { statusCode = 0, headersDistinct } = reply;
+        const location = REDIRECTS.includes(statusCode) ? headersDistinct.location?.[0] : undefined;
+        return location === undefined ? readResponse(reply, options.limits) : follow(hop, statusCode, location);
+      });
+      if ("status" in answer) return answer;
+      hop = answer;
     } catch (error) {
       throw new Error(`The request to ${hop.url.origin} failed: ${(error as Error).message}`, { cause: error });
     }
@@ -69,103 +73,111 @@ function parseUrl(text: string, base?: URL): URL {
   throw new Error(`${base ? "its redirect" : "The URL"} must be a valid http:// or https:// address`);
 }
 
-function redirectOf({ status, headers }: HttpResponse): string | undefined {
-  return REDIRECTS.includes(status) ? headers.location?.[0] : undefined;
-}
-
-function follow(hop: Hop, status: number, url: URL): Hop {
+function follow(hop: Hop, status: number, location: string): Hop {
+  // The header has a character for each byte, and the server must get the same bytes back.
+  const escaped = location.replace(/[\x80-\xff]/g, (byte) => `%${byte.charCodeAt(0).toString(16).toUpperCase()}`);
+  const url = parseUrl(escaped, hop.url);
   const headers = hop.headers.filter(([name]) => url.origin === hop.url.origin || CROSSES_ORIGINS.test(name));
   const becomesGet = status === 303 ? hop.method !== "HEAD" : status < 303 && hop.method === "POST";
   if (!becomesGet) return { ...hop, url, headers };
   return { url, method: "GET", headers: headers.filter(([name]) => !/^content-/i.test(name)) };
 }
 
-async function exchange(hop: Hop, options: SendOptions): Promise<HttpResponse> {
-  const { signal, limits, readTimeoutMs = 0 } = options;
-  // A connection serves one request: a kept one may be closed under the next, which could then not be sent again.
-  const client = new Client(hop.url.origin, {
-    headersTimeout: readTimeoutMs,
-    bodyTimeout: readTimeoutMs,
-    connect(_target, done) {
-      connect(hop.url, options).then(
-        (socket) => done(null, socket as Socket),
-        (error) => done(error, null),
-      );
-    },
-  });
+/** A connection serves one request: a kept one may be closed under the next, which could then not be sent again. */
+async function exchange<T>(hop: Hop, options: SendOptions, read: (reply: IncomingMessage) => Promise<T>): Promise<T> {
+  const { signal, readTimeoutMs, chooseProxy = proxyFor } = options;
+  const { url, method, body } = hop;
+  // A proxy would take it as the order to connect to a host that the guard has not seen.
+  if (method === "CONNECT") throw new Error("the method CONNECT cannot be used");
+  const proxy = chooseProxy(url);
+  const forwarder = url.protocol === "http:" ? proxy : undefined;
+  const socket = await connect(hop, proxy, options);
   try {
-    const { url, method, body } = hop;
-    const reply = await client.request({
-      path: url.pathname + url.search,
+    const sent = httpRequest({
+      createConnection: () => socket,
       method,
-      headers: wireHeaders(hop),
-      body,
+      path: (forwarder ? url.origin : "") + url.pathname + url.search,
+      headers: wireHeaders(hop, forwarder),
       signal,
+      maxHeaderSize: MAX_HEADER_BYTES,
+      // As curl does, it takes bare line feeds and folded headers. With no second response, none can be smuggled.
+      insecureHTTPParser: true,
     });
-    const headers = Object.fromEntries(
-      Object.entries(reply.headers).map(([name, value = []]) => [name, [value].flat()]),
-    );
-    const response = { status: reply.statusCode, reason: reply.statusText, headers, text: "" };
-    if (redirectOf(response) !== undefined) {
-      // undici reports a body that is dropped unread as an error.
-      reply.body.on("error", () => {}).destroy();
-      return response;
-    }
-    const bytes = await decompress(await readAll(reply.body, limits), headers["content-encoding"]?.[0], limits);
-    return { ...response, text: decode(bytes, headers["content-type"]?.[0]) };
+    const giveUp = (): unknown => sent.destroy(new Error(`Timeout: the server was silent for ${readTimeoutMs} ms`));
+    if (readTimeoutMs) sent.setTimeout(readTimeoutMs, giveUp);
+    return await answerTo(sent.end(body), read);
   } finally {
-    await client.destroy();
+    socket.on("error", () => {}).destroy();
   }
 }
 
-async function connect(url: URL, { signal, connectTimeoutMs, network = systemNetwork }: SendOptions): Promise<Duplex> {
+function answerTo<T>(sent: ClientRequest, read: (reply: IncomingMessage) => Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    let [interim, answered]: [number, IncomingMessage?] = [0];
+    sent.on("error", (error: NodeJS.ErrnoException) => {
+      // A server may hang up rudely once it has said all.
+      if (!answered?.complete) reject(plainly(error));
+    });
+    sent.on("upgrade", () => reject(new Error("the server switched to another protocol")));
+    sent.on("information", () => {
+      if (++interim > MAX_INTERIM_RESPONSES) reject(new Error(`more than ${MAX_INTERIM_RESPONSES} responses were 1xx`));
+    });
+    sent.on("response", (reply) => {
+      answered = reply;
+      read(reply).then(resolve, (error) => reject(plainly(error)));
+    });
+  });
+}
+
+function plainly(error: NodeJS.ErrnoException): Error {
+  return error.code === "ECONNRESET" ? new Error("other side closed") : error;
+}
+
+async function connect({ url, headers }: Hop, proxy: HttpProxy | undefined, options: SendOptions): Promise<Duplex> {
+  const { signal, connectTimeoutMs, network } = options;
   signal.throwIfAborted();
   const timeout = connectTimeoutMs ? AbortSignal.timeout(connectTimeoutMs) : undefined;
+  const dialing = { network, signal: timeout ? AbortSignal.any([signal, timeout]) : signal };
   try {
-    return await connectGuarded(url, network, timeout ? AbortSignal.any([signal, timeout]) : signal);
+    if (!proxy) return await connectGuarded(url, dialing);
+    // Some proxies go by this header, and not by the URL.
+    for (const [name, host] of headers)
+      if (/^host$/i.test(name)) await guardProxied(parseUrl(`http://${host}`), dialing);
+    return await connectThrough(proxy, url, dialing);
   } catch (error) {
     throw timeout?.aborted ? new Error(`no connection within ${connectTimeoutMs} ms`) : error;
   }
 }
 
-function wireHeaders({ url, headers }: Hop): string[] {
-  const sent = headers.filter(([name]) => !SET_BY_SENDER.test(name));
-  if ((url.username || url.password) && !sent.some(([name]) => /^authorization$/i.test(name))) {
-    const login = Buffer.from(percentDecode(`${url.username}:${url.password}`));
-    sent.push(["authorization", `Basic ${login.toString("base64")}`]);
-  }
-  // undici writes a byte for each character, so this puts UTF-8 on the wire.
+function wireHeaders({ url, method, headers, body }: Hop, forwarder: HttpProxy | undefined): string[] {
+  const given = headers.filter(([name]) => !SET_BY_SENDER.test(name));
+  const defaults: Header[] = [
+    ["host", url.host],
+    ...loginHeader("authorization", url),
+    ...(forwarder ? loginHeader("proxy-authorization", forwarder.url) : []),
+  ];
+  if (body || !NEEDS_NO_LENGTH.test(method)) defaults.push(["content-length", String(body?.length ?? 0)]);
+  const sent = [...defaults.filter(([name]) => !given.some(([other]) => other.toLowerCase() === name)), ...given];
+  // Node writes a byte for each character, so this puts UTF-8 on the wire.
   return sent.flatMap(([name, value]) => [name, Buffer.from(value).toString("latin1")]);
 }
 
-function tooLarge(limits: Limits): Error {
-  return new Error(overLimit("the response", "payloadBytes", limits));
-}
-
-async function readAll(body: AsyncIterable<Buffer>, limits: Limits): Promise<Buffer> {
+async function readResponse(reply: IncomingMessage, limits: Limits): Promise<HttpResponse> {
   const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of body) {
-    bytes += chunk.length;
-    if (bytes > limits.payloadBytes) throw tooLarge(limits);
+  let length = 0;
+  for await (const chunk of reply) {
+    length += chunk.length;
+    if (length > limits.payloadBytes) throw new Error(overLimit(SUBJECT, "payloadBytes", limits));
     chunks.push(chunk);
   }
-  return Buffer.concat(chunks);
-}
-
-async function decompress(bytes: Buffer, encoding: string | undefined, limits: Limits): Promise<Buffer> {
-  const expand = DECOMPRESSORS.get(encoding?.toLowerCase() ?? "");
-  if (!expand || bytes.length === 0) return bytes;
-  return expand(bytes, { maxOutputLength: limits.payloadBytes }).catch((error) => {
-    throw error.code === "ERR_BUFFER_TOO_LARGE" ? tooLarge(limits) : error;
-  });
-}
-
-function decode(bytes: Buffer, contentType = ""): string {
-  try {
-    return new TextDecoder(/charset="?([\w-]+)/i.exec(contentType)?.[1]).decode(bytes);
-  } catch {
-    // The server named a charset that does not exist.
-    return new TextDecoder().decode(bytes);
-  }
+  const bytes = await decompress(Buffer.concat(chunks), reply.headers["content-encoding"] ?? "", SUBJECT, limits);
+  return {
+    status: reply.statusCode ?? 0,
+    reason: headerText(reply.statusMessage ?? ""),
+    headers: Object.fromEntries(
+      Object.entries(reply.headersDistinct).map(([name, values = []]) => [name, values.map(headerText)]),
+    ),
+    bytes,
+    text: contentText(bytes, reply.headers["content-type"]),
+  };
 }

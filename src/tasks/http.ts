@@ -1,7 +1,8 @@
 import type { Outcome } from "../engine/run.ts";
-import { type Json, type JsonObject, parseJson } from "../expressions/json.ts";
+import { isObject, type Json, type JsonObject, parseJson } from "../expressions/json.ts";
 import { type Limits, payloadProblem } from "../expressions/limits.ts";
 import type { Executor } from "./executor.ts";
+import { encodeForm, FORM_TYPE } from "./http-form.ts";
 import type { HttpRequest, HttpResponse } from "./http-send.ts";
 import { inputText } from "./input-text.ts";
 
@@ -44,11 +45,14 @@ function requestOf({ url, method, headers, query, body }: HttpInput): HttpReques
   if (body !== undefined) {
     byDefault("content-type", typeof body === "string" ? "text/plain; charset=utf-8" : "application/json");
   }
+  const type = sent.find(([name]) => /^content-type$/i.test(name));
+  const form = type && FORM_TYPE.test(type[1]) && isObject(body) ? encodeForm(pairsOf(body), type[1]) : undefined;
+  if (type && form) type[1] = form.type;
   return {
     url: withQuery(inputText(url), new URLSearchParams(pairsOf(query)).toString()),
     method: method?.toUpperCase() ?? (body === undefined ? "GET" : "POST"),
     headers: sent,
-    body: body === undefined ? undefined : Buffer.from(inputText(body)),
+    body: body === undefined ? undefined : Buffer.from(form?.text ?? inputText(body)),
   };
 }
 
@@ -66,7 +70,7 @@ function withQuery(url: string, query: string): string {
 }
 
 function outcomeOf(response: HttpResponse, limits: Limits): Outcome {
-  const { status, reason } = response;
+  const { status, reason, bytes, text } = response;
   // Cookies hold commas of their own, so they stay a list.
   const headers = Object.fromEntries(
     Object.entries(response.headers).map(([name, values]) => [
@@ -74,16 +78,21 @@ function outcomeOf(response: HttpResponse, limits: Limits): Outcome {
       name === "set-cookie" ? values : values.join(", "),
     ]),
   );
-  const output = { status, headers, body: bodyOf(response) };
+  // Under a name of its own, so that no task takes the base64 for the text that it expected.
+  const output: JsonObject =
+    text === undefined
+      ? { status, headers, body_base64: bytes.toString("base64") }
+      : { status, headers, body: bodyOf(text, response.headers["content-type"]?.[0]) };
   const problem = payloadProblem("The response", output, limits);
   if (problem) return { status: "failed", error: problem };
   if (status >= 200 && status < 300) return { status: "succeeded", output };
-  return { status: "failed", output, error: `The server answered ${status} ${reason}`.trim() };
+  const error = `The server answered ${status} ${reason}`.trim();
+  return { status: "failed", output, error };
 }
 
-function bodyOf({ headers, text }: HttpResponse): Json {
+function bodyOf(text: string, contentType = ""): Json {
   try {
-    return JSON_TYPE.test(headers["content-type"]?.[0] ?? "") ? parseJson(text) : text;
+    return JSON_TYPE.test(contentType) ? parseJson(text) : text;
   } catch {
     // An empty or mislabeled body must not hide the status of a request that has had its effect.
     return text;

@@ -102,3 +102,16 @@ test("F16: text is sent as UTF-8, and its length counts bytes", async () => {
   const [{ body, headers }] = mock.requests;
   expect([body, headers["content-length"]]).toEqual([Buffer.from(JSON.stringify(outputData)), "28"]);
 });
+
+test("a reply is read in its charset, and kept as bytes if it is no text", async () => {
+  const api = await openDriver();
+  const mock = await startMock(({ url, response }) =>
+    response
+      .writeHead(url === "/bad" ? 500 : 200, url === "/text" ? { "content-type": "text/plain; charset=cp1252" } : {})
+      .end(Buffer.of(0x80)),
+  );
+  const outputOf = async (path) => (await api.ended(await api.run([mock.task("h", { path })]))).tasks[0].outputData;
+  expect((await outputOf("/text")).response.body).toBe("€");
+  expect((await outputOf("/bytes")).response).toMatchObject({ body: null, bodyBase64: "gA==" });
+  expect((await outputOf("/bad")).response).toBe(String.raw`500 Internal Server Error: "\x80"`);
+});

@@ -1,12 +1,14 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
+import { createServer as createTcpServer } from "node:net";
 import { text } from "node:stream/consumers";
-import { gzipSync } from "node:zlib";
+import { brotliCompressSync, deflateRawSync, deflateSync, gzipSync } from "node:zlib";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { parseJson } from "../../src/expressions/json.ts";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
 import { httpExecutor } from "../../src/tasks/http.ts";
 import { systemNetwork } from "../../src/tasks/http-connection.ts";
+import { retryAfterMs } from "../../src/tasks/http-retry-after.ts";
 import { sendHttp } from "../../src/tasks/http-send.ts";
 import { start } from "./context.ts";
 
@@ -30,6 +32,16 @@ async function mock(answer = (response) => response.end()) {
 }
 
 const answering = (status, headers, body) => mock((response) => response.writeHead(status, headers).end(body));
+
+/** Answers each request with these bytes, a character for each, and hangs up. */
+async function rawMock(answer) {
+  const server = createTcpServer((socket) =>
+    socket.on("error", () => {}).once("data", () => socket.end(answer, "latin1")),
+  );
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void server.close());
+  return `http://127.0.0.1:${server.address().port}`;
+}
 
 test("JSON travels both ways in UTF-8 with its digits", async () => {
   const json = '{"id":9007199254740993,"text":"– 漢字 😀"}';
@@ -71,6 +83,11 @@ test.each([
   [{ "content-type": "application/json" }, "\ufeff[1]", [1]],
   [{ "content-type": "application/json" }, "<html>", "<html>"],
   [{ "content-encoding": "gzip" }, gzipSync("packed"), "packed"],
+  [{ "content-encoding": "X-Gzip" }, gzipSync("packed"), "packed"],
+  [{ "content-encoding": "deflate" }, deflateSync("packed"), "packed"],
+  [{ "content-encoding": "deflate" }, deflateRawSync("packed"), "packed"],
+  [{ "content-encoding": ["gzip", "identity, br"] }, brotliCompressSync(gzipSync("packed")), "packed"],
+  [{ "content-type": "application/json; charset=windows-1252" }, Buffer.from('["\x80"]', "latin1"), ["€"]],
 ])("a body with %j is read", async (headers, body, expected) => {
   expect((await send({ url: (await answering(200, headers, body)).url })).output.body).toEqual(expected);
 });
@@ -89,7 +106,7 @@ test("a request whose connection breaks is not sent again", async () => {
 
 test("a line break cannot add a header", async () => {
   const { url, requests } = await mock();
-  expect((await send({ url, headers: { a: "1\r\nb: 2" } })).error).toContain("invalid a header");
+  expect((await send({ url, headers: { a: "1\r\nb: 2" } })).error).toContain('in header content ["a"]');
   expect(requests).toEqual([]);
 });
 
@@ -141,4 +158,90 @@ test("credentials do not follow a redirect to another origin", async () => {
 
 test("a circle of redirects ends", async () => {
   expect((await send({ url: (await answering(302, { location: "/" })).url })).error).toContain("more than 20 times");
+});
+
+test.each([
+  ["application/octet-stream", "fffe0001"],
+  ["text/plain", "4dfc6c6c6572"],
+  ["text/plain; charset=cp850", "4d816c6c6572"],
+  ["application/json; charset=utf-8", "22fc22"],
+  ["image/png; charset=ISO-8859-1", "89504e47"],
+])("a body of %s that is not text is kept as bytes", async (type, digits) => {
+  const bytes = Buffer.from(digits, "hex");
+  expect(await send({ url: (await answering(200, { "content-type": type }, bytes)).url })).toEqual({
+    status: "succeeded",
+    output: { status: 200, headers: expect.anything(), body_base64: bytes.toString("base64") },
+  });
+});
+
+test("a map is sent as a form under a form's content type", async () => {
+  const { url, requests } = await mock();
+  const body = { name: "Zoë & co", tag: ["a", 2], 'a"b': "x\ny" };
+  for (const type of ["application/x-www-form-urlencoded; charset=UTF-8", "multipart/form-data"])
+    await send({ url, body, headers: { "Content-Type": type } });
+  expect(requests[0].body).toBe("name=Zo%C3%AB+%26+co&tag=a&tag=2&a%22b=x%0Ay");
+  const form = await new Response(requests[1].body, { headers: requests[1].headers }).formData();
+  expect([...form]).toEqual([...new URLSearchParams(requests[0].body)]);
+});
+
+test("a request without a body says so where servers expect one", async () => {
+  const { url, requests } = await mock();
+  for (const method of ["GET", "POST", "PURGE"]) await send({ url, method });
+  expect(requests.map(({ headers }) => headers["content-length"] ?? headers["transfer-encoding"])).toEqual([
+    undefined,
+    "0",
+    "0",
+  ]);
+});
+
+test("headers are UTF-8 both ways, and Latin-1 in a response that is not", async () => {
+  const { url, requests } = await answering(200, { "x-new": "\xc3\xa9", "x-old": "\xe9" });
+  const { output } = await send({ url, body: "a", headers: { "Content-Disposition": "é", Expect: "100-continue" } });
+  expect(output.headers).toMatchObject({ "x-new": "é", "x-old": "é" });
+  expect(requests).toMatchObject([{ body: "a", headers: { "content-disposition": "\xc3\xa9" } }]);
+});
+
+test.each([
+  ["/caf\xc3\xa9 x?q=\xe6\xbc\xa2", "/caf%C3%A9%20x?q=%E6%BC%A2"],
+  ["/caf\xe9%20", "/caf%E9%20"],
+])("the location %j is followed byte for byte", async (location, path) => {
+  const { url, requests } = await mock();
+  await send({ url: await rawMock(`HTTP/1.1 302 Found\r\nLocation: ${url}${location}\r\n\r\n`) });
+  expect(requests).toMatchObject([{ url: path }]);
+});
+
+test.each([
+  "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok",
+  "HTTP/1.1 102 Processing\r\n\r\nHTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\nHTTP/1.1 200 OK\r\n\r\nok",
+  "HTTP/1.0 200 OK\nX-Folded: a\n b\n\nok",
+  "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok and more",
+])("the answer %j is read", async (answer) => {
+  expect(await send({ url: await rawMock(answer) })).toMatchObject({ output: { status: 200, body: "ok" } });
+});
+
+test.each([
+  ["HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\ncut", "other side closed"],
+  ["HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n3\r\ncut\r\n", "other side closed"],
+  ["HTTP/1.1 100 Continue\r\n\r\n", "other side closed"],
+  ["HTTP/1.1 101 Switching\r\nConnection: upgrade\r\nUpgrade: x\r\n\r\n", "another protocol"],
+  ["HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\n\r\nplain", "not valid gzip"],
+])("the answer %j fails", async (answer, cause) => {
+  expect((await send({ url: await rawMock(answer) })).error).toContain(cause);
+});
+
+test("a read timeout ends a silence within the body", async () => {
+  const { url } = await mock((response) => response.write("begun"));
+  await expect(get(url, { readTimeoutMs: 200 })).rejects.toThrow("Timeout");
+});
+
+test.each([
+  ["120", 120_000],
+  ["Tue, 01 Jan 2030 00:01:00 GMT", 60_000],
+  ["Tuesday, 01-Jan-30 00:01:00 GMT", 60_000],
+  ["Tue Jan  1 00:01:00 2030", 60_000],
+  ["Mon, 31 Dec 2029 00:00:00 GMT", undefined],
+  ["-1", undefined],
+  ["soon 2040", undefined],
+])("Retry-After: %s asks for %s ms", (text, expected) => {
+  expect(retryAfterMs({ "retry-after": [text] }, Date.UTC(2030, 0))).toBe(expected);
 });

@@ -1,9 +1,10 @@
 import { STATUS_CODES } from "node:http";
 import type { Outcome } from "../../engine/run.ts";
+import { escapedText } from "../../expressions/charset.ts";
 import { asNumber, isObject, type Json, type JsonObject, parseJson, stringifyJson } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import type { Executor } from "../../tasks/executor.ts";
-import type { HttpRequest } from "../../tasks/http-send.ts";
+import type { HttpRequest, HttpResponse } from "../../tasks/http-send.ts";
 import { asMap } from "../graph/rows.ts";
 import { javaText } from "../paths/java-text.ts";
 
@@ -68,26 +69,36 @@ export function conductorHttpExecutor(limits: Limits): Executor {
         connectTimeoutMs: timeoutMs(settings.connectionTimeOut),
         readTimeoutMs: timeoutMs(settings.readTimeOut),
       };
+      const failure = (message: string): Outcome => {
+        const response = mask.text(message);
+        const error = `Failed to invoke HTTP task due to: ${response.slice(0, 500)}`;
+        return { status: "failed", error, output: { response } };
+      };
       try {
-        const { status, reason, headers, text } = await sendHttp(requestOf(settings), { limits, signal, ...timeouts });
-        const reasonPhrase = STATUS_CODES[status] ?? reason;
-        if (status >= 400) throw new Error(`${status} ${reasonPhrase}: ${text ? `"${text}"` : "[no body]"}`);
-        const output = {
-          response: { headers: spelled(headers), reasonPhrase, body: bodyOf(text), statusCode: status },
-        };
-        return status < 300
-          ? { status: "succeeded", output }
-          : { status: "failed", error: `${status} ${reasonPhrase}`, output };
+        const response = await sendHttp(requestOf(settings), { limits, signal, ...timeouts });
+        return outcomeOf(response, failure);
       } catch (error) {
-        const response = mask.text((error as Error).message);
-        return {
-          status: "failed",
-          error: `Failed to invoke HTTP task due to: ${response.slice(0, 500)}`,
-          output: { response },
-        };
+        return failure((error as Error).message);
       }
     },
   };
+}
+
+function outcomeOf(
+  { status, reason, headers, bytes, text }: HttpResponse,
+  failure: (text: string) => Outcome,
+): Outcome {
+  const reasonPhrase = STATUS_CODES[status] ?? reason;
+  if (status >= 400) {
+    const said = text ?? escapedText(bytes);
+    return failure(`${status} ${reasonPhrase}: ${said ? `"${said}"` : "[no body]"}`);
+  }
+  const body: JsonObject =
+    text === undefined ? { body: null, bodyBase64: bytes.toString("base64") } : { body: bodyOf(text) };
+  const output = { response: { headers: spelled(headers), reasonPhrase, ...body, statusCode: status } };
+  return status < 300
+    ? { status: "succeeded", output }
+    : { status: "failed", error: `${status} ${reasonPhrase}`, output };
 }
 
 /** Paths such as `headers.Content-Type[0]` are written in the usual spelling, which the HTTP client does not keep. */

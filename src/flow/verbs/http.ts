@@ -1,6 +1,7 @@
 import type { Evaluate } from "../../engine/graph.ts";
 import { executorKind } from "../../engine/kinds/queued.ts";
 import type { Json } from "../../expressions/json.ts";
+import { FORM_TYPE } from "../../tasks/http-form.ts";
 import type { Field } from "../field.ts";
 import { ANYTHING, about, either, mapOf, STRING, settings } from "../shapes.ts";
 import { combine, eachItem, eachValue, isTemplated, type Values } from "../values.ts";
@@ -20,7 +21,10 @@ export const http: Verb = {
             method: about("Default: GET, or POST if there is a body.", STRING),
             headers: about("Request headers, by name.", mapOf(ANYTHING)),
             query: about("Parameters to encode and add to the URL.", mapOf(ANYTHING)),
-            body: about("Text is sent as it is, and anything else as JSON.", ANYTHING),
+            body: about(
+              "Text is sent as it is, a map under a form's content type as a form, and anything else as JSON.",
+              ANYTHING,
+            ),
           },
         ),
       ),
@@ -29,12 +33,16 @@ export const http: Verb = {
     const [method, headers, query, body] = ["method", "headers", "query", "body"].map((key) => setting.get(key));
     const url = setting.main("url");
     checkUrl(url);
+    const isForm =
+      body?.form === "map" &&
+      headers?.pairs().some(([name, { text }]) => /^content-type$/i.test(name) && FORM_TYPE.test(text));
     const input = combine({
       url: values.text(url),
       method: method && values.parsed(method, readMethod, () => "a method such as GET or POST"),
       headers: headers && eachValue(headers, (field) => repeatable(field, values)),
       query: query && eachValue(query, (field) => repeatable(field, values)),
-      body: body && values.json(body),
+      // A form has only text, so 007 goes as it was typed.
+      body: body && (isForm ? eachValue(body, (field) => repeatable(field, values)) : values.json(body)),
       hasTimeout: task.get("timeout") && (() => true),
     });
     return { kind: executorKind("http", input) };
