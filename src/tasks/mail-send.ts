@@ -5,6 +5,7 @@ import type { Json } from "../expressions/json.ts";
 import { isWellFormed } from "../store/connect.ts";
 import { describeDriverError } from "./driver-error.ts";
 import { inputText } from "./input-text.ts";
+import { isLoopback } from "./loopback.ts";
 import { MAILBOX_RULE, readMailbox } from "./mail-address.ts";
 
 export type MailInput = { to: Json; cc?: Json; from?: string; subject: string; text: string };
@@ -15,8 +16,6 @@ export interface MailSettings {
 }
 
 type Refusals = { rejectedErrors?: { recipient?: string; response?: string }[] };
-
-const LOOPBACK = /^(localhost|\[::1\]|127(\.\d+){3})$/;
 
 export async function sendMail(input: MailInput, settings: MailSettings, signal: AbortSignal): Promise<Outcome> {
   const { smtpUrl = "", mailFrom } = settings;
@@ -46,9 +45,15 @@ function transportTo(text: string): Transporter {
       "BATON_SMTP_URL must be like smtp://user:password@host:587 or smtps://host. Write a #, /, ? or % in its password as %23, %2F, %3F or %25",
     );
   const url = new URL(text);
-  // Otherwise anyone on the way could hide the offer of TLS, and read the password.
-  if (url.password && !LOOPBACK.test(url.hostname) && !url.searchParams.has("requireTLS"))
-    url.searchParams.set("requireTLS", "true");
+  const { hostname, password, searchParams: options } = url;
+  if (isLoopback(hostname)) {
+    // Nobody is on the way, and Postfix and Exim are installed with a certificate that nobody has signed.
+    const setsTls = [...options.keys()].some((name) => name === "requireTLS" || name.startsWith("tls."));
+    if (!setsTls) options.set("tls.rejectUnauthorized", "false");
+  } else if (password && !options.has("requireTLS")) {
+    // Otherwise anyone on the way could hide the offer of TLS, and read the password.
+    options.set("requireTLS", "true");
+  }
   return createTransport(url.href);
 }
 

@@ -88,3 +88,10 @@ test("cancel hangs up on a server that stalls", async () => {
   await vi.waitFor(() => expect(onClose).toHaveBeenCalled(), 30_000);
   expect(smtp.mails).toEqual([]);
 });
+
+test("a server on this host may offer a certificate that nobody has signed, unless the URL asks for TLS", async () => {
+  const smtp = await openSmtp({ disabledCommands: [], logger: false });
+  expect(await send(smtp).outcome).toMatchObject({ status: "succeeded" });
+  const strict = await send({ ...smtp, smtpUrl: `${smtp.smtpUrl}?requireTLS=true` }).outcome;
+  expect([strict.error, smtp.mails.length]).toEqual([expect.stringContaining("certificate"), 1]);
+});
