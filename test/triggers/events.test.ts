@@ -31,7 +31,14 @@ describe("a webhook", () => {
     const { rig, post } = await hooked();
     // The last byte of the text is not UTF-8, so only the raw bytes have this signature.
     const body = Buffer.from('{"ref": "main", "note": "caf\xe9"}', "latin1");
-    const headers = { "x-github-delivery": "d1", "x-github-event": "push", authorization: "a", cookie: "c" };
+    const type = "application/json; charset=ISO-8859-1";
+    const headers = {
+      "content-type": type,
+      "x-github-delivery": "d1",
+      "x-github-event": "push",
+      authorization: "a",
+      cookie: "c",
+    };
     const answers = await Promise.all([post(body, headers), post(body, headers)]);
     expect(answers.map(({ statusCode }) => statusCode).sort()).toEqual([200, 201]);
     const [run, ...others] = await rig.runs("f");
@@ -58,7 +65,7 @@ describe("a webhook", () => {
     await rig.request("POST", "/v1/triggers/f/push/disable");
     expect(await refusal(good)).toMatch(/^409 .*disabled/);
     expect(await rig.runs("f")).toEqual([]);
-    expect((await rig.record("f/push")).map(({ outcome }) => outcome)).toEqual(["failed", "skipped"]);
+    expect((await rig.record("f/push")).map(({ outcome }) => outcome)).toEqual(["failed", "failed", "skipped"]);
   });
 
   test("takes no signature made with an empty secret", async () => {

@@ -1,14 +1,12 @@
 import { createHmac, timingSafeEqual } from "node:crypto";
-import type { IncomingHttpHeaders } from "node:http";
 import type { FastifyInstance } from "fastify";
 import * as z from "zod";
-import { type Json, parseJson } from "../../expressions/json.ts";
-import { type Limits, payloadProblem } from "../../expressions/limits.ts";
 import type { FlowTriggers } from "../../flow/triggers/flow-triggers.ts";
 import { sendJson } from "../../runtime/http-exchange.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-
+import { headerText } from "../../tasks/http-content.ts";
 import type { Api } from "../api.ts";
+import { readHookBody } from "./hook-body.ts";
 
 const SIGNATURE = "x-hub-signature-256";
 const DELIVERY_IDS = ["x-github-delivery", "x-delivery-id", "idempotency-key"];
@@ -23,7 +21,7 @@ export async function hookRoutes(
   api.routes.push({
     at: "POST /v1/hooks/:flow/:trigger",
     summary: "Fires a webhook trigger. X-Hub-Signature-256 must have the body's HMAC-SHA256",
-    answer: z.object({ run: z.string(), repeated: z.boolean() }),
+    answer: z.object({ run: z.string().nullable(), repeated: z.boolean() }),
     status: 201,
     needs: "public",
   });
@@ -36,16 +34,26 @@ export async function hookRoutes(
     async ({ params, headers, body = Buffer.alloc(0) }, reply) => {
       const row = await triggers.get(params.flow, params.trigger);
       if (row?.kind !== "webhook") throw new Refusal("missing", "There is no such webhook.");
-      const { secrets, catalog } = triggers.scheduler.runtime;
+      const { secrets, catalog, limits } = triggers.scheduler.runtime;
       await catalog.refresh();
       checkSignature(secrets.get(String(row.extra?.secret)), String(headers[SIGNATURE] ?? ""), body);
       const delivery = DELIVERY_IDS.map((name) => headers[name]?.toString()).find(Boolean) ?? null;
       if (delivery && delivery.length > MAX_DELIVERY_LENGTH)
         throw new Refusal("invalid", `A delivery's id may have at most ${MAX_DELIVERY_LENGTH} characters.`);
+      const record = (refusal: unknown): Promise<unknown> =>
+        triggers.scheduler.happen(row, delivery ?? undefined, () => Promise.reject(refusal));
+      if (headers["x-github-event"] === "ping") {
+        await record(new Refusal("conflict", "It is GitHub's ping, which only tests the webhook"));
+        return sendJson(reply, { run: null, repeated: false });
+      }
+      const content = await readHookBody(body, headers, limits).catch(async (refusal: unknown) => {
+        await record(refusal);
+        throw refusal;
+      });
       const shown = Object.entries(headers).filter(([name]) => !CREDENTIAL.test(name));
       const { outcome, run, reason } = await triggers.deliver(row, {
-        body: readBody(body, headers, triggers.scheduler.runtime.limits),
-        headers: Object.fromEntries(shown.map(([name, value]) => [name, String(value)])),
+        body: content,
+        headers: Object.fromEntries(shown.map(([name, value]) => [name, headerText(String(value))])),
         delivery,
       });
       if (!run) throw new Refusal(outcome === "failed" ? "invalid" : "conflict", String(reason));
@@ -62,24 +70,6 @@ function checkSignature(secret: string | undefined, header: string, body: Buffer
   if (!timingSafeEqual(Buffer.from(digest, "hex"), createHmac("sha256", secret).update(body).digest()))
     throw new Refusal(
       "unauthorized",
-      "The signature is wrong: it is not the HMAC-SHA256 of this body with the secret.",
+      "The signature is wrong: it is not the HMAC-SHA256 of this body, as it was sent, with the secret.",
     );
-}
-
-/** JSON if it is that, whatever its label, since curl labels everything as a form. */
-function readBody(bytes: Buffer, headers: IncomingHttpHeaders, limits: Limits): Json {
-  const [text, type = ""] = [new TextDecoder().decode(bytes), headers["content-type"]];
-  const form = type.includes("x-www-form-urlencoded") ? new URLSearchParams(text) : undefined;
-  let body: Json;
-  try {
-    // GitHub's forms have their JSON in this field.
-    body = parseJson(form && text.startsWith("payload=") ? (form.get("payload") ?? "") : text || "null");
-  } catch (error) {
-    if (type.includes("json"))
-      throw new Refusal("invalid", `The request's body is not JSON: ${(error as Error).message}`);
-    body = form ? Object.fromEntries(form) : text;
-  }
-  const problem = payloadProblem("The request's body", body, limits);
-  if (problem) throw new Refusal("invalid", problem);
-  return body;
 }
