@@ -1,4 +1,5 @@
 import { Command, CommanderError } from "commander";
+import { Refusal } from "../runtime/refusal.ts";
 import { VERSION } from "../runtime/version.ts";
 import { EXIT } from "./exit.ts";
 import { reportFailure } from "./failure.ts";
@@ -38,6 +39,7 @@ export async function main(args: string[]): Promise<number> {
   }
 
   try {
+    refuseUndecoded(args);
     await program.parseAsync(args, { from: "user" });
     return exitCode;
   } catch (error) {
@@ -45,4 +47,12 @@ export async function main(args: string[]): Promise<number> {
     // Parsing may have failed before it came to the option.
     return reportFailure(error, args.includes("--json") || isOn(process.env.BATON_JSON));
   }
+}
+
+/** Node has decoded these already, with U+FFFD in place of any byte that was not UTF-8. */
+function refuseUndecoded(args: string[]): void {
+  const settings = Object.entries(process.env).filter(([name]) => /^(BATON|CONDUCTOR)_/.test(name));
+  const given = [...args.map((arg, index) => [`Argument ${index + 1}`, arg]), ...settings];
+  const [name] = given.find(([, text]) => text?.includes("\ufffd")) ?? [];
+  if (name) throw new Refusal("invalid", `${name} is not UTF-8 text. Convert it first, as with iconv.`);
 }

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { createInterface } from "node:readline";
-import { text } from "node:stream/consumers";
+import { buffer } from "node:stream/consumers";
+import { decodeText } from "../../expressions/charset.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { SECRET_NAME } from "../../runtime/secrets.ts";
 import type { SecretJson } from "../../server/routes/secrets.ts";
@@ -42,12 +43,22 @@ function rowOf({ name, source, setBy, setAt, usable }: SecretJson): string[] {
 
 /** An argument would stay in the shell's history. A pipe's last line break is not part of the value. */
 async function readValue(): Promise<string> {
-  if (!process.stdin.isTTY) return (await text(process.stdin)).replace(/\r?\n$/, "");
+  if (!process.stdin.isTTY) return textOf(await buffer(process.stdin)).replace(/\r?\n$/, "");
   process.stderr.write("Value (not shown): ");
   // With no output to write to, the terminal echoes nothing.
   const terminal = createInterface({ input: process.stdin, terminal: true });
   const [line = ""] = await Promise.race([once(terminal, "line"), once(terminal, "close")]);
   terminal.close();
   process.stderr.write("\n");
+  // The terminal's bytes have been decoded by now, with this in place of any that were not UTF-8.
+  if (line.includes("\ufffd")) throw new Refusal("invalid", "The value is not UTF-8 text. Set the terminal to UTF-8.");
   return line;
+}
+
+function textOf(bytes: Buffer): string {
+  try {
+    return decodeText(bytes, "The value");
+  } catch (error) {
+    throw new Refusal("invalid", `${(error as Error).message}. Convert it with iconv, or store its base64.`);
+  }
 }
