@@ -1,9 +1,11 @@
 // The caller's side of the API, which the command line and the library share. It loads nothing of the server.
 import * as http from "node:http";
 import * as https from "node:https";
-import { text } from "node:stream/consumers";
+import { buffer } from "node:stream/consumers";
+import { escapedText } from "../expressions/charset.ts";
 import { isObject, type JsonObject, member, parseJson } from "../expressions/json.ts";
 import { Refusal, type RefusalCode } from "../runtime/refusal.ts";
+import { tunnelFor } from "../tasks/http-proxy.ts";
 
 /** Shorter than the time for which proxies let a request be silent. */
 export const LONG_WAIT_MS = 25_000;
@@ -94,12 +96,17 @@ async function exchange({ url, key, ca }: Remote, { method, path, body = "", sig
     "content-type": "application/json",
     "content-length": payload.length,
   };
+  const agent = tunnelFor(url) && (await import("../tasks/http-tunnel-agent.ts")).tunnelAgent;
   const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
     const { request } = url.protocol === "https:" ? https : http;
-    const sent = request(target, { method, headers, timeout: SILENCE_MS, ca, signal }, resolve).on("error", reject);
+    const sent = request(target, { method, headers, timeout: SILENCE_MS, ca, agent, signal }, resolve).on(
+      "error",
+      reject,
+    );
     sent.on("timeout", () => sent.destroy(new Error("it stayed silent for a minute"))).end(payload);
   });
-  return { status: response.statusCode ?? 0, body: await text(response) };
+  // Only something that is not Baton answers with other bytes, and its status then says more than they do.
+  return { status: response.statusCode ?? 0, body: escapedText(await buffer(response)) };
 }
 
 function jsonOrNull(answer: string): unknown {

@@ -1,6 +1,8 @@
-import { Agent, request } from "undici";
+import { request } from "undici";
+import { charsetOf, decodeText, escapedText, NotText } from "../../expressions/charset.ts";
 import { isObject, type Json, member, parseJson, stringifyJson } from "../../expressions/json.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import { ownDispatcher } from "../../tasks/http-dispatcher.ts";
 import { javaText } from "../paths/java-text.ts";
 
 const SILENCE_MS = 60_000;
@@ -18,7 +20,7 @@ export class OldServer {
   readonly url: string;
   private readonly env: NodeJS.ProcessEnv;
   private readonly headers: Record<string, string> = { accept: "application/json", "user-agent": "baton-import" };
-  private readonly dispatcher = new Agent({
+  private readonly dispatcher = ownDispatcher({
     headersTimeout: SILENCE_MS,
     bodyTimeout: SILENCE_MS,
     maxResponseSize: ANSWER_MIB * 2 ** 20,
@@ -82,8 +84,12 @@ export class OldServer {
         dispatcher: this.dispatcher,
         signal: AbortSignal.timeout(ANSWER_MS),
       });
-      return { status: statusCode, text: await body.text(), location: headers.location?.toString() };
+      const [bytes, charset] = [Buffer.from(await body.arrayBuffer()), charsetOf(headers["content-type"]?.toString())];
+      const text =
+        statusCode < 300 ? decodeText(bytes, `The answer of ${this.url}${path}`, charset) : escapedText(bytes);
+      return { status: statusCode, text, location: headers.location?.toString() };
     } catch (error) {
+      if (error instanceof NotText) throw new Refusal("conflict", `${error.message}.`);
       const { code, message } = error as NodeJS.ErrnoException;
       if (code === "UND_ERR_RES_EXCEEDED_MAX_SIZE")
         throw new Refusal("conflict", `${this.url}${path} answered with more than ${ANSWER_MIB} MiB.`);

@@ -1,6 +1,8 @@
 import * as client from "openid-client";
+import { fetch } from "undici";
 import type { Grant } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import { ownDispatcher } from "../../tasks/http-dispatcher.ts";
 import { isLoopback } from "../loopback.ts";
 
 export interface OidcSettings {
@@ -20,6 +22,10 @@ interface Departure {
   nonce: string;
   verifier: string;
 }
+
+const dispatcher = ownDispatcher();
+/** Node's own `fetch` heeds no proxy. undici's types are those of another version than Node's. */
+const fetchFromProvider = ((url: string, init: object) => fetch(url, { ...init, dispatcher })) as client.CustomFetch;
 
 /** Signs people in through an OpenID Connect provider: the code flow, with PKCE. */
 export class Oidc {
@@ -87,7 +93,7 @@ export class Oidc {
     const authentication = clientSecret ? client.ClientSecretBasic(clientSecret) : client.None();
     const execute = isLoopback(url.hostname) ? [client.allowInsecureRequests] : [];
     this.discovered ??= await client
-      .discovery(url, clientId, undefined, authentication, { execute })
+      .discovery(url, clientId, undefined, authentication, { execute, [client.customFetch]: fetchFromProvider })
       .catch((error: Error) => {
         throw new Refusal("unavailable", `The sign-in provider at ${url.origin} cannot be used: ${error.message}.`);
       });
