@@ -42,11 +42,11 @@ export async function usageOf(child) {
  * Gives `work` a `baton serve`: on SQLite, or on a new database on the server at `db`. Its store is empty and is deleted
  * afterwards, unless `data` names a folder to use and keep.
  */
-export async function withBaton(db, work, data) {
+export async function withBaton(db, work, { data, args = [] } = {}) {
   const folder = data ?? temporaryFolder();
   const database = db && (await temporaryDatabase(db));
   const startMs = performance.now();
-  const child = spawnBaton(["serve", "--port", "0", "--data", folder], { BATON_DB: database?.url });
+  const child = spawnBaton(["serve", "--port", "0", "--data", folder, ...args], { BATON_DB: database?.url });
   async function cleanUp() {
     await database?.drop();
     if (!data) removeFolder(folder);

@@ -27,7 +27,7 @@ export function growthFigures(sizes, pairs, measures) {
  */
 export function compareResults(options, { title, sizes, define, play }) {
   return withServer(options, async (server) => {
-    const connection = new Connection(server.url);
+    const connection = new Connection(server.url, server.key);
     async function timed(run, count) {
       const [before, startMs] = [await server.usage?.(), performance.now()];
       await run.answer(count);

@@ -26,7 +26,7 @@ export class Client {
         await sleep(1);
         continue;
       }
-      if (!this.#connections.has(server)) this.#connections.set(server, new Connection(server.url));
+      if (!this.#connections.has(server)) this.#connections.set(server, new Connection(server.url, server.key));
       const sentMs = Date.now();
       try {
         return await this.#connections.get(server).request(method, `/api${path}`, json);

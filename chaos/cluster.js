@@ -1,5 +1,7 @@
 import { execFile, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
@@ -13,7 +15,7 @@ const DOWN_MS = 1000;
 
 /** A database of its own, and the servers on it. */
 export class Cluster {
-  /** Those that are up, each as `{ url, child }`, by number. */
+  /** Those that are up, each as `{ url, key, child }`, by number. */
   servers = [];
   /** When the database was away, each as `{ fromMs, toMs }`. */
   outages = [];
@@ -80,7 +82,8 @@ export class Cluster {
     for await (const line of createInterface(child.stdout)) {
       const url = /http:\/\/\S+/.exec(line)?.[0];
       if (!url) continue;
-      this.servers[number] = { url, child };
+      const key = readFileSync(join(this.#folders[number], "admin.key"), "utf8").trim();
+      this.servers[number] = { url, key, child };
       return;
     }
     throw new Error(`Server ${number} did not start:\n${this.problems.join("\n")}`);

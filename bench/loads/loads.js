@@ -26,8 +26,8 @@ export const LOADS = {
 };
 
 /** Gives `work` a function that plays one round of so many seconds. */
-export async function withLoad(load, { url }, { inFlight }, work) {
-  const connections = Array.from({ length: load.inFlight ?? inFlight }, () => new Connection(url));
+export async function withLoad(load, { url, key }, { inFlight }, work) {
+  const connections = Array.from({ length: load.inFlight ?? inFlight }, () => new Connection(url, key));
   try {
     const name = await register(connections[0], load.define);
     return await work((seconds) => load.play(connections, name, seconds));

@@ -55,14 +55,14 @@ function multiply(file, count) {
 export async function stored({ size = 1_000_000, ...options }) {
   if (options.db) throw new Error("The workload stored fills a SQLite file, so it cannot take --db.");
   const data = temporaryFolder();
-  await withBaton(undefined, (server) => withLoad(LOADS.alone, server, options, (play) => play(0)), data);
+  await withBaton(undefined, (server) => withLoad(LOADS.alone, server, options, (play) => play(0)), { data });
   multiply(join(data, "baton.db"), size);
-  const figures = await withBaton(undefined, (server) => besideEmpty(server, options), data);
+  const figures = await withBaton(undefined, (server) => besideEmpty(server, options), { data });
   return { title: `${size.toLocaleString("en")} finished runs stored`, figures };
 }
 
-async function startSleepers(url, count, inFlight) {
-  const connections = Array.from({ length: inFlight }, () => new Connection(url));
+async function startSleepers({ url, key }, count, inFlight) {
+  const connections = Array.from({ length: inFlight }, () => new Connection(url, key));
   const name = await register(connections[0], () => SLEEPER);
   let left = count;
   await Promise.all(
@@ -80,7 +80,7 @@ export function sleeping({ size = 100_000, ...options }) {
   return withBaton(options.db, async (server) => {
     const halves = [];
     for (const count of [Math.floor(size / 2), Math.ceil(size / 2)]) {
-      await startSleepers(server.url, count, options.inFlight);
+      await startSleepers(server, count, options.inFlight);
       halves.push(await atRest(server, options));
     }
     const figures = [

@@ -6,7 +6,7 @@ import { summarize } from "../summary.js";
 
 /** The `tasks` workload on one server, in turns without a key and with the token of a key that is limited by patterns. */
 export function keys({ db, inFlight, ...options }) {
-  return withBaton(db, async ({ name, url, key }) => {
+  async function measure({ name, url, key }) {
     const admin = new Connection(url, key);
     const workflow = await register(admin, LOADS.tasks.define);
     const grant = { name: "bench", roles: ["operator", "worker"], flows: ["bench_*"], queues: ["bench_*"] };
@@ -27,5 +27,6 @@ export function keys({ db, inFlight, ...options }) {
     } finally {
       for (const connection of [admin, ...sides.flat()]) connection.close();
     }
-  });
+  }
+  return withBaton(db, measure, { args: ["--anonymous-conductor"] });
 }

@@ -10,6 +10,7 @@ import { Refusal } from "../runtime/refusal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Shelf } from "../runtime/shelf.ts";
 import type { Occasion, Trigger } from "../runtime/triggers/trigger.ts";
+import { AnonymousAccess } from "./anonymous.ts";
 import { bind, withTemplate } from "./bind.ts";
 import type { Notice } from "./events/actions.ts";
 import type { SavedHandler } from "./events/handler.ts";
@@ -43,7 +44,7 @@ const REPEATS: Record<NonNullable<StartRequest["idempotencyStrategy"]>, Once["ag
 };
 
 /** Puts a bound definition where its runs will find it. */
-export type Keeper = (def: WorkflowDef, hasKey: boolean) => Promise<{ definition: string; guarded: boolean }>;
+export type Keeper = (def: WorkflowDef) => Promise<string>;
 
 export class ConductorDialect implements Dialect {
   readonly name = CONDUCTOR;
@@ -54,11 +55,12 @@ export class ConductorDialect implements Dialect {
   readonly shelf: Shelf;
   readonly taskDefs: Registry<TaskDef>;
   readonly handlers: Registry<SavedHandler>;
+  readonly anonymous: AnonymousAccess;
   /** Is told of what fails where no caller is waiting. A server puts its log here. */
   warn: (message: string) => void = console.warn;
   readonly surroundings: Surroundings;
   /** A registered definition is bound once for each state of the catalog, not once for each run. */
-  private readonly bound = new WeakMap<WorkflowDef, { revision: number; definition: string; guarded: boolean }>();
+  private readonly bound = new WeakMap<WorkflowDef, { revision: number; definition: string }>();
 
   constructor(runtime: Runtime, env: NodeJS.ProcessEnv) {
     this.runtime = runtime;
@@ -67,6 +69,11 @@ export class ConductorDialect implements Dialect {
     this.shelf = workflowShelf(this.workflows, runtime.store);
     this.taskDefs = new Registry(runtime, "task");
     this.handlers = new Registry(runtime, "handler");
+    this.anonymous = new AnonymousAccess(runtime, {
+      workflow: this.workflows,
+      task: this.taskDefs,
+      handler: this.handlers,
+    });
     const variables = Object.entries(env).filter(([name]) => name.startsWith(ENV_PREFIX));
     this.surroundings = {
       limits: runtime.limits,
@@ -112,22 +119,21 @@ export class ConductorDialect implements Dialect {
   }
 
   /** A call's `extra` is the rest of a start request. */
-  async launch({ flow, version, input, extra }: Call, guarded: boolean, keep?: Keeper): Promise<Launch> {
+  async launch({ flow, version, input, extra }: Call, keep?: Keeper): Promise<Launch> {
     try {
       const request = readStartRequest({ ...(version && { version }), ...extra, name: flow, input }, this.surroundings);
       // Conductor checks no more than the shape of a definition that is written inside another.
       if (extra?.subWorkflowDefinition) request.workflowDef = readShape(workflowDefShape, extra.subWorkflowDefinition);
-      const launch = await this.launchOf(request, guarded, keep);
       // It may have come from a worker's output or a run's input, and not from an author.
-      if (request.workflowDef && launch.guarded)
+      if (request.workflowDef && namesSecret(this.bindText(request.workflowDef)))
         throw new Refusal("forbidden", `${flow} names a secret, so it must be registered and called by its name.`);
-      return { ...launch, guarded: guarded || launch.guarded };
+      return await this.launchOf(request, keep);
     } catch (error) {
       throw error instanceof Invalid ? new Refusal("invalid", error.message) : error;
     }
   }
 
-  async launchOf(request: StartRequest, hasKey: boolean, keep: Keeper = this.store.bind(this)): Promise<Launch> {
+  async launchOf(request: StartRequest, keep: Keeper = this.store.bind(this)): Promise<Launch> {
     await this.runtime.catalog.refresh();
     const def = request.workflowDef ?? this.workflows.get(request.name, request.version);
     if (!def)
@@ -135,7 +141,8 @@ export class ConductorDialect implements Dialect {
         "missing",
         `No such workflow defined. name=${request.name}, version=${request.version ?? null}`,
       );
-    const { definition, guarded } = await keep(def, hasKey);
+    if (request.workflowDef) await this.anonymous.demandSavable(def);
+    const definition = await keep(def);
     const { limits } = this.runtime;
     const input = withTemplate(request.input, def.inputTemplate);
     const problem =
@@ -164,7 +171,6 @@ export class ConductorDialect implements Dialect {
       flow: def.name,
       flowVersion: def.version,
       trigger: API_TRIGGER,
-      guarded,
       input,
       priority,
       extra,
@@ -191,21 +197,16 @@ export class ConductorDialect implements Dialect {
     };
   }
 
-  async store(def: WorkflowDef, hasKey: boolean): Promise<{ definition: string; guarded: boolean }> {
+  async store(def: WorkflowDef): Promise<string> {
     const { revision } = this.runtime.catalog;
     const known = this.bound.get(def);
-    if (known?.revision === revision && (hasKey || !known.guarded)) return known;
-    const { text, guarded } = this.bindText(def, hasKey);
-    const stored = { revision, definition: await this.runtime.definitions.add(text), guarded };
-    this.bound.set(def, stored);
-    return stored;
+    if (known?.revision === revision) return known.definition;
+    const definition = await this.runtime.definitions.add(this.bindText(def));
+    this.bound.set(def, { revision, definition });
+    return definition;
   }
 
-  bindText(def: WorkflowDef, hasKey: boolean): { text: string; guarded: boolean } {
-    const text = stringifyJson(bind(def, this.surroundings));
-    const guarded = namesSecret(text);
-    if (guarded && !hasKey)
-      throw new Refusal("unauthorized", `The workflow ${def.name} names a secret, so it needs a key.`);
-    return { text, guarded };
+  bindText(def: WorkflowDef): string {
+    return stringifyJson(bind(def, this.surroundings));
   }
 }

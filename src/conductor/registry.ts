@@ -7,10 +7,10 @@ import type { Draft, Submissions } from "../runtime/submissions.ts";
 import type { Act } from "../store/audit.ts";
 import type { CatalogEntry } from "../store/store.ts";
 
-/** Without the times that saving sets. */
+/** Without what saving sets. */
 export function textOf(item: object | undefined): string {
   return item
-    ? `${stringifyJson({ ...item, createTime: undefined, updateTime: undefined, createdBy: undefined, updatedBy: undefined }, 2)}\n`
+    ? `${stringifyJson({ ...item, createTime: undefined, updateTime: undefined, createdBy: undefined, updatedBy: undefined, hasKey: undefined }, 2)}\n`
     : "";
 }
 

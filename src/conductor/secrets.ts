@@ -8,7 +8,6 @@ import { readInside } from "./paths/template.ts";
 const REFERENCE = /\$\{workflow\.secrets\.([^.{}]+)(\.[^{}]+)?\}/g;
 const UNESCAPED = new RegExp(`(?<!\\$)${REFERENCE.source}`, "g");
 
-/** Only callers with a key may register, read or start a definition that does. */
 export function namesSecret(definitionText: string): boolean {
   return definitionText.includes("workflow.secrets");
 }

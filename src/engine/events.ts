@@ -47,7 +47,6 @@ export interface CallMessage {
   caller?: Caller;
   wait: boolean;
   depth: number;
-  guarded: boolean;
 }
 
 /** For a dialect itself, not for one of its runs. */

@@ -50,6 +50,7 @@ export interface RunLabels {
   /** The user's own name for the run, such as an order number. */
   reference?: string;
   category?: string;
+  hasSecrets?: boolean;
 }
 
 export interface AttemptLabels {

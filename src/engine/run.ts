@@ -144,8 +144,6 @@ export interface RunHead {
   readonly flow: string;
   flowVersion: number;
   readonly trigger: string;
-  /** Callers without a key may neither see the run nor claim its tasks. */
-  readonly guarded: boolean;
   /** Who started it: a key's name, a trigger or a calling run. */
   readonly startedBy: string | undefined;
   /** Higher is claimed first. */
@@ -245,10 +243,7 @@ export function newAttempt(
 }
 
 /** What a dialect decides about a run before it starts. */
-export type Launch = Pick<
-  RunHead,
-  "dialect" | "definition" | "flow" | "flowVersion" | "trigger" | "guarded" | "input"
-> &
+export type Launch = Pick<RunHead, "dialect" | "definition" | "flow" | "flowVersion" | "trigger" | "input"> &
   Partial<Pick<RunHead, "priority" | "extra" | "parent" | "depth" | "lock" | "startedBy">> & { once?: Once };
 
 /** A flow starts once for each key. */
@@ -266,7 +261,6 @@ export function newHead(id: string, launch: Launch, nowMs: number): RunHead {
     flow: launch.flow,
     flowVersion: launch.flowVersion,
     trigger: launch.trigger,
-    guarded: launch.guarded,
     startedBy: launch.startedBy,
     priority: launch.priority ?? 0,
     parent: launch.parent,

@@ -47,9 +47,8 @@ type FlowDraft = Omit<SavedFlow, "version">;
 /** With `submission`, it waits for approval, and `version` is the one that runs. */
 type SaveResult = SavedFlow & { changed: boolean; submission?: string };
 
-/** A flow can run commands, so its runs always need a key. */
 export function launchOf({ name, version, definition }: SavedFlow, start: Pick<Launch, "trigger" | "input">): Launch {
-  return { dialect: FLOW, definition, flow: name, flowVersion: version, guarded: true, ...start };
+  return { dialect: FLOW, definition, flow: name, flowVersion: version, ...start };
 }
 
 /** Keeps flows in the catalog, and starts the ones that tasks call. */
@@ -108,8 +107,7 @@ export class FlowDialect implements Dialect {
     await this.triggers?.follow(notice as Ending);
   }
 
-  async launch(call: Call, guarded: boolean): Promise<Launch> {
-    if (!guarded) throw new Refusal("forbidden", "Only a run that was started with a key may call a flow.");
+  async launch(call: Call): Promise<Launch> {
     if (call.extra?.delivery) return deliveryLaunch(this.runtime, FLOW, call.extra.delivery as Delivery);
     const saved = this.findCalled ? await this.draft(await this.findCalled(call.flow)) : await this.find(call.flow);
     return { ...(await this.launchSaved(saved, call, "workflow")), extra: call.extra };

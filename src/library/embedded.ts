@@ -26,6 +26,7 @@ const OPTIONS = z.strictObject({
       port: z.int().min(0).max(65_535),
       host: TEXT.default("127.0.0.1"),
       publicUrl: z.url({ protocol: /^https?$/ }).optional(),
+      anonymousConductor: z.boolean().optional(),
     })
     .optional(),
   limits: z.partialRecord(z.enum(Object.keys(DEFAULT_LIMITS) as (keyof Limits)[]), z.int().min(1)).optional(),

@@ -16,7 +16,7 @@ export interface OpenOptions {
   /** The folder for keys and commands' files. Default: `.baton`. */
   data?: string;
   /** Also serves the console, the command line, agents and other programs. Port 0 takes a free one. */
-  listen?: { port: number; host?: string; publicUrl?: string };
+  listen?: { port: number; host?: string; publicUrl?: string; anonymousConductor?: boolean };
   limits?: Partial<Limits>;
   /** How long a run is kept after its end. Default: for ever. */
   retentionMs?: number;

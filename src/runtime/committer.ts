@@ -21,8 +21,8 @@ export interface Work<T> {
   run: string;
   /** Runs inside the transaction, and again if that is tried again, so it must act through the batch alone. */
   apply(batch: Batch): T;
-  /** A limit that it reads or changes. */
-  limit?: string;
+  /** The limits that it reads or changes. */
+  limit?: string | string[];
   /** A lock of which it takes a slot at once, or none. */
   slotOf?: Lock;
   /** A trigger that it changes. */

@@ -52,8 +52,8 @@ export interface Dialect {
   payloadsOf?(live: Pick<LiveRun, "graph" | "run">, attempt: Attempt): Pick<Attempt, "input" | "output">;
   /** Checks a definition as its author writes it, and stores nothing. */
   review?(source: string): Review;
-  /** Finds the flow that a task asks for, or throws a Refusal. `guarded` is whether the calling run is. */
-  launch(call: Call, guarded: boolean): Promise<Launch>;
+  /** Finds the flow that a task asks for, or throws a Refusal. */
+  launch(call: Call): Promise<Launch>;
   /** What one of its triggers starts for a time or a file. Throws a Refusal if that is nothing. */
   fire?(trigger: Trigger, occasion: Occasion): Promise<Launch>;
   /** The command that retries one of its ended runs. Throws a Refusal if there is nothing to retry. */

@@ -97,7 +97,7 @@ export class Mail {
   }
 
   private async call(message: string, child: string, body: CallMessage): Delivery {
-    const { call, caller, wait, depth, guarded } = body;
+    const { call, caller, wait, depth } = body;
     const attempt = caller?.attempt ?? 0;
     const started = (id: string): RunEvent =>
       wait
@@ -106,7 +106,7 @@ export class Mail {
     let answer: RunEvent;
     let refusal: Refusal | undefined;
     try {
-      const launch = await this.definitions.dialect(call.dialect).launch(call, guarded);
+      const launch = await this.definitions.dialect(call.dialect).launch(call);
       const isAnswered = wait || !caller;
       const id = await startRun(this.committer, this.definitions, {
         id: child,

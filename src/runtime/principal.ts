@@ -1,4 +1,3 @@
-import type { RunHead } from "../engine/run.ts";
 import type { Condition } from "../store/search.ts";
 import { Refusal } from "./refusal.ts";
 
@@ -93,8 +92,4 @@ export function demandQueue(grant: Grant, queue: string): void {
 export function reachCondition({ flows }: Grant): Condition {
   const of = flows?.map((pattern): Condition => ({ is: "like", field: "run.flow", parts: pattern.split("*") }));
   return of ? { is: "any", of } : { is: "all", of: [] };
-}
-
-export function maySee(principal: Pick<Principal, "hasKey">, run: Pick<RunHead, "guarded">): boolean {
-  return principal.hasKey || !run.guarded;
 }

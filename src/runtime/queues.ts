@@ -166,13 +166,14 @@ export class Queues {
       const { head } = live.run;
       for (const { after } of live.attempts.values()) {
         const queue = after.status === "queued" ? (after.executor ?? after.queue) : undefined;
-        if (queue === undefined || !this.waiting.has(queue) || this.isHeldBack(queue, laneOf(after, head))) continue;
+        const lane = laneOf(after, head, live.graph.secrets !== undefined);
+        if (queue === undefined || !this.waiting.has(queue) || this.isHeldBack(queue, lane)) continue;
         const list = offers.get(queue) ?? [];
         offers.set(queue, list);
         list.push({
           run,
           attempt: after.seq,
-          lane: laneOf(after, head),
+          lane,
           priority: head.priority,
           queuedAt: after.queuedAt ?? 0,
         });

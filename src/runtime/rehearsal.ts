@@ -31,7 +31,7 @@ export interface RehearsalOptions {
   /** These really run, and take no time. Nothing else touches the world. */
   executors: ReadonlyMap<string, Executor>;
   /** Finds the flow that a task calls, or throws a Refusal. */
-  find(call: Call, guarded: boolean): Promise<Production>;
+  find(call: Call): Promise<Production>;
   /**
    * Is asked about each open attempt when it changes, and again when its answer is used up. An empty answer leaves it
    * to go on by itself. Undefined says that nobody will end it: its run then stays as it is, so that no timeout hides that.
@@ -235,7 +235,7 @@ export class Rehearsal {
   }
 
   /** A run that nobody waits for is found but not played, since nothing that it does can reach its caller. */
-  private async call(child: string, { call, caller, wait, depth, guarded }: CallMessage): Promise<void> {
+  private async call(child: string, { call, caller, wait, depth }: CallMessage): Promise<void> {
     const calling = caller && this.live(caller.run).run.attempt(caller.attempt);
     if (!caller || !calling || hasEnded(calling.status)) return;
     if (this.options.isMocked?.(this.live(caller.run), calling)) {
@@ -245,7 +245,7 @@ export class Rehearsal {
     const tell = (outcome: Outcome): void =>
       this.send(caller.run, { type: "childEnded", attempt: caller.attempt, child, outcome });
     try {
-      const { launch, graph } = await this.options.find(call, guarded);
+      const { launch, graph } = await this.options.find(call);
       if (wait) this.start(child, { graph, launch: { ...launch, depth, parent: caller } });
       else tell({ status: "succeeded", output: { id: child } });
     } catch (error) {

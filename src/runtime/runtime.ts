@@ -67,7 +67,7 @@ export class Runtime {
 
   private readonly retention: Retention;
   private readonly watchers = new Watchers();
-  private readonly cluster: Cluster;
+  readonly cluster: Cluster;
   private cancelDrain: (() => void) | undefined;
 
   constructor({

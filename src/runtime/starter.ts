@@ -26,20 +26,27 @@ export interface Start<T> {
   rider?: Rider;
 }
 
+/** Where a start's key is kept. Release 0.1.0 kept it under the second name for a workflow's run that needed a key. */
+function limitsOf({ dialect, flow, once }: Launch): string[] {
+  const marks = dialect === "flow" ? [true] : [false, true];
+  return once ? marks.map((mark) => JSON.stringify(["once", dialect, mark, flow, once.key])) : [];
+}
+
 /** Starts a run, unless its key has one already. Starting one id again changes nothing. */
 export async function startRun<T>(committer: Committer, definitions: Definitions, start: Start<T>): Promise<T> {
   const { id, launch, by, view, call, rider } = start;
   const isChore = call !== undefined;
   const { once } = launch;
   const graph = await definitions.graph(launch);
-  const limit = once && JSON.stringify(["once", launch.dialect, launch.guarded, launch.flow, once.key]);
+  const names = limitsOf(launch);
+  const [limit] = names;
   const slotOf = launch.lock?.refusesWaiting ? launch.lock : undefined;
   // The run that has the key, once it is known to stand in nobody's way.
   let superseded: string | undefined;
   for (;;) {
     const result = await committer.submit<{ value: T } | { holder: string }>({
       run: id,
-      limit,
+      limit: names,
       slotOf,
       trigger: rider?.trigger,
       isChore,
@@ -48,7 +55,7 @@ export async function startRun<T>(committer: Committer, definitions: Definitions
       apply(batch) {
         if (call && !batch.hasCall(call.message)) throw new Refusal("conflict", "The call has been answered already");
         const change = rider && batch.triggers.decide(rider, id);
-        const holder = limit && batch.limit(limit);
+        const holder = names.map((name) => batch.limit(name)).find(Boolean);
         if (typeof holder === "string" && holder !== id && holder !== superseded) return { holder };
         if (slotOf && !batch.get(id) && !batch.takeSlot(slotOf))
           throw new Refusal("conflict", `${launch.flow} already has as many runs going as it allows: ${slotOf.slots}`);

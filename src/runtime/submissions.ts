@@ -61,7 +61,7 @@ export class Submissions {
   }
 
   /** Those that the caller reaches, oldest first, as the catalog stands. */
-  all(principal: Principal): Submission[] {
+  all(principal: Pick<Principal, "flows">): Submission[] {
     return this.catalog
       .names(KIND)
       .flatMap((slot) => this.read(slot) ?? [])

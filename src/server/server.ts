@@ -83,6 +83,8 @@ export function createServer(options: ServerOptions): FastifyInstance {
     requestTimeout: KEEP_ALIVE_MS,
     routerOptions: { ignoreTrailingSlash: true, maxParamLength: 2000 },
     exposeHeadRoutes: false,
+    // Conductor's routes may look through a large store before they open.
+    pluginTimeout: 0,
     // The router refuses a malformed path before any error handler is chosen.
     frameworkErrors: (error, _request, reply: FastifyReply) => {
       const { status, message } = describeError(error);
@@ -179,6 +181,7 @@ export function createServer(options: ServerOptions): FastifyInstance {
     prefix: "/api",
     runtime,
     scheduler: flows.triggers?.scheduler,
+    isAnonymous: options.anonymousConductor === true,
     explain,
     tokenFor,
     warn: (text: string) => log.warn(text),

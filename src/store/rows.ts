@@ -103,9 +103,14 @@ export function decode<T>(text: string): T {
   return parseJson(text) as T;
 }
 
-export function laneOf(attempt: Attempt, head: RunHead): Lane {
+/** Whether a run is only for callers with a key. The head of one that release 0.1.0 marked so keeps the mark. */
+export function isGuarded(head: RunHead, hasSecrets = false): boolean {
+  return hasSecrets || head.dialect === "flow" || ("guarded" in head && head.guarded === true);
+}
+
+export function laneOf(attempt: Attempt, head: RunHead, hasSecrets?: boolean): Lane {
   if (attempt.executor !== undefined) return "executor";
-  return head.guarded ? "guarded" : "open";
+  return isGuarded(head, hasSecrets) ? "guarded" : "open";
 }
 
 /** A name that has this key. For one that was too long, that is its shortened form. */
@@ -141,7 +146,7 @@ export function runRow(
     stage ?? null,
     head.flowVersion,
     head.dialect,
-    Number(head.guarded),
+    Number(isGuarded(head, labels?.hasSecrets)),
     head.parent?.run ?? null,
     head.createdAt,
     head.endedAt ?? null,
@@ -157,7 +162,7 @@ export function runRow(
 
 export function attemptRow(
   revision: Revision<Attempt, AttemptLabels>,
-  head: RunHead,
+  { after: head, labels: runLabels }: RunChanges["head"],
   version: number,
   payloads: PayloadWriter,
 ): SqlValue[] {
@@ -172,7 +177,7 @@ export function attemptRow(
     attempt.seq,
     version,
     keyOrNull(queue),
-    isReady ? laneOf(attempt, head) : null,
+    isReady ? laneOf(attempt, head, runLabels?.hasSecrets) : null,
     isReady ? head.priority : null,
     isReady || stage === "wanted" ? (attempt.queuedAt ?? attempt.updatedAt) : null,
     attempt.updatedAt,

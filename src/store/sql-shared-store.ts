@@ -6,6 +6,13 @@ import type { ServerRecord, SharedStore } from "./store.ts";
 /** The rows of servers that died, and receipts that nobody uses, are deleted after this long. */
 const FORGET_MS = 24 * 60 * 60 * 1000;
 
+async function readServers(connection: Connection): Promise<ServerRecord[]> {
+  const rows = await connection.query<{ id: string; seen_at: number; state: string }>(
+    "SELECT id, seen_at, state FROM servers",
+  );
+  return rows.map((row) => ({ id: row.id, seenAt: row.seen_at, state: decode<JsonObject>(row.state) }));
+}
+
 export class SqlSharedStore implements SharedStore {
   readonly isShared: boolean;
   readonly bus: Bus | undefined;
@@ -30,12 +37,14 @@ export class SqlSharedStore implements SharedStore {
   heartbeat({ id, seenAt, state }: ServerRecord): Promise<ServerRecord[]> {
     return this.database.read(async (connection) => {
       await connection.upsert(SERVERS, [[id, seenAt, stringifyJson(state)]]);
-      const rows = await connection.query<{ id: string; seen_at: number; state: string }>(
-        "SELECT id, seen_at, state FROM servers",
-      );
-      if (rows.some((row) => row.seen_at < seenAt - FORGET_MS)) await this.forgetOld(connection);
-      return rows.map((row) => ({ id: row.id, seenAt: row.seen_at, state: decode<JsonObject>(row.state) }));
+      const servers = await readServers(connection);
+      if (servers.some((server) => server.seenAt < seenAt - FORGET_MS)) await this.forgetOld(connection);
+      return servers;
     });
+  }
+
+  servers(): Promise<ServerRecord[]> {
+    return this.database.read(readServers);
   }
 
   leave(server: string): Promise<void> {

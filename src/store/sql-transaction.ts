@@ -128,7 +128,7 @@ export class SqlTransaction implements Transaction {
       if (head.before === head.after && logs.length === 0) onlyVersion.push(id);
       else if (version > 1) add(RUNS, runRow(run, nowMs, payloads));
       else created.push(runRow(run, nowMs, payloads));
-      for (const attempt of run.attempts) add(ATTEMPTS, attemptRow(attempt, head.after, version, payloads));
+      for (const attempt of run.attempts) add(ATTEMPTS, attemptRow(attempt, head, version, payloads));
       for (const row of payloads.apart) add(PAYLOADS, row);
       if (run.journal.length > 0) add(JOURNAL, [id, version, JSON.stringify(run.journal)]);
       for (const [index, entry] of logs.entries()) {

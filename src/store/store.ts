@@ -172,6 +172,7 @@ export interface SharedStore {
   nowMs(): Promise<number>;
   /** Records that a server is alive, and gives all those on record. */
   heartbeat(server: ServerRecord): Promise<ServerRecord[]>;
+  servers(): Promise<ServerRecord[]>;
   leave(server: string): Promise<void>;
   /** Those of the queues that have an attempt to claim. */
   readyQueues(queues: string[]): Promise<string[]>;

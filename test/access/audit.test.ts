@@ -50,7 +50,7 @@ test("the audit says who changed, started, approved, canceled and signed in", as
 });
 
 test("it covers Conductor's API, and outlasts a run that is removed", async () => {
-  const { request, audit } = await openGuarded({ hasScheduler: true });
+  const { request, audit } = await openGuarded({ hasScheduler: true, anonymousConductor: true });
   const keyless = (method, path, body = undefined) => request(method, `/api${path}`, body, {});
   await keyless("POST", "/metadata/workflow", workflow("w"));
   await keyless("POST", "/scheduler/schedules", {

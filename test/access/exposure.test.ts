@@ -20,52 +20,56 @@ async function withFlowRun(options) {
   return { ...app, run, isUntouched };
 }
 
-describe.each([{}, { host: "0.0.0.0", anonymousConductor: true }])("F30 with %j", (options) => {
-  test("every native route needs the key", async () => {
-    const { request, run, key, isUntouched, clock } = await withFlowRun(options);
-    for (const headers of [NO_KEY, { authorization: "Bearer wrong" }, { "x-authorization": `${key}x` }]) {
-      // More wrong keys in a minute would be slowed.
-      clock.advance(60_000);
-      for (const [method, path, body] of [
-        ["GET", "/v1/flows"],
-        ["POST", "/v1/flows", { ...FLOW, file: "g.yaml" }],
-        ["GET", "/v1/runs"],
-        ["POST", "/v1/runs", { flow: "f" }],
-        ["GET", `/v1/runs/${run.id}`],
-        ["GET", `/v1/runs/${run.id}/logs`],
-        ["POST", `/v1/runs/${run.id}/cancel`, {}],
-      ]) {
-        expect([path, (await request(method, path, body, headers)).status]).toEqual([path, 401]);
+describe.each([{ anonymousConductor: true }, { host: "0.0.0.0", anonymousConductor: true }])(
+  "F30 with %j",
+  (options) => {
+    test("every native route needs the key", async () => {
+      const { request, run, key, isUntouched, clock } = await withFlowRun(options);
+      for (const headers of [NO_KEY, { authorization: "Bearer wrong" }, { "x-authorization": `${key}x` }]) {
+        // More wrong keys in a minute would be slowed.
+        clock.advance(60_000);
+        for (const [method, path, body] of [
+          ["GET", "/v1/flows"],
+          ["POST", "/v1/flows", { ...FLOW, file: "g.yaml" }],
+          ["GET", "/v1/runs"],
+          ["POST", "/v1/runs", { flow: "f" }],
+          ["GET", `/v1/runs/${run.id}`],
+          ["GET", `/v1/runs/${run.id}/logs`],
+          ["POST", `/v1/runs/${run.id}/cancel`, {}],
+        ]) {
+          expect([path, (await request(method, path, body, headers)).status]).toEqual([path, 401]);
+        }
       }
-    }
-    await isUntouched();
-  });
+      await isUntouched();
+    });
 
-  test("Conductor's API shows a caller without a key nothing of flows", async () => {
-    const { request, run, isUntouched } = await withFlowRun(options);
-    const taskId = run.attempts[0].id;
-    const result = { workflowInstanceId: run.id, taskId, status: "COMPLETED" };
-    expect((await request("GET", CONDUCTOR, undefined, NO_KEY)).body).toEqual([]);
-    expect((await request("GET", "/api/tasks/poll/batch/jobs?timeout=0", undefined, NO_KEY)).body).toEqual([]);
-    await request("POST", `/api/tasks/${taskId}/log`, "planted", NO_KEY);
-    for (const [method, path, body] of [
-      ["GET", `/api/workflow/${run.id}`],
-      ["GET", `/api/tasks/${taskId}`],
-      ["POST", "/api/workflow/f", {}],
-      ["POST", "/api/tasks", result],
-      ["POST", "/api/tasks/update-v2", result],
-      ["DELETE", `/api/workflow/${run.id}`],
-    ]) {
-      expect((await request(method, path, body, NO_KEY)).status, path).toBeOneOf([401, 404]);
-    }
-    await isUntouched();
-  });
-});
+    test("Conductor's API shows a caller without a key nothing of flows", async () => {
+      const { request, run, isUntouched } = await withFlowRun(options);
+      const taskId = run.attempts[0].id;
+      const result = { workflowInstanceId: run.id, taskId, status: "COMPLETED" };
+      expect((await request("GET", CONDUCTOR, undefined, NO_KEY)).body).toEqual([]);
+      expect((await request("GET", "/api/tasks/poll/batch/jobs?timeout=0", undefined, NO_KEY)).body).toEqual([]);
+      await request("POST", `/api/tasks/${taskId}/log`, "planted", NO_KEY);
+      for (const [method, path, body] of [
+        ["GET", `/api/workflow/${run.id}`],
+        ["GET", `/api/tasks/${taskId}`],
+        ["POST", "/api/workflow/f", {}],
+        ["POST", "/api/tasks", result],
+        ["POST", "/api/tasks/update-v2", result],
+        ["DELETE", `/api/workflow/${run.id}`],
+      ]) {
+        expect((await request(method, path, body, NO_KEY)).status, path).toBeOneOf([401, 404]);
+      }
+      await isUntouched();
+    });
+  },
+);
 
 test.each([
-  [{}, {}, 200],
-  [{ host: "localhost" }, {}, 200],
-  [{ host: "::1" }, {}, 200],
+  [{}, {}, 401],
+  [{ host: "localhost" }, {}, 401],
+  [{ host: "::1" }, {}, 401],
+  [{ anonymousConductor: true }, {}, 200],
   [{}, { "x-forwarded-for": "192.0.2.1" }, 401],
   [{}, { forwarded: "for=192.0.2.1" }, 401],
   [{ host: "0.0.0.0" }, {}, 401],

@@ -42,12 +42,13 @@ async function openHollow(options, more = (_app) => {}) {
 }
 
 // A new route fails this until someone has read who it lets in. "limited" is an author that is limited to some flows.
+// "nobody" has no key, on a server with --anonymous-conductor.
 test("every route lets in the callers that its list names, and no others", async () => {
-  await expect(`${(await openHollow({})).join("\n")}\n`).toMatchFileSnapshot("routes.txt");
+  await expect(`${(await openHollow({ anonymousConductor: true })).join("\n")}\n`).toMatchFileSnapshot("routes.txt");
 });
 
-test("F30: on a server that is open to others, a caller without a key reaches only what is public", async () => {
-  const open = (await openHollow({ host: "0.0.0.0" })).filter((line) => line.includes("nobody"));
+test("F30: by default, a caller without a key reaches only what is public", async () => {
+  const open = (await openHollow({})).filter((line) => line.includes("nobody"));
   const isPage = (route) => /^\/(assets\/:name|[\w-]*(\/\*)?) GET$/.test(route) && route !== "/health GET";
   expect(open.map((line) => line.split(": ")[0]).filter((route) => !isPage(route))).toEqual([
     "/api/health GET",

@@ -7,7 +7,7 @@ outputs: { word: ${word} }
 `;
 
 async function openApproving() {
-  const server = await openGuarded({ approvesDefinitions: true, hasScheduler: true });
+  const server = await openGuarded({ approvesDefinitions: true, hasScheduler: true, anonymousConductor: true });
   const [writer, reader] = [await server.as("writer", "author"), await server.as("reader", "author")];
   const decide = (call, id, verdict = "approve") => call("POST", `/v1/submissions/${id}/${verdict}`);
   const waiting = async () => (await reader("GET", "/v1/submissions")).body;

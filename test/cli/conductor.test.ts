@@ -74,9 +74,9 @@ describe("baton run with a Conductor file", () => {
     expect([code, stderr]).toEqual([1, expect.stringContaining("tidy/sweep succeeded")]);
   });
 
-  test("with --port serves a worker that has no key", async () => {
+  test("with --port and --anonymous-conductor serves a worker that has no key", async () => {
     const cwd = tempFolder({ "main.json": json({ name: "main", tasks: [task("job", "SIMPLE")] }) });
-    const running = startBaton(["run", "main.json", "--json", "--port", "0"], { cwd });
+    const running = startBaton(["run", "main.json", "--json", "--port", "0", "--anonymous-conductor"], { cwd });
     const [, api] = await running.printed(/CONDUCTOR_SERVER_URL=(\S+)\n/);
     await running.printed(/job waiting for a worker/);
     const polled = await (await fetch(`${api}/tasks/poll/job`)).json();

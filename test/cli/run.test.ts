@@ -182,7 +182,7 @@ describe("workers", () => {
     const started = startBaton(["run", "f.yaml", "--port", "0", "--json"], { cwd: tempFolder({ "f.yaml": flow }) });
     const [, api, keySecret] = await started.printed(/SERVER_URL=(\S+)\n.*\n.*SECRET=(\S+)\n/);
     await started.printed(/waiting for a worker/);
-    expect((await fetch(`${api}/tasks/poll/resize`)).status).toBe(204);
+    expect((await fetch(`${api}/tasks/poll/resize`)).status).toBe(401);
     const post = (path, body, headers) => fetch(api + path, { method: "POST", body: JSON.stringify(body), headers });
     const { token } = await (await post("/token", { keyId: "baton", keySecret })).json();
     const headers = { "x-authorization": token };

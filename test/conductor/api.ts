@@ -67,11 +67,11 @@ export function resultOf({ taskId, workflowInstanceId }, status, fields = {}) {
   return { taskId, workflowInstanceId, status, ...fields };
 }
 
-/** A keyless client of a server in this process. `clock.pass(ms)` moves its time. Takes the options of `openApp`. */
+/** An admin's client of a server in this process. `clock.pass(ms)` moves its time. Takes the options of `openApp`. */
 export async function openConductor(options = {}) {
   const server = await openApp({ clock: new SteppedClock(), ...options });
   return {
-    ...conductorApi((method, path, body) => server.request(method, path, body, {})),
+    ...conductorApi(server.request),
     server,
     clock: server.clock,
   };

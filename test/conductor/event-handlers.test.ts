@@ -1,10 +1,9 @@
 import { describe, expect, test, vi } from "vitest";
 import { StoreUnavailable } from "../../src/store/store.ts";
-import { conductorApi, openConductor, simple } from "./api.ts";
+import { openConductor, simple } from "./api.ts";
 import { loop, system, wait } from "./shapes.ts";
 
 const EVENT = "conductor:source:news";
-const SECRET = { key: "${workflow.secrets.KEY}" };
 
 const action = (kind, details, fields = {}) => ({ action: kind, [kind]: details, ...fields });
 const startTarget = (details = {}, fields = {}) => action("start_workflow", { name: "target", ...details }, fields);
@@ -13,7 +12,6 @@ const handler = (actions, fields = {}) => ({ name: "h", event: EVENT, active: tr
 /** A server with the workflow `target`, whose task `t` shows each start of it. */
 async function open() {
   const api = await openConductor();
-  const keyed = conductorApi(api.server.request);
   const dialect = api.server.runtime.definitions.dialect("conductor");
   const received = vi.spyOn(dialect, "receive");
   await api.define(["t"], { name: "target" });
@@ -24,20 +22,19 @@ async function open() {
   }
   return {
     ...api,
-    keyed,
-    handle: (actions, fields = {}, client = api) => client.call("POST", "/event", handler(actions, fields)),
+    handle: (actions, fields = {}) => api.call("POST", "/event", handler(actions, fields)),
     /** Resolves with the workflow that sent the event, once its handlers are done. */
     async publish(payload = {}, fields = {}) {
-      const id = await keyed.run([system("EVENT", "e", payload, { sink: "conductor:news", ...fields })], {
+      const id = await api.run([system("EVENT", "e", payload, { sink: "conductor:news", ...fields })], {
         name: "source",
       });
       await handled();
-      return keyed.workflow(id);
+      return api.workflow(id);
     },
     /** Delivers the last event again, as after a crash. */
     repeat: () => dialect.receive(...received.mock.lastCall),
     started: async () =>
-      Promise.all((await keyed.pollBatch("t", { count: 10 })).map((task) => keyed.workflow(task.workflowInstanceId))),
+      Promise.all((await api.pollBatch("t", { count: 10 })).map((task) => api.workflow(task.workflowInstanceId))),
   };
 }
 
@@ -69,7 +66,6 @@ describe("the /event routes", () => {
     ["POST", "/event", handler([]), 400],
     ["POST", "/event", handler([startTarget()], { event: "" }), 400],
     ["POST", "/event", handler([{ action: "dance" }]), 400],
-    ["POST", "/event", handler([startTarget({ input: SECRET })]), 401],
     ["PUT", "/event", handler([startTarget()]), 404],
     ["DELETE", "/event/h", undefined, 404],
     ["GET", "/event/handler/h", undefined, 404],
@@ -212,57 +208,7 @@ describe("an event", () => {
   });
 });
 
-describe("a handler registered without a key", () => {
-  test("does not hear a guarded run's event, which one with a key turns into a guarded run", async () => {
-    const api = await open();
-    await api.handle([startTarget({ correlationId: "keyless" })]);
-    await api.handle([startTarget({ correlationId: "keyed" })], { name: "keyed" }, api.keyed);
-    await api.publish(SECRET);
-    const started = await api.started();
-    expect(started).toMatchObject([{ correlationId: "keyed" }]);
-    expect((await api.send("GET", `/workflow/${started[0].workflowId}`)).status).toBe(401);
-  });
-
-  test("neither starts nor changes anything guarded", async () => {
-    const api = await open();
-    await api.keyed.define([simple("t", { inputParameters: SECRET })], { name: "target" });
-    const workflowId = await api.keyed.run([wait("w", SECRET)]);
-    const before = await api.keyed.workflow(workflowId);
-    await api.handle([
-      startTarget(),
-      action("complete_task", { taskId: before.tasks[0].taskId }),
-      action("update_workflow_variables", { workflowId, variables: { a: 1 } }),
-      action("terminate_workflow", { workflowId }),
-    ]);
-    await api.publish();
-    expect(await api.started()).toEqual([]);
-    expect(await api.keyed.workflow(workflowId)).toEqual(before);
-    expect(api.server.warnings).toHaveLength(4);
-  });
-
-  test("cannot be put in the place of one with a key, which keyless callers do not see", async () => {
-    const api = await open();
-    await api.handle([startTarget()], {}, api.keyed);
-    expect((await api.send("PUT", "/event", handler([startTarget()]))).status).toBe(401);
-    expect((await api.send("DELETE", "/event/h")).status).toBe(401);
-    expect(await api.call("GET", "/event")).toEqual([]);
-  });
-});
-
-test("a handler with a key starts and changes what is guarded only on a guarded run's event", async () => {
-  const api = await open();
-  await api.keyed.define([simple("t", { inputParameters: SECRET })], { name: "target" });
-  const workflowId = await api.keyed.run([wait("w", SECRET)]);
-  await api.handle([startTarget(), action("terminate_workflow", { workflowId: "${victim}" })], {}, api.keyed);
-  await api.publish({ victim: workflowId });
-  expect([await api.started(), await api.keyed.outline(workflowId)]).toEqual([[], "RUNNING w:IN_PROGRESS"]);
-  expect(api.server.warnings).toHaveLength(2);
-  await api.publish({ victim: workflowId, ...SECRET });
-  expect(await api.started()).toHaveLength(1);
-  expect(await api.keyed.outline(workflowId)).toBe("TERMINATED w:CANCELED");
-});
-
-test("not even a key lets a handler or Conductor's variables route change a flow's run", async () => {
+test("neither a handler nor Conductor's variables route changes a flow's run", async () => {
   const api = await open();
   const { request } = api.server;
   await request("POST", "/v1/flows", [{ file: "f.yaml", source: "tasks: { job: { worker: jobs } }" }]);
@@ -271,9 +217,9 @@ test("not even a key lets a handler or Conductor's variables route change a flow
     action("complete_task", { taskId: run.attempts[0].id }),
     action("terminate_workflow", { workflowId: run.id }),
   ];
-  await api.handle(actions, {}, api.keyed);
-  await api.publish(SECRET);
-  expect((await api.keyed.send("POST", `/workflow/${run.id}/variables`, { a: 1 })).status).toBe(409);
+  await api.handle(actions);
+  await api.publish();
+  expect((await api.send("POST", `/workflow/${run.id}/variables`, { a: 1 })).status).toBe(409);
   expect((await request("GET", `/v1/runs/${run.id}`)).body).toEqual(run);
 });
 

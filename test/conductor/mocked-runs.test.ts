@@ -178,7 +178,6 @@ describe("POST /workflow/test", () => {
   test.each([
     [{ name: "none" }, 404],
     [{ name: "w", taskRefToMockOutput: { a: [{ status: "DONE" }] } }, 400],
-    [{ name: "w", workflowDef: { name: "w", tasks: [wait("w", { key: "${workflow.secrets.KEY}" })] } }, 401],
   ])("%j is a %i", async (body, status) => {
     const api = await openConductor();
     await api.define(["a"]);

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { conductorApi, openConductor, simple } from "./api.ts";
+import { openConductor, simple } from "./api.ts";
 
 const idsOf = (workflows) => workflows.map(({ workflowId }) => workflowId);
 
@@ -93,22 +93,6 @@ describe("queues", () => {
     expect(again).toHaveLength(2);
     expect(again).toContainEqual(expect.objectContaining({ taskId: held.taskId, pollCount: 2, retryCount: 0 }));
   });
-});
-
-test("a guarded run shows in no list or count of a caller without a key", async () => {
-  const api = await openConductor();
-  const keyed = conductorApi(api.server.request);
-  await keyed.define([simple("a", { inputParameters: { key: "${workflow.secrets.KEY}" } })]);
-  const id = await keyed.start({ correlationId: "c" });
-  for (const path of ["/workflow/running/w", "/workflow/w/correlated/c", "/admin/task/a", "/tasks/queue/all"]) {
-    expect(Object.keys(await api.call("GET", path)), path).toHaveLength(0);
-    expect(Object.keys(await keyed.call("GET", path)), path).toHaveLength(1);
-  }
-  expect(await api.call("POST", "/tasks/queue/requeue/a")).toBe("0");
-  for (const part of ["status", "tasks"]) expect((await api.send("GET", `/workflow/${id}/${part}`)).status).toBe(401);
-  const refused = { bulkSuccessfulResults: [], bulkErrorResults: { [id]: "This run needs a key." } };
-  for (const path of ["search", "terminate"])
-    expect(await api.call("POST", `/workflow/bulk/${path}`, [id])).toEqual(refused);
 });
 
 describe("bulk calls", () => {

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
-import { conductorApi, openConductor, simple } from "./api.ts";
+import { openConductor, simple } from "./api.ts";
 
 const T0 = Date.UTC(2030, 0, 1);
 const url = (path, parameters) => `${path}?${new URLSearchParams(parameters)}`;
@@ -179,23 +179,24 @@ test("a page is read no faster than the client takes it", async () => {
   await api.define(["a"]);
   for (let i = 0; i < 100; i++) await api.start({ input: { text: "x".repeat(200_000) } });
   const withRun = vi.spyOn(api.server.runtime, "withRun");
-  const response = await api.server.app.inject({ url: "/api/workflow/search?size=5000", payloadAsStream: true });
+  const response = await api.server.app.inject({
+    url: "/api/workflow/search?size=5000",
+    headers: { "x-authorization": api.server.key },
+    payloadAsStream: true,
+  });
   await api.clock.rest();
   expect(withRun.mock.calls.length).toBeLessThan(25);
   expect(JSON.parse(Buffer.concat(await response.stream().toArray())).results).toHaveLength(100);
 }, 30_000);
 
-test("a guarded run is seen and counted only with a key, and a flow's run never", async () => {
+test("a flow's run is never found", async () => {
   const api = await openConductor();
-  const keyed = conductorApi(api.server.request);
-  await keyed.run([simple("a", { inputParameters: { key: "${workflow.secrets.KEY}" } })]);
+  await api.run(["a"]);
   await api.server.request("POST", "/v1/flows", { file: "f.yaml", source: "name: f\ntasks:\n  a: { worker: a }\n" });
   expect((await api.server.request("POST", "/v1/runs", { flow: "f" })).status).toBeLessThan(300);
   for (const path of ["/workflow/search", "/workflow/search-by-tasks", "/tasks/search"]) {
     const everything = url(`${path}-v2`, { query: "workflowType=w OR workflowType!=w" });
-    expect(await api.call("GET", everything)).toEqual({ totalHits: 0, results: [] });
-    expect(await api.call("GET", `${path}?size=0`)).toEqual({ totalHits: 0, results: [] });
-    expect((await keyed.call("GET", everything)).totalHits).toBe(1);
+    expect((await api.call("GET", everything)).totalHits).toBe(1);
   }
 });
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { conductorApi, openConductor, simple } from "./api.ts";
+import { openConductor, simple } from "./api.ts";
 import { child, fork, inline, loop, outline, system, wait } from "./shapes.ts";
 
 const UNKNOWN = "00000000-0000-7000-8000-000000000000";
@@ -95,14 +95,4 @@ describe("C9: a signal", () => {
     expect((await api.send("POST", `/tasks/${id}/COMPLETED/signal/sync?returnStrategy=ANY`, {})).status).toBe(400);
     expect(await api.outline(id)).toBe("RUNNING w:IN_PROGRESS");
   });
-});
-
-test("a run that needs a key takes no update, signal or variables without one", async () => {
-  const api = await openConductor();
-  const keyed = conductorApi(api.server.request);
-  const id = await keyed.run([wait("w", { token: "${workflow.secrets.TOKEN}" })]);
-  for (const path of ["w/COMPLETED", "w/COMPLETED/sync", "COMPLETED/signal", "COMPLETED/signal/sync"])
-    expect((await api.send("POST", `/tasks/${id}/${path}`, {})).status).toBe(401);
-  expect((await api.send("POST", `/workflow/${id}/variables`, { a: 1 })).status).toBe(401);
-  expect(await keyed.outline(id)).toBe("RUNNING w:IN_PROGRESS");
 });

@@ -7,7 +7,7 @@ const CHUNKED = "Transfer-Encoding: chunked";
 
 /** A server on a port with one polled task, and `raw`, which sends it exactly the given headers and bytes. */
 async function listening() {
-  const api = await openConductor();
+  const api = await openConductor({ anonymousConductor: true });
   const { port } = new URL(await api.server.app.listen({ host: "127.0.0.1", port: 0 }));
   const id = await api.run(["a"]);
   async function raw(line, headers = [], body = undefined) {

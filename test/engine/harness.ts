@@ -190,7 +190,7 @@ class World {
   launch(id, flow, kind, request, family = {}) {
     const trigger = chooseTrigger(flow, request.trigger, kind);
     const input = bindInputs(flow, trigger, request.input);
-    const launch = { dialect: "flow", definition: "", flow: flow.name, flowVersion: 1, trigger, guarded: true, input };
+    const launch = { dialect: "flow", definition: "", flow: flow.name, flowVersion: 1, trigger, input };
     const run = new Run(newHead(id, { ...launch, ...family }, this.nowMs));
     this.runs.set(id, { run, graph: flow.graph, replies: new Map() });
     return run;

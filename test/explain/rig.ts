@@ -18,8 +18,8 @@ export async function batonTest(files: Record<string, string>, path = ".") {
 }
 
 /** A server with these flows applied. */
-export async function serve(flows: Record<string, string>) {
-  const app = await openApp();
+export async function serve(flows: Record<string, string>, options = {}) {
+  const app = await openApp(options);
   async function call(method, url, body?, headers?) {
     const answer = await app.request(method, url, body, headers);
     if (answer.status >= 300) throw new Error(answer.text);

@@ -5,7 +5,10 @@ const MINUTE = 60_000;
 const texts = ({ waits }) => waits.map(({ depth, text }) => "  ".repeat(depth) + text);
 
 test("a queue that nobody polls, that only keyless workers poll, or that is paused", async () => {
-  const { start, why, poll, clock, call } = await serve({ order: "tasks: { ship: { worker: ship } }" });
+  const { start, why, poll, clock, call } = await serve(
+    { order: "tasks: { ship: { worker: ship } }" },
+    { anonymousConductor: true },
+  );
   await poll("ship");
   const id = await start("order");
   expect((await why(id)).waits).toMatchObject([{ kind: "queue", needsAttention: false }]);

@@ -45,6 +45,17 @@ test("with listen, it serves the console, and its runs to whoever has the folder
   expect(await answer.json()).toMatchObject({ flow: "seen" });
 });
 
+test.each([
+  [undefined, 401],
+  [true, 200],
+])(
+  "with anonymousConductor %s, Conductor's API answers a caller without a key %i",
+  async (anonymousConductor, status) => {
+    const { baton } = await embedded({ listen: { port: 0, anonymousConductor } });
+    expect((await fetch(`${baton.url}/api/metadata/workflow`)).status).toBe(status);
+  },
+);
+
 test("what cannot be opened is refused with its cause, and leaves the store free", async () => {
   const { baton, data } = await embedded({ db: undefined, listen: { port: 0 } });
   const [db, port] = [join(data, "other.db"), Number(new URL(baton.url).port)];

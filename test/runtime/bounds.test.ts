@@ -67,7 +67,7 @@ test("a page of runs ends once it has 16 MiB", async () => {
 
 test("the cache keeps the latest 8,192 small runs, and ended ones push out none of them", () => {
   const cache = new RunCache(DEFAULT_LIMITS);
-  const launch = { dialect: "flow", definition: "", flow: "a", flowVersion: 1, trigger: "", guarded: true, input: {} };
+  const launch = { dialect: "flow", definition: "", flow: "a", flowVersion: 1, trigger: "", input: {} };
   const add = (id, status) => cache.add({ run: new Run({ ...newHead(id, launch, 0), status }), version: 1 });
   for (let n = 0; n <= 8192; n++) add(`going ${n}`, "running");
   for (let n = 0; n < 10_000; n++) add(`ended ${n}`, "succeeded");

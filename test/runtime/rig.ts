@@ -40,7 +40,7 @@ function chainDialect(runtime, unreadable) {
     async launch({ flow, input }) {
       if (flow === "unknown") throw new Refusal("missing", "There is no such flow");
       const definition = await runtime.definitions.add(flow);
-      return { dialect: "chain", definition, flow, flowVersion: 1, trigger: "t", guarded: false, input };
+      return { dialect: "chain", definition, flow, flowVersion: 1, trigger: "t", input };
     },
   };
 }

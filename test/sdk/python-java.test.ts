@@ -1,14 +1,13 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { conductorApi, simple } from "../conductor/api.ts";
-import { startProcess } from "../support/cli.ts";
 import { deferToSuiteEnd } from "../support/databases.ts";
 import { tempFolder } from "../support/folder.ts";
 import { startServer } from "../support/server.ts";
 import { JAVA, PYTHON } from "./toolchains.ts";
+import { startWithoutKey, startWithPrinted } from "./variables.ts";
 
 const INSTALL_MS = 10 * 60_000;
 const WORK_MS = 4 * 60_000;
-const NO_KEY = { CONDUCTOR_AUTH_KEY: undefined, CONDUCTOR_AUTH_SECRET: undefined };
 /** As text, since JavaScript would round the first and write the second as an integer. */
 const INPUT = '{"serial":9223372036854775801,"ratio":2.0,"text":"世界 😀"}';
 
@@ -33,13 +32,12 @@ for (const [language, toolchain, types] of [
       command = await toolchain.install({ cwd: tempFolder({}, defer), defer });
     }, INSTALL_MS);
 
-    async function completeWorkflow(server, credentials) {
+    async function completeWorkflow(server, start) {
       const api = conductorApi(server.request);
       await api.defineTasks({ name: "count", retryCount: 0 });
       await api.define([count("first", "workflow.input"), count("second", "first.output")]);
       const id = await api.call("POST", "/workflow/w", INPUT);
-      const env = { CONDUCTOR_SERVER_URL: `${server.url}/api`, ...credentials };
-      const worker = startProcess(command[0], command.slice(1), { cwd: server.cwd, env });
+      const worker = await start(server, command);
       await worker.printed(/^Started$/m);
       await server.request("GET", `/v1/runs/${id}?waitMs=60000`);
 
@@ -51,14 +49,12 @@ for (const [language, toolchain, types] of [
       expect(text).toMatch(/"ratio":8\.0[,}]/);
     }
 
-    test("completes a workflow with no key, keeping a 64-bit integer and a whole float", async () => {
-      await completeWorkflow(await startServer(), NO_KEY);
+    test("completes a workflow with the printed variables, keeping a 64-bit integer and a whole float", async () => {
+      await completeWorkflow(await startServer(), startWithPrinted);
     });
 
-    test("does the same on a server that needs a key, which it trades for a token", async () => {
-      const server = await startServer({ args: ["--public-url", "https://baton.example"] });
-      expect((await fetch(`${server.url}/api/tasks/poll/batch/count`)).status).toBe(401);
-      await completeWorkflow(server, { CONDUCTOR_AUTH_KEY: "admin", CONDUCTOR_AUTH_SECRET: server.key });
+    test("does the same with no key, on a server with --anonymous-conductor", async () => {
+      await completeWorkflow(await startServer({ args: ["--anonymous-conductor"] }), startWithoutKey);
     });
   });
 }

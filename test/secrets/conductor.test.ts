@@ -12,17 +12,15 @@ async function openWithSecret() {
   await request("PUT", "/v1/secrets/DB", { value: '{"user":{"password":"inner-password"}}' });
   return {
     ...server,
-    async run(tasks, input = {}, headers = undefined) {
-      const { status, text } = await request(
-        "POST",
-        "/api/workflow",
-        { name: "w", workflowDef: workflow("w", { tasks }), input },
-        headers,
-      );
+    async run(tasks, input = {}) {
+      const { status, text } = await request("POST", "/api/workflow", {
+        name: "w",
+        workflowDef: workflow("w", { tasks }),
+        input,
+      });
       return status === 200 ? text : status;
     },
-    poll: async (queue, headers = undefined) =>
-      (await request("GET", `/api/tasks/poll/batch/${queue}?timeout=0`, undefined, headers)).body[0],
+    poll: async (queue) => (await request("GET", `/api/tasks/poll/batch/${queue}?timeout=0`)).body[0],
     read: async (id) => (await request("GET", `/api/workflow/${id}`)).body,
   };
 }
@@ -38,7 +36,6 @@ test("a worker gets the secrets that the author wrote, and the run keeps only th
     beside: `${REFERENCE} \${workflow.input.other}`,
   };
   const id = await run([task("job", written)], { name: "ops", sneaky: REFERENCE, other: "${workflow.secrets.DB}" });
-  expect(await poll("job", {})).toBeUndefined();
   const { taskId, inputData } = await poll("job");
   expect(inputData).toEqual({
     whole: SECRET,
@@ -86,9 +83,9 @@ test("data that repeats a reference in its own field fails the task", async () =
 });
 
 test.each([
-  ["without a key", {}, []],
-  ["with one, in a run that has a secret of its own", undefined, [task("own", { key: REFERENCE }, { type: "NOOP" })]],
-])("%s, neither a dynamic fork nor a definition in the input obtains a secret", async (_name, headers, own) => {
+  ["in a run that has no secret", []],
+  ["in a run that has one of its own", [task("own", { key: REFERENCE }, { type: "NOOP" })]],
+])("%s, neither a dynamic fork nor a definition in the input obtains a secret", async (_name, own) => {
   const { run, poll, read, request } = await openWithSecret();
   await request("POST", "/api/metadata/taskdefs", [
     { name: "templated", ownerEmail: "a@example.com", inputTemplate: { key: REFERENCE } },
@@ -103,7 +100,7 @@ test.each([
       dynamicForkTasksInputParamName: "inputs",
     },
   );
-  await run([...own, fork, task("join", {}, { type: "JOIN" })], { made, inputs: { job: {}, templated: {} } }, headers);
+  await run([...own, fork, task("join", {}, { type: "JOIN" })], { made, inputs: { job: {}, templated: {} } });
   const given = [await poll("job"), await poll("templated")];
   expect(given.map(({ inputData }) => JSON.stringify(inputData))).toEqual(
     Array(2).fill(expect.not.stringContaining(SECRET)),
@@ -115,22 +112,14 @@ test.each([
       {},
       { type: "SUB_WORKFLOW", subWorkflowParam: { name: "inner", workflowDefinition: "${workflow.input.def}" } },
     );
-    const id = await run([...own, call], { def: workflow("inner", { tasks: [inner] }) }, headers);
+    const id = await run([...own, call], { def: workflow("inner", { tasks: [inner] }) });
     await expect.poll(async () => (await read(id)).reasonForIncompletion).toContain("names a secret");
     expect(await poll(inner.name)).toBeUndefined();
   }
 });
 
-test("without a key, a definition that names a secret cannot be started, read or listed", async () => {
-  const { run, request } = await openWithSecret();
-  const tasks = [task("job", { key: REFERENCE })];
-  await request("POST", "/api/metadata/workflow", workflow("guarded", { tasks }));
-  const keyless = (method, path, body = undefined) => request(method, `/api${path}`, body, {});
-  expect([await run(tasks, {}, {}), (await keyless("POST", "/workflow/guarded", {})).status]).toEqual([401, 401]);
-  expect([(await keyless("GET", "/secrets")).body, (await request("GET", "/api/secrets")).body]).toEqual([
-    [],
-    ["DB", "KEY"],
-  ]);
+test("a test of a workflow gets no secret", async () => {
+  const { request } = await openWithSecret();
   const script = task(
     "s",
     { evaluatorType: "graaljs", expression: "$.key.length", key: REFERENCE },

@@ -27,13 +27,13 @@ test("F30: by default it is on loopback, and its data and key are its owner's al
   expect((await server.request("GET", "/v1/runs")).status).toBe(200);
 });
 
-test("--public-url ends use without a key, and --anonymous-conductor restores it", async () => {
+test("Conductor's API needs a key unless BATON_ANONYMOUS_CONDUCTOR is on", async () => {
   for (const [anonymous, status] of [
     ["0", 401],
     ["1", 200],
   ]) {
     const env = { BATON_ANONYMOUS_CONDUCTOR: anonymous };
-    const { url } = await startServer({ args: ["--public-url", "https://baton.example"], env });
+    const { url } = await startServer({ env });
     expect((await fetch(`${url}/api/metadata/workflow`)).status).toBe(status);
   }
 });

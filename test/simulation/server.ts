@@ -100,11 +100,11 @@ export class Server {
     return {
       name,
       compile: async (text) => library.graphs.get(text),
-      launch: async (call, guarded) => {
+      launch: async (call) => {
         await this.runtime.catalog.refresh();
         // The library answers within microtasks. Sleeping past them keeps the state of its caches out of the trace.
         const asleep = scheduler.sleep(random.spread(this.world.plan.slowestMs), this);
-        const [launch] = await Promise.all([library.dialects[name].launch(call, guarded), asleep]);
+        const [launch] = await Promise.all([library.dialects[name].launch(call), asleep]);
         return launch;
       },
     };

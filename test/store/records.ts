@@ -33,7 +33,6 @@ export function head(number, fields = {}) {
     flow: "f",
     flowVersion: 1,
     trigger: "t",
-    guarded: false,
     input: {},
   };
   return { ...newHead(idOf(number), launch, 1000), ...fields };

@@ -6,7 +6,7 @@ import { INSTANT, MINUTE, openRig } from "./rig.ts";
 const SCHEDULE = { name: "s", cronExpression: "0 * * * * ?", startWorkflowRequest: { name: "w", input: { a: 1 } } };
 
 async function scheduling(options = {}) {
-  const rig = await openRig(options);
+  const rig = await openRig({ anonymousConductor: true, ...options });
   const tasks = [{ name: "n", taskReferenceName: "n", type: "NOOP" }];
   await rig.request("POST", "/api/metadata/workflow", { name: "w", ownerEmail: "a@example.com", tasks });
   const keyless = (method, path, body?) => rig.request(method, `/api/scheduler${path}`, body, {});
@@ -109,13 +109,10 @@ test.each([
   });
 });
 
-test("a caller without a key reaches no flow, and no schedule that was saved with one", async () => {
+test("a caller without a key reaches no flow", async () => {
   const { rig, keyless, executions } = await scheduling();
   await rig.apply("f", `triggers: { t: { schedule: "* * * * *" } }\n${INSTANT}`);
-  await rig.request("POST", "/api/scheduler/schedules", SCHEDULE);
   expect((await keyless("GET", "/schedules")).body).toEqual([]);
-  expect((await keyless("POST", "/schedules", SCHEDULE)).status).toBe(401);
-  expect((await keyless("DELETE", "/schedules/s")).status).toBe(401);
   expect((await rig.request("GET", "/v1/triggers", undefined, {})).status).toBe(401);
   await keyless("DELETE", "/schedules/f");
   await keyless("POST", "/schedules", { ...SCHEDULE, name: "sly", startWorkflowRequest: { name: "f" } });
@@ -123,5 +120,5 @@ test("a caller without a key reaches no flow, and no schedule that was saved wit
   await keyless("GET", "/admin/pause");
   await rig.minutes(1);
   expect(await executions()).toMatchObject([{ scheduleName: "sly", state: "FAILED" }]);
-  expect([(await rig.runs("f")).length, (await rig.runs("w")).length]).toEqual([2, 2]);
+  expect([(await rig.runs("f")).length, (await rig.runs("w")).length]).toEqual([2, 0]);
 });

@@ -14,8 +14,13 @@ export const ENDLESS = "tasks: { wait: { worker: nobody } }";
 export const INSTANT = 'tasks: { note: { set: { done: true } } }\noutputs: { time: "${{ run.time }}" }';
 
 /** A server with its scheduler, on a clock that begins at 2030-01-01T00:00Z. */
-export async function openRig({ clock = new SteppedClock(), db = ":memory:", mail = {} } = {}) {
-  const app = await openApp({ clock, db, mail, hasScheduler: true });
+export async function openRig({
+  clock = new SteppedClock(),
+  db = ":memory:",
+  mail = {},
+  anonymousConductor = false,
+} = {}) {
+  const app = await openApp({ clock, db, mail, anonymousConductor, hasScheduler: true });
   const { request } = app;
   const get = async (path) => (await request("GET", path)).body;
   return {

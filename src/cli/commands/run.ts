@@ -25,6 +25,7 @@ import { onStopSignal } from "../signals.ts";
 
 interface RunOptions extends StartOptions, MailSettings {
   port?: number;
+  anonymousConductor?: boolean;
   db?: string;
   limit: Limits;
   json?: boolean;
@@ -65,7 +66,7 @@ export async function run(file: string, options: RunOptions, command: Command): 
   let closePort: (() => Promise<void>) | undefined;
   let ending: Ending;
   try {
-    closePort = await workers?.serveWorkers(runtime, flows, port ?? 0);
+    closePort = await workers?.serveWorkers(runtime, flows, port ?? 0, options.anonymousConductor);
     await runtime.open();
     const launch = await runnable.launch(runtime, flows);
     ending = await runToEnd(new Family(runtime, progress, port !== undefined, runnable.habits), launch, progress);

@@ -8,7 +8,9 @@ import type { MailSettings } from "../../tasks/mail-send.ts";
 import { EXIT } from "../exit.ts";
 import { print, printJson } from "../output.ts";
 import { type AccessOptions, openOidc, readSecretsKey, readTls } from "../serve-access.ts";
+import { shellWord } from "../shell-word.ts";
 import { onStopSignal } from "../signals.ts";
+import { workerVariables } from "../worker-variables.ts";
 
 interface ServeOptions extends Exposure, AccessOptions, MailSettings {
   approveDefinitions?: boolean;
@@ -54,11 +56,14 @@ export async function serve(options: ServeOptions): Promise<number> {
     log.info("Stopping");
     void server.close(options.drain);
   });
-  const [{ url, consoleLink } = {}, keyFile] = [server.address, dataPaths(data).key];
+  const [{ url = "", consoleLink } = {}, keyFile] = [server.address, dataPaths(data).key];
   if (options.json) printJson({ url, keyFile, console: consoleLink });
+  // The key lasts, and this output often goes to a log, so the shell reads it from its file.
   else
-    print(
-      `Baton is serving at ${url}\nThe admin key is in ${keyFile}\nThis link opens the console, once: ${consoleLink}`,
-    );
+    print(`Baton is serving at ${url}
+The admin key is in ${keyFile}
+This link opens the console, once: ${consoleLink}
+A worker needs these variables. For a key that can do no more than work, run "baton keys create NAME --role worker".
+${workerVariables(publicUrl?.replace(/\/+$/, "") ?? url, `"$(cat ${shellWord(keyFile)})"`)}`);
   return EXIT.succeeded;
 }

@@ -5,22 +5,26 @@ import { newKey } from "../../server/access/credentials.ts";
 import { closeServer, createServer, listen } from "../../server/server.ts";
 import { describeFailure } from "../failure.ts";
 import { printNote } from "../output.ts";
+import { workerVariables } from "../worker-variables.ts";
 
 export { conductorExecutors } from "../../conductor/install.ts";
 
 const HOST = "127.0.0.1";
 
 /** Serves workers for as long as one `baton run` lasts. Resolves with what closes the port. */
-export async function serveWorkers(runtime: Runtime, flows: FlowDialect, port: number): Promise<() => Promise<void>> {
+export async function serveWorkers(
+  runtime: Runtime,
+  flows: FlowDialect,
+  port: number,
+  anonymousConductor?: boolean,
+): Promise<() => Promise<void>> {
   installConductor(runtime);
   const givenKey = process.env.BATON_KEY?.trim();
   const adminKey = givenKey || newKey();
   const log = { info: printNote, warn: printNote, error: (error: unknown) => printNote(describeFailure(error)) };
-  const app = createServer({ runtime, flows, adminKey, host: HOST, log });
+  const app = createServer({ runtime, flows, adminKey, host: HOST, anonymousConductor, log });
   const url = await listen(app, HOST, port);
-  printNote(`Serving workers at ${url}/api. Give them these settings:
-  CONDUCTOR_SERVER_URL=${url}/api
-  CONDUCTOR_AUTH_KEY=baton
-  CONDUCTOR_AUTH_SECRET=${givenKey ? "$BATON_KEY" : adminKey}`);
+  const variables = workerVariables(url, givenKey ? "$BATON_KEY" : adminKey);
+  printNote(`Serving workers at ${url}/api. Give them these variables:\n${variables}`);
   return () => closeServer(app);
 }

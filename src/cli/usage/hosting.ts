@@ -10,7 +10,7 @@ import {
   webUrl,
   wholeNumber,
 } from "../options.ts";
-import { CA, CLIENT, db, LIMIT, MAIL, port, type Usage } from "./shared.ts";
+import { ANONYMOUS, CA, CLIENT, db, LIMIT, MAIL, port, type Usage } from "./shared.ts";
 
 const DATA = option("--data <folder>", "holds the store and admin.key").argParser(nonEmpty).default(DEFAULT_DATA);
 const LABEL = option("--label <name=value>", "a label that tasks pick agents by; may be repeated").argParser(addLabels);
@@ -37,7 +37,7 @@ export const HOSTING: Usage[] = [
         .default(60_000, "1m"),
       option("--flows <folder>", "load the flows in a folder, and follow edits").argParser(nonEmpty),
       option("--public-url <url>", "where a proxy in front of the server is reached").argParser(webUrl),
-      option("--anonymous-conductor", "let callers use Conductor's API without a key, even from other hosts"),
+      ANONYMOUS,
       option("--secrets-key <file>", "encrypts stored secrets (default on SQLite: secrets.key in the data folder)"),
       option("--tls-cert <file>", "serve HTTPS with this PEM certificate, followed by its chain"),
       option("--tls-key <file>", "the certificate's key"),

@@ -1,4 +1,4 @@
-import { db, LIMIT, MAIL, port, STARTING, type Usage } from "./shared.ts";
+import { ANONYMOUS, db, LIMIT, MAIL, port, STARTING, type Usage } from "./shared.ts";
 
 /** Commands that need no server. */
 export const LOCAL: Usage[] = [
@@ -6,7 +6,7 @@ export const LOCAL: Usage[] = [
   [
     "run <file>",
     "run a flow here and now, with no server",
-    [...STARTING, port("also serve workers on this port"), db("keep the run in this store"), ...MAIL, LIMIT],
+    [...STARTING, port("also serve workers on this port"), ANONYMOUS, db("keep the run in this store"), ...MAIL, LIMIT],
     async () => (await import("../commands/run.ts")).run,
   ],
   [

@@ -22,6 +22,10 @@ export const MAIL = [
   option("--smtp-url <url>", "the server that mail goes through, as smtp://user:password@host:587"),
   option("--mail-from <address>", "the sender of mail"),
 ];
+export const ANONYMOUS = option(
+  "--anonymous-conductor",
+  "let anyone who reaches the port use Conductor's API without a key",
+);
 export const CA = option("--ca <file>", "trust this certificate for an https:// server");
 export const CLIENT = [
   option("--server <url>", "the server (default: the one that uses the data folder)").argParser(webUrl),

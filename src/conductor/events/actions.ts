@@ -2,7 +2,6 @@ import { parseAttemptId } from "../../engine/ids.ts";
 import { hasEnded } from "../../engine/run.ts";
 import { type Json, type JsonObject, member } from "../../expressions/json.ts";
 import type { LiveRun } from "../../runtime/live-run.ts";
-import { maySee, type Principal } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { ConductorDialect } from "../dialect.ts";
 import type { Command } from "../graph/control.ts";
@@ -18,12 +17,12 @@ import { isDone } from "./done.ts";
 import type { Action } from "./handler.ts";
 
 /** What an EVENT task sends. */
-export type Notice = { event: string; payload: JsonObject; messageId: string; guarded: boolean };
+export type Notice = { event: string; payload: JsonObject; messageId: string };
 
 /** One action of one handler, set off by one event. */
 export interface Occasion extends Notice {
   conductor: ConductorDialect;
-  handler: Pick<Principal, "name" | "hasKey">;
+  handler: { name: string };
   /** The same whenever the event is repeated. */
   key: string;
 }
@@ -70,7 +69,7 @@ function marks({ messageId, event }: Occasion): JsonObject {
 }
 
 async function startWorkflow(details: NonNullable<Action["start_workflow"]>, occasion: Occasion): Promise<void> {
-  const { conductor, handler, payload, event, key, guarded } = occasion;
+  const { conductor, handler, payload, event, key } = occasion;
   const { correlationId = null, input } = resolve(
     { correlationId: details.correlationId ?? null, input: details.input },
     occasion,
@@ -82,9 +81,9 @@ async function startWorkflow(details: NonNullable<Action["start_workflow"]>, occ
     input: { ...asMap(input), ...marks(occasion) },
     taskToDomain: details.taskToDomain ?? member(payload, "taskToDomain") ?? null,
   });
-  const launch = await conductor.launchOf(request, handler.hasKey);
+  const launch = await conductor.launchOf(request);
   await conductor.runtime.start(
-    { ...launch, guarded: guarded || launch.guarded, extra: { ...launch.extra, event }, once: { key, again: "reuse" } },
+    { ...launch, extra: { ...launch.extra, event }, once: { key, again: "reuse" } },
     handler.name,
     () => undefined,
   );
@@ -92,10 +91,10 @@ async function startWorkflow(details: NonNullable<Action["start_workflow"]>, occ
 
 /** Changes a workflow that is going, once for each occasion. `work` throws, if at all, before it sends. */
 async function change(id: string | undefined, occasion: Occasion, work: (live: LiveRun) => void): Promise<void> {
-  const { conductor, handler, key } = occasion;
+  const { conductor, key } = occasion;
   const isFound = await conductor.runtime.withRun(id ?? "", (live) => {
     const { head } = live.run;
-    if (head.dialect !== CONDUCTOR || !maySee(handler, head)) return false;
+    if (head.dialect !== CONDUCTOR) return false;
     if (hasEnded(head.status) || isDone(head, key)) return true;
     work(live);
     return live.send({ type: "control", command: { op: "actionDone", action: key } satisfies Command });

@@ -51,8 +51,8 @@ const handlerShape = model({
 
 export type Action = z.output<typeof actionShape>;
 export type EventHandler = z.output<typeof handlerShape>;
-/** A handler may do only what whoever registered it may. */
-export type SavedHandler = EventHandler & { hasKey: boolean };
+/** Only release 0.1.0 set `hasKey`. */
+export type SavedHandler = EventHandler & { hasKey?: boolean };
 
 export function readHandler(json: Json | undefined): EventHandler {
   return readShape(handlerShape, json);

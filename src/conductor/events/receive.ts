@@ -2,7 +2,6 @@ import { createHash } from "node:crypto";
 import { asNumber, isObject, type Json, type JsonObject, member, parseJson } from "../../expressions/json.ts";
 import { type Limits, payloadProblem } from "../../expressions/limits.ts";
 import { evaluate, loadSandbox } from "../../expressions/sandbox.ts";
-import { maySee } from "../../runtime/principal.ts";
 import { StoreUnavailable } from "../../store/store.ts";
 import type { ConductorDialect } from "../dialect.ts";
 import { scriptRequest } from "../scripts.ts";
@@ -13,9 +12,7 @@ import type { SavedHandler } from "./handler.ts";
 export async function receiveEvent(conductor: ConductorDialect, notice: Notice): Promise<void> {
   const { catalog, limits, clock } = conductor.runtime;
   await catalog.refresh();
-  const handlers = conductor.handlers
-    .all()
-    .filter((handler) => handler.active && handler.event === notice.event && maySee(handler, notice));
+  const handlers = conductor.handlers.all().filter((handler) => handler.active && handler.event === notice.event);
   let expansion: JsonObject | undefined;
   const expanded = (): JsonObject => (expansion ??= expandMap(notice.payload, limits));
 
@@ -38,8 +35,7 @@ export async function receiveEvent(conductor: ConductorDialect, notice: Notice):
           ...notice,
           payload: action.expandInlineJSON ? expanded() : notice.payload,
           conductor,
-          // A caller without a key can make an unguarded run say anything, so its events borrow no handler's key.
-          handler: { name: `event handler ${handler.name}`, hasKey: handler.hasKey && notice.guarded },
+          handler: { name: `event handler ${handler.name}` },
           key: key.slice(0, 22),
         }),
       );

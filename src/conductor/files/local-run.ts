@@ -35,11 +35,12 @@ export async function launchAmong(
   input: JsonObject,
 ): Promise<Launch> {
   const conductor = runtime.definitions.dialect(CONDUCTOR) as ConductorDialect;
+  for (const def of [...workflows, ...taskDefs]) await conductor.anonymous.demandSavable(def);
   await runtime.catalog.edit((editor) => {
     for (const def of taskDefs) putDraft(conductor.taskDefs, editor, def);
     for (const def of workflows) putDraft(conductor.workflows, editor, def);
   });
-  return conductor.launchOf(readStartRequest({ name, version, input }), true);
+  return conductor.launchOf(readStartRequest({ name, version, input }));
 }
 
 /** Only a server's API sets these times. */

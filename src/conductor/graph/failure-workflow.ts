@@ -30,5 +30,5 @@ export function startFailureWorkflow(turn: Turn, def: WorkflowDef, surroundings:
   head.output = { ...asMap(head.output), "conductor.failure_workflow": note };
   if (!exists) return;
   const call = { dialect: CONDUCTOR, flow, version, input, extra: { correlationId, taskToDomain } };
-  turn.messages.push({ to: id, body: { type: "call", call, wait: false, depth: 0, guarded: head.guarded } });
+  turn.messages.push({ to: id, body: { type: "call", call, wait: false, depth: 0 } });
 }

@@ -86,7 +86,12 @@ export class WorkflowGraph implements Graph {
   }
 
   labelRun(head: RunHead): RunLabels {
-    return { status: workflowStatus(head), reference: extraOf(head).correlationId, category: classifierOf(this.def) };
+    return {
+      status: workflowStatus(head),
+      reference: extraOf(head).correlationId,
+      category: classifierOf(this.def),
+      hasSecrets: this.secrets !== undefined,
+    };
   }
 
   labelAttempt(attempt: Attempt, run: RunView): AttemptLabels | undefined {

@@ -32,7 +32,7 @@ export function* expressionFindings(value: Json | undefined, refs: ReadonlySet<s
   for (const [written, path = ""] of value.matchAll(EXPRESSION)) {
     const [, root, name] = /^workflow\.(env|secrets)\.([^.]+)/.exec(path) ?? [];
     if (root === "env") yield differs(`Baton's server needs the variable CONDUCTOR_ENV_${name}`);
-    else if (root) yield differs(`Baton needs the secret ${name}, and whoever starts or serves these runs needs a key`);
+    else if (root) yield differs(`Baton needs the secret ${name}, and a server without --anonymous-conductor`);
     else if (/^[A-Z][A-Z\d_]+$/.test(path) && path !== "CPEWF_TASK_ID" && !refs.has(path))
       yield unsupported(
         "environment",

@@ -96,8 +96,6 @@ export const OPERATIONS = {
     await operate(call, id, (live) => {
       const current = graphOf(live);
       demandRestartable(live, latest?.graph ?? current);
-      if (latest?.guarded && !live.run.head.guarded)
-        throw new Refusal("conflict", "The latest definition names a secret. Start a new run of it.");
       const failures = rowsOf(live).failures();
       if (latest) live.redefine({ definition: latest.definition, flowVersion: latest.graph.def.version }, latest.graph);
       return command({ op: "restart", failures });
@@ -123,17 +121,14 @@ async function terminateAndRemove(call: ApiCall, id: string): Promise<void> {
   await OPERATIONS.remove(call, id);
 }
 
-async function latestDefinition(
-  call: ApiCall,
-  id: string,
-): Promise<{ definition: string; guarded: boolean; graph: WorkflowGraph }> {
+async function latestDefinition(call: ApiCall, id: string): Promise<{ definition: string; graph: WorkflowGraph }> {
   const { conductor } = call;
   const { flow, dialect } = await withWorkflow(call, id, (live) => graphOf(live) && live.run.head);
   await conductor.runtime.catalog.refresh();
   const def = conductor.workflows.get(flow);
   if (!def) throw new Refusal("missing", `Unable to find latest definition for ${id}`);
-  const stored = await conductor.store(def, call.principal.hasKey);
-  return { ...stored, graph: (await conductor.runtime.definitions.graph({ dialect, ...stored })) as WorkflowGraph };
+  const definition = await conductor.store(def);
+  return { definition, graph: (await conductor.runtime.definitions.graph({ dialect, definition })) as WorkflowGraph };
 }
 
 async function rerun(call: ApiCall): Promise<string> {

@@ -2,9 +2,10 @@ import { parseAttemptId } from "../../engine/ids.ts";
 import type { Attempt } from "../../engine/run.ts";
 import type { LiveRun } from "../../runtime/live-run.ts";
 import type { Mask } from "../../runtime/mask.ts";
-import { demandReach, may, maySee, reachesQueue } from "../../runtime/principal.ts";
+import { demandReach, may, reachesQueue } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { maskFor } from "../../runtime/unseal.ts";
+import { isGuarded } from "../../store/rows.ts";
 import { Rows } from "../graph/rows.ts";
 import { WorkflowGraph } from "../graph/workflow-graph.ts";
 import { workflowView } from "../views/workflow.ts";
@@ -27,7 +28,8 @@ export function viewOf(live: LiveRun, includeTasks: boolean): ReturnType<typeof 
 
 async function withVisibleRun<T>(call: ApiCall, id: string, missing: string, work: (live: LiveRun) => T): Promise<T> {
   const found = await call.conductor.runtime.withRun(id, (live) => {
-    if (!maySee(call.principal, live.run.head)) throw new Refusal("unauthorized", "This run needs a key.");
+    if (!call.principal.hasKey && isGuarded(live.run.head, live.graph.secrets !== undefined))
+      throw new Refusal("unauthorized", "This run needs a key.");
     return { value: work(live) };
   });
   if (!found) throw new Refusal("missing", missing);

@@ -1,4 +1,3 @@
-import { stringifyJson } from "../../expressions/json.ts";
 import type { CatalogEditor } from "../../runtime/catalog.ts";
 import { demandReach, reaches } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
@@ -8,22 +7,18 @@ import type { Registry } from "../registry.ts";
 import { readTaskDef, readWorkflowDef, type TaskDef, type WorkflowDef } from "../schemas/definitions.ts";
 import { refuseAny } from "../schemas/invalid.ts";
 import { tasksIn } from "../schemas/walk.ts";
-import { namesSecret } from "../secrets.ts";
 import { isSystemType } from "../tasks/names.ts";
 import type { ApiCall, Handler, Routes } from "./call.ts";
+import { editing, saving } from "./editing.ts";
 
 type Definition = WorkflowDef | TaskDef;
 
-function isOpenTo({ principal }: ApiCall, def: Definition | undefined): boolean {
-  if (!def) return true;
-  return principal.hasKey
-    ? !("tasks" in def) || reaches(principal, "flows", def.name)
-    : !namesSecret(stringifyJson(def));
+function isOpenTo({ principal }: ApiCall, def: WorkflowDef): boolean {
+  return reaches(principal, "flows", def.name);
 }
 
-function demandOpen<T extends Definition | undefined>(call: ApiCall, def: T): T {
-  if (def && "tasks" in def) demandReach(call.principal, "flows", def.name);
-  if (!isOpenTo(call, def)) throw new Refusal("unauthorized", `${def?.name} names a secret, so it needs a key.`);
+function demandOpen<T extends Definition>(call: ApiCall, def: T): T {
+  if ("tasks" in def) demandReach(call.principal, "flows", def.name);
   return def;
 }
 
@@ -33,7 +28,6 @@ function found<T extends Definition>(call: ApiCall, def: T | undefined, otherwis
 }
 
 function save<T extends Definition>(call: ApiCall, editor: CatalogEditor, registry: Registry<T>, def: T): void {
-  demandOpen(call, registry.get(def.name, "version" in def ? def.version : undefined));
   refuseAny(schemaViolations(demandOpen(call, def)));
   if (registry.save(editor, def, call.principal)) call.isSubmitted = true;
 }
@@ -48,10 +42,6 @@ function reading(handler: Handler): Handler {
     await call.conductor.runtime.catalog.refresh();
     return handler(call);
   };
-}
-
-function editing(handler: (call: ApiCall, editor: CatalogEditor) => unknown): Handler {
-  return (call) => call.conductor.runtime.catalog.edit((editor) => handler(call, editor));
 }
 
 function workflows(call: ApiCall): WorkflowDef[] {
@@ -76,14 +66,14 @@ export function metadataRoutes(warn: (message: string) => void): Routes {
   }
 
   return {
-    "POST /metadata/workflow": editing((call, editor) => {
+    "POST /metadata/workflow": saving((call, editor) => {
       const def = readWorkflowDef(call.json(), call.conductor.surroundings);
       if (call.conductor.workflows.get(def.name, def.version) && !call.flag("overwrite", false)) {
         throw new Refusal("conflict", `Workflow with ${def.name}.${def.version} already exists!`);
       }
       saveWorkflow(call, editor, def);
     }),
-    "PUT /metadata/workflow": editing((call, editor) => {
+    "PUT /metadata/workflow": saving((call, editor) => {
       const defs = call.jsonList().map((json) => readWorkflowDef(json, call.conductor.surroundings));
       for (const def of defs) saveWorkflow(call, editor, def);
       return { bulkSuccessfulResults: defs.map(({ name }) => name), bulkErrorResults: {} };
@@ -118,13 +108,13 @@ export function metadataRoutes(warn: (message: string) => void): Routes {
       call.conductor.workflows.delete(editor, namedWorkflow(call), call.principal.name),
     ),
 
-    "POST /metadata/taskdefs": editing((call, editor) => {
+    "POST /metadata/taskdefs": saving((call, editor) => {
       // Conductor names the calling application here, and never knows one.
       const audit = { createdBy: "", createTime: now(call), updatedBy: undefined, updateTime: 0 };
       for (const json of call.jsonList())
         save(call, editor, call.conductor.taskDefs, { ...readTaskDef(json), ...audit });
     }),
-    "PUT /metadata/taskdefs": editing((call, editor) => {
+    "PUT /metadata/taskdefs": saving((call, editor) => {
       const def = readTaskDef(call.json());
       const before = found(call, call.conductor.taskDefs.get(def.name), `No such task by name ${def.name}`);
       const audit = {
@@ -135,7 +125,7 @@ export function metadataRoutes(warn: (message: string) => void): Routes {
       };
       save(call, editor, call.conductor.taskDefs, { ...def, ...audit });
     }),
-    "GET /metadata/taskdefs": reading((call) => call.conductor.taskDefs.all().filter((def) => isOpenTo(call, def))),
+    "GET /metadata/taskdefs": reading((call) => call.conductor.taskDefs.all()),
     "GET /metadata/taskdefs/:name": reading(namedTaskDef),
     "DELETE /metadata/taskdefs/:name": editing((call, editor) =>
       call.conductor.taskDefs.delete(editor, namedTaskDef(call), call.principal.name),

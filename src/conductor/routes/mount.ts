@@ -28,6 +28,8 @@ const TOKEN_REQUEST_BYTES = 16 * 1024;
 interface MountOptions {
   runtime: Runtime;
   scheduler: Scheduler | undefined;
+  /** The server lets in callers without a key. */
+  isAnonymous: boolean;
   explain(error: unknown): { status: number; message: string };
   /** Trades a valid key for a token. */
   tokenFor(request: FastifyRequest, key: string): Promise<string | undefined>;
@@ -35,13 +37,25 @@ interface MountOptions {
   onUnknownCall(request: FastifyRequest): void;
 }
 
+async function openToAnonymous(app: FastifyInstance, { anonymous, runtime }: ConductorDialect): Promise<void> {
+  await anonymous.open();
+  app.addHook("onRequest", async ({ principal, routeOptions }) => {
+    const { access } = routeOptions.config;
+    if (principal.hasKey || typeof access !== "object") return;
+    // Workers are spared the read: they reach only runs, each of which is checked by itself.
+    if (runtime.store.isShared && !access.needs.includes("work")) await runtime.catalog.refresh();
+    anonymous.demandOpen();
+  });
+}
+
 export async function mountConductor(
   app: FastifyInstance,
-  { runtime, scheduler, explain, tokenFor, warn, onUnknownCall }: MountOptions,
+  { runtime, scheduler, isAnonymous, explain, tokenFor, warn, onUnknownCall }: MountOptions,
 ): Promise<void> {
   const conductor = runtime.definitions.dialect(CONDUCTOR);
   if (!(conductor instanceof ConductorDialect)) throw new Error("installConductor must come first");
   conductor.warn = warn;
+  if (isAnonymous) await openToAnonymous(app, conductor);
   // Tests have threads of their own, which start on first use, so they hold up no real run's scripts.
   const testExecutors = conductorExecutors(runtime.limits);
   app.addHook("onClose", () => Promise.all(Object.values(testExecutors).map((executor) => executor.close?.())));

@@ -3,13 +3,13 @@ import { Refusal } from "../../runtime/refusal.ts";
 import type { Scheduler } from "../../runtime/triggers/scheduler.ts";
 import { Timetable } from "../../runtime/triggers/timetable.ts";
 import type { Trigger } from "../../runtime/triggers/trigger.ts";
+import { whyKeyed } from "../anonymous.ts";
 import { CONDUCTOR } from "../graph/extra.ts";
 import { findExecutions, pageOf } from "../schedules/executions.ts";
 import { pauseEntry } from "../schedules/launch.ts";
 import { readSchedule, type SavedSchedule, savedOf, timesOf, type WorkflowSchedule } from "../schedules/schedule.ts";
 import { readShape, texts } from "../schemas/fields.ts";
 import { readStartRequest } from "../schemas/requests.ts";
-import { namesSecret } from "../secrets.ts";
 import type { ApiCall, Handler, Routes } from "./call.ts";
 import { demandStart } from "./workflows.ts";
 
@@ -22,7 +22,7 @@ function notFound(name: string): Refusal {
 
 async function visibleRows({ conductor, principal }: ApiCall, name?: string): Promise<Trigger[]> {
   const rows = await conductor.runtime.store.triggers.list<Trigger>({ dialect: CONDUCTOR, owner: name });
-  return rows.filter((row) => principal.hasKey || !savedOf(row).hasKey);
+  return rows.filter((row) => principal.hasKey || !whyKeyed(savedOf(row)));
 }
 
 async function visibleSchedules(call: ApiCall): Promise<WorkflowSchedule[]> {
@@ -34,6 +34,9 @@ async function visibleSchedules(call: ApiCall): Promise<WorkflowSchedule[]> {
 function pauseAll(isPaused: boolean): Handler {
   return ({ conductor, principal: { hasKey, name } }) =>
     conductor.runtime.catalog.edit((editor) => {
+      const keyed = pauseEntry(true);
+      if (!isPaused && !hasKey && conductor.runtime.catalog.get(keyed.kind, keyed.name))
+        throw new Refusal("unauthorized", "The scheduler was paused with a key, so resuming it needs one.");
       editor.audit({ by: name, action: isPaused ? "schedule.pause" : "schedule.resume", target: "*" });
       if (isPaused) editor.put({ ...pauseEntry(hasKey), body: "" });
       else for (const entry of [hasKey, false].map(pauseEntry)) editor.delete(entry);
@@ -55,8 +58,7 @@ export function scheduleRoutes(scheduler: Scheduler): Routes {
       await transaction.audit([{ by: principal.name, action: `schedule.${verb}`, target: name }], clock.now());
       await scheduler.declare(transaction, { dialect: CONDUCTOR, owner: name }, ([row]) => {
         const before = row && savedOf(row);
-        if (before?.hasKey && !principal.hasKey)
-          throw new Refusal("unauthorized", `${name} was saved with a key, so it needs one.`);
+        if (before && !principal.hasKey && whyKeyed(before)) throw new Refusal("unauthorized", `${name} needs a key.`);
         const saved = decide(before);
         if (!saved) return [];
         const extra = parseJson(stringifyJson(saved)) as JsonObject;
@@ -98,17 +100,15 @@ export function scheduleRoutes(scheduler: Scheduler): Routes {
 
   return {
     "POST /scheduler/schedules": async (call) => {
-      const { hasKey } = call.principal;
       const schedule = readSchedule(call.json());
       const request = readStartRequest(schedule.startWorkflowRequest, call.conductor.surroundings);
       schedule.startWorkflowRequest = parseJson(stringifyJson(request)) as JsonObject;
       demandStart(call, request);
-      if (!hasKey && namesSecret(stringifyJson(request)))
-        throw new Refusal("unauthorized", `${schedule.name} names a secret, so it needs a key.`);
+      await call.conductor.anonymous.demandSavable(schedule);
       await edit(call, "save", schedule.name, (before) => {
         schedule.updatedTime = clock.now();
         schedule.createTime = before?.schedule.createTime ?? schedule.updatedTime;
-        return { schedule, hasKey };
+        return { schedule };
       });
       return schedule;
     },

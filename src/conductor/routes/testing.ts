@@ -15,15 +15,12 @@ import { viewOf } from "./lookup.ts";
 const MAX_TEST_SECONDS = 60;
 
 async function test(call: ApiCall, executors: ReadonlyMap<string, Executor>, signal: AbortSignal): Promise<unknown> {
-  const { conductor, principal } = call;
+  const { conductor } = call;
   const body = call.json();
   const [request, mocks] = [readStartRequest(body, conductor.surroundings), readMocks(body)];
 
   // A definition's text stands in for its id, so that nothing is stored.
-  const keep: Keeper = async (def, hasKey) => {
-    const { text, guarded } = conductor.bindText(def, hasKey);
-    return { definition: text, guarded };
-  };
+  const keep: Keeper = async (def) => conductor.bindText(def);
   const graphs = new Map<string, Graph>();
   const produce = async (launch: Launch): Promise<Production> => {
     const graph = graphs.get(launch.definition) ?? (await conductor.compile(launch.definition));
@@ -35,7 +32,7 @@ async function test(call: ApiCall, executors: ReadonlyMap<string, Executor>, sig
     startMs: conductor.runtime.clock.now(),
     executors,
     signal,
-    find: async (child, guarded) => produce(await conductor.launch(child, guarded, keep)),
+    find: async (child) => produce(await conductor.launch(child, keep)),
     answer: (live, row) =>
       answerFrom(
         mocksOf(live, mocks, (id) => rehearsal.live(id)),
@@ -43,7 +40,7 @@ async function test(call: ApiCall, executors: ReadonlyMap<string, Executor>, sig
         row,
       ),
   });
-  return viewOf(await rehearsal.play(await produce(await conductor.launchOf(request, principal.hasKey, keep))), true);
+  return viewOf(await rehearsal.play(await produce(await conductor.launchOf(request, keep))), true);
 }
 
 /** Of Conductor's executors, a test runs all but the one that sends requests. */

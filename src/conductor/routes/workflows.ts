@@ -19,11 +19,7 @@ export function demandStart(call: ApiCall, { name, workflowDef }: StartRequest):
 export async function start(call: ApiCall, request: StartRequest): Promise<string> {
   const { conductor, principal } = call;
   demandStart(call, request);
-  const live = await conductor.runtime.start(
-    await conductor.launchOf(request, principal.hasKey),
-    principal.name,
-    (started) => started,
-  );
+  const live = await conductor.runtime.start(await conductor.launchOf(request), principal.name, (started) => started);
   await settle(call, live);
   return live.run.head.id;
 }

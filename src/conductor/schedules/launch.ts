@@ -8,7 +8,7 @@ import { Invalid } from "../schemas/invalid.ts";
 import { readStartRequest } from "../schemas/requests.ts";
 import { savedOf, timesOf } from "./schedule.ts";
 
-/** In the catalog while the scheduler is paused. A caller without a key stops only schedules saved without one. */
+/** In the catalog while the scheduler is paused. A pause by a caller with a key takes one to end. */
 export function pauseEntry(hasKey: boolean): { kind: string; name: string; version: number } {
   return { kind: "conductor-scheduler-paused", name: hasKey ? "all" : "keyless", version: 0 };
 }
@@ -21,7 +21,7 @@ export function executionId(trigger: string, dueAt: number): string {
 
 export async function launchScheduled(conductor: ConductorDialect, row: Trigger, { due }: Occasion): Promise<Launch> {
   const { catalog, clock } = conductor.runtime;
-  const { schedule, hasKey } = savedOf(row);
+  const { schedule, hasKey = false } = savedOf(row);
   await catalog.refresh();
   if ([true, hasKey].map(pauseEntry).some(({ kind, name }) => catalog.get(kind, name)))
     throw new Refusal("conflict", "The scheduler is paused");
@@ -37,7 +37,7 @@ export async function launchScheduled(conductor: ConductorDialect, row: Trigger,
       _executionId: executionId(row.id, dueAt),
       _schedulerCron: written,
     };
-    return await conductor.launchOf({ ...request, input }, hasKey);
+    return await conductor.launchOf({ ...request, input });
   } catch (error) {
     throw error instanceof Invalid ? new Refusal("invalid", error.message) : error;
   }

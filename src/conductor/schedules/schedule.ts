@@ -24,8 +24,8 @@ const scheduleShape = model({
 });
 
 export type WorkflowSchedule = z.output<typeof scheduleShape> & { createTime?: number; updatedTime?: number };
-/** A schedule may do only what whoever saved it may. */
-export type SavedSchedule = { schedule: WorkflowSchedule; hasKey: boolean };
+/** Only release 0.1.0 set `hasKey`. */
+export type SavedSchedule = { schedule: WorkflowSchedule; hasKey?: boolean };
 
 export function readSchedule(json: Json): WorkflowSchedule {
   return readShape(scheduleShape, json);

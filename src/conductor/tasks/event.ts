@@ -34,7 +34,7 @@ export const EVENT: TaskType = {
           });
           return;
         }
-        const notice = { event, payload, messageId: attemptId(id, attempt.seq), guarded: turn.head.guarded };
+        const notice = { event, payload, messageId: attemptId(id, attempt.seq) };
         turn.messages.push({ to: id, body: { type: "notice", dialect: CONDUCTOR, payload: notice } });
         if (!task.asyncComplete) turn.finish(attempt, { status: "succeeded" });
       },

@@ -8,7 +8,7 @@ import type { Turn } from "../turn.ts";
 
 /** Asks for a child run. The attempt is resumed when that ends or, without `wait`, when it has started. */
 export function sendCall(turn: Turn, attempt: Attempt, call: Call, wait: boolean): void {
-  const { id, depth, guarded } = turn.head;
+  const { id, depth } = turn.head;
   if (wait && depth >= turn.limits.nesting) {
     turn.finish(attempt, {
       status: "failed",
@@ -21,7 +21,7 @@ export function sendCall(turn: Turn, attempt: Attempt, call: Call, wait: boolean
   attempt.child = childRunId(caller, attempt.claims++, turn.nowMs);
   turn.messages.push({
     to: attempt.child,
-    body: { type: "call", call, caller, wait, depth: wait ? depth + 1 : 0, guarded },
+    body: { type: "call", call, caller, wait, depth: wait ? depth + 1 : 0 },
   });
 }
 

@@ -52,7 +52,6 @@ export async function deliveryLaunch(runtime: Runtime, dialect: string, delivery
     flow: ALERT_FLOW,
     flowVersion: 1,
     trigger: target.by,
-    guarded: true,
     input: { to: target.to, subject, alert },
     extra: { fired },
   };

@@ -48,6 +48,6 @@ function raise(turn: Turn, alerts: Record<string, Alert>, event: "failed" | "lat
     const alert = { id, name, event, flow, run, task: task ?? null, error, time, text };
     const delivery: Delivery = { target, subject, alert, chain };
     const call = { dialect, flow: ALERT_FLOW, input: {}, extra: { delivery } };
-    turn.messages.push({ to: id, body: { type: "call", call, wait: false, depth, guarded: true } });
+    turn.messages.push({ to: id, body: { type: "call", call, wait: false, depth } });
   }
 }

@@ -87,6 +87,6 @@ function produce(
   { agents }: TestCase,
   start: Pick<Launch, "trigger" | "input" | "extra" | "startedBy">,
 ): Production {
-  const launch = { dialect: "flow", definition: "", flow: flow.name, flowVersion: 1, guarded: true, ...start };
+  const launch = { dialect: "flow", definition: "", flow: flow.name, flowVersion: 1, ...start };
   return { launch, graph: { ...flow.graph, hosts: () => agents } };
 }

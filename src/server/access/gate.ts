@@ -9,12 +9,18 @@ import { Throttle } from "./throttle.ts";
 
 export const SESSION_COOKIE = "baton_session";
 
+const NEEDS_KEY = "This needs a key. The admin key is in admin.key, in the server's data folder.";
+const NEEDS_KEY_OR_OPTION =
+  "This needs a key. Set CONDUCTOR_AUTH_KEY to any name and CONDUCTOR_AUTH_SECRET to a key, or send it as " +
+  "Authorization: Bearer KEY. The admin key is in admin.key, in the server's data folder, and baton run prints its own. " +
+  "Or, if everyone who can reach the server is trusted, start it with --anonymous-conductor.";
+
 export interface Exposure {
   /** The address that the server listens on. */
   host: string;
   /** Where a proxy in front of it is reached. */
   publicUrl?: string;
-  /** Lets callers without a key use Conductor's API even though the server is open to others. */
+  /** Lets callers without a key use Conductor's API. */
   anonymousConductor?: boolean;
 }
 
@@ -66,15 +72,13 @@ export class Gate {
       return principal;
     };
 
-    const { headers } = request;
     const credential = credentialOf(request);
     if (credential) {
       const pass = this.pass(request, credential);
       return pass instanceof Promise ? pass.then(({ principal }) => allow(principal)) : allow(pass.principal);
     }
-    const isProxied = this.publicUrl || headers["x-forwarded-for"] || headers.forwarded;
-    if (isKeyless && (this.anonymousConductor || (this.listensOnLoopback && !isProxied))) return allow(ANONYMOUS);
-    throw new Refusal("unauthorized", "This needs a key. The admin key is in admin.key, in the server's data folder.");
+    if (isKeyless && this.anonymousConductor) return allow(ANONYMOUS);
+    throw new Refusal("unauthorized", isKeyless ? NEEDS_KEY_OR_OPTION : NEEDS_KEY);
   }
 
   /** Refuses all but a key, token or session that is good now. */

@@ -3,6 +3,7 @@ import { shownLockName } from "../../flow/lock.ts";
 import { describeSelector, enrolledAgents, placementOf, type Selector, selects } from "../../runtime/agents.ts";
 import { isQueuePaused } from "../../runtime/paused-queues.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { isGuarded } from "../../store/rows.ts";
 import type { Group } from "./tokens.ts";
 import { brief, span, upcoming } from "./wording.ts";
 
@@ -109,13 +110,14 @@ async function tellAgent(
 
 function tellQueue(
   { catalog, pollers }: Runtime,
-  { guarded }: RunHead,
+  head: RunHead,
   { queue = "", queuedAt = 0, rate }: Attempt,
   nowMs: number,
 ): Told {
   const start = `has waited ${span(nowMs - queuedAt)} in the queue "${queue}"`;
   const stuck = (rest: string): Told => ({ text: `${start}, ${rest}`, needsAttention: true });
   if (isQueuePaused(catalog, queue)) return stuck("which is paused");
+  const guarded = isGuarded(head);
   const [able, keyless] = [pollers.last(queue, guarded || undefined), pollers.last(queue, false)];
   if (able && nowMs - able.at < SILENT_AFTER_MS) {
     const limit = rate ? `, and which gives out at most ${rate.count} in ${span(rate.windowMs)}` : "";

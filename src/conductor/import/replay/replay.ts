@@ -116,7 +116,6 @@ function launchOf({ input, correlationId, taskToDomain }: Recording, def: Workfl
     flow: def.name,
     flowVersion: def.version,
     trigger: API_TRIGGER,
-    guarded: false,
     input: withTemplate(input, def.inputTemplate),
     extra: { ...(correlationId !== undefined && { correlationId }), taskToDomain },
   };
