@@ -94,6 +94,12 @@ describe("the two halves", () => {
     expect([error, files]).toEqual([expect.stringContaining(message), before]);
   });
 
+  test.skipIf(process.platform !== "linux")("a name that is not UTF-8 fails it, with that cause", async () => {
+    const folder = tempFolder({ "d/a": "1" });
+    writeFileSync(Buffer.concat([Buffer.from(join(folder, "d/M")), Buffer.of(0xfc)]), "2");
+    expect((await copyIn(folder, "d", "to")).error).toMatch(/A name in .*\/d is not UTF-8 text/);
+  });
+
   function withLinks(links) {
     const folder = tempFolder({ "d/a": "1", "d/s/b": "2", "other/c": "3", "to/kept": "4" });
     for (const [path, target] of Object.entries(links)) symlinkSync(target, join(folder, path));

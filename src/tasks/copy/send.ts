@@ -40,6 +40,11 @@ export async function send({ pipe, path, pipes, pieceBytes, signal, keep }: Half
     }
     if (refusal) throw refusal;
     await flush(1);
+  } catch (error) {
+    // Node lists such a name with U+FFFD in it, and then finds no file by that name.
+    const { code, path: missing } = error as NodeJS.ErrnoException;
+    if (code !== "ENOENT" || !missing?.includes("\ufffd")) throw error;
+    throw new Error(`A name in ${dirname(missing)} is not UTF-8 text. Rename it, or pack the folder with tar first`);
   } finally {
     archive.destroy();
   }
