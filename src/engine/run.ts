@@ -15,6 +15,8 @@ export interface Outcome {
   cause?: Cause;
   /** Trying again would not help. */
   final?: boolean;
+  /** How long the other side asked to be left alone before another try. */
+  retryAfterMs?: number;
 }
 
 export const CANCELED: Outcome = { status: "canceled" };
@@ -105,6 +107,7 @@ export interface Attempt {
   reviving: "go" | "stay" | undefined;
   /** Set when a person ended it. */
   resolved: Resolution | undefined;
+  retryAfterMs: number | undefined;
   /** How long it was last told to wait before it may be claimed. */
   delayMs: number;
   /** The workers' queue that it goes on, or else the executor that runs it. */
@@ -226,6 +229,7 @@ export function newAttempt(
     lateAt: undefined,
     reviving: undefined,
     resolved: undefined,
+    retryAfterMs: undefined,
     delayMs: 0,
     queue: undefined,
     executor: undefined,

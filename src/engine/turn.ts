@@ -206,6 +206,7 @@ export class Turn extends Draft {
     attempt.error = outcome.error;
     attempt.cause = outcome.cause;
     attempt.final ||= outcome.final;
+    attempt.retryAfterMs = outcome.retryAfterMs;
     if (isAdrift(outcome)) this.barRetriesAround(attempt);
     attempt.endedAt = this.nowMs;
     attempt.cleaning = undefined;

@@ -1,11 +1,12 @@
 import * as z from "zod/mini";
+import { heedRetryAfter } from "../engine/retry-after.ts";
 import { asNumber } from "../expressions/json.ts";
 import { MAX_DURATION_MS, parseDurationMs } from "./duration.ts";
 import type { Field } from "./field.ts";
 import { about, COUNT, DURATION, type Shape, settings } from "./shapes.ts";
 
 /** The delay before another try once this many are used, or undefined if none is left. */
-export type RetryPolicy = (triesUsed: number) => number | undefined;
+export type RetryPolicy = (triesUsed: number, retryAfterMs?: number) => number | undefined;
 
 export function retryShape(): Shape {
   const factor = "a number, 1 or more, such as 2 to double the delay each time";
@@ -23,10 +24,11 @@ export function readRetry(retry: Field | undefined): RetryPolicy {
   const attempts = asNumber(retry?.get("attempts")?.value) ?? 1;
   const backoff = asNumber(retry?.get("backoff")?.value) ?? 1;
   const delayMs = parseDurationMs(retry?.get("delay")?.value) ?? 0;
-  const maxDelayMs = parseDurationMs(retry?.get("max_delay")?.value) ?? MAX_DURATION_MS;
-  return (triesUsed) => {
+  const maxDelayMs = parseDurationMs(retry?.get("max_delay")?.value);
+  return (triesUsed, retryAfterMs) => {
     if (triesUsed >= attempts) return undefined;
     // The power may be infinite, and zero times that is no number.
-    return delayMs === 0 ? 0 : Math.round(Math.min(delayMs * backoff ** (triesUsed - 1), maxDelayMs));
+    const grownMs = delayMs === 0 ? 0 : Math.min(delayMs * backoff ** (triesUsed - 1), maxDelayMs ?? MAX_DURATION_MS);
+    return heedRetryAfter(Math.round(grownMs), retryAfterMs, maxDelayMs);
   };
 }

@@ -92,7 +92,8 @@ export function readTask(
     edges: [],
     joins: behavior.joins,
     maxVisits: asNumber(field.get("max_visits")?.value),
-    retryDelayMs: (failed) => (behavior.retry ? behavior.retry(failed, policy) : policy(failed.retries + 1)),
+    retryDelayMs: (failed) =>
+      behavior.retry ? behavior.retry(failed, policy) : policy(failed.retries + 1, failed.retryAfterMs),
     deadline: earliest(timeoutOf(field), behavior.deadline),
   };
   return { key, field, verb, node, lock, links: [], body: behavior.body, halves: behavior.halves, cleanup };

@@ -3,6 +3,7 @@ import { isObject, type Json, type JsonObject, parseJson } from "../expressions/
 import { type Limits, payloadProblem } from "../expressions/limits.ts";
 import type { Executor } from "./executor.ts";
 import { encodeForm, FORM_TYPE } from "./http-form.ts";
+import { retryAfterMs } from "./http-retry-after.ts";
 import type { HttpRequest, HttpResponse } from "./http-send.ts";
 import { inputText } from "./input-text.ts";
 
@@ -87,7 +88,7 @@ function outcomeOf(response: HttpResponse, limits: Limits): Outcome {
   if (problem) return { status: "failed", error: problem };
   if (status >= 200 && status < 300) return { status: "succeeded", output };
   const error = `The server answered ${status} ${reason}`.trim();
-  return { status: "failed", output, error };
+  return { status: "failed", output, error, retryAfterMs: retryAfterMs(response.headers) };
 }
 
 function bodyOf(text: string, contentType = ""): Json {

@@ -18,6 +18,7 @@ export async function startMock(answer = undefined) {
   onTestFinished(() => void server.close().closeAllConnections());
   const origin = `http://127.0.0.1:${server.address().port}`;
   return {
+    url: origin,
     requests,
     task: (ref, { path = "/", ...request } = {}, fields = {}) =>
       node(

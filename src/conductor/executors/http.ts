@@ -4,6 +4,7 @@ import { escapedText } from "../../expressions/charset.ts";
 import { asNumber, isObject, type Json, type JsonObject, parseJson, stringifyJson } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import type { Executor } from "../../tasks/executor.ts";
+import { retryAfterMs } from "../../tasks/http-retry-after.ts";
 import type { HttpRequest, HttpResponse } from "../../tasks/http-send.ts";
 import { asMap } from "../graph/rows.ts";
 import { javaText } from "../paths/java-text.ts";
@@ -76,7 +77,7 @@ export function conductorHttpExecutor(limits: Limits): Executor {
       };
       try {
         const response = await sendHttp(requestOf(settings), { limits, signal, ...timeouts });
-        return outcomeOf(response, failure);
+        return { ...outcomeOf(response, failure), retryAfterMs: retryAfterMs(response.headers) };
       } catch (error) {
         return failure((error as Error).message);
       }
