@@ -1,3 +1,4 @@
+import { spawn } from "node:child_process";
 import type { Readable } from "node:stream";
 import { escapedStream } from "../expressions/charset.ts";
 import type { ExecutorContext, LogStream } from "./executor.ts";
@@ -29,19 +30,35 @@ export function forward(
     take(bytes);
     logged.then(resume, resume);
     if (drainLeft === undefined) source.pause();
-    else if (bytes.length > drainLeft) source.destroy();
+    else if (bytes.length > drainLeft) discardRest(source);
     else drainLeft -= bytes.length;
   });
   return async () => {
     drainLeft = DRAIN_LENGTH;
     resume();
     // The immediate lets a busy event loop read once more before giving up.
-    const timer = setTimeout(() => setImmediate(() => source.destroy()), DRAIN_MS);
+    const timer = setTimeout(() => setImmediate(discardRest, source), DRAIN_MS);
     await closed;
     clearTimeout(timer);
     take();
     await logged;
   };
+}
+
+/**
+ * Writing to a pipe that nobody reads kills the writer. So a process of its own takes over the reading: it outlives
+ * this one, and ends with the last process that the command left in the background.
+ */
+function discardRest(source: Readable): void {
+  if (source.destroyed) return;
+  try {
+    spawn("cat", { cwd: "/", env: { PATH: process.env.PATH }, detached: true, stdio: [source, "ignore", "ignore"] })
+      .on("error", () => {})
+      .unref();
+  } catch {
+    // With no room for another process, the command's result must still be given.
+  }
+  source.destroy();
 }
 
 const TAIL_LENGTH = 2000;

@@ -21,6 +21,7 @@ import {
   isSameGroup,
   type ProcessIdentity,
 } from "./process-group.ts";
+import { processTable } from "./process-table.ts";
 import { RunFolders } from "./run-folders.ts";
 
 type CommandInput = {
@@ -92,8 +93,13 @@ async function runCommand(
   ];
   const gate = child.stdio[3] as Writable;
   let stopping: Promise<void> | undefined;
+  let isCutShort = true;
   const stop = (): void => {
-    stopping = endGroup(pid, input.graceMs, context.force);
+    // A command that has exited keeps its result, also if this process has not heard of that yet.
+    stopping = processTable.find(pid).then((leader) => {
+      isCutShort ||= leader?.isLive === true;
+      return endGroup(pid, input.graceMs, context.force);
+    });
     // It is awaited below, and must not count as unhandled until then.
     stopping.catch(() => {});
   };
@@ -101,7 +107,8 @@ async function runCommand(
   try {
     const group = await identifyGroup(pid, `BATON_OUTPUT=${outputFile}`);
     await context.keep({ group, owner: await identifySelf(), graceMs: input.graceMs, scratchDir } satisfies Handle);
-    if (!signal.aborted) gate.write("\n");
+    isCutShort = signal.aborted;
+    if (!isCutShort) gate.write("\n");
   } finally {
     gate.end();
     await exited;
@@ -109,10 +116,8 @@ async function runCommand(
     await Promise.all(drains.map((drain) => drain())).finally(() => signal.removeEventListener("abort", stop));
     gate.destroy();
   }
-  if (signal.aborted) {
-    await stopping;
-    return { status: "canceled" };
-  }
+  await stopping;
+  if (isCutShort) return { status: "canceled" };
   lastError.add(masked(undefined));
   const result = await output.read();
   const exit = await exited;

@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -151,11 +151,26 @@ describe("streams", () => {
     const { output } = await finish("sleep 600 & echo $!", { parse: "json" });
     expect(await isLive(output)).toBe(true);
     process.kill(output);
-    expect((await finish("yes &", {}, { log: async () => {} })).status).toBe("succeeded");
+    const loud = await finish("yes & echo $! > $BATON_OUTPUT", {}, { log: async () => {} });
+    expect([loud.status, await isLive(loud.output)]).toEqual(["succeeded", true]);
+    process.kill(loud.output);
   });
 });
 
 describe("abort", () => {
+  test.each([
+    [0, "succeeded"],
+    [3, "failed"],
+  ])("a command that has exited with %i, unseen so far, keeps its result", async (code, status) => {
+    const task = begin(`echo $$; until [ -e go${code} ]; do sleep 0.01; done; exit ${code}`);
+    const pid = await printedPid(task);
+    writeFileSync(inRunDir(`go${code}`), "");
+    // This process is blocked meanwhile, as a frozen server is.
+    spawnSync("sh", ["-c", `until ps -o stat= -p ${pid} | grep -q Z; do sleep 0.01; done`], { timeout: 30_000 });
+    task.abort.abort();
+    expect((await task.outcome).status).toBe(status);
+  });
+
   test("a command gets to clean up", async () => {
     const task = begin("trap 'echo cleaned; exit' TERM; echo $$; while :; do sleep 0.05; done");
     await printedPid(task);
