@@ -6,6 +6,7 @@ import { messageOf } from "../engine/run-ending.ts";
 import { systemClock } from "../runtime/clock.ts";
 import { SCAN_MS } from "../runtime/triggers/file-watch.ts";
 import { Sightings } from "../runtime/triggers/sightings.ts";
+import { VERSION } from "../runtime/version.ts";
 import { COPY_SLOTS } from "../tasks/copy/executors.ts";
 import { Job } from "./job.ts";
 import { Link, type Post } from "./link.ts";
@@ -115,6 +116,7 @@ export class Agent {
       instance: this.instance,
       isFirst: this.isFirst,
       host: hostname(),
+      version: VERSION,
       slots,
       free: Object.fromEntries(free),
       holding,

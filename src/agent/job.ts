@@ -12,6 +12,7 @@ import type { Executor } from "../tasks/executor.ts";
 import { identifySelf, isAnotherLiveProcess, type ProcessIdentity } from "../tasks/process-group.ts";
 import type { Link } from "./link.ts";
 import type { Claim, Orders, Stop } from "./protocol.ts";
+import { Uploads } from "./uploads.ts";
 
 export interface Site {
   link: Link;
@@ -31,6 +32,7 @@ export class Job {
   /** What the server has asked for so far. */
   stopped: Stop | undefined;
   private readonly site: Site;
+  private readonly uploads = new Uploads((route, body, signal) => this.tell(route, body, signal));
   private readonly abort = new AbortController();
   private readonly force = new AbortController();
 
@@ -49,12 +51,7 @@ export class Job {
 
   async run({ run, input, secrets }: Orders["start"][number]): Promise<Outcome> {
     const mask = new Mask(secrets);
-    let batch = 0;
-    const log = new AttemptLog(
-      this.site.limits,
-      (chunks) => this.tell("log", { batch: ++batch, chunks }).catch(() => {}),
-      mask,
-    );
+    const log = new AttemptLog(this.site.limits, (chunks) => this.uploads.log(chunks), mask);
     const work = async (): Promise<Outcome> =>
       this.executor().run(input, this.abort.signal, {
         runId: run,
@@ -88,7 +85,7 @@ export class Job {
   }
 
   private async report(outcome: Outcome): Promise<Outcome> {
-    await this.tell("result", { outcome }).catch((error: unknown) => {
+    await this.uploads.result(outcome).catch((error: unknown) => {
       const refused = {
         status: "failed",
         error: `The task ${outcome.status}, but its result was refused: ${messageOf(error)}`,
@@ -103,16 +100,15 @@ export class Job {
   }
 
   private executor(): Executor {
-    const move = async (piece: { n: number; body?: string }, signal: AbortSignal): Promise<string> => {
-      for (;;) {
-        const { isDone, body = "" } = await this.tell<{ isDone: boolean; body?: string }>("piece", piece, signal);
-        if (isDone) return body;
-      }
-    };
     // The server knows which pipe is this attempt's.
     const pipes: Pipes = {
-      put: async (_pipe, n, body, signal) => void (await move({ n, body }, signal)),
-      take: (_pipe, n, signal) => move({ n }, signal),
+      put: (_pipe, _n, body, signal) => this.uploads.piece(body, signal),
+      take: async (_pipe, n, signal) => {
+        for (;;) {
+          const { isDone, body = "" } = await this.tell<{ isDone: boolean; body?: string }>("piece", { n }, signal);
+          if (isDone) return body;
+        }
+      },
     };
     const all: Record<string, Executor> = {
       command: commandExecutor(this.site),

@@ -4,12 +4,18 @@ const PAUSE_MS = { least: 100, most: 3000 };
 const ANSWER_MS = 60_000;
 /** Too slow, and too many. Other refusals would only be repeated. */
 const PASSING = [408, 429];
+export const TOO_LARGE = 413;
+/** How often a proxy may refuse one request while it lets others through. */
+const MAX_SINGLED_OUT = 3;
 
-/** Rejects with an error that has a `status`, if it was Baton that answered. */
+/** Rejects with a `Failure`. */
 export type Post = (path: string, body: unknown, signal: AbortSignal) => Promise<unknown>;
 
-function statusOf(error: unknown): number | undefined {
-  return (error as { status?: number }).status;
+export interface Failure extends Error {
+  /** Set if anything answered. */
+  status?: number;
+  /** What answered was not Baton. */
+  isForeign?: boolean;
 }
 
 /** The agent's way to the server, which outlasts outages. */
@@ -17,6 +23,7 @@ export class Link {
   private readonly post: Post;
   private readonly note: (text: string) => void;
   private isDown = false;
+  private answers = 0;
 
   constructor(post: Post, note: (text: string) => void) {
     this.post = post;
@@ -25,6 +32,8 @@ export class Link {
 
   /** Asks until there is an answer or a refusal, or the signal fires. `body` is made anew for each try. */
   async ask<T>(route: string, body: () => unknown, signal: AbortSignal, answerMs: number = ANSWER_MS): Promise<T> {
+    // For each refusal by a proxy, how many other requests had been answered by then.
+    const refusedAt = new Set<number>();
     for (let pauseMs = PAUSE_MS.least; ; pauseMs = Math.min(pauseMs * 2, PAUSE_MS.most)) {
       signal.throwIfAborted();
       const over = new AbortController();
@@ -35,10 +44,10 @@ export class Link {
         const answer = await this.post(`/v1/agent/${route}`, body(), over.signal);
         if (this.isDown) this.note("The server answers again.");
         this.isDown = false;
+        this.answers++;
         return answer as T;
       } catch (error) {
-        const status = statusOf(error) ?? 503;
-        if (signal.aborted || (status < 500 && !PASSING.includes(status))) throw error;
+        if (signal.aborted || this.isFinal(error as Failure, refusedAt)) throw error;
         if (!this.isDown) this.note(`${(error as Error).message} Commands go on, and the agent keeps trying.`);
         this.isDown = true;
       } finally {
@@ -48,5 +57,12 @@ export class Link {
       // Agents that lost the server together must not all come back at once.
       await sleep(pauseMs * (0.5 + Math.random()), undefined, { signal });
     }
+  }
+
+  private isFinal({ status = 503, isForeign }: Failure, refusedAt: Set<number>): boolean {
+    if (status >= 500 || PASSING.includes(status)) return false;
+    if (!isForeign || status === TOO_LARGE || this.answers === 0) return true;
+    // Some proxies answer 404 for as long as they have no server, so a refusal of every request is an outage.
+    return refusedAt.add(this.answers).size > MAX_SINGLED_OUT;
   }
 }

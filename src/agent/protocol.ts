@@ -3,6 +3,9 @@ import type { Json } from "../expressions/json.ts";
 import type { Limits } from "../expressions/limits.ts";
 
 // What an agent and a server say to each other. The agent always asks, and may ask anything twice.
+// The two may be of different releases, and each ignores the fields that it does not know. So a field is never removed
+// or given another meaning, a new one is optional, and what the other side must not ignore gets a route or executor
+// of its own, which an older release refuses.
 
 const JSON_VALUE = z.custom<Json>();
 /** The longest that a server keeps a request waiting. */
@@ -10,6 +13,7 @@ export const MAX_WAIT_MS = 10_000;
 
 /** `claims` tells this claim of the attempt from an earlier or later one. */
 const CLAIM = z.object({ id: z.string().max(64), claims: z.int() });
+const BASE64 = z.string().regex(/^[\w+/=]+$/);
 const STOP = z.enum(["asked", "forced"]);
 
 export const ENROLLED = z.object({ name: z.string(), labels: z.record(z.string(), z.string()), key: z.string() });
@@ -18,6 +22,7 @@ export const REPORT = z.object({
   instance: z.string().max(64).describe("Made up by the process as it starts"),
   isFirst: z.boolean().describe("It has had no answer yet, and takes over from any other process"),
   host: z.string().max(300),
+  version: z.string().max(64).default("0.1.0").describe("Its release, which the first did not tell"),
   slots: z.int().min(1),
   free: z.record(z.string(), z.int().min(0).max(10_000)).describe("By executor, how many more it takes"),
   holding: z.array(CLAIM.extend({ stop: STOP.optional() })).max(20_000),
@@ -40,6 +45,8 @@ export const LOG = CLAIM.extend({
   batch: z.int().min(1),
   chunks: z.array(z.object({ stream: z.enum(["stdout", "stderr", "baton"]), text: z.string() })),
 });
+export const PART = CLAIM.extend({ offset: z.int().min(0), body: BASE64 });
+const PARTED = z.object({ key: z.string().max(64), length: z.int() });
 export const RESULT = CLAIM.extend({
   outcome: z.object({
     status: z.enum(["succeeded", "failed", "canceled"]),
@@ -48,13 +55,11 @@ export const RESULT = CLAIM.extend({
     cause: z.literal("lost").optional(),
     final: z.boolean().optional(),
   }),
+  parted: PARTED.optional().describe("The output has gone ahead in parts"),
 });
 export const PIECE = CLAIM.extend({
   n: z.int().min(0),
-  body: z
-    .string()
-    .regex(/^[\w+/=]+$/)
-    .optional(),
+  body: BASE64.optional(),
 });
 export const FILE = z.object({
   trigger: z.string().max(64),
@@ -67,6 +72,7 @@ export type Enrolled = z.output<typeof ENROLLED>;
 export type Claim = z.output<typeof CLAIM>;
 export type Report = z.output<typeof REPORT>;
 export type Orders = z.output<typeof ORDERS>;
+export type Parted = z.output<typeof PARTED>;
 export type Stop = z.output<typeof STOP>;
 
 export function keyOf({ id, claims }: Claim): string {

@@ -57,6 +57,24 @@ export class ServerRefusal extends Refusal {
   }
 }
 
+/** What answered was a proxy, or the wrong server. */
+class ForeignAnswer extends Refusal {
+  readonly status: number;
+  readonly isForeign = true;
+
+  constructor(from: string, status: number) {
+    const [code, message]: [RefusalCode, string] =
+      status === 413
+        ? [
+            "invalid",
+            `The proxy at ${from} takes no request this large. Raise its limit, in nginx client_max_body_size.`,
+          ]
+        : ["unavailable", `${from} answered ${status}, and not as Baton does. Is it the right server?`];
+    super(code, message);
+    this.status = status;
+  }
+}
+
 export function checkedKey(key: string): string {
   if (/^[!-~]+$/.test(key)) return key;
   throw new Refusal("invalid", "The key is empty, or has characters that no key has.");
@@ -84,7 +102,7 @@ export function readAnswer(from: string, { isText }: Call, { status, body }: Ans
   const value = jsonOrNull(body);
   if (status < 300 && typeof value === "object" && value !== null) return value;
   if (isObject(value) && typeof value.message === "string") throw new ServerRefusal(status, value);
-  throw new Refusal("unavailable", `${from} answered ${status}, and not as Baton does. Is it the right server?`);
+  throw new ForeignAnswer(from, status);
 }
 
 async function exchange({ url, key, ca }: Remote, { method, path, body = "", signal }: Call): Promise<Answer> {

@@ -12,7 +12,7 @@ const LOOK_MS = { least: 10, most: 1000 };
 
 /**
  * Carries numbered pieces of text from one writer to one reader, a few at a time. They pass through the database, since
- * the two may reach different servers. Every call may be repeated, and waits until it can be done or is aborted.
+ * the two may reach different servers. Every call may be repeated, and one with a signal waits until it can be done.
  */
 export class Pipes {
   private readonly database: Database;
@@ -44,10 +44,17 @@ export class Pipes {
       await this.until(pipe, signal, () => this.database.read((sql) => sql.execute(drop, pipe, n)).then(() => true));
       this.news.emit(pipe);
     }
-    return this.until(pipe, signal, async () => {
-      const text = "SELECT body FROM pieces WHERE pipe = ? AND n = ?";
-      return (await this.database.read((sql) => sql.query<{ body: string }>(text, pipe, n)))[0]?.body;
-    });
+    return this.until(pipe, signal, () => this.read(pipe, n));
+  }
+
+  /** For a pipe that is read only once it is whole, so that its writer cannot wait for the reader. */
+  add(pipe: string, n: number, body: string): Promise<void> {
+    return this.database.read((sql) => sql.upsert(PIECES, [[pipe, n, body]]));
+  }
+
+  async read(pipe: string, n: number): Promise<string | undefined> {
+    const text = "SELECT body FROM pieces WHERE pipe = ? AND n = ?";
+    return (await this.database.read((sql) => sql.query<{ body: string }>(text, pipe, n)))[0]?.body;
   }
 
   /** Those that hold anything. */

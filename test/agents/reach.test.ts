@@ -1,4 +1,5 @@
 import { expect, test, vi } from "vitest";
+import { encryptOutput } from "../../src/agent/parted-output.ts";
 import { bearer, openGuarded } from "../access/rig.ts";
 
 const REPORT = {
@@ -74,6 +75,35 @@ test("a claim that never reached its agent is given out again, and the old one m
   const begin = async ({ id, claims }) => (await one("begin", { id, claims, handle: { pid: 7 } })).mayBegin;
   expect([again.id, await begin(lost), await begin(again)]).toEqual([lost.id, false, true]);
   expect(await one.orders()).toMatchObject({ start: [], recover: [{ id: lost.id, handle: { pid: 7 } }] });
+});
+
+test("an output in parts is joined however they were cut, and only if it is whole and within the limits", async () => {
+  const { request, apply, start, agent, runtime } = await openWithAgents();
+  const [one, other] = [await agent("one"), await agent("other")];
+  await apply("f", "tasks: { a: { run: x, agent: one } }");
+  const run = await start("f");
+  const [{ id, claims }] = (await one.orders()).start;
+  const part = (offset, body, by = one) => by("part", { id, claims, offset, body });
+  const result = ({ key, text }) =>
+    one("result", { id, claims, outcome: { status: "succeeded" }, parted: { key, length: text.length } });
+
+  const deep = encryptOutput(JSON.parse("[".repeat(201) + "]".repeat(201)));
+  await part(0, deep.text);
+  expect((await result(deep)).message).toContain("json-depth");
+  expect((await result({ ...deep, key: "00" })).status).toBe(400);
+  expect((await part(14_000_000, "AAAA")).message).toContain("payload-bytes");
+
+  const output = { password: "correct-horse-battery" };
+  const sent = encryptOutput(output);
+  // The first try was stored although its answer was lost, and the next was cut otherwise.
+  await part(0, sent.text.slice(0, 16));
+  await part(0, sent.text.slice(0, 8));
+  await part(8, sent.text.slice(8), other);
+  expect((await result(sent)).status).toBe(409);
+  await part(8, sent.text.slice(8));
+  expect(Buffer.from(await runtime.store.pipes.read(id, 8), "base64").includes("horse")).toBe(false);
+  expect([await result(sent), await result(sent)]).toEqual([{}, {}]);
+  expect((await request("GET", `/v1/runs/${run.id}`)).body.attempts).toMatchObject([{ status: "succeeded", output }]);
 });
 
 test("a token binds the name and labels that it was made for, and lasts an hour", async () => {

@@ -1,5 +1,16 @@
 import * as z from "zod";
-import { BEGIN, type Claim, FILE, LOG, MAX_WAIT_MS, ORDERS, PIECE, REPORT, RESULT } from "../../agent/protocol.ts";
+import {
+  BEGIN,
+  type Claim,
+  FILE,
+  LOG,
+  MAX_WAIT_MS,
+  ORDERS,
+  PART,
+  PIECE,
+  REPORT,
+  RESULT,
+} from "../../agent/protocol.ts";
 import type { Host } from "../../engine/graph.ts";
 import { parseAttemptId } from "../../engine/ids.ts";
 import { type Attempt, hasEnded, isAdrift } from "../../engine/run.ts";
@@ -12,6 +23,7 @@ import { offerFile } from "../../runtime/triggers/file-watch.ts";
 import { maskFor } from "../../runtime/unseal.ts";
 import type { HalfInput } from "../../tasks/copy/executors.ts";
 import { type Desk, heldBy, runOf } from "../agents/desk.ts";
+import { joinParts, keepPart } from "../agents/parts.ts";
 import type { Api, Asked } from "../api.ts";
 import { AGENT_KEY_PREFIX } from "./agents.ts";
 
@@ -39,6 +51,10 @@ export function agentWorkRoutes(api: Api, runtime: Runtime, desk: Desk): void {
       const isOwn = placementOf(attempt?.executor) && attempt?.worker === name && attempt.claims === claim.claims;
       return isOwn ? work(live, attempt) : undefined;
     });
+  }
+
+  function isHeld(asked: Asked<unknown, Claim>): Promise<boolean | undefined> {
+    return withOwn(asked, (live, own) => heldBy(live, own.worker ?? "", asked.body) !== undefined);
   }
 
   api.add(
@@ -93,8 +109,19 @@ export function agentWorkRoutes(api: Api, runtime: Runtime, desk: Desk): void {
   );
 
   api.add(
+    { ...route, at: "POST /v1/agent/part", summary: "Keeps a part of a large output", body: PART, answer: NOTHING },
+    async (asked) => {
+      const { id, offset, body } = asked.body;
+      if (await isHeld(asked)) await keepPart(runtime, id, offset, body);
+      return {};
+    },
+  );
+
+  api.add(
     { ...route, at: "POST /v1/agent/result", summary: "Says how a task ended", body: RESULT, answer: NOTHING },
     async (asked) => {
+      const { id, parted } = asked.body;
+      if (parted && (await isHeld(asked))) asked.body.outcome.output = await joinParts(runtime, id, parted);
       await withOwn(asked, (live, own) => {
         const outcome = maskFor(secrets, live, own).outcome(asked.body.outcome);
         if (heldBy(live, own.worker ?? "", asked.body)) live.send({ type: "executed", attempt: own.seq, outcome });

@@ -1,0 +1,95 @@
+import type { Outcome } from "../engine/run.ts";
+import { messageOf } from "../engine/run-ending.ts";
+import { stringifyJson } from "../expressions/json.ts";
+import type { Chunk } from "../runtime/attempt-log.ts";
+import { type Failure, TOO_LARGE } from "./link.ts";
+import { encryptOutput } from "./parted-output.ts";
+
+/** The most is within the 1 MiB that nginx takes by default. */
+const REQUEST_BYTES = { least: 1024, most: 1_000_000 };
+
+type Tell = <T>(route: string, body: object, signal?: AbortSignal) => Promise<T>;
+
+/** Sends what one attempt has made, in requests that are small enough for whatever stands in front of the server. */
+export class Uploads {
+  private readonly tell: Tell;
+  private mostBytes = REQUEST_BYTES.most;
+  private batches = 0;
+  private pieces = 0;
+
+  constructor(tell: Tell) {
+    this.tell = tell;
+  }
+
+  /** Never rejects. */
+  async log(all: Chunk[]): Promise<void> {
+    const send = (chunks: Chunk[]): Promise<unknown> => this.tell("log", { batch: ++this.batches, chunks });
+    await this.inParts(all, halveChunks, send)
+      .catch((error: unknown) => send([{ stream: "baton", text: `\n[Output is missing here: ${messageOf(error)}]\n` }]))
+      .catch(() => {});
+  }
+
+  /** The receiver of a copy takes pieces of any size. */
+  piece(whole: string, signal: AbortSignal): Promise<void> {
+    return this.inParts(whole, halveBase64, async (body) => {
+      while (!(await this.tell<{ isDone: boolean }>("piece", { n: this.pieces, body }, signal)).isDone);
+      this.pieces++;
+    });
+  }
+
+  async result(outcome: Outcome): Promise<void> {
+    const sendWhole = (): Promise<unknown> => this.tell("result", { outcome });
+    if (await this.sendIfItFits(outcome, sendWhole)) return;
+    const { output = null, ...rest } = outcome;
+    const { key, text } = encryptOutput(output);
+    let offset = 0;
+    try {
+      await this.inParts(text, halveBase64, async (body) => {
+        await this.tell("part", { offset, body });
+        offset += body.length;
+      });
+    } catch (error) {
+      if ((error as Failure).status !== 404) throw error;
+      // A server of 0.1.0 takes a result only whole.
+      return void (await sendWhole().catch((refusal: unknown) => {
+        throw new Error(`${messageOf(refusal)} Or upgrade the server, which then takes a result in parts.`);
+      }));
+    }
+    await this.tell("result", { outcome: rest, parted: { key, length: text.length } });
+  }
+
+  private async inParts<T>(whole: T, split: (whole: T) => T[], send: (part: T) => Promise<unknown>): Promise<void> {
+    if (await this.sendIfItFits(whole, send)) return;
+    for (const half of split(whole)) await this.inParts(half, split, send);
+  }
+
+  /** Gives false if it is too large, which it may take a refusal to find out. */
+  private async sendIfItFits<T>(value: T, send: (value: T) => Promise<unknown>): Promise<boolean> {
+    const bytes = Buffer.byteLength(stringifyJson(value));
+    if (bytes > this.mostBytes) return false;
+    try {
+      await send(value);
+      return true;
+    } catch (error) {
+      if ((error as Failure).status !== TOO_LARGE || bytes <= REQUEST_BYTES.least) throw error;
+      this.mostBytes = Math.max(REQUEST_BYTES.least, bytes / 2);
+      return false;
+    }
+  }
+}
+
+function halveBase64(text: string): string[] {
+  const middle = 4 * Math.floor(text.length / 8);
+  return [text.slice(0, middle), text.slice(middle)];
+}
+
+function halveChunks(chunks: Chunk[]): Chunk[][] {
+  const [only] = chunks;
+  if (chunks.length > 1 || !only) return halve(chunks);
+  return halve([...only.text]).map((characters) => [{ ...only, text: characters.join("") }]);
+}
+
+function halve<T>(items: T[]): T[][] {
+  const middle = Math.floor(items.length / 2);
+  return [items.slice(0, middle), items.slice(middle)];
+}
