@@ -137,8 +137,8 @@ export async function openSite(release: Release, store: StoreName, defer: Defer)
     },
 
     /** Starts an agent of the release, or of today's build. It enrols at its first start. */
-    async agent(name: string, build: "released" | "today's", token?: string) {
-      const words = ["agent", "--server", site.server.url, "--data", name, "--drain", "0s"];
+    async agent(name: string, build: "released" | "current", token?: string, via: string = site.server.url) {
+      const words = ["agent", "--server", via, "--data", name, "--drain", "0s"];
       const agent = startBaton(token ? [...words, "--token", token] : words, {
         cwd,
         defer,

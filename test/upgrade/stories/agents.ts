@@ -61,7 +61,7 @@ outputs: { name: "\${{ trigger.file.name }}" }`,
     );
     await eventually(async () => (await sql(site, "SELECT n FROM pieces")).length > 1);
     return async () => {
-      await site.agent("receiver", "today's");
+      await site.agent("receiver", "current");
       expect(await run.ended()).toMatchObject({ status: "succeeded" });
       expect(digest(target)).toBe(digest(source));
     };
@@ -71,7 +71,7 @@ outputs: { name: "\${{ trigger.file.name }}" }`,
     const token = await site.invite("late");
     const run = await site.start("awaiting", "tasks: { t: { run: echo here, agent: late } }");
     return async () => {
-      await site.agent("late", "today's", token);
+      await site.agent("late", "current", token);
       expect(await run.ended()).toMatchObject({ status: "succeeded" });
     };
   },
