@@ -1,17 +1,13 @@
-import { execFile, execFileSync, spawn } from "node:child_process";
+import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { setTimeout as sleep } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
-import { promisify } from "node:util";
 import { BATON, ENV, temporaryFolder } from "../bench/baton.js";
 import { connectTo } from "../dist/store/connect.js";
+import { Database, FailoverPair } from "./database.js";
 
 export const SERVERS = 3;
-const DATABASE = fileURLToPath(new URL("../.ci/database", import.meta.url));
-const DOWN_MS = 1000;
 
 /** A database of its own, and the servers on it. */
 export class Cluster {
@@ -22,21 +18,20 @@ export class Cluster {
   /** What servers have logged or done that an outage does not explain. */
   problems = [];
   #database;
-  #env = { ...process.env, PORT_BASE: execFileSync(DATABASE, ["ports"], { encoding: "utf8" }).trim() };
   #folders = Array.from({ length: SERVERS }, temporaryFolder);
   #children = new Set();
   #url;
 
   constructor(database) {
-    this.#database = database;
+    this.#database = database === "failover" ? new FailoverPair() : new Database(database);
     process.prependOnceListener("exit", this.stop);
   }
 
   async start() {
-    const url = await this.#control("start");
+    const url = await this.#database.start();
     const database = await connectTo(url);
     await database.read((connection) => connection.execute("CREATE DATABASE chaos")).finally(() => database.close());
-    this.#url = new URL("/chaos", url).href;
+    this.#url = url.replace(/\w+$/, "chaos");
     await Promise.all(this.#folders.map((_, number) => this.#startServer(number)));
   }
 
@@ -51,21 +46,16 @@ export class Cluster {
   async crashDatabase() {
     const outage = { fromMs: Date.now(), toMs: Number.POSITIVE_INFINITY };
     this.outages.push(outage);
-    await this.#control("kill");
-    await sleep(DOWN_MS);
-    await this.#control("start");
+    await this.#database.crash();
     outage.toMs = Date.now();
+    await this.#database.mend();
   }
 
   stop = () => {
     process.off("exit", this.stop);
     for (const child of this.#children) child.kill("SIGKILL");
-    execFileSync(DATABASE, ["remove", this.#database], { env: this.#env });
+    this.#database.remove();
   };
-
-  async #control(action) {
-    return (await promisify(execFile)(DATABASE, [action, this.#database], { env: this.#env })).stdout.trim();
-  }
 
   async #startServer(number) {
     const args = [BATON, "serve", "--port", "0", "--data", this.#folders[number], "--db", this.#url];

@@ -4,7 +4,7 @@ import { Cluster } from "./cluster.js";
 import { Load } from "./load.js";
 import { planFaults } from "./plan.js";
 
-const DATABASES = ["postgres", "mysql"];
+const DATABASES = ["postgres", "failover", "mysql"];
 const SHOWN_PROBLEMS = 20;
 
 function count(text) {
@@ -33,7 +33,7 @@ async function play(database, { runs, seed }) {
   const kills = faults.filter(({ server }) => server !== undefined).length;
   const lines = {
     "servers killed": kills,
-    "database crashes": faults.length - kills,
+    [database === "failover" ? "failovers to a synchronous standby" : "database crashes"]: faults.length - kills,
     ...figures,
     seconds: Math.round((performance.now() - startMs) / 1000),
     problems: problems.length,
@@ -50,7 +50,9 @@ for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exi
 await program
   .name("npm run chaos --")
   .description("Kills three servers and their database under load, then checks that nothing was lost or done twice.")
-  .addOption(new Option("--database <name>", "default: each in turn").choices(DATABASES))
+  .addOption(
+    new Option("--database <name>", "failover is PostgreSQL with a standby; default: each in turn").choices(DATABASES),
+  )
   .option("--runs <count>", "runs to start", count, 10_000)
   .option("--seed <number>", "chooses what is killed, and after which start", count, 1)
   .action(async (options) => {
