@@ -37,7 +37,7 @@ export function findServer({ server, data }: ClientOptions, givenKey: string | u
 
 function readIfThere(file: string): string | undefined {
   try {
-    return readFileSync(file, "utf8").trim();
+    return readFileSync(file, "utf8").trim() || undefined;
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code === "ENOENT") return undefined;
     throw error;

@@ -2,7 +2,7 @@ import type { Graph } from "../engine/graph.ts";
 import { type Launch, type Lock, newHead } from "../engine/run.ts";
 import { Run } from "../engine/state.ts";
 import type { Json } from "../expressions/json.ts";
-import { type RunNews, type StoredMessage, StoreUnavailable, type Transaction } from "../store/store.ts";
+import { type RunNews, type StoredMessage, StoreUnavailable, type Transaction, type WhenHeld } from "../store/store.ts";
 import type { Definitions } from "./definitions.ts";
 import { LiveRun, type LoadedRun } from "./live-run.ts";
 import { runHasJustEnded } from "./observer.ts";
@@ -41,7 +41,7 @@ export class Batch {
   }
 
   /** Locks runs and brings them up to date. */
-  async open(ids: Iterable<string>, whenHeld: "wait" | "skip" = "wait"): Promise<void> {
+  async open(ids: Iterable<string>, whenHeld: WhenHeld = "wait"): Promise<void> {
     const wanted = [...new Set(ids)].filter((id) => !this.runs.has(id));
     if (wanted.length === 0) return;
     const stale = new Map<string, LoadedRun | undefined>();

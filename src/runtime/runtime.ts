@@ -3,6 +3,7 @@ import { runId } from "../engine/ids.ts";
 import type { Launch } from "../engine/run.ts";
 import type { Run } from "../engine/state.ts";
 import type { Limits } from "../expressions/limits.ts";
+import { diskTrouble } from "../store/disk.ts";
 import type { Store } from "../store/store.ts";
 import type { Executor } from "../tasks/executor.ts";
 import { Catalog } from "./catalog.ts";
@@ -27,6 +28,7 @@ import { Submissions } from "./submissions.ts";
 import { Timers } from "./timers.ts";
 import type { Rider } from "./triggers/held-triggers.ts";
 import type { Trigger } from "./triggers/trigger.ts";
+import { readUnlocked } from "./unlocked-read.ts";
 import { Watchers } from "./watchers.ts";
 
 export interface RuntimeOptions extends RetentionSettings {
@@ -39,6 +41,8 @@ export interface RuntimeOptions extends RetentionSettings {
   secretsKey?: string;
   /** A definition runs only once someone other than its author has approved it. */
   approvesDefinitions?: boolean;
+  /** Its disk is part of the server's health. */
+  dataFolder?: string;
   clock?: Clock;
   /** Gives the random part of ids, so that a simulation can repeat itself. */
   uuid?(): string;
@@ -56,6 +60,7 @@ export class Runtime {
   readonly pollers = new Pollers();
   readonly observers: Observer[] = [];
   readonly serverId: string;
+  private readonly dataFolder: string | undefined;
   private readonly uuid: () => string;
   private readonly chores: Chores;
   private readonly queues: Queues;
@@ -81,7 +86,9 @@ export class Runtime {
     auditRetentionMs,
     approvesDefinitions = false,
     secretsKey,
+    dataFolder,
   }: RuntimeOptions) {
+    this.dataFolder = dataFolder;
     this.uuid = uuid;
     this.serverId = uuid();
     this.store = store;
@@ -137,8 +144,19 @@ export class Runtime {
   async open(): Promise<void> {
     await this.catalog.refresh();
     // Alone on its store, a server knows that whatever was executing has lost its server.
-    if (this.store.isShared) await this.cluster.join();
-    else this.dispatch.recover(await this.store.executingAttempts());
+    if (!this.store.isShared) this.dispatch.recover(await this.store.executingAttempts());
+    try {
+      if (this.store.isShared) await this.cluster.join();
+    } catch (error) {
+      if (!this.store.health.isRefusal(error)) throw error;
+      // It serves reads until it can join.
+      const joined = this.chores.insist(() => this.cluster.join());
+      return void this.chores.start(joined.then(() => this.takeUpWork()));
+    }
+    await this.takeUpWork();
+  }
+
+  private async takeUpWork(): Promise<void> {
     this.dispatch.start();
     this.retention.start(this.dispatch.folders);
     for (const message of await this.store.undeliveredMessages()) this.mail.post(message);
@@ -149,8 +167,12 @@ export class Runtime {
     return this.chores.isClosing;
   }
 
-  get reachesStore(): boolean {
-    return !this.store.isShared || this.cluster.isInTouch;
+  /** What keeps this server from doing its work, if anything. */
+  async trouble(): Promise<string | undefined> {
+    const disk = this.dataFolder && diskTrouble(this.dataFolder);
+    if (disk) return `The disk of the data folder ${disk}`;
+    const cause = await this.store.health.trouble();
+    return cause ?? (this.store.isShared && !this.cluster.isInTouch ? "The database is unavailable" : undefined);
   }
 
   /** Starts a run, and resolves with the view of it after its first step, once that is on disk. */
@@ -190,6 +212,13 @@ export class Runtime {
     return ((await submit()) ?? (await this.mail.awaitStart(id).then(submit)))?.value;
   }
 
+  /** As `withRun`, for work that only shows the run to someone. It also works while the store takes no writes. */
+  readRun<T>(id: string, view: (live: LiveRun) => T): Promise<T | undefined> {
+    return this.withRun(id, view).catch((error: unknown) =>
+      this.store.health.isRefusal(error) ? readUnlocked(this, id, view) : Promise.reject(error),
+    );
+  }
+
   /** Claims queued attempts. Called from within `withRun`, it joins that same transaction. */
   poll<T>(request: PollRequest<T>): Promise<T[]> {
     const claimed = this.queues.add(request);
@@ -216,7 +245,7 @@ export class Runtime {
         resolve();
       };
       const unwatch = this.watchers.add(id, watcher);
-      this.withRun(id, ({ run }) => condition(run)).then(
+      this.readRun(id, ({ run }) => condition(run)).then(
         (holds) => (holds !== false || this.chores.isClosing) && watcher(),
         (error: unknown) => {
           reject(error);

@@ -24,14 +24,18 @@ export function createDataFolder(folder: string): void {
 /** Returns what withdraws it. Where servers share a folder, one that is left puts its own in the place of one that stopped. */
 export function publishUrl(file: string, url: string): () => void {
   const line = `${url}\n`;
-  writeFileSync(file, line);
-  const timer = setInterval(() => {
+  let isPublished = false;
+  const publish = (): void => {
     try {
-      writeFileSync(file, line, { flag: "wx" });
-    } catch {
-      // It is there, or its folder has gone.
+      writeFileSync(file, line, { flag: isPublished ? "wx" : "w" });
+      isPublished = true;
+    } catch (error) {
+      // It is there, its folder has gone, or the disk is full, which leaves it empty.
+      isPublished &&= (error as NodeJS.ErrnoException).code === "EEXIST";
     }
-  }, URL_CHECK_MS).unref();
+  };
+  publish();
+  const timer = setInterval(publish, URL_CHECK_MS).unref();
   return () => {
     clearInterval(timer);
     if (existsSync(file) && readFileSync(file, "utf8") === line) rmSync(file, { force: true });

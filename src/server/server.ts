@@ -124,8 +124,9 @@ export function createServer(options: ServerOptions): FastifyInstance {
   // The fields are the ones that Conductor's clients expect.
   for (const path of ["/health", "/api/health"]) {
     app.get(path, { config: { access: "public" } }, async (_request, reply) => {
-      const healthy = runtime.reachesStore;
-      const healthResults = healthy ? [] : [{ healthy, errorMessage: "The database is unavailable" }];
+      const errorMessage = await runtime.trouble();
+      const healthy = errorMessage === undefined;
+      const healthResults = healthy ? [] : [{ healthy, errorMessage }];
       return sendJson(reply.code(healthy ? 200 : 503), { healthy, healthResults, suppressedHealthResults: [] });
     });
   }

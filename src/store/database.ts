@@ -49,6 +49,8 @@ export function onConflictUpdate({ name, key, columns, kept = [] }: Table): stri
 /** All that a dialect provides. The SQL itself is written once, in `sql-store.ts`. */
 export interface Database {
   readonly words: SchemaWords;
+  /** A statement that takes a table's name, and gives a row if it exists. */
+  readonly findTable: string;
   /** Set for a database that several servers use at once. */
   readonly shared?: {
     /** An SQL expression for its clock, in milliseconds. */
@@ -61,5 +63,7 @@ export interface Database {
   alone(work: (connection: Connection) => Promise<void>): Promise<void>;
   read<T>(work: (connection: Connection) => Promise<T>): Promise<T>;
   transaction<T>(work: (connection: Connection) => Promise<T>): Promise<T>;
+  /** Set for a database on this host's disk. */
+  diskTrouble?(): string | undefined;
   close(): Promise<void>;
 }

@@ -6,7 +6,9 @@ const MIGRATIONS = [first];
 /** Brings the tables up to this release's format, and refuses those of a later release. */
 export function migrate(database: Database): Promise<void> {
   return database.alone(async (connection) => {
-    await connection.execute(`CREATE TABLE IF NOT EXISTS migrations (number ${database.words.integer} PRIMARY KEY)`);
+    // A database that takes no writes would refuse even IF NOT EXISTS.
+    if ((await connection.query(database.findTable, "migrations")).length === 0)
+      await connection.execute(`CREATE TABLE migrations (number ${database.words.integer} PRIMARY KEY)`);
     const applied = (await connection.query("SELECT number FROM migrations")).length;
     if (applied > MIGRATIONS.length) {
       throw new Error(`The store has format ${applied} and this Baton knows only ${MIGRATIONS.length}. Upgrade Baton.`);

@@ -20,7 +20,7 @@ interface Receipt {
 }
 
 /** What MySQL and PostgreSQL each provide. */
-export interface Driver extends Pick<Required<Database>, "words" | "shared"> {
+export interface Driver extends Pick<Required<Database>, "words" | "shared" | "findTable"> {
   connect(): Promise<Link>;
   /** The end of an upsert. */
   onConflict(table: Table): string;
@@ -52,7 +52,7 @@ export function pooledDatabase(driver: Driver): Database {
         if (fault === "locked") throw new LockTimeout(message, { cause });
         // After a failover, a new connection may find the new primary.
         const mayGoBetter = fault === "refused" ? tries === 1 && session?.isReused : fault !== "down";
-        if (!mayGoBetter || tries === TRIES) throw new StoreUnavailable(message, { cause });
+        if (!mayGoBetter || tries === TRIES) throw passing;
       } finally {
         session?.release(isBroken);
       }
@@ -70,7 +70,7 @@ export function pooledDatabase(driver: Driver): Database {
           return row?.serial === serial;
         });
       } catch (error) {
-        // It is no `LockTimeout`, after which a caller may do the work again.
+        // Any other kind of error would have the work done again, which may be twice.
         if (performance.now() > untilMs) throw new StoreUnavailable((error as Error).message, { cause: error });
       }
     }
@@ -100,6 +100,7 @@ export function pooledDatabase(driver: Driver): Database {
 
   return {
     words: driver.words,
+    findTable: driver.findTable,
     shared: driver.shared,
     read: withSession,
     transaction: (work) => withSession((session) => transact(session, work)),

@@ -107,6 +107,7 @@ export function openPostgres(url: string): Database {
       compact: "",
       whereSet: (column) => `WHERE ${column} IS NOT NULL`,
     },
+    findTable: "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = ?",
     shared: {
       nowMs: "(EXTRACT(EPOCH FROM clock_timestamp()) * 1000)::bigint",
       bus,

@@ -2,6 +2,7 @@ import type { Caller, RunHead } from "../engine/run.ts";
 import { AgentRecords } from "./agents.ts";
 import { type AuditEntry, type AuditFilter, readAudit } from "./audit.ts";
 import type { Database } from "./database.ts";
+import { Health } from "./health.ts";
 import { Lines } from "./lines.ts";
 import { migrate } from "./migrate.ts";
 import { Pipes } from "./pipes.ts";
@@ -26,6 +27,7 @@ import type {
   LogEntry,
   Reader,
   RunFilter,
+  ServerRecord,
   Store,
   StoredMessage,
   Transaction,
@@ -48,6 +50,7 @@ export async function openStore(database: Database): Promise<Store> {
 }
 
 class SqlStore extends SqlSharedStore implements Store {
+  readonly health = new Health(this.database);
   readonly search = new Search(this.database);
   readonly agents = new AgentRecords(this.database);
   readonly pipes = new Pipes(this.database);
@@ -55,7 +58,13 @@ class SqlStore extends SqlSharedStore implements Store {
   readonly triggers = new TriggerReader((sql, ...parameters) => this.query(sql, ...parameters));
 
   transaction<T>(work: (transaction: Transaction) => Promise<T>): Promise<T> {
-    return this.database.transaction((connection) => work(new SqlTransaction(connection, this.database)));
+    return this.health.watch(
+      this.database.transaction((connection) => work(new SqlTransaction(connection, this.database))),
+    );
+  }
+
+  override heartbeat(server: ServerRecord): Promise<ServerRecord[]> {
+    return this.health.watch(super.heartbeat(server));
   }
 
   private read<T>(work: (reader: Reader) => Promise<T>): Promise<T> {

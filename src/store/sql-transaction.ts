@@ -35,6 +35,7 @@ import type {
   RunNews,
   StoredMessage,
   Transaction,
+  WhenHeld,
 } from "./store.ts";
 import { TriggerWriter } from "./triggers.ts";
 
@@ -65,8 +66,8 @@ export class SqlTransaction implements Transaction {
     return this.sql.execute(sql, ...values);
   }
 
-  async lockRuns(ids: string[], whenHeld: "wait" | "skip" = "wait"): Promise<Map<string, number>> {
-    const lock = this.database.shared ? `FOR UPDATE${whenHeld === "skip" ? " SKIP LOCKED" : ""}` : "";
+  async lockRuns(ids: string[], whenHeld: WhenHeld = "wait"): Promise<Map<string, number>> {
+    const lock = this.database.shared ? { wait: "FOR UPDATE", skip: "FOR UPDATE SKIP LOCKED", look: "" }[whenHeld] : "";
     const rows = await this.sql.query<{ id: string; version: number }>(
       `SELECT id, version FROM ${this.through("runs")} WHERE id IN (?) ORDER BY id ${lock}`,
       ids.filter(couldBeId),

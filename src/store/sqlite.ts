@@ -1,30 +1,67 @@
 import { realpathSync } from "node:fs";
+import { dirname } from "node:path";
 import Sqlite from "better-sqlite3";
 import { LRUCache } from "lru-cache";
 import { type Connection, type Database, onConflictUpdate, type SqlParameter, type Table } from "./database.ts";
+import { diskTrouble } from "./disk.ts";
+import { sorted, sqliteFault } from "./faults.ts";
 import { protectStoreFiles } from "./open-files.ts";
 import { StoreUnavailable } from "./store.ts";
+import { WatchedConnection } from "./watched-connection.ts";
 
-const PASSING_FAULT = /^SQLITE_(BUSY|LOCKED|FULL|IOERR|NOMEM|CANTOPEN|READONLY)/;
+const ROOM_CHECK_MS = 1000;
 
 /** `:memory:` keeps nothing. */
 export function openSqlite(file: string): Database {
   // Opening makes the file and reads nothing, so even a link to a new store has a real path by the time it is locked.
-  const db = new Sqlite(file);
+  let db = new Sqlite(file);
+  const path = db.memory ? undefined : realpathSync(db.name);
   const lock = db.memory ? undefined : lockFile(db);
-  db.pragma("journal_mode = WAL");
-  db.pragma("synchronous = FULL");
-  // On macOS a plain fsync leaves the data in the drive's cache.
-  db.pragma("fullfsync = ON");
-  // The first read makes the log and its index.
-  db.pragma("schema_version");
-  const unprotect = lock && protectStoreFiles(realpathSync(db.name));
-  const connection = connect(db);
+  const trouble = (): string | undefined => path && diskTrouble(dirname(path));
+  let connection: Connection;
+  let unprotect: (() => void) | undefined;
+  let reopening: NodeJS.Timeout | undefined;
+
+  function start(): void {
+    try {
+      setUp(db);
+    } catch (error) {
+      db.close();
+      if (!/^SQLITE_(IOERR_SHM|FULL)/.test((error as NodeJS.ErrnoException).code ?? "")) throw error;
+      // There is no room for the log's index. Exclusive locking keeps it in memory, but shuts out backups for now.
+      db = new Sqlite(file);
+      db.pragma("locking_mode = EXCLUSIVE");
+      setUp(db);
+      reopenOnceThereIsRoom();
+    }
+    connection = connect(db);
+    unprotect?.();
+    unprotect = path ? protectStoreFiles(path) : undefined;
+  }
+
+  function reopenOnceThereIsRoom(): void {
+    const reopen = async (): Promise<void> => {
+      if (!lock?.open) return;
+      if (trouble()) return reopenOnceThereIsRoom();
+      db.close();
+      db = new Sqlite(file);
+      start();
+    };
+    reopening = setTimeout(() => void inTurn(reopen).catch(reopenOnceThereIsRoom), ROOM_CHECK_MS).unref();
+  }
+
+  try {
+    start();
+  } catch (error) {
+    db.close();
+    lock?.close();
+    throw error;
+  }
 
   // There is one connection, so a read that ran beside a transaction would see what is not yet committed.
   let line: Promise<unknown> = Promise.resolve();
   function inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const result = line.then(work).catch(translate);
+    const result = line.then(work);
     line = result.catch(() => {});
     return result;
   }
@@ -33,11 +70,13 @@ export function openSqlite(file: string): Database {
     return inTurn(async () => {
       try {
         await connection.execute("BEGIN IMMEDIATE");
-        const result = await work(connection);
+        const watched = new WatchedConnection(connection);
+        const result = await work(watched);
+        if (watched.failure) throw watched.failure;
         await connection.execute("COMMIT");
         return result;
       } finally {
-        if (db.inTransaction) db.exec("ROLLBACK");
+        if (db.inTransaction) await connection.execute("ROLLBACK");
       }
     });
   }
@@ -51,16 +90,28 @@ export function openSqlite(file: string): Database {
       compact: "WITHOUT ROWID",
       whereSet: (column) => `WHERE ${column} IS NOT NULL`,
     },
+    findTable: "SELECT 1 FROM sqlite_schema WHERE type = 'table' AND name = ?",
+    diskTrouble: trouble,
     read: (work) => inTurn(() => work(connection)),
     transaction,
     alone: transaction,
     close: () =>
       inTurn(async () => {
+        clearTimeout(reopening);
         db.close();
         lock?.close();
         unprotect?.();
       }),
   };
+}
+
+function setUp(db: Sqlite.Database): void {
+  db.pragma("journal_mode = WAL");
+  db.pragma("synchronous = FULL");
+  // On macOS a plain fsync leaves the data in the drive's cache.
+  db.pragma("fullfsync = ON");
+  // The first read makes the log and its index.
+  db.pragma("schema_version");
 }
 
 /** The system frees this lock however the process ends. It is a file apart, so that others can still read the store. */
@@ -97,15 +148,14 @@ function connect(db: Sqlite.Database): Connection {
     parameters.map((value) => (Array.isArray(value) ? JSON.stringify(value) : value));
 
   return {
-    query: async <Row>(sql: string, ...parameters: SqlParameter[]) => prepare(sql).all(bind(parameters)) as Row[],
-    async execute(sql, ...parameters) {
-      prepare(sql).run(bind(parameters));
-    },
+    query: <Row>(sql: string, ...parameters: SqlParameter[]) => send(() => prepare(sql).all(bind(parameters)) as Row[]),
+    execute: (sql, ...parameters) => send(() => void prepare(sql).run(bind(parameters))),
     // With one writer, a row that it knows to be new is new.
-    async upsert(table, rows) {
-      const statement = prepare(table);
-      for (const row of rows) statement.run(row);
-    },
+    upsert: (table, rows) =>
+      send(() => {
+        const statement = prepare(table);
+        for (const row of rows) statement.run(row);
+      }),
   };
 }
 
@@ -114,7 +164,10 @@ function upsertSql(table: Table): string {
   return `INSERT INTO ${table.name} (${all.join(", ")}) VALUES (${all.map(() => "?").join(", ")}) ${onConflictUpdate(table)}`;
 }
 
-function translate(error: unknown): never {
-  const isPassing = error instanceof Sqlite.SqliteError && PASSING_FAULT.test(error.code);
-  throw isPassing ? new StoreUnavailable(`The store is unavailable: ${error.message}`, { cause: error }) : error;
+async function send<T>(statement: () => T): Promise<T> {
+  try {
+    return statement();
+  } catch (error) {
+    throw error instanceof Sqlite.SqliteError ? sorted(error, sqliteFault(error.code)) : error;
+  }
 }

@@ -6,6 +6,7 @@ import type { Json, JsonObject } from "../expressions/json.ts";
 import type { AgentRecords } from "./agents.ts";
 import type { Act, AuditEntry, AuditFilter } from "./audit.ts";
 import type { Bus } from "./database.ts";
+import type { Health } from "./health.ts";
 import type { Lines } from "./lines.ts";
 import type { Pipes } from "./pipes.ts";
 import type { Search } from "./search.ts";
@@ -108,10 +109,13 @@ export interface Reader {
   readCatalog(): Promise<CatalogEntry[]>;
 }
 
+/** `look` takes no lock. */
+export type WhenHeld = "wait" | "skip" | "look";
+
 export interface Transaction extends Reader {
   readonly triggers: TriggerWriter;
   /** Gives the versions of the runs that exist, and holds them until the transaction ends. */
-  lockRuns(ids: string[], whenHeld?: "wait" | "skip"): Promise<Map<string, number>>;
+  lockRuns(ids: string[], whenHeld?: WhenHeld): Promise<Map<string, number>>;
   /** Those of the runs that exist, held by others or not. */
   findRuns(ids: string[]): Promise<string[]>;
   /** Takes the copy that the caller has of each run, if any. */
@@ -179,6 +183,7 @@ export interface SharedStore {
 }
 
 export interface Store extends Reader, SharedStore {
+  readonly health: Health;
   readonly search: Search;
   readonly lines: Lines;
   readonly agents: AgentRecords;

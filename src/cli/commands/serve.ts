@@ -62,7 +62,7 @@ export async function serve(options: ServeOptions): Promise<number> {
   else
     print(`Baton is serving at ${url}
 The admin key is in ${keyFile}
-This link opens the console, once: ${consoleLink}
+${consoleLink ? `This link opens the console, once: ${consoleLink}` : "The store takes no writes for now, so there is no link to the console."}
 A worker needs these variables. For a key that can do no more than work, run "baton keys create NAME --role worker".
 ${workerVariables(publicUrl?.replace(/\/+$/, "") ?? url, `"$(cat ${shellWord(keyFile)})"`)}`);
   return EXIT.succeeded;

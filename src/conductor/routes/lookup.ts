@@ -27,7 +27,7 @@ export function viewOf(live: LiveRun, includeTasks: boolean): ReturnType<typeof 
 }
 
 async function withVisibleRun<T>(call: ApiCall, id: string, missing: string, work: (live: LiveRun) => T): Promise<T> {
-  const found = await call.conductor.runtime.withRun(id, (live) => {
+  const found = await call.conductor.runtime[call.request.method === "GET" ? "readRun" : "withRun"](id, (live) => {
     if (!call.principal.hasKey && isGuarded(live.run.head, live.graph.secrets !== undefined))
       throw new Refusal("unauthorized", "This run needs a key.");
     return { value: work(live) };

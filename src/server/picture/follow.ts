@@ -18,7 +18,7 @@ export async function followRun(runtime: Runtime, id: string, stream: EventStrea
   let revision: number | undefined;
   while (stream.isOpen) {
     let change: Promise<void> | undefined;
-    const seen = await runtime.withRun(id, (live) => {
+    const seen = await runtime.readRun(id, (live) => {
       const { head, attempts } = live.run;
       if (painter?.definition !== head.definition) return { head };
       if (live.loaded.version !== revision) return { ...painter.sketch(live), size: attempts.size };

@@ -8,7 +8,7 @@ import type { Runtime } from "../../runtime/runtime.ts";
 import type { Api } from "../api.ts";
 import { WHY } from "../why/shape.ts";
 import { explainRun } from "../why/why.ts";
-import { findRun, withExistingRun } from "./find-run.ts";
+import { findRun, readExistingRun } from "./find-run.ts";
 
 const TEST = z.object({ text: z.string().describe("A test file, in YAML") });
 
@@ -35,7 +35,7 @@ export function explainRoutes(api: Api, runtime: Runtime): void {
     async ({ request }) => {
       const { store, definitions, limits } = runtime;
       const id = await findRun(runtime, request);
-      const run = await withExistingRun(runtime, id, ({ run, graph }) => {
+      const run = await readExistingRun(runtime, id, ({ run, graph }) => {
         if (!isFlowGraph(graph)) throw new Refusal("invalid", "Only the run of a flow can become a test.");
         if (!hasEnded(run.head.status))
           throw new Refusal("conflict", "The run has not ended, so there is nothing to expect yet.");

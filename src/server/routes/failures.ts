@@ -48,7 +48,7 @@ export function failureRoutes(api: Api, runtime: Runtime): void {
       for (let at = 0; at < hits.length; at += LOADED_AT_ONCE) {
         const some = hits
           .slice(at, at + LOADED_AT_ONCE)
-          .map((id) => runtime.withRun(id, (live) => groupOf(runtime, live)));
+          .map((id) => runtime.readRun(id, (live) => groupOf(runtime, live)));
         for (const one of await Promise.all(some)) {
           if (!one) continue;
           const key = JSON.stringify([

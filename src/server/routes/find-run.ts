@@ -12,7 +12,7 @@ const MATCHES_SHOWN = 5;
 /** The id of the run that a route's `:id` names, in full or by a unique prefix or suffix, if the caller reaches it. */
 export async function findRun(runtime: Runtime, { params, principal }: FastifyRequest): Promise<string> {
   const id = await wholeId(runtime, (params as { id: string }).id.toLowerCase());
-  if (principal.flows) demandReach(principal, "flows", await withExistingRun(runtime, id, ({ run }) => run.head.flow));
+  if (principal.flows) demandReach(principal, "flows", await readExistingRun(runtime, id, ({ run }) => run.head.flow));
   return id;
 }
 
@@ -27,6 +27,10 @@ async function wholeId(runtime: Runtime, given: string): Promise<string> {
 
 export async function withExistingRun<T>(runtime: Runtime, id: string, work: (live: LiveRun) => T): Promise<T> {
   return (await runtime.withRun(id, work)) ?? refuseMissing(id);
+}
+
+export async function readExistingRun<T>(runtime: Runtime, id: string, view: (live: LiveRun) => T): Promise<T> {
+  return (await runtime.readRun(id, view)) ?? refuseMissing(id);
 }
 
 export function demandGoing({ run: { head } }: LiveRun): void {

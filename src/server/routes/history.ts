@@ -5,7 +5,7 @@ import type { Api } from "../api.ts";
 import { itemIndex } from "../run-json.ts";
 import { TIME } from "../shapes.ts";
 import { timeText } from "../time-text.ts";
-import { findRun, withExistingRun } from "./find-run.ts";
+import { findRun, readExistingRun } from "./find-run.ts";
 
 const ENTRY = z.object({
   at: TIME,
@@ -37,7 +37,7 @@ export function historyRoutes(api: Api, runtime: Runtime): void {
     async ({ request }) => {
       const id = await findRun(runtime, request);
       const journal = await runtime.store.readJournal(id);
-      return withExistingRun(runtime, id, ({ run, graph }) => {
+      return readExistingRun(runtime, id, ({ run, graph }) => {
         function entry(at: number, by: string | undefined, { action, attempt: seq = 0, note }: Deed): HistoryEntry {
           const attempt = run.attempt(seq);
           const [task, item] = attempt ? [attempt.task, itemIndex(attempt, run, graph)] : [null, null];

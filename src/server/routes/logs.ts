@@ -6,7 +6,7 @@ import type { Api } from "../api.ts";
 import { itemIndex } from "../run-json.ts";
 import { TIME } from "../shapes.ts";
 import { timeText } from "../time-text.ts";
-import { findRun, withExistingRun } from "./find-run.ts";
+import { findRun, readExistingRun } from "./find-run.ts";
 import { WAIT_MS, WHOLE_NUMBER } from "./request.ts";
 
 const QUERY = z
@@ -46,7 +46,7 @@ export function logRoutes(api: Api, runtime: Runtime): void {
       if (waitMs > 0) await waitForNews(runtime, id, after, waitMs);
       const stored = await runtime.store.readLogs({ run: id, after, attempt: only });
       const next = stored.at(-1)?.n ?? after;
-      return withExistingRun(runtime, id, ({ run, graph, loaded }): LogPage => {
+      return readExistingRun(runtime, id, ({ run, graph, loaded }): LogPage => {
         const entries = stored.map(({ n, attempt, at, stream, text }) => {
           const writer = run.attempt(attempt);
           const [task, item] = writer ? [writer.task, itemIndex(writer, run, graph)] : ["", null];
@@ -62,7 +62,7 @@ export function logRoutes(api: Api, runtime: Runtime): void {
 /** Returns at once if there is more to read, and otherwise at the run's next change. */
 async function waitForNews(runtime: Runtime, id: string, after: number, waitMs: number): Promise<void> {
   let change: Promise<void> | undefined;
-  await runtime.withRun(id, ({ run, loaded }) => {
+  await runtime.readRun(id, ({ run, loaded }) => {
     if (loaded.logCount > after || hasEnded(run.head.status)) return;
     change ??= runtime.nextChange(id, waitMs);
   });

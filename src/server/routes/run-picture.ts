@@ -10,7 +10,7 @@ import { followRun } from "../picture/follow.ts";
 import { PICTURE_CHANGE } from "../picture/shape.ts";
 import { attemptJson } from "../run-json.ts";
 import { ATTEMPT, JSON_OBJECT, JSON_VALUE } from "../shapes.ts";
-import { findRun, withExistingRun } from "./find-run.ts";
+import { findRun, readExistingRun } from "./find-run.ts";
 import { read, WHOLE_NUMBER } from "./request.ts";
 
 const WHOLE_ATTEMPT = ATTEMPT.extend({ input: JSON_VALUE.describe("As stored, so with no secret filled in") });
@@ -39,7 +39,7 @@ export function runPictureRoutes(api: Api, runtime: Runtime): void {
     },
     async ({ request, reply }) => {
       const isAdmitted = staysAdmitted(request);
-      const id = await withExistingRun(runtime, await findRun(runtime, request), ({ run }) => run.head.id);
+      const id = await readExistingRun(runtime, await findRun(runtime, request), ({ run }) => run.head.id);
       if (runtime.isClosing) throw new Refusal("unavailable", "The server is closing.");
       const stream = new EventStream(reply.hijack().raw, () => !runtime.isClosing && isAdmitted());
       // The handler can no longer answer, but it still logs a fault.
@@ -57,7 +57,7 @@ export function runPictureRoutes(api: Api, runtime: Runtime): void {
     },
     async ({ request, param }) => {
       const n = read(WHOLE_NUMBER, param("n"));
-      return withExistingRun(runtime, await findRun(runtime, request), (live) => {
+      return readExistingRun(runtime, await findRun(runtime, request), (live) => {
         const { run, graph } = live;
         const attempt = run.attempt(n);
         if (!attempt) throw new Refusal("missing", `The run has no attempt ${n}.`);
@@ -75,7 +75,7 @@ export function runPictureRoutes(api: Api, runtime: Runtime): void {
       answer: RUN_DATA,
     },
     async ({ request }) =>
-      withExistingRun(runtime, await findRun(runtime, request), ({ run }) => {
+      readExistingRun(runtime, await findRun(runtime, request), ({ run }) => {
         const { input, vars, output } = run.head;
         return { input, vars, output };
       }),

@@ -8,7 +8,7 @@ import type { Api } from "../api.ts";
 import { runJson, runSummary } from "../run-json.ts";
 import { JSON_OBJECT, RUN, RUN_SUMMARY, TEXTS } from "../shapes.ts";
 import { startOnce } from "../start-once.ts";
-import { findRun, withExistingRun } from "./find-run.ts";
+import { findRun, readExistingRun } from "./find-run.ts";
 import { countUpTo, WAIT_MS } from "./request.ts";
 import { conditionOf, RUN_FILTER } from "./run-filter.ts";
 
@@ -78,7 +78,7 @@ export function runRoutes(api: Api, runtime: Runtime, flows: FlowDialect): void 
     async ({ query: { waitMs }, request }) => {
       const id = await findRun(runtime, request);
       if (waitMs > 0) await runtime.until(id, ({ head }) => hasEnded(head.status), waitMs);
-      return withExistingRun(runtime, id, runJson);
+      return readExistingRun(runtime, id, runJson);
     },
   );
 }

@@ -1,7 +1,7 @@
 import { attemptId } from "../../engine/ids.ts";
 import { hasEnded, type RunHead } from "../../engine/run.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { withExistingRun } from "../routes/find-run.ts";
+import { readExistingRun } from "../routes/find-run.ts";
 import { timeText } from "../time-text.ts";
 import { decisionsOf } from "./decisions.ts";
 import { tellEnding } from "./ending.ts";
@@ -17,7 +17,7 @@ const MAX_WAITS = 100;
 export async function explainRun(runtime: Runtime, id: string): Promise<Why> {
   await runtime.catalog.refresh();
   const journal = await runtime.store.readJournal(id);
-  const { head, tokens, deadlineMs, ending, decided } = await withExistingRun(runtime, id, (live) => ({
+  const { head, tokens, deadlineMs, ending, decided } = await readExistingRun(runtime, id, (live) => ({
     head: live.run.head,
     tokens: groupTokens(live),
     deadlineMs: live.run.head.stopping ? undefined : live.graph.deadline?.(live.run.head)?.atMs,
@@ -47,7 +47,7 @@ async function followEnding(runtime: Runtime, flow: string, ending: ReturnType<t
   const sentences = [sentence(`${flow} ${ending.text}`)];
   for (let id = ending.child; id && sentences.length <= runtime.limits.nesting; ) {
     const journal = await runtime.store.readJournal(id);
-    const called = await runtime.withRun(id, ({ run }) =>
+    const called = await runtime.readRun(id, ({ run }) =>
       hasEnded(run.head.status) ? { flow: run.head.flow, ...tellEnding(run, journal) } : undefined,
     );
     if (called) sentences.push(sentence(`The called run ${id} (${called.flow}) ${called.text}`));
@@ -126,7 +126,7 @@ class WaitList {
       await this.addGroups(head, inner, depth + 1);
       const child = (kind === "child" || kind === "cancel") && oldest.child;
       const called =
-        child && (await this.runtime.withRun(child, (live) => ({ head: live.run.head, tokens: groupTokens(live) })));
+        child && (await this.runtime.readRun(child, (live) => ({ head: live.run.head, tokens: groupTokens(live) })));
       if (called && !hasEnded(called.head.status)) await this.addRun(called.head, called.tokens, depth + 1);
     }
   }
