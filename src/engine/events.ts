@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from "../expressions/json.ts";
-import type { Attempt, Caller, Outcome, Resolution, RunHead } from "./run.ts";
+import type { Attempt, Caller, Outcome, Resolution, RunHead, Terms } from "./run.ts";
 
 /** All that can happen to a run. An event that comes late or twice changes nothing. */
 export type RunEvent =
@@ -9,6 +9,8 @@ export type RunEvent =
   | { type: "resume" }
   /** A timer is due: an attempt's, or with 0 the run's own. */
   | { type: "wake"; attempt: number }
+  /** Puts that timer off until then, or until the attempt or run next changes. */
+  | { type: "defer"; attempt: number; untilMs: number }
   /** The lock that an attempt wants is now its own, or with 0 the run's. */
   | { type: "grant"; attempt: number }
   /** Takes a lock from its holder, which goes on without it. */
@@ -17,7 +19,9 @@ export type RunEvent =
   | { type: "control"; command: JsonObject; caller?: Caller }
   /** Asks to be told when the run ends. */
   | { type: "await"; caller: Caller }
-  | { type: "claim"; attempt: number; worker?: string; server?: string }
+  | { type: "claim"; attempt: number; worker?: string; server?: string; keepsTime?: boolean }
+  /** A holder that keeps time says that the work was still going when it had to stop. */
+  | { type: "overran"; attempt: number }
   /** The holder is alive. A queued task's `release` also gives it up, to be claimed again after the delay. */
   | { type: "heartbeat"; attempt: number }
   | { type: "release"; attempt: number; delayMs: number; output?: Json; error?: string; worker?: string }
@@ -46,6 +50,7 @@ export interface CallMessage {
   /** Told when the run ends or, without `wait`, as soon as it has started. */
   caller?: Caller;
   wait: boolean;
+  terms?: Terms;
   depth: number;
 }
 

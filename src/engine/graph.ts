@@ -128,6 +128,8 @@ export interface Kind {
   again?(turn: Turn, attempt: Attempt): void;
   /** The last attempts of the branches that it started, each with whether that could outlive it. */
   branchEnds?(turn: Turn, attempt: Attempt): { last: Attempt; isSide: boolean }[];
+  /** Whether it stays open for as long as this branch of its own does. */
+  waitsFor?(branch: number): boolean;
   /** No report can make it succeed. */
   readonly isProtected?: boolean;
   /** Its parts stand alone, so those that succeeded are kept even if its `finally` has run since. */

@@ -32,7 +32,7 @@ export function conclude(turn: Turn, natural: Outcome): void {
   head.output = outcome.output ?? {};
   head.error = outcome.error;
   head.cause = outcome.cause;
-  head.stopping = head.deferred = undefined;
+  head.stopping = head.deferred = head.terms = undefined;
   head.endedAt = turn.nowMs;
   turn.guard(undefined, () => turn.graph.ended?.(turn, outcome));
   for (const caller of [head.parent ?? [], head.awaitedBy ?? []].flat()) tellEnded(turn, caller);

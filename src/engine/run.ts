@@ -122,6 +122,8 @@ export interface Attempt {
   worker: string | undefined;
   /** The server whose executor runs it now. */
   server: string | undefined;
+  /** Its executor or called run knows when it must stop, and has yet to say that it was still going then. */
+  keepsTime: boolean | undefined;
   /** What that executor needs to clean up after a crash. */
   handle: Json | undefined;
   /** The id of the run that it called. */
@@ -135,6 +137,15 @@ export interface Attempt {
 export interface Caller {
   run: string;
   attempt: number;
+}
+
+/** What holds for a call, and so for all the work of the run that it waits for. */
+export interface Terms {
+  stopsAt?: number;
+  /** The caller has been told that the run was still going at `stopsAt`. */
+  hasOverrun?: boolean;
+  isUnderLock?: boolean;
+  isUnderRetry?: boolean;
 }
 
 /** A run apart from its attempts. */
@@ -153,6 +164,7 @@ export interface RunHead {
   readonly priority: number;
   /** The attempt that waits for this run. */
   readonly parent: Caller | undefined;
+  terms: Terms | undefined;
   /** How many calls deep it is. */
   readonly depth: number;
   /** Attempts that wait for this run without having started it. */
@@ -239,6 +251,7 @@ export function newAttempt(
     claims: 0,
     worker: undefined,
     server: undefined,
+    keepsTime: undefined,
     handle: undefined,
     child: undefined,
     sealed: undefined,
@@ -248,7 +261,7 @@ export function newAttempt(
 
 /** What a dialect decides about a run before it starts. */
 export type Launch = Pick<RunHead, "dialect" | "definition" | "flow" | "flowVersion" | "trigger" | "input"> &
-  Partial<Pick<RunHead, "priority" | "extra" | "parent" | "depth" | "lock" | "startedBy">> & { once?: Once };
+  Partial<Pick<RunHead, "priority" | "extra" | "parent" | "terms" | "depth" | "lock" | "startedBy">> & { once?: Once };
 
 /** A flow starts once for each key. */
 export interface Once {
@@ -268,6 +281,7 @@ export function newHead(id: string, launch: Launch, nowMs: number): RunHead {
     startedBy: launch.startedBy,
     priority: launch.priority ?? 0,
     parent: launch.parent,
+    terms: launch.terms,
     depth: launch.depth ?? 0,
     awaitedBy: undefined,
     createdAt: nowMs,

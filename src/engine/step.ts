@@ -1,7 +1,8 @@
+import { isPastStopTime, resumeDeadlines } from "./deadlines.ts";
 import type { RunEvent, Step } from "./events.ts";
 import type { Graph } from "./graph.ts";
 import { begin, leave } from "./routing.ts";
-import { type Attempt, CANCELED, hasEnded } from "./run.ts";
+import { type Attempt, CANCELED, hasEnded, type Outcome } from "./run.ts";
 import { endRun, tellEnded } from "./run-ending.ts";
 import type { Run } from "./state.ts";
 import { Turn } from "./turn.ts";
@@ -9,13 +10,23 @@ import { warnAt } from "./wake-times.ts";
 
 /** The whole engine: what one event changes in a run. The run itself is left as it is. */
 export function step(graph: Graph, run: Run, event: RunEvent, nowMs: number): Step {
+  if (event.type === "defer") return defer(run, event);
   const turn = new Turn(graph, run, nowMs);
   const isHeard = !hasEnded(run.head.status) || event.type === "control" || event.type === "await";
   if (isHeard) turn.later(undefined, () => handle(graph, turn, event));
   return turn.settle();
 }
 
-function handle(graph: Graph, turn: Turn, event: RunEvent): void {
+type Deferral = Extract<RunEvent, { type: "defer" }>;
+
+function defer(run: Run, { attempt: seq, untilMs: wakeAt }: Deferral): Step {
+  const attempt = run.attempt(seq);
+  const head = seq === 0 && run.head.wakeAt !== undefined ? { ...run.head, wakeAt } : undefined;
+  const attempts = attempt?.wakeAt === undefined ? [] : [{ ...attempt, wakeAt }];
+  return { head, attempts, forgotten: [], messages: [], effects: [], crossings: [] };
+}
+
+function handle(graph: Graph, turn: Turn, event: Exclude<RunEvent, Deferral>): void {
   switch (event.type) {
     case "start":
       if (turn.lastSeq === 0 && !turn.head.lock?.stage) begin(turn);
@@ -83,6 +94,11 @@ function unlock(turn: Turn, seq: number): void {
 }
 
 function wakeRun(graph: Graph, turn: Turn): void {
+  const { terms, parent } = turn.head;
+  if (parent && terms?.stopsAt !== undefined && terms.stopsAt <= turn.nowMs && !terms.hasOverrun) {
+    turn.editHead().terms = { ...terms, hasOverrun: true };
+    turn.messages.push({ to: parent.run, body: { type: "overran", attempt: parent.attempt } });
+  }
   if (turn.head.stopping) return;
   if (turn.head.lateAt === undefined && (graph.warnAt?.(turn.head) ?? Number.POSITIVE_INFINITY) <= turn.nowMs) {
     turn.editHead().lateAt = turn.nowMs;
@@ -115,7 +131,7 @@ function wakeAttempt(graph: Graph, turn: Turn, found: Attempt | undefined): void
   }
 }
 
-type AttemptEvent = Exclude<Extract<RunEvent, { attempt: number }>, { type: "wake" | "grant" | "unlock" }>;
+type AttemptEvent = Exclude<Extract<RunEvent, { attempt: number }>, { type: "wake" | "defer" | "grant" | "unlock" }>;
 
 function handleOpen(turn: Turn, open: Attempt, event: AttemptEvent): void {
   if (!concerns(open, event)) return;
@@ -123,6 +139,7 @@ function handleOpen(turn: Turn, open: Attempt, event: AttemptEvent): void {
   const attempt = turn.edit(open);
   attempt.updatedAt = turn.nowMs;
   if ("worker" in event) attempt.worker = event.worker;
+  if (attempt.status === "running") resumeDeadlines(turn, attempt);
   switch (event.type) {
     case "claim":
       attempt.status = "running";
@@ -130,6 +147,10 @@ function handleOpen(turn: Turn, open: Attempt, event: AttemptEvent): void {
       attempt.delayMs = 0;
       attempt.claims++;
       attempt.server = event.server;
+      attempt.keepsTime = event.keepsTime;
+      return;
+    case "overran":
+      attempt.keepsTime = undefined;
       return;
     case "heartbeat":
       return;
@@ -144,10 +165,11 @@ function handleOpen(turn: Turn, open: Attempt, event: AttemptEvent): void {
       turn.stop(attempt, event.outcome);
       return;
     case "executed":
-      attempt.server = attempt.handle = undefined;
-      turn.resume(attempt, event);
+      attempt.server = attempt.handle = attempt.keepsTime = undefined;
+      executed(turn, attempt, event.outcome);
       return;
     case "childFound":
+      attempt.keepsTime = undefined;
       attempt.child = event.existing;
       turn.messages.push({
         to: event.existing,
@@ -160,9 +182,21 @@ function handleOpen(turn: Turn, open: Attempt, event: AttemptEvent): void {
   }
 }
 
+function executed(turn: Turn, attempt: Attempt, outcome: Outcome): void {
+  const { stopping, resolved } = attempt;
+  // The deadline's own timer ends it, along with all else that the deadline covers.
+  if (!stopping && outcome.cause === "timeout" && isPastStopTime(turn, attempt)) return;
+  // Work that ended by itself before the order to stop reached it has been done, and a retry must know that.
+  const endedByItself = outcome.status !== "canceled" && outcome.cause === undefined;
+  const wasCutShort = stopping?.outcome.status === "canceled" || stopping?.outcome.cause === "timeout";
+  if (stopping && endedByItself && wasCutShort && !resolved) attempt.stopping = { ...stopping, outcome };
+  turn.resume(attempt, { type: "executed", outcome });
+}
+
 function concerns(attempt: Attempt, event: AttemptEvent): boolean {
   if (attempt.cleaning) return false;
   if (event.type === "claim") return attempt.status === "queued";
+  if (event.type === "overran") return attempt.keepsTime === true;
   if (event.type === "executed" || event.type === "keep") return attempt.server !== undefined;
   if (event.type === "childEnded" || event.type === "childFound") return attempt.child === event.child;
   return event.type === "release" || attempt.status !== "canceling";
@@ -178,7 +212,7 @@ function release(turn: Turn, attempt: Attempt, event: Extract<RunEvent, { type: 
     return;
   }
   attempt.status = "waiting";
-  attempt.server = attempt.handle = undefined;
+  attempt.server = attempt.handle = attempt.keepsTime = undefined;
   attempt.delayMs = event.delayMs;
   if (event.delayMs > 0) attempt.dueAt = turn.nowMs + event.delayMs;
   else turn.enter(attempt);

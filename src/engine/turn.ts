@@ -189,7 +189,7 @@ export class Turn extends Draft {
       : undefined;
     const outcome: Outcome = problem ? { status: "failed", error: problem, final: true } : decided;
     if (!problem && output !== undefined) attempt.output = output;
-    attempt.dueAt = attempt.server = attempt.handle = undefined;
+    attempt.dueAt = attempt.server = attempt.handle = attempt.keepsTime = undefined;
     const cleanup =
       attempt.enteredAt === undefined || this.head.stopping?.force ? undefined : this.nodeOf(attempt).finally;
     if (!cleanup) {

@@ -18,8 +18,10 @@ export function attemptWakeAt(turn: Turn, attempt: Attempt): number | undefined 
 }
 
 export function runWakeAt(graph: Graph, head: RunHead): number | undefined {
-  if (hasEnded(head.status) || head.stopping) return undefined;
-  return earliest(graph.deadline?.(head)?.atMs, head.lateAt === undefined ? graph.warnAt?.(head) : undefined);
+  const overrunsAt = head.terms?.hasOverrun ? undefined : head.terms?.stopsAt;
+  if (hasEnded(head.status) || head.stopping) return overrunsAt;
+  const lateAt = head.lateAt === undefined ? graph.warnAt?.(head) : undefined;
+  return earliest(overrunsAt, earliest(graph.deadline?.(head)?.atMs, lateAt));
 }
 
 export function warnAt({ warnAfterMs }: Node, { enteredAt, lateAt }: Attempt): number | undefined {

@@ -44,12 +44,12 @@ export class Chores {
   }
 
   /** Tries until the store is back. What is cut short by closing is still stored, and the next start takes it up. */
-  async insist<T>(work: () => Promise<T>): Promise<T> {
+  async insist<T>(work: () => Promise<T>, givesUp = (): boolean => this.isClosing): Promise<T> {
     for (;;) {
       try {
         return await work();
       } catch (error) {
-        if (this.isClosing || !(error instanceof StoreUnavailable)) throw error;
+        if (givesUp() || !(error instanceof StoreUnavailable)) throw error;
         this.report(error);
         await this.pause(error instanceof RunHeld ? HELD_RETRY_MS : RETRY_MS);
       }
@@ -57,7 +57,7 @@ export class Chores {
   }
 
   pause(delayMs = RETRY_MS): Promise<void> {
-    return new Promise((resolve) => this.clock.after(delayMs, resolve));
+    return new Promise((resolve) => this.clock.after(delayMs, () => resolve()));
   }
 
   stop(): void {

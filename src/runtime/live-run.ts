@@ -1,8 +1,9 @@
-import type { Effect, RunEvent } from "../engine/events.ts";
+import type { Effect, RunEvent, Step } from "../engine/events.ts";
 import type { Graph } from "../engine/graph.ts";
 import type { Attempt, RunHead } from "../engine/run.ts";
 import type { Run } from "../engine/state.ts";
 import { step } from "../engine/step.ts";
+import { Turn } from "../engine/turn.ts";
 import type { Act } from "../store/audit.ts";
 import type { Deed, JournalEntry, LogEntry, Revision, RunChanges, StoredMessage } from "../store/store.ts";
 import { actOn } from "./run-acts.ts";
@@ -53,9 +54,18 @@ export class LiveRun {
     this.acts.push({ by, action: "run.delete", target: this.run.head.flow, run: this.run.head.id });
   }
 
+  /** For asking the engine about the run. Nothing that is done to it is kept. */
+  turn(): Turn {
+    return new Turn(this.graph, this.run, this.nowMs);
+  }
+
+  /** What an event would change. */
+  preview(event: RunEvent): Step {
+    return step(this.graph, this.run, event, this.nowMs);
+  }
+
   /** Returns whether the event changed anything. `by` is who caused it. */
-  send(event: RunEvent, by?: string, deed?: Deed): boolean {
-    const result = step(this.graph, this.run, event, this.nowMs);
+  send(event: RunEvent, by?: string, deed?: Deed, result: Step = this.preview(event)): boolean {
     if (!result.head && result.attempts.length === 0 && result.messages.length === 0) return false;
     for (const after of result.attempts) {
       const earlier = this.attempts.get(after.seq);
@@ -70,7 +80,7 @@ export class LiveRun {
     for (const message of result.messages) this.messages.push({ ...message, id: this.nextMessageId() });
     const act = by !== undefined && actOn(this.run, event, by, deed);
     if (act) this.acts.push(act);
-    if (event.type !== "heartbeat") {
+    if (event.type !== "heartbeat" && event.type !== "defer") {
       const attempt = "attempt" in event ? event.attempt : undefined;
       const crossings = result.crossings.length > 0 ? result.crossings : undefined;
       this.journal.push({ type: event.type, at: this.nowMs, attempt, by, deed, crossings });

@@ -110,7 +110,7 @@ export class Mail {
       const isAnswered = wait || !caller;
       const id = await startRun(this.committer, this.definitions, {
         id: child,
-        launch: { ...launch, depth, parent: wait ? caller : undefined },
+        launch: { ...launch, depth, parent: wait ? caller : undefined, terms: body.terms },
         by: caller?.run,
         view: ({ run }) => run.head.id,
         call: { message, isAnswered },

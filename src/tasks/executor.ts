@@ -25,7 +25,10 @@ export interface Executor {
   readonly repeatable: boolean;
   /** What its attempts leave on this host, to be deleted with their runs. */
   readonly folders?: RunFolders;
-  /** Resolves only once the work has really stopped, also after an abort. A rejection fails the attempt. */
+  /**
+   * Resolves only once the work has really stopped, also after an abort. It says `canceled` if the abort cut the work
+   * short, and otherwise how that ended. A rejection fails the attempt.
+   */
   run(input: Json, signal: AbortSignal, context: ExecutorContext): Promise<Outcome>;
   /** Ends what a crashed server left behind. */
   recover?(handle: Json): Promise<void>;

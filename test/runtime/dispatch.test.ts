@@ -42,7 +42,7 @@ describe("executors", () => {
     ]);
     await rig.send(id, { type: "cancel", force: true });
     expect(call.force.aborted).toBe(true);
-    call.finish({ status: "succeeded" });
+    call.finish({ status: "canceled" });
     expect(await rig.outline(id)).toBe("canceled: canceled");
   });
 

@@ -13,6 +13,7 @@ import { flowExecutors } from "../../src/server/executors.ts";
 import { createServer } from "../../src/server/server.ts";
 import { openStore } from "../../src/store/sql-store.ts";
 import { openSqlite } from "../../src/store/sqlite.ts";
+import type { Executor } from "../../src/tasks/executor.ts";
 import type { MailSettings } from "../../src/tasks/mail-send.ts";
 import { FakeClock } from "./clock.ts";
 import { type Defer, tempFolder } from "./folder.ts";
@@ -30,6 +31,8 @@ interface AppOptions extends Partial<Exposure> {
   hasConsole?: boolean;
   agentLeaseMs?: number;
   mail?: MailSettings;
+  /** In place of the real ones of these names. */
+  executors?: Record<string, Executor>;
   clock?: FakeClock;
   hasScheduler?: boolean;
   defer?: Defer;
@@ -49,6 +52,7 @@ export async function openApp(options: AppOptions = {}) {
     auditRetentionMs,
     approvesDefinitions,
     mail,
+    executors: standIns,
     hasScheduler,
     ...exposure
   } = options;
@@ -59,6 +63,7 @@ export async function openApp(options: AppOptions = {}) {
   const executors = {
     ...flowExecutors(tempFolder({}, defer), limits, store.pipes, mail),
     ...conductorExecutors(limits),
+    ...standIns,
   };
   const runtime = new Runtime({
     store,

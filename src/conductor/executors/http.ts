@@ -79,7 +79,7 @@ export function conductorHttpExecutor(limits: Limits): Executor {
         const response = await sendHttp(requestOf(settings), { limits, signal, ...timeouts });
         return { ...outcomeOf(response, failure), retryAfterMs: retryAfterMs(response.headers) };
       } catch (error) {
-        return failure((error as Error).message);
+        return signal.aborted ? { status: "canceled" } : failure((error as Error).message);
       }
     },
   };

@@ -1,13 +1,15 @@
 import type { JsonObject } from "../../expressions/json.ts";
 import { overLimit } from "../../expressions/limits.ts";
+import { stopTime } from "../deadlines.ts";
 import type { Call } from "../events.ts";
 import type { Evaluate, Kind } from "../graph.ts";
 import { childRunId } from "../ids.ts";
-import type { Attempt } from "../run.ts";
+import type { Attempt, Terms } from "../run.ts";
+import { isUnderLock, isUnderRetry } from "../takeover.ts";
 import type { Turn } from "../turn.ts";
 
 /** Asks for a child run. The attempt is resumed when that ends or, without `wait`, when it has started. */
-export function sendCall(turn: Turn, attempt: Attempt, call: Call, wait: boolean): void {
+export function sendCall(turn: Turn, attempt: Attempt, call: Call, wait: boolean, terms?: Terms): void {
   const { id, depth } = turn.head;
   if (wait && depth >= turn.limits.nesting) {
     turn.finish(attempt, {
@@ -19,10 +21,19 @@ export function sendCall(turn: Turn, attempt: Attempt, call: Call, wait: boolean
   }
   const caller = { run: id, attempt: attempt.seq };
   attempt.child = childRunId(caller, attempt.claims++, turn.nowMs);
+  if (terms?.stopsAt !== undefined) attempt.keepsTime = true;
   turn.messages.push({
     to: attempt.child,
-    body: { type: "call", call, caller, wait, depth: wait ? depth + 1 : 0 },
+    body: { type: "call", call, caller, wait, terms, depth: wait ? depth + 1 : 0 },
   });
+}
+
+function termsOf(turn: Turn, call: Attempt): Terms {
+  return {
+    stopsAt: stopTime(turn, call),
+    isUnderLock: isUnderLock(turn, call),
+    isUnderRetry: isUnderRetry(turn, call),
+  };
 }
 
 /** Returns whether there was no child to cancel. */
@@ -40,7 +51,7 @@ export function callKind(call: Evaluate<Call>, wait: boolean, goOn?: JsonObject)
   function enter(turn: Turn, attempt: Attempt): void {
     const request = call(turn, attempt.token);
     attempt.input = request.input;
-    sendCall(turn, attempt, request, wait);
+    sendCall(turn, attempt, request, wait, wait ? termsOf(turn, attempt) : undefined);
   }
   return {
     enter,

@@ -75,6 +75,8 @@ export function splitKind(branches: readonly Branch[], need?: number): Kind {
   return {
     enter,
 
+    waitsFor: (branch) => branches[branch]?.counts === true,
+
     branchEnds: (turn, split) =>
       branches.flatMap(({ counts }, branch) => {
         const last = turn.lastOf({ ...split.token, split: split.seq, branch });

@@ -37,7 +37,9 @@ export class Throttle {
     if (suspect.waiting >= MAX_WAITING)
       throw new Refusal("throttled", "Too many wrong keys have come from this address. Try again in a moment.");
     suspect.waiting++;
-    return new Promise<void>((resolve) => this.clock.after(PAUSE_MS, resolve)).then(() => void suspect.waiting--);
+    return new Promise<void>((resolve) => this.clock.after(PAUSE_MS, () => resolve())).then(
+      () => void suspect.waiting--,
+    );
   }
 
   passed(address: string, credential: string): void {
