@@ -121,3 +121,12 @@ describe("signal", () => {
     expect(world.signal("paid").statuses.one).toBe("succeeded");
   });
 });
+
+test.each([
+  ["lock: db\ntasks: { a: { run: x, lock: db } }", "failed"],
+  ["tasks: { g: { lock: db, each: { in: [1], tasks: { a: { run: x, lock: db } } } } }", "failed"],
+  ["lock: { name: db, slots: 2 }\ntasks: { a: { run: x, lock: { name: db, slots: 2 } } }", "succeeded"],
+])("a task does not wait for a lock that is held around it (%#)", async (text, status) => {
+  const { head } = await play(text);
+  expect([head.status, /"db" is held around this task/.test(head.error)]).toEqual([status, status === "failed"]);
+});
