@@ -1,7 +1,9 @@
-import type { FastifyReply, FastifyRequest } from "fastify";
+import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import { charsetOf, decodeText, NotText } from "../expressions/charset.ts";
 import { type Json, parseJson, stringifyJson } from "../expressions/json.ts";
 import { type Limits, payloadProblem } from "../expressions/limits.ts";
 import { StoreUnavailable } from "../store/store.ts";
+import { percentDecode } from "../tasks/http-content.ts";
 import type { Power, Principal } from "./principal.ts";
 import { Refusal, type RefusalCode } from "./refusal.ts";
 
@@ -44,6 +46,18 @@ export function isGone({ socket, principal }: FastifyRequest): boolean {
 }
 
 /** Bodies reach routes as text, whatever their content type: clients label empty and plain ones as JSON. */
+export function decodeRequests(app: FastifyInstance): void {
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser("*", { parseAs: "buffer" }, async ({ headers }: FastifyRequest, body: Buffer) =>
+    decodeText(body, "The request's body", charsetOf(headers["content-type"])),
+  );
+  // The router would hand on a value with such bytes with all its escapes still in it.
+  app.addHook("preValidation", ({ url }, _reply, done) => {
+    if (url.includes("%")) decodeText(percentDecode(url), "The request's query");
+    done();
+  });
+}
+
 export function bodyText(request: FastifyRequest): string {
   return typeof request.body === "string" ? request.body : "";
 }
@@ -51,8 +65,7 @@ export function bodyText(request: FastifyRequest): string {
 export function bodyJson(request: FastifyRequest, limits: Limits): Json {
   let body: Json;
   try {
-    // Trimming also drops the byte order mark of a file sent as it was saved.
-    body = parseJson(bodyText(request).trimStart());
+    body = parseJson(bodyText(request));
   } catch (error) {
     throw new Refusal("invalid", `The request's body is not JSON: ${(error as Error).message}`);
   }
@@ -68,6 +81,7 @@ export function sendJson(reply: FastifyReply, value: unknown): FastifyReply {
 /** 500 means a fault of Baton's own, whose message is for the log and not for the caller. */
 export function describeError(error: unknown): { status: number; message: string } {
   if (error instanceof Refusal) return { status: STATUS[error.code], message: error.message };
+  if (error instanceof NotText) return { status: 400, message: error.message };
   if (error instanceof StoreUnavailable) return { status: 503, message: error.message };
   const { statusCode = 500, message = "" } = error as { statusCode?: number; message?: string };
   return statusCode < 500

@@ -5,7 +5,7 @@ import { mountConductor } from "../conductor/routes/mount.ts";
 import { overLimit } from "../expressions/limits.ts";
 import { InvalidFlow } from "../flow/checked.ts";
 import type { FlowDialect } from "../flow/dialect.ts";
-import { describeError, sendJson } from "../runtime/http-exchange.ts";
+import { decodeRequests, describeError, sendJson } from "../runtime/http-exchange.ts";
 import type { Principal } from "../runtime/principal.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
@@ -92,8 +92,7 @@ export function createServer(options: ServerOptions): FastifyInstance {
     },
   });
 
-  app.removeAllContentTypeParsers();
-  app.addContentTypeParser("*", { parseAs: "buffer" }, (_request, body, done) => done(null, body.toString()));
+  decodeRequests(app);
   app.decorateRequest("principal");
   app.addHook("onRequest", (request, _reply, done) => {
     const enter = (principal: Principal): void => {
