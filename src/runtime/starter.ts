@@ -27,7 +27,7 @@ export interface Start<T> {
 }
 
 /** Where a start's key is kept. Release 0.1.0 kept it under the second name for a workflow's run that needed a key. */
-function limitsOf({ dialect, flow, once }: Launch): string[] {
+export function limitsOf({ dialect, flow, once }: Pick<Launch, "dialect" | "flow" | "once">): string[] {
   const marks = dialect === "flow" ? [true] : [false, true];
   return once ? marks.map((mark) => JSON.stringify(["once", dialect, mark, flow, once.key])) : [];
 }

@@ -1,3 +1,4 @@
+import type { RunStatus } from "../engine/run.ts";
 import { stringifyJson } from "../expressions/json.ts";
 import type { Connection, Query, Table } from "./database.ts";
 import { decode, nameKey } from "./rows.ts";
@@ -44,6 +45,7 @@ export interface TriggerChange<Row extends TriggerRow = TriggerRow> {
 }
 
 export type TriggerFilter = Partial<Pick<TriggerRow, "id" | "dialect" | "owner" | "kind">>;
+type KeyHolder = { id: string; status: RunStatus };
 export type NumberedFiring = Firing & { trigger: string; n: number };
 
 export class TriggerReader {
@@ -84,6 +86,16 @@ export class TriggerReader {
     const sql = `SELECT trigger_id, n, entry FROM firings WHERE trigger_id IN (?) ORDER BY ${order} LIMIT ?`;
     const rows = await this.query<{ trigger_id: string; n: number; entry: string }>(sql, ids, limit);
     return rows.map((row) => ({ trigger: row.trigger_id, n: row.n, ...decode<Firing>(row.entry) }));
+  }
+
+  /** The runs that hold these start keys, by the names of the keys' limits. */
+  async keyHolders(names: string[]): Promise<Map<string, KeyHolder>> {
+    const sql = "SELECT l.name, r.id, r.status FROM limits l JOIN runs r ON r.id = l.run_id WHERE l.name IN (?)";
+    const rows = names.length > 0 ? await this.query<KeyHolder & { name: string }>(sql, names.map(nameKey)) : [];
+    const byKey = new Map(rows.map(({ name, id, status }) => [name, { id, status }]));
+    return new Map(
+      names.flatMap((name) => (byKey.has(nameKey(name)) ? [[name, byKey.get(nameKey(name)) as KeyHolder]] : [])),
+    );
   }
 
   async mark(id: string, name: string): Promise<string | undefined> {

@@ -200,7 +200,7 @@ describe("backfill", () => {
     await rig.apply("f", flowWith('{ cron: "@daily", except: 2029-12-02 }', ENDLESS));
     const range = { from: "2029-12-01", to: "2029-12-03" };
     expect((await fill(rig, range)).body.times).toEqual(["2029-12-01T00:00:00.000Z", "2029-12-03T00:00:00.000Z"]);
-    expect((await fill(rig, { from: "2029-12-03" })).body.times).toEqual([]);
+    for (const dryRun of [true, false]) expect((await fill(rig, { ...range, dryRun })).body.times).toEqual([]);
     expect(await rig.runs("f")).toHaveLength(1);
     await rig.cancel((await rig.runs("f"))[0]);
     expect(await rig.runs("f")).toHaveLength(2);
@@ -227,7 +227,13 @@ describe("backfill", () => {
     const failing = `tasks: { a: { set: { a: 1 } }, b: { fail: no } }
 edges: [{ from: a, if: "trigger.date === '2029-12-02'", to: b }]`;
     await rig.apply("f", flowWith('"@daily"', failing));
-    for (const skipSucceeded of [false, true]) await fill(rig, { from: "2029-12-01", to: "2029-12-02", skipSucceeded });
+    const counts = [];
+    for (const skipSucceeded of [false, true])
+      for (const dryRun of [true, false])
+        counts.push(
+          (await fill(rig, { from: "2029-12-01", to: "2029-12-02", skipSucceeded, dryRun })).body.times.length,
+        );
+    expect(counts).toEqual([2, 2, 1, 1]);
     expect((await rig.record("f/tick")).map(({ outcome }) => outcome).join()).toBe("started,started,skipped,started");
   });
 

@@ -16,8 +16,9 @@ export async function backfill(flow: string, trigger: string, options: BackfillO
   const path = `${triggerPath(flow, trigger)}/backfill`;
   const result = await new Client(options).post<Backfill>(path, { from, to, skipSucceeded, dryRun });
   const { times } = result;
-  const lines = [...times, `${dryRun ? "Would be put" : "Put"} in line: ${times.length}`];
+  const none = `The range has no past time that is not in line${skipSucceeded ? ", going or done" : " or going"} already.`;
+  const lines = [...(times.length > 0 ? times : [none]), `${dryRun ? "Would be put" : "Put"} in line: ${times.length}`];
   if (options.json) printJson(result);
-  else print(times.length > 0 ? lines.join("\n") : "The range has no past time that is not in line already.");
+  else print(lines.join("\n"));
   return EXIT.succeeded;
 }

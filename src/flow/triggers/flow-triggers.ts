@@ -1,9 +1,11 @@
 import { basename } from "node:path";
 import type { Graph } from "../../engine/graph.ts";
-import type { EndStatus, Launch, Once } from "../../engine/run.ts";
+import { type EndStatus, hasEnded, type Launch, type Once } from "../../engine/run.ts";
 import type { Json } from "../../expressions/json.ts";
 import type { CatalogEditor } from "../../runtime/catalog.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import { limitsOf } from "../../runtime/starter.ts";
+import type { Backfill } from "../../runtime/triggers/backfill.ts";
 import { Overtaken } from "../../runtime/triggers/fire.ts";
 import type { Scheduler } from "../../runtime/triggers/scheduler.ts";
 import {
@@ -26,6 +28,10 @@ const REPEATS: Record<Waiting["why"], Once["again"]> = {
   backfill: "refuse-while-going",
   "backfill unless succeeded": "refuse-unless-failed",
 };
+
+function onceFor({ name }: Row, { dueAt, why }: Waiting): Once {
+  return { key: `${name} at ${new Date(dueAt).toJSON()}`, again: REPEATS[why] };
+}
 
 /** The notice that a followed flow's run sends as it ends. */
 export type Ending = {
@@ -82,14 +88,27 @@ export class FlowTriggers {
   launchFor(row: Row, { due, file }: Occasion): Promise<Launch> {
     if (due && row.kind === CHECK) return checkForSuccess(this.scheduler.runtime, row, due.dueAt);
     if (due) {
-      const once = { key: `${row.name} at ${new Date(due.dueAt).toJSON()}`, again: REPEATS[due.why] };
-      return this.launch(row, { dueAt: due.dueAt, facts: { backfill: isBackfill(due) } }, once);
+      return this.launch(row, { dueAt: due.dueAt, facts: { backfill: isBackfill(due) } }, onceFor(row, due));
     }
     const { path = "", size = 0, modifiedAt = 0, agent } = file ?? {};
     const facts = {
       file: { path, name: basename(path), size, modified: new Date(modifiedAt).toJSON(), ...(agent && { agent }) },
     };
     return this.launch(row, { facts });
+  }
+
+  /** Finds the times that would be skipped as things stand. Each of the others is judged again when its turn comes. */
+  async backfillOf(row: Row, times: number[], why: Waiting["why"]): Promise<Backfill> {
+    const limitOf = (dueAt: number): string =>
+      limitsOf({ dialect: row.dialect, flow: row.owner, once: onceFor(row, { dueAt, why }) })[0] as string;
+    const holders = await this.scheduler.runtime.store.triggers.keyHolders(times.map(limitOf));
+    const obstacles = new Map<number, string>();
+    for (const dueAt of times) {
+      const run = holders.get(limitOf(dueAt));
+      if (run && (!hasEnded(run.status) || (why === "backfill unless succeeded" && run.status === "succeeded")))
+        obstacles.set(dueAt, run.id);
+    }
+    return { times, why, obstacles };
   }
 
   /** Fires for a webhook's delivery, whose signature has been checked. */

@@ -5,12 +5,13 @@ import { type Firing, RECORD_LENGTH, type TriggerChange } from "../../store/trig
 import { Chores, RETRY_MS } from "../chores.ts";
 import { Refusal } from "../refusal.ts";
 import type { Runtime } from "../runtime.ts";
+import { type Backfill, planBackfill } from "./backfill.ts";
 import { declareTriggers, deleteAbsent, type Owner, settle } from "./declare.ts";
-import { isOnTime, MAX_WAITING, takeDueTimes } from "./due-times.ts";
+import { isOnTime, takeDueTimes } from "./due-times.ts";
 import { FileWatch } from "./file-watch.ts";
 import { fire, launchFor, Overtaken, unchanged } from "./fire.ts";
 import { CLOCK_SLACK_MS, isAhead, rewind } from "./rewind.ts";
-import { changeOf, type Declaration, isBackfill, type Trigger, type Waiting } from "./trigger.ts";
+import { changeOf, type Declaration, isBackfill, type Trigger } from "./trigger.ts";
 
 const TRIGGERS_PER_ROUND = 128;
 /** Bounds how late a change of the system's clock is noticed, or in a cluster a trigger that another server stored. */
@@ -23,8 +24,8 @@ const SWEEP_MS = 3_600_000;
 /** Fires the triggers of every dialect. It sleeps until the earliest stored time, and holds no other in memory. */
 export class Scheduler {
   readonly runtime: Runtime;
+  readonly files: FileWatch;
   private readonly chores: Chores;
-  private readonly files: FileWatch;
   /** The runs for whose end some time waits. */
   private readonly awaited = new Set<string>();
   private state: "stopped" | "asleep" | "busy" | "asked" = "stopped";
@@ -78,18 +79,15 @@ export class Scheduler {
     return this.change(id, act, (row) => settle(row, { ...row, enabled }, this.runtime.clock.now()));
   }
 
-  /** Puts times in line, and gives those that were not there already. They run even if the trigger is disabled. */
-  async backfill(id: string, times: number[], why: Waiting["why"], act: Act): Promise<number[]> {
-    let added: number[] = [];
+  /** Puts times in line, and gives those that will run. They do even if the trigger is disabled. */
+  async backfill(id: string, wanted: Backfill, act: Act): Promise<number[]> {
+    let times: number[] = [];
     await this.change(id, act, (row) => {
-      const known = new Set(row.waiting.map(({ dueAt }) => dueAt));
-      added = times.filter((dueAt) => !known.has(dueAt));
-      if (known.size + added.length > MAX_WAITING)
-        throw new Refusal("conflict", `${known.size} times already wait to run, and at most ${MAX_WAITING} may.`);
-      const waiting = [...row.waiting, ...added.map((dueAt) => ({ dueAt, why }))];
-      return settle(row, { ...row, waiting }, this.runtime.clock.now());
+      const planned = planBackfill(row, wanted, this.runtime.clock.now());
+      times = planned.times;
+      return planned.change;
     });
-    return added;
+    return times;
   }
 
   /** Fires for something that has happened, such as a delivery. The launch's key is what keeps a repeat from starting. */

@@ -3,6 +3,7 @@ import * as z from "zod";
 import type { FlowTriggers } from "../../flow/triggers/flow-triggers.ts";
 import { reaches } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import { planBackfill } from "../../runtime/triggers/backfill.ts";
 import { MAX_WAITING } from "../../runtime/triggers/due-times.ts";
 import { parseBound, type Schedule, Timetable } from "../../runtime/triggers/timetable.ts";
 import type { Trigger } from "../../runtime/triggers/trigger.ts";
@@ -98,11 +99,15 @@ export function triggerRoutes(api: Api, triggers: FlowTriggers): void {
     },
     async (asked) => {
       const { from, to = from, skipSucceeded, dryRun } = asked.body;
-      const { id, owner: flow, name: trigger, schedule } = await named(asked);
+      const row = await named(asked);
+      const { id, owner: flow, name: trigger, schedule } = row;
       if (!schedule) throw new Refusal("invalid", `"${trigger}" is not a schedule, so it has no times to fill in.`);
       const due = pastTimes(schedule, from, to, clock.now());
       const why = skipSucceeded ? "backfill unless succeeded" : "backfill";
-      const times = dryRun ? due : await scheduler.backfill(id, due, why, actOf(asked, "backfill", `${from} to ${to}`));
+      const wanted = await triggers.backfillOf(row, due, why);
+      const times = dryRun
+        ? planBackfill(row, wanted, clock.now()).times
+        : await scheduler.backfill(id, wanted, actOf(asked, "backfill", `${from} to ${to}`));
       return { flow, trigger, times: times.map(timeText) };
     },
   );
