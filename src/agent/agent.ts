@@ -147,15 +147,21 @@ export class Agent {
 
   private scan(): void {
     for (const [trigger, { files, sightings }] of this.isStopping ? [] : this.watched) {
+      // A server that does not say this is too old to know of files that are passed over, and would fire for them.
+      const offersPassedOver = files.takesAnyCase !== undefined;
       sightings
-        .scan(files, async (file) => {
-          const answer = await this.link.ask<{ isTaken: boolean }>(
-            "file",
-            () => ({ trigger, ...file }),
-            this.silenced.signal,
-          );
-          return answer.isTaken;
-        })
+        .scan(
+          files,
+          async (file) => {
+            const answer = await this.link.ask<{ isTaken: boolean }>(
+              "file",
+              () => ({ trigger, ...file }),
+              this.silenced.signal,
+            );
+            return answer.isTaken;
+          },
+          offersPassedOver,
+        )
         .catch((error: unknown) => this.options.note(`Cannot watch ${files.pattern}: ${messageOf(error)}`));
     }
   }

@@ -35,7 +35,15 @@ export const ORDERS = z.object({
   recover: z
     .array(TASK.extend({ handle: JSON_VALUE }))
     .describe("What an earlier process began, and may have left running"),
-  watch: z.array(z.object({ trigger: z.string(), pattern: z.string(), folder: z.string(), stableMs: z.number() })),
+  watch: z.array(
+    z.object({
+      trigger: z.string(),
+      pattern: z.string(),
+      folder: z.string(),
+      stableMs: z.number(),
+      takesAnyCase: z.boolean().optional(),
+    }),
+  ),
   limits: z.custom<Limits>().meta({ type: "object" }),
   waitMs: z.number().describe("How long the next answer may take"),
 });
@@ -66,6 +74,7 @@ export const FILE = z.object({
   path: z.string().max(4096),
   size: z.int().min(0),
   modifiedAt: z.number().min(-1e15).max(1e15),
+  passedOver: z.string().max(1000).optional().describe("Why it is only to be recorded"),
 });
 
 export type Enrolled = z.output<typeof ENROLLED>;

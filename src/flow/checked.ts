@@ -1,5 +1,6 @@
 import type { Limits } from "../expressions/limits.ts";
 import { Refusal } from "../runtime/refusal.ts";
+import type { Release } from "../tasks/release.ts";
 import type { CalendarDates } from "./calendars/calendars.ts";
 import { type Flow, loadFlow, loadSavedFlow } from "./load.ts";
 import { formatProblems, type Problem } from "./problem.ts";
@@ -9,6 +10,9 @@ export interface FlowSource {
   source: string;
   file: string;
   folder?: string;
+  release?: Release;
+  /** The folder that a server follows, if the file is in a subfolder of it. */
+  root?: string;
   calendars?: CalendarDates;
 }
 
@@ -31,10 +35,15 @@ export class InvalidFlow extends Refusal {
   }
 }
 
-export function checkFlow({ source, file, folder, calendars }: FlowSource, limits: Limits): CheckedFlow {
-  const { flow, problems } = loadFlow(source, { file, folder, calendars, limits });
+export function checkFlow({ source, ...options }: FlowSource, limits: Limits): CheckedFlow {
+  const { flow, problems } = loadFlow(source, { ...options, limits });
   if (!flow) throw new InvalidFlow(formatProblems(problems, source), problems);
-  return { source, file, folder, calendars, flow };
+  return { source, ...options, flow };
+}
+
+/** What a server on another host can use of it. */
+export function withoutFolder({ source, file, calendars }: FlowSource): FlowSource {
+  return { source, file, calendars };
 }
 
 /** Takes the text of a stored definition. */

@@ -39,6 +39,7 @@ export interface SavedFlow extends Pick<Flow, "name" | "description" | "inputs" 
   definition: string;
   file: string;
   folder?: string;
+  root?: string;
   retired?: boolean;
 }
 
@@ -165,8 +166,10 @@ export class FlowDialect implements Dialect {
         const [{ name }, before] = [draft, this.latest(draft.name)];
         if (replaces !== undefined && replaces !== (before && !before.retired ? before.version : 0))
           throw new Refusal("conflict", `Someone else has saved or deleted "${name}" meanwhile.`);
-        const changed = before?.definition !== draft.definition || before.retired === true;
-        if (changed && submissions.isRequired) {
+        const isNew = before?.definition !== draft.definition;
+        const changed = isNew || before?.retired === true;
+        // One whose file was away for a while has been approved already.
+        if (isNew && submissions.isRequired) {
           const submission = submissions.submit(editor, { kind: FLOW, name, body: stringifyJson(draft) }, by);
           return { ...draft, version: before?.version ?? 0, changed, submission };
         }
@@ -187,13 +190,14 @@ export class FlowDialect implements Dialect {
     return { ...draft, version: current?.definition === draft.definition ? current.version : 0 };
   }
 
-  private async addDefinition({ source, file: path, folder, calendars, flow }: CheckedFlow): Promise<FlowDraft> {
+  private async addDefinition(checked: CheckedFlow): Promise<FlowDraft> {
+    const { source, file: path, folder, calendars, release, root, flow } = checked;
     const file = basename(path);
-    const text = JSON.stringify({ source, file, folder, calendars } satisfies FlowSource);
+    const text = JSON.stringify({ source, file, folder, calendars, release, root } satisfies FlowSource);
     this.loaded.set(text, flow);
     const { name, description, inputs, triggers, alerts } = flow;
     const definition = await this.runtime.definitions.add(text);
-    return { name, description, inputs, triggers, alerts, definition, file, folder };
+    return { name, description, inputs, triggers, alerts, definition, file, folder, root };
   }
 
   private enact(editor: CatalogEditor, draft: FlowDraft): SavedFlow {
@@ -209,9 +213,10 @@ export class FlowDialect implements Dialect {
   private async textOf(draft: FlowDraft | undefined): Promise<string> {
     if (!draft || draft.retired) return "";
     const text = await this.runtime.definitions.text(draft.definition);
-    const { source, folder, calendars = {} }: FlowSource = JSON.parse(text);
+    const { source, folder, release, calendars = {} }: FlowSource = JSON.parse(text);
     const days = Object.entries(calendars).flatMap(([file, dates]) => dates.map((date) => `# ${file} has ${date}\n`));
-    return [folder ? `# In ${folder}\n` : "", source.replace(/\n?$/, "\n"), ...days].join("");
+    const where = [folder && `# In ${folder}\n`, release && `# ${release.link} leads to ${release.target}\n`];
+    return [...where, source.replace(/\n?$/, "\n"), ...days].join("");
   }
 
   /** No new run starts from it. Those under way keep their definition. */

@@ -1,5 +1,6 @@
 import { parse } from "node:path";
 import { type Limits, NO_LIMITS, overLimit } from "../expressions/limits.ts";
+import type { Release } from "../tasks/release.ts";
 import { type Alert, readAlerts } from "./alerts/declarations.ts";
 import { Bodies } from "./body.ts";
 import { type CalendarDates, readCalendars } from "./calendars/calendars.ts";
@@ -35,6 +36,7 @@ export interface LoadOptions {
   file: string;
   /** Where commands run, and the base of a relative `cwd`. Without it, that is left to the executor. */
   folder?: string;
+  release?: Release;
   calendars?: CalendarDates;
   limits: Limits;
 }
@@ -59,7 +61,7 @@ export function loadSavedFlow(text: string, options: LoadOptions): Flow {
 
 /** `bounds` are for the text, and `limits` for its runs. */
 function readFlow(root: Field, options: LoadOptions, bounds: Limits): Flow | undefined {
-  const { file, folder, calendars: filed, limits } = options;
+  const { file, folder, release, calendars: filed, limits } = options;
   const section = root.get("tasks");
   const excess = [...(section?.entries.values() ?? [])][bounds.tasks];
   if (excess) {
@@ -79,7 +81,12 @@ function readFlow(root: Field, options: LoadOptions, bounds: Limits): Flow | und
   const triggers = readTriggers(root.get("triggers"), { inputs, calendars, computed, folder });
   const namesIn = (key: string): Set<string> => new Set(root.get(key)?.entries.keys());
   const scope = new Scope({ inputs: namesIn("inputs"), vars: namesIn("vars"), calendars, triggers });
-  const context = { values: new Values(scope, bounds), folder, calls: new Set<string>() };
+  const context = {
+    values: new Values(scope, bounds),
+    folder,
+    release: release && (() => release),
+    calls: new Set<string>(),
+  };
   const graph = compileGraph(root, triggers, new Bodies(scope, context, bounds), limits);
   scope.check();
   return {

@@ -38,7 +38,7 @@ export class Client implements Baton {
     const { transport } = this.#connection;
     const saved = await this.#connection.track(async (signal) => {
       const { readSources } = await import("./flow-sources.ts");
-      return transport.save(await readSources(sources, transport.limits), signal);
+      return transport.save(await readSources(sources, transport), signal);
     });
     return saved.map(({ name, version, changed, submission }) => ({
       name,

@@ -1,26 +1,34 @@
 import { fileURLToPath } from "node:url";
-import type { Limits } from "../expressions/limits.ts";
 import type { FlowSource as FlowText } from "../flow/checked.ts";
 import { FLOW_NAME, FLOW_NAME_RULE } from "../flow/flow-name.ts";
 import { readFlowFile } from "../server/flow-files.ts";
 import { flowFilesAt, TEST_FILE } from "../server/flow-paths.ts";
 import { BatonError } from "./errors.ts";
+import type { Transport } from "./transport.ts";
 import type { FlowSource } from "./types.ts";
 
 const TEXT_FORM = "Give a flow's text as { name, text }.";
 
+function isText(source: unknown): source is { name: string; text: string } {
+  const { name, text } = (source ?? {}) as Record<string, unknown>;
+  return typeof name === "string" && typeof text === "string";
+}
+
 /** Paths stand for the same files as in `baton apply`. */
-export async function readSources(sources: FlowSource[], limits: Limits): Promise<FlowText[]> {
+export async function readSources(sources: FlowSource[], { limits, log }: Transport): Promise<FlowText[]> {
   const flows: FlowText[] = [];
-  for (const source of sources) {
+  const reading = { limits, option: "{ folder, recursive: true }", note: (message: string) => log.warn(message) };
+  for (const given of sources) {
+    const { folder: source = given, recursive } = (given ?? {}) as { folder?: FlowSource; recursive?: boolean };
     if (typeof source === "string" || source instanceof URL) {
       if (source instanceof URL && source.protocol !== "file:")
         throw new BatonError("invalid", `Only a file: URL can be loaded. ${TEXT_FORM}`);
       const path = typeof source === "string" ? source : fileURLToPath(source);
       if (/\n|^tasks: /.test(path)) throw new BatonError("invalid", `A string is taken as a path. ${TEXT_FORM}`);
       if (TEST_FILE.test(path) && sources.length > 1) continue;
-      for (const file of await flowFilesAt([path])) flows.push(await readFlowFile(file, limits));
-    } else if (typeof source?.name === "string" && typeof source.text === "string") {
+      for (const file of await flowFilesAt([path], { ...reading, recursive }))
+        flows.push(await readFlowFile(file, limits));
+    } else if (isText(source)) {
       // As part of a file's name, "billing/export" would replace the flow "export".
       if (!FLOW_NAME.test(source.name))
         throw new BatonError("invalid", `${JSON.stringify(source.name)} is not ${FLOW_NAME_RULE}.`);

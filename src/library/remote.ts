@@ -37,7 +37,7 @@ export async function remoteTransport(options: ConnectOptions | undefined): Prom
     workerName: PROCESS_NAME,
     call,
     async save(flows, signal) {
-      const body = JSON.stringify(flows.map(({ folder: _, ...flow }) => flow));
+      const body = JSON.stringify(flows.map(({ source, file, calendars }) => ({ source, file, calendars })));
       return (await call({ method: "POST", path: "/v1/flows", body, signal })) as LoadedFlow[];
     },
   };

@@ -77,8 +77,11 @@ export interface Baton {
   close(options?: StopOptions): Promise<void>;
 }
 
-/** The path or URL of a file or folder, or a flow's YAML with the name that it has unless it gives one. */
-export type FlowSource = string | URL | { name: string; text: string };
+/**
+ * The path or URL of a file or folder, a folder with its subfolders, or a flow's YAML with the name that it has unless
+ * it gives one.
+ */
+export type FlowSource = string | URL | { folder: string | URL; recursive?: boolean } | { name: string; text: string };
 
 export interface LoadedFlow {
   name: string;

@@ -8,25 +8,36 @@ import { readCalendarFiles } from "../flow/calendars/files.ts";
 import type { FlowSource } from "../flow/checked.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import { isStoreFile, StoreFileError } from "../store/open-files.ts";
+import { releaseOf } from "../tasks/release.ts";
 
 /** Hidden files are editors' drafts, and `*.test.yaml` holds a flow's test cases. */
-const FLOW_FILE = /^[^.].*(?<!\.test)\.ya?ml$/i;
+export const FLOW_FILE = /^[^.].*(?<!\.test)\.ya?ml$/i;
 
-/** With the dates in its calendars' files. */
-export async function readFlowFile(file: string, limits: Limits): Promise<FlowSource & { folder: string }> {
+/** With the dates in its calendars' files, whose paths `onCalendar` is told. */
+export async function readFlowFile(
+  file: string,
+  limits: Limits,
+  onCalendar?: (path: string) => void,
+): Promise<FlowSource & { folder: string }> {
   const [source, folder] = [await readText(file, limits), dirname(resolve(file))];
-  const calendars = await readCalendarFiles(source, { file, folder, limits }, (path) =>
-    readText(resolve(folder, path), limits),
-  );
-  return { source, file, folder, calendars };
+  const calendars = await readCalendarFiles(source, { file, folder, limits }, (path) => {
+    onCalendar?.(resolve(folder, path));
+    return readText(resolve(folder, path), limits);
+  });
+  return { source, file, folder, release: await releaseOf(folder).catch(cannotRead(folder)), calendars };
 }
 
-/** It stops at the limit, since the file may be a pipe that has no size. With `fd`, `file` only names it. */
-export async function readText(file: string, limits: Limits, fd?: number): Promise<string> {
+/** It stops just past the limit, since the file may be a pipe that has no size. */
+export async function readBytes(file: string, limits: Limits, fd?: number): Promise<Buffer> {
   const stats = fd === undefined ? await stat(file).catch(cannotRead(file)) : undefined;
   if (stats && isStoreFile(stats)) throw new Refusal("invalid", `${new StoreFileError(file).message}.`);
   const chunks = await createReadStream(file, { fd, end: limits.payloadBytes }).toArray().catch(cannotRead(file));
-  const bytes = Buffer.concat(chunks);
+  return Buffer.concat(chunks);
+}
+
+/** With `fd`, `file` only names it. */
+export async function readText(file: string, limits: Limits, fd?: number): Promise<string> {
+  const bytes = await readBytes(file, limits, fd);
   if (bytes.length > limits.payloadBytes) throw new Refusal("invalid", `${overLimit(file, "payloadBytes", limits)}.`);
   try {
     return decodeFile(bytes, file);
@@ -46,8 +57,13 @@ export async function listFlowFiles(folder: string): Promise<string[]> {
   return files;
 }
 
-function cannotRead(path: string): (error: NodeJS.ErrnoException) => never {
-  return ({ errno = 0, message }) => {
-    throw new Refusal("invalid", `Cannot read ${path}: ${getSystemErrorMap().get(errno)?.[1] ?? message}.`);
+export function whyUnreadable(path: string, error: unknown): string {
+  const { errno = 0, message } = error as NodeJS.ErrnoException;
+  return `Cannot read ${path}: ${getSystemErrorMap().get(errno)?.[1] ?? message}.`;
+}
+
+function cannotRead(path: string): (error: unknown) => never {
+  return (error) => {
+    throw new Refusal("invalid", whyUnreadable(path, error));
   };
 }

@@ -1,117 +1,171 @@
-import { once } from "node:events";
-import { basename, resolve } from "node:path";
-import { watch } from "chokidar";
-import type { Limits } from "../expressions/limits.ts";
-import { type CheckedFlow, checkFlow, InvalidFlow } from "../flow/checked.ts";
-import type { FlowDialect } from "../flow/dialect.ts";
+import { join, relative } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { CheckedFlow } from "../flow/checked.ts";
+import type { FlowDialect, SavedFlow } from "../flow/dialect.ts";
+import type { Catalog } from "../runtime/catalog.ts";
 import { Refusal } from "../runtime/refusal.ts";
-import { listFlowFiles, readFlowFile } from "./flow-files.ts";
+import { FLOW_FILE } from "./flow-files.ts";
+import { passedOver } from "./flow-paths.ts";
+import { FolderReader, type FolderSettings } from "./folder-reader.ts";
 import type { Log } from "./server.ts";
+import { filesBelow, hasTasks } from "./subfolders.ts";
 
-/** An editor saves in several writes. It is also longer than the 50 ms in which chokidar drops a file's next change. */
-const QUIET_MS = 150;
+const LOOK_MS = 500;
+const UNSETTLED_LOOK_MS = 150;
+/** A checkout removes files for a moment. A webhook or a call that came just then would be lost with the flow. */
+const GRACE_MS = 3000;
+const SURVEY_MS = 5000;
+/** The longest that a start waits to name the flows that it passes over in a large tree. */
+const FIRST_SURVEY_MS = 2000;
 const BY = "flows folder";
 
 /** Keeps the catalog in step with a folder of flows. */
 export class FlowFolder {
-  private readonly folder: string;
+  private readonly settings: FolderSettings;
+  private readonly reader: FolderReader;
   private readonly flows: FlowDialect;
-  private readonly limits: Limits;
+  private readonly catalog: Catalog;
   private readonly log: Log;
-  /** By file, the text last seen, with its calendars. One that has not changed is neither loaded nor complained of again. */
-  private seen = new Map<string, { source: string; good: CheckedFlow | undefined; isSaved: boolean }>();
+  private readonly stopped = new AbortController();
+  private readonly outcomes = new WeakMap<CheckedFlow, "saved" | "submitted" | "shadowed">();
+  /** By name, since when a flow's file has been gone. */
+  private leaving = new Map<string, number>();
+  /** Whether the files, or the catalog since this revision, have changed in a way that is yet to be acted on. */
+  private hasChanged = false;
+  private revision = Number.NaN;
+  private lastFault: string | undefined;
+  private passed = new Set<string>();
 
-  constructor(folder: string, flows: FlowDialect, limits: Limits, log: Log) {
-    this.folder = resolve(folder);
+  constructor(settings: Omit<FolderSettings, "warn">, flows: FlowDialect, catalog: Catalog, log: Log) {
+    this.settings = { ...settings, warn: (message) => log.warn(message) };
+    this.reader = new FolderReader(this.settings);
     this.flows = flows;
-    this.limits = limits;
+    this.catalog = catalog;
     this.log = log;
   }
 
-  /** Resolves, once the folder is loaded, with what stops following it. */
+  /** Resolves, once the folder is loaded, with what stops following it. Refuses a folder that cannot be read. */
   async follow(): Promise<() => Promise<void>> {
-    // Refuses a folder that cannot be read, for which the watcher would simply wait.
-    await listFlowFiles(this.folder);
-    let syncing = Promise.resolve();
-    let timer: NodeJS.Timeout | undefined;
-    const sync = (): void => {
-      syncing = syncing.then(() => this.sync()).catch((error: unknown) => this.log.error(error));
-    };
-    const watcher = watch(this.folder, { depth: 0, ignoreInitial: true })
-      .on("error", (error) => this.log.error(error))
-      .on("all", () => {
-        clearTimeout(timer);
-        timer = setTimeout(sync, QUIET_MS);
-      });
-    await once(watcher, "ready");
-    sync();
-    await syncing;
+    this.hasChanged = await this.reader.look();
+    // A flow that was removed while the server was down must not fire first.
+    await this.sync(0).catch((error: unknown) => this.report(error));
+    const surveyed = this.settings.recursive ? undefined : this.survey();
+    const loops = [
+      this.repeat(LOOK_MS, () => this.look()),
+      surveyed?.then((ms) => this.repeat(ms, () => this.survey())),
+    ];
+    await Promise.race([surveyed, sleep(FIRST_SURVEY_MS, undefined, { ref: false })]);
     return async () => {
-      await watcher.close();
-      clearTimeout(timer);
-      await syncing;
+      this.stopped.abort();
+      await Promise.all(loops);
     };
   }
 
-  private async sync(): Promise<void> {
-    const files = await listFlowFiles(this.folder);
-    const before = this.seen;
-    this.seen = new Map();
-    for (const file of files) {
-      const read = await readFlowFile(file, this.limits).catch((error: unknown) => this.complain(error));
-      const known = before.get(file);
-      const source = JSON.stringify([read?.source, read?.calendars]);
-      if (known?.source === source) this.seen.set(file, known);
-      else if (read) this.seen.set(file, { source, good: this.check(read), isSaved: false });
-    }
-    await this.retireLeftovers(files);
-    await this.saveChanges();
+  /** `work` gives how long to rest after it. */
+  private async repeat(firstMs: number, work: () => Promise<number>): Promise<void> {
+    const { signal } = this.stopped;
+    for (let restMs = firstMs; await sleep(restMs, true, { signal }).catch(() => false); ) restMs = await work();
   }
 
-  private check(read: Parameters<typeof checkFlow>[0]): CheckedFlow | undefined {
+  private async look(): Promise<number> {
+    const startMs = performance.now();
     try {
-      return checkFlow(read, this.limits);
+      const hasChanged = await this.reader.look();
+      // A large folder gets a tenth of the time at most, for as long as nothing changes.
+      const restMs = hasChanged ? 0 : (performance.now() - startMs) * 10;
+      this.hasChanged ||= hasChanged;
+      await this.sync(GRACE_MS);
+      this.lastFault = undefined;
+      return this.reader.isUnsettled ? UNSETTLED_LOOK_MS : Math.max(LOOK_MS, restMs);
     } catch (error) {
-      return this.complain(error);
+      this.report(error);
+      return LOOK_MS;
     }
   }
 
-  private complain(error: unknown): undefined {
-    if (!(error instanceof Refusal)) throw error;
-    const problems = error instanceof InvalidFlow ? error.problems : [];
-    for (const { file, line, column, message } of problems) this.log.warn(`${file}:${line}:${column}: ${message}`);
-    if (problems.length === 0) this.log.warn(error.message);
-    return undefined;
+  private report(error: unknown): void {
+    if (String(error) === this.lastFault) return;
+    this.lastFault = String(error);
+    if (error instanceof Refusal) this.log.warn(`${error.message} The folder's flows stay as they are.`);
+    else this.log.error(error);
   }
 
-  /** A flow goes when its file is gone or now holds another flow. A broken file keeps its last good version. */
-  private async retireLeftovers(files: string[]): Promise<void> {
-    const held = new Map(files.map((file) => [basename(file), this.seen.get(file)?.good?.flow.name]));
-    for (const saved of await this.flows.list()) {
-      const isKept = held.has(saved.file) && (held.get(saved.file) ?? saved.name) === saved.name;
-      if (saved.folder !== this.folder || isKept) continue;
-      await this.flows.retire(saved, BY);
-      this.log.info(`Removed the flow "${saved.name}", which ${saved.file} no longer holds`);
-    }
+  private async sync(graceMs: number): Promise<void> {
+    await this.catalog.refresh();
+    const { revision } = this.catalog;
+    if (!this.hasChanged && revision === this.revision && this.leaving.size === 0) return;
+    const before = await this.flows.list();
+    await this.save(before);
+    const after = await this.flows.list();
+    // A flow that goes as another comes may have been renamed, and must not fire under both names.
+    await this.retire(after, after.length > before.length ? 0 : graceMs);
+    [this.hasChanged, this.revision] = [false, revision];
+  }
+
+  private isOurs({ root, folder }: SavedFlow): boolean {
+    return (root ?? folder) === this.settings.root;
   }
 
   /** Of two files that hold one flow, the one that had it first keeps it. */
-  private async saveChanges(): Promise<void> {
-    const ours = (await this.flows.list()).filter(({ folder }) => folder === this.folder);
-    const owners = new Map(ours.map(({ name, file }) => [name, file]));
-    for (const entry of this.seen.values()) {
-      if (!entry.good || entry.isSaved) continue;
-      const { file, flow } = entry.good;
-      const owner = owners.get(flow.name) ?? basename(file);
+  private async save(current: SavedFlow[]): Promise<void> {
+    const saved = new Map(current.map((flow) => [flow.name, flow]));
+    const keepers = current.filter((flow) => this.isOurs(flow) && this.reader.mayHold(pathOf(flow), flow.name));
+    const owners = new Map(keepers.map((flow) => [flow.name, pathOf(flow)]));
+    const changed: CheckedFlow[] = [];
+    for (const checked of this.reader.flows) {
+      const [{ file, flow }, outcome] = [checked, this.outcomes.get(checked)];
+      const owner = owners.get(flow.name) ?? file;
       owners.set(flow.name, owner);
-      if (owner !== basename(file)) {
-        this.log.warn(`${file} is not loaded, since ${owner} already holds the flow "${flow.name}"`);
-        continue;
-      }
-      const [saved] = await this.flows.save([entry.good], BY);
-      entry.isSaved = true;
-      if (saved?.submission) this.log.info(`The flow "${saved.name}" waits for approval as ${saved.submission}`);
-      else if (saved?.changed) this.log.info(`Loaded the flow "${saved.name}", version ${saved.version}`);
+      if (owner !== file) {
+        const holder = relative(this.settings.root, owner);
+        if (outcome !== "shadowed")
+          this.log.warn(`${file} is not loaded, since ${holder} already holds the flow "${flow.name}"`);
+        this.outcomes.set(checked, "shadowed");
+      } else if (outcome === "saved") {
+        // Another server has removed it, as its own copy of the file was away.
+        if (saved.get(flow.name)?.folder === undefined) changed.push(checked);
+      } else if (outcome !== "submitted") changed.push(checked);
+    }
+    const results = changed.length > 0 ? await this.flows.save(changed, BY) : [];
+    for (const [at, { name, version, submission, changed: isNew }] of results.entries()) {
+      this.outcomes.set(changed[at] as CheckedFlow, submission ? "submitted" : "saved");
+      if (submission) this.log.info(`The flow "${name}" waits for approval as ${submission}`);
+      else if (isNew) this.log.info(`Loaded the flow "${name}", version ${version}`);
     }
   }
+
+  /**
+   * A flow goes when no file holds it any more. A broken file keeps its last good version. Only a change of the files
+   * sets this off, or servers whose copies of the folder differ would undo each other's work for ever.
+   */
+  private async retire(current: SavedFlow[], graceMs: number): Promise<void> {
+    const [held, leaving] = [new Set(this.reader.flows.map(({ flow }) => flow.name)), new Map<string, number>()];
+    for (const saved of current.filter((flow) => this.isOurs(flow))) {
+      if (held.has(saved.name) || this.reader.mayHold(pathOf(saved), saved.name)) continue;
+      const sinceMs = this.leaving.get(saved.name) ?? (this.hasChanged ? performance.now() : undefined);
+      if (sinceMs === undefined) continue;
+      if (performance.now() - sinceMs < graceMs) leaving.set(saved.name, sinceMs);
+      else {
+        await this.flows.retire(saved, BY);
+        this.log.info(`Removed the flow "${saved.name}", which ${saved.file} no longer holds`);
+      }
+    }
+    this.leaving = leaving;
+  }
+
+  /** Names each flow in a subfolder once. It takes a hundredth of the time at most, since the tree may be huge. */
+  private async survey(): Promise<number> {
+    const [{ root, data, limits }, { signal }, startMs] = [this.settings, this.stopped, performance.now()];
+    const files = await filesBelow(root, FLOW_FILE, { onUnreadable() {}, except: data, signal }).catch(() => []);
+    const fresh: string[] = [];
+    for (const file of files)
+      if (!this.passed.has(file) && !signal.aborted && (await hasTasks(file, limits))) fresh.push(file);
+    this.passed = new Set([...files.filter((file) => this.passed.has(file)), ...fresh]);
+    if (fresh.length > 0) this.log.warn(passedOver(fresh));
+    return Math.max(SURVEY_MS, (performance.now() - startMs) * 100);
+  }
+}
+
+function pathOf({ folder = "", file }: SavedFlow): string {
+  return join(folder, file);
 }

@@ -1,17 +1,45 @@
 import { stat } from "node:fs/promises";
+import { dirname, relative } from "node:path";
+import type { Limits } from "../expressions/limits.ts";
 import { Refusal } from "../runtime/refusal.ts";
-import { listFlowFiles } from "./flow-files.ts";
+import { FLOW_FILE, listFlowFiles } from "./flow-files.ts";
+import { filesBelow, hasTasks } from "./subfolders.ts";
 
 export const TEST_FILE = /\.test(\.ya?ml)$/i;
 
+interface Reading {
+  recursive?: boolean;
+  /** How the caller's user asks for subfolders. */
+  option?: string;
+  limits: Limits;
+  note(message: string): void;
+}
+
 /** A folder stands for the flows that `--flows` would load. Test files are left out, since `*.yaml` brings them along. */
-export async function flowFilesAt(paths: string[]): Promise<string[]> {
+export async function flowFilesAt(paths: string[], reading: Reading): Promise<string[]> {
   const files: string[] = [];
   for (const path of paths.filter((each) => !TEST_FILE.test(each))) {
-    const found = (await stat(path).catch(() => undefined))?.isDirectory() ? await listFlowFiles(path) : [path];
-    if (found.length === 0) throw new Refusal("missing", `There is no flow's *.yaml file in ${path}.`);
-    files.push(...found);
+    const isFolder = (await stat(path).catch(() => undefined))?.isDirectory();
+    files.push(...(isFolder ? await flowFilesIn(path, reading, paths) : [path]));
   }
   if (files.length === 0) throw new Refusal("invalid", `${paths[0]} holds test cases. Play them with "baton test".`);
+  return [...new Set(files)];
+}
+
+export function passedOver(files: string[], option = "--recursive"): string {
+  return `Flows in subfolders are taken only with ${option}. Passed over: ${files.join(", ")}`;
+}
+
+async function flowFilesIn(folder: string, reading: Reading, named: string[]): Promise<string[]> {
+  const { recursive, option, limits, note } = reading;
+  const [files, below] = [await listFlowFiles(folder), [] as string[]];
+  for (const file of await filesBelow(folder, FLOW_FILE, { onUnreadable: (message) => note(message) }))
+    if (await hasTasks(file, limits)) below.push(file);
+  const isNamed = (file: string): boolean =>
+    named.some((path) => [file, dirname(file)].some((it) => !relative(path, it)));
+  const left = recursive ? [] : below.filter((file) => !isNamed(file));
+  if (recursive) files.push(...below);
+  else if (left.length > 0) note(passedOver(left, option));
+  if (files.length === 0) throw new Refusal("missing", `There is no flow's *.yaml file in ${folder}.`);
   return files;
 }

@@ -1,3 +1,4 @@
+import { realpath } from "node:fs/promises";
 import { hostname } from "node:os";
 import { resolve } from "node:path";
 import type { FastifyInstance } from "fastify";
@@ -31,6 +32,8 @@ export interface HostOptions extends MailSettings {
   ownKey?: string;
   /** Loaded, and followed as it changes. */
   flowFolder?: string;
+  /** With its subfolders. */
+  recursive?: boolean;
   secretsKey?: string;
   retentionMs?: number;
   auditRetentionMs?: number;
@@ -100,14 +103,17 @@ export class Host {
 
   private async start(): Promise<void> {
     const { runtime, flows } = this;
-    const { door, flowFolder, limits, log, sendsTraces } = this.options;
+    const { door, data, flowFolder, recursive = false, limits, log, sendsTraces } = this.options;
     if (sendsTraces)
       this.flushTraces = (await import("./telemetry/traces.ts")).sendTraces(runtime, (message) => log.warn(message));
     await runtime.catalog.refresh();
     const locked = runtime.secrets.list().filter(({ isUsable }) => !isUsable);
     if (locked.length > 0)
       log.warn(`This server's --secrets-key does not open the secrets ${locked.map(({ name }) => name).join(", ")}`);
-    if (flowFolder) this.stopFollowing = await new FlowFolder(flowFolder, flows, limits, log).follow();
+    if (flowFolder) {
+      const settings = { root: resolve(flowFolder), recursive, data: await realpath(data), limits };
+      this.stopFollowing = await new FlowFolder(settings, flows, runtime.catalog, log).follow();
+    }
     // The port comes first: a server that cannot have it must not take up stored work, only to cut it short.
     if (door) await this.openDoor(door);
     else await this.app.ready();

@@ -46,6 +46,8 @@ export function triggerJson(
       : null;
   const after = row.extra?.after as Written["after"];
   if (after && !flows.has(after.flow)) problem = `There is no flow "${after.flow}"`;
+  const missing = scheduler.files.missingFolder(row.id);
+  if (missing) problem = `There is no folder ${missing}`;
   let next: string[] = [];
   try {
     if (schedule && enabled) next = new Timetable(schedule, row.firedEarly).upcoming(nowMs, count).map(timeText);

@@ -22,6 +22,7 @@ import {
   type ProcessIdentity,
 } from "./process-group.ts";
 import { processTable } from "./process-table.ts";
+import { inRelease, type Release } from "./release.ts";
 import { RunFolders } from "./run-folders.ts";
 
 type CommandInput = {
@@ -29,6 +30,7 @@ type CommandInput = {
   env?: JsonObject;
   stdin?: Json;
   cwd?: string;
+  release?: Release;
   successCodes?: number[];
   graceMs: number;
   parse?: Parse;
@@ -151,9 +153,9 @@ function environmentOf(input: CommandInput, outputFile: string, context: Executo
   };
 }
 
-async function folderOf({ cwd = "." }: CommandInput, folders: RunFolders, run: string): Promise<string> {
+async function folderOf({ cwd = ".", release }: CommandInput, folders: RunFolders, run: string): Promise<string> {
   if (!isAbsolute(cwd)) await folders.make(run);
-  const folder = resolve(folders.pathOf(run), cwd);
+  const folder = await inRelease(resolve(folders.pathOf(run), cwd), release);
   if (!(await stat(folder).catch(() => undefined))?.isDirectory()) throw new Error(`There is no folder ${folder}`);
   return folder;
 }

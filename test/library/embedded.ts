@@ -34,6 +34,14 @@ tasks:
   expect([await told.promise, baton.url]).toEqual([{ found: true }, undefined]);
 });
 
+test("load names the flows in subfolders that it passes over, and takes them when asked", async () => {
+  const { baton, notes } = await embedded();
+  const folder = tempFolder({ "a.yaml": "tasks: { a: { delay: 1s } }", "more/b.yaml": "tasks: { b: { delay: 1s } }" });
+  const names = async (source) => (await baton.load(source)).map(({ name }) => name);
+  expect([await names(folder), await names({ folder, recursive: true })]).toEqual([["a"], ["a", "b"]]);
+  expect(notes.splice(0)).toEqual([expect.stringContaining(`Passed over: ${folder}/more/b.yaml`)]);
+});
+
 test("with listen, it serves the console, and its runs to whoever has the folder's key", async () => {
   const { baton, data } = await embedded({ listen: { port: 0 } });
   const id = await startTask(baton, "seen");

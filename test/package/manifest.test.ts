@@ -15,7 +15,7 @@ test("the source loads no package that an install would lack", () => {
     .flatMap((file) => [...read(join("src", file)).matchAll(IMPORT)])
     .filter(([, specifier]) => !isBuiltin(specifier))
     .map(([, specifier]) => /^(@[^/]+\/)?[^/]+/.exec(specifier)[0]);
-  expect(loaded).toEqual(expect.arrayContaining(["fastify", "croner", "tinyglobby"]));
+  expect(loaded).toEqual(expect.arrayContaining(["fastify", "croner", "picomatch"]));
   expect(loaded.filter((name) => !(name in manifest.dependencies))).toEqual([]);
 });
 

@@ -1,5 +1,5 @@
 import type { Limits } from "../../expressions/limits.ts";
-import type { FlowSource } from "../../flow/checked.ts";
+import { type FlowSource, withoutFolder } from "../../flow/checked.ts";
 import { readFlowFile } from "../../server/flow-files.ts";
 import { flowFilesAt } from "../../server/flow-paths.ts";
 import type { AppliedFlow } from "../../server/routes/flows.ts";
@@ -7,15 +7,19 @@ import type { SubmissionJson } from "../../server/routes/submissions.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { isConductorFile } from "../conductor-file.ts";
 import { EXIT } from "../exit.ts";
-import { oneLine, print, printJson } from "../output.ts";
+import { oneLine, print, printJson, printNote } from "../output.ts";
 
 /** A task definition has no version. */
 type Applied = Pick<AppliedFlow, "name" | "changed" | "submission"> & { version?: number };
 
-export async function apply(paths: string[], options: ClientOptions & { limit: Limits }): Promise<number> {
+export async function apply(
+  paths: string[],
+  options: ClientOptions & { limit: Limits; recursive?: boolean },
+): Promise<number> {
   const [flows, definitions]: [FlowSource[], FlowSource[]] = [[], []];
-  for (const file of await flowFilesAt(paths)) {
-    const { folder: _, ...source } = await readFlowFile(file, options.limit);
+  const { recursive, limit: limits } = options;
+  for (const file of await flowFilesAt(paths, { recursive, limits, note: printNote })) {
+    const source = withoutFolder(await readFlowFile(file, limits));
     (isConductorFile(source) ? definitions : flows).push(source);
   }
   const client = new Client(options);

@@ -7,10 +7,10 @@ import { isConductorFile } from "../conductor-file.ts";
 import { EXIT } from "../exit.ts";
 import { tryPaths } from "../findings.ts";
 import { describeNextTimes, type NextTimes, nextTimes } from "../next-times.ts";
-import { oneLine, print, printJson } from "../output.ts";
+import { oneLine, print, printJson, printNote } from "../output.ts";
 
 export async function check(paths: string[], { limit, json }: { limit: Limits; json?: boolean }): Promise<number> {
-  const files = await flowFilesAt(paths);
+  const files = await flowFilesAt(paths, { recursive: true, limits: limit, note: printNote });
   const byFile = await checkAll(files, async (file) =>
     (await flowsIn(file, limit)).map((found) => ({ file, ...found })),
   );

@@ -20,6 +20,7 @@ interface ServeOptions extends Exposure, AccessOptions, MailSettings {
   data: string;
   db?: string;
   flows?: string;
+  recursive?: boolean;
   /** In milliseconds. */
   retention?: number;
   drain: number;
@@ -43,6 +44,7 @@ export async function serve(options: ServeOptions): Promise<number> {
     limits: options.limit,
     door: { host, port, publicUrl, anonymousConductor, tls, oidc, agentLeaseMs: options.agentLease },
     flowFolder: options.flows,
+    recursive: options.recursive,
     secretsKey: readSecretsKey(options),
     retentionMs: options.retention,
     auditRetentionMs: options.auditRetention,

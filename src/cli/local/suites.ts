@@ -12,7 +12,9 @@ import { TaskTable } from "../../flow/testing/task-table.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { readFlowFile } from "../../server/flow-files.ts";
 import { TEST_FILE } from "../../server/flow-paths.ts";
+import { filesBelow } from "../../server/subfolders.ts";
 import { isConductorFile } from "../conductor-file.ts";
+import { printNote } from "../output.ts";
 import { Neighbours } from "./neighbours.ts";
 
 /** A flow under test, with those that it calls. */
@@ -46,19 +48,11 @@ async function testFilesAt(path: string): Promise<string[]> {
     const beside = path.replace(/\.ya?ml$/i, ".test$&");
     return [existsSync(beside) ? beside : path];
   }
-  const files = await testFilesIn(path);
+  const own = (await readdir(path)).filter((name) => !name.startsWith(".") && TEST_FILE.test(name));
+  const below = await filesBelow(path, TEST_FILE, { onUnreadable: (message) => printNote(message) });
+  const files = [...own.map((name) => join(path, name)), ...below];
   if (files.length === 0) throw new Refusal("missing", `There is no *.test.yaml file in ${path}.`);
   return files.sort();
-}
-
-async function testFilesIn(folder: string): Promise<string[]> {
-  const files: string[] = [];
-  for (const entry of await readdir(folder, { withFileTypes: true })) {
-    if (entry.name.startsWith(".") || entry.name === "node_modules") continue;
-    if (entry.isDirectory()) files.push(...(await testFilesIn(join(folder, entry.name))));
-    else if (TEST_FILE.test(entry.name)) files.push(join(folder, entry.name));
-  }
-  return files;
 }
 
 async function loadSuite(file: string, subjectAt: (file: string) => Promise<Subject>, limits: Limits): Promise<Suite> {

@@ -36,6 +36,7 @@ export const HOSTING: Usage[] = [
         .argParser(lease)
         .default(60_000, "1m"),
       option("--flows <folder>", "load the flows in a folder, and follow edits").argParser(nonEmpty),
+      option("--recursive", "also load the flows in its subfolders"),
       option("--public-url <url>", "where a proxy in front of the server is reached").argParser(webUrl),
       ANONYMOUS,
       option("--secrets-key <file>", "encrypts stored secrets (default on SQLite: secrets.key in the data folder)"),

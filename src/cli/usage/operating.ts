@@ -6,7 +6,7 @@ export const OPERATING: Usage[] = [
   [
     "apply <files...>",
     "save flows on a server",
-    [...CLIENT, LIMIT],
+    [option("--recursive", "also take the flows in a folder's subfolders"), ...CLIENT, LIMIT],
     async () => (await import("../commands/apply.ts")).apply,
   ],
   [

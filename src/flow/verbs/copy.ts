@@ -54,6 +54,7 @@ export const copy: Verb = {
             pipe: attemptId(turn.head.id, token.parent),
             path: input[side].path,
             name: basename(input.from.path),
+            ...(context.release && !input[side].agent && { release: context.release() }),
           };
         },
       );

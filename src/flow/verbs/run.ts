@@ -52,6 +52,7 @@ export const run: Verb = {
       env: env && eachValue(env, (field) => values.text(field)),
       stdin: stdin && values.text(stdin),
       cwd: workingFolder(task.get("cwd"), agent ? { ...context, folder: undefined } : context),
+      release: agent ? undefined : context.release,
       successCodes: codes && (() => codes.items.map(({ rounded }) => Number(rounded))),
       graceMs: () => graceMs,
       parse: parse && values.text(parse),

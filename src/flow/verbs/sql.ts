@@ -29,7 +29,7 @@ export const sql: Verb = {
         { params: about("The values of $1, $2 on PostgreSQL, and of each ? elsewhere.", LIST) },
       ),
     ),
-  compile(setting, { values, folder }) {
+  compile(setting, { values, folder, release }) {
     const [url, query, params] = ["url", "query", "params"].map((key) => setting.get(key));
     const variable = url?.get("env");
     if (url?.form === "scalar" && !isTemplated(url) && !SQL_URL.test(url.text))
@@ -38,6 +38,7 @@ export const sql: Verb = {
       url: url && !variable ? values.text(url) : undefined,
       variable: variable && (() => variable.text),
       folder: folder === undefined ? undefined : () => folder,
+      release,
       query: query && fixedQuery(query, /^postgres/i.test(url?.text ?? "")),
       params: params && listIn(params, "params", values),
     });

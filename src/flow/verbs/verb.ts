@@ -1,5 +1,6 @@
 import type { Deadline, Kind, Node } from "../../engine/graph.ts";
 import type { Attempt } from "../../engine/run.ts";
+import type { Release } from "../../tasks/release.ts";
 import type { Body } from "../body.ts";
 import type { Field } from "../field.ts";
 import type { RetryPolicy } from "../retry.ts";
@@ -20,6 +21,8 @@ export interface Verb {
 export interface Context {
   readonly values: Values;
   readonly folder: string | undefined;
+  /** Set if the folder is reached through a link. */
+  readonly release?: () => Release;
   /** Collects the names of the flows that are called. */
   readonly calls: Set<string>;
   /** Compiles the tasks inside a container. `item` is what their expressions call the item. */

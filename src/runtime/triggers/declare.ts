@@ -27,11 +27,13 @@ export async function declareTriggers(
   const ids = await triggers.idsOf(dialect, owner);
   const stored = ids.length > 0 ? await triggers.lock<Trigger>(ids) : [];
   const before = stored.filter(({ kind }) => kind !== ABSENT);
-  const changes = declare(before).map(({ name, kind, schedule, files, extra, enabled }) => {
+  const changes = declare(before).map(({ name, kind, schedule, files: written, extra, enabled }) => {
     const id = triggerId(dialect, owner, name);
     // Versions begin at the time, so that one made again does not pass for the one that was deleted.
     const fresh = { id, dialect, owner, name, kind, enabled: true, version: nowMs, recorded: 0, waiting: [] };
     const old: Trigger = stored.find((row) => row.id === id) ?? fresh;
+    const takesAnyCase = old.files?.pattern !== written?.pattern || old.files?.takesAnyCase;
+    const files = written && { ...written, takesAnyCase };
     const declared = { kind, schedule, files, extra, enabled: enabled ?? old.enabled, absentAt: undefined };
     return settle(old, { ...old, ...declared }, nowMs);
   });

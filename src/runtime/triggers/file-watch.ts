@@ -1,8 +1,9 @@
+import type { Firing, TriggerChange } from "../../store/triggers.ts";
 import type { Chores } from "../chores.ts";
 import type { Runtime } from "../runtime.ts";
 import { fire, launchFor, Overtaken, unchanged } from "./fire.ts";
-import { type File, Sightings, versionOf } from "./sightings.ts";
-import { changeOf, type Trigger } from "./trigger.ts";
+import { Sightings, versionOf } from "./sightings.ts";
+import { changeOf, type File, type Trigger } from "./trigger.ts";
 
 export const SCAN_MS = 1000;
 
@@ -22,6 +23,11 @@ export class FileWatch {
     void this.chores.start(this.scanAll()).then(() => this.chores.later(SCAN_MS, () => this.start()));
   }
 
+  /** The folder that a trigger names, if this server does not find it. */
+  missingFolder(id: string): string | undefined {
+    return this.watched.get(id)?.missing;
+  }
+
   /** Each scan goes on by itself, so a drive that hangs holds up no other trigger. */
   private async scanAll(): Promise<void> {
     const { store, clock } = this.runtime;
@@ -33,26 +39,33 @@ export class FileWatch {
       const sightings = before.get(id) ?? new Sightings(clock);
       this.watched.set(id, sightings);
       void this.chores.start(
-        sightings.scan(files, async (file) => !this.chores.isClosing && offerFile(this.runtime, id, file)),
+        sightings.scan(files, async (file) => !this.chores.isClosing && offerFile(this.runtime, id, file), true),
       );
     }
   }
 }
 
-/** Fires unless this version of the file has. Returns whether that is settled, or it should be offered again. */
+/** Fires, or records why not, once for each version. Returns whether that is settled, or it should be offered again. */
 export async function offerFile(runtime: Runtime, id: string, file: File): Promise<boolean> {
   // The row is read before the mark, so its version also guards that.
   const [trigger] = await runtime.store.triggers.list<Trigger>({ id });
   if (!trigger?.enabled || !trigger.files) return false;
   const subject = file.agent === undefined ? file.path : `${file.agent}:${file.path}`;
+  const { passedOver: reason } = file;
+  // A link that leads nowhere for a while must not lose the mark that says it has fired.
+  const name = reason === undefined ? subject : `passed over ${subject}`;
+  const change = (row: Trigger | undefined, firing: Firing): TriggerChange<Trigger> => ({
+    ...changeOf(unchanged(trigger, row), [firing]),
+    mark: [name, versionOf(file)],
+  });
   try {
-    if ((await runtime.store.triggers.mark(id, subject)) !== versionOf(file))
-      await fire(runtime, {
-        trigger,
-        subject,
-        launch: () => launchFor(runtime, trigger, { file }),
-        change: (row, firing) => ({ ...changeOf(unchanged(trigger, row), [firing]), mark: [subject, versionOf(file)] }),
-      });
+    if ((await runtime.store.triggers.mark(id, name)) === versionOf(file)) return true;
+    if (reason === undefined)
+      await fire(runtime, { trigger, subject, launch: () => launchFor(runtime, trigger, { file }), change });
+    else {
+      const skip: Firing = { at: runtime.clock.now(), outcome: "skipped", subject, reason };
+      await runtime.changeTrigger({ trigger: id, decide: (row) => change(row, skip) });
+    }
     return true;
   } catch (error) {
     if (error instanceof Overtaken) return false;

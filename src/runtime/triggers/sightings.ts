@@ -1,12 +1,8 @@
-import { stat } from "node:fs/promises";
 import type { Clock } from "../clock.ts";
-import type { Declaration, Occasion } from "./trigger.ts";
+import type { File, Files } from "./trigger.ts";
 
 /** A scan rests at least this many times as long as it took, so that a large folder does not take a core. */
 const REST_FACTOR = 10;
-
-export type Files = NonNullable<Declaration["files"]>;
-export type File = NonNullable<Occasion["file"]>;
 
 export function versionOf({ size, modifiedAt }: File): string {
   return `${size} ${modifiedAt}`;
@@ -14,25 +10,32 @@ export function versionOf({ size, modifiedAt }: File): string {
 
 /** What one trigger has seen of its files, on a server or an agent. */
 export class Sightings {
-  private readonly clock: Clock;
-  private readonly byPath = new Map<string, { file: File; sinceMs: number; lastMs: number; isTaken: boolean }>();
+  /** A folder that its path names, and that the last look did not find. */
+  missing: string | undefined;
+  private readonly elapsed: () => number;
+  private byPath = new Map<string, { file: File; sinceMs: number; isTaken: boolean }>();
   private notBeforeMs = 0;
+  private lastScanMs = 0;
 
   constructor(clock: Clock) {
-    this.clock = clock;
+    this.elapsed = clock.elapsed ?? (() => clock.now());
   }
 
   /** Offers the files that have stopped changing, oldest first. One that is not taken is offered again the next time. */
-  async scan(files: Files, offer: (file: File) => Promise<boolean>): Promise<void> {
-    const startMs = this.clock.now();
+  async scan(files: Files, offer: (file: File) => Promise<boolean>, offersPassedOver = false): Promise<void> {
+    const startMs = this.elapsed();
+    if (startMs < this.lastScanMs) this.startOver();
+    this.lastScanMs = startMs;
     if (this.notBeforeMs > startMs) return;
     this.notBeforeMs = Number.POSITIVE_INFINITY;
     let restMs = 0;
     try {
-      await this.look(files);
-      restMs = (this.clock.now() - startMs) * REST_FACTOR;
+      await this.look(files, offersPassedOver);
+
+      restMs = (this.elapsed() - startMs) * REST_FACTOR;
+      // Each file was seen to be unchanged at some moment of the look, which may have been its first.
       const ripe = [...this.byPath.values()].filter(
-        ({ isTaken, sinceMs, lastMs }) => !isTaken && lastMs - sinceMs >= files.stableMs,
+        ({ isTaken, sinceMs }) => !isTaken && Math.max(0, startMs - sinceMs) >= files.stableMs,
       );
       for (const seen of ripe.sort((a, b) => a.file.modifiedAt - b.file.modifiedAt))
         seen.isTaken = await offer(seen.file);
@@ -41,18 +44,23 @@ export class Sightings {
     }
   }
 
-  private async look({ pattern, folder }: Files): Promise<void> {
-    const { glob } = await import("tinyglobby");
-    const paths = new Set(await glob(pattern, { cwd: folder, absolute: true, expandDirectories: false }));
-    for (const path of this.byPath.keys()) if (!paths.has(path)) this.byPath.delete(path);
-    for (const path of paths) {
-      // It may have been moved away since.
-      const stats = await stat(path).catch(() => undefined);
-      const file = stats?.isFile() && { path, size: stats.size, modifiedAt: stats.mtimeMs };
-      const [known, nowMs] = [this.byPath.get(path), this.clock.now()];
-      if (!file) this.byPath.delete(path);
-      else if (known && versionOf(known.file) === versionOf(file)) known.lastMs = nowMs;
-      else this.byPath.set(path, { file, sinceMs: nowMs, lastMs: nowMs, isTaken: false });
+  /** For a clock that has no steady reading, and has been set back. */
+  private startOver(): void {
+    this.byPath.clear();
+    if (Number.isFinite(this.notBeforeMs)) this.notBeforeMs = 0;
+  }
+
+  private async look(files: Files, offersPassedOver: boolean): Promise<void> {
+    const { FileSearch } = await import("./file-search.ts");
+    const { found, missing } = await new FileSearch(files).run();
+    const [before, sinceMs] = [this.byPath, this.elapsed()];
+    this.missing = missing;
+    this.byPath = new Map();
+    for (const [path, file] of found) {
+      if (file.passedOver !== undefined && !offersPassedOver) continue;
+      const known = before.get(path);
+      const isSame = known && versionOf(known.file) === versionOf(file) && known.file.passedOver === file.passedOver;
+      this.byPath.set(path, isSame ? known : { file, sinceMs, isTaken: false });
     }
   }
 }

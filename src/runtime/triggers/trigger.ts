@@ -4,12 +4,29 @@ import type { Selector } from "../agents.ts";
 import { digestOf } from "../digest.ts";
 import type { Schedule, Span } from "./timetable.ts";
 
+export interface Files {
+  pattern: string;
+  folder: string;
+  stableMs: number;
+  /** Whether `*.csv` takes `A.CSV`. It does not for a trigger that release 0.1.0 stored, until its path is changed. */
+  takesAnyCase?: boolean;
+}
+
+export interface File {
+  path: string;
+  size: number;
+  modifiedAt: number;
+  agent?: string;
+  /** Why it starts no run. */
+  passedOver?: string;
+}
+
 /** What a dialect says of a trigger. */
 export interface Declaration {
   name: string;
   kind: string;
   schedule?: Schedule;
-  files?: { pattern: string; folder: string; stableMs: number; agent?: Selector };
+  files?: Files & { agent?: Selector };
   /** Belongs to the dialect. */
   extra?: JsonObject;
   /** Left out, a trigger stays as an operator has set it, and a new one is enabled. */
@@ -45,7 +62,7 @@ export interface Trigger extends Declaration, TriggerRow {
 /** What a trigger fires for, where that is a time or a file. */
 export interface Occasion {
   due?: Waiting;
-  file?: { path: string; size: number; modifiedAt: number; agent?: string };
+  file?: File;
 }
 
 export function triggerId(dialect: string, owner: string, name: string): string {

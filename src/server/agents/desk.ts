@@ -128,11 +128,11 @@ export class Desk {
 
   async watches(agent: Host): Promise<Orders["watch"]> {
     const rows = await this.runtime.store.triggers.list<Trigger>({ kind: "file" });
-    return rows.flatMap(({ id, enabled, files }) =>
-      enabled && files?.agent !== undefined && selects(files.agent, agent)
-        ? [{ trigger: id, pattern: files.pattern, folder: files.folder, stableMs: files.stableMs }]
-        : [],
-    );
+    return rows.flatMap(({ id, enabled, files }) => {
+      if (!enabled || files?.agent === undefined || !selects(files.agent, agent)) return [];
+      const { pattern, folder, stableMs, takesAnyCase = false } = files;
+      return [{ trigger: id, pattern, folder, stableMs, takesAnyCase }];
+    });
   }
 }
 

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { checkFlow, type FlowSource } from "../../flow/checked.ts";
+import { checkFlow, type FlowSource, withoutFolder } from "../../flow/checked.ts";
 import type { FlowDialect } from "../../flow/dialect.ts";
 import { reviewFlow, revise } from "../../flow/revision.ts";
 import type { Diagram } from "../../runtime/diagram.ts";
@@ -7,6 +7,7 @@ import { demandReach, type Principal } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Api } from "../api.ts";
+import { withKeptFolder } from "../kept-folder.ts";
 
 const NEW_FILE = "untitled.yaml";
 const DRAFT = z.strictObject({
@@ -83,7 +84,8 @@ export function draftRoutes(api: Api, runtime: Runtime, flows: FlowDialect): voi
       const { name } = checked.flow;
       demandReach(principal, "flows", name);
       // A copy under another name is not the folder's, which would retire it as a leftover.
-      if (source.folder && name !== body.from) checked = checkFlow({ ...source, folder: undefined }, limits);
+      if (name !== body.from)
+        checked = checkFlow(await withKeptFolder(withoutFolder(source), { flows, runtime, principal }), limits);
       const [saved] = await flows.save([checked], by, body.replaces);
       return { name, version: saved?.version ?? 0, submission: saved?.submission };
     },

@@ -7,6 +7,7 @@ import { demandReach, reaches } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Api } from "../api.ts";
+import { withKeptFolder } from "../kept-folder.ts";
 import { findRun, withExistingRun } from "./find-run.ts";
 
 // There is no `folder` here: where commands run is not for a caller to say.
@@ -79,7 +80,9 @@ export function flowRoutes(api: Api, runtime: Runtime, flows: FlowDialect): void
       answer: z.union([APPLIED, z.array(APPLIED)]),
     },
     async ({ body, by, principal }) => {
-      const checked = await checkAll([body].flat(), async (source) => checkFlow(source, limits));
+      const checked = await checkAll([body].flat(), async (source) =>
+        checkFlow(await withKeptFolder(source, { flows, runtime, principal }), limits),
+      );
       for (const { flow } of checked) demandReach(principal, "flows", flow.name);
       const applied = (await flows.save(checked, by)).map(
         (flow): AppliedFlow => ({ ...flowJson(flow), changed: flow.changed, submission: flow.submission }),

@@ -4,6 +4,7 @@ import type { Outcome } from "../../engine/run.ts";
 import type { Json } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import type { Executor, ExecutorContext } from "../executor.ts";
+import { inRelease, type Release } from "../release.ts";
 import { RunFolders } from "../run-folders.ts";
 
 /** Few enough that their buffers stay small together. */
@@ -17,7 +18,7 @@ export interface Pipes {
 }
 
 /** What each half is given. `name` is the last part of the source's path, for a copy into a folder. */
-export type HalfInput = { pipe: string; path: string; name: string };
+export type HalfInput = { pipe: string; path: string; name: string; release?: Release };
 
 export interface Half extends HalfInput {
   pipes: Pipes;
@@ -39,7 +40,8 @@ export function copyExecutors({ workDir, limits, pipes }: Options): Record<"send
     async run(input, signal, { runId, keep }): Promise<Outcome> {
       const given = input as HalfInput;
       // Resolving drops the last slash, which says that the path is a folder.
-      const path = resolve(folders.pathOf(runId), given.path) + (given.path.endsWith("/") ? "/" : "");
+      const named = resolve(folders.pathOf(runId), given.path) + (given.path.endsWith("/") ? "/" : "");
+      const path = await inRelease(named, given.release);
       try {
         return {
           status: "succeeded",

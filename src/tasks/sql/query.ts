@@ -3,13 +3,21 @@ import type { Outcome } from "../../engine/run.ts";
 import type { Json } from "../../expressions/json.ts";
 import { type Limits, payloadProblem } from "../../expressions/limits.ts";
 import { describeDriverError } from "../driver-error.ts";
+import { inRelease, type Release } from "../release.ts";
 import type { RunFolders } from "../run-folders.ts";
 import { Rows } from "./rows.ts";
 import { parameterOf, runInSession, type Session, StillRunning } from "./session.ts";
 import { SQL_URL, SQL_URL_RULE } from "./url.ts";
 
 /** `variable` names the server's variable that holds the URL. `folder` is the base of a relative SQLite path. */
-export type SqlInput = { url?: string; variable?: string; folder?: string; query: string; params?: Json[] };
+export type SqlInput = {
+  url?: string;
+  variable?: string;
+  folder?: string;
+  release?: Release;
+  query: string;
+  params?: Json[];
+};
 
 type Setting = { folders: RunFolders; runId: string; limits: Limits; signal: AbortSignal; force: AbortSignal };
 
@@ -36,7 +44,8 @@ async function outputOf(
   const path = /^sqlite:(?:\/\/)?(.*)$/is.exec(url)?.[1];
   if (path !== undefined) {
     const statement = { query: input.query, params: (input.params ?? []).map(parameterOf) };
-    const file = path === ":memory:" ? path : resolve(input.folder ?? folders.pathOf(runId), path);
+    const file =
+      path === ":memory:" ? path : await inRelease(resolve(input.folder ?? folders.pathOf(runId), path), input.release);
     if (!input.folder && !isAbsolute(path)) await folders.make(runId);
     return (await import("./sqlite.ts")).runOnSqlite({ ...statement, file, limits }, signal);
   }

@@ -1,0 +1,35 @@
+import { existsSync } from "node:fs";
+import { basename, join, parse } from "node:path";
+import type { FlowSource } from "../flow/checked.ts";
+import type { FlowDialect } from "../flow/dialect.ts";
+import { readDocument } from "../flow/document.ts";
+import { Source } from "../flow/source.ts";
+import { demandReach, type Principal } from "../runtime/principal.ts";
+import { Refusal } from "../runtime/refusal.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+
+/**
+ * A text that is sent in place of a flow from the server's own folder keeps that folder, where its scripts are. That
+ * lasts for as long as the flow's file is there, so deleting the file is how to hand a flow over to `apply`.
+ */
+export async function withKeptFolder(
+  sent: FlowSource,
+  { flows, runtime, principal }: { flows: FlowDialect; runtime: Runtime; principal: Principal },
+): Promise<FlowSource> {
+  const { catalog, definitions, limits } = runtime;
+  const named = readDocument(new Source(sent.file, sent.source), limits)?.get("name")?.text;
+  const name = named ?? parse(sent.file).name;
+  await catalog.refresh();
+  const saved = flows.has(name) ? await flows.find(name) : undefined;
+  if (saved?.folder === undefined || !existsSync(join(saved.folder, saved.file))) return sent;
+  demandReach(principal, "flows", name);
+  if (named === undefined && parse(saved.file).name !== name)
+    throw new Refusal(
+      "conflict",
+      `The server has the flow "${name}" from its file ${saved.file}. To replace it, add "name: ${name}" to ${sent.file}.`,
+    );
+  const stored: FlowSource = JSON.parse(await definitions.text(saved.definition));
+  // Mistakes are told of under the path that the caller knows, unless the flow would then pass for another file's.
+  const file = basename(sent.file) === saved.file ? sent.file : saved.file;
+  return { ...stored, file, source: sent.source, calendars: sent.calendars };
+}
