@@ -1,19 +1,16 @@
 import * as client from "openid-client";
-import { fetch } from "undici";
-import type { Grant } from "../../runtime/principal.ts";
+import { fetch, Response } from "undici";
+import type { JsonObject } from "../../expressions/json.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { ownDispatcher } from "../../tasks/http-dispatcher.ts";
 import { isLoopback } from "../loopback.ts";
+import { type Person, type Profile, personOf, type RoleRules, verifiedAddress } from "./oidc-person.ts";
 
-export interface OidcSettings {
+export interface OidcSettings extends RoleRules {
   issuer: string;
   clientId: string;
   clientSecret?: string;
   scope: string;
-  /** The claim that lists a person's groups. */
-  groupsClaim: string;
-  /** Each gives a role to the members of a group, or to one verified mail address. */
-  roles: [who: string, role: string][];
 }
 
 /** What the browser keeps between leaving for the provider and coming back. */
@@ -43,7 +40,8 @@ export class Oidc {
       verifier: client.randomPKCECodeVerifier(),
     };
     const url = client.buildAuthorizationUrl(await this.provider(), {
-      redirect_uri: redirectUri,
+      // As it will be written when the code is traded, which is without a default port.
+      redirect_uri: new URL(redirectUri).href,
       scope: this.settings.scope,
       state: departure.state,
       nonce: departure.nonce,
@@ -54,49 +52,80 @@ export class Oidc {
   }
 
   /** Takes the URL that the provider sent the browser back to. */
-  async finish(arrival: URL, departure: Departure): Promise<Grant> {
-    const claims = await this.claimsOf(await this.provider(), arrival, departure).catch((error: Error) => {
-      const reason = "error" in error ? `${error.message} (${error.error})` : error.message;
-      throw new Refusal("unauthorized", `The sign-in failed: ${reason}.`);
+  async finish(arrival: URL, departure: Departure): Promise<Person> {
+    const profile = await this.profileOf(await this.provider(), arrival, departure).catch(async (error: Error) => {
+      throw new Refusal("unauthorized", `The sign-in failed: ${await reasonOf(error)}.`);
     });
-    // An address that the provider has not verified may be anyone's.
-    const email = claims.email_verified === true ? claims.email?.toLowerCase() : undefined;
-    const groups: unknown[] = [claims[this.settings.groupsClaim]].flat();
-    const given = this.settings.roles.filter(([who]) => who.toLowerCase() === email || groups.includes(who));
-    const name = email?.includes("@") ? email : `oidc:${claims.sub}`;
-    if (given.length === 0)
-      throw new Refusal("forbidden", `${name} has no role here. An admin gives one with --oidc-role.`);
-    return { name, roles: [...new Set(given.map(([, role]) => role))] };
+    return personOf(profile, this.settings);
   }
 
-  /** Some providers put the groups in the ID token, and others give them only when asked. */
-  private async claimsOf(
-    provider: client.Configuration,
-    arrival: URL,
-    departure: Departure,
-  ): Promise<client.UserInfoResponse> {
+  /** Some providers put the groups and the address in the ID token, and others give them only when asked. */
+  private async profileOf(provider: client.Configuration, arrival: URL, departure: Departure): Promise<Profile> {
     const tokens = await client.authorizationCodeGrant(provider, arrival, {
       pkceCodeVerifier: departure.verifier,
       expectedState: departure.state,
       expectedNonce: departure.nonce,
     });
-    const claims = tokens.claims() as client.IDToken;
-    const canAsk = provider.serverMetadata().userinfo_endpoint !== undefined;
-    return { ...(canAsk && (await client.fetchUserInfo(provider, tokens.access_token, claims.sub))), ...claims };
+    const signed = tokens.claims() as JsonObject;
+    const profile = { subject: String(signed.sub), claims: [signed] };
+    const isWhole = verifiedAddress(signed) && this.settings.groupsClaim in signed;
+    if (isWhole || !provider.serverMetadata().userinfo_endpoint) return profile;
+    try {
+      const asked = await client.fetchUserInfo(provider, tokens.access_token, profile.subject);
+      return { ...profile, claims: [signed, asked as JsonObject] };
+    } catch (error) {
+      // Entra's refuses a token that is for another API. Going on after a passing fault would give a person two names.
+      const status = responseOf(error as Error)?.status;
+      if (status === 401 || status === 403) return { ...profile, refusedWith: status };
+      throw error;
+    }
   }
 
   /** Asked for at the first sign-in, so that a provider which is down keeps no server from starting. */
   private async provider(): Promise<client.Configuration> {
     const { issuer, clientId, clientSecret } = this.settings;
     const url = new URL(issuer);
-    // Basic is the one method that every provider must take.
-    const authentication = clientSecret ? client.ClientSecretBasic(clientSecret) : client.None();
+    const unusable = (reason: string): Refusal =>
+      new Refusal("unavailable", `The sign-in provider at ${url.origin} cannot be used: ${reason}.`);
+    const authentication = clientSecret ? withSecret(clientSecret) : client.None();
     const execute = isLoopback(url.hostname) ? [client.allowInsecureRequests] : [];
     this.discovered ??= await client
       .discovery(url, clientId, undefined, authentication, { execute, [client.customFetch]: fetchFromProvider })
-      .catch((error: Error) => {
-        throw new Refusal("unavailable", `The sign-in provider at ${url.origin} cannot be used: ${error.message}.`);
+      .catch(async (error: Error) => {
+        throw unusable(await reasonOf(error));
       });
+    // The admin of any tenant could name groups and roles as the rules do.
+    if (this.discovered.serverMetadata().issuer.includes("{tenantid}"))
+      throw unusable("that issuer stands for every tenant. Put your own tenant's id in --oidc-issuer");
     return this.discovered;
   }
+}
+
+/** Basic is the method that a client has unless it was registered with another. */
+function withSecret(secret: string): client.ClientAuth {
+  return (server, metadata, body, headers) => {
+    if (server.token_endpoint_auth_methods_supported?.includes("client_secret_basic") === false)
+      return client.ClientSecretPost(secret)(server, metadata, body, headers);
+    // The library's own also escapes "-", "_" and ".", which Google's ids have, and Google does not unescape.
+    headers.set("authorization", `Basic ${btoa([metadata.client_id, secret].map(encodeURIComponent).join(":"))}`);
+  };
+}
+
+function responseOf(error: Error): Response | undefined {
+  const response = "response" in error ? error.response : error.cause;
+  return response instanceof Response ? response : undefined;
+}
+
+/** The library's message names only the kind of fault. The provider's own words say what to change. */
+async function reasonOf(error: Error): Promise<string> {
+  const response = responseOf(error);
+  const said = response?.bodyUsed === false ? await response.json().catch(() => undefined) : error;
+  const { error: code, error_description: description } = (said ?? {}) as Record<string, unknown>;
+  const words = [code, description]
+    .filter((part) => typeof part === "string")
+    .join(": ")
+    .replace(/\.$/, "");
+  if (response) return `${response.url} answered ${response.status}${words && ` (${words})`}`;
+  if (words) return `the provider answered ${words}`;
+  return error.cause instanceof Error ? `${error.message} (${error.cause.message})` : error.message;
 }

@@ -1,13 +1,13 @@
 import { serialize as serializeCookie } from "cookie";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import * as z from "zod";
-import type { Grant } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { hashOf } from "../access/credentials.ts";
 import { cookieOf, credentialOf, type Gate, SESSION_COOKIE } from "../access/gate.ts";
 import { SESSION_LIFE_MS } from "../access/keys.ts";
 import type { Oidc } from "../access/oidc.ts";
+import type { Person } from "../access/oidc-person.ts";
 import { linkTickets, signInLink } from "../access/sign-in-links.ts";
 import type { Api } from "../api.ts";
 import { GRANT, grantJson } from "./keys.ts";
@@ -109,7 +109,7 @@ export function oidcRoutes(app: FastifyInstance, { catalog }: Runtime, gate: Gat
     return reply.redirect(url.href);
   });
 
-  function arrive(request: FastifyRequest): Promise<Grant> {
+  function arrive(request: FastifyRequest): Promise<Person> {
     const [state, nonce, verifier] = cookieOf(request, DEPARTURE_COOKIE)?.split(".") ?? [];
     if (!state || !nonce || !verifier)
       throw new Refusal("unauthorized", "The sign-in took too long, or began in another browser. Begin it again.");
@@ -117,9 +117,13 @@ export function oidcRoutes(app: FastifyInstance, { catalog }: Runtime, gate: Gat
   }
 
   app.get(CALLBACK, { config }, async (request, reply) => {
-    const grant = await arrive(request);
+    const { grant, notes } = await arrive(request);
     const secret = await catalog.edit((editor) =>
-      gate.keys.signIn(editor, grant, `With OpenID Connect, from ${request.ip}`),
+      gate.keys.signIn(
+        editor,
+        grant,
+        `With OpenID Connect, from ${request.ip}${notes.length > 0 ? `. ${notes.join(" ")}` : ""}`,
+      ),
     );
     setCookie(gate, reply, DEPARTURE_COOKIE, "", 0);
     setCookie(gate, reply, SESSION_COOKIE, secret, SESSION_LIFE_MS);
