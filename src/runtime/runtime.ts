@@ -144,16 +144,21 @@ export class Runtime {
   async open(): Promise<void> {
     await this.catalog.refresh();
     // Alone on its store, a server knows that whatever was executing has lost its server.
-    if (!this.store.isShared) this.dispatch.recover(await this.store.executingAttempts());
-    try {
-      if (this.store.isShared) await this.cluster.join();
-    } catch (error) {
-      if (!this.store.health.isRefusal(error)) throw error;
-      // It serves reads until it can join.
-      const joined = this.chores.insist(() => this.cluster.join());
-      return void this.chores.start(joined.then(() => this.takeUpWork()));
-    }
+    if (this.store.isShared)
+      return this.onceWritable(
+        () => this.cluster.join(),
+        () => this.takeUpWork(),
+      );
+    this.dispatch.recover(await this.store.executingAttempts());
     await this.takeUpWork();
+  }
+
+  /** For the writes of a start. If the store refuses them they go on in the background, so that reads are served meanwhile. */
+  onceWritable<T>(write: () => Promise<T>, next: (result: T) => void | Promise<void>): Promise<void> {
+    return write().then(next, (error: unknown) => {
+      if (!this.store.health.isRefusal(error)) throw error;
+      void this.chores.start(this.chores.insist(write).then(next));
+    });
   }
 
   private async takeUpWork(): Promise<void> {

@@ -54,8 +54,8 @@ export class Host {
   readonly runtime: Runtime;
   readonly flows: FlowDialect;
   readonly app: FastifyInstance;
-  /** Set if it has a door. The link signs a browser in, once. */
-  address: { url: string; consoleLink: string } | undefined;
+  /** Set if it has a door. The link signs a browser in, once, and is missing if the store took no writes. */
+  address: { url: string; consoleLink?: string } | undefined;
   private readonly options: HostOptions;
   private readonly scheduler: Scheduler;
   private stopping: Promise<unknown> | undefined;
@@ -69,6 +69,7 @@ export class Host {
     const paths = dataPaths(data);
     createDataFolder(data);
     const runtime = await runtimeAt(db ?? paths.db, (store) => ({
+      dataFolder: data,
       retentionMs,
       // A key that each server of a cluster made for itself would open nothing on the others.
       secretsKey: options.secretsKey ?? (store.isShared ? undefined : ensureKeyFile(paths.secretsKey)),
@@ -127,13 +128,21 @@ export class Host {
     const adminKey = ensureKeyFile(paths.key);
     // Each server of a cluster has a key of its own. Making a new one in its folder ends the old one.
     const keyName = store.isShared ? `admin@${hostname()}:${resolve(data)}` : "admin";
-    if ((await new Keys(catalog).enrolAdmin(keyName, adminKey)) === "revoked")
-      log.warn(`The key in ${paths.key} is revoked. To have a new one made, delete the file and restart.`);
+    await this.runtime.onceWritable(
+      () => new Keys(catalog).enrolAdmin(keyName, adminKey),
+      (state) => {
+        if (state === "revoked")
+          log.warn(`The key in ${paths.key} is revoked. To have a new one made, delete the file and restart.`);
+      },
+    );
     if (!tls && !publicUrl && !isLoopback(host))
       log.warn("Keys and secrets cross the network unencrypted. Use --tls-cert and --tls-key, or a proxy.");
     const url = await listen(this.app, host, port);
     this.withdrawUrl = publishUrl(paths.url, url);
-    this.address = { url, consoleLink: await signInLink(catalog, new URL(publicUrl ?? url).origin, adminKey) };
+    const consoleLink = await signInLink(catalog, new URL(publicUrl ?? url).origin, adminKey).catch((error: unknown) =>
+      store.health.isRefusal(error) ? undefined : Promise.reject(error),
+    );
+    this.address = { url, consoleLink };
   }
 
   /** Begins no more work, and gives what is executing `drainMs` to end. Requests are served until `close`. */

@@ -23,6 +23,7 @@ import {
 } from "./process-group.ts";
 import { processTable } from "./process-table.ts";
 import { inRelease, type Release } from "./release.ts";
+import { onceThereIsRoom } from "./room.ts";
 import { RunFolders } from "./run-folders.ts";
 
 type CommandInput = {
@@ -52,7 +53,7 @@ export function commandExecutor({ workDir, limits }: { workDir: string; limits: 
     repeatable: false,
     folders,
     async run(input, signal, context) {
-      const scratchDir = await mkdtemp(resolve(tmpdir(), "baton-"));
+      const scratchDir = await onceThereIsRoom(() => mkdtemp(resolve(tmpdir(), "baton-")), signal);
       try {
         return await runCommand(input as CommandInput, scratchDir, signal, context, { folders, limits });
       } catch (error) {
@@ -81,8 +82,8 @@ async function runCommand(
   const outputFile = join(scratchDir, "output.json");
   const args = argumentsOf(input);
   const env = environmentOf(input, outputFile, context);
-  const cwd = await folderOf(input, folders, context.runId);
-  await writeFile(outputFile, "", { mode: 0o600 });
+  const cwd = await onceThereIsRoom(() => folderOf(input, folders, context.runId), signal);
+  await onceThereIsRoom(() => writeFile(outputFile, "", { mode: 0o600 }), signal);
   const child = await startGate(args, cwd, env, input.stdin);
   const pid = child.pid as number;
   const exited = new Promise<Exit>((done) => child.once("exit", (code, signal) => done({ code, signal })));

@@ -8,7 +8,7 @@ import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Api } from "../api.ts";
 import { withKeptFolder } from "../kept-folder.ts";
-import { findRun, withExistingRun } from "./find-run.ts";
+import { findRun, readExistingRun } from "./find-run.ts";
 
 // There is no `folder` here: where commands run is not for a caller to say.
 const SOURCE = z.strictObject({
@@ -59,7 +59,7 @@ export function flowRoutes(api: Api, runtime: Runtime, flows: FlowDialect): void
     },
     async ({ request }) =>
       textOf(
-        await withExistingRun(runtime, await findRun(runtime, request), ({ run: { head }, graph }) => {
+        await readExistingRun(runtime, await findRun(runtime, request), ({ run: { head }, graph }) => {
           if (!isFlowGraph(graph)) throw new Refusal("invalid", "Only the run of a flow has a source text.");
           return { name: head.flow, version: head.flowVersion, definition: head.definition };
         }),

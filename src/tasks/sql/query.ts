@@ -4,6 +4,7 @@ import type { Json } from "../../expressions/json.ts";
 import { type Limits, payloadProblem } from "../../expressions/limits.ts";
 import { describeDriverError } from "../driver-error.ts";
 import { inRelease, type Release } from "../release.ts";
+import { onceThereIsRoom } from "../room.ts";
 import type { RunFolders } from "../run-folders.ts";
 import { Rows } from "./rows.ts";
 import { parameterOf, runInSession, type Session, StillRunning } from "./session.ts";
@@ -46,7 +47,7 @@ async function outputOf(
     const statement = { query: input.query, params: (input.params ?? []).map(parameterOf) };
     const file =
       path === ":memory:" ? path : await inRelease(resolve(input.folder ?? folders.pathOf(runId), path), input.release);
-    if (!input.folder && !isAbsolute(path)) await folders.make(runId);
+    if (!input.folder && !isAbsolute(path)) await onceThereIsRoom(() => folders.make(runId), signal);
     return (await import("./sqlite.ts")).runOnSqlite({ ...statement, file, limits }, signal);
   }
   return runInSession(await sessionAt(url, signal), input, new Rows(limits), signal, force);
