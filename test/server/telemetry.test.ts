@@ -7,8 +7,10 @@ import { StoreUnavailable } from "../../src/store/store.ts";
 import { openGuarded } from "../access/rig.ts";
 import { startServer } from "../support/server.ts";
 
-async function scrape(request) {
-  const lines = (await request("GET", "/metrics")).text.split("\n").filter((line) => /^\w/.test(line));
+async function scrape(request, headers = undefined) {
+  const lines = (await request("GET", "/metrics", undefined, headers)).text
+    .split("\n")
+    .filter((line) => /^\w/.test(line));
   return Object.fromEntries(
     lines.map((line) => /^(.*) (\S+)$/.exec(line)).map(([, name, value]) => [name, Number(value)]),
   );
@@ -41,6 +43,29 @@ test("the metrics count each end once, and give queues' ages and timers' lag", a
   const documented = readFileSync(new URL("../../docs/operations.md", import.meta.url), "utf8");
   for (const series of Object.keys(metrics))
     expect(documented).toContain(`\`${series.replace(/(_bucket|_sum|_count)?(\{.*)?$/, "")}\``);
+});
+
+const FAILED = 'baton_runs_ended_total{flow="broken",status="failed"}';
+
+test("a counter is there at zero before it rises, also for a definition that is saved later", async () => {
+  const { request, apply } = await openGuarded();
+  expect(await scrape(request)).toMatchObject({ 'baton_attempts_ended_total{status="failed"}': 0 });
+  await apply("broken", "tasks: { no: { fail: Broken } }");
+  await request("POST", "/api/metadata/workflow", { name: "w", tasks: [{ name: "a", taskReferenceName: "a" }] });
+  expect(await scrape(request)).toMatchObject({ [FAILED]: 0, 'baton_runs_started_total{flow="w"}': 0 });
+});
+
+test("Prometheus sees a zero first, even of a counter that rose before it looked", async () => {
+  const { request, apply, start, key } = await openGuarded();
+  const headers = { authorization: `Bearer ${key}`, "x-prometheus-scrape-timeout-seconds": "10" };
+  await apply("broken", "tasks: { no: { fail: Broken } }");
+  await start("broken");
+  await request("GET", "/api/nothing");
+  const counts = async (...sent) =>
+    Object.entries(await scrape(request, ...sent)).filter(([name, value]) => /^baton.*_total/.test(name) && value > 0);
+  const risen = await counts();
+  expect(risen).toHaveLength(4);
+  expect([await counts(headers), await counts(headers)]).toEqual([[], risen]);
 });
 
 test("they are served while the database is away, and not to a key that is limited to queues", async () => {

@@ -1,4 +1,5 @@
 import type { FastifyInstance } from "fastify";
+import { LRUCache } from "lru-cache";
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import { attemptsJustEnded, type Observer, runHasJustEnded } from "../../runtime/observer.ts";
 import { Refusal } from "../../runtime/refusal.ts";
@@ -6,10 +7,17 @@ import type { Runtime } from "../../runtime/runtime.ts";
 import { StoreUnavailable } from "../../store/store.ts";
 
 const BUCKETS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60];
-/** A caller can name a new workflow with every start. Those past this many are counted under the name "". */
+/** A caller can name a new workflow with every start. Past this many that have run, the rest share the name "". */
 const MAX_FLOW_LABELS = 1000;
 
-function observe(registers: Registry[]): Observer {
+const END_STATUSES = ["succeeded", "failed", "canceled"];
+/** Prometheus sends this with each scrape, as do the agents that scrape as it does. */
+const SCRAPE_HEADER = "x-prometheus-scrape-timeout-seconds";
+const MAX_SCRAPERS = 16;
+const COUNTER_LINE = /^(baton_\w+_total(?:\{.*\})?) \S+$/gm;
+
+/** `expect` shows the counters of flows that have yet to run. */
+function observe(registers: Registry[]): Observer & { expect(flows: string[]): void } {
   const counter = (name: string, help: string, ...labelNames: string[]): Counter =>
     new Counter({ name, help, labelNames, registers });
   const histogram = (name: string, help: string): Histogram =>
@@ -19,13 +27,24 @@ function observe(registers: Registry[]): Observer {
   const attempts = counter("baton_attempts_ended_total", "Attempts that ended on this server", "status");
   const commits = histogram("baton_commit_seconds", "Transactions that changed runs, from their start until on disk");
   const lags = histogram("baton_timer_lag_seconds", "From when a timer was due until its effect was on disk");
-  const flows = new Set<string>();
+  for (const status of END_STATUSES) attempts.inc({ status }, 0);
+  const [labels, active] = [new Set<string>(), new Set<string>()];
+  function show(flow: string): string {
+    if (labels.has(flow)) return flow;
+    labels.add(flow);
+    started.inc({ flow }, 0);
+    for (const status of END_STATUSES) ended.inc({ flow, status }, 0);
+    return flow;
+  }
   function labelOf(flow: string): string {
-    if (flows.size < MAX_FLOW_LABELS) flows.add(flow);
-    return flows.has(flow) ? flow : "";
+    if (active.size < MAX_FLOW_LABELS) active.add(flow);
+    return show(active.has(flow) || labels.has(flow) ? flow : "");
   }
 
   return {
+    expect(flows) {
+      for (const flow of flows) if (labels.size < MAX_FLOW_LABELS) show(flow);
+    },
     committed(changed, elapsedMs) {
       commits.observe(elapsedMs / 1000);
       for (const live of changed) {
@@ -60,12 +79,12 @@ function addProcessMetrics(registers: Registry[]): void {
 }
 
 /** Read at each scrape, in a registry of its own, so that scrapes which overlap do not clear each other's. */
-async function storeMetrics({ store, clock }: Runtime): Promise<Registry> {
+async function storeMetrics({ store, clock, catalog }: Runtime): Promise<Registry> {
   const registry = new Registry();
   const gauge = (name: string, help: string, ...labelNames: string[]): Gauge =>
     new Gauge({ name, help, labelNames, registers: [registry] });
-  const queues = await store.lines.queues().catch((error: unknown) => {
-    if (error instanceof StoreUnavailable) return undefined;
+  const [queues] = await Promise.all([store.lines.queues(), catalog.refresh()]).catch((error: unknown) => {
+    if (error instanceof StoreUnavailable) return [];
     throw error;
   });
   gauge("baton_store_up", "Whether the database answered this scrape").set(queues ? 1 : 0);
@@ -78,15 +97,41 @@ async function storeMetrics({ store, clock }: Runtime): Promise<Registry> {
   return registry;
 }
 
+/**
+ * `increase()` needs a sample to count from. A counter may have risen before a scraper first sees it, as when a flow is saved
+ * and fails between two scrapes. So each scraper gets a zero first, and the count with its next scrape.
+ */
+function zeroFirst(): (scraper: string, text: string) => string {
+  const scrapers = new LRUCache<string, Set<string>>({ max: MAX_SCRAPERS });
+  return (scraper, text) => {
+    const [seen, shown] = [scrapers.get(scraper), new Set<string>()];
+    scrapers.set(scraper, shown);
+    return text.replace(COUNTER_LINE, (line, series: string) => {
+      shown.add(series);
+      return seen?.has(series) ? line : `${series} 0`;
+    });
+  };
+}
+
 /** Serves Prometheus. Its labels name flows and queues, so it needs a key that may read them all. Gives its registry. */
 export function serveMetrics(app: FastifyInstance, runtime: Runtime): Registry {
   const own = new Registry();
   addProcessMetrics([own]);
-  runtime.observers.push(observe([own]));
-  app.get("/metrics", { config: { access: { needs: ["read"], ignoresFlows: true } } }, async ({ principal }, reply) => {
-    if (principal.queues)
-      throw new Refusal("forbidden", `This concerns all queues, and ${principal.name} is limited to some.`);
-    return reply.type(own.contentType).send(await Registry.merge([own, await storeMetrics(runtime)]).metrics());
-  });
+  const [observer, forScraper] = [observe([own]), zeroFirst()];
+  runtime.observers.push(observer);
+  app.get(
+    "/metrics",
+    { config: { access: { needs: ["read"], ignoresFlows: true } } },
+    async ({ principal, headers, ip }, reply) => {
+      if (principal.queues)
+        throw new Refusal("forbidden", `This concerns all queues, and ${principal.name} is limited to some.`);
+      const stored = await storeMetrics(runtime);
+      observer.expect(runtime.definitions.allDialects().flatMap(({ shelf }) => shelf?.names() ?? []));
+      const text = await Registry.merge([own, stored]).metrics();
+      return reply
+        .type(own.contentType)
+        .send(headers[SCRAPE_HEADER] ? forScraper(`${principal.name} ${ip}`, text) : text);
+    },
+  );
   return own;
 }
