@@ -130,3 +130,37 @@ test("a child in an early round of a loop that has ended keeps its parent open u
   await api.finish("c");
   expect(await api.outline(id)).toBe("COMPLETED l:COMPLETED s__1:COMPLETED s__2:COMPLETED z:COMPLETED");
 });
+
+const numbers = async (api, id) =>
+  (await api.workflow(id)).tasks.map((row) => `${row.seq}:${row.referenceTaskName}`).join(" ");
+
+test("new rows take the numbers of those that a rerun or restart deleted", async () => {
+  const { api, id } = await completed(["a", "b", once("c")], ["a", "b", "c"]);
+  await api.rerunFrom(id, "a");
+  await api.finish("a", "b");
+  await api.work("c", "FAILED");
+  expect(await numbers(api, id)).toBe("1:a 2:b 3:c");
+  await api.operate(id, "retry");
+  expect((await api.work("c")).seq).toBe(4);
+  await api.rerunFrom(id, "b");
+  await api.finish("b", "c");
+  expect(await numbers(api, id)).toBe("1:a 2:b 3:c");
+  await api.operate(id, "restart");
+  await api.finish("a", "b", "c");
+  await api.rerunFrom(id, "b");
+  await api.finish("b", "c");
+  expect(await numbers(api, id)).toBe("1:a 2:b 3:c");
+});
+
+test.each([
+  ["a", [fork("f", [["a"], ["b"]]), "z"], "a b z", "a b z"],
+  ["f", ["a", dynamicFork("f", { forkTaskName: "p", forkTaskInputs: [1, 2] }), "z"], "a p p z", "p p z"],
+  ["a__2", [loop("l", 3, ["a"]), "z"], "a a a z", "a a z"],
+  ["y", [loop("l", 3, ["a"], { inputParameters: { keepLastN: 1 } }), "y", "z"], "a a a y z", "y z"],
+])("a rerun from %s leaves the rows numbered as they were", async (ref, tasks, first, second) => {
+  const { api, id } = await completed(tasks, first.split(" "));
+  const before = await numbers(api, id);
+  await api.rerunFrom(id, ref);
+  await api.finish(...second.split(" "));
+  expect(await numbers(api, id)).toBe(before);
+});

@@ -20,7 +20,9 @@ export type Extra = {
   failedBefore?: Failures;
   /** The tasks to step over when they are reached. */
   skipped?: string[];
-  /** Rows count from 1 again after a restart, while attempts never do. */
+  /** Rows take the numbers of deleted ones, while attempts never do. Past each attempt, how far the rows are behind. */
+  seqGaps?: [after: number, offset: number][];
+  /** The same before the first gap, as 0.1.0 stored it. */
   seqOffset?: number;
 };
 
@@ -30,6 +32,20 @@ export function extraOf(head: RunHead): Extra {
 
 export function setExtra(turn: Turn, changes: Extra): void {
   turn.editHead().extra = { ...turn.head.extra, ...changes } as JsonObject;
+}
+
+/** The number of an attempt's row. */
+export function rowSeq(head: RunHead, seq: number): number {
+  const { seqGaps = [], seqOffset = 0 } = extraOf(head);
+  return Math.max(0, seq - (seqGaps.findLast(([after]) => seq > after)?.[1] ?? seqOffset));
+}
+
+/** Once rows were deleted, has new ones count on from the last that is left. */
+export function countOn(turn: Turn): void {
+  const last = turn.allAttempts().at(-1)?.seq ?? 0;
+  if (last === turn.lastSeq) return;
+  const earlier = (extraOf(turn.head).seqGaps ?? []).filter(([after]) => after < last);
+  setExtra(turn, { seqGaps: [...earlier, [turn.lastSeq, turn.lastSeq - rowSeq(turn.head, last)]] });
 }
 
 export function isSkipped(head: RunHead, task: WorkflowTask): boolean {

@@ -3,7 +3,7 @@ import { begin } from "../../engine/routing.ts";
 import type { Attempt } from "../../engine/run.ts";
 import type { Turn } from "../../engine/turn.ts";
 import type { JsonObject } from "../../expressions/json.ts";
-import { type Failures, setExtra } from "./extra.ts";
+import { countOn, type Failures, setExtra } from "./extra.ts";
 import { inputOf, setState, stateOf } from "./node.ts";
 import { type Revival, revive, unsuccessful, waitsForOthers } from "./revival.ts";
 import { type Rows, rowsOf } from "./rows.ts";
@@ -18,7 +18,8 @@ export function restart(turn: Turn, failedBefore: Failures): void {
 
 function beginAgain(turn: Turn): void {
   turn.retract(turn.allAttempts());
-  setExtra(turn, { seqOffset: turn.lastSeq, skipped: undefined, failedTaskId: undefined });
+  countOn(turn);
+  setExtra(turn, { skipped: undefined, failedTaskId: undefined });
   reviveRun(turn);
   const head = turn.editHead();
   head.lock &&= { ...head.lock, stage: undefined };

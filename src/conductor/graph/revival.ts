@@ -1,7 +1,7 @@
 import { moveOn, reenter, reopen, reviveRun, tryAgain } from "../../engine/revive.ts";
 import { type Attempt, hasEnded } from "../../engine/run.ts";
 import type { Turn } from "../../engine/turn.ts";
-import { setExtra } from "./extra.ts";
+import { countOn, setExtra } from "./extra.ts";
 import { setState, stateOf } from "./node.ts";
 import { isRow, isSuccessful, type Rows, rowsOf } from "./rows.ts";
 
@@ -48,6 +48,7 @@ export function revive(turn: Turn, revival: Revival): void {
   const [left, broken] = hasEnded(turn.head.status) ? [stranded(rows), unmade(rows)] : [[], []];
   const moving = [...(revival.moveOn ?? []), ...left.filter(({ seq }) => !asked.has(seq))];
   turn.retract(broken);
+  countOn(turn);
   const remade = [...(revival.remake ?? []), ...broken.filter(({ from }) => from === 0 || turn.attempt(from))];
 
   setExtra(turn, { failedTaskId: undefined });

@@ -57,6 +57,8 @@ export function asMap(value: Json | undefined): JsonObject {
 /** A run's attempts in Conductor's terms. Its names and statuses are worked out here, and never stored. */
 export class Rows {
   readonly run: RunView;
+  /** While an unfinished JOIN's output is read, the JOINs that are in it already. JOINs may name each other. */
+  gathered: Set<number> | undefined;
   private readonly graph: Pick<Graph, "nodeOf">;
 
   constructor(graph: Pick<Graph, "nodeOf">, run: RunView) {

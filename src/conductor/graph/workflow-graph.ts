@@ -1,11 +1,12 @@
 import type { AttemptLabels, Deadline, Edge, Graph, RunLabels } from "../../engine/graph.ts";
 import { attemptId, parseAttemptId } from "../../engine/ids.ts";
 import type { Attempt, Outcome, RunHead, Token } from "../../engine/run.ts";
+import { messageOf } from "../../engine/run-ending.ts";
 import type { RunView } from "../../engine/state.ts";
 import type { Turn } from "../../engine/turn.ts";
 import { clampTime } from "../../engine/wake-times.ts";
-import { type JsonObject, member } from "../../expressions/json.ts";
-import type { Limits } from "../../expressions/limits.ts";
+import { type Json, type JsonObject, member } from "../../expressions/json.ts";
+import { type Limits, payloadProblem } from "../../expressions/limits.ts";
 import { schemaCheck } from "../json-schema.ts";
 import { compileParameters, type Roots } from "../paths/parameters.ts";
 import type { WorkflowDef } from "../schemas/definitions.ts";
@@ -108,12 +109,24 @@ export class WorkflowGraph implements Graph {
     // Only a TERMINATE task brings an output, and it cannot hide a permissive task's failure.
     const outcome = reached.status === "succeeded" || reached.output ? (permissiveFailure(rows) ?? reached) : reached;
     noteRoundsCutShort(turn, turn.attempt(parseAttemptId(extraOf(turn.head).failedTaskId ?? "")?.attempt ?? 0));
+    if (outcome.status !== "succeeded")
+      return this.withOutput(outcome, () => reached.output ?? this.output(rows, outcome));
     const output = reached.output ?? this.output(rows, outcome);
-    const error =
-      outcome.status === "succeeded" &&
-      this.def.enforceSchema &&
-      schemaCheck("output", this.def.outputSchema)?.(output, this.limits);
+    const error = this.def.enforceSchema && schemaCheck("output", this.def.outputSchema)?.(output, this.limits);
     return error ? { status: "failed", error, final: true, output } : { ...outcome, output };
+  }
+
+  /** An output that is over a limit must not hide why the run ends, nor hold back its failure workflow. */
+  private withOutput(outcome: Outcome, read: () => Json): Outcome {
+    let problem: string | undefined;
+    try {
+      const output = read();
+      problem = payloadProblem("The run's output", output, this.limits);
+      if (!problem) return { ...outcome, output };
+    } catch (error) {
+      problem = messageOf(error);
+    }
+    return { ...outcome, output: {}, error: [outcome.error, problem].filter(Boolean).join(". ") };
   }
 
   private output(rows: Rows, outcome: Outcome): JsonObject {

@@ -1,4 +1,4 @@
-import { type Attempt, hasEnded, type Outcome } from "../../engine/run.ts";
+import { type Attempt, hasEnded, type Outcome, type Token } from "../../engine/run.ts";
 import type { Turn } from "../../engine/turn.ts";
 import type { JsonObject } from "../../expressions/json.ts";
 import { setState, stateOf, type TaskType } from "../graph/node.ts";
@@ -8,6 +8,8 @@ import { isInstantType } from "./names.ts";
 interface Awaited {
   count: number;
   row(index: number): Attempt | undefined;
+  /** Also finds one that has not ended, where `row` does not. */
+  current?(index: number): Attempt | undefined;
   refs(): string[];
 }
 
@@ -19,9 +21,11 @@ function awaitedBy(rows: Rows, join: Attempt, joinOn: string[]): Awaited {
     const refs = fork && stateOf(fork).isSkipped && rows.node(fork)?.type.rowName === "FORK" ? [] : joinOn;
     return { count: refs.length, row: (index) => rows.run.visible(refs[index] ?? "", join.token), refs: () => joinOn };
   }
+  const tokenOf = (branch: number): Token => ({ ...fork.token, split: fork.seq, branch });
   return {
     count: children.length,
-    row: (branch) => rows.run.lastOf({ ...fork.token, split: fork.seq, branch }),
+    row: (branch) => rows.run.lastOf(tokenOf(branch)),
+    current: (branch) => rows.run.latestOfToken(children[branch]?.taskReferenceName ?? "", tokenOf(branch)),
     refs: () => children.map((child) => child.taskReferenceName),
   };
 }
@@ -55,11 +59,31 @@ function hasOutput(rows: Rows, row: Attempt): boolean {
 
 /** Conductor's JOIN polls its tasks and adds each output as it appears, an order that shows inside text and to jq. */
 function outputOf(rows: Rows, join: Attempt, joined: Attempt[]): JsonObject {
-  const timed = joined.filter((row) => hasOutput(rows, row)).map((row) => ({ row, atMs: outputAtMs(rows, row, join) }));
+  const timed = joined
+    .map((row) => ({ row, output: rows.output(row) }))
+    .filter(({ output }) => Object.keys(output).length > 0)
+    .map((found) => ({ ...found, atMs: outputAtMs(rows, found.row, join) }));
   // Those that appear between two polls stay in their listed order, which is what a dynamic fork's readers expect.
   const fork = rows.run.attempt(join.from);
   if (!fork || !rows.node(fork)?.behaviour.children) timed.sort((a, b) => a.atMs - b.atMs);
-  return Object.fromEntries(timed.map(({ row }) => [rows.referenceName(row), rows.output(row)]));
+  return Object.fromEntries(timed.map(({ row, output }) => [rows.referenceName(row), output]));
+}
+
+/** A failure ends the run before the JOIN looks again, except that a sub-workflow wakes the JOIN as it ends. */
+function isSeen(rows: Rows, row: Attempt): boolean {
+  const { type, optional, permissive } = rows.node(row)?.task ?? {};
+  return row.status !== "failed" || Boolean(optional || permissive) || type === "SUB_WORKFLOW";
+}
+
+/** What a JOIN that is unfinished or canceled has gathered so far. */
+function gatheredBy(rows: Rows, join: Attempt, awaited: Awaited): JsonObject {
+  const outer = rows.gathered;
+  if (outer?.has(join.seq)) return {};
+  rows.gathered = (outer ?? new Set<number>()).add(join.seq);
+  const seen = rowsIn({ ...awaited, row: awaited.current ?? awaited.row }).filter((row) => isSeen(rows, row));
+  const output = outputOf(rows, join, seen);
+  rows.gathered = outer;
+  return output;
 }
 
 export const JOIN: TaskType = {
@@ -99,6 +123,10 @@ export const JOIN: TaskType = {
       enter: (turn, join) => check(turn, join, 0),
       resume: (turn, join, cue) => check(turn, join, cue.type === "due" ? 0 : (stateOf(join).seen ?? 0)),
       awaited: (rows, join) => rowsIn(awaitedBy(rows, join, task.joinOn)),
+      shownOutput: (rows, join) =>
+        join.output === null && join.enteredAt !== undefined
+          ? gatheredBy(rows, join, awaitedBy(rows, join, task.joinOn))
+          : undefined,
       shownInput(rows, join) {
         const fork = rows.run.attempt(join.from);
         const isDynamic = fork && rows.node(fork)?.behaviour.children;

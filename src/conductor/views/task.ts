@@ -1,7 +1,7 @@
 import { attemptId, MAX_ATTEMPTS } from "../../engine/ids.ts";
 import { type Attempt, newAttempt, ROOT_TOKEN } from "../../engine/run.ts";
 import { asNumber, member } from "../../expressions/json.ts";
-import { extraOf } from "../graph/extra.ts";
+import { extraOf, rowSeq } from "../graph/extra.ts";
 import { stateOf } from "../graph/node.ts";
 import type { Rows } from "../graph/rows.ts";
 
@@ -25,7 +25,7 @@ export function taskView(rows: Rows, attempt: Attempt) {
     inputData: rows.input(attempt),
     referenceTaskName: rows.referenceName(attempt),
     retryCount: attempt.retries,
-    seq: Math.max(0, attempt.seq - (extraOf(head).seqOffset ?? 0)),
+    seq: rowSeq(head, attempt.seq),
     correlationId: extraOf(head).correlationId,
     pollCount: attempt.claims,
     taskDefName: rows.taskDefName(attempt),
