@@ -184,12 +184,13 @@ export class ConductorDialect implements Dialect {
     if (!rateLimitConfig || rateLimitConfig.concurrentExecLimit <= 0) return undefined;
     const get = (root: string, key?: string): Json | undefined =>
       root !== "workflow" ? undefined : key ? member(workflow, key) : workflow;
-    const key = compileValue(rateLimitConfig.rateLimitKey ?? "")({
-      get,
-      names: () => ["workflow"],
-      taskId: undefined,
-      limits: this.runtime.limits,
-    });
+    const roots = { get, names: () => ["workflow"], taskId: undefined, limits: this.runtime.limits };
+    let key: Json;
+    try {
+      key = compileValue(rateLimitConfig.rateLimitKey ?? "")(roots);
+    } catch (error) {
+      throw error instanceof RangeError ? new Refusal("invalid", `rateLimitKey: ${error.message}`) : error;
+    }
     return {
       name: `conductor workflow ${JSON.stringify([name, javaText(key)])}`,
       slots: rateLimitConfig.concurrentExecLimit,

@@ -72,7 +72,7 @@ function pathsRead(source: string): string[][] | undefined {
     const isOpaque = /\b(eval|Function|this|globalThis)\b/.test(source);
     return isOpaque ? undefined : references.filter(({ path }) => path[0] === "$").map(({ path }) => path.slice(1));
   } catch {
-    // The sandbox reports the syntax error when the script is run.
-    return [];
+    // The sandbox may run what this parser cannot read, and otherwise reports the mistake.
+    return undefined;
   }
 }

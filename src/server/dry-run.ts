@@ -4,6 +4,7 @@ import { type Attempt, CANCELED, hasEnded } from "../engine/run.ts";
 import { Run } from "../engine/state.ts";
 import { step } from "../engine/step.ts";
 import type { LiveRun } from "../runtime/live-run.ts";
+import { Refusal } from "../runtime/refusal.ts";
 import { type AttemptJson, attemptJson, lockJson } from "./run-json.ts";
 import { ATTEMPT } from "./shapes.ts";
 
@@ -42,7 +43,12 @@ export function dryRun({ run, graph, nowMs }: LiveRun, event: RunEvent): Plan {
   for (const { seq } of unsettled) {
     const attempt = copy.attempt(seq);
     const next = attempt && (attempt.lock?.stage === "wanted" || isCancel) && sequel(attempt);
-    if (next && begun.size < MAX_NEW_ATTEMPTS) play(next);
+    if (next && begun.size >= MAX_NEW_ATTEMPTS)
+      throw new Refusal(
+        "invalid",
+        `A dry run follows at most ${MAX_NEW_ATTEMPTS} new attempts, and this one has more.`,
+      );
+    if (next) play(next);
   }
 
   const list = (seqs: Set<number>): Plan["runs"] =>

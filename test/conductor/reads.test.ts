@@ -153,8 +153,9 @@ describe("the server", () => {
     expect(await api.call("GET", "/admin/config")).toEqual({ version });
     expect(await api.call("GET", "/environment")).toEqual([{ name: "ZONE", value: "eu" }]);
     expect(await api.call("GET", "/environment/ZONE")).toBe("eu");
-    for (const name of ["PATH", "constructor"]) expect(await api.call("GET", `/environment/${name}`)).toBeUndefined();
-    expect(await api.call("GET", "/secrets")).toEqual([]);
+    for (const name of ["PATH", "constructor"])
+      expect((await api.send("GET", `/environment/${name}`)).status).toBe(404);
+    expect(await api.call("GET", "/secrets")).toEqual(["KEY"]);
   });
 
   test("has no event queues, no payload store and nothing to repair", async () => {

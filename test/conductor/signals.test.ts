@@ -68,10 +68,9 @@ describe("C9: a signal", () => {
     expect(await api.outline(id)).toBe("FAILED outer:COMPLETED after:FAILED");
   });
 
-  test("is not kept when nothing waits, and the waiting form is then a 404", async () => {
+  test("is a 404 when nothing waits, and is not kept", async () => {
     const api = await openConductor();
     const id = await api.run(["a", wait("w")]);
-    await api.call("POST", `/tasks/${id}/COMPLETED/signal`, {});
     expect((await api.send("POST", `/tasks/${id}/COMPLETED/signal/sync`, {})).status).toBe(404);
     await api.work("a");
     expect(await api.outline(id)).toBe("RUNNING a:COMPLETED w:IN_PROGRESS");

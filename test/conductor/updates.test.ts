@@ -210,23 +210,24 @@ describe("U22: update-v2", () => {
 });
 
 describe("task logs", () => {
-  test("U16: a result's first ten are kept, after those posted before", async () => {
+  test("U16: all of a result's are kept, after those posted before", async () => {
     const { api, task } = await polled();
     const { taskId } = task;
     await api.call("POST", `/tasks/${taskId}/log`, "posted");
-    const logs = Array.from({ length: 12 }, (_, index) => ({ log: `line ${index}`, createdTime: index + 1 }));
+    const logs = Array.from({ length: 1002 }, (_, index) => ({ log: `line ${index}`, createdTime: index + 1 }));
     await api.update(task, "COMPLETED", { logs });
     expect(await api.call("GET", `/tasks/${taskId}/log`)).toEqual([
       { log: "posted", taskId, createdTime: api.clock.now() },
-      ...logs.slice(0, 10).map((entry) => ({ ...entry, taskId })),
+      ...logs.slice(0, 1000).map((entry) => ({ ...entry, taskId })),
+      { log: "line 1000\nline 1001", taskId, createdTime: 1001 },
     ]);
     expect(await api.call("GET", `/tasks/${(await api.poll("b")).taskId}/log`)).toBeUndefined();
   });
 
-  test("an unknown task takes a log and has none", async () => {
-    const api = await openConductor();
-    expect((await api.send("POST", `/tasks/${UNKNOWN}/log`, "text")).status).toBe(200);
-    expect((await api.send("GET", `/tasks/${UNKNOWN}/log`)).status).toBe(204);
+  test("a long log is read whole", async () => {
+    const { api, task } = await polled();
+    for (let n = 0; n < 12; n++) await api.update(task, "IN_PROGRESS", { logs: Array(1000).fill({ log: "x" }) });
+    expect(await api.call("GET", `/tasks/${task.taskId}/log`)).toHaveLength(12_000);
   });
 
   test("a full log refuses more by name, but never a result", async () => {
@@ -238,7 +239,11 @@ describe("task logs", () => {
       message: expect.stringContaining("log-bytes=10"),
     });
     await api.update(task, "COMPLETED", { logs: [{ log: "12" }, { log: "3" }] });
-    expect((await api.call("GET", path)).map(({ log }) => log)).toEqual(["12345678", "12"]);
+    expect((await api.call("GET", path)).map(({ log }) => log)).toEqual([
+      "12345678",
+      "12",
+      "The task's log is over the limit log-bytes=10, so entries were left out",
+    ]);
     expect(await api.outline(id)).toBe("RUNNING a:COMPLETED b:SCHEDULED");
   });
 });

@@ -1,6 +1,6 @@
 import { Ban, Pause, Play, RotateCcw } from "lucide-react";
 import { type ReactElement, type ReactNode, useState } from "react";
-import { call } from "../../api/client.ts";
+import { ApiError, call } from "../../api/client.ts";
 import { useAction } from "../../api/queries.ts";
 import { useMay } from "../../api/session.ts";
 import { Dialog } from "../../ui/dialog.tsx";
@@ -46,6 +46,8 @@ function CancelDialog({ picture: { run }, onClose }: { picture: Picture; onClose
   const url = `/v1/runs/${run.id}/cancel`;
   const [force, setForce] = useState(run.status === "canceling");
   const plan = usePlan(url, { force });
+  // A cleanup that is too long to play through must not keep a run from being canceled.
+  const isTooLong = plan.error instanceof ApiError && plan.error.status === 400;
   const cancel = useAction((reason: string | undefined) => call("POST", url, { force, reason }));
   return (
     <Dialog
@@ -55,7 +57,7 @@ function CancelDialog({ picture: { run }, onClose }: { picture: Picture; onClose
       action={{
         label: "Cancel the run",
         isDangerous: true,
-        isDisabled: !plan.isSuccess || plan.isPlaceholderData,
+        isDisabled: !(plan.isSuccess || isTooLong) || plan.isPlaceholderData,
         onSubmit: ({ reason }) => cancel.mutate(reason || undefined, { onSuccess: onClose }),
       }}
     >

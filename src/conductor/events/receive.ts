@@ -73,10 +73,13 @@ function expandMap(map: JsonObject, limits: Limits): JsonObject {
 
 function expandText(text: string, limits: Limits): Json {
   if (!/^\s*[{[]/.test(text)) return text;
+  let value: Json;
   try {
-    const value = parseJson(text);
-    return payloadProblem("", value, limits) ? text : value;
+    value = parseJson(text);
   } catch {
     return text;
   }
+  const problem = payloadProblem("The JSON in one of the event's texts", value, limits);
+  if (problem) throw new RangeError(problem);
+  return value;
 }

@@ -25,7 +25,11 @@ export const ADMIN_ROUTES: Routes = {
   "GET /admin/config": () => ({ version: VERSION }),
   "GET /environment": (call) =>
     Object.entries(call.conductor.surroundings.env).map(([name, value]) => ({ name, value })),
-  "GET /environment/:key": (call) => member(call.conductor.surroundings.env, call.segment("key")),
+  "GET /environment/:key": (call) => {
+    const value = member(call.conductor.surroundings.env, call.segment("key"));
+    if (value === undefined) throw new Refusal("missing", `The server has no CONDUCTOR_ENV_${call.segment("key")}`);
+    return value;
+  },
   "GET /secrets": ({ conductor, principal }) =>
     principal.hasKey && may(principal, "define") ? conductor.runtime.secrets.list().map(({ name }) => name) : [],
 
@@ -35,7 +39,8 @@ export const ADMIN_ROUTES: Routes = {
   "GET /tasks/external-storage-location": storageLocation,
 
   // A run and its queue change in one transaction, so there is never anything to sweep or repair.
-  "POST /admin/sweep/requeue/:id": (call) => `false.${call.segment("id")}`,
+  "POST /admin/sweep/requeue/:id": (call) =>
+    withWorkflow(call, call.segment("id"), ({ run }) => `false.${run.head.id}`),
   "POST /admin/consistency/verifyAndRepair/:id": (call) => withWorkflow(call, call.segment("id"), () => "false"),
 
   // These are about external event queues, of which there are none.

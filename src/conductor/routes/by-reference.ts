@@ -36,12 +36,24 @@ function amend(call: ApiCall, live: LiveRun, row: Attempt, { status, outputData,
   });
 }
 
-/** Gives the task's id, or undefined if no unfinished task has the reference. */
+function noRunningTask(call: ApiCall): Refusal {
+  return new Refusal(
+    "missing",
+    `Found no running task ${call.segment("ref")} of workflow ${call.segment("id")} to update`,
+  );
+}
+
+/** Gives the task's id, or undefined if it has ended with that status already, as when a client sends its call again. */
 async function updateByReference(call: ApiCall): Promise<string | undefined> {
-  const report = reportOf(call);
+  const [report, ref] = [reportOf(call), call.segment("ref")];
   const { live, row } = await withWorkflow(call, call.segment("id"), (live) => {
-    const row = openRow(rowsOf(live), call.segment("ref"));
+    const rows = rowsOf(live);
+    const row = openRow(rows, ref);
     if (row) amend(call, live, row, report);
+    else {
+      const ended = rows.all().findLast((each) => each.task === ref || rows.referenceName(each) === ref);
+      if (!ended || rows.status(ended) !== report.status) throw noRunningTask(call);
+    }
     return { live, row };
   });
   await settle(call, live);
@@ -65,6 +77,12 @@ async function signal(call: ApiCall, id: string, report: Report, seen: Set<strin
   return wait !== undefined;
 }
 
+async function deliverSignal(call: ApiCall): Promise<void> {
+  const id = call.segment("id");
+  if (!(await signal(call, id, reportOf(call))))
+    throw new Refusal("missing", `Found no blocked task in workflow ${id} to signal`);
+}
+
 function unlessNeverStarted(error: unknown): false {
   if (error instanceof Refusal && error.code === "missing") return false;
   throw error;
@@ -73,16 +91,13 @@ function unlessNeverStarted(error: unknown): false {
 export const BY_REFERENCE_ROUTES: Routes = {
   "POST /tasks/:id/:ref/:status": updateByReference,
   "POST /tasks/:id/:ref/:status/sync": async (call) => {
-    const [id, ref] = [call.segment("id"), call.segment("ref")];
-    if (!(await updateByReference(call)))
-      throw new Refusal("missing", `Found no running task ${ref} of workflow ${id} to update`);
-    return withWorkflow(call, id, (live) => viewOf(live, true));
+    if (!(await updateByReference(call))) throw noRunningTask(call);
+    return withWorkflow(call, call.segment("id"), (live) => viewOf(live, true));
   },
-  "POST /tasks/:id/:status/signal": async (call) => void (await signal(call, call.segment("id"), reportOf(call))),
+  "POST /tasks/:id/:status/signal": deliverSignal,
   "POST /tasks/:id/:status/signal/sync": async (call) => {
-    const id = call.segment("id");
     const wait = waiter(call, call.integer("timeoutMillis") ?? DEFAULT_SIGNAL_WAIT_MS, new Set());
-    if (await signal(call, id, reportOf(call))) return wait(id);
-    throw new Refusal("missing", `Found no blocked task in workflow ${id} to signal`);
+    await deliverSignal(call);
+    return wait(call.segment("id"));
   },
 };

@@ -1,6 +1,7 @@
 import { parseAttemptId } from "../../engine/ids.ts";
 import { type Attempt, hasEnded } from "../../engine/run.ts";
 import { stringifyJson } from "../../expressions/json.ts";
+import { overLimit } from "../../expressions/limits.ts";
 import type { LiveRun } from "../../runtime/live-run.ts";
 import { stateOf } from "../graph/node.ts";
 import { eventFor, masked } from "../report.ts";
@@ -11,7 +12,7 @@ import { isItsWorker, maskOf, rowsOf, settle, withTask, withWorkflow } from "./l
 import { poll } from "./polls.ts";
 import { logRoom, writeLogs } from "./tasks.ts";
 
-const LOGS_PER_RESULT = 10;
+const MAX_LOG_ENTRIES = 1000;
 const LATE_NOTE_LENGTH = 2000;
 
 /** Work that was given up on may have been done all the same, and an operator needs to know. */
@@ -21,6 +22,22 @@ function noteLateResult(live: LiveRun, { seq, status, cause, resolved }: Attempt
   const what = `${result.status} ${result.reasonForIncompletion ?? stringifyJson(result.outputData ?? {})}`;
   const text = `A late result from ${result.workerId ?? "a worker"} changed nothing: ${what}`;
   live.log({ attempt: seq, at: live.nowMs, stream: "baton", text: `${text.slice(0, LATE_NOTE_LENGTH)}\n` });
+}
+
+/** Each entry is a row in the result's transaction, so those past a bound become the lines of one. */
+function logsOf({ logs }: TaskResult): TaskResult["logs"] {
+  const rest = logs.slice(MAX_LOG_ENTRIES);
+  if (rest.length === 0) return logs;
+  return [
+    ...logs.slice(0, MAX_LOG_ENTRIES),
+    { createdTime: rest[0]?.createdTime ?? 0, log: rest.map(({ log = "" }) => log).join("\n") },
+  ];
+}
+
+/** The result itself must be taken. The note counts toward the limit, so a full log gets no more of them. */
+function noteFullLog(live: LiveRun, { seq }: Attempt, room: number): void {
+  const text = `${overLimit("The task's log", "logBytes", live.graph.limits)}, so entries were left out`;
+  if (room >= 0) live.log({ attempt: seq, at: live.nowMs, stream: "baton", text });
 }
 
 /** Whoever ends a task without being its worker does what an operator does, and the audit says so. */
@@ -40,12 +57,14 @@ async function update(
   // The workflow that a result names need not be the task's, but it has to exist and be going.
   const namesOther = !extendLease && parseAttemptId(taskId)?.run !== workflowInstanceId;
   const isLate = namesOther && (await withWorkflow(call, workflowInstanceId, ({ run }) => hasEnded(run.head.status)));
-  const logs = extendLease ? [] : result.logs.slice(0, LOGS_PER_RESULT);
+  const logs = extendLease ? [] : logsOf(result);
   const room = logs.length > 0 ? await logRoom(call, taskId) : 0;
   const live = await withTask(call, taskId, (live, attempt) => {
     const mask = maskOf(call, live, attempt);
     const told = masked(result, mask);
-    if (!isLate && send(call, live, attempt, told)) writeLogs(live, attempt, logs, room, mask);
+    if (!isLate && send(call, live, attempt, told)) {
+      if (!writeLogs(live, attempt, logs, room, mask)) noteFullLog(live, attempt, room);
+    }
     // Conductor leaves its own tasks' logs as they are, so only a flow's task gets the note.
     else if (!rowsOf(live).node(attempt)) noteLateResult(live, attempt, told);
     andThen?.(live, live.run.attempt(attempt.seq) ?? attempt);

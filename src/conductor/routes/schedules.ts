@@ -126,7 +126,11 @@ export function scheduleRoutes(scheduler: Scheduler): Routes {
       if (!row) throw notFound(call.segment("name"));
       return savedOf(row).schedule;
     },
-    "DELETE /scheduler/schedules/:name": (call) => edit(call, "delete", call.segment("name"), () => undefined),
+    "DELETE /scheduler/schedules/:name": (call) =>
+      edit(call, "delete", call.segment("name"), (before) => {
+        if (!before) throw notFound(call.segment("name"));
+        return undefined;
+      }),
     // The SDKs do not agree on the methods of these.
     "PUT /scheduler/schedules/:name/pause": pause,
     "GET /scheduler/schedules/:name/pause": pause,

@@ -9,8 +9,6 @@ import { taskView } from "../views/task.ts";
 import { type ApiCall, NO_CONTENT, type Routes } from "./call.ts";
 import { maskOf, rowsOf, withTask } from "./lookup.ts";
 
-const MAX_LOGS_READ = 10_000;
-
 /** How many more bytes a task's log may take. */
 export async function logRoom(call: ApiCall, taskId: string): Promise<number> {
   const { store, limits } = call.conductor.runtime;
@@ -34,11 +32,6 @@ export function writeLogs(
   return left >= 0;
 }
 
-/** The log routes take an unknown task as one that has no log. */
-function unlessMissing(error: unknown): undefined {
-  if (!(error instanceof Refusal && error.code === "missing")) throw error;
-}
-
 export const TASK_ROUTES: Routes = {
   "GET /tasks/:id": (call) => withTask(call, call.segment("id"), (live, attempt) => taskView(rowsOf(live), attempt)),
   "POST /tasks/:id/log": async (call) => {
@@ -46,15 +39,13 @@ export const TASK_ROUTES: Routes = {
     await withTask(call, call.segment("id"), (live, attempt) => {
       if (writeLogs(live, attempt, [{ log: bodyText(call.request) }], room, maskOf(call, live, attempt))) return;
       throw new Refusal("invalid", overLimit("The task's log", "logBytes", live.graph.limits));
-    }).catch(unlessMissing);
+    });
   },
   "GET /tasks/:id/log": async (call) => {
     const taskId = call.segment("id");
-    const owner = await withTask(call, taskId, ({ run }, { seq }) => ({ run: run.head.id, attempt: seq })).catch(
-      unlessMissing,
-    );
+    const owner = await withTask(call, taskId, ({ run }, { seq }) => ({ run: run.head.id, attempt: seq }));
     const logs: { log: string; taskId: string; createdTime: number }[] = [];
-    for (let after = 0; owner && logs.length < MAX_LOGS_READ; ) {
+    for (let after = 0; ; ) {
       const page = await call.conductor.runtime.store.readLogs({ ...owner, after });
       if (page.length === 0) break;
       logs.push(...page.map(({ text, at }) => ({ log: text, taskId, createdTime: at })));

@@ -1,11 +1,13 @@
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Trigger } from "../../runtime/triggers/trigger.ts";
+import type { NumberedFiring } from "../../store/triggers.ts";
 import type { ApiCall } from "../routes/call.ts";
 import { executionId } from "./launch.ts";
 import { savedOf } from "./schedule.ts";
 
-/** A search looks through this many of the newest entries of the schedules that it names. */
-const MAX_SEARCHED = 10_000;
+/** The hits are sorted in memory. */
+const MAX_HITS = 500_000;
+const MAX_SORT_FIELDS = 10;
 const CLAUSE = /^(scheduleName|state|workflowName|executionId|workflowId|scheduledTime)\s*(IN\b|[<>]=?|=)(.*)$/is;
 
 type Test = { field: string; passes(value: unknown): boolean };
@@ -31,8 +33,10 @@ function fieldOf(item: object, name: string): unknown {
 export function pageOf(call: ApiCall, items: object[]): { totalHits: number; results: object[] } {
   const words = (call.text("freeText") ?? "").replaceAll("*", "").toLowerCase();
   const hits = words ? items.filter((item) => JSON.stringify(item).toLowerCase().includes(words)) : items;
+  const order = call.list("sort");
+  if (order.length > MAX_SORT_FIELDS) throw new Refusal("invalid", `sort may have at most ${MAX_SORT_FIELDS} fields`);
   // Sorting is stable, so the last to be applied counts most.
-  for (const entry of call.list("sort").slice(0, 5).reverse()) {
+  for (const entry of order.reverse()) {
     const [name = "", direction = ""] = entry.split(":");
     const keys = new Map(hits.map((hit) => [hit, fieldOf(hit, name) ?? ""]));
     const sign = direction.toUpperCase() === "DESC" ? -1 : 1;
@@ -53,25 +57,31 @@ export async function findExecutions(call: ApiCall, rows: Trigger[]): Promise<ob
   const named = rows.filter(({ owner }) =>
     tests.every(({ field, passes }) => field !== "schedulename" || passes(owner)),
   );
-  const schedules = new Map(named.map((row) => [row.id, savedOf(row).schedule]));
-  const { triggers } = call.conductor.runtime.store;
-  const firings = named.length > 0 ? await triggers.firings([...schedules.keys()], MAX_SEARCHED) : [];
+  const hits: { executionTime: number }[] = [];
+  for (const row of named) {
+    const firings = await call.conductor.runtime.store.triggers.firings([row.id], Number.MAX_SAFE_INTEGER);
+    for (const execution of executionsOf(row, firings))
+      if (tests.every(({ field, passes }) => passes(fieldOf(execution, field)))) hits.push(execution);
+    if (hits.length > MAX_HITS)
+      throw new Refusal("invalid", `More than ${MAX_HITS} executions match. Narrow the query.`);
+  }
+  return hits.sort((a, b) => b.executionTime - a.executionTime);
+}
+
+function executionsOf(row: Trigger, firings: NumberedFiring[]): { executionTime: number }[] {
+  const { name, startWorkflowRequest, zoneId } = savedOf(row).schedule;
   return firings
     .filter(({ outcome }) => outcome !== "skipped")
-    .map(({ trigger, at, dueAt = at, outcome, run, reason }) => {
-      const { name, startWorkflowRequest, zoneId } = schedules.get(trigger) ?? {};
-      return {
-        executionId: executionId(trigger, dueAt),
-        scheduleName: name,
-        state: outcome === "started" ? "EXECUTED" : "FAILED",
-        scheduledTime: dueAt,
-        executionTime: at,
-        workflowName: startWorkflowRequest?.name,
-        workflowId: run,
-        startWorkflowRequest,
-        reason,
-        zoneId,
-      };
-    })
-    .filter((execution) => tests.every(({ field, passes }) => passes(fieldOf(execution, field))));
+    .map(({ trigger, at, dueAt = at, outcome, run, reason }) => ({
+      executionId: executionId(trigger, dueAt),
+      scheduleName: name,
+      state: outcome === "started" ? "EXECUTED" : "FAILED",
+      scheduledTime: dueAt,
+      executionTime: at,
+      workflowName: startWorkflowRequest?.name,
+      workflowId: run,
+      startWorkflowRequest,
+      reason,
+      zoneId,
+    }));
 }

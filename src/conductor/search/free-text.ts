@@ -4,7 +4,7 @@ import { Refusal } from "../../runtime/refusal.ts";
 import type { Condition } from "../../store/search.ts";
 import { javaText } from "../paths/java-text.ts";
 import { all, any, demandField, equalsAny, findField, isTask, type Subject } from "./fields.ts";
-import { readClauses, Tokens } from "./tokens.ts";
+import { readClauses, Tokens, TooComplex } from "./tokens.ts";
 
 const MAX_LENGTH = 1000;
 /** Each term reads every payload. */
@@ -18,7 +18,7 @@ export function readFreeText(subject: Subject, freeText: string): Condition {
   try {
     return text.startsWith("{") ? hasFields(subject, text) : readTerms(subject, text);
   } catch (error) {
-    if (!(error instanceof Refusal || error instanceof SyntaxError)) throw error;
+    if (error instanceof TooComplex || !(error instanceof Refusal || error instanceof SyntaxError)) throw error;
     // Any text is a valid substring, such as a pasted message with half a bracket.
     return contains(subject, text);
   }
@@ -36,7 +36,9 @@ function readTerms(subject: Subject, text: string): Condition {
   let termCount = 0;
 
   function clause(): Condition {
-    if (++termCount > MAX_TERMS || tokens.peek()?.raw === ")") tokens.fail("a term");
+    if (++termCount > MAX_TERMS)
+      throw new TooComplex(`freeText may have at most ${MAX_TERMS} terms. Put a phrase in quotes`);
+    if (tokens.peek()?.raw === ")") tokens.fail("a term");
     const { text: term, isQuoted } = tokens.next("a term");
     const [, name = "", value] = /^(\w+):(.*)$/s.exec(term) ?? [];
     const target = isQuoted ? undefined : findField(subject, name);

@@ -59,6 +59,13 @@ export class Tokens {
   }
 }
 
+/** A search that is past a bound, though it may be well formed. */
+export class TooComplex extends Refusal {
+  constructor(message: string) {
+    super("invalid", message);
+  }
+}
+
 export interface Grammar {
   clause(): Condition;
   /** Steps over what joins two clauses, if that comes next. */
@@ -68,7 +75,7 @@ export interface Grammar {
 /** Reads all the tokens. As on Conductor there is no precedence: `a AND b OR c` is `a AND (b OR c)`. */
 export function readClauses(tokens: Tokens, { clause, connective }: Grammar): Condition {
   function operand(depth: number): Condition {
-    if (depth > MAX_DEPTH) throw new Refusal("invalid", `The query nests more than ${MAX_DEPTH} deep`);
+    if (depth > MAX_DEPTH) throw new TooComplex(`The query nests more than ${MAX_DEPTH} deep`);
     // In lower case it is a word to search for, as in "not found".
     if (tokens.peek()?.raw === "NOT" && tokens.take("NOT")) return { is: "not", of: operand(depth + 1) };
     if (!tokens.take("(")) return clause();

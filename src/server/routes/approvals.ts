@@ -11,7 +11,7 @@ import { JSON_OBJECT, TIME } from "../shapes.ts";
 import { timeOrNull, timeText } from "../time-text.ts";
 import { conditionOf, RUN_FILTER } from "./run-filter.ts";
 
-const MAX_RUNS = 1000;
+const LOADED_AT_ONCE = 50;
 const APPROVAL = z.object({
   run: z.string(),
   flow: z.string(),
@@ -38,14 +38,18 @@ export function approvalRoutes(api: Api, runtime: Runtime): void {
     {
       at: "GET /v1/approvals",
       needs: "read",
-      summary: `Lists the approvals that wait in the newest ${MAX_RUNS} runs that have any, oldest first`,
+      summary: "Lists the approvals that wait, oldest first",
       query: RUN_FILTER,
       answer: z.array(APPROVAL),
     },
     async ({ query, principal }) => {
       const where: Condition = { is: "all", of: [conditionOf(query, principal), ...MAY_BE_ASKING] };
-      const { hits } = await runtime.store.search.runsOfAttempts(where, { limit: MAX_RUNS });
-      const found = await Promise.all(hits.map((id) => runtime.withRun(id, approvalsOf)));
+      const { hits } = await runtime.store.search.runsOfAttempts(where, {});
+      const found: (ApprovalJson[] | undefined)[] = [];
+      for (let at = 0; at < hits.length; at += LOADED_AT_ONCE)
+        found.push(
+          ...(await Promise.all(hits.slice(at, at + LOADED_AT_ONCE).map((id) => runtime.withRun(id, approvalsOf)))),
+        );
       return found.flatMap((approvals) => approvals ?? []).sort((a, b) => a.since.localeCompare(b.since));
     },
   );

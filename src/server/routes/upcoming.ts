@@ -8,8 +8,6 @@ import { TIME } from "../shapes.ts";
 import { triggerJson } from "../trigger-json.ts";
 import { countUpTo } from "./request.ts";
 
-/** A schedule may wake for a time that it leaves out, so more are looked at than are asked for. */
-const SPARE = 20;
 const QUERY = z.strictObject({ limit: countUpTo(100).default(10) });
 const START = z.object({ dialect: z.string(), flow: z.string(), trigger: z.string(), when: z.string(), at: TIME });
 
@@ -44,11 +42,16 @@ export function upcomingRoute(
       answer: z.array(START),
     },
     async ({ query: { limit }, principal }) => {
-      const starts = (await soonest(principal, limit + SPARE)).flatMap((row) => {
-        const { trigger, when, next } = triggerJson(row, triggers, clock.now(), 1);
-        return next.map((at) => ({ dialect: row.dialect, flow: flowOf(row), trigger, when, at }));
-      });
-      return starts.sort((a, b) => a.at.localeCompare(b.at)).slice(0, limit);
+      // A schedule may wake for a time that it leaves out, so more are looked at until no other can come sooner.
+      for (let count = 2 * limit; ; count *= 4) {
+        const rows = await soonest(principal, count);
+        const starts = rows.flatMap((row) => {
+          const { trigger, when, next } = triggerJson(row, triggers, clock.now(), 1);
+          return next.map((at) => ({ dialect: row.dialect, flow: flowOf(row), trigger, when, at }));
+        });
+        const first = starts.sort((a, b) => a.at.localeCompare(b.at)).slice(0, limit);
+        if (rows.length < count || Date.parse(first[limit - 1]?.at ?? "") <= Number(rows.at(-1)?.wakeAt)) return first;
+      }
     },
   );
 }
