@@ -68,6 +68,17 @@ function plain(written: string): string {
   );
 }
 
+const QUOTED_CELL = /"(?<=(?:^|[,;\t|]) {0,8}")[^"]*(?:""[^"]*)*"(?= {0,8}(?:$|[,;\t|]))/gm;
+
+/** A row whose quoted cell has line breaks is one line. Empty ones follow it, so that later lines keep their numbers. */
+export function rowsIn(text: string): string[] {
+  const joined = text.replace(QUOTED_CELL, (cell) =>
+    // A comment inside a cell ends with it.
+    cell.replace(/[ \t](?:#|\/\/)[^"\n]*|(?<=\n)(?:#|\/\/)[^"\n]*/g, "").replaceAll("\n", "\r"),
+  );
+  return joined.split("\n").flatMap((row) => row.split("\r").map((_, at) => (at > 0 ? "" : row.replaceAll("\r", " "))));
+}
+
 type Columns = "start-first" | "end-first";
 
 /** The order of a range's two columns, if the line is a header that has them. */

@@ -5,7 +5,7 @@ import { type LoadOptions, loadFlow } from "../load.ts";
 import { formatProblems, normalizeText } from "../problem.ts";
 import { Source } from "../source.ts";
 import { type CalendarDates, fileOf, orderOf } from "./calendars.ts";
-import { type Order, readDateList } from "./date-list.ts";
+import { type Order, readDateList, rowsIn } from "./date-list.ts";
 
 /** Reads the files that a flow's calendars name. If one is of no use, that is told with all the flow's other mistakes. */
 export async function readCalendarFiles(
@@ -39,7 +39,7 @@ async function datesIn(text: string, file: string, order: Order | undefined): Pr
   const dates =
     /\.ics$/i.test(file) || /^\s*BEGIN:VCALENDAR/i.test(text)
       ? (await import("./ics.ts")).readIcs(text, file)
-      : readDateList(text.split("\n"), order, (line) => `${file}:${line + 1}: `);
+      : readDateList(rowsIn(text), order, (line) => `${file}:${line + 1}: `);
   if (dates.length > 0) return dates;
   throw new Refusal(
     "invalid",

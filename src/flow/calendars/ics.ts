@@ -1,104 +1,171 @@
 import { runInNewContext } from "node:vm";
 import ICAL from "ical.js";
 import { Refusal } from "../../runtime/refusal.ts";
-import { dateIn, isDate, isZone } from "../../runtime/triggers/zone.ts";
 import { Days, refuseTooManyDays } from "./days.ts";
+import { DAY_MS, readTime, type Time, UTC, wallIn, type Zone, zonesOf } from "./ics-times.ts";
+import { startsOf } from "./recurrence.ts";
 
-/** Events that repeat for ever are followed to the end of this year. */
-const LAST_YEAR = 2099;
-const DAY_SECONDS = 86_400;
-/** The library searches without end for the next day of a rule that has none. */
-const TIMEOUT_MS = 20_000;
+/** For a whole file, which may have many rules that each stay within their own bounds. */
+const TIMEOUT_SECONDS = 20;
+/** These get a name that the parser does not know, so that it leaves their values as written. */
+const OWN_VALUES = /^(?=(?:DTSTART|DTEND|RECURRENCE-ID|RDATE|EXDATE|RRULE|EXRULE)[;:])/i;
+
+/** One time that an event takes place. */
+type Instance = Time & { lengthMs?: number };
+
+interface Event {
+  name: string;
+  uid: unknown;
+  isCanceled: boolean;
+  start: Time | undefined;
+  lengthMs: number;
+  rules: string[];
+  exceptRules: string[];
+  dates: Instance[];
+  exceptDates: Time[];
+  /** The instance of a series that it stands in for, and whether for all later ones too. */
+  replaces: Time | undefined;
+  replacesLater: boolean;
+}
 
 /** The days on which an iCalendar file has an event. */
 export function readIcs(text: string, file: string): string[] {
   const days = new Days();
   let subject = "";
+  const about = (name: string): void => {
+    subject = ` The event ${JSON.stringify(name)}:`;
+  };
   const work = (): void => {
-    if (!/^\s*BEGIN:V/i.test(text)) throw new Error("Its first line must be BEGIN:VCALENDAR.");
-    // With a space after its name, an event would pass for some other component, and be left out.
-    const parsed = ICAL.parse(
-      text
-        .split("\n")
-        .map((line) => line.trimEnd())
-        .join("\n"),
-    );
-    for (const data of typeof parsed[0] === "string" ? [parsed] : parsed) {
-      const calendar = new ICAL.Component(data);
-      const named = String(calendar.getFirstPropertyValue("x-wr-timezone"));
-      const zone = isZone(named) ? named : "UTC";
-      const events = calendar.getAllSubcomponents("vevent");
-      const moved = new Map<unknown, ICAL.Component[]>();
-      for (const event of events.filter((each) => each.hasProperty("recurrence-id"))) {
-        const uid = event.getFirstPropertyValue("uid");
-        if (!moved.get(uid)?.push(event)) moved.set(uid, [event]);
-      }
-      for (const event of events) {
-        subject = ` The event ${JSON.stringify(event.getFirstPropertyValue("summary") ?? "")}:`;
+    for (const calendar of calendarsIn(text)) {
+      const zoneOf = zonesOf(calendar);
+      const home = zoneOf(calendar.getFirstPropertyValue("x-wr-timezone")) ?? UTC;
+      const events = calendar.getAllSubcomponents("vevent").map((component) => {
+        const name = String(component.getFirstPropertyValue("summary") ?? "");
+        about(name);
+        return readEvent(component, name, zoneOf);
+      });
+      const changes = new Map<unknown, Event[]>();
+      for (const event of events.filter(({ replaces }) => replaces))
+        if (!changes.get(event.uid)?.push(event)) changes.set(event.uid, [event]);
+      for (const event of events.filter(({ isCanceled }) => !isCanceled)) {
+        about(event.name);
         // A day may have moved to where another one was.
-        const exceptions = event.hasProperty("recurrence-id") ? [] : moved.get(event.getFirstPropertyValue("uid"));
-        if (!/^cancell?ed$/i.test(String(event.getFirstPropertyValue("status"))))
-          addEvent(event, exceptions ?? [], zone, days);
+        addEvent(event, (!event.replaces && changes.get(event.uid)) || [], home, days);
       }
     }
   };
   try {
-    runInNewContext("work()", { work }, { timeout: TIMEOUT_MS });
+    runInNewContext("work()", { work }, { timeout: TIMEOUT_SECONDS * 1000 });
   } catch (error) {
     const { code, message } = error as NodeJS.ErrnoException;
     // The library stumbles over some broken lines, with a message about its own code.
     const told = error instanceof TypeError ? "A line is not as iCalendar writes it." : message;
-    const cause = code === "ERR_SCRIPT_EXECUTION_TIMEOUT" ? "its rule never comes to another day" : told;
+    const cause = code === "ERR_SCRIPT_EXECUTION_TIMEOUT" ? `the rules take over ${TIMEOUT_SECONDS} seconds` : told;
     throw new Refusal("invalid", `${file} is not a calendar that Baton can read.${subject} ${cause.slice(0, 200)}`);
   }
   return days.sorted;
 }
 
-function addEvent(component: ICAL.Component, exceptions: ICAL.Component[], zone: string, days: Days): void {
-  if (!component.hasProperty("dtstart")) throw new Error("it has no DTSTART");
-  for (const property of ["dtstart", "dtend", "exdate", "rdate"].flatMap((name) => component.getAllProperties(name))) {
-    // The library would turn 30 February into a day in March.
-    const written = property.toJSON().slice(3).flat(2) as string[];
-    const wrong = written.find((value) => !value.startsWith("P") && !isDate(value.slice(0, 10)));
-    if (wrong) throw new Error(`there is no such day as ${wrong.slice(0, 10)}`);
-    // Some programs leave VALUE=DATE out.
-    if (written.every((value) => value.endsWith("T::"))) {
-      property.resetType("date");
-      const dates = written.map((value) => ICAL.Time.fromDateString(value.slice(0, 10)));
-      if (property.isMultiValue) property.setValues(dates);
-      else property.setValue(dates[0]);
-    }
-  }
-  const event = new ICAL.Event(component, { exceptions: [] });
-  const dateOf = (time: ICAL.Time): string =>
-    time.zone === ICAL.Timezone.utcTimezone && !time.isDate
-      ? dateIn(zone, time.toUnixTime() * 1000)
-      : time.toString().slice(0, 10);
-  const timesIn = (holder: ICAL.Component, name: string): ICAL.Time[] =>
-    holder.getAllProperties(name).flatMap((property) => property.getValues().map((value) => value.start ?? value));
-  // A day that was moved or canceled is an event of its own.
-  const left = [...timesIn(component, "exdate"), ...exceptions.flatMap((other) => timesIn(other, "recurrence-id"))];
-  const leftOut = new Set(left.map(dateOf));
-  const lengthSeconds = event.duration.toSeconds();
-  // The library would count its way to the end of it.
-  refuseTooManyDays(lengthSeconds / DAY_SECONDS);
+function calendarsIn(text: string): ICAL.Component[] {
+  if (!/^\s*BEGIN:V/i.test(text)) throw new Error("Its first line must be BEGIN:VCALENDAR.");
+  let isInEvent = false;
+  const lines = text
+    .replace(/\n[ \t]/g, "")
+    .split("\n")
+    // With a space after its name, an event would pass for some other component, and be left out.
+    .map((line) => line.trimEnd())
+    .map((line) => {
+      if (/^(BEGIN|END):VEVENT$/i.test(line)) isInEvent = /^B/i.test(line);
+      return isInEvent && OWN_VALUES.test(line) ? `X-TEXT-${line.replace(/;VALUE=[\w-]+/i, "")}` : line;
+    });
+  const parsed = ICAL.parse(lines.join("\n"));
+  const components = (typeof parsed[0] === "string" ? [parsed] : parsed).map((data: never) => new ICAL.Component(data));
+  const stray = components.find(({ name }: ICAL.Component) => name !== "vcalendar");
+  if (stray) throw new Error(`A ${stray.name.toUpperCase()} stands outside BEGIN:VCALENDAR and END:VCALENDAR.`);
+  return components;
+}
 
-  function add(start: ICAL.Time): void {
-    if (leftOut.has(dateOf(start))) return;
+function readEvent(component: ICAL.Component, name: string, zoneOf: ReturnType<typeof zonesOf>): Event {
+  // Some programs write these with no value.
+  const properties = (key: string): ICAL.Property[] =>
+    component.getAllProperties(`x-text-${key}`).filter((property) => property.getFirstValue());
+  const texts = (key: string): string[] => properties(key).map((property) => String(property.getFirstValue()));
+  const times = (key: string): Instance[] =>
+    properties(key).flatMap((property) =>
+      String(property.getFirstValue())
+        .split(",")
+        .filter(Boolean)
+        .map((value) => readPeriod(value, zoneOf(property.getFirstParameter("tzid")))),
+    );
+  const [[start], [end], [replaces]] = [times("dtstart"), times("dtend"), times("recurrence-id")];
+  const duration = component.getFirstPropertyValue("duration") as ICAL.Duration | null;
+  return {
+    name,
+    uid: component.getFirstPropertyValue("uid"),
+    isCanceled: /^cancell?ed$/i.test(String(component.getFirstPropertyValue("status"))),
+    start,
+    lengthMs: start && end ? wallIn(start.zone, end) - start.wallMs : (duration?.toSeconds() ?? 0) * 1000,
+    rules: texts("rrule"),
+    exceptRules: texts("exrule"),
+    dates: times("rdate"),
+    exceptDates: times("exdate"),
+    replaces,
+    replacesLater: /^THISANDFUTURE$/i.test(properties("recurrence-id")[0]?.getFirstParameter("range") ?? ""),
+  };
+}
+
+/** A time, which may have its own end or duration after a slash. */
+function readPeriod(text: string, zone: Zone | undefined): Instance {
+  const [from = "", to] = text.split("/");
+  const start = readTime(from, zone);
+  if (!to) return start;
+  if (/^\+?P/i.test(to)) return { ...start, lengthMs: ICAL.Duration.fromString(to).toSeconds() * 1000 };
+  return { ...start, lengthMs: wallIn(start.zone, readTime(to, zone)) - start.wallMs };
+}
+
+const dayOf = (wallMs: number): number => Math.floor(wallMs / DAY_MS) * DAY_MS;
+
+/** `changes` are the events that stand in for some of its instances. Each adds its own day. */
+function addEvent(event: Event, changes: Event[], home: Zone, days: Days): void {
+  const { start } = event;
+  if (!start) throw new Error("it has no DTSTART");
+  /** A time in UTC is on the day that it has in the calendar's zone. Any other is on the day that it names. */
+  const shown = (time: Pick<Time, "wallMs" | "zone">): number => (time.zone === UTC ? wallIn(home, time) : time.wallMs);
+  /** Where a time falls in the series. */
+  const place = (time: Time): number => {
+    if (start.isDate) return dayOf(shown(time));
+    return time.isDate
+      ? wallIn(start.zone, { ...time, zone: start.zone === UTC ? home : undefined })
+      : wallIn(start.zone, time);
+  };
+
+  const left = [...event.exceptDates, ...changes.flatMap(({ replaces }) => replaces ?? [])];
+  const leftDays = new Set(left.filter(({ isDate }) => isDate).map(({ wallMs }) => wallMs));
+  const leftOut = new Set([
+    ...left.map(place),
+    ...event.exceptRules.flatMap((rule) => startsOf(rule, start, home, false)),
+  ]);
+  const ranges = changes
+    .flatMap((change) => (change.replaces && change.replacesLater ? { change, fromMs: place(change.replaces) } : []))
+    .sort((a, b) => a.fromMs - b.fromMs);
+
+  const isSeries = !event.replaces || event.replacesLater;
+  const repeats = isSeries ? event.rules.flatMap((rule) => startsOf(rule, start, home, true)) : [];
+  const instances: Instance[] = [start, ...repeats.map((wallMs) => ({ ...start, wallMs })), ...event.dates];
+  let added = "";
+  for (const instance of instances) {
+    const atMs = place(instance);
+    if (leftOut.has(atMs) || (leftDays.size > 0 && leftDays.has(dayOf(shown(instance))))) continue;
+    const { change, fromMs = 0 } = ranges.findLast((range) => range.fromMs <= atMs) ?? {};
+    // A change that has a rule of its own gives the later days itself.
+    if (change && (change.isCanceled || change.rules.length > 0)) continue;
+    const moved: Instance = change?.start ? { ...change.start, wallMs: change.start.wallMs + atMs - fromMs } : instance;
+    const lengthMs = moved.lengthMs ?? (change ?? event).lengthMs;
+    refuseTooManyDays(lengthMs / DAY_MS);
     // An event's end is the first moment after it.
-    const last = start.clone();
-    last.isDate = false;
-    last.adjust(0, 0, 0, Math.max(0, lengthSeconds - 1));
-    last.isDate = start.isDate;
-    days.add(dateOf(start), dateOf(last));
-  }
-  for (const start of [event.startDate, ...timesIn(component, "rdate")]) add(start);
-  for (const rule of component.getAllProperties("rrule")) {
-    const recurrence = rule.getFirstValue() as ICAL.Recur;
-    // In a year without 29 February the library gives 1 March, where the standard gives nothing.
-    const keepsItsDay = recurrence.freq === "YEARLY" && Object.keys(recurrence.parts).every((by) => by === "BYMONTH");
-    const starts = recurrence.iterator(event.startDate);
-    for (let start = starts.next(); start && start.year <= LAST_YEAR; start = starts.next())
-      if (!keepsItsDay || start.day === event.startDate.day) add(start);
+    const ends = [moved.wallMs, moved.wallMs + Math.max(0, lengthMs - 1)];
+    const [first = "", last] = ends.map((wallMs) => new Date(shown({ ...moved, wallMs })).toISOString().slice(0, 10));
+    if (added !== first + last) days.add(first, last);
+    added = first + last;
   }
 }
