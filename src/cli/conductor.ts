@@ -98,18 +98,3 @@ export async function prepareApply(
     return [...taskDefs.map(({ name }) => ({ name })), ...workflows.map(({ name, version }) => ({ name, version }))];
   };
 }
-
-/** Gives the new run's id, or undefined if the server has no workflow of that name. */
-export async function startWorkflow(
-  client: Client,
-  name: string,
-  options: StartOptions & { once?: string },
-): Promise<string | undefined> {
-  if (!(await client.get<string[]>("/api/metadata/workflow/names")).includes(name)) return undefined;
-  refuseTrigger(options);
-  return client.send("POST", "/api/workflow", {
-    name,
-    input: inputFromText(options.input),
-    idempotencyKey: options.once,
-  });
-}

@@ -4,7 +4,7 @@ import { type Json, type JsonObject, member, parseJson, stringifyJson } from "..
 import { payloadProblem } from "../expressions/limits.ts";
 import { loadSandbox } from "../expressions/sandbox.ts";
 import type { Diagram } from "../runtime/diagram.ts";
-import type { Dialect, Review } from "../runtime/dialect.ts";
+import type { Dialect, Review, StartByName } from "../runtime/dialect.ts";
 import type { LiveRun } from "../runtime/live-run.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
@@ -15,6 +15,7 @@ import { bind, withTemplate } from "./bind.ts";
 import type { Notice } from "./events/actions.ts";
 import type { SavedHandler } from "./events/handler.ts";
 import { receiveEvent } from "./events/receive.ts";
+import { inputFromText } from "./files/local-run.ts";
 import { reviewWorkflow } from "./files/review.ts";
 import { API_TRIGGER, chosenCase, workflowDiagram, workflowNodeId } from "./graph/diagram.ts";
 import { CONDUCTOR, type Extra } from "./graph/extra.ts";
@@ -131,6 +132,12 @@ export class ConductorDialect implements Dialect {
     } catch (error) {
       throw error instanceof Invalid ? new Refusal("invalid", error.message) : error;
     }
+  }
+
+  async launchByName({ flow, trigger, input, textInput, once }: StartByName): Promise<Launch> {
+    if (trigger !== undefined) throw new Refusal("invalid", "A Conductor workflow has no triggers, so name none.");
+    const extra: JsonObject = once === undefined ? {} : { idempotencyKey: once };
+    return this.launch({ dialect: CONDUCTOR, flow, input: { ...input, ...inputFromText(textInput) }, extra });
   }
 
   async launchOf(request: StartRequest, keep: Keeper = this.store.bind(this)): Promise<Launch> {

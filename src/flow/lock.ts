@@ -6,7 +6,7 @@ import type { Field } from "./field.ts";
 import { about, COUNT, either, type Shape, settings, TEXT } from "./shapes.ts";
 import type { Values } from "./values.ts";
 
-/** Keeps flows' locks apart from those of other dialects, which callers without a key can name. */
+/** Keeps flows' locks apart from those of other dialects. */
 export const LOCK_PREFIX = "flow ";
 
 export function shownLockName(name: string): string {

@@ -1,5 +1,6 @@
+import { abandon } from "../engine/abandon.ts";
 import type { Graph } from "../engine/graph.ts";
-import { type Launch, type Lock, newHead } from "../engine/run.ts";
+import { hasEnded, type Launch, type Lock, newHead } from "../engine/run.ts";
 import { Run } from "../engine/state.ts";
 import type { Json } from "../expressions/json.ts";
 import { type RunNews, type StoredMessage, StoreUnavailable, type Transaction, type WhenHeld } from "../store/store.ts";
@@ -30,7 +31,7 @@ export class Batch {
   private calls = new Set<string>();
   private readonly deletedMessages: string[] = [];
   private readonly takenSlots = new Map<string, number>();
-  private readonly unreadable = new Map<string, unknown>();
+  private readonly unreadable = new Map<string, Omit<LoadedRun, "graph"> & { error: unknown }>();
 
   constructor(transaction: Transaction, cache: RunCache, definitions: Definitions, nowMs: number) {
     this.transaction = transaction;
@@ -96,8 +97,8 @@ export class Batch {
 
   /** Sends a run the events that wait for it. Returns false if it may have more than were read. */
   deliverInbox(run: string): boolean {
-    const live = this.get(run);
     const inbox = this.inboxes.get(run) ?? [];
+    const live = this.recipient(run, inbox);
     // They wait for the call that starts the run, whose delivery takes them along.
     if (!live && inbox.some(({ body }) => body.type === "call")) return true;
     this.inboxes.delete(run);
@@ -110,6 +111,16 @@ export class Batch {
       this.deleteMessage(id);
     }
     return this.hasAllMessages || (owed.size > 0 && owed.size === inbox.length);
+  }
+
+  /** A run that cannot be read still hears a forced cancel, and drops what comes after its end. */
+  private recipient(id: string, inbox: StoredMessage[]): LiveRun | undefined {
+    const status = this.unreadable.get(id)?.run.head.status;
+    if (status === undefined || inbox.some(({ body }) => body.type === "control")) return this.get(id);
+    const cancel = inbox.map(({ body }) => body).find((body) => body.type === "cancel" && body.force);
+    const live = cancel || hasEnded(status) ? this.getToAbandon(id) : this.get(id);
+    if (cancel?.type === "cancel") live?.send(cancel);
+    return live;
   }
 
   deleteMessage(id: string): void {
@@ -143,9 +154,16 @@ export class Batch {
 
   /** Throws for a run whose definition no longer compiles, which must not fail the others. */
   get(id: string): LiveRun | undefined {
-    if (this.unreadable.has(id)) throw this.unreadable.get(id);
+    if (this.unreadable.has(id)) throw this.unreadable.get(id)?.error;
     const live = this.runs.get(id);
     return live?.isRemoved ? undefined : live;
+  }
+
+  /** As `get`, but it also gives a run that cannot be read, which is then good only for a forced cancel. */
+  getToAbandon(id: string): LiveRun | undefined {
+    const found = this.unreadable.get(id);
+    if (!found) return this.get(id);
+    return this.runs.get(id) ?? this.hold({ ...found, graph: abandon(found.run) });
   }
 
   isUnreadable(id: string): boolean {
@@ -163,14 +181,15 @@ export class Batch {
       for (const whole of await this.transaction.readRunsSince(new Map([[id, undefined]]))) await this.catchUp(whole);
       return;
     }
+    const run = cached?.run ?? new Run(news.head);
+    const stored = { run, version: news.version, logCount: news.logCount };
     const graph = await this.definitions.graph(news.head, this.transaction).catch((error: unknown) => {
       if (error instanceof StoreUnavailable) throw error;
-      this.unreadable.set(id, error);
+      this.unreadable.set(id, { ...stored, error });
     });
-    if (!graph) return;
-    const run = cached?.run ?? new Run(news.head);
+    this.cache.delete(id);
     run.apply(news);
-    this.hold({ run, graph, version: news.version, logCount: news.logCount });
+    if (graph) this.hold({ ...stored, graph });
   }
 
   private hold(loaded: LoadedRun): LiveRun {
@@ -206,6 +225,7 @@ export class Batch {
   /** Call it once the transaction has committed. */
   release(): void {
     // Most runs are never read after their end, so an ended one is kept only once it has been.
-    for (const live of this.runs.values()) if (!runHasJustEnded(live) && !live.isRemoved) this.cache.add(live.loaded);
+    for (const [id, live] of this.runs)
+      if (!runHasJustEnded(live) && !live.isRemoved && !this.unreadable.has(id)) this.cache.add(live.loaded);
   }
 }

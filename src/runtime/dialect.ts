@@ -25,6 +25,15 @@ export interface RetryRisk {
   calls: { run: string; from: string }[];
 }
 
+export interface StartByName {
+  flow: string;
+  trigger?: string;
+  input?: JsonObject;
+  /** Inputs as they were typed. */
+  textInput?: Record<string, string>;
+  once?: string;
+}
+
 /** What checking an unsaved text found. Lines and columns count from 1. */
 export interface Review {
   /** What it would be saved as. Unset while mistakes hide that. */
@@ -54,6 +63,8 @@ export interface Dialect {
   review?(source: string): Review;
   /** Finds the flow that a task asks for, or throws a Refusal. */
   launch(call: Call): Promise<Launch>;
+  /** What a person asks for by the name of a definition on its shelf. Throws a Refusal. */
+  launchByName?(request: StartByName): Promise<Launch>;
   /** What one of its triggers starts for a time or a file. Throws a Refusal if that is nothing. */
   fire?(trigger: Trigger, occasion: Occasion): Promise<Launch>;
   /** The command that retries one of its ended runs. Throws a Refusal if there is nothing to retry. */

@@ -90,7 +90,7 @@ export class Mail {
         run,
         isChore: true,
         readsInbox: true,
-        apply: (batch) => ({ isEmpty: batch.deliverInbox(run), sent: batch.get(run)?.messages }),
+        apply: (batch) => ({ isEmpty: batch.deliverInbox(run), sent: batch.getToAbandon(run)?.messages }),
       });
       if (isEmpty) return { sent, isMissing: sent === undefined };
     }

@@ -204,13 +204,14 @@ export class Runtime {
   /**
    * Reads or changes a run, as one step in a transaction. Resolves once all that `work` did and saw is on disk, or with
    * undefined if there is no such run. `work` may be called again, and should throw, if at all, before it sends.
+   * With `toAbandon`, it is also given a run whose definition cannot be read, to cancel it by force.
    */
-  async withRun<T>(id: string, work: (live: LiveRun) => T): Promise<T | undefined> {
+  async withRun<T>(id: string, work: (live: LiveRun) => T, toAbandon = false): Promise<T | undefined> {
     const submit = (): Promise<{ value: T } | undefined> =>
       this.committer.submit({
         run: id,
         apply(batch) {
-          const live = batch.get(id);
+          const live = toAbandon ? batch.getToAbandon(id) : batch.get(id);
           return live && { value: work(live) };
         },
       });

@@ -141,6 +141,27 @@ describeConsole("the page of a run", () => {
     await status("succeeded").waitFor();
   });
 
+  test("retries past a failure's own work only once that is said to have undone nothing", async () => {
+    const { server, page, inspect } = await openConsole();
+    const { status, button, plan } = partsOf(page);
+    const tasks =
+      "tasks: { charge: { worker: charge }, ship: { worker: ship }, refund: { worker: refund }, undone: { fail: No } }";
+    const edges = "edges: [manual -> charge -> ship, { from: ship, on: failed, to: refund }, refund -> undone]";
+    const id = await startFlow(server, "saga", `${tasks}\n${edges}`);
+    await work(server, "charge");
+    await work(server, "ship", { status: "FAILED" });
+    await work(server, "refund");
+    await page.goto(`/runs/${id}`);
+    await button("Retry…").click();
+    await page.getByText("--from charge").waitFor();
+    await inspect("run-retry-refused");
+    await page.getByLabel("Keep").check();
+    await plan.getByText("ship").waitFor();
+    await button("Retry the run").click();
+    await work(server, "ship");
+    await status("succeeded").waitFor();
+  });
+
   test("follows a Conductor run through a pause and a restart of the server", async () => {
     const { server, page, inspect, expectOutage } = await openConsole();
     const { node, status, button, tab, panel, taken } = partsOf(page);

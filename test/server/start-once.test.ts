@@ -35,3 +35,15 @@ test.each([
   expect(second).toMatchObject({ status: 409, body: { message } });
   expect((await request("GET", "/v1/runs")).body).toHaveLength(1);
 });
+
+test("a Conductor definition starts by the same route, and by the same rule", async () => {
+  const { request, start } = await serve();
+  const tasks = [{ name: "wait", taskReferenceName: "wait", type: "WAIT" }];
+  await request("PUT", "/api/metadata/workflow", [{ name: "ship", ownerEmail: "a@example.com", tasks }]);
+  const ship = (more) => start({ flow: "ship", trigger: undefined, ...more });
+  const first = await ship({ textInput: { order: "7" } });
+  expect(first).toMatchObject({ status: 201, body: { flow: "ship", input: { order: 7 } } });
+  expect((await ship({ input: { order: 7 } })).body.id).toBe(first.body.id);
+  expect((await ship({ input: { order: 8 } })).status).toBe(409);
+  expect((await request("POST", "/api/workflow", { name: "ship", idempotencyKey: "k" })).text).toBe(first.body.id);
+});

@@ -11,6 +11,7 @@ const TASKS = {
   symbolic: "copy: { from: symbolic, to: copied }",
   hard: "copy: { from: hard, to: copied }",
   over: "copy: { from: log.yaml, to: .baton/baton.db }",
+  certificate: 'sql: { url: "postgres://127.0.0.1:1/x?sslmode=verify-full&sslrootcert=hard", query: SELECT 1 }',
   output: 'run: ln -sf "$PWD/hard" "$BATON_OUTPUT"',
 };
 

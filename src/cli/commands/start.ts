@@ -20,10 +20,6 @@ export async function start(
       confirmed,
     });
   let run = await send(options.yes).catch(async (error: unknown) => {
-    if (error instanceof ServerRefusal && error.code === "missing") {
-      const id = await (await import("../conductor.ts")).startWorkflow(client, flow, options);
-      if (id) return client.get<RunJson>(runPath(id));
-    }
     if (!(error instanceof ServerRefusal) || typeof error.unconfirmed !== "string") throw error;
     await confirmStart(flow, error.unconfirmed);
     return send(true);

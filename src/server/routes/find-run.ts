@@ -12,7 +12,10 @@ const MATCHES_SHOWN = 5;
 /** The id of the run that a route's `:id` names, in full or by a unique prefix or suffix, if the caller reaches it. */
 export async function findRun(runtime: Runtime, { params, principal }: FastifyRequest): Promise<string> {
   const id = await wholeId(runtime, (params as { id: string }).id.toLowerCase());
-  if (principal.flows) demandReach(principal, "flows", await readExistingRun(runtime, id, ({ run }) => run.head.flow));
+  if (!principal.flows) return id;
+  const [head] = await runtime.store.listRuns({ ids: [id], limit: 1 });
+  // A called run shows in its caller before it is stored.
+  demandReach(principal, "flows", head?.flow ?? (await readExistingRun(runtime, id, ({ run }) => run.head.flow)));
   return id;
 }
 
@@ -25,8 +28,13 @@ async function wholeId(runtime: Runtime, given: string): Promise<string> {
   throw new Refusal("invalid", `"${given}" matches more than one run: ${matches}. Give more of the id.`);
 }
 
-export async function withExistingRun<T>(runtime: Runtime, id: string, work: (live: LiveRun) => T): Promise<T> {
-  return (await runtime.withRun(id, work)) ?? refuseMissing(id);
+export async function withExistingRun<T>(
+  runtime: Runtime,
+  id: string,
+  work: (live: LiveRun) => T,
+  toAbandon = false,
+): Promise<T> {
+  return (await runtime.withRun(id, work, toAbandon)) ?? refuseMissing(id);
 }
 
 export async function readExistingRun<T>(runtime: Runtime, id: string, view: (live: LiveRun) => T): Promise<T> {

@@ -37,19 +37,25 @@ export type Retried = z.output<typeof RETRIED>;
 
 /** What an operator does to whole runs. */
 export function runControlRoutes(api: Api, runtime: Runtime): void {
-  async function send(asked: Asked, decide: (live: LiveRun) => RunEvent, deed?: Deed): Promise<RunJson> {
-    return withExistingRun(runtime, await findRun(runtime, asked.request), (live) => {
+  async function send(
+    asked: Asked,
+    decide: (live: LiveRun) => RunEvent,
+    deed?: Deed,
+    isForced = false,
+  ): Promise<RunJson> {
+    const act = (live: LiveRun): RunJson => {
       live.send(decide(live), asked.by, deed);
       return runJson(live);
-    });
+    };
+    return withExistingRun(runtime, await findRun(runtime, asked.request), act, isForced);
   }
 
   async function sendOrPlan(
-    asked: Asked<unknown, { dryRun?: boolean }>,
+    asked: Asked<unknown, { dryRun?: boolean; force?: boolean }>,
     deed: Deed,
     decide: (live: LiveRun) => RunEvent,
   ): Promise<RunJson | Plan> {
-    if (!asked.body.dryRun) return send(asked, decide, deed);
+    if (!asked.body.dryRun) return send(asked, decide, deed, asked.body.force);
     return withExistingRun(runtime, await findRun(runtime, asked.request), (live) => dryRun(live, decide(live)));
   }
 

@@ -1,6 +1,7 @@
 import * as z from "zod";
-import { hasEnded } from "../../engine/run.ts";
+import { hasEnded, type Launch } from "../../engine/run.ts";
 import type { FlowDialect } from "../../flow/dialect.ts";
+import type { Dialect } from "../../runtime/dialect.ts";
 import { demandReach } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
@@ -38,13 +39,25 @@ export class Unconfirmed extends Refusal {
 }
 
 export function runRoutes(api: Api, runtime: Runtime, flows: FlowDialect): void {
+  /** A flow goes before another dialect's definition of the same name. */
+  async function launchOf(body: z.output<typeof START>): Promise<Launch> {
+    const saved = await flows.find(body.flow).catch((error: unknown) => {
+      const has = ({ launchByName, shelf }: Dialect): boolean =>
+        Boolean(launchByName && shelf?.editions(body.flow).length);
+      const other = error instanceof Refusal && runtime.definitions.allDialects().find(has);
+      return (other ? other.launchByName?.(body) : undefined) ?? Promise.reject(error);
+    });
+    if ("dialect" in saved) return saved;
+    const launch = await flows.launchSaved(saved, body, "manual");
+    if (saved.triggers[launch.trigger]?.confirm && !body.confirmed) throw new Unconfirmed(launch.trigger);
+    return launch;
+  }
+
   api.add(
     { at: "POST /v1/runs", needs: "operate", summary: "Starts a run", body: START, answer: RUN, status: 201 },
     async ({ body, by, principal }) => {
       demandReach(principal, "flows", body.flow);
-      const saved = await flows.find(body.flow);
-      const launch = await flows.launchSaved(saved, body, "manual");
-      if (saved.triggers[launch.trigger]?.confirm && !body.confirmed) throw new Unconfirmed(launch.trigger);
+      const launch = await launchOf(body);
       if (!body.once) return runtime.start(launch, by, runJson);
       return startOnce(
         runtime,

@@ -1,0 +1,33 @@
+import { DEFAULT_LIMITS } from "../expressions/limits.ts";
+import type { Graph, Node } from "./graph.ts";
+import { cancelChild } from "./kinds/call.ts";
+import { stopExecutor } from "./kinds/queued.ts";
+import { type Attempt, CANCELED } from "./run.ts";
+import type { Run } from "./state.ts";
+
+/**
+ * Stands in for a definition that cannot be read, so that its run can still be canceled by force. It tells commands and
+ * called runs to stop, and ends the run in the same step.
+ */
+export function abandon(run: Run): Graph {
+  // An earlier forced cancel may be waiting for answers that can no longer be taken.
+  const { stopping } = run.head;
+  if (stopping?.force) run.apply({ head: { ...run.head, stopping: { ...stopping, force: false } }, attempts: [] });
+  const inside = new Map<number, Attempt[]>();
+  for (const attempt of run.attempts.values())
+    if (!inside.get(attempt.token.parent)?.push(attempt)) inside.set(attempt.token.parent, [attempt]);
+  const node: Node = {
+    name: "",
+    edges: [],
+    kind: {
+      enter() {},
+      cancel(turn, attempt) {
+        stopExecutor(turn, attempt);
+        cancelChild(turn, attempt);
+        for (const holder of inside.get(attempt.seq) ?? []) turn.stop(holder, CANCELED, true);
+        return true;
+      },
+    },
+  };
+  return { limits: DEFAULT_LIMITS, edgesFrom: () => [], nodeOf: () => node, conclude: (_turn, outcome) => outcome };
+}
