@@ -3,19 +3,22 @@ import { setMaxListeners } from "node:events";
 import { hostname } from "node:os";
 import type { Outcome } from "../engine/run.ts";
 import { messageOf } from "../engine/run-ending.ts";
-import { systemClock } from "../runtime/clock.ts";
+import { steadyClock, systemClock } from "../runtime/clock.ts";
+import { Fence } from "../runtime/fence.ts";
 import { SCAN_MS } from "../runtime/triggers/file-watch.ts";
 import { Sightings } from "../runtime/triggers/sightings.ts";
 import { VERSION } from "../runtime/version.ts";
 import { COPY_SLOTS } from "../tasks/copy/executors.ts";
 import { Job } from "./job.ts";
-import { Link, type Post } from "./link.ts";
+import { type Failure, Link, type Post } from "./link.ts";
 import { type Claim, keyOf, MAX_WAIT_MS, type Orders, type Report } from "./protocol.ts";
 
 /** An answer that is this late is taken for lost, so that the agent asks again well within its lease. */
 const LATE_MS = 5000;
 /** How long a stopping agent tries to hand in its last results. */
 const FAREWELL_MS = 15_000;
+/** The last part of its lease, in which an agent that is cut off stops what holds a lock. */
+const FENCE_SHARE = 0.2;
 
 interface AgentOptions {
   post: Post;
@@ -36,12 +39,16 @@ export class Agent {
   private readonly silenced = new AbortController();
   /** The request for orders that is under way, and the free slots that it told of. */
   private asking = { over: new AbortController(), free: {} as Report["free"] };
+  private readonly fence = new Fence(steadyClock, (isForced) => {
+    for (const { job } of this.jobs.values()) job.fence(isForced);
+  });
+  private lease: Orders["lease"];
   private isFirst = true;
   private isStopping = false;
 
   constructor(options: AgentOptions) {
     this.options = options;
-    this.link = new Link(options.post, options.note);
+    this.link = new Link((...request) => this.post(...request), options.note);
     setMaxListeners(0, this.silenced.signal);
   }
 
@@ -66,6 +73,7 @@ export class Agent {
       this.silenced.abort();
       this.stopJobs();
       await this.idle();
+      this.fence.cancel();
     }
   }
 
@@ -79,6 +87,23 @@ export class Agent {
     await this.idle();
     for (const timer of timers) clearTimeout(timer);
     this.silenced.abort();
+  }
+
+  /** Each report that reaches a server renews the lease. */
+  private async post(path: string, body: unknown, signal: AbortSignal): Promise<unknown> {
+    if (!path.endsWith("/orders")) return this.options.post(path, body, signal);
+    const sentAt = steadyClock.now();
+    const renew = (): void => this.lease && this.fence.renew(sentAt + this.lease.ms, this.lease.ms * FENCE_SHARE);
+    try {
+      const orders = (await this.options.post(path, body, signal)) as Orders;
+      this.lease = orders.lease;
+      renew();
+      return orders;
+    } catch (error) {
+      const { status, isForeign } = error as Failure;
+      if (status === 503 && !isForeign && this.lease?.isSole) renew();
+      throw error;
+    }
   }
 
   /** Gives nothing if what it reported is out of date before the answer has come. */
@@ -111,7 +136,7 @@ export class Agent {
     const free = Object.entries(this.isStopping ? {} : { command: slots, send: COPY_SLOTS, receive: COPY_SLOTS }).map(
       ([name, all]) => [name, Math.max(0, all - jobs.filter(({ executorName }) => executorName === name).length)],
     );
-    const holding = jobs.map(({ claim, stopped }) => ({ ...claim, stop: stopped }));
+    const holding = jobs.map(({ claim, stopped, hasOverrun }) => ({ ...claim, stop: stopped, hasOverrun }));
     return {
       instance: this.instance,
       isFirst: this.isFirst,
@@ -120,13 +145,14 @@ export class Agent {
       slots,
       free: Object.fromEntries(free),
       holding,
+      keepsTime: true,
     };
   }
 
   private follow({ start, stop, recover, watch, limits }: Orders): void {
     const site = { link: this.link, workDir: this.options.workDir, limits, silenced: this.silenced.signal };
     const begin = (order: Claim & { executor: string }, work: (job: Job) => Promise<Outcome>): void => {
-      const job = new Job(order, site);
+      const job = new Job(order, site, () => this.asking.over.abort());
       const done = work(job)
         .then(({ status }) => status, messageOf)
         .then((ending) => this.options.note(`${order.id} ${order.executor}: ${ending}`))

@@ -5,6 +5,8 @@ import type { Json } from "../expressions/json.ts";
 import type { Limits } from "../expressions/limits.ts";
 import { lostOutcome } from "../runtime/agents.ts";
 import { AttemptLog } from "../runtime/attempt-log.ts";
+import { steadyClock } from "../runtime/clock.ts";
+import { Execution, type StopReason, TIMED_OUT } from "../runtime/execution.ts";
 import { Mask } from "../runtime/mask.ts";
 import { commandExecutor } from "../tasks/command.ts";
 import { copyExecutors, type Pipes } from "../tasks/copy/executors.ts";
@@ -25,38 +27,56 @@ export interface Site {
 /** Who began an attempt, and what its executor kept. */
 type Handle = { host: string; owner: ProcessIdentity; kept: Json };
 
+const CUT_SHORT: Record<StopReason, Outcome> = {
+  asked: { status: "canceled" },
+  timeout: TIMED_OUT,
+  closing: lostOutcome("The agent was stopped while this was running", false),
+  "cut off": lostOutcome("The agent could not reach the server, and stopped this before its lock was freed", false),
+};
+
 /** One attempt on an agent, from its claim until the server has its result. */
 export class Job {
   readonly claim: Claim;
   readonly executorName: string;
   /** What the server has asked for so far. */
   stopped: Stop | undefined;
+  /** It was still going when its time was up. */
+  hasOverrun: true | undefined;
   private readonly site: Site;
   private readonly uploads = new Uploads((route, body, signal) => this.tell(route, body, signal));
-  private readonly abort = new AbortController();
-  private readonly force = new AbortController();
+  private readonly execution: Execution;
+  private isFenced = false;
 
-  constructor({ id, claims, executor }: Claim & { executor: string }, site: Site) {
+  constructor({ id, claims, executor }: Claim & { executor: string }, site: Site, onOverrun: () => void) {
     this.claim = { id, claims };
     this.executorName = executor;
     this.site = site;
+    this.execution = new Execution(steadyClock, () => {
+      this.hasOverrun = true;
+      onOverrun();
+    });
   }
 
   /** Without `order`, it is the agent itself that is stopping. */
   stop(order?: Stop): void {
     this.stopped = order ?? this.stopped;
-    this.abort.abort();
-    if (order === "forced") this.force.abort();
+    this.execution.stop(order ? "asked" : "closing", order === "forced");
   }
 
-  async run({ run, input, secrets }: Orders["start"][number]): Promise<Outcome> {
+  /** The agent's lease is about to end. */
+  fence(isForced: boolean): void {
+    if (this.isFenced) this.execution.stop("cut off", isForced);
+  }
+
+  async run({ run, input, secrets, timeoutMs, isFenced = false }: Orders["start"][number]): Promise<Outcome> {
+    this.isFenced = isFenced;
     const mask = new Mask(secrets);
     const log = new AttemptLog(this.site.limits, (chunks) => this.uploads.log(chunks), mask);
-    const work = async (): Promise<Outcome> =>
-      this.executor().run(input, this.abort.signal, {
+    const work = (signal: AbortSignal, force: AbortSignal): Promise<Outcome> =>
+      this.executor().run(input, signal, {
         runId: run,
         attemptId: this.claim.id,
-        force: this.force.signal,
+        force,
         mask,
         log: (stream, text) => log.write(stream, text),
         keep: async (kept) => {
@@ -66,12 +86,10 @@ export class Job {
           if (!mayBegin) this.stop("asked");
         },
       });
-    const outcome = await work().catch((error: unknown): Outcome => ({ status: "failed", error: messageOf(error) }));
+    const outcome = await this.execution.run(timeoutMs === undefined ? undefined : steadyClock.now() + timeoutMs, work);
     await log.close();
-    const isCutShort = outcome.status === "canceled" && !this.stopped;
-    return this.report(
-      isCutShort ? lostOutcome("The agent was stopped while this was running", false) : mask.outcome(outcome),
-    );
+    const { reason = "asked" } = this.execution;
+    return this.report(outcome.status === "canceled" ? CUT_SHORT[reason] : mask.outcome(outcome));
   }
 
   async recover({ handle }: Orders["recover"][number]): Promise<Outcome> {

@@ -25,12 +25,20 @@ export const REPORT = z.object({
   version: z.string().max(64).default("0.1.0").describe("Its release, which the first did not tell"),
   slots: z.int().min(1),
   free: z.record(z.string(), z.int().min(0).max(10_000)).describe("By executor, how many more it takes"),
-  holding: z.array(CLAIM.extend({ stop: STOP.optional() })).max(20_000),
+  holding: z.array(CLAIM.extend({ stop: STOP.optional(), hasOverrun: z.boolean().optional() })).max(20_000),
+  keepsTime: z.boolean().optional().describe("It stops a task at its timeoutMs, and then says hasOverrun"),
 });
 
 const TASK = CLAIM.extend({ run: z.string(), executor: z.string() });
 export const ORDERS = z.object({
-  start: z.array(TASK.extend({ input: JSON_VALUE, secrets: z.array(z.string()).describe("What to mask") })),
+  start: z.array(
+    TASK.extend({
+      input: JSON_VALUE,
+      secrets: z.array(z.string()).describe("What to mask"),
+      timeoutMs: z.number().optional(),
+      isFenced: z.boolean().optional().describe("It must have stopped by the end of the lease"),
+    }),
+  ),
   stop: z.array(CLAIM.extend({ stop: STOP })),
   recover: z
     .array(TASK.extend({ handle: JSON_VALUE }))
@@ -46,6 +54,12 @@ export const ORDERS = z.object({
   ),
   limits: z.custom<Limits>().meta({ type: "object" }),
   waitMs: z.number().describe("How long the next answer may take"),
+  lease: z
+    .object({
+      ms: z.number().describe("How long the agent keeps its tasks, counted from when it sent its report"),
+      isSole: z.boolean().describe("No other server could take them away, so a 503 renews it too"),
+    })
+    .optional(),
 });
 
 export const BEGIN = CLAIM.extend({ handle: JSON_VALUE });
@@ -60,7 +74,7 @@ export const RESULT = CLAIM.extend({
     status: z.enum(["succeeded", "failed", "canceled"]),
     output: JSON_VALUE.optional(),
     error: z.string().max(100_000).optional(),
-    cause: z.literal("lost").optional(),
+    cause: z.enum(["lost", "timeout"]).optional(),
     final: z.boolean().optional(),
   }),
   parted: PARTED.optional().describe("The output has gone ahead in parts"),

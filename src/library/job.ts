@@ -47,7 +47,7 @@ export class Job {
   private readonly stages: Stages;
   private readonly log: TaskLog;
   private readonly interrupt = new AbortController();
-  /** Fires when there is no use in waiting for a server that is away. */
+  /** Fires when the worker can no longer wait for a server that is away. After an outage, a result is still taken. */
   private readonly patience = new AbortController();
   private hasReturned = false;
   private isTaken = false;
@@ -69,7 +69,6 @@ export class Job {
     const lease = new Lease(this.connection, { attempt, claim, leaseMs: responseTimeoutSeconds * 1000 }, (why) => {
       this.isTaken = true;
       this.tell(why);
-      this.patience.abort(why);
     });
     const over = new AbortController();
     stopping.addEventListener("abort", () => this.tell(new Interruption("closed")), { signal: over.signal });
@@ -85,11 +84,10 @@ export class Job {
     const result = stopping.aborted ? GIVEN_BACK : await Promise.race([this.call(perform), abandoned]);
     this.hasReturned = true;
     await this.log.flush();
-    lease.stopRenewing();
+    lease.end();
     // What was taken from this worker is not its own to give back: another may have it by now.
     if (result !== GIVEN_BACK || !this.isTaken)
       await this.report(result).catch((error) => this.warn("The result", error));
-    lease.end();
     over.abort();
   }
 

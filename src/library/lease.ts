@@ -32,13 +32,8 @@ export class Lease {
     void this.renew();
   }
 
-  /** It may still run out, which tells a worker to give up on a server that does not take its result. */
-  stopRenewing(): void {
-    this.renewing.abort();
-  }
-
   end(): void {
-    this.stopRenewing();
+    this.renewing.abort();
     clearTimeout(this.lapse);
   }
 

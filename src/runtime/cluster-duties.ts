@@ -44,21 +44,24 @@ export class ClusterDuties {
     const changed = runs.filter((id) => versions.get(id) !== this.lookedAt.get(id) || !versions.has(id));
     await Promise.all(
       changed.map(async (id) => {
-        const run = await this.runtime.withRun(id, (live) => live.run);
-        if (run) dispatch.follow(run);
-        watchers.tell(id, run);
+        const live = await this.runtime.withRun(id, (found) => found);
+        if (live) dispatch.follow(live);
+        watchers.tell(id, live?.run);
       }),
     );
     this.lookedAt = versions;
   }
 
   /** Takes up what a server left when it died, or when a commit's answer never reached it. */
-  async adopt(isDead: (server: string) => boolean): Promise<void> {
+  async adopt(isDead: (server: string) => boolean, beforeFence: ReadonlySet<string>): Promise<void> {
     const { dispatch, mail, takeUpLocksAndTimers } = this.parts;
     const executing = await this.runtime.store.executingAttempts();
     // A server that joined after the heartbeats were read is not among them, so a holder must be one seen before that.
     const isLost = (server: string): boolean => this.holders.has(server) && isDead(server);
-    dispatch.recover(executing.filter((held) => isLost(held.server) || dispatch.isUnattended(held)));
+    dispatch.recover(
+      executing.filter((held) => isLost(held.server) || dispatch.isUnattended(held)),
+      beforeFence,
+    );
     this.holders = new Set(executing.map(({ server }) => server));
     await mail.adopt(MESSAGES_PER_BEAT);
     await this.runtime.catalog.refresh();

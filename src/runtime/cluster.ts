@@ -1,12 +1,20 @@
 import type { Json, JsonObject } from "../expressions/json.ts";
-import type { Store } from "../store/store.ts";
+import type { ServerRecord, Store } from "../store/store.ts";
 import type { Chores } from "./chores.ts";
 import type { Clock } from "./clock.ts";
 import type { ClusterDuties } from "./cluster-duties.ts";
+import type { Fence } from "./fence.ts";
+import type { Outages } from "./outages.ts";
 
 const BEAT_MS = 1000;
 /** A server that has been silent for this long is taken for dead. */
 export const LEASE_MS = 10_000;
+/**
+ * How long others leave a silent server's fenced work alone. The server cannot tell an outage of the database from being
+ * cut off, and must stop that work in either case. One that is alone waits longer, since only a newcomer could take over.
+ */
+export const FENCE_MS = { withPeers: 30_000, alone: 300_000 };
+const FENCE_MARGIN_MS = 10_000;
 /** How often a server asks for news where the database cannot bring any. */
 const LOOK_MS = 50;
 /** News that comes faster than this is looked at, or announced, once. */
@@ -19,30 +27,45 @@ export interface Gossip {
   merge(news: Json): void;
 }
 
+/** Tells a server that has died from one that is only out of touch, where its host allows that. */
+export interface Processes {
+  readonly self: JsonObject;
+  hasExited(other: JsonObject): Promise<boolean>;
+}
+
+/** Goes with each heartbeat. Within `fenceMs` the server stops its fenced work, unless a later one gets through. */
+type Pledge = { fenceMs: number; process: JsonObject | null };
+
+interface Parts {
+  store: Store;
+  clock: Clock;
+  chores: Chores;
+  serverId: string;
+  duties: ClusterDuties;
+  fence: Fence;
+  outages: Outages;
+  processes: Processes | undefined;
+}
+
 /** This server's place among others on one database. There is no leader: each does all of this for itself. */
 export class Cluster {
   readonly topics = new Map<string, Gossip>();
-  private readonly store: Store;
-  private readonly clock: Clock;
-  private readonly chores: Chores;
-  private readonly serverId: string;
-  private readonly duties: ClusterDuties;
+  private readonly parts: Parts;
   private readonly look: Throttle;
   private readonly announcement: Throttle;
   private hasPeers = false;
   /** Since when this server has beaten without a gap. */
   private steadySince: number | undefined;
   private lastBeatAt = 0;
+  private fenceAt = Number.POSITIVE_INFINITY;
   private cancelBeat: (() => void) | undefined;
   private isJoined = false;
+  private isAdopting = false;
   private hasLastBeatFailed = false;
 
-  constructor(store: Store, clock: Clock, chores: Chores, serverId: string, duties: ClusterDuties) {
-    this.store = store;
-    this.clock = clock;
-    this.chores = chores;
-    this.serverId = serverId;
-    this.duties = duties;
+  constructor(parts: Parts) {
+    const { store, clock, chores, duties } = parts;
+    this.parts = parts;
     this.look = new Throttle(clock, chores, store.bus ? GATHER_MS : LOOK_MS, async () => {
       if (!store.bus && this.hasPeers) this.look.ask();
       await duties.look();
@@ -54,58 +77,102 @@ export class Cluster {
   async join(): Promise<void> {
     await this.beat();
     this.isJoined = true;
-    this.store.bus?.listen(() => this.look.ask());
+    // Whoever called while no server was up got no answer.
+    if (!this.hasPeers) this.parts.outages.note();
+    this.parts.store.bus?.listen(() => this.look.ask());
     this.repeat();
   }
 
   /** Whether the database takes this server's heartbeats. One that hangs counts as failed after a lease. */
   get isInTouch(): boolean {
-    return this.isJoined && !this.hasLastBeatFailed && this.clock.now() - this.lastBeatAt < LEASE_MS;
+    return this.isJoined && !this.hasLastBeatFailed && this.parts.clock.now() - this.lastBeatAt < LEASE_MS;
   }
 
   /** Says that this server has committed something. */
   announce(): void {
-    if (this.hasPeers && this.store.bus) this.announcement.ask();
+    if (this.hasPeers && this.parts.store.bus) this.announcement.ask();
   }
 
   async leave(): Promise<void> {
+    const { store, chores, serverId, fence } = this.parts;
+    fence.cancel();
     if (!this.isJoined) return;
     this.isJoined = false;
     this.cancelBeat?.();
     this.look.stop();
     this.announcement.stop();
-    await this.store.leave(this.serverId).catch(this.chores.report);
+    await store.leave(serverId).catch(chores.report);
   }
 
   private repeat(): void {
-    if (this.isJoined)
-      this.cancelBeat = this.clock.after(BEAT_MS, () => void this.chores.start(this.beat()).then(() => this.repeat()));
+    const { clock, chores, outages } = this.parts;
+    if (!this.isJoined) return;
+    this.cancelBeat = clock.after(BEAT_MS, (lateMs) => {
+      outages.noteDelay(lateMs);
+      void chores.start(this.beat()).then(() => this.repeat());
+    });
   }
 
   private async beat(): Promise<void> {
-    const nowMs = this.clock.now();
+    const { store, clock, chores, serverId, outages, processes } = this.parts;
+    const nowMs = clock.now();
     const state: JsonObject = Object.fromEntries(
       [...this.topics].map(([topic, gossip]) => [topic, gossip.since(nowMs - LEASE_MS)]),
     );
-    const servers = await this.store.heartbeat({ id: this.serverId, seenAt: nowMs, state }).catch((error: unknown) => {
+    const fenceMs = this.hasPeers ? FENCE_MS.withPeers : FENCE_MS.alone;
+    const fenceAt = nowMs + fenceMs;
+    state.pledge = { fenceMs, process: processes?.self ?? null } satisfies Pledge;
+    // It may be stored even if no answer comes.
+    if (fenceAt < this.fenceAt && this.isJoined) this.moveFence(fenceAt);
+    const servers = await store.heartbeat({ id: serverId, seenAt: nowMs, state }).catch((error: unknown) => {
       this.hasLastBeatFailed = true;
+      outages.noteFailure(error);
       throw error;
     });
     this.hasLastBeatFailed = false;
+    outages.noteDelay(clock.now() - nowMs);
+    // One that answers after `leave` must set no timer.
+    if (this.isJoined || this.steadySince === undefined) this.moveFence(fenceAt);
     // After an outage or a jump of the clock, every server gets a whole lease to show that it is not silent.
     if (this.steadySince === undefined || Math.abs(nowMs - this.lastBeatAt) > LEASE_MS / 2) this.steadySince = nowMs;
     this.lastBeatAt = nowMs;
 
     // A beat that is dated in the future was the last before the clock was set back.
-    const isRecent = (seenAt: number): boolean => seenAt > nowMs - LEASE_MS && seenAt < this.clock.now() + LEASE_MS;
-    const peers = servers.filter(({ id, seenAt }) => id !== this.serverId && isRecent(seenAt));
+    const isRecent = (seenAt: number): boolean => seenAt > nowMs - LEASE_MS && seenAt < clock.now() + LEASE_MS;
+    const peers = servers.filter(({ id, seenAt }) => id !== serverId && isRecent(seenAt));
     this.hasPeers = peers.length > 0;
     for (const peer of peers)
       for (const [topic, news] of Object.entries(peer.state)) this.topics.get(topic)?.merge(news);
-    if (!this.isJoined || this.chores.isClosing) return;
+    if (!this.isJoined) return;
     this.look.ask();
-    const canJudge = nowMs - this.steadySince >= LEASE_MS;
-    await this.duties.adopt((server) => canJudge && server !== this.serverId && !peers.some(({ id }) => id === server));
+    if (chores.isClosing || this.isAdopting) return;
+    // However long this takes, it must not hold up the next heartbeat.
+    this.isAdopting = true;
+    void chores.start(this.adopt(servers, peers, nowMs, this.steadySince)).then(() => {
+      this.isAdopting = false;
+    });
+  }
+
+  private moveFence(fenceAt: number): void {
+    this.fenceAt = fenceAt;
+    this.parts.fence.renew(fenceAt, FENCE_MARGIN_MS);
+  }
+
+  private async adopt(
+    servers: ServerRecord[],
+    peers: ServerRecord[],
+    nowMs: number,
+    steadySince: number,
+  ): Promise<void> {
+    const { serverId, duties, processes } = this.parts;
+    const [alive, beforeFence] = [new Set([serverId, ...peers.map(({ id }) => id)]), new Set<string>()];
+    for (const { id, seenAt, state } of servers.filter(({ id }) => !alive.has(id))) {
+      const { fenceMs = 0, process } = (state.pledge ?? {}) as Partial<Pledge>;
+      const fenceAt = (seenAt > nowMs ? steadySince : seenAt) + fenceMs;
+      if (fenceAt > nowMs && !(process && (await processes?.hasExited(process)))) beforeFence.add(id);
+    }
+    const canJudge = nowMs - steadySince >= LEASE_MS;
+    await duties.adopt((server) => canJudge && !alive.has(server), beforeFence);
   }
 }
 

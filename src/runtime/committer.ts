@@ -3,10 +3,11 @@ import type { Limits } from "../expressions/limits.ts";
 import { LockTimeout, type Store, StoreUnavailable } from "../store/store.ts";
 import { Batch } from "./batch.ts";
 import { RunHeld } from "./chores.ts";
-import type { Clock } from "./clock.ts";
+import { type Clock, STALL_MS } from "./clock.ts";
 import type { Definitions } from "./definitions.ts";
 import type { LiveRun } from "./live-run.ts";
 import type { Locks } from "./locks.ts";
+import type { Outages } from "./outages.ts";
 import type { Queues } from "./queues.ts";
 import { RunCache } from "./run-cache.ts";
 
@@ -28,6 +29,8 @@ export interface Work<T> {
   /** A trigger that it changes. */
   trigger?: string;
   isChore?: boolean;
+  /** A timer goes after all else in its batch, so that it does not overtake a result that has been waiting with it. */
+  isTimer?: boolean;
   /** It calls `deliverInbox`. */
   readsInbox?: boolean;
   /** A call that it starts or answers, and the run that the call asks for. */
@@ -47,6 +50,7 @@ interface Parts {
   definitions: Definitions;
   queues: Queues;
   locks: Locks;
+  outages: Outages;
   /** Is told of the changed runs once they are on disk, before any caller is answered. */
   onCommit(changed: LiveRun[], elapsedMs: number): void;
 }
@@ -97,7 +101,7 @@ export class Committer {
 
   private async commit(group: Pending[], mayWait = true): Promise<void> {
     const { store, clock, definitions, queues, locks, onCommit } = this.parts;
-    const startMs = performance.now();
+    const [startMs, beganAt] = [performance.now(), clock.now()];
     const committed = await store
       .transaction(async (transaction) => {
         const batch = new Batch(transaction, this.cache, definitions, clock.now());
@@ -121,17 +125,19 @@ export class Committer {
         const readers = group.filter(({ work }) => work.readsInbox && !batch.passedOver.has(work.run));
         await batch.openInboxes(readers.map(({ work }) => work.run));
         const [answers, putOff]: [(() => void)[], Pending[]] = [[], []];
-        const untilMs = clock.now() + CHORES_MS;
-        for (const pending of group) {
-          if (pending.work.isChore && answers.length > 0 && clock.now() > untilMs) putOff.push(pending);
-          else answers.push(attempt(pending, batch));
+        for (const part of [group.filter(({ work }) => !work.isTimer), group.filter(({ work }) => work.isTimer)]) {
+          const untilMs = clock.now() + CHORES_MS;
+          for (const pending of part) {
+            if (pending.work.isChore && pending !== part[0] && clock.now() > untilMs) putOff.push(pending);
+            else answers.push(attempt(pending, batch));
+          }
         }
         await queues.serve(batch);
         await batch.write();
         return { batch, answers, putOff };
       })
       .catch((error: unknown) =>
-        mayWait && error instanceof LockTimeout ? this.commit(group, false) : this.fail(group, error),
+        mayWait && error instanceof LockTimeout ? this.commit(group, false) : this.fail(group, error, beganAt),
       );
     if (!committed) return;
     committed.batch.release();
@@ -144,7 +150,8 @@ export class Committer {
     queues.answer();
   }
 
-  private async fail(group: Pending[], error: unknown): Promise<undefined> {
+  private async fail(group: Pending[], error: unknown, beganAt: number): Promise<undefined> {
+    this.parts.outages.noteFailure(error);
     const isRefused = !(error instanceof StoreUnavailable);
     if (group.length > 1 && isRefused) {
       // The database refused something in the group. Halving finds it, so that it fails alone.
@@ -152,7 +159,9 @@ export class Committer {
       await this.commit(group.slice(group.length >> 1));
       return;
     }
-    for (const { reject } of group) reject(error);
+    // Those who waited behind a store that did not answer would only wait as long again.
+    const isSilent = !isRefused && !(error instanceof LockTimeout) && this.parts.clock.now() - beganAt >= STALL_MS;
+    for (const { reject } of [...group, ...(isSilent ? this.requests.splice(0) : [])]) reject(error);
     // Polls are not to blame for a refused event. If one of them is the cause, it fails when it comes without company.
     this.parts.queues.fail(isRefused && group.length > 0 ? undefined : error);
     this.parts.locks.failed();

@@ -1,13 +1,16 @@
+import { stopTime } from "../engine/deadlines.ts";
 import type { Effect, RunEvent } from "../engine/events.ts";
 import { attemptId } from "../engine/ids.ts";
 import type { Attempt, Caller, Outcome } from "../engine/run.ts";
 import { messageOf } from "../engine/run-ending.ts";
-import type { Run } from "../engine/state.ts";
+import { isUnderLock, isUnderRetry } from "../engine/takeover.ts";
 import { type ExecutingAttempt, StoreUnavailable } from "../store/store.ts";
 import type { Executor } from "../tasks/executor.ts";
 import type { RunFolders } from "../tasks/run-folders.ts";
 import { AttemptLog } from "./attempt-log.ts";
 import type { Chores } from "./chores.ts";
+import { Execution, TIMED_OUT } from "./execution.ts";
+import { Fence } from "./fence.ts";
 import type { LiveRun } from "./live-run.ts";
 import type { Runtime } from "./runtime.ts";
 import { maskFor, type Unsealed, unseal } from "./unseal.ts";
@@ -18,31 +21,43 @@ const LOST: Outcome = {
   error: "The server stopped while this was running, so its outcome is unknown",
 };
 
+const CUT_OFF: Outcome = {
+  ...LOST,
+  error: "The server lost its database and stopped this before another took over, so its outcome is unknown",
+};
+
 const MAX_REASON_LENGTH = 500;
 
-type Claim = Unsealed & { run: string; attempt: Attempt };
+type Claim = Unsealed & { run: string; attempt: Attempt; stopsAt: number | undefined; isFenced: boolean };
 
 /** Kept from the executor's call until the attempt's end is stored. */
-interface Execution extends Caller {
+interface Held extends Caller {
   claims: number;
   /** The executor has returned, and the store would not take the attempt's end. */
   isStranded: boolean;
-  abort: AbortController;
-  force: AbortController;
+  isFenced: boolean;
+  execution: Execution;
 }
 
 /** Runs the server's executors. They claim attempts from queues as any worker does, so nothing starts before its commit. */
 export class Dispatch {
+  readonly fence: Fence;
   private readonly runtime: Runtime;
   private readonly chores: Chores;
   private readonly executors: ReadonlyMap<string, Executor>;
   private readonly recovering = new Set<string>();
-  private readonly executions = new Map<string, Execution>();
+  private readonly executions = new Map<string, Held>();
+  private serving: Promise<void>[] = [];
+  /** The server is stopping, and waits no longer for work to end or for the store to take a result. */
+  private isOutOfTime = false;
 
   constructor(runtime: Runtime, chores: Chores, executors: Record<string, Executor>) {
     this.runtime = runtime;
     this.chores = chores;
     this.executors = new Map(Object.entries(executors));
+    this.fence = new Fence(runtime.clock, (isForced) => {
+      for (const { isFenced, execution } of this.executions.values()) if (isFenced) execution.stop("cut off", isForced);
+    });
   }
 
   /** The runs that have an attempt executing here. */
@@ -55,28 +70,32 @@ export class Dispatch {
   }
 
   start(): void {
-    for (const [name, executor] of this.executors) void this.chores.start(this.serve(name, executor));
+    this.serving = Array.from(this.executors, ([name, executor]) => this.chores.start(this.serve(name, executor)));
   }
 
   stop(run: string, { attempt, force }: Effect): void {
-    const execution = this.executions.get(attemptId(run, attempt));
-    execution?.abort.abort();
-    if (force) execution?.force.abort();
+    this.executions.get(attemptId(run, attempt))?.execution.stop("asked", force);
   }
 
-  /** Stops what another server has canceled, or has taken over because this one seemed dead. */
-  follow(run: Run): void {
-    for (const { run: id, attempt: seq, claims, abort, force } of this.executions.values()) {
+  /** Stops what another server has canceled, or has taken over because this one seemed dead. A pause may move a deadline. */
+  follow(live: LiveRun): void {
+    const { run } = live;
+    for (const { run: id, attempt: seq, claims, execution } of this.executions.values()) {
       if (id !== run.head.id) continue;
       const attempt = run.attempt(seq);
-      if (attempt?.status === "running" && attempt.claims === claims) continue;
-      abort.abort();
-      if (run.head.stopping?.force) force.abort();
+      if (attempt?.status === "running" && attempt.claims === claims) execution.stopAt(stopTime(live.turn(), attempt));
+      else execution.stop("asked", run.head.stopping?.force);
     }
   }
 
   stopAll(): void {
-    for (const { abort } of this.executions.values()) abort.abort();
+    this.isOutOfTime = true;
+    for (const { execution } of this.executions.values()) execution.stop("closing");
+  }
+
+  /** Resolves once the end of all that is executing has been stored. */
+  async idle(): Promise<void> {
+    await Promise.all(this.serving);
   }
 
   async close(): Promise<void> {
@@ -86,6 +105,7 @@ export class Dispatch {
   private async serve(name: string, executor: Executor): Promise<void> {
     let busy = 0;
     let onFree: (() => void) | undefined;
+    const nextFree = (): Promise<void> => new Promise((resolve) => (onFree = resolve));
     while (!this.chores.isClosing) {
       const claims = await this.runtime
         .poll({
@@ -94,12 +114,13 @@ export class Dispatch {
           count: executor.slots - busy,
           waitMs: Number.POSITIVE_INFINITY,
           server: this.runtime.serverId,
+          keepsTime: true,
           view: (live, attempt): Claim[] => {
             const { secrets } = this.runtime;
             const unsealed = unseal(secrets, live, attempt);
-            return unsealed
-              ? [{ run: live.run.head.id, attempt, ...unsealed, mask: maskFor(secrets, live, attempt) }]
-              : [];
+            if (!unsealed) return [];
+            const terms = { stopsAt: stopTime(live.turn(), attempt), isFenced: this.isFenced(live, attempt) };
+            return [{ run: live.run.head.id, attempt, ...terms, ...unsealed, mask: maskFor(secrets, live, attempt) }];
           },
         })
         .catch(async (error: unknown) => {
@@ -114,11 +135,14 @@ export class Dispatch {
           onFree?.();
         });
       }
-      if (busy === executor.slots) await new Promise<void>((resolve) => (onFree = resolve));
+      if (busy === executor.slots) await nextFree();
     }
+    while (busy > 0) await nextFree();
   }
 
-  private async execute(executor: Executor, { run, attempt: { seq, claims }, input, mask }: Claim): Promise<void> {
+  private async execute(executor: Executor, claim: Claim): Promise<void> {
+    const { run, input, mask, stopsAt, isFenced } = claim;
+    const { seq, claims } = claim.attempt;
     // The attempt may be canceled, reopened and claimed again while this execution is still stopping.
     const send = (event: RunEvent): Promise<boolean | undefined> =>
       this.update(
@@ -129,15 +153,13 @@ export class Dispatch {
     // It was claimed by the batch that was under way when the server began to stop.
     if (this.chores.isClosing) return void (await send(interrupted(seq, true)));
     const id = attemptId(run, seq);
-    const execution: Execution = {
-      run,
-      attempt: seq,
-      claims,
-      isStranded: false,
-      abort: new AbortController(),
-      force: new AbortController(),
-    };
-    this.executions.set(id, execution);
+    const execution = new Execution(this.runtime.clock, () =>
+      this.chores.start(send({ type: "overran", attempt: seq })),
+    );
+    const held: Held = { run, attempt: seq, claims, isStranded: false, isFenced, execution };
+    this.executions.set(id, held);
+    // Others may soon take it over, unless a heartbeat gets through first.
+    while (isFenced && this.fence.isUp && !execution.reason) await this.chores.pause();
     const log = new AttemptLog(
       this.runtime.limits,
       (chunks) =>
@@ -146,40 +168,56 @@ export class Dispatch {
         }).catch(this.chores.report),
       mask,
     );
-    const outcome = await executor
-      .run(input, execution.abort.signal, {
+    const ending = await execution.run(stopsAt, (signal, force) =>
+      executor.run(input, signal, {
         runId: run,
         attemptId: id,
         mask,
-        force: execution.force.signal,
+        force,
         log: (stream, text) => log.write(stream, text),
         keep: async (handle) => {
           // The attempt is someone else's by now, so this execution must not begin.
-          if (!(await send({ type: "keep", attempt: seq, handle }))) execution.abort.abort();
+          if (!(await send({ type: "keep", attempt: seq, handle }))) execution.stop("asked");
         },
-      })
-      .catch((error: unknown): Outcome => ({ status: "failed", error: messageOf(error) }))
-      .then((ending) => mask.outcome(ending));
+      }),
+    );
+    const outcome = mask.outcome(ending);
     await log.close();
-    const isCutShort = this.chores.isClosing && execution.abort.signal.aborted && outcome.status !== "succeeded";
+    const reason = outcome.status === "canceled" ? execution.reason : undefined;
+    const event: RunEvent =
+      reason === "closing" || reason === "cut off"
+        ? interrupted(seq, executor.repeatable, reason === "closing" ? LOST : CUT_OFF)
+        : { type: "executed", attempt: seq, outcome: reason === "timeout" ? TIMED_OUT : outcome };
     try {
-      await send(
-        isCutShort ? interrupted(seq, executor.repeatable) : { type: "executed", attempt: seq, outcome },
-      ).catch((error: unknown) => send({ type: "executed", attempt: seq, outcome: refused(outcome, error) }));
-      if (this.executions.get(id) === execution) this.executions.delete(id);
+      await send(event).catch((error: unknown) =>
+        send({ type: "executed", attempt: seq, outcome: refused(outcome, error) }),
+      );
+      if (this.executions.get(id) === held) this.executions.delete(id);
     } catch (error) {
-      execution.isStranded = true;
+      held.isStranded = true;
       throw error;
     }
   }
 
-  /** Ends or requeues attempts that no executor is running any more. */
-  recover(orphans: ExecutingAttempt[]): void {
+  /**
+   * Whether its work must have stopped before another server takes it over. Any other goes on through an outage of any
+   * length, since nothing would run beside it that may not.
+   */
+  private isFenced(live: LiveRun, attempt: Attempt): boolean {
+    if (!this.runtime.store.isShared) return false;
+    const [turn, executor] = [live.turn(), this.executors.get(attempt.executor ?? "")];
+    return isUnderLock(turn, attempt) || (!executor?.repeatable && isUnderRetry(turn, attempt));
+  }
+
+  /** Ends or requeues attempts whose servers have gone. Those `beforeFence` may yet be at their fenced work. */
+  recover(orphans: ExecutingAttempt[], beforeFence: ReadonlySet<string> = new Set()): void {
     for (const orphan of orphans) {
       const id = attemptId(orphan.run, orphan.attempt);
       if (this.recovering.has(id)) continue;
       this.recovering.add(id);
-      void this.chores.start(this.recoverOne(orphan)).then(() => this.recovering.delete(id));
+      void this.chores
+        .start(this.recoverOne(orphan, beforeFence.has(orphan.server)))
+        .then(() => this.recovering.delete(id));
     }
   }
 
@@ -195,8 +233,11 @@ export class Dispatch {
     return handle !== undefined || this.executors.get(executor)?.recover === undefined;
   }
 
-  private async recoverOne({ run, attempt: seq, server }: ExecutingAttempt): Promise<void> {
-    const attempt = await this.update(run, (live) => live.run.attempt(seq));
+  private async recoverOne({ run, attempt: seq, server }: ExecutingAttempt, isBeforeFence: boolean): Promise<void> {
+    const attempt = await this.update(run, (live) => {
+      const found = live.run.attempt(seq);
+      return found && isBeforeFence && this.isFenced(live, found) ? undefined : found;
+    });
     if (attempt?.server !== server) return;
     const { handle, claims } = attempt;
     const executor = this.executors.get(attempt.executor ?? "");
@@ -211,12 +252,15 @@ export class Dispatch {
   }
 
   private update<T>(run: string, work: (live: LiveRun) => T): Promise<T | undefined> {
-    return this.chores.insist(() => this.runtime.withRun(run, work));
+    return this.chores.insist(
+      () => this.runtime.withRun(run, work),
+      () => this.isOutOfTime,
+    );
   }
 }
 
-function interrupted(attempt: number, mayRepeat: boolean): RunEvent {
-  return mayRepeat ? { type: "release", attempt, delayMs: 0 } : { type: "executed", attempt, outcome: LOST };
+function interrupted(attempt: number, mayRepeat: boolean, outcome = LOST): RunEvent {
+  return mayRepeat ? { type: "release", attempt, delayMs: 0 } : { type: "executed", attempt, outcome };
 }
 
 /** What is stored in place of a result that the database will not take. Trying again would repeat work that is done. */

@@ -12,6 +12,7 @@ import { admit } from "./rates.ts";
 import { Refusal } from "./refusal.ts";
 
 const MAX_POLLS = 10_000;
+const CLOSED_WAIT_MS = 100;
 /** A poll is given no more attempts once their payloads weigh this much. */
 const POLL_BYTES = 16 * 1024 * 1024;
 
@@ -23,6 +24,8 @@ export interface PollRequest<T> {
   waitMs: number;
   worker?: string;
   server?: string;
+  /** The poller stops the work itself when its time is up, and says so. */
+  keepsTime?: boolean;
   /** Whether the poller has left, so that nothing more should be claimed for it. */
   isGone?(): boolean;
   view(live: LiveRun, attempt: Attempt): T;
@@ -81,7 +84,9 @@ export class Queues {
   }
 
   add<T>(request: PollRequest<T>): Promise<T[]> {
-    if (this.isClosed) return Promise.resolve([]);
+    // An answer that came at once would have a worker ask again without a pause.
+    if (this.isClosed && (request.server || request.waitMs === 0)) return Promise.resolve([]);
+    if (this.isClosed) return new Promise((resolve) => this.clock.after(CLOSED_WAIT_MS, () => resolve([])));
     if (this.count >= MAX_POLLS && !request.server)
       return Promise.reject(new Refusal("unavailable", "Too many polls are waiting. Try again."));
     this.count++;
@@ -239,8 +244,8 @@ function claimFor(polls: Poll[], offers: QueuedAttempt[], batch: Batch): number 
     if (!live || !poll || offered?.status !== "queued") continue;
     const waitMs = offered.rate ? admit(batch, offered.rate) : 0;
     if (waitMs > 0) return waitMs;
-    const { count, worker, server, view } = poll.request;
-    live.send({ type: "claim", attempt: offer.attempt, worker, server }, worker);
+    const { count, worker, server, keepsTime, view } = poll.request;
+    live.send({ type: "claim", attempt: offer.attempt, worker, server, keepsTime }, worker);
     poll.claimed.push(view(live, live.run.attempt(offer.attempt) ?? offered));
     if (poll.claimed.length < count) poll.bytes += weigh(offered.input) + weigh(offered.output);
     if (poll.claimed.length === count || poll.bytes >= POLL_BYTES) open.splice(open.indexOf(poll), 1);

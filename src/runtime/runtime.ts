@@ -9,7 +9,7 @@ import type { Executor } from "../tasks/executor.ts";
 import { Catalog } from "./catalog.ts";
 import { Chores } from "./chores.ts";
 import { type Clock, systemClock } from "./clock.ts";
-import { Cluster } from "./cluster.ts";
+import { Cluster, type Processes } from "./cluster.ts";
 import { ClusterDuties } from "./cluster-duties.ts";
 import { Committer } from "./committer.ts";
 import { Definitions } from "./definitions.ts";
@@ -18,6 +18,7 @@ import type { LiveRun } from "./live-run.ts";
 import { Locks } from "./locks.ts";
 import { Mail } from "./mail.ts";
 import type { Observer } from "./observer.ts";
+import { Outages } from "./outages.ts";
 import { storePause } from "./paused-queues.ts";
 import { Pollers } from "./pollers.ts";
 import { type PollRequest, Queues } from "./queues.ts";
@@ -29,6 +30,7 @@ import { Timers } from "./timers.ts";
 import type { Rider } from "./triggers/held-triggers.ts";
 import type { Trigger } from "./triggers/trigger.ts";
 import { readUnlocked } from "./unlocked-read.ts";
+import { fireTimer } from "./wake.ts";
 import { Watchers } from "./watchers.ts";
 
 export interface RuntimeOptions extends RetentionSettings {
@@ -44,6 +46,7 @@ export interface RuntimeOptions extends RetentionSettings {
   /** Its disk is part of the server's health. */
   dataFolder?: string;
   clock?: Clock;
+  processes?: Processes;
   /** Gives the random part of ids, so that a simulation can repeat itself. */
   uuid?(): string;
 }
@@ -58,6 +61,7 @@ export class Runtime {
   readonly submissions: Submissions;
   readonly definitions: Definitions;
   readonly pollers = new Pollers();
+  readonly outages: Outages;
   readonly observers: Observer[] = [];
   readonly serverId: string;
   private readonly dataFolder: string | undefined;
@@ -74,6 +78,7 @@ export class Runtime {
   private readonly watchers = new Watchers();
   readonly cluster: Cluster;
   private cancelDrain: (() => void) | undefined;
+  private isDrained = false;
 
   constructor({
     store,
@@ -87,6 +92,7 @@ export class Runtime {
     approvesDefinitions = false,
     secretsKey,
     dataFolder,
+    processes,
   }: RuntimeOptions) {
     this.dataFolder = dataFolder;
     this.uuid = uuid;
@@ -100,10 +106,11 @@ export class Runtime {
     this.submissions = new Submissions(this.catalog, approvesDefinitions);
     this.definitions = new Definitions(store);
     this.chores = new Chores(clock, onError);
+    this.outages = new Outages(clock);
     const wake = (): void => void this.committer.drain();
     this.queues = new Queues(clock, wake, this.catalog);
     this.locks = new Locks(clock, wake);
-    const { definitions, queues, locks } = this;
+    const { definitions, queues, locks, outages, chores, serverId } = this;
     this.committer = new Committer({
       store,
       limits,
@@ -111,16 +118,21 @@ export class Runtime {
       definitions,
       queues,
       locks,
+      outages,
       onCommit: (changed, elapsedMs) => {
         this.act(changed);
         if (changed.length > 0) this.tell((observer) => observer.committed(changed, elapsedMs));
       },
     });
-    this.timers = new Timers(store, clock, this.chores, async ({ run, attempt, wakeAt }) => {
+    this.timers = new Timers(store, clock, chores, outages, async ({ run, attempt, wakeAt }) => {
       const hasFired = await this.committer.submit({
         run,
         isChore: true,
-        apply: (batch) => batch.get(run)?.send({ type: "wake", attempt }),
+        isTimer: true,
+        apply(batch) {
+          const live = batch.get(run);
+          return live && fireTimer(live, attempt, outages.lastAt);
+        },
       });
       if (hasFired) this.tell((observer) => observer.timerFired?.(clock.now() - wakeAt));
     });
@@ -136,7 +148,7 @@ export class Runtime {
       wake,
       takeUpLocksAndTimers: () => this.takeUpLocksAndTimers(),
     });
-    this.cluster = new Cluster(store, clock, this.chores, this.serverId, duties);
+    this.cluster = new Cluster({ store, clock, chores, serverId, duties, fence: dispatch.fence, outages, processes });
     this.cluster.topics.set("pollers", this.pollers);
   }
 
@@ -149,6 +161,7 @@ export class Runtime {
         () => this.cluster.join(),
         () => this.takeUpWork(),
       );
+    this.outages.note();
     this.dispatch.recover(await this.store.executingAttempts());
     await this.takeUpWork();
   }
@@ -172,8 +185,14 @@ export class Runtime {
     return this.chores.isClosing;
   }
 
+  /** It has stopped, and what was executing has ended or had its time. Nobody is kept waiting any more. */
+  get hasDrained(): boolean {
+    return this.isDrained;
+  }
+
   /** What keeps this server from doing its work, if anything. */
   async trouble(): Promise<string | undefined> {
+    if (this.isClosing) return "The server is stopping";
     const disk = this.dataFolder && diskTrouble(this.dataFolder);
     if (disk) return `The disk of the data folder ${disk}`;
     const cause = await this.store.health.trouble();
@@ -252,7 +271,7 @@ export class Runtime {
       };
       const unwatch = this.watchers.add(id, watcher);
       this.readRun(id, ({ run }) => condition(run)).then(
-        (holds) => (holds !== false || this.chores.isClosing) && watcher(),
+        (holds) => (holds !== false || this.isDrained) && watcher(),
         (error: unknown) => {
           reject(error);
           watcher();
@@ -281,10 +300,12 @@ export class Runtime {
 
   private act(changed: LiveRun[]): void {
     if (changed.length > 0) this.cluster.announce();
-    for (const { run, attempts, effects, messages } of changed) {
+    for (const live of changed) {
+      const { run, attempts, effects, messages, storedHead } = live;
       this.timers.notice(run.head.wakeAt);
       for (const { after } of attempts.values()) this.timers.notice(after.wakeAt);
       for (const effect of effects) this.dispatch.stop(run.head.id, effect);
+      if (run.head.status === "paused" || run.head.resumedAt !== storedHead?.resumedAt) this.dispatch.follow(live);
       for (const message of messages) this.mail.post(message);
       try {
         this.watchers.tell(run.head.id, run);
@@ -301,8 +322,8 @@ export class Runtime {
   }
 
   /**
-   * Takes no more work, and answers all who wait. What is executing gets `drainMs` to end before it is stopped.
-   * Requests are still served, until `close`.
+   * Takes and hands out no more work. What is executing gets `drainMs` to end before it is stopped. Requests are still
+   * served, until `close`.
    */
   stop(drainMs = 0): void {
     if (this.chores.isClosing) return;
@@ -310,15 +331,27 @@ export class Runtime {
     this.timers.stop();
     this.queues.close();
     this.locks.stop();
-    if (drainMs === 0) this.dispatch.stopAll();
-    else if (Number.isFinite(drainMs)) this.cancelDrain = this.clock.after(drainMs, () => this.dispatch.stopAll());
+    if (drainMs === 0) this.endDrain();
+    else if (Number.isFinite(drainMs)) this.cancelDrain = this.clock.after(drainMs, () => this.endDrain());
+  }
+
+  /** After `stop`: resolves once nothing is executing here, and all who were waiting have been answered. */
+  async drained(): Promise<void> {
+    await this.dispatch.idle();
+    this.cancelDrain?.();
+    this.endDrain();
+  }
+
+  private endDrain(): void {
+    this.isDrained = true;
+    this.dispatch.stopAll();
     for (const id of this.watchers.runs) this.watchers.tell(id, undefined);
   }
 
   async close(): Promise<void> {
     this.stop();
+    await this.drained();
     await this.chores.finish();
-    this.cancelDrain?.();
     await this.cluster.leave();
     await this.committer.drain();
     await this.dispatch.close();

@@ -1,11 +1,10 @@
 import type { Caller } from "../engine/run.ts";
 import { type Store, StoreUnavailable } from "../store/store.ts";
 import { type Chores, HELD_RETRY_MS, RETRY_MS, RunHeld } from "./chores.ts";
-import type { Clock } from "./clock.ts";
+import { type Clock, callAt } from "./clock.ts";
+import type { Outages } from "./outages.ts";
 
 const TIMERS_PER_ROUND = 256;
-/** Timers count elapsed time, so a long sleep would miss a change of the system's clock or a suspend. */
-const LONGEST_SLEEP_MS = 10_000;
 
 type Wake = (timer: Caller & { wakeAt: number }) => Promise<unknown>;
 
@@ -14,6 +13,7 @@ export class Timers {
   private readonly store: Store;
   private readonly clock: Clock;
   private readonly chores: Chores;
+  private readonly outages: Outages;
   private readonly wake: Wake;
   private nextMs = Number.POSITIVE_INFINITY;
   /** How many timers are read past, since waking them fails, as when another server holds their runs. */
@@ -21,10 +21,11 @@ export class Timers {
   private isFiring = false;
   private cancelSleep: (() => void) | undefined;
 
-  constructor(store: Store, clock: Clock, chores: Chores, wake: Wake) {
+  constructor(store: Store, clock: Clock, chores: Chores, outages: Outages, wake: Wake) {
     this.store = store;
     this.clock = clock;
     this.chores = chores;
+    this.outages = outages;
     this.wake = wake;
   }
 
@@ -42,10 +43,9 @@ export class Timers {
   private sleep(): void {
     this.cancelSleep?.();
     if (this.chores.isClosing || !Number.isFinite(this.nextMs)) return;
-    const delayMs = Math.min(Math.max(0, this.nextMs - this.clock.now()), LONGEST_SLEEP_MS);
-    this.cancelSleep = this.clock.after(delayMs, () => {
-      if (this.clock.now() < this.nextMs) this.sleep();
-      else void this.chores.start(this.fire());
+    this.cancelSleep = callAt(this.clock, this.nextMs, (lateMs) => {
+      this.outages.noteDelay(lateMs);
+      void this.chores.start(this.fire());
     });
   }
 
@@ -65,6 +65,7 @@ export class Timers {
       if (failures.length < errors.length) this.notice(this.clock.now() + HELD_RETRY_MS);
       if (failures.length > 0) throw failures[0];
     } catch (error) {
+      this.outages.noteFailure(error);
       const retryAt = this.clock.now() + RETRY_MS;
       this.nextMs = error instanceof StoreUnavailable ? retryAt : Math.min(this.nextMs, retryAt);
       throw error;

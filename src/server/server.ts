@@ -108,6 +108,7 @@ export function createServer(options: ServerOptions): FastifyInstance {
   const explain = (error: unknown): { status: number; message: string } => {
     const { status, message } = describeError(error);
     if (status === 500) log.error(error);
+    runtime.outages.noteFailure(error);
     return { status, message: status === 413 ? overLimit("The request", "payloadBytes", runtime.limits) : message };
   };
   app.setErrorHandler((error, _request, reply) => {

@@ -1,3 +1,4 @@
+import { attemptId } from "../../src/engine/ids.ts";
 import { hasEnded } from "../../src/engine/run.ts";
 import { LEASE_MS } from "../../src/runtime/cluster.ts";
 import { lockStage } from "../../src/store/rows.ts";
@@ -13,6 +14,8 @@ export const RULES = {
   claims: "no claim is handed to two workers",
   executions: "an execution that cannot be repeated never begins twice",
   takeover: "only a server that was silent for its lease loses its tasks",
+  results: "work that ended by itself keeps its result, while its server is there to give it",
+  fences: "a server that is cut off has stopped before its work is retried or its lock is freed",
   passes: "no token passes a task twice",
   tokens: "a live run has a token, and an ended one has none",
   limits: "limits hold",
@@ -29,6 +32,8 @@ const tokenKey = ({ parent, index, split, branch }) => `${parent}.${index}.${spl
 export class Auditor {
   private readonly handedClaims = new Set();
   private readonly begun = new Set();
+  /** By attempt, the latest. */
+  private readonly executions = new Map();
   private readonly storedTickets = new Set();
   /** The runs that a command has brought back to life, each with the number of its last attempt before that. */
   private readonly revived = new Map();
@@ -81,6 +86,11 @@ export class Auditor {
       else this.fail("executions", attemptId);
     }
     this.begun.add(attemptId);
+  }
+
+  /** The executor keeps what this returns up to date. */
+  executing(attemptId, server) {
+    return this.executions.set(attemptId, { server, isGoing: true, outcome: undefined }).get(attemptId);
   }
 
   beat({ id, seenAt }) {
@@ -156,7 +166,26 @@ export class Auditor {
     if (before.exit && before.exit !== after.exit) this.fail("passes", `The token came back to ${name}`);
     if (before.status === "running" && had("claim") && !had("release")) this.fail("claims", name);
     const isForeign = before.server && before.server !== link.server.runtime.serverId;
-    if (isForeign && (had("executed") || had("release"))) this.checkTakeover(before.server, name);
+    const isTakenOver = isForeign && (had("executed") || had("release"));
+    if (isTakenOver) this.checkTakeover(before.server, name);
+    const execution = this.executions.get(attemptId(head.after.id, after.seq));
+    if (!execution || execution.server.isDead || execution.server.runtime.serverId !== before.server) return;
+    if (isTakenOver) this.checkFence(execution, after, name);
+    else if (execution.outcome) this.checkResult(execution.outcome, before, after, journal, name);
+  }
+
+  private checkResult({ status }, before, after, journal, name) {
+    const isStored = journal.some((entry) => entry.type === "executed" && entry.attempt === after.seq);
+    if (isStored && after.status !== status) this.fail("results", `${name} ${status}, and is ${after.status}`);
+    if (isStored && before.status === "canceling") this.world.count("result kept after a stop");
+    if (before.status === "running" && after.status !== "running" && journal.every(({ type }) => type === "wake"))
+      this.fail("results", `${name} ${status}, and a timer stopped it`);
+  }
+
+  private checkFence({ server, isGoing }, { lock, exit }, name) {
+    if (!lock && exit !== "retried") return;
+    if (server.isCutOff) this.world.count("fenced work taken over");
+    if (isGoing && server.pausedUntilMs === 0) this.fail("fences", name);
   }
 
   private checkTakeover(owner, name) {

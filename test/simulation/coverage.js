@@ -11,6 +11,7 @@ const MET = [
     (name) => `command: ${name}`,
   ),
   ...["attempt retried", "attempt timeout", "attempt lost", "task taken over"],
+  ...["cut off", "fenced work taken over", "result kept after a stop"],
   ...["execution stopped", "execution repeated", "lock granted", "rate reached"],
   ...["run succeeded", "run failed", "run canceled"],
 ];

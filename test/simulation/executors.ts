@@ -2,18 +2,29 @@ import { EXECUTOR_NAMES } from "../../src/conductor/tasks/executed.ts";
 
 /** Stand-ins that make the promises of the real executors, and take virtual time. */
 export function fakeExecutors(world, server) {
-  const { random, auditor } = world;
+  const { random, auditor, scheduler } = world;
 
   function work(input, signal, context) {
     return new Promise((resolve) => {
       const outcome = random.chance(0.15)
         ? { status: "failed", error: "It broke" }
         : { status: "succeeded", output: {} };
-      if (input.run !== "hang") server.link.after(random.spread(1500), () => resolve(outcome));
+      const execution = auditor.executing(context.attemptId, server);
+      // The work is outside the server, so it also ends while that is frozen.
+      function end() {
+        if (signal.aborted || server.isDead) return;
+        if (server.isCutOff && random.chance(0.8)) return scheduler.after(10_000, end);
+        Object.assign(execution, { isGoing: false, outcome });
+        server.link.after(0, () => resolve(outcome));
+      }
+      if (input.run !== "hang") scheduler.after(random.spread(1500), end);
       if (random.chance(0.1)) void context.log("stdout", "a line\n");
       signal.addEventListener("abort", () => {
         world.count("execution stopped");
-        server.link.after(random.spread(200), () => resolve({ status: "canceled" }));
+        server.link.after(random.spread(200), () => {
+          execution.isGoing = false;
+          resolve(execution.outcome ?? { status: "canceled" });
+        });
       });
     });
   }
@@ -28,6 +39,7 @@ export function fakeExecutors(world, server) {
         if (recover) await context.keep({ group: 1 });
         if (signal.aborted) return { status: "canceled" };
         auditor.began(context.attemptId, repeatable);
+        world.faults.mayCutOff(server);
         return await work(input, signal, context);
       } finally {
         server.executions--;

@@ -1,4 +1,4 @@
-import { LEASE_MS } from "../../src/runtime/cluster.ts";
+import { FENCE_MS, LEASE_MS } from "../../src/runtime/cluster.ts";
 import { StoreUnavailable } from "../../src/store/store.ts";
 import { Server } from "./server.ts";
 
@@ -103,6 +103,14 @@ export class Faults {
     if (!server.isServing) return;
     this.world.count(kind, server);
     server.pausedUntilMs = Math.max(server.pausedUntilMs, this.world.scheduler.nowMs + forMs);
+  }
+
+  /** As work begins. The others still reach the database, and take it over. */
+  mayCutOff(server) {
+    const { scheduler, servers, random, counts } = this.world;
+    if (servers.length === 1 || counts["cut off"] || !this.isStormy || !random.chance(0.08)) return;
+    this.world.count("cut off", server);
+    server.cutOffUntilMs = scheduler.nowMs + FENCE_MS.withPeers + 4000;
   }
 
   private outage() {

@@ -77,7 +77,7 @@ export class Link {
   }
 
   private demandDatabase() {
-    if (this.world.faults.isDatabaseAway) throw OUTAGE;
+    if (this.world.faults.isDatabaseAway || this.server.isCutOff) throw OUTAGE;
   }
 
   private listen(onNews) {

@@ -16,6 +16,7 @@ export class Server {
   isDead = false;
   isServing = false;
   pausedUntilMs = 0;
+  cutOffUntilMs = 0;
   executions = 0;
   onNews = undefined;
   runtime = undefined;
@@ -25,6 +26,10 @@ export class Server {
   constructor(world) {
     this.world = world;
     this.link = new Link(world, this);
+  }
+
+  get isCutOff() {
+    return this.world.scheduler.nowMs < this.cutOffUntilMs;
   }
 
   async boot() {
@@ -38,6 +43,10 @@ export class Server {
       limits: DEFAULT_LIMITS,
       executors: fakeExecutors(world, this),
       onError: (error) => error instanceof StoreUnavailable || world.crashed(error),
+      processes: {
+        self: { life: world.lives.push(this) - 1 },
+        hasExited: async ({ life }) => world.plan.isOneHost && world.lives[life].isDead,
+      },
       uuid: () => world.random.id(),
     });
     for (const name of Object.keys(world.library.dialects)) this.runtime.definitions.register(this.dialect(name));
@@ -90,7 +99,10 @@ export class Server {
     const skewMs = plan.isShared ? random.pick([-1, 1]) * random.spread(HOUR_MS) : 0;
     return {
       now: () => scheduler.nowMs + skewMs,
-      after: (delayMs, work) => scheduler.after(delayMs + random.between(0, plan.timerLagMs), work, this),
+      after: (delayMs, work) => {
+        const dueAt = scheduler.nowMs + delayMs;
+        return scheduler.after(delayMs + random.between(0, plan.timerLagMs), () => work(scheduler.nowMs - dueAt), this);
+      },
       soon: (work) => void scheduler.after(0, work, this),
     };
   }

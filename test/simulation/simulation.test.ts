@@ -1,5 +1,7 @@
 import { afterEach, beforeAll, describe, expect, test, vi } from "vitest";
 import { Batch } from "../../src/runtime/batch.ts";
+import { Fence } from "../../src/runtime/fence.ts";
+import { LiveRun } from "../../src/runtime/live-run.ts";
 import { Locks } from "../../src/runtime/locks.ts";
 import { RULES } from "./auditor.ts";
 import { SLICE, unmet } from "./coverage.js";
@@ -71,6 +73,19 @@ describe("a planted bug is caught", () => {
       else await catchUp.call(this, news, since);
     });
     return expectCaught(RULES.claims);
+  });
+
+  test("firing a deadline without hearing from the executor", () => {
+    const { send } = LiveRun.prototype;
+    vi.spyOn(LiveRun.prototype, "send").mockImplementation(function (event, ...rest) {
+      return send.call(this, event.type === "defer" ? { ...event, type: "wake" } : event, ...rest);
+    });
+    return expectCaught(RULES.results);
+  });
+
+  test("going on while cut off", () => {
+    vi.spyOn(Fence.prototype, "renew").mockImplementation(() => {});
+    return expectCaught(RULES.fences);
   });
 
   test("granting a lock without counting its holders", () => {

@@ -69,6 +69,15 @@ tasks:
         child: { call: leaf }
 finally:
   report: { script: return 1 }`,
+  punctual: `
+timeout: 3s
+tasks:
+  own: { run: pay, timeout: 600ms, retry: { attempts: 2 } }
+  around: { group: { tasks: { inner: { run: pay } } }, timeout: 600ms, retry: { attempts: 2 } }`,
+  careful: `
+tasks:
+  first: { run: pay, lock: ledger, retry: { attempts: 2 } }
+  second: { run: pay, retry: { attempts: 2 } }`,
   leaf: `
 ${CALLED}
 tasks:
@@ -139,7 +148,7 @@ const workflow = (name, queue = "work", extra = {}) => ({
 /** What clients start, and the queues that then need workers. */
 export const WORKLOADS = [
   ...["chain", "race", "cycle", "guarded"].map((name) => flow(name, "work")),
-  ...["executors", "both", "calls", "impatient", "items"].map((name) => flow(name)),
+  ...["executors", "both", "calls", "impatient", "items", "punctual", "careful"].map((name) => flow(name)),
   ...["forks", "loop", "queued", "exclusive", "family", "shares", "jealous", "hurried"].map((name) => workflow(name)),
   ...["RETURN_EXISTING", "FAIL", "FAIL_ON_RUNNING"].map((strategy) => workflow("single", "work", keyed(strategy))),
   workflow("scarce", "scarce"),

@@ -1,5 +1,5 @@
 import { hasEnded } from "../../src/engine/run.ts";
-import { LEASE_MS } from "../../src/runtime/cluster.ts";
+import { FENCE_MS, LEASE_MS } from "../../src/runtime/cluster.ts";
 import { Auditor } from "./auditor.ts";
 import { Clients } from "./clients.ts";
 import { Faults } from "./faults.ts";
@@ -7,7 +7,7 @@ import { ModelDatabase } from "./model/database.ts";
 import { Random } from "./random.ts";
 import { Scheduler } from "./scheduler.ts";
 
-const SETTLE_MS = 120_000;
+const SETTLE_MS = FENCE_MS.alone + 120_000;
 const MAX_EVENTS = 200_000;
 
 function planOf(random, nowMs) {
@@ -25,6 +25,7 @@ function planOf(random, nowMs) {
     timerLagMs: isShared && !hasBus ? 500 : random.pick([0, 5, 100]),
     slowShare: random.pick([0.05, 0.2, 0.5]),
     slowestMs: random.pick([5, 40, 400]),
+    isOneHost: random.chance(0.9),
     slots: random.pick([1, 4]),
     workers: random.between(1, 2),
     commandShare: random.pick([0, 0.4, 0.7]),
@@ -35,6 +36,8 @@ function planOf(random, nowMs) {
 class World {
   readonly scheduler = new Scheduler();
   readonly servers = [];
+  /** Every server that was ever started. */
+  readonly lives = [];
   readonly counts = {};
   failure = undefined;
 

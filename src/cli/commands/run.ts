@@ -74,6 +74,7 @@ export async function run(file: string, options: RunOptions, command: Command): 
     if (db !== undefined) runtime.stop(Number.POSITIVE_INFINITY);
   } finally {
     runtime.stop();
+    await runtime.drained();
     await closePort?.();
     await runtime.close();
     progress.close();

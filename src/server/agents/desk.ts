@@ -1,7 +1,9 @@
 import { type Claim, keyOf, MAX_WAIT_MS, type Orders, type Report } from "../../agent/protocol.ts";
+import { stopTime } from "../../engine/deadlines.ts";
 import type { Host } from "../../engine/graph.ts";
 import { attemptId, parseAttemptId } from "../../engine/ids.ts";
 import type { Attempt } from "../../engine/run.ts";
+import { isUnderLock } from "../../engine/takeover.ts";
 import { holderOf, placementOf, selects } from "../../runtime/agents.ts";
 import type { LiveRun } from "../../runtime/live-run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
@@ -25,17 +27,21 @@ export class Desk {
   readonly room: WaitingRoom;
   private readonly runtime: Runtime;
   private readonly waitMs: number;
+  private readonly lease: Orders["lease"];
 
   constructor(runtime: Runtime, leaseMs: number) {
     this.runtime = runtime;
     this.room = new WaitingRoom(runtime);
     this.waitMs = Math.min(MAX_WAIT_MS, leaseMs / 4);
+    // A report that comes soon after another is not noted.
+    this.lease = { ms: leaseMs - this.waitMs / 2, isSole: !runtime.store.isShared };
   }
 
   /** Waits until there is an order, or it is time for the agent to show that it is alive. `caller` may refuse. */
   async serve(caller: () => Host, report: Report, isGone: () => boolean): Promise<Orders> {
     const { clock, limits } = this.runtime;
-    const untilMs = clock.now() + (report.isFirst ? 0 : this.waitMs);
+    const { waitMs, lease } = this;
+    const untilMs = clock.now() + (report.isFirst ? 0 : waitMs);
     let agent = caller();
     await this.notePresence(agent.name, report);
     const recover = await this.settleUnlisted(agent.name, report);
@@ -45,7 +51,7 @@ export class Desk {
         const stop = await this.stops(agent.name, report, waiter);
         const start = await this.claim(agent, report, isGone);
         if (start.length + stop.length + recover.length > 0 || !(await waiter.hasNews) || isGone())
-          return { start, stop, recover, watch: await this.watches(agent), limits, waitMs: this.waitMs };
+          return { start, stop, recover, watch: await this.watches(agent), limits, waitMs, lease };
       } finally {
         waiter.leave();
       }
@@ -83,10 +89,12 @@ export class Desk {
   }
 
   private async stops(name: string, { holding }: Report, waiter: Waiter): Promise<Orders["stop"]> {
-    const orders = holding.map(async ({ stop: known, ...claim }) => {
+    const orders = holding.map(async ({ stop: known, hasOverrun, ...claim }) => {
       const stop = await this.runtime.withRun(runOf(claim), (live) => {
+        const held = heldBy(live, name, claim);
+        if (held && hasOverrun) live.send({ type: "overran", attempt: held.seq });
         waiter.versions.set(live.run.head.id, live.loaded.version);
-        if (heldBy(live, name, claim)?.status === "running") return "none";
+        if (held?.status === "running") return "none";
         return live.run.head.stopping?.force ? "forced" : "asked";
       });
       return stop === "none" || known === "forced" || (stop ?? "asked") === known
@@ -112,12 +120,13 @@ export class Desk {
         waitMs: 0,
         server: holderOf(agent.name),
         worker: agent.name,
+        keepsTime: report.keepsTime,
         isGone,
         view(live, attempt): Orders["start"] {
           const unsealed = unseal(secrets, live, attempt);
-          return unsealed
-            ? [{ ...taskOf(live.run.head.id, attempt), input: unsealed.input, secrets: unsealed.mask.values }]
-            : [];
+          if (!unsealed) return [];
+          const task = { ...taskOf(live.run.head.id, attempt), ...termsOf(live, attempt) };
+          return [{ ...task, input: unsealed.input, secrets: unsealed.mask.values }];
         },
       });
       free.set(executor, count - claimed.length);
@@ -134,6 +143,13 @@ export class Desk {
       return [{ trigger: id, pattern, folder, stableMs, takesAnyCase }];
     });
   }
+}
+
+/** No retry follows a silent agent's task, so only a lock asks for a fence. */
+function termsOf(live: LiveRun, attempt: Attempt): { timeoutMs: number | undefined; isFenced: boolean } {
+  const turn = live.turn();
+  const stopsAt = stopTime(turn, attempt);
+  return { timeoutMs: stopsAt && stopsAt - live.nowMs, isFenced: isUnderLock(turn, attempt) };
 }
 
 function taskOf(run: string, { seq, claims, executor }: Attempt): Claim & { run: string; executor: string } {

@@ -40,13 +40,13 @@ export class Leases {
   }
 
   private async expire(): Promise<void> {
-    const { store, clock } = this.runtime;
+    const { store, clock, outages } = this.runtime;
     const held = await store.agents.held();
     const nowMs = clock.now();
     // After a restart, an outage or a jump of the clock, every agent gets a whole lease to show that it is not silent.
     if (Math.abs(nowMs - this.lastLookAt) > this.leaseMs / 2) this.steadySince = nowMs;
     this.lastLookAt = nowMs;
-    if (held.length === 0 || nowMs - this.steadySince < this.leaseMs) return;
+    if (held.length === 0 || nowMs - Math.max(this.steadySince, outages.lastAt) < this.leaseMs) return;
     const presences = await store.agents.presences();
     const silent = held.filter(({ server }) => {
       const seenAt = presences.get(agentOf(server) ?? "")?.seenAt ?? 0;

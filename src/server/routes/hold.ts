@@ -45,7 +45,7 @@ export function holdRoute(api: Api, runtime: Runtime): void {
       await runtime.until(id, (run) => why(run) !== null, waitMs);
       const taken = (await runtime.withRun(id, ({ run }) => why(run))) ?? null;
       // It no longer waits, so the worker would ask again without a pause.
-      if (!taken && runtime.isClosing) throw new Refusal("unavailable", "The server is stopping.");
+      if (!taken && runtime.hasDrained) throw new Refusal("unavailable", "The server is stopping.");
       return { taken };
     },
   );
