@@ -154,6 +154,8 @@ export class Host {
 
   async close(drainMs: number): Promise<void> {
     this.stop(drainMs);
+    // Workers and agents hand in their results meanwhile.
+    await this.runtime.drained();
     await Promise.all([this.stopping, closeServer(this.app)]);
     await this.runtime.close();
     await this.flushTraces?.();
