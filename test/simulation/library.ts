@@ -38,7 +38,7 @@ export async function openLibrary() {
   for (const workload of WORKLOADS) {
     const launch = await (workload.dialect === "flow"
       ? flows.launchSaved(await flows.find(workload.flow), {}, "manual")
-      : conductor.launch(workload, false));
+      : conductor.launch(workload));
     workloads.push({ launch, queues: workload.queues });
   }
   return { definitions: database.tables.definitions, dialects, graphs, workloads };
