@@ -262,3 +262,13 @@ describe("SQLite", () => {
     expect(await rowsAfterWrite()).toEqual([{ n: 2 }]);
   });
 });
+
+test("SQLite commits a write with RETURNING only if its result fits", async () => {
+  const url = `sqlite:${tempFolder()}/wide.db`;
+  await outputAt(url, "CREATE TABLE wide (body TEXT)");
+  const query = "INSERT INTO wide VALUES (?) RETURNING body";
+  const refused = begin({ url, query, params: ["x".repeat(20_000)] }, { payloadBytes: 10_000 });
+  expect(await refused.outcome).toEqual(OVER_LIMIT);
+  await outputAt(url, query, "fits");
+  expect((await outputAt(url, "SELECT * FROM wide")).rows).toEqual([{ body: "fits" }]);
+});

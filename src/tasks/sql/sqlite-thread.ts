@@ -18,12 +18,15 @@ function run({ file, query, params, limits }: SqliteJob): string {
     if (!statement.reader) return stringifyJson({ rows: [], count: statement.run(values).changes });
     const columns = statement.columns().map(({ name }) => name);
     const rows = new Rows(limits);
+    // Leaving such a write early would commit it. Other statements, such as some pragmas, cannot be in a transaction.
+    if (!statement.readonly && /\breturning\b/i.test(query)) db.exec("BEGIN IMMEDIATE");
     for (const row of statement.raw().iterate(values)) {
       const isHuge = row.some((value) => ((value as { length?: number } | null)?.length ?? 0) > limits.payloadBytes);
       if (isHuge) rows.overflow();
       else rows.add(columns, row.map(plainValue));
       rows.refused.throwIfAborted();
     }
+    if (db.inTransaction) db.exec("COMMIT");
     return stringifyJson({ rows: rows.list, count: rows.list.length });
   } finally {
     db.close();
