@@ -11,10 +11,12 @@ const OLD_VALUES_KEPT = 3;
 export const SECRET_NAME = /^[A-Za-z_][\w-]{0,99}$/;
 export const SECRET_PREFIX = "BATON_SECRET_";
 
-type Stored = { sealed: string; by: string; at: number };
+type Stored = { sealed: string; by: string; at: number; spelling?: string };
 
 export interface SecretFacts {
   name: string;
+  /** The name as it was first written. */
+  spelling?: string;
   source: "store" | "environment";
   by?: string;
   at?: number;
@@ -73,7 +75,8 @@ export class Secrets {
     return [...new Set([...this.catalog.names(KIND), ...this.variables.keys()])].sort().map((name) => {
       const stored = this.stored(name);
       if (!stored) return { name, source: "environment", isUsable: true };
-      return { name, source: "store", by: stored.by, at: stored.at, isUsable: this.open(name, stored) !== undefined };
+      const { spelling, by, at } = stored;
+      return { name, spelling, source: "store", by, at, isUsable: this.open(name, stored) !== undefined };
     });
   }
 
@@ -87,11 +90,12 @@ export class Secrets {
     const text = Buffer.concat([cipher.update(value), cipher.final()]);
     const sealed = Buffer.concat([iv, cipher.getAuthTag(), text]).toString("base64");
     await this.catalog.edit((editor) => {
+      const spelling = this.stored(name)?.spelling ?? written;
       editor.put({
         kind: KIND,
         name,
         version: 0,
-        body: JSON.stringify({ sealed, by, at: editor.nowMs } satisfies Stored),
+        body: JSON.stringify({ sealed, by, at: editor.nowMs, spelling } satisfies Stored),
       });
       editor.audit({ by, action: "secret.set", target: name });
     });

@@ -26,6 +26,7 @@ import { draftRoutes } from "./routes/drafts.ts";
 import { explainRoutes } from "./routes/explain.ts";
 import { failureRoutes } from "./routes/failures.ts";
 import { flowRoutes } from "./routes/flows.ts";
+import { healthRoutes } from "./routes/health.ts";
 import { historyRoutes } from "./routes/history.ts";
 import { holdRoute } from "./routes/hold.ts";
 import { hookRoutes } from "./routes/hooks.ts";
@@ -121,16 +122,7 @@ export function createServer(options: ServerOptions): FastifyInstance {
     throw new Refusal("missing", `There is no route ${request.method} ${request.url}`);
   });
 
-  // The fields are the ones that Conductor's clients expect.
-  for (const path of ["/health", "/api/health"]) {
-    app.get(path, { config: { access: "public" } }, async (_request, reply) => {
-      const errorMessage = await runtime.trouble();
-      const healthy = errorMessage === undefined;
-      const healthResults = healthy ? [] : [{ healthy, errorMessage }];
-      return sendJson(reply.code(healthy ? 200 : 503), { healthy, healthResults, suppressedHealthResults: [] });
-    });
-  }
-
+  healthRoutes(app, runtime);
   const api = new Api(app, runtime.limits);
   flowRoutes(api, runtime, flows);
   runRoutes(api, runtime, flows);

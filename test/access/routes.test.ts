@@ -51,6 +51,9 @@ test("F30: by default, a caller without a key reaches only what is public", asyn
   const open = (await openHollow({})).filter((line) => line.includes("nobody"));
   const isPage = (route) => /^\/(assets\/:name|[\w-]*(\/\*)?) GET$/.test(route) && route !== "/health GET";
   expect(open.map((line) => line.split(": ")[0]).filter((route) => !isPage(route))).toEqual([
+    "/actuator/health GET",
+    "/actuator/health/liveness GET",
+    "/actuator/health/readiness GET",
     "/api/health GET",
     "/api/token POST",
     "/auth/oidc GET",

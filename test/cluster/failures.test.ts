@@ -74,6 +74,11 @@ describeDatabases(["PostgreSQL", "MySQL"], (name) => {
     const task = await api.poll("a");
     const health = () => request("GET", "/health").then(({ status, body }) => [status, body.healthy]);
     expect(await health()).toEqual([200, true]);
+    const probe = (group) => request("GET", `/actuator/health${group}`, undefined, {});
+    const probes = () => Promise.all(["", "/readiness", "/liveness"].map(probe));
+    const up = { status: 200, body: { status: "UP" } };
+    const down = { status: 503, body: { status: "DOWN", details: { error: expect.stringMatching(/\w/) } } };
+    expect(await probes()).toMatchObject([up, up, up]);
 
     proxy.goDown();
     const replies = await Promise.all([
@@ -87,6 +92,7 @@ describeDatabases(["PostgreSQL", "MySQL"], (name) => {
     for (const reply of replies) expect(reply).toMatchObject({ status: 503, body: { retryable: true } });
     expect((await request("GET", "/v1/runs")).status).toBe(503);
     await expect.poll(health, SOON).toEqual([503, false]);
+    expect(await probes()).toMatchObject([down, down, up]);
 
     proxy.isDown = false;
     await expect.poll(health, SOON).toEqual([200, true]);

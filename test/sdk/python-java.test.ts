@@ -3,6 +3,7 @@ import { conductorApi, simple } from "../conductor/api.ts";
 import { deferToSuiteEnd } from "../support/databases.ts";
 import { tempFolder } from "../support/folder.ts";
 import { startServer } from "../support/server.ts";
+import { manageSecrets } from "./secret-values.ts";
 import { JAVA, PYTHON } from "./toolchains.ts";
 import { startWithoutKey, startWithPrinted } from "./variables.ts";
 
@@ -24,12 +25,12 @@ for (const [language, toolchain, types] of [
   const isSkipped = !toolchain.isPresent && !process.env.CI;
   if (isSkipped) console.warn(`Skipping the ${language} SDK's tests, which need ${toolchain.needs}.`);
 
-  describe.skipIf(isSkipped)(`the ${language} SDK's worker`, { timeout: WORK_MS }, () => {
+  describe.skipIf(isSkipped)(`the ${language} SDK`, { timeout: WORK_MS }, () => {
     const defer = deferToSuiteEnd();
-    let command: string[];
+    let programs: { worker: string[]; secrets: string[] };
     beforeAll(async () => {
       if (!toolchain.isPresent) throw new Error(`These tests need ${toolchain.needs}`);
-      command = await toolchain.install({ cwd: tempFolder({}, defer), defer });
+      programs = await toolchain.install({ cwd: tempFolder({}, defer), defer });
     }, INSTALL_MS);
 
     async function completeWorkflow(server, start) {
@@ -37,7 +38,7 @@ for (const [language, toolchain, types] of [
       await api.defineTasks({ name: "count", retryCount: 0 });
       await api.define([count("first", "workflow.input"), count("second", "first.output")]);
       const id = await api.call("POST", "/workflow/w", INPUT);
-      const worker = await start(server, command);
+      const worker = await start(server, programs.worker);
       await worker.printed(/^Started$/m);
       await server.request("GET", `/v1/runs/${id}?waitMs=60000`);
 
@@ -49,12 +50,14 @@ for (const [language, toolchain, types] of [
       expect(text).toMatch(/"ratio":8\.0[,}]/);
     }
 
-    test("completes a workflow with the printed variables, keeping a 64-bit integer and a whole float", async () => {
+    test("a worker completes a workflow with the printed variables, keeping a 64-bit integer and a whole float", async () => {
       await completeWorkflow(await startServer(), startWithPrinted);
     });
 
-    test("does the same with no key, on a server with --anonymous-conductor", async () => {
+    test("it does the same with no key, on a server with --anonymous-conductor", async () => {
       await completeWorkflow(await startServer({ args: ["--anonymous-conductor"] }), startWithoutKey);
     });
+
+    test("it sets, tests for, lists and deletes secrets", () => manageSecrets(programs.secrets));
   });
 }

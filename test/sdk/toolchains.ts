@@ -15,8 +15,8 @@ async function run(command: string, args: string[], options: ProcessOptions) {
 interface Toolchain {
   needs: string;
   isPresent: boolean;
-  /** Installs the SDK under `cwd`, and gives the command that starts its worker. */
-  install(options: ProcessOptions): Promise<[string, ...string[]]>;
+  /** Installs the SDK under `cwd`, and gives the commands that start its programs. */
+  install(options: ProcessOptions): Promise<{ worker: string[]; secrets: string[] }>;
 }
 
 export const PYTHON: Toolchain = {
@@ -26,7 +26,7 @@ export const PYTHON: Toolchain = {
     const python = join(options.cwd, "venv/bin/python");
     await run("python3", ["-m", "venv", "venv"], options);
     await run(python, ["-m", "pip", "install", "-r", here("requirements.txt")], options);
-    return [python, here("worker.py")];
+    return { worker: [python, here("worker.py")], secrets: [python, here("manage_secrets.py")] };
   },
 };
 
@@ -57,7 +57,12 @@ export const JAVA: Toolchain = {
     const goal = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies";
     await run("mvn", ["--batch-mode", "--quiet", goal, `-DoutputDirectory=${libraries}`], options);
     const classPath = ["-cp", [join(libraries, "*"), options.cwd].join(delimiter)];
-    await run(`${jdk}/bin/javac`, [...classPath, "-d", options.cwd, here("CountWorker.java")], options);
-    return [`${jdk}/bin/java`, ...classPath, "CountWorker"];
+    await run(
+      `${jdk}/bin/javac`,
+      [...classPath, "-d", options.cwd, here("CountWorker.java"), here("ManageSecrets.java")],
+      options,
+    );
+    const java = [`${jdk}/bin/java`, ...classPath];
+    return { worker: [...java, "CountWorker"], secrets: [...java, "ManageSecrets"] };
   },
 };

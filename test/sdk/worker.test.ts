@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { conductorApi, simple } from "../conductor/api.ts";
 import { tempFolder } from "../support/folder.ts";
 import { startServer } from "../support/server.ts";
+import { manageSecrets } from "./secret-values.ts";
 import { startWithoutKey, startWithPrinted } from "./variables.ts";
 
 const WORKER = [process.execPath, fileURLToPath(new URL("worker.js", import.meta.url))];
@@ -35,6 +36,10 @@ test("the SDK's worker completes a Conductor workflow with the printed variables
   expect([output, tasks[1].reasonForIncompletion]).toEqual([{ text: "Hello, Hello, 世界 😀" }, "Not yet"]);
   expect(await api.call("GET", `/tasks/${tasks[0].taskId}/log`)).toMatchObject([{ log: "Greeting 世界 😀" }]);
 });
+
+test.each(["its own", "Node's"])("the SDK sets, tests for, lists and deletes secrets with %s fetch", (whose) =>
+  manageSecrets([process.execPath, fileURLToPath(new URL("secrets.js", import.meta.url)), whose]),
+);
 
 test("with --anonymous-conductor it needs no key for a workflow, and still one for a flow", async () => {
   const server = await startServer({ args: ["--anonymous-conductor"] });

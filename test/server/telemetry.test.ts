@@ -68,6 +68,16 @@ test("Prometheus sees a zero first, even of a counter that rose before it looked
   expect([await counts(headers), await counts(headers)]).toEqual([[], risen]);
 });
 
+test("/actuator/prometheus gives the same metrics, to the same keys", async () => {
+  const { request, apply, start, as } = await openGuarded({ anonymousConductor: true });
+  await apply("broken", "tasks: { no: { fail: Broken } }");
+  await start("broken");
+  const viewer = await as("all", "viewer");
+  expect((await viewer("GET", "/actuator/prometheus")).text).toContain('baton_runs_started_total{flow="broken"} 1');
+  expect((await (await as("some", "viewer", { queues: ["a"] }))("GET", "/actuator/prometheus")).status).toBe(403);
+  expect((await request("GET", "/actuator/prometheus", undefined, {})).status).toBe(401);
+});
+
 test("they are served while the database is away, and not to a key that is limited to queues", async () => {
   const { request, runtime, as } = await openGuarded();
   expect((await (await as("some", "viewer", { queues: ["a"] }))("GET", "/metrics")).status).toBe(403);

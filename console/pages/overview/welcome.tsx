@@ -29,8 +29,10 @@ export function Welcome(): ReactElement {
         <pre>{"baton apply hello.yaml\nbaton start hello"}</pre>
       </Card>
       <Card title="Or bring it from Conductor">
-        <p>Point your workers and SDKs at this address. The definitions that they register show among the flows.</p>
-        <pre>{`${location.origin}/api`}</pre>
+        <p>
+          Give your workers and SDKs this address and a key. The definitions that they register show among the flows.
+        </p>
+        <pre>{`CONDUCTOR_SERVER_URL=${location.origin}/api\nCONDUCTOR_AUTH_KEY=baton\nCONDUCTOR_AUTH_SECRET=YOUR_KEY`}</pre>
       </Card>
     </div>
   );

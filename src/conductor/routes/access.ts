@@ -20,6 +20,8 @@ const RULES: [route: RegExp, needs: Power[], ignoresFlows?: true][] = [
 ];
 
 export function accessOf(route: string): RouteAccess | undefined {
+  // As under /v1, these need a key on every server: an author's to read names, and an admin's to change a secret.
+  if (/^(POST \/secrets$|GET \/secrets\/)/.test(route)) return { needs: ["define"] };
   const [, needs, ignoresFlows] = RULES.find(([pattern]) => pattern.test(route)) ?? [];
   return needs && { needs, ignoresFlows, isKeyless: true };
 }

@@ -1,7 +1,6 @@
 // What a client may ask about the server itself, and about the parts of Conductor that Baton has no need of.
 import { randomUUID } from "node:crypto";
 import { member } from "../../expressions/json.ts";
-import { may } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { VERSION } from "../../runtime/version.ts";
 import type { ApiCall, Routes } from "./call.ts";
@@ -30,8 +29,6 @@ export const ADMIN_ROUTES: Routes = {
     if (value === undefined) throw new Refusal("missing", `The server has no CONDUCTOR_ENV_${call.segment("key")}`);
     return value;
   },
-  "GET /secrets": ({ conductor, principal }) =>
-    principal.hasKey && may(principal, "define") ? conductor.runtime.secrets.list().map(({ name }) => name) : [],
 
   "GET /workflow/externalstoragelocation": storageLocation,
   "GET /workflow/external-storage-location": storageLocation,

@@ -17,6 +17,7 @@ import { addOperatorRoutes } from "./operator.ts";
 import { POLL_ROUTES } from "./polls.ts";
 import { RESULT_ROUTES } from "./results.ts";
 import { scheduleRoutes } from "./schedules.ts";
+import { SECRET_ROUTES } from "./secrets.ts";
 import { TASK_ROUTES } from "./tasks.ts";
 import { testingRoutes } from "./testing.ts";
 import { VARIABLE_ROUTES } from "./variables.ts";
@@ -104,6 +105,7 @@ export async function mountConductor(
     EXECUTE_ROUTES,
     EVENT_ROUTES,
     VARIABLE_ROUTES,
+    SECRET_ROUTES,
     testingRoutes(testExecutors),
     scheduler ? scheduleRoutes(scheduler) : {},
   ])

@@ -1,14 +1,12 @@
 import * as z from "zod";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { SECRET_NAME, secretName } from "../../runtime/secrets.ts";
+import { NAME_OF_SECRET, VALUE_OF_SECRET } from "../../runtime/secret-shapes.ts";
+import { secretName } from "../../runtime/secrets.ts";
 import type { Api, Asked } from "../api.ts";
 import { TIME } from "../shapes.ts";
 import { timeOrNull } from "../time-text.ts";
 import { read } from "./request.ts";
 
-const MAX_SECRET_LENGTH = 64 * 1024;
-const NAME = z.string().regex(SECRET_NAME, "A secret's name is up to 100 letters, digits, - and _");
-const VALUE = z.string().regex(/\S/, "A secret cannot be blank").max(MAX_SECRET_LENGTH);
 const NAMED = z.object({ name: z.string() });
 const SECRET = NAMED.extend({
   source: z.enum(["store", "environment"]),
@@ -21,7 +19,7 @@ export type SecretJson = z.output<typeof SECRET>;
 
 /** No route gives a value. */
 export function secretRoutes(api: Api, { secrets, catalog }: Runtime): void {
-  const nameOf = ({ param }: Asked): string => secretName(read(NAME, param("name")));
+  const nameOf = ({ param }: Asked): string => secretName(read(NAME_OF_SECRET, param("name")));
 
   api.add(
     { at: "GET /v1/secrets", needs: "define", summary: "Lists the secrets' names", answer: z.array(SECRET) },
@@ -42,7 +40,7 @@ export function secretRoutes(api: Api, { secrets, catalog }: Runtime): void {
       at: "PUT /v1/secrets/:name",
       needs: "administer",
       summary: "Stores a secret",
-      body: z.strictObject({ value: VALUE }),
+      body: z.strictObject({ value: VALUE_OF_SECRET }),
       answer: NAMED,
     },
     async (asked) => {

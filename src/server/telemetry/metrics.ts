@@ -119,19 +119,21 @@ export function serveMetrics(app: FastifyInstance, runtime: Runtime): Registry {
   addProcessMetrics([own]);
   const [observer, forScraper] = [observe([own]), zeroFirst()];
   runtime.observers.push(observer);
-  app.get(
-    "/metrics",
-    { config: { access: { needs: ["read"], ignoresFlows: true } } },
-    async ({ principal, headers, ip }, reply) => {
-      if (principal.queues)
-        throw new Refusal("forbidden", `This concerns all queues, and ${principal.name} is limited to some.`);
-      const stored = await storeMetrics(runtime);
-      observer.expect(runtime.definitions.allDialects().flatMap(({ shelf }) => shelf?.names() ?? []));
-      const text = await Registry.merge([own, stored]).metrics();
-      return reply
-        .type(own.contentType)
-        .send(headers[SCRAPE_HEADER] ? forScraper(`${principal.name} ${ip}`, text) : text);
-    },
-  );
+  // The second is where Conductor has them.
+  for (const path of ["/metrics", "/actuator/prometheus"])
+    app.get(
+      path,
+      { config: { access: { needs: ["read"], ignoresFlows: true } } },
+      async ({ principal, headers, ip }, reply) => {
+        if (principal.queues)
+          throw new Refusal("forbidden", `This concerns all queues, and ${principal.name} is limited to some.`);
+        const stored = await storeMetrics(runtime);
+        observer.expect(runtime.definitions.allDialects().flatMap(({ shelf }) => shelf?.names() ?? []));
+        const text = await Registry.merge([own, stored]).metrics();
+        return reply
+          .type(own.contentType)
+          .send(headers[SCRAPE_HEADER] ? forScraper(`${principal.name} ${ip}`, text) : text);
+      },
+    );
   return own;
 }

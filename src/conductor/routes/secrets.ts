@@ -1,0 +1,69 @@
+import type { z } from "zod";
+import { bodyText } from "../../runtime/http-exchange.ts";
+import { may } from "../../runtime/principal.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import { NAME_OF_SECRET, VALUE_OF_SECRET } from "../../runtime/secret-shapes.ts";
+import { type SecretFacts, secretName } from "../../runtime/secrets.ts";
+import type { ApiCall, Routes } from "./call.ts";
+
+function read(shape: z.ZodString, text: string): string {
+  const problem = shape.safeParse(text).error?.issues[0];
+  if (problem) throw new Refusal("invalid", problem.message);
+  return text;
+}
+
+function nameOf(call: ApiCall): string {
+  return read(NAME_OF_SECRET, call.segment("name"));
+}
+
+async function all({ conductor: { runtime } }: ApiCall): Promise<SecretFacts[]> {
+  await runtime.catalog.refresh();
+  return runtime.secrets.list();
+}
+
+/** A client looks in the list for the name that it gave. */
+async function names(call: ApiCall): Promise<string[]> {
+  return (await all(call)).map(({ name, spelling = name }) => spelling);
+}
+
+/** It uses undici, or else Node's own `fetch`, from whose other users its way of sending a key tells it. */
+function isJavaScriptSdk({ request: { headers } }: ApiCall): boolean {
+  return headers["user-agent"] === "undici" || (headers["user-agent"] === "node" && "x-authorization" in headers);
+}
+
+function jsonText(text: string): string | undefined {
+  try {
+    const value: unknown = JSON.parse(text);
+    return typeof value === "string" ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Each SDK calls its body JSON and writes it in another way, so only its HTTP library's name tells what `\n` means. */
+function sentValue({ request }: ApiCall): string {
+  const { "content-type": type = "", "user-agent": client = "" } = request.headers;
+  const body = bodyText(request);
+  // Java's sends the value as it is, and JavaScript's as a JSON string.
+  if (!/json/i.test(type) || client.startsWith("okhttp/")) return body;
+  // Python's strips the quotes from a JSON string, and with them the value's own last one.
+  const requoted = client.startsWith("python-") ? [`"${body}"`, `"${body}""`] : [];
+  return [body, ...requoted].map(jsonText).find((value) => value !== undefined) ?? body;
+}
+
+export const SECRET_ROUTES: Routes = {
+  "GET /secrets": (call) => (call.principal.hasKey && may(call.principal, "define") ? names(call) : []),
+  "POST /secrets": names,
+  "GET /secrets/:name/exists": async (call) => {
+    const wanted = secretName(nameOf(call));
+    const exists = (await all(call)).some(({ name }) => name === wanted);
+    // The JavaScript SDK takes every answer but null for yes, even false.
+    return exists || (isJavaScriptSdk(call) ? null : false);
+  },
+  "GET /secrets/:name": () => {
+    throw new Refusal("forbidden", "Baton gives no secret's value back. A task gets one as ${workflow.secrets.NAME}.");
+  },
+  "PUT /secrets/:name": (call) =>
+    call.conductor.runtime.secrets.set(nameOf(call), read(VALUE_OF_SECRET, sentValue(call)), call.principal.name),
+  "DELETE /secrets/:name": (call) => call.conductor.runtime.secrets.delete(nameOf(call), call.principal.name),
+};
