@@ -48,7 +48,7 @@ test("every route lets in the callers that its list names, and no others", async
 });
 
 test("F30: by default, a caller without a key reaches only what is public", async () => {
-  const open = (await openHollow({})).filter((line) => line.includes("nobody"));
+  const open = (await openHollow({})).filter((line) => line.includes("nobody") && !/health\S* HEAD/.test(line));
   const isPage = (route) => /^\/(assets\/:name|[\w-]*(\/\*)?) GET$/.test(route) && route !== "/health GET";
   expect(open.map((line) => line.split(": ")[0]).filter((route) => !isPage(route))).toEqual([
     "/actuator/health GET",

@@ -118,7 +118,10 @@ export class Gate {
     const isOwnOrigin = origin === `${protocol}://${host}` || origin === this.publicUrl?.origin;
     // A browser sends no Origin with an image's GET, and a GET is enough to claim a task.
     if (origin === undefined ? headers["sec-fetch-site"]?.endsWith("-site") : !isOwnOrigin) {
-      throw new Refusal("forbidden", "This server takes no requests from pages of other sites.");
+      throw new Refusal(
+        "forbidden",
+        "This server takes no requests from pages of other sites. Behind a proxy, name its address with --public-url.",
+      );
     }
   }
 }

@@ -2,7 +2,8 @@ import type { FastifyInstance } from "fastify";
 import { sendJson } from "../../runtime/http-exchange.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 
-const PUBLIC = { config: { access: "public" } } as const;
+/** Some checks, such as `wget --spider`, send HEAD. */
+const PUBLIC = { config: { access: "public" }, exposeHeadRoute: true } as const;
 
 /** The paths and fields are the ones that Conductor's clients and health checks expect. */
 export function healthRoutes(app: FastifyInstance, runtime: Runtime): void {
