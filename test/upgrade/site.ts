@@ -41,7 +41,9 @@ export async function openSite(release: Release, store: StoreName, defer: Defer)
   const cli = cliOf(buildRelease(release));
   const cwd = tempFolder({ "flows/.keep": "", "secrets.key": "0123456789abcdef".repeat(4) }, defer);
   const db = await storeArgs(store, defer);
-  const args = [...db, "--secrets-key", "secrets.key", "--flows", "flows", "--limit", "script-ms=120000"];
+  // On SQLite the key is the one that a server makes for itself.
+  const shared = db.length > 0 ? [...db, "--secrets-key", "secrets.key"] : [];
+  const args = [...shared, "--flows", "flows", "--limit", "script-ms=120000"];
   const whileDown: (() => unknown)[] = [];
   const { mails, smtpUrl } = await openSlowSmtp(new Promise((resolve) => whileDown.push(resolve)), defer);
   const env = { BATON_SMTP_URL: smtpUrl, BATON_MAIL_FROM: "baton@example.com" };
@@ -85,6 +87,7 @@ export async function openSite(release: Release, store: StoreName, defer: Defer)
     mails,
     db: db[1] ?? join(cwd, ".baton/baton.db"),
     server: await serve([], cli),
+    secondData: join(cwd, "second"),
     /** Work for the old server's last moment. */
     beforeStop: [] as (() => unknown)[],
     /** Work for the moment between the old server's end and the new one's start. */
@@ -107,7 +110,11 @@ export async function openSite(release: Release, store: StoreName, defer: Defer)
       for (const work of site.beforeStop) await work();
       await site.server.kill(signal);
       for (const work of site.whileDown) await work();
-      site.server = await serve(["--port", new URL(site.server.url).port], undefined);
+      // The servers of a cluster start together, and only one may migrate.
+      [site.server] = await Promise.all([
+        serve(["--port", new URL(site.server.url).port], undefined),
+        db.length > 0 && serve(["--data", site.secondData], undefined),
+      ]);
     },
 
     /** Saves the flow if its text is given, and starts it. */

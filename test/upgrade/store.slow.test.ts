@@ -6,12 +6,13 @@ import { ACCESS, SUBMISSIONS } from "./stories/access.ts";
 import { AGENTS } from "./stories/agents.ts";
 import { FLOWS } from "./stories/flows.ts";
 import { INTERRUPTED } from "./stories/interrupted.ts";
+import { MEANINGS } from "./stories/meanings.ts";
 import { TRIGGERS } from "./stories/triggers.ts";
 import { WORKFLOWS } from "./stories/workflows.ts";
 import { countRows } from "./tables.ts";
 import { differences, pathsToRead, read } from "./views.ts";
 
-const AT_REST = { ...FLOWS, ...WORKFLOWS, ...TRIGGERS, ...ACCESS, ...AGENTS };
+const AT_REST = { ...FLOWS, ...WORKFLOWS, ...TRIGGERS, ...MEANINGS, ...ACCESS, ...AGENTS };
 
 function upgradeSuite(release: Release, store: StoreName, signal: NodeJS.Signals) {
   const defer = deferToSuiteEnd();
@@ -42,7 +43,9 @@ function upgradeSuite(release: Release, store: StoreName, signal: NodeJS.Signals
   });
 
   test("the API shows all that it showed", async () => {
-    expect(differences(before, await read(site, [...before.keys()]), site.moving)).toEqual([]);
+    const after = await read(site, [...before.keys()]);
+    // A cluster's second server adds an admin key, which is named for its folder.
+    expect(differences(before, after, [...site.moving, site.secondData])).toEqual([]);
   });
 
   test("every run can be explained", async () => {
@@ -56,6 +59,11 @@ function upgradeSuite(release: Release, store: StoreName, signal: NodeJS.Signals
     for (const { id } of await site.get("/v1/runs?limit=1000"))
       expect((await site.follow(id).ended()).endedAt).toBeTruthy();
     expect(site.server.process.output.stderr).not.toMatch(/"level":50/);
+  });
+
+  test("the release refuses the store once it has been migrated", async ({ skip }) => {
+    skip((await countRows(site)).migrations === rows.migrations, "The format has not changed since");
+    await expect(site.restart()).rejects.toThrow("Upgrade Baton");
   });
 }
 

@@ -51,9 +51,9 @@ export async function read({ server }: Site, paths: string[]) {
   return views;
 }
 
-/** Says what the later views have lost or changed. They may have more fields. */
-export function differences(before: Map<string, Json>, after: Map<string, Json>, moving: Set<string>) {
-  const isAtRest = (item: Json) => !isOnlyPolled(item) && ![...moving].some((id) => stringifyJson(item).includes(id));
+/** Says what the later views have lost or changed, but for items that name one of `ignored`. They may have more fields. */
+export function differences(before: Map<string, Json>, after: Map<string, Json>, ignored: string[]) {
+  const isAtRest = (item: Json) => !isOnlyPolled(item) && !ignored.some((name) => stringifyJson(item).includes(name));
   const brief = (value: Json | undefined) => (value === undefined ? "missing" : stringifyJson(value).slice(0, 300));
 
   function compare(old: Json, now: Json | undefined, at: string): string[] {
@@ -63,6 +63,8 @@ export function differences(before: Map<string, Json>, after: Map<string, Json>,
       if (olds.length !== nows.length) return [`${at} had ${olds.length} items and has ${nows.length}: ${brief(nows)}`];
       return olds.flatMap((item, n) => compare(item, nows[n], `${at}[${n}]`));
     }
+    // A search writes a map as text, and an unfinished JOIN's has gained the outputs gathered so far.
+    if (isObject(old) && isObject(now) && old.taskType === "JOIN" && old.output === "{}") now.output = "{}";
     if (isObject(old) && isObject(now))
       return Object.entries(old).flatMap(([key, value]) => compare(value, now[key], `${at}.${key}`));
     const isSame = now !== undefined && stringifyJson(old) === stringifyJson(now);
