@@ -14,6 +14,7 @@ export function install(folder, ...options) {
 
 /** Enough to build with. With scripts, npm would run our `prepare`, which calls this. */
 export function installForBuild() {
+  refuseOldNode();
   install(ROOT, "--ignore-scripts");
 }
 
@@ -22,6 +23,14 @@ export function installSqlite() {
   if (sqliteLoads()) return;
   console.error("Installing SQLite. If it has to be compiled, that takes a few minutes.");
   runStep("npm", ["rebuild", "better-sqlite3", ...QUIET]);
+}
+
+/** The build's tools would fail before Baton could say so itself. */
+function refuseOldNode() {
+  const range = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8")).engines.node;
+  if (process.versions.node.localeCompare(/[\d.]+/.exec(range)[0], "en", { numeric: true }) >= 0) return;
+  console.error(`Baton needs Node ${range}, and this is ${process.versions.node}.`);
+  process.exit(2);
 }
 
 function isInstalled(folder) {

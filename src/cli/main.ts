@@ -1,5 +1,12 @@
 #!/usr/bin/env node
-import { main } from "./program.ts";
+import { EXIT } from "./exit.ts";
+
+// Not static imports, which the bundle would load in an order of its own.
+await import("../runtime/check-node.ts").catch(({ message }: Error) => {
+  console.error(message);
+  process.exit(EXIT.invalid);
+});
+const { main } = await import("./program.ts");
 
 const exitCode = await main(process.argv.slice(2));
 process.exitCode ??= exitCode;
