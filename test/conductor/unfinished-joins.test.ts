@@ -28,12 +28,25 @@ test("a JOIN shows its tasks' outputs as they come, through a failure and a retr
   await api.work("a", "COMPLETED", gives({ n: 1 }));
   const sofar = { g_join: { a: { n: 1 } } };
   expect(await joined()).toEqual(sofar);
+  await api.clock.pass(1000);
   await api.work("b", "FAILED", gives({ n: 2 }));
   expect([await joined(), (await api.workflow(id)).output]).toEqual([sofar, { joined: sofar }]);
   await api.operate(id, "retry");
   await api.work("b", "COMPLETED", gives({ n: 3 }));
+  await api.clock.pass(1000);
   await api.terminate(id);
   expect((await api.workflow(id)).output).toEqual({ joined: { g_join: { a: { n: 1 }, b: { n: 3 } } } });
+});
+
+test("a result that came just before the run's end is not gathered, since Conductor's JOIN polls", async () => {
+  const api = await openDriver();
+  const id = await api.run([fork("f", [["a"], ["b"], ["c"]])], { outputParameters: { joined: "${f_join.output}" } });
+  await api.work("a", "COMPLETED", gives({ n: 1 }));
+  await api.clock.pass(1000);
+  await api.work("b", "COMPLETED", gives({ n: 2 }));
+  await api.terminate(id);
+  const joined = { a: { n: 1 } };
+  expect([(await api.workflow(id)).output, (await api.row(id, "f_join")).outputData]).toEqual([{ joined }, joined]);
 });
 
 test("JOINs that wait for each other can be read", async () => {
@@ -48,6 +61,7 @@ test("outputs that are too large together do not hide the failure", async () => 
   const api = await openDriver({ limits: { payloadBytes: 5000 } });
   const id = await api.run([fork("f", [["a"], ["b"], [once("c")]])]);
   for (const type of ["a", "b"]) await api.work(type, "COMPLETED", gives({ text: "x".repeat(3000) }));
+  await api.clock.pass(1000);
   await api.work("c", "FAILED", { reasonForIncompletion: "no stock" });
   expect((await api.workflow(id)).reasonForIncompletion).toMatch(/no stock.*over the limit payload-bytes=5000/);
 });

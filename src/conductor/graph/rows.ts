@@ -57,11 +57,14 @@ export function asMap(value: Json | undefined): JsonObject {
 /** A run's attempts in Conductor's terms. Its names and statuses are worked out here, and never stored. */
 export class Rows {
   readonly run: RunView;
+  /** The time of the turn that reads them, if one does. */
+  readonly nowMs: number | undefined;
   /** While an unfinished JOIN's output is read, the JOINs that are in it already. JOINs may name each other. */
   gathered: Set<number> | undefined;
   private readonly graph: Pick<Graph, "nodeOf">;
 
-  constructor(graph: Pick<Graph, "nodeOf">, run: RunView) {
+  constructor(graph: Pick<Graph, "nodeOf">, run: RunView, nowMs?: number) {
+    this.nowMs = nowMs;
     this.graph = graph;
     this.run = run;
   }
@@ -149,5 +152,5 @@ export class Rows {
 }
 
 export function rowsOf(turn: Turn): Rows {
-  return new Rows(turn, turn);
+  return new Rows(turn, turn, turn.nowMs);
 }

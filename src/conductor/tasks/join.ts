@@ -5,6 +5,9 @@ import { setState, stateOf, type TaskType } from "../graph/node.ts";
 import { isSettled, isSuccessful, type Rows, rowsOf } from "../graph/rows.ts";
 import { isInstantType } from "./names.ts";
 
+/** How long Conductor's JOIN, which polls, is taken to need to notice a result. */
+const POLL_MS = 1000;
+
 interface Awaited {
   count: number;
   row(index: number): Attempt | undefined;
@@ -75,12 +78,25 @@ function isSeen(rows: Rows, row: Attempt): boolean {
   return row.status !== "failed" || Boolean(optional || permissive) || type === "SUB_WORKFLOW";
 }
 
+/** When a JOIN last looked at these. A sub-workflow wakes it as it ends. */
+function lookedAtMs(rows: Rows, join: Attempt, joined: Attempt[]): number {
+  const polledAtMs = (join.endedAt ?? rows.nowMs ?? Number.POSITIVE_INFINITY) - POLL_MS;
+  return joined
+    .filter((row) => rows.node(row)?.task.type === "SUB_WORKFLOW")
+    .reduce((last, row) => Math.max(last, row.endedAt ?? last), polledAtMs);
+}
+
 /** What a JOIN that is unfinished or canceled has gathered so far. */
 function gatheredBy(rows: Rows, join: Attempt, awaited: Awaited): JsonObject {
   const outer = rows.gathered;
   if (outer?.has(join.seq)) return {};
   rows.gathered = (outer ?? new Set<number>()).add(join.seq);
-  const seen = rowsIn({ ...awaited, row: awaited.current ?? awaited.row }).filter((row) => isSeen(rows, row));
+  const joined = rowsIn({ ...awaited, row: awaited.current ?? awaited.row });
+  const untilMs = lookedAtMs(rows, join, joined);
+  // Canceling a row leaves its output as it was.
+  const changedAtMs = ({ status, endedAt, createdAt }: Attempt): number =>
+    status === "canceled" ? createdAt : (endedAt ?? createdAt);
+  const seen = joined.filter((row) => isSeen(rows, row) && changedAtMs(row) <= untilMs);
   const output = outputOf(rows, join, seen);
   rows.gathered = outer;
   return output;
