@@ -66,6 +66,10 @@ test("Prometheus sees a zero first, even of a counter that rose before it looked
   const risen = await counts();
   expect(risen).toHaveLength(4);
   expect([await counts(headers), await counts(headers)]).toEqual([[], risen]);
+
+  // With another key or address it may still be the same Prometheus, which would take a zero for a restart.
+  const { key: rotated } = (await request("POST", "/v1/keys", { name: "rotated", roles: ["viewer"] })).body;
+  expect(await counts({ ...headers, authorization: `Bearer ${rotated}` })).toEqual(risen);
 });
 
 test("/actuator/prometheus gives the same metrics, to the same keys", async () => {

@@ -1,5 +1,4 @@
 import type { FastifyInstance } from "fastify";
-import { LRUCache } from "lru-cache";
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import { attemptsJustEnded, type Observer, runHasJustEnded } from "../../runtime/observer.ts";
 import { Refusal } from "../../runtime/refusal.ts";
@@ -13,7 +12,6 @@ const MAX_FLOW_LABELS = 1000;
 const END_STATUSES = ["succeeded", "failed", "canceled"];
 /** Prometheus sends this with each scrape, as do the agents that scrape as it does. */
 const SCRAPE_HEADER = "x-prometheus-scrape-timeout-seconds";
-const MAX_SCRAPERS = 16;
 const COUNTER_LINE = /^(baton_\w+_total(?:\{.*\})?) \S+$/gm;
 
 /** `expect` shows the counters of flows that have yet to run. */
@@ -99,18 +97,17 @@ async function storeMetrics({ store, clock, catalog }: Runtime): Promise<Registr
 
 /**
  * `increase()` needs a sample to count from. A counter may have risen before a scraper first sees it, as when a flow is saved
- * and fails between two scrapes. So each scraper gets a zero first, and the count with its next scrape.
+ * and fails between two scrapes. So its first scrape gives a zero. That is once for all scrapers: they cannot be told apart
+ * behind a proxy, and a zero after a count would pass for a restart, and have all of it counted again.
  */
-function zeroFirst(): (scraper: string, text: string) => string {
-  const scrapers = new LRUCache<string, Set<string>>({ max: MAX_SCRAPERS });
-  return (scraper, text) => {
-    const [seen, shown] = [scrapers.get(scraper), new Set<string>()];
-    scrapers.set(scraper, shown);
-    return text.replace(COUNTER_LINE, (line, series: string) => {
+function zeroFirst(): (text: string) => string {
+  const shown = new Set<string>();
+  return (text) =>
+    text.replace(COUNTER_LINE, (line, series: string) => {
+      if (shown.has(series)) return line;
       shown.add(series);
-      return seen?.has(series) ? line : `${series} 0`;
+      return `${series} 0`;
     });
-  };
 }
 
 /** Serves Prometheus. Its labels name flows and queues, so it needs a key that may read them all. Gives its registry. */
@@ -124,7 +121,7 @@ export function serveMetrics(app: FastifyInstance, runtime: Runtime): Registry {
     app.get(
       path,
       { config: { access: { needs: ["read"], ignoresFlows: true } } },
-      async ({ principal, headers, ip }, reply) => {
+      async ({ principal, headers }, reply) => {
         if (principal.queues)
           throw new Refusal("forbidden", `This concerns all queues, and ${principal.name} is limited to some.`);
         const stored = await storeMetrics(runtime);
@@ -132,7 +129,7 @@ export function serveMetrics(app: FastifyInstance, runtime: Runtime): Registry {
         const text = await Registry.merge([own, stored]).metrics();
         return reply
           .type(own.contentType)
-          .send(headers[SCRAPE_HEADER] ? forScraper(`${principal.name} ${ip}`, text) : text);
+          .send(headers[SCRAPE_HEADER] ? forScraper(text) : text);
       },
     );
   return own;
