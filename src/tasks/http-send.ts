@@ -170,7 +170,9 @@ async function readResponse(reply: IncomingMessage, limits: Limits): Promise<Htt
     if (length > limits.payloadBytes) throw new Error(overLimit(SUBJECT, "payloadBytes", limits));
     chunks.push(chunk);
   }
-  const bytes = await decompress(Buffer.concat(chunks), reply.headers["content-encoding"] ?? "", SUBJECT, limits);
+  // Of the transfer's codings, Node undoes only `chunked`.
+  const codings = [reply.headers["content-encoding"], reply.headers["transfer-encoding"]?.replace(/chunked/i, "")];
+  const bytes = await decompress(Buffer.concat(chunks), codings.join(), SUBJECT, limits);
   return {
     status: reply.statusCode ?? 0,
     reason: headerText(reply.statusMessage ?? ""),

@@ -84,6 +84,7 @@ test.each([
   [{ "content-type": "application/json" }, "<html>", "<html>"],
   [{ "content-encoding": "gzip" }, gzipSync("packed"), "packed"],
   [{ "content-encoding": "X-Gzip" }, gzipSync("packed"), "packed"],
+  [{ "content-encoding": "br", "transfer-encoding": "gzip, chunked" }, gzipSync(brotliCompressSync("both")), "both"],
   [{ "content-encoding": "deflate" }, deflateSync("packed"), "packed"],
   [{ "content-encoding": "deflate" }, deflateRawSync("packed"), "packed"],
   [{ "content-encoding": ["gzip", "identity, br"] }, brotliCompressSync(gzipSync("packed")), "packed"],
@@ -166,6 +167,7 @@ test.each([
   ["text/plain; charset=cp850", "4d816c6c6572"],
   ["application/json; charset=utf-8", "22fc22"],
   ["image/png; charset=ISO-8859-1", "89504e47"],
+  ["application/vnd.openxmlformats-officedocument.spreadsheetml.sheet;charset=ISO-8859-1", "504b0304e9"],
 ])("a body of %s that is not text is kept as bytes", async (type, digits) => {
   const bytes = Buffer.from(digits, "hex");
   expect(await send({ url: (await answering(200, { "content-type": type }, bytes)).url })).toEqual({
