@@ -204,6 +204,13 @@ describe("subfolders", () => {
     expect((await baton(["test", "flows"], { cwd })).stdout).toContain("1 passed, 0 failed");
   });
 
+  test("check tells of two files that hold one flow", async () => {
+    expect(await baton(["check", "flows"], { cwd: project({ "flows/archive/top.yaml": PLAIN }) })).toMatchObject({
+      code: 0,
+      stderr: expect.stringContaining('flows/top.yaml and flows/archive/top.yaml both hold "top"'),
+    });
+  });
+
   test("check fails for a flow in one, however it is broken or written", async () => {
     const broken = {
       "flows/a/syntax.yaml": BROKEN,

@@ -1,7 +1,8 @@
+import { basename } from "node:path";
 import type { Limits } from "../../expressions/limits.ts";
 import { checkAll, checkFlow } from "../../flow/checked.ts";
 import type { Finding } from "../../flow/paths/check-paths.ts";
-import { readFlowFile } from "../../server/flow-files.ts";
+import { FLOW_FILE, readFlowFile } from "../../server/flow-files.ts";
 import { flowFilesAt } from "../../server/flow-paths.ts";
 import { isConductorFile } from "../conductor-file.ts";
 import { EXIT } from "../exit.ts";
@@ -15,12 +16,23 @@ export async function check(paths: string[], { limit, json }: { limit: Limits; j
     (await flowsIn(file, limit)).map((found) => ({ file, ...found })),
   );
   const flows = byFile.flat();
+  noteNamesakes(flows.filter(({ file }) => FLOW_FILE.test(basename(file))));
   if (json) printJson({ flows, problems: [] });
   for (const file of json ? [] : files) {
     const schedules = flows.flatMap((flow) => (flow.file === file && flow.schedules) || []);
     print([`${oneLine(file)}: ok`, ...schedules.map(describeNextTimes)].join("\n"));
   }
   return EXIT.succeeded;
+}
+
+/** Not a mistake, since a server may be given only one of them, as when the other is in an archive. */
+function noteNamesakes(flows: { file: string; name: string }[]): void {
+  const holders = new Map<string, string>();
+  for (const { file, name } of flows) {
+    const first = holders.get(name) ?? file;
+    holders.set(name, first);
+    if (first !== file) printNote(`${first} and ${file} both hold "${name}". Only one of them can be in use.`);
+  }
 }
 
 type Found = { name: string; schedules?: NextTimes[]; warnings?: Finding[] };
