@@ -20,7 +20,8 @@ const DECOMPRESSORS = new Map<string, Expand>([
 const UNREADABLE = /^(zstd|(x-)?compress)$/;
 const MAX_CODINGS = 5;
 /** Some servers put their default charset on every type. */
-const BINARY_TYPE = /^\s*((image|audio|video|font)\/(?!svg)|application\/(pdf|g?zip|vnd\.(openxmlformats|oasis\.opendocument))\b)/i;
+const BINARY_TYPE =
+  /^\s*((image|audio|video|font)\/(?!svg)|application\/(pdf|g?zip|vnd\.(openxmlformats|oasis\.opendocument))\b)/i;
 
 /** Undoes a `Content-Encoding`, up to the limit on payloads. */
 export async function decompress(bytes: Buffer, encoding: string, subject: string, limits: Limits): Promise<Buffer> {

@@ -127,9 +127,7 @@ export function serveMetrics(app: FastifyInstance, runtime: Runtime): Registry {
         const stored = await storeMetrics(runtime);
         observer.expect(runtime.definitions.allDialects().flatMap(({ shelf }) => shelf?.names() ?? []));
         const text = await Registry.merge([own, stored]).metrics();
-        return reply
-          .type(own.contentType)
-          .send(headers[SCRAPE_HEADER] ? forScraper(text) : text);
+        return reply.type(own.contentType).send(headers[SCRAPE_HEADER] ? forScraper(text) : text);
       },
     );
   return own;
