@@ -3,11 +3,11 @@ import type { Outcome } from "../engine/run.ts";
 import { messageOf } from "../engine/run-ending.ts";
 import type { Json } from "../expressions/json.ts";
 import type { Limits } from "../expressions/limits.ts";
+import { Mask } from "../expressions/mask.ts";
 import { lostOutcome } from "../runtime/agents.ts";
 import { AttemptLog } from "../runtime/attempt-log.ts";
 import { steadyClock } from "../runtime/clock.ts";
 import { Execution, type StopReason, TIMED_OUT } from "../runtime/execution.ts";
-import { Mask } from "../runtime/mask.ts";
 import { commandExecutor } from "../tasks/command.ts";
 import { copyExecutors, type Pipes } from "../tasks/copy/executors.ts";
 import type { Executor } from "../tasks/executor.ts";
@@ -68,9 +68,16 @@ export class Job {
     if (this.isFenced) this.execution.stop("cut off", isForced);
   }
 
-  async run({ run, input, secrets, timeoutMs, isFenced = false }: Orders["start"][number]): Promise<Outcome> {
+  async run({
+    run,
+    input,
+    secrets,
+    masks = secrets,
+    timeoutMs,
+    isFenced = false,
+  }: Orders["start"][number]): Promise<Outcome> {
     this.isFenced = isFenced;
-    const mask = new Mask(secrets);
+    const mask = new Mask(masks);
     const log = new AttemptLog(this.site.limits, (chunks) => this.uploads.log(chunks), mask);
     const work = (signal: AbortSignal, force: AbortSignal): Promise<Outcome> =>
       this.executor().run(input, signal, {
@@ -89,7 +96,7 @@ export class Job {
     const outcome = await this.execution.run(timeoutMs === undefined ? undefined : steadyClock.now() + timeoutMs, work);
     await log.close();
     const { reason = "asked" } = this.execution;
-    return this.report(outcome.status === "canceled" ? CUT_SHORT[reason] : mask.outcome(outcome));
+    return this.report(outcome.status === "canceled" ? CUT_SHORT[reason] : outcome);
   }
 
   async recover({ handle }: Orders["recover"][number]): Promise<Outcome> {

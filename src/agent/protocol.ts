@@ -34,7 +34,8 @@ export const ORDERS = z.object({
   start: z.array(
     TASK.extend({
       input: JSON_VALUE,
-      secrets: z.array(z.string()).describe("What to mask"),
+      masks: z.array(z.string()).optional().describe("What to mask in the log"),
+      secrets: z.array(z.string()).describe("Empty, since an agent of 0.1.0 would mask these in its result too"),
       timeoutMs: z.number().optional(),
       isFenced: z.boolean().optional().describe("It must have stopped by the end of the lease"),
     }),

@@ -3,6 +3,8 @@ import type { AttemptJson, RunJson, RunSummary } from "../server/run-json.ts";
 import { attemptName, describeItems, outline } from "./attempt-rows.ts";
 import { jsonText, oneLine } from "./output.ts";
 
+export const MASKED_NOTE = "*** stands for a secret.";
+
 export function duration(elapsedMs: number): string {
   if (elapsedMs < 1000) return `${Math.max(0, Math.round(elapsedMs))}ms`;
   if (elapsedMs < 60_000) return `${(Math.floor(elapsedMs / 100) / 10).toFixed(1)}s`;
@@ -38,7 +40,7 @@ export function describeResult(run: RunSummary): string {
   const { flow, status, error, output } = run;
   const line = `${oneLine(flow)} ${status} ${run.endedAt ? "in" : "for"} ${elapsed(run)}${error ? `: ${error}` : ""}`;
   const isEmpty = output === null || (isObject(output) && Object.keys(output).length === 0);
-  return isEmpty ? line : `${line}\n${jsonText(output, 2)}`;
+  return [line, !isEmpty && jsonText(output, 2), run.masked && MASKED_NOTE].filter(Boolean).join("\n");
 }
 
 export function describeRun(run: RunJson): string {
@@ -72,7 +74,7 @@ export function describeAttempt(attempt: AttemptJson): string {
     ["Note", noteOn({ ...attempt, error: null })],
   ];
   const parts = [table(facts.filter(([, value]) => value)), error, output !== null && jsonText(output, 2)];
-  return parts.filter(Boolean).join("\n\n");
+  return [...parts, attempt.masked && MASKED_NOTE].filter(Boolean).join("\n\n");
 }
 
 function lockNote({ name, stage }: NonNullable<AttemptJson["lock"]>): string {

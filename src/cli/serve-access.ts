@@ -8,6 +8,7 @@ const MIN_KEY_LENGTH = 32;
 
 export interface AccessOptions {
   secretsKey?: string;
+  oldSecretsKey?: string;
   tlsCert?: string;
   tlsKey?: string;
   oidcIssuer?: string;
@@ -17,10 +18,10 @@ export interface AccessOptions {
   oidcRole?: string[];
 }
 
-export function readSecretsKey({ secretsKey: file }: AccessOptions): string | undefined {
+export function readSecretsKey(file: string | undefined, option = "--secrets-key"): string | undefined {
   if (file === undefined) return undefined;
   // The name is not repeated, since the key itself may have been given in its place.
-  if (!existsSync(file)) throw new Refusal("invalid", "--secrets-key names a file, and there is no such file.");
+  if (!existsSync(file)) throw new Refusal("invalid", `${option} names a file, and there is no such file.`);
   const key = readFileSync(file, "utf8").trim();
   if (key.length >= MIN_KEY_LENGTH) return key;
   throw new Refusal(

@@ -115,8 +115,8 @@ export class ConductorDialect implements Dialect {
     return launchScheduled(this, trigger, occasion);
   }
 
-  receive(notice: JsonObject): Promise<void> {
-    return receiveEvent(this, notice as Notice);
+  receive(notice: JsonObject, masks: string[] | undefined): Promise<void> {
+    return receiveEvent(this, notice as Notice, masks);
   }
 
   /** A call's `extra` is the rest of a start request. */

@@ -3,7 +3,6 @@ import type { RunEvent } from "../engine/events.ts";
 import type { Attempt, Outcome } from "../engine/run.ts";
 import { placementOf } from "../runtime/agents.ts";
 import type { LiveRun } from "../runtime/live-run.ts";
-import { type Mask, NO_MASK } from "../runtime/mask.ts";
 import { Rows } from "./graph/rows.ts";
 import { schemaCheck } from "./json-schema.ts";
 import type { TaskResult } from "./schemas/requests.ts";
@@ -19,16 +18,6 @@ const END_STATUSES: Record<Exclude<TaskResult["status"], "IN_PROGRESS">, Outcome
 
 export type Report = Pick<TaskResult, "status" | "outputData"> &
   Partial<Pick<TaskResult, "extendLease" | "reasonForIncompletion" | "workerId" | "callbackAfterSeconds">>;
-
-/** A worker may give back the secrets that it was given. */
-export function masked<T extends Report>(report: T, mask: Mask): T {
-  if (mask === NO_MASK) return report;
-  return {
-    ...report,
-    outputData: mask.json(report.outputData),
-    reasonForIncompletion: mask.json(report.reasonForIncompletion),
-  };
-}
 
 export function eventFor(live: LiveRun, row: Attempt, report: Report): RunEvent {
   const { seq: attempt, executor } = row;

@@ -175,6 +175,10 @@ export interface RunHead {
   forgotten: { times: number; lastSeq: number } | undefined;
   /** Belongs to the dialect. */
   extra: JsonObject;
+  /** The secrets' texts that its data may hold. Views hide them, and the store seals what has them. */
+  masks: string[] | undefined;
+  /** What is sealed of it could not be opened, so it has masked values in place of the true ones. */
+  unopened: true | undefined;
   status: RunStatus;
   input: JsonObject;
   vars: JsonObject;
@@ -261,7 +265,9 @@ export function newAttempt(
 
 /** What a dialect decides about a run before it starts. */
 export type Launch = Pick<RunHead, "dialect" | "definition" | "flow" | "flowVersion" | "trigger" | "input"> &
-  Partial<Pick<RunHead, "priority" | "extra" | "parent" | "terms" | "depth" | "lock" | "startedBy">> & { once?: Once };
+  Partial<Pick<RunHead, "priority" | "extra" | "parent" | "terms" | "depth" | "lock" | "startedBy" | "masks">> & {
+    once?: Once;
+  };
 
 /** A flow starts once for each key. */
 export interface Once {
@@ -288,6 +294,8 @@ export function newHead(id: string, launch: Launch, nowMs: number): RunHead {
     lock: launch.lock,
     forgotten: undefined,
     extra: launch.extra ?? {},
+    masks: launch.masks,
+    unopened: undefined,
     status: "running",
     input: launch.input,
     vars: {},

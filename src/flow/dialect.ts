@@ -104,8 +104,8 @@ export class FlowDialect implements Dialect {
     return this.triggers.launchFor(trigger, occasion);
   }
 
-  async receive(notice: JsonObject): Promise<void> {
-    await this.triggers?.follow(notice as Ending);
+  async receive(notice: JsonObject, masks: string[] | undefined): Promise<void> {
+    await this.triggers?.follow(notice as Ending, masks);
   }
 
   async launch(call: Call): Promise<Launch> {

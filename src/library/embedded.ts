@@ -32,6 +32,7 @@ const OPTIONS = z.strictObject({
   limits: z.partialRecord(z.enum(Object.keys(DEFAULT_LIMITS) as (keyof Limits)[]), z.int().min(1)).optional(),
   retentionMs: z.int().min(0).optional(),
   secretsKey: z.string().trim().min(32).optional(),
+  oldSecretsKey: z.string().trim().min(32).optional(),
   smtpUrl: TEXT.optional(),
   mailFrom: TEXT.optional(),
   log: z.custom<Logger>().optional(),

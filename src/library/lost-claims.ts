@@ -1,4 +1,5 @@
 import type { Outcome } from "../engine/run.ts";
+import { unlessUnopened } from "../runtime/masks.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 
 const LOST: Outcome = { status: "failed", cause: "lost", error: "The program stopped while its worker had this task" };
@@ -15,11 +16,13 @@ export async function loseClaims(runtime: Runtime, worker: string): Promise<void
   });
   await Promise.all(
     hits.map(({ run, attempt }) =>
-      runtime.withRun(run, (live) => {
-        const found = live.run.attempt(attempt);
-        if (found?.status === "running" && found.worker === worker)
-          live.send({ type: "report", attempt, outcome: LOST });
-      }),
+      runtime
+        .withRun(run, (live) => {
+          const found = live.run.attempt(attempt);
+          if (found?.status === "running" && found.worker === worker)
+            live.send({ type: "report", attempt, outcome: LOST });
+        })
+        .catch(unlessUnopened),
     ),
   );
 }

@@ -20,8 +20,10 @@ export interface OpenOptions {
   limits?: Partial<Limits>;
   /** How long a run is kept after its end. Default: for ever. */
   retentionMs?: number;
-  /** Encrypts stored secrets. Default on SQLite: the one in the data folder. */
+  /** Encrypts secrets, and data that holds one. Default on SQLite: the one in the data folder. */
   secretsKey?: string;
+  /** The key that `secretsKey` replaces. It is needed for one start. */
+  oldSecretsKey?: string;
   /** The server that `mail` tasks go through, as `smtp://user:password@host:587`. */
   smtpUrl?: string;
   mailFrom?: string;
@@ -156,6 +158,8 @@ interface Progress {
   error: string | null;
   cause: "timeout" | "lost" | null;
   endedAt: string | null;
+  /** Set if `***` stands for a secret in it. Tasks get the true values. */
+  masked?: true;
 }
 
 interface RunFacts extends Progress {
@@ -189,4 +193,6 @@ export interface LogEntry {
   stream: "stdout" | "stderr" | "worker" | "baton";
   /** A piece of the output, which need not be one whole line. */
   text: string;
+  /** Set if `***` stands for a secret in it. */
+  masked?: true;
 }

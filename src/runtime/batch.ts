@@ -6,11 +6,16 @@ import type { Json } from "../expressions/json.ts";
 import { type RunNews, type StoredMessage, StoreUnavailable, type Transaction, type WhenHeld } from "../store/store.ts";
 import type { Definitions } from "./definitions.ts";
 import { LiveRun, type LoadedRun } from "./live-run.ts";
+import { Unopened } from "./masks.ts";
 import { runHasJustEnded } from "./observer.ts";
 import type { RunCache } from "./run-cache.ts";
+import type { Secrets } from "./secrets.ts";
 import { HeldTriggers } from "./triggers/held-triggers.ts";
+import { addFirstMasks } from "./unseal.ts";
 
 const MESSAGES_PER_BATCH = 512;
+
+type Readers = { definitions: Definitions; secrets: Secrets };
 
 /** The runs that one transaction holds. They are out of the cache until it commits, so a failure leaves no trace. */
 export class Batch {
@@ -24,6 +29,7 @@ export class Batch {
   changed: LiveRun[] = [];
   private readonly cache: RunCache;
   private readonly definitions: Definitions;
+  private readonly secrets: Secrets;
   private readonly limits = new Map<string, Json>();
   private readonly changedLimits = new Map<string, Json>();
   private readonly inboxes = new Map<string, StoredMessage[]>();
@@ -31,9 +37,10 @@ export class Batch {
   private calls = new Set<string>();
   private readonly deletedMessages: string[] = [];
   private readonly takenSlots = new Map<string, number>();
-  private readonly unreadable = new Map<string, Omit<LoadedRun, "graph"> & { error: unknown }>();
+  private readonly unreadable = new Map<string, Omit<LoadedRun, "graph"> & { graph?: Graph; error: unknown }>();
 
-  constructor(transaction: Transaction, cache: RunCache, definitions: Definitions, nowMs: number) {
+  constructor(transaction: Transaction, cache: RunCache, { definitions, secrets }: Readers, nowMs: number) {
+    this.secrets = secrets;
     this.transaction = transaction;
     this.cache = cache;
     this.definitions = definitions;
@@ -106,11 +113,14 @@ export class Batch {
     const owed = new Set(live ? [] : inbox.filter(({ body }) => "caller" in body && body.caller));
     for (const message of inbox) {
       const { id, body } = message;
-      if (body.type === "call" || body.type === "notice" || owed.has(message)) continue;
+      if (body.type === "call" || body.type === "notice" || owed.has(message) || message.unopened) continue;
+      live?.addMasks(message.masks);
       live?.send(body);
       this.deleteMessage(id);
     }
-    return this.hasAllMessages || (owed.size > 0 && owed.size === inbox.length);
+    return (
+      this.hasAllMessages || inbox.some(({ unopened }) => unopened) || (owed.size > 0 && owed.size === inbox.length)
+    );
   }
 
   /** A run that cannot be read still hears a forced cancel, and drops what comes after its end. */
@@ -152,7 +162,7 @@ export class Batch {
     return taken < slots;
   }
 
-  /** Throws for a run whose definition no longer compiles, which must not fail the others. */
+  /** Throws for a run whose definition no longer compiles or whose data cannot be opened, which must not fail the others. */
   get(id: string): LiveRun | undefined {
     if (this.unreadable.has(id)) throw this.unreadable.get(id)?.error;
     const live = this.runs.get(id);
@@ -166,6 +176,12 @@ export class Batch {
     return this.runs.get(id) ?? this.hold({ ...found, graph: abandon(found.run) });
   }
 
+  /** As `get`, but it also gives a run whose data cannot be opened. Nothing that is done to that one is kept. */
+  getToShow(id: string): LiveRun | undefined {
+    const found = this.unreadable.get(id);
+    return found?.graph ? new LiveRun({ ...found, graph: found.graph }, this.nowMs) : this.get(id);
+  }
+
   isUnreadable(id: string): boolean {
     return this.unreadable.has(id);
   }
@@ -175,9 +191,9 @@ export class Batch {
   }
 
   private async catchUp(news: RunNews, cached?: LoadedRun): Promise<void> {
-    const { id, forgotten } = news.head;
-    if (cached && cached.run.head.forgotten?.times !== forgotten?.times) {
-      // What was deleted leaves no row to read, so the copy cannot be mended.
+    const { id, forgotten, unopened, status } = news.head;
+    if (cached && (cached.run.head.forgotten?.times !== forgotten?.times || unopened || cached.run.head.unopened)) {
+      // What was deleted leaves no row to read, and true values must not mix with masked ones.
       for (const whole of await this.transaction.readRunsSince(new Map([[id, undefined]]))) await this.catchUp(whole);
       return;
     }
@@ -189,13 +205,15 @@ export class Batch {
     });
     this.cache.delete(id);
     run.apply(news);
-    if (graph) this.hold({ ...stored, graph });
+    if (graph && unopened && !hasEnded(status)) this.unreadable.set(id, { ...stored, graph, error: new Unopened() });
+    else if (graph) this.hold({ ...stored, graph });
   }
 
   private hold(loaded: LoadedRun): LiveRun {
     const live = new LiveRun(loaded, this.nowMs);
     this.cache.delete(loaded.run.head.id);
     this.runs.set(loaded.run.head.id, live);
+    addFirstMasks(this.secrets, live);
     return live;
   }
 

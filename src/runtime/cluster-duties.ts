@@ -44,7 +44,7 @@ export class ClusterDuties {
     const changed = runs.filter((id) => versions.get(id) !== this.lookedAt.get(id) || !versions.has(id));
     await Promise.all(
       changed.map(async (id) => {
-        const live = await this.runtime.withRun(id, (found) => found);
+        const live = await this.runtime.readRun(id, (found) => found);
         if (live) dispatch.follow(live);
         watchers.tell(id, live?.run);
       }),

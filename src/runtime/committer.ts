@@ -10,6 +10,7 @@ import type { Locks } from "./locks.ts";
 import type { Outages } from "./outages.ts";
 import type { Queues } from "./queues.ts";
 import { RunCache } from "./run-cache.ts";
+import type { Secrets } from "./secrets.ts";
 
 const REQUESTS_PER_BATCH = 512;
 const MAX_WAITING_REQUESTS = 20 * REQUESTS_PER_BATCH;
@@ -48,6 +49,7 @@ interface Parts {
   limits: Limits;
   clock: Clock;
   definitions: Definitions;
+  secrets: Secrets;
   queues: Queues;
   locks: Locks;
   outages: Outages;
@@ -100,11 +102,11 @@ export class Committer {
   }
 
   private async commit(group: Pending[], mayWait = true): Promise<void> {
-    const { store, clock, definitions, queues, locks, onCommit } = this.parts;
+    const { store, clock, queues, locks, onCommit } = this.parts;
     const [startMs, beganAt] = [performance.now(), clock.now()];
     const committed = await store
       .transaction(async (transaction) => {
-        const batch = new Batch(transaction, this.cache, definitions, clock.now());
+        const batch = new Batch(transaction, this.cache, this.parts, clock.now());
         const lines = await locks.peek(transaction);
         const calls = group.flatMap(({ work }) => work.call ?? []);
         await batch.openCalls(calls.map(({ message }) => message));

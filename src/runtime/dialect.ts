@@ -70,6 +70,6 @@ export interface Dialect {
   /** The command that retries one of its ended runs. Throws a Refusal if there is nothing to retry. */
   retry?(live: LiveRun, retry: Retry): JsonObject;
   retryRisk?(live: LiveRun, retry: Retry): RetryRisk;
-  /** Takes a notice from one of its runs. It may get the same one again, with the same id. */
-  receive?(payload: JsonObject, id: string): Promise<void>;
+  /** Takes a notice from one of its runs. It may get the same one again. The masks go to each run that it reaches. */
+  receive?(payload: JsonObject, masks: string[] | undefined): Promise<void>;
 }

@@ -4,6 +4,8 @@ import { attemptId } from "../engine/ids.ts";
 import type { Attempt, Caller, Outcome } from "../engine/run.ts";
 import { messageOf } from "../engine/run-ending.ts";
 import { isUnderLock, isUnderRetry } from "../engine/takeover.ts";
+import type { Json } from "../expressions/json.ts";
+import { type Mask, maskOf } from "../expressions/mask.ts";
 import { type ExecutingAttempt, StoreUnavailable } from "../store/store.ts";
 import type { Executor } from "../tasks/executor.ts";
 import type { RunFolders } from "../tasks/run-folders.ts";
@@ -13,7 +15,7 @@ import { Execution, TIMED_OUT } from "./execution.ts";
 import { Fence } from "./fence.ts";
 import type { LiveRun } from "./live-run.ts";
 import type { Runtime } from "./runtime.ts";
-import { maskFor, type Unsealed, unseal } from "./unseal.ts";
+import { unseal } from "./unseal.ts";
 
 const LOST: Outcome = {
   status: "failed",
@@ -28,7 +30,7 @@ const CUT_OFF: Outcome = {
 
 const MAX_REASON_LENGTH = 500;
 
-type Claim = Unsealed & { run: string; attempt: Attempt; stopsAt: number | undefined; isFenced: boolean };
+type Claim = { run: string; attempt: Attempt; input: Json; mask: Mask; stopsAt: number | undefined; isFenced: boolean };
 
 /** Kept from the executor's call until the attempt's end is stored. */
 interface Held extends Caller {
@@ -116,11 +118,11 @@ export class Dispatch {
           server: this.runtime.serverId,
           keepsTime: true,
           view: (live, attempt): Claim[] => {
-            const { secrets } = this.runtime;
-            const unsealed = unseal(secrets, live, attempt);
+            const unsealed = unseal(this.runtime.secrets, live, attempt);
             if (!unsealed) return [];
             const terms = { stopsAt: stopTime(live.turn(), attempt), isFenced: this.isFenced(live, attempt) };
-            return [{ run: live.run.head.id, attempt, ...terms, ...unsealed, mask: maskFor(secrets, live, attempt) }];
+            const { id, masks } = live.run.head;
+            return [{ run: id, attempt, ...terms, input: unsealed.input, mask: maskOf(masks) }];
           },
         })
         .catch(async (error: unknown) => {
@@ -168,7 +170,7 @@ export class Dispatch {
         }).catch(this.chores.report),
       mask,
     );
-    const ending = await execution.run(stopsAt, (signal, force) =>
+    const outcome = await execution.run(stopsAt, (signal, force) =>
       executor.run(input, signal, {
         runId: run,
         attemptId: id,
@@ -181,7 +183,6 @@ export class Dispatch {
         },
       }),
     );
-    const outcome = mask.outcome(ending);
     await log.close();
     const reason = outcome.status === "canceled" ? execution.reason : undefined;
     const event: RunEvent =

@@ -1,11 +1,14 @@
 import type { Effect, RunEvent, Step } from "../engine/events.ts";
 import type { Graph } from "../engine/graph.ts";
+import { maskedRecord } from "../engine/masked.ts";
 import type { Attempt, RunHead } from "../engine/run.ts";
 import type { Run } from "../engine/state.ts";
 import { step } from "../engine/step.ts";
 import { Turn } from "../engine/turn.ts";
+import { maskOf } from "../expressions/mask.ts";
 import type { Act } from "../store/audit.ts";
 import type { Deed, JournalEntry, LogEntry, Revision, RunChanges, StoredMessage } from "../store/store.ts";
+import { maskedEntry, masksFor, Unopened, withMasks } from "./masks.ts";
 import { actOn } from "./run-acts.ts";
 
 export interface LoadedRun {
@@ -44,8 +47,16 @@ export class LiveRun {
 
   /** Gives an ended run another definition, for a command that then starts it afresh. */
   redefine({ definition, flowVersion }: Pick<RunHead, "definition" | "flowVersion">, graph: Graph): void {
+    if (this.run.head.unopened) throw new Unopened();
     this.run.apply({ head: { ...this.run.head, definition, flowVersion }, attempts: [] });
     this.loaded.graph = graph;
+  }
+
+  /** Call it before the run is sent anything that may hold these texts. */
+  addMasks(more: readonly string[] | undefined): void {
+    const { head } = this.run;
+    const masks = more && !head.unopened ? withMasks(head.masks, more) : head.masks;
+    if (masks !== head.masks) this.run.apply({ head: { ...head, masks }, attempts: [] });
   }
 
   /** Deletes a run that has ended, and all that is stored of it. */
@@ -61,6 +72,10 @@ export class LiveRun {
 
   /** What an event would change. */
   preview(event: RunEvent): Step {
+    const { unopened, status } = this.run.head;
+    // These would take its masked values for true ones.
+    if (unopened && (event.type === "control" || (event.type === "await" && status !== "canceled")))
+      throw new Unopened();
     return step(this.graph, this.run, event, this.nowMs);
   }
 
@@ -77,19 +92,22 @@ export class LiveRun {
     }
     this.run.apply(result);
     for (const effect of result.effects) this.effects.push(effect);
-    for (const message of result.messages) this.messages.push({ ...message, id: this.nextMessageId() });
+    const { masks } = this.run.head;
+    for (const message of result.messages)
+      this.messages.push({ ...message, id: this.nextMessageId(), masks: masksFor(message, masks) });
     const act = by !== undefined && actOn(this.run, event, by, deed);
-    if (act) this.acts.push(act);
+    if (act) this.acts.push({ ...act, detail: maskOf(masks).json(act.detail) });
     if (event.type !== "heartbeat" && event.type !== "defer") {
       const attempt = "attempt" in event ? event.attempt : undefined;
       const crossings = result.crossings.length > 0 ? result.crossings : undefined;
-      this.journal.push({ type: event.type, at: this.nowMs, attempt, by, deed, crossings });
+      this.journal.push(maskedEntry({ type: event.type, at: this.nowMs, attempt, by, deed, crossings }, masks));
     }
     return true;
   }
 
   log(entry: LogEntry): void {
-    this.logs.push(entry);
+    // Without its masks, nothing could hide what this holds.
+    if (!this.run.head.unopened) this.logs.push(entry);
   }
 
   private nextMessageId(): string {
@@ -97,15 +115,26 @@ export class LiveRun {
     return [this.run.head.id, ...numbers].join(" ");
   }
 
+  /** What was stored before the run had masks may hold a secret, as in a run of release 0.1.0. */
+  private toSealAnew(): Revision<Attempt>[] {
+    const mask = maskOf(this.run.head.masks);
+    return this.run
+      .allAttempts()
+      .flatMap((after) =>
+        maskedRecord(after, mask) === after ? (this.attempts.get(after.seq) ?? []) : { before: undefined, after },
+      );
+  }
+
   changes(): RunChanges | undefined {
     const { head } = this.run;
     if (head === this.storedHead && this.attempts.size + this.logs.length + this.messages.length === 0)
       return undefined;
+    const sealsAnew = this.storedHead && !this.storedHead.masks && head.masks?.length;
     return {
       version: this.loaded.version + 1,
       logCount: this.loaded.logCount + this.logs.length,
-      head: { before: this.storedHead, after: head, labels: this.graph.labelRun?.(head) },
-      attempts: Array.from(this.attempts.values(), ({ before, after }) => ({
+      head: { before: sealsAnew ? undefined : this.storedHead, after: head, labels: this.graph.labelRun?.(head) },
+      attempts: Array.from(sealsAnew ? this.toSealAnew() : this.attempts.values(), ({ before, after }) => ({
         before,
         after,
         labels: this.graph.labelAttempt?.(after, this.run),

@@ -4,6 +4,7 @@ import type { Store, StoredMessage } from "../store/store.ts";
 import type { Chores } from "./chores.ts";
 import type { Committer } from "./committer.ts";
 import type { Definitions } from "./definitions.ts";
+import { maskedError, UNOPENED } from "./masks.ts";
 import { Refusal } from "./refusal.ts";
 import { startRun } from "./starter.ts";
 
@@ -59,11 +60,12 @@ export class Mail {
       await Promise.all(messages.map(async ({ id }) => this.delivered((await this.underWay.get(id)) ?? [], hops - 1)));
   }
 
-  private async deliver({ id, to, body }: StoredMessage): Delivery {
-    if (body.type === "call") return this.call(id, to, body);
+  private async deliver({ id, to, body, masks, unopened }: StoredMessage): Delivery {
+    if (unopened) throw new Error(`A message to the run ${to} waits. ${UNOPENED}`);
+    if (body.type === "call") return this.call(id, to, body, masks);
     if ("caller" in body && body.caller) return this.ask(id, to, body.caller);
     if (body.type !== "notice") return (await this.emptyInbox(to)).sent;
-    await this.definitions.dialect(body.dialect).receive?.(body.payload, id);
+    await this.definitions.dialect(body.dialect).receive?.(body.payload, masks);
     return this.committer.submit({ run: to, isChore: true, apply: (batch) => void batch.deleteMessage(id) });
   }
 
@@ -96,7 +98,7 @@ export class Mail {
     }
   }
 
-  private async call(message: string, child: string, body: CallMessage): Delivery {
+  private async call(message: string, child: string, body: CallMessage, masks: string[] | undefined): Delivery {
     const { call, caller, wait, depth } = body;
     const attempt = caller?.attempt ?? 0;
     const started = (id: string): RunEvent =>
@@ -110,7 +112,7 @@ export class Mail {
       const isAnswered = wait || !caller;
       const id = await startRun(this.committer, this.definitions, {
         id: child,
-        launch: { ...launch, depth, parent: wait ? caller : undefined, terms: body.terms },
+        launch: { ...launch, depth, parent: wait ? caller : undefined, terms: body.terms, masks },
         by: caller?.run,
         view: ({ run }) => run.head.id,
         call: { message, isAnswered },
@@ -136,7 +138,7 @@ export class Mail {
       },
     });
     if (refusal && isNew && !caller)
-      this.chores.report(new Error(`Could not start "${call.flow}": ${refusal.message}`));
+      this.chores.report(maskedError(new Error(`Could not start "${call.flow}": ${refusal.message}`), masks));
     // What waited for the child to start has no other delivery coming.
     if (!hasChild) await this.emptyInbox(child);
     return sent;

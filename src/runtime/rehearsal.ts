@@ -5,9 +5,9 @@ import type { Graph } from "../engine/graph.ts";
 import { attemptId, runId } from "../engine/ids.ts";
 import { type Attempt, type Caller, hasEnded, type Launch, newHead, type Outcome } from "../engine/run.ts";
 import { Run } from "../engine/state.ts";
+import { NO_MASK } from "../expressions/mask.ts";
 import type { Executor } from "../tasks/executor.ts";
 import { LiveRun } from "./live-run.ts";
-import { NO_MASK } from "./mask.ts";
 import { Refusal } from "./refusal.ts";
 
 /** Each event is one, and so is each attempt that it makes. */

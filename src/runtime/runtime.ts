@@ -17,13 +17,15 @@ import { Dispatch } from "./dispatch.ts";
 import type { LiveRun } from "./live-run.ts";
 import { Locks } from "./locks.ts";
 import { Mail } from "./mail.ts";
+import { maskedError } from "./masks.ts";
 import type { Observer } from "./observer.ts";
 import { Outages } from "./outages.ts";
 import { storePause } from "./paused-queues.ts";
 import { Pollers } from "./pollers.ts";
 import { type PollRequest, Queues } from "./queues.ts";
 import { Retention, type RetentionSettings } from "./retention.ts";
-import { SECRET_PREFIX, Secrets } from "./secrets.ts";
+import { sealOldRuns } from "./seal-old-runs.ts";
+import { SECRET_PREFIX, Secrets, type SecretsKeys } from "./secrets.ts";
 import { startRun } from "./starter.ts";
 import { Submissions } from "./submissions.ts";
 import { Timers } from "./timers.ts";
@@ -33,14 +35,12 @@ import { readUnlocked } from "./unlocked-read.ts";
 import { fireTimer } from "./wake.ts";
 import { Watchers } from "./watchers.ts";
 
-export interface RuntimeOptions extends RetentionSettings {
+export interface RuntimeOptions extends RetentionSettings, SecretsKeys {
   store: Store;
   limits: Limits;
   executors: Record<string, Executor>;
   /** Is told of failures in the background, where there is no caller. */
   onError(error: unknown): void;
-  /** Encrypts the stored secrets. */
-  secretsKey?: string;
   /** A definition runs only once someone other than its author has approved it. */
   approvesDefinitions?: boolean;
   /** Its disk is part of the server's health. */
@@ -77,6 +77,7 @@ export class Runtime {
   private readonly retention: Retention;
   private readonly watchers = new Watchers();
   readonly cluster: Cluster;
+  private unlocking: Promise<void> | undefined;
   private cancelDrain: (() => void) | undefined;
   private isDrained = false;
 
@@ -91,6 +92,7 @@ export class Runtime {
     auditRetentionMs,
     approvesDefinitions = false,
     secretsKey,
+    oldSecretsKey,
     dataFolder,
     processes,
   }: RuntimeOptions) {
@@ -101,7 +103,7 @@ export class Runtime {
     this.limits = limits;
     this.clock = clock;
     this.catalog = new Catalog(store, clock);
-    this.secrets = new Secrets(this.catalog, secretsKey);
+    this.secrets = new Secrets(this.catalog, store.keyring, { secretsKey, oldSecretsKey });
     this.secrets.addVariables(process.env, SECRET_PREFIX);
     this.submissions = new Submissions(this.catalog, approvesDefinitions);
     this.definitions = new Definitions(store);
@@ -116,6 +118,7 @@ export class Runtime {
       limits,
       clock,
       definitions,
+      secrets: this.secrets,
       queues,
       locks,
       outages,
@@ -152,8 +155,20 @@ export class Runtime {
     this.cluster.topics.set("pollers", this.pollers);
   }
 
+  /** Reads the catalog and opens the keys, which must come before any run is read. Register the dialects first. */
+  unlock(): Promise<void> {
+    this.unlocking ??= this.catalog.refresh().then(() =>
+      this.onceWritable(
+        () => this.secrets.unlock().then(() => sealOldRuns(this)),
+        () => {},
+      ),
+    );
+    return this.unlocking;
+  }
+
   /** Takes up all that the store holds: timers, messages and queued work. Register the dialects first. */
   async open(): Promise<void> {
+    await this.unlock();
     await this.catalog.refresh();
     // Alone on its store, a server knows that whatever was executing has lost its server.
     if (this.store.isShared)
@@ -223,23 +238,38 @@ export class Runtime {
   /**
    * Reads or changes a run, as one step in a transaction. Resolves once all that `work` did and saw is on disk, or with
    * undefined if there is no such run. `work` may be called again, and should throw, if at all, before it sends.
-   * With `toAbandon`, it is also given a run whose definition cannot be read, to cancel it by force.
+   * With `toAbandon`, it is also given a run whose definition or data cannot be read, to cancel it by force.
    */
-  async withRun<T>(id: string, work: (live: LiveRun) => T, toAbandon = false): Promise<T | undefined> {
+  withRun<T>(id: string, work: (live: LiveRun) => T, toAbandon = false): Promise<T | undefined> {
+    return this.inBatch(id, toAbandon ? "getToAbandon" : "get", work);
+  }
+
+  private async inBatch<T>(
+    id: string,
+    get: "get" | "getToAbandon" | "getToShow",
+    work: (live: LiveRun) => T,
+  ): Promise<T | undefined> {
     const submit = (): Promise<{ value: T } | undefined> =>
       this.committer.submit({
         run: id,
         apply(batch) {
-          const live = toAbandon ? batch.getToAbandon(id) : batch.get(id);
-          return live && { value: work(live) };
+          const live = batch[get](id);
+          try {
+            return live && { value: work(live) };
+          } catch (error) {
+            throw maskedError(error, live?.run.head.masks);
+          }
         },
       });
     return ((await submit()) ?? (await this.mail.awaitStart(id).then(submit)))?.value;
   }
 
-  /** As `withRun`, for work that only shows the run to someone. It also works while the store takes no writes. */
+  /**
+   * As `withRun`, for work that only shows the run to someone. It also works while the store takes no writes,
+   * and for a run whose data cannot be opened.
+   */
   readRun<T>(id: string, view: (live: LiveRun) => T): Promise<T | undefined> {
-    return this.withRun(id, view).catch((error: unknown) =>
+    return this.inBatch(id, "getToShow", view).catch((error: unknown) =>
       this.store.health.isRefusal(error) ? readUnlocked(this, id, view) : Promise.reject(error),
     );
   }

@@ -1,17 +1,22 @@
-import { createCipheriv, createDecipheriv, createHash, randomBytes } from "node:crypto";
-import type { Catalog } from "./catalog.ts";
+import { decrypt, type Keyring } from "../store/keyring.ts";
+import type { Catalog, CatalogEditor } from "./catalog.ts";
+import { openDataKeys, wrappingKey } from "./data-keys.ts";
 import { Refusal } from "./refusal.ts";
 
 const KIND = "secret";
-const CIPHER = "aes-256-gcm";
-const [IV_BYTES, TAG_BYTES] = [12, 16];
-/** A task may still print a value that has been replaced since it began. */
-const OLD_VALUES_KEPT = 3;
+const NEEDS_KEY = "give every server the same --secrets-key.";
 
 export const SECRET_NAME = /^[A-Za-z_][\w-]{0,99}$/;
 export const SECRET_PREFIX = "BATON_SECRET_";
 
 type Stored = { sealed: string; by: string; at: number; spelling?: string };
+
+export interface SecretsKeys {
+  /** Any long random text. It wraps the data keys, and without it no secret can be used. */
+  secretsKey?: string;
+  /** The one that it replaces. */
+  oldSecretsKey?: string;
+}
 
 export interface SecretFacts {
   name: string;
@@ -32,15 +37,38 @@ export function secretName(written: string): string {
 /** The secrets that a server has: in the catalog, encrypted with a key that is not, or in its environment. */
 export class Secrets {
   private readonly catalog: Catalog;
+  private readonly keyring: Keyring;
   private readonly key: Buffer | undefined;
+  private readonly oldKey: Buffer | undefined;
   private readonly variables = new Map<string, string>();
-  /** By name, newest first. */
-  private readonly opened = new Map<string, { sealed: string; value: string }[]>();
+  private readonly opened = new Map<string, { sealed: string; value: string }>();
 
-  /** `key` is any long random text. Without it, none can be stored or opened. */
-  constructor(catalog: Catalog, key?: string) {
+  constructor(catalog: Catalog, keyring: Keyring, { secretsKey, oldSecretsKey }: SecretsKeys) {
     this.catalog = catalog;
-    this.key = key === undefined ? undefined : createHash("sha256").update(key).digest();
+    this.keyring = keyring;
+    this.key = wrappingKey(secretsKey);
+    this.oldKey = wrappingKey(oldSecretsKey);
+  }
+
+  /** Unwraps the data keys, and takes over all that the old key opens. The catalog must be fresh. */
+  async unlock(): Promise<void> {
+    const { catalog, keyring, key, oldKey } = this;
+    if (!key) {
+      if (this.variables.size === 0 && !oldKey) return;
+      throw new Refusal("invalid", `To use secrets in a cluster, ${NEEDS_KEY}`);
+    }
+    await openDataKeys(catalog, keyring, key, oldKey);
+    // Release 0.1.0 encrypted a secret with the secrets key itself.
+    const underOldKey = (): [string, Stored, Buffer][] =>
+      catalog.names(KIND).flatMap((name) => {
+        const stored = this.stored(name);
+        const value = stored && decrypt(oldKey, name, Buffer.from(stored.sealed, "base64"));
+        return value ? [[name, stored, value]] : [];
+      });
+    if (underOldKey().length === 0) return;
+    await catalog.edit((editor) => {
+      for (const [name, stored, value] of underOldKey()) this.put(editor, name, value, stored);
+    });
   }
 
   addVariables(env: NodeJS.ProcessEnv, prefix: string): void {
@@ -63,12 +91,13 @@ export class Secrets {
     return value;
   }
 
-  /** What to hide: the value, and those before it that this server has given out. */
-  valuesOf(written: string): string[] {
-    const name = secretName(written);
-    const stored = this.stored(name);
-    if (stored) this.open(name, stored);
-    return [...(this.opened.get(name) ?? []).map(({ value }) => value), this.variables.get(name) ?? []].flat();
+  /** The values that these secrets have now. Gives nothing if this server cannot open them all. */
+  valuesOf(written: readonly string[]): string[] | undefined {
+    const values = written.map(secretName).flatMap((name) => {
+      const stored = this.stored(name);
+      return [...(stored ? [this.open(name, stored)] : []), this.variables.get(name) ?? []].flat();
+    });
+    return values.every((value) => value !== undefined) ? values.filter(Boolean) : undefined;
   }
 
   list(): SecretFacts[] {
@@ -82,21 +111,10 @@ export class Secrets {
 
   async set(written: string, value: string, by: string): Promise<void> {
     const name = secretName(written);
-    if (!this.key)
-      throw new Refusal("conflict", "To store secrets in a cluster, give every server the same --secrets-key.");
-    const iv = randomBytes(IV_BYTES);
-    // The name is authenticated too, so that one who can write to the database cannot swap two secrets.
-    const cipher = createCipheriv(CIPHER, this.key, iv).setAAD(Buffer.from(name));
-    const text = Buffer.concat([cipher.update(value), cipher.final()]);
-    const sealed = Buffer.concat([iv, cipher.getAuthTag(), text]).toString("base64");
+    if (!this.key) throw new Refusal("conflict", `To store secrets in a cluster, ${NEEDS_KEY}`);
     await this.catalog.edit((editor) => {
       const spelling = this.stored(name)?.spelling ?? written;
-      editor.put({
-        kind: KIND,
-        name,
-        version: 0,
-        body: JSON.stringify({ sealed, by, at: editor.nowMs, spelling } satisfies Stored),
-      });
+      this.put(editor, name, Buffer.from(value), { by, at: editor.nowMs, spelling });
       editor.audit({ by, action: "secret.set", target: name });
     });
   }
@@ -115,21 +133,17 @@ export class Secrets {
     return entry && JSON.parse(entry.body);
   }
 
-  private open(name: string, { sealed }: Stored): string | undefined {
-    const known = this.opened.get(name) ?? [];
-    if (known[0]?.sealed === sealed) return known[0].value;
-    const value = this.key && decrypt(this.key, name, Buffer.from(sealed, "base64"));
-    if (value !== undefined) this.opened.set(name, [{ sealed, value }, ...known.slice(0, OLD_VALUES_KEPT)]);
-    return value;
+  private put(editor: CatalogEditor, name: string, value: Buffer, facts: Omit<Stored, "sealed">): void {
+    const sealed = this.keyring.seal(name, value).toString("base64");
+    editor.put({ kind: KIND, name, version: 0, body: JSON.stringify({ ...facts, sealed } satisfies Stored) });
   }
-}
 
-function decrypt(key: Buffer, name: string, bytes: Buffer): string | undefined {
-  try {
-    const decipher = createDecipheriv(CIPHER, key, bytes.subarray(0, IV_BYTES), { authTagLength: TAG_BYTES });
-    decipher.setAAD(Buffer.from(name)).setAuthTag(bytes.subarray(IV_BYTES, IV_BYTES + TAG_BYTES));
-    return Buffer.concat([decipher.update(bytes.subarray(IV_BYTES + TAG_BYTES)), decipher.final()]).toString();
-  } catch {
-    return undefined;
+  private open(name: string, { sealed }: Stored): string | undefined {
+    const known = this.opened.get(name);
+    if (known?.sealed === sealed) return known.value;
+    const bytes = Buffer.from(sealed, "base64");
+    const value = (this.keyring.open(name, bytes) ?? decrypt(this.key, name, bytes))?.toString();
+    if (value !== undefined) this.opened.set(name, { sealed, value });
+    return value;
   }
 }

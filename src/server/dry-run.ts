@@ -5,11 +5,18 @@ import { Run } from "../engine/state.ts";
 import { step } from "../engine/step.ts";
 import type { LiveRun } from "../runtime/live-run.ts";
 import { Refusal } from "../runtime/refusal.ts";
+import { shown } from "../runtime/shown.ts";
 import { type AttemptJson, attemptJson, lockJson } from "./run-json.ts";
-import { ATTEMPT } from "./shapes.ts";
+import { ATTEMPT, MASKED } from "./shapes.ts";
 
 const TASKS = z.array(ATTEMPT.pick({ task: true, item: true, cleanup: true, child: true }));
-export const PLAN = z.object({ run: z.string(), stops: TASKS, runs: TASKS, frees: z.array(z.string()) });
+export const PLAN = z.object({
+  run: z.string(),
+  stops: TASKS,
+  runs: TASKS,
+  frees: z.array(z.string()),
+  masked: MASKED,
+});
 export type Plan = z.output<typeof PLAN>;
 
 /** A cleanup may go round for as long as it is told that all is well. */
@@ -61,7 +68,7 @@ export function dryRun({ run, graph, nowMs }: LiveRun, event: RunEvent): Plan {
     [of.head, ...of.allAttempts()].map(lockJson).flatMap((lock) => (lock?.stage === "held" ? lock.name : []));
   const kept = new Set(held(copy));
   const frees = [...new Set(held(run))].filter((name) => !kept.has(name));
-  return { run: run.head.id, stops: list(stopped), runs: list(begun), frees };
+  return shown(run.head, { run: run.head.id, stops: list(stopped), runs: list(begun), frees });
 }
 
 /** What the world would do next for an attempt. A container waits for those inside it. */

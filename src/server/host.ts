@@ -7,6 +7,7 @@ import type { Limits } from "../expressions/limits.ts";
 import { FlowDialect } from "../flow/dialect.ts";
 import { FlowTriggers } from "../flow/triggers/flow-triggers.ts";
 import type { Runtime } from "../runtime/runtime.ts";
+import type { SecretsKeys } from "../runtime/secrets.ts";
 import { Scheduler } from "../runtime/triggers/scheduler.ts";
 import type { MailSettings } from "../tasks/mail-send.ts";
 import type { Exposure } from "./access/gate.ts";
@@ -21,7 +22,7 @@ import { isLoopback } from "./loopback.ts";
 import { runtimeAt } from "./open-runtime.ts";
 import { closeServer, createServer, type Log, listen, type Tls } from "./server.ts";
 
-export interface HostOptions extends MailSettings {
+export interface HostOptions extends MailSettings, SecretsKeys {
   data: string;
   db?: string;
   limits: Limits;
@@ -34,7 +35,6 @@ export interface HostOptions extends MailSettings {
   flowFolder?: string;
   /** With its subfolders. */
   recursive?: boolean;
-  secretsKey?: string;
   retentionMs?: number;
   auditRetentionMs?: number;
   approvesDefinitions?: boolean;
@@ -73,6 +73,7 @@ export class Host {
       retentionMs,
       // A key that each server of a cluster made for itself would open nothing on the others.
       secretsKey: options.secretsKey ?? (store.isShared ? undefined : ensureKeyFile(paths.secretsKey)),
+      oldSecretsKey: options.oldSecretsKey,
       auditRetentionMs,
       approvesDefinitions,
       limits,
@@ -107,7 +108,7 @@ export class Host {
     const { door, data, flowFolder, recursive = false, limits, log, sendsTraces } = this.options;
     if (sendsTraces)
       this.flushTraces = (await import("./telemetry/traces.ts")).sendTraces(runtime, (message) => log.warn(message));
-    await runtime.catalog.refresh();
+    await runtime.unlock();
     const locked = runtime.secrets.list().filter(({ isUsable }) => !isUsable);
     if (locked.length > 0)
       log.warn(`This server's --secrets-key does not open the secrets ${locked.map(({ name }) => name).join(", ")}`);

@@ -3,7 +3,7 @@ import { isCleaningUp } from "../engine/cleanup.ts";
 import type { Graph } from "../engine/graph.ts";
 import { attemptId } from "../engine/ids.ts";
 import { itemsOf, progressOf } from "../engine/kinds/containers.ts";
-import type { Attempt, RunHead } from "../engine/run.ts";
+import { type Attempt, hasEnded, type RunHead } from "../engine/run.ts";
 import type { Run } from "../engine/state.ts";
 import type { JsonObject } from "../expressions/json.ts";
 import { isFlowGraph } from "../flow/compile.ts";
@@ -11,6 +11,8 @@ import { shownLockName } from "../flow/lock.ts";
 import { approvalRequest } from "../flow/verbs/approval.ts";
 import { awaitedSignal, keptSignals } from "../flow/verbs/signal.ts";
 import { placementOf } from "../runtime/agents.ts";
+import { UNOPENED } from "../runtime/masks.ts";
+import { maskedIfAny, shown } from "../runtime/shown.ts";
 import { lockStage } from "../store/rows.ts";
 import type { ATTEMPT, RUN, RUN_SUMMARY } from "./shapes.ts";
 import { timeOrNull, timeText } from "./time-text.ts";
@@ -20,7 +22,7 @@ export type AttemptJson = z.output<typeof ATTEMPT>;
 export type RunJson = z.output<typeof RUN>;
 
 export function runSummary(head: RunHead): RunSummary {
-  return {
+  return shown(head, {
     id: head.id,
     flow: head.flow,
     version: head.flowVersion,
@@ -28,27 +30,27 @@ export function runSummary(head: RunHead): RunSummary {
     status: head.status,
     input: head.input,
     output: head.output,
-    error: head.error ?? null,
+    error: head.unopened && !hasEnded(head.status) ? UNOPENED : (head.error ?? null),
     cause: head.cause ?? null,
     lateAt: timeOrNull(head.lateAt),
     lock: lockJson(head),
     parent: head.parent?.run ?? null,
     startedAt: timeText(head.createdAt),
     endedAt: timeOrNull(head.endedAt),
-  };
+  });
 }
 
 export function runJson({ run, graph }: { run: Run; graph: Graph }): RunJson {
   const attempts = Array.from(run.attempts.values(), (attempt) => attemptJson(attempt, run, graph));
   const signals = isFlowGraph(graph) ? keptSignals(run.head).map(({ name }) => name) : [];
-  return { ...runSummary(run.head), signals, attempts };
+  return { ...runSummary(run.head), ...shown(run.head, { signals }), ...maskedIfAny(attempts), attempts };
 }
 
 export function attemptJson(attempt: Attempt, run: Run, graph: Graph | undefined): AttemptJson {
   const request = approvalRequest(attempt);
   const placement = placementOf(attempt.executor);
   const { parent } = attempt.token;
-  return {
+  return shown(run.head, {
     id: attemptId(run.head.id, attempt.seq),
     task: attempt.task,
     status: attempt.status,
@@ -73,7 +75,7 @@ export function attemptJson(attempt: Attempt, run: Run, graph: Graph | undefined
     startedAt: timeOrNull(attempt.startedAt),
     dueAt: attempt.endedAt === undefined ? timeOrNull(attempt.dueAt) : null,
     endedAt: timeOrNull(attempt.endedAt),
-  };
+  });
 }
 
 export function isHandled(attempt: Attempt, run: Run, graph: Graph | undefined): boolean {

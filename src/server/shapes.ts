@@ -17,7 +17,10 @@ const TEXT_OR_NULL = z.string().nullable();
 const ENDS = ["succeeded", "failed", "canceled"] as const;
 export const RUN_STATUS = z.enum(["running", "paused", "canceling", ...ENDS]);
 
+export const MASKED = z.literal(true).optional().describe("Set if *** stands for a secret in it");
+
 const ENDING = {
+  masked: MASKED,
   output: JSON_VALUE,
   error: TEXT_OR_NULL,
   cause: z.enum(["timeout", "lost"]).nullable(),

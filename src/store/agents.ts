@@ -1,5 +1,6 @@
 import type { Database, Table } from "./database.ts";
 import { decode, nameFromKey } from "./rows.ts";
+import { Opener } from "./sealing.ts";
 import type { ExecutingAttempt, LogEntry } from "./store.ts";
 import { whereGiven } from "./where.ts";
 
@@ -51,9 +52,10 @@ export class AgentRecords {
     return this.database.read((sql) => sql.query<ExecutingAttempt>(text, ...values));
   }
 
+  /** Its text may be masked. */
   async lastLog(run: string, attempt: number): Promise<LogEntry | undefined> {
     const text = "SELECT entry FROM logs WHERE run_id = ? AND attempt = ? ORDER BY n DESC LIMIT 1";
     const [row] = await this.database.read((sql) => sql.query<{ entry: string }>(text, run, attempt));
-    return row && decode<LogEntry>(row.entry);
+    return row && new Opener().read<LogEntry>(row.entry);
   }
 }

@@ -1,7 +1,8 @@
 import type { Database } from "./database.ts";
 import { first } from "./migrations/001-first.ts";
+import { sealing } from "./migrations/002-sealing.ts";
 
-const MIGRATIONS = [first];
+const MIGRATIONS = [first, sealing];
 
 /** Brings the tables up to this release's format, and refuses those of a later release. */
 export function migrate(database: Database): Promise<void> {

@@ -1,5 +1,6 @@
-import { type Json, parseJson, stringifyJson } from "../expressions/json.ts";
+import type { Json } from "../expressions/json.ts";
 import type { SqlValue, Table } from "./database.ts";
+import type { Opener, Sealer } from "./sealing.ts";
 import type { Revision } from "./store.ts";
 
 /**
@@ -17,10 +18,12 @@ export type PayloadField = "input" | "output" | "vars";
 /** Gives the values for one run's rows, and collects those that go apart. */
 export class PayloadWriter {
   readonly apart: SqlValue[][] = [];
+  readonly sealer: Sealer;
   private readonly run: string;
   private readonly version: number;
 
-  constructor(run: string, version: number) {
+  constructor(run: string, version: number, sealer: Sealer) {
+    this.sealer = sealer;
     this.run = run;
     this.version = version;
   }
@@ -28,7 +31,7 @@ export class PayloadWriter {
   /** Null keeps what is stored. */
   column<T>(seq: number, { before, after }: Revision<T>, field: keyof T & PayloadField): string | null {
     if (before && before[field] === after[field]) return null;
-    const text = stringifyJson(after[field]);
+    const text = this.sealer.payload(after[field]);
     if (text.length <= MAX_INLINE_LENGTH) return text;
     this.apart.push([this.run, seq, field, this.version, text]);
     return APART;
@@ -42,8 +45,8 @@ export function payloadSql(of: "r" | "a", field: PayloadField, since = "0"): str
   return `CASE WHEN ${of}.${field} = '${APART}' THEN (${apart}) ELSE ${of}.${field} END`;
 }
 
-export function payloadFrom<T extends Json>(text: string | null, known: T | undefined): T {
-  if (text !== null) return parseJson(text) as T;
+export function payloadFrom<T extends Json>(text: string | null, known: T | undefined, opener: Opener): T {
+  if (text !== null) return opener.read(text);
   if (known === undefined) throw new Error("The store lacks a payload that a run or attempt refers to");
   return known;
 }

@@ -2,9 +2,11 @@ import { createHash } from "node:crypto";
 import type { AttemptLabels } from "../engine/graph.ts";
 import { type Attempt, hasEnded, type Lock, newAttempt, newHead, type RunHead } from "../engine/run.ts";
 import type { RunView } from "../engine/state.ts";
-import { parseJson, stringifyJson } from "../expressions/json.ts";
+import { parseJson } from "../expressions/json.ts";
 import type { SqlValue, Table } from "./database.ts";
+import type { Keyring } from "./keyring.ts";
 import { type PayloadField, type PayloadWriter, payloadFrom, payloadSql } from "./payloads.ts";
+import { Opener } from "./sealing.ts";
 import type { Lane, Revision, RunChanges, StoredMessage } from "./store.ts";
 
 export const RUNS: Table = {
@@ -94,8 +96,10 @@ export function couldBeId(text: string): boolean {
 
 export type MessageRow = { id: string; recipient: string; body: string };
 
-export function messageFrom({ id, recipient, body }: MessageRow): StoredMessage {
-  return { id, to: recipient, body: decode<StoredMessage["body"]>(body) };
+export function messageFrom({ id, recipient, body: stored }: MessageRow, keyring: Keyring): StoredMessage {
+  const opener = new Opener(keyring);
+  const { masks, ...body } = opener.read<StoredMessage["body"] & Pick<StoredMessage, "masks">>(stored);
+  return { id, to: recipient, body, ...(masks && { masks }), ...(opener.hasFailed && { unopened: true }) };
 }
 
 /** Reads back what the store itself wrote. */
@@ -151,9 +155,9 @@ export function runRow(
     head.createdAt,
     head.endedAt ?? null,
     labels?.status ?? null,
-    keyOrNull(labels?.reference),
+    keyOrNull(labels?.reference && payloads.sealer.mask.text(labels.reference)),
     keyOrNull(labels?.category),
-    stringifyJson({ ...head, vars: undefined, output: undefined, input: undefined }),
+    payloads.sealer.record({ ...head, vars: undefined, output: undefined, input: undefined }),
     payloads.column(0, revision, "vars"),
     payloads.column(0, revision, "output"),
     payloads.column(0, revision, "input"),
@@ -189,26 +193,38 @@ export function attemptRow(
     labels?.status ?? null,
     keyOrNull(labels?.type),
     keyOrNull(labels?.name),
-    stringifyJson({ ...attempt, output: undefined, input: undefined }),
+    payloads.sealer.record({ ...attempt, output: undefined, input: undefined }),
     payloads.column(attempt.seq, revision, "output"),
     payloads.column(attempt.seq, revision, "input"),
   ];
 }
 
+/** A run that was canceled while it could not be opened has lost its masks, so it is never opened again. */
+export function openerFor({ unopened }: RunHead, keyring: Keyring): Opener {
+  return new Opener(unopened ? undefined : keyring);
+}
+
 /** `known` is the reader's older copy, which has the payloads that the row leaves out. */
-export function headFrom(row: HeadRow, known?: RunView): RunHead {
-  const head = decode<RunHead>(row.head);
+export function headFrom(row: HeadRow, keyring: Keyring, known?: RunView): RunHead {
+  const first = new Opener(keyring);
+  const head = first.read<RunHead>(row.head);
+  if (first.hasFailed) head.unopened = true;
+  const opener = openerFor(head, keyring);
   const payloads = {
-    vars: payloadFrom(row.vars, known?.head.vars),
-    output: payloadFrom(row.output, known?.head.output),
-    input: payloadFrom(row.input, known?.head.input),
+    vars: payloadFrom(row.vars, known?.head.vars, opener),
+    output: payloadFrom(row.output, known?.head.output, opener),
+    input: payloadFrom(row.input, known?.head.input, opener),
   };
+  if (opener.hasFailed) head.unopened = true;
   return Object.assign(newHead(head.id, head, head.createdAt), head, payloads);
 }
 
-export function attemptFrom(row: AttemptRow, known?: RunView): Attempt {
-  const attempt = decode<Attempt>(row.data);
+export function attemptFrom(row: AttemptRow, opener: Opener, known?: RunView): Attempt {
+  const attempt = opener.read<Attempt>(row.data);
   const before = known?.attempt(attempt.seq);
-  const payloads = { output: payloadFrom(row.output, before?.output), input: payloadFrom(row.input, before?.input) };
+  const payloads = {
+    output: payloadFrom(row.output, before?.output, opener),
+    input: payloadFrom(row.input, before?.input, opener),
+  };
   return Object.assign(newAttempt(attempt, attempt.createdAt), attempt, payloads);
 }

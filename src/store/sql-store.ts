@@ -3,6 +3,7 @@ import { AgentRecords } from "./agents.ts";
 import { type AuditEntry, type AuditFilter, readAudit } from "./audit.ts";
 import type { Database } from "./database.ts";
 import { Health } from "./health.ts";
+import { Keyring } from "./keyring.ts";
 import { Lines } from "./lines.ts";
 import { migrate } from "./migrate.ts";
 import { Pipes } from "./pipes.ts";
@@ -17,6 +18,7 @@ import {
   nameKey,
   payloadColumns,
 } from "./rows.ts";
+import { isSealed, Opener } from "./sealing.ts";
 import { Search } from "./search.ts";
 import { SqlSharedStore } from "./sql-shared-store.ts";
 import { SqlTransaction } from "./sql-transaction.ts";
@@ -38,6 +40,7 @@ import { whereGiven } from "./where.ts";
 const RUN_PAGE_BYTES = 16 * 1024 * 1024;
 const LOG_PAGE_BYTES = 1024 * 1024;
 const LOG_PAGE_ENTRIES = 1000;
+const HEADS_PER_PAGE = 200;
 
 export async function openStore(database: Database): Promise<Store> {
   try {
@@ -51,6 +54,7 @@ export async function openStore(database: Database): Promise<Store> {
 
 class SqlStore extends SqlSharedStore implements Store {
   readonly health = new Health(this.database);
+  readonly keyring = new Keyring();
   readonly search = new Search(this.database);
   readonly agents = new AgentRecords(this.database);
   readonly pipes = new Pipes(this.database);
@@ -59,7 +63,7 @@ class SqlStore extends SqlSharedStore implements Store {
 
   transaction<T>(work: (transaction: Transaction) => Promise<T>): Promise<T> {
     return this.health.watch(
-      this.database.transaction((connection) => work(new SqlTransaction(connection, this.database))),
+      this.database.transaction((connection) => work(new SqlTransaction(connection, this.database, this.keyring))),
     );
   }
 
@@ -68,7 +72,7 @@ class SqlStore extends SqlSharedStore implements Store {
   }
 
   private read<T>(work: (reader: Reader) => Promise<T>): Promise<T> {
-    return this.database.read((connection) => work(new SqlTransaction(connection, this.database)));
+    return this.database.read((connection) => work(new SqlTransaction(connection, this.database, this.keyring)));
   }
 
   readDefinition(id: string): Promise<string | undefined> {
@@ -104,7 +108,7 @@ class SqlStore extends SqlSharedStore implements Store {
         ...values,
         limit,
       )
-    ).map(messageFrom);
+    ).map((row) => messageFrom(row, this.keyring));
   }
 
   executingAttempts(): Promise<ExecutingAttempt[]> {
@@ -143,7 +147,7 @@ class SqlStore extends SqlSharedStore implements Store {
     );
     const page = sizes.slice(0, countWithin(sizes, RUN_PAGE_BYTES)).map(({ id }) => id);
     const sql = `SELECT head, ${payloadColumns("r")} FROM runs r WHERE id IN (?) ORDER BY id DESC`;
-    return (await this.query<HeadRow>(sql, page)).map((row) => headFrom(row));
+    return (await this.query<HeadRow>(sql, page)).map((row) => headFrom(row, this.keyring));
   }
 
   async findRunIds(prefixOrSuffix: string, limit: number): Promise<string[]> {
@@ -185,7 +189,29 @@ class SqlStore extends SqlSharedStore implements Store {
       ...values,
       countWithin(sizes, LOG_PAGE_BYTES),
     );
-    return rows.map(({ n, entry }) => ({ n, ...decode<LogEntry>(entry) }));
+    const opener = new Opener(this.keyring);
+    return rows.map(({ n, entry }) => ({ n, ...opener.read<LogEntry>(entry) }));
+  }
+
+  async readLogsBefore({ run, attempt }: Caller, n: number, bytes: number): Promise<(LogEntry & { n: number })[]> {
+    const where = "FROM logs WHERE run_id = ? AND attempt = ? AND n < ? ORDER BY n DESC LIMIT ?";
+    const sizes = await this.query<{ bytes: number }>(`SELECT bytes ${where}`, run, attempt, n, LOG_PAGE_ENTRIES);
+    const count = countWithin(sizes, bytes);
+    const rows = await this.query<{ n: number; entry: string }>(`SELECT n, entry ${where}`, run, attempt, n, count);
+    const opener = new Opener(this.keyring);
+    return rows.reverse().map((row) => ({ n: row.n, ...opener.read<LogEntry>(row.entry) }));
+  }
+
+  async *runsWithoutMasks(word: string): AsyncIterable<string[]> {
+    const found = await this.query<{ id: string }>("SELECT id FROM definitions WHERE body LIKE ?", `%${word}%`);
+    const definitions = new Set(found.map(({ id }) => id));
+    const sql = "SELECT id, head FROM runs WHERE id > ? ORDER BY id LIMIT ?";
+    for (let after = definitions.size > 0 ? "" : undefined; after !== undefined; ) {
+      const rows: { id: string; head: string }[] = await this.query(sql, after, HEADS_PER_PAGE);
+      const heads = rows.flatMap(({ head }) => (isSealed(head) ? [] : decode<RunHead>(head)));
+      yield heads.filter(({ masks, definition }) => !masks && definitions.has(definition)).map(({ id }) => id);
+      after = rows.at(-1)?.id;
+    }
   }
 
   async logBytes({ run, attempt }: Caller): Promise<number> {

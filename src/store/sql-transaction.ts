@@ -3,6 +3,7 @@ import type { Caller } from "../engine/run.ts";
 import { type Json, parseJson, stringifyJson } from "../expressions/json.ts";
 import { type Act, deleteAuditBefore, writeAudit } from "./audit.ts";
 import type { Connection, Database, SqlValue, Table } from "./database.ts";
+import type { Keyring } from "./keyring.ts";
 import { PAYLOADS, PayloadWriter } from "./payloads.ts";
 import {
   ATTEMPTS,
@@ -22,10 +23,12 @@ import {
   type MessageRow,
   messageFrom,
   nameKey,
+  openerFor,
   payloadColumns,
   RUNS,
   runRow,
 } from "./rows.ts";
+import { Sealer } from "./sealing.ts";
 import type {
   CatalogEntry,
   Lane,
@@ -46,8 +49,10 @@ export class SqlTransaction implements Transaction {
   readonly triggers: TriggerWriter;
   private readonly sql: Connection;
   private readonly database: Database;
+  private readonly keyring: Keyring;
 
-  constructor(sql: Connection, database: Database) {
+  constructor(sql: Connection, database: Database, keyring: Keyring) {
+    this.keyring = keyring;
     this.sql = sql;
     this.database = database;
     this.triggers = new TriggerWriter(sql, database.shared !== undefined);
@@ -88,11 +93,17 @@ export class SqlTransaction implements Transaction {
       const ids = [...copies.keys()].filter((id) => versionOf(id) === since);
       type Row = HeadRow & { id: string; version: number; log_count: number };
       for (const row of await this.sql.query<Row>(HEADS_SINCE, since, since, since, ids)) {
-        const head = headFrom(row, copies.get(row.id)?.run);
+        const head = headFrom(row, this.keyring, copies.get(row.id)?.run);
         news.set(row.id, { version: row.version, logCount: row.log_count, head, attempts: [] });
       }
       const rows = await this.sql.query<AttemptRow & { run_id: string }>(ATTEMPTS_SINCE, since, since, ids, since);
-      for (const row of rows) news.get(row.run_id)?.attempts.push(attemptFrom(row, copies.get(row.run_id)?.run));
+      for (const row of rows) {
+        const run = news.get(row.run_id);
+        if (!run) continue;
+        const opener = openerFor(run.head, this.keyring);
+        run.attempts.push(attemptFrom(row, opener, copies.get(row.run_id)?.run));
+        if (opener.hasFailed) run.head.unopened = true;
+      }
     }
     for (const { attempts } of news.values()) attempts.sort((a, b) => a.seq - b.seq);
     return [...news.values()];
@@ -125,7 +136,8 @@ export class SqlTransaction implements Transaction {
     for (const run of changes) {
       const { version, logCount, logs, head } = run;
       const { id } = head.after;
-      const payloads = new PayloadWriter(id, version);
+      const sealer = new Sealer(this.keyring, head.after.masks);
+      const payloads = new PayloadWriter(id, version, sealer);
       if (head.before === head.after && logs.length === 0) onlyVersion.push(id);
       else if (version > 1) add(RUNS, runRow(run, nowMs, payloads));
       else created.push(runRow(run, nowMs, payloads));
@@ -138,10 +150,10 @@ export class SqlTransaction implements Transaction {
           logCount - logs.length + index + 1,
           entry.attempt,
           Buffer.byteLength(entry.text),
-          JSON.stringify(entry),
+          sealer.logEntry(entry),
         ]);
       }
-      for (const message of run.messages) add(MESSAGES, [message.id, message.to, stringifyJson(message.body)]);
+      for (const message of run.messages) add(MESSAGES, [message.id, message.to, sealer.message(message)]);
     }
     if (onlyVersion.length > 0) {
       await this.sql.execute(
@@ -229,7 +241,7 @@ export class SqlTransaction implements Transaction {
 
   async readInboxes(runs: string[], limit: number): Promise<StoredMessage[]> {
     const sql = "SELECT id, recipient, body FROM messages WHERE recipient IN (?) ORDER BY recipient, id LIMIT ?";
-    return (await this.sql.query<MessageRow>(sql, runs, limit)).map(messageFrom);
+    return (await this.sql.query<MessageRow>(sql, runs, limit)).map((row) => messageFrom(row, this.keyring));
   }
 
   async lockMessages(ids: string[]): Promise<string[]> {

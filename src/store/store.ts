@@ -7,6 +7,7 @@ import type { AgentRecords } from "./agents.ts";
 import type { Act, AuditEntry, AuditFilter } from "./audit.ts";
 import type { Bus } from "./database.ts";
 import type { Health } from "./health.ts";
+import type { Keyring } from "./keyring.ts";
 import type { Lines } from "./lines.ts";
 import type { Pipes } from "./pipes.ts";
 import type { Search } from "./search.ts";
@@ -30,6 +31,10 @@ export interface QueuedAttempt extends Caller {
 export interface StoredMessage extends Message {
   /** Sorts in order of sending. */
   id: string;
+  /** Those of its sender's masks that go with it. */
+  masks?: string[];
+  /** It is sealed with a key that this server lacks, and only its body's type is known. */
+  unopened?: true;
 }
 
 export interface LogEntry {
@@ -184,6 +189,7 @@ export interface SharedStore {
 
 export interface Store extends Reader, SharedStore {
   readonly health: Health;
+  readonly keyring: Keyring;
   readonly search: Search;
   readonly lines: Lines;
   readonly agents: AgentRecords;
@@ -207,6 +213,10 @@ export interface Store extends Reader, SharedStore {
   readJournal(run: string): Promise<JournalEntry[]>;
   /** `n` counts a run's entries from 1. A page ends after about a megabyte. */
   readLogs(page: { run: string; attempt?: number; after: number }): Promise<(LogEntry & { n: number })[]>;
+  /** The last entries of an attempt's log before entry `n`, as many as it takes to have so many bytes. */
+  readLogsBefore(attempt: Caller, n: number, bytes: number): Promise<(LogEntry & { n: number })[]>;
+  /** In pages, the runs that have no masks, and whose definition has this word. */
+  runsWithoutMasks(word: string): AsyncIterable<string[]>;
   logBytes(attempt: Caller): Promise<number>;
   close(): Promise<void>;
 }

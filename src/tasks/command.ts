@@ -89,10 +89,10 @@ async function runCommand(
   const exited = new Promise<Exit>((done) => child.once("exit", (code, signal) => done({ code, signal })));
 
   const output = new CommandOutput(outputFile, input.parse, limits);
-  const [lastError, masked] = [new LastLine(), context.mask.stream()];
+  const lastError = new LastLine();
   const drains = [
     forward(child.stdout as Readable, "stdout", context, (_text, bytes) => bytes && output.addStdout(bytes)),
-    forward(child.stderr as Readable, "stderr", context, (text) => lastError.add(masked(text))),
+    forward(child.stderr as Readable, "stderr", context, (text) => lastError.add(text)),
   ];
   const gate = child.stdio[3] as Writable;
   let stopping: Promise<void> | undefined;
@@ -121,7 +121,6 @@ async function runCommand(
   }
   await stopping;
   if (isCutShort) return { status: "canceled" };
-  lastError.add(masked(undefined));
   const result = await output.read();
   const exit = await exited;
   const problem = exitProblem(exit, input, args, String(lastError));

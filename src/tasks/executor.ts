@@ -11,8 +11,8 @@ export interface ExecutorContext {
   force: AbortSignal;
   /** Resolves when there is room for more, so a fast writer is slowed instead of filling memory. */
   log(stream: LogStream, text: string): Promise<void>;
-  /** Hides secrets. What is logged or returned is masked anyway, but only whole: use this before cutting text short. */
-  mask: { text(text: string): string; stream(): (piece: string | undefined) => string };
+  /** Hides secrets in what it prints elsewhere than to `log`. Its outcome must have the true values. */
+  mask: { stream(): (piece: string | undefined) => string };
   /** Stores what `recover` needs after a crash, and resolves once that is on disk. */
   keep(handle: Json): Promise<void>;
 }

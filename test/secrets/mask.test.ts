@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseJson } from "../../src/expressions/json.ts";
-import { Mask } from "../../src/runtime/mask.ts";
+import { Mask } from "../../src/expressions/mask.ts";
 
 const SECRET = 'p@ss "word"/é';
 
@@ -34,21 +34,32 @@ test("each line of a secret is masked unless it is bare punctuation, and the pas
 });
 
 test("keys and numbers are masked, and overlapping secrets leave no part", () => {
-  const masked = new Mask(["abcd", "cdef", "123456"]).json(parseJson('{"abcd":["xabcdefx",123456,1234567,null]}'));
+  const mask = new Mask(["abcd-efgh", "efgh-ijkl", "pin", "123456"]);
+  const masked = mask.json(parseJson('{"pin":["xabcd-efgh-ijklx",123456,1234567,null]}'));
   expect(masked).toEqual({ "***": ["x***x", "***", 1234567, null] });
 });
 
+test("a short secret is masked as a word, also after an escape, and not inside a longer one", () => {
+  const text = "presales sales-team salesman \\nsales %3Dsales \u001b[1msales 部sales";
+  expect(new Mask(["sales"]).text(text)).toBe("presales ***-team salesman \\n*** %3D*** \u001b[1m*** 部***");
+});
+
+test("a guess that begins as a secret does is hidden whole, so that it does not tell how far it was right", () => {
+  const mask = new Mask(["Zq7-very/secret+9Xw"]);
+  expect(["Zq7-very/sX!", "Zq7-very/se!"].map((guess) => mask.text(guess))).toEqual(["***", "***"]);
+});
+
 test("however a text is cut into chunks, the stream gives what masking it whole does", () => {
-  const word = (minLength, maxLength) => fc.string({ unit: fc.constantFrom("a", "b", "c"), minLength, maxLength });
+  const word = (minLength, maxLength) => fc.string({ unit: fc.constantFrom("a", "b", " "), minLength, maxLength });
+  const secret = fc.string({ unit: fc.constantFrom("a", "b"), minLength: 1, maxLength: 8 });
   const property = fc.property(
-    fc.array(word(1, 5), { minLength: 1, maxLength: 3 }),
+    fc.array(secret, { minLength: 1, maxLength: 3 }),
     fc.array(word(0, 6)),
     (secrets, chunks) => {
       const mask = new Mask(secrets);
-      const next = mask.stream();
-      const shown = [...chunks, undefined].map(next).join("");
+      const shown = [...chunks, undefined].map(mask.stream()).join("");
       expect(shown).toBe(mask.text(chunks.join("")));
-      for (const secret of secrets) expect(shown).not.toContain(secret);
+      for (const text of secrets) expect(` ${shown} `).not.toContain(` ${text} `);
     },
   );
   fc.assert(property, { seed: 3, numRuns: 3000 });

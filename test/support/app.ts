@@ -54,6 +54,8 @@ export async function openApp(options: AppOptions = {}) {
     mail,
     executors: standIns,
     hasScheduler,
+    secretsKey = "a key that is used only in tests",
+    oldSecretsKey,
     ...exposure
   } = options;
   const limits = { ...DEFAULT_LIMITS, ...changes };
@@ -67,7 +69,8 @@ export async function openApp(options: AppOptions = {}) {
   };
   const runtime = new Runtime({
     store,
-    secretsKey: "a key that is used only in tests",
+    secretsKey,
+    oldSecretsKey,
     limits,
     executors,
     clock,

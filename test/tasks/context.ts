@@ -1,4 +1,4 @@
-import { NO_MASK } from "../../src/runtime/mask.ts";
+import { NO_MASK } from "../../src/expressions/mask.ts";
 
 /** An executor's context that records what it is given. */
 function recordingContext(overrides = {}) {

@@ -14,6 +14,7 @@ import { exactTime, Took, When } from "../../ui/time.tsx";
 import { AnswerForm } from "../approvals/answer.tsx";
 import { useFresh } from "./fresh.ts";
 import { Log } from "./log.tsx";
+import { MaskedNote } from "./masked-note.tsx";
 import { Payload } from "./payload.tsx";
 import { type Picture, placeOf, statusOf, timesOf } from "./picture.ts";
 
@@ -47,6 +48,7 @@ export function AttemptView({ picture, row, children }: Props & { children: Reac
             )}
             {attempt.endedAt && <Payload title="Output" value={attempt.output} />}
             <Payload title="Input" value={attempt.input} />
+            <MaskedNote masked={attempt.masked} />
             {!attempt.endedAt && !row.asks && attempt.status !== "canceling" && (
               <Resolve picture={picture} attempt={attempt} />
             )}

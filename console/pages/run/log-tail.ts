@@ -50,7 +50,7 @@ function extended(tail: Tail, entries: Block[]): Pick<Tail, "blocks" | "isCut"> 
     const goesOn = last?.attempt === entry.attempt && last.stream === entry.stream;
     // A worker sends lines without their ends, and a command sends pieces of lines.
     const text = entry.stream === "worker" && !entry.text.endsWith("\n") ? `${entry.text}\n` : entry.text;
-    if (goesOn) blocks[blocks.length - 1] = { ...last, text: last.text + text };
+    if (goesOn) blocks[blocks.length - 1] = { ...last, text: last.text + text, masked: last.masked ?? entry.masked };
     else blocks.push({ ...entry, text });
   }
   const kept: Block[] = [];

@@ -4,6 +4,7 @@ import { Problem, Waiting } from "../../ui/feedback.tsx";
 import { attemptHref } from "../../ui/run-link.tsx";
 import { exactTime } from "../../ui/time.tsx";
 import { useLogTail } from "./log-tail.ts";
+import { MaskedNote } from "./masked-note.tsx";
 import type { Picture } from "./picture.ts";
 
 const NEAR_END_PX = 24;
@@ -31,6 +32,7 @@ export function Log({ picture, attempt, empty }: { picture: Picture; attempt?: n
       }}
     >
       {tail.isCut && <p className="muted">This is the end of the log. “baton logs {id}” prints it all.</p>}
+      <MaskedNote masked={tail.blocks.some(({ masked }) => masked)} />
       {tail.blocks.map((block) => (
         <div key={block.n} className="log-block">
           {attempt === undefined && (

@@ -11,6 +11,7 @@ import { attemptHref, shortId } from "../../ui/run-link.tsx";
 import { Table } from "../../ui/table.tsx";
 import { exactTime } from "../../ui/time.tsx";
 import { useFresh } from "./fresh.ts";
+import { MaskedNote } from "./masked-note.tsx";
 import { Payload } from "./payload.tsx";
 import { isFlow, type Picture } from "./picture.ts";
 
@@ -19,11 +20,12 @@ import { isFlow, type Picture } from "./picture.ts";
 export function Data({ picture }: { picture: Picture }): ReactElement {
   return (
     <Loaded query={useFresh<RunData>(picture, "data")}>
-      {({ input, vars, output }) => (
+      {({ input, vars, output, masked }) => (
         <div className="card run-data">
           <Payload title="Input" value={input} />
           <Payload title="Variables" value={vars} />
           <Payload title="Output" value={output} />
+          <MaskedNote masked={masked} />
         </div>
       )}
     </Loaded>

@@ -3,6 +3,7 @@ import { attemptName, attemptsNamed } from "../attempt-rows.ts";
 import { Client, type ClientOptions, LONG_WAIT_MS, runPath } from "../client.ts";
 import { EXIT } from "../exit.ts";
 import { reportFailure } from "../failure.ts";
+import { MASKED_NOTE } from "../format.ts";
 import { hasReader, jsonText, printNote, write } from "../output.ts";
 import { TaskLines } from "../task-lines.ts";
 
@@ -21,13 +22,14 @@ export async function logs(
   const client = new Client(options);
   const format = options.json ? asJsonArray() : asLines();
   const isWanted = attemptsNamed(task, options.item);
-  let count = 0;
+  let [count, isMasked] = [0, false];
   let page = await client.get<LogPage>(`${runPath(id)}/logs`);
   try {
     for (;;) {
       const entries = page.entries.filter((entry) => isWanted({ ...entry, id: entry.attempt }));
       await write(process.stdout, entries.map(format.add).join(""));
       count += entries.length;
+      isMasked ||= entries.some(({ masked }) => masked);
       if (!hasReader() || !(page.more || (options.follow && !page.ended))) break;
       page = await client.get(`${runPath(page.run)}/logs`, { after: page.next, waitMs: LONG_WAIT_MS });
     }
@@ -38,6 +40,7 @@ export async function logs(
     return reportFailure(error, false);
   } finally {
     await write(process.stdout, format.end());
+    if (isMasked && !options.json) printNote(MASKED_NOTE);
   }
 }
 

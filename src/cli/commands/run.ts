@@ -19,6 +19,7 @@ import { describeResult } from "../format.ts";
 import { Family } from "../local/family.ts";
 import { Progress } from "../local/progress.ts";
 import { prepareFlow } from "../local/runnable.ts";
+import { secretsKeyOfRun } from "../local/secrets-key.ts";
 import { showOutput } from "../local/shown-executors.ts";
 import { print, printJson, printNote } from "../output.ts";
 import { onStopSignal } from "../signals.ts";
@@ -27,6 +28,7 @@ interface RunOptions extends StartOptions, MailSettings {
   port?: number;
   anonymousConductor?: boolean;
   db?: string;
+  secretsKey?: string;
   limit: Limits;
   json?: boolean;
 }
@@ -51,6 +53,7 @@ export async function run(file: string, options: RunOptions, command: Command): 
     };
     return {
       limits,
+      secretsKey: secretsKeyOfRun(db, options.secretsKey),
       executors: showOutput(executors, progress, limits, db !== undefined || port !== undefined),
       onError: (error) => progress.note(describeFailure(error)),
     };

@@ -1,6 +1,7 @@
 import type { Decision, Why } from "../../server/why/shape.ts";
 import { Client, type ClientOptions, runPath } from "../client.ts";
 import { EXIT } from "../exit.ts";
+import { MASKED_NOTE } from "../format.ts";
 import { oneLine, printAnswer } from "../output.ts";
 
 export async function why(id: string, options: ClientOptions): Promise<number> {
@@ -8,13 +9,15 @@ export async function why(id: string, options: ClientOptions): Promise<number> {
   return EXIT.succeeded;
 }
 
-function describeWhy({ summary, waits, decisions, leftOut }: Why): string {
+function describeWhy({ summary, waits, decisions, leftOut, masked }: Why): string {
   const tokens = waits.map(({ depth, text }) => `${"  ".repeat(depth + 1)}${text}`);
   const edges = decisions.flatMap(describeDecision);
   if (leftOut.waits > 0) tokens.push(`  and ${leftOut.waits} more`);
   if (leftOut.decisions > 0) edges.unshift(`  ${leftOut.decisions} earlier ones are left out`);
   const section = (title: string, lines: string[]): string[] => (lines.length > 0 ? ["", title, ...lines] : []);
-  return [summary, ...section("Tokens", tokens), ...section("Edges", edges)].map(oneLine).join("\n");
+  return [summary, ...section("Tokens", tokens), ...section("Edges", edges), ...(masked ? ["", MASKED_NOTE] : [])]
+    .map(oneLine)
+    .join("\n");
 }
 
 function describeDecision({ from, status, at, times, edges }: Decision): string[] {

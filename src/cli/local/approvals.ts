@@ -1,6 +1,7 @@
 import { createInterface } from "node:readline";
 import type { RunEvent } from "../../engine/events.ts";
 import type { Attempt, RunHead } from "../../engine/run.ts";
+import { maskOf } from "../../expressions/mask.ts";
 import { answerCommand } from "../../flow/orders.ts";
 import { type ApprovalRequest, LOCAL_USER, objection } from "../../flow/verbs/approval.ts";
 import { Refusal } from "../../runtime/refusal.ts";
@@ -43,7 +44,9 @@ export async function askApproval(
   }
   try {
     for (;;) {
-      const word = await ask(`${oneLine(attempt.task)}: ${printable(request.prompt)}\nApprove? [y/N] `);
+      const word = await ask(
+        `${oneLine(attempt.task)}: ${printable(maskOf(head.masks).text(request.prompt))}\nApprove? [y/N] `,
+      );
       if (word === undefined) return signal.aborted ? undefined : fail(CLOSED);
       const approved = /^y(es)?$/i.test(word);
       const typed: [string, string][] = [];

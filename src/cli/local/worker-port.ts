@@ -19,6 +19,7 @@ export async function serveWorkers(
   anonymousConductor?: boolean,
 ): Promise<() => Promise<void>> {
   installConductor(runtime);
+  await runtime.unlock();
   const givenKey = process.env.BATON_KEY?.trim();
   const adminKey = givenKey || newKey();
   const log = { info: printNote, warn: printNote, error: (error: unknown) => printNote(describeFailure(error)) };

@@ -39,7 +39,11 @@ export const HOSTING: Usage[] = [
       option("--recursive", "also load the flows in its subfolders"),
       option("--public-url <url>", "where a proxy in front of the server is reached").argParser(webUrl),
       ANONYMOUS,
-      option("--secrets-key <file>", "encrypts stored secrets (default on SQLite: secrets.key in the data folder)"),
+      option(
+        "--secrets-key <file>",
+        "encrypts secrets, and data that holds one (default on SQLite: secrets.key in the data folder)",
+      ),
+      option("--old-secrets-key <file>", "the key that --secrets-key replaces; needed for one start"),
       option("--tls-cert <file>", "serve HTTPS with this PEM certificate, followed by its chain"),
       option("--tls-key <file>", "the certificate's key"),
       option("--approve-definitions", "run a new version only once someone else has approved it"),

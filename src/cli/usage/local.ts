@@ -1,3 +1,4 @@
+import { option } from "../options.ts";
 import { ANONYMOUS, db, LIMIT, MAIL, port, STARTING, type Usage } from "./shared.ts";
 
 /** Commands that need no server. */
@@ -6,7 +7,18 @@ export const LOCAL: Usage[] = [
   [
     "run <file>",
     "run a flow here and now, with no server",
-    [...STARTING, port("also serve workers on this port"), ANONYMOUS, db("keep the run in this store"), ...MAIL, LIMIT],
+    [
+      ...STARTING,
+      port("also serve workers on this port"),
+      ANONYMOUS,
+      db("keep the run in this store"),
+      option(
+        "--secrets-key <file>",
+        "encrypts what holds a secret in that store (default on SQLite: secrets.key beside it)",
+      ),
+      ...MAIL,
+      LIMIT,
+    ],
     async () => (await import("../commands/run.ts")).run,
   ],
   [

@@ -23,6 +23,8 @@ export type Notice = { event: string; payload: JsonObject; messageId: string };
 export interface Occasion extends Notice {
   conductor: ConductorDialect;
   handler: { name: string };
+  /** For the secrets that the payload holds. */
+  masks: string[] | undefined;
   /** The same whenever the event is repeated. */
   key: string;
 }
@@ -83,7 +85,7 @@ async function startWorkflow(details: NonNullable<Action["start_workflow"]>, occ
   });
   const launch = await conductor.launchOf(request);
   await conductor.runtime.start(
-    { ...launch, extra: { ...launch.extra, event }, once: { key, again: "reuse" } },
+    { ...launch, masks: occasion.masks, extra: { ...launch.extra, event }, once: { key, again: "reuse" } },
     handler.name,
     () => undefined,
   );
@@ -96,6 +98,7 @@ async function change(id: string | undefined, occasion: Occasion, work: (live: L
     const { head } = live.run;
     if (head.dialect !== CONDUCTOR) return false;
     if (hasEnded(head.status) || isDone(head, key)) return true;
+    live.addMasks(occasion.masks);
     work(live);
     return live.send({ type: "control", command: { op: "actionDone", action: key } satisfies Command });
   });

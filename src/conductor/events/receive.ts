@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { asNumber, isObject, type Json, type JsonObject, member, parseJson } from "../../expressions/json.ts";
 import { type Limits, payloadProblem } from "../../expressions/limits.ts";
+import { maskOf } from "../../expressions/mask.ts";
 import { evaluate, loadSandbox } from "../../expressions/sandbox.ts";
 import { StoreUnavailable } from "../../store/store.ts";
 import type { ConductorDialect } from "../dialect.ts";
@@ -9,7 +10,11 @@ import { act, type Notice } from "./actions.ts";
 import type { SavedHandler } from "./handler.ts";
 
 /** Hands an event to its handlers. It throws only when the store is down, and can then be given the event again. */
-export async function receiveEvent(conductor: ConductorDialect, notice: Notice): Promise<void> {
+export async function receiveEvent(
+  conductor: ConductorDialect,
+  notice: Notice,
+  masks: string[] | undefined,
+): Promise<void> {
   const { catalog, limits, clock } = conductor.runtime;
   await catalog.refresh();
   const handlers = conductor.handlers.all().filter((handler) => handler.active && handler.event === notice.event);
@@ -22,7 +27,7 @@ export async function receiveEvent(conductor: ConductorDialect, notice: Notice):
         return await work();
       } catch (error) {
         if (error instanceof StoreUnavailable) throw error;
-        const reason = (error as Error).message;
+        const reason = maskOf(masks).text((error as Error).message);
         conductor.warn(`The ${part} of the event handler ${handler.name} failed on ${notice.messageId}: ${reason}`);
         return undefined;
       }
@@ -35,6 +40,7 @@ export async function receiveEvent(conductor: ConductorDialect, notice: Notice):
           ...notice,
           payload: action.expandInlineJSON ? expanded() : notice.payload,
           conductor,
+          masks,
           handler: { name: `event handler ${handler.name}` },
           key: key.slice(0, 22),
         }),

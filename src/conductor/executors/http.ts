@@ -61,7 +61,7 @@ export function conductorHttpExecutor(limits: Limits): Executor {
   return {
     slots: limits.httpSlots,
     repeatable: true,
-    async run(input, signal, { mask }): Promise<Outcome> {
+    async run(input, signal): Promise<Outcome> {
       const settings = asMap(asMap(input).http_request ?? input);
       if ((settings.uri ?? null) === null) return { status: "failed", error: "Missing HTTP URI" };
       if ((settings.method ?? null) === null) return { status: "failed", error: "No HTTP method specified" };
@@ -70,8 +70,7 @@ export function conductorHttpExecutor(limits: Limits): Executor {
         connectTimeoutMs: timeoutMs(settings.connectionTimeOut),
         readTimeoutMs: timeoutMs(settings.readTimeOut),
       };
-      const failure = (message: string): Outcome => {
-        const response = mask.text(message);
+      const failure = (response: string): Outcome => {
         const error = `Failed to invoke HTTP task due to: ${response.slice(0, 500)}`;
         return { status: "failed", error, output: { response } };
       };

@@ -4,11 +4,11 @@ import { bodyText } from "../../runtime/http-exchange.ts";
 import type { LiveRun } from "../../runtime/live-run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { hasType, openRow, openRows, runningChild } from "../graph/open-rows.ts";
-import { eventFor, masked, type Report } from "../report.ts";
+import { eventFor, type Report } from "../report.ts";
 import { model, payload, readShape } from "../schemas/fields.ts";
 import { resultStatus } from "../schemas/requests.ts";
 import type { ApiCall, Routes } from "./call.ts";
-import { maskOf, rowsOf, settle, viewOf, withWorkflow } from "./lookup.ts";
+import { rowsOf, settle, viewOf, withWorkflow } from "./lookup.ts";
 import { waiter } from "./waiting.ts";
 
 const DEFAULT_SIGNAL_WAIT_MS = 5000;
@@ -30,7 +30,7 @@ function amend(call: ApiCall, live: LiveRun, row: Attempt, { status, outputData,
     reasonForIncompletion: row.error,
     callbackAfterSeconds: rows.callbackAfterSeconds(row),
   };
-  live.send(eventFor(live, row, masked(merged, maskOf(call, live, row))), call.principal.name, {
+  live.send(eventFor(live, row, merged), call.principal.name, {
     action: status.toLowerCase(),
     attempt: row.seq,
   });

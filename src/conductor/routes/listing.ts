@@ -11,9 +11,9 @@ import type { ConductorDialect } from "../dialect.ts";
 import { CONDUCTOR } from "../graph/extra.ts";
 import { isRow } from "../graph/rows.ts";
 import { all, among } from "../search/fields.ts";
-import { type TaskView, taskView } from "../views/task.ts";
+import type { TaskView } from "../views/task.ts";
 import { ApiCall, addRoute, type Routes } from "./call.ts";
-import { rowsOf } from "./lookup.ts";
+import { shownTask } from "./lookup.ts";
 
 export const MAX_PAGE_SIZE = 5000;
 const READ_AHEAD_CHARACTERS = 16 * 1024 * 1024;
@@ -70,7 +70,7 @@ export async function* searchResult({ total }: Found<unknown>, items: Pieces): P
 /** Passes over a run that was removed after it was found. */
 export async function* eachWorkflow(call: ApiCall, ids: string[], view: (live: LiveRun) => object): Pieces {
   for (const id of ids) {
-    const text = await call.conductor.runtime.withRun(id, (live) => stringifyJson(view(live)));
+    const text = await call.conductor.runtime.readRun(id, (live) => stringifyJson(view(live)));
     if (text) yield text;
   }
 }
@@ -92,14 +92,14 @@ export async function* eachTask(call: ApiCall, hits: Caller[], view: (task: Task
     for (const hit of group.slice(group.indexOf(first))) {
       if (hit !== first && heldCharacters > READ_AHEAD_CHARACTERS) return;
       const attempt = live.run.attempt(hit.attempt);
-      const text = attempt && isRow(attempt) ? stringifyJson(view(taskView(rowsOf(live), attempt))) : "";
+      const text = attempt && isRow(attempt) ? stringifyJson(view(shownTask(live, attempt))) : "";
       heldCharacters += text.length - (made.get(hit)?.length ?? 0);
       made.set(hit, text);
     }
   }
 
   for (const hit of hits) {
-    if (!made.has(hit)) await call.conductor.runtime.withRun(hit.run, (live) => make(live, hit));
+    if (!made.has(hit)) await call.conductor.runtime.readRun(hit.run, (live) => make(live, hit));
     const text = made.get(hit) ?? "";
     made.delete(hit);
     heldCharacters -= text.length;

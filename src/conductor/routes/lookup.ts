@@ -1,13 +1,13 @@
 import { parseAttemptId } from "../../engine/ids.ts";
 import type { Attempt } from "../../engine/run.ts";
 import type { LiveRun } from "../../runtime/live-run.ts";
-import type { Mask } from "../../runtime/mask.ts";
 import { demandReach, may, reachesQueue } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { maskFor } from "../../runtime/unseal.ts";
+import { type Shown, shown } from "../../runtime/shown.ts";
 import { isGuarded } from "../../store/rows.ts";
 import { Rows } from "../graph/rows.ts";
 import { WorkflowGraph } from "../graph/workflow-graph.ts";
+import { type TaskView, taskView } from "../views/task.ts";
 import { workflowView } from "../views/workflow.ts";
 import type { ApiCall } from "./call.ts";
 
@@ -18,12 +18,14 @@ export function rowsOf(live: LiveRun): Rows {
   return new Rows(live.graph, live.run);
 }
 
-export function maskOf({ conductor }: ApiCall, live: LiveRun, attempt: Attempt): Mask {
-  return maskFor(conductor.runtime.secrets, live, attempt);
+export function viewOf(live: LiveRun, includeTasks: boolean): Shown<ReturnType<typeof workflowView>> {
+  const def = live.graph instanceof WorkflowGraph ? live.graph.def : undefined;
+  return shown(live.run.head, workflowView(rowsOf(live), def, includeTasks));
 }
 
-export function viewOf(live: LiveRun, includeTasks: boolean): ReturnType<typeof workflowView> {
-  return workflowView(rowsOf(live), live.graph instanceof WorkflowGraph ? live.graph.def : undefined, includeTasks);
+/** For anyone but the worker that claims it. */
+export function shownTask(live: LiveRun, attempt: Attempt, rows = rowsOf(live)): Shown<TaskView> {
+  return shown(live.run.head, taskView(rows, attempt));
 }
 
 async function withVisibleRun<T>(call: ApiCall, id: string, missing: string, work: (live: LiveRun) => T): Promise<T> {

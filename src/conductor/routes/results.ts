@@ -4,11 +4,11 @@ import { stringifyJson } from "../../expressions/json.ts";
 import { overLimit } from "../../expressions/limits.ts";
 import type { LiveRun } from "../../runtime/live-run.ts";
 import { stateOf } from "../graph/node.ts";
-import { eventFor, masked } from "../report.ts";
+import { eventFor } from "../report.ts";
 import { readTaskResult, type TaskResult } from "../schemas/requests.ts";
 import type { TaskView } from "../views/task.ts";
 import { type ApiCall, NO_CONTENT, type Routes } from "./call.ts";
-import { isItsWorker, maskOf, rowsOf, settle, withTask, withWorkflow } from "./lookup.ts";
+import { isItsWorker, rowsOf, settle, withTask, withWorkflow } from "./lookup.ts";
 import { poll } from "./polls.ts";
 import { logRoom, writeLogs } from "./tasks.ts";
 
@@ -60,13 +60,11 @@ async function update(
   const logs = extendLease ? [] : logsOf(result);
   const room = logs.length > 0 ? await logRoom(call, taskId) : 0;
   const live = await withTask(call, taskId, (live, attempt) => {
-    const mask = maskOf(call, live, attempt);
-    const told = masked(result, mask);
-    if (!isLate && send(call, live, attempt, told)) {
-      if (!writeLogs(live, attempt, logs, room, mask)) noteFullLog(live, attempt, room);
+    if (!isLate && send(call, live, attempt, result)) {
+      if (!writeLogs(live, attempt, logs, room)) noteFullLog(live, attempt, room);
     }
     // Conductor leaves its own tasks' logs as they are, so only a flow's task gets the note.
-    else if (!rowsOf(live).node(attempt)) noteLateResult(live, attempt, told);
+    else if (!rowsOf(live).node(attempt)) noteLateResult(live, attempt, result);
     andThen?.(live, live.run.attempt(attempt.seq) ?? attempt);
     return live;
   });

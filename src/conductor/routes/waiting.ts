@@ -6,10 +6,9 @@ import { workflowStatus } from "../graph/rows.ts";
 import { model, oneOf, payload, readShape } from "../schemas/fields.ts";
 import { readStartRequest } from "../schemas/requests.ts";
 import { taskRunView, workflowRunView } from "../views/answers.ts";
-import { taskView } from "../views/task.ts";
 import type { ApiCall, Routes } from "./call.ts";
 import { whileConnected } from "./departure.ts";
-import { rowsOf, settle, viewOf, withWorkflow } from "./lookup.ts";
+import { settle, shownTask, viewOf, withWorkflow } from "./lookup.ts";
 import { start } from "./workflows.ts";
 
 const DEFAULT_WAIT_SECONDS = 10;
@@ -47,7 +46,7 @@ export function waiter(call: ApiCall, timeoutMs: number, refs: ReadonlySet<strin
         returnStrategy !== "TARGET_WORKFLOW" &&
         (await withWorkflow(call, blocking.run, (live) => {
           const row = live.run.attempt(blocking.attempt);
-          return wantsTask ? row && taskRunView(taskView(rowsOf(live), row)) : workflowRunView(viewOf(live, true));
+          return wantsTask ? row && taskRunView(shownTask(live, row)) : workflowRunView(viewOf(live, true));
         }));
       // With no task to give, Conductor fails. The workflow is given instead, and labelled as what it is.
       return { responseType: wantsTask && !other ? "TARGET_WORKFLOW" : returnStrategy, ...about, ...(other || own) };

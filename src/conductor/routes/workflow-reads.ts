@@ -1,22 +1,25 @@
 import { Refusal } from "../../runtime/refusal.ts";
+import { shown } from "../../runtime/shown.ts";
 import { extraOf } from "../graph/extra.ts";
 import { asMap, workflowStatus } from "../graph/rows.ts";
 import { readShape, texts } from "../schemas/fields.ts";
 import { all, among } from "../search/fields.ts";
-import { skippedAhead, taskView } from "../views/task.ts";
+import { skippedAhead } from "../views/task.ts";
 import type { ApiCall, Routes } from "./call.ts";
 import { eachWorkflow, jsonList, type Listings, listable, MAX_PAGE_SIZE, type Pieces, pageOf } from "./listing.ts";
-import { rowsOf, viewOf, withWorkflow } from "./lookup.ts";
+import { rowsOf, shownTask, viewOf, withWorkflow } from "./lookup.ts";
 
 export const WORKFLOW_READ_ROUTES: Routes = {
   "GET /workflow/:id/status": (call) =>
-    withWorkflow(call, call.segment("id"), ({ run: { head } }) => ({
-      workflowId: head.id,
-      correlationId: extraOf(head).correlationId || undefined,
-      output: call.flag("includeOutput", false) ? asMap(head.output) : undefined,
-      variables: call.flag("includeVariables", false) ? head.vars : undefined,
-      status: workflowStatus(head),
-    })),
+    withWorkflow(call, call.segment("id"), ({ run: { head } }) =>
+      shown(head, {
+        workflowId: head.id,
+        correlationId: extraOf(head).correlationId || undefined,
+        output: call.flag("includeOutput", false) ? asMap(head.output) : undefined,
+        variables: call.flag("includeVariables", false) ? head.vars : undefined,
+        status: workflowStatus(head),
+      }),
+    ),
 
   "GET /workflow/:id/tasks": (call) => {
     const { offset, limit } = pageOf(call, "count", 15);
@@ -28,7 +31,9 @@ export const WORKFLOW_READ_ROUTES: Routes = {
         ...skippedAhead(rows).filter(({ status }) => isWanted(status)),
         ...rows.all().filter((row) => isWanted(rows.status(row))),
       ];
-      const results = matches.slice(offset, offset + limit).map((row) => ("taskId" in row ? row : taskView(rows, row)));
+      const results = matches
+        .slice(offset, offset + limit)
+        .map((row) => ("taskId" in row ? row : shownTask(live, row, rows)));
       return { totalHits: matches.length, results };
     });
   },

@@ -1,9 +1,10 @@
+import type { Shown } from "../../runtime/shown.ts";
 import type { TaskView } from "./task.ts";
 import type { workflowView } from "./workflow.ts";
 
 // What the waiting calls answer with, apart from the fields that tell of the call itself.
 
-export function workflowRunView(workflow: ReturnType<typeof workflowView>) {
+export function workflowRunView(workflow: Shown<ReturnType<typeof workflowView>>) {
   const { workflowId, correlationId, status, input, output, variables, tasks, priority } = workflow;
   const { createdBy, createTime, updateTime } = workflow;
   return {
@@ -18,10 +19,11 @@ export function workflowRunView(workflow: ReturnType<typeof workflowView>) {
     createdBy,
     createTime,
     updateTime,
+    masked: workflow.masked,
   };
 }
 
-export function taskRunView(task: TaskView) {
+export function taskRunView(task: Shown<TaskView>) {
   return {
     workflowId: task.workflowInstanceId,
     correlationId: task.correlationId,
@@ -40,5 +42,6 @@ export function taskRunView(task: TaskView) {
     retriedTaskId: task.retriedTaskId,
     workflowType: task.workflowType,
     reasonForIncompletion: task.reasonForIncompletion,
+    masked: task.masked,
   };
 }

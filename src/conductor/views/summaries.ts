@@ -1,3 +1,4 @@
+import type { Shown } from "../../runtime/shown.ts";
 import { classifierOf } from "../graph/workflow-graph.ts";
 import { javaText } from "../paths/java-text.ts";
 import type { TaskView } from "./task.ts";
@@ -8,7 +9,7 @@ function isoTime(atMs: number): string {
 }
 
 /** Conductor's WorkflowSummary, in which times and payloads are text. */
-export function workflowSummary(workflow: ReturnType<typeof workflowView>): object {
+export function workflowSummary(workflow: Shown<ReturnType<typeof workflowView>>): object {
   const { startTime, endTime, workflowDefinition } = workflow;
   const [input, output] = [javaText(workflow.input), javaText(workflow.output)];
   return {
@@ -35,11 +36,12 @@ export function workflowSummary(workflow: ReturnType<typeof workflowView>): obje
     classifier: workflowDefinition && classifierOf(workflowDefinition),
     inputSize: input.length,
     outputSize: output.length,
+    masked: workflow.masked,
   };
 }
 
 /** Conductor's TaskSummary. A time that is not set shows as 1970. */
-export function taskSummary(task: TaskView): object {
+export function taskSummary(task: Shown<TaskView>): object {
   const { startTime, endTime } = task;
   return {
     workflowId: task.workflowInstanceId,
@@ -60,5 +62,6 @@ export function taskSummary(task: TaskView): object {
     taskId: task.taskId,
     workflowPriority: task.workflowPriority,
     domain: task.domain,
+    masked: task.masked,
   };
 }

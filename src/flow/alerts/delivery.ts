@@ -38,6 +38,8 @@ export type AlertBody = {
   error: string | null;
   time: string;
   text: string;
+  /** Set if `***` stands for a secret in it. */
+  masked?: true;
 };
 
 export type Delivery = { target: Target; subject: string; alert: AlertBody; chain: string[] };

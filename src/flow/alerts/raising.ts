@@ -2,6 +2,7 @@ import type { Graph } from "../../engine/graph.ts";
 import { childRunId, hash } from "../../engine/ids.ts";
 import type { Attempt } from "../../engine/run.ts";
 import type { Turn } from "../../engine/turn.ts";
+import { maskOf } from "../../expressions/mask.ts";
 import { ALERTED, firedOf } from "../triggers/fired.ts";
 import type { Alert } from "./declarations.ts";
 import { ALERT_FLOW, type Delivery } from "./delivery.ts";
@@ -37,7 +38,10 @@ function isFirstLate(turn: Turn, { task }: Attempt): boolean {
 function raise(turn: Turn, alerts: Record<string, Alert>, event: "failed" | "late", task?: string): void {
   const { id: run, flow, dialect, depth } = turn.head;
   const { chain = [] } = firedOf(turn.head);
-  const error = (event === "failed" && turn.head.error?.slice(0, MAX_ERROR_LENGTH)) || null;
+  // An alert is for people, also when a flow passes it on.
+  const shownError = event === "failed" ? maskOf(turn.head.masks).json(turn.head.error) : undefined;
+  const masked = shownError !== undefined && shownError !== turn.head.error && ({ masked: true } as const);
+  const error = shownError?.slice(0, MAX_ERROR_LENGTH) || null;
   const subject = event === "failed" ? `${flow} failed` : `${flow} is late${task ? ` at ${task}` : ""}`;
   const text = `${subject}${error ? `: ${error}` : "."}\n\nbaton why ${run}`;
   const time = new Date(turn.nowMs).toJSON();
@@ -45,7 +49,7 @@ function raise(turn: Turn, alerts: Record<string, Alert>, event: "failed" | "lat
     // Only a flow can alert in its turn, so this is the one way into a loop.
     if (!on.includes(event) || (target.by === "call" && chain.includes(ALERTED))) continue;
     const id = childRunId({ run, attempt: 0 }, hash(`${name} ${event} ${task} ${turn.lastSeq}`), turn.nowMs);
-    const alert = { id, name, event, flow, run, task: task ?? null, error, time, text };
+    const alert = { id, name, event, flow, run, task: task ?? null, error, time, text, ...masked };
     const delivery: Delivery = { target, subject, alert, chain };
     const call = { dialect, flow: ALERT_FLOW, input: {}, extra: { delivery } };
     turn.messages.push({ to: id, body: { type: "call", call, wait: false, depth } });

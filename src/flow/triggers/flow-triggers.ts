@@ -3,6 +3,7 @@ import type { Graph } from "../../engine/graph.ts";
 import { type EndStatus, hasEnded, type Launch, type Once } from "../../engine/run.ts";
 import type { Json } from "../../expressions/json.ts";
 import type { CatalogEditor } from "../../runtime/catalog.ts";
+import { maskedError } from "../../runtime/masks.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { limitsOf } from "../../runtime/starter.ts";
 import type { Backfill } from "../../runtime/triggers/backfill.ts";
@@ -133,7 +134,7 @@ export class FlowTriggers {
     };
   }
 
-  async follow({ run, endedAt, depth, chain }: Ending): Promise<void> {
+  async follow({ run, endedAt, depth, chain }: Ending, masks: string[] | undefined): Promise<void> {
     const { catalog, limits } = this.scheduler.runtime;
     await catalog.refresh();
     for (const { flow, trigger } of this.followersOf(run.flow, run.status)) {
@@ -145,7 +146,12 @@ export class FlowTriggers {
         if (depth >= limits.nesting)
           throw new Refusal("conflict", `${depth} runs have led to this one, which is the limit nesting`);
         const once: Once = { key: `${trigger} after ${run.id} at ${endedAt}`, again: "refuse" };
-        return { ...(await this.launch(row, { facts: { run }, chain: [...chain, link] }, once)), depth: depth + 1 };
+        const found = await this.launch(row, { facts: { run }, chain: [...chain, link] }, once).catch(
+          (error: unknown) => {
+            throw maskedError(error, masks);
+          },
+        );
+        return { ...found, depth: depth + 1, masks };
       };
       await this.scheduler.happen(row, run.id, launch).catch((error: unknown) => {
         if (!(error instanceof Overtaken)) throw error;

@@ -198,7 +198,7 @@ export class Scheduler {
     const { schedule, lastRun } = trigger;
     if (!schedule) throw new Error("it is due, and has no schedule");
     const isSerial = schedule.overlap !== "allow";
-    const isGoing = isSerial && lastRun && (await runtime.withRun(lastRun, ({ run }) => !hasEnded(run.head.status)));
+    const isGoing = isSerial && lastRun && (await runtime.readRun(lastRun, ({ run }) => !hasEnded(run.head.status)));
     const going = isGoing ? lastRun : undefined;
     const nowMs = runtime.clock.now();
     const { skips, ...taken } = takeDueTimes(trigger, schedule, going, nowMs);

@@ -6,6 +6,7 @@ import type { Attempt } from "../../engine/run.ts";
 import { isUnderLock } from "../../engine/takeover.ts";
 import { holderOf, placementOf, selects } from "../../runtime/agents.ts";
 import type { LiveRun } from "../../runtime/live-run.ts";
+import { unlessUnopened } from "../../runtime/masks.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Trigger } from "../../runtime/triggers/trigger.ts";
@@ -85,12 +86,12 @@ export class Desk {
         return [];
       }),
     );
-    return (await Promise.all(orders)).flatMap((some) => some ?? []);
+    return (await Promise.all(orders.map((some) => some.catch(unlessUnopened)))).flatMap((some) => some ?? []);
   }
 
   private async stops(name: string, { holding }: Report, waiter: Waiter): Promise<Orders["stop"]> {
     const orders = holding.map(async ({ stop: known, hasOverrun, ...claim }) => {
-      const stop = await this.runtime.withRun(runOf(claim), (live) => {
+      const stop = await this.runtime.readRun(runOf(claim), (live) => {
         const held = heldBy(live, name, claim);
         if (held && hasOverrun) live.send({ type: "overran", attempt: held.seq });
         waiter.versions.set(live.run.head.id, live.loaded.version);
@@ -126,7 +127,7 @@ export class Desk {
           const unsealed = unseal(secrets, live, attempt);
           if (!unsealed) return [];
           const task = { ...taskOf(live.run.head.id, attempt), ...termsOf(live, attempt) };
-          return [{ ...task, input: unsealed.input, secrets: unsealed.mask.values }];
+          return [{ ...task, input: unsealed.input, masks: unsealed.masks, secrets: [] }];
         },
       });
       free.set(executor, count - claimed.length);

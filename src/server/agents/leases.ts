@@ -3,6 +3,7 @@ import { hasEnded } from "../../engine/run.ts";
 import { formatDuration } from "../../flow/duration.ts";
 import { agentOf, holderOf, lostOutcome } from "../../runtime/agents.ts";
 import { Chores } from "../../runtime/chores.ts";
+import { unlessUnopened } from "../../runtime/masks.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { ExecutingAttempt } from "../../store/store.ts";
 
@@ -64,14 +65,14 @@ export class Leases {
         else live.send({ type: "executed", attempt, outcome: lostOutcome(`${agentOf(server)} ${why}`, true) });
       }),
     );
-    await Promise.all(endings);
+    await Promise.all(endings.map((ending) => ending.catch(unlessUnopened)));
   }
 
   private async dropPipes(): Promise<void> {
     const { pipes } = this.runtime.store;
     for (const pipe of await pipes.list()) {
       const { run = "", attempt = 0 } = parseAttemptId(pipe) ?? {};
-      const status = await this.runtime.withRun(run, (live) => live.run.attempt(attempt)?.status);
+      const status = await this.runtime.readRun(run, (live) => live.run.attempt(attempt)?.status);
       if (!status || hasEnded(status)) await pipes.drop(pipe);
     }
   }

@@ -20,7 +20,6 @@ import type { LiveRun } from "../../runtime/live-run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { offerFile } from "../../runtime/triggers/file-watch.ts";
-import { maskFor } from "../../runtime/unseal.ts";
 import type { HalfInput } from "../../tasks/copy/executors.ts";
 import { type Desk, heldBy, runOf } from "../agents/desk.ts";
 import { joinParts, keepPart } from "../agents/parts.ts";
@@ -31,7 +30,7 @@ const NOTHING = z.object({});
 
 /** What an agent calls. Each route reaches only the attempts that this agent has claimed. */
 export function agentWorkRoutes(api: Api, runtime: Runtime, desk: Desk): void {
-  const { store, catalog, secrets, clock } = runtime;
+  const { store, catalog, clock } = runtime;
   const route = { needs: "execute" } as const;
 
   function caller({ by }: Asked): Host {
@@ -99,10 +98,9 @@ export function agentWorkRoutes(api: Api, runtime: Runtime, desk: Desk): void {
       const last = await store.agents.lastLog(run, attempt);
       // The answer to an earlier try was lost.
       if (last?.batch?.[0] === claims && last.batch[1] >= batch) return {};
-      await withOwn(asked, (live, own) => {
-        const mask = maskFor(secrets, live, own);
+      await withOwn(asked, (live) => {
         for (const { stream, text } of chunks)
-          live.log({ attempt, at: live.nowMs, stream, text: mask.text(text), batch: [claims, batch] });
+          live.log({ attempt, at: live.nowMs, stream, text, batch: [claims, batch] });
       });
       return {};
     },
@@ -123,7 +121,7 @@ export function agentWorkRoutes(api: Api, runtime: Runtime, desk: Desk): void {
       const { id, parted } = asked.body;
       if (parted && (await isHeld(asked))) asked.body.outcome.output = await joinParts(runtime, id, parted);
       await withOwn(asked, (live, own) => {
-        const outcome = maskFor(secrets, live, own).outcome(asked.body.outcome);
+        const { outcome } = asked.body;
         if (heldBy(live, own.worker ?? "", asked.body)) live.send({ type: "executed", attempt: own.seq, outcome });
         else if (isAdrift(own)) {
           const ending =

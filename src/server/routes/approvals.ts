@@ -4,10 +4,11 @@ import type { JsonObject } from "../../expressions/json.ts";
 import { approvalRequest } from "../../flow/verbs/approval.ts";
 import type { LiveRun } from "../../runtime/live-run.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { shown } from "../../runtime/shown.ts";
 import type { Condition } from "../../store/search.ts";
 import type { Api } from "../api.ts";
 import { itemIndex } from "../run-json.ts";
-import { JSON_OBJECT, TIME } from "../shapes.ts";
+import { JSON_OBJECT, MASKED, TIME } from "../shapes.ts";
 import { timeOrNull, timeText } from "../time-text.ts";
 import { conditionOf, RUN_FILTER } from "./run-filter.ts";
 
@@ -23,6 +24,7 @@ const APPROVAL = z.object({
   fields: JSON_OBJECT,
   since: TIME,
   expiresAt: TIME.nullable().describe("By its own timeout"),
+  masked: MASKED,
 });
 /** Narrows the search only: a run's data may hold the same pairs. */
 const MAY_BE_ASKING: Condition[] = [
@@ -48,7 +50,7 @@ export function approvalRoutes(api: Api, runtime: Runtime): void {
       const found: (ApprovalJson[] | undefined)[] = [];
       for (let at = 0; at < hits.length; at += LOADED_AT_ONCE)
         found.push(
-          ...(await Promise.all(hits.slice(at, at + LOADED_AT_ONCE).map((id) => runtime.withRun(id, approvalsOf)))),
+          ...(await Promise.all(hits.slice(at, at + LOADED_AT_ONCE).map((id) => runtime.readRun(id, approvalsOf)))),
         );
       return found.flatMap((approvals) => approvals ?? []).sort((a, b) => a.since.localeCompare(b.since));
     },
@@ -60,7 +62,7 @@ function approvalsOf({ run, graph }: LiveRun): ApprovalJson[] {
   return run.allAttempts().flatMap((attempt) => {
     const request = approvalRequest(attempt);
     if (!request) return [];
-    return {
+    return shown(run.head, {
       run: id,
       flow,
       input,
@@ -71,6 +73,6 @@ function approvalsOf({ run, graph }: LiveRun): ApprovalJson[] {
       fields: request.fields as unknown as JsonObject,
       since: timeText(attempt.startedAt ?? attempt.createdAt),
       expiresAt: timeOrNull(graph.nodeOf(attempt, run).deadline?.(attempt, run)?.atMs),
-    };
+    });
   });
 }

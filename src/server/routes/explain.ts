@@ -1,16 +1,20 @@
 import * as z from "zod";
 import { hasEnded } from "../../engine/run.ts";
 import { Run } from "../../engine/state.ts";
+import { maskOf } from "../../expressions/mask.ts";
 import { readSavedFlow } from "../../flow/checked.ts";
 import { isFlowGraph } from "../../flow/compile.ts";
+import { Unopened } from "../../runtime/masks.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { maskedIfAny, shown } from "../../runtime/shown.ts";
 import type { Api } from "../api.ts";
+import { MASKED } from "../shapes.ts";
 import { WHY } from "../why/shape.ts";
 import { explainRun } from "../why/why.ts";
 import { findRun, readExistingRun } from "./find-run.ts";
 
-const TEST = z.object({ text: z.string().describe("A test file, in YAML") });
+const TEST = z.object({ text: z.string().describe("A test file, in YAML"), masked: MASKED });
 
 export type TestJson = z.output<typeof TEST>;
 
@@ -35,18 +39,24 @@ export function explainRoutes(api: Api, runtime: Runtime): void {
     async ({ request }) => {
       const { store, definitions, limits } = runtime;
       const id = await findRun(runtime, request);
-      const run = await readExistingRun(runtime, id, ({ run, graph }) => {
+      const { head, attempts } = await readExistingRun(runtime, id, ({ run, graph }) => {
         if (!isFlowGraph(graph)) throw new Refusal("invalid", "Only the run of a flow can become a test.");
         if (!hasEnded(run.head.status))
           throw new Refusal("conflict", "The run has not ended, so there is nothing to expect yet.");
-        // A retry may change the cached run while its case is written.
-        const copy = new Run(run.head);
-        copy.apply({ head: undefined, attempts: run.allAttempts() });
-        return copy;
+        if (run.head.unopened) throw new Unopened();
+        const { extra } = run.head;
+        return {
+          // What the trigger gave is users' data too.
+          head: shown(run.head, { ...run.head, extra: maskOf(run.head.masks).json(extra) }),
+          attempts: run.allAttempts().map((attempt) => shown(run.head, attempt)),
+        };
       });
+      const run = new Run(head);
+      run.apply({ head: undefined, attempts });
       const checked = readSavedFlow(await definitions.text(run.head.definition), limits);
       const { testFromRun } = await import("../../flow/testing/from-run.ts");
-      return { text: await testFromRun(run, await store.readJournal(id), checked, limits) };
+      const text = await testFromRun(run, await store.readJournal(id), checked, limits);
+      return { ...maskedIfAny([head, ...attempts]), ...shown(head, { text }) };
     },
   );
 }

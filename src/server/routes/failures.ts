@@ -1,8 +1,9 @@
 import * as z from "zod";
 import type { LiveRun } from "../../runtime/live-run.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { shown } from "../../runtime/shown.ts";
 import type { Api } from "../api.ts";
-import { TIME } from "../shapes.ts";
+import { MASKED, TIME } from "../shapes.ts";
 import { timeText } from "../time-text.ts";
 import { blameFor } from "../why/ending.ts";
 import { countUpTo } from "./request.ts";
@@ -19,6 +20,7 @@ const GROUP = z.object({
   count: z.int(),
   run: z.string().describe("The newest"),
   startedAt: TIME,
+  masked: MASKED,
 });
 const FAILURES = z.object({
   total: z.int().describe("How many failed runs match, of which the newest `limit` are grouped"),
@@ -71,5 +73,5 @@ function groupOf({ definitions }: Runtime, live: LiveRun): Group {
   const { culprit, earlier = culprit } = blameFor(live.run);
   const node = earlier && definitions.dialect(dialect).nodeIdOf?.(live, earlier);
   const [task, startedAt] = [earlier?.task ?? null, timeText(createdAt)];
-  return { flow, task, node, error: earlier?.error ?? error ?? "", count: 1, run: id, startedAt };
+  return shown(live.run.head, { flow, task, node, error: earlier?.error ?? error ?? "", count: 1, run: id, startedAt });
 }

@@ -1,9 +1,10 @@
 import * as z from "zod";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { shown } from "../../runtime/shown.ts";
 import type { Deed, JournalEntry } from "../../store/store.ts";
 import type { Api } from "../api.ts";
 import { itemIndex } from "../run-json.ts";
-import { TIME } from "../shapes.ts";
+import { MASKED, TIME } from "../shapes.ts";
 import { timeText } from "../time-text.ts";
 import { findRun, readExistingRun } from "./find-run.ts";
 
@@ -14,6 +15,7 @@ const ENTRY = z.object({
   task: z.string().nullable(),
   item: z.int().nullable(),
   note: z.string().nullable().describe("The reason or comment, or a signal's name"),
+  masked: MASKED,
 });
 
 export type HistoryEntry = z.output<typeof ENTRY>;
@@ -41,7 +43,7 @@ export function historyRoutes(api: Api, runtime: Runtime): void {
         function entry(at: number, by: string | undefined, { action, attempt: seq = 0, note }: Deed): HistoryEntry {
           const attempt = run.attempt(seq);
           const [task, item] = attempt ? [attempt.task, itemIndex(attempt, run, graph)] : [null, null];
-          return { at: timeText(at), by: by ?? null, action, task, item, note: note ?? null };
+          return shown(run.head, { at: timeText(at), by: by ?? null, action, task, item, note: note ?? null });
         }
         const later = journal.flatMap(({ type, at, by, deed }) => {
           const action = type !== "start" && (deed?.action ?? ACTIONS[type]);

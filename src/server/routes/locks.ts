@@ -3,9 +3,10 @@ import { LOCK_PREFIX, shownLockName } from "../../flow/lock.ts";
 import { demandReach, reaches } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { shown } from "../../runtime/shown.ts";
 import type { Asker } from "../../store/lines.ts";
 import type { Api } from "../api.ts";
-import { NOTE } from "../shapes.ts";
+import { MASKED, NOTE } from "../shapes.ts";
 
 const ASKER = z.object({
   run: z.string(),
@@ -18,6 +19,7 @@ const LOCK = z.object({
   waiting: z.int(),
   holders: z.array(ASKER).describe("The first 100"),
   line: z.array(ASKER).describe("The first 100, in order"),
+  masked: MASKED,
 });
 const BREAK = z.strictObject({
   name: z.string(),
@@ -41,16 +43,19 @@ export function lockRoutes(api: Api, runtime: Runtime): void {
       answer: z.array(LOCK),
     },
     async ({ principal }) => {
-      const shown = (askers: Asker[]): z.output<typeof ASKER>[] =>
+      const reached = (askers: Asker[]): z.output<typeof ASKER>[] =>
         askers.filter(({ flow }) => reaches(principal, "flows", flow)).map(askerJson);
-      return (await store.lines.locks(SHOWN))
-        .map((lock) => ({
-          ...lock,
-          name: shownLockName(lock.name),
-          holders: shown(lock.holders),
-          line: shown(lock.line),
-        }))
-        .filter(({ holders, line }) => holders.length + line.length > 0);
+      const locks: LockJson[] = [];
+      for (const { name, ...lock } of await store.lines.locks(SHOWN)) {
+        const [holders, line] = [reached(lock.holders), reached(lock.line)];
+        const first = holders[0] ?? line[0];
+        if (!first) continue;
+        // A name may be made from a run's data.
+        const [head = {}] = await store.listRuns({ ids: [first.run], limit: 1 });
+        const { lock: shownName, masked } = shown(head, { lock: shownLockName(name) });
+        locks.push({ name: shownName, ...lock, holders, line, masked });
+      }
+      return locks;
     },
   );
 

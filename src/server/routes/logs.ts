@@ -2,9 +2,10 @@ import * as z from "zod";
 import { attemptId, MAX_ATTEMPTS } from "../../engine/ids.ts";
 import { hasEnded } from "../../engine/run.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { shownLog } from "../../runtime/shown.ts";
 import type { Api } from "../api.ts";
 import { itemIndex } from "../run-json.ts";
-import { TIME } from "../shapes.ts";
+import { MASKED, TIME } from "../shapes.ts";
 import { timeText } from "../time-text.ts";
 import { findRun, readExistingRun } from "./find-run.ts";
 import { WAIT_MS, WHOLE_NUMBER } from "./request.ts";
@@ -27,6 +28,7 @@ const ENTRY = z.object({
   at: TIME,
   stream: z.enum(["stdout", "stderr", "worker", "baton"]),
   text: z.string(),
+  masked: MASKED,
 });
 const PAGE = z.object({
   run: z.string(),
@@ -46,15 +48,23 @@ export function logRoutes(api: Api, runtime: Runtime): void {
       if (waitMs > 0) await waitForNews(runtime, id, after, waitMs);
       const stored = await runtime.store.readLogs({ run: id, after, attempt: only });
       const next = stored.at(-1)?.n ?? after;
-      return readExistingRun(runtime, id, ({ run, graph, loaded }): LogPage => {
-        const entries = stored.map(({ n, attempt, at, stream, text }) => {
+      // The run is read last, so it has the masks for all that its log had.
+      const { head, writers, logCount } = await readExistingRun(runtime, id, ({ run, graph, loaded }) => ({
+        head: run.head,
+        logCount: loaded.logCount,
+        writers: stored.map(({ attempt }) => {
           const writer = run.attempt(attempt);
-          const [task, item] = writer ? [writer.task, itemIndex(writer, run, graph)] : ["", null];
-          return { n, attempt: attemptId(id, attempt), task, item, at: timeText(at), stream, text };
-        });
-        const more = loaded.logCount > next && (only === undefined || entries.length > 0);
-        return { run: id, entries, next, more, ended: hasEnded(run.head.status) };
-      });
+          return writer && { task: writer.task, item: itemIndex(writer, run, graph) };
+        }),
+      }));
+      const entries = (await shownLog(runtime.store, head, stored)).map(
+        ({ n, attempt, at, stream, text, masked }, index) => {
+          const { task = "", item = null } = writers[index] ?? {};
+          return { n, attempt: attemptId(id, attempt), task, item, at: timeText(at), stream, text, masked };
+        },
+      );
+      const more = logCount > next && (only === undefined || entries.length > 0);
+      return { run: id, entries, next, more, ended: hasEnded(head.status) };
     },
   );
 }

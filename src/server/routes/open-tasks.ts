@@ -146,7 +146,7 @@ function refuseIfAnswered({ run, graph }: LiveRun, { task, item }: { task?: stri
 
 /** Who started a run, or the one at the top of those that called it. */
 async function requesterOf(runtime: Runtime, id: string): Promise<string | undefined> {
-  const by = await runtime.withRun(id, ({ run }) => run.head.startedBy);
+  const by = await runtime.readRun(id, ({ run }) => run.head.startedBy);
   const caller = parseAttemptId(by ?? "");
   return caller ? requesterOf(runtime, caller.run) : by;
 }

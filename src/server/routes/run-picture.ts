@@ -2,6 +2,7 @@ import type { FastifyRequest } from "fastify";
 import * as z from "zod";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { shown } from "../../runtime/shown.ts";
 import { credentialOf } from "../access/gate.ts";
 import { Keys } from "../access/keys.ts";
 import type { Api } from "../api.ts";
@@ -9,12 +10,12 @@ import { EventStream } from "../picture/event-stream.ts";
 import { followRun } from "../picture/follow.ts";
 import { PICTURE_CHANGE } from "../picture/shape.ts";
 import { attemptJson } from "../run-json.ts";
-import { ATTEMPT, JSON_OBJECT, JSON_VALUE } from "../shapes.ts";
+import { ATTEMPT, JSON_OBJECT, JSON_VALUE, MASKED } from "../shapes.ts";
 import { findRun, readExistingRun } from "./find-run.ts";
 import { read, WHOLE_NUMBER } from "./request.ts";
 
 const WHOLE_ATTEMPT = ATTEMPT.extend({ input: JSON_VALUE.describe("As stored, so with no secret filled in") });
-const RUN_DATA = z.object({ input: JSON_OBJECT, vars: JSON_OBJECT, output: JSON_VALUE });
+const RUN_DATA = z.object({ input: JSON_OBJECT, vars: JSON_OBJECT, output: JSON_VALUE, masked: MASKED });
 
 export type WholeAttempt = z.output<typeof WHOLE_ATTEMPT>;
 export type RunData = z.output<typeof RUN_DATA>;
@@ -62,7 +63,7 @@ export function runPictureRoutes(api: Api, runtime: Runtime): void {
         const attempt = run.attempt(n);
         if (!attempt) throw new Refusal("missing", `The run has no attempt ${n}.`);
         const { input, output } = runtime.definitions.dialect(run.head.dialect).payloadsOf?.(live, attempt) ?? attempt;
-        return { ...attemptJson(attempt, run, graph), input, output };
+        return { ...attemptJson(attempt, run, graph), ...shown(run.head, { input, output }) };
       });
     },
   );
@@ -77,7 +78,7 @@ export function runPictureRoutes(api: Api, runtime: Runtime): void {
     async ({ request }) =>
       readExistingRun(runtime, await findRun(runtime, request), ({ run }) => {
         const { input, vars, output } = run.head;
-        return { input, vars, output };
+        return shown(run.head, { input, vars, output });
       }),
   );
 }

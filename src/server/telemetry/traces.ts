@@ -13,6 +13,7 @@ import { OTLPTraceExporter } from "@opentelemetry/exporter-trace-otlp-http";
 import { detectResources, envDetector, resourceFromAttributes } from "@opentelemetry/resources";
 import { BasicTracerProvider, BatchSpanProcessor } from "@opentelemetry/sdk-trace-base";
 import type { Attempt, Caller, RunHead } from "../../engine/run.ts";
+import { maskOf } from "../../expressions/mask.ts";
 import { attemptsJustEnded, runHasJustEnded } from "../../runtime/observer.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 
@@ -40,19 +41,20 @@ export function sendTraces(runtime: Runtime, warn: (message: string) => void): (
 
   function send(head: RunHead, attempt: Attempt | undefined, more: Attributes): void {
     const { status, error, createdAt, endedAt = createdAt } = attempt ?? head;
-    const run = head.id;
+    const [run, mask] = [head.id, maskOf(head.masks)];
     next = spanOf({ run, attempt: attempt?.seq ?? 0 });
     const within = attempt
       ? trace.setSpanContext(ROOT_CONTEXT, spanOf({ run, attempt: attempt.token.parent }))
       : ROOT_CONTEXT;
     const links = !attempt && head.parent ? [{ context: spanOf(head.parent) }] : [];
-    const attributes = { "baton.run": run, "baton.flow": head.flow, "baton.status": status, ...more };
+    const attributes = { "baton.run": run, "baton.flow": head.flow, "baton.status": status, ...mask.json(more) };
     const span = tracer.startSpan(
       attempt?.task ?? head.flow,
       { startTime: new Date(createdAt), attributes, links },
       within,
     );
-    if (status === "failed") span.setStatus({ code: SpanStatusCode.ERROR, message: error?.slice(0, MAX_ERROR_LENGTH) });
+    if (status === "failed")
+      span.setStatus({ code: SpanStatusCode.ERROR, message: mask.json(error)?.slice(0, MAX_ERROR_LENGTH) });
     span.end(new Date(endedAt));
   }
 

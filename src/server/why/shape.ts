@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { RUN_STATUS, TIME } from "../shapes.ts";
+import { MASKED, RUN_STATUS, TIME } from "../shapes.ts";
 
 const WAIT = z.object({
   run: z.string().describe("The run itself, or one that it has called"),
@@ -40,6 +40,7 @@ export const WHY = z.object({
   waits: z.array(WAIT),
   decisions: z.array(DECISION).describe("Oldest first"),
   leftOut: z.object({ waits: z.int(), decisions: z.int() }),
+  masked: MASKED,
 });
 
 export type Wait = z.output<typeof WAIT>;

@@ -1,6 +1,8 @@
 import { attemptId } from "../../engine/ids.ts";
 import { hasEnded, type RunHead } from "../../engine/run.ts";
+import { UNOPENED } from "../../runtime/masks.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { shown } from "../../runtime/shown.ts";
 import { readExistingRun } from "../routes/find-run.ts";
 import { timeText } from "../time-text.ts";
 import { decisionsOf } from "./decisions.ts";
@@ -24,33 +26,46 @@ export async function explainRun(runtime: Runtime, id: string): Promise<Why> {
     ending: hasEnded(live.run.head.status) ? tellEnding(live.run, journal) : undefined,
     decided: decisionsOf(live, journal),
   }));
-  const list = new WaitList(runtime);
-  if (!ending) await list.addRun(head, tokens, 0);
+  const list = new WaitList(runtime, head);
+  const isHeldUp = head.unopened && !ending;
+  if (!ending && !isHeldUp) await list.addRun(head, tokens, 0);
   const deadline =
     deadlineMs === undefined ? "" : ` The run's deadline is ${upcoming(deadlineMs, runtime.clock.now())}.`;
   const summary = ending
-    ? await followEnding(runtime, head.flow, ending)
-    : sentence(sumUp(head, list.waits)) + deadline;
+    ? await followEnding(runtime, head.flow, ending, list.masks)
+    : isHeldUp
+      ? UNOPENED
+      : sentence(sumUp(head, list.waits)) + deadline;
   const { decisions, leftOut } = decided;
-  return {
-    id,
-    flow: head.flow,
-    status: head.status,
-    summary,
-    waits: list.waits,
-    decisions,
-    leftOut: { waits: list.leftOut, decisions: leftOut },
-  };
+  return shown(
+    { masks: [...list.masks], unopened: head.unopened },
+    {
+      id,
+      flow: head.flow,
+      status: head.status,
+      summary,
+      waits: list.waits,
+      decisions,
+      leftOut: { waits: list.leftOut, decisions: leftOut },
+    },
+  );
 }
 
-async function followEnding(runtime: Runtime, flow: string, ending: ReturnType<typeof tellEnding>): Promise<string> {
+/** Adds the masks of the runs that it quotes. */
+async function followEnding(
+  runtime: Runtime,
+  flow: string,
+  ending: ReturnType<typeof tellEnding>,
+  masks: Set<string>,
+): Promise<string> {
   const sentences = [sentence(`${flow} ${ending.text}`)];
   for (let id = ending.child; id && sentences.length <= runtime.limits.nesting; ) {
     const journal = await runtime.store.readJournal(id);
     const called = await runtime.readRun(id, ({ run }) =>
-      hasEnded(run.head.status) ? { flow: run.head.flow, ...tellEnding(run, journal) } : undefined,
+      hasEnded(run.head.status) ? { head: run.head, ...tellEnding(run, journal) } : undefined,
     );
-    if (called) sentences.push(sentence(`The called run ${id} (${called.flow}) ${called.text}`));
+    for (const text of called?.head.masks ?? []) masks.add(text);
+    if (called) sentences.push(sentence(`The called run ${id} (${called.head.flow}) ${called.text}`));
     id = called?.child;
   }
   return sentences.join(" ");
@@ -77,9 +92,12 @@ function sumUp({ id, flow, status, stopping }: RunHead, waits: Wait[]): string {
 class WaitList {
   readonly waits: Wait[] = [];
   leftOut = 0;
+  /** Of all the runs that are quoted. */
+  readonly masks: Set<string>;
   private readonly runtime: Runtime;
 
-  constructor(runtime: Runtime) {
+  constructor(runtime: Runtime, { masks }: RunHead) {
+    this.masks = new Set(masks);
     this.runtime = runtime;
   }
 
@@ -98,6 +116,8 @@ class WaitList {
         text: `the run ${text}`,
       });
     };
+    for (const text of head.masks ?? []) this.masks.add(text);
+    if (head.unopened) return add("report", { text: `is held up. ${UNOPENED}`, needsAttention: true });
     if (head.status === "paused")
       add("pause", { text: "is paused, so no token moves until it is resumed", needsAttention: true });
     if (head.lock?.stage === "wanted") add("lock", await tellLock(this.runtime, head.lock, head.id, 0));

@@ -1,0 +1,80 @@
+// What holds a secret is stored twice in one column: masked, as JSON that searches read, and on a second line encrypted.
+
+import { deflateRawSync, inflateRawSync } from "node:zlib";
+import { maskedRecord } from "../engine/masked.ts";
+import type { Attempt, RunHead } from "../engine/run.ts";
+import { parseJson, stringifyJson } from "../expressions/json.ts";
+import { MASKED, type Mask, maskOf, NO_MASK } from "../expressions/mask.ts";
+import type { Keyring } from "./keyring.ts";
+import type { LogEntry, StoredMessage } from "./store.ts";
+
+const LABEL = "data";
+/**
+ * The second line has a control character for each half of a byte. JSON has none, and a search escapes those that it is
+ * given, so it never matches there by chance.
+ */
+const ZERO = 0x10;
+
+/** Gives the texts to store for what one run holds. Without masks they are plain JSON. */
+export class Sealer {
+  readonly mask: Mask;
+  private readonly keyring: Keyring;
+
+  constructor(keyring: Keyring, masks: string[] | undefined) {
+    this.keyring = keyring;
+    this.mask = maskOf(masks);
+  }
+
+  payload(value: unknown): string {
+    return this.text(value, this.mask === NO_MASK ? value : this.mask.json(value));
+  }
+
+  record(record: Partial<RunHead> | Partial<Attempt>): string {
+    return this.text(record, this.mask === NO_MASK ? record : maskedRecord(record, this.mask));
+  }
+
+  /** Any entry may have a piece of a secret, which only the entries beside it would show. */
+  logEntry(entry: LogEntry): string {
+    return this.text(entry, this.mask === NO_MASK ? entry : { ...entry, text: MASKED });
+  }
+
+  /** Nothing searches messages, and nothing may act on a masked one. */
+  message({ body, masks }: StoredMessage): string {
+    return masks ? this.text({ ...body, masks }, { type: body.type }) : stringifyJson(body);
+  }
+
+  private text(value: unknown, masked: unknown): string {
+    const text = stringifyJson(value);
+    if (masked === value) return text;
+    const bytes = this.keyring.seal(LABEL, deflateRawSync(text, { level: 1 }));
+    const halves = Buffer.allocUnsafe(2 * bytes.length);
+    for (let at = 0; at < halves.length; at++) halves[at] = ZERO + (((bytes[at >> 1] ?? 0) >> (4 * (at & 1))) & 15);
+    return `${stringifyJson(masked)}\n${halves.toString("latin1")}`;
+  }
+}
+
+export function isSealed(stored: string): boolean {
+  return stored.charCodeAt(stored.length - 1) < 2 * ZERO;
+}
+
+/** Reads what a `Sealer` gave. Where it lacks the key, it gives the masked value and takes note. */
+export class Opener {
+  hasFailed = false;
+  private readonly keyring: Keyring | undefined;
+
+  /** Without a keyring it opens nothing. */
+  constructor(keyring?: Keyring) {
+    this.keyring = keyring;
+  }
+
+  read<T>(stored: string): T {
+    if (!isSealed(stored)) return parseJson(stored) as T;
+    const split = stored.lastIndexOf("\n");
+    const bytes = Buffer.alloc((stored.length - split - 1) / 2);
+    const half = (at: number): number => stored.charCodeAt(split + 1 + at) - ZERO;
+    for (let at = 0; at < bytes.length; at++) bytes[at] = half(2 * at) + (half(2 * at + 1) << 4);
+    const opened = this.keyring?.open(LABEL, bytes);
+    this.hasFailed ||= !opened;
+    return parseJson(opened ? inflateRawSync(opened).toString() : stored.slice(0, split)) as T;
+  }
+}
