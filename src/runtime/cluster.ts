@@ -30,7 +30,8 @@ export interface Gossip {
 /** Tells a server that has died from one that is only out of touch, where its host allows that. */
 export interface Processes {
   readonly self: JsonObject;
-  hasExited(other: JsonObject): Promise<boolean>;
+  /** A predecessor fell silent before this server joined. */
+  hasExited(other: JsonObject, isPredecessor: boolean): Promise<boolean>;
 }
 
 /** Goes with each heartbeat. Within `fenceMs` the server stops its fenced work, unless a later one gets through. */
@@ -56,6 +57,7 @@ export class Cluster {
   private hasPeers = false;
   /** Since when this server has beaten without a gap. */
   private steadySince: number | undefined;
+  private joinedAt = 0;
   private lastBeatAt = 0;
   private fenceAt = Number.POSITIVE_INFINITY;
   private cancelBeat: (() => void) | undefined;
@@ -77,6 +79,7 @@ export class Cluster {
   async join(): Promise<void> {
     await this.beat();
     this.isJoined = true;
+    this.joinedAt = this.lastBeatAt;
     // Whoever called while no server was up got no answer.
     if (!this.hasPeers) this.parts.outages.note();
     this.parts.store.bus?.listen(() => this.look.ask());
@@ -141,6 +144,8 @@ export class Cluster {
     const isRecent = (seenAt: number): boolean => seenAt > nowMs - LEASE_MS && seenAt < clock.now() + LEASE_MS;
     const peers = servers.filter(({ id, seenAt }) => id !== serverId && isRecent(seenAt));
     this.hasPeers = peers.length > 0;
+    // Workers may be waiting on that server with their results.
+    if (peers.some(({ seenAt }) => seenAt < nowMs - 2 * BEAT_MS)) outages.note();
     for (const peer of peers)
       for (const [topic, news] of Object.entries(peer.state)) this.topics.get(topic)?.merge(news);
     if (!this.isJoined) return;
@@ -169,7 +174,8 @@ export class Cluster {
     for (const { id, seenAt, state } of servers.filter(({ id }) => !alive.has(id))) {
       const { fenceMs = 0, process } = (state.pledge ?? {}) as Partial<Pledge>;
       const fenceAt = (seenAt > nowMs ? steadySince : seenAt) + fenceMs;
-      if (fenceAt > nowMs && !(process && (await processes?.hasExited(process)))) beforeFence.add(id);
+      if (fenceAt <= nowMs) continue;
+      if (!process || !(await processes?.hasExited(process, seenAt < this.joinedAt))) beforeFence.add(id);
     }
     const canJudge = nowMs - steadySince >= LEASE_MS;
     await duties.adopt((server) => canJudge && !alive.has(server), beforeFence);

@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { promisify } from "node:util";
 
 export interface ProcessEntry {
@@ -12,6 +12,8 @@ export interface ProcessEntry {
 }
 
 export interface ProcessTable {
+  /** Where its pids hold. Both are empty on a system that has no containers. */
+  place(): { boot: string; namespace: string };
   find(pid: number): Promise<ProcessEntry | undefined>;
   all(): Promise<ProcessEntry[]>;
   /** Whether the process started with this `NAME=value`. */
@@ -30,18 +32,23 @@ function readProc(path: string): string {
   }
 }
 
+function boot(): string {
+  bootId ??= readProc("sys/kernel/random/boot_id").trim();
+  return bootId;
+}
+
 function readStat(pid: number): ProcessEntry | undefined {
   const stat = readProc(`${pid}/stat`);
   if (!stat) return undefined;
   // Numbered as in proc(5). The second field is the program's name, which may hold spaces and brackets.
   const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
   const [state, group, threads, startTicks] = [3, 5, 20, 22].map((number) => fields[number - 3]);
-  bootId ??= readProc("sys/kernel/random/boot_id").trim();
-  return { pid, group: Number(group), isLive: state !== "Z" || Number(threads) > 1, birth: `${bootId} ${startTicks}` };
+  return { pid, group: Number(group), isLive: state !== "Z" || Number(threads) > 1, birth: `${boot()} ${startTicks}` };
 }
 
 /** For Linux, where a container often has no `ps`. */
 export const procTable: ProcessTable = {
+  place: () => ({ boot: boot(), namespace: readlinkSync("/proc/self/ns/pid") }),
   find: async (pid) => readStat(pid),
   all: async () => readdirSync("/proc").flatMap((name) => (/^\d+$/.test(name) && readStat(Number(name))) || []),
   hasVariable: async (pid, assignment) => readProc(`${pid}/environ`).split("\0").includes(assignment),
@@ -69,6 +76,7 @@ async function listWithPs(...selection: string[]): Promise<ProcessEntry[]> {
 }
 
 export const psTable: ProcessTable = {
+  place: () => ({ boot: "", namespace: "" }),
   find: async (pid) => (await listWithPs("-p", String(pid)))[0],
   all: () => listWithPs("-A"),
   hasVariable: async (pid, assignment) => (await ps("eww", "-o", "command=", "-p", String(pid))).includes(assignment),
