@@ -1,4 +1,5 @@
 import { type ClientRequest, request as httpRequest, type IncomingMessage } from "node:http";
+import type { Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import { type Limits, overLimit } from "../expressions/limits.ts";
 import { connectGuarded, connectThrough, guardProxied, loginHeader, type Network } from "./http-connection.ts";
@@ -104,11 +105,19 @@ async function exchange<T>(hop: Hop, options: SendOptions, read: (reply: Incomin
       insecureHTTPParser: true,
     });
     const giveUp = (): unknown => sent.destroy(new Error(`Timeout: the server was silent for ${readTimeoutMs} ms`));
-    if (readTimeoutMs) sent.setTimeout(readTimeoutMs, giveUp);
+    if (readTimeoutMs) onSilence(socket as Socket, readTimeoutMs, giveUp);
     return await answerTo(sent.end(body), read);
   } finally {
     socket.on("error", () => {}).destroy();
   }
+}
+
+/** A process that wakes from a freeze runs its timers first, so what came meanwhile is read before the verdict. */
+function onSilence(socket: Socket, timeoutMs: number, giveUp: () => void): void {
+  socket.setTimeout(timeoutMs).on("timeout", () => {
+    const { bytesRead } = socket;
+    setImmediate(() => socket.bytesRead === bytesRead && giveUp());
+  });
 }
 
 function answerTo<T>(sent: ClientRequest, read: (reply: IncomingMessage) => Promise<T>): Promise<T> {

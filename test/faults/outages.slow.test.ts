@@ -3,10 +3,13 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import Database from "better-sqlite3";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { eventually, follow, startAgent, startFlow, until } from "../agents/rig.ts";
 import { conductorApi, simple } from "../conductor/api.ts";
+import { clientOf } from "../library/rig.ts";
 import { startProxy } from "../store/proxy.ts";
+import { startBaton } from "../support/cli.ts";
 import { describeDatabases, newDatabase } from "../support/databases.ts";
 import { tempFolder } from "../support/folder.ts";
 import { isAlive } from "../support/processes.ts";
@@ -36,13 +39,25 @@ async function openWork() {
   const { smtpUrl } = await openSmtp({
     onData: (stream, _session, done) => stream.resume().on("end", () => pay("mail").then(() => done())),
   });
+  // Its lock holds the query back.
+  const ledger = new Database(join(folder, "ledger.db")).exec("CREATE TABLE paid (name); BEGIN IMMEDIATE");
+  onTestFinished(() => void ledger.close());
   return {
+    pay,
+    query: `sql: { url: "sqlite:${ledger.name}", query: "INSERT INTO paid VALUES ('sql')" }`,
     url: `http://127.0.0.1:${shop.address().port}`,
     mailArgs: ["--smtp-url", smtpUrl, "--mail-from", "baton@example.com"],
     command: (name) => `run: 'echo begun; ${until(go)}; echo ${name} >> ${paid}'`,
     requests: (count) => eventually(() => waiting === count),
-    finish: () => open(writeFileSync(go, "")),
-    paid: () => readFileSync(paid, "utf8").split("\n").slice(0, -1).sort(),
+    finish() {
+      ledger.exec("COMMIT");
+      open(writeFileSync(go, ""));
+    },
+    paid: () =>
+      [
+        ...readFileSync(paid, "utf8").split("\n").slice(0, -1),
+        ...ledger.prepare("SELECT name FROM paid").pluck().all(),
+      ].sort(),
   };
 }
 
@@ -66,13 +81,16 @@ async function expectKept(server, work, outage, reader) {
     call: `tasks: { c: { call: inner, ${TIMED} } }`,
     http: `tasks: { a: { http: "${work.url}/http", ${TIMED} } }`,
     mail: `tasks: { a: { mail: { to: a@example.com, subject: Paid, text: Thanks }, ${TIMED} } }`,
+    sql: `tasks: { a: { ${work.query}, ${TIMED} } }`,
+    worker: `tasks: { a: { worker: pay, ${TIMED} } }`,
   };
+  await (await clientOf(server.url, server.key)).baton.work("pay", () => work.pay("worker"));
   const runs = await Promise.all(Object.entries(sources).map(([name, source]) => startFlow(server, source, name)));
   const request = { uri: `${work.url}/conductor`, method: "POST", readTimeOut: 8000 };
   const workflow = await api.run([simple("a", { type: "HTTP", inputParameters: request })]);
   const child = follow(server, await eventually(async () => (await runs[4].get()).attempts[0].child));
   await eventually(async () => (await child.get()).attempts?.length);
-  await Promise.all([work.requests(3), ...[...runs.slice(0, 4), child].map((run) => run.logged(/begun/))]);
+  await Promise.all([work.requests(4), ...[...runs.slice(0, 4), child].map((run) => run.logged(/begun/))]);
   await outage(async () => {
     work.finish();
     await sleep(TIMEOUT_MS);
@@ -104,6 +122,18 @@ test("work that ends while its server is frozen keeps its result", async () => {
   const server = await startServer({ args: work.mailArgs });
   await startAgent(server, "one");
   await expectKept(server, work, frozen(server.pid), () => server);
+});
+
+test("a command that ends while baton run is frozen keeps its result", async () => {
+  const work = await openWork();
+  const cwd = tempFolder({ "f.yaml": `tasks: { a: { ${work.command("local")}, ${TIMED} } }` });
+  const run = startBaton(["run", "f.yaml"], { cwd });
+  await run.printed(/\| begun/);
+  await frozen(run.child.pid)(async () => {
+    work.finish();
+    await sleep(TIMEOUT_MS);
+  });
+  expect([(await run.ended).code, work.paid()]).toEqual([0, ["local"]]);
 });
 
 describe("an agent that cannot reach its server", () => {
@@ -172,8 +202,8 @@ describeDatabases(["PostgreSQL"], (name) => {
     async function outage(meanwhile) {
       other = await startServer({ args: ["--db", url] });
       // Shorter than a lease, and past the deadlines.
-      await sleep(2000);
-      await frozen(server.pid)(() => Promise.race([meanwhile(), sleep(8000)]));
+      await sleep(3000);
+      await frozen(server.pid)(() => Promise.race([meanwhile(), sleep(7000)]));
     }
     await expectKept(server, work, outage, () => other);
   });
