@@ -1,4 +1,5 @@
-import { mkdir, readdir, rm } from "node:fs/promises";
+import { mkdirSync } from "node:fs";
+import { readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { parseAttemptId } from "../engine/ids.ts";
 
@@ -15,7 +16,8 @@ export class RunFolders {
   }
 
   async make(run: string): Promise<void> {
-    await mkdir(this.pathOf(run), { recursive: true, mode: 0o700 });
+    // The asynchronous call reports a full disk as ENOENT.
+    mkdirSync(this.pathOf(run), { recursive: true, mode: 0o700 });
   }
 
   /** The runs that have one. */
