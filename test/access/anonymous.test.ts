@@ -178,7 +178,7 @@ describe(`with ${OPTION}`, () => {
 describeDatabases(["PostgreSQL", "MySQL"], (name) => {
   test("a server without the option saves no secret's name while one with it lives, and opens nothing if it does", async () => {
     const db = await newDatabase(name);
-    const env = { BATON_SECRET_KEY: "the-real-value" };
+    const env = { BATON_SECRET_KEY: "the-real-value", BATON_SECRETS_KEY: `${tempFolder({ key: "k".repeat(32) })}/key` };
     const other = conductorApi((await startServer({ args: ["--db", db], env })).request);
     const open = await startServer({ args: ["--db", db, OPTION], env });
     for (const [method, path, body] of NAMING)

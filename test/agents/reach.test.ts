@@ -38,7 +38,7 @@ tasks:
   const { id } = await start("f");
   expect(await other.orders()).toMatchObject({ start: [], watch: [] });
   const orders = await one.orders();
-  expect(orders.start).toMatchObject([{ input: { stdin: "own-secret-value" }, secrets: ["own-secret-value"] }]);
+  expect(orders.start).toMatchObject([{ input: { stdin: "own-secret-value" }, masks: ["own-secret-value"] }]);
   expect(JSON.stringify(orders)).not.toContain("later-secret");
 
   const claim = { id: orders.start[0].id, claims: 1 };

@@ -61,3 +61,43 @@ test("one whose key is lost can be canceled by force, which frees its lock and s
   await lost.close();
   await (await reopen({ secretsKey: SECOND, oldSecretsKey: FIRST })).expectNoTrace();
 });
+
+test("a forced cancel reaches a called run that cannot be opened, and neither is ever retried on masked values", async () => {
+  const first = await openWithSecrets({ token: TOKEN }, { secretsKey: FIRST });
+  await first.apply("f", `triggers: { called: { workflow: {} } }\n${FLOW}`);
+  await first.apply("caller", "tasks: { call: { call: f } }");
+  const { id } = await first.start("caller");
+  const { taskId, workflowInstanceId: child } = await first.claim("jobs");
+  await first.request("POST", `/api/tasks/${taskId}/log`, `using ${TOKEN}`);
+  await first.close();
+
+  const lost = await openWithSecrets({}, { folder: first.folder, secretsKey: SECOND });
+  expect((await lost.get(`/v1/runs/${id}/why`)).summary).toContain("--old-secrets-key");
+  await lost.request("POST", `/v1/runs/${id}/cancel`, { force: true });
+  expect([(await lost.ended(id)).status, (await lost.ended(child)).status]).toEqual(["canceled", "canceled"]);
+  await lost.close();
+
+  const found = await openWithSecrets({}, { folder: first.folder, secretsKey: SECOND, oldSecretsKey: FIRST });
+  expect((await found.request("POST", `/v1/runs/${child}/retry`, {})).status).toBe(503);
+  await found.expectNoTrace();
+});
+
+test("an ended run that cannot be opened is shown masked, and can be retried once the key is back", async () => {
+  const first = await openWithSecrets({ token: TOKEN }, { secretsKey: FIRST });
+  await first.apply("f", FLOW);
+  const { id } = await first.start("f");
+  const job = await first.claim("jobs");
+  await first.report(job, { status: "FAILED", reasonForIncompletion: `Refused ${TOKEN}` });
+  await first.close();
+
+  const wrong = await openWithSecrets({}, { folder: first.folder, secretsKey: SECOND });
+  expect(await wrong.get("/v1/runs")).toMatchObject([{ error: expect.stringContaining("Refused ***"), masked: true }]);
+  await wrong.request("POST", `/api/tasks/${job.taskId}/log`, `late ${TOKEN}`);
+  expect((await wrong.request("POST", `/v1/runs/${id}/retry`, {})).body.message).toContain("--old-secrets-key");
+  await wrong.expectNoTrace();
+  await wrong.close();
+
+  const { request, claim } = await openWithSecrets({}, { folder: first.folder, secretsKey: FIRST });
+  await request("POST", `/v1/runs/${id}/retry`, {});
+  expect((await claim("jobs")).inputData).toEqual({ got: TOKEN, again: TOKEN });
+});

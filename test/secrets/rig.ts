@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
+import { parseAttemptId } from "../../src/engine/ids.ts";
 import { openGuarded } from "../access/rig.ts";
 import { tempFolder } from "../support/folder.ts";
 
@@ -42,8 +43,12 @@ export async function openWithSecrets(
         paths.push(...["", "/logs", "/why", "/history", "/data"].map((rest) => `/v1/runs/${id}${rest}`));
         const rests = ["", "/tasks", "/status?includeOutput=true&includeVariables=true"];
         paths.push(...rests.map((rest) => `/api/workflow/${id}${rest}`));
-        for (const [at, attempt] of (await get(`/v1/runs/${id}`)).attempts.entries())
-          paths.push(`/v1/runs/${id}/attempts/${at + 1}`, `/api/tasks/${attempt.id}`, `/api/tasks/${attempt.id}/log`);
+        for (const attempt of (await get(`/v1/runs/${id}`)).attempts)
+          paths.push(
+            `/v1/runs/${id}/attempts/${parseAttemptId(attempt.id).attempt}`,
+            `/api/tasks/${attempt.id}`,
+            `/api/tasks/${attempt.id}/log`,
+          );
       }
       for (const path of paths) {
         const { status, text } = await request("GET", path);

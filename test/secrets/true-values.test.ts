@@ -179,3 +179,45 @@ test("a run that uses no secret is stored as it is", async () => {
   expect([run.input, run.masked]).toEqual([{ a: TOKEN }, undefined]);
   expect((await runtime.store.listRuns({ limit: 1 }))[0].masks).toBeUndefined();
 });
+
+test("a command's error is true for the next task, and a lock that is named after a secret is shown masked", async () => {
+  const { apply, start, claim, get, request } = await openWithSecrets();
+  await apply(
+    "f",
+    `tasks:
+  bad: { run: 'echo "bad $KEY" >&2; exit 1', env: { KEY: "\${{ secrets.token }}" } }
+  use: { worker: { queue: jobs, input: { got: "\${{ tasks.bad.error }}" } }, lock: "\${{ tasks.bad.error.slice(-23) }}" }
+edges: [{ from: bad, on: failed, to: use }]`,
+  );
+  const { id } = await start("f");
+  expect((await claim("jobs")).inputData.got).toBe(`The command exited with code 1: bad ${TOKEN}`);
+  expect(await get("/v1/locks")).toMatchObject([{ name: "bad ***", masked: true }]);
+  const { body: plan } = await request("POST", `/v1/runs/${id}/cancel`, { dryRun: true });
+  expect(plan).toMatchObject({ frees: ["bad ***"], masked: true });
+});
+
+test("a run that makes more texts from a secret than it can list hides all, and its tasks still get true values", async () => {
+  const { apply, start, get, claim } = await openWithSecrets();
+  const signed = '"${{ [...secrets.token].reverse().join(item) }}"';
+  await apply(
+    "f",
+    `inputs: { items: {} }
+tasks: { all: { each: { in: "\${{ inputs.items }}", parallel: 300, tasks: { use: { worker: { queue: jobs, input: { got: ${signed} } } } } } } }`,
+  );
+  const { id } = await start("f", undefined, { items: Array.from({ length: 300 }, (_, at) => `<${at}>`) });
+  expect(await get("/api/tasks/poll/batch/jobs?timeout=0&count=299")).toHaveLength(299);
+  expect((await claim("jobs")).inputData.got).toMatch(/^w<\d+>X<\d+>9/);
+  expect((await get(`/v1/runs/${id}`)).input.items[0]).toBe("***");
+});
+
+test("a restarted workflow keeps its masks after the secret has changed", async () => {
+  const { request, claim, report, expectNoTrace } = await openWithSecrets();
+  const tasks = [task("use", { key: "${workflow.secrets.TOKEN}", given: "${workflow.input.given}" })];
+  const start = { name: "w", workflowDef: workflow("w", { tasks }), input: { given: TOKEN }, correlationId: TOKEN };
+  const { text: id } = await request("POST", "/api/workflow", start);
+  await report(await claim("use"));
+  await request("PUT", "/v1/secrets/token", { value: "another-value" });
+  await request("POST", `/api/workflow/${id}/restart`);
+  expect((await claim("use")).inputData).toEqual({ key: "another-value", given: TOKEN });
+  await expectNoTrace();
+});
