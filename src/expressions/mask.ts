@@ -79,7 +79,10 @@ export class Mask {
       const start = end;
       end += line.length;
       while ((spans[passed]?.[1] ?? Number.POSITIVE_INFINITY) <= start) passed++;
-      return line && render(text, spans, start, end, passed);
+      const shown = line && render(text, spans, start, end, passed);
+      // One mask does for chunks that are read as one text, if a reader who came early has seen it too.
+      const goesOn = !areLines && start - (spans[passed]?.[0] ?? start) >= LEAST_TELLING && !this.hidesAll;
+      return goesOn ? shown.slice(MASKED.length) : shown;
     };
     return split.map((parts) => parts.map((part, index) => (index % 2 === 0 ? show(part) : part)).join(""));
   }

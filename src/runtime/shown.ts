@@ -72,6 +72,6 @@ export async function shownLog(
   return page.map((entry) => {
     const text = texts.get(entry) ?? "";
     // An executor has masked its own secrets already, before its log was cut to size.
-    return text.includes(MASKED) ? { ...entry, text, masked: true } : entry;
+    return text !== entry.text || text.includes(MASKED) ? { ...entry, text, masked: true } : entry;
   });
 }

@@ -65,6 +65,17 @@ function partsOf(page) {
 }
 
 describeConsole("the page of a run", () => {
+  test("says where it has masked a secret", async () => {
+    const { server, page } = await openConsole();
+    await server.request("PUT", "/v1/secrets/token", { value: "tok-4711" });
+    const source = 'tasks: { say: { run: echo $KEY, env: { KEY: "${{ secrets.token }}" }, parse: text } }';
+    await page.goto(`/runs/${await startFlow(server, "quiet", source)}?task=say`);
+    const { panel } = partsOf(page);
+    // Once for the log, and once for the output.
+    await panel.getByText("*** stands for a secret.").nth(1).waitFor();
+    expect(await page.content()).not.toContain("tok-4711");
+  });
+
   test("follows a run live, shows markup as text, replays it, and cancels it by keyboard", async () => {
     const { server, page, inspect } = await openConsole();
     const { node, status, button, tab, panel, plan, taken } = partsOf(page);

@@ -65,6 +65,14 @@ test("however a text is cut into chunks, the stream gives what masking it whole 
   fc.assert(property, { seed: 3, numRuns: 3000 });
 });
 
+test("a secret across stored chunks has one mask, and across a worker's entries one in each", () => {
+  const [mask, pieces] = [new Mask(["tok-4711-secret"]), ["a tok-47", "11", "-secret b"]];
+  expect([mask.pieces(pieces, false), mask.pieces(pieces, true)]).toEqual([
+    ["a ***", "", " b"],
+    ["a ***", "***", "*** b"],
+  ]);
+});
+
 test("text that cannot begin a secret is not held back", () => {
   const next = new Mask(["secret"]).stream();
   expect([next("progress 10%\r"), next("a sec"), next("ond")]).toEqual(["progress 10%\r", "a ", "second"]);
