@@ -167,10 +167,10 @@ describe("tasks are found", () => {
     const api = await openConductor();
     await api.run(["a", "b", "c"].map((name) => simple(name, { type: "NOOP" })));
     await api.start();
-    const withRun = vi.spyOn(api.server.runtime, "withRun");
+    const readRun = vi.spyOn(api.server.runtime, "readRun");
     const { results } = await api.call("GET", "/tasks/search?sort=taskDefName:DESC");
     expect(results.map((task) => task.taskDefName).join("")).toBe("ccbbaa");
-    expect(withRun).toHaveBeenCalledTimes(2);
+    expect(readRun).toHaveBeenCalledTimes(2);
   });
 });
 
