@@ -178,14 +178,15 @@ test("a page is read no faster than the client takes it", async () => {
   const api = await openConductor();
   await api.define(["a"]);
   for (let i = 0; i < 100; i++) await api.start({ input: { text: "x".repeat(200_000) } });
-  const withRun = vi.spyOn(api.server.runtime, "withRun");
+  const readRun = vi.spyOn(api.server.runtime, "readRun");
   const response = await api.server.app.inject({
     url: "/api/workflow/search?size=5000",
     headers: { "x-authorization": api.server.key },
     payloadAsStream: true,
   });
   await api.clock.rest();
-  expect(withRun.mock.calls.length).toBeLessThan(25);
+  expect(readRun).toHaveBeenCalled();
+  expect(readRun.mock.calls.length).toBeLessThan(25);
   expect(JSON.parse(Buffer.concat(await response.stream().toArray())).results).toHaveLength(100);
 }, 30_000);
 
