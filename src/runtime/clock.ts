@@ -14,6 +14,8 @@ export interface Clock {
 /** Timers count elapsed time, so a long sleep would miss a change of the system's clock or a suspend. */
 const LONGEST_SLEEP_MS = 10_000;
 const NOTICEABLY_LATE_MS = 200;
+/** A timer for the time itself would not be late after a freeze that ends just then. One this much earlier is. */
+const LAST_LOOK_MS = 2 * NOTICEABLY_LATE_MS;
 /** A process that was held up for this long is taken to have been away. */
 export const STALL_MS = 1000;
 
@@ -22,12 +24,18 @@ export const STALL_MS = 1000;
  * input, so it first gets a moment for the exits and answers that came meanwhile. Returns what cancels it.
  */
 export function callAt(clock: Clock, atMs: number, work: (lateMs: number) => void): () => void {
-  const sleep = (): (() => void) =>
-    clock.after(Math.min(Math.max(0, atMs - clock.now()), LONGEST_SLEEP_MS), (lateMs = 0) => {
-      if (clock.now() < atMs) cancel = sleep();
-      else if (lateMs < NOTICEABLY_LATE_MS) work(lateMs);
-      else cancel = clock.after(Math.min(Math.round(lateMs), STALL_MS), () => work(lateMs));
+  function sleep(): () => void {
+    const leftMs = Math.max(0, atMs - clock.now());
+    const delayMs = leftMs > LAST_LOOK_MS ? Math.min(leftMs - LAST_LOOK_MS, LONGEST_SLEEP_MS) : leftMs;
+    return clock.after(delayMs, (lateMs = 0) => {
+      if (lateMs < NOTICEABLY_LATE_MS) wake(lateMs);
+      else cancel = clock.after(Math.min(Math.round(lateMs), STALL_MS), () => wake(lateMs));
     });
+  }
+  function wake(lateMs: number): void {
+    if (clock.now() < atMs) cancel = sleep();
+    else work(lateMs);
+  }
   let cancel = sleep();
   return () => cancel();
 }
