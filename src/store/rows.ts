@@ -109,7 +109,9 @@ export function decode<T>(text: string): T {
 
 /** Whether a run is only for callers with a key. The head of one that release 0.1.0 marked so keeps the mark. */
 export function isGuarded(head: RunHead, hasSecrets = false): boolean {
-  return hasSecrets || head.dialect === "flow" || ("guarded" in head && head.guarded === true);
+  return (
+    hasSecrets || head.dialect === "flow" || Boolean(head.masks?.length) || ("guarded" in head && head.guarded === true)
+  );
 }
 
 export function laneOf(attempt: Attempt, head: RunHead, hasSecrets?: boolean): Lane {

@@ -125,6 +125,20 @@ describe(`with ${OPTION}`, () => {
     await keyless.call("GET", "/scheduler/admin/resume");
   });
 
+  test("nor on a run that got a secret from its sub-workflow", async () => {
+    const db = join(tempFolder(), "baton.db");
+    const before = await openConductor({ db });
+    await before.server.request("PUT", "/v1/secrets/KEY", { value: "a-long-secret" });
+    const call = system("SUB_WORKFLOW", "call", {}, { subWorkflowParam: { name: "pay" } });
+    await before.call("PUT", "/metadata/workflow", [WITH_SECRET, workflow("outer", { tasks: [call] })]);
+    const parent = await before.start({ name: "outer" });
+    await before.work("charge", "COMPLETED", { outputData: { key: "a-long-secret" } });
+    await expect.poll(async () => (await before.call("GET", `/workflow/${parent}`)).status).toBe("COMPLETED");
+    await before.server.close();
+    const { stderr } = await baton(["serve", "--port", "0", "--db", db, OPTION], { cwd: tempFolder() });
+    expect(stderr).toContain(`The run ${parent} of outer may hold what a secret gave`);
+  });
+
   test("a server does not start on what needs a key, and does once its advice is followed", async () => {
     const options = { db: join(tempFolder(), "baton.db"), hasScheduler: true };
     const before = await openConductor(options);
