@@ -3,7 +3,7 @@ import { dirname, relative } from "node:path";
 import type { Limits } from "../expressions/limits.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import { FLOW_FILE, listFlowFiles } from "./flow-files.ts";
-import { filesBelow, hasTasks } from "./subfolders.ts";
+import { filesBelow, hasTasks, isOtherYaml } from "./subfolders.ts";
 
 export const TEST_FILE = /\.test(\.ya?ml)$/i;
 
@@ -32,7 +32,10 @@ export function passedOver(files: string[], option = "--recursive"): string {
 
 async function flowFilesIn(folder: string, reading: Reading, named: string[]): Promise<string[]> {
   const { recursive, option, limits, note } = reading;
-  const [files, below] = [await listFlowFiles(folder), [] as string[]];
+  const [files, below] = [[] as string[], [] as string[]];
+  for (const file of await listFlowFiles(folder))
+    if (await isOtherYaml(file, limits)) note(`Passed over ${file}, which has no "tasks".`);
+    else files.push(file);
   for (const file of await filesBelow(folder, FLOW_FILE, { onUnreadable: (message) => note(message) }))
     if (await hasTasks(file, limits)) below.push(file);
   const isNamed = (file: string): boolean =>

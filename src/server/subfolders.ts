@@ -2,6 +2,7 @@ import { readdir, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { isMap, parseDocument } from "yaml";
 import type { Limits } from "../expressions/limits.ts";
+import { nearest } from "../flow/suggest.ts";
 import { readBytes, whyUnreadable } from "./flow-files.ts";
 
 const TASKS_KEY = /^["']?tasks["']?[ \t]*:/m;
@@ -51,4 +52,12 @@ export async function hasTasks(file: string, limits: Limits): Promise<boolean> {
   if (text === undefined || TASKS_KEY.test(text)) return true;
   const root = text.includes("tasks") && parseDocument(text, { uniqueKeys: false }).contents;
   return isMap(root) && root.has("tasks");
+}
+
+/** Whether it is a map with no key that only a flow has, however misspelt. */
+export async function isOtherYaml(file: string, limits: Limits): Promise<boolean> {
+  if (await hasTasks(file, limits)) return false;
+  const { contents, errors } = parseDocument((await readBytes(file, limits)).toString());
+  const keys = isMap(contents) && errors.length === 0 ? contents.items.map(({ key }) => String(key)) : [];
+  return keys.length > 0 && !keys.some((key) => nearest(key, ["tasks", "edges", "triggers"]));
 }

@@ -204,6 +204,12 @@ describe("subfolders", () => {
     expect((await baton(["test", "flows"], { cwd })).stdout).toContain("1 passed, 0 failed");
   });
 
+  test("check passes over other YAML beside the flows, but not a flow with a typo", async () => {
+    const other = await baton(["check", "flows"], { cwd: project({ "flows/compose.yaml": "name: x\nservices: {}" }) });
+    expect(other).toMatchObject({ code: 0, stderr: expect.stringContaining("Passed over flows/compose.yaml") });
+    expect((await baton(["check", "flows"], { cwd: project({ "flows/typo.yaml": "taks: {}" }) })).code).toBe(2);
+  });
+
   test("check tells of two files that hold one flow", async () => {
     expect(await baton(["check", "flows"], { cwd: project({ "flows/archive/top.yaml": PLAIN }) })).toMatchObject({
       code: 0,
