@@ -1,3 +1,5 @@
+// The first import of the library. In index.ts it would stay in the declarations, which name no other module.
+import "../runtime/check-node.ts";
 import { parseAttemptId } from "../engine/ids.ts";
 import { hasEnded } from "../engine/run.ts";
 import { LONG_WAIT_MS, runPath } from "../server/calling.ts";

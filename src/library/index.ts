@@ -1,4 +1,3 @@
-import "../runtime/check-node.ts";
 import { Client } from "./client.ts";
 import { rethrow } from "./refusals.ts";
 import { remoteTransport } from "./remote.ts";

@@ -147,8 +147,8 @@ test("SIGTERM lets a running command end, and leaves the next one to the next se
 
 describe("overload", () => {
   /** Declares a large body and sends none of it. A refusal may come in the same packet as the leave to go on. */
-  async function beginUpload(url) {
-    const headers = { "content-length": 10_400_000, expect: "100-continue" };
+  async function beginUpload(url, more = {}) {
+    const headers = { "content-length": 10_400_000, expect: "100-continue", ...more };
     const upload = httpRequest(url, { method: "POST", headers }).on("error", () => {});
     const response = new Promise((resolve) => upload.on("response", resolve));
     await once(upload, "continue");
@@ -157,7 +157,7 @@ describe("overload", () => {
 
   test("large requests past the budget get a retryable 503, while small ones are served", async () => {
     const server = await startServer();
-    const begin = () => beginUpload(`${server.url}/api/workflow`);
+    const begin = () => beginUpload(`${server.url}/api/workflow`, { authorization: `Bearer ${server.key}` });
     const large = () => server.request("POST", "/api/workflow", { name: "w", input: { text: "x".repeat(8_000_000) } });
     const uploads = await Promise.all(Array.from({ length: 12 }, begin));
     const api = conductorApi(server.request);
