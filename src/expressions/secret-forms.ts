@@ -72,13 +72,21 @@ function base64Of(value: string): string[] {
   return [...forms, ...(forms[0]?.match(/.{1,76}/g) ?? [])].filter(({ length }) => length >= LONG);
 }
 
+function asEscape(unit: string): string {
+  return `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+}
+
 /** A value as commands and requests commonly print it. */
 function spellingsOf(value: string): string[] {
   const escaped = JSON.stringify(value).slice(1, -1);
   const inForm = new URLSearchParams({ "": value }).toString().slice(1);
   // Through a buffer, since a lone surrogate cannot be encoded.
   const inUrl = encodeURIComponent(Buffer.from(value).toString());
-  return [value, value.trim(), escaped, inForm, inUrl, ...base64Of(value)];
+  const inAscii = escaped.replace(/[^ -~]/g, asEscape);
+  // As the JSON of Python, PHP and Go has it.
+  const inJson = [escaped, inAscii, inAscii.replaceAll("/", "\\/"), escaped.replace(/[<>&]/g, asEscape)];
+  const inSingleQuotes = escaped.replace(/\\"/g, '"').replaceAll("'", "\\'");
+  return [value, value.trim(), ...inJson, inSingleQuotes, inForm, inUrl, ...base64Of(value)];
 }
 
 /** A line may be shown apart from the rest. One that is only punctuation gives nothing away. */

@@ -26,11 +26,7 @@ export function lockShape(): Shape {
 
 export function readLock(field: Field | undefined, values: Values): Evaluate<Lock> | undefined {
   if (!field) return undefined;
-  const name = values.parsed(
-    field.main("name"),
-    (text) => (text.trim() ? text : undefined),
-    () => "a lock's name",
-  );
+  const name = values.sharedName(field.main("name"), "a lock's name");
   const slots = asNumber(field.get("slots")?.value) ?? 1;
   return (turn, token) => {
     const lock = { name: LOCK_PREFIX + name(turn, token), slots };

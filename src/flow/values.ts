@@ -12,6 +12,7 @@ import {
 import { isObject, type Json, type JsonObject, stringifyJson } from "../expressions/json.ts";
 import { countSymbols, type Limits, payloadProblem } from "../expressions/limits.ts";
 import { ScriptError } from "../expressions/sandbox.ts";
+import { LONG } from "../expressions/secret-forms.ts";
 import { compileTemplate, EvaluationError, type Template } from "../expressions/template.ts";
 import type { Field } from "./field.ts";
 import type { Scope } from "./scope.ts";
@@ -130,6 +131,24 @@ export class Values {
       const result = read(text);
       if (result === undefined) throw field.error(complain(text));
       return result;
+    };
+  }
+
+  /** A queue's or lock's name. Runs share it, so it cannot be sealed, and must not be made from a secret. */
+  sharedName(field: Field, noun: string): Evaluate<string> {
+    const evaluate = this.parsed(
+      field,
+      (text) => (text.trim() ? text : undefined),
+      () => noun,
+    );
+    if (!isTemplated(field)) return evaluate;
+    return (turn, token) => {
+      const name = evaluate(turn, token);
+      // A short secret, or a part of one such as a region, may well be in a name by chance.
+      const holds = (secret: string): boolean =>
+        secret.length >= LONG && name.includes(secret) && !field.text.includes(secret);
+      if (turn.head.masks?.some(holds)) throw field.error(`Everyone can see ${noun}, so it must not hold a secret`);
+      return name;
     };
   }
 

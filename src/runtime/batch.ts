@@ -1,6 +1,6 @@
 import { abandon } from "../engine/abandon.ts";
 import type { Graph } from "../engine/graph.ts";
-import { hasEnded, type Launch, type Lock, newHead } from "../engine/run.ts";
+import { CANCELED, hasEnded, type Launch, type Lock, newHead } from "../engine/run.ts";
 import { Run } from "../engine/state.ts";
 import type { Json } from "../expressions/json.ts";
 import { type RunNews, type StoredMessage, StoreUnavailable, type Transaction, type WhenHeld } from "../store/store.ts";
@@ -106,16 +106,26 @@ export class Batch {
   deliverInbox(run: string): boolean {
     const inbox = this.inboxes.get(run) ?? [];
     const live = this.recipient(run, inbox);
+    const call = live ? undefined : inbox.find(({ body }) => body.type === "call");
     // They wait for the call that starts the run, whose delivery takes them along.
-    if (!live && inbox.some(({ body }) => body.type === "call")) return true;
+    if (call && !(call.unopened && inbox.some(({ body }) => body.type === "cancel" && body.force))) return true;
+    // Its sender has the same masks, so it could not be opened either, and has ended without waiting for an answer.
+    if (call) this.deleteMessage(call.id);
     this.inboxes.delete(run);
     // One that is owed an answer, which a missing run cannot give, goes only together with that answer.
     const owed = new Set(live ? [] : inbox.filter(({ body }) => "caller" in body && body.caller));
     for (const message of inbox) {
       const { id, body } = message;
-      if (body.type === "call" || body.type === "notice" || owed.has(message) || message.unopened) continue;
-      live?.addMasks(message.masks);
-      live?.send(body);
+      if (body.type === "call" || body.type === "notice" || owed.has(message)) continue;
+      if (message.unopened) {
+        const { status, stopping } = live?.run.head ?? {};
+        // A run that is canceled by force has no use for a called run's result.
+        if (body.type !== "childEnded" || (live && !stopping?.force && status !== "canceled")) continue;
+        live?.send({ ...body, outcome: CANCELED });
+      } else {
+        live?.addMasks(message.masks);
+        live?.send(body);
+      }
       this.deleteMessage(id);
     }
     return (

@@ -61,9 +61,15 @@ export class Mail {
   }
 
   private async deliver({ id, to, body, masks, unopened }: StoredMessage): Delivery {
-    if (unopened) throw new Error(`A message to the run ${to} waits. ${UNOPENED}`);
+    if (unopened) {
+      // A forced cancel may have made it needless.
+      const { sent } = await this.emptyInbox(to);
+      if (!(await this.store.undeliveredMessages({ to })).some((message) => message.id === id)) return sent;
+      throw new Error(`A message to the run ${to} waits. ${UNOPENED}`);
+    }
     if (body.type === "call") return this.call(id, to, body, masks);
     if ("caller" in body && body.caller) return this.ask(id, to, body.caller);
+    if (body.type === "cancel" && body.force) return this.force(to);
     if (body.type !== "notice") return (await this.emptyInbox(to)).sent;
     await this.definitions.dialect(body.dialect).receive?.(body.payload, masks);
     return this.committer.submit({ run: to, isChore: true, apply: (batch) => void batch.deleteMessage(id) });
@@ -86,15 +92,26 @@ export class Mail {
     });
   }
 
-  private async emptyInbox(run: string): Promise<{ sent: Awaited<Delivery>; isMissing: boolean }> {
+  /** The child may have ended already, with a result that cannot be opened and that nothing else would deliver. */
+  private async force(child: string): Delivery {
+    const { sent, parent } = await this.emptyInbox(child);
+    const waiting = parent ? await this.store.undeliveredMessages({ to: parent.run }) : [];
+    for (const message of waiting) if (message.unopened) this.post(message);
+    return sent;
+  }
+
+  private async emptyInbox(run: string): Promise<{ sent: Awaited<Delivery>; isMissing: boolean; parent?: Caller }> {
     for (;;) {
-      const { sent, isEmpty } = await this.committer.submit({
+      const { isEmpty, sent, parent } = await this.committer.submit({
         run,
         isChore: true,
         readsInbox: true,
-        apply: (batch) => ({ isEmpty: batch.deliverInbox(run), sent: batch.getToAbandon(run)?.messages }),
+        apply(batch) {
+          const [isEmpty, live] = [batch.deliverInbox(run), batch.getToAbandon(run)];
+          return { isEmpty, sent: live?.messages, parent: live?.run.head.parent };
+        },
       });
-      if (isEmpty) return { sent, isMissing: sent === undefined };
+      if (isEmpty) return { sent, isMissing: sent === undefined, parent };
     }
   }
 

@@ -38,9 +38,11 @@ export class Sealer {
     return this.text(entry, this.mask === NO_MASK ? entry : { ...entry, text: MASKED });
   }
 
-  /** Nothing searches messages, and nothing may act on a masked one. */
+  /** Nothing searches messages, and without the key it is enough to know which call has ended. */
   message({ body, masks }: StoredMessage): string {
-    return masks ? this.text({ ...body, masks }, { type: body.type }) : stringifyJson(body);
+    if (!masks) return stringifyJson(body);
+    const call = body.type === "childEnded" && { attempt: body.attempt, child: body.child };
+    return this.text({ ...body, masks }, { type: body.type, ...call });
   }
 
   private text(value: unknown, masked: unknown): string {

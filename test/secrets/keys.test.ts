@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { openWithSecrets, TOKEN } from "./rig.ts";
 
 const [FIRST, SECOND] = ["the first key, used only in tests", "the second key, used only in tests"];
@@ -100,4 +100,62 @@ test("an ended run that cannot be opened is shown masked, and can be retried onc
   const { request, claim } = await openWithSecrets({}, { folder: first.folder, secretsKey: FIRST });
   await request("POST", `/v1/runs/${id}/retry`, {});
   expect((await claim("jobs")).inputData).toEqual({ got: TOKEN, again: TOKEN });
+});
+
+/** A store in which a call that holds a secret has been sent, and not delivered. */
+async function stoppedMidCall() {
+  const first = await openWithSecrets({ token: TOKEN }, { secretsKey: FIRST });
+  await first.apply("f", `triggers: { called: { workflow: {} } }\n${FLOW}`);
+  await first.apply(
+    "caller",
+    'tasks: { read: { script: "return secrets.token" }, call: { call: f } }\nedges: [read -> call]',
+  );
+  vi.spyOn(first.runtime.mail, "post").mockReturnValue(undefined);
+  const { id } = await first.start("caller");
+  await expect.poll(() => first.runtime.store.undeliveredMessages({ limit: 9 })).toHaveLength(1);
+  await first.close();
+  return { id, reopen: (keys) => openWithSecrets({}, { folder: first.folder, ...keys }) };
+}
+
+async function expectWaitingMessage({ errors }) {
+  await expect.poll(() => errors.length).toBe(1);
+  expect(errors.pop().message).toMatch(/^A message to the run .* waits/);
+}
+
+test("a call that cannot be opened is delivered once the key is back", async () => {
+  const { id, reopen } = await stoppedMidCall();
+  const wrong = await reopen({ secretsKey: SECOND });
+  expect((await wrong.get(`/v1/runs/${id}/why`)).summary).toContain("--old-secrets-key");
+  await expectWaitingMessage(wrong);
+  await wrong.close();
+  const { claim } = await reopen({ secretsKey: SECOND, oldSecretsKey: FIRST });
+  expect((await claim("jobs")).inputData).toEqual({ got: TOKEN, again: TOKEN });
+});
+
+test("a forced cancel ends the sender of such a call, and leaves no message behind", async () => {
+  const { id, reopen } = await stoppedMidCall();
+  const { request, runtime, errors } = await reopen({ secretsKey: SECOND });
+  await expectWaitingMessage({ errors });
+  expect((await request("POST", `/v1/runs/${id}/cancel`, { force: true })).body.status).toBe("canceled");
+  await expect.poll(() => runtime.store.undeliveredMessages({ limit: 9 })).toEqual([]);
+});
+
+test("a forced cancel does not wait for a called run's result that cannot be opened", async () => {
+  const first = await openWithSecrets({ token: TOKEN }, { secretsKey: FIRST });
+  await first.apply(
+    "f",
+    `triggers: { called: { workflow: {} } }\n${FLOW}\noutputs: { got: "\${{ tasks.read.output }}" }`,
+  );
+  await first.apply("caller", "tasks: { call: { call: f } }");
+  const { id } = await first.start("caller");
+  const job = await first.claim("jobs");
+  vi.spyOn(first.runtime.mail, "post").mockReturnValue(undefined);
+  await first.report(job);
+  await first.close();
+
+  const lost = await openWithSecrets({}, { folder: first.folder, secretsKey: SECOND });
+  await expectWaitingMessage(lost);
+  await lost.request("POST", `/v1/runs/${id}/cancel`, { force: true });
+  await expect.poll(async () => (await lost.get(`/v1/runs/${id}`)).status).toBe("canceled");
+  expect(await lost.runtime.store.undeliveredMessages({ limit: 9 })).toEqual([]);
 });

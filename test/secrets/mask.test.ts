@@ -77,3 +77,12 @@ test("text that cannot begin a secret is not held back", () => {
   const next = new Mask(["secret"]).stream();
   expect([next("progress 10%\r"), next("a sec"), next("ond")]).toEqual(["progress 10%\r", "a ", "second"]);
 });
+
+test.each([
+  ["Python's JSON", "Größe-密码", String.raw`Gr\u00f6\u00dfe-\u5bc6\u7801`],
+  ["PHP's JSON", "ab/cé/ef/gh", String.raw`ab\/c\u00e9\/ef\/gh`],
+  ["Go's JSON", "ab&cé<ef>gh", String.raw`ab\u0026cé\u003cef\u003egh`],
+  ["single quotes", String.raw`Qw'7"xKp\Lm9z`, String.raw`Qw\'7"xKp\\Lm9z`],
+])("a secret is masked with the escapes of %s", (_name, secret, printed) => {
+  expect(new Mask([secret]).text(`(${printed})`)).toBe("(***)");
+});

@@ -37,7 +37,9 @@ export async function openWithSecrets(
       request("POST", "/api/tasks", { taskId, workflowInstanceId, status: "COMPLETED", ...result }),
     /** Looks at every view of every run, and at the store's files, whose log has all that was ever written. */
     async expectNoTrace() {
-      const paths = ["runs", "failures", "approvals", "audit", "locks", "triggers"].map((name) => `/v1/${name}`);
+      const paths = ["runs", "failures", "approvals", "audit", "locks", "queues", "triggers"].map(
+        (name) => `/v1/${name}`,
+      );
       for (const kind of ["workflow", "tasks"]) paths.push(`/api/${kind}/search`, `/api/${kind}/search-v2`);
       for (const { id } of await get("/v1/runs")) {
         paths.push(...["", "/logs", "/why", "/history", "/data"].map((rest) => `/v1/runs/${id}${rest}`));

@@ -1,7 +1,7 @@
 import { readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { startAgent, startFlow } from "../agents/rig.ts";
+import { follow, startAgent, startFlow, until } from "../agents/rig.ts";
 import { baton } from "../support/cli.ts";
 import { describeDatabases, newDatabase, queryAt } from "../support/databases.ts";
 import { tempFolder } from "../support/folder.ts";
@@ -93,4 +93,29 @@ describeDatabases(["PostgreSQL"], (name) => {
     const { stderr } = await baton(args, { cwd: tempFolder(), env: { BATON_SECRET_TOKEN: TOKEN } });
     expect(stderr).toContain("give every server the same --secrets-key");
   });
+});
+
+test("an agent keeps the result of a run that cannot be opened, works for others, and hands it in once the key is back", async () => {
+  const first = await startServer();
+  await first.request("PUT", "/v1/secrets/token", { value: TOKEN });
+  const agent = await startAgent(first, "one");
+  const { id, logged } = await startFlow(
+    first,
+    `tasks:
+  read: { run: 'echo begun >&2; ${until(join(agent.cwd, "go"))}; echo "$KEY"', env: { KEY: "\${{ secrets.token }}" }, parse: text, agent: one }
+  use: ${USE}
+edges: [read -> use]`,
+  );
+  await logged(/begun/);
+  await first.kill();
+  renameSync(join(first.data, "secrets.key"), join(first.cwd, "old.key"));
+  const restart = (...args) => startServer({ cwd: first.cwd, args: ["--port", new URL(first.url).port, ...args] });
+  const wrong = await restart();
+  writeFileSync(join(agent.cwd, "go"), "");
+  const other = await startFlow(wrong, "tasks: { plain: { run: 'true', agent: one } }", "other");
+  expect((await other.ended()).status).toBe("succeeded");
+  await wrong.kill();
+  const found = await restart("--old-secrets-key", "old.key");
+  await expect.poll(async () => (await follow(found, id).get()).attempts, { timeout: 30_000 }).toHaveLength(2);
+  expect((await claim(found)).inputData).toEqual({ got: TOKEN });
 });

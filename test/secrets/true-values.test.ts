@@ -180,13 +180,13 @@ test("a run that uses no secret is stored as it is", async () => {
   expect((await runtime.store.listRuns({ limit: 1 }))[0].masks).toBeUndefined();
 });
 
-test("a command's error is true for the next task, and a lock that is named after a secret is shown masked", async () => {
+test("a command's error is true for the next task, and a lock that is named after a part of a secret is shown masked", async () => {
   const { apply, start, claim, get, request } = await openWithSecrets();
   await apply(
     "f",
     `tasks:
   bad: { run: 'echo "bad $KEY" >&2; exit 1', env: { KEY: "\${{ secrets.token }}" } }
-  use: { worker: { queue: jobs, input: { got: "\${{ tasks.bad.error }}" } }, lock: "\${{ tasks.bad.error.slice(-23) }}" }
+  use: { worker: { queue: jobs, input: { got: "\${{ tasks.bad.error }}" } }, lock: "\${{ tasks.bad.error.slice(-23, -1) }}" }
 edges: [{ from: bad, on: failed, to: use }]`,
   );
   const { id } = await start("f");
@@ -220,4 +220,22 @@ test("a restarted workflow keeps its masks after the secret has changed", async 
   await request("POST", `/api/workflow/${id}/restart`);
   expect((await claim("use")).inputData).toEqual({ key: "another-value", given: TOKEN });
   await expectNoTrace();
+});
+
+test.each([
+  ["queue", '{ worker: "jobs-${{ tasks.read.output }}" }'],
+  ["lock", '{ worker: jobs, lock: "${{ tasks.read.output }}" }'],
+])("a %s cannot be named after a secret", async (noun, use) => {
+  const { apply, start, ended, expectNoTrace } = await openWithSecrets();
+  await apply("f", `tasks: { read: { script: "return secrets.token" }, use: ${use} }\nedges: [read -> use]`);
+  expect((await ended((await start("f")).id)).error).toContain(`a ${noun}'s name, so it must not hold a secret`);
+  await expectNoTrace();
+});
+
+test("a test that is made from a run says that it is masked", async () => {
+  const { apply, start, ended, get } = await openWithSecrets();
+  await apply("f", `tasks: { parse: ${PARSE} }\noutputs: { got: "\${{ tasks.parse.output.password }}" }`);
+  const { text } = await get(`/v1/runs/${(await ended((await start("f")).id)).id}/test`);
+  expect(text).toMatch(/^# \*\*\* stands for a secret\.\n/);
+  expect(text).not.toMatch(TRACE);
 });

@@ -28,11 +28,7 @@ export const worker: Verb = {
       ),
     ),
   compile(setting, { values }) {
-    const queue = values.parsed(
-      setting.main("queue"),
-      (text) => (text.trim() ? text : undefined),
-      () => "a queue's name",
-    );
+    const queue = values.sharedName(setting.main("queue"), "a queue's name");
     const input = values.object(setting.get("input"));
     const lease = setting.get("lease")?.text ?? DEFAULT_LEASE;
     const leaseMs = parseDurationMs(lease) ?? 0;

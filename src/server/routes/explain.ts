@@ -56,7 +56,8 @@ export function explainRoutes(api: Api, runtime: Runtime): void {
       const checked = readSavedFlow(await definitions.text(run.head.definition), limits);
       const { testFromRun } = await import("../../flow/testing/from-run.ts");
       const text = await testFromRun(run, await store.readJournal(id), checked, limits);
-      return { ...maskedIfAny([head, ...attempts]), ...shown(head, { text }) };
+      const test = { ...maskedIfAny([head, ...attempts]), ...shown(head, { text }) };
+      return test.masked ? { ...test, text: `# *** stands for a secret.\n${test.text}` } : test;
     },
   );
 }
