@@ -1,7 +1,7 @@
 import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
-const SLOW = "test/**/*.slow.test.ts";
+const SLOW = ["test/**/*.slow.test.ts", "test/{cluster,console,examples,faults,sdk,upgrade}/**/*.test.ts"];
 
 // Tests reach only loopback, and those of proxies set their own.
 for (const name of Object.keys(process.env)) if (/^(https?|all|no)_proxy$/i.test(name)) delete process.env[name];
@@ -15,12 +15,12 @@ export default defineConfig({
         test: {
           name: "quick",
           include: ["test/**/*.test.ts"],
-          exclude: [SLOW, "**/node_modules/**"],
+          exclude: [...SLOW, "**/node_modules/**"],
           testTimeout: 60_000,
           hookTimeout: 60_000,
         },
       },
-      { test: { name: "slow", include: [SLOW], testTimeout: 300_000, hookTimeout: 600_000 } },
+      { test: { name: "slow", include: SLOW, testTimeout: 300_000, hookTimeout: 600_000 } },
     ],
   },
 });

@@ -120,7 +120,10 @@ describe("execute", () => {
     const url = await listen(app, "127.0.0.1", 0);
     await api.define(["a"]);
     const asleep = api.clock.nextSleep();
-    const client = request(`${url}/api/workflow/execute/w/1`, { method: "POST", headers: { "content-type": "a/b" } });
+    const client = request(`${url}/api/workflow/execute/w/1`, {
+      method: "POST",
+      headers: { "content-type": "a/b", authorization: `Bearer ${api.server.key}` },
+    });
     client.end("{}");
     await asleep;
     await once(client.destroy(), "error");

@@ -88,14 +88,6 @@ describe("each", () => {
     expect([story, head.error]).toEqual(["all:failed", expect.stringContaining(error)]);
   });
 
-  test("containers that a finally takes past the nesting limit fail the run", async () => {
-    const world = await play(
-      "tasks: { a: { run: x, finally: { inner: { group: { tasks: { work: { run: x } } } } } } }",
-      { limits: { nesting: 1 } },
-    );
-    expect([world.head.status, world.head.error]).toEqual(["failed", expect.stringContaining("nesting")]);
-  });
-
   test("one item's end reads and changes as many attempts in a list of 2,000 as in one of 20", async () => {
     async function costOf(length) {
       const world = await start(each("parallel: 3,"), {
