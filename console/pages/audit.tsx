@@ -11,6 +11,7 @@ import { Pager } from "../ui/pager.tsx";
 import { runHref } from "../ui/run-link.tsx";
 import { type Column, Table } from "../ui/table.tsx";
 import { exactTime } from "../ui/time.tsx";
+import { Total } from "../ui/total.tsx";
 
 const PAGE_SIZE = 50;
 const FILTERS = [
@@ -56,7 +57,16 @@ export default function Audit(): ReactElement {
       <Pager
         back={Boolean(before) && { label: "Newest", href: withQuery("/audit", filter) }}
         onward={last !== undefined && { label: "Older", href: withQuery("/audit", { ...filter, before: last.id }) }}
-      />
+      >
+        {entries.data && entries.data.length > 0 && (
+          <Total
+            shown={entries.data.length}
+            url={last || before ? withQuery("/v1/audit/count", filter) : undefined}
+            isLive
+            nouns={["entry", "entries"]}
+          />
+        )}
+      </Pager>
     </Page>
   );
 }

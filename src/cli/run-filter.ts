@@ -6,6 +6,8 @@ export interface FilterOptions {
   trigger?: string;
   since?: string;
   until?: string;
+  endedSince?: string;
+  endedUntil?: string;
   input?: Record<string, string>;
   text?: string;
 }
@@ -17,11 +19,23 @@ export function filterOf({
   trigger,
   since,
   until,
+  endedSince,
+  endedUntil,
   input,
   text,
 }: FilterOptions): Record<string, string | string[] | undefined> {
   const pairs = input && Object.entries(input).map(([name, value]) => `${name}=${value}`);
-  return { flow, status, trigger, since: moment(since), until: moment(until), input: pairs, text };
+  return {
+    flow,
+    status,
+    trigger,
+    since: moment(since),
+    until: moment(until),
+    endedSince: moment(endedSince),
+    endedUntil: moment(endedUntil),
+    input: pairs,
+    text,
+  };
 }
 
 function moment(text: string | undefined): string | undefined {

@@ -33,6 +33,8 @@ export function moveOn(turn: Turn, ended: Attempt): void {
 function open(turn: Turn, ended: Attempt, status: "waiting" | "running"): Attempt {
   const attempt = turn.edit(ended);
   if (attempt.exit !== undefined) turn.hold(attempt);
+  if (hasEnded(attempt.status) && attempt.endedAt !== undefined)
+    attempt.gaps = [...(attempt.gaps ?? []), { status: attempt.status, from: attempt.endedAt, to: turn.nowMs }];
   attempt.status = status;
   attempt.error = attempt.cause = attempt.final = attempt.endedAt = undefined;
   attempt.updatedAt = turn.nowMs;
@@ -52,7 +54,7 @@ export function reenter(turn: Turn, ended: Attempt): Attempt {
   attempt.createdAt = turn.nowMs;
   attempt.output = null;
   attempt.delayMs = 0;
-  attempt.enteredAt = attempt.startedAt = attempt.worker = attempt.child = undefined;
+  attempt.enteredAt = attempt.startedAt = attempt.worker = attempt.child = attempt.gaps = undefined;
   attempt.lock &&= { ...attempt.lock, stage: undefined };
   turn.later(attempt, () => turn.enter(attempt));
   return attempt;

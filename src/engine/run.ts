@@ -105,6 +105,8 @@ export interface Attempt {
   lateAt: number | undefined;
   /** Set while it waits to go on from where it failed. With `stay`, its token has moved on before and will not again. */
   reviving: "go" | "stay" | undefined;
+  /** Each time that it had ended and a retry opened it again. */
+  gaps: { status: EndStatus; from: number; to: number }[] | undefined;
   /** Set when a person ended it. */
   resolved: Resolution | undefined;
   retryAfterMs: number | undefined;
@@ -244,6 +246,7 @@ export function newAttempt(
     cleaning: undefined,
     lateAt: undefined,
     reviving: undefined,
+    gaps: undefined,
     resolved: undefined,
     retryAfterMs: undefined,
     delayMs: 0,

@@ -10,6 +10,16 @@ const MAX_UNSTORED_CHARACTERS = 1024 * 1024;
 
 export type Chunk = Pick<LogEntry, "stream" | "text">;
 
+function tailRoom({ logBytes }: Limits): number {
+  return Math.min(MAX_TAIL_BYTES, Math.floor(logBytes / 2));
+}
+
+/** Whether a log of this size has just its head, which ends before the first character that does not fit. */
+export function isHeadFull(storedBytes: number, limits: Limits): boolean {
+  const room = limits.logBytes - tailRoom(limits) - storedBytes;
+  return room >= 0 && room < 4;
+}
+
 /** One attempt's output on its way to the store. Past the limit, its head and its tail are kept. */
 export class AttemptLog {
   private readonly limits: Limits;
@@ -30,7 +40,7 @@ export class AttemptLog {
     this.masks = { stdout: mask.stream(), stderr: mask.stream() };
     this.limits = limits;
     this.store = store;
-    this.tailRoom = Math.min(MAX_TAIL_BYTES, Math.floor(limits.logBytes / 2));
+    this.tailRoom = tailRoom(limits);
     this.headRoom = limits.logBytes - this.tailRoom;
   }
 

@@ -2,6 +2,9 @@ import { LRUCache } from "lru-cache";
 import type { Json } from "../expressions/json.ts";
 import type { Gossip } from "./cluster.ts";
 
+/** Workers that are free ask again within seconds, even those whose polls wait. */
+export const SILENT_AFTER_MS = 60_000;
+
 export type LastPoll = {
   queue: string;
   /** The dialect's own parts of the queue's name. */

@@ -1,3 +1,4 @@
+import { foldCase } from "../store/letter-case.ts";
 import type { Condition } from "../store/search.ts";
 import { Refusal } from "./refusal.ts";
 
@@ -57,8 +58,8 @@ type Names = "flows" | "queues";
 
 /** Case is ignored, as it is in the store's search. */
 function fits(pattern: string, name: string): boolean {
-  const [first = "", ...rest] = pattern.toLowerCase().split("*");
-  const [text, last] = [name.toLowerCase(), rest.pop()];
+  const [first = "", ...rest] = foldCase(pattern).split("*");
+  const [text, last] = [foldCase(name), rest.pop()];
   if (last === undefined) return text === first;
   let at = text.startsWith(first) ? first.length : -1;
   for (const part of rest) {

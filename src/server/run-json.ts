@@ -88,10 +88,21 @@ export function isEach(attempt: Attempt, run: Run, graph: Graph | undefined): bo
   return graph !== undefined && isFlowGraph(graph) && graph.taskOf(attempt, run).verb === "each";
 }
 
-export function itemIndex({ token }: Attempt, run: Run, graph: Graph | undefined): number | null {
+/** The nearest `each` around an attempt, and which of its items the attempt is for. */
+export function itemOf(
+  { token }: Attempt,
+  run: Run,
+  graph: Graph | undefined,
+): { each: Attempt; index: number } | undefined {
   const container = run.attempt(token.parent);
-  if (!container) return null;
-  return token.index >= 0 && isEach(container, run, graph) ? token.index : itemIndex(container, run, graph);
+  if (!container) return undefined;
+  return token.index >= 0 && isEach(container, run, graph)
+    ? { each: container, index: token.index }
+    : itemOf(container, run, graph);
+}
+
+export function itemIndex(attempt: Attempt, run: Run, graph: Graph | undefined): number | null {
+  return itemOf(attempt, run, graph)?.index ?? null;
 }
 
 export function itemCounts(each: Attempt): NonNullable<AttemptJson["items"]> {

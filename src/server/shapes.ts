@@ -71,3 +71,6 @@ export const RUN = RUN_SUMMARY.extend({
   signals: z.array(z.string()).describe("Those that came early and are kept, by name"),
   attempts: z.array(ATTEMPT),
 });
+
+export const TOTAL = z.object({ total: z.int() });
+export type Total = z.output<typeof TOTAL>;

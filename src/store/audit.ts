@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
-import type { Connection, Table } from "./database.ts";
+import type { Connection, Query, Table } from "./database.ts";
+import { likeInAnyCase, literally } from "./letter-case.ts";
 import { decode, nameKey } from "./rows.ts";
 import { whereGiven } from "./where.ts";
 
@@ -26,7 +27,6 @@ export interface AuditFilter extends Partial<Omit<Act, "detail">> {
   sinceMs?: number;
   /** Only entries with a smaller id, which is the next page. */
   before?: string;
-  limit: number;
 }
 
 const PROCESS_MARK = randomBytes(4).toString("hex");
@@ -44,17 +44,32 @@ export function writeAudit(sql: Connection, acts: Act[], at: number): Promise<vo
   return sql.upsert(AUDIT, rows, true);
 }
 
-/** Newest first. An `action` without a verb finds every verb. */
-export async function readAudit(query: Connection["query"], filter: AuditFilter): Promise<AuditEntry[]> {
-  const { by, action, target, run, sinceMs = 0, before, limit } = filter;
-  const [where, values] = whereGiven({
+/** Case is ignored. An `action` without a verb finds every verb. */
+function whereFits({ by, action, target, run, sinceMs = 0, before }: AuditFilter): ReturnType<typeof whereGiven> {
+  const like = (column: string, name: string | undefined, rest = ""): Record<string, string> =>
+    name === undefined ? {} : Object.fromEntries([likeInAnyCase(column, literally(nameKey(name)) + rest)]);
+  return whereGiven({
     "id >= ?": idsFrom(sinceMs),
     "id < ?": before && nameKey(before),
-    "actor = ?": by && nameKey(by),
-    "action LIKE ?": action && nameKey(action.includes(".") ? action : `${action}.%`),
-    "target = ?": target && nameKey(target),
     "run_id = ?": run && nameKey(run),
+    ...like("actor", by),
+    ...like("action", action, action?.includes(".") ? "" : ".%"),
+    ...like("target", target),
   });
+}
+
+export async function countAudit(query: Query, filter: AuditFilter): Promise<number> {
+  const [where, values] = whereFits(filter);
+  const [row] = await query<{ total: number }>(`SELECT COUNT(*) AS total FROM audit ${where}`, ...values);
+  return Number(row?.total);
+}
+
+/** Newest first. */
+export async function readAudit(
+  query: Query,
+  { limit, ...filter }: AuditFilter & { limit: number },
+): Promise<AuditEntry[]> {
+  const [where, values] = whereFits(filter);
   const rows = await query<{ id: string; entry: string }>(
     `SELECT id, entry FROM audit ${where} ORDER BY id DESC LIMIT ?`,
     ...values,

@@ -1,6 +1,7 @@
-import type { Caller } from "../engine/run.ts";
+import type { Attempt, Caller } from "../engine/run.ts";
 import type { Query } from "./database.ts";
 import { nameFromKey, nameKey } from "./rows.ts";
+import { Opener } from "./sealing.ts";
 
 /** Who holds a lock or waits for it. `task` is null for a run itself. */
 export interface Asker extends Caller {
@@ -39,6 +40,23 @@ export class Lines {
     return new Map(
       rows.map(({ queue, depth, oldest }) => [nameFromKey(queue), { depth: Number(depth), oldestAt: Number(oldest) }]),
     );
+  }
+
+  /** The queues of which a worker has a task now. Such an attempt is in no queue's index, but its lease is a timer. */
+  async queuesAtWork(): Promise<Set<string>> {
+    const rows = await this.query<{ data: string }>(
+      `SELECT data FROM attempts WHERE wake_at IS NOT NULL AND queue IS NULL AND data LIKE '%"queue":%'`,
+    );
+    const attempts = rows.map(({ data }) => new Opener().read<Attempt>(data));
+    return new Set(
+      attempts.flatMap(({ status, queue, executor }) => (status === "running" && !executor && queue) || []),
+    );
+  }
+
+  /** Whether a task that only a worker with a key may claim is ready on the queue. */
+  async hasGuarded(queue: string): Promise<boolean> {
+    const sql = "SELECT 1 AS found FROM attempts WHERE queue = ? AND lane = 'guarded' LIMIT 1";
+    return (await this.query(sql, nameKey(queue))).length > 0;
   }
 
   /** Every lock that is in use, with its first so many holders and waiters. */

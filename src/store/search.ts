@@ -1,5 +1,6 @@
 import type { Caller, RunStatus } from "../engine/run.ts";
 import type { Database, SqlParameter } from "./database.ts";
+import { likeInAnyCase, literally } from "./letter-case.ts";
 import { payloadSql } from "./payloads.ts";
 import { nameFromKey, nameKey } from "./rows.ts";
 
@@ -77,6 +78,11 @@ interface RunGlance {
   createdAt: number;
 }
 
+export interface RunRevision {
+  id: string;
+  version: number;
+}
+
 /** Finds ids only, so that a page is small however large its runs are. */
 export class Search {
   private readonly database: Database;
@@ -90,6 +96,12 @@ export class Search {
   async runs(where: Condition, page: Page = {}): Promise<Found<string>> {
     const order = [...orderSql(page, (column) => column), "r.id DESC"];
     return idsOf(await this.find({ select: "r.id", count: "*", from: RUNS, order }, where, page));
+  }
+
+  /** Of runs that have ended, the last to do so first. */
+  lastEnded(where: Condition, limit: number): Promise<Found<RunRevision>> {
+    const order = ["r.ended_at DESC", "r.id DESC"];
+    return this.find({ select: "r.id, r.version", count: "*", from: RUNS, order }, where, { limit });
   }
 
   /** As `runs`, without the cost of counting all that match. */
@@ -180,8 +192,9 @@ function conditionSql(condition: Condition, parameters: SqlParameter[]): string 
     return "?";
   };
   const like = (field: Field, pattern: string): string => {
-    parameters.push(pattern);
-    return `LOWER(${COLUMNS[field]}) LIKE LOWER(?) ESCAPE '!'`;
+    const [sql, value] = likeInAnyCase(COLUMNS[field], pattern);
+    parameters.push(value);
+    return sql;
   };
   const inner = (conditions: Condition[]): string[] => conditions.map((each) => conditionSql(each, parameters));
 
@@ -217,5 +230,5 @@ function conditionSql(condition: Condition, parameters: SqlParameter[]): string 
 
 /** Names and payloads are both stored with JSON's escapes. */
 function likePattern(parts: string[]): string {
-  return parts.map((part) => JSON.stringify(part).slice(1, -1).replace(/[!%_]/g, "!$&")).join("%");
+  return parts.map((part) => literally(JSON.stringify(part).slice(1, -1))).join("%");
 }

@@ -1,6 +1,6 @@
 import type { Caller, RunHead } from "../engine/run.ts";
 import { AgentRecords } from "./agents.ts";
-import { type AuditEntry, type AuditFilter, readAudit } from "./audit.ts";
+import { type AuditEntry, type AuditFilter, countAudit, readAudit } from "./audit.ts";
 import type { Database } from "./database.ts";
 import { Health } from "./health.ts";
 import { Keyring } from "./keyring.ts";
@@ -38,6 +38,9 @@ import { TriggerReader } from "./triggers.ts";
 import { whereGiven } from "./where.ts";
 
 const RUN_PAGE_BYTES = 16 * 1024 * 1024;
+type LogOwner = { run: string; attempt?: number };
+type NumberedEntry = LogEntry & { n: number };
+
 const LOG_PAGE_BYTES = 1024 * 1024;
 const LOG_PAGE_ENTRIES = 1000;
 const HEADS_PER_PAGE = 200;
@@ -165,7 +168,11 @@ class SqlStore extends SqlSharedStore implements Store {
     return new Map(rows.map(({ id, version }) => [id, version]));
   }
 
-  readAudit(filter: AuditFilter): Promise<AuditEntry[]> {
+  countAudit(filter: AuditFilter): Promise<number> {
+    return countAudit((sql, ...parameters) => this.query(sql, ...parameters), filter);
+  }
+
+  readAudit(filter: AuditFilter & { limit: number }): Promise<AuditEntry[]> {
     return readAudit((sql, ...parameters) => this.query(sql, ...parameters), filter);
   }
 
@@ -177,29 +184,34 @@ class SqlStore extends SqlSharedStore implements Store {
     return rows.flatMap(({ entries }) => decode<JournalEntry[]>(entries));
   }
 
-  async readLogs(page: { run: string; attempt?: number; after: number }): Promise<(LogEntry & { n: number })[]> {
-    const [where, values] = whereGiven({ "run_id = ?": page.run, "attempt = ?": page.attempt, "n > ?": page.after });
-    const sizes = await this.query<{ bytes: number }>(
-      `SELECT bytes FROM logs ${where} ORDER BY n LIMIT ?`,
-      ...values,
-      LOG_PAGE_ENTRIES,
-    );
+  readLogs({ after, isLast, ...of }: LogOwner & { after: number; isLast?: boolean }): Promise<NumberedEntry[]> {
+    return this.readLogPage(of, { "n > ?": after }, isLast ? "DESC" : "ASC", LOG_PAGE_BYTES);
+  }
+
+  readLogsBefore(of: LogOwner, n: number, bytes: number): Promise<NumberedEntry[]> {
+    return this.readLogPage(of, { "n < ?": n }, "DESC", bytes);
+  }
+
+  /** The order says from which end the page is filled. It is given oldest first either way. */
+  private async readLogPage(
+    { run, attempt }: LogOwner,
+    bound: Record<string, number>,
+    order: "ASC" | "DESC",
+    bytes: number,
+  ): Promise<NumberedEntry[]> {
+    const owner = { "run_id = ?": run, "attempt = ?": attempt };
+    const [where, values] = whereGiven({ ...owner, ...bound });
+    const sql = `SELECT n, bytes FROM logs ${where} ORDER BY n ${order} LIMIT ?`;
+    const sizes = await this.query<{ n: number; bytes: number }>(sql, ...values, LOG_PAGE_ENTRIES);
+    const numbers = sizes.slice(0, countWithin(sizes, bytes)).map(({ n }) => n);
+    if (numbers.length === 0) return [];
+    const [range, ends] = whereGiven({ ...owner, "n >= ?": Math.min(...numbers), "n <= ?": Math.max(...numbers) });
     const rows = await this.query<{ n: number; entry: string }>(
-      `SELECT n, entry FROM logs ${where} ORDER BY n LIMIT ?`,
-      ...values,
-      countWithin(sizes, LOG_PAGE_BYTES),
+      `SELECT n, entry FROM logs ${range} ORDER BY n`,
+      ...ends,
     );
     const opener = new Opener(this.keyring);
     return rows.map(({ n, entry }) => ({ n, ...opener.read<LogEntry>(entry) }));
-  }
-
-  async readLogsBefore({ run, attempt }: Caller, n: number, bytes: number): Promise<(LogEntry & { n: number })[]> {
-    const where = "FROM logs WHERE run_id = ? AND attempt = ? AND n < ? ORDER BY n DESC LIMIT ?";
-    const sizes = await this.query<{ bytes: number }>(`SELECT bytes ${where}`, run, attempt, n, LOG_PAGE_ENTRIES);
-    const count = countWithin(sizes, bytes);
-    const rows = await this.query<{ n: number; entry: string }>(`SELECT n, entry ${where}`, run, attempt, n, count);
-    const opener = new Opener(this.keyring);
-    return rows.reverse().map((row) => ({ n: row.n, ...opener.read<LogEntry>(row.entry) }));
   }
 
   async *runsWithoutMasks(word: string): AsyncIterable<string[]> {

@@ -209,12 +209,22 @@ export interface Store extends Reader, SharedStore {
   findRunIds(prefixOrSuffix: string, limit: number): Promise<string[]>;
   /** Of the runs that exist. */
   runVersions(ids: string[]): Promise<Map<string, number>>;
-  readAudit(filter: AuditFilter): Promise<AuditEntry[]>;
+  readAudit(filter: AuditFilter & { limit: number }): Promise<AuditEntry[]>;
+  countAudit(filter: AuditFilter): Promise<number>;
   readJournal(run: string): Promise<JournalEntry[]>;
-  /** `n` counts a run's entries from 1. A page ends after about a megabyte. */
-  readLogs(page: { run: string; attempt?: number; after: number }): Promise<(LogEntry & { n: number })[]>;
-  /** The last entries of an attempt's log before entry `n`, as many as it takes to have so many bytes. */
-  readLogsBefore(attempt: Caller, n: number, bytes: number): Promise<(LogEntry & { n: number })[]>;
+  /** `n` counts a run's entries from 1. A page has about a megabyte at most, and is the first unless `isLast`. */
+  readLogs(page: {
+    run: string;
+    attempt?: number;
+    after: number;
+    isLast?: boolean;
+  }): Promise<(LogEntry & { n: number })[]>;
+  /** The last entries of a run's or an attempt's log before entry `n`, as many as it takes to have so many bytes. */
+  readLogsBefore(
+    of: { run: string; attempt?: number },
+    n: number,
+    bytes: number,
+  ): Promise<(LogEntry & { n: number })[]>;
   /** In pages, the runs that have no masks, and whose definition has this word. */
   runsWithoutMasks(word: string): AsyncIterable<string[]>;
   logBytes(attempt: Caller): Promise<number>;

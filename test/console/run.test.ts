@@ -31,6 +31,14 @@ tasks:
         - { from: note, if: item === 55, to: send }
   sign: { approval: Publish? }
 `;
+const HOSTS = `
+tasks:
+  all:
+    each:
+      in: [db1, { host: "${MARKUP}" }]
+      tasks: { patch: { worker: patch, retry: { attempts: 2, delay: 1ms } } }
+  report: { run: seq 900000 >&2 }
+`;
 const simple = (name) => ({ name, taskReferenceName: name });
 const ORDER = {
   name: "order",
@@ -150,6 +158,39 @@ describeConsole("the page of a run", () => {
     await inspect("run-approval");
     await button("Approve").click();
     await status("succeeded").waitFor();
+  });
+
+  test("lists each item once with its value, replays a retry as it was, and opens a long log at its end", async () => {
+    const { server, page, inspect } = await openConsole();
+    const { node, status, panel } = partsOf(page);
+    const id = await startFlow(server, "hosts", HOSTS);
+    const failed = { status: "FAILED", reasonForIncompletion: "Down" };
+    for (const result of [{}, failed, failed]) await work(server, "patch", result);
+    const { endedAt, startedAt } = (await server.request("GET", `/v1/runs/${id}?waitMs=20000`)).body;
+    await page.goto(`/runs/${id}?task=all`);
+    await status("failed").waitFor();
+    await server.request("POST", `/v1/runs/${id}/retry`);
+    await work(server, "patch");
+    await status("succeeded").waitFor();
+
+    const items = panel.getByRole("list", { name: "Attempts" }).getByRole("link");
+    expect(await items.allInnerTexts()).toEqual([
+      expect.stringContaining("item 0: db1"),
+      expect.stringContaining(`item 1: {"host":"${MARKUP}"}`),
+    ]);
+    await panel.getByRole("link", { name: "All 2" }).waitFor();
+    await items.last().click();
+    expect(await panel.getByRole("list", { name: "Earlier tries" }).getByText("failed").count()).toBe(2);
+    await inspect("run-item");
+
+    const pages = [];
+    page.on("request", (request) => request.url().includes("/logs") && pages.push(request.url()));
+    await page.goto(`/runs/${id}?task=report&at=${Date.parse(endedAt) - Date.parse(startedAt)}`);
+    await node("patch, worker, 1 failed, 1 succeeded").waitFor();
+    await node("all, each, failed").waitFor();
+    await panel.getByText("Earlier lines are left out").waitFor();
+    expect(await panel.getByRole("log").innerText()).toMatch(/\n900000\s*$/);
+    expect(pages.length).toBeLessThan(3);
   });
 
   test("retries past a failure's own work only once that is said to have undone nothing", async () => {

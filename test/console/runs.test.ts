@@ -56,6 +56,41 @@ describeConsole("the list of runs", () => {
     await page.waitForURL(`/runs/${marked}`);
   });
 
+  test("finds an order's UUID, any case, name=value and a correlation id, and looks again when asked", async () => {
+    const { server, page } = await openConsole();
+    const { apply, start, send } = filler(server);
+    const order = "3f2b8c1e-9d4a-4c6b-8e1f-0a1b2c3d4e5f";
+    await apply(FLOWS);
+    for (const file of [order, "MÜLLER.png"]) await start("resize", { file });
+    const workflowDef = { name: "ship", tasks: [{ name: "pack", taskReferenceName: "pack" }] };
+    await send("POST", "/api/workflow", {
+      name: "ship",
+      workflowDef,
+      correlationId: "Parcel-77",
+      input: { to: "Oslo" },
+    });
+    await page.goto("/runs");
+    for (const [text, shown] of [
+      [order, `file=${order}`],
+      ["parcel-77", "to=Oslo"],
+      [`file=${order}`, `file=${order}`],
+      ["müller", "file=MÜLLER.png"],
+    ]) {
+      await page.getByRole("searchbox").fill(text);
+      await page.keyboard.press("Enter");
+      await page.waitForURL((url) => url.searchParams.get("text") === text);
+      await page.getByRole("row", { name: shown }).waitFor();
+      await page.getByText("1 run, newest first").waitFor();
+    }
+    await start("resize", { file: "Müller.jpg" });
+    await page.getByRole("button", { name: "Find" }).click();
+    await page.getByText("2 runs, newest first").waitFor();
+
+    await Promise.all(Array.from({ length: 50 }, () => start("resize")));
+    await page.goto("/audit?by=ADMIN&action=Run&target=RESIZE");
+    await page.getByText("50 of 53 entries").waitFor();
+  });
+
   test("acts on many, saying first what will happen and then what was refused", async () => {
     const { server, page, inspect } = await openConsole();
     const { apply, start, send } = filler(server);

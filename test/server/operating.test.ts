@@ -227,7 +227,7 @@ test("a paused queue hands out nothing, also after a restart, and wakes its poll
   expect(await poll("q")).toEqual([]);
   const at = "2030-01-01T00:00:00.000Z";
   expect(await get("queues")).toEqual([
-    { name: "q", depth: 2, oldestAt: at, lastPollAt: at, lastWorker: "w1", paused: true },
+    { name: "q", depth: 2, oldestAt: at, lastPollAt: at, lastWorker: "w1", workers: "polling", paused: true },
   ]);
   await post("queues/resume", { name: "q" });
   expect((await waiting).body).toHaveLength(2);

@@ -7,6 +7,7 @@ import { describeDatabases, newDatabase } from "../support/databases.ts";
 import { attempt, created, HARD_NAMES, head, idOf, queued } from "./records.ts";
 
 const EVERYTHING = { is: "all", of: [] };
+const CASED = String.fromCodePoint(...Array.from({ length: 1000 }, (_, at) => 0x180 + at));
 const among = (field, ...values) => ({ is: "in", field, values });
 
 function describeSearch(open) {
@@ -33,6 +34,7 @@ function describeSearch(open) {
         queued(4, undefined, { executor: "q", status: "waiting" }),
       ]),
       created(head(4, { flow: "g", guarded: true }), [queued(1, "q"), queued(2, "r")]),
+      created(head(5, { flow: "Größe", input: { Straße: "MÜLLER", road: "ΟΔΟΣ", city: "москва", all: CASED } })),
       ...HARD_NAMES.map((flow, index) => created(head(10 + index, { flow }))),
     ];
     await store.transaction((transaction) => transaction.writeRuns(changes, 2000));
@@ -59,6 +61,21 @@ function describeSearch(open) {
     expect(await like('A "50%"')).toEqual(ids(1));
     for (const text of ["s_ze", "s%e", "!", "\0"]) expect(await like(text)).toEqual([]);
     expect(await runs({ is: "member", field: "run.input", key: "size", parts: ["7", ""] })).toEqual(ids(2, 1));
+  });
+
+  test("case is ignored in every alphabet, and accents are not", async () => {
+    const found = async (where) => (await search.runs(where)).hits;
+    const like = (text) => found({ is: "like", field: "run.input", parts: ["", text, ""] });
+    for (const text of ["müller", "MÜLLER", "οδος", "οδοσ", "МОСКВА", CASED])
+      expect(await like(text), text).toEqual(ids(5));
+    for (const text of ["muller", "möller"]) expect(await like(text), text).toEqual([]);
+    expect(await found({ is: "pair", field: "run.input", key: "STRAẞE", value: "Müller" })).toEqual(ids(5));
+    expect(await found({ is: "like", field: "run.flow", parts: ["GRÖ", ""] })).toEqual(ids(5));
+  });
+
+  test("the runs that ended last come first", async () => {
+    const ended = { is: ">=", field: "run.endedAt", value: 3000 };
+    expect(await search.lastEnded(ended, 1)).toEqual({ total: 2, hits: [{ id: idOf(1), version: 1 }] });
   });
 
   test("unset values sort last both ways, and the total is of all pages", async () => {

@@ -14,7 +14,7 @@ const CONDUCTOR_LISTS = [
 /** What tells of the moment or of the server's memory, and not of the store. */
 const PASSING = [
   /^\/v1\/agents .*\.(seenAt|state|running)$/,
-  /^\/v1\/queues .*\.(lastPollAt|lastWorker)$/,
+  /^\/v1\/queues .*\.(lastPollAt|lastWorker|workers)$/,
   /search.*\.totalHits$/,
 ];
 

@@ -26,7 +26,7 @@ function totalOf(counts: Counts): number {
   return Object.values(counts).reduce((sum, count) => sum + count, 0);
 }
 
-export function sumOf(steps: Step[], countOf: (counts: Counts) => number): number {
+function sumOf(steps: Step[], countOf: (counts: Counts) => number): number {
   return steps.reduce((sum, { counts }) => sum + countOf(counts), 0);
 }
 

@@ -1,24 +1,24 @@
-import { CircleCheck, CircleX, Hand, ListOrdered, type LucideIcon, Unplug } from "lucide-react";
-import type { ReactElement, ReactNode } from "react";
+import { CircleCheck, CircleX, FileCheck, Hand, ListOrdered, type LucideIcon, Unplug } from "lucide-react";
+import { type ReactElement, type ReactNode, useState } from "react";
 import { Link } from "wouter";
 import type { AgentJson } from "../../../src/server/routes/agents.ts";
 import type { ApprovalJson } from "../../../src/server/routes/approvals.ts";
 import type { Failures } from "../../../src/server/routes/failures.ts";
 import type { QueueJson } from "../../../src/server/routes/queues.ts";
+import type { SubmissionJson } from "../../../src/server/routes/submissions.ts";
 import { withQuery } from "../../api/client.ts";
 import { useGet } from "../../api/queries.ts";
+import { useMay } from "../../api/session.ts";
 import { counted } from "../../ui/counted.ts";
 import { Problem, Waiting } from "../../ui/feedback.tsx";
 import { Card } from "../../ui/page.tsx";
 import { runHref } from "../../ui/run-link.tsx";
 import type { Tone } from "../../ui/status.tsx";
 import { When } from "../../ui/time.tsx";
-import { isPolled } from "../queues/polling.ts";
 
 export const REFRESH_MS = 10_000;
-/** Each failure's run is read to find the task to blame. */
-const FAILURES_GROUPED = 100;
 const SHOWN = 5;
+const SHOWN_PER_CLICK = 50;
 
 interface Item {
   key: string;
@@ -38,20 +38,21 @@ interface Concern {
 }
 
 function failureConcern({ total, groups }: Failures, since: string): Concern {
+  const grouped = groups.reduce((sum, { count }) => sum + count, 0);
   return {
     title: counted(total, "failed run"),
-    href: withQuery("/runs", { status: "failed", since }),
+    href: withQuery("/runs", { status: "failed", endedSince: since }),
     icon: CircleX,
     tone: "bad",
-    note: total > FAILURES_GROUPED ? `The newest ${FAILURES_GROUPED}, by cause` : "By cause",
-    items: groups.map(({ flow, task, node, error, count, run, startedAt }) => ({
+    note: total > grouped ? `The last ${grouped.toLocaleString("en")}, by cause` : "By cause",
+    items: groups.map(({ flow, task, node, error, count, run, endedAt }) => ({
       key: run,
       href: runHref(run, { task: node }),
       name: task === null ? flow : `${flow} › ${task}`,
       detail: error.slice(0, 300),
       aside: (
         <>
-          <strong>{counted(count, "run")}</strong> <When at={startedAt} />
+          <strong>{counted(count, "run")}</strong> <When at={endedAt} />
         </>
       ),
     })),
@@ -74,14 +75,32 @@ function approvalConcern(approvals: ApprovalJson[]): Concern {
   };
 }
 
+function submissionConcern(submissions: SubmissionJson[]): Concern {
+  return {
+    title: `${counted(submissions.length, "definition")} to approve`,
+    href: "/approvals",
+    icon: FileCheck,
+    tone: "warn",
+    items: submissions.map(({ id, name, by, at }) => ({
+      key: id,
+      href: "/approvals",
+      name,
+      detail: `Submitted by ${by}`,
+      aside: <When at={at} />,
+    })),
+  };
+}
+
 function queueConcern(queues: QueueJson[]): Concern {
-  const stuck = queues.filter((queue) => queue.depth > 0 && (queue.paused || !isPolled(queue)));
+  const stuck = queues.filter(
+    ({ depth, paused, workers }) => depth > 0 && (paused || workers === "none" || workers === "keyless"),
+  );
   return {
     title: `${counted(stuck.length, "queue")} with work that nobody takes`,
     href: "/queues",
     icon: ListOrdered,
     tone: "warn",
-    items: stuck.map(({ name, depth, paused, oldestAt, lastPollAt }) => {
+    items: stuck.map(({ name, depth, paused, workers, oldestAt, lastPollAt }) => {
       const polled = lastPollAt ? (
         <>
           Last polled <When at={lastPollAt} />
@@ -89,11 +108,12 @@ function queueConcern(queues: QueueJson[]): Concern {
       ) : (
         "Not polled since the server started"
       );
+      const unserved = workers === "keyless" ? "Its tasks need a key, and its workers have none" : polled;
       return {
         key: name,
         href: "/queues",
         name,
-        detail: paused ? "It is paused" : polled,
+        detail: paused ? "It is paused" : unserved,
         aside: (
           <>
             <strong>{counted(depth, "task")}</strong> <When at={oldestAt} />
@@ -122,6 +142,7 @@ function agentConcern(agents: AgentJson[]): Concern {
 }
 
 function ConcernList({ title, href, icon: Icon, tone, note, items }: Concern): ReactElement {
+  const [shown, setShown] = useState(SHOWN);
   return (
     <section className={`concern ${tone}`} aria-label={title}>
       <div className="concern-head">
@@ -130,7 +151,7 @@ function ConcernList({ title, href, icon: Icon, tone, note, items }: Concern): R
         <small>{note}</small>
       </div>
       <ul className="brief-list">
-        {items.slice(0, SHOWN).map((item) => (
+        {items.slice(0, shown).map((item) => (
           <li key={item.key}>
             <Link className="clip" href={item.href}>
               {item.name}
@@ -140,10 +161,10 @@ function ConcernList({ title, href, icon: Icon, tone, note, items }: Concern): R
           </li>
         ))}
       </ul>
-      {items.length > SHOWN && (
-        <Link className="concern-more" href={href}>
-          and {(items.length - SHOWN).toLocaleString("en")} more
-        </Link>
+      {items.length > shown && (
+        <button type="button" className="small concern-more" onClick={() => setShown(shown + SHOWN_PER_CLICK)}>
+          and {(items.length - shown).toLocaleString("en")} more
+        </button>
       )}
     </section>
   );
@@ -151,24 +172,29 @@ function ConcernList({ title, href, icon: Icon, tone, note, items }: Concern): R
 
 /** Failures count from `since`, and are left out until that is known. */
 export function Attention({ since }: { since: string | undefined }): ReactElement {
-  const failures = useGet<Failures>(since && withQuery("/v1/failures", { since, limit: FAILURES_GROUPED }), REFRESH_MS);
+  const failures = useGet<Failures>(since && withQuery("/v1/failures", { since }), REFRESH_MS);
   const approvals = useGet<ApprovalJson[]>("/v1/approvals", REFRESH_MS);
   const queues = useGet<QueueJson[]>("/v1/queues", REFRESH_MS);
   const agents = useGet<AgentJson[]>("/v1/agents", REFRESH_MS);
-  const unread = [failures, approvals, queues, agents].filter(({ data }) => data === undefined);
+  const mayDefine = useMay()("define");
+  const submissions = useGet<SubmissionJson[]>(mayDefine ? "/v1/submissions" : undefined, REFRESH_MS);
+  const unread = [failures, approvals, queues, agents, ...(mayDefine ? [submissions] : [])].filter(
+    ({ data }) => data === undefined,
+  );
   const error = unread.find((query) => query.error)?.error;
-  const concerns = [
-    failures.data && failureConcern(failures.data, since ?? ""),
-    approvals.data && approvalConcern(approvals.data),
-    queues.data && queueConcern(queues.data),
-    agents.data && agentConcern(agents.data),
-  ].flatMap((concern) => (concern?.items.length ? [concern] : []));
+  const concerns = Object.entries({
+    failures: failures.data && failureConcern(failures.data, since ?? ""),
+    approvals: approvals.data && approvalConcern(approvals.data),
+    submissions: submissions.data && submissionConcern(submissions.data),
+    queues: queues.data && queueConcern(queues.data),
+    agents: agents.data && agentConcern(agents.data),
+  }).flatMap(([key, concern]) => (concern?.items.length ? [{ key, ...concern }] : []));
 
   return (
     <Card title="Needs attention" isFlush>
       <Problem error={error} />
-      {concerns.map((concern) => (
-        <ConcernList key={concern.href} {...concern} />
+      {concerns.map(({ key, ...concern }) => (
+        <ConcernList key={key} {...concern} />
       ))}
       {unread.length > 0 && !error && <Waiting />}
       {unread.length === 0 && concerns.length === 0 && (

@@ -5,11 +5,12 @@ import type { DefinitionPage } from "../../../src/server/routes/definitions.ts";
 import type { RunSummary } from "../../../src/server/run-json.ts";
 import { type Query, withQuery } from "../../api/client.ts";
 import { useGet } from "../../api/queries.ts";
+import { useMay } from "../../api/session.ts";
 import { useAddressQuery } from "../../ui/address.ts";
 import { Loaded, Waiting } from "../../ui/feedback.tsx";
 import { Card, Page } from "../../ui/page.tsx";
 import { Status, type StatusName } from "../../ui/status.tsx";
-import { ActivityChart, sumOf } from "./activity-chart.tsx";
+import { ActivityChart } from "./activity-chart.tsx";
 import { Attention, REFRESH_MS } from "./attention.tsx";
 import { Upcoming } from "./upcoming.tsx";
 import { Welcome } from "./welcome.tsx";
@@ -29,14 +30,16 @@ export default function Overview(): ReactElement {
   const hasNoFlow = flows.data?.total === 0;
   // A Conductor run may bring its own definition.
   const runs = useGet<RunSummary[]>(hasNoFlow ? "/v1/runs?limit=1" : undefined);
-  if (flows.isLoading || runs.isLoading) {
+  const mayDefine = useMay()("define");
+  const submissions = useGet<unknown[]>(hasNoFlow && mayDefine ? "/v1/submissions" : undefined);
+  if (flows.isLoading || runs.isLoading || submissions.isLoading) {
     return (
       <Page title="Overview">
         <Waiting />
       </Page>
     );
   }
-  if (hasNoFlow && runs.data?.length === 0) {
+  if (hasNoFlow && runs.data?.length === 0 && !submissions.data?.length) {
     return (
       <Page title="Overview" about="Welcome to Baton. Once flows run, this page shows what needs attention.">
         <Welcome />
@@ -61,22 +64,20 @@ export default function Overview(): ReactElement {
 
 function Standing({ words, stepMs, steps }: typeof DAY): ReactElement {
   const activity = useGet<Activity>(withQuery("/v1/activity", { stepMs, steps }), REFRESH_MS);
-  const { going, steps: past } = activity.data ?? {};
+  const { going, ended, steps: past } = activity.data ?? {};
   const since = past?.[0]?.since;
-  const ended = (status: "failed" | "succeeded"): number | undefined =>
-    past && sumOf(past, (counts) => counts[status] ?? 0);
   return (
     <>
       <div className="tallies">
         <Tally status="running" count={going && (going.running ?? 0)} when="now" />
         <Tally status="paused" count={going && (going.paused ?? 0)} when="now" />
-        <Tally status="failed" count={ended("failed")} when={words} query={{ since }} />
-        <Tally status="succeeded" count={ended("succeeded")} when={words} query={{ since }} />
+        <Tally status="failed" count={ended && (ended.failed ?? 0)} when={words} query={{ endedSince: since }} />
+        <Tally status="succeeded" count={ended && (ended.succeeded ?? 0)} when={words} query={{ endedSince: since }} />
       </div>
       <div className="overview">
         <Attention since={since} />
         <div className="stack">
-          <Card title={`Runs of the ${words}`}>
+          <Card title={`Runs started in the ${words}`}>
             <Loaded query={activity}>{(data) => <ActivityChart steps={data.steps} />}</Loaded>
           </Card>
           <Upcoming />

@@ -10,19 +10,18 @@ import { Badge, Status } from "../../ui/status.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
 import { When } from "../../ui/time.tsx";
 import { Locks } from "./locks.tsx";
-import { isPolled } from "./polling.ts";
 
 function QueueState({ queue }: { queue: QueueJson }): ReactElement {
   if (queue.paused) return <Status status="paused" />;
-  if (isPolled(queue))
+  if (queue.workers === "polling" || queue.workers === "busy")
     return (
       <Badge tone="good" icon={CircleCheck}>
-        polled
+        {queue.workers === "busy" ? "workers busy" : "polled"}
       </Badge>
     );
   return queue.depth > 0 ? (
     <Badge tone="bad" icon={TriangleAlert}>
-      nobody polls
+      {queue.workers === "keyless" ? "workers lack a key" : "nobody polls"}
     </Badge>
   ) : (
     <Badge icon={CircleDashed}>idle</Badge>

@@ -16,6 +16,8 @@ type Block = LogPage["entries"][number];
 interface Tail {
   blocks: Block[];
   isCut: boolean;
+  /** Its task writes on, but the rest is stored only when it ends. */
+  isFull?: boolean;
   next: number;
   /** How long the run's log is known to have been when this was last read to its end. */
   readTo: number;
@@ -32,9 +34,14 @@ export function useLogTail({ run }: Picture, attempt?: number): { tail: Tail | u
     structuralSharing: false,
     async queryFn({ signal }) {
       const tail = queryClient.getQueryData<Tail>(queryKey) ?? NOTHING;
-      const url = withQuery(`/v1/runs/${run.id}/logs`, { attempt, after: tail.next });
-      const { entries, next, more } = await call<LogPage>("GET", url, undefined, signal);
-      return { ...extended(tail, entries), next, readTo: more ? -1 : run.logCount };
+      const url = withQuery(`/v1/runs/${run.id}/logs`, { attempt, after: tail.next, page: "last" });
+      const { entries, next, skipped, full, more } = await call<LogPage>("GET", url, undefined, signal);
+      return {
+        ...extended(skipped ? { ...NOTHING, isCut: true } : tail, entries),
+        isFull: entries.length > 0 ? full : tail.isFull,
+        next,
+        readTo: more ? -1 : run.logCount,
+      };
     },
   });
   useEffect(() => {

@@ -31,7 +31,7 @@ export function Log({ picture, attempt, empty }: { picture: Picture; attempt?: n
         isAtEnd.current = scrollHeight - scrollTop - clientHeight < NEAR_END_PX;
       }}
     >
-      {tail.isCut && <p className="muted">This is the end of the log. “baton logs {id}” prints it all.</p>}
+      {tail.isCut && <p className="muted">Earlier lines are left out. “baton logs {id}” prints them all.</p>}
       <MaskedNote masked={tail.blocks.some(({ masked }) => masked)} />
       {tail.blocks.map((block) => (
         <div key={block.n} className="log-block">
@@ -46,6 +46,7 @@ export function Log({ picture, attempt, empty }: { picture: Picture; attempt?: n
           </div>
         </div>
       ))}
+      {tail.isFull && <p className="muted">The log is at its limit. Its last lines will show when the task ends.</p>}
     </div>
   );
 }

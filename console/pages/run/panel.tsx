@@ -7,7 +7,7 @@ import { Status } from "../../ui/status.tsx";
 import { Took } from "../../ui/time.tsx";
 import { AttemptView } from "./attempt.tsx";
 import { PagedRows } from "./paging.tsx";
-import { nameOf, type Picture, placeOf, statusOf, timesOf } from "./picture.ts";
+import { itemRows, nameOf, type Picture, placeOf, statusOf, timesOf, triesBefore } from "./picture.ts";
 import { RetryTask } from "./retry.tsx";
 import { useView } from "./view.ts";
 
@@ -29,6 +29,7 @@ export function TaskPanel({ picture, node, row: chosen }: PanelProps): ReactElem
     isList && !chosen && row && node ? picture.rows.filter((each) => nodes[each.node]?.parent === node.id) : [];
   const back =
     chosen && isList && nodes.find(({ id }) => id === (view.task ?? (own.length > 1 ? node?.id : undefined)));
+  const earlier = row ? triesBefore(picture, row) : [];
   const title = row ? nameOf(picture, row) : node?.name;
   const box = useRef<HTMLElement>(null);
   const choice = view.attempt ?? view.task;
@@ -67,10 +68,20 @@ export function TaskPanel({ picture, node, row: chosen }: PanelProps): ReactElem
       {node && <RetryTask picture={picture} node={node} row={row ?? own.at(-1)} />}
       {row && (
         <AttemptView key={row.n} picture={picture} row={row}>
-          {inner.length > 0 && <AttemptList picture={picture} rows={inner} />}
+          {inner.length > 0 && (
+            <AttemptList picture={picture} rows={row.items ? itemRows(inner) : withoutOldTries(inner)} />
+          )}
         </AttemptView>
       )}
-      {!row && own.length > 0 && <AttemptList picture={picture} rows={own} />}
+      {earlier.length > 0 && (
+        <section className="part">
+          <h3>Earlier tries</h3>
+          <AttemptLinks picture={picture} rows={earlier} label="Earlier tries" />
+        </section>
+      )}
+      {!row && own.length > 0 && (
+        <AttemptList picture={picture} rows={own[0]?.item === undefined ? own : withoutOldTries(own)} />
+      )}
       {!row && own.length === 0 && node && <p className="muted">{wordsFor(picture, node)}</p>}
     </aside>
   );
@@ -83,27 +94,33 @@ function wordsFor({ run }: Picture, { id, role, kind }: DiagramNode): string {
   return run.endedAt ? "No token reached this task." : "No token has reached this task yet.";
 }
 
+/** An item counts once, however often it was tried. Its last try leads to the others. */
+function withoutOldTries(rows: Row[]): Row[] {
+  const replaced = new Set(rows.map(({ replaces }) => replaces));
+  return rows.filter(({ n }) => !replaced.has(n));
+}
+
 function AttemptList({ picture, rows }: { picture: Picture; rows: Row[] }): ReactElement {
+  return <PagedRows rows={rows}>{(page) => <AttemptLinks picture={picture} rows={page} label="Attempts" />}</PagedRows>;
+}
+
+function AttemptLinks({ picture, rows, label }: { picture: Picture; rows: Row[]; label: string }): ReactElement {
   const { hrefOf } = useView();
   return (
-    <PagedRows rows={rows}>
-      {(page) => (
-        <ol className="bare attempts" aria-label="Attempts">
-          {page.map((row) => (
-            <li key={row.n}>
-              <Link replace href={hrefOf({ attempt: String(row.n) })}>
-                <span className="clip">
-                  <b>{nameOf(picture, row)}</b> <small>{placeOf(picture, row)}</small>
-                </span>
-                <small>
-                  <Took {...timesOf(picture, row)} />
-                </small>
-                <Status status={statusOf(row)} />
-              </Link>
-            </li>
-          ))}
-        </ol>
-      )}
-    </PagedRows>
+    <ol className="bare attempts" aria-label={label}>
+      {rows.map((row) => (
+        <li key={row.n}>
+          <Link replace href={hrefOf({ attempt: String(row.n) })}>
+            <span className="clip" title={row.value}>
+              <b>{nameOf(picture, row)}</b> <small>{placeOf(picture, row)}</small>
+            </span>
+            <small>
+              <Took {...timesOf(picture, row)} />
+            </small>
+            <Status status={statusOf(row)} />
+          </Link>
+        </li>
+      ))}
+    </ol>
   );
 }

@@ -28,21 +28,31 @@ export function assembler(): (change: PictureChange) => Picture | undefined {
 /** The times at which anything happened, in order. */
 export function momentsOf(rows: Row[]): number[] {
   const moments = new Set<number>();
-  for (const { made, began = made, ended = made } of rows) moments.add(made).add(began).add(ended);
+  for (const { made, began = made, ended = made, gaps = [] } of rows) {
+    moments.add(made).add(began).add(ended);
+    for (const { from, to } of gaps) moments.add(from).add(to);
+  }
   return [...moments].sort((a, b) => a - b);
 }
 
 /** The attempts as they stood at a past time. */
 export function rowsAt(rows: Row[], atMs: number): Row[] {
-  return rows
-    .filter(({ made }) => made <= atMs)
-    .map((row) => {
-      if (row.ended !== undefined && row.ended <= atMs) return row;
-      const { n, node, name, made, began, via, item, retries, child, part } = row;
-      const then = { n, node, name, made, via, item, retries, child, part, holds: true } as const;
-      if (began !== undefined && began <= atMs) return { ...then, status: "running", began };
-      return { ...then, status: retries ? "waiting" : "queued" };
-    });
+  const past = rows.filter(({ made }) => made <= atMs);
+  const [replaced, replacedByNow] = [past, rows].map((some) => new Set(some.map(({ replaces }) => replaces)));
+  const lastRetry = past.findLast(({ replaces, retries }) => replaces !== undefined && !retries)?.n ?? 0;
+  // A retry may go back past the task that reported the failure, which then has no next try of its own.
+  const wasRetried = ({ n }: Row): boolean => (replacedByNow?.has(n) ? Boolean(replaced?.has(n)) : n < lastRetry);
+  return past.map((row) => {
+    if (row.ended !== undefined && row.ended <= atMs)
+      return row.retried && !wasRetried(row) ? { ...row, retried: undefined } : row;
+    const { n, node, name, made, began, via, item, retries, child, part } = row;
+    const place = { n, node, name, made, via, item, retries, child, part };
+    const gap = row.gaps?.find(({ from, to }) => from <= atMs && atMs < to);
+    if (gap) return { ...place, status: gap.status, began, ended: gap.from };
+    const then = { ...place, holds: true } as const;
+    if (began !== undefined && began <= atMs) return { ...then, status: "running", began };
+    return { ...then, status: retries ? "waiting" : "queued" };
+  });
 }
 
 export function statusOf({ status, handled, lost }: Row): StatusName {
@@ -54,10 +64,25 @@ export function nameOf({ diagram }: Picture, row: Row): string {
   return row.name ?? diagram.nodes[row.node]?.name ?? "";
 }
 
-/** Which of a task's attempts it is, as in "item 3, try 2". */
-export function placeOf(picture: Picture, { item, retries }: Row): string {
+/** Which of a task's attempts it is, as in "item 3, try 2: db1". */
+export function placeOf(picture: Picture, { item, value, retries }: Row): string {
   const unit = isFlow(picture) ? "item" : "round";
-  return [item !== undefined && `${unit} ${item}`, retries && `try ${retries + 1}`].filter(Boolean).join(", ");
+  const place = [item !== undefined && `${unit} ${item}`, retries && `try ${retries + 1}`].filter(Boolean).join(", ");
+  return value ? `${place}: ${value}` : place;
+}
+
+/** One row for each item of an `each`, in their order: where its token is, or else where it ended. */
+export function itemRows(inner: Row[]): Row[] {
+  const items = new Map<number | undefined, Row>();
+  for (const row of inner) if (!row.retried && (row.holds || !items.get(row.item)?.holds)) items.set(row.item, row);
+  return [...items.values()].sort((a, b) => (a.item ?? 0) - (b.item ?? 0));
+}
+
+/** The tries whose place this one took, oldest first. */
+export function triesBefore({ rows }: Picture, row: Row): Row[] {
+  const tries = [row];
+  for (const each of rows.toReversed()) if (each.n === tries[0]?.replaces) tries.unshift(each);
+  return tries.slice(0, -1);
 }
 
 export function isFlow({ run }: Picture): boolean {

@@ -6,8 +6,11 @@ import { useGet } from "../../api/queries.ts";
 import { Field, submitted } from "../../ui/form.tsx";
 import { YAML } from "../flows/links.ts";
 
+const TIMES = { since: "Started from", until: "Started before", endedSince: "Ended from", endedUntil: "Ended before" };
+const TIME_NAMES = Object.keys(TIMES) as (keyof typeof TIMES)[];
+
 /** As `GET /v1/runs` names them. What is unset is empty. */
-export type Filter = Record<"text" | "flow" | "dialect" | "status" | "trigger" | "since" | "until", string> & {
+export type Filter = Record<"text" | "flow" | "dialect" | "status" | "trigger" | keyof typeof TIMES, string> & {
   input: string[];
 };
 
@@ -21,6 +24,8 @@ export function filterOf(query: URLSearchParams): Filter {
     trigger: get("trigger"),
     since: get("since"),
     until: get("until"),
+    endedSince: get("endedSince"),
+    endedUntil: get("endedUntil"),
     input: query.getAll("input"),
   };
 }
@@ -32,7 +37,9 @@ function localTime(at: string): string {
 }
 
 export function Filters({ filter, onApply }: { filter: Filter; onApply(filter: Filter): void }): ReactElement {
-  const hasMore = [filter.dialect, filter.trigger, filter.since, filter.until, ...filter.input].some(Boolean);
+  const hasMore = [filter.dialect, filter.trigger, ...TIME_NAMES.map((name) => filter[name]), ...filter.input].some(
+    Boolean,
+  );
   const [[basis, draft], setDraft] = useState([filter, filter]);
   const [isOpen, setOpen] = useState(hasMore);
   // Mounting the form anew for each address would drop the focus.
@@ -52,7 +59,7 @@ export function Filters({ filter, onApply }: { filter: Filter; onApply(filter: F
           <input
             type="search"
             aria-label="Search"
-            placeholder="Text in the input or output, or a run's id"
+            placeholder="Text, name=value, a correlation id or a run's id"
             value={draft.text}
             onChange={({ target }) => change({ text: target.value })}
           />
@@ -87,8 +94,8 @@ export function Filters({ filter, onApply }: { filter: Filter; onApply(filter: F
             <Field label="Trigger">
               <input value={draft.trigger} onChange={({ target }) => change({ trigger: target.value })} />
             </Field>
-            {(["since", "until"] as const).map((name) => (
-              <Field key={name} label={name === "since" ? "Started from" : "Started before"}>
+            {TIME_NAMES.map((name) => (
+              <Field key={name} label={TIMES[name]}>
                 <input
                   type="datetime-local"
                   value={localTime(draft[name])}

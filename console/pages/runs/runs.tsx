@@ -2,15 +2,15 @@ import { RefreshCw, X } from "lucide-react";
 import { type ReactElement, useMemo, useState } from "react";
 import { Link, useLocation } from "wouter";
 import type { RunSummary } from "../../../src/server/run-json.ts";
-import { type Query, withQuery } from "../../api/client.ts";
-import { useGet } from "../../api/queries.ts";
+import { call, type Query, withQuery } from "../../api/client.ts";
+import { queryClient, useGet } from "../../api/queries.ts";
 import { useMay } from "../../api/session.ts";
 import { useAddressQuery } from "../../ui/address.ts";
-import { counted } from "../../ui/counted.ts";
 import { Empty, Loaded } from "../../ui/feedback.tsx";
 import { Card, Page, Tabs } from "../../ui/page.tsx";
 import { Pager } from "../../ui/pager.tsx";
 import { runHref } from "../../ui/run-link.tsx";
+import { Total } from "../../ui/total.tsx";
 import { BulkBar, ChoosableRuns } from "./choosable-runs.tsx";
 import { type Filter, Filters, filterOf } from "./filters.tsx";
 import { RunTable } from "./run-table.tsx";
@@ -21,12 +21,32 @@ const PAGE_SIZE = 50;
 const PAGE_SIZES = [PAGE_SIZE, 200, 500];
 const WHOLE_ID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
 
+/** An order's id may look just like a run's. */
+async function isRunId(text: string): Promise<boolean> {
+  return (
+    WHOLE_ID.test(text) &&
+    call("GET", `/v1/runs/${text}/source`).then(
+      () => true,
+      () => false,
+    )
+  );
+}
+
+function readAgain(): void {
+  void queryClient.invalidateQueries();
+}
+
 export default function Runs(): ReactElement {
   const [query, [, navigate]] = [useAddressQuery(), useLocation()];
   const filter = useMemo(() => filterOf(query), [query]);
   const limit = query.get("limit") ?? "";
   const hrefOf = (changes: Query): string => withQuery("/runs", { ...filter, limit, ...changes });
   const isFiltered = Object.values(filter).flat().some(Boolean);
+  async function find(next: Filter): Promise<void> {
+    if (await isRunId(next.text)) navigate(runHref(next.text));
+    else if (hrefOf(next) === withQuery("/runs", { ...filter, limit, before: query.get("before") ?? "" })) readAgain();
+    else navigate(hrefOf(next));
+  }
   const clear = (
     <Link className="button quiet" href="/runs">
       <X aria-hidden /> Clear the filters
@@ -34,10 +54,7 @@ export default function Runs(): ReactElement {
   );
   return (
     <Page title="Runs" actions={isFiltered && clear}>
-      <Filters
-        filter={filter}
-        onApply={(next) => navigate(WHOLE_ID.test(next.text) ? runHref(next.text) : hrefOf(next))}
-      />
+      <Filters filter={filter} onApply={find} />
       <Tabs
         label="Status"
         tabs={STATUSES.map((status) => ({
@@ -70,7 +87,7 @@ function Results({ filter, isFiltered, before, limit, hrefOf }: ResultsProps): R
   const [[, navigate], mayOperate] = [useLocation(), useMay()("operate")];
   const [chosen, setChosen] = useState<ReadonlySet<string>>(new Set());
   // These read every run that the other filters leave, which is too much to repeat unasked.
-  const isSearch = [filter.text, filter.trigger, filter.until, ...filter.input].some(Boolean);
+  const isSearch = [filter.text, filter.trigger, filter.until, filter.endedUntil, ...filter.input].some(Boolean);
   // New runs would push the chosen ones off the page.
   const isLive = !isSearch && chosen.size === 0;
   const list = useGet<RunSummary[]>(withQuery("/v1/runs", { ...filter, before, limit }), isLive ? undefined : false);
@@ -108,9 +125,14 @@ function Results({ filter, isFiltered, before, limit, hrefOf }: ResultsProps): R
           back={before !== "" && { label: "Newest", href: hrefOf({}) }}
           onward={hasOlder && { label: "Older", href: hrefOf({ before: last }) }}
         >
-          <span className="muted">{counted(runs.length, "run")}, newest first</span>
+          <Total
+            shown={runs.length}
+            url={hasOlder || before ? withQuery("/v1/runs/count", filter) : undefined}
+            isLive={isLive}
+            nouns={["run", "runs"]}
+          />
           {!isLive && (
-            <button type="button" className="quiet" disabled={list.isFetching} onClick={() => list.refetch()}>
+            <button type="button" className="quiet" disabled={list.isFetching} onClick={readAgain}>
               <RefreshCw aria-hidden /> Refresh
             </button>
           )}

@@ -1,4 +1,5 @@
 import type { AuditJson } from "../../server/routes/audit.ts";
+import type { Total } from "../../server/shapes.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { EXIT } from "../exit.ts";
 import { table } from "../format.ts";
@@ -17,7 +18,8 @@ interface AuditOptions extends ClientOptions {
 export async function audit(options: AuditOptions): Promise<number> {
   const { by, action, target, run, count } = options;
   const filter = { by, action, target, run, since: filterOf(options).since };
-  const { items, hasMore } = await new Client(options).list<AuditJson>("/v1/audit", filter, count);
+  const client = new Client(options);
+  const { items, hasMore } = await client.list<AuditJson>("/v1/audit", filter, count);
   const rows = items.map(({ at, by, action, target, run, detail }) => [
     at,
     by,
@@ -28,6 +30,9 @@ export async function audit(options: AuditOptions): Promise<number> {
   ]);
   if (options.json) printJson(items);
   else print(rows.length === 0 ? "No entries." : table([["AT", "BY", "ACTION", "TARGET", "RUN", "DETAIL"], ...rows]));
-  if (hasMore) printNote(`There are more than ${count}. Raise --count to see older ones.`);
+  if (hasMore) {
+    const { total } = await client.get<Total>("/v1/audit/count", filter);
+    printNote(`These are the newest ${count} of ${total}. Raise --count to see older ones.`);
+  }
   return EXIT.succeeded;
 }

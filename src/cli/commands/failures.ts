@@ -14,6 +14,8 @@ export async function failures(options: ClientOptions & FilterOptions & { count:
   if (options.json) printJson(answer);
   else print(rows.length === 0 ? "No failed runs." : table([["RUNS", "FLOW", "TASK", "NEWEST", "ERROR"], ...rows]));
   if (answer.total > options.count)
-    printNote(`These are the newest ${options.count} of ${answer.total}. Raise --count to include older ones.`);
+    printNote(
+      `These are the newest ${options.count} of ${answer.total}. Raise --count or give --until to see older ones.`,
+    );
   return EXIT.succeeded;
 }

@@ -18,14 +18,20 @@ export async function queues(
     : client.get<QueueJson[]>("/v1/queues"));
   const rows = [answer]
     .flat()
-    .map(({ name, paused, depth, oldestAt, lastPollAt, lastWorker }) => [
+    .map(({ name, paused, depth, oldestAt, workers, lastPollAt, lastWorker }) => [
       name,
       paused ? "paused" : "open",
       String(depth),
       age(oldestAt),
+      workers,
       lastPollAt ? `${age(lastPollAt)} ago${lastWorker ? ` by ${lastWorker}` : ""}` : "none seen",
     ]);
   if (options.json) printJson(answer);
-  else print(rows.length === 0 ? "No queues." : table([["QUEUE", "STATE", "DEPTH", "OLDEST", "LAST POLL"], ...rows]));
+  else
+    print(
+      rows.length === 0
+        ? "No queues."
+        : table([["QUEUE", "STATE", "DEPTH", "OLDEST", "WORKERS", "LAST POLL"], ...rows]),
+    );
   return EXIT.succeeded;
 }

@@ -1,4 +1,5 @@
 import type { RunSummary } from "../../server/run-json.ts";
+import type { Total } from "../../server/shapes.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { EXIT } from "../exit.ts";
 import { elapsed, table } from "../format.ts";
@@ -7,10 +8,14 @@ import { type FilterOptions, filterOf } from "../run-filter.ts";
 
 export async function runs(options: ClientOptions & FilterOptions & { count: number }): Promise<number> {
   const [{ count }, filter] = [options, filterOf(options)];
-  const { items: shown, hasMore } = await new Client(options).list<RunSummary>("/v1/runs", filter, count);
+  const client = new Client(options);
+  const { items: shown, hasMore } = await client.list<RunSummary>("/v1/runs", filter, count);
   const rows = shown.map((run) => [run.id, run.flow, run.status, run.startedAt, elapsed(run)]);
   if (options.json) printJson(shown);
   else print(rows.length === 0 ? "No runs." : table([["RUN", "FLOW", "STATUS", "STARTED", "TIME"], ...rows]));
-  if (hasMore) printNote(`There are more than ${count}. Raise --count to see older ones.`);
+  if (hasMore) {
+    const { total } = await client.get<Total>("/v1/runs/count", filter);
+    printNote(`These are the newest ${count} of ${total}. Raise --count to see older ones.`);
+  }
   return EXIT.succeeded;
 }

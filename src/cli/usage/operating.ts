@@ -36,8 +36,10 @@ export const OPERATING: Usage[] = [
     "failures",
     "group failed runs by flow, task and error",
     [
-      ...FILTER.filter(({ long }) => long !== "--status"),
-      option("-n, --count <number>", "how many runs at most").argParser(wholeNumber(1, 10_000)).default(1000),
+      ...FILTER.filter(({ long = "" }) => !/status|since|until/.test(long)),
+      option("--since <time>", "only runs that failed at or after this time, date or duration ago"),
+      option("--until <time>", "only runs that failed before it"),
+      option("-n, --count <number>", "how many runs at most").argParser(wholeNumber(1, 100_000)).default(100_000),
       ...CLIENT,
     ],
     async () => (await import("../commands/failures.ts")).failures,

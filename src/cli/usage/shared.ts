@@ -38,8 +38,10 @@ export const FILTER = [
   option("--trigger <name>", "only runs that this trigger started"),
   option("--since <time>", "only runs started at or after this time, date or duration ago"),
   option("--until <time>", "only runs started before it"),
+  option("--ended-since <time>", "only runs that ended at or after it"),
+  option("--ended-until <time>", "only runs that ended before it"),
   option("--input <name=value>", "only runs with this input; may be repeated").argParser(addInput),
-  option("--text <text>", "only runs with this text in their input or output"),
+  option("--text <text>", "only runs with this text or name=value in their input, output or correlation id"),
 ];
 export const ITEM = option("--item <index>", "which item, for a task in an each").argParser(wholeNumber(0));
 export const port = (description: string): Option =>

@@ -1,13 +1,18 @@
+import { itemsOf } from "../../engine/kinds/containers.ts";
 import type { Attempt, RunHead } from "../../engine/run.ts";
+import { stringifyJson } from "../../expressions/json.ts";
 import { isFlowGraph } from "../../flow/compile.ts";
 import { approvalRequest } from "../../flow/verbs/approval.ts";
 import { type Diagram, triggerNodeId } from "../../runtime/diagram.ts";
 import type { Dialect } from "../../runtime/dialect.ts";
 import type { LiveRun } from "../../runtime/live-run.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { isEach, isHandled, itemCounts, itemIndex, runSummary } from "../run-json.ts";
+import { shown } from "../../runtime/shown.ts";
+import { isEach, isHandled, itemCounts, itemOf, runSummary } from "../run-json.ts";
 import type { PictureChange, Row } from "./shape.ts";
 import { ranksTaken, type Way, Ways } from "./ways.ts";
+
+const VALUE_LENGTH = 80;
 
 /** A token that may have taken any of several edges. Only the journal knows which. */
 type Doubt = { row: Row; key: "via" | "out"; from: number; ways: Way[] };
@@ -75,6 +80,7 @@ export class Painter {
     const id = idOf(attempt);
     const node = this.places.get(id) ?? -1;
     const round = token.parent > 0 ? token.index : undefined;
+    const [item, before] = [itemOf(attempt, run, graph), run.attempt(attempt.from)];
     const row: Row = {
       n: seq,
       node,
@@ -83,7 +89,10 @@ export class Painter {
       made: attempt.createdAt - this.originMs,
       began: offset(attempt.startedAt),
       ended: offset(attempt.endedAt),
-      item: isFlowGraph(graph) ? (itemIndex(attempt, run, graph) ?? undefined) : round,
+      item: isFlowGraph(graph) ? item?.index : round,
+      value: item && itemText(run.head, item.each, item.index),
+      replaces: before?.exit === "retried" && before.task === task ? before.seq : undefined,
+      gaps: attempt.gaps?.map((gap) => ({ ...gap, from: gap.from - this.originMs, to: gap.to - this.originMs })),
       items: isEach(attempt, run, graph) ? itemCounts(attempt) : undefined,
       retries: attempt.retries || undefined,
       child: attempt.child,
@@ -102,12 +111,18 @@ export class Painter {
       // The default case is drawn last.
       row[key] = (ways.find(({ when }) => when === chosen) ?? ways.at(-1))?.index;
     };
-    const before = run.attempt(attempt.from);
     const from = attempt.from === 0 && token.index === 0 ? triggerNodeId(run.head.trigger) : idOf(before);
     if (from !== undefined) settle("via", before, this.ways.into(attempt, id, before, from));
     settle("out", attempt, this.ways.toJoin(attempt, id));
     return row;
   }
+}
+
+/** It is masked before it is cut, so that no half of a secret is left. */
+function itemText(head: RunHead, each: Attempt, index: number): string {
+  const { input } = shown(head, { input: itemsOf(each)[index] ?? null });
+  const text = typeof input === "string" ? input : stringifyJson(input);
+  return text.length > VALUE_LENGTH ? `${text.slice(0, VALUE_LENGTH).replace(/\p{Surrogate}$/u, "")}…` : text;
 }
 
 /** Reads the journal only for the rare flow that needs it. */

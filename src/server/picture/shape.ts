@@ -18,6 +18,12 @@ const ROW = z.object({
   via: EDGE.describe("The index of the edge that its token came by"),
   out: EDGE.describe("The index of the edge by which its token went into a join"),
   item: z.int().optional().describe("Its index in the nearest each, or its round in a DO_WHILE"),
+  value: z.string().optional().describe("How that item begins"),
+  replaces: z.int().optional().describe("The try that it took the place of"),
+  gaps: z
+    .array(z.object({ status: ATTEMPT.shape.status, from: OFFSET, to: OFFSET }))
+    .optional()
+    .describe("Each time that it had ended and a retry opened it again"),
   items: ATTEMPT.shape.items.unwrap().optional(),
   retries: z.int().optional(),
   child: z.string().optional(),

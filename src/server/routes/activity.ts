@@ -13,6 +13,7 @@ import { idMade } from "./run-filter.ts";
 import { upcomingRoute } from "./upcoming.ts";
 
 const GOING: RunStatus[] = ["running", "paused", "canceling"];
+const ENDED: RunStatus[] = ["succeeded", "failed", "canceled"];
 const QUERY = z.strictObject({
   stepMs: WHOLE_NUMBER.pipe(
     z
@@ -25,6 +26,7 @@ const QUERY = z.strictObject({
 const COUNTS = z.partialRecord(RUN_STATUS, z.int()).describe("A status that no run has is left out");
 const ACTIVITY = z.object({
   steps: z.array(z.object({ since: TIME, until: TIME, counts: COUNTS })).describe("Oldest first. The last holds now"),
+  ended: COUNTS.describe("The runs that ended in those steps, whenever they started"),
   going: COUNTS.describe("The runs that have not ended, whenever they started"),
 });
 
@@ -53,7 +55,8 @@ export function activityRoutes(api: Api, runtime: Runtime, flows: FlowDialect): 
         const counts = await count(RUN_STATUS.options, idMade(">=", sinceMs), idMade("<", sinceMs + stepMs));
         steps.push({ since: timeText(sinceMs), until: timeText(sinceMs + stepMs), counts });
       }
-      return { steps, going: await count(GOING) };
+      const ended = await count(ENDED, { is: ">=", field: "run.endedAt", value: firstMs });
+      return { steps, ended, going: await count(GOING) };
     },
   );
 }

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Api } from "../api.ts";
-import { TIME } from "../shapes.ts";
+import { TIME, TOTAL } from "../shapes.ts";
 import { timeText } from "../time-text.ts";
 import { countUpTo } from "./request.ts";
 import { RUN_FILTER } from "./run-filter.ts";
@@ -10,7 +10,7 @@ const QUERY = z.strictObject({
   by: z.string().optional(),
   action: z
     .string()
-    .regex(/^[a-z]+(\.[a-zA-Z]+)?$/, "Expected an action such as run.cancel, or a noun such as run")
+    .regex(/^[a-zA-Z]+(\.[a-zA-Z]+)?$/, "Expected an action such as run.cancel, or a noun such as run")
     .optional(),
   target: z.string().optional(),
   run: z.guid("Expected a run's whole id").toLowerCase().optional(),
@@ -35,6 +35,17 @@ const ENTRY = z.object({
 export type AuditJson = z.output<typeof ENTRY>;
 
 export function auditRoutes(api: Api, { store }: Runtime): void {
+  api.add(
+    {
+      at: "GET /v1/audit/count",
+      needs: "administer",
+      summary: "Counts the entries that match",
+      query: QUERY.omit({ limit: true }),
+      answer: TOTAL,
+    },
+    async ({ query }) => ({ total: await store.countAudit({ ...query, sinceMs: query.since }) }),
+  );
+
   api.add(
     {
       at: "GET /v1/audit",

@@ -6,6 +6,7 @@ import { reaches } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Shelf } from "../../runtime/shelf.ts";
+import { foldCase } from "../../store/letter-case.ts";
 import type { Api } from "../api.ts";
 import { RUN_STATUS, TIME } from "../shapes.ts";
 import { timeText } from "../time-text.ts";
@@ -72,7 +73,7 @@ export function definitionRoutes(api: Api, { definitions, catalog, store, clock 
           ),
         )
         .filter(({ name }) => reaches(principal, "flows", name))
-        .filter(({ name, description }) => `${name}\n${description ?? ""}`.toLowerCase().includes(text.toLowerCase()))
+        .filter(({ name, description }) => foldCase(`${name}\n${description ?? ""}`).includes(foldCase(text)))
         .sort((a, b) => Number(a.name > b.name) - Number(a.name < b.name));
       const page = found.slice(offset, offset + limit).map(async (named) => {
         const own = conditionOf({ flow: named.name, dialect: named.dialect }, principal);

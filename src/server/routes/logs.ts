@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { attemptId, MAX_ATTEMPTS } from "../../engine/ids.ts";
 import { hasEnded } from "../../engine/run.ts";
+import { isHeadFull } from "../../runtime/attempt-log.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { shownLog } from "../../runtime/shown.ts";
 import type { Api } from "../api.ts";
@@ -14,6 +15,7 @@ const QUERY = z
   .strictObject({
     after: WHOLE_NUMBER.default(0),
     waitMs: WAIT_MS,
+    page: z.enum(["first", "last"]).default("first").describe("Which page of the entries after `after`"),
     attempt: WHOLE_NUMBER.pipe(z.number().max(MAX_ATTEMPTS))
       .optional()
       .describe("Keeps the entries of the attempt with this number"),
@@ -34,6 +36,8 @@ const PAGE = z.object({
   run: z.string(),
   entries: z.array(ENTRY),
   next: z.int().describe("The `after` of the next page"),
+  skipped: z.literal(true).optional().describe("There are entries between `after` and this last page"),
+  full: z.literal(true).optional().describe("This last page ends at the limit of a task that is still going"),
   more: z.boolean().describe("More entries are stored already"),
   ended: z.boolean(),
 });
@@ -43,10 +47,13 @@ export type LogPage = z.output<typeof PAGE>;
 export function logRoutes(api: Api, runtime: Runtime): void {
   api.add(
     { at: "GET /v1/runs/:id/logs", needs: "read", summary: "Gives a page of a run's log", query: QUERY, answer: PAGE },
-    async ({ query: { after, waitMs, attempt: only }, request }) => {
+    async ({ query: { after, waitMs, page, attempt: only }, request }) => {
       const id = await findRun(runtime, request);
       if (waitMs > 0) await waitForNews(runtime, id, after, waitMs);
-      const stored = await runtime.store.readLogs({ run: id, after, attempt: only });
+      const [owner, isLast] = [{ run: id, attempt: only }, page === "last"];
+      const stored = await runtime.store.readLogs({ ...owner, after, isLast });
+      const [earlier] = isLast && stored[0] ? await runtime.store.readLogsBefore(owner, stored[0].n, 1) : [];
+      const skipped = (earlier && earlier.n > after) || undefined;
       const next = stored.at(-1)?.n ?? after;
       // The run is read last, so it has the masks for all that its log had.
       const { head, writers, logCount } = await readExistingRun(runtime, id, ({ run, graph, loaded }) => ({
@@ -54,7 +61,13 @@ export function logRoutes(api: Api, runtime: Runtime): void {
         logCount: loaded.logCount,
         writers: stored.map(({ attempt }) => {
           const writer = run.attempt(attempt);
-          return writer && { task: writer.task, item: itemIndex(writer, run, graph) };
+          return (
+            writer && {
+              task: writer.task,
+              item: itemIndex(writer, run, graph),
+              isExecuting: Boolean(writer.executor) && !hasEnded(writer.status),
+            }
+          );
         }),
       }));
       const entries = (await shownLog(runtime.store, head, stored)).map(
@@ -63,8 +76,11 @@ export function logRoutes(api: Api, runtime: Runtime): void {
           return { n, attempt: attemptId(id, attempt), task, item, at: timeText(at), stream, text, masked };
         },
       );
+      const writer = isLast && writers.at(-1)?.isExecuting ? stored.at(-1)?.attempt : undefined;
+      const full =
+        (writer && isHeadFull(await runtime.store.logBytes({ run: id, attempt: writer }), runtime.limits)) || undefined;
       const more = logCount > next && (only === undefined || entries.length > 0);
-      return { run: id, entries, next, more, ended: hasEnded(head.status) };
+      return { run: id, entries, next, skipped, full, more, ended: hasEnded(head.status) };
     },
   );
 }

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { pausedQueues } from "../../runtime/paused-queues.ts";
+import { SILENT_AFTER_MS } from "../../runtime/pollers.ts";
 import { demandQueue, reachesQueue } from "../../runtime/principal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Api } from "../api.ts";
@@ -13,6 +14,9 @@ const QUEUE = z.object({
   oldestAt: TIME.nullable(),
   lastPollAt: TIME.nullable(),
   lastWorker: z.string().nullable(),
+  workers: z
+    .enum(["polling", "busy", "keyless", "none"])
+    .describe("Busy ones have a task and do not poll. Keyless ones poll, but what waits needs a key"),
   paused: z.boolean(),
 });
 
@@ -24,7 +28,17 @@ export function queueRoutes(api: Api, runtime: Runtime): void {
     const paused = new Set(pausedQueues(runtime.catalog));
     const polled = runtime.pollers.all(true).map(({ queue }) => queue);
     const names = only === undefined ? [...new Set([...backlogs.keys(), ...paused, ...polled])].sort() : [only];
-    return names.map((name) => {
+    let atWork: Promise<Set<string>> | undefined;
+    async function workersOf(name: string): Promise<QueueJson["workers"]> {
+      const polls = (hasKey: boolean): boolean =>
+        (runtime.pollers.last(name, hasKey)?.at ?? Number.NEGATIVE_INFINITY) > runtime.clock.now() - SILENT_AFTER_MS;
+      if (polls(true)) return "polling";
+      if (polls(false) && !(await runtime.store.lines.hasGuarded(name))) return "polling";
+      atWork ??= runtime.store.lines.queuesAtWork();
+      if ((await atWork).has(name)) return "busy";
+      return polls(false) ? "keyless" : "none";
+    }
+    const described = names.map(async (name) => {
       const [backlog, poll] = [backlogs.get(name), runtime.pollers.last(name)];
       return {
         name,
@@ -32,9 +46,11 @@ export function queueRoutes(api: Api, runtime: Runtime): void {
         oldestAt: timeOrNull(backlog?.oldestAt),
         lastPollAt: timeOrNull(poll?.at),
         lastWorker: poll?.worker ?? null,
+        workers: await workersOf(name),
         paused: paused.has(name),
       };
     });
+    return Promise.all(described);
   }
 
   api.add(

@@ -24,11 +24,18 @@ export const RUN_FILTER = z.strictObject({
   trigger: z.string().optional(),
   since: MOMENT.optional().describe("Started at or after"),
   until: MOMENT.optional().describe("Started before"),
+  endedSince: MOMENT.optional().describe("Ended at or after"),
+  endedUntil: MOMENT.optional().describe("Ended before"),
   input: z
     .union([PAIR, z.array(PAIR).max(20)], "Expected name=value")
     .optional()
     .describe("name=value, for each input that must match"),
-  text: z.string().min(1).max(1000).optional().describe("Found in the input or output, or at either end of the id"),
+  text: z
+    .string()
+    .min(1)
+    .max(1000)
+    .optional()
+    .describe("Found in the input, output or correlation id, or at either end of the id. It may be name=value"),
   before: z.guid("Expected a run's whole id").toLowerCase().optional().describe("The last id of the page before"),
 });
 
@@ -38,7 +45,19 @@ export function idMade(is: ">=" | "<", atMs: number): Condition {
 }
 
 export function conditionOf(
-  { flow, dialect, status, trigger, since, until, input = [], text, before }: z.output<typeof RUN_FILTER>,
+  {
+    flow,
+    dialect,
+    status,
+    trigger,
+    since,
+    until,
+    endedSince,
+    endedUntil,
+    input = [],
+    text,
+    before,
+  }: z.output<typeof RUN_FILTER>,
   caller: Grant,
 ): Condition {
   const of = [input].flat().map((pair): Condition => {
@@ -58,15 +77,23 @@ export function conditionOf(
   }
   if (until !== undefined) of.push(idMade("<", until), { is: "<", field: "run.createdAt", value: until });
   if (before) of.push({ is: "<", field: "run.id", value: before });
-  if (text) {
-    const fields = ["run.input", "run.output"] as const;
-    const places = fields.map((field): Condition => ({ is: "like", field, parts: ["", text, ""] }));
-    if (PART_OF_ID.test(text))
-      places.push(
-        { is: "like", field: "run.id", parts: [text, ""] },
-        { is: "like", field: "run.id", parts: ["", text] },
-      );
-    of.push({ is: "any", of: places });
-  }
+  if (endedSince !== undefined) of.push({ is: ">=", field: "run.endedAt", value: endedSince });
+  if (endedUntil !== undefined) of.push({ is: "<", field: "run.endedAt", value: endedUntil });
+  if (text) of.push(hasText(text));
   return { is: "all", of: [reachCondition(caller), ...of] };
+}
+
+function hasText(text: string): Condition {
+  const payloads = ["run.input", "run.output"] as const;
+  const of = [...payloads, "run.reference" as const].map(
+    (field): Condition => ({ is: "like", field, parts: ["", text, ""] }),
+  );
+  // A long correlation id is stored shortened.
+  of.push({ is: "in", field: "run.reference", values: [text] });
+  // Lists show inputs as name=value, and people search for what they see.
+  const [, key, value = ""] = /^([^=]+)=(.*)$/s.exec(text)?.map((part) => part.trim()) ?? [];
+  if (key) of.push(...payloads.map((field): Condition => ({ is: "pair", field, key, value })));
+  if (PART_OF_ID.test(text))
+    of.push({ is: "like", field: "run.id", parts: [text, ""] }, { is: "like", field: "run.id", parts: ["", text] });
+  return { is: "any", of };
 }

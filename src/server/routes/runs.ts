@@ -7,7 +7,7 @@ import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Api } from "../api.ts";
 import { runJson, runSummary } from "../run-json.ts";
-import { JSON_OBJECT, RUN, RUN_SUMMARY, TEXTS } from "../shapes.ts";
+import { JSON_OBJECT, RUN, RUN_STATUS, RUN_SUMMARY, TEXTS, TOTAL } from "../shapes.ts";
 import { startOnce } from "../start-once.ts";
 import { findRun, readExistingRun } from "./find-run.ts";
 import { countUpTo, WAIT_MS } from "./request.ts";
@@ -83,6 +83,20 @@ export function runRoutes(api: Api, runtime: Runtime, flows: FlowDialect): void 
       if (found?.length === 0) return [];
       const ids = found?.map(({ id }) => id);
       return (await runtime.store.listRuns({ ids, flow, status, before, limit })).map(runSummary);
+    },
+  );
+
+  api.add(
+    {
+      at: "GET /v1/runs/count",
+      needs: "read",
+      summary: "Counts the runs that match",
+      query: RUN_FILTER,
+      answer: TOTAL,
+    },
+    async ({ query, principal }) => {
+      const counts = await runtime.store.search.countRuns(conditionOf(query, principal), RUN_STATUS.options);
+      return { total: [...counts.values()].reduce((sum, count) => sum + count, 0) };
     },
   );
 

@@ -2,13 +2,12 @@ import type { Attempt, Lock, RunHead } from "../../engine/run.ts";
 import { shownLockName } from "../../flow/lock.ts";
 import { describeSelector, enrolledAgents, placementOf, type Selector, selects } from "../../runtime/agents.ts";
 import { isQueuePaused } from "../../runtime/paused-queues.ts";
+import { SILENT_AFTER_MS } from "../../runtime/pollers.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { isGuarded } from "../../store/rows.ts";
 import type { Group } from "./tokens.ts";
 import { brief, span, upcoming } from "./wording.ts";
 
-/** Workers ask again within seconds, even those whose polls wait. */
-const SILENT_AFTER_MS = 60_000;
 const AGENT_SILENT_AFTER_MS = 20_000;
 const HOLDERS_NAMED = 3;
 
@@ -108,12 +107,12 @@ async function tellAgent(
   return { text: `has waited ${span(nowMs - queuedAt)} for ${describeSelector(selector)}, ${reason}`, needsAttention };
 }
 
-function tellQueue(
-  { catalog, pollers }: Runtime,
+async function tellQueue(
+  { catalog, pollers, store }: Runtime,
   head: RunHead,
   { queue = "", queuedAt = 0, rate }: Attempt,
   nowMs: number,
-): Told {
+): Promise<Told> {
   const start = `has waited ${span(nowMs - queuedAt)} in the queue "${queue}"`;
   const stuck = (rest: string): Told => ({ text: `${start}, ${rest}`, needsAttention: true });
   if (isQueuePaused(catalog, queue)) return stuck("which is paused");
@@ -125,6 +124,7 @@ function tellQueue(
   }
   if (guarded && keyless && (!able || nowMs - keyless.at < SILENT_AFTER_MS))
     return stuck("which only workers without a key poll, and this run's tasks need one");
+  if ((await store.lines.queuesAtWork()).has(queue)) return { text: `${start}, whose workers have other tasks` };
   return stuck(
     able ? `which nobody has polled for ${span(nowMs - able.at)}` : "which nobody has polled since the server started",
   );

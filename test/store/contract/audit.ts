@@ -33,12 +33,22 @@ export function describeAudit(subject) {
       ]);
     });
 
-    test("targets that are alike stay apart", async () => {
+    test("filters ignore case, give no meaning to SQL's wildcards, and count", async () => {
+      await write([act("Übergabe", { by: "MÜLLER" }), act("a_c"), act("abc")], 1000);
+      expect(await targets({ by: "müller", action: "RUN.Start", target: "üBERGABE" })).toEqual(["Übergabe"]);
+      expect(await targets({ target: "A_C" })).toEqual(["a_c"]);
+      expect(await subject.store.countAudit({ by: "OPS", action: "Run" })).toBe(2);
+    });
+
+    test("targets that differ in more than case stay apart", async () => {
       await write(
         HARD_NAMES.map((name) => act(name)),
         1000,
       );
-      for (const target of HARD_NAMES) expect(await targets({ target })).toEqual([target]);
+      for (const target of HARD_NAMES) {
+        const alike = HARD_NAMES.filter((name) => name.toLowerCase() === target.toLowerCase());
+        expect(await targets({ target })).toEqual(alike.reverse());
+      }
     });
 
     test("old entries go, the oldest first", async () => {

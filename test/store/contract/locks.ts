@@ -50,6 +50,19 @@ export function describeLocks(subject) {
       expect((await subject.store.listRuns({ ids: hits, limit: 9 })).map(({ id }) => id)).toEqual([idOf(1)]);
     });
 
+    test("a queue is at work while a worker has one of its tasks", async () => {
+      const claimed = { status: "running", wakeAt: 9000 };
+      const attempts = [
+        attempt(1, { ...claimed, queue: "büsy" }),
+        attempt(2, { ...claimed, queue: "own", executor: "command" }),
+        attempt(3, { status: "queued", wakeAt: 9000, queue: "idle" }),
+      ];
+      await subject.write(created(head(1, { dialect: "flow" }), attempts));
+      const { lines } = subject.store;
+      expect(await lines.queuesAtWork()).toEqual(new Set(["büsy"]));
+      expect([await lines.hasGuarded("idle"), await lines.hasGuarded("büsy")]).toEqual([true, false]);
+    });
+
     test("whoever ends neither holds nor waits", async () => {
       const [run, holder, waiter] = [head(1, held("l")), attempt(1, held("l")), attempt(2, wanted("l"))];
       await subject.write(created(run, [holder, waiter]));

@@ -35,6 +35,8 @@ export function describeLogs(subject) {
         expect(page.map(({ n }) => n)).toEqual(Array.from({ length }, (_, index) => after + index + 1));
         after += length;
       }
+      const last = await subject.store.readLogs({ run, after: 0, isLast: true });
+      expect([last.length, last.at(-1).n]).toEqual([pages[0], count]);
     });
   });
 }
