@@ -21,6 +21,7 @@ import { useReachable } from "./api/connection.ts";
 import { SESSION, useAction } from "./api/queries.ts";
 import type { Caller } from "./api/session.ts";
 import logo from "./logo.svg";
+import { Refusals } from "./ui/refusals.tsx";
 
 const LINKS: [path: string, label: string, icon: LucideIcon, needs: Power][] = [
   ["/", "Overview", LayoutDashboard, "read"],
@@ -83,6 +84,7 @@ export function Shell({ caller, children }: { caller: Caller; children: ReactNod
           )}
         </div>
         {children}
+        <Refusals />
       </main>
     </div>
   );

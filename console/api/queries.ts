@@ -7,6 +7,7 @@ import {
   useMutation,
   useQuery,
 } from "@tanstack/react-query";
+import { useRef } from "react";
 import { ApiError, call } from "./client.ts";
 import { onReachableChange } from "./connection.ts";
 
@@ -38,9 +39,23 @@ export function useGet<T>(url: string | undefined, refreshMs: number | false = R
   });
 }
 
-/** Changes something, and then has the page read everything again. */
+/** Changes something, and then has the page read everything again. It does nothing while it is under way. */
 export function useAction<Given = void, T = unknown>(
   act: (given: Given) => Promise<T>,
 ): UseMutationResult<T, Error, Given> {
-  return useMutation({ mutationFn: act, onSettled: () => void queryClient.invalidateQueries() });
+  // `isPending` comes with the next render, and a second click can come before that.
+  const isBusy = useRef(false);
+  const action = useMutation({
+    mutationFn: act,
+    onSettled() {
+      isBusy.current = false;
+      void queryClient.invalidateQueries();
+    },
+  });
+  const mutate: typeof action.mutate = (...given) => {
+    if (isBusy.current) return;
+    isBusy.current = true;
+    action.mutate(...given);
+  };
+  return { ...action, mutate };
 }

@@ -1,7 +1,7 @@
 import { CircleCheck, CircleDashed, Unplug } from "lucide-react";
 import type { ReactElement } from "react";
 import type { AgentJson, EnrolmentToken } from "../../src/server/routes/agents.ts";
-import { call, path } from "../api/client.ts";
+import { call, path, withQuery } from "../api/client.ts";
 import { useGet } from "../api/queries.ts";
 import { useMay } from "../api/session.ts";
 import { ActionButton } from "../ui/action-button.tsx";
@@ -67,17 +67,25 @@ function Enrol(): ReactElement {
 
 function Manage({ agent }: { agent: AgentJson }): ReactElement {
   const url = path`/v1/agents/${agent.name}`;
+  const enrolledAt = agent.enrolledAt ?? undefined;
   return (
     <div className="row end tight">
       <ActionButton
         label="Label"
         title={`Label ${agent.name}`}
         confirm="Save"
-        act={async ({ labels }) => call("PUT", `${url}/labels`, { labels: labelsIn(labels) })}
+        act={async ({ labels }) =>
+          call("PUT", `${url}/labels`, { labels: labelsIn(labels), replaces: agent.labels, enrolledAt })
+        }
       >
         <LabelsField pairs={pairsOf(agent)} />
       </ActionButton>
-      <ActionButton label="Remove" title={`Remove ${agent.name}`} isDangerous act={() => call("DELETE", url)}>
+      <ActionButton
+        label="Remove"
+        title={`Remove ${agent.name}`}
+        isDangerous
+        act={() => call("DELETE", withQuery(url, { enrolledAt }))}
+      >
         <p>Its key is revoked. It ends its commands and exits.</p>
       </ActionButton>
     </div>

@@ -98,13 +98,13 @@ const COLUMNS: Column<KeyJson>[] = [
     head: "Actions",
     isQuiet: true,
     className: "end",
-    cell: ({ name, state }) =>
+    cell: ({ name, state, createdAt }) =>
       state === "valid" && (
         <ActionButton
           label="Revoke"
           title={`Revoke ${name}`}
           isDangerous
-          act={() => call("POST", "/v1/keys/revoke", { name })}
+          act={() => call("POST", "/v1/keys/revoke", { name, createdAt: createdAt ?? undefined })}
         >
           <p>The key, its tokens and its sign-ins stop working at once. This cannot be undone.</p>
         </ActionButton>

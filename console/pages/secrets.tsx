@@ -1,7 +1,7 @@
 import { TriangleAlert } from "lucide-react";
 import type { ReactElement } from "react";
 import type { SecretJson } from "../../src/server/routes/secrets.ts";
-import { call, path } from "../api/client.ts";
+import { call, path, withQuery } from "../api/client.ts";
 import { useGet } from "../api/queries.ts";
 import { useMay } from "../api/session.ts";
 import { ActionButton } from "../ui/action-button.tsx";
@@ -13,8 +13,8 @@ import { type Column, Table } from "../ui/table.tsx";
 import { When } from "../ui/time.tsx";
 
 /** As `baton secrets set` does, it drops the line break that comes along with a pasted value. */
-function store(name = "", value = ""): Promise<unknown> {
-  return call("PUT", path`/v1/secrets/${name}`, { value: value.replace(/\r?\n$/, "") });
+function store(name = "", value = "", setAt?: string): Promise<unknown> {
+  return call("PUT", path`/v1/secrets/${name}`, { value: value.replace(/\r?\n$/, ""), setAt });
 }
 
 const VALUE = (
@@ -23,17 +23,17 @@ const VALUE = (
   </Field>
 );
 
-function Manage({ name }: { name: string }): ReactElement {
+function Manage({ name, setAt }: { name: string; setAt: string | undefined }): ReactElement {
   return (
     <div className="row end tight">
-      <ActionButton label="Replace" title={`Replace ${name}`} act={({ value }) => store(name, value)}>
+      <ActionButton label="Replace" title={`Replace ${name}`} act={({ value }) => store(name, value, setAt)}>
         {VALUE}
       </ActionButton>
       <ActionButton
         label="Delete"
         title={`Delete ${name}`}
         isDangerous
-        act={() => call("DELETE", path`/v1/secrets/${name}`)}
+        act={() => call("DELETE", withQuery(path`/v1/secrets/${name}`, { setAt }))}
       >
         <p>Tasks that use it will no longer get it.</p>
       </ActionButton>
@@ -74,7 +74,8 @@ export default function Secrets(): ReactElement {
     {
       head: "Actions",
       isQuiet: true,
-      cell: ({ name, source }) => isAdmin && source === "store" && <Manage name={name} />,
+      cell: ({ name, source, setAt }) =>
+        isAdmin && source === "store" && <Manage name={name} setAt={setAt ?? undefined} />,
     },
   ];
   const add = (

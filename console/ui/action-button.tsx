@@ -1,7 +1,8 @@
-import { type ReactElement, type ReactNode, useState } from "react";
+import { type ReactElement, type ReactNode, useEffect, useRef, useState } from "react";
 import { useAction } from "../api/queries.ts";
 import { Dialog } from "./dialog.tsx";
 import type { Fields } from "./form.tsx";
+import { announceRefusal } from "./refusals.tsx";
 
 interface ActionButtonProps<T> {
   label: string;
@@ -17,32 +18,47 @@ interface ActionButtonProps<T> {
   children?: ReactNode;
 }
 
-/** A button that asks in a dialog before it acts. */
+/** A button that asks in a dialog before it acts. The dialog keeps the props that it was opened with, while the page moves on. */
 export function ActionButton<T>(props: ActionButtonProps<T>): ReactElement {
-  const { label, title, confirm = label, className = "small", isDangerous, act, tell, children } = props;
-  const [isOpen, setOpen] = useState(false);
-  const action = useAction(act);
+  const { label, title, className = "small" } = props;
+  const [opened, setOpened] = useState<ActionButtonProps<T>>();
+  return (
+    <>
+      <button type="button" className={className} aria-label={title} onClick={() => setOpened(props)}>
+        {label}
+      </button>
+      {opened && <ActionDialog {...opened} onClose={() => setOpened(undefined)} />}
+    </>
+  );
+}
+
+function ActionDialog<T>(props: ActionButtonProps<T> & { onClose(): void }): ReactElement {
+  const { label, title, confirm = label, isDangerous, act, tell, onClose, children } = props;
+  const lastRequest = useRef<Promise<T>>(undefined);
+  const action = useAction((fields: Fields) => {
+    lastRequest.current = act(fields);
+    return lastRequest.current;
+  });
+  // The change that causes a refusal may also take this dialog's row away, which would look like success.
+  useEffect(
+    () => () =>
+      void lastRequest.current?.catch((error: Error) => announceRefusal(`"${title}" was not done. ${error.message}`)),
+    [title],
+  );
   function close(): void {
-    setOpen(false);
-    action.reset();
+    lastRequest.current = undefined;
+    onClose();
   }
   const onSubmit = (fields: Fields): void => action.mutate(fields, { onSuccess: tell ? undefined : close });
   const told = action.isSuccess && tell?.(action.data);
   return (
-    <>
-      <button type="button" className={className} aria-label={title} onClick={() => setOpen(true)}>
-        {label}
-      </button>
-      {isOpen && (
-        <Dialog
-          title={title}
-          onClose={close}
-          state={action}
-          action={told ? undefined : { label: confirm, isDangerous, onSubmit }}
-        >
-          {told || children}
-        </Dialog>
-      )}
-    </>
+    <Dialog
+      title={title}
+      onClose={close}
+      state={action}
+      action={told ? undefined : { label: confirm, isDangerous, onSubmit }}
+    >
+      {told || children}
+    </Dialog>
   );
 }

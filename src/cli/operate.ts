@@ -23,10 +23,12 @@ export async function operate(
   return EXIT.succeeded;
 }
 
-function describePlan({ stops, runs, frees }: Plan): string {
+function describePlan({ stops, runs, moreItems, mayFollow, frees }: Plan): string {
   const rows = [
     ...counted(stops).map((text) => ["Would stop", text]),
     ...counted(runs).map((text) => ["Would run", text]),
+    ...moreItems.map(({ task, count }) => ["Would run", `${count} more ${count === 1 ? "item" : "items"} of ${task}`]),
+    ...mayFollow.map((task) => ["May follow", task]),
     ...frees.map((name) => ["Would free", `the lock ${name}`]),
   ];
   return rows.length > 0 ? table(rows) : "No task would stop or run, and no lock would be freed.";

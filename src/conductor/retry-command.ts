@@ -8,8 +8,9 @@ import { canRetry } from "./graph/retry.ts";
 import { unsuccessful } from "./graph/revival.ts";
 import { rowsOf } from "./routes/lookup.ts";
 
-/** Baton's own retry, in Conductor's terms: a retry that resumes sub-workflows, or a rerun from a task's latest row. */
-export function retryCommand(live: LiveRun, { from, failedItems, item }: Retry): Command {
+/** Baton's own retry, in Conductor's terms: a retry that resumes sub-workflows, or a rerun from an attempt or a task's latest row. */
+export function retryCommand(live: LiveRun, { from, failedItems, item, attempt }: Retry): Command {
+  if (attempt !== undefined) return { op: "rerun", from: attempt };
   if (failedItems || item !== undefined)
     throw new Refusal("invalid", "A Conductor workflow has no items. A plain retry runs only what failed.");
   if (from === undefined) {
@@ -22,7 +23,9 @@ export function retryCommand(live: LiveRun, { from, failedItems, item }: Retry):
 }
 
 /** A `failureWorkflow` is where a Conductor saga undoes its steps. */
-export function retryRisk(live: LiveRun): RetryRisk {
+export function retryRisk(live: LiveRun, { attempt }: Retry): RetryRisk {
+  // A rerun says for itself which work is done again.
+  if (attempt !== undefined) return { calls: [] };
   const rows = rowsOf(live);
   const calls = unsuccessful(rows).flatMap(({ child, task }) => (child ? { run: child, from: task } : []));
   const started = member(live.run.head.output, "conductor.failure_workflow");

@@ -6,10 +6,13 @@ import { conclude, tellEnded } from "../engine/run-ending.ts";
 import type { RunView } from "../engine/state.ts";
 import type { Turn } from "../engine/turn.ts";
 import type { Body } from "./body.ts";
-import type { Command } from "./commands.ts";
+import type { Command, ItemPath } from "./commands.ts";
+import type { FlowGraph } from "./compile.ts";
 import { renewKeys } from "./task-key.ts";
 import { takeAnswer } from "./verbs/approval.ts";
 import { deliverSignal } from "./verbs/signal.ts";
+
+const NO_ITEM = -1;
 
 export function control(turn: Turn, command: Command, tasks: Body["tasks"]): void {
   if (command.op === "signal") deliverSignal(turn, command.name, command.data);
@@ -43,9 +46,12 @@ function retry(turn: Turn, command: Extract<Command, { op: "retry" | "resume" }>
     return;
   }
   reviveRun(turn);
-  const item = command.op === "retry" ? command.item : undefined;
-  const isMeant = (each: Attempt): boolean => item === undefined || hasFailedItem(turn, each, item);
-  for (const each of topEaches(turn, tasks)) narrowRetry(turn, each, isMeant(each) ? item : undefined);
+  const { item, path } = command.op === "retry" ? command : {};
+  const isMeant = (each: Attempt): boolean =>
+    path ? each.seq === path[0]?.[0] : item === undefined || hasFailedItem(turn, each, item);
+  for (const each of turn.allAttempts().filter((attempt) => turn.nodeOf(attempt).kind.keepsParts))
+    narrowRetry(turn, each, path && indexOn(path, each, turn));
+  if (item !== undefined) for (const each of topEaches(turn, tasks).filter(isMeant)) narrowRetry(turn, each, item);
   const from = command.op === "retry" ? tasks.get(command.from ?? "") : undefined;
   if (from) {
     for (const each of unfinishedItemRetries(turn)) turn.edit(each).reviving = undefined;
@@ -55,6 +61,25 @@ function retry(turn: Turn, command: Extract<Command, { op: "retry" | "resume" }>
     for (const each of toleratedFailures(turn, tasks).filter(isMeant)) goOnInside(turn, each, "stay");
   else fromFailure(turn);
   turn.later(undefined, () => conclude(turn, { status: "succeeded" }));
+}
+
+/** Which failed item an `each` runs, when one item is retried: that on the path, all if it is inside the item, or none. */
+function indexOn(path: ItemPath, each: Attempt, run: RunView): number | undefined {
+  const own = path.find(([seq]) => seq === each.seq);
+  if (own) return own[1];
+  return progressOf(each).failed === 0 || isInItem(run, each, path) ? undefined : NO_ITEM;
+}
+
+export function isInItem(run: RunView, { token }: Attempt, path: ItemPath): boolean {
+  const [[each, index] = [], around] = [path.at(-1), run.attempt(token.parent)];
+  return around !== undefined && (around.seq === each ? token.index === index : isInItem(run, around, path));
+}
+
+export function itemPathOf(run: RunView, graph: FlowGraph, { token }: Attempt): ItemPath {
+  const around = run.attempt(token.parent);
+  if (!around) return [];
+  const outer = itemPathOf(run, graph, around);
+  return token.index >= 0 && graph.taskOf(around, run).verb === "each" ? [...outer, [around.seq, token.index]] : outer;
 }
 
 function fromFailure(turn: Turn): void {

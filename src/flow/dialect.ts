@@ -173,7 +173,7 @@ export class FlowDialect implements Dialect {
           const submission = submissions.submit(editor, { kind: FLOW, name, body: stringifyJson(draft) }, by);
           return { ...draft, version: before?.version ?? 0, changed, submission };
         }
-        submissions.withdraw(editor, { kind: FLOW, name });
+        submissions.withdraw(editor, { kind: FLOW, name }, by);
         const saved = this.enact(editor, draft);
         if (changed) editor.audit({ by, action: "flow.save", target: name, detail: `Version ${saved.version}` });
         return { ...saved, changed };

@@ -1,13 +1,14 @@
 import { hasFailedItem, progressOf } from "../engine/kinds/containers.ts";
-import type { Attempt, Resolution } from "../engine/run.ts";
+import { type Attempt, hasEnded, type Resolution } from "../engine/run.ts";
 import type { Json, JsonObject } from "../expressions/json.ts";
 import type { Retry } from "../runtime/dialect.ts";
 import type { LiveRun } from "../runtime/live-run.ts";
+import { playOnCopy } from "../runtime/play-on-copy.ts";
 import type { Grant } from "../runtime/principal.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Command } from "./commands.ts";
 import { type FlowGraph, isFlowGraph } from "./compile.ts";
-import { toleratedFailures, topEaches } from "./control.ts";
+import { isInItem, itemPathOf, toleratedFailures, topEaches } from "./control.ts";
 import { bindFields, InputError } from "./inputs.ts";
 import { advice } from "./suggest.ts";
 import { approvalRequest, isApproval, objection } from "./verbs/approval.ts";
@@ -28,8 +29,11 @@ function graphOf({ graph }: LiveRun): FlowGraph {
   throw new Refusal("conflict", 'Only the run of a flow takes signals. "resolve" ends a waiting task of any run.');
 }
 
-export function retryCommand(live: LiveRun, { from, item, failedItems = item !== undefined }: Retry): Command {
+export function retryCommand(live: LiveRun, retry: Retry): Command {
+  const { from, item, attempt, failedItems = item !== undefined } = retry;
   const [{ run }, graph] = [live, graphOf(live)];
+  const named = run.attempt(attempt ?? 0);
+  if (named) return itemRetryCommand(live, named);
   if (from !== undefined) {
     if (failedItems) throw new Refusal("invalid", "Retry either from a task or the failed items, not both.");
     if (graph.tasks.has(from)) return { op: "retry", from };
@@ -58,6 +62,24 @@ export function retryCommand(live: LiveRun, { from, item, failedItems = item !==
   if (failedItems && !run.allAttempts().some(hasFailedItems))
     throw new Refusal("conflict", "The run did not stop at failed items. Retry it from its failure.");
   return { op: "retry" };
+}
+
+/** Plays the retry, since much can keep it from the item: a tolerance, a later visit, a branch that fails first. */
+function itemRetryCommand(live: LiveRun, attempt: Attempt): Command {
+  const { run } = live;
+  const path = itemPathOf(run, graphOf(live), attempt);
+  const [[seq, index] = [0, 0], name] = [path.at(-1), JSON.stringify(attempt.task)];
+  const each = run.attempt(seq);
+  if (!each || !hasFailedItem(run, each, index))
+    throw new Refusal("conflict", `This attempt of ${name} is not in a failed item.`);
+  const command: Command = { op: "retry", items: run.head.status === "succeeded", path };
+  const { copy, begun } = playOnCopy(live, { type: "control", command });
+  const hasBegun = begun.some((other) => other.status !== "canceled" && isInItem(copy, other, path));
+  const isAhead = path.some(([around, at]) =>
+    begun.some((other) => other.seq === around && !hasEnded(other.status) && progressOf(other).next <= at),
+  );
+  if (hasBegun || isAhead) return command;
+  throw new Refusal("conflict", `Item ${index} of "${each.task}" cannot run again by itself. Retry more of the run.`);
 }
 
 export function excuseCommand(failed: Attempt, resolved: Resolution, output: Json): Command {

@@ -5,19 +5,22 @@ import { Turn } from "../engine/turn.ts";
 import type { Retry, RetryRisk } from "../runtime/dialect.ts";
 import type { LiveRun } from "../runtime/live-run.ts";
 import type { FlowGraph } from "./compile.ts";
-import { toleratedFailures, unfinishedItemRetries } from "./control.ts";
+import { itemPathOf, toleratedFailures, unfinishedItemRetries } from "./control.ts";
 
 /** These change nothing outside the run. An approval is not among them, since it may ask a person to do something. */
 const INERT_VERBS = new Set(["set", "script", "fail", "delay", "signal", "split", "join", "each", "group"]);
 
 /** Follows a retry to each failure that it would go back to, and looks at what has run since that failure. */
-export function retryRisk({ run, graph, nowMs }: LiveRun, { item }: Retry): RetryRisk {
+export function retryRisk({ run, graph, nowMs }: LiveRun, { item, attempt }: Retry): RetryRisk {
   const history = new History(graph as FlowGraph, new Turn(graph, run, nowMs));
   const { turn } = history;
+  const named = run.attempt(attempt ?? 0);
+  const path = named && itemPathOf(run, graph as FlowGraph, named);
   const calls: RetryRisk["calls"] = [];
   const ends = new Set(history.firstEnds());
   for (const last of ends) {
-    const isLeftOut = last.status === "failed" && history.isOtherItem(last, item);
+    const isOffPath = path?.some(([each, index]) => last.token.parent === each && last.token.index !== index);
+    const isLeftOut = last.status === "failed" && (isOffPath || history.isOtherItem(last, item));
     if (last.status === "succeeded" || isLeftOut) continue;
     const culprit = culpritOf(turn, last);
     const action = history.actionBetween(culprit, last);

@@ -88,6 +88,8 @@ export interface Trigger extends Pick<Declaration, "schedule" | "files"> {
   input: JsonObject;
   /** Those that have `${{ }}`. Only a loaded flow has them, not the catalog. */
   compute?: (seen: Parameters<ComputeInput>[0], given: JsonObject, nowMs: number) => JsonObject;
+  /** The names of those. */
+  computed?: string[];
   confirm?: boolean;
   description?: string;
   after?: { flow: string; on: EndStatus[] };
@@ -174,7 +176,10 @@ function readFiles(setting: Field, folder: string | undefined): Trigger["files"]
   };
 }
 
-function inputValues(section: Field | undefined, around: Surroundings): Pick<Trigger, "input" | "compute"> {
+function inputValues(
+  section: Field | undefined,
+  around: Surroundings,
+): Pick<Trigger, "input" | "compute" | "computed"> {
   const values: [string, Json][] = [];
   const parts: [string, ComputeInput][] = [];
   for (const [name, { key, value }] of section?.entries ?? []) {
@@ -187,5 +192,8 @@ function inputValues(section: Field | undefined, around: Surroundings): Pick<Tri
     Object.fromEntries(
       parts.filter(([name]) => !Object.hasOwn(given, name)).map(([name, part]) => [name, part(seen, nowMs)]),
     );
-  return { input: Object.fromEntries(values), ...(parts.length > 0 && { compute }) };
+  return {
+    input: Object.fromEntries(values),
+    ...(parts.length > 0 && { compute, computed: parts.map(([name]) => name) }),
+  };
 }

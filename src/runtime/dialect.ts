@@ -13,6 +13,8 @@ export interface Retry {
   failedItems?: boolean;
   /** The index of the one failed item to run. */
   item?: number;
+  /** By its number, the attempt whose item is to run, or where there are no items the one to run again from. */
+  attempt?: number;
   /** Says that what ran because of the failure undid nothing. */
   keep?: boolean;
 }

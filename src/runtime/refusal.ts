@@ -10,3 +10,8 @@ export class Refusal extends Error {
     this.code = code;
   }
 }
+
+/** For the optional fields in which a caller names what it saw. */
+export function demandUnchanged<T>(seen: T | undefined, now: T | undefined, change: string): void {
+  if (seen !== undefined && seen !== now) throw new Refusal("conflict", `${change} Look again before you decide.`);
+}

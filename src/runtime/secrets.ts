@@ -1,7 +1,7 @@
 import { decrypt, type Keyring } from "../store/keyring.ts";
 import type { Catalog, CatalogEditor } from "./catalog.ts";
 import { openDataKeys, wrappingKey } from "./data-keys.ts";
-import { Refusal } from "./refusal.ts";
+import { demandUnchanged, Refusal } from "./refusal.ts";
 
 const KIND = "secret";
 const NEEDS_KEY = "give every server the same --secrets-key.";
@@ -109,23 +109,29 @@ export class Secrets {
     });
   }
 
-  async set(written: string, value: string, by: string): Promise<void> {
+  async set(written: string, value: string, by: string, seenAt?: number): Promise<void> {
     const name = secretName(written);
     if (!this.key) throw new Refusal("conflict", `To store secrets in a cluster, ${NEEDS_KEY}`);
     await this.catalog.edit((editor) => {
+      this.demandSetAt(name, seenAt);
       const spelling = this.stored(name)?.spelling ?? written;
       this.put(editor, name, Buffer.from(value), { by, at: editor.nowMs, spelling });
       editor.audit({ by, action: "secret.set", target: name });
     });
   }
 
-  delete(written: string, by: string): Promise<void> {
+  delete(written: string, by: string, seenAt?: number): Promise<void> {
     const name = secretName(written);
     return this.catalog.edit((editor) => {
       if (!this.stored(name)) throw new Refusal("missing", `No secret ${name} is stored.`);
+      this.demandSetAt(name, seenAt);
       editor.delete({ kind: KIND, name, version: 0 });
       editor.audit({ by, action: "secret.delete", target: name });
     });
+  }
+
+  private demandSetAt(name: string, seenAt: number | undefined): void {
+    demandUnchanged(seenAt, this.stored(name)?.at, `The secret ${name} has been replaced or deleted meanwhile.`);
   }
 
   private stored(name: string): Stored | undefined {

@@ -1,7 +1,7 @@
 import type { Catalog, CatalogEditor } from "./catalog.ts";
 import { digestOf } from "./digest.ts";
 import { type Principal, reaches } from "./principal.ts";
-import { Refusal } from "./refusal.ts";
+import { demandUnchanged, Refusal } from "./refusal.ts";
 
 const KIND = "submission";
 
@@ -21,7 +21,11 @@ export interface Submission extends Draft {
   id: string;
   by: string;
   at: number;
+  /** How many by other authors, for the same thing, have been approved while it waited. */
+  overtaken?: number;
 }
+
+type Filed = [slot: string, submission: Submission];
 
 export interface DefinitionKind {
   /** It concerns all flows, so a key that is limited to some has no say in it. */
@@ -44,20 +48,27 @@ export class Submissions {
     this.isRequired = isRequired;
   }
 
-  /** Gives its id. It takes the place of an earlier submission of the same thing, unless it is that again. */
+  /** Gives its id. It takes the place of its author's earlier one for the same thing. Other authors' go on waiting. */
   submit(editor: CatalogEditor, draft: Draft, by: string): string {
     const { kind, name, version, body } = draft;
     const id = digestOf([kind, name, version, body]);
-    if (this.read(slotOf(draft))?.id === id) return id;
-    const submission: Submission = { kind, name, version, body, id, by, at: editor.nowMs };
-    editor.put({ kind: KIND, name: slotOf(draft), version: 0, body: JSON.stringify(submission) });
+    const waiting = this.waitingFor(draft);
+    this.discard(
+      editor,
+      waiting.filter(([, other]) => other.by === by && other.id !== id),
+    );
+    if (waiting.some(([, other]) => other.id === id)) return id;
+    put(editor, `${subjectOf(draft)} ${id}`, { kind, name, version, body, id, by, at: editor.nowMs });
     editor.audit({ by, action: `${kind}.submit`, target: name, detail: id });
     return id;
   }
 
-  /** For a definition that is retired, or saved as it already runs. */
-  withdraw(editor: CatalogEditor, draft: Omit<Draft, "body">): void {
-    if (this.catalog.get(KIND, slotOf(draft))) editor.delete({ kind: KIND, name: slotOf(draft), version: 0 });
+  /** For a definition that is retired, or that `author` has saved as it already runs. */
+  withdraw(editor: CatalogEditor, draft: Omit<Draft, "body">, author?: string): void {
+    this.discard(
+      editor,
+      this.waitingFor(draft).filter(([, { by }]) => by === (author ?? by)),
+    );
   }
 
   /** Those that the caller reaches, oldest first, as the catalog stands. */
@@ -84,16 +95,29 @@ export class Submissions {
   }
 
   /** An author may reject their own. */
-  async decide(id: string, verdict: "approve" | "reject", principal: Principal, comment?: string): Promise<Submission> {
+  async decide(
+    id: string,
+    verdict: "approve" | "reject",
+    principal: Principal,
+    { comment, overtaken }: { comment?: string; overtaken?: number },
+  ): Promise<Submission> {
     const decided = await this.catalog.edit((editor) => {
       const submission = this.find(id, principal);
       const { kind, name, by } = submission;
       if (verdict === "approve") {
         if (by === principal.name)
           throw new Refusal("forbidden", `${by} submitted this, so someone else must approve it.`);
+        demandUnchanged(
+          overtaken,
+          submission.overtaken ?? 0,
+          `Another change to "${name}" has been approved meanwhile.`,
+        );
         this.kindOf(submission).enact(editor, submission);
       }
-      this.withdraw(editor, submission);
+      for (const [slot, other] of this.waitingFor(submission)) {
+        if (other.id === id) this.discard(editor, [[slot, other]]);
+        else if (verdict === "approve") put(editor, slot, { ...other, overtaken: (other.overtaken ?? 0) + 1 });
+      }
       const detail = `${id} by ${by}${comment ? `: ${comment}` : ""}`;
       editor.audit({ by: principal.name, action: `${kind}.${verdict}`, target: name, detail });
       return submission;
@@ -102,12 +126,29 @@ export class Submissions {
     return decided;
   }
 
+  private waitingFor(draft: Omit<Draft, "body">): Filed[] {
+    const subject = subjectOf(draft);
+    return this.catalog.names(KIND).flatMap((slot): Filed[] => {
+      const submission = slot.startsWith(subject) && this.read(slot);
+      return submission ? [[slot, submission]] : [];
+    });
+  }
+
+  private discard(editor: CatalogEditor, filed: Filed[]): void {
+    for (const [slot] of filed) editor.delete({ kind: KIND, name: slot, version: 0 });
+  }
+
   private read(slot: string): Submission | undefined {
     const entry = this.catalog.get(KIND, slot);
     return entry && JSON.parse(entry.body);
   }
 }
 
-function slotOf({ kind, name, version }: Omit<Draft, "body">): string {
+function put(editor: CatalogEditor, slot: string, submission: Submission): void {
+  editor.put({ kind: KIND, name: slot, version: 0, body: JSON.stringify(submission) });
+}
+
+/** The slot of each submission for it begins with this. */
+function subjectOf({ kind, name, version }: Omit<Draft, "body">): string {
   return digestOf([kind, name, version]);
 }

@@ -1,12 +1,11 @@
 import * as z from "zod";
 import type { RunEvent } from "../engine/events.ts";
-import { type Attempt, CANCELED, hasEnded } from "../engine/run.ts";
-import { Run } from "../engine/state.ts";
-import { step } from "../engine/step.ts";
+import type { Attempt } from "../engine/run.ts";
+import type { Run } from "../engine/state.ts";
 import type { LiveRun } from "../runtime/live-run.ts";
-import { Refusal } from "../runtime/refusal.ts";
+import { type Played, playOnCopy } from "../runtime/play-on-copy.ts";
 import { shown } from "../runtime/shown.ts";
-import { type AttemptJson, attemptJson, lockJson } from "./run-json.ts";
+import { attemptJson, lockJson } from "./run-json.ts";
 import { ATTEMPT, MASKED } from "./shapes.ts";
 
 const TASKS = z.array(ATTEMPT.pick({ task: true, item: true, cleanup: true, child: true }));
@@ -14,80 +13,29 @@ export const PLAN = z.object({
   run: z.string(),
   stops: TASKS,
   runs: TASKS,
+  moreItems: z
+    .array(z.object({ task: z.string(), count: z.int() }))
+    .describe("For each fan-out, the items that wait for their turn"),
+  mayFollow: z.array(z.string()).describe("The other tasks that the edges can lead to"),
   frees: z.array(z.string()),
   masked: MASKED,
 });
 export type Plan = z.output<typeof PLAN>;
+export type SequelOf = (live: LiveRun, played: Played) => Pick<Plan, "moreItems" | "mayFollow">;
 
-/** A cleanup may go round for as long as it is told that all is well. */
-const MAX_NEW_ATTEMPTS = 20_000;
-
-/**
- * Plays an event on a copy of the run. A cancel is played to the run's end, as if all stopped and each cleanup succeeded.
- * Anything else is played as far as the first tasks that it begins.
- */
-export function dryRun({ run, graph, nowMs }: LiveRun, event: RunEvent): Plan {
-  const copy = new Run(run.head);
-  copy.apply({ head: run.head, attempts: run.allAttempts() });
-  const isCancel = event.type === "cancel";
-  const [stopped, begun] = [new Set<number>(), new Set<number>()];
-  const unsettled = isCancel ? run.allAttempts().filter(({ exit }) => exit === undefined) : [];
-
-  function play(next: RunEvent): void {
-    const changes = step(graph, copy, next, nowMs);
-    for (const attempt of changes.attempts) {
-      const before = copy.attempt(attempt.seq);
-      const isStopped = attempt.status === "canceled" || attempt.stopping?.drop;
-      if (!before || (hasEnded(before.status) && !hasEnded(attempt.status))) begun.add(attempt.seq);
-      else if (isStopped && !hasEnded(before.status) && !begun.has(attempt.seq)) stopped.add(attempt.seq);
-      unsettled.push(attempt);
-    }
-    copy.apply(changes);
-  }
-
-  play(event);
-  if (copy.head.lock?.stage === "wanted") play({ type: "grant", attempt: 0 });
-  for (const { seq } of unsettled) {
-    const attempt = copy.attempt(seq);
-    const next = attempt && (attempt.lock?.stage === "wanted" || isCancel) && sequel(attempt);
-    if (next && begun.size >= MAX_NEW_ATTEMPTS)
-      throw new Refusal(
-        "invalid",
-        `A dry run follows at most ${MAX_NEW_ATTEMPTS} new attempts, and this one has more.`,
-      );
-    if (next) play(next);
-  }
-
-  const list = (seqs: Set<number>): Plan["runs"] =>
-    [...seqs]
-      .sort((a, b) => a - b)
-      .flatMap((seq) => copy.attempt(seq) ?? [])
-      .map((attempt): AttemptJson => attemptJson(attempt, copy, graph))
-      .map(({ task, item, cleanup, child }) => ({ task, item, cleanup, child }));
+/** What an event would do. `sequelOf` adds what lies beyond the tasks that it begins. */
+export function dryRun(live: LiveRun, event: RunEvent, sequelOf?: SequelOf): Plan {
+  const [{ run, graph }, played] = [live, playOnCopy(live, event)];
+  const { copy, stopped, begun } = played;
+  const list = (attempts: Attempt[]): Plan["runs"] =>
+    attempts.map((attempt) => {
+      const { task, item, cleanup, child } = attemptJson(attempt, copy, graph);
+      return { task, item, cleanup, child };
+    });
   const held = (of: Run): string[] =>
     [of.head, ...of.allAttempts()].map(lockJson).flatMap((lock) => (lock?.stage === "held" ? lock.name : []));
   const kept = new Set(held(copy));
   const frees = [...new Set(held(run))].filter((name) => !kept.has(name));
-  return shown(run.head, { run: run.head.id, stops: list(stopped), runs: list(begun), frees });
-}
-
-/** What the world would do next for an attempt. A container waits for those inside it. */
-function sequel({
-  seq: attempt,
-  status,
-  cleaning,
-  lock,
-  server,
-  child,
-  queue,
-  executor,
-  dueAt,
-}: Attempt): RunEvent | undefined {
-  if (hasEnded(status)) return dueAt === undefined ? undefined : { type: "wake", attempt };
-  if (cleaning) return undefined;
-  if (lock?.stage === "wanted") return { type: "grant", attempt };
-  const outcome = status === "canceling" ? CANCELED : ({ status: "succeeded" } as const);
-  if (server) return { type: "executed", attempt, outcome };
-  if (child) return { type: "childEnded", attempt, child, outcome: { ...outcome, output: {} } };
-  return (queue ?? executor ?? dueAt) === undefined ? undefined : { type: "report", attempt, outcome };
+  const sequel = sequelOf?.(live, played) ?? { moreItems: [], mayFollow: [] };
+  return shown(run.head, { run: run.head.id, stops: list(stopped), runs: list(begun), ...sequel, frees });
 }

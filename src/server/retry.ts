@@ -16,6 +16,8 @@ export async function prepareRetry(runtime: Runtime, id: string, retry: Retry): 
     const { status, dialect } = live.run.head;
     if (!hasEnded(status))
       throw new Refusal("conflict", `The run is ${status}. Only one that has ended can be retried.`);
+    if (retry.attempt !== undefined && !live.run.attempt(retry.attempt))
+      throw new Refusal("conflict", "The run has no such attempt.");
     const command = runtime.definitions.dialect(dialect).retry?.(live, retry);
     if (!command) throw new Refusal("conflict", "A run of this kind cannot be retried.");
     const undone = isChecked && (riskOf(runtime, live, retry).undone ?? undoneInCall);

@@ -12,6 +12,11 @@ export const TEXTS = z
   .meta({ type: "object", additionalProperties: { type: "string" } });
 
 export const TIME = z.string().meta({ format: "date-time" });
+/** A time that the caller was given, and names again. It is read as milliseconds. */
+export const SEEN_TIME = z.iso
+  .datetime({ offset: true })
+  .transform((text) => Date.parse(text))
+  .optional();
 export const NOTE = z.string().max(10_000);
 const TEXT_OR_NULL = z.string().nullable();
 const ENDS = ["succeeded", "failed", "canceled"] as const;

@@ -31,9 +31,11 @@ describeConsole("the approvals inbox", () => {
     await request.getByLabel("Comment").fill("Go");
     await inspect("approvals");
     await request.getByRole("button", { name: "Approve" }).press("Enter");
-    await request.waitFor({ state: "detached" });
+    await request.getByText("You approved this.").waitFor();
     await page.getByText("Ship <b>bold</b>?").waitFor();
     await page.getByRole("button", { name: "Reject" }).click();
+    await page.getByText("You rejected this.").waitFor();
+    await page.reload();
     await page.getByText("No task waits for approval").waitFor();
     await inspect("approvals-empty");
 
@@ -53,7 +55,7 @@ describeConsole("the approvals inbox", () => {
     await request.getByText("echo hello").waitFor();
     await inspect("approvals-definition");
     await request.getByRole("button", { name: "Approve" }).click();
-    await request.waitFor({ state: "detached" });
+    await request.getByText("You approved this.").waitFor();
     expect((await server.request("GET", "/v1/flows/greet")).body.version).toBe(1);
   });
 });

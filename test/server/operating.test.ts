@@ -248,7 +248,7 @@ test.each([
   const { start, get, post, runtime, clock, story } = await serve(source);
   const ids = [];
   while (ids.push(await start()) < 3) clock.advance(1);
-  const [holder, ...line] = ids.map((run) => ({ run, flow: "job", task }));
+  const [holder, ...line] = ids.map((run) => ({ id: expect.any(String), run, flow: "job", task }));
   expect(await get("locks")).toEqual([{ name: "db", held: 1, waiting: 2, holders: [holder], line }]);
   expect(await post("locks/break", { name: "db", run: ids[1] })).toMatchObject(refusal(404, "db"));
   expect((await post("locks/break", { name: "db", reason: "stuck" })).body.from).toEqual([holder]);

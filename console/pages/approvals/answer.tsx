@@ -1,66 +1,99 @@
 import { Check, X } from "lucide-react";
-import { type ReactElement, type ReactNode, useState } from "react";
+import { type ReactElement, useState } from "react";
 import type { JsonObject } from "../../../src/expressions/json.ts";
 import type { Input } from "../../../src/flow/declarations.ts";
-import { call } from "../../api/client.ts";
+import { ApiError, call } from "../../api/client.ts";
 import { useAction } from "../../api/queries.ts";
 import { useMay } from "../../api/session.ts";
 import { Problem } from "../../ui/feedback.tsx";
 import { Field } from "../../ui/form.tsx";
-import { InputFields, type Typed, textsToSend } from "../../ui/input-fields.tsx";
+import { besidesFields, InputFields, shownValues, type Typed } from "../../ui/input-fields.tsx";
+import { announceRefusal } from "../../ui/refusals.tsx";
+import { SINGLE_PRESS } from "../../ui/single-press.ts";
 import "./answer.css";
+
+const VERDICTS = { approve: "You approved this.", reject: "You rejected this." };
 
 interface VerdictProps {
   /** `/approve` or `/reject` is added to it. */
   url: string;
-  body?: object;
-  children?: ReactNode;
+  /** Names what the person saw. */
+  seen: object;
+  fields?: JsonObject;
+  /** Set once it no longer waits, to the words for that. */
+  gone: string | false;
 }
 
-/** A comment, and the two buttons. Enter in a field decides nothing, since neither answer can be taken back. */
-export function VerdictForm({ url, body, children }: VerdictProps): ReactElement {
+function isTooLate(error: unknown): error is ApiError {
+  return error instanceof ApiError && [404, 409].includes(error.status);
+}
+
+/**
+ * The fields, a comment and the two buttons. Enter in a field decides nothing, since neither answer can be taken back. The
+ * outcome takes the place of the buttons, so that nothing below them moves.
+ */
+export function VerdictForm({ url, seen, fields, gone }: VerdictProps): ReactElement {
   const [comment, setComment] = useState("");
-  const answer = useAction((verdict: string) =>
-    call("POST", `${url}/${verdict}`, { ...body, comment: comment || undefined }),
-  );
-  const isSent = answer.isPending || answer.isSuccess;
+  const [typed, setTyped] = useState<Typed>(new Map());
+  const asked = { inputs: (fields ?? {}) as unknown as Record<string, Input> };
+  const answer = useAction(async (verdict: keyof typeof VERDICTS) => {
+    const textFields = fields && shownValues(asked, typed).texts;
+    await call("POST", `${url}/${verdict}`, { ...seen, textFields, comment: comment || undefined }).catch(
+      (error: unknown) => {
+        if (isTooLate(error)) announceRefusal(`Your answer did not count. ${error.message}`);
+        throw error;
+      },
+    );
+    return VERDICTS[verdict];
+  });
+  const isLate = isTooLate(answer.error);
+  const mayHaveArrived = answer.error instanceof ApiError && answer.error.isPassing;
+  const ending = gone && (mayHaveArrived ? "It has ended, perhaps by your answer." : gone);
+  const outcome = answer.data ?? (isLate ? "Your answer did not count." : !answer.isPending && ending);
   return (
-    <form className="verdict-form" onSubmit={(event) => event.preventDefault()}>
-      {children}
-      <Field label="Comment">
-        <input placeholder="Optional" value={comment} onChange={({ target }) => setComment(target.value)} />
-      </Field>
-      <Problem error={answer.error} />
-      <div className="row">
-        <button type="button" className="primary" disabled={isSent} onClick={() => answer.mutate("approve")}>
-          <Check aria-hidden />
-          Approve
-        </button>
-        <button type="button" disabled={isSent} onClick={() => answer.mutate("reject")}>
-          <X aria-hidden />
-          Reject
-        </button>
-      </div>
+    <form onSubmit={(event) => event.preventDefault()} {...SINGLE_PRESS}>
+      <fieldset className="verdict-form" disabled={Boolean(outcome)}>
+        <InputFields asked={asked} typed={typed} error={answer.error} onType={setTyped} />
+        <Field label="Comment">
+          <input placeholder="Optional" value={comment} onChange={({ target }) => setComment(target.value)} />
+        </Field>
+        {!isLate && <Problem error={besidesFields(asked, answer.error)} />}
+        <div className="row verdict-buttons" aria-live="polite">
+          {outcome ? (
+            <strong className={isLate ? "field-error" : undefined}>{outcome}</strong>
+          ) : (
+            <>
+              <button
+                type="button"
+                className="primary"
+                disabled={answer.isPending}
+                onClick={() => answer.mutate("approve")}
+              >
+                <Check aria-hidden />
+                Approve
+              </button>
+              <button type="button" disabled={answer.isPending} onClick={() => answer.mutate("reject")}>
+                <X aria-hidden />
+                Reject
+              </button>
+            </>
+          )}
+        </div>
+      </fieldset>
     </form>
   );
 }
 
-/** Answers one approval, with its fields. */
-export function AnswerForm({
-  run,
-  attempt,
-  fields,
-}: {
+interface AnswerProps {
   run: string;
   attempt: string;
   fields: JsonObject;
-}): ReactElement {
-  const [typed, setTyped] = useState<Typed>(new Map());
-  if (!useMay()("operate")) return <p className="muted">An operator can answer this.</p>;
-  const inputs = fields as unknown as Record<string, Input>;
-  return (
-    <VerdictForm url={`/v1/runs/${run}`} body={{ task: attempt, textFields: textsToSend(inputs, typed) }}>
-      <InputFields inputs={inputs} typed={typed} onType={setTyped} />
-    </VerdictForm>
-  );
+  isGone: boolean;
+}
+
+/** Answers one approval. */
+export function AnswerForm({ run, attempt, fields, isGone }: AnswerProps): ReactElement {
+  const gone = isGone && "It ended without your answer.";
+  if (!useMay()("operate")) return <p className="muted">{isGone ? "It has ended." : "An operator can answer this."}</p>;
+  return <VerdictForm url={`/v1/runs/${run}`} seen={{ task: attempt }} fields={fields} gone={gone} />;
 }

@@ -6,37 +6,58 @@ import { call } from "../../api/client.ts";
 import { useAction } from "../../api/queries.ts";
 import { Dialog } from "../../ui/dialog.tsx";
 import { Field } from "../../ui/form.tsx";
-import { InputFields, type Typed, textsToSend } from "../../ui/input-fields.tsx";
+import { besidesFields, InputFields, shownValues, type Typed } from "../../ui/input-fields.tsx";
 import { runHref } from "../../ui/run-link.tsx";
+import { useStartKey } from "./start-key.ts";
 
-export function StartFlow({ flow, onClose }: { flow: FlowJson; onClose(): void }): ReactElement {
+function firstTrigger({ triggers }: FlowJson): string {
+  const names = Object.keys(triggers);
+  return names.find((name) => triggers[name]?.kind === "manual") ?? names[0] ?? "";
+}
+
+export function StartFlow({ flow: latest, onClose }: { flow: FlowJson; onClose(): void }): ReactElement {
+  const [flow, setFlow] = useState(latest);
   const [, navigate] = useLocation();
   const triggers = Object.entries(flow.triggers);
-  const [trigger, setTrigger] = useState(
-    (triggers.find(([, { kind }]) => kind === "manual") ?? triggers[0])?.[0] ?? "",
-  );
+  const [trigger, setTrigger] = useState(firstTrigger(flow));
   const [typed, setTyped] = useState<Typed>(new Map());
-  // Trying again after an answer was lost must not start a second run. `randomUUID` would need HTTPS.
-  const [once] = useState(() => `console ${crypto.getRandomValues(new Uint32Array(4)).join("-")}`);
-  const { confirm, description, input: given } = flow.triggers[trigger] ?? {};
+  const once = useStartKey();
+  const { confirm, description, input: given, computed } = flow.triggers[trigger] ?? {};
+  const asked = { inputs: flow.inputs, given, computed };
 
   const start = useAction((confirmed: boolean) => {
-    const textInput = textsToSend(flow.inputs, typed);
-    return call<RunJson>("POST", "/v1/runs", { flow: flow.name, trigger, textInput, confirmed, once });
+    const { values: input, texts: textInput } = shownValues(asked, typed);
+    const meant = { flow: flow.name, ifVersion: flow.version, trigger };
+    return call<RunJson>("POST", "/v1/runs", { ...meant, input, textInput, confirmed, once });
   });
+  function showLatest(): void {
+    setFlow(latest);
+    if (!Object.hasOwn(latest.triggers, trigger)) setTrigger(firstTrigger(latest));
+    start.reset();
+  }
 
   return (
     <Dialog
       title={`Start ${flow.name}`}
       onClose={onClose}
-      state={start}
+      state={{ ...start, error: besidesFields(asked, start.error) }}
       action={{
         label: "Start",
+        isDisabled: start.isSuccess,
         onSubmit: ({ confirmed }) =>
           start.mutate(confirmed !== undefined, { onSuccess: ({ id }) => navigate(runHref(id)) }),
       }}
     >
-      <p className="muted">This runs version {flow.version}, the latest.</p>
+      {latest.version === flow.version ? (
+        <p className="muted">This runs version {flow.version}, the latest.</p>
+      ) : (
+        <p className="notice warn row">
+          <span>This form is for version {flow.version}, and a newer one has been saved.</span>
+          <button type="button" className="small" onClick={showLatest}>
+            Show version {latest.version}
+          </button>
+        </p>
+      )}
       {triggers.length > 1 && (
         <Field label="Trigger" hint={description ?? "Where the run enters the flow"}>
           <select value={trigger} onChange={({ target }) => setTrigger(target.value)}>
@@ -48,9 +69,9 @@ export function StartFlow({ flow, onClose }: { flow: FlowJson; onClose(): void }
           </select>
         </Field>
       )}
-      <InputFields inputs={flow.inputs} given={given} typed={typed} onType={setTyped} />
+      <InputFields asked={asked} typed={typed} error={start.error} onType={setTyped} />
       {confirm && (
-        <label key={trigger} className="notice warn start-confirm">
+        <label key={`${flow.version} ${trigger}`} className="notice warn start-confirm">
           <input type="checkbox" name="confirmed" required />
           <span>{trigger} asks first. Yes, start it.</span>
         </label>

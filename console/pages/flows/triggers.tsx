@@ -9,6 +9,7 @@ import { counted } from "../../ui/counted.ts";
 import { Empty, Loaded, Problem } from "../../ui/feedback.tsx";
 import { Card } from "../../ui/page.tsx";
 import { RunLink } from "../../ui/run-link.tsx";
+import { SINGLE_PRESS } from "../../ui/single-press.ts";
 import { Badge, type Tone } from "../../ui/status.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
 import { exactTime, When } from "../../ui/time.tsx";
@@ -121,7 +122,8 @@ function TriggerCard(shown: TriggerRecord & { dialect: string }): ReactElement {
       className="quiet trigger-switch"
       aria-checked={enabled}
       aria-label={`${trigger} is ${state.toLowerCase()}`}
-      onClick={() => toggle.isPending || toggle.mutate()}
+      onClick={() => toggle.mutate()}
+      {...SINGLE_PRESS}
     >
       {state}
     </button>

@@ -36,13 +36,13 @@ function Break({ lock: { name, holders } }: { lock: LockJson }): ReactElement {
       label="Break"
       title={`Break the lock ${name}`}
       isDangerous
-      act={({ run, reason }) => call("POST", "/v1/locks/break", { name, run, reason: reason || undefined })}
+      act={({ holder, reason }) => call("POST", "/v1/locks/break", { name, holder, reason: reason || undefined })}
     >
       <p>Its holder goes on without it, and the next in line begins, so the two will overlap.</p>
       <Field label="Take it from">
-        <select name="run">
-          {[...holders.entries()].map(([at, holder]) => (
-            <option key={at} value={holder.run}>
+        <select name="holder">
+          {holders.map((holder) => (
+            <option key={holder.id} value={holder.id}>
               {nameOf(holder)}
             </option>
           ))}

@@ -6,6 +6,7 @@ import { useAction, useGet } from "../../api/queries.ts";
 import { useMay } from "../../api/session.ts";
 import { Empty, Loaded, Problem } from "../../ui/feedback.tsx";
 import { Card, Page } from "../../ui/page.tsx";
+import { SINGLE_PRESS } from "../../ui/single-press.ts";
 import { Badge, Status } from "../../ui/status.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
 import { When } from "../../ui/time.tsx";
@@ -54,6 +55,7 @@ export default function Queues(): ReactElement {
               className="small"
               aria-label={`${label} ${queue.name}`}
               onClick={() => toggle.mutate(queue)}
+              {...SINGLE_PRESS}
             >
               {label}
             </button>

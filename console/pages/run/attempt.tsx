@@ -1,4 +1,4 @@
-import type { ReactElement, ReactNode } from "react";
+import { type ReactElement, type ReactNode, useState } from "react";
 import { Link } from "wouter";
 import { member } from "../../../src/expressions/json.ts";
 import type { Row } from "../../../src/server/picture/shape.ts";
@@ -38,7 +38,7 @@ export function AttemptView({ picture, row, children }: Props & { children: Reac
             {attempt.error && (
               <p className={`notice ${attempt.status === "failed" ? "bad" : "plain"}`}>{attempt.error}</p>
             )}
-            {row.asks && <Asking picture={picture} attempt={attempt} />}
+            <Asking picture={picture} attempt={attempt} isGone={!row.asks} />
             <Facts attempt={attempt} />
             {children || (
               <section className="part">
@@ -60,21 +60,24 @@ export function AttemptView({ picture, row, children }: Props & { children: Reac
 }
 
 /** An approval that waits, outside its attempt's own view. */
-export function WaitingApproval({ picture, row }: Props): ReactElement {
+export function WaitingApproval({ picture, row, isGone }: Props & { isGone: boolean }): ReactElement {
   const query = useFresh<WholeAttempt>(picture, `attempts/${row.n}`);
-  return <Loaded query={query}>{(attempt) => <Asking picture={picture} attempt={attempt} />}</Loaded>;
+  return <Loaded query={query}>{(attempt) => <Asking picture={picture} attempt={attempt} isGone={isGone} />}</Loaded>;
 }
 
-function Asking({ picture, attempt: { id, approval, input } }: { picture: Picture; attempt: WholeAttempt }): ReactNode {
-  const role = member(input, "role");
+/** Once shown, it stays, to say how it ended. */
+function Asking({ picture, attempt, isGone }: { picture: Picture; attempt: WholeAttempt; isGone: boolean }): ReactNode {
+  const [approval, setApproval] = useState<WholeAttempt["approval"]>(null);
+  if (!approval && !isGone && attempt.approval) setApproval(attempt.approval);
+  const role = member(attempt.input, "role");
   return (
     approval && (
-      <div className="asking warn stack">
+      <div className={`asking stack ${isGone ? "plain" : "warn"}`}>
         <div>
           <p className="prompt">{approval.prompt}</p>
           {typeof role === "string" && <small>Needs the role {role}</small>}
         </div>
-        <AnswerForm run={picture.run.id} attempt={id} fields={approval.fields} />
+        <AnswerForm run={picture.run.id} attempt={attempt.id} fields={approval.fields} isGone={isGone} />
       </div>
     )
   );

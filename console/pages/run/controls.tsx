@@ -4,8 +4,9 @@ import { ApiError, call } from "../../api/client.ts";
 import { useAction } from "../../api/queries.ts";
 import { useMay } from "../../api/session.ts";
 import { Dialog } from "../../ui/dialog.tsx";
-import { Problem } from "../../ui/feedback.tsx";
 import { Field } from "../../ui/form.tsx";
+import { announceRefusal } from "../../ui/refusals.tsx";
+import { SINGLE_PRESS } from "../../ui/single-press.ts";
 import type { Picture } from "./picture.ts";
 import { PlanView, usePlan } from "./plan.tsx";
 import { RetryDialog } from "./retry.tsx";
@@ -14,15 +15,19 @@ import { RetryDialog } from "./retry.tsx";
 export function Controls({ picture }: { picture: Picture }): ReactNode {
   const { id, status, endedAt } = picture.run;
   const [asked, setAsked] = useState<"cancel" | "retry">();
-  const hold = useAction((verb: string) => call("POST", `/v1/runs/${id}/${verb}`));
+  const hold = useAction((verb: string) =>
+    call("POST", `/v1/runs/${id}/${verb}`).catch((error: Error) => {
+      announceRefusal(`The run was not ${verb}d. ${error.message}`);
+      throw error;
+    }),
+  );
   if (!useMay()("operate")) return null;
   const isPaused = status === "paused";
   const close = (): void => setAsked(undefined);
   return (
     <>
-      {!endedAt && <Problem error={hold.error} />}
       {(isPaused || status === "running") && (
-        <button type="button" onClick={() => hold.mutate(isPaused ? "resume" : "pause")}>
+        <button type="button" onClick={() => hold.mutate(isPaused ? "resume" : "pause")} {...SINGLE_PRESS}>
           {isPaused ? <Play aria-hidden /> : <Pause aria-hidden />}
           {isPaused ? "Resume" : "Pause"}
         </button>
@@ -44,7 +49,8 @@ export function Controls({ picture }: { picture: Picture }): ReactNode {
 
 function CancelDialog({ picture: { run }, onClose }: { picture: Picture; onClose(): void }): ReactElement {
   const url = `/v1/runs/${run.id}/cancel`;
-  const [force, setForce] = useState(run.status === "canceling");
+  const [force, setForce] = useState(false);
+  const isNeedless = run.status === "canceling" && !force;
   const plan = usePlan(url, { force });
   // A cleanup that is too long to play through must not keep a run from being canceled.
   const isTooLong = plan.error instanceof ApiError && plan.error.status === 400;
@@ -57,7 +63,7 @@ function CancelDialog({ picture: { run }, onClose }: { picture: Picture; onClose
       action={{
         label: "Cancel the run",
         isDangerous: true,
-        isDisabled: !(plan.isSuccess || isTooLong) || plan.isPlaceholderData,
+        isDisabled: isNeedless || !(plan.isSuccess || isTooLong) || plan.isPlaceholderData,
         onSubmit: ({ reason }) => cancel.mutate(reason || undefined, { onSuccess: onClose }),
       }}
     >
@@ -68,7 +74,7 @@ function CancelDialog({ picture: { run }, onClose }: { picture: Picture; onClose
         <input type="checkbox" checked={force} onChange={({ target }) => setForce(target.checked)} />
         Force: give commands no grace, and skip every cleanup
       </label>
-      <PlanView query={plan} />
+      {isNeedless ? <p>It is being canceled already. Only Force does more.</p> : <PlanView query={plan} />}
     </Dialog>
   );
 }

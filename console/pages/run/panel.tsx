@@ -65,7 +65,7 @@ export function TaskPanel({ picture, node, row: chosen }: PanelProps): ReactElem
           <X aria-hidden />
         </Link>
       </div>
-      {node && <RetryTask picture={picture} node={node} row={row ?? own.at(-1)} />}
+      {node && <RetryTask picture={picture} node={node} row={row} />}
       {row && (
         <AttemptView key={row.n} picture={picture} row={row}>
           {inner.length > 0 && (

@@ -1,10 +1,16 @@
 import type { Plan } from "../../../src/server/dry-run.ts";
+import { counted } from "../../ui/counted.ts";
 
 const NAMES_SHOWN = 12;
 
 /** A dry run in words, as in ["Stops", "build, test"]. Empty if nothing would happen. */
-export function describePlan({ stops, runs, frees }: Plan): [verb: string, what: string][] {
-  const named = { Stops: namesOf(stops), Runs: namesOf(runs), Frees: frees.map((lock) => `the lock ${lock}`) };
+export function describePlan({ stops, runs, moreItems, mayFollow, frees }: Plan): [verb: string, what: string][] {
+  const named = {
+    Stops: namesOf(stops),
+    Runs: [...namesOf(runs), ...moreItems.map(({ task, count }) => `${counted(count, "more item")} of ${task}`)],
+    "May follow": mayFollow,
+    Frees: frees.map((lock) => `the lock ${lock}`),
+  };
   return Object.entries(named)
     .filter(([, names]) => names.length > 0)
     .map(([verb, names]) => {

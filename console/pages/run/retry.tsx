@@ -1,17 +1,20 @@
 import { RotateCcw } from "lucide-react";
 import { type ReactElement, type ReactNode, useState } from "react";
+import { attemptId } from "../../../src/engine/ids.ts";
 import type { DiagramNode } from "../../../src/runtime/diagram.ts";
-import type { Retry } from "../../../src/runtime/dialect.ts";
 import type { Row } from "../../../src/server/picture/shape.ts";
 import { call } from "../../api/client.ts";
 import { useAction } from "../../api/queries.ts";
 import { useMay } from "../../api/session.ts";
 import { Dialog } from "../../ui/dialog.tsx";
 import { Field } from "../../ui/form.tsx";
-import { isFlow, type Picture } from "./picture.ts";
+import { isFlow, nameOf, type Picture } from "./picture.ts";
 import { PlanView, usePlan } from "./plan.tsx";
 
-/** Retries from the chosen task, or the failed item that its attempt is in. */
+type Retry = { from?: string; failedItems?: boolean; attempt?: string };
+type Choice = [label: string, retry: Retry];
+
+/** Retries from the chosen task, or the failed item that the chosen attempt is in. */
 export function RetryTask({
   picture,
   node,
@@ -21,22 +24,34 @@ export function RetryTask({
   node: DiagramNode;
   row: Row | undefined;
 }): ReactNode {
-  const [wanted, setWanted] = useState<Retry>();
-  if (!useMay()("operate") || !picture.run.endedAt) return null;
-  const isFailedItem =
-    isFlow(picture) && row?.item !== undefined && row.status === "failed" && !row.retried && !row.handled;
-  const retry = isFailedItem ? { item: row.item } : startsOf(picture).includes(node.id) && { from: node.id };
+  const [wanted, setWanted] = useState<Choice>();
+  if (!useMay()("operate")) return null;
+  const choice = picture.run.endedAt && choiceAt(picture, node, row);
+  // The dialog outlasts the button, since someone else may retry the run while it is open.
   return (
-    retry && (
-      <div>
-        <button type="button" className="small" onClick={() => setWanted(retry)}>
-          <RotateCcw aria-hidden />
-          {isFailedItem ? "Retry this item…" : "Retry from here…"}
-        </button>
-        {wanted && <RetryDialog picture={picture} wanted={wanted} onClose={() => setWanted(undefined)} />}
-      </div>
-    )
+    <>
+      {choice && (
+        <div>
+          <button type="button" className="small" onClick={() => setWanted(choice)}>
+            <RotateCcw aria-hidden />
+            {isFlow(picture) && choice[1].attempt ? "Retry this item…" : "Retry from here…"}
+          </button>
+        </div>
+      )}
+      {wanted && <RetryDialog picture={picture} wanted={wanted} onClose={() => setWanted(undefined)} />}
+    </>
   );
+}
+
+/** An index or a task's name may stand for several attempts, so the request names the one that is shown. */
+function choiceAt(picture: Picture, node: DiagramNode, row: Row | undefined): Choice | undefined {
+  if (row?.item !== undefined) {
+    const [name, retry] = [nameOf(picture, row), { attempt: attemptId(picture.run.id, row.n) }];
+    if (!isFlow(picture)) return [`From ${name}, round ${row.item}`, retry];
+    if (row.status === "failed" && !row.retried && !row.handled)
+      return [`Item ${row.item}, which failed at ${name}`, retry];
+  }
+  return startsOf(picture).includes(node.id) ? [`From ${node.id}`, { from: node.id }] : undefined;
 }
 
 /** A flow can begin again at any top-level task, and a Conductor workflow at any that it reached. */
@@ -49,12 +64,12 @@ function startsOf(picture: Picture): string[] {
     .map(({ id }) => id);
 }
 
-function retriesOf(picture: Picture, item: number | undefined): [label: string, retry: Retry][] {
-  const retries: [string, Retry][] = startsOf(picture).map((from) => [`From ${from}`, { from }]);
+function retriesOf(picture: Picture, wanted: Choice | undefined): Choice[] {
+  const retries: Choice[] = startsOf(picture).map((from) => [`From ${from}`, { from }]);
   if (picture.rows.some(({ items, retried }) => items?.failed && !retried))
     retries.unshift(["The failed items", { failedItems: true }]);
   if (picture.run.status !== "succeeded") retries.unshift(["From where it stopped", {}]);
-  return item === undefined ? retries : [[`Item ${item}`, { item }], ...retries];
+  return wanted?.[1].attempt ? [wanted, ...retries] : retries;
 }
 
 export function RetryDialog({
@@ -63,15 +78,16 @@ export function RetryDialog({
   onClose,
 }: {
   picture: Picture;
-  wanted?: Retry;
+  wanted?: Choice;
   onClose(): void;
 }): ReactElement {
   const url = `/v1/runs/${picture.run.id}/retry`;
-  const [retries] = useState(() => retriesOf(picture, wanted?.item));
-  const [chosen, setChosen] = useState(wanted?.from ? retries.findIndex(([, { from }]) => from === wanted.from) : 0);
+  const [retries] = useState(() => retriesOf(picture, wanted));
+  const [{ endedAt }] = useState(picture.run);
+  const [chosen, setChosen] = useState(wanted ? retries.findIndex(([label]) => label === wanted[0]) : 0);
   const [keep, setKeep] = useState(false);
   const how = retries[chosen]?.[1] ?? {};
-  const body = keep && how.from === undefined ? { ...how, keep } : how;
+  const body = { ...how, endedAt, keep: (keep && how.from === undefined) || undefined };
   const plan = usePlan(url, body);
   const retry = useAction(() => call("POST", url, body));
   return (

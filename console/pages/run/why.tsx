@@ -5,6 +5,7 @@ import type { Decision, Why } from "../../../src/server/why/shape.ts";
 import { counted } from "../../ui/counted.ts";
 import { attemptHref, RunLink } from "../../ui/run-link.tsx";
 import { toneOf } from "../../ui/status.tsx";
+import { useSteady } from "../../ui/steady.ts";
 import { WaitingApproval } from "./attempt.tsx";
 import { nameOf, type Picture, placeOf } from "./picture.ts";
 
@@ -27,6 +28,7 @@ export function WhySentence({ picture: { run }, why }: Props): ReactElement {
 /** What stands beside the graph while no task is chosen. */
 export function WhyPanel({ picture, why }: Props): ReactElement {
   const asking = picture.rows.filter(({ asks }) => asks);
+  const approvals = useSteady(asking.slice(0, APPROVALS_SHOWN), ({ n }) => String(n));
   const callers = picture.rows.filter(({ child }) => child);
   // An edge that was the only way on needs no explaining.
   const choices =
@@ -36,8 +38,8 @@ export function WhyPanel({ picture, why }: Props): ReactElement {
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: what scrolls must be reachable by keyboard
     <aside className="card run-panel stack" aria-label="Where the run stands" tabIndex={0}>
-      {asking.slice(0, APPROVALS_SHOWN).map((row) => (
-        <WaitingApproval key={row.n} picture={picture} row={row} />
+      {approvals.rows.map(({ key, row, isGone }) => (
+        <WaitingApproval key={key} picture={picture} row={row} isGone={isGone} />
       ))}
       {asking.length > APPROVALS_SHOWN && (
         <Link href="/approvals">{counted(asking.length - APPROVALS_SHOWN, "more waiting approval")}</Link>

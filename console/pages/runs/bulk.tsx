@@ -1,6 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
 import { Ban, type LucideIcon, Pause, Play, RotateCcw } from "lucide-react";
-import { type ReactElement, useState } from "react";
+import { type ReactElement, useEffect, useRef, useState } from "react";
 import type { Plan } from "../../../src/server/dry-run.ts";
 import type { RunSummary } from "../../../src/server/run-json.ts";
 import { ApiError, call, path } from "../../api/client.ts";
@@ -65,11 +65,16 @@ export function fits(verb: Verb, { status }: RunSummary): boolean {
   return (ACTS[verb] as Act).fits.includes(status);
 }
 
-/** One run's refusal does not stop the others. */
-async function forEach(runs: RunSummary[], work: (run: RunSummary) => Promise<string>): Promise<Outcome[]> {
+/** One run's refusal does not stop the others. Those that `signal` keeps from their turn have no outcome. */
+async function forEach(
+  runs: RunSummary[],
+  signal: AbortSignal,
+  work: (run: RunSummary) => Promise<string>,
+): Promise<Outcome[]> {
   const [outcomes, line] = [[] as Outcome[], runs.entries()];
   async function serve(): Promise<void> {
     for (const [at, run] of line) {
+      if (signal.aborted) return;
       try {
         outcomes[at] = { run, isRefused: false, text: await work(run) };
       } catch (error) {
@@ -114,19 +119,24 @@ interface BulkProps {
 /** Says what would happen to each run, does it if that is confirmed, and says what was refused. */
 export function Bulk({ verb, runs, onClose }: BulkProps): ReactElement {
   const { label, done, effect, hasPlan }: Act = ACTS[verb];
-  const send = <T,>({ id }: RunSummary, body: object): Promise<T> => call("POST", path`/v1/runs/${id}/${verb}`, body);
+  const send = <T,>({ id, endedAt }: RunSummary, body: object): Promise<T> =>
+    call("POST", path`/v1/runs/${id}/${verb}`, verb === "retry" ? { ...body, endedAt } : body);
+  const sending = useRef<AbortController>(undefined);
+  // Leaving the page stops it too.
+  useEffect(() => () => sending.current?.abort(), []);
   const [sent, setSent] = useState(0);
-  const action = useAction(({ able, reason }: { able: RunSummary[]; reason?: string }) =>
-    forEach(able, (run) =>
+  const action = useAction(({ able, reason }: { able: RunSummary[]; reason?: string }) => {
+    sending.current = new AbortController();
+    return forEach(able, sending.current.signal, (run) =>
       send(run, { reason })
         .then(() => "")
         .finally(() => setSent((count) => count + 1)),
-    ),
-  );
+    );
+  });
   const preview = useQuery({
     queryKey: ["plans", verb, runs.map(({ id }) => id)],
-    queryFn: () =>
-      forEach(runs, async (run) => {
+    queryFn: ({ signal }) =>
+      forEach(runs, signal, async (run) => {
         if (!fits(verb, run)) throw new ApiError(409, { message: `Its status is ${run.status}.` });
         return hasPlan ? planText(await send<Plan>(run, { dryRun: true })) : "";
       }),
@@ -138,6 +148,7 @@ export function Bulk({ verb, runs, onClose }: BulkProps): ReactElement {
 
   if (action.data) {
     const refused = action.data.filter(({ isRefused }) => isRefused);
+    const unsent = action.variables.able.slice(action.data.length).map((run) => ({ run, isRefused: false, text: "" }));
     return (
       <Dialog
         key="done"
@@ -145,6 +156,7 @@ export function Bulk({ verb, runs, onClose }: BulkProps): ReactElement {
         onClose={() => onClose(true)}
       >
         <Outcomes title={`${refused.length} refused`} outcomes={refused} />
+        <Outcomes title={`${unsent.length} left as they were, since you stopped`} outcomes={unsent} />
       </Dialog>
     );
   }
@@ -153,6 +165,7 @@ export function Bulk({ verb, runs, onClose }: BulkProps): ReactElement {
       title={`${label} ${counted(preview.data ? able.length : runs.length, "run")}?`}
       onClose={() => onClose(false)}
       state={action}
+      onStop={() => sending.current?.abort()}
       action={{
         label: action.isPending ? `${sent} of ${able.length}…` : `${label} ${counted(able.length, "run")}`,
         isDangerous: verb === "cancel",

@@ -12,6 +12,7 @@ interface Options extends ClientOptions, FilterOptions {
   from?: string;
   failed?: boolean;
   item?: number;
+  attempt?: string;
   keep?: boolean;
   dryRun?: boolean;
   yes?: boolean;
@@ -24,9 +25,11 @@ export function retry(id: string | undefined, options: Options): Promise<number>
   const isFiltered = Object.values(filter).some((value) => value !== undefined);
   if (isFiltered === (id !== undefined))
     throw new Refusal("invalid", "Give either a run, or a filter such as --flow or --status.");
+  if (isFiltered && options.attempt !== undefined)
+    throw new Refusal("invalid", "--attempt needs a run, and no filter.");
   return id === undefined
     ? retryMany({ ...filter, ...how }, options)
-    : operate(id, "retry", { ...how, dryRun: options.dryRun }, options);
+    : operate(id, "retry", { ...how, attempt: options.attempt, dryRun: options.dryRun }, options);
 }
 
 /** Goes from the newest to the oldest, so that a run which fails again is not met twice. */

@@ -8,7 +8,7 @@ import { print, printJson, printNote } from "../output.ts";
 
 export async function start(
   flow: string,
-  options: ClientOptions & StartOptions & { wait?: boolean; once?: string },
+  options: ClientOptions & StartOptions & { wait?: boolean; once?: string; ifVersion?: number },
 ): Promise<number> {
   const client = new Client(options);
   const send = (confirmed: boolean | undefined): Promise<RunJson> =>
@@ -17,6 +17,7 @@ export async function start(
       trigger: options.trigger,
       textInput: options.input,
       once: options.once,
+      ifVersion: options.ifVersion,
       confirmed,
     });
   let run = await send(options.yes).catch(async (error: unknown) => {

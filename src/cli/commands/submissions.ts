@@ -14,7 +14,7 @@ const UNSEEN = /(?![\t\n]|\r\n)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
 export async function submissions(
   action: string | undefined,
   id: string | undefined,
-  options: ClientOptions & { comment?: string },
+  options: ClientOptions & { comment?: string; overtaken?: number },
 ): Promise<number> {
   if (action !== undefined && (!["show", "approve", "reject"].includes(action) || !/^[\da-f]+$/.test(id ?? "")))
     throw new Refusal("invalid", 'Write "baton submissions", or after that "show ID", "approve ID" or "reject ID".');
@@ -23,7 +23,10 @@ export async function submissions(
   else if (action === "show")
     printAnswer(options, await client.get<SubmissionTexts>(`/v1/submissions/${id}`), changeText);
   else {
-    const decided = await client.post<SubmissionJson>(`/v1/submissions/${id}/${action}`, { comment: options.comment });
+    const decided = await client.post<SubmissionJson>(`/v1/submissions/${id}/${action}`, {
+      comment: options.comment,
+      overtaken: options.overtaken,
+    });
     printAnswer(
       options,
       decided,
@@ -34,14 +37,17 @@ export async function submissions(
 }
 
 function listText(all: SubmissionJson[]): string {
-  const rows = all.map(({ id, kind, name, version, by, at }) => [
+  const rows = all.map(({ id, kind, name, version, by, at, overtaken }) => [
     id,
     kind,
     version ? `${name} ${version}` : name,
     by,
     at,
+    String(overtaken),
   ]);
-  return rows.length === 0 ? "Nothing waits for approval." : table([["ID", "KIND", "NAME", "BY", "AT"], ...rows]);
+  return rows.length === 0
+    ? "Nothing waits for approval."
+    : table([["ID", "KIND", "NAME", "BY", "AT", "OVERTAKEN"], ...rows]);
 }
 
 function changeText({ name, by, current, submitted }: SubmissionTexts): string {

@@ -24,7 +24,11 @@ export const ACCESS: Usage[] = [
   [
     "submissions [show|approve|reject] [id]",
     "list the definitions that wait for approval, or read or decide one",
-    [option("--comment <text>", "a comment, for the audit"), ...CLIENT],
+    [
+      option("--comment <text>", "a comment, for the audit"),
+      option("--overtaken <count>", "approve only if the list still has this count for it").argParser(wholeNumber(0)),
+      ...CLIENT,
+    ],
     async () => (await import("../commands/submissions.ts")).submissions,
   ],
   [

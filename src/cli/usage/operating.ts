@@ -21,6 +21,7 @@ export const OPERATING: Usage[] = [
     [
       ...STARTING,
       option("--once <key>", "give the earlier run, if the flow was started with this key before").argParser(nonEmpty),
+      option("--if-version <number>", "refuse unless this is the flow's latest version").argParser(wholeNumber(1)),
       option("--wait", "wait for the run's end, and exit by its status"),
       ...CLIENT,
     ],

@@ -33,6 +33,10 @@ export const STEPPING_IN: Usage[] = [
       option("--failed", "run only failed items again"),
       option("--keep", "say that what ran because of the failure undid nothing"),
       ITEM,
+      option(
+        "--attempt <id>",
+        "run only the failed item that this attempt is in, or rerun a Conductor workflow from it",
+      ),
       DRY_RUN,
       ...FILTER,
       option("--rate <runs>", "with a filter, how many a second").argParser(wholeNumber(1, 1000)).default(20),

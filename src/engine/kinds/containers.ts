@@ -15,7 +15,8 @@ function cancelScope(turn: Turn, token: Token): void {
 }
 
 function blame(last: Attempt): string {
-  return `"${last.task}" ${last.status === "failed" ? `failed: ${last.error}` : "was canceled"}`;
+  if (last.status !== "failed") return `"${last.task}" was canceled`;
+  return `"${last.task}" failed${last.error ? `: ${last.error}` : ""}`;
 }
 
 const OPENED = "opened";
@@ -79,6 +80,16 @@ export function hasFailedItem(run: RunView, each: Attempt, index: number): boole
 export function narrowRetry(turn: Turn, each: Attempt, index: number | undefined): void {
   const { only, ...progress } = progressOf(each);
   if (only !== index) turn.edit(each).state = index === undefined ? progress : { ...progress, only: index };
+}
+
+/** How many items an open `each` has yet to begin, or to run again. */
+export function countItemsAhead(run: RunView, each: Attempt): number {
+  const { next, only } = progressOf(each);
+  return itemsOf(each).filter((_, index) => {
+    const last = run.lastOf(scopeOf(each, index));
+    const isDone = last?.status === "succeeded" && last.exit !== "dropped";
+    return index >= next && !isDone && (last?.status !== "failed" || (only ?? index) === index);
+  }).length;
 }
 
 export function itemsOf(each: Attempt): Json[] {

@@ -92,6 +92,11 @@ export class Keys {
     editor.audit({ by, action: "key.revoke", target: name });
   }
 
+  /** Tells a key from an earlier one of its name. */
+  madeAt(name: string): number | undefined {
+    return this.named(name).at(-1)?.createdAt;
+  }
+
   /** Gives what the browser keeps. `how` is for the audit. */
   signIn(editor: CatalogEditor, grant: Grant, how: string, keyHash?: string): string {
     const [secret, sessions] = [newKey(), this.sessions()];

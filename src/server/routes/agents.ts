@@ -12,13 +12,13 @@ import {
   labelsText,
 } from "../../runtime/agents.ts";
 import type { CatalogEditor } from "../../runtime/catalog.ts";
-import { Refusal } from "../../runtime/refusal.ts";
+import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Gate } from "../access/gate.ts";
 import { Tickets } from "../access/tickets.ts";
 import type { Leases } from "../agents/leases.ts";
 import type { Api } from "../api.ts";
-import { TIME } from "../shapes.ts";
+import { SEEN_TIME, TIME } from "../shapes.ts";
 import { timeOrNull, timeText } from "../time-text.ts";
 
 /** No other key's name can have a colon. */
@@ -35,10 +35,12 @@ const HOST = z.object({ name: NAME, labels: LABELS });
 const LISTED = HOST.extend({
   state: z.enum(["online", "lost", "new"]).describe("Lost once it has been silent for a lease"),
   host: z.string().nullable(),
+  enrolledAt: TIME.nullable(),
   seenAt: TIME.nullable(),
   running: z.int(),
   slots: z.int().nullable(),
 });
+const ENROLLED_AT = SEEN_TIME.describe("Gives 409 unless the agent of this name enrolled at this time");
 const TOKEN = z.object({ token: z.string(), expiresAt: TIME });
 
 export type AgentJson = z.output<typeof LISTED>;
@@ -52,9 +54,11 @@ function put(editor: CatalogEditor, agent: Host, by: string, action: string): vo
 /** Who the agents are. Labels decide which tasks and secrets an agent gets, so it cannot change its own. */
 export function agentRoutes(api: Api, { catalog, store, clock }: Runtime, gate: Gate, leases: Leases): void {
   const tokens = new Tickets<Partial<Host> & { by: string }>(catalog, "enrolment");
-  function named(name: string): Host {
+  const enrolledAt = (name: string): number | undefined => gate.keys.madeAt(AGENT_KEY_PREFIX + name);
+  function named(name: string, seenAt: number | undefined): Host {
     const agent = enrolledAgent(catalog, name);
     if (!agent) throw new Refusal("missing", `There is no agent ${JSON.stringify(name)}.`);
+    demandUnchanged(seenAt, enrolledAt(name), `Another agent has enrolled as ${name} meanwhile.`);
     return agent;
   }
 
@@ -67,7 +71,8 @@ export function agentRoutes(api: Api, { catalog, store, clock }: Runtime, gate: 
         const state =
           seenAt === undefined ? "new" : Math.abs(clock.now() - seenAt) < leases.leaseMs ? "online" : "lost";
         const running = held.filter(({ server }) => agentOf(server) === agent.name).length;
-        return { ...agent, state, host, seenAt: timeOrNull(seenAt), running, slots };
+        const times = { enrolledAt: timeOrNull(enrolledAt(agent.name)), seenAt: timeOrNull(seenAt) };
+        return { ...agent, state, host, ...times, running, slots };
       });
     },
   );
@@ -139,12 +144,19 @@ export function agentRoutes(api: Api, { catalog, store, clock }: Runtime, gate: 
       at: "PUT /v1/agents/:name/labels",
       needs: "administer",
       summary: "Replaces an agent's labels",
-      body: z.strictObject({ labels: LABELS }),
+      body: z.strictObject({
+        labels: LABELS,
+        replaces: LABELS.optional().describe("Gives 409 unless it has these"),
+        enrolledAt: ENROLLED_AT,
+      }),
       answer: HOST,
     },
-    ({ param, body: { labels }, by }) =>
+    ({ param, body, by }) =>
       catalog.edit((editor) => {
-        const agent = { ...named(param("name")), labels };
+        const before = named(param("name"), body.enrolledAt);
+        const seen = body.replaces && labelsText(body.replaces);
+        demandUnchanged(seen, labelsText(before.labels), `The labels of ${before.name} have changed meanwhile.`);
+        const agent = { ...before, labels: body.labels };
         put(editor, agent, by, "agent.label");
         return agent;
       }),
@@ -155,11 +167,12 @@ export function agentRoutes(api: Api, { catalog, store, clock }: Runtime, gate: 
       at: "DELETE /v1/agents/:name",
       needs: "administer",
       summary: "Removes an agent and revokes its key",
+      query: z.strictObject({ enrolledAt: ENROLLED_AT }),
       answer: HOST,
     },
-    async ({ param, by }) => {
+    async ({ param, query, by }) => {
       const removed = await catalog.edit((editor) => {
-        const agent = named(param("name"));
+        const agent = named(param("name"), query.enrolledAt);
         const keyName = AGENT_KEY_PREFIX + agent.name;
         editor.delete({ kind: AGENT, name: agent.name, version: 0 });
         editor.audit({ by, action: "agent.remove", target: agent.name });

@@ -1,10 +1,10 @@
 import * as z from "zod";
 import { ANONYMOUS, type Grant, may, ROLES } from "../../runtime/principal.ts";
-import { Refusal } from "../../runtime/refusal.ts";
+import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { ADMIN, type Keys, stateOf } from "../access/keys.ts";
 import type { Api } from "../api.ts";
-import { TIME } from "../shapes.ts";
+import { SEEN_TIME, TIME } from "../shapes.ts";
 import { timeOrNull } from "../time-text.ts";
 
 const GIVEN_ROLES = [...ROLES.keys()].filter((role) => role !== "agent");
@@ -95,13 +95,16 @@ export function keyRoutes(api: Api, { catalog, clock }: Runtime, keys: Keys): vo
       at: "POST /v1/keys/revoke",
       needs: "administer",
       summary: "Ends a key, its tokens and the sign-ins under its name",
-      body: named,
+      body: named.extend({ createdAt: SEEN_TIME.describe("Gives 409 unless the key was made at this time") }),
       answer: named,
     },
     async ({ body, by }) => {
       // Only the names that Baton makes, which have a colon, keep their case.
       const name = body.name.includes(":") ? body.name : body.name.toLowerCase();
-      await catalog.edit((editor) => keys.revoke(editor, name, by));
+      await catalog.edit((editor) => {
+        demandUnchanged(body.createdAt, keys.madeAt(name), `Another key has been made as "${name}" meanwhile.`);
+        keys.revoke(editor, name, by);
+      });
       return { name };
     },
   );

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { attemptId } from "../../engine/ids.ts";
 import { LOCK_PREFIX, shownLockName } from "../../flow/lock.ts";
 import { demandReach, reaches } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
@@ -9,6 +10,7 @@ import type { Api } from "../api.ts";
 import { MASKED, NOTE } from "../shapes.ts";
 
 const ASKER = z.object({
+  id: z.string().describe("Of the attempt, or of the run if that asked itself"),
   run: z.string(),
   flow: z.string(),
   task: z.string().nullable().describe("Null for the run itself"),
@@ -24,6 +26,7 @@ const LOCK = z.object({
 const BREAK = z.strictObject({
   name: z.string(),
   run: z.string().min(1).toLowerCase().optional().describe("Whose, if several runs hold it: an id, or an end of one"),
+  holder: z.string().optional().describe("The id of the one holder that is meant"),
   reason: NOTE.optional(),
 });
 const BROKEN = z.object({ name: z.string(), from: z.array(ASKER) });
@@ -67,9 +70,11 @@ export function lockRoutes(api: Api, runtime: Runtime): void {
       body: BREAK,
       answer: BROKEN,
     },
-    async ({ body: { name, run = "", reason }, by, principal }) => {
+    async ({ body: { name, run = "", holder: seen, reason }, by, principal }) => {
       const all = await store.lines.holders([LOCK_PREFIX + name, name]);
-      const holders = all.filter((holder) => holder.run.startsWith(run) || holder.run.endsWith(run));
+      const holders = all
+        .filter((holder) => holder.run.startsWith(run) || holder.run.endsWith(run))
+        .filter((holder) => seen === undefined || seen === askerJson(holder).id);
       const [id, other] = new Set(holders.map((holder) => holder.run));
       if (other) throw new Refusal("invalid", `Several runs hold "${name}", such as ${id} and ${other}. Name one.`);
       for (const { flow } of holders) demandReach(principal, "flows", flow);
@@ -84,13 +89,13 @@ export function lockRoutes(api: Api, runtime: Runtime): void {
             return isBroken;
           }),
         ));
-      if (!broken || broken.length === 0)
-        throw new Refusal("missing", `${run ? "No such run" : "Nobody"} holds the lock "${name}".`);
-      return { name, from: broken.map(askerJson) };
+      if (broken && broken.length > 0) return { name, from: broken.map(askerJson) };
+      if (seen !== undefined) throw new Refusal("conflict", `That holder no longer has the lock "${name}".`);
+      throw new Refusal("missing", `${run ? "No such run" : "Nobody"} holds the lock "${name}".`);
     },
   );
 }
 
-function askerJson({ run, flow, task }: Asker): z.output<typeof ASKER> {
-  return { run, flow, task };
+function askerJson({ run, attempt, flow, task }: Asker): z.output<typeof ASKER> {
+  return { id: attemptId(run, attempt), run, flow, task };
 }

@@ -129,11 +129,15 @@ function endedItsItem({ status, exit, token }: Attempt, { run, graph }: LiveRun)
   return !!container && token.index >= 0 && isEach(container, run, graph);
 }
 
+function isNamed(attempt: Attempt, run: string, task: string | undefined): boolean {
+  return task === undefined || task === attempt.task || task === attemptId(run, attempt.seq);
+}
+
 /** Tells whoever comes second what became of the approval. */
 function refuseIfAnswered({ run, graph }: LiveRun, { task, item }: { task?: string; item?: number }): void {
   const meant = run
     .allAttempts()
-    .filter((attempt) => isApproval(attempt) && (task ?? attempt.task) === attempt.task)
+    .filter((attempt) => isApproval(attempt) && isNamed(attempt, run.head.id, task))
     .filter((attempt) => item === undefined || item === itemIndex(attempt, run, graph));
   const last = meant.at(-1);
   if (!last || !meant.every(({ status }) => hasEnded(status))) return;
@@ -161,7 +165,7 @@ function choose(
   const idOf = ({ seq }: Attempt): string => attemptId(run.head.id, seq);
   const open = run.allAttempts().filter(fits);
   const meant = open
-    .filter((attempt) => task === undefined || task === attempt.task || task === idOf(attempt))
+    .filter((attempt) => isNamed(attempt, run.head.id, task))
     .filter((attempt) => item === undefined || item === itemIndex(attempt, run, graph));
   const [only, second] = meant;
   if (only && !second) return only;

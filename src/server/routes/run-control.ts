@@ -1,15 +1,17 @@
 import * as z from "zod";
 import type { RunEvent } from "../../engine/events.ts";
+import { parseAttemptId } from "../../engine/ids.ts";
 import type { Retry } from "../../runtime/dialect.ts";
 import type { LiveRun } from "../../runtime/live-run.ts";
-import { Refusal } from "../../runtime/refusal.ts";
+import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Deed } from "../../store/store.ts";
 import type { Api, Asked } from "../api.ts";
-import { dryRun, PLAN, type Plan } from "../dry-run.ts";
+import { dryRun, PLAN, type Plan, type SequelOf } from "../dry-run.ts";
 import { prepareRetry } from "../retry.ts";
+import { loadSequel } from "../retry-sequel.ts";
 import { type RunJson, runJson } from "../run-json.ts";
-import { NOTE, RUN } from "../shapes.ts";
+import { NOTE, RUN, SEEN_TIME } from "../shapes.ts";
 import { demandGoing, findRun, withExistingRun } from "./find-run.ts";
 import { conditionOf, RUN_FILTER } from "./run-filter.ts";
 
@@ -22,6 +24,17 @@ const RETRY = z.strictObject({
   keep: z.boolean().optional().describe("Says that what ran because of the failure undid nothing"),
   dryRun: DRY_RUN,
 });
+const RETRY_ONE = RETRY.extend({
+  attempt: z
+    .string()
+    .optional()
+    .describe("An attempt's id. A flow runs its item, and a Conductor workflow reruns from it"),
+  endedAt: SEEN_TIME.describe("Gives 409 unless the run last ended at this time"),
+}).refine(
+  ({ attempt, from, item, failedItems }) =>
+    attempt === undefined || (from ?? item ?? (failedItems || undefined)) === undefined,
+  "An attempt says all that is to run, so name no task or items with it",
+);
 const RETRY_MANY = RUN_FILTER.extend({
   ...RETRY.shape,
   status: z.enum(["failed", "canceled", "succeeded"]).default("failed"),
@@ -54,9 +67,12 @@ export function runControlRoutes(api: Api, runtime: Runtime): void {
     asked: Asked<unknown, { dryRun?: boolean; force?: boolean }>,
     deed: Deed,
     decide: (live: LiveRun) => RunEvent,
+    sequelOf?: SequelOf,
   ): Promise<RunJson | Plan> {
     if (!asked.body.dryRun) return send(asked, decide, deed, asked.body.force);
-    return withExistingRun(runtime, await findRun(runtime, asked.request), (live) => dryRun(live, decide(live)));
+    return withExistingRun(runtime, await findRun(runtime, asked.request), (live) =>
+      dryRun(live, decide(live), sequelOf),
+    );
   }
 
   api.add(
@@ -92,12 +108,18 @@ export function runControlRoutes(api: Api, runtime: Runtime): void {
       at: "POST /v1/runs/:id/retry",
       needs: "operate",
       summary: "Sets an ended run going again",
-      body: RETRY,
+      body: RETRY_ONE,
       answer: RUN_OR_PLAN,
     },
     async (asked) => {
-      const decide = await prepareRetry(runtime, await findRun(runtime, asked.request), asked.body);
-      return sendOrPlan(asked, retryDeed(asked.body), decide);
+      const [id, { body }] = [await findRun(runtime, asked.request), asked];
+      const retry = { ...body, attempt: body.attempt === undefined ? undefined : numberOf(body.attempt, id) };
+      const decide = await prepareRetry(runtime, id, retry);
+      const decideAsSeen = (live: LiveRun): RunEvent => {
+        demandUnchanged(body.endedAt, live.run.head.endedAt, "The run has been retried meanwhile.");
+        return decide(live);
+      };
+      return sendOrPlan(asked, retryDeed(retry), decideAsSeen, body.dryRun ? await loadSequel(runtime, id) : undefined);
     },
   );
 
@@ -129,8 +151,14 @@ export function runControlRoutes(api: Api, runtime: Runtime): void {
   );
 }
 
-function retryDeed({ from, failedItems, item, keep }: Retry): Deed {
+function numberOf(attempt: string, run: string): number {
+  const parsed = parseAttemptId(attempt);
+  if (parsed?.run === run) return parsed.attempt;
+  throw new Refusal("invalid", `${JSON.stringify(attempt)} is not the id of one of this run's attempts.`);
+}
+
+function retryDeed({ from, failedItems, item, attempt, keep }: Retry): Deed {
   const what = item === undefined ? (failedItems ? "the failed items" : from && `from ${from}`) : `item ${item}`;
   const notes = [what, keep && "nothing was undone"].filter(Boolean);
-  return { action: "retried", note: notes.join(", ") || undefined };
+  return { action: "retried", attempt, note: notes.join(", ") || undefined };
 }

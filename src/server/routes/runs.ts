@@ -3,7 +3,7 @@ import { hasEnded, type Launch } from "../../engine/run.ts";
 import type { FlowDialect } from "../../flow/dialect.ts";
 import type { Dialect } from "../../runtime/dialect.ts";
 import { demandReach } from "../../runtime/principal.ts";
-import { Refusal } from "../../runtime/refusal.ts";
+import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Api } from "../api.ts";
 import { runJson, runSummary } from "../run-json.ts";
@@ -18,6 +18,7 @@ const START = z.strictObject({
   trigger: z.string().optional(),
   input: JSON_OBJECT.optional(),
   textInput: TEXTS.optional(),
+  ifVersion: z.int().optional().describe("Gives 409 unless this is the latest version"),
   confirmed: z.boolean().optional(),
   once: z
     .string()
@@ -47,6 +48,8 @@ export function runRoutes(api: Api, runtime: Runtime, flows: FlowDialect): void 
       const other = error instanceof Refusal && runtime.definitions.allDialects().find(has);
       return (other ? other.launchByName?.(body) : undefined) ?? Promise.reject(error);
     });
+    const version = "dialect" in saved ? saved.flowVersion : saved.version;
+    demandUnchanged(body.ifVersion, version, `The latest version of "${body.flow}" is now ${version}.`);
     if ("dialect" in saved) return saved;
     const launch = await flows.launchSaved(saved, body, "manual");
     if (saved.triggers[launch.trigger]?.confirm && !body.confirmed) throw new Unconfirmed(launch.trigger);

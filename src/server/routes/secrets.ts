@@ -3,11 +3,12 @@ import type { Runtime } from "../../runtime/runtime.ts";
 import { NAME_OF_SECRET, VALUE_OF_SECRET } from "../../runtime/secret-shapes.ts";
 import { secretName } from "../../runtime/secrets.ts";
 import type { Api, Asked } from "../api.ts";
-import { TIME } from "../shapes.ts";
+import { SEEN_TIME, TIME } from "../shapes.ts";
 import { timeOrNull } from "../time-text.ts";
 import { read } from "./request.ts";
 
 const NAMED = z.object({ name: z.string() });
+const SET_AT = SEEN_TIME.describe("Gives 409 unless it was last set at this time");
 const SECRET = NAMED.extend({
   source: z.enum(["store", "environment"]),
   setBy: z.string().nullable(),
@@ -40,19 +41,25 @@ export function secretRoutes(api: Api, { secrets, catalog }: Runtime): void {
       at: "PUT /v1/secrets/:name",
       needs: "administer",
       summary: "Stores a secret",
-      body: z.strictObject({ value: VALUE_OF_SECRET }),
+      body: z.strictObject({ value: VALUE_OF_SECRET, setAt: SET_AT }),
       answer: NAMED,
     },
     async (asked) => {
-      await secrets.set(nameOf(asked), asked.body.value, asked.by);
+      await secrets.set(nameOf(asked), asked.body.value, asked.by, asked.body.setAt);
       return { name: nameOf(asked) };
     },
   );
 
   api.add(
-    { at: "DELETE /v1/secrets/:name", needs: "administer", summary: "Deletes a stored secret", answer: NAMED },
+    {
+      at: "DELETE /v1/secrets/:name",
+      needs: "administer",
+      summary: "Deletes a stored secret",
+      query: z.strictObject({ setAt: SET_AT }),
+      answer: NAMED,
+    },
     async (asked) => {
-      await secrets.delete(nameOf(asked), asked.by);
+      await secrets.delete(nameOf(asked), asked.by, asked.query.setAt);
       return { name: nameOf(asked) };
     },
   );

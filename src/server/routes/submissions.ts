@@ -12,14 +12,15 @@ const SUBMISSION = z.object({
   version: z.int().nullable().describe("Null for a flow, which gets its version when it is approved"),
   by: z.string(),
   at: TIME,
+  overtaken: z.int().describe("How many by other authors, for the same thing, have been approved while it waited"),
 });
 const WITH_TEXTS = SUBMISSION.extend({ current: z.string().describe("Empty if it is new"), submitted: z.string() });
 
 export type SubmissionJson = z.output<typeof SUBMISSION>;
 export type SubmissionTexts = z.output<typeof WITH_TEXTS>;
 
-function submissionJson({ id, kind, name, version, by, at }: Submission): SubmissionJson {
-  return { id, kind, name, version: version ?? null, by, at: timeText(at) };
+function submissionJson({ id, kind, name, version, by, at, overtaken = 0 }: Submission): SubmissionJson {
+  return { id, kind, name, version: version ?? null, by, at: timeText(at), overtaken };
 }
 
 export function submissionRoutes(api: Api, { catalog, submissions }: Runtime): void {
@@ -59,11 +60,14 @@ export function submissionRoutes(api: Api, { catalog, submissions }: Runtime): v
         at: `POST /v1/submissions/:id/${verdict}`,
         needs: "define",
         summary,
-        body: z.strictObject({ comment: NOTE.optional() }),
+        body: z.strictObject({
+          comment: NOTE.optional(),
+          overtaken: z.int().optional().describe("An approval gives 409 unless it is still this"),
+        }),
         answer: SUBMISSION,
       },
       async ({ param, principal, body }) =>
-        submissionJson(await submissions.decide(param("id"), verdict, principal, body.comment)),
+        submissionJson(await submissions.decide(param("id"), verdict, principal, body)),
     );
   }
 }

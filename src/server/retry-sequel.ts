@@ -1,0 +1,64 @@
+import { countItemsAhead } from "../engine/kinds/containers.ts";
+import { type Attempt, hasEnded } from "../engine/run.ts";
+import type { Diagram, DiagramEdge, DiagramNode } from "../runtime/diagram.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import type { SequelOf } from "./dry-run.ts";
+import { readExistingRun } from "./routes/find-run.ts";
+import { isEach } from "./run-json.ts";
+
+/** What a retry runs after its first tasks depends on their outputs. So it is read from the diagram, and not played. */
+export async function loadSequel(runtime: Runtime, id: string): Promise<SequelOf> {
+  const head = await readExistingRun(runtime, id, ({ run }) => run.head);
+  const dialect = runtime.definitions.dialect(head.dialect);
+  const diagram = dialect.draw?.(await runtime.definitions.text(head.definition)) ?? { nodes: [], edges: [] };
+  return ({ graph }, { copy: run, begun }) => {
+    const idsOf = (attempts: Attempt[]): Set<string | undefined> =>
+      new Set(attempts.map((attempt) => dialect.nodeIdOf?.({ graph, run }, attempt)));
+    const open = run.allAttempts().filter(({ status }) => !hasEnded(status));
+    const ahead = open
+      .filter((attempt) => isEach(attempt, run, graph))
+      .map((each) => ({ each, count: countItemsAhead(run, each) }))
+      .filter(({ count }) => count > 0);
+    const reached = reach(diagram, {
+      open: idsOf(open),
+      staying: idsOf(open.filter(({ reviving }) => reviving === "stay")),
+      repeating: idsOf(ahead.map(({ each }) => each)),
+    });
+    const listed = idsOf(begun);
+    return {
+      moreItems: ahead.map(({ each, count }) => ({ task: each.task, count })),
+      mayFollow: diagram.nodes
+        .filter(({ id, kind }) => reached.has(id) && !listed.has(id) && kind !== "finally")
+        .map(({ name }) => name),
+    };
+  };
+}
+
+/** The nodes that tokens can come to. None leaves a node that is `staying`, and one that is `repeating` is entered anew. */
+function reach(
+  { nodes, edges }: Diagram,
+  { open, staying, repeating }: Record<"open" | "staying" | "repeating", Set<string | undefined>>,
+): Set<string> {
+  const [inside, leaving] = [new Map<string | undefined, DiagramNode[]>(), new Map<string, DiagramEdge[]>()];
+  for (const node of nodes) if (!inside.get(node.parent)?.push(node)) inside.set(node.parent, [node]);
+  for (const edge of edges) if (!leaving.get(edge.from)?.push(edge)) leaving.set(edge.from, [edge]);
+  const reached = new Set<string>();
+  function enter(id: string): void {
+    for (const node of inside.get(id) ?? []) reached.add(node.id);
+  }
+  function leave(id: string): void {
+    for (const { to, on } of leaving.get(id) ?? []) if (on === "finally" || !staying.has(id)) reached.add(to);
+  }
+  const owned = new Set(edges.map(({ to }) => to));
+  for (const { id, kind } of nodes) {
+    if (kind === "finally" && !owned.has(id) && open.size > 0) reached.add(id);
+    if (!open.has(id)) continue;
+    if (repeating.has(id) || kind === "DO_WHILE" || !inside.get(id)?.some((node) => open.has(node.id))) enter(id);
+    leave(id);
+  }
+  for (const id of reached) {
+    enter(id);
+    leave(id);
+  }
+  return reached;
+}
