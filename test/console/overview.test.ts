@@ -74,6 +74,8 @@ describeConsole("the overview", () => {
     const url = await app.app.listen({ host: "127.0.0.1", port: 0 });
     const { page, inspect } = await openConsole({ server: { url, key: app.key } });
 
+    // This server takes no agents.
+    await page.route("**/v1/agents", (route) => route.fulfill({ json: [] }));
     await page.goto("/");
     const failures = page.getByRole("region", { name: "115 failed runs" });
     await failures.getByRole("button", { name: "and 1 more" }).click();

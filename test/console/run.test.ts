@@ -141,6 +141,7 @@ describeConsole("the page of a run", () => {
     await page.goto(`/runs/${id}?task=all`);
     await status("failed").waitFor();
     await node("note, delay, 60 succeeded").waitFor();
+    await node("all, each, failed").getByText("1 of 60 failed").waitFor();
     await inspect("run-fan-out");
 
     await tab("Timeline").click();

@@ -28,7 +28,7 @@ test("an order outlives a late charge, an early callback and a queue that nobody
   expect(log).toBe('charge | A late result from slow changed nothing: COMPLETED {"receipt":"late"}');
   expect(kept).toContain('No task waits for "picked_up" yet, so it is kept.');
   expect(why).toContain('in the queue "ship", which nobody has polled');
-  expect(queues).toMatch(/^ship +open +1 +\S+ +none seen$/m);
+  expect(queues).toMatch(/^ship +open +1 +\S+ +none +none seen$/m);
   expect(found).toContain(id);
   expect(await baton("show", id)).toMatch(/Signals kept +picked_up.*worker slow, Timed out.*worker example/s);
 

@@ -30,7 +30,7 @@ export function AttemptView({ picture, row, children }: Props & { children: Reac
         <span className="muted">
           <Took {...timesOf(picture, row)} />
         </span>
-        <span className="muted">{placeOf(picture, row)}</span>
+        <span className="muted place">{placeOf(picture, row)}</span>
       </div>
       <Loaded query={query}>
         {(attempt) => (

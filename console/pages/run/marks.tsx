@@ -77,6 +77,9 @@ function markOf(picture: Picture, rows: Row[], atMs: number | undefined): NodeMa
 
 function asideOf(picture: Picture, row: Row, atMs: number | undefined): ReactNode {
   const { items, retries, began, ended = atMs } = row;
+  // Beside "failed", a count of those that have ended would read as if they all had failed.
+  if (items?.failed && row.ended !== undefined)
+    return `${items.failed.toLocaleString("en")} of ${items.total.toLocaleString("en")} failed`;
   if (items) return `${(items.succeeded + items.failed).toLocaleString("en")} of ${items.total.toLocaleString("en")}`;
   if (retries) return `try ${retries + 1}`;
   if (began === undefined) return undefined;
