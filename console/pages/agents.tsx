@@ -6,7 +6,7 @@ import { useGet } from "../api/queries.ts";
 import { useMay } from "../api/session.ts";
 import { ActionButton } from "../ui/action-button.tsx";
 import { Empty, Loaded } from "../ui/feedback.tsx";
-import { Field, wordsIn } from "../ui/form.tsx";
+import { Field, type Fields, wordsIn } from "../ui/form.tsx";
 import { Card, Page } from "../ui/page.tsx";
 import { ShownOnce } from "../ui/shown-once.tsx";
 import { Badge } from "../ui/status.tsx";
@@ -19,24 +19,33 @@ const LOOKS = {
   new: { icon: CircleDashed },
 } as const;
 
-const pairsOf = ({ labels }: AgentJson): string[] => Object.entries(labels).map((pair) => pair.join("="));
+const pairsOf = ({ labels }: Pick<AgentJson, "labels">): string[] =>
+  Object.entries(labels).map((pair) => pair.join("="));
 
 function labelsIn(text: string | undefined): Record<string, string> {
-  return Object.fromEntries(
-    wordsIn(text).map((word) => {
-      const [, name, value] = /^([^=]+)=(.+)$/.exec(word) ?? [];
-      if (!value) throw new Error(`Write the label "${word}" as name=value.`);
-      return [name, value];
-    }),
+  const labels = new Map<string, string>();
+  for (const word of wordsIn(text)) {
+    const [, name, value] = /^([^=]+)=(.+)$/.exec(word) ?? [];
+    if (!name || !value) throw new Error(`Write the label "${word}" as name=value.`);
+    if (labels.has(name)) throw new Error(`The label "${name}" is given twice, and can have only one value.`);
+    labels.set(name, value);
+  }
+  return Object.fromEntries(labels);
+}
+
+function LabelsField({ pairs = [], ifEmpty = "" }: { pairs?: string[]; ifEmpty?: string }): ReactElement {
+  return (
+    <Field label="Labels" hint={`As in role=db, zone=eu. They decide which tasks and secrets it gets. ${ifEmpty}`}>
+      <input name="labels" defaultValue={pairs.join(", ")} />
+    </Field>
   );
 }
 
-function LabelsField({ pairs = [] }: { pairs?: string[] }): ReactElement {
-  return (
-    <Field label="Labels" hint="They decide which tasks and secrets it gets.">
-      <input name="labels" placeholder="role=db, zone=eu" defaultValue={pairs.join(", ")} />
-    </Field>
-  );
+async function invite({ name, labels: typed }: Fields): Promise<EnrolmentToken & { pairs: string[] }> {
+  const labels = labelsIn(typed);
+  const pairs = pairsOf({ labels });
+  const terms = { name: name || undefined, labels: pairs.length > 0 ? labels : undefined };
+  return { ...(await call<EnrolmentToken>("POST", "/v1/agents/tokens", terms)), pairs };
 }
 
 function Enrol(): ReactElement {
@@ -46,21 +55,19 @@ function Enrol(): ReactElement {
       title="Enrol an agent"
       confirm="Make a token"
       className="primary"
-      act={async ({ name, labels }) =>
-        call<EnrolmentToken>("POST", "/v1/agents/tokens", { name: name || undefined, labels: labelsIn(labels) })
-      }
-      tell={({ token, expiresAt }) => (
+      act={invite}
+      tell={({ token, expiresAt, pairs }) => (
         <ShownOnce
           label="Run this on the host"
           value={`baton agent --server ${location.origin} --token ${token}`}
-          hint={`The token works once, until ${exactTime(expiresAt)}.`}
+          hint={`The token works once, until ${exactTime(expiresAt)}. ${pairs.length > 0 ? `The agent gets the labels ${pairs.join(", ")}.` : "The agent has no labels, unless you add --label name=value."}`}
         />
       )}
     >
       <Field label="Name" hint="Left empty, it takes its host's name.">
         <input name="name" />
       </Field>
-      <LabelsField />
+      <LabelsField ifEmpty="Left empty, its own --label options count." />
     </ActionButton>
   );
 }

@@ -1,5 +1,6 @@
 import { type ReactElement, type ReactNode, useEffect } from "react";
 import { Link } from "wouter";
+import { LongText } from "./long-text.tsx";
 
 export function useTitle(title: string): void {
   useEffect(() => {
@@ -34,7 +35,7 @@ export function Page({ title, up, beside, about, actions, children }: PageProps)
             <h1>{title}</h1>
             {beside}
           </div>
-          {about && <div className="muted">{about}</div>}
+          {about && <div className="muted">{typeof about === "string" ? <LongText text={about} /> : about}</div>}
         </div>
         {actions && <div className="row">{actions}</div>}
       </div>

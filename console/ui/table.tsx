@@ -1,12 +1,18 @@
-import type { ReactElement, ReactNode } from "react";
+import type { CSSProperties, ReactElement, ReactNode } from "react";
+import { LongText } from "./long-text.tsx";
 
 export interface Column<Row> {
   /** `isQuiet` keeps it for screen readers, as over a column of buttons. */
   head: ReactNode;
   isQuiet?: boolean;
   cell(row: Row): ReactNode;
-  /** `wide` takes the spare room and wraps, `end` is for numbers and buttons, and `extra` is left out on a phone. */
+  /** `wide` takes the spare room, `end` is for numbers and buttons, and `extra` is left out on a phone. */
   className?: string;
+}
+
+/** A browser heeds a limit to the width of this, and not to that of the cell around it. */
+function Content({ children }: { children: ReactNode }): ReactElement {
+  return <div className="cell">{typeof children === "string" ? <LongText text={children} /> : children}</div>;
 }
 
 export function Table<Row>({
@@ -20,10 +26,12 @@ export function Table<Row>({
   keyOf(row: Row): string;
   columns: Column<Row>[];
 }): ReactElement {
+  const onPhone = columns.filter(({ className }) => !className?.includes("extra"));
+  const counts = { "--columns": columns.length, "--phone-columns": onPhone.length } as CSSProperties;
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: what scrolls must be reachable by keyboard
     <section className="scroll" aria-label={label} tabIndex={0}>
-      <table>
+      <table style={counts}>
         <thead>
           <tr>
             {[...columns.entries()].map(([at, { head, isQuiet, className }]) => (
@@ -38,7 +46,7 @@ export function Table<Row>({
             <tr key={keyOf(row)}>
               {[...columns.entries()].map(([at, { cell, className }]) => (
                 <td key={at} className={className}>
-                  {cell(row)}
+                  <Content>{cell(row)}</Content>
                 </td>
               ))}
             </tr>

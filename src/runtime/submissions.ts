@@ -2,6 +2,7 @@ import type { Catalog, CatalogEditor } from "./catalog.ts";
 import { digestOf } from "./digest.ts";
 import { type Principal, reaches } from "./principal.ts";
 import { demandUnchanged, Refusal } from "./refusal.ts";
+import { dropRejections, keepRejection, type Rejection, rejectionsIn } from "./rejections.ts";
 
 const KIND = "submission";
 
@@ -60,6 +61,7 @@ export class Submissions {
     if (waiting.some(([, other]) => other.id === id)) return id;
     put(editor, `${subjectOf(draft)} ${id}`, { kind, name, version, body, id, by, at: editor.nowMs });
     editor.audit({ by, action: `${kind}.submit`, target: name, detail: id });
+    dropRejections(this.catalog, editor, { id, kind, name, author: by });
     return id;
   }
 
@@ -76,10 +78,16 @@ export class Submissions {
     return this.catalog
       .names(KIND)
       .flatMap((slot) => this.read(slot) ?? [])
-      .filter(({ kind, name }) =>
-        this.kinds.get(kind)?.ignoresFlows ? !principal.flows : reaches(principal, "flows", name),
-      )
+      .filter((submission) => this.isWithinReach(submission, principal))
       .sort((a, b) => a.at - b.at);
+  }
+
+  rejections(principal: Pick<Principal, "flows">): Rejection[] {
+    return rejectionsIn(this.catalog).filter((rejection) => this.isWithinReach(rejection, principal));
+  }
+
+  private isWithinReach({ kind, name }: Pick<Draft, "kind" | "name">, principal: Pick<Principal, "flows">): boolean {
+    return this.kinds.get(kind)?.ignoresFlows ? !principal.flows : reaches(principal, "flows", name);
   }
 
   find(id: string, principal: Principal): Submission {
@@ -120,6 +128,16 @@ export class Submissions {
       }
       const detail = `${id} by ${by}${comment ? `: ${comment}` : ""}`;
       editor.audit({ by: principal.name, action: `${kind}.${verdict}`, target: name, detail });
+      if (verdict === "reject")
+        keepRejection(this.catalog, editor, {
+          id,
+          kind,
+          name,
+          author: by,
+          by: principal.name,
+          at: editor.nowMs,
+          comment,
+        });
       return submission;
     });
     this.kinds.get(decided.kind)?.enacted?.();

@@ -159,7 +159,7 @@ export function createServer(options: ServerOptions): FastifyInstance {
     });
   }
   sessionRoutes(api, runtime, gate, options.oidc !== undefined);
-  if (options.oidc) oidcRoutes(app, runtime, gate, options.oidc);
+  if (options.oidc) oidcRoutes(app, runtime, gate, options.oidc, explain);
   if (flows.triggers) {
     triggerRoutes(api, flows.triggers);
     app.register(hookRoutes, { api, triggers: flows.triggers });

@@ -28,6 +28,8 @@ test("with a certificate and key the server speaks HTTPS, which a client checks"
 
 test("a revoked admin key stays revoked across a restart, until its file is deleted", async () => {
   const server = await startServer();
+  expect((await server.baton("keys", "revoke", "admin")).stderr).toContain("is the only admin");
+  await server.baton("keys", "create", "second", "--role", "admin");
   await server.baton("keys", "revoke", "admin");
   await server.restart();
   expect([(await server.request("GET", "/v1/runs")).status, server.process.output.stderr]).toEqual([

@@ -1,8 +1,6 @@
-import { once } from "node:events";
-import { createServer } from "node:http";
-import Provider from "oidc-provider";
 import { beforeAll, expect, test } from "vitest";
 import { deferToSuiteEnd } from "../support/databases.ts";
+import { startOidcProvider } from "../support/oidc-provider.ts";
 import { startServer } from "../support/server.ts";
 
 const ACCOUNTS = {
@@ -15,23 +13,10 @@ const defer = deferToSuiteEnd();
 let server: Awaited<ReturnType<typeof startServer>>;
 
 beforeAll(async () => {
-  const listener = createServer().listen(0, "127.0.0.1");
-  await once(listener, "listening");
-  defer(() => listener.close().closeAllConnections());
-  const issuer = `http://127.0.0.1:${listener.address().port}`;
+  const provider = await startOidcProvider(ACCOUNTS, defer);
   const roles = "on-call=operator,release=release_manager,owner@example.com=admin,readers=viewer";
-  server = await startServer({
-    args: ["--oidc-issuer", issuer, "--oidc-client-id", "baton", "--oidc-role", roles],
-    env: { BATON_OIDC_CLIENT_SECRET: "shared" },
-    defer,
-  });
-  const provider = new Provider(issuer, {
-    clients: [{ client_id: "baton", client_secret: "shared", redirect_uris: [`${server.url}/auth/oidc/callback`] }],
-    claims: { email: ["email", "email_verified"], profile: ["groups"] },
-    findAccount: (_context, sub) => ({ accountId: sub, claims: () => ({ sub, ...ACCOUNTS[sub] }) }),
-    pkce: { required: () => true },
-  });
-  listener.on("request", provider.callback());
+  server = await startServer({ args: [...provider.args, "--oidc-role", roles], env: provider.env, defer });
+  provider.register(server.url);
 });
 
 /** Keeps cookies, and fills in the provider's two forms. */
@@ -66,7 +51,7 @@ test.each([
   ["impostor", "oidc:impostor", ["viewer"]],
 ])("%s signs in as %s with %j, until revoked", async (login, name, roles) => {
   const { send, visitProvider, whoAmI } = browser();
-  expect((await send(await visitProvider(login))).headers.get("location")).toBe("/");
+  expect((await send(await visitProvider(login))).headers.get("location")).toBe("/sign-in?oidc=done");
   expect(await whoAmI()).toMatchObject({ name, roles });
   expect((await server.request("GET", "/v1/audit?limit=1")).body).toMatchObject([
     { by: name, action: "session.start" },

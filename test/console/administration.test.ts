@@ -42,8 +42,12 @@ describeConsole("the console's administration", () => {
     await page.getByLabel("Labels").fill("db");
     await page.keyboard.press("Enter");
     await page.getByText('Write the label "db" as name=value.').waitFor();
+    await page.getByLabel("Labels").fill("role=db, role=web");
+    await page.keyboard.press("Enter");
+    await page.getByText('The label "role" is given twice').waitFor();
     await page.getByLabel("Labels").fill("role=db");
     await page.keyboard.press("Enter");
+    await page.getByText("The agent gets the labels role=db.").waitFor();
     const [, ...words] = (await page.getByLabel("Run this on the host").inputValue()).split(" ");
     const agent = startBaton(words, { cwd: server.cwd });
     await page.keyboard.press("Escape");
@@ -57,6 +61,15 @@ describeConsole("the console's administration", () => {
     await click(page.getByRole("dialog"), "Remove");
     await page.getByText("No agents").waitFor();
     await agent.ended;
+
+    await click(page, "Enrol an agent");
+    await click(page, "Make a token");
+    await page.getByText("The agent has no labels, unless you add --label").waitFor();
+    const [, ...command] = (await page.getByLabel("Run this on the host").inputValue()).split(" ");
+    expect((await startBaton(command, { cwd: server.cwd }).ended).stderr).toContain("--token is not used");
+    startBaton([...command, "--data", "web1", "--name", "web1", "--label", "role=web"], { cwd: server.cwd });
+    await page.keyboard.press("Escape");
+    await row(page, "web1").getByText("role=web").waitFor();
   });
 
   test("a key and a secret are made and ended, and the audit has it all", async () => {
@@ -84,6 +97,10 @@ describeConsole("the console's administration", () => {
     await click(page.getByRole("dialog"), "Revoke");
     await row(page, "deployer").getByText("revoked").waitFor();
     expect((await whoami()).status).toBe(401);
+    await page.getByRole("button", { name: /^Revoke admin/ }).click();
+    await click(page.getByRole("dialog"), "Revoke");
+    await page.getByText("is the only admin").waitFor();
+    await page.keyboard.press("Escape");
 
     await page.getByRole("link", { name: "Secrets" }).click();
     await page.getByText("No secrets").waitFor();

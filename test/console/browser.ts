@@ -6,19 +6,21 @@ import { afterAll, beforeAll, describe, expect, onTestFinished } from "vitest";
 import { startServer } from "../support/server.ts";
 
 const AXE = readFileSync(createRequire(import.meta.url).resolve("axe-core/axe.min.js"), "utf8");
-const CHROMIUM =
-  process.env.CHROMIUM ??
-  process.env.PATH.split(delimiter)
-    .flatMap((folder) => ["chromium", "chromium-browser", "google-chrome"].map((name) => join(folder, name)))
-    .find(existsSync);
-const LAPTOP = { width: 1366, height: 800 };
-const PHONE = { width: 390, height: 780 };
+const CHROMIUM = process.env.CHROMIUM ?? findProgram("chromium", "chromium-browser", "google-chrome");
+export const LAPTOP = { width: 1366, height: 800 };
+export const PHONE = { width: 390, height: 780 };
 /** The browser logs every answer that is not 2xx, and a refusal is no fault of the page. */
 const REFUSAL = /^Failed to load resource: the server responded with a status of 4\d\d/;
 /** A test has many steps, each with a limit of its own, and a busy machine slows them all. */
-const TEST_TIMEOUT_MS = 180_000;
+export const TEST_TIMEOUT_MS = 180_000;
 
 let browser: Browser;
+
+export function findProgram(...names: string[]) {
+  return process.env.PATH.split(delimiter)
+    .flatMap((folder) => names.map((name) => join(folder, name)))
+    .find(existsSync);
+}
 
 /** A suite in a real browser. Without one it is skipped, except in CI. */
 export function describeConsole(name: string, suite: () => void) {
@@ -33,10 +35,18 @@ export function describeConsole(name: string, suite: () => void) {
   });
 }
 
-/** A page on a real server, signed in unless `key` is null. An error in the browser's console fails the test. */
-export async function openConsole({ server: given = undefined, key = undefined, ...options } = {}) {
+/**
+ * A page on a real server, signed in unless `key` is null. An error in the browser's console fails the test, and so does a
+ * request that is neither for that server nor for `alsoAt`.
+ */
+export async function openConsole({ server: given = undefined, key = undefined, alsoAt = undefined, ...options } = {}) {
   const server = given ?? (await startServer(options));
-  const context = await browser.newContext({ baseURL: server.url, viewport: LAPTOP, reducedMotion: "reduce" });
+  const context = await browser.newContext({
+    baseURL: server.url,
+    viewport: LAPTOP,
+    reducedMotion: "reduce",
+    ignoreHTTPSErrors: true,
+  });
   context.setDefaultTimeout(20_000);
   if (key !== null) await context.request.post("/v1/session", { data: { key: key ?? server.key } });
   const page = await context.newPage();
@@ -46,7 +56,9 @@ export async function openConsole({ server: given = undefined, key = undefined, 
   page.on(
     "request",
     (request) =>
-      /^(data:|blob:)/.test(request.url()) || request.url().startsWith(server.url) || errors.push(request.url()),
+      /^(data:|blob:)/.test(request.url()) ||
+      [server.url, alsoAt].includes(new URL(request.url()).origin) ||
+      errors.push(request.url()),
   );
   onTestFinished(async () => {
     await context.close();
@@ -57,7 +69,7 @@ export async function openConsole({ server: given = undefined, key = undefined, 
     server,
     page,
     /** For a test that stops the server. */
-    expectOutage: () => excused.push(/^Failed to load resource: net::ERR_/),
+    expectOutage: () => excused.push(/^Failed to load resource: (net::ERR_|.* status of 502)/),
 
     /**
      * Checks the page as it stands, light and dark, on a laptop and a phone: no serious finding of axe, and no sideways

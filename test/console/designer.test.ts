@@ -179,14 +179,19 @@ describeConsole("the designer", () => {
       await fetch(`${server.url}/v1/submissions/${id}/${verdict}`, {
         method: "POST",
         headers: { authorization: `Bearer ${key}` },
+        body: JSON.stringify({ comment: "Not before the audit" }),
       });
     }
     await decide("reject");
     // Coming back to the tab has it ask at once.
     await page.evaluate('dispatchEvent(new Event("visibilitychange"))');
-    await page.getByText("This text was rejected").waitFor();
+    await page.getByText("This text was rejected by second: “Not before the audit”").waitFor();
+    expect((await server.baton("submissions", "rejected")).stdout).toMatch(
+      /orders +admin +second .* Not before the audit/,
+    );
     await press("Save");
     await page.getByText("Sent for approval", { exact: true }).waitFor();
+    expect((await server.request("GET", "/v1/rejections")).body).toEqual([]);
     await decide("approve");
     expect(page.url()).toBe(`${server.url}/designer/orders?dialect=conductor`);
     await page.reload();

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { describeConsole, openConsole } from "./browser.ts";
 
 describeConsole("the console", () => {
-  test("the link that the server prints signs in, once", async () => {
+  test("the link that the server prints signs in once, and a fresh one in the same tab leads to the page that was asked for", async () => {
     const { server, page, inspect } = await openConsole({ key: null });
     const [link] = await server.process.printed(/http\S+sign-in#\S+/);
     await page.goto(link);
@@ -13,9 +13,15 @@ describeConsole("the console", () => {
     await page.goto(link);
     await page.getByText("The link is wrong, used or too old").waitFor();
     await inspect("sign-in");
-    await page.goto("about:blank");
     await page.goto((await server.baton("console")).stdout.trim());
     await page.getByRole("heading", { name: "Overview" }).waitFor();
+
+    await page.context().clearCookies();
+    await page.goto("/runs?status=failed");
+    await page.getByLabel("Key").waitFor();
+    await page.goto((await server.baton("console")).stdout.trim());
+    await page.getByRole("heading", { name: "Runs" }).waitFor();
+    expect(page.url()).toBe(`${server.url}/runs?status=failed`);
   });
 
   test("a key signs in by keyboard, and shows only what its role may use, until it is revoked", async () => {

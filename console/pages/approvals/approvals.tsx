@@ -15,6 +15,7 @@ import { attemptHref, runHref } from "../../ui/run-link.tsx";
 import { useSteady } from "../../ui/steady.ts";
 import { When } from "../../ui/time.tsx";
 import { AnswerForm, VerdictForm } from "./answer.tsx";
+import { Rejections } from "./rejections.tsx";
 import "./approvals.css";
 
 const PAGE_SIZE = 25;
@@ -85,6 +86,7 @@ export default function Approvals(): ReactElement {
           </Loaded>
         </Card>
       )}
+      <Rejections />
     </Page>
   );
 }

@@ -3,6 +3,7 @@ import { type ReactElement, type ReactNode, useState } from "react";
 import { Link } from "wouter";
 import { Problem } from "../../ui/feedback.tsx";
 import type { Tone } from "../../ui/status.tsx";
+import { Refused } from "../approvals/rejections.tsx";
 import type { Checked } from "./use-review.ts";
 import type { Opened, Saving } from "./use-saving.ts";
 
@@ -76,9 +77,9 @@ export function Notices({ opened, saving, text, checked, onDiscard }: NoticesPro
           {stored && ` Until then, version ${stored.version} runs.`}
         </Notice>
       )}
-      {isDirty && refused === text && (
+      {isDirty && refused?.text === text && (
         <Notice tone="bad" icon={TriangleAlert} actions={discard}>
-          This text was rejected, or a newer one took its place. Saving sends it for approval again.
+          <Refused submission={refused.id} /> Saving sends it for approval again.
         </Notice>
       )}
       {checked.found?.followedFile && (

@@ -21,7 +21,7 @@ interface Base extends Pick<Draft, "seen" | "submitted"> {
   /** The editor's text when it has no unsaved edits. */
   clean: string;
   /** A text that was sent for approval and did not get it. */
-  refused?: string;
+  refused?: Draft["submitted"];
 }
 
 type Outcome = { kind: "written"; written: Written } | { kind: "conflict"; theirs: Stored };
@@ -90,7 +90,7 @@ export function useSaving(opened: Opened, text: string, key: string, onStored: (
   useVerdict(format, base.submitted, (stored) => {
     const { text: sent = text } = base.submitted ?? {};
     if (stored && stored.text === base.seen[0]) setBase({ ...baseOn(stored), clean: sent });
-    else setBase({ ...base, submitted: undefined, refused: sent });
+    else setBase({ ...base, submitted: undefined, refused: base.submitted });
   });
 
   function rebase(stored: Stored | null): string {

@@ -140,7 +140,7 @@ function TriggerCard(shown: TriggerRecord & { dialect: string }): ReactElement {
   return (
     <Card title={title} actions={control} isFlush>
       <Problem error={toggle.error ?? (problem ? new Error(problem) : null)} />
-      <div className="trigger">
+      <div className="trigger-card">
         <div className="stack">
           <code>{when}</code>
           {!enabled && <p className="muted">It starts nothing while it is off, and makes up for nothing later.</p>}

@@ -14,16 +14,16 @@ const NAMED_ASKERS = 3;
 
 type Asker = LockJson["holders"][number];
 
-const nameOf = ({ flow, task, run }: Asker): string => `${task ? `${flow}: ${task}` : flow} (${shortId(run)})`;
+const nameOf = ({ flow, task }: Asker): string => (task ? `${flow}: ${task}` : flow);
 
 function Askers({ askers, count }: { askers: Asker[]; count: number }): ReactElement {
   const named = askers.slice(0, NAMED_ASKERS);
   return (
     <>
       {[...named.entries()].map(([at, asker]) => (
-        <div key={at}>
-          <Link href={runHref(asker.run)}>{nameOf(asker)}</Link>
-        </div>
+        <Link key={at} className="clip-first" href={runHref(asker.run)} title={nameOf(asker)}>
+          <span className="clip">{nameOf(asker)}</span> <span className="mono">{shortId(asker.run)}</span>
+        </Link>
       ))}
       {count > named.length && <span className="muted">and {(count - named.length).toLocaleString("en")} more</span>}
     </>
@@ -43,7 +43,7 @@ function Break({ lock: { name, holders } }: { lock: LockJson }): ReactElement {
         <select name="holder">
           {holders.map((holder) => (
             <option key={holder.id} value={holder.id}>
-              {nameOf(holder)}
+              {shortId(holder.run)}, {nameOf(holder)}
             </option>
           ))}
         </select>

@@ -60,8 +60,11 @@ function Bars({ picture, rows }: { picture: Picture; rows: Row[] }): ReactElemen
                 href={hrefOf({ task: undefined, attempt: String(n) })}
                 aria-current={view.attempt === String(n)}
               >
-                <span className="clip">
-                  <b>{nameOf(picture, row)}</b> <small>{placeOf(picture, row)}</small>
+                <span className="clip-first">
+                  <b className="clip" title={nameOf(picture, row)}>
+                    {nameOf(picture, row)}
+                  </b>{" "}
+                  <small className="clip">{placeOf(picture, row)}</small>
                 </span>
                 <span>
                   <Status status={status} />

@@ -87,6 +87,7 @@ async function identity(options: AgentOptions): Promise<Enrolled> {
       printNote(
         `--label counts only when an agent enrols. An admin changes labels with "baton agents label ${known.name}".`,
       );
+    if (token) printNote(`--token is not used, since ${file} has enrolled as ${known.name} already.`);
     return known;
   }
   if (!token)

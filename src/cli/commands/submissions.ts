@@ -1,6 +1,6 @@
 import { createTwoFilesPatch } from "diff";
 import { Refusal } from "../../runtime/refusal.ts";
-import type { SubmissionJson, SubmissionTexts } from "../../server/routes/submissions.ts";
+import type { RejectionJson, SubmissionJson, SubmissionTexts } from "../../server/routes/submissions.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { EXIT } from "../exit.ts";
 import { table } from "../format.ts";
@@ -16,8 +16,15 @@ export async function submissions(
   id: string | undefined,
   options: ClientOptions & { comment?: string; overtaken?: number },
 ): Promise<number> {
+  if (action === "rejected" && id === undefined) {
+    printAnswer(options, await new Client(options).get<RejectionJson[]>("/v1/rejections"), rejectionsText);
+    return EXIT.succeeded;
+  }
   if (action !== undefined && (!["show", "approve", "reject"].includes(action) || !/^[\da-f]+$/.test(id ?? "")))
-    throw new Refusal("invalid", 'Write "baton submissions", or after that "show ID", "approve ID" or "reject ID".');
+    throw new Refusal(
+      "invalid",
+      'Write "baton submissions", or after that "rejected", "show ID", "approve ID" or "reject ID".',
+    );
   const client = new Client(options);
   if (action === undefined) printAnswer(options, await client.get<SubmissionJson[]>("/v1/submissions"), listText);
   else if (action === "show")
@@ -48,6 +55,13 @@ function listText(all: SubmissionJson[]): string {
   return rows.length === 0
     ? "Nothing waits for approval."
     : table([["ID", "KIND", "NAME", "BY", "AT", "OVERTAKEN"], ...rows]);
+}
+
+function rejectionsText(all: RejectionJson[]): string {
+  const rows = all.map(({ kind, name, author, by, at, comment }) => [kind, name, author, by, at, comment ?? ""]);
+  return rows.length === 0
+    ? "Nothing is rejected."
+    : table([["KIND", "NAME", "AUTHOR", "BY", "AT", "REASON"], ...rows]);
 }
 
 function changeText({ name, by, current, submitted }: SubmissionTexts): string {

@@ -22,7 +22,7 @@ export const ACCESS: Usage[] = [
     async () => (await import("../commands/secrets.ts")).secrets,
   ],
   [
-    "submissions [show|approve|reject] [id]",
+    "submissions [show|approve|reject|rejected] [id]",
     "list the definitions that wait for approval, or read or decide one",
     [
       option("--comment <text>", "a comment, for the audit"),

@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import type { Catalog, CatalogEditor } from "../../runtime/catalog.ts";
-import type { Grant, Principal } from "../../runtime/principal.ts";
+import { type Grant, may, type Principal } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { hashOf, type Imprint, imprintOf, makeToken, newKey, readToken } from "./credentials.ts";
 
@@ -87,6 +87,9 @@ export class Keys {
     const keys = this.named(name).filter(({ revokedAt }) => revokedAt === undefined);
     if (keys.length + sessions.length === 0)
       throw new Refusal("missing", `There is no key or sign-in "${name}" to revoke.`);
+    const admins = this.admins(editor.nowMs);
+    if (keys.length > 0 && admins.size === 1 && admins.has(name))
+      throw new Refusal("conflict", `"${name}" is the only admin. Make another admin key before you revoke it.`);
     for (const record of keys) put(editor, name, { ...record, revokedAt: editor.nowMs });
     for (const session of sessions) dropSession(editor, session);
     editor.audit({ by, action: "key.revoke", target: name });
@@ -159,6 +162,15 @@ export class Keys {
     const { revision } = this.catalog;
     const isRevoked = (): boolean => this.catalog.revision !== revision && !this.pass(credential);
     return { principal: { ...grant, hasKey: true, isRevoked }, expiresAt: Math.min(...ends), keyHash };
+  }
+
+  /** The names of the valid keys, and of the people signed in through a provider, that may manage keys. */
+  private admins(nowMs: number): Set<string> {
+    const keys = [...this.all()].filter(([, key]) => stateOf(key, nowMs) === "valid" && may(key.grant, "administer"));
+    const people = this.sessions().filter(
+      ({ grant, keyHash, expiresAt }) => !keyHash && expiresAt > nowMs && may(grant, "administer"),
+    );
+    return new Set([...keys.map(([name]) => name), ...people.map(({ grant }) => grant.name)]);
   }
 
   private named(name: string): KeyRecord[] {

@@ -14,6 +14,10 @@ import { GRANT, grantJson } from "./keys.ts";
 
 const DEPARTURE_COOKIE = "baton_sign_in";
 const DEPARTURE_LIFE_MS = 10 * 60_000;
+/** Carries the reason to the sign-in page. In the address, any link could put words on that page. */
+const REFUSAL_COOKIE = "baton_refusal";
+/** A browser drops a cookie past 4 KiB, and nginx refuses an answer whose headers are. */
+const MAX_REFUSAL_BYTES = 2000;
 const BAD_LINK = 'The link is wrong, used or too old. "baton console" prints a new one.';
 const CALLBACK = "/auth/oidc/callback";
 
@@ -44,9 +48,15 @@ export function sessionRoutes(api: Api, { catalog, clock }: Runtime, gate: Gate,
       at: "GET /v1/session/methods",
       needs: "public",
       summary: "Says how one can sign in",
-      answer: z.object({ oidc: z.boolean() }),
+      answer: z.object({
+        oidc: z.boolean(),
+        refusal: z.string().optional().describe("Why this browser's last sign-in through the provider failed"),
+      }),
     },
-    async () => ({ oidc: hasOidc }),
+    async ({ request }) => {
+      const refusal = cookieOf(request, REFUSAL_COOKIE);
+      return { oidc: hasOidc, refusal: refusal && Buffer.from(refusal, "base64url").toString() };
+    },
   );
 
   api.add(
@@ -99,10 +109,23 @@ export function sessionRoutes(api: Api, { catalog, clock }: Runtime, gate: Gate,
 }
 
 /** The two pages that a browser passes through. All that lasts between them is in a cookie, so any server takes the second. */
-export function oidcRoutes(app: FastifyInstance, { catalog }: Runtime, gate: Gate, oidc: Oidc): void {
+export function oidcRoutes(
+  app: FastifyInstance,
+  { catalog }: Runtime,
+  gate: Gate,
+  oidc: Oidc,
+  explain: (error: unknown) => { message: string },
+): void {
   const config = { access: "public", isLinkedTo: true } as const;
 
-  app.get("/auth/oidc", { config }, async (request, reply) => {
+  function errorHandler(error: Error, request: FastifyRequest, reply: FastifyReply): void {
+    if (!request.headers.accept?.includes("text/html")) throw error;
+    const refusal = Buffer.from(explain(error).message).toString("base64url", 0, MAX_REFUSAL_BYTES);
+    setCookie(gate, reply, REFUSAL_COOKIE, refusal, DEPARTURE_LIFE_MS);
+    reply.redirect("/sign-in?oidc=refused");
+  }
+
+  app.get("/auth/oidc", { config, errorHandler }, async (request, reply) => {
     const { url, departure } = await oidc.begin(gate.originOf(request) + CALLBACK);
     const { state, nonce, verifier } = departure;
     setCookie(gate, reply, DEPARTURE_COOKIE, [state, nonce, verifier].join("."), DEPARTURE_LIFE_MS);
@@ -116,7 +139,7 @@ export function oidcRoutes(app: FastifyInstance, { catalog }: Runtime, gate: Gat
     return oidc.finish(new URL(request.url, gate.originOf(request)), { state, nonce, verifier });
   }
 
-  app.get(CALLBACK, { config }, async (request, reply) => {
+  app.get(CALLBACK, { config, errorHandler }, async (request, reply) => {
     const { grant, notes } = await arrive(request);
     const secret = await catalog.edit((editor) =>
       gate.keys.signIn(
@@ -127,6 +150,6 @@ export function oidcRoutes(app: FastifyInstance, { catalog }: Runtime, gate: Gat
     );
     setCookie(gate, reply, DEPARTURE_COOKIE, "", 0);
     setCookie(gate, reply, SESSION_COOKIE, secret, SESSION_LIFE_MS);
-    return reply.redirect("/");
+    return reply.redirect("/sign-in?oidc=done");
   });
 }

@@ -15,8 +15,13 @@ const SUBMISSION = z.object({
   overtaken: z.int().describe("How many by other authors, for the same thing, have been approved while it waited"),
 });
 const WITH_TEXTS = SUBMISSION.extend({ current: z.string().describe("Empty if it is new"), submitted: z.string() });
+const REJECTION = SUBMISSION.pick({ id: true, kind: true, name: true, by: true, at: true }).extend({
+  author: z.string().describe("Who submitted it"),
+  comment: z.string().nullable(),
+});
 
 export type SubmissionJson = z.output<typeof SUBMISSION>;
+export type RejectionJson = z.output<typeof REJECTION>;
 export type SubmissionTexts = z.output<typeof WITH_TEXTS>;
 
 function submissionJson({ id, kind, name, version, by, at, overtaken = 0 }: Submission): SubmissionJson {
@@ -48,6 +53,21 @@ export function submissionRoutes(api: Api, { catalog, submissions }: Runtime): v
       await catalog.refresh();
       const submission = submissions.find(param("id"), principal);
       return { ...submissionJson(submission), ...(await submissions.kindOf(submission).texts(submission)) };
+    },
+  );
+
+  api.add(
+    {
+      at: "GET /v1/rejections",
+      needs: "define",
+      summary: "Lists the newest 100 definitions that were rejected and not submitted again, with the reasons",
+      answer: z.array(REJECTION),
+    },
+    async ({ principal }) => {
+      await catalog.refresh();
+      return submissions
+        .rejections(principal)
+        .map(({ at, comment = null, ...rest }) => ({ ...rest, at: timeText(at), comment }));
     },
   );
 

@@ -29,7 +29,7 @@ export function tellEnding(run: Run, journal: JournalEntry[]): { text: string; c
   if (!culprit) return { text: `failed${where || (last ? ` after "${last.task}"` : "")}${reason}` };
   const tries = culprit.retries > 0 ? ` after ${culprit.retries + 1} tries` : "";
   // A group's error only quotes that of its task, which is named here already.
-  const cause = reason.replace(`: "${culprit.task}" failed: `, ": ").replace(/\.$/, "");
+  const cause = reason.replace(`: "${culprit.task}" failed: `, ": ").replace(/(?<!\.)\.$/, "");
   const after = earlier
     ? `. Before that, "${earlier.task}" failed${earlier.error ? `: ${brief(earlier.error)}` : ""}`
     : "";

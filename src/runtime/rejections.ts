@@ -1,0 +1,41 @@
+import type { Catalog, CatalogEditor } from "./catalog.ts";
+
+const KIND = "rejection";
+const KEPT = 100;
+
+/** Why a submission was turned down. The audit has that too, but its author may not read the audit. */
+export interface Rejection {
+  /** The submission's. */
+  id: string;
+  kind: string;
+  name: string;
+  author: string;
+  by: string;
+  at: number;
+  comment?: string;
+}
+
+/** Newest first. */
+export function rejectionsIn(catalog: Catalog): Rejection[] {
+  return catalog
+    .names(KIND)
+    .flatMap((id) => catalog.versions(KIND, id).map(({ body }): Rejection => JSON.parse(body)))
+    .sort((a, b) => b.at - a.at);
+}
+
+export function keepRejection(catalog: Catalog, editor: CatalogEditor, rejection: Rejection): void {
+  for (const { id } of rejectionsIn(catalog).slice(KEPT - 1)) editor.delete({ kind: KIND, name: id, version: 0 });
+  editor.put({ kind: KIND, name: rejection.id, version: 0, body: JSON.stringify(rejection) });
+}
+
+/** A rejection has been answered once its author, or anyone with the same text, submits again. */
+export function dropRejections(
+  catalog: Catalog,
+  editor: CatalogEditor,
+  sent: Pick<Rejection, "id" | "kind" | "name" | "author">,
+): void {
+  for (const { id, kind, name, author } of rejectionsIn(catalog)) {
+    if (id === sent.id || (kind === sent.kind && name === sent.name && author === sent.author))
+      editor.delete({ kind: KIND, name: id, version: 0 });
+  }
+}
