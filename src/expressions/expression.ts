@@ -1,5 +1,5 @@
-import type { AnyNode, Options } from "acorn";
-import { JavaScript } from "./javascript.ts";
+import type { AnyNode } from "acorn";
+import { JavaScript, SYNTAX } from "./javascript.ts";
 import { isObject, type Json, type JsonObject } from "./json.ts";
 import type { Limits } from "./limits.ts";
 import { type Lookup, plainPath, readPath } from "./path.ts";
@@ -37,8 +37,6 @@ export class ExpressionSyntaxError extends Error {
   }
 }
 
-// Without `preserveParens`, `(a)` would seem to end before its bracket.
-const SYNTAX: Options = { ecmaVersion: 2025, allowHashBang: false, preserveParens: true };
 const SPACE_OR_COMMENT = /\s+|\/\/.*|\/\*[\s\S]*?\*\//y;
 
 export function compileExpression(source: string): Expression {

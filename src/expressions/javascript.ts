@@ -1,4 +1,7 @@
-import { Parser } from "acorn";
+import { type Options, Parser } from "acorn";
+
+// Without `preserveParens`, `(a)` would seem to end before its bracket.
+export const SYNTAX: Options = { ecmaVersion: 2025, allowHashBang: false, preserveParens: true };
 
 /** Acorn compares each declared name with all before it. Past this many, a name declared twice is found by running it. */
 const MAX_NAMES_COMPARED = 2000;

@@ -19,16 +19,22 @@ const HOLDS_VAR = /^(Program|StaticBlock|FunctionDeclaration|FunctionExpression|
 const HOLDS_LET = /^(Program|StaticBlock|BlockStatement|SwitchStatement|For(In|Of)?Statement)$/;
 
 export function findReferences(root: Node): Reference[] {
-  const scopes = declarations(root);
+  const scopeOf = bindingsIn(root);
   const references: Reference[] = [];
   const use = ({ name, start }: Identifier, _state: unknown, ancestors: Node[]): void => {
-    if (BUILTINS.has(name) || ancestors.some((scope) => scopes.get(scope)?.has(name))) return;
+    if (BUILTINS.has(name) || scopeOf(name, ancestors)) return;
     references.push({ path: [name, ...staticMembers(ancestors as AnyNode[])], offset: start });
   };
   // The walker calls a name that is assigned to a VariablePattern, which its types leave out.
   const visitors = { Identifier: use, VariablePattern: use };
   ancestor(root, visitors);
   return references.sort((a, b) => a.offset - b.offset);
+}
+
+/** Finds the nearest of a node's ancestors that declares a name. */
+export function bindingsIn(root: Node): (name: string, ancestors: Node[]) => Node | undefined {
+  const scopes = declarations(root);
+  return (name, ancestors) => ancestors.findLast((scope) => scopes.get(scope)?.has(name));
 }
 
 /** The key of `a.b`, `a["b"]` or `a[0]`. */

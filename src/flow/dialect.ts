@@ -41,12 +41,31 @@ export interface SavedFlow extends Pick<Flow, "name" | "description" | "inputs" 
   folder?: string;
   root?: string;
   retired?: boolean;
+  /** It was retired by a person, and not for a file that may be back in a moment. */
+  isDeleted?: boolean;
 }
 
-type FlowDraft = Omit<SavedFlow, "version">;
+/** The flow that a text was made from. Its disabled triggers stay so, whatever they are called now. */
+export interface Origin {
+  flow: string;
+  /** The text takes its place: its triggers keep all their state, and under another name that flow is deleted. */
+  isEdit?: boolean;
+  /** Which must be its latest. */
+  version?: number;
+}
+
+export interface Change extends CheckedFlow {
+  /** Which must be the latest version, or 0 if there is none. */
+  replaces?: number;
+  /** The version that it is a copy of, for the audit. */
+  restores?: number;
+  origin?: Origin;
+}
+
+type FlowDraft = Omit<SavedFlow, "version"> & { origin?: Origin };
 
 /** With `submission`, it waits for approval, and `version` is the one that runs. */
-type SaveResult = SavedFlow & { changed: boolean; submission?: string };
+export type SaveResult = SavedFlow & { changed: boolean; submission?: string };
 
 export function launchOf({ name, version, definition }: SavedFlow, start: Pick<Launch, "trigger" | "input">): Launch {
   return { dialect: FLOW, definition, flow: name, flowVersion: version, ...start };
@@ -60,6 +79,8 @@ export class FlowDialect implements Dialect {
   readonly shelf: Shelf;
   /** Set on a server. Without it, no trigger fires by itself. */
   triggers: FlowTriggers | undefined;
+  /** Set on a server that follows a folder. */
+  followed: { root: string; fileOf(name: string): string | undefined } | undefined;
   private readonly runtime: Runtime;
   private readonly findCalled: ((name: string) => Promise<CheckedFlow>) | undefined;
   /** By definition text. */
@@ -75,12 +96,16 @@ export class FlowDialect implements Dialect {
     this.shelf = flowShelf(runtime, FLOW);
     const draftOf = ({ body }: Draft): FlowDraft => parseJson(body) as unknown as FlowDraft;
     runtime.submissions.kinds.set(FLOW, {
-      enact: (editor, draft) => this.enact(editor, draftOf(draft)),
+      enact: (editor, submission) => this.enact(editor, draftOf(submission), submission.by),
       enacted: () => this.triggers?.scheduler.wake(),
-      texts: async (draft) => ({
-        current: await this.textOf(this.latest(draft.name)),
-        submitted: await this.textOf(draftOf(draft)),
-      }),
+      texts: async (draft) => {
+        const renamed = renamedBy(draftOf(draft));
+        const note = renamed ? `# It takes the place of the flow ${renamed.flow}, which is then deleted\n` : "";
+        return {
+          current: await this.textOf(this.latest(renamed?.flow ?? draft.name)),
+          submitted: note + (await this.textOf(draftOf(draft))),
+        };
+      },
     });
   }
 
@@ -124,17 +149,31 @@ export class FlowDialect implements Dialect {
   /** The latest version. */
   async find(name: string): Promise<SavedFlow> {
     await this.runtime.catalog.refresh();
-    const saved = this.latest(name);
-    if (saved && !saved.retired) return saved;
+    const saved = this.current(name);
+    if (saved) return saved;
     const names = (await this.list()).map((flow) => flow.name);
     const hint = names.length > 0 ? advice(name, names) : "None has been applied.";
     throw new Refusal("missing", `There is no flow ${JSON.stringify(name)}. ${hint}`);
   }
 
+  /** The flow may have been deleted. */
+  async findVersion(name: string, version: number): Promise<SavedFlow> {
+    await this.runtime.catalog.refresh();
+    const entry = this.runtime.catalog.get(FLOW, name, version);
+    if (entry) return parseJson(entry.body) as unknown as SavedFlow;
+    const latest = this.latest(name) ?? (await this.find(name));
+    throw new Refusal("missing", `"${name}" has no version ${version}. Its latest is ${latest.version}.`);
+  }
+
   /** As the catalog stands. */
   has(name: string): boolean {
-    const saved = this.latest(name);
-    return saved !== undefined && !saved.retired;
+    return this.current(name) !== undefined;
+  }
+
+  /** Whether it calls a flow by this fixed name. */
+  async calls({ definition }: SavedFlow, name: string): Promise<boolean> {
+    const text = await this.runtime.definitions.text(definition);
+    return text.includes(name) && this.load(text).calls.includes(name);
   }
 
   async list(): Promise<SavedFlow[]> {
@@ -152,35 +191,37 @@ export class FlowDialect implements Dialect {
     return names.flatMap((name) => this.latest(name) ?? []).filter(({ retired }) => !retired);
   }
 
-  /**
-   * Saves all of them or none. A flow gets a new version only if its definition changed. With `replaces`, that must be
-   * the latest version, or 0 if there is none.
-   */
-  async save(flows: CheckedFlow[], by: string = LOCAL_STARTER, replaces?: number): Promise<SaveResult[]> {
+  /** Saves all of them or none. A flow gets a new version only if its definition changed. */
+  async save(flows: Change[], by: string = LOCAL_STARTER): Promise<SaveResult[]> {
     refuseNamesakes(flows);
     const { catalog, submissions } = this.runtime;
-    const drafts: FlowDraft[] = [];
-    for (const checked of flows) drafts.push(await this.addDefinition(checked));
+    const drafts: [Change, FlowDraft][] = [];
+    for (const change of flows) drafts.push([change, { ...(await this.addDefinition(change)), origin: change.origin }]);
     const results = await catalog.edit((editor) =>
-      drafts.map((draft): SaveResult => {
-        const [{ name }, before] = [draft, this.latest(draft.name)];
-        if (replaces !== undefined && replaces !== (before && !before.retired ? before.version : 0))
-          throw new Refusal("conflict", `Someone else has saved or deleted "${name}" meanwhile.`);
-        const isNew = before?.definition !== draft.definition;
-        const changed = isNew || before?.retired === true;
+      drafts.map(([{ replaces, restores }, draft]): SaveResult => {
+        const [{ name }, renamed] = [draft, renamedBy(draft)];
+        this.demandVersion(name, replaces);
+        const isNew = !this.isStored(draft) || renamed !== undefined;
+        const changed = isNew || !this.has(name);
         // One whose file was away for a while has been approved already.
         if (isNew && submissions.isRequired) {
+          if (renamed) this.deletable(renamed.flow, renamed.version);
           const submission = submissions.submit(editor, { kind: FLOW, name, body: stringifyJson(draft) }, by);
-          return { ...draft, version: before?.version ?? 0, changed, submission };
+          return { ...draft, version: this.current(name)?.version ?? 0, changed, submission };
         }
         submissions.withdraw(editor, { kind: FLOW, name }, by);
-        const saved = this.enact(editor, draft);
-        if (changed) editor.audit({ by, action: "flow.save", target: name, detail: `Version ${saved.version}` });
+        const saved = this.enact(editor, draft, by);
+        const [action, source] = restores ? ["flow.restore", `, from version ${restores}`] : ["flow.save", ""];
+        if (changed) editor.audit({ by, action, target: name, detail: `Version ${saved.version}${source}` });
         return { ...saved, changed };
       }),
     );
     this.triggers?.scheduler.wake();
     return results;
+  }
+
+  async saveOne(change: Change, by: string): Promise<SaveResult> {
+    return (await this.save([change], by))[0] as SaveResult;
   }
 
   /** Stores a flow for its own runs alone. It is version 0, unless it is the current one. */
@@ -200,12 +241,18 @@ export class FlowDialect implements Dialect {
     return { name, description, inputs, triggers, alerts, definition, file, folder, root };
   }
 
-  private enact(editor: CatalogEditor, draft: FlowDraft): SavedFlow {
-    const before = this.latest(draft.name);
-    const isSame = before?.definition === draft.definition;
+  private isStored({ name, definition }: FlowDraft): boolean {
+    const before = this.latest(name);
+    return before?.definition === definition && !before.isDeleted;
+  }
+
+  private enact(editor: CatalogEditor, change: FlowDraft, by: string): SavedFlow {
+    const [{ origin, ...draft }, renamed] = [change, renamedBy(change)];
+    const [before, isSame] = [this.latest(draft.name), this.isStored(draft)];
     const saved = { ...draft, version: (before?.version ?? 0) + Number(!isSame) };
-    if (!isSame || before.retired) put(editor, saved);
-    this.triggers?.declare(editor, saved);
+    if (!isSame || before?.retired) put(editor, saved);
+    this.triggers?.declare(editor, saved, origin);
+    if (renamed) this.remove(editor, this.deletable(renamed.flow, renamed.version), by, `Renamed to ${draft.name}`);
     return saved;
   }
 
@@ -221,12 +268,41 @@ export class FlowDialect implements Dialect {
 
   /** No new run starts from it. Those under way keep their definition. */
   retire(saved: SavedFlow, by: string): Promise<void> {
+    return this.runtime.catalog.edit((editor) => this.remove(editor, saved, by));
+  }
+
+  /** Retires it for a person, who may say which version they saw. Gives the version that it had. */
+  delete(name: string, by: string, version?: number): Promise<number> {
     return this.runtime.catalog.edit((editor) => {
-      this.runtime.submissions.withdraw(editor, { kind: FLOW, name: saved.name });
-      editor.audit({ by, action: "flow.delete", target: saved.name });
-      put(editor, { ...saved, retired: true });
-      this.triggers?.declare(editor, { ...saved, retired: true });
+      const saved = this.deletable(name, version);
+      this.remove(editor, saved, by, `Version ${saved.version}`);
+      return saved.version;
     });
+  }
+
+  private deletable(name: string, version: number | undefined): SavedFlow {
+    const [saved, file] = [this.current(name), this.followed?.fileOf(name)];
+    this.demandVersion(name, version);
+    if (!saved) throw changedMeanwhile(name);
+    if (file === undefined) return { ...saved, isDeleted: true };
+    const fix = "Delete or change that file instead.";
+    throw new Refusal("conflict", `The server loads "${name}" from ${basename(file)}, so it would come back. ${fix}`);
+  }
+
+  private remove(editor: CatalogEditor, saved: SavedFlow, by: string, detail?: string): void {
+    this.runtime.submissions.withdraw(editor, { kind: FLOW, name: saved.name });
+    editor.audit({ by, action: "flow.delete", target: saved.name, detail });
+    put(editor, { ...saved, retired: true });
+    this.triggers?.declare(editor, { ...saved, retired: true });
+  }
+
+  private demandVersion(name: string, version: number | undefined): void {
+    if (version !== undefined && version !== (this.current(name)?.version ?? 0)) throw changedMeanwhile(name);
+  }
+
+  private current(name: string): SavedFlow | undefined {
+    const saved = this.latest(name);
+    return saved?.retired ? undefined : saved;
   }
 
   private latest(name: string): SavedFlow | undefined {
@@ -239,6 +315,14 @@ export class FlowDialect implements Dialect {
     this.loaded.set(text, flow);
     return flow;
   }
+}
+
+function renamedBy({ name, origin }: FlowDraft): Origin | undefined {
+  return origin?.isEdit && origin.flow !== name ? origin : undefined;
+}
+
+function changedMeanwhile(name: string): Refusal {
+  return new Refusal("conflict", `Someone else has saved or deleted "${name}" meanwhile.`);
 }
 
 function put(editor: CatalogEditor, saved: SavedFlow): void {

@@ -2,6 +2,7 @@
 import "../runtime/check-node.ts";
 import { parseAttemptId } from "../engine/ids.ts";
 import { hasEnded } from "../engine/run.ts";
+import { FLOW_NAME } from "../flow/flow-name.ts";
 import { LONG_WAIT_MS, runPath } from "../server/calling.ts";
 import type { LogPage } from "../server/routes/logs.ts";
 import { Connection, closed } from "./connection.ts";
@@ -42,12 +43,16 @@ export class Client implements Baton {
       const { readSources } = await import("./flow-sources.ts");
       return transport.save(await readSources(sources, transport), signal);
     });
-    return saved.map(({ name, version, changed, submission }) => ({
-      name,
-      version,
-      changed,
-      ...(submission && { submission }),
-    }));
+    return saved.map(loadedOf);
+  }
+
+  async delete(flow: string, { version }: { version?: number } = {}): Promise<void> {
+    const query = version === undefined ? "" : `?version=${encodeURIComponent(version)}`;
+    await this.#connection.ask({ method: "DELETE", path: flowPath(flow) + query });
+  }
+
+  async restore(flow: string, version: number, { replaces }: { replaces?: number } = {}): Promise<LoadedFlow> {
+    return loadedOf(await this.#post(`${flowPath(flow)}/restore`, { version, replaces }));
   }
 
   async work<Input>(queue: string, perform: WorkFunction<Input>, options: WorkOptions = {}): Promise<Worker> {
@@ -117,9 +122,18 @@ export class Client implements Baton {
     await this.#connection.close(LAST_CALL_MS);
   }
 
-  #post(path: string, body: object): Promise<Run> {
+  #post<T>(path: string, body: object): Promise<T> {
     return this.#connection.ask({ method: "POST", path, body: encode(body) });
   }
+}
+
+function loadedOf({ name, version, changed, submission }: LoadedFlow): LoadedFlow {
+  return { name, version, changed, ...(submission && { submission }) };
+}
+
+function flowPath(flow: string): string {
+  if (typeof flow !== "string" || !FLOW_NAME.test(flow)) throw new BatonError("invalid", "Give a flow's name.");
+  return `/v1/flows/${encodeURIComponent(flow)}`;
 }
 
 /** The server also takes the end of an id, so a number that a program passes by mistake could name another run. */

@@ -62,6 +62,10 @@ export interface Baton {
   readonly url: string | undefined;
   /** Saves all the flows or none. One gets a new version only if it has changed. */
   load(...sources: FlowSource[]): Promise<LoadedFlow[]>;
+  /** Deletes a flow and stops its triggers. Runs under way go on. With `version`, that must be its latest. */
+  delete(flow: string, options?: { version?: number }): Promise<void>;
+  /** Saves an earlier version as the next, even of a deleted flow. With `replaces`, that must be its latest. */
+  restore(flow: string, version: number, options?: { replaces?: number }): Promise<LoadedFlow>;
   /** Serves a queue's tasks until it is stopped. Resolves once the queue has been polled. */
   work<Input = JsonObject>(queue: string, perform: WorkFunction<Input>, options?: WorkOptions): Promise<Worker>;
   /** Resolves once the run is on disk. */

@@ -33,7 +33,7 @@ export interface DefinitionKind {
   ignoresFlows?: boolean;
   /** What an approver reads: the text that runs now, and the one that would replace it. */
   texts(draft: Draft): Promise<{ current: string; submitted: string }>;
-  enact(editor: CatalogEditor, draft: Draft): void;
+  enact(editor: CatalogEditor, submission: Submission): void;
   /** Is called once that has committed. */
   enacted?(): void;
 }

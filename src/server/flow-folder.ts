@@ -1,7 +1,8 @@
 import { join, relative } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { stringifyJson } from "../expressions/json.ts";
 import type { CheckedFlow } from "../flow/checked.ts";
-import type { FlowDialect, SavedFlow } from "../flow/dialect.ts";
+import type { FlowDialect, Origin, SavedFlow } from "../flow/dialect.ts";
 import type { Catalog } from "../runtime/catalog.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import { FLOW_FILE } from "./flow-files.ts";
@@ -47,6 +48,10 @@ export class FlowFolder {
   /** Resolves, once the folder is loaded, with what stops following it. Refuses a folder that cannot be read. */
   async follow(): Promise<() => Promise<void>> {
     this.hasChanged = await this.reader.look();
+    this.flows.followed = {
+      root: this.settings.root,
+      fileOf: (name) => this.reader.flows.find(({ flow }) => flow.name === name)?.file,
+    };
     // A flow that was removed while the server was down must not fire first.
     await this.sync(0).catch((error: unknown) => this.report(error));
     const surveyed = this.settings.recursive ? undefined : this.survey();
@@ -126,7 +131,12 @@ export class FlowFolder {
         if (saved.get(flow.name)?.folder === undefined) changed.push(checked);
       } else if (outcome !== "submitted") changed.push(checked);
     }
-    const results = changed.length > 0 ? await this.flows.save(changed, BY) : [];
+    const left = current.filter((flow) => this.isOurs(flow) && !keepers.includes(flow));
+    const changes = changed.map((each) => ({
+      ...each,
+      origin: saved.has(each.flow.name) ? undefined : originOf(each, left),
+    }));
+    const results = changes.length > 0 ? await this.flows.save(changes, BY) : [];
     for (const [at, { name, version, submission, changed: isNew }] of results.entries()) {
       this.outcomes.set(changed[at] as CheckedFlow, submission ? "submitted" : "saved");
       if (submission) this.log.info(`The flow "${name}" waits for approval as ${submission}`);
@@ -164,6 +174,14 @@ export class FlowFolder {
     if (fresh.length > 0) this.log.warn(passedOver(fresh));
     return Math.max(SURVEY_MS, (performance.now() - startMs) * 100);
   }
+}
+
+/** A flow that comes as another leaves is that one renamed, if it has its file or its triggers. */
+function originOf({ file, flow }: CheckedFlow, left: SavedFlow[]): Origin | undefined {
+  const former =
+    left.find((saved) => pathOf(saved) === file) ??
+    left.find(({ triggers }) => stringifyJson(triggers) === stringifyJson(flow.triggers));
+  return former && { flow: former.name };
 }
 
 function pathOf({ folder = "", file }: SavedFlow): string {

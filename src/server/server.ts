@@ -25,6 +25,7 @@ import { consoleFiles } from "./routes/console.ts";
 import { draftRoutes } from "./routes/drafts.ts";
 import { explainRoutes } from "./routes/explain.ts";
 import { failureRoutes } from "./routes/failures.ts";
+import { flowVersionRoutes } from "./routes/flow-versions.ts";
 import { flowRoutes } from "./routes/flows.ts";
 import { healthRoutes } from "./routes/health.ts";
 import { historyRoutes } from "./routes/history.ts";
@@ -125,6 +126,7 @@ export function createServer(options: ServerOptions): FastifyInstance {
   healthRoutes(app, runtime);
   const api = new Api(app, runtime.limits);
   flowRoutes(api, runtime, flows);
+  flowVersionRoutes(api, runtime, flows);
   runRoutes(api, runtime, flows);
   activityRoutes(api, runtime, flows);
   draftRoutes(api, runtime, flows);

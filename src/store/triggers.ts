@@ -142,6 +142,14 @@ export class TriggerWriter extends TriggerReader {
     return this.sql.execute("UPDATE triggers SET wake_at = ? WHERE id = ?", wakeAt, id);
   }
 
+  /** Gives one trigger's record and marks to another, in place of its own. The caller writes that one's row. */
+  async move(from: string, to: string): Promise<void> {
+    await this.delete([to]);
+    for (const { name } of [FIRINGS, MARKS])
+      await this.sql.execute(`UPDATE ${name} SET trigger_id = ? WHERE trigger_id = ?`, to, from);
+    await this.delete([from]);
+  }
+
   async delete(ids: string[]): Promise<void> {
     await this.sql.execute("DELETE FROM triggers WHERE id IN (?)", ids);
     for (const { name } of [FIRINGS, MARKS]) await this.sql.execute(`DELETE FROM ${name} WHERE trigger_id IN (?)`, ids);

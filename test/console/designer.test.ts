@@ -1,6 +1,6 @@
-import type { Page } from "playwright-core";
 import { expect, test } from "vitest";
 import { describeConsole, openConsole } from "./browser.ts";
+import { partsOf } from "./designer-parts.ts";
 
 const BACKUP = `# Runs each night.
 name: backup
@@ -21,21 +21,6 @@ edges:
   - nightly -> dump -> hosts # the usual way
   - { from: dump, on: failed, to: page }
 `;
-
-function partsOf(page: Page) {
-  const editor = page.locator(".cm-content");
-  return {
-    editor,
-    text: async () => (await editor.locator(".cm-line").allTextContents()).join("\n"),
-    node: (id: string) => page.locator(`.react-flow__node[data-id="${id}"]`),
-    press: (name: string) => page.getByRole("button", { name, exact: true }).click(),
-    field: (name: string) => page.getByLabel(name, { exact: true }),
-    async type(text: string) {
-      await editor.press("ControlOrMeta+a");
-      await page.keyboard.insertText(text);
-    },
-  };
-}
 
 describeConsole("the designer", () => {
   test("a flow is drawn, saved, started, watched as it runs as drawn, and canceled", async () => {

@@ -39,6 +39,15 @@ describe.each(Object.entries({ embedded, remote }))("%s", (_name, rig) => {
     ]);
   });
 
+  test("deletes a flow and restores a version, unless another has come since", async () => {
+    for (const text of [NAP, `${NAP} # new`]) await baton.load({ name: "old", text });
+    await expect(baton.delete("old", { version: 1 })).rejects.toMatchObject({ code: "conflict" });
+    await baton.delete("old");
+    await expect(baton.start("old")).rejects.toMatchObject({ code: "missing" });
+    await expect(baton.restore("old", 1, { replaces: 2 })).rejects.toMatchObject({ code: "conflict" });
+    expect(await baton.restore("old", 1)).toEqual({ name: "old", version: 3, changed: true });
+  });
+
   test("mistakes in flows come with their places, and nothing is saved", async () => {
     const file = join(tempFolder({ "bad.yaml": "tasks:\n  a: { delay: 5 }" }), "bad.yaml");
     const sources = [{ name: "good", text: NAP }, file, { name: "worse", text: "taks: {}" }];

@@ -1,3 +1,4 @@
+import { writeFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
 import { checkFlow } from "../../src/flow/checked.ts";
@@ -55,6 +56,17 @@ describeDatabases(["PostgreSQL", "MySQL"], (name) => {
     expect(runs.map(({ id }) => id).sort()).toEqual(firings.flatMap(({ run }) => run ?? []).sort());
     // The clock may outrun the database, and then the other schedule rightly skips a time.
     expect(runs.filter(({ trigger }) => trigger !== "wait")).toHaveLength(13);
+
+    // A renamed flow takes the record along, and fires only for the file that is new.
+    const renamed = checkFlow(
+      { source: source.replace("file: {", "inbox: {"), file: "g.yaml", folder },
+      DEFAULT_LIMITS,
+    );
+    await two.flows.save([{ ...renamed, origin: { flow: "f", isEdit: true } }]);
+    writeFileSync(`${folder}/d.csv`, "");
+    ids.splice(0, 3, ...(await one.store.triggers.list({})).map(({ id }) => id));
+    await expect.poll(recorded, { interval: 25, timeout: 100_000 }).toBe(24);
+    expect(await one.store.listRuns({ flow: "g", limit: 100 })).toMatchObject([{ trigger: "inbox" }]);
   });
 });
 

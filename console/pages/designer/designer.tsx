@@ -7,7 +7,7 @@ import { useAddressName, useAddressQuery } from "../../ui/address.ts";
 import { Empty, Problem, Waiting } from "../../ui/feedback.tsx";
 import { Card, Page } from "../../ui/page.tsx";
 import { designerHref } from "../flows/links.ts";
-import { draftKey, keepDraft, readDraft } from "./drafts.ts";
+import { type Draft, draftKey, keepDraft, otherDrafts, readDraft } from "./drafts.ts";
 import { CONDUCTOR, FLOWS, type Format, type Stored } from "./formats.ts";
 import { cleanText, type Opened } from "./use-saving.ts";
 import { Workbench } from "./workbench.tsx";
@@ -75,15 +75,17 @@ function Opening({
     queryFn: async (): Promise<Opened> => {
       const stored = name === undefined ? null : await format.read(name, version);
       const draft = readDraft(keptAt);
-      const isApproved = draft?.submitted?.text === draft?.text && stored?.text === draft?.seen[0];
-      const isSpent = draft !== undefined && (isApproved || draft.text === cleanText(format, stored));
-      if (isSpent) keepDraft(keptAt, undefined);
-      return { format, name, stored, draft: isSpent ? undefined : draft };
+      const isLive = ({ text, submitted, seen }: Draft): boolean =>
+        text !== cleanText(format, stored) && !(submitted?.text === text && stored?.text === seen[0]);
+      const own = draft && isLive(draft) ? draft : undefined;
+      if (draft && !own) keepDraft(keptAt, undefined);
+      const others = otherDrafts(keptAt).filter((other) => isLive(other) && other.text !== own?.text);
+      return { format, name, stored, draft: own, others };
     },
     staleTime: ({ state }) => (state.data ? "static" : 0),
     gcTime: 0,
   });
-  if (opened && (name === undefined || opened.stored || opened.draft))
+  if (opened && (name === undefined || opened.stored || opened.draft || opened.others.length > 0))
     return <Workbench opened={opened} keptAt={keptAt} onStored={onStored} />;
   return (
     <Page title={name ?? "Designer"}>

@@ -1,15 +1,18 @@
 import { X } from "lucide-react";
 import { type ReactElement, useEffect, useMemo, useRef, useState } from "react";
+import { Splitter } from "../../ui/splitter.tsx";
 import { Canvas } from "./canvas.tsx";
 import { goTo, replaceText, showSpan } from "./editor.ts";
 import { arrowsBefore, type Chosen, keyFor, ownersAt, pathOf, resolve, writtenAt } from "./flow/choice.ts";
 import { connect, idOf, removeEdge } from "./flow/edge-edits.ts";
 import { removeNode } from "./flow/node-edits.ts";
 import { outlineOf } from "./flow/outline.ts";
+import type { Leftovers } from "./flow/rename.ts";
 import type { Board } from "./forms/board.ts";
 import { EdgeForm } from "./forms/edge-form.tsx";
 import { FlowForm, NodeForm } from "./forms/node-form.tsx";
 import { Palette } from "./forms/palette.tsx";
+import { LeftoversNote } from "./leftovers.tsx";
 import { MistakeList, markOf } from "./mistakes.tsx";
 import { mistakesBy, spanAt } from "./places.ts";
 import type { Editor } from "./use-editor.ts";
@@ -19,8 +22,14 @@ import { pathAt, readTree } from "./yaml/tree.ts";
 
 const TABS = ["Add", "Settings"] as const;
 
+interface BoardProps {
+  editor: Editor;
+  checked: Checked;
+  savedAs: string | undefined;
+}
+
 /** The palette, the forms and the canvas. They all read the text, and change nothing but the text. */
-export function FlowBoard({ editor, checked: { found } }: { editor: Editor; checked: Checked }): ReactElement {
+export function FlowBoard({ editor, checked: { found }, savedAs }: BoardProps): ReactElement {
   const { view, text, cursor } = editor;
   const tree = useMemo(() => readTree(text), [text]);
   // Half-typed YAML would make the picture jump, so the last text that could be read stays in view.
@@ -38,6 +47,7 @@ export function FlowBoard({ editor, checked: { found } }: { editor: Editor; chec
   const [chosen, setChosen] = useState<Chosen>();
   const [tab, setTab] = useState<(typeof TABS)[number]>("Add");
   const [refusal, setRefusal] = useState<{ message: string; text: string }>();
+  const [leftovers, setLeftovers] = useState<Leftovers[]>([]);
   const [followed, setFollowed] = useState(cursor);
   if (cursor && cursor !== followed) {
     setFollowed(cursor);
@@ -67,6 +77,7 @@ export function FlowBoard({ editor, checked: { found } }: { editor: Editor; chec
     outline,
     flow: drawn.value,
     choose,
+    tell: (left) => setLeftovers([...leftovers.filter(({ old }) => old !== left.old), left]),
     edit(change, isTyped) {
       const before = view.state.doc.toString();
       try {
@@ -123,6 +134,7 @@ export function FlowBoard({ editor, checked: { found } }: { editor: Editor; chec
         </fieldset>
         {own.length > 0 && <MistakeList mistakes={own} onPick={(mistake) => goTo(view, mistake)} />}
       </section>
+      <Splitter name="settings-width" label="Width of the settings" pane="left" />
       <Canvas
         diagram={outline}
         markNode={({ id }) => markOf(mistakes.get(id))}
@@ -156,6 +168,14 @@ export function FlowBoard({ editor, checked: { found } }: { editor: Editor; chec
           outline.nodes.every(({ role }) => role === "trigger") && (
             <p className="canvas-note">Add a first task from the palette, or type one.</p>
           )
+        )}
+        {leftovers.length > 0 && (
+          <LeftoversNote
+            leftovers={leftovers}
+            flow={savedAs}
+            onPick={(mistake) => goTo(view, mistake)}
+            onClose={() => setLeftovers([])}
+          />
         )}
       </Canvas>
     </>

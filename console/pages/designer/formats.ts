@@ -9,10 +9,12 @@ export interface Stored {
   name: string;
   version: number;
   text: string;
+  /** A Conductor definition can change and keep its version, so this tells one save from the next. */
+  savedAt?: number;
 }
 
 /** `text` is what the server will give back, at once or when it is approved. */
-export interface Written extends Stored {
+interface Written extends Stored {
   /** Its id, if it waits for approval. */
   submission: string | undefined;
 }
@@ -26,11 +28,11 @@ export interface Format {
   read(name: string, version?: number): Promise<Stored | null>;
   write(
     text: string,
-    change: { name: string; version?: number; from?: string; replaces: Stored | null },
+    change: { name: string; version?: number; from?: string; replaces: Stored | null; renames?: Stored | null },
   ): Promise<Written>;
 }
 
-const WORKFLOWS = "/api/metadata/workflow";
+export const WORKFLOWS = "/api/metadata/workflow";
 const SET_BY_SAVING = { createTime: undefined, updateTime: undefined, createdBy: undefined, updatedBy: undefined };
 
 export function nullIfMissing(error: unknown): null {
@@ -48,8 +50,8 @@ export const FLOWS: Format = {
       ({ version, source }) => ({ name, version, text: source }),
       nullIfMissing,
     ),
-  async write(text, { from, replaces }) {
-    const body = { source: text, from, replaces: replaces?.version ?? 0 };
+  async write(text, { from, replaces, renames }) {
+    const body = { source: text, from, replaces: replaces?.version ?? 0, renames: renames?.version };
     const { name, version, submission } = await call<SavedDraft>("POST", "/v1/drafts/save", body);
     return { name, version, text, submission };
   },
@@ -69,11 +71,20 @@ export const CONDUCTOR: Format = {
   starter: `${stringifyJson({ name: "my_workflow", version: 1, schemaVersion: 2, tasks: [HELLO] }, 2)}\n`,
   read: (name, version) =>
     call<JsonObject>("GET", withQuery(WORKFLOWS + path`/${name}`, { version })).then(
-      (def) => ({ name, version: Number(def.version), text: `${stringifyJson({ ...def, ...SET_BY_SAVING }, 2)}\n` }),
+      (def) => ({
+        name,
+        version: Number(def.version),
+        text: `${stringifyJson({ ...def, ...SET_BY_SAVING }, 2)}\n`,
+        savedAt: Number(def.updateTime || def.createTime) || undefined,
+      }),
       nullIfMissing,
     ),
   async write(text, { name, version = 1, replaces }) {
-    await call("POST", withQuery(WORKFLOWS, { overwrite: String(replaces !== null) }), parseJson(text));
+    await call(
+      "POST",
+      withQuery(WORKFLOWS, { overwrite: String(replaces !== null), savedAt: replaces?.savedAt }),
+      parseJson(text),
+    );
     const submissions = await call<SubmissionJson[]>("GET", "/v1/submissions");
     const waiting = submissions.find(
       (each) => each.kind === "workflow" && each.name === name && each.version === version,
@@ -84,6 +95,11 @@ export const CONDUCTOR: Format = {
     return { name, version, text: kept ?? text, submission: waiting?.id };
   },
 };
+
+/** Takes the text of a Conductor definition. */
+export function withVersion(text: string, version: number): string {
+  return `${stringifyJson({ ...(parseJson(text) as JsonObject), version }, 2)}\n`;
+}
 
 export function review(
   { dialect }: Format,

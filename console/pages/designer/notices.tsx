@@ -3,7 +3,9 @@ import { type ReactElement, type ReactNode, useState } from "react";
 import { Link } from "wouter";
 import { Problem } from "../../ui/feedback.tsx";
 import type { Tone } from "../../ui/status.tsx";
+import { When } from "../../ui/time.tsx";
 import { Refused } from "../approvals/rejections.tsx";
+import { type Draft, forgetDraft, type OtherDraft } from "./drafts.ts";
 import type { Checked } from "./use-review.ts";
 import type { Opened, Saving } from "./use-saving.ts";
 
@@ -33,10 +35,11 @@ interface NoticesProps {
   text: string;
   checked: Checked;
   onDiscard(): void;
+  onAdopt(draft: Draft): void;
 }
 
 /** What the author must know before going on. */
-export function Notices({ opened, saving, text, checked, onDiscard }: NoticesProps): ReactElement {
+export function Notices({ opened, saving, text, checked, onDiscard, onAdopt }: NoticesProps): ReactElement {
   const { isDirty, isAtRisk, stored, seen, submitted, refused, save } = saving;
   const [isRestored, setRestored] = useState(opened.draft !== undefined);
   if (isRestored && (!isDirty || submitted !== opened.draft?.submitted)) setRestored(false);
@@ -54,8 +57,33 @@ export function Notices({ opened, saving, text, checked, onDiscard }: NoticesPro
     </button>
   );
   const isSubmitted = isDirty && submitted?.text === text;
+  const [others, setOthers] = useState(opened.others);
+  function settle(other: OtherDraft, isAdopted: boolean): void {
+    if (isAdopted) onAdopt(other);
+    forgetDraft(other.slot);
+    setOthers(others.filter((each) => each !== other));
+  }
   return (
     <>
+      {others.map((other) => (
+        <Notice
+          key={other.slot}
+          tone="busy"
+          icon={History}
+          actions={
+            <>
+              <button type="button" className="small" onClick={() => settle(other, true)}>
+                Open that draft
+              </button>
+              <button type="button" className="small" onClick={() => settle(other, false)}>
+                Discard that draft
+              </button>
+            </>
+          }
+        >
+          Another tab, which may be closed by now, left unsaved edits {other.at && <When at={other.at} />}.
+        </Notice>
+      ))}
       {isRestored && !isSubmitted && (
         <Notice
           tone="busy"

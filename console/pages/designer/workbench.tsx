@@ -3,18 +3,21 @@ import { CircleCheck, Clock, PenLine, Play, Redo2, Save, Undo2 } from "lucide-re
 import { type ReactElement, type ReactNode, useEffect, useEffectEvent } from "react";
 import { Link } from "wouter";
 import { Page } from "../../ui/page.tsx";
+import { Splitter } from "../../ui/splitter.tsx";
 import { Badge } from "../../ui/status.tsx";
 import { designerHref, flowHref } from "../flows/links.ts";
 import { ConductorBoard } from "./conductor-board.tsx";
-import { Conflict } from "./conflict.tsx";
+import type { Draft } from "./drafts.ts";
 import { replaceText } from "./editor.ts";
 import { FlowBoard } from "./flow-board.tsx";
 import { CONDUCTOR, FLOWS, type Stored } from "./formats.ts";
 import { Notices } from "./notices.tsx";
+import { takePasted } from "./pasted.ts";
+import { SaveQuestion } from "./questions.tsx";
 import { TextPane } from "./text-pane.tsx";
 import { useEditor } from "./use-editor.ts";
 import { useReview } from "./use-review.ts";
-import { cleanText, type Opened, type Saving, useSaving } from "./use-saving.ts";
+import { type Answers, cleanText, type Opened, type Saving, useSaving } from "./use-saving.ts";
 
 function standing({ isDirty, stored, submitted }: Saving, text: string): ReactNode {
   if (isDirty && submitted?.text === text)
@@ -64,10 +67,10 @@ export function Workbench({ opened, keptAt, onStored }: WorkbenchProps): ReactEl
     if (key !== "s" && field?.closest("[data-own-undo], dialog")) return;
     event.preventDefault();
     if (key !== "s") (key === "y" || event.shiftKey ? redo : undo)(view);
-    else if (!save.isPending) {
+    else if (!save.isPending && !save.data) {
       if (field?.matches("[data-own-undo]")) field.blur();
       // By then, what the field has written is in the text.
-      setTimeout(() => save.mutate(undefined));
+      setTimeout(() => save.mutate({}));
     }
   });
   useEffect(() => {
@@ -79,6 +82,22 @@ export function Workbench({ opened, keptAt, onStored }: WorkbenchProps): ReactEl
     replaceText(view, saving.rebase(theirs));
     save.reset();
   }
+
+  function adopt(draft: Draft): void {
+    replaceText(view, draft.text);
+    saving.adopt(draft);
+  }
+
+  function answer(answers: Answers): void {
+    if (answers.text) replaceText(view, answers.text);
+    save.mutate({ ...save.variables, ...answers });
+  }
+
+  // As an edit, so that Undo brings back a draft that was here.
+  useEffect(() => {
+    const pasted = takePasted();
+    if (pasted) replaceText(view, pasted);
+  }, [view]);
 
   const other = format === FLOWS ? CONDUCTOR : FLOWS;
   const actions = (
@@ -114,12 +133,7 @@ export function Workbench({ opened, keptAt, onStored }: WorkbenchProps): ReactEl
           <Play aria-hidden /> Open to start
         </Link>
       )}
-      <button
-        type="button"
-        className="primary"
-        title="Save (Ctrl-S)"
-        onClick={() => save.isPending || save.mutate(undefined)}
-      >
+      <button type="button" className="primary" title="Save (Ctrl-S)" onClick={() => save.isPending || save.mutate({})}>
         <Save aria-hidden /> Save
       </button>
     </>
@@ -132,20 +146,22 @@ export function Workbench({ opened, keptAt, onStored }: WorkbenchProps): ReactEl
         beside={<span role="status">{standing(saving, text)}</span>}
         actions={actions}
       >
-        <Notices opened={opened} saving={saving} text={text} checked={checked} onDiscard={() => takeUp(stored)} />
+        <Notices
+          opened={opened}
+          saving={saving}
+          text={text}
+          checked={checked}
+          onDiscard={() => takeUp(stored)}
+          onAdopt={adopt}
+        />
         <div className={`bench card flush for-${format.dialect}`}>
-          <Board editor={editor} checked={checked} />
+          <Board editor={editor} checked={checked} savedAs={stored?.name} />
+          <Splitter name="text-width" label="Width of the text" pane="right" />
           <TextPane editor={editor} checked={checked} />
         </div>
-        {save.data?.kind === "conflict" && (
-          <Conflict
-            theirs={save.data.theirs}
-            isNamesake={save.data.theirs.name !== name}
-            mine={text}
-            onReplace={save.mutate}
-            onTake={takeUp}
-            onClose={save.reset}
-          />
+        <Splitter name="bench-height" label="Height of the designer" pane="above" />
+        {save.data && (
+          <SaveQuestion question={save.data} mine={text} onAnswer={answer} onTake={takeUp} onClose={save.reset} />
         )}
       </Page>
     </div>

@@ -1,4 +1,4 @@
-import { Pencil, Play } from "lucide-react";
+import { Pencil, Play, Trash2 } from "lucide-react";
 import { type ReactElement, useState } from "react";
 import { Link } from "wouter";
 import type { DefinitionJson } from "../../../src/server/routes/definitions.ts";
@@ -8,6 +8,7 @@ import { useAddressName, useAddressQuery } from "../../ui/address.ts";
 import { Loaded } from "../../ui/feedback.tsx";
 import { Page, Tabs } from "../../ui/page.tsx";
 import { Badge } from "../../ui/status.tsx";
+import { DeleteFlow, Restoring } from "./changes.tsx";
 import { DialectBadge } from "./dialect-badge.tsx";
 import { definitionUrl, designerHref, flowHref } from "./links.ts";
 import { Source } from "./source.tsx";
@@ -36,6 +37,7 @@ export default function Flow(): ReactElement {
     REFRESH_MS,
   );
   const [isStarting, setStarting] = useState(false);
+  const [isDeleting, setDeleting] = useState(false);
   const tab = TABS.find((each) => each.name === query.get("tab")) ?? GRAPH;
   const flow = read.data;
 
@@ -47,6 +49,11 @@ export default function Flow(): ReactElement {
   );
   const actions = flow && (
     <>
+      {may("define") && (
+        <button type="button" onClick={() => setDeleting(true)}>
+          <Trash2 aria-hidden /> Delete…
+        </button>
+      )}
       {may("define") && (
         <Link
           className="button"
@@ -68,12 +75,13 @@ export default function Flow(): ReactElement {
         {(shown) => (
           <>
             {shown.version !== shown.versions.at(-1) && (
-              <p className="notice warn">
+              <div className="notice warn">
                 <span>
                   This is an older version.{" "}
                   <Link href={flowHref(shown, { tab: tab.name })}>Show version {shown.versions.at(-1)}</Link>
                 </span>
-              </p>
+                {may("define") && tab.View !== Versions && <Restoring versions={[shown]} />}
+              </div>
             )}
             <Tabs
               label="Views"
@@ -83,7 +91,11 @@ export default function Flow(): ReactElement {
                 isCurrent: each === tab,
               }))}
             />
-            <tab.View key={flowHref(shown, { version: shown.version })} flow={shown} />
+            <tab.View
+              key={flowHref(shown, { version: tab.View === Versions ? version : shown.version })}
+              flow={shown}
+            />
+            {isDeleting && <DeleteFlow flow={shown} onClose={() => setDeleting(false)} />}
             {isStarting &&
               (shown.latest ? (
                 <StartFlow flow={shown.latest} onClose={() => setStarting(false)} />

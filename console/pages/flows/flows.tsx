@@ -1,6 +1,6 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
-import { Plus } from "lucide-react";
-import type { ReactElement } from "react";
+import { ClipboardPaste, Plus } from "lucide-react";
+import { type ReactElement, useState } from "react";
 import { Link, useLocation } from "wouter";
 import type { DefinitionPage } from "../../../src/server/routes/definitions.ts";
 import { call, withQuery } from "../../api/client.ts";
@@ -16,6 +16,7 @@ import { type Column, Table } from "../../ui/table.tsx";
 import { When } from "../../ui/time.tsx";
 import { DialectBadge } from "./dialect-badge.tsx";
 import { flowHref, runsHref } from "./links.ts";
+import { PasteDefinition } from "./paste.tsx";
 import "./flows.css";
 
 type Listed = DefinitionPage["definitions"][number];
@@ -77,10 +78,16 @@ export default function Flows(): ReactElement {
   });
   const total = page.data?.total ?? 0;
   const hrefAt = (first: number): string => withQuery("/flows", { text, offset: first });
+  const [isPasting, setPasting] = useState(false);
   const create = (
-    <Link className="button primary" href="/designer">
-      <Plus aria-hidden /> New flow
-    </Link>
+    <>
+      <button type="button" onClick={() => setPasting(true)}>
+        <ClipboardPaste aria-hidden /> Paste a definition
+      </button>
+      <Link className="button primary" href="/designer">
+        <Plus aria-hidden /> New flow
+      </Link>
+    </>
   );
 
   function body({ definitions }: DefinitionPage): ReactElement {
@@ -103,6 +110,7 @@ export default function Flows(): ReactElement {
         value={text}
         onChange={({ target }) => navigate(withQuery("/flows", { text: target.value }), { replace: true })}
       />
+      {isPasting && <PasteDefinition onClose={() => setPasting(false)} />}
       <Card isFlush>
         <Loaded query={page}>{body}</Loaded>
       </Card>

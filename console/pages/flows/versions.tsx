@@ -2,16 +2,18 @@ import type { ReactElement } from "react";
 import { Link, useLocation } from "wouter";
 import type { DefinitionJson } from "../../../src/server/routes/definitions.ts";
 import { useGet } from "../../api/queries.ts";
+import { useMay } from "../../api/session.ts";
 import { useAddressQuery } from "../../ui/address.ts";
 import { Diff } from "../../ui/diff.tsx";
 import { Empty, Loaded } from "../../ui/feedback.tsx";
 import { Field } from "../../ui/form.tsx";
 import { Card } from "../../ui/page.tsx";
+import { Restoring } from "./changes.tsx";
 import { definitionUrl, flowHref } from "./links.ts";
 
 export function Versions({ flow }: { flow: DefinitionJson }): ReactElement {
   const [query, [, navigate]] = [useAddressQuery(), useLocation()];
-  const { versions } = flow;
+  const [{ versions }, mayDefine] = [flow, useMay()("define")];
   const to = Number(query.get("to") ?? flow.version);
   const from = Number(query.get("from") ?? versions.findLast((version) => version < to) ?? to);
   const before = useGet<DefinitionJson>(definitionUrl(flow, from), false);
@@ -23,6 +25,9 @@ export function Versions({ flow }: { flow: DefinitionJson }): ReactElement {
       </Card>
     );
   }
+  const older = [before.data, from === to ? undefined : after.data].flatMap((each) =>
+    each && each.version !== versions.at(-1) ? { ...each, versions } : [],
+  );
   const kept = { version: query.get("version") ?? undefined, tab: "versions", from, to };
   return (
     <Card>
@@ -50,6 +55,7 @@ export function Versions({ flow }: { flow: DefinitionJson }): ReactElement {
             </Field>
           ))}
         </div>
+        {mayDefine && <Restoring versions={older} />}
         <Loaded query={before}>
           {(old) => <Loaded query={after}>{({ source }) => <Diff before={old.source} after={source} />}</Loaded>}
         </Loaded>

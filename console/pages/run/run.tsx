@@ -6,6 +6,7 @@ import { useGet } from "../../api/queries.ts";
 import { Empty, Problem, Waiting } from "../../ui/feedback.tsx";
 import { Card, Page, Tabs } from "../../ui/page.tsx";
 import { runHref } from "../../ui/run-link.tsx";
+import { Splitter } from "../../ui/splitter.tsx";
 import { Badge, Status } from "../../ui/status.tsx";
 import { Took, When } from "../../ui/time.tsx";
 import { definitionUrl, flowHref, runsHref } from "../flows/links.ts";
@@ -49,6 +50,7 @@ function RunPage({ picture }: { picture: Picture }): ReactElement {
   const row = view.attempt ? rows.find(({ n }) => String(n) === view.attempt) : undefined;
   const node = row ? diagram.nodes[row.node] : diagram.nodes.find(({ id }) => id === view.task);
   const panel = (row || node) && <TaskPanel picture={picture} node={node} row={row} />;
+  const splitter = <Splitter name="panel-width" label="Width of the panel" pane="right" />;
   const tabs = Object.entries(TABS).map(([name, label]) => ({
     label,
     isCurrent: name === tab,
@@ -73,14 +75,19 @@ function RunPage({ picture }: { picture: Picture }): ReactElement {
       {tab === "graph" && (
         <div className="run-split">
           <RunGraph picture={picture} task={node?.id} />
+          {splitter}
           {panel || <WhyPanel picture={picture} why={why} />}
         </div>
       )}
       {tab === "timeline" && (
         <div className="run-split">
           <Timeline picture={picture} />
+          {row && splitter}
           {row && panel}
         </div>
+      )}
+      {(tab === "graph" || tab === "timeline") && (
+        <Splitter name="split-height" label="Height of the view" pane="above" />
       )}
       {tab === "log" && (
         <Card isFlush>

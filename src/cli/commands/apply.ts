@@ -4,13 +4,11 @@ import { readFlowFile } from "../../server/flow-files.ts";
 import { flowFilesAt } from "../../server/flow-paths.ts";
 import type { AppliedFlow } from "../../server/routes/flows.ts";
 import type { SubmissionJson } from "../../server/routes/submissions.ts";
+import { type Applied, describeApplied } from "../applied.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { isConductorFile } from "../conductor-file.ts";
 import { EXIT } from "../exit.ts";
 import { oneLine, print, printJson, printNote } from "../output.ts";
-
-/** A task definition has no version. */
-type Applied = Pick<AppliedFlow, "name" | "changed" | "submission"> & { version?: number };
 
 export async function apply(
   paths: string[],
@@ -38,12 +36,6 @@ export async function apply(
     applied.push({ name, version, changed: true, submission: waiting.find(isIt)?.id });
   }
   if (options.json) printJson(applied);
-  else for (const each of applied) print(oneLine(describe(each)));
+  else for (const each of applied) print(oneLine(describeApplied(each)));
   return EXIT.succeeded;
-}
-
-function describe({ name, version, changed, submission }: Applied): string {
-  if (submission) return `${name}: waits for someone else to run "baton submissions approve ${submission}"`;
-  if (version === undefined) return `${name}: saved as a task definition`;
-  return changed ? `${name}: saved as version ${version}` : `${name}: unchanged, version ${version}`;
 }

@@ -1,19 +1,40 @@
-import type { FlowJson, FlowText } from "../../server/routes/flows.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { DeletedFlow } from "../../server/routes/flow-versions.ts";
+import type { AppliedFlow, FlowJson, FlowText } from "../../server/routes/flows.ts";
+import { describeApplied } from "../applied.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { EXIT } from "../exit.ts";
 import { table } from "../format.ts";
-import { print, printJson } from "../output.ts";
+import { print, printJson, printNote } from "../output.ts";
 
-export async function flows(name: string | undefined, options: ClientOptions): Promise<number> {
-  const client = new Client(options);
-  const answer = await (name === undefined
-    ? client.get<FlowJson[]>("/v1/flows")
-    : client.get<FlowText>(`/v1/flows/${encodeURIComponent(name)}`));
-  if (options.json) printJson(answer);
-  else if (!Array.isArray(answer)) print(answer.source.trimEnd());
-  else if (answer.length === 0) print("No flows.");
-  else print(table([["FLOW", "VERSION", "TRIGGERS", "DESCRIPTION"], ...answer.map(rowOf)]));
+interface FlowsOptions extends ClientOptions {
+  delete?: boolean;
+  restore?: number;
+}
+
+export async function flows(name: string | undefined, options: FlowsOptions): Promise<number> {
+  const changes = [options.delete, options.restore].filter(Boolean).length;
+  if (changes > (name === undefined ? 0 : 1))
+    throw new Refusal("invalid", 'Write "baton flows FLOW --delete" or "baton flows FLOW --restore VERSION".');
+  const [client, path] = [new Client(options), `/v1/flows/${encodeURIComponent(name ?? "")}`];
+  function show<T>(answer: T, describe: (answer: T) => string): void {
+    if (options.json) printJson(answer);
+    else print(describe(answer));
+  }
+  if (name === undefined) show(await client.get<FlowJson[]>("/v1/flows"), listOf);
+  else if (options.restore)
+    show(await client.post<AppliedFlow>(`${path}/restore`, { version: options.restore }), describeApplied);
+  else if (options.delete) {
+    const deleted = await client.call<DeletedFlow>("DELETE", path);
+    show(deleted, ({ version }) => `${name}: deleted. "baton flows ${name} --restore ${version}" brings it back.`);
+    const others = deleted.dependents.map(({ flow, uses }) => `${flow} (${uses.join(", ")})`);
+    if (others.length > 0) printNote(`These flows still name it: ${others.join(", ")}.`);
+  } else show(await client.get<FlowText>(path), ({ source }) => source.trimEnd());
   return EXIT.succeeded;
+}
+
+function listOf(all: FlowJson[]): string {
+  return all.length === 0 ? "No flows." : table([["FLOW", "VERSION", "TRIGGERS", "DESCRIPTION"], ...all.map(rowOf)]);
 }
 
 function rowOf({ name, version, triggers, description }: FlowJson): string[] {

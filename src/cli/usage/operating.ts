@@ -11,8 +11,12 @@ export const OPERATING: Usage[] = [
   ],
   [
     "flows [flow]",
-    "list a server's flows, or print one",
-    CLIENT,
+    "list a server's flows, or print, delete or restore one",
+    [
+      option("--delete", "delete the flow and stop its triggers; runs under way go on"),
+      option("--restore <version>", "save this earlier version as the next one").argParser(wholeNumber(1)),
+      ...CLIENT,
+    ],
     async () => (await import("../commands/flows.ts")).flows,
   ],
   [

@@ -68,9 +68,13 @@ export function metadataRoutes(warn: (message: string) => void): Routes {
   return {
     "POST /metadata/workflow": saving((call, editor) => {
       const def = readWorkflowDef(call.json(), call.conductor.surroundings);
-      if (call.conductor.workflows.get(def.name, def.version) && !call.flag("overwrite", false)) {
+      const [before, seenAt] = [call.conductor.workflows.get(def.name, def.version), call.integer("savedAt")];
+      if (before && !call.flag("overwrite", false)) {
         throw new Refusal("conflict", `Workflow with ${def.name}.${def.version} already exists!`);
       }
+      // Baton's own parameter, with which the console overwrites only what it has shown.
+      if (seenAt !== undefined && seenAt !== (before?.updateTime || before?.createTime))
+        throw new Refusal("conflict", `Someone else has saved or deleted "${def.name}" meanwhile.`);
       saveWorkflow(call, editor, def);
     }),
     "PUT /metadata/workflow": saving((call, editor) => {

@@ -18,7 +18,7 @@ import {
 } from "../../runtime/triggers/trigger.ts";
 import type { Firing } from "../../store/triggers.ts";
 import { CHECK, checkForSuccess, checksOf } from "../alerts/missing.ts";
-import type { FlowDialect, SavedFlow } from "../dialect.ts";
+import type { FlowDialect, Origin, SavedFlow } from "../dialect.ts";
 import { advice } from "../suggest.ts";
 import { isAutomatic } from "../triggers.ts";
 import { type Fired, firedOf } from "./fired.ts";
@@ -57,14 +57,20 @@ export class FlowTriggers {
   }
 
   /** In the transaction that saves or retires the flow. */
-  declare(editor: CatalogEditor, { name: owner, triggers, alerts, retired }: SavedFlow): void {
+  declare(editor: CatalogEditor, { name: owner, triggers, alerts, retired }: SavedFlow, origin?: Origin): void {
     const declarations = Object.entries(retired ? {} : triggers)
       .filter(([, trigger]) => isAutomatic(trigger))
       .map(([name, { kind, schedule, files, after, secret }]) => {
         return { name, kind, schedule, files, extra: { after: after ?? null, secret: secret ?? null } };
       });
     const checks = retired ? [] : checksOf(alerts);
-    const declarer = { dialect: this.flows.name, owner, keepsAbsent: true };
+    const declarer = {
+      dialect: this.flows.name,
+      owner,
+      keepsAbsent: true,
+      formerly: origin?.flow,
+      takesOver: origin?.isEdit,
+    };
     editor.also((transaction) => this.scheduler.declare(transaction, declarer, () => [...declarations, ...checks]));
   }
 

@@ -1,6 +1,7 @@
 import { stringifyJson } from "../../expressions/json.ts";
 import type { Store, Transaction } from "../../store/store.ts";
 import { ABSENT, type TriggerChange } from "../../store/triggers.ts";
+import { predecessors } from "./renames.ts";
 import { CLOCK_SLACK_MS } from "./rewind.ts";
 import { Timetable } from "./timetable.ts";
 import { changeOf, type Declaration, skipOf, type Trigger, triggerId } from "./trigger.ts";
@@ -13,31 +14,45 @@ const ABSENCE_MS = 30 * 24 * 3_600_000;
 export interface Owner extends Pick<Trigger, "dialect" | "owner"> {
   /** A trigger that it leaves out keeps its state for a while, since a deploy or an editor may be about to bring it back. */
   keepsAbsent?: boolean;
+  /** The owner whose triggers these go on from, if it is not itself. What was disabled there is disabled here. */
+  formerly?: string;
+  /** A trigger with a new name or owner takes over all the state of its predecessor, and not only that. */
+  takesOver?: boolean;
 }
 
 /** Makes an owner's triggers the ones that `declare` gives. It sees those that there are, and may throw. */
 export async function declareTriggers(
   transaction: Transaction,
-  { dialect, owner, keepsAbsent }: Owner,
+  { dialect, owner, keepsAbsent, formerly = owner, takesOver = false }: Owner,
   declare: (before: Trigger[]) => Declaration[],
   nowMs: number,
 ): Promise<void> {
   const { triggers } = transaction;
   await transaction.lockLimits([DECLARING]);
-  const ids = await triggers.idsOf(dialect, owner);
+  const ids: string[] = [];
+  for (const each of new Set([owner, formerly])) ids.push(...(await triggers.idsOf(dialect, each)));
   const stored = ids.length > 0 ? await triggers.lock<Trigger>(ids) : [];
-  const before = stored.filter(({ kind }) => kind !== ABSENT);
-  const changes = declare(before).map(({ name, kind, schedule, files: written, extra, enabled }) => {
+  const before = stored.filter((row) => row.owner === owner && row.kind !== ABSENT);
+  const declarations = declare(before);
+  const earlier = formerly === owner ? before : stored.filter((row) => row.owner === formerly);
+  const forerunners = predecessors(earlier, declarations, takesOver);
+  const moves = new Map<string, string>();
+  const changes = declarations.map(({ name, kind, schedule, files: written, extra, enabled }) => {
     const id = triggerId(dialect, owner, name);
     // Versions begin at the time, so that one made again does not pass for the one that was deleted.
     const fresh = { id, dialect, owner, name, kind, enabled: true, version: nowMs, recorded: 0, waiting: [] };
-    const old: Trigger = stored.find((row) => row.id === id) ?? fresh;
+    const [own, former] = [stored.find((row) => row.id === id), forerunners.get(name)];
+    const moved = takesOver && (!own || own.kind === ABSENT) ? former : undefined;
+    if (moved) moves.set(moved.id, id);
+    const old: Trigger = moved ? { ...moved, id, owner, name, version: nowMs } : (own ?? fresh);
+    enabled ??= old.enabled && former?.enabled !== false;
     const takesAnyCase = old.files?.pattern !== written?.pattern || old.files?.takesAnyCase;
     const files = written && { ...written, takesAnyCase };
-    const declared = { kind, schedule, files, extra, enabled: enabled ?? old.enabled, absentAt: undefined };
+    const declared = { kind, schedule, files, extra, enabled, absentAt: undefined };
     return settle(old, { ...old, ...declared }, nowMs);
   });
-  const gone = before.filter(({ id }) => !changes.some(({ row }) => row.id === id));
+  for (const [from, to] of moves) await triggers.move(from, to);
+  const gone = before.filter(({ id }) => !moves.has(id) && !changes.some(({ row }) => row.id === id));
   if (keepsAbsent)
     changes.push(...gone.map((row) => changeOf({ ...row, kind: ABSENT, absentAt: nowMs, wakeAt: undefined })));
   else if (gone.length > 0) await triggers.delete(gone.map(({ id }) => id));

@@ -14,6 +14,10 @@ const DRAFT = z.strictObject({
   source: z.string(),
   from: z.string().optional().describe("The saved flow that it is an edit of"),
 });
+const SAVE = DRAFT.extend({
+  replaces: z.int().min(0).describe("Its latest version, or 0 if it is new"),
+  renames: z.int().min(1).optional().describe("The latest version of `from`, to delete that flow in the same step"),
+});
 const REVIEW = z.object({
   name: z.string().optional().describe("What it would be saved as"),
   version: z.int().optional().describe("Set where the text names its version"),
@@ -75,7 +79,7 @@ export function draftRoutes(api: Api, runtime: Runtime, flows: FlowDialect): voi
       at: "POST /v1/drafts/save",
       needs: "define",
       summary: "Saves an edited flow, unless someone else has saved it meanwhile",
-      body: DRAFT.extend({ replaces: z.int().min(0).describe("Its latest version, or 0 if it is new") }),
+      body: SAVE,
       answer: SAVED,
     },
     async ({ body, by, principal }) => {
@@ -83,11 +87,14 @@ export function draftRoutes(api: Api, runtime: Runtime, flows: FlowDialect): voi
       let checked = checkFlow(source, limits);
       const { name } = checked.flow;
       demandReach(principal, "flows", name);
+      const { from, replaces, renames } = body;
+      const isEdit = name === from || renames !== undefined;
       // A copy under another name is not the folder's, which would retire it as a leftover.
-      if (name !== body.from)
+      if (name !== from && (!isEdit || flows.has(name)))
         checked = checkFlow(await withKeptFolder(withoutFolder(source), { flows, runtime, principal }), limits);
-      const [saved] = await flows.save([checked], by, body.replaces);
-      return { name, version: saved?.version ?? 0, submission: saved?.submission };
+      const origin = from === undefined ? undefined : { flow: from, isEdit, version: renames };
+      const { version, submission } = await flows.saveOne({ ...checked, replaces, origin }, by);
+      return { name, version, submission };
     },
   );
 }

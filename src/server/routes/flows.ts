@@ -2,7 +2,7 @@ import * as z from "zod";
 import { MAX_CALENDAR_DAYS } from "../../flow/calendars/days.ts";
 import { checkAll, checkFlow, type FlowSource } from "../../flow/checked.ts";
 import { isFlowGraph } from "../../flow/compile.ts";
-import type { FlowDialect, SavedFlow } from "../../flow/dialect.ts";
+import type { FlowDialect, SavedFlow, SaveResult } from "../../flow/dialect.ts";
 import { demandReach, reaches } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
@@ -23,7 +23,7 @@ export const FLOW = z.object({
   inputs: z.custom<SavedFlow["inputs"]>().meta({ type: "object" }),
   triggers: z.custom<SavedFlow["triggers"]>().meta({ type: "object" }),
 });
-const APPLIED = FLOW.extend({
+export const APPLIED = FLOW.extend({
   changed: z.boolean(),
   submission: z.string().optional().describe("Set if it waits for approval. `version` is then the one that runs, or 0"),
 });
@@ -84,12 +84,14 @@ export function flowRoutes(api: Api, runtime: Runtime, flows: FlowDialect): void
         checkFlow(await withKeptFolder(source, { flows, runtime, principal }), limits),
       );
       for (const { flow } of checked) demandReach(principal, "flows", flow.name);
-      const applied = (await flows.save(checked, by)).map(
-        (flow): AppliedFlow => ({ ...flowJson(flow), changed: flow.changed, submission: flow.submission }),
-      );
+      const applied = (await flows.save(checked, by)).map(appliedJson);
       return Array.isArray(body) ? applied : (applied[0] as AppliedFlow);
     },
   );
+}
+
+export function appliedJson(flow: SaveResult): AppliedFlow {
+  return { ...flowJson(flow), changed: flow.changed, submission: flow.submission };
 }
 
 export function flowJson({ name, version, description, inputs, triggers }: SavedFlow): FlowJson {

@@ -1,7 +1,8 @@
 import type { Chosen } from "../flow/choice.ts";
 import type { EdgeId } from "../flow/edge-edits.ts";
 import type { Outline } from "../flow/outline.ts";
-import { removeIn, renameKey, setIn } from "../yaml/splice.ts";
+import { renameEntry, type Tell } from "../flow/rename.ts";
+import { removeIn, setIn } from "../yaml/splice.ts";
 import type { Path, Value } from "../yaml/value.ts";
 
 /** What the forms see of the flow, and how they change it. */
@@ -12,10 +13,11 @@ export interface Board {
   edit(change: (text: string) => string | [string, string | EdgeId], isTyped?: boolean): void;
   choose(chosen: Chosen | undefined): void;
   removeChosen(): void;
+  tell: Tell;
 }
 
 /** Changes what is below one task, trigger or edge. `change` is given the text, and the path to that. */
-export type Writer = (change: (text: string, base: Path) => string, isTyped?: boolean) => void;
+export type Writer = (change: (text: string, base: Path, tell?: Tell) => string, isTyped?: boolean) => void;
 
 /** Sets a value, or with `undefined` removes it. */
 export function put(write: Writer, path: Path, value: Value | undefined, isTyped?: boolean): void {
@@ -26,5 +28,5 @@ export function put(write: Writer, path: Path, value: Value | undefined, isTyped
 }
 
 export function rename(write: Writer, path: Path, name: string): void {
-  write((text, base) => renameKey(text, [...base, ...path], name));
+  write((text, base, tell) => renameEntry(text, [...base, ...path], name, tell));
 }

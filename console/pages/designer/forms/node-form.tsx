@@ -5,16 +5,16 @@ import { Field, submitted } from "../../../ui/form.tsx";
 import { connect, idOf, nodeWith } from "../flow/edge-edits.ts";
 import { writeOutTrigger } from "../flow/node-edits.ts";
 import { type FlowNode, nodesOn } from "../flow/outline.ts";
-import { renameNode } from "../flow/rename.ts";
+import { DEFAULT_ITEM, renameItem, renameNode } from "../flow/rename.ts";
 import { FLOW, TRIGGER_KINDS, VERBS } from "../flow/schema.ts";
-import { valueAt } from "../yaml/value.ts";
+import { textOf, valueAt } from "../yaml/value.ts";
 import type { Board, Writer } from "./board.ts";
 import { FormHead } from "./form-head.tsx";
 import { NameInput } from "./inputs.tsx";
 import { Settings } from "./settings.tsx";
 
 export function FlowForm({ board }: { board: Board }): ReactElement {
-  const write: Writer = (change, isTyped) => board.edit((text) => change(text, []), isTyped);
+  const write: Writer = (change, isTyped) => board.edit((text) => change(text, [], board.tell), isTyped);
   return (
     <>
       <FormHead icon={Workflow} title="The flow" />
@@ -34,7 +34,7 @@ export function NodeForm({ board, node }: { board: Board; node: FlowNode }): Rea
   const isTrigger = role === "trigger";
   const schema = (isTrigger ? TRIGGER_KINDS : VERBS).get(kind);
   const write: Writer = (change, isTyped) =>
-    board.edit((text) => change(isTrigger ? writeOutTrigger(text) : text, path), isTyped);
+    board.edit((text) => change(isTrigger ? writeOutTrigger(text) : text, path, board.tell), isTyped);
   const title = kind === "finally" ? "Cleanup" : `${kind} ${isTrigger ? "trigger" : "task"}`;
   return (
     <>
@@ -44,8 +44,16 @@ export function NodeForm({ board, node }: { board: Board; node: FlowNode }): Rea
       ) : (
         <>
           <Field label="Name">
-            <NameInput value={name} onEnter={(next) => board.edit((text) => renameNode(text, id, next))} />
+            <NameInput value={name} onEnter={(next) => board.edit((text) => renameNode(text, id, next, board.tell))} />
           </Field>
+          {kind === "each" && (
+            <Field label="Name of the item" hint="What expressions call it.">
+              <NameInput
+                value={textOf(valueAt(board.flow, [...path, "each", "as"])) || DEFAULT_ITEM}
+                onEnter={(next) => board.edit((text) => renameItem(text, id, next, board.tell))}
+              />
+            </Field>
+          )}
           {schema && <Settings schema={schema} value={valueAt(board.flow, path)} path={[]} write={write} />}
           {level.edges && <Leaving board={board} node={node} />}
         </>

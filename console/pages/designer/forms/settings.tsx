@@ -8,8 +8,8 @@ import { put, rename, type Writer } from "./board.ts";
 import { NameInput, ScalarInput } from "./inputs.tsx";
 import { blankFor, choicesOf, type Form, formOf, formOfValue } from "./typing.ts";
 
-/** These are edited on the canvas. */
-const DRAWN = ["tasks", "edges", "triggers", "finally"];
+/** These are edited on the canvas, and `as` beside the task's name. */
+const DRAWN = ["tasks", "edges", "triggers", "finally", "as"];
 const LONG = ["run", "script", "query", "text", "stdin", "body", "description"];
 /** The short form of a map is its first required key, but a duration is not an `until`. */
 const NO_SHORT_FORM = "until";

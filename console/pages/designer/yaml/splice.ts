@@ -9,7 +9,7 @@ import { asJson, entriesOf, itemsOf, type Path, type Value, valueAt, withValue }
 export class EditRefused extends Error {}
 
 const BY_HAND = "This part of the text has a form that cannot be changed from here. Change it in the text.";
-const SHARED = "This is shared through a YAML anchor, so change it in the text.";
+export const SHARED = "This is shared through a YAML anchor, so change it in the text.";
 
 function splice(text: string, from: number, to: number, insert = ""): string {
   return text.slice(0, from) + insert + text.slice(to);
