@@ -51,7 +51,10 @@ export async function openConsole({ server: given = undefined, key = undefined, 
   if (key !== null) await context.request.post("/v1/session", { data: { key: key ?? server.key } });
   const page = await context.newPage();
   const [errors, excused] = [[], [REFUSAL]];
-  page.on("console", (message) => message.type() === "error" && errors.push(message.text()));
+  page.on(
+    "console",
+    (message) => message.type() === "error" && errors.push(`${message.text()} ${message.location().url}`),
+  );
   page.on("pageerror", (error) => errors.push(String(error)));
   page.on(
     "request",
@@ -68,8 +71,8 @@ export async function openConsole({ server: given = undefined, key = undefined, 
   return {
     server,
     page,
-    /** For a test that stops the server. A proxy then answers 502, and a server that is starting 503. */
-    expectOutage: () => excused.push(/^Failed to load resource: (net::ERR_|.* status of 50[23])/),
+    /** For a test that stops the server. A proxy then answers 502. */
+    expectOutage: () => excused.push(/^Failed to load resource: (net::ERR_|.* status of 502)/),
 
     /**
      * Checks the page as it stands, light and dark, on a laptop and a phone: no serious finding of axe, and no sideways
