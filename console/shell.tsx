@@ -15,7 +15,7 @@ import {
 } from "lucide-react";
 import type { ReactElement, ReactNode } from "react";
 import { Link, useLocation } from "wouter";
-import { may, type Power } from "../src/runtime/principal.ts";
+import { may, type Power } from "../src/access/principal.ts";
 import { call } from "./api/client.ts";
 import { useReachable } from "./api/connection.ts";
 import { SESSION, useAction } from "./api/queries.ts";

@@ -1,4 +1,4 @@
-import { type Grant, may, type Power } from "../../src/runtime/principal.ts";
+import { type Grant, may, type Power } from "../../src/access/principal.ts";
 import { SESSION, useGet } from "./queries.ts";
 
 export type Caller = Pick<Grant, "name" | "roles">;

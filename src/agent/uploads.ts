@@ -1,7 +1,7 @@
 import type { Outcome } from "../engine/run.ts";
 import { messageOf } from "../engine/run-ending.ts";
 import { stringifyJson } from "../expressions/json.ts";
-import type { Chunk } from "../runtime/attempt-log.ts";
+import type { Chunk } from "../runtime/dispatch/attempt-log.ts";
 import { type Failure, TOO_LARGE } from "./link.ts";
 import { encryptOutput } from "./parted-output.ts";
 

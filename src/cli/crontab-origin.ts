@@ -4,7 +4,7 @@ import { homedir, userInfo } from "node:os";
 import { isAbsolute, resolve } from "node:path";
 import type { Origin } from "../flow/crontab/convert.ts";
 import { Refusal } from "../runtime/refusal.ts";
-import { isZone } from "../runtime/triggers/zone.ts";
+import { isZone } from "../triggers/zone.ts";
 
 const SYSTEM_PLACE = /\/(etc\/crontab|cron\.d\/[^/]+)$/;
 const USER_PLACE = /\/var\/(?:spool\/cron(?:\/crontabs|\/tabs)?|cron\/tabs|at\/tabs)\/([A-Za-z_][\w.@-]*)$/;

@@ -1,5 +1,5 @@
 import type { Flow } from "../flow/load.ts";
-import { Timetable } from "../runtime/triggers/timetable.ts";
+import { Timetable } from "../triggers/timetable.ts";
 import { table } from "./format.ts";
 
 const COUNT = 5;

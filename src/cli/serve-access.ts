@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { createSecureContext } from "node:tls";
+import type { Oidc } from "../access/oidc.ts";
 import { Refusal } from "../runtime/refusal.ts";
-import type { Oidc } from "../server/access/oidc.ts";
 import type { Tls } from "../server/server.ts";
 
 const MIN_KEY_LENGTH = 32;
@@ -56,7 +56,7 @@ export async function openOidc(options: AccessOptions): Promise<Oidc | undefined
     if (who && role && role !== "agent") return [who, role];
     throw new Refusal("invalid", `Write --oidc-role as GROUP=ROLE or ADDRESS=ROLE, not as "${pair}".`);
   });
-  const { Oidc } = await import("../server/access/oidc.ts");
+  const { Oidc } = await import("../access/oidc.ts");
   const [scope, groupsClaim, clientSecret] = [
     options.oidcScope,
     options.oidcGroupsClaim,

@@ -1,9 +1,9 @@
 import { hostname } from "node:os";
 import { type Json, member, stringifyJson } from "../expressions/json.ts";
-import { LEASE_MS } from "../runtime/cluster.ts";
+import { LEASE_MS } from "../runtime/cluster/cluster.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import type { Trigger } from "../runtime/triggers/trigger.ts";
+import type { Trigger } from "../triggers/trigger.ts";
 import { CONDUCTOR } from "./graph/extra.ts";
 import { savedOf } from "./schedules/schedule.ts";
 import { all, among } from "./search/fields.ts";

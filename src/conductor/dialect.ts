@@ -1,15 +1,15 @@
+import type { Repository } from "../catalog/repository.ts";
 import type { Call } from "../engine/events.ts";
 import type { Attempt, Launch, Lock, Once } from "../engine/run.ts";
 import { type Json, type JsonObject, member, parseJson, stringifyJson } from "../expressions/json.ts";
 import { payloadProblem } from "../expressions/limits.ts";
 import { loadSandbox } from "../expressions/sandbox.ts";
+import type { LiveRun } from "../runtime/commit/live-run.ts";
 import type { Diagram } from "../runtime/diagram.ts";
 import type { Dialect, Review, StartByName } from "../runtime/dialect.ts";
-import type { LiveRun } from "../runtime/live-run.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import type { Shelf } from "../runtime/shelf.ts";
-import type { Occasion, Trigger } from "../runtime/triggers/trigger.ts";
+import type { Occasion, Trigger } from "../triggers/trigger.ts";
 import { AnonymousAccess } from "./anonymous.ts";
 import { bind, withTemplate } from "./bind.ts";
 import type { Notice } from "./events/actions.ts";
@@ -26,6 +26,7 @@ import { schemaCheck } from "./json-schema.ts";
 import { javaText } from "./paths/java-text.ts";
 import { compileValue } from "./paths/parameters.ts";
 import { Registry } from "./registry.ts";
+import { workflowRepository } from "./repository.ts";
 import { retryCommand, retryRisk } from "./retry-command.ts";
 import { launchScheduled } from "./schedules/launch.ts";
 import type { TaskDef, WorkflowDef } from "./schemas/definitions.ts";
@@ -34,7 +35,6 @@ import { Invalid } from "./schemas/invalid.ts";
 import { readStartRequest, type StartRequest } from "./schemas/requests.ts";
 import { workflowDefShape } from "./schemas/shapes.ts";
 import { namesSecret } from "./secrets.ts";
-import { workflowShelf } from "./shelf.ts";
 import { queueName } from "./tasks/worker.ts";
 
 const ENV_PREFIX = "CONDUCTOR_ENV_";
@@ -53,7 +53,7 @@ export class ConductorDialect implements Dialect {
   readonly retryRisk = retryRisk;
   readonly runtime: Runtime;
   readonly workflows: Registry<WorkflowDef>;
-  readonly shelf: Shelf;
+  readonly repository: Repository;
   readonly taskDefs: Registry<TaskDef>;
   readonly handlers: Registry<SavedHandler>;
   readonly anonymous: AnonymousAccess;
@@ -67,7 +67,7 @@ export class ConductorDialect implements Dialect {
     this.runtime = runtime;
     runtime.secrets.addVariables(env, "CONDUCTOR_SECRET_");
     this.workflows = new Registry(runtime, "workflow");
-    this.shelf = workflowShelf(this.workflows, runtime.store);
+    this.repository = workflowRepository(this.workflows, runtime.store);
     this.taskDefs = new Registry(runtime, "task");
     this.handlers = new Registry(runtime, "handler");
     this.anonymous = new AnonymousAccess(runtime, {

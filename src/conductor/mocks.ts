@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { RunEvent } from "../engine/events.ts";
 import type { Attempt } from "../engine/run.ts";
 import type { Json, JsonObject } from "../expressions/json.ts";
-import type { LiveRun } from "../runtime/live-run.ts";
+import type { LiveRun } from "../runtime/commit/live-run.ts";
 import type { Answer } from "../runtime/rehearsal.ts";
 import { Rows } from "./graph/rows.ts";
 import { eventFor } from "./report.ts";

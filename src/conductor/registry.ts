@@ -1,10 +1,10 @@
+import type { Principal } from "../access/principal.ts";
+import type { Catalog, CatalogEditor } from "../catalog/catalog.ts";
+import type { Draft, Submissions } from "../catalog/submissions.ts";
 import { parseJson, stringifyJson } from "../expressions/json.ts";
-import type { Catalog, CatalogEditor } from "../runtime/catalog.ts";
-import type { Principal } from "../runtime/principal.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import type { Draft, Submissions } from "../runtime/submissions.ts";
-import type { Act } from "../store/audit.ts";
+import type { AuditEntry } from "../store/audit.ts";
 import type { CatalogEntry } from "../store/store.ts";
 
 /** Without what saving sets. */
@@ -75,16 +75,16 @@ export class Registry<T extends { name: string; version?: number }> {
       return true;
     }
     this.put(editor, item);
-    if (isChange) editor.audit(this.actOf("save", item, by));
+    if (isChange) editor.audit(this.auditEntryOf("save", item, by));
     return false;
   }
 
   delete(editor: CatalogEditor, item: T, by: string): void {
     editor.delete(this.keyOf(item));
-    editor.audit(this.actOf("delete", item, by));
+    editor.audit(this.auditEntryOf("delete", item, by));
   }
 
-  private actOf(verb: string, { name, version }: T, by: string): Act {
+  private auditEntryOf(verb: string, { name, version }: T, by: string): AuditEntry {
     return {
       by,
       action: `${this.noun}.${verb}`,

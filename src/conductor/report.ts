@@ -2,7 +2,7 @@
 import type { RunEvent } from "../engine/events.ts";
 import type { Attempt, Outcome } from "../engine/run.ts";
 import { placementOf } from "../runtime/agents.ts";
-import type { LiveRun } from "../runtime/live-run.ts";
+import type { LiveRun } from "../runtime/commit/live-run.ts";
 import { Rows } from "./graph/rows.ts";
 import { schemaCheck } from "./json-schema.ts";
 import type { TaskResult } from "./schemas/requests.ts";

@@ -1,7 +1,7 @@
 import { parseAttemptId } from "../engine/ids.ts";
 import { member } from "../expressions/json.ts";
+import type { LiveRun } from "../runtime/commit/live-run.ts";
 import type { Retry, RetryRisk } from "../runtime/dialect.ts";
-import type { LiveRun } from "../runtime/live-run.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Command } from "./graph/control.ts";
 import { canRetry } from "./graph/retry.ts";

@@ -1,7 +1,7 @@
 import { hasEnded } from "../engine/run.ts";
 import type { JsonObject } from "../expressions/json.ts";
 import { payloadProblem } from "../expressions/limits.ts";
-import type { LiveRun } from "../runtime/live-run.ts";
+import type { LiveRun } from "../runtime/commit/live-run.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Command } from "./graph/control.ts";
 import { CONDUCTOR } from "./graph/extra.ts";

@@ -1,6 +1,6 @@
 import { payloadProblem } from "../expressions/limits.ts";
 import { afterCleanup, cleanupToken } from "./cleanup.ts";
-import { ADRIFT, CANCELED, type Caller, hasEnded, type Outcome, outcomeOf, ROOT_TOKEN } from "./run.ts";
+import { CANCELED, type Caller, hasEnded, type Outcome, outcomeOf, ROOT_TOKEN, UNCONFIRMED_STOP } from "./run.ts";
 import type { Turn } from "./turn.ts";
 
 /** Cancels all that is open. The run ends with the outcome once it has all stopped. */
@@ -40,7 +40,7 @@ export function conclude(turn: Turn, natural: Outcome): void {
 
 export function tellEnded(turn: Turn, { run, attempt }: Caller): void {
   const { id, status, hasAdrift } = turn.head;
-  const outcome = { ...outcomeOf(turn.head), ...(hasAdrift && status !== "succeeded" && ADRIFT) };
+  const outcome = { ...outcomeOf(turn.head), ...(hasAdrift && status !== "succeeded" && UNCONFIRMED_STOP) };
   turn.messages.push({ to: run, body: { type: "childEnded", attempt, child: id, outcome } });
 }
 

@@ -21,9 +21,9 @@ export interface Outcome {
 
 export const CANCELED: Outcome = { status: "canceled" };
 /** Part of the outcome of work that was given up on, and may still be going. */
-export const ADRIFT = { cause: "lost", final: true } as const;
+export const UNCONFIRMED_STOP = { cause: "lost", final: true } as const;
 
-export function isAdrift({ cause, final }: Pick<Outcome, "cause" | "final">): boolean {
+export function isUnconfirmedStop({ cause, final }: Pick<Outcome, "cause" | "final">): boolean {
   return cause === "lost" && final === true;
 }
 

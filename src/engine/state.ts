@@ -69,7 +69,7 @@ export class Run extends RunView {
   head: RunHead;
   lastSeq = 0;
   /** How many tokens will move on by themselves in moments. */
-  restless = 0;
+  unsettled = 0;
   /** What its inputs, outputs and variables weigh. */
   bytes: number;
   readonly attempts = new Map<number, Attempt>();
@@ -110,7 +110,7 @@ export class Run extends RunView {
     for (const attempt of forgotten) {
       // Its token may have left it in this very step.
       const before = this.attempts.get(attempt.seq);
-      if (before && isRestless(before)) this.restless--;
+      if (before && isUnsettled(before)) this.unsettled--;
       this.bytes += payloadGain(undefined, before);
       this.dropHolder(attempt);
       this.attempts.delete(attempt.seq);
@@ -121,7 +121,7 @@ export class Run extends RunView {
     if (!uncoversOlder) return;
     const kept = [...this.attempts.values()];
     for (const table of [this.attempts, this.index, this.holders]) table.clear();
-    this.restless = 0;
+    this.unsettled = 0;
     this.bytes = headGain(this.head);
     for (const attempt of kept) this.put(attempt);
   }
@@ -131,7 +131,7 @@ export class Run extends RunView {
     this.attempts.set(attempt.seq, attempt);
     this.bytes += payloadGain(attempt, before);
     this.lastSeq = Math.max(this.lastSeq, attempt.seq);
-    this.restless += Number(isRestless(attempt)) - Number(before !== undefined && isRestless(before));
+    this.unsettled += Number(isUnsettled(attempt)) - Number(before !== undefined && isUnsettled(before));
     if (!before) for (const key of keysOf(attempt)) this.index.set(key, attempt.seq);
     const endKey = endKeyOf(attempt);
     if (endKey !== undefined) this.index.set(endKey, attempt.seq);
@@ -148,7 +148,7 @@ export class Run extends RunView {
   }
 }
 
-function isRestless({ status, brief, wakeAt, dueAt, createdAt }: Attempt): boolean {
+function isUnsettled({ status, brief, wakeAt, dueAt, createdAt }: Attempt): boolean {
   if (status === "waiting") return dueAt === createdAt;
   return hasEnded(status) ? wakeAt !== undefined : brief === true;
 }

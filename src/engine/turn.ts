@@ -7,15 +7,15 @@ import type { Cue, Graph, Node } from "./graph.ts";
 import { hash, MAX_ATTEMPTS } from "./ids.ts";
 import { endToken, leave } from "./routing.ts";
 import {
-  ADRIFT,
   type Attempt,
   CANCELED,
   hasEnded,
-  isAdrift,
+  isUnconfirmedStop,
   newAttempt,
   type Outcome,
   passesThrough,
   type Token,
+  UNCONFIRMED_STOP,
 } from "./run.ts";
 import { endRun, messageOf } from "./run-ending.ts";
 import type { Run } from "./state.ts";
@@ -26,8 +26,8 @@ const WORK_PER_STEP = 1_000_000;
 
 /** If nobody saw the work stop, that must show, and no retry may start it beside itself. */
 function afterStopping(decided: Outcome, given: Outcome): Outcome {
-  if (!isAdrift(given)) return decided;
-  return { ...decided, ...ADRIFT, error: [decided.error, given.error].filter(Boolean).join("; ") };
+  if (!isUnconfirmedStop(given)) return decided;
+  return { ...decided, ...UNCONFIRMED_STOP, error: [decided.error, given.error].filter(Boolean).join("; ") };
 }
 
 /** Takes attempts from arrival to end, for one event. Kinds and compiled expressions act on the run through it. */
@@ -207,7 +207,7 @@ export class Turn extends Draft {
     attempt.cause = outcome.cause;
     attempt.final ||= outcome.final;
     attempt.retryAfterMs = outcome.retryAfterMs;
-    if (isAdrift(outcome)) this.barRetriesAround(attempt);
+    if (isUnconfirmedStop(outcome)) this.barRetriesAround(attempt);
     attempt.endedAt = this.nowMs;
     attempt.cleaning = undefined;
     if (attempt.stopping?.drop) {
@@ -219,9 +219,9 @@ export class Turn extends Draft {
   }
 
   /** The retry of a split, a container or a calling run would start the work again too. */
-  private barRetriesAround(adrift: Attempt): void {
+  private barRetriesAround(unconfirmed: Attempt): void {
     const around = ({ token }: Attempt): Attempt | undefined => this.attempt(token.split || token.parent);
-    for (let at = around(adrift); at; at = around(at)) this.edit(at).final = true;
+    for (let at = around(unconfirmed); at; at = around(at)) this.edit(at).final = true;
     this.editHead().hasAdrift = true;
   }
 

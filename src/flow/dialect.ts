@@ -1,20 +1,20 @@
 import { basename } from "node:path";
 import { LRUCache } from "lru-cache";
+import type { CatalogEditor } from "../catalog/catalog.ts";
+import type { Repository } from "../catalog/repository.ts";
+import type { Draft } from "../catalog/submissions.ts";
 import type { Call } from "../engine/events.ts";
 import type { Graph } from "../engine/graph.ts";
 import type { Attempt, Launch } from "../engine/run.ts";
 import { type JsonObject, parseJson, stringifyJson } from "../expressions/json.ts";
 import { loadSandbox } from "../expressions/sandbox.ts";
 import { enrolledAgents } from "../runtime/agents.ts";
-import type { CatalogEditor } from "../runtime/catalog.ts";
+import type { LiveRun } from "../runtime/commit/live-run.ts";
 import type { Diagram } from "../runtime/diagram.ts";
 import type { Dialect } from "../runtime/dialect.ts";
-import type { LiveRun } from "../runtime/live-run.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import type { Shelf } from "../runtime/shelf.ts";
-import type { Draft } from "../runtime/submissions.ts";
-import type { Occasion, Trigger } from "../runtime/triggers/trigger.ts";
+import type { Occasion, Trigger } from "../triggers/trigger.ts";
 import { type Delivery, deliveryLaunch } from "./alerts/delivery.ts";
 import { alerting } from "./alerts/raising.ts";
 import { type CheckedFlow, type FlowSource, readSavedFlow } from "./checked.ts";
@@ -22,8 +22,8 @@ import type { FlowGraph } from "./compile.ts";
 import { flowDiagram, flowNodeId } from "./diagram.ts";
 import type { Flow } from "./load.ts";
 import { retryCommand } from "./orders.ts";
+import { flowRepository } from "./repository.ts";
 import { retryRisk } from "./retry-risk.ts";
-import { flowShelf } from "./shelf.ts";
 import { prepareStart, type StartRequest } from "./start.ts";
 import { advice } from "./suggest.ts";
 import type { Ending, FlowTriggers } from "./triggers/flow-triggers.ts";
@@ -76,7 +76,7 @@ export class FlowDialect implements Dialect {
   readonly name = FLOW;
   readonly retry = retryCommand;
   readonly retryRisk = retryRisk;
-  readonly shelf: Shelf;
+  readonly repository: Repository;
   /** Set on a server. Without it, no trigger fires by itself. */
   triggers: FlowTriggers | undefined;
   /** Set on a server that follows a folder. */
@@ -93,7 +93,7 @@ export class FlowDialect implements Dialect {
   constructor(runtime: Runtime, findCalled?: (name: string) => Promise<CheckedFlow>) {
     this.runtime = runtime;
     this.findCalled = findCalled;
-    this.shelf = flowShelf(runtime, FLOW);
+    this.repository = flowRepository(runtime, FLOW);
     const draftOf = ({ body }: Draft): FlowDraft => parseJson(body) as unknown as FlowDraft;
     runtime.submissions.kinds.set(FLOW, {
       enact: (editor, submission) => this.enact(editor, draftOf(submission), submission.by),

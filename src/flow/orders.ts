@@ -1,10 +1,10 @@
+import type { Grant } from "../access/principal.ts";
 import { hasFailedItem, progressOf } from "../engine/kinds/containers.ts";
 import { type Attempt, hasEnded, type Resolution } from "../engine/run.ts";
 import type { Json, JsonObject } from "../expressions/json.ts";
+import type { LiveRun } from "../runtime/commit/live-run.ts";
 import type { Retry } from "../runtime/dialect.ts";
-import type { LiveRun } from "../runtime/live-run.ts";
 import { playOnCopy } from "../runtime/play-on-copy.ts";
-import type { Grant } from "../runtime/principal.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Command } from "./commands.ts";
 import { type FlowGraph, isFlowGraph } from "./compile.ts";

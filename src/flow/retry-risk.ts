@@ -2,8 +2,8 @@ import { CLEANUP } from "../engine/cleanup.ts";
 import { before, culpritOf, goesOnInside } from "../engine/revive.ts";
 import { type Attempt, ROOT_TOKEN } from "../engine/run.ts";
 import { Turn } from "../engine/turn.ts";
+import type { LiveRun } from "../runtime/commit/live-run.ts";
 import type { Retry, RetryRisk } from "../runtime/dialect.ts";
-import type { LiveRun } from "../runtime/live-run.ts";
 import type { FlowGraph } from "./compile.ts";
 import { itemPathOf, toleratedFailures, unfinishedItemRetries } from "./control.ts";
 

@@ -1,10 +1,10 @@
+import { SECRET_NAME } from "../access/secrets.ts";
 import { CLEANUP } from "../engine/cleanup.ts";
 import { itemsOf } from "../engine/kinds/containers.ts";
 import { type Attempt, ROOT_TOKEN, type Token } from "../engine/run.ts";
 import type { Turn } from "../engine/turn.ts";
 import type { Lookup, Reference } from "../expressions/expression.ts";
 import { type Json, type JsonObject, member } from "../expressions/json.ts";
-import { SECRET_NAME } from "../runtime/secrets.ts";
 import type { Calendar } from "./calendars/calendars.ts";
 import type { Field } from "./field.ts";
 import { advice, nearest } from "./suggest.ts";

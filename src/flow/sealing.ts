@@ -1,8 +1,8 @@
+import { SECRET_PREFIX, secretName } from "../access/secrets.ts";
 import type { Evaluate, Kind, SecretSource } from "../engine/graph.ts";
 import type { Turn } from "../engine/turn.ts";
 import { type Clock, gather, type Lookup, type Reference } from "../expressions/expression.ts";
 import { type Json, type JsonObject, member } from "../expressions/json.ts";
-import { SECRET_PREFIX, secretName } from "../runtime/secrets.ts";
 import type { Field } from "./field.ts";
 
 // A task that names a secret has its settings worked out twice. The first time, as its attempt is made, puts on a tape

@@ -12,7 +12,7 @@ import { readRetry, retryShape } from "./retry.ts";
 import { sealedKind } from "./sealing.ts";
 import { ANYTHING, about, COUNT, type Keys, mapOf, NAME, type Shape, settings, TEXT, TIME_LIMIT } from "./shapes.ts";
 import { VERBS } from "./verbs/table.ts";
-import type { Behavior, Context, Verb } from "./verbs/verb.ts";
+import type { Behaviour, Context, Verb } from "./verbs/verb.ts";
 
 /** A task while its flow is compiled. Its node is finished once the edges are known. */
 export interface Task {
@@ -35,7 +35,7 @@ type DeadlineOf = (open: Attempt) => Deadline | undefined;
 
 const VERB_NAMES = Object.keys(VERBS);
 /** Stands in for a verb that was reported as a mistake. */
-const NO_BEHAVIOR: Behavior = { kind: instantKind(() => ({ status: "failed" })) };
+const NO_BEHAVIOUR: Behaviour = { kind: instantKind(() => ({ status: "failed" })) };
 const shapes = new Map<string, Shape>();
 
 /** What a task and a whole flow both take. */
@@ -78,35 +78,35 @@ export function readTask(
   readCleanup: (tasks: Field, inner?: Body) => Body,
 ): Task {
   const verb = chooseKey(field, "verb", VERB_NAMES, keysBesideVerbs);
-  const behavior = verb === undefined ? NO_BEHAVIOR : compileVerb(key.text, verb, field, context);
+  const behaviour = verb === undefined ? NO_BEHAVIOUR : compileVerb(key.text, verb, field, context);
   const policy = readRetry(field.get("retry"));
   const section = field.get("finally");
-  const cleanup = section && readCleanup(section, verb === "group" ? behavior.body : undefined);
+  const cleanup = section && readCleanup(section, verb === "group" ? behaviour.body : undefined);
   const lock = readLock(field.get("lock"), context.values);
   const node: Task["node"] = {
     name: key.text,
-    kind: withEmptyOutput(behavior.kind, lock),
+    kind: withEmptyOutput(behaviour.kind, lock),
     finally: cleanup?.first,
     warnAfterMs: parseDurationMs(field.get("warn_after")?.text),
-    reportsFailure: behavior.reportsFailure,
+    reportsFailure: behaviour.reportsFailure,
     edges: [],
-    joins: behavior.joins,
+    joins: behaviour.joins,
     maxVisits: asNumber(field.get("max_visits")?.value),
     retryDelayMs: (failed) =>
-      behavior.retry ? behavior.retry(failed, policy) : policy(failed.retries + 1, failed.retryAfterMs),
-    deadline: earliest(timeoutOf(field), behavior.deadline),
+      behaviour.retry ? behaviour.retry(failed, policy) : policy(failed.retries + 1, failed.retryAfterMs),
+    deadline: earliest(timeoutOf(field), behaviour.deadline),
   };
-  return { key, field, verb, node, lock, links: [], body: behavior.body, halves: behavior.halves, cleanup };
+  return { key, field, verb, node, lock, links: [], body: behaviour.body, halves: behaviour.halves, cleanup };
 }
 
-function compileVerb(task: string, name: string, field: Field, context: Context): Behavior {
+function compileVerb(task: string, name: string, field: Field, context: Context): Behaviour {
   const verb = VERBS[name];
-  if (!verb) return NO_BEHAVIOR;
+  if (!verb) return NO_BEHAVIOUR;
   checkShape(field, loadingShape(name, verb), `"${task}"`);
-  const compile = (): Behavior => verb.compile(field.main(name), context, field, task);
+  const compile = (): Behaviour => verb.compile(field.main(name), context, field, task);
   if (!verb.takesSecrets) return compile();
-  const [behavior, hasSecrets] = context.values.withSecrets(compile);
-  return hasSecrets ? { ...behavior, kind: sealedKind(behavior.kind) } : behavior;
+  const [behaviour, hasSecrets] = context.values.withSecrets(compile);
+  return hasSecrets ? { ...behaviour, kind: sealedKind(behaviour.kind) } : behaviour;
 }
 
 /** An attempt that ends with nothing to give, as on a timeout, still has an output that expressions can look into. */

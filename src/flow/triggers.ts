@@ -1,7 +1,7 @@
 import { isAbsolute } from "node:path";
 import type { EndStatus } from "../engine/run.ts";
 import type { Json, JsonObject } from "../expressions/json.ts";
-import type { Declaration } from "../runtime/triggers/trigger.ts";
+import type { Declaration } from "../triggers/trigger.ts";
 import { agentShape, fixedSelector } from "./agent-choice.ts";
 import type { Calendar } from "./calendars/calendars.ts";
 import { checkShape, chooseKey } from "./check-shape.ts";

@@ -82,7 +82,7 @@ export class Client implements Baton {
     this.#waits.add(over);
     try {
       for (;;) {
-        const found = await this.#connection.insist<Run<Output>>(call, over.signal);
+        const found = await this.#connection.retryUntilStored<Run<Output>>(call, over.signal);
         if (hasEnded(found.status)) return found;
       }
     } finally {

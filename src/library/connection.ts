@@ -26,7 +26,7 @@ export class Connection {
   }
 
   /** Asks at least once, and again through an outage until `patience` fires. It then throws that signal's reason. */
-  async insist<T>(call: Call, patience: AbortSignal): Promise<T> {
+  async retryUntilStored<T>(call: Call, patience: AbortSignal): Promise<T> {
     for (let pauseMs = PAUSE_MS.least; ; pauseMs = Math.min(pauseMs * 2, PAUSE_MS.most)) {
       try {
         const answer = await this.ask<T>(call);

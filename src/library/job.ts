@@ -142,7 +142,7 @@ export class Job {
 
   private post(path: string, body: string): Promise<unknown> {
     const call = { method: "POST", path, body, isText: true, signal: this.stages.cutOff };
-    return this.connection.insist(call, this.patience.signal);
+    return this.connection.retryUntilStored(call, this.patience.signal);
   }
 
   private warn(what: string, error: unknown): void {

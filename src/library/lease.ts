@@ -60,7 +60,7 @@ export class Lease {
       if (!isPassing(error)) throw error;
       await pause(FIRST_HOLD_MS, signal);
       // Only an answer shows that the lease was renewed, and after an outage there may be no time left to wait for one.
-      return this.connection.insist(call(0), signal);
+      return this.connection.retryUntilStored(call(0), signal);
     }
   }
 

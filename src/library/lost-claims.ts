@@ -1,6 +1,6 @@
 import type { Outcome } from "../engine/run.ts";
-import { unlessUnopened } from "../runtime/masks.ts";
 import type { Runtime } from "../runtime/runtime.ts";
+import { unlessUnopened } from "../runtime/sealing/masks.ts";
 
 const LOST: Outcome = { status: "failed", cause: "lost", error: "The program stopped while its worker had this task" };
 

@@ -73,7 +73,7 @@ export class QueueWorker {
         continue;
       }
       try {
-        this.take(await this.connection.insist<Claim[]>(this.poll(POLL_MS), stopping));
+        this.take(await this.connection.retryUntilStored<Claim[]>(this.poll(POLL_MS), stopping));
         refusal = undefined;
       } catch (error) {
         if (stopping.aborted) break;

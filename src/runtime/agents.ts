@@ -1,6 +1,6 @@
+import type { Catalog } from "../catalog/catalog.ts";
 import type { Host } from "../engine/graph.ts";
 import type { Outcome } from "../engine/run.ts";
-import type { Catalog } from "./catalog.ts";
 
 export const AGENT = "agent";
 /** With its `@`, a name fits where a server's id does. */

@@ -1,11 +1,11 @@
+import type { Repository } from "../catalog/repository.ts";
 import type { Call } from "../engine/events.ts";
 import type { Graph } from "../engine/graph.ts";
 import type { Attempt, Launch } from "../engine/run.ts";
 import type { JsonObject } from "../expressions/json.ts";
+import type { Occasion, Trigger } from "../triggers/trigger.ts";
+import type { LiveRun } from "./commit/live-run.ts";
 import type { Diagram } from "./diagram.ts";
-import type { LiveRun } from "./live-run.ts";
-import type { Shelf } from "./shelf.ts";
-import type { Occasion, Trigger } from "./triggers/trigger.ts";
 
 /** From the failure, unless a task is named or only failed items are asked for. */
 export interface Retry {
@@ -50,7 +50,7 @@ export interface Review {
 /** A front door to the engine: a format of definitions, and how runs of them start. */
 export interface Dialect {
   readonly name: string;
-  readonly shelf?: Shelf;
+  readonly repository?: Repository;
   /** Compiles what the dialect stored with `definitions.add`. */
   compile(text: string): Promise<Graph>;
   /** Draws the same text. */
@@ -65,7 +65,7 @@ export interface Dialect {
   review?(source: string): Review;
   /** Finds the flow that a task asks for, or throws a Refusal. */
   launch(call: Call): Promise<Launch>;
-  /** What a person asks for by the name of a definition on its shelf. Throws a Refusal. */
+  /** What a person asks for by the name of a definition in its repository. Throws a Refusal. */
   launchByName?(request: StartByName): Promise<Launch>;
   /** What one of its triggers starts for a time or a file. Throws a Refusal if that is nothing. */
   fire?(trigger: Trigger, occasion: Occasion): Promise<Launch>;

@@ -1,10 +1,10 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import type { Power, Principal } from "../access/principal.ts";
 import { charsetOf, decodeText, NotText } from "../expressions/charset.ts";
 import { type Json, parseJson, stringifyJson } from "../expressions/json.ts";
 import { type Limits, payloadProblem } from "../expressions/limits.ts";
 import { StoreUnavailable } from "../store/store.ts";
 import { percentDecode } from "../tasks/http-content.ts";
-import type { Power, Principal } from "./principal.ts";
 import { Refusal, type RefusalCode } from "./refusal.ts";
 
 // What the native routes and a dialect's routes share.

@@ -1,5 +1,5 @@
 import { LockTimeout, StoreUnavailable } from "../store/store.ts";
-import { RunHeld } from "./chores.ts";
+import { RunHeld } from "./background.ts";
 import { type Clock, STALL_MS } from "./clock.ts";
 
 /** Remembers when this server last could not take a result or a heartbeat. Nobody is blamed for silence until then. */

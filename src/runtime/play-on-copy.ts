@@ -2,7 +2,7 @@ import type { RunEvent } from "../engine/events.ts";
 import { type Attempt, CANCELED, hasEnded } from "../engine/run.ts";
 import { Run } from "../engine/state.ts";
 import { step } from "../engine/step.ts";
-import type { LiveRun } from "./live-run.ts";
+import type { LiveRun } from "./commit/live-run.ts";
 import { Refusal } from "./refusal.ts";
 
 export interface Played {

@@ -7,7 +7,7 @@ import { type Attempt, type Caller, hasEnded, type Launch, newHead, type Outcome
 import { Run } from "../engine/state.ts";
 import { NO_MASK } from "../expressions/mask.ts";
 import type { Executor } from "../tasks/executor.ts";
-import { LiveRun } from "./live-run.ts";
+import { LiveRun } from "./commit/live-run.ts";
 import { Refusal } from "./refusal.ts";
 
 /** Each event is one, and so is each attempt that it makes. */
@@ -21,7 +21,7 @@ const RANK = { own: 0, answer: 1, question: 2, world: 3, outside: 4 };
 /** What happens to an attempt, and how long from now. */
 export type Answer = { afterMs: number; event: RunEvent }[];
 
-export interface Production {
+export interface CompiledLaunch {
   launch: Launch;
   graph: Graph;
 }
@@ -31,7 +31,7 @@ export interface RehearsalOptions {
   /** These really run, and take no time. Nothing else touches the world. */
   executors: ReadonlyMap<string, Executor>;
   /** Finds the flow that a task calls, or throws a Refusal. */
-  find(call: Call): Promise<Production>;
+  find(call: Call): Promise<CompiledLaunch>;
   /**
    * Is asked about each open attempt when it changes, and again when its answer is used up. An empty answer leaves it
    * to go on by itself. Undefined says that nobody will end it: its run then stays as it is, so that no timeout hides that.
@@ -78,9 +78,9 @@ export class Rehearsal {
   }
 
   /** Resolves with the run once it has ended or nothing more can happen. Throws when aborted or out of steps. */
-  async play(production: Production): Promise<LiveRun> {
+  async play(compiled: CompiledLaunch): Promise<LiveRun> {
     const { id = runId(this.nowMs, randomUUID().slice(-12)), maxSteps = MAX_STEPS } = this.options;
-    this.start(id, production);
+    this.start(id, compiled);
     let yieldedAt = 0;
     while (!hasEnded(this.live(id).run.head.status)) {
       if (this.steps >= yieldedAt + STEPS_PER_TURN) {
@@ -110,7 +110,7 @@ export class Rehearsal {
     this.plan(this.nowMs + afterMs, RANK.outside, () => this.send(id, event));
   }
 
-  private start(id: string, { launch, graph }: Production): void {
+  private start(id: string, { launch, graph }: CompiledLaunch): void {
     const run = new Run(newHead(id, launch, this.nowMs));
     this.runs.set(id, new LiveRun({ run, graph, version: 0, logCount: 0 }, this.nowMs));
     this.send(id, { type: "start" });

@@ -1,4 +1,8 @@
 import { randomUUID } from "node:crypto";
+import { SECRET_PREFIX, Secrets, type SecretsKeys } from "../access/secrets.ts";
+import { Catalog } from "../catalog/catalog.ts";
+import { storePause } from "../catalog/paused-queues.ts";
+import { Submissions } from "../catalog/submissions.ts";
 import { runId } from "../engine/ids.ts";
 import type { Launch } from "../engine/run.ts";
 import type { Run } from "../engine/state.ts";
@@ -6,34 +10,30 @@ import type { Limits } from "../expressions/limits.ts";
 import { diskTrouble } from "../store/disk.ts";
 import type { Store } from "../store/store.ts";
 import type { Executor } from "../tasks/executor.ts";
-import { Catalog } from "./catalog.ts";
-import { Chores } from "./chores.ts";
+import type { Trigger } from "../triggers/trigger.ts";
+import { Background } from "./background.ts";
 import { type Clock, systemClock } from "./clock.ts";
-import { Cluster, type Processes } from "./cluster.ts";
-import { ClusterDuties } from "./cluster-duties.ts";
-import { Committer } from "./committer.ts";
+import { Cluster, type Processes } from "./cluster/cluster.ts";
+import { ClusterDuties } from "./cluster/duties.ts";
+import { Committer } from "./commit/committer.ts";
+import type { TriggerUpdate } from "./commit/held-triggers.ts";
+import type { LiveRun } from "./commit/live-run.ts";
+import type { Observer } from "./commit/observer.ts";
+import { Outbox } from "./commit/outbox.ts";
+import { startRun } from "./commit/starter.ts";
+import { readUnlocked } from "./commit/unlocked-read.ts";
+import { Watchers } from "./commit/watchers.ts";
 import { Definitions } from "./definitions.ts";
-import { Dispatch } from "./dispatch.ts";
-import type { LiveRun } from "./live-run.ts";
-import { Locks } from "./locks.ts";
-import { Mail } from "./mail.ts";
-import { maskedError } from "./masks.ts";
-import type { Observer } from "./observer.ts";
+import { Dispatch } from "./dispatch/dispatch.ts";
 import { Outages } from "./outages.ts";
-import { storePause } from "./paused-queues.ts";
-import { Pollers } from "./pollers.ts";
-import { type PollRequest, Queues } from "./queues.ts";
-import { Retention, type RetentionSettings } from "./retention.ts";
-import { sealOldRuns } from "./seal-old-runs.ts";
-import { SECRET_PREFIX, Secrets, type SecretsKeys } from "./secrets.ts";
-import { startRun } from "./starter.ts";
-import { Submissions } from "./submissions.ts";
-import { Timers } from "./timers.ts";
-import type { Rider } from "./triggers/held-triggers.ts";
-import type { Trigger } from "./triggers/trigger.ts";
-import { readUnlocked } from "./unlocked-read.ts";
-import { fireTimer } from "./wake.ts";
-import { Watchers } from "./watchers.ts";
+import { Locks } from "./queues/locks.ts";
+import { Pollers } from "./queues/pollers.ts";
+import { type PollRequest, Queues } from "./queues/queues.ts";
+import { maskedError } from "./sealing/masks.ts";
+import { sealOldRuns } from "./sealing/seal-old-runs.ts";
+import { Retention, type RetentionSettings } from "./timers/retention.ts";
+import { Timers } from "./timers/timers.ts";
+import { fireTimer } from "./timers/wake.ts";
 
 export interface RuntimeOptions extends RetentionSettings, SecretsKeys {
   store: Store;
@@ -66,12 +66,12 @@ export class Runtime {
   readonly serverId: string;
   private readonly dataFolder: string | undefined;
   private readonly uuid: () => string;
-  private readonly chores: Chores;
+  private readonly background: Background;
   private readonly queues: Queues;
   private readonly locks: Locks;
   private readonly committer: Committer;
   private readonly timers: Timers;
-  private readonly mail: Mail;
+  private readonly outbox: Outbox;
   private readonly dispatch: Dispatch;
 
   private readonly retention: Retention;
@@ -107,12 +107,12 @@ export class Runtime {
     this.secrets.addVariables(process.env, SECRET_PREFIX);
     this.submissions = new Submissions(this.catalog, approvesDefinitions);
     this.definitions = new Definitions(store);
-    this.chores = new Chores(clock, onError);
+    this.background = new Background(clock, onError);
     this.outages = new Outages(clock);
     const wake = (): void => void this.committer.drain();
     this.queues = new Queues(clock, wake, this.catalog);
     this.locks = new Locks(clock, wake);
-    const { definitions, queues, locks, outages, chores, serverId } = this;
+    const { definitions, queues, locks, outages, background, serverId } = this;
     this.committer = new Committer({
       store,
       limits,
@@ -127,10 +127,10 @@ export class Runtime {
         if (changed.length > 0) this.tell((observer) => observer.committed(changed, elapsedMs));
       },
     });
-    this.timers = new Timers(store, clock, chores, outages, async ({ run, attempt, wakeAt }) => {
+    this.timers = new Timers(store, clock, background, outages, async ({ run, attempt, wakeAt }) => {
       const hasFired = await this.committer.submit({
         run,
-        isChore: true,
+        isBackground: true,
         isTimer: true,
         apply(batch) {
           const live = batch.get(run);
@@ -139,19 +139,28 @@ export class Runtime {
       });
       if (hasFired) this.tell((observer) => observer.timerFired?.(clock.now() - wakeAt));
     });
-    this.mail = new Mail(store, this.committer, definitions, this.chores);
-    this.retention = new Retention(store, clock, this.chores, { retentionMs, auditRetentionMs });
-    this.dispatch = new Dispatch(this, this.chores, executors);
-    const { dispatch, mail, watchers } = this;
+    this.outbox = new Outbox(store, this.committer, definitions, this.background);
+    this.retention = new Retention(store, clock, this.background, { retentionMs, auditRetentionMs });
+    this.dispatch = new Dispatch(this, this.background, executors);
+    const { dispatch, outbox, watchers } = this;
     const duties = new ClusterDuties(this, {
       queues,
       dispatch,
-      mail,
+      outbox,
       watchers,
       wake,
       takeUpLocksAndTimers: () => this.takeUpLocksAndTimers(),
     });
-    this.cluster = new Cluster({ store, clock, chores, serverId, duties, fence: dispatch.fence, outages, processes });
+    this.cluster = new Cluster({
+      store,
+      clock,
+      background,
+      serverId,
+      duties,
+      fence: dispatch.fence,
+      outages,
+      processes,
+    });
     this.cluster.topics.set("pollers", this.pollers);
   }
 
@@ -185,19 +194,19 @@ export class Runtime {
   onceWritable<T>(write: () => Promise<T>, next: (result: T) => void | Promise<void>): Promise<void> {
     return write().then(next, (error: unknown) => {
       if (!this.store.health.isRefusal(error)) throw error;
-      void this.chores.start(this.chores.insist(write).then(next));
+      void this.background.start(this.background.retryUntilStored(write).then(next));
     });
   }
 
   private async takeUpWork(): Promise<void> {
     this.dispatch.start();
     this.retention.start(this.dispatch.folders);
-    for (const message of await this.store.undeliveredMessages()) this.mail.post(message);
+    for (const message of await this.store.undeliveredMessages()) this.outbox.post(message);
     await this.takeUpLocksAndTimers();
   }
 
   get isClosing(): boolean {
-    return this.chores.isClosing;
+    return this.background.isClosing;
   }
 
   /** It has stopped, and what was executing has ended or had its time. Nobody is kept waiting any more. */
@@ -215,24 +224,24 @@ export class Runtime {
   }
 
   /** Starts a run, and resolves with the view of it after its first step, once that is on disk. */
-  start<T>(launch: Launch, by: string, view: (live: LiveRun) => T, rider?: Rider): Promise<T> {
+  start<T>(launch: Launch, by: string, view: (live: LiveRun) => T, triggerUpdate?: TriggerUpdate): Promise<T> {
     const id = runId(this.clock.now(), this.uuid().slice(-12));
-    return startRun(this.committer, this.definitions, { id, launch, by, view, rider });
+    return startRun(this.committer, this.definitions, { id, launch, by, view, triggerUpdate });
   }
 
   /** Changes a trigger without starting a run, and resolves with its row once that is on disk. */
-  changeTrigger(rider: Rider): Promise<Trigger> {
-    const { trigger } = rider;
+  changeTrigger(triggerUpdate: TriggerUpdate): Promise<Trigger> {
+    const { trigger } = triggerUpdate;
     return this.committer.submit({
       run: "",
       trigger,
-      apply: ({ triggers }) => triggers.add(triggers.decide(rider), rider.act),
+      apply: ({ triggers }) => triggers.add(triggers.decide(triggerUpdate), triggerUpdate.auditEntry),
     });
   }
 
   /** Resolves once what a run sent in a committed step has reached its parents and children, and theirs. */
   delivered(live: LiveRun): Promise<void> {
-    return this.mail.delivered(live.messages, this.limits.nesting);
+    return this.outbox.delivered(live.messages, this.limits.nesting);
   }
 
   /**
@@ -261,7 +270,7 @@ export class Runtime {
           }
         },
       });
-    return ((await submit()) ?? (await this.mail.awaitStart(id).then(submit)))?.value;
+    return ((await submit()) ?? (await this.outbox.awaitStart(id).then(submit)))?.value;
   }
 
   /**
@@ -323,7 +332,7 @@ export class Runtime {
       try {
         news(observer);
       } catch (error) {
-        this.chores.report(error);
+        this.background.report(error);
       }
     }
   }
@@ -336,11 +345,11 @@ export class Runtime {
       for (const { after } of attempts.values()) this.timers.notice(after.wakeAt);
       for (const effect of effects) this.dispatch.stop(run.head.id, effect);
       if (run.head.status === "paused" || run.head.resumedAt !== storedHead?.resumedAt) this.dispatch.follow(live);
-      for (const message of messages) this.mail.post(message);
+      for (const message of messages) this.outbox.post(message);
       try {
         this.watchers.tell(run.head.id, run);
       } catch (error) {
-        this.chores.report(error);
+        this.background.report(error);
       }
     }
   }
@@ -356,8 +365,8 @@ export class Runtime {
    * served, until `close`.
    */
   stop(drainMs = 0): void {
-    if (this.chores.isClosing) return;
-    this.chores.stop();
+    if (this.background.isClosing) return;
+    this.background.stop();
     this.timers.stop();
     this.queues.close();
     this.locks.stop();
@@ -381,7 +390,7 @@ export class Runtime {
   async close(): Promise<void> {
     this.stop();
     await this.drained();
-    await this.chores.finish();
+    await this.background.finish();
     await this.cluster.leave();
     await this.committer.drain();
     await this.dispatch.close();

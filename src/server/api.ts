@@ -1,8 +1,8 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import type * as z from "zod";
+import { demandReach, type Power, type Principal } from "../access/principal.ts";
 import type { Limits } from "../expressions/limits.ts";
 import { bodyJson, bodyText, type RouteAccess, sendJson } from "../runtime/http-exchange.ts";
-import { demandReach, type Power, type Principal } from "../runtime/principal.ts";
 import { read } from "./routes/request.ts";
 
 /** All that a route under `/v1` takes and gives. It checks the requests, types the handler and writes the OpenAPI document. */

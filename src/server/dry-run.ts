@@ -2,9 +2,9 @@ import * as z from "zod";
 import type { RunEvent } from "../engine/events.ts";
 import type { Attempt } from "../engine/run.ts";
 import type { Run } from "../engine/state.ts";
-import type { LiveRun } from "../runtime/live-run.ts";
+import type { LiveRun } from "../runtime/commit/live-run.ts";
 import { type Played, playOnCopy } from "../runtime/play-on-copy.ts";
-import { shown } from "../runtime/shown.ts";
+import { shown } from "../runtime/sealing/shown.ts";
 import { attemptJson, lockJson } from "./run-json.ts";
 import { ATTEMPT, MASKED } from "./shapes.ts";
 

@@ -1,5 +1,5 @@
 import { hostname } from "node:os";
-import type { Processes } from "../runtime/cluster.ts";
+import type { Processes } from "../runtime/cluster/cluster.ts";
 import { identifySelf } from "../tasks/process-group.ts";
 import { processTable } from "../tasks/process-table.ts";
 

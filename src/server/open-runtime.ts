@@ -1,6 +1,6 @@
 import { steadyClock } from "../runtime/clock.ts";
+import { storeClock } from "../runtime/cluster/store-clock.ts";
 import { Runtime, type RuntimeOptions } from "../runtime/runtime.ts";
-import { storeClock } from "../runtime/store-clock.ts";
 import type { Store } from "../store/store.ts";
 import { localProcesses } from "./local-processes.ts";
 import { openStoreAt } from "./open-store.ts";

@@ -1,7 +1,7 @@
 import type { RunEvent } from "../engine/events.ts";
 import { hasEnded } from "../engine/run.ts";
+import type { LiveRun } from "../runtime/commit/live-run.ts";
 import type { Retry, RetryRisk } from "../runtime/dialect.ts";
-import type { LiveRun } from "../runtime/live-run.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 

@@ -1,20 +1,20 @@
 import { type AddressInfo, isIPv6 } from "node:net";
 import { Server as TlsServer } from "node:tls";
 import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
+import { Keys } from "../access/keys.ts";
+import type { Oidc } from "../access/oidc.ts";
+import type { Principal } from "../access/principal.ts";
 import { mountConductor } from "../conductor/routes/mount.ts";
 import { overLimit } from "../expressions/limits.ts";
 import { InvalidFlow } from "../flow/checked.ts";
 import type { FlowDialect } from "../flow/dialect.ts";
 import { decodeRequests, describeError, sendJson } from "../runtime/http-exchange.ts";
-import type { Principal } from "../runtime/principal.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import { type Exposure, Gate } from "./access/gate.ts";
-import { Keys } from "./access/keys.ts";
-import type { Oidc } from "./access/oidc.ts";
-import { Desk } from "./agents/desk.ts";
+import { Assignments } from "./agents/assignments.ts";
 import { Leases } from "./agents/leases.ts";
 import { Api } from "./api.ts";
+import { type Exposure, Gate } from "./gate.ts";
 import { boundBodies } from "./overload.ts";
 import { activityRoutes } from "./routes/activity.ts";
 import { agentWorkRoutes } from "./routes/agent-work.ts";
@@ -150,13 +150,13 @@ export function createServer(options: ServerOptions): FastifyInstance {
     add(api, runtime);
   keyRoutes(api, runtime, keys);
   if (options.agentLeaseMs) {
-    const desk = new Desk(runtime, options.agentLeaseMs);
+    const assignments = new Assignments(runtime, options.agentLeaseMs);
     const leases = new Leases(runtime, options.agentLeaseMs, (error) => log.error(error));
     agentRoutes(api, runtime, gate, leases);
-    agentWorkRoutes(api, runtime, desk);
+    agentWorkRoutes(api, runtime, assignments);
     app.addHook("onReady", async () => leases.start());
     app.addHook("preClose", async () => {
-      desk.room.close();
+      assignments.room.close();
       await leases.stop();
     });
   }

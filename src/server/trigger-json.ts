@@ -1,12 +1,12 @@
 import { resolve } from "node:path";
 import * as z from "zod";
+import { SECRET_PREFIX, secretName } from "../access/secrets.ts";
 import type { FlowTriggers } from "../flow/triggers/flow-triggers.ts";
 import type { Trigger as Written } from "../flow/triggers.ts";
 import { describeSelector } from "../runtime/agents.ts";
-import { SECRET_PREFIX, secretName } from "../runtime/secrets.ts";
-import { Timetable } from "../runtime/triggers/timetable.ts";
-import type { Trigger } from "../runtime/triggers/trigger.ts";
 import type { Firing } from "../store/triggers.ts";
+import { Timetable } from "../triggers/timetable.ts";
+import type { Trigger } from "../triggers/trigger.ts";
 import { timeOrNull, timeText } from "./time-text.ts";
 
 export const TRIGGER = z.object({

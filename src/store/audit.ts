@@ -7,7 +7,7 @@ import { whereGiven } from "./where.ts";
 const AUDIT: Table = { name: "audit", key: ["id"], columns: ["actor", "action", "target", "run_id", "entry"] };
 
 /** Something that someone did. It is stored in the transaction that does it. */
-export interface Act {
+export interface AuditEntry {
   by: string;
   /** A noun and a verb, as in `run.cancel`. */
   action: string;
@@ -17,13 +17,13 @@ export interface Act {
   detail?: string;
 }
 
-export interface AuditEntry extends Act {
+export interface StoredAuditEntry extends AuditEntry {
   /** Sorts by time. */
   id: string;
   at: number;
 }
 
-export interface AuditFilter extends Partial<Omit<Act, "detail">> {
+export interface AuditFilter extends Partial<Omit<AuditEntry, "detail">> {
   sinceMs?: number;
   /** Only entries with a smaller id, which is the next page. */
   before?: string;
@@ -36,10 +36,17 @@ function idsFrom(atMs: number): string {
   return Math.max(0, atMs).toString(16).padStart(12, "0");
 }
 
-export function writeAudit(sql: Connection, acts: Act[], at: number): Promise<void> {
-  const rows = acts.map((act) => {
+export function writeAudit(sql: Connection, auditEntries: AuditEntry[], at: number): Promise<void> {
+  const rows = auditEntries.map((auditEntry) => {
     const id = idsFrom(at) + (count++).toString(16).padStart(10, "0") + PROCESS_MARK;
-    return [id, nameKey(act.by), act.action, nameKey(act.target), act.run ?? null, JSON.stringify({ at, ...act })];
+    return [
+      id,
+      nameKey(auditEntry.by),
+      auditEntry.action,
+      nameKey(auditEntry.target),
+      auditEntry.run ?? null,
+      JSON.stringify({ at, ...auditEntry }),
+    ];
   });
   return sql.upsert(AUDIT, rows, true);
 }
@@ -68,14 +75,14 @@ export async function countAudit(query: Query, filter: AuditFilter): Promise<num
 export async function readAudit(
   query: Query,
   { limit, ...filter }: AuditFilter & { limit: number },
-): Promise<AuditEntry[]> {
+): Promise<StoredAuditEntry[]> {
   const [where, values] = whereFits(filter);
   const rows = await query<{ id: string; entry: string }>(
     `SELECT id, entry FROM audit ${where} ORDER BY id DESC LIMIT ?`,
     ...values,
     limit,
   );
-  return rows.map(({ id, entry }) => ({ id, ...decode<Omit<AuditEntry, "id">>(entry) }));
+  return rows.map(({ id, entry }) => ({ id, ...decode<Omit<StoredAuditEntry, "id">>(entry) }));
 }
 
 /** Deletes the oldest entries, and gives how many. */

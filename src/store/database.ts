@@ -21,7 +21,7 @@ export interface Connection {
 export type Query = Connection["query"];
 
 /** What differs between databases in a table's definition. */
-export interface SchemaWords {
+export interface SqlSyntax {
   /** Column types. Ids and names compare byte by byte. */
   id: string;
   name: string;
@@ -48,7 +48,7 @@ export function onConflictUpdate({ name, key, columns, kept = [] }: Table): stri
 
 /** All that a dialect provides. The SQL itself is written once, in `sql-store.ts`. */
 export interface Database {
-  readonly words: SchemaWords;
+  readonly words: SqlSyntax;
   /** A statement that takes a table's name, and gives a row if it exists. */
   readonly findTable: string;
   /** Set for a database that several servers use at once. */

@@ -1,6 +1,6 @@
 import type { Caller, RunHead } from "../engine/run.ts";
 import { AgentRecords } from "./agents.ts";
-import { type AuditEntry, type AuditFilter, countAudit, readAudit } from "./audit.ts";
+import { type AuditFilter, countAudit, readAudit, type StoredAuditEntry } from "./audit.ts";
 import type { Database } from "./database.ts";
 import { Health } from "./health.ts";
 import { Keyring } from "./keyring.ts";
@@ -172,7 +172,7 @@ class SqlStore extends SqlSharedStore implements Store {
     return countAudit((sql, ...parameters) => this.query(sql, ...parameters), filter);
   }
 
-  readAudit(filter: AuditFilter & { limit: number }): Promise<AuditEntry[]> {
+  readAudit(filter: AuditFilter & { limit: number }): Promise<StoredAuditEntry[]> {
     return readAudit((sql, ...parameters) => this.query(sql, ...parameters), filter);
   }
 

@@ -1,7 +1,7 @@
 import { runId } from "../engine/ids.ts";
 import type { Caller } from "../engine/run.ts";
 import { type Json, parseJson, stringifyJson } from "../expressions/json.ts";
-import { type Act, deleteAuditBefore, writeAudit } from "./audit.ts";
+import { type AuditEntry, deleteAuditBefore, writeAudit } from "./audit.ts";
 import type { Connection, Database, SqlValue, Table } from "./database.ts";
 import type { Keyring } from "./keyring.ts";
 import { PAYLOADS, PayloadWriter } from "./payloads.ts";
@@ -254,8 +254,8 @@ export class SqlTransaction implements Transaction {
     return this.deleteAmong("messages", "id", ids);
   }
 
-  audit(acts: Act[], nowMs: number): Promise<void> {
-    return writeAudit(this.sql, acts, nowMs);
+  audit(auditEntries: AuditEntry[], nowMs: number): Promise<void> {
+    return writeAudit(this.sql, auditEntries, nowMs);
   }
 
   deleteAuditBefore(atMs: number, limit: number): Promise<number> {

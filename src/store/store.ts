@@ -4,7 +4,7 @@ import type { Attempt, Caller, RunHead, RunStatus } from "../engine/run.ts";
 import type { RunView } from "../engine/state.ts";
 import type { Json, JsonObject } from "../expressions/json.ts";
 import type { AgentRecords } from "./agents.ts";
-import type { Act, AuditEntry, AuditFilter } from "./audit.ts";
+import type { AuditEntry, AuditFilter, StoredAuditEntry } from "./audit.ts";
 import type { Bus } from "./database.ts";
 import type { Health } from "./health.ts";
 import type { Keyring } from "./keyring.ts";
@@ -47,7 +47,7 @@ export interface LogEntry {
 }
 
 /** What an operator meant by an event, for the run's history. */
-export interface Deed {
+export interface Intervention {
   action: string;
   attempt?: number;
   /** The lock that it broke. */
@@ -61,7 +61,7 @@ export interface JournalEntry {
   at: number;
   attempt?: number;
   by?: string;
-  deed?: Deed;
+  deed?: Intervention;
   crossings?: Crossing[];
 }
 
@@ -144,7 +144,7 @@ export interface Transaction extends Reader {
   /** Gives those that are still stored, and holds them until the transaction ends. Take them before runs. */
   lockMessages(ids: string[]): Promise<string[]>;
   deleteMessages(ids: string[]): Promise<void>;
-  audit(acts: Act[], nowMs: number): Promise<void>;
+  audit(auditEntries: AuditEntry[], nowMs: number): Promise<void>;
   /** Deletes the oldest entries, and gives how many. */
   deleteAuditBefore(atMs: number, limit: number): Promise<number>;
   addDefinition(id: string, text: string): Promise<void>;
@@ -209,7 +209,7 @@ export interface Store extends Reader, SharedStore {
   findRunIds(prefixOrSuffix: string, limit: number): Promise<string[]>;
   /** Of the runs that exist. */
   runVersions(ids: string[]): Promise<Map<string, number>>;
-  readAudit(filter: AuditFilter & { limit: number }): Promise<AuditEntry[]>;
+  readAudit(filter: AuditFilter & { limit: number }): Promise<StoredAuditEntry[]>;
   countAudit(filter: AuditFilter): Promise<number>;
   readJournal(run: string): Promise<JournalEntry[]>;
   /** `n` counts a run's entries from 1. A page has about a megabyte at most, and is the first unless `isLast`. */

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { reaches } from "../../src/runtime/principal.ts";
+import { reaches } from "../../src/access/principal.ts";
 import { openGuarded, workflow } from "./rig.ts";
 
 const FLOW = `

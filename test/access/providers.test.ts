@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { Oidc } from "../../src/server/access/oidc.ts";
+import { Oidc } from "../../src/access/oidc.ts";
 import { ENTRA, GOOGLE, startProvider } from "./providers.ts";
 import { openGuarded } from "./rig.ts";
 

@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { Keys } from "../../src/server/access/keys.ts";
+import { Keys } from "../../src/access/keys.ts";
 import { openApp } from "../support/app.ts";
 
 export const bearer = (key) => ({ authorization: `Bearer ${key}` });

@@ -1,7 +1,7 @@
 import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import { expect, test } from "vitest";
-import { ROLES } from "../../src/runtime/principal.ts";
-import { Oidc } from "../../src/server/access/oidc.ts";
+import { Oidc } from "../../src/access/oidc.ts";
+import { ROLES } from "../../src/access/principal.ts";
 import { bearer, openGuarded } from "./rig.ts";
 
 const LET_IN = 299;

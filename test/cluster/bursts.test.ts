@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { Catalog } from "../../src/runtime/catalog.ts";
-import { admit } from "../../src/runtime/rates.ts";
+import { Catalog } from "../../src/catalog/catalog.ts";
+import { admit } from "../../src/runtime/queues/rates.ts";
 import { openStore } from "../../src/store/sql-store.ts";
 import { openSqlite } from "../../src/store/sqlite.ts";
 

@@ -9,7 +9,7 @@ import { WORKFLOWS } from "../../src/conductor/search/fields.ts";
 import { readQuery } from "../../src/conductor/search/query.ts";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
 import { Refusal } from "../../src/runtime/refusal.ts";
-import { Timetable } from "../../src/runtime/triggers/timetable.ts";
+import { Timetable } from "../../src/triggers/timetable.ts";
 import { damaged, fuzz } from "../support/damage.ts";
 
 const WORKFLOW = { name: "w", tasks: [{ name: "a", taskReferenceName: "a" }] };

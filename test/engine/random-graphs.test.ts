@@ -70,7 +70,7 @@ test("every run ends or waits on something, and an ended run holds no token", as
     const { head, attempts } = world.finish();
     const holders = attempts.filter(({ exit }) => exit === undefined);
     if (hasEnded(head.status)) {
-      expect([holders, world.run.holders.size, world.run.restless]).toEqual([[], 0, 0]);
+      expect([holders, world.run.holders.size, world.run.unsettled]).toEqual([[], 0, 0]);
       expect(attempts.filter(({ status, wakeAt }) => !hasEnded(status) || wakeAt !== undefined)).toEqual([]);
       expect(world.children.filter(({ status }) => !hasEnded(status))).toEqual([]);
     } else {

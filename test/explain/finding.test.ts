@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { Painter } from "../../src/server/picture/painter.ts";
+import { PictureBuilder } from "../../src/server/picture/builder.ts";
 import { kindOf } from "../../src/server/why/error-kinds.ts";
 import { serve } from "./rig.ts";
 
@@ -117,7 +117,7 @@ tasks:
   await call("PUT", "/v1/secrets/key", { value: secret });
   const id = await start("f");
   await work("get", { list: [`key ${secret} ${"y".repeat(100)}`] });
-  const painter = await Painter.open(runtime, await runtime.readRun(id, ({ run }) => run.head));
-  const { rows } = await runtime.readRun(id, (live) => painter.sketch(live).sketch);
+  const builder = await PictureBuilder.open(runtime, await runtime.readRun(id, ({ run }) => run.head));
+  const { rows } = await runtime.readRun(id, (live) => builder.sketch(live).sketch);
   expect(rows.at(-1).value).toBe(`key *** ${"y".repeat(72)}…`);
 });

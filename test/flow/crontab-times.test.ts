@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { translateTimes } from "../../src/flow/crontab/times.ts";
-import { Timetable } from "../../src/runtime/triggers/timetable.ts";
+import { Timetable } from "../../src/triggers/timetable.ts";
 import { Random } from "../simulation/random.ts";
 
 const [MINUTE_MS, DAY_MS] = [60_000, 86_400_000];

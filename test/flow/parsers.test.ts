@@ -5,7 +5,7 @@ import { readDateList } from "../../src/flow/calendars/date-list.ts";
 import { formatDuration, MAX_DURATION_MS, parseDurationMs } from "../../src/flow/duration.ts";
 import { formatProblems } from "../../src/flow/problem.ts";
 import { Refusal } from "../../src/runtime/refusal.ts";
-import { isDate } from "../../src/runtime/triggers/zone.ts";
+import { isDate } from "../../src/triggers/zone.ts";
 import { damaged, fuzz } from "../support/damage.ts";
 import { problemsOf } from "./problems.ts";
 

@@ -1,6 +1,6 @@
 import { attemptId } from "../../src/engine/ids.ts";
 import { hasEnded } from "../../src/engine/run.ts";
-import { LEASE_MS } from "../../src/runtime/cluster.ts";
+import { LEASE_MS } from "../../src/runtime/cluster/cluster.ts";
 import { lockStage } from "../../src/store/rows.ts";
 import { scan } from "./model/transaction.ts";
 

@@ -1,4 +1,4 @@
-import { FENCE_MS, LEASE_MS } from "../../src/runtime/cluster.ts";
+import { FENCE_MS, LEASE_MS } from "../../src/runtime/cluster/cluster.ts";
 import { StoreUnavailable } from "../../src/store/store.ts";
 import { Server } from "./server.ts";
 

@@ -1,7 +1,7 @@
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
+import { storeClock } from "../../src/runtime/cluster/store-clock.ts";
 import { Refusal } from "../../src/runtime/refusal.ts";
 import { Runtime } from "../../src/runtime/runtime.ts";
-import { storeClock } from "../../src/runtime/store-clock.ts";
 import { StoreUnavailable } from "../../src/store/store.ts";
 import { fakeExecutors } from "./executors.ts";
 import { Link } from "./link.ts";

@@ -1,8 +1,8 @@
 import { afterEach, beforeAll, describe, expect, test, vi } from "vitest";
-import { Batch } from "../../src/runtime/batch.ts";
-import { Fence } from "../../src/runtime/fence.ts";
-import { LiveRun } from "../../src/runtime/live-run.ts";
-import { Locks } from "../../src/runtime/locks.ts";
+import { Batch } from "../../src/runtime/commit/batch.ts";
+import { LiveRun } from "../../src/runtime/commit/live-run.ts";
+import { Fence } from "../../src/runtime/dispatch/fence.ts";
+import { Locks } from "../../src/runtime/queues/locks.ts";
 import { RULES } from "./auditor.ts";
 import { SLICE, unmet } from "./coverage.js";
 import { openLibrary } from "./library.ts";

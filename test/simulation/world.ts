@@ -1,5 +1,5 @@
 import { hasEnded } from "../../src/engine/run.ts";
-import { FENCE_MS, LEASE_MS } from "../../src/runtime/cluster.ts";
+import { FENCE_MS, LEASE_MS } from "../../src/runtime/cluster/cluster.ts";
 import { Auditor } from "./auditor.ts";
 import { Clients } from "./clients.ts";
 import { Faults } from "./faults.ts";

@@ -1,20 +1,20 @@
 import { expect, onTestFinished } from "vitest";
 import { build } from "../../scripts/build.js";
+import { newKey } from "../../src/access/credentials.ts";
+import type { Oidc } from "../../src/access/oidc.ts";
 import { conductorExecutors, installConductor } from "../../src/conductor/install.ts";
 import { DEFAULT_LIMITS, type Limits } from "../../src/expressions/limits.ts";
 import { FlowDialect } from "../../src/flow/dialect.ts";
 import { FlowTriggers } from "../../src/flow/triggers/flow-triggers.ts";
 import { Runtime } from "../../src/runtime/runtime.ts";
-import { Scheduler } from "../../src/runtime/triggers/scheduler.ts";
-import { newKey } from "../../src/server/access/credentials.ts";
-import type { Exposure } from "../../src/server/access/gate.ts";
-import type { Oidc } from "../../src/server/access/oidc.ts";
 import { flowExecutors } from "../../src/server/executors.ts";
+import type { Exposure } from "../../src/server/gate.ts";
 import { createServer } from "../../src/server/server.ts";
 import { openStore } from "../../src/store/sql-store.ts";
 import { openSqlite } from "../../src/store/sqlite.ts";
 import type { Executor } from "../../src/tasks/executor.ts";
 import type { MailSettings } from "../../src/tasks/mail-send.ts";
+import { Scheduler } from "../../src/triggers/scheduler.ts";
 import { FakeClock } from "./clock.ts";
 import { type Defer, tempFolder } from "./folder.ts";
 

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
 import { loadFlow } from "../../src/flow/load.ts";
-import { Timetable } from "../../src/runtime/triggers/timetable.ts";
+import { Timetable } from "../../src/triggers/timetable.ts";
 import { problemsOf } from "../flow/problems.ts";
 import { tempFolder } from "../support/folder.ts";
 import { ENDLESS, INSTANT, MINUTE, openRig } from "./rig.ts";

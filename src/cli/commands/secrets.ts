@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { buffer } from "node:stream/consumers";
+import { SECRET_NAME } from "../../access/secrets.ts";
 import { decodeText } from "../../expressions/charset.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { SECRET_NAME } from "../../runtime/secrets.ts";
 import type { SecretJson } from "../../server/routes/secrets.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { EXIT } from "../exit.ts";

@@ -1,8 +1,8 @@
 import { setFlagsFromString } from "node:v8";
 import { pino } from "pino";
 import type { Limits } from "../../expressions/limits.ts";
-import type { Exposure } from "../../server/access/gate.ts";
 import { dataPaths } from "../../server/data-folder.ts";
+import type { Exposure } from "../../server/gate.ts";
 import { Host } from "../../server/host.ts";
 import type { MailSettings } from "../../tasks/mail-send.ts";
 import { EXIT } from "../exit.ts";

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";
-import { newKey } from "../../server/access/credentials.ts";
-import { ensureKeyFile } from "../../server/access/key-file.ts";
+import { newKey } from "../../access/credentials.ts";
+import { ensureKeyFile } from "../../access/key-file.ts";
 import { dataPaths } from "../../server/data-folder.ts";
 import { isDatabaseUrl } from "../../store/connect.ts";
 import { readSecretsKey } from "../serve-access.ts";

@@ -1,5 +1,5 @@
 import type { Limits } from "../../expressions/limits.ts";
-import { AttemptLog } from "../../runtime/attempt-log.ts";
+import { AttemptLog } from "../../runtime/dispatch/attempt-log.ts";
 import type { Executor, ExecutorContext } from "../../tasks/executor.ts";
 import type { Progress } from "./progress.ts";
 

@@ -1,7 +1,7 @@
+import { newKey } from "../../access/credentials.ts";
 import { installConductor } from "../../conductor/install.ts";
 import type { FlowDialect } from "../../flow/dialect.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { newKey } from "../../server/access/credentials.ts";
 import { closeServer, createServer, listen } from "../../server/server.ts";
 import { describeFailure } from "../failure.ts";
 import { printNote } from "../output.ts";

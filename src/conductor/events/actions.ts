@@ -1,7 +1,7 @@
 import { parseAttemptId } from "../../engine/ids.ts";
 import { hasEnded } from "../../engine/run.ts";
 import { type Json, type JsonObject, member } from "../../expressions/json.ts";
-import type { LiveRun } from "../../runtime/live-run.ts";
+import type { LiveRun } from "../../runtime/commit/live-run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { ConductorDialect } from "../dialect.ts";
 import type { Command } from "../graph/control.ts";

@@ -1,8 +1,8 @@
+import type { CatalogEditor } from "../../catalog/catalog.ts";
 import type { Graph } from "../../engine/graph.ts";
 import type { Attempt, Launch, RunHead } from "../../engine/run.ts";
 import type { Run } from "../../engine/state.ts";
 import { type Json, type JsonObject, member, parseJson } from "../../expressions/json.ts";
-import type { CatalogEditor } from "../../runtime/catalog.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { ConductorDialect } from "../dialect.ts";

@@ -26,17 +26,17 @@ function describeFinding({ level, feature, task, message }: Finding): string {
 
 export function describeDefinitions(reports: DefinitionReport[], isDryRun: boolean): string[] {
   if (reports.length === 0) return ["Conductor has no definitions."];
-  const deedOf = ({ action }: DefinitionReport): string[] =>
+  const interventionOf = ({ action }: DefinitionReport): string[] =>
     action ? [isDryRun && action !== "unchanged" ? `would be ${action}` : action] : [];
   const lines = reports.flatMap((report) => [
-    `${titleOf(report)}: ${[report.verdict, ...deedOf(report)].join(", ")}`,
+    `${titleOf(report)}: ${[report.verdict, ...interventionOf(report)].join(", ")}`,
     ...report.findings.map(describeFinding),
     ...(report.note ? [`  ${report.note}`] : []),
     ...(report.firesTwice ? ["  It fires on BOTH servers. Pause one"] : []),
   ]);
   const hasChanged =
     !isDryRun && reports.some(({ action = "" }) => ["created", "replaced", "submitted"].includes(action));
-  const totals = [tally(reports.map(({ verdict }) => verdict)), tally(reports.flatMap(deedOf))].filter(Boolean);
+  const totals = [tally(reports.map(({ verdict }) => verdict)), tally(reports.flatMap(interventionOf))].filter(Boolean);
   return [...lines, "", `${totals.join("; ")}.${hasChanged ? "" : " Nothing was changed."}`];
 }
 

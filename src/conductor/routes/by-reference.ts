@@ -1,7 +1,7 @@
 import { attemptId } from "../../engine/ids.ts";
 import type { Attempt } from "../../engine/run.ts";
+import type { LiveRun } from "../../runtime/commit/live-run.ts";
 import { bodyText } from "../../runtime/http-exchange.ts";
-import type { LiveRun } from "../../runtime/live-run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { hasType, openRow, openRows, runningChild } from "../graph/open-rows.ts";
 import { eventFor, type Report } from "../report.ts";

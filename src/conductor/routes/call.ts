@@ -1,7 +1,7 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest, RouteHandlerMethod } from "fastify";
+import type { Principal } from "../../access/principal.ts";
 import type { Json } from "../../expressions/json.ts";
 import { bodyJson, sendJson } from "../../runtime/http-exchange.ts";
-import type { Principal } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { ConductorDialect } from "../dialect.ts";
 import { accessOf } from "./access.ts";

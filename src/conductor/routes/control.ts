@@ -1,7 +1,7 @@
 import type { RunEvent } from "../../engine/events.ts";
 import { parseAttemptId } from "../../engine/ids.ts";
 import { type Attempt, hasEnded } from "../../engine/run.ts";
-import type { LiveRun } from "../../runtime/live-run.ts";
+import type { LiveRun } from "../../runtime/commit/live-run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Command } from "../graph/control.ts";
 import { extraOf } from "../graph/extra.ts";

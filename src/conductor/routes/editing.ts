@@ -1,4 +1,4 @@
-import type { CatalogEditor } from "../../runtime/catalog.ts";
+import type { CatalogEditor } from "../../catalog/catalog.ts";
 import type { ApiCall, Handler } from "./call.ts";
 
 type Edit = (call: ApiCall, editor: CatalogEditor) => unknown;

@@ -1,4 +1,4 @@
-import type { CatalogEditor } from "../../runtime/catalog.ts";
+import type { CatalogEditor } from "../../catalog/catalog.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { type EventHandler, readHandler } from "../events/handler.ts";
 import type { ApiCall, Routes } from "./call.ts";

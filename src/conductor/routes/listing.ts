@@ -1,10 +1,10 @@
 // Replies that list runs or tasks. Each can be megabytes, so they are read and sent one at a time.
 import { Readable } from "node:stream";
 import type { FastifyInstance } from "fastify";
+import { reachCondition } from "../../access/principal.ts";
 import type { Caller } from "../../engine/run.ts";
 import { stringifyJson } from "../../expressions/json.ts";
-import type { LiveRun } from "../../runtime/live-run.ts";
-import { reachCondition } from "../../runtime/principal.ts";
+import type { LiveRun } from "../../runtime/commit/live-run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Condition, Found, Page } from "../../store/search.ts";
 import type { ConductorDialect } from "../dialect.ts";

@@ -1,9 +1,9 @@
+import { demandReach, may, reachesQueue } from "../../access/principal.ts";
 import { parseAttemptId } from "../../engine/ids.ts";
 import type { Attempt } from "../../engine/run.ts";
-import type { LiveRun } from "../../runtime/live-run.ts";
-import { demandReach, may, reachesQueue } from "../../runtime/principal.ts";
+import type { LiveRun } from "../../runtime/commit/live-run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { type Shown, shown } from "../../runtime/shown.ts";
+import { type Shown, shown } from "../../runtime/sealing/shown.ts";
 import { isGuarded } from "../../store/rows.ts";
 import { Rows } from "../graph/rows.ts";
 import { WorkflowGraph } from "../graph/workflow-graph.ts";
@@ -71,5 +71,5 @@ function demandTask(call: ApiCall, { run }: LiveRun, attempt: Attempt): void {
 
 /** Conductor runs scripts before it replies, and its clients read a run straight after a call. */
 export async function settle(call: ApiCall, { run }: LiveRun): Promise<void> {
-  if (run.restless > 0) await call.conductor.runtime.until(run.head.id, ({ restless }) => restless === 0, SETTLE_MS);
+  if (run.unsettled > 0) await call.conductor.runtime.until(run.head.id, ({ unsettled }) => unsettled === 0, SETTLE_MS);
 }

@@ -1,5 +1,5 @@
-import type { CatalogEditor } from "../../runtime/catalog.ts";
-import { demandReach, reaches } from "../../runtime/principal.ts";
+import { demandReach, reaches } from "../../access/principal.ts";
+import type { CatalogEditor } from "../../catalog/catalog.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { classifierOf } from "../graph/workflow-graph.ts";
 import { schemaViolations } from "../json-schema.ts";

@@ -3,7 +3,7 @@ import { member } from "../../expressions/json.ts";
 import { bodyJson, sendJson } from "../../runtime/http-exchange.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import type { Scheduler } from "../../runtime/triggers/scheduler.ts";
+import type { Scheduler } from "../../triggers/scheduler.ts";
 import { ConductorDialect } from "../dialect.ts";
 import { CONDUCTOR } from "../graph/extra.ts";
 import { conductorExecutors } from "../install.ts";

@@ -1,7 +1,7 @@
+import { demandQueue } from "../../access/principal.ts";
 import { isGone } from "../../runtime/http-exchange.ts";
-import { demandQueue } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { unseal } from "../../runtime/unseal.ts";
+import { unseal } from "../../runtime/sealing/unseal.ts";
 import type { Lane } from "../../store/store.ts";
 import { asMap } from "../graph/rows.ts";
 import { queueName } from "../tasks/worker.ts";

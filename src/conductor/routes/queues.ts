@@ -1,5 +1,5 @@
-import type { LiveRun } from "../../runtime/live-run.ts";
-import { reachesQueue } from "../../runtime/principal.ts";
+import { reachesQueue } from "../../access/principal.ts";
+import type { LiveRun } from "../../runtime/commit/live-run.ts";
 import type { Condition } from "../../store/search.ts";
 import { among } from "../search/fields.ts";
 import { queueName } from "../tasks/worker.ts";

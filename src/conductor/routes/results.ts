@@ -2,7 +2,7 @@ import { parseAttemptId } from "../../engine/ids.ts";
 import { type Attempt, hasEnded } from "../../engine/run.ts";
 import { stringifyJson } from "../../expressions/json.ts";
 import { overLimit } from "../../expressions/limits.ts";
-import type { LiveRun } from "../../runtime/live-run.ts";
+import type { LiveRun } from "../../runtime/commit/live-run.ts";
 import { stateOf } from "../graph/node.ts";
 import { eventFor } from "../report.ts";
 import { readTaskResult, type TaskResult } from "../schemas/requests.ts";

@@ -1,8 +1,8 @@
 import { type JsonObject, parseJson, stringifyJson } from "../../expressions/json.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import type { Scheduler } from "../../runtime/triggers/scheduler.ts";
-import { Timetable } from "../../runtime/triggers/timetable.ts";
-import type { Trigger } from "../../runtime/triggers/trigger.ts";
+import type { Scheduler } from "../../triggers/scheduler.ts";
+import { Timetable } from "../../triggers/timetable.ts";
+import type { Trigger } from "../../triggers/trigger.ts";
 import { whyKeyed } from "../anonymous.ts";
 import { CONDUCTOR } from "../graph/extra.ts";
 import { findExecutions, pageOf } from "../schedules/executions.ts";

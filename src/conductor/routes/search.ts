@@ -1,4 +1,4 @@
-import type { LiveRun } from "../../runtime/live-run.ts";
+import type { LiveRun } from "../../runtime/commit/live-run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Condition, Page } from "../../store/search.ts";
 import { among, readSort, type Subject, TASKS, WORKFLOWS } from "../search/fields.ts";

@@ -1,10 +1,10 @@
 import { parseAttemptId } from "../../engine/ids.ts";
 import type { Attempt } from "../../engine/run.ts";
 import { overLimit } from "../../expressions/limits.ts";
+import type { LiveRun } from "../../runtime/commit/live-run.ts";
 import { bodyText } from "../../runtime/http-exchange.ts";
-import type { LiveRun } from "../../runtime/live-run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { shownLog } from "../../runtime/shown.ts";
+import { shownLog } from "../../runtime/sealing/shown.ts";
 import { type ApiCall, NO_CONTENT, type Routes } from "./call.ts";
 import { shownTask, withTask } from "./lookup.ts";
 

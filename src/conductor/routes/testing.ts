@@ -1,7 +1,7 @@
 import type { Graph } from "../../engine/graph.ts";
 import type { Launch } from "../../engine/run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { type Production, Rehearsal } from "../../runtime/rehearsal.ts";
+import { type CompiledLaunch, Rehearsal } from "../../runtime/rehearsal.ts";
 import type { Executor } from "../../tasks/executor.ts";
 import type { Keeper } from "../dialect.ts";
 import { answerFrom, mocksOf, readMocks } from "../mocks.ts";
@@ -22,7 +22,7 @@ async function test(call: ApiCall, executors: ReadonlyMap<string, Executor>, sig
   // A definition's text stands in for its id, so that nothing is stored.
   const keep: Keeper = async (def) => conductor.bindText(def);
   const graphs = new Map<string, Graph>();
-  const produce = async (launch: Launch): Promise<Production> => {
+  const produce = async (launch: Launch): Promise<CompiledLaunch> => {
     const graph = graphs.get(launch.definition) ?? (await conductor.compile(launch.definition));
     graphs.set(launch.definition, graph);
     return { launch, graph };

@@ -1,5 +1,5 @@
 import { Refusal } from "../../runtime/refusal.ts";
-import { shown } from "../../runtime/shown.ts";
+import { shown } from "../../runtime/sealing/shown.ts";
 import { extraOf } from "../graph/extra.ts";
 import { asMap, workflowStatus } from "../graph/rows.ts";
 import { readShape, texts } from "../schemas/fields.ts";

@@ -1,4 +1,4 @@
-import { demand, demandReach } from "../../runtime/principal.ts";
+import { demand, demandReach } from "../../access/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { readStartRequest, type StartRequest } from "../schemas/requests.ts";
 import type { ApiCall, Routes } from "./call.ts";

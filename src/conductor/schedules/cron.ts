@@ -1,7 +1,7 @@
 // Conductor's cron expressions and zones, which are Spring's and Java's, as the scheduler's lines.
 import { Refusal } from "../../runtime/refusal.ts";
-import { type CronLine, cronProblem } from "../../runtime/triggers/timetable.ts";
-import { isZone } from "../../runtime/triggers/zone.ts";
+import { type CronLine, cronProblem } from "../../triggers/timetable.ts";
+import { isZone } from "../../triggers/zone.ts";
 
 const WEEKDAYS = ["MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN"];
 /** How many values each field before the weekday has, and the first of them. */

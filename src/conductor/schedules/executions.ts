@@ -1,6 +1,6 @@
 import { Refusal } from "../../runtime/refusal.ts";
-import type { Trigger } from "../../runtime/triggers/trigger.ts";
 import type { NumberedFiring } from "../../store/triggers.ts";
+import type { Trigger } from "../../triggers/trigger.ts";
 import type { ApiCall } from "../routes/call.ts";
 import { executionId } from "./launch.ts";
 import { savedOf } from "./schedule.ts";

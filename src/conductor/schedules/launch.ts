@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import type { Launch } from "../../engine/run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { Timetable } from "../../runtime/triggers/timetable.ts";
-import type { Occasion, Trigger } from "../../runtime/triggers/trigger.ts";
+import { Timetable } from "../../triggers/timetable.ts";
+import type { Occasion, Trigger } from "../../triggers/trigger.ts";
 import type { ConductorDialect } from "../dialect.ts";
 import { Invalid } from "../schemas/invalid.ts";
 import { readStartRequest } from "../schemas/requests.ts";

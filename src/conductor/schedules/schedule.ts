@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import type { Json, JsonObject } from "../../expressions/json.ts";
-import type { Schedule } from "../../runtime/triggers/timetable.ts";
-import type { Trigger } from "../../runtime/triggers/trigger.ts";
+import type { Schedule } from "../../triggers/timetable.ts";
+import type { Trigger } from "../../triggers/trigger.ts";
 import { flag, listOf, long, model, payload, readShape, text } from "../schemas/fields.ts";
 import { cronLines } from "./cron.ts";
 

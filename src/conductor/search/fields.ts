@@ -1,7 +1,7 @@
 import { parseAttemptId } from "../../engine/ids.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { isDate } from "../../runtime/triggers/zone.ts";
 import type { Comparison, Condition, Field, Order } from "../../store/search.ts";
+import { isDate } from "../../triggers/zone.ts";
 
 const MAX_PATTERN_LENGTH = 1000;
 const ISO_TIME = /^\d{4}-\d\d-\d\d(T[\d:.]+(Z|[+-]\d\d:\d\d))?$/;

@@ -1,4 +1,4 @@
-import type { Shown } from "../../runtime/shown.ts";
+import type { Shown } from "../../runtime/sealing/shown.ts";
 import type { TaskView } from "./task.ts";
 import type { workflowView } from "./workflow.ts";
 

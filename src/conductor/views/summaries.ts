@@ -1,4 +1,4 @@
-import type { Shown } from "../../runtime/shown.ts";
+import type { Shown } from "../../runtime/sealing/shown.ts";
 import { classifierOf } from "../graph/workflow-graph.ts";
 import { javaText } from "../paths/java-text.ts";
 import type { TaskView } from "./task.ts";

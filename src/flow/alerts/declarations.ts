@@ -1,5 +1,5 @@
 import type { Json } from "../../expressions/json.ts";
-import type { Schedule } from "../../runtime/triggers/timetable.ts";
+import type { Schedule } from "../../triggers/timetable.ts";
 import type { Calendar } from "../calendars/calendars.ts";
 import { parseDurationMs } from "../duration.ts";
 import type { Field } from "../field.ts";

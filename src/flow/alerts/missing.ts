@@ -1,8 +1,8 @@
 import type { Launch } from "../../engine/run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { type Schedule, Timetable } from "../../runtime/triggers/timetable.ts";
-import type { Declaration, Trigger } from "../../runtime/triggers/trigger.ts";
+import { type Schedule, Timetable } from "../../triggers/timetable.ts";
+import type { Declaration, Trigger } from "../../triggers/trigger.ts";
 import type { Alert, Target } from "./declarations.ts";
 import { type AlertBody, deliveryLaunch } from "./delivery.ts";
 

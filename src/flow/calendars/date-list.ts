@@ -1,6 +1,6 @@
 // Reads dates as people type them, or as a spreadsheet saves them, whatever stands beside them on a line.
 import { Refusal } from "../../runtime/refusal.ts";
-import { isDate } from "../../runtime/triggers/zone.ts";
+import { isDate } from "../../triggers/zone.ts";
 import { Days, refuseTooManyDays } from "./days.ts";
 
 export const ORDERS = ["day-first", "month-first"] as const;

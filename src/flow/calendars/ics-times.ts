@@ -1,5 +1,5 @@
 import ICAL from "ical.js";
-import { isDate, isZone } from "../../runtime/triggers/zone.ts";
+import { isDate, isZone } from "../../triggers/zone.ts";
 
 export const DAY_MS = 86_400_000;
 

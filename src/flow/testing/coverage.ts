@@ -1,5 +1,5 @@
 import { readCrossing } from "../../engine/explainer.ts";
-import type { LiveRun } from "../../runtime/live-run.ts";
+import type { LiveRun } from "../../runtime/commit/live-run.ts";
 import { type FlowGraph, isFlowGraph } from "../compile.ts";
 import type { Link } from "../edges.ts";
 import { fullNames } from "../task-names.ts";

@@ -4,8 +4,8 @@ import type { Run } from "../../engine/state.ts";
 import type { JsonObject } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import { loadSandbox } from "../../expressions/sandbox.ts";
-import type { LiveRun } from "../../runtime/live-run.ts";
-import { type Production, Rehearsal } from "../../runtime/rehearsal.ts";
+import type { LiveRun } from "../../runtime/commit/live-run.ts";
+import { type CompiledLaunch, Rehearsal } from "../../runtime/rehearsal.ts";
 import type { Executor } from "../../tasks/executor.ts";
 import type { Command } from "../commands.ts";
 import type { Flow } from "../load.ts";
@@ -86,7 +86,7 @@ function produce(
   flow: Flow,
   { agents }: TestCase,
   start: Pick<Launch, "trigger" | "input" | "extra" | "startedBy">,
-): Production {
+): CompiledLaunch {
   const launch = { dialect: "flow", definition: "", flow: flow.name, flowVersion: 1, ...start };
   return { launch, graph: { ...flow.graph, hosts: () => agents } };
 }

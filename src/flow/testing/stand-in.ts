@@ -3,7 +3,7 @@ import { itemsOf } from "../../engine/kinds/containers.ts";
 import type { Attempt } from "../../engine/run.ts";
 import type { Run } from "../../engine/state.ts";
 import type { Json } from "../../expressions/json.ts";
-import type { LiveRun } from "../../runtime/live-run.ts";
+import type { LiveRun } from "../../runtime/commit/live-run.ts";
 import type { Answer } from "../../runtime/rehearsal.ts";
 import type { Command } from "../commands.ts";
 import type { FlowGraph } from "../compile.ts";

@@ -1,6 +1,6 @@
 import type { RunHead } from "../../engine/run.ts";
 import type { JsonObject } from "../../expressions/json.ts";
-import { dateIn } from "../../runtime/triggers/zone.ts";
+import { dateIn } from "../../triggers/zone.ts";
 import type { Trigger } from "../triggers.ts";
 
 export const TRIGGER_MEMBERS = new Set("name kind date backfill body headers delivery file run".split(" "));

@@ -1,22 +1,16 @@
 import { basename } from "node:path";
+import type { CatalogEditor } from "../../catalog/catalog.ts";
 import type { Graph } from "../../engine/graph.ts";
 import { type EndStatus, hasEnded, type Launch, type Once } from "../../engine/run.ts";
 import type { Json } from "../../expressions/json.ts";
-import type { CatalogEditor } from "../../runtime/catalog.ts";
-import { maskedError } from "../../runtime/masks.ts";
+import { limitsOf } from "../../runtime/commit/starter.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { limitsOf } from "../../runtime/starter.ts";
-import type { Backfill } from "../../runtime/triggers/backfill.ts";
-import { Overtaken } from "../../runtime/triggers/fire.ts";
-import type { Scheduler } from "../../runtime/triggers/scheduler.ts";
-import {
-  isBackfill,
-  type Occasion,
-  type Trigger as Row,
-  triggerId,
-  type Waiting,
-} from "../../runtime/triggers/trigger.ts";
+import { maskedError } from "../../runtime/sealing/masks.ts";
 import type { Firing } from "../../store/triggers.ts";
+import type { Backfill } from "../../triggers/backfill.ts";
+import { Overtaken } from "../../triggers/fire.ts";
+import type { Scheduler } from "../../triggers/scheduler.ts";
+import { isBackfill, type Occasion, type Trigger as Row, triggerId, type Waiting } from "../../triggers/trigger.ts";
 import { CHECK, checkForSuccess, checksOf } from "../alerts/missing.ts";
 import type { FlowDialect, Origin, SavedFlow } from "../dialect.ts";
 import { advice } from "../suggest.ts";

@@ -1,5 +1,5 @@
-import { type CronLine, cronProblem, parseBound, type Schedule } from "../../runtime/triggers/timetable.ts";
-import { isZone } from "../../runtime/triggers/zone.ts";
+import { type CronLine, cronProblem, parseBound, type Schedule } from "../../triggers/timetable.ts";
+import { isZone } from "../../triggers/zone.ts";
 import { type Calendar, writtenDates } from "../calendars/calendars.ts";
 import type { Field } from "../field.ts";
 import { about, either, listOf, oneOf, type Shape, settings, TEXT } from "../shapes.ts";

@@ -1,10 +1,10 @@
+import { type Grant, holdsRole } from "../../access/principal.ts";
 import type { Evaluate } from "../../engine/graph.ts";
 import { parseAttemptId } from "../../engine/ids.ts";
 import type { Attempt, Outcome } from "../../engine/run.ts";
 import type { Turn } from "../../engine/turn.ts";
 import { isOverdue } from "../../engine/wake-times.ts";
 import { type Json, type JsonObject, member } from "../../expressions/json.ts";
-import { type Grant, holdsRole } from "../../runtime/principal.ts";
 import { INPUT_SHAPE, type Input, readInputs } from "../declarations.ts";
 import { about, BOOLEAN, either, mapOf, NAME, settings, TEXT } from "../shapes.ts";
 import type { Verb } from "./verb.ts";

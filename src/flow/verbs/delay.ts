@@ -1,5 +1,5 @@
 import { timerKind } from "../../engine/kinds/timer.ts";
-import { isDate } from "../../runtime/triggers/zone.ts";
+import { isDate } from "../../triggers/zone.ts";
 import { expectedDuration, parseDurationMs } from "../duration.ts";
 import { about, either, settings, TEXT } from "../shapes.ts";
 import type { Verb } from "./verb.ts";

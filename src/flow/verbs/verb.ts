@@ -15,7 +15,7 @@ export interface Verb {
   /** The optional keys that stand beside it in a task. */
   beside?(): Keys;
   /** Also called when the shape was wrong, to find the other mistakes. What it returns then is never run. */
-  compile(setting: Field, context: Context, task: Field, name: string): Behavior;
+  compile(setting: Field, context: Context, task: Field, name: string): Behaviour;
 }
 
 export interface Context {
@@ -29,7 +29,7 @@ export interface Context {
   body(tasks: Field | undefined, edges: Field | undefined, item?: string): Body;
 }
 
-export interface Behavior {
+export interface Behaviour {
   kind: Kind;
   joins?: string;
   body?: Body;

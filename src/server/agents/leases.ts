@@ -2,9 +2,9 @@ import { parseAttemptId } from "../../engine/ids.ts";
 import { hasEnded } from "../../engine/run.ts";
 import { formatDuration } from "../../flow/duration.ts";
 import { agentOf, holderOf, lostOutcome } from "../../runtime/agents.ts";
-import { Chores } from "../../runtime/chores.ts";
-import { unlessUnopened } from "../../runtime/masks.ts";
+import { Background } from "../../runtime/background.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { unlessUnopened } from "../../runtime/sealing/masks.ts";
 import type { ExecutingAttempt } from "../../store/store.ts";
 
 const LONGEST_REST_MS = 5000;
@@ -13,7 +13,7 @@ const LONGEST_REST_MS = 5000;
 export class Leases {
   readonly leaseMs: number;
   private readonly runtime: Runtime;
-  private readonly chores: Chores;
+  private readonly background: Background;
   /** Since when this server has been able to hear agents without a gap. */
   private steadySince = 0;
   private lastLookAt = Number.NEGATIVE_INFINITY;
@@ -21,18 +21,18 @@ export class Leases {
   constructor(runtime: Runtime, leaseMs: number, onError: (error: unknown) => void) {
     this.runtime = runtime;
     this.leaseMs = leaseMs;
-    this.chores = new Chores(runtime.clock, onError);
+    this.background = new Background(runtime.clock, onError);
   }
 
   start(): void {
-    this.chores.later(Math.min(this.leaseMs / 4, LONGEST_REST_MS), () => {
-      void this.chores.start(this.expire().then(() => this.dropPipes())).then(() => this.start());
+    this.background.later(Math.min(this.leaseMs / 4, LONGEST_REST_MS), () => {
+      void this.background.start(this.expire().then(() => this.dropPipes())).then(() => this.start());
     });
   }
 
   stop(): Promise<void> {
-    this.chores.stop();
-    return this.chores.finish();
+    this.background.stop();
+    return this.background.finish();
   }
 
   /** For a removed agent. The next one to take its name must not inherit what it held. */

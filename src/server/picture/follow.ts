@@ -1,7 +1,7 @@
 import { setTimeout as rest } from "node:timers/promises";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { PictureBuilder, type Sketch, settleDoubts } from "./builder.ts";
 import type { EventStream } from "./event-stream.ts";
-import { Painter, type Sketch, settleDoubts } from "./painter.ts";
 import type { PictureChange } from "./shape.ts";
 
 const ROWS_PER_EVENT = 2000;
@@ -14,21 +14,21 @@ const WAIT_MS = 30_000;
 
 /** Sends a run's picture, and then what changes, until the stream is over or the run is deleted. */
 export async function followRun(runtime: Runtime, id: string, stream: EventStream): Promise<void> {
-  let painter: Painter | undefined;
+  let builder: PictureBuilder | undefined;
   let revision: number | undefined;
   while (stream.isOpen) {
     let change: Promise<void> | undefined;
     const seen = await runtime.readRun(id, (live) => {
       const { head, attempts } = live.run;
-      if (painter?.definition !== head.definition) return { head };
-      if (live.loaded.version !== revision) return { ...painter.sketch(live), size: attempts.size };
+      if (builder?.definition !== head.definition) return { head };
+      if (live.loaded.version !== revision) return { ...builder.sketch(live), size: attempts.size };
       change ??= runtime.nextChange(id, WAIT_MS);
       change.catch(() => {});
       return {};
     });
     if (!seen) return;
     if ("head" in seen && seen.head) {
-      painter = await Painter.open(runtime, seen.head);
+      builder = await PictureBuilder.open(runtime, seen.head);
       revision = undefined;
     } else if ("sketch" in seen) {
       seen.noteTold();

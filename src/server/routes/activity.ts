@@ -1,7 +1,7 @@
 import * as z from "zod";
+import { reachCondition } from "../../access/principal.ts";
 import type { RunStatus } from "../../engine/run.ts";
 import type { FlowDialect } from "../../flow/dialect.ts";
-import { reachCondition } from "../../runtime/principal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Condition } from "../../store/search.ts";
 import type { Api } from "../api.ts";

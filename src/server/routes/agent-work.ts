@@ -13,15 +13,15 @@ import {
 } from "../../agent/protocol.ts";
 import type { Host } from "../../engine/graph.ts";
 import { parseAttemptId } from "../../engine/ids.ts";
-import { type Attempt, hasEnded, isAdrift } from "../../engine/run.ts";
+import { type Attempt, hasEnded, isUnconfirmedStop } from "../../engine/run.ts";
 import { enrolledAgent, placementOf } from "../../runtime/agents.ts";
+import type { LiveRun } from "../../runtime/commit/live-run.ts";
 import { isGone } from "../../runtime/http-exchange.ts";
-import type { LiveRun } from "../../runtime/live-run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { offerFile } from "../../runtime/triggers/file-watch.ts";
 import type { HalfInput } from "../../tasks/copy/executors.ts";
-import { type Desk, heldBy, runOf } from "../agents/desk.ts";
+import { offerFile } from "../../triggers/file-watch.ts";
+import { type Assignments, heldBy, runOf } from "../agents/assignments.ts";
 import { joinParts, keepPart } from "../agents/parts.ts";
 import type { Api, Asked } from "../api.ts";
 import { AGENT_KEY_PREFIX } from "./agents.ts";
@@ -29,7 +29,7 @@ import { AGENT_KEY_PREFIX } from "./agents.ts";
 const NOTHING = z.object({});
 
 /** What an agent calls. Each route reaches only the attempts that this agent has claimed. */
-export function agentWorkRoutes(api: Api, runtime: Runtime, desk: Desk): void {
+export function agentWorkRoutes(api: Api, runtime: Runtime, assignments: Assignments): void {
   const { store, catalog, clock } = runtime;
   const route = { needs: "execute" } as const;
 
@@ -65,7 +65,7 @@ export function agentWorkRoutes(api: Api, runtime: Runtime, desk: Desk): void {
       answer: ORDERS,
     },
     (asked) =>
-      desk.serve(
+      assignments.serve(
         () => caller(asked),
         asked.body,
         () => isGone(asked.request),
@@ -123,7 +123,7 @@ export function agentWorkRoutes(api: Api, runtime: Runtime, desk: Desk): void {
       await withOwn(asked, (live, own) => {
         const { outcome } = asked.body;
         if (heldBy(live, own.worker ?? "", asked.body)) live.send({ type: "executed", attempt: own.seq, outcome });
-        else if (isAdrift(own)) {
+        else if (isUnconfirmedStop(own)) {
           const ending =
             outcome.status === "canceled" ? "was still running, and has been stopped" : `had ${outcome.status}`;
           const text = `${own.worker} is back. The task ${ending}${outcome.error ? `: ${outcome.error}` : ""}\n`;
@@ -175,7 +175,7 @@ export function agentWorkRoutes(api: Api, runtime: Runtime, desk: Desk): void {
     },
     async (asked) => {
       const [agent, { trigger, ...file }] = [caller(asked), asked.body];
-      const isItsOwn = (await desk.watches(agent)).some((watch) => watch.trigger === trigger);
+      const isItsOwn = (await assignments.watches(agent)).some((watch) => watch.trigger === trigger);
       return { isTaken: isItsOwn && (await offerFile(runtime, trigger, { ...file, agent: agent.name })) };
     },
   );

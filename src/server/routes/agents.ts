@@ -1,5 +1,7 @@
 import * as z from "zod";
+import { Tickets } from "../../access/tickets.ts";
 import { ENROLLED } from "../../agent/protocol.ts";
+import type { CatalogEditor } from "../../catalog/catalog.ts";
 import type { Host } from "../../engine/graph.ts";
 import {
   AGENT,
@@ -11,13 +13,11 @@ import {
   LABEL_VALUE,
   labelsText,
 } from "../../runtime/agents.ts";
-import type { CatalogEditor } from "../../runtime/catalog.ts";
 import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import type { Gate } from "../access/gate.ts";
-import { Tickets } from "../access/tickets.ts";
 import type { Leases } from "../agents/leases.ts";
 import type { Api } from "../api.ts";
+import type { Gate } from "../gate.ts";
 import { SEEN_TIME, TIME } from "../shapes.ts";
 import { timeOrNull, timeText } from "../time-text.ts";
 

@@ -1,11 +1,11 @@
 import * as z from "zod";
+import { reaches } from "../../access/principal.ts";
+import type { Repository } from "../../catalog/repository.ts";
 import type { FlowDialect } from "../../flow/dialect.ts";
 import type { Diagram } from "../../runtime/diagram.ts";
 import type { Dialect } from "../../runtime/dialect.ts";
-import { reaches } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import type { Shelf } from "../../runtime/shelf.ts";
 import { foldCase } from "../../store/letter-case.ts";
 import type { Api } from "../api.ts";
 import { RUN_STATUS, TIME } from "../shapes.ts";
@@ -41,14 +41,14 @@ export type DefinitionJson = z.output<typeof DEFINITION>;
 
 /** Reads what is registered, whatever its dialect. */
 export function definitionRoutes(api: Api, { definitions, catalog, store, clock }: Runtime, flows: FlowDialect): void {
-  async function shelved(): Promise<[Dialect, Shelf][]> {
+  async function shelved(): Promise<[Dialect, Repository][]> {
     await catalog.refresh();
-    return definitions.allDialects().flatMap((dialect) => (dialect.shelf ? [[dialect, dialect.shelf]] : []));
+    return definitions.allDialects().flatMap((dialect) => (dialect.repository ? [[dialect, dialect.repository]] : []));
   }
 
-  async function holderOf(name: string, wanted: string | undefined): Promise<[Dialect, Shelf]> {
+  async function holderOf(name: string, wanted: string | undefined): Promise<[Dialect, Repository]> {
     const holder = (await shelved()).find(
-      ([dialect, shelf]) => (wanted ?? dialect.name) === dialect.name && shelf.editions(name).length > 0,
+      ([dialect, repository]) => (wanted ?? dialect.name) === dialect.name && repository.editions(name).length > 0,
     );
     if (!holder) throw new Refusal("missing", `There is no flow ${JSON.stringify(name)}.`);
     return holder;
@@ -64,9 +64,9 @@ export function definitionRoutes(api: Api, { definitions, catalog, store, clock 
     },
     async ({ query: { text = "", offset, limit, runs: count }, principal }) => {
       const found = (await shelved())
-        .flatMap(([{ name: dialect }, shelf]) =>
-          shelf.names().flatMap((name) =>
-            shelf
+        .flatMap(([{ name: dialect }, repository]) =>
+          repository.names().flatMap((name) =>
+            repository
               .editions(name)
               .slice(-1)
               .map((edition) => ({ dialect, name, ...edition })),
@@ -97,10 +97,10 @@ export function definitionRoutes(api: Api, { definitions, catalog, store, clock 
     },
     async ({ query, param }) => {
       const name = param("flow");
-      const [dialect, shelf] = await holderOf(name, query.dialect);
-      const editions = shelf.editions(name);
+      const [dialect, repository] = await holderOf(name, query.dialect);
+      const editions = repository.editions(name);
       const edition = editions.findLast(({ version }) => (query.version ?? version) === version);
-      const stored = edition && (await shelf.read(name, edition.version));
+      const stored = edition && (await repository.read(name, edition.version));
       if (!stored) throw new Refusal("missing", `${JSON.stringify(name)} has no version ${query.version}.`);
       return {
         dialect: dialect.name,
@@ -126,10 +126,10 @@ export function definitionRoutes(api: Api, { definitions, catalog, store, clock 
     },
     async ({ query, param, principal }) => {
       const flow = param("flow");
-      const [dialect, shelf] = await holderOf(flow, query.dialect);
+      const [dialect, repository] = await holderOf(flow, query.dialect);
       if (principal.flows && dialect !== flows)
         throw new Refusal("forbidden", `A schedule may start any workflow, and ${principal.name} is limited to some.`);
-      const rows = (await shelf.triggersOf(flow)).sort((a, b) => (a.name < b.name ? -1 : 1));
+      const rows = (await repository.triggersOf(flow)).sort((a, b) => (a.name < b.name ? -1 : 1));
       return Promise.all(
         rows.map(async (row) => {
           const record = (await store.triggers.firings([row.id], query.limit)).map(firingJson);

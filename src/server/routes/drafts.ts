@@ -1,9 +1,9 @@
 import * as z from "zod";
+import { demandReach, type Principal } from "../../access/principal.ts";
 import { checkFlow, type FlowSource, withoutFolder } from "../../flow/checked.ts";
 import type { FlowDialect } from "../../flow/dialect.ts";
 import { reviewFlow, revise } from "../../flow/revision.ts";
 import type { Diagram } from "../../runtime/diagram.ts";
-import { demandReach, type Principal } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Api } from "../api.ts";

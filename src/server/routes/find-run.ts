@@ -1,7 +1,7 @@
 import type { FastifyRequest } from "fastify";
+import { demandReach } from "../../access/principal.ts";
 import { hasEnded } from "../../engine/run.ts";
-import type { LiveRun } from "../../runtime/live-run.ts";
-import { demandReach } from "../../runtime/principal.ts";
+import type { LiveRun } from "../../runtime/commit/live-run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { couldBeId } from "../../store/rows.ts";

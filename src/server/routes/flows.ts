@@ -1,9 +1,9 @@
 import * as z from "zod";
+import { demandReach, reaches } from "../../access/principal.ts";
 import { MAX_CALENDAR_DAYS } from "../../flow/calendars/days.ts";
 import { checkAll, checkFlow, type FlowSource } from "../../flow/checked.ts";
 import { isFlowGraph } from "../../flow/compile.ts";
 import type { FlowDialect, SavedFlow, SaveResult } from "../../flow/dialect.ts";
-import { demandReach, reaches } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Api } from "../api.ts";

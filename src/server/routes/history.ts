@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { shown } from "../../runtime/shown.ts";
-import type { Deed, JournalEntry } from "../../store/store.ts";
+import { shown } from "../../runtime/sealing/shown.ts";
+import type { Intervention, JournalEntry } from "../../store/store.ts";
 import type { Api } from "../api.ts";
 import { itemIndex } from "../run-json.ts";
 import { MASKED, TIME } from "../shapes.ts";
@@ -40,7 +40,11 @@ export function historyRoutes(api: Api, runtime: Runtime): void {
       const id = await findRun(runtime, request);
       const journal = await runtime.store.readJournal(id);
       return readExistingRun(runtime, id, ({ run, graph }) => {
-        function entry(at: number, by: string | undefined, { action, attempt: seq = 0, note }: Deed): HistoryEntry {
+        function entry(
+          at: number,
+          by: string | undefined,
+          { action, attempt: seq = 0, note }: Intervention,
+        ): HistoryEntry {
           const attempt = run.attempt(seq);
           const [task, item] = attempt ? [attempt.task, itemIndex(attempt, run, graph)] : [null, null];
           return shown(run.head, { at: timeText(at), by: by ?? null, action, task, item, note: note ?? null });

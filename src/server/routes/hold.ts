@@ -1,8 +1,8 @@
 import * as z from "zod";
+import { demandQueue } from "../../access/principal.ts";
 import { parseAttemptId } from "../../engine/ids.ts";
 import { hasEnded } from "../../engine/run.ts";
 import type { Run } from "../../engine/state.ts";
-import { demandQueue } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Api } from "../api.ts";

@@ -1,8 +1,8 @@
 import * as z from "zod";
-import { ANONYMOUS, type Grant, may, ROLES } from "../../runtime/principal.ts";
+import { ADMIN, type Keys, stateOf } from "../../access/keys.ts";
+import { ANONYMOUS, type Grant, may, ROLES } from "../../access/principal.ts";
 import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { ADMIN, type Keys, stateOf } from "../access/keys.ts";
 import type { Api } from "../api.ts";
 import { SEEN_TIME, TIME } from "../shapes.ts";
 import { timeOrNull } from "../time-text.ts";

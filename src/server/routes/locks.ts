@@ -1,10 +1,10 @@
 import * as z from "zod";
+import { demandReach, reaches } from "../../access/principal.ts";
 import { attemptId } from "../../engine/ids.ts";
 import { LOCK_PREFIX, shownLockName } from "../../flow/lock.ts";
-import { demandReach, reaches } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { shown } from "../../runtime/shown.ts";
+import { shown } from "../../runtime/sealing/shown.ts";
 import type { Asker } from "../../store/lines.ts";
 import type { Api } from "../api.ts";
 import { MASKED, NOTE } from "../shapes.ts";

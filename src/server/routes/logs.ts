@@ -1,9 +1,9 @@
 import * as z from "zod";
 import { attemptId, MAX_ATTEMPTS } from "../../engine/ids.ts";
 import { hasEnded } from "../../engine/run.ts";
-import { isHeadFull } from "../../runtime/attempt-log.ts";
+import { isHeadFull } from "../../runtime/dispatch/attempt-log.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { shownLog } from "../../runtime/shown.ts";
+import { shownLog } from "../../runtime/sealing/shown.ts";
 import type { Api } from "../api.ts";
 import { itemIndex } from "../run-json.ts";
 import { MASKED, TIME } from "../shapes.ts";

@@ -5,10 +5,10 @@ import { member } from "../../expressions/json.ts";
 import { answerCommand, excuseCommand, signalCommand } from "../../flow/orders.ts";
 import { approvalRequest, isApproval } from "../../flow/verbs/approval.ts";
 import { MAX_KEPT_SIGNALS } from "../../flow/verbs/signal.ts";
-import type { LiveRun } from "../../runtime/live-run.ts";
+import type { LiveRun } from "../../runtime/commit/live-run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import type { Deed } from "../../store/store.ts";
+import type { Intervention } from "../../store/store.ts";
 import type { Api, Asked } from "../api.ts";
 import { isEach, itemIndex, type RunJson, runJson } from "../run-json.ts";
 import { JSON_OBJECT, JSON_VALUE, NOTE, RUN, TEXTS } from "../shapes.ts";
@@ -55,11 +55,15 @@ export function openTaskRoutes(api: Api, runtime: Runtime): void {
         const { body, by } = asked;
         const { as, reason, output } = body;
         const resolved = { as, by, reason };
-        const deedFor = ({ seq }: Attempt): Deed => ({ action: as, attempt: seq, note: reason });
+        const interventionFor = ({ seq }: Attempt): Intervention => ({ action: as, attempt: seq, note: reason });
         const isFailedItem = (attempt: Attempt): boolean => endedItsItem(attempt, live);
         if (as !== "failed" && hasEnded(live.run.head.status) && live.run.allAttempts().some(isFailedItem)) {
           const failed = choose(live, body, "failed item at the task", isFailedItem);
-          live.send({ type: "control", command: excuseCommand(failed, resolved, output ?? {}) }, by, deedFor(failed));
+          live.send(
+            { type: "control", command: excuseCommand(failed, resolved, output ?? {}) },
+            by,
+            interventionFor(failed),
+          );
           return;
         }
         demandGoing(live);
@@ -73,7 +77,7 @@ export function openTaskRoutes(api: Api, runtime: Runtime): void {
           as === "failed"
             ? { status: "failed", output, error: `Failed by ${by}: ${reason}`, final: true }
             : { status: "succeeded", output: output ?? {} };
-        if (!live.send({ type: "report", attempt: attempt.seq, outcome, resolved }, by, deedFor(attempt)))
+        if (!live.send({ type: "report", attempt: attempt.seq, outcome, resolved }, by, interventionFor(attempt)))
           throw new Refusal("conflict", `"${attempt.task}" is an approval. Approve or reject it.`);
       }),
   );

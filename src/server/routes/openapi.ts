@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { rolesWith } from "../../runtime/principal.ts";
+import { rolesWith } from "../../access/principal.ts";
 import { VERSION } from "../../runtime/version.ts";
 import { type Api, needsBody, type Route } from "../api.ts";
 

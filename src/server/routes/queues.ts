@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { pausedQueues } from "../../runtime/paused-queues.ts";
-import { SILENT_AFTER_MS } from "../../runtime/pollers.ts";
-import { demandQueue, reachesQueue } from "../../runtime/principal.ts";
+import { demandQueue, reachesQueue } from "../../access/principal.ts";
+import { pausedQueues } from "../../catalog/paused-queues.ts";
+import { SILENT_AFTER_MS } from "../../runtime/queues/pollers.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Api } from "../api.ts";
 import { TIME } from "../shapes.ts";

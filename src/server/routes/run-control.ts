@@ -1,11 +1,11 @@
 import * as z from "zod";
 import type { RunEvent } from "../../engine/events.ts";
 import { parseAttemptId } from "../../engine/ids.ts";
+import type { LiveRun } from "../../runtime/commit/live-run.ts";
 import type { Retry } from "../../runtime/dialect.ts";
-import type { LiveRun } from "../../runtime/live-run.ts";
 import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import type { Deed } from "../../store/store.ts";
+import type { Intervention } from "../../store/store.ts";
 import type { Api, Asked } from "../api.ts";
 import { dryRun, PLAN, type Plan, type SequelOf } from "../dry-run.ts";
 import { prepareRetry } from "../retry.ts";
@@ -53,7 +53,7 @@ export function runControlRoutes(api: Api, runtime: Runtime): void {
   async function send(
     asked: Asked,
     decide: (live: LiveRun) => RunEvent,
-    deed?: Deed,
+    deed?: Intervention,
     isForced = false,
   ): Promise<RunJson> {
     const act = (live: LiveRun): RunJson => {
@@ -65,7 +65,7 @@ export function runControlRoutes(api: Api, runtime: Runtime): void {
 
   async function sendOrPlan(
     asked: Asked<unknown, { dryRun?: boolean; force?: boolean }>,
-    deed: Deed,
+    deed: Intervention,
     decide: (live: LiveRun) => RunEvent,
     sequelOf?: SequelOf,
   ): Promise<RunJson | Plan> {
@@ -119,7 +119,12 @@ export function runControlRoutes(api: Api, runtime: Runtime): void {
         demandUnchanged(body.endedAt, live.run.head.endedAt, "The run has been retried meanwhile.");
         return decide(live);
       };
-      return sendOrPlan(asked, retryDeed(retry), decideAsSeen, body.dryRun ? await loadSequel(runtime, id) : undefined);
+      return sendOrPlan(
+        asked,
+        retryIntervention(retry),
+        decideAsSeen,
+        body.dryRun ? await loadSequel(runtime, id) : undefined,
+      );
     },
   );
 
@@ -138,7 +143,7 @@ export function runControlRoutes(api: Api, runtime: Runtime): void {
           const decide = await prepareRetry(runtime, id, body);
           await withExistingRun(runtime, id, (live) => {
             const event = decide(live);
-            return body.dryRun || live.send(event, by, retryDeed(body));
+            return body.dryRun || live.send(event, by, retryIntervention(body));
           });
           return { id, refused: null };
         } catch (error) {
@@ -157,7 +162,7 @@ function numberOf(attempt: string, run: string): number {
   throw new Refusal("invalid", `${JSON.stringify(attempt)} is not the id of one of this run's attempts.`);
 }
 
-function retryDeed({ from, failedItems, item, attempt, keep }: Retry): Deed {
+function retryIntervention({ from, failedItems, item, attempt, keep }: Retry): Intervention {
   const what = item === undefined ? (failedItems ? "the failed items" : from && `from ${from}`) : `item ${item}`;
   const notes = [what, keep && "nothing was undone"].filter(Boolean);
   return { action: "retried", attempt, note: notes.join(", ") || undefined };

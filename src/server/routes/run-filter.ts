@@ -1,6 +1,6 @@
 import * as z from "zod";
+import { type Grant, reachCondition } from "../../access/principal.ts";
 import { runId } from "../../engine/ids.ts";
-import { type Grant, reachCondition } from "../../runtime/principal.ts";
 import type { Condition } from "../../store/search.ts";
 import { RUN_STATUS } from "../shapes.ts";
 

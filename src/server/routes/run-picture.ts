@@ -1,11 +1,11 @@
 import type { FastifyRequest } from "fastify";
 import * as z from "zod";
+import { Keys } from "../../access/keys.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { shown } from "../../runtime/shown.ts";
-import { credentialOf } from "../access/gate.ts";
-import { Keys } from "../access/keys.ts";
+import { shown } from "../../runtime/sealing/shown.ts";
 import type { Api } from "../api.ts";
+import { credentialOf } from "../gate.ts";
 import { EventStream } from "../picture/event-stream.ts";
 import { followRun } from "../picture/follow.ts";
 import { PICTURE_CHANGE } from "../picture/shape.ts";

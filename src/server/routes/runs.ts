@@ -1,8 +1,8 @@
 import * as z from "zod";
+import { demandReach } from "../../access/principal.ts";
 import { hasEnded, type Launch } from "../../engine/run.ts";
 import type { FlowDialect } from "../../flow/dialect.ts";
 import type { Dialect } from "../../runtime/dialect.ts";
-import { demandReach } from "../../runtime/principal.ts";
 import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Api } from "../api.ts";
@@ -43,8 +43,8 @@ export function runRoutes(api: Api, runtime: Runtime, flows: FlowDialect): void 
   /** A flow goes before another dialect's definition of the same name. */
   async function launchOf(body: z.output<typeof START>): Promise<Launch> {
     const saved = await flows.find(body.flow).catch((error: unknown) => {
-      const has = ({ launchByName, shelf }: Dialect): boolean =>
-        Boolean(launchByName && shelf?.editions(body.flow).length);
+      const has = ({ launchByName, repository }: Dialect): boolean =>
+        Boolean(launchByName && repository?.editions(body.flow).length);
       const other = error instanceof Refusal && runtime.definitions.allDialects().find(has);
       return (other ? other.launchByName?.(body) : undefined) ?? Promise.reject(error);
     });

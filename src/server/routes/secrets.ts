@@ -1,7 +1,7 @@
 import * as z from "zod";
+import { NAME_OF_SECRET, VALUE_OF_SECRET } from "../../access/secret-shapes.ts";
+import { secretName } from "../../access/secrets.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { NAME_OF_SECRET, VALUE_OF_SECRET } from "../../runtime/secret-shapes.ts";
-import { secretName } from "../../runtime/secrets.ts";
 import type { Api, Asked } from "../api.ts";
 import { SEEN_TIME, TIME } from "../shapes.ts";
 import { timeOrNull } from "../time-text.ts";

@@ -1,15 +1,15 @@
 import { serialize as serializeCookie } from "cookie";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import * as z from "zod";
+import { hashOf } from "../../access/credentials.ts";
+import { SESSION_LIFE_MS } from "../../access/keys.ts";
+import type { Oidc } from "../../access/oidc.ts";
+import type { Person } from "../../access/oidc-person.ts";
+import { linkTickets, signInLink } from "../../access/sign-in-links.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { hashOf } from "../access/credentials.ts";
-import { cookieOf, credentialOf, type Gate, SESSION_COOKIE } from "../access/gate.ts";
-import { SESSION_LIFE_MS } from "../access/keys.ts";
-import type { Oidc } from "../access/oidc.ts";
-import type { Person } from "../access/oidc-person.ts";
-import { linkTickets, signInLink } from "../access/sign-in-links.ts";
 import type { Api } from "../api.ts";
+import { cookieOf, credentialOf, type Gate, SESSION_COOKIE } from "../gate.ts";
 import { GRANT, grantJson } from "./keys.ts";
 
 const DEPARTURE_COOKIE = "baton_sign_in";

@@ -1,6 +1,6 @@
 import * as z from "zod";
+import type { Submission } from "../../catalog/submissions.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import type { Submission } from "../../runtime/submissions.ts";
 import type { Api } from "../api.ts";
 import { NOTE, TIME } from "../shapes.ts";
 import { timeText } from "../time-text.ts";

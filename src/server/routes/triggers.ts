@@ -1,14 +1,14 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import * as z from "zod";
+import { reaches } from "../../access/principal.ts";
 import type { FlowTriggers } from "../../flow/triggers/flow-triggers.ts";
-import { reaches } from "../../runtime/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { planBackfill } from "../../runtime/triggers/backfill.ts";
-import { MAX_WAITING } from "../../runtime/triggers/due-times.ts";
-import { parseBound, type Schedule, Timetable } from "../../runtime/triggers/timetable.ts";
-import type { Trigger } from "../../runtime/triggers/trigger.ts";
-import type { Act } from "../../store/audit.ts";
+import type { AuditEntry } from "../../store/audit.ts";
 import { RECORD_LENGTH } from "../../store/triggers.ts";
+import { planBackfill } from "../../triggers/backfill.ts";
+import { MAX_WAITING } from "../../triggers/due-times.ts";
+import { parseBound, type Schedule, Timetable } from "../../triggers/timetable.ts";
+import type { Trigger } from "../../triggers/trigger.ts";
 import type { Api, Asked } from "../api.ts";
 import { timeText } from "../time-text.ts";
 import { FIRING, firingJson, TRIGGER, type TriggerJson, triggerJson } from "../trigger-json.ts";
@@ -37,7 +37,7 @@ export function triggerRoutes(api: Api, triggers: FlowTriggers): void {
   const { scheduler } = triggers;
   const { clock, store } = scheduler.runtime;
   const named = ({ param }: Asked): Promise<Trigger> => triggers.find(param("flow"), param("trigger"));
-  const actOf = ({ by, param }: Asked, verb: string, detail?: string): Act => ({
+  const auditEntryOf = ({ by, param }: Asked, verb: string, detail?: string): AuditEntry => ({
     by,
     action: `trigger.${verb}`,
     target: `${param("flow")}.${param("trigger")}`,
@@ -83,7 +83,11 @@ export function triggerRoutes(api: Api, triggers: FlowTriggers): void {
     api.add(
       { at: `POST /v1/triggers/:flow/:trigger/${action}`, needs: "operate", summary, answer: TRIGGER },
       async (asked) => {
-        const row = await scheduler.setEnabled((await named(asked)).id, action === "enable", actOf(asked, action));
+        const row = await scheduler.setEnabled(
+          (await named(asked)).id,
+          action === "enable",
+          auditEntryOf(asked, action),
+        );
         return triggerJson(row, triggers, clock.now(), NEXT_TIMES);
       },
     );
@@ -107,7 +111,7 @@ export function triggerRoutes(api: Api, triggers: FlowTriggers): void {
       const wanted = await triggers.backfillOf(row, due, why);
       const times = dryRun
         ? planBackfill(row, wanted, clock.now()).times
-        : await scheduler.backfill(id, wanted, actOf(asked, "backfill", `${from} to ${to}`));
+        : await scheduler.backfill(id, wanted, auditEntryOf(asked, "backfill", `${from} to ${to}`));
       return { flow, trigger, times: times.map(timeText) };
     },
   );

@@ -1,8 +1,8 @@
 import * as z from "zod";
+import { type Grant, reaches } from "../../access/principal.ts";
 import type { FlowTriggers } from "../../flow/triggers/flow-triggers.ts";
-import { type Grant, reaches } from "../../runtime/principal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import type { Trigger } from "../../runtime/triggers/trigger.ts";
+import type { Trigger } from "../../triggers/trigger.ts";
 import type { Api } from "../api.ts";
 import { TIME } from "../shapes.ts";
 import { triggerJson } from "../trigger-json.ts";
@@ -19,7 +19,7 @@ export function upcomingRoute(
   triggers: FlowTriggers,
   dialect: string,
 ): void {
-  const flowOf = (row: Trigger): string => definitions.dialect(row.dialect).shelf?.startedBy(row) ?? row.owner;
+  const flowOf = (row: Trigger): string => definitions.dialect(row.dialect).repository?.startedBy(row) ?? row.owner;
 
   async function soonest(caller: Grant, count: number): Promise<Trigger[]> {
     if (!caller.flows) {

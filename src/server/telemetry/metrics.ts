@@ -1,6 +1,6 @@
 import type { FastifyInstance } from "fastify";
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
-import { attemptsJustEnded, type Observer, runHasJustEnded } from "../../runtime/observer.ts";
+import { attemptsJustEnded, type Observer, runHasJustEnded } from "../../runtime/commit/observer.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { StoreUnavailable } from "../../store/store.ts";
@@ -125,7 +125,7 @@ export function serveMetrics(app: FastifyInstance, runtime: Runtime): Registry {
         if (principal.queues)
           throw new Refusal("forbidden", `This concerns all queues, and ${principal.name} is limited to some.`);
         const stored = await storeMetrics(runtime);
-        observer.expect(runtime.definitions.allDialects().flatMap(({ shelf }) => shelf?.names() ?? []));
+        observer.expect(runtime.definitions.allDialects().flatMap(({ repository }) => repository?.names() ?? []));
         const text = await Registry.merge([own, stored]).metrics();
         return reply.type(own.contentType).send(headers[SCRAPE_HEADER] ? forScraper(text) : text);
       },

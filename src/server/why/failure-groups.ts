@@ -1,8 +1,8 @@
 import { LRUCache } from "lru-cache";
 import * as z from "zod";
-import type { LiveRun } from "../../runtime/live-run.ts";
+import type { LiveRun } from "../../runtime/commit/live-run.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { shown } from "../../runtime/shown.ts";
+import { shown } from "../../runtime/sealing/shown.ts";
 import type { RunRevision } from "../../store/search.ts";
 import { MASKED, TIME } from "../shapes.ts";
 import { timeText } from "../time-text.ts";

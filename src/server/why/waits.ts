@@ -1,8 +1,8 @@
+import { isQueuePaused } from "../../catalog/paused-queues.ts";
 import type { Attempt, Lock, RunHead } from "../../engine/run.ts";
 import { shownLockName } from "../../flow/lock.ts";
 import { describeSelector, enrolledAgents, placementOf, type Selector, selects } from "../../runtime/agents.ts";
-import { isQueuePaused } from "../../runtime/paused-queues.ts";
-import { SILENT_AFTER_MS } from "../../runtime/pollers.ts";
+import { SILENT_AFTER_MS } from "../../runtime/queues/pollers.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { isGuarded } from "../../store/rows.ts";
 import type { Group } from "./tokens.ts";

@@ -1,8 +1,8 @@
 import { attemptId } from "../../engine/ids.ts";
 import { hasEnded, type RunHead } from "../../engine/run.ts";
-import { UNOPENED } from "../../runtime/masks.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { shown } from "../../runtime/shown.ts";
+import { UNOPENED } from "../../runtime/sealing/masks.ts";
+import { shown } from "../../runtime/sealing/shown.ts";
 import { readExistingRun } from "../routes/find-run.ts";
 import { timeText } from "../time-text.ts";
 import { decisionsOf } from "./decisions.ts";

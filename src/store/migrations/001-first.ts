@@ -1,6 +1,6 @@
-import type { SchemaWords } from "../database.ts";
+import type { SqlSyntax } from "../database.ts";
 
-export function first({ id, name, integer, text, compact, whereSet }: SchemaWords, isShared: boolean): string[] {
+export function first({ id, name, integer, text, compact, whereSet }: SqlSyntax, isShared: boolean): string[] {
   return [
     `CREATE TABLE runs (
       id ${id} PRIMARY KEY, version ${integer} NOT NULL, updated_at ${integer} NOT NULL, log_count ${integer} NOT NULL,

@@ -3,7 +3,7 @@ import { type Attempt, hasEnded, type Launch } from "../../../engine/run.ts";
 import { type Json, type JsonObject, parseJson, stringifyJson } from "../../../expressions/json.ts";
 import { type Limits, payloadProblem } from "../../../expressions/limits.ts";
 import { loadSandbox } from "../../../expressions/sandbox.ts";
-import type { LiveRun } from "../../../runtime/live-run.ts";
+import type { LiveRun } from "../../../runtime/commit/live-run.ts";
 import { Refusal } from "../../../runtime/refusal.ts";
 import { Rehearsal } from "../../../runtime/rehearsal.ts";
 import type { Executor } from "../../../tasks/executor.ts";

@@ -1,7 +1,7 @@
 // A recording's results, as the answers of a rehearsal.
 import type { RunEvent } from "../../../engine/events.ts";
 import type { Attempt } from "../../../engine/run.ts";
-import type { LiveRun } from "../../../runtime/live-run.ts";
+import type { LiveRun } from "../../../runtime/commit/live-run.ts";
 import type { Answer } from "../../../runtime/rehearsal.ts";
 import { Rows } from "../../graph/rows.ts";
 import { eventFor, type Report } from "../../report.ts";

@@ -1,0 +1,38 @@
+import type { Catalog, CatalogEditor } from "../catalog/catalog.ts";
+import { hashOf, newKey } from "./credentials.ts";
+
+/** Secrets that work once and not for long. Each stands for some terms, and only its hash is stored. */
+export class Tickets<Terms> {
+  private readonly catalog: Catalog;
+  private readonly kind: string;
+
+  constructor(catalog: Catalog, purpose: string) {
+    this.catalog = catalog;
+    this.kind = `${purpose}-ticket`;
+  }
+
+  issue(editor: CatalogEditor, terms: Terms, expiresAt: number): string {
+    const { kind } = this;
+    for (const name of this.catalog.names(kind))
+      if (!this.read(name, editor.nowMs)) editor.delete({ kind, name, version: 0 });
+    const ticket = newKey();
+    editor.put({ kind, name: hashOf(ticket), version: 0, body: JSON.stringify({ terms, expiresAt }) });
+    return ticket;
+  }
+
+  /** Undefined for one that is unknown, used or too old. */
+  peek(ticket: string, nowMs: number): Terms | undefined {
+    return this.read(hashOf(ticket), nowMs);
+  }
+
+  /** As `peek`, and uses it up if the edit commits. */
+  redeem(editor: CatalogEditor, ticket: string): Terms | undefined {
+    editor.delete({ kind: this.kind, name: hashOf(ticket), version: 0 });
+    return this.peek(ticket, editor.nowMs);
+  }
+
+  private read(hash: string, nowMs: number): Terms | undefined {
+    const { terms, expiresAt = 0 } = JSON.parse(this.catalog.get(this.kind, hash)?.body ?? "{}");
+    return expiresAt > nowMs ? terms : undefined;
+  }
+}

@@ -1,0 +1,110 @@
+import { type Clock, systemClock } from "../runtime/clock.ts";
+import type { AuditEntry } from "../store/audit.ts";
+import type { CatalogEntry, Reader, Store, Transaction } from "../store/store.ts";
+
+export interface CatalogEditor {
+  readonly nowMs: number;
+  audit(auditEntry: AuditEntry): void;
+  put(entry: CatalogEntry): void;
+  delete(entry: Omit<CatalogEntry, "body">): void;
+  /** Stores what must change along with the catalog. */
+  also(write: (transaction: Transaction) => Promise<void>): void;
+}
+
+/** What users have registered by name and version, mirrored in memory. Entries are never changed in place. */
+export class Catalog {
+  /** Goes up with every change, so what was worked out from the catalog can be kept until it does. */
+  revision = -1;
+  private readonly store: Store;
+  private readonly clock: Clock;
+  /** By kind and name, in order of version. */
+  private kinds = new Map<string, Map<string, CatalogEntry[]>>();
+  private lastRead = Promise.resolve();
+  private nextRead: Promise<void> | undefined;
+
+  constructor(store: Store, clock: Clock = systemClock) {
+    this.store = store;
+    this.clock = clock;
+  }
+
+  /** Takes in what other servers have changed. Call it before answering from the catalog. */
+  refresh(): Promise<void> {
+    // Callers share a read, or a burst of them would take every connection. One under way may be too old for them.
+    this.nextRead ??= this.lastRead.then(async () => {
+      this.nextRead = undefined;
+      const revision = await this.store.catalogRevision();
+      if (revision > this.revision) await this.reload(this.store, revision);
+    });
+    this.lastRead = this.nextRead.catch(() => {});
+    return this.nextRead;
+  }
+
+  /** As `refresh`, from inside a transaction. */
+  async refreshWithin(transaction: Transaction): Promise<void> {
+    const revision = await transaction.catalogRevision();
+    if (revision > this.revision) await this.reload(transaction, revision);
+  }
+
+  /** The latest version unless one is given. */
+  get(kind: string, name: string, version?: number): CatalogEntry | undefined {
+    return this.versions(kind, name).findLast((entry) => version === undefined || entry.version === version);
+  }
+
+  versions(kind: string, name: string): readonly CatalogEntry[] {
+    return this.kinds.get(kind)?.get(name) ?? [];
+  }
+
+  /** Sorted. */
+  names(kind: string): string[] {
+    return [...(this.kinds.get(kind)?.keys() ?? [])].sort();
+  }
+
+  /** `decide` sees the catalog as it stands, with no other change beside it. If it throws, nothing changes. */
+  async edit<T>(decide: (editor: CatalogEditor) => T): Promise<T> {
+    const { result, revision, edits } = await this.store.transaction(async (transaction) => {
+      const revision = await transaction.lockCatalog();
+      if (revision - 1 > this.revision) await this.reload(transaction, revision - 1);
+      const edits: (CatalogEntry | Omit<CatalogEntry, "body">)[] = [];
+      const writes: Parameters<CatalogEditor["also"]>[0][] = [];
+      const [auditEntries, nowMs] = [[] as AuditEntry[], this.clock.now()];
+      const result = decide({
+        nowMs,
+        audit: (auditEntry) => auditEntries.push(auditEntry),
+        also: (write) => writes.push(write),
+        put: (entry) => edits.push(entry),
+        delete: ({ kind, name, version }) => edits.push({ kind, name, version }),
+      });
+      for (const edit of edits)
+        await ("body" in edit ? transaction.putCatalogEntry(edit) : transaction.deleteCatalogEntry(edit));
+      for (const write of writes) await write(transaction);
+      if (auditEntries.length > 0) await transaction.audit(auditEntries, nowMs);
+      return { result, revision, edits };
+    });
+    if (revision === this.revision + 1) {
+      for (const edit of edits) this.apply(edit);
+      this.revision = revision;
+    }
+    return result;
+  }
+
+  private async reload(reader: Reader, revision: number): Promise<void> {
+    const entries = await reader.readCatalog();
+    if (revision <= this.revision) return;
+    this.kinds = new Map();
+    for (const entry of entries) this.apply(entry);
+    this.revision = revision;
+  }
+
+  private apply(edit: CatalogEntry | Omit<CatalogEntry, "body">): void {
+    const names = this.kinds.get(edit.kind) ?? new Map<string, CatalogEntry[]>();
+    this.kinds.set(edit.kind, names);
+    const versions = this.versions(edit.kind, edit.name).filter(({ version }) => version !== edit.version);
+    if ("body" in edit) versions.push(edit);
+    if (versions.length === 0) names.delete(edit.name);
+    else
+      names.set(
+        edit.name,
+        versions.sort((a, b) => a.version - b.version),
+      );
+  }
+}

@@ -1,0 +1,19 @@
+import type { Trigger } from "../triggers/trigger.ts";
+
+interface Edition {
+  version: number;
+  description: string | null;
+}
+
+/** The definitions that a dialect has registered, as the catalog stands. */
+export interface Repository {
+  names(): string[];
+  /** Oldest first. Empty for a name that it lacks. */
+  editions(name: string): Edition[];
+  /** `source` is for people to read, and `text` for the dialect to draw. */
+  read(name: string, version: number): Promise<{ source: string; text: string } | undefined>;
+  /** The triggers that start a definition by themselves. */
+  triggersOf(name: string): Promise<Trigger[]>;
+  /** The name of the definition that one of its triggers starts. */
+  startedBy(trigger: Trigger): string;
+}

@@ -1,0 +1,23 @@
+import type { Repository } from "../catalog/repository.ts";
+import type { Store } from "../store/store.ts";
+import type { Trigger } from "../triggers/trigger.ts";
+import { CONDUCTOR } from "./graph/extra.ts";
+import { type Registry, textOf } from "./registry.ts";
+import { savedOf } from "./schedules/schedule.ts";
+import type { WorkflowDef } from "./schemas/definitions.ts";
+
+export function workflowRepository(workflows: Registry<WorkflowDef>, store: Store): Repository {
+  const startedBy = (trigger: Trigger): string => String(savedOf(trigger).schedule.startWorkflowRequest.name);
+  return {
+    names: () => workflows.names(),
+    editions: (name) =>
+      workflows.versions(name).map(({ version, description }) => ({ version, description: description ?? null })),
+    async read(name, version) {
+      const text = textOf(workflows.get(name, version));
+      return text ? { source: text, text } : undefined;
+    },
+    triggersOf: async (name) =>
+      (await store.triggers.list<Trigger>({ dialect: CONDUCTOR })).filter((row) => startedBy(row) === name),
+    startedBy,
+  };
+}

@@ -1,0 +1,184 @@
+import type { Secrets } from "../../access/secrets.ts";
+import type { Lock } from "../../engine/run.ts";
+import type { Limits } from "../../expressions/limits.ts";
+import { LockTimeout, type Store, StoreUnavailable } from "../../store/store.ts";
+import { RunHeld } from "../background.ts";
+import { type Clock, STALL_MS } from "../clock.ts";
+import type { Definitions } from "../definitions.ts";
+import type { Outages } from "../outages.ts";
+import type { Locks } from "../queues/locks.ts";
+import type { Queues } from "../queues/queues.ts";
+import { Batch } from "./batch.ts";
+import type { LiveRun } from "./live-run.ts";
+import { RunCache } from "./run-cache.ts";
+
+const REQUESTS_PER_BATCH = 512;
+const MAX_WAITING_REQUESTS = 20 * REQUESTS_PER_BATCH;
+/** Timers and messages get a share of each batch, so that a flood of them does not keep callers waiting. */
+const BACKGROUND_PER_BATCH = 128;
+/** Once its steps have taken this long, a batch leaves the rest of its background work to the next. */
+const BACKGROUND_MS = 50;
+
+export interface Work<T> {
+  run: string;
+  /** Runs inside the transaction, and again if that is tried again, so it must act through the batch alone. */
+  apply(batch: Batch): T;
+  /** The limits that it reads or changes. */
+  limit?: string | string[];
+  /** A lock of which it takes a slot at once, or none. */
+  slotOf?: Lock;
+  /** A trigger that it changes. */
+  trigger?: string;
+  isBackground?: boolean;
+  /** A timer goes after all else in its batch, so that it does not overtake a result that has been waiting with it. */
+  isTimer?: boolean;
+  /** It calls `deliverInbox`. */
+  readsInbox?: boolean;
+  /** A call that it starts or answers, and the run that the call asks for. */
+  call?: { message: string; child: string };
+}
+
+interface Pending {
+  work: Work<unknown>;
+  resolve(value: unknown): void;
+  reject(error: unknown): void;
+}
+
+interface Parts {
+  store: Store;
+  limits: Limits;
+  clock: Clock;
+  definitions: Definitions;
+  secrets: Secrets;
+  queues: Queues;
+  locks: Locks;
+  outages: Outages;
+  /** Is told of the changed runs once they are on disk, before any caller is answered. */
+  onCommit(changed: LiveRun[], elapsedMs: number): void;
+}
+
+/** Group commit: work that arrives together shares one transaction and one fsync. */
+export class Committer {
+  private readonly parts: Parts;
+  private readonly cache: RunCache;
+  private readonly requests: Pending[] = [];
+  private readonly background: Pending[] = [];
+  /** Runs that were held past the lock timeout, and are not waited for again until they have been found free. */
+  private readonly stalled = new Set<string>();
+  private draining: Promise<void> | undefined;
+
+  constructor(parts: Parts) {
+    this.parts = parts;
+    this.cache = new RunCache(parts.limits);
+  }
+
+  /** Resolves with what `apply` returned, once all that it did and saw is on disk. */
+  submit<T>(work: Work<T>): Promise<T> {
+    if (this.requests.length >= MAX_WAITING_REQUESTS && !work.isBackground) {
+      return Promise.reject(new StoreUnavailable("The server has more work than its store keeps up with. Try again."));
+    }
+    return new Promise<unknown>((resolve, reject) => {
+      (work.isBackground ? this.background : this.requests).push({ work, resolve, reject });
+      void this.drain();
+    }) as Promise<T>;
+  }
+
+  /** Resolves when nothing is left to commit. */
+  drain(): Promise<void> {
+    this.draining ??= this.commitAll();
+    return this.draining;
+  }
+
+  private async commitAll(): Promise<void> {
+    const { clock, queues, locks } = this.parts;
+    const hasWork = (): boolean =>
+      this.requests.length + this.background.length > 0 || queues.needsBatch || locks.needsBatch;
+    do {
+      await new Promise<void>((resolve) => clock.soon(resolve));
+      if (hasWork())
+        await this.commit([
+          ...this.background.splice(0, BACKGROUND_PER_BATCH),
+          ...this.requests.splice(0, REQUESTS_PER_BATCH),
+        ]);
+    } while (hasWork());
+    this.draining = undefined;
+  }
+
+  private async commit(group: Pending[], mayWait = true): Promise<void> {
+    const { store, clock, queues, locks, onCommit } = this.parts;
+    const [startMs, beganAt] = [performance.now(), clock.now()];
+    const committed = await store
+      .transaction(async (transaction) => {
+        const batch = new Batch(transaction, this.cache, this.parts, clock.now());
+        const lines = await locks.peek(transaction);
+        const calls = group.flatMap(({ work }) => work.call ?? []);
+        await batch.openCalls(calls.map(({ message }) => message));
+        // Whatever waits for a run holds up the whole batch, so only a caller's request does.
+        const waits = ({ work }: Pending): boolean => mayWait && !work.isBackground && !this.stalled.has(work.run);
+        await batch.open(group.filter(waits).map(({ work }) => work.run));
+        await batch.openOrPassOver([
+          ...group.filter((pending) => !waits(pending)).map(({ work }) => work.run),
+          ...calls.map(({ child }) => child),
+          ...[...lines.values()].flat().map(({ run }) => run),
+        ]);
+        const counted = group.flatMap(({ work }) => work.slotOf ?? []);
+        const lockNames = [...lines.keys(), ...counted.map(({ name }) => name)];
+        await batch.openLimits([...group.flatMap(({ work }) => work.limit ?? []), ...lockNames]);
+        await batch.triggers.open(group.flatMap(({ work }) => work.trigger ?? []));
+        await batch.countSlots(counted);
+        await locks.grant(batch, lines);
+        const readers = group.filter(({ work }) => work.readsInbox && !batch.passedOver.has(work.run));
+        await batch.openInboxes(readers.map(({ work }) => work.run));
+        const [answers, putOff]: [(() => void)[], Pending[]] = [[], []];
+        for (const part of [group.filter(({ work }) => !work.isTimer), group.filter(({ work }) => work.isTimer)]) {
+          const untilMs = clock.now() + BACKGROUND_MS;
+          for (const pending of part) {
+            if (pending.work.isBackground && pending !== part[0] && clock.now() > untilMs) putOff.push(pending);
+            else answers.push(attempt(pending, batch));
+          }
+        }
+        await queues.serve(batch);
+        await batch.write();
+        return { batch, answers, putOff };
+      })
+      .catch((error: unknown) =>
+        mayWait && error instanceof LockTimeout ? this.commit(group, false) : this.fail(group, error, beganAt),
+      );
+    if (!committed) return;
+    committed.batch.release();
+    for (const run of this.stalled) if (committed.batch.runs.has(run)) this.stalled.delete(run);
+    if (!mayWait) for (const run of committed.batch.passedOver) this.stalled.add(run);
+    this.background.unshift(...committed.putOff);
+    locks.committed(committed.batch.changed);
+    onCommit(committed.batch.changed, performance.now() - startMs);
+    for (const answer of committed.answers) answer();
+    queues.answer();
+  }
+
+  private async fail(group: Pending[], error: unknown, beganAt: number): Promise<undefined> {
+    this.parts.outages.noteFailure(error);
+    const isRefused = !(error instanceof StoreUnavailable);
+    if (group.length > 1 && isRefused) {
+      // The database refused something in the group. Halving finds it, so that it fails alone.
+      await this.commit(group.slice(0, group.length >> 1));
+      await this.commit(group.slice(group.length >> 1));
+      return;
+    }
+    // Those who waited behind a store that did not answer would only wait as long again.
+    const isSilent = !isRefused && !(error instanceof LockTimeout) && this.parts.clock.now() - beganAt >= STALL_MS;
+    for (const { reject } of [...group, ...(isSilent ? this.requests.splice(0) : [])]) reject(error);
+    // Polls are not to blame for a refused event. If one of them is the cause, it fails when it comes without company.
+    this.parts.queues.fail(isRefused && group.length > 0 ? undefined : error);
+    this.parts.locks.failed();
+  }
+}
+
+function attempt({ work, resolve, reject }: Pending, batch: Batch): () => void {
+  try {
+    for (const run of [work.run, work.call?.child]) if (run && batch.passedOver.has(run)) throw new RunHeld(run);
+    const value = work.apply(batch);
+    return () => resolve(value);
+  } catch (error) {
+    return () => reject(error);
+  }
+}

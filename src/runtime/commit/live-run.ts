@@ -1,0 +1,148 @@
+import type { Effect, RunEvent, Step } from "../../engine/events.ts";
+import type { Graph } from "../../engine/graph.ts";
+import { maskedRecord } from "../../engine/masked.ts";
+import type { Attempt, RunHead } from "../../engine/run.ts";
+import type { Run } from "../../engine/state.ts";
+import { step } from "../../engine/step.ts";
+import { Turn } from "../../engine/turn.ts";
+import { maskOf } from "../../expressions/mask.ts";
+import type { AuditEntry } from "../../store/audit.ts";
+import type { Intervention, JournalEntry, LogEntry, Revision, RunChanges, StoredMessage } from "../../store/store.ts";
+import { maskedEntry, masksFor, Unopened, withMasks } from "../sealing/masks.ts";
+import { auditEntryFor } from "./audit-entries.ts";
+
+export interface LoadedRun {
+  run: Run;
+  graph: Graph;
+  /** 0 for a run that is not stored yet. */
+  version: number;
+  logCount: number;
+}
+
+/** A run while a batch holds it. What is sent to it shows at once, and is committed with the batch. */
+export class LiveRun {
+  readonly run: Run;
+  readonly nowMs: number;
+  readonly loaded: LoadedRun;
+  readonly effects: Effect[] = [];
+  readonly messages: StoredMessage[] = [];
+  readonly auditEntries: AuditEntry[] = [];
+  readonly attempts = new Map<number, Revision<Attempt>>();
+  readonly storedHead: RunHead | undefined;
+  isRemoved = false;
+  private readonly forgotten: number[] = [];
+  readonly journal: JournalEntry[] = [];
+  private readonly logs: LogEntry[] = [];
+
+  constructor(loaded: LoadedRun, nowMs: number) {
+    this.loaded = loaded;
+    this.run = loaded.run;
+    this.nowMs = nowMs;
+    this.storedHead = loaded.version === 0 ? undefined : loaded.run.head;
+  }
+
+  get graph(): Graph {
+    return this.loaded.graph;
+  }
+
+  /** Gives an ended run another definition, for a command that then starts it afresh. */
+  redefine({ definition, flowVersion }: Pick<RunHead, "definition" | "flowVersion">, graph: Graph): void {
+    if (this.run.head.unopened) throw new Unopened();
+    this.run.apply({ head: { ...this.run.head, definition, flowVersion }, attempts: [] });
+    this.loaded.graph = graph;
+  }
+
+  /** Call it before the run is sent anything that may hold these texts. */
+  addMasks(more: readonly string[] | undefined): void {
+    const { head } = this.run;
+    const masks = more && !head.unopened ? withMasks(head.masks, more) : head.masks;
+    if (masks !== head.masks) this.run.apply({ head: { ...head, masks }, attempts: [] });
+  }
+
+  /** Deletes a run that has ended, and all that is stored of it. */
+  remove(by: string): void {
+    this.isRemoved = true;
+    this.auditEntries.push({ by, action: "run.delete", target: this.run.head.flow, run: this.run.head.id });
+  }
+
+  /** For asking the engine about the run. Nothing that is done to it is kept. */
+  turn(): Turn {
+    return new Turn(this.graph, this.run, this.nowMs);
+  }
+
+  /** What an event would change. */
+  preview(event: RunEvent): Step {
+    const { unopened, status } = this.run.head;
+    // These would take its masked values for true ones.
+    if (unopened && (event.type === "control" || (event.type === "await" && status !== "canceled")))
+      throw new Unopened();
+    return step(this.graph, this.run, event, this.nowMs);
+  }
+
+  /** Returns whether the event changed anything. `by` is who caused it. */
+  send(event: RunEvent, by?: string, deed?: Intervention, result: Step = this.preview(event)): boolean {
+    if (!result.head && result.attempts.length === 0 && result.messages.length === 0) return false;
+    for (const after of result.attempts) {
+      const earlier = this.attempts.get(after.seq);
+      this.attempts.set(after.seq, { before: earlier ? earlier.before : this.run.attempt(after.seq), after });
+    }
+    for (const { seq } of result.forgotten) {
+      this.attempts.delete(seq);
+      this.forgotten.push(seq);
+    }
+    this.run.apply(result);
+    for (const effect of result.effects) this.effects.push(effect);
+    const { masks } = this.run.head;
+    for (const message of result.messages)
+      this.messages.push({ ...message, id: this.nextMessageId(), masks: masksFor(message, masks) });
+    const auditEntry = by !== undefined && auditEntryFor(this.run, event, by, deed);
+    if (auditEntry) this.auditEntries.push({ ...auditEntry, detail: maskOf(masks).json(auditEntry.detail) });
+    if (event.type !== "heartbeat" && event.type !== "defer") {
+      const attempt = "attempt" in event ? event.attempt : undefined;
+      const crossings = result.crossings.length > 0 ? result.crossings : undefined;
+      this.journal.push(maskedEntry({ type: event.type, at: this.nowMs, attempt, by, deed, crossings }, masks));
+    }
+    return true;
+  }
+
+  log(entry: LogEntry): void {
+    // Without its masks, nothing could hide what this holds.
+    if (!this.run.head.unopened) this.logs.push(entry);
+  }
+
+  private nextMessageId(): string {
+    const numbers = [this.loaded.version, this.messages.length].map((number) => String(number).padStart(10, "0"));
+    return [this.run.head.id, ...numbers].join(" ");
+  }
+
+  /** What was stored before the run had masks may hold a secret, as in a run of release 0.1.0. */
+  private toSealAnew(): Revision<Attempt>[] {
+    const mask = maskOf(this.run.head.masks);
+    return this.run
+      .allAttempts()
+      .flatMap((after) =>
+        maskedRecord(after, mask) === after ? (this.attempts.get(after.seq) ?? []) : { before: undefined, after },
+      );
+  }
+
+  changes(): RunChanges | undefined {
+    const { head } = this.run;
+    if (head === this.storedHead && this.attempts.size + this.logs.length + this.messages.length === 0)
+      return undefined;
+    const sealsAnew = this.storedHead && !this.storedHead.masks && head.masks?.length;
+    return {
+      version: this.loaded.version + 1,
+      logCount: this.loaded.logCount + this.logs.length,
+      head: { before: sealsAnew ? undefined : this.storedHead, after: head, labels: this.graph.labelRun?.(head) },
+      attempts: Array.from(sealsAnew ? this.toSealAnew() : this.attempts.values(), ({ before, after }) => ({
+        before,
+        after,
+        labels: this.graph.labelAttempt?.(after, this.run),
+      })),
+      forgotten: this.forgotten,
+      journal: this.journal,
+      logs: this.logs,
+      messages: this.messages,
+    };
+  }
+}

@@ -1,0 +1,23 @@
+import { type Attempt, hasEnded, type RunHead } from "../../engine/run.ts";
+import type { LiveRun } from "./live-run.ts";
+
+/** Is told what a server does, on the path of every commit. It must be quick, and keep none of what it is shown. */
+export interface Observer {
+  committed(changed: readonly LiveRun[], elapsedMs: number): void;
+  /** For a stored timer, once what it caused is on disk. */
+  timerFired?(lagMs: number): void;
+}
+
+function hasJustEnded(before: Attempt | RunHead | undefined, after: Attempt | RunHead): boolean {
+  return hasEnded(after.status) && !(before && hasEnded(before.status));
+}
+
+export function runHasJustEnded({ storedHead, run }: LiveRun): boolean {
+  return hasJustEnded(storedHead, run.head);
+}
+
+export function attemptsJustEnded({ attempts }: LiveRun): Attempt[] {
+  const ended: Attempt[] = [];
+  for (const { before, after } of attempts.values()) if (hasJustEnded(before, after)) ended.push(after);
+  return ended;
+}

@@ -1,0 +1,163 @@
+import type { CallMessage, RunEvent } from "../../engine/events.ts";
+import type { Caller } from "../../engine/run.ts";
+import type { Store, StoredMessage } from "../../store/store.ts";
+import type { Background } from "../background.ts";
+import type { Definitions } from "../definitions.ts";
+import { Refusal } from "../refusal.ts";
+import { maskedError, UNOPENED } from "../sealing/masks.ts";
+import type { Committer } from "./committer.ts";
+import { startRun } from "./starter.ts";
+
+/** The messages that the recipient sent in turn. */
+type Delivery = Promise<StoredMessage[] | undefined>;
+
+/**
+ * Delivers the messages between runs. An event is taken from the store and deleted under its recipient's lock, so it
+ * arrives once and in its sender's order, whichever servers try. A call is decided under a lock on its own row. Notices
+ * may arrive again.
+ */
+export class Outbox {
+  private readonly store: Store;
+  private readonly committer: Committer;
+  private readonly definitions: Definitions;
+  private readonly background: Background;
+  private readonly underWay = new Map<string, Delivery>();
+  private seenWaiting = new Set<string>();
+
+  constructor(store: Store, committer: Committer, definitions: Definitions, background: Background) {
+    this.store = store;
+    this.committer = committer;
+    this.definitions = definitions;
+    this.background = background;
+  }
+
+  post(message: StoredMessage): Delivery | undefined {
+    const { id } = message;
+    if (this.background.isClosing || this.underWay.has(id)) return this.underWay.get(id);
+    const delivery = this.background
+      .start(this.background.retryUntilStored(() => this.deliver(message)))
+      .finally(() => this.underWay.delete(id));
+    this.underWay.set(id, delivery);
+    return delivery;
+  }
+
+  /** Posts the stored messages that nobody has delivered since the last time. */
+  async adopt(limit: number): Promise<void> {
+    const waiting = await this.store.undeliveredMessages({ limit });
+    for (const message of waiting) if (this.seenWaiting.has(message.id)) this.post(message);
+    this.seenWaiting = new Set(waiting.map(({ id }) => id));
+  }
+
+  /** A caller shows its child's id at once. If the call is still on its way, this resolves when the child has started. */
+  async awaitStart(run: string): Promise<void> {
+    for (const message of await this.store.undeliveredMessages({ to: run }))
+      if (message.body.type === "call") await this.post(message);
+  }
+
+  /** Resolves once these messages have arrived, and those that they set off, up to so many runs away. */
+  async delivered(messages: StoredMessage[], hops: number): Promise<void> {
+    if (hops > 0)
+      await Promise.all(messages.map(async ({ id }) => this.delivered((await this.underWay.get(id)) ?? [], hops - 1)));
+  }
+
+  private async deliver({ id, to, body, masks, unopened }: StoredMessage): Delivery {
+    if (unopened) {
+      // A forced cancel may have made it needless.
+      const { sent } = await this.emptyInbox(to);
+      if (!(await this.store.undeliveredMessages({ to })).some((message) => message.id === id)) return sent;
+      throw new Error(`A message to the run ${to} waits. ${UNOPENED}`);
+    }
+    if (body.type === "call") return this.call(id, to, body, masks);
+    if ("caller" in body && body.caller) return this.ask(id, to, body.caller);
+    if (body.type === "cancel" && body.force) return this.force(to);
+    if (body.type !== "notice") return (await this.emptyInbox(to)).sent;
+    await this.definitions.dialect(body.dialect).receive?.(body.payload, masks);
+    return this.committer.submit({ run: to, isBackground: true, apply: (batch) => void batch.deleteMessage(id) });
+  }
+
+  /** Delivers a message whose sender then waits. For a run that is not there, it answers in its place. */
+  private async ask(message: string, child: string, { run, attempt }: Caller): Delivery {
+    await this.awaitStart(child);
+    const { sent, isMissing } = await this.emptyInbox(child);
+    if (!isMissing) return sent;
+    const outcome = { status: "failed", error: `The run ${child} has been removed, or never started` } as const;
+    return this.committer.submit({
+      run,
+      isBackground: true,
+      apply(batch) {
+        const live = batch.get(run);
+        batch.deleteMessage(message);
+        return live?.send({ type: "childEnded", attempt, child, outcome }) ? live.messages : undefined;
+      },
+    });
+  }
+
+  /** The child may have ended already, with a result that cannot be opened and that nothing else would deliver. */
+  private async force(child: string): Delivery {
+    const { sent, parent } = await this.emptyInbox(child);
+    const waiting = parent ? await this.store.undeliveredMessages({ to: parent.run }) : [];
+    for (const message of waiting) if (message.unopened) this.post(message);
+    return sent;
+  }
+
+  private async emptyInbox(run: string): Promise<{ sent: Awaited<Delivery>; isMissing: boolean; parent?: Caller }> {
+    for (;;) {
+      const { isEmpty, sent, parent } = await this.committer.submit({
+        run,
+        isBackground: true,
+        readsInbox: true,
+        apply(batch) {
+          const [isEmpty, live] = [batch.deliverInbox(run), batch.getToAbandon(run)];
+          return { isEmpty, sent: live?.messages, parent: live?.run.head.parent };
+        },
+      });
+      if (isEmpty) return { sent, isMissing: sent === undefined, parent };
+    }
+  }
+
+  private async call(message: string, child: string, body: CallMessage, masks: string[] | undefined): Delivery {
+    const { call, caller, wait, depth } = body;
+    const attempt = caller?.attempt ?? 0;
+    const started = (id: string): RunEvent =>
+      wait
+        ? { type: "childFound", attempt, child, existing: id }
+        : { type: "childEnded", attempt, child, outcome: { status: "succeeded", output: { id } } };
+    let answer: RunEvent;
+    let refusal: Refusal | undefined;
+    try {
+      const launch = await this.definitions.dialect(call.dialect).launch(call);
+      const isAnswered = wait || !caller;
+      const id = await startRun(this.committer, this.definitions, {
+        id: child,
+        launch: { ...launch, depth, parent: wait ? caller : undefined, terms: body.terms, masks },
+        by: caller?.run,
+        view: ({ run }) => run.head.id,
+        call: { message, isAnswered },
+      });
+      if (isAnswered && id === child) return undefined;
+      answer = started(id);
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      refusal = error;
+      answer = { type: "childEnded", attempt, child, outcome: { status: "failed", error: error.message } };
+    }
+    const run = caller?.run ?? child;
+    const { sent, isNew, hasChild } = await this.committer.submit({
+      run,
+      isBackground: true,
+      call: { message, child },
+      apply(batch) {
+        // Another server may have answered it by now, or have started the child where this one was refused.
+        const [isNew, hasChild] = [batch.hasCall(message), batch.get(child) !== undefined];
+        const live = isNew && caller ? batch.get(run) : undefined;
+        batch.deleteMessage(message);
+        return { sent: live?.send(hasChild ? started(child) : answer) ? live.messages : undefined, isNew, hasChild };
+      },
+    });
+    if (refusal && isNew && !caller)
+      this.background.report(maskedError(new Error(`Could not start "${call.flow}": ${refusal.message}`), masks));
+    // What waited for the child to start has no other delivery coming.
+    if (!hasChild) await this.emptyInbox(child);
+    return sent;
+  }
+}

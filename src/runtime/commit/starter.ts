@@ -1,0 +1,88 @@
+import { hasEnded, type Launch } from "../../engine/run.ts";
+import type { Definitions } from "../definitions.ts";
+import { Refusal } from "../refusal.ts";
+import type { Committer } from "./committer.ts";
+import type { TriggerUpdate } from "./held-triggers.ts";
+import type { LiveRun } from "./live-run.ts";
+
+/** Another run has the key that a start asks for. */
+export class KeyTaken extends Refusal {
+  readonly run: string;
+
+  constructor(run: string, { flow, once }: Launch) {
+    super("conflict", `The run ${run} of ${flow} already has the key "${once?.key}"`);
+    this.run = run;
+  }
+}
+
+export interface Start<T> {
+  id: string;
+  launch: Launch;
+  by: string | undefined;
+  /** Is given the new run, or the one that has its key. */
+  view(live: LiveRun): T;
+  /** The message that asks for the run. It is deleted along with the start, unless its sender is yet to be answered. */
+  call?: { message: string; isAnswered: boolean };
+  triggerUpdate?: TriggerUpdate;
+}
+
+/** Where a start's key is kept. Release 0.1.0 kept it under the second name for a workflow's run that needed a key. */
+export function limitsOf({ dialect, flow, once }: Pick<Launch, "dialect" | "flow" | "once">): string[] {
+  const marks = dialect === "flow" ? [true] : [false, true];
+  return once ? marks.map((mark) => JSON.stringify(["once", dialect, mark, flow, once.key])) : [];
+}
+
+/** Starts a run, unless its key has one already. Starting one id again changes nothing. */
+export async function startRun<T>(committer: Committer, definitions: Definitions, start: Start<T>): Promise<T> {
+  const { id, launch, by, view, call, triggerUpdate } = start;
+  const isBackground = call !== undefined;
+  const { once } = launch;
+  const graph = await definitions.graph(launch);
+  const names = limitsOf(launch);
+  const [limit] = names;
+  const slotOf = launch.lock?.refusesWaiting ? launch.lock : undefined;
+  // The run that has the key, once it is known to stand in nobody's way.
+  let superseded: string | undefined;
+  for (;;) {
+    const result = await committer.submit<{ value: T } | { holder: string }>({
+      run: id,
+      limit: names,
+      slotOf,
+      trigger: triggerUpdate?.trigger,
+      isBackground,
+      readsInbox: isBackground,
+      call: call && { message: call.message, child: id },
+      apply(batch) {
+        if (call && !batch.hasCall(call.message)) throw new Refusal("conflict", "The call has been answered already");
+        const change = triggerUpdate && batch.triggers.decide(triggerUpdate, id);
+        const holder = names.map((name) => batch.limit(name)).find(Boolean);
+        if (typeof holder === "string" && holder !== id && holder !== superseded) return { holder };
+        if (slotOf && !batch.get(id) && !batch.takeSlot(slotOf))
+          throw new Refusal("conflict", `${launch.flow} already has as many runs going as it allows: ${slotOf.slots}`);
+        if (limit) batch.setLimit(limit, id);
+        const live = batch.get(id) ?? batch.create(id, { ...launch, startedBy: by }, graph);
+        // A trigger has its own record, and a call is in its caller's.
+        live.send({ type: "start" }, by, call || triggerUpdate ? undefined : { action: "started" });
+        if (change) batch.triggers.add(change);
+        if (call) batch.deliverInbox(id);
+        if (call?.isAnswered) batch.deleteMessage(call.message);
+        return { value: view(live) };
+      },
+    });
+    if ("value" in result) return result.value;
+    const reused = await committer.submit({
+      run: result.holder,
+      isBackground,
+      apply(batch) {
+        const live = batch.get(result.holder);
+        if (!live || (once?.again === "refuse-while-going" && hasEnded(live.run.head.status))) return undefined;
+        if (once?.again === "reuse") return { value: view(live) };
+        const { status } = live.run.head;
+        if (once?.again === "refuse-unless-failed" && hasEnded(status) && status !== "succeeded") return undefined;
+        throw new KeyTaken(result.holder, launch);
+      },
+    });
+    if (reused) return reused.value;
+    superseded = result.holder;
+  }
+}

@@ -1,0 +1,272 @@
+import { stopTime } from "../../engine/deadlines.ts";
+import type { Effect, RunEvent } from "../../engine/events.ts";
+import { attemptId } from "../../engine/ids.ts";
+import type { Attempt, Caller, Outcome } from "../../engine/run.ts";
+import { messageOf } from "../../engine/run-ending.ts";
+import { isUnderLock, isUnderRetry } from "../../engine/takeover.ts";
+import type { Json } from "../../expressions/json.ts";
+import { type Mask, maskOf } from "../../expressions/mask.ts";
+import { type ExecutingAttempt, StoreUnavailable } from "../../store/store.ts";
+import type { Executor } from "../../tasks/executor.ts";
+import type { RunFolders } from "../../tasks/run-folders.ts";
+import type { Background } from "../background.ts";
+import type { LiveRun } from "../commit/live-run.ts";
+import type { Runtime } from "../runtime.ts";
+import { unseal } from "../sealing/unseal.ts";
+import { AttemptLog } from "./attempt-log.ts";
+import { Execution, TIMED_OUT } from "./execution.ts";
+import { Fence } from "./fence.ts";
+
+const LOST: Outcome = {
+  status: "failed",
+  cause: "lost",
+  error: "The server stopped while this was running, so its outcome is unknown",
+};
+
+const CUT_OFF: Outcome = {
+  ...LOST,
+  error: "The server lost its database and stopped this before another took over, so its outcome is unknown",
+};
+
+const MAX_REASON_LENGTH = 500;
+
+type Claim = { run: string; attempt: Attempt; input: Json; mask: Mask; stopsAt: number | undefined; isFenced: boolean };
+
+/** Kept from the executor's call until the attempt's end is stored. */
+interface Held extends Caller {
+  claims: number;
+  /** The executor has returned, and the store would not take the attempt's end. */
+  isStranded: boolean;
+  isFenced: boolean;
+  execution: Execution;
+}
+
+/** Runs the server's executors. They claim attempts from queues as any worker does, so nothing starts before its commit. */
+export class Dispatch {
+  readonly fence: Fence;
+  private readonly runtime: Runtime;
+  private readonly background: Background;
+  private readonly executors: ReadonlyMap<string, Executor>;
+  private readonly recovering = new Set<string>();
+  private readonly executions = new Map<string, Held>();
+  private serving: Promise<void>[] = [];
+  /** The server is stopping, and waits no longer for work to end or for the store to take a result. */
+  private isOutOfTime = false;
+
+  constructor(runtime: Runtime, background: Background, executors: Record<string, Executor>) {
+    this.runtime = runtime;
+    this.background = background;
+    this.executors = new Map(Object.entries(executors));
+    this.fence = new Fence(runtime.clock, (isForced) => {
+      for (const { isFenced, execution } of this.executions.values()) if (isFenced) execution.stop("cut off", isForced);
+    });
+  }
+
+  /** The runs that have an attempt executing here. */
+  get runs(): string[] {
+    return Array.from(this.executions.values(), ({ run }) => run);
+  }
+
+  get folders(): RunFolders[] {
+    return [...this.executors.values()].flatMap(({ folders }) => folders ?? []);
+  }
+
+  start(): void {
+    this.serving = Array.from(this.executors, ([name, executor]) => this.background.start(this.serve(name, executor)));
+  }
+
+  stop(run: string, { attempt, force }: Effect): void {
+    this.executions.get(attemptId(run, attempt))?.execution.stop("asked", force);
+  }
+
+  /** Stops what another server has canceled, or has taken over because this one seemed dead. A pause may move a deadline. */
+  follow(live: LiveRun): void {
+    const { run } = live;
+    for (const { run: id, attempt: seq, claims, execution } of this.executions.values()) {
+      if (id !== run.head.id) continue;
+      const attempt = run.attempt(seq);
+      if (attempt?.status === "running" && attempt.claims === claims) execution.stopAt(stopTime(live.turn(), attempt));
+      else execution.stop("asked", run.head.stopping?.force);
+    }
+  }
+
+  stopAll(): void {
+    this.isOutOfTime = true;
+    for (const { execution } of this.executions.values()) execution.stop("closing");
+  }
+
+  /** Resolves once the end of all that is executing has been stored. */
+  async idle(): Promise<void> {
+    await Promise.all(this.serving);
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.executors.values()].map((executor) => executor.close?.()));
+  }
+
+  private async serve(name: string, executor: Executor): Promise<void> {
+    let busy = 0;
+    let onFree: (() => void) | undefined;
+    const nextFree = (): Promise<void> => new Promise((resolve) => (onFree = resolve));
+    while (!this.background.isClosing) {
+      const claims = await this.runtime
+        .poll({
+          queue: name,
+          lanes: ["executor"],
+          count: executor.slots - busy,
+          waitMs: Number.POSITIVE_INFINITY,
+          server: this.runtime.serverId,
+          keepsTime: true,
+          view: (live, attempt): Claim[] => {
+            const unsealed = unseal(this.runtime.secrets, live, attempt);
+            if (!unsealed) return [];
+            const terms = { stopsAt: stopTime(live.turn(), attempt), isFenced: this.isFenced(live, attempt) };
+            const { id, masks } = live.run.head;
+            return [{ run: id, attempt, ...terms, input: unsealed.input, mask: maskOf(masks) }];
+          },
+        })
+        .catch(async (error: unknown) => {
+          this.background.report(error);
+          await this.background.pause();
+          return [];
+        });
+      for (const claim of claims.flat()) {
+        busy++;
+        void this.background.start(this.execute(executor, claim)).then(() => {
+          busy--;
+          onFree?.();
+        });
+      }
+      if (busy === executor.slots) await nextFree();
+    }
+    while (busy > 0) await nextFree();
+  }
+
+  private async execute(executor: Executor, claim: Claim): Promise<void> {
+    const { run, input, mask, stopsAt, isFenced } = claim;
+    const { seq, claims } = claim.attempt;
+    // The attempt may be canceled, reopened and claimed again while this execution is still stopping.
+    const send = (event: RunEvent): Promise<boolean | undefined> =>
+      this.update(
+        run,
+        (live) =>
+          live.run.attempt(seq)?.claims === claims && live.run.attempt(seq)?.server !== undefined && live.send(event),
+      );
+    // It was claimed by the batch that was under way when the server began to stop.
+    if (this.background.isClosing) return void (await send(interrupted(seq, true)));
+    const id = attemptId(run, seq);
+    const execution = new Execution(this.runtime.clock, () =>
+      this.background.start(send({ type: "overran", attempt: seq })),
+    );
+    const held: Held = { run, attempt: seq, claims, isStranded: false, isFenced, execution };
+    this.executions.set(id, held);
+    // Others may soon take it over, unless a heartbeat gets through first.
+    while (isFenced && this.fence.isUp && !execution.reason) await this.background.pause();
+    const log = new AttemptLog(
+      this.runtime.limits,
+      (chunks) =>
+        this.update(run, (live) => {
+          for (const chunk of chunks) live.log({ ...chunk, attempt: seq, at: live.nowMs });
+        }).catch(this.background.report),
+      mask,
+    );
+    const outcome = await execution.run(stopsAt, (signal, force) =>
+      executor.run(input, signal, {
+        runId: run,
+        attemptId: id,
+        mask,
+        force,
+        log: (stream, text) => log.write(stream, text),
+        keep: async (handle) => {
+          // The attempt is someone else's by now, so this execution must not begin.
+          if (!(await send({ type: "keep", attempt: seq, handle }))) execution.stop("asked");
+        },
+      }),
+    );
+    await log.close();
+    const reason = outcome.status === "canceled" ? execution.reason : undefined;
+    const event: RunEvent =
+      reason === "closing" || reason === "cut off"
+        ? interrupted(seq, executor.repeatable, reason === "closing" ? LOST : CUT_OFF)
+        : { type: "executed", attempt: seq, outcome: reason === "timeout" ? TIMED_OUT : outcome };
+    try {
+      await send(event).catch((error: unknown) =>
+        send({ type: "executed", attempt: seq, outcome: refused(outcome, error) }),
+      );
+      if (this.executions.get(id) === held) this.executions.delete(id);
+    } catch (error) {
+      held.isStranded = true;
+      throw error;
+    }
+  }
+
+  /**
+   * Whether its work must have stopped before another server takes it over. Any other goes on through an outage of any
+   * length, since nothing would run beside it that may not.
+   */
+  private isFenced(live: LiveRun, attempt: Attempt): boolean {
+    if (!this.runtime.store.isShared) return false;
+    const [turn, executor] = [live.turn(), this.executors.get(attempt.executor ?? "")];
+    return isUnderLock(turn, attempt) || (!executor?.repeatable && isUnderRetry(turn, attempt));
+  }
+
+  /** Ends or requeues attempts whose servers have gone. Those `beforeFence` may yet be at their fenced work. */
+  recover(orphans: ExecutingAttempt[], beforeFence: ReadonlySet<string> = new Set()): void {
+    for (const orphan of orphans) {
+      const id = attemptId(orphan.run, orphan.attempt);
+      if (this.recovering.has(id)) continue;
+      this.recovering.add(id);
+      void this.background
+        .start(this.recoverOne(orphan, beforeFence.has(orphan.server)))
+        .then(() => this.recovering.delete(id));
+    }
+  }
+
+  /** Whether the attempt is this server's with no executor at work: its claim's commit went unheard, or its end unstored. */
+  isUnattended({ run, attempt, server }: ExecutingAttempt): boolean {
+    return server === this.runtime.serverId && (this.executions.get(attemptId(run, attempt))?.isStranded ?? true);
+  }
+
+  /** Whether a claimed attempt may have touched the world. */
+  private mayHaveBegun(run: string, { seq, server, claims, handle, executor = "" }: Attempt): boolean {
+    if (server === this.runtime.serverId) return this.executions.get(attemptId(run, seq))?.claims === claims;
+    // An executor that can recover begins only once its handle is stored.
+    return handle !== undefined || this.executors.get(executor)?.recover === undefined;
+  }
+
+  private async recoverOne({ run, attempt: seq, server }: ExecutingAttempt, isBeforeFence: boolean): Promise<void> {
+    const attempt = await this.update(run, (live) => {
+      const found = live.run.attempt(seq);
+      return found && isBeforeFence && this.isFenced(live, found) ? undefined : found;
+    });
+    if (attempt?.server !== server) return;
+    const { handle, claims } = attempt;
+    const executor = this.executors.get(attempt.executor ?? "");
+    if (handle !== undefined) await executor?.recover?.(handle).catch(this.background.report);
+    await this.update(run, (live) => {
+      const current = live.run.attempt(seq);
+      if (current?.server !== server || current.claims !== claims) return;
+      if (server === this.runtime.serverId && !this.isUnattended({ run, attempt: seq, server })) return;
+      live.send(interrupted(seq, executor?.repeatable === true || !this.mayHaveBegun(run, current)));
+    });
+    if (this.executions.get(attemptId(run, seq))?.isStranded) this.executions.delete(attemptId(run, seq));
+  }
+
+  private update<T>(run: string, work: (live: LiveRun) => T): Promise<T | undefined> {
+    return this.background.retryUntilStored(
+      () => this.runtime.withRun(run, work),
+      () => this.isOutOfTime,
+    );
+  }
+}
+
+function interrupted(attempt: number, mayRepeat: boolean, outcome = LOST): RunEvent {
+  return mayRepeat ? { type: "release", attempt, delayMs: 0 } : { type: "executed", attempt, outcome };
+}
+
+/** What is stored in place of a result that the database will not take. Trying again would repeat work that is done. */
+function refused({ status }: Outcome, error: unknown): Outcome {
+  if (error instanceof StoreUnavailable) throw error;
+  const reason = messageOf(error).slice(0, MAX_REASON_LENGTH);
+  return { status: "failed", error: `The task ${status}, but the store refused its result: ${reason}`, final: true };
+}

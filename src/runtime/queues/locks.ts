@@ -1,0 +1,96 @@
+import type { Attempt, Caller, RunHead } from "../../engine/run.ts";
+import { lockStage } from "../../store/rows.ts";
+import type { Transaction } from "../../store/store.ts";
+import { HELD_RETRY_MS, RETRY_MS } from "../background.ts";
+import type { Clock } from "../clock.ts";
+import type { Batch } from "../commit/batch.ts";
+import type { LiveRun } from "../commit/live-run.ts";
+import { Alarms } from "./alarms.ts";
+import { admit } from "./rates.ts";
+
+const GRANTS_PER_BATCH = 32;
+
+/** Grants locks in order of asking. Holders are counted from the attempts and runs themselves, so no counter can drift. */
+export class Locks {
+  /** The locks that someone has asked for or let go since they were last looked at. */
+  private readonly stirred = new Set<string>();
+  private readonly inBatch = new Set<string>();
+  private readonly alarms: Alarms;
+
+  /** `wake` asks for a batch. */
+  constructor(clock: Clock, wake: () => void) {
+    this.alarms = new Alarms(clock, (name) => {
+      this.stirred.add(name);
+      wake();
+    });
+  }
+
+  get needsBatch(): boolean {
+    return this.stirred.size > 0;
+  }
+
+  stir(name: string): void {
+    this.stirred.add(name);
+  }
+
+  /** Who is first in line for each stirred lock. */
+  async peek(transaction: Transaction): Promise<Map<string, Caller[]>> {
+    for (const name of this.stirred) this.inBatch.add(name);
+    this.stirred.clear();
+    const lines = new Map<string, Caller[]>();
+    for (const name of this.inBatch) {
+      const line = await transaction.peekLock(name, GRANTS_PER_BATCH);
+      if (line.length > 0) lines.set(name, line);
+    }
+    return lines;
+  }
+
+  /** Comes before all else in the batch, while the store's count of holders is still true. */
+  async grant(batch: Batch, lines: Map<string, Caller[]>): Promise<void> {
+    for (const [name, line] of lines) {
+      let holders = await batch.transaction.countLockHolders(name);
+      for (const { run, attempt } of line) {
+        if (batch.passedOver.has(run)) {
+          this.alarms.set(name, HELD_RETRY_MS);
+          break;
+        }
+        const live = batch.runs.get(run);
+        const asker = attempt === 0 ? live?.run.head : live?.run.attempt(attempt);
+        if (!live || !asker?.lock || lockStage(asker) !== "wanted") continue;
+        const { slots = Number.POSITIVE_INFINITY, rate } = asker.lock;
+        if (holders >= slots) break;
+        const waitMs = rate ? admit(batch, { ...rate, name }) : 0;
+        if (waitMs > 0) {
+          this.alarms.set(name, waitMs);
+          break;
+        }
+        live.send({ type: "grant", attempt });
+        holders++;
+        if (holders < slots) this.stirred.add(name);
+      }
+    }
+  }
+
+  committed(changed: LiveRun[]): void {
+    this.inBatch.clear();
+    for (const live of changed) {
+      this.compare(live.storedHead, live.run.head);
+      for (const { before, after } of live.attempts.values()) this.compare(before, after);
+    }
+  }
+
+  failed(): void {
+    for (const name of [...this.inBatch, ...this.stirred]) this.alarms.set(name, RETRY_MS);
+    this.inBatch.clear();
+    this.stirred.clear();
+  }
+
+  stop(): void {
+    this.alarms.stop();
+  }
+
+  private compare(before: Attempt | RunHead | undefined, after: Attempt | RunHead): void {
+    const stage = lockStage(after);
+    if (after.lock && stage !== "held" && stage !== (before && lockStage(before))) this.stirred.add(after.lock.name);
+  }
+}

@@ -1,0 +1,64 @@
+import type { Secrets } from "../../access/secrets.ts";
+import { type Attempt, hasEnded } from "../../engine/run.ts";
+import { messageOf } from "../../engine/run-ending.ts";
+import { Turn } from "../../engine/turn.ts";
+import type { Json } from "../../expressions/json.ts";
+import { maskOf } from "../../expressions/mask.ts";
+import { LONG } from "../../expressions/secret-forms.ts";
+import type { LiveRun } from "../commit/live-run.ts";
+
+/** An attempt's input with its secrets filled in. It is for whoever runs the attempt, and is never stored. */
+export interface Unsealed {
+  input: Json;
+  /** The secrets that it has, and what expressions have made of them. */
+  masks: string[];
+}
+
+function reveal(secrets: Secrets, { graph, run, nowMs }: LiveRun, attempt: Attempt): Unsealed {
+  const kind = graph.secrets && graph.nodeOf(attempt, run).kind;
+  if (!kind?.reveal) return { input: attempt.input, masks: [] };
+  const [used, derived]: [string[], string[]] = [[], []];
+  const input = kind.reveal(new Turn(graph, run, nowMs), attempt, {
+    get(name) {
+      const value = secrets.get(name);
+      if (value) used.push(value);
+      return value;
+    },
+    noteDerived: (text) => derived.push(text),
+  });
+  const mask = maskOf(used);
+  return { input, masks: [...used, ...derived.filter((text) => text.length >= LONG && mask.text(text) === text)] };
+}
+
+/** For an attempt that has just been claimed. If its secrets cannot be filled in, it fails, and this gives nothing. */
+export function unseal(secrets: Secrets, live: LiveRun, attempt: Attempt): Unsealed | undefined {
+  try {
+    const unsealed = reveal(secrets, live, attempt);
+    if (live.graph.secrets) live.addMasks([...(secrets.valuesOf(live.graph.secrets) ?? []), ...unsealed.masks]);
+    return unsealed;
+  } catch (error) {
+    const outcome = { status: "failed", error: messageOf(error), final: true } as const;
+    live.send({ type: attempt.server === undefined ? "report" : "executed", attempt: attempt.seq, outcome });
+    return undefined;
+  }
+}
+
+/**
+ * Gives a run that has no masks yet every secret that its definition names, since its input may hold one, and one task
+ * may print what another has left in a file.
+ */
+export function addFirstMasks(secrets: Secrets, live: LiveRun): void {
+  const { graph, run } = live;
+  const isFirst = !run.head.masks || live.loaded.version === 0;
+  const values = graph.secrets && isFirst && !run.head.unopened && secrets.valuesOf(graph.secrets);
+  if (!values) return;
+  live.addMasks(values);
+  // Only in a run of release 0.1.0 has a task been given secrets by now.
+  for (const attempt of run.allAttempts().filter(({ claims, status }) => claims > 0 && !hasEnded(status))) {
+    try {
+      live.addMasks(reveal(secrets, live, attempt).masks);
+    } catch {
+      // Its secret has been deleted or changed since.
+    }
+  }
+}

@@ -1,0 +1,158 @@
+import { type Claim, keyOf, MAX_WAIT_MS, type Orders, type Report } from "../../agent/protocol.ts";
+import { stopTime } from "../../engine/deadlines.ts";
+import type { Host } from "../../engine/graph.ts";
+import { attemptId, parseAttemptId } from "../../engine/ids.ts";
+import type { Attempt } from "../../engine/run.ts";
+import { isUnderLock } from "../../engine/takeover.ts";
+import { holderOf, placementOf, selects } from "../../runtime/agents.ts";
+import type { LiveRun } from "../../runtime/commit/live-run.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { unlessUnopened } from "../../runtime/sealing/masks.ts";
+import { unseal } from "../../runtime/sealing/unseal.ts";
+import type { Trigger } from "../../triggers/trigger.ts";
+import { type Waiter, WaitingRoom } from "./waiting-room.ts";
+
+/** The attempt, if the agent still holds it by this claim. */
+export function heldBy({ run }: LiveRun, agent: string, { id, claims }: Claim): Attempt | undefined {
+  const attempt = run.attempt(parseAttemptId(id)?.attempt ?? 0);
+  return attempt?.server === holderOf(agent) && attempt.claims === claims ? attempt : undefined;
+}
+
+export function runOf({ id }: Claim): string {
+  return parseAttemptId(id)?.run ?? "";
+}
+
+/** Compares what an agent says that it holds with what the store says, and gives it the difference as orders. */
+export class Assignments {
+  readonly room: WaitingRoom;
+  private readonly runtime: Runtime;
+  private readonly waitMs: number;
+  private readonly lease: Orders["lease"];
+
+  constructor(runtime: Runtime, leaseMs: number) {
+    this.runtime = runtime;
+    this.room = new WaitingRoom(runtime);
+    this.waitMs = Math.min(MAX_WAIT_MS, leaseMs / 4);
+    // A report that comes soon after another is not noted.
+    this.lease = { ms: leaseMs - this.waitMs / 2, isSole: !runtime.store.isShared };
+  }
+
+  /** Waits until there is an order, or it is time for the agent to show that it is alive. `caller` may refuse. */
+  async serve(caller: () => Host, report: Report, isGone: () => boolean): Promise<Orders> {
+    const { clock, limits } = this.runtime;
+    const { waitMs, lease } = this;
+    const untilMs = clock.now() + (report.isFirst ? 0 : waitMs);
+    let agent = caller();
+    await this.notePresence(agent.name, report);
+    const recover = await this.settleUnlisted(agent.name, report);
+    for (;;) {
+      const waiter = this.room.enter(agent, report.free, untilMs - clock.now());
+      try {
+        const stop = await this.stops(agent.name, report, waiter);
+        const start = await this.claim(agent, report, isGone);
+        if (start.length + stop.length + recover.length > 0 || !(await waiter.hasNews) || isGone())
+          return { start, stop, recover, watch: await this.watches(agent), limits, waitMs, lease };
+      } finally {
+        waiter.leave();
+      }
+      // It may have been removed, labeled anew or replaced while it waited.
+      await this.notePresence(agent.name, report);
+      agent = caller();
+    }
+  }
+
+  private async notePresence(name: string, { instance, isFirst, slots, host }: Report): Promise<void> {
+    const { store, clock } = this.runtime;
+    const known = (await store.agents.presences(name)).get(name);
+    // Two processes would each take the other's commands for leftovers.
+    if (known && known.instance !== instance && !isFirst)
+      throw new Refusal("conflict", `Another process has started as the agent ${name}, on ${known.host}.`);
+    if (!known || isFirst || Math.abs(clock.now() - known.seenAt) >= this.waitMs / 2)
+      await store.agents.note({ name, seenAt: clock.now(), instance, slots, host });
+  }
+
+  /** Claims whose answer never reached the agent go back. Those that an earlier process began must be cleaned up. */
+  private async settleUnlisted(name: string, { holding }: Report): Promise<Orders["recover"]> {
+    const listed = new Set(holding.map(keyOf));
+    const held = await this.runtime.store.agents.held(holderOf(name));
+    const orders = held.map(({ run, attempt: seq, server }) =>
+      this.runtime.withRun(run, (live): Orders["recover"] => {
+        const attempt = live.run.attempt(seq);
+        const claim = attempt?.server === server && taskOf(run, attempt);
+        if (!claim || listed.has(keyOf(claim))) return [];
+        if (attempt.handle !== undefined) return [{ ...claim, handle: attempt.handle }];
+        live.send({ type: "release", attempt: seq, delayMs: 0 });
+        return [];
+      }),
+    );
+    return (await Promise.all(orders.map((some) => some.catch(unlessUnopened)))).flatMap((some) => some ?? []);
+  }
+
+  private async stops(name: string, { holding }: Report, waiter: Waiter): Promise<Orders["stop"]> {
+    const orders = holding.map(async ({ stop: known, hasOverrun, ...claim }) => {
+      const stop = await this.runtime.readRun(runOf(claim), (live) => {
+        const held = heldBy(live, name, claim);
+        if (held && hasOverrun) live.send({ type: "overran", attempt: held.seq });
+        waiter.versions.set(live.run.head.id, live.loaded.version);
+        if (held?.status === "running") return "none";
+        return live.run.head.stopping?.force ? "forced" : "asked";
+      });
+      return stop === "none" || known === "forced" || (stop ?? "asked") === known
+        ? []
+        : [{ ...claim, stop: stop ?? "asked" } as const];
+    });
+    return (await Promise.all(orders)).flat();
+  }
+
+  private async claim(agent: Host, report: Report, isGone: () => boolean): Promise<Orders["start"]> {
+    const { store, secrets } = this.runtime;
+    const free = new Map(Object.entries(report.free));
+    const start: Orders["start"] = [];
+    for (const queue of await store.agents.readyQueues()) {
+      const { selector = "", executor = "" } = placementOf(queue) ?? {};
+      const count = selects(selector, agent) ? (free.get(executor) ?? 0) : 0;
+      if (count === 0) continue;
+      const claimed = await this.runtime.poll({
+        queue,
+        lanes: ["executor"],
+        // One at a time from a queue that others share, so that the work spreads.
+        count: typeof selector === "string" ? count : 1,
+        waitMs: 0,
+        server: holderOf(agent.name),
+        worker: agent.name,
+        keepsTime: report.keepsTime,
+        isGone,
+        view(live, attempt): Orders["start"] {
+          const unsealed = unseal(secrets, live, attempt);
+          if (!unsealed) return [];
+          const task = { ...taskOf(live.run.head.id, attempt), ...termsOf(live, attempt) };
+          return [{ ...task, input: unsealed.input, masks: unsealed.masks, secrets: [] }];
+        },
+      });
+      free.set(executor, count - claimed.length);
+      start.push(...claimed.flat());
+    }
+    return start;
+  }
+
+  async watches(agent: Host): Promise<Orders["watch"]> {
+    const rows = await this.runtime.store.triggers.list<Trigger>({ kind: "file" });
+    return rows.flatMap(({ id, enabled, files }) => {
+      if (!enabled || files?.agent === undefined || !selects(files.agent, agent)) return [];
+      const { pattern, folder, stableMs, takesAnyCase = false } = files;
+      return [{ trigger: id, pattern, folder, stableMs, takesAnyCase }];
+    });
+  }
+}
+
+/** No retry follows a silent agent's task, so only a lock asks for a fence. */
+function termsOf(live: LiveRun, attempt: Attempt): { timeoutMs: number | undefined; isFenced: boolean } {
+  const turn = live.turn();
+  const stopsAt = stopTime(turn, attempt);
+  return { timeoutMs: stopsAt && stopsAt - live.nowMs, isFenced: isUnderLock(turn, attempt) };
+}
+
+function taskOf(run: string, { seq, claims, executor }: Attempt): Claim & { run: string; executor: string } {
+  return { id: attemptId(run, seq), claims, run, executor: placementOf(executor)?.executor ?? "" };
+}

@@ -1,0 +1,127 @@
+import { parse as parseCookies } from "cookie";
+import type { FastifyRequest } from "fastify";
+import type { Keys, Pass } from "../access/keys.ts";
+import { ANONYMOUS, demand, type Principal } from "../access/principal.ts";
+import { Throttle } from "../access/throttle.ts";
+import { Refusal } from "../runtime/refusal.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import { isLoopback } from "./loopback.ts";
+
+export const SESSION_COOKIE = "baton_session";
+
+const NEEDS_KEY = "This needs a key. The admin key is in admin.key, in the server's data folder.";
+const NEEDS_KEY_OR_OPTION =
+  "This needs a key. Set CONDUCTOR_AUTH_KEY to any name and CONDUCTOR_AUTH_SECRET to a key, or send it as " +
+  "Authorization: Bearer KEY. The admin key is in admin.key, in the server's data folder, and baton run prints its own. " +
+  "Or, if everyone who can reach the server is trusted, start it with --anonymous-conductor.";
+
+export interface Exposure {
+  /** The address that the server listens on. */
+  host: string;
+  /** Where a proxy in front of it is reached. */
+  publicUrl?: string;
+  /** Lets callers without a key use Conductor's API. */
+  anonymousConductor?: boolean;
+}
+
+export function cookieOf({ headers }: FastifyRequest, name: string): string | undefined {
+  return headers.cookie === undefined ? undefined : parseCookies(headers.cookie)[name];
+}
+
+export function credentialOf(request: FastifyRequest): string | undefined {
+  const { authorization = "", "x-authorization": token } = request.headers;
+  return token?.toString() || /^Bearer +(.+)/i.exec(authorization)?.[1] || cookieOf(request, SESSION_COOKIE);
+}
+
+/** Decides who is calling and whether they may, before any route runs. */
+export class Gate {
+  readonly keys: Keys;
+  private readonly runtime: Runtime;
+  private readonly throttle: Throttle;
+  private readonly listensOnLoopback: boolean;
+  private readonly publicUrl: URL | undefined;
+  private readonly anonymousConductor: boolean;
+
+  constructor(runtime: Runtime, keys: Keys, exposure: Exposure, warn: (message: string) => void) {
+    const { host, publicUrl, anonymousConductor = false } = exposure;
+    this.runtime = runtime;
+    this.keys = keys;
+    this.throttle = new Throttle(runtime.clock, (address) =>
+      warn(`${address} keeps sending wrong keys, and is slowed`),
+    );
+    this.listensOnLoopback = isLoopback(host);
+    this.publicUrl = publicUrl === undefined ? undefined : new URL(publicUrl);
+    this.anonymousConductor = anonymousConductor;
+  }
+
+  /** Where the caller's browser reaches this server. */
+  originOf({ protocol, headers }: FastifyRequest): string {
+    return this.publicUrl?.origin ?? `${protocol}://${headers.host}`;
+  }
+
+  /** Gives a promise only if the answer has to wait. */
+  admit(request: FastifyRequest): Principal | Promise<Principal> {
+    const { access, isLinkedTo } = request.routeOptions.config;
+    this.refuseForeign(request, isLinkedTo === true);
+    if (access === "public" || request.is404) return { ...ANONYMOUS, roles: [] };
+    const { needs = ["administer"], isKeyless = false, ignoresFlows = false } = access ?? {};
+    const allow = (principal: Principal): Principal => {
+      if (needs !== "nothing") demand(principal, ...needs);
+      if (ignoresFlows && principal.flows)
+        throw new Refusal("forbidden", `This concerns all flows, and ${principal.name} is limited to some.`);
+      return principal;
+    };
+
+    const credential = credentialOf(request);
+    if (credential) {
+      const pass = this.pass(request, credential);
+      return pass instanceof Promise ? pass.then(({ principal }) => allow(principal)) : allow(pass.principal);
+    }
+    if (isKeyless && this.anonymousConductor) return allow(ANONYMOUS);
+    throw new Refusal("unauthorized", isKeyless ? NEEDS_KEY_OR_OPTION : NEEDS_KEY);
+  }
+
+  /** Refuses all but a key, token or session that is good now. */
+  pass(request: FastifyRequest, credential: string): Pass | Promise<Pass> {
+    const current = (pass: Pass): Pass => {
+      if (pass.expiresAt > this.runtime.clock.now()) return pass;
+      throw new Refusal("unauthorized", "The key, token or sign-in has expired.");
+    };
+    const found = this.look(request, credential, "The key or token is not valid.", () => this.keys.pass(credential));
+    return found instanceof Promise ? found.then(current) : current(found);
+  }
+
+  /** Every secret that a caller presents is looked up through this, so that guessing is slow. `find` reads the catalog. */
+  look<T>({ socket }: FastifyRequest, secret: string, otherwise: string, find: () => T | undefined): T | Promise<T> {
+    const address = socket.remoteAddress ?? "";
+    const accept = (found: T | undefined): T => {
+      this.throttle[found ? "passed" : "failed"](address, secret);
+      if (!found) throw new Refusal("unauthorized", otherwise);
+      return found;
+    };
+    const pause = this.throttle.pause(address, secret);
+    const found = pause ? undefined : find();
+    if (found) return accept(found);
+    // Another server may have made it just now.
+    return Promise.resolve(pause)
+      .then(() => this.runtime.catalog.refresh())
+      .then(() => accept(find()));
+  }
+
+  /** A web page on another site can reach loopback, directly or by pointing its own name there. */
+  private refuseForeign({ headers, protocol }: FastifyRequest, isLinkedTo: boolean): void {
+    const { host = "", origin } = headers;
+    if (this.listensOnLoopback && !isLoopback(host.replace(/:\d+$/, "")) && host !== this.publicUrl?.host) {
+      throw new Refusal("forbidden", `This server does not answer to the host "${host}". Name it with --public-url.`);
+    }
+    if (isLinkedTo && headers["sec-fetch-dest"] === "document") return;
+    const isOwnOrigin = origin === `${protocol}://${host}` || origin === this.publicUrl?.origin;
+    // A browser sends no Origin with an image's GET, and a GET is enough to claim a task.
+    if (origin === undefined ? headers["sec-fetch-site"]?.endsWith("-site") : !isOwnOrigin) {
+      throw new Refusal(
+        "forbidden",
+        "This server takes no requests from pages of other sites. Behind a proxy, name its address with --public-url.",
+      );
+    }
+  }
+}

@@ -1,0 +1,88 @@
+import { stringifyJson } from "../expressions/json.ts";
+import type { Store, Transaction } from "../store/store.ts";
+import { ABSENT, type TriggerChange } from "../store/triggers.ts";
+import { predecessors } from "./renames.ts";
+import { CLOCK_SLACK_MS } from "./rewind.ts";
+import { Timetable } from "./timetable.ts";
+import { changeOf, type Declaration, skipOf, type Trigger, triggerId } from "./trigger.ts";
+
+/** A trigger that does not exist yet has no row to lock. */
+const DECLARING = "declaring triggers";
+
+const ABSENCE_MS = 30 * 24 * 3_600_000;
+
+export interface Owner extends Pick<Trigger, "dialect" | "owner"> {
+  /** A trigger that it leaves out keeps its state for a while, since a deploy or an editor may be about to bring it back. */
+  keepsAbsent?: boolean;
+  /** The owner whose triggers these go on from, if it is not itself. What was disabled there is disabled here. */
+  formerly?: string;
+  /** A trigger with a new name or owner takes over all the state of its predecessor, and not only that. */
+  takesOver?: boolean;
+}
+
+/** Makes an owner's triggers the ones that `declare` gives. It sees those that there are, and may throw. */
+export async function declareTriggers(
+  transaction: Transaction,
+  { dialect, owner, keepsAbsent, formerly = owner, takesOver = false }: Owner,
+  declare: (before: Trigger[]) => Declaration[],
+  nowMs: number,
+): Promise<void> {
+  const { triggers } = transaction;
+  await transaction.lockLimits([DECLARING]);
+  const ids: string[] = [];
+  for (const each of new Set([owner, formerly])) ids.push(...(await triggers.idsOf(dialect, each)));
+  const stored = ids.length > 0 ? await triggers.lock<Trigger>(ids) : [];
+  const before = stored.filter((row) => row.owner === owner && row.kind !== ABSENT);
+  const declarations = declare(before);
+  const earlier = formerly === owner ? before : stored.filter((row) => row.owner === formerly);
+  const forerunners = predecessors(earlier, declarations, takesOver);
+  const moves = new Map<string, string>();
+  const changes = declarations.map(({ name, kind, schedule, files: written, extra, enabled }) => {
+    const id = triggerId(dialect, owner, name);
+    // Versions begin at the time, so that one made again does not pass for the one that was deleted.
+    const fresh = { id, dialect, owner, name, kind, enabled: true, version: nowMs, recorded: 0, waiting: [] };
+    const [own, former] = [stored.find((row) => row.id === id), forerunners.get(name)];
+    const moved = takesOver && (!own || own.kind === ABSENT) ? former : undefined;
+    if (moved) moves.set(moved.id, id);
+    const old: Trigger = moved ? { ...moved, id, owner, name, version: nowMs } : (own ?? fresh);
+    enabled ??= old.enabled && former?.enabled !== false;
+    const takesAnyCase = old.files?.pattern !== written?.pattern || old.files?.takesAnyCase;
+    const files = written && { ...written, takesAnyCase };
+    const declared = { kind, schedule, files, extra, enabled, absentAt: undefined };
+    return settle(old, { ...old, ...declared }, nowMs);
+  });
+  for (const [from, to] of moves) await triggers.move(from, to);
+  const gone = before.filter(({ id }) => !moves.has(id) && !changes.some(({ row }) => row.id === id));
+  if (keepsAbsent)
+    changes.push(...gone.map((row) => changeOf({ ...row, kind: ABSENT, absentAt: nowMs, wakeAt: undefined })));
+  else if (gone.length > 0) await triggers.delete(gone.map(({ id }) => id));
+  if (changes.length > 0) await triggers.write(changes);
+}
+
+/** Deletes the triggers that have stayed away, with their records and marks. */
+export async function deleteAbsent(store: Store, nowMs: number): Promise<void> {
+  const overdue = (rows: Trigger[]): string[] =>
+    rows.filter(({ absentAt }) => nowMs - Number(absentAt) >= ABSENCE_MS).map(({ id }) => id);
+  for (const id of overdue(await store.triggers.list<Trigger>({ kind: ABSENT })))
+    await store.transaction(async (transaction) => {
+      await transaction.lockLimits([DECLARING]);
+      if (overdue(await transaction.triggers.lock<Trigger>([id])).length > 0) await transaction.triggers.delete([id]);
+    });
+}
+
+/** Works out when a changed trigger is next due. Only while its times stay the same does it keep those it has missed. */
+export function settle(old: Trigger, row: Trigger, nowMs: number): TriggerChange<Trigger> {
+  const { schedule, enabled } = row;
+  const timesOf = ({ schedule, enabled }: Trigger): string =>
+    stringifyJson([enabled, schedule?.lines, schedule?.fromMs, schedule?.untilMs]);
+  const first = (): number | undefined => (enabled && schedule ? new Timetable(schedule).next(nowMs) : undefined);
+  const { nextAt, plannedAt, gap } =
+    timesOf(old) === timesOf(row) ? old : { nextAt: first(), plannedAt: nowMs, gap: undefined };
+  const isStopped = !schedule || (old.enabled && !enabled);
+  const reason = schedule ? "The trigger was disabled" : "The trigger is no longer a schedule";
+  const skips = isStopped ? row.waiting.map(({ dueAt }) => skipOf(dueAt, reason, nowMs)) : [];
+  const waiting = isStopped ? [] : row.waiting;
+  // One that was absent while the clock was set back has yet to be planned anew.
+  const needsLook = waiting.length > 0 || (nextAt !== undefined && Number(plannedAt) > nowMs + CLOCK_SLACK_MS);
+  return changeOf({ ...row, nextAt, plannedAt, gap, waiting, wakeAt: needsLook ? nowMs : nextAt }, skips);
+}

@@ -1,0 +1,115 @@
+import { isUtf8 } from "node:buffer";
+import { lstat, readdir, realpath, stat } from "node:fs/promises";
+import { isAbsolute, join, normalize } from "node:path";
+import { getSystemErrorMap } from "node:util";
+import { escapedText } from "../expressions/charset.ts";
+import { type Match, namePattern } from "./name-pattern.ts";
+import type { File, Files } from "./trigger.ts";
+
+const CHOICE_OF_PATHS = /\{(?=[^{}]*,)([^{}]*\/[^{}]*)\}/;
+const WILDCARD = /[*?]/;
+
+type Entry = { name: string; isFile: boolean; isNotText?: boolean };
+
+/** One look at a trigger's files. It opens none, since closing a SQLite store's file would drop the process's locks. */
+export class FileSearch {
+  /** By path, with those that are passed over. */
+  readonly found = new Map<string, File>();
+  /** A folder that the pattern names, and that is not there. */
+  missing: string | undefined;
+  private readonly files: Files;
+  private readonly patterns = new Map<string, (name: string) => Match>();
+
+  constructor(files: Files) {
+    this.files = files;
+  }
+
+  async run(): Promise<this> {
+    const { pattern, folder } = this.files;
+    for (const path of spelledOut(pattern)) {
+      const parts = normalize(path).split("/").filter(Boolean);
+      await this.visit(isAbsolute(path) ? "/" : folder, parts, true);
+    }
+    return this;
+  }
+
+  /** `isNamed` holds as long as no wildcard has led here. */
+  private async visit(path: string, [part, ...rest]: string[], isNamed: boolean): Promise<void> {
+    if (part === undefined) return this.take(path, isNamed);
+    if (part === "**") return this.descend(path, rest.length > 0 ? rest : ["*"], []);
+    const isName = !WILDCARD.test(part);
+    if (isName && (await lstat(join(path, part)).catch(() => undefined)))
+      return this.visit(join(path, part), rest, isNamed);
+
+    const matchOf = this.patterns.get(part) ?? namePattern(part);
+    this.patterns.set(part, matchOf);
+    let isFound = false;
+    for (const { name, isFile, isNotText } of await this.list(path)) {
+      const match = matchOf(name);
+      if (!match || (rest.length > 0 && (isFile || match !== "match"))) continue;
+      isFound = true;
+      const inner = join(path, name);
+      if (isNotText) this.passOver(inner, "Its name is not UTF-8 text. Rename it");
+      else if (match === "hidden") await this.take(inner, false, "Its name begins with a dot");
+      else if (match === "other case" && !this.files.takesAnyCase)
+        await this.take(inner, false, "Its extension is in another case than the trigger's");
+      else await this.visit(inner, rest, isNamed && isName);
+    }
+    if (!isFound && isNamed && isName && rest.length > 0) this.missing = join(path, part);
+  }
+
+  /** `above` has the real paths of the folders that led here. */
+  private async descend(folder: string, parts: string[], above: string[]): Promise<void> {
+    const real = join(await realpath(folder).catch(() => folder), "/");
+    if (above.some((outer) => outer.startsWith(real))) return;
+    await this.visit(folder, parts, false);
+    for (const { name, isFile, isNotText } of await this.list(folder)) {
+      if (isFile || name.startsWith(".")) continue;
+      if (isNotText) this.passOver(join(folder, name), "Its name is not UTF-8 text. Rename it");
+      else await this.descend(join(folder, name), parts, [...above, real]);
+    }
+  }
+
+  private async list(folder: string): Promise<Entry[]> {
+    try {
+      const entries = await readdir(folder, { withFileTypes: true });
+      if (!entries.some(({ name }) => name.includes("\uFFFD")))
+        return entries.map((entry) => ({ name: entry.name, isFile: entry.isFile() }));
+      const names = await readdir(folder, { encoding: "buffer" });
+      return names.map((bytes) => ({ name: escapedText(bytes), isFile: false, isNotText: !isUtf8(bytes) }));
+    } catch (error) {
+      this.passOverUnreadable(folder, error);
+      return [];
+    }
+  }
+
+  private async take(path: string, isNamed: boolean, passedOver?: string): Promise<void> {
+    try {
+      const stats = await stat(path);
+      if (stats.isFile()) this.found.set(path, { path, size: stats.size, modifiedAt: stats.mtimeMs, passedOver });
+      else if (!stats.isDirectory()) this.passOver(path, "It is not an ordinary file");
+      else if (isNamed) this.passOver(path, "It is a folder. End the path with /* to fire for the files in it");
+    } catch (error) {
+      if ((await lstat(path).catch(() => undefined))?.isSymbolicLink()) this.passOver(path, "It is a link to nothing");
+      this.passOverUnreadable(path, error);
+    }
+  }
+
+  private passOverUnreadable(path: string, error: unknown): void {
+    const { code, errno = 0, message } = error as NodeJS.ErrnoException;
+    // It has been moved away since it was listed, or is no folder.
+    if (code === "ENOENT" || code === "ENOTDIR") return;
+    this.passOver(path, `It cannot be read: ${getSystemErrorMap().get(errno)?.[1] ?? message}`);
+  }
+
+  private passOver(path: string, passedOver: string): void {
+    this.found.set(path, { path, size: 0, modifiedAt: 0, passedOver });
+  }
+}
+
+/** `{a/b,c}/*` is two patterns, since the parts of a path are matched one by one. */
+function spelledOut(pattern: string): string[] {
+  const [whole, choices] = CHOICE_OF_PATHS.exec(pattern) ?? [];
+  if (!whole || !choices) return [pattern];
+  return choices.split(",").flatMap((choice) => spelledOut(pattern.replace(whole, () => choice)));
+}

@@ -1,0 +1,56 @@
+import type { Launch } from "../engine/run.ts";
+import { KeyTaken } from "../runtime/commit/starter.ts";
+import { Refusal } from "../runtime/refusal.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import type { Firing, TriggerChange } from "../store/triggers.ts";
+import type { Occasion, Trigger } from "./trigger.ts";
+
+/** The trigger has changed or gone since it was read, as when another server has fired it. Nothing was committed. */
+export class Overtaken extends Refusal {
+  constructor() {
+    super("conflict", "The trigger has just changed. Try again.");
+  }
+}
+
+export function unchanged(planned: Trigger, row: Trigger | undefined): Trigger {
+  if (row?.version !== planned.version) throw new Overtaken();
+  return row;
+}
+
+export function launchFor(runtime: Runtime, row: Trigger, occasion: Occasion): Promise<Launch> {
+  const dialect = runtime.definitions.dialect(row.dialect);
+  if (!dialect.fire) throw new Error(`The dialect "${row.dialect}" has no triggers`);
+  return dialect.fire(row, occasion);
+}
+
+interface Shot extends Pick<Firing, "dueAt" | "subject"> {
+  trigger: Trigger;
+  /** Throws a Refusal to start nothing. A conflict is recorded as a skip, and any other as a failure. */
+  launch(): Promise<Launch>;
+  /** Is given the row under its lock, and what came of the firing. */
+  change(row: Trigger | undefined, firing: Firing): TriggerChange<Trigger>;
+}
+
+/** Commits a run's start, or the reason why there is none, together with the trigger's row and record. */
+export async function fire(runtime: Runtime, { trigger, dueAt, subject, launch, change }: Shot): Promise<Firing> {
+  const facts = { at: runtime.clock.now(), dueAt, subject };
+  const started = (run: string | undefined): Firing => ({ ...facts, outcome: "started", run });
+  try {
+    const { once, ...rest } = await launch();
+    // A run that is reused would not be this firing's own.
+    const own: Launch = { ...rest, once: once?.again === "reuse" ? { ...once, again: "refuse" } : once };
+    return await runtime.start(own, `trigger ${trigger.name}`, ({ run }) => started(run.head.id), {
+      trigger: trigger.id,
+      decide: (row, run) => change(row, started(run)),
+    });
+  } catch (error) {
+    if (!(error instanceof Refusal) || error instanceof Overtaken) throw error;
+    const outcome = error.code === "conflict" ? "skipped" : "failed";
+    const firing: Firing =
+      error instanceof KeyTaken
+        ? { ...facts, outcome, reason: "It already has a run", run: error.run }
+        : { ...facts, outcome, reason: error.message };
+    await runtime.changeTrigger({ trigger: trigger.id, decide: (row) => change(row, firing) });
+    return firing;
+  }
+}

@@ -1,0 +1,248 @@
+import { hasEnded, type Launch } from "../engine/run.ts";
+import { Background, RETRY_MS } from "../runtime/background.ts";
+import { Refusal } from "../runtime/refusal.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import type { AuditEntry } from "../store/audit.ts";
+import { StoreUnavailable, type Transaction } from "../store/store.ts";
+import { type Firing, RECORD_LENGTH, type TriggerChange } from "../store/triggers.ts";
+import { type Backfill, planBackfill } from "./backfill.ts";
+import { declareTriggers, deleteAbsent, type Owner, settle } from "./declare.ts";
+import { isOnTime, takeDueTimes } from "./due-times.ts";
+import { FileWatch } from "./file-watch.ts";
+import { fire, launchFor, Overtaken, unchanged } from "./fire.ts";
+import { CLOCK_SLACK_MS, isAhead, rewind } from "./rewind.ts";
+import { changeOf, type Declaration, isBackfill, type Trigger } from "./trigger.ts";
+
+const TRIGGERS_PER_ROUND = 128;
+/** Bounds how late a change of the system's clock is noticed, or in a cluster a trigger that another server stored. */
+const LONGEST_SLEEP_MS = { alone: 10_000, shared: 1000 };
+/** A time that waits is started when the run before it ends. This is for when the server that watched has died. */
+const RECHECK_MS = 10_000;
+const BROKEN_REST_MS = 10 * 60_000;
+const SWEEP_MS = 3_600_000;
+
+/** Fires the triggers of every dialect. It sleeps until the earliest stored time, and holds no other in memory. */
+export class Scheduler {
+  readonly runtime: Runtime;
+  readonly files: FileWatch;
+  private readonly background: Background;
+  /** The runs for whose end some time waits. */
+  private readonly awaited = new Set<string>();
+  private state: "stopped" | "asleep" | "busy" | "asked" = "stopped";
+  private cancelSleep: (() => void) | undefined;
+  /** The clock's reading at the last round. Before the first, any reading may be one that was set back. */
+  private lastRoundAt = Number.POSITIVE_INFINITY;
+
+  constructor(runtime: Runtime, onError: (error: unknown) => void) {
+    this.runtime = runtime;
+    this.background = new Background(runtime.clock, onError);
+    this.files = new FileWatch(runtime, this.background);
+  }
+
+  /** Open the runtime first. */
+  start(): void {
+    this.state = "asleep";
+    this.wake();
+    this.files.start();
+    this.sweep();
+  }
+
+  /** Resolves once the firings under way are stored. */
+  async stop(): Promise<void> {
+    this.background.stop();
+    this.cancelSleep?.();
+    await this.background.finish();
+  }
+
+  /** Says that a stored trigger may be due sooner than it was. */
+  wake(): void {
+    if (this.state === "busy") this.state = "asked";
+    if (this.state !== "asleep" || this.background.isClosing) return;
+    this.state = "busy";
+    this.cancelSleep?.();
+    void this.background.start(this.round()).then((wakeAt) => {
+      const { clock, store } = this.runtime;
+      const untilDueMs = this.state === "asked" ? 0 : wakeAt === undefined ? RETRY_MS : wakeAt - clock.now();
+      this.state = "asleep";
+      const delayMs = Math.min(Math.max(0, untilDueMs), LONGEST_SLEEP_MS[store.isShared ? "shared" : "alone"]);
+      if (delayMs === 0) clock.soon(() => this.wake());
+      else if (!this.background.isClosing) this.cancelSleep = clock.after(delayMs, () => this.wake());
+    });
+  }
+
+  /** Call `wake` once the transaction has committed. */
+  declare(transaction: Transaction, owner: Owner, declare: (before: Trigger[]) => Declaration[]): Promise<void> {
+    return declareTriggers(transaction, owner, declare, this.runtime.clock.now());
+  }
+
+  setEnabled(id: string, enabled: boolean, auditEntry: AuditEntry): Promise<Trigger> {
+    return this.change(id, auditEntry, (row) => settle(row, { ...row, enabled }, this.runtime.clock.now()));
+  }
+
+  /** Puts times in line, and gives those that will run. They do even if the trigger is disabled. */
+  async backfill(id: string, wanted: Backfill, auditEntry: AuditEntry): Promise<number[]> {
+    let times: number[] = [];
+    await this.change(id, auditEntry, (row) => {
+      const planned = planBackfill(row, wanted, this.runtime.clock.now());
+      times = planned.times;
+      return planned.change;
+    });
+    return times;
+  }
+
+  /** Fires for something that has happened, such as a delivery. The launch's key is what keeps a repeat from starting. */
+  happen(trigger: Trigger, subject: string | undefined, launch: () => Promise<Launch>): Promise<Firing> {
+    return fire(this.runtime, {
+      trigger,
+      subject,
+      launch,
+      change(row, firing) {
+        if (!row) throw new Overtaken();
+        if (!row.enabled && firing.outcome === "started") throw new Refusal("conflict", "The trigger is disabled");
+        return changeOf(row, [firing]);
+      },
+    });
+  }
+
+  private async change(
+    id: string,
+    auditEntry: AuditEntry | undefined,
+    decide: (row: Trigger) => TriggerChange<Trigger>,
+  ): Promise<Trigger> {
+    const changed = await this.runtime.changeTrigger({
+      trigger: id,
+      auditEntry,
+      decide(row) {
+        if (!row) throw new Overtaken();
+        return decide(row);
+      },
+    });
+    this.wake();
+    return changed;
+  }
+
+  private sweep(): void {
+    const { store, clock } = this.runtime;
+    void this.background
+      .start(deleteAbsent(store, clock.now()))
+      .then(() => this.background.later(SWEEP_MS, () => this.sweep()));
+  }
+
+  /** Resolves with when the next round is due. */
+  private async round(): Promise<number> {
+    const { store, clock } = this.runtime;
+    const nowMs = clock.now();
+    const isInStep = nowMs + CLOCK_SLACK_MS >= this.lastRoundAt || (await this.rewindAll());
+    if (isInStep) this.lastRoundAt = nowMs;
+    const [first] = await store.triggers.earliest(1);
+    if (!first || first.wakeAt > clock.now()) return first?.wakeAt ?? Number.POSITIVE_INFINITY;
+    const due = (await store.triggers.earliest(TRIGGERS_PER_ROUND)).filter(({ wakeAt }) => wakeAt <= clock.now());
+    const results = await Promise.allSettled(due.map(({ id }) => this.serve(id)));
+    for (const result of results) if (result.status === "rejected") throw result.reason;
+    return 0;
+  }
+
+  /** Gives false if it must be done again, since some trigger changed meanwhile. */
+  private async rewindAll(): Promise<boolean> {
+    const { store, clock } = this.runtime;
+    const rows = await store.triggers.list<Trigger>({}).catch((error: unknown) => {
+      if (error instanceof StoreUnavailable) throw error;
+      this.background.report(error);
+      return [];
+    });
+    let isDone = true;
+    while (rows.length > 0 && !this.background.isClosing) {
+      const rewinding = rows.splice(0, TRIGGERS_PER_ROUND).map((row) => this.guard(row.id, () => this.rewind(row)));
+      if ((await Promise.all(rewinding)).includes(false)) isDone = false;
+      await new Promise<void>((resolve) => clock.soon(resolve));
+    }
+    return isDone;
+  }
+
+  /** Gives whether there was any need. */
+  private async rewind(trigger: Trigger): Promise<boolean> {
+    const { runtime } = this;
+    if (!isAhead(trigger, runtime.clock.now())) return false;
+    const record = await runtime.store.triggers.firings([trigger.id], RECORD_LENGTH);
+    const change = rewind(trigger, record, runtime.clock.now());
+    await runtime.changeTrigger({ trigger: trigger.id, decide: (row) => unchanged(trigger, row) && change });
+    return true;
+  }
+
+  private serve(id: string): Promise<boolean> {
+    return this.guard(id, async () => {
+      const [row] = await this.runtime.store.triggers.list<Trigger>({ id });
+      if (row?.wakeAt !== undefined && !(await this.rewind(row))) await this.advance(row);
+    });
+  }
+
+  /** Keeps one trigger's fault from the others. Gives false if another change to it came first. */
+  private async guard(id: string, work: () => Promise<unknown>): Promise<boolean> {
+    const { store, clock } = this.runtime;
+    try {
+      await work();
+    } catch (error) {
+      if (error instanceof Overtaken) return false;
+      if (error instanceof StoreUnavailable) throw error;
+      this.background.report(
+        new Error(`The stored trigger ${id} is broken: ${(error as Error).message}`, { cause: error }),
+      );
+      await store.transaction(({ triggers }) => triggers.postpone(id, clock.now() + BROKEN_REST_MS));
+    }
+    return true;
+  }
+
+  /** Takes in the times that are due, and starts the first in line if it may. */
+  private async advance(trigger: Trigger): Promise<void> {
+    const { runtime } = this;
+    const { schedule, lastRun } = trigger;
+    if (!schedule) throw new Error("it is due, and has no schedule");
+    const isSerial = schedule.overlap !== "allow";
+    const isGoing = isSerial && lastRun && (await runtime.readRun(lastRun, ({ run }) => !hasEnded(run.head.status)));
+    const going = isGoing ? lastRun : undefined;
+    const nowMs = runtime.clock.now();
+    const { skips, ...taken } = takeDueTimes(trigger, schedule, going, nowMs);
+    const planned = { ...taken, plannedAt: nowMs };
+    const { nextAt, waiting } = planned;
+    const [due, ...rest] = waiting;
+    if (due && !going) {
+      await fire(runtime, {
+        trigger,
+        dueAt: due.dueAt,
+        launch: () => launchFor(runtime, trigger, { due }),
+        change(row, firing) {
+          const started = firing.outcome === "started" && { lastRun: firing.run, isLastRunBackfill: isBackfill(due) };
+          const state = { ...planned, ...started, waiting: rest, wakeAt: rest.length > 0 ? nowMs : nextAt };
+          return changeOf({ ...unchanged(trigger, row), ...state }, [...skips, firing]);
+        },
+      });
+      return;
+    }
+    const wakeAt = due ? Math.min(nextAt ?? Number.POSITIVE_INFINITY, nowMs + RECHECK_MS) : nextAt;
+    await runtime.changeTrigger({
+      trigger: trigger.id,
+      decide: (row) => changeOf({ ...unchanged(trigger, row), ...planned, wakeAt }, skips),
+    });
+    if (!due || !going) return;
+    if (schedule.overlap === "cancel" && isOnTime(due)) {
+      const reason = `The time ${new Date(due.dueAt).toJSON()} is due, and overlap is cancel`;
+      await runtime.withRun(going, (live) => live.send({ type: "cancel", reason }, `trigger ${trigger.name}`));
+    }
+    this.awaitEnd(trigger.id, going);
+  }
+
+  private awaitEnd(id: string, run: string): void {
+    if (this.awaited.has(run)) return;
+    this.awaited.add(run);
+    const lookAgain = async (): Promise<void> => {
+      if (this.background.isClosing) return;
+      await this.change(id, undefined, (row) => settle(row, row, this.runtime.clock.now()));
+    };
+    // Should this fail, the stored time still comes.
+    void this.runtime
+      .until(run, ({ head }) => hasEnded(head.status))
+      .then(lookAgain)
+      .catch(() => {})
+      .finally(() => this.awaited.delete(run));
+  }
+}
