@@ -11,7 +11,7 @@ export interface Repository {
   /** Oldest first. Empty for a name that it lacks. */
   editions(name: string): Edition[];
   /** `source` is for people to read, and `text` for the dialect to draw. */
-  read(name: string, version: number): Promise<{ source: string; text: string } | undefined>;
+  read(name: string, version: number): Promise<{ source: string; text: string; savedAt?: number } | undefined>;
   /** The triggers that start a definition by themselves. */
   triggersOf(name: string): Promise<Trigger[]>;
   /** The name of the definition that one of its triggers starts. */

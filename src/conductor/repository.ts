@@ -13,8 +13,9 @@ export function workflowRepository(workflows: Registry<WorkflowDef>, store: Stor
     editions: (name) =>
       workflows.versions(name).map(({ version, description }) => ({ version, description: description ?? null })),
     async read(name, version) {
-      const text = textOf(workflows.get(name, version));
-      return text ? { source: text, text } : undefined;
+      const def = workflows.get(name, version);
+      const text = textOf(def);
+      return text ? { source: text, text, savedAt: def?.updateTime || def?.createTime } : undefined;
     },
     triggersOf: async (name) =>
       (await store.triggers.list<Trigger>({ dialect: CONDUCTOR })).filter((row) => startedBy(row) === name),

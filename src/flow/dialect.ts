@@ -176,12 +176,13 @@ export class FlowDialect implements Dialect {
     return text.includes(name) && this.load(text).calls.includes(name);
   }
 
-  async list(): Promise<SavedFlow[]> {
+  /** The latest version of each flow, or of each that is deleted. */
+  async list({ areDeleted = false } = {}): Promise<SavedFlow[]> {
     await this.runtime.catalog.refresh();
     return this.runtime.catalog
       .names(FLOW)
       .flatMap((name) => this.latest(name) ?? [])
-      .filter(({ retired }) => !retired);
+      .filter(({ retired }) => Boolean(retired) === areDeleted);
   }
 
   /** The flows whose entries have this text, as the catalog stands. It spares reading the others. */

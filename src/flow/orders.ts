@@ -45,7 +45,10 @@ export function retryCommand(live: LiveRun, retry: Retry): Command {
   if (item !== undefined) {
     const isTolerated = run.head.status === "succeeded";
     const eaches = topEaches(run, graph.tasks).filter(({ status }) => (status === "succeeded") === isTolerated);
-    if (eaches.some((each) => hasFailedItem(run, each, item))) return { op: "retry", items: isTolerated, item };
+    const names = eaches.filter((each) => hasFailedItem(run, each, item)).map(({ task }) => JSON.stringify(task));
+    if (names.length === 1) return { op: "retry", items: isTolerated, item };
+    if (names.length > 1)
+      throw new Refusal("invalid", `Item ${item} failed in ${names.join(" and ")}. Name the attempt to retry instead.`);
     throw new Refusal("conflict", `Item ${item} is not among the failed items of a top-level "each".`);
   }
   if (run.head.status === "succeeded") {

@@ -36,6 +36,7 @@ export function runSummary(head: RunHead): RunSummary {
     lock: lockJson(head),
     parent: head.parent?.run ?? null,
     startedAt: timeText(head.createdAt),
+    resumedAt: timeOrNull(head.resumedAt),
     endedAt: timeOrNull(head.endedAt),
   });
 }

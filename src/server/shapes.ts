@@ -43,6 +43,7 @@ export const RUN_SUMMARY = z.object({
   ...ENDING,
   parent: TEXT_OR_NULL,
   startedAt: TIME,
+  resumedAt: TIME.nullable().describe("When it was last resumed or retried"),
   endedAt: TIME.nullable(),
 });
 

@@ -9,18 +9,28 @@ export function foldCase(text: string): string {
   return text.toLowerCase().replaceAll("ς", "σ");
 }
 
-/** A condition with one `?`, and its value: the column fits the pattern in any case. The pattern escapes with `!`. */
+/** The same for texts that differ only in case, or in whether accents are composed with their letters. */
+export function searchForm(text: string): string {
+  return foldCase(text).normalize();
+}
+
+/** A condition with one `?`, and its value: the column fits the pattern, as `searchForm` sees it. The pattern escapes with `!`. */
 export function likeInAnyCase(column: string, pattern: string): [sql: string, value: string] {
-  const letters = new Set(pattern.match(/(?!\p{ASCII})\p{Cased}/gu));
-  const forms = [...letters].flatMap((letter) =>
-    [letter, letter.toUpperCase(), ...ODD_FORMS].filter(
-      (form) => form !== foldCase(form) && foldCase(form) === foldCase(letter),
+  const letters = [...new Set(pattern.match(/\p{L}\p{M}+|(?!\p{ASCII})[\p{L}\p{Cased}]/gu))];
+  const cases = letters.flatMap((letter) =>
+    [letter, letter.normalize(), letter.toUpperCase().normalize(), ...ODD_FORMS].filter(
+      (form) => searchForm(form) === searchForm(letter),
     ),
   );
+  const decomposed = cases
+    .flatMap((form) => [form, foldCase(form)].map((each) => each.normalize("NFD")))
+    .filter((form) => /\p{M}/u.test(form));
+  const forms = [...new Set([...cases, ...decomposed])].filter((form) => form !== searchForm(form)).slice(0, MAX_FORMS);
   let [sql, value] = [column, pattern];
-  for (const form of [...new Set(forms)].slice(0, MAX_FORMS)) {
-    sql = `REPLACE(${sql}, '${form}', '${foldCase(form)}')`;
-    value = value.replaceAll(form, foldCase(form));
+  // A letter with two accents begins like that with one.
+  for (const form of forms.sort((a, b) => b.length - a.length)) {
+    sql = `REPLACE(${sql}, '${form}', '${searchForm(form)}')`;
+    value = value.replaceAll(form, searchForm(form));
   }
   return [`LOWER(${sql}) LIKE LOWER(?) ESCAPE '!'`, value];
 }

@@ -29,6 +29,39 @@ async function open(options = {}) {
 }
 
 describeConsole("a decision lands on what was shown", () => {
+  test("queues keep their places as others come and go", async () => {
+    const { page, apply, start, send } = await open();
+    await apply(Object.fromEntries(["a", "b", "c"].map((name) => [name, `tasks: { t: { worker: ${name} } }`])));
+    const [first] = [await start("b"), await start("c")];
+    await page.goto("/queues");
+    const names = page.locator("td strong");
+    await expect.poll(() => names.allTextContents(), PATIENT).toEqual(["b", "c"]);
+    await send("POST", `/v1/runs/${first}/cancel`);
+    await start("a");
+    await expect.poll(() => names.allTextContents(), PATIENT).toEqual(["b", "c", "a"]);
+    await page.getByRole("row", { name: /^b idle 0/ }).waitFor();
+  });
+
+  test("an overwritten workflow is neither started nor deleted, and a retried run is not canceled", async () => {
+    const { page, apply, start, send, button, dialog } = await open();
+    await send("PUT", "/api/metadata/workflow", [workflow("w")]);
+    for (const verb of ["Start", "Delete"]) {
+      await page.goto("/flows/w?dialect=conductor");
+      await page.getByRole("button", { name: verb }).click();
+      await send("PUT", "/api/metadata/workflow", [workflow("w", { description: verb })]);
+      await button(verb, dialog).click();
+      await dialog.getByText("Someone else has saved").waitFor();
+    }
+    await apply({ job: "tasks: { a: { worker: q } }" });
+    const id = await start("job");
+    await page.goto(`/runs/${id}`);
+    await button("Cancel…").click();
+    await send("POST", `/v1/runs/${id}/resolve`, { task: "a", as: "failed", reason: "checked" });
+    await send("POST", `/v1/runs/${id}/retry`);
+    await button("Cancel the run").click();
+    await dialog.getByText("retried or resumed meanwhile").waitFor();
+  });
+
   test("an approval gets one answer, and a late one is told that it did not count", async () => {
     const { page, inspect, apply, start, send, button, runOf, holdBack } = await open();
     await apply({ ask: 'inputs: { n: { type: integer } }\ntasks: { ask: { approval: "Pay ${{ inputs.n }}?" } }' });

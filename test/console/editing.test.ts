@@ -88,7 +88,10 @@ describeConsole("editing", () => {
     await press("Delete");
     await page.waitForURL("**/flows");
     expect(await get("/v1/triggers")).toEqual([]);
-    await server.baton("flows", "quotes", "--restore", "5");
+    await press("Restore quotes");
+    await press("Restore");
+    await page.waitForURL("**/flows/quotes");
+    expect(await get("/v1/deleted-flows")).toEqual([{ name: "prices", version: 2 }]);
     expect((await server.baton("flows", "quotes", "--delete")).stderr).toContain("still name it: report (call)");
 
     await page.goto(`/runs/${run.id}`);

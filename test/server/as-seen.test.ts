@@ -66,6 +66,39 @@ describe("a request that names what was seen is refused once that has changed", 
     expect(await post(`runs/${id}/retry`, { endedAt })).toMatchObject(refusal(409, "retried meanwhile"));
   });
 
+  test("a run that was retried, for a cancel", async () => {
+    const { start, post, get, endAll } = await serve("tasks: { a: { worker: q } }");
+    const { id, resumedAt } = await start("job");
+    await endAll(id, "failed");
+    await post(`runs/${id}/retry`);
+    expect(await post(`runs/${id}/cancel`, { resumedAt })).toMatchObject(refusal(409, "retried or resumed"));
+    expect((await post(`runs/${id}/cancel`, { resumedAt: (await get(`runs/${id}`)).resumedAt })).status).toBe(200);
+  });
+
+  test("a trigger's times", async () => {
+    const flow = (hour) => `triggers: { daily: { schedule: "0 ${hour} * * *" } }\ntasks: { a: { worker: q } }`;
+    const { apply, post, get } = await serve(flow(1), { hasScheduler: true });
+    const { when } = await get("triggers/job/daily");
+    expect((await post("triggers/job/daily/disable", { when })).status).toBe(200);
+    await apply("job", flow(2));
+    expect(await post("triggers/job/daily/enable", { when })).toMatchObject(refusal(409, "changed meanwhile"));
+  });
+
+  test("a Conductor definition that was overwritten, for a start and a delete", async () => {
+    const { request, clock } = await serve();
+    await request("POST", "/api/metadata/workflow", workflow("w"));
+    const read = async () => (await request("GET", "/api/metadata/workflow/w")).body;
+    const { createTime, version } = await read();
+    clock.advance(5);
+    await request("PUT", "/api/metadata/workflow", [workflow("w")]);
+    const decide = async (at) => [
+      (await request("POST", `/api/workflow?savedAt=${at}`, { name: "w", version })).status,
+      (await request("DELETE", `/api/metadata/workflow/w/${version}?savedAt=${at}`)).status,
+    ];
+    expect(await decide(createTime)).toEqual([409, 409]);
+    expect(await decide((await read()).updateTime)).toEqual([200, 200]);
+  });
+
   test("a secret, a key and an agent", async () => {
     const { request, post, get, clock } = await serve(undefined, { agentLeaseMs: 30_000 });
     async function makeAll() {
@@ -134,6 +167,9 @@ describe("a retry that names an attempt", () => {
       return [id, await post(`runs/${id}/retry`, { attempt: ended[1].id }), ended[1].id];
     }
     const [id, , attempt] = await runTo("completed");
+    const unnamed = await runTo("completed");
+    await endAll(unnamed[0], "failed");
+    expect(await post(`runs/${unnamed[0]}/retry`, { item: 0 })).toMatchObject(refusal(400, '"one" and "two"'));
     expect(await endAll(id, "completed")).toMatchObject([{ task: "b" }]);
     const [other, answer] = await runTo("failed");
     expect(answer).toMatchObject(refusal(409, "cannot run again by itself"));

@@ -34,7 +34,18 @@ function describeSearch(open) {
         queued(4, undefined, { executor: "q", status: "waiting" }),
       ]),
       created(head(4, { flow: "g", guarded: true }), [queued(1, "q"), queued(2, "r")]),
-      created(head(5, { flow: "Größe", input: { Straße: "MÜLLER", road: "ΟΔΟΣ", city: "москва", all: CASED } })),
+      created(
+        head(5, {
+          flow: "Größe",
+          input: {
+            Straße: "MÜLLER",
+            road: "ΟΔΟΣ",
+            city: "москва",
+            apart: "JOSE\u0301 Vie\u0323\u0302t e\u0302 か\u3099",
+            all: CASED,
+          },
+        }),
+      ),
       ...HARD_NAMES.map((flow, index) => created(head(10 + index, { flow }))),
     ];
     await store.transaction((transaction) => transaction.writeRuns(changes, 2000));
@@ -66,7 +77,17 @@ function describeSearch(open) {
   test("case is ignored in every alphabet, and accents are not", async () => {
     const found = async (where) => (await search.runs(where)).hits;
     const like = (text) => found({ is: "like", field: "run.input", parts: ["", text, ""] });
-    for (const text of ["müller", "MÜLLER", "οδος", "οδοσ", "МОСКВА", CASED])
+    for (const text of [
+      "müller",
+      "MÜLLER",
+      "οδος",
+      "οδοσ",
+      "МОСКВА",
+      "mu\u0308ller",
+      "josé VIỆT ê が",
+      "jose\u0301",
+      CASED,
+    ])
       expect(await like(text), text).toEqual(ids(5));
     for (const text of ["muller", "möller"]) expect(await like(text), text).toEqual([]);
     expect(await found({ is: "pair", field: "run.input", key: "STRAẞE", value: "Müller" })).toEqual(ids(5));

@@ -20,12 +20,12 @@ interface ChangeProps {
 /** Conductor deletes one version at a time. */
 export function DeleteFlow({ flow, onClose }: ChangeProps): ReactElement {
   // The page goes on reading, and the request must be about what was shown as the dialog opened.
-  const [{ name, dialect, version, versions }] = useState(flow);
+  const [{ name, dialect, version, versions, savedAt }] = useState(flow);
   const [[, navigate], isYaml] = [useLocation(), dialect === YAML];
   const remove = useAction(async () => {
     const url = isYaml
       ? withQuery(path`/v1/flows/${name}`, { version: versions.at(-1) })
-      : WORKFLOWS + path`/${name}/${version}`;
+      : withQuery(WORKFLOWS + path`/${name}/${version}`, { savedAt });
     await call("DELETE", url);
     navigate("/flows");
   });
@@ -38,13 +38,7 @@ export function DeleteFlow({ flow, onClose }: ChangeProps): ReactElement {
     >
       {isYaml ? (
         <>
-          <p>
-            Its triggers stop, and no new run starts. Runs under way go on. To bring it back, run{" "}
-            <code>
-              baton flows {name} --restore {versions.at(-1)}
-            </code>
-            .
-          </p>
+          <p>Its triggers stop, and no new run starts. Runs under way go on. The Flows page can bring it back.</p>
           <Dependents name={name} />
         </>
       ) : (

@@ -2,7 +2,7 @@ import { type ReactElement, useRef, useState } from "react";
 import { useLocation } from "wouter";
 import { isObject, type JsonObject, member, parseJson, stringifyJson } from "../../../src/expressions/json.ts";
 import type { DefinitionJson } from "../../../src/server/routes/definitions.ts";
-import { ApiError, call } from "../../api/client.ts";
+import { ApiError, call, withQuery } from "../../api/client.ts";
 import { useAction } from "../../api/queries.ts";
 import { Dialog } from "../../ui/dialog.tsx";
 import { Field } from "../../ui/form.tsx";
@@ -30,14 +30,14 @@ function readInput(text: string): JsonObject {
 /** For a Conductor definition, which takes any JSON object and can be started in any version. */
 export function StartWorkflow({ flow, onClose }: { flow: DefinitionJson; onClose(): void }): ReactElement {
   const [, navigate] = useLocation();
-  const [{ name, version, source }] = useState(flow);
+  const [{ name, version, source, savedAt }] = useState(flow);
   const [key, sent] = [useStartKey(), useRef<string[]>([])];
   const start = useAction(async ({ input = "", correlationId }: Record<string, string | undefined>) => {
     const request = { name, version, input: readInput(input), correlationId: correlationId || undefined };
     // Conductor's API gives the run that has a key whatever its input, so other values need another key.
     const text = stringifyJson(request);
     if (!sent.current.includes(text)) sent.current.push(text);
-    return call<string>("POST", "/api/workflow", {
+    return call<string>("POST", withQuery("/api/workflow", { savedAt }), {
       ...request,
       idempotencyKey: `${key} ${sent.current.indexOf(text)}`,
     });

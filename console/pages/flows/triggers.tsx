@@ -111,7 +111,7 @@ function TriggerCard(shown: TriggerRecord & { dialect: string }): ReactElement {
   const [isWhole, setWhole] = useState(false);
   const toggle = useAction(() =>
     dialect === YAML
-      ? call("POST", path`/v1/triggers/${flow}/${trigger}/${enabled ? "disable" : "enable"}`)
+      ? call("POST", path`/v1/triggers/${flow}/${trigger}/${enabled ? "disable" : "enable"}`, { when })
       : call("PUT", path`/api/scheduler/schedules/${trigger}/${enabled ? "pause" : "resume"}`),
   );
   const state = enabled ? "On" : "Off";

@@ -8,6 +8,7 @@ import { Empty, Loaded, Problem } from "../../ui/feedback.tsx";
 import { Card, Page } from "../../ui/page.tsx";
 import { SINGLE_PRESS } from "../../ui/single-press.ts";
 import { Badge, Status } from "../../ui/status.tsx";
+import { useSteady } from "../../ui/steady.ts";
 import { type Column, Table } from "../../ui/table.tsx";
 import { When } from "../../ui/time.tsx";
 import { Locks } from "./locks.tsx";
@@ -31,6 +32,11 @@ function QueueState({ queue }: { queue: QueueJson }): ReactElement {
 
 export default function Queues(): ReactElement {
   const queues = useGet<QueueJson[]>("/v1/queues");
+  const live = new Map(queues.data?.map((queue) => [queue.name, queue]));
+  // The server stops listing a queue once it is empty, not paused and not polled.
+  const rows = useSteady(queues.data, ({ name }) => name).rows.map(
+    ({ key, row }): QueueJson => live.get(key) ?? { ...row, depth: 0, oldestAt: null, paused: false, workers: "none" },
+  );
   const mayOperate = useMay()("operate");
   const toggle = useAction(({ name, paused }: QueueJson) =>
     call("POST", `/v1/queues/${paused ? "resume" : "pause"}`, { name }),
@@ -69,7 +75,7 @@ export default function Queues(): ReactElement {
       <Problem error={toggle.error} />
       <Card isFlush>
         <Loaded query={queues}>
-          {(rows) =>
+          {() =>
             rows.length > 0 ? (
               <Table label="Queues" rows={rows} keyOf={({ name }) => name} columns={columns} />
             ) : (

@@ -50,11 +50,12 @@ export function Controls({ picture }: { picture: Picture }): ReactNode {
 function CancelDialog({ picture: { run }, onClose }: { picture: Picture; onClose(): void }): ReactElement {
   const url = `/v1/runs/${run.id}/cancel`;
   const [force, setForce] = useState(false);
+  const [resumedAt] = useState(run.resumedAt);
   const isNeedless = run.status === "canceling" && !force;
   const plan = usePlan(url, { force });
   // A cleanup that is too long to play through must not keep a run from being canceled.
   const isTooLong = plan.error instanceof ApiError && plan.error.status === 400;
-  const cancel = useAction((reason: string | undefined) => call("POST", url, { force, reason }));
+  const cancel = useAction((reason: string | undefined) => call("POST", url, { force, reason, resumedAt }));
   return (
     <Dialog
       title={`Cancel this run of ${run.flow}?`}

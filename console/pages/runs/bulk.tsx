@@ -15,7 +15,7 @@ import { describePlan } from "../run/plan-words.ts";
 /** A browser has six connections to a server, and the page needs some. */
 const AT_ONCE = 4;
 
-interface AuditEntry {
+interface Act {
   label: string;
   done: string;
   icon: LucideIcon;
@@ -56,13 +56,13 @@ export const ACTS = {
     fits: ["paused"],
     effect: "Each goes on from where it was held.",
   },
-} satisfies Record<string, AuditEntry>;
+} satisfies Record<string, Act>;
 
 export type Verb = keyof typeof ACTS;
 type Outcome = { run: RunSummary; isRefused: boolean; text: string };
 
 export function fits(verb: Verb, { status }: RunSummary): boolean {
-  return (ACTS[verb] as AuditEntry).fits.includes(status);
+  return (ACTS[verb] as Act).fits.includes(status);
 }
 
 /** One run's refusal does not stop the others. Those that `signal` keeps from their turn have no outcome. */
@@ -118,9 +118,13 @@ interface BulkProps {
 
 /** Says what would happen to each run, does it if that is confirmed, and says what was refused. */
 export function Bulk({ verb, runs, onClose }: BulkProps): ReactElement {
-  const { label, done, effect, hasPlan }: AuditEntry = ACTS[verb];
-  const send = <T,>({ id, endedAt }: RunSummary, body: object): Promise<T> =>
-    call("POST", path`/v1/runs/${id}/${verb}`, verb === "retry" ? { ...body, endedAt } : body);
+  const { label, done, effect, hasPlan }: Act = ACTS[verb];
+  const send = <T,>({ id, endedAt, resumedAt }: RunSummary, body: object): Promise<T> =>
+    call("POST", path`/v1/runs/${id}/${verb}`, {
+      ...body,
+      ...(verb === "retry" && { endedAt }),
+      ...(verb === "cancel" && { resumedAt }),
+    });
   const sending = useRef<AbortController>(undefined);
   // Leaving the page stops it too.
   useEffect(() => () => sending.current?.abort(), []);

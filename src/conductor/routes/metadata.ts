@@ -8,6 +8,7 @@ import { readTaskDef, readWorkflowDef, type TaskDef, type WorkflowDef } from "..
 import { refuseAny } from "../schemas/invalid.ts";
 import { tasksIn } from "../schemas/walk.ts";
 import { isSystemType } from "../tasks/names.ts";
+import { demandAsSaved } from "./as-saved.ts";
 import type { ApiCall, Handler, Routes } from "./call.ts";
 import { editing, saving } from "./editing.ts";
 
@@ -68,13 +69,11 @@ export function metadataRoutes(warn: (message: string) => void): Routes {
   return {
     "POST /metadata/workflow": saving((call, editor) => {
       const def = readWorkflowDef(call.json(), call.conductor.surroundings);
-      const [before, seenAt] = [call.conductor.workflows.get(def.name, def.version), call.integer("savedAt")];
+      const before = call.conductor.workflows.get(def.name, def.version);
       if (before && !call.flag("overwrite", false)) {
         throw new Refusal("conflict", `Workflow with ${def.name}.${def.version} already exists!`);
       }
-      // Baton's own parameter, with which the console overwrites only what it has shown.
-      if (seenAt !== undefined && seenAt !== (before?.updateTime || before?.createTime))
-        throw new Refusal("conflict", `Someone else has saved or deleted "${def.name}" meanwhile.`);
+      demandAsSaved(call, def);
       saveWorkflow(call, editor, def);
     }),
     "PUT /metadata/workflow": saving((call, editor) => {
@@ -108,9 +107,11 @@ export function metadataRoutes(warn: (message: string) => void): Routes {
         .map(({ name, version, createTime }) => ({ name, version, createTime })),
     ),
     "GET /metadata/workflow/:name": reading(namedWorkflow),
-    "DELETE /metadata/workflow/:name/:version": editing((call, editor) =>
-      call.conductor.workflows.delete(editor, namedWorkflow(call), call.principal.name),
-    ),
+    "DELETE /metadata/workflow/:name/:version": editing((call, editor) => {
+      const def = namedWorkflow(call);
+      demandAsSaved(call, def);
+      return call.conductor.workflows.delete(editor, def, call.principal.name);
+    }),
 
     "POST /metadata/taskdefs": saving((call, editor) => {
       // Conductor names the calling application here, and never knows one.

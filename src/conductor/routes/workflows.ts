@@ -1,6 +1,7 @@
 import { demand, demandReach } from "../../access/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { readStartRequest, type StartRequest } from "../schemas/requests.ts";
+import { demandAsSaved } from "./as-saved.ts";
 import type { ApiCall, Routes } from "./call.ts";
 import { settle, viewOf, withWorkflow } from "./lookup.ts";
 
@@ -19,7 +20,9 @@ export function demandStart(call: ApiCall, { name, workflowDef }: StartRequest):
 export async function start(call: ApiCall, request: StartRequest): Promise<string> {
   const { conductor, principal } = call;
   demandStart(call, request);
-  const live = await conductor.runtime.start(await conductor.launchOf(request), principal.name, (started) => started);
+  const launch = await conductor.launchOf(request);
+  demandAsSaved(call, request);
+  const live = await conductor.runtime.start(launch, principal.name, (started) => started);
   await settle(call, live);
   return live.run.head.id;
 }

@@ -6,7 +6,7 @@ import type { Diagram } from "../../runtime/diagram.ts";
 import type { Dialect } from "../../runtime/dialect.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { foldCase } from "../../store/letter-case.ts";
+import { searchForm } from "../../store/letter-case.ts";
 import type { Api } from "../api.ts";
 import { RUN_STATUS, TIME } from "../shapes.ts";
 import { timeText } from "../time-text.ts";
@@ -32,6 +32,10 @@ const PAGE = z.object({ total: z.int(), definitions: z.array(LISTED) });
 const DEFINITION = NAMED.extend({
   versions: z.array(z.int()).describe("Oldest first"),
   source: z.string(),
+  savedAt: z
+    .int()
+    .optional()
+    .describe("For a version that can be overwritten, when it last was saved, in milliseconds"),
   diagram: z.custom<Diagram>().meta({ type: "object" }),
   latest: FLOW.nullable().describe("For a YAML flow, the version that a start runs"),
 });
@@ -73,7 +77,7 @@ export function definitionRoutes(api: Api, { definitions, catalog, store, clock 
           ),
         )
         .filter(({ name }) => reaches(principal, "flows", name))
-        .filter(({ name, description }) => foldCase(`${name}\n${description ?? ""}`).includes(foldCase(text)))
+        .filter(({ name, description }) => searchForm(`${name}\n${description ?? ""}`).includes(searchForm(text)))
         .sort((a, b) => Number(a.name > b.name) - Number(a.name < b.name));
       const page = found.slice(offset, offset + limit).map(async (named) => {
         const own = conditionOf({ flow: named.name, dialect: named.dialect }, principal);
@@ -108,6 +112,7 @@ export function definitionRoutes(api: Api, { definitions, catalog, store, clock 
         ...edition,
         versions: editions.map(({ version }) => version),
         source: stored.source,
+        savedAt: stored.savedAt,
         diagram: dialect.draw?.(stored.text) ?? { nodes: [], edges: [] },
         latest: dialect === flows ? flowJson(await flows.find(name)) : null,
       };

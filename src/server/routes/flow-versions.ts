@@ -13,12 +13,14 @@ import { WHOLE_NUMBER } from "./request.ts";
 
 const DEPENDENTS = z.array(z.object({ flow: z.string(), uses: z.array(z.enum(USES)) }));
 const DELETED = z.object({ name: z.string(), version: z.int(), dependents: DEPENDENTS });
+const RESTORABLE = DELETED.omit({ dependents: true });
 const RESTORE = z.strictObject({
   version: z.int().min(1),
   replaces: z.int().min(0).optional().describe("Refuses unless this is its latest version, or 0 and it is deleted"),
 });
 
 export type Dependents = z.output<typeof DEPENDENTS>;
+export type RestorableFlow = z.output<typeof RESTORABLE>;
 export type DeletedFlow = z.output<typeof DELETED>;
 
 /** Deletes flows, and brings their earlier versions back. */
@@ -61,6 +63,19 @@ export function flowVersionRoutes(api: Api, runtime: Runtime, flows: FlowDialect
       const others = (await dependents(name, principal)).filter(({ flow }) => flow !== name);
       return { name, version: await flows.delete(name, by, query.version), dependents: others };
     },
+  );
+
+  api.add(
+    {
+      at: "GET /v1/deleted-flows",
+      needs: "read",
+      summary: "Lists the flows that are deleted, each with its last version",
+      answer: z.array(RESTORABLE),
+    },
+    async ({ principal }) =>
+      (await flows.list({ areDeleted: true }))
+        .filter(({ name }) => reaches(principal, "flows", name))
+        .map(({ name, version }) => ({ name, version })),
   );
 
   api.add(

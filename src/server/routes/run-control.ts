@@ -16,7 +16,12 @@ import { demandGoing, findRun, withExistingRun } from "./find-run.ts";
 import { conditionOf, RUN_FILTER } from "./run-filter.ts";
 
 const DRY_RUN = z.boolean().optional().describe("Only tells what would happen");
-const CANCEL = z.strictObject({ force: z.boolean().optional(), reason: NOTE.optional(), dryRun: DRY_RUN });
+const CANCEL = z.strictObject({
+  force: z.boolean().optional(),
+  reason: NOTE.optional(),
+  dryRun: DRY_RUN,
+  resumedAt: SEEN_TIME.nullable().describe("Gives 409 unless the run's is still this"),
+});
 const RETRY = z.strictObject({
   from: z.string().optional(),
   failedItems: z.boolean().optional(),
@@ -83,6 +88,11 @@ export function runControlRoutes(api: Api, runtime: Runtime): void {
         { action: asked.body.force ? "canceled by force" : "canceled", note: asked.body.reason },
         (live) => {
           if (live.run.head.status !== "canceled") demandGoing(live);
+          demandUnchanged(
+            asked.body.resumedAt,
+            live.run.head.resumedAt ?? null,
+            "The run has been retried or resumed meanwhile.",
+          );
           return { type: "cancel", reason: asked.body.reason ?? `Canceled by ${asked.by}`, force: asked.body.force };
         },
       ),

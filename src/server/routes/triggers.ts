@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import * as z from "zod";
 import { reaches } from "../../access/principal.ts";
 import type { FlowTriggers } from "../../flow/triggers/flow-triggers.ts";
-import { Refusal } from "../../runtime/refusal.ts";
+import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import type { AuditEntry } from "../../store/audit.ts";
 import { RECORD_LENGTH } from "../../store/triggers.ts";
 import { planBackfill } from "../../triggers/backfill.ts";
@@ -20,6 +20,7 @@ const TRIGGERS_PER_TURN = 50;
 
 const LIST = z.strictObject({ flow: z.string().optional() });
 const GET = z.strictObject({ limit: countUpTo(RECORD_LENGTH).default(100) });
+const SWITCH = z.strictObject({ when: z.string().optional().describe("Gives 409 unless the trigger's is still this") });
 const BACKFILL = z.strictObject({
   from: z.string(),
   to: z.string().optional(),
@@ -81,13 +82,12 @@ export function triggerRoutes(api: Api, triggers: FlowTriggers): void {
     disable: "Stops a trigger from firing",
   })) {
     api.add(
-      { at: `POST /v1/triggers/:flow/:trigger/${action}`, needs: "operate", summary, answer: TRIGGER },
+      { at: `POST /v1/triggers/:flow/:trigger/${action}`, needs: "operate", summary, body: SWITCH, answer: TRIGGER },
       async (asked) => {
-        const row = await scheduler.setEnabled(
-          (await named(asked)).id,
-          action === "enable",
-          auditEntryOf(asked, action),
-        );
+        const before = await named(asked);
+        const { when } = triggerJson(before, triggers, clock.now(), 1);
+        demandUnchanged(asked.body.when, when, `The trigger has been changed meanwhile, to ${when}.`);
+        const row = await scheduler.setEnabled(before.id, action === "enable", auditEntryOf(asked, action));
         return triggerJson(row, triggers, clock.now(), NEXT_TIMES);
       },
     );

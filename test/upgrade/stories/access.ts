@@ -62,15 +62,19 @@ tasks:
 
 /** These need a server that has `--approve-definitions`. */
 export const SUBMISSIONS: Record<string, Story> = {
-  async "submitted definitions can be approved"(site) {
+  async "submitted definitions can be approved or rejected"(site) {
     const reviewer = await newKey(site, { name: "reviewer", roles: ["author"] });
     await site.save("proposed", "tasks: { t: { script: return 1 } }");
     await site.call("PUT", "/api/metadata/workflow", [{ name: "suggested", tasks: [task("t", "NOOP")] }]);
     const waiting = await site.get("/v1/submissions");
     expect(waiting).toHaveLength(2);
+    await site.save("unwanted", "tasks: { t: { script: return 2 } }");
+    const unwanted = (await site.get("/v1/submissions")).find(({ name }) => name === "unwanted");
     return async () => {
+      expect((await site.fetch(`/v1/submissions/${unwanted.id}/reject`, bearer(reviewer), "{}")).status).toBe(200);
       for (const { id } of waiting)
         expect((await site.fetch(`/v1/submissions/${id}/approve`, bearer(reviewer), "{}")).status).toBe(200);
+      expect(await site.get("/v1/submissions")).toEqual([]);
       expect(await (await site.start("proposed")).ended()).toMatchObject({ status: "succeeded" });
       await completed(site, { id: await site.post("/api/workflow", { name: "suggested" }) });
     };
