@@ -1,8 +1,8 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import type * as z from "zod";
 import { demandReach, type Power, type Principal } from "../access/principal.ts";
-import type { Limits } from "../expressions/limits.ts";
 import { bodyJson, bodyText, type RouteAccess, sendJson } from "../runtime/http-exchange.ts";
+import type { Needs } from "../service/needs.ts";
 import { read } from "./routes/request.ts";
 
 /** All that a route under `/v1` takes and gives. It checks the requests, types the handler and writes the OpenAPI document. */
@@ -48,11 +48,11 @@ function accessOf({ needs, ignoresFlows }: Route): RouteAccess | "public" {
 export class Api {
   readonly routes: Route[] = [];
   private readonly app: FastifyInstance;
-  private readonly limits: Limits;
+  readonly needs: Needs;
 
-  constructor(app: FastifyInstance, limits: Limits) {
+  constructor(app: FastifyInstance, needs: Needs) {
     this.app = app;
-    this.limits = limits;
+    this.needs = needs;
   }
 
   /** The handler takes the reply over, and writes its events itself. */
@@ -75,7 +75,8 @@ export class Api {
         if (flow !== undefined) demandReach(request.principal, "flows", flow);
         const query = route.query && read(route.query, request.query);
         const body =
-          route.body && read(route.body, bodyText(request) || needsBody(route) ? bodyJson(request, this.limits) : {});
+          route.body &&
+          read(route.body, bodyText(request) || needsBody(route) ? bodyJson(request, this.needs.limits) : {});
         const answer = await handle({
           query: query as z.output<Query>,
           body: body as z.output<Body>,

@@ -11,6 +11,7 @@ import type { FlowDialect } from "../flow/dialect.ts";
 import { decodeRequests, describeError, sendJson } from "../runtime/http-exchange.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
+import type { Needs } from "../service/needs.ts";
 import { Assignments } from "./agents/assignments.ts";
 import { Leases } from "./agents/leases.ts";
 import { Api } from "./api.ts";
@@ -77,6 +78,8 @@ export type Tls = { cert: Buffer; key: Buffer };
 export function createServer(options: ServerOptions): FastifyInstance {
   const { runtime, flows, log } = options;
   const keys = new Keys(runtime.catalog, options.adminKey);
+  const { store, limits, clock, definitions, catalog, submissions, secrets } = runtime;
+  const needs: Needs = { store, limits, clock, runs: runtime, definitions, catalog, submissions, secrets, keys };
   const gate = new Gate(runtime, keys, options, (message) => log.warn(message));
   const app: FastifyInstance = Fastify({
     ...{ https: options.tls },
@@ -124,7 +127,7 @@ export function createServer(options: ServerOptions): FastifyInstance {
   });
 
   healthRoutes(app, runtime);
-  const api = new Api(app, runtime.limits);
+  const api = new Api(app, needs);
   flowRoutes(api, runtime, flows);
   flowVersionRoutes(api, runtime, flows);
   runRoutes(api, runtime, flows);

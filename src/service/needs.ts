@@ -1,0 +1,22 @@
+import type { Keys } from "../access/keys.ts";
+import type { Secrets } from "../access/secrets.ts";
+import type { Catalog } from "../catalog/catalog.ts";
+import type { Submissions } from "../catalog/submissions.ts";
+import type { Limits } from "../expressions/limits.ts";
+import type { Clock } from "../runtime/clock.ts";
+import type { Definitions } from "../runtime/definitions.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import type { Store } from "../store/store.ts";
+
+/** The parts of a server. An operation takes those that it needs, a caller and a request. */
+export interface Needs {
+  store: Store;
+  limits: Limits;
+  clock: Clock;
+  runs: Runtime;
+  definitions: Definitions;
+  catalog: Catalog;
+  submissions: Submissions;
+  secrets: Secrets;
+  keys: Keys;
+}
