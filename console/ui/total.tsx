@@ -1,5 +1,5 @@
 import type { ReactElement } from "react";
-import type { Total as TotalJson } from "../../src/server/shapes.ts";
+import type { Total as TotalJson } from "../../src/service/shapes.ts";
 import { useGet } from "../api/queries.ts";
 
 /** Counting reads all that match, which a page does not. */

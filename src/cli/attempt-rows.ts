@@ -1,4 +1,4 @@
-import type { AttemptJson } from "../server/run-json.ts";
+import type { AttemptJson } from "../service/runs/run-json.ts";
 
 /** An `each` with more items than this is shown as its counts, with only the items that need a look. */
 export const MAX_ITEMS_SHOWN = 20;

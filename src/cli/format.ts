@@ -1,5 +1,5 @@
 import { isObject } from "../expressions/json.ts";
-import type { AttemptJson, RunJson, RunSummary } from "../server/run-json.ts";
+import type { AttemptJson, RunJson, RunSummary } from "../service/runs/run-json.ts";
 import { attemptName, describeItems, outline } from "./attempt-rows.ts";
 import { jsonText, oneLine } from "./output.ts";
 

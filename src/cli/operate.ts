@@ -1,5 +1,5 @@
-import type { Plan } from "../server/dry-run.ts";
-import type { RunJson } from "../server/run-json.ts";
+import type { Plan } from "../service/runs/dry-run.ts";
+import type { RunJson } from "../service/runs/run-json.ts";
 import { Client, type ClientOptions, runPath } from "./client.ts";
 import { EXIT } from "./exit.ts";
 import { table } from "./format.ts";

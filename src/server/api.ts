@@ -3,7 +3,7 @@ import type * as z from "zod";
 import { demandReach, type Power, type Principal } from "../access/principal.ts";
 import { bodyJson, bodyText, type RouteAccess, sendJson } from "../runtime/http-exchange.ts";
 import type { Needs } from "../service/needs.ts";
-import { read } from "./routes/request.ts";
+import { read } from "../service/request.ts";
 
 /** All that a route under `/v1` takes and gives. It checks the requests, types the handler and writes the OpenAPI document. */
 export interface Route<Query = z.ZodType, Body = z.ZodType, Answer = z.ZodType> {

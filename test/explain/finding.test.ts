@@ -1,6 +1,6 @@
 import { expect, test, vi } from "vitest";
-import { PictureBuilder } from "../../src/server/picture/builder.ts";
-import { kindOf } from "../../src/server/why/error-kinds.ts";
+import { PictureBuilder } from "../../src/service/runs/picture/builder.ts";
+import { kindOf } from "../../src/service/runs/why/error-kinds.ts";
 import { serve } from "./rig.ts";
 
 const HOUR_MS = 3_600_000;

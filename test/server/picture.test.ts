@@ -1,6 +1,6 @@
 import { EventEmitter } from "node:events";
 import { expect, onTestFinished, test } from "vitest";
-import { EventStream } from "../../src/server/picture/event-stream.ts";
+import { EventStream } from "../../src/server/event-stream.ts";
 import { listen } from "../../src/server/server.ts";
 import { bearer, openGuarded } from "../access/rig.ts";
 import { startMember } from "../cluster/member.ts";

@@ -1,7 +1,7 @@
 import { type ReactElement, useState } from "react";
 import { useLocation } from "wouter";
 import type { FlowJson } from "../../../src/server/routes/flows.ts";
-import type { RunJson } from "../../../src/server/run-json.ts";
+import type { RunJson } from "../../../src/service/runs/run-json.ts";
 import { call } from "../../api/client.ts";
 import { useAction } from "../../api/queries.ts";
 import { Dialog } from "../../ui/dialog.tsx";

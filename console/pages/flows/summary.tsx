@@ -1,7 +1,7 @@
 import type { ReactElement } from "react";
 import { Link } from "wouter";
 import type { DefinitionJson } from "../../../src/server/routes/definitions.ts";
-import type { RunSummary } from "../../../src/server/run-json.ts";
+import type { RunSummary } from "../../../src/service/runs/run-json.ts";
 import { withQuery } from "../../api/client.ts";
 import { useGet } from "../../api/queries.ts";
 import { DiagramView } from "../../graph/diagram-view.tsx";

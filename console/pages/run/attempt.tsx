@@ -1,8 +1,8 @@
 import { type ReactElement, type ReactNode, useState } from "react";
 import { Link } from "wouter";
 import { member } from "../../../src/expressions/json.ts";
-import type { Row } from "../../../src/server/picture/shape.ts";
 import type { WholeAttempt } from "../../../src/server/routes/run-picture.ts";
+import type { Row } from "../../../src/service/runs/picture/shape.ts";
 import { call } from "../../api/client.ts";
 import { useMay } from "../../api/session.ts";
 import { ActionButton } from "../../ui/action-button.tsx";

@@ -1,7 +1,7 @@
 import { ChevronLeft, ChevronRight } from "lucide-react";
 import type { ReactElement, ReactNode } from "react";
 import { Link } from "wouter";
-import type { Row } from "../../../src/server/picture/shape.ts";
+import type { Row } from "../../../src/service/runs/picture/shape.ts";
 import { Status } from "../../ui/status.tsx";
 import { countStatuses, statusOf } from "./picture.ts";
 import { useView } from "./view.ts";

@@ -1,5 +1,5 @@
 import type { Diagram } from "../../../src/runtime/diagram.ts";
-import type { PictureChange, Row } from "../../../src/server/picture/shape.ts";
+import type { PictureChange, Row } from "../../../src/service/runs/picture/shape.ts";
 import type { StatusName } from "../../ui/status.tsx";
 import { YAML } from "../flows/links.ts";
 

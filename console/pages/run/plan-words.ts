@@ -1,4 +1,4 @@
-import type { Plan } from "../../../src/server/dry-run.ts";
+import type { Plan } from "../../../src/service/runs/dry-run.ts";
 import { counted } from "../../ui/counted.ts";
 
 const NAMES_SHOWN = 12;

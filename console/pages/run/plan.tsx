@@ -1,6 +1,6 @@
 import { keepPreviousData, type UseQueryResult, useQuery } from "@tanstack/react-query";
 import type { ReactElement } from "react";
-import type { Plan } from "../../../src/server/dry-run.ts";
+import type { Plan } from "../../../src/service/runs/dry-run.ts";
 import { call } from "../../api/client.ts";
 import { Loaded } from "../../ui/feedback.tsx";
 import { describePlan } from "./plan-words.ts";

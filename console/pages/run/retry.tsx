@@ -2,7 +2,7 @@ import { RotateCcw } from "lucide-react";
 import { type ReactElement, type ReactNode, useState } from "react";
 import { attemptId } from "../../../src/engine/ids.ts";
 import type { DiagramNode } from "../../../src/runtime/diagram.ts";
-import type { Row } from "../../../src/server/picture/shape.ts";
+import type { Row } from "../../../src/service/runs/picture/shape.ts";
 import { call } from "../../api/client.ts";
 import { useAction } from "../../api/queries.ts";
 import { useMay } from "../../api/session.ts";

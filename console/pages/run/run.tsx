@@ -1,7 +1,7 @@
 import type { ReactElement } from "react";
 import { Link, useParams } from "wouter";
 import type { DefinitionJson } from "../../../src/server/routes/definitions.ts";
-import type { Why } from "../../../src/server/why/shape.ts";
+import type { Why } from "../../../src/service/runs/why/shape.ts";
 import { useGet } from "../../api/queries.ts";
 import { Empty, Problem, Waiting } from "../../ui/feedback.tsx";
 import { Card, Page, Tabs } from "../../ui/page.tsx";

@@ -1,5 +1,5 @@
 import { useEffect, useState } from "react";
-import type { PictureChange } from "../../../src/server/picture/shape.ts";
+import type { PictureChange } from "../../../src/service/runs/picture/shape.ts";
 import { ApiError, path } from "../../api/client.ts";
 import { noteReachable } from "../../api/connection.ts";
 import { queryClient, SESSION } from "../../api/queries.ts";

@@ -1,6 +1,6 @@
 import { type ReactElement, useEffect, useState } from "react";
 import { Link } from "wouter";
-import type { Row } from "../../../src/server/picture/shape.ts";
+import type { Row } from "../../../src/service/runs/picture/shape.ts";
 import { Empty } from "../../ui/feedback.tsx";
 import { Status, toneOf } from "../../ui/status.tsx";
 import { duration, Took } from "../../ui/time.tsx";

@@ -1,7 +1,7 @@
 import { Check, Info, Minus, TriangleAlert } from "lucide-react";
 import type { ReactElement } from "react";
 import { Link } from "wouter";
-import type { Decision, Why } from "../../../src/server/why/shape.ts";
+import type { Decision, Why } from "../../../src/service/runs/why/shape.ts";
 import { counted } from "../../ui/counted.ts";
 import { attemptHref, RunLink } from "../../ui/run-link.tsx";
 import { toneOf } from "../../ui/status.tsx";

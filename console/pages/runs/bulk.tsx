@@ -1,8 +1,8 @@
 import { useQuery } from "@tanstack/react-query";
 import { Ban, type LucideIcon, Pause, Play, RotateCcw } from "lucide-react";
 import { type ReactElement, useEffect, useRef, useState } from "react";
-import type { Plan } from "../../../src/server/dry-run.ts";
-import type { RunSummary } from "../../../src/server/run-json.ts";
+import type { Plan } from "../../../src/service/runs/dry-run.ts";
+import type { RunSummary } from "../../../src/service/runs/run-json.ts";
 import { ApiError, call, path } from "../../api/client.ts";
 import { useAction } from "../../api/queries.ts";
 import { counted } from "../../ui/counted.ts";

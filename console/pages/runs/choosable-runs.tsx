@@ -1,5 +1,5 @@
 import { type ReactElement, useState } from "react";
-import type { RunSummary } from "../../../src/server/run-json.ts";
+import type { RunSummary } from "../../../src/service/runs/run-json.ts";
 import { shortId } from "../../ui/run-link.tsx";
 import { ACTS, Bulk, fits, type Verb } from "./bulk.tsx";
 import { RunTable } from "./run-table.tsx";

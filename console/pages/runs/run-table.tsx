@@ -1,7 +1,7 @@
 import type { ReactElement } from "react";
 import { Link } from "wouter";
 import { stringifyJson } from "../../../src/expressions/json.ts";
-import type { RunSummary } from "../../../src/server/run-json.ts";
+import type { RunSummary } from "../../../src/service/runs/run-json.ts";
 import { RunLink, runHref, shortId } from "../../ui/run-link.tsx";
 import { Badge, Status } from "../../ui/status.tsx";
 import { type Column, Table } from "../../ui/table.tsx";

@@ -1,7 +1,7 @@
 import { RefreshCw, X } from "lucide-react";
 import { type ReactElement, useMemo, useState } from "react";
 import { Link, useLocation } from "wouter";
-import type { RunSummary } from "../../../src/server/run-json.ts";
+import type { RunSummary } from "../../../src/service/runs/run-json.ts";
 import { call, type Query, withQuery } from "../../api/client.ts";
 import { queryClient, useGet } from "../../api/queries.ts";
 import { useMay } from "../../api/session.ts";

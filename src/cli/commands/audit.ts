@@ -1,5 +1,5 @@
 import type { AuditJson } from "../../server/routes/audit.ts";
-import type { Total } from "../../server/shapes.ts";
+import type { Total } from "../../service/shapes.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { EXIT } from "../exit.ts";
 import { table } from "../format.ts";

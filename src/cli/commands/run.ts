@@ -8,7 +8,7 @@ import { FlowDialect } from "../../flow/dialect.ts";
 import { flowExecutors } from "../../server/executors.ts";
 import { readFlowFile } from "../../server/flow-files.ts";
 import { runtimeAt } from "../../server/open-runtime.ts";
-import type { RunJson } from "../../server/run-json.ts";
+import type { RunJson } from "../../service/runs/run-json.ts";
 import { isDatabaseUrl } from "../../store/connect.ts";
 import type { MailSettings } from "../../tasks/mail-send.ts";
 import { isConductorFile } from "../conductor-file.ts";

@@ -1,5 +1,5 @@
-import type { RunSummary } from "../../server/run-json.ts";
-import type { Total } from "../../server/shapes.ts";
+import type { RunSummary } from "../../service/runs/run-json.ts";
+import type { Total } from "../../service/shapes.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { EXIT } from "../exit.ts";
 import { elapsed, table } from "../format.ts";

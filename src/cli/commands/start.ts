@@ -1,5 +1,5 @@
 import { hasEnded } from "../../engine/run.ts";
-import type { RunJson } from "../../server/run-json.ts";
+import type { RunJson } from "../../service/runs/run-json.ts";
 import { Client, type ClientOptions, LONG_WAIT_MS, runPath, ServerRefusal } from "../client.ts";
 import { confirmStart, type StartOptions } from "../confirm.ts";
 import { EXIT, exitCodeOf } from "../exit.ts";

@@ -1,4 +1,4 @@
-import type { Decision, Why } from "../../server/why/shape.ts";
+import type { Decision, Why } from "../../service/runs/why/shape.ts";
 import { Client, type ClientOptions, runPath } from "../client.ts";
 import { EXIT } from "../exit.ts";
 import { MASKED_NOTE } from "../format.ts";

@@ -6,7 +6,7 @@ import { approvalRequest, LOCAL_STARTER as BY } from "../../flow/verbs/approval.
 import { awaitedSignal } from "../../flow/verbs/signal.ts";
 import { placementOf } from "../../runtime/agents.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { attemptJson, type RunJson, runJson, runSummary } from "../../server/run-json.ts";
+import { attemptJson, type RunJson, runJson, runSummary } from "../../service/runs/run-json.ts";
 import { attemptName } from "../attempt-rows.ts";
 import { describeResult } from "../format.ts";
 import type { Progress } from "./progress.ts";

@@ -1,5 +1,5 @@
 import { hasEnded } from "../../engine/run.ts";
-import type { AttemptJson } from "../../server/run-json.ts";
+import type { AttemptJson } from "../../service/runs/run-json.ts";
 import { describeItems, MAX_ITEMS_SHOWN } from "../attempt-rows.ts";
 import { attemptStatus, circumstances, duration, elapsed } from "../format.ts";
 import { oneLine, printable } from "../output.ts";

@@ -3,13 +3,13 @@ import { reachCondition } from "../../access/principal.ts";
 import type { RunStatus } from "../../engine/run.ts";
 import type { FlowDialect } from "../../flow/dialect.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { countUpTo, WHOLE_NUMBER } from "../../service/request.ts";
+import { idMade } from "../../service/runs/filter.ts";
+import { RUN_STATUS, TIME } from "../../service/shapes.ts";
+import { timeText } from "../../service/time-text.ts";
 import type { Condition } from "../../store/search.ts";
 import type { Api } from "../api.ts";
-import { RUN_STATUS, TIME } from "../shapes.ts";
-import { timeText } from "../time-text.ts";
 import { definitionRoutes } from "./definitions.ts";
-import { countUpTo, WHOLE_NUMBER } from "./request.ts";
-import { idMade } from "./run-filter.ts";
 import { upcomingRoute } from "./upcoming.ts";
 
 const GOING: RunStatus[] = ["running", "paused", "canceling"];

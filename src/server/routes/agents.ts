@@ -15,11 +15,11 @@ import {
 } from "../../runtime/agents.ts";
 import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { SEEN_TIME, TIME } from "../../service/shapes.ts";
+import { timeOrNull, timeText } from "../../service/time-text.ts";
 import type { Leases } from "../agents/leases.ts";
 import type { Api } from "../api.ts";
 import type { Gate } from "../gate.ts";
-import { SEEN_TIME, TIME } from "../shapes.ts";
-import { timeOrNull, timeText } from "../time-text.ts";
 
 /** No other key's name can have a colon. */
 export const AGENT_KEY_PREFIX = "agent:";

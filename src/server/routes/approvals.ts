@@ -5,12 +5,12 @@ import { approvalRequest } from "../../flow/verbs/approval.ts";
 import type { LiveRun } from "../../runtime/commit/live-run.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { shown } from "../../runtime/sealing/shown.ts";
+import { conditionOf, RUN_FILTER } from "../../service/runs/filter.ts";
+import { itemIndex } from "../../service/runs/run-json.ts";
+import { JSON_OBJECT, MASKED, TIME } from "../../service/shapes.ts";
+import { timeOrNull, timeText } from "../../service/time-text.ts";
 import type { Condition } from "../../store/search.ts";
 import type { Api } from "../api.ts";
-import { itemIndex } from "../run-json.ts";
-import { JSON_OBJECT, MASKED, TIME } from "../shapes.ts";
-import { timeOrNull, timeText } from "../time-text.ts";
-import { conditionOf, RUN_FILTER } from "./run-filter.ts";
 
 const LOADED_AT_ONCE = 50;
 const APPROVAL = z.object({

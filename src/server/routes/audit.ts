@@ -1,10 +1,10 @@
 import * as z from "zod";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { countUpTo } from "../../service/request.ts";
+import { RUN_FILTER } from "../../service/runs/filter.ts";
+import { TIME, TOTAL } from "../../service/shapes.ts";
+import { timeText } from "../../service/time-text.ts";
 import type { Api } from "../api.ts";
-import { TIME, TOTAL } from "../shapes.ts";
-import { timeText } from "../time-text.ts";
-import { countUpTo } from "./request.ts";
-import { RUN_FILTER } from "./run-filter.ts";
 
 const QUERY = z.strictObject({
   by: z.string().optional(),

@@ -6,14 +6,14 @@ import type { Diagram } from "../../runtime/diagram.ts";
 import type { Dialect } from "../../runtime/dialect.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { countUpTo, WHOLE_NUMBER } from "../../service/request.ts";
+import { conditionOf } from "../../service/runs/filter.ts";
+import { RUN_STATUS, TIME } from "../../service/shapes.ts";
+import { timeText } from "../../service/time-text.ts";
 import { searchForm } from "../../store/letter-case.ts";
 import type { Api } from "../api.ts";
-import { RUN_STATUS, TIME } from "../shapes.ts";
-import { timeText } from "../time-text.ts";
 import { firingJson, triggerJson } from "../trigger-json.ts";
 import { FLOW, flowJson } from "./flows.ts";
-import { countUpTo, WHOLE_NUMBER } from "./request.ts";
-import { conditionOf } from "./run-filter.ts";
 import { NEXT_TIMES, RECORD } from "./triggers.ts";
 
 const LIST = z.strictObject({

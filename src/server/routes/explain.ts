@@ -8,11 +8,11 @@ import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { Unopened } from "../../runtime/sealing/masks.ts";
 import { maskedIfAny, shown } from "../../runtime/sealing/shown.ts";
+import { findRun, readExistingRun } from "../../service/runs/find.ts";
+import { WHY } from "../../service/runs/why/shape.ts";
+import { explainRun } from "../../service/runs/why/why.ts";
+import { MASKED } from "../../service/shapes.ts";
 import type { Api } from "../api.ts";
-import { MASKED } from "../shapes.ts";
-import { WHY } from "../why/shape.ts";
-import { explainRun } from "../why/why.ts";
-import { findRun, readExistingRun } from "./find-run.ts";
 
 const TEST = z.object({ text: z.string().describe("A test file, in YAML"), masked: MASKED });
 

@@ -1,9 +1,9 @@
 import * as z from "zod";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { countUpTo } from "../../service/request.ts";
+import { conditionOf, RUN_FILTER } from "../../service/runs/filter.ts";
+import { FailureGroups, GROUP, MAX_GROUPED } from "../../service/runs/why/failure-groups.ts";
 import type { Api } from "../api.ts";
-import { FailureGroups, GROUP, MAX_GROUPED } from "../why/failure-groups.ts";
-import { countUpTo } from "./request.ts";
-import { conditionOf, RUN_FILTER } from "./run-filter.ts";
 
 const QUERY = RUN_FILTER.omit({ status: true, endedSince: true, endedUntil: true }).extend({
   since: RUN_FILTER.shape.since.describe("Failed at or after"),

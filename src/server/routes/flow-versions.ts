@@ -6,10 +6,10 @@ import { checkFlow, type FlowSource, withoutFolder } from "../../flow/checked.ts
 import { dependentsOf, USES } from "../../flow/dependents.ts";
 import type { FlowDialect } from "../../flow/dialect.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { WHOLE_NUMBER } from "../../service/request.ts";
 import type { Api } from "../api.ts";
 import { withKeptFolder } from "../kept-folder.ts";
 import { APPLIED, appliedJson } from "./flows.ts";
-import { WHOLE_NUMBER } from "./request.ts";
 
 const DEPENDENTS = z.array(z.object({ flow: z.string(), uses: z.array(z.enum(USES)) }));
 const DELETED = z.object({ name: z.string(), version: z.int(), dependents: DEPENDENTS });

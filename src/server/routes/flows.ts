@@ -6,9 +6,9 @@ import { isFlowGraph } from "../../flow/compile.ts";
 import type { FlowDialect, SavedFlow, SaveResult } from "../../flow/dialect.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { findRun, readExistingRun } from "../../service/runs/find.ts";
 import type { Api } from "../api.ts";
 import { withKeptFolder } from "../kept-folder.ts";
-import { findRun, readExistingRun } from "./find-run.ts";
 
 // There is no `folder` here: where commands run is not for a caller to say.
 const SOURCE = z.strictObject({

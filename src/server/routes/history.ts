@@ -1,12 +1,12 @@
 import * as z from "zod";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { shown } from "../../runtime/sealing/shown.ts";
+import { findRun, readExistingRun } from "../../service/runs/find.ts";
+import { itemIndex } from "../../service/runs/run-json.ts";
+import { MASKED, TIME } from "../../service/shapes.ts";
+import { timeText } from "../../service/time-text.ts";
 import type { Intervention, JournalEntry } from "../../store/store.ts";
 import type { Api } from "../api.ts";
-import { itemIndex } from "../run-json.ts";
-import { MASKED, TIME } from "../shapes.ts";
-import { timeText } from "../time-text.ts";
-import { findRun, readExistingRun } from "./find-run.ts";
 
 const ENTRY = z.object({
   at: TIME,

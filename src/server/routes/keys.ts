@@ -3,9 +3,9 @@ import { ADMIN, type Keys, stateOf } from "../../access/keys.ts";
 import { ANONYMOUS, type Grant, may, ROLES } from "../../access/principal.ts";
 import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { SEEN_TIME, TIME } from "../../service/shapes.ts";
+import { timeOrNull } from "../../service/time-text.ts";
 import type { Api } from "../api.ts";
-import { SEEN_TIME, TIME } from "../shapes.ts";
-import { timeOrNull } from "../time-text.ts";
 
 const GIVEN_ROLES = [...ROLES.keys()].filter((role) => role !== "agent");
 /** The audit gives these to others. */

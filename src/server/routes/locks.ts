@@ -5,9 +5,9 @@ import { LOCK_PREFIX, shownLockName } from "../../flow/lock.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { shown } from "../../runtime/sealing/shown.ts";
+import { MASKED, NOTE } from "../../service/shapes.ts";
 import type { Asker } from "../../store/lines.ts";
 import type { Api } from "../api.ts";
-import { MASKED, NOTE } from "../shapes.ts";
 
 const ASKER = z.object({
   id: z.string().describe("Of the attempt, or of the run if that asked itself"),

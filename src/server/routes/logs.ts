@@ -4,12 +4,12 @@ import { hasEnded } from "../../engine/run.ts";
 import { isHeadFull } from "../../runtime/dispatch/attempt-log.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { shownLog } from "../../runtime/sealing/shown.ts";
+import { WAIT_MS, WHOLE_NUMBER } from "../../service/request.ts";
+import { findRun, readExistingRun } from "../../service/runs/find.ts";
+import { itemIndex } from "../../service/runs/run-json.ts";
+import { MASKED, TIME } from "../../service/shapes.ts";
+import { timeText } from "../../service/time-text.ts";
 import type { Api } from "../api.ts";
-import { itemIndex } from "../run-json.ts";
-import { MASKED, TIME } from "../shapes.ts";
-import { timeText } from "../time-text.ts";
-import { findRun, readExistingRun } from "./find-run.ts";
-import { WAIT_MS, WHOLE_NUMBER } from "./request.ts";
 
 const QUERY = z
   .strictObject({

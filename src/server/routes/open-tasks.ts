@@ -8,11 +8,11 @@ import { MAX_KEPT_SIGNALS } from "../../flow/verbs/signal.ts";
 import type { LiveRun } from "../../runtime/commit/live-run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { demandGoing, findRun, withExistingRun } from "../../service/runs/find.ts";
+import { isEach, itemIndex, type RunJson, runJson } from "../../service/runs/run-json.ts";
+import { JSON_OBJECT, JSON_VALUE, NOTE, RUN, TEXTS } from "../../service/shapes.ts";
 import type { Intervention } from "../../store/store.ts";
 import type { Api, Asked } from "../api.ts";
-import { isEach, itemIndex, type RunJson, runJson } from "../run-json.ts";
-import { JSON_OBJECT, JSON_VALUE, NOTE, RUN, TEXTS } from "../shapes.ts";
-import { demandGoing, findRun, withExistingRun } from "./find-run.ts";
 
 const CHOICES_SHOWN = 10;
 const TASK = z.string().describe("A task's name, or an attempt's id");

@@ -3,9 +3,9 @@ import { demandQueue, reachesQueue } from "../../access/principal.ts";
 import { pausedQueues } from "../../catalog/paused-queues.ts";
 import { SILENT_AFTER_MS } from "../../runtime/queues/pollers.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { TIME } from "../../service/shapes.ts";
+import { timeOrNull } from "../../service/time-text.ts";
 import type { Api } from "../api.ts";
-import { TIME } from "../shapes.ts";
-import { timeOrNull } from "../time-text.ts";
 
 const NAMED = z.strictObject({ name: z.string().min(1).max(1000) });
 const QUEUE = z.object({

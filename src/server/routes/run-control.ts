@@ -5,15 +5,15 @@ import type { LiveRun } from "../../runtime/commit/live-run.ts";
 import type { Retry } from "../../runtime/dialect.ts";
 import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { dryRun, PLAN, type Plan, type SequelOf } from "../../service/runs/dry-run.ts";
+import { conditionOf, RUN_FILTER } from "../../service/runs/filter.ts";
+import { demandGoing, findRun, withExistingRun } from "../../service/runs/find.ts";
+import { prepareRetry } from "../../service/runs/retry.ts";
+import { loadSequel } from "../../service/runs/retry-sequel.ts";
+import { type RunJson, runJson } from "../../service/runs/run-json.ts";
+import { NOTE, RUN, SEEN_TIME } from "../../service/shapes.ts";
 import type { Intervention } from "../../store/store.ts";
 import type { Api, Asked } from "../api.ts";
-import { dryRun, PLAN, type Plan, type SequelOf } from "../dry-run.ts";
-import { prepareRetry } from "../retry.ts";
-import { loadSequel } from "../retry-sequel.ts";
-import { type RunJson, runJson } from "../run-json.ts";
-import { NOTE, RUN, SEEN_TIME } from "../shapes.ts";
-import { demandGoing, findRun, withExistingRun } from "./find-run.ts";
-import { conditionOf, RUN_FILTER } from "./run-filter.ts";
 
 const DRY_RUN = z.boolean().optional().describe("Only tells what would happen");
 const CANCEL = z.strictObject({

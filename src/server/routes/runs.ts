@@ -5,13 +5,13 @@ import type { FlowDialect } from "../../flow/dialect.ts";
 import type { Dialect } from "../../runtime/dialect.ts";
 import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { countUpTo, WAIT_MS } from "../../service/request.ts";
+import { conditionOf, RUN_FILTER } from "../../service/runs/filter.ts";
+import { findRun, readExistingRun } from "../../service/runs/find.ts";
+import { runJson, runSummary } from "../../service/runs/run-json.ts";
+import { startOnce } from "../../service/runs/start.ts";
+import { JSON_OBJECT, RUN, RUN_STATUS, RUN_SUMMARY, TEXTS, TOTAL } from "../../service/shapes.ts";
 import type { Api } from "../api.ts";
-import { runJson, runSummary } from "../run-json.ts";
-import { JSON_OBJECT, RUN, RUN_STATUS, RUN_SUMMARY, TEXTS, TOTAL } from "../shapes.ts";
-import { startOnce } from "../start-once.ts";
-import { findRun, readExistingRun } from "./find-run.ts";
-import { countUpTo, WAIT_MS } from "./request.ts";
-import { conditionOf, RUN_FILTER } from "./run-filter.ts";
 
 const START = z.strictObject({
   flow: z.string(),

@@ -2,10 +2,10 @@ import * as z from "zod";
 import { NAME_OF_SECRET, VALUE_OF_SECRET } from "../../access/secret-shapes.ts";
 import { secretName } from "../../access/secrets.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { read } from "../../service/request.ts";
+import { SEEN_TIME, TIME } from "../../service/shapes.ts";
+import { timeOrNull } from "../../service/time-text.ts";
 import type { Api, Asked } from "../api.ts";
-import { SEEN_TIME, TIME } from "../shapes.ts";
-import { timeOrNull } from "../time-text.ts";
-import { read } from "./request.ts";
 
 const NAMED = z.object({ name: z.string() });
 const SET_AT = SEEN_TIME.describe("Gives 409 unless it was last set at this time");

@@ -1,9 +1,9 @@
 import * as z from "zod";
 import type { Submission } from "../../catalog/submissions.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { NOTE, TIME } from "../../service/shapes.ts";
+import { timeText } from "../../service/time-text.ts";
 import type { Api } from "../api.ts";
-import { NOTE, TIME } from "../shapes.ts";
-import { timeText } from "../time-text.ts";
 
 const SUBMISSION = z.object({
   id: z.string(),

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import type { Diagram } from "../../runtime/diagram.ts";
-import { ATTEMPT, RUN_SUMMARY } from "../shapes.ts";
+import type { Diagram } from "../../../runtime/diagram.ts";
+import { ATTEMPT, RUN_SUMMARY } from "../../shapes.ts";
 
 const OFFSET = z.int().describe("Milliseconds after the picture's originMs");
 const EDGE = z.int().optional();

@@ -1,9 +1,9 @@
-import type { RunEvent } from "../engine/events.ts";
-import { hasEnded } from "../engine/run.ts";
-import type { LiveRun } from "../runtime/commit/live-run.ts";
-import type { Retry, RetryRisk } from "../runtime/dialect.ts";
-import { Refusal } from "../runtime/refusal.ts";
-import type { Runtime } from "../runtime/runtime.ts";
+import type { RunEvent } from "../../engine/events.ts";
+import { hasEnded } from "../../engine/run.ts";
+import type { LiveRun } from "../../runtime/commit/live-run.ts";
+import type { Retry, RetryRisk } from "../../runtime/dialect.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
 
 type Undone = RetryRisk["undone"];
 

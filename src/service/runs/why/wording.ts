@@ -1,4 +1,4 @@
-import { clampTime } from "../../engine/wake-times.ts";
+import { clampTime } from "../../../engine/wake-times.ts";
 
 const UNITS: [name: string, sizeMs: number][] = [
   ["day", 86_400_000],

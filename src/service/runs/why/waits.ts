@@ -1,10 +1,10 @@
-import { isQueuePaused } from "../../catalog/paused-queues.ts";
-import type { Attempt, Lock, RunHead } from "../../engine/run.ts";
-import { shownLockName } from "../../flow/lock.ts";
-import { describeSelector, enrolledAgents, placementOf, type Selector, selects } from "../../runtime/agents.ts";
-import { SILENT_AFTER_MS } from "../../runtime/queues/pollers.ts";
-import type { Runtime } from "../../runtime/runtime.ts";
-import { isGuarded } from "../../store/rows.ts";
+import { isQueuePaused } from "../../../catalog/paused-queues.ts";
+import type { Attempt, Lock, RunHead } from "../../../engine/run.ts";
+import { shownLockName } from "../../../flow/lock.ts";
+import { describeSelector, enrolledAgents, placementOf, type Selector, selects } from "../../../runtime/agents.ts";
+import { SILENT_AFTER_MS } from "../../../runtime/queues/pollers.ts";
+import type { Runtime } from "../../../runtime/runtime.ts";
+import { isGuarded } from "../../../store/rows.ts";
 import type { Group } from "./tokens.ts";
 import { brief, span, upcoming } from "./wording.ts";
 

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { MASKED, RUN_STATUS, TIME } from "../shapes.ts";
+import { MASKED, RUN_STATUS, TIME } from "../../shapes.ts";
 
 const WAIT = z.object({
   run: z.string().describe("The run itself, or one that it has called"),

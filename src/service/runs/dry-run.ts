@@ -1,12 +1,12 @@
 import * as z from "zod";
-import type { RunEvent } from "../engine/events.ts";
-import type { Attempt } from "../engine/run.ts";
-import type { Run } from "../engine/state.ts";
-import type { LiveRun } from "../runtime/commit/live-run.ts";
-import { type Played, playOnCopy } from "../runtime/play-on-copy.ts";
-import { shown } from "../runtime/sealing/shown.ts";
+import type { RunEvent } from "../../engine/events.ts";
+import type { Attempt } from "../../engine/run.ts";
+import type { Run } from "../../engine/state.ts";
+import type { LiveRun } from "../../runtime/commit/live-run.ts";
+import { type Played, playOnCopy } from "../../runtime/play-on-copy.ts";
+import { shown } from "../../runtime/sealing/shown.ts";
+import { ATTEMPT, MASKED } from "../shapes.ts";
 import { attemptJson, lockJson } from "./run-json.ts";
-import { ATTEMPT, MASKED } from "./shapes.ts";
 
 const TASKS = z.array(ATTEMPT.pick({ task: true, item: true, cleanup: true, child: true }));
 export const PLAN = z.object({

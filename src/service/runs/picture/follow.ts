@@ -1,7 +1,7 @@
 import { setTimeout as rest } from "node:timers/promises";
-import type { Runtime } from "../../runtime/runtime.ts";
+import type { Runtime } from "../../../runtime/runtime.ts";
+import type { EventStream } from "../../../server/event-stream.ts";
 import { PictureBuilder, type Sketch, settleDoubts } from "./builder.ts";
-import type { EventStream } from "./event-stream.ts";
 import type { PictureChange } from "./shape.ts";
 
 const ROWS_PER_EVENT = 2000;

@@ -1,9 +1,9 @@
-import { countItemsAhead } from "../engine/kinds/containers.ts";
-import { type Attempt, hasEnded } from "../engine/run.ts";
-import type { Diagram, DiagramEdge, DiagramNode } from "../runtime/diagram.ts";
-import type { Runtime } from "../runtime/runtime.ts";
+import { countItemsAhead } from "../../engine/kinds/containers.ts";
+import { type Attempt, hasEnded } from "../../engine/run.ts";
+import type { Diagram, DiagramEdge, DiagramNode } from "../../runtime/diagram.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
 import type { SequelOf } from "./dry-run.ts";
-import { readExistingRun } from "./routes/find-run.ts";
+import { readExistingRun } from "./find.ts";
 import { isEach } from "./run-json.ts";
 
 /** What a retry runs after its first tasks depends on their outputs. So it is read from the diagram, and not played. */

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { isTooLargeForAllMistakes } from "../../expressions/limits.ts";
-import { Refusal } from "../../runtime/refusal.ts";
+import { isTooLargeForAllMistakes } from "../expressions/limits.ts";
+import { Refusal } from "../runtime/refusal.ts";
 
 const MAX_WAIT_MS = 60_000;
 

@@ -1,11 +1,11 @@
 import { LRUCache } from "lru-cache";
 import * as z from "zod";
-import type { LiveRun } from "../../runtime/commit/live-run.ts";
-import type { Runtime } from "../../runtime/runtime.ts";
-import { shown } from "../../runtime/sealing/shown.ts";
-import type { RunRevision } from "../../store/search.ts";
-import { MASKED, TIME } from "../shapes.ts";
-import { timeText } from "../time-text.ts";
+import type { LiveRun } from "../../../runtime/commit/live-run.ts";
+import type { Runtime } from "../../../runtime/runtime.ts";
+import { shown } from "../../../runtime/sealing/shown.ts";
+import type { RunRevision } from "../../../store/search.ts";
+import { MASKED, TIME } from "../../shapes.ts";
+import { timeText } from "../../time-text.ts";
 import { blameFor } from "./ending.ts";
 import { kindOf } from "./error-kinds.ts";
 

@@ -1,9 +1,9 @@
-import { type Choice, readCrossing } from "../../engine/explainer.ts";
-import { attemptId } from "../../engine/ids.ts";
-import { type Attempt, hasEnded } from "../../engine/run.ts";
-import type { LiveRun } from "../../runtime/commit/live-run.ts";
-import type { JournalEntry } from "../../store/store.ts";
-import { timeText } from "../time-text.ts";
+import { type Choice, readCrossing } from "../../../engine/explainer.ts";
+import { attemptId } from "../../../engine/ids.ts";
+import { type Attempt, hasEnded } from "../../../engine/run.ts";
+import type { LiveRun } from "../../../runtime/commit/live-run.ts";
+import type { JournalEntry } from "../../../store/store.ts";
+import { timeText } from "../../time-text.ts";
 import type { Decision } from "./shape.ts";
 
 const MAX_DECISIONS = 100;

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Launch } from "../engine/run.ts";
-import { member } from "../expressions/json.ts";
-import { Refusal } from "../runtime/refusal.ts";
-import type { Runtime } from "../runtime/runtime.ts";
+import type { Launch } from "../../engine/run.ts";
+import { member } from "../../expressions/json.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
 import { type RunJson, runJson } from "./run-json.ts";
 
 /**

@@ -1,4 +1,4 @@
-import { digestOf } from "../../runtime/digest.ts";
+import { digestOf } from "../../../runtime/digest.ts";
 
 const COMPARED_LENGTH = 2000;
 /** A word, with the label before it if that says it is a code. An address or a time is one word. */

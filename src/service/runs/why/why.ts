@@ -1,10 +1,10 @@
-import { attemptId } from "../../engine/ids.ts";
-import { hasEnded, type RunHead } from "../../engine/run.ts";
-import type { Runtime } from "../../runtime/runtime.ts";
-import { UNOPENED } from "../../runtime/sealing/masks.ts";
-import { shown } from "../../runtime/sealing/shown.ts";
-import { readExistingRun } from "../routes/find-run.ts";
-import { timeText } from "../time-text.ts";
+import { attemptId } from "../../../engine/ids.ts";
+import { hasEnded, type RunHead } from "../../../engine/run.ts";
+import type { Runtime } from "../../../runtime/runtime.ts";
+import { UNOPENED } from "../../../runtime/sealing/masks.ts";
+import { shown } from "../../../runtime/sealing/shown.ts";
+import { timeText } from "../../time-text.ts";
+import { readExistingRun } from "../find.ts";
 import { decisionsOf } from "./decisions.ts";
 import { tellEnding } from "./ending.ts";
 import type { Wait, Why } from "./shape.ts";
