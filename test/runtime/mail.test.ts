@@ -68,11 +68,11 @@ test("a call that is refused fails its caller with the reason", async () => {
   expect(await undelivered(rig)).toEqual([]);
 });
 
-test("a wait for a run that never started is answered, though other mail to it is dropped first", async () => {
+test("a wait for a run that never started is answered, though other messages to it are dropped first", async () => {
   const rig = await openRig();
-  const { mail } = rig.runtime;
-  const post = mail.post.bind(mail);
-  mail.post = () => {};
+  const { outbox } = rig.runtime;
+  const post = outbox.post.bind(outbox);
+  outbox.post = () => {};
   const id = await rig.start("call:worker:a");
   const [call] = await rig.store.undeliveredMessages();
   const cancel = { id: `${call.id} 1`, to: call.to, body: { type: "cancel" } };
