@@ -1,6 +1,6 @@
 import type { ReactElement } from "react";
 import { type Json, type JsonObject, member, stringifyJson } from "../../src/expressions/json.ts";
-import type { Input } from "../../src/flow/declarations.ts";
+import type { Input } from "../../src/flow/values/declarations.ts";
 import { Field } from "./form.tsx";
 
 /** By name, the text of each field that was touched. */

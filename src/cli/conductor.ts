@@ -8,7 +8,7 @@ import { workflowDiagram } from "../conductor/graph/diagram.ts";
 import { conductorExecutors, installConductor } from "../conductor/install.ts";
 import type { TaskDef, WorkflowDef } from "../conductor/schemas/definitions.ts";
 import type { Limits } from "../expressions/limits.ts";
-import type { FlowSource } from "../flow/checked.ts";
+import type { FlowSource } from "../flow/compile/checked.ts";
 import type { Diagram } from "../runtime/diagram.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import { readFlowFile } from "../server/flow-files.ts";

@@ -1,6 +1,6 @@
-import { type CheckedFlow, InvalidFlow } from "../flow/checked.ts";
-import { checkPaths, type Finding } from "../flow/paths/check-paths.ts";
-import { formatProblems } from "../flow/problem.ts";
+import { checkPaths, type Finding } from "../flow/check/check-paths.ts";
+import { type CheckedFlow, InvalidFlow } from "../flow/compile/checked.ts";
+import { formatProblems } from "../flow/read/problem.ts";
 import { printNote } from "./output.ts";
 
 /** Tries a flow's paths. Errors are thrown, and warnings are printed and returned. */

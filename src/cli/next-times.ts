@@ -1,4 +1,4 @@
-import type { Flow } from "../flow/load.ts";
+import type { Flow } from "../flow/compile/load.ts";
 import { Timetable } from "../triggers/timetable.ts";
 import { table } from "./format.ts";
 

@@ -1,4 +1,4 @@
-import { parseDurationMs } from "../flow/duration.ts";
+import { parseDurationMs } from "../flow/read/duration.ts";
 
 export interface FilterOptions {
   flow?: string;

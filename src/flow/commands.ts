@@ -1,6 +1,5 @@
 import type { Resolution } from "../engine/run.ts";
-import type { Json } from "../expressions/json.ts";
-import type { Answer } from "./verbs/approval.ts";
+import type { Json, JsonObject } from "../expressions/json.ts";
 
 /** The items that an attempt is in, from the outermost. Each is the attempt of an `each`, and an index. */
 export type ItemPath = [each: number, index: number][];
@@ -17,3 +16,5 @@ export type Command =
   | { op: "answer"; attempt: number; answer: Answer };
 
 export const RESUME: Command = { op: "resume" };
+
+export type Answer = { approved: boolean; by: string; comment: string | null; fields: JsonObject };

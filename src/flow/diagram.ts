@@ -1,13 +1,10 @@
 import type { Attempt } from "../engine/run.ts";
 import type { RunView } from "../engine/state.ts";
 import { type Diagram, detailFrom, triggerNodeId } from "../runtime/diagram.ts";
-import type { Body } from "./body.ts";
-import type { FlowGraph } from "./compile.ts";
-import type { Link } from "./edges.ts";
-import type { Field } from "./field.ts";
-import type { Flow } from "./load.ts";
+import type { Flow } from "./compile/load.ts";
+import type { Body, FlowGraph, Link, Task } from "./model.ts";
+import type { Field } from "./read/field.ts";
 import { fullNames } from "./task-names.ts";
-import type { Task } from "./tasks.ts";
 
 /** Of a verb's map, the keys that say most about it. */
 const MAIN_KEYS = ["url", "queue", "flow", "prompt", "query", "subject", "in", "until", "split", "path", "from"];

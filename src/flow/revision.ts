@@ -1,11 +1,11 @@
 import { type Limits, NO_LIMITS } from "../expressions/limits.ts";
 import type { Review } from "../runtime/dialect.ts";
 import { type CalendarDates, fileOf, orderOf } from "./calendars/calendars.ts";
-import type { FlowSource } from "./checked.ts";
-import { readDocument } from "./document.ts";
-import { loadFlow } from "./load.ts";
-import { checkPaths } from "./paths/check-paths.ts";
-import { Source } from "./source.ts";
+import { checkPaths } from "./check/check-paths.ts";
+import type { FlowSource } from "./compile/checked.ts";
+import { loadFlow } from "./compile/load.ts";
+import { readDocument } from "./read/document.ts";
+import { Source } from "./read/source.ts";
 
 /** By each calendar that is a file, what decides its dates. */
 function calendarFiles(text: string, limits: Limits): [name: string, reading: string][] {

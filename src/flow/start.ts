@@ -2,10 +2,11 @@ import type { Launch } from "../engine/run.ts";
 import type { JsonObject } from "../expressions/json.ts";
 import { type Limits, payloadProblem } from "../expressions/limits.ts";
 import { Refusal } from "../runtime/refusal.ts";
-import { bindInputs, chooseTrigger, InputError, inputsFromText } from "./inputs.ts";
-import type { Flow } from "./load.ts";
-import { type Fired, timeOf, triggerFacts } from "./triggers/fired.ts";
+import type { Flow } from "./compile/load.ts";
+import { advice } from "./read/suggest.ts";
 import type { TriggerKind } from "./triggers.ts";
+import { type Fired, timeOf, triggerFacts } from "./values/fired.ts";
+import { bind, InputError, inputsFromText } from "./values/inputs.ts";
 
 export interface StartRequest {
   trigger?: string;
@@ -35,4 +36,28 @@ export function prepareStart(
   } catch (error) {
     throw error instanceof InputError ? new Refusal("invalid", error.message) : error;
   }
+}
+
+/** The named trigger, or else the only one of the kind. A person may fire any by name; a call only a `workflow` one. */
+export function chooseTrigger(flow: Flow, name: string | undefined, kind: TriggerKind): string {
+  const all = Object.keys(flow.triggers);
+  const ofKind = all.filter((trigger) => flow.triggers[trigger]?.kind === kind && !flow.triggers[trigger].after);
+  const allowed = kind === "manual" ? all : ofKind;
+  const [only, second] = ofKind;
+  if (allowed.length === 0) {
+    throw new InputError(`"${flow.name}" cannot be called. Give it a trigger such as "called: { workflow: {} }".`);
+  }
+  if (name !== undefined) {
+    if (allowed.includes(name)) return name;
+    const noun = kind === "manual" ? "trigger" : `${kind} trigger`;
+    throw new InputError(`"${flow.name}" has no ${noun} ${JSON.stringify(name)}. ${advice(name, allowed)}`);
+  }
+  if (only !== undefined && second === undefined) return only;
+  const [count, choices] = only === undefined ? ["no", allowed] : ["more than one", ofKind];
+  throw new InputError(`"${flow.name}" has ${count} ${kind} trigger. Name one of: ${choices.join(", ")}.`);
+}
+
+/** A run's inputs: what was given, else the trigger's value, else the default. */
+export function bindInputs(flow: Flow, trigger: string, given: JsonObject): JsonObject {
+  return bind(flow, { ...flow.triggers[trigger]?.input, ...given });
 }

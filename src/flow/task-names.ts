@@ -1,6 +1,4 @@
-import type { Body } from "./body.ts";
-import type { FlowGraph } from "./compile.ts";
-import type { Task } from "./tasks.ts";
+import type { Body, FlowGraph, Task } from "./model.ts";
 
 const cache = new WeakMap<FlowGraph, Map<Task, string>>();
 

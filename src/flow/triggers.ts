@@ -2,13 +2,11 @@ import { isAbsolute } from "node:path";
 import type { EndStatus } from "../engine/run.ts";
 import type { Json, JsonObject } from "../expressions/json.ts";
 import type { Declaration } from "../triggers/trigger.ts";
-import { agentShape, fixedSelector } from "./agent-choice.ts";
 import type { Calendar } from "./calendars/calendars.ts";
-import { checkShape, chooseKey } from "./check-shape.ts";
-import { type Input, writtenValue } from "./declarations.ts";
-import { parseDurationMs } from "./duration.ts";
-import type { Field } from "./field.ts";
-import { FLOW_NAME, FLOW_NAME_RULE } from "./flow-name.ts";
+import { checkShape, chooseKey } from "./read/check-shape.ts";
+import { parseDurationMs } from "./read/duration.ts";
+import type { Field } from "./read/field.ts";
+import { FLOW_NAME, FLOW_NAME_RULE } from "./read/flow-name.ts";
 import {
   ANYTHING,
   about,
@@ -23,10 +21,12 @@ import {
   type Shape,
   settings,
   TEXT,
-} from "./shapes.ts";
-import { type ComputedInputs, type ComputeInput, hasTemplate } from "./triggers/computed-input.ts";
+} from "./read/shapes.ts";
+import type { ComputedInputs, ComputeInput } from "./triggers/computed-input.ts";
 import { itemsOf, readSchedule, scheduleShape } from "./triggers/schedule.ts";
-import { isTemplated } from "./values.ts";
+import { agentShape, fixedSelector } from "./values/agent-choice.ts";
+import { type Input, writtenValue } from "./values/declarations.ts";
+import { hasTemplate, isTemplated } from "./values/values.ts";
 
 const DEFAULT_STABLE_MS = 10_000;
 const ENDINGS = ["succeeded", "failed", "canceled", "completed"];

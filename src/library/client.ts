@@ -2,7 +2,7 @@
 import "../runtime/check-node.ts";
 import { parseAttemptId } from "../engine/ids.ts";
 import { hasEnded } from "../engine/run.ts";
-import { FLOW_NAME } from "../flow/flow-name.ts";
+import { FLOW_NAME } from "../flow/read/flow-name.ts";
 import { LONG_WAIT_MS, runPath } from "../server/calling.ts";
 import type { LogPage } from "../server/routes/logs.ts";
 import { Connection, closed } from "./connection.ts";

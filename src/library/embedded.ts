@@ -3,7 +3,7 @@ import * as z from "zod";
 import { newKey } from "../access/credentials.ts";
 import { ADMIN } from "../access/keys.ts";
 import { DEFAULT_LIMITS, type Limits } from "../expressions/limits.ts";
-import { checkAll, checkFlow } from "../flow/checked.ts";
+import { checkAll, checkFlow } from "../flow/compile/checked.ts";
 import { readAnswer } from "../server/calling.ts";
 import { createDataFolder } from "../server/data-folder.ts";
 import { Host } from "../server/host.ts";

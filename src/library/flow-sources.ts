@@ -1,6 +1,6 @@
 import { fileURLToPath } from "node:url";
-import type { FlowSource as FlowText } from "../flow/checked.ts";
-import { FLOW_NAME, FLOW_NAME_RULE } from "../flow/flow-name.ts";
+import type { FlowSource as FlowText } from "../flow/compile/checked.ts";
+import { FLOW_NAME, FLOW_NAME_RULE } from "../flow/read/flow-name.ts";
 import { readFlowFile } from "../server/flow-files.ts";
 import { flowFilesAt, TEST_FILE } from "../server/flow-paths.ts";
 import { BatonError } from "./errors.ts";

@@ -1,5 +1,5 @@
 import type { Limits } from "../expressions/limits.ts";
-import type { FlowSource } from "../flow/checked.ts";
+import type { FlowSource } from "../flow/compile/checked.ts";
 import type { Call } from "../server/calling.ts";
 import type { LoadedFlow, Logger } from "./types.ts";
 

@@ -2,7 +2,7 @@ import { join, relative } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Catalog } from "../catalog/catalog.ts";
 import { stringifyJson } from "../expressions/json.ts";
-import type { CheckedFlow } from "../flow/checked.ts";
+import type { CheckedFlow } from "../flow/compile/checked.ts";
 import type { FlowDialect, Origin, SavedFlow } from "../flow/dialect.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import { FLOW_FILE } from "./flow-files.ts";

@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { basename, join, parse } from "node:path";
 import { demandReach, type Principal } from "../access/principal.ts";
-import type { FlowSource } from "../flow/checked.ts";
+import type { FlowSource } from "../flow/compile/checked.ts";
 import type { FlowDialect } from "../flow/dialect.ts";
-import { readDocument } from "../flow/document.ts";
-import { Source } from "../flow/source.ts";
+import { readDocument } from "../flow/read/document.ts";
+import { Source } from "../flow/read/source.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 

@@ -6,7 +6,7 @@ import type { Oidc } from "../access/oidc.ts";
 import type { Principal } from "../access/principal.ts";
 import { mountConductor } from "../conductor/routes/mount.ts";
 import { overLimit } from "../expressions/limits.ts";
-import { InvalidFlow } from "../flow/checked.ts";
+import { InvalidFlow } from "../flow/compile/checked.ts";
 import type { FlowDialect } from "../flow/dialect.ts";
 import { decodeRequests, describeError, sendJson } from "../runtime/http-exchange.ts";
 import { Refusal } from "../runtime/refusal.ts";

@@ -20,8 +20,8 @@ import { EditRefused, removeIn, setIn } from "../../console/pages/designer/yaml/
 import { readTree } from "../../console/pages/designer/yaml/tree.ts";
 import { Numeral } from "../../console/pages/designer/yaml/value.ts";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
+import { loadFlow } from "../../src/flow/compile/load.ts";
 import { flowDiagram } from "../../src/flow/diagram.ts";
-import { loadFlow } from "../../src/flow/load.ts";
 
 const load = (text: string) => loadFlow(text, { file: "flow.yaml", limits: DEFAULT_LIMITS });
 const arrows = ({ edges }) => edges.map(({ from, to, on, when }) => [from, to, on, when].join(" ").trim());

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { renameEntry, renameItem, renameNode } from "../../console/pages/designer/flow/rename.ts";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
-import { loadFlow } from "../../src/flow/load.ts";
+import { loadFlow } from "../../src/flow/compile/load.ts";
 
 /** In a text, § is the name that changes, and «before|after» anything else that does. */
 function check(marked: string, rename: (text: string, tell) => string, [old, name] = ["a", "fresh"]) {

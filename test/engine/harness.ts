@@ -4,9 +4,9 @@ import { Run } from "../../src/engine/state.ts";
 import { step } from "../../src/engine/step.ts";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
 import { loadSandbox } from "../../src/expressions/sandbox.ts";
-import { bindInputs, chooseTrigger } from "../../src/flow/inputs.ts";
-import { loadFlow } from "../../src/flow/load.ts";
-import { formatProblems } from "../../src/flow/problem.ts";
+import { loadFlow } from "../../src/flow/compile/load.ts";
+import { formatProblems } from "../../src/flow/read/problem.ts";
+import { bindInputs, chooseTrigger } from "../../src/flow/start.ts";
 
 export const START_MS = Date.parse("2030-01-01T00:00:00Z");
 const MAX_EVENTS = 100_000;

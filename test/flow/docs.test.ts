@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { formatProblems } from "../../src/flow/problem.ts";
+import { formatProblems } from "../../src/flow/read/problem.ts";
 import { VERBS } from "../../src/flow/verbs/table.ts";
 import { failed, ok, play } from "../engine/harness.ts";
 import { EXAMPLES, MANUAL } from "./examples.ts";

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { stringifyJson } from "../../src/expressions/json.ts";
-import { bindInputs, chooseTrigger, InputError, inputsFromText } from "../../src/flow/inputs.ts";
+import { bindInputs, chooseTrigger } from "../../src/flow/start.ts";
+import { InputError, inputsFromText } from "../../src/flow/values/inputs.ts";
 import { load } from "../engine/harness.ts";
 
 const flowWith = (text) => load(`${text}\ntasks: { a: { run: a } }`);

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { formatProblems } from "../../src/flow/problem.ts";
+import { formatProblems } from "../../src/flow/read/problem.ts";
 import { problemsOf, unmark } from "./problems.ts";
 
 /** Each `§` marks where one problem must be, and there must be no others. */

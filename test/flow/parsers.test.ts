@@ -2,8 +2,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { readDateList } from "../../src/flow/calendars/date-list.ts";
-import { formatDuration, MAX_DURATION_MS, parseDurationMs } from "../../src/flow/duration.ts";
-import { formatProblems } from "../../src/flow/problem.ts";
+import { formatDuration, MAX_DURATION_MS, parseDurationMs } from "../../src/flow/read/duration.ts";
+import { formatProblems } from "../../src/flow/read/problem.ts";
 import { Refusal } from "../../src/runtime/refusal.ts";
 import { isDate } from "../../src/triggers/zone.ts";
 import { damaged, fuzz } from "../support/damage.ts";

@@ -1,5 +1,5 @@
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
-import { loadFlow } from "../../src/flow/load.ts";
+import { loadFlow } from "../../src/flow/compile/load.ts";
 
 export function problemsOf(text, limits = {}) {
   return loadFlow(text, { file: "flow.yaml", limits: { ...DEFAULT_LIMITS, ...limits } }).problems;

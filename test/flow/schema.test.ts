@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { fromJSONSchema } from "zod";
-import { flowJsonSchema } from "../../src/flow/schema.ts";
+import { flowJsonSchema } from "../../src/flow/compile/schema.ts";
 import { EXAMPLES } from "./examples.ts";
 
 const FILE = "../../schema/flow.schema.json";

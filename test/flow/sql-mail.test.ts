@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { formatProblems } from "../../src/flow/problem.ts";
+import { formatProblems } from "../../src/flow/read/problem.ts";
 import { play } from "../engine/harness.ts";
 import { problemsOf } from "./problems.ts";
 

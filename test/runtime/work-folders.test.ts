@@ -4,7 +4,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { runId } from "../../src/engine/ids.ts";
 import { hasEnded } from "../../src/engine/run.ts";
 import { DEFAULT_LIMITS as limits } from "../../src/expressions/limits.ts";
-import { checkFlow } from "../../src/flow/checked.ts";
+import { checkFlow } from "../../src/flow/compile/checked.ts";
 import { FlowDialect, launchOf } from "../../src/flow/dialect.ts";
 import { Runtime } from "../../src/runtime/runtime.ts";
 import { connectTo } from "../../src/store/connect.ts";

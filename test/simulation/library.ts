@@ -3,7 +3,7 @@ import { readTaskDef } from "../../src/conductor/schemas/definitions.ts";
 import { readShape } from "../../src/conductor/schemas/fields.ts";
 import { workflowDefShape } from "../../src/conductor/schemas/shapes.ts";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
-import { checkFlow } from "../../src/flow/checked.ts";
+import { checkFlow } from "../../src/flow/compile/checked.ts";
 import { FlowDialect } from "../../src/flow/dialect.ts";
 import { Runtime } from "../../src/runtime/runtime.ts";
 import { ModelDatabase } from "./model/database.ts";

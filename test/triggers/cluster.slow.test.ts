@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
-import { checkFlow } from "../../src/flow/checked.ts";
+import { checkFlow } from "../../src/flow/compile/checked.ts";
 import { FlowDialect } from "../../src/flow/dialect.ts";
 import { FlowTriggers } from "../../src/flow/triggers/flow-triggers.ts";
 import { Runtime } from "../../src/runtime/runtime.ts";

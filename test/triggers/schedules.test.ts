@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
-import { loadFlow } from "../../src/flow/load.ts";
+import { loadFlow } from "../../src/flow/compile/load.ts";
 import { Timetable } from "../../src/triggers/timetable.ts";
 import { problemsOf } from "../flow/problems.ts";
 import { tempFolder } from "../support/folder.ts";

@@ -1,7 +1,7 @@
 import { Check, X } from "lucide-react";
 import { type ReactElement, useState } from "react";
 import type { JsonObject } from "../../../src/expressions/json.ts";
-import type { Input } from "../../../src/flow/declarations.ts";
+import type { Input } from "../../../src/flow/values/declarations.ts";
 import { ApiError, call } from "../../api/client.ts";
 import { useAction } from "../../api/queries.ts";
 import { useMay } from "../../api/session.ts";

@@ -1,5 +1,5 @@
 import { diffArrays } from "diff";
-import { normalizeText } from "../../../src/flow/problem.ts";
+import { normalizeText } from "../../../src/flow/read/problem.ts";
 
 /** The editor works in plain line feeds. This gives each untouched line its old end again, and new ones the first line's. */
 export function withLineEndsOf(original: string, edited: string): string {

@@ -1,5 +1,5 @@
 import type { ReactElement } from "react";
-import { normalizeText } from "../../../src/flow/problem.ts";
+import { normalizeText } from "../../../src/flow/read/problem.ts";
 import { Dialog } from "../../ui/dialog.tsx";
 import { Diff } from "../../ui/diff.tsx";
 import { Dependents } from "../flows/dependents.tsx";

@@ -1,6 +1,6 @@
 import type { UseMutationResult } from "@tanstack/react-query";
 import { useEffect, useRef, useState } from "react";
-import { normalizeText } from "../../../src/flow/problem.ts";
+import { normalizeText } from "../../../src/flow/read/problem.ts";
 import { useAction } from "../../api/queries.ts";
 import { type Draft, keepDraft, type OtherDraft, ownSlot } from "./drafts.ts";
 import { FLOWS, type Format, review, type Stored } from "./formats.ts";

@@ -1,6 +1,6 @@
 import { type ReactElement, useState } from "react";
 import { useLocation } from "wouter";
-import { normalizeText } from "../../../src/flow/problem.ts";
+import { normalizeText } from "../../../src/flow/read/problem.ts";
 import type { DefinitionJson } from "../../../src/server/routes/definitions.ts";
 import type { AppliedFlow } from "../../../src/server/routes/flows.ts";
 import { call, path, withQuery } from "../../api/client.ts";

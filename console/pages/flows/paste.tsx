@@ -1,6 +1,6 @@
 import type { ReactElement } from "react";
 import { useLocation } from "wouter";
-import { normalizeText } from "../../../src/flow/problem.ts";
+import { normalizeText } from "../../../src/flow/read/problem.ts";
 import { Dialog } from "../../ui/dialog.tsx";
 import { Field, type Fields } from "../../ui/form.tsx";
 import { handOver } from "../designer/pasted.ts";

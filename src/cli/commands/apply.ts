@@ -1,5 +1,5 @@
 import type { Limits } from "../../expressions/limits.ts";
-import { type FlowSource, withoutFolder } from "../../flow/checked.ts";
+import { type FlowSource, withoutFolder } from "../../flow/compile/checked.ts";
 import { readFlowFile } from "../../server/flow-files.ts";
 import { flowFilesAt } from "../../server/flow-paths.ts";
 import type { AppliedFlow } from "../../server/routes/flows.ts";

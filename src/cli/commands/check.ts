@@ -1,7 +1,7 @@
 import { basename } from "node:path";
 import type { Limits } from "../../expressions/limits.ts";
-import { checkAll, checkFlow } from "../../flow/checked.ts";
-import type { Finding } from "../../flow/paths/check-paths.ts";
+import type { Finding } from "../../flow/check/check-paths.ts";
+import { checkAll, checkFlow } from "../../flow/compile/checked.ts";
 import { FLOW_FILE, readFlowFile } from "../../server/flow-files.ts";
 import { flowFilesAt } from "../../server/flow-paths.ts";
 import { isConductorFile } from "../conductor-file.ts";

@@ -1,5 +1,5 @@
 import type { Limits } from "../../expressions/limits.ts";
-import { checkFlow } from "../../flow/checked.ts";
+import { checkFlow } from "../../flow/compile/checked.ts";
 import { flowDiagram } from "../../flow/diagram.ts";
 import { readFlowFile } from "../../server/flow-files.ts";
 import { isConductorFile } from "../conductor-file.ts";

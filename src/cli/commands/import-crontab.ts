@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { DEFAULT_LIMITS } from "../../expressions/limits.ts";
 import { type Conversion, type ConvertedJob, convertCrontab } from "../../flow/crontab/convert.ts";
 import { HEADER } from "../../flow/crontab/flow-text.ts";
-import { normalizeText } from "../../flow/problem.ts";
+import { normalizeText } from "../../flow/read/problem.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { listFlowFiles, readText } from "../../server/flow-files.ts";
 import { originOf } from "../crontab-origin.ts";

@@ -2,7 +2,7 @@ import { createInterface } from "node:readline";
 import type { RunEvent } from "../../engine/events.ts";
 import type { Attempt, RunHead } from "../../engine/run.ts";
 import { maskOf } from "../../expressions/mask.ts";
-import { answerCommand } from "../../flow/orders.ts";
+import { answerCommand } from "../../flow/control/orders.ts";
 import { type ApprovalRequest, LOCAL_USER, objection } from "../../flow/verbs/approval.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { oneLine, printable, printNote } from "../output.ts";

@@ -1,6 +1,6 @@
 import { basename, dirname, parse } from "node:path";
 import type { Limits } from "../../expressions/limits.ts";
-import { type CheckedFlow, checkFlow } from "../../flow/checked.ts";
+import { type CheckedFlow, checkFlow } from "../../flow/compile/checked.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { listFlowFiles, readFlowFile } from "../../server/flow-files.ts";
 

@@ -1,7 +1,7 @@
 import type { Launch } from "../../engine/run.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import { loadSandbox } from "../../expressions/sandbox.ts";
-import { type CheckedFlow, checkFlow, type FlowSource } from "../../flow/checked.ts";
+import { type CheckedFlow, checkFlow, type FlowSource } from "../../flow/compile/checked.ts";
 import { type FlowDialect, launchOf } from "../../flow/dialect.ts";
 import { prepareStart } from "../../flow/start.ts";
 import type { Runtime } from "../../runtime/runtime.ts";

@@ -1,8 +1,8 @@
 import { isObject, type Json, member, parseJson } from "../../expressions/json.ts";
 import { payloadProblem } from "../../expressions/limits.ts";
-import { type FlowSource, InvalidFlow } from "../../flow/checked.ts";
-import { formatProblems, normalizeText } from "../../flow/problem.ts";
-import { Source } from "../../flow/source.ts";
+import { type FlowSource, InvalidFlow } from "../../flow/compile/checked.ts";
+import { formatProblems, normalizeText } from "../../flow/read/problem.ts";
+import { Source } from "../../flow/read/source.ts";
 import {
   type DefinitionContext,
   readTaskDef,

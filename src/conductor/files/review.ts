@@ -1,7 +1,7 @@
 import { isObject, type Json, member, parseJson } from "../../expressions/json.ts";
 import { payloadProblem } from "../../expressions/limits.ts";
-import { normalizeText } from "../../flow/problem.ts";
-import { Source } from "../../flow/source.ts";
+import { normalizeText } from "../../flow/read/problem.ts";
+import { Source } from "../../flow/read/source.ts";
 import type { Diagram } from "../../runtime/diagram.ts";
 import type { Review } from "../../runtime/dialect.ts";
 import { workflowDiagram } from "../graph/diagram.ts";

@@ -1,12 +1,12 @@
 import type { Json } from "../../expressions/json.ts";
 import type { Schedule } from "../../triggers/timetable.ts";
 import type { Calendar } from "../calendars/calendars.ts";
-import { parseDurationMs } from "../duration.ts";
-import type { Field } from "../field.ts";
-import { FLOW_NAME, FLOW_NAME_RULE } from "../flow-name.ts";
-import { about, either, listOf, oneOf, type Shape, STRING, settings, TEXT, TIME_LIMIT } from "../shapes.ts";
+import { parseDurationMs } from "../read/duration.ts";
+import type { Field } from "../read/field.ts";
+import { FLOW_NAME, FLOW_NAME_RULE } from "../read/flow-name.ts";
+import { about, either, listOf, oneOf, type Shape, STRING, settings, TEXT, TIME_LIMIT } from "../read/shapes.ts";
 import { itemsOf, readSchedule, timesShape } from "../triggers/schedule.ts";
-import { isTemplated } from "../values.ts";
+import { isTemplated } from "../values/values.ts";
 import { checkUrl } from "../verbs/http.ts";
 import { ADDRESSES, checkAddresses } from "../verbs/mail.ts";
 

@@ -1,6 +1,6 @@
 import type { Launch } from "../../engine/run.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { ALERTED, type Fired } from "../triggers/fired.ts";
+import { ALERTED, type Fired } from "../values/fired.ts";
 import type { Target } from "./declarations.ts";
 
 export const ALERT_FLOW = "baton.alert";

@@ -3,7 +3,7 @@ import { childRunId, hash } from "../../engine/ids.ts";
 import type { Attempt } from "../../engine/run.ts";
 import type { Turn } from "../../engine/turn.ts";
 import { maskOf } from "../../expressions/mask.ts";
-import { ALERTED, firedOf } from "../triggers/fired.ts";
+import { ALERTED, firedOf } from "../values/fired.ts";
 import type { Alert } from "./declarations.ts";
 import { ALERT_FLOW, type Delivery } from "./delivery.ts";
 

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { DEFAULT_LIMITS } from "../../expressions/limits.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { loadFlow } from "../load.ts";
+import { loadFlow } from "../compile/load.ts";
 import { readCommand } from "./command.ts";
 import { CRON_SHELL, flowText, type Job } from "./flow-text.ts";
 import { labelOf } from "./label.ts";

@@ -1,4 +1,4 @@
-import { normalizeText } from "../problem.ts";
+import { normalizeText } from "../read/problem.ts";
 
 /** Something to tell of one line of a crontab. Lines count from 1. */
 export interface Remark {

@@ -2,11 +2,11 @@ import type { Host } from "../../engine/graph.ts";
 import { asNumber, type Json, type JsonObject } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { checkShape } from "../check-shape.ts";
-import { readDocument } from "../document.ts";
-import { parseDurationMs } from "../duration.ts";
-import type { Field } from "../field.ts";
-import type { Flow } from "../load.ts";
+import type { Flow } from "../compile/load.ts";
+import { checkShape } from "../read/check-shape.ts";
+import { readDocument } from "../read/document.ts";
+import { parseDurationMs } from "../read/duration.ts";
+import type { Field } from "../read/field.ts";
 import {
   ANYTHING,
   BOOLEAN,
@@ -19,10 +19,10 @@ import {
   STRING,
   settings,
   TEXT,
-} from "../shapes.ts";
-import type { Source } from "../source.ts";
+} from "../read/shapes.ts";
+import type { Source } from "../read/source.ts";
 import { prepareStart } from "../start.ts";
-import { type Fired, TRIGGER_MEMBERS } from "../triggers/fired.ts";
+import { type Fired, TRIGGER_MEMBERS } from "../values/fired.ts";
 import { parseTimeMs } from "../verbs/delay.ts";
 import { EXPECTATION, type Expectation, readExpectation } from "./expectation.ts";
 import { MOCKS, type Mocks, readMocks } from "./mocks.ts";

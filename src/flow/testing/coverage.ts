@@ -1,7 +1,7 @@
 import { readCrossing } from "../../engine/explainer.ts";
 import type { LiveRun } from "../../runtime/commit/live-run.ts";
-import { type FlowGraph, isFlowGraph } from "../compile.ts";
-import type { Link } from "../edges.ts";
+import type { FlowGraph, Link } from "../model.ts";
+import { isFlowGraph } from "../model.ts";
 import { fullNames } from "../task-names.ts";
 
 export interface EdgeCoverage {

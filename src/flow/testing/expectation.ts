@@ -2,8 +2,8 @@ import type { Attempt } from "../../engine/run.ts";
 import { hasEnded } from "../../engine/run.ts";
 import type { Run } from "../../engine/state.ts";
 import { asNumber, isObject, type Json, member } from "../../expressions/json.ts";
-import { formatDuration, parseDurationMs } from "../duration.ts";
-import type { Field } from "../field.ts";
+import { formatDuration, parseDurationMs } from "../read/duration.ts";
+import type { Field } from "../read/field.ts";
 import {
   ANYTHING,
   COUNT,
@@ -16,8 +16,8 @@ import {
   settings,
   TEXT,
   wholeNumber,
-} from "../shapes.ts";
-import { show } from "../values.ts";
+} from "../read/shapes.ts";
+import { show } from "../values/values.ts";
 import { isHalf } from "../verbs/copy.ts";
 import { canonical } from "./mocks.ts";
 import type { TaskTable } from "./task-table.ts";

@@ -1,12 +1,24 @@
 import type { Outcome } from "../../engine/run.ts";
 import { asNumber, isObject, type Json, type JsonObject, member } from "../../expressions/json.ts";
-import { readInputs } from "../declarations.ts";
-import { parseDurationMs } from "../duration.ts";
-import type { Field } from "../field.ts";
-import { bindFields, InputError } from "../inputs.ts";
-import { ANYTHING, BOOLEAN, COUNT, DURATION, either, listOf, mapOf, settings, TEXT, wholeNumber } from "../shapes.ts";
-import type { Task } from "../tasks.ts";
-import { type Answer, objection } from "../verbs/approval.ts";
+import type { Answer } from "../commands.ts";
+import type { Task } from "../model.ts";
+import { parseDurationMs } from "../read/duration.ts";
+import type { Field } from "../read/field.ts";
+import {
+  ANYTHING,
+  BOOLEAN,
+  COUNT,
+  DURATION,
+  either,
+  listOf,
+  mapOf,
+  settings,
+  TEXT,
+  wholeNumber,
+} from "../read/shapes.ts";
+import { readInputs } from "../values/declarations.ts";
+import { bindFields, InputError } from "../values/inputs.ts";
+import { objection } from "../verbs/approval.ts";
 import type { TaskTable } from "./task-table.ts";
 
 /** What these do is the flow's own logic, which is what a test is for. */

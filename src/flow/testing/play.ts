@@ -8,7 +8,7 @@ import type { LiveRun } from "../../runtime/commit/live-run.ts";
 import { type CompiledLaunch, Rehearsal } from "../../runtime/rehearsal.ts";
 import type { Executor } from "../../tasks/executor.ts";
 import type { Command } from "../commands.ts";
-import type { Flow } from "../load.ts";
+import type { Flow } from "../compile/load.ts";
 import { prepareStart } from "../start.ts";
 import type { Moment, TestCase } from "./cases.ts";
 import { REQUESTER } from "./mocks.ts";

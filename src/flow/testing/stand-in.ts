@@ -6,8 +6,7 @@ import type { Json } from "../../expressions/json.ts";
 import type { LiveRun } from "../../runtime/commit/live-run.ts";
 import type { Answer } from "../../runtime/rehearsal.ts";
 import type { Command } from "../commands.ts";
-import type { FlowGraph } from "../compile.ts";
-import type { Task } from "../tasks.ts";
+import type { FlowGraph, Task } from "../model.ts";
 import { isHalf } from "../verbs/copy.ts";
 import { indexKey, itemKey, type Mock, type Mocks, usualMock } from "./mocks.ts";
 

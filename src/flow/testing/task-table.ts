@@ -1,7 +1,7 @@
-import type { Field } from "../field.ts";
-import type { Flow } from "../load.ts";
+import type { Flow } from "../compile/load.ts";
+import type { Task } from "../model.ts";
+import type { Field } from "../read/field.ts";
 import { fullNames } from "../task-names.ts";
-import type { Task } from "../tasks.ts";
 
 /** The tasks that a test file may name: its flow's, and as `flow/task` those of the flows that it calls. */
 export class TaskTable {

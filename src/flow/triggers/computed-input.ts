@@ -3,17 +3,13 @@ import { type Json, type JsonObject, member } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import { compileTemplate, EvaluationError, type Template } from "../../expressions/template.ts";
 import type { Calendar } from "../calendars/calendars.ts";
-import type { Field } from "../field.ts";
-import { InputError } from "../inputs.ts";
-import { isTemplated } from "../values.ts";
-import { TRIGGER_MEMBERS } from "./fired.ts";
+import type { Field } from "../read/field.ts";
+import { TRIGGER_MEMBERS } from "../values/fired.ts";
+import { InputError } from "../values/inputs.ts";
+import { isTemplated } from "../values/values.ts";
 
 /** Works out one value of a trigger's `input`. It throws an InputError. */
 export type ComputeInput = (seen: { trigger: JsonObject; run: JsonObject }, nowMs: number) => Json;
-
-export function hasTemplate(field: Field): boolean {
-  return isTemplated(field) || field.items.some(hasTemplate) || field.pairs().some(([, part]) => hasTemplate(part));
-}
 
 /** Compiles the `${{ }}` in triggers' inputs. There is no run yet, so they see less than other expressions do. */
 export class ComputedInputs {

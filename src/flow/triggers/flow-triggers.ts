@@ -13,9 +13,9 @@ import type { Scheduler } from "../../triggers/scheduler.ts";
 import { isBackfill, type Occasion, type Trigger as Row, triggerId, type Waiting } from "../../triggers/trigger.ts";
 import { CHECK, checkForSuccess, checksOf } from "../alerts/missing.ts";
 import type { FlowDialect, Origin, SavedFlow } from "../dialect.ts";
-import { advice } from "../suggest.ts";
+import { advice } from "../read/suggest.ts";
 import { isAutomatic } from "../triggers.ts";
-import { type Fired, firedOf } from "./fired.ts";
+import { type Fired, firedOf } from "../values/fired.ts";
 
 const REPEATS: Record<Waiting["why"], Once["again"]> = {
   "on time": "refuse",

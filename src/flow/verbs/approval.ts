@@ -4,9 +4,10 @@ import { parseAttemptId } from "../../engine/ids.ts";
 import type { Attempt, Outcome } from "../../engine/run.ts";
 import type { Turn } from "../../engine/turn.ts";
 import { isOverdue } from "../../engine/wake-times.ts";
-import { type Json, type JsonObject, member } from "../../expressions/json.ts";
-import { INPUT_SHAPE, type Input, readInputs } from "../declarations.ts";
-import { about, BOOLEAN, either, mapOf, NAME, settings, TEXT } from "../shapes.ts";
+import { type Json, member } from "../../expressions/json.ts";
+import type { Answer } from "../commands.ts";
+import { about, BOOLEAN, either, mapOf, NAME, settings, TEXT } from "../read/shapes.ts";
+import { INPUT_SHAPE, type Input, readInputs } from "../values/declarations.ts";
 import type { Verb } from "./verb.ts";
 
 export const LOCAL_STARTER = "baton run";
@@ -21,8 +22,6 @@ export interface ApprovalRequest {
   /** A name also bars that person. */
   notRequester: boolean | string;
 }
-
-export type Answer = { approved: boolean; by: string; comment: string | null; fields: JsonObject };
 
 export function isApproval({ state }: Attempt): boolean {
   return member(state, "asks") === true;

@@ -1,9 +1,9 @@
 import { callKind } from "../../engine/kinds/call.ts";
 import { RESUME } from "../commands.ts";
-import { FLOW_NAME, FLOW_NAME_RULE } from "../flow-name.ts";
-import { about, BOOLEAN, either, OBJECT, settings, TEXT } from "../shapes.ts";
-import { alertedChain } from "../triggers/fired.ts";
-import { isTemplated } from "../values.ts";
+import { FLOW_NAME, FLOW_NAME_RULE } from "../read/flow-name.ts";
+import { about, BOOLEAN, either, OBJECT, settings, TEXT } from "../read/shapes.ts";
+import { alertedChain } from "../values/fired.ts";
+import { isTemplated } from "../values/values.ts";
 import type { Verb } from "./verb.ts";
 
 export const call: Verb = {

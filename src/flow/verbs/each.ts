@@ -2,9 +2,7 @@ import type { Evaluate } from "../../engine/graph.ts";
 import { eachKind } from "../../engine/kinds/containers.ts";
 import { asNumber, type Json } from "../../expressions/json.ts";
 import { describeSelector, selects } from "../../runtime/agents.ts";
-import { readSelector } from "../agent-choice.ts";
-import type { Field } from "../field.ts";
-import { RESERVED_NAMES } from "../scope.ts";
+import type { Field } from "../read/field.ts";
 import {
   ANYTHING,
   about,
@@ -18,8 +16,10 @@ import {
   settings,
   TEXT,
   wholeNumber,
-} from "../shapes.ts";
-import { show, type Values } from "../values.ts";
+} from "../read/shapes.ts";
+import { readSelector } from "../values/agent-choice.ts";
+import { RESERVED_NAMES } from "../values/scope.ts";
+import { show, type Values } from "../values/values.ts";
 import { bodyKeys, NO_TASKS } from "./group.ts";
 import type { Verb } from "./verb.ts";
 

@@ -1,7 +1,7 @@
 import { groupKind } from "../../engine/kinds/containers.ts";
 import { instantKind } from "../../engine/kinds/instant.ts";
-import { edgeShape } from "../edges.ts";
-import { about, type Keys, listOf, mapOf, NAME, type Shape, settings } from "../shapes.ts";
+import { about, type Keys, listOf, mapOf, NAME, type Shape, settings } from "../read/shapes.ts";
+import { edgeShape } from "./edge-shape.ts";
 import type { Verb } from "./verb.ts";
 
 /** Stands in for a container whose tasks were reported as a mistake. */

@@ -2,9 +2,9 @@ import type { Evaluate } from "../../engine/graph.ts";
 import { executorKind } from "../../engine/kinds/queued.ts";
 import type { Json } from "../../expressions/json.ts";
 import { FORM_TYPE } from "../../tasks/http-form.ts";
-import type { Field } from "../field.ts";
-import { ANYTHING, about, either, mapOf, STRING, settings } from "../shapes.ts";
-import { combine, eachItem, eachValue, isTemplated, type Values } from "../values.ts";
+import type { Field } from "../read/field.ts";
+import { ANYTHING, about, either, mapOf, STRING, settings } from "../read/shapes.ts";
+import { combine, eachItem, eachValue, isTemplated, type Values } from "../values/values.ts";
 import type { Verb } from "./verb.ts";
 
 export const http: Verb = {

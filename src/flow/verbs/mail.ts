@@ -2,9 +2,9 @@ import type { Evaluate } from "../../engine/graph.ts";
 import { executorKind } from "../../engine/kinds/queued.ts";
 import type { Json } from "../../expressions/json.ts";
 import { MAILBOX_RULE, readMailbox } from "../../tasks/mail-address.ts";
-import type { Field } from "../field.ts";
-import { about, either, listOf, STRING, settings, TEXT } from "../shapes.ts";
-import { combine, isTemplated, type Values } from "../values.ts";
+import type { Field } from "../read/field.ts";
+import { about, either, listOf, STRING, settings, TEXT } from "../read/shapes.ts";
+import { combine, isTemplated, type Values } from "../values/values.ts";
 import type { Verb } from "./verb.ts";
 
 export const ADDRESSES = either("an address, or a list of them", STRING, listOf(STRING, 1));

@@ -3,9 +3,8 @@ import type { Evaluate } from "../../engine/graph.ts";
 import { executorKind } from "../../engine/kinds/queued.ts";
 import type { Json } from "../../expressions/json.ts";
 import { onAgent } from "../../runtime/agents.ts";
-import { agentShape, readSelector } from "../agent-choice.ts";
-import { parseDurationMs } from "../duration.ts";
-import type { Field } from "../field.ts";
+import { parseDurationMs } from "../read/duration.ts";
+import type { Field } from "../read/field.ts";
 import {
   ANYTHING,
   about,
@@ -18,8 +17,9 @@ import {
   TEXT,
   TEXT_OR_EMPTY,
   wholeNumber,
-} from "../shapes.ts";
-import { combine, eachItem, eachValue, isTemplated, TEMPLATE_START } from "../values.ts";
+} from "../read/shapes.ts";
+import { agentShape, readSelector } from "../values/agent-choice.ts";
+import { combine, eachItem, eachValue, isTemplated, TEMPLATE_START } from "../values/values.ts";
 import type { Context, Verb } from "./verb.ts";
 
 export const DEFAULT_GRACE_MS = 10_000;

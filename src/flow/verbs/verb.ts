@@ -1,11 +1,11 @@
 import type { Deadline, Kind, Node } from "../../engine/graph.ts";
 import type { Attempt } from "../../engine/run.ts";
 import type { Release } from "../../tasks/release.ts";
-import type { Body } from "../body.ts";
-import type { Field } from "../field.ts";
-import type { RetryPolicy } from "../retry.ts";
-import type { Keys, Shape } from "../shapes.ts";
-import type { Values } from "../values.ts";
+import type { Body } from "../model.ts";
+import type { Field } from "../read/field.ts";
+import type { Keys, Shape } from "../read/shapes.ts";
+import type { Values } from "../values/values.ts";
+import type { RetryPolicy } from "./retry-policy.ts";
 
 export interface Verb {
   /** The schema of the verb's value, given that of a task inside it. */

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { demandReach, type Principal } from "../../access/principal.ts";
-import { checkFlow, type FlowSource, withoutFolder } from "../../flow/checked.ts";
+import { checkFlow, type FlowSource, withoutFolder } from "../../flow/compile/checked.ts";
 import type { FlowDialect } from "../../flow/dialect.ts";
 import { reviewFlow, revise } from "../../flow/revision.ts";
 import type { Diagram } from "../../runtime/diagram.ts";

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import * as z from "zod";
 import { type Principal, reaches } from "../../access/principal.ts";
-import { checkFlow, type FlowSource, withoutFolder } from "../../flow/checked.ts";
+import { checkFlow, type FlowSource, withoutFolder } from "../../flow/compile/checked.ts";
 import { dependentsOf, USES } from "../../flow/dependents.ts";
 import type { FlowDialect } from "../../flow/dialect.ts";
 import type { Runtime } from "../../runtime/runtime.ts";

@@ -1,9 +1,9 @@
 import * as z from "zod";
 import { demandReach, reaches } from "../../access/principal.ts";
 import { MAX_CALENDAR_DAYS } from "../../flow/calendars/days.ts";
-import { checkAll, checkFlow, type FlowSource } from "../../flow/checked.ts";
-import { isFlowGraph } from "../../flow/compile.ts";
+import { checkAll, checkFlow, type FlowSource } from "../../flow/compile/checked.ts";
 import type { FlowDialect, SavedFlow, SaveResult } from "../../flow/dialect.ts";
+import { isFlowGraph } from "../../flow/model.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { findRun, readExistingRun } from "../../service/runs/find.ts";

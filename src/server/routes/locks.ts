@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { demandReach, reaches } from "../../access/principal.ts";
 import { attemptId } from "../../engine/ids.ts";
-import { LOCK_PREFIX, shownLockName } from "../../flow/lock.ts";
+import { LOCK_PREFIX, shownLockName } from "../../flow/compile/lock.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { shown } from "../../runtime/sealing/shown.ts";

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { attemptId, parseAttemptId } from "../../engine/ids.ts";
 import { type Attempt, hasEnded, type Outcome } from "../../engine/run.ts";
 import { member } from "../../expressions/json.ts";
-import { answerCommand, excuseCommand, signalCommand } from "../../flow/orders.ts";
+import { answerCommand, excuseCommand, signalCommand } from "../../flow/control/orders.ts";
 import { approvalRequest, isApproval } from "../../flow/verbs/approval.ts";
 import { MAX_KEPT_SIGNALS } from "../../flow/verbs/signal.ts";
 import type { LiveRun } from "../../runtime/commit/live-run.ts";

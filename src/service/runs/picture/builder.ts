@@ -1,7 +1,7 @@
 import { itemsOf } from "../../../engine/kinds/containers.ts";
 import type { Attempt, RunHead } from "../../../engine/run.ts";
 import { stringifyJson } from "../../../expressions/json.ts";
-import { isFlowGraph } from "../../../flow/compile.ts";
+import { isFlowGraph } from "../../../flow/model.ts";
 import { approvalRequest } from "../../../flow/verbs/approval.ts";
 import type { LiveRun } from "../../../runtime/commit/live-run.ts";
 import { type Diagram, triggerNodeId } from "../../../runtime/diagram.ts";

@@ -1,6 +1,6 @@
 import { isQueuePaused } from "../../../catalog/paused-queues.ts";
 import type { Attempt, Lock, RunHead } from "../../../engine/run.ts";
-import { shownLockName } from "../../../flow/lock.ts";
+import { shownLockName } from "../../../flow/compile/lock.ts";
 import { describeSelector, enrolledAgents, placementOf, type Selector, selects } from "../../../runtime/agents.ts";
 import { SILENT_AFTER_MS } from "../../../runtime/queues/pollers.ts";
 import type { Runtime } from "../../../runtime/runtime.ts";

@@ -1,0 +1,73 @@
+import type { Limits } from "../../expressions/limits.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { Release } from "../../tasks/release.ts";
+import type { CalendarDates } from "../calendars/calendars.ts";
+import { formatProblems, type Problem } from "../read/problem.ts";
+import { type Flow, loadFlow, loadSavedFlow } from "./load.ts";
+
+/** What is stored as a flow's definition. Only a file on this host has a folder. */
+export interface FlowSource {
+  source: string;
+  file: string;
+  folder?: string;
+  release?: Release;
+  /** The folder that a server follows, if the file is in a subfolder of it. */
+  root?: string;
+  calendars?: CalendarDates;
+}
+
+export interface CheckedFlow extends FlowSource {
+  flow: Flow;
+}
+
+export class InvalidFlow extends Refusal {
+  readonly problems: Problem[];
+
+  constructor(message: string, problems: Problem[]) {
+    super("invalid", message);
+    this.problems = problems;
+  }
+
+  /** Tells of several files' mistakes at once. */
+  static of(refusals: Refusal[]): InvalidFlow {
+    const problems = refusals.flatMap((refusal) => (refusal instanceof InvalidFlow ? refusal.problems : []));
+    return new InvalidFlow(refusals.map(({ message }) => message).join("\n\n"), problems);
+  }
+}
+
+export function checkFlow({ source, ...options }: FlowSource, limits: Limits): CheckedFlow {
+  const { flow, problems } = loadFlow(source, { ...options, limits });
+  if (!flow) throw new InvalidFlow(formatProblems(problems, source), problems);
+  return { source, ...options, flow };
+}
+
+/** What a server on another host can use of it. */
+export function withoutFolder({ source, file, calendars }: FlowSource): FlowSource {
+  return { source, file, calendars };
+}
+
+/** Takes the text of a stored definition. */
+export function readSavedFlow(text: string, limits: Limits): CheckedFlow {
+  const { source, ...options }: FlowSource = JSON.parse(text);
+  return { source, ...options, flow: loadSavedFlow(source, { ...options, limits }) };
+}
+
+/** Checks every item, even after one has failed. */
+export async function checkAll<Item, Checked>(
+  items: Iterable<Item>,
+  check: (item: Item) => Promise<Checked>,
+): Promise<Checked[]> {
+  const checked: Checked[] = [];
+  // Items that rest on one broken file share its refusal.
+  const refusals = new Set<Refusal>();
+  for (const item of items) {
+    try {
+      checked.push(await check(item));
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      refusals.add(error);
+    }
+  }
+  if (refusals.size > 0) throw InvalidFlow.of([...refusals]);
+  return checked;
+}

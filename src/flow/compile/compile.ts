@@ -1,0 +1,100 @@
+import { CLEANUP } from "../../engine/cleanup.ts";
+import type { Evaluate, Graph } from "../../engine/graph.ts";
+import { type Attempt, ROOT_TOKEN, type RunHead, type Token } from "../../engine/run.ts";
+import type { RunView } from "../../engine/state.ts";
+import type { Turn } from "../../engine/turn.ts";
+import { asNumber, type JsonObject } from "../../expressions/json.ts";
+import type { Limits } from "../../expressions/limits.ts";
+import type { Command } from "../commands.ts";
+import { control } from "../control/control.ts";
+import type { Body, FlowGraph, Nodes, Task } from "../model.ts";
+import { parseDurationMs } from "../read/duration.ts";
+import type { Field } from "../read/field.ts";
+import { isHalf } from "../verbs/copy.ts";
+import type { Bodies } from "./body.ts";
+import { edgeOf } from "./edges.ts";
+import { flowExplainer } from "./explainer.ts";
+import { readLock } from "./lock.ts";
+
+export function compileGraph(root: Field, triggers: Nodes["triggers"], bodies: Bodies, limits: Limits): FlowGraph {
+  const { values } = bodies.context;
+  const top = bodies.top(root, triggers);
+  const section = root.get("finally");
+  const cleanup = section && bodies.cleanup(section);
+  const vars = root.get("vars");
+  const outputs: Evaluate<JsonObject> = values.object(root.get("outputs"));
+  const warnAfterMs = parseDurationMs(root.get("warn_after")?.text);
+
+  function bodyAt({ parent, index }: Token, run: RunView): Body | undefined {
+    const container = run.attempt(parent);
+    const owner = container ? taskOf(container, run) : { body: top, cleanup };
+    return index === CLEANUP ? owner.cleanup : owner.body;
+  }
+  function taskOf(attempt: Attempt, run: RunView): Task {
+    const { task, token } = (isHalf(attempt) && run.attempt(attempt.token.parent)) || attempt;
+    return found(bodyAt(token, run)?.tasks.get(task), "task", task);
+  }
+
+  const graph: FlowGraph = {
+    limits,
+    secrets: values.secrets.length > 0 ? values.secrets : undefined,
+    tasks: top.tasks,
+    cleanup,
+    firstLinks: top.firstLinks,
+    taskOf,
+    explainer: flowExplainer(taskOf, top.firstLinks),
+    edgesFrom: (trigger) => found(top.firstLinks.get(trigger), "trigger", trigger).map(edgeOf),
+    nodeOf(attempt, run) {
+      const { node, halves } = taskOf(attempt, run);
+      return halves?.find(({ name }) => name === attempt.task) ?? node;
+    },
+    vars: vars && values.firstVars(vars),
+    lock: readLock(root.get("lock"), values),
+    finally: cleanup?.first,
+    deadline: flowDeadline(root.get("timeout")?.text),
+    warnAt: (head) => (warnAfterMs === undefined ? undefined : clockStart(head) + warnAfterMs),
+    control: (turn, command) => control(turn, command as Command, top.tasks),
+    labelAttempt: (attempt, run) => ({
+      status: attempt.status,
+      type: taskOf(attempt, run).verb ?? "",
+      name: attempt.task,
+    }),
+    conclude: (turn, outcome) => ({
+      ...outcome,
+      output: outcome.status === "succeeded" ? outputs(turn, ROOT_TOKEN) : {},
+    }),
+    ended: (turn) => showFailedCleanups(turn),
+  };
+  return graph;
+}
+
+/** A canceled attempt's error goes no further by itself, and the operator must learn what was left behind. */
+function showFailedCleanups(turn: Turn): void {
+  const { status, error } = turn.head;
+  if (status === "succeeded") return;
+  // One for each task, however many items ran it.
+  const untold = new Map<string, string>();
+  for (const { token, task, status, exit, endedAt = 0, error: cause } of turn.allAttempts()) {
+    const hasFailed = token.index === CLEANUP && status === "failed" && exit !== "retried";
+    const text = `The cleanup "${task}" failed`;
+    if (hasFailed && endedAt >= clockStart(turn.head) && !error?.includes(text)) untold.set(task, `${text}: ${cause}`);
+  }
+  if (untold.size > 0) turn.editHead().error = [error ?? [], ...untold.values()].flat().join("; ");
+}
+
+/** A retry gives the run its whole time again. */
+function clockStart({ extra, createdAt }: RunHead): number {
+  return asNumber(extra.retriedAt) ?? createdAt;
+}
+
+function flowDeadline(written: string | undefined): Graph["deadline"] {
+  const timeoutMs = parseDurationMs(written);
+  if (timeoutMs === undefined) return undefined;
+  const outcome = { status: "failed", error: `The run timed out after ${written}`, cause: "timeout" } as const;
+  return (head) => ({ atMs: clockStart(head) + timeoutMs, outcome });
+}
+
+function found<T>(value: T | undefined, noun: string, name: string): T {
+  if (value === undefined) throw new Error(`The flow has no ${noun} "${name}"`);
+  return value;
+}

@@ -1,0 +1,44 @@
+import type { Evaluate } from "../../engine/graph.ts";
+import type { Lock, Token } from "../../engine/run.ts";
+import type { Turn } from "../../engine/turn.ts";
+import { asNumber } from "../../expressions/json.ts";
+import type { Field } from "../read/field.ts";
+import { about, COUNT, either, type Shape, settings, TEXT } from "../read/shapes.ts";
+import type { Values } from "../values/values.ts";
+
+/** Keeps flows' locks apart from those of other dialects. */
+export const LOCK_PREFIX = "flow ";
+
+export function shownLockName(name: string): string {
+  return name.startsWith(LOCK_PREFIX) ? name.slice(LOCK_PREFIX.length) : name;
+}
+
+export function lockShape(): Shape {
+  return either(
+    'a name, or a map with "name"',
+    TEXT,
+    settings(
+      { name: about("Shared by every flow that uses it.", TEXT) },
+      { slots: about("How many may hold it at once. Default: 1.", COUNT) },
+    ),
+  );
+}
+
+export function readLock(field: Field | undefined, values: Values): Evaluate<Lock> | undefined {
+  if (!field) return undefined;
+  const name = values.sharedName(field.main("name"), "a lock's name");
+  const slots = asNumber(field.get("slots")?.value) ?? 1;
+  return (turn, token) => {
+    const lock = { name: LOCK_PREFIX + name(turn, token), slots };
+    if (countHeldAround(turn, token, lock.name) < slots) return lock;
+    throw field.error(`The lock "${shownLockName(lock.name)}" is held around this task, so it would wait for ever`);
+  };
+}
+
+function countHeldAround(turn: Turn, token: Token, name: string): number {
+  const around = turn.attempt(token.split || token.parent);
+  const { lock } = around ?? turn.head;
+  // A split's does not count, since a side branch outlives it and then gets its turn.
+  const isHeld = lock?.name === name && lock.stage === "held" && token.split === 0;
+  return Number(isHeld) + (around ? countHeldAround(turn, around.token, name) : 0);
+}

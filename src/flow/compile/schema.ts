@@ -1,0 +1,39 @@
+import * as z from "zod/mini";
+import { alertShape } from "../alerts/declarations.ts";
+import { calendarShape } from "../calendars/calendars.ts";
+import { FLOW_NAME, FLOW_NAME_RULE } from "../read/flow-name.ts";
+import { ANYTHING, about, listOf, mapOf, NAME, type Shape, settings, TEXT, TIME_LIMIT } from "../read/shapes.ts";
+import { TRIGGER_KINDS, triggerShape } from "../triggers.ts";
+import { INPUT_SHAPE } from "../values/declarations.ts";
+import { edgeShape } from "../verbs/edge-shape.ts";
+import { VERBS } from "../verbs/table.ts";
+import { guardKeys, taskShape } from "./tasks.ts";
+
+/** Loading leaves tasks and triggers open here, and checks each against the one verb or kind that it has. */
+export function flowShape(task: Shape = ANYTHING, trigger: Shape = ANYTHING): Shape {
+  const name = TEXT.check(z.refine((text) => FLOW_NAME.test(String(text)), FLOW_NAME_RULE));
+  return settings(
+    { tasks: about("What the flow does, by name. Each task has one verb.", mapOf(task, NAME)) },
+    {
+      name: about("Default: the file's name without its extension.", name),
+      description: about("What it is for.", TEXT),
+      inputs: about("What a run is given, by name.", mapOf(INPUT_SHAPE, NAME)),
+      vars: about("Variables and their first values.", mapOf(ANYTHING, NAME)),
+      calendars: about("Named sets of days, for schedules and expressions.", mapOf(calendarShape(), NAME)),
+      triggers: about("What starts a run, by name. Default: one, named manual.", mapOf(trigger, NAME)),
+      edges: about("The first satisfied edge out of a task wins. Default: written order.", listOf(edgeShape())),
+      outputs: about("What a run that succeeded gives.", mapOf(ANYTHING)),
+      alerts: about("Who a server tells of a failed, late or missing run, by name.", mapOf(alertShape(), NAME)),
+      timeout: about("Stops and fails a run that takes longer.", TIME_LIMIT),
+      ...guardKeys(task),
+    },
+  );
+}
+
+/** The content of `schema/flow.schema.json`. */
+export function flowJsonSchema(): object {
+  const inner: Shape = z.lazy(() => task);
+  const task: Shape = z.union(Object.entries(VERBS).map(([name, verb]) => taskShape(name, verb, inner)));
+  const shape = flowShape(inner, z.union(TRIGGER_KINDS.map(triggerShape)));
+  return { title: "Baton flow", ...z.toJSONSchema(shape, { target: "draft-7" }) };
+}

@@ -1,0 +1,131 @@
+import type { Deadline, Evaluate, Kind } from "../../engine/graph.ts";
+import { instantKind } from "../../engine/kinds/instant.ts";
+import type { Attempt, Lock } from "../../engine/run.ts";
+import { asNumber } from "../../expressions/json.ts";
+import type { Body, Task } from "../model.ts";
+import { checkShape, chooseKey } from "../read/check-shape.ts";
+import { parseDurationMs } from "../read/duration.ts";
+import type { Entry, Field } from "../read/field.ts";
+import {
+  ANYTHING,
+  about,
+  COUNT,
+  type Keys,
+  mapOf,
+  NAME,
+  type Shape,
+  settings,
+  TEXT,
+  TIME_LIMIT,
+} from "../read/shapes.ts";
+import { sealedKind } from "../values/sealing.ts";
+import { readRetry, retryShape } from "../verbs/retry-policy.ts";
+import { VERBS } from "../verbs/table.ts";
+import type { Behaviour, Context, Verb } from "../verbs/verb.ts";
+import { lockShape, readLock } from "./lock.ts";
+
+type DeadlineOf = (open: Attempt) => Deadline | undefined;
+
+const VERB_NAMES = Object.keys(VERBS);
+/** Stands in for a verb that was reported as a mistake. */
+const NO_BEHAVIOUR: Behaviour = { kind: instantKind(() => ({ status: "failed" })) };
+const shapes = new Map<string, Shape>();
+
+/** What a task and a whole flow both take. */
+export function guardKeys(task: Shape): Keys {
+  return {
+    lock: about("Waits its turn for a lock that all runs share, and holds it to its end.", lockShape()),
+    warn_after: about("Counts as late after this long, and goes on.", TIME_LIMIT),
+    finally: about("Tasks that run in order however it ends, cancel included.", mapOf(task, NAME)),
+  };
+}
+
+function commonKeys(task: Shape): Keys {
+  return {
+    ...guardKeys(task),
+    description: about("What it is for.", TEXT),
+    retry: about("Tries a failed attempt again.", retryShape()),
+    timeout: about("Cancels an attempt that takes longer, which then counts as failed.", TIME_LIMIT),
+    max_visits: about("Fails the run if one token reaches the task more often.", COUNT),
+  };
+}
+
+export function taskShape(name: string, verb: Verb, inner: Shape): Shape {
+  return settings({ [name]: verb.shape(inner) }, { ...verb.beside?.(), ...commonKeys(inner) });
+}
+
+/** Built on first use, so that a flow pays only for its own verbs. Inner tasks are checked as they are compiled. */
+function loadingShape(name: string, verb: Verb): Shape {
+  const shape = shapes.get(name) ?? taskShape(name, verb, ANYTHING);
+  shapes.set(name, shape);
+  return shape;
+}
+
+function keysBesideVerbs(): string[] {
+  return [commonKeys(ANYTHING), ...Object.values(VERBS).map((verb) => verb.beside?.() ?? {})].flatMap(Object.keys);
+}
+
+export function readTask(
+  { key, value: field }: Entry,
+  context: Context,
+  readCleanup: (tasks: Field, inner?: Body) => Body,
+): Task {
+  const verb = chooseKey(field, "verb", VERB_NAMES, keysBesideVerbs);
+  const behaviour = verb === undefined ? NO_BEHAVIOUR : compileVerb(key.text, verb, field, context);
+  const policy = readRetry(field.get("retry"));
+  const section = field.get("finally");
+  const cleanup = section && readCleanup(section, verb === "group" ? behaviour.body : undefined);
+  const lock = readLock(field.get("lock"), context.values);
+  const node: Task["node"] = {
+    name: key.text,
+    kind: withEmptyOutput(behaviour.kind, lock),
+    finally: cleanup?.first,
+    warnAfterMs: parseDurationMs(field.get("warn_after")?.text),
+    reportsFailure: behaviour.reportsFailure,
+    edges: [],
+    joins: behaviour.joins,
+    maxVisits: asNumber(field.get("max_visits")?.value),
+    retryDelayMs: (failed) =>
+      behaviour.retry ? behaviour.retry(failed, policy) : policy(failed.retries + 1, failed.retryAfterMs),
+    deadline: earliest(timeoutOf(field), behaviour.deadline),
+  };
+  return { key, field, verb, node, lock, links: [], body: behaviour.body, halves: behaviour.halves, cleanup };
+}
+
+function compileVerb(task: string, name: string, field: Field, context: Context): Behaviour {
+  const verb = VERBS[name];
+  if (!verb) return NO_BEHAVIOUR;
+  checkShape(field, loadingShape(name, verb), `"${task}"`);
+  const compile = (): Behaviour => verb.compile(field.main(name), context, field, task);
+  if (!verb.takesSecrets) return compile();
+  const [behaviour, hasSecrets] = context.values.withSecrets(compile);
+  return hasSecrets ? { ...behaviour, kind: sealedKind(behaviour.kind) } : behaviour;
+}
+
+/** An attempt that ends with nothing to give, as on a timeout, still has an output that expressions can look into. */
+export function withEmptyOutput(kind: Kind, lock: Evaluate<Lock> | undefined): Kind {
+  return {
+    ...kind,
+    prepare(turn, attempt) {
+      attempt.output = {};
+      attempt.lock = lock?.(turn, attempt.token);
+      kind.prepare?.(turn, attempt);
+    },
+  };
+}
+
+export function timeoutOf(task: Field): DeadlineOf | undefined {
+  const written = task.get("timeout")?.text;
+  const timeoutMs = parseDurationMs(written);
+  if (timeoutMs === undefined) return undefined;
+  const outcome = { status: "failed", error: `Timed out after ${written}`, cause: "timeout" } as const;
+  return ({ enteredAt }) => (enteredAt === undefined ? undefined : { atMs: enteredAt + timeoutMs, outcome });
+}
+
+export function earliest(first: DeadlineOf | undefined, second: DeadlineOf | undefined): DeadlineOf | undefined {
+  if (!first || !second) return first ?? second;
+  return (open) => {
+    const [a, b] = [first(open), second(open)];
+    return a && b && b.atMs < a.atMs ? b : (a ?? b);
+  };
+}

@@ -1,0 +1,65 @@
+// A compiled flow: the engine's graph, with the tasks and edges as they were written.
+import type { Edge, Evaluate, Graph, Node } from "../engine/graph.ts";
+import type { Attempt, Lock } from "../engine/run.ts";
+import type { RunView } from "../engine/state.ts";
+import type { Field } from "./read/field.ts";
+
+export interface FlowGraph extends Graph {
+  /** The flow's own tasks, which lead to those inside them. */
+  readonly tasks: Body["tasks"];
+  /** The tasks of the flow's own `finally`. */
+  readonly cleanup: Body | undefined;
+  /** By trigger, the edges that leave it. */
+  readonly firstLinks: ReadonlyMap<string, Link[]>;
+  taskOf(attempt: Attempt, run: RunView): Task;
+}
+
+export function isFlowGraph(graph: Graph): graph is FlowGraph {
+  return "taskOf" in graph;
+}
+
+/** The tasks of one level: the flow's own, a container's or a `finally`. */
+export interface Body {
+  tasks: ReadonlyMap<string, Task>;
+  /** Where a token that enters it goes. */
+  first: Node | undefined;
+}
+
+/** A task while its flow is compiled. Its node is finished once the edges are known. */
+export interface Task {
+  key: Field;
+  field: Field;
+  verb: string | undefined;
+  /** The tasks inside it, and those of its `finally`. */
+  body: Body | undefined;
+  cleanup: Body | undefined;
+  halves: Node[] | undefined;
+  lock: Evaluate<Lock> | undefined;
+  /** The edges that leave it, as written. A split's are its branches. */
+  links: Link[];
+  /** For a split: its join, how many branches that needs if not all, and the tasks that lead to it. */
+  joined?: { join: Task; need: number | undefined; leading: ReadonlySet<Task> };
+  node: { -readonly [Key in keyof Node]: Node[Key] } & { edges: Edge[] };
+}
+
+/** An edge whose ends are known. */
+export interface Link extends Pick<Edge, "on" | "if" | "set"> {
+  /** A task, or a trigger's name. */
+  from: Task | string;
+  to: Task;
+  /** Where it is written, and the long form if it has one. */
+  end: End;
+  field?: Field;
+}
+
+/** A name at one end of an edge. */
+export interface End {
+  name: string;
+  field: Field;
+  index?: number;
+}
+
+export interface Nodes {
+  tasks: ReadonlyMap<string, Task>;
+  triggers: ReadonlyMap<string, unknown>;
+}

@@ -1,0 +1,94 @@
+import { ExactNumber, type Json } from "../../expressions/json.ts";
+import { characterOffsets } from "./positions.ts";
+import type { Source } from "./source.ts";
+import { advice } from "./suggest.ts";
+
+export type Entry = { key: Field; value: Field };
+
+type Content =
+  | { form: "scalar"; value: Json; text: string }
+  | { form: "list"; items: Field[] }
+  | { form: "map"; entries: Map<string, Entry> };
+
+const NO_ENTRIES = new Map<string, Entry>();
+
+/** A value in a flow, with its place in the text. Asking for a form that it does not have gives nothing. */
+export class Field {
+  readonly source: Source;
+  readonly offset: number;
+  readonly form: Content["form"];
+  readonly value: Json;
+  /** The value with every number as a double, for schemas to check. */
+  readonly rounded: unknown;
+  /** A scalar as it was typed, so `007` and `1.10` keep their zeros. */
+  readonly text: string = "";
+  readonly items: readonly Field[] = [];
+  readonly entries: ReadonlyMap<string, Entry> = NO_ENTRIES;
+  /** Set once it is known to be the wrong thing, which makes further reports about it noise. */
+  isRejected = false;
+  private offsets: Uint32Array | undefined;
+
+  constructor(source: Source, offset: number, content: Content) {
+    this.source = source;
+    this.offset = offset;
+    this.form = content.form;
+    if (content.form === "scalar") {
+      this.text = content.text;
+      this.value = content.value;
+      this.rounded = content.value instanceof ExactNumber ? Number(content.value.text) : content.value;
+    } else if (content.form === "list") {
+      this.items = content.items;
+      this.value = content.items.map((item) => item.value);
+      this.rounded = content.items.map((item) => item.rounded);
+    } else {
+      this.entries = content.entries;
+      this.value = Object.fromEntries(this.pairs().map(([name, field]) => [name, field.value]));
+      this.rounded = Object.fromEntries(this.pairs().map(([name, field]) => [name, field.rounded]));
+    }
+  }
+
+  get(key: string): Field | undefined {
+    return this.entries.get(key)?.value;
+  }
+
+  /** A verb's main setting: the given key of a map, or else the whole. */
+  main(key: string): Field {
+    return this.get(key) ?? this;
+  }
+
+  pairs(): [string, Field][] {
+    return [...this.entries].map(([name, { value }]) => [name, value]);
+  }
+
+  /** `index` is a position in `text`. */
+  report(code: string, message: string, index?: number): void {
+    if (!this.isRejected) this.source.report(this.offsetOf(index), code, message);
+  }
+
+  reject(code: string, message: string): void {
+    this.report(code, message);
+    this.isRejected = true;
+  }
+
+  reportUnknown(noun: string, word: string, known: Iterable<string>, index?: number): void {
+    const fix = this.source.maySearch() ? ` ${advice(word, known)}` : "";
+    this.report(`${noun}.unknown`, `Unknown ${noun} ${JSON.stringify(word)}.${fix}`, index);
+  }
+
+  /** For a word of the format itself, as opposed to a name that the author chose. */
+  rejectWord(noun: string, known: Iterable<string>): void {
+    this.reportUnknown(noun, this.text, known);
+    this.isRejected = true;
+  }
+
+  /** An error for a running flow that says where its cause is written. */
+  error(message: string, index?: number): Error {
+    return new Error(`${this.source.place(this.offsetOf(index))}: ${message}`);
+  }
+
+  private offsetOf(index: number | undefined): number {
+    if (index === undefined) return this.offset;
+    this.offsets ??= characterOffsets(this.source.text, this.offset, this.text);
+    return this.offsets[Math.min(index, this.text.length)] ?? this.offset;
+  }
+}

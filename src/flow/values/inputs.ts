@@ -1,0 +1,72 @@
+import { asNumber, type Json, type JsonObject, member, parseJson, stringifyJson } from "../../expressions/json.ts";
+import { advice } from "../read/suggest.ts";
+import { type Input, inputProblem } from "./declarations.ts";
+
+const MAX_UNKNOWN_TOLD = 50;
+
+type Declared = { inputs: Record<string, Input> };
+
+/** A caller's mistake in starting a flow. The message has a line for each. */
+export class InputError extends Error {}
+
+/** An approval's fields, checked as inputs are. Unless `needsAll`, one that is required may be left out. */
+export function bindFields(
+  fields: Declared["inputs"],
+  given: JsonObject,
+  texts: Record<string, string>,
+  needsAll: boolean,
+): JsonObject {
+  const offered = { ...given, ...inputsFromText({ inputs: fields }, texts) };
+  const optional = Object.entries(fields).map(([name, field]) => [
+    name,
+    Object.hasOwn(offered, name) ? field : { default: null, ...field },
+  ]);
+  return bind({ inputs: needsAll ? fields : Object.fromEntries(optional) }, offered);
+}
+
+export function bind(flow: Declared, offered: JsonObject): JsonObject {
+  const mistakes = unknownInputs(flow, Object.keys(offered));
+  const bound = Object.entries(flow.inputs).map(([name, input]): [string, Json] => {
+    const value = Object.hasOwn(offered, name) ? member(offered, name) : input.default;
+    const mistake = value === undefined ? `The input "${name}" is required.` : inputProblem(name, input, value);
+    if (mistake) mistakes.push(mistake);
+    return [name, value ?? null];
+  });
+  if (mistakes.length > 0) throw new InputError(mistakes.join("\n"));
+  return Object.fromEntries(bound);
+}
+
+/** Reads `name=text` pairs, each by its input's type. */
+export function inputsFromText(flow: Declared, pairs: Record<string, string>): JsonObject {
+  const mistakes = unknownInputs(flow, Object.keys(pairs));
+  const values = Object.entries(flow.inputs).flatMap(([name, input]): [string, Json][] => {
+    const text = member(pairs, name);
+    if (typeof text !== "string") return [];
+    const value = fromText(input, text);
+    const mistake = inputProblem(name, input, value);
+    if (mistake) mistakes.push(mistake);
+    return [[name, value]];
+  });
+  if (mistakes.length > 0) throw new InputError(mistakes.join("\n"));
+  return Object.fromEntries(values);
+}
+
+function unknownInputs(flow: Declared, names: string[]): string[] {
+  const unknown = names.filter((name) => !Object.hasOwn(flow.inputs, name));
+  const told = unknown
+    .slice(0, MAX_UNKNOWN_TOLD)
+    .map((name) => `Unknown input ${JSON.stringify(name)}. ${advice(name, Object.keys(flow.inputs))}`);
+  return unknown.length > told.length ? [...told, `${unknown.length - told.length} more inputs are unknown.`] : told;
+}
+
+/** Text that does not fit the type stays text, for the type check to refuse. */
+function fromText({ type, choices, default: usual }: Input, text: string): Json {
+  if (type === "string" || (type === "any" && (typeof usual === "string" || choices?.includes(text)))) return text;
+  try {
+    const value = parseJson(type === "any" ? text : text.replace(/^\+?(-?)0*(?=\d)/, "$1"));
+    // With no type to go by, `1.10` may be a version, and a number would lose its zero.
+    return type === "any" && asNumber(value) !== undefined && stringifyJson(value) !== text ? text : value;
+  } catch {
+    return text;
+  }
+}

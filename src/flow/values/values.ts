@@ -1,0 +1,261 @@
+import type { Evaluate } from "../../engine/graph.ts";
+import type { Turn } from "../../engine/turn.ts";
+import {
+  type Clock,
+  compileBody,
+  compileExpression,
+  type Expression,
+  ExpressionSyntaxError,
+  type Lookup,
+  type Reference,
+} from "../../expressions/expression.ts";
+import { isObject, type Json, type JsonObject, stringifyJson } from "../../expressions/json.ts";
+import { countSymbols, type Limits, payloadProblem } from "../../expressions/limits.ts";
+import { ScriptError } from "../../expressions/sandbox.ts";
+import { LONG } from "../../expressions/secret-forms.ts";
+import { compileTemplate, EvaluationError, type Template } from "../../expressions/template.ts";
+import type { Field } from "../read/field.ts";
+import type { Scope } from "./scope.ts";
+import { deferred, secretsIn, taped } from "./sealing.ts";
+import { noteSeen } from "./seen.ts";
+
+export const TEMPLATE_START = "${{";
+const MAX_SHOWN_LENGTH = 80;
+
+export function isTemplated(field: Field): boolean {
+  return field.text.includes(TEMPLATE_START);
+}
+
+/** A value as a message shows it. */
+export function show(value: Json): string {
+  const text = stringifyJson(value);
+  return text.length > MAX_SHOWN_LENGTH ? `${text.slice(0, MAX_SHOWN_LENGTH)}...` : text;
+}
+
+/** An object of the parts that are present. */
+export function combine(parts: Record<string, Evaluate<Json> | undefined>): Evaluate<JsonObject> {
+  const present = Object.entries(parts).flatMap(([key, part]) => (part ? [{ key, part }] : []));
+  return (turn, token) => Object.fromEntries(present.map(({ key, part }) => [key, part(turn, token)]));
+}
+
+export function eachValue(map: Field, compile: (field: Field) => Evaluate<Json>): Evaluate<JsonObject> {
+  return combine(Object.fromEntries(map.pairs().map(([key, field]) => [key, compile(field)])));
+}
+
+export function eachItem(list: Field, compile: (field: Field) => Evaluate<Json>): Evaluate<Json[]> {
+  const items = list.items.map(compile);
+  return (turn, token) => items.map((item) => item(turn, token));
+}
+
+/** Compiles fields into functions that work their values out in a run. A broken field is reported, and never run. */
+export class Values {
+  needsSandbox = false;
+  private readonly scope: Scope;
+  private readonly limits: Limits;
+
+  constructor(scope: Scope, limits: Limits) {
+    this.scope = scope;
+    this.limits = limits;
+  }
+
+  /** Whether the flow has room for the field's text as code. If not, that has been reported. */
+  mayParse({ source, text, offset }: Field): boolean {
+    return source.mayParse(countSymbols(text), offset, this.limits);
+  }
+
+  /** The secrets that the flow has named so far. */
+  get secrets(): string[] {
+    return [...this.scope.secrets];
+  }
+
+  /** Compiles the settings of a task that go to an executor or worker. Gives whether they name a secret. */
+  withSecrets<T>(compile: () => T): [compiled: T, hasSecrets: boolean] {
+    const names = new Set<string>();
+    this.scope.taskSecrets = names;
+    const compiled = compile();
+    this.scope.taskSecrets = undefined;
+    return [compiled, names.size > 0];
+  }
+
+  /** For one of those settings that Baton itself acts on, such as a queue's name. */
+  withoutSecrets<T>(compile: () => T): T {
+    const names = this.scope.taskSecrets;
+    this.scope.taskSecrets = undefined;
+    const compiled = compile();
+    this.scope.taskSecrets = names;
+    return compiled;
+  }
+
+  /** Any value, with `${{ }}` filled in at every depth. `standIn` is what is stored if all of it depends on a secret. */
+  json(field: Field, standIn: Json = field.text): Evaluate<Json> {
+    if (field.form === "map") return eachValue(field, (part) => this.json(part));
+    if (field.form === "list") return eachItem(field, (part) => this.json(part));
+    const { value } = field;
+    const template = isTemplated(field) ? this.compile(field, compileTemplate) : undefined;
+    return template ? this.evaluator(field, template, standIn) : () => value;
+  }
+
+  /** A scalar as it was typed. What is not text becomes JSON. */
+  text(field: Field): Evaluate<string> {
+    const { text } = field;
+    if (field.form === "scalar" && !isTemplated(field)) return () => text;
+    const evaluate = this.json(field);
+    return (turn, token) => {
+      const value = evaluate(turn, token);
+      if (typeof value === "string") return value;
+      const problem = payloadProblem("The value", value, turn.limits);
+      if (problem) throw field.error(problem);
+      return stringifyJson(value);
+    };
+  }
+
+  /** A map, or one expression that gives an object. */
+  object(field: Field | undefined): Evaluate<JsonObject> {
+    if (!field) return () => ({});
+    const evaluate = this.json(field, {});
+    return (turn, token) => {
+      const value = evaluate(turn, token);
+      if (isObject(value)) return value;
+      throw field.error(`This must give an object, but gave ${show(value)}`);
+    };
+  }
+
+  /** Text that `read` must accept: at load if it is fixed, else in the run. `expected` completes "must be ...". */
+  parsed<T>(field: Field, read: (text: string) => T | undefined, expected: (text: string) => string): Evaluate<T> {
+    const complain = (text: string): string => `${show(text)} must be ${expected(text)}`;
+    if (!isTemplated(field) && read(field.text) === undefined)
+      field.report("value.invalid", `${complain(field.text)}.`);
+    const evaluate = taped(this.withoutSecrets(() => this.text(field)));
+    return (turn, token) => {
+      const text = evaluate(turn, token) as string;
+      const result = read(text);
+      if (result === undefined) throw field.error(complain(text));
+      return result;
+    };
+  }
+
+  /** A queue's or lock's name. Runs share it, so it cannot be sealed, and must not be made from a secret. */
+  sharedName(field: Field, noun: string): Evaluate<string> {
+    const evaluate = this.parsed(
+      field,
+      (text) => (text.trim() ? text : undefined),
+      () => noun,
+    );
+    if (!isTemplated(field)) return evaluate;
+    return (turn, token) => {
+      const name = evaluate(turn, token);
+      // A short secret, or a part of one such as a region, may well be in a name by chance.
+      const holds = (secret: string): boolean =>
+        secret.length >= LONG && name.includes(secret) && !field.text.includes(secret);
+      if (turn.head.masks?.some(holds)) throw field.error(`Everyone can see ${noun}, so it must not hold a secret`);
+      return name;
+    };
+  }
+
+  condition(field: Field): Evaluate<boolean> {
+    const code = typeof field.value === "string" ? this.compile(field, compileExpression) : undefined;
+    const evaluate = code ? this.evaluator(field, code) : () => field.value;
+    const { site } = this.scope;
+    return (turn, token) => {
+      const value = evaluate(turn, token);
+      if (code) noteSeen(turn, code.references, this.scope.lookup(turn, token, code.references, site), show);
+      if (typeof value === "boolean") return value;
+      throw field.error(`"if" must give true or false, but ${field.text.trim()} gave ${show(value)}`, 0);
+    };
+  }
+
+  /** The changes of a `set`, which all see the variables as they were before it. */
+  assignments(set: Field, syntax: "json" | "bare"): Evaluate<JsonObject> {
+    this.scope.noteWrites(set);
+    return eachValue(set, (field) => this[syntax](field));
+  }
+
+  /** Sets the run's first variables, from top to bottom. */
+  firstVars(vars: Field): Evaluate<JsonObject> {
+    const soFar = new Set<string>();
+    this.scope.varsSoFar = soFar;
+    const parts = vars.pairs().map(([name, field]) => {
+      const evaluate = this.json(field);
+      soFar.add(name);
+      // Setting variables measures them all, so it is put off until a value may read them.
+      return { name, evaluate, mayReadVars: stringifyJson(field.value).includes("vars") };
+    });
+    this.scope.varsSoFar = undefined;
+    return (turn, token) => {
+      const pending: [string, Json][] = [];
+      for (const { name, evaluate, mayReadVars } of parts) {
+        if (mayReadVars) turn.setVars(Object.fromEntries(pending.splice(0)));
+        pending.push([name, evaluate(turn, token)]);
+      }
+      return Object.fromEntries(pending);
+    };
+  }
+
+  /** What the script executor needs to run a function body. */
+  script(field: Field): Evaluate<Json> {
+    const body = this.compile(field, compileBody);
+    if (!body) return () => null;
+    const { references, code } = body;
+    const lookup = this.lookupFor(references);
+    const input = (seen: Lookup): Json => ({ code, globals: body.gather(seen) });
+    if (secretsIn(references).length > 0)
+      return deferred({ field, references, lookup, standIn: input, evaluate: input });
+    return (turn, token) => input(lookup(turn, token));
+  }
+
+  /** Any value, with each text in it read as an expression. */
+  private bare(field: Field): Evaluate<Json> {
+    if (field.form === "map") return eachValue(field, (part) => this.bare(part));
+    if (field.form === "list") return eachItem(field, (part) => this.bare(part));
+    const { value } = field;
+    const expression = typeof value === "string" ? this.compile(field, compileExpression) : undefined;
+    return expression ? this.evaluator(field, expression) : () => value;
+  }
+
+  private compile<T extends Expression | Template>(field: Field, compiler: (text: string) => T): T | undefined {
+    if (!this.mayParse(field)) return undefined;
+    try {
+      const compiled = compiler(field.text);
+      this.scope.noteReads(field, compiled.references);
+      return compiled;
+    } catch (error) {
+      if (!(error instanceof ExpressionSyntaxError)) throw error;
+      const start = error.offset - 1;
+      if (field.text.startsWith(TEMPLATE_START, start) && start >= 0) {
+        field.report("expression.wrapped", "This is already JavaScript. Remove the ${{ and }} around it.", start);
+      } else field.report("expression.syntax", `Invalid JavaScript: ${error.message}.`, error.offset);
+      return undefined;
+    }
+  }
+
+  private lookupFor(references: Reference[]): Evaluate<Lookup> {
+    const { site } = this.scope;
+    return (turn, token) => this.scope.lookup(turn, token, references, site);
+  }
+
+  private evaluator(field: Field, code: Expression | Template, standIn: Json = null): Evaluate<Json> {
+    this.needsSandbox ||= code.needsSandbox;
+    const { references } = code;
+    const lookup = this.lookupFor(references);
+    function evaluate(seen: Lookup, clock: Clock, turn: Turn): Json {
+      let value: Json | undefined;
+      try {
+        value = code.evaluate(seen, { ...clock, meter: turn }, turn.limits);
+      } catch (error) {
+        if (error instanceof EvaluationError) throw field.error(error.message, error.offset);
+        throw error instanceof ScriptError ? field.error(`${field.text.trim()} failed: ${error.message}`, 0) : error;
+      }
+      if (value === undefined) throw field.error(`${field.text.trim()} is undefined`, 0);
+      return value;
+    }
+    if (secretsIn(references).length > 0)
+      return deferred({ field, references, lookup, standIn: () => standIn, evaluate });
+    const now: Evaluate<Json> = (turn, token) =>
+      evaluate(lookup(turn, token), { nowMs: turn.nowMs, seed: turn.seed() }, turn);
+    return this.scope.taskSecrets ? taped(now) : now;
+  }
+}
+
+export function hasTemplate(field: Field): boolean {
+  return isTemplated(field) || field.items.some(hasTemplate) || field.pairs().some(([, part]) => hasTemplate(part));
+}
