@@ -1,6 +1,6 @@
 import { TriangleAlert } from "lucide-react";
 import type { ReactElement } from "react";
-import type { SecretJson } from "../../src/server/routes/secrets.ts";
+import type { SecretJson } from "../../src/service/secrets/secrets.ts";
 import { call, path, withQuery } from "../api/client.ts";
 import { useGet } from "../api/queries.ts";
 import { useMay } from "../api/session.ts";

@@ -48,6 +48,19 @@ export function demand(grant: Grant, ...powers: Power[]): void {
   throw new Refusal("forbidden", `This needs the role ${needed}, and ${grant.name} has ${grant.roles.join(", ")}.`);
 }
 
+export interface Access {
+  /** Of several, any one is enough. `nothing` takes any key, and `public` needs none. */
+  needs: Power | readonly Power[] | "nothing" | "public";
+  /** It cannot keep to some flows, so a key that is limited to some may not use it. */
+  ignoresFlows?: boolean;
+}
+
+export function authorise(caller: Grant, { needs, ignoresFlows }: Access): void {
+  if (needs !== "nothing" && needs !== "public") demand(caller, ...(typeof needs === "string" ? [needs] : needs));
+  if (ignoresFlows && caller.flows)
+    throw new Refusal("forbidden", `This concerns all flows, and ${caller.name} is limited to some.`);
+}
+
 /** One of Baton's own roles is also held by those above it. An admin, who could give itself any role, holds them all. */
 export function holdsRole(grant: Pick<Grant, "roles">, role: string): boolean {
   const isIncluded = ROLES.get(role)?.every((power) => may(grant, power)) ?? false;

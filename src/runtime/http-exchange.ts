@@ -1,5 +1,5 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
-import type { Power, Principal } from "../access/principal.ts";
+import type { Access, Principal } from "../access/principal.ts";
 import { charsetOf, decodeText, NotText } from "../expressions/charset.ts";
 import { type Json, parseJson, stringifyJson } from "../expressions/json.ts";
 import { type Limits, payloadProblem } from "../expressions/limits.ts";
@@ -21,13 +21,9 @@ declare module "fastify" {
   }
 }
 
-export interface RouteAccess {
-  /** Any one of them is enough. With `nothing`, any key is. */
-  needs: readonly Power[] | "nothing";
+export interface RouteAccess extends Access {
   /** It needs no key, where the server allows that. */
   isKeyless?: boolean;
-  /** It cannot keep to some flows, so a key that is limited to some may not use it. */
-  ignoresFlows?: boolean;
 }
 
 const STATUS: Record<RefusalCode, number> = {

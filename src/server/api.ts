@@ -1,12 +1,15 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
-import type * as z from "zod";
-import { demandReach, type Power, type Principal } from "../access/principal.ts";
-import { bodyJson, bodyText, type RouteAccess, sendJson } from "../runtime/http-exchange.ts";
+import * as z from "zod";
+import { type Access, demandReach, type Principal } from "../access/principal.ts";
+import { isObject } from "../expressions/json.ts";
+import type { FlowDialect } from "../flow/dialect.ts";
+import { bodyJson, bodyText, sendJson } from "../runtime/http-exchange.ts";
 import type { Needs } from "../service/needs.ts";
+import type { Operation } from "../service/operation.ts";
 import { read } from "../service/request.ts";
 
 /** All that a route under `/v1` takes and gives. It checks the requests, types the handler and writes the OpenAPI document. */
-export interface Route<Query = z.ZodType, Body = z.ZodType, Answer = z.ZodType> {
+export interface Route<Query = z.ZodType, Body = z.ZodType, Answer = z.ZodType> extends Access {
   /** As in `GET /v1/runs/:id`. */
   at: `${"GET" | "POST" | "PUT" | "DELETE"} /v1/${string}`;
   summary: string;
@@ -18,11 +21,16 @@ export interface Route<Query = z.ZodType, Body = z.ZodType, Answer = z.ZodType> 
   isStream?: boolean;
   /** Default: 200. */
   status?: number;
-  /** `public` needs no key, and `nothing` any key. */
-  needs: Power | "nothing" | "public";
-  /** A key that is limited to some flows may not use it. Other routes keep to those flows themselves. */
-  ignoresFlows?: boolean;
 }
+
+interface Binding<Request, Answer> extends Pick<Route, "status"> {
+  /** The fields of a POST or PUT that are in its query. */
+  inQuery?: string[];
+  /** Calls the operation, for a route that also reads or sets headers. */
+  call?(request: z.output<Request>, asked: Asked): Promise<z.output<Answer>>;
+}
+
+type Parts = Needs & { flows: FlowDialect };
 
 export interface Asked<Query = unknown, Body = unknown> {
   query: Query;
@@ -40,17 +48,18 @@ export function needsBody({ body }: Route): boolean {
   return body?.safeParse({}).success === false;
 }
 
-function accessOf({ needs, ignoresFlows }: Route): RouteAccess | "public" {
-  return needs === "public" ? needs : { needs: needs === "nothing" ? needs : [needs], ignoresFlows };
+function fieldsOf(request: z.ZodType, isWanted: (name: string) => boolean): z.ZodObject {
+  const fields = Object.entries(request instanceof z.ZodObject ? request.shape : {});
+  return z.strictObject(Object.fromEntries(fields.filter(([name]) => isWanted(name))));
 }
 
 /** The native API. Every route under `/v1` is added through it. */
 export class Api {
   readonly routes: Route[] = [];
   private readonly app: FastifyInstance;
-  readonly needs: Needs;
+  readonly needs: Parts;
 
-  constructor(app: FastifyInstance, needs: Needs) {
+  constructor(app: FastifyInstance, needs: Parts) {
     this.app = app;
     this.needs = needs;
   }
@@ -60,26 +69,54 @@ export class Api {
     this.add({ ...route, isStream: true }, handle);
   }
 
+  /** The path's parameters, and the query of a GET or DELETE or the body of a POST or PUT, make up the request. */
+  bind<Request extends z.ZodType, Answer extends z.ZodType>(
+    at: Route["at"],
+    operation: Operation<Request, Answer, Parts>,
+    { status, inQuery = [], call }: Binding<Request, Answer> = {},
+  ): void {
+    const inPath = Array.from(at.matchAll(/:(\w+)/g), ([, name]) => name);
+    const hasBody = at.startsWith("P");
+    const elsewhere = [...inPath, ...inQuery];
+    const rest = fieldsOf(operation.request, (name) => !elsewhere.includes(name));
+    const query = hasBody ? fieldsOf(operation.request, (name) => inQuery.includes(name)) : rest;
+    const hasQuery = Object.keys(query.shape).length > 0;
+    const body = hasBody ? (elsewhere.length > 0 ? rest : operation.request) : undefined;
+    this.route({ ...operation, at, status, query: hasQuery ? query : undefined, body }, (asked) => {
+      let given = asked.body;
+      // Each part is read alone first, so that none can give a field that belongs to another.
+      if (hasQuery) read(query, asked.query);
+      if (body === rest) read(rest, given);
+      if (isObject(given)) given = { ...given, ...(asked.query as object), ...(asked.request.params as object) };
+      const request = read(operation.request, given);
+      return call ? call(request, asked) : operation(this.needs, asked.principal, request);
+    });
+  }
+
   add<Query extends z.ZodType, Body extends z.ZodType, Answer extends z.ZodType>(
     route: Route<Query, Body, Answer>,
     handle: (asked: Asked<z.output<Query>, z.output<Body>>) => Promise<z.output<Answer>>,
   ): void {
+    this.route(route, (asked) => {
+      const query = (route.query && read(route.query, asked.query)) as z.output<Query>;
+      return handle({ ...asked, query, body: (route.body && read(route.body, asked.body)) as z.output<Body> });
+    });
+  }
+
+  private route(route: Route, handle: (unread: Asked) => Promise<unknown>): void {
     this.routes.push(route);
     const [method = "", url = ""] = route.at.split(" ");
+    const isBodyNeeded = needsBody(route);
     this.app.route({
       method,
       url,
-      config: { access: accessOf(route) },
+      config: { access: route.needs === "public" ? "public" : route },
       handler: async (request, reply) => {
         const { flow } = request.params as { flow?: string };
         if (flow !== undefined) demandReach(request.principal, "flows", flow);
-        const query = route.query && read(route.query, request.query);
-        const body =
-          route.body &&
-          read(route.body, bodyText(request) || needsBody(route) ? bodyJson(request, this.needs.limits) : {});
         const answer = await handle({
-          query: query as z.output<Query>,
-          body: body as z.output<Body>,
+          query: route.query && request.query,
+          body: route.body && (bodyText(request) || isBodyNeeded) ? bodyJson(request, this.needs.limits) : {},
           param: (name) => (request.params as Record<string, string>)[name] ?? "",
           by: request.principal.name,
           principal: request.principal,

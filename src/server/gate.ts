@@ -1,7 +1,7 @@
 import { parse as parseCookies } from "cookie";
 import type { FastifyRequest } from "fastify";
 import type { Keys, Pass } from "../access/keys.ts";
-import { ANONYMOUS, demand, type Principal } from "../access/principal.ts";
+import { ANONYMOUS, authorise, type Principal } from "../access/principal.ts";
 import { Throttle } from "../access/throttle.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
@@ -64,11 +64,9 @@ export class Gate {
     const { access, isLinkedTo } = request.routeOptions.config;
     this.refuseForeign(request, isLinkedTo === true);
     if (access === "public" || request.is404) return { ...ANONYMOUS, roles: [] };
-    const { needs = ["administer"], isKeyless = false, ignoresFlows = false } = access ?? {};
+    const isKeyless = access?.isKeyless;
     const allow = (principal: Principal): Principal => {
-      if (needs !== "nothing") demand(principal, ...needs);
-      if (ignoresFlows && principal.flows)
-        throw new Refusal("forbidden", `This concerns all flows, and ${principal.name} is limited to some.`);
+      authorise(principal, access ?? { needs: "administer" });
       return principal;
     };
 

@@ -18,6 +18,7 @@ import { Api } from "./api.ts";
 import { type Exposure, Gate } from "./gate.ts";
 import { boundBodies } from "./overload.ts";
 import { activityRoutes } from "./routes/activity.ts";
+import { administrationRoutes } from "./routes/administration.ts";
 import { agentWorkRoutes } from "./routes/agent-work.ts";
 import { agentRoutes } from "./routes/agents.ts";
 import { approvalRoutes } from "./routes/approvals.ts";
@@ -41,7 +42,6 @@ import { queueRoutes } from "./routes/queues.ts";
 import { runControlRoutes } from "./routes/run-control.ts";
 import { runPictureRoutes } from "./routes/run-picture.ts";
 import { runRoutes, Unconfirmed } from "./routes/runs.ts";
-import { secretRoutes } from "./routes/secrets.ts";
 import { oidcRoutes, sessionRoutes } from "./routes/session.ts";
 import { submissionRoutes } from "./routes/submissions.ts";
 import { triggerRoutes } from "./routes/triggers.ts";
@@ -127,7 +127,7 @@ export function createServer(options: ServerOptions): FastifyInstance {
   });
 
   healthRoutes(app, runtime);
-  const api = new Api(app, needs);
+  const api = new Api(app, { ...needs, flows });
   flowRoutes(api, runtime, flows);
   flowVersionRoutes(api, runtime, flows);
   runRoutes(api, runtime, flows);
@@ -148,7 +148,7 @@ export function createServer(options: ServerOptions): FastifyInstance {
     lockRoutes,
     auditRoutes,
     submissionRoutes,
-    secretRoutes,
+    administrationRoutes,
   ])
     add(api, runtime);
   keyRoutes(api, runtime, keys);

@@ -11,6 +11,7 @@ export const TEXTS = z
   )
   .meta({ type: "object", additionalProperties: { type: "string" } });
 
+export const NOTHING = z.strictObject({});
 export const TIME = z.string().meta({ format: "date-time" });
 /** A time that the caller was given, and names again. It is read as milliseconds. */
 export const SEEN_TIME = z.iso

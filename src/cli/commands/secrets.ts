@@ -4,7 +4,7 @@ import { buffer } from "node:stream/consumers";
 import { SECRET_NAME } from "../../access/secrets.ts";
 import { decodeText } from "../../expressions/charset.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import type { SecretJson } from "../../server/routes/secrets.ts";
+import type { SecretJson } from "../../service/secrets/secrets.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { EXIT } from "../exit.ts";
 import { table } from "../format.ts";

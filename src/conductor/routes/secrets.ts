@@ -1,9 +1,9 @@
 import type { z } from "zod";
 import { may } from "../../access/principal.ts";
-import { NAME_OF_SECRET, VALUE_OF_SECRET } from "../../access/secret-shapes.ts";
 import { type SecretFacts, secretName } from "../../access/secrets.ts";
 import { bodyText } from "../../runtime/http-exchange.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import { NAME_OF_SECRET, VALUE_OF_SECRET } from "../../service/secrets/secrets.ts";
 import type { ApiCall, Routes } from "./call.ts";
 
 function read(shape: z.ZodString, text: string): string {

@@ -39,7 +39,8 @@ function describeRoute(route: Route): object {
     operationId: at.toLowerCase().replace(/\W+(?:v1\/)?:?(\w)/g, (_, letter: string) => letter.toUpperCase()),
     summary,
     security: needs === "public" ? [] : undefined,
-    description: needs === "public" || needs === "nothing" ? undefined : `Roles: ${rolesWith(needs).join(", ")}`,
+    description:
+      needs === "public" || needs === "nothing" ? undefined : `Roles: ${rolesWith(...[needs].flat()).join(", ")}`,
     parameters: [
       ...Array.from(at.matchAll(/:(\w+)/g), ([, name]) => ({
         name,

@@ -1,8 +1,8 @@
 import * as z from "zod";
 import { type Grant, reachCondition } from "../../access/principal.ts";
 import { runId } from "../../engine/ids.ts";
+import { RUN_STATUS } from "../../service/shapes.ts";
 import type { Condition } from "../../store/search.ts";
-import { RUN_STATUS } from "../shapes.ts";
 
 const MOMENT = z
   .union(

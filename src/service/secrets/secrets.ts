@@ -1,0 +1,63 @@
+import * as z from "zod";
+import { SECRET_NAME, secretName } from "../../access/secrets.ts";
+import { operation } from "../operation.ts";
+import { NOTHING, SEEN_TIME, TIME } from "../shapes.ts";
+import { timeOrNull } from "../time-text.ts";
+
+export const NAME_OF_SECRET = z.string().regex(SECRET_NAME, "A secret's name is up to 100 letters, digits, - and _");
+export const VALUE_OF_SECRET = z
+  .string()
+  .regex(/\S/, "A secret cannot be blank")
+  .max(64 * 1024, "A secret is up to 64 KiB");
+
+const NAMED = z.object({ name: z.string() });
+const SET_AT = SEEN_TIME.describe("Gives 409 unless it was last set at this time");
+const SECRET = NAMED.extend({
+  source: z.enum(["store", "environment"]),
+  setBy: z.string().nullable(),
+  setAt: TIME.nullable(),
+  usable: z.boolean().describe("This server's key opens it"),
+});
+
+export type SecretJson = z.output<typeof SECRET>;
+
+/** No operation gives a value. */
+export const listSecrets = operation(
+  { needs: "define", summary: "Lists the secrets' names", request: NOTHING, answer: z.array(SECRET) },
+  async ({ catalog, secrets }) => {
+    await catalog.refresh();
+    return secrets.list().map(({ name, source, by = null, at, isUsable }) => ({
+      name,
+      source,
+      setBy: by,
+      setAt: timeOrNull(at),
+      usable: isUsable,
+    }));
+  },
+);
+
+export const setSecret = operation(
+  {
+    needs: "administer",
+    summary: "Stores a secret",
+    request: z.strictObject({ name: NAME_OF_SECRET, value: VALUE_OF_SECRET, setAt: SET_AT }),
+    answer: NAMED,
+  },
+  async ({ secrets }, caller, { name, value, setAt }) => {
+    await secrets.set(name, value, caller.name, setAt);
+    return { name: secretName(name) };
+  },
+);
+
+export const deleteSecret = operation(
+  {
+    needs: "administer",
+    summary: "Deletes a stored secret",
+    request: z.strictObject({ name: NAME_OF_SECRET, setAt: SET_AT }),
+    answer: NAMED,
+  },
+  async ({ secrets }, caller, { name, setAt }) => {
+    await secrets.delete(name, caller.name, setAt);
+    return { name: secretName(name) };
+  },
+);
