@@ -4,7 +4,7 @@ import { LEASE_MS } from "../runtime/cluster/cluster.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Trigger } from "../triggers/trigger.ts";
-import { CONDUCTOR } from "./graph/extra.ts";
+import { CONDUCTOR } from "./rows/extra.ts";
 import { savedOf } from "./schedules/schedule.ts";
 import { all, among } from "./search/fields.ts";
 import { namesSecret } from "./secrets.ts";

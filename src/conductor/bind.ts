@@ -1,6 +1,6 @@
 import { type JsonObject, member } from "../expressions/json.ts";
 import { Refusal } from "../runtime/refusal.ts";
-import type { Surroundings } from "./graph/node.ts";
+import type { Surroundings } from "./rows/node.ts";
 import { readTaskDef, type TaskDef, type WorkflowDef, type WorkflowTask } from "./schemas/definitions.ts";
 import { referenceOf } from "./schemas/rules.ts";
 

@@ -1,9 +1,9 @@
 import { type Attempt, type Caller, hasEnded } from "../engine/run.ts";
 import type { Run } from "../engine/state.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import { inputOf, stateOf } from "./graph/node.ts";
-import { hasType, runningChild } from "./graph/open-rows.ts";
-import { Rows } from "./graph/rows.ts";
+import { inputOf, stateOf } from "./rows/node.ts";
+import { hasType, runningChild } from "./rows/open-rows.ts";
+import { Rows } from "./rows/rows.ts";
 import { FOREVER_SECONDS } from "./tasks/wait.ts";
 
 /** What a waiting call waits for: the end of a workflow, or a row that blocks it or one of its sub-workflows. */

@@ -4,8 +4,8 @@ import type { Attempt } from "../engine/run.ts";
 import type { Json, JsonObject } from "../expressions/json.ts";
 import type { LiveRun } from "../runtime/commit/live-run.ts";
 import type { Answer } from "../runtime/rehearsal.ts";
-import { Rows } from "./graph/rows.ts";
 import { eventFor } from "./report.ts";
+import { Rows } from "./rows/rows.ts";
 import { listOf, long, mapOf, model, payload, readShape } from "./schemas/fields.ts";
 import { resultStatus, type TaskResult } from "./schemas/requests.ts";
 

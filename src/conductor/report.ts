@@ -3,8 +3,8 @@ import type { RunEvent } from "../engine/events.ts";
 import type { Attempt, Outcome } from "../engine/run.ts";
 import { placementOf } from "../runtime/agents.ts";
 import type { LiveRun } from "../runtime/commit/live-run.ts";
-import { Rows } from "./graph/rows.ts";
 import { schemaCheck } from "./json-schema.ts";
+import { Rows } from "./rows/rows.ts";
 import type { TaskResult } from "./schemas/requests.ts";
 
 const MAX_CALLBACK_SECONDS = 2 ** 31 - 1;

@@ -1,8 +1,8 @@
 import type { Repository } from "../catalog/repository.ts";
 import type { Store } from "../store/store.ts";
 import type { Trigger } from "../triggers/trigger.ts";
-import { CONDUCTOR } from "./graph/extra.ts";
 import { type Registry, textOf } from "./registry.ts";
+import { CONDUCTOR } from "./rows/extra.ts";
 import { savedOf } from "./schedules/schedule.ts";
 import type { WorkflowDef } from "./schemas/definitions.ts";
 

@@ -4,8 +4,8 @@ import { payloadProblem } from "../expressions/limits.ts";
 import type { LiveRun } from "../runtime/commit/live-run.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Command } from "./graph/control.ts";
-import { CONDUCTOR } from "./graph/extra.ts";
-import { workflowStatus } from "./graph/rows.ts";
+import { CONDUCTOR } from "./rows/extra.ts";
+import { workflowStatus } from "./rows/rows.ts";
 
 /** Lays values over a workflow's variables from outside it. */
 export function setVariables(live: LiveRun, variables: JsonObject, by: string): void {

@@ -5,15 +5,15 @@ import type { LiveRun } from "../../runtime/commit/live-run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { ConductorDialect } from "../dialect.ts";
 import type { Command } from "../graph/control.ts";
-import { CONDUCTOR } from "../graph/extra.ts";
-import { openRow } from "../graph/open-rows.ts";
-import { asMap, Rows } from "../graph/rows.ts";
 import { javaText } from "../paths/java-text.ts";
 import { compileParameters } from "../paths/parameters.ts";
 import { eventFor } from "../report.ts";
+import { isDone } from "../rows/actions-done.ts";
+import { CONDUCTOR } from "../rows/extra.ts";
+import { openRow } from "../rows/open-rows.ts";
+import { asMap, Rows } from "../rows/rows.ts";
 import { readStartRequest } from "../schemas/requests.ts";
 import { setVariables } from "../variables.ts";
-import { isDone } from "./done.ts";
 import type { Action } from "./handler.ts";
 
 /** What an EVENT task sends. */

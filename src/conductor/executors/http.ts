@@ -6,8 +6,8 @@ import type { Limits } from "../../expressions/limits.ts";
 import type { Executor } from "../../tasks/executor.ts";
 import { retryAfterMs } from "../../tasks/http-retry-after.ts";
 import type { HttpRequest, HttpResponse } from "../../tasks/http-send.ts";
-import { asMap } from "../graph/rows.ts";
 import { javaText } from "../paths/java-text.ts";
+import { asMap } from "../rows/rows.ts";
 
 const DEFAULT_TIMEOUT_MS = 3000;
 const JSON_TYPE = "application/json";

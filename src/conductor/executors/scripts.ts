@@ -4,7 +4,7 @@ import type { Limits } from "../../expressions/limits.ts";
 import type { Executor } from "../../tasks/executor.ts";
 import { ScriptRunner } from "../../tasks/script.ts";
 import { POOL_SIZE } from "../../tasks/thread-pool.ts";
-import { asMap } from "../graph/rows.ts";
+import { asMap } from "../rows/rows.ts";
 import { isJavaScript, scriptRequest } from "../scripts.ts";
 
 /** More than there are threads, so that the next jobs are claimed while these run. */

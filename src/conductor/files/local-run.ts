@@ -6,10 +6,10 @@ import { type Json, type JsonObject, member, parseJson } from "../../expressions
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { ConductorDialect } from "../dialect.ts";
-import { CONDUCTOR } from "../graph/extra.ts";
-import { stateOf } from "../graph/node.ts";
-import { Rows } from "../graph/rows.ts";
 import type { Registry } from "../registry.ts";
+import { CONDUCTOR } from "../rows/extra.ts";
+import { stateOf } from "../rows/node.ts";
+import { Rows } from "../rows/rows.ts";
 import type { WorkflowDef } from "../schemas/definitions.ts";
 import { readStartRequest } from "../schemas/requests.ts";
 import { FOREVER_SECONDS } from "../tasks/wait.ts";

@@ -6,9 +6,7 @@ import { isObject, type JsonObject } from "../../expressions/json.ts";
 import { withTemplate } from "../bind.ts";
 import { schemaCheck } from "../json-schema.ts";
 import { compileParameters, type Roots } from "../paths/parameters.ts";
-import type { WorkflowTask } from "../schemas/definitions.ts";
-import { revealer } from "../secrets.ts";
-import { isSkipped, setExtra } from "./extra.ts";
+import { isSkipped, setExtra } from "../rows/extra.ts";
 import {
   type Behaviour,
   type NodeTable,
@@ -17,10 +15,12 @@ import {
   stateOf,
   type TaskNode,
   type TaskType,
-} from "./node.ts";
-import { hasRetriesLeft, retryDelaySeconds, taskDeadline, totalDeadlineMs } from "./policies.ts";
-import { rootsOf } from "./roots.ts";
-import { endStatus, failureReason, rowsOf } from "./rows.ts";
+} from "../rows/node.ts";
+import { hasRetriesLeft, retryDelaySeconds, taskDeadline, totalDeadlineMs } from "../rows/policies.ts";
+import { rootsOf } from "../rows/roots.ts";
+import { endStatus, failureReason, rowsOf } from "../rows/rows.ts";
+import type { WorkflowTask } from "../schemas/definitions.ts";
+import { revealer } from "../secrets.ts";
 
 export interface Compilation {
   surroundings: Surroundings;

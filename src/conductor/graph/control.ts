@@ -1,7 +1,7 @@
 import type { Turn } from "../../engine/turn.ts";
 import type { JsonObject } from "../../expressions/json.ts";
-import { noteDone } from "../events/done.ts";
-import { extraOf, type Failures, setExtra } from "./extra.ts";
+import { noteDone } from "../rows/actions-done.ts";
+import { extraOf, type Failures, setExtra } from "../rows/extra.ts";
 import { type Rerun, rerun, restart } from "./rerun.ts";
 import { type FamilyCommand, followChild, resumeChild, retry, tell } from "./retry.ts";
 

@@ -1,8 +1,8 @@
 import type { Attempt } from "../../engine/run.ts";
 import type { RunView } from "../../engine/state.ts";
 import { type Diagram, type DiagramEdge, detailFrom, triggerNodeId } from "../../runtime/diagram.ts";
+import { inputOf, stateOf } from "../rows/node.ts";
 import type { WorkflowDef, WorkflowTask } from "../schemas/definitions.ts";
-import { inputOf, stateOf } from "./node.ts";
 import type { WorkflowGraph } from "./workflow-graph.ts";
 
 /** Every Conductor run has this as its trigger. */

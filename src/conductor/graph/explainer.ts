@@ -2,8 +2,8 @@ import type { Explainer, OwnWait, Verdict } from "../../engine/explainer.ts";
 import type { Graph } from "../../engine/graph.ts";
 import type { Attempt } from "../../engine/run.ts";
 import { stringifyJson } from "../../expressions/json.ts";
-import { inputOf, stateOf, type TaskNode } from "./node.ts";
-import { isSettled, Rows } from "./rows.ts";
+import { inputOf, stateOf, type TaskNode } from "../rows/node.ts";
+import { isSettled, Rows } from "../rows/rows.ts";
 
 const REFS_NAMED = 5;
 const MAX_VALUE_LENGTH = 80;

@@ -1,11 +1,11 @@
 import { childRunId } from "../../engine/ids.ts";
 import type { Turn } from "../../engine/turn.ts";
 import { type JsonObject, member } from "../../expressions/json.ts";
+import { CONDUCTOR, extraOf } from "../rows/extra.ts";
+import type { Surroundings } from "../rows/node.ts";
+import { asMap, rowsOf, workflowStatus } from "../rows/rows.ts";
 import type { WorkflowDef } from "../schemas/definitions.ts";
 import { workflowView } from "../views/workflow.ts";
-import { CONDUCTOR, extraOf } from "./extra.ts";
-import type { Surroundings } from "./node.ts";
-import { asMap, rowsOf, workflowStatus } from "./rows.ts";
 
 /** Starts the definition's `failureWorkflow`, if it has one, for a run that has just ended badly. */
 export function startFailureWorkflow(turn: Turn, def: WorkflowDef, surroundings: Surroundings): void {

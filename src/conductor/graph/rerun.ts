@@ -3,10 +3,10 @@ import { begin } from "../../engine/routing.ts";
 import type { Attempt } from "../../engine/run.ts";
 import type { Turn } from "../../engine/turn.ts";
 import type { JsonObject } from "../../expressions/json.ts";
-import { countOn, type Failures, setExtra } from "./extra.ts";
-import { inputOf, setState, stateOf } from "./node.ts";
+import { countOn, type Failures, setExtra } from "../rows/extra.ts";
+import { inputOf, setState, stateOf } from "../rows/node.ts";
+import { type Rows, rowsOf } from "../rows/rows.ts";
 import { type Revival, revive, unsuccessful, waitsForOthers } from "./revival.ts";
-import { type Rows, rowsOf } from "./rows.ts";
 
 export type Rerun = { from?: number; taskInput?: JsonObject; input?: JsonObject; correlationId?: string };
 

@@ -1,11 +1,11 @@
 import { type Attempt, type Caller, hasEnded } from "../../engine/run.ts";
 import { tellEnded } from "../../engine/run-ending.ts";
 import type { Turn } from "../../engine/turn.ts";
-import { setExtra } from "./extra.ts";
-import { stateOf } from "./node.ts";
+import { setExtra } from "../rows/extra.ts";
+import { stateOf } from "../rows/node.ts";
+import { type Rows, rowsOf } from "../rows/rows.ts";
 import { restart } from "./rerun.ts";
 import { revive, stranded, unmade, unsuccessful, waitsForOthers } from "./revival.ts";
-import { type Rows, rowsOf } from "./rows.ts";
 
 /** What a run tells its parent or child, so that they come back to life together. */
 export type FamilyCommand =

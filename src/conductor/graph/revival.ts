@@ -1,9 +1,9 @@
 import { moveOn, reenter, reopen, reviveRun, tryAgain } from "../../engine/revive.ts";
 import { type Attempt, hasEnded } from "../../engine/run.ts";
 import type { Turn } from "../../engine/turn.ts";
-import { countOn, setExtra } from "./extra.ts";
-import { setState, stateOf } from "./node.ts";
-import { isRow, isSuccessful, type Rows, rowsOf } from "./rows.ts";
+import { countOn, setExtra } from "../rows/extra.ts";
+import { setState, stateOf } from "../rows/node.ts";
+import { isRow, isSuccessful, type Rows, rowsOf } from "../rows/rows.ts";
 
 /** Where tokens are put back. No row is in two lists. */
 export interface Revival {

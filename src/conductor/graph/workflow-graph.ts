@@ -9,6 +9,10 @@ import { type Json, type JsonObject, member } from "../../expressions/json.ts";
 import { type Limits, payloadProblem } from "../../expressions/limits.ts";
 import { schemaCheck } from "../json-schema.ts";
 import { compileParameters, type Roots } from "../paths/parameters.ts";
+import { extraOf } from "../rows/extra.ts";
+import type { NodeTable, Surroundings, TaskNode } from "../rows/node.ts";
+import { rootsOf } from "../rows/roots.ts";
+import { failureReason, isRow, Rows, rowsOf, workflowStatus } from "../rows/rows.ts";
 import type { WorkflowDef } from "../schemas/definitions.ts";
 import { tasksIn } from "../schemas/walk.ts";
 import { secretsNamedIn } from "../secrets.ts";
@@ -17,11 +21,7 @@ import { typeOf } from "../tasks/types.ts";
 import { compileTasks } from "./compile.ts";
 import { type Command, control } from "./control.ts";
 import { workflowExplainer } from "./explainer.ts";
-import { extraOf } from "./extra.ts";
 import { startFailureWorkflow } from "./failure-workflow.ts";
-import type { NodeTable, Surroundings, TaskNode } from "./node.ts";
-import { rootsOf } from "./roots.ts";
-import { failureReason, isRow, Rows, rowsOf, workflowStatus } from "./rows.ts";
 
 /** A workflow definition, with its task definitions bound, as the engine runs it. */
 export class WorkflowGraph implements Graph {

@@ -1,6 +1,6 @@
 import { stringifyJson } from "../../expressions/json.ts";
 import { describeError } from "../../runtime/http-exchange.ts";
-import { extraOf } from "../graph/extra.ts";
+import { extraOf } from "../rows/extra.ts";
 import { readShape, texts } from "../schemas/fields.ts";
 import { Invalid } from "../schemas/invalid.ts";
 import type { ApiCall, Handler, Routes } from "./call.ts";

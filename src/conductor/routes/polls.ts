@@ -3,7 +3,7 @@ import { isGone } from "../../runtime/http-exchange.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { unseal } from "../../runtime/sealing/unseal.ts";
 import type { Lane } from "../../store/store.ts";
-import { asMap } from "../graph/rows.ts";
+import { asMap } from "../rows/rows.ts";
 import { queueName } from "../tasks/worker.ts";
 import { type TaskView, taskView } from "../views/task.ts";
 import { type ApiCall, NO_CONTENT, type Routes } from "./call.ts";

@@ -4,7 +4,7 @@ import type { Scheduler } from "../../triggers/scheduler.ts";
 import { Timetable } from "../../triggers/timetable.ts";
 import type { Trigger } from "../../triggers/trigger.ts";
 import { whyKeyed } from "../anonymous.ts";
-import { CONDUCTOR } from "../graph/extra.ts";
+import { CONDUCTOR } from "../rows/extra.ts";
 import { findExecutions, pageOf } from "../schedules/executions.ts";
 import { pauseEntry } from "../schedules/launch.ts";
 import { readSchedule, type SavedSchedule, savedOf, timesOf, type WorkflowSchedule } from "../schedules/schedule.ts";

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { hasEnded } from "../../engine/run.ts";
 import { isObject, member } from "../../expressions/json.ts";
 import { firstBlocking, untilBlocked } from "../blocking.ts";
-import { workflowStatus } from "../graph/rows.ts";
+import { workflowStatus } from "../rows/rows.ts";
 import { model, oneOf, payload, readShape } from "../schemas/fields.ts";
 import { readStartRequest } from "../schemas/requests.ts";
 import { taskRunView, workflowRunView } from "../views/answers.ts";

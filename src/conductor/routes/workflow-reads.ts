@@ -1,7 +1,7 @@
 import { Refusal } from "../../runtime/refusal.ts";
 import { shown } from "../../runtime/sealing/shown.ts";
-import { extraOf } from "../graph/extra.ts";
-import { asMap, workflowStatus } from "../graph/rows.ts";
+import { extraOf } from "../rows/extra.ts";
+import { asMap, workflowStatus } from "../rows/rows.ts";
 import { readShape, texts } from "../schemas/fields.ts";
 import { all, among } from "../search/fields.ts";
 import { skippedAhead } from "../views/task.ts";

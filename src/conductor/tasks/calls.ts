@@ -1,12 +1,12 @@
 import { cancelChild, sendCall } from "../../engine/kinds/call.ts";
 import { asNumber, isObject, type Json, type JsonObject, member } from "../../expressions/json.ts";
 import { withTemplate } from "../bind.ts";
-import { CONDUCTOR, extraOf } from "../graph/extra.ts";
-import { inputOf, setState, stateOf, type TaskType } from "../graph/node.ts";
-import { takeTurns } from "../graph/policies.ts";
-import { asMap } from "../graph/rows.ts";
 import { javaText } from "../paths/java-text.ts";
 import { compileParameters } from "../paths/parameters.ts";
+import { CONDUCTOR, extraOf } from "../rows/extra.ts";
+import { inputOf, setState, stateOf, type TaskType } from "../rows/node.ts";
+import { takeTurns } from "../rows/policies.ts";
+import { asMap } from "../rows/rows.ts";
 
 function isFilled(value: Json | undefined): value is JsonObject {
   return isObject(value) && Object.keys(value).length > 0;

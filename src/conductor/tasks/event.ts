@@ -1,10 +1,10 @@
 import { attemptId } from "../../engine/ids.ts";
 import { member } from "../../expressions/json.ts";
-import { CONDUCTOR, extraOf } from "../graph/extra.ts";
-import { inputOf, type TaskType } from "../graph/node.ts";
-import { rowsOf } from "../graph/rows.ts";
 import { javaText } from "../paths/java-text.ts";
 import { compileValue } from "../paths/parameters.ts";
+import { CONDUCTOR, extraOf } from "../rows/extra.ts";
+import { inputOf, type TaskType } from "../rows/node.ts";
+import { rowsOf } from "../rows/rows.ts";
 
 export const EVENT: TaskType = {
   compile({ task, parameters }) {

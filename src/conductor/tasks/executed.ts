@@ -1,7 +1,7 @@
 import { enqueue, stopExecutor } from "../../engine/kinds/queued.ts";
-import type { Behaviour, TaskType } from "../graph/node.ts";
-import { takeTurns } from "../graph/policies.ts";
 import { schemaCheck } from "../json-schema.ts";
+import type { Behaviour, TaskType } from "../rows/node.ts";
+import { takeTurns } from "../rows/policies.ts";
 import type { WorkflowTask } from "../schemas/definitions.ts";
 
 export const EXECUTOR_NAMES = {

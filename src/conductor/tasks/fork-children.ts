@@ -1,7 +1,7 @@
 import { isObject, type Json, type JsonObject, member } from "../../expressions/json.ts";
 import { type Limits, overLimit } from "../../expressions/limits.ts";
-import type { Surroundings } from "../graph/node.ts";
 import { javaText } from "../paths/java-text.ts";
+import type { Surroundings } from "../rows/node.ts";
 import { readWorkflowTask, type TaskDef, type WorkflowTask } from "../schemas/definitions.ts";
 import { isSystemType } from "./names.ts";
 

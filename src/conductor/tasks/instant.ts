@@ -2,9 +2,9 @@ import { attemptId } from "../../engine/ids.ts";
 import type { Outcome } from "../../engine/run.ts";
 import { isObject, type JsonObject } from "../../expressions/json.ts";
 import { payloadProblem } from "../../expressions/limits.ts";
-import { isSkipped, setExtra } from "../graph/extra.ts";
-import { inputOf, type TaskType } from "../graph/node.ts";
 import { javaText } from "../paths/java-text.ts";
+import { isSkipped, setExtra } from "../rows/extra.ts";
+import { inputOf, type TaskType } from "../rows/node.ts";
 
 export const DONE: Outcome = { status: "succeeded", output: {} };
 

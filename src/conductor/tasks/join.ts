@@ -1,8 +1,8 @@
 import { type Attempt, hasEnded, type Outcome, type Token } from "../../engine/run.ts";
 import type { Turn } from "../../engine/turn.ts";
 import type { JsonObject } from "../../expressions/json.ts";
-import { setState, stateOf, type TaskType } from "../graph/node.ts";
-import { isSettled, isSuccessful, type Rows, rowsOf } from "../graph/rows.ts";
+import { setState, stateOf, type TaskType } from "../rows/node.ts";
+import { isSettled, isSuccessful, type Rows, rowsOf } from "../rows/rows.ts";
 import { isInstantType } from "./names.ts";
 
 /** How long Conductor's JOIN, which polls, is taken to need to notice a result. */

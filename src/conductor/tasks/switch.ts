@@ -4,8 +4,8 @@ import type { Attempt } from "../../engine/run.ts";
 import type { Turn } from "../../engine/turn.ts";
 import { type JsonObject, member } from "../../expressions/json.ts";
 import { ScriptError } from "../../expressions/sandbox.ts";
-import { inputOf, type Site, setState, stateOf, type TaskType } from "../graph/node.ts";
 import { javaText } from "../paths/java-text.ts";
+import { inputOf, type Site, setState, stateOf, type TaskType } from "../rows/node.ts";
 import type { WorkflowTask } from "../schemas/definitions.ts";
 import { evaluateInStep, isJavaScript } from "../scripts.ts";
 

@@ -1,4 +1,4 @@
-import type { TaskType } from "../graph/node.ts";
+import type { TaskType } from "../rows/node.ts";
 import type { WorkflowTask } from "../schemas/definitions.ts";
 import { START_WORKFLOW, SUB_WORKFLOW } from "./calls.ts";
 import { EVENT } from "./event.ts";

@@ -1,6 +1,6 @@
 import type { JsonObject } from "../../expressions/json.ts";
-import { inputOf, setState, type TaskType } from "../graph/node.ts";
 import { javaText } from "../paths/java-text.ts";
+import { inputOf, setState, type TaskType } from "../rows/node.ts";
 import { parseWaitDuration, parseWaitUntil } from "../schemas/wait-time.ts";
 
 /** The callback that Conductor shows on a WAIT with no end. */

@@ -2,10 +2,10 @@ import { enqueue } from "../../engine/kinds/queued.ts";
 import type { Attempt } from "../../engine/run.ts";
 import type { Turn } from "../../engine/turn.ts";
 import { member } from "../../expressions/json.ts";
-import { extraOf } from "../graph/extra.ts";
-import { type Site, type Surroundings, setState, type TaskType } from "../graph/node.ts";
-import { lockOf, rateOf } from "../graph/policies.ts";
 import { javaText } from "../paths/java-text.ts";
+import { extraOf } from "../rows/extra.ts";
+import { type Site, type Surroundings, setState, type TaskType } from "../rows/node.ts";
+import { lockOf, rateOf } from "../rows/policies.ts";
 
 const ACTIVE_POLLER_MS = 10_000;
 

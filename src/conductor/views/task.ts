@@ -1,9 +1,9 @@
 import { attemptId, MAX_ATTEMPTS } from "../../engine/ids.ts";
 import { type Attempt, newAttempt, ROOT_TOKEN } from "../../engine/run.ts";
 import { asNumber, member } from "../../expressions/json.ts";
-import { extraOf, rowSeq } from "../graph/extra.ts";
-import { stateOf } from "../graph/node.ts";
-import type { Rows } from "../graph/rows.ts";
+import { extraOf, rowSeq } from "../rows/extra.ts";
+import { stateOf } from "../rows/node.ts";
+import type { Rows } from "../rows/rows.ts";
 
 const EXECUTION_METADATA = { additionalContext: {}, additionalContextMap: {}, empty: true };
 

@@ -1,6 +1,6 @@
 import { attemptId } from "../../engine/ids.ts";
-import { extraOf } from "../graph/extra.ts";
-import { asMap, type Rows, workflowStatus } from "../graph/rows.ts";
+import { extraOf } from "../rows/extra.ts";
+import { asMap, type Rows, workflowStatus } from "../rows/rows.ts";
 import type { WorkflowDef } from "../schemas/definitions.ts";
 import { skippedAhead, taskView } from "./task.ts";
 

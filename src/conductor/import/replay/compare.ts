@@ -1,6 +1,6 @@
 import { type Attempt, hasEnded } from "../../../engine/run.ts";
 import { type Json, type JsonObject, member } from "../../../expressions/json.ts";
-import { asMap, type Rows, type TaskStatus, workflowStatus } from "../../graph/rows.ts";
+import { asMap, type Rows, type TaskStatus, workflowStatus } from "../../rows/rows.ts";
 import { isBlamed, type RecordedRow, rowName } from "./recording.ts";
 import { choosesByChance } from "./scripts.ts";
 import type { Timeline } from "./timeline.ts";

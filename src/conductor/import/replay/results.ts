@@ -3,8 +3,8 @@ import type { RunEvent } from "../../../engine/events.ts";
 import type { Attempt } from "../../../engine/run.ts";
 import type { LiveRun } from "../../../runtime/commit/live-run.ts";
 import type { Answer } from "../../../runtime/rehearsal.ts";
-import { Rows } from "../../graph/rows.ts";
 import { eventFor, type Report } from "../../report.ts";
+import { Rows } from "../../rows/rows.ts";
 import type { RecordedRow } from "./recording.ts";
 import type { Timeline } from "./timeline.ts";
 

@@ -2,8 +2,8 @@
 
 import type { Outcome } from "../../../engine/run.ts";
 import { stringifyJson } from "../../../expressions/json.ts";
-import { asMap } from "../../graph/rows.ts";
 import { javaText } from "../../paths/java-text.ts";
+import { asMap } from "../../rows/rows.ts";
 import type { WorkflowTask } from "../../schemas/definitions.ts";
 import type { RecordedRow } from "./recording.ts";
 import { type Mismatch, mismatches } from "./values.ts";
