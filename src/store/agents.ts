@@ -1,5 +1,5 @@
 import type { Database, Table } from "./database.ts";
-import { decode, nameFromKey } from "./rows.ts";
+import { decode, encode, nameFromKey } from "./rows.ts";
 import { Opener } from "./sealing.ts";
 import type { ExecutingAttempt, LogEntry } from "./store.ts";
 import { whereGiven } from "./where.ts";
@@ -25,7 +25,7 @@ export class AgentRecords {
   }
 
   note(presence: Presence): Promise<void> {
-    return this.database.read((sql) => sql.upsert(AGENTS, [[presence.name, JSON.stringify(presence)]]));
+    return this.database.read((sql) => sql.upsert(AGENTS, [[presence.name, encode("presence", presence)]]));
   }
 
   /** Of one agent, or of all. */
@@ -34,7 +34,7 @@ export class AgentRecords {
     const rows = await this.database.read((sql) =>
       sql.query<{ presence: string }>(`SELECT presence FROM agents ${where}`, ...values),
     );
-    return new Map(rows.map(({ presence }) => decode<Presence>(presence)).map((each) => [each.name, each]));
+    return new Map(rows.map(({ presence }) => decode<Presence>("presence", presence)).map((each) => [each.name, each]));
   }
 
   /** Those that have an attempt to claim. */
@@ -56,6 +56,6 @@ export class AgentRecords {
   async lastLog(run: string, attempt: number): Promise<LogEntry | undefined> {
     const text = "SELECT entry FROM logs WHERE run_id = ? AND attempt = ? ORDER BY n DESC LIMIT 1";
     const [row] = await this.database.read((sql) => sql.query<{ entry: string }>(text, run, attempt));
-    return row && new Opener().read<LogEntry>(row.entry);
+    return row && new Opener().record<LogEntry>("log", row.entry);
   }
 }

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { Connection, Query, Table } from "./database.ts";
 import { likeInAnyCase, literally } from "./letter-case.ts";
-import { decode, nameKey } from "./rows.ts";
+import { decode, encode, nameKey } from "./rows.ts";
 import { whereGiven } from "./where.ts";
 
 const AUDIT: Table = { name: "audit", key: ["id"], columns: ["actor", "action", "target", "run_id", "entry"] };
@@ -45,7 +45,7 @@ export function writeAudit(sql: Connection, auditEntries: AuditEntry[], at: numb
       auditEntry.action,
       nameKey(auditEntry.target),
       auditEntry.run ?? null,
-      JSON.stringify({ at, ...auditEntry }),
+      encode("audit", { at, ...auditEntry }),
     ];
   });
   return sql.upsert(AUDIT, rows, true);
@@ -82,7 +82,7 @@ export async function readAudit(
     ...values,
     limit,
   );
-  return rows.map(({ id, entry }) => ({ id, ...decode<Omit<StoredAuditEntry, "id">>(entry) }));
+  return rows.map(({ id, entry }) => ({ id, ...decode<Omit<StoredAuditEntry, "id">>("audit", entry) }));
 }
 
 /** Deletes the oldest entries, and gives how many. */

@@ -47,7 +47,7 @@ export class Lines {
     const rows = await this.query<{ data: string }>(
       `SELECT data FROM attempts WHERE wake_at IS NOT NULL AND queue IS NULL AND data LIKE '%"queue":%'`,
     );
-    const attempts = rows.map(({ data }) => new Opener().read<Attempt>(data));
+    const attempts = rows.map(({ data }) => new Opener().record<Attempt>("attempt", data));
     return new Set(
       attempts.flatMap(({ status, queue, executor }) => (status === "running" && !executor && queue) || []),
     );

@@ -2,8 +2,9 @@ import { createHash } from "node:crypto";
 import type { AttemptLabels } from "../engine/graph.ts";
 import { type Attempt, hasEnded, type Lock, newAttempt, newHead, type RunHead } from "../engine/run.ts";
 import type { RunView } from "../engine/state.ts";
-import { parseJson } from "../expressions/json.ts";
+import { parseJson, stringifyJson } from "../expressions/json.ts";
 import type { SqlValue, Table } from "./database.ts";
+import { type RecordType, upgraded, withFormat } from "./formats.ts";
 import type { Keyring } from "./keyring.ts";
 import { type PayloadField, type PayloadWriter, payloadFrom, payloadSql } from "./payloads.ts";
 import { Opener } from "./sealing.ts";
@@ -98,13 +99,17 @@ export type MessageRow = { id: string; recipient: string; body: string };
 
 export function messageFrom({ id, recipient, body: stored }: MessageRow, keyring: Keyring): StoredMessage {
   const opener = new Opener(keyring);
-  const { masks, ...body } = opener.read<StoredMessage["body"] & Pick<StoredMessage, "masks">>(stored);
+  const { masks, ...body } = opener.record<StoredMessage["body"] & Pick<StoredMessage, "masks">>("message", stored);
   return { id, to: recipient, body, ...(masks && { masks }), ...(opener.hasFailed && { unopened: true }) };
 }
 
-/** Reads back what the store itself wrote. */
-export function decode<T>(text: string): T {
-  return parseJson(text) as T;
+/** The text to store for a record that is never sealed. */
+export function encode(type: RecordType, record: unknown): string {
+  return stringifyJson(withFormat(type, record));
+}
+
+export function decode<T>(type: RecordType, text: string): T {
+  return upgraded(type, parseJson(text));
 }
 
 /** Whether a run is only for callers with a key. The head of one that release 0.1.0 marked so keeps the mark. */
@@ -159,7 +164,7 @@ export function runRow(
     labels?.status ?? null,
     keyOrNull(labels?.reference && payloads.sealer.mask.text(labels.reference)),
     keyOrNull(labels?.category),
-    payloads.sealer.record({ ...head, vars: undefined, output: undefined, input: undefined }),
+    payloads.sealer.record("run", { ...head, vars: undefined, output: undefined, input: undefined }),
     payloads.column(0, revision, "vars"),
     payloads.column(0, revision, "output"),
     payloads.column(0, revision, "input"),
@@ -195,7 +200,7 @@ export function attemptRow(
     labels?.status ?? null,
     keyOrNull(labels?.type),
     keyOrNull(labels?.name),
-    payloads.sealer.record({ ...attempt, output: undefined, input: undefined }),
+    payloads.sealer.record("attempt", { ...attempt, output: undefined, input: undefined }),
     payloads.column(attempt.seq, revision, "output"),
     payloads.column(attempt.seq, revision, "input"),
   ];
@@ -209,7 +214,7 @@ export function openerFor({ unopened }: RunHead, keyring: Keyring): Opener {
 /** `known` is the reader's older copy, which has the payloads that the row leaves out. */
 export function headFrom(row: HeadRow, keyring: Keyring, known?: RunView): RunHead {
   const first = new Opener(keyring);
-  const head = first.read<RunHead>(row.head);
+  const head = first.record<RunHead>("run", row.head);
   if (first.hasFailed) head.unopened = true;
   const opener = openerFor(head, keyring);
   const payloads = {
@@ -222,7 +227,7 @@ export function headFrom(row: HeadRow, keyring: Keyring, known?: RunView): RunHe
 }
 
 export function attemptFrom(row: AttemptRow, opener: Opener, known?: RunView): Attempt {
-  const attempt = opener.read<Attempt>(row.data);
+  const attempt = opener.record<Attempt>("attempt", row.data);
   const before = known?.attempt(attempt.seq);
   const payloads = {
     output: payloadFrom(row.output, before?.output, opener),

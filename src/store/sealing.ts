@@ -5,6 +5,7 @@ import { maskedRecord } from "../engine/masked.ts";
 import type { Attempt, RunHead } from "../engine/run.ts";
 import { parseJson, stringifyJson } from "../expressions/json.ts";
 import { MASKED, type Mask, maskOf, NO_MASK } from "../expressions/mask.ts";
+import { type RecordType, upgraded, withFormat } from "./formats.ts";
 import type { Keyring } from "./keyring.ts";
 import type { LogEntry, StoredMessage } from "./store.ts";
 
@@ -29,20 +30,25 @@ export class Sealer {
     return this.text(value, this.mask === NO_MASK ? value : this.mask.json(value));
   }
 
-  record(record: Partial<RunHead> | Partial<Attempt>): string {
-    return this.text(record, this.mask === NO_MASK ? record : maskedRecord(record, this.mask));
+  record(type: "run" | "attempt", record: Partial<RunHead> | Partial<Attempt>): string {
+    return this.recordText(type, record, this.mask === NO_MASK ? record : maskedRecord(record, this.mask));
   }
 
   /** Any entry may have a piece of a secret, which only the entries beside it would show. */
   logEntry(entry: LogEntry): string {
-    return this.text(entry, this.mask === NO_MASK ? entry : { ...entry, text: MASKED });
+    return this.recordText("log", entry, this.mask === NO_MASK ? entry : { ...entry, text: MASKED });
   }
 
   /** Nothing searches messages, and without the key it is enough to know which call has ended. */
   message({ body, masks }: StoredMessage): string {
-    if (!masks) return stringifyJson(body);
+    if (!masks) return this.recordText("message", body, body);
     const call = body.type === "childEnded" && { attempt: body.attempt, child: body.child };
-    return this.text({ ...body, masks }, { type: body.type, ...call });
+    return this.recordText("message", { ...body, masks }, { type: body.type, ...call });
+  }
+
+  private recordText(type: RecordType, record: unknown, masked: unknown): string {
+    const stored = withFormat(type, record);
+    return this.text(stored, masked === record ? stored : withFormat(type, masked));
   }
 
   private text(value: unknown, masked: unknown): string {
@@ -67,6 +73,10 @@ export class Opener {
   /** Without a keyring it opens nothing. */
   constructor(keyring?: Keyring) {
     this.keyring = keyring;
+  }
+
+  record<T>(type: RecordType, stored: string): T {
+    return upgraded(type, this.read(stored));
   }
 
   read<T>(stored: string): T {

@@ -1,6 +1,6 @@
-import { type JsonObject, stringifyJson } from "../expressions/json.ts";
+import { type JsonObject, parseJson, stringifyJson } from "../expressions/json.ts";
 import type { Bus, Connection, Database, SqlParameter } from "./database.ts";
-import { decode, nameKey, SERVERS } from "./rows.ts";
+import { nameKey, SERVERS } from "./rows.ts";
 import type { ServerRecord, SharedStore } from "./store.ts";
 
 /** The rows of servers that died, and receipts that nobody uses, are deleted after this long. */
@@ -10,7 +10,7 @@ async function readServers(connection: Connection): Promise<ServerRecord[]> {
   const rows = await connection.query<{ id: string; seen_at: number; state: string }>(
     "SELECT id, seen_at, state FROM servers",
   );
-  return rows.map((row) => ({ id: row.id, seenAt: row.seen_at, state: decode<JsonObject>(row.state) }));
+  return rows.map((row) => ({ id: row.id, seenAt: row.seen_at, state: parseJson(row.state) as JsonObject }));
 }
 
 export class SqlSharedStore implements SharedStore {

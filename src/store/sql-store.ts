@@ -181,7 +181,7 @@ class SqlStore extends SqlSharedStore implements Store {
       "SELECT entries FROM journal WHERE run_id = ? ORDER BY version",
       run,
     );
-    return rows.flatMap(({ entries }) => decode<JournalEntry[]>(entries));
+    return rows.flatMap(({ entries }) => decode<JournalEntry[]>("journal", entries));
   }
 
   readLogs({ after, isLast, ...of }: LogOwner & { after: number; isLast?: boolean }): Promise<NumberedEntry[]> {
@@ -211,7 +211,7 @@ class SqlStore extends SqlSharedStore implements Store {
       ...ends,
     );
     const opener = new Opener(this.keyring);
-    return rows.map(({ n, entry }) => ({ n, ...opener.read<LogEntry>(entry) }));
+    return rows.map(({ n, entry }) => ({ n, ...opener.record<LogEntry>("log", entry) }));
   }
 
   async *runsWithoutMasks(word: string): AsyncIterable<string[]> {
@@ -220,7 +220,7 @@ class SqlStore extends SqlSharedStore implements Store {
     const sql = "SELECT id, head FROM runs WHERE id > ? ORDER BY id LIMIT ?";
     for (let after = definitions.size > 0 ? "" : undefined; after !== undefined; ) {
       const rows: { id: string; head: string }[] = await this.query(sql, after, HEADS_PER_PAGE);
-      const heads = rows.flatMap(({ head }) => (isSealed(head) ? [] : decode<RunHead>(head)));
+      const heads = rows.flatMap(({ head }) => (isSealed(head) ? [] : decode<RunHead>("run", head)));
       yield heads.filter(({ masks, definition }) => !masks && definitions.has(definition)).map(({ id }) => id);
       after = rows.at(-1)?.id;
     }

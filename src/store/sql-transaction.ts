@@ -14,6 +14,7 @@ import {
   couldBeId,
   DEFINITIONS,
   decode,
+  encode,
   type HeadRow,
   headFrom,
   JOURNAL,
@@ -143,7 +144,7 @@ export class SqlTransaction implements Transaction {
       else created.push(runRow(run, nowMs, payloads));
       for (const attempt of run.attempts) add(ATTEMPTS, attemptRow(attempt, head, version, payloads));
       for (const row of payloads.apart) add(PAYLOADS, row);
-      if (run.journal.length > 0) add(JOURNAL, [id, version, JSON.stringify(run.journal)]);
+      if (run.journal.length > 0) add(JOURNAL, [id, version, encode("journal", run.journal)]);
       for (const [index, entry] of logs.entries()) {
         add(LOGS, [
           id,
@@ -268,7 +269,7 @@ export class SqlTransaction implements Transaction {
 
   async readDefinition(id: string): Promise<string | undefined> {
     const [row] = await this.sql.query<{ body: string }>("SELECT body FROM definitions WHERE id = ?", id);
-    return row && decode<string>(row.body);
+    return row && JSON.parse(row.body);
   }
 
   async lockCatalog(): Promise<number> {
@@ -283,11 +284,11 @@ export class SqlTransaction implements Transaction {
 
   async readCatalog(): Promise<CatalogEntry[]> {
     const rows = await this.sql.query<{ entry: string }>("SELECT entry FROM catalog ORDER BY kind, name, version");
-    return rows.map(({ entry }) => decode<CatalogEntry>(entry));
+    return rows.map(({ entry }) => decode<CatalogEntry>("catalog", entry));
   }
 
   putCatalogEntry(entry: CatalogEntry): Promise<void> {
-    return this.sql.upsert(CATALOG, [[entry.kind, nameKey(entry.name), entry.version, JSON.stringify(entry)]]);
+    return this.sql.upsert(CATALOG, [[entry.kind, nameKey(entry.name), entry.version, encode("catalog", entry)]]);
   }
 
   deleteCatalogEntry({ kind, name, version }: Omit<CatalogEntry, "body">): Promise<void> {

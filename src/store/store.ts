@@ -61,7 +61,7 @@ export interface JournalEntry {
   at: number;
   attempt?: number;
   by?: string;
-  deed?: Intervention;
+  intervention?: Intervention;
   crossings?: Crossing[];
 }
 

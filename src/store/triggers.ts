@@ -1,7 +1,6 @@
 import type { RunStatus } from "../engine/run.ts";
-import { stringifyJson } from "../expressions/json.ts";
 import type { Connection, Query, Table } from "./database.ts";
-import { decode, nameKey } from "./rows.ts";
+import { decode, encode, nameKey } from "./rows.ts";
 import { whereGiven } from "./where.ts";
 
 /** How many entries of each trigger's record are kept. */
@@ -71,7 +70,7 @@ export class TriggerReader {
       "kind <> ?": kind === undefined ? ABSENT : undefined,
     });
     const rows = await this.query<{ data: string }>(`SELECT data FROM triggers ${where} ORDER BY owner, id`, ...values);
-    return rows.map(({ data }) => decode<Row>(data));
+    return rows.map(({ data }) => decode<Row>("trigger", data));
   }
 
   /** With the absent ones. */
@@ -85,7 +84,7 @@ export class TriggerReader {
     const order = ids.length === 1 ? "n DESC" : "at_ms DESC, n DESC";
     const sql = `SELECT trigger_id, n, entry FROM firings WHERE trigger_id IN (?) ORDER BY ${order} LIMIT ?`;
     const rows = await this.query<{ trigger_id: string; n: number; entry: string }>(sql, ids, limit);
-    return rows.map((row) => ({ trigger: row.trigger_id, n: row.n, ...decode<Firing>(row.entry) }));
+    return rows.map((row) => ({ trigger: row.trigger_id, n: row.n, ...decode<Firing>("firing", row.entry) }));
   }
 
   /** The runs that hold these start keys, by the names of the keys' limits. */
@@ -117,19 +116,31 @@ export class TriggerWriter extends TriggerReader {
   /** Gives those that exist, and holds them until the transaction ends. Take runs and limits first. */
   async lock<Row extends TriggerRow>(ids: string[]): Promise<Row[]> {
     const sql = `SELECT data FROM triggers WHERE id IN (?) ORDER BY id ${this.isShared ? "FOR UPDATE" : ""}`;
-    return (await this.query<{ data: string }>(sql, ids)).map(({ data }) => decode<Row>(data));
+    return (await this.query<{ data: string }>(sql, ids)).map(({ data }) => decode<Row>("trigger", data));
   }
 
   /** Of several changes to one trigger, the last has its row. */
   async write(changes: TriggerChange[]): Promise<void> {
     const rows = [...new Map(changes.map(({ row }) => [row.id, row])).values()];
     const firings = changes.flatMap(({ row, firings }) =>
-      firings.map((firing, at) => [row.id, row.recorded - firings.length + at + 1, firing.at, stringifyJson(firing)]),
+      firings.map((firing, at) => [
+        row.id,
+        row.recorded - firings.length + at + 1,
+        firing.at,
+        encode("firing", firing),
+      ]),
     );
     const marks = changes.flatMap(({ row, mark }) => (mark ? [[row.id, nameKey(mark[0]), mark[1]]] : []));
     await this.sql.upsert(
       TRIGGERS,
-      rows.map((row) => [row.id, row.dialect, nameKey(row.owner), row.kind, row.wakeAt ?? null, stringifyJson(row)]),
+      rows.map((row) => [
+        row.id,
+        row.dialect,
+        nameKey(row.owner),
+        row.kind,
+        row.wakeAt ?? null,
+        encode("trigger", row),
+      ]),
     );
     if (firings.length > 0) await this.sql.upsert(FIRINGS, firings);
     if (marks.length > 0) await this.sql.upsert(MARKS, marks);

@@ -114,7 +114,7 @@ describeDatabases(["MySQL"], (name) => {
     expect(statements).toEqual([...ONE_TRANSACTION, ...ONE_TRANSACTION]);
     await server.kill();
     const journal = await query(`SELECT entries FROM journal WHERE run_id = '${id}' ORDER BY version`);
-    const events = journal.flatMap(({ entries }) => JSON.parse(entries));
+    const events = journal.flatMap(({ entries }) => JSON.parse(entries)[1]);
     expect(events.map(({ type }) => type)).toEqual(["start", "claim", "report", "wake"]);
     expect(events[3].at - events[2].at).toBeGreaterThanOrEqual(2000);
   });

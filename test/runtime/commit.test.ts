@@ -144,7 +144,7 @@ test("the journal has each event that changed the run, who caused it and the edg
   await rig.complete(id, 1);
   await rig.send(id, { type: "cancel" }, "admin");
   expect(await rig.store.readJournal(id)).toEqual([
-    { type: "start", at, by: "starter", deed: { action: "started" }, crossings: [[0, 0]] },
+    { type: "start", at, by: "starter", intervention: { action: "started" }, crossings: [[0, 0]] },
     { type: "claim", at, attempt: 1, by: "w1" },
     { type: "report", at: at + 5, attempt: 1, crossings: [[1, 0]] },
     { type: "cancel", at: at + 5, by: "admin" },

@@ -22,8 +22,6 @@ export type Extra = {
   skipped?: string[];
   /** Rows take the numbers of deleted ones, while attempts never do. Past each attempt, how far the rows are behind. */
   seqGaps?: [after: number, offset: number][];
-  /** The same before the first gap, as 0.1.0 stored it. */
-  seqOffset?: number;
 };
 
 export function extraOf(head: RunHead): Extra {
@@ -36,8 +34,8 @@ export function setExtra(turn: Turn, changes: Extra): void {
 
 /** The number of an attempt's row. */
 export function rowSeq(head: RunHead, seq: number): number {
-  const { seqGaps = [], seqOffset = 0 } = extraOf(head);
-  return Math.max(0, seq - (seqGaps.findLast(([after]) => seq > after)?.[1] ?? seqOffset));
+  const { seqGaps = [] } = extraOf(head);
+  return Math.max(0, seq - (seqGaps.findLast(([after]) => seq > after)?.[1] ?? 0));
 }
 
 /** Once rows were deleted, has new ones count on from the last that is left. */

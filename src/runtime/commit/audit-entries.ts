@@ -11,10 +11,10 @@ const ACTIONS = new Map([
   ["unlocked", "lock.break"],
 ]);
 
-function actionOf(event: RunEvent, deed: Intervention | undefined): string | undefined {
+function actionOf(event: RunEvent, intervention: Intervention | undefined): string | undefined {
   if (["pause", "resume", "cancel"].includes(event.type)) return `run.${event.type}`;
-  const named = deed && ACTIONS.get(deed.action);
-  return named ?? (event.type === "control" ? `run.${event.command.op}` : deed && "run.resolve");
+  const named = intervention && ACTIONS.get(intervention.action);
+  return named ?? (event.type === "control" ? `run.${event.command.op}` : intervention && "run.resolve");
 }
 
 /** What the audit says of an event, if it is an operator's. What workers and timers do is only in the journal. */
@@ -22,15 +22,15 @@ export function auditEntryFor(
   run: RunView,
   event: RunEvent,
   by: string,
-  deed: Intervention | undefined,
+  intervention: Intervention | undefined,
 ): AuditEntry | undefined {
-  const action = actionOf(event, deed);
+  const action = actionOf(event, intervention);
   if (!action) return undefined;
   const parts = [
-    run.attempt(deed?.attempt ?? 0)?.task,
-    action === "run.resolve" ? deed?.action : deed?.lock,
+    run.attempt(intervention?.attempt ?? 0)?.task,
+    action === "run.resolve" ? intervention?.action : intervention?.lock,
     event.type === "cancel" && event.force && "Forced",
-    event.type === "cancel" ? event.reason : deed?.note,
+    event.type === "cancel" ? event.reason : intervention?.note,
   ];
   return { by, action, target: run.head.flow, run: run.head.id, detail: parts.filter(Boolean).join(": ") || undefined };
 }

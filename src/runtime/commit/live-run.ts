@@ -80,7 +80,7 @@ export class LiveRun {
   }
 
   /** Returns whether the event changed anything. `by` is who caused it. */
-  send(event: RunEvent, by?: string, deed?: Intervention, result: Step = this.preview(event)): boolean {
+  send(event: RunEvent, by?: string, intervention?: Intervention, result: Step = this.preview(event)): boolean {
     if (!result.head && result.attempts.length === 0 && result.messages.length === 0) return false;
     for (const after of result.attempts) {
       const earlier = this.attempts.get(after.seq);
@@ -95,12 +95,12 @@ export class LiveRun {
     const { masks } = this.run.head;
     for (const message of result.messages)
       this.messages.push({ ...message, id: this.nextMessageId(), masks: masksFor(message, masks) });
-    const auditEntry = by !== undefined && auditEntryFor(this.run, event, by, deed);
+    const auditEntry = by !== undefined && auditEntryFor(this.run, event, by, intervention);
     if (auditEntry) this.auditEntries.push({ ...auditEntry, detail: maskOf(masks).json(auditEntry.detail) });
     if (event.type !== "heartbeat" && event.type !== "defer") {
       const attempt = "attempt" in event ? event.attempt : undefined;
       const crossings = result.crossings.length > 0 ? result.crossings : undefined;
-      this.journal.push(maskedEntry({ type: event.type, at: this.nowMs, attempt, by, deed, crossings }, masks));
+      this.journal.push(maskedEntry({ type: event.type, at: this.nowMs, attempt, by, intervention, crossings }, masks));
     }
     return true;
   }

@@ -45,11 +45,15 @@ export function masksFor({ body }: Message, masks: string[] | undefined): string
 /** No task reads the journal, so it keeps only masked text. */
 export function maskedEntry(entry: JournalEntry, masks: string[] | undefined): JournalEntry {
   if (!masks?.length) return entry;
-  const { deed, crossings } = entry;
+  const { intervention, crossings } = entry;
   const mask = maskOf(masks);
   return {
     ...entry,
-    deed: deed && { ...deed, note: mask.json(deed.note), lock: mask.json(deed.lock) },
+    intervention: intervention && {
+      ...intervention,
+      note: mask.json(intervention.note),
+      lock: mask.json(intervention.lock),
+    },
     crossings: crossings?.map(
       (crossing) => crossing.map((part) => (typeof part === "number" ? part : mask.json(part))) as typeof crossing,
     ),

@@ -20,7 +20,7 @@ const ENTRY = z.object({
 
 export type HistoryEntry = z.output<typeof ENTRY>;
 
-/** For the events that come with no deed, as those from Conductor's API do. */
+/** For the events that come with no intervention, as those from Conductor's API do. */
 const ACTIONS: Partial<Record<JournalEntry["type"], string>> = {
   cancel: "canceled",
   pause: "paused",
@@ -49,9 +49,9 @@ export function historyRoutes(api: Api, runtime: Runtime): void {
           const [task, item] = attempt ? [attempt.task, itemIndex(attempt, run, graph)] : [null, null];
           return shown(run.head, { at: timeText(at), by: by ?? null, action, task, item, note: note ?? null });
         }
-        const later = journal.flatMap(({ type, at, by, deed }) => {
-          const action = type !== "start" && (deed?.action ?? ACTIONS[type]);
-          return action ? entry(at, by, { ...deed, action }) : [];
+        const later = journal.flatMap(({ type, at, by, intervention }) => {
+          const action = type !== "start" && (intervention?.action ?? ACTIONS[type]);
+          return action ? entry(at, by, { ...intervention, action }) : [];
         });
         return [entry(journal[0]?.at ?? run.head.createdAt, run.head.startedBy, { action: "started" }), ...later];
       });

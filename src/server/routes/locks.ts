@@ -82,8 +82,8 @@ export function lockRoutes(api: Api, runtime: Runtime): void {
         id &&
         (await runtime.withRun(id, (live) =>
           holders.filter(({ attempt }) => {
-            const deed = { action: "unlocked", attempt, lock: name, note: reason };
-            const isBroken = live.send({ type: "unlock", attempt }, by, deed);
+            const intervention = { action: "unlocked", attempt, lock: name, note: reason };
+            const isBroken = live.send({ type: "unlock", attempt }, by, intervention);
             const text = `${by} broke the lock "${name}"${reason ? `: ${reason}` : ""}\n`;
             if (isBroken) live.log({ attempt, at: live.nowMs, stream: "baton", text });
             return isBroken;

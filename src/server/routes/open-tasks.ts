@@ -96,12 +96,12 @@ export function openTaskRoutes(api: Api, runtime: Runtime): void {
           demandGoing(live);
           const attempt = choose(live, body, "waiting approval", (open) => approvalRequest(open) !== undefined);
           const command = answerCommand(requester, attempt, { ...body, approved: verb === "approve", by: principal });
-          const deed = {
+          const intervention = {
             action: verb === "approve" ? "approved" : "rejected",
             attempt: attempt.seq,
             note: body.comment,
           };
-          if (!live.send({ type: "control", command }, by, deed))
+          if (!live.send({ type: "control", command }, by, intervention))
             throw new Refusal("conflict", "The approval has expired.");
         });
       },

@@ -58,11 +58,11 @@ export function runControlRoutes(api: Api, runtime: Runtime): void {
   async function send(
     asked: Asked,
     decide: (live: LiveRun) => RunEvent,
-    deed?: Intervention,
+    intervention?: Intervention,
     isForced = false,
   ): Promise<RunJson> {
     const act = (live: LiveRun): RunJson => {
-      live.send(decide(live), asked.by, deed);
+      live.send(decide(live), asked.by, intervention);
       return runJson(live);
     };
     return withExistingRun(runtime, await findRun(runtime, asked.request), act, isForced);
@@ -70,11 +70,11 @@ export function runControlRoutes(api: Api, runtime: Runtime): void {
 
   async function sendOrPlan(
     asked: Asked<unknown, { dryRun?: boolean; force?: boolean }>,
-    deed: Intervention,
+    intervention: Intervention,
     decide: (live: LiveRun) => RunEvent,
     sequelOf?: SequelOf,
   ): Promise<RunJson | Plan> {
-    if (!asked.body.dryRun) return send(asked, decide, deed, asked.body.force);
+    if (!asked.body.dryRun) return send(asked, decide, intervention, asked.body.force);
     return withExistingRun(runtime, await findRun(runtime, asked.request), (live) =>
       dryRun(live, decide(live), sequelOf),
     );

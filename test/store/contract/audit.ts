@@ -40,13 +40,13 @@ export function describeAudit(subject) {
       expect(await subject.store.countAudit({ by: "OPS", action: "Run" })).toBe(2);
     });
 
-    test("targets that differ in more than case stay apart", async () => {
+    test("targets that differ in more than case or composition stay apart", async () => {
       await write(
         HARD_NAMES.map((name) => act(name)),
         1000,
       );
       for (const target of HARD_NAMES) {
-        const alike = HARD_NAMES.filter((name) => name.toLowerCase() === target.toLowerCase());
+        const alike = HARD_NAMES.filter((name) => name.toLowerCase().normalize() === target.toLowerCase().normalize());
         expect(await targets({ target })).toEqual(alike.reverse());
       }
     });

@@ -1,0 +1,55 @@
+// A record is stored as `[format, record]`. What release 0.1.0 stored is the bare record, and has format 1.
+
+import type { Json, JsonObject } from "../expressions/json.ts";
+
+/** It may change the record in place. Its parameter's type describes the old format, so it names no type of today's. */
+type Upgrade = (old: never) => unknown;
+
+/**
+ * To change the shape of a record, add a function to its list. The first takes format 1 and gives format 2, and so on.
+ * An older record goes through those that it has missed each time that it is read, until it is next written. Heads and
+ * attempts come without their `input`, `output` and `vars`. A new member that may be missing needs no upgrade.
+ */
+const UPGRADES = {
+  run: [offsetAsGap],
+  attempt: [],
+  journal: [deedAsIntervention],
+  log: [],
+  message: [],
+  trigger: [],
+  firing: [],
+  catalog: [],
+  audit: [],
+  presence: [],
+} satisfies Record<string, Upgrade[]>;
+
+export type RecordType = keyof typeof UPGRADES;
+
+function offsetAsGap(head: { extra: JsonObject & { seqOffset?: number; seqGaps?: Json[] } }): unknown {
+  const { seqOffset, seqGaps = [], ...extra } = head.extra;
+  return seqOffset === undefined ? head : { ...head, extra: { ...extra, seqGaps: [[0, seqOffset], ...seqGaps] } };
+}
+
+function deedAsIntervention(entries: { deed?: Json }[]): unknown {
+  return entries.map(({ deed, ...entry }) => (deed ? { ...entry, intervention: deed } : entry));
+}
+
+/** What to store for a record of today's format. */
+export function withFormat(type: RecordType, record: unknown): [number, unknown] {
+  return [UPGRADES[type].length + 1, record];
+}
+
+/** A stored record in today's format. */
+export function upgraded<T>(type: RecordType, stored: unknown): T {
+  const upgrades: Upgrade[] = UPGRADES[type];
+  const isMarked = Array.isArray(stored) && typeof stored[0] === "number";
+  const format: number = isMarked ? stored[0] : 1;
+  if (format > upgrades.length + 1) {
+    throw new Error(
+      `A stored ${type} record has format ${format} and this Baton knows only ${upgrades.length + 1}. Upgrade Baton.`,
+    );
+  }
+  let record: unknown = isMarked ? stored[1] : stored;
+  for (let next = format - 1; next < upgrades.length; next++) record = upgrades[next]?.(record as never);
+  return record as T;
+}
