@@ -5,7 +5,7 @@ import { posix } from "node:path";
 import { ROOT } from "./project.js";
 
 const LAYERS = [
-  ...["cli", "library", "agent", "server", "conductor", "flow", "service", "access", "triggers", "catalog"],
+  ...["cli", "library", "agent", "client", "server", "conductor", "flow", "service", "access", "triggers", "catalog"],
   ...["runtime", "tasks", "store", "engine", "expressions"],
 ];
 const IMPORT = /(?:\bfrom |\bimport |\bimport\()"(\.[^"]+\.ts)"/g;

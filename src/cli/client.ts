@@ -1,12 +1,12 @@
 import { readFileSync } from "node:fs";
+import { callRemote, checkedKey, type Remote } from "../client/http.ts";
 import { stringifyJson } from "../expressions/json.ts";
 import { Refusal } from "../runtime/refusal.ts";
-import { callRemote, checkedKey, type Remote } from "../server/calling.ts";
 import { dataPaths } from "../server/data-folder.ts";
 import { isLoopback } from "../server/loopback.ts";
 import { DEFAULT_DATA, DEFAULT_PORT } from "./options.ts";
 
-export { LONG_WAIT_MS, runPath, ServerRefusal } from "../server/calling.ts";
+export { LONG_WAIT_MS, runPath, ServerRefusal } from "../client/http.ts";
 
 const PAGE_SIZE = 200;
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Call } from "../server/calling.ts";
+import type { Call } from "../client/http.ts";
 import { BatonError } from "./errors.ts";
 import { isPassing, rethrow } from "./refusals.ts";
 import type { Transport } from "./transport.ts";

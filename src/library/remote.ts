@@ -1,8 +1,8 @@
 import { hostname } from "node:os";
+import { type Call, callRemote, checkedKey } from "../client/http.ts";
 import { isObject } from "../expressions/json.ts";
 import { DEFAULT_LIMITS } from "../expressions/limits.ts";
 import { Refusal } from "../runtime/refusal.ts";
-import { type Call, callRemote, checkedKey } from "../server/calling.ts";
 import { BatonError } from "./errors.ts";
 import { checkLogger } from "./logger.ts";
 import type { Transport } from "./transport.ts";

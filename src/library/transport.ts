@@ -1,6 +1,6 @@
+import type { Call } from "../client/http.ts";
 import type { Limits } from "../expressions/limits.ts";
 import type { FlowSource } from "../flow/compile/checked.ts";
-import type { Call } from "../server/calling.ts";
 import type { LoadedFlow, Logger } from "./types.ts";
 
 /** All that differs between Baton in this process and a server elsewhere. */

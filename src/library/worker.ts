@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import type { Call } from "../server/calling.ts";
+import type { Call } from "../client/http.ts";
 import { type Connection, pause } from "./connection.ts";
 import { BatonError } from "./errors.ts";
 import { type Claim, Job } from "./job.ts";

@@ -31,7 +31,6 @@ import { flowVersionRoutes } from "./routes/flow-versions.ts";
 import { flowRoutes } from "./routes/flows.ts";
 import { healthRoutes } from "./routes/health.ts";
 import { historyRoutes } from "./routes/history.ts";
-import { holdRoute } from "./routes/hold.ts";
 import { hookRoutes } from "./routes/hooks.ts";
 import { keyRoutes } from "./routes/keys.ts";
 import { lockRoutes } from "./routes/locks.ts";
@@ -45,6 +44,7 @@ import { runRoutes, Unconfirmed } from "./routes/runs.ts";
 import { oidcRoutes, sessionRoutes } from "./routes/session.ts";
 import { submissionRoutes } from "./routes/submissions.ts";
 import { triggerRoutes } from "./routes/triggers.ts";
+import { holdRoute } from "./routes/workers.ts";
 import { serveMetrics } from "./telemetry/metrics.ts";
 import { countUnknownCalls } from "./telemetry/unknown-calls.ts";
 

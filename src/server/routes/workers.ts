@@ -6,8 +6,8 @@ import type { Run } from "../../engine/state.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Api } from "../api.ts";
-import { LONG_WAIT_MS } from "../calling.ts";
 
+const LONG_WAIT_MS = 25_000;
 const MIN_WAIT_MS = 50;
 const RENEWALS_PER_LEASE = 3;
 const BODY = z.strictObject({
