@@ -1,8 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { parseDurationMs } from "../expressions/duration.ts";
 import { type Json, parseJson } from "../expressions/json.ts";
 import { DEFAULT_LIMITS, type Limits, limitName } from "../expressions/limits.ts";
-
-import { parseDurationMs } from "../flow/read/duration.ts";
 import { Refusal } from "../runtime/refusal.ts";
 
 export const DEFAULT_PORT = 8080;

@@ -1,4 +1,4 @@
-import { parseDurationMs } from "../flow/read/duration.ts";
+import { parseDurationMs } from "../expressions/duration.ts";
 
 export interface FilterOptions {
   flow?: string;

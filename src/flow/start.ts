@@ -1,9 +1,9 @@
 import type { Launch } from "../engine/run.ts";
 import type { JsonObject } from "../expressions/json.ts";
 import { type Limits, payloadProblem } from "../expressions/limits.ts";
+import { advice } from "../expressions/suggest.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Flow } from "./compile/load.ts";
-import { advice } from "./read/suggest.ts";
 import type { TriggerKind } from "./triggers.ts";
 import { type Fired, timeOf, triggerFacts } from "./values/fired.ts";
 import { bind, InputError, inputsFromText } from "./values/inputs.ts";

@@ -1,12 +1,8 @@
 import { isAbsolute } from "node:path";
+import { FLOW_NAME, FLOW_NAME_RULE } from "../catalog/flow-name.ts";
 import type { EndStatus } from "../engine/run.ts";
+import { parseDurationMs } from "../expressions/duration.ts";
 import type { Json, JsonObject } from "../expressions/json.ts";
-import type { Declaration } from "../triggers/trigger.ts";
-import type { Calendar } from "./calendars/calendars.ts";
-import { checkShape, chooseKey } from "./read/check-shape.ts";
-import { parseDurationMs } from "./read/duration.ts";
-import type { Field } from "./read/field.ts";
-import { FLOW_NAME, FLOW_NAME_RULE } from "./read/flow-name.ts";
 import {
   ANYTHING,
   about,
@@ -21,9 +17,13 @@ import {
   type Shape,
   settings,
   TEXT,
-} from "./read/shapes.ts";
+} from "../expressions/shapes.ts";
+import { itemsOf, readSchedule, scheduleShape } from "../triggers/schedule/kind.ts";
+import type { Declaration } from "../triggers/trigger.ts";
+import type { Calendar } from "./calendars/calendars.ts";
+import { checkShape, chooseKey } from "./read/check-shape.ts";
+import type { Field } from "./read/field.ts";
 import type { ComputedInputs, ComputeInput } from "./triggers/computed-input.ts";
-import { itemsOf, readSchedule, scheduleShape } from "./triggers/schedule.ts";
 import { agentShape, fixedSelector } from "./values/agent-choice.ts";
 import { type Input, writtenValue } from "./values/declarations.ts";
 import { hasTemplate, isTemplated } from "./values/values.ts";

@@ -1,9 +1,9 @@
 // The first import of the library. In index.ts it would stay in the declarations, which name no other module.
 import "../runtime/check-node.ts";
+import { FLOW_NAME } from "../catalog/flow-name.ts";
 import { LONG_WAIT_MS, runPath } from "../client/http.ts";
 import { parseAttemptId } from "../engine/ids.ts";
 import { hasEnded } from "../engine/run.ts";
-import { FLOW_NAME } from "../flow/read/flow-name.ts";
 import type { LogPage } from "../server/routes/logs.ts";
 import { Connection, closed } from "./connection.ts";
 import { BatonError } from "./errors.ts";

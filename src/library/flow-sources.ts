@@ -1,6 +1,6 @@
 import { fileURLToPath } from "node:url";
+import { FLOW_NAME, FLOW_NAME_RULE } from "../catalog/flow-name.ts";
 import type { FlowSource as FlowText } from "../flow/compile/checked.ts";
-import { FLOW_NAME, FLOW_NAME_RULE } from "../flow/read/flow-name.ts";
 import { readFlowFile } from "../server/flow-files.ts";
 import { flowFilesAt, TEST_FILE } from "../server/flow-paths.ts";
 import { BatonError } from "./errors.ts";

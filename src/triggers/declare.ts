@@ -2,7 +2,7 @@ import { stringifyJson } from "../expressions/json.ts";
 import type { Store, Transaction } from "../store/store.ts";
 import { ABSENT, type TriggerChange } from "../store/triggers.ts";
 import { predecessors } from "./renames.ts";
-import { CLOCK_SLACK_MS } from "./rewind.ts";
+import { CLOCK_SLACK_MS } from "./schedule/rewind.ts";
 import { Timetable } from "./timetable.ts";
 import { changeOf, type Declaration, skipOf, type Trigger, triggerId } from "./trigger.ts";
 

@@ -1,8 +1,8 @@
 import type { Background } from "../runtime/background.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Firing, TriggerChange } from "../store/triggers.ts";
+import { Sightings, versionOf } from "./file/sightings.ts";
 import { fire, launchFor, Overtaken, unchanged } from "./fire.ts";
-import { Sightings, versionOf } from "./sightings.ts";
 import { changeOf, type File, type Trigger } from "./trigger.ts";
 
 export const SCAN_MS = 1000;

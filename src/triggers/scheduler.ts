@@ -5,12 +5,12 @@ import type { Runtime } from "../runtime/runtime.ts";
 import type { AuditEntry } from "../store/audit.ts";
 import { StoreUnavailable, type Transaction } from "../store/store.ts";
 import { type Firing, RECORD_LENGTH, type TriggerChange } from "../store/triggers.ts";
-import { type Backfill, planBackfill } from "./backfill.ts";
 import { declareTriggers, deleteAbsent, type Owner, settle } from "./declare.ts";
-import { isOnTime, takeDueTimes } from "./due-times.ts";
 import { FileWatch } from "./file-watch.ts";
 import { fire, launchFor, Overtaken, unchanged } from "./fire.ts";
-import { CLOCK_SLACK_MS, isAhead, rewind } from "./rewind.ts";
+import { type Backfill, planBackfill } from "./schedule/backfill.ts";
+import { isOnTime, takeDueTimes } from "./schedule/due-times.ts";
+import { CLOCK_SLACK_MS, isAhead, rewind } from "./schedule/rewind.ts";
 import { changeOf, type Declaration, isBackfill, type Trigger } from "./trigger.ts";
 
 const TRIGGERS_PER_ROUND = 128;

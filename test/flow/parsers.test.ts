@@ -1,8 +1,8 @@
 // Where a text is long, work that grew with its square would outlast the test's timeout.
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { formatDuration, MAX_DURATION_MS, parseDurationMs } from "../../src/expressions/duration.ts";
 import { readDateList } from "../../src/flow/calendars/date-list.ts";
-import { formatDuration, MAX_DURATION_MS, parseDurationMs } from "../../src/flow/read/duration.ts";
 import { formatProblems } from "../../src/flow/read/problem.ts";
 import { Refusal } from "../../src/runtime/refusal.ts";
 import { isDate } from "../../src/triggers/zone.ts";

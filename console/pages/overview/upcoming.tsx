@@ -1,6 +1,6 @@
 import type { ReactElement } from "react";
 import { Link } from "wouter";
-import type { UpcomingStart } from "../../../src/server/routes/upcoming.ts";
+import type { UpcomingStart } from "../../../src/service/triggers/upcoming.ts";
 import { useGet } from "../../api/queries.ts";
 import { Empty, Loaded } from "../../ui/feedback.tsx";
 import { Card } from "../../ui/page.tsx";

@@ -1,7 +1,7 @@
 import { lstatSync } from "node:fs";
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { FLOW_NAME, FLOW_NAME_RULE } from "../../flow/read/flow-name.ts";
+import { FLOW_NAME, FLOW_NAME_RULE } from "../../catalog/flow-name.ts";
 import { normalizeText } from "../../flow/read/problem.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { EXIT } from "../exit.ts";

@@ -1,11 +1,21 @@
+import { FLOW_NAME, FLOW_NAME_RULE } from "../../catalog/flow-name.ts";
+import { parseDurationMs } from "../../expressions/duration.ts";
 import type { Json } from "../../expressions/json.ts";
+import {
+  about,
+  either,
+  listOf,
+  oneOf,
+  type Shape,
+  STRING,
+  settings,
+  TEXT,
+  TIME_LIMIT,
+} from "../../expressions/shapes.ts";
+import { itemsOf, readSchedule, timesShape } from "../../triggers/schedule/kind.ts";
 import type { Schedule } from "../../triggers/timetable.ts";
 import type { Calendar } from "../calendars/calendars.ts";
-import { parseDurationMs } from "../read/duration.ts";
 import type { Field } from "../read/field.ts";
-import { FLOW_NAME, FLOW_NAME_RULE } from "../read/flow-name.ts";
-import { about, either, listOf, oneOf, type Shape, STRING, settings, TEXT, TIME_LIMIT } from "../read/shapes.ts";
-import { itemsOf, readSchedule, timesShape } from "../triggers/schedule.ts";
 import { isTemplated } from "../values/values.ts";
 import { checkUrl } from "../verbs/http.ts";
 import { ADDRESSES, checkAddresses } from "../verbs/mail.ts";

@@ -1,6 +1,6 @@
+import { about, either, listOf, oneOf, type Shape, settings, TEXT } from "../../expressions/shapes.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Field } from "../read/field.ts";
-import { about, either, listOf, oneOf, type Shape, settings, TEXT } from "../read/shapes.ts";
 import { ORDERS, type Order, readDateList } from "./date-list.ts";
 
 const WEEKDAYS = ["sun", "mon", "tue", "wed", "thu", "fri", "sat"];

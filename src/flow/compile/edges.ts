@@ -1,7 +1,7 @@
 import type { Edge } from "../../engine/graph.ts";
+import { nearest } from "../../expressions/suggest.ts";
 import type { End, Link, Nodes, Task } from "../model.ts";
 import type { Field } from "../read/field.ts";
-import { nearest } from "../read/suggest.ts";
 import type { Values } from "../values/values.ts";
 
 const ARROW = "->";

@@ -1,4 +1,5 @@
 import { parse } from "node:path";
+import { FLOW_NAME } from "../../catalog/flow-name.ts";
 import { type Limits, NO_LIMITS, overLimit } from "../../expressions/limits.ts";
 import type { Release } from "../../tasks/release.ts";
 import { type Alert, readAlerts } from "../alerts/declarations.ts";
@@ -7,7 +8,6 @@ import type { FlowGraph } from "../model.ts";
 import { checkShape } from "../read/check-shape.ts";
 import { readDocument } from "../read/document.ts";
 import type { Field } from "../read/field.ts";
-import { FLOW_NAME } from "../read/flow-name.ts";
 import type { Problem } from "../read/problem.ts";
 import { Source } from "../read/source.ts";
 import { ComputedInputs } from "../triggers/computed-input.ts";

@@ -2,8 +2,8 @@ import type { Evaluate } from "../../engine/graph.ts";
 import type { Lock, Token } from "../../engine/run.ts";
 import type { Turn } from "../../engine/turn.ts";
 import { asNumber } from "../../expressions/json.ts";
+import { about, COUNT, either, type Shape, settings, TEXT } from "../../expressions/shapes.ts";
 import type { Field } from "../read/field.ts";
-import { about, COUNT, either, type Shape, settings, TEXT } from "../read/shapes.ts";
 import type { Values } from "../values/values.ts";
 
 /** Keeps flows' locks apart from those of other dialects. */

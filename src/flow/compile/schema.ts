@@ -1,8 +1,18 @@
 import * as z from "zod/mini";
+import { FLOW_NAME, FLOW_NAME_RULE } from "../../catalog/flow-name.ts";
+import {
+  ANYTHING,
+  about,
+  listOf,
+  mapOf,
+  NAME,
+  type Shape,
+  settings,
+  TEXT,
+  TIME_LIMIT,
+} from "../../expressions/shapes.ts";
 import { alertShape } from "../alerts/declarations.ts";
 import { calendarShape } from "../calendars/calendars.ts";
-import { FLOW_NAME, FLOW_NAME_RULE } from "../read/flow-name.ts";
-import { ANYTHING, about, listOf, mapOf, NAME, type Shape, settings, TEXT, TIME_LIMIT } from "../read/shapes.ts";
 import { TRIGGER_KINDS, triggerShape } from "../triggers.ts";
 import { INPUT_SHAPE } from "../values/declarations.ts";
 import { edgeShape } from "../verbs/edge-shape.ts";

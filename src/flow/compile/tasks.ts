@@ -1,11 +1,8 @@
 import type { Deadline, Evaluate, Kind } from "../../engine/graph.ts";
 import { instantKind } from "../../engine/kinds/instant.ts";
 import type { Attempt, Lock } from "../../engine/run.ts";
+import { parseDurationMs } from "../../expressions/duration.ts";
 import { asNumber } from "../../expressions/json.ts";
-import type { Body, Task } from "../model.ts";
-import { checkShape, chooseKey } from "../read/check-shape.ts";
-import { parseDurationMs } from "../read/duration.ts";
-import type { Entry, Field } from "../read/field.ts";
 import {
   ANYTHING,
   about,
@@ -17,7 +14,10 @@ import {
   settings,
   TEXT,
   TIME_LIMIT,
-} from "../read/shapes.ts";
+} from "../../expressions/shapes.ts";
+import type { Body, Task } from "../model.ts";
+import { checkShape, chooseKey } from "../read/check-shape.ts";
+import type { Entry, Field } from "../read/field.ts";
 import { sealedKind } from "../values/sealing.ts";
 import { readRetry, retryShape } from "../verbs/retry-policy.ts";
 import { VERBS } from "../verbs/table.ts";

@@ -1,7 +1,7 @@
 import type { core } from "zod/mini";
+import type { Shape } from "../../expressions/shapes.ts";
+import { nearest } from "../../expressions/suggest.ts";
 import type { Field } from "./field.ts";
-import type { Shape } from "./shapes.ts";
-import { nearest } from "./suggest.ts";
 
 /** Reports each place where a field departs from its schema. `label` is what messages call the field. */
 export function checkShape(field: Field, shape: Shape, label: string): void {

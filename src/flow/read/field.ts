@@ -1,7 +1,7 @@
 import { ExactNumber, type Json } from "../../expressions/json.ts";
+import { advice } from "../../expressions/suggest.ts";
 import { characterOffsets } from "./positions.ts";
 import type { Source } from "./source.ts";
-import { advice } from "./suggest.ts";
 
 export type Entry = { key: Field; value: Field };
 

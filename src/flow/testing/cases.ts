@@ -1,12 +1,7 @@
 import type { Host } from "../../engine/graph.ts";
+import { parseDurationMs } from "../../expressions/duration.ts";
 import { asNumber, type Json, type JsonObject } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
-import { Refusal } from "../../runtime/refusal.ts";
-import type { Flow } from "../compile/load.ts";
-import { checkShape } from "../read/check-shape.ts";
-import { readDocument } from "../read/document.ts";
-import { parseDurationMs } from "../read/duration.ts";
-import type { Field } from "../read/field.ts";
 import {
   ANYTHING,
   BOOLEAN,
@@ -19,7 +14,12 @@ import {
   STRING,
   settings,
   TEXT,
-} from "../read/shapes.ts";
+} from "../../expressions/shapes.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { Flow } from "../compile/load.ts";
+import { checkShape } from "../read/check-shape.ts";
+import { readDocument } from "../read/document.ts";
+import type { Field } from "../read/field.ts";
 import type { Source } from "../read/source.ts";
 import { prepareStart } from "../start.ts";
 import { type Fired, TRIGGER_MEMBERS } from "../values/fired.ts";

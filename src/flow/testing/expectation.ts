@@ -1,9 +1,8 @@
 import type { Attempt } from "../../engine/run.ts";
 import { hasEnded } from "../../engine/run.ts";
 import type { Run } from "../../engine/state.ts";
+import { formatDuration, parseDurationMs } from "../../expressions/duration.ts";
 import { asNumber, isObject, type Json, member } from "../../expressions/json.ts";
-import { formatDuration, parseDurationMs } from "../read/duration.ts";
-import type { Field } from "../read/field.ts";
 import {
   ANYTHING,
   COUNT,
@@ -16,7 +15,8 @@ import {
   settings,
   TEXT,
   wholeNumber,
-} from "../read/shapes.ts";
+} from "../../expressions/shapes.ts";
+import type { Field } from "../read/field.ts";
 import { show } from "../values/values.ts";
 import { isHalf } from "../verbs/copy.ts";
 import { canonical } from "./mocks.ts";

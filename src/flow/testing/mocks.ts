@@ -1,9 +1,6 @@
 import type { Outcome } from "../../engine/run.ts";
+import { parseDurationMs } from "../../expressions/duration.ts";
 import { asNumber, isObject, type Json, type JsonObject, member } from "../../expressions/json.ts";
-import type { Answer } from "../commands.ts";
-import type { Task } from "../model.ts";
-import { parseDurationMs } from "../read/duration.ts";
-import type { Field } from "../read/field.ts";
 import {
   ANYTHING,
   BOOLEAN,
@@ -15,7 +12,10 @@ import {
   settings,
   TEXT,
   wholeNumber,
-} from "../read/shapes.ts";
+} from "../../expressions/shapes.ts";
+import type { Answer } from "../commands.ts";
+import type { Task } from "../model.ts";
+import type { Field } from "../read/field.ts";
 import { readInputs } from "../values/declarations.ts";
 import { bindFields, InputError } from "../values/inputs.ts";
 import { objection } from "../verbs/approval.ts";

@@ -1,8 +1,8 @@
 import type { Evaluate } from "../../engine/graph.ts";
 import { isObject, type Json } from "../../expressions/json.ts";
+import { either, mapOf, type Shape, TEXT } from "../../expressions/shapes.ts";
 import { AGENT_NAME, LABEL_NAME, LABEL_VALUE, labelsText, type Selector } from "../../runtime/agents.ts";
 import type { Field } from "../read/field.ts";
-import { either, mapOf, type Shape, TEXT } from "../read/shapes.ts";
 import { taped } from "./sealing.ts";
 import { eachValue, hasTemplate, show, type Values } from "./values.ts";
 

@@ -1,6 +1,6 @@
 import { asNumber, isObject, type Json, stringifyJson } from "../../expressions/json.ts";
+import { ANYTHING, about, listOf, oneOf, optionalSettings, TEXT } from "../../expressions/shapes.ts";
 import type { Field } from "../read/field.ts";
-import { ANYTHING, about, listOf, oneOf, optionalSettings, TEXT } from "../read/shapes.ts";
 import { show } from "./values.ts";
 
 const TYPES = {

@@ -1,5 +1,5 @@
 import { asNumber, type Json, type JsonObject, member, parseJson, stringifyJson } from "../../expressions/json.ts";
-import { advice } from "../read/suggest.ts";
+import { advice } from "../../expressions/suggest.ts";
 import { type Input, inputProblem } from "./declarations.ts";
 
 const MAX_UNKNOWN_TOLD = 50;

@@ -5,9 +5,9 @@ import { type Attempt, ROOT_TOKEN, type Token } from "../../engine/run.ts";
 import type { Turn } from "../../engine/turn.ts";
 import type { Lookup, Reference } from "../../expressions/expression.ts";
 import { type Json, type JsonObject, member } from "../../expressions/json.ts";
+import { advice, nearest } from "../../expressions/suggest.ts";
 import type { Calendar } from "../calendars/calendars.ts";
 import type { Field } from "../read/field.ts";
-import { advice, nearest } from "../read/suggest.ts";
 import { firedOf, TRIGGER_MEMBERS, type TriggerKindAndZone, timeOf, triggerFacts } from "./fired.ts";
 import { taskKey } from "./task-key.ts";
 

@@ -5,8 +5,8 @@ import type { Attempt, Outcome } from "../../engine/run.ts";
 import type { Turn } from "../../engine/turn.ts";
 import { isOverdue } from "../../engine/wake-times.ts";
 import { type Json, member } from "../../expressions/json.ts";
+import { about, BOOLEAN, either, mapOf, NAME, settings, TEXT } from "../../expressions/shapes.ts";
 import type { Answer } from "../commands.ts";
-import { about, BOOLEAN, either, mapOf, NAME, settings, TEXT } from "../read/shapes.ts";
 import { INPUT_SHAPE, type Input, readInputs } from "../values/declarations.ts";
 import type { Verb } from "./verb.ts";
 

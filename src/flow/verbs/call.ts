@@ -1,7 +1,7 @@
+import { FLOW_NAME, FLOW_NAME_RULE } from "../../catalog/flow-name.ts";
 import { callKind } from "../../engine/kinds/call.ts";
+import { about, BOOLEAN, either, OBJECT, settings, TEXT } from "../../expressions/shapes.ts";
 import { RESUME } from "../commands.ts";
-import { FLOW_NAME, FLOW_NAME_RULE } from "../read/flow-name.ts";
-import { about, BOOLEAN, either, OBJECT, settings, TEXT } from "../read/shapes.ts";
 import { alertedChain } from "../values/fired.ts";
 import { isTemplated } from "../values/values.ts";
 import type { Verb } from "./verb.ts";

@@ -4,10 +4,10 @@ import { attemptId } from "../../engine/ids.ts";
 import { executorKind } from "../../engine/kinds/queued.ts";
 import { type Attempt, CANCELED, type Token } from "../../engine/run.ts";
 import type { Turn } from "../../engine/turn.ts";
+import { about, either, settings, TEXT } from "../../expressions/shapes.ts";
 import { AGENT_NAME, onAgent } from "../../runtime/agents.ts";
 import type { HalfInput } from "../../tasks/copy/executors.ts";
 import type { Field } from "../read/field.ts";
-import { about, either, settings, TEXT } from "../read/shapes.ts";
 import type { Context, Verb } from "./verb.ts";
 
 type Place = { path: string; agent?: string };

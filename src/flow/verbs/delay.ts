@@ -1,7 +1,7 @@
 import { timerKind } from "../../engine/kinds/timer.ts";
+import { expectedDuration, parseDurationMs } from "../../expressions/duration.ts";
+import { about, either, settings, TEXT } from "../../expressions/shapes.ts";
 import { isDate } from "../../triggers/zone.ts";
-import { expectedDuration, parseDurationMs } from "../read/duration.ts";
-import { about, either, settings, TEXT } from "../read/shapes.ts";
 import type { Verb } from "./verb.ts";
 
 const TIME = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d:?\d\d)?$/i;

@@ -1,8 +1,6 @@
 import type { Evaluate } from "../../engine/graph.ts";
 import { eachKind } from "../../engine/kinds/containers.ts";
 import { asNumber, type Json } from "../../expressions/json.ts";
-import { describeSelector, selects } from "../../runtime/agents.ts";
-import type { Field } from "../read/field.ts";
 import {
   ANYTHING,
   about,
@@ -16,7 +14,9 @@ import {
   settings,
   TEXT,
   wholeNumber,
-} from "../read/shapes.ts";
+} from "../../expressions/shapes.ts";
+import { describeSelector, selects } from "../../runtime/agents.ts";
+import type { Field } from "../read/field.ts";
 import { readSelector } from "../values/agent-choice.ts";
 import { RESERVED_NAMES } from "../values/scope.ts";
 import { show, type Values } from "../values/values.ts";

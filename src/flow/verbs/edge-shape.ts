@@ -10,7 +10,7 @@ import {
   STRING,
   settings,
   TEXT,
-} from "../read/shapes.ts";
+} from "../../expressions/shapes.ts";
 
 export function edgeShape(): Shape {
   return either(

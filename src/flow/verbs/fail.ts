@@ -1,5 +1,5 @@
 import { instantKind } from "../../engine/kinds/instant.ts";
-import { about, TEXT } from "../read/shapes.ts";
+import { about, TEXT } from "../../expressions/shapes.ts";
 import type { Verb } from "./verb.ts";
 
 export const fail: Verb = {

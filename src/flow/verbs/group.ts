@@ -1,6 +1,6 @@
 import { groupKind } from "../../engine/kinds/containers.ts";
 import { instantKind } from "../../engine/kinds/instant.ts";
-import { about, type Keys, listOf, mapOf, NAME, type Shape, settings } from "../read/shapes.ts";
+import { about, type Keys, listOf, mapOf, NAME, type Shape, settings } from "../../expressions/shapes.ts";
 import { edgeShape } from "./edge-shape.ts";
 import type { Verb } from "./verb.ts";
 

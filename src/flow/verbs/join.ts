@@ -1,5 +1,5 @@
 import { joinKind } from "../../engine/kinds/split.ts";
-import { about, COUNT, either, oneOf, STRING, settings } from "../read/shapes.ts";
+import { about, COUNT, either, oneOf, STRING, settings } from "../../expressions/shapes.ts";
 import type { Verb } from "./verb.ts";
 
 export const join: Verb = {

@@ -1,9 +1,9 @@
 import * as z from "zod/mini";
 import { heedRetryAfter } from "../../engine/retry-after.ts";
+import { MAX_DURATION_MS, parseDurationMs } from "../../expressions/duration.ts";
 import { asNumber } from "../../expressions/json.ts";
-import { MAX_DURATION_MS, parseDurationMs } from "../read/duration.ts";
+import { about, COUNT, DURATION, type Shape, settings } from "../../expressions/shapes.ts";
 import type { Field } from "../read/field.ts";
-import { about, COUNT, DURATION, type Shape, settings } from "../read/shapes.ts";
 
 /** The delay before another try once this many are used, or undefined if none is left. */
 export type RetryPolicy = (triesUsed: number, retryAfterMs?: number) => number | undefined;

@@ -1,10 +1,8 @@
 import { resolve } from "node:path";
 import type { Evaluate } from "../../engine/graph.ts";
 import { executorKind } from "../../engine/kinds/queued.ts";
+import { parseDurationMs } from "../../expressions/duration.ts";
 import type { Json } from "../../expressions/json.ts";
-import { onAgent } from "../../runtime/agents.ts";
-import { parseDurationMs } from "../read/duration.ts";
-import type { Field } from "../read/field.ts";
 import {
   ANYTHING,
   about,
@@ -17,7 +15,9 @@ import {
   TEXT,
   TEXT_OR_EMPTY,
   wholeNumber,
-} from "../read/shapes.ts";
+} from "../../expressions/shapes.ts";
+import { onAgent } from "../../runtime/agents.ts";
+import type { Field } from "../read/field.ts";
 import { agentShape, readSelector } from "../values/agent-choice.ts";
 import { combine, eachItem, eachValue, isTemplated, TEMPLATE_START } from "../values/values.ts";
 import type { Context, Verb } from "./verb.ts";

@@ -1,5 +1,5 @@
 import { executorKind } from "../../engine/kinds/queued.ts";
-import { about, STRING } from "../read/shapes.ts";
+import { about, STRING } from "../../expressions/shapes.ts";
 import type { Verb } from "./verb.ts";
 
 export const script: Verb = {

@@ -1,5 +1,5 @@
 import { instantKind } from "../../engine/kinds/instant.ts";
-import { ANYTHING, about, mapOf, NAME } from "../read/shapes.ts";
+import { ANYTHING, about, mapOf, NAME } from "../../expressions/shapes.ts";
 import type { Verb } from "./verb.ts";
 
 export const set: Verb = {

@@ -2,7 +2,7 @@ import { type Attempt, hasEnded, type RunHead } from "../../engine/run.ts";
 import type { Turn } from "../../engine/turn.ts";
 import { type Json, member } from "../../expressions/json.ts";
 import { payloadProblem } from "../../expressions/limits.ts";
-import { about, TEXT } from "../read/shapes.ts";
+import { about, TEXT } from "../../expressions/shapes.ts";
 import type { Verb } from "./verb.ts";
 
 /** They are stored with the run's head, which every change to it writes again. */

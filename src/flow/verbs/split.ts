@@ -1,5 +1,5 @@
 import { splitKind } from "../../engine/kinds/split.ts";
-import { about, optionalSettings } from "../read/shapes.ts";
+import { about, optionalSettings } from "../../expressions/shapes.ts";
 import type { Verb } from "./verb.ts";
 
 export const split: Verb = {

@@ -1,9 +1,9 @@
 import type { Evaluate } from "../../engine/graph.ts";
 import { executorKind } from "../../engine/kinds/queued.ts";
 import type { Json } from "../../expressions/json.ts";
+import { about, either, matching, STRING, settings } from "../../expressions/shapes.ts";
 import { SQL_URL, SQL_URL_RULE } from "../../tasks/sql/url.ts";
 import type { Field } from "../read/field.ts";
-import { about, either, matching, STRING, settings } from "../read/shapes.ts";
 import { combine, isTemplated, TEMPLATE_START } from "../values/values.ts";
 import { LIST, listIn } from "./each.ts";
 import type { Verb } from "./verb.ts";

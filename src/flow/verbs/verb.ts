@@ -1,9 +1,9 @@
 import type { Deadline, Kind, Node } from "../../engine/graph.ts";
 import type { Attempt } from "../../engine/run.ts";
+import type { Keys, Shape } from "../../expressions/shapes.ts";
 import type { Release } from "../../tasks/release.ts";
 import type { Body } from "../model.ts";
 import type { Field } from "../read/field.ts";
-import type { Keys, Shape } from "../read/shapes.ts";
 import type { Values } from "../values/values.ts";
 import type { RetryPolicy } from "./retry-policy.ts";
 

@@ -1,9 +1,9 @@
 import type { Kind } from "../../engine/graph.ts";
 import { workerKind } from "../../engine/kinds/queued.ts";
 import type { Attempt } from "../../engine/run.ts";
+import { parseDurationMs } from "../../expressions/duration.ts";
 import { asNumber, member } from "../../expressions/json.ts";
-import { parseDurationMs } from "../read/duration.ts";
-import { about, either, OBJECT, settings, TEXT, TIME_LIMIT } from "../read/shapes.ts";
+import { about, either, OBJECT, settings, TEXT, TIME_LIMIT } from "../../expressions/shapes.ts";
 import type { Verb } from "./verb.ts";
 
 const DEFAULT_LEASE = "1h";

@@ -1,6 +1,6 @@
 import { parseAttemptId } from "../../engine/ids.ts";
 import { hasEnded } from "../../engine/run.ts";
-import { formatDuration } from "../../flow/read/duration.ts";
+import { formatDuration } from "../../expressions/duration.ts";
 import { agentOf, holderOf, lostOutcome } from "../../runtime/agents.ts";
 import { Background } from "../../runtime/background.ts";
 import type { Runtime } from "../../runtime/runtime.ts";

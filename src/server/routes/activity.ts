@@ -7,10 +7,10 @@ import { countUpTo, WHOLE_NUMBER } from "../../service/request.ts";
 import { idMade } from "../../service/runs/filter.ts";
 import { RUN_STATUS, TIME } from "../../service/shapes.ts";
 import { timeText } from "../../service/time-text.ts";
+import { upcomingRoute } from "../../service/triggers/upcoming.ts";
 import type { Condition } from "../../store/search.ts";
 import type { Api } from "../api.ts";
 import { definitionRoutes } from "./definitions.ts";
-import { upcomingRoute } from "./upcoming.ts";
 
 const GOING: RunStatus[] = ["running", "paused", "canceling"];
 const ENDED: RunStatus[] = ["succeeded", "failed", "canceled"];

@@ -10,9 +10,9 @@ import { countUpTo, WHOLE_NUMBER } from "../../service/request.ts";
 import { conditionOf } from "../../service/runs/filter.ts";
 import { RUN_STATUS, TIME } from "../../service/shapes.ts";
 import { timeText } from "../../service/time-text.ts";
+import { firingJson, triggerJson } from "../../service/triggers/trigger-json.ts";
 import { searchForm } from "../../store/letter-case.ts";
 import type { Api } from "../api.ts";
-import { firingJson, triggerJson } from "../trigger-json.ts";
 import { FLOW, flowJson } from "./flows.ts";
 import { NEXT_TIMES, RECORD } from "./triggers.ts";
 

@@ -5,8 +5,8 @@ import type { FlowTriggers } from "../../flow/triggers/flow-triggers.ts";
 import { sendJson } from "../../runtime/http-exchange.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { headerText } from "../../tasks/http-content.ts";
+import { readHookBody } from "../../triggers/webhook/body.ts";
 import type { Api } from "../api.ts";
-import { readHookBody } from "./hook-body.ts";
 
 const SIGNATURE = "x-hub-signature-256";
 const DELIVERY_IDS = ["x-github-delivery", "x-delivery-id", "idempotency-key"];

@@ -5,14 +5,14 @@ import type { FlowTriggers } from "../../flow/triggers/flow-triggers.ts";
 import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import { countUpTo } from "../../service/request.ts";
 import { timeText } from "../../service/time-text.ts";
+import { FIRING, firingJson, TRIGGER, type TriggerJson, triggerJson } from "../../service/triggers/trigger-json.ts";
 import type { AuditEntry } from "../../store/audit.ts";
 import { RECORD_LENGTH } from "../../store/triggers.ts";
-import { planBackfill } from "../../triggers/backfill.ts";
-import { MAX_WAITING } from "../../triggers/due-times.ts";
+import { planBackfill } from "../../triggers/schedule/backfill.ts";
+import { MAX_WAITING } from "../../triggers/schedule/due-times.ts";
 import { parseBound, type Schedule, Timetable } from "../../triggers/timetable.ts";
 import type { Trigger } from "../../triggers/trigger.ts";
 import type { Api, Asked } from "../api.ts";
-import { FIRING, firingJson, TRIGGER, type TriggerJson, triggerJson } from "../trigger-json.ts";
 
 export const NEXT_TIMES = 10;
 /** Working out the next times of thousands must not hold up the runs. */

@@ -1,13 +1,13 @@
 import { resolve } from "node:path";
 import * as z from "zod";
-import { SECRET_PREFIX, secretName } from "../access/secrets.ts";
-import type { FlowTriggers } from "../flow/triggers/flow-triggers.ts";
-import type { Trigger as Written } from "../flow/triggers.ts";
-import { describeSelector } from "../runtime/agents.ts";
-import { timeOrNull, timeText } from "../service/time-text.ts";
-import type { Firing } from "../store/triggers.ts";
-import { Timetable } from "../triggers/timetable.ts";
-import type { Trigger } from "../triggers/trigger.ts";
+import { SECRET_PREFIX, secretName } from "../../access/secrets.ts";
+import type { FlowTriggers } from "../../flow/triggers/flow-triggers.ts";
+import type { Trigger as Written } from "../../flow/triggers.ts";
+import { describeSelector } from "../../runtime/agents.ts";
+import type { Firing } from "../../store/triggers.ts";
+import { Timetable } from "../../triggers/timetable.ts";
+import type { Trigger } from "../../triggers/trigger.ts";
+import { timeOrNull, timeText } from "../time-text.ts";
 
 export const TRIGGER = z.object({
   flow: z.string(),

@@ -1,7 +1,7 @@
 // Decides what becomes of a schedule's times as they fall due: by its exclusions, then catch-up, then overlap.
-import type { Firing } from "../store/triggers.ts";
-import { type Schedule, type Span, Timetable } from "./timetable.ts";
-import { isBackfill, skipOf, type Trigger, type Waiting } from "./trigger.ts";
+import type { Firing } from "../../store/triggers.ts";
+import { type Schedule, type Span, Timetable } from "../timetable.ts";
+import { isBackfill, skipOf, type Trigger, type Waiting } from "../trigger.ts";
 
 /** Of one trigger: the times that may wait for their runs, and so the most that a catch-up or a backfill takes. */
 export const MAX_WAITING = 1000;

@@ -2,9 +2,9 @@ import { isUtf8 } from "node:buffer";
 import { lstat, readdir, realpath, stat } from "node:fs/promises";
 import { isAbsolute, join, normalize } from "node:path";
 import { getSystemErrorMap } from "node:util";
-import { escapedText } from "../expressions/charset.ts";
+import { escapedText } from "../../expressions/charset.ts";
+import type { File, Files } from "../trigger.ts";
 import { type Match, namePattern } from "./name-pattern.ts";
-import type { File, Files } from "./trigger.ts";
 
 const CHOICE_OF_PATHS = /\{(?=[^{}]*,)([^{}]*\/[^{}]*)\}/;
 const WILDCARD = /[*?]/;

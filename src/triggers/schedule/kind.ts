@@ -1,9 +1,9 @@
-import { type CronLine, cronProblem, parseBound, type Schedule } from "../../triggers/timetable.ts";
-import { isZone } from "../../triggers/zone.ts";
-import { type Calendar, writtenDates } from "../calendars/calendars.ts";
-import type { Field } from "../read/field.ts";
-import { about, either, listOf, oneOf, type Shape, settings, TEXT } from "../read/shapes.ts";
-import { nearest } from "../read/suggest.ts";
+import { about, either, listOf, oneOf, type Shape, settings, TEXT } from "../../expressions/shapes.ts";
+import { nearest } from "../../expressions/suggest.ts";
+import { type Calendar, writtenDates } from "../../flow/calendars/calendars.ts";
+import type { Field } from "../../flow/read/field.ts";
+import { type CronLine, cronProblem, parseBound, type Schedule } from "../timetable.ts";
+import { isZone } from "../zone.ts";
 
 const CRON_LIKE = /^@|^[\d*?][^\s]*(\s+\S+){4,}$|\*/;
 

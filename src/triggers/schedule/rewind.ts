@@ -1,7 +1,7 @@
 // Plans a schedule anew after a clock that ran ahead has been set back.
-import { type NumberedFiring, RECORD_LENGTH, type TriggerChange } from "../store/triggers.ts";
-import { FIRED_EARLY, type Span, Timetable } from "./timetable.ts";
-import { changeOf, type Trigger } from "./trigger.ts";
+import { type NumberedFiring, RECORD_LENGTH, type TriggerChange } from "../../store/triggers.ts";
+import { FIRED_EARLY, type Span, Timetable } from "../timetable.ts";
+import { changeOf, type Trigger } from "../trigger.ts";
 
 /** Servers' clocks differ by less, and a step this small passes over no time. */
 export const CLOCK_SLACK_MS = 1000;

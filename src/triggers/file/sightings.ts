@@ -1,5 +1,5 @@
-import type { Clock } from "../runtime/clock.ts";
-import type { File, Files } from "./trigger.ts";
+import type { Clock } from "../../runtime/clock.ts";
+import type { File, Files } from "../trigger.ts";
 
 /** A scan rests at least this many times as long as it took, so that a large folder does not take a core. */
 const REST_FACTOR = 10;
@@ -51,7 +51,7 @@ export class Sightings {
   }
 
   private async look(files: Files, offersPassedOver: boolean): Promise<void> {
-    const { FileSearch } = await import("./file-search.ts");
+    const { FileSearch } = await import("./search.ts");
     const { found, missing } = await new FileSearch(files).run();
     const [before, sinceMs] = [this.byPath, this.elapsed()];
     this.missing = missing;

@@ -2,11 +2,11 @@ import * as z from "zod";
 import { type Grant, reaches } from "../../access/principal.ts";
 import type { FlowTriggers } from "../../flow/triggers/flow-triggers.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
-import { countUpTo } from "../../service/request.ts";
-import { TIME } from "../../service/shapes.ts";
+import type { Api } from "../../server/api.ts";
 import type { Trigger } from "../../triggers/trigger.ts";
-import type { Api } from "../api.ts";
-import { triggerJson } from "../trigger-json.ts";
+import { countUpTo } from "../request.ts";
+import { TIME } from "../shapes.ts";
+import { triggerJson } from "./trigger-json.ts";
 
 const QUERY = z.strictObject({ limit: countUpTo(100).default(10) });
 const START = z.object({ dialect: z.string(), flow: z.string(), trigger: z.string(), when: z.string(), at: TIME });

@@ -1,7 +1,7 @@
-import { Refusal } from "../runtime/refusal.ts";
-import type { TriggerChange } from "../store/triggers.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { TriggerChange } from "../../store/triggers.ts";
+import { changeOf, skipOf, type Trigger, type Waiting } from "../trigger.ts";
 import { MAX_WAITING } from "./due-times.ts";
-import { changeOf, skipOf, type Trigger, type Waiting } from "./trigger.ts";
 
 export interface Backfill {
   times: number[];
