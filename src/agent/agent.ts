@@ -6,12 +6,12 @@ import { messageOf } from "../engine/run-ending.ts";
 import { steadyClock, systemClock } from "../runtime/clock.ts";
 import { Fence } from "../runtime/dispatch/fence.ts";
 import { VERSION } from "../runtime/version.ts";
+import { type Claim, keyOf, MAX_WAIT_MS, type Orders, type Report } from "../service/agents/protocol.ts";
 import { COPY_SLOTS } from "../tasks/copy/executors.ts";
 import { Sightings } from "../triggers/file/sightings.ts";
 import { SCAN_MS } from "../triggers/file-watch.ts";
 import { Job } from "./job.ts";
 import { type Failure, Link, type Post } from "./link.ts";
-import { type Claim, keyOf, MAX_WAIT_MS, type Orders, type Report } from "./protocol.ts";
 
 /** An answer that is this late is taken for lost, so that the agent asks again well within its lease. */
 const LATE_MS = 5000;

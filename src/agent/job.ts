@@ -8,12 +8,12 @@ import { lostOutcome } from "../runtime/agents.ts";
 import { steadyClock } from "../runtime/clock.ts";
 import { AttemptLog } from "../runtime/dispatch/attempt-log.ts";
 import { Execution, type StopReason, TIMED_OUT } from "../runtime/dispatch/execution.ts";
+import type { Claim, Orders, Stop } from "../service/agents/protocol.ts";
 import { commandExecutor } from "../tasks/command.ts";
 import { copyExecutors, type Pipes } from "../tasks/copy/executors.ts";
 import type { Executor } from "../tasks/executor.ts";
 import { identifySelf, isAnotherLiveProcess, type ProcessIdentity } from "../tasks/process-group.ts";
 import type { Link } from "./link.ts";
-import type { Claim, Orders, Stop } from "./protocol.ts";
 import { Uploads } from "./uploads.ts";
 
 export interface Site {

@@ -2,8 +2,8 @@ import type { Outcome } from "../engine/run.ts";
 import { messageOf } from "../engine/run-ending.ts";
 import { stringifyJson } from "../expressions/json.ts";
 import type { Chunk } from "../runtime/dispatch/attempt-log.ts";
+import { encryptOutput } from "../service/agents/parted-output.ts";
 import { type Failure, TOO_LARGE } from "./link.ts";
-import { encryptOutput } from "./parted-output.ts";
 
 /** The most is within the 1 MiB that nginx takes by default. */
 const REQUEST_BYTES = { least: 1024, most: 1_000_000 };

@@ -1,8 +1,8 @@
 import { type Principal, reaches } from "../access/principal.ts";
 import { digestOf } from "../runtime/digest.ts";
 import { demandUnchanged, Refusal } from "../runtime/refusal.ts";
-import { dropRejections, keepRejection, type Rejection, rejectionsIn } from "../runtime/rejections.ts";
 import type { Catalog, CatalogEditor } from "./catalog.ts";
+import { dropRejections, keepRejection, type Rejection, rejectionsIn } from "./rejections.ts";
 
 const KIND = "submission";
 

@@ -3,7 +3,7 @@ import { callRemote, checkedKey, type Remote } from "../client/http.ts";
 import { stringifyJson } from "../expressions/json.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import { dataPaths } from "../server/data-folder.ts";
-import { isLoopback } from "../server/loopback.ts";
+import { isLoopback } from "../tasks/loopback.ts";
 import { DEFAULT_DATA, DEFAULT_PORT } from "./options.ts";
 
 export { LONG_WAIT_MS, runPath, ServerRefusal } from "../client/http.ts";

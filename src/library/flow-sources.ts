@@ -1,8 +1,8 @@
 import { fileURLToPath } from "node:url";
 import { FLOW_NAME, FLOW_NAME_RULE } from "../catalog/flow-name.ts";
 import type { FlowSource as FlowText } from "../flow/compile/checked.ts";
-import { readFlowFile } from "../server/flow-files.ts";
-import { flowFilesAt, TEST_FILE } from "../server/flow-paths.ts";
+import { readFlowFile } from "../flow/files/flow-files.ts";
+import { flowFilesAt, TEST_FILE } from "../flow/files/flow-paths.ts";
 import { BatonError } from "./errors.ts";
 import type { Transport } from "./transport.ts";
 import type { FlowSource } from "./types.ts";

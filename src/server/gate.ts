@@ -5,7 +5,7 @@ import { ANONYMOUS, authorise, type Principal } from "../access/principal.ts";
 import { Throttle } from "../access/throttle.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import { isLoopback } from "./loopback.ts";
+import { isLoopback } from "../tasks/loopback.ts";
 
 export const SESSION_COOKIE = "baton_session";
 

@@ -10,17 +10,18 @@ import { signInLink } from "../access/sign-in-links.ts";
 import { conductorExecutors, installConductor } from "../conductor/install.ts";
 import type { Limits } from "../expressions/limits.ts";
 import { FlowDialect } from "../flow/dialect.ts";
+import { FlowFolder } from "../flow/files/flow-folder.ts";
 import { FlowTriggers } from "../flow/triggers/flow-triggers.ts";
+import type { Log } from "../runtime/log.ts";
 import type { Runtime } from "../runtime/runtime.ts";
+import { isLoopback } from "../tasks/loopback.ts";
 import type { MailSettings } from "../tasks/mail-send.ts";
 import { Scheduler } from "../triggers/scheduler.ts";
 import { createDataFolder, dataPaths, publishUrl } from "./data-folder.ts";
 import { flowExecutors } from "./executors.ts";
-import { FlowFolder } from "./flow-folder.ts";
 import type { Exposure } from "./gate.ts";
-import { isLoopback } from "./loopback.ts";
 import { runtimeAt } from "./open-runtime.ts";
-import { closeServer, createServer, type Log, listen, type Tls } from "./server.ts";
+import { closeServer, createServer, listen, type Tls } from "./server.ts";
 
 export interface HostOptions extends MailSettings, SecretsKeys {
   data: string;

@@ -9,11 +9,12 @@ import { overLimit } from "../expressions/limits.ts";
 import { InvalidFlow } from "../flow/compile/checked.ts";
 import type { FlowDialect } from "../flow/dialect.ts";
 import { decodeRequests, describeError, sendJson } from "../runtime/http-exchange.ts";
+import type { Log } from "../runtime/log.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
+import { Assignments } from "../service/agents/assignments.ts";
+import { Leases } from "../service/agents/leases.ts";
 import type { Needs } from "../service/needs.ts";
-import { Assignments } from "./agents/assignments.ts";
-import { Leases } from "./agents/leases.ts";
 import { Api } from "./api.ts";
 import { type Exposure, Gate } from "./gate.ts";
 import { boundBodies } from "./overload.ts";
@@ -53,12 +54,6 @@ const KEEP_ALIVE_MS = 320_000;
 /** How long requests under way may take once the server is closing. */
 const CLOSE_GRACE_MS = 5000;
 const IDLE_CHECK_MS = 20;
-
-export interface Log {
-  info(message: string): void;
-  warn(message: string): void;
-  error(error: unknown): void;
-}
 
 interface ServerOptions extends Exposure {
   runtime: Runtime;

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
-import { readFlowFile } from "../../src/server/flow-files.ts";
+import { readFlowFile } from "../../src/flow/files/flow-files.ts";
 import { play } from "../engine/harness.ts";
 import { tempFolder } from "../support/folder.ts";
 

@@ -1,7 +1,7 @@
 import type { Limits } from "../../expressions/limits.ts";
 import { type FlowSource, withoutFolder } from "../../flow/compile/checked.ts";
-import { readFlowFile } from "../../server/flow-files.ts";
-import { flowFilesAt } from "../../server/flow-paths.ts";
+import { readFlowFile } from "../../flow/files/flow-files.ts";
+import { flowFilesAt } from "../../flow/files/flow-paths.ts";
 import type { AppliedFlow } from "../../server/routes/flows.ts";
 import type { SubmissionJson } from "../../server/routes/submissions.ts";
 import { type Applied, describeApplied } from "../applied.ts";

@@ -1,7 +1,7 @@
 import type { Limits } from "../../expressions/limits.ts";
 import { checkFlow } from "../../flow/compile/checked.ts";
 import { flowDiagram } from "../../flow/diagram.ts";
-import { readFlowFile } from "../../server/flow-files.ts";
+import { readFlowFile } from "../../flow/files/flow-files.ts";
 import { isConductorFile } from "../conductor-file.ts";
 import { EXIT } from "../exit.ts";
 import { mermaid } from "../mermaid.ts";

@@ -13,7 +13,7 @@ import {
 import type { Limits } from "../../expressions/limits.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { dataPaths } from "../../server/data-folder.ts";
-import { isLoopback } from "../../server/loopback.ts";
+import { isLoopback } from "../../tasks/loopback.ts";
 import { Client, type ClientOptions, findServer } from "../client.ts";
 import { EXIT } from "../exit.ts";
 import { DEFAULT_DATA } from "../options.ts";

@@ -1,4 +1,14 @@
 import * as z from "zod";
+import type { Host } from "../../engine/graph.ts";
+import { parseAttemptId } from "../../engine/ids.ts";
+import { type Attempt, hasEnded, isUnconfirmedStop } from "../../engine/run.ts";
+import { enrolledAgent, placementOf } from "../../runtime/agents.ts";
+import type { LiveRun } from "../../runtime/commit/live-run.ts";
+import { isGone } from "../../runtime/http-exchange.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { type Assignments, heldBy, runOf } from "../../service/agents/assignments.ts";
+import { joinParts, keepPart } from "../../service/agents/parts.ts";
 import {
   BEGIN,
   type Claim,
@@ -10,19 +20,9 @@ import {
   PIECE,
   REPORT,
   RESULT,
-} from "../../agent/protocol.ts";
-import type { Host } from "../../engine/graph.ts";
-import { parseAttemptId } from "../../engine/ids.ts";
-import { type Attempt, hasEnded, isUnconfirmedStop } from "../../engine/run.ts";
-import { enrolledAgent, placementOf } from "../../runtime/agents.ts";
-import type { LiveRun } from "../../runtime/commit/live-run.ts";
-import { isGone } from "../../runtime/http-exchange.ts";
-import { Refusal } from "../../runtime/refusal.ts";
-import type { Runtime } from "../../runtime/runtime.ts";
+} from "../../service/agents/protocol.ts";
 import type { HalfInput } from "../../tasks/copy/executors.ts";
 import { offerFile } from "../../triggers/file-watch.ts";
-import { type Assignments, heldBy, runOf } from "../agents/assignments.ts";
-import { joinParts, keepPart } from "../agents/parts.ts";
 import type { Api, Asked } from "../api.ts";
 import { AGENT_KEY_PREFIX } from "./agents.ts";
 

@@ -1,6 +1,5 @@
 import * as z from "zod";
 import { Tickets } from "../../access/tickets.ts";
-import { ENROLLED } from "../../agent/protocol.ts";
 import type { CatalogEditor } from "../../catalog/catalog.ts";
 import type { Host } from "../../engine/graph.ts";
 import {
@@ -15,9 +14,10 @@ import {
 } from "../../runtime/agents.ts";
 import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import type { Leases } from "../../service/agents/leases.ts";
+import { ENROLLED } from "../../service/agents/protocol.ts";
 import { SEEN_TIME, TIME } from "../../service/shapes.ts";
 import { timeOrNull, timeText } from "../../service/time-text.ts";
-import type { Leases } from "../agents/leases.ts";
 import type { Api } from "../api.ts";
 import type { Gate } from "../gate.ts";
 

@@ -2,12 +2,12 @@ import * as z from "zod";
 import { demandReach, type Principal } from "../../access/principal.ts";
 import { checkFlow, type FlowSource, withoutFolder } from "../../flow/compile/checked.ts";
 import type { FlowDialect } from "../../flow/dialect.ts";
+import { withKeptFolder } from "../../flow/operations/kept-folder.ts";
 import { reviewFlow, revise } from "../../flow/revision.ts";
 import type { Diagram } from "../../runtime/diagram.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Api } from "../api.ts";
-import { withKeptFolder } from "../kept-folder.ts";
 
 const NEW_FILE = "untitled.yaml";
 const DRAFT = z.strictObject({

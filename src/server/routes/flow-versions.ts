@@ -5,10 +5,10 @@ import { type Principal, reaches } from "../../access/principal.ts";
 import { checkFlow, type FlowSource, withoutFolder } from "../../flow/compile/checked.ts";
 import { dependentsOf, USES } from "../../flow/dependents.ts";
 import type { FlowDialect } from "../../flow/dialect.ts";
+import { withKeptFolder } from "../../flow/operations/kept-folder.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { WHOLE_NUMBER } from "../../service/request.ts";
 import type { Api } from "../api.ts";
-import { withKeptFolder } from "../kept-folder.ts";
 import { APPLIED, appliedJson } from "./flows.ts";
 
 const DEPENDENTS = z.array(z.object({ flow: z.string(), uses: z.array(z.enum(USES)) }));

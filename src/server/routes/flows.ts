@@ -4,11 +4,11 @@ import { MAX_CALENDAR_DAYS } from "../../flow/calendars/days.ts";
 import { checkAll, checkFlow, type FlowSource } from "../../flow/compile/checked.ts";
 import type { FlowDialect, SavedFlow, SaveResult } from "../../flow/dialect.ts";
 import { isFlowGraph } from "../../flow/model.ts";
+import { withKeptFolder } from "../../flow/operations/kept-folder.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { findRun, readExistingRun } from "../../service/runs/find.ts";
 import type { Api } from "../api.ts";
-import { withKeptFolder } from "../kept-folder.ts";
 
 // There is no `folder` here: where commands run is not for a caller to say.
 const SOURCE = z.strictObject({

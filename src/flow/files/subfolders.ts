@@ -1,8 +1,8 @@
 import { readdir, realpath, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { isMap, parseDocument } from "yaml";
-import type { Limits } from "../expressions/limits.ts";
-import { nearest } from "../expressions/suggest.ts";
+import type { Limits } from "../../expressions/limits.ts";
+import { nearest } from "../../expressions/suggest.ts";
 import { readBytes, whyUnreadable } from "./flow-files.ts";
 
 const TASKS_KEY = /^["']?tasks["']?[ \t]*:/m;

@@ -1,8 +1,8 @@
 import { realpath, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import type { Limits } from "../expressions/limits.ts";
-import { type CheckedFlow, checkFlow, InvalidFlow } from "../flow/compile/checked.ts";
-import { Refusal } from "../runtime/refusal.ts";
+import type { Limits } from "../../expressions/limits.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import { type CheckedFlow, checkFlow, InvalidFlow } from "../compile/checked.ts";
 import { FLOW_FILE, listFlowFiles, readFlowFile } from "./flow-files.ts";
 import { filesBelow, hasTasks } from "./subfolders.ts";
 

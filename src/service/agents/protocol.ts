@@ -1,6 +1,6 @@
 import * as z from "zod";
-import type { Json } from "../expressions/json.ts";
-import type { Limits } from "../expressions/limits.ts";
+import type { Json } from "../../expressions/json.ts";
+import type { Limits } from "../../expressions/limits.ts";
 
 // What an agent and a server say to each other. The agent always asks, and may ask anything twice.
 // The two may be of different releases, and each ignores the fields that it does not know. So a field is never removed

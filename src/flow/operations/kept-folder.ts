@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
 import { basename, join, parse } from "node:path";
-import { demandReach, type Principal } from "../access/principal.ts";
-import type { FlowSource } from "../flow/compile/checked.ts";
-import type { FlowDialect } from "../flow/dialect.ts";
-import { readDocument } from "../flow/read/document.ts";
-import { Source } from "../flow/read/source.ts";
-import { Refusal } from "../runtime/refusal.ts";
-import type { Runtime } from "../runtime/runtime.ts";
+import { demandReach, type Principal } from "../../access/principal.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import type { FlowSource } from "../compile/checked.ts";
+import type { FlowDialect } from "../dialect.ts";
+import { readDocument } from "../read/document.ts";
+import { Source } from "../read/source.ts";
 
 /**
  * A text that is sent in place of a flow from the server's own folder keeps that folder, where its scripts are. That

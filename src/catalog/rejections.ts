@@ -1,4 +1,4 @@
-import type { Catalog, CatalogEditor } from "../catalog/catalog.ts";
+import type { Catalog, CatalogEditor } from "./catalog.ts";
 
 const KIND = "rejection";
 const KEPT = 100;

@@ -1,9 +1,9 @@
-import { decryptOutput } from "../../agent/parted-output.ts";
-import type { Parted } from "../../agent/protocol.ts";
 import type { Json } from "../../expressions/json.ts";
 import { overLimit, payloadProblem } from "../../expressions/limits.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { decryptOutput } from "./parted-output.ts";
+import type { Parted } from "./protocol.ts";
 
 // The parts of an output lie in a pipe that has their attempt's id, each under its offset in the whole base64 text.
 

@@ -2,13 +2,13 @@ import { createReadStream } from "node:fs";
 import { readdir, stat } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { getSystemErrorMap } from "node:util";
-import { decodeFile } from "../expressions/charset.ts";
-import { type Limits, overLimit } from "../expressions/limits.ts";
-import type { FlowSource } from "../flow/compile/checked.ts";
-import { readCalendarFiles } from "../flow/files/calendar-files.ts";
-import { Refusal } from "../runtime/refusal.ts";
-import { isStoreFile, StoreFileError } from "../store/open-files.ts";
-import { releaseOf } from "../tasks/release.ts";
+import { decodeFile } from "../../expressions/charset.ts";
+import { type Limits, overLimit } from "../../expressions/limits.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import { isStoreFile, StoreFileError } from "../../store/open-files.ts";
+import { releaseOf } from "../../tasks/release.ts";
+import type { FlowSource } from "../compile/checked.ts";
+import { readCalendarFiles } from "./calendar-files.ts";
 
 /** Hidden files are editors' drafts, and `*.test.yaml` holds a flow's test cases. */
 export const FLOW_FILE = /^[^.].*(?<!\.test)\.ya?ml$/i;

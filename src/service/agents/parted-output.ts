@@ -1,5 +1,5 @@
 import { createCipheriv, createDecipheriv, randomBytes } from "node:crypto";
-import { type Json, parseJson, stringifyJson } from "../expressions/json.ts";
+import { type Json, parseJson, stringifyJson } from "../../expressions/json.ts";
 
 // An output that is too large for one request waits in the store, in parts, until its result follows. It may hold a
 // secret, so it is encrypted with a key that is used once, comes with the result, and is never stored.

@@ -1,4 +1,3 @@
-import { type Claim, keyOf, MAX_WAIT_MS, type Orders, type Report } from "../../agent/protocol.ts";
 import { stopTime } from "../../engine/deadlines.ts";
 import type { Host } from "../../engine/graph.ts";
 import { attemptId, parseAttemptId } from "../../engine/ids.ts";
@@ -11,6 +10,7 @@ import type { Runtime } from "../../runtime/runtime.ts";
 import { unlessUnopened } from "../../runtime/sealing/masks.ts";
 import { unseal } from "../../runtime/sealing/unseal.ts";
 import type { Trigger } from "../../triggers/trigger.ts";
+import { type Claim, keyOf, MAX_WAIT_MS, type Orders, type Report } from "./protocol.ts";
 import { type Waiter, WaitingRoom } from "./waiting-room.ts";
 
 /** The attempt, if the agent still holds it by this claim. */

@@ -1,7 +1,7 @@
 import { stat } from "node:fs/promises";
 import { dirname, relative } from "node:path";
-import type { Limits } from "../expressions/limits.ts";
-import { Refusal } from "../runtime/refusal.ts";
+import type { Limits } from "../../expressions/limits.ts";
+import { Refusal } from "../../runtime/refusal.ts";
 import { FLOW_FILE, listFlowFiles } from "./flow-files.ts";
 import { filesBelow, hasTasks, isOtherYaml } from "./subfolders.ts";
 

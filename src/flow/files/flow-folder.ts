@@ -1,14 +1,14 @@
 import { join, relative } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Catalog } from "../catalog/catalog.ts";
-import { stringifyJson } from "../expressions/json.ts";
-import type { CheckedFlow } from "../flow/compile/checked.ts";
-import type { FlowDialect, Origin, SavedFlow } from "../flow/dialect.ts";
-import { Refusal } from "../runtime/refusal.ts";
+import type { Catalog } from "../../catalog/catalog.ts";
+import { stringifyJson } from "../../expressions/json.ts";
+import type { Log } from "../../runtime/log.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { CheckedFlow } from "../compile/checked.ts";
+import type { FlowDialect, Origin, SavedFlow } from "../dialect.ts";
 import { FLOW_FILE } from "./flow-files.ts";
 import { passedOver } from "./flow-paths.ts";
 import { FolderReader, type FolderSettings } from "./folder-reader.ts";
-import type { Log } from "./server.ts";
 import { filesBelow, hasTasks } from "./subfolders.ts";
 
 const LOOK_MS = 500;
