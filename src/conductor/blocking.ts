@@ -26,7 +26,7 @@ export async function firstBlocking(runtime: Runtime, id: string, refs: Vigil["r
     // Idempotency keys can make a run its own descendant.
     if (seen.has(run)) return undefined;
     seen.add(run);
-    const leads = await runtime.withRun(run, (live) => {
+    const leads = await runtime.readRun(run, (live) => {
       const rows = new Rows(live.graph, live.run);
       return rows.all().flatMap<Caller | string>((row) => {
         return blocks(rows, row, refs) ? { run, attempt: row.seq } : (runningChild(rows, row) ?? []);
@@ -50,7 +50,7 @@ export function untilBlocked(runtime: Runtime, { id, refs, timeoutMs, gone }: Vi
     async function watch(target: string): Promise<void> {
       if (watched.has(target)) return;
       watched.add(target);
-      const graph = await runtime.withRun(target, (live) => live.graph);
+      const graph = await runtime.readRun(target, (live) => live.graph);
       if (!graph || isOver) return;
       // Only rows that can still come to matter are read again, so a change costs the same in a run of any size.
       const undecided = new Set<number>();

@@ -4,11 +4,11 @@ import type { Attempt, Launch, Lock, Once } from "../engine/run.ts";
 import { type Json, type JsonObject, member, parseJson, stringifyJson } from "../expressions/json.ts";
 import { payloadProblem } from "../expressions/limits.ts";
 import { loadSandbox } from "../expressions/sandbox.ts";
-import type { LiveRun } from "../runtime/commit/live-run.ts";
 import type { Diagram } from "../runtime/diagram.ts";
 import type { Dialect, Review, StartByName } from "../runtime/dialect.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
+import type { RunSnapshot } from "../runtime/snapshot.ts";
 import type { Occasion, Trigger } from "../triggers/trigger.ts";
 import { AnonymousAccess } from "./anonymous.ts";
 import { bind, withTemplate } from "./bind.ts";
@@ -94,7 +94,7 @@ export class ConductorDialect implements Dialect {
     return workflowDiagram(parseJson(text) as WorkflowDef);
   }
 
-  nodeIdOf({ graph, run }: Pick<LiveRun, "graph" | "run">, attempt: Attempt): string | undefined {
+  nodeIdOf({ graph, run }: Pick<RunSnapshot, "graph" | "run">, attempt: Attempt): string | undefined {
     return workflowNodeId(graph as WorkflowGraph, attempt, run);
   }
 
@@ -102,7 +102,7 @@ export class ConductorDialect implements Dialect {
     return chosenCase(attempt);
   }
 
-  payloadsOf({ graph, run }: Pick<LiveRun, "graph" | "run">, attempt: Attempt): Pick<Attempt, "input" | "output"> {
+  payloadsOf({ graph, run }: Pick<RunSnapshot, "graph" | "run">, attempt: Attempt): Pick<Attempt, "input" | "output"> {
     const rows = new Rows(graph, run);
     return { input: rows.input(attempt), output: rows.output(attempt) };
   }

@@ -2,8 +2,8 @@ import { z } from "zod";
 import type { RunEvent } from "../engine/events.ts";
 import type { Attempt } from "../engine/run.ts";
 import type { Json, JsonObject } from "../expressions/json.ts";
-import type { LiveRun } from "../runtime/commit/live-run.ts";
 import type { Answer } from "../runtime/rehearsal.ts";
+import type { RunSnapshot } from "../runtime/snapshot.ts";
 import { eventFor } from "./report.ts";
 import { Rows } from "./rows/rows.ts";
 import { listOf, long, mapOf, model, payload, readShape } from "./schemas/fields.ts";
@@ -36,14 +36,14 @@ export function readMocks(json: Json): Mocks {
 }
 
 /** A row in a loop is found by `ref__N`, or else by its bare reference. */
-function entryFor<T>(table: Record<string, T> | undefined, { graph, run }: LiveRun, row: Attempt): T | undefined {
+function entryFor<T>(table: Record<string, T> | undefined, { graph, run }: RunSnapshot, row: Attempt): T | undefined {
   const names = [new Rows(graph, run).referenceName(row), row.task];
   const name = names.find((each) => table && Object.hasOwn(table, each));
   return name === undefined ? undefined : table?.[name];
 }
 
 /** The mocks of a run in a test, which for a sub-workflow lie under its parent's. */
-export function mocksOf(live: LiveRun, root: Mocks, liveOf: (id: string) => LiveRun): Mocks | undefined {
+export function mocksOf(live: RunSnapshot, root: Mocks, liveOf: (id: string) => RunSnapshot): Mocks | undefined {
   const { parent } = live.run.head;
   if (!parent) return root;
   const caller = liveOf(parent.run);
@@ -52,7 +52,7 @@ export function mocksOf(live: LiveRun, root: Mocks, liveOf: (id: string) => Live
 }
 
 /** Uses up the row's next mock. */
-export function answerFrom(mocks: Mocks | undefined, live: LiveRun, row: Attempt): Answer | undefined {
+export function answerFrom(mocks: Mocks | undefined, live: RunSnapshot, row: Attempt): Answer | undefined {
   const rows = new Rows(live.graph, live.run);
   const { task, type } = rows.node(row) ?? {};
   if (OPERATORS.has(type?.rowName ?? task?.type ?? "")) return [];

@@ -2,7 +2,7 @@
 import type { RunEvent } from "../engine/events.ts";
 import type { Attempt, Outcome } from "../engine/run.ts";
 import { placementOf } from "../runtime/agents.ts";
-import type { LiveRun } from "../runtime/commit/live-run.ts";
+import type { RunSnapshot } from "../runtime/snapshot.ts";
 import { schemaCheck } from "./json-schema.ts";
 import { Rows } from "./rows/rows.ts";
 import type { TaskResult } from "./schemas/requests.ts";
@@ -19,7 +19,7 @@ const END_STATUSES: Record<Exclude<TaskResult["status"], "IN_PROGRESS">, Outcome
 export type Report = Pick<TaskResult, "status" | "outputData"> &
   Partial<Pick<TaskResult, "extendLease" | "reasonForIncompletion" | "workerId" | "callbackAfterSeconds">>;
 
-export function eventFor(live: LiveRun, row: Attempt, report: Report): RunEvent {
+export function eventFor(live: RunSnapshot, row: Attempt, report: Report): RunEvent {
   const { seq: attempt, executor } = row;
   const { status, outputData: output, reasonForIncompletion: error, callbackAfterSeconds = 0 } = report;
   // An agent's result is taken only while the attempt has its name.

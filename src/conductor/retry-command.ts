@@ -1,15 +1,15 @@
 import { parseAttemptId } from "../engine/ids.ts";
 import { member } from "../expressions/json.ts";
-import type { LiveRun } from "../runtime/commit/live-run.ts";
 import type { Retry, RetryRisk } from "../runtime/dialect.ts";
 import { Refusal } from "../runtime/refusal.ts";
+import type { RunSnapshot } from "../runtime/snapshot.ts";
 import type { Command } from "./graph/control.ts";
 import { canRetry } from "./graph/retry.ts";
 import { unsuccessful } from "./graph/revival.ts";
 import { rowsOf } from "./routes/lookup.ts";
 
 /** Baton's own retry, in Conductor's terms: a retry that resumes sub-workflows, or a rerun from an attempt or a task's latest row. */
-export function retryCommand(live: LiveRun, { from, failedItems, item, attempt }: Retry): Command {
+export function retryCommand(live: RunSnapshot, { from, failedItems, item, attempt }: Retry): Command {
   if (attempt !== undefined) return { op: "rerun", from: attempt };
   if (failedItems || item !== undefined)
     throw new Refusal("invalid", "A Conductor workflow has no items. A plain retry runs only what failed.");
@@ -23,7 +23,7 @@ export function retryCommand(live: LiveRun, { from, failedItems, item, attempt }
 }
 
 /** A `failureWorkflow` is where a Conductor saga undoes its steps. */
-export function retryRisk(live: LiveRun, { attempt }: Retry): RetryRisk {
+export function retryRisk(live: RunSnapshot, { attempt }: Retry): RetryRisk {
   // A rerun says for itself which work is done again.
   if (attempt !== undefined) return { calls: [] };
   const rows = rowsOf(live);

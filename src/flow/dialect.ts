@@ -10,11 +10,11 @@ import { type JsonObject, parseJson, stringifyJson } from "../expressions/json.t
 import { loadSandbox } from "../expressions/sandbox.ts";
 import { advice } from "../expressions/suggest.ts";
 import { enrolledAgents } from "../runtime/agents.ts";
-import type { LiveRun } from "../runtime/commit/live-run.ts";
 import type { Diagram } from "../runtime/diagram.ts";
 import type { Dialect } from "../runtime/dialect.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
+import type { RunSnapshot } from "../runtime/snapshot.ts";
 import type { Occasion, Trigger } from "../triggers/trigger.ts";
 import { type Delivery, deliveryLaunch } from "./alerts/delivery.ts";
 import { alerting } from "./alerts/raising.ts";
@@ -120,7 +120,7 @@ export class FlowDialect implements Dialect {
     return flowDiagram(this.load(text));
   }
 
-  nodeIdOf({ graph, run }: Pick<LiveRun, "graph" | "run">, attempt: Attempt): string | undefined {
+  nodeIdOf({ graph, run }: Pick<RunSnapshot, "graph" | "run">, attempt: Attempt): string | undefined {
     return flowNodeId(graph as FlowGraph, attempt, run);
   }
 

@@ -4,8 +4,8 @@ import type { Graph } from "../engine/graph.ts";
 import type { Attempt, Launch } from "../engine/run.ts";
 import type { JsonObject } from "../expressions/json.ts";
 import type { Occasion, Trigger } from "../triggers/trigger.ts";
-import type { LiveRun } from "./commit/live-run.ts";
 import type { Diagram } from "./diagram.ts";
+import type { RunSnapshot } from "./snapshot.ts";
 
 /** From the failure, unless a task is named or only failed items are asked for. */
 export interface Retry {
@@ -56,11 +56,11 @@ export interface Dialect {
   /** Draws the same text. */
   draw?(text: string): Diagram;
   /** The id of the node where an attempt of one of its runs shows in that diagram. */
-  nodeIdOf?(live: Pick<LiveRun, "graph" | "run">, attempt: Attempt): string | undefined;
+  nodeIdOf?(live: Pick<RunSnapshot, "graph" | "run">, attempt: Attempt): string | undefined;
   /** For an attempt that chose among cases, the `when` of its edge in that diagram. */
   caseOf?(attempt: Attempt): string | undefined;
   /** An attempt's input and output as its users know them, where that is not how they are stored. */
-  payloadsOf?(live: Pick<LiveRun, "graph" | "run">, attempt: Attempt): Pick<Attempt, "input" | "output">;
+  payloadsOf?(live: Pick<RunSnapshot, "graph" | "run">, attempt: Attempt): Pick<Attempt, "input" | "output">;
   /** Checks a definition as its author writes it, and stores nothing. */
   review?(source: string): Review;
   /** Finds the flow that a task asks for, or throws a Refusal. */
@@ -70,8 +70,8 @@ export interface Dialect {
   /** What one of its triggers starts for a time or a file. Throws a Refusal if that is nothing. */
   fire?(trigger: Trigger, occasion: Occasion): Promise<Launch>;
   /** The command that retries one of its ended runs. Throws a Refusal if there is nothing to retry. */
-  retry?(live: LiveRun, retry: Retry): JsonObject;
-  retryRisk?(live: LiveRun, retry: Retry): RetryRisk;
+  retry?(live: RunSnapshot, retry: Retry): JsonObject;
+  retryRisk?(live: RunSnapshot, retry: Retry): RetryRisk;
   /** Takes a notice from one of its runs. It may get the same one again. The masks go to each run that it reaches. */
   receive?(payload: JsonObject, masks: string[] | undefined): Promise<void>;
 }

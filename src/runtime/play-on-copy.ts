@@ -2,8 +2,8 @@ import type { RunEvent } from "../engine/events.ts";
 import { type Attempt, CANCELED, hasEnded } from "../engine/run.ts";
 import { Run } from "../engine/state.ts";
 import { step } from "../engine/step.ts";
-import type { LiveRun } from "./commit/live-run.ts";
 import { Refusal } from "./refusal.ts";
+import type { RunSnapshot } from "./snapshot.ts";
 
 export interface Played {
   copy: Run;
@@ -18,7 +18,7 @@ const MAX_NEW_ATTEMPTS = 20_000;
  * Plays an event on a copy of the run. A cancel is played to the run's end, as if all stopped and each cleanup succeeded.
  * Anything else is played as far as the first tasks that it begins.
  */
-export function playOnCopy({ run, graph, nowMs }: LiveRun, event: RunEvent): Played {
+export function playOnCopy({ run, graph, nowMs }: RunSnapshot, event: RunEvent): Played {
   const copy = new Run(run.head);
   copy.apply({ head: run.head, attempts: run.allAttempts() });
   const isCancel = event.type === "cancel";

@@ -8,11 +8,11 @@ import type { Launch } from "../engine/run.ts";
 import type { Run } from "../engine/state.ts";
 import type { Limits } from "../expressions/limits.ts";
 import { diskTrouble } from "../store/disk.ts";
-import type { Store } from "../store/store.ts";
+import { type Store, StoreUnavailable } from "../store/store.ts";
 import type { Executor } from "../tasks/executor.ts";
 import type { Trigger } from "../triggers/trigger.ts";
 import { Background } from "./background.ts";
-import { type Clock, systemClock } from "./clock.ts";
+import { type Clock, STALL_MS, systemClock } from "./clock.ts";
 import { Cluster, type Processes } from "./cluster/cluster.ts";
 import { ClusterDuties } from "./cluster/duties.ts";
 import { Committer } from "./commit/committer.ts";
@@ -20,8 +20,9 @@ import type { TriggerUpdate } from "./commit/held-triggers.ts";
 import type { LiveRun } from "./commit/live-run.ts";
 import type { Observer } from "./commit/observer.ts";
 import { Outbox } from "./commit/outbox.ts";
+import { RunReader } from "./commit/reader.ts";
+import { RunCache } from "./commit/run-cache.ts";
 import { startRun } from "./commit/starter.ts";
-import { readUnlocked } from "./commit/unlocked-read.ts";
 import { Watchers } from "./commit/watchers.ts";
 import { Definitions } from "./definitions.ts";
 import { Dispatch } from "./dispatch/dispatch.ts";
@@ -31,6 +32,7 @@ import { Pollers } from "./queues/pollers.ts";
 import { type PollRequest, Queues } from "./queues/queues.ts";
 import { maskedError } from "./sealing/masks.ts";
 import { sealOldRuns } from "./sealing/seal-old-runs.ts";
+import type { RunSnapshot } from "./snapshot.ts";
 import { Retention, type RetentionSettings } from "./timers/retention.ts";
 import { Timers } from "./timers/timers.ts";
 import { fireTimer } from "./timers/wake.ts";
@@ -70,6 +72,7 @@ export class Runtime {
   private readonly queues: Queues;
   private readonly locks: Locks;
   private readonly committer: Committer;
+  private readonly reader: RunReader;
   private readonly timers: Timers;
   private readonly outbox: Outbox;
   private readonly dispatch: Dispatch;
@@ -113,9 +116,11 @@ export class Runtime {
     this.queues = new Queues(clock, wake, this.catalog);
     this.locks = new Locks(clock, wake);
     const { definitions, queues, locks, outages, background, serverId } = this;
+    const cache = new RunCache(limits);
+    this.reader = new RunReader({ store, clock, cache, definitions, secrets: this.secrets });
     this.committer = new Committer({
       store,
-      limits,
+      cache,
       clock,
       definitions,
       secrets: this.secrets,
@@ -249,20 +254,12 @@ export class Runtime {
    * undefined if there is no such run. `work` may be called again, and should throw, if at all, before it sends.
    * With `toAbandon`, it is also given a run whose definition or data cannot be read, to cancel it by force.
    */
-  withRun<T>(id: string, work: (live: LiveRun) => T, toAbandon = false): Promise<T | undefined> {
-    return this.inBatch(id, toAbandon ? "getToAbandon" : "get", work);
-  }
-
-  private async inBatch<T>(
-    id: string,
-    get: "get" | "getToAbandon" | "getToShow",
-    work: (live: LiveRun) => T,
-  ): Promise<T | undefined> {
+  async withRun<T>(id: string, work: (live: LiveRun) => T, toAbandon = false): Promise<T | undefined> {
     const submit = (): Promise<{ value: T } | undefined> =>
       this.committer.submit({
         run: id,
         apply(batch) {
-          const live = batch[get](id);
+          const live = toAbandon ? batch.getToAbandon(id) : batch.get(id);
           try {
             return live && { value: work(live) };
           } catch (error) {
@@ -274,13 +271,32 @@ export class Runtime {
   }
 
   /**
-   * As `withRun`, for work that only shows the run to someone. It also works while the store takes no writes,
-   * and for a run whose data cannot be opened.
+   * Resolves with a view of the run as committed, or with undefined if there is none. It takes no lock, and also works
+   * while the store takes no writes, and for a run whose data cannot be opened.
    */
-  readRun<T>(id: string, view: (live: LiveRun) => T): Promise<T | undefined> {
-    return this.inBatch(id, "getToShow", view).catch((error: unknown) =>
-      this.store.health.isRefusal(error) ? readUnlocked(this, id, view) : Promise.reject(error),
-    );
+  async readRun<T>(id: string, view: (snapshot: RunSnapshot) => T): Promise<T | undefined> {
+    const read = (): Promise<{ value: T } | undefined> =>
+      new Promise((resolve, reject) => {
+        const show = (snapshot?: RunSnapshot): void => {
+          try {
+            resolve(snapshot && { value: view(snapshot) });
+          } catch (error) {
+            reject(maskedError(error, snapshot?.run.head.masks));
+          }
+        };
+        this.reader.read(id, { show, reject });
+      });
+    return ((await read()) ?? (await this.awaitStart(id).then(read)))?.value;
+  }
+
+  /** A called run shows in its caller before it is stored, and cannot start while the store takes no writes. */
+  private awaitStart(id: string): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const cancel = this.clock.after(STALL_MS, () =>
+        reject(new StoreUnavailable("The run has yet to start. Try again.")),
+      );
+      this.outbox.awaitStart(id).then(resolve, reject).finally(cancel);
+    });
   }
 
   /** Claims queued attempts. Called from within `withRun`, it joins that same transaction. */
@@ -299,18 +315,19 @@ export class Runtime {
   }
 
   /** Resolves when the condition holds for the run, it does not exist, the time is up, or the runtime closes. */
-  until(id: string, condition: (run: Run) => boolean, timeoutMs?: number): Promise<void> {
+  until(id: string, condition: (run: Run, version: number) => boolean, timeoutMs?: number): Promise<void> {
     return new Promise((resolve, reject) => {
       const cancelTimer = timeoutMs === undefined ? undefined : this.clock.after(timeoutMs, () => watcher());
-      const watcher = (run?: Run): void => {
-        if (run && !condition(run)) return;
+      const holds = ({ run, loaded }: RunSnapshot): boolean => condition(run, loaded.version);
+      const watcher = (snapshot?: RunSnapshot): void => {
+        if (snapshot && !holds(snapshot)) return;
         cancelTimer?.();
         unwatch();
         resolve();
       };
       const unwatch = this.watchers.add(id, watcher);
-      this.readRun(id, ({ run }) => condition(run)).then(
-        (holds) => (holds !== false || this.isDrained) && watcher(),
+      this.readRun(id, holds).then(
+        (held) => (held !== false || this.isDrained) && watcher(),
         (error: unknown) => {
           reject(error);
           watcher();
@@ -319,11 +336,9 @@ export class Runtime {
     });
   }
 
-  /** As `until`, for the run's next change. Call it from within `withRun`, so that none can slip in between. */
-  nextChange(id: string, timeoutMs: number): Promise<void> {
-    // `until` looks once by itself, and again at each commit.
-    let looks = 0;
-    return this.until(id, () => ++looks > 1, timeoutMs);
+  /** As `until`, for the first change after a version that has been read. */
+  nextChange(id: string, seen: number, timeoutMs: number): Promise<void> {
+    return this.until(id, (_run, version) => version > seen, timeoutMs);
   }
 
   /** An observer's fault must not keep callers from their answers. */
@@ -341,13 +356,14 @@ export class Runtime {
     if (changed.length > 0) this.cluster.announce();
     for (const live of changed) {
       const { run, attempts, effects, messages, storedHead } = live;
+      this.reader.committed(live);
       this.timers.notice(run.head.wakeAt);
       for (const { after } of attempts.values()) this.timers.notice(after.wakeAt);
       for (const effect of effects) this.dispatch.stop(run.head.id, effect);
       if (run.head.status === "paused" || run.head.resumedAt !== storedHead?.resumedAt) this.dispatch.follow(live);
       for (const message of messages) this.outbox.post(message);
       try {
-        this.watchers.tell(run.head.id, run);
+        this.watchers.tell(run.head.id, live);
       } catch (error) {
         this.background.report(error);
       }

@@ -62,6 +62,8 @@ export interface Database {
   /** Runs work while no other server does, for migrations. */
   alone(work: (connection: Connection) => Promise<void>): Promise<void>;
   read<T>(work: (connection: Connection) => Promise<T>): Promise<T>;
+  /** As `read`, but all its statements see the same commits. */
+  snapshot<T>(work: (connection: Connection) => Promise<T>): Promise<T>;
   transaction<T>(work: (connection: Connection) => Promise<T>): Promise<T>;
   /** Set for a database on this host's disk. */
   diskTrouble?(): string | undefined;

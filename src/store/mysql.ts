@@ -91,6 +91,7 @@ export function openMysql(url: string): Database {
       compact: "",
       whereSet: () => "",
     },
+    beginSnapshot: ["SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", "START TRANSACTION READ ONLY"],
     findTable: "SELECT 1 FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = ?",
     shared: { nowMs: "ROUND(UNIX_TIMESTAMP(NOW(3)) * 1000)", needsIndexHints: true },
     connect,

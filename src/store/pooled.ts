@@ -22,6 +22,8 @@ interface Receipt {
 /** What MySQL and PostgreSQL each provide. */
 export interface Driver extends Pick<Required<Database>, "words" | "shared" | "findTable"> {
   connect(): Promise<Link>;
+  /** The statements that begin a read-only transaction on one snapshot. */
+  beginSnapshot: string[];
   /** The end of an upsert. */
   onConflict(table: Table): string;
   /** Runs work while no other server does, for migrations. */
@@ -103,6 +105,13 @@ export function pooledDatabase(driver: Driver): Database {
     findTable: driver.findTable,
     shared: driver.shared,
     read: withSession,
+    snapshot: (work) =>
+      withSession(async (session) => {
+        for (const statement of driver.beginSnapshot) await session.execute(statement);
+        const result = await work(session);
+        await session.execute("COMMIT");
+        return result;
+      }),
     transaction: (work) => withSession((session) => transact(session, work)),
     alone: (work) =>
       withSession((session) => {

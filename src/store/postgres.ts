@@ -107,6 +107,7 @@ export function openPostgres(url: string): Database {
       compact: "",
       whereSet: (column) => `WHERE ${column} IS NOT NULL`,
     },
+    beginSnapshot: ["BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"],
     findTable: "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = ?",
     shared: {
       nowMs: "(EXTRACT(EPOCH FROM clock_timestamp()) * 1000)::bigint",

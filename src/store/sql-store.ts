@@ -28,7 +28,9 @@ import type {
   JournalEntry,
   LogEntry,
   Reader,
+  RunCopy,
   RunFilter,
+  RunNews,
   ServerRecord,
   Store,
   StoredMessage,
@@ -158,6 +160,13 @@ class SqlStore extends SqlSharedStore implements Store {
     const sql = "SELECT id FROM runs WHERE id LIKE ? OR id LIKE ? ORDER BY id DESC LIMIT ?";
     const rows = await this.query<{ id: string }>(sql, `${prefixOrSuffix}%`, `%${prefixOrSuffix}`, limit);
     return rows.map(({ id }) => id);
+  }
+
+  async readRun(id: string, copy?: RunCopy): Promise<RunNews | undefined> {
+    const [news] = await this.database.snapshot((connection) =>
+      new SqlTransaction(connection, this.database, this.keyring).readRunsSince(new Map([[id, copy]])),
+    );
+    return news;
   }
 
   async runVersions(ids: string[]): Promise<Map<string, number>> {

@@ -73,7 +73,7 @@ export class SqlTransaction implements Transaction {
   }
 
   async lockRuns(ids: string[], whenHeld: WhenHeld = "wait"): Promise<Map<string, number>> {
-    const lock = this.database.shared ? { wait: "FOR UPDATE", skip: "FOR UPDATE SKIP LOCKED", look: "" }[whenHeld] : "";
+    const lock = this.database.shared ? { wait: "FOR UPDATE", skip: "FOR UPDATE SKIP LOCKED" }[whenHeld] : "";
     const rows = await this.sql.query<{ id: string; version: number }>(
       `SELECT id, version FROM ${this.through("runs")} WHERE id IN (?) ORDER BY id ${lock}`,
       ids.filter(couldBeId),

@@ -93,6 +93,7 @@ export function openSqlite(file: string): Database {
     findTable: "SELECT 1 FROM sqlite_schema WHERE type = 'table' AND name = ?",
     diskTrouble: trouble,
     read: (work) => inTurn(() => work(connection)),
+    snapshot: (work) => inTurn(() => work(connection)),
     transaction,
     alone: transaction,
     close: () =>

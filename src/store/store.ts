@@ -114,8 +114,7 @@ export interface Reader {
   readCatalog(): Promise<CatalogEntry[]>;
 }
 
-/** `look` takes no lock. */
-export type WhenHeld = "wait" | "skip" | "look";
+export type WhenHeld = "wait" | "skip";
 
 export interface Transaction extends Reader {
   readonly triggers: TriggerWriter;
@@ -207,6 +206,8 @@ export interface Store extends Reader, SharedStore {
   /** Newest first. A page ends early once it has about 16 MiB of payloads. */
   listRuns(filter: RunFilter): Promise<RunHead[]>;
   findRunIds(prefixOrSuffix: string, limit: number): Promise<string[]>;
+  /** From one snapshot, with no lock. Takes the copy that the caller has, if any. */
+  readRun(id: string, copy?: RunCopy): Promise<RunNews | undefined>;
   /** Of the runs that exist. */
   runVersions(ids: string[]): Promise<Map<string, number>>;
   readAudit(filter: AuditFilter & { limit: number }): Promise<StoredAuditEntry[]>;

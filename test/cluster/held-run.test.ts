@@ -14,8 +14,13 @@ describeDatabases(["PostgreSQL", "MySQL"], (name) => {
       await connection.query("SELECT id FROM runs WHERE id = ? FOR UPDATE", held);
       expect((await server.end(await server.start("nap"))).status).toBe("succeeded");
 
+      expect((await server.request("GET", `/v1/runs/${held}`)).body.status).toBe("running");
+
       // Only this request waits for the lock timeout, and fails alone.
-      const [refused, started] = await Promise.all([server.request("GET", `/v1/runs/${held}`), server.start("nap")]);
+      const [refused, started] = await Promise.all([
+        server.request("POST", `/v1/runs/${held}/pause`, {}),
+        server.start("nap"),
+      ]);
       expect([refused.status, refused.body.message]).toEqual([503, expect.stringContaining("is holding the run")]);
       expect((await server.end(started)).status).toBe("succeeded");
     });

@@ -11,7 +11,7 @@ const isOurs = ({ taskType }) => taskType === "work" || taskType === "HUMAN";
 /** Plays workflows on one server. With `reloads`, the server reads each run from its store for every event. */
 async function openPlayer(reloads) {
   const api = await openDriver();
-  if (reloads) api.server.runtime.committer.cache.set = () => {};
+  if (reloads) api.server.runtime.committer.parts.cache.add = () => {};
   await api.defineTasks({ name: "work", retryDelaySeconds: 0 });
 
   /** The rows of a workflow and its children, each with a path. */

@@ -32,12 +32,11 @@ describe("group commit", () => {
     const seen = [];
     rig.runtime.observers.push({ committed: () => seen.push("listener") });
     void rig.complete(id, 1).then(() => seen.push("writer"));
-    void rig.read(id).then(() => seen.push("reader"));
     await rig.clock.rest();
     expect([seen, job.calls]).toEqual([[], []]);
     commit();
     await rig.clock.rest();
-    expect([seen.sort(), job.calls.length]).toEqual([["listener", "reader", "writer"], 1]);
+    expect([seen.sort(), job.calls.length]).toEqual([["listener", "writer"], 1]);
   });
 
   test("work that throws fails alone", async () => {
@@ -70,7 +69,7 @@ describe("group commit", () => {
 
     rig.failCommits(OUTAGE);
     const writes = [...ids.map((id) => rig.complete(id, 1)), rig.send(executing, { type: "cancel" })];
-    expect(await statusesOf([...writes, rig.read(ids[0]), rig.poll("b")])).toEqual(Array(5).fill("rejected"));
+    expect(await statusesOf([...writes, rig.poll("b")])).toEqual(Array(4).fill("rejected"));
     await expect(rig.start("worker:b")).rejects.toBe(OUTAGE);
     expect(await readAll()).toEqual(before);
     expect(await rig.store.listRuns({ limit: 9 })).toHaveLength(4);

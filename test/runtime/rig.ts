@@ -57,11 +57,11 @@ export function heldExecutor(settings = {}) {
 }
 
 /**
- * A runtime on a real SQLite store that outlives it. `rig.beforeCommit(changes)` sees each transaction that writes runs
+ * A runtime on a real store that outlives it. `rig.beforeCommit(changes)` sees each transaction that writes runs
  * just before it commits, and can hold it up or fail it. What is left in `rig.errors` fails the test.
  */
-export async function openRig({ executors = {}, limits = {} } = {}) {
-  const store = await openStore(openSqlite(":memory:"));
+export async function openRig({ executors = {}, limits = {}, database = openSqlite(":memory:") } = {}) {
+  const store = await openStore(database);
   const clock = new SteppedClock();
 
   function transaction(work) {
@@ -131,7 +131,7 @@ export async function openRig({ executors = {}, limits = {} } = {}) {
     /** Gives the ids of the runs whose attempts were claimed. */
     poll: (queue, request = {}) =>
       rig.runtime.poll({ queue, lanes: ["open"], count: 1, waitMs: 0, view: ({ run }) => run.head.id, ...request }),
-    read: (id) => rig.runtime.withRun(id, ({ run }) => ({ ...run.head, attempts: run.allAttempts() })),
+    read: (id) => rig.runtime.readRun(id, ({ run }) => ({ ...run.head, attempts: run.allAttempts() })),
     /** The run's status, then those of its attempts, once all is at rest. */
     async outline(id) {
       await clock.rest();

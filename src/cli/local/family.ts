@@ -62,7 +62,7 @@ export class Family {
         })
         .catch(reject);
     });
-    return (await this.runtime.withRun(this.root, runJson)) as RunJson;
+    return (await this.runtime.readRun(this.root, runJson)) as RunJson;
   }
 
   cancel(reason: string, force: boolean): void {
@@ -98,7 +98,7 @@ export class Family {
     this.members.add(id);
     this.open.add(id);
     this.runtime
-      .withRun(id, ({ run }) => !hasEnded(run.head.status))
+      .readRun(id, ({ run }) => !hasEnded(run.head.status))
       .then((isGoing) => isGoing || this.leave(id), this.settle?.reject);
   }
 

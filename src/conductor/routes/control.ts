@@ -140,7 +140,7 @@ async function rerun(call: ApiCall): Promise<string> {
   if (!target) throw notFound;
   // The task may be in a sub-workflow at any depth, whose parents then come back by themselves.
   for (let at: string | undefined = target.run; at !== id; ) {
-    at = at && (await call.conductor.runtime.withRun(at, ({ run }) => run.head.parent?.run));
+    at = at && (await call.conductor.runtime.readRun(at, ({ run }) => run.head.parent?.run));
     if (!at) throw notFound;
   }
   await operate(call, target.run, (live) => {

@@ -4,8 +4,8 @@ import type { FastifyInstance } from "fastify";
 import { reachCondition } from "../../access/principal.ts";
 import type { Caller } from "../../engine/run.ts";
 import { stringifyJson } from "../../expressions/json.ts";
-import type { LiveRun } from "../../runtime/commit/live-run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Condition, Found, Page } from "../../store/search.ts";
 import type { ConductorDialect } from "../dialect.ts";
 import { CONDUCTOR } from "../rows/extra.ts";
@@ -68,7 +68,7 @@ export async function* searchResult({ total }: Found<unknown>, items: Pieces): P
 }
 
 /** Passes over a run that was removed after it was found. */
-export async function* eachWorkflow(call: ApiCall, ids: string[], view: (live: LiveRun) => object): Pieces {
+export async function* eachWorkflow(call: ApiCall, ids: string[], view: (live: RunSnapshot) => object): Pieces {
   for (const id of ids) {
     const text = await call.conductor.runtime.readRun(id, (live) => stringifyJson(view(live)));
     if (text) yield text;
@@ -87,7 +87,7 @@ export async function* eachTask(call: ApiCall, hits: Caller[], view: (task: Task
   const made = new Map<Caller, string>();
   let heldCharacters = 0;
 
-  function make(live: LiveRun, first: Caller): void {
+  function make(live: RunSnapshot, first: Caller): void {
     const group = groups.get(first.run) ?? [];
     for (const hit of group.slice(group.indexOf(first))) {
       if (hit !== first && heldCharacters > READ_AHEAD_CHARACTERS) return;

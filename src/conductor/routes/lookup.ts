@@ -4,6 +4,7 @@ import type { Attempt } from "../../engine/run.ts";
 import type { LiveRun } from "../../runtime/commit/live-run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { type Shown, shown } from "../../runtime/sealing/shown.ts";
+import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import { isGuarded } from "../../store/rows.ts";
 import { WorkflowGraph } from "../graph/workflow-graph.ts";
 import { Rows } from "../rows/rows.ts";
@@ -14,17 +15,17 @@ import type { ApiCall } from "./call.ts";
 /** How long a reply waits for the scripts that its call set off. */
 const SETTLE_MS = 5000;
 
-export function rowsOf(live: LiveRun): Rows {
+export function rowsOf(live: RunSnapshot): Rows {
   return new Rows(live.graph, live.run);
 }
 
-export function viewOf(live: LiveRun, includeTasks: boolean): Shown<ReturnType<typeof workflowView>> {
+export function viewOf(live: RunSnapshot, includeTasks: boolean): Shown<ReturnType<typeof workflowView>> {
   const def = live.graph instanceof WorkflowGraph ? live.graph.def : undefined;
   return shown(live.run.head, workflowView(rowsOf(live), def, includeTasks));
 }
 
 /** For anyone but the worker that claims it. */
-export function shownTask(live: LiveRun, attempt: Attempt, rows = rowsOf(live)): Shown<TaskView> {
+export function shownTask(live: RunSnapshot, attempt: Attempt, rows = rowsOf(live)): Shown<TaskView> {
   return shown(live.run.head, taskView(rows, attempt));
 }
 
@@ -32,7 +33,7 @@ async function withVisibleRun<T>(call: ApiCall, id: string, missing: string, wor
   const found = await call.conductor.runtime[call.request.method === "GET" ? "readRun" : "withRun"](id, (live) => {
     if (!call.principal.hasKey && isGuarded(live.run.head, live.graph.secrets !== undefined))
       throw new Refusal("unauthorized", "This run needs a key.");
-    return { value: work(live) };
+    return { value: work(live as LiveRun) };
   });
   if (!found) throw new Refusal("missing", missing);
   return found.value;

@@ -1,5 +1,5 @@
-import type { LiveRun } from "../../runtime/commit/live-run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Condition, Page } from "../../store/search.ts";
 import { among, readSort, type Subject, TASKS, WORKFLOWS } from "../search/fields.ts";
 import { readFreeText } from "../search/free-text.ts";
@@ -25,7 +25,7 @@ function readSearch(call: ApiCall, subject: Subject, ...more: Condition[]): [Con
   return [listable(call, ...more, query, freeText), { ...page, order: readSort(subject, sort) }];
 }
 
-function workflows(view: (live: LiveRun) => object): Listing {
+function workflows(view: (live: RunSnapshot) => object): Listing {
   return async (call) => {
     const classifiers = call.list("classifier");
     const filters: Condition[] = classifiers.length > 0 ? [among("run.category", ...classifiers)] : [];
@@ -35,7 +35,7 @@ function workflows(view: (live: LiveRun) => object): Listing {
   };
 }
 
-function workflowsByTasks(view: (live: LiveRun) => object): Listing {
+function workflowsByTasks(view: (live: RunSnapshot) => object): Listing {
   return async (call) => {
     const found = await call.conductor.runtime.store.search.runsOfAttempts(...readSearch(call, TASKS, HAS_ROW));
     return searchResult(found, eachWorkflow(call, found.hits, view));
@@ -49,8 +49,8 @@ function tasks(view: (task: TaskView) => object): Listing {
   };
 }
 
-const whole = (live: LiveRun): object => viewOf(live, false);
-const summary = (live: LiveRun): object => workflowSummary(viewOf(live, false));
+const whole = (live: RunSnapshot): object => viewOf(live, false);
+const summary = (live: RunSnapshot): object => workflowSummary(viewOf(live, false));
 
 export const SEARCH_LISTINGS: Listings = {
   "GET /workflow/search": workflows(summary),

@@ -3,13 +3,12 @@ import { hasFailedItem, progressOf } from "../../engine/kinds/containers.ts";
 import { type Attempt, hasEnded, type Resolution } from "../../engine/run.ts";
 import type { Json, JsonObject } from "../../expressions/json.ts";
 import { advice } from "../../expressions/suggest.ts";
-import type { LiveRun } from "../../runtime/commit/live-run.ts";
 import type { Retry } from "../../runtime/dialect.ts";
 import { playOnCopy } from "../../runtime/play-on-copy.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Command } from "../commands.ts";
-import type { FlowGraph } from "../model.ts";
-import { isFlowGraph } from "../model.ts";
+import { type FlowGraph, isFlowGraph } from "../model.ts";
 import { bindFields, InputError } from "../values/inputs.ts";
 import { approvalRequest, isApproval, objection } from "../verbs/approval.ts";
 import { isInItem, itemPathOf, toleratedFailures, topEaches } from "./control.ts";
@@ -25,12 +24,12 @@ export interface GivenAnswer {
   textFields?: Record<string, string>;
 }
 
-function graphOf({ graph }: LiveRun): FlowGraph {
+function graphOf({ graph }: RunSnapshot): FlowGraph {
   if (isFlowGraph(graph)) return graph;
   throw new Refusal("conflict", 'Only the run of a flow takes signals. "resolve" ends a waiting task of any run.');
 }
 
-export function retryCommand(live: LiveRun, retry: Retry): Command {
+export function retryCommand(live: RunSnapshot, retry: Retry): Command {
   const { from, item, attempt, failedItems = item !== undefined } = retry;
   const [{ run }, graph] = [live, graphOf(live)];
   const named = run.attempt(attempt ?? 0);
@@ -69,7 +68,7 @@ export function retryCommand(live: LiveRun, retry: Retry): Command {
 }
 
 /** Plays the retry, since much can keep it from the item: a tolerance, a later visit, a branch that fails first. */
-function itemRetryCommand(live: LiveRun, attempt: Attempt): Command {
+function itemRetryCommand(live: RunSnapshot, attempt: Attempt): Command {
   const { run } = live;
   const path = itemPathOf(run, graphOf(live), attempt);
   const [[seq, index] = [0, 0], name] = [path.at(-1), JSON.stringify(attempt.task)];
@@ -91,7 +90,7 @@ export function excuseCommand(failed: Attempt, resolved: Resolution, output: Jso
   return { op: "excuse", attempt: failed.seq, resolved, output };
 }
 
-export function signalCommand(live: LiveRun, name: string, data: Json): Command {
+export function signalCommand(live: RunSnapshot, name: string, data: Json): Command {
   graphOf(live);
   return { op: "signal", name, data };
 }

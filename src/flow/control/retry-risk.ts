@@ -2,8 +2,8 @@ import { CLEANUP } from "../../engine/cleanup.ts";
 import { before, culpritOf, goesOnInside } from "../../engine/revive.ts";
 import { type Attempt, ROOT_TOKEN } from "../../engine/run.ts";
 import { Turn } from "../../engine/turn.ts";
-import type { LiveRun } from "../../runtime/commit/live-run.ts";
 import type { Retry, RetryRisk } from "../../runtime/dialect.ts";
+import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { FlowGraph } from "../model.ts";
 import { itemPathOf, toleratedFailures, unfinishedItemRetries } from "./control.ts";
 
@@ -11,7 +11,7 @@ import { itemPathOf, toleratedFailures, unfinishedItemRetries } from "./control.
 const INERT_VERBS = new Set(["set", "script", "fail", "delay", "signal", "split", "join", "each", "group"]);
 
 /** Follows a retry to each failure that it would go back to, and looks at what has run since that failure. */
-export function retryRisk({ run, graph, nowMs }: LiveRun, { item, attempt }: Retry): RetryRisk {
+export function retryRisk({ run, graph, nowMs }: RunSnapshot, { item, attempt }: Retry): RetryRisk {
   const history = new History(graph as FlowGraph, new Turn(graph, run, nowMs));
   const { turn } = history;
   const named = run.attempt(attempt ?? 0);

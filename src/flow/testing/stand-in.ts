@@ -3,8 +3,8 @@ import { itemsOf } from "../../engine/kinds/containers.ts";
 import type { Attempt } from "../../engine/run.ts";
 import type { Run } from "../../engine/state.ts";
 import type { Json } from "../../expressions/json.ts";
-import type { LiveRun } from "../../runtime/commit/live-run.ts";
 import type { Answer } from "../../runtime/rehearsal.ts";
+import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Command } from "../commands.ts";
 import type { FlowGraph, Task } from "../model.ts";
 import { isHalf } from "../verbs/copy.ts";
@@ -29,11 +29,11 @@ export class StandIn {
     this.mocks = mocks;
   }
 
-  isMocked(live: LiveRun, attempt: Attempt): boolean {
+  isMocked(live: RunSnapshot, attempt: Attempt): boolean {
     return this.listFor(live, attempt) !== undefined;
   }
 
-  answer(live: LiveRun, attempt: Attempt): Answer {
+  answer(live: RunSnapshot, attempt: Attempt): Answer {
     const { seq, status, child, executor, queue } = attempt;
     const id = `${live.run.head.id} ${seq}`;
     if ((status !== "queued" && status !== "running") || attempt.cleaning || this.answered.has(id)) return [];
@@ -57,7 +57,7 @@ export class StandIn {
     ];
   }
 
-  private listFor(live: LiveRun, attempt: Attempt): { list: Mock[]; place: string } | undefined {
+  private listFor(live: RunSnapshot, attempt: Attempt): { list: Mock[]; place: string } | undefined {
     const lists = this.mocks.get(taskOf(live, attempt));
     if (!lists) return undefined;
     const items = itemsAround(attempt, live.run, live.graph as FlowGraph);
@@ -76,6 +76,6 @@ export class StandIn {
   }
 }
 
-function taskOf({ graph, run }: LiveRun, attempt: Attempt): Task {
+function taskOf({ graph, run }: RunSnapshot, attempt: Attempt): Task {
   return (graph as FlowGraph).taskOf(attempt, run);
 }

@@ -44,9 +44,12 @@ export class ClusterDuties {
     const changed = runs.filter((id) => versions.get(id) !== this.lookedAt.get(id) || !versions.has(id));
     await Promise.all(
       changed.map(async (id) => {
-        const live = await this.runtime.readRun(id, (found) => found);
-        if (live) dispatch.follow(live);
-        watchers.tell(id, live?.run);
+        const isFound = await this.runtime.readRun(id, (snapshot) => {
+          dispatch.follow(snapshot);
+          watchers.tell(id, snapshot);
+          return true;
+        });
+        if (!isFound) watchers.tell(id, undefined);
       }),
     );
     this.lookedAt = versions;

@@ -14,14 +14,15 @@ import {
 import type { Definitions } from "../definitions.ts";
 import { Unopened } from "../sealing/masks.ts";
 import { addFirstMasks } from "../sealing/unseal.ts";
+import type { LoadedRun } from "../snapshot.ts";
 import { HeldTriggers } from "./held-triggers.ts";
-import { LiveRun, type LoadedRun } from "./live-run.ts";
+import { LiveRun } from "./live-run.ts";
 import { runHasJustEnded } from "./observer.ts";
-import type { RunCache } from "./run-cache.ts";
+import { canCatchUp, type RunCache } from "./run-cache.ts";
 
 const MESSAGES_PER_BATCH = 512;
 
-type Readers = { definitions: Definitions; secrets: Secrets };
+type Parts = { cache: RunCache; definitions: Definitions; secrets: Secrets };
 
 /** The runs that one transaction holds. They are out of the cache until it commits, so a failure leaves no trace. */
 export class Batch {
@@ -43,9 +44,9 @@ export class Batch {
   private calls = new Set<string>();
   private readonly deletedMessages: string[] = [];
   private readonly takenSlots = new Map<string, number>();
-  private readonly unreadable = new Map<string, Omit<LoadedRun, "graph"> & { graph?: Graph; error: unknown }>();
+  private readonly unreadable = new Map<string, Omit<LoadedRun, "graph"> & { error: unknown }>();
 
-  constructor(transaction: Transaction, cache: RunCache, { definitions, secrets }: Readers, nowMs: number) {
+  constructor(transaction: Transaction, { cache, definitions, secrets }: Parts, nowMs: number) {
     this.secrets = secrets;
     this.transaction = transaction;
     this.cache = cache;
@@ -192,12 +193,6 @@ export class Batch {
     return this.runs.get(id) ?? this.hold({ ...found, graph: abandon(found.run) });
   }
 
-  /** As `get`, but it also gives a run whose data cannot be opened. Nothing that is done to that one is kept. */
-  getToShow(id: string): LiveRun | undefined {
-    const found = this.unreadable.get(id);
-    return found?.graph ? new LiveRun({ ...found, graph: found.graph }, this.nowMs) : this.get(id);
-  }
-
   isUnreadable(id: string): boolean {
     return this.unreadable.has(id);
   }
@@ -207,9 +202,8 @@ export class Batch {
   }
 
   private async catchUp(news: RunNews, cached?: LoadedRun): Promise<void> {
-    const { id, forgotten, unopened, status } = news.head;
-    if (cached && (cached.run.head.forgotten?.times !== forgotten?.times || unopened || cached.run.head.unopened)) {
-      // What was deleted leaves no row to read, and true values must not mix with masked ones.
+    const { id, unopened, status } = news.head;
+    if (cached && !canCatchUp(cached, news)) {
       for (const whole of await this.transaction.readRunsSince(new Map([[id, undefined]]))) await this.catchUp(whole);
       return;
     }
@@ -221,7 +215,7 @@ export class Batch {
     });
     this.cache.delete(id);
     run.apply(news);
-    if (graph && unopened && !hasEnded(status)) this.unreadable.set(id, { ...stored, graph, error: new Unopened() });
+    if (graph && unopened && !hasEnded(status)) this.unreadable.set(id, { ...stored, error: new Unopened() });
     else if (graph) this.hold({ ...stored, graph });
   }
 

@@ -1,6 +1,5 @@
 import type { Secrets } from "../../access/secrets.ts";
 import type { Lock } from "../../engine/run.ts";
-import type { Limits } from "../../expressions/limits.ts";
 import { LockTimeout, type Store, StoreUnavailable } from "../../store/store.ts";
 import { RunHeld } from "../background.ts";
 import { type Clock, STALL_MS } from "../clock.ts";
@@ -10,7 +9,7 @@ import type { Locks } from "../queues/locks.ts";
 import type { Queues } from "../queues/queues.ts";
 import { Batch } from "./batch.ts";
 import type { LiveRun } from "./live-run.ts";
-import { RunCache } from "./run-cache.ts";
+import type { RunCache } from "./run-cache.ts";
 
 const REQUESTS_PER_BATCH = 512;
 const MAX_WAITING_REQUESTS = 20 * REQUESTS_PER_BATCH;
@@ -46,7 +45,7 @@ interface Pending {
 
 interface Parts {
   store: Store;
-  limits: Limits;
+  cache: RunCache;
   clock: Clock;
   definitions: Definitions;
   secrets: Secrets;
@@ -60,7 +59,6 @@ interface Parts {
 /** Group commit: work that arrives together shares one transaction and one fsync. */
 export class Committer {
   private readonly parts: Parts;
-  private readonly cache: RunCache;
   private readonly requests: Pending[] = [];
   private readonly background: Pending[] = [];
   /** Runs that were held past the lock timeout, and are not waited for again until they have been found free. */
@@ -69,7 +67,6 @@ export class Committer {
 
   constructor(parts: Parts) {
     this.parts = parts;
-    this.cache = new RunCache(parts.limits);
   }
 
   /** Resolves with what `apply` returned, once all that it did and saw is on disk. */
@@ -109,7 +106,7 @@ export class Committer {
     const [startMs, beganAt] = [performance.now(), clock.now()];
     const committed = await store
       .transaction(async (transaction) => {
-        const batch = new Batch(transaction, this.cache, this.parts, clock.now());
+        const batch = new Batch(transaction, this.parts, clock.now());
         const lines = await locks.peek(transaction);
         const calls = group.flatMap(({ work }) => work.call ?? []);
         await batch.openCalls(calls.map(({ message }) => message));

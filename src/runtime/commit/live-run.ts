@@ -2,28 +2,16 @@ import type { Effect, RunEvent, Step } from "../../engine/events.ts";
 import type { Graph } from "../../engine/graph.ts";
 import { maskedRecord } from "../../engine/masked.ts";
 import type { Attempt, RunHead } from "../../engine/run.ts";
-import type { Run } from "../../engine/state.ts";
-import { step } from "../../engine/step.ts";
-import { Turn } from "../../engine/turn.ts";
 import { maskOf } from "../../expressions/mask.ts";
 import type { AuditEntry } from "../../store/audit.ts";
 import type { Intervention, JournalEntry, LogEntry, Revision, RunChanges, StoredMessage } from "../../store/store.ts";
 import { maskedEntry, masksFor, Unopened, withMasks } from "../sealing/masks.ts";
+import { type LoadedRun, RunSnapshot } from "../snapshot.ts";
 import { auditEntryFor } from "./audit-entries.ts";
 
-export interface LoadedRun {
-  run: Run;
-  graph: Graph;
-  /** 0 for a run that is not stored yet. */
-  version: number;
-  logCount: number;
-}
-
 /** A run while a batch holds it. What is sent to it shows at once, and is committed with the batch. */
-export class LiveRun {
-  readonly run: Run;
-  readonly nowMs: number;
-  readonly loaded: LoadedRun;
+export class LiveRun extends RunSnapshot {
+  declare readonly loaded: LoadedRun;
   readonly effects: Effect[] = [];
   readonly messages: StoredMessage[] = [];
   readonly auditEntries: AuditEntry[] = [];
@@ -35,14 +23,8 @@ export class LiveRun {
   private readonly logs: LogEntry[] = [];
 
   constructor(loaded: LoadedRun, nowMs: number) {
-    this.loaded = loaded;
-    this.run = loaded.run;
-    this.nowMs = nowMs;
+    super(loaded, nowMs);
     this.storedHead = loaded.version === 0 ? undefined : loaded.run.head;
-  }
-
-  get graph(): Graph {
-    return this.loaded.graph;
   }
 
   /** Gives an ended run another definition, for a command that then starts it afresh. */
@@ -63,20 +45,6 @@ export class LiveRun {
   remove(by: string): void {
     this.isRemoved = true;
     this.auditEntries.push({ by, action: "run.delete", target: this.run.head.flow, run: this.run.head.id });
-  }
-
-  /** For asking the engine about the run. Nothing that is done to it is kept. */
-  turn(): Turn {
-    return new Turn(this.graph, this.run, this.nowMs);
-  }
-
-  /** What an event would change. */
-  preview(event: RunEvent): Step {
-    const { unopened, status } = this.run.head;
-    // These would take its masked values for true ones.
-    if (unopened && (event.type === "control" || (event.type === "await" && status !== "canceled")))
-      throw new Unopened();
-    return step(this.graph, this.run, event, this.nowMs);
   }
 
   /** Returns whether the event changed anything. `by` is who caused it. */

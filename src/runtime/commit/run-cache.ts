@@ -1,7 +1,8 @@
 import { LRUCache } from "lru-cache";
 import { hasEnded } from "../../engine/run.ts";
 import type { Limits } from "../../expressions/limits.ts";
-import type { LoadedRun } from "./live-run.ts";
+import type { RunNews } from "../../store/store.ts";
+import type { LoadedRun } from "../snapshot.ts";
 
 const MIB = 1024 * 1024;
 const SMALL_RUNS_BYTES = 128 * MIB;
@@ -13,7 +14,13 @@ const ATTEMPT_OVERHEAD_BYTES = 512;
 
 type Cache = LRUCache<string, LoadedRun>;
 
-/** Large runs and ended ones are kept apart, so that they cannot push out the small ones that are going. */
+/** What was deleted leaves no row to read, true values must not mix with masked ones, and a replica may be behind. */
+export function canCatchUp({ run, version }: LoadedRun, news: RunNews): boolean {
+  const { forgotten, unopened } = news.head;
+  return run.head.forgotten?.times === forgotten?.times && !unopened && !run.head.unopened && version <= news.version;
+}
+
+/** Holds only what is committed. Large runs and ended ones are kept apart, so that they cannot push out the rest. */
 export class RunCache {
   private readonly small: Cache = new LRUCache({ maxSize: SMALL_RUNS_BYTES });
   private readonly ended: Cache = new LRUCache({ maxSize: ENDED_RUNS_BYTES });
@@ -32,11 +39,11 @@ export class RunCache {
   }
 
   /** The run must not be in the cache. */
-  add(loaded: LoadedRun): void {
+  add(loaded: LoadedRun, key = loaded.run.head.id): void {
     const { head, bytes, attempts } = loaded.run;
     const size = Math.max(bytes + attempts.size * ATTEMPT_OVERHEAD_BYTES, LEAST_RUN_BYTES);
     const cache = size >= LARGE_RUN_BYTES ? this.large : hasEnded(head.status) ? this.ended : this.small;
     // The largest is kept too, alone: it would otherwise be read again for each of its events.
-    cache.set(head.id, loaded, { size: Math.min(size, cache.maxSize) });
+    cache.set(key, loaded, { size: Math.min(size, cache.maxSize) });
   }
 }

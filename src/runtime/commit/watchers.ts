@@ -1,7 +1,7 @@
-import type { Run } from "../../engine/state.ts";
+import type { RunSnapshot } from "../snapshot.ts";
 
 /** Is called with nothing when there is no use in waiting longer. */
-export type Watcher = (run?: Run) => void;
+export type Watcher = (snapshot?: RunSnapshot) => void;
 
 /** Those who wait for a run to change. */
 export class Watchers {
@@ -20,7 +20,7 @@ export class Watchers {
     };
   }
 
-  tell(id: string, run: Run | undefined): void {
-    for (const watcher of this.byRun.get(id) ?? []) watcher(run);
+  tell(id: string, snapshot: RunSnapshot | undefined): void {
+    for (const watcher of this.byRun.get(id) ?? []) watcher(snapshot);
   }
 }

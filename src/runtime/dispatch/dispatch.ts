@@ -13,6 +13,7 @@ import type { Background } from "../background.ts";
 import type { LiveRun } from "../commit/live-run.ts";
 import type { Runtime } from "../runtime.ts";
 import { unseal } from "../sealing/unseal.ts";
+import type { RunSnapshot } from "../snapshot.ts";
 import { AttemptLog } from "./attempt-log.ts";
 import { Execution, TIMED_OUT } from "./execution.ts";
 import { Fence } from "./fence.ts";
@@ -80,7 +81,7 @@ export class Dispatch {
   }
 
   /** Stops what another server has canceled, or has taken over because this one seemed dead. A pause may move a deadline. */
-  follow(live: LiveRun): void {
+  follow(live: RunSnapshot): void {
     const { run } = live;
     for (const { run: id, attempt: seq, claims, execution } of this.executions.values()) {
       if (id !== run.head.id) continue;

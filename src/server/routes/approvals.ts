@@ -2,9 +2,9 @@ import * as z from "zod";
 import { attemptId } from "../../engine/ids.ts";
 import type { JsonObject } from "../../expressions/json.ts";
 import { approvalRequest } from "../../flow/verbs/approval.ts";
-import type { LiveRun } from "../../runtime/commit/live-run.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { shown } from "../../runtime/sealing/shown.ts";
+import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import { conditionOf, RUN_FILTER } from "../../service/runs/filter.ts";
 import { itemIndex } from "../../service/runs/run-json.ts";
 import { JSON_OBJECT, MASKED, TIME } from "../../service/shapes.ts";
@@ -57,7 +57,7 @@ export function approvalRoutes(api: Api, runtime: Runtime): void {
   );
 }
 
-function approvalsOf({ run, graph }: LiveRun): ApprovalJson[] {
+function approvalsOf({ run, graph }: RunSnapshot): ApprovalJson[] {
   const { id, flow, input } = run.head;
   return run.allAttempts().flatMap((attempt) => {
     const request = approvalRequest(attempt);

@@ -87,10 +87,8 @@ export function logRoutes(api: Api, runtime: Runtime): void {
 
 /** Returns at once if there is more to read, and otherwise at the run's next change. */
 async function waitForNews(runtime: Runtime, id: string, after: number, waitMs: number): Promise<void> {
-  let change: Promise<void> | undefined;
-  await runtime.readRun(id, ({ run, loaded }) => {
-    if (loaded.logCount > after || hasEnded(run.head.status)) return;
-    change ??= runtime.nextChange(id, waitMs);
-  });
-  await change;
+  const seen = await runtime.readRun(id, ({ run, loaded }) =>
+    loaded.logCount > after || hasEnded(run.head.status) ? undefined : loaded.version,
+  );
+  if (seen) await runtime.nextChange(id, seen, waitMs);
 }

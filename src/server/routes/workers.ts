@@ -43,7 +43,7 @@ export function holdRoute(api: Api, runtime: Runtime): void {
       });
       if (waitMs === undefined) throw new Refusal("missing", `No worker's attempt has the id "${param("id")}".`);
       await runtime.until(id, (run) => why(run) !== null, waitMs);
-      const taken = (await runtime.withRun(id, ({ run }) => why(run))) ?? null;
+      const taken = (await runtime.readRun(id, ({ run }) => why(run))) ?? null;
       // It no longer waits, so the worker would ask again without a pause.
       if (!taken && runtime.hasDrained) throw new Refusal("unavailable", "The server is stopping.");
       return { taken };

@@ -9,12 +9,13 @@ import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { unlessUnopened } from "../../runtime/sealing/masks.ts";
 import { unseal } from "../../runtime/sealing/unseal.ts";
+import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Trigger } from "../../triggers/trigger.ts";
 import { type Claim, keyOf, MAX_WAIT_MS, type Orders, type Report } from "./protocol.ts";
 import { type Waiter, WaitingRoom } from "./waiting-room.ts";
 
 /** The attempt, if the agent still holds it by this claim. */
-export function heldBy({ run }: LiveRun, agent: string, { id, claims }: Claim): Attempt | undefined {
+export function heldBy({ run }: RunSnapshot, agent: string, { id, claims }: Claim): Attempt | undefined {
   const attempt = run.attempt(parseAttemptId(id)?.attempt ?? 0);
   return attempt?.server === holderOf(agent) && attempt.claims === claims ? attempt : undefined;
 }
@@ -91,9 +92,15 @@ export class Assignments {
 
   private async stops(name: string, { holding }: Report, waiter: Waiter): Promise<Orders["stop"]> {
     const orders = holding.map(async ({ stop: known, hasOverrun, ...claim }) => {
+      if (hasOverrun)
+        await this.runtime
+          .withRun(runOf(claim), (live) => {
+            const held = heldBy(live, name, claim);
+            if (held) live.send({ type: "overran", attempt: held.seq });
+          })
+          .catch(unlessUnopened);
       const stop = await this.runtime.readRun(runOf(claim), (live) => {
         const held = heldBy(live, name, claim);
-        if (held && hasOverrun) live.send({ type: "overran", attempt: held.seq });
         waiter.versions.set(live.run.head.id, live.loaded.version);
         if (held?.status === "running") return "none";
         return live.run.head.stopping?.force ? "forced" : "asked";

@@ -2,9 +2,9 @@ import * as z from "zod";
 import type { RunEvent } from "../../engine/events.ts";
 import type { Attempt } from "../../engine/run.ts";
 import type { Run } from "../../engine/state.ts";
-import type { LiveRun } from "../../runtime/commit/live-run.ts";
 import { type Played, playOnCopy } from "../../runtime/play-on-copy.ts";
 import { shown } from "../../runtime/sealing/shown.ts";
+import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import { ATTEMPT, MASKED } from "../shapes.ts";
 import { attemptJson, lockJson } from "./run-json.ts";
 
@@ -21,10 +21,10 @@ export const PLAN = z.object({
   masked: MASKED,
 });
 export type Plan = z.output<typeof PLAN>;
-export type SequelOf = (live: LiveRun, played: Played) => Pick<Plan, "moreItems" | "mayFollow">;
+export type SequelOf = (live: RunSnapshot, played: Played) => Pick<Plan, "moreItems" | "mayFollow">;
 
 /** What an event would do. `sequelOf` adds what lies beyond the tasks that it begins. */
-export function dryRun(live: LiveRun, event: RunEvent, sequelOf?: SequelOf): Plan {
+export function dryRun(live: RunSnapshot, event: RunEvent, sequelOf?: SequelOf): Plan {
   const [{ run, graph }, played] = [live, playOnCopy(live, event)];
   const { copy, stopped, begun } = played;
   const list = (attempts: Attempt[]): Plan["runs"] =>

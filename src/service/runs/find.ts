@@ -4,6 +4,7 @@ import { hasEnded } from "../../engine/run.ts";
 import type { LiveRun } from "../../runtime/commit/live-run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import { couldBeId } from "../../store/rows.ts";
 
 const ID_LENGTH = 36;
@@ -37,11 +38,11 @@ export async function withExistingRun<T>(
   return (await runtime.withRun(id, work, toAbandon)) ?? refuseMissing(id);
 }
 
-export async function readExistingRun<T>(runtime: Runtime, id: string, view: (live: LiveRun) => T): Promise<T> {
+export async function readExistingRun<T>(runtime: Runtime, id: string, view: (live: RunSnapshot) => T): Promise<T> {
   return (await runtime.readRun(id, view)) ?? refuseMissing(id);
 }
 
-export function demandGoing({ run: { head } }: LiveRun): void {
+export function demandGoing({ run: { head } }: RunSnapshot): void {
   if (!hasEnded(head.status)) return;
   throw new Refusal("conflict", `The run has already ${head.status === "canceled" ? "been canceled" : head.status}.`);
 }

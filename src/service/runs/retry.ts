@@ -1,16 +1,20 @@
 import type { RunEvent } from "../../engine/events.ts";
 import { hasEnded } from "../../engine/run.ts";
-import type { LiveRun } from "../../runtime/commit/live-run.ts";
 import type { Retry, RetryRisk } from "../../runtime/dialect.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import type { RunSnapshot } from "../../runtime/snapshot.ts";
 
 type Undone = RetryRisk["undone"];
 
 /** Looks into the runs that a retry would go on inside, and gives what decides the retry once the run itself is held. */
-export async function prepareRetry(runtime: Runtime, id: string, retry: Retry): Promise<(live: LiveRun) => RunEvent> {
+export async function prepareRetry(
+  runtime: Runtime,
+  id: string,
+  retry: Retry,
+): Promise<(live: RunSnapshot) => RunEvent> {
   const isChecked = retry.from === undefined && !retry.keep;
-  const risk = isChecked ? await runtime.withRun(id, (live) => riskOf(runtime, live, retry)) : undefined;
+  const risk = isChecked ? await runtime.readRun(id, (live) => riskOf(runtime, live, retry)) : undefined;
   const undoneInCall = risk && (await findUndone(runtime, risk.calls));
   return (live) => {
     const { status, dialect } = live.run.head;
@@ -27,14 +31,14 @@ export async function prepareRetry(runtime: Runtime, id: string, retry: Retry): 
   };
 }
 
-function riskOf({ definitions }: Runtime, live: LiveRun, retry: Retry): RetryRisk {
+function riskOf({ definitions }: Runtime, live: RunSnapshot, retry: Retry): RetryRisk {
   const { status, dialect } = live.run.head;
   return (hasEnded(status) && definitions.dialect(dialect).retryRisk?.(live, retry)) || { calls: [] };
 }
 
 async function findUndone(runtime: Runtime, calls: RetryRisk["calls"]): Promise<Undone> {
   for (const { run, from } of calls) {
-    const risk = await runtime.withRun(run, (live) =>
+    const risk = await runtime.readRun(run, (live) =>
       live.run.head.status === "succeeded" ? undefined : riskOf(runtime, live, {}),
     );
     if (risk?.undone) return { reason: `${risk.undone.reason} That was in the called run ${run}.`, from };

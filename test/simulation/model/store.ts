@@ -1,7 +1,7 @@
 import { lockStage } from "../../../src/store/rows.ts";
 import { StoreUnavailable } from "../../../src/store/store.ts";
 import { Conflict } from "./database.ts";
-import { callerOf, compare, ModelTransaction, queueOf, scan, sortedCatalog } from "./transaction.ts";
+import { callerOf, compare, ModelTransaction, newsOf, queueOf, scan, sortedCatalog } from "./transaction.ts";
 
 const TRIES = 8;
 
@@ -130,6 +130,10 @@ export class ModelStore {
       const ready = scan(this.tables.runs, queueOf);
       return queues.filter((queue) => ready.includes(queue));
     });
+  }
+
+  readRun(id, copy) {
+    return this.read(() => newsOf(this.tables.runs.get(id), copy));
   }
 
   runVersions(ids) {

@@ -107,16 +107,7 @@ export class ModelTransaction {
 
   async readRunsSince(copies) {
     await this.link.statement(this);
-    const news = [];
-    for (const [id, copy] of copies) {
-      const since = copy?.version ?? 0;
-      const row = this.table("runs").get(id);
-      if (!row) continue;
-      const attempts = row.all.filter(({ seq }) => row.attempts.get(seq).version > since).sort((a, b) => a.seq - b.seq);
-      const read = { head: { ...row.head }, attempts: attempts.map((attempt) => ({ ...attempt })) };
-      news.push({ version: row.version, logCount: row.logCount, ...read });
-    }
-    return news;
+    return [...copies].flatMap(([id, copy]) => newsOf(this.table("runs").get(id), copy) ?? []);
   }
 
   async peekQueue(queue, lane, limit) {
@@ -248,4 +239,12 @@ export class ModelTransaction {
   deleteCatalogEntry({ kind, name, version }) {
     return this.write("catalog", [[JSON.stringify([kind, name, version]), undefined]]);
   }
+}
+
+export function newsOf(row, copy) {
+  if (!row) return undefined;
+  const since = copy?.version ?? 0;
+  const attempts = row.all.filter(({ seq }) => row.attempts.get(seq).version > since).sort((a, b) => a.seq - b.seq);
+  const read = { head: { ...row.head }, attempts: attempts.map((attempt) => ({ ...attempt })) };
+  return { version: row.version, logCount: row.logCount, ...read };
 }

@@ -1,8 +1,8 @@
 // A recording's results, as the answers of a rehearsal.
 import type { RunEvent } from "../../../engine/events.ts";
 import type { Attempt } from "../../../engine/run.ts";
-import type { LiveRun } from "../../../runtime/commit/live-run.ts";
 import type { Answer } from "../../../runtime/rehearsal.ts";
+import type { RunSnapshot } from "../../../runtime/snapshot.ts";
 import { eventFor, type Report } from "../../report.ts";
 import { Rows } from "../../rows/rows.ts";
 import type { RecordedRow } from "./recording.ts";
@@ -19,7 +19,7 @@ const REPORTED: Record<string, Report["status"]> = {
 };
 
 /** What the world did to an open attempt: a worker's poll, and its result. The engine is left to time it out. */
-export function recordedAnswer(timeline: Timeline, live: LiveRun, attempt: Attempt, nowMs: number): Answer {
+export function recordedAnswer(timeline: Timeline, live: RunSnapshot, attempt: Attempt, nowMs: number): Answer {
   const rows = new Rows(live.graph, live.run);
   const row = timeline.rowOf(rows, attempt);
   if (!row || OPERATORS.has(rows.node(attempt)?.task.type ?? "")) return [];
@@ -34,7 +34,7 @@ export function recordedAnswer(timeline: Timeline, live: LiveRun, attempt: Attem
   return event ? [...answer, { afterMs: endMs - nowMs, event }] : answer;
 }
 
-function endingOf(live: LiveRun, attempt: Attempt, row: RecordedRow): RunEvent | undefined {
+function endingOf(live: RunSnapshot, attempt: Attempt, row: RecordedRow): RunEvent | undefined {
   const { outputData, reasonForIncompletion, workerId } = row;
   const status = REPORTED[row.status];
   if (status) return eventFor(live, attempt, { status, outputData, reasonForIncompletion, workerId });

@@ -3,11 +3,11 @@ import type { Attempt, RunHead } from "../../../engine/run.ts";
 import { stringifyJson } from "../../../expressions/json.ts";
 import { isFlowGraph } from "../../../flow/model.ts";
 import { approvalRequest } from "../../../flow/verbs/approval.ts";
-import type { LiveRun } from "../../../runtime/commit/live-run.ts";
 import { type Diagram, triggerNodeId } from "../../../runtime/diagram.ts";
 import type { Dialect } from "../../../runtime/dialect.ts";
 import type { Runtime } from "../../../runtime/runtime.ts";
 import { shown } from "../../../runtime/sealing/shown.ts";
+import type { RunSnapshot } from "../../../runtime/snapshot.ts";
 import { isEach, isHandled, itemCounts, itemOf, runSummary } from "../run-json.ts";
 import type { PictureChange, Row } from "./shape.ts";
 import { ranksTaken, type Way, Ways } from "./ways.ts";
@@ -48,7 +48,7 @@ export class PictureBuilder {
   }
 
   /** Changes nothing, since a batch may be played again. Call `noteTold` once it has been committed. */
-  sketch(live: LiveRun): { sketch: Sketch; noteTold(): void } {
+  sketch(live: RunSnapshot): { sketch: Sketch; noteTold(): void } {
     const { run, loaded } = live;
     const { input: _input, output: _output, ...summary } = runSummary(run.head);
     const { dialect, startedBy = null } = run.head;
@@ -72,7 +72,7 @@ export class PictureBuilder {
     return { sketch, noteTold };
   }
 
-  private rowOf(live: LiveRun, attempt: Attempt, doubts: Doubt[]): Row {
+  private rowOf(live: RunSnapshot, attempt: Attempt, doubts: Doubt[]): Row {
     const { run, graph } = live;
     const { seq, task, status, token, exit } = attempt;
     const idOf = (of: Attempt | undefined): string | undefined => of && this.dialect.nodeIdOf?.(live, of);

@@ -17,13 +17,10 @@ export async function followRun(runtime: Runtime, id: string, stream: EventStrea
   let builder: PictureBuilder | undefined;
   let revision: number | undefined;
   while (stream.isOpen) {
-    let change: Promise<void> | undefined;
     const seen = await runtime.readRun(id, (live) => {
       const { head, attempts } = live.run;
       if (builder?.definition !== head.definition) return { head };
       if (live.loaded.version !== revision) return { ...builder.sketch(live), size: attempts.size };
-      change ??= runtime.nextChange(id, WAIT_MS);
-      change.catch(() => {});
       return {};
     });
     if (!seen) return;
@@ -36,7 +33,7 @@ export async function followRun(runtime: Runtime, id: string, stream: EventStrea
       await settleDoubts(runtime, seen.sketch);
       for (const event of eventsOf(seen.sketch)) await stream.send(event);
       await stream.waitFor(rest(MIN_REST_MS + seen.size * REST_MS_PER_ATTEMPT, undefined, { ref: false }));
-    } else if (change) await stream.waitFor(change);
+    } else await stream.waitFor(runtime.nextChange(id, revision ?? 0, WAIT_MS));
   }
 }
 

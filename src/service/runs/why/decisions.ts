@@ -1,7 +1,7 @@
 import { type Choice, readCrossing } from "../../../engine/explainer.ts";
 import { attemptId } from "../../../engine/ids.ts";
 import { type Attempt, hasEnded } from "../../../engine/run.ts";
-import type { LiveRun } from "../../../runtime/commit/live-run.ts";
+import type { RunSnapshot } from "../../../runtime/snapshot.ts";
 import type { JournalEntry } from "../../../store/store.ts";
 import { timeText } from "../../time-text.ts";
 import type { Decision } from "./shape.ts";
@@ -12,7 +12,7 @@ type Made = { attempt: Attempt | undefined; status: string; choice: Choice; at: 
 
 /** The latest time that each task's edges were decided in each way, with how often that was. */
 export function decisionsOf(
-  { run, graph }: LiveRun,
+  { run, graph }: RunSnapshot,
   journal: JournalEntry[],
 ): { decisions: Decision[]; leftOut: number } {
   const { explainer } = graph;

@@ -1,8 +1,8 @@
 import { LRUCache } from "lru-cache";
 import * as z from "zod";
-import type { LiveRun } from "../../../runtime/commit/live-run.ts";
 import type { Runtime } from "../../../runtime/runtime.ts";
 import { shown } from "../../../runtime/sealing/shown.ts";
+import type { RunSnapshot } from "../../../runtime/snapshot.ts";
 import type { RunRevision } from "../../../store/search.ts";
 import { MASKED, TIME } from "../../shapes.ts";
 import { timeText } from "../../time-text.ts";
@@ -71,7 +71,7 @@ export class FailureGroups {
     const found = new Map<RunRevision, T>();
     const recallOne = async (run: RunRevision): Promise<void> => {
       const key = `${run.id} ${run.version}`;
-      const view = (live: LiveRun): T | undefined =>
+      const view = (live: RunSnapshot): T | undefined =>
         live.run.head.status === "failed" ? read(groupOf(this.runtime, live)) : undefined;
       const value = cache.get(key) ?? (await this.runtime.readRun(run.id, view));
       if (!value) return;
@@ -90,7 +90,7 @@ function groupBy<T>(items: T[], keyOf: (item: T) => string): T[][] {
   return [...groups.values()];
 }
 
-function groupOf({ definitions }: Runtime, live: LiveRun): Group {
+function groupOf({ definitions }: Runtime, live: RunSnapshot): Group {
   const { id, flow, dialect, error, createdAt, endedAt = createdAt } = live.run.head;
   const { culprit, earlier = culprit } = blameFor(live.run);
   return shown(live.run.head, {

@@ -1,7 +1,7 @@
 import { type Attempt, hasEnded } from "../../../engine/run.ts";
 import type { Run } from "../../../engine/state.ts";
 import { placementOf } from "../../../runtime/agents.ts";
-import type { LiveRun } from "../../../runtime/commit/live-run.ts";
+import type { RunSnapshot } from "../../../runtime/snapshot.ts";
 import type { Wait } from "./shape.ts";
 
 /** The attempts of one task that wait in one way, and the tokens inside them. */
@@ -18,7 +18,7 @@ export interface Group {
 }
 
 /** Where a run's tokens are, as a tree in which a fan-out of any width is a few counts. */
-export function groupTokens(live: LiveRun): Map<string, Group> {
+export function groupTokens(live: RunSnapshot): Map<string, Group> {
   const { run, graph } = live;
   const top = new Map<string, Group>();
   const groupOf = new Map<number, Group>();
@@ -57,7 +57,7 @@ export function groupTokens(live: LiveRun): Map<string, Group> {
 
 const MAX_NAMED = 10;
 
-function classify(attempt: Attempt, { run, graph }: LiveRun): { kind: Wait["kind"]; text?: string } {
+function classify(attempt: Attempt, { run, graph }: RunSnapshot): { kind: Wait["kind"]; text?: string } {
   const kind = plainKind(attempt, run);
   if (kind) return { kind };
   return graph.explainer?.wait(attempt, run) ?? { kind: "container" };

@@ -1,0 +1,101 @@
+import type { Secrets } from "../../access/secrets.ts";
+import { Run } from "../../engine/state.ts";
+import type { Store } from "../../store/store.ts";
+import type { Clock } from "../clock.ts";
+import type { Definitions } from "../definitions.ts";
+import { addFirstMasks } from "../sealing/unseal.ts";
+import { type LoadedRun, RunSnapshot } from "../snapshot.ts";
+import { LiveRun } from "./live-run.ts";
+import { canCatchUp, type RunCache } from "./run-cache.ts";
+
+interface Read {
+  show(snapshot: RunSnapshot | undefined): void;
+  reject(error: unknown): void;
+}
+
+/** The reads of one run. Those that arrive together share their statements. */
+interface Reads {
+  /** They came after the store was asked, so its answer may be too old for them. */
+  next: Read[];
+  current: Read[];
+  /** The oldest version that the current ones may see, once the store has said. */
+  needed: number;
+  /** The last version that this server has committed meanwhile. */
+  committed: number;
+}
+
+interface Parts {
+  store: Store;
+  clock: Clock;
+  cache: RunCache;
+  definitions: Definitions;
+  secrets: Secrets;
+}
+
+/**
+ * Reads runs with no lock and no batch. A read sees all that was acknowledged before it, and is never older than what
+ * this server has committed by the time it is answered.
+ */
+export class RunReader {
+  private readonly parts: Parts;
+  private readonly byRun = new Map<string, Reads>();
+
+  constructor(parts: Parts) {
+    this.parts = parts;
+  }
+
+  read(id: string, read: Read): void {
+    if (this.byRun.get(id)?.next.push(read)) return;
+    const reads = { next: [read], current: [], needed: Number.POSITIVE_INFINITY, committed: 0 };
+    this.byRun.set(id, reads);
+    void this.serve(id, reads);
+  }
+
+  committed(live: LiveRun): void {
+    const reads = this.byRun.get(live.run.head.id);
+    if (!reads) return;
+    reads.committed = live.loaded.version;
+    if (reads.committed >= reads.needed) this.answer(reads, live.loaded);
+  }
+
+  private async serve(id: string, reads: Reads): Promise<void> {
+    while (reads.next.length > 0) {
+      reads.current = reads.next.splice(0);
+      reads.needed = Number.POSITIVE_INFINITY;
+      await this.load(id, reads).catch((error: unknown) => {
+        for (const { reject } of reads.current.splice(0)) reject(error);
+      });
+    }
+    this.byRun.delete(id);
+  }
+
+  private async load(id: string, reads: Reads): Promise<void> {
+    const { store, cache, clock, definitions, secrets } = this.parts;
+    const version = (await store.runVersions([id])).get(id);
+    if (version === undefined) return this.answer(reads, undefined);
+    reads.needed = Math.max(version, reads.committed);
+    // A batch may take the cached run at any time, so reads catch up on a copy of their own.
+    const key = `read ${id}`;
+    const copy = cache.peek(key);
+    for (const cached of [cache.peek(id), copy]) {
+      const lacksMasks = cached?.graph.secrets && !cached.run.head.masks;
+      if (cached && cached.version >= reads.needed && !lacksMasks) return this.answer(reads, cached);
+    }
+    let news = await store.readRun(id, copy);
+    const base = copy && news && canCatchUp(copy, news) ? copy.run : undefined;
+    if (copy && news && !base) news = await store.readRun(id);
+    if (!news) return this.answer(reads, undefined);
+    const graph = await definitions.graph(news.head);
+    const loaded = { run: base ?? new Run(news.head), graph, version: news.version, logCount: news.logCount };
+    cache.delete(key);
+    loaded.run.apply(news);
+    addFirstMasks(secrets, new LiveRun(loaded, clock.now()));
+    if (!news.head.unopened) cache.add(loaded, key);
+    this.answer(reads, loaded);
+  }
+
+  private answer(reads: Reads, loaded: LoadedRun | undefined): void {
+    const snapshot = loaded && new RunSnapshot(loaded, this.parts.clock.now());
+    for (const { show } of reads.current.splice(0)) show(snapshot);
+  }
+}

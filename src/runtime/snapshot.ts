@@ -1,0 +1,45 @@
+import type { RunEvent, Step } from "../engine/events.ts";
+import type { Graph } from "../engine/graph.ts";
+import type { Run } from "../engine/state.ts";
+import { step } from "../engine/step.ts";
+import { Turn } from "../engine/turn.ts";
+import { Unopened } from "./sealing/masks.ts";
+
+export interface LoadedRun {
+  run: Run;
+  graph: Graph;
+  /** 0 for a run that is not stored yet. */
+  version: number;
+  logCount: number;
+}
+
+/** A run at one moment, to be read only. Later commits reuse `run`, so keep its head or attempts, and never itself. */
+export class RunSnapshot {
+  readonly run: Run;
+  readonly nowMs: number;
+  readonly loaded: Readonly<LoadedRun>;
+
+  constructor(loaded: LoadedRun, nowMs: number) {
+    this.loaded = loaded;
+    this.run = loaded.run;
+    this.nowMs = nowMs;
+  }
+
+  get graph(): Graph {
+    return this.loaded.graph;
+  }
+
+  /** For asking the engine about the run. Nothing that is done to it is kept. */
+  turn(): Turn {
+    return new Turn(this.graph, this.run, this.nowMs);
+  }
+
+  /** What an event would change. */
+  preview(event: RunEvent): Step {
+    const { unopened, status } = this.run.head;
+    // These would take its masked values for true ones.
+    if (unopened && (event.type === "control" || (event.type === "await" && status !== "canceled")))
+      throw new Unopened();
+    return step(this.graph, this.run, event, this.nowMs);
+  }
+}

@@ -1,0 +1,65 @@
+import { expect, test, vi } from "vitest";
+import { connectTo } from "../../src/store/connect.ts";
+import { SqlTransaction } from "../../src/store/sql-transaction.ts";
+import { describeDatabases, newDatabase } from "../support/databases.ts";
+import { OUTAGE, openRig } from "./rig.ts";
+
+/** Keeps the next batch open once it has written, until the test ends it. */
+function holdCommit(rig) {
+  return new Promise((held) => {
+    rig.beforeCommit = () => {
+      rig.beforeCommit = undefined;
+      return new Promise((resolve, reject) => held({ resolve, reject }));
+    };
+  });
+}
+
+const statuses = async (rig, id) => (await rig.read(id)).attempts.map(({ status }) => status);
+
+test("on SQLite's one connection, a read does not see a batch that then fails", async () => {
+  const rig = await openRig();
+  const id = await rig.start("worker:a worker:b");
+  const held = holdCommit(rig);
+  const result = rig.complete(id, 1);
+  const end = await held;
+  const read = statuses(rig, id);
+  end.reject(OUTAGE);
+  await expect(result).rejects.toBe(OUTAGE);
+  expect(await read).toEqual(["queued"]);
+});
+
+describeDatabases(["PostgreSQL", "MySQL"], (name) => {
+  test("a read is answered while a batch holds the run, and shows only what is committed", async () => {
+    const rig = await openRig({ database: await connectTo(await newDatabase(name)) });
+    const id = await rig.start("worker:a worker:b");
+    const held = holdCommit(rig);
+    const result = rig.complete(id, 1);
+    const end = await held;
+    expect(await statuses(rig, id)).toEqual(["queued"]);
+    end.resolve();
+    await result;
+    expect(await statuses(rig, id)).toEqual(["succeeded", "queued"]);
+  });
+
+  test("a read sees what another server acknowledged before it, and no half of what came later", async () => {
+    const rig = await openRig({ database: await connectTo(await newDatabase(name)) });
+    const id = await rig.start("worker:a worker:b");
+    const [reader, writer] = [rig.runtime, await rig.boot()];
+    rig.runtime = writer;
+    await rig.complete(id, 1);
+    const { readRunsSince } = SqlTransaction.prototype;
+    vi.spyOn(SqlTransaction.prototype, "readRunsSince").mockImplementationOnce(function (copies) {
+      const { sql } = this;
+      let statements = 0;
+      const query = async (...given) => {
+        if (++statements === 2) await rig.complete(id, 2);
+        return sql.query(...given);
+      };
+      return readRunsSince.call({ ...this, sql: { query } }, copies);
+    });
+    const outline = ({ run }) => [run.head, ...run.allAttempts()].map(({ status }) => status).join(" ");
+    expect(await reader.readRun(id, outline)).toBe("running succeeded queued");
+    expect(await reader.readRun(id, outline)).toBe("succeeded succeeded succeeded");
+    vi.restoreAllMocks();
+  });
+});
