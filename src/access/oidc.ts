@@ -2,7 +2,7 @@ import * as client from "openid-client";
 import { fetch, Response } from "undici";
 import type { JsonObject } from "../expressions/json.ts";
 import { Refusal } from "../runtime/refusal.ts";
-import { ownDispatcher } from "../tasks/http-dispatcher.ts";
+import { ownDispatcher } from "../tasks/http/dispatcher.ts";
 import { isLoopback } from "../tasks/loopback.ts";
 import { type Person, type Profile, personOf, type RoleRules, verifiedAddress } from "./oidc-person.ts";
 

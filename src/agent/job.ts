@@ -9,10 +9,11 @@ import { steadyClock } from "../runtime/clock.ts";
 import { AttemptLog } from "../runtime/dispatch/attempt-log.ts";
 import { Execution, type StopReason, TIMED_OUT } from "../runtime/dispatch/execution.ts";
 import type { Claim, Orders, Stop } from "../service/agents/protocol.ts";
-import { commandExecutor } from "../tasks/command.ts";
-import { copyExecutors, type Pipes } from "../tasks/copy/executors.ts";
+import { commandExecutor } from "../tasks/command/command.ts";
+import { identifySelf, isAnotherLiveProcess, type ProcessIdentity } from "../tasks/command/process-group.ts";
+import { copyExecutors } from "../tasks/copy/executors.ts";
+import type { Pipes } from "../tasks/copy/half.ts";
 import type { Executor } from "../tasks/executor.ts";
-import { identifySelf, isAnotherLiveProcess, type ProcessIdentity } from "../tasks/process-group.ts";
 import type { Link } from "./link.ts";
 import { Uploads } from "./uploads.ts";
 

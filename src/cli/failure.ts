@@ -1,6 +1,6 @@
 import { CommanderError } from "commander";
 import { Refusal } from "../runtime/refusal.ts";
-import { StoreUnavailable } from "../store/store.ts";
+import { StoreUnavailable } from "../store/faults.ts";
 import { EXIT } from "./exit.ts";
 import { printJson, printNote } from "./output.ts";
 

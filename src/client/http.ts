@@ -5,7 +5,7 @@ import { buffer } from "node:stream/consumers";
 import { escapedText } from "../expressions/charset.ts";
 import { isObject, type JsonObject, member, parseJson } from "../expressions/json.ts";
 import { Refusal, type RefusalCode } from "../runtime/refusal.ts";
-import { tunnelFor } from "../tasks/http-proxy.ts";
+import { tunnelFor } from "../tasks/http/proxy.ts";
 
 /** Shorter than the time for which proxies let a request be silent. */
 export const LONG_WAIT_MS = 25_000;
@@ -114,7 +114,7 @@ async function exchange({ url, key, ca }: Remote, { method, path, body = "", sig
     "content-type": "application/json",
     "content-length": payload.length,
   };
-  const agent = tunnelFor(url) && (await import("../tasks/http-tunnel-agent.ts")).tunnelAgent;
+  const agent = tunnelFor(url) && (await import("../tasks/http/tunnel-agent.ts")).tunnelAgent;
   const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
     const { request } = url.protocol === "https:" ? https : http;
     const sent = request(target, { method, headers, timeout: SILENCE_MS, ca, agent, signal }, resolve).on(

@@ -1,5 +1,5 @@
 import { Refusal } from "../runtime/refusal.ts";
-import { StoreUnavailable } from "../store/store.ts";
+import { StoreUnavailable } from "../store/faults.ts";
 import { BatonError, InvalidFlowError } from "./errors.ts";
 import type { Problem } from "./types.ts";
 

@@ -1,4 +1,4 @@
-import { StoreUnavailable } from "../store/store.ts";
+import { StoreUnavailable } from "../store/faults.ts";
 import type { Clock } from "./clock.ts";
 
 export const RETRY_MS = 1000;

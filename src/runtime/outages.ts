@@ -1,4 +1,4 @@
-import { LockTimeout, StoreUnavailable } from "../store/store.ts";
+import { LockTimeout, StoreUnavailable } from "../store/faults.ts";
 import { RunHeld } from "./background.ts";
 import { type Clock, STALL_MS } from "./clock.ts";
 

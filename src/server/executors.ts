@@ -1,11 +1,12 @@
 import type { Limits } from "../expressions/limits.ts";
-import { commandExecutor } from "../tasks/command.ts";
-import { copyExecutors, type Pipes } from "../tasks/copy/executors.ts";
+import { commandExecutor } from "../tasks/command/command.ts";
+import { copyExecutors } from "../tasks/copy/executors.ts";
+import type { Pipes } from "../tasks/copy/half.ts";
 import type { Executor } from "../tasks/executor.ts";
-import { httpExecutor } from "../tasks/http.ts";
-import { mailExecutor } from "../tasks/mail.ts";
-import type { MailSettings } from "../tasks/mail-send.ts";
-import { scriptExecutor } from "../tasks/script.ts";
+import { httpExecutor } from "../tasks/http/http.ts";
+import { mailExecutor } from "../tasks/mail/mail.ts";
+import type { MailSettings } from "../tasks/mail/send.ts";
+import { scriptExecutor } from "../tasks/script/script.ts";
 import { sqlExecutor } from "../tasks/sql/executor.ts";
 
 /** The executors that a flow's verbs name. */

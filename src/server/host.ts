@@ -15,7 +15,7 @@ import { FlowTriggers } from "../flow/triggers/flow-triggers.ts";
 import type { Log } from "../runtime/log.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { isLoopback } from "../tasks/loopback.ts";
-import type { MailSettings } from "../tasks/mail-send.ts";
+import type { MailSettings } from "../tasks/mail/send.ts";
 import { Scheduler } from "../triggers/scheduler.ts";
 import { createDataFolder, dataPaths, publishUrl } from "./data-folder.ts";
 import { flowExecutors } from "./executors.ts";

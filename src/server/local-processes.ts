@@ -1,7 +1,7 @@
 import { hostname } from "node:os";
 import type { Processes } from "../runtime/cluster/cluster.ts";
-import { identifySelf } from "../tasks/process-group.ts";
-import { processTable } from "../tasks/process-table.ts";
+import { identifySelf } from "../tasks/command/process-group.ts";
+import { processTable } from "../tasks/command/process-table.ts";
 
 /** A host's name proves little: a pod that is replaced keeps it, and containers on the host's network share it. */
 export async function localProcesses(): Promise<Processes> {

@@ -1,9 +1,10 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { connectTo, isDatabaseUrl } from "../store/connect.ts";
+import { openSqlite } from "../store/drivers/sqlite/sqlite.ts";
+import { StoreUnavailable } from "../store/faults.ts";
 import { openStore } from "../store/sql-store.ts";
-import { openSqlite } from "../store/sqlite.ts";
-import { type Store, StoreUnavailable } from "../store/store.ts";
+import type { Store } from "../store/store.ts";
 
 /** Opens what `--db` names, or without it a store in memory. */
 export async function openStoreAt(db: string | undefined): Promise<Store> {

@@ -1,7 +1,7 @@
 import type { Database, Table } from "./database.ts";
 import { decode, encode, nameFromKey } from "./rows.ts";
+import type { ExecutingAttempt, LogEntry } from "./run-records.ts";
 import { Opener } from "./sealing.ts";
-import type { ExecutingAttempt, LogEntry } from "./store.ts";
 import { whereGiven } from "./where.ts";
 
 const AGENTS: Table = { name: "agents", key: ["name"], columns: ["presence"] };

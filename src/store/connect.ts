@@ -1,5 +1,5 @@
 import type { Database } from "./database.ts";
-import { StoreUnavailable } from "./store.ts";
+import { StoreUnavailable } from "./faults.ts";
 
 export function isDatabaseUrl(db: string): boolean {
   return /^[\w+:]+:\/\//.test(db);
@@ -10,8 +10,8 @@ export async function connectTo(url: string): Promise<Database> {
   const [, scheme = ""] = /^(\w+):\/\//.exec(url) ?? [];
   if (!/^(postgres(ql)?|mysql|mariadb)$/i.test(scheme))
     throw new StoreUnavailable("A database's URL must begin with postgres:// or mysql://");
-  if (/^postgres/i.test(scheme)) return (await import("./postgres.ts")).openPostgres(url);
-  return (await import("./mysql.ts")).openMysql(url);
+  if (/^postgres/i.test(scheme)) return (await import("./drivers/postgres/postgres.ts")).openPostgres(url);
+  return (await import("./drivers/mysql/mysql.ts")).openMysql(url);
 }
 
 /** A password with one of those characters may still parse, with its parts taken for the host and the database. */

@@ -1,4 +1,8 @@
-import { StoreUnavailable } from "./store.ts";
+/** The database failed in a way that may pass. The caller may try again, and must expect that a commit got through after all. */
+export class StoreUnavailable extends Error {}
+
+/** A transaction waited too long for a row that another holds. */
+export class LockTimeout extends StoreUnavailable {}
 
 /**
  * `conflict` and `lost` may go better at once. `locked`, `refused` (an answer) and `down` (none) may later. Only `data`

@@ -1,8 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Database } from "./database.ts";
-import { PassingFault } from "./faults.ts";
-import { LockTimeout, StoreUnavailable } from "./store.ts";
+import { LockTimeout, PassingFault, StoreUnavailable } from "./faults.ts";
 
 /** What fails is tried again each second, so a fault that lasts is never older than this. */
 const FRESH_MS = 2000;

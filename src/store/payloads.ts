@@ -1,7 +1,7 @@
 import type { Json } from "../expressions/json.ts";
 import type { SqlValue, Table } from "./database.ts";
+import type { Revision } from "./run-records.ts";
 import type { Opener, Sealer } from "./sealing.ts";
-import type { Revision } from "./store.ts";
 
 /**
  * A database rewrites a whole row to change one column. So a large payload, such as the list of an `each`, is stored

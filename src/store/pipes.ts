@@ -1,6 +1,6 @@
 import { EventEmitter, once } from "node:events";
 import type { Database, Table } from "./database.ts";
-import { StoreUnavailable } from "./store.ts";
+import { StoreUnavailable } from "./faults.ts";
 
 const PIECES: Table = { name: "pieces", key: ["pipe", "n"], columns: ["body"] };
 /** How many pieces a writer may be ahead. */

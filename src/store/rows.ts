@@ -7,8 +7,8 @@ import type { SqlValue, Table } from "./database.ts";
 import { type RecordType, upgraded, withFormat } from "./formats.ts";
 import type { Keyring } from "./keyring.ts";
 import { type PayloadField, type PayloadWriter, payloadFrom, payloadSql } from "./payloads.ts";
+import type { Lane, Revision, RunChanges, StoredMessage } from "./run-records.ts";
 import { Opener } from "./sealing.ts";
-import type { Lane, Revision, RunChanges, StoredMessage } from "./store.ts";
 
 export const RUNS: Table = {
   name: "runs",

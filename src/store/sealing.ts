@@ -7,7 +7,7 @@ import { parseJson, stringifyJson } from "../expressions/json.ts";
 import { MASKED, type Mask, maskOf, NO_MASK } from "../expressions/mask.ts";
 import { type RecordType, upgraded, withFormat } from "./formats.ts";
 import type { Keyring } from "./keyring.ts";
-import type { LogEntry, StoredMessage } from "./store.ts";
+import type { LogEntry, StoredMessage } from "./run-records.ts";
 
 const LABEL = "data";
 /**

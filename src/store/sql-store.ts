@@ -18,24 +18,12 @@ import {
   nameKey,
   payloadColumns,
 } from "./rows.ts";
+import type { ExecutingAttempt, JournalEntry, LogEntry, StoredMessage } from "./run-records.ts";
 import { isSealed, Opener } from "./sealing.ts";
 import { Search } from "./search.ts";
 import { SqlSharedStore } from "./sql-shared-store.ts";
 import { SqlTransaction } from "./sql-transaction.ts";
-import type {
-  CatalogEntry,
-  ExecutingAttempt,
-  JournalEntry,
-  LogEntry,
-  Reader,
-  RunCopy,
-  RunFilter,
-  RunNews,
-  ServerRecord,
-  Store,
-  StoredMessage,
-  Transaction,
-} from "./store.ts";
+import type { CatalogEntry, Reader, RunCopy, RunFilter, RunNews, ServerRecord, Store, Transaction } from "./store.ts";
 import { TriggerReader } from "./triggers.ts";
 import { whereGiven } from "./where.ts";
 

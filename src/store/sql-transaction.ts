@@ -29,18 +29,9 @@ import {
   RUNS,
   runRow,
 } from "./rows.ts";
+import type { Lane, RunChanges, StoredMessage } from "./run-records.ts";
 import { Sealer } from "./sealing.ts";
-import type {
-  CatalogEntry,
-  Lane,
-  QueuedAttempt,
-  RunChanges,
-  RunCopy,
-  RunNews,
-  StoredMessage,
-  Transaction,
-  WhenHeld,
-} from "./store.ts";
+import type { CatalogEntry, QueuedAttempt, RunCopy, RunNews, Transaction, WhenHeld } from "./store.ts";
 import { TriggerWriter } from "./triggers.ts";
 
 const HEADS_SINCE = `SELECT id, version, log_count, head, ${payloadColumns("r", "?")} FROM runs r WHERE id IN (?)`;

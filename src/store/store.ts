@@ -1,5 +1,3 @@
-import type { Crossing, Message, RunEvent } from "../engine/events.ts";
-import type { AttemptLabels, RunLabels } from "../engine/graph.ts";
 import type { Attempt, Caller, RunHead, RunStatus } from "../engine/run.ts";
 import type { RunView } from "../engine/state.ts";
 import type { Json, JsonObject } from "../expressions/json.ts";
@@ -10,59 +8,14 @@ import type { Health } from "./health.ts";
 import type { Keyring } from "./keyring.ts";
 import type { Lines } from "./lines.ts";
 import type { Pipes } from "./pipes.ts";
+import type { ExecutingAttempt, JournalEntry, Lane, LogEntry, RunChanges, StoredMessage } from "./run-records.ts";
 import type { Search } from "./search.ts";
 import type { TriggerReader, TriggerWriter } from "./triggers.ts";
-
-/** The database failed in a way that may pass. The caller may try again, and must expect that a commit got through after all. */
-export class StoreUnavailable extends Error {}
-
-/** A transaction waited too long for a row that another holds. */
-export class LockTimeout extends StoreUnavailable {}
-
-/** Who may claim a queued attempt: any worker, a worker with a key, or a server's executor. */
-export type Lane = "open" | "guarded" | "executor";
 
 export interface QueuedAttempt extends Caller {
   lane: Lane;
   priority: number;
   queuedAt: number;
-}
-
-export interface StoredMessage extends Message {
-  /** Sorts in order of sending. */
-  id: string;
-  /** Those of its sender's masks that go with it. */
-  masks?: string[];
-  /** It is sealed with a key that this server lacks, and only its body's type is known. */
-  unopened?: true;
-}
-
-export interface LogEntry {
-  attempt: number;
-  at: number;
-  stream: "stdout" | "stderr" | "worker" | "baton";
-  text: string;
-  /** From an agent: its claim, and its count of what it has sent. */
-  batch?: [claims: number, batch: number];
-}
-
-/** What an operator meant by an event, for the run's history. */
-export interface Intervention {
-  action: string;
-  attempt?: number;
-  /** The lock that it broke. */
-  lock?: string;
-  note?: string;
-}
-
-/** Payloads are not repeated here: the attempts have them. */
-export interface JournalEntry {
-  type: RunEvent["type"];
-  at: number;
-  attempt?: number;
-  by?: string;
-  intervention?: Intervention;
-  crossings?: Crossing[];
 }
 
 export interface RunCopy {
@@ -77,27 +30,6 @@ export interface RunNews {
   head: RunHead;
   /** In order of creation. */
   attempts: Attempt[];
-}
-
-/** `before` is what is stored now, so that a payload that has not changed is not written again. */
-export interface Revision<T, Labels = unknown> {
-  before: T | undefined;
-  after: T;
-  labels?: Labels;
-}
-
-export interface RunChanges {
-  /** One more than the stored version. */
-  version: number;
-  /** Counting the new entries. */
-  logCount: number;
-  head: Revision<RunHead, RunLabels>;
-  attempts: Revision<Attempt, AttemptLabels>[];
-  /** The attempts to delete. */
-  forgotten: number[];
-  journal: JournalEntry[];
-  logs: LogEntry[];
-  messages: StoredMessage[];
 }
 
 export interface CatalogEntry {
@@ -167,10 +99,6 @@ export interface ServerRecord {
   id: string;
   seenAt: number;
   state: JsonObject;
-}
-
-export interface ExecutingAttempt extends Caller {
-  server: string;
 }
 
 /** What only a store that several servers use is asked. */

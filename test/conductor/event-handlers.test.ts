@@ -1,5 +1,5 @@
 import { describe, expect, test, vi } from "vitest";
-import { StoreUnavailable } from "../../src/store/store.ts";
+import { StoreUnavailable } from "../../src/store/faults.ts";
 import { openConductor, simple } from "./api.ts";
 import { loop, system, wait } from "./shapes.ts";
 

@@ -4,7 +4,7 @@ import { parse } from "yaml";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
 import { convertCrontab } from "../../src/flow/crontab/convert.ts";
 import { labelOf } from "../../src/flow/crontab/label.ts";
-import { commandExecutor } from "../../src/tasks/command.ts";
+import { commandExecutor } from "../../src/tasks/command/command.ts";
 import { play } from "../engine/harness.ts";
 import { tempFolder } from "../support/folder.ts";
 import { start } from "../tasks/context.ts";

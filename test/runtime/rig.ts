@@ -5,9 +5,9 @@ import { timerKind } from "../../src/engine/kinds/timer.ts";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
 import { Refusal } from "../../src/runtime/refusal.ts";
 import { Runtime } from "../../src/runtime/runtime.ts";
+import { openSqlite } from "../../src/store/drivers/sqlite/sqlite.ts";
+import { StoreUnavailable } from "../../src/store/faults.ts";
 import { openStore } from "../../src/store/sql-store.ts";
-import { openSqlite } from "../../src/store/sqlite.ts";
-import { StoreUnavailable } from "../../src/store/store.ts";
 import { SteppedClock } from "./stepped-clock.ts";
 
 export const OUTAGE = new StoreUnavailable("The disk is full");

@@ -1,5 +1,5 @@
 import { FENCE_MS, LEASE_MS } from "../../src/runtime/cluster/cluster.ts";
-import { StoreUnavailable } from "../../src/store/store.ts";
+import { StoreUnavailable } from "../../src/store/faults.ts";
 import { Server } from "./server.ts";
 
 /** How often each small fault strikes where it could, in the worlds that have it. */

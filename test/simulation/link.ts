@@ -1,4 +1,4 @@
-import { StoreUnavailable } from "../../src/store/store.ts";
+import { StoreUnavailable } from "../../src/store/faults.ts";
 import { Conflict } from "./model/database.ts";
 
 const OUTAGE = new StoreUnavailable("The database is away");

@@ -2,7 +2,7 @@ import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
 import { storeClock } from "../../src/runtime/cluster/store-clock.ts";
 import { Refusal } from "../../src/runtime/refusal.ts";
 import { Runtime } from "../../src/runtime/runtime.ts";
-import { StoreUnavailable } from "../../src/store/store.ts";
+import { StoreUnavailable } from "../../src/store/faults.ts";
 import { fakeExecutors } from "./executors.ts";
 import { Link } from "./link.ts";
 import { ModelStore } from "./model/store.ts";

@@ -1,7 +1,7 @@
 import { EventEmitter, once } from "node:events";
 import { expect, onTestFinished, test } from "vitest";
 import { connectTo } from "../../src/store/connect.ts";
-import { StoreUnavailable } from "../../src/store/store.ts";
+import { StoreUnavailable } from "../../src/store/faults.ts";
 import { DATABASE_URLS, describeDatabases, newDatabase, queryAt } from "../support/databases.ts";
 import { startProxy } from "./proxy.ts";
 

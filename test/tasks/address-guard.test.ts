@@ -1,7 +1,7 @@
 import { Duplex } from "node:stream";
 import { expect, test } from "vitest";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
-import { sendHttp } from "../../src/tasks/http-send.ts";
+import { sendHttp } from "../../src/tasks/http/send.ts";
 
 /** Nothing here opens a socket or asks a name server: connections are streams in memory with a fixed answer. */
 function fakeNetwork(names = {}, head = "200 OK") {

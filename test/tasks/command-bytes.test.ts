@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
-import { commandExecutor } from "../../src/tasks/command.ts";
+import { commandExecutor } from "../../src/tasks/command/command.ts";
 import { tempFolder } from "../support/folder.ts";
 import { start } from "./context.ts";
 

@@ -6,8 +6,8 @@ import { join } from "node:path";
 import { afterAll, afterEach, describe, expect, test, vi } from "vitest";
 import { parseJson } from "../../src/expressions/json.ts";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
-import { commandExecutor } from "../../src/tasks/command.ts";
-import { processTable, procTable, psTable } from "../../src/tasks/process-table.ts";
+import { commandExecutor } from "../../src/tasks/command/command.ts";
+import { processTable, procTable, psTable } from "../../src/tasks/command/process-table.ts";
 import { start } from "./context.ts";
 
 const workDir = realpathSync(mkdtempSync(join(tmpdir(), "command-test-")));

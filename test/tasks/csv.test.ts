@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { decodeText } from "../../src/expressions/charset.ts";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
-import { commandExecutor } from "../../src/tasks/command.ts";
+import { commandExecutor } from "../../src/tasks/command/command.ts";
 import { readCsv } from "../../src/tasks/csv.ts";
 import { tempFolder } from "../support/folder.ts";
 import { start } from "./context.ts";

@@ -1,12 +1,12 @@
 import { expect, test, vi } from "vitest";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
-import { commandExecutor } from "../../src/tasks/command.ts";
-import { httpExecutor } from "../../src/tasks/http.ts";
-import { sendHttp } from "../../src/tasks/http-send.ts";
+import { commandExecutor } from "../../src/tasks/command/command.ts";
+import { httpExecutor } from "../../src/tasks/http/http.ts";
+import { sendHttp } from "../../src/tasks/http/send.ts";
 import { play } from "../engine/harness.ts";
 import { start } from "./context.ts";
 
-vi.mock("../../src/tasks/http-send.ts");
+vi.mock("../../src/tasks/http/send.ts");
 
 test.each([
   ["", [30_000, 300_000]],

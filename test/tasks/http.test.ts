@@ -6,10 +6,10 @@ import { brotliCompressSync, deflateRawSync, deflateSync, gzipSync } from "node:
 import { expect, onTestFinished, test, vi } from "vitest";
 import { parseJson } from "../../src/expressions/json.ts";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
-import { httpExecutor } from "../../src/tasks/http.ts";
-import { systemNetwork } from "../../src/tasks/http-connection.ts";
-import { retryAfterMs } from "../../src/tasks/http-retry-after.ts";
-import { sendHttp } from "../../src/tasks/http-send.ts";
+import { systemNetwork } from "../../src/tasks/http/connection.ts";
+import { httpExecutor } from "../../src/tasks/http/http.ts";
+import { retryAfterMs } from "../../src/tasks/http/retry-after.ts";
+import { sendHttp } from "../../src/tasks/http/send.ts";
 import { start } from "./context.ts";
 
 const limits = { ...DEFAULT_LIMITS, payloadBytes: 10_000 };

@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { mailExecutor } from "../../src/tasks/mail.ts";
+import { mailExecutor } from "../../src/tasks/mail/mail.ts";
 import { openSmtp } from "../support/smtp.ts";
 import { start } from "./context.ts";
 

@@ -3,7 +3,7 @@ import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { parseJson } from "../../src/expressions/json.ts";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
-import { ScriptRunner, scriptExecutor } from "../../src/tasks/script.ts";
+import { ScriptRunner, scriptExecutor } from "../../src/tasks/script/script.ts";
 import { POOL_SIZE, ThreadPool } from "../../src/tasks/thread-pool.ts";
 import { start } from "./context.ts";
 
@@ -83,7 +83,7 @@ test("a thread that dies fails its job and is replaced", async () => {
 });
 
 test("a busy thread keeps the process alive, and an idle one does not", async () => {
-  const program = `import { scriptExecutor } from ${built("tasks/script.js")};
+  const program = `import { scriptExecutor } from ${built("tasks/script/script.js")};
     const executor = scriptExecutor({ limits: ${JSON.stringify(DEFAULT_LIMITS)} });
     for (const code of ["1", "2"]) console.log((await executor.run({ code, globals: {} }, new AbortController().signal)).output);`;
   const { stdout } = await promisify(execFile)(process.execPath, ["--input-type=module", "-e", program], { env: {} });

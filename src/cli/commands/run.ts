@@ -10,7 +10,7 @@ import { flowExecutors } from "../../server/executors.ts";
 import { runtimeAt } from "../../server/open-runtime.ts";
 import type { RunJson } from "../../service/runs/run-json.ts";
 import { isDatabaseUrl } from "../../store/connect.ts";
-import type { MailSettings } from "../../tasks/mail-send.ts";
+import type { MailSettings } from "../../tasks/mail/send.ts";
 import { isConductorFile } from "../conductor-file.ts";
 import type { StartOptions } from "../confirm.ts";
 import { EXIT, exitCodeOf } from "../exit.ts";

@@ -4,7 +4,7 @@ import type { Limits } from "../../expressions/limits.ts";
 import { dataPaths } from "../../server/data-folder.ts";
 import type { Exposure } from "../../server/gate.ts";
 import { Host } from "../../server/host.ts";
-import type { MailSettings } from "../../tasks/mail-send.ts";
+import type { MailSettings } from "../../tasks/mail/send.ts";
 import { EXIT } from "../exit.ts";
 import { print, printJson } from "../output.ts";
 import { type AccessOptions, openOidc, readSecretsKey, readTls } from "../serve-access.ts";

@@ -4,7 +4,7 @@ import { Coverage, type EdgeCoverage } from "../../flow/testing/coverage.ts";
 import { compare } from "../../flow/testing/expectation.ts";
 import { play, type Stage } from "../../flow/testing/play.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { scriptExecutor } from "../../tasks/script.ts";
+import { scriptExecutor } from "../../tasks/script/script.ts";
 import { EXIT } from "../exit.ts";
 import { loadSuites } from "../local/suites.ts";
 import { oneLine, print, printJson } from "../output.ts";

@@ -3,7 +3,7 @@ import { asNumber, isObject, type Json, type JsonObject, member, parseJson } fro
 import { type Limits, payloadProblem } from "../../expressions/limits.ts";
 import { maskOf } from "../../expressions/mask.ts";
 import { evaluate, loadSandbox } from "../../expressions/sandbox.ts";
-import { StoreUnavailable } from "../../store/store.ts";
+import { StoreUnavailable } from "../../store/faults.ts";
 import type { ConductorDialect } from "../dialect.ts";
 import { scriptRequest } from "../scripts.ts";
 import { act, type Notice } from "./actions.ts";

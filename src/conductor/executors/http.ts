@@ -4,8 +4,8 @@ import { escapedText } from "../../expressions/charset.ts";
 import { asNumber, isObject, type Json, type JsonObject, parseJson, stringifyJson } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import type { Executor } from "../../tasks/executor.ts";
-import { retryAfterMs } from "../../tasks/http-retry-after.ts";
-import type { HttpRequest, HttpResponse } from "../../tasks/http-send.ts";
+import { retryAfterMs } from "../../tasks/http/retry-after.ts";
+import type { HttpRequest, HttpResponse } from "../../tasks/http/send.ts";
 import { javaText } from "../paths/java-text.ts";
 import { asMap } from "../rows/rows.ts";
 
@@ -65,7 +65,7 @@ export function conductorHttpExecutor(limits: Limits): Executor {
       const settings = asMap(asMap(input).http_request ?? input);
       if ((settings.uri ?? null) === null) return { status: "failed", error: "Missing HTTP URI" };
       if ((settings.method ?? null) === null) return { status: "failed", error: "No HTTP method specified" };
-      const { sendHttp } = await import("../../tasks/http-send.ts");
+      const { sendHttp } = await import("../../tasks/http/send.ts");
       const timeouts = {
         connectTimeoutMs: timeoutMs(settings.connectionTimeOut),
         readTimeoutMs: timeoutMs(settings.readTimeOut),

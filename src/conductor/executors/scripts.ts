@@ -2,7 +2,7 @@ import type { Outcome } from "../../engine/run.ts";
 import { type JsonObject, member } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import type { Executor } from "../../tasks/executor.ts";
-import { ScriptRunner } from "../../tasks/script.ts";
+import { ScriptRunner } from "../../tasks/script/script.ts";
 import { POOL_SIZE } from "../../tasks/thread-pool.ts";
 import { asMap } from "../rows/rows.ts";
 import { isJavaScript, scriptRequest } from "../scripts.ts";

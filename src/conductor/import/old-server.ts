@@ -2,7 +2,7 @@ import { request } from "undici";
 import { charsetOf, decodeText, escapedText, NotText } from "../../expressions/charset.ts";
 import { isObject, type Json, member, parseJson, stringifyJson } from "../../expressions/json.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { ownDispatcher } from "../../tasks/http-dispatcher.ts";
+import { ownDispatcher } from "../../tasks/http/dispatcher.ts";
 import { javaText } from "../paths/java-text.ts";
 
 const SILENCE_MS = 60_000;

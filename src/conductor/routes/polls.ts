@@ -2,7 +2,7 @@ import { demandQueue } from "../../access/principal.ts";
 import { isGone } from "../../runtime/http-exchange.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { unseal } from "../../runtime/sealing/unseal.ts";
-import type { Lane } from "../../store/store.ts";
+import type { Lane } from "../../store/run-records.ts";
 import { asMap } from "../rows/rows.ts";
 import { queueName } from "../tasks/worker.ts";
 import { type TaskView, taskView } from "../views/task.ts";

@@ -1,4 +1,4 @@
-import { readMailbox } from "../../tasks/mail-address.ts";
+import { readMailbox } from "../../tasks/mail/address.ts";
 import type { Variable } from "./lines.ts";
 
 const SECRET_WORD = /passw|passphrase|(^|_)pass($|_)|_pwd$|secret|token|credential|key$|webhook/i;

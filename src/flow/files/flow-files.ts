@@ -5,7 +5,7 @@ import { getSystemErrorMap } from "node:util";
 import { decodeFile } from "../../expressions/charset.ts";
 import { type Limits, overLimit } from "../../expressions/limits.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { isStoreFile, StoreFileError } from "../../store/open-files.ts";
+import { isStoreFile, StoreFileError } from "../../store/drivers/open-files.ts";
 import { releaseOf } from "../../tasks/release.ts";
 import type { FlowSource } from "../compile/checked.ts";
 import { readCalendarFiles } from "./calendar-files.ts";

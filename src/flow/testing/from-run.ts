@@ -8,7 +8,7 @@ import { ExactNumber, isObject, type JsonObject, stringifyJson } from "../../exp
 import type { Limits } from "../../expressions/limits.ts";
 import { loadSandbox } from "../../expressions/sandbox.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import type { JournalEntry } from "../../store/store.ts";
+import type { JournalEntry } from "../../store/run-records.ts";
 import type { CheckedFlow } from "../compile/checked.ts";
 import type { FlowGraph, Task } from "../model.ts";
 import { Source } from "../read/source.ts";

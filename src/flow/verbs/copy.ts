@@ -6,7 +6,7 @@ import { type Attempt, CANCELED, type Token } from "../../engine/run.ts";
 import type { Turn } from "../../engine/turn.ts";
 import { about, either, settings, TEXT } from "../../expressions/shapes.ts";
 import { AGENT_NAME, onAgent } from "../../runtime/agents.ts";
-import type { HalfInput } from "../../tasks/copy/executors.ts";
+import type { HalfInput } from "../../tasks/copy/half.ts";
 import type { Field } from "../read/field.ts";
 import type { Context, Verb } from "./verb.ts";
 

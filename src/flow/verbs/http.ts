@@ -2,7 +2,7 @@ import type { Evaluate } from "../../engine/graph.ts";
 import { executorKind } from "../../engine/kinds/queued.ts";
 import type { Json } from "../../expressions/json.ts";
 import { ANYTHING, about, either, mapOf, STRING, settings } from "../../expressions/shapes.ts";
-import { FORM_TYPE } from "../../tasks/http-form.ts";
+import { FORM_TYPE } from "../../tasks/http/form.ts";
 import type { Field } from "../read/field.ts";
 import { combine, eachItem, eachValue, isTemplated, type Values } from "../values/values.ts";
 import type { Verb } from "./verb.ts";

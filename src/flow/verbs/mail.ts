@@ -2,7 +2,7 @@ import type { Evaluate } from "../../engine/graph.ts";
 import { executorKind } from "../../engine/kinds/queued.ts";
 import type { Json } from "../../expressions/json.ts";
 import { about, either, listOf, STRING, settings, TEXT } from "../../expressions/shapes.ts";
-import { MAILBOX_RULE, readMailbox } from "../../tasks/mail-address.ts";
+import { MAILBOX_RULE, readMailbox } from "../../tasks/mail/address.ts";
 import type { Field } from "../read/field.ts";
 import { combine, isTemplated, type Values } from "../values/values.ts";
 import type { Verb } from "./verb.ts";

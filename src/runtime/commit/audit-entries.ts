@@ -1,7 +1,7 @@
 import type { RunEvent } from "../../engine/events.ts";
 import type { RunView } from "../../engine/state.ts";
 import type { AuditEntry } from "../../store/audit.ts";
-import type { Intervention } from "../../store/store.ts";
+import type { Intervention } from "../../store/run-records.ts";
 
 const ACTIONS = new Map([
   ["started", "run.start"],

@@ -4,13 +4,9 @@ import type { Graph } from "../../engine/graph.ts";
 import { CANCELED, hasEnded, type Launch, type Lock, newHead } from "../../engine/run.ts";
 import { Run } from "../../engine/state.ts";
 import type { Json } from "../../expressions/json.ts";
-import {
-  type RunNews,
-  type StoredMessage,
-  StoreUnavailable,
-  type Transaction,
-  type WhenHeld,
-} from "../../store/store.ts";
+import { StoreUnavailable } from "../../store/faults.ts";
+import type { StoredMessage } from "../../store/run-records.ts";
+import type { RunNews, Transaction, WhenHeld } from "../../store/store.ts";
 import type { Definitions } from "../definitions.ts";
 import { Unopened } from "../sealing/masks.ts";
 import { addFirstMasks } from "../sealing/unseal.ts";

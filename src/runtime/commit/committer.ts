@@ -1,6 +1,7 @@
 import type { Secrets } from "../../access/secrets.ts";
 import type { Lock } from "../../engine/run.ts";
-import { LockTimeout, type Store, StoreUnavailable } from "../../store/store.ts";
+import { LockTimeout, StoreUnavailable } from "../../store/faults.ts";
+import type { Store } from "../../store/store.ts";
 import { RunHeld } from "../background.ts";
 import { type Clock, STALL_MS } from "../clock.ts";
 import type { Definitions } from "../definitions.ts";

@@ -4,7 +4,14 @@ import { maskedRecord } from "../../engine/masked.ts";
 import type { Attempt, RunHead } from "../../engine/run.ts";
 import { maskOf } from "../../expressions/mask.ts";
 import type { AuditEntry } from "../../store/audit.ts";
-import type { Intervention, JournalEntry, LogEntry, Revision, RunChanges, StoredMessage } from "../../store/store.ts";
+import type {
+  Intervention,
+  JournalEntry,
+  LogEntry,
+  Revision,
+  RunChanges,
+  StoredMessage,
+} from "../../store/run-records.ts";
 import { maskedEntry, masksFor, Unopened, withMasks } from "../sealing/masks.ts";
 import { type LoadedRun, RunSnapshot } from "../snapshot.ts";
 import { auditEntryFor } from "./audit-entries.ts";

@@ -1,6 +1,7 @@
 import type { CallMessage, RunEvent } from "../../engine/events.ts";
 import type { Caller } from "../../engine/run.ts";
-import type { Store, StoredMessage } from "../../store/store.ts";
+import type { StoredMessage } from "../../store/run-records.ts";
+import type { Store } from "../../store/store.ts";
 import type { Background } from "../background.ts";
 import type { Definitions } from "../definitions.ts";
 import { Refusal } from "../refusal.ts";

@@ -1,6 +1,6 @@
 import { type Limits, overLimit } from "../../expressions/limits.ts";
 import { type Mask, NO_MASK } from "../../expressions/mask.ts";
-import type { LogEntry } from "../../store/store.ts";
+import type { LogEntry } from "../../store/run-records.ts";
 import type { LogStream } from "../../tasks/executor.ts";
 
 const MAX_TAIL_BYTES = 1024 * 1024;

@@ -1,7 +1,7 @@
 // A run's masks are the secrets' texts that its data may hold. They only grow, and are sealed with the run.
 import type { Message } from "../../engine/events.ts";
 import { EVERYTHING, maskOf } from "../../expressions/mask.ts";
-import type { JournalEntry } from "../../store/store.ts";
+import type { JournalEntry } from "../../store/run-records.ts";
 import { Refusal } from "../refusal.ts";
 
 /** Each new one makes the run's mask anew, so a run that makes a new text from a secret for each item would crawl. */

@@ -1,4 +1,4 @@
-import { StoreUnavailable } from "../../store/store.ts";
+import { StoreUnavailable } from "../../store/faults.ts";
 import type { Runtime } from "../runtime.ts";
 
 const DONE = { kind: "upgrade", name: "sealed runs", version: 0 };

@@ -2,7 +2,8 @@
 import type { RunHead } from "../../engine/run.ts";
 import { isObject } from "../../expressions/json.ts";
 import { EVERYTHING, MASKED, type Mask, maskOf, NO_MASK } from "../../expressions/mask.ts";
-import type { LogEntry, Store } from "../../store/store.ts";
+import type { LogEntry } from "../../store/run-records.ts";
+import type { Store } from "../../store/store.ts";
 
 /** The fields of views, on either API, that are users' JSON: their keys and numbers may be secrets too. */
 const PAYLOADS = new Set(["input", "output", "vars", "variables", "inputData", "outputData", "inputParameters"]);

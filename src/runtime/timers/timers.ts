@@ -1,5 +1,6 @@
 import type { Caller } from "../../engine/run.ts";
-import { type Store, StoreUnavailable } from "../../store/store.ts";
+import { StoreUnavailable } from "../../store/faults.ts";
+import type { Store } from "../../store/store.ts";
 import { type Background, HELD_RETRY_MS, RETRY_MS, RunHeld } from "../background.ts";
 import { type Clock, callAt } from "../clock.ts";
 import type { Outages } from "../outages.ts";

@@ -21,7 +21,7 @@ import {
   REPORT,
   RESULT,
 } from "../../service/agents/protocol.ts";
-import type { HalfInput } from "../../tasks/copy/executors.ts";
+import type { HalfInput } from "../../tasks/copy/half.ts";
 import { offerFile } from "../../triggers/file-watch.ts";
 import type { Api, Asked } from "../api.ts";
 import { AGENT_KEY_PREFIX } from "./agents.ts";

@@ -5,7 +5,7 @@ import { findRun, readExistingRun } from "../../service/runs/find.ts";
 import { itemIndex } from "../../service/runs/run-json.ts";
 import { MASKED, TIME } from "../../service/shapes.ts";
 import { timeText } from "../../service/time-text.ts";
-import type { Intervention, JournalEntry } from "../../store/store.ts";
+import type { Intervention, JournalEntry } from "../../store/run-records.ts";
 import type { Api } from "../api.ts";
 
 const ENTRY = z.object({

@@ -4,7 +4,7 @@ import * as z from "zod";
 import type { FlowTriggers } from "../../flow/triggers/flow-triggers.ts";
 import { sendJson } from "../../runtime/http-exchange.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { headerText } from "../../tasks/http-content.ts";
+import { headerText } from "../../tasks/http/content.ts";
 import { readHookBody } from "../../triggers/webhook/body.ts";
 import type { Api } from "../api.ts";
 

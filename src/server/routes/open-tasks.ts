@@ -11,7 +11,7 @@ import type { Runtime } from "../../runtime/runtime.ts";
 import { demandGoing, findRun, withExistingRun } from "../../service/runs/find.ts";
 import { isEach, itemIndex, type RunJson, runJson } from "../../service/runs/run-json.ts";
 import { JSON_OBJECT, JSON_VALUE, NOTE, RUN, TEXTS } from "../../service/shapes.ts";
-import type { Intervention } from "../../store/store.ts";
+import type { Intervention } from "../../store/run-records.ts";
 import type { Api, Asked } from "../api.ts";
 
 const CHOICES_SHOWN = 10;

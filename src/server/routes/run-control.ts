@@ -12,7 +12,7 @@ import { prepareRetry } from "../../service/runs/retry.ts";
 import { loadSequel } from "../../service/runs/retry-sequel.ts";
 import { type RunJson, runJson } from "../../service/runs/run-json.ts";
 import { NOTE, RUN, SEEN_TIME } from "../../service/shapes.ts";
-import type { Intervention } from "../../store/store.ts";
+import type { Intervention } from "../../store/run-records.ts";
 import type { Api, Asked } from "../api.ts";
 
 const DRY_RUN = z.boolean().optional().describe("Only tells what would happen");

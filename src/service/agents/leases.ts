@@ -5,7 +5,7 @@ import { agentOf, holderOf, lostOutcome } from "../../runtime/agents.ts";
 import { Background } from "../../runtime/background.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { unlessUnopened } from "../../runtime/sealing/masks.ts";
-import type { ExecutingAttempt } from "../../store/store.ts";
+import type { ExecutingAttempt } from "../../store/run-records.ts";
 
 const LONGEST_REST_MS = 5000;
 

@@ -3,29 +3,14 @@ import { resolve } from "node:path";
 import type { Outcome } from "../../engine/run.ts";
 import type { Json } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
-import type { Executor, ExecutorContext } from "../executor.ts";
-import { inRelease, type Release } from "../release.ts";
+import type { Executor } from "../executor.ts";
+import { inRelease } from "../release.ts";
 import { RunFolders } from "../run-folders.ts";
+import type { Half, HalfInput, Pipes } from "./half.ts";
 
 /** Few enough that their buffers stay small together. */
 export const COPY_SLOTS = 32;
 const MAX_PIECE_BYTES = 384 * 1024;
-
-/** Carries numbered pieces from a copy's sender to its receiver. Each call waits until it is done or aborted. */
-export interface Pipes {
-  put(pipe: string, n: number, body: string, signal: AbortSignal): Promise<void>;
-  take(pipe: string, n: number, signal: AbortSignal): Promise<string>;
-}
-
-/** What each half is given. `name` is the last part of the source's path, for a copy into a folder. */
-export type HalfInput = { pipe: string; path: string; name: string; release?: Release };
-
-export interface Half extends HalfInput {
-  pipes: Pipes;
-  pieceBytes: number;
-  signal: AbortSignal;
-  keep: ExecutorContext["keep"];
-}
 
 type Options = { workDir: string; limits: Limits; pipes: Pipes };
 

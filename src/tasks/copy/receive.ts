@@ -4,8 +4,8 @@ import { lstat, mkdir, open, readdir, rename, rm, stat } from "node:fs/promises"
 import { dirname, join } from "node:path";
 import { type ReadEntry, UnpackSync } from "tar";
 import type { Json } from "../../expressions/json.ts";
-import { isStoreFile, StoreFileError } from "../../store/open-files.ts";
-import type { Half } from "./executors.ts";
+import { isStoreFile, StoreFileError } from "../../store/drivers/open-files.ts";
+import type { Half } from "./half.ts";
 import { type Link, makeLinks } from "./links.ts";
 import { DRAFT, END } from "./send.ts";
 

@@ -4,8 +4,8 @@ import { realpath } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { Pack, type ReadEntry } from "tar";
 import type { Json } from "../../expressions/json.ts";
-import { isStoreFile, StoreFileError } from "../../store/open-files.ts";
-import type { Half } from "./executors.ts";
+import { isStoreFile, StoreFileError } from "../../store/drivers/open-files.ts";
+import type { Half } from "./half.ts";
 
 /** The last piece is this and the checksum. No other can be taken for it, since base64 never begins with its padding. */
 export const END = "=";

@@ -6,9 +6,9 @@ import mysql, {
   type TypeCast,
 } from "mysql2";
 import { type Json, numberFromText, parseJson } from "../../expressions/json.ts";
-import { whileConnecting } from "../../store/dialing.ts";
-import { connectToMysql, hangUp, SESSION_NAME, socketOf } from "../../store/mysql-client.ts";
-import { readMysqlUrl } from "../../store/mysql-url.ts";
+import { whileConnecting } from "../../store/drivers/dialing.ts";
+import { connectToMysql, hangUp, SESSION_NAME, socketOf } from "../../store/drivers/mysql/client.ts";
+import { readMysqlUrl } from "../../store/drivers/mysql/url.ts";
 import { plainValue, type Rows, textOf } from "./rows.ts";
 import { CONNECT_TIMEOUT_MS, type Parameter, parameterOf, type Session } from "./session.ts";
 

@@ -1,8 +1,8 @@
 import type pg from "pg";
 import type { Json } from "../../expressions/json.ts";
-import { whileConnecting } from "../../store/dialing.ts";
-import { cancelQuery, connectToPostgres, hangUp, socketOf, WATCH_CLIENT } from "../../store/postgres-client.ts";
-import { readPostgresUrl } from "../../store/postgres-url.ts";
+import { whileConnecting } from "../../store/drivers/dialing.ts";
+import { cancelQuery, connectToPostgres, hangUp, socketOf, WATCH_CLIENT } from "../../store/drivers/postgres/client.ts";
+import { readPostgresUrl } from "../../store/drivers/postgres/url.ts";
 import { type ArrayType, readValue, writeValue } from "./postgres-values.ts";
 import { type Rows, textOf } from "./rows.ts";
 import { CONNECT_TIMEOUT_MS, type Session } from "./session.ts";

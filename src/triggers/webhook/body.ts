@@ -3,7 +3,7 @@ import { charsetOf, decodeText } from "../../expressions/charset.ts";
 import { type Json, type JsonObject, parseJson } from "../../expressions/json.ts";
 import { type Limits, payloadProblem } from "../../expressions/limits.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { contentText, decompress, percentDecode } from "../../tasks/http-content.ts";
+import { contentText, decompress, percentDecode } from "../../tasks/http/content.ts";
 
 const SUBJECT = "The request's body";
 

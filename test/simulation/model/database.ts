@@ -1,4 +1,4 @@
-import { StoreUnavailable } from "../../../src/store/store.ts";
+import { StoreUnavailable } from "../../../src/store/faults.ts";
 
 const LOCK_TIMEOUT_MS = 5000;
 const LOCK_TIMEOUT = new StoreUnavailable("A row was held for too long");

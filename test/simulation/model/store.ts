@@ -1,5 +1,5 @@
+import { StoreUnavailable } from "../../../src/store/faults.ts";
 import { lockStage } from "../../../src/store/rows.ts";
-import { StoreUnavailable } from "../../../src/store/store.ts";
 import { Conflict } from "./database.ts";
 import { callerOf, compare, ModelTransaction, newsOf, queueOf, scan, sortedCatalog } from "./transaction.ts";
 

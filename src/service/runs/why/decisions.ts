@@ -2,7 +2,7 @@ import { type Choice, readCrossing } from "../../../engine/explainer.ts";
 import { attemptId } from "../../../engine/ids.ts";
 import { type Attempt, hasEnded } from "../../../engine/run.ts";
 import type { RunSnapshot } from "../../../runtime/snapshot.ts";
-import type { JournalEntry } from "../../../store/store.ts";
+import type { JournalEntry } from "../../../store/run-records.ts";
 import { timeText } from "../../time-text.ts";
 import type { Decision } from "./shape.ts";
 

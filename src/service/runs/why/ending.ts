@@ -1,7 +1,7 @@
 import { CLEANUP } from "../../../engine/cleanup.ts";
 import { type Attempt, ROOT_TOKEN } from "../../../engine/run.ts";
 import type { Run } from "../../../engine/state.ts";
-import type { JournalEntry } from "../../../store/store.ts";
+import type { JournalEntry } from "../../../store/run-records.ts";
 import { brief, counted } from "./wording.ts";
 
 const TASKS_NAMED = 5;

@@ -1,12 +1,12 @@
 import { LRUCache } from "lru-cache";
 import pg from "pg";
-import { type Database, onConflictUpdate, type SqlParameter, type Table } from "./database.ts";
-import { postgresFault, sorted } from "./faults.ts";
-import { CONNECT_TIMEOUT_MS, DEAD_CLIENT_SECONDS, type Link } from "./pool.ts";
-import { inStatements, pooledDatabase } from "./pooled.ts";
-import { PostgresBus } from "./postgres-bus.ts";
-import { connectToPostgres, hangUp, socketOf, WATCH_CLIENT } from "./postgres-client.ts";
-import { readPostgresUrl } from "./postgres-url.ts";
+import { type Database, onConflictUpdate, type SqlParameter, type Table } from "../../database.ts";
+import { postgresFault, sorted } from "../../faults.ts";
+import { CONNECT_TIMEOUT_MS, DEAD_CLIENT_SECONDS, type Link } from "../pool.ts";
+import { inStatements, pooledDatabase } from "../pooled.ts";
+import { PostgresBus } from "./bus.ts";
+import { connectToPostgres, hangUp, socketOf, WATCH_CLIENT } from "./client.ts";
+import { readPostgresUrl } from "./url.ts";
 
 const MIGRATION_LOCK = 0x6261746f6e;
 /** Search makes statements without end, so only the first ones seen are kept prepared. */

@@ -1,12 +1,12 @@
 import { createTransport, type Transporter } from "nodemailer";
 import { encodeWord } from "nodemailer/lib/mime-funcs";
-import type { Outcome } from "../engine/run.ts";
-import type { Json } from "../expressions/json.ts";
-import { isWellFormed } from "../store/connect.ts";
-import { describeDriverError } from "./driver-error.ts";
-import { inputText } from "./input-text.ts";
-import { isLoopback } from "./loopback.ts";
-import { MAILBOX_RULE, readMailbox } from "./mail-address.ts";
+import type { Outcome } from "../../engine/run.ts";
+import type { Json } from "../../expressions/json.ts";
+import { isWellFormed } from "../../store/connect.ts";
+import { describeDriverError } from "../driver-error.ts";
+import { inputText } from "../input-text.ts";
+import { isLoopback } from "../loopback.ts";
+import { MAILBOX_RULE, readMailbox } from "./address.ts";
 
 export type MailInput = { to: Json; cc?: Json; from?: string; subject: string; text: string };
 

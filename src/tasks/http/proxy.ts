@@ -1,5 +1,5 @@
 import { BlockList, isIP } from "node:net";
-import { isLoopback } from "./loopback.ts";
+import { isLoopback } from "../loopback.ts";
 
 /** Gives the proxy that a request goes through, if any. */
 export type ProxyChoice = (target: URL) => HttpProxy | undefined;

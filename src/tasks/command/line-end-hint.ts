@@ -1,9 +1,9 @@
 import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
 import { resolve } from "node:path";
-import type { Json } from "../expressions/json.ts";
-import { isStoreFile } from "../store/open-files.ts";
-import { inputText } from "./input-text.ts";
+import type { Json } from "../../expressions/json.ts";
+import { isStoreFile } from "../../store/drivers/open-files.ts";
+import { inputText } from "../input-text.ts";
 
 const FIRST_LINE_BYTES = 256;
 

@@ -1,11 +1,11 @@
-import type { Outcome } from "../engine/run.ts";
-import { isObject, type Json, type JsonObject, parseJson } from "../expressions/json.ts";
-import { type Limits, payloadProblem } from "../expressions/limits.ts";
-import type { Executor } from "./executor.ts";
-import { encodeForm, FORM_TYPE } from "./http-form.ts";
-import { retryAfterMs } from "./http-retry-after.ts";
-import type { HttpRequest, HttpResponse } from "./http-send.ts";
-import { inputText } from "./input-text.ts";
+import type { Outcome } from "../../engine/run.ts";
+import { isObject, type Json, type JsonObject, parseJson } from "../../expressions/json.ts";
+import { type Limits, payloadProblem } from "../../expressions/limits.ts";
+import type { Executor } from "../executor.ts";
+import { inputText } from "../input-text.ts";
+import { encodeForm, FORM_TYPE } from "./form.ts";
+import { retryAfterMs } from "./retry-after.ts";
+import type { HttpRequest, HttpResponse } from "./send.ts";
 
 type HttpInput = {
   url: string;
@@ -25,7 +25,7 @@ export function httpExecutor({ limits }: { limits: Limits }): Executor {
     slots: limits.httpSlots,
     repeatable: false,
     async run(input, signal) {
-      const { sendHttp } = await import("./http-send.ts");
+      const { sendHttp } = await import("./send.ts");
       const timeouts = (input as HttpInput).hasTimeout ? undefined : DEFAULT_TIMEOUTS;
       try {
         return outcomeOf(await sendHttp(requestOf(input as HttpInput), { limits, signal, ...timeouts }), limits);

@@ -1,8 +1,8 @@
 import { readFile, stat } from "node:fs/promises";
-import { decodeText, NotText } from "../expressions/charset.ts";
-import { type Json, parseJson } from "../expressions/json.ts";
-import { type Limits, overLimit, payloadProblem } from "../expressions/limits.ts";
-import { isStoreFile, StoreFileError } from "../store/open-files.ts";
+import { decodeText, NotText } from "../../expressions/charset.ts";
+import { type Json, parseJson } from "../../expressions/json.ts";
+import { type Limits, overLimit, payloadProblem } from "../../expressions/limits.ts";
+import { isStoreFile, StoreFileError } from "../../store/drivers/open-files.ts";
 
 export type Parse = "text" | "lines" | "json" | "csv";
 
@@ -55,7 +55,7 @@ export class CommandOutput {
     this.refuseOverLimit(this.stdoutBytes);
     const stdout = decodeText(Buffer.concat(this.stdout), STDOUT);
     if (this.parse === "json") return readJson(stdout, STDOUT);
-    if (this.parse === "csv") return (await import("./csv.ts")).readCsv(stdout, this.limits);
+    if (this.parse === "csv") return (await import("../csv.ts")).readCsv(stdout, this.limits);
     const text = stdout.replace(/\r?\n$/, "");
     if (this.parse === "text") return text;
     return stdout === "" ? [] : text.split(/\r?\n/);

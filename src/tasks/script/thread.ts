@@ -1,8 +1,8 @@
 import { workerData } from "node:worker_threads";
-import { type JsonObject, parseJson, stringifyJson } from "../expressions/json.ts";
-import { type Limits, payloadProblem } from "../expressions/limits.ts";
-import { evaluateUntimed, loadSandbox, ScriptError } from "../expressions/sandbox.ts";
-import { serveJobs } from "./thread-pool.ts";
+import { type JsonObject, parseJson, stringifyJson } from "../../expressions/json.ts";
+import { type Limits, payloadProblem } from "../../expressions/limits.ts";
+import { evaluateUntimed, loadSandbox, ScriptError } from "../../expressions/sandbox.ts";
+import { serveJobs } from "../thread-pool.ts";
 
 /** JSON crosses threads as text, since a structured clone would strip an ExactNumber of its class. */
 export type ScriptReply = { json: string | undefined } | { error: string; limit: boolean };

@@ -1,7 +1,7 @@
 import { Agent, type RequestOptions } from "node:https";
 import { isIPv6 } from "node:net";
 import type { Duplex } from "node:stream";
-import { openOwnTunnel } from "./http-connection.ts";
+import { openOwnTunnel } from "./connection.ts";
 
 /** As long as Node's own agent keeps an idle connection. */
 const IDLE_MS = 5000;

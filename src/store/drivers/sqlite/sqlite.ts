@@ -2,12 +2,11 @@ import { realpathSync } from "node:fs";
 import { dirname } from "node:path";
 import Sqlite from "better-sqlite3";
 import { LRUCache } from "lru-cache";
-import { type Connection, type Database, onConflictUpdate, type SqlParameter, type Table } from "./database.ts";
+import { type Connection, type Database, onConflictUpdate, type SqlParameter, type Table } from "../../database.ts";
+import { StoreUnavailable, sorted, sqliteFault } from "../../faults.ts";
+import { protectStoreFiles } from "../open-files.ts";
+import { WatchedConnection } from "../watched-connection.ts";
 import { diskTrouble } from "./disk.ts";
-import { sorted, sqliteFault } from "./faults.ts";
-import { protectStoreFiles } from "./open-files.ts";
-import { StoreUnavailable } from "./store.ts";
-import { WatchedConnection } from "./watched-connection.ts";
 
 const ROOM_CHECK_MS = 1000;
 

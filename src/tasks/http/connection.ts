@@ -6,8 +6,8 @@ import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect as connectTls } from "node:tls";
 import { isMetadataName, isRefusedAddress } from "./address-guard.ts";
-import { percentDecode } from "./http-content.ts";
-import { bareHost, type HttpProxy, portOf, tunnelFor } from "./http-proxy.ts";
+import { percentDecode } from "./content.ts";
+import { bareHost, type HttpProxy, portOf, tunnelFor } from "./proxy.ts";
 
 /** Behind a proxy, the name server often never answers for outside names. */
 const PROXIED_LOOKUP_MS = 1000;

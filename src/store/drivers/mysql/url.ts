@@ -1,4 +1,4 @@
-import { oneOf, portFrom, refuseUrl, splitUrl } from "./url.ts";
+import { oneOf, portFrom, refuseUrl, splitUrl } from "../url.ts";
 
 const OPTIONS = ["ssl-mode", "ssl-ca", "ssl-cert", "ssl-key", "socket", "allowPublicKeyRetrieval"];
 const MODES = ["DISABLED", "PREFERRED", "REQUIRED", "VERIFY_CA", "VERIFY_IDENTITY"] as const;

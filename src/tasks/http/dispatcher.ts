@@ -1,6 +1,6 @@
 import type { Socket } from "node:net";
 import { Agent, buildConnector } from "undici";
-import { openOwnTunnel } from "./http-connection.ts";
+import { openOwnTunnel } from "./connection.ts";
 
 /** For Baton's own calls with undici. They keep their connections, and heed `HTTPS_PROXY` as the command line does. */
 export function ownDispatcher(options?: Agent.Options): Agent {

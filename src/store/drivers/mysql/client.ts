@@ -1,8 +1,8 @@
 import { connect, type Socket } from "node:net";
 import mysql, { type Connection, type ConnectionOptions, type SslOptions } from "mysql2";
-import { type Dialing, KEEP_ALIVE_MS, whileConnecting } from "./dialing.ts";
-import type { MysqlSettings } from "./mysql-url.ts";
-import { readAuthorities, readTlsFile } from "./tls-files.ts";
+import { type Dialing, KEEP_ALIVE_MS, whileConnecting } from "../dialing.ts";
+import { readAuthorities, readTlsFile } from "../tls-files.ts";
+import type { MysqlSettings } from "./url.ts";
 
 /**
  * Names a row of `information_schema.processlist`. Its id would not do: behind a balancer, or after a restart, another

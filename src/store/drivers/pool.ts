@@ -1,6 +1,6 @@
 import type { Socket } from "node:net";
-import type { Connection } from "./database.ts";
-import { PassingFault } from "./faults.ts";
+import type { Connection } from "../database.ts";
+import { PassingFault } from "../faults.ts";
 
 const SIZE = 6;
 export const CONNECT_TIMEOUT_MS = 5000;

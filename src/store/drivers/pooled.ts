@@ -1,9 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Connection, Database, SqlValue, Table } from "./database.ts";
-import { PassingFault } from "./faults.ts";
+import type { Connection, Database, SqlValue, Table } from "../database.ts";
+import { LockTimeout, PassingFault, StoreUnavailable } from "../faults.ts";
 import { type Link, Pool, type Session } from "./pool.ts";
-import { LockTimeout, StoreUnavailable } from "./store.ts";
 import { WatchedConnection } from "./watched-connection.ts";
 
 const TRIES = 8;

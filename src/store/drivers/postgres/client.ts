@@ -2,9 +2,9 @@ import { once } from "node:events";
 import type { Socket } from "node:net";
 import { type ConnectionOptions, checkServerIdentity } from "node:tls";
 import pg from "pg";
-import { type Dialing, KEEP_ALIVE_MS, whileConnecting } from "./dialing.ts";
-import type { PostgresHost, PostgresSettings, Role } from "./postgres-url.ts";
-import { readAuthorities, readTlsFile } from "./tls-files.ts";
+import { type Dialing, KEEP_ALIVE_MS, whileConnecting } from "../dialing.ts";
+import { readAuthorities, readTlsFile } from "../tls-files.ts";
+import type { PostgresHost, PostgresSettings, Role } from "./url.ts";
 
 /** Whether each try of a host uses TLS. */
 const TRIES = { disable: [false], allow: [false, true], prefer: [true, false] };

@@ -1,8 +1,8 @@
 import type pg from "pg";
-import type { Bus } from "./database.ts";
-import { CONNECT_TIMEOUT_MS } from "./pool.ts";
-import { connectToPostgres, hangUp, WATCH_CLIENT } from "./postgres-client.ts";
-import type { PostgresSettings } from "./postgres-url.ts";
+import type { Bus } from "../../database.ts";
+import { CONNECT_TIMEOUT_MS } from "../pool.ts";
+import { connectToPostgres, hangUp, WATCH_CLIENT } from "./client.ts";
+import type { PostgresSettings } from "./url.ts";
 
 const CHANNEL = "baton";
 const TICK_MS = 1000;

@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import type { Readable } from "node:stream";
-import { escapedStream } from "../expressions/charset.ts";
-import type { ExecutorContext, LogStream } from "./executor.ts";
+import { escapedStream } from "../../expressions/charset.ts";
+import type { ExecutorContext, LogStream } from "../executor.ts";
 
 // What a command wrote before it exited is in the kernel's buffer, which is far smaller than this and read at once.
 // Whatever comes beyond these bounds is from a process that it left in the background.

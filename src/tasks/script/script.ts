@@ -1,9 +1,9 @@
 import { createRequire } from "node:module";
-import { type Json, parseJson, stringifyJson } from "../expressions/json.ts";
-import { type Limits, overLimit } from "../expressions/limits.ts";
-import type { Executor } from "./executor.ts";
-import type { ScriptReply } from "./script-thread.ts";
-import { POOL_SIZE, ThreadPool } from "./thread-pool.ts";
+import { type Json, parseJson, stringifyJson } from "../../expressions/json.ts";
+import { type Limits, overLimit } from "../../expressions/limits.ts";
+import type { Executor } from "../executor.ts";
+import { POOL_SIZE, ThreadPool } from "../thread-pool.ts";
+import type { ScriptReply } from "./thread.ts";
 
 /** `limit` is true when time, memory or stack ran out. */
 type ScriptResult =

@@ -1,11 +1,10 @@
 import type { Connection as Client } from "mysql2/promise";
-import type { Connection, Database, SqlParameter, Table } from "./database.ts";
-import { mysqlFault, sorted } from "./faults.ts";
-import { connectToMysql, hangUp, SESSION_NAME, socketOf } from "./mysql-client.ts";
-import { readMysqlUrl } from "./mysql-url.ts";
-import { CONNECT_TIMEOUT_MS, DEAD_CLIENT_SECONDS, type Link } from "./pool.ts";
-import { inStatements, pooledDatabase } from "./pooled.ts";
-import { StoreUnavailable } from "./store.ts";
+import type { Connection, Database, SqlParameter, Table } from "../../database.ts";
+import { mysqlFault, StoreUnavailable, sorted } from "../../faults.ts";
+import { CONNECT_TIMEOUT_MS, DEAD_CLIENT_SECONDS, type Link } from "../pool.ts";
+import { inStatements, pooledDatabase } from "../pooled.ts";
+import { connectToMysql, hangUp, SESSION_NAME, socketOf } from "./client.ts";
+import { readMysqlUrl } from "./url.ts";
 
 const BINARY = "CHARACTER SET utf8mb4 COLLATE utf8mb4_bin";
 

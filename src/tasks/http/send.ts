@@ -1,10 +1,10 @@
 import { type ClientRequest, request as httpRequest, type IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
 import type { Duplex } from "node:stream";
-import { type Limits, overLimit } from "../expressions/limits.ts";
-import { connectGuarded, connectThrough, guardProxied, loginHeader, type Network } from "./http-connection.ts";
-import { contentText, decompress, headerText } from "./http-content.ts";
-import { type HttpProxy, type ProxyChoice, proxyFor } from "./http-proxy.ts";
+import { type Limits, overLimit } from "../../expressions/limits.ts";
+import { connectGuarded, connectThrough, guardProxied, loginHeader, type Network } from "./connection.ts";
+import { contentText, decompress, headerText } from "./content.ts";
+import { type HttpProxy, type ProxyChoice, proxyFor } from "./proxy.ts";
 
 type Header = [name: string, value: string];
 

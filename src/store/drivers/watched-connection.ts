@@ -1,4 +1,4 @@
-import type { Connection, SqlParameter, SqlValue, Table } from "./database.ts";
+import type { Connection, SqlParameter, SqlValue, Table } from "../database.ts";
 
 /**
  * Nothing is sent after a statement has failed, even if the work catches the error. The transaction may be over by then:

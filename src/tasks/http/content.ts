@@ -1,8 +1,8 @@
 import { isUtf8 } from "node:buffer";
 import { promisify } from "node:util";
 import { brotliDecompress, inflateRaw, unzip } from "node:zlib";
-import { charsetOf, decodeText } from "../expressions/charset.ts";
-import { type Limits, overLimit } from "../expressions/limits.ts";
+import { charsetOf, decodeText } from "../../expressions/charset.ts";
+import { type Limits, overLimit } from "../../expressions/limits.ts";
 
 // What arrives over HTTP, be it a task's response or a webhook's request.
 

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { oneOf, portFrom, refuseUrl, splitUrl } from "./url.ts";
+import { oneOf, portFrom, refuseUrl, splitUrl } from "../url.ts";
 
 /** Each parameter, and the variable that libpq reads when the URL leaves it out. */
 const VARIABLES = {

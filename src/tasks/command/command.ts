@@ -4,14 +4,16 @@ import { mkdtemp, rm, stat, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { isAbsolute, join, resolve } from "node:path";
 import type { Readable, Writable } from "node:stream";
-import type { Outcome } from "../engine/run.ts";
-import { asNumber, type Json, type JsonObject } from "../expressions/json.ts";
-import type { Limits } from "../expressions/limits.ts";
-import { CommandOutput, type Parse } from "./command-output.ts";
-import { forward, LastLine } from "./command-streams.ts";
-import type { Executor, ExecutorContext } from "./executor.ts";
-import { inputText } from "./input-text.ts";
+import type { Outcome } from "../../engine/run.ts";
+import { asNumber, type Json, type JsonObject } from "../../expressions/json.ts";
+import type { Limits } from "../../expressions/limits.ts";
+import type { Executor, ExecutorContext } from "../executor.ts";
+import { inputText } from "../input-text.ts";
+import { inRelease, type Release } from "../release.ts";
+import { onceThereIsRoom } from "../room.ts";
+import { RunFolders } from "../run-folders.ts";
 import { lineEndHint } from "./line-end-hint.ts";
+import { CommandOutput, type Parse } from "./output.ts";
 import {
   endGroup,
   type GroupIdentity,
@@ -22,9 +24,7 @@ import {
   type ProcessIdentity,
 } from "./process-group.ts";
 import { processTable } from "./process-table.ts";
-import { inRelease, type Release } from "./release.ts";
-import { onceThereIsRoom } from "./room.ts";
-import { RunFolders } from "./run-folders.ts";
+import { forward, LastLine } from "./streams.ts";
 
 type CommandInput = {
   run: string | Json[];

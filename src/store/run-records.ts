@@ -1,0 +1,68 @@
+import type { Crossing, Message, RunEvent } from "../engine/events.ts";
+import type { AttemptLabels, RunLabels } from "../engine/graph.ts";
+import type { Attempt, Caller, RunHead } from "../engine/run.ts";
+
+/** Who may claim a queued attempt: any worker, a worker with a key, or a server's executor. */
+export type Lane = "open" | "guarded" | "executor";
+
+export interface StoredMessage extends Message {
+  /** Sorts in order of sending. */
+  id: string;
+  /** Those of its sender's masks that go with it. */
+  masks?: string[];
+  /** It is sealed with a key that this server lacks, and only its body's type is known. */
+  unopened?: true;
+}
+
+export interface LogEntry {
+  attempt: number;
+  at: number;
+  stream: "stdout" | "stderr" | "worker" | "baton";
+  text: string;
+  /** From an agent: its claim, and its count of what it has sent. */
+  batch?: [claims: number, batch: number];
+}
+
+/** What an operator meant by an event, for the run's history. */
+export interface Intervention {
+  action: string;
+  attempt?: number;
+  /** The lock that it broke. */
+  lock?: string;
+  note?: string;
+}
+
+/** Payloads are not repeated here: the attempts have them. */
+export interface JournalEntry {
+  type: RunEvent["type"];
+  at: number;
+  attempt?: number;
+  by?: string;
+  intervention?: Intervention;
+  crossings?: Crossing[];
+}
+
+/** `before` is what is stored now, so that a payload that has not changed is not written again. */
+export interface Revision<T, Labels = unknown> {
+  before: T | undefined;
+  after: T;
+  labels?: Labels;
+}
+
+export interface RunChanges {
+  /** One more than the stored version. */
+  version: number;
+  /** Counting the new entries. */
+  logCount: number;
+  head: Revision<RunHead, RunLabels>;
+  attempts: Revision<Attempt, AttemptLabels>[];
+  /** The attempts to delete. */
+  forgotten: number[];
+  journal: JournalEntry[];
+  logs: LogEntry[];
+  messages: StoredMessage[];
+}
+
+export interface ExecutingAttempt extends Caller {
+  server: string;
+}
