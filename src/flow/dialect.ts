@@ -11,7 +11,7 @@ import { loadSandbox } from "../expressions/sandbox.ts";
 import { advice } from "../expressions/suggest.ts";
 import { enrolledAgents } from "../runtime/agents.ts";
 import type { Diagram } from "../runtime/diagram.ts";
-import type { Dialect } from "../runtime/dialect.ts";
+import type { Dialect, StartByName } from "../runtime/dialect.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { RunSnapshot } from "../runtime/snapshot.ts";
@@ -25,7 +25,7 @@ import { retryRisk } from "./control/retry-risk.ts";
 import { flowDiagram, flowNodeId } from "./diagram.ts";
 import type { FlowGraph } from "./model.ts";
 import { flowRepository } from "./repository.ts";
-import { prepareStart, type StartRequest } from "./start.ts";
+import { prepareStart, type StartRequest, Unconfirmed } from "./start.ts";
 import type { Ending, FlowTriggers } from "./triggers/flow-triggers.ts";
 import type { TriggerKind } from "./triggers.ts";
 import { LOCAL_STARTER } from "./verbs/approval.ts";
@@ -137,6 +137,13 @@ export class FlowDialect implements Dialect {
     if (call.extra?.delivery) return deliveryLaunch(this.runtime, FLOW, call.extra.delivery as Delivery);
     const saved = this.findCalled ? await this.draft(await this.findCalled(call.flow)) : await this.find(call.flow);
     return { ...(await this.launchSaved(saved, call, "workflow")), extra: call.extra };
+  }
+
+  async launchByName(request: StartByName): Promise<Launch> {
+    const saved = await this.find(request.flow);
+    const launch = await this.launchSaved(saved, request, "manual");
+    if (saved.triggers[launch.trigger]?.confirm && !request.confirmed) throw new Unconfirmed(launch.trigger);
+    return launch;
   }
 
   async launchSaved(saved: SavedFlow, request: StartRequest, kind: TriggerKind): Promise<Launch> {

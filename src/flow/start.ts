@@ -16,6 +16,15 @@ export interface StartRequest {
   fired?: Fired;
 }
 
+export class Unconfirmed extends Refusal {
+  readonly trigger: string;
+
+  constructor(trigger: string) {
+    super("conflict", `The trigger "${trigger}" asks first. Send "confirmed": true to start it.`);
+    this.trigger = trigger;
+  }
+}
+
 /** Settles the trigger and inputs of a run, or refuses the request. Load the sandbox first, if the flow needs it. */
 export function prepareStart(
   flow: Flow,

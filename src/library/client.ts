@@ -4,7 +4,7 @@ import { FLOW_NAME } from "../catalog/flow-name.ts";
 import { LONG_WAIT_MS, runPath } from "../client/http.ts";
 import { parseAttemptId } from "../engine/ids.ts";
 import { hasEnded } from "../engine/run.ts";
-import type { LogPage } from "../server/routes/logs.ts";
+import type { LogPage } from "../service/runs/logs.ts";
 import { Connection, closed } from "./connection.ts";
 import { BatonError } from "./errors.ts";
 import type { Transport } from "./transport.ts";

@@ -34,6 +34,7 @@ export interface StartByName {
   /** Inputs as they were typed. */
   textInput?: Record<string, string>;
   once?: string;
+  confirmed?: boolean;
 }
 
 /** What checking an unsaved text found. Lines and columns count from 1. */
@@ -66,7 +67,7 @@ export interface Dialect {
   /** Finds the flow that a task asks for, or throws a Refusal. */
   launch(call: Call): Promise<Launch>;
   /** What a person asks for by the name of a definition in its repository. Throws a Refusal. */
-  launchByName?(request: StartByName): Promise<Launch>;
+  launchByName(request: StartByName): Promise<Launch>;
   /** What one of its triggers starts for a time or a file. Throws a Refusal if that is nothing. */
   fire?(trigger: Trigger, occasion: Occasion): Promise<Launch>;
   /** The command that retries one of its ended runs. Throws a Refusal if there is nothing to retry. */

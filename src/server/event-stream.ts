@@ -1,4 +1,5 @@
 import type { ServerResponse } from "node:http";
+import type { Viewer } from "../service/runs/picture/follow.ts";
 
 /** How often it asks whether to go on, while there is nothing to write or the reader is behind. */
 const CHECK_MS = 1000;
@@ -6,7 +7,7 @@ const CHECK_MS = 1000;
 const BEAT_MS = 5000;
 
 /** Server-sent events to one reader. It holds one event at a time, so a slow reader gets fewer and costs no more. */
-export class EventStream {
+export class EventStream implements Viewer {
   private readonly response: ServerResponse;
   private readonly mayGoOn: () => boolean;
   private wroteAt = 0;
@@ -27,13 +28,11 @@ export class EventStream {
     return !this.response.destroyed && this.mayGoOn();
   }
 
-  /** Resolves once the reader has room for another. */
   async send(data: unknown): Promise<void> {
     if (this.isOpen) this.write(`data: ${JSON.stringify(data)}\n\n`);
     await this.waitUntil(() => !this.response.writableNeedDrain);
   }
 
-  /** Resolves when the promise settles, or sooner if the stream is over. */
   async waitFor(promise: Promise<unknown>): Promise<void> {
     let isSettled = false;
     const settle = (): void => {

@@ -8,6 +8,7 @@ import { mountConductor } from "../conductor/routes/mount.ts";
 import { overLimit } from "../expressions/limits.ts";
 import { InvalidFlow } from "../flow/compile/checked.ts";
 import type { FlowDialect } from "../flow/dialect.ts";
+import { Unconfirmed } from "../flow/start.ts";
 import { decodeRequests, describeError, sendJson } from "../runtime/http-exchange.ts";
 import type { Log } from "../runtime/log.ts";
 import { Refusal } from "../runtime/refusal.ts";
@@ -15,33 +16,25 @@ import type { Runtime } from "../runtime/runtime.ts";
 import { Assignments } from "../service/agents/assignments.ts";
 import { Leases } from "../service/agents/leases.ts";
 import type { Needs } from "../service/needs.ts";
+import { upcomingRoute } from "../service/triggers/upcoming.ts";
 import { Api } from "./api.ts";
 import { type Exposure, Gate } from "./gate.ts";
 import { boundBodies } from "./overload.ts";
-import { activityRoutes } from "./routes/activity.ts";
 import { administrationRoutes } from "./routes/administration.ts";
 import { agentWorkRoutes } from "./routes/agent-work.ts";
 import { agentRoutes } from "./routes/agents.ts";
-import { approvalRoutes } from "./routes/approvals.ts";
 import { auditRoutes } from "./routes/audit.ts";
 import { consoleFiles } from "./routes/console.ts";
+import { definitionRoutes } from "./routes/definitions.ts";
 import { draftRoutes } from "./routes/drafts.ts";
-import { explainRoutes } from "./routes/explain.ts";
-import { failureRoutes } from "./routes/failures.ts";
 import { flowVersionRoutes } from "./routes/flow-versions.ts";
 import { flowRoutes } from "./routes/flows.ts";
 import { healthRoutes } from "./routes/health.ts";
-import { historyRoutes } from "./routes/history.ts";
 import { hookRoutes } from "./routes/hooks.ts";
 import { keyRoutes } from "./routes/keys.ts";
-import { lockRoutes } from "./routes/locks.ts";
-import { logRoutes } from "./routes/logs.ts";
-import { openTaskRoutes } from "./routes/open-tasks.ts";
 import { openApiRoute } from "./routes/openapi.ts";
 import { queueRoutes } from "./routes/queues.ts";
-import { runControlRoutes } from "./routes/run-control.ts";
-import { runPictureRoutes } from "./routes/run-picture.ts";
-import { runRoutes, Unconfirmed } from "./routes/runs.ts";
+import { runRoutes } from "./routes/runs.ts";
 import { oidcRoutes, sessionRoutes } from "./routes/session.ts";
 import { submissionRoutes } from "./routes/submissions.ts";
 import { triggerRoutes } from "./routes/triggers.ts";
@@ -125,27 +118,12 @@ export function createServer(options: ServerOptions): FastifyInstance {
   const api = new Api(app, { ...needs, flows });
   flowRoutes(api, runtime, flows);
   flowVersionRoutes(api, runtime, flows);
-  runRoutes(api, runtime, flows);
-  activityRoutes(api, runtime, flows);
+  runRoutes(api);
+  definitionRoutes(api, runtime, flows);
+  if (flows.triggers) upcomingRoute(api, runtime, flows.triggers, flows.name);
   draftRoutes(api, runtime, flows);
 
-  for (const add of [
-    runControlRoutes,
-    runPictureRoutes,
-    openTaskRoutes,
-    logRoutes,
-    explainRoutes,
-    historyRoutes,
-    approvalRoutes,
-    failureRoutes,
-    queueRoutes,
-    holdRoute,
-    lockRoutes,
-    auditRoutes,
-    submissionRoutes,
-    administrationRoutes,
-  ])
-    add(api, runtime);
+  for (const add of [queueRoutes, holdRoute, auditRoutes, submissionRoutes, administrationRoutes]) add(api, runtime);
   keyRoutes(api, runtime, keys);
   if (options.agentLeaseMs) {
     const assignments = new Assignments(runtime, options.agentLeaseMs);

@@ -1,6 +1,6 @@
 import { type ReactElement, useId } from "react";
 import { Link } from "wouter";
-import type { Activity } from "../../../src/server/routes/activity.ts";
+import type { Activity } from "../../../src/service/runs/activity.ts";
 import { withQuery } from "../../api/client.ts";
 import { counted } from "../../ui/counted.ts";
 import { Table } from "../../ui/table.tsx";

@@ -2,10 +2,10 @@ import { CircleCheck, CircleX, FileCheck, Hand, ListOrdered, type LucideIcon, Un
 import { type ReactElement, type ReactNode, useState } from "react";
 import { Link } from "wouter";
 import type { AgentJson } from "../../../src/server/routes/agents.ts";
-import type { ApprovalJson } from "../../../src/server/routes/approvals.ts";
-import type { Failures } from "../../../src/server/routes/failures.ts";
 import type { QueueJson } from "../../../src/server/routes/queues.ts";
 import type { SubmissionJson } from "../../../src/server/routes/submissions.ts";
+import type { ApprovalJson } from "../../../src/service/runs/approvals.ts";
+import type { Failures } from "../../../src/service/runs/why/failures.ts";
 import { withQuery } from "../../api/client.ts";
 import { useGet } from "../../api/queries.ts";
 import { useMay } from "../../api/session.ts";

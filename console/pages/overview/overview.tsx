@@ -1,7 +1,7 @@
 import type { ReactElement } from "react";
 import { Link } from "wouter";
-import type { Activity } from "../../../src/server/routes/activity.ts";
 import type { DefinitionPage } from "../../../src/server/routes/definitions.ts";
+import type { Activity } from "../../../src/service/runs/activity.ts";
 import type { RunSummary } from "../../../src/service/runs/run-json.ts";
 import { type Query, withQuery } from "../../api/client.ts";
 import { useGet } from "../../api/queries.ts";

@@ -1,6 +1,6 @@
 import type { ReactElement, ReactNode } from "react";
 import { Link } from "wouter";
-import type { LockJson } from "../../../src/server/routes/locks.ts";
+import type { LockJson } from "../../../src/service/runs/locks.ts";
 import { call } from "../../api/client.ts";
 import { useGet } from "../../api/queries.ts";
 import { useMay } from "../../api/session.ts";

@@ -1,7 +1,7 @@
 import { type ReactElement, type ReactNode, useState } from "react";
 import { Link } from "wouter";
 import { member } from "../../../src/expressions/json.ts";
-import type { WholeAttempt } from "../../../src/server/routes/run-picture.ts";
+import type { WholeAttempt } from "../../../src/service/runs/get.ts";
 import type { Row } from "../../../src/service/runs/picture/shape.ts";
 import { call } from "../../api/client.ts";
 import { useMay } from "../../api/session.ts";

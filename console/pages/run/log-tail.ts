@@ -1,6 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
 import { useEffect } from "react";
-import type { LogPage } from "../../../src/server/routes/logs.ts";
+import type { LogPage } from "../../../src/service/runs/logs.ts";
 import { call, withQuery } from "../../api/client.ts";
 import { queryClient } from "../../api/queries.ts";
 import type { Picture } from "./picture.ts";

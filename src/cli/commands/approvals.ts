@@ -1,4 +1,4 @@
-import type { ApprovalJson } from "../../server/routes/approvals.ts";
+import type { ApprovalJson } from "../../service/runs/approvals.ts";
 import { attemptName } from "../attempt-rows.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { EXIT } from "../exit.ts";

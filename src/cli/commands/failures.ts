@@ -1,4 +1,4 @@
-import type { Failures } from "../../server/routes/failures.ts";
+import type { Failures } from "../../service/runs/why/failures.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { EXIT } from "../exit.ts";
 import { table } from "../format.ts";

@@ -1,4 +1,4 @@
-import type { HistoryEntry } from "../../server/routes/history.ts";
+import type { HistoryEntry } from "../../service/runs/history.ts";
 import { attemptName } from "../attempt-rows.ts";
 import { Client, type ClientOptions, runPath } from "../client.ts";
 import { EXIT } from "../exit.ts";

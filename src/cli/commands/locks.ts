@@ -1,5 +1,5 @@
 import { Refusal } from "../../runtime/refusal.ts";
-import type { BrokenLock, LockJson } from "../../server/routes/locks.ts";
+import type { BrokenLock, LockJson } from "../../service/runs/locks.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { EXIT } from "../exit.ts";
 import { table } from "../format.ts";

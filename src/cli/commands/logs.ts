@@ -1,4 +1,4 @@
-import type { LogPage } from "../../server/routes/logs.ts";
+import type { LogPage } from "../../service/runs/logs.ts";
 import { attemptName, attemptsNamed } from "../attempt-rows.ts";
 import { Client, type ClientOptions, LONG_WAIT_MS, runPath } from "../client.ts";
 import { EXIT } from "../exit.ts";

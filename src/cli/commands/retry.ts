@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Refusal } from "../../runtime/refusal.ts";
-import type { Retried } from "../../server/routes/run-control.ts";
+import type { Retried } from "../../service/runs/retry.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { confirm } from "../confirm.ts";
 import { EXIT } from "../exit.ts";

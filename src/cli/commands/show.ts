@@ -1,7 +1,7 @@
 import { Refusal } from "../../runtime/refusal.ts";
-import type { TestJson } from "../../server/routes/explain.ts";
 import type { FlowText } from "../../server/routes/flows.ts";
 import type { AttemptJson, RunJson } from "../../service/runs/run-json.ts";
+import type { TestJson } from "../../service/runs/test-case.ts";
 import { attemptsNamed } from "../attempt-rows.ts";
 import { Client, type ClientOptions, runPath } from "../client.ts";
 import { EXIT } from "../exit.ts";

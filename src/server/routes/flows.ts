@@ -57,12 +57,16 @@ export function flowRoutes(api: Api, runtime: Runtime, flows: FlowDialect): void
       summary: "Gives the text of the version that a run keeps",
       answer: TEXT,
     },
-    async ({ request }) =>
+    async ({ principal, param }) =>
       textOf(
-        await readExistingRun(runtime, await findRun(runtime, request), ({ run: { head }, graph }) => {
-          if (!isFlowGraph(graph)) throw new Refusal("invalid", "Only the run of a flow has a source text.");
-          return { name: head.flow, version: head.flowVersion, definition: head.definition };
-        }),
+        await readExistingRun(
+          api.needs,
+          await findRun(api.needs, principal, param("id")),
+          ({ run: { head }, graph }) => {
+            if (!isFlowGraph(graph)) throw new Refusal("invalid", "Only the run of a flow has a source text.");
+            return { name: head.flow, version: head.flowVersion, definition: head.definition };
+          },
+        ),
       ),
   );
 

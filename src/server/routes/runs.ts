@@ -1,114 +1,72 @@
-import * as z from "zod";
-import { demandReach } from "../../access/principal.ts";
-import { hasEnded, type Launch } from "../../engine/run.ts";
-import type { FlowDialect } from "../../flow/dialect.ts";
-import type { Dialect } from "../../runtime/dialect.ts";
-import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
-import type { Runtime } from "../../runtime/runtime.ts";
-import { countUpTo, WAIT_MS } from "../../service/request.ts";
-import { conditionOf, RUN_FILTER } from "../../service/runs/filter.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { Needs } from "../../service/needs.ts";
+import { getActivity } from "../../service/runs/activity.ts";
+import { listApprovals } from "../../service/runs/approvals.ts";
+import { cancelRun, pauseRun, resumeRun } from "../../service/runs/control.ts";
 import { findRun, readExistingRun } from "../../service/runs/find.ts";
-import { runJson, runSummary } from "../../service/runs/run-json.ts";
-import { startOnce } from "../../service/runs/start.ts";
-import { JSON_OBJECT, RUN, RUN_STATUS, RUN_SUMMARY, TEXTS, TOTAL } from "../../service/shapes.ts";
-import type { Api } from "../api.ts";
+import { getAttempt, getRun, getRunData } from "../../service/runs/get.ts";
+import { getHistory } from "../../service/runs/history.ts";
+import { countRuns, listRuns } from "../../service/runs/list.ts";
+import { breakLock, listLocks } from "../../service/runs/locks.ts";
+import { getLogs } from "../../service/runs/logs.ts";
+import { followRun } from "../../service/runs/picture/follow.ts";
+import { PICTURE_CHANGE } from "../../service/runs/picture/shape.ts";
+import { retryRun, retryRuns } from "../../service/runs/retry.ts";
+import { startRun } from "../../service/runs/start.ts";
+import { getTestCase } from "../../service/runs/test-case.ts";
+import { approveTask, rejectTask, resolveTask, signalRun } from "../../service/runs/waiting-tasks.ts";
+import { groupFailures } from "../../service/runs/why/failures.ts";
+import { getWhy } from "../../service/runs/why/why.ts";
+import type { Api, Asked } from "../api.ts";
+import { EventStream } from "../event-stream.ts";
+import { credentialOf } from "../gate.ts";
 
-const START = z.strictObject({
-  flow: z.string(),
-  trigger: z.string().optional(),
-  input: JSON_OBJECT.optional(),
-  textInput: TEXTS.optional(),
-  ifVersion: z.int().optional().describe("Gives 409 unless this is the latest version"),
-  confirmed: z.boolean().optional(),
-  once: z
-    .string()
-    .min(1)
-    .max(1000)
-    .optional()
-    .describe("A second start of the flow with this key gives the first run, or 409 if its inputs differ"),
-});
-const LIST = RUN_FILTER.extend({ limit: countUpTo(1000).default(100) });
-const GET = z.strictObject({ waitMs: WAIT_MS });
-
-export class Unconfirmed extends Refusal {
-  readonly trigger: string;
-
-  constructor(trigger: string) {
-    super("conflict", `The trigger "${trigger}" asks first. Send "confirmed": true to start it.`);
-    this.trigger = trigger;
-  }
+export function runRoutes(api: Api): void {
+  api.bind("POST /v1/runs", startRun, { status: 201 });
+  api.bind("GET /v1/runs", listRuns);
+  api.bind("GET /v1/runs/count", countRuns);
+  api.bind("POST /v1/runs/retry", retryRuns);
+  api.bind("GET /v1/runs/:id", getRun);
+  api.bind("GET /v1/runs/:id/attempts/:n", getAttempt);
+  api.bind("GET /v1/runs/:id/data", getRunData);
+  api.bind("GET /v1/runs/:id/logs", getLogs);
+  api.bind("GET /v1/runs/:id/history", getHistory);
+  api.bind("GET /v1/runs/:id/why", getWhy);
+  api.bind("GET /v1/runs/:id/test", getTestCase);
+  api.bind("POST /v1/runs/:id/cancel", cancelRun);
+  api.bind("POST /v1/runs/:id/pause", pauseRun);
+  api.bind("POST /v1/runs/:id/resume", resumeRun);
+  api.bind("POST /v1/runs/:id/retry", retryRun);
+  api.bind("POST /v1/runs/:id/resolve", resolveTask);
+  api.bind("POST /v1/runs/:id/approve", approveTask);
+  api.bind("POST /v1/runs/:id/reject", rejectTask);
+  api.bind("POST /v1/runs/:id/signal", signalRun);
+  api.bind("GET /v1/approvals", listApprovals);
+  api.bind("GET /v1/failures", groupFailures);
+  api.bind("GET /v1/activity", getActivity);
+  api.bind("GET /v1/locks", listLocks);
+  api.bind("POST /v1/locks/break", breakLock);
+  api.addStream(
+    {
+      at: "GET /v1/runs/:id/events",
+      needs: "read",
+      summary: "Streams a run's diagram and attempts, and then each change to them",
+      answer: PICTURE_CHANGE,
+    },
+    (asked) => streamRun(api.needs, asked),
+  );
 }
 
-export function runRoutes(api: Api, runtime: Runtime, flows: FlowDialect): void {
-  /** A flow goes before another dialect's definition of the same name. */
-  async function launchOf(body: z.output<typeof START>): Promise<Launch> {
-    const saved = await flows.find(body.flow).catch((error: unknown) => {
-      const has = ({ launchByName, repository }: Dialect): boolean =>
-        Boolean(launchByName && repository?.editions(body.flow).length);
-      const other = error instanceof Refusal && runtime.definitions.allDialects().find(has);
-      return (other ? other.launchByName?.(body) : undefined) ?? Promise.reject(error);
-    });
-    const version = "dialect" in saved ? saved.flowVersion : saved.version;
-    demandUnchanged(body.ifVersion, version, `The latest version of "${body.flow}" is now ${version}.`);
-    if ("dialect" in saved) return saved;
-    const launch = await flows.launchSaved(saved, body, "manual");
-    if (saved.triggers[launch.trigger]?.confirm && !body.confirmed) throw new Unconfirmed(launch.trigger);
-    return launch;
-  }
-
-  api.add(
-    { at: "POST /v1/runs", needs: "operate", summary: "Starts a run", body: START, answer: RUN, status: 201 },
-    async ({ body, by, principal }) => {
-      demandReach(principal, "flows", body.flow);
-      const launch = await launchOf(body);
-      if (!body.once) return runtime.start(launch, by, runJson);
-      return startOnce(
-        runtime,
-        launch,
-        { key: body.once, given: Object.keys({ ...body.input, ...body.textInput }) },
-        by,
-      );
-    },
-  );
-
-  api.add(
-    {
-      at: "GET /v1/runs",
-      needs: "read",
-      summary: "Lists runs, newest first",
-      query: LIST,
-      answer: z.array(RUN_SUMMARY),
-    },
-    async ({ query, principal }) => {
-      const { flow, status, before, limit, ...searched } = query;
-      const isPlain = Object.keys(searched).length === 0 && !principal.flows;
-      const found = isPlain ? undefined : await runtime.store.search.newestRuns(conditionOf(query, principal), limit);
-      if (found?.length === 0) return [];
-      const ids = found?.map(({ id }) => id);
-      return (await runtime.store.listRuns({ ids, flow, status, before, limit })).map(runSummary);
-    },
-  );
-
-  api.add(
-    {
-      at: "GET /v1/runs/count",
-      needs: "read",
-      summary: "Counts the runs that match",
-      query: RUN_FILTER,
-      answer: TOTAL,
-    },
-    async ({ query, principal }) => {
-      const counts = await runtime.store.search.countRuns(conditionOf(query, principal), RUN_STATUS.options);
-      return { total: [...counts.values()].reduce((sum, count) => sum + count, 0) };
-    },
-  );
-
-  api.add(
-    { at: "GET /v1/runs/:id", needs: "read", summary: "Gives a run with its attempts", query: GET, answer: RUN },
-    async ({ query: { waitMs }, request }) => {
-      const id = await findRun(runtime, request);
-      if (waitMs > 0) await runtime.until(id, ({ head }) => hasEnded(head.status), waitMs);
-      return readExistingRun(runtime, id, runJson);
-    },
-  );
+async function streamRun(parts: Needs, { request, reply, principal, param }: Asked): Promise<void> {
+  const { keys, clock, runs } = parts;
+  // The gate asks only once, and a stream may outlast its key. One that is not stored cannot be revoked.
+  const credential = credentialOf(request) ?? "";
+  const isStored = keys.pass(credential) !== undefined;
+  const isAdmitted = (): boolean => !isStored || (keys.pass(credential)?.expiresAt ?? 0) > clock.now();
+  const id = await readExistingRun(parts, await findRun(parts, principal, param("id")), ({ run }) => run.head.id);
+  if (runs.isClosing) throw new Refusal("unavailable", "The server is closing.");
+  const stream = new EventStream(reply.hijack().raw, () => !runs.isClosing && isAdmitted());
+  // The handler can no longer answer, but it still logs a fault.
+  await followRun(parts, id, stream).catch((error) => void request.server.errorHandler(error, request, reply));
+  stream.end();
 }

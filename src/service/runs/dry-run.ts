@@ -5,11 +5,11 @@ import type { Run } from "../../engine/state.ts";
 import { type Played, playOnCopy } from "../../runtime/play-on-copy.ts";
 import { shown } from "../../runtime/sealing/shown.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
-import { ATTEMPT, MASKED } from "../shapes.ts";
+import { ATTEMPT, MASKED, RUN } from "../shapes.ts";
 import { attemptJson, lockJson } from "./run-json.ts";
 
 const TASKS = z.array(ATTEMPT.pick({ task: true, item: true, cleanup: true, child: true }));
-export const PLAN = z.object({
+const PLAN = z.object({
   run: z.string(),
   stops: TASKS,
   runs: TASKS,
@@ -20,6 +20,9 @@ export const PLAN = z.object({
   frees: z.array(z.string()),
   masked: MASKED,
 });
+export const RUN_OR_PLAN = z.union([RUN, PLAN]);
+export const DRY_RUN = z.boolean().optional().describe("Only tells what would happen");
+
 export type Plan = z.output<typeof PLAN>;
 export type SequelOf = (live: RunSnapshot, played: Played) => Pick<Plan, "moreItems" | "mayFollow">;
 

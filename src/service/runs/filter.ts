@@ -1,8 +1,9 @@
 import * as z from "zod";
-import { type Grant, reachCondition } from "../../access/principal.ts";
+import type { Principal } from "../../access/principal.ts";
 import { runId } from "../../engine/ids.ts";
 import { RUN_STATUS } from "../../service/shapes.ts";
 import type { Condition } from "../../store/search.ts";
+import { visibleTo } from "./find.ts";
 
 const MOMENT = z
   .union(
@@ -58,7 +59,7 @@ export function conditionOf(
     text,
     before,
   }: z.output<typeof RUN_FILTER>,
-  caller: Grant,
+  caller: Principal,
 ): Condition {
   const of = [input].flat().map((pair): Condition => {
     const at = pair.indexOf("=");
@@ -80,7 +81,7 @@ export function conditionOf(
   if (endedSince !== undefined) of.push({ is: ">=", field: "run.endedAt", value: endedSince });
   if (endedUntil !== undefined) of.push({ is: "<", field: "run.endedAt", value: endedUntil });
   if (text) of.push(hasText(text));
-  return { is: "all", of: [reachCondition(caller), ...of] };
+  return { is: "all", of: [visibleTo(caller), ...of] };
 }
 
 function hasText(text: string): Condition {

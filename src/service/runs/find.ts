@@ -1,45 +1,109 @@
-import type { FastifyRequest } from "fastify";
-import { demandReach } from "../../access/principal.ts";
+// Who may see or change which run. Every operation on runs, of either API, comes through here.
+import * as z from "zod";
+import { demand, demandReach, type Principal, reachCondition } from "../../access/principal.ts";
 import { hasEnded } from "../../engine/run.ts";
 import type { LiveRun } from "../../runtime/commit/live-run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import type { Runtime } from "../../runtime/runtime.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
-import { couldBeId } from "../../store/rows.ts";
+import { couldBeId, isGuarded } from "../../store/rows.ts";
+import type { Condition } from "../../store/search.ts";
+import type { Needs } from "../needs.ts";
+import { type RunJson, runJson } from "./run-json.ts";
 
 const ID_LENGTH = 36;
 const MATCHES_SHOWN = 5;
 
-/** The id of the run that a route's `:id` names, in full or by a unique prefix or suffix, if the caller reaches it. */
-export async function findRun(runtime: Runtime, { params, principal }: FastifyRequest): Promise<string> {
-  const id = await wholeId(runtime, (params as { id: string }).id.toLowerCase());
-  if (!principal.flows) return id;
-  const [head] = await runtime.store.listRuns({ ids: [id], limit: 1 });
-  // A called run shows in its caller before it is stored.
-  demandReach(principal, "flows", head?.flow ?? (await readExistingRun(runtime, id, ({ run }) => run.head.flow)));
+export const ONE_RUN = z.strictObject({ id: z.string() });
+
+export type RunParts = Pick<Needs, "store" | "runs">;
+
+/** Narrows a search to the runs that the caller may see. */
+export function visibleTo(caller: Principal): Condition {
+  return caller.hasKey ? reachCondition(caller) : { is: "in", field: "run.guarded", values: [0] };
+}
+
+export function demandKeyIfGuarded({ hasKey }: Principal, { run, graph }: RunSnapshot): void {
+  if (!hasKey && isGuarded(run.head, graph.secrets !== undefined))
+    throw new Refusal("unauthorized", "This run needs a key.");
+}
+
+/** Gives a view of a run to a caller who may see it. `missing` is what to say if there is no such run. */
+export function viewRun<T>(
+  parts: RunParts,
+  caller: Principal,
+  id: string,
+  view: (live: RunSnapshot) => T,
+  missing?: string,
+): Promise<T> {
+  const viewIfVisible = (live: RunSnapshot): T => {
+    demandKeyIfGuarded(caller, live);
+    demandReach(caller, "flows", live.run.head.flow);
+    return view(live);
+  };
+  return readExistingRun(parts, id, viewIfVisible, missing);
+}
+
+/** `change` refuses, or sends the run its events. Resolves with what it gave, once they are on disk. */
+export async function changeRun<T>(
+  parts: RunParts,
+  caller: Principal,
+  id: string,
+  change: (live: LiveRun) => T,
+  { force, missing }: { force?: boolean; missing?: string } = {},
+): Promise<T> {
+  demand(caller, "operate");
+  await demandVisible(parts, caller, id, missing);
+  return ((await parts.runs.withRun(id, (live) => ({ value: change(live) }), force)) ?? refuseMissing(id, missing))
+    .value;
+}
+
+/** Answers with the run as the change left it. A copy is shown, so that the batch does not wait for that. */
+export async function changeAndShow(
+  parts: RunParts,
+  caller: Principal,
+  id: string,
+  change: (live: LiveRun) => void,
+  force?: boolean,
+): Promise<RunJson> {
+  const changeAndCopy = (live: LiveRun): Parameters<typeof runJson>[0] => {
+    change(live);
+    return { run: live.run.copy(), graph: live.graph };
+  };
+  return runJson(await changeRun(parts, caller, id, changeAndCopy, { force }));
+}
+
+/** The id of a run that is named in full or by a unique prefix or suffix, if the caller may see it. */
+export async function findRun(parts: RunParts, caller: Principal, given: string): Promise<string> {
+  const id = await wholeId(parts, given.toLowerCase());
+  await demandVisible(parts, caller, id);
   return id;
 }
 
-async function wholeId(runtime: Runtime, given: string): Promise<string> {
+async function demandVisible(parts: RunParts, caller: Principal, id: string, missing?: string): Promise<void> {
+  if (caller.hasKey && !caller.flows) return;
+  // The head is enough for a key, even if the definition cannot be read. A called run may not be stored yet.
+  const [head] = caller.hasKey && couldBeId(id) ? await parts.store.listRuns({ ids: [id], limit: 1 }) : [];
+  if (head) demandReach(caller, "flows", head.flow);
+  else await viewRun(parts, caller, id, () => {}, missing);
+}
+
+async function wholeId({ store }: RunParts, given: string): Promise<string> {
   // Looking for a suffix reads every id, so a whole one skips that.
   if (given.length === ID_LENGTH && couldBeId(given)) return given;
-  const ids = await runtime.store.findRunIds(given, MATCHES_SHOWN + 1);
+  const ids = await store.findRunIds(given, MATCHES_SHOWN + 1);
   if (ids.length <= 1) return ids[0] ?? refuseMissing(given);
   const matches = ids.map((id, index) => (index < MATCHES_SHOWN ? id : "and more")).join(", ");
   throw new Refusal("invalid", `"${given}" matches more than one run: ${matches}. Give more of the id.`);
 }
 
-export async function withExistingRun<T>(
-  runtime: Runtime,
+/** For a run that the caller is known to see. */
+export async function readExistingRun<T>(
+  { runs }: Pick<Needs, "runs">,
   id: string,
-  work: (live: LiveRun) => T,
-  toAbandon = false,
+  view: (live: RunSnapshot) => T,
+  missing?: string,
 ): Promise<T> {
-  return (await runtime.withRun(id, work, toAbandon)) ?? refuseMissing(id);
-}
-
-export async function readExistingRun<T>(runtime: Runtime, id: string, view: (live: RunSnapshot) => T): Promise<T> {
-  return (await runtime.readRun(id, view)) ?? refuseMissing(id);
+  return ((await runs.readRun(id, (live) => ({ value: view(live) }))) ?? refuseMissing(id, missing)).value;
 }
 
 export function demandGoing({ run: { head } }: RunSnapshot): void {
@@ -47,6 +111,6 @@ export function demandGoing({ run: { head } }: RunSnapshot): void {
   throw new Refusal("conflict", `The run has already ${head.status === "canceled" ? "been canceled" : head.status}.`);
 }
 
-function refuseMissing(id: string): never {
-  throw new Refusal("missing", `There is no run ${JSON.stringify(id)}.`);
+function refuseMissing(id: string, message = `There is no run ${JSON.stringify(id)}.`): never {
+  throw new Refusal("missing", message);
 }

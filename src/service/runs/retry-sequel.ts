@@ -1,16 +1,16 @@
 import { countItemsAhead } from "../../engine/kinds/containers.ts";
 import { type Attempt, hasEnded } from "../../engine/run.ts";
 import type { Diagram, DiagramEdge, DiagramNode } from "../../runtime/diagram.ts";
-import type { Runtime } from "../../runtime/runtime.ts";
+import type { Needs } from "../needs.ts";
 import type { SequelOf } from "./dry-run.ts";
 import { readExistingRun } from "./find.ts";
 import { isEach } from "./run-json.ts";
 
 /** What a retry runs after its first tasks depends on their outputs. So it is read from the diagram, and not played. */
-export async function loadSequel(runtime: Runtime, id: string): Promise<SequelOf> {
-  const head = await readExistingRun(runtime, id, ({ run }) => run.head);
-  const dialect = runtime.definitions.dialect(head.dialect);
-  const diagram = dialect.draw?.(await runtime.definitions.text(head.definition)) ?? { nodes: [], edges: [] };
+export async function loadSequel(parts: Needs, id: string): Promise<SequelOf> {
+  const head = await readExistingRun(parts, id, ({ run }) => run.head);
+  const dialect = parts.definitions.dialect(head.dialect);
+  const diagram = dialect.draw?.(await parts.definitions.text(head.definition)) ?? { nodes: [], edges: [] };
   return ({ graph }, { copy: run, begun }) => {
     const idsOf = (attempts: Attempt[]): Set<string | undefined> =>
       new Set(attempts.map((attempt) => dialect.nodeIdOf?.({ graph, run }, attempt)));

@@ -1,48 +1,139 @@
+import * as z from "zod";
 import type { RunEvent } from "../../engine/events.ts";
+import { parseAttemptId } from "../../engine/ids.ts";
 import { hasEnded } from "../../engine/run.ts";
 import type { Retry, RetryRisk } from "../../runtime/dialect.ts";
-import { Refusal } from "../../runtime/refusal.ts";
-import type { Runtime } from "../../runtime/runtime.ts";
+import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
+import type { Intervention } from "../../store/run-records.ts";
+import type { Needs } from "../needs.ts";
+import { operation } from "../operation.ts";
+import { SEEN_TIME } from "../shapes.ts";
+import { DRY_RUN, dryRun, RUN_OR_PLAN } from "./dry-run.ts";
+import { conditionOf, RUN_FILTER } from "./filter.ts";
+import { changeAndShow, changeRun, findRun, ONE_RUN, readExistingRun } from "./find.ts";
+import { loadSequel } from "./retry-sequel.ts";
 
+const RETRY = z.strictObject({
+  from: z.string().optional(),
+  failedItems: z.boolean().optional(),
+  item: z.int().min(0).optional().describe("The one failed item to run"),
+  keep: z.boolean().optional().describe("Says that what ran because of the failure undid nothing"),
+  dryRun: DRY_RUN,
+});
+const RETRY_ONE = RETRY.extend({
+  ...ONE_RUN.shape,
+  attempt: z
+    .string()
+    .optional()
+    .describe("An attempt's id. A flow runs its item, and a Conductor workflow reruns from it"),
+  endedAt: SEEN_TIME.describe("Gives 409 unless the run last ended at this time"),
+}).refine(
+  ({ attempt, from, item, failedItems }) =>
+    attempt === undefined || (from ?? item ?? (failedItems || undefined)) === undefined,
+  "An attempt says all that is to run, so name no task or items with it",
+);
+const RETRY_MANY = RUN_FILTER.extend({
+  ...RETRY.shape,
+  status: z.enum(["failed", "canceled", "succeeded"]).default("failed"),
+  limit: z.int().min(1).max(1000).default(100),
+});
+const RETRIED = z.object({
+  total: z.int().describe("How many runs match, on this page and those after it"),
+  runs: z.array(z.object({ id: z.string(), refused: z.string().nullable() })),
+});
+
+export type Retried = z.output<typeof RETRIED>;
 type Undone = RetryRisk["undone"];
 
+export const retryRun = operation(
+  { needs: "operate", summary: "Sets an ended run going again", request: RETRY_ONE, answer: RUN_OR_PLAN },
+  async (parts, caller, request) => {
+    const id = await findRun(parts, caller, request.id);
+    const retry = { ...request, attempt: request.attempt === undefined ? undefined : numberOf(request.attempt, id) };
+    const decide = await prepareRetry(parts, id, retry);
+    if (request.dryRun) {
+      const sequelOf = await loadSequel(parts, id);
+      return readExistingRun(parts, id, (live) => dryRun(live, decide(live), sequelOf));
+    }
+    return changeAndShow(parts, caller, id, (live) => live.send(decide(live), caller.name, interventionOf(retry)));
+  },
+);
+
+export const retryRuns = operation(
+  {
+    needs: "operate",
+    summary: "Retries a page of the runs that match, newest first",
+    request: RETRY_MANY,
+    answer: RETRIED,
+  },
+  async (parts, caller, request) => {
+    const { total, hits } = await parts.store.search.runs(conditionOf(request, caller), { limit: request.limit });
+    const runs = hits.map(async (id) => {
+      try {
+        const decide = await prepareRetry(parts, id, request);
+        if (request.dryRun) await readExistingRun(parts, id, decide);
+        else
+          await changeRun(parts, caller, id, (live) => live.send(decide(live), caller.name, interventionOf(request)));
+        return { id, refused: null };
+      } catch (error) {
+        if (!(error instanceof Refusal)) throw error;
+        return { id, refused: error.message };
+      }
+    });
+    return { total, runs: await Promise.all(runs) };
+  },
+);
+
+function numberOf(attempt: string, run: string): number {
+  const parsed = parseAttemptId(attempt);
+  if (parsed?.run === run) return parsed.attempt;
+  throw new Refusal("invalid", `${JSON.stringify(attempt)} is not the id of one of this run's attempts.`);
+}
+
+function interventionOf({ from, failedItems, item, attempt, keep }: Retry): Intervention {
+  const what = item === undefined ? (failedItems ? "the failed items" : from && `from ${from}`) : `item ${item}`;
+  const notes = [what, keep && "nothing was undone"].filter(Boolean);
+  return { action: "retried", attempt, note: notes.join(", ") || undefined };
+}
+
 /** Looks into the runs that a retry would go on inside, and gives what decides the retry once the run itself is held. */
-export async function prepareRetry(
-  runtime: Runtime,
+async function prepareRetry(
+  parts: Needs,
   id: string,
-  retry: Retry,
+  retry: Retry & { endedAt?: number },
 ): Promise<(live: RunSnapshot) => RunEvent> {
   const isChecked = retry.from === undefined && !retry.keep;
-  const risk = isChecked ? await runtime.readRun(id, (live) => riskOf(runtime, live, retry)) : undefined;
-  const undoneInCall = risk && (await findUndone(runtime, risk.calls));
+  const risk = isChecked ? await parts.runs.readRun(id, (live) => riskOf(parts, live, retry)) : undefined;
+  const undoneInCall = risk && (await findUndone(parts, risk.calls));
   return (live) => {
-    const { status, dialect } = live.run.head;
+    const { status, dialect, endedAt } = live.run.head;
+    demandUnchanged(retry.endedAt, endedAt, "The run has been retried meanwhile.");
     if (!hasEnded(status))
       throw new Refusal("conflict", `The run is ${status}. Only one that has ended can be retried.`);
     if (retry.attempt !== undefined && !live.run.attempt(retry.attempt))
       throw new Refusal("conflict", "The run has no such attempt.");
-    const command = runtime.definitions.dialect(dialect).retry?.(live, retry);
+    const command = parts.definitions.dialect(dialect).retry?.(live, retry);
     if (!command) throw new Refusal("conflict", "A run of this kind cannot be retried.");
-    const undone = isChecked && (riskOf(runtime, live, retry).undone ?? undoneInCall);
+    const undone = isChecked && (riskOf(parts, live, retry).undone ?? undoneInCall);
     if (!undone) return { type: "control", command };
     const advice = `Retry with --from ${undone.from} to do that work again, or with --keep if nothing was undone.`;
     throw new Refusal("conflict", `${undone.reason} ${advice}`);
   };
 }
 
-function riskOf({ definitions }: Runtime, live: RunSnapshot, retry: Retry): RetryRisk {
+function riskOf({ definitions }: Needs, live: RunSnapshot, retry: Retry): RetryRisk {
   const { status, dialect } = live.run.head;
   return (hasEnded(status) && definitions.dialect(dialect).retryRisk?.(live, retry)) || { calls: [] };
 }
 
-async function findUndone(runtime: Runtime, calls: RetryRisk["calls"]): Promise<Undone> {
+async function findUndone(parts: Needs, calls: RetryRisk["calls"]): Promise<Undone> {
   for (const { run, from } of calls) {
-    const risk = await runtime.readRun(run, (live) =>
-      live.run.head.status === "succeeded" ? undefined : riskOf(runtime, live, {}),
+    const risk = await parts.runs.readRun(run, (live) =>
+      live.run.head.status === "succeeded" ? undefined : riskOf(parts, live, {}),
     );
     if (risk?.undone) return { reason: `${risk.undone.reason} That was in the called run ${run}.`, from };
-    const deeper = risk && (await findUndone(runtime, risk.calls));
+    const deeper = risk && (await findUndone(parts, risk.calls));
     if (deeper) return { ...deeper, from };
   }
   return undefined;

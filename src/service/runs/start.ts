@@ -1,26 +1,78 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Launch } from "../../engine/run.ts";
+import * as z from "zod";
+import { demand, demandReach, type Principal } from "../../access/principal.ts";
+import type { Launch, RunHead } from "../../engine/run.ts";
 import { member } from "../../expressions/json.ts";
-import { Refusal } from "../../runtime/refusal.ts";
-import type { Runtime } from "../../runtime/runtime.ts";
-import { type RunJson, runJson } from "./run-json.ts";
+import type { LiveRun } from "../../runtime/commit/live-run.ts";
+import type { Dialect } from "../../runtime/dialect.ts";
+import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
+import type { Needs } from "../needs.ts";
+import { operation } from "../operation.ts";
+import { JSON_OBJECT, RUN, TEXTS } from "../shapes.ts";
+import { runJson } from "./run-json.ts";
 
-/**
- * Starts a run, or gives the one that has the key if that was started by the same request. Only the inputs that either
- * caller has `given` are compared, since a default or a trigger's expression may have another value by now.
- */
-export function startOnce(
-  runtime: Runtime,
+const START = z.strictObject({
+  flow: z.string(),
+  trigger: z.string().optional(),
+  input: JSON_OBJECT.optional(),
+  textInput: TEXTS.optional(),
+  ifVersion: z.int().optional().describe("Gives 409 unless this is the latest version"),
+  confirmed: z.boolean().optional(),
+  once: z
+    .string()
+    .min(1)
+    .max(1000)
+    .optional()
+    .describe("A second start of the flow with this key gives the first run, or 409 if its inputs differ"),
+});
+
+export const startRun = operation(
+  { needs: "operate", summary: "Starts a run", request: START, answer: RUN },
+  async (parts, caller, request) => {
+    const { flow, once, ifVersion, input, textInput } = request;
+    demandReach(caller, "flows", flow);
+    await parts.catalog.refresh();
+    const dialect = dialectOf(parts, flow);
+    const demandVersion = (version = ifVersion): void =>
+      demandUnchanged(ifVersion, version, `The latest version of "${flow}" is now ${version}.`);
+    // Inputs that the latest version would refuse may have been right for the one that the caller saw.
+    demandVersion(dialect.repository?.editions(flow).at(-1)?.version);
+    const launch = await dialect.launchByName(request);
+    demandVersion(launch.flowVersion);
+    const given = Object.keys({ ...input, ...textInput });
+    const keyed = once && { extra: { ...launch.extra, given }, once: { key: once, again: "reuse" as const } };
+    const started = await launchRun(parts, caller, { ...launch, ...keyed }, ({ run, graph }) => ({
+      run: run.copy(),
+      graph,
+    }));
+    if (once) demandSameStart(started.run.head, launch, once, given);
+    return runJson(started);
+  },
+);
+
+/** Starts what a dialect has prepared. Resolves with what `keep` took of the new run, or of the one that has its key. */
+export function launchRun<T>(
+  { runs }: Pick<Needs, "runs">,
+  caller: Principal,
   launch: Launch,
-  { key, given }: { key: string; given: string[] },
-  by: string,
-): Promise<RunJson> {
-  return runtime.start({ ...launch, extra: { ...launch.extra, given }, once: { key, again: "reuse" } }, by, (live) => {
-    const { id, trigger, input, extra } = live.run.head;
-    const names = [...given, ...((extra.given as string[] | undefined) ?? [])];
-    const other = names.find((name) => !isDeepStrictEqual(member(input, name), member(launch.input, name)));
-    if (other === undefined && trigger === launch.trigger) return runJson(live);
-    const difference = other === undefined ? `the trigger "${trigger}"` : `another value for the input "${other}"`;
-    throw new Refusal("conflict", `The run ${id} already has the key "${key}", and was started with ${difference}.`);
-  });
+  keep: (live: LiveRun) => T,
+): Promise<T> {
+  demand(caller, "operate");
+  demandReach(caller, "flows", launch.flow);
+  return runs.start(launch, caller.name, keep);
+}
+
+/** Flows go before another dialect's definition of the same name, and say what is wrong with a name that none has. */
+function dialectOf({ definitions }: Needs, name: string): Dialect {
+  const has = ({ repository }: Dialect): boolean => Boolean(repository?.editions(name).length);
+  return definitions.allDialects().find(has) ?? definitions.dialect("flow");
+}
+
+/** Only the inputs that either caller has `given` are compared, since a default may have another value by now. */
+function demandSameStart({ id, trigger, input, extra }: RunHead, launch: Launch, key: string, given: string[]): void {
+  const names = [...given, ...((extra.given as string[] | undefined) ?? [])];
+  const other = names.find((name) => !isDeepStrictEqual(member(input, name), member(launch.input, name)));
+  if (other === undefined && trigger === launch.trigger) return;
+  const difference = other === undefined ? `the trigger "${trigger}"` : `another value for the input "${other}"`;
+  throw new Refusal("conflict", `The run ${id} already has the key "${key}", and was started with ${difference}.`);
 }

@@ -5,9 +5,9 @@ import { isFlowGraph } from "../../../flow/model.ts";
 import { approvalRequest } from "../../../flow/verbs/approval.ts";
 import { type Diagram, triggerNodeId } from "../../../runtime/diagram.ts";
 import type { Dialect } from "../../../runtime/dialect.ts";
-import type { Runtime } from "../../../runtime/runtime.ts";
 import { shown } from "../../../runtime/sealing/shown.ts";
 import type { RunSnapshot } from "../../../runtime/snapshot.ts";
+import type { Needs } from "../../needs.ts";
 import { isEach, isHandled, itemCounts, itemOf, runSummary } from "../run-json.ts";
 import type { PictureChange, Row } from "./shape.ts";
 import { ranksTaken, type Way, Ways } from "./ways.ts";
@@ -32,7 +32,7 @@ export class PictureBuilder {
   private readonly numbers = new Set<number>();
   private hasStarted = false;
 
-  static async open({ definitions }: Runtime, head: RunHead): Promise<PictureBuilder> {
+  static async open({ definitions }: Needs, head: RunHead): Promise<PictureBuilder> {
     const dialect = definitions.dialect(head.dialect);
     const text = await definitions.text(head.definition);
     return new PictureBuilder(head, dialect, dialect.draw?.(text) ?? { nodes: [], edges: [] });
@@ -126,7 +126,7 @@ function itemText(head: RunHead, each: Attempt, index: number): string {
 }
 
 /** Reads the journal only for the rare flow that needs it. */
-export async function settleDoubts({ store }: Runtime, { run, doubts }: Sketch): Promise<void> {
+export async function settleDoubts({ store }: Needs, { run, doubts }: Sketch): Promise<void> {
   if (doubts.length === 0) return;
   const ranks = ranksTaken(await store.readJournal(run.id));
   for (const { row, key, from, ways } of doubts)

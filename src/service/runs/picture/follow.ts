@@ -1,6 +1,5 @@
 import { setTimeout as rest } from "node:timers/promises";
-import type { Runtime } from "../../../runtime/runtime.ts";
-import type { EventStream } from "../../../server/event-stream.ts";
+import type { Needs } from "../../needs.ts";
 import { PictureBuilder, type Sketch, settleDoubts } from "./builder.ts";
 import type { PictureChange } from "./shape.ts";
 
@@ -12,12 +11,21 @@ const REST_MS_PER_ATTEMPT = 0.02;
 /** A wait cannot be taken back, so this is how long one outlives its reader. */
 const WAIT_MS = 30_000;
 
+/** Where a picture goes. */
+export interface Viewer {
+  readonly isOpen: boolean;
+  /** Resolves once the reader has room for another. */
+  send(change: PictureChange): Promise<void>;
+  /** Resolves when the promise settles, or sooner if the reader has gone. */
+  waitFor(promise: Promise<unknown>): Promise<void>;
+}
+
 /** Sends a run's picture, and then what changes, until the stream is over or the run is deleted. */
-export async function followRun(runtime: Runtime, id: string, stream: EventStream): Promise<void> {
+export async function followRun(parts: Needs, id: string, stream: Viewer): Promise<void> {
   let builder: PictureBuilder | undefined;
   let revision: number | undefined;
   while (stream.isOpen) {
-    const seen = await runtime.readRun(id, (live) => {
+    const seen = await parts.runs.readRun(id, (live) => {
       const { head, attempts } = live.run;
       if (builder?.definition !== head.definition) return { head };
       if (live.loaded.version !== revision) return { ...builder.sketch(live), size: attempts.size };
@@ -25,15 +33,15 @@ export async function followRun(runtime: Runtime, id: string, stream: EventStrea
     });
     if (!seen) return;
     if ("head" in seen && seen.head) {
-      builder = await PictureBuilder.open(runtime, seen.head);
+      builder = await PictureBuilder.open(parts, seen.head);
       revision = undefined;
     } else if ("sketch" in seen) {
       seen.noteTold();
       revision = seen.sketch.run.revision;
-      await settleDoubts(runtime, seen.sketch);
+      await settleDoubts(parts, seen.sketch);
       for (const event of eventsOf(seen.sketch)) await stream.send(event);
       await stream.waitFor(rest(MIN_REST_MS + seen.size * REST_MS_PER_ATTEMPT, undefined, { ref: false }));
-    } else await stream.waitFor(runtime.nextChange(id, revision ?? 0, WAIT_MS));
+    } else await stream.waitFor(parts.runs.nextChange(id, revision ?? 0, WAIT_MS));
   }
 }
 

@@ -1,9 +1,9 @@
 import { LRUCache } from "lru-cache";
 import * as z from "zod";
-import type { Runtime } from "../../../runtime/runtime.ts";
 import { shown } from "../../../runtime/sealing/shown.ts";
 import type { RunSnapshot } from "../../../runtime/snapshot.ts";
 import type { RunRevision } from "../../../store/search.ts";
+import type { Needs } from "../../needs.ts";
 import { MASKED, TIME } from "../../shapes.ts";
 import { timeText } from "../../time-text.ts";
 import { blameFor } from "./ending.ts";
@@ -32,15 +32,15 @@ type Kind = ReturnType<typeof kindOf>;
 
 /** Only a whole run tells which task is to blame, so what each told is kept for the next look. */
 export class FailureGroups {
-  private readonly runtime: Runtime;
+  private readonly parts: Needs;
   private readonly kinds = new LRUCache<string, Kind>({ maxSize: 2 * MAX_GROUPED, sizeCalculation: () => 1 });
   private readonly examples = new LRUCache<string, Group>({
     maxSize: MAX_KEPT_CHARACTERS,
     sizeCalculation: ({ error }) => error.length + CHARACTERS_BESIDE_ERROR,
   });
 
-  constructor(runtime: Runtime) {
-    this.runtime = runtime;
+  constructor(parts: Needs) {
+    this.parts = parts;
   }
 
   /** Takes the latest failure first, and gives the largest group first. */
@@ -72,8 +72,8 @@ export class FailureGroups {
     const recallOne = async (run: RunRevision): Promise<void> => {
       const key = `${run.id} ${run.version}`;
       const view = (live: RunSnapshot): T | undefined =>
-        live.run.head.status === "failed" ? read(groupOf(this.runtime, live)) : undefined;
-      const value = cache.get(key) ?? (await this.runtime.readRun(run.id, view));
+        live.run.head.status === "failed" ? read(groupOf(this.parts, live)) : undefined;
+      const value = cache.get(key) ?? (await this.parts.runs.readRun(run.id, view));
       if (!value) return;
       cache.set(key, value);
       found.set(run, value);
@@ -90,7 +90,7 @@ function groupBy<T>(items: T[], keyOf: (item: T) => string): T[][] {
   return [...groups.values()];
 }
 
-function groupOf({ definitions }: Runtime, live: RunSnapshot): Group {
+function groupOf({ definitions }: Needs, live: RunSnapshot): Group {
   const { id, flow, dialect, error, createdAt, endedAt = createdAt } = live.run.head;
   const { culprit, earlier = culprit } = blameFor(live.run);
   return shown(live.run.head, {

@@ -3,8 +3,8 @@ import type { Attempt, Lock, RunHead } from "../../../engine/run.ts";
 import { shownLockName } from "../../../flow/compile/lock.ts";
 import { describeSelector, enrolledAgents, placementOf, type Selector, selects } from "../../../runtime/agents.ts";
 import { SILENT_AFTER_MS } from "../../../runtime/queues/pollers.ts";
-import type { Runtime } from "../../../runtime/runtime.ts";
 import { isGuarded } from "../../../store/rows.ts";
+import type { Needs } from "../../needs.ts";
 import type { Group } from "./tokens.ts";
 import { brief, span, upcoming } from "./wording.ts";
 
@@ -17,10 +17,10 @@ export interface Told {
 }
 
 /** What a group of tokens waits for, to follow its task's name in a sentence. */
-export async function tellWait(runtime: Runtime, head: RunHead, group: Group): Promise<Told> {
+export async function tellWait(parts: Needs, head: RunHead, group: Group): Promise<Told> {
   const { oldest, deadlineMs } = group;
-  const nowMs = runtime.clock.now();
-  const { text, needsAttention } = await tellKind(runtime, head, group, nowMs);
+  const nowMs = parts.clock.now();
+  const { text, needsAttention } = await tellKind(parts, head, group, nowMs);
   const notes = [
     oldest.visit > 1 && `visit ${oldest.visit}`,
     oldest.retries > 0 && group.kind !== "retry" && `try ${oldest.retries + 1}`,
@@ -30,17 +30,17 @@ export async function tellWait(runtime: Runtime, head: RunHead, group: Group): P
   return { text: [text, ...notes.filter(Boolean)].join("; "), needsAttention };
 }
 
-async function tellKind(runtime: Runtime, head: RunHead, group: Group, nowMs: number): Promise<Told> {
+async function tellKind(parts: Needs, head: RunHead, group: Group, nowMs: number): Promise<Told> {
   const { oldest, kind, text = "waits for the tasks inside it", lastError } = group;
   const { status, dueAt = nowMs, startedAt = nowMs, updatedAt, worker, child, lock, cleaning } = oldest;
   const holder = worker ? `the worker "${worker}"` : "a worker";
   const placement = ["executor", "cancel"].includes(kind) ? placementOf(oldest.executor) : undefined;
-  if (placement) return tellAgent(runtime, placement.selector, oldest, nowMs);
+  if (placement) return tellAgent(parts, placement.selector, oldest, nowMs);
   switch (kind) {
     case "queue":
-      return tellQueue(runtime, head, oldest, nowMs);
+      return tellQueue(parts, head, oldest, nowMs);
     case "lock":
-      return tellLock(runtime, lock as Lock, head.id, oldest.seq);
+      return tellLock(parts, lock as Lock, head.id, oldest.seq);
     case "worker":
       return {
         text: `has been with ${holder} for ${span(nowMs - startedAt)}, last heard from ${span(nowMs - updatedAt)} ago`,
@@ -83,7 +83,7 @@ async function tellKind(runtime: Runtime, head: RunHead, group: Group, nowMs: nu
 }
 
 async function tellAgent(
-  { store, catalog }: Runtime,
+  { store, catalog }: Needs,
   selector: Selector,
   attempt: Attempt,
   nowMs: number,
@@ -108,7 +108,7 @@ async function tellAgent(
 }
 
 async function tellQueue(
-  { catalog, pollers, store }: Runtime,
+  { catalog, runs: { pollers }, store }: Needs,
   head: RunHead,
   { queue = "", queuedAt = 0, rate }: Attempt,
   nowMs: number,
@@ -131,7 +131,7 @@ async function tellQueue(
 }
 
 /** `attempt` is 0 for the run's own lock. */
-export async function tellLock({ store }: Runtime, { name, rate }: Lock, run: string, attempt: number): Promise<Told> {
+export async function tellLock({ store }: Needs, { name, rate }: Lock, run: string, attempt: number): Promise<Told> {
   const [holders, place] = await Promise.all([
     store.lines.holders([name]),
     store.lines.placeInLine(name, { run, attempt }),

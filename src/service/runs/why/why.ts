@@ -1,13 +1,14 @@
 import { attemptId } from "../../../engine/ids.ts";
 import { hasEnded, type RunHead } from "../../../engine/run.ts";
-import type { Runtime } from "../../../runtime/runtime.ts";
 import { UNOPENED } from "../../../runtime/sealing/masks.ts";
 import { shown } from "../../../runtime/sealing/shown.ts";
+import type { Needs } from "../../needs.ts";
+import { operation } from "../../operation.ts";
 import { timeText } from "../../time-text.ts";
-import { readExistingRun } from "../find.ts";
+import { findRun, ONE_RUN, readExistingRun } from "../find.ts";
 import { decisionsOf } from "./decisions.ts";
 import { tellEnding } from "./ending.ts";
-import type { Wait, Why } from "./shape.ts";
+import { type Wait, WHY, type Why } from "./shape.ts";
 import { type Group, groupTokens } from "./tokens.ts";
 import { type Told, tellLock, tellWait } from "./waits.ts";
 import { brief, counted, sentence, upcoming } from "./wording.ts";
@@ -15,24 +16,32 @@ import { brief, counted, sentence, upcoming } from "./wording.ts";
 /** Each may cost a query or another run's loading. */
 const MAX_WAITS = 100;
 
-/** Says where a run stands and how it got there. */
-export async function explainRun(runtime: Runtime, id: string): Promise<Why> {
-  await runtime.catalog.refresh();
-  const journal = await runtime.store.readJournal(id);
-  const { head, tokens, deadlineMs, ending, decided } = await readExistingRun(runtime, id, (live) => ({
+export const getWhy = operation(
+  {
+    needs: "read",
+    summary: "Says what a run waits for or why it ended, and why it took its edges",
+    request: ONE_RUN,
+    answer: WHY,
+  },
+  async (parts, caller, { id }) => explainRun(parts, await findRun(parts, caller, id)),
+);
+
+async function explainRun(parts: Needs, id: string): Promise<Why> {
+  await parts.catalog.refresh();
+  const journal = await parts.store.readJournal(id);
+  const { head, tokens, deadlineMs, ending, decided } = await readExistingRun(parts, id, (live) => ({
     head: live.run.head,
     tokens: groupTokens(live),
     deadlineMs: live.run.head.stopping ? undefined : live.graph.deadline?.(live.run.head)?.atMs,
     ending: hasEnded(live.run.head.status) ? tellEnding(live.run, journal) : undefined,
     decided: decisionsOf(live, journal),
   }));
-  const list = new WaitList(runtime, head);
+  const list = new WaitList(parts, head);
   const isHeldUp = head.unopened && !ending;
   if (!ending && !isHeldUp) await list.addRun(head, tokens, 0);
-  const deadline =
-    deadlineMs === undefined ? "" : ` The run's deadline is ${upcoming(deadlineMs, runtime.clock.now())}.`;
+  const deadline = deadlineMs === undefined ? "" : ` The run's deadline is ${upcoming(deadlineMs, parts.clock.now())}.`;
   const summary = ending
-    ? await followEnding(runtime, head.flow, ending, list.masks)
+    ? await followEnding(parts, head.flow, ending, list.masks)
     : isHeldUp
       ? UNOPENED
       : sentence(sumUp(head, list.waits)) + deadline;
@@ -53,15 +62,15 @@ export async function explainRun(runtime: Runtime, id: string): Promise<Why> {
 
 /** Adds the masks of the runs that it quotes. */
 async function followEnding(
-  runtime: Runtime,
+  parts: Needs,
   flow: string,
   ending: ReturnType<typeof tellEnding>,
   masks: Set<string>,
 ): Promise<string> {
   const sentences = [sentence(`${flow} ${ending.text}`)];
-  for (let id = ending.child; id && sentences.length <= runtime.limits.nesting; ) {
-    const journal = await runtime.store.readJournal(id);
-    const called = await runtime.readRun(id, ({ run }) =>
+  for (let id = ending.child; id && sentences.length <= parts.limits.nesting; ) {
+    const journal = await parts.store.readJournal(id);
+    const called = await parts.runs.readRun(id, ({ run }) =>
       hasEnded(run.head.status) ? { head: run.head, ...tellEnding(run, journal) } : undefined,
     );
     for (const text of called?.head.masks ?? []) masks.add(text);
@@ -94,11 +103,11 @@ class WaitList {
   leftOut = 0;
   /** Of all the runs that are quoted. */
   readonly masks: Set<string>;
-  private readonly runtime: Runtime;
+  private readonly parts: Needs;
 
-  constructor(runtime: Runtime, { masks }: RunHead) {
+  constructor(parts: Needs, { masks }: RunHead) {
     this.masks = new Set(masks);
-    this.runtime = runtime;
+    this.parts = parts;
   }
 
   async addRun(head: RunHead, tokens: Map<string, Group>, depth: number): Promise<void> {
@@ -120,7 +129,7 @@ class WaitList {
     if (head.unopened) return add("report", { text: `is held up. ${UNOPENED}`, needsAttention: true });
     if (head.status === "paused")
       add("pause", { text: "is paused, so no token moves until it is resumed", needsAttention: true });
-    if (head.lock?.stage === "wanted") add("lock", await tellLock(this.runtime, head.lock, head.id, 0));
+    if (head.lock?.stage === "wanted") add("lock", await tellLock(this.parts, head.lock, head.id, 0));
     await this.addGroups(head, tokens, depth);
   }
 
@@ -131,7 +140,7 @@ class WaitList {
         continue;
       }
       const { oldest, kind, count, inner } = group;
-      const { text, needsAttention = false } = await tellWait(this.runtime, head, group);
+      const { text, needsAttention = false } = await tellWait(this.parts, head, group);
       this.waits.push({
         run: head.id,
         task: oldest.task,
@@ -146,7 +155,7 @@ class WaitList {
       await this.addGroups(head, inner, depth + 1);
       const child = (kind === "child" || kind === "cancel") && oldest.child;
       const called =
-        child && (await this.runtime.readRun(child, (live) => ({ head: live.run.head, tokens: groupTokens(live) })));
+        child && (await this.parts.runs.readRun(child, (live) => ({ head: live.run.head, tokens: groupTokens(live) })));
       if (called && !hasEnded(called.head.status)) await this.addRun(called.head, called.tokens, depth + 1);
     }
   }

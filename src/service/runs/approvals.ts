@@ -2,15 +2,14 @@ import * as z from "zod";
 import { attemptId } from "../../engine/ids.ts";
 import type { JsonObject } from "../../expressions/json.ts";
 import { approvalRequest } from "../../flow/verbs/approval.ts";
-import type { Runtime } from "../../runtime/runtime.ts";
 import { shown } from "../../runtime/sealing/shown.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
-import { conditionOf, RUN_FILTER } from "../../service/runs/filter.ts";
-import { itemIndex } from "../../service/runs/run-json.ts";
-import { JSON_OBJECT, MASKED, TIME } from "../../service/shapes.ts";
-import { timeOrNull, timeText } from "../../service/time-text.ts";
 import type { Condition } from "../../store/search.ts";
-import type { Api } from "../api.ts";
+import { operation } from "../operation.ts";
+import { JSON_OBJECT, MASKED, TIME } from "../shapes.ts";
+import { timeOrNull, timeText } from "../time-text.ts";
+import { conditionOf, RUN_FILTER } from "./filter.ts";
+import { itemIndex } from "./run-json.ts";
 
 const LOADED_AT_ONCE = 50;
 const APPROVAL = z.object({
@@ -35,27 +34,24 @@ const MAY_BE_ASKING: Condition[] = [
 
 export type ApprovalJson = z.output<typeof APPROVAL>;
 
-export function approvalRoutes(api: Api, runtime: Runtime): void {
-  api.add(
-    {
-      at: "GET /v1/approvals",
-      needs: "read",
-      summary: "Lists the approvals that wait, oldest first",
-      query: RUN_FILTER,
-      answer: z.array(APPROVAL),
-    },
-    async ({ query, principal }) => {
-      const where: Condition = { is: "all", of: [conditionOf(query, principal), ...MAY_BE_ASKING] };
-      const { hits } = await runtime.store.search.runsOfAttempts(where, {});
-      const found: (ApprovalJson[] | undefined)[] = [];
-      for (let at = 0; at < hits.length; at += LOADED_AT_ONCE)
-        found.push(
-          ...(await Promise.all(hits.slice(at, at + LOADED_AT_ONCE).map((id) => runtime.readRun(id, approvalsOf)))),
-        );
-      return found.flatMap((approvals) => approvals ?? []).sort((a, b) => a.since.localeCompare(b.since));
-    },
-  );
-}
+export const listApprovals = operation(
+  {
+    needs: "read",
+    summary: "Lists the approvals that wait, oldest first",
+    request: RUN_FILTER,
+    answer: z.array(APPROVAL),
+  },
+  async (parts, caller, filter) => {
+    const where: Condition = { is: "all", of: [conditionOf(filter, caller), ...MAY_BE_ASKING] };
+    const { hits } = await parts.store.search.runsOfAttempts(where, {});
+    const found: (ApprovalJson[] | undefined)[] = [];
+    for (let at = 0; at < hits.length; at += LOADED_AT_ONCE)
+      found.push(
+        ...(await Promise.all(hits.slice(at, at + LOADED_AT_ONCE).map((id) => parts.runs.readRun(id, approvalsOf)))),
+      );
+    return found.flatMap((approvals) => approvals ?? []).sort((a, b) => a.since.localeCompare(b.since));
+  },
+);
 
 function approvalsOf({ run, graph }: RunSnapshot): ApprovalJson[] {
   const { id, flow, input } = run.head;

@@ -1,0 +1,44 @@
+import * as z from "zod";
+import type { RunEvent } from "../../engine/events.ts";
+import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
+import type { RunSnapshot } from "../../runtime/snapshot.ts";
+import { type Operation, operation } from "../operation.ts";
+import { NOTE, RUN, SEEN_TIME } from "../shapes.ts";
+import { DRY_RUN, dryRun, RUN_OR_PLAN } from "./dry-run.ts";
+import { changeAndShow, demandGoing, findRun, ONE_RUN, readExistingRun } from "./find.ts";
+
+const CANCEL = ONE_RUN.extend({
+  force: z.boolean().optional(),
+  reason: NOTE.optional(),
+  dryRun: DRY_RUN,
+  resumedAt: SEEN_TIME.nullable().describe("Gives 409 unless the run's is still this"),
+});
+
+export const cancelRun = operation(
+  { needs: "operate", summary: "Cancels a run", request: CANCEL, answer: RUN_OR_PLAN },
+  async (parts, caller, request) => {
+    const { force, reason, resumedAt } = request;
+    const id = await findRun(parts, caller, request.id);
+    function decide(live: RunSnapshot): RunEvent {
+      if (live.run.head.status !== "canceled") demandGoing(live);
+      demandUnchanged(resumedAt, live.run.head.resumedAt ?? null, "The run has been retried or resumed meanwhile.");
+      return { type: "cancel", reason: reason ?? `Canceled by ${caller.name}`, force };
+    }
+    if (request.dryRun) return readExistingRun(parts, id, (live) => dryRun(live, decide(live)));
+    const intervention = { action: force ? "canceled by force" : "canceled", note: reason };
+    return changeAndShow(parts, caller, id, (live) => live.send(decide(live), caller.name, intervention), force);
+  },
+);
+
+export const pauseRun = pauseOrResume("pause", "Holds a run's tokens where they are");
+export const resumeRun = pauseOrResume("resume", "Lets a paused run go on");
+
+function pauseOrResume(type: "pause" | "resume", summary: string): Operation<typeof ONE_RUN, typeof RUN> {
+  return operation({ needs: "operate", summary, request: ONE_RUN, answer: RUN }, async (parts, caller, { id }) =>
+    changeAndShow(parts, caller, await findRun(parts, caller, id), (live) => {
+      demandGoing(live);
+      if (live.run.head.stopping) throw new Refusal("conflict", "The run is already ending.");
+      live.send({ type }, caller.name);
+    }),
+  );
+}

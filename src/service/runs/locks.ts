@@ -1,0 +1,90 @@
+import * as z from "zod";
+import { reaches } from "../../access/principal.ts";
+import { attemptId } from "../../engine/ids.ts";
+import { LOCK_PREFIX, shownLockName } from "../../flow/compile/lock.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import { shown } from "../../runtime/sealing/shown.ts";
+import type { Asker } from "../../store/lines.ts";
+import { operation } from "../operation.ts";
+import { MASKED, NOTE } from "../shapes.ts";
+import { changeRun } from "./find.ts";
+
+const ASKER = z.object({
+  id: z.string().describe("Of the attempt, or of the run if that asked itself"),
+  run: z.string(),
+  flow: z.string(),
+  task: z.string().nullable().describe("Null for the run itself"),
+});
+const LOCK = z.object({
+  name: z.string(),
+  held: z.int(),
+  waiting: z.int(),
+  holders: z.array(ASKER).describe("The first 100"),
+  line: z.array(ASKER).describe("The first 100, in order"),
+  masked: MASKED,
+});
+const BREAK = z.strictObject({
+  name: z.string(),
+  run: z.string().min(1).toLowerCase().optional().describe("Whose, if several runs hold it: an id, or an end of one"),
+  holder: z.string().optional().describe("The id of the one holder that is meant"),
+  reason: NOTE.optional(),
+});
+const BROKEN = z.object({ name: z.string(), from: z.array(ASKER) });
+const SHOWN = 100;
+
+export type LockJson = z.output<typeof LOCK>;
+export type BrokenLock = z.output<typeof BROKEN>;
+
+export const listLocks = operation(
+  {
+    needs: "read",
+    summary: "Lists the locks that are held or waited for",
+    request: z.strictObject({}),
+    answer: z.array(LOCK),
+  },
+  async ({ store }, caller) => {
+    const reached = (askers: Asker[]): z.output<typeof ASKER>[] =>
+      askers.filter(({ flow }) => reaches(caller, "flows", flow)).map(askerJson);
+    const locks: LockJson[] = [];
+    for (const { name, ...lock } of await store.lines.locks(SHOWN)) {
+      const [holders, line] = [reached(lock.holders), reached(lock.line)];
+      const first = holders[0] ?? line[0];
+      if (!first) continue;
+      // A name may be made from a run's data.
+      const [head = {}] = await store.listRuns({ ids: [first.run], limit: 1 });
+      const { lock: shownName, masked } = shown(head, { lock: shownLockName(name) });
+      locks.push({ name: shownName, ...lock, holders, line, masked });
+    }
+    return locks;
+  },
+);
+
+export const breakLock = operation(
+  { needs: "operate", summary: "Takes a lock from a run, which goes on without it", request: BREAK, answer: BROKEN },
+  async (parts, caller, { name, run = "", holder: seen, reason }) => {
+    const all = await parts.store.lines.holders([LOCK_PREFIX + name, name]);
+    const holders = all
+      .filter((holder) => holder.run.startsWith(run) || holder.run.endsWith(run))
+      .filter((holder) => seen === undefined || seen === askerJson(holder).id);
+    const [id, other] = new Set(holders.map((holder) => holder.run));
+    if (other) throw new Refusal("invalid", `Several runs hold "${name}", such as ${id} and ${other}. Name one.`);
+    const broken =
+      id &&
+      (await changeRun(parts, caller, id, (live) =>
+        holders.filter(({ attempt }) => {
+          const intervention = { action: "unlocked", attempt, lock: name, note: reason };
+          const isBroken = live.send({ type: "unlock", attempt }, caller.name, intervention);
+          const text = `${caller.name} broke the lock "${name}"${reason ? `: ${reason}` : ""}\n`;
+          if (isBroken) live.log({ attempt, at: live.nowMs, stream: "baton", text });
+          return isBroken;
+        }),
+      ));
+    if (broken && broken.length > 0) return { name, from: broken.map(askerJson) };
+    if (seen !== undefined) throw new Refusal("conflict", `That holder no longer has the lock "${name}".`);
+    throw new Refusal("missing", `${run ? "No such run" : "Nobody"} holds the lock "${name}".`);
+  },
+);
+
+function askerJson({ run, attempt, flow, task }: Asker): z.output<typeof ASKER> {
+  return { id: attemptId(run, attempt), run, flow, task };
+}

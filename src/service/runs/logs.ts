@@ -1,0 +1,90 @@
+import * as z from "zod";
+import { attemptId, MAX_ATTEMPTS } from "../../engine/ids.ts";
+import { hasEnded } from "../../engine/run.ts";
+import { isHeadFull } from "../../runtime/dispatch/attempt-log.ts";
+import { shownLog } from "../../runtime/sealing/shown.ts";
+import type { Needs } from "../needs.ts";
+import { operation } from "../operation.ts";
+import { WAIT_MS, WHOLE_NUMBER } from "../request.ts";
+import { MASKED, TIME } from "../shapes.ts";
+import { timeText } from "../time-text.ts";
+import { findRun, ONE_RUN, readExistingRun } from "./find.ts";
+import { itemIndex } from "./run-json.ts";
+
+const QUERY = ONE_RUN.extend({
+  after: WHOLE_NUMBER.default(0),
+  waitMs: WAIT_MS,
+  page: z.enum(["first", "last"]).default("first").describe("Which page of the entries after `after`"),
+  attempt: WHOLE_NUMBER.pipe(z.number().max(MAX_ATTEMPTS))
+    .optional()
+    .describe("Keeps the entries of the attempt with this number"),
+}).refine(({ attempt, waitMs }) => attempt === undefined || waitMs === 0, "Only the whole log can be waited for");
+
+const ENTRY = z.object({
+  n: z.int(),
+  attempt: z.string(),
+  task: z.string(),
+  item: z.int().nullable().describe("Its index in the nearest each"),
+  at: TIME,
+  stream: z.enum(["stdout", "stderr", "worker", "baton"]),
+  text: z.string(),
+  masked: MASKED,
+});
+const PAGE = z.object({
+  run: z.string(),
+  entries: z.array(ENTRY),
+  next: z.int().describe("The `after` of the next page"),
+  skipped: z.literal(true).optional().describe("There are entries between `after` and this last page"),
+  full: z.literal(true).optional().describe("This last page ends at the limit of a task that is still going"),
+  more: z.boolean().describe("More entries are stored already"),
+  ended: z.boolean(),
+});
+
+export type LogPage = z.output<typeof PAGE>;
+
+export const getLogs = operation(
+  { needs: "read", summary: "Gives a page of a run's log", request: QUERY, answer: PAGE },
+  async (parts, caller, { id: given, after, waitMs, page, attempt: only }) => {
+    const id = await findRun(parts, caller, given);
+    if (waitMs > 0) await waitForNews(parts, id, after, waitMs);
+    const [owner, isLast] = [{ run: id, attempt: only }, page === "last"];
+    const stored = await parts.store.readLogs({ ...owner, after, isLast });
+    const [earlier] = isLast && stored[0] ? await parts.store.readLogsBefore(owner, stored[0].n, 1) : [];
+    const skipped = (earlier && earlier.n > after) || undefined;
+    const next = stored.at(-1)?.n ?? after;
+    // The run is read last, so it has the masks for all that its log had.
+    const { head, writers, logCount } = await readExistingRun(parts, id, ({ run, graph, loaded }) => ({
+      head: run.head,
+      logCount: loaded.logCount,
+      writers: stored.map(({ attempt }) => {
+        const writer = run.attempt(attempt);
+        return (
+          writer && {
+            task: writer.task,
+            item: itemIndex(writer, run, graph),
+            isExecuting: Boolean(writer.executor) && !hasEnded(writer.status),
+          }
+        );
+      }),
+    }));
+    const entries = (await shownLog(parts.store, head, stored)).map(
+      ({ n, attempt, at, stream, text, masked }, index) => {
+        const { task = "", item = null } = writers[index] ?? {};
+        return { n, attempt: attemptId(id, attempt), task, item, at: timeText(at), stream, text, masked };
+      },
+    );
+    const writer = isLast && writers.at(-1)?.isExecuting ? stored.at(-1)?.attempt : undefined;
+    const full =
+      (writer && isHeadFull(await parts.store.logBytes({ run: id, attempt: writer }), parts.limits)) || undefined;
+    const more = logCount > next && (only === undefined || entries.length > 0);
+    return { run: id, entries, next, skipped, full, more, ended: hasEnded(head.status) };
+  },
+);
+
+/** Returns at once if there is more to read, and otherwise at the run's next change. */
+async function waitForNews(parts: Needs, id: string, after: number, waitMs: number): Promise<void> {
+  const seen = await parts.runs.readRun(id, ({ run, loaded }) =>
+    loaded.logCount > after || hasEnded(run.head.status) ? undefined : loaded.version,
+  );
+  if (seen) await parts.runs.nextChange(id, seen, waitMs);
+}

@@ -1,0 +1,43 @@
+import * as z from "zod";
+import { hasEnded } from "../../engine/run.ts";
+import { Run } from "../../engine/state.ts";
+import { maskOf } from "../../expressions/mask.ts";
+import { readSavedFlow } from "../../flow/compile/checked.ts";
+import { isFlowGraph } from "../../flow/model.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import { Unopened } from "../../runtime/sealing/masks.ts";
+import { maskedIfAny, shown } from "../../runtime/sealing/shown.ts";
+import { operation } from "../operation.ts";
+import { MASKED } from "../shapes.ts";
+import { findRun, ONE_RUN, readExistingRun } from "./find.ts";
+
+const TEST = z.object({ text: z.string().describe("A test file, in YAML"), masked: MASKED });
+
+export type TestJson = z.output<typeof TEST>;
+
+export const getTestCase = operation(
+  { needs: "read", summary: "Gives a test case that repeats an ended run", request: ONE_RUN, answer: TEST },
+  async (parts, caller, request) => {
+    const { store, definitions, limits } = parts;
+    const id = await findRun(parts, caller, request.id);
+    const { head, attempts } = await readExistingRun(parts, id, ({ run, graph }) => {
+      if (!isFlowGraph(graph)) throw new Refusal("invalid", "Only the run of a flow can become a test.");
+      if (!hasEnded(run.head.status))
+        throw new Refusal("conflict", "The run has not ended, so there is nothing to expect yet.");
+      if (run.head.unopened) throw new Unopened();
+      const { extra } = run.head;
+      return {
+        // What the trigger gave is users' data too.
+        head: shown(run.head, { ...run.head, extra: maskOf(run.head.masks).json(extra) }),
+        attempts: run.allAttempts().map((attempt) => shown(run.head, attempt)),
+      };
+    });
+    const run = new Run(head);
+    run.apply({ head: undefined, attempts });
+    const checked = readSavedFlow(await definitions.text(run.head.definition), limits);
+    const { testFromRun } = await import("../../flow/testing/from-run.ts");
+    const text = await testFromRun(run, await store.readJournal(id), checked, limits);
+    const test = { ...maskedIfAny([head, ...attempts]), ...shown(head, { text }) };
+    return test.masked ? { ...test, text: `# *** stands for a secret.\n${test.text}` } : test;
+  },
+);
