@@ -1,6 +1,6 @@
 import { CircleCheck, CircleDashed, Unplug } from "lucide-react";
 import type { ReactElement } from "react";
-import type { AgentJson, EnrolmentToken } from "../../src/server/routes/agents.ts";
+import type { AgentJson, EnrolmentToken } from "../../src/service/agents/enrolment.ts";
 import { call, path, withQuery } from "../api/client.ts";
 import { useGet } from "../api/queries.ts";
 import { useMay } from "../api/session.ts";

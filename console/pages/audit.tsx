@@ -1,6 +1,6 @@
 import type { ReactElement } from "react";
 import { Link, useLocation } from "wouter";
-import type { AuditJson } from "../../src/server/routes/audit.ts";
+import type { AuditJson } from "../../src/service/audit/audit.ts";
 import { withQuery } from "../api/client.ts";
 import { useGet } from "../api/queries.ts";
 import { useAddressQuery } from "../ui/address.ts";

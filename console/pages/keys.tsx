@@ -1,6 +1,6 @@
 import { Ban, CircleCheck, Clock } from "lucide-react";
 import type { ReactElement } from "react";
-import type { CreatedKey, KeyJson } from "../../src/server/routes/keys.ts";
+import type { CreatedKey, KeyJson } from "../../src/service/keys/keys.ts";
 import { call } from "../api/client.ts";
 import { useGet } from "../api/queries.ts";
 import { ActionButton } from "../ui/action-button.tsx";

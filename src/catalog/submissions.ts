@@ -1,8 +1,7 @@
-import { type Principal, reaches } from "../access/principal.ts";
 import { digestOf } from "../runtime/digest.ts";
-import { demandUnchanged, Refusal } from "../runtime/refusal.ts";
+import { Refusal } from "../runtime/refusal.ts";
 import type { Catalog, CatalogEditor } from "./catalog.ts";
-import { dropRejections, keepRejection, type Rejection, rejectionsIn } from "./rejections.ts";
+import { dropRejections, keepRejection } from "./rejections.ts";
 
 const KIND = "submission";
 
@@ -73,27 +72,12 @@ export class Submissions {
     );
   }
 
-  /** Those that the caller reaches, oldest first, as the catalog stands. */
-  all(principal: Pick<Principal, "flows">): Submission[] {
+  /** Oldest first, as the catalog stands. */
+  all(): Submission[] {
     return this.catalog
       .names(KIND)
       .flatMap((slot) => this.read(slot) ?? [])
-      .filter((submission) => this.isWithinReach(submission, principal))
       .sort((a, b) => a.at - b.at);
-  }
-
-  rejections(principal: Pick<Principal, "flows">): Rejection[] {
-    return rejectionsIn(this.catalog).filter((rejection) => this.isWithinReach(rejection, principal));
-  }
-
-  private isWithinReach({ kind, name }: Pick<Draft, "kind" | "name">, principal: Pick<Principal, "flows">): boolean {
-    return this.kinds.get(kind)?.ignoresFlows ? !principal.flows : reaches(principal, "flows", name);
-  }
-
-  find(id: string, principal: Principal): Submission {
-    const found = this.all(principal).find((submission) => submission.id === id);
-    if (!found) throw new Refusal("missing", `No submission has the id "${id}". It may have been decided or replaced.`);
-    return found;
   }
 
   kindOf({ kind }: Draft): DefinitionKind {
@@ -102,46 +86,21 @@ export class Submissions {
     return found;
   }
 
-  /** An author may reject their own. */
-  async decide(
-    id: string,
-    verdict: "approve" | "reject",
-    principal: Principal,
-    { comment, overtaken }: { comment?: string; overtaken?: number },
-  ): Promise<Submission> {
-    const decided = await this.catalog.edit((editor) => {
-      const submission = this.find(id, principal);
-      const { kind, name, by } = submission;
-      if (verdict === "approve") {
-        if (by === principal.name)
-          throw new Refusal("forbidden", `${by} submitted this, so someone else must approve it.`);
-        demandUnchanged(
-          overtaken,
-          submission.overtaken ?? 0,
-          `Another change to "${name}" has been approved meanwhile.`,
-        );
-        this.kindOf(submission).enact(editor, submission);
-      }
-      for (const [slot, other] of this.waitingFor(submission)) {
-        if (other.id === id) this.discard(editor, [[slot, other]]);
-        else if (verdict === "approve") put(editor, slot, { ...other, overtaken: (other.overtaken ?? 0) + 1 });
-      }
-      const detail = `${id} by ${by}${comment ? `: ${comment}` : ""}`;
-      editor.audit({ by: principal.name, action: `${kind}.${verdict}`, target: name, detail });
-      if (verdict === "reject")
-        keepRejection(this.catalog, editor, {
-          id,
-          kind,
-          name,
-          author: by,
-          by: principal.name,
-          at: editor.nowMs,
-          comment,
-        });
-      return submission;
-    });
-    this.kinds.get(decided.kind)?.enacted?.();
-    return decided;
+  approve(editor: CatalogEditor, submission: Submission): void {
+    this.kindOf(submission).enact(editor, submission);
+    for (const [slot, other] of this.waitingFor(submission)) {
+      if (other.id === submission.id) this.discard(editor, [[slot, other]]);
+      else put(editor, slot, { ...other, overtaken: (other.overtaken ?? 0) + 1 });
+    }
+  }
+
+  reject(editor: CatalogEditor, submission: Submission, by: string, comment: string | undefined): void {
+    const { id, kind, name, by: author } = submission;
+    this.discard(
+      editor,
+      this.waitingFor(submission).filter(([, other]) => other.id === id),
+    );
+    keepRejection(this.catalog, editor, { id, kind, name, author, by, at: editor.nowMs, comment });
   }
 
   private waitingFor(draft: Omit<Draft, "body">): Filed[] {

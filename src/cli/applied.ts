@@ -1,4 +1,4 @@
-import type { AppliedFlow } from "../server/routes/flows.ts";
+import type { AppliedFlow } from "../flow/operations/flows.ts";
 
 /** A task definition has no version. */
 export type Applied = Pick<AppliedFlow, "name" | "changed" | "submission"> & { version?: number };

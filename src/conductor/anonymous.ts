@@ -93,7 +93,7 @@ reject the submissions, and remove each run with DELETE /api/workflow/ID/remove?
       }),
     );
     const submitted = this.runtime.submissions
-      .all({})
+      .all()
       .filter(({ kind }) => kind in this.registered)
       .flatMap((draft) =>
         lineOf(`submission ${draft.id} of the ${draft.kind}`, draft, whyKeyed(JSON.parse(draft.body))),

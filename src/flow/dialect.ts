@@ -1,5 +1,6 @@
 import { basename } from "node:path";
 import { LRUCache } from "lru-cache";
+import { enrolledAgents } from "../catalog/agents.ts";
 import type { CatalogEditor } from "../catalog/catalog.ts";
 import type { Repository } from "../catalog/repository.ts";
 import type { Draft } from "../catalog/submissions.ts";
@@ -9,7 +10,6 @@ import type { Attempt, Launch } from "../engine/run.ts";
 import { type JsonObject, parseJson, stringifyJson } from "../expressions/json.ts";
 import { loadSandbox } from "../expressions/sandbox.ts";
 import { advice } from "../expressions/suggest.ts";
-import { enrolledAgents } from "../runtime/agents.ts";
 import type { Diagram } from "../runtime/diagram.ts";
 import type { Dialect, StartByName } from "../runtime/dialect.ts";
 import { Refusal } from "../runtime/refusal.ts";
@@ -30,7 +30,7 @@ import type { Ending, FlowTriggers } from "./triggers/flow-triggers.ts";
 import type { TriggerKind } from "./triggers.ts";
 import { LOCAL_STARTER } from "./verbs/approval.ts";
 
-const FLOW = "flow";
+export const FLOW = "flow";
 const CACHE_CHARACTERS = 8 * 1024 * 1024;
 
 /** One version in the catalog. A retired one keeps its number, so that no number ever means two texts. */

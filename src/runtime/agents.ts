@@ -1,8 +1,6 @@
-import type { Catalog } from "../catalog/catalog.ts";
 import type { Host } from "../engine/graph.ts";
 import type { Outcome } from "../engine/run.ts";
 
-export const AGENT = "agent";
 /** With its `@`, a name fits where a server's id does. */
 export const AGENT_NAME = /^\w[\w.-]{0,62}$/;
 export const LABEL_NAME = /^\w[\w.-]{0,62}$/;
@@ -11,16 +9,6 @@ export const LABEL_VALUE = /^[\w.:/-]{1,63}$/;
 export type Labels = Host["labels"];
 /** One agent's name, or the labels that any agent must have. */
 export type Selector = string | Labels;
-
-/** The enrolled agents, by name, whether or not they are connected. */
-export function enrolledAgents(catalog: Catalog): Host[] {
-  return catalog.names(AGENT).flatMap((name) => enrolledAgent(catalog, name) ?? []);
-}
-
-export function enrolledAgent(catalog: Catalog, name: string): Host | undefined {
-  const entry = catalog.get(AGENT, name);
-  return entry && JSON.parse(entry.body);
-}
 
 export function selects(selector: Selector, { name, labels }: Host): boolean {
   return typeof selector === "string"

@@ -2,9 +2,8 @@ import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import * as z from "zod";
 import { type Access, demandReach, type Principal } from "../access/principal.ts";
 import { isObject } from "../expressions/json.ts";
-import type { FlowDialect } from "../flow/dialect.ts";
+import type { FlowNeeds } from "../flow/operations/needs.ts";
 import { bodyJson, bodyText, sendJson } from "../runtime/http-exchange.ts";
-import type { Needs } from "../service/needs.ts";
 import type { Operation } from "../service/operation.ts";
 import { read } from "../service/request.ts";
 
@@ -30,8 +29,6 @@ interface Binding<Request, Answer> extends Pick<Route, "status"> {
   call?(request: z.output<Request>, asked: Asked): Promise<z.output<Answer>>;
 }
 
-type Parts = Needs & { flows: FlowDialect };
-
 export interface Asked<Query = unknown, Body = unknown> {
   query: Query;
   body: Body;
@@ -54,14 +51,20 @@ function fieldsOf(request: z.ZodType, isWanted: (name: string) => boolean): z.Zo
 }
 
 /** The native API. Every route under `/v1` is added through it. */
-export class Api {
-  readonly routes: Route[] = [];
+export class Api<More = unknown> {
+  readonly routes: Route[];
   private readonly app: FastifyInstance;
-  readonly needs: Parts;
+  readonly needs: FlowNeeds & More;
 
-  constructor(app: FastifyInstance, needs: Parts) {
+  constructor(app: FastifyInstance, needs: FlowNeeds & More, routes: Route[] = []) {
+    this.routes = routes;
     this.app = app;
     this.needs = needs;
+  }
+
+  /** For operations that need parts which not every server has. */
+  with<Added>(parts: Added): Api<More & Added> {
+    return new Api<More & Added>(this.app, { ...this.needs, ...parts }, this.routes);
   }
 
   /** The handler takes the reply over, and writes its events itself. */
@@ -72,7 +75,7 @@ export class Api {
   /** The path's parameters, and the query of a GET or DELETE or the body of a POST or PUT, make up the request. */
   bind<Request extends z.ZodType, Answer extends z.ZodType>(
     at: Route["at"],
-    operation: Operation<Request, Answer, Parts>,
+    operation: Operation<Request, Answer, FlowNeeds & More>,
     { status, inQuery = [], call }: Binding<Request, Answer> = {},
   ): void {
     const inPath = Array.from(at.matchAll(/:(\w+)/g), ([, name]) => name);

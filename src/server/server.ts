@@ -21,22 +21,15 @@ import { Api } from "./api.ts";
 import { type Exposure, Gate } from "./gate.ts";
 import { boundBodies } from "./overload.ts";
 import { administrationRoutes } from "./routes/administration.ts";
-import { agentWorkRoutes } from "./routes/agent-work.ts";
 import { agentRoutes } from "./routes/agents.ts";
-import { auditRoutes } from "./routes/audit.ts";
 import { consoleFiles } from "./routes/console.ts";
 import { definitionRoutes } from "./routes/definitions.ts";
-import { draftRoutes } from "./routes/drafts.ts";
-import { flowVersionRoutes } from "./routes/flow-versions.ts";
-import { flowRoutes } from "./routes/flows.ts";
 import { healthRoutes } from "./routes/health.ts";
 import { hookRoutes } from "./routes/hooks.ts";
-import { keyRoutes } from "./routes/keys.ts";
 import { openApiRoute } from "./routes/openapi.ts";
 import { queueRoutes } from "./routes/queues.ts";
 import { runRoutes } from "./routes/runs.ts";
 import { oidcRoutes, sessionRoutes } from "./routes/session.ts";
-import { submissionRoutes } from "./routes/submissions.ts";
 import { triggerRoutes } from "./routes/triggers.ts";
 import { holdRoute } from "./routes/workers.ts";
 import { serveMetrics } from "./telemetry/metrics.ts";
@@ -116,20 +109,15 @@ export function createServer(options: ServerOptions): FastifyInstance {
 
   healthRoutes(app, runtime);
   const api = new Api(app, { ...needs, flows });
-  flowRoutes(api, runtime, flows);
-  flowVersionRoutes(api, runtime, flows);
   runRoutes(api);
-  definitionRoutes(api, runtime, flows);
+  definitionRoutes(api);
+  administrationRoutes(api);
   if (flows.triggers) upcomingRoute(api, runtime, flows.triggers, flows.name);
-  draftRoutes(api, runtime, flows);
-
-  for (const add of [queueRoutes, holdRoute, auditRoutes, submissionRoutes, administrationRoutes]) add(api, runtime);
-  keyRoutes(api, runtime, keys);
+  for (const add of [queueRoutes, holdRoute]) add(api, runtime);
   if (options.agentLeaseMs) {
     const assignments = new Assignments(runtime, options.agentLeaseMs);
     const leases = new Leases(runtime, options.agentLeaseMs, (error) => log.error(error));
-    agentRoutes(api, runtime, gate, leases);
-    agentWorkRoutes(api, runtime, assignments);
+    agentRoutes(api.with({ assignments, leases }), gate);
     app.addHook("onReady", async () => leases.start());
     app.addHook("preClose", async () => {
       assignments.room.close();

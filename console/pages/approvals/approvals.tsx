@@ -2,7 +2,7 @@ import { type UseQueryResult, useQuery } from "@tanstack/react-query";
 import { type ReactElement, type ReactNode, useState } from "react";
 import { Link } from "wouter";
 import { stringifyJson } from "../../../src/expressions/json.ts";
-import type { SubmissionJson, SubmissionTexts } from "../../../src/server/routes/submissions.ts";
+import type { SubmissionJson, SubmissionTexts } from "../../../src/service/definitions/submissions.ts";
 import type { ApprovalJson } from "../../../src/service/runs/approvals.ts";
 import { call, path } from "../../api/client.ts";
 import { SESSION, useGet } from "../../api/queries.ts";

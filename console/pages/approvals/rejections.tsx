@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import type { RejectionJson } from "../../../src/server/routes/submissions.ts";
+import type { RejectionJson } from "../../../src/service/definitions/submissions.ts";
 import { useGet } from "../../api/queries.ts";
 import { useMay } from "../../api/session.ts";
 import { Card } from "../../ui/page.tsx";

@@ -7,7 +7,7 @@ import { type ChangeSpec, type EditorState, StateEffect, StateField } from "@cod
 import { Decoration, type DecorationSet, EditorView, keymap, lineNumbers, type ViewUpdate } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
 import { diffLines } from "diff";
-import type { DraftReview } from "../../../src/server/routes/drafts.ts";
+import type { DraftReview } from "../../../src/flow/operations/drafts.ts";
 import type { Format } from "./formats.ts";
 
 export type Mistake = DraftReview["problems"][number];

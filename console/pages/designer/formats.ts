@@ -1,7 +1,7 @@
 import { type JsonObject, parseJson, stringifyJson } from "../../../src/expressions/json.ts";
-import type { DraftReview, SavedDraft } from "../../../src/server/routes/drafts.ts";
-import type { FlowText } from "../../../src/server/routes/flows.ts";
-import type { SubmissionJson, SubmissionTexts } from "../../../src/server/routes/submissions.ts";
+import type { DraftReview, SavedDraft } from "../../../src/flow/operations/drafts.ts";
+import type { FlowText } from "../../../src/flow/operations/flows.ts";
+import type { SubmissionJson, SubmissionTexts } from "../../../src/service/definitions/submissions.ts";
 import { ApiError, call, path, withQuery } from "../../api/client.ts";
 
 /** A definition as the server has it. */

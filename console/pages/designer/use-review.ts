@@ -1,6 +1,6 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useEffect, useState } from "react";
-import type { DraftReview } from "../../../src/server/routes/drafts.ts";
+import type { DraftReview } from "../../../src/flow/operations/drafts.ts";
 import { type Format, review } from "./formats.ts";
 
 const PAUSE_MS = 250;

@@ -1,8 +1,7 @@
 import { type ReactElement, useState } from "react";
 import { useLocation } from "wouter";
+import type { AppliedFlow, DefinitionJson } from "../../../src/flow/operations/flows.ts";
 import { normalizeText } from "../../../src/flow/read/problem.ts";
-import type { DefinitionJson } from "../../../src/server/routes/definitions.ts";
-import type { AppliedFlow } from "../../../src/server/routes/flows.ts";
 import { call, path, withQuery } from "../../api/client.ts";
 import { useAction, useGet } from "../../api/queries.ts";
 import { Dialog } from "../../ui/dialog.tsx";

@@ -1,7 +1,7 @@
 import { type ReactElement, type ReactNode, useState } from "react";
 import { useLocation } from "wouter";
-import type { RestorableFlow } from "../../../src/server/routes/flow-versions.ts";
-import type { AppliedFlow } from "../../../src/server/routes/flows.ts";
+import type { RestorableFlow } from "../../../src/flow/operations/flow-versions.ts";
+import type { AppliedFlow } from "../../../src/flow/operations/flows.ts";
 import { call, path } from "../../api/client.ts";
 import { useAction, useGet } from "../../api/queries.ts";
 import { Dialog } from "../../ui/dialog.tsx";

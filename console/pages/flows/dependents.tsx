@@ -1,6 +1,6 @@
 import type { ReactElement } from "react";
 import { Link } from "wouter";
-import type { Dependents as Found } from "../../../src/server/routes/flow-versions.ts";
+import type { Dependents as Found } from "../../../src/flow/operations/flow-versions.ts";
 import { path } from "../../api/client.ts";
 import { useGet } from "../../api/queries.ts";
 import { Loaded } from "../../ui/feedback.tsx";

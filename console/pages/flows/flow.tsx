@@ -1,7 +1,7 @@
 import { Pencil, Play, Trash2 } from "lucide-react";
 import { type ReactElement, useState } from "react";
 import { Link } from "wouter";
-import type { DefinitionJson } from "../../../src/server/routes/definitions.ts";
+import type { DefinitionJson } from "../../../src/flow/operations/flows.ts";
 import { useGet } from "../../api/queries.ts";
 import { useMay } from "../../api/session.ts";
 import { useAddressName, useAddressQuery } from "../../ui/address.ts";

@@ -2,7 +2,7 @@ import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { ClipboardPaste, Plus } from "lucide-react";
 import { type ReactElement, useState } from "react";
 import { Link, useLocation } from "wouter";
-import type { DefinitionPage } from "../../../src/server/routes/definitions.ts";
+import type { DefinitionPage } from "../../../src/service/definitions/definitions.ts";
 import { call, withQuery } from "../../api/client.ts";
 import { useMay } from "../../api/session.ts";
 import { useAddressQuery } from "../../ui/address.ts";

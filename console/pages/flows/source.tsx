@@ -1,6 +1,6 @@
 import { Download } from "lucide-react";
 import type { ReactElement } from "react";
-import type { DefinitionJson } from "../../../src/server/routes/definitions.ts";
+import type { DefinitionJson } from "../../../src/flow/operations/flows.ts";
 import { Card } from "../../ui/page.tsx";
 import { YAML } from "./links.ts";
 

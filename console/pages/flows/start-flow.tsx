@@ -1,6 +1,6 @@
 import { type ReactElement, useState } from "react";
 import { useLocation } from "wouter";
-import type { FlowJson } from "../../../src/server/routes/flows.ts";
+import type { FlowJson } from "../../../src/flow/operations/flows.ts";
 import type { RunJson } from "../../../src/service/runs/run-json.ts";
 import { call } from "../../api/client.ts";
 import { useAction } from "../../api/queries.ts";

@@ -1,7 +1,7 @@
 import { type ReactElement, useRef, useState } from "react";
 import { useLocation } from "wouter";
 import { isObject, type JsonObject, member, parseJson, stringifyJson } from "../../../src/expressions/json.ts";
-import type { DefinitionJson } from "../../../src/server/routes/definitions.ts";
+import type { DefinitionJson } from "../../../src/flow/operations/flows.ts";
 import { ApiError, call, withQuery } from "../../api/client.ts";
 import { useAction } from "../../api/queries.ts";
 import { Dialog } from "../../ui/dialog.tsx";

@@ -1,6 +1,6 @@
 import type { ReactElement } from "react";
 import { Link } from "wouter";
-import type { DefinitionJson } from "../../../src/server/routes/definitions.ts";
+import type { DefinitionJson } from "../../../src/flow/operations/flows.ts";
 import type { RunSummary } from "../../../src/service/runs/run-json.ts";
 import { withQuery } from "../../api/client.ts";
 import { useGet } from "../../api/queries.ts";

@@ -1,6 +1,6 @@
 import { CirclePlay, CircleX, type LucideIcon, SkipForward } from "lucide-react";
 import { type ReactElement, useState } from "react";
-import type { DefinitionJson } from "../../../src/server/routes/definitions.ts";
+import type { DefinitionJson } from "../../../src/flow/operations/flows.ts";
 import type { TriggerRecord } from "../../../src/server/routes/triggers.ts";
 import { call, path, withQuery } from "../../api/client.ts";
 import { useAction, useGet } from "../../api/queries.ts";

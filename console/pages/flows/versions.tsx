@@ -1,6 +1,6 @@
 import type { ReactElement } from "react";
 import { Link, useLocation } from "wouter";
-import type { DefinitionJson } from "../../../src/server/routes/definitions.ts";
+import type { DefinitionJson } from "../../../src/flow/operations/flows.ts";
 import { useGet } from "../../api/queries.ts";
 import { useMay } from "../../api/session.ts";
 import { useAddressQuery } from "../../ui/address.ts";

@@ -1,6 +1,6 @@
 import type { ReactElement } from "react";
 import { Link } from "wouter";
-import type { DefinitionPage } from "../../../src/server/routes/definitions.ts";
+import type { DefinitionPage } from "../../../src/service/definitions/definitions.ts";
 import type { Activity } from "../../../src/service/runs/activity.ts";
 import type { RunSummary } from "../../../src/service/runs/run-json.ts";
 import { type Query, withQuery } from "../../api/client.ts";

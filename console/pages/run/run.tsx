@@ -1,6 +1,6 @@
 import type { ReactElement } from "react";
 import { Link, useParams } from "wouter";
-import type { DefinitionJson } from "../../../src/server/routes/definitions.ts";
+import type { DefinitionJson } from "../../../src/flow/operations/flows.ts";
 import type { Why } from "../../../src/service/runs/why/shape.ts";
 import { useGet } from "../../api/queries.ts";
 import { Empty, Problem, Waiting } from "../../ui/feedback.tsx";

@@ -1,6 +1,6 @@
 import { Search, SlidersHorizontal } from "lucide-react";
 import { type ReactElement, useId, useState } from "react";
-import type { DefinitionPage } from "../../../src/server/routes/definitions.ts";
+import type { DefinitionPage } from "../../../src/service/definitions/definitions.ts";
 import { withQuery } from "../../api/client.ts";
 import { useGet } from "../../api/queries.ts";
 import { Field, submitted } from "../../ui/form.tsx";

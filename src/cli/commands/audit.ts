@@ -1,4 +1,4 @@
-import type { AuditJson } from "../../server/routes/audit.ts";
+import type { AuditJson } from "../../service/audit/audit.ts";
 import type { Total } from "../../service/shapes.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { EXIT } from "../exit.ts";

@@ -1,6 +1,6 @@
+import type { DeletedFlow } from "../../flow/operations/flow-versions.ts";
+import type { AppliedFlow, FlowJson, FlowText } from "../../flow/operations/flows.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import type { DeletedFlow } from "../../server/routes/flow-versions.ts";
-import type { AppliedFlow, FlowJson, FlowText } from "../../server/routes/flows.ts";
 import { describeApplied } from "../applied.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { EXIT } from "../exit.ts";

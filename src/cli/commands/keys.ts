@@ -1,5 +1,5 @@
 import { Refusal } from "../../runtime/refusal.ts";
-import type { CreatedKey, KeyJson } from "../../server/routes/keys.ts";
+import type { CreatedKey, KeyJson } from "../../service/keys/keys.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { EXIT } from "../exit.ts";
 import { table } from "../format.ts";

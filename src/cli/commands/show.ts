@@ -1,5 +1,5 @@
+import type { FlowText } from "../../flow/operations/flows.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import type { FlowText } from "../../server/routes/flows.ts";
 import type { AttemptJson, RunJson } from "../../service/runs/run-json.ts";
 import type { TestJson } from "../../service/runs/test-case.ts";
 import { attemptsNamed } from "../attempt-rows.ts";

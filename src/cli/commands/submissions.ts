@@ -1,6 +1,6 @@
 import { createTwoFilesPatch } from "diff";
 import { Refusal } from "../../runtime/refusal.ts";
-import type { RejectionJson, SubmissionJson, SubmissionTexts } from "../../server/routes/submissions.ts";
+import type { RejectionJson, SubmissionJson, SubmissionTexts } from "../../service/definitions/submissions.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { EXIT } from "../exit.ts";
 import { table } from "../format.ts";

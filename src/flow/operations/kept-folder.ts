@@ -2,27 +2,26 @@ import { existsSync } from "node:fs";
 import { basename, join, parse } from "node:path";
 import { demandReach, type Principal } from "../../access/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import type { Runtime } from "../../runtime/runtime.ts";
 import type { FlowSource } from "../compile/checked.ts";
-import type { FlowDialect } from "../dialect.ts";
 import { readDocument } from "../read/document.ts";
 import { Source } from "../read/source.ts";
+import type { FlowNeeds } from "./needs.ts";
 
 /**
  * A text that is sent in place of a flow from the server's own folder keeps that folder, where its scripts are. That
  * lasts for as long as the flow's file is there, so deleting the file is how to hand a flow over to `apply`.
  */
 export async function withKeptFolder(
+  { flows, catalog, definitions, limits }: FlowNeeds,
+  caller: Principal,
   sent: FlowSource,
-  { flows, runtime, principal }: { flows: FlowDialect; runtime: Runtime; principal: Principal },
 ): Promise<FlowSource> {
-  const { catalog, definitions, limits } = runtime;
   const named = readDocument(new Source(sent.file, sent.source), limits)?.get("name")?.text;
   const name = named ?? parse(sent.file).name;
   await catalog.refresh();
   const saved = flows.has(name) ? await flows.find(name) : undefined;
   if (saved?.folder === undefined || !existsSync(join(saved.folder, saved.file))) return sent;
-  demandReach(principal, "flows", name);
+  demandReach(caller, "flows", name);
   if (named === undefined && parse(saved.file).name !== name)
     throw new Refusal(
       "conflict",

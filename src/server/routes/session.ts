@@ -8,9 +8,9 @@ import type { Person } from "../../access/oidc-person.ts";
 import { linkTickets, signInLink } from "../../access/sign-in-links.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { GRANT, grantJson } from "../../service/keys/keys.ts";
 import type { Api } from "../api.ts";
 import { cookieOf, credentialOf, type Gate, SESSION_COOKIE } from "../gate.ts";
-import { GRANT, grantJson } from "./keys.ts";
 
 const DEPARTURE_COOKIE = "baton_sign_in";
 const DEPARTURE_LIFE_MS = 10 * 60_000;

@@ -1,13 +1,11 @@
 import type { Json } from "../../expressions/json.ts";
 import { overLimit, payloadProblem } from "../../expressions/limits.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import type { Runtime } from "../../runtime/runtime.ts";
+import type { Needs } from "../needs.ts";
 import { decryptOutput } from "./parted-output.ts";
 import type { Parted } from "./protocol.ts";
 
 // The parts of an output lie in a pipe that has their attempt's id, each under its offset in the whole base64 text.
-
-type Needs = Pick<Runtime, "store" | "limits">;
 
 export async function keepPart({ store, limits }: Needs, attempt: string, offset: number, body: string): Promise<void> {
   if (offset + body.length > 4 * Math.ceil(limits.payloadBytes / 3))

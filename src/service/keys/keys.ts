@@ -1,11 +1,10 @@
 import * as z from "zod";
-import { ADMIN, type Keys, stateOf } from "../../access/keys.ts";
+import { ADMIN, stateOf } from "../../access/keys.ts";
 import { ANONYMOUS, type Grant, may, ROLES } from "../../access/principal.ts";
 import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
-import type { Runtime } from "../../runtime/runtime.ts";
-import { SEEN_TIME, TIME } from "../../service/shapes.ts";
-import { timeOrNull } from "../../service/time-text.ts";
-import type { Api } from "../api.ts";
+import { operation } from "../operation.ts";
+import { NOTHING, SEEN_TIME, TIME } from "../shapes.ts";
+import { timeOrNull } from "../time-text.ts";
 
 const GIVEN_ROLES = [...ROLES.keys()].filter((role) => role !== "agent");
 /** The audit gives these to others. */
@@ -50,6 +49,7 @@ const KEY = GRANT.extend({
   createdBy: z.string(),
   expiresAt: TIME.nullable(),
 });
+const NAMED = z.strictObject({ name: z.string() });
 const CREATED = GRANT.extend({ key: z.string().describe("It is shown only this once"), expiresAt: TIME.nullable() });
 
 export type KeyJson = z.output<typeof KEY>;
@@ -67,8 +67,9 @@ function refuseEmptyLimits(grant: Grant): void {
     throw new Refusal("invalid", "A worker gets tasks of any flow from its queues, so limit its queues too.");
 }
 
-export function keyRoutes(api: Api, { catalog, clock }: Runtime, keys: Keys): void {
-  api.add({ at: "GET /v1/keys", needs: "administer", summary: "Lists the keys", answer: z.array(KEY) }, async () => {
+export const listKeys = operation(
+  { needs: "administer", summary: "Lists the keys", request: NOTHING, answer: z.array(KEY) },
+  async ({ catalog, keys, clock }) => {
     await catalog.refresh();
     return Array.from(keys.all(), ([name, record]) => ({
       ...grantJson({ ...record.grant, name }),
@@ -77,35 +78,33 @@ export function keyRoutes(api: Api, { catalog, clock }: Runtime, keys: Keys): vo
       createdBy: record.createdBy,
       expiresAt: timeOrNull(record.expiresAt),
     }));
-  });
+  },
+);
 
-  api.add(
-    { at: "POST /v1/keys", needs: "administer", summary: "Makes a key", body: CREATE, answer: CREATED, status: 201 },
-    async ({ body: { expiresInMs, ...grant }, by }) => {
-      refuseEmptyLimits(grant);
-      const expiresAt = expiresInMs && clock.now() + expiresInMs;
-      const key = await catalog.edit((editor) => keys.create(editor, grant, by, expiresAt));
-      return { ...grantJson(grant), key, expiresAt: timeOrNull(expiresAt) };
-    },
-  );
+export const createKey = operation(
+  { needs: "administer", summary: "Makes a key", request: CREATE, answer: CREATED },
+  async ({ catalog, keys, clock }, caller, { expiresInMs, ...grant }) => {
+    refuseEmptyLimits(grant);
+    const expiresAt = expiresInMs && clock.now() + expiresInMs;
+    const key = await catalog.edit((editor) => keys.create(editor, grant, caller.name, expiresAt));
+    return { ...grantJson(grant), key, expiresAt: timeOrNull(expiresAt) };
+  },
+);
 
-  const named = z.strictObject({ name: z.string() });
-  api.add(
-    {
-      at: "POST /v1/keys/revoke",
-      needs: "administer",
-      summary: "Ends a key, its tokens and the sign-ins under its name",
-      body: named.extend({ createdAt: SEEN_TIME.describe("Gives 409 unless the key was made at this time") }),
-      answer: named,
-    },
-    async ({ body, by }) => {
-      // Only the names that Baton makes, which have a colon, keep their case.
-      const name = body.name.includes(":") ? body.name : body.name.toLowerCase();
-      await catalog.edit((editor) => {
-        demandUnchanged(body.createdAt, keys.madeAt(name), `Another key has been made as "${name}" meanwhile.`);
-        keys.revoke(editor, name, by);
-      });
-      return { name };
-    },
-  );
-}
+export const revokeKey = operation(
+  {
+    needs: "administer",
+    summary: "Ends a key, its tokens and the sign-ins under its name",
+    request: NAMED.extend({ createdAt: SEEN_TIME.describe("Gives 409 unless the key was made at this time") }),
+    answer: NAMED,
+  },
+  async ({ catalog, keys }, caller, request) => {
+    // Only the names that Baton makes, which have a colon, keep their case.
+    const name = request.name.includes(":") ? request.name : request.name.toLowerCase();
+    await catalog.edit((editor) => {
+      demandUnchanged(request.createdAt, keys.madeAt(name), `Another key has been made as "${name}" meanwhile.`);
+      keys.revoke(editor, name, caller.name);
+    });
+    return { name };
+  },
+);

@@ -1,0 +1,95 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import * as z from "zod";
+import { demandReach, type Principal, reaches } from "../../access/principal.ts";
+import { operation } from "../../service/operation.ts";
+import { WHOLE_NUMBER } from "../../service/request.ts";
+import { NOTHING } from "../../service/shapes.ts";
+import { checkFlow, type FlowSource, withoutFolder } from "../compile/checked.ts";
+import { dependentsOf, USES } from "../dependents.ts";
+import type { FlowDialect } from "../dialect.ts";
+import { APPLIED, appliedJson, findFlow, NAMED } from "./flows.ts";
+import { withKeptFolder } from "./kept-folder.ts";
+import type { FlowNeeds } from "./needs.ts";
+
+const DEPENDENTS = z.array(z.object({ flow: z.string(), uses: z.array(z.enum(USES)) }));
+const DELETED = z.object({ name: z.string(), version: z.int(), dependents: DEPENDENTS });
+const RESTORABLE = DELETED.omit({ dependents: true });
+const RESTORE = NAMED.extend({
+  version: z.int().min(1),
+  replaces: z.int().min(0).optional().describe("Refuses unless this is its latest version, or 0 and it is deleted"),
+});
+
+export type Dependents = z.output<typeof DEPENDENTS>;
+export type RestorableFlow = z.output<typeof RESTORABLE>;
+export type DeletedFlow = z.output<typeof DELETED>;
+
+async function dependents(flows: FlowDialect, caller: Principal, name: string): Promise<Dependents> {
+  demandReach(caller, "flows", name);
+  return (await dependentsOf(flows, name)).filter(({ flow }) => reaches(caller, "flows", flow));
+}
+
+/** A version goes back to its folder only while its file is there, and the flow has not moved to another since. */
+async function placed(needs: FlowNeeds, caller: Principal, name: string, old: FlowSource): Promise<FlowSource> {
+  const { flows } = needs;
+  const { folder, file, root = folder } = old;
+  const isThere =
+    folder !== undefined &&
+    existsSync(join(folder, file)) &&
+    (root !== flows.followed?.root || flows.followed?.fileOf(name) === join(folder, file));
+  if (isThere && (!flows.has(name) || (await flows.find(name)).folder === folder)) return old;
+  return withKeptFolder(needs, caller, withoutFolder(old));
+}
+
+export const listDependents = operation(
+  {
+    needs: "read",
+    summary: "Lists the flows that call it by a fixed name, follow it or send it alerts",
+    request: NAMED,
+    answer: DEPENDENTS,
+  },
+  ({ flows }: FlowNeeds, caller, { flow }) => dependents(flows, caller, flow),
+);
+
+export const deleteFlow = operation(
+  {
+    needs: "define",
+    summary: "Deletes a flow and stops its triggers. Runs under way go on",
+    request: NAMED.extend({ version: WHOLE_NUMBER.optional().describe("Refuses unless this is its latest version") }),
+    answer: DELETED,
+  },
+  async ({ flows }: FlowNeeds, caller, request) => {
+    const { name } = await findFlow(flows, caller, request.flow);
+    const others = (await dependents(flows, caller, name)).filter(({ flow }) => flow !== name);
+    return { name, version: await flows.delete(name, caller.name, request.version), dependents: others };
+  },
+);
+
+export const listDeletedFlows = operation(
+  {
+    needs: "read",
+    summary: "Lists the flows that are deleted, each with its last version",
+    request: NOTHING,
+    answer: z.array(RESTORABLE),
+  },
+  async ({ flows }: FlowNeeds, caller) =>
+    (await flows.list({ areDeleted: true }))
+      .filter(({ name }) => reaches(caller, "flows", name))
+      .map(({ name, version }) => ({ name, version })),
+);
+
+export const restoreFlow = operation(
+  {
+    needs: "define",
+    summary: "Saves an earlier version as the next, even of a deleted flow",
+    request: RESTORE,
+    answer: APPLIED,
+  },
+  async (needs: FlowNeeds, caller, { flow, version, replaces }) => {
+    const { flows, definitions, limits } = needs;
+    demandReach(caller, "flows", flow);
+    const { definition } = await flows.findVersion(flow, version);
+    const source = await placed(needs, caller, flow, JSON.parse(await definitions.text(definition)));
+    return appliedJson(await flows.saveOne({ ...checkFlow(source, limits), replaces, restores: version }, caller.name));
+  },
+);

@@ -1,0 +1,116 @@
+import * as z from "zod";
+import { demandReach, type Principal, reaches } from "../../access/principal.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import { getDefinition } from "../../service/definitions/definitions.ts";
+import type { Needs } from "../../service/needs.ts";
+import { operation } from "../../service/operation.ts";
+import { findRun, readExistingRun } from "../../service/runs/find.ts";
+import { NOTHING } from "../../service/shapes.ts";
+import { MAX_CALENDAR_DAYS } from "../calendars/days.ts";
+import { checkAll, checkFlow, type FlowSource } from "../compile/checked.ts";
+import type { FlowDialect, SavedFlow, SaveResult } from "../dialect.ts";
+import { isFlowGraph } from "../model.ts";
+import { withKeptFolder } from "./kept-folder.ts";
+import type { FlowNeeds } from "./needs.ts";
+
+// There is no `folder` here: where commands run is not for a caller to say.
+const SOURCE = z.strictObject({
+  source: z.string(),
+  file: z.string().min(1).max(4096),
+  calendars: z.record(z.string(), z.array(z.iso.date()).max(MAX_CALENDAR_DAYS)).optional(),
+});
+export const NAMED = z.strictObject({ flow: z.string() });
+const FLOW = z.object({
+  name: z.string(),
+  version: z.int(),
+  description: z.string().nullable(),
+  inputs: z.custom<SavedFlow["inputs"]>().meta({ type: "object" }),
+  triggers: z.custom<SavedFlow["triggers"]>().meta({ type: "object" }),
+});
+export const APPLIED = FLOW.extend({
+  changed: z.boolean(),
+  submission: z.string().optional().describe("Set if it waits for approval. `version` is then the one that runs, or 0"),
+});
+const DEFINITION = getDefinition.answer.extend({
+  latest: FLOW.nullable().describe("For a YAML flow, the version that a start runs"),
+});
+const TEXT = z.object({ name: z.string(), version: z.int(), source: z.string() });
+
+export type DefinitionJson = z.output<typeof DEFINITION>;
+export type FlowJson = z.output<typeof FLOW>;
+export type FlowText = z.output<typeof TEXT>;
+export type AppliedFlow = z.output<typeof APPLIED>;
+
+async function textOf(
+  { definitions }: Needs,
+  { name, version, definition }: Pick<SavedFlow, "name" | "version" | "definition">,
+): Promise<FlowText> {
+  const { source }: FlowSource = JSON.parse(await definitions.text(definition));
+  return { name, version, source };
+}
+
+export async function findFlow(flows: FlowDialect, caller: Principal, name: string): Promise<SavedFlow> {
+  demandReach(caller, "flows", name);
+  return flows.find(name);
+}
+
+export const getDefinitionAndFlow = operation(
+  { ...getDefinition, answer: DEFINITION },
+  async (needs: FlowNeeds, caller, request) => {
+    const { flows } = needs;
+    const found = await getDefinition(needs, caller, request);
+    return { ...found, latest: found.dialect === flows.name ? flowJson(await flows.find(found.name)) : null };
+  },
+);
+
+export const getFlow = operation(
+  { needs: "read", summary: "Gives the text of a flow's latest version", request: NAMED, answer: TEXT },
+  async (needs: FlowNeeds, caller, { flow }) => textOf(needs, await findFlow(needs.flows, caller, flow)),
+);
+
+export const getRunSource = operation(
+  {
+    needs: "read",
+    summary: "Gives the text of the version that a run keeps",
+    request: z.strictObject({ id: z.string() }),
+    answer: TEXT,
+  },
+  async (needs, caller, { id }) => {
+    const kept = await readExistingRun(needs, await findRun(needs, caller, id), ({ run: { head }, graph }) => {
+      if (!isFlowGraph(graph)) throw new Refusal("invalid", "Only the run of a flow has a source text.");
+      return { name: head.flow, version: head.flowVersion, definition: head.definition };
+    });
+    return textOf(needs, kept);
+  },
+);
+
+export const listFlows = operation(
+  { needs: "read", summary: "Lists the latest version of each flow", request: NOTHING, answer: z.array(FLOW) },
+  async ({ flows }: FlowNeeds, caller) =>
+    (await flows.list()).filter(({ name }) => reaches(caller, "flows", name)).map(flowJson),
+);
+
+export const saveFlows = operation(
+  {
+    needs: "define",
+    summary: "Saves a flow, or all of several or none",
+    request: z.union([SOURCE, z.array(SOURCE)]),
+    answer: z.union([APPLIED, z.array(APPLIED)]),
+  },
+  async (needs: FlowNeeds, caller, sources) => {
+    const checked = await checkAll([sources].flat(), async (source) =>
+      checkFlow(await withKeptFolder(needs, caller, source), needs.limits),
+    );
+    for (const { flow } of checked) demandReach(caller, "flows", flow.name);
+    const applied = (await needs.flows.save(checked, caller.name)).map(appliedJson);
+    return Array.isArray(sources) ? applied : (applied[0] as AppliedFlow);
+  },
+);
+
+export function appliedJson(flow: SaveResult): AppliedFlow {
+  return { ...flowJson(flow), changed: flow.changed, submission: flow.submission };
+}
+
+function flowJson({ name, version, description, inputs, triggers }: SavedFlow): FlowJson {
+  return { name, version, description: description ?? null, inputs, triggers };
+}

@@ -1,0 +1,160 @@
+import * as z from "zod";
+import type { Principal } from "../../access/principal.ts";
+import { enrolledAgent } from "../../catalog/agents.ts";
+import type { Host } from "../../engine/graph.ts";
+import { parseAttemptId } from "../../engine/ids.ts";
+import { type Attempt, hasEnded, isUnconfirmedStop } from "../../engine/run.ts";
+import { placementOf } from "../../runtime/agents.ts";
+import type { LiveRun } from "../../runtime/commit/live-run.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { HalfInput } from "../../tasks/copy/half.ts";
+import { offerFile } from "../../triggers/file-watch.ts";
+import type { Needs } from "../needs.ts";
+import { operation } from "../operation.ts";
+import { type Assignments, heldBy, runOf } from "./assignments.ts";
+import { AGENT_KEY_PREFIX } from "./enrolment.ts";
+import { joinParts, keepPart } from "./parts.ts";
+import { BEGIN, type Claim, FILE, LOG, MAX_WAIT_MS, ORDERS, PART, PIECE, REPORT, RESULT } from "./protocol.ts";
+
+const NOTHING = z.object({});
+
+type WorkNeeds = Needs & { assignments: Assignments };
+
+function callingAgent({ catalog }: Needs, caller: Principal): Host {
+  const agent = enrolledAgent(catalog, caller.name.slice(AGENT_KEY_PREFIX.length));
+  if (!agent) throw new Refusal("unauthorized", "This agent has been removed.");
+  return agent;
+}
+
+/** An agent reaches only what it has claimed, even if the server has given up on it: its last output is worth having. */
+function withOwn<T>(
+  needs: Needs,
+  caller: Principal,
+  claim: Claim,
+  work: (live: LiveRun, attempt: Attempt) => T,
+): Promise<T | undefined> {
+  const { name } = callingAgent(needs, caller);
+  return needs.runs.withRun(runOf(claim), (live) => {
+    const attempt = live.run.attempt(parseAttemptId(claim.id)?.attempt ?? 0);
+    const isOwn = placementOf(attempt?.executor) && attempt?.worker === name && attempt.claims === claim.claims;
+    return isOwn ? work(live, attempt) : undefined;
+  });
+}
+
+function isHeld(needs: Needs, caller: Principal, claim: Claim): Promise<boolean | undefined> {
+  return withOwn(needs, caller, claim, (live, own) => heldBy(live, own.worker ?? "", claim) !== undefined);
+}
+
+export const awaitOrders = operation(
+  { needs: "execute", summary: "Says what the agent holds, and waits for orders", request: REPORT, answer: ORDERS },
+  (needs: WorkNeeds, caller, report, isGone: () => boolean) =>
+    needs.assignments.serve(() => callingAgent(needs, caller), report, isGone),
+);
+
+export const beginTask = operation(
+  {
+    needs: "execute",
+    summary: "Asks whether a task may begin",
+    request: BEGIN,
+    answer: z.object({ mayBegin: z.boolean() }),
+  },
+  async (needs, caller, request) => {
+    const { handle = null } = request;
+    const mayBegin = await withOwn(
+      needs,
+      caller,
+      request,
+      (live, { seq, status }) => status === "running" && live.send({ type: "keep", attempt: seq, handle }),
+    );
+    return { mayBegin: mayBegin ?? false };
+  },
+);
+
+export const storeLog = operation(
+  { needs: "execute", summary: "Stores a task's output", request: LOG, answer: NOTHING },
+  async (needs, caller, request) => {
+    const { batch, chunks, id, claims } = request;
+    const { run = "", attempt = 0 } = parseAttemptId(id) ?? {};
+    const last = await needs.store.agents.lastLog(run, attempt);
+    // The answer to an earlier try was lost.
+    if (last?.batch?.[0] === claims && last.batch[1] >= batch) return {};
+    await withOwn(needs, caller, request, (live) => {
+      for (const { stream, text } of chunks)
+        live.log({ attempt, at: live.nowMs, stream, text, batch: [claims, batch] });
+    });
+    return {};
+  },
+);
+
+export const storePart = operation(
+  { needs: "execute", summary: "Keeps a part of a large output", request: PART, answer: NOTHING },
+  async (needs, caller, request) => {
+    const { id, offset, body } = request;
+    if (await isHeld(needs, caller, request)) await keepPart(needs, id, offset, body);
+    return {};
+  },
+);
+
+export const storeResult = operation(
+  { needs: "execute", summary: "Says how a task ended", request: RESULT, answer: NOTHING },
+  async (needs, caller, request) => {
+    const { id, parted } = request;
+    if (parted && (await isHeld(needs, caller, request))) request.outcome.output = await joinParts(needs, id, parted);
+    await withOwn(needs, caller, request, (live, own) => {
+      const { outcome } = request;
+      if (heldBy(live, own.worker ?? "", request)) live.send({ type: "executed", attempt: own.seq, outcome });
+      else if (isUnconfirmedStop(own)) {
+        const ending =
+          outcome.status === "canceled" ? "was still running, and has been stopped" : `had ${outcome.status}`;
+        const text = `${own.worker} is back. The task ${ending}${outcome.error ? `: ${outcome.error}` : ""}\n`;
+        live.log({ attempt: own.seq, at: live.nowMs, stream: "baton", text });
+      }
+    });
+    return {};
+  },
+);
+
+export const passPiece = operation(
+  {
+    needs: "execute",
+    summary: "Gives or takes a piece of a copy, or says to ask again",
+    request: PIECE,
+    answer: z.object({ isDone: z.boolean(), body: z.string().optional() }),
+  },
+  async (needs, caller, request, departure: AbortSignal) => {
+    const { store, clock } = needs;
+    const { n, body } = request;
+    const pipe = await withOwn(needs, caller, request, (_live, { executor, status, input }) => {
+      const isItsSide = placementOf(executor)?.executor === (body === undefined ? "receive" : "send");
+      return isItsSide && !hasEnded(status) ? (input as HalfInput).pipe : undefined;
+    });
+    if (pipe === undefined) throw new Refusal("conflict", "The copy has ended, or is not this agent's.");
+    const over = new AbortController();
+    const cancelTimer = clock.after(MAX_WAIT_MS, () => over.abort());
+    const signal = AbortSignal.any([over.signal, departure]);
+    try {
+      if (body === undefined) return { isDone: true, body: await store.pipes.take(pipe, n, signal) };
+      await store.pipes.put(pipe, n, body, signal);
+      return { isDone: true };
+    } catch (error) {
+      if (signal.aborted) return { isDone: false };
+      throw error;
+    } finally {
+      cancelTimer();
+    }
+  },
+);
+
+export const offerFoundFile = operation(
+  {
+    needs: "execute",
+    summary: "Offers a file to a trigger",
+    request: FILE,
+    answer: z.object({ isTaken: z.boolean() }),
+  },
+  async (needs: WorkNeeds, caller, { trigger, ...file }) => {
+    const agent = callingAgent(needs, caller);
+    const isItsOwn = (await needs.assignments.watches(agent)).some((watch) => watch.trigger === trigger);
+    return { isTaken: isItsOwn && (await offerFile(needs.runs, trigger, { ...file, agent: agent.name })) };
+  },
+);
