@@ -1,14 +1,15 @@
 import { hasEnded } from "../engine/run.ts";
 import type { JsonObject } from "../expressions/json.ts";
 import { payloadProblem } from "../expressions/limits.ts";
-import type { LiveRun } from "../runtime/commit/live-run.ts";
+import type { Change } from "../runtime/change.ts";
 import { Refusal } from "../runtime/refusal.ts";
+import type { RunSnapshot } from "../runtime/snapshot.ts";
 import type { Command } from "./graph/control.ts";
 import { CONDUCTOR } from "./rows/extra.ts";
 import { workflowStatus } from "./rows/rows.ts";
 
 /** Lays values over a workflow's variables from outside it. */
-export function setVariables(live: LiveRun, variables: JsonObject, by: string): void {
+export function setVariables(live: RunSnapshot, variables: JsonObject, by: string): Change {
   const { head } = live.run;
   if (head.dialect !== CONDUCTOR) throw new Refusal("conflict", `${head.id} is the run of a flow.`);
   if (hasEnded(head.status))
@@ -20,5 +21,5 @@ export function setVariables(live: LiveRun, variables: JsonObject, by: string): 
     live.graph.limits,
   );
   if (problem) throw new Refusal("invalid", problem);
-  live.send({ type: "control", command: { op: "setVariables", variables } satisfies Command }, by);
+  return { event: { type: "control", command: { op: "setVariables", variables } satisfies Command }, by };
 }

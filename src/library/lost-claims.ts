@@ -17,10 +17,10 @@ export async function loseClaims(runtime: Runtime, worker: string): Promise<void
   await Promise.all(
     hits.map(({ run, attempt }) =>
       runtime
-        .withRun(run, (live) => {
+        .send(run, (live) => {
           const found = live.run.attempt(attempt);
-          if (found?.status === "running" && found.worker === worker)
-            live.send({ type: "report", attempt, outcome: LOST });
+          const isLost = found?.status === "running" && found.worker === worker;
+          return isLost ? { event: { type: "report", attempt, outcome: LOST } } : undefined;
         })
         .catch(unlessUnopened),
     ),

@@ -8,7 +8,9 @@ import { Run } from "../engine/state.ts";
 import { NO_MASK } from "../expressions/mask.ts";
 import type { Executor } from "../tasks/executor.ts";
 import { LiveRun } from "./commit/live-run.ts";
+import type { ChangedRun } from "./commit/observer.ts";
 import { Refusal } from "./refusal.ts";
+import type { RunSnapshot } from "./snapshot.ts";
 
 /** Each event is one, and so is each attempt that it makes. */
 const MAX_STEPS = 100_000;
@@ -36,11 +38,11 @@ export interface RehearsalOptions {
    * Is asked about each open attempt when it changes, and again when its answer is used up. An empty answer leaves it
    * to go on by itself. Undefined says that nobody will end it: its run then stays as it is, so that no timeout hides that.
    */
-  answer(live: LiveRun, attempt: Attempt): Answer | undefined;
+  answer(live: RunSnapshot, attempt: Attempt): Answer | undefined;
   /** Whether `answer` ends this attempt, in place of its executor or of the flow that it calls. */
-  isMocked?(live: LiveRun, attempt: Attempt): boolean;
+  isMocked?(live: RunSnapshot, attempt: Attempt): boolean;
   /** Is told of each step, with the number of the run's last attempt before it. */
-  onStep?(live: LiveRun, lastSeqBefore: number): void;
+  onStep?(live: ChangedRun, lastSeqBefore: number): void;
   /** The first run's id. */
   id?: string;
   maxSteps?: number;
@@ -78,7 +80,7 @@ export class Rehearsal {
   }
 
   /** Resolves with the run once it has ended or nothing more can happen. Throws when aborted or out of steps. */
-  async play(compiled: CompiledLaunch): Promise<LiveRun> {
+  async play(compiled: CompiledLaunch): Promise<RunSnapshot> {
     const { id = runId(this.nowMs, randomUUID().slice(-12)), maxSteps = MAX_STEPS } = this.options;
     this.start(id, compiled);
     let yieldedAt = 0;

@@ -13,6 +13,7 @@ import type { Store } from "../store/store.ts";
 import type { Executor } from "../tasks/executor.ts";
 import type { Trigger } from "../triggers/trigger.ts";
 import { Background } from "./background.ts";
+import { type Change, type Decide, type PollRequest, Sent } from "./change.ts";
 import { type Clock, STALL_MS, systemClock } from "./clock.ts";
 import { Cluster, type Processes } from "./cluster/cluster.ts";
 import { ClusterDuties } from "./cluster/duties.ts";
@@ -30,7 +31,7 @@ import { Dispatch } from "./dispatch/dispatch.ts";
 import { Outages } from "./outages.ts";
 import { Locks } from "./queues/locks.ts";
 import { Pollers } from "./queues/pollers.ts";
-import { type PollRequest, Queues } from "./queues/queues.ts";
+import { Queues } from "./queues/queues.ts";
 import { maskedError } from "./sealing/masks.ts";
 import { sealOldRuns } from "./sealing/seal-old-runs.ts";
 import type { RunSnapshot } from "./snapshot.ts";
@@ -229,8 +230,8 @@ export class Runtime {
     return cause ?? (this.store.isShared && !this.cluster.isInTouch ? "The database is unavailable" : undefined);
   }
 
-  /** Starts a run, and resolves with the view of it after its first step, once that is on disk. */
-  start<T>(launch: Launch, by: string, view: (live: LiveRun) => T, triggerUpdate?: TriggerUpdate): Promise<T> {
+  /** Starts a run, and resolves with the view of it as committed. */
+  start<T>(launch: Launch, by: string, view: (run: RunSnapshot) => T, triggerUpdate?: TriggerUpdate): Promise<T> {
     const id = runId(this.clock.now(), this.uuid().slice(-12));
     return startRun(this.committer, this.definitions, { id, launch, by, view, triggerUpdate });
   }
@@ -246,27 +247,53 @@ export class Runtime {
   }
 
   /** Resolves once what a run sent in a committed step has reached its parents and children, and theirs. */
-  delivered(live: LiveRun): Promise<void> {
-    return this.outbox.delivered(live.messages, this.limits.nesting);
+  delivered({ messages }: Sent): Promise<void> {
+    return this.outbox.delivered(messages, this.limits.nesting);
+  }
+
+  /** Only workers' results still use this in place of `send`. */
+  async withRun<T>(id: string, work: (live: LiveRun) => T): Promise<T | undefined> {
+    let value: T | undefined;
+    await this.send(id, (live) => {
+      value = work(live as LiveRun);
+      return undefined;
+    });
+    return value;
   }
 
   /**
-   * Reads or changes a run, as one step in a transaction. Resolves once all that `work` did and saw is on disk, or with
-   * undefined if there is no such run. `work` may be called again, and should throw, if at all, before it sends.
-   * With `toAbandon`, it is also given a run whose definition or data cannot be read, to cancel it by force.
+   * Makes a change, or those that `decide` gives, and resolves with a view of the run once they are on disk. It resolves
+   * with undefined if there is no such run. What is sent together shares a transaction.
+   * With `toAbandon`, it also takes a run whose definition or data cannot be read, to cancel it by force.
    */
-  async withRun<T>(id: string, work: (live: LiveRun) => T, toAbandon = false): Promise<T | undefined> {
-    const submit = (): Promise<{ value: T } | undefined> =>
+  send(id: string, decide: Change | Decide): Promise<boolean | undefined>;
+  send<T>(id: string, decide: Change | Decide, view: (sent: Sent) => T, toAbandon?: boolean): Promise<T | undefined>;
+  async send(
+    id: string,
+    decide: Change | Decide,
+    view: (sent: Sent) => unknown = wasApplied,
+    toAbandon = false,
+  ): Promise<unknown> {
+    let claimed: Sent["claimed"];
+    const apply = (live: LiveRun): Sent => {
+      const decided = (typeof decide === "function" ? decide(live) : decide) ?? [];
+      const applied = (Array.isArray(decided) ? decided : [decided]).map((change) => {
+        const isApplied = live.apply(change);
+        const poll = claimed ? undefined : change.thenPoll?.(live);
+        // The change is stored by then, so a failed poll must not make its sender try again.
+        if (poll) claimed = this.poll(poll).catch(() => []);
+        return isApplied;
+      });
+      return new Sent(live.loaded, live.nowMs, applied, live.messages, claimed);
+    };
+    const submit = (): Promise<{ value: unknown } | undefined> =>
       this.committer.submit({
         run: id,
         apply(batch) {
           const live = toAbandon ? batch.getToAbandon(id) : batch.get(id);
-          try {
-            return live && { value: work(live) };
-          } catch (error) {
-            throw maskedError(error, live?.run.head.masks);
-          }
+          return live && withMaskedErrors(live, apply);
         },
+        view: (sent) => sent && { value: withMaskedErrors(sent, view) },
       });
     return ((await submit()) ?? (await this.outbox.awaitStart(id).then(submit)))?.value;
   }
@@ -280,9 +307,9 @@ export class Runtime {
       new Promise((resolve, reject) => {
         const show = (snapshot?: RunSnapshot): void => {
           try {
-            resolve(snapshot && { value: view(snapshot) });
+            resolve(snapshot && { value: withMaskedErrors(snapshot, view) });
           } catch (error) {
-            reject(maskedError(error, snapshot?.run.head.masks));
+            reject(error);
           }
         };
         this.reader.read(id, { show, reject });
@@ -300,7 +327,7 @@ export class Runtime {
     });
   }
 
-  /** Claims queued attempts. Called from within `withRun`, it joins that same transaction. */
+  /** Claims queued attempts, and resolves once the claims are on disk. */
   poll<T>(request: PollRequest<T>): Promise<T[]> {
     const claimed = this.queues.add(request);
     void this.committer.drain();
@@ -413,5 +440,17 @@ export class Runtime {
     await this.dispatch.close();
     this.clock.stop?.();
     await this.store.close();
+  }
+}
+
+function wasApplied({ applied }: Sent): boolean {
+  return applied.includes(true);
+}
+
+function withMaskedErrors<Shown extends RunSnapshot, T>(snapshot: Shown, work: (snapshot: Shown) => T): T {
+  try {
+    return work(snapshot);
+  } catch (error) {
+    throw maskedError(error, snapshot.run.head.masks);
   }
 }

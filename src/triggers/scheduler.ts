@@ -227,7 +227,7 @@ export class Scheduler {
     if (!due || !going) return;
     if (schedule.overlap === "cancel" && isOnTime(due)) {
       const reason = `The time ${new Date(due.dueAt).toJSON()} is due, and overlap is cancel`;
-      await runtime.withRun(going, (live) => live.send({ type: "cancel", reason }, `trigger ${trigger.name}`));
+      await runtime.send(going, { event: { type: "cancel", reason }, by: `trigger ${trigger.name}` });
     }
     this.awaitEnd(trigger.id, going);
   }

@@ -70,7 +70,7 @@ describe("a task's result", () => {
 
   test("U6: in a paused workflow it is stored, and the successor waits", async () => {
     const { api, id, task } = await polled();
-    const send = (type) => api.server.runtime.withRun(id, (live) => live.send({ type }));
+    const send = (type) => api.server.runtime.send(id, { event: { type } });
     await send("pause");
     await api.update(task, "COMPLETED");
     expect(await api.outline(id)).toBe("PAUSED a:COMPLETED");

@@ -56,7 +56,7 @@ test("the lease is renewed while the function runs, and its loss fires the signa
   async function renewed() {
     await runtime.until(id, (run) => run.attempt(1).updatedAt === clock.now());
     // By the next batch, the request that renewed it has set its timer.
-    await runtime.withRun(id, () => {});
+    await runtime.send(id, {});
   }
   await baton.work("job", (...given) => {
     // The first renewal then shows as a later time than the claim's.
@@ -72,7 +72,7 @@ test("the lease is renewed while the function runs, and its loss fires the signa
   expect((await baton.get(id)).attempts).toMatchObject([{ status: "running" }]);
 
   clock.advance(60_000);
-  await runtime.withRun(id, (live) => live.send({ type: "wake", attempt: 1 }));
+  await runtime.send(id, { event: { type: "wake", attempt: 1 } });
   expect(await why).toBe("lost");
   await close();
 });

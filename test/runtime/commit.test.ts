@@ -42,7 +42,7 @@ describe("group commit", () => {
   test("work that throws fails alone", async () => {
     const rig = await openRig();
     const id = await rig.start("worker:a");
-    const bad = rig.runtime.withRun(id, () => JSON.parse("{"));
+    const bad = rig.runtime.send(id, () => JSON.parse("{"));
     expect(await statusesOf([bad, rig.complete(id, 1)])).toEqual(["rejected", "fulfilled"]);
     expect(await rig.outline(id)).toBe("succeeded: succeeded");
   });
@@ -123,9 +123,8 @@ describe("the cache", () => {
   test("a cached run takes in what another server has written", async () => {
     const rig = await openRig();
     const id = await rig.start("worker:a worker:b worker:c");
-    const report = (live) =>
-      live.send({ type: "report", attempt: 1, outcome: { status: "succeeded", output: "theirs" } });
-    await (await rig.boot()).withRun(id, report);
+    const event = { type: "report", attempt: 1, outcome: { status: "succeeded", output: "theirs" } };
+    await (await rig.boot()).send(id, { event });
     expect(await rig.complete(id, 1, "ours")).toBe(false);
     await rig.complete(id, 2);
     expect((await rig.read(id)).attempts).toMatchObject([{ output: "theirs" }, {}, { task: "worker:c" }]);

@@ -77,7 +77,7 @@ test("a wait for a run that never started is answered, though other messages to 
   const [call] = await rig.store.undeliveredMessages();
   const cancel = { id: `${call.id} 1`, to: call.to, body: { type: "cancel" } };
   const wait = { id: `${call.id} 2`, to: call.to, body: { type: "await", caller: { run: id, attempt: 1 } } };
-  await rig.runtime.withRun(id, (live) => live.messages.push(cancel, wait));
+  await rig.runtime.send(id, (live) => void live.messages.push(cancel, wait));
   await rig.store.transaction((transaction) => transaction.deleteMessages([call.id]));
   await post(cancel);
   await rig.restart();

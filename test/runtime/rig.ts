@@ -125,7 +125,7 @@ export async function openRig({ executors = {}, limits = {}, database = openSqli
       const launch = await rig.runtime.definitions.dialect("chain").launch({ flow, input });
       return rig.runtime.start(launch, "starter", ({ run }) => run.head.id);
     },
-    send: (id, event, by = undefined) => rig.runtime.withRun(id, (live) => live.send(event, by)),
+    send: (id, event, by = undefined) => rig.runtime.send(id, { event, by }),
     complete: (id, attempt, output = {}) =>
       rig.send(id, { type: "report", attempt, outcome: { status: "succeeded", output } }),
     /** Gives the ids of the runs whose attempts were claimed. */

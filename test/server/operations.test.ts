@@ -184,7 +184,7 @@ describe("overload", () => {
     const api = await openConductor();
     const { runtime } = api.server;
     const id = await api.run(["a"]);
-    const reads = await Promise.allSettled(Array.from({ length: 10_300 }, () => runtime.withRun(id, () => true)));
+    const reads = await Promise.allSettled(Array.from({ length: 10_300 }, () => runtime.send(id, {})));
     expect(reads.filter(({ value }) => value)).toHaveLength(10_240);
     expect(reads.at(-1).reason.message).toMatch(/Try again/);
 

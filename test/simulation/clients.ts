@@ -92,9 +92,9 @@ export class Clients {
   private async command(id, name) {
     const send = (live) => {
       const event = COMMANDS[name](live);
-      return event && live.send(event, "operator");
+      return event && { event, by: "operator" };
     };
-    if (await this.ask((runtime) => runtime.withRun(id, send))) this.world.count(`command: ${name}`);
+    if (await this.ask((runtime) => runtime.send(id, send))) this.world.count(`command: ${name}`);
   }
 
   private async poll(queue) {
@@ -117,7 +117,7 @@ export class Clients {
   private async work({ run, attempt }, worker) {
     const { world } = this;
     const { random, faults } = world;
-    const send = (event) => this.ask((runtime) => runtime.withRun(run, (live) => live.send(event, worker)));
+    const send = (event) => this.ask((runtime) => runtime.send(run, { event, by: worker }));
     if (faults.strikes("silent worker")) return world.count("silent worker");
     await this.sleep(300);
     if (random.chance(0.1)) await send({ type: "heartbeat", attempt });

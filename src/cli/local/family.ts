@@ -155,6 +155,6 @@ export class Family {
   }
 
   private send(id: string, event: RunEvent): void {
-    this.runtime.withRun(id, (live) => live.send(event, BY)).catch(this.settle?.reject);
+    this.runtime.send(id, { event, by: BY }).catch(this.settle?.reject);
   }
 }

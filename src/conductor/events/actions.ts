@@ -1,8 +1,9 @@
 import { parseAttemptId } from "../../engine/ids.ts";
 import { hasEnded } from "../../engine/run.ts";
 import { type Json, type JsonObject, member } from "../../expressions/json.ts";
-import type { LiveRun } from "../../runtime/commit/live-run.ts";
+import type { Change } from "../../runtime/change.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { ConductorDialect } from "../dialect.ts";
 import type { Command } from "../graph/control.ts";
 import { javaText } from "../paths/java-text.ts";
@@ -91,18 +92,22 @@ async function startWorkflow(details: NonNullable<Action["start_workflow"]>, occ
   );
 }
 
-/** Changes a workflow that is going, once for each occasion. `work` throws, if at all, before it sends. */
-async function change(id: string | undefined, occasion: Occasion, work: (live: LiveRun) => void): Promise<void> {
+/** Changes a workflow that is going, once for each occasion. */
+async function change(
+  id: string | undefined,
+  occasion: Occasion,
+  decide: (live: RunSnapshot) => Change,
+): Promise<void> {
   const { conductor, key } = occasion;
-  const isFound = await conductor.runtime.withRun(id ?? "", (live) => {
+  const missing = new Refusal("missing", `There is no workflow ${id ?? null} that this handler may change`);
+  const isApplied = await conductor.runtime.send(id ?? "", (live) => {
     const { head } = live.run;
-    if (head.dialect !== CONDUCTOR) return false;
-    if (hasEnded(head.status) || isDone(head, key)) return true;
-    live.addMasks(occasion.masks);
-    work(live);
-    return live.send({ type: "control", command: { op: "actionDone", action: key } satisfies Command });
+    if (head.dialect !== CONDUCTOR) throw missing;
+    if (hasEnded(head.status) || isDone(head, key)) return undefined;
+    const command: Command = { op: "actionDone", action: key };
+    return [{ ...decide(live), masks: occasion.masks }, { event: { type: "control", command } }];
   });
-  if (!isFound) throw new Refusal("missing", `There is no workflow ${id ?? null} that this handler may change`);
+  if (isApplied === undefined) throw missing;
 }
 
 function endTask(
@@ -125,15 +130,16 @@ function endTask(
       reasonForIncompletion: status === "FAILED" ? textOf(given.reasonForIncompletion) : row.error,
       workerId: row.worker,
     };
-    live.send(eventFor(live, row, report), occasion.handler.name);
+    return { event: eventFor(live, row, report), by: occasion.handler.name };
   });
 }
 
 function terminate(details: NonNullable<Action["terminate_workflow"]>, occasion: Occasion): Promise<void> {
   const { workflowId, terminationReason } = resolve(details, occasion);
-  return change(textOf(workflowId), occasion, (live) => {
-    live.send({ type: "cancel", reason: textOf(terminationReason) }, occasion.handler.name);
-  });
+  return change(textOf(workflowId), occasion, () => ({
+    event: { type: "cancel", reason: textOf(terminationReason) },
+    by: occasion.handler.name,
+  }));
 }
 
 function updateVariables(details: NonNullable<Action["update_workflow_variables"]>, occasion: Occasion): Promise<void> {
@@ -143,6 +149,6 @@ function updateVariables(details: NonNullable<Action["update_workflow_variables"
       const before = member(live.run.head.vars, name);
       return [name, details.appendArray && Array.isArray(before) ? before.concat(value) : value];
     });
-    setVariables(live, Object.fromEntries(changes), occasion.handler.name);
+    return setVariables(live, Object.fromEntries(changes), occasion.handler.name);
   });
 }

@@ -1,14 +1,15 @@
 import { attemptId } from "../../engine/ids.ts";
 import type { Attempt } from "../../engine/run.ts";
-import type { LiveRun } from "../../runtime/commit/live-run.ts";
+import type { Change } from "../../runtime/change.ts";
 import { bodyText } from "../../runtime/http-exchange.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import { eventFor, type Report } from "../report.ts";
 import { hasType, openRow, openRows, runningChild } from "../rows/open-rows.ts";
 import { model, payload, readShape } from "../schemas/fields.ts";
 import { resultStatus } from "../schemas/requests.ts";
 import type { ApiCall, Routes } from "./call.ts";
-import { rowsOf, settle, viewOf, withWorkflow } from "./lookup.ts";
+import { changeWorkflow, rowsOf, settle, viewOf, withWorkflow } from "./lookup.ts";
 import { waiter } from "./waiting.ts";
 
 const DEFAULT_SIGNAL_WAIT_MS = 5000;
@@ -21,7 +22,7 @@ function reportOf(call: ApiCall): Report {
 }
 
 /** Unlike a result sent by id, it keeps all of the row that it does not mention. */
-function amend(call: ApiCall, live: LiveRun, row: Attempt, { status, outputData, workerId }: Report): void {
+function amend(call: ApiCall, live: RunSnapshot, row: Attempt, { status, outputData, workerId }: Report): Change {
   const rows = rowsOf(live);
   const merged: Report = {
     status,
@@ -30,10 +31,8 @@ function amend(call: ApiCall, live: LiveRun, row: Attempt, { status, outputData,
     reasonForIncompletion: row.error,
     callbackAfterSeconds: rows.callbackAfterSeconds(row),
   };
-  live.send(eventFor(live, row, merged), call.principal.name, {
-    action: status.toLowerCase(),
-    attempt: row.seq,
-  });
+  const intervention = { action: status.toLowerCase(), attempt: row.seq };
+  return { event: eventFor(live, row, merged), by: call.principal.name, intervention };
 }
 
 function noRunningTask(call: ApiCall): Refusal {
@@ -46,16 +45,15 @@ function noRunningTask(call: ApiCall): Refusal {
 /** Gives the task's id, or undefined if it has ended with that status already, as when a client sends its call again. */
 async function updateByReference(call: ApiCall): Promise<string | undefined> {
   const [report, ref] = [reportOf(call), call.segment("ref")];
-  const { live, row } = await withWorkflow(call, call.segment("id"), (live) => {
+  let row: Attempt | undefined;
+  const decide = (live: RunSnapshot): Change | undefined => {
     const rows = rowsOf(live);
-    const row = openRow(rows, ref);
-    if (row) amend(call, live, row, report);
-    else {
-      const ended = rows.all().findLast((each) => each.task === ref || rows.referenceName(each) === ref);
-      if (!ended || rows.status(ended) !== report.status) throw noRunningTask(call);
-    }
-    return { live, row };
-  });
+    row = openRow(rows, ref);
+    if (row) return amend(call, live, row, report);
+    const ended = rows.all().findLast((each) => each.task === ref || rows.referenceName(each) === ref);
+    if (!ended || rows.status(ended) !== report.status) throw noRunningTask(call);
+  };
+  const live = await changeWorkflow(call, call.segment("id"), decide, (sent) => sent);
   await settle(call, live);
   return row && attemptId(live.run.head.id, row.seq);
 }
@@ -63,18 +61,21 @@ async function updateByReference(call: ApiCall): Promise<string | undefined> {
 /** Gives the report to the run's first unfinished WAIT, or else to one in its sub-workflows. Returns whether any took it. */
 async function signal(call: ApiCall, id: string, report: Report, seen: Set<string> = new Set()): Promise<boolean> {
   seen.add(id);
-  const { live, wait, children } = await withWorkflow(call, id, (live) => {
-    const [rows, open] = [rowsOf(live), openRows(live.run)];
-    const wait = open.find((row) => hasType(rows, row, "WAIT"));
-    if (wait) amend(call, live, wait, report);
-    return { live, wait, children: wait ? [] : open.flatMap((row) => runningChild(rows, row) ?? []) };
+  const decide = (live: RunSnapshot): Change | undefined => {
+    const rows = rowsOf(live);
+    const wait = openRows(live.run).find((row) => hasType(rows, row, "WAIT"));
+    return wait && amend(call, live, wait, report);
+  };
+  const { live, wait, children } = await changeWorkflow(call, id, decide, (live) => {
+    const [rows, wait] = [rowsOf(live), live.applied.length > 0];
+    return { live, wait, children: wait ? [] : openRows(live.run).flatMap((row) => runningChild(rows, row) ?? []) };
   });
   // The next signal may be meant for a WAIT that the parent reaches only once it hears of this one.
   if (wait) await Promise.all([call.conductor.runtime.delivered(live), settle(call, live)]);
   for (const child of children) {
     if (!seen.has(child) && (await signal(call, child, report, seen).catch(unlessNeverStarted))) return true;
   }
-  return wait !== undefined;
+  return wait;
 }
 
 async function deliverSignal(call: ApiCall): Promise<void> {

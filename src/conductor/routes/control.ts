@@ -1,8 +1,9 @@
 import type { RunEvent } from "../../engine/events.ts";
 import { parseAttemptId } from "../../engine/ids.ts";
 import { type Attempt, hasEnded } from "../../engine/run.ts";
-import type { LiveRun } from "../../runtime/commit/live-run.ts";
+import type { Change } from "../../runtime/change.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Command } from "../graph/control.ts";
 import { canRetry } from "../graph/retry.ts";
 import { WorkflowGraph } from "../graph/workflow-graph.ts";
@@ -11,7 +12,7 @@ import { workflowStatus } from "../rows/rows.ts";
 import { model, payload, readShape, text } from "../schemas/fields.ts";
 import { isSystemType } from "../tasks/names.ts";
 import { type ApiCall, type Handler, NO_CONTENT, type Routes } from "./call.ts";
-import { rowsOf, settle, withWorkflow } from "./lookup.ts";
+import { changeWorkflow, rowsOf, settle, withWorkflow } from "./lookup.ts";
 import { demandDefining } from "./workflows.ts";
 
 type Operation = (call: ApiCall, id: string) => Promise<void>;
@@ -24,17 +25,22 @@ const rerunShape = model({
 });
 
 /** `decide` refuses, or gives what to send. The reply waits until parents and children have followed. */
-async function operate(call: ApiCall, id: string, decide: (live: LiveRun) => RunEvent | undefined): Promise<void> {
-  const live = await withWorkflow(call, id, (live) => {
+async function operate(
+  call: ApiCall,
+  id: string,
+  decide: (live: RunSnapshot) => RunEvent | undefined,
+  redefine?: Change["redefine"],
+): Promise<void> {
+  const change = (live: RunSnapshot): Change => {
     const event = decide(live);
     if (event?.type === "control") graphOf(live);
-    if (event) live.send(event, call.principal.name);
-    return live;
-  });
-  await Promise.all([call.conductor.runtime.delivered(live), settle(call, live)]);
+    return { event, by: call.principal.name, redefine };
+  };
+  const sent = await changeWorkflow(call, id, change, (sent) => sent);
+  await Promise.all([call.conductor.runtime.delivered(sent), settle(call, sent)]);
 }
 
-function graphOf({ graph, run }: LiveRun): WorkflowGraph {
+function graphOf({ graph, run }: RunSnapshot): WorkflowGraph {
   if (graph instanceof WorkflowGraph) return graph;
   throw new Refusal("conflict", `${run.head.id} is the run of a flow, which Baton's own API operates.`);
 }
@@ -43,12 +49,12 @@ function command(command: Command): RunEvent {
   return { type: "control", command };
 }
 
-function demandEnded({ run: { head } }: LiveRun, isEnded: boolean, action: string): void {
+function demandEnded({ run: { head } }: RunSnapshot, isEnded: boolean, action: string): void {
   if (hasEnded(head.status) !== isEnded)
     throw new Refusal("conflict", `Workflow ${head.id} is ${workflowStatus(head)}, unable to ${action}.`);
 }
 
-function demandRestartable(live: LiveRun, { def }: WorkflowGraph): void {
+function demandRestartable(live: RunSnapshot, { def }: WorkflowGraph): void {
   demandEnded(live, true, "restart");
   if (!def.restartable && live.run.head.status === "succeeded")
     throw new Refusal("missing", `Workflow ${live.run.head.id} is non-restartable`);
@@ -93,13 +99,16 @@ export const OPERATIONS = {
 
   async restart(call, id) {
     const latest = call.flag("useLatestDefinitions", false) ? await latestDefinition(call, id) : undefined;
-    await operate(call, id, (live) => {
-      const current = graphOf(live);
-      demandRestartable(live, latest?.graph ?? current);
-      const failures = rowsOf(live).failures();
-      if (latest) live.redefine({ definition: latest.definition, flowVersion: latest.graph.def.version }, latest.graph);
-      return command({ op: "restart", failures });
-    });
+    await operate(
+      call,
+      id,
+      (live) => {
+        const current = graphOf(live);
+        demandRestartable(live, latest?.graph ?? current);
+        return command({ op: "restart", failures: rowsOf(live).failures() });
+      },
+      latest && { ...latest, flowVersion: latest.graph.def.version },
+    );
   },
 
   /** `archiveWorkflow` asks that a run which is going be left alone. */
@@ -109,10 +118,15 @@ export const OPERATIONS = {
       if (!call.flag("archiveWorkflow", true)) return { type: "cancel", reason: "The workflow was removed" };
       throw new Refusal("invalid", `Cannot archive workflow: ${id} with status: ${workflowStatus(head)}`);
     });
-    await withWorkflow(call, id, (live) => {
-      demandEnded(live, true, "remove");
-      live.remove(call.principal.name);
-    });
+    await changeWorkflow(
+      call,
+      id,
+      (live) => {
+        demandEnded(live, true, "remove");
+        return { removedBy: call.principal.name };
+      },
+      () => {},
+    );
   },
 } satisfies Record<string, Operation>;
 
@@ -158,7 +172,7 @@ async function rerun(call: ApiCall): Promise<string> {
   return id;
 }
 
-function demandReplaceable(call: ApiCall, live: LiveRun, row: Attempt): void {
+function demandReplaceable(call: ApiCall, live: RunSnapshot, row: Attempt): void {
   // It could send the secret somewhere else.
   if (live.graph.nodeOf(row, live.run).kind.reveal)
     throw new Refusal("forbidden", `${row.task} is given a secret, so its input cannot be replaced.`);

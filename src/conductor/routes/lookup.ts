@@ -1,10 +1,12 @@
 import { demandReach, may, reachesQueue } from "../../access/principal.ts";
 import { parseAttemptId } from "../../engine/ids.ts";
 import type { Attempt } from "../../engine/run.ts";
+import type { Decide, Sent } from "../../runtime/change.ts";
 import type { LiveRun } from "../../runtime/commit/live-run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { type Shown, shown } from "../../runtime/sealing/shown.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
+import { changeRun, viewRun } from "../../service/runs/find.ts";
 import { isGuarded } from "../../store/rows.ts";
 import { WorkflowGraph } from "../graph/workflow-graph.ts";
 import { Rows } from "../rows/rows.ts";
@@ -39,11 +41,21 @@ async function withVisibleRun<T>(call: ApiCall, id: string, missing: string, wor
   return found.value;
 }
 
-export function withWorkflow<T>(call: ApiCall, id: string, work: (live: LiveRun) => T): Promise<T> {
-  return withVisibleRun(call, id, `No such workflow found by id: ${id}`, (live) => {
-    demandReach(call.principal, "flows", live.run.head.flow);
-    return work(live);
-  });
+export async function withWorkflow<T>(call: ApiCall, id: string, view: (live: RunSnapshot) => T): Promise<T> {
+  const { runtime } = call.conductor;
+  return viewRun(
+    { store: runtime.store, runs: runtime },
+    call.principal,
+    id,
+    view,
+    `No such workflow found by id: ${id}`,
+  );
+}
+
+export function changeWorkflow<T>(call: ApiCall, id: string, decide: Decide, view: (sent: Sent) => T): Promise<T> {
+  const { runtime } = call.conductor;
+  const missing = `No such workflow found by id: ${id}`;
+  return changeRun({ store: runtime.store, runs: runtime }, call.principal, id, decide, view, { missing });
 }
 
 export function withTask<T>(call: ApiCall, id: string, work: (live: LiveRun, attempt: Attempt) => T): Promise<T> {
@@ -71,6 +83,6 @@ function demandTask(call: ApiCall, { run }: LiveRun, attempt: Attempt): void {
 }
 
 /** Conductor runs scripts before it replies, and its clients read a run straight after a call. */
-export async function settle(call: ApiCall, { run }: LiveRun): Promise<void> {
+export async function settle(call: ApiCall, { run }: RunSnapshot): Promise<void> {
   if (run.unsettled > 0) await call.conductor.runtime.until(run.head.id, ({ unsettled }) => unsettled === 0, SETTLE_MS);
 }

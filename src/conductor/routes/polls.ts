@@ -1,7 +1,6 @@
 import { demandQueue } from "../../access/principal.ts";
 import { isGone } from "../../runtime/http-exchange.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { unseal } from "../../runtime/sealing/unseal.ts";
 import type { Lane } from "../../store/run-records.ts";
 import { asMap } from "../rows/rows.ts";
 import { queueName } from "../tasks/worker.ts";
@@ -40,11 +39,10 @@ export async function poll(
     waitMs,
     worker: workerId,
     isGone: () => isGone(call.request),
-    view(live, attempt) {
+    view(live, attempt, { input }) {
       const task = taskView(rowsOf(live), attempt);
-      const unsealed = unseal(runtime.secrets, live, attempt);
-      if (unsealed && unsealed.input !== attempt.input) task.inputData = asMap(unsealed.input);
-      return unsealed && task;
+      if (input !== attempt.input) task.inputData = asMap(input);
+      return task;
     },
   });
   return claimed.filter((task) => task !== undefined);

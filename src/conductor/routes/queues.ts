@@ -1,5 +1,6 @@
 import { reachesQueue } from "../../access/principal.ts";
-import type { LiveRun } from "../../runtime/commit/live-run.ts";
+import type { Change } from "../../runtime/change.ts";
+import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Condition } from "../../store/search.ts";
 import { among } from "../search/fields.ts";
 import { queueName } from "../tasks/worker.ts";
@@ -17,22 +18,24 @@ function pending(call: ApiCall): Condition {
   return listable(call, isGoing, isOpen, among("attempt.shownName", call.segment("type")));
 }
 
-/** Takes a task back from its worker. Returns whether it is now on a workers' queue. */
-function putBack(call: ApiCall, live: LiveRun, seq: number): boolean {
+/** Takes a task back from its worker. Gives one change for each task that is on a workers' queue afterwards. */
+function putBack(call: ApiCall, live: RunSnapshot, seq: number): Change[] {
   const attempt = live.run.attempt(seq);
-  if (attempt?.queue === undefined || attempt.executor !== undefined) return false;
-  if (attempt.status !== "running") return attempt.status === "queued" || attempt.status === "waiting";
-  return live.send({ type: "release", attempt: seq, error: attempt.error, delayMs: 0 }, call.principal.name, {
-    action: "requeued",
-    attempt: seq,
-  });
+  if (attempt?.queue === undefined || attempt.executor !== undefined) return [];
+  if (attempt.status !== "running") return attempt.status === "queued" || attempt.status === "waiting" ? [{}] : [];
+  const event = { type: "release", attempt: seq, error: attempt.error, delayMs: 0 } as const;
+  return [{ event, by: call.principal.name, intervention: { action: "requeued", attempt: seq } }];
 }
 
 async function requeue(call: ApiCall): Promise<string> {
   const { runtime } = call.conductor;
   let count = 0;
   for (const [run, hits] of byRun((await runtime.store.search.attempts(pending(call))).hits)) {
-    const queued = await runtime.withRun(run, (live) => hits.filter(({ attempt }) => putBack(call, live, attempt)));
+    const queued = await runtime.send(
+      run,
+      (live) => hits.flatMap(({ attempt }) => putBack(call, live, attempt)),
+      ({ applied }) => applied.filter(Boolean),
+    );
     count += queued?.length ?? 0;
   }
   return String(count);

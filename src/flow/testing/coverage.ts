@@ -1,5 +1,5 @@
 import { readCrossing } from "../../engine/explainer.ts";
-import type { LiveRun } from "../../runtime/commit/live-run.ts";
+import type { ChangedRun } from "../../runtime/commit/observer.ts";
 import type { FlowGraph, Link } from "../model.ts";
 import { isFlowGraph } from "../model.ts";
 import { fullNames } from "../task-names.ts";
@@ -21,7 +21,7 @@ export class Coverage {
     this.graph = graph;
   }
 
-  note({ graph, run, journal }: LiveRun): void {
+  note({ graph, run, journal }: ChangedRun): void {
     if (!isFlowGraph(graph) || graph.tasks !== this.graph.tasks) return;
     for (const crossing of journal.flatMap(({ crossings = [] }) => crossings)) {
       const { from, taken } = readCrossing(crossing);

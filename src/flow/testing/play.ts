@@ -4,7 +4,7 @@ import type { Run } from "../../engine/state.ts";
 import type { JsonObject } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import { loadSandbox } from "../../expressions/sandbox.ts";
-import type { LiveRun } from "../../runtime/commit/live-run.ts";
+import type { ChangedRun } from "../../runtime/commit/observer.ts";
 import { type CompiledLaunch, Rehearsal } from "../../runtime/rehearsal.ts";
 import type { Executor } from "../../tasks/executor.ts";
 import type { Command } from "../commands.ts";
@@ -24,7 +24,7 @@ export interface Stage {
   scripts?: Executor;
   /** Throws a Refusal if there is none. */
   findCalled(name: string): Promise<Flow>;
-  onStep?(live: LiveRun): void;
+  onStep?(live: ChangedRun): void;
 }
 
 /** Plays a case until its run ends or nothing more can happen. Throws a Refusal if that takes too many steps. */

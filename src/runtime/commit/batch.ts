@@ -9,12 +9,12 @@ import type { StoredMessage } from "../../store/run-records.ts";
 import type { RunNews, Transaction, WhenHeld } from "../../store/store.ts";
 import type { Definitions } from "../definitions.ts";
 import { Unopened } from "../sealing/masks.ts";
-import { addFirstMasks } from "../sealing/unseal.ts";
 import type { LoadedRun } from "../snapshot.ts";
 import { HeldTriggers } from "./held-triggers.ts";
 import { LiveRun } from "./live-run.ts";
 import { runHasJustEnded } from "./observer.ts";
 import { canCatchUp, type RunCache } from "./run-cache.ts";
+import { addFirstMasks } from "./unseal.ts";
 
 const MESSAGES_PER_BATCH = 512;
 
@@ -32,7 +32,7 @@ export class Batch {
   changed: LiveRun[] = [];
   private readonly cache: RunCache;
   private readonly definitions: Definitions;
-  private readonly secrets: Secrets;
+  readonly secrets: Secrets;
   private readonly limits = new Map<string, Json>();
   private readonly changedLimits = new Map<string, Json>();
   private readonly inboxes = new Map<string, StoredMessage[]>();

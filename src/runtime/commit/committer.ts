@@ -19,10 +19,12 @@ const BACKGROUND_PER_BATCH = 128;
 /** Once its steps have taken this long, a batch leaves the rest of its background work to the next. */
 const BACKGROUND_MS = 50;
 
-export interface Work<T> {
+export interface Work<T, Shown = T> {
   run: string;
   /** Runs inside the transaction, and again if that is tried again, so it must act through the batch alone. */
   apply(batch: Batch): T;
+  /** Makes the answer once the batch has committed, before the next one can change its runs. */
+  view?(applied: T): Shown;
   /** The limits that it reads or changes. */
   limit?: string | string[];
   /** A lock of which it takes a slot at once, or none. */
@@ -71,14 +73,14 @@ export class Committer {
   }
 
   /** Resolves with what `apply` returned, once all that it did and saw is on disk. */
-  submit<T>(work: Work<T>): Promise<T> {
+  submit<T, Shown = T>(work: Work<T, Shown>): Promise<Shown> {
     if (this.requests.length >= MAX_WAITING_REQUESTS && !work.isBackground) {
       return Promise.reject(new StoreUnavailable("The server has more work than its store keeps up with. Try again."));
     }
     return new Promise<unknown>((resolve, reject) => {
       (work.isBackground ? this.background : this.requests).push({ work, resolve, reject });
       void this.drain();
-    }) as Promise<T>;
+    }) as Promise<Shown>;
   }
 
   /** Resolves when nothing is left to commit. */
@@ -175,7 +177,13 @@ function attempt({ work, resolve, reject }: Pending, batch: Batch): () => void {
   try {
     for (const run of [work.run, work.call?.child]) if (run && batch.passedOver.has(run)) throw new RunHeld(run);
     const value = work.apply(batch);
-    return () => resolve(value);
+    return () => {
+      try {
+        resolve(work.view ? work.view(value) : value);
+      } catch (error) {
+        reject(error);
+      }
+    };
   } catch (error) {
     return () => reject(error);
   }

@@ -1,5 +1,4 @@
 import type { Effect, RunEvent, Step } from "../../engine/events.ts";
-import type { Graph } from "../../engine/graph.ts";
 import { maskedRecord } from "../../engine/masked.ts";
 import type { Attempt, RunHead } from "../../engine/run.ts";
 import { maskOf } from "../../expressions/mask.ts";
@@ -12,6 +11,7 @@ import type {
   RunChanges,
   StoredMessage,
 } from "../../store/run-records.ts";
+import type { Change } from "../change.ts";
 import { maskedEntry, masksFor, Unopened, withMasks } from "../sealing/masks.ts";
 import { type LoadedRun, RunSnapshot } from "../snapshot.ts";
 import { auditEntryFor } from "./audit-entries.ts";
@@ -34,11 +34,28 @@ export class LiveRun extends RunSnapshot {
     this.storedHead = loaded.version === 0 ? undefined : loaded.run.head;
   }
 
-  /** Gives an ended run another definition, for a command that then starts it afresh. */
-  redefine({ definition, flowVersion }: Pick<RunHead, "definition" | "flowVersion">, graph: Graph): void {
-    if (this.run.head.unopened) throw new Unopened();
-    this.run.apply({ head: { ...this.run.head, definition, flowVersion }, attempts: [] });
-    this.loaded.graph = graph;
+  /** Returns false if its event was ignored. */
+  apply({ event, by, intervention, logs, ifIgnored, masks, redefine, removedBy }: Change): boolean {
+    this.addMasks(masks);
+    if (redefine) {
+      if (this.run.head.unopened) throw new Unopened();
+      const { graph, ...definition } = redefine;
+      this.run.apply({ head: { ...this.run.head, ...definition }, attempts: [] });
+      this.loaded.graph = graph;
+    }
+    const isApplied = !event || this.send(event, by, intervention);
+    // Without its masks, nothing could hide what an entry holds.
+    for (const entry of (isApplied ? logs : ifIgnored?.()) ?? []) if (!this.run.head.unopened) this.logs.push(entry);
+    if (removedBy !== undefined) {
+      this.isRemoved = true;
+      this.auditEntries.push({
+        by: removedBy,
+        action: "run.delete",
+        target: this.run.head.flow,
+        run: this.run.head.id,
+      });
+    }
+    return isApplied;
   }
 
   /** Call it before the run is sent anything that may hold these texts. */
@@ -46,12 +63,6 @@ export class LiveRun extends RunSnapshot {
     const { head } = this.run;
     const masks = more && !head.unopened ? withMasks(head.masks, more) : head.masks;
     if (masks !== head.masks) this.run.apply({ head: { ...head, masks }, attempts: [] });
-  }
-
-  /** Deletes a run that has ended, and all that is stored of it. */
-  remove(by: string): void {
-    this.isRemoved = true;
-    this.auditEntries.push({ by, action: "run.delete", target: this.run.head.flow, run: this.run.head.id });
   }
 
   /** Returns whether the event changed anything. `by` is who caused it. */
@@ -81,8 +92,7 @@ export class LiveRun extends RunSnapshot {
   }
 
   log(entry: LogEntry): void {
-    // Without its masks, nothing could hide what this holds.
-    if (!this.run.head.unopened) this.logs.push(entry);
+    this.apply({ logs: [entry] });
   }
 
   private nextMessageId(): string {

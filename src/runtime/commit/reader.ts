@@ -3,10 +3,10 @@ import { Run } from "../../engine/state.ts";
 import type { Store } from "../../store/store.ts";
 import type { Clock } from "../clock.ts";
 import type { Definitions } from "../definitions.ts";
-import { addFirstMasks } from "../sealing/unseal.ts";
 import { type LoadedRun, RunSnapshot } from "../snapshot.ts";
 import { LiveRun } from "./live-run.ts";
 import { canCatchUp, type RunCache } from "./run-cache.ts";
+import { addFirstMasks } from "./unseal.ts";
 
 interface Read {
   show(snapshot: RunSnapshot | undefined): void;

@@ -1,9 +1,9 @@
 import { hasEnded, type Launch } from "../../engine/run.ts";
 import type { Definitions } from "../definitions.ts";
 import { Refusal } from "../refusal.ts";
+import type { RunSnapshot } from "../snapshot.ts";
 import type { Committer } from "./committer.ts";
 import type { TriggerUpdate } from "./held-triggers.ts";
-import type { LiveRun } from "./live-run.ts";
 
 /** Another run has the key that a start asks for. */
 export class KeyTaken extends Refusal {
@@ -19,8 +19,8 @@ export interface Start<T> {
   id: string;
   launch: Launch;
   by: string | undefined;
-  /** Is given the new run, or the one that has its key. */
-  view(live: LiveRun): T;
+  /** Is given the new run, or the one that has its key, as committed. */
+  view(run: RunSnapshot): T;
   /** The message that asks for the run. It is deleted along with the start, unless its sender is yet to be answered. */
   call?: { message: string; isAnswered: boolean };
   triggerUpdate?: TriggerUpdate;
@@ -44,7 +44,7 @@ export async function startRun<T>(committer: Committer, definitions: Definitions
   // The run that has the key, once it is known to stand in nobody's way.
   let superseded: string | undefined;
   for (;;) {
-    const result = await committer.submit<{ value: T } | { holder: string }>({
+    const result = await committer.submit<RunSnapshot | { holder: string }, { value: T } | { holder: string }>({
       run: id,
       limit: names,
       slotOf,
@@ -66,8 +66,9 @@ export async function startRun<T>(committer: Committer, definitions: Definitions
         if (change) batch.triggers.add(change);
         if (call) batch.deliverInbox(id);
         if (call?.isAnswered) batch.deleteMessage(call.message);
-        return { value: view(live) };
+        return live;
       },
+      view: (found) => ("holder" in found ? found : { value: view(found) }),
     });
     if ("value" in result) return result.value;
     const reused = await committer.submit({
@@ -76,11 +77,12 @@ export async function startRun<T>(committer: Committer, definitions: Definitions
       apply(batch) {
         const live = batch.get(result.holder);
         if (!live || (once?.again === "refuse-while-going" && hasEnded(live.run.head.status))) return undefined;
-        if (once?.again === "reuse") return { value: view(live) };
+        if (once?.again === "reuse") return live;
         const { status } = live.run.head;
         if (once?.again === "refuse-unless-failed" && hasEnded(status) && status !== "succeeded") return undefined;
         throw new KeyTaken(result.holder, launch);
       },
+      view: (live) => live && { value: view(live) },
     });
     if (reused) return reused.value;
     superseded = result.holder;

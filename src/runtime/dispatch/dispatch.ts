@@ -11,9 +11,8 @@ import type { ExecutingAttempt } from "../../store/run-records.ts";
 import type { Executor } from "../../tasks/executor.ts";
 import type { RunFolders } from "../../tasks/run-folders.ts";
 import type { Background } from "../background.ts";
-import type { LiveRun } from "../commit/live-run.ts";
+import type { Decide } from "../change.ts";
 import type { Runtime } from "../runtime.ts";
-import { unseal } from "../sealing/unseal.ts";
 import type { RunSnapshot } from "../snapshot.ts";
 import { AttemptLog } from "./attempt-log.ts";
 import { Execution, TIMED_OUT } from "./execution.ts";
@@ -119,12 +118,10 @@ export class Dispatch {
           waitMs: Number.POSITIVE_INFINITY,
           server: this.runtime.serverId,
           keepsTime: true,
-          view: (live, attempt): Claim[] => {
-            const unsealed = unseal(this.runtime.secrets, live, attempt);
-            if (!unsealed) return [];
+          view: (live, attempt, { input }): Claim => {
             const terms = { stopsAt: stopTime(live.turn(), attempt), isFenced: this.isFenced(live, attempt) };
             const { id, masks } = live.run.head;
-            return [{ run: id, attempt, ...terms, input: unsealed.input, mask: maskOf(masks) }];
+            return { run: id, attempt, ...terms, input, mask: maskOf(masks) };
           },
         })
         .catch(async (error: unknown) => {
@@ -132,7 +129,7 @@ export class Dispatch {
           await this.background.pause();
           return [];
         });
-      for (const claim of claims.flat()) {
+      for (const claim of claims) {
         busy++;
         void this.background.start(this.execute(executor, claim)).then(() => {
           busy--;
@@ -149,11 +146,10 @@ export class Dispatch {
     const { seq, claims } = claim.attempt;
     // The attempt may be canceled, reopened and claimed again while this execution is still stopping.
     const send = (event: RunEvent): Promise<boolean | undefined> =>
-      this.update(
-        run,
-        (live) =>
-          live.run.attempt(seq)?.claims === claims && live.run.attempt(seq)?.server !== undefined && live.send(event),
-      );
+      this.update(run, (live) => {
+        const attempt = live.run.attempt(seq);
+        return attempt?.claims === claims && attempt.server !== undefined ? { event } : undefined;
+      });
     // It was claimed by the batch that was under way when the server began to stop.
     if (this.background.isClosing) return void (await send(interrupted(seq, true)));
     const id = attemptId(run, seq);
@@ -167,9 +163,9 @@ export class Dispatch {
     const log = new AttemptLog(
       this.runtime.limits,
       (chunks) =>
-        this.update(run, (live) => {
-          for (const chunk of chunks) live.log({ ...chunk, attempt: seq, at: live.nowMs });
-        }).catch(this.background.report),
+        this.update(run, ({ nowMs }) => ({
+          logs: chunks.map((chunk) => ({ ...chunk, attempt: seq, at: nowMs })),
+        })).catch(this.background.report),
       mask,
     );
     const outcome = await execution.run(stopsAt, (signal, force) =>
@@ -206,7 +202,7 @@ export class Dispatch {
    * Whether its work must have stopped before another server takes it over. Any other goes on through an outage of any
    * length, since nothing would run beside it that may not.
    */
-  private isFenced(live: LiveRun, attempt: Attempt): boolean {
+  private isFenced(live: RunSnapshot, attempt: Attempt): boolean {
     if (!this.runtime.store.isShared) return false;
     const [turn, executor] = [live.turn(), this.executors.get(attempt.executor ?? "")];
     return isUnderLock(turn, attempt) || (!executor?.repeatable && isUnderRetry(turn, attempt));
@@ -237,9 +233,12 @@ export class Dispatch {
   }
 
   private async recoverOne({ run, attempt: seq, server }: ExecutingAttempt, isBeforeFence: boolean): Promise<void> {
-    const attempt = await this.update(run, (live) => {
+    let attempt: Attempt | undefined;
+    // Under the run's lock, since the server that seems gone may be storing a handle just now.
+    await this.update(run, (live) => {
       const found = live.run.attempt(seq);
-      return found && isBeforeFence && this.isFenced(live, found) ? undefined : found;
+      attempt = found && isBeforeFence && this.isFenced(live, found) ? undefined : found;
+      return undefined;
     });
     if (attempt?.server !== server) return;
     const { handle, claims } = attempt;
@@ -249,14 +248,14 @@ export class Dispatch {
       const current = live.run.attempt(seq);
       if (current?.server !== server || current.claims !== claims) return;
       if (server === this.runtime.serverId && !this.isUnattended({ run, attempt: seq, server })) return;
-      live.send(interrupted(seq, executor?.repeatable === true || !this.mayHaveBegun(run, current)));
+      return { event: interrupted(seq, executor?.repeatable === true || !this.mayHaveBegun(run, current)) };
     });
     if (this.executions.get(attemptId(run, seq))?.isStranded) this.executions.delete(attemptId(run, seq));
   }
 
-  private update<T>(run: string, work: (live: LiveRun) => T): Promise<T | undefined> {
+  private update(run: string, decide: Decide): Promise<boolean | undefined> {
     return this.background.retryUntilStored(
-      () => this.runtime.withRun(run, work),
+      () => this.runtime.send(run, decide),
       () => this.isOutOfTime,
     );
   }

@@ -1,13 +1,13 @@
 import type { Catalog } from "../../catalog/catalog.ts";
 import { isQueuePaused } from "../../catalog/paused-queues.ts";
-import type { Attempt } from "../../engine/run.ts";
 import { weigh } from "../../expressions/limits.ts";
 import { laneOf } from "../../store/rows.ts";
 import type { Lane } from "../../store/run-records.ts";
 import type { QueuedAttempt } from "../../store/store.ts";
+import type { PollRequest } from "../change.ts";
 import type { Clock } from "../clock.ts";
 import type { Batch } from "../commit/batch.ts";
-import type { LiveRun } from "../commit/live-run.ts";
+import { unseal } from "../commit/unseal.ts";
 import { Refusal } from "../refusal.ts";
 import { Alarms } from "./alarms.ts";
 import { admit } from "./rates.ts";
@@ -17,25 +17,11 @@ const CLOSED_WAIT_MS = 100;
 /** A poll is given no more attempts once their payloads weigh this much. */
 const POLL_BYTES = 16 * 1024 * 1024;
 
-export interface PollRequest<T> {
-  queue: string;
-  lanes: readonly Lane[];
-  count: number;
-  /** How long to wait for a first attempt. */
-  waitMs: number;
-  worker?: string;
-  server?: string;
-  /** The poller stops the work itself when its time is up, and says so. */
-  keepsTime?: boolean;
-  /** Whether the poller has left, so that nothing more should be claimed for it. */
-  isGone?(): boolean;
-  view(live: LiveRun, attempt: Attempt): T;
-}
-
 interface Poll {
   request: PollRequest<unknown>;
   untilMs: number;
-  claimed: unknown[];
+  /** The arguments of `view`. An attempt whose secrets could not be filled in has failed, and has none. */
+  claimed: (Parameters<PollRequest<unknown>["view"]> | undefined)[];
   bytes: number;
   resolve(claimed: unknown[]): void;
   reject(error: unknown): void;
@@ -193,7 +179,7 @@ export class Queues {
     const nowMs = this.clock.now();
     for (const poll of this.serving) {
       const mayWait = !this.isClosed && (poll.untilMs > nowMs || poll.isOwed);
-      if (!isHungry(poll) || !mayWait) this.remove(poll).resolve(poll.claimed);
+      if (!isHungry(poll) || !mayWait) show(this.remove(poll));
       else if (!poll.isOwed && Number.isFinite(poll.untilMs))
         poll.cancelTimer ??= this.clock.after(poll.untilMs - nowMs, () => this.expire(poll));
     }
@@ -231,6 +217,14 @@ export class Queues {
   }
 }
 
+function show({ request, claimed, resolve, reject }: Poll): void {
+  try {
+    resolve(claimed.flatMap((claim) => (claim ? [request.view(...claim)] : [])));
+  } catch (error) {
+    reject(error);
+  }
+}
+
 function isHungry({ claimed, request }: Poll): boolean {
   return claimed.length === 0 && !request.isGone?.();
 }
@@ -245,9 +239,11 @@ function claimFor(polls: Poll[], offers: QueuedAttempt[], batch: Batch): number 
     if (!live || !poll || offered?.status !== "queued") continue;
     const waitMs = offered.rate ? admit(batch, offered.rate) : 0;
     if (waitMs > 0) return waitMs;
-    const { count, worker, server, keepsTime, view } = poll.request;
+    const { count, worker, server, keepsTime } = poll.request;
     live.send({ type: "claim", attempt: offer.attempt, worker, server, keepsTime }, worker);
-    poll.claimed.push(view(live, live.run.attempt(offer.attempt) ?? offered));
+    const attempt = live.run.attempt(offer.attempt) ?? offered;
+    const unsealed = unseal(batch.secrets, live, attempt);
+    poll.claimed.push(unsealed && [live, attempt, unsealed]);
     if (poll.claimed.length < count) poll.bytes += weigh(offered.input) + weigh(offered.output);
     if (poll.claimed.length === count || poll.bytes >= POLL_BYTES) open.splice(open.indexOf(poll), 1);
   }

@@ -13,11 +13,9 @@ export async function sealOldRuns(runtime: Runtime): Promise<void> {
   if (catalog.get(DONE.kind, DONE.name) || known.length === 0 || known.some(({ isUsable }) => !isUsable)) return;
   // One whose definition no longer compiles must not keep the server from starting.
   const open = (id: string): Promise<unknown> =>
-    runtime
-      .withRun(id, () => {})
-      .catch((error) => {
-        if (error instanceof StoreUnavailable) throw error;
-      });
+    runtime.send(id, {}).catch((error) => {
+      if (error instanceof StoreUnavailable) throw error;
+    });
   for await (const ids of store.runsWithoutMasks("secrets")) await Promise.all(ids.map(open));
   await catalog.edit((editor) => editor.put({ ...DONE, body: "" }));
 }

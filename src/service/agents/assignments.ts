@@ -4,11 +4,9 @@ import { attemptId, parseAttemptId } from "../../engine/ids.ts";
 import type { Attempt } from "../../engine/run.ts";
 import { isUnderLock } from "../../engine/takeover.ts";
 import { holderOf, placementOf, selects } from "../../runtime/agents.ts";
-import type { LiveRun } from "../../runtime/commit/live-run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { unlessUnopened } from "../../runtime/sealing/masks.ts";
-import { unseal } from "../../runtime/sealing/unseal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Trigger } from "../../triggers/trigger.ts";
 import { type Claim, keyOf, MAX_WAIT_MS, type Orders, type Report } from "./protocol.ts";
@@ -77,16 +75,25 @@ export class Assignments {
   private async settleUnlisted(name: string, { holding }: Report): Promise<Orders["recover"]> {
     const listed = new Set(holding.map(keyOf));
     const held = await this.runtime.store.agents.held(holderOf(name));
-    const orders = held.map(({ run, attempt: seq, server }) =>
-      this.runtime.withRun(run, (live): Orders["recover"] => {
+    const orders = held.map(({ run, attempt: seq, server }) => {
+      const unlisted = (live: RunSnapshot): Attempt | undefined => {
         const attempt = live.run.attempt(seq);
-        const claim = attempt?.server === server && taskOf(run, attempt);
-        if (!claim || listed.has(keyOf(claim))) return [];
-        if (attempt.handle !== undefined) return [{ ...claim, handle: attempt.handle }];
-        live.send({ type: "release", attempt: seq, delayMs: 0 });
-        return [];
-      }),
-    );
+        return attempt?.server === server && !listed.has(keyOf(taskOf(run, attempt))) ? attempt : undefined;
+      };
+      return this.runtime.send(
+        run,
+        (live) => {
+          const attempt = unlisted(live);
+          return attempt && attempt.handle === undefined
+            ? { event: { type: "release", attempt: seq, delayMs: 0 } }
+            : [];
+        },
+        (sent): Orders["recover"] => {
+          const attempt = unlisted(sent);
+          return attempt?.handle === undefined ? [] : [{ ...taskOf(run, attempt), handle: attempt.handle }];
+        },
+      );
+    });
     return (await Promise.all(orders.map((some) => some.catch(unlessUnopened)))).flatMap((some) => some ?? []);
   }
 
@@ -94,9 +101,9 @@ export class Assignments {
     const orders = holding.map(async ({ stop: known, hasOverrun, ...claim }) => {
       if (hasOverrun)
         await this.runtime
-          .withRun(runOf(claim), (live) => {
+          .send(runOf(claim), (live) => {
             const held = heldBy(live, name, claim);
-            if (held) live.send({ type: "overran", attempt: held.seq });
+            return held && { event: { type: "overran", attempt: held.seq } };
           })
           .catch(unlessUnopened);
       const stop = await this.runtime.readRun(runOf(claim), (live) => {
@@ -113,7 +120,7 @@ export class Assignments {
   }
 
   private async claim(agent: Host, report: Report, isGone: () => boolean): Promise<Orders["start"]> {
-    const { store, secrets } = this.runtime;
+    const { store } = this.runtime;
     const free = new Map(Object.entries(report.free));
     const start: Orders["start"] = [];
     for (const queue of await store.agents.readyQueues()) {
@@ -130,15 +137,13 @@ export class Assignments {
         worker: agent.name,
         keepsTime: report.keepsTime,
         isGone,
-        view(live, attempt): Orders["start"] {
-          const unsealed = unseal(secrets, live, attempt);
-          if (!unsealed) return [];
+        view(live, attempt, { input, masks }) {
           const task = { ...taskOf(live.run.head.id, attempt), ...termsOf(live, attempt) };
-          return [{ ...task, input: unsealed.input, masks: unsealed.masks, secrets: [] }];
+          return { ...task, input, masks, secrets: [] };
         },
       });
       free.set(executor, count - claimed.length);
-      start.push(...claimed.flat());
+      start.push(...claimed);
     }
     return start;
   }
@@ -154,7 +159,7 @@ export class Assignments {
 }
 
 /** No retry follows a silent agent's task, so only a lock asks for a fence. */
-function termsOf(live: LiveRun, attempt: Attempt): { timeoutMs: number | undefined; isFenced: boolean } {
+function termsOf(live: RunSnapshot, attempt: Attempt): { timeoutMs: number | undefined; isFenced: boolean } {
   const turn = live.turn();
   const stopsAt = stopTime(turn, attempt);
   return { timeoutMs: stopsAt && stopsAt - live.nowMs, isFenced: isUnderLock(turn, attempt) };

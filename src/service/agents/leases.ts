@@ -58,11 +58,11 @@ export class Leases {
 
   private async giveUp(held: ExecutingAttempt[], why: string): Promise<void> {
     const endings = held.map(({ run, attempt, server }) =>
-      this.runtime.withRun(run, (live) => {
+      this.runtime.send(run, (live) => {
         const { server: holder, handle } = live.run.attempt(attempt) ?? {};
         if (holder !== server) return;
-        if (handle === undefined) live.send({ type: "release", attempt, delayMs: 0 });
-        else live.send({ type: "executed", attempt, outcome: lostOutcome(`${agentOf(server)} ${why}`, true) });
+        if (handle === undefined) return { event: { type: "release", attempt, delayMs: 0 } };
+        return { event: { type: "executed", attempt, outcome: lostOutcome(`${agentOf(server)} ${why}`, true) } };
       }),
     );
     await Promise.all(endings.map((ending) => ending.catch(unlessUnopened)));

@@ -5,8 +5,9 @@ import type { Host } from "../../engine/graph.ts";
 import { parseAttemptId } from "../../engine/ids.ts";
 import { type Attempt, hasEnded, isUnconfirmedStop } from "../../engine/run.ts";
 import { placementOf } from "../../runtime/agents.ts";
-import type { LiveRun } from "../../runtime/commit/live-run.ts";
+import type { Change } from "../../runtime/change.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { HalfInput } from "../../tasks/copy/half.ts";
 import { offerFile } from "../../triggers/file-watch.ts";
 import type { Needs } from "../needs.ts";
@@ -27,22 +28,27 @@ function callingAgent({ catalog }: Needs, caller: Principal): Host {
 }
 
 /** An agent reaches only what it has claimed, even if the server has given up on it: its last output is worth having. */
-function withOwn<T>(
+function ownAttempt({ run }: RunSnapshot, agent: string, { id, claims }: Claim): Attempt | undefined {
+  const attempt = run.attempt(parseAttemptId(id)?.attempt ?? 0);
+  return placementOf(attempt?.executor) && attempt?.worker === agent && attempt.claims === claims ? attempt : undefined;
+}
+
+function sendToOwn(
   needs: Needs,
   caller: Principal,
   claim: Claim,
-  work: (live: LiveRun, attempt: Attempt) => T,
-): Promise<T | undefined> {
+  decide: (live: RunSnapshot, attempt: Attempt) => Change | undefined,
+): Promise<boolean | undefined> {
   const { name } = callingAgent(needs, caller);
-  return needs.runs.withRun(runOf(claim), (live) => {
-    const attempt = live.run.attempt(parseAttemptId(claim.id)?.attempt ?? 0);
-    const isOwn = placementOf(attempt?.executor) && attempt?.worker === name && attempt.claims === claim.claims;
-    return isOwn ? work(live, attempt) : undefined;
+  return needs.runs.send(runOf(claim), (live) => {
+    const own = ownAttempt(live, name, claim);
+    return own && decide(live, own);
   });
 }
 
 function isHeld(needs: Needs, caller: Principal, claim: Claim): Promise<boolean | undefined> {
-  return withOwn(needs, caller, claim, (live, own) => heldBy(live, own.worker ?? "", claim) !== undefined);
+  const { name } = callingAgent(needs, caller);
+  return needs.runs.readRun(runOf(claim), (live) => heldBy(live, name, claim) !== undefined);
 }
 
 export const awaitOrders = operation(
@@ -60,11 +66,8 @@ export const beginTask = operation(
   },
   async (needs, caller, request) => {
     const { handle = null } = request;
-    const mayBegin = await withOwn(
-      needs,
-      caller,
-      request,
-      (live, { seq, status }) => status === "running" && live.send({ type: "keep", attempt: seq, handle }),
+    const mayBegin = await sendToOwn(needs, caller, request, (_live, { seq, status }) =>
+      status === "running" ? { event: { type: "keep", attempt: seq, handle } } : undefined,
     );
     return { mayBegin: mayBegin ?? false };
   },
@@ -78,10 +81,9 @@ export const storeLog = operation(
     const last = await needs.store.agents.lastLog(run, attempt);
     // The answer to an earlier try was lost.
     if (last?.batch?.[0] === claims && last.batch[1] >= batch) return {};
-    await withOwn(needs, caller, request, (live) => {
-      for (const { stream, text } of chunks)
-        live.log({ attempt, at: live.nowMs, stream, text, batch: [claims, batch] });
-    });
+    await sendToOwn(needs, caller, request, ({ nowMs }) => ({
+      logs: chunks.map(({ stream, text }) => ({ attempt, at: nowMs, stream, text, batch: [claims, batch] })),
+    }));
     return {};
   },
 );
@@ -100,15 +102,14 @@ export const storeResult = operation(
   async (needs, caller, request) => {
     const { id, parted } = request;
     if (parted && (await isHeld(needs, caller, request))) request.outcome.output = await joinParts(needs, id, parted);
-    await withOwn(needs, caller, request, (live, own) => {
+    await sendToOwn(needs, caller, request, (live, own) => {
       const { outcome } = request;
-      if (heldBy(live, own.worker ?? "", request)) live.send({ type: "executed", attempt: own.seq, outcome });
-      else if (isUnconfirmedStop(own)) {
-        const ending =
-          outcome.status === "canceled" ? "was still running, and has been stopped" : `had ${outcome.status}`;
-        const text = `${own.worker} is back. The task ${ending}${outcome.error ? `: ${outcome.error}` : ""}\n`;
-        live.log({ attempt: own.seq, at: live.nowMs, stream: "baton", text });
-      }
+      if (heldBy(live, own.worker ?? "", request)) return { event: { type: "executed", attempt: own.seq, outcome } };
+      if (!isUnconfirmedStop(own)) return undefined;
+      const ending =
+        outcome.status === "canceled" ? "was still running, and has been stopped" : `had ${outcome.status}`;
+      const text = `${own.worker} is back. The task ${ending}${outcome.error ? `: ${outcome.error}` : ""}\n`;
+      return { logs: [{ attempt: own.seq, at: live.nowMs, stream: "baton", text }] };
     });
     return {};
   },
@@ -124,10 +125,10 @@ export const passPiece = operation(
   async (needs, caller, request, departure: AbortSignal) => {
     const { store, clock } = needs;
     const { n, body } = request;
-    const pipe = await withOwn(needs, caller, request, (_live, { executor, status, input }) => {
-      const isItsSide = placementOf(executor)?.executor === (body === undefined ? "receive" : "send");
-      return isItsSide && !hasEnded(status) ? (input as HalfInput).pipe : undefined;
-    });
+    const { name } = callingAgent(needs, caller);
+    const own = await needs.runs.readRun(runOf(request), (live) => ownAttempt(live, name, request));
+    const isItsSide = placementOf(own?.executor)?.executor === (body === undefined ? "receive" : "send");
+    const pipe = own && isItsSide && !hasEnded(own.status) ? (own.input as HalfInput).pipe : undefined;
     if (pipe === undefined) throw new Refusal("conflict", "The copy has ended, or is not this agent's.");
     const over = new AbortController();
     const cancelTimer = clock.after(MAX_WAIT_MS, () => over.abort());

@@ -26,7 +26,7 @@ export const cancelRun = operation(
     }
     if (request.dryRun) return readExistingRun(parts, id, (live) => dryRun(live, decide(live)));
     const intervention = { action: force ? "canceled by force" : "canceled", note: reason };
-    return changeAndShow(parts, caller, id, (live) => live.send(decide(live), caller.name, intervention), force);
+    return changeAndShow(parts, caller, id, (live) => ({ event: decide(live), by: caller.name, intervention }), force);
   },
 );
 
@@ -38,7 +38,7 @@ function pauseOrResume(type: "pause" | "resume", summary: string): Operation<typ
     changeAndShow(parts, caller, await findRun(parts, caller, id), (live) => {
       demandGoing(live);
       if (live.run.head.stopping) throw new Refusal("conflict", "The run is already ending.");
-      live.send({ type }, caller.name);
+      return { event: { type }, by: caller.name };
     }),
   );
 }

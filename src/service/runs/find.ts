@@ -1,8 +1,9 @@
 // Who may see or change which run. Every operation on runs, of either API, comes through here.
+
 import * as z from "zod";
 import { demand, demandReach, type Principal, reachCondition } from "../../access/principal.ts";
 import { hasEnded } from "../../engine/run.ts";
-import type { LiveRun } from "../../runtime/commit/live-run.ts";
+import type { Decide, Sent } from "../../runtime/change.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import { couldBeId, isGuarded } from "../../store/rows.ts";
@@ -43,33 +44,29 @@ export function viewRun<T>(
   return readExistingRun(parts, id, viewIfVisible, missing);
 }
 
-/** `change` refuses, or sends the run its events. Resolves with what it gave, once they are on disk. */
+/** `decide` refuses, or gives the changes. Resolves with a view of the run once they are on disk. */
 export async function changeRun<T>(
   parts: RunParts,
   caller: Principal,
   id: string,
-  change: (live: LiveRun) => T,
+  decide: Decide,
+  view: (sent: Sent) => T,
   { force, missing }: { force?: boolean; missing?: string } = {},
 ): Promise<T> {
   demand(caller, "operate");
   await demandVisible(parts, caller, id, missing);
-  return ((await parts.runs.withRun(id, (live) => ({ value: change(live) }), force)) ?? refuseMissing(id, missing))
+  return ((await parts.runs.send(id, decide, (sent) => ({ value: view(sent) }), force)) ?? refuseMissing(id, missing))
     .value;
 }
 
-/** Answers with the run as the change left it. A copy is shown, so that the batch does not wait for that. */
-export async function changeAndShow(
+export function changeAndShow(
   parts: RunParts,
   caller: Principal,
   id: string,
-  change: (live: LiveRun) => void,
+  decide: Decide,
   force?: boolean,
 ): Promise<RunJson> {
-  const changeAndCopy = (live: LiveRun): Parameters<typeof runJson>[0] => {
-    change(live);
-    return { run: live.run.copy(), graph: live.graph };
-  };
-  return runJson(await changeRun(parts, caller, id, changeAndCopy, { force }));
+  return changeRun(parts, caller, id, decide, runJson, { force });
 }
 
 /** The id of a run that is named in full or by a unique prefix or suffix, if the caller may see it. */

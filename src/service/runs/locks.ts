@@ -68,16 +68,21 @@ export const breakLock = operation(
       .filter((holder) => seen === undefined || seen === askerJson(holder).id);
     const [id, other] = new Set(holders.map((holder) => holder.run));
     if (other) throw new Refusal("invalid", `Several runs hold "${name}", such as ${id} and ${other}. Name one.`);
+    const text = `${caller.name} broke the lock "${name}"${reason ? `: ${reason}` : ""}\n`;
     const broken =
       id &&
-      (await changeRun(parts, caller, id, (live) =>
-        holders.filter(({ attempt }) => {
-          const intervention = { action: "unlocked", attempt, lock: name, note: reason };
-          const isBroken = live.send({ type: "unlock", attempt }, caller.name, intervention);
-          const text = `${caller.name} broke the lock "${name}"${reason ? `: ${reason}` : ""}\n`;
-          if (isBroken) live.log({ attempt, at: live.nowMs, stream: "baton", text });
-          return isBroken;
-        }),
+      (await changeRun(
+        parts,
+        caller,
+        id,
+        ({ nowMs }) =>
+          holders.map(({ attempt }) => ({
+            event: { type: "unlock", attempt },
+            by: caller.name,
+            intervention: { action: "unlocked", attempt, lock: name, note: reason },
+            logs: [{ attempt, at: nowMs, stream: "baton", text }],
+          })),
+        ({ applied }) => holders.filter((_holder, index) => applied[index]),
       ));
     if (broken && broken.length > 0) return { name, from: broken.map(askerJson) };
     if (seen !== undefined) throw new Refusal("conflict", `That holder no longer has the lock "${name}".`);

@@ -56,7 +56,11 @@ export const retryRun = operation(
       const sequelOf = await loadSequel(parts, id);
       return readExistingRun(parts, id, (live) => dryRun(live, decide(live), sequelOf));
     }
-    return changeAndShow(parts, caller, id, (live) => live.send(decide(live), caller.name, interventionOf(retry)));
+    return changeAndShow(parts, caller, id, (live) => ({
+      event: decide(live),
+      by: caller.name,
+      intervention: interventionOf(retry),
+    }));
   },
 );
 
@@ -74,7 +78,13 @@ export const retryRuns = operation(
         const decide = await prepareRetry(parts, id, request);
         if (request.dryRun) await readExistingRun(parts, id, decide);
         else
-          await changeRun(parts, caller, id, (live) => live.send(decide(live), caller.name, interventionOf(request)));
+          await changeRun(
+            parts,
+            caller,
+            id,
+            (live) => ({ event: decide(live), by: caller.name, intervention: interventionOf(request) }),
+            () => {},
+          );
         return { id, refused: null };
       } catch (error) {
         if (!(error instanceof Refusal)) throw error;

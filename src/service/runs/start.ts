@@ -3,9 +3,9 @@ import * as z from "zod";
 import { demand, demandReach, type Principal } from "../../access/principal.ts";
 import type { Launch, RunHead } from "../../engine/run.ts";
 import { member } from "../../expressions/json.ts";
-import type { LiveRun } from "../../runtime/commit/live-run.ts";
 import type { Dialect } from "../../runtime/dialect.ts";
 import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
+import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Needs } from "../needs.ts";
 import { operation } from "../operation.ts";
 import { JSON_OBJECT, RUN, TEXTS } from "../shapes.ts";
@@ -41,25 +41,23 @@ export const startRun = operation(
     demandVersion(launch.flowVersion);
     const given = Object.keys({ ...input, ...textInput });
     const keyed = once && { extra: { ...launch.extra, given }, once: { key: once, again: "reuse" as const } };
-    const started = await launchRun(parts, caller, { ...launch, ...keyed }, ({ run, graph }) => ({
-      run: run.copy(),
-      graph,
-    }));
-    if (once) demandSameStart(started.run.head, launch, once, given);
-    return runJson(started);
+    return launchRun(parts, caller, { ...launch, ...keyed }, (started) => {
+      if (once) demandSameStart(started.run.head, launch, once, given);
+      return runJson(started);
+    });
   },
 );
 
-/** Starts what a dialect has prepared. Resolves with what `keep` took of the new run, or of the one that has its key. */
+/** Starts what a dialect has prepared. Resolves with a view of the new run, or of the one that has its key. */
 export function launchRun<T>(
   { runs }: Pick<Needs, "runs">,
   caller: Principal,
   launch: Launch,
-  keep: (live: LiveRun) => T,
+  view: (live: RunSnapshot) => T,
 ): Promise<T> {
   demand(caller, "operate");
   demandReach(caller, "flows", launch.flow);
-  return runs.start(launch, caller.name, keep);
+  return runs.start(launch, caller.name, view);
 }
 
 /** Flows go before another dialect's definition of the same name, and say what is wrong with a name that none has. */

@@ -7,8 +7,9 @@ import { member } from "../../expressions/json.ts";
 import { answerCommand, excuseCommand, signalCommand } from "../../flow/control/orders.ts";
 import { approvalRequest, isApproval } from "../../flow/verbs/approval.ts";
 import { MAX_KEPT_SIGNALS } from "../../flow/verbs/signal.ts";
-import type { LiveRun } from "../../runtime/commit/live-run.ts";
+import type { Change } from "../../runtime/change.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Intervention } from "../../store/run-records.ts";
 import type { Needs } from "../needs.ts";
 import { type Operation, operation } from "../operation.ts";
@@ -57,21 +58,26 @@ export const signalRun = operation(
     changeAndShow(parts, caller, await findRun(parts, caller, id), (live) => {
       demandGoing(live);
       const command = signalCommand(live, name, data);
-      if (live.send({ type: "control", command }, caller.name, { action: "signaled", note: name })) return;
       const room = `${MAX_KEPT_SIGNALS} signals, or as many as fit the limit payload-bytes`;
-      throw new Refusal("conflict", `No task waits for "${name}", and a run keeps only ${room}.`);
+      const ifIgnored = conflict(`No task waits for "${name}", and a run keeps only ${room}.`);
+      return {
+        event: { type: "control", command },
+        by: caller.name,
+        intervention: { action: "signaled", note: name },
+        ifIgnored,
+      };
     }),
 );
 
-function resolve(live: LiveRun, request: z.output<typeof RESOLVE>, by: string): void {
+function resolve(live: RunSnapshot, request: z.output<typeof RESOLVE>, by: string): Change {
   const { as, reason, output } = request;
   const resolved = { as, by, reason };
   const interventionFor = ({ seq }: Attempt): Intervention => ({ action: as, attempt: seq, note: reason });
   const isFailedItem = (attempt: Attempt): boolean => endedItsItem(attempt, live);
   if (as !== "failed" && hasEnded(live.run.head.status) && live.run.allAttempts().some(isFailedItem)) {
     const failed = choose(live, request, "failed item at the task", isFailedItem);
-    live.send({ type: "control", command: excuseCommand(failed, resolved, output ?? {}) }, by, interventionFor(failed));
-    return;
+    const command = excuseCommand(failed, resolved, output ?? {});
+    return { event: { type: "control", command }, by, intervention: interventionFor(failed) };
   }
   demandGoing(live);
   const attempt = choose(
@@ -84,8 +90,19 @@ function resolve(live: LiveRun, request: z.output<typeof RESOLVE>, by: string): 
     as === "failed"
       ? { status: "failed", output, error: `Failed by ${by}: ${reason}`, final: true }
       : { status: "succeeded", output: output ?? {} };
-  if (!live.send({ type: "report", attempt: attempt.seq, outcome, resolved }, by, interventionFor(attempt)))
-    throw new Refusal("conflict", `"${attempt.task}" is an approval. Approve or reject it.`);
+  const ifIgnored = conflict(`"${attempt.task}" is an approval. Approve or reject it.`);
+  return {
+    event: { type: "report", attempt: attempt.seq, outcome, resolved },
+    by,
+    intervention: interventionFor(attempt),
+    ifIgnored,
+  };
+}
+
+function conflict(message: string): () => never {
+  return () => {
+    throw new Refusal("conflict", message);
+  };
 }
 
 function answering(approved: boolean, summary: string): Operation<typeof ANSWER, typeof RUN> {
@@ -98,14 +115,14 @@ function answering(approved: boolean, summary: string): Operation<typeof ANSWER,
       const attempt = choose(live, request, "waiting approval", (open) => approvalRequest(open) !== undefined);
       const command = answerCommand(requester, attempt, { ...request, approved, by: caller });
       const intervention = { action: approved ? "approved" : "rejected", attempt: attempt.seq, note: request.comment };
-      if (!live.send({ type: "control", command }, caller.name, intervention))
-        throw new Refusal("conflict", "The approval has expired.");
+      const ifIgnored = conflict("The approval has expired.");
+      return { event: { type: "control", command }, by: caller.name, intervention, ifIgnored };
     });
   });
 }
 
 /** It failed, and with it the item that it is directly in. */
-function endedItsItem({ status, exit, token }: Attempt, { run, graph }: LiveRun): boolean {
+function endedItsItem({ status, exit, token }: Attempt, { run, graph }: RunSnapshot): boolean {
   const container = status === "failed" && exit === "ended" && token.split === 0 && run.attempt(token.parent);
   return !!container && token.index >= 0 && isEach(container, run, graph);
 }
@@ -115,7 +132,7 @@ function isNamed(attempt: Attempt, run: string, task: string | undefined): boole
 }
 
 /** Tells whoever comes second what became of the approval. */
-function refuseIfAnswered({ run, graph }: LiveRun, { task, item }: { task?: string; item?: number }): void {
+function refuseIfAnswered({ run, graph }: RunSnapshot, { task, item }: { task?: string; item?: number }): void {
   const meant = run
     .allAttempts()
     .filter((attempt) => isApproval(attempt) && isNamed(attempt, run.head.id, task))
@@ -138,7 +155,7 @@ async function requesterOf(parts: Needs, id: string): Promise<string | undefined
 
 /** The one attempt that is meant, of those that fit. */
 function choose(
-  { run, graph }: LiveRun,
+  { run, graph }: RunSnapshot,
   { task, item }: { task?: string; item?: number },
   noun: string,
   fits: (attempt: Attempt) => boolean,

@@ -3,9 +3,10 @@ import { type Attempt, hasEnded, type Launch } from "../../../engine/run.ts";
 import { type Json, type JsonObject, parseJson, stringifyJson } from "../../../expressions/json.ts";
 import { type Limits, payloadProblem } from "../../../expressions/limits.ts";
 import { loadSandbox } from "../../../expressions/sandbox.ts";
-import type { LiveRun } from "../../../runtime/commit/live-run.ts";
+import type { ChangedRun } from "../../../runtime/commit/observer.ts";
 import { Refusal } from "../../../runtime/refusal.ts";
 import { Rehearsal } from "../../../runtime/rehearsal.ts";
+import type { RunSnapshot } from "../../../runtime/snapshot.ts";
 import type { Executor } from "../../../tasks/executor.ts";
 import { bind, withTemplate } from "../../bind.ts";
 import { API_TRIGGER } from "../../graph/diagram.ts";
@@ -52,11 +53,11 @@ export async function replay(run: Recording, stage: Stage): Promise<Comparison> 
   const ids = new Map([[id, run.workflowId]]);
   const scripts = new Map<RecordedRow, Mismatch[]>();
   const answered = new Set<number>();
-  const rowsOf = ({ graph, run }: LiveRun): Rows => new Rows(graph, run);
+  const rowsOf = ({ graph, run }: RunSnapshot): Rows => new Rows(graph, run);
   const withRecordedIds = (value: Json): Json =>
     parseJson(stringifyJson(value).replace(BATON_ID, (own) => ids.get(own) ?? own));
 
-  function noteIds(live: LiveRun): void {
+  function noteIds(live: ChangedRun): void {
     for (const { after } of live.attempts.values()) {
       const row = timeline.rowOf(rowsOf(live), after);
       if (row) ids.set(attemptId(id, after.seq), row.taskId);

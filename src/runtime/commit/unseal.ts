@@ -2,17 +2,10 @@ import type { Secrets } from "../../access/secrets.ts";
 import { type Attempt, hasEnded } from "../../engine/run.ts";
 import { messageOf } from "../../engine/run-ending.ts";
 import { Turn } from "../../engine/turn.ts";
-import type { Json } from "../../expressions/json.ts";
 import { maskOf } from "../../expressions/mask.ts";
 import { LONG } from "../../expressions/secret-forms.ts";
-import type { LiveRun } from "../commit/live-run.ts";
-
-/** An attempt's input with its secrets filled in. It is for whoever runs the attempt, and is never stored. */
-export interface Unsealed {
-  input: Json;
-  /** The secrets that it has, and what expressions have made of them. */
-  masks: string[];
-}
+import type { Unsealed } from "../change.ts";
+import type { LiveRun } from "./live-run.ts";
 
 function reveal(secrets: Secrets, { graph, run, nowMs }: LiveRun, attempt: Attempt): Unsealed {
   const kind = graph.secrets && graph.nodeOf(attempt, run).kind;

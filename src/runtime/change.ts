@@ -1,0 +1,75 @@
+import type { RunEvent } from "../engine/events.ts";
+import type { Graph } from "../engine/graph.ts";
+import type { Attempt, RunHead } from "../engine/run.ts";
+import type { Json } from "../expressions/json.ts";
+import type { Intervention, Lane, LogEntry, StoredMessage } from "../store/run-records.ts";
+import { type LoadedRun, RunSnapshot } from "./snapshot.ts";
+
+/** One thing to do to a run. */
+export interface Change {
+  event?: RunEvent;
+  /** Who caused it, for the journal. What an operator does also goes in the audit. */
+  by?: string;
+  intervention?: Intervention;
+  /** They are left out if the event is ignored. */
+  logs?: LogEntry[];
+  /** If the event changes nothing, this throws a Refusal or gives what to log instead. */
+  ifIgnored?(): LogEntry[];
+  /** The secrets' texts that the event may hold. */
+  masks?: readonly string[];
+  /** Another definition for an ended run, which the event then starts afresh. */
+  redefine?: Pick<RunHead, "definition" | "flowVersion"> & { graph: Graph };
+  /** Deletes a run that has ended, and all that is stored of it. */
+  removedBy?: string;
+  /** Given the run after the event, it may ask for work, which is claimed in the same transaction. */
+  thenPoll?(run: RunSnapshot): PollRequest<unknown> | undefined;
+}
+
+/** Is called while the run is held, and again if the transaction is tried again, so it must be quick and pure. */
+export type Decide = (run: RunSnapshot) => Change | Change[] | undefined;
+
+/** A run as it was committed, with what became of the changes that were sent to it. */
+export class Sent extends RunSnapshot {
+  /** For each change, false if its event was ignored. */
+  readonly applied: boolean[];
+  /** To its parents and children. */
+  readonly messages: StoredMessage[];
+  /** What `thenPoll` claimed. A poll that failed claimed nothing. */
+  readonly claimed: Promise<unknown[]> | undefined;
+
+  constructor(
+    loaded: LoadedRun,
+    nowMs: number,
+    applied: boolean[],
+    messages: StoredMessage[],
+    claimed?: Sent["claimed"],
+  ) {
+    super(loaded, nowMs);
+    this.applied = applied;
+    this.messages = messages;
+    this.claimed = claimed;
+  }
+}
+
+/** An attempt's input with its secrets filled in. It is for whoever runs the attempt, and is never stored. */
+export interface Unsealed {
+  input: Json;
+  /** The secrets that it has, and what expressions have made of them. */
+  masks: string[];
+}
+
+export interface PollRequest<T> {
+  queue: string;
+  lanes: readonly Lane[];
+  count: number;
+  /** How long to wait for a first attempt. */
+  waitMs: number;
+  worker?: string;
+  server?: string;
+  /** The poller stops the work itself when its time is up, and says so. */
+  keepsTime?: boolean;
+  /** Whether the poller has left, so that nothing more should be claimed for it. */
+  isGone?(): boolean;
+  /** Is called for each claim once it is on disk. */
+  view(run: RunSnapshot, attempt: Attempt, unsealed: Unsealed): T;
+}
