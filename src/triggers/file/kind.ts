@@ -1,0 +1,76 @@
+import { basename, isAbsolute, resolve } from "node:path";
+import { parseDurationMs } from "../../expressions/duration.ts";
+import { about, DURATION, either, settings, TEXT } from "../../expressions/shapes.ts";
+import { TEMPLATE_START } from "../../expressions/template.ts";
+import { describeSelector } from "../../runtime/agents.ts";
+import { sleep } from "../../runtime/clock.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { TriggerEvent, TriggerKind } from "../kind.ts";
+import { agentShape, fixedSelector } from "../selector.ts";
+import type { File, Files } from "./search.ts";
+import { SCAN_MS, Sightings, versionOf } from "./sightings.ts";
+
+const DEFAULT_STABLE_MS = 10_000;
+
+export const file: TriggerKind<{ files: Files }> = {
+  shape: () =>
+    about(
+      "Fires once for each version of a matching file.",
+      either(
+        'a pattern, or a map with "path"',
+        TEXT,
+        settings(
+          { path: about("A pattern such as /srv/inbox/*.csv.", TEXT) },
+          {
+            stable: about("For how long the file must not have changed. Default: 10s.", DURATION),
+            agent: about(
+              "Whose files: an agent's name, or the labels of several. Default: the server's.",
+              agentShape(),
+            ),
+          },
+        ),
+      ),
+    ),
+  read(setting, { folder }) {
+    const [path, named] = [setting.main("path"), setting.get("agent")];
+    const pattern = path.text;
+    if (pattern.includes(TEMPLATE_START) || pattern === "")
+      path.report("value.invalid", "Write a pattern, such as /srv/inbox/*.csv.");
+    else if (named && !isAbsolute(pattern)) path.report("value.invalid", "On an agent, this path must begin with /.");
+    else if (folder === undefined && !isAbsolute(pattern))
+      path.report("value.invalid", "A flow that is sent to a server has no folder, so this path must begin with /.");
+    const stableMs = parseDurationMs(setting.get("stable")?.text) ?? DEFAULT_STABLE_MS;
+    const agent = named && { agent: fixedSelector(named) };
+    return { files: { pattern, folder: (named ? undefined : folder) ?? "/", stableMs, ...agent } };
+  },
+  facts: ["file"],
+  describe: ({ files: { folder, pattern, agent } }) =>
+    resolve(folder, pattern) + (agent === undefined ? "" : ` on ${describeSelector(agent)}`),
+  label: ({ files }) => files.pattern,
+  identity: ({ files }) => [files.pattern, files.agent],
+  replace: ({ files: old }, { files }) => ({
+    files: { ...files, takesAnyCase: old?.pattern !== files.pattern || old.takesAnyCase },
+  }),
+  source: {
+    // It looks instead of listening, which also works on network drives and after an outage.
+    async watch({ files }, _from, fire, signal, { clock, showProblem }) {
+      const sightings = new Sightings(clock);
+      // An agent looks for itself, and offers what it finds.
+      while (files.agent === undefined && !signal.aborted) {
+        await sightings.scan(files, (found) => fire(eventOf(found)).then(() => true), true);
+        showProblem(sightings.missing && `There is no folder ${sightings.missing}`);
+        await sleep(clock, SCAN_MS, signal);
+      }
+    },
+  },
+};
+
+export function eventOf(found: File): TriggerEvent {
+  const { path, size, modifiedAt, agent, passedOver } = found;
+  const subject = agent === undefined ? path : `${agent}:${path}`;
+  // A link that leads nowhere for a while must not lose the mark that says it has fired.
+  if (passedOver !== undefined)
+    return { subject, mark: [`passed over ${subject}`, versionOf(found)], refusal: new Refusal("conflict", passedOver) };
+  const file = { path, name: basename(path), size, modified: new Date(modifiedAt).toJSON(), ...(agent && { agent }) };
+  return { subject, mark: [subject, versionOf(found)], facts: { file } };
+}

@@ -1,0 +1,96 @@
+// All that a kind of trigger implements, and all that it is given.
+import type { IncomingHttpHeaders } from "node:http";
+import type { Json, JsonObject } from "../expressions/json.ts";
+import type { Limits } from "../expressions/limits.ts";
+import type { Shape } from "../expressions/shapes.ts";
+import type { Clock } from "../runtime/clock.ts";
+import type { Refusal } from "../runtime/refusal.ts";
+import type { Firing } from "../store/triggers.ts";
+
+/** `Settings` are stored as JSON, and shown to whoever may read the flow. So they name secrets, and hold none. */
+export interface TriggerKind<Settings extends object = object, Position = Json> {
+  shape(): Shape;
+  read(setting: Setting, around: Surroundings): Settings;
+  /** The members that its events add to `trigger` in expressions. */
+  facts?: string[];
+  /** What it fires on, for `baton triggers` and the console. Nothing, if only a person or a call fires it. */
+  describe(settings: Settings, flow: string, trigger: string): string | undefined;
+  /** The same in short, for a diagram. */
+  label?(settings: Settings): string | undefined;
+  /** What a server must have for it to fire. */
+  requires?(settings: Settings): { secret?: string; flow?: string };
+  /** What it watches. While that stays the same, a position holds and a rename is recognised. Default: all settings. */
+  identity?(settings: Settings): unknown;
+  /** The settings to store, where they depend on those that are stored. */
+  replace?(stored: Partial<Settings>, settings: Settings): Settings;
+  source?: Source<Settings, Position>;
+  /** Answers a POST to `/v1/hooks/FLOW/TRIGGER`. No key is asked for, so it must check the sender itself. */
+  receive?(settings: Settings, request: HookRequest, fire: Fire<never>, server: Server): Promise<HookAnswer>;
+}
+
+/** A value as its author wrote it. What is reported is shown at its line and column. */
+export interface Setting {
+  readonly form: "scalar" | "list" | "map";
+  readonly value: Json;
+  /** A scalar as it was typed. */
+  readonly text: string;
+  readonly items: readonly Setting[];
+  get(key: string): Setting | undefined;
+  /** The given key of a map, or else the whole. */
+  main(key: string): Setting;
+  pairs(): [string, Setting][];
+  report(code: string, message: string): void;
+  reportUnknown(noun: string, word: string, known: Iterable<string>): void;
+}
+
+/** The flow in which a trigger is written. */
+export interface Surroundings {
+  /** A flow that was sent to a server has none. */
+  folder?: string;
+  calendars: ReadonlyMap<string, { dates: string[] }>;
+  /** Reads dates as a calendar does. */
+  readDates(items: readonly Setting[]): string[];
+}
+
+export interface Source<Settings, Position> {
+  /** One server watches at a time, and another takes over when it goes. Otherwise all of them watch. */
+  isExclusive?: boolean;
+  /** Reports events until the signal fires. If it rejects, it is called again after a pause, from the stored position. */
+  watch(
+    settings: Settings,
+    from: Position | undefined,
+    fire: Fire<Position>,
+    signal: AbortSignal,
+    server: Server & { showProblem(problem: string | undefined): void },
+  ): Promise<void>;
+}
+
+export interface Server {
+  clock: Clock;
+  limits: Limits;
+  secret(name: string): string | undefined;
+}
+
+/** Resolves once the run, or the reason why there is none, is on disk with the position. A known mark gives nothing. */
+export type Fire<Position> = (event: TriggerEvent<Position>) => Promise<Firing | undefined>;
+
+export interface TriggerEvent<Position = Json> {
+  facts?: JsonObject;
+  /** What the record calls it. Default: its id. */
+  subject?: string;
+  /** An event with the id of one that has a run is recorded as a repeat. */
+  id?: string;
+  /** For a thing that is seen again and again, such as a file: it fires once for each version. */
+  mark?: [name: string, version: string];
+  /** Where the source goes on after this event. */
+  position?: Position;
+  /** Why it starts no run. A conflict is recorded as a skip, and any other as a failure. */
+  refusal?: Refusal;
+}
+
+export type HookRequest = { headers: IncomingHttpHeaders; body: Buffer };
+export type HookAnswer = { run: string | null; repeated: boolean };
+
+export function itemsOf<Item extends Setting & { items: readonly Item[] }>(setting: Item | undefined): readonly Item[] {
+  return !setting ? [] : setting.form === "list" ? setting.items : [setting];
+}

@@ -1,0 +1,167 @@
+import { randomUUID } from "node:crypto";
+import { stringifyJson } from "../expressions/json.ts";
+import { type Background, RETRY_MS } from "../runtime/background.ts";
+import { sleep } from "../runtime/clock.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import { StoreUnavailable } from "../store/store.ts";
+import { fireEvent, Overtaken } from "./fire.ts";
+import type { Fire, Server, Source } from "./kind.ts";
+import { KINDS, kindOf } from "./table.ts";
+import { changeOf, settingsOf, type Trigger } from "./trigger.ts";
+
+const LOOK_MS = 1000;
+const LEASE_MS = 10_000;
+/** A source that has lasted this long has recovered. */
+const LONGEST_BACKOFF_MS = 30_000;
+
+interface Watch {
+  /** The kind and settings that it was started with. */
+  declared: string;
+  stop: AbortController;
+  isOver?: boolean;
+  problem?: string;
+}
+
+function declaredOf(row: Trigger | undefined): string | undefined {
+  return row?.enabled ? stringifyJson([row.kind, settingsOf(row)]) : undefined;
+}
+
+/** Keeps a source running for each enabled trigger whose kind has one. */
+export class Sources {
+  private readonly runtime: Runtime;
+  private readonly background: Background;
+  private readonly server: Server;
+  private readonly holder = randomUUID();
+  /** By trigger. */
+  private readonly watches = new Map<string, Watch>();
+
+  constructor(runtime: Runtime, background: Background, server: Server) {
+    this.runtime = runtime;
+    this.background = background;
+    this.server = server;
+  }
+
+  start(): void {
+    void this.background.start(this.look()).then(() => this.background.later(LOOK_MS, () => this.start()));
+  }
+
+  stop(): void {
+    for (const { stop } of this.watches.values()) stop.abort();
+  }
+
+  problemOf({ id, enabled, lease }: Trigger): string | undefined {
+    return enabled ? (this.watches.get(id) ?? lease)?.problem : undefined;
+  }
+
+  private async look(): Promise<void> {
+    const rows = new Map<string, Trigger>();
+    for (const kind of Object.keys(KINDS).filter((name) => KINDS[name]?.source))
+      for (const row of await this.runtime.store.triggers.list<Trigger>({ kind }))
+        if (row.enabled && kindOf(row)?.source) rows.set(row.id, row);
+    await Promise.all([...rows.values()].map(async (row) => (await this.mayWatch(row)) || rows.delete(row.id)));
+    for (const [id, watch] of this.watches) {
+      if (watch.declared !== declaredOf(rows.get(id))) watch.stop.abort();
+      // Its successor waits for it, and so reads its last position.
+      if (watch.stop.signal.aborted && watch.isOver) this.watches.delete(id);
+    }
+    for (const row of rows.values()) {
+      if (this.watches.has(row.id) || this.background.isClosing) continue;
+      const watch: Watch = { declared: String(declaredOf(row)), stop: new AbortController() };
+      this.watches.set(row.id, watch);
+      void this.background.start(this.supervise(row, watch)).then(() => {
+        watch.isOver = true;
+      });
+    }
+  }
+
+  private needsLease(row: Trigger): boolean {
+    return this.runtime.store.isShared && kindOf(row)?.source?.isExclusive === true;
+  }
+
+  /** Takes or renews the lease, if one is needed. */
+  private async mayWatch(trigger: Trigger): Promise<boolean> {
+    if (!this.needsLease(trigger)) return true;
+    const { holder } = this;
+    const [nowMs, problem] = [this.server.clock.now(), this.watches.get(trigger.id)?.problem];
+    // One that is dated in the future was renewed before the clock was set back.
+    const ageOf = ({ lease }: Trigger): number => Math.abs(nowMs - (lease?.renewedAt ?? Number.NEGATIVE_INFINITY));
+    const isFree = (row: Trigger): boolean => row.lease?.holder === holder || ageOf(row) >= LEASE_MS;
+    if (!isFree(trigger) || this.background.isClosing) return false;
+    if (ageOf(trigger) < LEASE_MS / 3 && trigger.lease?.problem === problem) return true;
+    return this.setLease(trigger.id, isFree, { holder, renewedAt: nowMs, problem });
+  }
+
+  private async setLease(id: string, may: (row: Trigger) => boolean, lease: Trigger["lease"]): Promise<boolean> {
+    try {
+      await this.runtime.changeTrigger<Trigger>({
+        trigger: id,
+        decide(row) {
+          if (!row || !may(row)) throw new Overtaken();
+          return changeOf({ ...row, lease });
+        },
+      });
+      return true;
+    } catch (error) {
+      if (error instanceof Overtaken) return false;
+      throw error;
+    }
+  }
+
+  private async supervise(trigger: Trigger, watch: Watch): Promise<void> {
+    const [{ clock }, { signal }] = [this.server, watch.stop];
+    let [backoffMs, reported] = [RETRY_MS, ""];
+    const recover = (): void => {
+      if (watch.problem === reported) watch.problem = undefined;
+      [backoffMs, reported] = [RETRY_MS, ""];
+    };
+    while (!signal.aborted) {
+      const cancel = clock.after(LONGEST_BACKOFF_MS, recover);
+      try {
+        await this.attempt(trigger, watch, recover).finally(cancel);
+        break;
+      } catch (error) {
+        // The next look decides whether it goes on.
+        if (error instanceof Overtaken) watch.stop.abort();
+        if (signal.aborted) break;
+        if (error instanceof StoreUnavailable) recover();
+        const message = error instanceof Error ? error.message : String(error);
+        if (message !== reported)
+          this.background.report(new Error(`The trigger ${trigger.owner}.${trigger.name} failed: ${message}`));
+        watch.problem = reported = message;
+      }
+      await sleep(clock, backoffMs, signal);
+      backoffMs = Math.min(2 * backoffMs, LONGEST_BACKOFF_MS);
+    }
+    if (this.needsLease(trigger) && signal.aborted)
+      await this.setLease(trigger.id, ({ lease }) => lease?.holder === this.holder, undefined);
+  }
+
+  /** Calls the source once. Nothing that it fired is still under way when this settles. */
+  private async attempt(trigger: Trigger, watch: Watch, onFired: () => void): Promise<void> {
+    const [ended, pending] = [new AbortController(), new Set<Promise<unknown>>()];
+    const signal = AbortSignal.any([watch.stop.signal, ended.signal]);
+    // Checked under the row's lock, so a server that has lost the lease commits nothing.
+    const isCurrent = (row: Trigger): boolean =>
+      declaredOf(row) === watch.declared && (!this.needsLease(row) || row.lease?.holder === this.holder);
+    const [row] = await this.runtime.store.triggers.list<Trigger>({ id: trigger.id });
+    if (!row || !isCurrent(row) || signal.aborted) throw new Overtaken();
+    const fire: Fire<Trigger["position"]> = async (event) => {
+      signal.throwIfAborted();
+      const firing = fireEvent(this.runtime, row, event, isCurrent);
+      pending.add(firing);
+      await firing.finally(() => pending.delete(firing));
+      onFired();
+      return firing;
+    };
+    const showProblem = (problem: string | undefined): void => {
+      watch.problem = problem;
+    };
+    try {
+      const source = kindOf(row)?.source as Source<object, Trigger["position"]>;
+      await source.watch(settingsOf(row), row.position, fire, signal, { ...this.server, showProblem });
+    } finally {
+      ended.abort();
+      await Promise.allSettled(pending);
+    }
+  }
+}

@@ -1,0 +1,15 @@
+import { file } from "./file/kind.ts";
+import type { TriggerKind } from "./kind.ts";
+import { manual } from "./manual/kind.ts";
+import { schedule } from "./schedule/kind.ts";
+import type { Declaration } from "./trigger.ts";
+import { webhook } from "./webhook/kind.ts";
+import { workflow } from "./workflow/kind.ts";
+
+/** By the key that a flow writes. */
+export const KINDS: Record<string, TriggerKind> = { manual, schedule, workflow, webhook, file };
+
+/** Whatever has times is a schedule, such as an alert's check. A newer server may have stored a kind that this one lacks. */
+export function kindOf(trigger: Pick<Declaration, "kind" | "schedule">): TriggerKind | undefined {
+  return trigger.schedule ? schedule : KINDS[trigger.kind];
+}

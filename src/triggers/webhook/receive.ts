@@ -1,0 +1,47 @@
+import { createHmac, timingSafeEqual } from "node:crypto";
+import { Refusal } from "../../runtime/refusal.ts";
+import { headerText } from "../../tasks/http-content.ts";
+import type { Fire, HookAnswer, HookRequest, Server } from "../kind.ts";
+import { readHookBody } from "./body.ts";
+
+const SIGNATURE = "x-hub-signature-256";
+const DELIVERY_IDS = ["x-github-delivery", "x-delivery-id", "idempotency-key"];
+const MAX_DELIVERY_LENGTH = 200;
+const CREDENTIAL = /auth|cookie|credential|jwt|key|passw|secret|session|signature|token/;
+
+export async function receive(
+  secret: string,
+  { headers, body: sent }: HookRequest,
+  fire: Fire<never>,
+  server: Server,
+): Promise<HookAnswer> {
+  checkSignature(server.secret(secret), String(headers[SIGNATURE] ?? ""), sent);
+  const id = DELIVERY_IDS.map((name) => headers[name]?.toString()).find(Boolean);
+  if (id && id.length > MAX_DELIVERY_LENGTH)
+    throw new Refusal("invalid", `A delivery's id may have at most ${MAX_DELIVERY_LENGTH} characters.`);
+  if (headers["x-github-event"] === "ping") {
+    await fire({ id, refusal: new Refusal("conflict", "It is GitHub's ping, which only tests the webhook") });
+    return { run: null, repeated: false };
+  }
+  const body = await readHookBody(sent, headers, server.limits).catch(async (refusal: Refusal) => {
+    await fire({ id, refusal });
+    throw refusal;
+  });
+  const shown = Object.entries(headers).filter(([name]) => !CREDENTIAL.test(name));
+  const texts = Object.fromEntries(shown.map(([name, value]) => [name, headerText(String(value))]));
+  const firing = await fire({ id, facts: { body, headers: texts, delivery: id ?? null } });
+  if (!firing?.run) throw new Refusal(firing?.outcome === "failed" ? "invalid" : "conflict", String(firing?.reason));
+  return { run: firing.run, repeated: firing.outcome !== "started" };
+}
+
+function checkSignature(secret: string | undefined, header: string, body: Buffer): void {
+  const [, digest] = /^sha256=([\da-f]{64})$/i.exec(header) ?? [];
+  if (!digest) throw new Refusal("unauthorized", "The request is not signed. Send X-Hub-Signature-256: sha256=HEX.");
+
+  if (!secret) throw new Refusal("unavailable", 'The server lacks the secret of this webhook. See "baton triggers".');
+  if (!timingSafeEqual(Buffer.from(digest, "hex"), createHmac("sha256", secret).update(body).digest()))
+    throw new Refusal(
+      "unauthorized",
+      "The signature is wrong: it is not the HMAC-SHA256 of this body, as it was sent, with the secret.",
+    );
+}

@@ -1,0 +1,35 @@
+import { FLOW_NAME, FLOW_NAME_RULE } from "../../catalog/flow-name.ts";
+import type { EndStatus } from "../../engine/run.ts";
+import { about, either, listOf, oneOf, optionalSettings, TEXT } from "../../expressions/shapes.ts";
+import { itemsOf, type TriggerKind } from "../kind.ts";
+
+const ENDINGS = ["succeeded", "failed", "canceled", "completed"];
+
+export type After = { flow: string; on: EndStatus[] };
+
+/** It needs no source, since a run that ends sends a notice in the same transaction. */
+export const workflow: TriggerKind<{ after?: After }> = {
+  shape: () =>
+    about(
+      "Fired by another flow's call or, with after, when another flow's run ends.",
+      optionalSettings({
+        after: about("The flow to follow.", TEXT),
+        on: about(
+          "How its run must have ended. Default: succeeded.",
+          either(`one or a list of ${ENDINGS.join(", ")}`, oneOf(...ENDINGS), listOf(oneOf(...ENDINGS), 1)),
+        ),
+      }),
+    ),
+  read(setting) {
+    const [after, on] = [setting.get("after"), setting.get("on")];
+    if (!after) on?.report("key.missing", '"on" needs "after", which names the flow to follow.');
+    else if (!FLOW_NAME.test(after.text)) after.report("value.invalid", `"after" must be ${FLOW_NAME_RULE}.`);
+    const words = on ? itemsOf(on).map(({ text }) => text) : ["succeeded"];
+    const statuses = words.flatMap((word) => (word === "completed" ? ["succeeded", "failed"] : word));
+    return after ? { after: { flow: after.text, on: statuses as EndStatus[] } } : {};
+  },
+  facts: ["run"],
+  describe: ({ after }) => after && `after ${after.flow} ${after.on.join(" or ")}`,
+  label: ({ after }) => after?.flow,
+  requires: ({ after }) => ({ flow: after?.flow }),
+};
