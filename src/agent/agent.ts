@@ -8,8 +8,7 @@ import { Fence } from "../runtime/dispatch/fence.ts";
 import { VERSION } from "../runtime/version.ts";
 import { type Claim, keyOf, MAX_WAIT_MS, type Orders, type Report } from "../service/agents/protocol.ts";
 import { COPY_SLOTS } from "../tasks/copy/executors.ts";
-import { Sightings } from "../triggers/file/sightings.ts";
-import { SCAN_MS } from "../triggers/file-watch.ts";
+import { SCAN_MS, Sightings } from "../triggers/file/sightings.ts";
 import { Job } from "./job.ts";
 import { type Failure, Link, type Post } from "./link.ts";
 

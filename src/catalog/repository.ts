@@ -1,4 +1,4 @@
-import type { Trigger } from "../triggers/trigger.ts";
+import type { TriggerRow } from "../store/triggers.ts";
 
 interface Edition {
   version: number;
@@ -13,7 +13,7 @@ export interface Repository {
   /** `source` is for people to read, and `text` for the dialect to draw. */
   read(name: string, version: number): Promise<{ source: string; text: string; savedAt?: number } | undefined>;
   /** The triggers that start a definition by themselves. */
-  triggersOf(name: string): Promise<Trigger[]>;
+  triggersOf(name: string): Promise<TriggerRow[]>;
   /** The name of the definition that one of its triggers starts. */
-  startedBy(trigger: Trigger): string;
+  startedBy(trigger: TriggerRow): string;
 }

@@ -5,11 +5,11 @@ import { type Json, type JsonObject, member, parseJson, stringifyJson } from "..
 import { payloadProblem } from "../expressions/limits.ts";
 import { loadSandbox } from "../expressions/sandbox.ts";
 import type { Diagram } from "../runtime/diagram.ts";
-import type { Dialect, Review, StartByName } from "../runtime/dialect.ts";
+import type { Dialect, Occasion, Review, StartByName } from "../runtime/dialect.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { RunSnapshot } from "../runtime/snapshot.ts";
-import type { Occasion, Trigger } from "../triggers/trigger.ts";
+import type { Trigger } from "../triggers/trigger.ts";
 import { AnonymousAccess } from "./anonymous.ts";
 import { bind, withTemplate } from "./bind.ts";
 import type { Notice } from "./events/actions.ts";

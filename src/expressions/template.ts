@@ -32,7 +32,7 @@ export class EvaluationError extends Error {
   }
 }
 
-const OPEN = "${{";
+export const TEMPLATE_START = "${{";
 const CLOSE = "}}";
 
 /** Throws an ExpressionSyntaxError. */
@@ -54,9 +54,9 @@ export function compileTemplate(text: string): Template {
 function split(text: string): Template["parts"] {
   const parts: Template["parts"] = [];
   let position = 0;
-  for (let open = text.indexOf(OPEN); open >= 0; open = text.indexOf(OPEN, position)) {
-    if (!text.includes(CLOSE, open)) throw new ExpressionSyntaxError(`This ${OPEN} has no ${CLOSE}`, open);
-    const { start, end, next } = findExpression(text, open + OPEN.length);
+  for (let open = text.indexOf(TEMPLATE_START); open >= 0; open = text.indexOf(TEMPLATE_START, position)) {
+    if (!text.includes(CLOSE, open)) throw new ExpressionSyntaxError(`This ${TEMPLATE_START} has no ${CLOSE}`, open);
+    const { start, end, next } = findExpression(text, open + TEMPLATE_START.length);
     if (!text.startsWith(CLOSE, next)) throw new ExpressionSyntaxError(`Expected ${CLOSE} after the expression`, next);
     parts.push(text.slice(position, open), { expression: compileAt(text, start, end), offset: start });
     position = next + CLOSE.length;
@@ -105,5 +105,5 @@ function fill(slot: Slot, lookup: Lookup, clock: Clock, limits: Limits): Json {
 }
 
 function quote({ expression }: Slot): string {
-  return `${OPEN} ${expression.source} ${CLOSE}`;
+  return `${TEMPLATE_START} ${expression.source} ${CLOSE}`;
 }

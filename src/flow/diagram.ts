@@ -1,6 +1,7 @@
 import type { Attempt } from "../engine/run.ts";
 import type { RunView } from "../engine/state.ts";
 import { type Diagram, detailFrom, triggerNodeId } from "../runtime/diagram.ts";
+import { kindOf } from "../triggers/table.ts";
 import type { Flow } from "./compile/load.ts";
 import type { Body, FlowGraph, Link, Task } from "./model.ts";
 import type { Field } from "./read/field.ts";
@@ -54,9 +55,9 @@ export function flowDiagram({ graph, triggers }: Flow): Diagram {
     }
   }
 
-  for (const [name, { kind, schedule, files, after }] of Object.entries(triggers)) {
-    const detail = detailFrom(schedule?.lines[0].cron ?? files?.pattern ?? after?.flow);
-    diagram.nodes.push({ id: triggerNodeId(name), name, role: "trigger", kind, detail });
+  for (const [name, trigger] of Object.entries(triggers)) {
+    const detail = detailFrom(kindOf(trigger)?.label?.(trigger));
+    diagram.nodes.push({ id: triggerNodeId(name), name, role: "trigger", kind: trigger.kind, detail });
     addLinks(triggerNodeId(name), graph.firstLinks.get(name) ?? []);
   }
   addTasks(graph.tasks, undefined);

@@ -11,11 +11,11 @@ import { type JsonObject, parseJson, stringifyJson } from "../expressions/json.t
 import { loadSandbox } from "../expressions/sandbox.ts";
 import { advice } from "../expressions/suggest.ts";
 import type { Diagram } from "../runtime/diagram.ts";
-import type { Dialect, StartByName } from "../runtime/dialect.ts";
+import type { Dialect, Occasion, StartByName } from "../runtime/dialect.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { RunSnapshot } from "../runtime/snapshot.ts";
-import type { Occasion, Trigger } from "../triggers/trigger.ts";
+import type { Trigger } from "../triggers/trigger.ts";
 import { type Delivery, deliveryLaunch } from "./alerts/delivery.ts";
 import { alerting } from "./alerts/raising.ts";
 import { type CheckedFlow, type FlowSource, readSavedFlow } from "./compile/checked.ts";
@@ -23,11 +23,10 @@ import type { Flow } from "./compile/load.ts";
 import { retryCommand } from "./control/orders.ts";
 import { retryRisk } from "./control/retry-risk.ts";
 import { flowDiagram, flowNodeId } from "./diagram.ts";
+import type { Ending, FlowTriggers } from "./flow-triggers.ts";
 import type { FlowGraph } from "./model.ts";
 import { flowRepository } from "./repository.ts";
 import { prepareStart, type StartRequest, Unconfirmed } from "./start.ts";
-import type { Ending, FlowTriggers } from "./triggers/flow-triggers.ts";
-import type { TriggerKind } from "./triggers.ts";
 import { LOCAL_STARTER } from "./verbs/approval.ts";
 
 export const FLOW = "flow";
@@ -146,7 +145,11 @@ export class FlowDialect implements Dialect {
     return launch;
   }
 
-  async launchSaved(saved: SavedFlow, request: StartRequest, kind: TriggerKind): Promise<Launch> {
+  async launchLatest(name: string, request: StartRequest): Promise<Launch> {
+    return this.launchSaved(await this.find(name), request, "manual");
+  }
+
+  async launchSaved(saved: SavedFlow, request: StartRequest, kind: string): Promise<Launch> {
     const { definitions, limits, clock } = this.runtime;
     const flow = this.load(await definitions.text(saved.definition));
     if (flow.needsSandbox) await loadSandbox(limits);

@@ -1,7 +1,6 @@
 import type { Repository } from "../catalog/repository.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { CatalogEntry } from "../store/store.ts";
-import type { Trigger } from "../triggers/trigger.ts";
 
 type Saved = { version: number; description?: string; definition: string; retired?: boolean };
 
@@ -32,7 +31,7 @@ export function flowRepository({ catalog, store }: Runtime, dialect: string): Re
       const text = entry && (await store.readDefinition(savedOf(entry).definition));
       return text === undefined ? undefined : { source: JSON.parse(text).source, text };
     },
-    triggersOf: (owner) => store.triggers.list<Trigger>({ dialect, owner }),
+    triggersOf: (owner) => store.triggers.list({ dialect, owner }),
     startedBy: ({ owner }) => owner,
   };
 }

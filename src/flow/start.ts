@@ -4,7 +4,6 @@ import { type Limits, payloadProblem } from "../expressions/limits.ts";
 import { advice } from "../expressions/suggest.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Flow } from "./compile/load.ts";
-import type { TriggerKind } from "./triggers.ts";
 import { type Fired, timeOf, triggerFacts } from "./values/fired.ts";
 import { bind, InputError, inputsFromText } from "./values/inputs.ts";
 
@@ -29,7 +28,7 @@ export class Unconfirmed extends Refusal {
 export function prepareStart(
   flow: Flow,
   request: StartRequest,
-  kind: TriggerKind,
+  kind: string,
   limits: Limits,
   nowMs: number = Date.now(),
 ): Pick<Launch, "trigger" | "input"> {
@@ -48,9 +47,9 @@ export function prepareStart(
 }
 
 /** The named trigger, or else the only one of the kind. A person may fire any by name; a call only a `workflow` one. */
-export function chooseTrigger(flow: Flow, name: string | undefined, kind: TriggerKind): string {
+export function chooseTrigger(flow: Flow, name: string | undefined, kind: string): string {
   const all = Object.keys(flow.triggers);
-  const ofKind = all.filter((trigger) => flow.triggers[trigger]?.kind === kind && !flow.triggers[trigger].after);
+  const ofKind = all.filter((trigger) => flow.triggers[trigger]?.kind === kind && !flow.triggers[trigger]?.after);
   const allowed = kind === "manual" ? all : ofKind;
   const [only, second] = ofKind;
   if (allowed.length === 0) {

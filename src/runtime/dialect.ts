@@ -3,7 +3,7 @@ import type { Call } from "../engine/events.ts";
 import type { Graph } from "../engine/graph.ts";
 import type { Attempt, Launch } from "../engine/run.ts";
 import type { JsonObject } from "../expressions/json.ts";
-import type { Occasion, Trigger } from "../triggers/trigger.ts";
+import type { TriggerRow } from "../store/triggers.ts";
 import type { Diagram } from "./diagram.ts";
 import type { RunSnapshot } from "./snapshot.ts";
 
@@ -48,6 +48,9 @@ export interface Review {
   diagram?: Diagram;
 }
 
+/** The time or event that a trigger fires for. */
+export type Occasion = Pick<Launch, "once"> & { dueAt?: number; facts: JsonObject };
+
 /** A front door to the engine: a format of definitions, and how runs of them start. */
 export interface Dialect {
   readonly name: string;
@@ -68,8 +71,8 @@ export interface Dialect {
   launch(call: Call): Promise<Launch>;
   /** What a person asks for by the name of a definition in its repository. Throws a Refusal. */
   launchByName(request: StartByName): Promise<Launch>;
-  /** What one of its triggers starts for a time or a file. Throws a Refusal if that is nothing. */
-  fire?(trigger: Trigger, occasion: Occasion): Promise<Launch>;
+  /** What one of its triggers starts. Throws a Refusal if that is nothing. */
+  fire?(trigger: TriggerRow, occasion: Occasion): Promise<Launch>;
   /** The command that retries one of its ended runs. Throws a Refusal if there is nothing to retry. */
   retry?(live: RunSnapshot, retry: Retry): JsonObject;
   retryRisk?(live: RunSnapshot, retry: Retry): RetryRisk;

@@ -10,8 +10,8 @@ import type { Limits } from "../expressions/limits.ts";
 import { diskTrouble } from "../store/drivers/sqlite/disk.ts";
 import { StoreUnavailable } from "../store/faults.ts";
 import type { Store } from "../store/store.ts";
+import type { TriggerRow } from "../store/triggers.ts";
 import type { Executor } from "../tasks/executor.ts";
-import type { Trigger } from "../triggers/trigger.ts";
 import { Background } from "./background.ts";
 import { type Change, type Decide, type PollRequest, Sent } from "./change.ts";
 import { type Clock, STALL_MS, systemClock } from "./clock.ts";
@@ -237,12 +237,12 @@ export class Runtime {
   }
 
   /** Changes a trigger without starting a run, and resolves with its row once that is on disk. */
-  changeTrigger(triggerUpdate: TriggerUpdate): Promise<Trigger> {
+  changeTrigger<Row extends TriggerRow>(triggerUpdate: TriggerUpdate<Row>): Promise<Row> {
     const { trigger } = triggerUpdate;
     return this.committer.submit({
       run: "",
       trigger,
-      apply: ({ triggers }) => triggers.add(triggers.decide(triggerUpdate), triggerUpdate.auditEntry),
+      apply: ({ triggers }) => triggers.add(triggers.decide(triggerUpdate), triggerUpdate.auditEntry) as Row,
     });
   }
 

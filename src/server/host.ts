@@ -11,7 +11,7 @@ import { conductorExecutors, installConductor } from "../conductor/install.ts";
 import type { Limits } from "../expressions/limits.ts";
 import { FlowDialect } from "../flow/dialect.ts";
 import { FlowFolder } from "../flow/files/flow-folder.ts";
-import { FlowTriggers } from "../flow/triggers/flow-triggers.ts";
+import { FlowTriggers } from "../flow/flow-triggers.ts";
 import type { Log } from "../runtime/log.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import { isLoopback } from "../tasks/loopback.ts";

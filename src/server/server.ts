@@ -16,7 +16,7 @@ import type { Runtime } from "../runtime/runtime.ts";
 import { Assignments } from "../service/agents/assignments.ts";
 import { Leases } from "../service/agents/leases.ts";
 import type { Needs } from "../service/needs.ts";
-import { upcomingRoute } from "../service/triggers/upcoming.ts";
+import { Scheduler } from "../triggers/scheduler.ts";
 import { Api } from "./api.ts";
 import { type Exposure, Gate } from "./gate.ts";
 import { boundBodies } from "./overload.ts";
@@ -25,12 +25,11 @@ import { agentRoutes } from "./routes/agents.ts";
 import { consoleFiles } from "./routes/console.ts";
 import { definitionRoutes } from "./routes/definitions.ts";
 import { healthRoutes } from "./routes/health.ts";
-import { hookRoutes } from "./routes/hooks.ts";
 import { openApiRoute } from "./routes/openapi.ts";
 import { queueRoutes } from "./routes/queues.ts";
 import { runRoutes } from "./routes/runs.ts";
 import { oidcRoutes, sessionRoutes } from "./routes/session.ts";
-import { triggerRoutes } from "./routes/triggers.ts";
+import { hookRoute, triggerRoutes } from "./routes/triggers.ts";
 import { holdRoute } from "./routes/workers.ts";
 import { serveMetrics } from "./telemetry/metrics.ts";
 import { countUnknownCalls } from "./telemetry/unknown-calls.ts";
@@ -60,7 +59,20 @@ export function createServer(options: ServerOptions): FastifyInstance {
   const { runtime, flows, log } = options;
   const keys = new Keys(runtime.catalog, options.adminKey);
   const { store, limits, clock, definitions, catalog, submissions, secrets } = runtime;
-  const needs: Needs = { store, limits, clock, runs: runtime, definitions, catalog, submissions, secrets, keys };
+  // A server that fires no triggers never starts it, and has no routes for it.
+  const scheduler = flows.triggers?.scheduler ?? new Scheduler(runtime, log.error);
+  const needs: Needs = {
+    scheduler,
+    store,
+    limits,
+    clock,
+    runs: runtime,
+    definitions,
+    catalog,
+    submissions,
+    secrets,
+    keys,
+  };
   const gate = new Gate(runtime, keys, options, (message) => log.warn(message));
   const app: FastifyInstance = Fastify({
     ...{ https: options.tls },
@@ -112,7 +124,6 @@ export function createServer(options: ServerOptions): FastifyInstance {
   runRoutes(api);
   definitionRoutes(api);
   administrationRoutes(api);
-  if (flows.triggers) upcomingRoute(api, runtime, flows.triggers, flows.name);
   for (const add of [queueRoutes, holdRoute]) add(api, runtime);
   if (options.agentLeaseMs) {
     const assignments = new Assignments(runtime, options.agentLeaseMs);
@@ -127,8 +138,8 @@ export function createServer(options: ServerOptions): FastifyInstance {
   sessionRoutes(api, runtime, gate, options.oidc !== undefined);
   if (options.oidc) oidcRoutes(app, runtime, gate, options.oidc, explain);
   if (flows.triggers) {
-    triggerRoutes(api, flows.triggers);
-    app.register(hookRoutes, { api, triggers: flows.triggers });
+    triggerRoutes(api);
+    app.register(hookRoute, { api });
   }
   openApiRoute(api);
   const metrics = serveMetrics(app, runtime);

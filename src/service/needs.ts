@@ -7,6 +7,7 @@ import type { Clock } from "../runtime/clock.ts";
 import type { Definitions } from "../runtime/definitions.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Store } from "../store/store.ts";
+import type { Scheduler } from "../triggers/scheduler.ts";
 
 /** The parts of a server. An operation takes those that it needs, a caller and a request. */
 export interface Needs {
@@ -14,6 +15,7 @@ export interface Needs {
   limits: Limits;
   clock: Clock;
   runs: Runtime;
+  scheduler: Scheduler;
   definitions: Definitions;
   catalog: Catalog;
   submissions: Submissions;

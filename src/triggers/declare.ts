@@ -1,10 +1,9 @@
-import { stringifyJson } from "../expressions/json.ts";
 import type { Store, Transaction } from "../store/store.ts";
-import { ABSENT, type TriggerChange } from "../store/triggers.ts";
+import { ABSENT } from "../store/triggers.ts";
 import { predecessors } from "./renames.ts";
-import { CLOCK_SLACK_MS } from "./schedule/rewind.ts";
-import { Timetable } from "./timetable.ts";
-import { changeOf, type Declaration, skipOf, type Trigger, triggerId } from "./trigger.ts";
+import { settle } from "./schedule/settle.ts";
+import { kindOf } from "./table.ts";
+import { changeOf, type Declaration, settingsOf, storedSettings, type Trigger, triggerId } from "./trigger.ts";
 
 /** A trigger that does not exist yet has no row to lock. */
 const DECLARING = "declaring triggers";
@@ -37,7 +36,8 @@ export async function declareTriggers(
   const earlier = formerly === owner ? before : stored.filter((row) => row.owner === formerly);
   const forerunners = predecessors(earlier, declarations, takesOver);
   const moves = new Map<string, string>();
-  const changes = declarations.map(({ name, kind, schedule, files: written, extra, enabled }) => {
+  const changes = declarations.map((declaration) => {
+    const { name, kind, schedule, files, extra } = declaration;
     const id = triggerId(dialect, owner, name);
     // Versions begin at the time, so that one made again does not pass for the one that was deleted.
     const fresh = { id, dialect, owner, name, kind, enabled: true, version: nowMs, recorded: 0, waiting: [] };
@@ -45,10 +45,10 @@ export async function declareTriggers(
     const moved = takesOver && (!own || own.kind === ABSENT) ? former : undefined;
     if (moved) moves.set(moved.id, id);
     const old: Trigger = moved ? { ...moved, id, owner, name, version: nowMs } : (own ?? fresh);
-    enabled ??= old.enabled && former?.enabled !== false;
-    const takesAnyCase = old.files?.pattern !== written?.pattern || old.files?.takesAnyCase;
-    const files = written && { ...written, takesAnyCase };
-    const declared = { kind, schedule, files, extra, enabled, absentAt: undefined };
+    const enabled = declaration.enabled ?? (old.enabled && former?.enabled !== false);
+    const replaced = kindOf(declaration)?.replace?.(settingsOf(old), settingsOf(declaration));
+    const settings = replaced ? storedSettings(replaced) : { schedule, files, extra };
+    const declared = { kind, ...settings, enabled, absentAt: undefined };
     return settle(old, { ...old, ...declared }, nowMs);
   });
   for (const [from, to] of moves) await triggers.move(from, to);
@@ -68,21 +68,4 @@ export async function deleteAbsent(store: Store, nowMs: number): Promise<void> {
       await transaction.lockLimits([DECLARING]);
       if (overdue(await transaction.triggers.lock<Trigger>([id])).length > 0) await transaction.triggers.delete([id]);
     });
-}
-
-/** Works out when a changed trigger is next due. Only while its times stay the same does it keep those it has missed. */
-export function settle(old: Trigger, row: Trigger, nowMs: number): TriggerChange<Trigger> {
-  const { schedule, enabled } = row;
-  const timesOf = ({ schedule, enabled }: Trigger): string =>
-    stringifyJson([enabled, schedule?.lines, schedule?.fromMs, schedule?.untilMs]);
-  const first = (): number | undefined => (enabled && schedule ? new Timetable(schedule).next(nowMs) : undefined);
-  const { nextAt, plannedAt, gap } =
-    timesOf(old) === timesOf(row) ? old : { nextAt: first(), plannedAt: nowMs, gap: undefined };
-  const isStopped = !schedule || (old.enabled && !enabled);
-  const reason = schedule ? "The trigger was disabled" : "The trigger is no longer a schedule";
-  const skips = isStopped ? row.waiting.map(({ dueAt }) => skipOf(dueAt, reason, nowMs)) : [];
-  const waiting = isStopped ? [] : row.waiting;
-  // One that was absent while the clock was set back has yet to be planned anew.
-  const needsLook = waiting.length > 0 || (nextAt !== undefined && Number(plannedAt) > nowMs + CLOCK_SLACK_MS);
-  return changeOf({ ...row, nextAt, plannedAt, gap, waiting, wakeAt: needsLook ? nowMs : nextAt }, skips);
 }

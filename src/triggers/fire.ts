@@ -1,9 +1,12 @@
 import type { Launch } from "../engine/run.ts";
 import { KeyTaken } from "../runtime/commit/starter.ts";
+import type { Occasion } from "../runtime/dialect.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Firing, TriggerChange } from "../store/triggers.ts";
-import type { Occasion, Trigger } from "./trigger.ts";
+import type { TriggerEvent } from "./kind.ts";
+import { identityOf } from "./table.ts";
+import { changeOf, type Trigger } from "./trigger.ts";
 
 /** The trigger has changed or gone since it was read, as when another server has fired it. Nothing was committed. */
 export class Overtaken extends Refusal {
@@ -41,7 +44,7 @@ export async function fire(runtime: Runtime, { trigger, dueAt, subject, launch, 
     const own: Launch = { ...rest, once: once?.again === "reuse" ? { ...once, again: "refuse" } : once };
     return await runtime.start(own, `trigger ${trigger.name}`, ({ run }) => started(run.head.id), {
       trigger: trigger.id,
-      decide: (row, run) => change(row, started(run)),
+      decide: (row: Trigger | undefined, run) => change(row, started(run)),
     });
   } catch (error) {
     if (!(error instanceof Refusal) || error instanceof Overtaken) throw error;
@@ -50,7 +53,47 @@ export async function fire(runtime: Runtime, { trigger, dueAt, subject, launch, 
       error instanceof KeyTaken
         ? { ...facts, outcome, reason: "It already has a run", run: error.run }
         : { ...facts, outcome, reason: error.message };
-    await runtime.changeTrigger({ trigger: trigger.id, decide: (row) => change(row, firing) });
+    await runtime.changeTrigger<Trigger>({ trigger: trigger.id, decide: (row) => change(row, firing) });
     return firing;
+  }
+}
+
+interface EventOptions {
+  /** Whether the trigger, as it is under its lock, still takes the event. If not, `Overtaken` is thrown. */
+  takes?(row: Trigger): boolean;
+  /** Default: what its dialect starts for the event's facts. */
+  launch?(): Promise<Launch>;
+}
+
+/** Fires for something that has happened. Gives nothing if its mark is stored already. */
+export async function fireEvent(
+  runtime: Runtime,
+  trigger: Trigger,
+  { facts = {}, id, subject = id, mark, position: value, refusal }: TriggerEvent,
+  { takes = () => true, launch }: EventOptions = {},
+): Promise<Firing | undefined> {
+  const { triggers } = runtime.store;
+  const once: Occasion["once"] = id ? { key: `${trigger.name} for ${id}`, again: "refuse" } : undefined;
+  const moved = value !== undefined && { position: { identity: identityOf(trigger), value } };
+  for (;;) {
+    // The row is read before the mark, so its version also guards that.
+    const [seen] = mark ? await triggers.list<Trigger>({ id: trigger.id }) : [];
+    if (mark && !(seen && takes(seen))) throw new Overtaken();
+    if (mark && (await triggers.mark(trigger.id, mark[0])) === mark[1]) return undefined;
+    try {
+      return await fire(runtime, {
+        trigger,
+        subject,
+        launch: launch ?? (() => (refusal ? Promise.reject(refusal) : launchFor(runtime, trigger, { facts, once }))),
+        change(row, firing) {
+          if (!row || !takes(row)) throw new Overtaken();
+          if (seen) unchanged(seen, row);
+          if (!row.enabled && firing.outcome === "started") throw new Refusal("conflict", "The trigger is disabled");
+          return { ...changeOf({ ...row, ...moved }, [firing]), mark };
+        },
+      });
+    } catch (error) {
+      if (!mark || !(error instanceof Overtaken)) throw error;
+    }
   }
 }

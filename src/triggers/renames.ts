@@ -1,11 +1,7 @@
-import { stringifyJson } from "../expressions/json.ts";
+import { identityOf } from "./table.ts";
 import type { Declaration, Trigger } from "./trigger.ts";
 
 type Likeness = (row: Declaration, declared: Declaration) => boolean;
-
-function settingsOf({ kind, schedule, files, extra }: Declaration): string {
-  return stringifyJson([kind, schedule, files?.pattern, files?.agent, extra]);
-}
 
 /**
  * By each declaration's name, the row that it goes on from: one of that name, or else one with its settings. With
@@ -18,7 +14,7 @@ export function predecessors(rows: Trigger[], declarations: Declaration[], isLoo
     kind === declared.kind &&
     [...left].filter((row) => row.kind === kind).length === 1 &&
     declarations.filter((other) => other.kind === kind && !found.has(other.name)).length === 1;
-  const likenesses: Likeness[] = [(a, b) => a.name === b.name, (a, b) => settingsOf(a) === settingsOf(b), isAlone];
+  const likenesses: Likeness[] = [(a, b) => a.name === b.name, (a, b) => identityOf(a) === identityOf(b), isAlone];
   for (const isLike of likenesses) {
     for (const declared of declarations) {
       const row = found.has(declared.name) ? undefined : [...left].find((each) => isLike(each, declared));

@@ -1,17 +1,18 @@
-import { hasEnded, type Launch } from "../engine/run.ts";
+import { hasEnded } from "../engine/run.ts";
 import { Background, RETRY_MS } from "../runtime/background.ts";
-import { Refusal } from "../runtime/refusal.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { AuditEntry } from "../store/audit.ts";
 import { StoreUnavailable } from "../store/faults.ts";
 import type { Transaction } from "../store/store.ts";
-import { type Firing, RECORD_LENGTH, type TriggerChange } from "../store/triggers.ts";
-import { declareTriggers, deleteAbsent, type Owner, settle } from "./declare.ts";
-import { FileWatch } from "./file-watch.ts";
+import { RECORD_LENGTH, type TriggerChange } from "../store/triggers.ts";
+import { declareTriggers, deleteAbsent, type Owner } from "./declare.ts";
 import { fire, launchFor, Overtaken, unchanged } from "./fire.ts";
-import { type Backfill, planBackfill } from "./schedule/backfill.ts";
+import type { Server } from "./kind.ts";
+import { onceFor } from "./schedule/backfill.ts";
 import { isOnTime, takeDueTimes } from "./schedule/due-times.ts";
 import { CLOCK_SLACK_MS, isAhead, rewind } from "./schedule/rewind.ts";
+import { settle } from "./schedule/settle.ts";
+import { Sources } from "./sources.ts";
 import { changeOf, type Declaration, isBackfill, type Trigger } from "./trigger.ts";
 
 const TRIGGERS_PER_ROUND = 128;
@@ -25,7 +26,8 @@ const SWEEP_MS = 3_600_000;
 /** Fires the triggers of every dialect. It sleeps until the earliest stored time, and holds no other in memory. */
 export class Scheduler {
   readonly runtime: Runtime;
-  readonly files: FileWatch;
+  readonly server: Server;
+  readonly sources: Sources;
   private readonly background: Background;
   /** The runs for whose end some time waits. */
   private readonly awaited = new Set<string>();
@@ -37,20 +39,22 @@ export class Scheduler {
   constructor(runtime: Runtime, onError: (error: unknown) => void) {
     this.runtime = runtime;
     this.background = new Background(runtime.clock, onError);
-    this.files = new FileWatch(runtime, this.background);
+    this.server = { clock: runtime.clock, limits: runtime.limits, secret: (name) => runtime.secrets.get(name) };
+    this.sources = new Sources(runtime, this.background, this.server);
   }
 
   /** Open the runtime first. */
   start(): void {
     this.state = "asleep";
     this.wake();
-    this.files.start();
+    this.sources.start();
     this.sweep();
   }
 
   /** Resolves once the firings under way are stored. */
   async stop(): Promise<void> {
     this.background.stop();
+    this.sources.stop();
     this.cancelSleep?.();
     await this.background.finish();
   }
@@ -76,41 +80,13 @@ export class Scheduler {
     return declareTriggers(transaction, owner, declare, this.runtime.clock.now());
   }
 
-  setEnabled(id: string, enabled: boolean, auditEntry: AuditEntry): Promise<Trigger> {
-    return this.change(id, auditEntry, (row) => settle(row, { ...row, enabled }, this.runtime.clock.now()));
-  }
-
-  /** Puts times in line, and gives those that will run. They do even if the trigger is disabled. */
-  async backfill(id: string, wanted: Backfill, auditEntry: AuditEntry): Promise<number[]> {
-    let times: number[] = [];
-    await this.change(id, auditEntry, (row) => {
-      const planned = planBackfill(row, wanted, this.runtime.clock.now());
-      times = planned.times;
-      return planned.change;
-    });
-    return times;
-  }
-
-  /** Fires for something that has happened, such as a delivery. The launch's key is what keeps a repeat from starting. */
-  happen(trigger: Trigger, subject: string | undefined, launch: () => Promise<Launch>): Promise<Firing> {
-    return fire(this.runtime, {
-      trigger,
-      subject,
-      launch,
-      change(row, firing) {
-        if (!row) throw new Overtaken();
-        if (!row.enabled && firing.outcome === "started") throw new Refusal("conflict", "The trigger is disabled");
-        return changeOf(row, [firing]);
-      },
-    });
-  }
-
-  private async change(
+  /** Commits what `decide` makes of a trigger under its lock. */
+  async change(
     id: string,
     auditEntry: AuditEntry | undefined,
     decide: (row: Trigger) => TriggerChange<Trigger>,
   ): Promise<Trigger> {
-    const changed = await this.runtime.changeTrigger({
+    const changed = await this.runtime.changeTrigger<Trigger>({
       trigger: id,
       auditEntry,
       decide(row) {
@@ -166,7 +142,7 @@ export class Scheduler {
     if (!isAhead(trigger, runtime.clock.now())) return false;
     const record = await runtime.store.triggers.firings([trigger.id], RECORD_LENGTH);
     const change = rewind(trigger, record, runtime.clock.now());
-    await runtime.changeTrigger({ trigger: trigger.id, decide: (row) => unchanged(trigger, row) && change });
+    await runtime.changeTrigger<Trigger>({ trigger: trigger.id, decide: (row) => unchanged(trigger, row) && change });
     return true;
   }
 
@@ -207,10 +183,12 @@ export class Scheduler {
     const { nextAt, waiting } = planned;
     const [due, ...rest] = waiting;
     if (due && !going) {
+      const { dueAt } = due;
+      const occasion = { dueAt, facts: { backfill: isBackfill(due) }, once: onceFor(trigger, due) };
       await fire(runtime, {
         trigger,
-        dueAt: due.dueAt,
-        launch: () => launchFor(runtime, trigger, { due }),
+        dueAt,
+        launch: () => launchFor(runtime, trigger, occasion),
         change(row, firing) {
           const started = firing.outcome === "started" && { lastRun: firing.run, isLastRunBackfill: isBackfill(due) };
           const state = { ...planned, ...started, waiting: rest, wakeAt: rest.length > 0 ? nowMs : nextAt };
@@ -220,7 +198,7 @@ export class Scheduler {
       return;
     }
     const wakeAt = due ? Math.min(nextAt ?? Number.POSITIVE_INFINITY, nowMs + RECHECK_MS) : nextAt;
-    await runtime.changeTrigger({
+    await runtime.changeTrigger<Trigger>({
       trigger: trigger.id,
       decide: (row) => changeOf({ ...unchanged(trigger, row), ...planned, wakeAt }, skips),
     });

@@ -1,12 +1,13 @@
 import { randomUUID } from "node:crypto";
-import { stringifyJson } from "../expressions/json.ts";
+import { type Json, stringifyJson } from "../expressions/json.ts";
+import { maskOf } from "../expressions/mask.ts";
 import { type Background, RETRY_MS } from "../runtime/background.ts";
-import { sleep } from "../runtime/clock.ts";
+import { pause } from "../runtime/clock.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import { StoreUnavailable } from "../store/store.ts";
+import { StoreUnavailable } from "../store/faults.ts";
 import { fireEvent, Overtaken } from "./fire.ts";
 import type { Fire, Server, Source } from "./kind.ts";
-import { KINDS, kindOf } from "./table.ts";
+import { identityOf, KINDS, kindOf } from "./table.ts";
 import { changeOf, settingsOf, type Trigger } from "./trigger.ts";
 
 const LOOK_MS = 1000;
@@ -18,12 +19,18 @@ interface Watch {
   /** The kind and settings that it was started with. */
   declared: string;
   stop: AbortController;
+  /** The values that its source was given. */
+  secrets: Set<string>;
   isOver?: boolean;
   problem?: string;
 }
 
 function declaredOf(row: Trigger | undefined): string | undefined {
   return row?.enabled ? stringifyJson([row.kind, settingsOf(row)]) : undefined;
+}
+
+function masked(text: string, { secrets }: Watch): string {
+  return maskOf([...secrets]).text(text);
 }
 
 /** Keeps a source running for each enabled trigger whose kind has one. */
@@ -66,7 +73,7 @@ export class Sources {
     }
     for (const row of rows.values()) {
       if (this.watches.has(row.id) || this.background.isClosing) continue;
-      const watch: Watch = { declared: String(declaredOf(row)), stop: new AbortController() };
+      const watch: Watch = { declared: String(declaredOf(row)), stop: new AbortController(), secrets: new Set() };
       this.watches.set(row.id, watch);
       void this.background.start(this.supervise(row, watch)).then(() => {
         watch.isOver = true;
@@ -124,12 +131,12 @@ export class Sources {
         if (error instanceof Overtaken) watch.stop.abort();
         if (signal.aborted) break;
         if (error instanceof StoreUnavailable) recover();
-        const message = error instanceof Error ? error.message : String(error);
+        const message = masked(error instanceof Error ? error.message : String(error), watch);
         if (message !== reported)
           this.background.report(new Error(`The trigger ${trigger.owner}.${trigger.name} failed: ${message}`));
         watch.problem = reported = message;
       }
-      await sleep(clock, backoffMs, signal);
+      await pause(clock, backoffMs, signal);
       backoffMs = Math.min(2 * backoffMs, LONGEST_BACKOFF_MS);
     }
     if (this.needsLease(trigger) && signal.aborted)
@@ -145,20 +152,29 @@ export class Sources {
       declaredOf(row) === watch.declared && (!this.needsLease(row) || row.lease?.holder === this.holder);
     const [row] = await this.runtime.store.triggers.list<Trigger>({ id: trigger.id });
     if (!row || !isCurrent(row) || signal.aborted) throw new Overtaken();
-    const fire: Fire<Trigger["position"]> = async (event) => {
+    const fire: Fire<Json> = async (event) => {
       signal.throwIfAborted();
-      const firing = fireEvent(this.runtime, row, event, isCurrent);
+      const firing = fireEvent(this.runtime, row, event, { takes: isCurrent });
       pending.add(firing);
       await firing.finally(() => pending.delete(firing));
       onFired();
       return firing;
     };
-    const showProblem = (problem: string | undefined): void => {
-      watch.problem = problem;
+    const server = {
+      ...this.server,
+      showProblem(problem: string | undefined): void {
+        watch.problem = problem && masked(problem, watch);
+      },
+      secret: (name: string): string | undefined => {
+        const value = this.server.secret(name);
+        if (value) watch.secrets.add(value);
+        return value;
+      },
     };
     try {
-      const source = kindOf(row)?.source as Source<object, Trigger["position"]>;
-      await source.watch(settingsOf(row), row.position, fire, signal, { ...this.server, showProblem });
+      const source = kindOf(row)?.source as Source<object, Json>;
+      const from = row.position?.identity === identityOf(row) ? row.position.value : undefined;
+      await source.watch(settingsOf(row), from, fire, signal, server);
     } finally {
       ended.abort();
       await Promise.allSettled(pending);

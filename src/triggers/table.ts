@@ -1,8 +1,9 @@
+import { stringifyJson } from "../expressions/json.ts";
 import { file } from "./file/kind.ts";
 import type { TriggerKind } from "./kind.ts";
 import { manual } from "./manual/kind.ts";
 import { schedule } from "./schedule/kind.ts";
-import type { Declaration } from "./trigger.ts";
+import { type Declaration, settingsOf } from "./trigger.ts";
 import { webhook } from "./webhook/kind.ts";
 import { workflow } from "./workflow/kind.ts";
 
@@ -12,4 +13,9 @@ export const KINDS: Record<string, TriggerKind> = { manual, schedule, workflow, 
 /** Whatever has times is a schedule, such as an alert's check. A newer server may have stored a kind that this one lacks. */
 export function kindOf(trigger: Pick<Declaration, "kind" | "schedule">): TriggerKind | undefined {
   return trigger.schedule ? schedule : KINDS[trigger.kind];
+}
+
+export function identityOf(trigger: Declaration): string {
+  const settings = settingsOf(trigger);
+  return stringifyJson([trigger.kind, kindOf(trigger)?.identity?.(settings) ?? settings]);
 }

@@ -1,33 +1,16 @@
-import type { JsonObject } from "../expressions/json.ts";
-import type { Selector } from "../runtime/agents.ts";
+import type { Json, JsonObject } from "../expressions/json.ts";
 import { digestOf } from "../runtime/digest.ts";
 import type { Firing, TriggerChange, TriggerRow } from "../store/triggers.ts";
 import type { Schedule, Span } from "./timetable.ts";
-
-export interface Files {
-  pattern: string;
-  folder: string;
-  stableMs: number;
-  /** Whether `*.csv` takes `A.CSV`. It does not for a trigger that release 0.1.0 stored, until its path is changed. */
-  takesAnyCase?: boolean;
-}
-
-export interface File {
-  path: string;
-  size: number;
-  modifiedAt: number;
-  agent?: string;
-  /** Why it starts no run. */
-  passedOver?: string;
-}
 
 /** What a dialect says of a trigger. */
 export interface Declaration {
   name: string;
   kind: string;
   schedule?: Schedule;
-  files?: Files & { agent?: Selector };
-  /** Belongs to the dialect. */
+  /** The settings of a file trigger. */
+  files?: object;
+  /** The other settings of its kind, or whatever its dialect keeps. */
   extra?: JsonObject;
   /** Left out, a trigger stays as an operator has set it, and a new one is enabled. */
   enabled?: boolean;
@@ -57,12 +40,21 @@ export interface Trigger extends Declaration, TriggerRow {
   firedEarly?: Span[];
   /** Since when its owner has not declared it. Its kind is then `ABSENT`. */
   absentAt?: number;
+  /** How far its source has come in what it watched then. */
+  position?: { identity: string; value: Json };
+  /** Which server watches its source, where only one may. */
+  lease?: { holder: string; renewedAt: number; problem?: string };
 }
 
-/** What a trigger fires for, where that is a time or a file. */
-export interface Occasion {
-  due?: Waiting;
-  file?: File;
+/** What its kind has read. A member that is null counts as left out. */
+export function settingsOf({ schedule, files, extra = {} }: Declaration): object {
+  return { ...Object.fromEntries(Object.entries(extra).filter(([, value]) => value !== null)), schedule, files };
+}
+
+/** The reverse of `settingsOf`. */
+export function storedSettings(settings: object): Pick<Declaration, "schedule" | "files" | "extra"> {
+  const { schedule, files, ...extra } = settings as Pick<Declaration, "schedule" | "files">;
+  return { schedule, files, extra };
 }
 
 export function triggerId(dialect: string, owner: string, name: string): string {

@@ -5,7 +5,7 @@ import type { Oidc } from "../../src/access/oidc.ts";
 import { conductorExecutors, installConductor } from "../../src/conductor/install.ts";
 import { DEFAULT_LIMITS, type Limits } from "../../src/expressions/limits.ts";
 import { FlowDialect } from "../../src/flow/dialect.ts";
-import { FlowTriggers } from "../../src/flow/triggers/flow-triggers.ts";
+import { FlowTriggers } from "../../src/flow/flow-triggers.ts";
 import { Runtime } from "../../src/runtime/runtime.ts";
 import { flowExecutors } from "../../src/server/executors.ts";
 import type { Exposure } from "../../src/server/gate.ts";

@@ -3,7 +3,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
 import { checkFlow } from "../../src/flow/compile/checked.ts";
 import { FlowDialect } from "../../src/flow/dialect.ts";
-import { FlowTriggers } from "../../src/flow/triggers/flow-triggers.ts";
+import { FlowTriggers } from "../../src/flow/flow-triggers.ts";
 import { Runtime } from "../../src/runtime/runtime.ts";
 import { connectTo } from "../../src/store/connect.ts";
 import { openStore } from "../../src/store/sql-store.ts";

@@ -1,7 +1,7 @@
 import { CirclePlay, CircleX, type LucideIcon, SkipForward } from "lucide-react";
 import { type ReactElement, useState } from "react";
 import type { DefinitionJson } from "../../../src/flow/operations/flows.ts";
-import type { TriggerRecord } from "../../../src/server/routes/triggers.ts";
+import type { TriggerRecord } from "../../../src/service/triggers/trigger-json.ts";
 import { call, path, withQuery } from "../../api/client.ts";
 import { useAction, useGet } from "../../api/queries.ts";
 import { useMay } from "../../api/session.ts";

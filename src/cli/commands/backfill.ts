@@ -1,4 +1,4 @@
-import type { Backfill } from "../../server/routes/triggers.ts";
+import type { Backfill } from "../../service/triggers/backfill.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { EXIT } from "../exit.ts";
 import { print, printJson } from "../output.ts";

@@ -1,6 +1,5 @@
 import { Refusal } from "../../runtime/refusal.ts";
-import type { TriggerRecord } from "../../server/routes/triggers.ts";
-import type { TriggerJson } from "../../service/triggers/trigger-json.ts";
+import type { TriggerJson, TriggerRecord } from "../../service/triggers/trigger-json.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { EXIT } from "../exit.ts";
 import { table } from "../format.ts";

@@ -1,8 +1,9 @@
 import { type JsonObject, parseJson, stringifyJson } from "../../expressions/json.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import { switchTrigger } from "../../service/triggers/triggers.ts";
 import type { Scheduler } from "../../triggers/scheduler.ts";
 import { Timetable } from "../../triggers/timetable.ts";
-import type { Trigger } from "../../triggers/trigger.ts";
+import { type Trigger, triggerId } from "../../triggers/trigger.ts";
 import { whyKeyed } from "../anonymous.ts";
 import { CONDUCTOR } from "../rows/extra.ts";
 import { findExecutions, pageOf } from "../schedules/executions.ts";
@@ -18,6 +19,15 @@ const MAX_BULK_NAMES = 1000;
 
 function notFound(name: string): Refusal {
   return new Refusal("missing", `Schedule '${name}' not found`);
+}
+
+function plain(value: object): JsonObject {
+  return parseJson(stringifyJson(value)) as JsonObject;
+}
+
+function editable({ principal }: ApiCall, row: Trigger): SavedSchedule {
+  if (!principal.hasKey && whyKeyed(savedOf(row))) throw new Refusal("unauthorized", `${row.name} needs a key.`);
+  return savedOf(row);
 }
 
 async function visibleRows({ conductor, principal }: ApiCall, name?: string): Promise<Trigger[]> {
@@ -49,31 +59,36 @@ export function scheduleRoutes(scheduler: Scheduler): Routes {
 
   /** Stores what `decide` makes of a schedule. Nothing deletes it. */
   async function edit(
-    { principal }: ApiCall,
+    call: ApiCall,
     verb: string,
     name: string,
     decide: (before: SavedSchedule | undefined) => SavedSchedule | undefined,
   ): Promise<void> {
     await store.transaction(async (transaction) => {
-      await transaction.audit([{ by: principal.name, action: `schedule.${verb}`, target: name }], clock.now());
+      await transaction.audit([{ by: call.principal.name, action: `schedule.${verb}`, target: name }], clock.now());
       await scheduler.declare(transaction, { dialect: CONDUCTOR, owner: name }, ([row]) => {
-        const before = row && savedOf(row);
-        if (before && !principal.hasKey && whyKeyed(before)) throw new Refusal("unauthorized", `${name} needs a key.`);
-        const saved = decide(before);
+        const saved = decide(row && editable(call, row));
         if (!saved) return [];
-        const extra = parseJson(stringifyJson(saved)) as JsonObject;
+        const extra = plain(saved);
         return [{ name, kind: "schedule", schedule: timesOf(saved.schedule), enabled: !saved.schedule.paused, extra }];
       });
     });
     scheduler.wake();
   }
 
-  function setPaused(call: ApiCall, name: string, paused: boolean): Promise<void> {
-    return edit(call, paused ? "pause" : "resume", name, (before) => {
-      if (!before) throw notFound(name);
-      if (!paused && !before.schedule.paused) throw new Refusal("missing", `Schedule '${name}' is not paused`);
-      const pausedReason = paused ? call.text("reason") : undefined;
-      return { ...before, schedule: { ...before.schedule, paused, pausedReason, updatedTime: clock.now() } };
+  async function setPaused(call: ApiCall, name: string, paused: boolean): Promise<void> {
+    const [found] = await store.triggers.list<Trigger>({ id: triggerId(CONDUCTOR, name, name) });
+    if (!found) throw notFound(name);
+    await switchTrigger({ scheduler, clock }, call.principal, found, {
+      enabled: !paused,
+      action: paused ? "schedule.pause" : "schedule.resume",
+      target: name,
+      extraOf(row) {
+        const before = editable(call, row);
+        if (!paused && !before.schedule.paused) throw new Refusal("missing", `Schedule '${name}' is not paused`);
+        const pausedReason = paused ? call.text("reason") : undefined;
+        return plain({ ...before, schedule: { ...before.schedule, paused, pausedReason, updatedTime: clock.now() } });
+      },
     });
   }
 
@@ -102,7 +117,7 @@ export function scheduleRoutes(scheduler: Scheduler): Routes {
     "POST /scheduler/schedules": async (call) => {
       const schedule = readSchedule(call.json());
       const request = readStartRequest(schedule.startWorkflowRequest, call.conductor.surroundings);
-      schedule.startWorkflowRequest = parseJson(stringifyJson(request)) as JsonObject;
+      schedule.startWorkflowRequest = plain(request);
       demandStart(call, request);
       await call.conductor.anonymous.demandSavable(schedule);
       await edit(call, "save", schedule.name, (before) => {

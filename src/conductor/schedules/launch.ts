@@ -1,8 +1,9 @@
 import { createHash } from "node:crypto";
 import type { Launch } from "../../engine/run.ts";
+import type { Occasion } from "../../runtime/dialect.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { Timetable } from "../../triggers/timetable.ts";
-import type { Occasion, Trigger } from "../../triggers/trigger.ts";
+import type { Trigger } from "../../triggers/trigger.ts";
 import type { ConductorDialect } from "../dialect.ts";
 import { Invalid } from "../schemas/invalid.ts";
 import { readStartRequest } from "../schemas/requests.ts";
@@ -19,13 +20,13 @@ export function executionId(trigger: string, dueAt: number): string {
   return hex.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-4$3-8$4-$5");
 }
 
-export async function launchScheduled(conductor: ConductorDialect, row: Trigger, { due }: Occasion): Promise<Launch> {
+export async function launchScheduled(conductor: ConductorDialect, row: Trigger, occasion: Occasion): Promise<Launch> {
   const { catalog, clock } = conductor.runtime;
   const { schedule, hasKey = false } = savedOf(row);
   await catalog.refresh();
   if ([true, hasKey].map(pauseEntry).some(({ kind, name }) => catalog.get(kind, name)))
     throw new Refusal("conflict", "The scheduler is paused");
-  const dueAt = due?.dueAt ?? clock.now();
+  const dueAt = occasion.dueAt ?? clock.now();
   const { written = null } = new Timetable(timesOf(schedule)).lineOf(dueAt);
   try {
     const request = readStartRequest(schedule.startWorkflowRequest, conductor.surroundings);

@@ -12,9 +12,10 @@ import {
   TEXT,
   TIME_LIMIT,
 } from "../../expressions/shapes.ts";
-import { itemsOf, readSchedule, timesShape } from "../../triggers/schedule/kind.ts";
+import { itemsOf } from "../../triggers/kind.ts";
+import { readSchedule, timesShape } from "../../triggers/schedule/kind.ts";
 import type { Schedule } from "../../triggers/timetable.ts";
-import type { Calendar } from "../calendars/calendars.ts";
+import { type Calendar, writtenDates } from "../calendars/calendars.ts";
 import type { Field } from "../read/field.ts";
 import { isTemplated } from "../values/values.ts";
 import { checkUrl } from "../verbs/http.ts";
@@ -59,7 +60,7 @@ export function readAlerts(root: Field, calendars: ReadonlyMap<string, Calendar>
       key.report("name.taken", `A trigger is named "${name}" too, and "baton triggers" lists both. Rename one.`);
     const missing: Alert["missing"] = check && {
       // An outage is when a run is most likely missing, so the last check that it held up is still made.
-      schedule: { ...readSchedule(check, calendars), overlap: "allow", catchUp: "latest" },
+      schedule: { ...readSchedule(check, { calendars, readDates: writtenDates }), overlap: "allow", catchUp: "latest" },
       withinMs: parseDurationMs(check.get("within")?.text),
     };
     return [name, { target: readTarget(value), on: on ? itemsOf(on).map(({ text }) => text) : EVENTS, missing }];

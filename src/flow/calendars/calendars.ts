@@ -1,5 +1,6 @@
 import { about, either, listOf, oneOf, type Shape, settings, TEXT } from "../../expressions/shapes.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import type { Setting } from "../../triggers/kind.ts";
 import type { Field } from "../read/field.ts";
 import { ORDERS, type Order, readDateList } from "./date-list.ts";
 
@@ -29,7 +30,7 @@ export function orderOf(calendar: Field): Order | undefined {
 }
 
 /** The dates that are written in the flow itself. A mistake is reported at its item. */
-export function writtenDates(items: readonly Field[], order?: Order): string[] {
+export function writtenDates(items: readonly Setting[], order?: Order): string[] {
   let culprit = items[0];
   const place = (line: number): string => {
     culprit = items[line];

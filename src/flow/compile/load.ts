@@ -3,21 +3,21 @@ import { FLOW_NAME } from "../../catalog/flow-name.ts";
 import { type Limits, NO_LIMITS, overLimit } from "../../expressions/limits.ts";
 import type { Release } from "../../tasks/release.ts";
 import { type Alert, readAlerts } from "../alerts/declarations.ts";
-import { type CalendarDates, readCalendars } from "../calendars/calendars.ts";
+import { type CalendarDates, readCalendars, writtenDates } from "../calendars/calendars.ts";
 import type { FlowGraph } from "../model.ts";
 import { checkShape } from "../read/check-shape.ts";
 import { readDocument } from "../read/document.ts";
 import type { Field } from "../read/field.ts";
 import type { Problem } from "../read/problem.ts";
 import { Source } from "../read/source.ts";
-import { ComputedInputs } from "../triggers/computed-input.ts";
-import { readTriggers, type Trigger } from "../triggers.ts";
 import { type Input, readInputs } from "../values/declarations.ts";
 import { Scope } from "../values/scope.ts";
 import { Values } from "../values/values.ts";
 import { Bodies } from "./body.ts";
 import { compileGraph } from "./compile.ts";
+import { ComputedInputs } from "./computed-input.ts";
 import { flowShape } from "./schema.ts";
+import { readTriggers, type Trigger } from "./triggers.ts";
 
 export interface Flow {
   name: string;
@@ -79,7 +79,7 @@ function readFlow(root: Field, options: LoadOptions, bounds: Limits): Flow | und
   const inputs = readInputs(root.get("inputs"));
   const calendars = readCalendars(root.get("calendars"), filed);
   const computed = new ComputedInputs(calendars, limits);
-  const triggers = readTriggers(root.get("triggers"), { inputs, calendars, computed, folder });
+  const triggers = readTriggers(root.get("triggers"), { inputs, calendars, computed, folder, readDates: writtenDates });
   const namesIn = (key: string): Set<string> => new Set(root.get(key)?.entries.keys());
   const scope = new Scope({ inputs: namesIn("inputs"), vars: namesIn("vars"), calendars, triggers });
   const context = {

@@ -11,13 +11,14 @@ import {
   TEXT,
   TIME_LIMIT,
 } from "../../expressions/shapes.ts";
+import { KINDS } from "../../triggers/table.ts";
 import { alertShape } from "../alerts/declarations.ts";
 import { calendarShape } from "../calendars/calendars.ts";
-import { TRIGGER_KINDS, triggerShape } from "../triggers.ts";
 import { INPUT_SHAPE } from "../values/declarations.ts";
 import { edgeShape } from "../verbs/edge-shape.ts";
 import { VERBS } from "../verbs/table.ts";
 import { guardKeys, taskShape } from "./tasks.ts";
+import { triggerShape } from "./triggers.ts";
 
 /** Loading leaves tasks and triggers open here, and checks each against the one verb or kind that it has. */
 export function flowShape(task: Shape = ANYTHING, trigger: Shape = ANYTHING): Shape {
@@ -44,6 +45,6 @@ export function flowShape(task: Shape = ANYTHING, trigger: Shape = ANYTHING): Sh
 export function flowJsonSchema(): object {
   const inner: Shape = z.lazy(() => task);
   const task: Shape = z.union(Object.entries(VERBS).map(([name, verb]) => taskShape(name, verb, inner)));
-  const shape = flowShape(inner, z.union(TRIGGER_KINDS.map(triggerShape)));
+  const shape = flowShape(inner, z.union(Object.entries(KINDS).map(([name, kind]) => triggerShape(name, kind))));
   return { title: "Baton flow", ...z.toJSONSchema(shape, { target: "draft-7" }) };
 }

@@ -1,5 +1,5 @@
 import { Document } from "yaml";
-import { TEMPLATE_START } from "../values/values.ts";
+import { TEMPLATE_START } from "../../expressions/template.ts";
 import type { JobCommand } from "./command.ts";
 
 /** The first line of every flow that came from a crontab. */

@@ -1,36 +1,9 @@
 import type { Evaluate } from "../../engine/graph.ts";
-import { isObject, type Json } from "../../expressions/json.ts";
-import { either, mapOf, type Shape, TEXT } from "../../expressions/shapes.ts";
-import { AGENT_NAME, LABEL_NAME, LABEL_VALUE, labelsText, type Selector } from "../../runtime/agents.ts";
+import type { Selector } from "../../runtime/agents.ts";
+import { fixedSelector, SELECTOR_RULE, selectorFrom } from "../../triggers/selector.ts";
 import type { Field } from "../read/field.ts";
 import { taped } from "./sealing.ts";
 import { eachValue, hasTemplate, show, type Values } from "./values.ts";
-
-/** Longer, and the name of its queue would be shortened. */
-const MAX_LABELS_LENGTH = 150;
-const RULE = "an agent's name, or a map of labels, in letters, digits and . - _";
-
-export function agentShape(): Shape {
-  return either("an agent's name, or a map of labels", TEXT, mapOf(TEXT));
-}
-
-function selectorFrom(value: Json): Selector | undefined {
-  if (typeof value === "string") return AGENT_NAME.test(value) ? value : undefined;
-  const isLabel = ([key, text]: [string, Json]): boolean =>
-    LABEL_NAME.test(key) && typeof text === "string" && LABEL_VALUE.test(text);
-  if (!isObject(value) || !Object.entries(value).every(isLabel)) return undefined;
-  const labels = value as Record<string, string>;
-  return labelsText(labels).length <= MAX_LABELS_LENGTH ? labels : undefined;
-}
-
-/** For where no run is there to fill in an expression. */
-export function fixedSelector(field: Field): Selector | undefined {
-  const written =
-    field.form === "map" ? Object.fromEntries(field.pairs().map(([key, { text }]) => [key, text])) : field.text;
-  const selector = selectorFrom(written);
-  if (selector === undefined) field.report("value.invalid", `This must be ${RULE}.`);
-  return selector;
-}
 
 export function readSelector(field: Field, values: Values): Evaluate<Selector> {
   if (!hasTemplate(field)) {
@@ -46,6 +19,6 @@ export function readSelector(field: Field, values: Values): Evaluate<Selector> {
     const value = evaluate(turn, token);
     const selector = selectorFrom(value);
     if (selector !== undefined) return selector;
-    throw field.error(`This must give ${RULE}, but gave ${show(value)}`);
+    throw field.error(`This must give ${SELECTOR_RULE}, but gave ${show(value)}`);
   };
 }

@@ -1,9 +1,15 @@
 import type { RunHead } from "../../engine/run.ts";
 import type { JsonObject } from "../../expressions/json.ts";
+import { KINDS } from "../../triggers/table.ts";
 import type { Schedule } from "../../triggers/timetable.ts";
 import { dateIn } from "../../triggers/zone.ts";
 
-export const TRIGGER_MEMBERS = new Set("name kind date backfill body headers delivery file run".split(" "));
+export const TRIGGER_MEMBERS = new Set([
+  "name",
+  "kind",
+  "date",
+  ...Object.values(KINDS).flatMap(({ facts = [] }) => facts),
+]);
 
 /** What a run keeps of the firing that started it. A run started by hand or by a call has none of it. */
 export type Fired = {

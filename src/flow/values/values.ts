@@ -13,13 +13,12 @@ import { isObject, type Json, type JsonObject, stringifyJson } from "../../expre
 import { countSymbols, type Limits, payloadProblem } from "../../expressions/limits.ts";
 import { ScriptError } from "../../expressions/sandbox.ts";
 import { LONG } from "../../expressions/secret-forms.ts";
-import { compileTemplate, EvaluationError, type Template } from "../../expressions/template.ts";
+import { compileTemplate, EvaluationError, TEMPLATE_START, type Template } from "../../expressions/template.ts";
 import type { Field } from "../read/field.ts";
 import type { Scope } from "./scope.ts";
 import { deferred, secretsIn, taped } from "./sealing.ts";
 import { noteSeen } from "./seen.ts";
 
-export const TEMPLATE_START = "${{";
 const MAX_SHOWN_LENGTH = 80;
 
 export function isTemplated(field: Field): boolean {

@@ -16,10 +16,12 @@ import {
   TEXT_OR_EMPTY,
   wholeNumber,
 } from "../../expressions/shapes.ts";
+import { TEMPLATE_START } from "../../expressions/template.ts";
 import { onAgent } from "../../runtime/agents.ts";
+import { agentShape } from "../../triggers/selector.ts";
 import type { Field } from "../read/field.ts";
-import { agentShape, readSelector } from "../values/agent-choice.ts";
-import { combine, eachItem, eachValue, isTemplated, TEMPLATE_START } from "../values/values.ts";
+import { readSelector } from "../values/agent-choice.ts";
+import { combine, eachItem, eachValue, isTemplated } from "../values/values.ts";
 import type { Context, Verb } from "./verb.ts";
 
 export const DEFAULT_GRACE_MS = 10_000;

@@ -2,9 +2,10 @@ import type { Evaluate } from "../../engine/graph.ts";
 import { executorKind } from "../../engine/kinds/queued.ts";
 import type { Json } from "../../expressions/json.ts";
 import { about, either, matching, STRING, settings } from "../../expressions/shapes.ts";
+import { TEMPLATE_START } from "../../expressions/template.ts";
 import { SQL_URL, SQL_URL_RULE } from "../../tasks/sql/url.ts";
 import type { Field } from "../read/field.ts";
-import { combine, isTemplated, TEMPLATE_START } from "../values/values.ts";
+import { combine, isTemplated } from "../values/values.ts";
 import { LIST, listIn } from "./each.ts";
 import type { Verb } from "./verb.ts";
 

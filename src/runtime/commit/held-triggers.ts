@@ -1,21 +1,20 @@
 import type { AuditEntry } from "../../store/audit.ts";
 import type { Transaction } from "../../store/store.ts";
-import { ABSENT, type TriggerChange } from "../../store/triggers.ts";
-import type { Trigger } from "../../triggers/trigger.ts";
+import { ABSENT, type TriggerChange, type TriggerRow } from "../../store/triggers.ts";
 
 /** A change to a trigger, which commits along with the start of its run, if it has one. */
-export interface TriggerUpdate {
+export interface TriggerUpdate<Row extends TriggerRow = TriggerRow> {
   trigger: string;
   auditEntry?: AuditEntry;
   /** Is given the row under its lock. It may throw, and then nothing starts. */
-  decide(row: Trigger | undefined, run: string | undefined): TriggerChange<Trigger>;
+  decide(row: Row | undefined, run: string | undefined): TriggerChange<Row>;
 }
 
 /** The triggers that one batch holds. */
 export class HeldTriggers {
   readonly auditEntries: AuditEntry[] = [];
   private readonly transaction: Transaction;
-  private readonly rows = new Map<string, Trigger>();
+  private readonly rows = new Map<string, TriggerRow>();
   private readonly changes: TriggerChange[] = [];
 
   constructor(transaction: Transaction) {
@@ -23,15 +22,15 @@ export class HeldTriggers {
   }
 
   async open(ids: string[]): Promise<void> {
-    const rows = ids.length > 0 ? await this.transaction.triggers.lock<Trigger>(ids) : [];
+    const rows = ids.length > 0 ? await this.transaction.triggers.lock(ids) : [];
     for (const row of rows) if (row.kind !== ABSENT) this.rows.set(row.id, row);
   }
 
-  decide(triggerUpdate: TriggerUpdate, run?: string): TriggerChange<Trigger> {
+  decide(triggerUpdate: TriggerUpdate, run?: string): TriggerChange {
     return triggerUpdate.decide(this.rows.get(triggerUpdate.trigger), run);
   }
 
-  add(change: TriggerChange<Trigger>, auditEntry?: AuditEntry): Trigger {
+  add(change: TriggerChange, auditEntry?: AuditEntry): TriggerRow {
     if (auditEntry) this.auditEntries.push(auditEntry);
     this.rows.set(change.row.id, change.row);
     this.changes.push(change);

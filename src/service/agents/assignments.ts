@@ -8,7 +8,7 @@ import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { unlessUnopened } from "../../runtime/sealing/masks.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
-import type { Trigger } from "../../triggers/trigger.ts";
+import { triggersWatchedBy } from "../../triggers/agent-files.ts";
 import { type Claim, keyOf, MAX_WAIT_MS, type Orders, type Report } from "./protocol.ts";
 import { type Waiter, WaitingRoom } from "./waiting-room.ts";
 
@@ -149,11 +149,9 @@ export class Assignments {
   }
 
   async watches(agent: Host): Promise<Orders["watch"]> {
-    const rows = await this.runtime.store.triggers.list<Trigger>({ kind: "file" });
-    return rows.flatMap(({ id, enabled, files }) => {
-      if (!enabled || files?.agent === undefined || !selects(files.agent, agent)) return [];
+    return (await triggersWatchedBy(this.runtime.store, agent)).map(({ id, files }) => {
       const { pattern, folder, stableMs, takesAnyCase = false } = files;
-      return [{ trigger: id, pattern, folder, stableMs, takesAnyCase }];
+      return { trigger: id, pattern, folder, stableMs, takesAnyCase };
     });
   }
 }

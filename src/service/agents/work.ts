@@ -9,7 +9,7 @@ import type { Change } from "../../runtime/change.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { HalfInput } from "../../tasks/copy/half.ts";
-import { offerFile } from "../../triggers/file-watch.ts";
+import { offerFile } from "../../triggers/agent-files.ts";
 import type { Needs } from "../needs.ts";
 import { operation } from "../operation.ts";
 import { type Assignments, heldBy, runOf } from "./assignments.ts";
@@ -155,7 +155,6 @@ export const offerFoundFile = operation(
   },
   async (needs: WorkNeeds, caller, { trigger, ...file }) => {
     const agent = callingAgent(needs, caller);
-    const isItsOwn = (await needs.assignments.watches(agent)).some((watch) => watch.trigger === trigger);
-    return { isTaken: isItsOwn && (await offerFile(needs.runs, trigger, { ...file, agent: agent.name })) };
+    return { isTaken: await offerFile(needs.runs, agent, trigger, file) };
   },
 );

@@ -1,13 +1,13 @@
-import { resolve } from "node:path";
 import * as z from "zod";
 import { SECRET_PREFIX, secretName } from "../../access/secrets.ts";
-import type { FlowTriggers } from "../../flow/triggers/flow-triggers.ts";
-import type { Trigger as Written } from "../../flow/triggers.ts";
-import { describeSelector } from "../../runtime/agents.ts";
 import type { Firing } from "../../store/triggers.ts";
+import { kindOf } from "../../triggers/table.ts";
 import { Timetable } from "../../triggers/timetable.ts";
-import type { Trigger } from "../../triggers/trigger.ts";
+import { settingsOf, type Trigger } from "../../triggers/trigger.ts";
+import type { Needs } from "../needs.ts";
 import { timeOrNull, timeText } from "../time-text.ts";
+
+const NEXT_TIMES = 10;
 
 export const TRIGGER = z.object({
   flow: z.string(),
@@ -19,7 +19,7 @@ export const TRIGGER = z.object({
   waiting: z.array(z.iso.datetime()).describe("The due times whose runs have yet to start"),
   problem: z.string().nullable().describe("Why it cannot fire"),
 });
-export const FIRING = z.object({
+const FIRING = z.object({
   at: z.iso.datetime(),
   outcome: z.enum(["started", "skipped", "failed"]),
   due: z.iso.datetime().nullable(),
@@ -28,45 +28,47 @@ export const FIRING = z.object({
   run: z.string().nullable(),
 });
 
-export type TriggerJson = z.output<typeof TRIGGER>;
+export const RECORD = TRIGGER.extend({ record: z.array(FIRING) });
 
-export function triggerJson(
-  row: Trigger,
-  { flows, scheduler }: FlowTriggers,
-  nowMs: number,
-  count: number,
-): TriggerJson {
+export type TriggerJson = z.output<typeof TRIGGER>;
+export type TriggerRecord = z.output<typeof RECORD>;
+
+export interface TriggerNeeds extends Needs {
+  /** The dialect whose triggers are addressed by flow and name. `find` refuses a name that it lacks. */
+  flows: { name: string; has(name: string): boolean; find(name: string): Promise<unknown> };
+}
+
+/** `count` is how many of its next times to give. */
+export function triggerJson(needs: TriggerNeeds, row: Trigger, count = NEXT_TIMES): TriggerJson {
   const { owner: flow, name: trigger, kind, enabled, schedule } = row;
-  const secret = secretName(String(row.extra?.secret));
-  const hasSecret = (): boolean =>
-    scheduler.runtime.secrets.list().some(({ name, isUsable }) => name === secret && isUsable);
-  let problem =
-    kind === "webhook" && !hasSecret()
-      ? `The server has no ${SECRET_PREFIX}${secret}, and no such secret is stored`
-      : null;
-  const after = row.extra?.after as Written["after"];
-  if (after && !flows.has(after.flow)) problem = `There is no flow "${after.flow}"`;
-  const missing = scheduler.files.missingFolder(row.id);
-  if (missing) problem = `There is no folder ${missing}`;
+  const when = kindOf(row)?.describe(settingsOf(row), flow, trigger) ?? kind;
+  let problem = problemOf(needs, row) ?? null;
   let next: string[] = [];
   try {
-    if (schedule && enabled) next = new Timetable(schedule, row.firedEarly).upcoming(nowMs, count).map(timeText);
+    if (schedule && enabled)
+      next = new Timetable(schedule, row.firedEarly).upcoming(needs.clock.now(), count).map(timeText);
   } catch (error) {
     problem = `The stored schedule is broken: ${(error as Error).message}`;
   }
   const waiting = row.waiting.map(({ dueAt }) => timeText(dueAt));
-  return { flow, trigger, kind, when: whenOf(row), enabled, next, waiting, problem };
+  return { flow, trigger, kind, when, enabled, next, waiting, problem };
 }
 
-function whenOf({ owner, name, schedule, files, extra }: Trigger): string {
-  if (schedule) return `${schedule.lines.map(({ cron }) => cron).join("; ")} ${schedule.lines[0].zone}`;
-  if (files)
-    return `${resolve(files.folder, files.pattern)}${files.agent === undefined ? "" : ` on ${describeSelector(files.agent)}`}`;
-  const after = extra?.after as Written["after"];
-  return after ? `after ${after.flow} ${after.on.join(" or ")}` : `POST /v1/hooks/${owner}/${name}`;
+export async function recordOf(needs: TriggerNeeds, row: Trigger, limit: number): Promise<TriggerRecord> {
+  const record = (await needs.store.triggers.firings([row.id], limit)).map(firingJson);
+  return { ...triggerJson(needs, row), record };
 }
 
-export function firingJson({ at, outcome, dueAt, subject, reason, run }: Firing): z.output<typeof FIRING> {
+function problemOf({ secrets, flows, scheduler }: TriggerNeeds, row: Trigger): string | undefined {
+  const required = kindOf(row)?.requires?.(settingsOf(row));
+  const secret = required?.secret && secretName(required.secret);
+  if (secret && !secrets.list().some(({ name, isUsable }) => name === secret && isUsable))
+    return `The server has no ${SECRET_PREFIX}${secret}, and no such secret is stored`;
+  if (required?.flow && !flows.has(required.flow)) return `There is no flow "${required.flow}"`;
+  return scheduler.sources.problemOf(row);
+}
+
+function firingJson({ at, outcome, dueAt, subject, reason, run }: Firing): z.output<typeof FIRING> {
   const due = timeOrNull(dueAt);
   return { at: timeText(at), outcome, due, subject: subject ?? null, reason: reason ?? null, run: run ?? null };
 }

@@ -3,7 +3,7 @@ import { parseDurationMs } from "../../expressions/duration.ts";
 import { about, DURATION, either, settings, TEXT } from "../../expressions/shapes.ts";
 import { TEMPLATE_START } from "../../expressions/template.ts";
 import { describeSelector } from "../../runtime/agents.ts";
-import { sleep } from "../../runtime/clock.ts";
+import { pause } from "../../runtime/clock.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { TriggerEvent, TriggerKind } from "../kind.ts";
 import { agentShape, fixedSelector } from "../selector.ts";
@@ -59,7 +59,7 @@ export const file: TriggerKind<{ files: Files }> = {
       while (files.agent === undefined && !signal.aborted) {
         await sightings.scan(files, (found) => fire(eventOf(found)).then(() => true), true);
         showProblem(sightings.missing && `There is no folder ${sightings.missing}`);
-        await sleep(clock, SCAN_MS, signal);
+        await pause(clock, SCAN_MS, signal);
       }
     },
   },
@@ -70,7 +70,11 @@ export function eventOf(found: File): TriggerEvent {
   const subject = agent === undefined ? path : `${agent}:${path}`;
   // A link that leads nowhere for a while must not lose the mark that says it has fired.
   if (passedOver !== undefined)
-    return { subject, mark: [`passed over ${subject}`, versionOf(found)], refusal: new Refusal("conflict", passedOver) };
+    return {
+      subject,
+      mark: [`passed over ${subject}`, versionOf(found)],
+      refusal: new Refusal("conflict", passedOver),
+    };
   const file = { path, name: basename(path), size, modified: new Date(modifiedAt).toJSON(), ...(agent && { agent }) };
   return { subject, mark: [subject, versionOf(found)], facts: { file } };
 }

@@ -3,11 +3,29 @@ import { lstat, readdir, realpath, stat } from "node:fs/promises";
 import { isAbsolute, join, normalize } from "node:path";
 import { getSystemErrorMap } from "node:util";
 import { escapedText } from "../../expressions/charset.ts";
-import type { File, Files } from "../trigger.ts";
+import type { Selector } from "../../runtime/agents.ts";
 import { type Match, namePattern } from "./name-pattern.ts";
 
 const CHOICE_OF_PATHS = /\{(?=[^{}]*,)([^{}]*\/[^{}]*)\}/;
 const WILDCARD = /[*?]/;
+
+export interface Files {
+  pattern: string;
+  folder: string;
+  stableMs: number;
+  agent?: Selector;
+  /** Whether `*.csv` takes `A.CSV`. It does not for a trigger that release 0.1.0 stored, until its path is changed. */
+  takesAnyCase?: boolean;
+}
+
+export interface File {
+  path: string;
+  size: number;
+  modifiedAt: number;
+  agent?: string;
+  /** Why it starts no run. */
+  passedOver?: string;
+}
 
 type Entry = { name: string; isFile: boolean; isNotText?: boolean };
 

@@ -1,6 +1,7 @@
 import type { Clock } from "../../runtime/clock.ts";
-import type { File, Files } from "../trigger.ts";
+import type { File, Files } from "./search.ts";
 
+export const SCAN_MS = 1000;
 /** A scan rests at least this many times as long as it took, so that a large folder does not take a core. */
 const REST_FACTOR = 10;
 

@@ -1,13 +1,41 @@
+import { hasEnded, type Once } from "../../engine/run.ts";
+import { limitsOf } from "../../runtime/commit/starter.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import type { Store } from "../../store/store.ts";
 import type { TriggerChange } from "../../store/triggers.ts";
 import { changeOf, skipOf, type Trigger, type Waiting } from "../trigger.ts";
 import { MAX_WAITING } from "./due-times.ts";
 
-export interface Backfill {
+const REPEATS: Record<Waiting["why"], Once["again"]> = {
+  "on time": "refuse",
+  "catch-up": "refuse",
+  backfill: "refuse-while-going",
+  "backfill unless succeeded": "refuse-unless-failed",
+};
+
+export function onceFor({ name }: Trigger, { dueAt, why }: Waiting): Once {
+  return { key: `${name} at ${new Date(dueAt).toJSON()}`, again: REPEATS[why] };
+}
+
+interface Backfill {
   times: number[];
   why: Waiting["why"];
   /** By time, the run that keeps it from running again. */
   obstacles: Map<number, string>;
+}
+
+/** Finds the times that would be skipped as things stand. Each of the others is judged again when its turn comes. */
+export async function backfillOf(store: Store, row: Trigger, times: number[], why: Waiting["why"]): Promise<Backfill> {
+  const limitOf = (dueAt: number): string =>
+    limitsOf({ dialect: row.dialect, flow: row.owner, once: onceFor(row, { dueAt, why }) })[0] as string;
+  const holders = await store.triggers.keyHolders(times.map(limitOf));
+  const obstacles = new Map<number, string>();
+  for (const dueAt of times) {
+    const run = holders.get(limitOf(dueAt));
+    if (run && (!hasEnded(run.status) || (why === "backfill unless succeeded" && run.status === "succeeded")))
+      obstacles.set(dueAt, run.id);
+  }
+  return { times, why, obstacles };
 }
 
 /** A dry run is this without the change, so the two cannot disagree. */

@@ -1,11 +1,19 @@
 import { about, either, listOf, oneOf, type Shape, settings, TEXT } from "../../expressions/shapes.ts";
 import { nearest } from "../../expressions/suggest.ts";
-import { type Calendar, writtenDates } from "../../flow/calendars/calendars.ts";
-import type { Field } from "../../flow/read/field.ts";
+import { itemsOf, type Setting, type Surroundings, type TriggerKind } from "../kind.ts";
 import { type CronLine, cronProblem, parseBound, type Schedule } from "../timetable.ts";
 import { isZone } from "../zone.ts";
 
 const CRON_LIKE = /^@|^[\d*?][^\s]*(\s+\S+){4,}$|\*/;
+
+/** It needs no source: the scheduler finds the next due time of all schedules with one read. */
+export const schedule: TriggerKind<{ schedule: Schedule }> = {
+  shape: scheduleShape,
+  read: (setting, around) => ({ schedule: readSchedule(setting, around) }),
+  facts: ["backfill"],
+  describe: ({ schedule: { lines } }) => `${lines.map(({ cron }) => cron).join("; ")} ${lines[0].zone}`,
+  label: ({ schedule }) => schedule.lines[0].cron,
+};
 
 /** Times as `readSchedule` reads them: a cron line, or a map of `cron`, `zone`, `except` and `more`. */
 export function timesShape(words: { cron: string; exceptDays: string }, more: Record<string, Shape>): Shape {
@@ -21,7 +29,7 @@ export function timesShape(words: { cron: string; exceptDays: string }, more: Re
   return either('a cron line, or a map with "cron"', TEXT, map);
 }
 
-export function scheduleShape(): Shape {
+function scheduleShape(): Shape {
   const times = timesShape(
     {
       cron: "A cron line of five fields, or six with seconds first. It may be a list.",
@@ -37,9 +45,9 @@ export function scheduleShape(): Shape {
   return about("Fires at the times of a cron line.", times);
 }
 
-export function readSchedule(field: Field, calendars: ReadonlyMap<string, Calendar>): Schedule {
+export function readSchedule(field: Setting, { calendars, readDates }: Surroundings): Schedule {
   const zone = readZone(field.get("zone"));
-  const lineOf = (item: Field): CronLine => {
+  const lineOf = (item: Setting): CronLine => {
     const line = { cron: item.text, zone };
     const problem = item.form === "scalar" && cronProblem(line);
     if (problem) item.report("cron.invalid", problem);
@@ -52,14 +60,14 @@ export function readSchedule(field: Field, calendars: ReadonlyMap<string, Calend
       bound?.report("date.invalid", `"${key}" must be a real date or time, such as 2030-01-31 or 2030-01-31T09:00.`);
     return atMs;
   };
-  const exclusionOf = (item: Field): Schedule["except"][number] => {
+  const exclusionOf = (item: Setting): Schedule["except"][number] => {
     const { text } = item;
     const calendar = calendars.get(text);
     if (calendar) return { reason: `The calendar ${text} has this day`, dates: calendar.dates };
     const reason = `"except" has ${text}`;
     if (CRON_LIKE.test(text) && !/\d{4}/.test(text)) return { reason, line: lineOf(item) };
     if (/^[\p{L}_$][\p{L}\d_$]*$/u.test(text)) item.reportUnknown("calendar", text, calendars.keys());
-    else if (!/\.(ics|txt|csv)$/i.test(text)) return { reason, dates: writtenDates([item]) };
+    else if (!/\.(ics|txt|csv)$/i.test(text)) return { reason, dates: readDates([item]) };
     else item.report("calendar.unknown", 'Give this file a name under "calendars", and write that name here.');
     return { reason };
   };
@@ -77,11 +85,7 @@ export function readSchedule(field: Field, calendars: ReadonlyMap<string, Calend
   };
 }
 
-export function itemsOf(field: Field | undefined): readonly Field[] {
-  return !field ? [] : field.form === "list" ? field.items : [field];
-}
-
-function readZone(field: Field | undefined): string {
+function readZone(field: Setting | undefined): string {
   if (!field || isZone(field.text)) return field?.text ?? "UTC";
   const zones = Intl.supportedValuesOf("timeZone");
   const likely = zones.find((zone) => zone.endsWith(`/${field.text}`)) ?? nearest(field.text, zones);

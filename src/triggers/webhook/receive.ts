@@ -1,6 +1,6 @@
 import { createHmac, timingSafeEqual } from "node:crypto";
 import { Refusal } from "../../runtime/refusal.ts";
-import { headerText } from "../../tasks/http-content.ts";
+import { headerText } from "../../tasks/http/content.ts";
 import type { Fire, HookAnswer, HookRequest, Server } from "../kind.ts";
 import { readHookBody } from "./body.ts";
 

@@ -1,0 +1,92 @@
+import type { Json, JsonObject } from "../../expressions/json.ts";
+import { ANYTHING, about, mapOf, type Shape, settings, TEXT } from "../../expressions/shapes.ts";
+import type { Surroundings, TriggerKind } from "../../triggers/kind.ts";
+import { KINDS, kindOf } from "../../triggers/table.ts";
+import type { Declaration } from "../../triggers/trigger.ts";
+import type { After } from "../../triggers/workflow/kind.ts";
+import { checkShape, chooseKey } from "../read/check-shape.ts";
+import type { Field } from "../read/field.ts";
+import { type Input, writtenValue } from "../values/declarations.ts";
+import { hasTemplate } from "../values/values.ts";
+import type { ComputedInputs, ComputeInput } from "./computed-input.ts";
+
+/** It also has the settings that its kind has read, of which those that others use are named here. */
+export interface Trigger extends Pick<Declaration, "kind" | "schedule"> {
+  /** Values for the flow's inputs, which a caller's own replace. */
+  input: JsonObject;
+  /** Those that have `${{ }}`. Only a loaded flow has them, not the catalog. */
+  compute?: (seen: Parameters<ComputeInput>[0], given: JsonObject, nowMs: number) => JsonObject;
+  /** The names of those. */
+  computed?: string[];
+  confirm?: boolean;
+  description?: string;
+  after?: After;
+}
+
+interface Around extends Surroundings {
+  inputs: Map<string, Input>;
+  computed: ComputedInputs;
+}
+
+export function triggerShape(name: string, kind: TriggerKind): Shape {
+  return settings(
+    { [name]: kind.shape() },
+    {
+      input: about("Values for the flow's inputs when this trigger fires.", mapOf(ANYTHING)),
+      description: about("What it is for.", TEXT),
+    },
+  );
+}
+
+export function readTriggers(section: Field | undefined, around: Around): Map<string, Trigger> {
+  if (!section) return new Map([["manual", { kind: "manual", input: {} }]]);
+  if (section.entries.size === 0) section.report("trigger.missing", 'Name a trigger here, or leave "triggers" out.');
+  return new Map(section.pairs().map(([name, field]) => [name, readTrigger(name, field, around)]));
+}
+
+/** Whether it fires without a person or a call, and so has a state and a record on a server. */
+export function isAutomatic(trigger: Trigger): boolean {
+  return kindOf(trigger)?.describe(trigger, "", "") !== undefined;
+}
+
+function readTrigger(name: string, field: Field, around: Around): Trigger {
+  const key = chooseKey(field, "kind", Object.keys(KINDS), () => ["input", "description"]) ?? "";
+  const [kind, setting, description] = [KINDS[key], field.get(key), field.get("description")];
+  if (kind) checkShape(field, triggerShape(key, kind), `"${name}"`);
+  const trigger: Trigger = { kind: key || "manual", ...inputValues(field.get("input"), around) };
+  if (description) trigger.description = description.text;
+  if (!kind || !setting || setting.isRejected) return trigger;
+  Object.assign(trigger, kind.read(setting, around));
+  if (isAutomatic(trigger)) requireInputs(field, around.inputs);
+  return trigger;
+}
+
+/** Nobody is there to give them when it fires. */
+function requireInputs(field: Field, inputs: Map<string, Input>): void {
+  for (const [name, input] of inputs) {
+    if (input.default === undefined && !field.get("input")?.get(name))
+      field.report(
+        "input.missing",
+        `The input "${name}" is required. Give it here under "input", or give it a default.`,
+      );
+  }
+}
+
+function inputValues(section: Field | undefined, around: Around): Pick<Trigger, "input" | "compute" | "computed"> {
+  const values: [string, Json][] = [];
+  const parts: [string, ComputeInput][] = [];
+  for (const [name, { key, value }] of section?.entries ?? []) {
+    const input = around.inputs.get(name);
+    if (!input) key.reportUnknown("input", name, around.inputs.keys());
+    else if (hasTemplate(value)) parts.push([name, around.computed.compile(value)]);
+    else values.push([name, writtenValue(name, input, value)]);
+  }
+  const compute: Trigger["compute"] = (seen, given, nowMs) =>
+    Object.fromEntries(
+      parts.filter(([name]) => !Object.hasOwn(given, name)).map(([name, part]) => [name, part(seen, nowMs)]),
+    );
+  return {
+    input: Object.fromEntries(values),
+    ...(parts.length > 0 && { compute, computed: parts.map(([name]) => name) }),
+  };
+}

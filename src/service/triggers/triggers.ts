@@ -1,0 +1,119 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import * as z from "zod";
+import { demand, demandReach, type Principal, reaches } from "../../access/principal.ts";
+import type { JsonObject } from "../../expressions/json.ts";
+import { advice } from "../../expressions/suggest.ts";
+import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
+import { RECORD_LENGTH } from "../../store/triggers.ts";
+import { settle } from "../../triggers/schedule/settle.ts";
+import type { Trigger } from "../../triggers/trigger.ts";
+import { findRepository, WHICH } from "../definitions/definitions.ts";
+import type { Needs } from "../needs.ts";
+import { type Operation, operation } from "../operation.ts";
+import { countUpTo } from "../request.ts";
+import { RECORD, recordOf, TRIGGER, type TriggerJson, type TriggerNeeds, triggerJson } from "./trigger-json.ts";
+
+/** Working out the next times of thousands must not hold up the runs. */
+const TRIGGERS_PER_TURN = 50;
+
+const LIMIT = countUpTo(RECORD_LENGTH).default(100);
+export const NAMED = z.strictObject({ flow: z.string(), trigger: z.string() });
+
+export async function findTrigger(
+  { store, flows }: TriggerNeeds,
+  caller: Principal,
+  { flow, trigger }: z.output<typeof NAMED>,
+): Promise<Trigger> {
+  demandReach(caller, "flows", flow);
+  const rows = await store.triggers.list<Trigger>({ dialect: flows.name, owner: flow });
+  const row = rows.find(({ owner, name }) => owner === flow && name === trigger);
+  if (row) return row;
+  await flows.find(flow);
+  const names = rows.map(({ name }) => name);
+  const hint = names.length > 0 ? ` ${advice(trigger, names)}` : "";
+  throw new Refusal("missing", `"${flow}" has no trigger ${JSON.stringify(trigger)} that fires by itself.${hint}`);
+}
+
+export const listTriggers = operation(
+  {
+    needs: "read",
+    summary: "Lists the triggers that fire by themselves",
+    request: z.strictObject({ flow: z.string().optional() }),
+    answer: z.array(TRIGGER),
+  },
+  async (needs: TriggerNeeds, caller, { flow }) => {
+    const rows = await needs.store.triggers.list<Trigger>({ dialect: needs.flows.name, owner: flow });
+    const shown: TriggerJson[] = [];
+    for (const row of rows.filter(({ owner }) => reaches(caller, "flows", owner)))
+      if (shown.push(triggerJson(needs, row, 1)) % TRIGGERS_PER_TURN === 0) await nextTurn();
+    const nameOf = ({ flow, trigger }: TriggerJson): string => `${flow} ${trigger}`;
+    return shown.sort((a, b) => (nameOf(a) < nameOf(b) ? -1 : 1));
+  },
+);
+
+export const getTrigger = operation(
+  {
+    needs: "read",
+    summary: "Gives a trigger's next times, and what it fired and skipped, newest first",
+    request: NAMED.extend({ limit: LIMIT }),
+    answer: RECORD,
+  },
+  async (needs: TriggerNeeds, caller, request) =>
+    recordOf(needs, await findTrigger(needs, caller, request), request.limit),
+);
+
+export const listTriggersOfDefinition = operation(
+  {
+    needs: "read",
+    summary: "Lists the triggers that start a definition by themselves, each with its next times and its record",
+    request: WHICH.extend({ limit: LIMIT }),
+    answer: z.array(RECORD),
+  },
+  async (needs: TriggerNeeds, caller, { limit, ...which }) => {
+    const { flow } = which;
+    const [dialect, repository] = await findRepository(needs, caller, which);
+    if (caller.flows && dialect.name !== needs.flows.name)
+      throw new Refusal("forbidden", `A schedule may start any workflow, and ${caller.name} is limited to some.`);
+    const rows = ((await repository.triggersOf(flow)) as Trigger[]).sort((a, b) => (a.name < b.name ? -1 : 1));
+    return Promise.all(rows.map(async (row) => ({ ...(await recordOf(needs, row, limit)), flow })));
+  },
+);
+
+interface Switch {
+  enabled: boolean;
+  action: string;
+  target: string;
+  /** For a dialect that also notes the change. It is given the row under its lock, and may refuse. */
+  extraOf?(row: Trigger): JsonObject;
+}
+
+/** Enables or disables a trigger of any dialect. */
+export function switchTrigger(
+  { scheduler, clock }: Pick<Needs, "scheduler" | "clock">,
+  caller: Principal,
+  { id }: Trigger,
+  { enabled, action, target, extraOf }: Switch,
+): Promise<Trigger> {
+  demand(caller, "operate");
+  return scheduler.change(id, { by: caller.name, action, target }, (row) =>
+    settle(row, { ...row, enabled, extra: extraOf?.(row) ?? row.extra }, clock.now()),
+  );
+}
+
+const SWITCH = NAMED.extend({ when: z.string().optional().describe("Gives 409 unless the trigger's is still this") });
+
+function switching(
+  verb: "enable" | "disable",
+  summary: string,
+): Operation<typeof SWITCH, typeof TRIGGER, TriggerNeeds> {
+  return operation({ needs: "operate", summary, request: SWITCH, answer: TRIGGER }, async (needs, caller, request) => {
+    const row = await findTrigger(needs, caller, request);
+    const { when } = triggerJson(needs, row, 1);
+    demandUnchanged(request.when, when, `The trigger has been changed meanwhile, to ${when}.`);
+    const change = { enabled: verb === "enable", action: `trigger.${verb}`, target: `${row.owner}.${row.name}` };
+    return triggerJson(needs, await switchTrigger(needs, caller, row, change));
+  });
+}
+
+export const enableTrigger = switching("enable", "Lets a trigger fire from now on");
+export const disableTrigger = switching("disable", "Stops a trigger from firing");

@@ -1,0 +1,29 @@
+// The server's side of the file triggers that agents watch.
+import type { Host } from "../engine/graph.ts";
+import { selects } from "../runtime/agents.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import type { Store } from "../store/store.ts";
+import { eventOf } from "./file/kind.ts";
+import type { File, Files } from "./file/search.ts";
+import { fireEvent, Overtaken } from "./fire.ts";
+import type { Trigger } from "./trigger.ts";
+
+function isWatchedBy(agent: Host, row: Trigger): row is Trigger & { files: Files } {
+  const selector = (row.files as Files | undefined)?.agent;
+  return row.enabled && selector !== undefined && selects(selector, agent);
+}
+
+export async function triggersWatchedBy(store: Store, agent: Host): Promise<(Trigger & { files: Files })[]> {
+  return (await store.triggers.list<Trigger>({ kind: "file" })).filter((row) => isWatchedBy(agent, row));
+}
+
+/** Gives whether the file is settled, or should be offered again. */
+export async function offerFile(runtime: Runtime, agent: Host, id: string, file: File): Promise<boolean> {
+  const [trigger] = await runtime.store.triggers.list<Trigger>({ id });
+  if (!trigger) return false;
+  const event = eventOf({ ...file, agent: agent.name });
+  return fireEvent(runtime, trigger, event, { takes: (row) => isWatchedBy(agent, row) }).then(
+    () => true,
+    (error: unknown) => (error instanceof Overtaken ? false : Promise.reject(error)),
+  );
+}
