@@ -23,6 +23,7 @@ import { schemaCheck } from "./json-schema.ts";
 import { javaText } from "./paths/java-text.ts";
 import { compileValue } from "./paths/parameters.ts";
 import { Registry } from "./registry.ts";
+import { outputProblem } from "./report.ts";
 import { workflowRepository } from "./repository.ts";
 import { retryCommand, retryRisk } from "./retry-command.ts";
 import { CONDUCTOR, type Extra } from "./rows/extra.ts";
@@ -101,6 +102,8 @@ export class ConductorDialect implements Dialect {
   caseOf(attempt: Attempt): string | undefined {
     return chosenCase(attempt);
   }
+
+  readonly outputProblem = outputProblem;
 
   payloadsOf({ graph, run }: Pick<RunSnapshot, "graph" | "run">, attempt: Attempt): Pick<Attempt, "input" | "output"> {
     const rows = new Rows(graph, run);

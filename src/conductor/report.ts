@@ -1,10 +1,12 @@
 // What a worker, a handler or a mock says of a task, as the engine's event.
+
 import type { RunEvent } from "../engine/events.ts";
 import type { Attempt, Outcome } from "../engine/run.ts";
+import type { Json } from "../expressions/json.ts";
 import { placementOf } from "../runtime/agents.ts";
 import type { RunSnapshot } from "../runtime/snapshot.ts";
 import { schemaCheck } from "./json-schema.ts";
-import { Rows } from "./rows/rows.ts";
+import { asMap, Rows } from "./rows/rows.ts";
 import type { TaskResult } from "./schemas/requests.ts";
 
 const MAX_CALLBACK_SECONDS = 2 ** 31 - 1;
@@ -19,6 +21,15 @@ const END_STATUSES: Record<Exclude<TaskResult["status"], "IN_PROGRESS">, Outcome
 export type Report = Pick<TaskResult, "status" | "outputData"> &
   Partial<Pick<TaskResult, "extendLease" | "reasonForIncompletion" | "workerId" | "callbackAfterSeconds">>;
 
+export function outputProblem(
+  { graph, run }: Pick<RunSnapshot, "graph" | "run">,
+  row: Attempt,
+  output: Json | undefined,
+): string | undefined {
+  const def = new Rows(graph, run).node(row)?.task.taskDefinition;
+  return def?.enforceSchema ? schemaCheck("output", def.outputSchema)?.(asMap(output), graph.limits) : undefined;
+}
+
 export function eventFor(live: RunSnapshot, row: Attempt, report: Report): RunEvent {
   const { seq: attempt, executor } = row;
   const { status, outputData: output, reasonForIncompletion: error, callbackAfterSeconds = 0 } = report;
@@ -27,8 +38,7 @@ export function eventFor(live: RunSnapshot, row: Attempt, report: Report): RunEv
   // Putting back a task that the server itself runs would run it twice.
   if (report.extendLease || (status === "IN_PROGRESS" && executor !== undefined)) return { type: "heartbeat", attempt };
   if (status !== "IN_PROGRESS") {
-    const def = status === "COMPLETED" ? new Rows(live.graph, live.run).node(row)?.task.taskDefinition : undefined;
-    const mismatch = def?.enforceSchema && schemaCheck("output", def.outputSchema)?.(output, live.graph.limits);
+    const mismatch = status === "COMPLETED" && outputProblem(live, row, output);
     const outcome: Outcome = mismatch
       ? { status: "failed", final: true, output, error: mismatch }
       : { status: END_STATUSES[status], final: status === "FAILED_WITH_TERMINAL_ERROR" || undefined, output, error };

@@ -69,6 +69,8 @@ export interface Node {
   readonly finally?: Node;
   /** An attempt is late this long after it entered. */
   readonly warnAfterMs?: number;
+  /** How long a worker that has claimed it may be silent. Its `deadline` enforces that. */
+  readonly leaseMs?: number;
   /** Its failure only reports an earlier one, so a retry goes back to that. */
   readonly reportsFailure?: boolean;
   /** For a join: the split whose branches end when they reach it. */

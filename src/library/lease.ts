@@ -1,5 +1,5 @@
 import type { Call } from "../client/http.ts";
-import type { Hold } from "../server/routes/workers.ts";
+import type { Hold } from "../service/workers/hold.ts";
 import { type Connection, pause } from "./connection.ts";
 import { Interruption } from "./errors.ts";
 import { isPassing } from "./refusals.ts";

@@ -3,6 +3,7 @@ import type { Graph } from "../engine/graph.ts";
 import type { Attempt, RunHead } from "../engine/run.ts";
 import type { Json } from "../expressions/json.ts";
 import type { Intervention, Lane, LogEntry, StoredMessage } from "../store/run-records.ts";
+import type { Receipt } from "./receipts.ts";
 import { type LoadedRun, RunSnapshot } from "./snapshot.ts";
 
 /** One thing to do to a run. */
@@ -70,6 +71,20 @@ export interface PollRequest<T> {
   keepsTime?: boolean;
   /** Whether the poller has left, so that nothing more should be claimed for it. */
   isGone?(): boolean;
+  /** Where its claims are recorded. It ends with none once another poll has recorded any there. */
+  receipt?: string;
   /** Is called for each claim once it is on disk. */
   view(run: RunSnapshot, attempt: Attempt, unsealed: Unsealed): T;
+}
+
+/** The runs that one request changes together, and its receipt. */
+export interface HeldRuns {
+  /** Throws for a run that cannot be had now, which need not fail the others. It shows each change at once. */
+  get(id: string): RunSnapshot | undefined;
+  apply(id: string, change: Change): void;
+  /** For an attempt that has been claimed. If its secrets cannot be filled in, it fails, and this gives nothing. */
+  unseal(id: string, attempt: Attempt): Unsealed | undefined;
+  /** As it was found. It is empty for a request that keeps none, and adding to it then does nothing. */
+  receipt: Receipt;
+  addToReceipt(more: Receipt): void;
 }

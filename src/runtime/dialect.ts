@@ -2,7 +2,7 @@ import type { Repository } from "../catalog/repository.ts";
 import type { Call } from "../engine/events.ts";
 import type { Graph } from "../engine/graph.ts";
 import type { Attempt, Launch } from "../engine/run.ts";
-import type { JsonObject } from "../expressions/json.ts";
+import type { Json, JsonObject } from "../expressions/json.ts";
 import type { TriggerRow } from "../store/triggers.ts";
 import type { Diagram } from "./diagram.ts";
 import type { RunSnapshot } from "./snapshot.ts";
@@ -65,6 +65,8 @@ export interface Dialect {
   caseOf?(attempt: Attempt): string | undefined;
   /** An attempt's input and output as its users know them, where that is not how they are stored. */
   payloadsOf?(live: Pick<RunSnapshot, "graph" | "run">, attempt: Attempt): Pick<Attempt, "input" | "output">;
+  /** Why a task does not take this output, if its definition says what outputs must be like. */
+  outputProblem?(live: Pick<RunSnapshot, "graph" | "run">, attempt: Attempt, output: Json): string | undefined;
   /** Checks a definition as its author writes it, and stores nothing. */
   review?(source: string): Review;
   /** Finds the flow that a task asks for, or throws a Refusal. */

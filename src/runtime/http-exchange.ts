@@ -58,14 +58,14 @@ export function bodyText(request: FastifyRequest): string {
   return typeof request.body === "string" ? request.body : "";
 }
 
-export function bodyJson(request: FastifyRequest, limits: Limits): Json {
+export function bodyJson(request: FastifyRequest, limits: Limits | undefined): Json {
   let body: Json;
   try {
     body = parseJson(bodyText(request));
   } catch (error) {
     throw new Refusal("invalid", `The request's body is not JSON: ${(error as Error).message}`);
   }
-  const problem = payloadProblem("The request's body", body, limits);
+  const problem = limits && payloadProblem("The request's body", body, limits);
   if (problem) throw new Refusal("invalid", problem);
   return body;
 }

@@ -13,11 +13,13 @@ import type { Store } from "../store/store.ts";
 import type { TriggerRow } from "../store/triggers.ts";
 import type { Executor } from "../tasks/executor.ts";
 import { Background } from "./background.ts";
+import type { HeldRuns } from "./change.ts";
 import { type Change, type Decide, type PollRequest, Sent } from "./change.ts";
 import { type Clock, STALL_MS, systemClock } from "./clock.ts";
 import { Cluster, type Processes } from "./cluster/cluster.ts";
 import { ClusterDuties } from "./cluster/duties.ts";
 import { Committer } from "./commit/committer.ts";
+import { heldRuns } from "./commit/held-runs.ts";
 import type { TriggerUpdate } from "./commit/held-triggers.ts";
 import type { LiveRun } from "./commit/live-run.ts";
 import type { Observer } from "./commit/observer.ts";
@@ -251,16 +253,6 @@ export class Runtime {
     return this.outbox.delivered(messages, this.limits.nesting);
   }
 
-  /** Only workers' results still use this in place of `send`. */
-  async withRun<T>(id: string, work: (live: LiveRun) => T): Promise<T | undefined> {
-    let value: T | undefined;
-    await this.send(id, (live) => {
-      value = work(live as LiveRun);
-      return undefined;
-    });
-    return value;
-  }
-
   /**
    * Makes a change, or those that `decide` gives, and resolves with a view of the run once they are on disk. It resolves
    * with undefined if there is no such run. What is sent together shares a transaction.
@@ -324,6 +316,17 @@ export class Runtime {
         reject(new StoreUnavailable("The run has yet to start. Try again.")),
       );
       this.outbox.awaitStart(id).then(resolve, reject).finally(cancel);
+    });
+  }
+
+  /** As `send`, for many runs in one transaction, along with a request's receipt if one is named. */
+  sendAll<T>(ids: string[], receipt: string | undefined, decide: (held: HeldRuns) => T): Promise<T> {
+    if (receipt) this.retention.sweepReceipts();
+    return this.committer.submit({
+      run: "",
+      runs: ids,
+      limit: receipt,
+      apply: (batch) => decide(heldRuns(batch, receipt)),
     });
   }
 

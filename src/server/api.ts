@@ -20,9 +20,11 @@ export interface Route<Query = z.ZodType, Body = z.ZodType, Answer = z.ZodType> 
   isStream?: boolean;
   /** Default: 200. */
   status?: number;
+  /** For a body that holds many payloads, which the handler holds to the limits one by one. */
+  bodyLimit?: number;
 }
 
-interface Binding<Request, Answer> extends Pick<Route, "status"> {
+interface Binding<Request, Answer> extends Pick<Route, "status" | "bodyLimit"> {
   /** The fields of a POST or PUT that are in its query. */
   inQuery?: string[];
   /** Calls the operation, for a route that also reads or sets headers. */
@@ -76,7 +78,7 @@ export class Api<More = unknown> {
   bind<Request extends z.ZodType, Answer extends z.ZodType>(
     at: Route["at"],
     operation: Operation<Request, Answer, FlowNeeds & More>,
-    { status, inQuery = [], call }: Binding<Request, Answer> = {},
+    { status, bodyLimit, inQuery = [], call }: Binding<Request, Answer> = {},
   ): void {
     const inPath = Array.from(at.matchAll(/:(\w+)/g), ([, name]) => name);
     const hasBody = at.startsWith("P");
@@ -85,7 +87,7 @@ export class Api<More = unknown> {
     const query = hasBody ? fieldsOf(operation.request, (name) => inQuery.includes(name)) : rest;
     const hasQuery = Object.keys(query.shape).length > 0;
     const body = hasBody ? (elsewhere.length > 0 ? rest : operation.request) : undefined;
-    this.route({ ...operation, at, status, query: hasQuery ? query : undefined, body }, (asked) => {
+    this.route({ ...operation, at, status, bodyLimit, query: hasQuery ? query : undefined, body }, (asked) => {
       let given = asked.body;
       // Each part is read alone first, so that none can give a field that belongs to another.
       if (hasQuery) read(query, asked.query);
@@ -113,13 +115,17 @@ export class Api<More = unknown> {
     this.app.route({
       method,
       url,
+      bodyLimit: route.bodyLimit,
       config: { access: route.needs === "public" ? "public" : route },
       handler: async (request, reply) => {
         const { flow } = request.params as { flow?: string };
         if (flow !== undefined) demandReach(request.principal, "flows", flow);
         const answer = await handle({
           query: route.query && request.query,
-          body: route.body && (bodyText(request) || isBodyNeeded) ? bodyJson(request, this.needs.limits) : {},
+          body:
+            route.body && (bodyText(request) || isBodyNeeded)
+              ? bodyJson(request, route.bodyLimit ? undefined : this.needs.limits)
+              : {},
           param: (name) => (request.params as Record<string, string>)[name] ?? "",
           by: request.principal.name,
           principal: request.principal,

@@ -30,7 +30,7 @@ export function boundBodies(app: FastifyInstance, limits: Limits): void {
     if (request.is404 && !isChunked)
       return done(new Refusal("missing", `There is no route ${request.method} ${request.url}`));
     // One that is too large is refused for that, unread.
-    if (declared > limits.payloadBytes) return done();
+    if (declared > Math.max(limits.payloadBytes, bodyLimit)) return done();
     if (declared > bodyLimit) return done(new Refusal("invalid", `This route takes at most ${bodyLimit} bytes.`));
 
     const isPublic = config.access === "public" || request.is404;

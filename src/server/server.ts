@@ -26,11 +26,10 @@ import { consoleFiles } from "./routes/console.ts";
 import { definitionRoutes } from "./routes/definitions.ts";
 import { healthRoutes } from "./routes/health.ts";
 import { openApiRoute } from "./routes/openapi.ts";
-import { queueRoutes } from "./routes/queues.ts";
 import { runRoutes } from "./routes/runs.ts";
 import { oidcRoutes, sessionRoutes } from "./routes/session.ts";
 import { hookRoute, triggerRoutes } from "./routes/triggers.ts";
-import { holdRoute } from "./routes/workers.ts";
+import { workerRoutes } from "./routes/workers.ts";
 import { serveMetrics } from "./telemetry/metrics.ts";
 import { countUnknownCalls } from "./telemetry/unknown-calls.ts";
 
@@ -92,6 +91,7 @@ export function createServer(options: ServerOptions): FastifyInstance {
 
   decodeRequests(app);
   app.decorateRequest("principal");
+  app.decorate("needs", needs);
   app.addHook("onRequest", (request, _reply, done) => {
     const enter = (principal: Principal): void => {
       request.principal = principal;
@@ -124,7 +124,7 @@ export function createServer(options: ServerOptions): FastifyInstance {
   runRoutes(api);
   definitionRoutes(api);
   administrationRoutes(api);
-  for (const add of [queueRoutes, holdRoute]) add(api, runtime);
+  workerRoutes(api);
   if (options.agentLeaseMs) {
     const assignments = new Assignments(runtime, options.agentLeaseMs);
     const leases = new Leases(runtime, options.agentLeaseMs, (error) => log.error(error));

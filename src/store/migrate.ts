@@ -1,8 +1,9 @@
 import type { Database } from "./database.ts";
 import { first } from "./migrations/001-first.ts";
 import { sealing } from "./migrations/002-sealing.ts";
+import { expiry } from "./migrations/003-expiry.ts";
 
-const MIGRATIONS = [first, sealing];
+const MIGRATIONS = [first, sealing, expiry];
 
 /** Brings the tables up to this release's format, and refuses those of a later release. */
 export function migrate(database: Database): Promise<void> {

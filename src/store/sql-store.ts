@@ -1,9 +1,11 @@
 import type { Caller, RunHead } from "../engine/run.ts";
+import type { Json } from "../expressions/json.ts";
 import { AgentRecords } from "./agents.ts";
 import { type AuditFilter, countAudit, readAudit, type StoredAuditEntry } from "./audit.ts";
 import type { Database } from "./database.ts";
 import { Health } from "./health.ts";
 import { Keyring } from "./keyring.ts";
+import { readLimits } from "./limits.ts";
 import { Lines } from "./lines.ts";
 import { migrate } from "./migrate.ts";
 import { Pipes } from "./pipes.ts";
@@ -155,6 +157,10 @@ class SqlStore extends SqlSharedStore implements Store {
       new SqlTransaction(connection, this.database, this.keyring).readRunsSince(new Map([[id, copy]])),
     );
     return news;
+  }
+
+  readLimits(names: string[]): Promise<Map<string, Json>> {
+    return readLimits(this.query.bind(this), names);
   }
 
   async runVersions(ids: string[]): Promise<Map<string, number>> {

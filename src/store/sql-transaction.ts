@@ -1,9 +1,10 @@
 import { runId } from "../engine/ids.ts";
 import type { Caller } from "../engine/run.ts";
-import { type Json, parseJson, stringifyJson } from "../expressions/json.ts";
+import { asNumber, type Json, member, stringifyJson } from "../expressions/json.ts";
 import { type AuditEntry, deleteAuditBefore, writeAudit } from "./audit.ts";
 import type { Connection, Database, SqlValue, Table } from "./database.ts";
 import type { Keyring } from "./keyring.ts";
+import { readLimits } from "./limits.ts";
 import { PAYLOADS, PayloadWriter } from "./payloads.ts";
 import {
   ATTEMPTS,
@@ -191,14 +192,9 @@ export class SqlTransaction implements Transaction {
     // Writing each row makes the missing ones, and holds them all.
     await this.sql.upsert(
       LIMITS,
-      keys.map((key) => [key, null, null]),
+      keys.map((key) => [key, null, null, null]),
     );
-    const rows = await this.sql.query<{ name: string; state: string | null }>(
-      "SELECT name, state FROM limits WHERE name IN (?)",
-      keys,
-    );
-    const states = new Map(rows.map(({ name, state }) => [name, parseJson(state ?? "null")]));
-    return new Map(names.map((name) => [name, states.get(nameKey(name)) ?? null]));
+    return readLimits(this.sql.query.bind(this.sql), names);
   }
 
   async writeLimits(limits: Map<string, Json>): Promise<void> {
@@ -206,11 +202,20 @@ export class SqlTransaction implements Transaction {
     const empty: string[] = [];
     for (const [name, state] of limits) {
       if (state === null) empty.push(nameKey(name));
-      else
-        rows.push([nameKey(name), stringifyJson(state), typeof state === "string" && couldBeId(state) ? state : null]);
+      else {
+        const run = typeof state === "string" && couldBeId(state) ? state : null;
+        rows.push([nameKey(name), stringifyJson(state), run, asNumber(member(state, "expiresAt")) ?? null]);
+      }
     }
     if (rows.length > 0) await this.sql.upsert(LIMITS, rows);
     if (empty.length > 0) await this.deleteAmong("limits", "name", empty);
+  }
+
+  async deleteExpiredLimits(atMs: number, limit: number): Promise<number> {
+    const sql = "SELECT name FROM limits WHERE expires_at < ? ORDER BY expires_at LIMIT ?";
+    const names = (await this.sql.query<{ name: string }>(sql, atMs, limit)).map(({ name }) => name);
+    if (names.length > 0) await this.deleteAmong("limits", "name", names);
+    return names.length;
   }
 
   peekLock(name: string, limit: number): Promise<Caller[]> {

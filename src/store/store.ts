@@ -65,8 +65,10 @@ export interface Transaction extends Reader {
   deleteRuns(ids: string[]): Promise<void>;
   /** Gives what is stored under each name, or null, and holds them until the transaction ends. Take runs first. */
   lockLimits(names: string[]): Promise<Map<string, Json>>;
-  /** Null deletes the row. */
+  /** Null deletes the row. A state that is a run's id goes with that run, and one with `expiresAt` after that time. */
   writeLimits(limits: Map<string, Json>): Promise<void>;
+  /** Gives how many it deleted. */
+  deleteExpiredLimits(atMs: number, limit: number): Promise<number>;
   /** The first in line for a lock. Attempt 0 is a run itself. */
   peekLock(name: string, limit: number): Promise<Caller[]>;
   countLockHolders(name: string): Promise<number>;
@@ -138,6 +140,7 @@ export interface Store extends Reader, SharedStore {
   readRun(id: string, copy?: RunCopy): Promise<RunNews | undefined>;
   /** Of the runs that exist. */
   runVersions(ids: string[]): Promise<Map<string, number>>;
+  readLimits(names: string[]): Promise<Map<string, Json>>;
   readAudit(filter: AuditFilter & { limit: number }): Promise<StoredAuditEntry[]>;
   countAudit(filter: AuditFilter): Promise<number>;
   readJournal(run: string): Promise<JournalEntry[]>;

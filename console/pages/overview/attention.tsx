@@ -1,11 +1,11 @@
 import { CircleCheck, CircleX, FileCheck, Hand, ListOrdered, type LucideIcon, Unplug } from "lucide-react";
 import { type ReactElement, type ReactNode, useState } from "react";
 import { Link } from "wouter";
-import type { QueueJson } from "../../../src/server/routes/queues.ts";
 import type { AgentJson } from "../../../src/service/agents/enrolment.ts";
 import type { SubmissionJson } from "../../../src/service/definitions/submissions.ts";
 import type { ApprovalJson } from "../../../src/service/runs/approvals.ts";
 import type { Failures } from "../../../src/service/runs/why/failures.ts";
+import type { QueueJson } from "../../../src/service/workers/queues.ts";
 import { withQuery } from "../../api/client.ts";
 import { useGet } from "../../api/queries.ts";
 import { useMay } from "../../api/session.ts";

@@ -1,6 +1,6 @@
 import { CircleCheck, CircleDashed, TriangleAlert } from "lucide-react";
 import type { ReactElement } from "react";
-import type { QueueJson } from "../../../src/server/routes/queues.ts";
+import type { QueueJson } from "../../../src/service/workers/queues.ts";
 import { call } from "../../api/client.ts";
 import { useAction, useGet } from "../../api/queries.ts";
 import { useMay } from "../../api/session.ts";

@@ -1,5 +1,5 @@
 import { Refusal } from "../../runtime/refusal.ts";
-import type { QueueJson } from "../../server/routes/queues.ts";
+import type { QueueJson } from "../../service/workers/queues.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { EXIT } from "../exit.ts";
 import { age, table } from "../format.ts";

@@ -77,6 +77,7 @@ export function compileTasks(
       },
       edges: [...(behaviour.edges ?? []), ...edgesOf(task, type, next)],
       notifies: [],
+      leaseMs: def && Math.max(def.responseTimeoutSeconds, 0) * 1000,
       deadline: def && ((attempt, run) => taskDeadline(def, attempt, run)),
       retryDelayMs(failed, turn) {
         if (!def || type.isNeverRetried || !hasRetriesLeft(task, failed)) return undefined;

@@ -3,6 +3,7 @@ import type { Principal } from "../../access/principal.ts";
 import type { Json } from "../../expressions/json.ts";
 import { bodyJson, sendJson } from "../../runtime/http-exchange.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import type { Needs } from "../../service/needs.ts";
 import type { ConductorDialect } from "../dialect.ts";
 import { accessOf } from "./access.ts";
 
@@ -25,6 +26,10 @@ export class ApiCall {
 
   get principal(): Principal {
     return this.request.principal;
+  }
+
+  get needs(): Needs {
+    return this.request.server.getDecorator<Needs>("needs");
   }
 
   json(): Json {

@@ -1,12 +1,11 @@
-import { demandReach, may, reachesQueue } from "../../access/principal.ts";
-import { parseAttemptId } from "../../engine/ids.ts";
+import { demandReach, may } from "../../access/principal.ts";
 import type { Attempt } from "../../engine/run.ts";
-import type { Decide, Sent } from "../../runtime/change.ts";
-import type { LiveRun } from "../../runtime/commit/live-run.ts";
+import type { Change, Decide, Sent } from "../../runtime/change.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { type Shown, shown } from "../../runtime/sealing/shown.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import { changeRun, viewRun } from "../../service/runs/find.ts";
+import { isItsWorker, placeOf } from "../../service/workers/attempts.ts";
 import { isGuarded } from "../../store/rows.ts";
 import { WorkflowGraph } from "../graph/workflow-graph.ts";
 import { Rows } from "../rows/rows.ts";
@@ -31,16 +30,6 @@ export function shownTask(live: RunSnapshot, attempt: Attempt, rows = rowsOf(liv
   return shown(live.run.head, taskView(rows, attempt));
 }
 
-async function withVisibleRun<T>(call: ApiCall, id: string, missing: string, work: (live: LiveRun) => T): Promise<T> {
-  const found = await call.conductor.runtime[call.request.method === "GET" ? "readRun" : "withRun"](id, (live) => {
-    if (!call.principal.hasKey && isGuarded(live.run.head, live.graph.secrets !== undefined))
-      throw new Refusal("unauthorized", "This run needs a key.");
-    return { value: work(live as LiveRun) };
-  });
-  if (!found) throw new Refusal("missing", missing);
-  return found.value;
-}
-
 export async function withWorkflow<T>(call: ApiCall, id: string, view: (live: RunSnapshot) => T): Promise<T> {
   const { runtime } = call.conductor;
   return viewRun(
@@ -58,28 +47,47 @@ export function changeWorkflow<T>(call: ApiCall, id: string, decide: Decide, vie
   return changeRun({ store: runtime.store, runs: runtime }, call.principal, id, decide, view, { missing });
 }
 
-export function withTask<T>(call: ApiCall, id: string, work: (live: LiveRun, attempt: Attempt) => T): Promise<T> {
-  const { run = "", attempt: seq = 0 } = parseAttemptId(id) ?? {};
-  const missing = `Task not found for taskId: ${id}`;
-  return withVisibleRun(call, run, missing, (live) => {
-    const attempt = live.run.attempt(seq);
-    if (!attempt) throw new Refusal("missing", missing);
-    demandTask(call, live, attempt);
-    return work(live, attempt);
-  });
+export async function withTask<T>(
+  call: ApiCall,
+  id: string,
+  view: (live: RunSnapshot, attempt: Attempt) => T,
+): Promise<T> {
+  const found = await call.needs.runs.readRun(placeOf(id).run, (live) => ({
+    value: view(live, taskIn(call, live, id)),
+  }));
+  if (!found) throw noSuchTask(id);
+  return found.value;
 }
 
-export function isItsWorker({ principal }: ApiCall, { queue, executor }: Attempt): boolean {
-  return queue !== undefined && executor === undefined && may(principal, "work") && reachesQueue(principal, queue);
+export async function changeTask(
+  call: ApiCall,
+  id: string,
+  decide: (live: RunSnapshot, attempt: Attempt) => Change,
+): Promise<Sent> {
+  const sent = await call.needs.runs.send(
+    placeOf(id).run,
+    (live) => decide(live, taskIn(call, live, id)),
+    (sent) => sent,
+  );
+  if (!sent) throw noSuchTask(id);
+  return sent;
+}
+
+function noSuchTask(id: string): Refusal {
+  return new Refusal("missing", `Task not found for taskId: ${id}`);
 }
 
 /** A worker reaches the tasks of its queues and no others, such as a command. Other roles reach those of their flows. */
-function demandTask(call: ApiCall, { run }: LiveRun, attempt: Attempt): void {
-  const { principal, request } = call;
-  if (isItsWorker(call, attempt)) return;
+function taskIn({ principal, request }: ApiCall, { run, graph }: RunSnapshot, id: string): Attempt {
+  if (!principal.hasKey && isGuarded(run.head, graph.secrets !== undefined))
+    throw new Refusal("unauthorized", "This run needs a key.");
+  const attempt = run.attempt(placeOf(id).attempt);
+  if (!attempt) throw noSuchTask(id);
+  if (isItsWorker(principal, attempt)) return attempt;
   if (!may(principal, request.method === "GET" ? "read" : "operate"))
     throw new Refusal("forbidden", `This task is not on a queue of ${principal.name}.`);
   demandReach(principal, "flows", run.head.flow);
+  return attempt;
 }
 
 /** Conductor runs scripts before it replies, and its clients read a run straight after a call. */

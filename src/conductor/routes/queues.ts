@@ -46,8 +46,8 @@ function pollData({
   principal,
 }: ApiCall): { queueName?: string; domain?: string; workerId?: string; lastPollTime: number }[] {
   const polls = conductor.runtime.pollers.all(principal.hasKey).filter(({ queue }) => reachesQueue(principal, queue));
-  return polls.map(({ parts, worker, at }) => ({
-    queueName: parts.taskType,
+  return polls.map(({ queue, parts, worker, at }) => ({
+    queueName: parts.taskType ?? queue,
     domain: parts.domain,
     workerId: worker,
     lastPollTime: at,

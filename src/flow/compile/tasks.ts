@@ -87,6 +87,7 @@ export function readTask(
     maxVisits: asNumber(field.get("max_visits")?.value),
     retryDelayMs: (failed) =>
       behaviour.retry ? behaviour.retry(failed, policy) : policy(failed.retries + 1, failed.retryAfterMs),
+    leaseMs: behaviour.leaseMs,
     deadline: earliest(timeoutOf(field), behaviour.deadline),
   };
   return { key, field, verb, node, lock, links: [], body: behaviour.body, halves: behaviour.halves, cleanup };

@@ -37,6 +37,7 @@ export interface Behaviour {
   halves?: Node[];
   reportsFailure?: boolean;
   /** Applies beside the task's `timeout`. */
+  leaseMs?: number;
   deadline?(open: Attempt): Deadline | undefined;
   /** For a verb that does not count every failure against the task's `retry`. */
   retry?(failed: Attempt, policy: RetryPolicy): number | undefined;

@@ -38,6 +38,7 @@ export const worker: Verb = {
         workerKind((turn, token) => ({ queue: queue(turn, token), input: input(turn, token) })),
         leaseMs,
       ),
+      leaseMs,
       deadline: ({ status, updatedAt }) => (status === "running" ? { atMs: updatedAt + leaseMs, outcome } : undefined),
       retry(failed, policy) {
         const losses = lossesThrough(failed);

@@ -150,6 +150,10 @@ export class Batch {
     this.deletedMessages.push(id);
   }
 
+  hasLimit(name: string): boolean {
+    return this.limits.has(name);
+  }
+
   limit(name: string): Json {
     return this.limits.get(name) ?? null;
   }

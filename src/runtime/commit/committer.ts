@@ -21,6 +21,8 @@ const BACKGROUND_MS = 50;
 
 export interface Work<T, Shown = T> {
   run: string;
+  /** In place of `run`, for work on many. It finds out for itself which of them were passed over. */
+  runs?: string[];
   /** Runs inside the transaction, and again if that is tried again, so it must act through the batch alone. */
   apply(batch: Batch): T;
   /** Makes the answer once the batch has committed, before the next one can change its runs. */
@@ -114,10 +116,13 @@ export class Committer {
         const calls = group.flatMap(({ work }) => work.call ?? []);
         await batch.openCalls(calls.map(({ message }) => message));
         // Whatever waits for a run holds up the whole batch, so only a caller's request does.
-        const waits = ({ work }: Pending): boolean => mayWait && !work.isBackground && !this.stalled.has(work.run);
-        await batch.open(group.filter(waits).map(({ work }) => work.run));
+        const [awaited, others]: [string[], string[]] = [[], []];
+        for (const { work } of group)
+          for (const run of work.runs ?? [work.run])
+            (mayWait && !work.isBackground && !this.stalled.has(run) ? awaited : others).push(run);
+        await batch.open(awaited);
         await batch.openOrPassOver([
-          ...group.filter((pending) => !waits(pending)).map(({ work }) => work.run),
+          ...others,
           ...calls.map(({ child }) => child),
           ...[...lines.values()].flat().map(({ run }) => run),
         ]);

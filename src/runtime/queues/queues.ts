@@ -1,5 +1,6 @@
 import type { Catalog } from "../../catalog/catalog.ts";
 import { isQueuePaused } from "../../catalog/paused-queues.ts";
+import type { Json } from "../../expressions/json.ts";
 import { weigh } from "../../expressions/limits.ts";
 import { laneOf } from "../../store/rows.ts";
 import type { Lane } from "../../store/run-records.ts";
@@ -8,6 +9,7 @@ import type { PollRequest } from "../change.ts";
 import type { Clock } from "../clock.ts";
 import type { Batch } from "../commit/batch.ts";
 import { unseal } from "../commit/unseal.ts";
+import { addToReceipt, type Claim, receiptFrom } from "../receipts.ts";
 import { Refusal } from "../refusal.ts";
 import { Alarms } from "./alarms.ts";
 import { admit } from "./rates.ts";
@@ -22,11 +24,15 @@ interface Poll {
   untilMs: number;
   /** The arguments of `view`. An attempt whose secrets could not be filled in has failed, and has none. */
   claimed: (Parameters<PollRequest<unknown>["view"]> | undefined)[];
+  /** Kept only for a receipt. */
+  claims?: Claim[];
   bytes: number;
   resolve(claimed: unknown[]): void;
   reject(error: unknown): void;
   /** It has not seen all that is stored, so it gets another batch even if its time is up. */
   isOwed: boolean;
+  /** Another copy of its request has been answered. */
+  isRepeat?: boolean;
   cancelTimer?: () => void;
 }
 
@@ -61,6 +67,17 @@ export class Queues {
     return [...this.waiting.keys()];
   }
 
+  /** The receipts of the polls that wait. */
+  get receipts(): string[] {
+    return [...this.waiting.values()].flatMap((polls) => [...polls].flatMap(({ request }) => request.receipt ?? []));
+  }
+
+  /** Ends the polls whose requests another server has answered. */
+  endRepeats(receipts: Map<string, Json>): void {
+    for (const polls of this.waiting.values())
+      for (const poll of polls) if (receiptFrom(receipts.get(poll.request.receipt ?? "")).claims) this.expire(poll);
+  }
+
   /** Has the next batch read the queue again. */
   stir(queue: string): void {
     if (this.waiting.has(queue)) this.unread.add(queue);
@@ -90,7 +107,9 @@ export class Queues {
     for (const poll of this.serving) {
       // The transaction is being tried again.
       poll.claimed = [];
+      poll.claims = undefined;
       poll.bytes = 0;
+      poll.isRepeat = false;
       this.unread.add(poll.request.queue);
     }
     const offers = this.queuedIn(batch);
@@ -117,9 +136,11 @@ export class Queues {
       offered.map(({ run }) => run),
       "skip",
     );
-    await batch.openLimits(
-      offered.flatMap(({ run, attempt }) => batch.runs.get(run)?.run.attempt(attempt)?.rate?.name ?? []),
-    );
+    await batch.openLimits([
+      ...offered.flatMap(({ run, attempt }) => batch.runs.get(run)?.run.attempt(attempt)?.rate?.name ?? []),
+      // Only as many polls can claim as there are offers, however many wait.
+      ...[...offers].flatMap(([queue, { length }]) => receiptsOf(polls.get(queue) ?? []).slice(0, length)),
+    ]);
 
     const hasSecrets = offered.some(({ run }) => batch.runs.get(run)?.graph.secrets);
     // Another server may have stored one just now.
@@ -128,12 +149,13 @@ export class Queues {
     for (const [queue, list] of polls) {
       const ranked = (offers.get(queue) ?? []).sort((a, b) => b.priority - a.priority || a.queuedAt - b.queuedAt);
       const heldBackMs = claimFor(list, ranked, batch);
+      writeReceipts(list, batch);
       if (heldBackMs > 0) this.alarms.set(queue, heldBackMs);
       // What was read may have ended in this very batch, with more stored behind it.
       const hasMoved = this.countStuck(queue, ranked, batch) || ranked.some(({ run }) => batch.runs.has(run));
       const hasMore = heldBackMs === 0 && cutShort.has(queue) && hasMoved;
       for (const poll of list) poll.isOwed = hasMore && isHungry(poll);
-      if (list.some(({ isOwed }) => isOwed)) this.unread.add(queue);
+      if (list.some(({ isOwed, isRepeat }) => isOwed || isRepeat)) this.unread.add(queue);
     }
     // An attempt whose secrets cannot be filled in fails as it is claimed, and that may queue another.
     if (hasSecrets) for (const queue of this.queuedIn(batch).keys()) this.stir(queue);
@@ -225,13 +247,38 @@ function show({ request, claimed, resolve, reject }: Poll): void {
   }
 }
 
-function isHungry({ claimed, request }: Poll): boolean {
-  return claimed.length === 0 && !request.isGone?.();
+function isHungry({ claimed, request, isRepeat }: Poll): boolean {
+  return claimed.length === 0 && !isRepeat && !request.isGone?.();
+}
+
+function receiptsOf(polls: Poll[]): string[] {
+  return polls.flatMap((poll) => (poll.request.receipt && isHungry(poll) ? poll.request.receipt : []));
+}
+
+/** The polls that may claim in this batch: of those with one receipt only the first, and none if it has claims. */
+function ablePolls(polls: Poll[], batch: Batch): Poll[] {
+  const seen = new Set<string>();
+  return polls.filter(isHungry).filter(({ request: { receipt } }) => {
+    if (!receipt) return true;
+    if (seen.has(receipt) || !batch.hasLimit(receipt)) return false;
+    seen.add(receipt);
+    return !receiptFrom(batch.limit(receipt)).claims;
+  });
+}
+
+/** Records what was claimed, and finds the polls that another copy of their request has made needless. */
+function writeReceipts(polls: Poll[], batch: Batch): void {
+  for (const { request, claims } of polls)
+    if (request.receipt && claims) addToReceipt(batch, request.receipt, { claims });
+  for (const poll of polls) {
+    const { receipt } = poll.request;
+    if (receipt && !poll.claims && receiptFrom(batch.limit(receipt)).claims) poll.isRepeat = true;
+  }
 }
 
 /** Returns how long a rate limit holds the rest of the queue back, or 0. */
 function claimFor(polls: Poll[], offers: QueuedAttempt[], batch: Batch): number {
-  const open = polls.filter(isHungry);
+  const open = ablePolls(polls, batch);
   for (const offer of offers) {
     const live = batch.runs.get(offer.run);
     const offered = live?.run.attempt(offer.attempt);
@@ -239,11 +286,15 @@ function claimFor(polls: Poll[], offers: QueuedAttempt[], batch: Batch): number 
     if (!live || !poll || offered?.status !== "queued") continue;
     const waitMs = offered.rate ? admit(batch, offered.rate) : 0;
     if (waitMs > 0) return waitMs;
-    const { count, worker, server, keepsTime } = poll.request;
+    const { count, worker, server, keepsTime, receipt } = poll.request;
     live.send({ type: "claim", attempt: offer.attempt, worker, server, keepsTime }, worker);
     const attempt = live.run.attempt(offer.attempt) ?? offered;
     const unsealed = unseal(batch.secrets, live, attempt);
     poll.claimed.push(unsealed && [live, attempt, unsealed]);
+    if (receipt) {
+      poll.claims ??= [];
+      poll.claims.push({ run: offer.run, attempt: offer.attempt, claim: attempt.claims });
+    }
     if (poll.claimed.length < count) poll.bytes += weigh(offered.input) + weigh(offered.output);
     if (poll.claimed.length === count || poll.bytes >= POLL_BYTES) open.splice(open.indexOf(poll), 1);
   }

@@ -24,6 +24,7 @@ export class Retention {
   private readonly clock: Clock;
   private readonly background: Background;
   private readonly settings: RetentionSettings;
+  private sweepsReceipts = false;
 
   constructor(store: Store, clock: Clock, background: Background, settings: RetentionSettings) {
     this.store = store;
@@ -37,6 +38,16 @@ export class Retention {
     this.repeat(retentionMs, (beforeMs) => this.deleteRuns(beforeMs));
     for (const folders of onThisHost) this.repeat(retentionMs, (beforeMs) => this.deleteFolders(folders, beforeMs));
     this.repeat(auditRetentionMs, (beforeMs) => this.deleteAudit(beforeMs));
+  }
+
+  /** Begins with the first receipt, so that a server whose workers ask for none does not look for any. */
+  sweepReceipts(): void {
+    if (this.sweepsReceipts) return;
+    this.sweepsReceipts = true;
+    const sweep = async (beforeMs: number): Promise<boolean> =>
+      (await this.store.transaction((transaction) => transaction.deleteExpiredLimits(beforeMs, ENTRIES_PER_BATCH))) ===
+      ENTRIES_PER_BATCH;
+    this.background.later(LONGEST_REST_MS, () => this.repeat(LONGEST_REST_MS, sweep));
   }
 
   /** `sweep` deletes some of what is older than a time, and gives whether there may be more. */
