@@ -9,6 +9,7 @@ const SESSION = "session";
 const TOKEN_LIFE_MS = 12 * 3_600_000;
 export const SESSION_LIFE_MS = 12 * 3_600_000;
 const SESSIONS_PER_NAME = 20;
+export const BAD_KEY = "The key or token is not valid.";
 /** Whoever has a server's `admin.key` goes by this name. */
 export const ADMIN: Grant = { name: "admin", roles: ["admin"] };
 
@@ -33,6 +34,7 @@ export interface Pass {
   principal: Principal;
   expiresAt: number;
   keyHash?: string;
+  isSession: boolean;
 }
 
 /** Who may call. Every server holds them all in memory, as part of the catalog. */
@@ -161,7 +163,12 @@ export class Keys {
     const ends = [key, token, session].map((part) => part?.expiresAt ?? Number.POSITIVE_INFINITY);
     const { revision } = this.catalog;
     const isRevoked = (): boolean => this.catalog.revision !== revision && !this.pass(credential);
-    return { principal: { ...grant, hasKey: true, isRevoked }, expiresAt: Math.min(...ends), keyHash };
+    return {
+      principal: { ...grant, hasKey: true, isRevoked },
+      expiresAt: Math.min(...ends),
+      keyHash,
+      isSession: session !== undefined,
+    };
   }
 
   /** The names of the valid keys, and of the people signed in through a provider, that may manage keys. */

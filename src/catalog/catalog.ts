@@ -1,6 +1,6 @@
 import { type Clock, systemClock } from "../runtime/clock.ts";
 import type { AuditEntry } from "../store/audit.ts";
-import type { CatalogEntry, Reader, Store, Transaction } from "../store/store.ts";
+import type { CatalogEdit, CatalogEntry, Reader, Store, Transaction } from "../store/store.ts";
 
 export interface CatalogEditor {
   readonly nowMs: number;
@@ -33,7 +33,7 @@ export class Catalog {
     this.nextRead ??= this.lastRead.then(async () => {
       this.nextRead = undefined;
       const revision = await this.store.catalogRevision();
-      if (revision > this.revision) await this.reload(this.store, revision);
+      if (revision > this.revision) await this.catchUp(this.store, revision);
     });
     this.lastRead = this.nextRead.catch(() => {});
     return this.nextRead;
@@ -42,7 +42,7 @@ export class Catalog {
   /** As `refresh`, from inside a transaction. */
   async refreshWithin(transaction: Transaction): Promise<void> {
     const revision = await transaction.catalogRevision();
-    if (revision > this.revision) await this.reload(transaction, revision);
+    if (revision > this.revision) await this.catchUp(transaction, revision);
   }
 
   /** The latest version unless one is given. */
@@ -63,8 +63,8 @@ export class Catalog {
   async edit<T>(decide: (editor: CatalogEditor) => T): Promise<T> {
     const { result, revision, edits } = await this.store.transaction(async (transaction) => {
       const revision = await transaction.lockCatalog();
-      if (revision - 1 > this.revision) await this.reload(transaction, revision - 1);
-      const edits: (CatalogEntry | Omit<CatalogEntry, "body">)[] = [];
+      if (revision - 1 > this.revision) await this.catchUp(transaction, revision - 1);
+      const edits: CatalogEdit[] = [];
       const writes: Parameters<CatalogEditor["also"]>[0][] = [];
       const [auditEntries, nowMs] = [[] as AuditEntry[], this.clock.now()];
       const result = decide({
@@ -87,15 +87,17 @@ export class Catalog {
     return result;
   }
 
-  private async reload(reader: Reader, revision: number): Promise<void> {
-    const entries = await reader.readCatalog();
+  /** Reads only what has changed, where the store can still tell. */
+  private async catchUp(reader: Reader, revision: number): Promise<void> {
+    const edits = this.revision < 0 ? undefined : await reader.readCatalogEdits(this.revision, revision);
+    const entries = edits ?? (await reader.readCatalog());
     if (revision <= this.revision) return;
-    this.kinds = new Map();
+    if (!edits) this.kinds = new Map();
     for (const entry of entries) this.apply(entry);
     this.revision = revision;
   }
 
-  private apply(edit: CatalogEntry | Omit<CatalogEntry, "body">): void {
+  private apply(edit: CatalogEdit): void {
     const names = this.kinds.get(edit.kind) ?? new Map<string, CatalogEntry[]>();
     this.kinds.set(edit.kind, names);
     const versions = this.versions(edit.kind, edit.name).filter(({ version }) => version !== edit.version);

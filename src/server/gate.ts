@@ -1,6 +1,6 @@
 import { parse as parseCookies } from "cookie";
 import type { FastifyRequest } from "fastify";
-import type { Keys, Pass } from "../access/keys.ts";
+import { BAD_KEY, type Keys, type Pass } from "../access/keys.ts";
 import { ANONYMOUS, authorise, type Principal } from "../access/principal.ts";
 import { Throttle } from "../access/throttle.ts";
 import { Refusal } from "../runtime/refusal.ts";
@@ -35,7 +35,7 @@ export function credentialOf(request: FastifyRequest): string | undefined {
 
 /** Decides who is calling and whether they may, before any route runs. */
 export class Gate {
-  readonly keys: Keys;
+  private readonly keys: Keys;
   private readonly runtime: Runtime;
   private readonly throttle: Throttle;
   private readonly listensOnLoopback: boolean;
@@ -85,8 +85,12 @@ export class Gate {
       if (pass.expiresAt > this.runtime.clock.now()) return pass;
       throw new Refusal("unauthorized", "The key, token or sign-in has expired.");
     };
-    const found = this.look(request, credential, "The key or token is not valid.", () => this.keys.pass(credential));
-    return found instanceof Promise ? found.then(current) : current(found);
+    const look = (): Pass | Promise<Pass> => this.look(request, credential, BAD_KEY, () => this.keys.pass(credential));
+    const found = look();
+    if (found instanceof Promise) return found.then(current);
+    if (!found.isSession || !this.runtime.store.isShared) return current(found);
+    // It may have ended on another server just now. A key is spared this read, since workers would pay for it.
+    return this.runtime.catalog.refresh().then(look).then(current);
   }
 
   /** Every secret that a caller presents is looked up through this, so that guessing is slow. `find` reads the catalog. */

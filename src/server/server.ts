@@ -135,8 +135,8 @@ export function createServer(options: ServerOptions): FastifyInstance {
       await leases.stop();
     });
   }
-  sessionRoutes(api, runtime, gate, options.oidc !== undefined);
-  if (options.oidc) oidcRoutes(app, runtime, gate, options.oidc, explain);
+  sessionRoutes(api, gate, options.oidc !== undefined);
+  if (options.oidc) oidcRoutes(app, api.needs, gate, options.oidc, explain);
   if (flows.triggers) {
     triggerRoutes(api);
     app.register(hookRoute, { api });

@@ -73,6 +73,11 @@ export const LIMITS: Table = {
 };
 export const SERVERS: Table = { name: "servers", key: ["id"], columns: ["seen_at", "state"] };
 export const DEFINITIONS: Table = { name: "definitions", key: ["id"], columns: ["body"] };
+export const CATALOG_EDITS: Table = {
+  name: "catalog_edits",
+  key: ["revision", "kind", "name", "version"],
+  columns: ["subject"],
+};
 export const CATALOG: Table = { name: "catalog", key: ["kind", "name", "version"], columns: ["entry"] };
 
 export type HeadRow = { head: string } & Record<PayloadField, string | null>;

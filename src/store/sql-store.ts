@@ -25,7 +25,17 @@ import { isSealed, Opener } from "./sealing.ts";
 import { Search } from "./search.ts";
 import { SqlSharedStore } from "./sql-shared-store.ts";
 import { SqlTransaction } from "./sql-transaction.ts";
-import type { CatalogEntry, Reader, RunCopy, RunFilter, RunNews, ServerRecord, Store, Transaction } from "./store.ts";
+import type {
+  CatalogEdit,
+  CatalogEntry,
+  Reader,
+  RunCopy,
+  RunFilter,
+  RunNews,
+  ServerRecord,
+  Store,
+  Transaction,
+} from "./store.ts";
 import { TriggerReader } from "./triggers.ts";
 import { whereGiven } from "./where.ts";
 
@@ -76,6 +86,10 @@ class SqlStore extends SqlSharedStore implements Store {
 
   catalogRevision(): Promise<number> {
     return this.read((reader) => reader.catalogRevision());
+  }
+
+  readCatalogEdits(since: number, until: number): Promise<CatalogEdit[] | undefined> {
+    return this.read((reader) => reader.readCatalogEdits(since, until));
   }
 
   readCatalog(): Promise<CatalogEntry[]> {

@@ -12,6 +12,7 @@ import {
   attemptFrom,
   attemptRow,
   CATALOG,
+  CATALOG_EDITS,
   couldBeId,
   DEFINITIONS,
   decode,
@@ -32,17 +33,20 @@ import {
 } from "./rows.ts";
 import type { Lane, RunChanges, StoredMessage } from "./run-records.ts";
 import { Sealer } from "./sealing.ts";
-import type { CatalogEntry, QueuedAttempt, RunCopy, RunNews, Transaction, WhenHeld } from "./store.ts";
+import type { CatalogEdit, CatalogEntry, QueuedAttempt, RunCopy, RunNews, Transaction, WhenHeld } from "./store.ts";
 import { TriggerWriter } from "./triggers.ts";
 
 const HEADS_SINCE = `SELECT id, version, log_count, head, ${payloadColumns("r", "?")} FROM runs r WHERE id IN (?)`;
 const ATTEMPTS_SINCE = `SELECT run_id, data, ${payloadColumns("a", "?")} FROM attempts a WHERE run_id IN (?) AND version > ?`;
+/** A server that is further behind reads the whole catalog. */
+const REVISIONS_ON_RECORD = 1000;
 
 export class SqlTransaction implements Transaction {
   readonly triggers: TriggerWriter;
   private readonly sql: Connection;
   private readonly database: Database;
   private readonly keyring: Keyring;
+  private heldRevision = 0;
 
   constructor(sql: Connection, database: Database, keyring: Keyring) {
     this.keyring = keyring;
@@ -270,7 +274,27 @@ export class SqlTransaction implements Transaction {
 
   async lockCatalog(): Promise<number> {
     await this.sql.execute("UPDATE catalog_revision SET revision = revision + 1");
-    return this.catalogRevision();
+    this.heldRevision = await this.catalogRevision();
+    await this.sql.execute("DELETE FROM catalog_edits WHERE revision <= ?", this.heldRevision - REVISIONS_ON_RECORD);
+    // Even a revision that changes nothing has a row, so that a reader can tell when some are missing.
+    await this.recordEdit({ kind: "", name: "", version: 0 });
+    return this.heldRevision;
+  }
+
+  /** Without the body, which must not outlast its entry: it may be a secret's. */
+  private recordEdit({ kind, name, version }: CatalogEdit): Promise<void> {
+    const subject = encode("catalog", { kind, name, version });
+    return this.sql.upsert(CATALOG_EDITS, [[this.heldRevision, kind, nameKey(name), version, subject]]);
+  }
+
+  async readCatalogEdits(since: number, until: number): Promise<CatalogEdit[] | undefined> {
+    const rows = await this.sql.query<{ revision: number; edit: string }>(
+      `SELECT revision, COALESCE(entry, subject) AS edit
+       FROM catalog_edits LEFT JOIN catalog USING (kind, name, version) WHERE revision > ?`,
+      since,
+    );
+    const revisions = new Set(rows.map(({ revision }) => revision).filter((revision) => revision <= until));
+    return revisions.size === until - since ? rows.map(({ edit }) => decode<CatalogEdit>("catalog", edit)) : undefined;
   }
 
   async catalogRevision(): Promise<number> {
@@ -283,12 +307,14 @@ export class SqlTransaction implements Transaction {
     return rows.map(({ entry }) => decode<CatalogEntry>("catalog", entry));
   }
 
-  putCatalogEntry(entry: CatalogEntry): Promise<void> {
-    return this.sql.upsert(CATALOG, [[entry.kind, nameKey(entry.name), entry.version, encode("catalog", entry)]]);
+  async putCatalogEntry(entry: CatalogEntry): Promise<void> {
+    await this.recordEdit(entry);
+    await this.sql.upsert(CATALOG, [[entry.kind, nameKey(entry.name), entry.version, encode("catalog", entry)]]);
   }
 
-  deleteCatalogEntry({ kind, name, version }: Omit<CatalogEntry, "body">): Promise<void> {
-    return this.sql.execute(
+  async deleteCatalogEntry({ kind, name, version }: CatalogEdit): Promise<void> {
+    await this.recordEdit({ kind, name, version });
+    await this.sql.execute(
       "DELETE FROM catalog WHERE kind = ? AND name = ? AND version = ?",
       kind,
       nameKey(name),

@@ -39,11 +39,16 @@ export interface CatalogEntry {
   body: string;
 }
 
+/** An entry that is put, or without a body one that is deleted. */
+export type CatalogEdit = CatalogEntry | Omit<CatalogEntry, "body">;
+
 export interface Reader {
   readDefinition(id: string): Promise<string | undefined>;
   /** Goes up with every change to the catalog. */
   catalogRevision(): Promise<number>;
   readCatalog(): Promise<CatalogEntry[]>;
+  /** What has changed since a revision, as it is now. Undefined unless each change up to `until` is still on record. */
+  readCatalogEdits(since: number, until: number): Promise<CatalogEdit[] | undefined>;
 }
 
 export type WhenHeld = "wait" | "skip";

@@ -9,9 +9,8 @@ import { FlowTriggers } from "../../src/flow/flow-triggers.ts";
 import { Runtime } from "../../src/runtime/runtime.ts";
 import { flowExecutors } from "../../src/server/executors.ts";
 import type { Exposure } from "../../src/server/gate.ts";
+import { openStoreAt } from "../../src/server/open-store.ts";
 import { createServer } from "../../src/server/server.ts";
-import { openSqlite } from "../../src/store/drivers/sqlite/sqlite.ts";
-import { openStore } from "../../src/store/sql-store.ts";
 import type { Executor } from "../../src/tasks/executor.ts";
 import type { MailSettings } from "../../src/tasks/mail/send.ts";
 import { Scheduler } from "../../src/triggers/scheduler.ts";
@@ -61,7 +60,7 @@ export async function openApp(options: AppOptions = {}) {
   const limits = { ...DEFAULT_LIMITS, ...changes };
   const [warnings, errors]: [string[], unknown[]] = [[], []];
   const log = { info() {}, warn: (text: string) => warnings.push(text), error: (error: unknown) => errors.push(error) };
-  const store = await openStore(openSqlite(db));
+  const store = await openStoreAt(db);
   const executors = {
     ...flowExecutors(tempFolder({}, defer), limits, store.pipes, mail),
     ...conductorExecutors(limits),

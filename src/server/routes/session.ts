@@ -1,14 +1,13 @@
 import { serialize as serializeCookie } from "cookie";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import * as z from "zod";
-import { hashOf } from "../../access/credentials.ts";
 import { SESSION_LIFE_MS } from "../../access/keys.ts";
 import type { Oidc } from "../../access/oidc.ts";
 import type { Person } from "../../access/oidc-person.ts";
-import { linkTickets, signInLink } from "../../access/sign-in-links.ts";
+import { linkTickets } from "../../access/sign-in-links.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import type { Runtime } from "../../runtime/runtime.ts";
-import { GRANT, grantJson } from "../../service/keys/keys.ts";
+import type { Needs } from "../../service/needs.ts";
+import { BAD_LINK, getSession, makeSignInLink, signIn, signOut } from "../../service/sessions/sessions.ts";
 import type { Api } from "../api.ts";
 import { cookieOf, credentialOf, type Gate, SESSION_COOKIE } from "../gate.ts";
 
@@ -18,7 +17,6 @@ const DEPARTURE_LIFE_MS = 10 * 60_000;
 const REFUSAL_COOKIE = "baton_refusal";
 /** A browser drops a cookie past 4 KiB, and nginx refuses an answer whose headers are. */
 const MAX_REFUSAL_BYTES = 2000;
-const BAD_LINK = 'The link is wrong, used or too old. "baton console" prints a new one.';
 const CALLBACK = "/auth/oidc/callback";
 
 /** Lax lets the cookie come along when a link or the provider leads here. The gate refuses other sites' requests. */
@@ -29,19 +27,10 @@ function setCookie(gate: Gate, reply: FastifyReply, name: string, value: string,
 }
 
 /** How a browser signs in with a key, and out. */
-export function sessionRoutes(api: Api, { catalog, clock }: Runtime, gate: Gate, hasOidc: boolean): void {
-  const links = linkTickets(catalog);
-
-  /** A token or a sign-in must not be a way to outlast itself. */
-  async function demandKey(request: FastifyRequest, given: string): Promise<string> {
-    if ((await gate.pass(request, given)).keyHash === hashOf(given)) return given;
-    throw new Refusal("unauthorized", "Sign in with a key, not with a token.");
-  }
-
-  api.add(
-    { at: "GET /v1/session", needs: "nothing", summary: "Says who is calling", answer: GRANT },
-    async ({ principal }) => grantJson(principal),
-  );
+export function sessionRoutes(api: Api, gate: Gate, hasOidc: boolean): void {
+  const { needs } = api;
+  const links = linkTickets(needs.catalog);
+  api.bind("GET /v1/session", getSession);
 
   api.add(
     {
@@ -59,59 +48,30 @@ export function sessionRoutes(api: Api, { catalog, clock }: Runtime, gate: Gate,
     },
   );
 
-  api.add(
-    {
-      at: "POST /v1/session",
-      needs: "public",
-      summary: "Trades a key, or a link's ticket, for a cookie that lasts 12 hours",
-      body: z.union([z.strictObject({ key: z.string().trim() }), z.strictObject({ ticket: z.string() })]),
-      answer: GRANT,
-    },
-    async ({ body, request, reply }) => {
-      const keyHash =
-        "key" in body
-          ? hashOf(await demandKey(request, body.key))
-          : await gate.look(request, body.ticket, BAD_LINK, () => links.peek(body.ticket, clock.now()));
-      const { grant, secret } = await catalog.edit((editor) => {
-        const grant = gate.keys.grantOf(keyHash, editor.nowMs);
-        if (!grant || ("ticket" in body && !links.redeem(editor, body.ticket)))
-          throw new Refusal("unauthorized", BAD_LINK);
-        const how = `With a ${"key" in body ? "key" : "link"}, from ${request.ip}`;
-        return { grant, secret: gate.keys.signIn(editor, grant, how, keyHash) };
-      });
-      setCookie(gate, reply, SESSION_COOKIE, secret, SESSION_LIFE_MS);
-      return grantJson(grant);
-    },
+  api.add({ ...signIn, at: "POST /v1/session", body: signIn.request }, async ({ body, principal, request, reply }) => {
+    // The gate slows down whoever guesses.
+    if ("key" in body) await gate.pass(request, body.key);
+    else await gate.look(request, body.ticket, BAD_LINK, () => links.peek(body.ticket, needs.clock.now()));
+    return signIn(needs, principal, body, request.ip, (secret) =>
+      setCookie(gate, reply, SESSION_COOKIE, secret, SESSION_LIFE_MS),
+    );
+  });
+
+  api.add({ ...makeSignInLink, at: "POST /v1/session/links", status: 201 }, ({ principal, request }) =>
+    makeSignInLink(needs, principal, { key: credentialOf(request) ?? "", origin: gate.originOf(request) }),
   );
 
-  api.add(
-    {
-      at: "POST /v1/session/links",
-      needs: "read",
-      summary: "Makes a link that signs a browser in as this key, once",
-      answer: z.object({ url: z.string() }),
-      status: 201,
-    },
-    async ({ request }) => ({
-      url: await signInLink(catalog, gate.originOf(request), await demandKey(request, credentialOf(request) ?? "")),
-    }),
-  );
-
-  api.add(
-    { at: "DELETE /v1/session", needs: "nothing", summary: "Ends the cookie's sign-in", answer: z.object({}) },
-    async ({ request, reply }) => {
-      const secret = cookieOf(request, SESSION_COOKIE);
-      if (secret) await catalog.edit((editor) => gate.keys.signOut(editor, secret));
-      setCookie(gate, reply, SESSION_COOKIE, "", 0);
-      return {};
-    },
-  );
+  api.add({ ...signOut, at: "DELETE /v1/session" }, async ({ principal, request, reply }) => {
+    await signOut(needs, principal, { secret: cookieOf(request, SESSION_COOKIE) });
+    setCookie(gate, reply, SESSION_COOKIE, "", 0);
+    return {};
+  });
 }
 
 /** The two pages that a browser passes through. All that lasts between them is in a cookie, so any server takes the second. */
 export function oidcRoutes(
   app: FastifyInstance,
-  { catalog }: Runtime,
+  { catalog, keys }: Needs,
   gate: Gate,
   oidc: Oidc,
   explain: (error: unknown) => { message: string },
@@ -141,13 +101,8 @@ export function oidcRoutes(
 
   app.get(CALLBACK, { config, errorHandler }, async (request, reply) => {
     const { grant, notes } = await arrive(request);
-    const secret = await catalog.edit((editor) =>
-      gate.keys.signIn(
-        editor,
-        grant,
-        `With OpenID Connect, from ${request.ip}${notes.length > 0 ? `. ${notes.join(" ")}` : ""}`,
-      ),
-    );
+    const how = `With OpenID Connect, from ${request.ip}${notes.length > 0 ? `. ${notes.join(" ")}` : ""}`;
+    const secret = await catalog.edit((editor) => keys.signIn(editor, grant, how));
     setCookie(gate, reply, DEPARTURE_COOKIE, "", 0);
     setCookie(gate, reply, SESSION_COOKIE, secret, SESSION_LIFE_MS);
     return reply.redirect("/sign-in?oidc=done");

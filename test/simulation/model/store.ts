@@ -62,6 +62,8 @@ export class ModelStore {
     return this.read(() => this.tables.counters.get("catalog") ?? 0);
   }
 
+  async readCatalogEdits() {}
+
   readCatalog() {
     return this.read(() => sortedCatalog(this.tables.catalog));
   }

@@ -227,6 +227,8 @@ export class ModelTransaction {
     return this.table("counters").get("catalog") ?? 0;
   }
 
+  async readCatalogEdits() {}
+
   async readCatalog() {
     await this.link.statement(this);
     return sortedCatalog(this.table("catalog"));

@@ -34,6 +34,28 @@ export function describeCatalog(subject) {
       expect(await subject.store.catalogRevision()).toBe(3);
     });
 
+    test("what has changed since a revision is given as it is now, or not at all", async () => {
+      for (const name of ["old", "kept", "gone"]) {
+        await subject.store.transaction(async (transaction) => {
+          await transaction.lockCatalog();
+          await transaction.putCatalogEntry(entry("k", name, 1, name));
+        });
+      }
+      await subject.store.transaction(async (transaction) => {
+        await transaction.lockCatalog();
+        await transaction.deleteCatalogEntry(entry("k", "gone", 1));
+      });
+      const edits = await subject.store.readCatalogEdits(1, 4);
+      const bodies = edits.filter(({ kind }) => kind === "k").map(({ name, body }) => [name, body]);
+      expect(new Map(bodies)).toEqual(
+        new Map([
+          ["kept", "kept"],
+          ["gone", undefined],
+        ]),
+      );
+      expect(await subject.store.readCatalogEdits(1, 5)).toBeUndefined();
+    });
+
     test("a transaction reads its own changes", async () => {
       const seen = await subject.store.transaction(async (transaction) => {
         await transaction.lockCatalog();
