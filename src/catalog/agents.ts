@@ -1,4 +1,4 @@
-import type { Host } from "../engine/graph.ts";
+import type { Host } from "../engine/kind.ts";
 import type { Catalog } from "./catalog.ts";
 
 export const AGENT = "agent";

@@ -1,8 +1,8 @@
 import { type Attempt, type Caller, hasEnded } from "../engine/run.ts";
 import type { Run } from "../engine/state.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import { inputOf, stateOf } from "./rows/node.ts";
 import { hasType, runningChild } from "./rows/open-rows.ts";
+import { inputOf, ROW_STATE } from "./rows/row-state.ts";
 import { Rows } from "./rows/rows.ts";
 import { FOREVER_SECONDS } from "./tasks/wait.ts";
 
@@ -16,7 +16,7 @@ export interface Vigil {
 }
 
 function blocks(rows: Rows, row: Attempt, refs: Vigil["refs"]): boolean {
-  return hasEnded(row.status) ? refs.has(rows.referenceName(row)) : stateOf(row).waitSeconds === FOREVER_SECONDS;
+  return hasEnded(row.status) ? refs.has(rows.referenceName(row)) : ROW_STATE.of(row).waitSeconds === FOREVER_SECONDS;
 }
 
 /** The first in Conductor's order: by row, with a sub-workflow's rows in place of its own. */

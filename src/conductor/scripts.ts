@@ -1,4 +1,4 @@
-import type { Turn } from "../engine/turn.ts";
+import type { StepView } from "../engine/kind.ts";
 import { compileBody } from "../expressions/expression.ts";
 import { isObject, type Json, type JsonObject } from "../expressions/json.ts";
 import { evaluate } from "../expressions/sandbox.ts";
@@ -42,9 +42,9 @@ export function scriptRequest(
 }
 
 /** Runs a condition inside the step. Throws a ScriptError. */
-export function evaluateInStep(source: string, $: JsonObject, turn: Turn): Json {
+export function evaluateInStep(source: string, $: JsonObject, step: StepView): Json {
   return (
-    evaluate({ ...scriptRequest(source, $), nowMs: turn.nowMs, seed: turn.seed(), meter: turn }, turn.limits) ?? null
+    evaluate({ ...scriptRequest(source, $), nowMs: step.nowMs, seed: step.seed(), meter: step }, step.limits) ?? null
   );
 }
 

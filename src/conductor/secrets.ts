@@ -1,4 +1,4 @@
-import type { Kind, SecretSource } from "../engine/graph.ts";
+import type { Kind, SecretSource } from "../engine/kind.ts";
 import { isObject, type Json, type JsonObject, member, stringifyJson } from "../expressions/json.ts";
 import type { Limits } from "../expressions/limits.ts";
 import { javaText } from "./paths/java-text.ts";

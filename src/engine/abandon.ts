@@ -1,7 +1,7 @@
 import { DEFAULT_LIMITS } from "../expressions/limits.ts";
-import type { Graph, Node } from "./graph.ts";
+import type { Graph } from "./graph.ts";
+import type { Node } from "./kind.ts";
 import { cancelChild } from "./kinds/call.ts";
-import { stopExecutor } from "./kinds/queued.ts";
 import { type Attempt, CANCELED } from "./run.ts";
 import type { Run } from "./state.ts";
 
@@ -21,13 +21,13 @@ export function abandon(run: Run): Graph {
     edges: [],
     kind: {
       enter() {},
-      cancel(turn, attempt) {
-        stopExecutor(turn, attempt);
-        cancelChild(turn, attempt);
-        for (const holder of inside.get(attempt.seq) ?? []) turn.stop(holder, CANCELED, true);
+      cancel(step, attempt) {
+        step.stopExecutor(attempt);
+        cancelChild(step, attempt);
+        for (const holder of inside.get(attempt.seq) ?? []) step.stop(holder, CANCELED, true);
         return true;
       },
     },
   };
-  return { limits: DEFAULT_LIMITS, edgesFrom: () => [], nodeOf: () => node, conclude: (_turn, outcome) => outcome };
+  return { limits: DEFAULT_LIMITS, edgesFrom: () => [], nodeOf: () => node, conclude: (_step, outcome) => outcome };
 }

@@ -1,4 +1,5 @@
 import { cleanupToken } from "./cleanup.ts";
+import type { MutableAttempt, MutableHead } from "./run.ts";
 import { type Attempt, type Exit, ROOT_TOKEN, type RunHead, type Token } from "./run.ts";
 import { endKeyOf, keysOf, payloadGain, type Run, RunView, scopeKey } from "./state.ts";
 
@@ -9,7 +10,7 @@ export class Draft extends RunView {
   /** What the run's payloads weigh, with those that this step has taken room for. */
   protected bytes: number;
   protected readonly base: Run;
-  protected readonly changed = new Map<number, Attempt>();
+  protected readonly changed = new Map<number, MutableAttempt>();
   protected readonly forgotten = new Map<number, Attempt>();
   private readonly index = new Map<string, number>();
   /** By scope: the attempts that took a token in this step, and how many tokens it gained. */
@@ -33,7 +34,6 @@ export class Draft extends RunView {
     );
   }
 
-  /** Deletes an attempt that holds no token. Delete the oldest of a task first. */
   forget(attempt: Attempt): void {
     this.forgotten.set(attempt.seq, attempt);
     this.bytes += payloadGain(undefined, attempt);
@@ -53,25 +53,25 @@ export class Draft extends RunView {
   }
 
   /** The copy of an attempt that this step may change. */
-  edit(attempt: Attempt): Attempt {
+  edit(attempt: Attempt): MutableAttempt {
+    // One that this step has made is its own, also while it is being prepared and not yet visible.
+    if (attempt.seq > this.base.lastSeq) return attempt;
     const copy = this.changed.get(attempt.seq) ?? { ...attempt };
     this.changed.set(attempt.seq, copy);
     return copy;
   }
 
-  editHead(): RunHead {
+  editHead(): MutableHead {
     if (this.head === this.base.head) this.head = { ...this.head };
     return this.head;
   }
 
-  /** The attempts that hold a token in the given token's scope. */
   holders(token: Token): Attempt[] {
     const scope = scopeKey(token);
     const seqs = new Set([...(this.base.holders.get(scope) ?? []), ...(this.scopes.get(scope)?.took ?? [])]);
     return [...seqs].flatMap((seq) => this.attempt(seq) ?? []).filter((attempt) => attempt.exit === undefined);
   }
 
-  /** The attempts that hold a token anywhere in the run. */
   allHolders(): Attempt[] {
     const seqs = new Set([...[...this.base.holders.values()].flatMap((set) => [...set]), ...this.changed.keys()]);
     return [...seqs].flatMap((seq) => this.attempt(seq) ?? []).filter((attempt) => attempt.exit === undefined);
@@ -93,14 +93,14 @@ export class Draft extends RunView {
   }
 
   /** Puts a token at an attempt that has none. */
-  hold(attempt: Attempt): void {
+  hold(attempt: MutableAttempt): void {
     attempt.exit = undefined;
     const scope = this.scopeOf(attempt);
     scope.took.push(attempt.seq);
     scope.gained++;
   }
 
-  release(attempt: Attempt, exit: Exit): void {
+  release(attempt: MutableAttempt, exit: Exit): void {
     attempt.exit = exit;
     attempt.dueAt = undefined;
     attempt.stopping = undefined;

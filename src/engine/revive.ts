@@ -1,36 +1,67 @@
-import type { Node } from "./graph.ts";
-import { leave } from "./routing.ts";
-import { type Attempt, hasEnded, type Token } from "./run.ts";
+import type { Revival } from "./graph.ts";
+import type { Internals } from "./internals.ts";
+import type { Node } from "./kind.ts";
+import { before, culpritOf, goesOnInside, unfinishedRepairs } from "./retry-point.ts";
+import { begin, leave } from "./routing.ts";
+import type { MutableAttempt } from "./run.ts";
+import { type Attempt, hasEnded, ROOT_TOKEN, type Token } from "./run.ts";
 import { conclude } from "./run-ending.ts";
-import type { Turn } from "./turn.ts";
 
-// Retry, rerun and resuming inside a child all come down to this: put tokens back at chosen attempts.
-
-/** Sets an ended run going again. If it has no token by the end of the step, it ends once more. */
-export function reviveRun(turn: Turn): void {
+/** The one way to put tokens back, for every dialect. A run that has no token by the end of the step ends once more. */
+export function revive(turn: Internals, revival: Revival): void {
   const head = turn.editHead();
   head.resumedAt = turn.nowMs;
-  if (!hasEnded(head.status)) return;
-  head.status = "running";
-  head.error = head.cause = head.hasAdrift = head.endedAt = head.lateAt = undefined;
+  if (hasEnded(head.status)) {
+    head.status = "running";
+    head.error = head.cause = head.hasAdrift = head.endedAt = head.lateAt = undefined;
+  }
+  if (revival.clearsOutput) head.output = null;
+  if (revival.afterLock && head.lock) {
+    head.lock = { ...head.lock, stage: "wanted" };
+    head.deferred = revival.afterLock;
+    return;
+  }
+  for (const attempt of revival.countRetry ?? []) turn.edit(attempt).retries++;
+  for (const attempt of revival.resetClaims ?? []) turn.edit(attempt).claims = 0;
+  turn.retract(revival.remove ?? []);
+  for (const attempt of revival.reopen ?? []) reopen(turn, attempt);
+  for (const attempt of revival.reenter ?? []) reenter(turn, attempt);
+  for (const attempt of revival.moveOn ?? []) if (hasEnded(turn.edit(attempt).status)) moveOn(turn, attempt);
+  // Making an attempt can fail the run again, so that comes last.
+  for (const attempt of revival.tryAgain ?? []) if (!head.stopping) tryAgain(turn, attempt);
+  for (const attempt of revival.remake ?? []) turn.arrive(turn.nodeOf(attempt), attempt.token, attempt.from);
+  for (const attempt of revival.repair ?? []) goOnInside(turn, attempt, "stay");
+  if (revival.from) placeRootToken(turn, revival.from);
   turn.later(undefined, () => head.lock?.stage === "wanted" || conclude(turn, { status: "succeeded" }));
 }
 
-/** Makes another try of an ended attempt, at once. */
-export function tryAgain(turn: Turn, ended: Attempt): void {
+function placeRootToken(turn: Internals, from: NonNullable<Revival["from"]>): void {
+  const [head, unfinished, last] = [turn.editHead(), unfinishedRepairs(turn), turn.lastOf(ROOT_TOKEN)];
+  if (typeof from === "object") {
+    for (const attempt of unfinished) turn.edit(attempt).reviving = undefined;
+    startOver(turn, from, ROOT_TOKEN, 0);
+  } else if (from !== "failure") {
+    head.lock &&= { ...head.lock, stage: undefined };
+    begin(turn);
+    if (from === "new run") Object.assign(head, { createdAt: turn.nowMs, resumedAt: undefined, output: null });
+  } else if (unfinished.length > 0) for (const attempt of unfinished) goOnInside(turn, attempt, "stay");
+  else if (last) putBack(turn, last);
+  else begin(turn);
+}
+
+function tryAgain(turn: Internals, ended: Attempt): void {
   const attempt = turn.edit(ended);
   attempt.exit = "retried";
   turn.arrive(turn.nodeOf(attempt), attempt.token, attempt.seq, { of: attempt, delayMs: 0 });
 }
 
-/** Has the token leave an ended attempt, as it would have if the run had not ended first. */
-export function moveOn(turn: Turn, ended: Attempt): void {
+function moveOn(turn: Internals, ended: Attempt): void {
   const attempt = turn.edit(ended);
   turn.hold(attempt);
   turn.later(attempt, () => leave(turn, attempt));
 }
 
-function open(turn: Turn, ended: Attempt, status: "waiting" | "running"): Attempt {
+function open(turn: Internals, ended: Attempt, status: "waiting" | "running"): MutableAttempt {
   const attempt = turn.edit(ended);
   if (attempt.exit !== undefined) turn.hold(attempt);
   if (hasEnded(attempt.status) && attempt.endedAt !== undefined)
@@ -41,15 +72,12 @@ function open(turn: Turn, ended: Attempt, status: "waiting" | "running"): Attemp
   return attempt;
 }
 
-/** Opens a container or join again where it stood. Its kind is resumed once all tokens are back. */
-export function reopen(turn: Turn, ended: Attempt): Attempt {
+function reopen(turn: Internals, ended: Attempt): void {
   const attempt = open(turn, ended, "running");
   turn.later(attempt, () => turn.resume(attempt, { type: "due" }));
-  return attempt;
 }
 
-/** Runs an attempt again from its start, under the same id and with the same input. */
-export function reenter(turn: Turn, ended: Attempt): Attempt {
+function reenter(turn: Internals, ended: Attempt): void {
   const attempt = open(turn, ended, "waiting");
   attempt.createdAt = turn.nowMs;
   attempt.output = null;
@@ -57,16 +85,15 @@ export function reenter(turn: Turn, ended: Attempt): Attempt {
   attempt.enteredAt = attempt.startedAt = attempt.worker = attempt.child = attempt.gaps = undefined;
   attempt.lock &&= { ...attempt.lock, stage: undefined };
   turn.later(attempt, () => turn.enter(attempt));
-  return attempt;
 }
 
 /** Gives a task a first try once more, with all its retries and visits ahead of it. */
-export function startOver(turn: Turn, node: Node, token: Token, from: number): void {
+function startOver(turn: Internals, node: Node, token: Token, from: number): void {
   turn.arrive(node, token, from, { of: { visit: 1, retries: -1 }, delayMs: 0 });
 }
 
 /** Has a container or call go on inside itself. It takes its lock again first, and its timeout counts from then. */
-export function goOnInside(turn: Turn, ended: Attempt, reviving: "go" | "stay"): void {
+function goOnInside(turn: Internals, ended: Attempt, reviving: "go" | "stay"): void {
   const attempt = open(turn, ended, "waiting");
   attempt.reviving = reviving;
   attempt.enteredAt = attempt.lateAt = attempt.resolved = undefined;
@@ -78,7 +105,7 @@ export function goOnInside(turn: Turn, ended: Attempt, reviving: "go" | "stay"):
  * Puts a token back where it stopped short, given the attempt that it ended at, and with it the side branches on its way
  * that were canceled. Says which of them came back, if any.
  */
-export function putBack(turn: Turn, last: Attempt): "own" | "side" | undefined {
+export function putBack(turn: Internals, last: Attempt): "own" | "side" | undefined {
   // A token that was put back before it may have failed the run.
   if (turn.head.stopping) return undefined;
   if (last.status === "succeeded") {
@@ -96,14 +123,8 @@ export function putBack(turn: Turn, last: Attempt): "own" | "side" | undefined {
   return "own";
 }
 
-/** Whether a retry keeps what was done inside the attempt. What a `finally` has undone cannot be built on. */
-export function goesOnInside(turn: Turn, ended: Attempt): boolean {
-  const { kind, finally: cleanup } = turn.nodeOf(ended);
-  return kind.again !== undefined && ended.startedAt !== undefined && (!cleanup || kind.keepsParts === true);
-}
-
 /** Looks at each split that a token came through, from the given attempt back. */
-function putSidesBack(turn: Turn, from: Attempt | undefined): boolean {
+function putSidesBack(turn: Internals, from: Attempt | undefined): boolean {
   let hasSide = false;
   for (let at = from; at; at = before(turn, at)) {
     const isPassed = at.status === "succeeded" && at.exit !== "retried";
@@ -112,20 +133,4 @@ function putSidesBack(turn: Turn, from: Attempt | undefined): boolean {
     }
   }
   return hasSide;
-}
-
-/** The same token's attempt before this one. */
-export function before(turn: Turn, { from, token }: Attempt): Attempt | undefined {
-  return from === token.parent || from === token.split ? undefined : turn.attempt(from);
-}
-
-/** A join fails for its split, and a task that reports a failure for the last one that its token came through. */
-export function culpritOf(turn: Turn, last: Attempt): Attempt {
-  const { joins, reportsFailure } = turn.nodeOf(last);
-  const previous = before(turn, last);
-  if (previous && previous.task === joins) return previous;
-  for (let at = reportsFailure ? previous : undefined; at; at = before(turn, at)) {
-    if (at.status === "failed" && at.exit === "moved") return culpritOf(turn, at);
-  }
-  return last;
 }

@@ -1,7 +1,8 @@
-import type { Edge } from "./graph.ts";
+import type { Internals } from "./internals.ts";
+import type { Edge } from "./kind.ts";
+import type { MutableAttempt } from "./run.ts";
 import { type Attempt, type AttemptStatus, type Exit, outcomeOf, ROOT_TOKEN, type Token } from "./run.ts";
 import { conclude, endRun } from "./run-ending.ts";
-import type { Turn } from "./turn.ts";
 
 // Where a token goes between tasks.
 
@@ -9,7 +10,7 @@ import type { Turn } from "./turn.ts";
 const MOVES_PER_STEP = 250;
 
 /** Fires the run's trigger. */
-export function begin(turn: Turn): void {
+export function begin(turn: Internals): void {
   const head = turn.editHead();
   if (turn.graph.vars) turn.setVars(turn.graph.vars(turn, ROOT_TOKEN));
   head.lock ??= turn.graph.lock?.(turn, ROOT_TOKEN);
@@ -24,7 +25,7 @@ export function begin(turn: Turn): void {
 }
 
 /** Moves the token on from an attempt that has ended: to another try, over an edge, or nowhere. */
-export function leave(turn: Turn, attempt: Attempt): void {
+export function leave(turn: Internals, attempt: MutableAttempt): void {
   if (attempt.exit !== undefined || turn.head.status === "paused") return;
   if (turn.moves++ >= MOVES_PER_STEP || turn.isSpent) {
     attempt.dueAt = turn.nowMs;
@@ -64,7 +65,7 @@ export function leave(turn: Turn, attempt: Attempt): void {
 
 /** Finds the first satisfied edge and applies its `set`. */
 function choose(
-  turn: Turn,
+  turn: Internals,
   edges: readonly Edge[],
   status: AttemptStatus,
   token: Token,
@@ -72,18 +73,12 @@ function choose(
 ): Edge | undefined {
   const index = edges.findIndex((edge) => accepts(edge, status) && (edge.if?.(turn, token) ?? true));
   const edge = edges[index];
-  cross(turn, edge ? [from, index] : [from]);
+  turn.cross(from, edge ? [index] : []);
   if (edge?.set) turn.setVars(edge.set(turn, token));
   return edge;
 }
 
-/** Records the edges taken, with what their conditions saw. */
-export function cross(turn: Turn, crossing: [from: number, ...taken: number[]]): void {
-  turn.crossings.push(turn.seen ? [...crossing, Object.fromEntries(turn.seen)] : crossing);
-  turn.seen = undefined;
-}
-
-export function endToken(turn: Turn, last: Attempt, exit: Exit): void {
+export function endToken(turn: Internals, last: Attempt, exit: Exit): void {
   const { token } = last;
   turn.release(last, exit);
   if (token.split) turn.later(undefined, () => turn.resume(turn.attempt(token.split), { type: "branchEnded", last }));

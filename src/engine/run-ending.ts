@@ -1,10 +1,11 @@
 import { payloadProblem } from "../expressions/limits.ts";
 import { afterCleanup, cleanupToken } from "./cleanup.ts";
+import type { Internals } from "./internals.ts";
+import type { StepContext } from "./kind.ts";
 import { CANCELED, type Caller, hasEnded, type Outcome, outcomeOf, ROOT_TOKEN, UNCONFIRMED_STOP } from "./run.ts";
-import type { Turn } from "./turn.ts";
 
 /** Cancels all that is open. The run ends with the outcome once it has all stopped. */
-export function endRun(turn: Turn, outcome: Outcome, force = false): void {
+export function endRun(turn: Internals, outcome: Outcome, force = false): void {
   if (hasEnded(turn.head.status) || (turn.head.stopping && (turn.head.stopping.force || !force))) return;
   const head = turn.editHead();
   const wasPaused = head.status === "paused";
@@ -17,7 +18,7 @@ export function endRun(turn: Turn, outcome: Outcome, force = false): void {
 }
 
 /** Ends the run, if no token is left, once its `finally` has run. */
-export function conclude(turn: Turn, natural: Outcome): void {
+export function conclude(turn: Internals, natural: Outcome): void {
   if (hasEnded(turn.head.status) || turn.hasTokens()) return;
   const head = turn.editHead();
   const { outcome: decided = lastWord(turn, natural), force = false, isCleaning } = head.stopping ?? {};
@@ -38,13 +39,13 @@ export function conclude(turn: Turn, natural: Outcome): void {
   for (const caller of [head.parent ?? [], head.awaitedBy ?? []].flat()) tellEnded(turn, caller);
 }
 
-export function tellEnded(turn: Turn, { run, attempt }: Caller): void {
+export function tellEnded(turn: StepContext, { run, attempt }: Caller): void {
   const { id, status, hasAdrift } = turn.head;
   const outcome = { ...outcomeOf(turn.head), ...(hasAdrift && status !== "succeeded" && UNCONFIRMED_STOP) };
-  turn.messages.push({ to: run, body: { type: "childEnded", attempt, child: id, outcome } });
+  turn.send(run, { type: "childEnded", attempt, child: id, outcome });
 }
 
-function lastWord(turn: Turn, proposed: Outcome): Outcome {
+function lastWord(turn: Internals, proposed: Outcome): Outcome {
   try {
     const outcome = turn.graph.conclude(turn, proposed);
     const problem = payloadProblem("The run's output", outcome.output ?? null, turn.limits);

@@ -40,6 +40,11 @@ export interface Token {
 
 export const ROOT_TOKEN: Token = { parent: 0, index: 0, split: 0, branch: 0 };
 
+/** The first token of a container's item or round. */
+export function scopeToken(container: Attempt, index: number): Token {
+  return { parent: container.seq, index, split: 0, branch: 0 };
+}
+
 /** How a token left an attempt: to the next try, over an edge, into a join, by ending there, or by being canceled. */
 export type Exit = "retried" | "moved" | "joined" | "ended" | "dropped";
 
@@ -64,7 +69,11 @@ export interface Lock {
 
 export type Resolution = { as: "completed" | "failed" | "skipped"; by: string; reason: string };
 
-export interface Attempt {
+/** Only the engine changes an attempt or a head, and only on a step's own copy. */
+export type Attempt = Readonly<MutableAttempt>;
+export type RunHead = Readonly<MutableHead>;
+
+export interface MutableAttempt {
   /** Counts from 1 in order of creation, and is never reused within a run. */
   readonly seq: number;
   readonly task: string;
@@ -132,8 +141,8 @@ export interface Attempt {
   child: string | undefined;
   /** What its kind needs, beside the secrets, to reveal its input. */
   sealed: Json[] | undefined;
-  /** Belongs to the task's kind. */
-  state: Json | undefined;
+  /** Belongs to the task's kind, which reads it through its `KindState`. */
+  state: JsonObject | undefined;
 }
 
 export interface Caller {
@@ -151,7 +160,7 @@ export interface Terms {
 }
 
 /** A run apart from its attempts. */
-export interface RunHead {
+export interface MutableHead {
   readonly id: string;
   /** Which compiler reads the definition. The engine never looks at it. */
   readonly dialect: string;
@@ -176,14 +185,14 @@ export interface RunHead {
   /** Set once attempts have been deleted: how often that happened, and the highest number given by then. */
   forgotten: { times: number; lastSeq: number } | undefined;
   /** Belongs to the dialect. */
-  extra: JsonObject;
+  extra: Readonly<JsonObject>;
   /** The secrets' texts that its data may hold. Views hide them, and the store seals what has them. */
   masks: string[] | undefined;
   /** What is sealed of it could not be opened, so it has masked values in place of the true ones. */
   unopened: true | undefined;
   status: RunStatus;
   input: JsonObject;
-  vars: JsonObject;
+  vars: Readonly<JsonObject>;
   output: Json;
   error: string | undefined;
   cause: Cause | undefined;
@@ -218,7 +227,7 @@ export function passesThrough(latest: Attempt | undefined): number {
 export function newAttempt(
   place: Pick<Attempt, "seq" | "task" | "token" | "from" | "visit" | "retries">,
   nowMs: number,
-): Attempt {
+): MutableAttempt {
   return {
     seq: place.seq,
     task: place.task,

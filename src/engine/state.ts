@@ -58,6 +58,12 @@ export abstract class RunView {
     return container ? this.visible(task, container.token) : found;
   }
 
+  /** The attempts that made this token and those that it descends from, nearest first. */
+  splitsAbove(token: Token): Attempt[] {
+    const split = this.attempt(token.split);
+    return split ? [split, ...this.splitsAbove(split.token)] : [];
+  }
+
   /** The attempt at which the token ended. */
   lastOf(token: Token): Attempt | undefined {
     return this.find(tokenKey(token));

@@ -1,7 +1,9 @@
 import { isPastStopTime, resumeDeadlines } from "./deadlines.ts";
 import type { RunEvent, Step } from "./events.ts";
 import type { Graph } from "./graph.ts";
+import type { StepContext } from "./kind.ts";
 import { begin, leave } from "./routing.ts";
+import type { MutableAttempt } from "./run.ts";
 import { type Attempt, CANCELED, hasEnded, type Outcome } from "./run.ts";
 import { endRun, tellEnded } from "./run-ending.ts";
 import type { Run } from "./state.ts";
@@ -97,7 +99,7 @@ function wakeRun(graph: Graph, turn: Turn): void {
   const { terms, parent } = turn.head;
   if (parent && terms?.stopsAt !== undefined && terms.stopsAt <= turn.nowMs && !terms.hasOverrun) {
     turn.editHead().terms = { ...terms, hasOverrun: true };
-    turn.messages.push({ to: parent.run, body: { type: "overran", attempt: parent.attempt } });
+    turn.send(parent.run, { type: "overran", attempt: parent.attempt });
   }
   if (turn.head.stopping) return;
   if (turn.head.lateAt === undefined && (graph.warnAt?.(turn.head) ?? Number.POSITIVE_INFINITY) <= turn.nowMs) {
@@ -171,18 +173,17 @@ function handleOpen(turn: Turn, open: Attempt, event: AttemptEvent): void {
     case "childFound":
       attempt.keepsTime = undefined;
       attempt.child = event.existing;
-      turn.messages.push({
-        to: event.existing,
-        body: { type: "await", caller: { run: turn.head.id, attempt: attempt.seq } },
-      });
+      turn.send(event.existing, { type: "await", caller: { run: turn.head.id, attempt: attempt.seq } });
       turn.resume(attempt, event);
       return;
     case "childEnded":
+      // Only a child that never started has no output.
+      if (event.outcome.output === undefined) attempt.child = undefined;
       turn.resume(attempt, event);
   }
 }
 
-function executed(turn: Turn, attempt: Attempt, outcome: Outcome): void {
+function executed(turn: Turn, attempt: MutableAttempt, outcome: Outcome): void {
   const { stopping, resolved } = attempt;
   // The deadline's own timer ends it, along with all else that the deadline covers.
   if (!stopping && outcome.cause === "timeout" && isPastStopTime(turn, attempt)) return;
@@ -202,7 +203,7 @@ function concerns(attempt: Attempt, event: AttemptEvent): boolean {
   return event.type === "release" || attempt.status !== "canceling";
 }
 
-function release(turn: Turn, attempt: Attempt, event: Extract<RunEvent, { type: "release" }>): void {
+function release(turn: Turn, attempt: MutableAttempt, event: Extract<RunEvent, { type: "release" }>): void {
   if (event.output && turn.takeRoom(event.output, attempt.output)) return;
   attempt.output = event.output ?? attempt.output;
   attempt.error = event.error;
@@ -216,4 +217,9 @@ function release(turn: Turn, attempt: Attempt, event: Extract<RunEvent, { type: 
   attempt.delayMs = event.delayMs;
   if (event.delayMs > 0) attempt.dueAt = turn.nowMs + event.delayMs;
   else turn.enter(attempt);
+}
+
+/** For questions about a run between steps. Nothing that is asked of it is ever stored. */
+export function dryStep(graph: Graph, run: Run, nowMs: number): StepContext {
+  return new Turn(graph, run, nowMs);
 }

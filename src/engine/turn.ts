@@ -2,10 +2,14 @@ import type { Json, JsonObject } from "../expressions/json.ts";
 import { gain, type Limits, overLimit, payloadProblem } from "../expressions/limits.ts";
 import { afterCleanup, CLEANUP, cleanupToken, isCleaningUp } from "./cleanup.ts";
 import { Draft } from "./draft.ts";
-import type { Crossing, Effect, Message, Step } from "./events.ts";
-import type { Cue, Graph, Node } from "./graph.ts";
-import { hash, MAX_ATTEMPTS } from "./ids.ts";
+import type { Call, Crossing, Effect, Message, Step } from "./events.ts";
+import type { Graph, Revival } from "./graph.ts";
+import { childRunId, hash, MAX_ATTEMPTS } from "./ids.ts";
+import type { Internals, Retry } from "./internals.ts";
+import type { AttemptChanges, Cue, Deadline, Host, Node } from "./kind.ts";
+import { putBack, revive } from "./revive.ts";
 import { endToken, leave } from "./routing.ts";
+import type { MutableAttempt, Resolution, Terms } from "./run.ts";
 import {
   type Attempt,
   CANCELED,
@@ -14,6 +18,7 @@ import {
   newAttempt,
   type Outcome,
   passesThrough,
+  scopeToken,
   type Token,
   UNCONFIRMED_STOP,
 } from "./run.ts";
@@ -30,20 +35,18 @@ function afterStopping(decided: Outcome, given: Outcome): Outcome {
   return { ...decided, ...UNCONFIRMED_STOP, error: [decided.error, given.error].filter(Boolean).join("; ") };
 }
 
-/** Takes attempts from arrival to end, for one event. Kinds and compiled expressions act on the run through it. */
-export class Turn extends Draft {
+/** Takes attempts from arrival to end, for one event. Other code sees it through the interfaces of kind.ts. */
+export class Turn extends Draft implements Internals {
   readonly nowMs: number;
   readonly limits: Limits;
   readonly messages: Message[] = [];
   readonly effects: Effect[] = [];
   readonly crossings: Crossing[] = [];
-  /** What conditions have noted for the crossing that is being decided. */
   seen: Map<string, string> | undefined;
   readonly graph: Graph;
   /** Work goes through this list instead of the call stack, which a long chain would overflow. */
   private readonly agenda: { attempt: Attempt | undefined; work: () => void }[] = [];
   moves = 0;
-  /** What this step's expressions have cost. */
   work = 0;
   private draws = 0;
 
@@ -62,7 +65,14 @@ export class Turn extends Draft {
     return this.graph.nodeOf(attempt, this);
   }
 
-  /** A 32-bit number that looks random, and is the same whenever this step is played again. */
+  runDeadline(): Deadline | undefined {
+    return this.graph.deadline?.(this.head);
+  }
+
+  hosts(): Host[] {
+    return this.graph.hosts?.() ?? [];
+  }
+
   seed(): number {
     return hash(`${this.head.id} ${this.nowMs} ${this.lastSeq} ${this.draws++}`);
   }
@@ -72,6 +82,79 @@ export class Turn extends Draft {
     const problem = payloadProblem("The size or depth of the variables", vars, this.limits);
     if (problem) throw new RangeError(problem);
     this.editHead().vars = vars;
+  }
+
+  setInput(input: JsonObject): void {
+    this.editHead().input = input;
+  }
+
+  setExtra(changes: JsonObject): void {
+    this.editHead().extra = { ...this.head.extra, ...changes };
+  }
+
+  amendEnding(changes: Partial<Outcome>): void {
+    if (hasEnded(this.head.status)) Object.assign(this.editHead(), changes);
+  }
+
+  update(attempt: Attempt, changes: AttemptChanges): void {
+    Object.assign(this.edit(attempt), changes);
+  }
+
+  send(to: string, body: Message["body"]): void {
+    this.messages.push({ to, body });
+  }
+
+  cross(from: number, taken: number[]): void {
+    this.crossings.push(this.seen ? [from, ...taken, Object.fromEntries(this.seen)] : [from, ...taken]);
+    this.seen = undefined;
+  }
+
+  enqueue(open: Attempt): void {
+    const attempt = this.edit(open);
+    attempt.status = "queued";
+    attempt.queuedAt = this.nowMs;
+  }
+
+  stopExecutor({ seq, server }: Attempt): boolean {
+    if (server) this.effects.push({ type: "stop", attempt: seq, server, force: this.head.stopping?.force ?? false });
+    return server === undefined;
+  }
+
+  call(open: Attempt, call: Call, wait: boolean, terms?: Terms): void {
+    const [attempt, { id, depth }] = [this.edit(open), this.head];
+    if (wait && depth >= this.limits.nesting) {
+      const error = overLimit("The depth of calls", "nesting", this.limits);
+      this.finish(attempt, { status: "failed", error, final: true });
+      return;
+    }
+    const caller = { run: id, attempt: attempt.seq };
+    attempt.child = childRunId(caller, attempt.claims++, this.nowMs);
+    if (terms?.stopsAt !== undefined) attempt.keepsTime = true;
+    this.send(attempt.child, { type: "call", call, caller, wait, terms, depth: wait ? depth + 1 : 0 });
+  }
+
+  leave(attempt: Attempt): void {
+    leave(this, this.edit(attempt));
+  }
+
+  putBack(last: Attempt): "own" | "side" | undefined {
+    return putBack(this, last);
+  }
+
+  revive(revival: Revival): void {
+    revive(this, revival);
+  }
+
+  excuse(failed: Attempt, resolved: Resolution, output: Json): void {
+    if (failed.status !== "failed" || !hasEnded(this.head.status)) return;
+    // It is left as a success whose token was cut short, which is what a revival carries on from.
+    const attempt = Object.assign(this.edit(failed), {
+      status: "succeeded",
+      exit: "dropped",
+      resolved,
+      output,
+    } as const);
+    attempt.error = attempt.cause = attempt.final = undefined;
   }
 
   /** Counts a payload that the run is to hold. If there is no room for it, this fails the run and says why. */
@@ -88,7 +171,6 @@ export class Turn extends Draft {
     return error;
   }
 
-  /** Gives a new token to a branch of a split, in the split's own scope. */
   branch(split: Attempt, branch: number, first: Node): void {
     if (this.countHolders(split.token) > this.limits.fanOut) {
       throw new RangeError(overLimit("The number of branches", "fanOut", this.limits));
@@ -96,24 +178,11 @@ export class Turn extends Draft {
     this.arrive(first, { parent: split.token.parent, index: split.token.index, split: split.seq, branch }, split.seq);
   }
 
-  /** Opens a container's scope for one item or round. */
   openScope(container: Attempt, index: number, first: Node): void {
-    this.arrive(first, { parent: container.seq, index, split: 0, branch: 0 }, container.seq);
+    this.arrive(first, scopeToken(container, index), container.seq);
   }
 
-  /** The attempts that made this token and those that it descends from, nearest first. */
-  splitsAbove(token: Token): Attempt[] {
-    const split = this.attempt(token.split);
-    return split ? [split, ...this.splitsAbove(split.token)] : [];
-  }
-
-  /** Makes the attempt for a token that has reached a node. */
-  arrive(
-    node: Node,
-    token: Token,
-    from: number,
-    retry?: { of: Pick<Attempt, "visit" | "retries">; delayMs: number },
-  ): void {
+  arrive(node: Node, token: Token, from: number, retry?: Retry): void {
     // A branch made earlier in this step may have ended the run.
     if (this.head.stopping && !isCleaningUp(this, token)) return;
     const latest = this.latestOfToken(node.name, token);
@@ -140,7 +209,7 @@ export class Turn extends Draft {
     else this.later(attempt, () => this.enterOrPark(attempt));
   }
 
-  private enterOrPark(attempt: Attempt): void {
+  private enterOrPark(attempt: MutableAttempt): void {
     if (this.isSpent && attempt.status === "waiting") attempt.dueAt = this.nowMs;
     else this.enter(attempt);
   }
@@ -153,7 +222,8 @@ export class Turn extends Draft {
     throw new RangeError(overLimit(`The number of visits to "${task}"`, "visits", this.limits));
   }
 
-  enter(attempt: Attempt): void {
+  enter(waiting: Attempt): void {
+    const attempt = this.edit(waiting);
     if (attempt.status !== "waiting") return;
     attempt.dueAt = undefined;
     if (attempt.lock && attempt.lock.stage !== "held") {
@@ -179,8 +249,8 @@ export class Turn extends Draft {
       this.close(attempt, afterCleanup(this, attempt.seq, attempt.cleaning));
   }
 
-  /** Ends an attempt. One that is being stopped ends as was decided then, whatever it says now. */
-  finish(attempt: Attempt, given: Outcome): void {
+  finish(open: Attempt, given: Outcome): void {
+    const attempt = this.edit(open);
     if (hasEnded(attempt.status) || attempt.cleaning) return;
     const decided = attempt.stopping ? afterStopping(attempt.stopping.outcome, given) : given;
     const output = decided.output === undefined ? given.output : decided.output;
@@ -201,7 +271,7 @@ export class Turn extends Draft {
     this.openScope(attempt, CLEANUP, cleanup);
   }
 
-  private close(attempt: Attempt, outcome: Outcome): void {
+  private close(attempt: MutableAttempt, outcome: Outcome): void {
     attempt.status = outcome.status;
     attempt.error = outcome.error;
     attempt.cause = outcome.cause;
@@ -225,7 +295,6 @@ export class Turn extends Draft {
     this.editHead().hasAdrift = true;
   }
 
-  /** Stops an open attempt as its kind sees fit. It then ends with the outcome, and its token moves on unless dropped. */
   stop(holder: Attempt, outcome: Outcome, drop = false): void {
     if (this.attempt(holder.seq)?.exit !== undefined) return;
     const attempt = this.edit(holder);
@@ -246,7 +315,6 @@ export class Turn extends Draft {
     }
   }
 
-  /** Moves the tokens that a pause has held. Editing an attempt also has its deadline asked again. */
   unpark(): void {
     for (const attempt of this.allHolders().map((holder) => this.edit(holder))) {
       if (hasEnded(attempt.status)) this.later(attempt, () => leave(this, attempt));
@@ -285,7 +353,7 @@ export class Turn extends Draft {
     for (const { attempt, work } of this.agenda) this.guard(attempt, work);
     const attempts = [...this.changed.values()];
     for (const attempt of attempts) attempt.wakeAt = attemptWakeAt(this, attempt);
-    const head = this.head === this.base.head ? undefined : this.head;
+    const head = this.head === this.base.head ? undefined : this.editHead();
     if (head) head.wakeAt = runWakeAt(this.graph, head);
     return {
       head,

@@ -1,7 +1,7 @@
 import { CLEANUP } from "./cleanup.ts";
-import type { Graph, Node } from "./graph.ts";
+import type { Graph } from "./graph.ts";
+import type { Node, StepView } from "./kind.ts";
 import { type Attempt, hasEnded, type RunHead } from "./run.ts";
-import type { Turn } from "./turn.ts";
 
 /** The last day of the year 9999. */
 const LATEST_MS = 253_402_214_400_000;
@@ -11,10 +11,10 @@ export function clampTime(atMs: number): number {
   return Math.min(atMs, LATEST_MS);
 }
 
-export function attemptWakeAt(turn: Turn, attempt: Attempt): number | undefined {
+export function attemptWakeAt(step: StepView, attempt: Attempt): number | undefined {
   if (hasEnded(attempt.status) || attempt.stopping || attempt.cleaning) return attempt.dueAt;
-  const node = turn.nodeOf(attempt);
-  return earliest(attempt.dueAt, earliest(node.deadline?.(attempt, turn)?.atMs, warnAt(node, attempt)));
+  const node = step.nodeOf(attempt);
+  return earliest(attempt.dueAt, earliest(node.deadline?.(attempt, step)?.atMs, warnAt(node, attempt)));
 }
 
 export function runWakeAt(graph: Graph, head: RunHead): number | undefined {
@@ -31,13 +31,13 @@ export function warnAt({ warnAfterMs }: Node, { enteredAt, lateAt }: Attempt): n
 }
 
 /** Whether a deadline that would stop the attempt has passed: its own, or one around it. Its timer may lag. */
-export function isOverdue(turn: Turn, attempt: Attempt): boolean {
-  const hasPassed = (deadline?: { atMs: number }): boolean => deadline !== undefined && deadline.atMs <= turn.nowMs;
-  const open = [attempt, ...turn.splitsAbove(attempt.token)].filter((at) => at.status === "running" && !at.cleaning);
-  if (open.some((at) => hasPassed(turn.nodeOf(at).deadline?.(at, turn)))) return true;
+export function isOverdue(step: StepView, attempt: Attempt): boolean {
+  const hasPassed = (deadline?: { atMs: number }): boolean => deadline !== undefined && deadline.atMs <= step.nowMs;
+  const open = [attempt, ...step.splitsAbove(attempt.token)].filter((at) => at.status === "running" && !at.cleaning);
+  if (open.some((at) => hasPassed(step.nodeOf(at).deadline?.(at, step)))) return true;
   if (attempt.token.index === CLEANUP) return false;
-  const container = turn.attempt(attempt.token.parent);
-  return container ? isOverdue(turn, container) : hasPassed(turn.graph.deadline?.(turn.head));
+  const container = step.attempt(attempt.token.parent);
+  return container ? isOverdue(step, container) : hasPassed(step.runDeadline());
 }
 
 function earliest(a: number | undefined, b: number | undefined): number | undefined {

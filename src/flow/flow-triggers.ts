@@ -73,13 +73,13 @@ export class FlowTriggers {
   telling(graph: Graph): Graph {
     return {
       ...graph,
-      ended: (turn, outcome) => {
-        graph.ended?.(turn, outcome);
-        const { id, flow, output, error = null, depth } = turn.head;
+      ended: (step, outcome) => {
+        graph.ended?.(step, outcome);
+        const { id, flow, output, error = null, depth } = step.head;
         if (this.followersOf(flow, outcome.status).length === 0) return;
         const run = { id, flow, status: outcome.status, output, error };
-        const payload: Ending = { run, endedAt: turn.nowMs, depth, chain: firedOf(turn.head).chain ?? [] };
-        turn.messages.push({ to: id, body: { type: "notice", dialect: this.flows.name, payload } });
+        const payload: Ending = { run, endedAt: step.nowMs, depth, chain: firedOf(step.head).chain ?? [] };
+        step.send(id, { type: "notice", dialect: this.flows.name, payload });
       },
     };
   }

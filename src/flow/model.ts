@@ -1,5 +1,6 @@
 // A compiled flow: the engine's graph, with the tasks and edges as they were written.
-import type { Edge, Evaluate, Graph, Node } from "../engine/graph.ts";
+import type { Graph } from "../engine/graph.ts";
+import type { Edge, Evaluate, Node } from "../engine/kind.ts";
 import type { Attempt, Lock } from "../engine/run.ts";
 import type { RunView } from "../engine/state.ts";
 import type { Field } from "./read/field.ts";

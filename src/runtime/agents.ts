@@ -1,4 +1,4 @@
-import type { Host } from "../engine/graph.ts";
+import type { Host } from "../engine/kind.ts";
 import type { Outcome } from "../engine/run.ts";
 
 /** With its `@`, a name fits where a server's id does. */

@@ -1,8 +1,8 @@
 import type { RunEvent, Step } from "../engine/events.ts";
 import type { Graph } from "../engine/graph.ts";
+import type { StepView } from "../engine/kind.ts";
 import type { Run } from "../engine/state.ts";
-import { step } from "../engine/step.ts";
-import { Turn } from "../engine/turn.ts";
+import { dryStep, step } from "../engine/step.ts";
 import { Unopened } from "./sealing/masks.ts";
 
 export interface LoadedRun {
@@ -30,8 +30,8 @@ export class RunSnapshot {
   }
 
   /** For asking the engine about the run. Nothing that is done to it is kept. */
-  turn(): Turn {
-    return new Turn(this.graph, this.run, this.nowMs);
+  turn(): StepView {
+    return dryStep(this.graph, this.run, this.nowMs);
   }
 
   /** What an event would change. */

@@ -12,7 +12,7 @@ type Upgrade = (old: never) => unknown;
  */
 const UPGRADES = {
   run: [offsetAsGap],
-  attempt: [],
+  attempt: [countOpenScopes],
   journal: [deedAsIntervention],
   log: [],
   message: [],
@@ -28,6 +28,12 @@ export type RecordType = keyof typeof UPGRADES;
 function offsetAsGap(head: { extra: JsonObject & { seqOffset?: number; seqGaps?: Json[] } }): unknown {
   const { seqOffset, seqGaps = [], ...extra } = head.extra;
   return seqOffset === undefined ? head : { ...head, extra: { ...extra, seqGaps: [[0, seqOffset], ...seqGaps] } };
+}
+
+/** A group's state was "opened", and a copy's a number. */
+function countOpenScopes(attempt: { state?: Json }): unknown {
+  const open = attempt.state === "opened" ? 1 : attempt.state;
+  return typeof open === "number" ? { ...attempt, state: { open } } : attempt;
 }
 
 function deedAsIntervention(entries: { deed?: Json }[]): unknown {

@@ -225,15 +225,14 @@ export function openerFor({ unopened }: RunHead, keyring: Keyring): Opener {
 export function headFrom(row: HeadRow, keyring: Keyring, known?: RunView): RunHead {
   const first = new Opener(keyring);
   const head = first.record<RunHead>("run", row.head);
-  if (first.hasFailed) head.unopened = true;
-  const opener = openerFor(head, keyring);
+  const opener = first.hasFailed ? new Opener() : openerFor(head, keyring);
   const payloads = {
     vars: payloadFrom(row.vars, known?.head.vars, opener),
     output: payloadFrom(row.output, known?.head.output, opener),
     input: payloadFrom(row.input, known?.head.input, opener),
   };
-  if (opener.hasFailed) head.unopened = true;
-  return Object.assign(newHead(head.id, head, head.createdAt), head, payloads);
+  const unopened = first.hasFailed || opener.hasFailed || head.unopened;
+  return Object.assign(newHead(head.id, head, head.createdAt), head, payloads, { unopened });
 }
 
 export function attemptFrom(row: AttemptRow, opener: Opener, known?: RunView): Attempt {

@@ -99,7 +99,7 @@ export class SqlTransaction implements Transaction {
         if (!run) continue;
         const opener = openerFor(run.head, this.keyring);
         run.attempts.push(attemptFrom(row, opener, copies.get(row.run_id)?.run));
-        if (opener.hasFailed) run.head.unopened = true;
+        if (opener.hasFailed) run.head = { ...run.head, unopened: true };
       }
     }
     for (const { attempts } of news.values()) attempts.sort((a, b) => a.seq - b.seq);

@@ -1,5 +1,6 @@
+import type { Host } from "../engine/kind.ts";
+
 // The server's side of the file triggers that agents watch.
-import type { Host } from "../engine/graph.ts";
 import { selects } from "../runtime/agents.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Store } from "../store/store.ts";

@@ -8,7 +8,7 @@ import type { Runtime } from "../../runtime/runtime.ts";
 import type { ConductorDialect } from "../dialect.ts";
 import type { Registry } from "../registry.ts";
 import { CONDUCTOR } from "../rows/extra.ts";
-import { stateOf } from "../rows/node.ts";
+import { ROW_STATE } from "../rows/row-state.ts";
 import { Rows } from "../rows/rows.ts";
 import type { WorkflowDef } from "../schemas/definitions.ts";
 import { readStartRequest } from "../schemas/requests.ts";
@@ -67,6 +67,6 @@ export function sequelOf({ status, output }: RunHead): string | undefined {
 export function awaitsCall(attempt: Attempt, run: Run, graph: Graph): boolean {
   if (attempt.status !== "running" || attempt.server !== undefined) return false;
   const { type = "", asyncComplete = false } = new Rows(graph, run).node(attempt)?.task ?? {};
-  const isEndless = stateOf(attempt).waitSeconds === FOREVER_SECONDS;
+  const isEndless = ROW_STATE.of(attempt).waitSeconds === FOREVER_SECONDS;
   return isEndless || type === "HUMAN" || (asyncComplete && ["HTTP", "EVENT"].includes(type));
 }

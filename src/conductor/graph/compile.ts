@@ -1,23 +1,15 @@
-import type { Edge, Evaluate, Kind } from "../../engine/graph.ts";
 import { attemptId } from "../../engine/ids.ts";
+import type { Action, Edge, Evaluate, Kind, StepContext } from "../../engine/kind.ts";
 import type { Attempt, Outcome } from "../../engine/run.ts";
-import type { Turn } from "../../engine/turn.ts";
 import { isObject, type JsonObject } from "../../expressions/json.ts";
 import { withTemplate } from "../bind.ts";
 import { schemaCheck } from "../json-schema.ts";
 import { compileParameters, type Roots } from "../paths/parameters.ts";
 import { isSkipped, setExtra } from "../rows/extra.ts";
-import {
-  type Behaviour,
-  type NodeTable,
-  type Surroundings,
-  setState,
-  stateOf,
-  type TaskNode,
-  type TaskType,
-} from "../rows/node.ts";
+import type { Behaviour, NodeTable, Surroundings, TaskNode, TaskType } from "../rows/node.ts";
 import { hasRetriesLeft, retryDelaySeconds, taskDeadline, totalDeadlineMs } from "../rows/policies.ts";
 import { rootsOf } from "../rows/roots.ts";
+import { ROW_STATE } from "../rows/row-state.ts";
 import { endStatus, failureReason, rowsOf } from "../rows/rows.ts";
 import type { WorkflowTask } from "../schemas/definitions.ts";
 import { revealer } from "../secrets.ts";
@@ -79,11 +71,11 @@ export function compileTasks(
       notifies: [],
       leaseMs: def && Math.max(def.responseTimeoutSeconds, 0) * 1000,
       deadline: def && ((attempt, run) => taskDeadline(def, attempt, run)),
-      retryDelayMs(failed, turn) {
+      retryDelayMs(failed, step) {
         if (!def || type.isNeverRetried || !hasRetriesLeft(task, failed)) return undefined;
-        if (turn.nowMs >= totalDeadlineMs(def, failed)) return undefined;
+        if (step.nowMs >= totalDeadlineMs(def, failed)) return undefined;
         return type.delays
-          ? retryDelaySeconds(def, failed.retries) * 1000 + (turn.seed() % (def.backoffJitterMs + 1))
+          ? retryDelaySeconds(def, failed.retries) * 1000 + (step.seed() % (def.backoffJitterMs + 1))
           : 0;
       },
     };
@@ -120,68 +112,70 @@ function kindOf(
     task.taskDefinition?.enforceSchema ? task.taskDefinition.inputSchema : undefined,
   );
 
-  function enter(turn: Turn, attempt: Attempt): void {
-    const error = checkInput?.(attempt.input, turn.limits);
-    if (stateOf(attempt).isSkipped) turn.finish(attempt, { status: "succeeded", output: {} });
-    else if (error) turn.finish(attempt, { status: "failed", error, final: true });
-    else behaviour.enter(turn, attempt);
+  function enter(step: StepContext, attempt: Attempt): void {
+    const error = checkInput?.(attempt.input, step.limits);
+    if (ROW_STATE.of(attempt).isSkipped) step.finish(attempt, { status: "succeeded", output: {} });
+    else if (error) step.finish(attempt, { status: "failed", error, final: true });
+    else behaviour.enter(step, attempt);
   }
 
-  function prepare(turn: Turn, attempt: Attempt): void {
-    if (isSkipped(turn.head, task)) {
-      setState(attempt, { isSkipped: true });
+  function prepare(step: StepContext, attempt: Attempt): void {
+    if (isSkipped(step.head, task)) {
+      ROW_STATE.set(step, attempt, { isSkipped: true });
       return;
     }
-    const previous = attempt.retries > 0 ? turn.attempt(attempt.from) : undefined;
-    const taskId = type.lacksTaskId ? undefined : attemptId(turn.head.id, attempt.seq);
-    const madeFrom = previous ? undefined : firstMadeWith(turn, attempt);
-    const roots = rootsOf(rowsOf(turn), surroundings, { taskId, madeFrom });
+    const previous = attempt.retries > 0 ? step.attempt(attempt.from) : undefined;
+    const taskId = type.lacksTaskId ? undefined : attemptId(step.head.id, attempt.seq);
+    const madeFrom = previous ? undefined : firstMadeWith(step, attempt);
+    const roots = rootsOf(rowsOf(step), surroundings, { taskId, madeFrom });
     try {
-      if (previous && isObject(previous.input) && !type.rowName)
-        attempt.input = { ...previous.input, ...parameters(roots) };
-      else attempt.input = behaviour.input?.(roots, turn, attempt) ?? parameters(roots);
+      const input =
+        previous && isObject(previous.input) && !type.rowName
+          ? { ...previous.input, ...parameters(roots) }
+          : (behaviour.input?.(roots, step, attempt) ?? parameters(roots));
+      step.update(attempt, { input });
     } catch (error) {
       for (let seq = madeFrom ?? attempt.seq; seq < attempt.seq; seq++) {
-        const madeWith = turn.attempt(seq);
-        if (madeWith) setState(turn.edit(madeWith), { isVoid: true });
+        const madeWith = step.attempt(seq);
+        if (madeWith) ROW_STATE.set(step, madeWith, { isVoid: true });
       }
       throw error;
     }
 
     if (previous) {
-      if ((previous.endedAt ?? 0) > (turn.head.resumedAt ?? 0)) attempt.error = previous.error;
-      setState(attempt, {
-        firstScheduledAt: stateOf(previous).firstScheduledAt ?? previous.createdAt,
+      if ((previous.endedAt ?? 0) > (step.head.resumedAt ?? 0)) step.update(attempt, { error: previous.error });
+      ROW_STATE.set(step, attempt, {
+        firstScheduledAt: ROW_STATE.of(previous).firstScheduledAt ?? previous.createdAt,
         startDelaySeconds:
           task.taskDefinition && attempt.delayMs ? retryDelaySeconds(task.taskDefinition, previous.retries) : 0,
       });
     } else if (type.delays && task.startDelay > 0) {
-      attempt.delayMs = task.startDelay * 1000;
-      setState(attempt, { startDelaySeconds: task.startDelay });
+      step.update(attempt, { delayMs: task.startDelay * 1000 });
+      ROW_STATE.set(step, attempt, { startDelaySeconds: task.startDelay });
     }
-    behaviour.prepare?.(turn, attempt);
+    behaviour.prepare?.(step, attempt);
   }
   return { eager, prepare, enter, resume, cancel };
 }
 
 /** Conductor makes a SWITCH or fork and the first tasks of its branches from one state, so they cannot read each other. */
-function firstMadeWith(turn: Turn, attempt: Attempt): number | undefined {
-  const from = turn.attempt(attempt.from);
-  if (!from || !stateOf(from).hasChildren || from.createdAt !== turn.nowMs) return undefined;
-  return firstMadeWith(turn, from) ?? from.seq;
+function firstMadeWith(step: StepContext, attempt: Attempt): number | undefined {
+  const from = step.attempt(attempt.from);
+  if (!from || !ROW_STATE.of(from).hasChildren || from.createdAt !== step.nowMs) return undefined;
+  return firstMadeWith(step, from) ?? from.seq;
 }
 
 function edgesOf(task: WorkflowTask, type: TaskType, next: TaskNode | undefined): Edge[] {
   const when =
-    (test: (attempt: Attempt, turn: Turn) => boolean): Evaluate<boolean> =>
-    (turn, token) => {
-      const attempt = turn.latestOfToken(task.taskReferenceName, token);
-      return attempt !== undefined && test(attempt, turn);
+    (test: (attempt: Attempt) => boolean): Evaluate<boolean> =>
+    (step, token) => {
+      const attempt = step.latestOfToken(task.taskReferenceName, token);
+      return attempt !== undefined && test(attempt);
     };
-  const endRun: Evaluate<Outcome> = (turn, token) => blame(turn, turn.latestOfToken(task.taskReferenceName, token));
+  const endRun: Action<Outcome> = (step, token) => blame(step, step.latestOfToken(task.taskReferenceName, token));
   // After a retry or rerun a token can come to a task that has run already. It ends there.
   const onward = (on: Edge["on"]): Edge[] =>
-    next ? [{ on, if: (turn, token) => !turn.latestInScope(next.name, token), to: next }] : [];
+    next ? [{ on, if: (step, token) => !step.latestInScope(next.name, token), to: next }] : [];
 
   if (!task.optional && !task.permissive) {
     return [...onward("succeeded"), { on: "any", if: when(({ status }) => status !== "succeeded"), to: endRun }];
@@ -194,13 +188,13 @@ function edgesOf(task: WorkflowTask, type: TaskType, next: TaskNode | undefined)
 }
 
 /** How a run ends for a task's failure. */
-function blame(turn: Turn, culprit: Attempt | undefined): Outcome {
+function blame(step: StepContext, culprit: Attempt | undefined): Outcome {
   const outcome: Outcome = {
     status: culprit?.status === "canceled" ? "canceled" : "failed",
     cause: culprit?.cause,
     final: true,
   };
-  const taskId = attemptId(turn.head.id, culprit?.seq ?? 0);
-  setExtra(turn, { failedTaskId: taskId });
+  const taskId = attemptId(step.head.id, culprit?.seq ?? 0);
+  setExtra(step, { failedTaskId: taskId });
   return { ...outcome, error: failureReason(taskId, endStatus(outcome), culprit?.error) };
 }

@@ -1,4 +1,4 @@
-import type { Turn } from "../../engine/turn.ts";
+import type { ControlContext } from "../../engine/graph.ts";
 import type { JsonObject } from "../../expressions/json.ts";
 import { noteDone } from "../rows/actions-done.ts";
 import { extraOf, type Failures, setExtra } from "../rows/extra.ts";
@@ -20,47 +20,46 @@ export type Command =
   | { op: "terminate"; reason?: string }
   | FamilyCommand;
 
-export function control(turn: Turn, command: Command): void {
+export function control(step: ControlContext, command: Command): void {
   switch (command.op) {
     case "skip":
-      setExtra(turn, { skipped: [...(extraOf(turn.head).skipped ?? []), command.ref] });
+      setExtra(step, { skipped: [...(extraOf(step.head).skipped ?? []), command.ref] });
       return;
     case "resetCallbacks":
-      resetCallbacks(turn);
+      resetCallbacks(step);
       return;
     case "setVariables":
-      turn.setVars(command.variables);
+      step.setVars(command.variables);
       return;
     case "actionDone":
-      noteDone(turn, command.action);
+      noteDone(step, command.action);
       return;
     case "terminate":
-      Object.assign(turn.editHead(), { status: "canceled", cause: undefined, error: command.reason });
+      step.amendEnding({ status: "canceled", cause: undefined, error: command.reason });
       return;
     case "resumeChild":
-      resumeChild(turn);
+      resumeChild(step);
       return;
     case "childRevived":
-      if (!followChild(turn, turn.attempt(command.attempt), command.child)) return;
+      if (!followChild(step, step.attempt(command.attempt), command.child)) return;
       break;
     case "retry":
-      retry(turn, command.resumeChildren);
+      retry(step, command.resumeChildren);
       break;
     case "restart":
-      restart(turn, command.failures);
+      restart(step, command.failures);
       break;
     case "rerun":
-      rerun(turn, command);
+      rerun(step, command);
   }
-  const { parent, id } = turn.head;
-  if (parent) tell(turn, parent.run, { op: "childRevived", attempt: parent.attempt, child: id });
+  const { parent, id } = step.head;
+  if (parent) tell(step, parent.run, { op: "childRevived", attempt: parent.attempt, child: id });
 }
 
-function resetCallbacks(turn: Turn): void {
-  for (const held of turn.allHolders()) {
+function resetCallbacks(step: ControlContext): void {
+  for (const held of step.allHolders()) {
     if (held.status !== "waiting" || held.queue === undefined || held.dueAt === undefined) continue;
-    const attempt = turn.edit(held);
-    attempt.delayMs = 0;
-    turn.enter(attempt);
+    step.update(held, { delayMs: 0 });
+    step.enter(held);
   }
 }

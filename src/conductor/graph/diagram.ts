@@ -1,8 +1,9 @@
 import type { Attempt } from "../../engine/run.ts";
 import type { RunView } from "../../engine/state.ts";
 import { type Diagram, type DiagramEdge, detailFrom, triggerNodeId } from "../../runtime/diagram.ts";
-import { inputOf, stateOf } from "../rows/node.ts";
+import { inputOf } from "../rows/row-state.ts";
 import type { WorkflowDef, WorkflowTask } from "../schemas/definitions.ts";
+import { CHOICE } from "../tasks/switch.ts";
 import type { WorkflowGraph } from "./workflow-graph.ts";
 
 /** Every Conductor run has this as its trigger. */
@@ -63,5 +64,5 @@ export function workflowNodeId(graph: WorkflowGraph, attempt: Attempt, run: RunV
 
 /** The value that a SWITCH chose by. One that no case has is the default's. */
 export function chosenCase(attempt: Attempt): string | undefined {
-  return stateOf(attempt).case === undefined ? undefined : (detailFrom(String(inputOf(attempt).case)) ?? "");
+  return CHOICE.of(attempt).case === undefined ? undefined : (detailFrom(String(inputOf(attempt).case)) ?? "");
 }

@@ -2,8 +2,10 @@ import type { Explainer, OwnWait, Verdict } from "../../engine/explainer.ts";
 import type { Graph } from "../../engine/graph.ts";
 import type { Attempt } from "../../engine/run.ts";
 import { stringifyJson } from "../../expressions/json.ts";
-import { inputOf, stateOf, type TaskNode } from "../rows/node.ts";
+import { inputOf } from "../rows/row-state.ts";
+import type { RowNode } from "../rows/rows.ts";
 import { isSettled, Rows } from "../rows/rows.ts";
+import { CHOICE } from "../tasks/switch.ts";
 
 const REFS_NAMED = 5;
 const MAX_VALUE_LENGTH = 80;
@@ -39,10 +41,10 @@ function waitOf(rows: Rows, row: Attempt): OwnWait | undefined {
   return { kind: "join", text: `waits for ${type === "JOIN" ? "" : "one of "}${refs.join(", ")}${more}` };
 }
 
-function verdictsOf(rows: Rows, row: Attempt, node: TaskNode, chosen: number | undefined): Verdict[] {
+function verdictsOf(rows: Rows, row: Attempt, node: RowNode, chosen: number | undefined): Verdict[] {
   const { task, behaviour, edges } = node;
   const own = behaviour.edges?.length ?? 0;
-  const isSwitch = stateOf(row).case !== undefined;
+  const isSwitch = CHOICE.of(row).case !== undefined;
   const value = stringifyJson(inputOf(row).case ?? null).slice(0, MAX_VALUE_LENGTH);
   const ending = `the task was ${rows.status(row)}`;
   const cases = new Map(Object.entries(task.decisionCases).map(([name, [first]]) => [first?.taskReferenceName, name]));

@@ -1,53 +1,52 @@
-import { reviveRun } from "../../engine/revive.ts";
-import { begin } from "../../engine/routing.ts";
+import type { ControlContext, Revival } from "../../engine/graph.ts";
 import type { Attempt } from "../../engine/run.ts";
-import type { Turn } from "../../engine/turn.ts";
 import type { JsonObject } from "../../expressions/json.ts";
 import { countOn, type Failures, setExtra } from "../rows/extra.ts";
-import { inputOf, setState, stateOf } from "../rows/node.ts";
+import { inputOf } from "../rows/row-state.ts";
 import { type Rows, rowsOf } from "../rows/rows.ts";
-import { type Revival, revive, unsuccessful, waitsForOthers } from "./revival.ts";
+import { PLAN } from "../tasks/fork.ts";
+import { reviveRows, unsuccessful, waitsForOthers } from "./revival.ts";
 
 export type Rerun = { from?: number; taskInput?: JsonObject; input?: JsonObject; correlationId?: string };
 
-export function restart(turn: Turn, failedBefore: Failures): void {
-  setExtra(turn, { failedBefore });
-  beginAgain(turn);
-  Object.assign(turn.editHead(), { createdAt: turn.nowMs, resumedAt: undefined, output: null });
+export function restart(step: ControlContext, failedBefore: Failures): void {
+  setExtra(step, { failedBefore });
+  beginAgain(step, { from: "new run" });
 }
 
-function beginAgain(turn: Turn): void {
-  turn.retract(turn.allAttempts());
-  countOn(turn);
-  setExtra(turn, { skipped: undefined, failedTaskId: undefined });
-  reviveRun(turn);
-  const head = turn.editHead();
-  head.lock &&= { ...head.lock, stage: undefined };
-  begin(turn);
+function beginAgain(step: ControlContext, revival: Revival): void {
+  countOn(step, 0);
+  setExtra(step, { skipped: undefined, failedTaskId: undefined });
+  step.revive({ ...revival, remove: step.allAttempts() });
 }
 
-export function rerun(turn: Turn, { from, taskInput, input, correlationId }: Rerun): void {
-  if (input) turn.editHead().input = input;
-  setExtra(turn, { failedBefore: undefined, ...(correlationId !== undefined && { correlationId }) });
-  const target = turn.attempt(from ?? 0);
-  if (target) rerunFrom(turn, target, taskInput);
-  else beginAgain(turn);
+export function rerun(step: ControlContext, { from, taskInput, input, correlationId }: Rerun): void {
+  if (input) step.setInput(input);
+  setExtra(step, { failedBefore: undefined, ...(correlationId !== undefined && { correlationId }) });
+  const target = step.attempt(from ?? 0);
+  if (target) rerunFrom(step, target, taskInput);
+  else beginAgain(step, { from: "trigger" });
 }
 
 /** Deletes the rows made after the target, in every branch, and takes each branch back to what is left of it. */
-function rerunFrom(turn: Turn, target: Attempt, taskInput: JsonObject | undefined): void {
-  const rows = rowsOf(turn);
+function rerunFrom(step: ControlContext, target: Attempt, taskInput: JsonObject | undefined): void {
+  const rows = rowsOf(step);
   const isCall = rows.taskType(target) === "SUB_WORKFLOW";
   // As on Conductor, a sub-workflow is run again by itself, and a dynamic fork reads its parameters again.
   const isAlone = isCall && target.exit !== "retried";
-  const isRemade = stateOf(target).plan !== undefined && !taskInput;
-  const later = isAlone ? [] : turn.allAttempts().filter(({ seq }) => seq > target.seq);
+  const isRemade = PLAN.of(target).plan !== undefined && !taskInput;
+  const later = isAlone ? [] : step.allAttempts().filter(({ seq }) => seq > target.seq);
   const kept = rows.all().filter(({ seq }) => isAlone || seq <= target.seq);
   const others = kept.filter(({ seq }) => seq !== target.seq);
   const failed = new Set(unsuccessful(rows).map(({ seq }) => seq));
   const unsettled = withDependents(rows, others, [...later, ...(isAlone ? [] : [target])], failed);
 
-  const revival: Required<Revival> = { reopen: [], reenter: [], tryAgain: [], moveOn: [], remake: [] };
+  const revival: Record<"reopen" | "reenter" | "moveOn" | "remake", Attempt[]> = {
+    reopen: [],
+    reenter: [],
+    moveOn: [],
+    remake: [],
+  };
   revival[isRemade ? "remake" : "reenter"].push(target);
   const lostNext = new Set<number>();
   for (const row of later.filter(({ from }) => from < target.seq)) {
@@ -58,22 +57,20 @@ function rerunFrom(turn: Turn, target: Attempt, taskInput: JsonObject | undefine
   const rewound = new Set(later.map(({ token }) => token.parent));
   for (const row of others) {
     const round = lastRounds.get(row.seq);
-    if (rewound.has(row.seq) && round !== undefined) rows.node(row)?.behaviour.rewind?.(turn, turn.edit(row), round);
+    if (rewound.has(row.seq) && round !== undefined) rows.node(row)?.behaviour.rewind?.(step, row, round);
     if (rewound.has(row.seq) && round === undefined) revival.reenter.push(row);
     else if (unsettled.has(row.seq)) revival[waitsForOthers(rows, row) ? "reopen" : "reenter"].push(row);
     else if (lostNext.has(row.seq)) revival[row.exit === "retried" ? "reenter" : "moveOn"].push(row);
   }
 
-  const again = turn.edit(target);
-  // The server's own tasks tell one execution from the next by this count.
-  if (again.queue !== undefined) again.claims = 0;
   if (taskInput) {
     const isChildInput = isCall && !("subWorkflowName" in taskInput);
-    again.input = isChildInput ? { ...inputOf(target), workflowInput: taskInput } : taskInput;
-    setState(again, { plan: undefined });
+    step.update(target, { input: isChildInput ? { ...inputOf(target), workflowInput: taskInput } : taskInput });
+    PLAN.set(step, target, { plan: undefined });
   }
-  turn.retract(isRemade ? [target, ...later] : later);
-  revive(turn, revival);
+  // The server's own tasks tell one execution from the next by their claims.
+  const resetClaims = target.queue === undefined ? [] : [target];
+  reviveRows(step, { ...revival, resetClaims, remove: isRemade ? [target, ...later] : later });
 }
 
 /** The rows that are undone or have failed, and the loops and joins whose results rest on them. */

@@ -1,19 +1,19 @@
+import type { ControlContext } from "../../engine/graph.ts";
 import { type Attempt, type Caller, hasEnded } from "../../engine/run.ts";
 import { tellEnded } from "../../engine/run-ending.ts";
-import type { Turn } from "../../engine/turn.ts";
 import { setExtra } from "../rows/extra.ts";
-import { stateOf } from "../rows/node.ts";
 import { type Rows, rowsOf } from "../rows/rows.ts";
+import { CHILD } from "../tasks/calls.ts";
 import { restart } from "./rerun.ts";
-import { revive, stranded, unmade, unsuccessful, waitsForOthers } from "./revival.ts";
+import { reviveRows, stranded, unmade, unsuccessful, waitsForOthers } from "./revival.ts";
 
 /** What a run tells its parent or child, so that they come back to life together. */
 export type FamilyCommand =
   /** From the parent, which has opened its row again and waits. */
   { op: "resumeChild" } | { op: "childRevived"; attempt: number; child: string };
 
-export function tell(turn: Turn, to: string, command: FamilyCommand, caller?: Caller): void {
-  turn.messages.push({ to, body: { type: "control", command, caller } });
+export function tell(step: ControlContext, to: string, command: FamilyCommand, caller?: Caller): void {
+  step.send(to, { type: "control", command, caller });
 }
 
 export function canRetry(rows: Rows): boolean {
@@ -26,57 +26,57 @@ export function canRetry(rows: Rows): boolean {
 }
 
 function ownsChild(rows: Rows, row: Attempt): row is Attempt & { child: string } {
-  return rows.taskType(row) === "SUB_WORKFLOW" && row.child !== undefined && !stateOf(row).sharesChild;
+  return rows.taskType(row) === "SUB_WORKFLOW" && row.child !== undefined && !CHILD.of(row).sharesChild;
 }
 
-export function retry(turn: Turn, resumeChildren: boolean): void {
-  const rows = rowsOf(turn);
+export function retry(step: ControlContext, resumeChildren: boolean): void {
+  const rows = rowsOf(step);
   const failed = unsuccessful(rows);
   if (resumeChildren && failed.some((row) => ownsChild(rows, row))) {
-    resumeFamily(turn, failed);
+    resumeFamily(step, failed);
     return;
   }
   const reopen = failed.filter((row) => waitsForOthers(rows, row));
   const tryAgain = failed.filter((row) => !waitsForOthers(rows, row));
   const hasPermissive = failed.some((row) => row.status === "failed" && rows.node(row)?.task.permissive);
   // Conductor counts a retry of a loop or join that failed by itself.
-  for (const row of reopen)
-    if (row.status === "failed" && (rows.taskType(row) === "DO_WHILE" || !hasPermissive)) turn.edit(row).retries++;
-  setExtra(turn, { failedBefore: rows.failures() });
-  revive(turn, { reopen, tryAgain });
+  const countRetry = reopen.filter(
+    (row) => row.status === "failed" && (rows.taskType(row) === "DO_WHILE" || !hasPermissive),
+  );
+  setExtra(step, { failedBefore: rows.failures() });
+  reviveRows(step, { reopen, tryAgain, countRetry });
   // Conductor shows the parameters that a retry adds to a sub-workflow's input on the row before it too.
   for (const row of tryAgain.filter((found) => rows.taskType(found) === "SUB_WORKFLOW"))
-    turn.edit(row).input = turn.latestOfToken(row.task, row.token)?.input ?? row.input;
+    step.update(row, { input: step.latestOfToken(row.task, row.token)?.input ?? row.input });
 }
 
 /** Goes on with the children that there are, where a plain retry would start new ones. `revived` has one that is going. */
-function resumeFamily(turn: Turn, failed: Attempt[], revived: Attempt[] = []): void {
-  const rows = rowsOf(turn);
+function resumeFamily(step: ControlContext, failed: Attempt[], revived: Attempt[] = []): void {
+  const rows = rowsOf(step);
   const revival = { reopen: [...revived], reenter: [] as Attempt[], tryAgain: [] as Attempt[] };
   for (const row of failed) {
-    if (ownsChild(rows, row)) tell(turn, row.child, { op: "resumeChild" }, { run: turn.head.id, attempt: row.seq });
+    if (ownsChild(rows, row)) tell(step, row.child, { op: "resumeChild" }, { run: step.head.id, attempt: row.seq });
     if (ownsChild(rows, row) || waitsForOthers(rows, row)) revival.reopen.push(row);
     else revival[row.status === "canceled" ? "reenter" : "tryAgain"].push(row);
   }
-  for (const row of revival.reenter) turn.edit(row).retries++;
-  setExtra(turn, { failedBefore: undefined });
-  revive(turn, revival);
+  setExtra(step, { failedBefore: undefined });
+  reviveRows(step, { ...revival, countRetry: revival.reenter });
 }
 
-export function resumeChild(turn: Turn): void {
-  const { status, parent } = turn.head;
+export function resumeChild(step: ControlContext): void {
+  const { status, parent } = step.head;
   if (!hasEnded(status) || !parent) return;
-  if (status === "succeeded") tellEnded(turn, parent);
-  else if (canRetry(rowsOf(turn))) retry(turn, true);
-  else restart(turn, rowsOf(turn).failures());
+  if (status === "succeeded") tellEnded(step, parent);
+  else if (canRetry(rowsOf(step))) retry(step, true);
+  else restart(step, rowsOf(step).failures());
 }
 
 /** Returns whether the run waits for that child again. */
-export function followChild(turn: Turn, row: Attempt | undefined, child: string): boolean {
-  const rows = rowsOf(turn);
+export function followChild(step: ControlContext, row: Attempt | undefined, child: string): boolean {
+  const rows = rowsOf(step);
   if (row?.child !== child || !hasEnded(row.status) || row.exit === "retried" || rows.node(row)?.task.optional)
     return false;
-  const others = hasEnded(turn.head.status) ? unsuccessful(rows).filter(({ seq }) => seq !== row.seq) : [];
-  resumeFamily(turn, others, [row]);
+  const others = hasEnded(step.head.status) ? unsuccessful(rows).filter(({ seq }) => seq !== row.seq) : [];
+  resumeFamily(step, others, [row]);
   return true;
 }

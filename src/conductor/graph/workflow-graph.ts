@@ -1,9 +1,9 @@
-import type { AttemptLabels, Deadline, Edge, Graph, RunLabels } from "../../engine/graph.ts";
+import type { AttemptLabels, ControlContext, Graph, RunLabels } from "../../engine/graph.ts";
 import { attemptId, parseAttemptId } from "../../engine/ids.ts";
+import type { Deadline, Edge, StepContext } from "../../engine/kind.ts";
 import type { Attempt, Outcome, RunHead, Token } from "../../engine/run.ts";
 import { messageOf } from "../../engine/run-ending.ts";
 import type { RunView } from "../../engine/state.ts";
-import type { Turn } from "../../engine/turn.ts";
 import { clampTime } from "../../engine/wake-times.ts";
 import { type Json, type JsonObject, member } from "../../expressions/json.ts";
 import { type Limits, payloadProblem } from "../../expressions/limits.ts";
@@ -67,8 +67,8 @@ export class WorkflowGraph implements Graph {
     return outer.get(owner.task)?.behaviour.branchNodes?.(owner, token.branch) ?? outer;
   }
 
-  vars(turn: Turn): JsonObject {
-    return { ...this.def.variables, ...turn.head.vars };
+  vars(step: StepContext): JsonObject {
+    return { ...this.def.variables, ...step.head.vars };
   }
 
   deadline({ status, resumedAt, createdAt }: RunHead): Deadline | undefined {
@@ -82,8 +82,8 @@ export class WorkflowGraph implements Graph {
     };
   }
 
-  control(turn: Turn, command: JsonObject): void {
-    control(turn, command as Command);
+  control(step: ControlContext, command: JsonObject): void {
+    control(step, command as Command);
   }
 
   labelRun(head: RunHead): RunLabels {
@@ -101,14 +101,14 @@ export class WorkflowGraph implements Graph {
     return { status: rows.status(attempt), type: rows.taskType(attempt), name: rows.taskDefName(attempt) };
   }
 
-  conclude(turn: Turn, proposed: Outcome): Outcome {
-    const rows = rowsOf(turn);
+  conclude(step: StepContext, proposed: Outcome): Outcome {
+    const rows = rowsOf(step);
     // A run that ran out of tasks is complete, even if its last task was an optional one that failed.
-    const isDecided = proposed.final || turn.hasTokens() || turn.head.lock?.stage === "wanted";
+    const isDecided = proposed.final || step.hasTokens() || step.head.lock?.stage === "wanted";
     const reached: Outcome = isDecided ? proposed : { status: "succeeded" };
     // Only a TERMINATE task brings an output, and it cannot hide a permissive task's failure.
     const outcome = reached.status === "succeeded" || reached.output ? (permissiveFailure(rows) ?? reached) : reached;
-    noteRoundsCutShort(turn, turn.attempt(parseAttemptId(extraOf(turn.head).failedTaskId ?? "")?.attempt ?? 0));
+    noteRoundsCutShort(step, step.attempt(parseAttemptId(extraOf(step.head).failedTaskId ?? "")?.attempt ?? 0));
     if (outcome.status !== "succeeded")
       return this.withOutput(outcome, () => reached.output ?? this.output(rows, outcome));
     const output = reached.output ?? this.output(rows, outcome);
@@ -137,9 +137,9 @@ export class WorkflowGraph implements Graph {
     return this.outputParameters(rootsOf(rows, this.surroundings, { head }));
   }
 
-  ended(turn: Turn, outcome: Outcome): void {
+  ended(step: StepContext, outcome: Outcome): void {
     // An operator's terminate is not `final`, and starts nothing.
-    if (outcome.status !== "succeeded" && outcome.final) startFailureWorkflow(turn, this.def, this.surroundings);
+    if (outcome.status !== "succeeded" && outcome.final) startFailureWorkflow(step, this.def, this.surroundings);
   }
 }
 

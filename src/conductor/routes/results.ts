@@ -8,7 +8,7 @@ import { fittingLogs, logRoom } from "../../service/workers/log.ts";
 import { lateResultNote, resultChange } from "../../service/workers/report.ts";
 import type { LogEntry } from "../../store/run-records.ts";
 import { eventFor } from "../report.ts";
-import { stateOf } from "../rows/node.ts";
+import { ROW_STATE } from "../rows/row-state.ts";
 import { readTaskResult, type TaskResult } from "../schemas/requests.ts";
 import { queueName } from "../tasks/worker.ts";
 import type { TaskView } from "../views/task.ts";
@@ -76,7 +76,7 @@ export const RESULT_ROUTES: Routes = {
     const result = readTaskResult(call.json());
     const { claimed } = await update(call, result, (live, attempt) => {
       if (result.extendLease || !hasEnded(attempt.status)) return undefined;
-      const [taskType, { domain }] = [rowsOf(live).taskType(attempt), stateOf(attempt)];
+      const [taskType, { domain }] = [rowsOf(live).taskType(attempt), ROW_STATE.of(attempt)];
       // The result is taken by now, so a queue that is out of reach must not refuse the request.
       if (!reachesQueue(call.principal, queueName(taskType, domain))) return undefined;
       return taskPoll(call, { taskType, domain, workerId: result.workerId, count: 1, waitMs: 0 });

@@ -1,5 +1,5 @@
+import type { StepContext } from "../../engine/kind.ts";
 import type { RunHead } from "../../engine/run.ts";
-import type { Turn } from "../../engine/turn.ts";
 
 // A run remembers the last actions that changed it, so that a repeated event does not end the next round or try too.
 
@@ -14,6 +14,6 @@ export function isDone(head: RunHead, action: string): boolean {
   return doneIn(head).includes(action);
 }
 
-export function noteDone(turn: Turn, action: string): void {
-  turn.editHead().extra = { ...turn.head.extra, actionsDone: [...doneIn(turn.head), action].slice(-ACTIONS_KEPT) };
+export function noteDone(step: StepContext, action: string): void {
+  step.setExtra({ actionsDone: [...doneIn(step.head), action].slice(-ACTIONS_KEPT) });
 }

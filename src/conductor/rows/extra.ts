@@ -1,5 +1,5 @@
+import type { StepContext } from "../../engine/kind.ts";
 import type { RunHead } from "../../engine/run.ts";
-import type { Turn } from "../../engine/turn.ts";
 import type { JsonObject } from "../../expressions/json.ts";
 import type { WorkflowTask } from "../schemas/definitions.ts";
 
@@ -28,8 +28,8 @@ export function extraOf(head: RunHead): Extra {
   return head.extra as Extra;
 }
 
-export function setExtra(turn: Turn, changes: Extra): void {
-  turn.editHead().extra = { ...turn.head.extra, ...changes } as JsonObject;
+export function setExtra(step: StepContext, changes: Extra): void {
+  step.setExtra(changes as JsonObject);
 }
 
 /** The number of an attempt's row. */
@@ -38,12 +38,11 @@ export function rowSeq(head: RunHead, seq: number): number {
   return Math.max(0, seq - (seqGaps.findLast(([after]) => seq > after)?.[1] ?? 0));
 }
 
-/** Once rows were deleted, has new ones count on from the last that is left. */
-export function countOn(turn: Turn): void {
-  const last = turn.allAttempts().at(-1)?.seq ?? 0;
-  if (last === turn.lastSeq) return;
-  const earlier = (extraOf(turn.head).seqGaps ?? []).filter(([after]) => after < last);
-  setExtra(turn, { seqGaps: [...earlier, [turn.lastSeq, turn.lastSeq - rowSeq(turn.head, last)]] });
+/** As rows are deleted, has new ones count on from the last that is left. */
+export function countOn(step: StepContext, last: number): void {
+  if (last === step.lastSeq) return;
+  const earlier = (extraOf(step.head).seqGaps ?? []).filter(([after]) => after < last);
+  setExtra(step, { seqGaps: [...earlier, [step.lastSeq, step.lastSeq - rowSeq(step.head, last)]] });
 }
 
 export function isSkipped(head: RunHead, task: WorkflowTask): boolean {

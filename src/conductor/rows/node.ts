@@ -1,13 +1,10 @@
-import type { Edge, Kind, Node } from "../../engine/graph.ts";
+import type { Kind, StepContext } from "../../engine/kind.ts";
 import type { Attempt } from "../../engine/run.ts";
-import type { Turn } from "../../engine/turn.ts";
-import { isObject, type Json, type JsonObject } from "../../expressions/json.ts";
+import type { JsonObject } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
-import type { Entry } from "../paths/java-text.ts";
 import type { Roots } from "../paths/parameters.ts";
 import type { TaskDef, WorkflowDef, WorkflowTask } from "../schemas/definitions.ts";
-import type { ForkPlan } from "../tasks/fork-children.ts";
-import type { Rows } from "./rows.ts";
+import type { RowBehaviour, RowNode, Rows, TypeTraits } from "./rows.ts";
 
 /** What a run may ask of the server while it goes. What it then decides is stored with it. */
 export interface Surroundings {
@@ -23,16 +20,7 @@ export interface Surroundings {
 }
 
 /** One of Conductor's task types. */
-export interface TaskType {
-  /** For a control task: the `taskType` and `taskDefName` of its rows. */
-  readonly rowName?: string;
-  readonly isNeverRetried?: boolean;
-  /** Its definition's `inputTemplate` fills its input. */
-  readonly usesTemplate?: boolean;
-  /** It waits out `startDelay` and the delays between retries. The others run at once. */
-  readonly delays?: boolean;
-  /** `${CPEWF_TASK_ID}` stays as written in its input. */
-  readonly lacksTaskId?: boolean;
+export interface TaskType extends TypeTraits {
   compile(site: Site): Behaviour;
 }
 
@@ -53,29 +41,15 @@ export interface Site {
   watch(refs: Iterable<string>): void;
 }
 
-export interface Behaviour extends Omit<Kind, "prepare"> {
+/** Its kind is prepared once the input is set. */
+export interface Behaviour extends Kind, RowBehaviour {
   /** The first try's input, where that is not just the parameters. */
-  input?(roots: Roots, turn: Turn, attempt: Attempt): JsonObject;
-  /** Runs once the input is set. */
-  prepare?(turn: Turn, attempt: Attempt): void;
-  /** Tried before the edge to what follows. */
-  readonly edges?: readonly Edge[];
-  /** Rows whose input or output is put together from others when it is read. `key` says that only that member is. */
-  shownInput?(rows: Rows, attempt: Attempt): JsonObject;
-  shownOutput?(rows: Rows, attempt: Attempt, key?: string): JsonObject | undefined;
-  /** For a loop: its output's members as Conductor prints them. */
-  outputOrder?(rows: Rows, loop: Attempt, output: JsonObject): Entry[];
-  /** For a join: the rows that its result rests on. */
-  awaited?(rows: Rows, join: Attempt): Attempt[];
-  /** For a loop: goes back to an earlier round, as the rows of the later ones are deleted. */
-  rewind?(turn: Turn, loop: Attempt, round: number): void;
-  /** For a dynamic fork: the tasks that it made, and the nodes of one branch. */
-  children?(fork: Attempt): WorkflowTask[];
+  input?(roots: Roots, step: StepContext, attempt: Attempt): JsonObject;
+  /** For a dynamic fork: the nodes of one branch. */
   branchNodes?(fork: Attempt, branch: number): NodeTable;
 }
 
-export interface TaskNode extends Node {
-  readonly task: WorkflowTask;
+export interface TaskNode extends RowNode {
   readonly type: TaskType;
   readonly behaviour: Behaviour;
   readonly notifies: string[];
@@ -83,45 +57,3 @@ export interface TaskNode extends Node {
 
 /** By reference name. */
 export type NodeTable = ReadonlyMap<string, TaskNode>;
-
-/** What an attempt's `state` holds. */
-export type RowState = {
-  startDelaySeconds?: number;
-  /** For a retry: when the first try was made. */
-  firstScheduledAt?: number;
-  /** A worker task's type, where it is not its node's name. */
-  taskType?: string;
-  domain?: string;
-  /** A SWITCH or fork that started tasks of its own. */
-  hasChildren?: boolean;
-  isSkipped?: boolean;
-  /** It was being made together with a task that could not be, so it leaves no row either. */
-  isVoid?: boolean;
-  /** Which list a SWITCH chose, in written order. */
-  case?: number;
-  plan?: ForkPlan;
-  /** How many of a JOIN's tasks, from the first on, have ended, and whether an optional one failed. */
-  seen?: number;
-  hasErrors?: boolean;
-  round?: number;
-  roundCutShort?: number;
-  /** Earlier rounds in which a row has come back. The loop waits for them too. */
-  reopenedRounds?: number[];
-  loopIndex?: number;
-  loopItem?: Json;
-  waitSeconds?: number;
-  /** A SUB_WORKFLOW whose idempotency key found a run that someone else had started. */
-  sharesChild?: boolean;
-};
-
-export function stateOf(attempt: Attempt): RowState {
-  return (attempt.state as RowState | undefined) ?? {};
-}
-
-export function setState(attempt: Attempt, changes: RowState): void {
-  attempt.state = { ...stateOf(attempt), ...changes };
-}
-
-export function inputOf({ input }: Attempt): JsonObject {
-  return isObject(input) ? input : {};
-}

@@ -1,10 +1,9 @@
-import type { Deadline } from "../../engine/graph.ts";
+import type { Deadline, Kind } from "../../engine/kind.ts";
 import type { Attempt, Lock, Rate } from "../../engine/run.ts";
 import type { RunView } from "../../engine/state.ts";
-import type { Turn } from "../../engine/turn.ts";
 import { clampTime } from "../../engine/wake-times.ts";
 import type { TaskDef, WorkflowTask } from "../schemas/definitions.ts";
-import { stateOf } from "./node.ts";
+import { ROW_STATE } from "./row-state.ts";
 
 const MAX_INT = 2 ** 31 - 1;
 
@@ -27,9 +26,13 @@ export function lockOf(def: TaskDef | undefined, rate?: Rate): Lock | undefined 
 }
 
 /** Limits a task that the server runs. It begins as soon as it has its lock, so its rate is counted there. */
-export function takeTurns({ taskDefinition: def }: WorkflowTask): (turn: Turn, attempt: Attempt) => void {
-  return (_, attempt) => {
-    attempt.lock = lockOf(def, rateOf(def));
+export function limited({ taskDefinition: def }: WorkflowTask, kind: Kind): Kind {
+  return {
+    ...kind,
+    prepare(step, attempt) {
+      step.update(attempt, { lock: lockOf(def, rateOf(def)) });
+      kind.prepare?.(step, attempt);
+    },
   };
 }
 
@@ -46,7 +49,7 @@ export function retryDelaySeconds(def: TaskDef, retriesSoFar: number): number {
 /** When `totalTimeoutSeconds` is spent, over all the tries of a task. */
 export function totalDeadlineMs(def: TaskDef | undefined, attempt: Attempt): number {
   if (!def || def.totalTimeoutSeconds <= 0) return Number.POSITIVE_INFINITY;
-  return (stateOf(attempt).firstScheduledAt ?? attempt.createdAt) + def.totalTimeoutSeconds * 1000;
+  return (ROW_STATE.of(attempt).firstScheduledAt ?? attempt.createdAt) + def.totalTimeoutSeconds * 1000;
 }
 
 /** The earliest of a task's four timeouts. A `final` one ends the run, even where the task is optional. */
@@ -63,7 +66,7 @@ export function taskDeadline(def: TaskDef, attempt: Attempt, run: RunView): Dead
   if (def.timeoutPolicy !== "ALERT_ONLY") {
     const final = def.timeoutPolicy === "TIME_OUT_WF";
     const { timeoutSeconds, pollTimeoutSeconds = 0 } = def;
-    const startDelayMs = (stateOf(attempt).startDelaySeconds ?? 0) * 1000;
+    const startDelayMs = (ROW_STATE.of(attempt).startDelaySeconds ?? 0) * 1000;
     consider(totalDeadlineMs(def, attempt), "totalTimeout", def.totalTimeoutSeconds, final);
     if (startedAt !== undefined)
       consider(startedAt + startDelayMs + timeoutSeconds * 1000, "timeout", timeoutSeconds, final);

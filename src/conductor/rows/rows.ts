@@ -1,10 +1,13 @@
 import type { Graph } from "../../engine/graph.ts";
+import type { Edge, Node, StepContext, StepView } from "../../engine/kind.ts";
+import { LOOP } from "../../engine/kinds/loop.ts";
 import { type Attempt, hasEnded, type Outcome, type RunHead } from "../../engine/run.ts";
 import type { RunView } from "../../engine/state.ts";
-import type { Turn } from "../../engine/turn.ts";
 import { isObject, type Json, type JsonObject } from "../../expressions/json.ts";
+import type { Entry } from "../paths/java-text.ts";
+import type { WorkflowTask } from "../schemas/definitions.ts";
 import { extraOf, type Failures } from "./extra.ts";
-import { stateOf, type TaskNode } from "./node.ts";
+import { ROW_STATE } from "./row-state.ts";
 
 export type WorkflowStatus = "RUNNING" | "PAUSED" | "COMPLETED" | "FAILED" | "TIMED_OUT" | "TERMINATED";
 export type TaskStatus =
@@ -18,9 +21,44 @@ export type TaskStatus =
   | "CANCELED"
   | "SKIPPED";
 
+export interface TypeTraits {
+  /** For a control task: the `taskType` and `taskDefName` of its rows. */
+  readonly rowName?: string;
+  readonly isNeverRetried?: boolean;
+  /** Its definition's `inputTemplate` fills its input. */
+  readonly usesTemplate?: boolean;
+  /** It waits out `startDelay` and the delays between retries. The others run at once. */
+  readonly delays?: boolean;
+  /** `${CPEWF_TASK_ID}` stays as written in its input. */
+  readonly lacksTaskId?: boolean;
+}
+
+export interface RowBehaviour {
+  /** Tried before the edge to what follows. */
+  readonly edges?: readonly Edge[];
+  /** Rows whose input or output is put together from others when it is read. `key` says that only that member is. */
+  shownInput?(rows: Rows, attempt: Attempt): JsonObject;
+  shownOutput?(rows: Rows, attempt: Attempt, key?: string): JsonObject | undefined;
+  /** For a loop: its output's members as Conductor prints them. */
+  outputOrder?(rows: Rows, loop: Attempt, output: JsonObject): Entry[];
+  /** For a join: the rows that its result rests on. */
+  awaited?(rows: Rows, join: Attempt): Attempt[];
+  /** For a loop: goes back to an earlier round, as the rows of the later ones are deleted. */
+  rewind?(step: StepContext, loop: Attempt, round: number): void;
+  /** For a dynamic fork: the tasks that it made. */
+  children?(fork: Attempt): WorkflowTask[];
+}
+
+/** As much of a task's node as reading its rows takes. */
+export interface RowNode extends Node {
+  readonly task: WorkflowTask;
+  readonly type: TypeTraits;
+  readonly behaviour: RowBehaviour;
+}
+
 /** A task that failed the run before it had an input leaves no row. */
 export function isRow(attempt: Attempt): boolean {
-  return (attempt.input !== null || attempt.enteredAt !== undefined) && !stateOf(attempt).isVoid;
+  return (attempt.input !== null || attempt.enteredAt !== undefined) && !ROW_STATE.of(attempt).isVoid;
 }
 
 /** Whether a row's result stands: it will not be tried again. */
@@ -70,9 +108,9 @@ export class Rows {
   }
 
   /** Undefined for a flow's task, which Conductor's workers serve too. */
-  node(attempt: Attempt): TaskNode | undefined {
+  node(attempt: Attempt): RowNode | undefined {
     const node = this.graph.nodeOf(attempt, this.run);
-    return "behaviour" in node ? (node as TaskNode) : undefined;
+    return "behaviour" in node ? (node as RowNode) : undefined;
   }
 
   all(): Attempt[] {
@@ -83,13 +121,15 @@ export class Rows {
     const node = this.node(attempt);
     if (!node) return attempt.queue ?? attempt.task;
     return (
-      stateOf(attempt).taskType ?? node.type.rowName ?? (node.task.type === "SIMPLE" ? node.task.name : node.task.type)
+      ROW_STATE.of(attempt).taskType ??
+      node.type.rowName ??
+      (node.task.type === "SIMPLE" ? node.task.name : node.task.type)
     );
   }
 
   taskDefName(attempt: Attempt): string {
     const node = this.node(attempt);
-    return stateOf(attempt).taskType ?? node?.type.rowName ?? node?.task.name ?? this.taskType(attempt);
+    return ROW_STATE.of(attempt).taskType ?? node?.type.rowName ?? node?.task.name ?? this.taskType(attempt);
   }
 
   /** Has `__N` for each loop around it, outermost first. */
@@ -105,14 +145,14 @@ export class Rows {
   }
 
   iteration(attempt: Attempt): number {
-    return stateOf(attempt).round ?? attempt.token.index;
+    return LOOP.of(attempt).round ?? attempt.token.index;
   }
 
   status(attempt: Attempt): TaskStatus {
     const { status } = attempt;
     if (status === "waiting" || status === "queued") return "SCHEDULED";
     if (!hasEnded(status)) return "IN_PROGRESS";
-    const { isSkipped, hasErrors } = stateOf(attempt);
+    const { isSkipped, hasErrors } = ROW_STATE.of(attempt);
     if (isSkipped) return "SKIPPED";
     if (status === "succeeded") return hasErrors ? "COMPLETED_WITH_ERRORS" : "COMPLETED";
     if (isSettled(attempt) && this.node(attempt)?.task.optional) return "COMPLETED_WITH_ERRORS";
@@ -126,7 +166,7 @@ export class Rows {
   }
 
   input(attempt: Attempt): JsonObject {
-    if (stateOf(attempt).isSkipped) return {};
+    if (ROW_STATE.of(attempt).isSkipped) return {};
     return this.node(attempt)?.behaviour.shownInput?.(this, attempt) ?? asMap(attempt.input);
   }
 
@@ -136,7 +176,7 @@ export class Rows {
   }
 
   callbackAfterSeconds(attempt: Attempt): number {
-    return stateOf(attempt).waitSeconds ?? Math.floor(attempt.delayMs / 1000);
+    return ROW_STATE.of(attempt).waitSeconds ?? Math.floor(attempt.delayMs / 1000);
   }
 
   /** Every try that failed, also where a later one succeeded. They are gathered when the run ends. */
@@ -151,6 +191,6 @@ export class Rows {
   }
 }
 
-export function rowsOf(turn: Turn): Rows {
-  return new Rows(turn, turn, turn.nowMs);
+export function rowsOf(step: StepView): Rows {
+  return new Rows(step, step, step.nowMs);
 }

@@ -1,16 +1,54 @@
-import { cancelChild, sendCall } from "../../engine/kinds/call.ts";
+import type { Call } from "../../engine/events.ts";
+import type { StepContext, StepView } from "../../engine/kind.ts";
+import { callKind, cancelChild } from "../../engine/kinds/call.ts";
+import { KindState } from "../../engine/kinds/kind-state.ts";
+import type { Attempt, Outcome } from "../../engine/run.ts";
 import { asNumber, isObject, type Json, type JsonObject, member } from "../../expressions/json.ts";
 import { withTemplate } from "../bind.ts";
 import { javaText } from "../paths/java-text.ts";
 import { compileParameters } from "../paths/parameters.ts";
 import { CONDUCTOR, extraOf } from "../rows/extra.ts";
-import { inputOf, setState, stateOf, type TaskType } from "../rows/node.ts";
-import { takeTurns } from "../rows/policies.ts";
+import type { TaskType } from "../rows/node.ts";
+import { limited } from "../rows/policies.ts";
+import { inputOf } from "../rows/row-state.ts";
 import { asMap } from "../rows/rows.ts";
 
 function isFilled(value: Json | undefined): value is JsonObject {
   return isObject(value) && Object.keys(value).length > 0;
 }
+
+/** `sharesChild` says that its idempotency key found a run that someone else had started. */
+export const CHILD = new KindState<{ sharesChild?: boolean }>({});
+
+function childRequest(step: StepView, attempt: Attempt): Call {
+  const row = inputOf(attempt);
+  const { correlationId = null, taskToDomain = {} } = extraOf(step.head);
+  const { subWorkflowDefinition = null, idempotencyKey = null, idempotencyStrategy = null } = row;
+  const given = isFilled(row.workflowInput) ? row.workflowInput : row;
+  const marks = member(given, "_systemMetadata");
+  const input =
+    subWorkflowDefinition === null
+      ? given
+      : { ...given, _systemMetadata: { ...(isObject(marks) && marks), dynamic: true } };
+  const extra = {
+    subWorkflowDefinition,
+    correlationId,
+    taskToDomain: row.subWorkflowTaskToDomain ?? taskToDomain,
+    priority: asNumber(row.priority) ?? 0,
+    idempotencyKey,
+    idempotencyStrategy,
+  };
+  const flow = javaText(row.subWorkflowName ?? "");
+  return { dialect: CONDUCTOR, flow, version: asNumber(row.subWorkflowVersion) || undefined, input, extra };
+}
+
+function childOutcome({ status, cause, output, error }: Outcome, { child }: Attempt): Outcome {
+  if (!child) return { status, output: {}, error };
+  const reason = status === "succeeded" ? undefined : `Sub workflow ${child} failure reason: ${error ?? null}`;
+  return { status, cause, output: { subWorkflowId: child, ...asMap(output) }, error: reason };
+}
+
+const SUB_WORKFLOW_CALL = callKind(childRequest, true, { isIndependent: true, outcome: childOutcome });
 
 export const SUB_WORKFLOW: TaskType = {
   delays: true,
@@ -23,6 +61,7 @@ export const SUB_WORKFLOW: TaskType = {
       workflowDefinition: written ? null : (workflowDefinition ?? null),
     });
     return {
+      ...limited(task, SUB_WORKFLOW_CALL),
       input(roots) {
         const resolved = resolveSettings(roots);
         const name = javaText(resolved.name ?? "");
@@ -43,90 +82,49 @@ export const SUB_WORKFLOW: TaskType = {
           workflowInput: isFilled(given) && registered ? withTemplate(given, registered.inputTemplate) : given,
         };
       },
-      prepare: takeTurns(task),
-      enter(turn, attempt) {
-        const row = inputOf(attempt);
-        const { correlationId = null, taskToDomain = {} } = extraOf(turn.head);
-        const { subWorkflowDefinition = null, idempotencyKey = null, idempotencyStrategy = null } = row;
-        const given = isFilled(row.workflowInput) ? row.workflowInput : row;
-        const marks = member(given, "_systemMetadata");
-        const input =
-          subWorkflowDefinition === null
-            ? given
-            : { ...given, _systemMetadata: { ...(isObject(marks) && marks), dynamic: true } };
-        const extra = {
-          subWorkflowDefinition,
-          correlationId,
-          taskToDomain: row.subWorkflowTaskToDomain ?? taskToDomain,
-          priority: asNumber(row.priority) ?? 0,
-          idempotencyKey,
-          idempotencyStrategy,
-        };
-        const flow = javaText(row.subWorkflowName ?? "");
-        const call = { dialect: CONDUCTOR, flow, version: asNumber(row.subWorkflowVersion) || undefined, input, extra };
-        setState(attempt, { sharesChild: undefined });
-        sendCall(turn, attempt, call, true);
-        if (attempt.child) attempt.output = { subWorkflowId: attempt.child };
+      enter(step, attempt) {
+        CHILD.set(step, attempt, { sharesChild: undefined });
+        SUB_WORKFLOW_CALL.enter(step, attempt);
+        if (attempt.child) step.update(attempt, { output: { subWorkflowId: attempt.child } });
       },
-      resume(turn, attempt, cue) {
-        const subWorkflowId = attempt.child ?? null;
+      resume(step, attempt, cue) {
         if (cue.type === "childFound") {
-          setState(attempt, { sharesChild: true });
-          attempt.output = { subWorkflowId };
-        }
-        if (cue.type !== "childEnded") return;
-        const { status, cause, output, error } = cue.outcome;
-        // Only a child that never started has no output.
-        if (output === undefined) {
-          attempt.child = undefined;
-          turn.finish(attempt, { status, output: {}, error });
-          return;
-        }
-        turn.finish(attempt, {
-          status,
-          cause,
-          output: { subWorkflowId, ...asMap(output) },
-          error: status === "succeeded" ? undefined : `Sub workflow ${subWorkflowId} failure reason: ${error ?? null}`,
-        });
+          CHILD.set(step, attempt, { sharesChild: true });
+          step.update(attempt, { output: { subWorkflowId: attempt.child ?? null } });
+        } else SUB_WORKFLOW_CALL.resume?.(step, attempt, cue);
       },
       // Conductor's clients expect a terminated workflow to have ended, and nothing in its child takes time to stop.
-      cancel(turn, attempt) {
-        if (!stateOf(attempt).sharesChild) cancelChild(turn, attempt);
+      cancel(step, attempt) {
+        if (!CHILD.of(attempt).sharesChild) cancelChild(step, attempt);
         return true;
       },
     };
   },
 };
 
+function startRequest(step: StepContext, attempt: Attempt): Call | Outcome {
+  const { startWorkflow: request } = inputOf(attempt);
+  const { name = null, input = null } = isObject(request) ? request : {};
+  if (!isObject(request) || name === null || (input !== null && !isObject(input)))
+    return { status: "failed", error: "'startWorkflow' must be a start request, with a name and a map as its input" };
+  const { correlationId = null, taskToDomain = {} } = extraOf(step.head);
+  const extra = {
+    ...request,
+    subWorkflowDefinition: null,
+    correlationId: request.correlationId || correlationId,
+    taskToDomain: isFilled(request.taskToDomain) ? request.taskToDomain : taskToDomain,
+  };
+  step.update(attempt, { brief: true });
+  return { dialect: CONDUCTOR, flow: javaText(name), input: input ?? {}, extra };
+}
+
+function startOutcome(given: Outcome): Outcome {
+  const workflowId = member(given.output, "id");
+  return { ...given, output: workflowId ? { workflowId } : {} };
+}
+
 export const START_WORKFLOW: TaskType = {
   delays: true,
   lacksTaskId: true,
-  compile: ({ task }) => ({
-    prepare: takeTurns(task),
-    enter(turn, attempt) {
-      const { startWorkflow: request } = inputOf(attempt);
-      const { name = null, input = null } = isObject(request) ? request : {};
-      if (!isObject(request) || name === null || (input !== null && !isObject(input))) {
-        turn.finish(attempt, {
-          status: "failed",
-          error: "'startWorkflow' must be a start request, with a name and a map as its input",
-        });
-        return;
-      }
-      const { correlationId = null, taskToDomain = {} } = extraOf(turn.head);
-      const extra = {
-        ...request,
-        subWorkflowDefinition: null,
-        correlationId: request.correlationId || correlationId,
-        taskToDomain: isFilled(request.taskToDomain) ? request.taskToDomain : taskToDomain,
-      };
-      attempt.brief = true;
-      sendCall(turn, attempt, { dialect: CONDUCTOR, flow: javaText(name), input: input ?? {}, extra }, false);
-    },
-    resume(turn, attempt, cue) {
-      if (cue.type !== "childEnded") return;
-      const workflowId = member(cue.outcome.output, "id");
-      turn.finish(attempt, { ...cue.outcome, output: workflowId ? { workflowId } : {} });
-    },
-  }),
+  compile: ({ task }) => limited(task, callKind(startRequest, false, { outcome: startOutcome })),
 };

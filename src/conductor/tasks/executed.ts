@@ -1,7 +1,7 @@
-import { enqueue, stopExecutor } from "../../engine/kinds/queued.ts";
+import { executorKind } from "../../engine/kinds/queued.ts";
 import { schemaCheck } from "../json-schema.ts";
 import type { Behaviour, TaskType } from "../rows/node.ts";
-import { takeTurns } from "../rows/policies.ts";
+import { limited } from "../rows/policies.ts";
 import type { WorkflowTask } from "../schemas/definitions.ts";
 
 export const EXECUTOR_NAMES = {
@@ -17,29 +17,20 @@ function executed(type: ExecutedType, task: WorkflowTask): Behaviour {
   const isRequest = type === "HTTP";
   const { enforceSchema, outputSchema } = task.taskDefinition ?? {};
   const checkOutput = schemaCheck("output", enforceSchema ? outputSchema : undefined);
-  return {
-    prepare(turn, attempt) {
-      attempt.executor = EXECUTOR_NAMES[type];
-      attempt.brief = !isRequest;
-      if (isRequest) takeTurns(task)(turn, attempt);
-    },
-    enter: enqueue,
-    resume(turn, attempt, cue) {
-      if (cue.type !== "executed") return;
-      const { status, output = {} } = cue.outcome;
+  const kind = executorKind(EXECUTOR_NAMES[type], undefined, {
+    brief: !isRequest,
+    cancelsAtOnce: true,
+    outcome(given, step, attempt) {
+      const { status, output = {} } = given;
       if (status === "succeeded" && isRequest && task.asyncComplete) {
-        attempt.output = output;
-        return;
+        step.update(attempt, { output });
+        return undefined;
       }
-      const error = status === "succeeded" ? checkOutput?.(output, turn.limits) : undefined;
-      turn.finish(attempt, error ? { status: "failed", output, error, final: true } : cue.outcome);
+      const error = status === "succeeded" ? checkOutput?.(output, step.limits) : undefined;
+      return error ? { status: "failed", output, error, final: true } : given;
     },
-    // None of them leaves anything behind, so there is no need to wait for it to stop.
-    cancel(turn, attempt) {
-      stopExecutor(turn, attempt);
-      return true;
-    },
-  };
+  });
+  return isRequest ? limited(task, kind) : kind;
 }
 
 export function scriptType(type: Exclude<ExecutedType, "HTTP">): TaskType {

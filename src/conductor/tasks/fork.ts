@@ -1,23 +1,23 @@
-import { leave } from "../../engine/routing.ts";
+import type { Hook, Kind, StepContext } from "../../engine/kind.ts";
+import { KindState } from "../../engine/kinds/kind-state.ts";
+import { forkKind } from "../../engine/kinds/split.ts";
 import type { Attempt } from "../../engine/run.ts";
-import type { Turn } from "../../engine/turn.ts";
 import type { Json, JsonObject } from "../../expressions/json.ts";
 import { NO_LIMITS } from "../../expressions/limits.ts";
-import { inputOf, type NodeTable, type Site, setState, stateOf, type TaskNode, type TaskType } from "../rows/node.ts";
+import type { NodeTable, Site, TaskNode, TaskType } from "../rows/node.ts";
+import { inputOf, ROW_STATE } from "../rows/row-state.ts";
 import { asMap } from "../rows/rows.ts";
 import type { WorkflowTask } from "../schemas/definitions.ts";
 import { childrenOf, type ForkPlan, planFork } from "./fork-children.ts";
-import { DONE } from "./instant.ts";
 
-/** The fork's own token goes on to the JOIN at once, after the branches have theirs. */
-function fork(turn: Turn, attempt: Attempt, count: number, firstOf: (branch: number) => TaskNode | undefined): void {
-  setState(attempt, { hasChildren: true });
-  turn.finish(attempt, DONE);
-  for (let branch = 0; branch < count; branch++) {
-    const first = firstOf(branch);
-    if (first) turn.branch(attempt, branch, first);
-  }
-  leave(turn, attempt);
+export const PLAN = new KindState<{ plan?: ForkPlan }>({});
+
+function fork(branches: Hook<Iterable<TaskNode | undefined>>): Kind {
+  return forkKind((step, attempt) => {
+    const firsts = branches(step, attempt);
+    ROW_STATE.set(step, attempt, { hasChildren: true });
+    return firsts;
+  });
 }
 
 function demandJoin({ task, next }: Site): void {
@@ -31,12 +31,11 @@ export const FORK_JOIN: TaskType = {
   compile(site) {
     const firsts = site.task.forkTasks.map((tasks) => site.compileList(tasks, undefined));
     return {
-      eager: true,
+      ...fork(() => firsts),
       input(roots) {
         demandJoin(site);
         return site.parameters(roots);
       },
-      enter: (turn, attempt) => fork(turn, attempt, firsts.length, (branch) => firsts[branch]),
     };
   },
 };
@@ -56,7 +55,7 @@ export const FORK_JOIN_DYNAMIC: TaskType = {
     // The children follow from the row's input and its small plan, so they are not stored a second time.
     const made = new WeakMap<ForkPlan, Branches>();
     function branchesOf(attempt: Attempt): Branches {
-      const { plan } = stateOf(attempt);
+      const { plan } = PLAN.of(attempt);
       const branches = (plan && made.get(plan)) || {
         children: plan ? childrenOf(task, inputOf(attempt), plan, NO_LIMITS) : [],
         tables: [],
@@ -71,37 +70,37 @@ export const FORK_JOIN_DYNAMIC: TaskType = {
         tables[place] = { branch, nodes: site.compileApart(children.slice(branch, branch + 1), next?.name) };
       return tables[place].nodes;
     }
-    function plan(turn: Turn, attempt: Attempt, input: JsonObject): void {
+    function plan(step: StepContext, attempt: Attempt, input: JsonObject): void {
       demandJoin(site);
       const isFirst = site
         .refsOfType("FORK_JOIN_DYNAMIC")
-        .every((ref) => (turn.latest(ref)?.seq ?? attempt.seq) === attempt.seq);
+        .every((ref) => (step.latest(ref)?.seq ?? attempt.seq) === attempt.seq);
       const plan = planFork(task, input, isFirst, surroundings);
-      const children = childrenOf(task, input, plan, turn.limits);
+      const children = childrenOf(task, input, plan, step.limits);
       const refs = new Set([task.taskReferenceName, next?.name]);
       for (const { taskReferenceName: ref } of children) {
-        if (refs.has(ref) || turn.latestInScope(ref, attempt.token))
+        if (refs.has(ref) || step.latestInScope(ref, attempt.token))
           throw new Error(`The dynamic fork would repeat the task reference name ${ref}`);
         refs.add(ref);
       }
       made.set(plan, { children, tables: [] });
-      setState(attempt, { plan });
+      PLAN.set(step, attempt, { plan });
+    }
+    function* firstNodes(attempt: Attempt): Generator<TaskNode | undefined> {
+      for (const [branch, child] of branchesOf(attempt).children.entries())
+        yield branchNodes(attempt, branch).get(child.taskReferenceName);
     }
     return {
-      eager: true,
+      ...fork((step, attempt) => {
+        if (!PLAN.of(attempt).plan) plan(step, attempt, inputOf(attempt));
+        return firstNodes(attempt);
+      }),
       branchNodes,
       children: (attempt) => branchesOf(attempt).children,
-      input(roots, turn, attempt) {
+      input(roots, step, attempt) {
         const input = site.parameters(roots);
-        plan(turn, attempt, input);
+        plan(step, attempt, input);
         return input;
-      },
-      enter(turn, attempt) {
-        if (!stateOf(attempt).plan) plan(turn, attempt, inputOf(attempt));
-        const { children } = branchesOf(attempt);
-        fork(turn, attempt, children.length, (branch) =>
-          branchNodes(attempt, branch).get(children[branch]?.taskReferenceName ?? ""),
-        );
       },
       shownInput(_, attempt) {
         const { children } = branchesOf(attempt);

@@ -1,12 +1,17 @@
+import type { StepContext } from "../../engine/kind.ts";
+import { KindState } from "../../engine/kinds/kind-state.ts";
 import { type Attempt, hasEnded, type Outcome, type Token } from "../../engine/run.ts";
-import type { Turn } from "../../engine/turn.ts";
 import type { JsonObject } from "../../expressions/json.ts";
-import { setState, stateOf, type TaskType } from "../rows/node.ts";
+import type { TaskType } from "../rows/node.ts";
+import { ROW_STATE } from "../rows/row-state.ts";
 import { isSettled, isSuccessful, type Rows, rowsOf } from "../rows/rows.ts";
 import { isInstantType } from "./names.ts";
 
 /** How long Conductor's JOIN, which polls, is taken to need to notice a result. */
 const POLL_MS = 1000;
+
+/** How many of a JOIN's tasks, from the first on, have ended. */
+const PROGRESS = new KindState<{ seen?: number }>({});
 
 interface Awaited {
   count: number;
@@ -21,7 +26,7 @@ function awaitedBy(rows: Rows, join: Attempt, joinOn: string[]): Awaited {
   const fork = rows.run.attempt(join.from);
   const children = fork && rows.node(fork)?.behaviour.children?.(fork);
   if (!fork || !children) {
-    const refs = fork && stateOf(fork).isSkipped && rows.node(fork)?.type.rowName === "FORK" ? [] : joinOn;
+    const refs = fork && ROW_STATE.of(fork).isSkipped && rows.node(fork)?.type.rowName === "FORK" ? [] : joinOn;
     return { count: refs.length, row: (index) => rows.run.visible(refs[index] ?? "", join.token), refs: () => joinOn };
   }
   const tokenOf = (branch: number): Token => ({ ...fork.token, split: fork.seq, branch });
@@ -108,27 +113,28 @@ export const JOIN: TaskType = {
   compile({ task, watch }) {
     watch(task.joinOn);
     // It remembers how many of its tasks it has seen ended, so a result costs the same in a fork of any width.
-    function check(turn: Turn, join: Attempt, from: number): void {
-      const rows = rowsOf(turn);
+    function check(step: StepContext, join: Attempt, from: number): void {
+      const rows = rowsOf(step);
       const awaited = awaitedBy(rows, join, task.joinOn);
       let seen = from;
       while (seen < awaited.count && isSettled(awaited.row(seen))) seen++;
-      setState(join, { seen, hasErrors: false });
+      PROGRESS.set(step, join, { seen });
+      if (ROW_STATE.of(join).hasErrors) ROW_STATE.set(step, join, { hasErrors: false });
       if (seen < awaited.count) return;
       const joined = rowsIn(awaited);
       // A sub-workflow that was seen ended may have been brought back since.
       if (!joined.every(isSettled)) {
-        check(turn, join, 0);
+        check(step, join, 0);
         return;
       }
       const failed = joined.filter((row) => !isSuccessful(rows.status(row)));
       const withErrors = joined.filter((row) => row.status !== "succeeded");
-      setState(join, { hasErrors: withErrors.length > 0 });
+      ROW_STATE.set(step, join, { hasErrors: withErrors.length > 0 });
       const error =
         withErrors.length === 0
           ? undefined
           : withErrors.map((row) => `${rows.referenceName(row)}: ${row.error ?? rows.status(row)}`).join("; ");
-      turn.finish(join, {
+      step.finish(join, {
         status: failed.length > 0 ? "failed" : "succeeded",
         output: outputOf(rows, join, joined),
         error,
@@ -136,8 +142,8 @@ export const JOIN: TaskType = {
     }
     return {
       input: () => ({}),
-      enter: (turn, join) => check(turn, join, 0),
-      resume: (turn, join, cue) => check(turn, join, cue.type === "due" ? 0 : (stateOf(join).seen ?? 0)),
+      enter: (step, join) => check(step, join, 0),
+      resume: (step, join, cue) => check(step, join, cue.type === "due" ? 0 : (PROGRESS.of(join).seen ?? 0)),
       awaited: (rows, join) => rowsIn(awaitedBy(rows, join, task.joinOn)),
       shownOutput: (rows, join) =>
         join.output === null && join.enteredAt !== undefined
@@ -157,16 +163,16 @@ export const EXCLUSIVE_JOIN: TaskType = {
   isNeverRetried: true,
   compile({ task: { joinOn, defaultExclusiveJoinTask }, watch }) {
     watch([...joinOn, ...defaultExclusiveJoinTask]);
-    function check(turn: Turn, join: Attempt): void {
-      const rows = rowsOf(turn);
+    function check(step: StepContext, join: Attempt): void {
+      const rows = rowsOf(step);
       const firstRun = (refs: string[]): Attempt | undefined =>
-        refs.map((ref) => turn.visible(ref, join.token)).find((row) => row && !stateOf(row).isSkipped);
+        refs.map((ref) => step.visible(ref, join.token)).find((row) => row && !ROW_STATE.of(row).isSkipped);
       const chosen = [firstRun(joinOn), firstRun(defaultExclusiveJoinTask)].find((row) => row && hasEnded(row.status));
       if (!chosen || !isSettled(chosen)) return;
       const outcome: Outcome = isSuccessful(rows.status(chosen))
         ? { status: "succeeded", output: rows.output(chosen) }
         : { status: "failed", error: chosen.error };
-      turn.finish(join, outcome);
+      step.finish(join, outcome);
     }
     return { input: () => ({ joinOn, defaultExclusiveJoinTask }), enter: check, resume: check };
   },

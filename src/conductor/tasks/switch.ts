@@ -1,18 +1,21 @@
-import type { Edge } from "../../engine/graph.ts";
-import { leave } from "../../engine/routing.ts";
+import type { Edge, StepContext } from "../../engine/kind.ts";
+import { KindState } from "../../engine/kinds/kind-state.ts";
 import type { Attempt } from "../../engine/run.ts";
-import type { Turn } from "../../engine/turn.ts";
 import { type JsonObject, member } from "../../expressions/json.ts";
 import { ScriptError } from "../../expressions/sandbox.ts";
 import { javaText } from "../paths/java-text.ts";
-import { inputOf, type Site, setState, stateOf, type TaskType } from "../rows/node.ts";
+import type { Site, TaskType } from "../rows/node.ts";
+import { inputOf, ROW_STATE } from "../rows/row-state.ts";
 import type { WorkflowTask } from "../schemas/definitions.ts";
 import { evaluateInStep, isJavaScript } from "../scripts.ts";
+
+/** Which list was chosen, in written order. */
+export const CHOICE = new KindState<{ case?: number }>({});
 
 interface Cases {
   edges: Edge[];
   /** Ends the row, and sends its token down the edge for that value. */
-  choose(turn: Turn, attempt: Attempt, value: string, output: JsonObject): void;
+  choose(step: StepContext, attempt: Attempt, value: string, output: JsonObject): void;
 }
 
 function compileCases({ task, next, compileList }: Site, emptyFallsBack: boolean): Cases {
@@ -21,19 +24,20 @@ function compileCases({ task, next, compileList }: Site, emptyFallsBack: boolean
   const numbers = new Map(cases.map(([value], index) => [value, index]));
   const edges = lists.flatMap((tasks, index): Edge[] => {
     const to = tasks.length > 0 && compileList(tasks, next);
-    const isChosen: Edge["if"] = (turn, token) => {
-      const row = turn.latestOfToken(task.taskReferenceName, token);
-      return row !== undefined && stateOf(row).case === index;
+    const isChosen: Edge["if"] = (step, token) => {
+      const row = step.latestOfToken(task.taskReferenceName, token);
+      return row !== undefined && CHOICE.of(row).case === index;
     };
     return to ? [{ on: "succeeded", if: isChosen, to }] : [];
   });
-  const choose = (turn: Turn, attempt: Attempt, value: string, output: JsonObject): void => {
+  const choose = (step: StepContext, attempt: Attempt, value: string, output: JsonObject): void => {
     const index = numbers.get(value) ?? cases.length;
     const hasChildren = Boolean(lists[index]?.length);
-    setState(attempt, { case: index, hasChildren });
-    attempt.input = { ...inputOf(attempt), case: value, ...(hasChildren && { hasChildren: "true" }) };
-    turn.finish(attempt, { status: "succeeded", output });
-    if (hasChildren) leave(turn, attempt);
+    CHOICE.set(step, attempt, { case: index });
+    ROW_STATE.set(step, attempt, { hasChildren });
+    step.update(attempt, { input: { ...inputOf(attempt), case: value, ...(hasChildren && { hasChildren: "true" }) } });
+    step.finish(attempt, { status: "succeeded", output });
+    if (hasChildren) step.leave(attempt);
   };
   return { edges, choose };
 }
@@ -52,16 +56,16 @@ export const SWITCH: TaskType = {
         if (evaluatorType === "value-param" || isJavaScript(evaluatorType)) return site.parameters(roots);
         throw new Error(`No evaluator registered for type: ${evaluatorType}`);
       },
-      enter(turn, attempt) {
+      enter(step, attempt) {
         const input = inputOf(attempt);
         try {
           const value = javaText(
-            isJavaScript(evaluatorType) ? evaluateInStep(expression, input, turn) : (member(input, expression) ?? null),
+            isJavaScript(evaluatorType) ? evaluateInStep(expression, input, step) : (member(input, expression) ?? null),
           );
-          choose(turn, attempt, value, { evaluationResult: [value], selectedCase: value });
+          choose(step, attempt, value, { evaluationResult: [value], selectedCase: value });
         } catch (error) {
           if (!(error instanceof ScriptError)) throw error;
-          turn.finish(attempt, { status: "failed", error: error.message });
+          step.finish(attempt, { status: "failed", error: error.message });
         }
       },
     };
@@ -77,19 +81,19 @@ export const DECISION: TaskType = {
     return {
       eager: true,
       edges,
-      input(roots, turn) {
+      input(roots, step) {
         const input = site.parameters(roots);
         return {
           case: javaText(
             caseExpression?.trim()
-              ? evaluateInStep(caseExpression, input, turn)
+              ? evaluateInStep(caseExpression, input, step)
               : (member(input, caseValueParam) ?? null),
           ),
         };
       },
-      enter(turn, attempt) {
+      enter(step, attempt) {
         const value = String(inputOf(attempt).case);
-        choose(turn, attempt, value, { caseOutput: [value] });
+        choose(step, attempt, value, { caseOutput: [value] });
       },
     };
   },

@@ -1,6 +1,9 @@
+import { timerKind } from "../../engine/kinds/timer.ts";
+import { waitKind } from "../../engine/kinds/wait.ts";
 import type { JsonObject } from "../../expressions/json.ts";
 import { javaText } from "../paths/java-text.ts";
-import { inputOf, setState, type TaskType } from "../rows/node.ts";
+import type { TaskType } from "../rows/node.ts";
+import { inputOf, ROW_STATE } from "../rows/row-state.ts";
 import { parseWaitDuration, parseWaitUntil } from "../schemas/wait-time.ts";
 
 /** The callback that Conductor shows on a WAIT with no end. */
@@ -16,22 +19,14 @@ function dueTime(input: JsonObject, nowMs: number): number | string {
 }
 
 export const WAIT: TaskType = {
-  compile: () => ({
-    enter(turn, attempt) {
-      const due = dueTime(inputOf(attempt), turn.nowMs);
-      if (typeof due === "string") {
-        turn.finish(attempt, { status: "failed", error: due, final: true });
-        return;
-      }
-      const waitSeconds = Math.min(Math.max(0, Math.floor((due - turn.nowMs) / 1000)), FOREVER_SECONDS);
-      setState(attempt, { waitSeconds });
-      if (waitSeconds < FOREVER_SECONDS) attempt.dueAt = Math.max(due, turn.nowMs);
-    },
-    resume(turn, attempt) {
-      turn.finish(attempt, { status: "succeeded" });
-    },
-  }),
+  compile: () =>
+    timerKind((step, attempt) => {
+      const due = dueTime(inputOf(attempt), step.nowMs);
+      if (typeof due === "string") return { status: "failed", error: due, final: true };
+      const waitSeconds = Math.min(Math.max(0, Math.floor((due - step.nowMs) / 1000)), FOREVER_SECONDS);
+      ROW_STATE.set(step, attempt, { waitSeconds });
+      return waitSeconds < FOREVER_SECONDS ? due : Number.POSITIVE_INFINITY;
+    }),
 };
 
-/** Stays open until someone updates it. */
-export const HUMAN: TaskType = { compile: () => ({ enter() {} }) };
+export const HUMAN: TaskType = { compile: () => waitKind() };

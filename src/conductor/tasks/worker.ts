@@ -1,11 +1,11 @@
-import { enqueue } from "../../engine/kinds/queued.ts";
-import type { Attempt } from "../../engine/run.ts";
-import type { Turn } from "../../engine/turn.ts";
+import type { Hook, Kind, StepContext } from "../../engine/kind.ts";
+import { workerKind } from "../../engine/kinds/queued.ts";
 import { member } from "../../expressions/json.ts";
 import { javaText } from "../paths/java-text.ts";
 import { extraOf } from "../rows/extra.ts";
-import { type Site, type Surroundings, setState, type TaskType } from "../rows/node.ts";
+import type { Site, Surroundings, TaskType } from "../rows/node.ts";
 import { lockOf, rateOf } from "../rows/policies.ts";
+import { ROW_STATE } from "../rows/row-state.ts";
 
 const ACTIVE_POLLER_MS = 10_000;
 
@@ -14,33 +14,31 @@ export function queueName(taskType: string, domain: string | undefined): string 
 }
 
 /** The first listed domain that a worker has polled lately, else the last. */
-function chooseDomain(turn: Turn, taskType: string, surroundings: Surroundings): string | undefined {
-  const { taskToDomain } = extraOf(turn.head);
+function chooseDomain(step: StepContext, taskType: string, surroundings: Surroundings): string | undefined {
+  const { taskToDomain } = extraOf(step.head);
   const listed = member(taskToDomain, taskType) ?? member(taskToDomain, "*");
   if (typeof listed !== "string") return undefined;
   const domains = listed.split(",").map((name) => (/^\s*(NO_DOMAIN)?\s*$/i.test(name) ? undefined : name.trim()));
   const isActive = (domain: string | undefined): boolean =>
-    domain !== undefined && (surroundings.lastPolledAt(taskType, domain) ?? 0) > turn.nowMs - ACTIVE_POLLER_MS;
+    domain !== undefined && (surroundings.lastPolledAt(taskType, domain) ?? 0) > step.nowMs - ACTIVE_POLLER_MS;
   return domains.find(isActive) ?? domains.at(-1);
 }
 
-function route(turn: Turn, attempt: Attempt, taskType: string, { task, surroundings }: Site): void {
-  attempt.lock = lockOf(task.taskDefinition);
-  attempt.rate = rateOf(task.taskDefinition);
-  const domain = chooseDomain(turn, taskType, surroundings);
-  attempt.queue = queueName(taskType, domain);
-  if (domain) setState(attempt, { domain });
+function queued({ task, surroundings }: Site, typeOf: Hook<string>): Kind {
+  return workerKind((step, attempt) => {
+    const taskType = typeOf(step, attempt);
+    const domain = chooseDomain(step, taskType, surroundings);
+    if (domain) ROW_STATE.set(step, attempt, { domain });
+    step.update(attempt, { lock: lockOf(task.taskDefinition) });
+    return { queue: queueName(taskType, domain), rate: rateOf(task.taskDefinition) };
+  });
 }
 
 /** SIMPLE, and every type that Baton does not run itself: that one is queued under the type's name. */
 export const WORKER: TaskType = {
   usesTemplate: true,
   delays: true,
-  compile: (site) => ({
-    prepare: (turn, attempt) =>
-      route(turn, attempt, site.task.type === "SIMPLE" ? site.task.name : site.task.type, site),
-    enter: enqueue,
-  }),
+  compile: (site) => queued(site, () => (site.task.type === "SIMPLE" ? site.task.name : site.task.type)),
 };
 
 export const DYNAMIC: TaskType = {
@@ -54,12 +52,11 @@ export const DYNAMIC: TaskType = {
           throw new Error(`Cannot map a dynamic task: its input has no ${key}`);
         return input;
       },
-      prepare(turn, attempt) {
+      ...queued(site, (step, attempt) => {
         const taskType = javaText(member(attempt.input, key) ?? null);
-        setState(attempt, { taskType });
-        route(turn, attempt, taskType, site);
-      },
-      enter: enqueue,
+        ROW_STATE.set(step, attempt, { taskType });
+        return taskType;
+      }),
     };
   },
 };

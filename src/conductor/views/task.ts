@@ -2,7 +2,7 @@ import { attemptId, MAX_ATTEMPTS } from "../../engine/ids.ts";
 import { type Attempt, newAttempt, ROOT_TOKEN } from "../../engine/run.ts";
 import { asNumber, member } from "../../expressions/json.ts";
 import { extraOf, rowSeq } from "../rows/extra.ts";
-import { stateOf } from "../rows/node.ts";
+import { ROW_STATE } from "../rows/row-state.ts";
 import type { Rows } from "../rows/rows.ts";
 
 const EXECUTION_METADATA = { additionalContext: {}, additionalContextMap: {}, empty: true };
@@ -14,7 +14,7 @@ export function taskView(rows: Rows, attempt: Attempt) {
   const { head } = rows.run;
   const task = rows.node(attempt)?.task;
   const def = task?.taskDefinition;
-  const state = stateOf(attempt);
+  const state = ROW_STATE.of(attempt);
   const taskType = rows.taskType(attempt);
   const iteration = rows.iteration(attempt);
   // A flow's worker task has a lease in its place.

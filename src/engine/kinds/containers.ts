@@ -1,17 +1,12 @@
 import type { Json } from "../../expressions/json.ts";
 import { overLimit } from "../../expressions/limits.ts";
-import type { Evaluate, Kind, Node } from "../graph.ts";
-import { putBack } from "../revive.ts";
-import { type Attempt, CANCELED, type Outcome, outcomeOf, type Token } from "../run.ts";
+import type { Evaluate, Kind, Node, StepContext } from "../kind.ts";
+import { type Attempt, CANCELED, type Outcome, outcomeOf, scopeToken, type Token } from "../run.ts";
 import type { RunView } from "../state.ts";
-import type { Turn } from "../turn.ts";
+import { KindState } from "./kind-state.ts";
 
-function scopeOf(container: Attempt, index: number): Token {
-  return { parent: container.seq, index, split: 0, branch: 0 };
-}
-
-function cancelScope(turn: Turn, token: Token): void {
-  for (const holder of turn.holders(token)) turn.stop(holder, CANCELED, true);
+export function cancelScope(step: StepContext, token: Token): void {
+  for (const holder of step.holders(token)) step.stop(holder, CANCELED, true);
 }
 
 function blame(last: Attempt): string {
@@ -19,34 +14,61 @@ function blame(last: Attempt): string {
   return `"${last.task}" failed${last.error ? `: ${last.error}` : ""}`;
 }
 
-const OPENED = "opened";
+/** How many of its scopes have yet to tell it that they have ended, which they do even if that was in this very step. */
+const SCOPES = new KindState({ open: 0 });
 
 /** Runs its tasks as one, and ends as their own sequence does. */
 export function groupKind(first: Node): Kind {
   return {
-    enter(turn, group) {
-      group.state = OPENED;
-      turn.openScope(group, 0, first);
+    enter(step, group) {
+      SCOPES.set(step, group, { open: 1 });
+      step.openScope(group, 0, first);
     },
-    resume(turn, group, cue) {
+    resume(step, group, cue) {
       if (cue.type !== "scopeEnded") return;
       const { last } = cue;
-      turn.finish(
+      step.finish(
         group,
         last.status === "succeeded" ? outcomeOf(last) : { status: "failed", output: last.output, error: blame(last) },
       );
     },
-    cancel(turn, group) {
-      cancelScope(turn, scopeOf(group, 0));
-      // An opened scope tells it when it has ended, also if that was in this very step.
-      return group.state !== OPENED;
+    cancel(step, group) {
+      cancelScope(step, scopeToken(group, 0));
+      return SCOPES.of(group).open === 0;
     },
-    again(turn, group) {
-      const last = turn.lastOf(scopeOf(group, 0));
-      group.state = OPENED;
-      if (!last) turn.openScope(group, 0, first);
-      else if (!putBack(turn, last)) turn.finish(group, outcomeOf(last));
+    again(step, group) {
+      const last = step.lastOf(scopeToken(group, 0));
+      SCOPES.set(step, group, { open: 1 });
+      if (!last) step.openScope(group, 0, first);
+      else if (!step.putBack(last)) step.finish(group, outcomeOf(last));
     },
+  };
+}
+
+/** Runs tasks at once, and ends as the last in the list does. If one fails, it fails once the others are canceled. */
+export function togetherKind(tasks: Node[]): Kind {
+  const scopesOf = (attempt: Attempt): Token[] => tasks.map((_, index) => scopeToken(attempt, index));
+  function cancel(step: StepContext, attempt: Attempt): boolean {
+    for (const scope of scopesOf(attempt)) cancelScope(step, scope);
+    return SCOPES.of(attempt).open === 0;
+  }
+  return {
+    enter(step, attempt) {
+      SCOPES.set(step, attempt, { open: tasks.length });
+      for (const [index, task] of tasks.entries()) step.openScope(attempt, index, task);
+    },
+    resume(step, attempt, cue) {
+      if (cue.type !== "scopeEnded") return;
+      SCOPES.set(step, attempt, { open: SCOPES.of(attempt).open - 1 });
+      if (cue.last.status !== "succeeded") cancel(step, attempt);
+      if (SCOPES.of(attempt).open > 0) return;
+      const lasts = scopesOf(attempt).flatMap((scope) => step.lastOf(scope) ?? []);
+      const failed = lasts.find(({ status }) => status === "failed");
+      const { status = "canceled", output } = lasts.at(-1) ?? {};
+      if (failed) step.finish(attempt, { status: "failed", error: failed.error, cause: failed.cause });
+      else step.finish(attempt, status === "succeeded" ? { status, output } : CANCELED);
+    },
+    cancel,
   };
 }
 
@@ -68,25 +90,26 @@ type Progress = { oldest: number; next: number; open: number; succeeded: number;
 
 const NO_PROGRESS: Progress = { oldest: 0, next: 0, open: 0, succeeded: 0, failed: 0 };
 
-export function progressOf(each: Attempt): Progress {
-  return (each.state as Progress | undefined) ?? NO_PROGRESS;
+const PROGRESS = new KindState(NO_PROGRESS);
+
+export function progressOf(each: Attempt): Readonly<Progress> {
+  return PROGRESS.of(each);
 }
 
 export function hasFailedItem(run: RunView, each: Attempt, index: number): boolean {
-  return run.lastOf(scopeOf(each, index))?.status === "failed";
+  return run.lastOf(scopeToken(each, index))?.status === "failed";
 }
 
 /** Has the `each`'s next retry run one of its failed items, or without an index all. */
-export function narrowRetry(turn: Turn, each: Attempt, index: number | undefined): void {
-  const { only, ...progress } = progressOf(each);
-  if (only !== index) turn.edit(each).state = index === undefined ? progress : { ...progress, only: index };
+export function narrowRetry(step: StepContext, each: Attempt, index: number | undefined): void {
+  if (progressOf(each).only !== index) PROGRESS.set(step, each, { only: index });
 }
 
 /** How many items an open `each` has yet to begin, or to run again. */
 export function countItemsAhead(run: RunView, each: Attempt): number {
   const { next, only } = progressOf(each);
   return itemsOf(each).filter((_, index) => {
-    const last = run.lastOf(scopeOf(each, index));
+    const last = run.lastOf(scopeToken(each, index));
     const isDone = last?.status === "succeeded" && last.exit !== "dropped";
     return index >= next && !isDone && (last?.status !== "failed" || (only ?? index) === index);
   }).length;
@@ -98,8 +121,8 @@ export function itemsOf(each: Attempt): Json[] {
 
 /** Opens a scope for each item. Once too many have failed it begins no more, and lets those under way end. */
 export function eachKind({ items, parallel, tolerated, keepsGoing, first }: EachSettings): Kind {
-  function result(turn: Turn, each: Attempt): Outcome {
-    const lasts = itemsOf(each).map((_, index) => turn.lastOf(scopeOf(each, index)));
+  function result(step: StepContext, each: Attempt): Outcome {
+    const lasts = itemsOf(each).map((_, index) => step.lastOf(scopeToken(each, index)));
     const output = lasts.map((last) => last?.output ?? null);
     const { failed } = progressOf(each);
     const culprit = lasts.find((last) => last && last.status !== "succeeded");
@@ -112,70 +135,70 @@ export function eachKind({ items, parallel, tolerated, keepsGoing, first }: Each
   }
 
   /** The items that ran before a retry are gone through again, and those that succeeded are only counted. */
-  function fill(turn: Turn, each: Attempt, progress: Progress): void {
+  function fill(step: StepContext, each: Attempt, progress: Progress): void {
     const [{ length }, { only }] = [itemsOf(each), progress];
-    each.dueAt = undefined;
+    step.update(each, { dueAt: undefined });
     while (
       progress.next < length &&
       progress.open < parallel &&
       (keepsGoing ||
         progress.failed <= tolerated(length) ||
-        (only !== undefined && turn.lastOf(scopeOf(each, progress.next)))) &&
+        (only !== undefined && step.lastOf(scopeToken(each, progress.next)))) &&
       !each.stopping
     ) {
-      if (turn.isSpent) {
-        each.dueAt = turn.nowMs;
+      if (step.isSpent) {
+        step.update(each, { dueAt: step.nowMs });
         break;
       }
       const index = progress.next++;
-      const last = turn.lastOf(scopeOf(each, index));
+      const last = step.lastOf(scopeToken(each, index));
       if (last?.status === "failed" && (only ?? index) !== index) {
         progress.failed++;
         continue;
       }
       // Stored first: an item that fails the run as it begins cancels this attempt, which must know of it.
-      each.state = { ...progress, open: ++progress.open };
-      if (!last) turn.openScope(each, index, first);
-      else if (!putBack(turn, last))
+      progress.open++;
+      PROGRESS.set(step, each, progress);
+      if (!last) step.openScope(each, index, first);
+      else if (!step.putBack(last))
         Object.assign(progress, { open: progress.open - 1, succeeded: progress.succeeded + 1 });
     }
-    while (progress.oldest < progress.next && turn.countHolders(scopeOf(each, progress.oldest)) === 0)
+    while (progress.oldest < progress.next && step.countHolders(scopeToken(each, progress.oldest)) === 0)
       progress.oldest++;
-    each.state = progress;
+    PROGRESS.set(step, each, progress);
     if (progress.open === 0 && each.dueAt === undefined)
-      turn.finish(each, each.stopping ? CANCELED : result(turn, each));
+      step.finish(each, each.stopping ? CANCELED : result(step, each));
   }
 
-  function begin(turn: Turn, each: Attempt): void {
-    fill(turn, each, { ...progressOf(each), ...NO_PROGRESS });
+  function begin(step: StepContext, each: Attempt): void {
+    fill(step, each, { ...progressOf(each), ...NO_PROGRESS });
   }
 
   return {
-    prepare(turn, each) {
-      each.input = items(turn, each.token);
-      if (each.input.length > turn.limits.fanOut) {
-        each.input = [];
-        throw new RangeError(overLimit(`The number of items of "${each.task}"`, "fanOut", turn.limits));
-      }
+    prepare(step, each) {
+      const input = items(step, each.token);
+      const fits = input.length <= step.limits.fanOut;
+      step.update(each, { input: fits ? input : [] });
+      if (!fits) throw new RangeError(overLimit(`The number of items of "${each.task}"`, "fanOut", step.limits));
     },
     enter: begin,
     again: begin,
     keepsParts: true,
-    resume(turn, each, cue) {
-      if (cue.type === "due") fill(turn, each, { ...progressOf(each) });
+    resume(step, each, cue) {
+      if (cue.type === "due") fill(step, each, { ...progressOf(each) });
       if (cue.type !== "scopeEnded") return;
       const { open, succeeded, failed, ...rest } = progressOf(each);
       const { status } = cue.last;
-      fill(turn, each, {
+      fill(step, each, {
         ...rest,
         open: open - 1,
         succeeded: succeeded + Number(status === "succeeded"),
         failed: failed + Number(status !== "succeeded" && !each.stopping),
       });
     },
-    cancel(turn, each) {
+    cancel(step, each) {
       const { oldest, next, open } = progressOf(each);
-      for (let index = oldest; index < next; index++) cancelScope(turn, scopeOf(each, index));
+      for (let index = oldest; index < next; index++) cancelScope(step, scopeToken(each, index));
       return open === 0;
     },
   };

@@ -1,7 +1,7 @@
-import type { Evaluate, Kind } from "../graph.ts";
+import type { Hook, Kind } from "../kind.ts";
 import type { Outcome } from "../run.ts";
 
 /** Ends in the step that enters it. */
-export function instantKind(decide: Evaluate<Outcome>): Kind {
-  return { enter: (turn, attempt) => turn.finish(attempt, decide(turn, attempt.token)) };
+export function instantKind(decide: Hook<Outcome>): Kind {
+  return { enter: (step, attempt) => step.finish(attempt, decide(step, attempt)) };
 }

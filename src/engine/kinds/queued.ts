@@ -1,40 +1,42 @@
 import type { Json } from "../../expressions/json.ts";
-import type { Evaluate, Kind } from "../graph.ts";
-import type { Attempt } from "../run.ts";
-import type { Turn } from "../turn.ts";
+import type { Evaluate, Hook, Kind, StepContext } from "../kind.ts";
+import type { Attempt, Outcome, Rate } from "../run.ts";
 
-export function enqueue(turn: Turn, attempt: Attempt): void {
-  attempt.status = "queued";
-  attempt.queuedAt = turn.nowMs;
-}
+const enter: Hook<void> = (step, attempt) => step.enqueue(attempt);
 
 /** Waits on a queue for someone's worker. Nothing can reach a worker, so it cancels at once. */
-export function workerKind(settings: Evaluate<{ queue: string; input: Json }>): Kind {
-  return {
-    prepare(turn, attempt) {
-      ({ queue: attempt.queue, input: attempt.input } = settings(turn, attempt.token));
-    },
-    enter: enqueue,
-  };
+export function workerKind(settings: Hook<{ queue: string; rate?: Rate; input?: Json }>): Kind {
+  return { prepare: (step, attempt) => step.update(attempt, settings(step, attempt)), enter };
 }
 
-/** Asks the executor to stop, if it has begun. Returns whether it had not. */
-export function stopExecutor(turn: Turn, { seq, server }: Attempt): boolean {
-  if (server) turn.effects.push({ type: "stop", attempt: seq, server, force: turn.head.stopping?.force ?? false });
-  return server === undefined;
+interface ExecutorOptions {
+  /** It ends in moments. */
+  brief?: boolean;
+  /** It leaves nothing behind, so a cancel does not wait for it to stop. */
+  cancelsAtOnce?: boolean;
+  /** What the executor's outcome means for the attempt. Undefined leaves that open. */
+  outcome?(given: Outcome, step: StepContext, attempt: Attempt): Outcome | undefined;
 }
 
 /** Runs on a server's or an agent's executor, and is canceled only once that has stopped. */
-export function executorKind(executor: string | Evaluate<string>, input: Evaluate<Json>): Kind {
+export function executorKind(
+  executor: string | Evaluate<string>,
+  input: Evaluate<Json> | undefined,
+  { brief, cancelsAtOnce = false, outcome = (given) => given }: ExecutorOptions = {},
+): Kind {
   return {
-    prepare(turn, attempt) {
-      attempt.executor = typeof executor === "string" ? executor : executor(turn, attempt.token);
-      attempt.input = input(turn, attempt.token);
+    prepare(step, attempt) {
+      step.update(attempt, {
+        executor: typeof executor === "string" ? executor : executor(step, attempt.token),
+        brief,
+      });
+      if (input) step.update(attempt, { input: input(step, attempt.token) });
     },
-    enter: enqueue,
-    resume(turn, attempt, cue) {
-      if (cue.type === "executed") turn.finish(attempt, cue.outcome);
+    enter,
+    resume(step, attempt, cue) {
+      const ending = cue.type === "executed" && outcome(cue.outcome, step, attempt);
+      if (ending) step.finish(attempt, ending);
     },
-    cancel: stopExecutor,
+    cancel: (step, attempt) => step.stopExecutor(attempt) || cancelsAtOnce,
   };
 }

@@ -1,11 +1,14 @@
-import type { Evaluate, Kind } from "../graph.ts";
+import type { Hook, Kind } from "../kind.ts";
+import type { Outcome } from "../run.ts";
 
-/** Succeeds at a point in time, holding nothing but its row until then. */
-export function timerKind(untilMs: Evaluate<number>): Kind {
+/** Succeeds at a point in time, which may be never, holding nothing but its row until then. An outcome ends it at once. */
+export function timerKind(until: Hook<number | Outcome>): Kind {
   return {
-    enter(turn, attempt) {
-      attempt.dueAt = Math.max(turn.nowMs, untilMs(turn, attempt.token));
+    enter(step, attempt) {
+      const due = until(step, attempt);
+      if (typeof due !== "number") step.finish(attempt, due);
+      else if (Number.isFinite(due)) step.update(attempt, { dueAt: Math.max(step.nowMs, due) });
     },
-    resume: (turn, attempt) => turn.finish(attempt, { status: "succeeded", output: {} }),
+    resume: (step, attempt) => step.finish(attempt, { status: "succeeded" }),
   };
 }

@@ -1,8 +1,8 @@
 import { CLEANUP } from "../../engine/cleanup.ts";
-import type { Evaluate, Graph } from "../../engine/graph.ts";
+import type { Graph } from "../../engine/graph.ts";
+import type { Evaluate, StepContext } from "../../engine/kind.ts";
 import { type Attempt, ROOT_TOKEN, type RunHead, type Token } from "../../engine/run.ts";
 import type { RunView } from "../../engine/state.ts";
-import type { Turn } from "../../engine/turn.ts";
 import { parseDurationMs } from "../../expressions/duration.ts";
 import { asNumber, type JsonObject } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
@@ -53,33 +53,33 @@ export function compileGraph(root: Field, triggers: Nodes["triggers"], bodies: B
     finally: cleanup?.first,
     deadline: flowDeadline(root.get("timeout")?.text),
     warnAt: (head) => (warnAfterMs === undefined ? undefined : clockStart(head) + warnAfterMs),
-    control: (turn, command) => control(turn, command as Command, top.tasks),
+    control: (step, command) => control(step, command as Command, top.tasks),
     labelAttempt: (attempt, run) => ({
       status: attempt.status,
       type: taskOf(attempt, run).verb ?? "",
       name: attempt.task,
     }),
-    conclude: (turn, outcome) => ({
+    conclude: (step, outcome) => ({
       ...outcome,
-      output: outcome.status === "succeeded" ? outputs(turn, ROOT_TOKEN) : {},
+      output: outcome.status === "succeeded" ? outputs(step, ROOT_TOKEN) : {},
     }),
-    ended: (turn) => showFailedCleanups(turn),
+    ended: (step) => showFailedCleanups(step),
   };
   return graph;
 }
 
 /** A canceled attempt's error goes no further by itself, and the operator must learn what was left behind. */
-function showFailedCleanups(turn: Turn): void {
-  const { status, error } = turn.head;
+function showFailedCleanups(step: StepContext): void {
+  const { status, error } = step.head;
   if (status === "succeeded") return;
   // One for each task, however many items ran it.
   const untold = new Map<string, string>();
-  for (const { token, task, status, exit, endedAt = 0, error: cause } of turn.allAttempts()) {
+  for (const { token, task, status, exit, endedAt = 0, error: cause } of step.allAttempts()) {
     const hasFailed = token.index === CLEANUP && status === "failed" && exit !== "retried";
     const text = `The cleanup "${task}" failed`;
-    if (hasFailed && endedAt >= clockStart(turn.head) && !error?.includes(text)) untold.set(task, `${text}: ${cause}`);
+    if (hasFailed && endedAt >= clockStart(step.head) && !error?.includes(text)) untold.set(task, `${text}: ${cause}`);
   }
-  if (untold.size > 0) turn.editHead().error = [error ?? [], ...untold.values()].flat().join("; ");
+  if (untold.size > 0) step.amendEnding({ error: [error ?? [], ...untold.values()].flat().join("; ") });
 }
 
 /** A retry gives the run its whole time again. */

@@ -1,4 +1,4 @@
-import type { Edge } from "../../engine/graph.ts";
+import type { Edge } from "../../engine/kind.ts";
 import { nearest } from "../../expressions/suggest.ts";
 import type { End, Link, Nodes, Task } from "../model.ts";
 import type { Field } from "../read/field.ts";

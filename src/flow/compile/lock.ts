@@ -1,6 +1,5 @@
-import type { Evaluate } from "../../engine/graph.ts";
+import type { Evaluate, StepView } from "../../engine/kind.ts";
 import type { Lock, Token } from "../../engine/run.ts";
-import type { Turn } from "../../engine/turn.ts";
 import { asNumber } from "../../expressions/json.ts";
 import { about, COUNT, either, type Shape, settings, TEXT } from "../../expressions/shapes.ts";
 import type { Field } from "../read/field.ts";
@@ -28,17 +27,17 @@ export function readLock(field: Field | undefined, values: Values): Evaluate<Loc
   if (!field) return undefined;
   const name = values.sharedName(field.main("name"), "a lock's name");
   const slots = asNumber(field.get("slots")?.value) ?? 1;
-  return (turn, token) => {
-    const lock = { name: LOCK_PREFIX + name(turn, token), slots };
-    if (countHeldAround(turn, token, lock.name) < slots) return lock;
+  return (step, token) => {
+    const lock = { name: LOCK_PREFIX + name(step, token), slots };
+    if (countHeldAround(step, token, lock.name) < slots) return lock;
     throw field.error(`The lock "${shownLockName(lock.name)}" is held around this task, so it would wait for ever`);
   };
 }
 
-function countHeldAround(turn: Turn, token: Token, name: string): number {
-  const around = turn.attempt(token.split || token.parent);
-  const { lock } = around ?? turn.head;
+function countHeldAround(step: StepView, token: Token, name: string): number {
+  const around = step.attempt(token.split || token.parent);
+  const { lock } = around ?? step.head;
   // A split's does not count, since a side branch outlives it and then gets its turn.
   const isHeld = lock?.name === name && lock.stage === "held" && token.split === 0;
-  return Number(isHeld) + (around ? countHeldAround(turn, around.token, name) : 0);
+  return Number(isHeld) + (around ? countHeldAround(step, around.token, name) : 0);
 }

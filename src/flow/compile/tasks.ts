@@ -1,4 +1,4 @@
-import type { Deadline, Evaluate, Kind } from "../../engine/graph.ts";
+import type { Deadline, Evaluate, Kind } from "../../engine/kind.ts";
 import { instantKind } from "../../engine/kinds/instant.ts";
 import type { Attempt, Lock } from "../../engine/run.ts";
 import { parseDurationMs } from "../../expressions/duration.ts";
@@ -107,10 +107,10 @@ function compileVerb(task: string, name: string, field: Field, context: Context)
 export function withEmptyOutput(kind: Kind, lock: Evaluate<Lock> | undefined): Kind {
   return {
     ...kind,
-    prepare(turn, attempt) {
-      attempt.output = {};
-      attempt.lock = lock?.(turn, attempt.token);
-      kind.prepare?.(turn, attempt);
+    prepare(step, attempt) {
+      step.update(attempt, { output: {} });
+      if (lock) step.update(attempt, { lock: lock(step, attempt.token) });
+      kind.prepare?.(step, attempt);
     },
   };
 }

@@ -1,10 +1,9 @@
+import type { ControlContext, Revival } from "../../engine/graph.ts";
+import type { StepContext } from "../../engine/kind.ts";
 import { hasFailedItem, narrowRetry, progressOf } from "../../engine/kinds/containers.ts";
-import { goOnInside, putBack, reviveRun, startOver } from "../../engine/revive.ts";
-import { begin } from "../../engine/routing.ts";
 import { type Attempt, hasEnded, ROOT_TOKEN } from "../../engine/run.ts";
-import { conclude, tellEnded } from "../../engine/run-ending.ts";
+import { tellEnded } from "../../engine/run-ending.ts";
 import type { RunView } from "../../engine/state.ts";
-import type { Turn } from "../../engine/turn.ts";
 import type { Command, ItemPath } from "../commands.ts";
 import type { Body, FlowGraph } from "../model.ts";
 import { renewKeys } from "../values/task-key.ts";
@@ -13,53 +12,45 @@ import { deliverSignal } from "../verbs/signal.ts";
 
 const NO_ITEM = -1;
 
-export function control(turn: Turn, command: Command, tasks: Body["tasks"]): void {
-  if (command.op === "signal") deliverSignal(turn, command.name, command.data);
-  else if (command.op === "answer") takeAnswer(turn, command.attempt, command.answer);
-  else if (command.op === "excuse") excuse(turn, command);
-  else retry(turn, command, tasks);
+export function control(step: ControlContext, command: Command, tasks: Body["tasks"]): void {
+  if (command.op === "signal") deliverSignal(step, command.name, command.data);
+  else if (command.op === "answer") takeAnswer(step, command.attempt, command.answer);
+  else if (command.op === "excuse") {
+    const failed = step.attempt(command.attempt);
+    if (failed) step.excuse(failed, command.resolved, command.output);
+  } else retry(step, command, tasks);
 }
 
-/** It is left as a success whose token was cut short, which is what a retry carries on from. */
-function excuse(turn: Turn, { attempt: seq, resolved, output }: Extract<Command, { op: "excuse" }>): void {
-  const failed = turn.attempt(seq);
-  if (failed?.status !== "failed" || !hasEnded(turn.head.status)) return;
-  const attempt = Object.assign(turn.edit(failed), { status: "succeeded", exit: "dropped", resolved, output } as const);
-  attempt.error = attempt.cause = attempt.final = undefined;
-}
-
-function retry(turn: Turn, command: Extract<Command, { op: "retry" | "resume" }>, tasks: Body["tasks"]): void {
-  const { status, lock, parent } = turn.head;
-  if (command.op === "resume" && status === "succeeded" && parent) tellEnded(turn, parent);
+function retry(
+  step: ControlContext,
+  command: Extract<Command, { op: "retry" | "resume" }>,
+  tasks: Body["tasks"],
+): void {
+  const { status, lock, parent } = step.head;
+  if (command.op === "resume" && status === "succeeded" && parent) tellEnded(step, parent);
   const isNew = hasEnded(status) && !(command.op === "resume" && status === "succeeded");
   // The command comes a second time, once the run has its lock again.
-  const hasLockBack = !hasEnded(status) && !turn.hasTokens() && lock?.stage === "held";
+  const hasLockBack = !hasEnded(status) && !step.hasTokens() && lock?.stage === "held";
   if (!isNew && !hasLockBack) return;
 
-  const head = turn.editHead();
-  head.extra = { ...head.extra, retriedAt: turn.nowMs };
-  head.output = null;
-  if (isNew && lock) {
-    Object.assign(head, { lock: { ...lock, stage: "wanted" }, deferred: command });
-    reviveRun(turn);
-    return;
-  }
-  reviveRun(turn);
+  step.setExtra({ retriedAt: step.nowMs });
+  step.revive({ clearsOutput: true, ...(isNew && lock ? { afterLock: command } : revivalFor(step, command, tasks)) });
+}
+
+function revivalFor(step: StepContext, command: Command, tasks: Body["tasks"]): Revival {
   const { item, path } = command.op === "retry" ? command : {};
   const isMeant = (each: Attempt): boolean =>
-    path ? each.seq === path[0]?.[0] : item === undefined || hasFailedItem(turn, each, item);
-  for (const each of turn.allAttempts().filter((attempt) => turn.nodeOf(attempt).kind.keepsParts))
-    narrowRetry(turn, each, path && indexOn(path, each, turn));
-  if (item !== undefined) for (const each of topEaches(turn, tasks).filter(isMeant)) narrowRetry(turn, each, item);
+    path ? each.seq === path[0]?.[0] : item === undefined || hasFailedItem(step, each, item);
+  for (const each of step.allAttempts().filter((attempt) => step.nodeOf(attempt).kind.keepsParts))
+    narrowRetry(step, each, path && indexOn(path, each, step));
+  if (item !== undefined) for (const each of topEaches(step, tasks).filter(isMeant)) narrowRetry(step, each, item);
   const from = command.op === "retry" ? tasks.get(command.from ?? "") : undefined;
   if (from) {
-    for (const each of unfinishedItemRetries(turn)) turn.edit(each).reviving = undefined;
-    renewKeys(turn);
-    startOver(turn, from.node, ROOT_TOKEN, 0);
-  } else if (command.op === "retry" && command.items)
-    for (const each of toleratedFailures(turn, tasks).filter(isMeant)) goOnInside(turn, each, "stay");
-  else fromFailure(turn);
-  turn.later(undefined, () => conclude(turn, { status: "succeeded" }));
+    renewKeys(step);
+    return { from: from.node };
+  }
+  if (command.op === "retry" && command.items) return { repair: toleratedFailures(step, tasks).filter(isMeant) };
+  return { from: "failure" };
 }
 
 /** Which failed item an `each` runs, when one item is retried: that on the path, all if it is inside the item, or none. */
@@ -79,19 +70,6 @@ export function itemPathOf(run: RunView, graph: FlowGraph, { token }: Attempt): 
   if (!around) return [];
   const outer = itemPathOf(run, graph, around);
   return token.index >= 0 && graph.taskOf(around, run).verb === "each" ? [...outer, [around.seq, token.index]] : outer;
-}
-
-function fromFailure(turn: Turn): void {
-  const unfinished = unfinishedItemRetries(turn);
-  const last = turn.lastOf(ROOT_TOKEN);
-  if (unfinished.length > 0) for (const each of unfinished) goOnInside(turn, each, "stay");
-  else if (last) putBack(turn, last);
-  else begin(turn);
-}
-
-/** The `each` tasks whose tolerated items were being run again when the run ended. All else in it is done. */
-export function unfinishedItemRetries(turn: Turn): Attempt[] {
-  return turn.allAttempts().filter(({ reviving }) => reviving === "stay");
 }
 
 /** The `each` tasks at the top of a flow that succeeded although items failed. */

@@ -1,19 +1,20 @@
 import { CLEANUP } from "../../engine/cleanup.ts";
-import { before, culpritOf, goesOnInside } from "../../engine/revive.ts";
+import type { StepView } from "../../engine/kind.ts";
+import { before, culpritOf, goesOnInside, unfinishedRepairs } from "../../engine/retry-point.ts";
 import { type Attempt, ROOT_TOKEN } from "../../engine/run.ts";
-import { Turn } from "../../engine/turn.ts";
+import { dryStep } from "../../engine/step.ts";
 import type { Retry, RetryRisk } from "../../runtime/dialect.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { FlowGraph } from "../model.ts";
-import { itemPathOf, toleratedFailures, unfinishedItemRetries } from "./control.ts";
+import { itemPathOf, toleratedFailures } from "./control.ts";
 
 /** These change nothing outside the run. An approval is not among them, since it may ask a person to do something. */
 const INERT_VERBS = new Set(["set", "script", "fail", "delay", "signal", "split", "join", "each", "group"]);
 
 /** Follows a retry to each failure that it would go back to, and looks at what has run since that failure. */
 export function retryRisk({ run, graph, nowMs }: RunSnapshot, { item, attempt }: Retry): RetryRisk {
-  const history = new History(graph as FlowGraph, new Turn(graph, run, nowMs));
-  const { turn } = history;
+  const history = new History(graph as FlowGraph, dryStep(graph, run, nowMs));
+  const { step } = history;
   const named = run.attempt(attempt ?? 0);
   const path = named && itemPathOf(run, graph as FlowGraph, named);
   const calls: RetryRisk["calls"] = [];
@@ -22,14 +23,14 @@ export function retryRisk({ run, graph, nowMs }: RunSnapshot, { item, attempt }:
     const isOffPath = path?.some(([each, index]) => last.token.parent === each && last.token.index !== index);
     const isLeftOut = last.status === "failed" && (isOffPath || history.isOtherItem(last, item));
     if (last.status === "succeeded" || isLeftOut) continue;
-    const culprit = culpritOf(turn, last);
+    const culprit = culpritOf(step, last);
     const action = history.actionBetween(culprit, last);
     const kept = action && history.workKeptFor(culprit);
     if (action && kept) {
       const reason = `After "${culprit.task}" failed, "${action.task}" ran, and may have undone "${kept.task}".`;
       return { undone: { reason, from: history.outermost(kept).task }, calls };
     }
-    if (!goesOnInside(turn, culprit)) continue;
+    if (!goesOnInside(step, culprit)) continue;
     if (culprit.child) calls.push({ run: culprit.child, from: history.outermost(culprit).task });
     for (const end of history.endsInside(culprit)) ends.add(end);
   }
@@ -38,7 +39,7 @@ export function retryRisk({ run, graph, nowMs }: RunSnapshot, { item, attempt }:
 
 /** An ended run's attempts, as a tree. */
 class History {
-  readonly turn: Turn;
+  readonly step: StepView;
   private readonly graph: FlowGraph;
   private readonly all: Attempt[];
   /** By split or container. */
@@ -46,10 +47,10 @@ class History {
   /** The containers before which no work was found, so that thousands of items do not each look again. */
   private readonly searched = new Set<number>();
 
-  constructor(graph: FlowGraph, turn: Turn) {
+  constructor(graph: FlowGraph, step: StepView) {
     this.graph = graph;
-    this.turn = turn;
-    this.all = turn.allAttempts();
+    this.step = step;
+    this.all = step.allAttempts();
     for (const attempt of this.all) {
       const around = attempt.token.split || attempt.token.parent;
       if (!this.parts.get(around)?.push(attempt)) this.parts.set(around, [attempt]);
@@ -58,22 +59,21 @@ class History {
 
   /** The attempts at which the tokens ended that a retry puts back first. */
   firstEnds(): Attempt[] {
-    const { turn, graph } = this;
-    const eaches =
-      turn.head.status === "succeeded" ? toleratedFailures(turn, graph.tasks) : unfinishedItemRetries(turn);
+    const { step, graph } = this;
+    const eaches = step.head.status === "succeeded" ? toleratedFailures(step, graph.tasks) : unfinishedRepairs(step);
     if (eaches.length > 0) return eaches.flatMap((each) => this.endsInside(each));
     const canceledBranches = this.all.filter(({ token, exit }) => token.split !== 0 && exit === "dropped");
-    return [turn.lastOf(ROOT_TOKEN) ?? [], canceledBranches].flat();
+    return [step.lastOf(ROOT_TOKEN) ?? [], canceledBranches].flat();
   }
 
   endsInside(around: Attempt): Attempt[] {
-    const isEnd = (part: Attempt): boolean => this.turn.lastOf(part.token) === part;
+    const isEnd = (part: Attempt): boolean => this.step.lastOf(part.token) === part;
     return this.partsOf(around).filter((part) => part.token.index !== CLEANUP && isEnd(part));
   }
 
   /** Whether a retry of only this item of a top-level `each` leaves the attempt alone. */
   isOtherItem({ token }: Attempt, item: number | undefined): boolean {
-    const around = item === undefined || token.split ? undefined : this.turn.attempt(token.parent);
+    const around = item === undefined || token.split ? undefined : this.step.attempt(token.parent);
     return around?.token.parent === 0 && this.verbOf(around) === "each" && token.index !== item;
   }
 
@@ -81,26 +81,26 @@ class History {
   actionBetween(failure: Attempt, last: Attempt): Attempt | undefined {
     const hasBegun = ({ startedAt, status }: Attempt): boolean => startedAt !== undefined || status === "succeeded";
     let action: Attempt | undefined;
-    for (let at: Attempt | undefined = last; at && at !== failure; at = before(this.turn, at))
+    for (let at: Attempt | undefined = last; at && at !== failure; at = before(this.step, at))
       action = this.actionIn(at, hasBegun) ?? action;
     return action;
   }
 
   /** The earliest success on the token's way to a failure, which a retry from there would build on. */
   workKeptFor(failure: Attempt): Attempt | undefined {
-    const { turn } = this;
+    const { step } = this;
     const workIn = (attempt: Attempt): Attempt | undefined =>
       this.actionIn(attempt, ({ status, child }) => status === "succeeded" || child !== undefined);
-    let kept = goesOnInside(turn, failure) ? workIn(failure) : undefined;
+    let kept = goesOnInside(step, failure) ? workIn(failure) : undefined;
     let at = failure;
-    for (let previous = turn.attempt(at.from); previous; [at, previous] = [previous, turn.attempt(previous.from)]) {
+    for (let previous = step.attempt(at.from); previous; [at, previous] = [previous, step.attempt(previous.from)]) {
       const { parent, split, branch } = at.token;
       if (previous.seq === parent && this.searched.has(parent)) return kept;
       if (previous.seq === parent) this.searched.add(parent);
       else if (previous.seq === split)
         kept =
           first(this.partsOf(previous), (part) => (part.token.branch === branch ? undefined : workIn(part))) ?? kept;
-      else if (previous.exit !== "retried" || goesOnInside(turn, previous)) kept = workIn(previous) ?? kept;
+      else if (previous.exit !== "retried" || goesOnInside(step, previous)) kept = workIn(previous) ?? kept;
     }
     // A retry from a later task than the first has cut the token off from what came before.
     if (at.task === this.all[0]?.task) return kept;
@@ -108,7 +108,7 @@ class History {
   }
 
   outermost(attempt: Attempt): Attempt {
-    const around = this.turn.attempt(attempt.token.split || attempt.token.parent);
+    const around = this.step.attempt(attempt.token.split || attempt.token.parent);
     return around ? this.outermost(around) : attempt;
   }
 
@@ -123,7 +123,7 @@ class History {
   }
 
   private verbOf(attempt: Attempt): string {
-    return this.graph.taskOf(attempt, this.turn).verb ?? "";
+    return this.graph.taskOf(attempt, this.step).verb ?? "";
   }
 }
 

@@ -1,4 +1,4 @@
-import type { Host } from "../../engine/graph.ts";
+import type { Host } from "../../engine/kind.ts";
 import { parseDurationMs } from "../../expressions/duration.ts";
 import { asNumber, type Json, type JsonObject } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";

@@ -1,4 +1,4 @@
-import type { Evaluate } from "../../engine/graph.ts";
+import type { Evaluate } from "../../engine/kind.ts";
 import type { Selector } from "../../runtime/agents.ts";
 import { fixedSelector, SELECTOR_RULE, selectorFrom } from "../../triggers/selector.ts";
 import type { Field } from "../read/field.ts";
@@ -15,8 +15,8 @@ export function readSelector(field: Field, values: Values): Evaluate<Selector> {
       field.form === "map" ? eachValue(field, (label) => values.text(label)) : values.json(field),
     ),
   );
-  return (turn, token) => {
-    const value = evaluate(turn, token);
+  return (step, token) => {
+    const value = evaluate(step, token);
     const selector = selectorFrom(value);
     if (selector !== undefined) return selector;
     throw field.error(`This must give ${SELECTOR_RULE}, but gave ${show(value)}`);

@@ -1,8 +1,8 @@
 import { SECRET_NAME } from "../../access/secrets.ts";
 import { CLEANUP } from "../../engine/cleanup.ts";
+import type { StepView } from "../../engine/kind.ts";
 import { itemsOf } from "../../engine/kinds/containers.ts";
 import { type Attempt, ROOT_TOKEN, type Token } from "../../engine/run.ts";
-import type { Turn } from "../../engine/turn.ts";
 import type { Lookup, Reference } from "../../expressions/expression.ts";
 import { type Json, type JsonObject, member } from "../../expressions/json.ts";
 import { advice, nearest } from "../../expressions/suggest.ts";
@@ -50,22 +50,22 @@ function tasksAt(level: Level): Set<string> {
 }
 
 /** The token of the level around. That of the run's `finally` has no attempt above it. */
-function outerToken(turn: Turn, token: Token): Token {
-  return turn.attempt(token.parent)?.token ?? ROOT_TOKEN;
+function outerToken(step: StepView, token: Token): Token {
+  return step.attempt(token.parent)?.token ?? ROOT_TOKEN;
 }
 
-function findTask(turn: Turn, token: Token, level: Level | undefined, name: string): Attempt | undefined {
+function findTask(step: StepView, token: Token, level: Level | undefined, name: string): Attempt | undefined {
   if (!level) return undefined;
   if (level.tasks.has(name))
-    return (token.split ? turn.latestOfToken(name, token) : undefined) ?? turn.latestInScope(name, token);
-  if (level.beside?.has(name) && token.index === CLEANUP) return turn.latestInScope(name, { ...token, index: 0 });
-  return findTask(turn, outerToken(turn, token), level.outer, name);
+    return (token.split ? step.latestOfToken(name, token) : undefined) ?? step.latestInScope(name, token);
+  if (level.beside?.has(name) && token.index === CLEANUP) return step.latestInScope(name, { ...token, index: 0 });
+  return findTask(step, outerToken(step, token), level.outer, name);
 }
 
-function findItem(turn: Turn, token: Token, level: Level | undefined, name: string): Json | undefined {
+function findItem(step: StepView, token: Token, level: Level | undefined, name: string): Json | undefined {
   if (!level) return undefined;
-  const each = level.item === name ? turn.attempt(token.parent) : undefined;
-  return each ? itemsOf(each)[token.index] : findItem(turn, outerToken(turn, token), level.outer, name);
+  const each = level.item === name ? step.attempt(token.parent) : undefined;
+  return each ? itemsOf(each)[token.index] : findItem(step, outerToken(step, token), level.outer, name);
 }
 
 interface Declared {
@@ -176,17 +176,17 @@ export class Scope {
   }
 
   /** What a token sees. `tasks` is put together only for an expression that uses it whole, as that reads them all. */
-  lookup(turn: Turn, token: Token, references: Reference[], { level, task: own }: Site): Lookup {
+  lookup(step: StepView, token: Token, references: Reference[], { level, task: own }: Site): Lookup {
     const task = (name: string): Json | undefined => {
-      const attempt = findTask(turn, token, level, name);
+      const attempt = findTask(step, token, level, name);
       // A task's `finally` sees how the task itself ended.
       const ending = attempt?.cleaning ?? attempt;
       return attempt && ending && { status: ending.status, output: attempt.output, error: ending.error ?? null };
     };
     return (root, key) => {
       if (root !== "tasks") {
-        let whole = this.root(turn, root) ?? findItem(turn, token, level, root);
-        if (whole === undefined && root === "task" && own !== undefined) whole = { key: taskKey(turn, token, own) };
+        let whole = this.root(step, root) ?? findItem(step, token, level, root);
+        if (whole === undefined && root === "task" && own !== undefined) whole = { key: taskKey(step, token, own) };
         return key === undefined ? whole : member(whole, key);
       }
       if (key !== undefined) return task(key);
@@ -196,7 +196,7 @@ export class Scope {
     };
   }
 
-  private root({ head }: Turn, root: string): JsonObject | undefined {
+  private root({ head }: StepView, root: string): JsonObject | undefined {
     if (root === "inputs") return head.input;
     if (root === "vars") return head.vars;
     if (root === "run") return { id: head.id, time: timeOf(firedOf(head), head.createdAt) };

@@ -1,6 +1,5 @@
 import { SECRET_PREFIX, secretName } from "../../access/secrets.ts";
-import type { Evaluate, Kind, SecretSource } from "../../engine/graph.ts";
-import type { Turn } from "../../engine/turn.ts";
+import type { Evaluate, Kind, SecretSource, StepView } from "../../engine/kind.ts";
 import { type Clock, gather, type Lookup, type Reference } from "../../expressions/expression.ts";
 import { type Json, type JsonObject, member } from "../../expressions/json.ts";
 import type { Field } from "../read/field.ts";
@@ -18,45 +17,44 @@ interface Tape {
 /** Its message is known to hold nothing of a secret. */
 class Harmless extends Error {}
 
-const tapes = new WeakMap<Turn, Tape>();
+const tapes = new WeakMap<StepView, Tape>();
 
-function withTape(turn: Turn, tape: Tape, work: () => void): void {
-  tapes.set(turn, tape);
+function withTape(step: StepView, tape: Tape, work: () => void): void {
+  tapes.set(step, tape);
   try {
     work();
   } finally {
-    tapes.delete(turn);
+    tapes.delete(step);
   }
 }
 
 export function sealedKind(kind: Kind): Kind {
   return {
     ...kind,
-    prepare(turn, attempt) {
+    prepare(step, attempt) {
       const entries: Json[] = [];
-      withTape(turn, { entries }, () => kind.prepare?.(turn, attempt));
-      attempt.sealed = entries;
+      withTape(step, { entries }, () => kind.prepare?.(step, attempt));
+      step.update(attempt, { sealed: entries });
     },
-    reveal(turn, attempt, secrets) {
-      const copy = { ...attempt };
+    reveal(step, attempt, secrets) {
       try {
-        withTape(turn, { entries: [...(attempt.sealed ?? [])], secrets }, () => kind.prepare?.(turn, copy));
+        withTape(step, { entries: [...(attempt.sealed ?? [])], secrets }, () => kind.prepare?.(step, attempt));
       } catch (error) {
         throw error instanceof Harmless
           ? error
           : new Error("With its secrets filled in, a setting has the wrong form.");
       }
-      return copy.input;
+      return step.attempt(attempt.seq)?.input ?? null;
     },
   };
 }
 
 /** For an expression without a secret, in a task that may have one. */
 export function taped(evaluate: Evaluate<Json>): Evaluate<Json> {
-  return (turn, token) => {
-    const tape = tapes.get(turn);
+  return (step, token) => {
+    const tape = tapes.get(step);
     if (tape?.secrets) return tape.entries.shift() ?? null;
-    const value = evaluate(turn, token);
+    const value = evaluate(step, token);
     tape?.entries.push(value);
     return value;
   };
@@ -68,7 +66,7 @@ interface Deferred {
   lookup: Evaluate<Lookup>;
   /** What the stored input shows in its place. */
   standIn(lookup: Lookup): Json;
-  evaluate(lookup: Lookup, clock: Clock, turn: Turn): Json;
+  evaluate(lookup: Lookup, clock: Clock, step: StepView): Json;
 }
 
 export function secretsIn(references: Reference[]): string[] {
@@ -77,11 +75,11 @@ export function secretsIn(references: Reference[]): string[] {
 
 /** For an expression with a secret. */
 export function deferred({ field, references, lookup, standIn, evaluate }: Deferred): Evaluate<Json> {
-  return (turn, token) => {
-    const { entries = [], secrets } = tapes.get(turn) ?? {};
+  return (step, token) => {
+    const { entries = [], secrets } = tapes.get(step) ?? {};
     if (!secrets) {
-      const seen = lookup(turn, token);
-      entries.push({ globals: gather(references, seen), nowMs: turn.nowMs, seed: turn.seed() });
+      const seen = lookup(step, token);
+      entries.push({ globals: gather(references, seen), nowMs: step.nowMs, seed: step.seed() });
       return standIn(seen);
     }
     const { globals, ...clock } = entries.shift() as unknown as Clock & { globals: JsonObject };
@@ -92,7 +90,7 @@ export function deferred({ field, references, lookup, standIn, evaluate }: Defer
       value = evaluate(
         (root, key) => (key === undefined ? member(roots, root) : member(member(roots, root), key)),
         clock,
-        turn,
+        step,
       );
     } catch {
       throw new Harmless(

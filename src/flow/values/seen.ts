@@ -1,4 +1,4 @@
-import type { Turn } from "../../engine/turn.ts";
+import type { StepView } from "../../engine/kind.ts";
 import type { Lookup, Reference } from "../../expressions/expression.ts";
 import { type Json, member } from "../../expressions/json.ts";
 
@@ -11,16 +11,16 @@ export function referenceName({ path }: Reference): string {
 }
 
 /** Notes what a condition read, for the journal. All the conditions of one crossing see the same run. */
-export function noteSeen(turn: Turn, references: Reference[], lookup: Lookup, show: (value: Json) => string): void {
+export function noteSeen(step: StepView, references: Reference[], lookup: Lookup, show: (value: Json) => string): void {
   for (const reference of references) {
-    turn.seen ??= new Map();
-    if (turn.seen.size >= MAX_SEEN) return;
+    step.seen ??= new Map();
+    if (step.seen.size >= MAX_SEEN) return;
     const name = referenceName(reference);
-    if (turn.seen.has(name)) continue;
+    if (step.seen.has(name)) continue;
     const value = valueAt(reference.path, lookup);
     const text = value === undefined ? tellMissing(reference.path, lookup, show) : show(value);
-    const isRepeated = value === undefined && [...turn.seen.values()].includes(text);
-    turn.seen.set(name, isRepeated ? "undefined" : text);
+    const isRepeated = value === undefined && [...step.seen.values()].includes(text);
+    step.seen.set(name, isRepeated ? "undefined" : text);
   }
 }
 

@@ -1,5 +1,4 @@
-import type { Evaluate } from "../../engine/graph.ts";
-import type { Turn } from "../../engine/turn.ts";
+import type { Action, Evaluate, StepView } from "../../engine/kind.ts";
 import {
   type Clock,
   compileBody,
@@ -34,7 +33,7 @@ export function show(value: Json): string {
 /** An object of the parts that are present. */
 export function combine(parts: Record<string, Evaluate<Json> | undefined>): Evaluate<JsonObject> {
   const present = Object.entries(parts).flatMap(([key, part]) => (part ? [{ key, part }] : []));
-  return (turn, token) => Object.fromEntries(present.map(({ key, part }) => [key, part(turn, token)]));
+  return (step, token) => Object.fromEntries(present.map(({ key, part }) => [key, part(step, token)]));
 }
 
 export function eachValue(map: Field, compile: (field: Field) => Evaluate<Json>): Evaluate<JsonObject> {
@@ -43,7 +42,7 @@ export function eachValue(map: Field, compile: (field: Field) => Evaluate<Json>)
 
 export function eachItem(list: Field, compile: (field: Field) => Evaluate<Json>): Evaluate<Json[]> {
   const items = list.items.map(compile);
-  return (turn, token) => items.map((item) => item(turn, token));
+  return (step, token) => items.map((item) => item(step, token));
 }
 
 /** Compiles fields into functions that work their values out in a run. A broken field is reported, and never run. */
@@ -99,10 +98,10 @@ export class Values {
     const { text } = field;
     if (field.form === "scalar" && !isTemplated(field)) return () => text;
     const evaluate = this.json(field);
-    return (turn, token) => {
-      const value = evaluate(turn, token);
+    return (step, token) => {
+      const value = evaluate(step, token);
       if (typeof value === "string") return value;
-      const problem = payloadProblem("The value", value, turn.limits);
+      const problem = payloadProblem("The value", value, step.limits);
       if (problem) throw field.error(problem);
       return stringifyJson(value);
     };
@@ -112,8 +111,8 @@ export class Values {
   object(field: Field | undefined): Evaluate<JsonObject> {
     if (!field) return () => ({});
     const evaluate = this.json(field, {});
-    return (turn, token) => {
-      const value = evaluate(turn, token);
+    return (step, token) => {
+      const value = evaluate(step, token);
       if (isObject(value)) return value;
       throw field.error(`This must give an object, but gave ${show(value)}`);
     };
@@ -125,8 +124,8 @@ export class Values {
     if (!isTemplated(field) && read(field.text) === undefined)
       field.report("value.invalid", `${complain(field.text)}.`);
     const evaluate = taped(this.withoutSecrets(() => this.text(field)));
-    return (turn, token) => {
-      const text = evaluate(turn, token) as string;
+    return (step, token) => {
+      const text = evaluate(step, token) as string;
       const result = read(text);
       if (result === undefined) throw field.error(complain(text));
       return result;
@@ -141,12 +140,12 @@ export class Values {
       () => noun,
     );
     if (!isTemplated(field)) return evaluate;
-    return (turn, token) => {
-      const name = evaluate(turn, token);
+    return (step, token) => {
+      const name = evaluate(step, token);
       // A short secret, or a part of one such as a region, may well be in a name by chance.
       const holds = (secret: string): boolean =>
         secret.length >= LONG && name.includes(secret) && !field.text.includes(secret);
-      if (turn.head.masks?.some(holds)) throw field.error(`Everyone can see ${noun}, so it must not hold a secret`);
+      if (step.head.masks?.some(holds)) throw field.error(`Everyone can see ${noun}, so it must not hold a secret`);
       return name;
     };
   }
@@ -155,9 +154,9 @@ export class Values {
     const code = typeof field.value === "string" ? this.compile(field, compileExpression) : undefined;
     const evaluate = code ? this.evaluator(field, code) : () => field.value;
     const { site } = this.scope;
-    return (turn, token) => {
-      const value = evaluate(turn, token);
-      if (code) noteSeen(turn, code.references, this.scope.lookup(turn, token, code.references, site), show);
+    return (step, token) => {
+      const value = evaluate(step, token);
+      if (code) noteSeen(step, code.references, this.scope.lookup(step, token, code.references, site), show);
       if (typeof value === "boolean") return value;
       throw field.error(`"if" must give true or false, but ${field.text.trim()} gave ${show(value)}`, 0);
     };
@@ -170,7 +169,7 @@ export class Values {
   }
 
   /** Sets the run's first variables, from top to bottom. */
-  firstVars(vars: Field): Evaluate<JsonObject> {
+  firstVars(vars: Field): Action<JsonObject> {
     const soFar = new Set<string>();
     this.scope.varsSoFar = soFar;
     const parts = vars.pairs().map(([name, field]) => {
@@ -180,11 +179,11 @@ export class Values {
       return { name, evaluate, mayReadVars: stringifyJson(field.value).includes("vars") };
     });
     this.scope.varsSoFar = undefined;
-    return (turn, token) => {
+    return (step, token) => {
       const pending: [string, Json][] = [];
       for (const { name, evaluate, mayReadVars } of parts) {
-        if (mayReadVars) turn.setVars(Object.fromEntries(pending.splice(0)));
-        pending.push([name, evaluate(turn, token)]);
+        if (mayReadVars) step.setVars(Object.fromEntries(pending.splice(0)));
+        pending.push([name, evaluate(step, token)]);
       }
       return Object.fromEntries(pending);
     };
@@ -199,7 +198,7 @@ export class Values {
     const input = (seen: Lookup): Json => ({ code, globals: body.gather(seen) });
     if (secretsIn(references).length > 0)
       return deferred({ field, references, lookup, standIn: input, evaluate: input });
-    return (turn, token) => input(lookup(turn, token));
+    return (step, token) => input(lookup(step, token));
   }
 
   /** Any value, with each text in it read as an expression. */
@@ -229,17 +228,17 @@ export class Values {
 
   private lookupFor(references: Reference[]): Evaluate<Lookup> {
     const { site } = this.scope;
-    return (turn, token) => this.scope.lookup(turn, token, references, site);
+    return (step, token) => this.scope.lookup(step, token, references, site);
   }
 
   private evaluator(field: Field, code: Expression | Template, standIn: Json = null): Evaluate<Json> {
     this.needsSandbox ||= code.needsSandbox;
     const { references } = code;
     const lookup = this.lookupFor(references);
-    function evaluate(seen: Lookup, clock: Clock, turn: Turn): Json {
+    function evaluate(seen: Lookup, clock: Clock, step: StepView): Json {
       let value: Json | undefined;
       try {
-        value = code.evaluate(seen, { ...clock, meter: turn }, turn.limits);
+        value = code.evaluate(seen, { ...clock, meter: step }, step.limits);
       } catch (error) {
         if (error instanceof EvaluationError) throw field.error(error.message, error.offset);
         throw error instanceof ScriptError ? field.error(`${field.text.trim()} failed: ${error.message}`, 0) : error;
@@ -249,8 +248,8 @@ export class Values {
     }
     if (secretsIn(references).length > 0)
       return deferred({ field, references, lookup, standIn: () => standIn, evaluate });
-    const now: Evaluate<Json> = (turn, token) =>
-      evaluate(lookup(turn, token), { nowMs: turn.nowMs, seed: turn.seed() }, turn);
+    const now: Evaluate<Json> = (step, token) =>
+      evaluate(lookup(step, token), { nowMs: step.nowMs, seed: step.seed() }, step);
     return this.scope.taskSecrets ? taped(now) : now;
   }
 }

@@ -1,10 +1,11 @@
 import { type Grant, holdsRole } from "../../access/principal.ts";
-import type { Evaluate } from "../../engine/graph.ts";
 import { parseAttemptId } from "../../engine/ids.ts";
+import type { Evaluate, StepContext } from "../../engine/kind.ts";
+import { KindState } from "../../engine/kinds/kind-state.ts";
+import { waitKind } from "../../engine/kinds/wait.ts";
 import type { Attempt, Outcome } from "../../engine/run.ts";
-import type { Turn } from "../../engine/turn.ts";
 import { isOverdue } from "../../engine/wake-times.ts";
-import { type Json, member } from "../../expressions/json.ts";
+import type { Json } from "../../expressions/json.ts";
 import { about, BOOLEAN, either, mapOf, NAME, settings, TEXT } from "../../expressions/shapes.ts";
 import type { Answer } from "../commands.ts";
 import { INPUT_SHAPE, type Input, readInputs } from "../values/declarations.ts";
@@ -23,8 +24,10 @@ export interface ApprovalRequest {
   notRequester: boolean | string;
 }
 
-export function isApproval({ state }: Attempt): boolean {
-  return member(state, "asks") === true;
+const APPROVAL = new KindState<{ asks?: true }>({});
+
+export function isApproval(attempt: Attempt): boolean {
+  return APPROVAL.of(attempt).asks === true;
 }
 
 /** What the attempt asks, if it is an approval that waits for its answer. */
@@ -55,9 +58,9 @@ export function objection(
 }
 
 /** The first answer ends the attempt. One that comes after its time changes nothing, even if the timer has yet to fire. */
-export function takeAnswer(turn: Turn, seq: number, answer: Answer): void {
-  const attempt = turn.attempt(seq);
-  if (attempt && approvalRequest(attempt) && !isOverdue(turn, attempt)) turn.stop(attempt, answerOutcome(answer));
+export function takeAnswer(step: StepContext, seq: number, answer: Answer): void {
+  const attempt = step.attempt(seq);
+  if (attempt && approvalRequest(attempt) && !isOverdue(step, attempt)) step.stop(attempt, answerOutcome(answer));
 }
 
 function answerOutcome({ approved, by, comment, fields }: Answer): Outcome {
@@ -70,8 +73,8 @@ function answerOutcome({ approved, by, comment, fields }: Answer): Outcome {
 
 /** Anything but false keeps the rule on, so that a name that is missing cannot lift it. */
 function barredName(evaluate: Evaluate<Json>): Evaluate<boolean | string> {
-  return (turn, token) => {
-    const value = evaluate(turn, token);
+  return (step, token) => {
+    const value = evaluate(step, token);
     return typeof value === "string" ? value : value !== false;
   };
 }
@@ -105,17 +108,17 @@ export const approval: Verb = {
       typeof barred?.value === "string" ? barredName(values.json(barred)) : () => barred?.value === true;
     return {
       kind: {
-        prepare(turn, attempt) {
+        ...waitKind(),
+        prepare(step, attempt) {
           const request: ApprovalRequest = {
-            prompt: prompt(turn, attempt.token),
+            prompt: prompt(step, attempt.token),
             fields,
-            notRequester: notRequester(turn, attempt.token),
+            notRequester: notRequester(step, attempt.token),
             ...(role && { role }),
           };
-          attempt.input = request as unknown as Json;
-          attempt.state = { asks: true };
+          step.update(attempt, { input: request as unknown as Json });
+          APPROVAL.set(step, attempt, { asks: true });
         },
-        enter() {},
         isProtected: true,
       },
     };

@@ -1,4 +1,6 @@
 import { FLOW_NAME, FLOW_NAME_RULE } from "../../catalog/flow-name.ts";
+import type { Call } from "../../engine/events.ts";
+import type { Hook } from "../../engine/kind.ts";
 import { callKind } from "../../engine/kinds/call.ts";
 import { about, BOOLEAN, either, OBJECT, settings, TEXT } from "../../expressions/shapes.ts";
 import { RESUME } from "../commands.ts";
@@ -33,17 +35,12 @@ export const call: Verb = {
     );
     const trigger = chosen && values.text(chosen);
     const input = values.object(setting.get("input"));
-    const kind = callKind(
-      (turn, token) => ({
-        dialect: "flow",
-        flow: flow(turn, token),
-        trigger: trigger?.(turn, token),
-        input: input(turn, token),
-        extra: alertedChain(turn.head),
-      }),
-      setting.get("wait")?.value !== false,
-      RESUME,
-    );
-    return { kind };
+    const request: Hook<Call> = (step, attempt) => {
+      const { token } = attempt;
+      const call = { flow: flow(step, token), trigger: trigger?.(step, token), input: input(step, token) };
+      step.update(attempt, { input: call.input });
+      return { dialect: "flow", ...call, extra: alertedChain(step.head) };
+    };
+    return { kind: callKind(request, setting.get("wait")?.value !== false, { goOn: RESUME }) };
   },
 };

@@ -1,9 +1,9 @@
 import { basename, resolve } from "node:path";
-import type { Cue, Evaluate, Kind, Node } from "../../engine/graph.ts";
 import { attemptId } from "../../engine/ids.ts";
+import type { Evaluate, Kind, Node, StepView } from "../../engine/kind.ts";
+import { togetherKind } from "../../engine/kinds/containers.ts";
 import { executorKind } from "../../engine/kinds/queued.ts";
-import { type Attempt, CANCELED, type Token } from "../../engine/run.ts";
-import type { Turn } from "../../engine/turn.ts";
+import type { Attempt, Token } from "../../engine/run.ts";
 import { about, either, settings, TEXT } from "../../expressions/shapes.ts";
 import { AGENT_NAME, onAgent } from "../../runtime/agents.ts";
 import type { HalfInput } from "../../tasks/copy/half.ts";
@@ -45,25 +45,27 @@ export const copy: Verb = {
   compile(setting, context, _task, name) {
     const [from, to] = [readPlace(setting.main("from"), context), readPlace(setting.main("to"), context)];
     const halves = HALVES.map(({ executor, side }): Node => {
-      const inputOf = (turn: Turn, { parent }: Token): CopyInput => turn.attempt(parent)?.input as CopyInput;
+      const inputOf = (step: StepView, { parent }: Token): CopyInput => step.attempt(parent)?.input as CopyInput;
       const kind = executorKind(
-        (turn, token) => onAgent(executor, inputOf(turn, token)[side].agent),
-        (turn, token): HalfInput => {
-          const input = inputOf(turn, token);
+        (step, token) => onAgent(executor, inputOf(step, token)[side].agent),
+        (step, token): HalfInput => {
+          const input = inputOf(step, token);
           return {
-            pipe: attemptId(turn.head.id, token.parent),
+            pipe: attemptId(step.head.id, token.parent),
             path: input[side].path,
             name: basename(input.from.path),
             ...(context.release && !input[side].agent && { release: context.release() }),
           };
         },
+        // What a lost agent may still be writing is a draft of its own, so another try is safe.
+        { outcome: (given) => ({ ...given, final: undefined }) },
       );
-      return { name: `${name}.${executor}`, kind: { ...kind, resume: endHalf }, edges: [] };
+      return { name: `${name}.${executor}`, kind, edges: [] };
     });
-    const prepare: Kind["prepare"] = (turn, attempt) => {
-      attempt.input = { from: from(turn, attempt.token), to: to(turn, attempt.token) };
+    const prepare: Kind["prepare"] = (step, attempt) => {
+      step.update(attempt, { input: { from: from(step, attempt.token), to: to(step, attempt.token) } });
     };
-    return { kind: { prepare, ...together(halves) }, halves };
+    return { kind: { prepare, ...togetherKind(halves) }, halves };
   },
 };
 
@@ -81,47 +83,9 @@ function readPlace(field: Field, { values, folder }: Context): Evaluate<Place> {
     (text) => (/^[^\0]+$/.test(text) ? text : undefined),
     () => "a path",
   );
-  return (turn, token) => {
-    const written = path(turn, token);
-    if (agent) return { path: written, agent: agent(turn, token) };
+  return (step, token) => {
+    const written = path(step, token);
+    if (agent) return { path: written, agent: agent(step, token) };
     return { path: folder === undefined ? written : resolve(folder, written) + (written.endsWith("/") ? "/" : "") };
-  };
-}
-
-/** What a lost agent may still be writing is a draft of its own, so another try is safe. */
-function endHalf(turn: Turn, half: Attempt, cue: Cue): void {
-  if (cue.type === "executed") turn.finish(half, { ...cue.outcome, final: undefined });
-}
-
-function scopesOf({ seq }: Attempt): Token[] {
-  return HALVES.map((_, index) => ({ parent: seq, index, split: 0, branch: 0 }));
-}
-
-function stopHalves(turn: Turn, copy: Attempt): void {
-  for (const holder of scopesOf(copy).flatMap((scope) => turn.holders(scope))) turn.stop(holder, CANCELED, true);
-}
-
-/** Runs both at once. If one fails the other is canceled, and the copy ends when both have. */
-function together(halves: Node[]): Kind {
-  return {
-    enter(turn, copy) {
-      copy.state = halves.length;
-      for (const [index, half] of halves.entries()) turn.openScope(copy, index, half);
-    },
-    resume(turn, copy, cue) {
-      if (cue.type !== "scopeEnded") return;
-      copy.state = Number(copy.state) - 1;
-      if (cue.last.status !== "succeeded") stopHalves(turn, copy);
-      if (copy.state > 0) return;
-      const lasts = scopesOf(copy).flatMap((scope) => turn.lastOf(scope) ?? []);
-      const failed = lasts.find(({ status }) => status === "failed");
-      const { status = "canceled", output } = lasts.at(-1) ?? {};
-      if (failed) turn.finish(copy, { status: "failed", error: failed.error, cause: failed.cause });
-      else turn.finish(copy, status === "succeeded" ? { status, output } : CANCELED);
-    },
-    cancel(turn, copy) {
-      stopHalves(turn, copy);
-      return !copy.state;
-    },
   };
 }

@@ -18,9 +18,10 @@ export const delay: Verb = {
     ),
   compile(setting, { values }) {
     const until = setting.get("until");
-    if (until) return { kind: timerKind(values.parsed(until, parseTimeMs, expectedTime)) };
-    const durationMs = values.parsed(setting, parseDurationMs, expectedDuration);
-    return { kind: timerKind((turn, token) => turn.nowMs + durationMs(turn, token)) };
+    const timeMs = until
+      ? values.parsed(until, parseTimeMs, expectedTime)
+      : values.parsed(setting, parseDurationMs, expectedDuration);
+    return { kind: timerKind((step, { token }) => timeMs(step, token) + (until ? 0 : step.nowMs)) };
   },
 };
 

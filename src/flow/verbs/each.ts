@@ -1,4 +1,4 @@
-import type { Evaluate } from "../../engine/graph.ts";
+import type { Evaluate } from "../../engine/kind.ts";
 import { eachKind } from "../../engine/kinds/containers.ts";
 import { asNumber, type Json } from "../../expressions/json.ts";
 import {
@@ -74,9 +74,12 @@ export const each: Verb = {
 /** No match is an error, since a misspelt label would otherwise do nothing and succeed. */
 function agentsWith(labels: Field, values: Values): Evaluate<Json[]> {
   const read = readSelector(labels, values);
-  return (turn, token) => {
-    const selector = read(turn, token);
-    const names = (turn.graph.hosts?.() ?? []).filter((host) => selects(selector, host)).map(({ name }) => name);
+  return (step, token) => {
+    const selector = read(step, token);
+    const names = step
+      .hosts()
+      .filter((host) => selects(selector, host))
+      .map(({ name }) => name);
     if (names.length > 0) return names;
     throw labels.error(`There is not ${describeSelector(selector)}`);
   };
@@ -84,8 +87,8 @@ function agentsWith(labels: Field, values: Values): Evaluate<Json[]> {
 
 export function listIn(field: Field | undefined, key: string, values: Values): Evaluate<Json[]> {
   const evaluate = field && values.json(field, []);
-  return (turn, token) => {
-    const value = evaluate?.(turn, token) ?? null;
+  return (step, token) => {
+    const value = evaluate?.(step, token) ?? null;
     if (Array.isArray(value)) return value;
     throw field?.error(`"${key}" must give a list, but gave ${show(value)}`);
   };

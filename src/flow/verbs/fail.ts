@@ -8,7 +8,7 @@ export const fail: Verb = {
     const message = values.text(setting);
     return {
       reportsFailure: true,
-      kind: instantKind((turn, token) => ({ status: "failed", error: message(turn, token) })),
+      kind: instantKind((step, { token }) => ({ status: "failed", error: message(step, token) })),
     };
   },
 };

@@ -1,4 +1,4 @@
-import type { Evaluate } from "../../engine/graph.ts";
+import type { Evaluate } from "../../engine/kind.ts";
 import { executorKind } from "../../engine/kinds/queued.ts";
 import type { Json } from "../../expressions/json.ts";
 import { about, either, listOf, STRING, settings, TEXT } from "../../expressions/shapes.ts";

@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import type { Evaluate } from "../../engine/graph.ts";
+import type { Evaluate } from "../../engine/kind.ts";
 import { executorKind } from "../../engine/kinds/queued.ts";
 import { parseDurationMs } from "../../expressions/duration.ts";
 import type { Json } from "../../expressions/json.ts";
@@ -59,7 +59,7 @@ export const run: Verb = {
       graceMs: () => graceMs,
       parse: parse && values.text(parse),
     });
-    return { kind: executorKind((turn, token) => onAgent("command", agent?.(turn, token)), input) };
+    return { kind: executorKind((step, token) => onAgent("command", agent?.(step, token)), input) };
   },
 };
 
@@ -79,5 +79,5 @@ function shellCommand(setting: Field): Evaluate<Json> {
 
 function workingFolder(cwd: Field | undefined, { values, folder }: Context): Evaluate<string> | undefined {
   const path = cwd && values.text(cwd);
-  return folder === undefined ? path : (turn, token) => resolve(folder, path?.(turn, token) ?? "");
+  return folder === undefined ? path : (step, token) => resolve(folder, path?.(step, token) ?? "");
 }

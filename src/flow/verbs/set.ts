@@ -6,8 +6,8 @@ export const set: Verb = {
   shape: () => about("Sets variables. Values may hold ${{ }}.", mapOf(ANYTHING, NAME)),
   compile(setting, { values }) {
     const changes = values.assignments(setting, "json");
-    const kind = instantKind((turn, token) => {
-      turn.setVars(changes(turn, token));
+    const kind = instantKind((step, { token }) => {
+      step.setVars(changes(step, token));
       return { status: "succeeded" };
     });
     return { kind };

@@ -1,6 +1,8 @@
+import type { StepContext } from "../../engine/kind.ts";
+import { KindState } from "../../engine/kinds/kind-state.ts";
+import { waitKind } from "../../engine/kinds/wait.ts";
 import { type Attempt, hasEnded, type RunHead } from "../../engine/run.ts";
-import type { Turn } from "../../engine/turn.ts";
-import { type Json, member } from "../../expressions/json.ts";
+import type { Json } from "../../expressions/json.ts";
 import { payloadProblem } from "../../expressions/limits.ts";
 import { about, TEXT } from "../../expressions/shapes.ts";
 import type { Verb } from "./verb.ts";
@@ -15,27 +17,25 @@ export function keptSignals(head: RunHead): Signal[] {
   return (head.extra.signals ?? []) as Signal[];
 }
 
-function keep(turn: Turn, signals: Signal[]): void {
-  turn.editHead().extra = { ...turn.head.extra, signals };
-}
+const AWAITED = new KindState<{ signal?: string }>({});
 
 /** The name of the signal that an attempt waits for, if it does. */
-export function awaitedSignal({ status, state, cleaning }: Attempt): string | undefined {
-  const name = member(state, "signal");
-  return status === "running" && !cleaning && typeof name === "string" ? name : undefined;
+export function awaitedSignal(attempt: Attempt): string | undefined {
+  return attempt.status === "running" && !attempt.cleaning ? AWAITED.of(attempt).signal : undefined;
 }
 
 /** One signal ends one wait: the oldest, or else the next to come. With no room to keep it, nothing changes. */
-export function deliverSignal(turn: Turn, name: string, data: Json): void {
-  if (hasEnded(turn.head.status)) return;
-  const [waiting] = turn
+export function deliverSignal(step: StepContext, name: string, data: Json): void {
+  if (hasEnded(step.head.status)) return;
+  const [waiting] = step
     .allHolders()
     .filter((attempt) => awaitedSignal(attempt) === name)
     .sort((a, b) => a.seq - b.seq);
-  if (waiting) turn.stop(waiting, { status: "succeeded", output: data });
+  if (waiting) step.stop(waiting, { status: "succeeded", output: data });
   else {
-    const kept = [...keptSignals(turn.head), { name, data }];
-    if (kept.length <= MAX_KEPT_SIGNALS && !payloadProblem("The signals", kept, turn.limits)) keep(turn, kept);
+    const kept = [...keptSignals(step.head), { name, data }];
+    if (kept.length <= MAX_KEPT_SIGNALS && !payloadProblem("The signals", kept, step.limits))
+      step.setExtra({ signals: kept });
   }
 }
 
@@ -47,21 +47,14 @@ export const signal: Verb = {
       (text) => (text.trim() ? text : undefined),
       () => "a signal's name",
     );
-    return {
-      kind: {
-        enter(turn, attempt) {
-          const name = named(turn, attempt.token);
-          attempt.state = { signal: name };
-          const kept = keptSignals(turn.head);
-          const early = kept.find((each) => each.name === name);
-          if (!early) return;
-          keep(
-            turn,
-            kept.filter((each) => each !== early),
-          );
-          turn.finish(attempt, { status: "succeeded", output: early.data });
-        },
-      },
-    };
+    const kind = waitKind((step, attempt) => {
+      const name = named(step, attempt.token);
+      AWAITED.set(step, attempt, { signal: name });
+      const kept = keptSignals(step.head);
+      const early = kept.find((each) => each.name === name);
+      if (early) step.setExtra({ signals: kept.filter((each) => each !== early) });
+      return early && { status: "succeeded", output: early.data };
+    });
+    return { kind };
   },
 };

@@ -1,4 +1,4 @@
-import type { Deadline, Kind, Node } from "../../engine/graph.ts";
+import type { Deadline, Kind, Node } from "../../engine/kind.ts";
 import type { Attempt } from "../../engine/run.ts";
 import type { Keys, Shape } from "../../expressions/shapes.ts";
 import type { Release } from "../../tasks/release.ts";

@@ -1,14 +1,15 @@
-import type { Kind } from "../../engine/graph.ts";
+import { KindState } from "../../engine/kinds/kind-state.ts";
 import { workerKind } from "../../engine/kinds/queued.ts";
 import type { Attempt } from "../../engine/run.ts";
 import { parseDurationMs } from "../../expressions/duration.ts";
-import { asNumber, member } from "../../expressions/json.ts";
 import { about, either, OBJECT, settings, TEXT, TIME_LIMIT } from "../../expressions/shapes.ts";
 import type { Verb } from "./verb.ts";
 
 const DEFAULT_LEASE = "1h";
 /** Delivery is at least once, but a task that kills every worker must not go round for ever. */
 const MAX_REDELIVERIES = 10;
+
+const LEASE = new KindState<{ leaseMs?: number; losses?: number }>({});
 
 export const worker: Verb = {
   takesSecrets: true,
@@ -34,10 +35,11 @@ export const worker: Verb = {
     const leaseMs = parseDurationMs(lease) ?? 0;
     const outcome = { status: "failed", error: `The worker was silent for ${lease}`, cause: "lost" } as const;
     return {
-      kind: leased(
-        workerKind((turn, token) => ({ queue: queue(turn, token), input: input(turn, token) })),
-        leaseMs,
-      ),
+      kind: workerKind((step, attempt) => {
+        const before = attempt.retries > 0 ? step.attempt(attempt.from) : undefined;
+        LEASE.set(step, attempt, { leaseMs, losses: (before && lossesThrough(before)) || undefined });
+        return { queue: queue(step, attempt.token), input: input(step, attempt.token) };
+      }),
       leaseMs,
       deadline: ({ status, updatedAt }) => (status === "running" ? { atMs: updatedAt + leaseMs, outcome } : undefined),
       retry(failed, policy) {
@@ -49,19 +51,7 @@ export const worker: Verb = {
   },
 };
 
-function leased(kind: Kind, leaseMs: number): Kind {
-  return {
-    ...kind,
-    prepare(turn, attempt) {
-      const before = attempt.retries > 0 ? turn.attempt(attempt.from) : undefined;
-      const losses = before ? lossesThrough(before) : 0;
-      attempt.state = losses > 0 ? { leaseMs, losses } : { leaseMs };
-      kind.prepare?.(turn, attempt);
-    },
-  };
-}
-
 /** How many tries of this visit were lost, up to and including the given one. */
-function lossesThrough({ state, cause }: Attempt): number {
-  return (asNumber(member(state, "losses")) ?? 0) + Number(cause === "lost");
+function lossesThrough(attempt: Attempt): number {
+  return (LEASE.of(attempt).losses ?? 0) + Number(attempt.cause === "lost");
 }

@@ -1,7 +1,7 @@
 import type { Secrets } from "../../access/secrets.ts";
 import { type Attempt, hasEnded } from "../../engine/run.ts";
 import { messageOf } from "../../engine/run-ending.ts";
-import { Turn } from "../../engine/turn.ts";
+import { dryStep } from "../../engine/step.ts";
 import { maskOf } from "../../expressions/mask.ts";
 import { LONG } from "../../expressions/secret-forms.ts";
 import type { Unsealed } from "../change.ts";
@@ -11,7 +11,7 @@ function reveal(secrets: Secrets, { graph, run, nowMs }: LiveRun, attempt: Attem
   const kind = graph.secrets && graph.nodeOf(attempt, run).kind;
   if (!kind?.reveal) return { input: attempt.input, masks: [] };
   const [used, derived]: [string[], string[]] = [[], []];
-  const input = kind.reveal(new Turn(graph, run, nowMs), attempt, {
+  const input = kind.reveal(dryStep(graph, run, nowMs), attempt, {
     get(name) {
       const value = secrets.get(name);
       if (value) used.push(value);

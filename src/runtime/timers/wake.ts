@@ -1,7 +1,7 @@
 import { isPastStopTime, stopTime } from "../../engine/deadlines.ts";
 import type { Step } from "../../engine/events.ts";
+import type { StepView } from "../../engine/kind.ts";
 import type { Attempt } from "../../engine/run.ts";
-import type { Turn } from "../../engine/turn.ts";
 import type { LiveRun } from "../commit/live-run.ts";
 
 /** A holder's word makes the timer due at once. This is for a holder that leaves in another way. */
@@ -24,7 +24,7 @@ export function fireTimer(live: LiveRun, attempt: number, outageAt: number): boo
 }
 
 /** The attempts that a step stops, as they were before it. */
-function stoppedBy({ attempts, messages }: Step, turn: Turn): Attempt[] {
+function stoppedBy({ attempts, messages }: Step, turn: StepView): Attempt[] {
   // A caller that hears this cancels the whole run.
   if (messages.some(({ body }) => body.type === "overran")) return turn.allHolders().filter(isAtWork);
   return attempts.flatMap((after) => {
@@ -37,7 +37,7 @@ function isAtWork({ status, cleaning }: Attempt): boolean {
   return status === "running" && !cleaning;
 }
 
-function awaitedUntil(turn: Turn, open: Attempt, outageAt: number): number {
+function awaitedUntil(turn: StepView, open: Attempt, outageAt: number): number {
   if (open.keepsTime && isPastStopTime(turn, open)) return turn.nowMs + LOOK_AGAIN_MS;
   if (open.updatedAt >= outageAt || (open.queue ?? open.child ?? open.server) === undefined) return 0;
   const hadMs = open.server ? 0 : (stopTime(turn, open) ?? turn.nowMs) - open.updatedAt;

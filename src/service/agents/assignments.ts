@@ -1,6 +1,6 @@
 import { stopTime } from "../../engine/deadlines.ts";
-import type { Host } from "../../engine/graph.ts";
 import { attemptId, parseAttemptId } from "../../engine/ids.ts";
+import type { Host } from "../../engine/kind.ts";
 import type { Attempt } from "../../engine/run.ts";
 import { isUnderLock } from "../../engine/takeover.ts";
 import { holderOf, placementOf, selects } from "../../runtime/agents.ts";

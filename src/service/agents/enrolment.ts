@@ -2,7 +2,7 @@ import * as z from "zod";
 import { Tickets } from "../../access/tickets.ts";
 import { AGENT, enrolledAgent, enrolledAgents } from "../../catalog/agents.ts";
 import type { Catalog, CatalogEditor } from "../../catalog/catalog.ts";
-import type { Host } from "../../engine/graph.ts";
+import type { Host } from "../../engine/kind.ts";
 import { AGENT_NAME, agentOf, LABEL_NAME, LABEL_VALUE, labelsText } from "../../runtime/agents.ts";
 import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import type { Needs } from "../needs.ts";

@@ -1,4 +1,4 @@
-import type { Host } from "../../engine/graph.ts";
+import type { Host } from "../../engine/kind.ts";
 import type { Attempt } from "../../engine/run.ts";
 import { placementOf, selects } from "../../runtime/agents.ts";
 import type { Runtime } from "../../runtime/runtime.ts";

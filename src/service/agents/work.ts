@@ -1,8 +1,8 @@
 import * as z from "zod";
 import type { Principal } from "../../access/principal.ts";
 import { enrolledAgent } from "../../catalog/agents.ts";
-import type { Host } from "../../engine/graph.ts";
 import { parseAttemptId } from "../../engine/ids.ts";
+import type { Host } from "../../engine/kind.ts";
 import { type Attempt, hasEnded, isUnconfirmedStop } from "../../engine/run.ts";
 import { placementOf } from "../../runtime/agents.ts";
 import type { Change } from "../../runtime/change.ts";

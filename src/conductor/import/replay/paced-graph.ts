@@ -1,7 +1,7 @@
-import type { Deadline, Kind } from "../../../engine/graph.ts";
+import type { Deadline, Kind, StepContext } from "../../../engine/kind.ts";
 import { type Attempt, hasEnded, type RunHead } from "../../../engine/run.ts";
 import type { RunView } from "../../../engine/state.ts";
-import type { Turn } from "../../../engine/turn.ts";
+import type { Json } from "../../../expressions/json.ts";
 import { isObject } from "../../../expressions/json.ts";
 import { WorkflowGraph } from "../../graph/workflow-graph.ts";
 import type { Surroundings, TaskNode } from "../../rows/node.ts";
@@ -58,24 +58,24 @@ export class PacedGraph extends WorkflowGraph {
 
   private kindOf({ task, kind }: TaskNode): Kind {
     if (task.type === "WAIT") {
-      const enter: Kind["enter"] = (turn, wait) => {
-        kind.enter(turn, wait);
-        wait.dueAt = undefined;
+      const enter: Kind["enter"] = (step, wait) => {
+        kind.enter(step, wait);
+        step.update(wait, { dueAt: undefined });
       };
       return { ...kind, enter };
     }
     if (task.type !== "JOIN") return kind;
-    const inTurn = (turn: Turn, join: Attempt, check: () => void): void => {
-      const row = this.recorded(join, turn);
+    const inTurn = (step: StepContext, join: Attempt, check: () => void): void => {
+      const row = this.recorded(join, step);
       const atMs = row ? (this.timeline.turnOf(row) ?? this.timeline.endMs + 1) : 0;
-      if (turn.nowMs < atMs) join.dueAt = atMs;
+      if (step.nowMs < atMs) step.update(join, { dueAt: atMs });
       else check();
-      if (row && hasEnded(join.status)) orderAsRecorded(join, row);
+      if (row && hasEnded(join.status)) step.update(join, { output: orderAsRecorded(join, row) });
     };
     return {
       ...kind,
-      enter: (turn, join) => inTurn(turn, join, () => kind.enter(turn, join)),
-      resume: (turn, join, cue) => inTurn(turn, join, () => kind.resume?.(turn, join, cue)),
+      enter: (step, join) => inTurn(step, join, () => kind.enter(step, join)),
+      resume: (step, join, cue) => inTurn(step, join, () => kind.resume?.(step, join, cue)),
     };
   }
 }
@@ -85,9 +85,9 @@ function notBefore(deadline: Deadline | undefined, atMs: number): Deadline | und
 }
 
 /** The order of a JOIN's keys shows inside text, and on Conductor it is a matter of when the JOIN polled. */
-function orderAsRecorded(join: Attempt, { outputData }: RecordedRow): void {
-  if (!isObject(join.output)) return;
+function orderAsRecorded(join: Attempt, { outputData }: RecordedRow): Json {
+  if (!isObject(join.output)) return join.output;
   const places = new Map(Object.keys(outputData).map((key, place) => [key, place]));
   const placeOf = ([key]: [string, unknown]): number => places.get(key) ?? places.size;
-  join.output = Object.fromEntries(Object.entries(join.output).sort((a, b) => placeOf(a) - placeOf(b)));
+  return Object.fromEntries(Object.entries(join.output).sort((a, b) => placeOf(a) - placeOf(b)));
 }

@@ -1,0 +1,26 @@
+import { KindState } from "../../engine/kinds/kind-state.ts";
+import type { Attempt } from "../../engine/run.ts";
+import type { JsonObject } from "../../expressions/json.ts";
+import { isObject } from "../../expressions/json.ts";
+
+/** What rows of any type keep. A type that needs more has a state of its own. */
+export const ROW_STATE = new KindState<{
+  startDelaySeconds?: number;
+  /** For a retry: when the first try was made. */
+  firstScheduledAt?: number;
+  /** A worker task's type, where it is not its node's name. */
+  taskType?: string;
+  domain?: string;
+  /** A SWITCH or fork that started tasks of its own. */
+  hasChildren?: boolean;
+  isSkipped?: boolean;
+  /** It was being made together with a task that could not be, so it leaves no row either. */
+  isVoid?: boolean;
+  /** It succeeded, although an optional task that it waited for failed. */
+  hasErrors?: boolean;
+  waitSeconds?: number;
+}>({});
+
+export function inputOf({ input }: Attempt): JsonObject {
+  return isObject(input) ? input : {};
+}

@@ -1,0 +1,24 @@
+import type { Draft } from "./draft.ts";
+import type { ControlContext, Graph } from "./graph.ts";
+import type { Cue, Node } from "./kind.ts";
+import type { Attempt, Token } from "./run.ts";
+
+/** What routing, the ending of a run and revival use of the turn that calls them. Nothing outside the engine sees it. */
+export interface Internals extends Draft, Omit<ControlContext, keyof Draft> {
+  readonly graph: Graph;
+  moves: number;
+  /** Makes the attempt for a token that has reached a node. */
+  arrive(node: Node, token: Token, from: number, retry?: Retry): void;
+  resume(target: Attempt | undefined, cue: Cue): void;
+  /** Moves the tokens that a pause has held. Editing an attempt also has its deadline asked again. */
+  unpark(): void;
+  /** Puts work at the end of the step's agenda. */
+  later(attempt: Attempt | undefined, work: () => void): void;
+  /** Does work whose exception fails the run. */
+  guard(attempt: Attempt | undefined, work: () => void): void;
+}
+
+export interface Retry {
+  of: Pick<Attempt, "visit" | "retries">;
+  delayMs: number;
+}

@@ -1,0 +1,32 @@
+import type { StepView } from "./kind.ts";
+import type { Attempt } from "./run.ts";
+import type { RunView } from "./state.ts";
+
+// Where a retry goes back to.
+
+/** Whether a retry keeps what was done inside the attempt. What a `finally` has undone cannot be built on. */
+export function goesOnInside(step: StepView, ended: Attempt): boolean {
+  const { kind, finally: cleanup } = step.nodeOf(ended);
+  return kind.again !== undefined && ended.startedAt !== undefined && (!cleanup || kind.keepsParts === true);
+}
+
+/** The same token's attempt before this one. */
+export function before(step: StepView, { from, token }: Attempt): Attempt | undefined {
+  return from === token.parent || from === token.split ? undefined : step.attempt(from);
+}
+
+/** A join fails for its split, and a task that reports a failure for the last one that its token came through. */
+export function culpritOf(step: StepView, last: Attempt): Attempt {
+  const { joins, reportsFailure } = step.nodeOf(last);
+  const previous = before(step, last);
+  if (previous && previous.task === joins) return previous;
+  for (let at = reportsFailure ? previous : undefined; at; at = before(step, at)) {
+    if (at.status === "failed" && at.exit === "moved") return culpritOf(step, at);
+  }
+  return last;
+}
+
+/** The containers that were being repaired when the run ended. All else in it is done. */
+export function unfinishedRepairs(run: RunView): Attempt[] {
+  return run.allAttempts().filter(({ reviving }) => reviving === "stay");
+}
