@@ -1,11 +1,13 @@
 // What the commands do with Conductor's definitions. It is loaded only when they meet one.
+
 import { readdir } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
+import { inputFromText } from "../conductor/dialect.ts";
 import { DefinitionFile } from "../conductor/files/definition-file.ts";
-import { awaitsCall, inputFromText, launchAmong, sequelOf } from "../conductor/files/local-run.ts";
 import { contextOf, gather } from "../conductor/files/neighbours.ts";
 import { workflowDiagram } from "../conductor/graph/diagram.ts";
 import { conductorExecutors, installConductor } from "../conductor/install.ts";
+import { awaitsCall, launchAmong, sequelOf } from "../conductor/local-run.ts";
 import type { TaskDef, WorkflowDef } from "../conductor/schemas/definitions.ts";
 import type { Limits } from "../expressions/limits.ts";
 import type { FlowSource } from "../flow/compile/checked.ts";

@@ -15,7 +15,6 @@ import { bind, withTemplate } from "./bind.ts";
 import type { Notice } from "./events/actions.ts";
 import type { SavedHandler } from "./events/handler.ts";
 import { receiveEvent } from "./events/receive.ts";
-import { inputFromText } from "./files/local-run.ts";
 import { reviewWorkflow } from "./files/review.ts";
 import { API_TRIGGER, chosenCase, workflowDiagram, workflowNodeId } from "./graph/diagram.ts";
 import { WorkflowGraph } from "./graph/workflow-graph.ts";
@@ -220,4 +219,16 @@ export class ConductorDialect implements Dialect {
   bindText(def: WorkflowDef): string {
     return stringifyJson(bind(def, this.surroundings));
   }
+}
+
+/** A definition declares no types, so a value that is JSON is read as that, and any other as text. */
+export function inputFromText(texts: Record<string, string> = {}): JsonObject {
+  const read = (text: string): Json => {
+    try {
+      return parseJson(text);
+    } catch {
+      return text;
+    }
+  };
+  return Object.fromEntries(Object.entries(texts).map(([name, text]) => [name, read(text)]));
 }

@@ -6,7 +6,7 @@ import type { RunSnapshot } from "../runtime/snapshot.ts";
 import type { Command } from "./graph/control.ts";
 import { canRetry } from "./graph/retry.ts";
 import { unsuccessful } from "./graph/revival.ts";
-import { rowsOf } from "./routes/lookup.ts";
+import { Rows } from "./rows/rows.ts";
 
 /** Baton's own retry, in Conductor's terms: a retry that resumes sub-workflows, or a rerun from an attempt or a task's latest row. */
 export function retryCommand(live: RunSnapshot, { from, failedItems, item, attempt }: Retry): Command {
@@ -14,7 +14,8 @@ export function retryCommand(live: RunSnapshot, { from, failedItems, item, attem
   if (failedItems || item !== undefined)
     throw new Refusal("invalid", "A Conductor workflow has no items. A plain retry runs only what failed.");
   if (from === undefined) {
-    if (live.run.head.status !== "succeeded" && canRetry(rowsOf(live))) return { op: "retry", resumeChildren: true };
+    if (live.run.head.status !== "succeeded" && canRetry(new Rows(live.graph, live.run)))
+      return { op: "retry", resumeChildren: true };
     throw new Refusal("conflict", "The run has no task to retry. Name a task to retry from.");
   }
   const row = live.run.latest(from);
@@ -26,7 +27,7 @@ export function retryCommand(live: RunSnapshot, { from, failedItems, item, attem
 export function retryRisk(live: RunSnapshot, { attempt }: Retry): RetryRisk {
   // A rerun says for itself which work is done again.
   if (attempt !== undefined) return { calls: [] };
-  const rows = rowsOf(live);
+  const rows = new Rows(live.graph, live.run);
   const calls = unsuccessful(rows).flatMap(({ child, task }) => (child ? { run: child, from: task } : []));
   const started = member(live.run.head.output, "conductor.failure_workflow");
   const kept = rows.all().find(({ status, child }) => status === "succeeded" || child !== undefined);

@@ -1,5 +1,5 @@
 import type { Crossing, Seen } from "./events.ts";
-import type { Attempt } from "./run.ts";
+import type { Attempt, RunHead } from "./run.ts";
 import type { RunView } from "./state.ts";
 
 /** What only a dialect can say about a run, for people who ask why. No step calls it. */
@@ -10,6 +10,12 @@ export interface Explainer {
   edges(from: Attempt | undefined, crossing: Choice, run: RunView): Verdict[];
   /** Whether its edges are tried as it begins. Its later crossings then tell nothing. */
   isSplit?(attempt: Attempt, run: RunView): boolean;
+  /** Whether it runs its tasks once for each of some items. Unset in a dialect that has no items. */
+  isEach?(attempt: Attempt, run: RunView): boolean;
+  /** What it asks, if it is an approval that waits for its answer. */
+  approvalRequest?(attempt: Attempt): { prompt: string; fields: object } | undefined;
+  awaitedSignal?(attempt: Attempt): string | undefined;
+  keptSignals?(head: RunHead): { name: string }[];
 }
 
 export interface OwnWait {

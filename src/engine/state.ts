@@ -152,13 +152,6 @@ export class Run extends RunView {
     const holders = this.holders.get(scopeKey(token));
     if (holders?.delete(seq) && holders.size === 0) this.holders.delete(scopeKey(token));
   }
-
-  /** Later steps change only one of the two. */
-  copy(): Run {
-    const copy = new Run(this.head);
-    copy.apply({ head: this.head, attempts: this.allAttempts() });
-    return copy;
-  }
 }
 
 function isUnsettled({ status, brief, wakeAt, dueAt, createdAt }: Attempt): boolean {

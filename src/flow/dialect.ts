@@ -20,7 +20,7 @@ import { type Delivery, deliveryLaunch } from "./alerts/delivery.ts";
 import { alerting } from "./alerts/raising.ts";
 import { type CheckedFlow, type FlowSource, readSavedFlow } from "./compile/checked.ts";
 import type { Flow } from "./compile/load.ts";
-import { retryCommand } from "./control/orders.ts";
+import { excuseCommand, retryCommand } from "./control/orders.ts";
 import { retryRisk } from "./control/retry-risk.ts";
 import { flowDiagram, flowNodeId } from "./diagram.ts";
 import type { Ending, FlowTriggers } from "./flow-triggers.ts";
@@ -74,6 +74,7 @@ export function launchOf({ name, version, definition }: SavedFlow, start: Pick<L
 export class FlowDialect implements Dialect {
   readonly name = FLOW;
   readonly retry = retryCommand;
+  readonly excuse = excuseCommand;
   readonly retryRisk = retryRisk;
   readonly repository: Repository;
   /** Set on a server. Without it, no trigger fires by itself. */

@@ -1,7 +1,7 @@
 import type { Repository } from "../catalog/repository.ts";
 import type { Call } from "../engine/events.ts";
 import type { Graph } from "../engine/graph.ts";
-import type { Attempt, Launch } from "../engine/run.ts";
+import type { Attempt, Launch, Resolution } from "../engine/run.ts";
 import type { Json, JsonObject } from "../expressions/json.ts";
 import type { TriggerRow } from "../store/triggers.ts";
 import type { Diagram } from "./diagram.ts";
@@ -78,6 +78,8 @@ export interface Dialect {
   /** The command that retries one of its ended runs. Throws a Refusal if there is nothing to retry. */
   retry?(live: RunSnapshot, retry: Retry): JsonObject;
   retryRisk?(live: RunSnapshot, retry: Retry): RetryRisk;
+  /** The command that counts a failed item of an ended run as done. */
+  excuse?(failed: Attempt, resolved: Resolution, output: JsonObject): JsonObject;
   /** Takes a notice from one of its runs. It may get the same one again. The masks go to each run that it reaches. */
   receive?(payload: JsonObject, masks: string[] | undefined): Promise<void>;
 }

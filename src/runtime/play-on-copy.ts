@@ -1,6 +1,6 @@
 import type { RunEvent } from "../engine/events.ts";
 import { type Attempt, CANCELED, hasEnded } from "../engine/run.ts";
-import type { Run } from "../engine/state.ts";
+import { Run } from "../engine/state.ts";
 import { step } from "../engine/step.ts";
 import { Refusal } from "./refusal.ts";
 import type { RunSnapshot } from "./snapshot.ts";
@@ -19,7 +19,8 @@ const MAX_NEW_ATTEMPTS = 20_000;
  * Anything else is played as far as the first tasks that it begins.
  */
 export function playOnCopy({ run, graph, nowMs }: RunSnapshot, event: RunEvent): Played {
-  const copy = run.copy();
+  const copy = new Run(run.head);
+  copy.apply({ head: run.head, attempts: run.allAttempts() });
   const isCancel = event.type === "cancel";
   const [stopped, begun] = [new Set<number>(), new Set<number>()];
   const unsettled = isCancel ? run.allAttempts().filter(({ exit }) => exit === undefined) : [];

@@ -1,7 +1,7 @@
 import type { FlowText } from "../../flow/operations/flows.ts";
+import type { TestJson } from "../../flow/operations/test-case.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { AttemptJson, RunJson } from "../../service/runs/run-json.ts";
-import type { TestJson } from "../../service/runs/test-case.ts";
 import { attemptsNamed } from "../attempt-rows.ts";
 import { Client, type ClientOptions, runPath } from "../client.ts";
 import { EXIT } from "../exit.ts";

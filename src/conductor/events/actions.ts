@@ -1,11 +1,14 @@
+import type { Principal } from "../../access/principal.ts";
 import { parseAttemptId } from "../../engine/ids.ts";
 import { hasEnded } from "../../engine/run.ts";
 import { type Json, type JsonObject, member } from "../../expressions/json.ts";
-import type { Change } from "../../runtime/change.ts";
+import type { Change, Decide } from "../../runtime/change.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
-import type { ConductorDialect } from "../dialect.ts";
+import { changeRun } from "../../service/runs/find.ts";
+import { launchRun } from "../../service/runs/start.ts";
 import type { Command } from "../graph/control.ts";
+import type { Launcher } from "../launcher.ts";
 import { javaText } from "../paths/java-text.ts";
 import { compileParameters } from "../paths/parameters.ts";
 import { eventFor } from "../report.ts";
@@ -22,8 +25,8 @@ export type Notice = { event: string; payload: JsonObject; messageId: string };
 
 /** One action of one handler, set off by one event. */
 export interface Occasion extends Notice {
-  conductor: ConductorDialect;
-  handler: { name: string };
+  conductor: Launcher;
+  handler: Principal;
   /** For the secrets that the payload holds. */
   masks: string[] | undefined;
   /** The same whenever the event is repeated. */
@@ -85,9 +88,10 @@ async function startWorkflow(details: NonNullable<Action["start_workflow"]>, occ
     taskToDomain: details.taskToDomain ?? member(payload, "taskToDomain") ?? null,
   });
   const launch = await conductor.launchOf(request);
-  await conductor.runtime.start(
+  await launchRun(
+    { runs: conductor.runtime },
+    handler,
     { ...launch, masks: occasion.masks, extra: { ...launch.extra, event }, once: { key, again: "reuse" } },
-    handler.name,
     () => undefined,
   );
 }
@@ -98,16 +102,17 @@ async function change(
   occasion: Occasion,
   decide: (live: RunSnapshot) => Change,
 ): Promise<void> {
-  const { conductor, key } = occasion;
-  const missing = new Refusal("missing", `There is no workflow ${id ?? null} that this handler may change`);
-  const isApplied = await conductor.runtime.send(id ?? "", (live) => {
+  const { conductor, handler, key, masks } = occasion;
+  const missing = `There is no workflow ${id ?? null} that this handler may change`;
+  const decideOnce: Decide = (live) => {
     const { head } = live.run;
-    if (head.dialect !== CONDUCTOR) throw missing;
+    if (head.dialect !== CONDUCTOR) throw new Refusal("missing", missing);
     if (hasEnded(head.status) || isDone(head, key)) return undefined;
     const command: Command = { op: "actionDone", action: key };
-    return [{ ...decide(live), masks: occasion.masks }, { event: { type: "control", command } }];
-  });
-  if (isApplied === undefined) throw missing;
+    return [{ ...decide(live), masks }, { event: { type: "control", command } }];
+  };
+  const { runtime } = conductor;
+  await changeRun({ store: runtime.store, runs: runtime }, handler, id ?? "", decideOnce, () => {}, { missing });
 }
 
 function endTask(

@@ -4,14 +4,14 @@ import { type Limits, payloadProblem } from "../../expressions/limits.ts";
 import { maskOf } from "../../expressions/mask.ts";
 import { evaluate, loadSandbox } from "../../expressions/sandbox.ts";
 import { StoreUnavailable } from "../../store/faults.ts";
-import type { ConductorDialect } from "../dialect.ts";
+import type { Launcher } from "../launcher.ts";
 import { scriptRequest } from "../scripts.ts";
 import { act, type Notice } from "./actions.ts";
 import type { SavedHandler } from "./handler.ts";
 
 /** Hands an event to its handlers. It throws only when the store is down, and can then be given the event again. */
 export async function receiveEvent(
-  conductor: ConductorDialect,
+  conductor: Launcher & { handlers: { all(): SavedHandler[] }; warn(message: string): void },
   notice: Notice,
   masks: string[] | undefined,
 ): Promise<void> {
@@ -41,7 +41,7 @@ export async function receiveEvent(
           payload: action.expandInlineJSON ? expanded() : notice.payload,
           conductor,
           masks,
-          handler: { name: `event handler ${handler.name}` },
+          handler: { name: `event handler ${handler.name}`, roles: ["operator"], hasKey: true },
           key: key.slice(0, 22),
         }),
       );

@@ -5,7 +5,7 @@ import type { Attempt, Outcome, RunHead, Token } from "../../engine/run.ts";
 import { messageOf } from "../../engine/run-ending.ts";
 import type { RunView } from "../../engine/state.ts";
 import { clampTime } from "../../engine/wake-times.ts";
-import { type Json, type JsonObject, member } from "../../expressions/json.ts";
+import type { Json, JsonObject } from "../../expressions/json.ts";
 import { type Limits, payloadProblem } from "../../expressions/limits.ts";
 import { schemaCheck } from "../json-schema.ts";
 import { compileParameters, type Roots } from "../paths/parameters.ts";
@@ -14,6 +14,7 @@ import type { NodeTable, Surroundings, TaskNode } from "../rows/node.ts";
 import { rootsOf } from "../rows/roots.ts";
 import { failureReason, isRow, Rows, rowsOf, workflowStatus } from "../rows/rows.ts";
 import type { WorkflowDef } from "../schemas/definitions.ts";
+import { classifierOf } from "../schemas/definitions.ts";
 import { tasksIn } from "../schemas/walk.ts";
 import { secretsNamedIn } from "../secrets.ts";
 import { noteRoundsCutShort } from "../tasks/loop.ts";
@@ -141,12 +142,6 @@ export class WorkflowGraph implements Graph {
     // An operator's terminate is not `final`, and starts nothing.
     if (outcome.status !== "succeeded" && outcome.final) startFailureWorkflow(step, this.def, this.surroundings);
   }
-}
-
-export function classifierOf({ metadata }: WorkflowDef): string {
-  const classifier = member(metadata, "classifier");
-  if (typeof classifier === "string") return classifier;
-  return "agent_sdk" in metadata || "agentDef" in metadata ? "agent" : "workflow";
 }
 
 function permissiveFailure(rows: Rows): Outcome | undefined {

@@ -1,11 +1,12 @@
 // Replies that list runs or tasks. Each can be megabytes, so they are read and sent one at a time.
+
 import { Readable } from "node:stream";
 import type { FastifyInstance } from "fastify";
-import { reachCondition } from "../../access/principal.ts";
 import type { Caller } from "../../engine/run.ts";
 import { stringifyJson } from "../../expressions/json.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
+import { visibleTo } from "../../service/runs/find.ts";
 import type { Condition, Found, Page } from "../../store/search.ts";
 import type { ConductorDialect } from "../dialect.ts";
 import { CONDUCTOR } from "../rows/extra.ts";
@@ -37,13 +38,9 @@ export function addListings(
   }
 }
 
-export function visibleTo({ principal }: ApiCall): Condition {
-  return principal.hasKey ? reachCondition(principal) : among("run.guarded", 0);
-}
-
 /** Narrows conditions to the Conductor runs that the caller may see. */
 export function listable(call: ApiCall, ...conditions: Condition[]): Condition {
-  return all(among("run.dialect", CONDUCTOR), visibleTo(call), ...conditions);
+  return all(among("run.dialect", CONDUCTOR), visibleTo(call.principal), ...conditions);
 }
 
 export function pageOf(call: ApiCall, sizeName: string, defaultSize: number): Required<Omit<Page, "order">> {

@@ -1,10 +1,9 @@
 import { demandReach, reaches } from "../../access/principal.ts";
 import type { CatalogEditor } from "../../catalog/catalog.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { classifierOf } from "../graph/workflow-graph.ts";
 import { schemaViolations } from "../json-schema.ts";
 import type { Registry } from "../registry.ts";
-import { readTaskDef, readWorkflowDef, type TaskDef, type WorkflowDef } from "../schemas/definitions.ts";
+import { classifierOf, readTaskDef, readWorkflowDef, type TaskDef, type WorkflowDef } from "../schemas/definitions.ts";
 import { refuseAny } from "../schemas/invalid.ts";
 import { tasksIn } from "../schemas/walk.ts";
 import { isSystemType } from "../tasks/names.ts";

@@ -1,15 +1,16 @@
 import { reachesQueue } from "../../access/principal.ts";
 import type { Change } from "../../runtime/change.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
+import { visibleTo } from "../../service/runs/find.ts";
 import type { Condition } from "../../store/search.ts";
 import { among } from "../search/fields.ts";
 import { queueName } from "../tasks/worker.ts";
 import type { ApiCall, Routes } from "./call.ts";
-import { byRun, eachTask, jsonList, type Listings, listable, pageOf, visibleTo } from "./listing.ts";
+import { byRun, eachTask, jsonList, type Listings, listable, pageOf } from "./listing.ts";
 
 /** A flow's worker tasks count too, since Conductor's workers serve them. */
 function sizes(call: ApiCall, queues?: string[]): Promise<Map<string, number>> {
-  return call.conductor.runtime.store.search.queueSizes(visibleTo(call), queues);
+  return call.conductor.runtime.store.search.queueSizes(visibleTo(call.principal), queues);
 }
 
 function pending(call: ApiCall): Condition {

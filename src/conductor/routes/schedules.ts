@@ -6,12 +6,12 @@ import { Timetable } from "../../triggers/timetable.ts";
 import { type Trigger, triggerId } from "../../triggers/trigger.ts";
 import { whyKeyed } from "../anonymous.ts";
 import { CONDUCTOR } from "../rows/extra.ts";
-import { findExecutions, pageOf } from "../schedules/executions.ts";
 import { pauseEntry } from "../schedules/launch.ts";
 import { readSchedule, type SavedSchedule, savedOf, timesOf, type WorkflowSchedule } from "../schedules/schedule.ts";
 import { readShape, texts } from "../schemas/fields.ts";
 import { readStartRequest } from "../schemas/requests.ts";
 import type { ApiCall, Handler, Routes } from "./call.ts";
+import { findExecutions, pageOf } from "./schedule-executions.ts";
 import { demandStart } from "./workflows.ts";
 
 const MAX_NEXT_TIMES = 5;

@@ -1,5 +1,6 @@
 import { demand, demandReach } from "../../access/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import { launchRun } from "../../service/runs/start.ts";
 import { readStartRequest, type StartRequest } from "../schemas/requests.ts";
 import { demandAsSaved } from "./as-saved.ts";
 import type { ApiCall, Routes } from "./call.ts";
@@ -22,7 +23,7 @@ export async function start(call: ApiCall, request: StartRequest): Promise<strin
   demandStart(call, request);
   const launch = await conductor.launchOf(request);
   demandAsSaved(call, request);
-  const live = await conductor.runtime.start(launch, principal.name, (started) => started);
+  const live = await launchRun(call.needs, principal, launch, (started) => started);
   await settle(call, live);
   return live.run.head.id;
 }

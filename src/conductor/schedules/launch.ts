@@ -4,7 +4,7 @@ import type { Occasion } from "../../runtime/dialect.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { Timetable } from "../../triggers/timetable.ts";
 import type { Trigger } from "../../triggers/trigger.ts";
-import type { ConductorDialect } from "../dialect.ts";
+import type { Launcher } from "../launcher.ts";
 import { Invalid } from "../schemas/invalid.ts";
 import { readStartRequest } from "../schemas/requests.ts";
 import { savedOf, timesOf } from "./schedule.ts";
@@ -20,7 +20,7 @@ export function executionId(trigger: string, dueAt: number): string {
   return hex.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-4$3-8$4-$5");
 }
 
-export async function launchScheduled(conductor: ConductorDialect, row: Trigger, occasion: Occasion): Promise<Launch> {
+export async function launchScheduled(conductor: Launcher, row: Trigger, occasion: Occasion): Promise<Launch> {
   const { catalog, clock } = conductor.runtime;
   const { schedule, hasKey = false } = savedOf(row);
   await catalog.refresh();

@@ -48,3 +48,9 @@ function refuseOversize(json: Json | undefined, tasks: Json | undefined, limits:
     ]);
   }
 }
+
+export function classifierOf({ metadata }: WorkflowDef): string {
+  const classifier = member(metadata, "classifier");
+  if (typeof classifier === "string") return classifier;
+  return "agent_sdk" in metadata || "agentDef" in metadata ? "agent" : "workflow";
+}

@@ -1,6 +1,6 @@
 import type { Shown } from "../../runtime/sealing/shown.ts";
-import { classifierOf } from "../graph/workflow-graph.ts";
 import { javaText } from "../paths/java-text.ts";
+import { classifierOf } from "../schemas/definitions.ts";
 import type { TaskView } from "./task.ts";
 import type { workflowView } from "./workflow.ts";
 

@@ -8,13 +8,17 @@ import { referenceName } from "../values/seen.ts";
 import { show } from "../values/values.ts";
 import { approvalRequest } from "../verbs/approval.ts";
 import { isHalf } from "../verbs/copy.ts";
-import { awaitedSignal } from "../verbs/signal.ts";
+import { awaitedSignal, keptSignals } from "../verbs/signal.ts";
 
 export function flowExplainer(
   taskOf: (attempt: Attempt, run: RunView) => Task,
   firstLinks: ReadonlyMap<string, Link[]>,
 ): Explainer {
   return {
+    isEach: (attempt, run) => taskOf(attempt, run).verb === "each",
+    approvalRequest,
+    awaitedSignal,
+    keptSignals,
     wait: (attempt, run) => waitOf(attempt, taskOf(attempt, run)),
     edges(from, choice, run) {
       if (from && isHalf(from)) return [];

@@ -1,16 +1,10 @@
 import type { Evaluate, StepView } from "../../engine/kind.ts";
+import { LOCK_PREFIX, shownLockName } from "../../engine/lock-names.ts";
 import type { Lock, Token } from "../../engine/run.ts";
 import { asNumber } from "../../expressions/json.ts";
 import { about, COUNT, either, type Shape, settings, TEXT } from "../../expressions/shapes.ts";
 import type { Field } from "../read/field.ts";
 import type { Values } from "../values/values.ts";
-
-/** Keeps flows' locks apart from those of other dialects. */
-export const LOCK_PREFIX = "flow ";
-
-export function shownLockName(name: string): string {
-  return name.startsWith(LOCK_PREFIX) ? name.slice(LOCK_PREFIX.length) : name;
-}
 
 export function lockShape(): Shape {
   return either(

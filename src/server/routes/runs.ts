@@ -1,3 +1,5 @@
+import { getTestCase } from "../../flow/operations/test-case.ts";
+import { approveTask, rejectTask, signalRun } from "../../flow/operations/waiting-tasks.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Needs } from "../../service/needs.ts";
 import { getActivity } from "../../service/runs/activity.ts";
@@ -11,10 +13,9 @@ import { breakLock, listLocks } from "../../service/runs/locks.ts";
 import { getLogs } from "../../service/runs/logs.ts";
 import { followRun } from "../../service/runs/picture/follow.ts";
 import { PICTURE_CHANGE } from "../../service/runs/picture/shape.ts";
+import { resolveTask } from "../../service/runs/resolve.ts";
 import { retryRun, retryRuns } from "../../service/runs/retry.ts";
 import { startRun } from "../../service/runs/start.ts";
-import { getTestCase } from "../../service/runs/test-case.ts";
-import { approveTask, rejectTask, resolveTask, signalRun } from "../../service/runs/waiting-tasks.ts";
 import { groupFailures } from "../../service/runs/why/failures.ts";
 import { getWhy } from "../../service/runs/why/why.ts";
 import type { Api, Asked } from "../api.ts";

@@ -1,7 +1,6 @@
 import * as z from "zod";
 import { attemptId } from "../../engine/ids.ts";
 import type { JsonObject } from "../../expressions/json.ts";
-import { approvalRequest } from "../../flow/verbs/approval.ts";
 import { shown } from "../../runtime/sealing/shown.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Condition } from "../../store/search.ts";
@@ -56,7 +55,7 @@ export const listApprovals = operation(
 function approvalsOf({ run, graph }: RunSnapshot): ApprovalJson[] {
   const { id, flow, input } = run.head;
   return run.allAttempts().flatMap((attempt) => {
-    const request = approvalRequest(attempt);
+    const request = graph.explainer?.approvalRequest?.(attempt);
     if (!request) return [];
     return shown(run.head, {
       run: id,
@@ -66,7 +65,7 @@ function approvalsOf({ run, graph }: RunSnapshot): ApprovalJson[] {
       task: attempt.task,
       item: itemIndex(attempt, run, graph),
       prompt: request.prompt,
-      fields: request.fields as unknown as JsonObject,
+      fields: request.fields as JsonObject,
       since: timeText(attempt.startedAt ?? attempt.createdAt),
       expiresAt: timeOrNull(graph.nodeOf(attempt, run).deadline?.(attempt, run)?.atMs),
     });

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { reaches } from "../../access/principal.ts";
 import { attemptId } from "../../engine/ids.ts";
-import { LOCK_PREFIX, shownLockName } from "../../flow/compile/lock.ts";
+import { LOCK_PREFIX, shownLockName } from "../../engine/lock-names.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { shown } from "../../runtime/sealing/shown.ts";
 import type { Asker } from "../../store/lines.ts";

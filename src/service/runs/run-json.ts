@@ -3,13 +3,10 @@ import { isCleaningUp } from "../../engine/cleanup.ts";
 import type { Graph } from "../../engine/graph.ts";
 import { attemptId } from "../../engine/ids.ts";
 import { itemsOf, progressOf } from "../../engine/kinds/containers.ts";
+import { shownLockName } from "../../engine/lock-names.ts";
 import { type Attempt, hasEnded, type RunHead } from "../../engine/run.ts";
 import type { Run } from "../../engine/state.ts";
 import type { JsonObject } from "../../expressions/json.ts";
-import { shownLockName } from "../../flow/compile/lock.ts";
-import { isFlowGraph } from "../../flow/model.ts";
-import { approvalRequest } from "../../flow/verbs/approval.ts";
-import { awaitedSignal, keptSignals } from "../../flow/verbs/signal.ts";
 import { placementOf } from "../../runtime/agents.ts";
 import { UNOPENED } from "../../runtime/sealing/masks.ts";
 import { maskedIfAny, shown } from "../../runtime/sealing/shown.ts";
@@ -43,12 +40,12 @@ export function runSummary(head: RunHead): RunSummary {
 
 export function runJson({ run, graph }: { run: Run; graph: Graph }): RunJson {
   const attempts = Array.from(run.attempts.values(), (attempt) => attemptJson(attempt, run, graph));
-  const signals = isFlowGraph(graph) ? keptSignals(run.head).map(({ name }) => name) : [];
+  const signals = graph.explainer?.keptSignals?.(run.head).map(({ name }) => name) ?? [];
   return { ...runSummary(run.head), ...shown(run.head, { signals }), ...maskedIfAny(attempts), attempts };
 }
 
 export function attemptJson(attempt: Attempt, run: Run, graph: Graph | undefined): AttemptJson {
-  const request = approvalRequest(attempt);
+  const request = graph?.explainer?.approvalRequest?.(attempt);
   const placement = placementOf(attempt.executor);
   const { parent } = attempt.token;
   return shown(run.head, {
@@ -66,8 +63,8 @@ export function attemptJson(attempt: Attempt, run: Run, graph: Graph | undefined
     item: itemIndex(attempt, run, graph),
     cleanup: isCleaningUp(run, attempt.token),
     items: isEach(attempt, run, graph) ? itemCounts(attempt) : null,
-    approval: request ? { prompt: request.prompt, fields: request.fields as unknown as JsonObject } : null,
-    signal: awaitedSignal(attempt) ?? null,
+    approval: request ? { prompt: request.prompt, fields: request.fields as JsonObject } : null,
+    signal: graph?.explainer?.awaitedSignal?.(attempt) ?? null,
     resolved: attempt.resolved ?? null,
     queue: attempt.queue ?? null,
     worker: placement ? null : (attempt.worker ?? null),
@@ -86,7 +83,7 @@ export function isHandled(attempt: Attempt, run: Run, graph: Graph | undefined):
 }
 
 export function isEach(attempt: Attempt, run: Run, graph: Graph | undefined): boolean {
-  return graph !== undefined && isFlowGraph(graph) && graph.taskOf(attempt, run).verb === "each";
+  return graph?.explainer?.isEach?.(attempt, run) ?? false;
 }
 
 /** The nearest `each` around an attempt, and which of its items the attempt is for. */

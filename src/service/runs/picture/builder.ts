@@ -1,8 +1,6 @@
 import { itemsOf } from "../../../engine/kinds/containers.ts";
 import type { Attempt, RunHead } from "../../../engine/run.ts";
 import { stringifyJson } from "../../../expressions/json.ts";
-import { isFlowGraph } from "../../../flow/model.ts";
-import { approvalRequest } from "../../../flow/verbs/approval.ts";
 import { type Diagram, triggerNodeId } from "../../../runtime/diagram.ts";
 import type { Dialect } from "../../../runtime/dialect.ts";
 import { shown } from "../../../runtime/sealing/shown.ts";
@@ -89,7 +87,7 @@ export class PictureBuilder {
       made: attempt.createdAt - this.originMs,
       began: offset(attempt.startedAt),
       ended: offset(attempt.endedAt),
-      item: isFlowGraph(graph) ? item?.index : round,
+      item: graph.explainer?.isEach ? item?.index : round,
       value: item && itemText(run.head, item.each, item.index),
       replaces: before?.exit === "retried" && before.task === task ? before.seq : undefined,
       gaps: attempt.gaps?.map((gap) => ({ ...gap, from: gap.from - this.originMs, to: gap.to - this.originMs })),
@@ -100,7 +98,7 @@ export class PictureBuilder {
       retried: exit === "retried" || undefined,
       handled: isHandled(attempt, run, graph) || undefined,
       lost: attempt.cause === "lost" || undefined,
-      asks: approvalRequest(attempt) && true,
+      asks: graph.explainer?.approvalRequest?.(attempt) && true,
       part: idOf(run.attempt(token.parent)) === id || undefined,
     };
     if (id === undefined) return row;

@@ -1,7 +1,7 @@
 import { enrolledAgents } from "../../../catalog/agents.ts";
 import { isQueuePaused } from "../../../catalog/paused-queues.ts";
+import { shownLockName } from "../../../engine/lock-names.ts";
 import type { Attempt, Lock, RunHead } from "../../../engine/run.ts";
-import { shownLockName } from "../../../flow/compile/lock.ts";
 import { describeSelector, placementOf, type Selector, selects } from "../../../runtime/agents.ts";
 import { SILENT_AFTER_MS } from "../../../runtime/queues/pollers.ts";
 import { isGuarded } from "../../../store/rows.ts";

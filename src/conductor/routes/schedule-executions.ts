@@ -1,9 +1,9 @@
 import { Refusal } from "../../runtime/refusal.ts";
 import type { NumberedFiring } from "../../store/triggers.ts";
 import type { Trigger } from "../../triggers/trigger.ts";
-import type { ApiCall } from "../routes/call.ts";
-import { executionId } from "./launch.ts";
-import { savedOf } from "./schedule.ts";
+import { executionId } from "../schedules/launch.ts";
+import { savedOf } from "../schedules/schedule.ts";
+import type { ApiCall } from "./call.ts";
 
 /** The hits are sorted in memory. */
 const MAX_HITS = 500_000;

@@ -1,31 +1,19 @@
-import type { CatalogEditor } from "../../catalog/catalog.ts";
-import type { Graph } from "../../engine/graph.ts";
-import type { Attempt, Launch, RunHead } from "../../engine/run.ts";
-import type { Run } from "../../engine/state.ts";
-import { type Json, type JsonObject, member, parseJson } from "../../expressions/json.ts";
-import { Refusal } from "../../runtime/refusal.ts";
-import type { Runtime } from "../../runtime/runtime.ts";
-import type { ConductorDialect } from "../dialect.ts";
-import type { Registry } from "../registry.ts";
-import { CONDUCTOR } from "../rows/extra.ts";
-import { ROW_STATE } from "../rows/row-state.ts";
-import { Rows } from "../rows/rows.ts";
-import type { WorkflowDef } from "../schemas/definitions.ts";
-import { readStartRequest } from "../schemas/requests.ts";
-import { FOREVER_SECONDS } from "../tasks/wait.ts";
-import type { Definitions } from "./definition-file.ts";
-
-/** A definition declares no types, so a value that is JSON is read as that, and any other as text. */
-export function inputFromText(texts: Record<string, string> = {}): JsonObject {
-  const read = (text: string): Json => {
-    try {
-      return parseJson(text);
-    } catch {
-      return text;
-    }
-  };
-  return Object.fromEntries(Object.entries(texts).map(([name, text]) => [name, read(text)]));
-}
+import type { CatalogEditor } from "../catalog/catalog.ts";
+import type { Graph } from "../engine/graph.ts";
+import type { Attempt, Launch, RunHead } from "../engine/run.ts";
+import type { Run } from "../engine/state.ts";
+import { type JsonObject, member } from "../expressions/json.ts";
+import { Refusal } from "../runtime/refusal.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import type { ConductorDialect } from "./dialect.ts";
+import type { Definitions } from "./files/definition-file.ts";
+import type { Registry } from "./registry.ts";
+import { CONDUCTOR } from "./rows/extra.ts";
+import { ROW_STATE } from "./rows/row-state.ts";
+import { Rows } from "./rows/rows.ts";
+import type { WorkflowDef } from "./schemas/definitions.ts";
+import { readStartRequest } from "./schemas/requests.ts";
+import { FOREVER_SECONDS } from "./tasks/wait.ts";
 
 /** Registers the definitions, and prepares a run of one of them. */
 export async function launchAmong(

@@ -2,14 +2,14 @@ import * as z from "zod";
 import { hasEnded } from "../../engine/run.ts";
 import { Run } from "../../engine/state.ts";
 import { maskOf } from "../../expressions/mask.ts";
-import { readSavedFlow } from "../../flow/compile/checked.ts";
-import { isFlowGraph } from "../../flow/model.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { Unopened } from "../../runtime/sealing/masks.ts";
 import { maskedIfAny, shown } from "../../runtime/sealing/shown.ts";
-import { operation } from "../operation.ts";
-import { MASKED } from "../shapes.ts";
-import { findRun, ONE_RUN, readExistingRun } from "./find.ts";
+import { operation } from "../../service/operation.ts";
+import { findRun, ONE_RUN, readExistingRun } from "../../service/runs/find.ts";
+import { MASKED } from "../../service/shapes.ts";
+import { readSavedFlow } from "../compile/checked.ts";
+import { isFlowGraph } from "../model.ts";
 
 const TEST = z.object({ text: z.string().describe("A test file, in YAML"), masked: MASKED });
 
@@ -35,7 +35,7 @@ export const getTestCase = operation(
     const run = new Run(head);
     run.apply({ head: undefined, attempts });
     const checked = readSavedFlow(await definitions.text(run.head.definition), limits);
-    const { testFromRun } = await import("../../flow/testing/from-run.ts");
+    const { testFromRun } = await import("../testing/from-run.ts");
     const text = await testFromRun(run, await store.readJournal(id), checked, limits);
     const test = { ...maskedIfAny([head, ...attempts]), ...shown(head, { text }) };
     return test.masked ? { ...test, text: `# *** stands for a secret.\n${test.text}` } : test;
