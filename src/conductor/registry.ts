@@ -1,4 +1,4 @@
-import type { Principal } from "../access/principal.ts";
+import { authorise, demandReach, type Principal } from "../access/principal.ts";
 import type { Catalog, CatalogEditor } from "../catalog/catalog.ts";
 import type { Draft, Submissions } from "../catalog/submissions.ts";
 import { parseJson, stringifyJson } from "../expressions/json.ts";
@@ -20,6 +20,7 @@ export class Registry<T extends { name: string; version?: number }> {
   private readonly submissions: Submissions;
   private readonly noun: string;
   private readonly kind: string;
+  private readonly ignoresFlows: boolean;
   private readonly parsed = new WeakMap<CatalogEntry, T>();
 
   constructor({ catalog, submissions }: Runtime, noun: string) {
@@ -27,9 +28,10 @@ export class Registry<T extends { name: string; version?: number }> {
     this.submissions = submissions;
     this.noun = noun;
     this.kind = `conductor-${noun}`;
+    this.ignoresFlows = noun !== "workflow";
     const itemOf = ({ body }: Draft): T => parseJson(body) as unknown as T;
     submissions.kinds.set(noun, {
-      ignoresFlows: noun !== "workflow",
+      ignoresFlows: this.ignoresFlows,
       enact: (editor, draft) => this.put(editor, itemOf(draft)),
       texts: async (draft) => ({
         current: textOf(this.get(draft.name, draft.version) ?? this.get(draft.name)),
@@ -63,7 +65,9 @@ export class Registry<T extends { name: string; version?: number }> {
   }
 
   /** Returns whether it has to wait for approval. Workers register the same again at each start, which needs none. */
-  save(editor: CatalogEditor, item: T, { name: by, hasKey }: Principal): boolean {
+  save(editor: CatalogEditor, item: T, caller: Principal): boolean {
+    this.demandAuthor(caller, item);
+    const { name: by, hasKey } = caller;
     const { name, version } = item;
     const draft = { kind: this.noun, name, version, body: stringifyJson(item) };
     const isChange = textOf(item) !== textOf(this.get(name, version));
@@ -79,9 +83,15 @@ export class Registry<T extends { name: string; version?: number }> {
     return false;
   }
 
-  delete(editor: CatalogEditor, item: T, by: string): void {
+  delete(editor: CatalogEditor, item: T, caller: Principal): void {
+    this.demandAuthor(caller, item);
     editor.delete(this.keyOf(item));
-    editor.audit(this.auditEntryOf("delete", item, by));
+    editor.audit(this.auditEntryOf("delete", item, caller.name));
+  }
+
+  private demandAuthor(caller: Principal, { name }: T): void {
+    authorise(caller, { needs: "define", ignoresFlows: this.ignoresFlows });
+    demandReach(caller, "flows", name);
   }
 
   private auditEntryOf(verb: string, { name, version }: T, by: string): AuditEntry {

@@ -1,6 +1,6 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import * as z from "zod";
-import { type Access, demandReach, type Principal } from "../access/principal.ts";
+import type { Access, Principal } from "../access/principal.ts";
 import { isObject } from "../expressions/json.ts";
 import type { FlowNeeds } from "../flow/operations/needs.ts";
 import { bodyJson, bodyText, sendJson } from "../runtime/http-exchange.ts";
@@ -8,15 +8,15 @@ import type { Operation } from "../service/operation.ts";
 import { read } from "../service/request.ts";
 
 /** All that a route under `/v1` takes and gives. It checks the requests, types the handler and writes the OpenAPI document. */
-export interface Route<Query = z.ZodType, Body = z.ZodType, Answer = z.ZodType> extends Access {
+export interface Route<Body = z.ZodType, Answer = z.ZodType> extends Access {
   /** As in `GET /v1/runs/:id`. */
   at: `${"GET" | "POST" | "PUT" | "DELETE"} /v1/${string}`;
   summary: string;
-  query?: Query;
+  query?: z.ZodType;
   /** If it takes `{}`, the body may be left out. Without this, the body is left as text for the handler. */
   body?: Body;
   answer: Answer;
-  /** It answers with server-sent events, and `answer` is the data of each. */
+  /** The handler takes the reply over and writes server-sent events. `answer` is the data of each. */
   isStream?: boolean;
   /** Default: 200. */
   status?: number;
@@ -31,14 +31,9 @@ interface Binding<Request, Answer> extends Pick<Route, "status" | "bodyLimit"> {
   call?(request: z.output<Request>, asked: Asked): Promise<z.output<Answer>>;
 }
 
-export interface Asked<Query = unknown, Body = unknown> {
-  query: Query;
+export interface Asked<Body = unknown> {
   body: Body;
-  /** A `:name` of the path. */
-  param(name: string): string;
   principal: Principal;
-  /** The principal's name. */
-  by: string;
   request: FastifyRequest;
   reply: FastifyReply;
 }
@@ -69,11 +64,6 @@ export class Api<More = unknown> {
     return new Api<More & Added>(this.app, { ...this.needs, ...parts }, this.routes);
   }
 
-  /** The handler takes the reply over, and writes its events itself. */
-  addStream(route: Route, handle: (asked: Asked) => Promise<void>): void {
-    this.add({ ...route, isStream: true }, handle);
-  }
-
   /** The path's parameters, and the query of a GET or DELETE or the body of a POST or PUT, make up the request. */
   bind<Request extends z.ZodType, Answer extends z.ZodType>(
     at: Route["at"],
@@ -90,25 +80,27 @@ export class Api<More = unknown> {
     this.route({ ...operation, at, status, bodyLimit, query: hasQuery ? query : undefined, body }, (asked) => {
       let given = asked.body;
       // Each part is read alone first, so that none can give a field that belongs to another.
-      if (hasQuery) read(query, asked.query);
+      if (hasQuery) read(query, asked.request.query);
       if (body === rest) read(rest, given);
-      if (isObject(given)) given = { ...given, ...(asked.query as object), ...(asked.request.params as object) };
+      if (isObject(given))
+        given = { ...given, ...(hasQuery && (asked.request.query as object)), ...(asked.request.params as object) };
       const request = read(operation.request, given);
       return call ? call(request, asked) : operation(this.needs, asked.principal, request);
     });
   }
 
-  add<Query extends z.ZodType, Body extends z.ZodType, Answer extends z.ZodType>(
-    route: Route<Query, Body, Answer>,
-    handle: (asked: Asked<z.output<Query>, z.output<Body>>) => Promise<z.output<Answer>>,
+  /** For a route whose request is not an operation's, or whose operation takes more than a request. */
+  add<Body extends z.ZodType, Answer extends z.ZodType>(
+    route: Omit<Route<Body, Answer>, "query">,
+    handle: (asked: Asked<z.output<Body>>) => Promise<z.output<Answer>>,
   ): void {
-    this.route(route, (asked) => {
-      const query = (route.query && read(route.query, asked.query)) as z.output<Query>;
-      return handle({ ...asked, query, body: (route.body && read(route.body, asked.body)) as z.output<Body> });
-    });
+    this.route(route, (asked) =>
+      handle({ ...asked, body: (route.body && read(route.body, asked.body)) as z.output<Body> }),
+    );
   }
 
-  private route(route: Route, handle: (unread: Asked) => Promise<unknown>): void {
+  /** The handler is given the body unchecked. */
+  route(route: Route, handle: (asked: Asked) => Promise<unknown>): void {
     this.routes.push(route);
     const [method = "", url = ""] = route.at.split(" ");
     const isBodyNeeded = needsBody(route);
@@ -118,16 +110,11 @@ export class Api<More = unknown> {
       bodyLimit: route.bodyLimit,
       config: { access: route.needs === "public" ? "public" : route },
       handler: async (request, reply) => {
-        const { flow } = request.params as { flow?: string };
-        if (flow !== undefined) demandReach(request.principal, "flows", flow);
         const answer = await handle({
-          query: route.query && request.query,
           body:
             route.body && (bodyText(request) || isBodyNeeded)
               ? bodyJson(request, route.bodyLimit ? undefined : this.needs.limits)
               : {},
-          param: (name) => (request.params as Record<string, string>)[name] ?? "",
-          by: request.principal.name,
           principal: request.principal,
           request,
           reply,

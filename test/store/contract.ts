@@ -2,7 +2,7 @@ import { afterEach, beforeEach, describe } from "vitest";
 import { openStore } from "../../src/store/sql-store.ts";
 import { describeAgents } from "./contract/agents.ts";
 import { describeAudit } from "./contract/audit.ts";
-import { describeCatalog } from "./contract/catalog.ts";
+import { describeCatalog, describeCatalogEdits } from "./contract/catalog.ts";
 import { describeLocks } from "./contract/locks.ts";
 import { describeLogs } from "./contract/logs.ts";
 import { describeQueues } from "./contract/queues.ts";
@@ -44,6 +44,7 @@ export function describeStore(name, open, { isShared = false } = {}) {
       describeAgents,
       describeAudit,
       describeCatalog,
+      describeCatalogEdits,
       describeSharing,
     ])
       part(subject);

@@ -40,7 +40,7 @@ export const EVENT_ROUTES: Routes = {
     save(call, editor, handler);
   }),
   "DELETE /event/:name": editing((call, editor) =>
-    call.conductor.handlers.delete(editor, found(call, call.segment("name")), call.principal.name),
+    call.conductor.handlers.delete(editor, found(call, call.segment("name")), call.principal),
   ),
   "GET /event": allHandlers,
   "GET /event/:event": async (call) => {

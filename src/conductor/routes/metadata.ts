@@ -17,18 +17,14 @@ function isOpenTo({ principal }: ApiCall, def: WorkflowDef): boolean {
   return reaches(principal, "flows", def.name);
 }
 
-function demandOpen<T extends Definition>(call: ApiCall, def: T): T {
+function found<T extends Definition>(call: ApiCall, def: T | undefined, otherwise: string): T {
+  if (!def) throw new Refusal("missing", otherwise);
   if ("tasks" in def) demandReach(call.principal, "flows", def.name);
   return def;
 }
 
-function found<T extends Definition>(call: ApiCall, def: T | undefined, otherwise: string): T {
-  if (!def) throw new Refusal("missing", otherwise);
-  return demandOpen(call, def);
-}
-
 function save<T extends Definition>(call: ApiCall, editor: CatalogEditor, registry: Registry<T>, def: T): void {
-  refuseAny(schemaViolations(demandOpen(call, def)));
+  refuseAny(schemaViolations(def));
   if (registry.save(editor, def, call.principal)) call.isSubmitted = true;
 }
 
@@ -109,7 +105,7 @@ export function metadataRoutes(warn: (message: string) => void): Routes {
     "DELETE /metadata/workflow/:name/:version": editing((call, editor) => {
       const def = namedWorkflow(call);
       demandAsSaved(call, def);
-      return call.conductor.workflows.delete(editor, def, call.principal.name);
+      return call.conductor.workflows.delete(editor, def, call.principal);
     }),
 
     "POST /metadata/taskdefs": saving((call, editor) => {
@@ -132,7 +128,7 @@ export function metadataRoutes(warn: (message: string) => void): Routes {
     "GET /metadata/taskdefs": reading((call) => call.conductor.taskDefs.all()),
     "GET /metadata/taskdefs/:name": reading(namedTaskDef),
     "DELETE /metadata/taskdefs/:name": editing((call, editor) =>
-      call.conductor.taskDefs.delete(editor, namedTaskDef(call), call.principal.name),
+      call.conductor.taskDefs.delete(editor, namedTaskDef(call), call.principal),
     ),
   };
 }

@@ -3,7 +3,7 @@ import { may } from "../../access/principal.ts";
 import { type SecretFacts, secretName } from "../../access/secrets.ts";
 import { bodyText } from "../../runtime/http-exchange.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { NAME_OF_SECRET, VALUE_OF_SECRET } from "../../service/secrets/secrets.ts";
+import { deleteSecret, NAME_OF_SECRET, setSecret, VALUE_OF_SECRET } from "../../service/secrets/secrets.ts";
 import type { ApiCall, Routes } from "./call.ts";
 
 function read(shape: z.ZodString, text: string): string {
@@ -63,7 +63,10 @@ export const SECRET_ROUTES: Routes = {
   "GET /secrets/:name": () => {
     throw new Refusal("forbidden", "Baton gives no secret's value back. A task gets one as ${workflow.secrets.NAME}.");
   },
-  "PUT /secrets/:name": (call) =>
-    call.conductor.runtime.secrets.set(nameOf(call), read(VALUE_OF_SECRET, sentValue(call)), call.principal.name),
-  "DELETE /secrets/:name": (call) => call.conductor.runtime.secrets.delete(nameOf(call), call.principal.name),
+  "PUT /secrets/:name": async (call) => {
+    await setSecret(call.needs, call.principal, { name: nameOf(call), value: read(VALUE_OF_SECRET, sentValue(call)) });
+  },
+  "DELETE /secrets/:name": async (call) => {
+    await deleteSecret(call.needs, call.principal, { name: nameOf(call) });
+  },
 };

@@ -47,24 +47,29 @@ export function runRoutes(api: Api): void {
   api.bind("GET /v1/activity", getActivity);
   api.bind("GET /v1/locks", listLocks);
   api.bind("POST /v1/locks/break", breakLock);
-  api.addStream(
+  api.route(
     {
       at: "GET /v1/runs/:id/events",
       needs: "read",
       summary: "Streams a run's diagram and attempts, and then each change to them",
       answer: PICTURE_CHANGE,
+      isStream: true,
     },
     (asked) => streamRun(api.needs, asked),
   );
 }
 
-async function streamRun(parts: Needs, { request, reply, principal, param }: Asked): Promise<void> {
+async function streamRun(parts: Needs, { request, reply, principal }: Asked): Promise<void> {
   const { keys, clock, runs } = parts;
   // The gate asks only once, and a stream may outlast its key. One that is not stored cannot be revoked.
   const credential = credentialOf(request) ?? "";
   const isStored = keys.pass(credential) !== undefined;
   const isAdmitted = (): boolean => !isStored || (keys.pass(credential)?.expiresAt ?? 0) > clock.now();
-  const id = await readExistingRun(parts, await findRun(parts, principal, param("id")), ({ run }) => run.head.id);
+  const id = await readExistingRun(
+    parts,
+    await findRun(parts, principal, (request.params as { id: string }).id),
+    ({ run }) => run.head.id,
+  );
   if (runs.isClosing) throw new Refusal("unavailable", "The server is closing.");
   const stream = new EventStream(reply.hijack().raw, () => !runs.isClosing && isAdmitted());
   // The handler can no longer answer, but it still logs a fault.

@@ -40,7 +40,7 @@ export const setSecret = operation(
   {
     needs: "administer",
     summary: "Stores a secret",
-    request: z.strictObject({ name: NAME_OF_SECRET, value: VALUE_OF_SECRET, setAt: SET_AT }),
+    request: z.strictObject({ name: NAME_OF_SECRET.transform(secretName), value: VALUE_OF_SECRET, setAt: SET_AT }),
     answer: NAMED,
   },
   async ({ secrets }, caller, { name, value, setAt }) => {

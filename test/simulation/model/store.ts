@@ -62,6 +62,7 @@ export class ModelStore {
     return this.read(() => this.tables.counters.get("catalog") ?? 0);
   }
 
+  /** It keeps none on record, so its servers read the whole catalog. */
   async readCatalogEdits() {}
 
   readCatalog() {

@@ -227,6 +227,7 @@ export class ModelTransaction {
     return this.table("counters").get("catalog") ?? 0;
   }
 
+  /** It keeps none on record, so its servers read the whole catalog. */
   async readCatalogEdits() {}
 
   async readCatalog() {

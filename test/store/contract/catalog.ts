@@ -1,8 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { HARD_NAMES } from "../records.ts";
 
+const entry = (kind, name, version, body = "") => ({ kind, name, version, body });
+
 export function describeCatalog(subject) {
-  const entry = (kind, name, version, body = "") => ({ kind, name, version, body });
   const put = (...entries) =>
     subject.store.transaction(async (transaction) => {
       for (const made of entries) await transaction.putCatalogEntry(made);
@@ -34,28 +35,6 @@ export function describeCatalog(subject) {
       expect(await subject.store.catalogRevision()).toBe(3);
     });
 
-    test("what has changed since a revision is given as it is now, or not at all", async () => {
-      for (const name of ["old", "kept", "gone"]) {
-        await subject.store.transaction(async (transaction) => {
-          await transaction.lockCatalog();
-          await transaction.putCatalogEntry(entry("k", name, 1, name));
-        });
-      }
-      await subject.store.transaction(async (transaction) => {
-        await transaction.lockCatalog();
-        await transaction.deleteCatalogEntry(entry("k", "gone", 1));
-      });
-      const edits = await subject.store.readCatalogEdits(1, 4);
-      const bodies = edits.filter(({ kind }) => kind === "k").map(({ name, body }) => [name, body]);
-      expect(new Map(bodies)).toEqual(
-        new Map([
-          ["kept", "kept"],
-          ["gone", undefined],
-        ]),
-      );
-      expect(await subject.store.readCatalogEdits(1, 5)).toBeUndefined();
-    });
-
     test("a transaction reads its own changes", async () => {
       const seen = await subject.store.transaction(async (transaction) => {
         await transaction.lockCatalog();
@@ -77,5 +56,29 @@ export function describeCatalog(subject) {
     await Promise.all([add(), add()]);
     expect(await subject.store.readDefinition("d")).toBe(text);
     expect(await subject.store.readDefinition("e")).toBeUndefined();
+  });
+}
+
+export function describeCatalogEdits(subject) {
+  test("what has changed since a revision is given as it is now, or not at all", async () => {
+    for (const name of ["old", "kept", "gone"]) {
+      await subject.store.transaction(async (transaction) => {
+        await transaction.lockCatalog();
+        await transaction.putCatalogEntry(entry("k", name, 1, name));
+      });
+    }
+    await subject.store.transaction(async (transaction) => {
+      await transaction.lockCatalog();
+      await transaction.deleteCatalogEntry(entry("k", "gone", 1));
+    });
+    const edits = await subject.store.readCatalogEdits(1, 4);
+    const bodies = edits.filter(({ kind }) => kind === "k").map(({ name, body }) => [name, body]);
+    expect(new Map(bodies)).toEqual(
+      new Map([
+        ["kept", "kept"],
+        ["gone", undefined],
+      ]),
+    );
+    expect(await subject.store.readCatalogEdits(1, 5)).toBeUndefined();
   });
 }
