@@ -1,4 +1,4 @@
-import type { Repository } from "../catalog/repository.ts";
+import type { Repository } from "../runtime/repository.ts";
 import type { Store } from "../store/store.ts";
 import type { Trigger } from "../triggers/trigger.ts";
 import { type Registry, textOf } from "./registry.ts";
@@ -10,7 +10,7 @@ export function workflowRepository(workflows: Registry<WorkflowDef>, store: Stor
   const startedBy = (trigger: Trigger): string => String(savedOf(trigger).schedule.startWorkflowRequest.name);
   return {
     names: () => workflows.names(),
-    editions: (name) =>
+    versions: (name) =>
       workflows.versions(name).map(({ version, description }) => ({ version, description: description ?? null })),
     async read(name, version) {
       const def = workflows.get(name, version);

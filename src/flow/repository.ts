@@ -1,4 +1,4 @@
-import type { Repository } from "../catalog/repository.ts";
+import type { Repository } from "../runtime/repository.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { CatalogEntry } from "../store/store.ts";
 
@@ -22,7 +22,7 @@ export function flowRepository({ catalog, store }: Runtime, dialect: string): Re
 
   return {
     names: () => catalog.names(dialect).filter(isCurrent),
-    editions: (name) =>
+    versions: (name) =>
       (isCurrent(name) ? catalog.versions(dialect, name) : [])
         .map(savedOf)
         .map(({ version, description = null }) => ({ version, description })),

@@ -1,10 +1,10 @@
-import type { Repository } from "../catalog/repository.ts";
 import type { Call } from "../engine/events.ts";
 import type { Graph } from "../engine/graph.ts";
 import type { Attempt, Launch, Resolution } from "../engine/run.ts";
 import type { Json, JsonObject } from "../expressions/json.ts";
 import type { TriggerRow } from "../store/triggers.ts";
 import type { Diagram } from "./diagram.ts";
+import type { Repository } from "./repository.ts";
 import type { RunSnapshot } from "./snapshot.ts";
 
 /** From the failure, unless a task is named or only failed items are asked for. */

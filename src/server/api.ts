@@ -3,7 +3,7 @@ import * as z from "zod";
 import type { Access, Principal } from "../access/principal.ts";
 import { isObject } from "../expressions/json.ts";
 import type { FlowNeeds } from "../flow/operations/needs.ts";
-import { bodyJson, bodyText, sendJson } from "../runtime/http-exchange.ts";
+import { bodyJson, bodyText, sendJson } from "../service/http-exchange.ts";
 import type { Operation } from "../service/operation.ts";
 import { read } from "../service/request.ts";
 

@@ -1,5 +1,5 @@
 import type { Power } from "../../access/principal.ts";
-import type { RouteAccess } from "../../runtime/http-exchange.ts";
+import type { RouteAccess } from "../../service/http-exchange.ts";
 
 /** What each route needs. The first pattern that fits decides, and a route that fits none is for admins. */
 const RULES: [route: RegExp, needs: Power[], ignoresFlows?: true][] = [

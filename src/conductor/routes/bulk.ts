@@ -1,5 +1,5 @@
 import { stringifyJson } from "../../expressions/json.ts";
-import { describeError } from "../../runtime/http-exchange.ts";
+import { describeError } from "../../service/http-exchange.ts";
 import { extraOf } from "../rows/extra.ts";
 import { readShape, texts } from "../schemas/fields.ts";
 import { Invalid } from "../schemas/invalid.ts";

@@ -1,9 +1,9 @@
 import { attemptId } from "../../engine/ids.ts";
 import type { Attempt } from "../../engine/run.ts";
 import type { Change } from "../../runtime/change.ts";
-import { bodyText } from "../../runtime/http-exchange.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
+import { bodyText } from "../../service/http-exchange.ts";
 import { eventFor, type Report } from "../report.ts";
 import { hasType, openRow, openRows, runningChild } from "../rows/open-rows.ts";
 import { model, payload, readShape } from "../schemas/fields.ts";

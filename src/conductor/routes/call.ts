@@ -1,8 +1,8 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest, RouteHandlerMethod } from "fastify";
 import type { Principal } from "../../access/principal.ts";
 import type { Json } from "../../expressions/json.ts";
-import { bodyJson, sendJson } from "../../runtime/http-exchange.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import { bodyJson, sendJson } from "../../service/http-exchange.ts";
 import type { Needs } from "../../service/needs.ts";
 import type { ConductorDialect } from "../dialect.ts";
 import { accessOf } from "./access.ts";

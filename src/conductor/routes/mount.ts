@@ -1,8 +1,8 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { member } from "../../expressions/json.ts";
-import { bodyJson, sendJson } from "../../runtime/http-exchange.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { bodyJson, sendJson } from "../../service/http-exchange.ts";
 import type { Scheduler } from "../../triggers/scheduler.ts";
 import { ConductorDialect } from "../dialect.ts";
 import { conductorExecutors } from "../install.ts";

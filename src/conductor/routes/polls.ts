@@ -1,8 +1,8 @@
 import type { Attempt } from "../../engine/run.ts";
 import type { PollRequest, Unsealed } from "../../runtime/change.ts";
-import { isGone } from "../../runtime/http-exchange.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
+import { isGone } from "../../service/http-exchange.ts";
 import { pollFor } from "../../service/workers/claim.ts";
 import { asMap } from "../rows/rows.ts";
 import { queueName } from "../tasks/worker.ts";

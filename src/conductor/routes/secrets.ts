@@ -1,8 +1,8 @@
 import type { z } from "zod";
 import { may } from "../../access/principal.ts";
 import { type SecretFacts, secretName } from "../../access/secrets.ts";
-import { bodyText } from "../../runtime/http-exchange.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import { bodyText } from "../../service/http-exchange.ts";
 import { deleteSecret, NAME_OF_SECRET, setSecret, VALUE_OF_SECRET } from "../../service/secrets/secrets.ts";
 import type { ApiCall, Routes } from "./call.ts";
 

@@ -1,5 +1,5 @@
-import { bodyText } from "../../runtime/http-exchange.ts";
 import { shownLog } from "../../runtime/sealing/shown.ts";
+import { bodyText } from "../../service/http-exchange.ts";
 import { logChange, logRoom } from "../../service/workers/log.ts";
 import { NO_CONTENT, type Routes } from "./call.ts";
 import { changeTask, shownTask, withTask } from "./lookup.ts";

@@ -1,8 +1,8 @@
-import { isGone } from "../../runtime/http-exchange.ts";
 import type { Assignments } from "../../service/agents/assignments.ts";
 import * as agents from "../../service/agents/enrolment.ts";
 import type { Leases } from "../../service/agents/leases.ts";
 import * as work from "../../service/agents/work.ts";
+import { isGone } from "../../service/http-exchange.ts";
 import type { Api } from "../api.ts";
 import type { Gate } from "../gate.ts";
 

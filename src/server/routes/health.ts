@@ -1,6 +1,6 @@
 import type { FastifyInstance } from "fastify";
-import { sendJson } from "../../runtime/http-exchange.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
+import { sendJson } from "../../service/http-exchange.ts";
 
 /** Some checks, such as `wget --spider`, send HEAD. */
 const PUBLIC = { config: { access: "public" }, exposeHeadRoute: true } as const;

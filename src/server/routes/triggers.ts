@@ -1,5 +1,5 @@
 import type { FastifyInstance } from "fastify";
-import { sendJson } from "../../runtime/http-exchange.ts";
+import { sendJson } from "../../service/http-exchange.ts";
 import { backfillTrigger } from "../../service/triggers/backfill.ts";
 import { receiveHook } from "../../service/triggers/hook.ts";
 import {

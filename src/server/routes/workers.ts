@@ -1,4 +1,4 @@
-import { isGone } from "../../runtime/http-exchange.ts";
+import { isGone } from "../../service/http-exchange.ts";
 import { holdAttempt } from "../../service/workers/hold.ts";
 import { logAttempt } from "../../service/workers/log.ts";
 import { listQueues, pauseQueue, resumeQueue } from "../../service/workers/queues.ts";

@@ -1,9 +1,9 @@
 import * as z from "zod";
 import { demandReach, type Principal, reaches } from "../../access/principal.ts";
-import type { Repository } from "../../catalog/repository.ts";
 import type { Diagram } from "../../runtime/diagram.ts";
 import type { Dialect } from "../../runtime/dialect.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import type { Repository } from "../../runtime/repository.ts";
 import { searchForm } from "../../store/letter-case.ts";
 import type { Needs } from "../needs.ts";
 import { operation } from "../operation.ts";
@@ -51,7 +51,7 @@ export async function findRepository(
 ): Promise<[Dialect, Repository]> {
   demandReach(caller, "flows", flow);
   const found = (await repositories(needs)).find(
-    ([dialect, repository]) => (wanted ?? dialect.name) === dialect.name && repository.editions(flow).length > 0,
+    ([dialect, repository]) => (wanted ?? dialect.name) === dialect.name && repository.versions(flow).length > 0,
   );
   if (!found) throw new Refusal("missing", `There is no flow ${JSON.stringify(flow)}.`);
   return found;
@@ -69,9 +69,9 @@ export const listDefinitions = operation(
       .flatMap(([{ name: dialect }, repository]) =>
         repository.names().flatMap((name) =>
           repository
-            .editions(name)
+            .versions(name)
             .slice(-1)
-            .map((edition) => ({ dialect, name, ...edition })),
+            .map((latest) => ({ dialect, name, ...latest })),
         ),
       )
       .filter(({ name }) => reaches(caller, "flows", name))
@@ -99,15 +99,15 @@ export const getDefinition = operation(
   async (needs, caller, request) => {
     const name = request.flow;
     const [dialect, repository] = await findRepository(needs, caller, request);
-    const editions = repository.editions(name);
-    const edition = editions.findLast(({ version }) => (request.version ?? version) === version);
-    const stored = edition && (await repository.read(name, edition.version));
+    const versions = repository.versions(name);
+    const chosen = versions.findLast(({ version }) => (request.version ?? version) === version);
+    const stored = chosen && (await repository.read(name, chosen.version));
     if (!stored) throw new Refusal("missing", `${JSON.stringify(name)} has no version ${request.version}.`);
     return {
       dialect: dialect.name,
       name,
-      ...edition,
-      versions: editions.map(({ version }) => version),
+      ...chosen,
+      versions: versions.map(({ version }) => version),
       source: stored.source,
       savedAt: stored.savedAt,
       diagram: dialect.draw?.(stored.text) ?? { nodes: [], edges: [] },

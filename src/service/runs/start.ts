@@ -36,7 +36,7 @@ export const startRun = operation(
     const demandVersion = (version = ifVersion): void =>
       demandUnchanged(ifVersion, version, `The latest version of "${flow}" is now ${version}.`);
     // Inputs that the latest version would refuse may have been right for the one that the caller saw.
-    demandVersion(dialect.repository?.editions(flow).at(-1)?.version);
+    demandVersion(dialect.repository?.versions(flow).at(-1)?.version);
     const launch = await dialect.launchByName(request);
     demandVersion(launch.flowVersion);
     const given = Object.keys({ ...input, ...textInput });
@@ -62,7 +62,7 @@ export function launchRun<T>(
 
 /** Flows go before another dialect's definition of the same name, and say what is wrong with a name that none has. */
 function dialectOf({ definitions }: Needs, name: string): Dialect {
-  const has = ({ repository }: Dialect): boolean => Boolean(repository?.editions(name).length);
+  const has = ({ repository }: Dialect): boolean => Boolean(repository?.versions(name).length);
   return definitions.allDialects().find(has) ?? definitions.dialect("flow");
 }
 

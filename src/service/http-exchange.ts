@@ -3,9 +3,9 @@ import type { Access, Principal } from "../access/principal.ts";
 import { charsetOf, decodeText, NotText } from "../expressions/charset.ts";
 import { type Json, parseJson, stringifyJson } from "../expressions/json.ts";
 import { type Limits, payloadProblem } from "../expressions/limits.ts";
+import { Refusal, type RefusalCode } from "../runtime/refusal.ts";
 import { StoreUnavailable } from "../store/faults.ts";
 import { percentDecode } from "../tasks/http/content.ts";
-import { Refusal, type RefusalCode } from "./refusal.ts";
 
 // What the native routes and a dialect's routes share.
 

@@ -1,6 +1,6 @@
 import type { TriggerRow } from "../store/triggers.ts";
 
-interface Edition {
+interface Version {
   version: number;
   description: string | null;
 }
@@ -9,7 +9,7 @@ interface Edition {
 export interface Repository {
   names(): string[];
   /** Oldest first. Empty for a name that it lacks. */
-  editions(name: string): Edition[];
+  versions(name: string): Version[];
   /** `source` is for people to read, and `text` for the dialect to draw. */
   read(name: string, version: number): Promise<{ source: string; text: string; savedAt?: number } | undefined>;
   /** The triggers that start a definition by themselves. */
