@@ -19,7 +19,7 @@ const STAMP = join(DIST, ".sources");
 const PROJECTS = ["tsconfig.json", "tsconfig.library.json"];
 /** Those that every `baton run` or `baton serve` loads, with all that they need. The rest stay in node_modules. */
 const BUNDLED_PACKAGE =
-  /^(@exodus\/bytes\/.+|acorn|acorn-walk|commander|lru-cache|yaml|zod|zod\/mini|fastify|@fastify\/static|prom-client)$/;
+  /^(@exodus\/bytes\/.+|acorn|acorn-walk|commander|fastest-levenshtein|lru-cache|p-limit|yaml|zod|zod\/mini|fastify|@fastify\/static|prom-client)$/;
 
 /** Builds dist/, unless it was built from the same sources. Types are checked by `npm run lint`. */
 export async function build() {

@@ -1,3 +1,4 @@
+import pLimit from "p-limit";
 import { type Clock, systemClock } from "../runtime/clock.ts";
 import type { AuditEntry } from "../store/audit.ts";
 import type { CatalogEdit, CatalogEntry, Reader, Store, Transaction } from "../store/store.ts";
@@ -19,7 +20,7 @@ export class Catalog {
   private readonly clock: Clock;
   /** By kind and name, in order of version. */
   private kinds = new Map<string, Map<string, CatalogEntry[]>>();
-  private lastRead = Promise.resolve();
+  private readonly inTurn = pLimit(1);
   private nextRead: Promise<void> | undefined;
 
   constructor(store: Store, clock: Clock = systemClock) {
@@ -30,12 +31,11 @@ export class Catalog {
   /** Takes in what other servers have changed. Call it before answering from the catalog. */
   refresh(): Promise<void> {
     // Callers share a read, or a burst of them would take every connection. One under way may be too old for them.
-    this.nextRead ??= this.lastRead.then(async () => {
+    this.nextRead ??= this.inTurn(async () => {
       this.nextRead = undefined;
       const revision = await this.store.catalogRevision();
       if (revision > this.revision) await this.catchUp(this.store, revision);
     });
-    this.lastRead = this.nextRead.catch(() => {});
     return this.nextRead;
   }
 

@@ -1,3 +1,4 @@
+import { formatDuration } from "../expressions/duration.ts";
 import { isObject } from "../expressions/json.ts";
 import type { AttemptJson, RunJson, RunSummary } from "../service/runs/run-json.ts";
 import { attemptName, describeItems, outline } from "./attempt-rows.ts";
@@ -5,18 +6,9 @@ import { jsonText, oneLine } from "./output.ts";
 
 export const MASKED_NOTE = "*** stands for a secret.";
 
-export function duration(elapsedMs: number): string {
-  if (elapsedMs < 1000) return `${Math.max(0, Math.round(elapsedMs))}ms`;
-  if (elapsedMs < 60_000) return `${(Math.floor(elapsedMs / 100) / 10).toFixed(1)}s`;
-  const minutes = Math.floor(elapsedMs / 60_000);
-  return minutes < 60
-    ? `${minutes}m${Math.floor(elapsedMs / 1000) % 60}s`
-    : `${Math.floor(minutes / 60)}h${minutes % 60}m`;
-}
-
 /** How long it took, or has taken so far. Empty if it never began. */
 export function elapsed({ startedAt, endedAt }: Pick<AttemptJson, "startedAt" | "endedAt">): string {
-  return startedAt ? duration((endedAt ? Date.parse(endedAt) : Date.now()) - Date.parse(startedAt)) : "";
+  return startedAt ? formatDuration((endedAt ? Date.parse(endedAt) : Date.now()) - Date.parse(startedAt), "short") : "";
 }
 
 export function age(since: string | null): string {

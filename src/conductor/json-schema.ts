@@ -1,8 +1,8 @@
 import { createRequire } from "node:module";
-import { runInNewContext } from "node:vm";
 import type { Ajv, ValidateFunction } from "ajv";
 import { type Json, type JsonObject, stringifyJson } from "../expressions/json.ts";
 import type { Limits } from "../expressions/limits.ts";
+import { withTimeLimit } from "../expressions/time-limit.ts";
 import type { TaskDef, WorkflowDef } from "./schemas/definitions.ts";
 import type { Violation } from "./schemas/invalid.ts";
 import { tasksIn } from "./schemas/walk.ts";
@@ -62,12 +62,8 @@ export function schemaCheck(side: "input" | "output", schema: SchemaDef | undefi
   return (value, limits) => {
     try {
       const validate = validatorOf(data);
-      // A pattern may backtrack without end, and only `vm` can stop it.
-      const fits = runInNewContext(
-        "check()",
-        { check: () => validate(plain(value)) },
-        { timeout: Math.ceil(limits.scriptMs / 4) },
-      );
+      // A pattern may backtrack without end.
+      const fits = withTimeLimit(limits.scriptMs / 4, () => validate(plain(value)));
       const [fault] = validate.errors ?? [];
       return fits
         ? undefined

@@ -24,8 +24,6 @@ const PAGE_BYTES = 65_536;
 const MIN_PAGES = 256;
 const MAX_PAGES = 32_768;
 const C_STACK_BYTES = 5 * 1024 * 1024;
-const CLOCK_IMPORT = "p";
-const LOCALTIME_IMPORT = "m";
 const TM_GMTOFF_OFFSET = 36;
 const INSTRUCTIONS_PER_POLL = 10_000;
 
@@ -128,8 +126,8 @@ export class Interpreter {
     const { default: loadModule } = await import(`${BUILD}/emscripten-module`);
     this.module = await loadModule({
       wasmMemory: this.memory,
-      instantiateWasm: (imports: { a: Functions }, done: (instance: { exports: Functions }) => void) =>
-        done({ exports: this.link(imports.a) }),
+      instantiateWasm: (imports: Record<string, Functions>, done: (instance: { exports: Functions }) => void) =>
+        done({ exports: this.link(imports) }),
     });
     const heapStart = this.module._malloc(1);
     const quickJs = await newQuickJSWASMModuleFromVariant({
@@ -159,10 +157,12 @@ export class Interpreter {
   }
 
   /** Gives QuickJS the job's clock in UTC, and returns exports that follow the instance when it is replaced. */
-  private link(host: Functions): Functions {
+  private link(imports: Record<string, Functions>): Functions {
     const localtime = (_seconds: number, tm: number): void =>
       new DataView(this.memory.buffer).setInt32(tm + TM_GMTOFF_OFFSET, 0);
-    this.imports = { a: { ...host, [CLOCK_IMPORT]: () => this.nowMs, [LOCALTIME_IMPORT]: localtime } };
+    replaceImport(imports, /\bDate\.now\(\)$/, () => this.nowMs);
+    replaceImport(imports, /\.getSeconds\(\)/, localtime);
+    this.imports = imports;
     this.exports = new WebAssembly.Instance(this.compiled, this.imports).exports;
     const forward =
       (name: string) =>
@@ -174,4 +174,13 @@ export class Interpreter {
       };
     return Object.fromEntries(Object.keys(this.exports).map((name) => [name, forward(name)]));
   }
+}
+
+/** The names of imports are minified, and differ from build to build. So one is found by what its source calls. */
+function replaceImport(imports: Record<string, Functions>, calls: RegExp, replacement: Functions[string]): void {
+  const [found, ...others] = Object.values(imports).flatMap((host) =>
+    Object.keys(host).flatMap((name) => (calls.test(String(host[name])) ? { host, name } : [])),
+  );
+  if (!found || others.length > 0) throw new Error(`${BUILD} must have exactly one import that matches ${calls}`);
+  found.host[found.name] = replacement;
 }

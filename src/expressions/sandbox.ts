@@ -1,8 +1,8 @@
-import { createContext, Script } from "node:vm";
 import { BUSINESS_DAYS } from "./business-days.ts";
 import type { Ending, Interpreter } from "./interpreter.ts";
 import { ExactNumber, type Json, type JsonObject, parseJson, stringifyJson } from "./json.ts";
 import { type Limits, overLimit } from "./limits.ts";
+import { OutOfTime, withTimeLimit } from "./time-limit.ts";
 
 /** Adds up what evaluations cost, in instructions or their like. The same requests always give the same sum. */
 export interface Meter {
@@ -37,7 +37,6 @@ const MAX_MESSAGE_LENGTH = 2000;
 
 let loading: { heapBytes: number; done: Promise<void> } | undefined;
 let interpreter: Interpreter | undefined;
-let watchdog: { script: Script; context: { work?: () => Ending } } | undefined;
 
 /** Must have resolved before `evaluate` is called. */
 export function loadSandbox(limits: Limits): Promise<void> {
@@ -53,13 +52,19 @@ export function loadSandbox(limits: Limits): Promise<void> {
 
 /** The value of the last statement, under a budget of instructions, so that a request always ends the same way. */
 export function evaluate(request: ScriptRequest, limits: Limits): Json | undefined {
-  const work = (): Ending => run(request, limits, limits.scriptMs * STEP_INSTRUCTIONS_PER_MS);
-  return resultOf(withDeadline(work, limits), limits);
+  return evaluateWithin(request, limits, limits.scriptMs * STEP_INSTRUCTIONS_PER_MS);
 }
 
-/** Like `evaluate` with no bound on time, for a thread that is ended from outside. */
-export function evaluateUntimed(request: ScriptRequest, limits: Limits): Json | undefined {
-  return resultOf(run(request, limits, Number.POSITIVE_INFINITY), limits);
+/** A built-in such as `indexOf` is one instruction however long it takes, so there is always a limit on time too. */
+export function evaluateWithin(request: ScriptRequest, limits: Limits, instructions: number): Json | undefined {
+  try {
+    const ending = withTimeLimit(limits.scriptMs, () => run(request, limits, instructions));
+    return resultOf(ending, limits);
+  } catch (error) {
+    throw error instanceof OutOfTime
+      ? new ScriptError(overLimit("The script's time", "scriptMs", limits), true)
+      : error;
+  }
 }
 
 function run(
@@ -78,20 +83,6 @@ function run(
   const ending = interpreter.run({ text, nowMs, heapBytes: limits.scriptBytes, instructions });
   if (meter) meter.work += WORK_PER_CALL + interpreter.instructionsRun + text.length;
   return ending;
-}
-
-// A built-in such as `indexOf` is one instruction however long it takes. Only `vm` can stop it from the same thread.
-function withDeadline(work: () => Ending, limits: Limits): Ending {
-  watchdog ??= { script: new Script("work()"), context: createContext({}) };
-  watchdog.context.work = work;
-  try {
-    return watchdog.script.runInContext(watchdog.context, { timeout: limits.scriptMs });
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw error;
-    throw new ScriptError(overLimit("The script's time", "scriptMs", limits), true);
-  } finally {
-    watchdog.context.work = undefined;
-  }
 }
 
 type Placed = [path: string[], digits: string];

@@ -1,11 +1,10 @@
 import type { Call } from "../client/http.ts";
+import { MAX_TIMER_MS } from "../expressions/duration.ts";
 import type { Hold } from "../service/workers/hold.ts";
 import { type Connection, pause } from "./connection.ts";
 import { Interruption } from "./errors.ts";
 import { isPassing } from "./refusals.ts";
 
-/** Node fires a longer timer at once. */
-export const MAX_TIMER_MS = 2 ** 31 - 1;
 /** A task that is done by then costs no request and no commit. */
 const FIRST_HOLD_MS = 100;
 

@@ -1,9 +1,9 @@
 import { setMaxListeners } from "node:events";
 import type { Call } from "../client/http.ts";
+import { MAX_TIMER_MS } from "../expressions/duration.ts";
 import { type Connection, pause } from "./connection.ts";
 import { BatonError } from "./errors.ts";
 import { type Claim, Job } from "./job.ts";
-import { MAX_TIMER_MS } from "./lease.ts";
 import type { StopOptions, WorkFunction, WorkOptions } from "./types.ts";
 
 /** Stopping waits for the poll under way: a claim in an answer that nobody reads would wait out its whole lease. */

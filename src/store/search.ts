@@ -1,3 +1,4 @@
+import pLimit from "p-limit";
 import type { Caller, RunStatus } from "../engine/run.ts";
 import type { Database, SqlParameter } from "./database.ts";
 import { likeInAnyCase, literally } from "./letter-case.ts";
@@ -86,7 +87,7 @@ export interface RunRevision {
 /** Finds ids only, so that a page is small however large its runs are. */
 export class Search {
   private readonly database: Database;
-  private line: Promise<unknown> = Promise.resolve();
+  private readonly inTurn = pLimit(1);
 
   constructor(database: Database) {
     this.database = database;
@@ -165,9 +166,7 @@ export class Search {
 
   /** One at a time: slow searches that took every connection would stop the commits and the heartbeat. */
   private query<Row>(sql: string, parameters: SqlParameter[]): Promise<Row[]> {
-    const rows = this.line.then(() => this.database.read((connection) => connection.query<Row>(sql, ...parameters)));
-    this.line = rows.catch(() => {});
-    return rows;
+    return this.inTurn(() => this.database.read((connection) => connection.query<Row>(sql, ...parameters)));
   }
 }
 

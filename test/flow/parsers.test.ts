@@ -120,3 +120,15 @@ test.each([
 ])("%j loses no day in silence", (text) => {
   expect(() => readDates(text)).toThrow("a range as 2030-12-24..2030-12-26");
 });
+
+test.each([
+  [-5, "0ms", "0 seconds"],
+  [999, "999ms", "0 seconds"],
+  [1590, "1.5s", "1 second"],
+  [59_999, "59s", "59 seconds"],
+  [90_500, "1m30s", "1 minute 30 seconds"],
+  [3_659_000, "1h", "1 hour"],
+  [183_900_000, "2d3h", "2 days 3 hours"],
+])("%d ms that were measured are %s, or %s", (elapsedMs, short, words) => {
+  expect([formatDuration(elapsedMs, "short"), formatDuration(elapsedMs, "words")]).toEqual([short, words]);
+});

@@ -1,4 +1,5 @@
 import { EventEmitter } from "node:events";
+import { EventSourceParserStream } from "eventsource-parser/stream";
 import { expect, onTestFinished, test } from "vitest";
 import { EventStream } from "../../src/server/event-stream.ts";
 import { listen } from "../../src/server/server.ts";
@@ -12,18 +13,14 @@ const WAITS = "tasks: { wait: { signal: go } }";
 async function follow(url, id, key) {
   const response = await fetch(`${url}/v1/runs/${id}/events`, { headers: bearer(key) });
   expect(response.headers.get("content-type")).toContain("text/event-stream");
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  const reader = response.body
+    .pipeThrough(new TextDecoderStream())
+    .pipeThrough(new EventSourceParserStream())
+    .getReader();
   onTestFinished(() => reader.cancel().catch(() => {}));
-  let text = "";
   return async () => {
-    for (;;) {
-      const event = /^data: (.*)\n\n/m.exec(text);
-      if (event) text = text.slice(event.index + event[0].length);
-      if (event) return JSON.parse(event[1]);
-      const { done, value } = await reader.read();
-      if (done) return undefined;
-      text += value;
-    }
+    const { value } = await reader.read();
+    return value && JSON.parse(value.data);
   };
 }
 

@@ -1,4 +1,7 @@
 import { execFile } from "node:child_process";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { parseJson } from "../../src/expressions/json.ts";
@@ -14,6 +17,14 @@ function scripts(limits) {
   const executor = scriptExecutor({ limits: { ...DEFAULT_LIMITS, scriptMs: 600_000, ...limits } });
   onTestFinished(() => executor.close());
   return (code, globals = {}) => start(executor, { code, globals });
+}
+
+function poolOf(source) {
+  const folder = mkdtempSync(join(tmpdir(), "baton-thread-"));
+  writeFileSync(join(folder, "thread.mjs"), source);
+  const pool = new ThreadPool(join(folder, "thread.mjs"));
+  onTestFinished(() => pool.close().then(() => rmSync(folder, { recursive: true })));
+  return pool;
 }
 
 test("the result is the output, with its digits", async () => {
@@ -70,16 +81,33 @@ test("an abort interrupts a running script and withdraws a waiting one", async (
 });
 
 test("a thread that dies fails its job and is replaced", async () => {
-  const source = `import { serveJobs } from ${built("tasks/thread-pool.js")};
-    serveJobs((job) => job === "exit" ? process.exit() : job.toUpperCase());`;
-  const pool = new ThreadPool(new URL(`data:text/javascript,${encodeURIComponent(source)}`));
-  onTestFinished(() => pool.close());
-  expect((await pool.run("exit", 600_000, signal)).kind).toBe("crashed");
-  expect(await pool.run(1, 600_000, signal)).toEqual({
+  const source = 'export default (job) => job === "exit" ? process.exit() : job.toUpperCase();';
+  const pool = poolOf(source);
+  expect((await pool.run("exit", signal)).kind).toBe("crashed");
+  expect(await pool.run(1, signal)).toEqual({
     kind: "crashed",
     message: expect.stringContaining("TypeError"),
   });
-  expect(await pool.run("a", 600_000, signal)).toEqual({ kind: "done", reply: "A" });
+  expect(await pool.run("a", signal)).toEqual({ kind: "done", reply: "A" });
+});
+
+test("jobs fail, and do not wait for ever, if no thread can start", async () => {
+  const pool = poolOf("throw new Error('broken')");
+  for (let round = 0; round < 2; round++) {
+    const results = await Promise.all([1, 2, 3].map((job) => pool.run(job, signal)));
+    expect(results.map(({ kind }) => kind)).toEqual(["crashed", "crashed", "crashed"]);
+  }
+});
+
+test("a job that waits behind aborted ones gets a thread, while another still runs", async () => {
+  const run = scripts();
+  await Promise.all(Array.from({ length: 50 }, () => run("1").outcome));
+  const [first, ...others] = Array.from({ length: POOL_SIZE }, () => run("for (;;);"));
+  const waiting = run("2");
+  await new Promise(setImmediate);
+  first.abort.abort();
+  expect((await waiting.outcome).output).toBe(2);
+  for (const task of others) task.abort.abort();
 });
 
 test("a busy thread keeps the process alive, and an idle one does not", async () => {

@@ -1,9 +1,10 @@
 import type { ReactNode } from "react";
+import { formatDuration } from "../../../src/expressions/duration.ts";
 import { triggerNodeId } from "../../../src/runtime/diagram.ts";
 import type { Row } from "../../../src/service/runs/picture/shape.ts";
 import type { NodeMark } from "../../graph/parts.tsx";
 import { Status, type StatusName, toneOf } from "../../ui/status.tsx";
-import { duration, Took } from "../../ui/time.tsx";
+import { Took } from "../../ui/time.tsx";
 import { countStatuses, type Picture, statusOf, timesOf } from "./picture.ts";
 
 /** The first of these that any attempt has gives its node its colour. */
@@ -83,5 +84,5 @@ function asideOf(picture: Picture, row: Row, atMs: number | undefined): ReactNod
   if (items) return `${(items.succeeded + items.failed).toLocaleString("en")} of ${items.total.toLocaleString("en")}`;
   if (retries) return `try ${retries + 1}`;
   if (began === undefined) return undefined;
-  return ended === undefined ? <Took {...timesOf(picture, row)} /> : duration(ended - began);
+  return ended === undefined ? <Took {...timesOf(picture, row)} /> : formatDuration(ended - began, "short");
 }

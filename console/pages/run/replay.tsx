@@ -1,6 +1,7 @@
 import { Pause, Play } from "lucide-react";
 import { type ReactElement, useEffect, useEffectEvent, useMemo, useState } from "react";
-import { duration, exactTime } from "../../ui/time.tsx";
+import { formatDuration } from "../../../src/expressions/duration.ts";
+import { exactTime } from "../../ui/time.tsx";
 import { momentsOf, type Picture } from "./picture.ts";
 
 const STEP_MS = 400;
@@ -37,7 +38,7 @@ export function Replay({ picture: { rows, run, originMs }, atMs, onMove }: Repla
     return () => clearInterval(timer);
   }, [isPlaying]);
   const present = run.endedAt ? "The end" : "Live";
-  const words = atMs === undefined ? present : `${duration(atMs)} in`;
+  const words = atMs === undefined ? present : `${formatDuration(atMs, "short")} in`;
   const stopAt = (to: number): void => {
     setPlaying(false);
     moveTo(to);

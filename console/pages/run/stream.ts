@@ -1,3 +1,4 @@
+import { createParser } from "eventsource-parser";
 import { useEffect, useState } from "react";
 import type { PictureChange } from "../../../src/service/runs/picture/shape.ts";
 import { ApiError, path } from "../../api/client.ts";
@@ -57,15 +58,14 @@ async function readEvents(url: string, signal: AbortSignal, take: (change: Pictu
   if (!response.ok || !response.body) throw new ApiError(response.status, await response.json().catch(() => ({})));
   noteReachable(true);
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = ""; ; ) {
+  const parser = createParser({ onEvent: ({ data }) => take(JSON.parse(data)) });
+  for (;;) {
     const silence = setTimeout(() => {
       noteReachable(false);
       void reader.cancel();
     }, SILENCE_MS);
     const { done, value } = await reader.read().finally(() => clearTimeout(silence));
     if (done) return;
-    const events = (rest + value).split("\n\n");
-    rest = events.pop() ?? "";
-    for (const event of events) if (event.startsWith("data: ")) take(JSON.parse(event.slice("data: ".length)));
+    parser.feed(value);
   }
 }

@@ -1,9 +1,10 @@
 import { type ReactElement, useEffect, useState } from "react";
 import { Link } from "wouter";
+import { formatDuration } from "../../../src/expressions/duration.ts";
 import type { Row } from "../../../src/service/runs/picture/shape.ts";
 import { Empty } from "../../ui/feedback.tsx";
 import { Status, toneOf } from "../../ui/status.tsx";
-import { duration, Took } from "../../ui/time.tsx";
+import { Took } from "../../ui/time.tsx";
 import { PagedRows } from "./paging.tsx";
 import { nameOf, type Picture, placeOf, statusOf, timesOf } from "./picture.ts";
 import { useView } from "./view.ts";
@@ -42,9 +43,9 @@ function Bars({ picture, rows }: { picture: Picture; rows: Row[] }): ReactElemen
         <span>Task</span>
         <span>Status</span>
         <span className="ticks">
-          <span>{fromMs > 0 ? `${duration(fromMs)} in` : "Start"}</span>
-          <span>+{duration(spanMs / 2)}</span>
-          <span>+{duration(spanMs)}</span>
+          <span>{fromMs > 0 ? `${formatDuration(fromMs, "short")} in` : "Start"}</span>
+          <span>+{formatDuration(spanMs / 2, "short")}</span>
+          <span>+{formatDuration(spanMs, "short")}</span>
         </span>
         <span className="took">Took</span>
       </div>
@@ -73,7 +74,7 @@ function Bars({ picture, rows }: { picture: Picture; rows: Row[] }): ReactElemen
                   <span
                     className="waited"
                     style={bar(made, began ?? endOf(row))}
-                    title={`Waited ${duration((began ?? endOf(row)) - made)}`}
+                    title={`Waited ${formatDuration((began ?? endOf(row)) - made, "short")}`}
                   />
                   {began !== undefined && <span className="ran" style={bar(began, endOf(row))} />}
                 </span>

@@ -1,3 +1,4 @@
+import pLimit from "p-limit";
 import type { RunEvent } from "../../engine/events.ts";
 import type { Graph } from "../../engine/graph.ts";
 import { type Attempt, hasEnded, type Launch, type RunHead } from "../../engine/run.ts";
@@ -30,7 +31,7 @@ export class Family {
   private readonly open = new Set<string>();
   /** By run and attempt, the approvals that are being asked or wait their turn. */
   private readonly questions = new Map<string, AbortController>();
-  private asking = Promise.resolve();
+  private readonly inTurn = pLimit(1);
   private root = "";
   private cancellation: { reason: string; force: boolean } | undefined;
   private settle: { resolve(): void; reject(error: unknown): void } | undefined;
@@ -141,13 +142,11 @@ export class Family {
     if (!request || this.questions.has(key) || !process.stdin.isTTY) return;
     const question = new AbortController();
     this.questions.set(key, question);
-    this.asking = this.asking
-      .then(async () => {
-        const { askApproval } = await import("./approvals.ts");
-        const event = await askApproval({ head, attempt, request, signal: question.signal }, this.progress);
-        if (event) this.send(head.id, event);
-      })
-      .catch(this.settle?.reject);
+    this.inTurn(async () => {
+      const { askApproval } = await import("./approvals.ts");
+      const event = await askApproval({ head, attempt, request, signal: question.signal }, this.progress);
+      if (event) this.send(head.id, event);
+    }).catch(this.settle?.reject);
   }
 
   private sendCancel(id: string): void {

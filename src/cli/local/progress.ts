@@ -1,7 +1,8 @@
 import { hasEnded } from "../../engine/run.ts";
+import { formatDuration } from "../../expressions/duration.ts";
 import type { AttemptJson } from "../../service/runs/run-json.ts";
 import { describeItems, MAX_ITEMS_SHOWN } from "../attempt-rows.ts";
-import { attemptStatus, circumstances, duration, elapsed } from "../format.ts";
+import { attemptStatus, circumstances, elapsed } from "../format.ts";
 import { oneLine, printable } from "../output.ts";
 import { TaskLines } from "../task-lines.ts";
 import { type Colour, Screen } from "./screen.ts";
@@ -108,7 +109,7 @@ function activity(attempt: AttemptJson): string {
 }
 
 function state({ status, dueAt, queue, worker, retries }: AttemptJson): string {
-  const left = dueAt && duration(Date.parse(dueAt) - Date.now());
+  const left = dueAt && formatDuration(Date.parse(dueAt) - Date.now(), "short");
   const again = retries > 0 ? ` (try ${retries + 1})` : "";
   if (left) return `waiting, ${left} left${again}`;
   if (status === "queued" && queue) return `waiting for a worker on the queue ${queue}${again}`;

@@ -1,6 +1,7 @@
 import { STATUS_CODES } from "node:http";
 import type { Outcome } from "../../engine/run.ts";
 import { escapedText } from "../../expressions/charset.ts";
+import { MAX_TIMER_MS } from "../../expressions/duration.ts";
 import { asNumber, isObject, type Json, type JsonObject, parseJson, stringifyJson } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import type { Executor } from "../../tasks/executor.ts";
@@ -53,7 +54,7 @@ function bodyOf(text: string): Json {
 
 function timeoutMs(value: Json | undefined): number {
   const given = asNumber(value) ?? Number(typeof value === "string" ? value : Number.NaN);
-  return given >= 0 ? Math.min(Math.ceil(given), 2 ** 31 - 1) : DEFAULT_TIMEOUT_MS;
+  return given >= 0 ? Math.min(Math.ceil(given), MAX_TIMER_MS) : DEFAULT_TIMEOUT_MS;
 }
 
 /** After a crash the request is sent again, as Conductor's users expect. */

@@ -1,6 +1,6 @@
-import { type Context, createContext, Script } from "node:vm";
 import type { Json, JsonObject } from "../../expressions/json.ts";
 import { type Limits, overLimit } from "../../expressions/limits.ts";
+import { OutOfTime, withTimeLimit } from "../../expressions/time-limit.ts";
 import type { KnownOrder } from "./java-text.ts";
 
 /** What paths can read. */
@@ -25,9 +25,6 @@ export class NoValue {}
 export function noValue(): never {
   throw new NoValue();
 }
-
-const CALL = new Script("work()");
-let timedContext: Context | undefined;
 
 /** One resolving of a value. All its expressions share one allowance, so writing more of them buys no more time. */
 export class Resolution {
@@ -59,17 +56,14 @@ export class Resolution {
     const tooSlow = (): Error =>
       new RangeError(overLimit("The time of the regular expressions in ${...}", "scriptMs", this.roots.limits));
     if (this.patternMsLeft <= 0) throw tooSlow();
-    timedContext ??= createContext();
-    timedContext.work = work;
     const startMs = performance.now();
     try {
-      return CALL.runInContext(timedContext, { timeout: Math.ceil(this.patternMsLeft) });
+      return withTimeLimit(this.patternMsLeft, work);
     } catch (error) {
-      if ((error as NodeJS.ErrnoException).code === "ERR_SCRIPT_EXECUTION_TIMEOUT") throw tooSlow();
+      if (error instanceof OutOfTime) throw tooSlow();
       // V8 finds that a pattern is too large only on running it.
       throw error instanceof SyntaxError ? new RangeError("A regular expression in ${...} is too large to run") : error;
     } finally {
-      timedContext.work = undefined;
       this.patternMsLeft -= performance.now() - startMs;
     }
   }

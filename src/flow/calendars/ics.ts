@@ -1,5 +1,5 @@
-import { runInNewContext } from "node:vm";
 import ICAL from "ical.js";
+import { OutOfTime, withTimeLimit } from "../../expressions/time-limit.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { Days, refuseTooManyDays } from "./days.ts";
 import { DAY_MS, readTime, type Time, UTC, wallIn, type Zone, zonesOf } from "./ics-times.ts";
@@ -55,12 +55,11 @@ export function readIcs(text: string, file: string): string[] {
     }
   };
   try {
-    runInNewContext("work()", { work }, { timeout: TIMEOUT_SECONDS * 1000 });
+    withTimeLimit(TIMEOUT_SECONDS * 1000, work);
   } catch (error) {
-    const { code, message } = error as NodeJS.ErrnoException;
     // The library stumbles over some broken lines, with a message about its own code.
-    const told = error instanceof TypeError ? "A line is not as iCalendar writes it." : message;
-    const cause = code === "ERR_SCRIPT_EXECUTION_TIMEOUT" ? `the rules take over ${TIMEOUT_SECONDS} seconds` : told;
+    const told = error instanceof TypeError ? "A line is not as iCalendar writes it." : (error as Error).message;
+    const cause = error instanceof OutOfTime ? `the rules take over ${TIMEOUT_SECONDS} seconds` : told;
     throw new Refusal("invalid", `${file} is not a calendar that Baton can read.${subject} ${cause.slice(0, 200)}`);
   }
   return days.sorted;

@@ -1,6 +1,6 @@
 import { createRequire } from "node:module";
 import { type Json, parseJson, stringifyJson } from "../../expressions/json.ts";
-import { type Limits, overLimit } from "../../expressions/limits.ts";
+import type { Limits } from "../../expressions/limits.ts";
 import type { Executor } from "../executor.ts";
 import { POOL_SIZE, ThreadPool } from "../thread-pool.ts";
 import type { ScriptReply } from "./thread.ts";
@@ -13,22 +13,17 @@ type ScriptResult =
 
 /** Runs `{ code, globals }` in the sandbox on other threads, which start on first use. */
 export class ScriptRunner {
-  private readonly limits: Limits;
-  private pool: ThreadPool<string, ScriptReply> | undefined;
+  private readonly pool: ThreadPool<string, ScriptReply>;
 
   constructor(limits: Limits) {
-    this.limits = limits;
+    this.pool = new ThreadPool(createRequire(import.meta.url).resolve("#script-thread"), limits);
   }
 
   async run(input: Json, signal: AbortSignal): Promise<ScriptResult> {
-    const { limits } = this;
-    this.pool ??= new ThreadPool(createRequire(import.meta.url).resolve("#script-thread"), limits);
-    const result = await this.pool.run(stringifyJson(input), limits.scriptMs, signal);
+    const result = await this.pool.run(stringifyJson(input), signal);
     switch (result.kind) {
       case "aborted":
         return result;
-      case "timeout":
-        return { kind: "failed", error: overLimit("The script's time", "scriptMs", limits), limit: true };
       case "crashed":
         throw new Error(`The script's thread failed: ${result.message}`);
       case "done": {
@@ -39,8 +34,8 @@ export class ScriptRunner {
     }
   }
 
-  async close(): Promise<void> {
-    await this.pool?.close();
+  close(): Promise<void> {
+    return this.pool.close();
   }
 }
 

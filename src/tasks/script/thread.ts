@@ -1,8 +1,7 @@
-import { workerData } from "node:worker_threads";
+import { workerData } from "piscina";
 import { type JsonObject, parseJson, stringifyJson } from "../../expressions/json.ts";
 import { type Limits, payloadProblem } from "../../expressions/limits.ts";
-import { evaluateUntimed, loadSandbox, ScriptError } from "../../expressions/sandbox.ts";
-import { serveJobs } from "../thread-pool.ts";
+import { evaluateWithin, loadSandbox, ScriptError } from "../../expressions/sandbox.ts";
 
 /** JSON crosses threads as text, since a structured clone would strip an ExactNumber of its class. */
 export type ScriptReply = { json: string | undefined } | { error: string; limit: boolean };
@@ -10,10 +9,10 @@ export type ScriptReply = { json: string | undefined } | { error: string; limit:
 const limits: Limits = workerData;
 await loadSandbox(limits);
 
-serveJobs((job: string): ScriptReply => {
+export default function runScript(job: string): ScriptReply {
   const request = parseJson(job) as { code: string; globals: JsonObject; nowMs?: number };
   try {
-    const value = evaluateUntimed({ nowMs: Date.now(), seed: Math.random(), ...request }, limits);
+    const value = evaluateWithin({ nowMs: Date.now(), seed: Math.random(), ...request }, limits, Infinity);
     if (value === undefined) return { json: undefined };
     const error = payloadProblem("The script's result", value, limits);
     return error ? { error, limit: false } : { json: stringifyJson(value) };
@@ -21,4 +20,4 @@ serveJobs((job: string): ScriptReply => {
     if (error instanceof ScriptError) return { error: error.message, limit: error.limit };
     throw error;
   }
-});
+}

@@ -2,12 +2,13 @@ import { enrolledAgents } from "../../../catalog/agents.ts";
 import { isQueuePaused } from "../../../catalog/paused-queues.ts";
 import { shownLockName } from "../../../engine/lock-names.ts";
 import type { Attempt, Lock, RunHead } from "../../../engine/run.ts";
+import { formatDuration } from "../../../expressions/duration.ts";
 import { describeSelector, placementOf, type Selector, selects } from "../../../runtime/agents.ts";
 import { SILENT_AFTER_MS } from "../../../runtime/queues/pollers.ts";
 import { isGuarded } from "../../../store/rows.ts";
 import type { Needs } from "../../needs.ts";
 import type { Group } from "./tokens.ts";
-import { brief, span, upcoming } from "./wording.ts";
+import { brief, upcoming } from "./wording.ts";
 
 const AGENT_SILENT_AFTER_MS = 20_000;
 const HOLDERS_NAMED = 3;
@@ -25,7 +26,7 @@ export async function tellWait(parts: Needs, head: RunHead, group: Group): Promi
   const notes = [
     oldest.visit > 1 && `visit ${oldest.visit}`,
     oldest.retries > 0 && group.kind !== "retry" && `try ${oldest.retries + 1}`,
-    oldest.lateAt !== undefined && `late for ${span(nowMs - oldest.lateAt)}`,
+    oldest.lateAt !== undefined && `late for ${formatDuration(nowMs - oldest.lateAt, "words")}`,
     deadlineMs !== undefined && `deadline ${upcoming(deadlineMs, nowMs)}`,
   ];
   return { text: [text, ...notes.filter(Boolean)].join("; "), needsAttention };
@@ -44,14 +45,14 @@ async function tellKind(parts: Needs, head: RunHead, group: Group, nowMs: number
       return tellLock(parts, lock as Lock, head.id, oldest.seq);
     case "worker":
       return {
-        text: `has been with ${holder} for ${span(nowMs - startedAt)}, last heard from ${span(nowMs - updatedAt)} ago`,
+        text: `has been with ${holder} for ${formatDuration(nowMs - startedAt, "words")}, last heard from ${formatDuration(nowMs - updatedAt, "words")} ago`,
       };
     case "executor":
       return {
         text:
           status === "queued"
             ? `waits for a server to have a free ${oldest.executor} slot`
-            : `has been running for ${span(nowMs - startedAt)}`,
+            : `has been running for ${formatDuration(nowMs - startedAt, "words")}`,
       };
     case "timer":
       return { text: `waits until ${upcoming(dueAt, nowMs)}${oldest.claims > 0 ? `, as ${holder} asked` : ""}` };
@@ -99,13 +100,20 @@ async function tellAgent(
   const presences = await store.agents.presences();
   const silentMs = nowMs - Math.max(0, ...able.map((name) => presences.get(name)?.seenAt ?? 0));
   const needsAttention = silentMs > AGENT_SILENT_AFTER_MS;
-  const heard = silentMs === nowMs ? "which has never connected" : `last heard from ${span(silentMs)} ago`;
+  const heard =
+    silentMs === nowMs ? "which has never connected" : `last heard from ${formatDuration(silentMs, "words")} ago`;
   if (status === "canceling")
     return { text: `is being canceled, and waits for the agent ${worker} to stop it, ${heard}`, needsAttention };
   if (status !== "queued")
-    return { text: `has been running for ${span(nowMs - startedAt)} on the agent ${worker}, ${heard}`, needsAttention };
+    return {
+      text: `has been running for ${formatDuration(nowMs - startedAt, "words")} on the agent ${worker}, ${heard}`,
+      needsAttention,
+    };
   const reason = able.length === 0 ? "and none such is enrolled" : needsAttention ? heard : "which has no free slot";
-  return { text: `has waited ${span(nowMs - queuedAt)} for ${describeSelector(selector)}, ${reason}`, needsAttention };
+  return {
+    text: `has waited ${formatDuration(nowMs - queuedAt, "words")} for ${describeSelector(selector)}, ${reason}`,
+    needsAttention,
+  };
 }
 
 async function tellQueue(
@@ -114,20 +122,24 @@ async function tellQueue(
   { queue = "", queuedAt = 0, rate }: Attempt,
   nowMs: number,
 ): Promise<Told> {
-  const start = `has waited ${span(nowMs - queuedAt)} in the queue "${queue}"`;
+  const start = `has waited ${formatDuration(nowMs - queuedAt, "words")} in the queue "${queue}"`;
   const stuck = (rest: string): Told => ({ text: `${start}, ${rest}`, needsAttention: true });
   if (isQueuePaused(catalog, queue)) return stuck("which is paused");
   const guarded = isGuarded(head);
   const [able, keyless] = [pollers.last(queue, guarded || undefined), pollers.last(queue, false)];
   if (able && nowMs - able.at < SILENT_AFTER_MS) {
-    const limit = rate ? `, and which gives out at most ${rate.count} in ${span(rate.windowMs)}` : "";
-    return { text: `${start}, which was polled ${span(nowMs - able.at)} ago${limit}` };
+    const limit = rate
+      ? `, and which gives out at most ${rate.count} in ${formatDuration(rate.windowMs, "words")}`
+      : "";
+    return { text: `${start}, which was polled ${formatDuration(nowMs - able.at, "words")} ago${limit}` };
   }
   if (guarded && keyless && (!able || nowMs - keyless.at < SILENT_AFTER_MS))
     return stuck("which only workers without a key poll, and this run's tasks need one");
   if ((await store.lines.queuesAtWork()).has(queue)) return { text: `${start}, whose workers have other tasks` };
   return stuck(
-    able ? `which nobody has polled for ${span(nowMs - able.at)}` : "which nobody has polled since the server started",
+    able
+      ? `which nobody has polled for ${formatDuration(nowMs - able.at, "words")}`
+      : "which nobody has polled since the server started",
   );
 }
 
@@ -145,6 +157,6 @@ export async function tellLock({ store }: Needs, { name, rate }: Lock, run: stri
     );
   const more = holders.length > HOLDERS_NAMED ? ` and ${holders.length - HOLDERS_NAMED} more` : "";
   const held = holders.length > 0 ? `, held by ${named.join(", ")}${more}` : "";
-  const limit = rate ? `, which is given at most ${rate.count} times in ${span(rate.windowMs)}` : "";
+  const limit = rate ? `, which is given at most ${rate.count} times in ${formatDuration(rate.windowMs, "words")}` : "";
   return { text: `is number ${place} in line for the lock "${shownLockName(name)}"${limit}${held}` };
 }

@@ -2,6 +2,7 @@ import { realpathSync } from "node:fs";
 import { dirname } from "node:path";
 import Sqlite from "better-sqlite3";
 import { LRUCache } from "lru-cache";
+import pLimit from "p-limit";
 import { type Connection, type Database, onConflictUpdate, type SqlParameter, type Table } from "../../database.ts";
 import { StoreUnavailable, sorted, sqliteFault } from "../../faults.ts";
 import { protectStoreFiles } from "../open-files.ts";
@@ -58,12 +59,7 @@ export function openSqlite(file: string): Database {
   }
 
   // There is one connection, so a read that ran beside a transaction would see what is not yet committed.
-  let line: Promise<unknown> = Promise.resolve();
-  function inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const result = line.then(work);
-    line = result.catch(() => {});
-    return result;
-  }
+  const inTurn = pLimit(1);
 
   function transaction<T>(work: (connection: Connection) => Promise<T>): Promise<T> {
     return inTurn(async () => {
