@@ -78,7 +78,7 @@ export async function prepareDefinition(source: FlowSource, options: StartOption
   return {
     executors: conductorExecutors(limits),
     install: installConductor,
-    launch: (runtime) => launchAmong(runtime, definitions, first, input),
+    launch: (needs) => launchAmong(needs, definitions, first, input),
     habits: { sequelOf, awaitsCall },
   };
 }

@@ -2,7 +2,7 @@ import { hostname } from "node:os";
 import { type Json, member, stringifyJson } from "../expressions/json.ts";
 import { LEASE_MS } from "../runtime/cluster/cluster.ts";
 import { Refusal } from "../runtime/refusal.ts";
-import type { Runtime } from "../runtime/runtime.ts";
+import type { Needs } from "../service/needs.ts";
 import type { Trigger } from "../triggers/trigger.ts";
 import { CONDUCTOR } from "./rows/extra.ts";
 import { savedOf } from "./schedules/schedule.ts";
@@ -27,21 +27,21 @@ export function whyKeyed(saved: object): string | undefined {
  * cannot be kept from just some: the store must hold nothing of Conductor's that needs a key.
  */
 export class AnonymousAccess {
-  private readonly runtime: Runtime;
+  private readonly needs: Needs;
   private readonly registered: Record<string, { all(): Saved[] }>;
   private readonly reasons = new WeakMap<Saved, string | undefined>();
   private checked = { revision: Number.NaN, isClear: false };
   private isOn = false;
 
   /** `registered` has each kind under the noun that its submissions have. */
-  constructor(runtime: Runtime, registered: Record<string, { all(): Saved[] }>) {
-    this.runtime = runtime;
+  constructor(needs: Needs, registered: Record<string, { all(): Saved[] }>) {
+    this.needs = needs;
     this.registered = registered;
   }
 
   /** Call it before the server joins its cluster, whose other servers then save no secret's name either. */
   async open(): Promise<void> {
-    await this.runtime.catalog.refresh();
+    await this.needs.catalog.refresh();
     const found = [...this.keyedEntries(), ...(await this.keyedSchedules()), ...(await this.keyedRuns())];
     if (found.length > 0)
       throw new Refusal(
@@ -53,12 +53,12 @@ Or start without it once, and with a key: delete what names a secret, save the o
 reject the submissions, and remove each run with DELETE /api/workflow/ID/remove?archiveWorkflow=false.`,
       );
     this.isOn = true;
-    this.runtime.cluster.topics.set(TOPIC, { since: hostname, merge() {} });
+    this.needs.runs.cluster.topics.set(TOPIC, { since: hostname, merge() {} });
   }
 
   /** For a caller without a key. Others may have saved anything while they took this server for dead. */
   demandOpen(): void {
-    const { revision } = this.runtime.catalog;
+    const { revision } = this.needs.catalog;
     if (this.checked.revision !== revision) this.checked = { revision, isClear: this.keyedEntries().length === 0 };
     if (this.checked.isClear) return;
     throw new Refusal(
@@ -79,7 +79,7 @@ reject the submissions, and remove each run with DELETE /api/workflow/ID/remove?
   }
 
   private async openPeer(): Promise<string | undefined> {
-    const { store, clock } = this.runtime;
+    const { store, clock } = this.needs;
     const servers = store.isShared ? await store.servers() : [];
     const host = servers.find(({ seenAt, state }) => state[TOPIC] && seenAt > clock.now() - LEASE_MS)?.state[TOPIC];
     return host ? `the server on ${host}` : undefined;
@@ -92,7 +92,7 @@ reject the submissions, and remove each run with DELETE /api/workflow/ID/remove?
         return lineOf(noun, item, this.reasons.get(item));
       }),
     );
-    const submitted = this.runtime.submissions
+    const submitted = this.needs.submissions
       .all()
       .filter(({ kind }) => kind in this.registered)
       .flatMap((draft) =>
@@ -102,13 +102,13 @@ reject the submissions, and remove each run with DELETE /api/workflow/ID/remove?
   }
 
   private async keyedSchedules(): Promise<string[]> {
-    const rows = await this.runtime.store.triggers.list<Trigger>({ dialect: CONDUCTOR });
+    const rows = await this.needs.store.triggers.list<Trigger>({ dialect: CONDUCTOR });
     return rows.map(savedOf).flatMap((saved) => lineOf("schedule", saved.schedule, whyKeyed(saved)));
   }
 
   /** One that has ended counts too: it can be read, and run again. */
   private async keyedRuns(): Promise<string[]> {
-    const { store } = this.runtime;
+    const { store } = this.needs;
     const where = all(among("run.dialect", CONDUCTOR), among("run.guarded", 1));
     const { hits, total } = await store.search.runs(where, { limit: RUNS_NAMED });
     const heads = total > 0 ? await store.listRuns({ ids: hits, limit: RUNS_NAMED }) : [];

@@ -1,10 +1,12 @@
 import { type Attempt, type Caller, hasEnded } from "../engine/run.ts";
 import type { Run } from "../engine/state.ts";
-import type { Runtime } from "../runtime/runtime.ts";
+import type { Needs } from "../service/needs.ts";
 import { hasType, runningChild } from "./rows/open-rows.ts";
 import { inputOf, ROW_STATE } from "./rows/row-state.ts";
 import { Rows } from "./rows/rows.ts";
 import { FOREVER_SECONDS } from "./tasks/wait.ts";
+
+type Parts = Pick<Needs, "clock" | "runs">;
 
 /** What a waiting call waits for: the end of a workflow, or a row that blocks it or one of its sub-workflows. */
 export interface Vigil {
@@ -20,13 +22,13 @@ function blocks(rows: Rows, row: Attempt, refs: Vigil["refs"]): boolean {
 }
 
 /** The first in Conductor's order: by row, with a sub-workflow's rows in place of its own. */
-export async function firstBlocking(runtime: Runtime, id: string, refs: Vigil["refs"]): Promise<Caller | undefined> {
+export async function firstBlocking(needs: Parts, id: string, refs: Vigil["refs"]): Promise<Caller | undefined> {
   const seen = new Set<string>();
   async function search(run: string): Promise<Caller | undefined> {
     // Idempotency keys can make a run its own descendant.
     if (seen.has(run)) return undefined;
     seen.add(run);
-    const leads = await runtime.readRun(run, (live) => {
+    const leads = await needs.runs.readRun(run, (live) => {
       const rows = new Rows(live.graph, live.run);
       return rows.all().flatMap<Caller | string>((row) => {
         return blocks(rows, row, refs) ? { run, attempt: row.seq } : (runningChild(rows, row) ?? []);
@@ -42,15 +44,15 @@ export async function firstBlocking(runtime: Runtime, id: string, refs: Vigil["r
 }
 
 /** Resolves with the blocking row that was noticed, or with nothing when the run has ended or the wait is over. */
-export function untilBlocked(runtime: Runtime, { id, refs, timeoutMs, gone }: Vigil): Promise<Caller | undefined> {
-  const deadlineMs = runtime.clock.now() + timeoutMs;
+export function untilBlocked(needs: Parts, { id, refs, timeoutMs, gone }: Vigil): Promise<Caller | undefined> {
+  const deadlineMs = needs.clock.now() + timeoutMs;
   const watched = new Set<string>();
   let isOver = false;
   return new Promise<Caller | undefined>((resolve, reject) => {
     async function watch(target: string): Promise<void> {
       if (watched.has(target)) return;
       watched.add(target);
-      const graph = await runtime.readRun(target, (live) => live.graph);
+      const graph = await needs.runs.readRun(target, (live) => live.graph);
       if (!graph || isOver) return;
       // Only rows that can still come to matter are read again, so a change costs the same in a run of any size.
       const undecided = new Set<number>();
@@ -67,7 +69,7 @@ export function untilBlocked(runtime: Runtime, { id, refs, timeoutMs, gone }: Vi
         }
         return hasEnded(run.head.status);
       };
-      await runtime.until(target, (run) => isOver || look(run), Math.max(0, deadlineMs - runtime.clock.now()));
+      await needs.runs.until(target, (run) => isOver || look(run), Math.max(0, deadlineMs - needs.clock.now()));
     }
     if (gone.aborted) resolve(undefined);
     gone.addEventListener("abort", () => resolve(undefined));

@@ -7,8 +7,8 @@ import type { Diagram } from "../runtime/diagram.ts";
 import type { Dialect, Occasion, Review, StartByName } from "../runtime/dialect.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Repository } from "../runtime/repository.ts";
-import type { Runtime } from "../runtime/runtime.ts";
 import type { RunSnapshot } from "../runtime/snapshot.ts";
+import type { Needs } from "../service/needs.ts";
 import type { Trigger } from "../triggers/trigger.ts";
 import { AnonymousAccess } from "./anonymous.ts";
 import { bind, withTemplate } from "./bind.ts";
@@ -51,7 +51,7 @@ export class ConductorDialect implements Dialect {
   readonly name = CONDUCTOR;
   readonly retry = retryCommand;
   readonly retryRisk = retryRisk;
-  readonly runtime: Runtime;
+  readonly needs: Needs;
   readonly workflows: Registry<WorkflowDef>;
   readonly repository: Repository;
   readonly taskDefs: Registry<TaskDef>;
@@ -63,30 +63,30 @@ export class ConductorDialect implements Dialect {
   /** A registered definition is bound once for each state of the catalog, not once for each run. */
   private readonly bound = new WeakMap<WorkflowDef, { revision: number; definition: string }>();
 
-  constructor(runtime: Runtime, env: NodeJS.ProcessEnv) {
-    this.runtime = runtime;
-    runtime.secrets.addVariables(env, "CONDUCTOR_SECRET_");
-    this.workflows = new Registry(runtime, "workflow");
-    this.repository = workflowRepository(this.workflows, runtime.store);
-    this.taskDefs = new Registry(runtime, "task");
-    this.handlers = new Registry(runtime, "handler");
-    this.anonymous = new AnonymousAccess(runtime, {
+  constructor(needs: Needs, env: NodeJS.ProcessEnv) {
+    this.needs = needs;
+    needs.secrets.addVariables(env, "CONDUCTOR_SECRET_");
+    this.workflows = new Registry(needs, "workflow");
+    this.repository = workflowRepository(this.workflows, needs.store);
+    this.taskDefs = new Registry(needs, "task");
+    this.handlers = new Registry(needs, "handler");
+    this.anonymous = new AnonymousAccess(needs, {
       workflow: this.workflows,
       task: this.taskDefs,
       handler: this.handlers,
     });
     const variables = Object.entries(env).filter(([name]) => name.startsWith(ENV_PREFIX));
     this.surroundings = {
-      limits: runtime.limits,
+      limits: needs.limits,
       env: Object.fromEntries(variables.map(([name, value = ""]) => [name.slice(ENV_PREFIX.length), value])),
       taskDef: (name) => this.taskDefs.get(name),
       workflow: (name, version) => this.workflows.get(name, version),
-      lastPolledAt: (taskType, domain) => runtime.pollers.last(queueName(taskType, domain))?.at,
+      lastPolledAt: (taskType, domain) => needs.runs.pollers.last(queueName(taskType, domain))?.at,
     };
   }
 
   async compile(text: string): Promise<WorkflowGraph> {
-    await loadSandbox(this.runtime.limits);
+    await loadSandbox(this.needs.limits);
     return new WorkflowGraph(parseJson(text) as WorkflowDef, this.surroundings);
   }
 
@@ -143,7 +143,7 @@ export class ConductorDialect implements Dialect {
   }
 
   async launchOf(request: StartRequest, keep: Keeper = this.store.bind(this)): Promise<Launch> {
-    await this.runtime.catalog.refresh();
+    await this.needs.catalog.refresh();
     const def = request.workflowDef ?? this.workflows.get(request.name, request.version);
     if (!def)
       throw new Refusal(
@@ -152,7 +152,7 @@ export class ConductorDialect implements Dialect {
       );
     if (request.workflowDef) await this.anonymous.demandSavable(def);
     const definition = await keep(def);
-    const { limits } = this.runtime;
+    const { limits } = this.needs;
     const input = withTemplate(request.input, def.inputTemplate);
     const problem =
       payloadProblem("The workflow's input", input, limits) ??
@@ -193,7 +193,7 @@ export class ConductorDialect implements Dialect {
     if (!rateLimitConfig || rateLimitConfig.concurrentExecLimit <= 0) return undefined;
     const get = (root: string, key?: string): Json | undefined =>
       root !== "workflow" ? undefined : key ? member(workflow, key) : workflow;
-    const roots = { get, names: () => ["workflow"], taskId: undefined, limits: this.runtime.limits };
+    const roots = { get, names: () => ["workflow"], taskId: undefined, limits: this.needs.limits };
     let key: Json;
     try {
       key = compileValue(rateLimitConfig.rateLimitKey ?? "")(roots);
@@ -208,10 +208,10 @@ export class ConductorDialect implements Dialect {
   }
 
   async store(def: WorkflowDef): Promise<string> {
-    const { revision } = this.runtime.catalog;
+    const { revision } = this.needs.catalog;
     const known = this.bound.get(def);
     if (known?.revision === revision) return known.definition;
-    const definition = await this.runtime.definitions.add(this.bindText(def));
+    const definition = await this.needs.definitions.add(this.bindText(def));
     this.bound.set(def, { revision, definition });
     return definition;
   }

@@ -1,5 +1,5 @@
 import type { Limits } from "../expressions/limits.ts";
-import type { Runtime } from "../runtime/runtime.ts";
+import type { Needs } from "../service/needs.ts";
 import type { Executor } from "../tasks/executor.ts";
 import { ConductorDialect } from "./dialect.ts";
 import { conductorHttpExecutor } from "./executors/http.ts";
@@ -7,8 +7,8 @@ import { jqExecutor } from "./executors/jq.ts";
 import { scriptExecutors } from "./executors/scripts.ts";
 import { EXECUTOR_NAMES } from "./tasks/executed.ts";
 
-export function installConductor(runtime: Runtime): void {
-  runtime.definitions.register(new ConductorDialect(runtime, process.env));
+export function installConductor(needs: Needs): void {
+  needs.definitions.register(new ConductorDialect(needs, process.env));
 }
 
 export function conductorExecutors(limits: Limits): Record<string, Executor> {

@@ -1,11 +1,11 @@
 import type { Launch } from "../engine/run.ts";
-import type { Runtime } from "../runtime/runtime.ts";
+import type { Needs } from "../service/needs.ts";
 import type { Surroundings } from "./rows/node.ts";
 import type { StartRequest } from "./schemas/requests.ts";
 
 /** What schedules and event handlers need of the dialect. */
 export interface Launcher {
-  readonly runtime: Runtime;
+  readonly needs: Needs;
   readonly surroundings: Surroundings;
   launchOf(request: StartRequest): Promise<Launch>;
 }

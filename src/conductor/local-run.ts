@@ -4,7 +4,7 @@ import type { Attempt, Launch, RunHead } from "../engine/run.ts";
 import type { Run } from "../engine/state.ts";
 import { type JsonObject, member } from "../expressions/json.ts";
 import { Refusal } from "../runtime/refusal.ts";
-import type { Runtime } from "../runtime/runtime.ts";
+import type { Needs } from "../service/needs.ts";
 import type { ConductorDialect } from "./dialect.ts";
 import type { Definitions } from "./files/definition-file.ts";
 import type { Registry } from "./registry.ts";
@@ -17,14 +17,14 @@ import { FOREVER_SECONDS } from "./tasks/wait.ts";
 
 /** Registers the definitions, and prepares a run of one of them. */
 export async function launchAmong(
-  runtime: Runtime,
+  needs: Pick<Needs, "definitions" | "catalog">,
   { workflows, taskDefs }: Definitions,
   { name, version }: WorkflowDef,
   input: JsonObject,
 ): Promise<Launch> {
-  const conductor = runtime.definitions.dialect(CONDUCTOR) as ConductorDialect;
+  const conductor = needs.definitions.dialect(CONDUCTOR) as ConductorDialect;
   for (const def of [...workflows, ...taskDefs]) await conductor.anonymous.demandSavable(def);
-  await runtime.catalog.edit((editor) => {
+  await needs.catalog.edit((editor) => {
     for (const def of taskDefs) putDraft(conductor.taskDefs, editor, def);
     for (const def of workflows) putDraft(conductor.workflows, editor, def);
   });

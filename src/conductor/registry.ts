@@ -3,7 +3,7 @@ import type { Catalog, CatalogEditor } from "../catalog/catalog.ts";
 import type { Draft, Submissions } from "../catalog/submissions.ts";
 import { parseJson, stringifyJson } from "../expressions/json.ts";
 import { Refusal } from "../runtime/refusal.ts";
-import type { Runtime } from "../runtime/runtime.ts";
+import type { Needs } from "../service/needs.ts";
 import type { AuditEntry } from "../store/audit.ts";
 import type { CatalogEntry } from "../store/store.ts";
 
@@ -23,7 +23,7 @@ export class Registry<T extends { name: string; version?: number }> {
   private readonly ignoresFlows: boolean;
   private readonly parsed = new WeakMap<CatalogEntry, T>();
 
-  constructor({ catalog, submissions }: Runtime, noun: string) {
+  constructor({ catalog, submissions }: Pick<Needs, "catalog" | "submissions">, noun: string) {
     this.catalog = catalog;
     this.submissions = submissions;
     this.noun = noun;

@@ -13,8 +13,8 @@ import type { Diagram } from "../runtime/diagram.ts";
 import type { Dialect, Occasion, StartByName } from "../runtime/dialect.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Repository } from "../runtime/repository.ts";
-import type { Runtime } from "../runtime/runtime.ts";
 import type { RunSnapshot } from "../runtime/snapshot.ts";
+import type { Needs } from "../service/needs.ts";
 import type { Trigger } from "../triggers/trigger.ts";
 import { type Delivery, deliveryLaunch } from "./alerts/delivery.ts";
 import { alerting } from "./alerts/raising.ts";
@@ -81,7 +81,7 @@ export class FlowDialect implements Dialect {
   triggers: FlowTriggers | undefined;
   /** Set on a server that follows a folder. */
   followed: { root: string; fileOf(name: string): string | undefined } | undefined;
-  private readonly runtime: Runtime;
+  private readonly needs: Needs;
   private readonly findCalled: ((name: string) => Promise<CheckedFlow>) | undefined;
   /** By definition text. */
   private readonly loaded = new LRUCache<string, Flow>({
@@ -90,14 +90,14 @@ export class FlowDialect implements Dialect {
   });
 
   /** With `findCalled`, a call gets the flow that it finds instead of the catalog's. */
-  constructor(runtime: Runtime, findCalled?: (name: string) => Promise<CheckedFlow>) {
-    this.runtime = runtime;
+  constructor(needs: Needs, findCalled?: (name: string) => Promise<CheckedFlow>) {
+    this.needs = needs;
     this.findCalled = findCalled;
-    this.repository = flowRepository(runtime, FLOW);
+    this.repository = flowRepository(needs, FLOW);
     const draftOf = ({ body }: Draft): FlowDraft => parseJson(body) as unknown as FlowDraft;
-    runtime.submissions.kinds.set(FLOW, {
+    needs.submissions.kinds.set(FLOW, {
       enact: (editor, submission) => this.enact(editor, draftOf(submission), submission.by),
-      enacted: () => this.triggers?.scheduler.wake(),
+      enacted: () => this.triggers?.wake(),
       texts: async (draft) => {
         const renamed = renamedBy(draftOf(draft));
         const note = renamed ? `# It takes the place of the flow ${renamed.flow}, which is then deleted\n` : "";
@@ -111,8 +111,8 @@ export class FlowDialect implements Dialect {
 
   async compile(text: string): Promise<Graph> {
     const flow = this.load(text);
-    if (flow.needsSandbox) await loadSandbox(this.runtime.limits);
-    const graph = { ...flow.graph, hosts: () => enrolledAgents(this.runtime.catalog) };
+    if (flow.needsSandbox) await loadSandbox(this.needs.limits);
+    const graph = { ...flow.graph, hosts: () => enrolledAgents(this.needs.catalog) };
     return this.triggers?.telling(alerting(graph, flow.alerts)) ?? graph;
   }
 
@@ -134,7 +134,7 @@ export class FlowDialect implements Dialect {
   }
 
   async launch(call: Call): Promise<Launch> {
-    if (call.extra?.delivery) return deliveryLaunch(this.runtime, FLOW, call.extra.delivery as Delivery);
+    if (call.extra?.delivery) return deliveryLaunch(this.needs, FLOW, call.extra.delivery as Delivery);
     const saved = this.findCalled ? await this.draft(await this.findCalled(call.flow)) : await this.find(call.flow);
     return { ...(await this.launchSaved(saved, call, "workflow")), extra: call.extra };
   }
@@ -151,7 +151,7 @@ export class FlowDialect implements Dialect {
   }
 
   async launchSaved(saved: SavedFlow, request: StartRequest, kind: string): Promise<Launch> {
-    const { definitions, limits, clock } = this.runtime;
+    const { definitions, limits, clock } = this.needs;
     const flow = this.load(await definitions.text(saved.definition));
     if (flow.needsSandbox) await loadSandbox(limits);
     return launchOf(saved, prepareStart(flow, request, kind, limits, clock.now()));
@@ -159,7 +159,7 @@ export class FlowDialect implements Dialect {
 
   /** The latest version. */
   async find(name: string): Promise<SavedFlow> {
-    await this.runtime.catalog.refresh();
+    await this.needs.catalog.refresh();
     const saved = this.current(name);
     if (saved) return saved;
     const names = (await this.list()).map((flow) => flow.name);
@@ -169,8 +169,8 @@ export class FlowDialect implements Dialect {
 
   /** The flow may have been deleted. */
   async findVersion(name: string, version: number): Promise<SavedFlow> {
-    await this.runtime.catalog.refresh();
-    const entry = this.runtime.catalog.get(FLOW, name, version);
+    await this.needs.catalog.refresh();
+    const entry = this.needs.catalog.get(FLOW, name, version);
     if (entry) return parseJson(entry.body) as unknown as SavedFlow;
     const latest = this.latest(name) ?? (await this.find(name));
     throw new Refusal("missing", `"${name}" has no version ${version}. Its latest is ${latest.version}.`);
@@ -183,14 +183,14 @@ export class FlowDialect implements Dialect {
 
   /** Whether it calls a flow by this fixed name. */
   async calls({ definition }: SavedFlow, name: string): Promise<boolean> {
-    const text = await this.runtime.definitions.text(definition);
+    const text = await this.needs.definitions.text(definition);
     return text.includes(name) && this.load(text).calls.includes(name);
   }
 
   /** The latest version of each flow, or of each that is deleted. */
   async list({ areDeleted = false } = {}): Promise<SavedFlow[]> {
-    await this.runtime.catalog.refresh();
-    return this.runtime.catalog
+    await this.needs.catalog.refresh();
+    return this.needs.catalog
       .names(FLOW)
       .flatMap((name) => this.latest(name) ?? [])
       .filter(({ retired }) => Boolean(retired) === areDeleted);
@@ -198,7 +198,7 @@ export class FlowDialect implements Dialect {
 
   /** The flows whose entries have this text, as the catalog stands. It spares reading the others. */
   mentioning(text: string): SavedFlow[] {
-    const { catalog } = this.runtime;
+    const { catalog } = this.needs;
     const names = catalog.names(FLOW).filter((name) => catalog.get(FLOW, name)?.body.includes(text));
     return names.flatMap((name) => this.latest(name) ?? []).filter(({ retired }) => !retired);
   }
@@ -206,7 +206,7 @@ export class FlowDialect implements Dialect {
   /** Saves all of them or none. A flow gets a new version only if its definition changed. */
   async save(flows: Change[], by: string = LOCAL_STARTER): Promise<SaveResult[]> {
     refuseNamesakes(flows);
-    const { catalog, submissions } = this.runtime;
+    const { catalog, submissions } = this.needs;
     const drafts: [Change, FlowDraft][] = [];
     for (const change of flows) drafts.push([change, { ...(await this.addDefinition(change)), origin: change.origin }]);
     const results = await catalog.edit((editor) =>
@@ -228,7 +228,7 @@ export class FlowDialect implements Dialect {
         return { ...saved, changed };
       }),
     );
-    this.triggers?.scheduler.wake();
+    this.triggers?.wake();
     return results;
   }
 
@@ -249,7 +249,7 @@ export class FlowDialect implements Dialect {
     const text = JSON.stringify({ source, file, folder, calendars, release, root } satisfies FlowSource);
     this.loaded.set(text, flow);
     const { name, description, inputs, triggers, alerts } = flow;
-    const definition = await this.runtime.definitions.add(text);
+    const definition = await this.needs.definitions.add(text);
     return { name, description, inputs, triggers, alerts, definition, file, folder, root };
   }
 
@@ -271,7 +271,7 @@ export class FlowDialect implements Dialect {
   /** All that decides what it does: its source, where it runs, and its calendars' days. */
   private async textOf(draft: FlowDraft | undefined): Promise<string> {
     if (!draft || draft.retired) return "";
-    const text = await this.runtime.definitions.text(draft.definition);
+    const text = await this.needs.definitions.text(draft.definition);
     const { source, folder, release, calendars = {} }: FlowSource = JSON.parse(text);
     const days = Object.entries(calendars).flatMap(([file, dates]) => dates.map((date) => `# ${file} has ${date}\n`));
     const where = [folder && `# In ${folder}\n`, release && `# ${release.link} leads to ${release.target}\n`];
@@ -280,12 +280,12 @@ export class FlowDialect implements Dialect {
 
   /** No new run starts from it. Those under way keep their definition. */
   retire(saved: SavedFlow, by: string): Promise<void> {
-    return this.runtime.catalog.edit((editor) => this.remove(editor, saved, by));
+    return this.needs.catalog.edit((editor) => this.remove(editor, saved, by));
   }
 
   /** Retires it for a person, who may say which version they saw. Gives the version that it had. */
   delete(name: string, by: string, version?: number): Promise<number> {
-    return this.runtime.catalog.edit((editor) => {
+    return this.needs.catalog.edit((editor) => {
       const saved = this.deletable(name, version);
       this.remove(editor, saved, by, `Version ${saved.version}`);
       return saved.version;
@@ -302,7 +302,7 @@ export class FlowDialect implements Dialect {
   }
 
   private remove(editor: CatalogEditor, saved: SavedFlow, by: string, detail?: string): void {
-    this.runtime.submissions.withdraw(editor, { kind: FLOW, name: saved.name });
+    this.needs.submissions.withdraw(editor, { kind: FLOW, name: saved.name });
     editor.audit({ by, action: "flow.delete", target: saved.name, detail });
     put(editor, { ...saved, retired: true });
     this.triggers?.declare(editor, { ...saved, retired: true });
@@ -318,12 +318,12 @@ export class FlowDialect implements Dialect {
   }
 
   private latest(name: string): SavedFlow | undefined {
-    const entry = this.runtime.catalog.get(FLOW, name);
+    const entry = this.needs.catalog.get(FLOW, name);
     return entry && (parseJson(entry.body) as unknown as SavedFlow);
   }
 
   private load(text: string): Flow {
-    const flow = this.loaded.get(text) ?? readSavedFlow(text, this.runtime.limits).flow;
+    const flow = this.loaded.get(text) ?? readSavedFlow(text, this.needs.limits).flow;
     this.loaded.set(text, flow);
     return flow;
   }

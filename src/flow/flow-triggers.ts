@@ -5,8 +5,8 @@ import type { Json } from "../expressions/json.ts";
 import type { Occasion } from "../runtime/dialect.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import { maskedError } from "../runtime/sealing/masks.ts";
+import type { Needs } from "../service/needs.ts";
 import { fireEvent, Overtaken } from "../triggers/fire.ts";
-import type { Scheduler } from "../triggers/scheduler.ts";
 import { type Trigger as Row, storedSettings, triggerId } from "../triggers/trigger.ts";
 import { CHECK, checkForSuccess, checksOf } from "./alerts/missing.ts";
 import type { Flow } from "./compile/load.ts";
@@ -34,14 +34,19 @@ interface Flows {
 
 /** Keeps the scheduler's rows in step with the flows, and turns their firings into runs. Only a server has one. */
 export class FlowTriggers {
-  readonly scheduler: Scheduler;
+  private readonly needs: Needs;
   private readonly flows: Flows;
   /** By the flow that they follow, for one revision of the catalog. */
   private followers = { revision: Number.NaN, of: new Map<string, Follower[]>() };
 
-  constructor(scheduler: Scheduler, flows: Flows) {
-    this.scheduler = scheduler;
+  constructor(needs: Needs, flows: Flows) {
+    this.needs = needs;
     this.flows = flows;
+  }
+
+  /** Call it once what was declared is on disk. */
+  wake(): void {
+    this.needs.scheduler.wake();
   }
 
   /** In the transaction that saves or retires the flow. */
@@ -60,12 +65,13 @@ export class FlowTriggers {
       formerly: origin?.flow,
       takesOver: origin?.isEdit,
     };
-    editor.also((transaction) => this.scheduler.declare(transaction, declarer, () => [...declarations, ...checks]));
+    editor.also((transaction) =>
+      this.needs.scheduler.declare(transaction, declarer, () => [...declarations, ...checks]),
+    );
   }
 
   launchFor(row: Row, { once, ...fired }: Occasion): Promise<Launch> {
-    if (fired.dueAt !== undefined && row.kind === CHECK)
-      return checkForSuccess(this.scheduler.runtime, row, fired.dueAt);
+    if (fired.dueAt !== undefined && row.kind === CHECK) return checkForSuccess(this.needs, row, fired.dueAt);
     return this.launch(row, fired, once);
   }
 
@@ -85,7 +91,7 @@ export class FlowTriggers {
   }
 
   async follow({ run, endedAt, depth, chain }: Ending, masks: string[] | undefined): Promise<void> {
-    const { catalog, limits, store } = this.scheduler.runtime;
+    const { catalog, limits, store } = this.needs;
     await catalog.refresh();
     for (const { flow, trigger } of this.followersOf(run.flow, run.status)) {
       const [row] = await store.triggers.list<Row>({ id: triggerId(this.flows.name, flow, trigger) });
@@ -104,7 +110,7 @@ export class FlowTriggers {
         );
         return { ...found, depth: depth + 1, masks };
       };
-      await fireEvent(this.scheduler.runtime, row, { subject: run.id }, { launch }).catch((error: unknown) => {
+      await fireEvent(this.needs, row, { subject: run.id }, { launch }).catch((error: unknown) => {
         if (!(error instanceof Overtaken)) throw error;
       });
     }
@@ -116,7 +122,7 @@ export class FlowTriggers {
   }
 
   private followersOf(flow: string, status: EndStatus): Follower[] {
-    const { revision } = this.scheduler.runtime.catalog;
+    const { revision } = this.needs.catalog;
     if (this.followers.revision !== revision) {
       const of = new Map<string, Follower[]>();
       for (const { name, triggers } of this.flows.mentioning('"after":')) {

@@ -1,11 +1,11 @@
 import type { Repository } from "../runtime/repository.ts";
-import type { Runtime } from "../runtime/runtime.ts";
+import type { Needs } from "../service/needs.ts";
 import type { CatalogEntry } from "../store/store.ts";
 
 type Saved = { version: number; description?: string; definition: string; retired?: boolean };
 
 /** `dialect` is also the kind of its entries in the catalog. */
-export function flowRepository({ catalog, store }: Runtime, dialect: string): Repository {
+export function flowRepository({ catalog, store }: Pick<Needs, "store" | "catalog">, dialect: string): Repository {
   // Entries never change, and a list of thousands is asked for every few seconds.
   const parsed = new WeakMap<CatalogEntry, Saved>();
   function savedOf(entry: CatalogEntry): Saved {

@@ -60,9 +60,9 @@ export async function embeddedTransport(options: OpenOptions): Promise<Transport
     door: listen && { ...listen, agentLeaseMs: AGENT_LEASE_MS },
     log: { info() {}, warn: (message) => log.warn(message), error: (fault) => log.error(fault) },
   });
-  const { isShared } = host.runtime.store;
+  const { isShared } = host.needs.store;
   // If this fails, the leases still run out.
-  if (!isShared) await loseClaims(host.runtime, SOLE_WORKER).catch((fault: unknown) => log.error(fault));
+  if (!isShared) await loseClaims(host.needs, SOLE_WORKER).catch((fault: unknown) => log.error(fault));
   const headers = { authorization: `Bearer ${ownKey}`, "content-type": "application/json" };
 
   return {

@@ -1,12 +1,12 @@
 import type { Outcome } from "../engine/run.ts";
-import type { Runtime } from "../runtime/runtime.ts";
 import { unlessUnopened } from "../runtime/sealing/masks.ts";
+import type { Needs } from "../service/needs.ts";
 
 const LOST: Outcome = { status: "failed", cause: "lost", error: "The program stopped while its worker had this task" };
 
 /** Ends the attempts of a worker that is known to have died, as their leases would in time. */
-export async function loseClaims(runtime: Runtime, worker: string): Promise<void> {
-  const { hits } = await runtime.store.search.attempts({
+export async function loseClaims(needs: Pick<Needs, "store" | "runs">, worker: string): Promise<void> {
+  const { hits } = await needs.store.search.attempts({
     is: "all",
     of: [
       { is: "in", field: "run.status", values: ["running", "paused", "canceling"] },
@@ -16,7 +16,7 @@ export async function loseClaims(runtime: Runtime, worker: string): Promise<void
   });
   await Promise.all(
     hits.map(({ run, attempt }) =>
-      runtime
+      needs.runs
         .send(run, (live) => {
           const found = live.run.attempt(attempt);
           const isLost = found?.status === "running" && found.worker === worker;

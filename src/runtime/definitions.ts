@@ -1,13 +1,26 @@
 import { LRUCache } from "lru-cache";
+import type { Call } from "../engine/events.ts";
 import type { Graph } from "../engine/graph.ts";
+import type { Launch } from "../engine/run.ts";
+import type { JsonObject } from "../expressions/json.ts";
 import type { Reader, Store } from "../store/store.ts";
-import type { Dialect } from "./dialect.ts";
 import { digestOf } from "./digest.ts";
 
 const CACHE_CHARACTERS = 8 * 1024 * 1024;
 
+/** The part of a dialect that running its definitions takes. */
+export interface Compiler {
+  readonly name: string;
+  /** Compiles what the dialect stored with `definitions.add`. */
+  compile(text: string): Promise<Graph>;
+  /** Finds the flow that a task asks for, or throws a Refusal. */
+  launch(call: Call): Promise<Launch>;
+  /** Takes a notice from one of its runs. It may get the same one again. The masks go to each run that it reaches. */
+  receive?(payload: JsonObject, masks: string[] | undefined): Promise<void>;
+}
+
 /** The texts that runs are started from. They are named by their content and never change, so any copy is current. */
-export class Definitions {
+export class Definitions<Dialect extends Compiler = Compiler> {
   private readonly store: Store;
   private readonly dialects = new Map<string, Dialect>();
   private readonly stored = new LRUCache<string, Promise<void>>({ max: 10_000 });

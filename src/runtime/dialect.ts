@@ -1,8 +1,7 @@
-import type { Call } from "../engine/events.ts";
-import type { Graph } from "../engine/graph.ts";
 import type { Attempt, Launch, Resolution } from "../engine/run.ts";
 import type { Json, JsonObject } from "../expressions/json.ts";
 import type { TriggerRow } from "../store/triggers.ts";
+import type { Compiler } from "./definitions.ts";
 import type { Diagram } from "./diagram.ts";
 import type { Repository } from "./repository.ts";
 import type { RunSnapshot } from "./snapshot.ts";
@@ -52,11 +51,8 @@ export interface Review {
 export type Occasion = Pick<Launch, "once"> & { dueAt?: number; facts: JsonObject };
 
 /** A front door to the engine: a format of definitions, and how runs of them start. */
-export interface Dialect {
-  readonly name: string;
+export interface Dialect extends Compiler {
   readonly repository?: Repository;
-  /** Compiles what the dialect stored with `definitions.add`. */
-  compile(text: string): Promise<Graph>;
   /** Draws the same text. */
   draw?(text: string): Diagram;
   /** The id of the node where an attempt of one of its runs shows in that diagram. */
@@ -69,8 +65,6 @@ export interface Dialect {
   outputProblem?(live: Pick<RunSnapshot, "graph" | "run">, attempt: Attempt, output: Json): string | undefined;
   /** Checks a definition as its author writes it, and stores nothing. */
   review?(source: string): Review;
-  /** Finds the flow that a task asks for, or throws a Refusal. */
-  launch(call: Call): Promise<Launch>;
   /** What a person asks for by the name of a definition in its repository. Throws a Refusal. */
   launchByName(request: StartByName): Promise<Launch>;
   /** What one of its triggers starts. Throws a Refusal if that is nothing. */
@@ -80,6 +74,4 @@ export interface Dialect {
   retryRisk?(live: RunSnapshot, retry: Retry): RetryRisk;
   /** The command that counts a failed item of an ended run as done. */
   excuse?(failed: Attempt, resolved: Resolution, output: JsonObject): JsonObject;
-  /** Takes a notice from one of its runs. It may get the same one again. The masks go to each run that it reaches. */
-  receive?(payload: JsonObject, masks: string[] | undefined): Promise<void>;
 }

@@ -1,8 +1,4 @@
 import { randomUUID } from "node:crypto";
-import { SECRET_PREFIX, Secrets, type SecretsKeys } from "../access/secrets.ts";
-import { Catalog } from "../catalog/catalog.ts";
-import { storePause } from "../catalog/paused-queues.ts";
-import { Submissions } from "../catalog/submissions.ts";
 import { runId } from "../engine/ids.ts";
 import type { Launch } from "../engine/run.ts";
 import type { Run } from "../engine/state.ts";
@@ -15,7 +11,7 @@ import type { Executor } from "../tasks/executor.ts";
 import { Background } from "./background.ts";
 import type { HeldRuns } from "./change.ts";
 import { type Change, type Decide, type PollRequest, Sent } from "./change.ts";
-import { type Clock, STALL_MS, systemClock } from "./clock.ts";
+import { type Clock, STALL_MS } from "./clock.ts";
 import { Cluster, type Processes } from "./cluster/cluster.ts";
 import { ClusterDuties } from "./cluster/duties.ts";
 import { Committer } from "./commit/committer.ts";
@@ -27,31 +23,33 @@ import { Outbox } from "./commit/outbox.ts";
 import { RunReader } from "./commit/reader.ts";
 import { RunCache } from "./commit/run-cache.ts";
 import { startRun } from "./commit/starter.ts";
+import type { SecretValues } from "./commit/unseal.ts";
 import { Watchers } from "./commit/watchers.ts";
-import { Definitions } from "./definitions.ts";
+import type { Definitions } from "./definitions.ts";
 import { Dispatch } from "./dispatch/dispatch.ts";
 import { Outages } from "./outages.ts";
 import { Locks } from "./queues/locks.ts";
 import { Pollers } from "./queues/pollers.ts";
 import { Queues } from "./queues/queues.ts";
 import { maskedError } from "./sealing/masks.ts";
-import { sealOldRuns } from "./sealing/seal-old-runs.ts";
+import type { Settings } from "./settings.ts";
 import type { RunSnapshot } from "./snapshot.ts";
 import { Retention, type RetentionSettings } from "./timers/retention.ts";
 import { Timers } from "./timers/timers.ts";
 import { fireTimer } from "./timers/wake.ts";
 
-export interface RuntimeOptions extends RetentionSettings, SecretsKeys {
+export interface RuntimeOptions extends RetentionSettings {
   store: Store;
   limits: Limits;
+  clock: Clock;
+  definitions: Definitions;
+  secrets: SecretValues;
+  settings: Settings;
   executors: Record<string, Executor>;
   /** Is told of failures in the background, where there is no caller. */
   onError(error: unknown): void;
-  /** A definition runs only once someone other than its author has approved it. */
-  approvesDefinitions?: boolean;
   /** Its disk is part of the server's health. */
   dataFolder?: string;
-  clock?: Clock;
   processes?: Processes;
   /** Gives the random part of ids, so that a simulation can repeat itself. */
   uuid?(): string;
@@ -59,17 +57,14 @@ export interface RuntimeOptions extends RetentionSettings, SecretsKeys {
 
 /** Feeds events to the engine, commits what it decides, and then acts on it. */
 export class Runtime {
-  readonly store: Store;
-  readonly limits: Limits;
-  readonly clock: Clock;
-  readonly catalog: Catalog;
-  readonly secrets: Secrets;
-  readonly submissions: Submissions;
-  readonly definitions: Definitions;
   readonly pollers = new Pollers();
   readonly outages: Outages;
   readonly observers: Observer[] = [];
   readonly serverId: string;
+  private readonly store: Store;
+  private readonly limits: Limits;
+  private readonly clock: Clock;
+  private readonly definitions: Definitions;
   private readonly dataFolder: string | undefined;
   private readonly uuid: () => string;
   private readonly background: Background;
@@ -84,7 +79,6 @@ export class Runtime {
   private readonly retention: Retention;
   private readonly watchers = new Watchers();
   readonly cluster: Cluster;
-  private unlocking: Promise<void> | undefined;
   private cancelDrain: (() => void) | undefined;
   private isDrained = false;
 
@@ -93,13 +87,13 @@ export class Runtime {
     limits,
     executors,
     onError,
-    clock = systemClock,
+    clock,
+    definitions,
+    secrets,
+    settings,
     uuid = randomUUID,
     retentionMs,
     auditRetentionMs,
-    approvesDefinitions = false,
-    secretsKey,
-    oldSecretsKey,
     dataFolder,
     processes,
   }: RuntimeOptions) {
@@ -109,25 +103,21 @@ export class Runtime {
     this.store = store;
     this.limits = limits;
     this.clock = clock;
-    this.catalog = new Catalog(store, clock);
-    this.secrets = new Secrets(this.catalog, store.keyring, { secretsKey, oldSecretsKey });
-    this.secrets.addVariables(process.env, SECRET_PREFIX);
-    this.submissions = new Submissions(this.catalog, approvesDefinitions);
-    this.definitions = new Definitions(store);
+    this.definitions = definitions;
     this.background = new Background(clock, onError);
     this.outages = new Outages(clock);
     const wake = (): void => void this.committer.drain();
-    this.queues = new Queues(clock, wake, this.catalog);
+    this.queues = new Queues(clock, wake, settings);
     this.locks = new Locks(clock, wake);
-    const { definitions, queues, locks, outages, background, serverId } = this;
+    const { queues, locks, outages, background, serverId } = this;
     const cache = new RunCache(limits);
-    this.reader = new RunReader({ store, clock, cache, definitions, secrets: this.secrets });
+    this.reader = new RunReader({ store, clock, cache, definitions, secrets });
     this.committer = new Committer({
       store,
       cache,
       clock,
       definitions,
-      secrets: this.secrets,
+      secrets,
       queues,
       locks,
       outages,
@@ -150,9 +140,16 @@ export class Runtime {
     });
     this.outbox = new Outbox(store, this.committer, definitions, this.background);
     this.retention = new Retention(store, clock, this.background, { retentionMs, auditRetentionMs });
-    this.dispatch = new Dispatch(this, this.background, executors);
+    this.dispatch = new Dispatch(
+      { clock, limits, serverId, isShared: store.isShared, poll: this.poll.bind(this), send: this.send.bind(this) },
+      background,
+      executors,
+    );
     const { dispatch, outbox, watchers } = this;
-    const duties = new ClusterDuties(this, {
+    const duties = new ClusterDuties({
+      store,
+      settings,
+      readRun: this.readRun.bind(this),
       queues,
       dispatch,
       outbox,
@@ -173,21 +170,8 @@ export class Runtime {
     this.cluster.topics.set("pollers", this.pollers);
   }
 
-  /** Reads the catalog and opens the keys, which must come before any run is read. Register the dialects first. */
-  unlock(): Promise<void> {
-    this.unlocking ??= this.catalog.refresh().then(() =>
-      this.onceWritable(
-        () => this.secrets.unlock().then(() => sealOldRuns(this)),
-        () => {},
-      ),
-    );
-    return this.unlocking;
-  }
-
-  /** Takes up all that the store holds: timers, messages and queued work. Register the dialects first. */
+  /** Takes up all that the store holds: timers, messages and queued work. */
   async open(): Promise<void> {
-    await this.unlock();
-    await this.catalog.refresh();
     // Alone on its store, a server knows that whatever was executing has lost its server.
     if (this.store.isShared)
       return this.onceWritable(
@@ -337,10 +321,8 @@ export class Runtime {
     return claimed;
   }
 
-  /** Polls of a paused queue get nothing. What workers have claimed goes on. */
-  async setQueuePaused(queue: string, isPaused: boolean, by: string): Promise<void> {
-    await storePause(this.catalog, queue, isPaused, by);
-    await this.catalog.refresh();
+  /** Has the polls that wait look at a queue again, as when it has been resumed. */
+  stirQueue(queue: string): void {
     this.queues.stir(queue);
     void this.committer.drain();
   }

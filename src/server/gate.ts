@@ -4,8 +4,10 @@ import { BAD_KEY, type Keys, type Pass } from "../access/keys.ts";
 import { ANONYMOUS, authorise, type Principal } from "../access/principal.ts";
 import { Throttle } from "../access/throttle.ts";
 import { Refusal } from "../runtime/refusal.ts";
-import type { Runtime } from "../runtime/runtime.ts";
+import type { Needs } from "../service/needs.ts";
 import { isLoopback } from "../tasks/loopback.ts";
+
+type Parts = Pick<Needs, "store" | "clock" | "catalog">;
 
 export const SESSION_COOKIE = "baton_session";
 
@@ -36,19 +38,17 @@ export function credentialOf(request: FastifyRequest): string | undefined {
 /** Decides who is calling and whether they may, before any route runs. */
 export class Gate {
   private readonly keys: Keys;
-  private readonly runtime: Runtime;
+  private readonly needs: Parts;
   private readonly throttle: Throttle;
   private readonly listensOnLoopback: boolean;
   private readonly publicUrl: URL | undefined;
   private readonly anonymousConductor: boolean;
 
-  constructor(runtime: Runtime, keys: Keys, exposure: Exposure, warn: (message: string) => void) {
+  constructor(needs: Parts, keys: Keys, exposure: Exposure, warn: (message: string) => void) {
     const { host, publicUrl, anonymousConductor = false } = exposure;
-    this.runtime = runtime;
+    this.needs = needs;
     this.keys = keys;
-    this.throttle = new Throttle(runtime.clock, (address) =>
-      warn(`${address} keeps sending wrong keys, and is slowed`),
-    );
+    this.throttle = new Throttle(needs.clock, (address) => warn(`${address} keeps sending wrong keys, and is slowed`));
     this.listensOnLoopback = isLoopback(host);
     this.publicUrl = publicUrl === undefined ? undefined : new URL(publicUrl);
     this.anonymousConductor = anonymousConductor;
@@ -82,15 +82,15 @@ export class Gate {
   /** Refuses all but a key, token or session that is good now. */
   pass(request: FastifyRequest, credential: string): Pass | Promise<Pass> {
     const current = (pass: Pass): Pass => {
-      if (pass.expiresAt > this.runtime.clock.now()) return pass;
+      if (pass.expiresAt > this.needs.clock.now()) return pass;
       throw new Refusal("unauthorized", "The key, token or sign-in has expired.");
     };
     const look = (): Pass | Promise<Pass> => this.look(request, credential, BAD_KEY, () => this.keys.pass(credential));
     const found = look();
     if (found instanceof Promise) return found.then(current);
-    if (!found.isSession || !this.runtime.store.isShared) return current(found);
+    if (!found.isSession || !this.needs.store.isShared) return current(found);
     // It may have ended on another server just now. A key is spared this read, since workers would pay for it.
-    return this.runtime.catalog.refresh().then(look).then(current);
+    return this.needs.catalog.refresh().then(look).then(current);
   }
 
   /** Every secret that a caller presents is looked up through this, so that guessing is slow. `find` reads the catalog. */
@@ -106,7 +106,7 @@ export class Gate {
     if (found) return accept(found);
     // Another server may have made it just now.
     return Promise.resolve(pause)
-      .then(() => this.runtime.catalog.refresh())
+      .then(() => this.needs.catalog.refresh())
       .then(() => accept(find()));
   }
 

@@ -3,7 +3,6 @@ import { hostname } from "node:os";
 import { resolve } from "node:path";
 import type { FastifyInstance } from "fastify";
 import { ensureKeyFile } from "../access/key-file.ts";
-import { Keys } from "../access/keys.ts";
 import type { Oidc } from "../access/oidc.ts";
 import type { SecretsKeys } from "../access/secrets.ts";
 import { signInLink } from "../access/sign-in-links.ts";
@@ -13,14 +12,13 @@ import { FlowDialect } from "../flow/dialect.ts";
 import { FlowFolder } from "../flow/files/flow-folder.ts";
 import { FlowTriggers } from "../flow/flow-triggers.ts";
 import type { Log } from "../runtime/log.ts";
-import type { Runtime } from "../runtime/runtime.ts";
+import type { Assembly } from "../service/assemble.ts";
 import { isLoopback } from "../tasks/loopback.ts";
 import type { MailSettings } from "../tasks/mail/send.ts";
-import { Scheduler } from "../triggers/scheduler.ts";
+import { assembleAt } from "./assemble-at.ts";
 import { createDataFolder, dataPaths, publishUrl } from "./data-folder.ts";
 import { flowExecutors } from "./executors.ts";
 import type { Exposure } from "./gate.ts";
-import { runtimeAt } from "./open-runtime.ts";
 import { closeServer, createServer, listen, type Tls } from "./server.ts";
 
 export interface HostOptions extends MailSettings, SecretsKeys {
@@ -52,13 +50,12 @@ interface Door extends Exposure {
 
 /** A whole server in this process: store, executors, triggers and routes. It sets nothing that is the process's own. */
 export class Host {
-  readonly runtime: Runtime;
+  readonly needs: Assembly;
   readonly flows: FlowDialect;
   readonly app: FastifyInstance;
   /** Set if it has a door. The link signs a browser in, once, and is missing if the store took no writes. */
   address: { url: string; consoleLink?: string } | undefined;
   private readonly options: HostOptions;
-  private readonly scheduler: Scheduler;
   private stopping: Promise<unknown> | undefined;
   private stopFollowing: (() => Promise<void>) | undefined;
   private withdrawUrl: (() => void) | undefined;
@@ -69,7 +66,8 @@ export class Host {
     const { data, db, limits, log, retentionMs, auditRetentionMs, approvesDefinitions } = options;
     const paths = dataPaths(data);
     createDataFolder(data);
-    const runtime = await runtimeAt(db ?? paths.db, (store) => ({
+    const needs = await assembleAt(db ?? paths.db, (store) => ({
+      adminKey: options.ownKey,
       dataFolder: data,
       retentionMs,
       // A key that each server of a cluster made for itself would open nothing on the others.
@@ -81,7 +79,7 @@ export class Host {
       executors: { ...flowExecutors(paths.work, limits, store.pipes, options), ...conductorExecutors(limits) },
       onError: (error) => log.error(error),
     }));
-    const host = new Host(runtime, options);
+    const host = new Host(needs, options);
     try {
       await host.start();
       return host;
@@ -91,47 +89,46 @@ export class Host {
     }
   }
 
-  private constructor(runtime: Runtime, options: HostOptions) {
-    const { door, log, ownKey } = options;
-    this.runtime = runtime;
+  private constructor(needs: Assembly, options: HostOptions) {
+    const { door, log } = options;
+    this.needs = needs;
     this.options = options;
-    this.flows = new FlowDialect(runtime);
-    this.scheduler = new Scheduler(runtime, (error) => log.error(error));
-    this.flows.triggers = new FlowTriggers(this.scheduler, this.flows);
-    runtime.definitions.register(this.flows);
-    installConductor(runtime);
+    this.flows = new FlowDialect(needs);
+    this.flows.triggers = new FlowTriggers(needs, this.flows);
+    needs.definitions.register(this.flows);
+    installConductor(needs);
     const exposure = door ? { ...door, hasConsole: true } : { host: "127.0.0.1" };
-    this.app = createServer({ runtime, flows: this.flows, adminKey: ownKey, log, ...exposure });
+    this.app = createServer({ needs, flows: this.flows, log, ...exposure });
   }
 
   private async start(): Promise<void> {
-    const { runtime, flows } = this;
+    const { needs, flows } = this;
     const { door, data, flowFolder, recursive = false, limits, log, sendsTraces } = this.options;
     if (sendsTraces)
-      this.flushTraces = (await import("./telemetry/traces.ts")).sendTraces(runtime, (message) => log.warn(message));
-    await runtime.unlock();
-    const locked = runtime.secrets.list().filter(({ isUsable }) => !isUsable);
+      this.flushTraces = (await import("./telemetry/traces.ts")).sendTraces(needs, (message) => log.warn(message));
+    await needs.unlock();
+    const locked = needs.secrets.list().filter(({ isUsable }) => !isUsable);
     if (locked.length > 0)
       log.warn(`This server's --secrets-key does not open the secrets ${locked.map(({ name }) => name).join(", ")}`);
     if (flowFolder) {
       const settings = { root: resolve(flowFolder), recursive, data: await realpath(data), limits };
-      this.stopFollowing = await new FlowFolder(settings, flows, runtime.catalog, log).follow();
+      this.stopFollowing = await new FlowFolder(settings, flows, needs.catalog, log).follow();
     }
     // The port comes first: a server that cannot have it must not take up stored work, only to cut it short.
     if (door) await this.openDoor(door);
     else await this.app.ready();
-    await runtime.open();
-    this.scheduler.start();
+    await needs.open();
+    needs.scheduler.start();
   }
 
   private async openDoor({ host, port, tls, publicUrl }: Door): Promise<void> {
-    const [{ catalog, store }, { data, log }] = [this.runtime, this.options];
+    const [{ catalog, store }, { data, log }] = [this.needs, this.options];
     const paths = dataPaths(data);
     const adminKey = ensureKeyFile(paths.key);
     // Each server of a cluster has a key of its own. Making a new one in its folder ends the old one.
     const keyName = store.isShared ? `admin@${hostname()}:${resolve(data)}` : "admin";
-    await this.runtime.onceWritable(
-      () => new Keys(catalog).enrolAdmin(keyName, adminKey),
+    await this.needs.runs.onceWritable(
+      () => this.needs.keys.enrolAdmin(keyName, adminKey),
       (state) => {
         if (state === "revoked")
           log.warn(`The key in ${paths.key} is revoked. To have a new one made, delete the file and restart.`);
@@ -150,16 +147,16 @@ export class Host {
   /** Begins no more work, and gives what is executing `drainMs` to end. Requests are served until `close`. */
   stop(drainMs: number): void {
     this.withdrawUrl?.();
-    this.runtime.stop(drainMs);
-    this.stopping ??= Promise.all([this.scheduler.stop(), this.stopFollowing?.()]);
+    this.needs.runs.stop(drainMs);
+    this.stopping ??= Promise.all([this.needs.scheduler.stop(), this.stopFollowing?.()]);
   }
 
   async close(drainMs: number): Promise<void> {
     this.stop(drainMs);
     // Workers and agents hand in their results meanwhile.
-    await this.runtime.drained();
+    await this.needs.runs.drained();
     await Promise.all([this.stopping, closeServer(this.app)]);
-    await this.runtime.close();
+    await this.needs.runs.close();
     await this.flushTraces?.();
   }
 }

@@ -1,7 +1,6 @@
 import { type AddressInfo, isIPv6 } from "node:net";
 import { Server as TlsServer } from "node:tls";
 import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
-import { Keys } from "../access/keys.ts";
 import type { Oidc } from "../access/oidc.ts";
 import type { Principal } from "../access/principal.ts";
 import { mountConductor } from "../conductor/routes/mount.ts";
@@ -11,12 +10,10 @@ import type { FlowDialect } from "../flow/dialect.ts";
 import { Unconfirmed } from "../flow/start.ts";
 import type { Log } from "../runtime/log.ts";
 import { Refusal } from "../runtime/refusal.ts";
-import type { Runtime } from "../runtime/runtime.ts";
 import { Assignments } from "../service/agents/assignments.ts";
 import { Leases } from "../service/agents/leases.ts";
 import { decodeRequests, describeError, sendJson } from "../service/http-exchange.ts";
 import type { Needs } from "../service/needs.ts";
-import { Scheduler } from "../triggers/scheduler.ts";
 import { Api } from "./api.ts";
 import { type Exposure, Gate } from "./gate.ts";
 import { boundBodies } from "./overload.ts";
@@ -40,10 +37,8 @@ const CLOSE_GRACE_MS = 5000;
 const IDLE_CHECK_MS = 20;
 
 interface ServerOptions extends Exposure {
-  runtime: Runtime;
+  needs: Needs;
   flows: FlowDialect;
-  /** An admin key that is not stored, for a server that lasts only as long as one run. */
-  adminKey?: string;
   tls?: Tls;
   oidc?: Oidc;
   hasConsole?: boolean;
@@ -55,27 +50,12 @@ interface ServerOptions extends Exposure {
 export type Tls = { cert: Buffer; key: Buffer };
 
 export function createServer(options: ServerOptions): FastifyInstance {
-  const { runtime, flows, log } = options;
-  const keys = new Keys(runtime.catalog, options.adminKey);
-  const { store, limits, clock, definitions, catalog, submissions, secrets } = runtime;
-  // A server that fires no triggers never starts it, and has no routes for it.
-  const scheduler = flows.triggers?.scheduler ?? new Scheduler(runtime, log.error);
-  const needs: Needs = {
-    scheduler,
-    store,
-    limits,
-    clock,
-    runs: runtime,
-    definitions,
-    catalog,
-    submissions,
-    secrets,
-    keys,
-  };
-  const gate = new Gate(runtime, keys, options, (message) => log.warn(message));
+  const { needs, flows, log } = options;
+  const { keys } = needs;
+  const gate = new Gate(needs, keys, options, (message) => log.warn(message));
   const app: FastifyInstance = Fastify({
     ...{ https: options.tls },
-    bodyLimit: runtime.limits.payloadBytes,
+    bodyLimit: needs.limits.payloadBytes,
     keepAliveTimeout: KEEP_ALIVE_MS,
     requestTimeout: KEEP_ALIVE_MS,
     routerOptions: { ignoreTrailingSlash: true, maxParamLength: 2000 },
@@ -101,13 +81,13 @@ export function createServer(options: ServerOptions): FastifyInstance {
     if (admitted instanceof Promise) admitted.then(enter, done);
     else enter(admitted);
   });
-  boundBodies(app, runtime.limits);
+  boundBodies(app, needs.limits);
 
   const explain = (error: unknown): { status: number; message: string } => {
     const { status, message } = describeError(error);
     if (status === 500) log.error(error);
-    runtime.outages.noteFailure(error);
-    return { status, message: status === 413 ? overLimit("The request", "payloadBytes", runtime.limits) : message };
+    needs.runs.outages.noteFailure(error);
+    return { status, message: status === 413 ? overLimit("The request", "payloadBytes", needs.limits) : message };
   };
   app.setErrorHandler((error, _request, reply) => {
     const { status, message } = explain(error);
@@ -119,15 +99,15 @@ export function createServer(options: ServerOptions): FastifyInstance {
     throw new Refusal("missing", `There is no route ${request.method} ${request.url}`);
   });
 
-  healthRoutes(app, runtime);
+  healthRoutes(app, needs);
   const api = new Api(app, { ...needs, flows });
   runRoutes(api);
   definitionRoutes(api);
   administrationRoutes(api);
   workerRoutes(api);
   if (options.agentLeaseMs) {
-    const assignments = new Assignments(runtime, options.agentLeaseMs);
-    const leases = new Leases(runtime, options.agentLeaseMs, (error) => log.error(error));
+    const assignments = new Assignments(needs, options.agentLeaseMs);
+    const leases = new Leases(needs, options.agentLeaseMs, (error) => log.error(error));
     agentRoutes(api.with({ assignments, leases }), gate);
     app.addHook("onReady", async () => leases.start());
     app.addHook("preClose", async () => {
@@ -142,15 +122,15 @@ export function createServer(options: ServerOptions): FastifyInstance {
     app.register(hookRoute, { api });
   }
   openApiRoute(api);
-  const metrics = serveMetrics(app, runtime);
+  const metrics = serveMetrics(app, needs);
   if (options.hasConsole) app.register(consoleFiles);
 
   const tokenFor = async (request: FastifyRequest, key: string): Promise<string | undefined> =>
-    (await gate.pass(request, key)) && keys.tokenFor(key, runtime.clock.now());
+    (await gate.pass(request, key)) && keys.tokenFor(key, needs.clock.now());
   app.register(mountConductor, {
     prefix: "/api",
-    runtime,
-    scheduler: flows.triggers?.scheduler,
+    needs,
+    scheduler: flows.triggers && needs.scheduler,
     isAnonymous: options.anonymousConductor === true,
     explain,
     tokenFor,

@@ -5,6 +5,7 @@ import type { Submissions } from "../catalog/submissions.ts";
 import type { Limits } from "../expressions/limits.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Definitions } from "../runtime/definitions.ts";
+import type { Dialect } from "../runtime/dialect.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Store } from "../store/store.ts";
 import type { Scheduler } from "../triggers/scheduler.ts";
@@ -16,7 +17,7 @@ export interface Needs {
   clock: Clock;
   runs: Runtime;
   scheduler: Scheduler;
-  definitions: Definitions;
+  definitions: Definitions<Dialect>;
   catalog: Catalog;
   submissions: Submissions;
   secrets: Secrets;

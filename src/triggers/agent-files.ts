@@ -1,12 +1,11 @@
 import type { Host } from "../engine/kind.ts";
-
 // The server's side of the file triggers that agents watch.
 import { selects } from "../runtime/agents.ts";
-import type { Runtime } from "../runtime/runtime.ts";
 import type { Store } from "../store/store.ts";
 import { eventOf } from "./file/kind.ts";
 import type { File, Files } from "./file/search.ts";
 import { fireEvent, Overtaken } from "./fire.ts";
+import type { TriggerNeeds } from "./needs.ts";
 import type { Trigger } from "./trigger.ts";
 
 function isWatchedBy(agent: Host, row: Trigger): row is Trigger & { files: Files } {
@@ -19,11 +18,11 @@ export async function triggersWatchedBy(store: Store, agent: Host): Promise<(Tri
 }
 
 /** Gives whether the file is settled, or should be offered again. */
-export async function offerFile(runtime: Runtime, agent: Host, id: string, file: File): Promise<boolean> {
-  const [trigger] = await runtime.store.triggers.list<Trigger>({ id });
+export async function offerFile(needs: TriggerNeeds, agent: Host, id: string, file: File): Promise<boolean> {
+  const [trigger] = await needs.store.triggers.list<Trigger>({ id });
   if (!trigger) return false;
   const event = eventOf({ ...file, agent: agent.name });
-  return fireEvent(runtime, trigger, event, { takes: (row) => isWatchedBy(agent, row) }).then(
+  return fireEvent(needs, trigger, event, { takes: (row) => isWatchedBy(agent, row) }).then(
     () => true,
     (error: unknown) => (error instanceof Overtaken ? false : Promise.reject(error)),
   );

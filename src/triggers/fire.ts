@@ -2,9 +2,9 @@ import type { Launch } from "../engine/run.ts";
 import { KeyTaken } from "../runtime/commit/starter.ts";
 import type { Occasion } from "../runtime/dialect.ts";
 import { Refusal } from "../runtime/refusal.ts";
-import type { Runtime } from "../runtime/runtime.ts";
 import type { Firing, TriggerChange } from "../store/triggers.ts";
 import type { TriggerEvent } from "./kind.ts";
+import type { TriggerNeeds } from "./needs.ts";
 import { identityOf } from "./table.ts";
 import { changeOf, type Trigger } from "./trigger.ts";
 
@@ -20,8 +20,8 @@ export function unchanged(planned: Trigger, row: Trigger | undefined): Trigger {
   return row;
 }
 
-export function launchFor(runtime: Runtime, row: Trigger, occasion: Occasion): Promise<Launch> {
-  const dialect = runtime.definitions.dialect(row.dialect);
+export function launchFor(needs: TriggerNeeds, row: Trigger, occasion: Occasion): Promise<Launch> {
+  const dialect = needs.definitions.dialect(row.dialect);
   if (!dialect.fire) throw new Error(`The dialect "${row.dialect}" has no triggers`);
   return dialect.fire(row, occasion);
 }
@@ -35,14 +35,14 @@ interface Shot extends Pick<Firing, "dueAt" | "subject"> {
 }
 
 /** Commits a run's start, or the reason why there is none, together with the trigger's row and record. */
-export async function fire(runtime: Runtime, { trigger, dueAt, subject, launch, change }: Shot): Promise<Firing> {
-  const facts = { at: runtime.clock.now(), dueAt, subject };
+export async function fire(needs: TriggerNeeds, { trigger, dueAt, subject, launch, change }: Shot): Promise<Firing> {
+  const facts = { at: needs.clock.now(), dueAt, subject };
   const started = (run: string | undefined): Firing => ({ ...facts, outcome: "started", run });
   try {
     const { once, ...rest } = await launch();
     // A run that is reused would not be this firing's own.
     const own: Launch = { ...rest, once: once?.again === "reuse" ? { ...once, again: "refuse" } : once };
-    return await runtime.start(own, `trigger ${trigger.name}`, ({ run }) => started(run.head.id), {
+    return await needs.runs.start(own, `trigger ${trigger.name}`, ({ run }) => started(run.head.id), {
       trigger: trigger.id,
       decide: (row: Trigger | undefined, run) => change(row, started(run)),
     });
@@ -53,7 +53,7 @@ export async function fire(runtime: Runtime, { trigger, dueAt, subject, launch, 
       error instanceof KeyTaken
         ? { ...facts, outcome, reason: "It already has a run", run: error.run }
         : { ...facts, outcome, reason: error.message };
-    await runtime.changeTrigger<Trigger>({ trigger: trigger.id, decide: (row) => change(row, firing) });
+    await needs.runs.changeTrigger<Trigger>({ trigger: trigger.id, decide: (row) => change(row, firing) });
     return firing;
   }
 }
@@ -67,12 +67,12 @@ interface EventOptions {
 
 /** Fires for something that has happened. Gives nothing if its mark is stored already. */
 export async function fireEvent(
-  runtime: Runtime,
+  needs: TriggerNeeds,
   trigger: Trigger,
   { facts = {}, id, subject = id, mark, position: value, refusal }: TriggerEvent,
   { takes = () => true, launch }: EventOptions = {},
 ): Promise<Firing | undefined> {
-  const { triggers } = runtime.store;
+  const { triggers } = needs.store;
   const once: Occasion["once"] = id ? { key: `${trigger.name} for ${id}`, again: "refuse" } : undefined;
   const moved = value !== undefined && { position: { identity: identityOf(trigger), value } };
   for (;;) {
@@ -81,10 +81,10 @@ export async function fireEvent(
     if (mark && !(seen && takes(seen))) throw new Overtaken();
     if (mark && (await triggers.mark(trigger.id, mark[0])) === mark[1]) return undefined;
     try {
-      return await fire(runtime, {
+      return await fire(needs, {
         trigger,
         subject,
-        launch: launch ?? (() => (refusal ? Promise.reject(refusal) : launchFor(runtime, trigger, { facts, once }))),
+        launch: launch ?? (() => (refusal ? Promise.reject(refusal) : launchFor(needs, trigger, { facts, once }))),
         change(row, firing) {
           if (!row || !takes(row)) throw new Overtaken();
           if (seen) unchanged(seen, row);

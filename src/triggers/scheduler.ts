@@ -1,6 +1,5 @@
 import { hasEnded } from "../engine/run.ts";
 import { Background, RETRY_MS } from "../runtime/background.ts";
-import type { Runtime } from "../runtime/runtime.ts";
 import type { AuditEntry } from "../store/audit.ts";
 import { StoreUnavailable } from "../store/faults.ts";
 import type { Transaction } from "../store/store.ts";
@@ -8,6 +7,7 @@ import { RECORD_LENGTH, type TriggerChange } from "../store/triggers.ts";
 import { declareTriggers, deleteAbsent, type Owner } from "./declare.ts";
 import { fire, launchFor, Overtaken, unchanged } from "./fire.ts";
 import type { Server } from "./kind.ts";
+import type { TriggerNeeds } from "./needs.ts";
 import { onceFor } from "./schedule/backfill.ts";
 import { isOnTime, takeDueTimes } from "./schedule/due-times.ts";
 import { CLOCK_SLACK_MS, isAhead, rewind } from "./schedule/rewind.ts";
@@ -25,7 +25,7 @@ const SWEEP_MS = 3_600_000;
 
 /** Fires the triggers of every dialect. It sleeps until the earliest stored time, and holds no other in memory. */
 export class Scheduler {
-  readonly runtime: Runtime;
+  readonly needs: TriggerNeeds;
   readonly server: Server;
   readonly sources: Sources;
   private readonly background: Background;
@@ -36,11 +36,11 @@ export class Scheduler {
   /** The clock's reading at the last round. Before the first, any reading may be one that was set back. */
   private lastRoundAt = Number.POSITIVE_INFINITY;
 
-  constructor(runtime: Runtime, onError: (error: unknown) => void) {
-    this.runtime = runtime;
-    this.background = new Background(runtime.clock, onError);
-    this.server = { clock: runtime.clock, limits: runtime.limits, secret: (name) => runtime.secrets.get(name) };
-    this.sources = new Sources(runtime, this.background, this.server);
+  constructor(needs: TriggerNeeds, onError: (error: unknown) => void) {
+    this.needs = needs;
+    this.background = new Background(needs.clock, onError);
+    this.server = { clock: needs.clock, limits: needs.limits, secret: (name) => needs.secrets.get(name) };
+    this.sources = new Sources(needs, this.background, this.server);
   }
 
   /** Open the runtime first. */
@@ -66,7 +66,7 @@ export class Scheduler {
     this.state = "busy";
     this.cancelSleep?.();
     void this.background.start(this.round()).then((wakeAt) => {
-      const { clock, store } = this.runtime;
+      const { clock, store } = this.needs;
       const untilDueMs = this.state === "asked" ? 0 : wakeAt === undefined ? RETRY_MS : wakeAt - clock.now();
       this.state = "asleep";
       const delayMs = Math.min(Math.max(0, untilDueMs), LONGEST_SLEEP_MS[store.isShared ? "shared" : "alone"]);
@@ -77,7 +77,7 @@ export class Scheduler {
 
   /** Call `wake` once the transaction has committed. */
   declare(transaction: Transaction, owner: Owner, declare: (before: Trigger[]) => Declaration[]): Promise<void> {
-    return declareTriggers(transaction, owner, declare, this.runtime.clock.now());
+    return declareTriggers(transaction, owner, declare, this.needs.clock.now());
   }
 
   /** Commits what `decide` makes of a trigger under its lock. */
@@ -86,7 +86,7 @@ export class Scheduler {
     auditEntry: AuditEntry | undefined,
     decide: (row: Trigger) => TriggerChange<Trigger>,
   ): Promise<Trigger> {
-    const changed = await this.runtime.changeTrigger<Trigger>({
+    const changed = await this.needs.runs.changeTrigger<Trigger>({
       trigger: id,
       auditEntry,
       decide(row) {
@@ -99,7 +99,7 @@ export class Scheduler {
   }
 
   private sweep(): void {
-    const { store, clock } = this.runtime;
+    const { store, clock } = this.needs;
     void this.background
       .start(deleteAbsent(store, clock.now()))
       .then(() => this.background.later(SWEEP_MS, () => this.sweep()));
@@ -107,7 +107,7 @@ export class Scheduler {
 
   /** Resolves with when the next round is due. */
   private async round(): Promise<number> {
-    const { store, clock } = this.runtime;
+    const { store, clock } = this.needs;
     const nowMs = clock.now();
     const isInStep = nowMs + CLOCK_SLACK_MS >= this.lastRoundAt || (await this.rewindAll());
     if (isInStep) this.lastRoundAt = nowMs;
@@ -121,7 +121,7 @@ export class Scheduler {
 
   /** Gives false if it must be done again, since some trigger changed meanwhile. */
   private async rewindAll(): Promise<boolean> {
-    const { store, clock } = this.runtime;
+    const { store, clock } = this.needs;
     const rows = await store.triggers.list<Trigger>({}).catch((error: unknown) => {
       if (error instanceof StoreUnavailable) throw error;
       this.background.report(error);
@@ -138,24 +138,27 @@ export class Scheduler {
 
   /** Gives whether there was any need. */
   private async rewind(trigger: Trigger): Promise<boolean> {
-    const { runtime } = this;
-    if (!isAhead(trigger, runtime.clock.now())) return false;
-    const record = await runtime.store.triggers.firings([trigger.id], RECORD_LENGTH);
-    const change = rewind(trigger, record, runtime.clock.now());
-    await runtime.changeTrigger<Trigger>({ trigger: trigger.id, decide: (row) => unchanged(trigger, row) && change });
+    const { needs } = this;
+    if (!isAhead(trigger, needs.clock.now())) return false;
+    const record = await needs.store.triggers.firings([trigger.id], RECORD_LENGTH);
+    const change = rewind(trigger, record, needs.clock.now());
+    await needs.runs.changeTrigger<Trigger>({
+      trigger: trigger.id,
+      decide: (row) => unchanged(trigger, row) && change,
+    });
     return true;
   }
 
   private serve(id: string): Promise<boolean> {
     return this.guard(id, async () => {
-      const [row] = await this.runtime.store.triggers.list<Trigger>({ id });
+      const [row] = await this.needs.store.triggers.list<Trigger>({ id });
       if (row?.wakeAt !== undefined && !(await this.rewind(row))) await this.advance(row);
     });
   }
 
   /** Keeps one trigger's fault from the others. Gives false if another change to it came first. */
   private async guard(id: string, work: () => Promise<unknown>): Promise<boolean> {
-    const { store, clock } = this.runtime;
+    const { store, clock } = this.needs;
     try {
       await work();
     } catch (error) {
@@ -171,13 +174,13 @@ export class Scheduler {
 
   /** Takes in the times that are due, and starts the first in line if it may. */
   private async advance(trigger: Trigger): Promise<void> {
-    const { runtime } = this;
+    const { needs } = this;
     const { schedule, lastRun } = trigger;
     if (!schedule) throw new Error("it is due, and has no schedule");
     const isSerial = schedule.overlap !== "allow";
-    const isGoing = isSerial && lastRun && (await runtime.readRun(lastRun, ({ run }) => !hasEnded(run.head.status)));
+    const isGoing = isSerial && lastRun && (await needs.runs.readRun(lastRun, ({ run }) => !hasEnded(run.head.status)));
     const going = isGoing ? lastRun : undefined;
-    const nowMs = runtime.clock.now();
+    const nowMs = needs.clock.now();
     const { skips, ...taken } = takeDueTimes(trigger, schedule, going, nowMs);
     const planned = { ...taken, plannedAt: nowMs };
     const { nextAt, waiting } = planned;
@@ -185,10 +188,10 @@ export class Scheduler {
     if (due && !going) {
       const { dueAt } = due;
       const occasion = { dueAt, facts: { backfill: isBackfill(due) }, once: onceFor(trigger, due) };
-      await fire(runtime, {
+      await fire(needs, {
         trigger,
         dueAt,
-        launch: () => launchFor(runtime, trigger, occasion),
+        launch: () => launchFor(needs, trigger, occasion),
         change(row, firing) {
           const started = firing.outcome === "started" && { lastRun: firing.run, isLastRunBackfill: isBackfill(due) };
           const state = { ...planned, ...started, waiting: rest, wakeAt: rest.length > 0 ? nowMs : nextAt };
@@ -198,14 +201,14 @@ export class Scheduler {
       return;
     }
     const wakeAt = due ? Math.min(nextAt ?? Number.POSITIVE_INFINITY, nowMs + RECHECK_MS) : nextAt;
-    await runtime.changeTrigger<Trigger>({
+    await needs.runs.changeTrigger<Trigger>({
       trigger: trigger.id,
       decide: (row) => changeOf({ ...unchanged(trigger, row), ...planned, wakeAt }, skips),
     });
     if (!due || !going) return;
     if (schedule.overlap === "cancel" && isOnTime(due)) {
       const reason = `The time ${new Date(due.dueAt).toJSON()} is due, and overlap is cancel`;
-      await runtime.send(going, { event: { type: "cancel", reason }, by: `trigger ${trigger.name}` });
+      await needs.runs.send(going, { event: { type: "cancel", reason }, by: `trigger ${trigger.name}` });
     }
     this.awaitEnd(trigger.id, going);
   }
@@ -215,10 +218,10 @@ export class Scheduler {
     this.awaited.add(run);
     const lookAgain = async (): Promise<void> => {
       if (this.background.isClosing) return;
-      await this.change(id, undefined, (row) => settle(row, row, this.runtime.clock.now()));
+      await this.change(id, undefined, (row) => settle(row, row, this.needs.clock.now()));
     };
     // Should this fail, the stored time still comes.
-    void this.runtime
+    void this.needs.runs
       .until(run, ({ head }) => hasEnded(head.status))
       .then(lookAgain)
       .catch(() => {})

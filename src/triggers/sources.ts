@@ -3,10 +3,10 @@ import { type Json, stringifyJson } from "../expressions/json.ts";
 import { maskOf } from "../expressions/mask.ts";
 import { type Background, RETRY_MS } from "../runtime/background.ts";
 import { pause } from "../runtime/clock.ts";
-import type { Runtime } from "../runtime/runtime.ts";
 import { StoreUnavailable } from "../store/faults.ts";
 import { fireEvent, Overtaken } from "./fire.ts";
 import type { Fire, Server, Source } from "./kind.ts";
+import type { TriggerNeeds } from "./needs.ts";
 import { identityOf, KINDS, kindOf } from "./table.ts";
 import { changeOf, settingsOf, type Trigger } from "./trigger.ts";
 
@@ -35,15 +35,15 @@ function masked(text: string, { secrets }: Watch): string {
 
 /** Keeps a source running for each enabled trigger whose kind has one. */
 export class Sources {
-  private readonly runtime: Runtime;
+  private readonly needs: TriggerNeeds;
   private readonly background: Background;
   private readonly server: Server;
   private readonly holder = randomUUID();
   /** By trigger. */
   private readonly watches = new Map<string, Watch>();
 
-  constructor(runtime: Runtime, background: Background, server: Server) {
-    this.runtime = runtime;
+  constructor(needs: TriggerNeeds, background: Background, server: Server) {
+    this.needs = needs;
     this.background = background;
     this.server = server;
   }
@@ -63,7 +63,7 @@ export class Sources {
   private async look(): Promise<void> {
     const rows = new Map<string, Trigger>();
     for (const kind of Object.keys(KINDS).filter((name) => KINDS[name]?.source))
-      for (const row of await this.runtime.store.triggers.list<Trigger>({ kind }))
+      for (const row of await this.needs.store.triggers.list<Trigger>({ kind }))
         if (row.enabled && kindOf(row)?.source) rows.set(row.id, row);
     await Promise.all([...rows.values()].map(async (row) => (await this.mayWatch(row)) || rows.delete(row.id)));
     for (const [id, watch] of this.watches) {
@@ -82,7 +82,7 @@ export class Sources {
   }
 
   private needsLease(row: Trigger): boolean {
-    return this.runtime.store.isShared && kindOf(row)?.source?.isExclusive === true;
+    return this.needs.store.isShared && kindOf(row)?.source?.isExclusive === true;
   }
 
   /** Takes or renews the lease, if one is needed. */
@@ -100,7 +100,7 @@ export class Sources {
 
   private async setLease(id: string, may: (row: Trigger) => boolean, lease: Trigger["lease"]): Promise<boolean> {
     try {
-      await this.runtime.changeTrigger<Trigger>({
+      await this.needs.runs.changeTrigger<Trigger>({
         trigger: id,
         decide(row) {
           if (!row || !may(row)) throw new Overtaken();
@@ -150,11 +150,11 @@ export class Sources {
     // Checked under the row's lock, so a server that has lost the lease commits nothing.
     const isCurrent = (row: Trigger): boolean =>
       declaredOf(row) === watch.declared && (!this.needsLease(row) || row.lease?.holder === this.holder);
-    const [row] = await this.runtime.store.triggers.list<Trigger>({ id: trigger.id });
+    const [row] = await this.needs.store.triggers.list<Trigger>({ id: trigger.id });
     if (!row || !isCurrent(row) || signal.aborted) throw new Overtaken();
     const fire: Fire<Json> = async (event) => {
       signal.throwIfAborted();
-      const firing = fireEvent(this.runtime, row, event, { takes: isCurrent });
+      const firing = fireEvent(this.needs, row, event, { takes: isCurrent });
       pending.add(firing);
       await firing.finally(() => pending.delete(firing));
       onFired();

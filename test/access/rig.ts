@@ -8,7 +8,7 @@ export const bearer = (key) => ({ authorization: `Bearer ${key}` });
 export async function openGuarded(options = {}) {
   const server = await openApp(options);
   async function as(name, roles, limits = {}) {
-    const { catalog } = server.runtime;
+    const { catalog } = server.needs;
     const grant = { name, roles: [roles].flat(), ...limits };
     const key = await catalog.edit((editor) => new Keys(catalog).create(editor, grant, "test"));
     return Object.assign((method, url, body = undefined) => server.request(method, url, body, bearer(key)), { key });

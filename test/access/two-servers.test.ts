@@ -7,7 +7,7 @@ async function twoServers(database) {
   const db = await newDatabase(database);
   const [one, two] = [await openGuarded({ db }), await openGuarded({ db })];
   const { key } = await one.as("ada", "operator");
-  return { db, one, two, key, wholeReads: vi.spyOn(two.runtime.store, "readCatalog") };
+  return { db, one, two, key, wholeReads: vi.spyOn(two.needs.store, "readCatalog") };
 }
 
 async function signIn({ app }, payload) {
@@ -40,7 +40,7 @@ describeDatabases(["PostgreSQL", "MySQL", "MariaDB"], (database) => {
     const { db, one, two, wholeReads } = await twoServers(database);
     const names = async () => (await two.request("GET", "/api/metadata/workflow/names")).body;
     await one.request("PUT", "/api/metadata/workflow", [workflow("a"), workflow("b")]);
-    await one.runtime.catalog.edit(() => {});
+    await one.needs.catalog.edit(() => {});
     await one.request("DELETE", "/api/metadata/workflow/a/1");
     expect(await names()).toEqual(["b"]);
     expect(wholeReads).not.toHaveBeenCalled();

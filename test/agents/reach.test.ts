@@ -187,7 +187,7 @@ test.each([
   const server = await openWithAgents();
   const one = await server.agent("one", { role: "db" });
   await server.apply("f", "tasks: { a: { run: x, agent: { role: db } } }");
-  const looks = vi.spyOn(server.runtime.store.agents, "readyQueues");
+  const looks = vi.spyOn(server.needs.store.agents, "readyQueues");
   const answers = [];
   void one.orders({ isFirst: false }).then((orders) => answers.push(orders));
   await vi.waitUntil(() => looks.mock.settledResults.length > 0);

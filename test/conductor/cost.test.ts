@@ -1,32 +1,22 @@
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Run } from "../../src/engine/state.ts";
+import { SqlTransaction } from "../../src/store/sql-transaction.ts";
 import { tempFolder } from "../support/folder.ts";
 import { openDriver } from "./driver.ts";
 import { dynamicFork, loop, node } from "./nodes.ts";
 
 /** Counts what some work takes: attempts looked at in memory, and attempts read from and written to the store. */
-async function costOf(api, work) {
+async function costOf(work) {
   const cost = { looked: 0, read: 0, written: 0 };
-  const { store } = api.server.runtime;
-  const transaction = store.transaction.bind(store);
   const rowsIn = (runs) => runs.reduce((sum, { attempts }) => sum + attempts.length, 0);
-  const counting = (real) =>
-    Object.assign(Object.create(real), {
-      async readRunsSince(versions) {
-        const news = await real.readRunsSince(versions);
-        cost.read += rowsIn(news);
-        return news;
-      },
-      writeRuns(changes, nowMs) {
-        cost.written += rowsIn(changes);
-        return real.writeRuns(changes, nowMs);
-      },
-    });
   onTestFinished(() => void vi.restoreAllMocks());
-  vi.spyOn(store, "transaction").mockImplementation((inside) => transaction((real) => inside(counting(real))));
+  const reads = vi.spyOn(SqlTransaction.prototype, "readRunsSince");
+  const writes = vi.spyOn(SqlTransaction.prototype, "writeRuns");
   const [one, all] = [vi.spyOn(Run.prototype, "attempt"), vi.spyOn(Run.prototype, "allAttempts")];
   await work();
+  cost.read = rowsIn(reads.mock.settledResults.flatMap(({ value }) => value));
+  cost.written = rowsIn(writes.mock.calls.flatMap(([changes]) => changes));
   cost.looked = one.mock.calls.length + all.mock.results.reduce((sum, { value }) => sum + value.length, 0);
   vi.restoreAllMocks();
   return cost;
@@ -51,12 +41,12 @@ test("F14: a result costs the same in a fork of 4,000 sub-workflows as in one of
     await complete(width / 2);
     await api.server.close();
     api = await openDriver({ db, clock: api.clock });
-    const { read } = await costOf(api, async () =>
+    const { read } = await costOf(async () =>
       expect(await api.status(await api.start({ name: "small" }))).toBe("COMPLETED"),
     );
     expect(read).toBe(1);
     await complete(1);
-    costs.push(await costOf(api, () => complete(10)));
+    costs.push(await costOf(() => complete(10)));
     await complete(width / 2 - 12);
     expect((await api.call("GET", `/workflow/${id}?includeTasks=false`)).status).toBe("RUNNING");
     await complete(1);
@@ -86,9 +76,9 @@ test.each([{}, { keepLastN: 1 }])(
     const api = await openDriver();
     await api.run([loop("l", 1000, ["a"], { inputParameters })]);
     await api.finish("a", "a");
-    const early = await costOf(api, () => api.finish("a"));
+    const early = await costOf(() => api.finish("a"));
     await api.finish(...Array(96).fill("a"));
-    expect(await costOf(api, () => api.finish("a"))).toEqual(early);
+    expect(await costOf(() => api.finish("a"))).toEqual(early);
     expect(early.written).toBeGreaterThan(0);
   },
 );

@@ -12,7 +12,7 @@ const handler = (actions, fields = {}) => ({ name: "h", event: EVENT, active: tr
 /** A server with the workflow `target`, whose task `t` shows each start of it. */
 async function open() {
   const api = await openConductor();
-  const dialect = api.server.runtime.definitions.dialect("conductor");
+  const dialect = api.server.needs.definitions.dialect("conductor");
   const received = vi.spyOn(dialect, "receive");
   await api.define(["t"], { name: "target" });
   async function handled() {

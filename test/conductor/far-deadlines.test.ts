@@ -9,5 +9,5 @@ test("timeouts of the largest 64-bit number end in the year 9999", async () => {
   await api.poll("a");
   const { status, text } = await api.server.request("GET", `/v1/runs/${id}/why`);
   expect([status, text]).toEqual([200, expect.stringContaining("deadline 9999-12-31")]);
-  expect(await api.server.runtime.store.nextTimers(1)).toMatchObject([{ wakeAt: Date.UTC(9999, 11, 31) }]);
+  expect(await api.server.needs.store.nextTimers(1)).toMatchObject([{ wakeAt: Date.UTC(9999, 11, 31) }]);
 });

@@ -26,9 +26,9 @@ test.each([
   ["application/json", '{"n": 1.0}', '{"n": 1.0}'],
   ["application/json", "not\\nJSON", "not\\nJSON"],
 ])("from a client that is no SDK, %s %s is stored as %j", async (type, body, value) => {
-  const { request, runtime, key } = await openGuarded();
+  const { request, needs, key } = await openGuarded();
   await request("PUT", "/api/secrets/s", body, { "x-authorization": key, "content-type": type });
-  expect(runtime.secrets.get("s")).toBe(value);
+  expect(needs.secrets.get("s")).toBe(value);
 });
 
 test.each([
@@ -37,11 +37,11 @@ test.each([
   ["s", '" "', /blank/],
   ["s", "x".repeat(65_537), /64 KiB/],
 ])("the secret %s with a bad name or value is refused, and the old value stays", async (name, body, words) => {
-  const { request, runtime } = await openGuarded();
+  const { request, needs } = await openGuarded();
   await request("PUT", "/api/secrets/s", "the-old-value");
   expect((await request("PUT", `/api/secrets/${name}`, body)).body).toMatchObject({
     status: 400,
     message: expect.stringMatching(words),
   });
-  expect(runtime.secrets.get("s")).toBe("the-old-value");
+  expect(needs.secrets.get("s")).toBe("the-old-value");
 });

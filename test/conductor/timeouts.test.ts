@@ -222,7 +222,7 @@ describe("timeouts", () => {
     const { api, id } = await started({}, {}, { timeoutSeconds: 30, timeoutPolicy: "TIME_OUT_WF" });
     await api.work("a");
     await api.work("b");
-    expect(await api.server.runtime.store.nextTimers(9)).toEqual([]);
+    expect(await api.server.needs.store.nextTimers(9)).toEqual([]);
     await api.clock.pass(7_200_000);
     expect(await api.outline(id)).toBe("COMPLETED a:COMPLETED b:COMPLETED");
   });

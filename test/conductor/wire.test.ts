@@ -238,7 +238,7 @@ describe("bad input gets a clear refusal and changes nothing", () => {
   ])("%$: %s", async (line, body, status, words) => {
     const api = await openConductor({ limits: { payloadBytes: 100_000 } });
     const id = await api.run(["a"]);
-    const { store } = api.server.runtime;
+    const { store } = api.server.needs;
     const state = () => Promise.all([api.workflow(id), store.listRuns({ limit: 9 }), store.readCatalog()]);
     const before = await state();
     const reply = await api.send(...line.split(" "), typeof body === "function" ? body(before[0].tasks[0]) : body);

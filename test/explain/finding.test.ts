@@ -113,11 +113,11 @@ test("an item's value is masked before it is cut", async () => {
 tasks:
   get: { worker: { queue: get, input: { key: "\${{ secrets.key }}" } } }
   all: { each: { in: "\${{ tasks.get.output.list }}", tasks: { use: { worker: use } } } }`;
-  const { start, call, work, runtime } = await serve({ f: source });
+  const { start, call, work, needs, runtime } = await serve({ f: source });
   await call("PUT", "/v1/secrets/key", { value: secret });
   const id = await start("f");
   await work("get", { list: [`key ${secret} ${"y".repeat(100)}`] });
-  const builder = await PictureBuilder.open(runtime, await runtime.readRun(id, ({ run }) => run.head));
+  const builder = await PictureBuilder.open(needs, await runtime.readRun(id, ({ run }) => run.head));
   const { rows } = await runtime.readRun(id, (live) => builder.sketch(live).sketch);
   expect(rows.at(-1).value).toBe(`key *** ${"y".repeat(72)}…`);
 });

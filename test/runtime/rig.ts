@@ -4,7 +4,7 @@ import { executorKind, workerKind } from "../../src/engine/kinds/queued.ts";
 import { timerKind } from "../../src/engine/kinds/timer.ts";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
 import { Refusal } from "../../src/runtime/refusal.ts";
-import { Runtime } from "../../src/runtime/runtime.ts";
+import { assemble } from "../../src/service/assemble.ts";
 import { openSqlite } from "../../src/store/drivers/sqlite/sqlite.ts";
 import { StoreUnavailable } from "../../src/store/faults.ts";
 import { openStore } from "../../src/store/sql-store.ts";
@@ -20,7 +20,7 @@ const KINDS = {
 };
 
 /** A flow here is a chain that is named by its own text, such as `worker:a delay:500 call:worker:b`. */
-function chainDialect(runtime, unreadable) {
+function chainDialect(needs, unreadable) {
   return {
     name: "chain",
     async compile(text) {
@@ -31,7 +31,7 @@ function chainDialect(runtime, unreadable) {
       });
       for (const [index, to] of nodes.slice(1).entries()) nodes[index].edges.push({ on: "succeeded", to });
       return {
-        limits: runtime.limits,
+        limits: needs.limits,
         edgesFrom: () => [{ on: "succeeded", to: nodes[0] }],
         nodeOf: ({ task }) => nodes.find(({ name }) => name === task),
         conclude: (_, outcome) => outcome,
@@ -39,7 +39,7 @@ function chainDialect(runtime, unreadable) {
     },
     async launch({ flow, input }) {
       if (flow === "unknown") throw new Refusal("missing", "There is no such flow");
-      const definition = await runtime.definitions.add(flow);
+      const definition = await needs.definitions.add(flow);
       return { dialect: "chain", definition, flow, flowVersion: 1, trigger: "t", input };
     },
   };
@@ -87,7 +87,7 @@ export async function openRig({ executors = {}, limits = {}, database = openSqli
       transaction: (work) => (life.isOver ? never : transaction(work)),
       close: async () => {},
     });
-    const runtime = new Runtime({
+    const needs = assemble({
       store: reachable,
       limits: { ...DEFAULT_LIMITS, ...limits },
       executors,
@@ -98,10 +98,10 @@ export async function openRig({ executors = {}, limits = {}, database = openSqli
       },
       onError: (error) => rig.errors.push(error),
     });
-    runtime.definitions.register(chainDialect(runtime, rig.unreadable));
-    await runtime.open();
+    needs.definitions.register(chainDialect(needs, rig.unreadable));
+    await needs.open();
     await clock.rest();
-    return Object.assign(runtime, { crash: () => Object.assign(life, { isOver: true }) });
+    return Object.assign(needs.runs, { crash: () => Object.assign(life, { isOver: true }) });
   }
 
   const rig = {

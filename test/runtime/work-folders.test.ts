@@ -6,7 +6,7 @@ import { hasEnded } from "../../src/engine/run.ts";
 import { DEFAULT_LIMITS as limits } from "../../src/expressions/limits.ts";
 import { checkFlow } from "../../src/flow/compile/checked.ts";
 import { FlowDialect, launchOf } from "../../src/flow/dialect.ts";
-import { Runtime } from "../../src/runtime/runtime.ts";
+import { assemble } from "../../src/service/assemble.ts";
 import { connectTo } from "../../src/store/connect.ts";
 import { openSqlite } from "../../src/store/drivers/sqlite/sqlite.ts";
 import { openStore } from "../../src/store/sql-store.ts";
@@ -20,7 +20,7 @@ const WRITE = 'write: { run: "mkdir a && touch a/b" }';
 
 async function serve(database, clock, workDir) {
   const errors = [];
-  const runtime = new Runtime({
+  const needs = assemble({
     store: await openStore(database),
     clock,
     limits,
@@ -28,11 +28,11 @@ async function serve(database, clock, workDir) {
     executors: workDir ? { command: commandExecutor({ workDir, limits }) } : {},
     onError: (error) => errors.push(error),
   });
-  const flows = new FlowDialect(runtime);
-  runtime.definitions.register(flows);
-  await runtime.open();
+  const flows = new FlowDialect(needs);
+  needs.definitions.register(flows);
+  await needs.open();
   let closing: Promise<void> | undefined;
-  const close = () => (closing ??= runtime.close());
+  const close = () => (closing ??= needs.runs.close());
   onTestFinished(async () => {
     await close();
     expect(errors).toEqual([]);
@@ -41,11 +41,15 @@ async function serve(database, clock, workDir) {
   /** Resolves with the run's id once its first task has ended. */
   async function run(tasks) {
     const flow = await flows.draft(checkFlow({ source: `tasks: { ${tasks} }`, file: "f.yaml" }, limits));
-    const id = await runtime.start(launchOf(flow, { trigger: "manual", input: {} }), "test", ({ run }) => run.head.id);
-    await runtime.until(id, (run) => hasEnded(run.attempt(1).status));
+    const id = await needs.runs.start(
+      launchOf(flow, { trigger: "manual", input: {} }),
+      "test",
+      ({ run }) => run.head.id,
+    );
+    await needs.runs.until(id, (run) => hasEnded(run.attempt(1).status));
     return id;
   }
-  return { run, close, store: runtime.store };
+  return { run, close, store: needs.store };
 }
 
 /** Lets minutes pass until `look` gives what is expected. */

@@ -110,9 +110,9 @@ async function stoppedMidCall() {
     "caller",
     'tasks: { read: { script: "return secrets.token" }, call: { call: f } }\nedges: [read -> call]',
   );
-  vi.spyOn(first.runtime.mail, "post").mockReturnValue(undefined);
+  vi.spyOn(first.runtime.outbox, "post").mockReturnValue(undefined);
   const { id } = await first.start("caller");
-  await expect.poll(() => first.runtime.store.undeliveredMessages({ limit: 9 })).toHaveLength(1);
+  await expect.poll(() => first.needs.store.undeliveredMessages({ limit: 9 })).toHaveLength(1);
   await first.close();
   return { id, reopen: (keys) => openWithSecrets({}, { folder: first.folder, ...keys }) };
 }
@@ -149,7 +149,7 @@ test("a forced cancel does not wait for a called run's result that cannot be ope
   await first.apply("caller", "tasks: { call: { call: f } }");
   const { id } = await first.start("caller");
   const job = await first.claim("jobs");
-  vi.spyOn(first.runtime.mail, "post").mockReturnValue(undefined);
+  vi.spyOn(first.runtime.outbox, "post").mockReturnValue(undefined);
   await first.report(job);
   await first.close();
 
@@ -157,5 +157,5 @@ test("a forced cancel does not wait for a called run's result that cannot be ope
   await expectWaitingMessage(lost);
   await lost.request("POST", `/v1/runs/${id}/cancel`, { force: true });
   await expect.poll(async () => (await lost.get(`/v1/runs/${id}`)).status).toBe("canceled");
-  expect(await lost.runtime.store.undeliveredMessages({ limit: 9 })).toEqual([]);
+  expect(await lost.needs.store.undeliveredMessages({ limit: 9 })).toEqual([]);
 });

@@ -97,13 +97,13 @@ test("where definitions need approval, so do a rename and a restore", async () =
 
 test("a flow of the followed folder is deleted and renamed only there, and is restored into it", async () => {
   const app = await openApp({ hasScheduler: true });
-  const { request, runtime } = app;
+  const { request, needs } = app;
   const root = join(tempFolder(), "flows");
   mkdirSync(root);
-  const flows = runtime.definitions.dialect("flow");
+  const flows = needs.definitions.dialect("flow");
   async function load() {
     const log = { info() {}, warn: expect.unreachable, error: expect.unreachable };
-    const stop = await new FlowFolder({ root, limits: DEFAULT_LIMITS }, flows, runtime.catalog, log).follow();
+    const stop = await new FlowFolder({ root, limits: DEFAULT_LIMITS }, flows, needs.catalog, log).follow();
     await stop();
   }
   await request("POST", "/v1/flows", { file: "f.yaml", source: `${ticking("f")} # sent` });

@@ -5,7 +5,7 @@ import { workflowDefShape } from "../../src/conductor/schemas/shapes.ts";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
 import { checkFlow } from "../../src/flow/compile/checked.ts";
 import { FlowDialect } from "../../src/flow/dialect.ts";
-import { Runtime } from "../../src/runtime/runtime.ts";
+import { assemble } from "../../src/service/assemble.ts";
 import { ModelDatabase } from "./model/database.ts";
 import { ModelStore } from "./model/store.ts";
 import { FLOWS, TASK_DEFS, WORKFLOWS, WORKLOADS } from "./workloads.ts";
@@ -15,16 +15,16 @@ const ownerEmail = "owner@example.com";
 /** Registers and compiles the workloads once, with the real dialects, for all seeds to share. */
 export async function openLibrary() {
   const database = new ModelDatabase();
-  const runtime = new Runtime({ store: new ModelStore(database), limits: DEFAULT_LIMITS, executors: {} });
-  const dialects = { flow: new FlowDialect(runtime), conductor: new ConductorDialect(runtime, {}) };
+  const needs = assemble({ store: new ModelStore(database), limits: DEFAULT_LIMITS, executors: {} });
+  const dialects = { flow: new FlowDialect(needs), conductor: new ConductorDialect(needs, {}) };
   const { flow: flows, conductor } = dialects;
   await flows.save(
     Object.entries(FLOWS).map(([name, source]) => checkFlow({ source, file: `${name}.yaml` }, DEFAULT_LIMITS)),
   );
-  await runtime.catalog.edit((editor) => {
+  await needs.catalog.edit((editor) => {
     for (const def of TASK_DEFS) conductor.taskDefs.put(editor, readTaskDef({ ownerEmail, ...def }));
   });
-  await runtime.catalog.edit((editor) => {
+  await needs.catalog.edit((editor) => {
     // Read as a definition inside another is, which lets a loop over a list do without a script for its condition.
     for (const [name, def] of Object.entries(WORKFLOWS))
       conductor.workflows.put(editor, readShape(workflowDefShape, { name, version: 1, ownerEmail, ...def }));

@@ -1,7 +1,7 @@
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
 import { storeClock } from "../../src/runtime/cluster/store-clock.ts";
 import { Refusal } from "../../src/runtime/refusal.ts";
-import { Runtime } from "../../src/runtime/runtime.ts";
+import { assemble } from "../../src/service/assemble.ts";
 import { StoreUnavailable } from "../../src/store/faults.ts";
 import { fakeExecutors } from "./executors.ts";
 import { Link } from "./link.ts";
@@ -19,6 +19,7 @@ export class Server {
   cutOffUntilMs = 0;
   executions = 0;
   onNews = undefined;
+  needs = undefined;
   runtime = undefined;
   /** What breaks the connection of each request under way. */
   private readonly requests = new Set();
@@ -37,7 +38,7 @@ export class Server {
     const store = new ModelStore(world.database, this.link);
     const own = this.ownClock();
     this.clock = store.isShared ? await storeClock(store, own) : own;
-    this.runtime = new Runtime({
+    this.needs = assemble({
       store,
       clock: this.clock,
       limits: DEFAULT_LIMITS,
@@ -49,8 +50,9 @@ export class Server {
       },
       uuid: () => world.random.id(),
     });
-    for (const name of Object.keys(world.library.dialects)) this.runtime.definitions.register(this.dialect(name));
-    await this.runtime.open();
+    this.runtime = this.needs.runs;
+    for (const name of Object.keys(world.library.dialects)) this.needs.definitions.register(this.dialect(name));
+    await this.needs.open();
     this.isServing = true;
   }
 
@@ -113,7 +115,7 @@ export class Server {
       name,
       compile: async (text) => library.graphs.get(text),
       launch: async (call) => {
-        await this.runtime.catalog.refresh();
+        await this.needs.catalog.refresh();
         // The library answers within microtasks. Sleeping past them keeps the state of its caches out of the trace.
         const asleep = scheduler.sleep(random.spread(this.world.plan.slowestMs), this);
         const [launch] = await Promise.all([library.dialects[name].launch(call), asleep]);

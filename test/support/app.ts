@@ -6,14 +6,13 @@ import { conductorExecutors, installConductor } from "../../src/conductor/instal
 import { DEFAULT_LIMITS, type Limits } from "../../src/expressions/limits.ts";
 import { FlowDialect } from "../../src/flow/dialect.ts";
 import { FlowTriggers } from "../../src/flow/flow-triggers.ts";
-import { Runtime } from "../../src/runtime/runtime.ts";
 import { flowExecutors } from "../../src/server/executors.ts";
 import type { Exposure } from "../../src/server/gate.ts";
 import { openStoreAt } from "../../src/server/open-store.ts";
 import { createServer } from "../../src/server/server.ts";
+import { assemble } from "../../src/service/assemble.ts";
 import type { Executor } from "../../src/tasks/executor.ts";
 import type { MailSettings } from "../../src/tasks/mail/send.ts";
-import { Scheduler } from "../../src/triggers/scheduler.ts";
 import { FakeClock } from "./clock.ts";
 import { type Defer, tempFolder } from "./folder.ts";
 
@@ -66,7 +65,9 @@ export async function openApp(options: AppOptions = {}) {
     ...conductorExecutors(limits),
     ...standIns,
   };
-  const runtime = new Runtime({
+  const key = newKey();
+  const needs = assemble({
+    adminKey: key,
     store,
     secretsKey,
     oldSecretsKey,
@@ -78,14 +79,14 @@ export async function openApp(options: AppOptions = {}) {
     approvesDefinitions,
     onError: log.error,
   });
-  const flows = new FlowDialect(runtime);
-  const scheduler = hasScheduler ? new Scheduler(runtime, log.error) : undefined;
-  flows.triggers = scheduler && new FlowTriggers(scheduler, flows);
-  runtime.definitions.register(flows);
-  installConductor(runtime);
-  const key = newKey();
-  const app = createServer({ runtime, flows, adminKey: key, log, host: "127.0.0.1", ...exposure });
-  await runtime.open();
+  const flows = new FlowDialect(needs);
+  const { runs: runtime } = needs;
+  const scheduler = hasScheduler ? needs.scheduler : undefined;
+  flows.triggers = scheduler && new FlowTriggers(needs, flows);
+  needs.definitions.register(flows);
+  installConductor(needs);
+  const app = createServer({ needs, flows, log, host: "127.0.0.1", ...exposure });
+  await needs.open();
   scheduler?.start();
 
   let closing: Promise<void> | undefined;
@@ -116,5 +117,5 @@ export async function openApp(options: AppOptions = {}) {
     const isJson = String(response.headers["content-type"]).includes("json") && response.body !== "";
     return { status: response.statusCode, text: response.body, body: isJson ? response.json() : undefined };
   }
-  return { app, runtime, clock, key, warnings, errors, request, close };
+  return { app, needs, runtime, clock, key, warnings, errors, request, close };
 }

@@ -6,8 +6,8 @@ import { ENDLESS, INSTANT, MINUTE, openRig } from "./rig.ts";
 const DAY = 1440 * MINUTE;
 const TICKING = `triggers: { on: { schedule: "* * * * *" }, off: { schedule: "* * * * *" } }\n${INSTANT}`;
 
-async function retire({ runtime }) {
-  const flows = runtime.definitions.dialect("flow");
+async function retire({ needs }) {
+  const flows = needs.definitions.dialect("flow");
   await flows.retire(await flows.find("f"), "test");
 }
 
@@ -50,7 +50,7 @@ test("a backfill goes on when its trigger is back", async () => {
 
 test("the state of a trigger that stays away is deleted after 30 days", async () => {
   const rig = await openRig();
-  const { triggers } = rig.runtime.store;
+  const { triggers } = rig.needs.store;
   await rig.apply("f", TICKING);
   await rig.minutes(1);
   const ids = await triggers.idsOf("flow", "f");

@@ -17,8 +17,8 @@ test("no time fires twice, though more fired early than the record holds", async
   await rig.minutes(5);
   await setClock(rig, "2030-01-01T00:00");
   await rig.minutes(12);
-  const [{ id }] = await rig.runtime.store.triggers.list({});
-  const record = await rig.runtime.store.triggers.firings([id], 12);
+  const [{ id }] = await rig.needs.store.triggers.list({});
+  const record = await rig.needs.store.triggers.firings([id], 12);
   expect(record.reverse().map(({ outcome }) => outcome)).toEqual([
     ...Array(3).fill("started"),
     ...Array(9).fill("skipped"),

@@ -108,7 +108,7 @@ describe("after", () => {
   test("a flow that nobody follows sends no notice", async () => {
     const rig = await openRig();
     await rig.apply("a", INSTANT);
-    const flows = rig.runtime.definitions.dialect("flow");
+    const flows = rig.needs.definitions.dialect("flow");
     const launch = await flows.launchSaved(await flows.find("a"), {}, "manual");
     const sent = () => rig.runtime.start(launch, "test", ({ messages }) => messages.length);
     expect(await sent()).toBe(0);

@@ -122,7 +122,7 @@ test("files fire after the clock is set back", async () => {
 
 test("a trigger that was stored when the extension's case counted does not begin to take other files", async () => {
   const { folder, rig, source, until } = await watching([]);
-  await rig.runtime.store.transaction(async ({ triggers }) => {
+  await rig.needs.store.transaction(async ({ triggers }) => {
     const [row] = await triggers.list({});
     await triggers.write([{ row: { ...row, files: { ...row.files, takesAnyCase: undefined } }, firings: [] }]);
   });

@@ -139,7 +139,7 @@ test("a flow saved five times fires once, from its last version, and not after i
 test("a broken stored schedule neither spins nor holds up others", async () => {
   const rig = await openRig();
   for (const name of ["bad", "good"]) await rig.apply(name, everyMinute());
-  await rig.runtime.store.transaction(async ({ triggers }) => {
+  await rig.needs.store.transaction(async ({ triggers }) => {
     const [row] = await triggers.list({ owner: "bad" });
     row.schedule.lines[0].cron = "nonsense";
     await triggers.write([{ row, firings: [] }]);
@@ -253,7 +253,7 @@ test("the record keeps its last 1,000 entries", async () => {
   const rig = await openRig();
   await rig.apply("f", everyMinute("catch_up: all, except: '* * * * *'"));
   for (let times = 0; times < 2; times++) await rig.clock.pass(600 * MINUTE);
-  const [{ id }] = await rig.runtime.store.triggers.list({});
-  const kept = await rig.runtime.store.triggers.firings([id], 5000);
+  const [{ id }] = await rig.needs.store.triggers.list({});
+  const kept = await rig.needs.store.triggers.firings([id], 5000);
   expect([kept.length, kept[0].n]).toEqual([1000, 1200]);
 });

@@ -6,8 +6,8 @@ import type { Launch } from "../../engine/run.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import { FlowDialect } from "../../flow/dialect.ts";
 import { readFlowFile } from "../../flow/files/flow-files.ts";
+import { assembleAt } from "../../server/assemble-at.ts";
 import { flowExecutors } from "../../server/executors.ts";
-import { runtimeAt } from "../../server/open-runtime.ts";
 import type { RunJson } from "../../service/runs/run-json.ts";
 import { isDatabaseUrl } from "../../store/connect.ts";
 import type { MailSettings } from "../../tasks/mail/send.ts";
@@ -45,7 +45,7 @@ export async function run(file: string, options: RunOptions, command: Command): 
   const workers = port === undefined ? undefined : await import("../local/worker-port.ts");
   const workDir = mkdtempSync(join(tmpdir(), "baton-run-"));
   const progress = new Progress(options.json ? process.stderr : process.stdout);
-  const runtime = await runtimeAt(db, ({ pipes }) => {
+  const needs = await assembleAt(db, ({ pipes }) => {
     const executors = {
       ...flowExecutors(workDir, limits, pipes, options),
       ...workers?.conductorExecutors(limits),
@@ -62,24 +62,24 @@ export async function run(file: string, options: RunOptions, command: Command): 
     rmSync(workDir, { recursive: true });
     throw error;
   });
-  const flows = new FlowDialect(runtime, runnable.findCalled);
-  runtime.definitions.register(flows);
-  runnable.install?.(runtime);
+  const flows = new FlowDialect(needs, runnable.findCalled);
+  needs.definitions.register(flows);
+  runnable.install?.(needs);
 
   let closePort: (() => Promise<void>) | undefined;
   let ending: Ending;
   try {
-    closePort = await workers?.serveWorkers(runtime, flows, port ?? 0, options.anonymousConductor);
-    await runtime.open();
-    const launch = await runnable.launch(runtime, flows);
-    ending = await runToEnd(new Family(runtime, progress, port !== undefined, runnable.habits), launch, progress);
+    closePort = await workers?.serveWorkers(needs, flows, port ?? 0, options.anonymousConductor);
+    await needs.open();
+    const launch = await runnable.launch(needs, flows);
+    ending = await runToEnd(new Family(needs, progress, port !== undefined, runnable.habits), launch, progress);
     // A store may hold other runs, and a command that was begun for one of them must not be cut short.
-    if (db !== undefined) runtime.stop(Number.POSITIVE_INFINITY);
+    if (db !== undefined) needs.runs.stop(Number.POSITIVE_INFINITY);
   } finally {
-    runtime.stop();
-    await runtime.drained();
+    needs.runs.stop();
+    await needs.runs.drained();
     await closePort?.();
-    await runtime.close();
+    await needs.runs.close();
     progress.close();
     rmSync(workDir, { recursive: true, force: true });
   }

@@ -6,11 +6,13 @@ import type { Run } from "../../engine/state.ts";
 import { approvalRequest, LOCAL_STARTER as BY } from "../../flow/verbs/approval.ts";
 import { awaitedSignal } from "../../flow/verbs/signal.ts";
 import { placementOf } from "../../runtime/agents.ts";
-import type { Runtime } from "../../runtime/runtime.ts";
+import type { Needs } from "../../service/needs.ts";
 import { attemptJson, type RunJson, runJson, runSummary } from "../../service/runs/run-json.ts";
 import { attemptName } from "../attempt-rows.ts";
 import { describeResult } from "../format.ts";
 import type { Progress } from "./progress.ts";
+
+type Parts = Pick<Needs, "runs" | "definitions">;
 
 /** What only a dialect knows of its runs. */
 export interface Habits {
@@ -22,7 +24,7 @@ export interface Habits {
 
 /** A run and all the runs that it calls, awaited or not. A store given with `--db` may hold others. */
 export class Family {
-  private readonly runtime: Runtime;
+  private readonly needs: Parts;
   private readonly progress: Progress;
   private readonly hasWorkers: boolean;
   private readonly habits: Habits | undefined;
@@ -36,12 +38,12 @@ export class Family {
   private cancellation: { reason: string; force: boolean } | undefined;
   private settle: { resolve(): void; reject(error: unknown): void } | undefined;
 
-  constructor(runtime: Runtime, progress: Progress, hasWorkers: boolean, habits?: Habits) {
-    this.runtime = runtime;
+  constructor(needs: Parts, progress: Progress, hasWorkers: boolean, habits?: Habits) {
+    this.needs = needs;
     this.progress = progress;
     this.hasWorkers = hasWorkers;
     this.habits = habits;
-    runtime.observers.push({
+    needs.runs.observers.push({
       committed: (changed) => {
         for (const { run, attempts } of changed) {
           const revised = Array.from(attempts.values(), ({ after }) => after);
@@ -56,14 +58,14 @@ export class Family {
     await new Promise<void>((resolve, reject) => {
       this.settle = { resolve, reject };
       // The view runs before the commit, so the run is known by the time its first changes are told.
-      this.runtime
+      this.needs.runs
         .start(launch, BY, ({ run }) => {
           this.root = run.head.id;
           this.members.add(this.root);
         })
         .catch(reject);
     });
-    return (await this.runtime.readRun(this.root, runJson)) as RunJson;
+    return (await this.needs.runs.readRun(this.root, runJson)) as RunJson;
   }
 
   cancel(reason: string, force: boolean): void {
@@ -98,7 +100,7 @@ export class Family {
   private expect(id: string): void {
     this.members.add(id);
     this.open.add(id);
-    this.runtime
+    this.needs.runs
       .readRun(id, ({ run }) => !hasEnded(run.head.status))
       .then((isGoing) => isGoing || this.leave(id), this.settle?.reject);
   }
@@ -111,7 +113,7 @@ export class Family {
   }
 
   private show(run: Run, changed: Attempt[]): void {
-    const graph = this.runtime.definitions.cachedGraph(run.head.definition);
+    const graph = this.needs.definitions.cachedGraph(run.head.definition);
     const prefix = run.head.id === this.root ? "" : `${run.head.flow}/`;
     // An attempt whose token is parked changes once more as that leaves, and only then is it known to be handled.
     const told = changed.filter(({ status, exit }) => !hasEnded(status) || exit !== undefined);
@@ -122,7 +124,7 @@ export class Family {
   private failUnserved(run: Run, attempt: Attempt): void {
     const { status, queue } = attempt;
     const fail = (error: string): void => this.fail(run, attempt, error);
-    const graph = this.runtime.definitions.cachedGraph(run.head.definition);
+    const graph = this.needs.definitions.cachedGraph(run.head.definition);
     if (status === "queued" && queue) fail(`No worker can reach the queue "${queue}". Add --port to serve workers.`);
     else if (awaitedSignal(attempt)) fail('No signal can reach this run. Add --port, and send it with "baton signal".');
     else if (approvalRequest(attempt) && !process.stdin.isTTY)
@@ -154,6 +156,6 @@ export class Family {
   }
 
   private send(id: string, event: RunEvent): void {
-    this.runtime.send(id, { event, by: BY }).catch(this.settle?.reject);
+    this.needs.runs.send(id, { event, by: BY }).catch(this.settle?.reject);
   }
 }

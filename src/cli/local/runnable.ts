@@ -4,7 +4,7 @@ import { loadSandbox } from "../../expressions/sandbox.ts";
 import { type CheckedFlow, checkFlow, type FlowSource } from "../../flow/compile/checked.ts";
 import { type FlowDialect, launchOf } from "../../flow/dialect.ts";
 import { prepareStart } from "../../flow/start.ts";
-import type { Runtime } from "../../runtime/runtime.ts";
+import type { Needs } from "../../service/needs.ts";
 import type { Executor } from "../../tasks/executor.ts";
 import { confirmStart, type StartOptions } from "../confirm.ts";
 import type { Habits } from "./family.ts";
@@ -14,9 +14,9 @@ import { Neighbours } from "./neighbours.ts";
 export interface Runnable {
   /** Beside those of flows. */
   executors?: Record<string, Executor>;
-  install?(runtime: Runtime): void;
+  install?(needs: Needs): void;
   findCalled?(name: string): Promise<CheckedFlow>;
-  launch(runtime: Runtime, flows: FlowDialect): Promise<Launch>;
+  launch(needs: Needs, flows: FlowDialect): Promise<Launch>;
   habits?: Habits;
 }
 

@@ -62,7 +62,7 @@ function resolve(parameters: JsonObject, { payload, conductor }: Occasion): Json
     get: (root, key) => (key === undefined ? member(payload, root) : member(member(payload, root), key)),
     names: () => Object.keys(payload),
     taskId: undefined,
-    limits: conductor.runtime.limits,
+    limits: conductor.needs.limits,
   });
 }
 
@@ -89,7 +89,7 @@ async function startWorkflow(details: NonNullable<Action["start_workflow"]>, occ
   });
   const launch = await conductor.launchOf(request);
   await launchRun(
-    { runs: conductor.runtime },
+    conductor.needs,
     handler,
     { ...launch, masks: occasion.masks, extra: { ...launch.extra, event }, once: { key, again: "reuse" } },
     () => undefined,
@@ -111,8 +111,7 @@ async function change(
     const command: Command = { op: "actionDone", action: key };
     return [{ ...decide(live), masks }, { event: { type: "control", command } }];
   };
-  const { runtime } = conductor;
-  await changeRun({ store: runtime.store, runs: runtime }, handler, id ?? "", decideOnce, () => {}, { missing });
+  await changeRun(conductor.needs, handler, id ?? "", decideOnce, () => {}, { missing });
 }
 
 function endTask(

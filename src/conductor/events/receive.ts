@@ -15,7 +15,7 @@ export async function receiveEvent(
   notice: Notice,
   masks: string[] | undefined,
 ): Promise<void> {
-  const { catalog, limits, clock } = conductor.runtime;
+  const { catalog, limits, clock } = conductor.needs;
   await catalog.refresh();
   const handlers = conductor.handlers.all().filter((handler) => handler.active && handler.event === notice.event);
   let expansion: JsonObject | undefined;

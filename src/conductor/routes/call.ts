@@ -33,7 +33,7 @@ export class ApiCall {
   }
 
   json(): Json {
-    return bodyJson(this.request, this.conductor.runtime.limits);
+    return bodyJson(this.request, this.conductor.needs.limits);
   }
 
   jsonList(): Json[] {

@@ -37,7 +37,7 @@ async function operate(
     return { event, by: call.principal.name, redefine };
   };
   const sent = await changeWorkflow(call, id, change, (sent) => sent);
-  await Promise.all([call.conductor.runtime.delivered(sent), settle(call, sent)]);
+  await Promise.all([call.conductor.needs.runs.delivered(sent), settle(call, sent)]);
 }
 
 function graphOf({ graph, run }: RunSnapshot): WorkflowGraph {
@@ -138,11 +138,11 @@ async function terminateAndRemove(call: ApiCall, id: string): Promise<void> {
 async function latestDefinition(call: ApiCall, id: string): Promise<{ definition: string; graph: WorkflowGraph }> {
   const { conductor } = call;
   const { flow, dialect } = await withWorkflow(call, id, (live) => graphOf(live) && live.run.head);
-  await conductor.runtime.catalog.refresh();
+  await conductor.needs.catalog.refresh();
   const def = conductor.workflows.get(flow);
   if (!def) throw new Refusal("missing", `Unable to find latest definition for ${id}`);
   const definition = await conductor.store(def);
-  return { definition, graph: (await conductor.runtime.definitions.graph({ dialect, definition })) as WorkflowGraph };
+  return { definition, graph: (await conductor.needs.definitions.graph({ dialect, definition })) as WorkflowGraph };
 }
 
 async function rerun(call: ApiCall): Promise<string> {
@@ -154,7 +154,7 @@ async function rerun(call: ApiCall): Promise<string> {
   if (!target) throw notFound;
   // The task may be in a sub-workflow at any depth, whose parents then come back by themselves.
   for (let at: string | undefined = target.run; at !== id; ) {
-    at = at && (await call.conductor.runtime.readRun(at, ({ run }) => run.head.parent?.run));
+    at = at && (await call.conductor.needs.runs.readRun(at, ({ run }) => run.head.parent?.run));
     if (!at) throw notFound;
   }
   await operate(call, target.run, (live) => {

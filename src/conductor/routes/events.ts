@@ -5,7 +5,7 @@ import type { ApiCall, Routes } from "./call.ts";
 import { editing, saving } from "./editing.ts";
 
 async function allHandlers({ conductor }: ApiCall): Promise<EventHandler[]> {
-  await conductor.runtime.catalog.refresh();
+  await conductor.needs.catalog.refresh();
   return conductor.handlers.all().map(({ hasKey: _, ...handler }) => handler);
 }
 

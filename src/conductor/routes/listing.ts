@@ -67,7 +67,7 @@ export async function* searchResult({ total }: Found<unknown>, items: Pieces): P
 /** Passes over a run that was removed after it was found. */
 export async function* eachWorkflow(call: ApiCall, ids: string[], view: (live: RunSnapshot) => object): Pieces {
   for (const id of ids) {
-    const text = await call.conductor.runtime.readRun(id, (live) => stringifyJson(view(live)));
+    const text = await call.conductor.needs.runs.readRun(id, (live) => stringifyJson(view(live)));
     if (text) yield text;
   }
 }
@@ -96,7 +96,7 @@ export async function* eachTask(call: ApiCall, hits: Caller[], view: (task: Task
   }
 
   for (const hit of hits) {
-    if (!made.has(hit)) await call.conductor.runtime.readRun(hit.run, (live) => make(live, hit));
+    if (!made.has(hit)) await call.conductor.needs.runs.readRun(hit.run, (live) => make(live, hit));
     const text = made.get(hit) ?? "";
     made.delete(hit);
     heldCharacters -= text.length;

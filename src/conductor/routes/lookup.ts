@@ -31,20 +31,12 @@ export function shownTask(live: RunSnapshot, attempt: Attempt, rows = rowsOf(liv
 }
 
 export async function withWorkflow<T>(call: ApiCall, id: string, view: (live: RunSnapshot) => T): Promise<T> {
-  const { runtime } = call.conductor;
-  return viewRun(
-    { store: runtime.store, runs: runtime },
-    call.principal,
-    id,
-    view,
-    `No such workflow found by id: ${id}`,
-  );
+  return viewRun(call.needs, call.principal, id, view, `No such workflow found by id: ${id}`);
 }
 
 export function changeWorkflow<T>(call: ApiCall, id: string, decide: Decide, view: (sent: Sent) => T): Promise<T> {
-  const { runtime } = call.conductor;
   const missing = `No such workflow found by id: ${id}`;
-  return changeRun({ store: runtime.store, runs: runtime }, call.principal, id, decide, view, { missing });
+  return changeRun(call.needs, call.principal, id, decide, view, { missing });
 }
 
 export async function withTask<T>(
@@ -92,5 +84,6 @@ function taskIn({ principal, request }: ApiCall, { run, graph }: RunSnapshot, id
 
 /** Conductor runs scripts before it replies, and its clients read a run straight after a call. */
 export async function settle(call: ApiCall, { run }: RunSnapshot): Promise<void> {
-  if (run.unsettled > 0) await call.conductor.runtime.until(run.head.id, ({ unsettled }) => unsettled === 0, SETTLE_MS);
+  if (run.unsettled > 0)
+    await call.conductor.needs.runs.until(run.head.id, ({ unsettled }) => unsettled === 0, SETTLE_MS);
 }

@@ -1,8 +1,8 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { member } from "../../expressions/json.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import type { Runtime } from "../../runtime/runtime.ts";
 import { bodyJson, sendJson } from "../../service/http-exchange.ts";
+import type { Needs } from "../../service/needs.ts";
 import type { Scheduler } from "../../triggers/scheduler.ts";
 import { ConductorDialect } from "../dialect.ts";
 import { conductorExecutors } from "../install.ts";
@@ -27,7 +27,7 @@ import { WORKFLOW_ROUTES } from "./workflows.ts";
 const TOKEN_REQUEST_BYTES = 16 * 1024;
 
 interface MountOptions {
-  runtime: Runtime;
+  needs: Needs;
   scheduler: Scheduler | undefined;
   /** The server lets in callers without a key. */
   isAnonymous: boolean;
@@ -38,27 +38,27 @@ interface MountOptions {
   onUnknownCall(request: FastifyRequest): void;
 }
 
-async function openToAnonymous(app: FastifyInstance, { anonymous, runtime }: ConductorDialect): Promise<void> {
+async function openToAnonymous(app: FastifyInstance, { anonymous, needs }: ConductorDialect): Promise<void> {
   await anonymous.open();
   app.addHook("onRequest", async ({ principal, routeOptions }) => {
     const { access } = routeOptions.config;
     if (principal.hasKey || typeof access !== "object") return;
     // Workers are spared the read: they reach only runs, each of which is checked by itself.
-    if (runtime.store.isShared && !access.needs.includes("work")) await runtime.catalog.refresh();
+    if (needs.store.isShared && !access.needs.includes("work")) await needs.catalog.refresh();
     anonymous.demandOpen();
   });
 }
 
 export async function mountConductor(
   app: FastifyInstance,
-  { runtime, scheduler, isAnonymous, explain, tokenFor, warn, onUnknownCall }: MountOptions,
+  { needs, scheduler, isAnonymous, explain, tokenFor, warn, onUnknownCall }: MountOptions,
 ): Promise<void> {
-  const conductor = runtime.definitions.dialect(CONDUCTOR);
+  const conductor = needs.definitions.dialect(CONDUCTOR);
   if (!(conductor instanceof ConductorDialect)) throw new Error("installConductor must come first");
   conductor.warn = warn;
   if (isAnonymous) await openToAnonymous(app, conductor);
   // Tests have threads of their own, which start on first use, so they hold up no real run's scripts.
-  const testExecutors = conductorExecutors(runtime.limits);
+  const testExecutors = conductorExecutors(needs.limits);
   app.addHook("onClose", () => Promise.all(Object.values(testExecutors).map((executor) => executor.close?.())));
 
   app.setErrorHandler((error, request, reply) => {
@@ -73,7 +73,7 @@ export async function mountConductor(
       status,
       message,
       error: code,
-      instance: runtime.serverId,
+      instance: needs.runs.serverId,
       retryable: status === 503 || status === 429,
     });
   });
@@ -88,7 +88,7 @@ export async function mountConductor(
   });
 
   app.post("/token", { bodyLimit: TOKEN_REQUEST_BYTES, config: { access: "public" } }, async (request) => {
-    const secret = member(bodyJson(request, runtime.limits), "keySecret");
+    const secret = member(bodyJson(request, needs.limits), "keySecret");
     const token = typeof secret === "string" ? await tokenFor(request, secret) : undefined;
     if (!token) throw new Refusal("unauthorized", "keySecret is not a key of this server.");
     return { token };

@@ -10,7 +10,7 @@ import { byRun, eachTask, jsonList, type Listings, listable, pageOf } from "./li
 
 /** A flow's worker tasks count too, since Conductor's workers serve them. */
 function sizes(call: ApiCall, queues?: string[]): Promise<Map<string, number>> {
-  return call.conductor.runtime.store.search.queueSizes(visibleTo(call.principal), queues);
+  return call.conductor.needs.store.search.queueSizes(visibleTo(call.principal), queues);
 }
 
 function pending(call: ApiCall): Condition {
@@ -29,10 +29,10 @@ function putBack(call: ApiCall, live: RunSnapshot, seq: number): Change[] {
 }
 
 async function requeue(call: ApiCall): Promise<string> {
-  const { runtime } = call.conductor;
+  const { needs } = call.conductor;
   let count = 0;
-  for (const [run, hits] of byRun((await runtime.store.search.attempts(pending(call))).hits)) {
-    const queued = await runtime.send(
+  for (const [run, hits] of byRun((await needs.store.search.attempts(pending(call))).hits)) {
+    const queued = await needs.runs.send(
       run,
       (live) => hits.flatMap(({ attempt }) => putBack(call, live, attempt)),
       ({ applied }) => applied.filter(Boolean),
@@ -46,7 +46,9 @@ function pollData({
   conductor,
   principal,
 }: ApiCall): { queueName?: string; domain?: string; workerId?: string; lastPollTime: number }[] {
-  const polls = conductor.runtime.pollers.all(principal.hasKey).filter(({ queue }) => reachesQueue(principal, queue));
+  const polls = conductor.needs.runs.pollers
+    .all(principal.hasKey)
+    .filter(({ queue }) => reachesQueue(principal, queue));
   return polls.map(({ queue, parts, worker, at }) => ({
     queueName: parts.taskType ?? queue,
     domain: parts.domain,
@@ -80,7 +82,7 @@ export const PENDING_LISTINGS: Listings = {
   "GET /admin/task/:type": async (call) => {
     const order = [{ field: "run.id", descending: false } as const];
     const page = { ...pageOf(call, "count", 100), order };
-    const { hits } = await call.conductor.runtime.store.search.attempts(pending(call), page);
+    const { hits } = await call.conductor.needs.store.search.attempts(pending(call), page);
     return jsonList(eachTask(call, hits, (task) => task));
   },
 };

@@ -31,7 +31,7 @@ function editable({ principal }: ApiCall, row: Trigger): SavedSchedule {
 }
 
 async function visibleRows({ conductor, principal }: ApiCall, name?: string): Promise<Trigger[]> {
-  const rows = await conductor.runtime.store.triggers.list<Trigger>({ dialect: CONDUCTOR, owner: name });
+  const rows = await conductor.needs.store.triggers.list<Trigger>({ dialect: CONDUCTOR, owner: name });
   return rows.filter((row) => principal.hasKey || !whyKeyed(savedOf(row)));
 }
 
@@ -43,9 +43,9 @@ async function visibleSchedules(call: ApiCall): Promise<WorkflowSchedule[]> {
 
 function pauseAll(isPaused: boolean): Handler {
   return ({ conductor, principal: { hasKey, name } }) =>
-    conductor.runtime.catalog.edit((editor) => {
+    conductor.needs.catalog.edit((editor) => {
       const keyed = pauseEntry(true);
-      if (!isPaused && !hasKey && conductor.runtime.catalog.get(keyed.kind, keyed.name))
+      if (!isPaused && !hasKey && conductor.needs.catalog.get(keyed.kind, keyed.name))
         throw new Refusal("unauthorized", "The scheduler was paused with a key, so resuming it needs one.");
       editor.audit({ by: name, action: isPaused ? "schedule.pause" : "schedule.resume", target: "*" });
       if (isPaused) editor.put({ ...pauseEntry(hasKey), body: "" });
@@ -55,7 +55,7 @@ function pauseAll(isPaused: boolean): Handler {
 }
 
 export function scheduleRoutes(scheduler: Scheduler): Routes {
-  const { store, clock } = scheduler.runtime;
+  const { store, clock } = scheduler.needs;
 
   /** Stores what `decide` makes of a schedule. Nothing deletes it. */
   async function edit(

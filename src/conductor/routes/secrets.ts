@@ -16,9 +16,9 @@ function nameOf(call: ApiCall): string {
   return read(NAME_OF_SECRET, call.segment("name"));
 }
 
-async function all({ conductor: { runtime } }: ApiCall): Promise<SecretFacts[]> {
-  await runtime.catalog.refresh();
-  return runtime.secrets.list();
+async function all({ conductor: { needs } }: ApiCall): Promise<SecretFacts[]> {
+  await needs.catalog.refresh();
+  return needs.secrets.list();
 }
 
 /** A client looks in the list for the name that it gave. */

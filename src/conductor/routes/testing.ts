@@ -29,7 +29,7 @@ async function test(call: ApiCall, executors: ReadonlyMap<string, Executor>, sig
   };
 
   const rehearsal: Rehearsal = new Rehearsal({
-    startMs: conductor.runtime.clock.now(),
+    startMs: conductor.needs.clock.now(),
     executors,
     signal,
     find: async (child) => produce(await conductor.launch(child, keep)),
@@ -54,7 +54,7 @@ export function testingRoutes(executors: Record<string, Executor>): Routes {
           stop.abort(new Refusal("invalid", `The test did not end within ${MAX_TEST_SECONDS} seconds.`));
         if (gone.aborted) refuse();
         gone.addEventListener("abort", refuse);
-        const cancelTimer = call.conductor.runtime.clock.after(MAX_TEST_SECONDS * 1000, refuse);
+        const cancelTimer = call.conductor.needs.clock.after(MAX_TEST_SECONDS * 1000, refuse);
         return test(call, scripts, stop.signal).finally(cancelTimer);
       }),
   };

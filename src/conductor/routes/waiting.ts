@@ -21,16 +21,16 @@ const strategyShape = model({
 
 /** Reads how the call wants its answer, so that a mistake is refused before anything is done. Gives what then waits. */
 export function waiter(call: ApiCall, timeoutMs: number, refs: ReadonlySet<string>): (id: string) => Promise<unknown> {
-  const { runtime } = call.conductor;
+  const { needs } = call.conductor;
   const { returnStrategy = "TARGET_WORKFLOW" } = readShape(strategyShape, call.request.query);
   const requestId = call.text("requestId") ?? randomUUID();
 
   return (id) =>
     whileConnected(call, async (gone) => {
-      const noticed = await untilBlocked(runtime, { id, refs, timeoutMs: Math.min(timeoutMs, MAX_WAIT_MS), gone });
+      const noticed = await untilBlocked(needs, { id, refs, timeoutMs: Math.min(timeoutMs, MAX_WAIT_MS), gone });
       if (gone.aborted) return undefined;
       if (noticed) await settle(call, await withWorkflow(call, noticed.run, (live) => live));
-      const blocking = noticed && ((await firstBlocking(runtime, id, refs)) ?? noticed);
+      const blocking = noticed && ((await firstBlocking(needs, id, refs)) ?? noticed);
       const { about, own } = await withWorkflow(call, id, (live) => ({
         about: {
           targetWorkflowId: id,

@@ -9,7 +9,7 @@ import { settle, viewOf, withWorkflow } from "./lookup.ts";
 /** A definition inside a request is a definition like any other, except that nobody could approve it. */
 export function demandDefining({ conductor, principal }: ApiCall, advice: string): void {
   demand(principal, "define");
-  if (conductor.runtime.submissions.isRequired)
+  if (conductor.needs.submissions.isRequired)
     throw new Refusal("forbidden", `This server runs only approved definitions. ${advice}`);
 }
 

@@ -21,7 +21,7 @@ export function executionId(trigger: string, dueAt: number): string {
 }
 
 export async function launchScheduled(conductor: Launcher, row: Trigger, occasion: Occasion): Promise<Launch> {
-  const { catalog, clock } = conductor.runtime;
+  const { catalog, clock } = conductor.needs;
   const { schedule, hasKey = false } = savedOf(row);
   await catalog.refresh();
   if ([true, hasKey].map(pauseEntry).some(({ kind, name }) => catalog.get(kind, name)))

@@ -1,5 +1,5 @@
 import type { Launch } from "../../engine/run.ts";
-import type { Runtime } from "../../runtime/runtime.ts";
+import type { Needs } from "../../service/needs.ts";
 import { ALERTED, type Fired } from "../values/fired.ts";
 import type { Target } from "./declarations.ts";
 
@@ -45,12 +45,16 @@ export type AlertBody = {
 export type Delivery = { target: Target; subject: string; alert: AlertBody; chain: string[] };
 
 /** A delivery is a run, so it is stored, retried and shown as any other. */
-export async function deliveryLaunch(runtime: Runtime, dialect: string, delivery: Delivery): Promise<Launch> {
+export async function deliveryLaunch(
+  needs: Pick<Needs, "definitions">,
+  dialect: string,
+  delivery: Delivery,
+): Promise<Launch> {
   const { target, subject, alert, chain } = delivery;
   const fired: Fired = { chain: [...chain, ALERTED] };
   return {
     dialect,
-    definition: await runtime.definitions.add(JSON.stringify({ source: SOURCE, file: `${ALERT_FLOW}.yaml` })),
+    definition: await needs.definitions.add(JSON.stringify({ source: SOURCE, file: `${ALERT_FLOW}.yaml` })),
     flow: ALERT_FLOW,
     flowVersion: 1,
     trigger: target.by,

@@ -1,6 +1,6 @@
 import type { Launch } from "../../engine/run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import type { Runtime } from "../../runtime/runtime.ts";
+import type { Needs } from "../../service/needs.ts";
 import { type Schedule, Timetable } from "../../triggers/timetable.ts";
 import type { Declaration, Trigger } from "../../triggers/trigger.ts";
 import type { Alert, Target } from "./declarations.ts";
@@ -19,11 +19,11 @@ export function checksOf(alerts: Record<string, Alert>): Declaration[] {
 }
 
 /** Gives the alert's delivery if no run succeeded in time. Otherwise it refuses, which the trigger records as a skip. */
-export async function checkForSuccess(runtime: Runtime, row: Trigger, dueAt: number): Promise<Launch> {
+export async function checkForSuccess(needs: Needs, row: Trigger, dueAt: number): Promise<Launch> {
   const { owner: flow, name, dialect } = row;
   const { target, withinMs } = row.extra as Check;
   const sinceMs = withinMs === null ? (new Timetable(row.schedule as Schedule).previous(dueAt) ?? 0) : dueAt - withinMs;
-  const { hits } = await runtime.store.search.runs(
+  const { hits } = await needs.store.search.runs(
     {
       is: "all",
       of: [
@@ -41,6 +41,6 @@ export async function checkForSuccess(runtime: Runtime, row: Trigger, dueAt: num
   const id = `${row.id}-${dueAt}`;
   const text = `No run of ${flow} succeeded between ${since} and ${time}.`;
   const alert: AlertBody = { id, name, event: "missing", flow, run: null, task: null, error: null, time, text };
-  const launch = await deliveryLaunch(runtime, dialect, { target, subject: `${flow} is missing`, alert, chain: [] });
+  const launch = await deliveryLaunch(needs, dialect, { target, subject: `${flow} is missing`, alert, chain: [] });
   return { ...launch, once: { key: id, again: "refuse" } };
 }

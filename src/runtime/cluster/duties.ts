@@ -1,16 +1,21 @@
+import type { Store } from "../../store/store.ts";
 import type { Outbox } from "../commit/outbox.ts";
 import type { Watchers } from "../commit/watchers.ts";
 import type { Dispatch } from "../dispatch/dispatch.ts";
 import type { Queues } from "../queues/queues.ts";
-import type { Runtime } from "../runtime.ts";
+import type { Settings } from "../settings.ts";
+import type { RunSnapshot } from "../snapshot.ts";
 
 const MESSAGES_PER_BEAT = 2000;
 
 interface Parts {
+  store: Store;
+  settings: Settings;
   queues: Queues;
   dispatch: Dispatch;
   outbox: Outbox;
   watchers: Watchers;
+  readRun(id: string, view: (run: RunSnapshot) => boolean): Promise<boolean | undefined>;
   /** Asks for a batch. */
   wake(): void;
   takeUpLocksAndTimers(): Promise<void>;
@@ -18,22 +23,19 @@ interface Parts {
 
 /** What a server does because there are others. None of it matters to what is stored, only to how soon it is acted on. */
 export class ClusterDuties {
-  private readonly runtime: Runtime;
   private readonly parts: Parts;
   /** The versions of the runs that this server follows, when it last looked for other servers' changes. */
   private lookedAt = new Map<string, number>();
   /** The servers that were executing something at the last heartbeat. */
   private holders = new Set<string>();
 
-  constructor(runtime: Runtime, parts: Parts) {
-    this.runtime = runtime;
+  constructor(parts: Parts) {
     this.parts = parts;
   }
 
   /** Looks for work and changes that other servers have made. */
   async look(): Promise<void> {
-    const { queues, dispatch, watchers, wake } = this.parts;
-    const { store } = this.runtime;
+    const { queues, dispatch, watchers, wake, store, readRun } = this.parts;
     const runs = [...new Set([...watchers.runs, ...dispatch.runs])];
     const [ready, versions] = await Promise.all([
       store.readyQueues(queues.awaited),
@@ -46,7 +48,7 @@ export class ClusterDuties {
     const changed = runs.filter((id) => versions.get(id) !== this.lookedAt.get(id) || !versions.has(id));
     await Promise.all(
       changed.map(async (id) => {
-        const isFound = await this.runtime.readRun(id, (snapshot) => {
+        const isFound = await readRun(id, (snapshot) => {
           dispatch.follow(snapshot);
           watchers.tell(id, snapshot);
           return true;
@@ -59,8 +61,8 @@ export class ClusterDuties {
 
   /** Takes up what a server left when it died, or when a commit's answer never reached it. */
   async adopt(isDead: (server: string) => boolean, beforeFence: ReadonlySet<string>): Promise<void> {
-    const { dispatch, outbox, takeUpLocksAndTimers } = this.parts;
-    const executing = await this.runtime.store.executingAttempts();
+    const { store, settings, dispatch, outbox, takeUpLocksAndTimers } = this.parts;
+    const executing = await store.executingAttempts();
     // A server that joined after the heartbeats were read is not among them, so a holder must be one seen before that.
     const isLost = (server: string): boolean => this.holders.has(server) && isDead(server);
     dispatch.recover(
@@ -69,7 +71,7 @@ export class ClusterDuties {
     );
     this.holders = new Set(executing.map(({ server }) => server));
     await outbox.adopt(MESSAGES_PER_BEAT);
-    await this.runtime.catalog.refresh();
+    await settings.refresh();
     await takeUpLocksAndTimers();
   }
 }

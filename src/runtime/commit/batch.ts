@@ -1,4 +1,3 @@
-import type { Secrets } from "../../access/secrets.ts";
 import { abandon } from "../../engine/abandon.ts";
 import type { Graph } from "../../engine/graph.ts";
 import { CANCELED, hasEnded, type Launch, type Lock, newHead } from "../../engine/run.ts";
@@ -14,11 +13,12 @@ import { HeldTriggers } from "./held-triggers.ts";
 import { LiveRun } from "./live-run.ts";
 import { runHasJustEnded } from "./observer.ts";
 import { canCatchUp, type RunCache } from "./run-cache.ts";
+import type { SecretValues } from "./unseal.ts";
 import { addFirstMasks } from "./unseal.ts";
 
 const MESSAGES_PER_BATCH = 512;
 
-type Parts = { cache: RunCache; definitions: Definitions; secrets: Secrets };
+type Parts = { cache: RunCache; definitions: Definitions; secrets: SecretValues };
 
 /** The runs that one transaction holds. They are out of the cache until it commits, so a failure leaves no trace. */
 export class Batch {
@@ -32,7 +32,7 @@ export class Batch {
   changed: LiveRun[] = [];
   private readonly cache: RunCache;
   private readonly definitions: Definitions;
-  readonly secrets: Secrets;
+  readonly secrets: SecretValues;
   private readonly limits = new Map<string, Json>();
   private readonly changedLimits = new Map<string, Json>();
   private readonly inboxes = new Map<string, StoredMessage[]>();

@@ -1,16 +1,14 @@
-import type { Secrets } from "../../access/secrets.ts";
-import type { Lock } from "../../engine/run.ts";
+import type { Caller, Lock } from "../../engine/run.ts";
 import { LockTimeout, StoreUnavailable } from "../../store/faults.ts";
-import type { Store } from "../../store/store.ts";
+import type { Store, Transaction } from "../../store/store.ts";
 import { RunHeld } from "../background.ts";
 import { type Clock, STALL_MS } from "../clock.ts";
 import type { Definitions } from "../definitions.ts";
 import type { Outages } from "../outages.ts";
-import type { Locks } from "../queues/locks.ts";
-import type { Queues } from "../queues/queues.ts";
 import { Batch } from "./batch.ts";
 import type { LiveRun } from "./live-run.ts";
 import type { RunCache } from "./run-cache.ts";
+import type { SecretValues } from "./unseal.ts";
 
 const REQUESTS_PER_BATCH = 512;
 const MAX_WAITING_REQUESTS = 20 * REQUESTS_PER_BATCH;
@@ -48,12 +46,29 @@ interface Pending {
   reject(error: unknown): void;
 }
 
+/** Polls take part in each batch, after all else. */
+interface Queues {
+  readonly needsBatch: boolean;
+  serve(batch: Batch): Promise<void>;
+  answer(): void;
+  fail(error?: unknown): void;
+}
+
+/** Locks are granted in each batch, before all else. */
+interface Locks {
+  readonly needsBatch: boolean;
+  peek(transaction: Transaction): Promise<Map<string, Caller[]>>;
+  grant(batch: Batch, lines: Map<string, Caller[]>): Promise<void>;
+  committed(changed: LiveRun[]): void;
+  failed(): void;
+}
+
 interface Parts {
   store: Store;
   cache: RunCache;
   clock: Clock;
   definitions: Definitions;
-  secrets: Secrets;
+  secrets: SecretValues;
   queues: Queues;
   locks: Locks;
   outages: Outages;

@@ -1,4 +1,3 @@
-import type { Secrets } from "../../access/secrets.ts";
 import { Run } from "../../engine/state.ts";
 import type { Store } from "../../store/store.ts";
 import type { Clock } from "../clock.ts";
@@ -6,6 +5,7 @@ import type { Definitions } from "../definitions.ts";
 import { type LoadedRun, RunSnapshot } from "../snapshot.ts";
 import { LiveRun } from "./live-run.ts";
 import { canCatchUp, type RunCache } from "./run-cache.ts";
+import type { SecretValues } from "./unseal.ts";
 import { addFirstMasks } from "./unseal.ts";
 
 interface Read {
@@ -29,7 +29,7 @@ interface Parts {
   clock: Clock;
   cache: RunCache;
   definitions: Definitions;
-  secrets: Secrets;
+  secrets: SecretValues;
 }
 
 /**

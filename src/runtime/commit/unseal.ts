@@ -1,4 +1,3 @@
-import type { Secrets } from "../../access/secrets.ts";
 import { type Attempt, hasEnded } from "../../engine/run.ts";
 import { messageOf } from "../../engine/run-ending.ts";
 import { dryStep } from "../../engine/step.ts";
@@ -7,7 +6,14 @@ import { LONG } from "../../expressions/secret-forms.ts";
 import type { Unsealed } from "../change.ts";
 import type { LiveRun } from "./live-run.ts";
 
-function reveal(secrets: Secrets, { graph, run, nowMs }: LiveRun, attempt: Attempt): Unsealed {
+export interface SecretValues {
+  /** Throws for one that cannot be opened. */
+  get(name: string): string | undefined;
+  /** Undefined while any of them cannot be opened. */
+  valuesOf(names: readonly string[]): string[] | undefined;
+}
+
+function reveal(secrets: SecretValues, { graph, run, nowMs }: LiveRun, attempt: Attempt): Unsealed {
   const kind = graph.secrets && graph.nodeOf(attempt, run).kind;
   if (!kind?.reveal) return { input: attempt.input, masks: [] };
   const [used, derived]: [string[], string[]] = [[], []];
@@ -24,7 +30,7 @@ function reveal(secrets: Secrets, { graph, run, nowMs }: LiveRun, attempt: Attem
 }
 
 /** For an attempt that has just been claimed. If its secrets cannot be filled in, it fails, and this gives nothing. */
-export function unseal(secrets: Secrets, live: LiveRun, attempt: Attempt): Unsealed | undefined {
+export function unseal(secrets: SecretValues, live: LiveRun, attempt: Attempt): Unsealed | undefined {
   try {
     const unsealed = reveal(secrets, live, attempt);
     if (live.graph.secrets) live.addMasks([...(secrets.valuesOf(live.graph.secrets) ?? []), ...unsealed.masks]);
@@ -40,7 +46,7 @@ export function unseal(secrets: Secrets, live: LiveRun, attempt: Attempt): Unsea
  * Gives a run that has no masks yet every secret that its definition names, since its input may hold one, and one task
  * may print what another has left in a file.
  */
-export function addFirstMasks(secrets: Secrets, live: LiveRun): void {
+export function addFirstMasks(secrets: SecretValues, live: LiveRun): void {
   const { graph, run } = live;
   const isFirst = !run.head.masks || live.loaded.version === 0;
   const values = graph.secrets && isFirst && !run.head.unopened && secrets.valuesOf(graph.secrets);

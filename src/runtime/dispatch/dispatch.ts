@@ -5,14 +5,15 @@ import type { Attempt, Caller, Outcome } from "../../engine/run.ts";
 import { messageOf } from "../../engine/run-ending.ts";
 import { isUnderLock, isUnderRetry } from "../../engine/takeover.ts";
 import type { Json } from "../../expressions/json.ts";
+import type { Limits } from "../../expressions/limits.ts";
 import { type Mask, maskOf } from "../../expressions/mask.ts";
 import { StoreUnavailable } from "../../store/faults.ts";
 import type { ExecutingAttempt } from "../../store/run-records.ts";
 import type { Executor } from "../../tasks/executor.ts";
 import type { RunFolders } from "../../tasks/run-folders.ts";
 import type { Background } from "../background.ts";
-import type { Decide } from "../change.ts";
-import type { Runtime } from "../runtime.ts";
+import type { Decide, PollRequest } from "../change.ts";
+import type { Clock } from "../clock.ts";
 import type { RunSnapshot } from "../snapshot.ts";
 import { AttemptLog } from "./attempt-log.ts";
 import { Execution, TIMED_OUT } from "./execution.ts";
@@ -42,10 +43,20 @@ interface Held extends Caller {
   execution: Execution;
 }
 
+interface Parts {
+  clock: Clock;
+  limits: Limits;
+  serverId: string;
+  /** Whether other servers use the store. */
+  isShared: boolean;
+  poll<T>(request: PollRequest<T>): Promise<T[]>;
+  send(run: string, decide: Decide): Promise<boolean | undefined>;
+}
+
 /** Runs the server's executors. They claim attempts from queues as any worker does, so nothing starts before its commit. */
 export class Dispatch {
   readonly fence: Fence;
-  private readonly runtime: Runtime;
+  private readonly parts: Parts;
   private readonly background: Background;
   private readonly executors: ReadonlyMap<string, Executor>;
   private readonly recovering = new Set<string>();
@@ -54,11 +65,11 @@ export class Dispatch {
   /** The server is stopping, and waits no longer for work to end or for the store to take a result. */
   private isOutOfTime = false;
 
-  constructor(runtime: Runtime, background: Background, executors: Record<string, Executor>) {
-    this.runtime = runtime;
+  constructor(parts: Parts, background: Background, executors: Record<string, Executor>) {
+    this.parts = parts;
     this.background = background;
     this.executors = new Map(Object.entries(executors));
-    this.fence = new Fence(runtime.clock, (isForced) => {
+    this.fence = new Fence(parts.clock, (isForced) => {
       for (const { isFenced, execution } of this.executions.values()) if (isFenced) execution.stop("cut off", isForced);
     });
   }
@@ -110,13 +121,13 @@ export class Dispatch {
     let onFree: (() => void) | undefined;
     const nextFree = (): Promise<void> => new Promise((resolve) => (onFree = resolve));
     while (!this.background.isClosing) {
-      const claims = await this.runtime
+      const claims = await this.parts
         .poll({
           queue: name,
           lanes: ["executor"],
           count: executor.slots - busy,
           waitMs: Number.POSITIVE_INFINITY,
-          server: this.runtime.serverId,
+          server: this.parts.serverId,
           keepsTime: true,
           view: (live, attempt, { input }): Claim => {
             const terms = { stopsAt: stopTime(live.turn(), attempt), isFenced: this.isFenced(live, attempt) };
@@ -153,7 +164,7 @@ export class Dispatch {
     // It was claimed by the batch that was under way when the server began to stop.
     if (this.background.isClosing) return void (await send(interrupted(seq, true)));
     const id = attemptId(run, seq);
-    const execution = new Execution(this.runtime.clock, () =>
+    const execution = new Execution(this.parts.clock, () =>
       this.background.start(send({ type: "overran", attempt: seq })),
     );
     const held: Held = { run, attempt: seq, claims, isStranded: false, isFenced, execution };
@@ -161,7 +172,7 @@ export class Dispatch {
     // Others may soon take it over, unless a heartbeat gets through first.
     while (isFenced && this.fence.isUp && !execution.reason) await this.background.pause();
     const log = new AttemptLog(
-      this.runtime.limits,
+      this.parts.limits,
       (chunks) =>
         this.update(run, ({ nowMs }) => ({
           logs: chunks.map((chunk) => ({ ...chunk, attempt: seq, at: nowMs })),
@@ -203,7 +214,7 @@ export class Dispatch {
    * length, since nothing would run beside it that may not.
    */
   private isFenced(live: RunSnapshot, attempt: Attempt): boolean {
-    if (!this.runtime.store.isShared) return false;
+    if (!this.parts.isShared) return false;
     const [turn, executor] = [live.turn(), this.executors.get(attempt.executor ?? "")];
     return isUnderLock(turn, attempt) || (!executor?.repeatable && isUnderRetry(turn, attempt));
   }
@@ -222,12 +233,12 @@ export class Dispatch {
 
   /** Whether the attempt is this server's with no executor at work: its claim's commit went unheard, or its end unstored. */
   isUnattended({ run, attempt, server }: ExecutingAttempt): boolean {
-    return server === this.runtime.serverId && (this.executions.get(attemptId(run, attempt))?.isStranded ?? true);
+    return server === this.parts.serverId && (this.executions.get(attemptId(run, attempt))?.isStranded ?? true);
   }
 
   /** Whether a claimed attempt may have touched the world. */
   private mayHaveBegun(run: string, { seq, server, claims, handle, executor = "" }: Attempt): boolean {
-    if (server === this.runtime.serverId) return this.executions.get(attemptId(run, seq))?.claims === claims;
+    if (server === this.parts.serverId) return this.executions.get(attemptId(run, seq))?.claims === claims;
     // An executor that can recover begins only once its handle is stored.
     return handle !== undefined || this.executors.get(executor)?.recover === undefined;
   }
@@ -247,7 +258,7 @@ export class Dispatch {
     await this.update(run, (live) => {
       const current = live.run.attempt(seq);
       if (current?.server !== server || current.claims !== claims) return;
-      if (server === this.runtime.serverId && !this.isUnattended({ run, attempt: seq, server })) return;
+      if (server === this.parts.serverId && !this.isUnattended({ run, attempt: seq, server })) return;
       return { event: interrupted(seq, executor?.repeatable === true || !this.mayHaveBegun(run, current)) };
     });
     if (this.executions.get(attemptId(run, seq))?.isStranded) this.executions.delete(attemptId(run, seq));
@@ -255,7 +266,7 @@ export class Dispatch {
 
   private update(run: string, decide: Decide): Promise<boolean | undefined> {
     return this.background.retryUntilStored(
-      () => this.runtime.send(run, decide),
+      () => this.parts.send(run, decide),
       () => this.isOutOfTime,
     );
   }

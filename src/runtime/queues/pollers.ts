@@ -1,6 +1,5 @@
 import { LRUCache } from "lru-cache";
 import type { Json } from "../../expressions/json.ts";
-import type { Gossip } from "../cluster/cluster.ts";
 
 /** Workers that are free ask again within seconds, even those whose polls wait. */
 export const SILENT_AFTER_MS = 60_000;
@@ -15,7 +14,7 @@ export type LastPoll = {
 };
 
 /** Who last polled each queue, with a key and without. It is kept in memory, so that an empty poll writes nothing. */
-export class Pollers implements Gossip {
+export class Pollers {
   private readonly polls = new LRUCache<string, LastPoll>({ max: 10_000 });
 
   record(poll: LastPoll): void {

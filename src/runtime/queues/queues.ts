@@ -1,5 +1,3 @@
-import type { Catalog } from "../../catalog/catalog.ts";
-import { isQueuePaused } from "../../catalog/paused-queues.ts";
 import type { Json } from "../../expressions/json.ts";
 import { weigh } from "../../expressions/limits.ts";
 import { laneOf } from "../../store/rows.ts";
@@ -11,6 +9,7 @@ import type { Batch } from "../commit/batch.ts";
 import { unseal } from "../commit/unseal.ts";
 import { addToReceipt, type Claim, receiptFrom } from "../receipts.ts";
 import { Refusal } from "../refusal.ts";
+import type { Settings } from "../settings.ts";
 import { Alarms } from "./alarms.ts";
 import { admit } from "./rates.ts";
 
@@ -48,13 +47,13 @@ export class Queues {
   private readonly stuck = new Map<string, number>();
   /** For the queues that a rate limit holds back. */
   private readonly alarms: Alarms;
-  private readonly catalog: Catalog;
+  private readonly settings: Settings;
   private count = 0;
   private isClosed = false;
 
   /** `wake` asks for a batch. */
-  constructor(clock: Clock, wake: () => void, catalog: Catalog) {
-    this.catalog = catalog;
+  constructor(clock: Clock, wake: () => void, settings: Settings) {
+    this.settings = settings;
     this.clock = clock;
     this.alarms = new Alarms(clock, (queue) => {
       this.stir(queue);
@@ -144,7 +143,7 @@ export class Queues {
 
     const hasSecrets = offered.some(({ run }) => batch.runs.get(run)?.graph.secrets);
     // Another server may have stored one just now.
-    if (hasSecrets) await this.catalog.refreshWithin(batch.transaction);
+    if (hasSecrets) await this.settings.refreshWithin(batch.transaction);
 
     for (const [queue, list] of polls) {
       const ranked = (offers.get(queue) ?? []).sort((a, b) => b.priority - a.priority || a.queuedAt - b.queuedAt);
@@ -171,7 +170,7 @@ export class Queues {
 
   /** An executor may have the name of a workers' queue. */
   private isHeldBack(queue: string, lane: Lane): boolean {
-    return lane !== "executor" && isQueuePaused(this.catalog, queue);
+    return lane !== "executor" && this.settings.isQueuePaused(queue);
   }
 
   private queuedIn(batch: Batch): Map<string, QueuedAttempt[]> {

@@ -1,16 +1,16 @@
 import type { FastifyInstance } from "fastify";
-import type { Runtime } from "../../runtime/runtime.ts";
 import { sendJson } from "../../service/http-exchange.ts";
+import type { Needs } from "../../service/needs.ts";
 
 /** Some checks, such as `wget --spider`, send HEAD. */
 const PUBLIC = { config: { access: "public" }, exposeHeadRoute: true } as const;
 
 /** The paths and fields are the ones that Conductor's clients and health checks expect. */
-export function healthRoutes(app: FastifyInstance, runtime: Runtime): void {
+export function healthRoutes(app: FastifyInstance, needs: Pick<Needs, "runs">): void {
   function add(paths: string[], answer: (trouble: string | undefined) => object): void {
     for (const path of paths)
       app.get(path, PUBLIC, async (_request, reply) => {
-        const trouble = await runtime.trouble();
+        const trouble = await needs.runs.trouble();
         return sendJson(reply.code(trouble === undefined ? 200 : 503), answer(trouble));
       });
   }

@@ -2,7 +2,7 @@ import type { FastifyInstance } from "fastify";
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import { attemptsJustEnded, type Observer, runHasJustEnded } from "../../runtime/commit/observer.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import type { Runtime } from "../../runtime/runtime.ts";
+import type { Needs } from "../../service/needs.ts";
 import { StoreUnavailable } from "../../store/faults.ts";
 
 const BUCKETS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60];
@@ -77,7 +77,7 @@ function addProcessMetrics(registers: Registry[]): void {
 }
 
 /** Read at each scrape, in a registry of its own, so that scrapes which overlap do not clear each other's. */
-async function storeMetrics({ store, clock, catalog }: Runtime): Promise<Registry> {
+async function storeMetrics({ store, clock, catalog }: Needs): Promise<Registry> {
   const registry = new Registry();
   const gauge = (name: string, help: string, ...labelNames: string[]): Gauge =>
     new Gauge({ name, help, labelNames, registers: [registry] });
@@ -111,11 +111,11 @@ function zeroFirst(): (text: string) => string {
 }
 
 /** Serves Prometheus. Its labels name flows and queues, so it needs a key that may read them all. Gives its registry. */
-export function serveMetrics(app: FastifyInstance, runtime: Runtime): Registry {
+export function serveMetrics(app: FastifyInstance, needs: Needs): Registry {
   const own = new Registry();
   addProcessMetrics([own]);
   const [observer, forScraper] = [observe([own]), zeroFirst()];
-  runtime.observers.push(observer);
+  needs.runs.observers.push(observer);
   // The second is where Conductor has them.
   for (const path of ["/metrics", "/actuator/prometheus"])
     app.get(
@@ -124,8 +124,8 @@ export function serveMetrics(app: FastifyInstance, runtime: Runtime): Registry {
       async ({ principal, headers }, reply) => {
         if (principal.queues)
           throw new Refusal("forbidden", `This concerns all queues, and ${principal.name} is limited to some.`);
-        const stored = await storeMetrics(runtime);
-        observer.expect(runtime.definitions.allDialects().flatMap(({ repository }) => repository?.names() ?? []));
+        const stored = await storeMetrics(needs);
+        observer.expect(needs.definitions.allDialects().flatMap(({ repository }) => repository?.names() ?? []));
         const text = await Registry.merge([own, stored]).metrics();
         return reply.type(own.contentType).send(headers[SCRAPE_HEADER] ? forScraper(text) : text);
       },

@@ -15,7 +15,7 @@ import { BasicTracerProvider, BatchSpanProcessor } from "@opentelemetry/sdk-trac
 import type { Attempt, Caller, RunHead } from "../../engine/run.ts";
 import { maskOf } from "../../expressions/mask.ts";
 import { attemptsJustEnded, runHasJustEnded } from "../../runtime/commit/observer.ts";
-import type { Runtime } from "../../runtime/runtime.ts";
+import type { Needs } from "../../service/needs.ts";
 
 /** Spans past this many unsent ones are dropped. */
 const MAX_QUEUED_SPANS = 20_000;
@@ -28,7 +28,7 @@ function spanOf({ run, attempt }: Caller): SpanContext {
 }
 
 /** Sends a span for each run and attempt as it ends, where the `OTEL_` variables say. Gives what sends the rest. */
-export function sendTraces(runtime: Runtime, warn: (message: string) => void): () => Promise<void> {
+export function sendTraces(needs: Pick<Needs, "runs">, warn: (message: string) => void): () => Promise<void> {
   const ignore = (): void => {};
   diag.setLogger({ error: warn, warn, info: ignore, debug: ignore, verbose: ignore }, DiagLogLevel.WARN);
   let next: SpanContext;
@@ -58,7 +58,7 @@ export function sendTraces(runtime: Runtime, warn: (message: string) => void): (
     span.end(new Date(endedAt));
   }
 
-  runtime.observers.push({
+  needs.runs.observers.push({
     committed(changed) {
       for (const live of changed) {
         const { head } = live.run;

@@ -5,10 +5,10 @@ import type { Attempt } from "../../engine/run.ts";
 import { isUnderLock } from "../../engine/takeover.ts";
 import { holderOf, placementOf, selects } from "../../runtime/agents.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import type { Runtime } from "../../runtime/runtime.ts";
 import { unlessUnopened } from "../../runtime/sealing/masks.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import { triggersWatchedBy } from "../../triggers/agent-files.ts";
+import type { Needs } from "../needs.ts";
 import { type Claim, keyOf, MAX_WAIT_MS, type Orders, type Report } from "./protocol.ts";
 import { type Waiter, WaitingRoom } from "./waiting-room.ts";
 
@@ -25,21 +25,21 @@ export function runOf({ id }: Claim): string {
 /** Compares what an agent says that it holds with what the store says, and gives it the difference as orders. */
 export class Assignments {
   readonly room: WaitingRoom;
-  private readonly runtime: Runtime;
+  private readonly needs: Needs;
   private readonly waitMs: number;
   private readonly lease: Orders["lease"];
 
-  constructor(runtime: Runtime, leaseMs: number) {
-    this.runtime = runtime;
-    this.room = new WaitingRoom(runtime);
+  constructor(needs: Needs, leaseMs: number) {
+    this.needs = needs;
+    this.room = new WaitingRoom(needs);
     this.waitMs = Math.min(MAX_WAIT_MS, leaseMs / 4);
     // A report that comes soon after another is not noted.
-    this.lease = { ms: leaseMs - this.waitMs / 2, isSole: !runtime.store.isShared };
+    this.lease = { ms: leaseMs - this.waitMs / 2, isSole: !needs.store.isShared };
   }
 
   /** Waits until there is an order, or it is time for the agent to show that it is alive. `caller` may refuse. */
   async serve(caller: () => Host, report: Report, isGone: () => boolean): Promise<Orders> {
-    const { clock, limits } = this.runtime;
+    const { clock, limits } = this.needs;
     const { waitMs, lease } = this;
     const untilMs = clock.now() + (report.isFirst ? 0 : waitMs);
     let agent = caller();
@@ -62,7 +62,7 @@ export class Assignments {
   }
 
   private async notePresence(name: string, { instance, isFirst, slots, host }: Report): Promise<void> {
-    const { store, clock } = this.runtime;
+    const { store, clock } = this.needs;
     const known = (await store.agents.presences(name)).get(name);
     // Two processes would each take the other's commands for leftovers.
     if (known && known.instance !== instance && !isFirst)
@@ -74,13 +74,13 @@ export class Assignments {
   /** Claims whose answer never reached the agent go back. Those that an earlier process began must be cleaned up. */
   private async settleUnlisted(name: string, { holding }: Report): Promise<Orders["recover"]> {
     const listed = new Set(holding.map(keyOf));
-    const held = await this.runtime.store.agents.held(holderOf(name));
+    const held = await this.needs.store.agents.held(holderOf(name));
     const orders = held.map(({ run, attempt: seq, server }) => {
       const unlisted = (live: RunSnapshot): Attempt | undefined => {
         const attempt = live.run.attempt(seq);
         return attempt?.server === server && !listed.has(keyOf(taskOf(run, attempt))) ? attempt : undefined;
       };
-      return this.runtime.send(
+      return this.needs.runs.send(
         run,
         (live) => {
           const attempt = unlisted(live);
@@ -100,13 +100,13 @@ export class Assignments {
   private async stops(name: string, { holding }: Report, waiter: Waiter): Promise<Orders["stop"]> {
     const orders = holding.map(async ({ stop: known, hasOverrun, ...claim }) => {
       if (hasOverrun)
-        await this.runtime
+        await this.needs.runs
           .send(runOf(claim), (live) => {
             const held = heldBy(live, name, claim);
             return held && { event: { type: "overran", attempt: held.seq } };
           })
           .catch(unlessUnopened);
-      const stop = await this.runtime.readRun(runOf(claim), (live) => {
+      const stop = await this.needs.runs.readRun(runOf(claim), (live) => {
         const held = heldBy(live, name, claim);
         waiter.versions.set(live.run.head.id, live.loaded.version);
         if (held?.status === "running") return "none";
@@ -120,14 +120,14 @@ export class Assignments {
   }
 
   private async claim(agent: Host, report: Report, isGone: () => boolean): Promise<Orders["start"]> {
-    const { store } = this.runtime;
+    const { store } = this.needs;
     const free = new Map(Object.entries(report.free));
     const start: Orders["start"] = [];
     for (const queue of await store.agents.readyQueues()) {
       const { selector = "", executor = "" } = placementOf(queue) ?? {};
       const count = selects(selector, agent) ? (free.get(executor) ?? 0) : 0;
       if (count === 0) continue;
-      const claimed = await this.runtime.poll({
+      const claimed = await this.needs.runs.poll({
         queue,
         lanes: ["executor"],
         // One at a time from a queue that others share, so that the work spreads.
@@ -149,7 +149,7 @@ export class Assignments {
   }
 
   async watches(agent: Host): Promise<Orders["watch"]> {
-    return (await triggersWatchedBy(this.runtime.store, agent)).map(({ id, files }) => {
+    return (await triggersWatchedBy(this.needs.store, agent)).map(({ id, files }) => {
       const { pattern, folder, stableMs, takesAnyCase = false } = files;
       return { trigger: id, pattern, folder, stableMs, takesAnyCase };
     });

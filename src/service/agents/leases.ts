@@ -3,25 +3,25 @@ import { hasEnded } from "../../engine/run.ts";
 import { formatDuration } from "../../expressions/duration.ts";
 import { agentOf, holderOf, lostOutcome } from "../../runtime/agents.ts";
 import { Background } from "../../runtime/background.ts";
-import type { Runtime } from "../../runtime/runtime.ts";
 import { unlessUnopened } from "../../runtime/sealing/masks.ts";
 import type { ExecutingAttempt } from "../../store/run-records.ts";
+import type { Needs } from "../needs.ts";
 
 const LONGEST_REST_MS = 5000;
 
 /** Gives up on the attempts of agents that have gone silent, and deletes what ended copies have left in the store. */
 export class Leases {
   readonly leaseMs: number;
-  private readonly runtime: Runtime;
+  private readonly needs: Needs;
   private readonly background: Background;
   /** Since when this server has been able to hear agents without a gap. */
   private steadySince = 0;
   private lastLookAt = Number.NEGATIVE_INFINITY;
 
-  constructor(runtime: Runtime, leaseMs: number, onError: (error: unknown) => void) {
-    this.runtime = runtime;
+  constructor(needs: Needs, leaseMs: number, onError: (error: unknown) => void) {
+    this.needs = needs;
     this.leaseMs = leaseMs;
-    this.background = new Background(runtime.clock, onError);
+    this.background = new Background(needs.clock, onError);
   }
 
   start(): void {
@@ -37,17 +37,17 @@ export class Leases {
 
   /** For a removed agent. The next one to take its name must not inherit what it held. */
   async end(agent: string): Promise<void> {
-    await this.giveUp(await this.runtime.store.agents.held(holderOf(agent)), "was removed");
+    await this.giveUp(await this.needs.store.agents.held(holderOf(agent)), "was removed");
   }
 
   private async expire(): Promise<void> {
-    const { store, clock, outages } = this.runtime;
+    const { store, clock, runs } = this.needs;
     const held = await store.agents.held();
     const nowMs = clock.now();
     // After a restart, an outage or a jump of the clock, every agent gets a whole lease to show that it is not silent.
     if (Math.abs(nowMs - this.lastLookAt) > this.leaseMs / 2) this.steadySince = nowMs;
     this.lastLookAt = nowMs;
-    if (held.length === 0 || nowMs - Math.max(this.steadySince, outages.lastAt) < this.leaseMs) return;
+    if (held.length === 0 || nowMs - Math.max(this.steadySince, runs.outages.lastAt) < this.leaseMs) return;
     const presences = await store.agents.presences();
     const silent = held.filter(({ server }) => {
       const seenAt = presences.get(agentOf(server) ?? "")?.seenAt ?? 0;
@@ -58,7 +58,7 @@ export class Leases {
 
   private async giveUp(held: ExecutingAttempt[], why: string): Promise<void> {
     const endings = held.map(({ run, attempt, server }) =>
-      this.runtime.send(run, (live) => {
+      this.needs.runs.send(run, (live) => {
         const { server: holder, handle } = live.run.attempt(attempt) ?? {};
         if (holder !== server) return;
         if (handle === undefined) return { event: { type: "release", attempt, delayMs: 0 } };
@@ -69,10 +69,10 @@ export class Leases {
   }
 
   private async dropPipes(): Promise<void> {
-    const { pipes } = this.runtime.store;
+    const { pipes } = this.needs.store;
     for (const pipe of await pipes.list()) {
       const { run = "", attempt = 0 } = parseAttemptId(pipe) ?? {};
-      const status = await this.runtime.readRun(run, (live) => live.run.attempt(attempt)?.status);
+      const status = await this.needs.runs.readRun(run, (live) => live.run.attempt(attempt)?.status);
       if (!status || hasEnded(status)) await pipes.drop(pipe);
     }
   }

@@ -1,7 +1,9 @@
 import type { Host } from "../../engine/kind.ts";
 import type { Attempt } from "../../engine/run.ts";
 import { placementOf, selects } from "../../runtime/agents.ts";
-import type { Runtime } from "../../runtime/runtime.ts";
+import type { Needs } from "../needs.ts";
+
+type Parts = Pick<Needs, "store" | "clock" | "runs">;
 
 /** How often a server in a cluster looks for what the others have done, once for all its waiting agents. */
 const LOOK_MS = 200;
@@ -19,14 +21,14 @@ export interface Waiter {
 
 /** The agents whose requests wait for an order. */
 export class WaitingRoom {
-  private readonly runtime: Runtime;
+  private readonly needs: Parts;
   private readonly waiters = new Set<Waiter>();
   private cancelLook: (() => void) | undefined;
   private isClosed = false;
 
-  constructor(runtime: Runtime) {
-    this.runtime = runtime;
-    runtime.observers.push({
+  constructor(needs: Parts) {
+    this.needs = needs;
+    needs.runs.observers.push({
       committed: (changed) => {
         if (this.waiters.size === 0) return;
         for (const { attempts } of changed) for (const { after } of attempts.values()) this.notice(after);
@@ -39,7 +41,7 @@ export class WaitingRoom {
     let wake = (_hasNews: boolean): void => {};
     const hasNews = new Promise<boolean>((resolve) => (wake = resolve));
     if (waitMs <= 0 || this.isClosed) wake(false);
-    const cancelTimer = this.runtime.clock.after(Math.max(0, waitMs), () => wake(false));
+    const cancelTimer = this.needs.clock.after(Math.max(0, waitMs), () => wake(false));
     const leave = (): void => {
       cancelTimer();
       this.waiters.delete(waiter);
@@ -68,8 +70,8 @@ export class WaitingRoom {
   }
 
   private lookSoon(): void {
-    if (!this.runtime.store.isShared || this.isClosed || this.waiters.size === 0) return;
-    this.cancelLook ??= this.runtime.clock.after(LOOK_MS, async () => {
+    if (!this.needs.store.isShared || this.isClosed || this.waiters.size === 0) return;
+    this.cancelLook ??= this.needs.clock.after(LOOK_MS, async () => {
       // In an outage the agents' own requests fail, and say so.
       await this.look().catch(() => {});
       this.cancelLook = undefined;
@@ -78,7 +80,7 @@ export class WaitingRoom {
   }
 
   private async look(): Promise<void> {
-    const { store } = this.runtime;
+    const { store } = this.needs;
     const held = [...this.waiters].flatMap((waiter) =>
       Array.from(waiter.versions, ([run, version]) => ({ waiter, run, version })),
     );

@@ -155,6 +155,6 @@ export const offerFoundFile = operation(
   },
   async (needs: WorkNeeds, caller, { trigger, ...file }) => {
     const agent = callingAgent(needs, caller);
-    return { isTaken: await offerFile(needs.runs, agent, trigger, file) };
+    return { isTaken: await offerFile(needs, agent, trigger, file) };
   },
 );

@@ -21,6 +21,6 @@ export const receiveHook = operation(
     const kind = row && kindOf(row);
     if (!row || !kind?.receive) throw new Refusal("missing", "There is no such webhook.");
     await catalog.refresh();
-    return kind.receive(settingsOf(row), sent, (event) => fireEvent(scheduler.runtime, row, event), scheduler.server);
+    return kind.receive(settingsOf(row), sent, (event) => fireEvent(scheduler.needs, row, event), scheduler.server);
   },
 );

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { demandQueue, reachesQueue } from "../../access/principal.ts";
-import { pausedQueues } from "../../catalog/paused-queues.ts";
+import { pausedQueues, storePause } from "../../catalog/paused-queues.ts";
 import { SILENT_AFTER_MS } from "../../runtime/queues/pollers.ts";
 import type { Needs } from "../needs.ts";
 import { operation } from "../operation.ts";
@@ -69,7 +69,9 @@ function pausing(summary: string, isPaused: boolean) {
     { needs: "operate", summary, request: NAMED, answer: QUEUE },
     async (needs: Parts, caller, { name }) => {
       demandQueue(caller, name);
-      await needs.runs.setQueuePaused(name, isPaused, caller.name);
+      await storePause(needs.catalog, name, isPaused, caller.name);
+      await needs.catalog.refresh();
+      needs.runs.stirQueue(name);
       return (await describe(needs, name))[0] as QueueJson;
     },
   );

@@ -1,0 +1,8 @@
+import type { Transaction } from "../store/store.ts";
+
+/** What operators have set. Each server works from a copy, which `refresh` brings up to date along with the secrets. */
+export interface Settings {
+  refresh(): Promise<void>;
+  refreshWithin(transaction: Transaction): Promise<void>;
+  isQueuePaused(queue: string): boolean;
+}

@@ -1,0 +1,63 @@
+import { Keys } from "../access/keys.ts";
+import { SECRET_PREFIX, Secrets, type SecretsKeys } from "../access/secrets.ts";
+import { Catalog } from "../catalog/catalog.ts";
+import { isQueuePaused } from "../catalog/paused-queues.ts";
+import { Submissions } from "../catalog/submissions.ts";
+import { type Clock, systemClock } from "../runtime/clock.ts";
+import { Definitions } from "../runtime/definitions.ts";
+import type { Dialect } from "../runtime/dialect.ts";
+import { Runtime, type RuntimeOptions } from "../runtime/runtime.ts";
+import type { Settings } from "../runtime/settings.ts";
+import { Scheduler } from "../triggers/scheduler.ts";
+import type { Needs } from "./needs.ts";
+import { sealOldRuns } from "./seal-old-runs.ts";
+
+export interface AssemblyOptions
+  extends Omit<RuntimeOptions, "clock" | "definitions" | "secrets" | "settings">,
+    SecretsKeys {
+  clock?: Clock;
+  /** A definition runs only once someone other than its author has approved it. */
+  approvesDefinitions?: boolean;
+  /** An admin key that is not stored, for this process's own calls. */
+  adminKey?: string;
+}
+
+export interface Assembly extends Needs {
+  /** Reads the catalog and opens the keys, which must come before any run is read. */
+  unlock(): Promise<void>;
+  /** Unlocks, and takes up the work that the store holds. */
+  open(): Promise<void>;
+}
+
+/** Puts a server's parts together. Register the dialects before opening it. */
+export function assemble(options: AssemblyOptions): Assembly {
+  const { store, limits, clock = systemClock, secretsKey, oldSecretsKey, onError } = options;
+  const catalog = new Catalog(store, clock);
+  const secrets = new Secrets(catalog, store.keyring, { secretsKey, oldSecretsKey });
+  secrets.addVariables(process.env, SECRET_PREFIX);
+  const submissions = new Submissions(catalog, options.approvesDefinitions ?? false);
+  const definitions = new Definitions<Dialect>(store);
+  const settings: Settings = {
+    refresh: () => catalog.refresh(),
+    refreshWithin: (transaction) => catalog.refreshWithin(transaction),
+    isQueuePaused: (queue) => isQueuePaused(catalog, queue),
+  };
+  const runs = new Runtime({ ...options, clock, definitions, secrets, settings });
+  const scheduler = new Scheduler({ store, limits, clock, secrets, runs, definitions }, onError);
+  const keys = new Keys(catalog, options.adminKey);
+  const needs = { store, limits, clock, runs, definitions, catalog, submissions, secrets, keys, scheduler };
+
+  let unlocking: Promise<void> | undefined;
+  function unlock(): Promise<void> {
+    const write = (): Promise<void> => secrets.unlock().then(() => sealOldRuns(needs));
+    unlocking ??= catalog.refresh().then(() => runs.onceWritable(write, () => {}));
+    return unlocking;
+  }
+
+  async function open(): Promise<void> {
+    await unlock();
+    await catalog.refresh();
+    await runs.open();
+  }
+  return { ...needs, unlock, open };
+}

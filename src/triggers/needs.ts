@@ -1,0 +1,16 @@
+import type { Limits } from "../expressions/limits.ts";
+import type { Clock } from "../runtime/clock.ts";
+import type { Definitions } from "../runtime/definitions.ts";
+import type { Dialect } from "../runtime/dialect.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import type { Store } from "../store/store.ts";
+
+/** The parts of a server that firing triggers takes. */
+export interface TriggerNeeds {
+  store: Store;
+  limits: Limits;
+  clock: Clock;
+  secrets: { get(name: string): string | undefined };
+  runs: Runtime;
+  definitions: Definitions<Dialect>;
+}
