@@ -1,7 +1,7 @@
 import type { Launch } from "../engine/run.ts";
-import { KeyTaken } from "../runtime/commit/starter.ts";
 import type { Occasion } from "../runtime/dialect.ts";
 import { Refusal } from "../runtime/refusal.ts";
+import { KeyTaken } from "../runtime/start-keys.ts";
 import type { Firing, TriggerChange } from "../store/triggers.ts";
 import type { TriggerEvent } from "./kind.ts";
 import type { TriggerNeeds } from "./needs.ts";

@@ -2,18 +2,9 @@ import { hasEnded, type Launch } from "../../engine/run.ts";
 import type { Definitions } from "../definitions.ts";
 import { Refusal } from "../refusal.ts";
 import type { RunSnapshot } from "../snapshot.ts";
+import { KeyTaken, limitsOf } from "../start-keys.ts";
 import type { Committer } from "./committer.ts";
 import type { TriggerUpdate } from "./held-triggers.ts";
-
-/** Another run has the key that a start asks for. */
-export class KeyTaken extends Refusal {
-  readonly run: string;
-
-  constructor(run: string, { flow, once }: Launch) {
-    super("conflict", `The run ${run} of ${flow} already has the key "${once?.key}"`);
-    this.run = run;
-  }
-}
 
 export interface Start<T> {
   id: string;
@@ -24,12 +15,6 @@ export interface Start<T> {
   /** The message that asks for the run. It is deleted along with the start, unless its sender is yet to be answered. */
   call?: { message: string; isAnswered: boolean };
   triggerUpdate?: TriggerUpdate;
-}
-
-/** Where a start's key is kept. Release 0.1.0 kept it under the second name for a workflow's run that needed a key. */
-export function limitsOf({ dialect, flow, once }: Pick<Launch, "dialect" | "flow" | "once">): string[] {
-  const marks = dialect === "flow" ? [true] : [false, true];
-  return once ? marks.map((mark) => JSON.stringify(["once", dialect, mark, flow, once.key])) : [];
 }
 
 /** Starts a run, unless its key has one already. Starting one id again changes nothing. */

@@ -1,6 +1,6 @@
 import { hasEnded, type Once } from "../../engine/run.ts";
-import { limitsOf } from "../../runtime/commit/starter.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import { limitsOf } from "../../runtime/start-keys.ts";
 import type { Store } from "../../store/store.ts";
 import type { TriggerChange } from "../../store/triggers.ts";
 import { changeOf, skipOf, type Trigger, type Waiting } from "../trigger.ts";

@@ -1,0 +1,18 @@
+import type { Launch } from "../engine/run.ts";
+import { Refusal } from "./refusal.ts";
+
+/** Another run has the key that a start asks for. */
+export class KeyTaken extends Refusal {
+  readonly run: string;
+
+  constructor(run: string, { flow, once }: Launch) {
+    super("conflict", `The run ${run} of ${flow} already has the key "${once?.key}"`);
+    this.run = run;
+  }
+}
+
+/** Where a start's key is kept. Release 0.1.0 kept it under the second name for a workflow's run that needed a key. */
+export function limitsOf({ dialect, flow, once }: Pick<Launch, "dialect" | "flow" | "once">): string[] {
+  const marks = dialect === "flow" ? [true] : [false, true];
+  return once ? marks.map((mark) => JSON.stringify(["once", dialect, mark, flow, once.key])) : [];
+}
