@@ -1,6 +1,6 @@
 import { Background, Controls, MarkerType, ReactFlow, type ReactFlowProps } from "@xyflow/react";
 import { type ReactElement, useMemo, useRef } from "react";
-import type { Diagram, DiagramEdge, DiagramNode } from "../../src/runtime/diagram.ts";
+import type { Diagram, DiagramEdge, DiagramNode } from "../../src/catalog/diagram.ts";
 import { Framing } from "./framing.ts";
 import { layOut } from "./layout.ts";
 import { type EdgeMark, EdgePart, type NodeMark, NodePart, type ShownEdge, type ShownNode } from "./parts.tsx";

@@ -1,6 +1,6 @@
 import { useReactFlow, useViewportStore } from "@xyflow/react";
 import { useEffect, useEffectEvent } from "react";
-import type { Diagram } from "../../src/runtime/diagram.ts";
+import type { Diagram } from "../../src/catalog/diagram.ts";
 import type { Box, Layout } from "./layout.ts";
 
 /** Below this the names cannot be read, so a larger diagram is shown in part. */

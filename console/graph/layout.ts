@@ -1,5 +1,5 @@
 import { layout as dagre, Graph } from "@dagrejs/dagre";
-import type { Diagram, DiagramEdge, DiagramNode } from "../../src/runtime/diagram.ts";
+import type { Diagram, DiagramEdge, DiagramNode } from "../../src/catalog/diagram.ts";
 
 const SIZES = {
   trigger: { width: 168, height: 40 },

@@ -9,7 +9,7 @@ import {
   Position,
 } from "@xyflow/react";
 import type { ReactElement, ReactNode } from "react";
-import type { DiagramEdge, DiagramNode } from "../../src/runtime/diagram.ts";
+import type { DiagramEdge, DiagramNode } from "../../src/catalog/diagram.ts";
 import type { Tone } from "../ui/status.tsx";
 import { iconOf } from "./kinds.ts";
 import { edgeLabel, type Point, type Route } from "./layout.ts";

@@ -4,7 +4,6 @@ import { messageOf } from "../engine/run-ending.ts";
 import type { Json } from "../expressions/json.ts";
 import type { Limits } from "../expressions/limits.ts";
 import { Mask } from "../expressions/mask.ts";
-import { lostOutcome } from "../runtime/agents.ts";
 import { steadyClock } from "../runtime/clock.ts";
 import { AttemptLog } from "../runtime/dispatch/attempt-log.ts";
 import { Execution, type StopReason, TIMED_OUT } from "../runtime/dispatch/execution.ts";
@@ -14,6 +13,7 @@ import { identifySelf, isAnotherLiveProcess, type ProcessIdentity } from "../tas
 import { copyExecutors } from "../tasks/copy/executors.ts";
 import type { Pipes } from "../tasks/copy/half.ts";
 import type { Executor } from "../tasks/executor.ts";
+import { lostOutcome } from "../tasks/placement.ts";
 import type { Link } from "./link.ts";
 import { Uploads } from "./uploads.ts";
 

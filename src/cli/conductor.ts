@@ -2,6 +2,7 @@
 
 import { readdir } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
+import type { Diagram } from "../catalog/diagram.ts";
 import { inputFromText } from "../conductor/dialect.ts";
 import { DefinitionFile } from "../conductor/files/definition-file.ts";
 import { contextOf, gather } from "../conductor/files/neighbours.ts";
@@ -12,7 +13,6 @@ import type { TaskDef, WorkflowDef } from "../conductor/schemas/definitions.ts";
 import type { Limits } from "../expressions/limits.ts";
 import type { FlowSource } from "../flow/compile/checked.ts";
 import { readFlowFile } from "../flow/files/flow-files.ts";
-import type { Diagram } from "../runtime/diagram.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Client } from "./client.ts";
 import type { StartOptions } from "./confirm.ts";

@@ -2,7 +2,7 @@
 import { EXIT } from "./exit.ts";
 
 // Not static imports, which the bundle would load in an order of its own.
-await import("../runtime/check-node.ts").catch(({ message }: Error) => {
+await import("../library/check-node.ts").catch(({ message }: Error) => {
   console.error(message);
   process.exit(EXIT.invalid);
 });

@@ -1,4 +1,4 @@
-import type { Diagram, DiagramEdge, DiagramNode } from "../runtime/diagram.ts";
+import type { Diagram, DiagramEdge, DiagramNode } from "../catalog/diagram.ts";
 
 const ARROWS: Record<DiagramEdge["on"], string> = {
   succeeded: "-->",

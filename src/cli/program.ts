@@ -1,6 +1,6 @@
 import { Command, CommanderError } from "commander";
 import { Refusal } from "../runtime/refusal.ts";
-import { VERSION } from "../runtime/version.ts";
+import { VERSION } from "../service/version.ts";
 import { EXIT } from "./exit.ts";
 import { reportFailure } from "./failure.ts";
 import { isOn, option, readSwitchVariables } from "./options.ts";

@@ -1,12 +1,12 @@
+import type { Diagram } from "../catalog/diagram.ts";
+import type { Dialect, Occasion, Review, StartByName } from "../catalog/dialect.ts";
+import type { Repository } from "../catalog/repository.ts";
 import type { Call } from "../engine/events.ts";
 import type { Attempt, Launch, Lock, Once } from "../engine/run.ts";
 import { type Json, type JsonObject, member, parseJson, stringifyJson } from "../expressions/json.ts";
 import { payloadProblem } from "../expressions/limits.ts";
 import { loadSandbox } from "../expressions/sandbox.ts";
-import type { Diagram } from "../runtime/diagram.ts";
-import type { Dialect, Occasion, Review, StartByName } from "../runtime/dialect.ts";
 import { Refusal } from "../runtime/refusal.ts";
-import type { Repository } from "../runtime/repository.ts";
 import type { RunSnapshot } from "../runtime/snapshot.ts";
 import type { Needs } from "../service/needs.ts";
 import type { Trigger } from "../triggers/trigger.ts";

@@ -3,8 +3,8 @@
 import type { RunEvent } from "../engine/events.ts";
 import type { Attempt, Outcome } from "../engine/run.ts";
 import type { Json } from "../expressions/json.ts";
-import { placementOf } from "../runtime/agents.ts";
 import type { RunSnapshot } from "../runtime/snapshot.ts";
+import { placementOf } from "../tasks/placement.ts";
 import { schemaCheck } from "./json-schema.ts";
 import { asMap, Rows } from "./rows/rows.ts";
 import type { TaskResult } from "./schemas/requests.ts";

@@ -1,6 +1,6 @@
+import type { Retry, RetryRisk } from "../catalog/dialect.ts";
 import { parseAttemptId } from "../engine/ids.ts";
 import { member } from "../expressions/json.ts";
-import type { Retry, RetryRisk } from "../runtime/dialect.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { RunSnapshot } from "../runtime/snapshot.ts";
 import type { Command } from "./graph/control.ts";

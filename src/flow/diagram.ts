@@ -1,6 +1,6 @@
+import { type Diagram, detailFrom, triggerNodeId } from "../catalog/diagram.ts";
 import type { Attempt } from "../engine/run.ts";
 import type { RunView } from "../engine/state.ts";
-import { type Diagram, detailFrom, triggerNodeId } from "../runtime/diagram.ts";
 import { kindOf } from "../triggers/table.ts";
 import type { Flow } from "./compile/load.ts";
 import type { Body, FlowGraph, Link, Task } from "./model.ts";

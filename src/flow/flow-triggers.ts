@@ -1,8 +1,8 @@
 import type { CatalogEditor } from "../catalog/catalog.ts";
+import type { Occasion } from "../catalog/dialect.ts";
 import type { Graph } from "../engine/graph.ts";
 import type { EndStatus, Launch, Once } from "../engine/run.ts";
 import type { Json } from "../expressions/json.ts";
-import type { Occasion } from "../runtime/dialect.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import { maskedError } from "../runtime/sealing/masks.ts";
 import type { Needs } from "../service/needs.ts";

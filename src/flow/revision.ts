@@ -1,5 +1,5 @@
+import type { Review } from "../catalog/dialect.ts";
 import { type Limits, NO_LIMITS } from "../expressions/limits.ts";
-import type { Review } from "../runtime/dialect.ts";
 import { type CalendarDates, fileOf, orderOf } from "./calendars/calendars.ts";
 import { checkPaths } from "./check/check-paths.ts";
 import type { FlowSource } from "./compile/checked.ts";

@@ -1,5 +1,5 @@
 // The first import of the library. In index.ts it would stay in the declarations, which name no other module.
-import "../runtime/check-node.ts";
+import "./check-node.ts";
 import { FLOW_NAME } from "../catalog/flow-name.ts";
 import { LONG_WAIT_MS, runPath } from "../client/http.ts";
 import { parseAttemptId } from "../engine/ids.ts";

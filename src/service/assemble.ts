@@ -1,11 +1,11 @@
 import { Keys } from "../access/keys.ts";
 import { SECRET_PREFIX, Secrets, type SecretsKeys } from "../access/secrets.ts";
 import { Catalog } from "../catalog/catalog.ts";
+import type { Dialect } from "../catalog/dialect.ts";
 import { isQueuePaused } from "../catalog/paused-queues.ts";
 import { Submissions } from "../catalog/submissions.ts";
 import { type Clock, systemClock } from "../runtime/clock.ts";
 import { Definitions } from "../runtime/definitions.ts";
-import type { Dialect } from "../runtime/dialect.ts";
 import { Runtime, type RuntimeOptions } from "../runtime/runtime.ts";
 import type { Settings } from "../runtime/settings.ts";
 import { Scheduler } from "../triggers/scheduler.ts";

@@ -1,11 +1,11 @@
 import type { Keys } from "../access/keys.ts";
 import type { Secrets } from "../access/secrets.ts";
 import type { Catalog } from "../catalog/catalog.ts";
+import type { Dialect } from "../catalog/dialect.ts";
 import type { Submissions } from "../catalog/submissions.ts";
 import type { Limits } from "../expressions/limits.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Definitions } from "../runtime/definitions.ts";
-import type { Dialect } from "../runtime/dialect.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Store } from "../store/store.ts";
 import type { Scheduler } from "../triggers/scheduler.ts";

@@ -1,7 +1,7 @@
 import type { Host } from "../engine/kind.ts";
-// The server's side of the file triggers that agents watch.
-import { selects } from "../runtime/agents.ts";
 import type { Store } from "../store/store.ts";
+// The server's side of the file triggers that agents watch.
+import { selects } from "../tasks/placement.ts";
 import { eventOf } from "./file/kind.ts";
 import type { File, Files } from "./file/search.ts";
 import { fireEvent, Overtaken } from "./fire.ts";

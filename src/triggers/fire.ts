@@ -1,5 +1,5 @@
+import type { Occasion } from "../catalog/dialect.ts";
 import type { Launch } from "../engine/run.ts";
-import type { Occasion } from "../runtime/dialect.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import { KeyTaken } from "../runtime/start-keys.ts";
 import type { Firing, TriggerChange } from "../store/triggers.ts";

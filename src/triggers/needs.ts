@@ -1,7 +1,7 @@
+import type { Dialect } from "../catalog/dialect.ts";
 import type { Limits } from "../expressions/limits.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Definitions } from "../runtime/definitions.ts";
-import type { Dialect } from "../runtime/dialect.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Store } from "../store/store.ts";
 

@@ -1,7 +1,7 @@
 // How a trigger or a task names its agents.
 import { isObject, type Json } from "../expressions/json.ts";
 import { either, mapOf, type Shape, TEXT } from "../expressions/shapes.ts";
-import { AGENT_NAME, LABEL_NAME, LABEL_VALUE, labelsText, type Selector } from "../runtime/agents.ts";
+import { AGENT_NAME, LABEL_NAME, LABEL_VALUE, labelsText, type Selector } from "../tasks/placement.ts";
 import type { Setting } from "./kind.ts";
 
 /** Longer, and the name of its queue would be shortened. */

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { lostOutcome } from "../../src/runtime/agents.ts";
+import { lostOutcome } from "../../src/tasks/placement.ts";
 import { ok, play } from "../engine/harness.ts";
 
 const RETRY = "retry: { attempts: 2 }";

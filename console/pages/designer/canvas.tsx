@@ -1,5 +1,5 @@
 import { type ComponentProps, type KeyboardEvent, type ReactElement, type ReactNode, useMemo } from "react";
-import type { Diagram } from "../../../src/runtime/diagram.ts";
+import type { Diagram } from "../../../src/catalog/diagram.ts";
 import { DiagramView } from "../../graph/diagram-view.tsx";
 
 const DRAWN_KEYS = ["nodes", "edges", "id", "name", "role", "kind", "detail", "parent", "from", "to", "on", "when"];

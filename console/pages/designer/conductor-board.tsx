@@ -1,5 +1,5 @@
 import { type ReactElement, useEffect, useMemo, useState } from "react";
-import type { Diagram } from "../../../src/runtime/diagram.ts";
+import type { Diagram } from "../../../src/catalog/diagram.ts";
 import { Canvas } from "./canvas.tsx";
 import { showSpan } from "./editor.ts";
 import { markOf } from "./mistakes.tsx";

@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
+import { triggerNodeId } from "../../../src/catalog/diagram.ts";
 import { formatDuration } from "../../../src/expressions/duration.ts";
-import { triggerNodeId } from "../../../src/runtime/diagram.ts";
 import type { Row } from "../../../src/service/runs/picture/shape.ts";
 import type { NodeMark } from "../../graph/parts.tsx";
 import { Status, type StatusName, toneOf } from "../../ui/status.tsx";

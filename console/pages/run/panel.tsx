@@ -1,7 +1,7 @@
 import { ArrowLeft, X } from "lucide-react";
 import { type ReactElement, useEffect, useRef } from "react";
 import { Link } from "wouter";
-import type { DiagramNode } from "../../../src/runtime/diagram.ts";
+import type { DiagramNode } from "../../../src/catalog/diagram.ts";
 import type { Row } from "../../../src/service/runs/picture/shape.ts";
 import { Status } from "../../ui/status.tsx";
 import { Took } from "../../ui/time.tsx";

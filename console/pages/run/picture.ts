@@ -1,4 +1,4 @@
-import type { Diagram } from "../../../src/runtime/diagram.ts";
+import type { Diagram } from "../../../src/catalog/diagram.ts";
 import type { PictureChange, Row } from "../../../src/service/runs/picture/shape.ts";
 import type { StatusName } from "../../ui/status.tsx";
 import { YAML } from "../flows/links.ts";

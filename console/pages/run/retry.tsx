@@ -1,7 +1,7 @@
 import { RotateCcw } from "lucide-react";
 import { type ReactElement, type ReactNode, useState } from "react";
+import type { DiagramNode } from "../../../src/catalog/diagram.ts";
 import { attemptId } from "../../../src/engine/ids.ts";
-import type { DiagramNode } from "../../../src/runtime/diagram.ts";
 import type { Row } from "../../../src/service/runs/picture/shape.ts";
 import { call } from "../../api/client.ts";
 import { useAction } from "../../api/queries.ts";

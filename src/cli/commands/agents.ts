@@ -1,6 +1,6 @@
-import { type Labels, labelsText } from "../../runtime/agents.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { AgentJson, EnrolmentToken } from "../../service/agents/enrolment.ts";
+import { type Labels, labelsText } from "../../tasks/placement.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { EXIT } from "../exit.ts";
 import { age, table } from "../format.ts";

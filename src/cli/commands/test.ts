@@ -37,7 +37,7 @@ export async function test(
           limits,
           scripts,
           findCalled,
-          onStep: (live) => coverage.note(live),
+          onStep: (live, step) => coverage.note(live, step),
         });
         cases.push(result);
         if (!json) print(describeCase(result));

@@ -5,9 +5,9 @@ import { type Attempt, hasEnded, type Launch, type RunHead } from "../../engine/
 import type { Run } from "../../engine/state.ts";
 import { approvalRequest, LOCAL_STARTER as BY } from "../../flow/verbs/approval.ts";
 import { awaitedSignal } from "../../flow/verbs/signal.ts";
-import { placementOf } from "../../runtime/agents.ts";
 import type { Needs } from "../../service/needs.ts";
 import { attemptJson, type RunJson, runJson, runSummary } from "../../service/runs/run-json.ts";
+import { placementOf } from "../../tasks/placement.ts";
 import { attemptName } from "../attempt-rows.ts";
 import { describeResult } from "../format.ts";
 import type { Progress } from "./progress.ts";

@@ -1,9 +1,9 @@
+import type { Diagram } from "../../catalog/diagram.ts";
+import type { Review } from "../../catalog/dialect.ts";
 import { isObject, type Json, member, parseJson } from "../../expressions/json.ts";
 import { payloadProblem } from "../../expressions/limits.ts";
 import { normalizeText } from "../../flow/read/problem.ts";
 import { Source } from "../../flow/read/source.ts";
-import type { Diagram } from "../../runtime/diagram.ts";
-import type { Review } from "../../runtime/dialect.ts";
 import { workflowDiagram } from "../graph/diagram.ts";
 import { schemaViolations } from "../json-schema.ts";
 import { type DefinitionContext, readWorkflowDef } from "../schemas/definitions.ts";

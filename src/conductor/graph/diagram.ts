@@ -1,6 +1,6 @@
+import { type Diagram, type DiagramEdge, detailFrom, triggerNodeId } from "../../catalog/diagram.ts";
 import type { Attempt } from "../../engine/run.ts";
 import type { RunView } from "../../engine/state.ts";
-import { type Diagram, type DiagramEdge, detailFrom, triggerNodeId } from "../../runtime/diagram.ts";
 import { inputOf } from "../rows/row-state.ts";
 import type { WorkflowDef, WorkflowTask } from "../schemas/definitions.ts";
 import { CHOICE } from "../tasks/switch.ts";

@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { member } from "../../expressions/json.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { VERSION } from "../../runtime/version.ts";
+import { VERSION } from "../../service/version.ts";
 import type { ApiCall, Routes } from "./call.ts";
 import { withWorkflow } from "./lookup.ts";
 

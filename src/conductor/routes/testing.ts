@@ -1,7 +1,7 @@
 import type { Graph } from "../../engine/graph.ts";
 import type { Launch } from "../../engine/run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { type CompiledLaunch, Rehearsal } from "../../runtime/rehearsal.ts";
+import { type CompiledLaunch, Rehearsal } from "../../service/runs/rehearsal.ts";
 import type { Executor } from "../../tasks/executor.ts";
 import type { Keeper } from "../dialect.ts";
 import { answerFrom, mocksOf, readMocks } from "../mocks.ts";

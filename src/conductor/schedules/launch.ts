@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
+import type { Occasion } from "../../catalog/dialect.ts";
 import type { Launch } from "../../engine/run.ts";
-import type { Occasion } from "../../runtime/dialect.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { Timetable } from "../../triggers/timetable.ts";
 import type { Trigger } from "../../triggers/trigger.ts";

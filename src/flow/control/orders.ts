@@ -1,12 +1,12 @@
 import type { Grant } from "../../access/principal.ts";
+import type { Retry } from "../../catalog/dialect.ts";
 import { hasFailedItem, progressOf } from "../../engine/kinds/containers.ts";
 import { type Attempt, hasEnded, type Resolution } from "../../engine/run.ts";
 import type { Json, JsonObject } from "../../expressions/json.ts";
 import { advice } from "../../expressions/suggest.ts";
-import type { Retry } from "../../runtime/dialect.ts";
-import { playOnCopy } from "../../runtime/play-on-copy.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
+import { playOnCopy } from "../../service/runs/play-on-copy.ts";
 import type { Command } from "../commands.ts";
 import { type FlowGraph, isFlowGraph } from "../model.ts";
 import { bindFields, InputError } from "../values/inputs.ts";

@@ -1,9 +1,9 @@
+import type { Retry, RetryRisk } from "../../catalog/dialect.ts";
 import { CLEANUP } from "../../engine/cleanup.ts";
 import type { StepView } from "../../engine/kind.ts";
 import { before, culpritOf, goesOnInside, unfinishedRepairs } from "../../engine/retry-point.ts";
 import { type Attempt, ROOT_TOKEN } from "../../engine/run.ts";
 import { dryStep } from "../../engine/step.ts";
-import type { Retry, RetryRisk } from "../../runtime/dialect.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { FlowGraph } from "../model.ts";
 import { itemPathOf, toleratedFailures } from "./control.ts";

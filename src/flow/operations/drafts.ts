@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { demandReach, type Principal } from "../../access/principal.ts";
-import type { Diagram } from "../../runtime/diagram.ts";
+import type { Diagram } from "../../catalog/diagram.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { operation } from "../../service/operation.ts";
 import { checkFlow, type FlowSource, withoutFolder } from "../compile/checked.ts";

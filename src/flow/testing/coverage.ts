@@ -1,5 +1,6 @@
+import type { Step } from "../../engine/events.ts";
 import { readCrossing } from "../../engine/explainer.ts";
-import type { ChangedRun } from "../../runtime/commit/observer.ts";
+import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { FlowGraph, Link } from "../model.ts";
 import { isFlowGraph } from "../model.ts";
 import { fullNames } from "../task-names.ts";
@@ -21,9 +22,9 @@ export class Coverage {
     this.graph = graph;
   }
 
-  note({ graph, run, journal }: ChangedRun): void {
+  note({ graph, run }: RunSnapshot, { crossings }: Step): void {
     if (!isFlowGraph(graph) || graph.tasks !== this.graph.tasks) return;
-    for (const crossing of journal.flatMap(({ crossings = [] }) => crossings)) {
+    for (const crossing of crossings) {
       const { from, taken } = readCrossing(crossing);
       const attempt = run.attempt(from);
       const task = attempt && this.graph.taskOf(attempt, run);

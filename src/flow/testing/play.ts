@@ -1,11 +1,11 @@
-import type { RunEvent } from "../../engine/events.ts";
+import type { RunEvent, Step } from "../../engine/events.ts";
 import type { Launch } from "../../engine/run.ts";
 import type { Run } from "../../engine/state.ts";
 import type { JsonObject } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import { loadSandbox } from "../../expressions/sandbox.ts";
-import type { ChangedRun } from "../../runtime/commit/observer.ts";
-import { type CompiledLaunch, Rehearsal } from "../../runtime/rehearsal.ts";
+import type { RunSnapshot } from "../../runtime/snapshot.ts";
+import { type CompiledLaunch, Rehearsal } from "../../service/runs/rehearsal.ts";
 import type { Executor } from "../../tasks/executor.ts";
 import type { Command } from "../commands.ts";
 import type { Flow } from "../compile/load.ts";
@@ -24,7 +24,7 @@ export interface Stage {
   scripts?: Executor;
   /** Throws a Refusal if there is none. */
   findCalled(name: string): Promise<Flow>;
-  onStep?(live: ChangedRun): void;
+  onStep?(live: RunSnapshot, step: Step): void;
 }
 
 /** Plays a case until its run ends or nothing more can happen. Throws a Refusal if that takes too many steps. */
@@ -49,8 +49,8 @@ export async function play(test: TestCase, { flow, limits, scripts, findCalled, 
     },
     answer: (live, attempt) => standIn.answer(live, attempt),
     isMocked: (live, attempt) => standIn.isMocked(live, attempt),
-    onStep(live, lastSeqBefore) {
-      onStep?.(live);
+    onStep(live, step, lastSeqBefore) {
+      onStep?.(live, step);
       const { head, lastSeq } = live.run;
       if (head.parent || cues.size === 0) return;
       const reached = [""];

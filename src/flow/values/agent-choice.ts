@@ -1,5 +1,5 @@
 import type { Evaluate } from "../../engine/kind.ts";
-import type { Selector } from "../../runtime/agents.ts";
+import type { Selector } from "../../tasks/placement.ts";
 import { fixedSelector, SELECTOR_RULE, selectorFrom } from "../../triggers/selector.ts";
 import type { Field } from "../read/field.ts";
 import { taped } from "./sealing.ts";

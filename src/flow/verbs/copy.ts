@@ -5,8 +5,8 @@ import { togetherKind } from "../../engine/kinds/containers.ts";
 import { executorKind } from "../../engine/kinds/queued.ts";
 import type { Attempt, Token } from "../../engine/run.ts";
 import { about, either, settings, TEXT } from "../../expressions/shapes.ts";
-import { AGENT_NAME, onAgent } from "../../runtime/agents.ts";
 import type { HalfInput } from "../../tasks/copy/half.ts";
+import { AGENT_NAME, onAgent } from "../../tasks/placement.ts";
 import type { Field } from "../read/field.ts";
 import type { Context, Verb } from "./verb.ts";
 

@@ -15,7 +15,7 @@ import {
   TEXT,
   wholeNumber,
 } from "../../expressions/shapes.ts";
-import { describeSelector, selects } from "../../runtime/agents.ts";
+import { describeSelector, selects } from "../../tasks/placement.ts";
 import type { Field } from "../read/field.ts";
 import { readSelector } from "../values/agent-choice.ts";
 import { RESERVED_NAMES } from "../values/scope.ts";

@@ -17,7 +17,7 @@ import {
   wholeNumber,
 } from "../../expressions/shapes.ts";
 import { TEMPLATE_START } from "../../expressions/template.ts";
-import { onAgent } from "../../runtime/agents.ts";
+import { onAgent } from "../../tasks/placement.ts";
 import { agentShape } from "../../triggers/selector.ts";
 import type { Field } from "../read/field.ts";
 import { readSelector } from "../values/agent-choice.ts";

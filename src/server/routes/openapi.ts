@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { rolesWith } from "../../access/principal.ts";
-import { VERSION } from "../../runtime/version.ts";
+import { VERSION } from "../../service/version.ts";
 import { type Api, needsBody, type Route } from "../api.ts";
 
 const ERROR = z.looseObject({ status: z.int(), message: z.string() });

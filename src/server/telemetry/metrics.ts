@@ -1,6 +1,6 @@
 import type { FastifyInstance } from "fastify";
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
-import { attemptsJustEnded, type Observer, runHasJustEnded } from "../../runtime/commit/observer.ts";
+import { attemptsJustEnded, type Observer, runHasJustEnded } from "../../runtime/observer.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Needs } from "../../service/needs.ts";
 import { StoreUnavailable } from "../../store/faults.ts";

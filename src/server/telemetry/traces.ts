@@ -14,7 +14,7 @@ import { detectResources, envDetector, resourceFromAttributes } from "@opentelem
 import { BasicTracerProvider, BatchSpanProcessor } from "@opentelemetry/sdk-trace-base";
 import type { Attempt, Caller, RunHead } from "../../engine/run.ts";
 import { maskOf } from "../../expressions/mask.ts";
-import { attemptsJustEnded, runHasJustEnded } from "../../runtime/commit/observer.ts";
+import { attemptsJustEnded, runHasJustEnded } from "../../runtime/observer.ts";
 import type { Needs } from "../../service/needs.ts";
 
 /** Spans past this many unsent ones are dropped. */

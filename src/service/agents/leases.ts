@@ -1,10 +1,10 @@
 import { parseAttemptId } from "../../engine/ids.ts";
 import { hasEnded } from "../../engine/run.ts";
 import { formatDuration } from "../../expressions/duration.ts";
-import { agentOf, holderOf, lostOutcome } from "../../runtime/agents.ts";
 import { Background } from "../../runtime/background.ts";
 import { unlessUnopened } from "../../runtime/sealing/masks.ts";
 import type { ExecutingAttempt } from "../../store/run-records.ts";
+import { agentOf, holderOf, lostOutcome } from "../../tasks/placement.ts";
 import type { Needs } from "../needs.ts";
 
 const LONGEST_REST_MS = 5000;

@@ -1,6 +1,6 @@
 import type { Host } from "../../engine/kind.ts";
 import type { Attempt } from "../../engine/run.ts";
-import { placementOf, selects } from "../../runtime/agents.ts";
+import { placementOf, selects } from "../../tasks/placement.ts";
 import type { Needs } from "../needs.ts";
 
 type Parts = Pick<Needs, "store" | "clock" | "runs">;

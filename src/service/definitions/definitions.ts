@@ -1,9 +1,9 @@
 import * as z from "zod";
 import { demandReach, type Principal, reaches } from "../../access/principal.ts";
-import type { Diagram } from "../../runtime/diagram.ts";
-import type { Dialect } from "../../runtime/dialect.ts";
+import type { Diagram } from "../../catalog/diagram.ts";
+import type { Dialect } from "../../catalog/dialect.ts";
+import type { Repository } from "../../catalog/repository.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import type { Repository } from "../../runtime/repository.ts";
 import { searchForm } from "../../store/letter-case.ts";
 import type { Needs } from "../needs.ts";
 import { operation } from "../operation.ts";

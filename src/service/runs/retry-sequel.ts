@@ -1,6 +1,6 @@
+import type { Diagram, DiagramEdge, DiagramNode } from "../../catalog/diagram.ts";
 import { countItemsAhead } from "../../engine/kinds/containers.ts";
 import { type Attempt, hasEnded } from "../../engine/run.ts";
-import type { Diagram, DiagramEdge, DiagramNode } from "../../runtime/diagram.ts";
 import type { Needs } from "../needs.ts";
 import type { SequelOf } from "./dry-run.ts";
 import { readExistingRun } from "./find.ts";

@@ -7,10 +7,10 @@ import { shownLockName } from "../../engine/lock-names.ts";
 import { type Attempt, hasEnded, type RunHead } from "../../engine/run.ts";
 import type { Run } from "../../engine/state.ts";
 import type { JsonObject } from "../../expressions/json.ts";
-import { placementOf } from "../../runtime/agents.ts";
 import { UNOPENED } from "../../runtime/sealing/masks.ts";
 import { maskedIfAny, shown } from "../../runtime/sealing/shown.ts";
 import { lockStage } from "../../store/rows.ts";
+import { placementOf } from "../../tasks/placement.ts";
 import type { ATTEMPT, RUN, RUN_SUMMARY } from "../shapes.ts";
 import { timeOrNull, timeText } from "../time-text.ts";
 

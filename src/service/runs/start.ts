@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
 import { demand, demandReach, type Principal } from "../../access/principal.ts";
+import type { Dialect } from "../../catalog/dialect.ts";
 import type { Launch, RunHead } from "../../engine/run.ts";
 import { member } from "../../expressions/json.ts";
-import type { Dialect } from "../../runtime/dialect.ts";
 import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Needs } from "../needs.ts";

@@ -3,7 +3,7 @@ import { lstat, readdir, realpath, stat } from "node:fs/promises";
 import { isAbsolute, join, normalize } from "node:path";
 import { getSystemErrorMap } from "node:util";
 import { escapedText } from "../../expressions/charset.ts";
-import type { Selector } from "../../runtime/agents.ts";
+import type { Selector } from "../../tasks/placement.ts";
 import { type Match, namePattern } from "./name-pattern.ts";
 
 const CHOICE_OF_PATHS = /\{(?=[^{}]*,)([^{}]*\/[^{}]*)\}/;

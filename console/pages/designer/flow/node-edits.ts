@@ -1,4 +1,4 @@
-import { triggerNodeId } from "../../../../src/runtime/diagram.ts";
+import { triggerNodeId } from "../../../../src/catalog/diagram.ts";
 import { EditRefused, removeIn, setIn } from "../yaml/splice.ts";
 import { readTree } from "../yaml/tree.ts";
 import { entriesOf, itemsOf, type Value, valueAt } from "../yaml/value.ts";

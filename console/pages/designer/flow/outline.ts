@@ -1,4 +1,4 @@
-import { type DiagramEdge, type DiagramNode, detailFrom, triggerNodeId } from "../../../../src/runtime/diagram.ts";
+import { type DiagramEdge, type DiagramNode, detailFrom, triggerNodeId } from "../../../../src/catalog/diagram.ts";
 import { entriesOf, itemsOf, type Path, textOf, type Value, valueAt } from "../yaml/value.ts";
 import { holdsTasks, type Schema, TRIGGER_KINDS, VERBS } from "./schema.ts";
 

@@ -1,4 +1,4 @@
-import { triggerNodeId } from "../../../../src/runtime/diagram.ts";
+import { triggerNodeId } from "../../../../src/catalog/diagram.ts";
 import { spanAt } from "../places.ts";
 import { type Rewrite, rewrite, rewritten } from "../yaml/rewrite.ts";
 import { EditRefused, renameKey, setIn } from "../yaml/splice.ts";

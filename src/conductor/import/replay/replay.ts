@@ -1,12 +1,12 @@
+import type { Step } from "../../../engine/events.ts";
 import { attemptId, parseAttemptId, runId } from "../../../engine/ids.ts";
 import { type Attempt, hasEnded, type Launch } from "../../../engine/run.ts";
 import { type Json, type JsonObject, parseJson, stringifyJson } from "../../../expressions/json.ts";
 import { type Limits, payloadProblem } from "../../../expressions/limits.ts";
 import { loadSandbox } from "../../../expressions/sandbox.ts";
-import type { ChangedRun } from "../../../runtime/commit/observer.ts";
 import { Refusal } from "../../../runtime/refusal.ts";
-import { Rehearsal } from "../../../runtime/rehearsal.ts";
 import type { RunSnapshot } from "../../../runtime/snapshot.ts";
+import { Rehearsal } from "../../../service/runs/rehearsal.ts";
 import type { Executor } from "../../../tasks/executor.ts";
 import { bind, withTemplate } from "../../bind.ts";
 import { API_TRIGGER } from "../../graph/diagram.ts";
@@ -57,8 +57,8 @@ export async function replay(run: Recording, stage: Stage): Promise<Comparison> 
   const withRecordedIds = (value: Json): Json =>
     parseJson(stringifyJson(value).replace(BATON_ID, (own) => ids.get(own) ?? own));
 
-  function noteIds(live: ChangedRun): void {
-    for (const { after } of live.attempts.values()) {
+  function noteIds(live: RunSnapshot, step: Step): void {
+    for (const after of step.attempts) {
       const row = timeline.rowOf(rowsOf(live), after);
       if (row) ids.set(attemptId(id, after.seq), row.taskId);
       if (row?.subWorkflowId && after.child) ids.set(after.child, row.subWorkflowId);

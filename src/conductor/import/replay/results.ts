@@ -1,8 +1,8 @@
 // A recording's results, as the answers of a rehearsal.
 import type { RunEvent } from "../../../engine/events.ts";
 import type { Attempt } from "../../../engine/run.ts";
-import type { Answer } from "../../../runtime/rehearsal.ts";
 import type { RunSnapshot } from "../../../runtime/snapshot.ts";
+import type { Answer } from "../../../service/runs/rehearsal.ts";
 import { eventFor, type Report } from "../../report.ts";
 import { Rows } from "../../rows/rows.ts";
 import type { RecordedRow } from "./recording.ts";

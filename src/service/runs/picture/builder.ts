@@ -1,8 +1,8 @@
+import { type Diagram, triggerNodeId } from "../../../catalog/diagram.ts";
+import type { Dialect } from "../../../catalog/dialect.ts";
 import { itemsOf } from "../../../engine/kinds/containers.ts";
 import type { Attempt, RunHead } from "../../../engine/run.ts";
 import { stringifyJson } from "../../../expressions/json.ts";
-import { type Diagram, triggerNodeId } from "../../../runtime/diagram.ts";
-import type { Dialect } from "../../../runtime/dialect.ts";
 import { shown } from "../../../runtime/sealing/shown.ts";
 import type { RunSnapshot } from "../../../runtime/snapshot.ts";
 import type { Needs } from "../../needs.ts";

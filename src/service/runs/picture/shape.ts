@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { Diagram } from "../../../runtime/diagram.ts";
+import type { Diagram } from "../../../catalog/diagram.ts";
 import { ATTEMPT, RUN_SUMMARY } from "../../shapes.ts";
 
 const OFFSET = z.int().describe("Milliseconds after the picture's originMs");

@@ -1,7 +1,7 @@
+import type { Diagram, DiagramEdge } from "../../../catalog/diagram.ts";
 import { CLEANUP } from "../../../engine/cleanup.ts";
 import { readCrossing } from "../../../engine/explainer.ts";
 import type { Attempt } from "../../../engine/run.ts";
-import type { Diagram, DiagramEdge } from "../../../runtime/diagram.ts";
 import type { JournalEntry } from "../../../store/run-records.ts";
 
 /** An edge with its index in the diagram, and its rank among those that leave its node. */

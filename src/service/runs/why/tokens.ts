@@ -1,7 +1,7 @@
 import { type Attempt, hasEnded } from "../../../engine/run.ts";
 import type { Run } from "../../../engine/state.ts";
-import { placementOf } from "../../../runtime/agents.ts";
 import type { RunSnapshot } from "../../../runtime/snapshot.ts";
+import { placementOf } from "../../../tasks/placement.ts";
 import type { Wait } from "./shape.ts";
 
 /** The attempts of one task that wait in one way, and the tokens inside them. */

@@ -1,9 +1,9 @@
-import type { RunEvent } from "../engine/events.ts";
-import { type Attempt, CANCELED, hasEnded } from "../engine/run.ts";
-import { Run } from "../engine/state.ts";
-import { step } from "../engine/step.ts";
-import { Refusal } from "./refusal.ts";
-import type { RunSnapshot } from "./snapshot.ts";
+import type { RunEvent } from "../../engine/events.ts";
+import { type Attempt, CANCELED, hasEnded } from "../../engine/run.ts";
+import { Run } from "../../engine/state.ts";
+import { step } from "../../engine/step.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { RunSnapshot } from "../../runtime/snapshot.ts";
 
 export interface Played {
   copy: Run;

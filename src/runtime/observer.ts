@@ -1,6 +1,6 @@
-import { type Attempt, hasEnded, type RunHead } from "../../engine/run.ts";
-import type { JournalEntry, Revision } from "../../store/run-records.ts";
-import type { RunSnapshot } from "../snapshot.ts";
+import { type Attempt, hasEnded, type RunHead } from "../engine/run.ts";
+import type { JournalEntry, Revision } from "../store/run-records.ts";
+import type { RunSnapshot } from "./snapshot.ts";
 
 /** A run with what one commit did to it. */
 export interface ChangedRun extends RunSnapshot {

@@ -1,10 +1,10 @@
 import type { Attempt, Launch, Resolution } from "../engine/run.ts";
 import type { Json, JsonObject } from "../expressions/json.ts";
+import type { Compiler } from "../runtime/definitions.ts";
+import type { RunSnapshot } from "../runtime/snapshot.ts";
 import type { TriggerRow } from "../store/triggers.ts";
-import type { Compiler } from "./definitions.ts";
 import type { Diagram } from "./diagram.ts";
 import type { Repository } from "./repository.ts";
-import type { RunSnapshot } from "./snapshot.ts";
 
 /** From the failure, unless a task is named or only failed items are asked for. */
 export interface Retry {

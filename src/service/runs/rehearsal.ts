@@ -1,16 +1,14 @@
 import { randomUUID } from "node:crypto";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import type { Call, CallMessage, Message, RunEvent } from "../engine/events.ts";
-import type { Graph } from "../engine/graph.ts";
-import { attemptId, runId } from "../engine/ids.ts";
-import { type Attempt, type Caller, hasEnded, type Launch, newHead, type Outcome } from "../engine/run.ts";
-import { Run } from "../engine/state.ts";
-import { NO_MASK } from "../expressions/mask.ts";
-import type { Executor } from "../tasks/executor.ts";
-import { LiveRun } from "./commit/live-run.ts";
-import type { ChangedRun } from "./commit/observer.ts";
-import { Refusal } from "./refusal.ts";
-import type { RunSnapshot } from "./snapshot.ts";
+import type { Call, CallMessage, Message, RunEvent, Step } from "../../engine/events.ts";
+import type { Graph } from "../../engine/graph.ts";
+import { attemptId, runId } from "../../engine/ids.ts";
+import { type Attempt, type Caller, hasEnded, type Launch, newHead, type Outcome } from "../../engine/run.ts";
+import { Run } from "../../engine/state.ts";
+import { NO_MASK } from "../../expressions/mask.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import { RunSnapshot } from "../../runtime/snapshot.ts";
+import type { Executor } from "../../tasks/executor.ts";
 
 /** Each event is one, and so is each attempt that it makes. */
 const MAX_STEPS = 100_000;
@@ -42,7 +40,7 @@ export interface RehearsalOptions {
   /** Whether `answer` ends this attempt, in place of its executor or of the flow that it calls. */
   isMocked?(live: RunSnapshot, attempt: Attempt): boolean;
   /** Is told of each step, with the number of the run's last attempt before it. */
-  onStep?(live: ChangedRun, lastSeqBefore: number): void;
+  onStep?(live: RunSnapshot, step: Step, lastSeqBefore: number): void;
   /** The first run's id. */
   id?: string;
   maxSteps?: number;
@@ -60,7 +58,7 @@ interface Entry {
 /** Plays a run and those that it waits for, in memory and on a clock that jumps. Locks are granted at once. */
 export class Rehearsal {
   private readonly options: RehearsalOptions;
-  private readonly runs = new Map<string, LiveRun>();
+  private readonly runs = new Map<string, RunSnapshot>();
   private readonly agenda: Entry[] = [];
   /** By run, the attempts to ask about. */
   private readonly questions = new Map<string, Set<number>>();
@@ -101,7 +99,7 @@ export class Rehearsal {
   }
 
   /** One of the runs that have been started. */
-  live(id: string): LiveRun {
+  live(id: string): RunSnapshot {
     const live = this.runs.get(id);
     if (!live) throw new Error(`The rehearsal has no run ${id}`);
     return live;
@@ -114,7 +112,7 @@ export class Rehearsal {
 
   private start(id: string, { launch, graph }: CompiledLaunch): void {
     const run = new Run(newHead(id, launch, this.nowMs));
-    this.runs.set(id, new LiveRun({ run, graph, version: 0, logCount: 0 }, this.nowMs));
+    this.runs.set(id, new RunSnapshot({ run, graph, version: 0, logCount: 0 }, this.nowMs));
     this.send(id, { type: "start" });
   }
 
@@ -133,14 +131,15 @@ export class Rehearsal {
   private send(id: string, event: RunEvent): void {
     const known = this.runs.get(id);
     if (!known) return;
-    const live = new LiveRun(known.loaded, this.nowMs);
+    const live = new RunSnapshot(known.loaded, this.nowMs);
     const { head, lastSeq } = live.run;
-    live.send(event);
+    const step = live.preview(event);
+    live.run.apply(step);
     this.steps += 1 + live.run.lastSeq - lastSeq;
-    this.options.onStep?.(live, lastSeq);
+    this.options.onStep?.(live, step, lastSeq);
     if (live.run.head !== head) this.follow(id, 0);
-    for (const seq of live.attempts.keys()) this.follow(id, seq);
-    for (const message of live.messages) this.plan(this.nowMs, RANK.world, () => this.deliver(message));
+    for (const { seq } of step.attempts) this.follow(id, seq);
+    for (const message of step.messages) this.plan(this.nowMs, RANK.world, () => this.deliver(message));
   }
 
   /** Plans what a changed attempt needs, or with 0 the run itself. */

@@ -1,5 +1,5 @@
 // Imported before all else, since an old Node fails in other modules with an error that names no cause.
-import { NODE_RANGE } from "./version.ts";
+import { NODE_RANGE } from "../service/version.ts";
 
 const lines = [...NODE_RANGE.matchAll(/\^(\d+)\.(\d+)/g)].map(([, major, minor]) => [Number(major), Number(minor)]);
 const [major = 0, minor = 0] = process.versions.node.split(".").map(Number);
