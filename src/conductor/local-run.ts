@@ -53,7 +53,7 @@ export function sequelOf({ status, output }: RunHead): string | undefined {
 
 /** Whether only a call to the API can end the attempt. */
 export function awaitsCall(attempt: Attempt, run: Run, graph: Graph): boolean {
-  if (attempt.status !== "running" || attempt.server !== undefined) return false;
+  if (attempt.status !== "running" || attempt.job?.server !== undefined) return false;
   const { type = "", asyncComplete = false } = new Rows(graph, run).node(attempt)?.task ?? {};
   const isEndless = ROW_STATE.of(attempt).waitSeconds === FOREVER_SECONDS;
   return isEndless || type === "HUMAN" || (asyncComplete && ["HTTP", "EVENT"].includes(type));

@@ -31,7 +31,7 @@ export function outputProblem(
 }
 
 export function eventFor(live: RunSnapshot, row: Attempt, report: Report): RunEvent {
-  const { seq: attempt, executor } = row;
+  const [attempt, executor] = [row.seq, row.job?.executor];
   const { status, outputData: output, reasonForIncompletion: error, callbackAfterSeconds = 0 } = report;
   // An agent's result is taken only while the attempt has its name.
   const worker = placementOf(executor) ? row.worker : report.workerId;

@@ -28,5 +28,5 @@ export function culpritOf(step: StepView, last: Attempt): Attempt {
 
 /** The containers that were being repaired when the run ended. All else in it is done. */
 export function unfinishedRepairs(run: RunView): Attempt[] {
-  return run.allAttempts().filter(({ reviving }) => reviving === "stay");
+  return run.allAttempts().filter(({ reviving }) => reviving === "repair");
 }

@@ -13,12 +13,12 @@ export function revive(turn: Internals, revival: Revival): void {
   head.resumedAt = turn.nowMs;
   if (hasEnded(head.status)) {
     head.status = "running";
-    head.error = head.cause = head.hasAdrift = head.endedAt = head.lateAt = undefined;
+    head.error = head.cause = head.hasUnconfirmedStop = head.endedAt = head.lateAt = undefined;
   }
   if (revival.clearsOutput) head.output = null;
   if (revival.afterLock && head.lock) {
     head.lock = { ...head.lock, stage: "wanted" };
-    head.deferred = revival.afterLock;
+    head.pendingCommand = revival.afterLock;
     return;
   }
   for (const attempt of revival.countRetry ?? []) turn.edit(attempt).retries++;
@@ -30,7 +30,7 @@ export function revive(turn: Internals, revival: Revival): void {
   // Making an attempt can fail the run again, so that comes last.
   for (const attempt of revival.tryAgain ?? []) if (!head.stopping) tryAgain(turn, attempt);
   for (const attempt of revival.remake ?? []) turn.arrive(turn.nodeOf(attempt), attempt.token, attempt.from);
-  for (const attempt of revival.repair ?? []) goOnInside(turn, attempt, "stay");
+  for (const attempt of revival.repair ?? []) goOnInside(turn, attempt, "repair");
   if (revival.from) placeRootToken(turn, revival.from);
   turn.later(undefined, () => head.lock?.stage === "wanted" || conclude(turn, { status: "succeeded" }));
 }
@@ -44,7 +44,7 @@ function placeRootToken(turn: Internals, from: NonNullable<Revival["from"]>): vo
     head.lock &&= { ...head.lock, stage: undefined };
     begin(turn);
     if (from === "new run") Object.assign(head, { createdAt: turn.nowMs, resumedAt: undefined, output: null });
-  } else if (unfinished.length > 0) for (const attempt of unfinished) goOnInside(turn, attempt, "stay");
+  } else if (unfinished.length > 0) for (const attempt of unfinished) goOnInside(turn, attempt, "repair");
   else if (last) putBack(turn, last);
   else begin(turn);
 }
@@ -93,7 +93,7 @@ function startOver(turn: Internals, node: Node, token: Token, from: number): voi
 }
 
 /** Has a container or call go on inside itself. It takes its lock again first, and its timeout counts from then. */
-function goOnInside(turn: Internals, ended: Attempt, reviving: "go" | "stay"): void {
+function goOnInside(turn: Internals, ended: Attempt, reviving: "retry" | "repair"): void {
   const attempt = open(turn, ended, "waiting");
   attempt.reviving = reviving;
   attempt.enteredAt = attempt.lateAt = attempt.resolved = undefined;
@@ -117,7 +117,7 @@ export function putBack(turn: Internals, last: Attempt): "own" | "side" | undefi
   }
   const culprit = culpritOf(turn, last);
   turn.edit(last).exit = turn.edit(culprit).exit = "retried";
-  if (goesOnInside(turn, culprit)) goOnInside(turn, culprit, "go");
+  if (goesOnInside(turn, culprit)) goOnInside(turn, culprit, "retry");
   else startOver(turn, turn.nodeOf(culprit), culprit.token, culprit.seq);
   putSidesBack(turn, before(turn, culprit));
   return "own";

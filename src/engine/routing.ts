@@ -31,7 +31,7 @@ export function leave(turn: Internals, attempt: MutableAttempt): void {
     attempt.dueAt = turn.nowMs;
     return;
   }
-  const stays = attempt.reviving === "stay";
+  const stays = attempt.reviving === "repair";
   if (stays && attempt.status !== "succeeded") {
     // The tasks after it have run, so no edge is left to handle this.
     endRun(turn, outcomeOf(attempt));

@@ -33,15 +33,15 @@ export function conclude(turn: Internals, natural: Outcome): void {
   head.output = outcome.output ?? {};
   head.error = outcome.error;
   head.cause = outcome.cause;
-  head.stopping = head.deferred = head.terms = undefined;
+  head.stopping = head.pendingCommand = head.terms = undefined;
   head.endedAt = turn.nowMs;
   turn.guard(undefined, () => turn.graph.ended?.(turn, outcome));
   for (const caller of [head.parent ?? [], head.awaitedBy ?? []].flat()) tellEnded(turn, caller);
 }
 
 export function tellEnded(turn: StepContext, { run, attempt }: Caller): void {
-  const { id, status, hasAdrift } = turn.head;
-  const outcome = { ...outcomeOf(turn.head), ...(hasAdrift && status !== "succeeded" && UNCONFIRMED_STOP) };
+  const { id, status, hasUnconfirmedStop } = turn.head;
+  const outcome = { ...outcomeOf(turn.head), ...(hasUnconfirmedStop && status !== "succeeded" && UNCONFIRMED_STOP) };
   turn.send(run, { type: "childEnded", attempt, child: id, outcome });
 }
 

@@ -69,6 +69,23 @@ export interface Lock {
 
 export type Resolution = { as: "completed" | "failed" | "skipped"; by: string; reason: string };
 
+/** The state of the kinds that are claimed: from a workers' queue, or else by an executor. The store indexes it. */
+export interface Job {
+  readonly queue?: string;
+  /** How often workers may claim from that queue. */
+  readonly rate?: Rate;
+  readonly executor?: string;
+  /** The server whose executor runs it now. */
+  readonly server?: string;
+  /** What that executor needs to clean up after a crash. */
+  readonly handle?: Json;
+}
+
+/** Gives all jobs one shape, as `newAttempt` does for attempts. */
+export function newJob({ queue, rate, executor, server, handle }: Job): Job {
+  return { queue, rate, executor, server, handle };
+}
+
 /** Only the engine changes an attempt or a head, and only on a step's own copy. */
 export type Attempt = Readonly<MutableAttempt>;
 export type RunHead = Readonly<MutableHead>;
@@ -83,7 +100,7 @@ export interface MutableAttempt {
   /** How many times this token has reached this task. */
   readonly visit: number;
   /** How many of the earlier visits succeeded, if any did. */
-  passes: number | undefined;
+  successes: number | undefined;
   /** How many tries came before this one in this visit. */
   retries: number;
   createdAt: number;
@@ -112,8 +129,8 @@ export interface MutableAttempt {
   cleaning: Outcome | undefined;
   /** When it was found to be taking longer than it should. */
   lateAt: number | undefined;
-  /** Set while it waits to go on from where it failed. With `stay`, its token has moved on before and will not again. */
-  reviving: "go" | "stay" | undefined;
+  /** Set while it waits to go on from where it failed. In a `repair`, its token has moved on before and will not again. */
+  reviving: "retry" | "repair" | undefined;
   /** Each time that it had ended and a retry opened it again. */
   gaps: { status: EndStatus; from: number; to: number }[] | undefined;
   /** Set when a person ended it. */
@@ -121,26 +138,18 @@ export interface MutableAttempt {
   retryAfterMs: number | undefined;
   /** How long it was last told to wait before it may be claimed. */
   delayMs: number;
-  /** The workers' queue that it goes on, or else the executor that runs it. */
-  queue: string | undefined;
-  executor: string | undefined;
+  job: Job | undefined;
   /** It ends in moments, so a caller who wants to see the run at rest waits for it. */
-  brief: boolean | undefined;
+  isBrief: boolean | undefined;
   lock: Lock | undefined;
-  /** How often workers may claim from its queue. */
-  rate: Rate | undefined;
+  /** How often it was claimed, or started a run. */
   claims: number;
+  /** Who last claimed it or reported on it. */
   worker: string | undefined;
-  /** The server whose executor runs it now. */
-  server: string | undefined;
   /** Its executor or called run knows when it must stop, and has yet to say that it was still going then. */
   keepsTime: boolean | undefined;
-  /** What that executor needs to clean up after a crash. */
-  handle: Json | undefined;
   /** The id of the run that it called. */
   child: string | undefined;
-  /** What its kind needs, beside the secrets, to reveal its input. */
-  sealed: Json[] | undefined;
   /** Belongs to the task's kind, which reads it through its `KindState`. */
   state: JsonObject | undefined;
 }
@@ -197,11 +206,11 @@ export interface MutableHead {
   error: string | undefined;
   cause: Cause | undefined;
   /** Some of its work was given up on, and may still be going. */
-  hasAdrift: boolean | undefined;
+  hasUnconfirmedStop: boolean | undefined;
   /** Once it is decided how the run will end. `force` skips the grace that tasks get, and every `finally`. */
   stopping: { outcome: Outcome; force: boolean; isCleaning?: boolean } | undefined;
   /** A command that brings the run back, kept until the run has its lock again. */
-  deferred: JsonObject | undefined;
+  pendingCommand: JsonObject | undefined;
   lateAt: number | undefined;
   /** When it was last resumed or brought back to life. */
   resumedAt: number | undefined;
@@ -219,8 +228,8 @@ export function outcomeOf(ended: Attempt | RunHead): Outcome {
 }
 
 /** How often a token has succeeded at a task, given its latest attempt there. */
-export function passesThrough(latest: Attempt | undefined): number {
-  return (latest?.passes ?? 0) + Number(latest?.status === "succeeded");
+export function successesThrough(latest: Attempt | undefined): number {
+  return (latest?.successes ?? 0) + Number(latest?.status === "succeeded");
 }
 
 /** Every field is listed, so that all attempts share one shape and copying them stays cheap. */
@@ -234,7 +243,7 @@ export function newAttempt(
     token: place.token,
     from: place.from,
     visit: place.visit,
-    passes: undefined,
+    successes: undefined,
     retries: place.retries,
     createdAt: nowMs,
     status: "waiting",
@@ -259,18 +268,13 @@ export function newAttempt(
     resolved: undefined,
     retryAfterMs: undefined,
     delayMs: 0,
-    queue: undefined,
-    executor: undefined,
-    brief: undefined,
+    job: undefined,
+    isBrief: undefined,
     lock: undefined,
-    rate: undefined,
     claims: 0,
     worker: undefined,
-    server: undefined,
     keepsTime: undefined,
-    handle: undefined,
     child: undefined,
-    sealed: undefined,
     state: undefined,
   };
 }
@@ -314,9 +318,9 @@ export function newHead(id: string, launch: Launch, nowMs: number): RunHead {
     output: null,
     error: undefined,
     cause: undefined,
-    hasAdrift: undefined,
+    hasUnconfirmedStop: undefined,
     stopping: undefined,
-    deferred: undefined,
+    pendingCommand: undefined,
     lateAt: undefined,
     resumedAt: undefined,
     endedAt: undefined,

@@ -154,7 +154,7 @@ export class Run extends RunView {
   }
 }
 
-function isUnsettled({ status, brief, wakeAt, dueAt, createdAt }: Attempt): boolean {
+function isUnsettled({ status, isBrief, wakeAt, dueAt, createdAt }: Attempt): boolean {
   if (status === "waiting") return dueAt === createdAt;
-  return hasEnded(status) ? wakeAt !== undefined : brief === true;
+  return hasEnded(status) ? wakeAt !== undefined : isBrief === true;
 }

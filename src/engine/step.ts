@@ -7,7 +7,7 @@ import type { MutableAttempt } from "./run.ts";
 import { type Attempt, CANCELED, hasEnded, type Outcome } from "./run.ts";
 import { endRun, tellEnded } from "./run-ending.ts";
 import type { Run } from "./state.ts";
-import { Turn } from "./turn.ts";
+import { endClaim, Turn } from "./turn.ts";
 import { warnAt } from "./wake-times.ts";
 
 /** The whole engine: what one event changes in a run. The run itself is left as it is. */
@@ -80,12 +80,12 @@ function grant(graph: Graph, turn: Turn, seq: number): void {
   if (lock?.stage !== "wanted" || hasEnded(status) || (seq !== 0 && !found)) return;
   const attempt = found && turn.edit(found);
   (attempt ?? turn.editHead()).lock = { ...lock, stage: "held" };
-  const { deferred } = turn.head;
+  const { pendingCommand } = turn.head;
   if (attempt) turn.enter(attempt);
-  else if (!deferred) begin(turn);
+  else if (!pendingCommand) begin(turn);
   else {
-    turn.editHead().deferred = undefined;
-    graph.control?.(turn, deferred);
+    turn.editHead().pendingCommand = undefined;
+    graph.control?.(turn, pendingCommand);
   }
 }
 
@@ -148,7 +148,7 @@ function handleOpen(turn: Turn, open: Attempt, event: AttemptEvent): void {
       attempt.startedAt ??= turn.nowMs;
       attempt.delayMs = 0;
       attempt.claims++;
-      attempt.server = event.server;
+      if (event.server !== undefined) attempt.job = { ...attempt.job, server: event.server };
       attempt.keepsTime = event.keepsTime;
       return;
     case "overran":
@@ -157,7 +157,7 @@ function handleOpen(turn: Turn, open: Attempt, event: AttemptEvent): void {
     case "heartbeat":
       return;
     case "keep":
-      attempt.handle = event.handle;
+      attempt.job = { ...attempt.job, handle: event.handle };
       return;
     case "release":
       release(turn, attempt, event);
@@ -167,7 +167,7 @@ function handleOpen(turn: Turn, open: Attempt, event: AttemptEvent): void {
       turn.stop(attempt, event.outcome);
       return;
     case "executed":
-      attempt.server = attempt.handle = attempt.keepsTime = undefined;
+      endClaim(attempt);
       executed(turn, attempt, event.outcome);
       return;
     case "childFound":
@@ -198,7 +198,7 @@ function concerns(attempt: Attempt, event: AttemptEvent): boolean {
   if (attempt.cleaning) return false;
   if (event.type === "claim") return attempt.status === "queued";
   if (event.type === "overran") return attempt.keepsTime === true;
-  if (event.type === "executed" || event.type === "keep") return attempt.server !== undefined;
+  if (event.type === "executed" || event.type === "keep") return attempt.job?.server !== undefined;
   if (event.type === "childEnded" || event.type === "childFound") return attempt.child === event.child;
   return event.type === "release" || attempt.status !== "canceling";
 }
@@ -207,13 +207,13 @@ function release(turn: Turn, attempt: MutableAttempt, event: Extract<RunEvent, {
   if (event.output && turn.takeRoom(event.output, attempt.output)) return;
   attempt.output = event.output ?? attempt.output;
   attempt.error = event.error;
-  if (attempt.queue === undefined && attempt.server === undefined) return;
+  if (attempt.job?.queue === undefined && attempt.job?.server === undefined) return;
   if (attempt.status === "canceling") {
     turn.finish(attempt, CANCELED);
     return;
   }
   attempt.status = "waiting";
-  attempt.server = attempt.handle = attempt.keepsTime = undefined;
+  endClaim(attempt);
   attempt.delayMs = event.delayMs;
   if (event.delayMs > 0) attempt.dueAt = turn.nowMs + event.delayMs;
   else turn.enter(attempt);

@@ -17,8 +17,8 @@ import {
   isUnconfirmedStop,
   newAttempt,
   type Outcome,
-  passesThrough,
   scopeToken,
+  successesThrough,
   type Token,
   UNCONFIRMED_STOP,
 } from "./run.ts";
@@ -33,6 +33,11 @@ const WORK_PER_STEP = 1_000_000;
 function afterStopping(decided: Outcome, given: Outcome): Outcome {
   if (!isUnconfirmedStop(given)) return decided;
   return { ...decided, ...UNCONFIRMED_STOP, error: [decided.error, given.error].filter(Boolean).join("; ") };
+}
+
+export function endClaim(attempt: MutableAttempt): void {
+  attempt.keepsTime = undefined;
+  if (attempt.job?.server !== undefined) attempt.job = { ...attempt.job, server: undefined, handle: undefined };
 }
 
 /** Takes attempts from arrival to end, for one event. Other code sees it through the interfaces of kind.ts. */
@@ -115,7 +120,8 @@ export class Turn extends Draft implements Internals {
     attempt.queuedAt = this.nowMs;
   }
 
-  stopExecutor({ seq, server }: Attempt): boolean {
+  stopExecutor({ seq, job }: Attempt): boolean {
+    const server = job?.server;
     if (server) this.effects.push({ type: "stop", attempt: seq, server, force: this.head.stopping?.force ?? false });
     return server === undefined;
   }
@@ -190,7 +196,7 @@ export class Turn extends Draft implements Internals {
     const retries = retry ? retry.of.retries + 1 : 0;
     const attempt = newAttempt({ seq: ++this.lastSeq, task: node.name, token, from, visit, retries }, this.nowMs);
     attempt.delayMs = retry?.delayMs ?? 0;
-    attempt.passes = passesThrough(latest) || undefined;
+    attempt.successes = successesThrough(latest) || undefined;
     try {
       this.checkVisit(node, attempt);
       node.kind.prepare?.(this, attempt);
@@ -233,7 +239,7 @@ export class Turn extends Draft implements Internals {
     }
     attempt.status = "running";
     attempt.enteredAt ??= this.nowMs;
-    if (!attempt.queue && !attempt.executor) attempt.startedAt ??= this.nowMs;
+    if (!attempt.job) attempt.startedAt ??= this.nowMs;
     this.guard(attempt, () => {
       const { enter, again = enter } = this.nodeOf(attempt).kind;
       (attempt.reviving ? again : enter)(this, attempt);
@@ -259,7 +265,8 @@ export class Turn extends Draft implements Internals {
       : undefined;
     const outcome: Outcome = problem ? { status: "failed", error: problem, final: true } : decided;
     if (!problem && output !== undefined) attempt.output = output;
-    attempt.dueAt = attempt.server = attempt.handle = attempt.keepsTime = undefined;
+    attempt.dueAt = undefined;
+    endClaim(attempt);
     const cleanup =
       attempt.enteredAt === undefined || this.head.stopping?.force ? undefined : this.nodeOf(attempt).finally;
     if (!cleanup) {
@@ -292,7 +299,7 @@ export class Turn extends Draft implements Internals {
   private barRetriesAround(unconfirmed: Attempt): void {
     const around = ({ token }: Attempt): Attempt | undefined => this.attempt(token.split || token.parent);
     for (let at = around(unconfirmed); at; at = around(at)) this.edit(at).final = true;
-    this.editHead().hasAdrift = true;
+    this.editHead().hasUnconfirmedStop = true;
   }
 
   stop(holder: Attempt, outcome: Outcome, drop = false): void {

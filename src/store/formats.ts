@@ -11,8 +11,8 @@ type Upgrade = (old: never) => unknown;
  * attempts come without their `input`, `output` and `vars`. A new member that may be missing needs no upgrade.
  */
 const UPGRADES = {
-  run: [offsetAsGap],
-  attempt: [countOpenScopes],
+  run: [offsetAsGap, renameHeadFields],
+  attempt: [countOpenScopes, groupByKind],
   journal: [deedAsIntervention],
   log: [],
   message: [],
@@ -34,6 +34,26 @@ function offsetAsGap(head: { extra: JsonObject & { seqOffset?: number; seqGaps?:
 function countOpenScopes(attempt: { state?: Json }): unknown {
   const open = attempt.state === "opened" ? 1 : attempt.state;
   return typeof open === "number" ? { ...attempt, state: { open } } : attempt;
+}
+
+function renameHeadFields({ hasAdrift, deferred, ...head }: JsonObject): unknown {
+  return {
+    ...head,
+    ...(hasAdrift && { hasUnconfirmedStop: hasAdrift }),
+    ...(deferred && { pendingCommand: deferred }),
+  };
+}
+
+function groupByKind(old: JsonObject & { state?: JsonObject }): unknown {
+  const { queue, rate, executor, server, handle, sealed, brief, passes, reviving, ...attempt } = old;
+  return {
+    ...attempt,
+    job: (queue ?? executor) === undefined ? undefined : { queue, rate, executor, server, handle },
+    state: sealed ? { ...old.state, tape: sealed } : old.state,
+    isBrief: brief,
+    successes: passes,
+    reviving: reviving && (reviving === "stay" ? "repair" : "retry"),
+  };
 }
 
 function deedAsIntervention(entries: { deed?: Json }[]): unknown {

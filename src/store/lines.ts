@@ -48,9 +48,7 @@ export class Lines {
       `SELECT data FROM attempts WHERE wake_at IS NOT NULL AND queue IS NULL AND data LIKE '%"queue":%'`,
     );
     const attempts = rows.map(({ data }) => new Opener().record<Attempt>("attempt", data));
-    return new Set(
-      attempts.flatMap(({ status, queue, executor }) => (status === "running" && !executor && queue) || []),
-    );
+    return new Set(attempts.flatMap(({ status, job }) => (status === "running" && !job?.executor && job?.queue) || []));
   }
 
   /** Whether a task that only a worker with a key may claim is ready on the queue. */

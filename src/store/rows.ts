@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import type { AttemptLabels } from "../engine/graph.ts";
-import { type Attempt, hasEnded, type Lock, newAttempt, newHead, type RunHead } from "../engine/run.ts";
+import { type Attempt, hasEnded, type Lock, newAttempt, newHead, newJob, type RunHead } from "../engine/run.ts";
 import type { RunView } from "../engine/state.ts";
 import { parseJson, stringifyJson } from "../expressions/json.ts";
 import type { SqlValue, Table } from "./database.ts";
@@ -130,7 +130,7 @@ export function isGuarded(head: RunHead, hasSecrets = false): boolean {
 }
 
 export function laneOf(attempt: Attempt, head: RunHead, hasSecrets?: boolean): Lane {
-  if (attempt.executor !== undefined) return "executor";
+  if (attempt.job?.executor !== undefined) return "executor";
   return isGuarded(head, hasSecrets) ? "guarded" : "open";
 }
 
@@ -190,7 +190,9 @@ export function attemptRow(
   const { after: attempt, labels } = revision;
   const stage = lockStage(attempt);
   const queue =
-    attempt.status === "queued" || attempt.status === "waiting" ? (attempt.executor ?? attempt.queue) : undefined;
+    attempt.status === "queued" || attempt.status === "waiting"
+      ? (attempt.job?.executor ?? attempt.job?.queue)
+      : undefined;
   // One that sits out a delay counts towards its queue's size, but is in no lane.
   const isReady = attempt.status === "queued";
   return [
@@ -203,7 +205,7 @@ export function attemptRow(
     isReady || stage === "wanted" ? (attempt.queuedAt ?? attempt.updatedAt) : null,
     attempt.updatedAt,
     attempt.wakeAt ?? null,
-    attempt.server ?? null,
+    attempt.job?.server ?? null,
     stage ? keyOrNull(attempt.lock?.name) : null,
     stage ?? null,
     attempt.startedAt ?? null,
@@ -242,5 +244,6 @@ export function attemptFrom(row: AttemptRow, opener: Opener, known?: RunView): A
     output: payloadFrom(row.output, before?.output, opener),
     input: payloadFrom(row.input, before?.input, opener),
   };
-  return Object.assign(newAttempt(attempt, attempt.createdAt), attempt, payloads);
+  const job = attempt.job && newJob(attempt.job);
+  return Object.assign(newAttempt(attempt, attempt.createdAt), attempt, payloads, { job });
 }

@@ -205,7 +205,7 @@ class World {
     if (!wait) this.send({ type: "childEnded", attempt: caller.attempt, child: id, outcome }, caller.run);
   }
 
-  claim(run, { seq, task, queue }) {
+  claim(run, { seq, task, job: { queue } }) {
     if (run.attempt(seq).status !== "queued") return;
     const script = [this.options.replies?.[task] ?? ok()].flat();
     const count = this.replied.get(task) ?? 0;

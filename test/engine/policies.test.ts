@@ -84,7 +84,7 @@ describe("a worker's lease", () => {
 
   test("it starts with the claim, and a heartbeat renews it", async () => {
     const world = await start("tasks: { a: { worker: { queue: q, lease: 1m } } }", { replies: { a: silent() } });
-    expect(world.latest("a")).toMatchObject({ status: "queued", wakeAt: undefined, state: { leaseMs: 60_000 } });
+    expect(world.latest("a")).toMatchObject({ status: "queued", wakeAt: undefined });
     world.advance(50_000).send({ type: "heartbeat", attempt: 1 }).advance(59_999);
     expect(world.path).toEqual(["a"]);
     expect(world.advance(1).path).toEqual(["a", "a"]);

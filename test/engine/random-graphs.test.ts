@@ -56,7 +56,7 @@ function flowOf({ tasks: drawn, edges: extra }) {
 /** Whether something outside the run is bound to move this attempt, or those that it waits for. */
 function waitsOnSomething(world, attempt) {
   if (hasEnded(attempt.status)) return world.head.status === "paused";
-  if (attempt.executor || attempt.queue) return attempt.status === "running";
+  if (attempt.job) return attempt.status === "running";
   return world.attempts.some((other) => other.token.split === attempt.seq && other.exit === undefined);
 }
 

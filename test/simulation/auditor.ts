@@ -112,7 +112,8 @@ export class Auditor {
       const { id } = change.head.after;
       const [before, after] = [replaced.runs.get(id), this.tables.runs.get(id)];
       // A command to a flow that has to wait for its lock is carried out with the grant.
-      const isCommanded = change.journal.some(({ type }) => type === "control") || before?.head.deferred !== undefined;
+      const isCommanded =
+        change.journal.some(({ type }) => type === "control") || before?.head.pendingCommand !== undefined;
       // A run may fail and be retried within one commit.
       const retried = isCommanded ? after.all.findLast(({ exit }) => exit === "retried") : undefined;
       if (isCommanded) this.revived.set(id, Math.max(before?.all.at(-1)?.seq ?? 0, retried?.seq ?? 0));
@@ -165,11 +166,11 @@ export class Auditor {
     if (hasEnded(before.status) && !isSameEnd(before, after)) this.fail("ended", name);
     if (before.exit && before.exit !== after.exit) this.fail("passes", `The token came back to ${name}`);
     if (before.status === "running" && had("claim") && !had("release")) this.fail("claims", name);
-    const isForeign = before.server && before.server !== link.server.runtime.serverId;
+    const isForeign = before.job?.server && before.job?.server !== link.server.runtime.serverId;
     const isTakenOver = isForeign && (had("executed") || had("release"));
-    if (isTakenOver) this.checkTakeover(before.server, name);
+    if (isTakenOver) this.checkTakeover(before.job?.server, name);
     const execution = this.executions.get(attemptId(head.after.id, after.seq));
-    if (!execution || execution.server.isDead || execution.server.runtime.serverId !== before.server) return;
+    if (!execution || execution.server.isDead || execution.server.runtime.serverId !== before.job?.server) return;
     if (isTakenOver) this.checkFence(execution, after, name);
     else if (execution.outcome) this.checkResult(execution.outcome, before, after, journal, name);
   }

@@ -19,6 +19,23 @@ test("a bare record has format 1, and is upgraded", () => {
   });
 });
 
+test("what an attempt of release 0.1.0 kept for its kind is found again", () => {
+  const read = (old) => decode("attempt", JSON.stringify(old));
+  const job = { executor: "command", server: "s", handle: { pid: 7 } };
+  expect(read({ seq: 1, ...job, brief: true })).toEqual({ seq: 1, job, isBrief: true });
+  expect(read({ queue: "q", sealed: [1], state: { losses: 2 } })).toEqual({
+    job: { queue: "q" },
+    state: { losses: 2, tape: [1] },
+  });
+  expect(read({ state: "opened", reviving: "go" })).toEqual({ state: { open: 1 }, reviving: "retry" });
+  expect(read({ state: 2, reviving: "stay" })).toEqual({ state: { open: 2 }, reviving: "repair" });
+  expect(decode("run", '{"extra":{},"hasAdrift":true,"deferred":{"op":"retry"}}')).toStrictEqual({
+    extra: {},
+    hasUnconfirmedStop: true,
+    pendingCommand: { op: "retry" },
+  });
+});
+
 test("a record of a later release is refused", () => {
   expect(() => decode("audit", "[99,{}]")).toThrow(/audit record has format 99 .* Upgrade Baton/);
 });

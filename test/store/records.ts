@@ -38,9 +38,16 @@ export function head(number, fields = {}) {
   return { ...newHead(idOf(number), launch, 1000), ...fields };
 }
 
+/** The fields of a job may be given beside the attempt's own. */
+function changed(attempt, fields) {
+  const { queue, executor, server, handle, ...own } = { ...attempt.job, ...fields };
+  const hasJob = (queue ?? executor ?? server ?? handle) !== undefined;
+  return { ...attempt, ...own, job: hasJob ? { queue, executor, server, handle } : undefined };
+}
+
 export function attempt(seq, fields = {}) {
   const place = { seq, task: `task${seq}`, token: ROOT_TOKEN, from: seq - 1, visit: 1, retries: 0 };
-  return { ...newAttempt(place, 1000), ...fields };
+  return changed(newAttempt(place, 1000), fields);
 }
 
 export const queued = (seq, queue, fields = {}) => attempt(seq, { status: "queued", queue, ...fields });
@@ -65,7 +72,10 @@ export function revised(stored, version, rest = {}) {
   return { ...created(stored), version, head: { before: stored, after: stored }, ...rest };
 }
 
-export const edit = (before, fields) => ({ before, after: { ...before, ...fields } });
+export const edit = (before, fields) => ({
+  before,
+  after: "seq" in before ? changed(before, fields) : { ...before, ...fields },
+});
 export const logEntry = (text, seq = 1) => ({ attempt: seq, at: 5, stream: "stdout", text });
 
 export async function readRun(store, number, copy) {

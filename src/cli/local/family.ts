@@ -79,7 +79,7 @@ export class Family {
     this.open.add(head.id);
     for (const attempt of changed) {
       if (attempt.child && !hasEnded(attempt.status)) this.members.add(attempt.child);
-      if (attempt.status === "queued" && placementOf(attempt.executor))
+      if (attempt.status === "queued" && placementOf(attempt.job?.executor))
         this.fail(
           run,
           attempt,
@@ -122,7 +122,7 @@ export class Family {
   }
 
   private failUnserved(run: Run, attempt: Attempt): void {
-    const { status, queue } = attempt;
+    const [{ status }, queue] = [attempt, attempt.job?.queue];
     const fail = (error: string): void => this.fail(run, attempt, error);
     const graph = this.needs.definitions.cachedGraph(run.head.definition);
     if (status === "queued" && queue) fail(`No worker can reach the queue "${queue}". Add --port to serve workers.`);

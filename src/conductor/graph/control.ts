@@ -58,7 +58,7 @@ export function control(step: ControlContext, command: Command): void {
 
 function resetCallbacks(step: ControlContext): void {
   for (const held of step.allHolders()) {
-    if (held.status !== "waiting" || held.queue === undefined || held.dueAt === undefined) continue;
+    if (held.status !== "waiting" || held.job?.queue === undefined || held.dueAt === undefined) continue;
     step.update(held, { delayMs: 0 });
     step.enter(held);
   }

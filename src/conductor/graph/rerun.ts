@@ -69,7 +69,7 @@ function rerunFrom(step: ControlContext, target: Attempt, taskInput: JsonObject 
     PLAN.set(step, target, { plan: undefined });
   }
   // The server's own tasks tell one execution from the next by their claims.
-  const resetClaims = target.queue === undefined ? [] : [target];
+  const resetClaims = target.job?.queue === undefined ? [] : [target];
   reviveRows(step, { ...revival, resetClaims, remove: isRemade ? [target, ...later] : later });
 }
 

@@ -22,7 +22,7 @@ function pending(call: ApiCall): Condition {
 /** Takes a task back from its worker. Gives one change for each task that is on a workers' queue afterwards. */
 function putBack(call: ApiCall, live: RunSnapshot, seq: number): Change[] {
   const attempt = live.run.attempt(seq);
-  if (attempt?.queue === undefined || attempt.executor !== undefined) return [];
+  if (attempt?.job?.queue === undefined || attempt.job?.executor !== undefined) return [];
   if (attempt.status !== "running") return attempt.status === "queued" || attempt.status === "waiting" ? [{}] : [];
   const event = { type: "release", attempt: seq, error: attempt.error, delayMs: 0 } as const;
   return [{ event, by: call.principal.name, intervention: { action: "requeued", attempt: seq } }];

@@ -80,7 +80,7 @@ export function taskDeadline(def: TaskDef, attempt: Attempt, run: RunView): Dead
     }
   }
   // Only a worker can fall silent: the server knows how its own tasks are doing.
-  if (status === "running" && attempt.queue !== undefined) {
+  if (status === "running" && attempt.job?.queue !== undefined) {
     consider(updatedAt + def.responseTimeoutSeconds * 1000, "responseTimeout", def.responseTimeoutSeconds, false);
   }
   return earliest;

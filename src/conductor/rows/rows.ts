@@ -119,7 +119,7 @@ export class Rows {
 
   taskType(attempt: Attempt): string {
     const node = this.node(attempt);
-    if (!node) return attempt.queue ?? attempt.task;
+    if (!node) return attempt.job?.queue ?? attempt.task;
     return (
       ROW_STATE.of(attempt).taskType ??
       node.type.rowName ??
@@ -173,6 +173,10 @@ export class Rows {
   /** With `key`, other members may be left out. */
   output(attempt: Attempt, key?: string): JsonObject {
     return this.node(attempt)?.behaviour.shownOutput?.(this, attempt, key) ?? asMap(attempt.output);
+  }
+
+  leaseMs(attempt: Attempt): number {
+    return this.graph.nodeOf(attempt, this.run).leaseMs ?? 0;
   }
 
   callbackAfterSeconds(attempt: Attempt): number {

@@ -114,7 +114,7 @@ function startRequest(step: StepContext, attempt: Attempt): Call | Outcome {
     correlationId: request.correlationId || correlationId,
     taskToDomain: isFilled(request.taskToDomain) ? request.taskToDomain : taskToDomain,
   };
-  step.update(attempt, { brief: true });
+  step.update(attempt, { isBrief: true });
   return { dialect: CONDUCTOR, flow: javaText(name), input: input ?? {}, extra };
 }
 

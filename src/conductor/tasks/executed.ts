@@ -18,7 +18,7 @@ function executed(type: ExecutedType, task: WorkflowTask): Behaviour {
   const { enforceSchema, outputSchema } = task.taskDefinition ?? {};
   const checkOutput = schemaCheck("output", enforceSchema ? outputSchema : undefined);
   const kind = executorKind(EXECUTOR_NAMES[type], undefined, {
-    brief: !isRequest,
+    isBrief: !isRequest,
     cancelsAtOnce: true,
     outcome(given, step, attempt) {
       const { status, output = {} } = given;

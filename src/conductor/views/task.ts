@@ -1,6 +1,5 @@
 import { attemptId, MAX_ATTEMPTS } from "../../engine/ids.ts";
 import { type Attempt, newAttempt, ROOT_TOKEN } from "../../engine/run.ts";
-import { asNumber, member } from "../../expressions/json.ts";
 import { extraOf, rowSeq } from "../rows/extra.ts";
 import { ROW_STATE } from "../rows/row-state.ts";
 import type { Rows } from "../rows/rows.ts";
@@ -18,7 +17,7 @@ export function taskView(rows: Rows, attempt: Attempt) {
   const taskType = rows.taskType(attempt);
   const iteration = rows.iteration(attempt);
   // A flow's worker task has a lease in its place.
-  const leaseMs = asNumber(member(attempt.state, "leaseMs")) ?? 0;
+  const leaseMs = rows.leaseMs(attempt);
   return {
     taskType,
     status: rows.status(attempt),
@@ -39,7 +38,7 @@ export function taskView(rows: Rows, attempt: Attempt) {
     executed: attempt.exit !== undefined && attempt.exit !== "dropped",
     callbackFromWorker: true,
     responseTimeoutSeconds:
-      attempt.queue === undefined ? 0 : (def?.responseTimeoutSeconds ?? Math.ceil(leaseMs / 1000)),
+      attempt.job?.queue === undefined ? 0 : (def?.responseTimeoutSeconds ?? Math.ceil(leaseMs / 1000)),
     workflowInstanceId: head.id,
     workflowType: head.flow,
     taskId: attemptId(head.id, attempt.seq),

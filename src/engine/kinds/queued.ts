@@ -1,17 +1,24 @@
 import type { Json } from "../../expressions/json.ts";
 import type { Evaluate, Hook, Kind, StepContext } from "../kind.ts";
 import type { Attempt, Outcome, Rate } from "../run.ts";
+import { newJob } from "../run.ts";
 
 const enter: Hook<void> = (step, attempt) => step.enqueue(attempt);
 
 /** Waits on a queue for someone's worker. Nothing can reach a worker, so it cancels at once. */
 export function workerKind(settings: Hook<{ queue: string; rate?: Rate; input?: Json }>): Kind {
-  return { prepare: (step, attempt) => step.update(attempt, settings(step, attempt)), enter };
+  return {
+    prepare(step, attempt) {
+      const { queue, rate, input = attempt.input } = settings(step, attempt);
+      step.update(attempt, { job: newJob({ queue, rate }), input });
+    },
+    enter,
+  };
 }
 
 interface ExecutorOptions {
   /** It ends in moments. */
-  brief?: boolean;
+  isBrief?: boolean;
   /** It leaves nothing behind, so a cancel does not wait for it to stop. */
   cancelsAtOnce?: boolean;
   /** What the executor's outcome means for the attempt. Undefined leaves that open. */
@@ -22,14 +29,12 @@ interface ExecutorOptions {
 export function executorKind(
   executor: string | Evaluate<string>,
   input: Evaluate<Json> | undefined,
-  { brief, cancelsAtOnce = false, outcome = (given) => given }: ExecutorOptions = {},
+  { isBrief, cancelsAtOnce = false, outcome = (given) => given }: ExecutorOptions = {},
 ): Kind {
   return {
     prepare(step, attempt) {
-      step.update(attempt, {
-        executor: typeof executor === "string" ? executor : executor(step, attempt.token),
-        brief,
-      });
+      const name = typeof executor === "string" ? executor : executor(step, attempt.token);
+      step.update(attempt, { job: newJob({ executor: name }), isBrief });
       if (input) step.update(attempt, { input: input(step, attempt.token) });
     },
     enter,

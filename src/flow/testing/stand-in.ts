@@ -34,14 +34,14 @@ export class StandIn {
   }
 
   answer(live: RunSnapshot, attempt: Attempt): Answer {
-    const { seq, status, child, executor, queue } = attempt;
+    const { seq, status, child, job } = attempt;
     const id = `${live.run.head.id} ${seq}`;
     if ((status !== "queued" && status !== "running") || attempt.cleaning || this.answered.has(id)) return [];
     // A copy is mocked as a whole.
     if (isHalf(attempt)) return [];
     this.answered.add(id);
     const found = this.listFor(live, attempt);
-    if (!found && (executor ?? queue ?? taskOf(live, attempt).halves) === undefined) return [];
+    if (!found && (job ?? taskOf(live, attempt).halves) === undefined) return [];
     const mock = found ? this.next(found.list, found.place) : usualMock(taskOf(live, attempt));
     if (!mock?.outcome) return [];
     const { outcome, answer, takesMs: afterMs } = mock;

@@ -1,5 +1,6 @@
 import { SECRET_PREFIX, secretName } from "../../access/secrets.ts";
 import type { Evaluate, Kind, SecretSource, StepView } from "../../engine/kind.ts";
+import { KindState } from "../../engine/kinds/kind-state.ts";
 import { type Clock, gather, type Lookup, type Reference } from "../../expressions/expression.ts";
 import { type Json, type JsonObject, member } from "../../expressions/json.ts";
 import type { Field } from "../read/field.ts";
@@ -17,6 +18,7 @@ interface Tape {
 /** Its message is known to hold nothing of a secret. */
 class Harmless extends Error {}
 
+const RECORDED = new KindState<{ tape?: Json[] }>({});
 const tapes = new WeakMap<StepView, Tape>();
 
 function withTape(step: StepView, tape: Tape, work: () => void): void {
@@ -34,11 +36,13 @@ export function sealedKind(kind: Kind): Kind {
     prepare(step, attempt) {
       const entries: Json[] = [];
       withTape(step, { entries }, () => kind.prepare?.(step, attempt));
-      step.update(attempt, { sealed: entries });
+      RECORDED.set(step, attempt, { tape: entries });
     },
     reveal(step, attempt, secrets) {
       try {
-        withTape(step, { entries: [...(attempt.sealed ?? [])], secrets }, () => kind.prepare?.(step, attempt));
+        withTape(step, { entries: [...(RECORDED.of(attempt).tape ?? [])], secrets }, () =>
+          kind.prepare?.(step, attempt),
+        );
       } catch (error) {
         throw error instanceof Harmless
           ? error

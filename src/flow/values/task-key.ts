@@ -1,6 +1,6 @@
 import type { StepContext, StepView } from "../../engine/kind.ts";
 import { itemsOf } from "../../engine/kinds/containers.ts";
-import { passesThrough, type Token } from "../../engine/run.ts";
+import { successesThrough, type Token } from "../../engine/run.ts";
 import { asNumber, type Json, stringifyJson } from "../../expressions/json.ts";
 import { digestOf } from "../../runtime/digest.ts";
 
@@ -10,8 +10,8 @@ import { digestOf } from "../../runtime/digest.ts";
  */
 export function taskKey(step: StepView, token: Token, task: string): string {
   const { id, extra } = step.head;
-  const passes = passesThrough(step.latestOfToken(task, token));
-  return digestOf(stringifyJson([id, extra.restarts ?? 0, ...placeOf(step, token), task, passes]));
+  const successes = successesThrough(step.latestOfToken(task, token));
+  return digestOf(stringifyJson([id, extra.restarts ?? 0, ...placeOf(step, token), task, successes]));
 }
 
 /** Gives every task of the run a new key, for a retry that means to do finished work again. */
@@ -26,5 +26,5 @@ function placeOf(step: StepView, { parent, index, split, branch }: Token): Json[
   const part = split ? branch : [index, itemsOf(around)[index] ?? null];
   // Its `finally` may have undone what its earlier attempts did.
   const attempt = step.nodeOf(around).finally ? around.seq : 0;
-  return [...placeOf(step, around.token), [around.task, around.passes ?? 0, attempt, part]];
+  return [...placeOf(step, around.token), [around.task, around.successes ?? 0, attempt, part]];
 }

@@ -9,7 +9,8 @@ const DEFAULT_LEASE = "1h";
 /** Delivery is at least once, but a task that kills every worker must not go round for ever. */
 const MAX_REDELIVERIES = 10;
 
-const LEASE = new KindState<{ leaseMs?: number; losses?: number }>({});
+/** How many earlier tries of this visit were lost. */
+const LOST = new KindState<{ losses?: number }>({});
 
 export const worker: Verb = {
   takesSecrets: true,
@@ -37,7 +38,7 @@ export const worker: Verb = {
     return {
       kind: workerKind((step, attempt) => {
         const before = attempt.retries > 0 ? step.attempt(attempt.from) : undefined;
-        LEASE.set(step, attempt, { leaseMs, losses: (before && lossesThrough(before)) || undefined });
+        if (before) LOST.set(step, attempt, { losses: lossesThrough(before) });
         return { queue: queue(step, attempt.token), input: input(step, attempt.token) };
       }),
       leaseMs,
@@ -53,5 +54,5 @@ export const worker: Verb = {
 
 /** How many tries of this visit were lost, up to and including the given one. */
 function lossesThrough(attempt: Attempt): number {
-  return (LEASE.of(attempt).losses ?? 0) + Number(attempt.cause === "lost");
+  return (LOST.of(attempt).losses ?? 0) + Number(attempt.cause === "lost");
 }

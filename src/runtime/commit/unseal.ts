@@ -37,7 +37,7 @@ export function unseal(secrets: SecretValues, live: LiveRun, attempt: Attempt): 
     return unsealed;
   } catch (error) {
     const outcome = { status: "failed", error: messageOf(error), final: true } as const;
-    live.send({ type: attempt.server === undefined ? "report" : "executed", attempt: attempt.seq, outcome });
+    live.send({ type: attempt.job?.server === undefined ? "report" : "executed", attempt: attempt.seq, outcome });
     return undefined;
   }
 }

@@ -159,7 +159,7 @@ export class Dispatch {
     const send = (event: RunEvent): Promise<boolean | undefined> =>
       this.update(run, (live) => {
         const attempt = live.run.attempt(seq);
-        return attempt?.claims === claims && attempt.server !== undefined ? { event } : undefined;
+        return attempt?.claims === claims && attempt.job?.server !== undefined ? { event } : undefined;
       });
     // It was claimed by the batch that was under way when the server began to stop.
     if (this.background.isClosing) return void (await send(interrupted(seq, true)));
@@ -215,7 +215,7 @@ export class Dispatch {
    */
   private isFenced(live: RunSnapshot, attempt: Attempt): boolean {
     if (!this.parts.isShared) return false;
-    const [turn, executor] = [live.turn(), this.executors.get(attempt.executor ?? "")];
+    const [turn, executor] = [live.turn(), this.executors.get(attempt.job?.executor ?? "")];
     return isUnderLock(turn, attempt) || (!executor?.repeatable && isUnderRetry(turn, attempt));
   }
 
@@ -237,7 +237,8 @@ export class Dispatch {
   }
 
   /** Whether a claimed attempt may have touched the world. */
-  private mayHaveBegun(run: string, { seq, server, claims, handle, executor = "" }: Attempt): boolean {
+  private mayHaveBegun(run: string, { seq, claims, job }: Attempt): boolean {
+    const { server, handle, executor = "" } = job ?? {};
     if (server === this.parts.serverId) return this.executions.get(attemptId(run, seq))?.claims === claims;
     // An executor that can recover begins only once its handle is stored.
     return handle !== undefined || this.executors.get(executor)?.recover === undefined;
@@ -251,13 +252,13 @@ export class Dispatch {
       attempt = found && isBeforeFence && this.isFenced(live, found) ? undefined : found;
       return undefined;
     });
-    if (attempt?.server !== server) return;
-    const { handle, claims } = attempt;
-    const executor = this.executors.get(attempt.executor ?? "");
+    if (attempt?.job?.server !== server) return;
+    const [{ claims }, { handle }] = [attempt, attempt.job];
+    const executor = this.executors.get(attempt.job?.executor ?? "");
     if (handle !== undefined) await executor?.recover?.(handle).catch(this.background.report);
     await this.update(run, (live) => {
       const current = live.run.attempt(seq);
-      if (current?.server !== server || current.claims !== claims) return;
+      if (current?.job?.server !== server || current.claims !== claims) return;
       if (server === this.parts.serverId && !this.isUnattended({ run, attempt: seq, server })) return;
       return { event: interrupted(seq, executor?.repeatable === true || !this.mayHaveBegun(run, current)) };
     });

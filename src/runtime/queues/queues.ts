@@ -136,7 +136,7 @@ export class Queues {
       "skip",
     );
     await batch.openLimits([
-      ...offered.flatMap(({ run, attempt }) => batch.runs.get(run)?.run.attempt(attempt)?.rate?.name ?? []),
+      ...offered.flatMap(({ run, attempt }) => batch.runs.get(run)?.run.attempt(attempt)?.job?.rate?.name ?? []),
       // Only as many polls can claim as there are offers, however many wait.
       ...[...offers].flatMap(([queue, { length }]) => receiptsOf(polls.get(queue) ?? []).slice(0, length)),
     ]);
@@ -178,7 +178,7 @@ export class Queues {
     for (const [run, live] of batch.runs) {
       const { head } = live.run;
       for (const { after } of live.attempts.values()) {
-        const queue = after.status === "queued" ? (after.executor ?? after.queue) : undefined;
+        const queue = after.status === "queued" ? (after.job?.executor ?? after.job?.queue) : undefined;
         const lane = laneOf(after, head, live.graph.secrets !== undefined);
         if (queue === undefined || !this.waiting.has(queue) || this.isHeldBack(queue, lane)) continue;
         const list = offers.get(queue) ?? [];
@@ -283,7 +283,7 @@ function claimFor(polls: Poll[], offers: QueuedAttempt[], batch: Batch): number 
     const offered = live?.run.attempt(offer.attempt);
     const poll = open.find(({ request }) => request.lanes.includes(offer.lane));
     if (!live || !poll || offered?.status !== "queued") continue;
-    const waitMs = offered.rate ? admit(batch, offered.rate) : 0;
+    const waitMs = offered.job?.rate ? admit(batch, offered.job?.rate) : 0;
     if (waitMs > 0) return waitMs;
     const { count, worker, server, keepsTime, receipt } = poll.request;
     live.send({ type: "claim", attempt: offer.attempt, worker, server, keepsTime }, worker);

@@ -39,7 +39,7 @@ function isAtWork({ status, cleaning }: Attempt): boolean {
 
 function awaitedUntil(turn: StepView, open: Attempt, outageAt: number): number {
   if (open.keepsTime && isPastStopTime(turn, open)) return turn.nowMs + LOOK_AGAIN_MS;
-  if (open.updatedAt >= outageAt || (open.queue ?? open.child ?? open.server) === undefined) return 0;
-  const hadMs = open.server ? 0 : (stopTime(turn, open) ?? turn.nowMs) - open.updatedAt;
+  if (open.updatedAt >= outageAt || (open.job?.queue ?? open.child ?? open.job?.server) === undefined) return 0;
+  const hadMs = open.job?.server ? 0 : (stopTime(turn, open) ?? turn.nowMs) - open.updatedAt;
   return outageAt + Math.min(Math.max(hadMs, AFTER_OUTAGE_MS.least), AFTER_OUTAGE_MS.most);
 }

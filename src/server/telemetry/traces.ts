@@ -63,8 +63,8 @@ export function sendTraces(needs: Pick<Needs, "runs">, warn: (message: string) =
       for (const live of changed) {
         const { head } = live.run;
         for (const attempt of attemptsJustEnded(live)) {
-          const { retries, queue, worker } = attempt;
-          send(head, attempt, { "baton.retries": retries, "baton.queue": queue, "baton.worker": worker });
+          const { retries, job, worker } = attempt;
+          send(head, attempt, { "baton.retries": retries, "baton.queue": job?.queue, "baton.worker": worker });
         }
         if (runHasJustEnded(live))
           send(head, undefined, { "baton.version": head.flowVersion, "baton.trigger": head.trigger });

@@ -15,7 +15,7 @@ import { type Waiter, WaitingRoom } from "./waiting-room.ts";
 /** The attempt, if the agent still holds it by this claim. */
 export function heldBy({ run }: RunSnapshot, agent: string, { id, claims }: Claim): Attempt | undefined {
   const attempt = run.attempt(parseAttemptId(id)?.attempt ?? 0);
-  return attempt?.server === holderOf(agent) && attempt.claims === claims ? attempt : undefined;
+  return attempt?.job?.server === holderOf(agent) && attempt.claims === claims ? attempt : undefined;
 }
 
 export function runOf({ id }: Claim): string {
@@ -78,19 +78,19 @@ export class Assignments {
     const orders = held.map(({ run, attempt: seq, server }) => {
       const unlisted = (live: RunSnapshot): Attempt | undefined => {
         const attempt = live.run.attempt(seq);
-        return attempt?.server === server && !listed.has(keyOf(taskOf(run, attempt))) ? attempt : undefined;
+        return attempt?.job?.server === server && !listed.has(keyOf(taskOf(run, attempt))) ? attempt : undefined;
       };
       return this.needs.runs.send(
         run,
         (live) => {
           const attempt = unlisted(live);
-          return attempt && attempt.handle === undefined
+          return attempt && attempt.job?.handle === undefined
             ? { event: { type: "release", attempt: seq, delayMs: 0 } }
             : [];
         },
         (sent): Orders["recover"] => {
           const attempt = unlisted(sent);
-          return attempt?.handle === undefined ? [] : [{ ...taskOf(run, attempt), handle: attempt.handle }];
+          return attempt?.job?.handle === undefined ? [] : [{ ...taskOf(run, attempt), handle: attempt.job?.handle }];
         },
       );
     });
@@ -163,6 +163,6 @@ function termsOf(live: RunSnapshot, attempt: Attempt): { timeoutMs: number | und
   return { timeoutMs: stopsAt && stopsAt - live.nowMs, isFenced: isUnderLock(turn, attempt) };
 }
 
-function taskOf(run: string, { seq, claims, executor }: Attempt): Claim & { run: string; executor: string } {
-  return { id: attemptId(run, seq), claims, run, executor: placementOf(executor)?.executor ?? "" };
+function taskOf(run: string, { seq, claims, job }: Attempt): Claim & { run: string; executor: string } {
+  return { id: attemptId(run, seq), claims, run, executor: placementOf(job?.executor)?.executor ?? "" };
 }

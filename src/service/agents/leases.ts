@@ -59,7 +59,7 @@ export class Leases {
   private async giveUp(held: ExecutingAttempt[], why: string): Promise<void> {
     const endings = held.map(({ run, attempt, server }) =>
       this.needs.runs.send(run, (live) => {
-        const { server: holder, handle } = live.run.attempt(attempt) ?? {};
+        const { server: holder, handle } = live.run.attempt(attempt)?.job ?? {};
         if (holder !== server) return;
         if (handle === undefined) return { event: { type: "release", attempt, delayMs: 0 } };
         return { event: { type: "executed", attempt, outcome: lostOutcome(`${agentOf(server)} ${why}`, true) } };

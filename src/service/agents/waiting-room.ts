@@ -58,9 +58,9 @@ export class WaitingRoom {
     for (const waiter of this.waiters) waiter.wake(false);
   }
 
-  private notice({ executor, status, worker }: Attempt): void {
-    if (!placementOf(executor) || status === "running") return;
-    if (status === "queued") this.offer(executor);
+  private notice({ job, status, worker }: Attempt): void {
+    if (!placementOf(job?.executor) || status === "running") return;
+    if (status === "queued") this.offer(job?.executor);
     for (const waiter of this.waiters) if (waiter.agent.name === worker) waiter.wake(true);
   }
 

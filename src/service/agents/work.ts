@@ -30,7 +30,9 @@ function callingAgent({ catalog }: Needs, caller: Principal): Host {
 /** An agent reaches only what it has claimed, even if the server has given up on it: its last output is worth having. */
 function ownAttempt({ run }: RunSnapshot, agent: string, { id, claims }: Claim): Attempt | undefined {
   const attempt = run.attempt(parseAttemptId(id)?.attempt ?? 0);
-  return placementOf(attempt?.executor) && attempt?.worker === agent && attempt.claims === claims ? attempt : undefined;
+  return placementOf(attempt?.job?.executor) && attempt?.worker === agent && attempt.claims === claims
+    ? attempt
+    : undefined;
 }
 
 function sendToOwn(
@@ -127,7 +129,7 @@ export const passPiece = operation(
     const { n, body } = request;
     const { name } = callingAgent(needs, caller);
     const own = await needs.runs.readRun(runOf(request), (live) => ownAttempt(live, name, request));
-    const isItsSide = placementOf(own?.executor)?.executor === (body === undefined ? "receive" : "send");
+    const isItsSide = placementOf(own?.job?.executor)?.executor === (body === undefined ? "receive" : "send");
     const pipe = own && isItsSide && !hasEnded(own.status) ? (own.input as HalfInput).pipe : undefined;
     if (pipe === undefined) throw new Refusal("conflict", "The copy has ended, or is not this agent's.");
     const over = new AbortController();

@@ -62,7 +62,7 @@ export const getLogs = operation(
           writer && {
             task: writer.task,
             item: itemIndex(writer, run, graph),
-            isExecuting: Boolean(writer.executor) && !hasEnded(writer.status),
+            isExecuting: Boolean(writer.job?.executor) && !hasEnded(writer.status),
           }
         );
       }),

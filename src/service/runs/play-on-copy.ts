@@ -56,22 +56,12 @@ export function playOnCopy({ run, graph, nowMs }: RunSnapshot, event: RunEvent):
 }
 
 /** What the world would do next for an attempt. A container waits for those inside it. */
-function sequel({
-  seq: attempt,
-  status,
-  cleaning,
-  lock,
-  server,
-  child,
-  queue,
-  executor,
-  dueAt,
-}: Attempt): RunEvent | undefined {
+function sequel({ seq: attempt, status, cleaning, lock, job, child, dueAt }: Attempt): RunEvent | undefined {
   if (hasEnded(status)) return dueAt === undefined ? undefined : { type: "wake", attempt };
   if (cleaning) return undefined;
   if (lock?.stage === "wanted") return { type: "grant", attempt };
   const outcome = status === "canceling" ? CANCELED : ({ status: "succeeded" } as const);
-  if (server) return { type: "executed", attempt, outcome };
+  if (job?.server) return { type: "executed", attempt, outcome };
   if (child) return { type: "childEnded", attempt, child, outcome: { ...outcome, output: {} } };
-  return (queue ?? executor ?? dueAt) === undefined ? undefined : { type: "report", attempt, outcome };
+  return (job ?? dueAt) === undefined ? undefined : { type: "report", attempt, outcome };
 }

@@ -159,7 +159,7 @@ export class Rehearsal {
     }
     if (hasEnded(status)) return;
     const isMocked = attempt && this.options.isMocked?.(this.live(id), attempt);
-    const executor = isMocked ? undefined : this.options.executors.get(attempt?.executor ?? "");
+    const executor = isMocked ? undefined : this.options.executors.get(attempt?.job?.executor ?? "");
     if (lock?.stage === "wanted") this.plan(this.nowMs, RANK.own, () => this.send(id, { type: "grant", attempt: seq }));
     else if (executor && status === "queued") this.plan(this.nowMs, RANK.own, () => this.execute(id, seq, executor));
     else if (attempt && !executor) this.askLater(id, seq);

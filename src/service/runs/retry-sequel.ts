@@ -21,7 +21,7 @@ export async function loadSequel(parts: Needs, id: string): Promise<SequelOf> {
       .filter(({ count }) => count > 0);
     const reached = reach(diagram, {
       open: idsOf(open),
-      staying: idsOf(open.filter(({ reviving }) => reviving === "stay")),
+      staying: idsOf(open.filter(({ reviving }) => reviving === "repair")),
       repeating: idsOf(ahead.map(({ each }) => each)),
     });
     const listed = idsOf(begun);

@@ -46,7 +46,7 @@ export function runJson({ run, graph }: { run: Run; graph: Graph }): RunJson {
 
 export function attemptJson(attempt: Attempt, run: Run, graph: Graph | undefined): AttemptJson {
   const request = graph?.explainer?.approvalRequest?.(attempt);
-  const placement = placementOf(attempt.executor);
+  const placement = placementOf(attempt.job?.executor);
   const { parent } = attempt.token;
   return shown(run.head, {
     id: attemptId(run.head.id, attempt.seq),
@@ -66,7 +66,7 @@ export function attemptJson(attempt: Attempt, run: Run, graph: Graph | undefined
     approval: request ? { prompt: request.prompt, fields: request.fields as JsonObject } : null,
     signal: graph?.explainer?.awaitedSignal?.(attempt) ?? null,
     resolved: attempt.resolved ?? null,
-    queue: attempt.queue ?? null,
+    queue: attempt.job?.queue ?? null,
     worker: placement ? null : (attempt.worker ?? null),
     agent: placement ? (attempt.worker ?? (typeof placement.selector === "string" ? placement.selector : null)) : null,
     child: attempt.child ?? null,

@@ -15,8 +15,8 @@ export function placeOf(id: string): Caller {
   return parseAttemptId(id) ?? { run: "", attempt: 0 };
 }
 
-function workersQueue({ queue, executor }: Attempt): string | undefined {
-  return executor === undefined ? queue : undefined;
+function workersQueue({ job }: Attempt): string | undefined {
+  return job?.executor === undefined ? job?.queue : undefined;
 }
 
 export function isItsWorker(caller: Principal, attempt: Attempt): boolean {

@@ -90,7 +90,7 @@ export class ModelStore {
 
   executingAttempts() {
     return this.read(() =>
-      scan(this.tables.runs, (item, head) => item.server && { ...callerOf(item, head), server: item.server }),
+      scan(this.tables.runs, (item, head) => item.job?.server && { ...callerOf(item, head), server: item.job?.server }),
     );
   }
 

@@ -19,7 +19,7 @@ export function scan(runs, pick) {
 }
 
 export const callerOf = (item, head) => ({ run: head.id, attempt: item.seq ?? 0 });
-export const queueOf = (item) => (item.status === "queued" ? (item.executor ?? item.queue) : undefined);
+export const queueOf = (item) => (item.status === "queued" ? (item.job?.executor ?? item.job?.queue) : undefined);
 
 export function sortedCatalog(table) {
   return [...table.values()].sort(
@@ -40,7 +40,7 @@ function revisedRow(stored, { version, logCount, head: revision, attempts, forgo
     head,
     attempts: kept,
     all,
-    indexed: [head, ...all].filter((item) => !hasEnded(item.status) || item.wakeAt !== undefined || item.server),
+    indexed: [head, ...all].filter((item) => !hasEnded(item.status) || item.wakeAt !== undefined || item.job?.server),
     journal: [...(stored?.journal ?? []), ...journal],
     logs: [...(stored?.logs ?? []), ...logs],
   };
@@ -119,7 +119,7 @@ export class ModelTransaction {
         attempt: item.seq,
         lane,
         priority: head.priority,
-        queuedAt: item.queuedAt ?? item.updatedAt,
+        queuedAt: item.job?.queuedAt ?? item.updatedAt,
       };
     return scan(this.table("runs"), offer)
       .sort((a, b) => b.priority - a.priority || a.queuedAt - b.queuedAt)
@@ -172,7 +172,7 @@ export class ModelTransaction {
       item.lock?.name === name &&
       lockStage(item) === "wanted" && {
         caller: callerOf(item, head),
-        since: item === head ? head.createdAt : (item.queuedAt ?? item.updatedAt),
+        since: item === head ? head.createdAt : (item.job?.queuedAt ?? item.updatedAt),
       };
     return scan(this.table("runs"), asker)
       .sort((a, b) => a.since - b.since || compare(a.caller.run, b.caller.run) || a.caller.attempt - b.caller.attempt)

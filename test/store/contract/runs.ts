@@ -118,7 +118,7 @@ export function describeRuns(subject) {
     test("JSON is lossless in every field that holds it", async () => {
       const value = parseJson(HARD_JSON);
       const run = head(1, { input: value, vars: value, output: value, extra: value });
-      const made = attempt(1, { input: value, output: value, state: value, handle: value });
+      const made = attempt(1, { input: value, output: value, state: { value }, handle: value });
       const body = { type: "childEnded", attempt: 1, child: idOf(1), outcome: { status: "succeeded", output: value } };
       await subject.write(created(run, [made], { messages: [{ id: "m", to: idOf(2), body }] }));
       const news = await subject.read(1);

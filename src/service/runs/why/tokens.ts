@@ -24,16 +24,16 @@ export function groupTokens(live: RunSnapshot): Map<string, Group> {
   const groupOf = new Map<number, Group>();
   const seqs = [...run.holders.values()].flatMap((holders) => [...holders]).sort((a, b) => a - b);
   for (const attempt of seqs.flatMap((seq) => run.attempt(seq) ?? [])) {
-    const { token, task, queue, lock } = attempt;
+    const { token, task, job, lock } = attempt;
     const siblings = (groupOf.get(token.split) ?? groupOf.get(token.parent))?.inner ?? top;
     const { kind, text } = classify(attempt, live);
     // A fork that is made in the run names each of its tasks apart.
-    const isAlike = token.split > 0 && kind !== "container" && (queue ?? attempt.executor) !== undefined;
+    const isAlike = token.split > 0 && kind !== "container" && job !== undefined;
     const key = JSON.stringify([
       isAlike && siblings.size >= MAX_NAMED ? "" : task,
       kind,
-      placementOf(attempt.executor)?.selector,
-      queue,
+      placementOf(job?.executor)?.selector,
+      job?.queue,
       kind === "lock" && lock?.name,
     ]);
     const group = siblings.get(key) ?? {
@@ -64,7 +64,7 @@ function classify(attempt: Attempt, { run, graph }: RunSnapshot): { kind: Wait["
 }
 
 function plainKind(
-  { status, cleaning, lock, queue, executor, child, dueAt, enteredAt, retries }: Attempt,
+  { status, cleaning, lock, job, child, dueAt, enteredAt, retries }: Attempt,
   run: Run,
 ): Wait["kind"] | undefined {
   if (hasEnded(status)) return run.head.status === "paused" ? "pause" : "moving";
@@ -73,7 +73,7 @@ function plainKind(
   if (status === "waiting" && lock?.stage === "wanted") return "lock";
   if (status === "waiting" && retries > 0 && enteredAt === undefined) return "retry";
   if (dueAt !== undefined) return "timer";
-  if (executor !== undefined) return "executor";
-  if (queue !== undefined) return status === "queued" ? "queue" : "worker";
+  if (job?.executor !== undefined) return "executor";
+  if (job) return status === "queued" ? "queue" : "worker";
   return child === undefined ? undefined : "child";
 }

@@ -36,7 +36,7 @@ async function tellKind(parts: Needs, head: RunHead, group: Group, nowMs: number
   const { oldest, kind, text = "waits for the tasks inside it", lastError } = group;
   const { status, dueAt = nowMs, startedAt = nowMs, updatedAt, worker, child, lock, cleaning } = oldest;
   const holder = worker ? `the worker "${worker}"` : "a worker";
-  const placement = ["executor", "cancel"].includes(kind) ? placementOf(oldest.executor) : undefined;
+  const placement = ["executor", "cancel"].includes(kind) ? placementOf(oldest.job?.executor) : undefined;
   if (placement) return tellAgent(parts, placement.selector, oldest, nowMs);
   switch (kind) {
     case "queue":
@@ -51,7 +51,7 @@ async function tellKind(parts: Needs, head: RunHead, group: Group, nowMs: number
       return {
         text:
           status === "queued"
-            ? `waits for a server to have a free ${oldest.executor} slot`
+            ? `waits for a server to have a free ${oldest.job?.executor} slot`
             : `has been running for ${formatDuration(nowMs - startedAt, "words")}`,
       };
     case "timer":
@@ -74,7 +74,7 @@ async function tellKind(parts: Needs, head: RunHead, group: Group, nowMs: number
       };
     case "cancel":
       return {
-        text: `is being canceled, and waits for ${child ? `the run ${child}` : oldest.executor ? `its ${oldest.executor}` : "what is inside it"} to stop`,
+        text: `is being canceled, and waits for ${child ? `the run ${child}` : oldest.job?.executor ? `its ${oldest.job?.executor}` : "what is inside it"} to stop`,
       };
     default:
       return {
@@ -119,9 +119,10 @@ async function tellAgent(
 async function tellQueue(
   { catalog, runs: { pollers }, store }: Needs,
   head: RunHead,
-  { queue = "", queuedAt = 0, rate }: Attempt,
+  { job, queuedAt = 0 }: Attempt,
   nowMs: number,
 ): Promise<Told> {
+  const { queue = "", rate } = job ?? {};
   const start = `has waited ${formatDuration(nowMs - queuedAt, "words")} in the queue "${queue}"`;
   const stuck = (rest: string): Told => ({ text: `${start}, ${rest}`, needsAttention: true });
   if (isQueuePaused(catalog, queue)) return stuck("which is paused");
