@@ -65,7 +65,7 @@ export interface Dialect extends Compiler {
   outputProblem?(live: Pick<RunSnapshot, "graph" | "run">, attempt: Attempt, output: Json): string | undefined;
   /** Checks a definition as its author writes it, and stores nothing. */
   review?(source: string): Review;
-  /** What a person asks for by the name of a definition in its repository. Throws a Refusal. */
+  /** What a person asks for by the name of a definition, once the catalog is refreshed. Throws a Refusal. */
   launchByName(request: StartByName): Promise<Launch>;
   /** What one of its triggers starts. Throws a Refusal if that is nothing. */
   fire?(trigger: TriggerRow, occasion: Occasion): Promise<Launch>;

@@ -140,7 +140,7 @@ export class FlowDialect implements Dialect {
   }
 
   async launchByName(request: StartByName): Promise<Launch> {
-    const saved = await this.find(request.flow);
+    const saved = this.current(request.flow) ?? (await this.find(request.flow));
     const launch = await this.launchSaved(saved, request, "manual");
     if (saved.triggers[launch.trigger]?.confirm && !request.confirmed) throw new Unconfirmed(launch.trigger);
     return launch;

@@ -118,6 +118,6 @@ tasks:
   const id = await start("f");
   await work("get", { list: [`key ${secret} ${"y".repeat(100)}`] });
   const builder = await PictureBuilder.open(needs, await runtime.readRun(id, ({ run }) => run.head));
-  const { rows } = await runtime.readRun(id, (live) => builder.sketch(live).sketch);
+  const { rows } = await runtime.readRun(id, (live) => builder.sketch(live));
   expect(rows.at(-1).value).toBe(`key *** ${"y".repeat(72)}…`);
 });

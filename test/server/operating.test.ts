@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { describeRun } from "../../src/cli/format.ts";
 import { hasEnded } from "../../src/engine/run.ts";
-import { RUN } from "../../src/service/shapes.ts";
+import { RUN } from "../../src/service/runs/run-json.ts";
 import { openApp } from "../support/app.ts";
 import { tempFolder } from "../support/folder.ts";
 

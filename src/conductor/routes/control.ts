@@ -1,8 +1,8 @@
 import type { RunEvent } from "../../engine/events.ts";
 import { parseAttemptId } from "../../engine/ids.ts";
 import { type Attempt, hasEnded } from "../../engine/run.ts";
-import type { Change } from "../../runtime/change.ts";
-import { Refusal } from "../../runtime/refusal.ts";
+import type { Change, Decide } from "../../runtime/change.ts";
+import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Command } from "../graph/control.ts";
 import { canRetry } from "../graph/retry.ts";
@@ -11,8 +11,9 @@ import { extraOf } from "../rows/extra.ts";
 import { workflowStatus } from "../rows/rows.ts";
 import { model, payload, readShape, text } from "../schemas/fields.ts";
 import { isSystemType } from "../tasks/names.ts";
+import { setVariables } from "../variables.ts";
 import { type ApiCall, type Handler, NO_CONTENT, type Routes } from "./call.ts";
-import { changeWorkflow, rowsOf, settle, withWorkflow } from "./lookup.ts";
+import { changeWorkflow, rowsOf, settle, viewOf, withWorkflow } from "./lookup.ts";
 import { demandDefining } from "./workflows.ts";
 
 type Operation = (call: ApiCall, id: string) => Promise<void>;
@@ -37,7 +38,7 @@ async function operate(
     return { event, by: call.principal.name, redefine };
   };
   const sent = await changeWorkflow(call, id, change, (sent) => sent);
-  await Promise.all([call.conductor.needs.runs.delivered(sent), settle(call, sent)]);
+  await Promise.all([call.needs.runs.delivered(sent), settle(call, sent)]);
 }
 
 function graphOf({ graph, run }: RunSnapshot): WorkflowGraph {
@@ -118,15 +119,11 @@ export const OPERATIONS = {
       if (!call.flag("archiveWorkflow", true)) return { type: "cancel", reason: "The workflow was removed" };
       throw new Refusal("invalid", `Cannot archive workflow: ${id} with status: ${workflowStatus(head)}`);
     });
-    await changeWorkflow(
-      call,
-      id,
-      (live) => {
-        demandEnded(live, true, "remove");
-        return { removedBy: call.principal.name };
-      },
-      () => {},
-    );
+    const remove: Decide = (live) => {
+      demandEnded(live, true, "remove");
+      return { removedBy: call.principal.name };
+    };
+    await changeWorkflow(call, id, remove, () => {});
   },
 } satisfies Record<string, Operation>;
 
@@ -154,14 +151,22 @@ async function rerun(call: ApiCall): Promise<string> {
   if (!target) throw notFound;
   // The task may be in a sub-workflow at any depth, whose parents then come back by themselves.
   for (let at: string | undefined = target.run; at !== id; ) {
-    at = at && (await call.conductor.needs.runs.readRun(at, ({ run }) => run.head.parent?.run));
+    at = at && (await call.needs.runs.readRun(at, ({ run }) => run.head.parent?.run));
     if (!at) throw notFound;
   }
+  const seen =
+    taskInput &&
+    (await withWorkflow(call, target.run, (live) => {
+      const from = live.run.attempt(target.attempt ?? 0);
+      demandEnded(live, true, "rerun");
+      if (from) demandReplaceable(call, live, from);
+      return live.run.head;
+    }));
   await operate(call, target.run, (live) => {
     demandEnded(live, true, "rerun");
     const from = live.run.attempt(target.attempt ?? 0);
     if (target.attempt !== undefined && !from) throw notFound;
-    if (taskInput && from) demandReplaceable(call, live, from);
+    if (seen) demandUnchanged(seen.endedAt, live.run.head.endedAt, "The workflow has been run again meanwhile.");
     return command({
       op: "rerun",
       from: target.attempt,
@@ -226,6 +231,11 @@ export const CONTROL_ROUTES: Routes = {
   "POST /workflow/:id/rerun": rerun,
   "PUT /workflow/:id/skiptask/:ref": skip,
   "POST /workflow/:id/resetcallbacks": one(resetCallbacks, NO_CONTENT),
+  "POST /workflow/:id/variables": (call) => {
+    const variables = readShape(payload, call.json());
+    const decide: Decide = (live) => setVariables(live, variables, call.principal.name);
+    return changeWorkflow(call, call.segment("id"), decide, (sent) => viewOf(sent, true));
+  },
   // Every decision is made with the event that calls for it, so there is never one left to make.
   "PUT /workflow/decide/:id": one((call, id) => operate(call, id, () => undefined)),
 };

@@ -3,6 +3,7 @@
 import { Readable } from "node:stream";
 import type { FastifyInstance } from "fastify";
 import type { Caller } from "../../engine/run.ts";
+import { groupBy } from "../../expressions/group-by.ts";
 import { stringifyJson } from "../../expressions/json.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
@@ -67,20 +68,14 @@ export async function* searchResult({ total }: Found<unknown>, items: Pieces): P
 /** Passes over a run that was removed after it was found. */
 export async function* eachWorkflow(call: ApiCall, ids: string[], view: (live: RunSnapshot) => object): Pieces {
   for (const id of ids) {
-    const text = await call.conductor.needs.runs.readRun(id, (live) => stringifyJson(view(live)));
+    const text = await call.needs.runs.readRun(id, (live) => stringifyJson(view(live)));
     if (text) yield text;
   }
 }
 
-export function byRun(hits: Caller[]): Map<string, Caller[]> {
-  const groups = new Map<string, Caller[]>();
-  for (const hit of hits) if (!groups.get(hit.run)?.push(hit)) groups.set(hit.run, [hit]);
-  return groups;
-}
-
 /** Reading a run costs as much as all its tasks, so its later hits are made along with the first, while there is room. */
 export async function* eachTask(call: ApiCall, hits: Caller[], view: (task: TaskView) => object): Pieces {
-  const groups = byRun(hits);
+  const groups = groupBy(hits, ({ run }) => run);
   const made = new Map<Caller, string>();
   let heldCharacters = 0;
 
@@ -96,7 +91,7 @@ export async function* eachTask(call: ApiCall, hits: Caller[], view: (task: Task
   }
 
   for (const hit of hits) {
-    if (!made.has(hit)) await call.conductor.needs.runs.readRun(hit.run, (live) => make(live, hit));
+    if (!made.has(hit)) await call.needs.runs.readRun(hit.run, (live) => make(live, hit));
     const text = made.get(hit) ?? "";
     made.delete(hit);
     heldCharacters -= text.length;

@@ -4,9 +4,8 @@ import type { Change, Decide, Sent } from "../../runtime/change.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { type Shown, shown } from "../../runtime/sealing/shown.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
-import { changeRun, viewRun } from "../../service/runs/find.ts";
+import { changeRun, demandKeyIfGuarded, viewRun } from "../../service/runs/find.ts";
 import { isItsWorker, placeOf } from "../../service/workers/attempts.ts";
-import { isGuarded } from "../../store/rows.ts";
 import { WorkflowGraph } from "../graph/workflow-graph.ts";
 import { Rows } from "../rows/rows.ts";
 import { type TaskView, taskView } from "../views/task.ts";
@@ -15,6 +14,7 @@ import type { ApiCall } from "./call.ts";
 
 /** How long a reply waits for the scripts that its call set off. */
 const SETTLE_MS = 5000;
+const NO_WORKFLOW = "No such workflow found by id: ";
 
 export function rowsOf(live: RunSnapshot): Rows {
   return new Rows(live.graph, live.run);
@@ -30,13 +30,12 @@ export function shownTask(live: RunSnapshot, attempt: Attempt, rows = rowsOf(liv
   return shown(live.run.head, taskView(rows, attempt));
 }
 
-export async function withWorkflow<T>(call: ApiCall, id: string, view: (live: RunSnapshot) => T): Promise<T> {
-  return viewRun(call.needs, call.principal, id, view, `No such workflow found by id: ${id}`);
+export function withWorkflow<T>(call: ApiCall, id: string, view: (live: RunSnapshot) => T): Promise<T> {
+  return viewRun(call.needs, call.principal, id, view, NO_WORKFLOW + id);
 }
 
 export function changeWorkflow<T>(call: ApiCall, id: string, decide: Decide, view: (sent: Sent) => T): Promise<T> {
-  const missing = `No such workflow found by id: ${id}`;
-  return changeRun(call.needs, call.principal, id, decide, view, { missing });
+  return changeRun(call.needs, call.principal, id, decide, view, { missing: NO_WORKFLOW + id });
 }
 
 export async function withTask<T>(
@@ -70,9 +69,9 @@ function noSuchTask(id: string): Refusal {
 }
 
 /** A worker reaches the tasks of its queues and no others, such as a command. Other roles reach those of their flows. */
-function taskIn({ principal, request }: ApiCall, { run, graph }: RunSnapshot, id: string): Attempt {
-  if (!principal.hasKey && isGuarded(run.head, graph.secrets !== undefined))
-    throw new Refusal("unauthorized", "This run needs a key.");
+function taskIn({ principal, request }: ApiCall, live: RunSnapshot, id: string): Attempt {
+  demandKeyIfGuarded(principal, live);
+  const { run } = live;
   const attempt = run.attempt(placeOf(id).attempt);
   if (!attempt) throw noSuchTask(id);
   if (isItsWorker(principal, attempt)) return attempt;
@@ -84,6 +83,5 @@ function taskIn({ principal, request }: ApiCall, { run, graph }: RunSnapshot, id
 
 /** Conductor runs scripts before it replies, and its clients read a run straight after a call. */
 export async function settle(call: ApiCall, { run }: RunSnapshot): Promise<void> {
-  if (run.unsettled > 0)
-    await call.conductor.needs.runs.until(run.head.id, ({ unsettled }) => unsettled === 0, SETTLE_MS);
+  if (run.unsettled > 0) await call.needs.runs.until(run.head.id, ({ unsettled }) => unsettled === 0, SETTLE_MS);
 }

@@ -1,4 +1,5 @@
 import { reachesQueue } from "../../access/principal.ts";
+import { groupBy } from "../../expressions/group-by.ts";
 import type { Change } from "../../runtime/change.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import { visibleTo } from "../../service/runs/find.ts";
@@ -6,11 +7,11 @@ import type { Condition } from "../../store/search.ts";
 import { among } from "../search/fields.ts";
 import { queueName } from "../tasks/worker.ts";
 import type { ApiCall, Routes } from "./call.ts";
-import { byRun, eachTask, jsonList, type Listings, listable, pageOf } from "./listing.ts";
+import { eachTask, jsonList, type Listings, listable, pageOf } from "./listing.ts";
 
 /** A flow's worker tasks count too, since Conductor's workers serve them. */
 function sizes(call: ApiCall, queues?: string[]): Promise<Map<string, number>> {
-  return call.conductor.needs.store.search.queueSizes(visibleTo(call.principal), queues);
+  return call.needs.store.search.queueSizes(visibleTo(call.principal), queues);
 }
 
 function pending(call: ApiCall): Condition {
@@ -31,7 +32,7 @@ function putBack(call: ApiCall, live: RunSnapshot, seq: number): Change[] {
 async function requeue(call: ApiCall): Promise<string> {
   const { needs } = call.conductor;
   let count = 0;
-  for (const [run, hits] of byRun((await needs.store.search.attempts(pending(call))).hits)) {
+  for (const [run, hits] of groupBy((await needs.store.search.attempts(pending(call))).hits, ({ run }) => run)) {
     const queued = await needs.runs.send(
       run,
       (live) => hits.flatMap(({ attempt }) => putBack(call, live, attempt)),
@@ -82,7 +83,7 @@ export const PENDING_LISTINGS: Listings = {
   "GET /admin/task/:type": async (call) => {
     const order = [{ field: "run.id", descending: false } as const];
     const page = { ...pageOf(call, "count", 100), order };
-    const { hits } = await call.conductor.needs.store.search.attempts(pending(call), page);
+    const { hits } = await call.needs.store.search.attempts(pending(call), page);
     return jsonList(eachTask(call, hits, (task) => task));
   },
 };

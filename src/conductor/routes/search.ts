@@ -30,21 +30,21 @@ function workflows(view: (live: RunSnapshot) => object): Listing {
     const classifiers = call.list("classifier");
     const filters: Condition[] = classifiers.length > 0 ? [among("run.category", ...classifiers)] : [];
     if (call.flag("topLevelOnly", false)) filters.push({ is: "unset", field: "run.parent" });
-    const found = await call.conductor.needs.store.search.runs(...readSearch(call, WORKFLOWS, ...filters));
+    const found = await call.needs.store.search.runs(...readSearch(call, WORKFLOWS, ...filters));
     return searchResult(found, eachWorkflow(call, found.hits, view));
   };
 }
 
 function workflowsByTasks(view: (live: RunSnapshot) => object): Listing {
   return async (call) => {
-    const found = await call.conductor.needs.store.search.runsOfAttempts(...readSearch(call, TASKS, HAS_ROW));
+    const found = await call.needs.store.search.runsOfAttempts(...readSearch(call, TASKS, HAS_ROW));
     return searchResult(found, eachWorkflow(call, found.hits, view));
   };
 }
 
 function tasks(view: (task: TaskView) => object): Listing {
   return async (call) => {
-    const found = await call.conductor.needs.store.search.attempts(...readSearch(call, TASKS, HAS_ROW));
+    const found = await call.needs.store.search.attempts(...readSearch(call, TASKS, HAS_ROW));
     return searchResult(found, eachTask(call, found.hits, view));
   };
 }

@@ -46,7 +46,7 @@ export const WORKFLOW_READ_ROUTES: Routes = {
         ? all({ is: ">=", field: "run.createdAt", value: from }, { is: "<=", field: "run.createdAt", value: to })
         : among("run.shownStatus", "RUNNING", "PAUSED");
     const named = [among("run.flow", call.segment("name")), among("run.flowVersion", call.integer("version") ?? 1)];
-    return (await call.conductor.needs.store.search.runs(listable(call, ...named, wanted))).hits;
+    return (await call.needs.store.search.runs(listable(call, ...named, wanted))).hits;
   },
 };
 
@@ -55,7 +55,7 @@ function correlator(call: ApiCall): (correlationId: string) => Promise<Pieces> {
   const status = call.flag("includeClosed", false) ? all() : among("run.shownStatus", "RUNNING");
   return async (correlationId) => {
     const where = listable(call, among("run.flow", call.segment("id")), among("run.reference", correlationId), status);
-    const { hits } = await call.conductor.needs.store.search.runs(where);
+    const { hits } = await call.needs.store.search.runs(where);
     return jsonList(eachWorkflow(call, hits, (live) => viewOf(live, includeTasks)));
   };
 }

@@ -5,8 +5,7 @@ import { maskOf } from "../../expressions/mask.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { Unopened } from "../../runtime/sealing/masks.ts";
 import { maskedIfAny, shown } from "../../runtime/sealing/shown.ts";
-import { operation } from "../../service/operation.ts";
-import { findRun, ONE_RUN, readExistingRun } from "../../service/runs/find.ts";
+import { ONE_RUN, readExistingRun, runOperation } from "../../service/runs/find.ts";
 import { MASKED } from "../../service/shapes.ts";
 import { readSavedFlow } from "../compile/checked.ts";
 import { isFlowGraph } from "../model.ts";
@@ -15,11 +14,10 @@ const TEST = z.object({ text: z.string().describe("A test file, in YAML"), maske
 
 export type TestJson = z.output<typeof TEST>;
 
-export const getTestCase = operation(
+export const getTestCase = runOperation(
   { needs: "read", summary: "Gives a test case that repeats an ended run", request: ONE_RUN, answer: TEST },
-  async (parts, caller, request) => {
+  async (parts, _caller, { id }) => {
     const { store, definitions, limits } = parts;
-    const id = await findRun(parts, caller, request.id);
     const { head, attempts } = await readExistingRun(parts, id, ({ run, graph }) => {
       if (!isFlowGraph(graph)) throw new Refusal("invalid", "Only the run of a flow can become a test.");
       if (!hasEnded(run.head.status))

@@ -1,17 +1,18 @@
 // What a person or another system tells the tasks that wait.
 
 import * as z from "zod";
-import { parseAttemptId } from "../../engine/ids.ts";
+import { attemptId, parseAttemptId } from "../../engine/ids.ts";
 import { hasEnded } from "../../engine/run.ts";
 import { member } from "../../expressions/json.ts";
+import type { Decide } from "../../runtime/change.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Needs } from "../../service/needs.ts";
-import { type Operation, operation } from "../../service/operation.ts";
-import { changeAndShow, demandGoing, findRun, ONE_RUN } from "../../service/runs/find.ts";
+import type { Operation } from "../../service/operation.ts";
+import { changeRun, demandGoing, ONE_RUN, readExistingRun, runOperation } from "../../service/runs/find.ts";
 import { choose, conflict, ITEM, isNamed, TASK } from "../../service/runs/resolve.ts";
-import { itemIndex } from "../../service/runs/run-json.ts";
-import { JSON_OBJECT, JSON_VALUE, NOTE, RUN, TEXTS } from "../../service/shapes.ts";
+import { itemIndex, RUN, runJson } from "../../service/runs/run-json.ts";
+import { JSON_OBJECT, JSON_VALUE, NOTE, TEXTS } from "../../service/shapes.ts";
 import { answerCommand, signalCommand } from "../control/orders.ts";
 import { approvalRequest, isApproval } from "../verbs/approval.ts";
 import { MAX_KEPT_SIGNALS } from "../verbs/signal.ts";
@@ -28,41 +29,43 @@ const SIGNAL = ONE_RUN.extend({ name: z.string().min(1).max(1000), data: JSON_VA
 export const approveTask = answering(true, "Says yes to an approval");
 export const rejectTask = answering(false, "Says no to an approval");
 
-export const signalRun = operation(
+export const signalRun = runOperation(
   { needs: "operate", summary: "Sends a run a signal", request: SIGNAL, answer: RUN },
-  async (parts, caller, { id, name, data = {} }) =>
-    changeAndShow(parts, caller, await findRun(parts, caller, id), (live) => {
+  (parts, caller, { id, name, data = {} }) => {
+    const room = `${MAX_KEPT_SIGNALS} signals, or as many as fit the limit payload-bytes`;
+    const ifIgnored = conflict(`No task waits for "${name}", and a run keeps only ${room}.`);
+    const decide: Decide = (live) => {
       demandGoing(live);
-      const command = signalCommand(live, name, data);
-      const room = `${MAX_KEPT_SIGNALS} signals, or as many as fit the limit payload-bytes`;
-      const ifIgnored = conflict(`No task waits for "${name}", and a run keeps only ${room}.`);
-      return {
-        event: { type: "control", command },
-        by: caller.name,
-        intervention: { action: "signaled", note: name },
-        ifIgnored,
-      };
-    }),
+      const [command, intervention] = [signalCommand(live, name, data), { action: "signaled", note: name }];
+      return { event: { type: "control", command }, by: caller.name, intervention, ifIgnored };
+    };
+    return changeRun(parts, caller, id, decide, runJson);
+  },
 );
 
 function answering(approved: boolean, summary: string): Operation<typeof ANSWER, typeof RUN> {
-  return operation({ needs: "operate", summary, request: ANSWER, answer: RUN }, async (parts, caller, request) => {
-    const id = await findRun(parts, caller, request.id);
+  return runOperation({ needs: "operate", summary, request: ANSWER, answer: RUN }, async (parts, caller, request) => {
+    const { id, comment: note } = request;
     const requester = await requesterOf(parts, id);
-    return changeAndShow(parts, caller, id, (live) => {
-      refuseIfAnswered(live, request);
+    const { seq, command } = await readExistingRun(parts, id, (live) => {
+      demandUnanswered(live, request);
       demandGoing(live);
       const attempt = choose(live, request, "waiting approval", (open) => approvalRequest(open) !== undefined);
-      const command = answerCommand(requester, attempt, { ...request, approved, by: caller });
-      const intervention = { action: approved ? "approved" : "rejected", attempt: attempt.seq, note: request.comment };
-      const ifIgnored = conflict("The approval has expired.");
-      return { event: { type: "control", command }, by: caller.name, intervention, ifIgnored };
+      return { seq: attempt.seq, command: answerCommand(requester, attempt, { ...request, approved, by: caller }) };
     });
+    const intervention = { action: approved ? "approved" : "rejected", attempt: seq, note };
+    const ifIgnored = conflict("The approval has expired.");
+    const decide: Decide = (live) => {
+      demandUnanswered(live, { task: attemptId(id, seq) });
+      demandGoing(live);
+      return { event: { type: "control", command }, by: caller.name, intervention, ifIgnored };
+    };
+    return changeRun(parts, caller, id, decide, runJson);
   });
 }
 
 /** Tells whoever comes second what became of the approval. */
-function refuseIfAnswered({ run, graph }: RunSnapshot, { task, item }: { task?: string; item?: number }): void {
+function demandUnanswered({ run, graph }: RunSnapshot, { task, item }: { task?: string; item?: number }): void {
   const meant = run
     .allAttempts()
     .filter((attempt) => isApproval(attempt) && isNamed(attempt, run.head.id, task))

@@ -1,11 +1,13 @@
 import * as z from "zod";
 import type { RunEvent } from "../../engine/events.ts";
+import type { Decide } from "../../runtime/change.ts";
 import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
-import { type Operation, operation } from "../operation.ts";
-import { NOTE, RUN, SEEN_TIME } from "../shapes.ts";
+import type { Operation } from "../operation.ts";
+import { NOTE, SEEN_TIME } from "../shapes.ts";
 import { DRY_RUN, dryRun, RUN_OR_PLAN } from "./dry-run.ts";
-import { changeAndShow, demandGoing, findRun, ONE_RUN, readExistingRun } from "./find.ts";
+import { changeRun, demandGoing, ONE_RUN, readExistingRun, runOperation } from "./find.ts";
+import { RUN, runJson } from "./run-json.ts";
 
 const CANCEL = ONE_RUN.extend({
   force: z.boolean().optional(),
@@ -14,11 +16,10 @@ const CANCEL = ONE_RUN.extend({
   resumedAt: SEEN_TIME.nullable().describe("Gives 409 unless the run's is still this"),
 });
 
-export const cancelRun = operation(
+export const cancelRun = runOperation(
   { needs: "operate", summary: "Cancels a run", request: CANCEL, answer: RUN_OR_PLAN },
   async (parts, caller, request) => {
-    const { force, reason, resumedAt } = request;
-    const id = await findRun(parts, caller, request.id);
+    const { id, force, reason, resumedAt } = request;
     function decide(live: RunSnapshot): RunEvent {
       if (live.run.head.status !== "canceled") demandGoing(live);
       demandUnchanged(resumedAt, live.run.head.resumedAt ?? null, "The run has been retried or resumed meanwhile.");
@@ -26,7 +27,9 @@ export const cancelRun = operation(
     }
     if (request.dryRun) return readExistingRun(parts, id, (live) => dryRun(live, decide(live)));
     const intervention = { action: force ? "canceled by force" : "canceled", note: reason };
-    return changeAndShow(parts, caller, id, (live) => ({ event: decide(live), by: caller.name, intervention }), force);
+    return changeRun(parts, caller, id, (live) => ({ event: decide(live), by: caller.name, intervention }), runJson, {
+      force,
+    });
   },
 );
 
@@ -34,11 +37,12 @@ export const pauseRun = pauseOrResume("pause", "Holds a run's tokens where they 
 export const resumeRun = pauseOrResume("resume", "Lets a paused run go on");
 
 function pauseOrResume(type: "pause" | "resume", summary: string): Operation<typeof ONE_RUN, typeof RUN> {
-  return operation({ needs: "operate", summary, request: ONE_RUN, answer: RUN }, async (parts, caller, { id }) =>
-    changeAndShow(parts, caller, await findRun(parts, caller, id), (live) => {
+  return runOperation({ needs: "operate", summary, request: ONE_RUN, answer: RUN }, (parts, caller, { id }) => {
+    const decide: Decide = (live) => {
       demandGoing(live);
       if (live.run.head.stopping) throw new Refusal("conflict", "The run is already ending.");
       return { event: { type }, by: caller.name };
-    }),
-  );
+    };
+    return changeRun(parts, caller, id, decide, runJson);
+  });
 }

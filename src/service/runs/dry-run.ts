@@ -4,9 +4,9 @@ import type { Attempt } from "../../engine/run.ts";
 import type { Run } from "../../engine/state.ts";
 import { shown } from "../../runtime/sealing/shown.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
-import { ATTEMPT, MASKED, RUN } from "../shapes.ts";
+import { MASKED } from "../shapes.ts";
 import { type Played, playOnCopy } from "./play-on-copy.ts";
-import { attemptJson, lockJson } from "./run-json.ts";
+import { ATTEMPT, attemptJson, lockJson, RUN } from "./run-json.ts";
 
 const TASKS = z.array(ATTEMPT.pick({ task: true, item: true, cleanup: true, child: true }));
 const PLAN = z.object({

@@ -9,14 +9,24 @@ import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import { couldBeId, isGuarded } from "../../store/rows.ts";
 import type { Condition } from "../../store/search.ts";
 import type { Needs } from "../needs.ts";
-import { type RunJson, runJson } from "./run-json.ts";
+import { type Contract, type Operation, operation } from "../operation.ts";
 
 const ID_LENGTH = 36;
 const MATCHES_SHOWN = 5;
 
 export const ONE_RUN = z.strictObject({ id: z.string() });
 
-export type RunParts = Pick<Needs, "store" | "runs">;
+type RunParts = Pick<Needs, "store" | "runs">;
+
+/** An operation on one run. `perform` gets its whole id, and is called only if the caller may see it. */
+export function runOperation<Request extends z.ZodType<{ id: string }>, Answer extends z.ZodType>(
+  contract: Contract<Request, Answer>,
+  perform: (parts: Needs, caller: Principal, request: z.output<Request>) => Promise<z.output<Answer>>,
+): Operation<Request, Answer> {
+  return operation(contract, async (parts, caller, request) =>
+    perform(parts, caller, { ...request, id: await findRun(parts, caller, request.id) }),
+  );
+}
 
 /** Narrows a search to the runs that the caller may see. */
 export function visibleTo(caller: Principal): Condition {
@@ -55,18 +65,8 @@ export async function changeRun<T>(
 ): Promise<T> {
   demand(caller, "operate");
   await demandVisible(parts, caller, id, missing);
-  return ((await parts.runs.send(id, decide, (sent) => ({ value: view(sent) }), force)) ?? refuseMissing(id, missing))
-    .value;
-}
-
-export function changeAndShow(
-  parts: RunParts,
-  caller: Principal,
-  id: string,
-  decide: Decide,
-  force?: boolean,
-): Promise<RunJson> {
-  return changeRun(parts, caller, id, decide, runJson, { force });
+  const found = await parts.runs.send(id, decide, (sent) => ({ value: view(sent) }), force);
+  return (found ?? refuseMissing(id, missing)).value;
 }
 
 /** The id of a run that is named in full or by a unique prefix or suffix, if the caller may see it. */

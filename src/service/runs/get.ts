@@ -2,11 +2,10 @@ import * as z from "zod";
 import { hasEnded } from "../../engine/run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { shown } from "../../runtime/sealing/shown.ts";
-import { operation } from "../operation.ts";
 import { WAIT_MS, WHOLE_NUMBER } from "../request.ts";
-import { ATTEMPT, JSON_OBJECT, JSON_VALUE, MASKED, RUN } from "../shapes.ts";
-import { findRun, ONE_RUN, readExistingRun } from "./find.ts";
-import { attemptJson, runJson } from "./run-json.ts";
+import { JSON_OBJECT, JSON_VALUE, MASKED } from "../shapes.ts";
+import { ONE_RUN, readExistingRun, runOperation } from "./find.ts";
+import { ATTEMPT, attemptJson, RUN, runJson } from "./run-json.ts";
 
 const WHOLE_ATTEMPT = ATTEMPT.extend({ input: JSON_VALUE.describe("As stored, so with no secret filled in") });
 const RUN_DATA = z.object({ input: JSON_OBJECT, vars: JSON_OBJECT, output: JSON_VALUE, masked: MASKED });
@@ -15,29 +14,28 @@ export type WholeAttempt = z.output<typeof WHOLE_ATTEMPT>;
 export type RunData = z.output<typeof RUN_DATA>;
 
 /** With `waitMs`, it first waits that long for the run to end. */
-export const getRun = operation(
+export const getRun = runOperation(
   {
     needs: "read",
     summary: "Gives a run with its attempts",
     request: ONE_RUN.extend({ waitMs: WAIT_MS }),
     answer: RUN,
   },
-  async (parts, caller, { id: given, waitMs }) => {
-    const id = await findRun(parts, caller, given);
+  async (parts, _caller, { id, waitMs }) => {
     if (waitMs > 0) await parts.runs.until(id, ({ head }) => hasEnded(head.status), waitMs);
     return readExistingRun(parts, id, runJson);
   },
 );
 
-export const getAttempt = operation(
+export const getAttempt = runOperation(
   {
     needs: "read",
     summary: "Gives one attempt by its number, with its input",
     request: ONE_RUN.extend({ n: WHOLE_NUMBER }),
     answer: WHOLE_ATTEMPT,
   },
-  async (parts, caller, { id, n }) =>
-    readExistingRun(parts, await findRun(parts, caller, id), (live) => {
+  async (parts, _caller, { id, n }) =>
+    readExistingRun(parts, id, (live) => {
       const { run, graph } = live;
       const attempt = run.attempt(n);
       if (!attempt) throw new Refusal("missing", `The run has no attempt ${n}.`);
@@ -46,10 +44,10 @@ export const getAttempt = operation(
     }),
 );
 
-export const getRunData = operation(
+export const getRunData = runOperation(
   { needs: "read", summary: "Gives a run's input, variables and output", request: ONE_RUN, answer: RUN_DATA },
-  async (parts, caller, { id }) =>
-    readExistingRun(parts, await findRun(parts, caller, id), ({ run }) => {
+  async (parts, _caller, { id }) =>
+    readExistingRun(parts, id, ({ run }) => {
       const { input, vars, output } = run.head;
       return shown(run.head, { input, vars, output });
     }),

@@ -1,10 +1,9 @@
 import * as z from "zod";
 import { shown } from "../../runtime/sealing/shown.ts";
 import type { Intervention, JournalEntry } from "../../store/run-records.ts";
-import { operation } from "../operation.ts";
 import { MASKED, TIME } from "../shapes.ts";
 import { timeText } from "../time-text.ts";
-import { findRun, ONE_RUN, readExistingRun } from "./find.ts";
+import { ONE_RUN, readExistingRun, runOperation } from "./find.ts";
 import { itemIndex } from "./run-json.ts";
 
 const ENTRY = z.object({
@@ -27,10 +26,9 @@ const ACTIONS: Partial<Record<JournalEntry["type"], string>> = {
   control: "changed",
 };
 
-export const getHistory = operation(
+export const getHistory = runOperation(
   { needs: "read", summary: "Lists who did what to a run, when and why", request: ONE_RUN, answer: z.array(ENTRY) },
-  async (parts, caller, request) => {
-    const id = await findRun(parts, caller, request.id);
+  async (parts, _caller, { id }) => {
     const journal = await parts.store.readJournal(id);
     return readExistingRun(parts, id, ({ run, graph }) => {
       function entry(

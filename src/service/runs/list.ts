@@ -1,9 +1,9 @@
 import * as z from "zod";
 import { operation } from "../operation.ts";
 import { countUpTo } from "../request.ts";
-import { RUN_STATUS, RUN_SUMMARY, TOTAL } from "../shapes.ts";
+import { RUN_STATUS, TOTAL } from "../shapes.ts";
 import { conditionOf, RUN_FILTER } from "./filter.ts";
-import { runSummary } from "./run-json.ts";
+import { RUN_SUMMARY, runSummary } from "./run-json.ts";
 
 const LIST = RUN_FILTER.extend({ limit: countUpTo(1000).default(100) });
 

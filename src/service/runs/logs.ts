@@ -4,11 +4,10 @@ import { hasEnded } from "../../engine/run.ts";
 import { isHeadFull } from "../../runtime/dispatch/attempt-log.ts";
 import { shownLog } from "../../runtime/sealing/shown.ts";
 import type { Needs } from "../needs.ts";
-import { operation } from "../operation.ts";
 import { WAIT_MS, WHOLE_NUMBER } from "../request.ts";
 import { MASKED, TIME } from "../shapes.ts";
 import { timeText } from "../time-text.ts";
-import { findRun, ONE_RUN, readExistingRun } from "./find.ts";
+import { ONE_RUN, readExistingRun, runOperation } from "./find.ts";
 import { itemIndex } from "./run-json.ts";
 
 const QUERY = ONE_RUN.extend({
@@ -42,10 +41,9 @@ const PAGE = z.object({
 
 export type LogPage = z.output<typeof PAGE>;
 
-export const getLogs = operation(
+export const getLogs = runOperation(
   { needs: "read", summary: "Gives a page of a run's log", request: QUERY, answer: PAGE },
-  async (parts, caller, { id: given, after, waitMs, page, attempt: only }) => {
-    const id = await findRun(parts, caller, given);
+  async (parts, _caller, { id, after, waitMs, page, attempt: only }) => {
     if (waitMs > 0) await waitForNews(parts, id, after, waitMs);
     const [owner, isLast] = [{ run: id, attempt: only }, page === "last"];
     const stored = await parts.store.readLogs({ ...owner, after, isLast });

@@ -6,10 +6,9 @@ import { Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Intervention } from "../../store/run-records.ts";
 import type { Needs } from "../needs.ts";
-import { operation } from "../operation.ts";
-import { JSON_OBJECT, NOTE, RUN } from "../shapes.ts";
-import { changeAndShow, demandGoing, findRun, ONE_RUN } from "./find.ts";
-import { isEach, itemIndex } from "./run-json.ts";
+import { JSON_OBJECT, NOTE } from "../shapes.ts";
+import { changeRun, demandGoing, ONE_RUN, runOperation } from "./find.ts";
+import { isEach, itemIndex, RUN, runJson } from "./run-json.ts";
 
 const CHOICES_SHOWN = 10;
 export const TASK = z.string().describe("A task's name, or an attempt's id");
@@ -22,7 +21,7 @@ const RESOLVE = ONE_RUN.extend({
   output: JSON_OBJECT.optional(),
 });
 
-export const resolveTask = operation(
+export const resolveTask = runOperation(
   {
     needs: "operate",
     summary: "Completes, fails or skips an open task, or a failed item",
@@ -30,9 +29,7 @@ export const resolveTask = operation(
     answer: RUN,
   },
   async (parts, caller, request) =>
-    changeAndShow(parts, caller, await findRun(parts, caller, request.id), (live) =>
-      resolve(parts, live, request, caller.name),
-    ),
+    changeRun(parts, caller, request.id, (live) => resolve(parts, live, request, caller.name), runJson),
 );
 
 function resolve({ definitions }: Needs, live: RunSnapshot, request: z.output<typeof RESOLVE>, by: string): Change {

@@ -1,6 +1,7 @@
-import type { Diagram, DiagramEdge, DiagramNode } from "../../catalog/diagram.ts";
+import type { Diagram } from "../../catalog/diagram.ts";
 import { countItemsAhead } from "../../engine/kinds/containers.ts";
 import { type Attempt, hasEnded } from "../../engine/run.ts";
+import { groupBy } from "../../expressions/group-by.ts";
 import type { Needs } from "../needs.ts";
 import type { SequelOf } from "./dry-run.ts";
 import { readExistingRun } from "./find.ts";
@@ -39,9 +40,8 @@ function reach(
   { nodes, edges }: Diagram,
   { open, staying, repeating }: Record<"open" | "staying" | "repeating", Set<string | undefined>>,
 ): Set<string> {
-  const [inside, leaving] = [new Map<string | undefined, DiagramNode[]>(), new Map<string, DiagramEdge[]>()];
-  for (const node of nodes) if (!inside.get(node.parent)?.push(node)) inside.set(node.parent, [node]);
-  for (const edge of edges) if (!leaving.get(edge.from)?.push(edge)) leaving.set(edge.from, [edge]);
+  const inside = groupBy(nodes, ({ parent }) => parent);
+  const leaving = groupBy(edges, ({ from }) => from);
   const reached = new Set<string>();
   function enter(id: string): void {
     for (const node of inside.get(id) ?? []) reached.add(node.id);

@@ -3,6 +3,7 @@ import type { Retry, RetryRisk } from "../../catalog/dialect.ts";
 import type { RunEvent } from "../../engine/events.ts";
 import { parseAttemptId } from "../../engine/ids.ts";
 import { hasEnded } from "../../engine/run.ts";
+import type { Change } from "../../runtime/change.ts";
 import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Intervention } from "../../store/run-records.ts";
@@ -11,8 +12,9 @@ import { operation } from "../operation.ts";
 import { SEEN_TIME } from "../shapes.ts";
 import { DRY_RUN, dryRun, RUN_OR_PLAN } from "./dry-run.ts";
 import { conditionOf, RUN_FILTER } from "./filter.ts";
-import { changeAndShow, changeRun, findRun, ONE_RUN, readExistingRun } from "./find.ts";
+import { changeRun, ONE_RUN, readExistingRun, runOperation } from "./find.ts";
 import { loadSequel } from "./retry-sequel.ts";
+import { runJson } from "./run-json.ts";
 
 const RETRY = z.strictObject({
   from: z.string().optional(),
@@ -46,21 +48,17 @@ const RETRIED = z.object({
 export type Retried = z.output<typeof RETRIED>;
 type Undone = RetryRisk["undone"];
 
-export const retryRun = operation(
+export const retryRun = runOperation(
   { needs: "operate", summary: "Sets an ended run going again", request: RETRY_ONE, answer: RUN_OR_PLAN },
   async (parts, caller, request) => {
-    const id = await findRun(parts, caller, request.id);
+    const { id } = request;
     const retry = { ...request, attempt: request.attempt === undefined ? undefined : numberOf(request.attempt, id) };
-    const decide = await prepareRetry(parts, id, retry);
+    const decide = await prepareRetry(parts, caller.name, id, retry);
     if (request.dryRun) {
       const sequelOf = await loadSequel(parts, id);
-      return readExistingRun(parts, id, (live) => dryRun(live, decide(live), sequelOf));
+      return readExistingRun(parts, id, (live) => dryRun(live, decide(live).event, sequelOf));
     }
-    return changeAndShow(parts, caller, id, (live) => ({
-      event: decide(live),
-      by: caller.name,
-      intervention: interventionOf(retry),
-    }));
+    return changeRun(parts, caller, id, decide, runJson);
   },
 );
 
@@ -75,16 +73,9 @@ export const retryRuns = operation(
     const { total, hits } = await parts.store.search.runs(conditionOf(request, caller), { limit: request.limit });
     const runs = hits.map(async (id) => {
       try {
-        const decide = await prepareRetry(parts, id, request);
+        const decide = await prepareRetry(parts, caller.name, id, request);
         if (request.dryRun) await readExistingRun(parts, id, decide);
-        else
-          await changeRun(
-            parts,
-            caller,
-            id,
-            (live) => ({ event: decide(live), by: caller.name, intervention: interventionOf(request) }),
-            () => {},
-          );
+        else await changeRun(parts, caller, id, decide, () => {});
         return { id, refused: null };
       } catch (error) {
         if (!(error instanceof Refusal)) throw error;
@@ -110,9 +101,10 @@ function interventionOf({ from, failedItems, item, attempt, keep }: Retry): Inte
 /** Looks into the runs that a retry would go on inside, and gives what decides the retry once the run itself is held. */
 async function prepareRetry(
   parts: Needs,
+  by: string,
   id: string,
   retry: Retry & { endedAt?: number },
-): Promise<(live: RunSnapshot) => RunEvent> {
+): Promise<(live: RunSnapshot) => Change & { event: RunEvent }> {
   const isChecked = retry.from === undefined && !retry.keep;
   const risk = isChecked ? await parts.runs.readRun(id, (live) => riskOf(parts, live, retry)) : undefined;
   const undoneInCall = risk && (await findUndone(parts, risk.calls));
@@ -126,7 +118,7 @@ async function prepareRetry(
     const command = parts.definitions.dialect(dialect).retry?.(live, retry);
     if (!command) throw new Refusal("conflict", "A run of this kind cannot be retried.");
     const undone = isChecked && (riskOf(parts, live, retry).undone ?? undoneInCall);
-    if (!undone) return { type: "control", command };
+    if (!undone) return { event: { type: "control", command }, by, intervention: interventionOf(retry) };
     const advice = `Retry with --from ${undone.from} to do that work again, or with --keep if nothing was undone.`;
     throw new Refusal("conflict", `${undone.reason} ${advice}`);
   };

@@ -1,4 +1,4 @@
-import type * as z from "zod";
+import * as z from "zod";
 import { isCleaningUp } from "../../engine/cleanup.ts";
 import type { Graph } from "../../engine/graph.ts";
 import { attemptId } from "../../engine/ids.ts";
@@ -11,8 +11,63 @@ import { UNOPENED } from "../../runtime/sealing/masks.ts";
 import { maskedIfAny, shown } from "../../runtime/sealing/shown.ts";
 import { lockStage } from "../../store/rows.ts";
 import { placementOf } from "../../tasks/placement.ts";
-import type { ATTEMPT, RUN, RUN_SUMMARY } from "../shapes.ts";
+import { ENDS, JSON_OBJECT, JSON_VALUE, MASKED, RUN_STATUS, TIME } from "../shapes.ts";
 import { timeOrNull, timeText } from "../time-text.ts";
+
+const TEXT_OR_NULL = z.string().nullable();
+const ENDING = {
+  masked: MASKED,
+  output: JSON_VALUE,
+  error: TEXT_OR_NULL,
+  cause: z.enum(["timeout", "lost"]).nullable(),
+  lateAt: TIME.nullable().describe("When it passed its warn_after"),
+  lock: z.object({ name: z.string(), stage: z.enum(["wanted", "held"]) }).nullable(),
+};
+
+export const RUN_SUMMARY = z.object({
+  id: z.string(),
+  flow: z.string(),
+  version: z.int(),
+  trigger: z.string(),
+  status: RUN_STATUS,
+  input: JSON_OBJECT,
+  ...ENDING,
+  parent: TEXT_OR_NULL,
+  startedAt: TIME,
+  resumedAt: TIME.nullable().describe("When it was last resumed or retried"),
+  endedAt: TIME.nullable(),
+});
+
+export const ATTEMPT = z.object({
+  id: z.string(),
+  task: z.string(),
+  status: z.enum(["waiting", "queued", "running", "canceling", ...ENDS]),
+  ...ENDING,
+  handled: z.boolean().describe("It failed, and an edge carried the token on"),
+  retries: z.int(),
+  within: TEXT_OR_NULL.describe("The attempt of the each, group or finally that it is directly in"),
+  item: z.int().nullable().describe("Its index in the nearest each around it"),
+  cleanup: z.boolean().describe("It is part of a finally"),
+  items: z
+    .object({ total: z.int(), succeeded: z.int(), failed: z.int(), running: z.int(), waiting: z.int() })
+    .nullable()
+    .describe("The counts of an each"),
+  approval: z.object({ prompt: z.string(), fields: JSON_OBJECT }).nullable().describe("What it asks, while it waits"),
+  signal: TEXT_OR_NULL.describe("The signal that it waits for"),
+  resolved: z.object({ as: z.enum(["completed", "failed", "skipped"]), by: z.string(), reason: z.string() }).nullable(),
+  queue: TEXT_OR_NULL,
+  worker: TEXT_OR_NULL,
+  agent: TEXT_OR_NULL,
+  child: TEXT_OR_NULL,
+  startedAt: TIME.nullable(),
+  dueAt: TIME.nullable().describe("When a retry begins or a delay ends"),
+  endedAt: TIME.nullable(),
+});
+
+export const RUN = RUN_SUMMARY.extend({
+  signals: z.array(z.string()).describe("Those that came early and are kept, by name"),
+  attempts: z.array(ATTEMPT),
+});
 
 export type RunSummary = z.output<typeof RUN_SUMMARY>;
 export type AttemptJson = z.output<typeof ATTEMPT>;

@@ -8,8 +8,8 @@ import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Needs } from "../needs.ts";
 import { operation } from "../operation.ts";
-import { JSON_OBJECT, RUN, TEXTS } from "../shapes.ts";
-import { runJson } from "./run-json.ts";
+import { JSON_OBJECT, TEXTS } from "../shapes.ts";
+import { RUN, runJson } from "./run-json.ts";
 
 const START = z.strictObject({
   flow: z.string(),

@@ -45,8 +45,7 @@ export class PictureBuilder {
     this.places = new Map(diagram.nodes.map(({ id }, index) => [id, index]));
   }
 
-  /** Changes nothing, since a batch may be played again. Call `noteTold` once it has been committed. */
-  sketch(live: RunSnapshot): { sketch: Sketch; noteTold(): void } {
+  sketch(live: RunSnapshot): Sketch {
     const { run, loaded } = live;
     const { input: _input, output: _output, ...summary } = runSummary(run.head);
     const { dialect, startedBy = null } = run.head;
@@ -59,15 +58,13 @@ export class PictureBuilder {
       gone: run.head.forgotten ? [...this.numbers].filter((n) => !run.attempt(n)) : [],
       doubts,
     };
-    const noteTold = (): void => {
-      this.hasStarted = true;
-      for (const n of sketch.gone) this.numbers.delete(n);
-      for (const attempt of changed) {
-        this.told.add(attempt);
-        this.numbers.add(attempt.seq);
-      }
-    };
-    return { sketch, noteTold };
+    this.hasStarted = true;
+    for (const n of sketch.gone) this.numbers.delete(n);
+    for (const attempt of changed) {
+      this.told.add(attempt);
+      this.numbers.add(attempt.seq);
+    }
+    return sketch;
   }
 
   private rowOf(live: RunSnapshot, attempt: Attempt, doubts: Doubt[]): Row {

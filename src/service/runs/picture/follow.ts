@@ -28,15 +28,14 @@ export async function followRun(parts: Needs, id: string, stream: Viewer): Promi
     const seen = await parts.runs.readRun(id, (live) => {
       const { head, attempts } = live.run;
       if (builder?.definition !== head.definition) return { head };
-      if (live.loaded.version !== revision) return { ...builder.sketch(live), size: attempts.size };
+      if (live.loaded.version !== revision) return { sketch: builder.sketch(live), size: attempts.size };
       return {};
     });
     if (!seen) return;
-    if ("head" in seen && seen.head) {
+    if (seen.head) {
       builder = await PictureBuilder.open(parts, seen.head);
       revision = undefined;
-    } else if ("sketch" in seen) {
-      seen.noteTold();
+    } else if (seen.sketch) {
       revision = seen.sketch.run.revision;
       await settleDoubts(parts, seen.sketch);
       for (const event of eventsOf(seen.sketch)) await stream.send(event);

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import type { Diagram } from "../../../catalog/diagram.ts";
-import { ATTEMPT, RUN_SUMMARY } from "../../shapes.ts";
+import { ATTEMPT, RUN_SUMMARY } from "../run-json.ts";
 
 const OFFSET = z.int().describe("Milliseconds after the picture's originMs");
 const EDGE = z.int().optional();

@@ -1,5 +1,6 @@
 import { LRUCache } from "lru-cache";
 import * as z from "zod";
+import { groupBy } from "../../../expressions/group-by.ts";
 import { shown } from "../../../runtime/sealing/shown.ts";
 import type { RunSnapshot } from "../../../runtime/snapshot.ts";
 import type { RunRevision } from "../../../store/search.ts";
@@ -50,8 +51,8 @@ export class FailureGroups {
       const kind = kinds.get(run);
       return kind ? { run, ...kind } : [];
     });
-    const groups = groupBy(failures, ({ wording }) => wording).flatMap((alike) => {
-      const byCodes = groupBy(alike, ({ codes }) => codes);
+    const groups = [...groupBy(failures, ({ wording }) => wording).values()].flatMap((alike) => {
+      const byCodes = [...groupBy(alike, ({ codes }) => codes).values()];
       const lone = byCodes.filter(({ length }) => length === 1).flat();
       return lone.length > MAX_LONE_CODES ? [...byCodes.filter(({ length }) => length > 1), lone] : byCodes;
     });
@@ -82,12 +83,6 @@ export class FailureGroups {
       await Promise.all(runs.slice(at, at + LOADED_AT_ONCE).map(recallOne));
     return found;
   }
-}
-
-function groupBy<T>(items: T[], keyOf: (item: T) => string): T[][] {
-  const groups = new Map<string, T[]>();
-  for (const item of items) if (!groups.get(keyOf(item))?.push(item)) groups.set(keyOf(item), [item]);
-  return [...groups.values()];
 }
 
 function groupOf({ definitions }: Needs, live: RunSnapshot): Group {

@@ -3,9 +3,8 @@ import { hasEnded, type RunHead } from "../../../engine/run.ts";
 import { UNOPENED } from "../../../runtime/sealing/masks.ts";
 import { shown } from "../../../runtime/sealing/shown.ts";
 import type { Needs } from "../../needs.ts";
-import { operation } from "../../operation.ts";
 import { timeText } from "../../time-text.ts";
-import { findRun, ONE_RUN, readExistingRun } from "../find.ts";
+import { ONE_RUN, readExistingRun, runOperation } from "../find.ts";
 import { decisionsOf } from "./decisions.ts";
 import { tellEnding } from "./ending.ts";
 import { type Wait, WHY, type Why } from "./shape.ts";
@@ -16,14 +15,14 @@ import { brief, counted, sentence, upcoming } from "./wording.ts";
 /** Each may cost a query or another run's loading. */
 const MAX_WAITS = 100;
 
-export const getWhy = operation(
+export const getWhy = runOperation(
   {
     needs: "read",
     summary: "Says what a run waits for or why it ended, and why it took its edges",
     request: ONE_RUN,
     answer: WHY,
   },
-  async (parts, caller, { id }) => explainRun(parts, await findRun(parts, caller, id)),
+  (parts, _caller, { id }) => explainRun(parts, id),
 );
 
 async function explainRun(parts: Needs, id: string): Promise<Why> {
