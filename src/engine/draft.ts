@@ -1,6 +1,13 @@
 import { cleanupToken } from "./cleanup.ts";
-import type { MutableAttempt, MutableHead } from "./run.ts";
-import { type Attempt, type Exit, ROOT_TOKEN, type RunHead, type Token } from "./run.ts";
+import {
+  type Attempt,
+  type Exit,
+  type MutableAttempt,
+  type MutableHead,
+  ROOT_TOKEN,
+  type RunHead,
+  type Token,
+} from "./run.ts";
 import { endKeyOf, keysOf, payloadGain, type Run, RunView, scopeKey } from "./state.ts";
 
 /** One step's changes, laid over a run that stays untouched. */

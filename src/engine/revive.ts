@@ -3,8 +3,7 @@ import type { Internals } from "./internals.ts";
 import type { Node } from "./kind.ts";
 import { before, culpritOf, goesOnInside, unfinishedRepairs } from "./retry-point.ts";
 import { begin, leave } from "./routing.ts";
-import type { MutableAttempt } from "./run.ts";
-import { type Attempt, hasEnded, ROOT_TOKEN, type Token } from "./run.ts";
+import { type Attempt, hasEnded, type MutableAttempt, ROOT_TOKEN, type Token } from "./run.ts";
 import { conclude } from "./run-ending.ts";
 
 /** The one way to put tokens back, for every dialect. A run that has no token by the end of the step ends once more. */

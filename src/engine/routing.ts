@@ -1,7 +1,14 @@
 import type { Internals } from "./internals.ts";
 import type { Edge } from "./kind.ts";
-import type { MutableAttempt } from "./run.ts";
-import { type Attempt, type AttemptStatus, type Exit, outcomeOf, ROOT_TOKEN, type Token } from "./run.ts";
+import {
+  type Attempt,
+  type AttemptStatus,
+  type Exit,
+  type MutableAttempt,
+  outcomeOf,
+  ROOT_TOKEN,
+  type Token,
+} from "./run.ts";
 import { conclude, endRun } from "./run-ending.ts";
 
 // Where a token goes between tasks.

@@ -58,6 +58,11 @@ export abstract class RunView {
     return container ? this.visible(task, container.token) : found;
   }
 
+  /** The split or container that made the token. */
+  around({ split, parent }: Token): Attempt | undefined {
+    return this.attempt(split || parent);
+  }
+
   /** The attempts that made this token and those that it descends from, nearest first. */
   splitsAbove(token: Token): Attempt[] {
     const split = this.attempt(token.split);

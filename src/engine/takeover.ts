@@ -4,7 +4,7 @@ import type { Attempt } from "./run.ts";
 // What would follow if an attempt were given up as lost, and so must not happen while its work is still going.
 
 function andAround(step: StepView, attempt: Attempt): Attempt[] {
-  const outer = step.attempt(attempt.token.split || attempt.token.parent);
+  const outer = step.around(attempt.token);
   return outer ? [attempt, ...andAround(step, outer)] : [attempt];
 }
 

@@ -9,16 +9,18 @@ import type { Internals, Retry } from "./internals.ts";
 import type { AttemptChanges, Cue, Deadline, Host, Node } from "./kind.ts";
 import { putBack, revive } from "./revive.ts";
 import { endToken, leave } from "./routing.ts";
-import type { MutableAttempt, Resolution, Terms } from "./run.ts";
 import {
   type Attempt,
   CANCELED,
   hasEnded,
   isUnconfirmedStop,
+  type MutableAttempt,
   newAttempt,
   type Outcome,
+  type Resolution,
   scopeToken,
   successesThrough,
+  type Terms,
   type Token,
   UNCONFIRMED_STOP,
 } from "./run.ts";
@@ -297,8 +299,7 @@ export class Turn extends Draft implements Internals {
 
   /** The retry of a split, a container or a calling run would start the work again too. */
   private barRetriesAround(unconfirmed: Attempt): void {
-    const around = ({ token }: Attempt): Attempt | undefined => this.attempt(token.split || token.parent);
-    for (let at = around(unconfirmed); at; at = around(at)) this.edit(at).final = true;
+    for (let at = this.around(unconfirmed.token); at; at = this.around(at.token)) this.edit(at).final = true;
     this.editHead().hasUnconfirmedStop = true;
   }
 

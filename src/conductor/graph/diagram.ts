@@ -57,7 +57,7 @@ export function workflowDiagram(def: WorkflowDef): Diagram {
 /** All that a dynamic fork has made, at any depth, is its one node of branches. */
 export function workflowNodeId(graph: WorkflowGraph, attempt: Attempt, run: RunView): string | undefined {
   if (graph.nodes.get(attempt.task) === graph.nodeOf(attempt, run)) return attempt.task;
-  const owner = run.attempt(attempt.token.split || attempt.token.parent);
+  const owner = run.around(attempt.token);
   const id = owner && workflowNodeId(graph, owner, run);
   return id === owner?.task && id !== undefined ? branchesId(id) : id;
 }

@@ -3,8 +3,7 @@ import type { Graph } from "../../engine/graph.ts";
 import type { Attempt } from "../../engine/run.ts";
 import { stringifyJson } from "../../expressions/json.ts";
 import { inputOf } from "../rows/row-state.ts";
-import type { RowNode } from "../rows/rows.ts";
-import { isSettled, Rows } from "../rows/rows.ts";
+import { isSettled, type RowNode, Rows } from "../rows/rows.ts";
 import { CHOICE } from "../tasks/switch.ts";
 
 const REFS_NAMED = 5;

@@ -13,8 +13,7 @@ import { extraOf } from "../rows/extra.ts";
 import type { NodeTable, Surroundings, TaskNode } from "../rows/node.ts";
 import { rootsOf } from "../rows/roots.ts";
 import { failureReason, isRow, Rows, rowsOf, workflowStatus } from "../rows/rows.ts";
-import type { WorkflowDef } from "../schemas/definitions.ts";
-import { classifierOf } from "../schemas/definitions.ts";
+import { classifierOf, type WorkflowDef } from "../schemas/definitions.ts";
 import { tasksIn } from "../schemas/walk.ts";
 import { secretsNamedIn } from "../secrets.ts";
 import { noteRoundsCutShort } from "../tasks/loop.ts";
@@ -62,7 +61,7 @@ export class WorkflowGraph implements Graph {
 
   /** The definition's nodes, or inside a branch of a dynamic fork those that the fork made. */
   private nodesAt(token: Token, run: RunView): NodeTable {
-    const owner = run.attempt(token.split || token.parent);
+    const owner = run.around(token);
     if (!owner) return this.nodes;
     const outer = this.nodesAt(owner.token, run);
     return outer.get(owner.task)?.behaviour.branchNodes?.(owner, token.branch) ?? outer;

@@ -1,7 +1,6 @@
 import { KindState } from "../../engine/kinds/kind-state.ts";
 import type { Attempt } from "../../engine/run.ts";
-import type { JsonObject } from "../../expressions/json.ts";
-import { isObject } from "../../expressions/json.ts";
+import { isObject, type JsonObject } from "../../expressions/json.ts";
 
 /** What rows of any type keep. A type that needs more has a state of its own. */
 export const ROW_STATE = new KindState<{

@@ -1,8 +1,7 @@
 import type { StepContext } from "../../engine/kind.ts";
 import { KindState } from "../../engine/kinds/kind-state.ts";
 import { loopKind, openRounds, roundOf, setRound } from "../../engine/kinds/loop.ts";
-import type { Outcome } from "../../engine/run.ts";
-import { type Attempt, scopeToken } from "../../engine/run.ts";
+import { type Attempt, type Outcome, scopeToken } from "../../engine/run.ts";
 import { asNumber, type Json, type JsonObject, member } from "../../expressions/json.ts";
 import { overLimit } from "../../expressions/limits.ts";
 import { ScriptError } from "../../expressions/sandbox.ts";

@@ -92,9 +92,7 @@ const NO_PROGRESS: Progress = { oldest: 0, next: 0, open: 0, succeeded: 0, faile
 
 const PROGRESS = new KindState(NO_PROGRESS);
 
-export function progressOf(each: Attempt): Readonly<Progress> {
-  return PROGRESS.of(each);
-}
+export const progressOf = (each: Attempt): Readonly<Progress> => PROGRESS.of(each);
 
 export function hasFailedItem(run: RunView, each: Attempt, index: number): boolean {
   return run.lastOf(scopeToken(each, index))?.status === "failed";

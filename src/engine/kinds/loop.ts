@@ -1,6 +1,5 @@
 import type { Hook, Kind, Node, StepContext } from "../kind.ts";
-import type { Attempt, Outcome, Token } from "../run.ts";
-import { scopeToken } from "../run.ts";
+import { type Attempt, type Outcome, scopeToken, type Token } from "../run.ts";
 import type { RunView } from "../state.ts";
 import { cancelScope } from "./containers.ts";
 import { KindState } from "./kind-state.ts";

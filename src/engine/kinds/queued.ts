@@ -1,7 +1,6 @@
 import type { Json } from "../../expressions/json.ts";
 import type { Evaluate, Hook, Kind, StepContext } from "../kind.ts";
-import type { Attempt, Outcome, Rate } from "../run.ts";
-import { newJob } from "../run.ts";
+import { type Attempt, newJob, type Outcome, type Rate } from "../run.ts";
 
 const enter: Hook<void> = (step, attempt) => step.enqueue(attempt);
 

@@ -29,7 +29,7 @@ export function readLock(field: Field | undefined, values: Values): Evaluate<Loc
 }
 
 function countHeldAround(step: StepView, token: Token, name: string): number {
-  const around = step.attempt(token.split || token.parent);
+  const around = step.around(token);
   const { lock } = around ?? step.head;
   // A split's does not count, since a side branch outlives it and then gets its turn.
   const isHeld = lock?.name === name && lock.stage === "held" && token.split === 0;

@@ -108,7 +108,7 @@ class History {
   }
 
   outermost(attempt: Attempt): Attempt {
-    const around = this.step.attempt(attempt.token.split || attempt.token.parent);
+    const around = this.step.around(attempt.token);
     return around ? this.outermost(around) : attempt;
   }
 

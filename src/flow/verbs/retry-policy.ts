@@ -1,9 +1,11 @@
 import * as z from "zod/mini";
-import { heedRetryAfter } from "../../engine/retry-after.ts";
 import { MAX_DURATION_MS, parseDurationMs } from "../../expressions/duration.ts";
 import { asNumber } from "../../expressions/json.ts";
 import { about, COUNT, DURATION, type Shape, settings } from "../../expressions/shapes.ts";
 import type { Field } from "../read/field.ts";
+
+/** Unless a task sets its longest delay, so that one wrong header cannot put a run off for years. */
+const LONGEST_RETRY_AFTER_MS = 3_600_000;
 
 /** The delay before another try once this many are used, or undefined if none is left. */
 export type RetryPolicy = (triesUsed: number, retryAfterMs?: number) => number | undefined;
@@ -25,10 +27,10 @@ export function readRetry(retry: Field | undefined): RetryPolicy {
   const backoff = asNumber(retry?.get("backoff")?.value) ?? 1;
   const delayMs = parseDurationMs(retry?.get("delay")?.value) ?? 0;
   const maxDelayMs = parseDurationMs(retry?.get("max_delay")?.value);
-  return (triesUsed, retryAfterMs) => {
+  return (triesUsed, retryAfterMs = 0) => {
     if (triesUsed >= attempts) return undefined;
     // The power may be infinite, and zero times that is no number.
     const grownMs = delayMs === 0 ? 0 : Math.min(delayMs * backoff ** (triesUsed - 1), maxDelayMs ?? MAX_DURATION_MS);
-    return heedRetryAfter(Math.round(grownMs), retryAfterMs, maxDelayMs);
+    return Math.max(Math.round(grownMs), Math.min(retryAfterMs, maxDelayMs ?? LONGEST_RETRY_AFTER_MS));
   };
 }

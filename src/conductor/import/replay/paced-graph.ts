@@ -1,8 +1,7 @@
 import type { Deadline, Kind, StepContext } from "../../../engine/kind.ts";
 import { type Attempt, hasEnded, type RunHead } from "../../../engine/run.ts";
 import type { RunView } from "../../../engine/state.ts";
-import type { Json } from "../../../expressions/json.ts";
-import { isObject } from "../../../expressions/json.ts";
+import { isObject, type Json } from "../../../expressions/json.ts";
 import { WorkflowGraph } from "../../graph/workflow-graph.ts";
 import type { Surroundings, TaskNode } from "../../rows/node.ts";
 import { taskDeadline } from "../../rows/policies.ts";
