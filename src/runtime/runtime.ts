@@ -296,10 +296,18 @@ export class Runtime {
   /** A called run shows in its caller before it is stored, and cannot start while the store takes no writes. */
   private awaitStart(id: string): Promise<void> {
     return new Promise((resolve, reject) => {
-      const cancel = this.clock.after(STALL_MS, () =>
-        reject(new StoreUnavailable("The run has yet to start. Try again.")),
-      );
-      this.outbox.awaitStart(id).then(resolve, reject).finally(cancel);
+      const look = async (): Promise<void> => {
+        cancel = this.clock.after(STALL_MS, look);
+        const trouble = await this.store.health.trouble();
+        if (!trouble) return;
+        cancel();
+        reject(new StoreUnavailable(trouble));
+      };
+      let cancel = this.clock.after(STALL_MS, look);
+      this.outbox
+        .awaitStart(id)
+        .then(resolve, reject)
+        .finally(() => cancel());
     });
   }
 

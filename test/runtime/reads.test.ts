@@ -28,6 +28,36 @@ test("on SQLite's one connection, a read does not see a batch that then fails", 
   expect(await read).toEqual(["queued"]);
 });
 
+test("reads of many runs share one statement", async () => {
+  const rig = await openRig();
+  const ids = await Promise.all(Array.from({ length: 50 }, () => rig.start("worker:a")));
+  const asked = vi.spyOn(rig.store, "runVersions");
+  expect((await Promise.all(ids.map(rig.read))).map(({ id }) => id)).toEqual(ids);
+  expect(asked).toHaveBeenCalledTimes(1);
+});
+
+test("a called run is read once it has started, however long that takes, unless the store takes no writes", async () => {
+  const rig = await openRig();
+  const { outbox } = rig.runtime;
+  const post = vi.spyOn(outbox, "post").mockReturnValue(undefined);
+  await rig.start("call:worker:a");
+  const [call] = await rig.store.undeliveredMessages();
+  let deliver: (delivery: unknown) => void;
+  post.mockReturnValue(new Promise((resolve) => (deliver = resolve)));
+
+  const trouble = vi.spyOn(rig.store.health, "trouble").mockResolvedValue("The database is read-only");
+  const refused = expect(rig.read(call.to)).rejects.toThrow("read-only");
+  await rig.clock.pass(1000);
+  await refused;
+
+  trouble.mockRestore();
+  const read = rig.read(call.to);
+  await rig.clock.pass(5000);
+  post.mockRestore();
+  deliver(outbox.post(call));
+  expect((await read).status).toBe("running");
+});
+
 describeDatabases(["PostgreSQL", "MySQL"], (name) => {
   test("a read is answered while a batch holds the run, and shows only what is committed", async () => {
     const rig = await openRig({ database: await connectTo(await newDatabase(name)) });

@@ -11,7 +11,7 @@ import { ModelStore } from "./model/store.ts";
 
 /** The model has no schema, no sizes and no listing. */
 const NOT_MODELLED =
-  /^migrations|without being written again|^a large payload|^an operator sees|are listed newest|^flows with names|by either end/;
+  /a queue is at work|^migrations|without being written again|^a large payload|^an operator sees|are listed newest|^flows with names|by either end/;
 
 describe("the simulation's model of the store", () => {
   const subject = {

@@ -1,3 +1,4 @@
+import pLimit from "p-limit";
 import { Run } from "../../engine/state.ts";
 import type { Store } from "../../store/store.ts";
 import type { Clock } from "../clock.ts";
@@ -7,6 +8,9 @@ import { LiveRun } from "./live-run.ts";
 import { canCatchUp, type RunCache } from "./run-cache.ts";
 import type { SecretValues } from "./unseal.ts";
 import { addFirstMasks } from "./unseal.ts";
+
+/** Reads share the database's connections with commits, and must leave some free. */
+const LOADS_AT_ONCE = 2;
 
 interface Read {
   show(snapshot: RunSnapshot | undefined): void;
@@ -39,6 +43,9 @@ interface Parts {
 export class RunReader {
   private readonly parts: Parts;
   private readonly byRun = new Map<string, Reads>();
+  private readonly inTurn = pLimit(1);
+  private readonly loading = pLimit(LOADS_AT_ONCE);
+  private unsent: { ids: string[]; versions: Promise<Map<string, number>> } | undefined;
 
   constructor(parts: Parts) {
     this.parts = parts;
@@ -71,7 +78,7 @@ export class RunReader {
 
   private async load(id: string, reads: Reads): Promise<void> {
     const { store, cache, clock, definitions, secrets } = this.parts;
-    const version = (await store.runVersions([id])).get(id);
+    const version = await this.versionOf(id);
     if (version === undefined) return this.answer(reads, undefined);
     reads.needed = Math.max(version, reads.committed);
     // A batch may take the cached run at any time, so reads catch up on a copy of their own.
@@ -81,9 +88,9 @@ export class RunReader {
       const lacksMasks = cached?.graph.secrets && !cached.run.head.masks;
       if (cached && cached.version >= reads.needed && !lacksMasks) return this.answer(reads, cached);
     }
-    let news = await store.readRun(id, copy);
+    let news = await this.loading(() => store.readRun(id, copy));
     const base = copy && news && canCatchUp(copy, news) ? copy.run : undefined;
-    if (copy && news && !base) news = await store.readRun(id);
+    if (copy && news && !base) news = await this.loading(() => store.readRun(id));
     if (!news) return this.answer(reads, undefined);
     const graph = await definitions.graph(news.head);
     const loaded = { run: base ?? new Run(news.head), graph, version: news.version, logCount: news.logCount };
@@ -92,6 +99,18 @@ export class RunReader {
     addFirstMasks(secrets, new LiveRun(loaded, clock.now()));
     if (!news.head.unopened) cache.add(loaded, key);
     this.answer(reads, loaded);
+  }
+
+  /** One statement serves all who ask before it is sent. */
+  private async versionOf(id: string): Promise<number | undefined> {
+    const ids = this.unsent?.ids ?? [];
+    ids.push(id);
+    const send = (): Promise<Map<string, number>> => {
+      this.unsent = undefined;
+      return this.parts.store.runVersions(ids);
+    };
+    this.unsent ??= { ids, versions: this.inTurn(send) };
+    return (await this.unsent.versions).get(id);
   }
 
   private answer(reads: Reads, loaded: LoadedRun | undefined): void {

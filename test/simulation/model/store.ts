@@ -21,7 +21,7 @@ const DIRECT = {
 
 /** The part of the `Store` contract that the runtime uses, as one server sees it over its link. */
 export class ModelStore {
-  readonly health = { isRefusal: () => false };
+  readonly health = { isRefusal: () => false, trouble: async () => undefined };
   constructor(database, link = DIRECT) {
     this.database = database;
     this.tables = database.tables;
