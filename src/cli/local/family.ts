@@ -57,11 +57,12 @@ export class Family {
   async run(launch: Launch): Promise<RunJson> {
     await new Promise<void>((resolve, reject) => {
       this.settle = { resolve, reject };
-      // The view runs before the commit, so the run is known by the time its first changes are told.
       this.needs.runs
         .start(launch, BY, ({ run }) => {
           this.root = run.head.id;
           this.members.add(this.root);
+          // Its first commit was told of before its id was known here.
+          this.notice(run, [...run.attempts.values()]);
         })
         .catch(reject);
     });
