@@ -1,4 +1,5 @@
-import type { Diagram, DiagramEdge, DiagramNode } from "../catalog/diagram.ts";
+import type { Diagram, DiagramEdge } from "../catalog/diagram.ts";
+import { groupBy } from "../expressions/group-by.ts";
 
 const ARROWS: Record<DiagramEdge["on"], string> = {
   succeeded: "-->",
@@ -15,8 +16,7 @@ function quoted(text: string): string {
 export function mermaid({ nodes, edges }: Diagram): string {
   // A name may be one of Mermaid's own words, such as `end`.
   const ids = new Map(nodes.map(({ id }, index) => [id, `n${index}`]));
-  const children = new Map<string | undefined, DiagramNode[]>();
-  for (const node of nodes) if (!children.get(node.parent)?.push(node)) children.set(node.parent, [node]);
+  const children = groupBy(nodes, ({ parent }) => parent);
 
   function linesIn(parent: string | undefined): string[] {
     const lines = (children.get(parent) ?? []).flatMap(({ id, name, role, kind }) => {

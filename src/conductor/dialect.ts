@@ -98,10 +98,7 @@ export class ConductorDialect implements Dialect {
     return workflowNodeId(graph as WorkflowGraph, attempt, run);
   }
 
-  caseOf(attempt: Attempt): string | undefined {
-    return chosenCase(attempt);
-  }
-
+  readonly caseOf = chosenCase;
   readonly outputProblem = outputProblem;
 
   payloadsOf({ graph, run }: Pick<RunSnapshot, "graph" | "run">, attempt: Attempt): Pick<Attempt, "input" | "output"> {

@@ -71,7 +71,6 @@ export function createServer(options: ServerOptions): FastifyInstance {
 
   decodeRequests(app);
   app.decorateRequest("principal");
-  app.decorate("needs", needs);
   app.addHook("onRequest", (request, _reply, done) => {
     const enter = (principal: Principal): void => {
       request.principal = principal;

@@ -1,3 +1,4 @@
+import { groupBy } from "../../expressions/group-by.ts";
 import { isObject, type Json } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import { Refusal } from "../../runtime/refusal.ts";
@@ -56,8 +57,7 @@ export function gather(main: DefinitionFile, neighbours: DefinitionFile[], input
 
 /** The entries whose name is a text in the values, or in another such entry. */
 function namedEntries(values: Json[], entries: Entry[]): Set<Entry> {
-  const unnamed = new Map<string, Entry[]>();
-  for (const entry of entries) if (!unnamed.get(entry.name)?.push(entry)) unnamed.set(entry.name, [entry]);
+  const unnamed = groupBy(entries, ({ name }) => name);
   const named = new Set<Entry>();
   for (let value = values.pop(); value !== undefined; value = values.pop()) {
     if (Array.isArray(value) || isObject(value)) for (const inner of Object.values(value)) values.push(inner);

@@ -3,9 +3,9 @@ import { describeError } from "../../service/http-exchange.ts";
 import { extraOf } from "../rows/extra.ts";
 import { readShape, texts } from "../schemas/fields.ts";
 import { Invalid } from "../schemas/invalid.ts";
-import type { ApiCall, Handler, Routes } from "./call.ts";
+import type { ApiCall, Handler, Pieces, Routes } from "./call.ts";
 import { OPERATIONS } from "./control.ts";
-import { jsonList, type Listings, type Pieces } from "./listing.ts";
+import { jsonList } from "./listing.ts";
 import { viewOf, withWorkflow } from "./lookup.ts";
 
 const MAX_IDS = 1000;
@@ -59,6 +59,7 @@ export const BULK_ROUTES: Routes = {
   "POST /workflow/bulk/terminate": bulk(OPERATIONS.terminate),
   "DELETE /workflow/bulk/remove": bulk(OPERATIONS.remove),
   "DELETE /workflow/bulk/terminate-remove": bulk(OPERATIONS.terminate, OPERATIONS.remove),
+  "POST /workflow/bulk/search": async (call) => readAll(call, idsOf(call), call.flag("includeTasks", true)),
 };
 
 async function* readAll(call: ApiCall, ids: string[], includeTasks: boolean): Pieces {
@@ -78,7 +79,3 @@ async function* readAll(call: ApiCall, ids: string[], includeTasks: boolean): Pi
   yield* jsonList(workflows());
   yield `,"bulkErrorResults":${JSON.stringify(Object.fromEntries(failures))}}`;
 }
-
-export const BULK_LISTINGS: Listings = {
-  "POST /workflow/bulk/search": async (call) => readAll(call, idsOf(call), call.flag("includeTasks", true)),
-};

@@ -71,7 +71,7 @@ async function signal(call: ApiCall, id: string, report: Report, seen: Set<strin
     return { live, wait, children: wait ? [] : openRows(live.run).flatMap((row) => runningChild(rows, row) ?? []) };
   });
   // The next signal may be meant for a WAIT that the parent reaches only once it hears of this one.
-  if (wait) await Promise.all([call.conductor.needs.runs.delivered(live), settle(call, live)]);
+  if (wait) await Promise.all([call.needs.runs.delivered(live), settle(call, live)]);
   for (const child of children) {
     if (!seen.has(child) && (await signal(call, child, report, seen).catch(unlessNeverStarted))) return true;
   }

@@ -1,3 +1,4 @@
+import { Readable } from "node:stream";
 import type { FastifyInstance, FastifyReply, FastifyRequest, RouteHandlerMethod } from "fastify";
 import type { Principal } from "../../access/principal.ts";
 import type { Json } from "../../expressions/json.ts";
@@ -29,11 +30,11 @@ export class ApiCall {
   }
 
   get needs(): Needs {
-    return this.request.server.getDecorator<Needs>("needs");
+    return this.conductor.needs;
   }
 
   json(): Json {
-    return bodyJson(this.request, this.conductor.needs.limits);
+    return bodyJson(this.request, this.needs.limits);
   }
 
   jsonList(): Json[] {
@@ -79,6 +80,20 @@ export class ApiCall {
     return Number(text);
   }
 
+  /** Gives `work` a signal that fires when the client goes away. */
+  async whileConnected<T>(work: (gone: AbortSignal) => Promise<T>): Promise<T> {
+    const { socket } = this.request;
+    const departure = new AbortController();
+    const depart = (): void => departure.abort();
+    if (socket.destroyed) depart();
+    socket.once("close", depart);
+    try {
+      return await work(departure.signal);
+    } finally {
+      socket.off("close", depart);
+    }
+  }
+
   private values(name: string): string[] {
     const value = (this.request.query as Record<string, string | string[] | undefined>)[name] ?? [];
     return typeof value === "string" ? [value] : value;
@@ -87,24 +102,32 @@ export class ApiCall {
 
 export const NO_CONTENT = Symbol("204");
 
-/** A string is sent as plain text, undefined as an empty 200, and anything else as JSON. */
+/** JSON text, made as it is sent. It is too late to refuse by then. */
+export type Pieces = AsyncIterable<string>;
+/** A string is sent as plain text, undefined as an empty 200, pieces as they come, and anything else as JSON. */
 export type Handler = (call: ApiCall) => unknown;
 export type Routes = Record<`${"GET" | "POST" | "PUT" | "DELETE"} /${string}`, Handler>;
 
-/** Adds a route such as `GET /workflow/:id`, under its rule of access. */
-export function addRoute(app: FastifyInstance, route: string, handler: RouteHandlerMethod): void {
-  const [method = "", url = ""] = route.split(" ");
-  app.route({ method, url, config: { access: accessOf(route) }, handler });
-}
-
-export function addRoutes(app: FastifyInstance, conductor: ConductorDialect, routes: Routes): void {
-  for (const [route, handler] of Object.entries(routes)) {
-    addRoute(app, route, async (request, reply) => {
+/** Adds routes such as `GET /workflow/:id`, each under its rule of access. `onError` is told of a reply that broke off. */
+export function addRoutes(
+  app: FastifyInstance,
+  conductor: ConductorDialect,
+  routes: Routes,
+  onError: (error: unknown) => void,
+): void {
+  for (const [route, handle] of Object.entries(routes)) {
+    const [method = "", url = ""] = route.split(" ");
+    const handler: RouteHandlerMethod = async (request, reply) => {
       const call = new ApiCall(request, conductor);
-      const result = await handler(call);
+      const result = await handle(call);
+      if (Symbol.asyncIterator in Object(result)) {
+        const body = Readable.from(result as Pieces, { objectMode: false });
+        return reply.type("application/json; charset=utf-8").send(body.on("error", onError));
+      }
       // Given the reply, Fastify would wait for its stream to finish. No hook delays sending, so there is no need.
       send(reply.code(call.isSubmitted ? 202 : 200), result);
-    });
+    };
+    app.route({ method, url, config: { access: accessOf(route) }, handler });
   }
 }
 

@@ -4,7 +4,7 @@ import type { ApiCall, Handler } from "./call.ts";
 type Edit = (call: ApiCall, editor: CatalogEditor) => unknown;
 
 export function editing(edit: Edit): Handler {
-  return (call) => call.conductor.needs.catalog.edit((editor) => edit(call, editor));
+  return (call) => call.needs.catalog.edit((editor) => edit(call, editor));
 }
 
 /** For a request whose body is a definition, or a list of them. */

@@ -1,7 +1,5 @@
 // Replies that list runs or tasks. Each can be megabytes, so they are read and sent one at a time.
 
-import { Readable } from "node:stream";
-import type { FastifyInstance } from "fastify";
 import type { Caller } from "../../engine/run.ts";
 import { groupBy } from "../../expressions/group-by.ts";
 import { stringifyJson } from "../../expressions/json.ts";
@@ -9,35 +7,15 @@ import { Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import { visibleTo } from "../../service/runs/find.ts";
 import type { Condition, Found, Page } from "../../store/search.ts";
-import type { ConductorDialect } from "../dialect.ts";
 import { CONDUCTOR } from "../rows/extra.ts";
 import { isRow } from "../rows/rows.ts";
 import { all, among } from "../search/fields.ts";
 import type { TaskView } from "../views/task.ts";
-import { ApiCall, addRoute, type Routes } from "./call.ts";
+import type { ApiCall, Pieces } from "./call.ts";
 import { shownTask } from "./lookup.ts";
 
 export const MAX_PAGE_SIZE = 5000;
 const READ_AHEAD_CHARACTERS = 16 * 1024 * 1024;
-
-/** JSON text, made as it is sent. */
-export type Pieces = AsyncIterable<string>;
-/** A handler refuses before it resolves. After that the status is on its way. */
-export type Listings = Record<keyof Routes, (call: ApiCall) => Promise<Pieces>>;
-
-export function addListings(
-  app: FastifyInstance,
-  conductor: ConductorDialect,
-  listings: Listings,
-  onError: (error: unknown) => void,
-): void {
-  for (const [route, handler] of Object.entries(listings)) {
-    addRoute(app, route, async (request, reply) => {
-      const body = Readable.from(await handler(new ApiCall(request, conductor)), { objectMode: false });
-      return reply.type("application/json; charset=utf-8").send(body.on("error", onError));
-    });
-  }
-}
 
 /** Narrows conditions to the Conductor runs that the caller may see. */
 export function listable(call: ApiCall, ...conditions: Condition[]): Condition {

@@ -29,13 +29,13 @@ function save<T extends Definition>(call: ApiCall, editor: CatalogEditor, regist
 }
 
 function now(call: ApiCall): number {
-  return call.conductor.needs.clock.now();
+  return call.needs.clock.now();
 }
 
 /** Answers from the catalog as it is now, on whichever server it was changed. */
 function reading(handler: Handler): Handler {
   return async (call) => {
-    await call.conductor.needs.catalog.refresh();
+    await call.needs.catalog.refresh();
     return handler(call);
   };
 }

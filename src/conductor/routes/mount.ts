@@ -9,23 +9,22 @@ import { conductorExecutors } from "../install.ts";
 import { CONDUCTOR } from "../rows/extra.ts";
 import { Invalid } from "../schemas/invalid.ts";
 import { ADMIN_ROUTES } from "./admin.ts";
-import { BULK_LISTINGS, BULK_ROUTES } from "./bulk.ts";
+import { BULK_ROUTES } from "./bulk.ts";
 import { BY_REFERENCE_ROUTES } from "./by-reference.ts";
 import { addRoutes } from "./call.ts";
 import { CONTROL_ROUTES } from "./control.ts";
 import { EVENT_ROUTES } from "./events.ts";
-import { addListings } from "./listing.ts";
 import { metadataRoutes } from "./metadata.ts";
 import { POLL_ROUTES } from "./polls.ts";
-import { PENDING_LISTINGS, QUEUE_ROUTES } from "./queues.ts";
+import { QUEUE_ROUTES } from "./queues.ts";
 import { RESULT_ROUTES } from "./results.ts";
 import { scheduleRoutes } from "./schedules.ts";
-import { SEARCH_LISTINGS } from "./search.ts";
+import { SEARCH_ROUTES } from "./search.ts";
 import { SECRET_ROUTES } from "./secrets.ts";
 import { TASK_ROUTES } from "./tasks.ts";
 import { testingRoutes } from "./testing.ts";
 import { EXECUTE_ROUTES } from "./waiting.ts";
-import { CORRELATED_LISTINGS, WORKFLOW_READ_ROUTES } from "./workflow-reads.ts";
+import { WORKFLOW_READ_ROUTES } from "./workflow-reads.ts";
 import { WORKFLOW_ROUTES } from "./workflows.ts";
 
 const TOKEN_REQUEST_BYTES = 16 * 1024;
@@ -110,13 +109,12 @@ export async function mountConductor(
     EVENT_ROUTES,
     WORKFLOW_READ_ROUTES,
     QUEUE_ROUTES,
+    SEARCH_ROUTES,
     BULK_ROUTES,
     ADMIN_ROUTES,
     SECRET_ROUTES,
     testingRoutes(testExecutors),
     scheduler ? scheduleRoutes(scheduler) : {},
   ])
-    addRoutes(app, conductor, routes);
-  for (const listings of [SEARCH_LISTINGS, CORRELATED_LISTINGS, PENDING_LISTINGS, BULK_LISTINGS])
-    addListings(app, conductor, listings, explain);
+    addRoutes(app, conductor, routes, explain);
 }

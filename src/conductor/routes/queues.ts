@@ -7,7 +7,7 @@ import type { Condition } from "../../store/search.ts";
 import { among } from "../search/fields.ts";
 import { queueName } from "../tasks/worker.ts";
 import type { ApiCall, Routes } from "./call.ts";
-import { eachTask, jsonList, type Listings, listable, pageOf } from "./listing.ts";
+import { eachTask, jsonList, listable, pageOf } from "./listing.ts";
 
 /** A flow's worker tasks count too, since Conductor's workers serve them. */
 function sizes(call: ApiCall, queues?: string[]): Promise<Map<string, number>> {
@@ -77,9 +77,6 @@ export const QUEUE_ROUTES: Routes = {
   },
   "GET /tasks/queue/polldata/all": pollData,
   "POST /tasks/queue/requeue/:type": requeue,
-};
-
-export const PENDING_LISTINGS: Listings = {
   "GET /admin/task/:type": async (call) => {
     const order = [{ field: "run.id", descending: false } as const];
     const page = { ...pageOf(call, "count", 100), order };

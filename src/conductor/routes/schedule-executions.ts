@@ -59,7 +59,7 @@ export async function findExecutions(call: ApiCall, rows: Trigger[]): Promise<ob
   );
   const hits: { executionTime: number }[] = [];
   for (const row of named) {
-    const firings = await call.conductor.needs.store.triggers.firings([row.id], Number.MAX_SAFE_INTEGER);
+    const firings = await call.needs.store.triggers.firings([row.id], Number.MAX_SAFE_INTEGER);
     for (const execution of executionsOf(row, firings))
       if (tests.every(({ field, passes }) => passes(fieldOf(execution, field)))) hits.push(execution);
     if (hits.length > MAX_HITS)

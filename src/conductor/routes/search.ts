@@ -6,11 +6,9 @@ import { readFreeText } from "../search/free-text.ts";
 import { readQuery } from "../search/query.ts";
 import { taskSummary, workflowSummary } from "../views/summaries.ts";
 import type { TaskView } from "../views/task.ts";
-import type { ApiCall } from "./call.ts";
-import { eachTask, eachWorkflow, type Listings, listable, MAX_PAGE_SIZE, pageOf, searchResult } from "./listing.ts";
+import type { ApiCall, Handler, Routes } from "./call.ts";
+import { eachTask, eachWorkflow, listable, MAX_PAGE_SIZE, pageOf, searchResult } from "./listing.ts";
 import { viewOf } from "./lookup.ts";
-
-type Listing = Listings[keyof Listings];
 
 /** A task that failed its run before it had an input leaves no row. */
 const HAS_ROW: Condition = { is: "not", of: { is: "unset", field: "attempt.shownStatus" } };
@@ -25,7 +23,7 @@ function readSearch(call: ApiCall, subject: Subject, ...more: Condition[]): [Con
   return [listable(call, ...more, query, freeText), { ...page, order: readSort(subject, sort) }];
 }
 
-function workflows(view: (live: RunSnapshot) => object): Listing {
+function workflows(view: (live: RunSnapshot) => object): Handler {
   return async (call) => {
     const classifiers = call.list("classifier");
     const filters: Condition[] = classifiers.length > 0 ? [among("run.category", ...classifiers)] : [];
@@ -35,14 +33,14 @@ function workflows(view: (live: RunSnapshot) => object): Listing {
   };
 }
 
-function workflowsByTasks(view: (live: RunSnapshot) => object): Listing {
+function workflowsByTasks(view: (live: RunSnapshot) => object): Handler {
   return async (call) => {
     const found = await call.needs.store.search.runsOfAttempts(...readSearch(call, TASKS, HAS_ROW));
     return searchResult(found, eachWorkflow(call, found.hits, view));
   };
 }
 
-function tasks(view: (task: TaskView) => object): Listing {
+function tasks(view: (task: TaskView) => object): Handler {
   return async (call) => {
     const found = await call.needs.store.search.attempts(...readSearch(call, TASKS, HAS_ROW));
     return searchResult(found, eachTask(call, found.hits, view));
@@ -52,7 +50,7 @@ function tasks(view: (task: TaskView) => object): Listing {
 const whole = (live: RunSnapshot): object => viewOf(live, false);
 const summary = (live: RunSnapshot): object => workflowSummary(viewOf(live, false));
 
-export const SEARCH_LISTINGS: Listings = {
+export const SEARCH_ROUTES: Routes = {
   "GET /workflow/search": workflows(summary),
   "GET /workflow/search-v2": workflows(whole),
   "GET /workflow/search-by-tasks": workflowsByTasks(summary),

@@ -14,7 +14,7 @@ export const TASK_ROUTES: Routes = {
   },
   "GET /tasks/:id/log": async (call) => {
     const taskId = call.segment("id");
-    const { store } = call.conductor.needs;
+    const { store } = call.needs;
     const owner = await withTask(call, taskId, ({ run }, { seq }) => ({ run: run.head.id, attempt: seq }));
     const stored: Awaited<ReturnType<typeof store.readLogs>> = [];
     for (let known = -1; stored.length > known; ) {

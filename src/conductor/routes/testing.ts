@@ -8,7 +8,6 @@ import { answerFrom, mocksOf, readMocks } from "../mocks.ts";
 import { readStartRequest } from "../schemas/requests.ts";
 import { EXECUTOR_NAMES } from "../tasks/executed.ts";
 import type { ApiCall, Routes } from "./call.ts";
-import { whileConnected } from "./departure.ts";
 import { viewOf } from "./lookup.ts";
 
 /** Of real time, which scripts take. */
@@ -48,13 +47,13 @@ export function testingRoutes(executors: Record<string, Executor>): Routes {
   const scripts = new Map(Object.entries(executors).filter(([name]) => name !== EXECUTOR_NAMES.HTTP));
   return {
     "POST /workflow/test": (call) =>
-      whileConnected(call, (gone) => {
+      call.whileConnected((gone) => {
         const stop = new AbortController();
         const refuse = (): void =>
           stop.abort(new Refusal("invalid", `The test did not end within ${MAX_TEST_SECONDS} seconds.`));
         if (gone.aborted) refuse();
         gone.addEventListener("abort", refuse);
-        const cancelTimer = call.conductor.needs.clock.after(MAX_TEST_SECONDS * 1000, refuse);
+        const cancelTimer = call.needs.clock.after(MAX_TEST_SECONDS * 1000, refuse);
         return test(call, scripts, stop.signal).finally(cancelTimer);
       }),
   };

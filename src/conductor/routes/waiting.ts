@@ -7,7 +7,6 @@ import { model, oneOf, payload, readShape } from "../schemas/fields.ts";
 import { readStartRequest } from "../schemas/requests.ts";
 import { taskRunView, workflowRunView } from "../views/answers.ts";
 import type { ApiCall, Routes } from "./call.ts";
-import { whileConnected } from "./departure.ts";
 import { settle, shownTask, viewOf, withWorkflow } from "./lookup.ts";
 import { start } from "./workflows.ts";
 
@@ -26,7 +25,7 @@ export function waiter(call: ApiCall, timeoutMs: number, refs: ReadonlySet<strin
   const requestId = call.text("requestId") ?? randomUUID();
 
   return (id) =>
-    whileConnected(call, async (gone) => {
+    call.whileConnected(async (gone) => {
       const noticed = await untilBlocked(needs, { id, refs, timeoutMs: Math.min(timeoutMs, MAX_WAIT_MS), gone });
       if (gone.aborted) return undefined;
       if (noticed) await settle(call, await withWorkflow(call, noticed.run, (live) => live));

@@ -5,8 +5,8 @@ import { asMap, workflowStatus } from "../rows/rows.ts";
 import { readShape, texts } from "../schemas/fields.ts";
 import { all, among } from "../search/fields.ts";
 import { skippedAhead } from "../views/task.ts";
-import type { ApiCall, Routes } from "./call.ts";
-import { eachWorkflow, jsonList, type Listings, listable, MAX_PAGE_SIZE, type Pieces, pageOf } from "./listing.ts";
+import type { ApiCall, Pieces, Routes } from "./call.ts";
+import { eachWorkflow, jsonList, listable, MAX_PAGE_SIZE, pageOf } from "./listing.ts";
 import { rowsOf, shownTask, viewOf, withWorkflow } from "./lookup.ts";
 
 export const WORKFLOW_READ_ROUTES: Routes = {
@@ -48,6 +48,14 @@ export const WORKFLOW_READ_ROUTES: Routes = {
     const named = [among("run.flow", call.segment("name")), among("run.flowVersion", call.integer("version") ?? 1)];
     return (await call.needs.store.search.runs(listable(call, ...named, wanted))).hits;
   },
+  // Here `:id` is a workflow's name.
+  "GET /workflow/:id/correlated/:correlationId": (call) => correlator(call)(call.segment("correlationId")),
+  "POST /workflow/:id/correlated": async (call) => {
+    const ids = call.jsonList();
+    if (ids.length > MAX_PAGE_SIZE)
+      throw new Refusal("invalid", `Cannot look up more than ${MAX_PAGE_SIZE} correlation ids in one request`);
+    return byCorrelationId([...new Set(readShape(texts, ids))], correlator(call));
+  },
 };
 
 function correlator(call: ApiCall): (correlationId: string) => Promise<Pieces> {
@@ -68,14 +76,3 @@ async function* byCorrelationId(ids: string[], find: (correlationId: string) => 
   }
   yield "}";
 }
-
-/** Here `:id` is a workflow's name. */
-export const CORRELATED_LISTINGS: Listings = {
-  "GET /workflow/:id/correlated/:correlationId": (call) => correlator(call)(call.segment("correlationId")),
-  "POST /workflow/:id/correlated": async (call) => {
-    const ids = call.jsonList();
-    if (ids.length > MAX_PAGE_SIZE)
-      throw new Refusal("invalid", `Cannot look up more than ${MAX_PAGE_SIZE} correlation ids in one request`);
-    return byCorrelationId([...new Set(readShape(texts, ids))], correlator(call));
-  },
-};

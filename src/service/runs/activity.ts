@@ -3,13 +3,12 @@ import type { RunStatus } from "../../engine/run.ts";
 import type { Condition } from "../../store/search.ts";
 import { operation } from "../operation.ts";
 import { countUpTo, WHOLE_NUMBER } from "../request.ts";
-import { RUN_STATUS, TIME } from "../shapes.ts";
+import { ENDS, RUN_STATUS, TIME } from "../shapes.ts";
 import { timeText } from "../time-text.ts";
 import { idMade } from "./filter.ts";
 import { visibleTo } from "./find.ts";
 
 const GOING: RunStatus[] = ["running", "paused", "canceling"];
-const ENDED: RunStatus[] = ["succeeded", "failed", "canceled"];
 const QUERY = z.strictObject({
   stepMs: WHOLE_NUMBER.pipe(
     z
@@ -45,7 +44,7 @@ export const getActivity = operation(
       const counts = await count(RUN_STATUS.options, idMade(">=", sinceMs), idMade("<", sinceMs + stepMs));
       steps.push({ since: timeText(sinceMs), until: timeText(sinceMs + stepMs), counts });
     }
-    const ended = await count(ENDED, { is: ">=", field: "run.endedAt", value: firstMs });
+    const ended = await count([...ENDS], { is: ">=", field: "run.endedAt", value: firstMs });
     return { steps, ended, going: await count(GOING) };
   },
 );

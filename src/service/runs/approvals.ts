@@ -1,3 +1,4 @@
+import pLimit from "p-limit";
 import * as z from "zod";
 import { attemptId } from "../../engine/ids.ts";
 import type { JsonObject } from "../../expressions/json.ts";
@@ -43,11 +44,7 @@ export const listApprovals = operation(
   async (parts, caller, filter) => {
     const where: Condition = { is: "all", of: [conditionOf(filter, caller), ...MAY_BE_ASKING] };
     const { hits } = await parts.store.search.runsOfAttempts(where, {});
-    const found: (ApprovalJson[] | undefined)[] = [];
-    for (let at = 0; at < hits.length; at += LOADED_AT_ONCE)
-      found.push(
-        ...(await Promise.all(hits.slice(at, at + LOADED_AT_ONCE).map((id) => parts.runs.readRun(id, approvalsOf)))),
-      );
+    const found = await pLimit(LOADED_AT_ONCE).map(hits, (id) => parts.runs.readRun(id, approvalsOf));
     return found.flatMap((approvals) => approvals ?? []).sort((a, b) => a.since.localeCompare(b.since));
   },
 );
