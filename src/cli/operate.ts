@@ -1,6 +1,7 @@
+import { runPath } from "../client/http.ts";
 import type { Plan } from "../service/runs/dry-run.ts";
 import type { RunJson } from "../service/runs/run-json.ts";
-import { Client, type ClientOptions, runPath } from "./client.ts";
+import { Client, type ClientOptions } from "./client.ts";
 import { EXIT } from "./exit.ts";
 import { table } from "./format.ts";
 import { print, printJson } from "./output.ts";

@@ -1,4 +1,3 @@
-// The caller's side of the API, which the command line and the library share. It loads nothing of the server.
 import * as http from "node:http";
 import * as https from "node:https";
 import { buffer } from "node:stream/consumers";
@@ -29,7 +28,7 @@ export interface Call {
   signal?: AbortSignal;
 }
 
-export interface Answer {
+interface Answer {
   status: number;
   body: string;
 }
@@ -97,7 +96,7 @@ export async function callRemote(remote: Remote, call: Call): Promise<unknown> {
 }
 
 /** Gives the value that was answered, or throws the refusal. */
-export function readAnswer(from: string, { isText }: Call, { status, body }: Answer): unknown {
+function readAnswer(from: string, { isText }: Call, { status, body }: Answer): unknown {
   if (status < 300 && isText) return body;
   const value = jsonOrNull(body);
   if (status < 300 && typeof value === "object" && value !== null) return value;

@@ -1,13 +1,13 @@
 // The first import of the library. In index.ts it would stay in the declarations, which name no other module.
 import "./check-node.ts";
 import { FLOW_NAME } from "../catalog/flow-name.ts";
-import { LONG_WAIT_MS, runPath } from "../client/http.ts";
+import { LONG_WAIT_MS } from "../client/http.ts";
 import { parseAttemptId } from "../engine/ids.ts";
 import { hasEnded } from "../engine/run.ts";
 import type { LogPage } from "../service/runs/logs.ts";
 import { Connection, closed } from "./connection.ts";
 import { BatonError } from "./errors.ts";
-import type { Transport } from "./transport.ts";
+import type { LibraryRoute, Transport } from "./transport.ts";
 import type {
   Baton,
   FlowSource,
@@ -47,12 +47,13 @@ export class Client implements Baton {
   }
 
   async delete(flow: string, { version }: { version?: number } = {}): Promise<void> {
-    const query = version === undefined ? "" : `?version=${encodeURIComponent(version)}`;
-    await this.#connection.ask({ method: "DELETE", path: flowPath(flow) + query });
+    await this.#connection.ask("DELETE /v1/flows/:flow", { flow: flowName(flow), version });
   }
 
   async restore(flow: string, version: number, { replaces }: { replaces?: number } = {}): Promise<LoadedFlow> {
-    return loadedOf(await this.#post(`${flowPath(flow)}/restore`, { version, replaces }));
+    return loadedOf(
+      await this.#connection.ask("POST /v1/flows/:flow/restore", { flow: flowName(flow), version, replaces }),
+    );
   }
 
   async work<Input>(queue: string, perform: WorkFunction<Input>, options: WorkOptions = {}): Promise<Worker> {
@@ -65,25 +66,25 @@ export class Client implements Baton {
   }
 
   async start(flow: string, input?: object, options?: StartOptions): Promise<Run> {
-    return this.#post("/v1/runs", { ...options, flow, input });
+    return this.#runAfter("POST /v1/runs", { ...options, flow, input });
   }
 
   async get<Output>(run: string): Promise<Run<Output>> {
-    return this.#connection.ask({ method: "GET", path: pathOf(run) });
+    return this.#runAfter("GET /v1/runs/:id", { id: runId(run) });
   }
 
   async wait<Output>(run: string, { signal }: { signal?: AbortSignal } = {}): Promise<Run<Output>> {
     if (this.#closing) throw closed();
     signal?.throwIfAborted();
     const over = new AbortController();
-    const call = { method: "GET", path: `${pathOf(run)}?waitMs=${LONG_WAIT_MS}`, signal: over.signal };
+    const request = { id: runId(run), waitMs: LONG_WAIT_MS };
     const giveUp = (): void => over.abort(signal?.reason);
     signal?.addEventListener("abort", giveUp);
     this.#waits.add(over);
     try {
       for (;;) {
-        const found = await this.#connection.retryUntilStored<Run<Output>>(call, over.signal);
-        if (hasEnded(found.status)) return found;
+        const found = await this.#connection.retryUntilStored("GET /v1/runs/:id", request, over.signal);
+        if (hasEnded(found.status)) return found as Run<Output>;
       }
     } finally {
       signal?.removeEventListener("abort", giveUp);
@@ -92,18 +93,17 @@ export class Client implements Baton {
   }
 
   async cancel(run: string, { reason, force }: { reason?: string; force?: boolean } = {}): Promise<Run> {
-    return this.#post(`${pathOf(run)}/cancel`, { reason, force });
+    return this.#runAfter("POST /v1/runs/:id/cancel", { id: runId(run), reason, force });
   }
 
   async signal(run: string, name: string, data?: unknown): Promise<Run> {
-    return this.#post(`${pathOf(run)}/signal`, { name, data });
+    return this.#runAfter("POST /v1/runs/:id/signal", { id: runId(run), name, data });
   }
 
   async logs(run: string): Promise<LogEntry[]> {
     const pages: LogPage[] = [];
     do {
-      const path = `${pathOf(run)}/logs?after=${pages.at(-1)?.next ?? 0}`;
-      pages.push(await this.#connection.ask({ method: "GET", path }));
+      pages.push(await this.#connection.ask("GET /v1/runs/:id/logs", { id: runId(run), after: pages.at(-1)?.next }));
     } while (pages.at(-1)?.more);
     return pages.flatMap(({ entries }) => entries);
   }
@@ -122,8 +122,9 @@ export class Client implements Baton {
     await this.#connection.close(LAST_CALL_MS);
   }
 
-  #post<T>(path: string, body: object): Promise<T> {
-    return this.#connection.ask({ method: "POST", path, body: encode(body) });
+  /** The request has a program's own values, which the server checks. */
+  async #runAfter<Output>(at: LibraryRoute & `${string} /v1/runs${string}`, request: object): Promise<Run<Output>> {
+    return (await this.#connection.ask(at, encode(request) as never)) as Run<Output>;
   }
 }
 
@@ -131,14 +132,14 @@ function loadedOf({ name, version, changed, submission }: LoadedFlow): LoadedFlo
   return { name, version, changed, ...(submission && { submission }) };
 }
 
-function flowPath(flow: string): string {
+function flowName(flow: string): string {
   if (typeof flow !== "string" || !FLOW_NAME.test(flow)) throw new BatonError("invalid", "Give a flow's name.");
-  return `/v1/flows/${encodeURIComponent(flow)}`;
+  return flow;
 }
 
 /** The server also takes the end of an id, so a number that a program passes by mistake could name another run. */
-function pathOf(run: string): string {
+function runId(run: string): string {
   if (typeof run !== "string") throw new BatonError("invalid", "Give a run's id, as in run.id.");
   if (parseAttemptId(run)?.attempt !== 0) throw new BatonError("missing", `${JSON.stringify(run)} is not a run's id.`);
-  return runPath(run);
+  return run;
 }

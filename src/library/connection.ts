@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Call } from "../client/http.ts";
+import type { AnswerOf, RequestOf } from "../client/routes.ts";
 import { BatonError } from "./errors.ts";
 import { isPassing, rethrow } from "./refusals.ts";
-import type { Transport } from "./transport.ts";
+import type { LibraryRoute, Transport } from "./transport.ts";
 import { decode } from "./values.ts";
 
 const PAUSE_MS = { least: 100, most: 3000 };
@@ -21,15 +21,20 @@ export class Connection {
     this.transport = transport;
   }
 
-  async ask<T>(call: Call): Promise<T> {
-    return decode(await this.track((signal) => this.transport.call({ ...call, signal }), call.signal)) as T;
+  async ask<At extends LibraryRoute>(at: At, request: RequestOf<At>, signal?: AbortSignal): Promise<AnswerOf<At>> {
+    return decode(await this.track((cut) => this.transport.ask(at, request, cut), signal)) as AnswerOf<At>;
   }
 
   /** Asks at least once, and again through an outage until `patience` fires. It then throws that signal's reason. */
-  async retryUntilStored<T>(call: Call, patience: AbortSignal): Promise<T> {
+  async retryUntilStored<At extends LibraryRoute>(
+    at: At,
+    request: RequestOf<At>,
+    signal: AbortSignal,
+    patience: AbortSignal = signal,
+  ): Promise<AnswerOf<At>> {
     for (let pauseMs = PAUSE_MS.least; ; pauseMs = Math.min(pauseMs * 2, PAUSE_MS.most)) {
       try {
-        const answer = await this.ask<T>(call);
+        const answer = await this.ask(at, request, signal);
         if (this.isDown) this.note("Baton answers again.");
         this.isDown = false;
         return answer;

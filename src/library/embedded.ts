@@ -1,12 +1,10 @@
-import type { InjectOptions } from "fastify";
 import * as z from "zod";
-import { newKey } from "../access/credentials.ts";
 import { ADMIN } from "../access/keys.ts";
-import { readAnswer } from "../client/http.ts";
 import { DEFAULT_LIMITS, type Limits } from "../expressions/limits.ts";
 import { checkAll, checkFlow } from "../flow/compile/checked.ts";
 import { createDataFolder } from "../server/data-folder.ts";
 import { Host } from "../server/host.ts";
+import { directCalls } from "./direct-calls.ts";
 import { BatonError } from "./errors.ts";
 import { checkLogger } from "./logger.ts";
 import { loseClaims } from "./lost-claims.ts";
@@ -44,7 +42,7 @@ export async function embeddedTransport(options: OpenOptions): Promise<Transport
   if (error) throw new BatonError("invalid", `The options of open are not valid.\n${z.prettifyError(error)}`);
   const { listen, log = console, ...settings } = read;
   checkLogger(log);
-  const [limits, ownKey] = [{ ...DEFAULT_LIMITS, ...settings.limits }, newKey()];
+  const limits = { ...DEFAULT_LIMITS, ...settings.limits };
   try {
     createDataFolder(settings.data);
   } catch (fault) {
@@ -56,26 +54,20 @@ export async function embeddedTransport(options: OpenOptions): Promise<Transport
   const host = await Host.open({
     ...settings,
     limits,
-    ownKey,
     door: listen && { ...listen, agentLeaseMs: AGENT_LEASE_MS },
     log: { info() {}, warn: (message) => log.warn(message), error: (fault) => log.error(fault) },
   });
   const { isShared } = host.needs.store;
   // If this fails, the leases still run out.
   if (!isShared) await loseClaims(host.needs, SOLE_WORKER).catch((fault: unknown) => log.error(fault));
-  const headers = { authorization: `Bearer ${ownKey}`, "content-type": "application/json" };
 
   return {
     url: host.address?.url,
     log,
     limits,
     workerName: isShared ? PROCESS_NAME : SOLE_WORKER,
-    async call(call) {
-      const method = call.method as InjectOptions["method"];
-      const { statusCode, body } = await host.app.inject({ method, url: call.path, payload: call.body, headers });
-      return readAnswer("Baton", call, { status: statusCode, body });
-    },
-    // Not through the route, which lets no caller say in which folder commands run.
+    ask: directCalls({ ...host.needs, flows: host.flows }, log),
+    // Not through the operation, which lets no caller say in which folder commands run.
     save: async (flows) => host.flows.save(await checkAll(flows, async (flow) => checkFlow(flow, limits)), ADMIN.name),
     stop: (drainMs) => host.stop(drainMs),
     close: () => host.close(0),

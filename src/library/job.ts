@@ -1,4 +1,7 @@
 import { inspect } from "node:util";
+import type { Json } from "../expressions/json.ts";
+import type { Result } from "../service/workers/report.ts";
+import type { ClaimedTask } from "../service/workers/work.ts";
 import type { Connection } from "./connection.ts";
 import { BatonError, FinalError, Interruption } from "./errors.ts";
 import { Lease } from "./lease.ts";
@@ -7,20 +10,8 @@ import { messageOf, traceOf } from "./thrown.ts";
 import type { JsonObject, Task, WorkFunction } from "./types.ts";
 import { encode } from "./values.ts";
 
-/** What is read of a task as Conductor's routes give it. */
-export interface Claim {
-  taskId: string;
-  referenceTaskName: string;
-  workflowInstanceId: string;
-  workflowType: string;
-  inputData: JsonObject;
-  retryCount: number;
-  pollCount: number;
-  responseTimeoutSeconds: number;
-}
-
 /** How far a worker has got with stopping. */
-interface Stages {
+export interface Stages {
   /** Functions are asked to stop. */
   stopping: AbortSignal;
   /** They are no longer waited for, and nor is a server that is away. */
@@ -29,35 +20,37 @@ interface Stages {
   cutOff: AbortSignal;
 }
 
-interface Result {
-  status: "COMPLETED" | "FAILED" | "FAILED_WITH_TERMINAL_ERROR" | "IN_PROGRESS";
-  output?: unknown;
-  error?: string;
-}
+type Outcome = Omit<Result, "attempt" | "claim">;
 
-/** The server keeps no more, and would refuse a huge one. */
+/** An error is for a glance. The log has the whole of it. */
 const MAX_ERROR_LENGTH = 500;
 /** Puts the attempt back on its queue, with no try used up. */
-const GIVEN_BACK: Result = { status: "IN_PROGRESS" };
+const GIVEN_BACK: Outcome = { status: "released" };
 
 /** One claimed attempt, from the call of its function until the server has its result. */
 export class Job {
   private readonly connection: Connection;
-  private readonly claim: Claim;
+  private readonly claim: ClaimedTask;
   private readonly stages: Stages;
   private readonly log: TaskLog;
   private readonly interrupt = new AbortController();
-  /** Fires when the worker can no longer wait for a server that is away. After an outage, a result is still taken. */
-  private readonly patience = new AbortController();
+  private readonly deliver: (result: Result) => Promise<void>;
   private hasReturned = false;
   private isTaken = false;
 
-  constructor(connection: Connection, claim: Claim, stages: Stages) {
+  constructor(connection: Connection, claim: ClaimedTask, stages: Stages, deliver: (result: Result) => Promise<void>) {
+    this.deliver = deliver;
     this.connection = connection;
     this.claim = claim;
     this.stages = stages;
     this.log = new TaskLog(
-      (text) => this.post(`/api/tasks/${claim.taskId}/log`, text),
+      (text) =>
+        connection.retryUntilStored(
+          "POST /v1/attempts/:id/log",
+          { id: claim.attempt, text },
+          stages.cutOff,
+          stages.drained,
+        ),
       (error) => this.warn("The rest of the log", error),
     );
   }
@@ -65,18 +58,14 @@ export class Job {
   /** Never rejects. */
   async run(perform: WorkFunction): Promise<void> {
     const { stopping, drained } = this.stages;
-    const { taskId: attempt, pollCount: claim, responseTimeoutSeconds } = this.claim;
-    const lease = new Lease(this.connection, { attempt, claim, leaseMs: responseTimeoutSeconds * 1000 }, (why) => {
+    const lease = new Lease(this.connection, this.claim, (why) => {
       this.isTaken = true;
       this.tell(why);
     });
     const over = new AbortController();
     stopping.addEventListener("abort", () => this.tell(new Interruption("closed")), { signal: over.signal });
-    const abandoned = new Promise<Result>((resolve) => {
-      const abandon = (): void => {
-        resolve(GIVEN_BACK);
-        this.patience.abort(new Interruption("closed"));
-      };
+    const abandoned = new Promise<Outcome>((resolve) => {
+      const abandon = (): void => resolve(GIVEN_BACK);
       if (drained.aborted) abandon();
       drained.addEventListener("abort", abandon, { signal: over.signal });
     });
@@ -96,57 +85,49 @@ export class Job {
     if (!this.hasReturned) this.interrupt.abort(why);
   }
 
-  private async call(perform: WorkFunction): Promise<Result> {
+  private async call(perform: WorkFunction): Promise<Outcome> {
     const { claim, log } = this;
     const task: Task = {
-      id: claim.taskId,
-      name: claim.referenceTaskName,
-      run: claim.workflowInstanceId,
-      flow: claim.workflowType,
-      retries: claim.retryCount,
+      id: claim.attempt,
+      name: claim.task,
+      run: claim.run,
+      flow: claim.flow,
+      retries: claim.retries,
       signal: this.interrupt.signal,
       log: (line) => log.write(typeof line === "string" ? line : inspect(line)),
     };
     try {
-      const output: unknown = (await perform(claim.inputData, task)) ?? {};
-      if (typeof output === "object" && !Array.isArray(output)) return { status: "COMPLETED", output };
+      const output: unknown = (await perform(claim.input as JsonObject, task)) ?? {};
+      if (typeof output === "object" && !Array.isArray(output)) return { status: "succeeded", output: output as Json };
       const error = "A worker's function must return an object or nothing. Wrap its value, as in { result }.";
-      return { status: "FAILED_WITH_TERMINAL_ERROR", error };
+      return { status: "failed", final: true, error };
     } catch (thrown) {
       const isFinal = thrown instanceof FinalError;
       if (task.signal.aborted && !isFinal) return GIVEN_BACK;
       // Not all of its members: an HTTP client's error holds the request, with its credentials.
       if (thrown instanceof Error && !isFinal) log.write(traceOf(thrown));
-      return { status: isFinal ? "FAILED_WITH_TERMINAL_ERROR" : "FAILED", error: messageOf(thrown) };
+      return { status: "failed", final: isFinal, error: messageOf(thrown) };
     }
   }
 
-  private async report(result: Result): Promise<void> {
+  private async report(result: Outcome): Promise<void> {
     try {
       await this.send(result);
     } catch (error) {
       // Another try would repeat work that is done, only to be refused again. A `toJSON` may throw anything.
-      const isRefused = error instanceof BatonError ? error.code === "invalid" : !this.patience.signal.aborted;
-      if (result.status !== "COMPLETED" || !isRefused) throw error;
-      await this.send({ status: "FAILED_WITH_TERMINAL_ERROR", error: `Its output was refused: ${messageOf(error)}` });
+      const isRefused = error instanceof BatonError ? error.code === "invalid" : !this.stages.drained.aborted;
+      if (result.status !== "succeeded" || !isRefused) throw error;
+      await this.send({ status: "failed", final: true, error: `Its output was refused: ${messageOf(error)}` });
     }
   }
 
-  private send({ status, output, error }: Result): Promise<unknown> {
-    const { taskId, workflowInstanceId } = this.claim;
-    const { workerName: workerId } = this.connection.transport;
-    const reasonForIncompletion = error?.slice(0, MAX_ERROR_LENGTH);
-    const result = { taskId, workflowInstanceId, workerId, status, outputData: output, reasonForIncompletion };
-    return this.post("/api/tasks", encode(result));
-  }
-
-  private post(path: string, body: string): Promise<unknown> {
-    const call = { method: "POST", path, body, isText: true, signal: this.stages.cutOff };
-    return this.connection.retryUntilStored(call, this.patience.signal);
+  private send({ error, ...outcome }: Outcome): Promise<void> {
+    const { attempt, claim } = this.claim;
+    return this.deliver(encode({ attempt, claim, ...outcome, error: error?.slice(0, MAX_ERROR_LENGTH) }));
   }
 
   private warn(what: string, error: unknown): void {
-    const { referenceTaskName: task, workflowInstanceId: run } = this.claim;
+    const { task, run } = this.claim;
     this.connection.transport.log.warn(`${what} of "${task}" in the run ${run} was not stored: ${messageOf(error)}`);
   }
 }

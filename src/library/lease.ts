@@ -1,6 +1,7 @@
-import type { Call } from "../client/http.ts";
+import { LONG_WAIT_MS } from "../client/http.ts";
 import { MAX_TIMER_MS } from "../expressions/duration.ts";
 import type { Hold } from "../service/workers/hold.ts";
+import type { ClaimedTask } from "../service/workers/work.ts";
 import { type Connection, pause } from "./connection.ts";
 import { Interruption } from "./errors.ts";
 import { isPassing } from "./refusals.ts";
@@ -8,12 +9,10 @@ import { isPassing } from "./refusals.ts";
 /** A task that is done by then costs no request and no commit. */
 const FIRST_HOLD_MS = 100;
 
-interface Terms {
-  attempt: string;
-  claim: number;
-  /** 0 if it never runs out. */
-  leaseMs: number;
-}
+/** A server that can be reached says by then that the task has timed out, or that its time was put off. */
+const TIMEOUT_GRACE_MS = 500;
+
+type Terms = Pick<ClaimedTask, "attempt" | "claim" | "leaseMs" | "timeoutMs">;
 
 /** Keeps a claimed attempt this worker's, and says when it no longer is. */
 export class Lease {
@@ -22,12 +21,13 @@ export class Lease {
   private readonly onTaken: (why: Interruption) => void;
   private readonly renewing = new AbortController();
   private lapse: NodeJS.Timeout | undefined;
+  private timeoutAt: number | undefined;
 
   constructor(connection: Connection, terms: Terms, onTaken: (why: Interruption) => void) {
     this.connection = connection;
     this.terms = terms;
     this.onTaken = onTaken;
-    this.renewed();
+    this.renewed(terms.timeoutMs);
     void this.renew();
   }
 
@@ -41,33 +41,41 @@ export class Lease {
     await pause(FIRST_HOLD_MS, signal);
     while (!signal.aborted) {
       // A refusal means that the run is gone or the key is revoked.
-      const { taken } = await this.hold().catch((): Hold => ({ taken: "lost" }));
+      const { taken, timeoutMs } = await this.hold().catch((): Hold => ({ taken: "lost" }));
       if (signal.aborted) return;
       if (taken) return this.lose(taken);
-      this.renewed();
+      this.renewed(timeoutMs);
     }
   }
 
   private async hold(): Promise<Hold> {
-    const [{ attempt, claim, leaseMs }, { signal }] = [this.terms, this.renewing];
-    const path = `/v1/attempts/${attempt}/hold`;
-    const call = (waitMs?: number): Call => ({ method: "POST", path, body: JSON.stringify({ claim, waitMs }), signal });
+    const [{ attempt: id, claim, leaseMs }, { signal }] = [this.terms, this.renewing];
+    // The server waits longer where no lease runs, as in a paused workflow, and that would pass for an outage.
+    const untilTimeoutMs = (this.timeoutAt ?? Number.POSITIVE_INFINITY) - performance.now();
+    const waitMs = Math.ceil(
+      Math.min(leaseMs / 2 || LONG_WAIT_MS, Math.max(untilTimeoutMs, FIRST_HOLD_MS), MAX_TIMER_MS),
+    );
     try {
-      // The server waits longer where no lease runs, as in a paused workflow, and that would pass for an outage.
-      return await this.connection.ask(call(leaseMs > 0 ? Math.ceil(leaseMs / 2) : undefined));
+      return await this.connection.ask("POST /v1/attempts/:id/hold", { id, claim, waitMs }, signal);
     } catch (error) {
       if (!isPassing(error)) throw error;
       await pause(FIRST_HOLD_MS, signal);
       // Only an answer shows that the lease was renewed, and after an outage there may be no time left to wait for one.
-      return this.connection.retryUntilStored(call(0), signal);
+      return this.connection.retryUntilStored("POST /v1/attempts/:id/hold", { id, claim, waitMs: 0 }, signal);
     }
   }
 
-  /** A server that cannot be reached cannot say that the lease has run out. */
-  private renewed(): void {
+  /** A server that cannot be reached cannot say that the lease or the task's time has run out. */
+  private renewed(timeoutMs: number | undefined): void {
     clearTimeout(this.lapse);
-    const { leaseMs } = this.terms;
-    if (leaseMs > 0) this.lapse = setTimeout(() => this.lose("lost"), Math.min(leaseMs, MAX_TIMER_MS));
+    const nowMs = performance.now();
+    // Time that has run out stays so, even where the server waits for workers after an outage.
+    if (timeoutMs !== 0 || this.timeoutAt === undefined)
+      this.timeoutAt = timeoutMs === undefined ? undefined : nowMs + timeoutMs;
+    const lostMs = this.terms.leaseMs || Number.POSITIVE_INFINITY;
+    const overMs = (this.timeoutAt ?? Number.POSITIVE_INFINITY) - nowMs + TIMEOUT_GRACE_MS;
+    const leftMs = Math.max(Math.min(lostMs, overMs), 0);
+    if (leftMs <= MAX_TIMER_MS) this.lapse = setTimeout(() => this.lose(overMs < lostMs ? "timeout" : "lost"), leftMs);
   }
 
   private lose(code: Interruption["code"]): void {

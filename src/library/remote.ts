@@ -1,12 +1,13 @@
 import { hostname } from "node:os";
-import { type Call, callRemote, checkedKey } from "../client/http.ts";
-import { isObject } from "../expressions/json.ts";
+import { ApiClient } from "../client/client.ts";
+import { checkedKey } from "../client/http.ts";
+import { isObject, type Json } from "../expressions/json.ts";
 import { DEFAULT_LIMITS } from "../expressions/limits.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import { BatonError } from "./errors.ts";
 import { checkLogger } from "./logger.ts";
 import type { Transport } from "./transport.ts";
-import type { ConnectOptions, LoadedFlow } from "./types.ts";
+import type { ConnectOptions } from "./types.ts";
 
 export const PROCESS_NAME = `${hostname()}:${process.pid}`;
 
@@ -19,8 +20,8 @@ export async function remoteTransport(options: ConnectOptions | undefined): Prom
   checkLogger(log);
   // A variable that is not set is the likeliest mistake, and a key's file ends with a line break.
   const remote = { url: new URL(url), key: checkedKey(String(key ?? "").trim()), ca };
-  const call = (asked: Call): Promise<unknown> => callRemote(remote, asked);
-  const session = await call({ method: "GET", path: "/v1/session" }).catch((error: unknown) => {
+  const client = new ApiClient(remote);
+  const session = await client.call<Json>("GET", "/v1/session").catch((error: unknown) => {
     if (!(error instanceof Refusal && error.code === "missing")) throw error;
   });
   if (!isObject(session) || !Array.isArray(session.roles)) {
@@ -35,10 +36,10 @@ export async function remoteTransport(options: ConnectOptions | undefined): Prom
     log,
     limits: DEFAULT_LIMITS,
     workerName: PROCESS_NAME,
-    call,
+    ask: (at, request, signal) => client.ask(at, request, signal),
     async save(flows, signal) {
-      const body = JSON.stringify(flows.map(({ source, file, calendars }) => ({ source, file, calendars })));
-      return (await call({ method: "POST", path: "/v1/flows", body, signal })) as LoadedFlow[];
+      const sources = flows.map(({ source, file, calendars }) => ({ source, file, calendars }));
+      return [await client.ask("POST /v1/flows", sources, signal)].flat();
     },
   };
 }

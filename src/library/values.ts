@@ -1,5 +1,5 @@
 // Between a program's values and Baton's JSON, whose exact numbers a program could do no arithmetic on.
-import { ExactNumber, isObject, stringifyJson } from "../expressions/json.ts";
+import { ExactNumber, isObject } from "../expressions/json.ts";
 import { BatonError } from "./errors.ts";
 
 /** A whole float such as `1.0` becomes a number, and an integer past 2^53 a bigint. */
@@ -9,9 +9,9 @@ export function decode(value: unknown): unknown {
   return isObject(value) ? mapMembers(value, decode) : value;
 }
 
-/** As `JSON.stringify`, but it takes bigints, and refuses what that would quietly turn into `null` or `{}`. */
-export function encode(value: unknown): string {
-  return stringifyJson(exact(value, "", []));
+/** A copy to be printed as JSON. It takes bigints, and refuses what would quietly turn into `null` or `{}`. */
+export function encode<T extends object>(value: T): T {
+  return exact(value, "", []) as T;
 }
 
 function exact(given: unknown, path: string, around: unknown[]): unknown {
@@ -32,9 +32,10 @@ function exact(given: unknown, path: string, around: unknown[]): unknown {
   return mapMembers(value, (member, key) => exact(member, path ? `${path}.${key}` : key, inner));
 }
 
-/** Keeps `__proto__` a key like any other. */
+/** Keeps `__proto__` a key like any other, and leaves out what is undefined, as JSON does. */
 function mapMembers(object: object, change: (member: unknown, key: string) => unknown): object {
-  return Object.fromEntries(Object.entries(object).map(([key, member]) => [key, change(member, key)]));
+  const members = Object.entries(object).filter(([, member]) => member !== undefined);
+  return Object.fromEntries(members.map(([key, member]) => [key, change(member, key)]));
 }
 
 function refuse(path: string, what: string): never {

@@ -1,13 +1,17 @@
+import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
-import type { Call } from "../client/http.ts";
 import { MAX_TIMER_MS } from "../expressions/duration.ts";
+import type { Result } from "../service/workers/report.ts";
+import type { ClaimedTask, WorkRequest } from "../service/workers/work.ts";
 import { type Connection, pause } from "./connection.ts";
-import { BatonError } from "./errors.ts";
-import { type Claim, Job } from "./job.ts";
+import { BatonError, Interruption } from "./errors.ts";
+import { Job, type Stages } from "./job.ts";
+import { isPassing } from "./refusals.ts";
+import { type Pending, Results } from "./results.ts";
 import type { StopOptions, WorkFunction, WorkOptions } from "./types.ts";
 
-/** Stopping waits for the poll under way: a claim in an answer that nobody reads would wait out its whole lease. */
-const POLL_MS = 1000;
+/** Conductor's workflows take a domain for unserved after ten seconds without a poll. */
+const POLL_MS = 5000;
 const REFUSED_PAUSE_MS = 5000;
 const DRAIN_MS = 20_000;
 /** How long a call may still take once the drain is over. */
@@ -33,7 +37,14 @@ export class QueueWorker {
     drained: new AbortController(),
     cutOff: new AbortController(),
   };
+  private readonly signals: Stages;
+  private readonly results: Results;
+  /** The tasks that have no result yet. */
+  private readonly held = new Set<ClaimedTask>();
+  /** Ids with one beginning lie together in the store's index. */
+  private readonly requests = { prefix: randomUUID(), count: 0 };
   private onRoom: (() => void) | undefined;
+  private isGathering = false;
 
   constructor(connection: Connection, queue: string, perform: WorkFunction, { concurrency = 1 }: WorkOptions) {
     if (typeof queue !== "string" || !queue.trim() || typeof perform !== "function")
@@ -44,19 +55,24 @@ export class QueueWorker {
     this.queue = queue;
     this.perform = perform;
     this.concurrency = concurrency;
+    const { stopping, drained, cutOff } = this.stages;
+    this.signals = { stopping: stopping.signal, drained: drained.signal, cutOff: cutOff.signal };
     // Each job listens to them.
-    setMaxListeners(0, ...Object.values(this.stages).map(({ signal }) => signal));
-    this.begun = connection.ask<Claim[]>(this.poll(0)).then((claims) => this.take(claims));
-    this.ended = this.begun.then(
-      () => this.serve(),
-      () => {},
-    );
+    setMaxListeners(0, ...Object.values(this.signals));
+    this.results = new Results(connection, this.signals);
+    this.begun = this.begin();
+    this.ended = this.begun
+      .then(
+        () => this.serve(),
+        () => {},
+      )
+      .then(async () => void (await Promise.all(this.jobs)));
   }
 
   async stop(drainMs: number): Promise<void> {
     const { stopping, drained, cutOff } = this.stages;
     const timers = [
-      setTimeout(() => drained.abort(), drainMs),
+      setTimeout(() => drained.abort(new Interruption("closed")), drainMs),
       setTimeout(() => cutOff.abort(), drainMs + LAST_CALL_MS),
     ];
     stopping.abort();
@@ -64,19 +80,37 @@ export class QueueWorker {
     for (const timer of timers) clearTimeout(timer);
   }
 
+  private async begin(): Promise<void> {
+    const poll = this.poll([], 0);
+    try {
+      this.take((await this.connection.ask("POST /v1/work", poll, this.signals.cutOff)).tasks);
+    } catch (error) {
+      this.stages.stopping.abort();
+      if (isPassing(error)) await this.recall(poll, []);
+      throw error;
+    }
+  }
+
   private async serve(): Promise<void> {
-    const { signal: stopping } = this.stages.stopping;
+    const { stopping } = this.signals;
     let refusal: string | undefined;
     while (!stopping.aborted) {
-      if (this.jobs.size === this.concurrency) {
+      if (this.held.size === this.concurrency) {
         await new Promise<void>((resolve) => (this.onRoom = resolve));
         continue;
       }
+      const batch = this.results.take();
+      const poll = this.poll(batch, POLL_MS);
       try {
-        this.take(await this.connection.retryUntilStored<Claim[]>(this.poll(POLL_MS), stopping));
+        const { results, tasks } = await this.connection.retryUntilStored("POST /v1/work", poll, stopping);
+        this.results.settle(batch, results);
+        this.take(tasks);
         refusal = undefined;
       } catch (error) {
-        if (stopping.aborted) break;
+        if (stopping.aborted) await this.recall(poll, batch);
+        else this.results.sendEach(batch);
+        // It may be a result that was refused, and the next poll shows that.
+        if (stopping.aborted || batch.length > 0) continue;
         const { message } = error as Error;
         if (message !== refusal)
           this.connection.transport.log.warn(`Cannot poll the queue "${this.queue}": ${message}`);
@@ -84,28 +118,58 @@ export class QueueWorker {
         await pause(REFUSED_PAUSE_MS, stopping);
       }
     }
-    await Promise.all(this.jobs);
+    this.results.flush();
   }
 
-  private poll(waitMs: number): Call {
-    const query = new URLSearchParams({
-      workerid: this.connection.transport.workerName,
-      count: String(this.concurrency - this.jobs.size),
-      timeout: String(waitMs),
-    });
-    const path = `/api/tasks/poll/batch/${encodeURIComponent(this.queue)}?${query}`;
-    return { method: "GET", path, signal: this.stages.cutOff.signal };
+  private poll(batch: Pending[], waitMs: number): WorkRequest {
+    return {
+      queue: this.queue,
+      worker: this.connection.transport.workerName,
+      results: batch.map(({ result }) => result),
+      count: this.concurrency - this.held.size,
+      waitMs,
+      request: `${this.requests.prefix} ${++this.requests.count}`,
+    };
   }
 
-  private take(claims: Claim[]): void {
-    const { stopping, drained, cutOff } = this.stages;
-    const stages = { stopping: stopping.signal, drained: drained.signal, cutOff: cutOff.signal };
-    for (const claim of claims) {
-      const job = new Job(this.connection, claim, stages).run(this.perform).then(() => {
+  /** Repeats a poll that was cut short, to learn what it did. Its tasks go back, since the worker is stopping. */
+  private async recall(poll: WorkRequest, batch: Pending[]): Promise<void> {
+    try {
+      const { results, tasks } = await this.connection.ask("POST /v1/work", { ...poll, count: 0 }, this.signals.cutOff);
+      this.results.settle(batch, results);
+      this.take(tasks);
+    } catch {
+      // Only results are worth waiting for a server that is away.
+      this.results.sendEach(batch);
+    }
+  }
+
+  private take(tasks: ClaimedTask[]): void {
+    for (const task of tasks) {
+      this.held.add(task);
+      const deliver = (result: Result): Promise<void> => {
+        this.makeRoom(task);
+        return this.results.add(result);
+      };
+      const job = new Job(this.connection, task, this.signals, deliver).run(this.perform).then(() => {
         this.jobs.delete(job);
-        this.onRoom?.();
+        if (this.held.has(task)) this.makeRoom(task);
       });
       this.jobs.add(job);
     }
+  }
+
+  /** The results of one turn of the event loop share a request: the next poll, unless one is under way. */
+  private makeRoom(task: ClaimedTask): void {
+    this.held.delete(task);
+    if (this.isGathering) return;
+    this.isGathering = true;
+    setImmediate(() => {
+      const { onRoom } = this;
+      this.isGathering = false;
+      if (!onRoom || this.held.size === this.concurrency) return this.results.flush();
+      this.onRoom = undefined;
+      onRoom();
+    });
   }
 }

@@ -28,8 +28,6 @@ export interface HostOptions extends MailSettings, SecretsKeys {
   log: Log;
   /** Without it, only this process can call. */
   door?: Door;
-  /** An admin key for this process's own calls. It is not stored. */
-  ownKey?: string;
   /** Loaded, and followed as it changes. */
   flowFolder?: string;
   /** With its subfolders. */
@@ -67,7 +65,6 @@ export class Host {
     const paths = dataPaths(data);
     createDataFolder(data);
     const needs = await assembleAt(db ?? paths.db, (store) => ({
-      adminKey: options.ownKey,
       dataFolder: data,
       retentionMs,
       // A key that each server of a cluster made for itself would open nothing on the others.

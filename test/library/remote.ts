@@ -1,6 +1,7 @@
 import { once } from "node:events";
-import { createServer } from "node:http";
+import { createServer, request as httpRequest } from "node:http";
 import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
 import { Connection } from "../../src/library/connection.ts";
 import { connect } from "../../src/library/index.ts";
@@ -50,6 +51,68 @@ test("a function is stopped once the server has been away for a whole lease", as
   expect(await why).toBe("lost");
 });
 
+test("a function is stopped at its timeout while the server is away", async () => {
+  const [{ baton, close }, { perform, begun, why }] = [await onFakeClock(), endless()];
+  await startTask(baton, "job", { more: "timeout: 300ms" });
+  await baton.work("job", perform);
+  await begun;
+  await close();
+  expect(await why).toBe("timeout");
+});
+
+/** A client whose requests pass a proxy, which drops the connection in place of an answer for which `drops` is true. */
+async function throughProxy({ url, key }, drops = (_answer) => false) {
+  const requests = [];
+  const proxy = createServer(async (request, response) => {
+    const { method, url: path } = request;
+    const body = (await text(request)) || undefined;
+    requests.push({ path, ...(body && JSON.parse(body)) });
+    const headers = { authorization: `Bearer ${key}` };
+    // With a connection that is kept alive, the server would not close.
+    const [answer] = await once(httpRequest(url + path, { method, headers, agent: false }).end(body), "response");
+    const answered = await text(answer);
+    if (drops(JSON.parse(answered))) response.destroy();
+    else response.writeHead(answer.statusCode).end(answered);
+  }).listen(0, "127.0.0.1");
+  onTestFinished(() => void proxy.close());
+  await once(proxy, "listening");
+  return { requests, ...(await clientOf(`http://127.0.0.1:${proxy.address().port}`, key)) };
+}
+
+test("results go along with polls, under /v1 alone, and lost answers lose no task and repeat none", async () => {
+  const server = await onFakeClock();
+  let answers = 0;
+  const { baton, requests } = await throughProxy(server, ({ tasks }) => tasks?.length > 0 && ++answers % 2 === 0);
+  const [ids, calls] = [[], []];
+  for (let n = 0; n < 12; n++) ids.push(await startTask(server.baton, "job"));
+  const worker = await baton.work("job", (_input, { run }) => void calls.push(run), { concurrency: 4 });
+  const runs = await Promise.all(ids.map((id) => server.baton.wait(id)));
+  // The clock stands still, so this ends only if the poll that carried the last results is cut short.
+  await worker.stop();
+  expect([calls.sort(), runs.flatMap(({ attempts }) => attempts).length]).toEqual([ids.sort(), 12]);
+  expect(new Set(requests.map(({ path }) => path))).toEqual(new Set(["/v1/session", "/v1/work"]));
+  const sizes = new Map(requests.slice(1).map(({ request, results }) => [request, results.length]));
+  expect([...sizes.values()]).toEqual([0, 4, 4, 4]);
+  await server.close();
+});
+
+test("a task in an answer that a stopping worker never read goes back on its queue", async () => {
+  const [server, lost] = [await onFakeClock(), deferred()];
+  let isLosing = true;
+  const { baton } = await throughProxy(server, ({ tasks }) => {
+    if (!isLosing || !tasks?.length) return false;
+    isLosing = false;
+    lost.resolve();
+    return true;
+  });
+  const worker = await baton.work("job", () => expect.unreachable());
+  const starting = startTask(server.baton, "job");
+  await lost.promise;
+  await worker.stop();
+  expect((await server.baton.get(await starting)).attempts).toMatchObject([{ status: "queued", retries: 0 }]);
+  await server.close();
+});
+
 test("the lease is renewed while the function runs, and its loss fires the signal", async () => {
   const [{ baton, runtime, clock, close }, { perform, begun, why }] = [await onFakeClock(), endless()];
   const id = await startTask(baton, "job", { lease: "60s" });
@@ -79,12 +142,12 @@ test("the lease is renewed while the function runs, and its loss fires the signa
 
 test("after an outage, a renewal is answered at once, before what is left of the lease runs out", async () => {
   const [waits, taken] = [[], deferred()];
-  async function call({ body }) {
-    waits.push(JSON.parse(body).waitMs);
+  async function ask(_at, { waitMs }) {
+    waits.push(waitMs);
     if (waits.length === 1) throw new Refusal("unavailable", "Away");
     return { taken: waits.length === 2 ? null : "canceled" };
   }
-  new Lease(new Connection({ call, ...notebook() }), { attempt: "a", claim: 1, leaseMs: 600_000 }, taken.resolve);
+  new Lease(new Connection({ ask, ...notebook() }), { attempt: "a", claim: 1, leaseMs: 600_000 }, taken.resolve);
   expect([(await taken.promise).code, waits]).toEqual(["canceled", [300_000, 0, 300_000]]);
 });
 

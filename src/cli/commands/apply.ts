@@ -2,7 +2,6 @@ import type { Limits } from "../../expressions/limits.ts";
 import { type FlowSource, withoutFolder } from "../../flow/compile/checked.ts";
 import { readFlowFile } from "../../flow/files/flow-files.ts";
 import { flowFilesAt } from "../../flow/files/flow-paths.ts";
-import type { AppliedFlow } from "../../flow/operations/flows.ts";
 import type { SubmissionJson } from "../../service/definitions/submissions.ts";
 import { type Applied, describeApplied } from "../applied.ts";
 import { Client, type ClientOptions } from "../client.ts";
@@ -24,7 +23,7 @@ export async function apply(
   const conductor = definitions.length > 0 ? await import("../conductor.ts") : undefined;
   // Both kinds are checked before either is saved.
   const save = await conductor?.prepareApply(client, definitions, options.limit);
-  const applied: Applied[] = flows.length > 0 ? await client.post<AppliedFlow[]>("/v1/flows", flows) : [];
+  const applied: Applied[] = flows.length > 0 ? [await client.ask("POST /v1/flows", flows)].flat() : [];
   const saved = (await save?.()) ?? [];
   // Conductor's answers have no place to say what waits for approval.
   const waiting = saved.length > 0 ? await client.get<SubmissionJson[]>("/v1/submissions") : [];

@@ -1,5 +1,4 @@
-import type { DeletedFlow } from "../../flow/operations/flow-versions.ts";
-import type { AppliedFlow, FlowJson, FlowText } from "../../flow/operations/flows.ts";
+import type { FlowJson, FlowText } from "../../flow/operations/flows.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { describeApplied } from "../applied.ts";
 import { Client, type ClientOptions } from "../client.ts";
@@ -16,20 +15,20 @@ export async function flows(name: string | undefined, options: FlowsOptions): Pr
   const changes = [options.delete, options.restore].filter(Boolean).length;
   if (changes > (name === undefined ? 0 : 1))
     throw new Refusal("invalid", 'Write "baton flows FLOW --delete" or "baton flows FLOW --restore VERSION".');
-  const [client, path] = [new Client(options), `/v1/flows/${encodeURIComponent(name ?? "")}`];
+  const client = new Client(options);
   function show<T>(answer: T, describe: (answer: T) => string): void {
     if (options.json) printJson(answer);
     else print(describe(answer));
   }
   if (name === undefined) show(await client.get<FlowJson[]>("/v1/flows"), listOf);
   else if (options.restore)
-    show(await client.post<AppliedFlow>(`${path}/restore`, { version: options.restore }), describeApplied);
+    show(await client.ask("POST /v1/flows/:flow/restore", { flow: name, version: options.restore }), describeApplied);
   else if (options.delete) {
-    const deleted = await client.call<DeletedFlow>("DELETE", path);
+    const deleted = await client.ask("DELETE /v1/flows/:flow", { flow: name });
     show(deleted, ({ version }) => `${name}: deleted. "baton flows ${name} --restore ${version}" brings it back.`);
     const others = deleted.dependents.map(({ flow, uses }) => `${flow} (${uses.join(", ")})`);
     if (others.length > 0) printNote(`These flows still name it: ${others.join(", ")}.`);
-  } else show(await client.get<FlowText>(path), ({ source }) => source.trimEnd());
+  } else show(await client.get<FlowText>(`/v1/flows/${encodeURIComponent(name)}`), ({ source }) => source.trimEnd());
   return EXIT.succeeded;
 }
 

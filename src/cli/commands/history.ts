@@ -1,6 +1,7 @@
+import { runPath } from "../../client/http.ts";
 import type { HistoryEntry } from "../../service/runs/history.ts";
 import { attemptName } from "../attempt-rows.ts";
-import { Client, type ClientOptions, runPath } from "../client.ts";
+import { Client, type ClientOptions } from "../client.ts";
 import { EXIT } from "../exit.ts";
 import { table } from "../format.ts";
 import { print, printJson } from "../output.ts";

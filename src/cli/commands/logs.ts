@@ -1,6 +1,7 @@
+import { LONG_WAIT_MS, runPath } from "../../client/http.ts";
 import type { LogPage } from "../../service/runs/logs.ts";
 import { attemptName, attemptsNamed } from "../attempt-rows.ts";
-import { Client, type ClientOptions, LONG_WAIT_MS, runPath } from "../client.ts";
+import { Client, type ClientOptions } from "../client.ts";
 import { EXIT } from "../exit.ts";
 import { reportFailure } from "../failure.ts";
 import { MASKED_NOTE } from "../format.ts";
@@ -31,7 +32,7 @@ export async function logs(
       count += entries.length;
       isMasked ||= entries.some(({ masked }) => masked);
       if (!hasReader() || !(page.more || (options.follow && !page.ended))) break;
-      page = await client.get(`${runPath(page.run)}/logs`, { after: page.next, waitMs: LONG_WAIT_MS });
+      page = await client.ask("GET /v1/runs/:id/logs", { id: page.run, after: page.next, waitMs: LONG_WAIT_MS });
     }
     if (count === 0 && (task ?? options.item) !== undefined) printNote("The log has nothing from that task or item.");
     return EXIT.succeeded;

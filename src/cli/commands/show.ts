@@ -1,9 +1,10 @@
+import { runPath } from "../../client/http.ts";
 import type { FlowText } from "../../flow/operations/flows.ts";
 import type { TestJson } from "../../flow/operations/test-case.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { AttemptJson, RunJson } from "../../service/runs/run-json.ts";
 import { attemptsNamed } from "../attempt-rows.ts";
-import { Client, type ClientOptions, runPath } from "../client.ts";
+import { Client, type ClientOptions } from "../client.ts";
 import { EXIT } from "../exit.ts";
 import { describeAttempt, describeRun } from "../format.ts";
 import { printAnswer } from "../output.ts";

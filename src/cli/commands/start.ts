@@ -1,6 +1,7 @@
+import { LONG_WAIT_MS, ServerRefusal } from "../../client/http.ts";
 import { hasEnded } from "../../engine/run.ts";
 import type { RunJson } from "../../service/runs/run-json.ts";
-import { Client, type ClientOptions, LONG_WAIT_MS, runPath, ServerRefusal } from "../client.ts";
+import { Client, type ClientOptions } from "../client.ts";
 import { confirmStart, type StartOptions } from "../confirm.ts";
 import { EXIT, exitCodeOf } from "../exit.ts";
 import { describeRun } from "../format.ts";
@@ -12,7 +13,7 @@ export async function start(
 ): Promise<number> {
   const client = new Client(options);
   const send = (confirmed: boolean | undefined): Promise<RunJson> =>
-    client.post("/v1/runs", {
+    client.ask("POST /v1/runs", {
       flow,
       trigger: options.trigger,
       textInput: options.input,
@@ -28,7 +29,7 @@ export async function start(
   if (options.wait) {
     // Said first, since the run goes on if the wait is cut short.
     printNote(`Started the run ${run.id}`);
-    while (!hasEnded(run.status)) run = await client.get(runPath(run.id), { waitMs: LONG_WAIT_MS });
+    while (!hasEnded(run.status)) run = await client.ask("GET /v1/runs/:id", { id: run.id, waitMs: LONG_WAIT_MS });
   }
   if (options.json) printJson(run);
   else print(options.wait ? describeRun(run) : run.id);

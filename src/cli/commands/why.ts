@@ -1,5 +1,6 @@
+import { runPath } from "../../client/http.ts";
 import type { Decision, Why } from "../../service/runs/why/shape.ts";
-import { Client, type ClientOptions, runPath } from "../client.ts";
+import { Client, type ClientOptions } from "../client.ts";
 import { EXIT } from "../exit.ts";
 import { MASKED_NOTE } from "../format.ts";
 import { oneLine, printAnswer } from "../output.ts";
