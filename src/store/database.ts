@@ -59,8 +59,8 @@ export interface Database {
     /** It would rather scan a small table than use an index, and would then wait for every row that others hold. */
     needsIndexHints?: boolean;
   };
-  /** Runs work while no other server does, for migrations. */
-  alone(work: (connection: Connection) => Promise<void>): Promise<void>;
+  /** A transaction while no other server has one of this kind, for migrations. In MySQL, a change of tables ends it. */
+  alone<T>(work: (connection: Connection) => Promise<T>): Promise<T>;
   read<T>(work: (connection: Connection) => Promise<T>): Promise<T>;
   /** As `read`, but all its statements see the same commits. */
   snapshot<T>(work: (connection: Connection) => Promise<T>): Promise<T>;

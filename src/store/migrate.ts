@@ -1,24 +1,56 @@
-import type { Database } from "./database.ts";
+import type { Connection, Database, SqlSyntax, Table } from "./database.ts";
 import { first } from "./migrations/001-first.ts";
 import { sealing } from "./migrations/002-sealing.ts";
-import { expiry } from "./migrations/003-expiry.ts";
+import { progress } from "./migrations/003-progress.ts";
+import { computedInputs } from "./migrations/004-computed-inputs.ts";
 
-const MIGRATIONS = [first, sealing, expiry];
+/**
+ * A migration changes either tables or rows. `step` changes the next few rows and gives its position, or nothing once it
+ * is done. Each step is one transaction with that position, so any server can go on from there, also after a crash.
+ */
+type Migration =
+  | { statements(syntax: SqlSyntax, isShared: boolean): string[] }
+  | { step(connection: Connection, position: string | undefined): Promise<string | undefined> };
 
-/** Brings the tables up to this release's format, and refuses those of a later release. */
-export function migrate(database: Database): Promise<void> {
-  return database.alone(async (connection) => {
-    // A database that takes no writes would refuse even IF NOT EXISTS.
-    if ((await connection.query(database.findTable, "migrations")).length === 0)
-      await connection.execute(`CREATE TABLE migrations (number ${database.words.integer} PRIMARY KEY)`);
-    const applied = (await connection.query("SELECT number FROM migrations")).length;
-    if (applied > MIGRATIONS.length) {
-      throw new Error(`The store has format ${applied} and this Baton knows only ${MIGRATIONS.length}. Upgrade Baton.`);
-    }
-    for (const [index, migration] of [...MIGRATIONS.entries()].slice(applied)) {
-      for (const statement of migration(database.words, database.shared !== undefined))
+const MIGRATIONS: Migration[] = [
+  { statements: first },
+  { statements: sealing },
+  { statements: progress },
+  { step: computedInputs },
+];
+const PROGRESS: Table = { name: "migration_progress", key: ["number"], columns: ["reached"] };
+
+/** Brings the store up to this release's format, and refuses that of a later release. */
+export async function migrate(database: Database): Promise<void> {
+  let isDone = false;
+  while (!isDone) isDone = await database.alone((connection) => advance(database, connection));
+}
+
+/** Does one transaction's worth, and says whether that was all. */
+async function advance(database: Database, connection: Connection): Promise<boolean> {
+  // A database that takes no writes would refuse even IF NOT EXISTS.
+  if ((await connection.query(database.findTable, "migrations")).length === 0)
+    await connection.execute(`CREATE TABLE migrations (number ${database.words.integer} PRIMARY KEY)`);
+  const applied = (await connection.query("SELECT number FROM migrations")).length;
+  if (applied > MIGRATIONS.length) {
+    throw new Error(`The store has format ${applied} and this Baton knows only ${MIGRATIONS.length}. Upgrade Baton.`);
+  }
+  for (const [index, migration] of [...MIGRATIONS.entries()].slice(applied)) {
+    if ("statements" in migration) {
+      for (const statement of migration.statements(database.words, database.shared !== undefined))
         await connection.execute(statement);
-      await connection.execute("INSERT INTO migrations (number) VALUES (?)", index + 1);
+    } else {
+      // In MySQL, the statements of an earlier migration have ended this transaction.
+      if (index > applied) return false;
+      const [row] = await connection.query<{ reached: string }>("SELECT reached FROM migration_progress");
+      const position = await migration.step(connection, row?.reached);
+      if (position !== undefined) {
+        await connection.upsert(PROGRESS, [[index + 1, position]]);
+        return false;
+      }
+      await connection.execute("DELETE FROM migration_progress");
     }
-  });
+    await connection.execute("INSERT INTO migrations (number) VALUES (?)", index + 1);
+  }
+  return true;
 }

@@ -26,7 +26,7 @@ export interface Driver extends Pick<Required<Database>, "words" | "shared" | "f
   /** The end of an upsert. */
   onConflict(table: Table): string;
   /** Runs work while no other server does, for migrations. */
-  alone(session: Session, work: (connection: Connection) => Promise<void>): Promise<void>;
+  alone<T>(session: Session, work: (connection: Connection) => Promise<T>): Promise<T>;
   close?(): void;
 }
 

@@ -33,6 +33,18 @@ tasks:
     };
   },
 
+  async "a trigger names the inputs that it works out"(site) {
+    const source = `
+inputs: { day: { default: never }, size: { default: 1 } }
+triggers: { now: { manual: {}, input: { day: "\${{ 'to' + 'day' }}", size: 2 } } }
+tasks: { t: { script: return 1 } }`;
+    await site.save("dated", source);
+    return async () => {
+      const { triggers } = await site.get("/v1/flows/dated");
+      expect(triggers.now).toMatchObject({ input: { size: 2 }, computed: ["day"] });
+    };
+  },
+
   async "a disabled schedule stays so, and fires once enabled"(site) {
     await site.save("ticking", 'triggers: { tick: { schedule: "* * * * * *" } }\ntasks: { t: { script: return 1 } }');
     await succeededRuns(site, "ticking", 1);

@@ -109,8 +109,15 @@ export function openMysql(url: string): Database {
               EXISTS.includes((error.cause as DriverError)?.errno ?? 0) ? undefined : Promise.reject(error),
             ),
       };
-      // Closing the connection frees the lock.
-      await work(resuming).finally(() => session.release(true));
+      try {
+        await session.execute("BEGIN");
+        const result = await work(resuming);
+        await session.execute("COMMIT");
+        return result;
+      } finally {
+        // Closing the connection frees the lock.
+        session.release(true);
+      }
     },
   });
 }

@@ -122,8 +122,9 @@ export function openPostgres(url: string): Database {
       if (encoding !== "UTF8")
         throw new Error(`Its encoding is ${encoding}, which cannot hold all text. Create it with ENCODING 'UTF8'.`);
       await session.execute(`BEGIN; SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock(${MIGRATION_LOCK})`);
-      await work(session);
+      const result = await work(session);
       await session.execute("COMMIT");
+      return result;
     },
     close: () => bus.close(),
   });
