@@ -21,8 +21,8 @@ test("the verb that CONTRIBUTING.md adds works", async () => {
   const { play } = await import("../engine/harness.ts");
   const file = join(tempFolder({ "abc.txt": "abc" }), "abc.txt");
   const played = await play('inputs: { file: }\ntasks: { a: { checksum: "${{ inputs.file }}" } }', { input: { file } });
-  const { executor, input } = played.latest("a");
-  expect(executor).toBe("checksum");
+  const { job, input } = played.latest("a");
+  expect(job.executor).toBe("checksum");
   expect((await checksumExecutor.run(input, new AbortController().signal)).output).toEqual({
     sha256: "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad",
   });

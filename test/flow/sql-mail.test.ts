@@ -7,16 +7,16 @@ const flowOf = (task) => `inputs: { x: }\ntasks: { a: { ${task} } }`;
 
 test("a query's values travel beside it, and a variable only by its name", async () => {
   const task = 'sql: { url: { env: BATON_SQL_SHOP }, query: "SELECT ?, ?", params: ["${{ inputs.x }}", 2] }';
-  const { executor, input } = (await play(flowOf(task), { input: { x: "'; --" } })).latest("a");
-  expect(executor).toBe("sql");
+  const { job, input } = (await play(flowOf(task), { input: { x: "'; --" } })).latest("a");
+  expect(job.executor).toBe("sql");
   expect(input).toEqual({ variable: "BATON_SQL_SHOP", query: "SELECT ?, ?", params: ["'; --", 2] });
 });
 
 test("an expression may give a list of recipients", async () => {
   const to = ["ann@example.com", "bob@example.com"];
   const task = 'mail: { to: "${{ inputs.x }}", subject: 007, text: Hello }';
-  const { executor, input } = (await play(flowOf(task), { input: { x: to } })).latest("a");
-  expect([executor, input]).toEqual(["mail", { to, subject: "007", text: "Hello" }]);
+  const { job, input } = (await play(flowOf(task), { input: { x: to } })).latest("a");
+  expect([job.executor, input]).toEqual(["mail", { to, subject: "007", text: "Hello" }]);
 });
 
 test.each([

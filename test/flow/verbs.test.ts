@@ -13,7 +13,7 @@ describe("run", () => {
     const task =
       'run: cat, env: { A: "${{ inputs.x }}" }, stdin: { n: [1] }, success_codes: [0, 3], grace: 1m30s, parse: lines';
     expect(await attemptOf(task, { k: true })).toMatchObject({
-      executor: "command",
+      job: { executor: "command" },
       input: {
         run: "cat",
         env: { A: '{"k":true}' },
@@ -66,7 +66,7 @@ test.each([
 test("http keeps the types in a body and the lists in a query", async () => {
   const request = `url: "http://h/\${{ inputs.x }}", method: put, headers: { X-V: 1.10 }, query: { id: [007, 8] }, body: { n: "\${{ inputs.x }}" }`;
   expect(await attemptOf(`http: { ${request} }`, 5)).toMatchObject({
-    executor: "http",
+    job: { executor: "http" },
     input: {
       url: "http://h/5",
       method: "PUT",
@@ -79,14 +79,14 @@ test("http keeps the types in a body and the lists in a query", async () => {
 });
 
 test("worker queues its input", async () => {
-  expect(await attemptOf("worker: resize")).toMatchObject({ queue: "resize", state: { leaseMs: 3_600_000 } });
-  const { queue, input } = await attemptOf('worker: { queue: "q${{ inputs.x }}", input: "${{ inputs }}" }', 5);
-  expect([queue, input]).toEqual(["q5", { x: 5 }]);
+  expect(await attemptOf("worker: resize")).toMatchObject({ job: { queue: "resize" } });
+  const { job, input } = await attemptOf('worker: { queue: "q${{ inputs.x }}", input: "${{ inputs }}" }', 5);
+  expect([job.queue, input]).toEqual(["q5", { x: 5 }]);
 });
 
 test("script is sent with what it refers to, and no more", async () => {
-  const { executor, input } = await attemptOf("script: return inputs.x * 2", 4);
-  expect([executor, input.globals]).toEqual(["script", { inputs: { x: 4 } }]);
+  const { job, input } = await attemptOf("script: return inputs.x * 2", 4);
+  expect([job.executor, input.globals]).toEqual(["script", { inputs: { x: 4 } }]);
   expect(input.code).toContain("return inputs.x * 2");
 });
 

@@ -125,7 +125,7 @@ export function describeRuns(subject) {
       const [message] = await subject.store.undeliveredMessages();
       const values = [
         ...["input", "vars", "output", "extra"].map((field) => news.head[field]),
-        ...["input", "output", "state", "handle"].map((field) => news.attempts[0][field]),
+        ...news.attempts.flatMap(({ input, output, state, job }) => [input, output, state.value, job.handle]),
         message.body.outcome.output,
       ];
       expect(values.map((read) => stringifyJson(read))).toEqual(Array(9).fill(HARD_JSON));
