@@ -43,7 +43,7 @@ export function assemble(options: AssemblyOptions): Assembly {
     isQueuePaused: (queue) => isQueuePaused(catalog, queue),
   };
   const runs = new Runtime({ ...options, clock, definitions, secrets, settings });
-  const scheduler = new Scheduler({ store, limits, clock, secrets, runs, definitions }, onError);
+  const scheduler = new Scheduler({ store, catalog, limits, clock, secrets, runs, definitions }, onError);
   const keys = new Keys(catalog, options.adminKey);
   const needs = { store, limits, clock, runs, definitions, catalog, submissions, secrets, keys, scheduler };
 

@@ -1,3 +1,4 @@
+import type { Catalog } from "../catalog/catalog.ts";
 import type { Dialect } from "../catalog/dialect.ts";
 import type { Limits } from "../expressions/limits.ts";
 import type { Clock } from "../runtime/clock.ts";
@@ -8,6 +9,7 @@ import type { Store } from "../store/store.ts";
 /** The parts of a server that firing triggers takes. */
 export interface TriggerNeeds {
   store: Store;
+  catalog: Catalog;
   limits: Limits;
   clock: Clock;
   secrets: { get(name: string): string | undefined };

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { once } from "node:events";
 import { type Json, stringifyJson } from "../expressions/json.ts";
 import { maskOf } from "../expressions/mask.ts";
 import { type Background, RETRY_MS } from "../runtime/background.ts";
@@ -17,10 +18,11 @@ const LONGEST_BACKOFF_MS = 30_000;
 
 interface Watch {
   /** The kind and settings that it was started with. */
-  declared: string;
+  declared: string | undefined;
   stop: AbortController;
   /** The values that its source was given. */
   secrets: Set<string>;
+  cancelExpiry?(): void;
   isOver?: boolean;
   problem?: string;
 }
@@ -69,16 +71,24 @@ export class Sources {
     for (const [id, watch] of this.watches) {
       if (watch.declared !== declaredOf(rows.get(id))) watch.stop.abort();
       // Its successor waits for it, and so reads its last position.
-      if (watch.stop.signal.aborted && watch.isOver) this.watches.delete(id);
+      if (watch.isOver) this.watches.delete(id);
     }
-    for (const row of rows.values()) {
-      if (this.watches.has(row.id) || this.background.isClosing) continue;
-      const watch: Watch = { declared: String(declaredOf(row)), stop: new AbortController(), secrets: new Set() };
-      this.watches.set(row.id, watch);
-      void this.background.start(this.supervise(row, watch)).then(() => {
-        watch.isOver = true;
-      });
+    for (const row of this.background.isClosing ? [] : rows.values()) {
+      const watch = this.watches.get(row.id) ?? this.begin(row);
+      watch.cancelExpiry?.();
+      // A server that cannot reach the store stops watching before another may begin.
+      if (this.needsLease(row)) watch.cancelExpiry = this.server.clock.after(LEASE_MS / 2, () => watch.stop.abort());
     }
+  }
+
+  private begin(row: Trigger): Watch {
+    const watch: Watch = { declared: declaredOf(row), stop: new AbortController(), secrets: new Set() };
+    this.watches.set(row.id, watch);
+    void this.background.start(this.supervise(row, watch)).then(() => {
+      watch.cancelExpiry?.();
+      watch.isOver = true;
+    });
+    return watch;
   }
 
   private needsLease(row: Trigger): boolean {
@@ -89,10 +99,12 @@ export class Sources {
   private async mayWatch(trigger: Trigger): Promise<boolean> {
     if (!this.needsLease(trigger)) return true;
     const { holder } = this;
-    const [nowMs, problem] = [this.server.clock.now(), this.watches.get(trigger.id)?.problem];
+    const [nowMs, watch] = [this.server.clock.now(), this.watches.get(trigger.id)];
+    const problem = watch?.problem;
     // One that is dated in the future was renewed before the clock was set back.
     const ageOf = ({ lease }: Trigger): number => Math.abs(nowMs - (lease?.renewedAt ?? Number.NEGATIVE_INFINITY));
-    const isFree = (row: Trigger): boolean => row.lease?.holder === holder || ageOf(row) >= LEASE_MS;
+    // A watch that has lost the lease must end before it is taken again, since its position is out of date.
+    const isFree = (row: Trigger): boolean => row.lease?.holder === holder || (!watch && ageOf(row) >= LEASE_MS);
     if (!isFree(trigger) || this.background.isClosing) return false;
     if (ageOf(trigger) < LEASE_MS / 3 && trigger.lease?.problem === problem) return true;
     return this.setLease(trigger.id, isFree, { holder, renewedAt: nowMs, problem });
@@ -125,12 +137,14 @@ export class Sources {
       const cancel = clock.after(LONGEST_BACKOFF_MS, recover);
       try {
         await this.attempt(trigger, watch, recover).finally(cancel);
+        // One that has nothing to watch keeps its place, so that it is not started at every look.
+        if (!signal.aborted) await once(signal, "abort");
         break;
       } catch (error) {
-        // The next look decides whether it goes on.
-        if (error instanceof Overtaken) watch.stop.abort();
+        if (error instanceof StoreUnavailable) this.background.report(error);
+        // Neither is the source's fault, and the next look starts it again.
+        if (error instanceof Overtaken || error instanceof StoreUnavailable) watch.stop.abort();
         if (signal.aborted) break;
-        if (error instanceof StoreUnavailable) recover();
         const message = masked(error instanceof Error ? error.message : String(error), watch);
         if (message !== reported)
           this.background.report(new Error(`The trigger ${trigger.owner}.${trigger.name} failed: ${message}`));
@@ -139,7 +153,7 @@ export class Sources {
       await pause(clock, backoffMs, signal);
       backoffMs = Math.min(2 * backoffMs, LONGEST_BACKOFF_MS);
     }
-    if (this.needsLease(trigger) && signal.aborted)
+    if (this.needsLease(trigger))
       await this.setLease(trigger.id, ({ lease }) => lease?.holder === this.holder, undefined);
   }
 
@@ -150,6 +164,8 @@ export class Sources {
     // Checked under the row's lock, so a server that has lost the lease commits nothing.
     const isCurrent = (row: Trigger): boolean =>
       declaredOf(row) === watch.declared && (!this.needsLease(row) || row.lease?.holder === this.holder);
+    // Another server may have stored the secret that it lacked.
+    await this.needs.catalog.refresh();
     const [row] = await this.needs.store.triggers.list<Trigger>({ id: trigger.id });
     if (!row || !isCurrent(row) || signal.aborted) throw new Overtaken();
     const fire: Fire<Json> = async (event) => {

@@ -1,18 +1,8 @@
-import { readFileSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { expect, test } from "vitest";
-import { ROOT } from "../../scripts/project.js";
 import { VERBS } from "../../src/flow/verbs/table.ts";
+import { importBlock } from "../support/contributing.ts";
 import { tempFolder } from "../support/folder.ts";
-
-/** Loads one of the page's files as if it lay where its first line says. */
-function importBlock(path) {
-  const page = readFileSync(join(ROOT, "CONTRIBUTING.md"), "utf8");
-  const [code] = page.split(`// ${path}\n`)[1].split("```");
-  const file = join(tempFolder(), "block.ts");
-  writeFileSync(file, code.replaceAll('from ".', `from "${join(ROOT, dirname(path))}/.`));
-  return import(file);
-}
 
 test("the verb that CONTRIBUTING.md adds works", async () => {
   VERBS.checksum = (await importBlock("src/flow/verbs/checksum.ts")).checksum;

@@ -62,3 +62,15 @@ test("the state of a trigger that stays away is deleted after 30 days", async ()
   await rig.clock.pass(DAY);
   expect(await stored()).toEqual([0, 0]);
 });
+
+test("a trigger as release 0.1.0 stored it is recognised under a new name", async () => {
+  const rig = await openRig();
+  const source = (name) => `triggers: { ${name}: { webhook: { secret: github } } }\n${INSTANT}`;
+  await rig.apply("f", source("push"));
+  await rig.runtime.store.transaction(async ({ triggers }) => {
+    const [row] = await triggers.list({});
+    await triggers.write([{ row: { ...row, enabled: false, extra: { after: null, secret: "github" } }, firings: [] }]);
+  });
+  await rig.apply("f", source("pushed"));
+  expect(await rig.get("/v1/triggers")).toMatchObject([{ trigger: "pushed", enabled: false }]);
+});

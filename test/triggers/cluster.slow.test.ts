@@ -1,34 +1,12 @@
 import { writeFileSync } from "node:fs";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
 import { checkFlow } from "../../src/flow/compile/checked.ts";
-import { FlowDialect } from "../../src/flow/dialect.ts";
-import { FlowTriggers } from "../../src/flow/flow-triggers.ts";
-import { assemble } from "../../src/service/assemble.ts";
-import { connectTo } from "../../src/store/connect.ts";
-import { openStore } from "../../src/store/sql-store.ts";
 import { FakeClock } from "../support/clock.ts";
 import { describeDatabases, newDatabase } from "../support/databases.ts";
 import { tempFolder } from "../support/folder.ts";
+import { join } from "./cluster.ts";
 import { INSTANT, MINUTE } from "./rig.ts";
-
-async function join(url, clock) {
-  const errors = [];
-  const onError = (error) => errors.push(error);
-  const store = await openStore(await connectTo(url));
-  const needs = assemble({ store, clock, limits: DEFAULT_LIMITS, executors: {}, onError });
-  const [flows, scheduler] = [new FlowDialect(needs), needs.scheduler];
-  flows.triggers = new FlowTriggers(needs, flows);
-  needs.definitions.register(flows);
-  await needs.open();
-  scheduler.start();
-  onTestFinished(async () => {
-    await scheduler.stop();
-    await needs.runs.close();
-    expect(errors).toEqual([]);
-  });
-  return { store, flows };
-}
 
 describeDatabases(["PostgreSQL", "MySQL"], (name) => {
   test("two servers fire each due time, and each file, once", { timeout: 120_000 }, async () => {
