@@ -6,7 +6,6 @@ import { ensureKeyFile } from "../access/key-file.ts";
 import type { Oidc } from "../access/oidc.ts";
 import type { SecretsKeys } from "../access/secrets.ts";
 import { signInLink } from "../access/sign-in-links.ts";
-import { conductorExecutors, installConductor } from "../conductor/install.ts";
 import type { Limits } from "../expressions/limits.ts";
 import { FlowDialect } from "../flow/dialect.ts";
 import { FlowFolder } from "../flow/files/flow-folder.ts";
@@ -17,6 +16,7 @@ import { isLoopback } from "../tasks/loopback.ts";
 import type { MailSettings } from "../tasks/mail/send.ts";
 import { assembleAt } from "./assemble-at.ts";
 import { createDataFolder, dataPaths, publishUrl } from "./data-folder.ts";
+import { DIALECTS, dialectExecutors } from "./dialects.ts";
 import { flowExecutors } from "./executors.ts";
 import type { Exposure } from "./gate.ts";
 import { closeServer, createServer, listen, type Tls } from "./server.ts";
@@ -73,7 +73,7 @@ export class Host {
       auditRetentionMs,
       approvesDefinitions,
       limits,
-      executors: { ...flowExecutors(paths.work, limits, store.pipes, options), ...conductorExecutors(limits) },
+      executors: { ...flowExecutors(paths.work, limits, store.pipes, options), ...dialectExecutors(limits) },
       onError: (error) => log.error(error),
     }));
     const host = new Host(needs, options);
@@ -93,7 +93,7 @@ export class Host {
     this.flows = new FlowDialect(needs);
     this.flows.triggers = new FlowTriggers(needs, this.flows);
     needs.definitions.register(this.flows);
-    installConductor(needs);
+    for (const { install } of DIALECTS) install(needs);
     const exposure = door ? { ...door, hasConsole: true } : { host: "127.0.0.1" };
     this.app = createServer({ needs, flows: this.flows, log, ...exposure });
   }

@@ -3,7 +3,6 @@ import { Server as TlsServer } from "node:tls";
 import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
 import type { Oidc } from "../access/oidc.ts";
 import type { Principal } from "../access/principal.ts";
-import { mountConductor } from "../conductor/routes/mount.ts";
 import { overLimit } from "../expressions/limits.ts";
 import { InvalidFlow } from "../flow/compile/checked.ts";
 import type { FlowDialect } from "../flow/dialect.ts";
@@ -15,6 +14,7 @@ import { decodeRequests, describeError, sendJson } from "../service/http-exchang
 import type { Log } from "../service/log.ts";
 import type { Needs } from "../service/needs.ts";
 import { Api } from "./api.ts";
+import { DIALECTS } from "./dialects.ts";
 import { type Exposure, Gate } from "./gate.ts";
 import { boundBodies } from "./overload.ts";
 import { administrationRoutes } from "./routes/administration.ts";
@@ -126,8 +126,7 @@ export function createServer(options: ServerOptions): FastifyInstance {
 
   const tokenFor = async (request: FastifyRequest, key: string): Promise<string | undefined> =>
     (await gate.pass(request, key)) && keys.tokenFor(key, needs.clock.now());
-  app.register(mountConductor, {
-    prefix: "/api",
+  const forDialects = {
     needs,
     scheduler: flows.triggers && needs.scheduler,
     isAnonymous: options.anonymousConductor === true,
@@ -135,7 +134,8 @@ export function createServer(options: ServerOptions): FastifyInstance {
     tokenFor,
     warn: (text: string) => log.warn(text),
     onUnknownCall: countUnknownCalls(metrics, (text) => log.warn(text)),
-  });
+  };
+  for (const { mount, prefix } of DIALECTS) app.register(mount, { ...forDialects, prefix });
   return app;
 }
 

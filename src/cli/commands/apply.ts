@@ -6,6 +6,7 @@ import type { SubmissionJson } from "../../service/definitions/submissions.ts";
 import { type Applied, describeApplied } from "../applied.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { isConductorFile } from "../conductor-file.ts";
+import { loadConductor } from "../dialects.ts";
 import { EXIT } from "../exit.ts";
 import { oneLine, print, printJson, printNote } from "../output.ts";
 
@@ -20,7 +21,7 @@ export async function apply(
     (isConductorFile(source) ? definitions : flows).push(source);
   }
   const client = new Client(options);
-  const conductor = definitions.length > 0 ? await import("../conductor.ts") : undefined;
+  const conductor = definitions.length > 0 ? await loadConductor("files") : undefined;
   // Both kinds are checked before either is saved.
   const save = await conductor?.prepareApply(client, definitions, options.limit);
   const applied: Applied[] = flows.length > 0 ? [await client.ask("POST /v1/flows", flows)].flat() : [];

@@ -5,6 +5,7 @@ import { checkAll, checkFlow } from "../../flow/compile/checked.ts";
 import { FLOW_FILE, readFlowFile } from "../../flow/files/flow-files.ts";
 import { flowFilesAt } from "../../flow/files/flow-paths.ts";
 import { isConductorFile } from "../conductor-file.ts";
+import { loadConductor } from "../dialects.ts";
 import { EXIT } from "../exit.ts";
 import { tryPaths } from "../findings.ts";
 import { describeNextTimes, type NextTimes, nextTimes } from "../next-times.ts";
@@ -40,7 +41,7 @@ type Found = { name: string; schedules?: NextTimes[]; warnings?: Finding[] };
 async function flowsIn(file: string, limits: Limits): Promise<Found[]> {
   const source = await readFlowFile(file, limits);
   if (isConductorFile(source))
-    return (await (await import("../conductor.ts")).checkDefinitions(source, limits)).map(({ name }) => ({ name }));
+    return (await (await loadConductor("files")).checkDefinitions(source, limits)).map(({ name }) => ({ name }));
   const checked = checkFlow(source, limits);
   const { flow } = checked;
   const warnings = tryPaths(checked);

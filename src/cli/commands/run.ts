@@ -13,6 +13,7 @@ import { isDatabaseUrl } from "../../store/connect.ts";
 import type { MailSettings } from "../../tasks/mail/send.ts";
 import { isConductorFile } from "../conductor-file.ts";
 import type { StartOptions } from "../confirm.ts";
+import { loadConductor } from "../dialects.ts";
 import { EXIT, exitCodeOf } from "../exit.ts";
 import { describeFailure } from "../failure.ts";
 import { describeResult } from "../format.ts";
@@ -39,7 +40,7 @@ export async function run(file: string, options: RunOptions, command: Command): 
   const isServers = command.getOptionValueSource("db") === "env" && isDatabaseUrl(options.db ?? "");
   const db = isServers ? undefined : options.db;
   const source = await readFlowFile(file, limits);
-  const prepare = isConductorFile(source) ? (await import("../conductor.ts")).prepareDefinition : prepareFlow;
+  const prepare = isConductorFile(source) ? (await loadConductor("files")).prepareDefinition : prepareFlow;
   const runnable = await prepare(source, options, limits);
 
   const workers = port === undefined ? undefined : await import("../local/worker-port.ts");
@@ -48,7 +49,7 @@ export async function run(file: string, options: RunOptions, command: Command): 
   const needs = await assembleAt(db, ({ pipes }) => {
     const executors = {
       ...flowExecutors(workDir, limits, pipes, options),
-      ...workers?.conductorExecutors(limits),
+      ...workers?.dialectExecutors(limits),
       ...runnable.executors,
     };
     return {

@@ -1,14 +1,14 @@
 import { newKey } from "../../access/credentials.ts";
 import { Keys } from "../../access/keys.ts";
-import { installConductor } from "../../conductor/install.ts";
 import type { FlowDialect } from "../../flow/dialect.ts";
+import { DIALECTS } from "../../server/dialects.ts";
 import { closeServer, createServer, listen } from "../../server/server.ts";
 import type { Assembly } from "../../service/assemble.ts";
 import { describeFailure } from "../failure.ts";
 import { printNote } from "../output.ts";
 import { workerVariables } from "../worker-variables.ts";
 
-export { conductorExecutors } from "../../conductor/install.ts";
+export { dialectExecutors } from "../../server/dialects.ts";
 
 const HOST = "127.0.0.1";
 
@@ -19,7 +19,7 @@ export async function serveWorkers(
   port: number,
   anonymousConductor?: boolean,
 ): Promise<() => Promise<void>> {
-  installConductor(needs);
+  for (const { install } of DIALECTS) install(needs);
   await needs.unlock();
   const givenKey = process.env.BATON_KEY?.trim();
   const adminKey = givenKey || newKey();

@@ -1,9 +1,8 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import { member } from "../../expressions/json.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import type { DialectApiOptions } from "../../service/dialect-api.ts";
 import { bodyJson, sendJson } from "../../service/http-exchange.ts";
-import type { Needs } from "../../service/needs.ts";
-import type { Scheduler } from "../../triggers/scheduler.ts";
 import { ConductorDialect } from "../dialect.ts";
 import { conductorExecutors } from "../install.ts";
 import { CONDUCTOR } from "../rows/extra.ts";
@@ -29,18 +28,6 @@ import { WORKFLOW_ROUTES } from "./workflows.ts";
 
 const TOKEN_REQUEST_BYTES = 16 * 1024;
 
-interface MountOptions {
-  needs: Needs;
-  scheduler: Scheduler | undefined;
-  /** The server lets in callers without a key. */
-  isAnonymous: boolean;
-  explain(error: unknown): { status: number; message: string };
-  /** Trades a valid key for a token. */
-  tokenFor(request: FastifyRequest, key: string): Promise<string | undefined>;
-  warn(message: string): void;
-  onUnknownCall(request: FastifyRequest): void;
-}
-
 async function openToAnonymous(app: FastifyInstance, { anonymous, needs }: ConductorDialect): Promise<void> {
   await anonymous.open();
   app.addHook("onRequest", async ({ principal, routeOptions }) => {
@@ -54,7 +41,7 @@ async function openToAnonymous(app: FastifyInstance, { anonymous, needs }: Condu
 
 export async function mountConductor(
   app: FastifyInstance,
-  { needs, scheduler, isAnonymous, explain, tokenFor, warn, onUnknownCall }: MountOptions,
+  { needs, scheduler, isAnonymous, explain, tokenFor, warn, onUnknownCall }: DialectApiOptions,
 ): Promise<void> {
   const conductor = needs.definitions.dialect(CONDUCTOR);
   if (!(conductor instanceof ConductorDialect)) throw new Error("installConductor must come first");

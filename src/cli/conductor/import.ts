@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { assess, type Verdict, verdictOf } from "../../conductor/import/assess.ts";
 import { readInventory } from "../../conductor/import/inventory.ts";
 import { OldServer } from "../../conductor/import/old-server.ts";
-import { type Transfer, type TransferOptions, transfer } from "../../conductor/import/transfer.ts";
+import { type Transfer, transfer } from "../../conductor/import/transfer.ts";
 import { hasPassed, type Verified, verify } from "../../conductor/import/verify.ts";
 import {
   type DefinitionReport,
@@ -10,28 +10,19 @@ import {
   describeRun,
   describeVerification,
 } from "../../conductor/import/wording.ts";
-import type { Limits } from "../../expressions/limits.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { dataPaths } from "../../server/data-folder.ts";
 import { isLoopback } from "../../tasks/loopback.ts";
-import { Client, type ClientOptions, findServer } from "../client.ts";
+import { Client, findServer } from "../client.ts";
 import { EXIT } from "../exit.ts";
+import type { ServerImportOptions } from "../import-options.ts";
 import { DEFAULT_DATA } from "../options.ts";
 import { oneLine, print, printJson, printNote } from "../output.ts";
 
 const DEFAULT_COUNT = 20;
 const SHORTFALLS: (Verdict | Transfer["action"] | undefined)[] = ["unsupported", "refused", "kept"];
 
-export interface ConductorImportOptions extends ClientOptions, TransferOptions {
-  allow?: string[];
-  verify?: boolean;
-  count?: number;
-  workflow?: string[];
-  id?: string[];
-  limit: Limits;
-}
-
-export function importConductor(url: string, options: ConductorImportOptions): Promise<number> {
+export function importConductor(url: string, options: ServerImportOptions): Promise<number> {
   const old = new OldServer(url, process.env);
   if (options.verify && options.dryRun)
     throw new Refusal("invalid", "--verify changes nothing either. Give it and --dry-run one at a time.");
@@ -45,7 +36,7 @@ function printLines(lines: string[]): void {
   for (const line of lines) print(oneLine(line));
 }
 
-async function importDefinitions(old: OldServer, options: ConductorImportOptions): Promise<number> {
+async function importDefinitions(old: OldServer, options: ServerImportOptions): Promise<number> {
   const client = await reachBaton(old, options);
   const inventory = await readInventory(old);
   if (!inventory.schedule) printNote(`${old.url} has no scheduler, so there are no schedules to import.`);
@@ -64,7 +55,7 @@ async function importDefinitions(old: OldServer, options: ConductorImportOptions
 }
 
 /** A dry run does without a server, unless one was named. */
-async function reachBaton(old: OldServer, options: ConductorImportOptions): Promise<Client | undefined> {
+async function reachBaton(old: OldServer, options: ServerImportOptions): Promise<Client | undefined> {
   try {
     // Both listen on 8080 by default, and Conductor must not be handed Baton's key.
     if (placeOf(findServer(options, process.env.BATON_KEY).url) === placeOf(new URL(old.url)))
@@ -89,7 +80,7 @@ function placeOf({ hostname, port, pathname }: URL): string {
   return `${isLoopback(hostname) ? "" : hostname}:${port}${pathname.replace(/(\/api)?\/*$/, "")}`;
 }
 
-async function verifyRuns(old: OldServer, options: ConductorImportOptions): Promise<number> {
+async function verifyRuns(old: OldServer, options: ServerImportOptions): Promise<number> {
   const { count = DEFAULT_COUNT, workflow: workflows, id: ids, limit, json } = options;
   const tell = (run: Verified): void => printLines(json ? [] : describeRun(run));
   const selection = { count, workflows, ids };

@@ -2,22 +2,22 @@
 
 import { readdir } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
-import type { Diagram } from "../catalog/diagram.ts";
-import { inputFromText } from "../conductor/dialect.ts";
-import { DefinitionFile } from "../conductor/files/definition-file.ts";
-import { contextOf, gather } from "../conductor/files/neighbours.ts";
-import { workflowDiagram } from "../conductor/graph/diagram.ts";
-import { conductorExecutors, installConductor } from "../conductor/install.ts";
-import { awaitsCall, launchAmong, sequelOf } from "../conductor/local-run.ts";
-import type { TaskDef, WorkflowDef } from "../conductor/schemas/definitions.ts";
-import type { Limits } from "../expressions/limits.ts";
-import type { FlowSource } from "../flow/compile/checked.ts";
-import { readFlowFile } from "../flow/files/flow-files.ts";
-import { Refusal } from "../runtime/refusal.ts";
-import type { Client } from "./client.ts";
-import type { StartOptions } from "./confirm.ts";
-import type { Runnable } from "./local/runnable.ts";
-import { printNote } from "./output.ts";
+import type { Diagram } from "../../catalog/diagram.ts";
+import { inputFromText } from "../../conductor/dialect.ts";
+import { DefinitionFile } from "../../conductor/files/definition-file.ts";
+import { contextOf, gather } from "../../conductor/files/neighbours.ts";
+import { workflowDiagram } from "../../conductor/graph/diagram.ts";
+import { conductorExecutors, installConductor } from "../../conductor/install.ts";
+import { awaitsCall, launchAmong, sequelOf } from "../../conductor/local-run.ts";
+import type { TaskDef, WorkflowDef } from "../../conductor/schemas/definitions.ts";
+import type { Limits } from "../../expressions/limits.ts";
+import type { FlowSource } from "../../flow/compile/checked.ts";
+import { readFlowFile } from "../../flow/files/flow-files.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { Client } from "../client.ts";
+import type { StartOptions } from "../confirm.ts";
+import type { Runnable } from "../local/runnable.ts";
+import { printNote } from "../output.ts";
 
 type Folder = { files: DefinitionFile[]; broken: string[] };
 

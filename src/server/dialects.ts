@@ -1,0 +1,25 @@
+// A server gets Conductor here alone. Without the lines that name it, it runs only flows.
+import type { FastifyInstance } from "fastify";
+import { conductorExecutors, installConductor } from "../conductor/install.ts";
+import { mountConductor } from "../conductor/routes/mount.ts";
+import type { Limits } from "../expressions/limits.ts";
+import type { DialectApiOptions } from "../service/dialect-api.ts";
+import type { Needs } from "../service/needs.ts";
+import type { Executor } from "../tasks/executor.ts";
+
+interface AddedDialect {
+  install(needs: Needs): void;
+  executors(limits: Limits): Record<string, Executor>;
+  /** Adds its own API, under the prefix. */
+  mount(app: FastifyInstance, options: DialectApiOptions): Promise<void>;
+  prefix: string;
+}
+
+/** The dialects beside flows. */
+export const DIALECTS: AddedDialect[] = [
+  { install: installConductor, executors: conductorExecutors, mount: mountConductor, prefix: "/api" },
+];
+
+export function dialectExecutors(limits: Limits): Record<string, Executor> {
+  return Object.assign({}, ...DIALECTS.map(({ executors }) => executors(limits)));
+}

@@ -1,0 +1,16 @@
+import type { FastifyRequest } from "fastify";
+import type { Scheduler } from "../triggers/scheduler.ts";
+import type { Needs } from "./needs.ts";
+
+/** What a server gives the routes of a dialect that has an API of its own. */
+export interface DialectApiOptions {
+  needs: Needs;
+  scheduler: Scheduler | undefined;
+  /** The server lets in callers without a key. */
+  isAnonymous: boolean;
+  explain(error: unknown): { status: number; message: string };
+  /** Trades a valid key for a token. */
+  tokenFor(request: FastifyRequest, key: string): Promise<string | undefined>;
+  warn(message: string): void;
+  onUnknownCall(request: FastifyRequest): void;
+}
