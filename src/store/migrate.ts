@@ -1,8 +1,9 @@
 import type { Connection, Database, SqlSyntax, Table } from "./database.ts";
 import { first } from "./migrations/001-first.ts";
 import { sealing } from "./migrations/002-sealing.ts";
-import { progress } from "./migrations/003-progress.ts";
-import { computedInputs } from "./migrations/004-computed-inputs.ts";
+import { expiry } from "./migrations/003-expiry.ts";
+import { progress } from "./migrations/004-progress.ts";
+import { computedInputs } from "./migrations/005-computed-inputs.ts";
 
 /**
  * A migration changes either tables or rows. `step` changes the next few rows and gives its position, or nothing once it
@@ -15,6 +16,7 @@ type Migration =
 const MIGRATIONS: Migration[] = [
   { statements: first },
   { statements: sealing },
+  { statements: expiry },
   { statements: progress },
   { step: computedInputs },
 ];
