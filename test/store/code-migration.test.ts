@@ -38,7 +38,7 @@ function suite(newStore) {
     await using(async (database) => {
       await migrate(database);
       await database.transaction(async (sql) => {
-        await sql.execute("DELETE FROM migrations WHERE number >= 4");
+        await sql.execute("DELETE FROM migrations WHERE number >= 5");
         const definition = (source) => JSON.stringify(JSON.stringify({ source }));
         await sql.upsert(DEFINITIONS, [
           ["good", definition(SOURCE)],
