@@ -95,7 +95,7 @@ describe("each", () => {
         replies: { work: ok({}, 10) },
       });
       world.advance(Math.floor(length / 6) * 10 + 5);
-      const { seq } = world.attempts.find(({ server }) => server);
+      const { seq } = world.attempts.find(({ job }) => job?.server);
       const spies = ["attempt", "find", "allAttempts"].map((method) => vi.spyOn(Run.prototype, method));
       world.send({ type: "executed", attempt: seq, outcome: ok() });
       const reads = spies.map((spy) => spy.mock.calls.length);
