@@ -22,7 +22,6 @@ const RESTORE = NAMED.extend({
 
 export type Dependents = z.output<typeof DEPENDENTS>;
 export type RestorableFlow = z.output<typeof RESTORABLE>;
-export type DeletedFlow = z.output<typeof DELETED>;
 
 async function dependents(flows: FlowDialect, caller: Principal, name: string): Promise<Dependents> {
   demandReach(caller, "flows", name);

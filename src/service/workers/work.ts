@@ -38,7 +38,6 @@ const TASK = z.object({
 const ANSWER = z.object({ results: z.array(FATE).describe("In the order of the request's"), tasks: z.array(TASK) });
 
 export type WorkRequest = z.input<typeof REQUEST>;
-export type WorkAnswer = z.output<typeof ANSWER>;
 export type ClaimedTask = z.output<typeof TASK>;
 
 type Parts = Pick<Needs, "runs" | "definitions" | "limits" | "clock">;
