@@ -39,15 +39,16 @@ export interface Pass {
 
 /** Who may call. Every server holds them all in memory, as part of the catalog. */
 export class Keys {
-  private readonly catalog: Catalog;
   /** For a server whose key is not stored: one that lasts as long as a `baton run`. */
   private readonly unstored: KeyRecord[];
   private known = { revision: Number.NaN, keys: new Map<string, KeyRecord>() };
   /** By credential. A hash, and still more a signature, would be a large part of a request's cost. */
   private readonly passes = new LRUCache<string, Pass>({ max: 10_000 });
 
-  constructor(catalog: Catalog, unstoredAdminKey?: string) {
-    this.catalog = catalog;
+  constructor(
+    private readonly catalog: Catalog,
+    unstoredAdminKey?: string,
+  ) {
     const own = { grant: ADMIN, createdAt: 0, createdBy: ADMIN.name };
     this.unstored = unstoredAdminKey === undefined ? [] : [{ ...imprintOf(unstoredAdminKey), ...own }];
   }

@@ -26,12 +26,9 @@ const fetchFromProvider = ((url: string, init: object) => fetch(url, { ...init, 
 
 /** Signs people in through an OpenID Connect provider: the code flow, with PKCE. */
 export class Oidc {
-  private readonly settings: OidcSettings;
   private discovered: client.Configuration | undefined;
 
-  constructor(settings: OidcSettings) {
-    this.settings = settings;
-  }
+  constructor(private readonly settings: OidcSettings) {}
 
   async begin(redirectUri: string): Promise<{ url: URL; departure: Departure }> {
     const departure = {

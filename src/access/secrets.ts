@@ -36,16 +36,16 @@ export function secretName(written: string): string {
 
 /** The secrets that a server has: in the catalog, encrypted with a key that is not, or in its environment. */
 export class Secrets {
-  private readonly catalog: Catalog;
-  private readonly keyring: Keyring;
   private readonly key: Buffer | undefined;
   private readonly oldKey: Buffer | undefined;
   private readonly variables = new Map<string, string>();
   private readonly opened = new Map<string, { sealed: string; value: string }>();
 
-  constructor(catalog: Catalog, keyring: Keyring, { secretsKey, oldSecretsKey }: SecretsKeys) {
-    this.catalog = catalog;
-    this.keyring = keyring;
+  constructor(
+    private readonly catalog: Catalog,
+    private readonly keyring: Keyring,
+    { secretsKey, oldSecretsKey }: SecretsKeys,
+  ) {
     this.key = wrappingKey(secretsKey);
     this.oldKey = wrappingKey(oldSecretsKey);
   }

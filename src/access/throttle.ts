@@ -19,16 +19,14 @@ interface Suspect {
  * would tell them apart. Those that have worked from the address are spared, since many callers may share a proxy.
  */
 export class Throttle {
-  private readonly clock: Clock;
-  private readonly onSlowed: (address: string) => void;
   private readonly suspects = new LRUCache<string, Suspect>({ max: 10_000 });
   /** By credential, the addresses that it has worked from. */
   private readonly proven = new LRUCache<string, Set<string>>({ max: 10_000 });
 
-  constructor(clock: Clock, onSlowed: (address: string) => void) {
-    this.clock = clock;
-    this.onSlowed = onSlowed;
-  }
+  constructor(
+    private readonly clock: Clock,
+    private readonly onSlowed: (address: string) => void,
+  ) {}
 
   /** Gives what to wait for before the credential is looked at, if anything. */
   pause(address: string, credential: string): Promise<void> | undefined {

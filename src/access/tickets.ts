@@ -3,11 +3,12 @@ import { hashOf, newKey } from "./credentials.ts";
 
 /** Secrets that work once and not for long. Each stands for some terms, and only its hash is stored. */
 export class Tickets<Terms> {
-  private readonly catalog: Catalog;
   private readonly kind: string;
 
-  constructor(catalog: Catalog, purpose: string) {
-    this.catalog = catalog;
+  constructor(
+    private readonly catalog: Catalog,
+    purpose: string,
+  ) {
     this.kind = `${purpose}-ticket`;
   }
 

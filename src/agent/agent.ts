@@ -30,7 +30,6 @@ interface AgentOptions {
 
 /** Asks a server for orders and carries them out. Nothing ever connects to it. */
 export class Agent {
-  private readonly options: AgentOptions;
   private readonly link: Link;
   private readonly instance = randomUUID();
   private readonly jobs = new Map<string, { job: Job; done: Promise<void> }>();
@@ -45,8 +44,7 @@ export class Agent {
   private isFirst = true;
   private isStopping = false;
 
-  constructor(options: AgentOptions) {
-    this.options = options;
+  constructor(private readonly options: AgentOptions) {
     this.link = new Link((...request) => this.post(...request), options.note);
     setMaxListeners(0, this.silenced.signal);
   }

@@ -43,15 +43,17 @@ export class Job {
   stopped: Stop | undefined;
   /** It was still going when its time was up. */
   hasOverrun: true | undefined;
-  private readonly site: Site;
   private readonly uploads = new Uploads((route, body, signal) => this.tell(route, body, signal));
   private readonly execution: Execution;
   private isFenced = false;
 
-  constructor({ id, claims, executor }: Claim & { executor: string }, site: Site, onOverrun: () => void) {
+  constructor(
+    { id, claims, executor }: Claim & { executor: string },
+    private readonly site: Site,
+    onOverrun: () => void,
+  ) {
     this.claim = { id, claims };
     this.executorName = executor;
-    this.site = site;
     this.execution = new Execution(steadyClock, () => {
       this.hasOverrun = true;
       onOverrun();

@@ -20,15 +20,13 @@ export interface Failure extends Error {
 
 /** The agent's way to the server, which outlasts outages. */
 export class Link {
-  private readonly post: Post;
-  private readonly note: (text: string) => void;
   private isDown = false;
   private answers = 0;
 
-  constructor(post: Post, note: (text: string) => void) {
-    this.post = post;
-    this.note = note;
-  }
+  constructor(
+    private readonly post: Post,
+    private readonly note: (text: string) => void,
+  ) {}
 
   /** Asks until there is an answer or a refusal, or the signal fires. `body` is made anew for each try. */
   async ask<T>(route: string, body: () => unknown, signal: AbortSignal, answerMs: number = ANSWER_MS): Promise<T> {

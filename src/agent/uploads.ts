@@ -12,14 +12,11 @@ type Tell = <T>(route: string, body: object, signal?: AbortSignal) => Promise<T>
 
 /** Sends what one attempt has made, in requests that are small enough for whatever stands in front of the server. */
 export class Uploads {
-  private readonly tell: Tell;
   private mostBytes = REQUEST_BYTES.most;
   private batches = 0;
   private pieces = 0;
 
-  constructor(tell: Tell) {
-    this.tell = tell;
-  }
+  constructor(private readonly tell: Tell) {}
 
   /** Never rejects. */
   async log(all: Chunk[]): Promise<void> {

@@ -16,17 +16,15 @@ export interface CatalogEditor {
 export class Catalog {
   /** Goes up with every change, so what was worked out from the catalog can be kept until it does. */
   revision = -1;
-  private readonly store: Store;
-  private readonly clock: Clock;
   /** By kind and name, in order of version. */
   private kinds = new Map<string, Map<string, CatalogEntry[]>>();
   private readonly inTurn = pLimit(1);
   private nextRead: Promise<void> | undefined;
 
-  constructor(store: Store, clock: Clock = systemClock) {
-    this.store = store;
-    this.clock = clock;
-  }
+  constructor(
+    private readonly store: Store,
+    private readonly clock: Clock = systemClock,
+  ) {}
 
   /** Takes in what other servers have changed. Call it before answering from the catalog. */
   refresh(): Promise<void> {

@@ -39,14 +39,12 @@ export interface DefinitionKind {
 
 /** Definitions that wait until someone other than their author approves them. */
 export class Submissions {
-  readonly isRequired: boolean;
   readonly kinds = new Map<string, DefinitionKind>();
-  private readonly catalog: Catalog;
 
-  constructor(catalog: Catalog, isRequired: boolean) {
-    this.catalog = catalog;
-    this.isRequired = isRequired;
-  }
+  constructor(
+    private readonly catalog: Catalog,
+    readonly isRequired: boolean,
+  ) {}
 
   /** Gives its id. It takes the place of its author's earlier one for the same thing. Other authors' go on waiting. */
   submit(editor: CatalogEditor, draft: Draft, by: string): string {

@@ -9,11 +9,7 @@ type Query = Record<string, string | string[] | number | undefined>;
 
 /** The client of a server's `/v1`, which the command line, the library and the agent share. */
 export class ApiClient {
-  private readonly remote: Remote;
-
-  constructor(remote: Remote) {
-    this.remote = remote;
-  }
+  constructor(private readonly remote: Remote) {}
 
   /** Fills in the path's parameters, and sends the rest as the query of a GET or DELETE, or else as the body. */
   async ask<At extends Route>(at: At, request: RequestOf<At>, signal?: AbortSignal): Promise<AnswerOf<At>> {

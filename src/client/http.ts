@@ -42,15 +42,16 @@ export interface Remote {
 
 /** The server's own refusal, with what it said beside the message. */
 export class ServerRefusal extends Refusal {
-  readonly status: number;
   readonly problems: unknown;
   readonly unconfirmed: unknown;
 
-  constructor(status: number, { message, problems, unconfirmed, validationErrors }: JsonObject) {
+  constructor(
+    readonly status: number,
+    { message, problems, unconfirmed, validationErrors }: JsonObject,
+  ) {
     // Conductor's routes give the causes apart from the message.
     const causes = [validationErrors ?? []].flat().map((each) => member(each, "message"));
     super(CODES[status] ?? (status < 500 ? "conflict" : "unavailable"), causes.join("; ") || String(message));
-    this.status = status;
     this.problems = problems;
     this.unconfirmed = unconfirmed;
   }
@@ -58,10 +59,12 @@ export class ServerRefusal extends Refusal {
 
 /** What answered was a proxy, or the wrong server. */
 class ForeignAnswer extends Refusal {
-  readonly status: number;
   readonly isForeign = true;
 
-  constructor(from: string, status: number) {
+  constructor(
+    from: string,
+    readonly status: number,
+  ) {
     const [code, message]: [RefusalCode, string] =
       status === 413
         ? [
@@ -70,7 +73,6 @@ class ForeignAnswer extends Refusal {
           ]
         : ["unavailable", `${from} answered ${status}, and not as Baton does. Is it the right server?`];
     super(code, message);
-    this.status = status;
   }
 }
 

@@ -27,17 +27,15 @@ export function whyKeyed(saved: object): string | undefined {
  * cannot be kept from just some: the store must hold nothing of Conductor's that needs a key.
  */
 export class AnonymousAccess {
-  private readonly needs: Needs;
-  private readonly registered: Record<string, { all(): Saved[] }>;
   private readonly reasons = new WeakMap<Saved, string | undefined>();
   private checked = { revision: Number.NaN, isClear: false };
   private isOn = false;
 
   /** `registered` has each kind under the noun that its submissions have. */
-  constructor(needs: Needs, registered: Record<string, { all(): Saved[] }>) {
-    this.needs = needs;
-    this.registered = registered;
-  }
+  constructor(
+    private readonly needs: Needs,
+    private readonly registered: Record<string, { all(): Saved[] }>,
+  ) {}
 
   /** Call it before the server joins its cluster, whose other servers then save no secret's name either. */
   async open(): Promise<void> {

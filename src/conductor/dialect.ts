@@ -51,7 +51,6 @@ export class ConductorDialect implements Dialect {
   readonly name = CONDUCTOR;
   readonly retry = retryCommand;
   readonly retryRisk = retryRisk;
-  readonly needs: Needs;
   readonly workflows: Registry<WorkflowDef>;
   readonly repository: Repository;
   readonly taskDefs: Registry<TaskDef>;
@@ -63,8 +62,10 @@ export class ConductorDialect implements Dialect {
   /** A registered definition is bound once for each state of the catalog, not once for each run. */
   private readonly bound = new WeakMap<WorkflowDef, { revision: number; definition: string }>();
 
-  constructor(needs: Needs, env: NodeJS.ProcessEnv) {
-    this.needs = needs;
+  constructor(
+    readonly needs: Needs,
+    env: NodeJS.ProcessEnv,
+  ) {
     needs.secrets.addVariables(env, "CONDUCTOR_SECRET_");
     this.workflows = new Registry(needs, "workflow");
     this.repository = workflowRepository(this.workflows, needs.store);

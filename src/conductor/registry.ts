@@ -18,15 +18,16 @@ export function textOf(item: object | undefined): string {
 export class Registry<T extends { name: string; version?: number }> {
   private readonly catalog: Catalog;
   private readonly submissions: Submissions;
-  private readonly noun: string;
   private readonly kind: string;
   private readonly ignoresFlows: boolean;
   private readonly parsed = new WeakMap<CatalogEntry, T>();
 
-  constructor({ catalog, submissions }: Pick<Needs, "catalog" | "submissions">, noun: string) {
+  constructor(
+    { catalog, submissions }: Pick<Needs, "catalog" | "submissions">,
+    private readonly noun: string,
+  ) {
     this.catalog = catalog;
     this.submissions = submissions;
-    this.noun = noun;
     this.kind = `conductor-${noun}`;
     this.ignoresFlows = noun !== "workflow";
     const itemOf = ({ body }: Draft): T => parseJson(body) as unknown as T;

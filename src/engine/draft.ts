@@ -16,16 +16,14 @@ export class Draft extends RunView {
   lastSeq: number;
   /** What the run's payloads weigh, with those that this step has taken room for. */
   protected bytes: number;
-  protected readonly base: Run;
   protected readonly changed = new Map<number, MutableAttempt>();
   protected readonly forgotten = new Map<number, Attempt>();
   private readonly index = new Map<string, number>();
   /** By scope: the attempts that took a token in this step, and how many tokens it gained. */
   private readonly scopes = new Map<string, { took: number[]; gained: number }>();
 
-  constructor(base: Run) {
+  constructor(protected readonly base: Run) {
     super();
-    this.base = base;
     this.head = base.head;
     this.lastSeq = base.lastSeq;
     this.bytes = base.bytes;

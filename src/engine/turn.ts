@@ -44,24 +44,24 @@ export function endClaim(attempt: MutableAttempt): void {
 
 /** Takes attempts from arrival to end, for one event. Other code sees it through the interfaces of kind.ts. */
 export class Turn extends Draft implements Internals {
-  readonly nowMs: number;
   readonly limits: Limits;
   readonly messages: Message[] = [];
   readonly effects: Effect[] = [];
   readonly crossings: Crossing[] = [];
   seen: Map<string, string> | undefined;
-  readonly graph: Graph;
   /** Work goes through this list instead of the call stack, which a long chain would overflow. */
   private readonly agenda: { attempt: Attempt | undefined; work: () => void }[] = [];
   moves = 0;
   work = 0;
   private draws = 0;
 
-  constructor(graph: Graph, run: Run, nowMs: number) {
+  constructor(
+    readonly graph: Graph,
+    run: Run,
+    readonly nowMs: number,
+  ) {
     super(run);
-    this.graph = graph;
     this.limits = graph.limits;
-    this.nowMs = nowMs;
   }
 
   get isSpent(): boolean {

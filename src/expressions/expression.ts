@@ -29,11 +29,11 @@ export interface Expression {
 }
 
 export class ExpressionSyntaxError extends Error {
-  readonly offset: number;
-
-  constructor(message: string, offset: number) {
+  constructor(
+    message: string,
+    readonly offset: number,
+  ) {
     super(message);
-    this.offset = offset;
   }
 }
 

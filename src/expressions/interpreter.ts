@@ -68,10 +68,10 @@ export class Interpreter {
     return interpreter;
   }
 
-  private readonly compiled: object;
-
-  private constructor(compiled: object, heapBytes: number) {
-    this.compiled = compiled;
+  private constructor(
+    private readonly compiled: object,
+    heapBytes: number,
+  ) {
     const wanted = Math.ceil((C_STACK_BYTES + heapBytes) / PAGE_BYTES) + 16;
     const pages = Math.min(Math.max(wanted, MIN_PAGES), MAX_PAGES);
     this.memory = new WebAssembly.Memory({ initial: pages, maximum: pages });

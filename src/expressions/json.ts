@@ -13,11 +13,7 @@ let marked = false;
 
 /** A number that a double would change: an integer past 2^53, or a whole float such as `1.0`, which Java tells from `1`. */
 export class ExactNumber {
-  readonly text: string;
-
-  constructor(text: string) {
-    this.text = text;
-  }
+  constructor(readonly text: string) {}
 
   toString(): string {
     return this.text;

@@ -20,12 +20,12 @@ export interface ScriptRequest {
 }
 
 export class ScriptError extends Error {
-  /** Time, memory or stack ran out. */
-  readonly limit: boolean;
-
-  constructor(message: string, limit = false) {
+  constructor(
+    message: string,
+    /** Time, memory or stack ran out. */
+    readonly limit = false,
+  ) {
     super(message);
-    this.limit = limit;
   }
 }
 

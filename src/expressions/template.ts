@@ -24,11 +24,11 @@ export interface Template {
 }
 
 export class EvaluationError extends Error {
-  readonly offset: number;
-
-  constructor(message: string, offset: number) {
+  constructor(
+    message: string,
+    readonly offset: number,
+  ) {
     super(message);
-    this.offset = offset;
   }
 }
 

@@ -81,8 +81,6 @@ export class FlowDialect implements Dialect {
   triggers: FlowTriggers | undefined;
   /** Set on a server that follows a folder. */
   followed: { root: string; fileOf(name: string): string | undefined } | undefined;
-  private readonly needs: Needs;
-  private readonly findCalled: ((name: string) => Promise<CheckedFlow>) | undefined;
   /** By definition text. */
   private readonly loaded = new LRUCache<string, Flow>({
     maxSize: CACHE_CHARACTERS,
@@ -90,9 +88,10 @@ export class FlowDialect implements Dialect {
   });
 
   /** With `findCalled`, a call gets the flow that it finds instead of the catalog's. */
-  constructor(needs: Needs, findCalled?: (name: string) => Promise<CheckedFlow>) {
-    this.needs = needs;
-    this.findCalled = findCalled;
+  constructor(
+    private readonly needs: Needs,
+    private readonly findCalled?: (name: string) => Promise<CheckedFlow>,
+  ) {
     this.repository = flowRepository(needs, FLOW);
     const draftOf = ({ body }: Draft): FlowDraft => parseJson(body) as unknown as FlowDraft;
     needs.submissions.kinds.set(FLOW, {

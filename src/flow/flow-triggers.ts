@@ -34,15 +34,13 @@ interface Flows {
 
 /** Keeps the scheduler's rows in step with the flows, and turns their firings into runs. Only a server has one. */
 export class FlowTriggers {
-  private readonly needs: Needs;
-  private readonly flows: Flows;
   /** By the flow that they follow, for one revision of the catalog. */
   private followers = { revision: Number.NaN, of: new Map<string, Follower[]>() };
 
-  constructor(needs: Needs, flows: Flows) {
-    this.needs = needs;
-    this.flows = flows;
-  }
+  constructor(
+    private readonly needs: Needs,
+    private readonly flows: Flows,
+  ) {}
 
   /** Call it once what was declared is on disk. */
   wake(): void {

@@ -16,11 +16,8 @@ export interface StartRequest {
 }
 
 export class Unconfirmed extends Refusal {
-  readonly trigger: string;
-
-  constructor(trigger: string) {
+  constructor(readonly trigger: string) {
     super("conflict", `The trigger "${trigger}" asks first. Send "confirmed": true to start it.`);
-    this.trigger = trigger;
   }
 }
 

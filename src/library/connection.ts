@@ -9,7 +9,6 @@ const PAUSE_MS = { least: 100, most: 3000 };
 
 /** Calls over either transport, in a program's values and the package's errors. */
 export class Connection {
-  readonly transport: Transport;
   /** The calls under way, each with what cuts it short. */
   private readonly open = new Map<Promise<unknown>, AbortController>();
   private isDown = false;
@@ -17,9 +16,7 @@ export class Connection {
   /** No outage is news once this program is stopping its own server. */
   isQuiet = false;
 
-  constructor(transport: Transport) {
-    this.transport = transport;
-  }
+  constructor(readonly transport: Transport) {}
 
   async ask<At extends LibraryRoute>(at: At, request: RequestOf<At>, signal?: AbortSignal): Promise<AnswerOf<At>> {
     return decode(await this.track((cut) => this.transport.ask(at, request, cut), signal)) as AnswerOf<At>;

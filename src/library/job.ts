@@ -29,20 +29,17 @@ const GIVEN_BACK: Outcome = { status: "released" };
 
 /** One claimed attempt, from the call of its function until the server has its result. */
 export class Job {
-  private readonly connection: Connection;
-  private readonly claim: ClaimedTask;
-  private readonly stages: Stages;
   private readonly log: TaskLog;
   private readonly interrupt = new AbortController();
-  private readonly deliver: (result: Result) => Promise<void>;
   private hasReturned = false;
   private isTaken = false;
 
-  constructor(connection: Connection, claim: ClaimedTask, stages: Stages, deliver: (result: Result) => Promise<void>) {
-    this.deliver = deliver;
-    this.connection = connection;
-    this.claim = claim;
-    this.stages = stages;
+  constructor(
+    private readonly connection: Connection,
+    private readonly claim: ClaimedTask,
+    private readonly stages: Stages,
+    private readonly deliver: (result: Result) => Promise<void>,
+  ) {
     this.log = new TaskLog(
       (text) =>
         connection.retryUntilStored(

@@ -16,17 +16,15 @@ type Terms = Pick<ClaimedTask, "attempt" | "claim" | "leaseMs" | "timeoutMs">;
 
 /** Keeps a claimed attempt this worker's, and says when it no longer is. */
 export class Lease {
-  private readonly connection: Connection;
-  private readonly terms: Terms;
-  private readonly onTaken: (why: Interruption) => void;
   private readonly renewing = new AbortController();
   private lapse: NodeJS.Timeout | undefined;
   private timeoutAt: number | undefined;
 
-  constructor(connection: Connection, terms: Terms, onTaken: (why: Interruption) => void) {
-    this.connection = connection;
-    this.terms = terms;
-    this.onTaken = onTaken;
+  constructor(
+    private readonly connection: Connection,
+    private readonly terms: Terms,
+    private readonly onTaken: (why: Interruption) => void,
+  ) {
     this.renewed(terms.timeoutMs);
     void this.renew();
   }

@@ -16,14 +16,12 @@ export interface Pending {
 
 /** A worker's results on their way to the server. They go along with its next poll, or alone if one is waiting. */
 export class Results {
-  private readonly connection: Connection;
-  private readonly stages: Stages;
   private readonly ready: Pending[] = [];
 
-  constructor(connection: Connection, stages: Stages) {
-    this.connection = connection;
-    this.stages = stages;
-  }
+  constructor(
+    private readonly connection: Connection,
+    private readonly stages: Stages,
+  ) {}
 
   /** Resolves once the server has taken the result, or has no more use for it. */
   add(result: Result): Promise<void> {

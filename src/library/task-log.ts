@@ -2,16 +2,14 @@ const BATCH_CHARACTERS = 64 * 1024;
 
 /** A task's lines on their way to the server, in order. Those written during one request share the next. */
 export class TaskLog {
-  private readonly send: (text: string) => Promise<unknown>;
-  private readonly onRefused: (error: unknown) => void;
   private readonly batches: string[] = [];
   private sending: Promise<void> | undefined;
   private isRefused = false;
 
-  constructor(send: (text: string) => Promise<unknown>, onRefused: (error: unknown) => void) {
-    this.send = send;
-    this.onRefused = onRefused;
-  }
+  constructor(
+    private readonly send: (text: string) => Promise<unknown>,
+    private readonly onRefused: (error: unknown) => void,
+  ) {}
 
   write(line: string): void {
     if (this.isRefused) return;

@@ -27,9 +27,6 @@ export class QueueWorker {
   /** Settles with the first poll. If that fails, the worker has ended. */
   readonly begun: Promise<void>;
   readonly ended: Promise<void>;
-  private readonly connection: Connection;
-  private readonly queue: string;
-  private readonly perform: WorkFunction;
   private readonly concurrency: number;
   private readonly jobs = new Set<Promise<void>>();
   private readonly stages = {
@@ -46,14 +43,16 @@ export class QueueWorker {
   private onRoom: (() => void) | undefined;
   private isGathering = false;
 
-  constructor(connection: Connection, queue: string, perform: WorkFunction, { concurrency = 1 }: WorkOptions) {
+  constructor(
+    private readonly connection: Connection,
+    private readonly queue: string,
+    private readonly perform: WorkFunction,
+    { concurrency = 1 }: WorkOptions,
+  ) {
     if (typeof queue !== "string" || !queue.trim() || typeof perform !== "function")
       throw new BatonError("invalid", "Give work a queue's name, and then a function.");
     if (!Number.isSafeInteger(concurrency) || concurrency < 1)
       throw new BatonError("invalid", '"concurrency" must be a whole number, 1 or more.');
-    this.connection = connection;
-    this.queue = queue;
-    this.perform = perform;
     this.concurrency = concurrency;
     const { stopping, drained, cutOff } = this.stages;
     this.signals = { stopping: stopping.signal, drained: drained.signal, cutOff: cutOff.signal };

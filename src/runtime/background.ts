@@ -16,13 +16,14 @@ export class RunHeld extends StoreUnavailable {
 export class Background {
   isClosing = false;
   readonly report: (error: unknown) => void;
-  private readonly clock: Clock;
   private readonly running = new Set<Promise<unknown>>();
   /** What cancels each piece of work that is put off. */
   private readonly planned = new Set<() => void>();
 
-  constructor(clock: Clock, report: (error: unknown) => void) {
-    this.clock = clock;
+  constructor(
+    private readonly clock: Clock,
+    report: (error: unknown) => void,
+  ) {
     this.report = (error) => void (error instanceof RunHeld || report(error));
   }
 

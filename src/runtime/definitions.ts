@@ -21,14 +21,11 @@ export interface Compiler {
 
 /** The texts that runs are started from. They are named by their content and never change, so any copy is current. */
 export class Definitions<Dialect extends Compiler = Compiler> {
-  private readonly store: Store;
   private readonly dialects = new Map<string, Dialect>();
   private readonly stored = new LRUCache<string, Promise<void>>({ max: 10_000 });
   private readonly graphs = new LRUCache<string, Graph>({ maxSize: CACHE_CHARACTERS });
 
-  constructor(store: Store) {
-    this.store = store;
-  }
+  constructor(private readonly store: Store) {}
 
   register(dialect: Dialect): void {
     this.dialects.set(dialect.name, dialect);

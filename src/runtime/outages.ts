@@ -5,11 +5,8 @@ import { type Clock, STALL_MS } from "./clock.ts";
 /** Remembers when this server last could not take a result or a heartbeat. Nobody is blamed for silence until then. */
 export class Outages {
   private notedAt = Number.NEGATIVE_INFINITY;
-  private readonly clock: Clock;
 
-  constructor(clock: Clock) {
-    this.clock = clock;
-  }
+  constructor(private readonly clock: Clock) {}
 
   get lastAt(): number {
     // The clock may have been set back.

@@ -3,11 +3,11 @@ export type RefusalCode =
 
 /** A request that Baton will not carry out, with a message meant for whoever made it. Nothing was changed. */
 export class Refusal extends Error {
-  readonly code: RefusalCode;
-
-  constructor(code: RefusalCode, message: string) {
+  constructor(
+    readonly code: RefusalCode,
+    message: string,
+  ) {
     super(message);
-    this.code = code;
   }
 }
 

@@ -16,13 +16,12 @@ export interface LoadedRun {
 /** A run at one moment, to be read only. Later commits reuse `run`, so keep its head or attempts, and never itself. */
 export class RunSnapshot {
   readonly run: Run;
-  readonly nowMs: number;
-  readonly loaded: Readonly<LoadedRun>;
 
-  constructor(loaded: LoadedRun, nowMs: number) {
-    this.loaded = loaded;
+  constructor(
+    readonly loaded: LoadedRun,
+    readonly nowMs: number,
+  ) {
     this.run = loaded.run;
-    this.nowMs = nowMs;
   }
 
   get graph(): Graph {

@@ -3,11 +3,11 @@ import { Refusal } from "./refusal.ts";
 
 /** Another run has the key that a start asks for. */
 export class KeyTaken extends Refusal {
-  readonly run: string;
-
-  constructor(run: string, { flow, once }: Launch) {
+  constructor(
+    readonly run: string,
+    { flow, once }: Launch,
+  ) {
     super("conflict", `The run ${run} of ${flow} already has the key "${once?.key}"`);
-    this.run = run;
   }
 }
 

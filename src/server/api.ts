@@ -49,15 +49,11 @@ function fieldsOf(request: z.ZodType, isWanted: (name: string) => boolean): z.Zo
 
 /** The native API. Every route under `/v1` is added through it. */
 export class Api<More = unknown> {
-  readonly routes: Route[];
-  private readonly app: FastifyInstance;
-  readonly needs: FlowNeeds & More;
-
-  constructor(app: FastifyInstance, needs: FlowNeeds & More, routes: Route[] = []) {
-    this.routes = routes;
-    this.app = app;
-    this.needs = needs;
-  }
+  constructor(
+    private readonly app: FastifyInstance,
+    readonly needs: FlowNeeds & More,
+    readonly routes: Route[] = [],
+  ) {}
 
   /** For operations that need parts which not every server has. */
   with<Added>(parts: Added): Api<More & Added> {

@@ -8,14 +8,13 @@ const BEAT_MS = 5000;
 
 /** Server-sent events to one reader. It holds one event at a time, so a slow reader gets fewer and costs no more. */
 export class EventStream implements Viewer {
-  private readonly response: ServerResponse;
-  private readonly mayGoOn: () => boolean;
   private wroteAt = 0;
   private stir = (): void => {};
 
-  constructor(response: ServerResponse, mayGoOn: () => boolean) {
-    this.response = response;
-    this.mayGoOn = mayGoOn;
+  constructor(
+    private readonly response: ServerResponse,
+    private readonly mayGoOn: () => boolean,
+  ) {
     response.writeHead(200, {
       "content-type": "text/event-stream; charset=utf-8",
       "cache-control": "no-store, no-transform",

@@ -37,17 +37,18 @@ export function credentialOf(request: FastifyRequest): string | undefined {
 
 /** Decides who is calling and whether they may, before any route runs. */
 export class Gate {
-  private readonly keys: Keys;
-  private readonly needs: Parts;
   private readonly throttle: Throttle;
   private readonly listensOnLoopback: boolean;
   private readonly publicUrl: URL | undefined;
   private readonly anonymousConductor: boolean;
 
-  constructor(needs: Parts, keys: Keys, exposure: Exposure, warn: (message: string) => void) {
+  constructor(
+    private readonly needs: Parts,
+    private readonly keys: Keys,
+    exposure: Exposure,
+    warn: (message: string) => void,
+  ) {
     const { host, publicUrl, anonymousConductor = false } = exposure;
-    this.needs = needs;
-    this.keys = keys;
     this.throttle = new Throttle(needs.clock, (address) => warn(`${address} keeps sending wrong keys, and is slowed`));
     this.listensOnLoopback = isLoopback(host);
     this.publicUrl = publicUrl === undefined ? undefined : new URL(publicUrl);

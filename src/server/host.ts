@@ -48,12 +48,10 @@ interface Door extends Exposure {
 
 /** A whole server in this process: store, executors, triggers and routes. It sets nothing that is the process's own. */
 export class Host {
-  readonly needs: Assembly;
   readonly flows: FlowDialect;
   readonly app: FastifyInstance;
   /** Set if it has a door. The link signs a browser in, once, and is missing if the store took no writes. */
   address: { url: string; consoleLink?: string } | undefined;
-  private readonly options: HostOptions;
   private stopping: Promise<unknown> | undefined;
   private stopFollowing: (() => Promise<void>) | undefined;
   private withdrawUrl: (() => void) | undefined;
@@ -86,10 +84,11 @@ export class Host {
     }
   }
 
-  private constructor(needs: Assembly, options: HostOptions) {
+  private constructor(
+    readonly needs: Assembly,
+    private readonly options: HostOptions,
+  ) {
     const { door, log } = options;
-    this.needs = needs;
-    this.options = options;
     this.flows = new FlowDialect(needs);
     this.flows.triggers = new FlowTriggers(needs, this.flows);
     needs.definitions.register(this.flows);

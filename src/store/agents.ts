@@ -18,11 +18,7 @@ export interface Presence {
 
 /** What servers share about the agents. Agents' queues and holders are those that begin with `@`. */
 export class AgentRecords {
-  private readonly database: Database;
-
-  constructor(database: Database) {
-    this.database = database;
-  }
+  constructor(private readonly database: Database) {}
 
   note(presence: Presence): Promise<void> {
     return this.database.read((sql) => sql.upsert(AGENTS, [[presence.name, encode("presence", presence)]]));

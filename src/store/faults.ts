@@ -12,12 +12,12 @@ export type Fault = "data" | "conflict" | "lost" | "locked" | "refused" | "down"
 
 /** What a statement throws for all but `data`. */
 export class PassingFault extends StoreUnavailable {
-  readonly fault: Exclude<Fault, "data">;
-
-  constructor(fault: Exclude<Fault, "data">, cause: unknown) {
+  constructor(
+    readonly fault: Exclude<Fault, "data">,
+    cause: unknown,
+  ) {
     const { message, code } = cause as NodeJS.ErrnoException;
     super(`The database is unavailable: ${message || code}`, { cause });
-    this.fault = fault;
   }
 }
 

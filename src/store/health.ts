@@ -10,13 +10,10 @@ const TRIAL = { pipe: "health", bytes: 192 * 1024 };
 
 /** Knows whether the store takes writes. A heartbeat cannot tell, since it needs no new room. */
 export class Health {
-  private readonly database: Database;
   private failure: { error: StoreUnavailable; atMs: number } | undefined;
   private trial: Promise<void> | undefined;
 
-  constructor(database: Database) {
-    this.database = database;
-  }
+  constructor(private readonly database: Database) {}
 
   /** Whether an error comes of a database that answers and takes no writes, so that reads may well work. */
   isRefusal(error: unknown): boolean {

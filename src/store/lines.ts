@@ -25,11 +25,7 @@ const ASKERS = `(
 
 /** Shows an operator what waits on the queues and for the locks. */
 export class Lines {
-  private readonly query: Query;
-
-  constructor(query: Query) {
-    this.query = query;
-  }
+  constructor(private readonly query: Query) {}
 
   /** By workers' queue, the attempts that are ready to be claimed. */
   async queues(): Promise<Map<string, { depth: number; oldestAt: number }>> {

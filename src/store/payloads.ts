@@ -18,15 +18,12 @@ export type PayloadField = "input" | "output" | "vars";
 /** Gives the values for one run's rows, and collects those that go apart. */
 export class PayloadWriter {
   readonly apart: SqlValue[][] = [];
-  readonly sealer: Sealer;
-  private readonly run: string;
-  private readonly version: number;
 
-  constructor(run: string, version: number, sealer: Sealer) {
-    this.sealer = sealer;
-    this.run = run;
-    this.version = version;
-  }
+  constructor(
+    private readonly run: string,
+    private readonly version: number,
+    readonly sealer: Sealer,
+  ) {}
 
   /** Null keeps what is stored. */
   column<T>(seq: number, { before, after }: Revision<T>, field: keyof T & PayloadField): string | null {

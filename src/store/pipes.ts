@@ -15,12 +15,9 @@ const LOOK_MS = { least: 10, most: 1000 };
  * the two may reach different servers. Every call may be repeated, and one with a signal waits until it can be done.
  */
 export class Pipes {
-  private readonly database: Database;
   private readonly news = new EventEmitter().setMaxListeners(0);
 
-  constructor(database: Database) {
-    this.database = database;
-  }
+  constructor(private readonly database: Database) {}
 
   async put(pipe: string, n: number, body: string, signal: AbortSignal): Promise<void> {
     await this.until(pipe, signal, () =>

@@ -19,10 +19,11 @@ const ZERO = 0x10;
 /** Gives the texts to store for what one run holds. Without masks they are plain JSON. */
 export class Sealer {
   readonly mask: Mask;
-  private readonly keyring: Keyring;
 
-  constructor(keyring: Keyring, masks: string[] | undefined) {
-    this.keyring = keyring;
+  constructor(
+    private readonly keyring: Keyring,
+    masks: string[] | undefined,
+  ) {
     this.mask = maskOf(masks);
   }
 
@@ -68,12 +69,9 @@ export function isSealed(stored: string): boolean {
 /** Reads what a `Sealer` gave. Where it lacks the key, it gives the masked value and takes note. */
 export class Opener {
   hasFailed = false;
-  private readonly keyring: Keyring | undefined;
 
   /** Without a keyring it opens nothing. */
-  constructor(keyring?: Keyring) {
-    this.keyring = keyring;
-  }
+  constructor(private readonly keyring?: Keyring) {}
 
   record<T>(type: RecordType, stored: string): T {
     return upgraded(type, this.read(stored));

@@ -86,12 +86,9 @@ export interface RunRevision {
 
 /** Finds ids only, so that a page is small however large its runs are. */
 export class Search {
-  private readonly database: Database;
   private readonly inTurn = pLimit(1);
 
-  constructor(database: Database) {
-    this.database = database;
-  }
+  constructor(private readonly database: Database) {}
 
   /** Takes the fields of runs only. */
   async runs(where: Condition, page: Page = {}): Promise<Found<string>> {

@@ -16,10 +16,8 @@ async function readServers(connection: Connection): Promise<ServerRecord[]> {
 export class SqlSharedStore implements SharedStore {
   readonly isShared: boolean;
   readonly bus: Bus | undefined;
-  protected readonly database: Database;
 
-  constructor(database: Database) {
-    this.database = database;
+  constructor(protected readonly database: Database) {
     this.isShared = database.shared !== undefined;
     this.bus = database.shared?.bus;
   }

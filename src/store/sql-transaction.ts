@@ -43,15 +43,13 @@ const REVISIONS_ON_RECORD = 1000;
 
 export class SqlTransaction implements Transaction {
   readonly triggers: TriggerWriter;
-  private readonly sql: Connection;
-  private readonly database: Database;
-  private readonly keyring: Keyring;
   private heldRevision = 0;
 
-  constructor(sql: Connection, database: Database, keyring: Keyring) {
-    this.keyring = keyring;
-    this.sql = sql;
-    this.database = database;
+  constructor(
+    private readonly sql: Connection,
+    private readonly database: Database,
+    private readonly keyring: Keyring,
+  ) {
     this.triggers = new TriggerWriter(sql, database.shared !== undefined);
   }
 

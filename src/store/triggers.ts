@@ -48,11 +48,7 @@ type KeyHolder = { id: string; status: RunStatus };
 export type NumberedFiring = Firing & { trigger: string; n: number };
 
 export class TriggerReader {
-  protected readonly query: Query;
-
-  constructor(query: Query) {
-    this.query = query;
-  }
+  constructor(protected readonly query: Query) {}
 
   /** Due or not. It reads no more of a row than these, so a broken one cannot fail it. */
   async earliest(limit: number): Promise<{ id: string; wakeAt: number }[]> {
@@ -104,13 +100,11 @@ export class TriggerReader {
 }
 
 export class TriggerWriter extends TriggerReader {
-  private readonly sql: Connection;
-  private readonly isShared: boolean;
-
-  constructor(sql: Connection, isShared: boolean) {
+  constructor(
+    private readonly sql: Connection,
+    private readonly isShared: boolean,
+  ) {
     super((text, ...parameters) => sql.query(text, ...parameters));
-    this.sql = sql;
-    this.isShared = isShared;
   }
 
   /** Gives those that exist, and holds them until the transaction ends. Take runs and limits first. */

@@ -5,11 +5,7 @@ import { parseAttemptId } from "../engine/ids.ts";
 
 /** Where tasks work on this host: a folder for each run, made when one first needs it. */
 export class RunFolders {
-  private readonly workDir: string;
-
-  constructor(workDir: string) {
-    this.workDir = workDir;
-  }
+  constructor(private readonly workDir: string) {}
 
   pathOf(run: string): string {
     return join(this.workDir, run);

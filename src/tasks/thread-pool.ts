@@ -11,15 +11,13 @@ const GATHER_MS = 10;
 
 /** Runs a file's default export on other threads, which start on first use. A job keeps to its own time limit. */
 export class ThreadPool<Job, Reply> {
-  private readonly filename: string;
-  private readonly workerData: unknown;
   private pool: Promise<Piscina> | undefined;
   private gathering: Promise<unknown> | undefined;
 
-  constructor(filename: string, workerData?: unknown) {
-    this.filename = filename;
-    this.workerData = workerData;
-  }
+  constructor(
+    private readonly filename: string,
+    private readonly workerData?: unknown,
+  ) {}
 
   /** The signal ends the thread that runs the job. */
   async run(job: Job, signal: AbortSignal): Promise<JobResult<Reply>> {

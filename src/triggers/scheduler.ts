@@ -25,7 +25,6 @@ const SWEEP_MS = 3_600_000;
 
 /** Fires the triggers of every dialect. It sleeps until the earliest stored time, and holds no other in memory. */
 export class Scheduler {
-  readonly needs: TriggerNeeds;
   readonly server: Server;
   readonly sources: Sources;
   private readonly background: Background;
@@ -36,8 +35,10 @@ export class Scheduler {
   /** The clock's reading at the last round. Before the first, any reading may be one that was set back. */
   private lastRoundAt = Number.POSITIVE_INFINITY;
 
-  constructor(needs: TriggerNeeds, onError: (error: unknown) => void) {
-    this.needs = needs;
+  constructor(
+    readonly needs: TriggerNeeds,
+    onError: (error: unknown) => void,
+  ) {
     this.background = new Background(needs.clock, onError);
     this.server = { clock: needs.clock, limits: needs.limits, secret: (name) => needs.secrets.get(name) };
     this.sources = new Sources(needs, this.background, this.server);

@@ -37,18 +37,15 @@ function masked(text: string, { secrets }: Watch): string {
 
 /** Keeps a source running for each enabled trigger whose kind has one. */
 export class Sources {
-  private readonly needs: TriggerNeeds;
-  private readonly background: Background;
-  private readonly server: Server;
   private readonly holder = randomUUID();
   /** By trigger. */
   private readonly watches = new Map<string, Watch>();
 
-  constructor(needs: TriggerNeeds, background: Background, server: Server) {
-    this.needs = needs;
-    this.background = background;
-    this.server = server;
-  }
+  constructor(
+    private readonly needs: TriggerNeeds,
+    private readonly background: Background,
+    private readonly server: Server,
+  ) {}
 
   start(): void {
     void this.background.start(this.look()).then(() => this.background.later(LOOK_MS, () => this.start()));

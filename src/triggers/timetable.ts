@@ -77,12 +77,13 @@ export function parseBound(text: string, zone: string, end: "first" | "last"): n
 
 /** The times of a schedule. `next` and `previous` include those that it excludes, since they are recorded too. */
 export class Timetable {
-  private readonly schedule: Schedule;
   private readonly crons: Croner.Cron[];
   private readonly exclusions: { reason: string; isWholeDay: boolean; has(atMs: number): boolean }[];
 
-  constructor(schedule: Schedule, firedEarly: Span[] = []) {
-    this.schedule = schedule;
+  constructor(
+    private readonly schedule: Schedule,
+    firedEarly: Span[] = [],
+  ) {
     this.crons = schedule.lines.map(cronOf);
     this.exclusions = schedule.except.map(({ reason, dates, line }) => {
       const days = new Set(dates);

@@ -24,10 +24,6 @@ export interface Habits {
 
 /** A run and all the runs that it calls, awaited or not. A store given with `--db` may hold others. */
 export class Family {
-  private readonly needs: Parts;
-  private readonly progress: Progress;
-  private readonly hasWorkers: boolean;
-  private readonly habits: Habits | undefined;
   /** The ids of the members that have not ended, some of which have yet to start. */
   private readonly members = new Set<string>();
   private readonly open = new Set<string>();
@@ -38,11 +34,12 @@ export class Family {
   private cancellation: { reason: string; force: boolean } | undefined;
   private settle: { resolve(): void; reject(error: unknown): void } | undefined;
 
-  constructor(needs: Parts, progress: Progress, hasWorkers: boolean, habits?: Habits) {
-    this.needs = needs;
-    this.progress = progress;
-    this.hasWorkers = hasWorkers;
-    this.habits = habits;
+  constructor(
+    private readonly needs: Parts,
+    private readonly progress: Progress,
+    private readonly hasWorkers: boolean,
+    private readonly habits?: Habits,
+  ) {
     needs.runs.observers.push({
       committed: (changed) => {
         for (const { run, attempts } of changed) {

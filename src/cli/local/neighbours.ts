@@ -6,14 +6,12 @@ import { Refusal } from "../../runtime/refusal.ts";
 
 /** Finds the flows that a file calls in its own folder. Each file is read once, so an edit does not reach a run. */
 export class Neighbours {
-  private readonly first: CheckedFlow;
-  private readonly limits: Limits;
   private readonly loaded = new Map<string, Promise<CheckedFlow>>();
 
-  constructor(first: CheckedFlow, limits: Limits) {
-    this.first = first;
-    this.limits = limits;
-  }
+  constructor(
+    private readonly first: CheckedFlow,
+    private readonly limits: Limits,
+  ) {}
 
   /** Finds all that are called by a fixed name, so that a missing or broken one stops the run before it begins. */
   async findAllCalled(): Promise<void> {

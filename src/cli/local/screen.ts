@@ -11,15 +11,14 @@ export class Screen {
   readonly isLive: boolean;
   /** Off while a question is on the screen, which drawing would erase. */
   hasFooter = true;
-  private readonly stream: NodeJS.WriteStream;
-  private readonly footer: (columns: number, rows: number) => string[];
   private readonly timer: NodeJS.Timeout | undefined;
   private footerRows = 0;
   private isClosed = false;
 
-  constructor(stream: NodeJS.WriteStream, footer: (columns: number, rows: number) => string[]) {
-    this.stream = stream;
-    this.footer = footer;
+  constructor(
+    private readonly stream: NodeJS.WriteStream,
+    private readonly footer: (columns: number, rows: number) => string[],
+  ) {
     this.isLive = stream.isTTY === true && process.env.TERM !== "dumb";
     if (this.isLive)
       this.timer = setInterval(() => this.hasFooter && stream.writableLength === 0 && this.print(""), REDRAW_MS);

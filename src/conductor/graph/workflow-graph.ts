@@ -25,25 +25,24 @@ import { startFailureWorkflow } from "./failure-workflow.ts";
 
 /** A workflow definition, with its task definitions bound, as the engine runs it. */
 export class WorkflowGraph implements Graph {
-  readonly def: WorkflowDef;
   readonly limits: Limits;
   readonly nodes: NodeTable;
   readonly secrets: string[] | undefined;
   readonly explainer = workflowExplainer(this);
-  private readonly surroundings: Surroundings;
   private readonly entry: Edge[];
   private readonly outputParameters: ((roots: Roots) => JsonObject) | undefined;
 
-  constructor(def: WorkflowDef, surroundings: Surroundings) {
+  constructor(
+    readonly def: WorkflowDef,
+    private readonly surroundings: Surroundings,
+  ) {
     const refsOfType = (type: string): string[] =>
       [...tasksIn(def.tasks)].filter((task) => task.type === type).map((task) => task.taskReferenceName);
     const { first, nodes } = compileTasks(def.tasks, { surroundings, typeOf, refsOfType });
-    this.def = def;
     this.limits = surroundings.limits;
     this.nodes = nodes;
     const secrets = secretsNamedIn(def);
     this.secrets = secrets.length > 0 ? secrets : undefined;
-    this.surroundings = surroundings;
     this.entry = first ? [{ on: "succeeded", to: first }] : [];
     this.outputParameters =
       Object.keys(def.outputParameters).length > 0 ? compileParameters(def.outputParameters) : undefined;

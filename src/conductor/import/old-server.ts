@@ -18,7 +18,6 @@ type Reply = { status: number; text: string; location: string | undefined };
 export class OldServer {
   /** Ends in `/api`, and has no password. */
   readonly url: string;
-  private readonly env: NodeJS.ProcessEnv;
   private readonly headers: Record<string, string> = { accept: "application/json", "user-agent": "baton-import" };
   private readonly dispatcher = ownDispatcher({
     headersTimeout: SILENCE_MS,
@@ -26,12 +25,14 @@ export class OldServer {
     maxResponseSize: ANSWER_MIB * 2 ** 20,
   });
 
-  constructor(given: string, env: NodeJS.ProcessEnv) {
+  constructor(
+    given: string,
+    private readonly env: NodeJS.ProcessEnv,
+  ) {
     if (!/^https?:\/\//i.test(given) || !URL.canParse(given))
       throw new Refusal("invalid", "Give Conductor's URL, beginning with http:// or https://.");
     const { origin, pathname, username, password } = new URL(given);
     this.url = `${origin}${pathname.replace(/(\/api)?\/*$/, "")}/api`;
-    this.env = env;
     if (username) this.headers.authorization = `Basic ${btoa(unescape(`${username}:${password}`))}`;
   }
 

@@ -28,7 +28,6 @@ export function noValue(): never {
 
 /** One resolving of a value. All its expressions share one allowance, so writing more of them buys no more time. */
 export class Resolution {
-  readonly roots: Roots;
   splicedBytes = 0;
   /** Every root, once a path has needed them all. */
   document: JsonObject | undefined;
@@ -38,8 +37,7 @@ export class Resolution {
   private stepsLeft: number;
   private patternMsLeft: number;
 
-  constructor(roots: Roots) {
-    this.roots = roots;
+  constructor(readonly roots: Roots) {
     // Enough to scan the largest payload twice over, at two bytes a value and two steps a visit.
     this.stepsLeft = 2 * roots.limits.payloadBytes;
     // Less than a script gets, because this holds up the server's own thread.

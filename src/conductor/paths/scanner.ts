@@ -12,14 +12,11 @@ const WORDS: Record<string, Json> = { true: true, false: false, null: null };
 
 /** Reads a path's tokens and literals, never going back. A mistake throws a SyntaxError, and a bound a RangeError. */
 export class Scanner {
-  private readonly text: string;
   private position = 0;
   private depth = 0;
   private tokens = 0;
 
-  constructor(text: string) {
-    this.text = text;
-  }
+  constructor(private readonly text: string) {}
 
   get remaining(): number {
     return this.text.length - this.position;

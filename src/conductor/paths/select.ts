@@ -72,13 +72,10 @@ function slice(list: Json[], from: number | undefined, to: number | undefined): 
 type Found = { matches: Json[]; hasGap: boolean };
 
 class Selection {
-  private readonly resolution: Resolution;
   /** A `$` path in a filter is the same for every item. */
   private readonly known = new Map<Path, Found | NoValue>();
 
-  constructor(resolution: Resolution) {
-    this.resolution = resolution;
-  }
+  constructor(private readonly resolution: Resolution) {}
 
   read(operand: Operand, item: Json): Json {
     if (operand.kind === "literal") return operand.value;

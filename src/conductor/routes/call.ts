@@ -15,15 +15,13 @@ const FLAGS = new Map([
 
 /** One request, read as Conductor reads it. */
 export class ApiCall {
-  readonly request: FastifyRequest;
-  readonly conductor: ConductorDialect;
   /** Set if what it saved waits for approval. */
   isSubmitted = false;
 
-  constructor(request: FastifyRequest, conductor: ConductorDialect) {
-    this.request = request;
-    this.conductor = conductor;
-  }
+  constructor(
+    readonly request: FastifyRequest,
+    readonly conductor: ConductorDialect,
+  ) {}
 
   get principal(): Principal {
     return this.request.principal;

@@ -94,18 +94,15 @@ export function asMap(value: Json | undefined): JsonObject {
 
 /** A run's attempts in Conductor's terms. Its names and statuses are worked out here, and never stored. */
 export class Rows {
-  readonly run: RunView;
-  /** The time of the turn that reads them, if one does. */
-  readonly nowMs: number | undefined;
   /** While an unfinished JOIN's output is read, the JOINs that are in it already. JOINs may name each other. */
   gathered: Set<number> | undefined;
-  private readonly graph: Pick<Graph, "nodeOf">;
 
-  constructor(graph: Pick<Graph, "nodeOf">, run: RunView, nowMs?: number) {
-    this.nowMs = nowMs;
-    this.graph = graph;
-    this.run = run;
-  }
+  constructor(
+    private readonly graph: Pick<Graph, "nodeOf">,
+    readonly run: RunView,
+    /** The time of the turn that reads them, if one does. */
+    readonly nowMs?: number,
+  ) {}
 
   /** Undefined for a flow's task, which Conductor's workers serve too. */
   node(attempt: Attempt): RowNode | undefined {

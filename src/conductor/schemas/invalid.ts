@@ -6,12 +6,9 @@ export const MAX_KEY_LENGTH = 100;
 
 /** A request or definition that is refused, with everything that is wrong with it. */
 export class Invalid extends Error {
-  readonly violations: Violation[];
-
-  constructor(violations: Violation[]) {
+  constructor(readonly violations: Violation[]) {
     super(violations.map(({ path, message }) => (path ? `${path}: ${message}` : message)).join("; "));
     this.name = "Invalid";
-    this.violations = violations;
   }
 }
 

@@ -16,12 +16,13 @@ export interface Token {
 
 /** A search's text as quoted strings and whatever `bare` matches, read from left to right. */
 export class Tokens {
-  readonly source: string;
   private readonly tokens: Token[];
   private position = 0;
 
-  constructor(source: string, bare: RegExp) {
-    this.source = source;
+  constructor(
+    readonly source: string,
+    bare: RegExp,
+  ) {
     const matches = source.matchAll(new RegExp(`(${QUOTED.source})|${bare.source}`, "gs"));
     this.tokens = Array.from(matches, ({ 0: raw, 1: quoted, index: at }) => ({
       raw,

@@ -4,11 +4,7 @@ import type { Attempt } from "../run.ts";
 
 /** What one kind keeps with its attempts. Kinds that wrap each other share an attempt, each under keys of its own. */
 export class KindState<State extends object> {
-  private readonly initial: State;
-
-  constructor(initial: State) {
-    this.initial = initial;
-  }
+  constructor(private readonly initial: State) {}
 
   of({ state }: Attempt): Readonly<State> {
     return (state as State | undefined) ?? this.initial;

@@ -14,14 +14,14 @@ const ENTRY = new Map([["->", undefined]]);
 /** Compiles levels of tasks, each with the names that its expressions can see. */
 export class Bodies {
   readonly context: Context;
-  private readonly limits: Limits;
-  private readonly scope: Scope;
   private count = 0;
   private depth = 0;
 
-  constructor(scope: Scope, context: Omit<Context, "body">, limits: Limits) {
-    this.scope = scope;
-    this.limits = limits;
+  constructor(
+    private readonly scope: Scope,
+    context: Omit<Context, "body">,
+    private readonly limits: Limits,
+  ) {
     this.context = { ...context, body: (tasks, edges, item) => this.container(tasks, edges, item) };
   }
 

@@ -21,11 +21,11 @@ export interface CheckedFlow extends FlowSource {
 }
 
 export class InvalidFlow extends Refusal {
-  readonly problems: Problem[];
-
-  constructor(message: string, problems: Problem[]) {
+  constructor(
+    message: string,
+    readonly problems: Problem[],
+  ) {
     super("invalid", message);
-    this.problems = problems;
   }
 
   /** Tells of several files' mistakes at once. */

@@ -15,11 +15,12 @@ export type ComputeInput = (seen: { trigger: JsonObject; run: JsonObject }, nowM
 export class ComputedInputs {
   needsSandbox = false;
   private readonly calendars: Record<string, Calendar>;
-  private readonly limits: Limits;
 
-  constructor(calendars: ReadonlyMap<string, Calendar>, limits: Limits) {
+  constructor(
+    calendars: ReadonlyMap<string, Calendar>,
+    private readonly limits: Limits,
+  ) {
     this.calendars = Object.fromEntries(calendars);
-    this.limits = limits;
   }
 
   compile(field: Field): ComputeInput {

@@ -39,17 +39,16 @@ export function retryRisk({ run, graph, nowMs }: RunSnapshot, { item, attempt }:
 
 /** An ended run's attempts, as a tree. */
 class History {
-  readonly step: StepView;
-  private readonly graph: FlowGraph;
   private readonly all: Attempt[];
   /** By split or container. */
   private readonly parts = new Map<number, Attempt[]>();
   /** The containers before which no work was found, so that thousands of items do not each look again. */
   private readonly searched = new Set<number>();
 
-  constructor(graph: FlowGraph, step: StepView) {
-    this.graph = graph;
-    this.step = step;
+  constructor(
+    private readonly graph: FlowGraph,
+    readonly step: StepView,
+  ) {
     this.all = step.allAttempts();
     for (const attempt of this.all) {
       const around = attempt.token.split || attempt.token.parent;

@@ -24,9 +24,6 @@ const BY = "flows folder";
 export class FlowFolder {
   private readonly settings: FolderSettings;
   private readonly reader: FolderReader;
-  private readonly flows: FlowDialect;
-  private readonly catalog: Catalog;
-  private readonly log: Log;
   private readonly stopped = new AbortController();
   private readonly outcomes = new WeakMap<CheckedFlow, "saved" | "submitted" | "shadowed">();
   /** By name, since when a flow's file has been gone. */
@@ -37,12 +34,14 @@ export class FlowFolder {
   private lastFault: string | undefined;
   private passed = new Set<string>();
 
-  constructor(settings: Omit<FolderSettings, "warn">, flows: FlowDialect, catalog: Catalog, log: Log) {
+  constructor(
+    settings: Omit<FolderSettings, "warn">,
+    private readonly flows: FlowDialect,
+    private readonly catalog: Catalog,
+    private readonly log: Log,
+  ) {
     this.settings = { ...settings, warn: (message) => log.warn(message) };
     this.reader = new FolderReader(this.settings);
-    this.flows = flows;
-    this.catalog = catalog;
-    this.log = log;
   }
 
   /** Resolves, once the folder is loaded, with what stops following it. Refuses a folder that cannot be read. */

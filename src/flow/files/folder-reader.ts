@@ -34,13 +34,10 @@ interface Entry {
 export class FolderReader {
   /** Whether a file was being written at the last look. */
   isUnsettled = false;
-  private readonly settings: FolderSettings;
   private entries: Map<string, Entry> | undefined;
   private unreadable: string[] = [];
 
-  constructor(settings: FolderSettings) {
-    this.settings = settings;
-  }
+  constructor(private readonly settings: FolderSettings) {}
 
   get flows(): CheckedFlow[] {
     return [...(this.entries?.values() ?? [])].flatMap(({ good }) => good ?? []);

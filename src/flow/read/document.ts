@@ -24,16 +24,14 @@ export function readDocument(source: Source, limits: Limits): Field | undefined 
 
 /** An alias shares its anchor's field, but counts toward the limits as if it were written out. */
 class Reader {
-  private readonly source: Source;
-  private readonly limits: Limits;
   private readonly anchors = new Map<string, { field: Field; bytes: number; height: number }>();
   private bytes = 0;
   private deepest = 0;
 
-  constructor(source: Source, limits: Limits) {
-    this.source = source;
-    this.limits = limits;
-  }
+  constructor(
+    private readonly source: Source,
+    private readonly limits: Limits,
+  ) {}
 
   read(node: ParsedNode, depth: number): Field {
     const [offset] = node.range;

@@ -14,8 +14,6 @@ const NO_ENTRIES = new Map<string, Entry>();
 
 /** A value in a flow, with its place in the text. Asking for a form that it does not have gives nothing. */
 export class Field {
-  readonly source: Source;
-  readonly offset: number;
   readonly form: Content["form"];
   readonly value: Json;
   /** The value with every number as a double, for schemas to check. */
@@ -28,9 +26,11 @@ export class Field {
   isRejected = false;
   private offsets: Uint32Array | undefined;
 
-  constructor(source: Source, offset: number, content: Content) {
-    this.source = source;
-    this.offset = offset;
+  constructor(
+    readonly source: Source,
+    readonly offset: number,
+    content: Content,
+  ) {
     this.form = content.form;
     if (content.form === "scalar") {
       this.text = content.text;

@@ -10,7 +10,6 @@ const TOO_MANY = "There are too many mistakes to tell. Those from here on may be
 
 /** A flow's text, and the mistakes found in it. */
 export class Source {
-  readonly file: string;
   readonly text: string;
 
   readonly lines = new LineCounter();
@@ -20,8 +19,10 @@ export class Source {
   private searches = 0;
   private toldCharacters = 0;
 
-  constructor(file: string, text: string) {
-    this.file = file;
+  constructor(
+    readonly file: string,
+    text: string,
+  ) {
     this.text = normalizeText(text);
     // The parser would count them too, but misses some in a broken file.
     for (const { index } of `\n${this.text}`.matchAll(/\n/g)) this.lines.addNewLine(index);

@@ -13,14 +13,11 @@ export interface EdgeCoverage {
 
 /** Which of a flow's edges its cases have taken. */
 export class Coverage {
-  private readonly graph: FlowGraph;
   private readonly taken = new Set<Link | undefined>();
   /** A split's first crossing has its branches, and the later ones only lead to its join. */
   private readonly splits = new Set<string>();
 
-  constructor(graph: FlowGraph) {
-    this.graph = graph;
-  }
+  constructor(private readonly graph: FlowGraph) {}
 
   note({ graph, run }: RunSnapshot, { crossings }: Step): void {
     if (!isFlowGraph(graph) || graph.tasks !== this.graph.tasks) return;

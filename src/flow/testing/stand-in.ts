@@ -21,13 +21,10 @@ export function itemsAround({ token }: Attempt, run: Run, graph: FlowGraph): { i
 
 /** Stands in for the world in one case. Each item goes through a task's list by itself, and the last mock repeats. */
 export class StandIn {
-  private readonly mocks: Mocks;
   private readonly answered = new Set<string>();
   private readonly cursors = new Map<Mock[], Map<string, { at: number; used: number }>>();
 
-  constructor(mocks: Mocks) {
-    this.mocks = mocks;
-  }
+  constructor(private readonly mocks: Mocks) {}
 
   isMocked(live: RunSnapshot, attempt: Attempt): boolean {
     return this.listFor(live, attempt) !== undefined;

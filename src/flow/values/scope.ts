@@ -77,7 +77,6 @@ interface Declared {
 
 /** The names that a flow's expressions can see: checked as it loads, and looked up as it runs. */
 export class Scope {
-  private readonly declared: Declared;
   private readonly reads: { field: Field; reference: Reference; site: Site }[] = [];
   private readonly writes: Field[] = [];
   /** While the first variables are compiled: those above the one at hand. Nothing else has a value by then. */
@@ -89,9 +88,7 @@ export class Scope {
   /** What is being compiled. */
   site: Site = { level: { outer: undefined, tasks: new Set() } };
 
-  constructor(declared: Declared) {
-    this.declared = declared;
-  }
+  constructor(private readonly declared: Declared) {}
 
   noteReads(field: Field, references: Reference[]): void {
     for (const reference of references) {

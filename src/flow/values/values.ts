@@ -48,13 +48,11 @@ export function eachItem(list: Field, compile: (field: Field) => Evaluate<Json>)
 /** Compiles fields into functions that work their values out in a run. A broken field is reported, and never run. */
 export class Values {
   needsSandbox = false;
-  private readonly scope: Scope;
-  private readonly limits: Limits;
 
-  constructor(scope: Scope, limits: Limits) {
-    this.scope = scope;
-    this.limits = limits;
-  }
+  constructor(
+    private readonly scope: Scope,
+    private readonly limits: Limits,
+  ) {}
 
   /** Whether the flow has room for the field's text as code. If not, that has been reported. */
   mayParse({ source, text, offset }: Field): boolean {

@@ -51,7 +51,6 @@ interface Parts {
 /** This server's place among others on one database. There is no leader: each does all of this for itself. */
 export class Cluster {
   readonly topics = new Map<string, Gossip>();
-  private readonly parts: Parts;
   private readonly look: Throttle;
   private readonly announcement: Throttle;
   private hasPeers = false;
@@ -65,9 +64,8 @@ export class Cluster {
   private isAdopting = false;
   private hasLastBeatFailed = false;
 
-  constructor(parts: Parts) {
+  constructor(private readonly parts: Parts) {
     const { store, clock, background, duties } = parts;
-    this.parts = parts;
     this.look = new Throttle(clock, background, store.bus ? GATHER_MS : LOOK_MS, async () => {
       if (!store.bus && this.hasPeers) this.look.ask();
       await duties.look();
@@ -184,19 +182,15 @@ export class Cluster {
 
 /** Does work at once when asked, and then not again until it has ended and a pause has passed. */
 class Throttle {
-  private readonly clock: Clock;
-  private readonly background: Background;
-  private readonly pauseMs: number;
-  private readonly work: () => Promise<unknown>;
   private state: "idle" | "busy" | "asked" | "stopped" = "idle";
   private cancelPause: (() => void) | undefined;
 
-  constructor(clock: Clock, background: Background, pauseMs: number, work: () => Promise<unknown>) {
-    this.clock = clock;
-    this.background = background;
-    this.pauseMs = pauseMs;
-    this.work = work;
-  }
+  constructor(
+    private readonly clock: Clock,
+    private readonly background: Background,
+    private readonly pauseMs: number,
+    private readonly work: () => Promise<unknown>,
+  ) {}
 
   ask(): void {
     if (this.state === "busy") this.state = "asked";

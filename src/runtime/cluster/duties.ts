@@ -23,15 +23,12 @@ interface Parts {
 
 /** What a server does because there are others. None of it matters to what is stored, only to how soon it is acted on. */
 export class ClusterDuties {
-  private readonly parts: Parts;
   /** The versions of the runs that this server follows, when it last looked for other servers' changes. */
   private lookedAt = new Map<string, number>();
   /** The servers that were executing something at the last heartbeat. */
   private holders = new Set<string>();
 
-  constructor(parts: Parts) {
-    this.parts = parts;
-  }
+  constructor(private readonly parts: Parts) {}
 
   /** Looks for work and changes that other servers have made. */
   async look(): Promise<void> {

@@ -22,8 +22,6 @@ type Parts = { cache: RunCache; definitions: Definitions; secrets: SecretValues 
 
 /** The runs that one transaction holds. They are out of the cache until it commits, so a failure leaves no trace. */
 export class Batch {
-  readonly transaction: Transaction;
-  readonly nowMs: number;
   readonly triggers: HeldTriggers;
   readonly runs = new Map<string, LiveRun>();
   /** The runs that were passed over, since another server holds them. */
@@ -42,12 +40,14 @@ export class Batch {
   private readonly takenSlots = new Map<string, number>();
   private readonly unreadable = new Map<string, Omit<LoadedRun, "graph"> & { error: unknown }>();
 
-  constructor(transaction: Transaction, { cache, definitions, secrets }: Parts, nowMs: number) {
+  constructor(
+    readonly transaction: Transaction,
+    { cache, definitions, secrets }: Parts,
+    readonly nowMs: number,
+  ) {
     this.secrets = secrets;
-    this.transaction = transaction;
     this.cache = cache;
     this.definitions = definitions;
-    this.nowMs = nowMs;
     this.triggers = new HeldTriggers(transaction);
   }
 

@@ -78,16 +78,13 @@ interface Parts {
 
 /** Group commit: work that arrives together shares one transaction and one fsync. */
 export class Committer {
-  private readonly parts: Parts;
   private readonly requests: Pending[] = [];
   private readonly background: Pending[] = [];
   /** Runs that were held past the lock timeout, and are not waited for again until they have been found free. */
   private readonly stalled = new Set<string>();
   private draining: Promise<void> | undefined;
 
-  constructor(parts: Parts) {
-    this.parts = parts;
-  }
+  constructor(private readonly parts: Parts) {}
 
   /** Resolves with what `apply` returned, once all that it did and saw is on disk. */
   submit<T, Shown = T>(work: Work<T, Shown>): Promise<Shown> {

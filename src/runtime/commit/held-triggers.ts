@@ -13,13 +13,10 @@ export interface TriggerUpdate<Row extends TriggerRow = TriggerRow> {
 /** The triggers that one batch holds. */
 export class HeldTriggers {
   readonly auditEntries: AuditEntry[] = [];
-  private readonly transaction: Transaction;
   private readonly rows = new Map<string, TriggerRow>();
   private readonly changes: TriggerChange[] = [];
 
-  constructor(transaction: Transaction) {
-    this.transaction = transaction;
-  }
+  constructor(private readonly transaction: Transaction) {}
 
   async open(ids: string[]): Promise<void> {
     const rows = ids.length > 0 ? await this.transaction.triggers.lock(ids) : [];

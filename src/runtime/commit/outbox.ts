@@ -18,19 +18,15 @@ type Delivery = Promise<StoredMessage[] | undefined>;
  * may arrive again.
  */
 export class Outbox {
-  private readonly store: Store;
-  private readonly committer: Committer;
-  private readonly definitions: Definitions;
-  private readonly background: Background;
   private readonly underWay = new Map<string, Delivery>();
   private seenWaiting = new Set<string>();
 
-  constructor(store: Store, committer: Committer, definitions: Definitions, background: Background) {
-    this.store = store;
-    this.committer = committer;
-    this.definitions = definitions;
-    this.background = background;
-  }
+  constructor(
+    private readonly store: Store,
+    private readonly committer: Committer,
+    private readonly definitions: Definitions,
+    private readonly background: Background,
+  ) {}
 
   post(message: StoredMessage): Delivery | undefined {
     const { id } = message;

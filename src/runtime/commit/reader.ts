@@ -41,15 +41,12 @@ interface Parts {
  * this server has committed by the time it is answered.
  */
 export class RunReader {
-  private readonly parts: Parts;
   private readonly byRun = new Map<string, Reads>();
   private readonly inTurn = pLimit(1);
   private readonly loading = pLimit(LOADS_AT_ONCE);
   private unsent: { ids: string[]; versions: Promise<Map<string, number>> } | undefined;
 
-  constructor(parts: Parts) {
-    this.parts = parts;
-  }
+  constructor(private readonly parts: Parts) {}
 
   read(id: string, read: Read): void {
     if (this.byRun.get(id)?.next.push(read)) return;

@@ -22,8 +22,6 @@ export function isHeadFull(storedBytes: number, limits: Limits): boolean {
 
 /** One attempt's output on its way to the store. Past the limit, its head and its tail are kept. */
 export class AttemptLog {
-  private readonly limits: Limits;
-  private readonly store: (chunks: Chunk[]) => Promise<unknown>;
   /** Text is masked first, so that neither a chunk's end nor the cut at the limit leaves half a secret. */
   private readonly masks: Record<LogStream, ReturnType<Mask["stream"]>>;
   private readonly tailRoom: number;
@@ -36,10 +34,12 @@ export class AttemptLog {
   private cutBytes = 0;
 
   /** `store` must not reject. */
-  constructor(limits: Limits, store: (chunks: Chunk[]) => Promise<unknown>, mask: Pick<Mask, "stream"> = NO_MASK) {
+  constructor(
+    private readonly limits: Limits,
+    private readonly store: (chunks: Chunk[]) => Promise<unknown>,
+    mask: Pick<Mask, "stream"> = NO_MASK,
+  ) {
     this.masks = { stdout: mask.stream(), stderr: mask.stream() };
-    this.limits = limits;
-    this.store = store;
     this.tailRoom = tailRoom(limits);
     this.headRoom = limits.logBytes - this.tailRoom;
   }

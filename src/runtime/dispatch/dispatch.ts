@@ -56,8 +56,6 @@ interface Parts {
 /** Runs the server's executors. They claim attempts from queues as any worker does, so nothing starts before its commit. */
 export class Dispatch {
   readonly fence: Fence;
-  private readonly parts: Parts;
-  private readonly background: Background;
   private readonly executors: ReadonlyMap<string, Executor>;
   private readonly recovering = new Set<string>();
   private readonly executions = new Map<string, Held>();
@@ -65,9 +63,11 @@ export class Dispatch {
   /** The server is stopping, and waits no longer for work to end or for the store to take a result. */
   private isOutOfTime = false;
 
-  constructor(parts: Parts, background: Background, executors: Record<string, Executor>) {
-    this.parts = parts;
-    this.background = background;
+  constructor(
+    private readonly parts: Parts,
+    private readonly background: Background,
+    executors: Record<string, Executor>,
+  ) {
     this.executors = new Map(Object.entries(executors));
     this.fence = new Fence(parts.clock, (isForced) => {
       for (const { isFenced, execution } of this.executions.values()) if (isFenced) execution.stop("cut off", isForced);

@@ -14,15 +14,13 @@ export class Execution {
   reason: StopReason | undefined;
   private readonly abort = new AbortController();
   private readonly force = new AbortController();
-  private readonly clock: Clock;
-  private readonly onTimeout: () => void;
   private cancelTimeout: (() => void) | undefined;
   private hasEnded = false;
 
-  constructor(clock: Clock, onTimeout: () => void) {
-    this.clock = clock;
-    this.onTimeout = onTimeout;
-  }
+  constructor(
+    private readonly clock: Clock,
+    private readonly onTimeout: () => void,
+  ) {}
 
   stop(reason: StopReason, isForced = false): void {
     if (this.hasEnded) return;

@@ -4,14 +4,12 @@ import { type Clock, callAt } from "../clock.ts";
 export class Fence {
   /** Whether work is being stopped, and none may begin. */
   isUp = false;
-  private readonly clock: Clock;
-  private readonly stop: (isForced: boolean) => void;
   private cancels: (() => void)[] = [];
 
-  constructor(clock: Clock, stop: (isForced: boolean) => void) {
-    this.clock = clock;
-    this.stop = stop;
-  }
+  constructor(
+    private readonly clock: Clock,
+    private readonly stop: (isForced: boolean) => void,
+  ) {}
 
   /** Others may take over at `endsAt`. Stopping begins `marginMs` before that. */
   renew(endsAt: number, marginMs: number): void {

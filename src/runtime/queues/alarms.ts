@@ -4,15 +4,13 @@ const MAX_DELAY_MS = 60_000;
 
 /** At most one pending reminder for each name. They are not stored: use them for what a start finds again by itself. */
 export class Alarms {
-  private readonly clock: Clock;
-  private readonly ring: (name: string) => void;
   private readonly pending = new Map<string, () => void>();
   private isStopped = false;
 
-  constructor(clock: Clock, ring: (name: string) => void) {
-    this.clock = clock;
-    this.ring = ring;
-  }
+  constructor(
+    private readonly clock: Clock,
+    private readonly ring: (name: string) => void,
+  ) {}
 
   set(name: string, delayMs: number): void {
     if (this.isStopped) return;

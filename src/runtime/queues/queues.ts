@@ -37,7 +37,6 @@ interface Poll {
 
 /** The polls that wait for work. They are served inside batches, so a task made and claimed in one costs one commit. */
 export class Queues {
-  private readonly clock: Clock;
   private readonly waiting = new Map<string, Set<Poll>>();
   /** Queues whose stored attempts some waiting poll has not been offered. */
   private readonly unread = new Set<string>();
@@ -47,14 +46,15 @@ export class Queues {
   private readonly stuck = new Map<string, number>();
   /** For the queues that a rate limit holds back. */
   private readonly alarms: Alarms;
-  private readonly settings: Settings;
   private count = 0;
   private isClosed = false;
 
   /** `wake` asks for a batch. */
-  constructor(clock: Clock, wake: () => void, settings: Settings) {
-    this.settings = settings;
-    this.clock = clock;
+  constructor(
+    private readonly clock: Clock,
+    wake: () => void,
+    private readonly settings: Settings,
+  ) {
     this.alarms = new Alarms(clock, (queue) => {
       this.stir(queue);
       wake();

@@ -20,18 +20,14 @@ export interface RetentionSettings {
 
 /** Deletes things once they are old enough. Any number of servers may do so at once. */
 export class Retention {
-  private readonly store: Store;
-  private readonly clock: Clock;
-  private readonly background: Background;
-  private readonly settings: RetentionSettings;
   private sweepsReceipts = false;
 
-  constructor(store: Store, clock: Clock, background: Background, settings: RetentionSettings) {
-    this.store = store;
-    this.clock = clock;
-    this.background = background;
-    this.settings = settings;
-  }
+  constructor(
+    private readonly store: Store,
+    private readonly clock: Clock,
+    private readonly background: Background,
+    private readonly settings: RetentionSettings,
+  ) {}
 
   start(onThisHost: RunFolders[]): void {
     const { retentionMs, auditRetentionMs } = this.settings;

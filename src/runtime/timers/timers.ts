@@ -11,24 +11,19 @@ type Wake = (timer: Caller & { wakeAt: number }) => Promise<unknown>;
 
 /** The one timer loop. It sleeps until the earliest stored deadline, and holds no other in memory. */
 export class Timers {
-  private readonly store: Store;
-  private readonly clock: Clock;
-  private readonly background: Background;
-  private readonly outages: Outages;
-  private readonly wake: Wake;
   private nextMs = Number.POSITIVE_INFINITY;
   /** How many timers are read past, since waking them fails, as when another server holds their runs. */
   private stuck = 0;
   private isFiring = false;
   private cancelSleep: (() => void) | undefined;
 
-  constructor(store: Store, clock: Clock, background: Background, outages: Outages, wake: Wake) {
-    this.store = store;
-    this.clock = clock;
-    this.background = background;
-    this.outages = outages;
-    this.wake = wake;
-  }
+  constructor(
+    private readonly store: Store,
+    private readonly clock: Clock,
+    private readonly background: Background,
+    private readonly outages: Outages,
+    private readonly wake: Wake,
+  ) {}
 
   /** Says that a timer for this time has been stored. */
   notice(atMs: number | undefined): void {

@@ -25,12 +25,13 @@ export function runOf({ id }: Claim): string {
 /** Compares what an agent says that it holds with what the store says, and gives it the difference as orders. */
 export class Assignments {
   readonly room: WaitingRoom;
-  private readonly needs: Needs;
   private readonly waitMs: number;
   private readonly lease: Orders["lease"];
 
-  constructor(needs: Needs, leaseMs: number) {
-    this.needs = needs;
+  constructor(
+    private readonly needs: Needs,
+    leaseMs: number,
+  ) {
     this.room = new WaitingRoom(needs);
     this.waitMs = Math.min(MAX_WAIT_MS, leaseMs / 4);
     // A report that comes soon after another is not noted.

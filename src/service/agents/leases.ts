@@ -11,16 +11,16 @@ const LONGEST_REST_MS = 5000;
 
 /** Gives up on the attempts of agents that have gone silent, and deletes what ended copies have left in the store. */
 export class Leases {
-  readonly leaseMs: number;
-  private readonly needs: Needs;
   private readonly background: Background;
   /** Since when this server has been able to hear agents without a gap. */
   private steadySince = 0;
   private lastLookAt = Number.NEGATIVE_INFINITY;
 
-  constructor(needs: Needs, leaseMs: number, onError: (error: unknown) => void) {
-    this.needs = needs;
-    this.leaseMs = leaseMs;
+  constructor(
+    private readonly needs: Needs,
+    readonly leaseMs: number,
+    onError: (error: unknown) => void,
+  ) {
     this.background = new Background(needs.clock, onError);
   }
 

@@ -21,13 +21,11 @@ export interface Waiter {
 
 /** The agents whose requests wait for an order. */
 export class WaitingRoom {
-  private readonly needs: Parts;
   private readonly waiters = new Set<Waiter>();
   private cancelLook: (() => void) | undefined;
   private isClosed = false;
 
-  constructor(needs: Parts) {
-    this.needs = needs;
+  constructor(private readonly needs: Parts) {
     needs.runs.observers.push({
       committed: (changed) => {
         if (this.waiters.size === 0) return;

@@ -57,7 +57,6 @@ interface Entry {
 
 /** Plays a run and those that it waits for, in memory and on a clock that jumps. Locks are granted at once. */
 export class Rehearsal {
-  private readonly options: RehearsalOptions;
   private readonly runs = new Map<string, RunSnapshot>();
   private readonly agenda: Entry[] = [];
   /** By run, the attempts to ask about. */
@@ -72,8 +71,7 @@ export class Rehearsal {
   nowMs: number;
   private steps = 0;
 
-  constructor(options: RehearsalOptions) {
-    this.options = options;
+  constructor(private readonly options: RehearsalOptions) {
     this.nowMs = options.startMs;
   }
 

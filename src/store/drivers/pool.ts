@@ -53,7 +53,6 @@ interface Entry {
  * a proxy would never know. So when a statement is slow, the database is asked over a new connection whether it has it.
  */
 export class Pool {
-  private readonly connect: () => Promise<Link>;
   private idle: Entry[] = [];
   private lent = 0;
   private readonly waiting = new Set<() => void>();
@@ -64,9 +63,7 @@ export class Pool {
   private closing: Promise<void> | undefined;
   private onAllBack: (() => void) | undefined;
 
-  constructor(connect: () => Promise<Link>) {
-    this.connect = connect;
-  }
+  constructor(private readonly connect: () => Promise<Link>) {}
 
   async take(): Promise<Session> {
     if (this.closing) throw new PassingFault("down", new Error("The store is closed"));

@@ -7,11 +7,8 @@ import type { Connection, SqlParameter, SqlValue, Table } from "../database.ts";
 export class WatchedConnection implements Connection {
   hasWritten = false;
   failure: unknown;
-  private readonly inner: Connection;
 
-  constructor(inner: Connection) {
-    this.inner = inner;
-  }
+  constructor(private readonly inner: Connection) {}
 
   query<Row>(sql: string, ...parameters: SqlParameter[]): Promise<Row[]> {
     return this.watch(() => this.inner.query<Row>(sql, ...parameters));

@@ -12,17 +12,14 @@ const ADVICE = ". Convert it first, as with iconv, or with base64 if it is binar
 
 /** A command's output: the JSON in its file, or else its stdout as `parse` reads it. */
 export class CommandOutput {
-  private readonly file: string;
-  private readonly parse: Parse | undefined;
-  private readonly limits: Limits;
   private readonly stdout: Buffer[] = [];
   private stdoutBytes = 0;
 
-  constructor(file: string, parse: Parse | undefined, limits: Limits) {
-    this.file = file;
-    this.parse = parse;
-    this.limits = limits;
-  }
+  constructor(
+    private readonly file: string,
+    private readonly parse: Parse | undefined,
+    private readonly limits: Limits,
+  ) {}
 
   addStdout(bytes: Buffer): void {
     if (!this.parse || this.stdoutBytes > this.limits.payloadBytes) return;

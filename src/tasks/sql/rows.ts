@@ -5,16 +5,13 @@ import { type Limits, overLimit, payloadProblem } from "../../expressions/limits
 /** Gathers a result row by row, so that one past the limit is refused before it fills memory. */
 export class Rows {
   readonly list: JsonObject[] = [];
-  readonly limits: Limits;
   private readonly refusal = new AbortController();
   private columns: string[] = [];
   private bytes = 0;
   /** What has arrived since the last whole row. */
   private pendingBytes = 0;
 
-  constructor(limits: Limits) {
-    this.limits = limits;
-  }
+  constructor(readonly limits: Limits) {}
 
   /** Fires, with an error as its reason, once the result cannot be used. */
   get refused(): AbortSignal {

@@ -35,12 +35,9 @@ export class FileSearch {
   readonly found = new Map<string, File>();
   /** A folder that the pattern names, and that is not there. */
   missing: string | undefined;
-  private readonly files: Files;
   private readonly patterns = new Map<string, (name: string) => Match>();
 
-  constructor(files: Files) {
-    this.files = files;
-  }
+  constructor(private readonly files: Files) {}
 
   async run(): Promise<this> {
     const { pattern, folder } = this.files;

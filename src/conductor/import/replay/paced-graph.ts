@@ -15,12 +15,14 @@ import type { Timeline } from "./timeline.ts";
  * it was, so that parallel branches meet in the recorded order. It holds decisions back, and makes none.
  */
 export class PacedGraph extends WorkflowGraph {
-  private readonly timeline: Timeline;
   private readonly paced = new WeakMap<TaskNode, TaskNode>();
 
-  constructor(def: WorkflowDef, surroundings: Surroundings, timeline: Timeline) {
+  constructor(
+    def: WorkflowDef,
+    surroundings: Surroundings,
+    private readonly timeline: Timeline,
+  ) {
     super(def, surroundings);
-    this.timeline = timeline;
   }
 
   override nodeOf(attempt: Attempt, run: RunView): TaskNode {

@@ -5,14 +5,12 @@ import { isBlamed, type RecordedRow, type Recording, rowName } from "./recording
 
 /** A recording's rows, and when each takes its turn to end in the replay. No two turns share a moment. */
 export class Timeline {
-  readonly run: Recording;
   /** After the last turn. */
   readonly endMs: number;
   private readonly byName: Map<string, RecordedRow>;
   private readonly turns = new Map<RecordedRow, number>();
 
-  constructor(run: Recording) {
-    this.run = run;
+  constructor(readonly run: Recording) {
     this.byName = new Map(run.tasks.map((row) => [rowName(row), row]));
     // A row that the run's end canceled has no turn: the replay has to cancel it too.
     const ended = run.tasks

@@ -20,8 +20,6 @@ export type Sketch = Omit<PictureChange, "more"> & { doubts: Doubt[] };
 /** Tells one reader what it has not yet seen of a run, under one definition. */
 export class PictureBuilder {
   readonly definition: string;
-  private readonly dialect: Dialect;
-  private readonly diagram: Diagram;
   private readonly originMs: number;
   private readonly ways: Ways;
   private readonly places: Map<string | undefined, number>;
@@ -36,11 +34,13 @@ export class PictureBuilder {
     return new PictureBuilder(head, dialect, dialect.draw?.(text) ?? { nodes: [], edges: [] });
   }
 
-  private constructor({ definition, createdAt }: RunHead, dialect: Dialect, diagram: Diagram) {
+  private constructor(
+    { definition, createdAt }: RunHead,
+    private readonly dialect: Dialect,
+    private readonly diagram: Diagram,
+  ) {
     this.definition = definition;
     this.originMs = createdAt;
-    this.dialect = dialect;
-    this.diagram = diagram;
     this.ways = new Ways(diagram);
     this.places = new Map(diagram.nodes.map(({ id }, index) => [id, index]));
   }

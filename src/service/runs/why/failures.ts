@@ -61,16 +61,13 @@ type Kind = ReturnType<typeof kindOf>;
 
 /** Only a whole run tells which task is to blame, so what each told is kept for the next look. */
 class FailureGroups {
-  private readonly parts: Needs;
   private readonly kinds = new LRUCache<string, Kind>({ maxSize: 2 * MAX_GROUPED, sizeCalculation: () => 1 });
   private readonly examples = new LRUCache<string, Group>({
     maxSize: MAX_KEPT_CHARACTERS,
     sizeCalculation: ({ error }) => error.length + CHARACTERS_BESIDE_ERROR,
   });
 
-  constructor(parts: Needs) {
-    this.parts = parts;
-  }
+  constructor(private readonly parts: Needs) {}
 
   /** Takes the latest failure first, and gives the largest group first. */
   async of(runs: RunRevision[]): Promise<Group[]> {

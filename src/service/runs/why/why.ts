@@ -102,11 +102,12 @@ class WaitList {
   leftOut = 0;
   /** Of all the runs that are quoted. */
   readonly masks: Set<string>;
-  private readonly parts: Needs;
 
-  constructor(parts: Needs, { masks }: RunHead) {
+  constructor(
+    private readonly parts: Needs,
+    { masks }: RunHead,
+  ) {
     this.masks = new Set(masks);
-    this.parts = parts;
   }
 
   async addRun(head: RunHead, tokens: Map<string, Group>, depth: number): Promise<void> {

@@ -10,16 +10,13 @@ const DEAD_TICKS = 5;
 
 /** On a connection of its own, since NOTIFY makes all commits that have one take turns. */
 export class PostgresBus implements Bus {
-  private readonly settings: PostgresSettings;
   private readonly closing = new AbortController();
   private timer: NodeJS.Timeout | undefined;
   private client: pg.Client | undefined;
   private state: "off" | "connecting" | "listening" = "off";
   private silentTicks = 0;
 
-  constructor(settings: PostgresSettings) {
-    this.settings = settings;
-  }
+  constructor(private readonly settings: PostgresSettings) {}
 
   listen(onNews: () => void): void {
     // A connection that only listens cannot tell its own death from a quiet time, so it keeps asking.
