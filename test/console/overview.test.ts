@@ -1,6 +1,6 @@
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
-import { serve } from "../explain/rig.ts";
+import { serve } from "../service/rig.ts";
 import { describeConsole, openConsole } from "./browser.ts";
 import { filler, MARKUP } from "./sample.ts";
 

@@ -1,7 +1,7 @@
 import { chmodSync, existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { eventually, follow, startAgent, until } from "../agents/rig.ts";
+import { eventually, follow, startAgent, until } from "../agent/rig.ts";
 import { startProxy } from "../store/proxy.ts";
 import { tempFolder } from "../support/folder.ts";
 import { serveJob } from "./job.ts";

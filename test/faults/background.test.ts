@@ -1,7 +1,7 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "vitest";
-import { eventually, startAgent, startFlow, until } from "../agents/rig.ts";
+import { eventually, startAgent, startFlow, until } from "../agent/rig.ts";
 import { baton } from "../support/cli.ts";
 import { tempFolder } from "../support/folder.ts";
 import { startServer } from "../support/server.ts";

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
 import { commandExecutor } from "../../src/tasks/command/command.ts";
-import { eventually, startFlow, until } from "../agents/rig.ts";
+import { eventually, startFlow, until } from "../agent/rig.ts";
 import { ownDatabase } from "../store/own-database.ts";
 import { describeDatabases, newDatabase, queryAt } from "../support/databases.ts";
 import { tempFolder } from "../support/folder.ts";

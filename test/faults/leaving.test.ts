@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { eventually, startAgent, startFlow, until } from "../agents/rig.ts";
+import { eventually, startAgent, startFlow, until } from "../agent/rig.ts";
 import { conductorApi } from "../conductor/api.ts";
 import { startServer } from "../support/server.ts";
 

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import Database from "better-sqlite3";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { eventually, follow, startAgent, startFlow, until } from "../agents/rig.ts";
+import { eventually, follow, startAgent, startFlow, until } from "../agent/rig.ts";
 import { conductorApi, simple } from "../conductor/api.ts";
 import { clientOf } from "../library/rig.ts";
 import { startProxy } from "../store/proxy.ts";

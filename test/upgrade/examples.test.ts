@@ -1,7 +1,7 @@
 import { cpSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { startAgent } from "../agents/rig.ts";
+import { startAgent } from "../agent/rig.ts";
 import { baton, CLI, startProcess } from "../support/cli.ts";
 import { tempFolder, writeFiles } from "../support/folder.ts";
 import { startServer } from "../support/server.ts";

@@ -1,8 +1,8 @@
 import { spawnSync } from "node:child_process";
 import { join } from "node:path";
 import { Client } from "undici";
-import { type ProcessOptions, startProcess } from "../support/cli.ts";
-import { type Defer, tempFolder } from "../support/folder.ts";
+import { type ProcessOptions, startProcess } from "../../support/cli.ts";
+import { type Defer, tempFolder } from "../../support/folder.ts";
 
 const IS_ROOT = process.getuid() === 0;
 const UNSHARE = ["--net", ...(IS_ROOT ? [] : ["--map-root-user"]), "sh", "-c", 'ip link set lo up && exec "$@"', "sh"];

@@ -3,12 +3,12 @@ import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { openGuarded } from "../access/rig.ts";
-import { startAgent, startFlow } from "../agents/rig.ts";
-import { baton, startBaton } from "../support/cli.ts";
-import { describeDatabases, newDatabase } from "../support/databases.ts";
-import { tempFolder } from "../support/folder.ts";
-import { startServer } from "../support/server.ts";
+import { startAgent, startFlow } from "../../agent/rig.ts";
+import { baton, startBaton } from "../../support/cli.ts";
+import { describeDatabases, newDatabase } from "../../support/databases.ts";
+import { tempFolder } from "../../support/folder.ts";
+import { startServer } from "../../support/server.ts";
+import { openGuarded } from "../rig.ts";
 
 const SECRET = "Zq7-very/secret+9Xw";
 /** Any form of it, and either half of it, has one of these. */

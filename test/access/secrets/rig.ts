@@ -1,9 +1,9 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
-import { parseAttemptId } from "../../src/engine/ids.ts";
-import { openGuarded } from "../access/rig.ts";
-import { tempFolder } from "../support/folder.ts";
+import { parseAttemptId } from "../../../src/engine/ids.ts";
+import { tempFolder } from "../../support/folder.ts";
+import { openGuarded } from "../rig.ts";
 
 export const TOKEN = "Zq7-very/secret+9Xw";
 export const PASSWORD = "Hx4kT9wLm2pRv";

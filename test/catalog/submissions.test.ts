@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { openGuarded, workflow } from "./rig.ts";
+import { openGuarded, workflow } from "../access/rig.ts";
 
 const flow = (word) => `triggers: { hourly: { schedule: "0 * * * *" }, by_hand: { manual: {} } }
 tasks: { rest: { delay: 1m } }

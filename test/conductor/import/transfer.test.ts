@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import { Client } from "../../src/cli/client.ts";
-import { assess, titleOf } from "../../src/conductor/import/assess.ts";
-import { transfer } from "../../src/conductor/import/transfer.ts";
-import { DEFAULT_LIMITS, type Limits } from "../../src/expressions/limits.ts";
-import { listen } from "../../src/server/server.ts";
-import { openGuarded } from "../access/rig.ts";
+import { Client } from "../../../src/cli/client.ts";
+import { assess, titleOf } from "../../../src/conductor/import/assess.ts";
+import { transfer } from "../../../src/conductor/import/transfer.ts";
+import { DEFAULT_LIMITS, type Limits } from "../../../src/expressions/limits.ts";
+import { listen } from "../../../src/server/server.ts";
+import { openGuarded } from "../../access/rig.ts";
 import { handler, schedule, task, workflow } from "./definitions.ts";
 
 const INVENTORY = {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { assess, titleOf, verdictOf } from "../../src/conductor/import/assess.ts";
-import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
+import { assess, titleOf, verdictOf } from "../../../src/conductor/import/assess.ts";
+import { DEFAULT_LIMITS } from "../../../src/expressions/limits.ts";
 import { choice, handler, inline, schedule, task, workflow } from "./definitions.ts";
 
 const assessed = (inventory, allowed = []) => assess(inventory, DEFAULT_LIMITS, allowed);

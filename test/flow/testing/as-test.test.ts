@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { batonTest, serve } from "./rig.ts";
+import { batonTest, serve } from "../../service/rig.ts";
 
 /** Drives a real run to its end, and plays the case that the server makes of it. */
 async function replay(source, drive, input = {}, others = {}) {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { openGuarded, workflow } from "../access/rig.ts";
+import { openGuarded, workflow } from "../rig.ts";
 
 const SECRET = "Zq7-very-secret";
 const REFERENCE = "${workflow.secrets.KEY}";

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { afterAll, expect, test } from "vitest";
-import { build } from "../../scripts/build.js";
-import { readRecording } from "../../src/conductor/import/replay/recording.ts";
-import { replay } from "../../src/conductor/import/replay/replay.ts";
-import { conductorExecutors } from "../../src/conductor/install.ts";
-import { DEFAULT_LIMITS as limits } from "../../src/expressions/limits.ts";
+import { build } from "../../../scripts/build.js";
+import { readRecording } from "../../../src/conductor/import/replay/recording.ts";
+import { replay } from "../../../src/conductor/import/replay/replay.ts";
+import { conductorExecutors } from "../../../src/conductor/install.ts";
+import { DEFAULT_LIMITS as limits } from "../../../src/expressions/limits.ts";
 import { choice, fork, inline, task, workflow } from "./definitions.ts";
 
 await build();

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { tryPaths } from "../../src/cli/findings.ts";
-import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
-import { checkPaths } from "../../src/flow/check/check-paths.ts";
-import { Walk } from "../../src/flow/check/walk.ts";
-import { checkFlow } from "../../src/flow/compile/checked.ts";
+import { tryPaths } from "../../../src/cli/findings.ts";
+import { DEFAULT_LIMITS } from "../../../src/expressions/limits.ts";
+import { checkPaths } from "../../../src/flow/check/check-paths.ts";
+import { Walk } from "../../../src/flow/check/walk.ts";
+import { checkFlow } from "../../../src/flow/compile/checked.ts";
 
 const load = (source) => checkFlow({ source, file: "f.yaml" }, DEFAULT_LIMITS);
 const found = (source) =>

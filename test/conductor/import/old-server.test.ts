@@ -3,13 +3,13 @@ import { createServer } from "node:http";
 import { pipeline, Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
-import { newKey } from "../../src/access/credentials.ts";
-import { readInventory } from "../../src/conductor/import/inventory.ts";
-import { OldServer } from "../../src/conductor/import/old-server.ts";
-import { hasPassed, verify } from "../../src/conductor/import/verify.ts";
-import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
-import { baton } from "../support/cli.ts";
-import { tempFolder } from "../support/folder.ts";
+import { newKey } from "../../../src/access/credentials.ts";
+import { readInventory } from "../../../src/conductor/import/inventory.ts";
+import { OldServer } from "../../../src/conductor/import/old-server.ts";
+import { hasPassed, verify } from "../../../src/conductor/import/verify.ts";
+import { DEFAULT_LIMITS } from "../../../src/expressions/limits.ts";
+import { baton } from "../../support/cli.ts";
+import { tempFolder } from "../../support/folder.ts";
 import { task, workflow } from "./definitions.ts";
 
 /** `answer` gives a status, a body and headers. */

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { batonTest } from "./rig.ts";
+import { batonTest } from "../../service/rig.ts";
 
 const play = (flow, cases, more = {}) => batonTest({ "f.yaml": flow, "f.test.yaml": `cases:\n${cases}`, ...more });
 

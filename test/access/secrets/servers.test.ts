@@ -1,11 +1,11 @@
 import { readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { follow, startAgent, startFlow, until } from "../agents/rig.ts";
-import { baton } from "../support/cli.ts";
-import { describeDatabases, newDatabase, queryAt } from "../support/databases.ts";
-import { tempFolder } from "../support/folder.ts";
-import { startServer } from "../support/server.ts";
+import { follow, startAgent, startFlow, until } from "../../agent/rig.ts";
+import { baton } from "../../support/cli.ts";
+import { describeDatabases, newDatabase, queryAt } from "../../support/databases.ts";
+import { tempFolder } from "../../support/folder.ts";
+import { startServer } from "../../support/server.ts";
 import { TOKEN, TRACE } from "./rig.ts";
 
 const NOTE = "*** stands for a secret.";

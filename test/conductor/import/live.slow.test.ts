@@ -2,10 +2,10 @@ import { spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test, vi } from "vitest";
-import { ROOT } from "../../scripts/project.js";
-import { conductorApi } from "../conductor/api.ts";
-import { CLI } from "../support/cli.ts";
-import { deferToSuiteEnd } from "../support/databases.ts";
+import { ROOT } from "../../../scripts/project.js";
+import { CLI } from "../../support/cli.ts";
+import { deferToSuiteEnd } from "../../support/databases.ts";
+import { conductorApi } from "../api.ts";
 import { choice, fork, handler, inline, schedule, task, workflow } from "./definitions.ts";
 import { hasPrivateNetworks, privateNetwork } from "./private-network.ts";
 

@@ -1,10 +1,10 @@
 import { chmodSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { ROOT } from "../../scripts/project.js";
-import { CLI, startProcess } from "../support/cli.ts";
-import { tempFolder } from "../support/folder.ts";
-import { startServer } from "../support/server.ts";
+import { ROOT } from "../../../scripts/project.js";
+import { CLI, startProcess } from "../../support/cli.ts";
+import { tempFolder } from "../../support/folder.ts";
+import { startServer } from "../../support/server.ts";
 
 const PAGE = readFileSync(join(ROOT, "docs/testing.md"), "utf8");
 const blocks = (language) =>

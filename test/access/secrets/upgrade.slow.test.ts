@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
-import { describeReleases } from "../upgrade/releases.ts";
-import { openSite } from "../upgrade/site.ts";
+import { describeReleases } from "../../upgrade/releases.ts";
+import { openSite } from "../../upgrade/site.ts";
 import { CREDS, PASSWORD, TRACE } from "./rig.ts";
 
 describeReleases((release) => {

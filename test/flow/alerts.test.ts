@@ -3,11 +3,11 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { problemsOf } from "../flow/problems.ts";
 import { SteppedClock } from "../runtime/stepped-clock.ts";
 import { tempFolder } from "../support/folder.ts";
 import { openSmtp } from "../support/smtp.ts";
-import { INSTANT, MINUTE, openRig } from "./rig.ts";
+import { INSTANT, MINUTE, openRig } from "../triggers/rig.ts";
+import { problemsOf } from "./problems.ts";
 
 const FAILS = "tasks: { stop: { fail: Disk full } }";
 const CALLED = "inputs: { alert: { default: null } }\ntriggers: { go: { manual: {} }, called: { workflow: {} } }";

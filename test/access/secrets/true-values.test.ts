@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { workflow } from "../access/rig.ts";
+import { workflow } from "../rig.ts";
 import { CREDS, openWithSecrets, PASSWORD, TOKEN, TRACE } from "./rig.ts";
 
 const task = (name, inputParameters, rest = {}) => ({ name, taskReferenceName: name, inputParameters, ...rest });

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { parseJson } from "../../src/expressions/json.ts";
-import { Mask } from "../../src/expressions/mask.ts";
+import { parseJson } from "../../../src/expressions/json.ts";
+import { Mask } from "../../../src/expressions/mask.ts";
 
 const SECRET = 'p@ss "word"/é';
 
