@@ -82,7 +82,10 @@ export class ConductorDialect implements Dialect {
       env: Object.fromEntries(variables.map(([name, value = ""]) => [name.slice(ENV_PREFIX.length), value])),
       taskDef: (name) => this.taskDefs.get(name),
       workflow: (name, version) => this.workflows.get(name, version),
-      lastPolledAt: (taskType, domain) => needs.runs.pollers.last(queueName(taskType, domain))?.at,
+      lastPolledAt(taskType, domain) {
+        const poll = needs.runs.pollers.last(queueName(taskType, domain));
+        return poll && Math.min(poll.at + (poll.waitMs ?? 0), needs.clock.now());
+      },
     };
   }
 

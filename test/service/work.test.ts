@@ -195,3 +195,16 @@ test("a request that is not a worker's, or not valid, is refused whole", async (
   ]).toEqual([401, 403, 403, 403, 400, 400]);
   expect((await get(run)).attempts[0].status).toBe("running");
 });
+
+test("a domain counts as served for as long as a poll of it waits", async () => {
+  const { request, clock } = await openApp();
+  const tasks = [{ name: "pack", taskReferenceName: "pack" }];
+  await request("PUT", "/api/metadata/workflow", [{ name: "ship", ownerEmail: "a@example.com", tasks }]);
+  const asleep = clock.nextSleep();
+  const polled = request("POST", "/v1/work", { queue: "eu:pack", waitMs: 60_000 });
+  await asleep;
+  await clock.advance(30_000);
+  const { text: id } = await request("POST", "/api/workflow", { name: "ship", taskToDomain: { pack: "eu,us" } });
+  expect((await request("GET", `/api/workflow/${id}`)).body.tasks[0].domain).toBe("eu");
+  expect((await polled).body.tasks).toHaveLength(1);
+});

@@ -11,6 +11,8 @@ export type LastPoll = {
   worker?: string;
   hasKey: boolean;
   at: number;
+  /** How long it would wait for a task. */
+  waitMs?: number;
 };
 
 /** Who last polled each queue, with a key and without. It is kept in memory, so that an empty poll writes nothing. */

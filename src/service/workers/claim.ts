@@ -16,8 +16,8 @@ export function pollFor<T>(
   request: Omit<PollRequest<T>, "lanes" | "server" | "keepsTime">,
   parts: LastPoll["parts"] = {},
 ): PollRequest<T> {
-  const { queue, worker, count } = request;
+  const { queue, worker, count, waitMs } = request;
   demandQueue(caller, queue);
-  runs.pollers.record({ queue, parts, worker, hasKey: caller.hasKey, at: clock.now() });
+  runs.pollers.record({ queue, parts, worker, hasKey: caller.hasKey, at: clock.now(), waitMs });
   return { ...request, lanes: caller.hasKey ? KEYED_LANES : KEYLESS_LANES, count: Math.min(count, MAX_COUNT) };
 }
