@@ -1,3 +1,4 @@
+import { groupBy } from "../expressions/group-by.ts";
 import type { AttemptJson } from "../service/runs/run-json.ts";
 
 /** An `each` with more items than this is shown as its counts, with only the items that need a look. */
@@ -24,12 +25,7 @@ export function describeItems({ total, ...counts }: NonNullable<AttemptJson["ite
 
 /** The attempts to show, each below its container and with its depth. Text stands for what is left out. */
 export function outline(attempts: AttemptJson[]): { depth: number; attempt: AttemptJson | string }[] {
-  const inside = new Map<string | null, AttemptJson[]>();
-  for (const attempt of attempts) {
-    const siblings = inside.get(attempt.within) ?? [];
-    inside.set(attempt.within, siblings);
-    siblings.push(attempt);
-  }
+  const inside = groupBy(attempts, ({ within }) => within);
   function below(container: AttemptJson | undefined, depth: number): ReturnType<typeof outline> {
     const all = inside.get(container?.id ?? null) ?? [];
     const shown = container?.items && container.items.total > MAX_ITEMS_SHOWN ? telling(container, all) : folded(all);
@@ -53,13 +49,7 @@ function telling(each: AttemptJson, all: AttemptJson[]): (AttemptJson | string)[
 
 /** Of a task that a cycle has come to many times, only the first attempt and the last few. */
 function folded(all: AttemptJson[]): (AttemptJson | string)[] {
-  const rounds = new Map<string, AttemptJson[]>();
-  for (const attempt of all) {
-    const same = rounds.get(attemptName(attempt)) ?? [];
-    rounds.set(attemptName(attempt), same);
-    same.push(attempt);
-  }
-  const long = [...rounds.values()].filter(({ length }) => length > MAX_ROUNDS_SHOWN);
+  const long = [...groupBy(all, attemptName).values()].filter(({ length }) => length > MAX_ROUNDS_SHOWN);
   const hidden = new Set(long.flatMap((same) => same.slice(1, -LAST_ROUNDS_SHOWN).filter(({ endedAt }) => endedAt)));
   const first = all.find((attempt) => hidden.has(attempt));
   return all.flatMap((attempt): AttemptJson | string | [] => {

@@ -22,11 +22,10 @@ export function findServer({ server, data }: ClientOptions, givenKey: string | u
   const isElsewhere = server !== undefined && data === undefined && !isLoopback(url.hostname);
   const key = givenKey?.trim() ?? (isElsewhere ? undefined : readIfThere(paths.key));
   if (key !== undefined) return { url, key: checkedKey(key) };
-  const lack = isElsewhere ? `${url.origin} needs a key` : `There is no key in ${paths.key}. Is "baton serve" running?`;
-  throw new Refusal(
-    "unauthorized",
-    `${lack}${isElsewhere ? "." : ""} Set BATON_KEY, or name the server's folder with --data.`,
-  );
+  const lack = isElsewhere
+    ? `${url.origin} needs a key.`
+    : `There is no key in ${paths.key}. Is "baton serve" running?`;
+  throw new Refusal("unauthorized", `${lack} Set BATON_KEY, or name the server's folder with --data.`);
 }
 
 function readIfThere(file: string): string | undefined {

@@ -23,6 +23,11 @@ export function table(rows: string[][]): string {
   return cells.map((row) => row.map(pad).join("  ").trimEnd()).join("\n");
 }
 
+/** A table under its heading, or `none` if it would be empty. */
+export function listing(heading: string[], rows: string[][], none: string): string {
+  return rows.length === 0 ? none : table([heading, ...rows]);
+}
+
 export function attemptStatus({ status, handled }: AttemptJson): string {
   return handled ? `${status} (handled)` : status;
 }

@@ -2,7 +2,6 @@ import { runPath } from "../client/http.ts";
 import type { Plan } from "../service/runs/dry-run.ts";
 import type { RunJson } from "../service/runs/run-json.ts";
 import { Client, type ClientOptions } from "./client.ts";
-import { EXIT } from "./exit.ts";
 import { table } from "./format.ts";
 import { print, printJson } from "./output.ts";
 
@@ -13,7 +12,7 @@ export async function operate(
   body: object,
   options: ClientOptions,
   remark?: (run: RunJson) => string | false,
-): Promise<number> {
+): Promise<void> {
   const answer = await new Client(options).post<RunJson | Plan>(`${runPath(id)}/${action}`, body);
   if (options.json) printJson(answer);
   else if ("stops" in answer) print(describePlan(answer));
@@ -21,7 +20,6 @@ export async function operate(
     const state = `The run ${answer.id} ${/^(succeeded|failed)$/.test(answer.status) ? "has" : "is"} ${answer.status}.`;
     print([state, remark?.(answer)].filter(Boolean).join(" "));
   }
-  return EXIT.succeeded;
 }
 
 function describePlan({ stops, runs, moreItems, mayFollow, frees }: Plan): string {

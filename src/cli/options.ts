@@ -10,8 +10,9 @@ export const DEFAULT_DATA = ".baton";
 const LIMIT_KEYS = new Map((Object.keys(DEFAULT_LIMITS) as (keyof Limits)[]).map((key) => [limitName(key), key]));
 
 /** An option that is also a `BATON_*` variable. */
-export function option(flags: string, description: string): Option {
+export function option<T>(flags: string, description: string, parse?: (text: string, before: T) => T): Option {
   const made = new Option(flags, description);
+  if (parse) made.argParser(parse);
   return made.env(`BATON_${made.name().toUpperCase().replaceAll("-", "_")}`);
 }
 

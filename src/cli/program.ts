@@ -34,7 +34,7 @@ export async function main(args: string[]): Promise<number> {
     for (const each of [...options, JSON_OUTPUT]) command.addOption(each);
     command.action(async (...given: unknown[]) => {
       readSwitchVariables(command);
-      exitCode = await (await load())(...(given as never[]));
+      exitCode = (await (await load())(...(given as never[]))) ?? EXIT.succeeded;
     });
   }
 

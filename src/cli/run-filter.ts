@@ -13,29 +13,12 @@ export interface FilterOptions {
 }
 
 /** The filter as the API takes it. A duration is that long ago. */
-export function filterOf({
-  flow,
-  status,
-  trigger,
-  since,
-  until,
-  endedSince,
-  endedUntil,
-  input,
-  text,
-}: FilterOptions): Record<string, string | string[] | undefined> {
-  const pairs = input && Object.entries(input).map(([name, value]) => `${name}=${value}`);
-  return {
-    flow,
-    status,
-    trigger,
-    since: moment(since),
-    until: moment(until),
-    endedSince: moment(endedSince),
-    endedUntil: moment(endedUntil),
-    input: pairs,
-    text,
-  };
+export function filterOf(options: FilterOptions): Record<string, string | string[] | undefined> {
+  const { flow, status, trigger, text } = options;
+  const [since, until] = [moment(options.since), moment(options.until)];
+  const [endedSince, endedUntil] = [moment(options.endedSince), moment(options.endedUntil)];
+  const input = options.input && Object.entries(options.input).map(([name, value]) => `${name}=${value}`);
+  return { flow, status, trigger, since, until, endedSince, endedUntil, input, text };
 }
 
 function moment(text: string | undefined): string | undefined {

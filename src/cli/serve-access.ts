@@ -57,10 +57,7 @@ export async function openOidc(options: AccessOptions): Promise<Oidc | undefined
     throw new Refusal("invalid", `Write --oidc-role as GROUP=ROLE or ADDRESS=ROLE, not as "${pair}".`);
   });
   const { Oidc } = await import("../access/oidc.ts");
-  const [scope, groupsClaim, clientSecret] = [
-    options.oidcScope,
-    options.oidcGroupsClaim,
-    process.env.BATON_OIDC_CLIENT_SECRET,
-  ];
+  const { oidcScope: scope, oidcGroupsClaim: groupsClaim } = options;
+  const clientSecret = process.env.BATON_OIDC_CLIENT_SECRET;
   return new Oidc({ issuer, clientId, clientSecret, scope, groupsClaim, roles });
 }

@@ -9,8 +9,7 @@ import { ENROLLED, type Enrolled } from "../../service/agents/protocol.ts";
 import { isLoopback } from "../../tasks/loopback.ts";
 import { type Labels, labelsText } from "../../tasks/placement.ts";
 import { Client } from "../client.ts";
-import { EXIT } from "../exit.ts";
-import { print, printJson, printNote } from "../output.ts";
+import { printAnswer, printNote } from "../output.ts";
 import { onStopSignal } from "../signals.ts";
 
 interface AgentOptions {
@@ -27,7 +26,7 @@ interface AgentOptions {
 }
 
 /** Returns once a signal has stopped it. */
-export async function agent(options: AgentOptions): Promise<number> {
+export async function agent(options: AgentOptions): Promise<void> {
   const { server, slots, data } = options;
   const { protocol, hostname: serverHost } = new URL(server);
   if (protocol === "http:" && !isLoopback(serverHost))
@@ -39,8 +38,7 @@ export async function agent(options: AgentOptions): Promise<number> {
     workDir: resolve(data, "work"),
     slots,
     note: printNote,
-    onConnected: () =>
-      options.json ? printJson({ name, server }) : print(`The agent ${name} is connected to ${server}`),
+    onConnected: () => printAnswer(options, { name, server }, () => `The agent ${name} is connected to ${server}`),
   });
   const stopListening = onStopSignal((isRepeat) => {
     printNote(
@@ -60,7 +58,6 @@ export async function agent(options: AgentOptions): Promise<number> {
   } finally {
     stopListening();
   }
-  return EXIT.succeeded;
 }
 
 function identityFile(data: string): string {
@@ -95,12 +92,8 @@ async function identity(options: AgentOptions): Promise<Enrolled> {
     throw new Refusal("invalid", 'The first start needs --token, which an admin makes with "baton agents token".');
   // A folder that cannot be written must not use up the token.
   createDataFolder(data);
-  const enrolled = await new Client(options, token.trim()).post<Enrolled>("/v1/agent/enrol", {
-    token,
-    name,
-    labels,
-    host: hostname(),
-  });
+  const client = new Client(options, token.trim());
+  const enrolled = await client.post<Enrolled>("/v1/agent/enrol", { token, name, labels, host: hostname() });
   writeFileSync(file, `${JSON.stringify(enrolled)}\n`, { mode: 0o600, flush: true });
   return enrolled;
 }

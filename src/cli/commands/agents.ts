@@ -2,8 +2,7 @@ import { Refusal } from "../../runtime/refusal.ts";
 import type { AgentJson, EnrolmentToken } from "../../service/agents/enrolment.ts";
 import { type Labels, labelsText } from "../../tasks/placement.ts";
 import { Client, type ClientOptions } from "../client.ts";
-import { EXIT } from "../exit.ts";
-import { age, table } from "../format.ts";
+import { age, listing } from "../format.ts";
 import { printAnswer, printNote } from "../output.ts";
 
 const USAGE = 'Write "baton agents", or after that "token [NAME]", "label NAME --label k=v" or "remove NAME".';
@@ -12,7 +11,7 @@ export async function agents(
   action: string | undefined,
   name: string | undefined,
   options: ClientOptions & { label?: Labels; expires?: number },
-): Promise<number> {
+): Promise<void> {
   const { label: labels, expires: expiresInMs } = options;
   const isWhole =
     action === undefined ||
@@ -31,13 +30,10 @@ export async function agents(
   } else if (action === "remove")
     printAnswer(options, await client.call("DELETE", path, {}), () => `${name} is removed.`);
   else printAnswer(options, await client.get<AgentJson[]>("/v1/agents"), describeList);
-  return EXIT.succeeded;
 }
 
 function describeList(all: AgentJson[]): string {
-  return all.length === 0
-    ? "No agents."
-    : table([["AGENT", "STATE", "RUNNING", "LABELS", "HOST", "LAST SEEN"], ...all.map(rowOf)]);
+  return listing(["AGENT", "STATE", "RUNNING", "LABELS", "HOST", "LAST SEEN"], all.map(rowOf), "No agents.");
 }
 
 function rowOf({ name, state, running, slots, labels, host, seenAt }: AgentJson): string[] {

@@ -7,13 +7,12 @@ import { type Applied, describeApplied } from "../applied.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { isConductorFile } from "../conductor-file.ts";
 import { loadConductor } from "../dialects.ts";
-import { EXIT } from "../exit.ts";
 import { oneLine, print, printJson, printNote } from "../output.ts";
 
 export async function apply(
   paths: string[],
   options: ClientOptions & { limit: Limits; recursive?: boolean },
-): Promise<number> {
+): Promise<void> {
   const [flows, definitions]: [FlowSource[], FlowSource[]] = [[], []];
   const { recursive, limit: limits } = options;
   for (const file of await flowFilesAt(paths, { recursive, limits, note: printNote })) {
@@ -37,5 +36,4 @@ export async function apply(
   }
   if (options.json) printJson(applied);
   else for (const each of applied) print(oneLine(describeApplied(each)));
-  return EXIT.succeeded;
 }

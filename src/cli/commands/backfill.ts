@@ -1,7 +1,6 @@
 import type { Backfill } from "../../service/triggers/backfill.ts";
 import { Client, type ClientOptions } from "../client.ts";
-import { EXIT } from "../exit.ts";
-import { print, printJson } from "../output.ts";
+import { printAnswer } from "../output.ts";
 import { triggerPath } from "./triggers.ts";
 
 interface BackfillOptions extends ClientOptions {
@@ -11,14 +10,12 @@ interface BackfillOptions extends ClientOptions {
   dryRun?: boolean;
 }
 
-export async function backfill(flow: string, trigger: string, options: BackfillOptions): Promise<number> {
+export async function backfill(flow: string, trigger: string, options: BackfillOptions): Promise<void> {
   const { from, to, skipSucceeded, dryRun } = options;
   const path = `${triggerPath(flow, trigger)}/backfill`;
   const result = await new Client(options).post<Backfill>(path, { from, to, skipSucceeded, dryRun });
   const { times } = result;
   const none = `The range has no past time that is not in line${skipSucceeded ? ", going or done" : " or going"} already.`;
   const lines = [...(times.length > 0 ? times : [none]), `${dryRun ? "Would be put" : "Put"} in line: ${times.length}`];
-  if (options.json) printJson(result);
-  else print(lines.join("\n"));
-  return EXIT.succeeded;
+  printAnswer(options, result, () => lines.join("\n"));
 }

@@ -4,10 +4,9 @@ import { Refusal } from "../../runtime/refusal.ts";
 import { dataPaths } from "../../server/data-folder.ts";
 import { backUpSqlite } from "../../store/backup.ts";
 import { isDatabaseUrl } from "../../store/connect.ts";
-import { EXIT } from "../exit.ts";
-import { print, printJson } from "../output.ts";
+import { printAnswer } from "../output.ts";
 
-export async function backup(file: string, options: { data: string; db?: string; json?: boolean }): Promise<number> {
+export async function backup(file: string, options: { data: string; db?: string; json?: boolean }): Promise<void> {
   const store = options.db ?? dataPaths(options.data).db;
   if (isDatabaseUrl(store))
     throw new Refusal("invalid", "Back up PostgreSQL with pg_dump, and MySQL with mysqldump --single-transaction.");
@@ -19,7 +18,5 @@ export async function backup(file: string, options: { data: string; db?: string;
     throw new Refusal("unavailable", `Cannot copy ${store} to ${file}: ${(error as Error).message}`);
   }
   const { size: bytes } = statSync(file);
-  if (options.json) printJson({ file, bytes });
-  else print(`Copied ${store} to ${file} (${bytes} bytes).`);
-  return EXIT.succeeded;
+  printAnswer(options, { file, bytes }, () => `Copied ${store} to ${file} (${bytes} bytes).`);
 }

@@ -6,12 +6,11 @@ import { FLOW_FILE, readFlowFile } from "../../flow/files/flow-files.ts";
 import { flowFilesAt } from "../../flow/files/flow-paths.ts";
 import { isConductorFile } from "../conductor-file.ts";
 import { loadConductor } from "../dialects.ts";
-import { EXIT } from "../exit.ts";
 import { tryPaths } from "../findings.ts";
 import { describeNextTimes, type NextTimes, nextTimes } from "../next-times.ts";
 import { oneLine, print, printJson, printNote } from "../output.ts";
 
-export async function check(paths: string[], { limit, json }: { limit: Limits; json?: boolean }): Promise<number> {
+export async function check(paths: string[], { limit, json }: { limit: Limits; json?: boolean }): Promise<void> {
   const files = await flowFilesAt(paths, { recursive: true, limits: limit, note: printNote });
   const byFile = await checkAll(files, async (file) =>
     (await flowsIn(file, limit)).map((found) => ({ file, ...found })),
@@ -23,7 +22,6 @@ export async function check(paths: string[], { limit, json }: { limit: Limits; j
     const schedules = flows.flatMap((flow) => (flow.file === file && flow.schedules) || []);
     print([`${oneLine(file)}: ok`, ...schedules.map(describeNextTimes)].join("\n"));
   }
-  return EXIT.succeeded;
 }
 
 /** Not a mistake, since a server may be given only one of them, as when the other is in an archive. */
@@ -46,11 +44,9 @@ async function flowsIn(file: string, limits: Limits): Promise<Found[]> {
   const { flow } = checked;
   const warnings = tryPaths(checked);
   const schedules = nextTimes(flow, Date.now());
-  return [
-    {
-      name: flow.name,
-      schedules: schedules.length > 0 ? schedules : undefined,
-      warnings: warnings.length > 0 ? warnings : undefined,
-    },
-  ];
+  return [{ name: flow.name, schedules: ifAny(schedules), warnings: ifAny(warnings) }];
+}
+
+function ifAny<T>(items: T[]): T[] | undefined {
+  return items.length > 0 ? items : undefined;
 }

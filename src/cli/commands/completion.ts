@@ -4,7 +4,6 @@ import { bashScript } from "../completion/bash.ts";
 import { fishScript } from "../completion/fish.ts";
 import { outlineOf } from "../completion/outline.ts";
 import { zshScript } from "../completion/zsh.ts";
-import { EXIT } from "../exit.ts";
 import { print, printJson } from "../output.ts";
 
 const SHELLS = new Map([
@@ -13,10 +12,9 @@ const SHELLS = new Map([
   ["fish", fishScript],
 ]);
 
-export async function completion(shell: string, { json }: { json?: boolean }, command: Command): Promise<number> {
+export async function completion(shell: string, { json }: { json?: boolean }, command: Command): Promise<void> {
   const script = SHELLS.get(shell)?.(outlineOf(command.parent ?? command));
   if (!script) throw new Refusal("invalid", `Name one of these shells: ${[...SHELLS.keys()].join(", ")}.`);
   if (json) printJson({ shell, script });
   else print(script);
-  return EXIT.succeeded;
 }

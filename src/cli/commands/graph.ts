@@ -4,16 +4,14 @@ import { flowDiagram } from "../../flow/diagram.ts";
 import { readFlowFile } from "../../flow/files/flow-files.ts";
 import { isConductorFile } from "../conductor-file.ts";
 import { loadConductor } from "../dialects.ts";
-import { EXIT } from "../exit.ts";
 import { mermaid } from "../mermaid.ts";
 import { print, printJson } from "../output.ts";
 
-export async function graph(file: string, { limit, json }: { limit: Limits; json?: boolean }): Promise<number> {
+export async function graph(file: string, { limit, json }: { limit: Limits; json?: boolean }): Promise<void> {
   const source = await readFlowFile(file, limit);
   const diagram = isConductorFile(source)
     ? await (await loadConductor("files")).drawDefinition(source, limit)
     : flowDiagram(checkFlow(source, limit).flow);
   if (json) printJson(diagram);
   else print(mermaid(diagram));
-  return EXIT.succeeded;
 }

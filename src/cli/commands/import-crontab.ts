@@ -10,7 +10,7 @@ import { Refusal } from "../../runtime/refusal.ts";
 import { originOf } from "../crontab-origin.ts";
 import { EXIT } from "../exit.ts";
 import { table } from "../format.ts";
-import { print, printJson } from "../output.ts";
+import { printAnswer } from "../output.ts";
 import { pathWord } from "../shell-word.ts";
 
 export interface CrontabImportOptions {
@@ -47,8 +47,7 @@ export async function importCrontab(file: string, options: CrontabImportOptions)
   for (const job of conversion.flows) flows.push(await save(job, folder, dryRun));
   const files = new Set(flows.map((flow) => flow.file));
   const report = { ...conversion, dryRun, flows, leftOver: earlier.filter((each) => !files.has(each)) };
-  if (options.json) printJson(report);
-  else print(describe(report, source, folder));
+  printAnswer(options, report, () => describe(report, source, folder));
   return report.skipped.length > 0 ? EXIT.failed : EXIT.succeeded;
 }
 

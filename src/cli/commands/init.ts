@@ -4,7 +4,6 @@ import { dirname, join } from "node:path";
 import { FLOW_NAME, FLOW_NAME_RULE } from "../../catalog/flow-name.ts";
 import { normalizeText } from "../../flow/read/problem.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { EXIT } from "../exit.ts";
 import { table } from "../format.ts";
 import { print, printJson, printNote } from "../output.ts";
 import { pathWord } from "../shell-word.ts";
@@ -12,7 +11,7 @@ import { SCHEMA, SCHEMA_COPY, STARTER_FLOW, STARTER_TEST } from "../starter.ts";
 
 const FOLDER = /(^|\/)\.{0,2}$/;
 
-export async function init(given = ".", { json }: { json?: boolean }): Promise<number> {
+export async function init(given = ".", { json }: { json?: boolean }): Promise<void> {
   const stem = FOLDER.test(given) ? join(given, "hello") : given.replace(/\.ya?ml$/i, "");
   const name = stem.slice(stem.lastIndexOf("/") + 1);
   if (!FLOW_NAME.test(name)) throw new Refusal("invalid", `${JSON.stringify(name)} is not ${FLOW_NAME_RULE}.`);
@@ -36,7 +35,6 @@ export async function init(given = ".", { json }: { json?: boolean }): Promise<n
   const written = [...files.keys()];
   if (json) printJson({ flow: name, written });
   else print(`Wrote ${written.join(", ")}. Next:\n${nextCommands(flow)}`);
-  return EXIT.succeeded;
 }
 
 /** A link that leads nowhere counts too. */

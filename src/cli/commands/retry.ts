@@ -5,7 +5,7 @@ import { Client, type ClientOptions } from "../client.ts";
 import { confirm } from "../confirm.ts";
 import { EXIT } from "../exit.ts";
 import { operate } from "../operate.ts";
-import { print, printJson, printNote } from "../output.ts";
+import { printAnswer, printNote } from "../output.ts";
 import { type FilterOptions, filterOf } from "../run-filter.ts";
 
 interface Options extends ClientOptions, FilterOptions {
@@ -19,7 +19,7 @@ interface Options extends ClientOptions, FilterOptions {
   rate: number;
 }
 
-export function retry(id: string | undefined, options: Options): Promise<number> {
+export function retry(id: string | undefined, options: Options): Promise<number> | Promise<void> {
   const how = { from: options.from, failedItems: options.failed, item: options.item, keep: options.keep };
   const filter = filterOf(options);
   const isFiltered = Object.values(filter).some((value) => value !== undefined);
@@ -51,7 +51,6 @@ async function retryMany(request: object, options: Options): Promise<number> {
     }
   }
   const retried = runs.filter(({ refused }) => !refused).length;
-  if (options.json) printJson({ total, runs });
-  else print(runs.length > 0 ? `Retried ${retried} of ${total}.` : matches);
+  printAnswer(options, { total, runs }, () => (runs.length > 0 ? `Retried ${retried} of ${total}.` : matches));
   return retried < runs.length ? EXIT.failed : EXIT.succeeded;
 }

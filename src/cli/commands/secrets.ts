@@ -6,9 +6,8 @@ import { decodeText } from "../../expressions/charset.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { SecretJson } from "../../service/secrets/secrets.ts";
 import { Client, type ClientOptions } from "../client.ts";
-import { EXIT } from "../exit.ts";
-import { table } from "../format.ts";
-import { print, printJson } from "../output.ts";
+import { listing } from "../format.ts";
+import { printAnswer } from "../output.ts";
 
 const USAGE =
   'Write "baton secrets", "baton secrets set NAME" with the value on stdin, or "baton secrets delete NAME".';
@@ -17,7 +16,7 @@ export async function secrets(
   action: string | undefined,
   name: string | undefined,
   options: ClientOptions,
-): Promise<number> {
+): Promise<void> {
   if (action !== undefined && (!["set", "delete"].includes(action) || name === undefined))
     throw new Refusal("invalid", USAGE);
   // It is not repeated, since it may be NAME=value.
@@ -26,15 +25,12 @@ export async function secrets(
   const client = new Client(options);
   if (action === undefined) {
     const all = await client.get<SecretJson[]>("/v1/secrets");
-    if (options.json) printJson(all);
-    else print(all.length === 0 ? "No secrets." : table([["NAME", "FROM", "SET BY", "SET AT"], ...all.map(rowOf)]));
-    return EXIT.succeeded;
+    printAnswer(options, all, () => listing(["NAME", "FROM", "SET BY", "SET AT"], all.map(rowOf), "No secrets."));
+    return;
   }
   const [method, body] = action === "set" ? ["PUT", { value: await readValue() }] : ["DELETE", {}];
   const answer = await client.call<{ name: string }>(method, `/v1/secrets/${name}`, body);
-  if (options.json) printJson(answer);
-  else print(`${answer.name} is ${action === "set" ? "stored" : "deleted"}.`);
-  return EXIT.succeeded;
+  printAnswer(options, answer, () => `${answer.name} is ${action === "set" ? "stored" : "deleted"}.`);
 }
 
 function rowOf({ name, source, setBy, setAt, usable }: SecretJson): string[] {

@@ -29,7 +29,7 @@ interface ServeOptions extends Exposure, AccessOptions, MailSettings {
 }
 
 /** Returns once the server is ready. It goes on until a signal stops it. */
-export async function serve(options: ServeOptions): Promise<number> {
+export async function serve(options: ServeOptions): Promise<void> {
   // With memory to spare, V8 lets a busy heap reach four times what is in use before it collects.
   setFlagsFromString("--heap-growing-percent=50");
   const { data, db, host, port, publicUrl, anonymousConductor, smtpUrl, mailFrom } = options;
@@ -68,5 +68,4 @@ The admin key is in ${keyFile}
 ${consoleLink ? `This link opens the console, once: ${consoleLink}` : "The store takes no writes for now, so there is no link to the console."}
 A worker needs these variables. For a key that can do no more than work, run "baton keys create NAME --role worker".
 ${workerVariables(publicUrl?.replace(/\/+$/, "") ?? url, `"$(cat ${shellWord(keyFile)})"`)}`);
-  return EXIT.succeeded;
 }

@@ -5,7 +5,6 @@ import { Refusal } from "../../runtime/refusal.ts";
 import type { AttemptJson, RunJson } from "../../service/runs/run-json.ts";
 import { attemptsNamed } from "../attempt-rows.ts";
 import { Client, type ClientOptions } from "../client.ts";
-import { EXIT } from "../exit.ts";
 import { describeAttempt, describeRun } from "../format.ts";
 import { printAnswer } from "../output.ts";
 
@@ -15,7 +14,7 @@ interface Options extends ClientOptions {
   item?: number;
 }
 
-export async function show(id: string, task: string | undefined, options: Options): Promise<number> {
+export async function show(id: string, task: string | undefined, options: Options): Promise<void> {
   const { asTest, source, item } = options;
   const isOfTask = task !== undefined || item !== undefined;
   if ([isOfTask, asTest, source].filter(Boolean).length > 1)
@@ -29,7 +28,6 @@ export async function show(id: string, task: string | undefined, options: Option
     if (isOfTask) printAnswer(options, latest(run, task, item), describeAttempt);
     else printAnswer(options, run, describeRun);
   }
-  return EXIT.succeeded;
 }
 
 function latest({ attempts }: RunJson, task: string | undefined, item: number | undefined): AttemptJson {

@@ -5,22 +5,16 @@ import { Client, type ClientOptions } from "../client.ts";
 import { confirmStart, type StartOptions } from "../confirm.ts";
 import { EXIT, exitCodeOf } from "../exit.ts";
 import { describeRun } from "../format.ts";
-import { print, printJson, printNote } from "../output.ts";
+import { printAnswer, printNote } from "../output.ts";
 
 export async function start(
   flow: string,
   options: ClientOptions & StartOptions & { wait?: boolean; once?: string; ifVersion?: number },
 ): Promise<number> {
   const client = new Client(options);
+  const { trigger, input: textInput, once, ifVersion } = options;
   const send = (confirmed: boolean | undefined): Promise<RunJson> =>
-    client.ask("POST /v1/runs", {
-      flow,
-      trigger: options.trigger,
-      textInput: options.input,
-      once: options.once,
-      ifVersion: options.ifVersion,
-      confirmed,
-    });
+    client.ask("POST /v1/runs", { flow, trigger, textInput, once, ifVersion, confirmed });
   let run = await send(options.yes).catch(async (error: unknown) => {
     if (!(error instanceof ServerRefusal) || typeof error.unconfirmed !== "string") throw error;
     await confirmStart(flow, error.unconfirmed);
@@ -31,7 +25,6 @@ export async function start(
     printNote(`Started the run ${run.id}`);
     while (!hasEnded(run.status)) run = await client.ask("GET /v1/runs/:id", { id: run.id, waitMs: LONG_WAIT_MS });
   }
-  if (options.json) printJson(run);
-  else print(options.wait ? describeRun(run) : run.id);
+  printAnswer(options, run, () => (options.wait ? describeRun(run) : run.id));
   return options.wait ? exitCodeOf(run.status) : EXIT.succeeded;
 }

@@ -2,8 +2,7 @@ import { createTwoFilesPatch } from "diff";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { RejectionJson, SubmissionJson, SubmissionTexts } from "../../service/definitions/submissions.ts";
 import { Client, type ClientOptions } from "../client.ts";
-import { EXIT } from "../exit.ts";
-import { table } from "../format.ts";
+import { listing } from "../format.ts";
 import { printAnswer } from "../output.ts";
 
 /** Past this, two texts have so little in common that the whole new one is easier to read. */
@@ -15,11 +14,9 @@ export async function submissions(
   action: string | undefined,
   id: string | undefined,
   options: ClientOptions & { comment?: string; overtaken?: number },
-): Promise<number> {
-  if (action === "rejected" && id === undefined) {
-    printAnswer(options, await new Client(options).get<RejectionJson[]>("/v1/rejections"), rejectionsText);
-    return EXIT.succeeded;
-  }
+): Promise<void> {
+  if (action === "rejected" && id === undefined)
+    return printAnswer(options, await new Client(options).get<RejectionJson[]>("/v1/rejections"), rejectionsText);
   if (action !== undefined && (!["show", "approve", "reject"].includes(action) || !/^[\da-f]+$/.test(id ?? "")))
     throw new Refusal(
       "invalid",
@@ -30,38 +27,24 @@ export async function submissions(
   else if (action === "show")
     printAnswer(options, await client.get<SubmissionTexts>(`/v1/submissions/${id}`), changeText);
   else {
-    const decided = await client.post<SubmissionJson>(`/v1/submissions/${id}/${action}`, {
-      comment: options.comment,
-      overtaken: options.overtaken,
-    });
-    printAnswer(
-      options,
-      decided,
-      ({ kind, name }) => `The ${kind} ${name} is ${action === "approve" ? "approved" : "rejected"}.`,
-    );
+    const { comment, overtaken } = options;
+    const decided = await client.post<SubmissionJson>(`/v1/submissions/${id}/${action}`, { comment, overtaken });
+    const verdict = action === "approve" ? "approved" : "rejected";
+    printAnswer(options, decided, ({ kind, name }) => `The ${kind} ${name} is ${verdict}.`);
   }
-  return EXIT.succeeded;
 }
 
 function listText(all: SubmissionJson[]): string {
-  const rows = all.map(({ id, kind, name, version, by, at, overtaken }) => [
-    id,
-    kind,
-    version ? `${name} ${version}` : name,
-    by,
-    at,
-    String(overtaken),
-  ]);
-  return rows.length === 0
-    ? "Nothing waits for approval."
-    : table([["ID", "KIND", "NAME", "BY", "AT", "OVERTAKEN"], ...rows]);
+  return listing(["ID", "KIND", "NAME", "BY", "AT", "OVERTAKEN"], all.map(rowOf), "Nothing waits for approval.");
+}
+
+function rowOf({ id, kind, name, version, by, at, overtaken }: SubmissionJson): string[] {
+  return [id, kind, version ? `${name} ${version}` : name, by, at, String(overtaken)];
 }
 
 function rejectionsText(all: RejectionJson[]): string {
   const rows = all.map(({ kind, name, author, by, at, comment }) => [kind, name, author, by, at, comment ?? ""]);
-  return rows.length === 0
-    ? "Nothing is rejected."
-    : table([["KIND", "NAME", "AUTHOR", "BY", "AT", "REASON"], ...rows]);
+  return listing(["KIND", "NAME", "AUTHOR", "BY", "AT", "REASON"], rows, "Nothing is rejected.");
 }
 
 function changeText({ name, by, current, submitted }: SubmissionTexts): string {

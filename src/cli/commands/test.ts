@@ -32,13 +32,7 @@ export async function test(
       if (!json) print(oneLine(file));
       for (const each of tests) {
         coverage.beginCase();
-        const result = await tryCase(each, {
-          flow,
-          limits,
-          scripts,
-          findCalled,
-          onStep: (live, step) => coverage.note(live, step),
-        });
+        const result = await tryCase(each, { flow, limits, scripts, findCalled, onStep: coverage.note.bind(coverage) });
         cases.push(result);
         if (!json) print(describeCase(result));
       }

@@ -1,8 +1,7 @@
 import { Refusal } from "../../runtime/refusal.ts";
 import type { TriggerJson, TriggerRecord } from "../../service/triggers/trigger-json.ts";
 import { Client, type ClientOptions } from "../client.ts";
-import { EXIT } from "../exit.ts";
-import { table } from "../format.ts";
+import { listing, table } from "../format.ts";
 import { printAnswer } from "../output.ts";
 
 interface TriggersOptions extends ClientOptions {
@@ -19,7 +18,7 @@ export async function triggers(
   flow: string | undefined,
   trigger: string | undefined,
   options: TriggersOptions,
-): Promise<number> {
+): Promise<void> {
   const { enable, disable } = options;
   if (enable && disable) throw new Refusal("invalid", "Give --enable or --disable, not both.");
   const path = flow && trigger && triggerPath(flow, trigger);
@@ -32,7 +31,6 @@ export async function triggers(
     printAnswer(options, await client.post<TriggerJson>(`${path}/${enable ? "enable" : "disable"}`, {}), (one) =>
       describeList([one]),
     );
-  return EXIT.succeeded;
 }
 
 function stateOf({ enabled, problem, waiting }: TriggerJson): string {
@@ -42,7 +40,7 @@ function stateOf({ enabled, problem, waiting }: TriggerJson): string {
 
 function describeList(list: TriggerJson[]): string {
   const rows = list.map((each) => [each.flow, each.trigger, each.when, each.next[0] ?? "", stateOf(each)]);
-  return rows.length === 0 ? "No triggers." : table([["FLOW", "TRIGGER", "WHEN", "NEXT", "STATE"], ...rows]);
+  return listing(["FLOW", "TRIGGER", "WHEN", "NEXT", "STATE"], rows, "No triggers.");
 }
 
 function describeRecord(one: TriggerRecord): string {
@@ -55,6 +53,6 @@ function describeRecord(one: TriggerRecord): string {
   const rows = one.record.map(({ at, due, subject, outcome, reason, run }) => {
     return [at, due ?? subject ?? "", outcome, [reason, run].filter(Boolean).join(": ")];
   });
-  const record = rows.length === 0 ? "It has not fired yet." : table([["AT", "FOR", "OUTCOME", "NOTE"], ...rows]);
+  const record = listing(["AT", "FOR", "OUTCOME", "NOTE"], rows, "It has not fired yet.");
   return `${table(facts)}\n\n${record}`;
 }

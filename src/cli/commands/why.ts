@@ -1,13 +1,11 @@
 import { runPath } from "../../client/http.ts";
 import type { Decision, Why } from "../../service/runs/why/shape.ts";
 import { Client, type ClientOptions } from "../client.ts";
-import { EXIT } from "../exit.ts";
 import { MASKED_NOTE } from "../format.ts";
 import { oneLine, printAnswer } from "../output.ts";
 
-export async function why(id: string, options: ClientOptions): Promise<number> {
+export async function why(id: string, options: ClientOptions): Promise<void> {
   printAnswer(options, await new Client(options).get<Why>(`${runPath(id)}/why`), describeWhy);
-  return EXIT.succeeded;
 }
 
 function describeWhy({ summary, waits, decisions, leftOut, masked }: Why): string {

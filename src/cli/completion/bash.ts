@@ -48,11 +48,9 @@ complete -F _baton baton`;
 function casesOf({ name, options, arguments: given }: CommandOutline): string[] {
   const at = (place: string): string => shellWord(`${name} ${place}`);
   const valueCase = ({ flags, value }: OptionOutline): string[] => (value ? [arm(flags.map(at).join("|"), value)] : []);
+  const allFlags = options.flatMap(({ flags }) => flags);
   return [
-    arm(
-      at("flags"),
-      options.flatMap(({ flags }) => flags),
-    ),
+    arm(at("flags"), allFlags),
     ...options.flatMap(valueCase),
     ...given.map(({ offer, repeats }, index) => arm(repeats ? `${at("")}[0-9]*` : at(String(index + 1)), offer)),
   ];

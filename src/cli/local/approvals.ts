@@ -55,14 +55,8 @@ export async function askApproval(
         if (text) typed.push([name, text]);
       }
       try {
-        return {
-          type: "control",
-          command: answerCommand(head.startedBy, attempt, {
-            approved,
-            by: LOCAL_USER,
-            textFields: Object.fromEntries(typed),
-          }),
-        };
+        const answer = { approved, by: LOCAL_USER, textFields: Object.fromEntries(typed) };
+        return { type: "control", command: answerCommand(head.startedBy, attempt, answer) };
       } catch (error) {
         if (!(error instanceof Refusal)) throw error;
         printNote(error.message);

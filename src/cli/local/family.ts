@@ -12,7 +12,7 @@ import { attemptName } from "../attempt-rows.ts";
 import { describeResult } from "../format.ts";
 import type { Progress } from "./progress.ts";
 
-type Parts = Pick<Needs, "runs" | "definitions">;
+const NO_AGENTS = 'Agents connect only to a server. Use "baton serve", then "baton apply" and "baton start".';
 
 /** What only a dialect knows of its runs. */
 export interface Habits {
@@ -35,7 +35,7 @@ export class Family {
   private settle: { resolve(): void; reject(error: unknown): void } | undefined;
 
   constructor(
-    private readonly needs: Parts,
+    private readonly needs: Needs,
     private readonly progress: Progress,
     private readonly hasWorkers: boolean,
     private readonly habits?: Habits,
@@ -77,12 +77,7 @@ export class Family {
     this.open.add(head.id);
     for (const attempt of changed) {
       if (attempt.child && !hasEnded(attempt.status)) this.members.add(attempt.child);
-      if (attempt.status === "queued" && placementOf(attempt.job?.executor))
-        this.fail(
-          run,
-          attempt,
-          'Agents connect only to a server. Use "baton serve", then "baton apply" and "baton start".',
-        );
+      if (attempt.status === "queued" && placementOf(attempt.job?.executor)) this.fail(run, attempt, NO_AGENTS);
       if (!this.hasWorkers) this.failUnserved(run, attempt);
       this.ask(head, attempt);
     }

@@ -1,6 +1,7 @@
 import { basename, dirname, parse } from "node:path";
 import type { Limits } from "../../expressions/limits.ts";
 import { type CheckedFlow, checkFlow } from "../../flow/compile/checked.ts";
+import type { Flow } from "../../flow/compile/load.ts";
 import { listFlowFiles, readFlowFile } from "../../flow/files/flow-files.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 
@@ -13,10 +14,17 @@ export class Neighbours {
     private readonly limits: Limits,
   ) {}
 
-  /** Finds all that are called by a fixed name, so that a missing or broken one stops the run before it begins. */
-  async findAllCalled(): Promise<void> {
-    const names = new Set(this.first.flow.calls);
-    for (const name of names) for (const next of (await this.find(name)).flow.calls) names.add(next);
+  /** Finds all that are called by a fixed name, so that a broken one stops the run before it begins. */
+  async findAllCalled({ mayBeMissing = false } = {}): Promise<Flow[]> {
+    const [names, called] = [new Set(this.first.flow.calls), [] as Flow[]];
+    for (const name of names) {
+      const found = await this.find(name).catch((error: unknown) => {
+        if (!(mayBeMissing && error instanceof Refusal && error.code === "missing")) throw error;
+      });
+      if (found) called.push(found.flow);
+      for (const next of found?.flow.calls ?? []) names.add(next);
+    }
+    return called;
   }
 
   /** By the flow's name, as a server would, or else by its file's. */

@@ -3,7 +3,7 @@ import { readdir, stat } from "node:fs/promises";
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import type { Limits } from "../../expressions/limits.ts";
 import { loadSandbox } from "../../expressions/sandbox.ts";
-import { type CheckedFlow, checkAll, checkFlow, InvalidFlow } from "../../flow/compile/checked.ts";
+import { checkAll, checkFlow, InvalidFlow } from "../../flow/compile/checked.ts";
 import type { Flow } from "../../flow/compile/load.ts";
 import { readFlowFile } from "../../flow/files/flow-files.ts";
 import { TEST_FILE } from "../../flow/files/flow-paths.ts";
@@ -49,7 +49,7 @@ async function testFilesAt(path: string): Promise<string[]> {
     return [existsSync(beside) ? beside : path];
   }
   const own = (await readdir(path)).filter((name) => !name.startsWith(".") && TEST_FILE.test(name));
-  const below = await filesBelow(path, TEST_FILE, { onUnreadable: (message) => printNote(message) });
+  const below = await filesBelow(path, TEST_FILE, { onUnreadable: printNote });
   const files = [...own.map((name) => join(path, name)), ...below];
   if (files.length === 0) throw new Refusal("missing", `There is no *.test.yaml file in ${path}.`);
   return files.sort();
@@ -82,23 +82,7 @@ async function loadSubject(flowFile: string, limits: Limits): Promise<Subject> {
   const checked = checkFlow(source, limits);
   if (checked.flow.needsSandbox) await loadSandbox(limits);
   const neighbours = new Neighbours(checked, limits);
-  const called: CheckedFlow[] = [];
-  const names = new Set(checked.flow.calls);
-  for (const name of names) {
-    // A call that is mocked needs no file.
-    const found = await neighbours.find(name).catch((error: unknown) => {
-      if (!(error instanceof Refusal) || error.code !== "missing") throw error;
-    });
-    if (found) called.push(found);
-    for (const next of found?.flow.calls ?? []) names.add(next);
-  }
-  return {
-    flow: checked.flow,
-    flowFile,
-    tasks: new TaskTable(
-      checked.flow,
-      called.map(({ flow }) => flow),
-    ),
-    findCalled: async (name) => (await neighbours.find(name)).flow,
-  };
+  // A call that is mocked needs no file.
+  const tasks = new TaskTable(checked.flow, await neighbours.findAllCalled({ mayBeMissing: true }));
+  return { flow: checked.flow, flowFile, tasks, findCalled: async (name) => (await neighbours.find(name)).flow };
 }

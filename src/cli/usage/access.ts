@@ -1,5 +1,5 @@
 import { addItems, duration, option, wholeNumber } from "../options.ts";
-import { CLIENT, type Usage } from "./shared.ts";
+import { CLIENT, COUNT, type Usage } from "./shared.ts";
 
 /** Commands that say who may do what, and show who did. */
 export const ACCESS: Usage[] = [
@@ -7,10 +7,10 @@ export const ACCESS: Usage[] = [
     "keys [create|revoke] [name]",
     "list the keys, or make or revoke one",
     [
-      option("--role <role>", "viewer, operator, author, worker or admin; may be repeated").argParser(addItems),
-      option("--flow <pattern>", "limit it to these flows, as in deploy_*; may be repeated").argParser(addItems),
-      option("--queue <pattern>", "limit it to these queues; may be repeated").argParser(addItems),
-      option("--expires <duration>", "how long it lasts (default: until it is revoked)").argParser(duration),
+      option("--role <role>", "viewer, operator, author, worker or admin; may be repeated", addItems),
+      option("--flow <pattern>", "limit it to these flows, as in deploy_*; may be repeated", addItems),
+      option("--queue <pattern>", "limit it to these queues; may be repeated", addItems),
+      option("--expires <duration>", "how long it lasts (default: until it is revoked)", duration),
       ...CLIENT,
     ],
     async () => (await import("../commands/keys.ts")).keys,
@@ -26,7 +26,7 @@ export const ACCESS: Usage[] = [
     "list the definitions that wait for approval, or read or decide one",
     [
       option("--comment <text>", "a comment, for the audit"),
-      option("--overtaken <count>", "approve only if the list still has this count for it").argParser(wholeNumber(0)),
+      option("--overtaken <count>", "approve only if the list still has this count for it", wholeNumber(0)),
       ...CLIENT,
     ],
     async () => (await import("../commands/submissions.ts")).submissions,
@@ -40,7 +40,7 @@ export const ACCESS: Usage[] = [
       option("--target <name>", "only what was done to this flow, key or the like"),
       option("--run <id>", "only what was done to this run"),
       option("--since <time>", "only at or after this time, date or duration ago"),
-      option("-n, --count <number>", "how many at most").argParser(wholeNumber(1)).default(100),
+      COUNT,
       ...CLIENT,
     ],
     async () => (await import("../commands/audit.ts")).audit,

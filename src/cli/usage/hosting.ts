@@ -12,11 +12,12 @@ import {
 } from "../options.ts";
 import { ANONYMOUS, CA, CLIENT, db, LIMIT, MAIL, port, type Usage } from "./shared.ts";
 
-const DATA = option("--data <folder>", "holds the store and admin.key").argParser(nonEmpty).default(DEFAULT_DATA);
-const LABEL = option("--label <name=value>", "a label that tasks pick agents by; may be repeated").argParser(addLabels);
-const DRAIN = option("--drain <duration>", "how long running tasks get to end when it stops")
-  .argParser(duration)
-  .default(20_000, "20s");
+const DATA = option("--data <folder>", "holds the store and admin.key", nonEmpty).default(DEFAULT_DATA);
+const LABEL = option("--label <name=value>", "a label that tasks pick agents by; may be repeated", addLabels);
+const DRAIN = option("--drain <duration>", "how long running tasks get to end when it stops", duration).default(
+  20_000,
+  "20s",
+);
 
 /** Commands that run and keep a server and its agents. */
 export const HOSTING: Usage[] = [
@@ -25,19 +26,19 @@ export const HOSTING: Usage[] = [
     "run the server",
     [
       port("the port; 0 takes a free one").default(DEFAULT_PORT),
-      option("--host <address>", "the address to listen on").argParser(nonEmpty).default("127.0.0.1"),
+      option("--host <address>", "the address to listen on", nonEmpty).default("127.0.0.1"),
       DATA,
       db("a SQLite file, or a postgres:// or mysql:// URL (default: baton.db in the data folder)"),
-      option("--retention <duration>", "delete runs this long after their end (default: keep them)").argParser(
-        duration,
-      ),
+      option("--retention <duration>", "delete runs this long after their end (default: keep them)", duration),
       DRAIN,
-      option("--agent-lease <duration>", "how long an agent may be silent before its tasks count as lost")
-        .argParser(lease)
-        .default(60_000, "1m"),
-      option("--flows <folder>", "load the flows in a folder, and follow edits").argParser(nonEmpty),
+      option(
+        "--agent-lease <duration>",
+        "how long an agent may be silent before its tasks count as lost",
+        lease,
+      ).default(60_000, "1m"),
+      option("--flows <folder>", "load the flows in a folder, and follow edits", nonEmpty),
       option("--recursive", "also load the flows in its subfolders"),
-      option("--public-url <url>", "where a proxy in front of the server is reached").argParser(webUrl),
+      option("--public-url <url>", "where a proxy in front of the server is reached", webUrl),
       ANONYMOUS,
       option(
         "--secrets-key <file>",
@@ -47,12 +48,10 @@ export const HOSTING: Usage[] = [
       option("--tls-cert <file>", "serve HTTPS with this PEM certificate, followed by its chain"),
       option("--tls-key <file>", "the certificate's key"),
       option("--approve-definitions", "run a new version only once someone else has approved it"),
-      option("--audit-retention <duration>", "delete audit entries at this age (default: keep them)").argParser(
-        duration,
-      ),
-      option("--oidc-issuer <url>", "sign people in through this OpenID Connect provider").argParser(webUrl),
+      option("--audit-retention <duration>", "delete audit entries at this age (default: keep them)", duration),
+      option("--oidc-issuer <url>", "sign people in through this OpenID Connect provider", webUrl),
       option("--oidc-client-id <id>", "Baton's id there; its secret goes in BATON_OIDC_CLIENT_SECRET"),
-      option("--oidc-role <who=role>", "give a group or a mail address a role; may be repeated").argParser(addItems),
+      option("--oidc-role <who=role>", "give a group or a mail address a role; may be repeated", addItems),
       option("--oidc-groups-claim <name>", "the claim that lists a person's groups").default("groups"),
       option("--oidc-scope <scopes>", "what to ask the provider for").default("openid email profile"),
       ...MAIL,
@@ -64,12 +63,12 @@ export const HOSTING: Usage[] = [
     "agent",
     "run a server's commands on this host",
     [
-      option("--server <url>", "the server").argParser(webUrl).makeOptionMandatory(),
+      option("--server <url>", "the server", webUrl).makeOptionMandatory(),
       option("--token <token>", "enrols it, at the first start"),
       option("--name <name>", "its name (default: the token's, or the host's)"),
       LABEL,
-      option("--slots <count>", "how many commands it runs at once").argParser(wholeNumber(1, 10_000)).default(32),
-      option("--data <folder>", "holds its key, and a folder for each run").argParser(nonEmpty).default(".baton-agent"),
+      option("--slots <count>", "how many commands it runs at once", wholeNumber(1, 10_000)).default(32),
+      option("--data <folder>", "holds its key, and a folder for each run", nonEmpty).default(".baton-agent"),
       DRAIN,
       CA,
     ],
@@ -78,7 +77,7 @@ export const HOSTING: Usage[] = [
   [
     "agents [token|label|remove] [name]",
     "list the agents, make a token that enrols one, or label or remove one",
-    [LABEL, option("--expires <duration>", "how long the token lasts (default: 1h)").argParser(duration), ...CLIENT],
+    [LABEL, option("--expires <duration>", "how long the token lasts (default: 1h)", duration), ...CLIENT],
     async () => (await import("../commands/agents.ts")).agents,
   ],
   [

@@ -1,5 +1,5 @@
 import { nonEmpty, option, wholeNumber } from "../options.ts";
-import { CLIENT, FILTER, ITEM, LIMIT, STARTING, type Usage } from "./shared.ts";
+import { CLIENT, COUNT, FILTER, ITEM, LIMIT, STARTING, type Usage } from "./shared.ts";
 
 /** Commands that save, start and read a server's flows and runs. */
 export const OPERATING: Usage[] = [
@@ -14,7 +14,7 @@ export const OPERATING: Usage[] = [
     "list a server's flows, or print, delete or restore one",
     [
       option("--delete", "delete the flow and stop its triggers; runs under way go on"),
-      option("--restore <version>", "save this earlier version as the next one").argParser(wholeNumber(1)),
+      option("--restore <version>", "save this earlier version as the next one", wholeNumber(1)),
       ...CLIENT,
     ],
     async () => (await import("../commands/flows.ts")).flows,
@@ -24,8 +24,8 @@ export const OPERATING: Usage[] = [
     "start a run on a server",
     [
       ...STARTING,
-      option("--once <key>", "give the earlier run, if the flow was started with this key before").argParser(nonEmpty),
-      option("--if-version <number>", "refuse unless this is the flow's latest version").argParser(wholeNumber(1)),
+      option("--once <key>", "give the earlier run, if the flow was started with this key before", nonEmpty),
+      option("--if-version <number>", "refuse unless this is the flow's latest version", wholeNumber(1)),
       option("--wait", "wait for the run's end, and exit by its status"),
       ...CLIENT,
     ],
@@ -34,7 +34,7 @@ export const OPERATING: Usage[] = [
   [
     "runs",
     "list runs, newest first",
-    [...FILTER, option("-n, --count <number>", "how many at most").argParser(wholeNumber(1)).default(100), ...CLIENT],
+    [...FILTER, COUNT, ...CLIENT],
     async () => (await import("../commands/runs.ts")).runs,
   ],
   [
@@ -44,7 +44,7 @@ export const OPERATING: Usage[] = [
       ...FILTER.filter(({ long = "" }) => !/status|since|until/.test(long)),
       option("--since <time>", "only runs that failed at or after this time, date or duration ago"),
       option("--until <time>", "only runs that failed before it"),
-      option("-n, --count <number>", "how many runs at most").argParser(wholeNumber(1, 100_000)).default(100_000),
+      option("-n, --count <number>", "how many runs at most", wholeNumber(1, 100_000)).default(100_000),
       ...CLIENT,
     ],
     async () => (await import("../commands/failures.ts")).failures,
@@ -84,7 +84,7 @@ export const OPERATING: Usage[] = [
     [
       option("--enable", "let the trigger fire again, from now on"),
       option("--disable", "stop the trigger from firing"),
-      option("-n, --count <number>", "how many entries of its record").argParser(wholeNumber(1, 1000)).default(20),
+      option("-n, --count <number>", "how many entries of its record", wholeNumber(1, 1000)).default(20),
       ...CLIENT,
     ],
     async () => (await import("../commands/triggers.ts")).triggers,

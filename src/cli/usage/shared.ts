@@ -2,20 +2,21 @@ import type { Option } from "commander";
 import { DEFAULT_LIMITS } from "../../expressions/limits.ts";
 import { addInput, addLimits, DEFAULT_DATA, nonEmpty, option, webUrl, wholeNumber } from "../options.ts";
 
-/** A command's code is loaded only when it runs. It is given its arguments, then its options. */
+/** A command's code is loaded only when it runs. It is given its arguments, then its options, and may give an exit code. */
 export type Usage = [
   usage: string,
   description: string,
   options: Option[],
-  load: () => Promise<(...given: never[]) => Promise<number>>,
+  load: () => Promise<(...given: never[]) => Promise<number> | Promise<void>>,
 ];
 
-export const LIMIT = option("--limit <name=value>", "change a limit; may be repeated")
-  .argParser(addLimits)
-  .default(DEFAULT_LIMITS, "see the manual");
+export const LIMIT = option("--limit <name=value>", "change a limit; may be repeated", addLimits).default(
+  DEFAULT_LIMITS,
+  "see the manual",
+);
 export const STARTING = [
   option("--trigger <name>", "the trigger to fire, if not the one manual trigger"),
-  option("--input <name=value>", "give an input; may be repeated").argParser(addInput),
+  option("--input <name=value>", "give an input; may be repeated", addInput),
   option("-y, --yes", "start without asking, even if the trigger has confirm: true"),
 ];
 export const MAIL = [
@@ -28,7 +29,7 @@ export const ANONYMOUS = option(
 );
 export const CA = option("--ca <file>", "trust this certificate for an https:// server");
 export const CLIENT = [
-  option("--server <url>", "the server (default: the one that uses the data folder)").argParser(webUrl),
+  option("--server <url>", "the server (default: the one that uses the data folder)", webUrl),
   option("--data <folder>", `where to find the key, if not in BATON_KEY (default: ${DEFAULT_DATA})`),
   CA,
 ];
@@ -40,10 +41,10 @@ export const FILTER = [
   option("--until <time>", "only runs started before it"),
   option("--ended-since <time>", "only runs that ended at or after it"),
   option("--ended-until <time>", "only runs that ended before it"),
-  option("--input <name=value>", "only runs with this input; may be repeated").argParser(addInput),
+  option("--input <name=value>", "only runs with this input; may be repeated", addInput),
   option("--text <text>", "only runs with this text or name=value in their input, output or correlation id"),
 ];
-export const ITEM = option("--item <index>", "which item, for a task in an each").argParser(wholeNumber(0));
-export const port = (description: string): Option =>
-  option("--port <port>", description).argParser(wholeNumber(0, 65_535));
-export const db = (description: string): Option => option("--db <file-or-url>", description).argParser(nonEmpty);
+export const ITEM = option("--item <index>", "which item, for a task in an each", wholeNumber(0));
+export const COUNT = option("-n, --count <number>", "how many at most", wholeNumber(1)).default(100);
+export const port = (description: string): Option => option("--port <port>", description, wholeNumber(0, 65_535));
+export const db = (description: string): Option => option("--db <file-or-url>", description, nonEmpty);

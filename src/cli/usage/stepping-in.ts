@@ -6,7 +6,7 @@ const DRY_RUN = option("--dry-run", "change nothing, and list what would stop, r
 const ANSWER = [
   ITEM,
   option("--comment <text>", "a comment"),
-  option("--field <name=value>", "fill in a field; may be repeated").argParser(addInput),
+  option("--field <name=value>", "fill in a field; may be repeated", addInput),
   ...CLIENT,
 ];
 
@@ -21,10 +21,10 @@ export const STEPPING_IN: Usage[] = [
       DRY_RUN,
       ...CLIENT,
     ],
-    async () => (await import("../commands/cancel.ts")).cancel,
+    async () => (await import("../commands/step-in.ts")).cancel,
   ],
-  ["pause <run>", "hold a run where it is", CLIENT, async () => (await import("../commands/pause.ts")).pause],
-  ["resume <run>", "let a paused run go on", CLIENT, async () => (await import("../commands/pause.ts")).resume],
+  ["pause <run>", "hold a run where it is", CLIENT, async () => (await import("../commands/step-in.ts")).pause],
+  ["resume <run>", "let a paused run go on", CLIENT, async () => (await import("../commands/step-in.ts")).resume],
   [
     "retry [run]",
     "set an ended run going again, or all that match a filter",
@@ -39,7 +39,7 @@ export const STEPPING_IN: Usage[] = [
       ),
       DRY_RUN,
       ...FILTER,
-      option("--rate <runs>", "with a filter, how many a second").argParser(wholeNumber(1, 1000)).default(20),
+      option("--rate <runs>", "with a filter, how many a second", wholeNumber(1, 1000)).default(20),
       option("-y, --yes", "with a filter, do not ask first"),
       ...CLIENT,
     ],
@@ -49,7 +49,7 @@ export const STEPPING_IN: Usage[] = [
     "resolve <run> <task> <complete|fail|skip>",
     "end an open task by hand, or pass over a failed item",
     [REASON, option("--result <json>", "the task's output, as a JSON object"), ITEM, ...CLIENT],
-    async () => (await import("../commands/resolve.ts")).resolve,
+    async () => (await import("../commands/step-in.ts")).resolve,
   ],
   [
     "approvals",
@@ -61,14 +61,14 @@ export const STEPPING_IN: Usage[] = [
     "approve <run> [task]",
     "say yes to an approval",
     ANSWER,
-    async () => (await import("../commands/approve.ts")).approve,
+    async () => (await import("../commands/step-in.ts")).approve,
   ],
-  ["reject <run> [task]", "say no to an approval", ANSWER, async () => (await import("../commands/approve.ts")).reject],
+  ["reject <run> [task]", "say no to an approval", ANSWER, async () => (await import("../commands/step-in.ts")).reject],
   [
     "signal <run> <name> [json]",
     "send a run a signal",
     CLIENT,
-    async () => (await import("../commands/signal.ts")).signal,
+    async () => (await import("../commands/step-in.ts")).signal,
   ],
   [
     "queues [pause|resume] [name]",
