@@ -172,19 +172,10 @@ export class Agent {
     for (const [trigger, { files, sightings }] of this.isStopping ? [] : this.watched) {
       // A server that does not say this is too old to know of files that are passed over, and would fire for them.
       const offersPassedOver = files.takesAnyCase !== undefined;
+      const offer = async (file: object): Promise<boolean> =>
+        (await this.link.ask<{ isTaken: boolean }>("file", () => ({ trigger, ...file }), this.silenced.signal)).isTaken;
       sightings
-        .scan(
-          files,
-          async (file) => {
-            const answer = await this.link.ask<{ isTaken: boolean }>(
-              "file",
-              () => ({ trigger, ...file }),
-              this.silenced.signal,
-            );
-            return answer.isTaken;
-          },
-          offersPassedOver,
-        )
+        .scan(files, offer, offersPassedOver)
         .catch((error: unknown) => this.options.note(`Cannot watch ${files.pattern}: ${messageOf(error)}`));
     }
   }

@@ -71,14 +71,8 @@ export class Job {
     if (this.isFenced) this.execution.stop("cut off", isForced);
   }
 
-  async run({
-    run,
-    input,
-    secrets,
-    masks = secrets,
-    timeoutMs,
-    isFenced = false,
-  }: Orders["start"][number]): Promise<Outcome> {
+  async run(order: Orders["start"][number]): Promise<Outcome> {
+    const { run, input, secrets, masks = secrets, timeoutMs, isFenced = false } = order;
     this.isFenced = isFenced;
     const mask = new Mask(masks);
     const log = new AttemptLog(this.site.limits, (chunks) => this.uploads.log(chunks), mask);

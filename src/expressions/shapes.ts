@@ -70,3 +70,9 @@ export function settings(required: Keys, optional: Keys = {}): Shape {
 export function optionalSettings(optional: Keys): Shape {
   return z.nullable(settings({}, optional));
 }
+
+/** One setting by itself, or a map that has it beside optional ones. `main` gives its key and its description. */
+export function aloneOrInMap(noun: string, shape: Shape, main: Record<string, string>, optional: Keys = {}): Shape {
+  const required = Object.fromEntries(Object.entries(main).map(([key, text]) => [key, about(text, shape)]));
+  return either(`${noun}, or a map with "${Object.keys(main)}"`, shape, settings(required, optional));
+}

@@ -1,9 +1,7 @@
 import { type Diagram, detailFrom, triggerNodeId } from "../catalog/diagram.ts";
-import type { Attempt } from "../engine/run.ts";
-import type { RunView } from "../engine/state.ts";
 import { kindOf } from "../triggers/table.ts";
 import type { Flow } from "./compile/load.ts";
-import type { Body, FlowGraph, Link, Task } from "./model.ts";
+import type { Body, Link, Task } from "./model.ts";
 import type { Field } from "./read/field.ts";
 import { fullNames } from "./task-names.ts";
 
@@ -26,12 +24,7 @@ export function flowDiagram({ graph, triggers }: Flow): Diagram {
 
   function addLinks(from: string, links: Link[]): void {
     for (const { to, on, field } of links)
-      diagram.edges.push({
-        from,
-        to: idOf(to),
-        on: on === "any" ? "completed" : on,
-        when: detailFrom(field?.get("if")?.text),
-      });
+      diagram.edges.push({ from, to: idOf(to), on, when: detailFrom(field?.get("if")?.text) });
   }
 
   function addCleanup(cleanup: Body | undefined, owner: string | undefined, parent: string | undefined): void {
@@ -63,8 +56,4 @@ export function flowDiagram({ graph, triggers }: Flow): Diagram {
   addTasks(graph.tasks, undefined);
   addCleanup(graph.cleanup, undefined, undefined);
   return diagram;
-}
-
-export function flowNodeId(graph: FlowGraph, attempt: Attempt, run: RunView): string | undefined {
-  return fullNames(graph).get(graph.taskOf(attempt, run));
 }

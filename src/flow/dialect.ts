@@ -22,11 +22,12 @@ import { type CheckedFlow, type FlowSource, readSavedFlow } from "./compile/chec
 import type { Flow } from "./compile/load.ts";
 import { excuseCommand, retryCommand } from "./control/orders.ts";
 import { retryRisk } from "./control/retry-risk.ts";
-import { flowDiagram, flowNodeId } from "./diagram.ts";
+import { flowDiagram } from "./diagram.ts";
 import type { Ending, FlowTriggers } from "./flow-triggers.ts";
-import type { FlowGraph } from "./model.ts";
+import { isFlowGraph } from "./model.ts";
 import { flowRepository } from "./repository.ts";
-import { prepareStart, type StartRequest, Unconfirmed } from "./start.ts";
+import { prepareStart, type Start, type StartRequest, Unconfirmed } from "./start.ts";
+import { fullNames } from "./task-names.ts";
 import { LOCAL_STARTER } from "./verbs/approval.ts";
 
 export const FLOW = "flow";
@@ -66,7 +67,7 @@ type FlowDraft = Omit<SavedFlow, "version"> & { origin?: Origin };
 /** With `submission`, it waits for approval, and `version` is the one that runs. */
 export type SaveResult = SavedFlow & { changed: boolean; submission?: string };
 
-export function launchOf({ name, version, definition }: SavedFlow, start: Pick<Launch, "trigger" | "input">): Launch {
+export function launchOf({ name, version, definition }: SavedFlow, start: Start): Launch {
   return { dialect: FLOW, definition, flow: name, flowVersion: version, ...start };
 }
 
@@ -120,7 +121,7 @@ export class FlowDialect implements Dialect {
   }
 
   nodeIdOf({ graph, run }: Pick<RunSnapshot, "graph" | "run">, attempt: Attempt): string | undefined {
-    return flowNodeId(graph as FlowGraph, attempt, run);
+    return isFlowGraph(graph) ? fullNames(graph).get(graph.taskOf(attempt, run)) : undefined;
   }
 
   fire(trigger: Trigger, occasion: Occasion): Promise<Launch> {
@@ -176,8 +177,17 @@ export class FlowDialect implements Dialect {
   }
 
   /** As the catalog stands. */
+  current(name: string): SavedFlow | undefined {
+    const saved = this.latest(name);
+    return saved?.retired ? undefined : saved;
+  }
+
   has(name: string): boolean {
     return this.current(name) !== undefined;
+  }
+
+  async sourceOf({ definition }: Pick<SavedFlow, "definition">): Promise<FlowSource> {
+    return JSON.parse(await this.needs.definitions.text(definition));
   }
 
   /** Whether it calls a flow by this fixed name. */
@@ -199,7 +209,7 @@ export class FlowDialect implements Dialect {
   mentioning(text: string): SavedFlow[] {
     const { catalog } = this.needs;
     const names = catalog.names(FLOW).filter((name) => catalog.get(FLOW, name)?.body.includes(text));
-    return names.flatMap((name) => this.latest(name) ?? []).filter(({ retired }) => !retired);
+    return names.flatMap((name) => this.current(name) ?? []);
   }
 
   /** Saves all of them or none. A flow gets a new version only if its definition changed. */
@@ -270,8 +280,7 @@ export class FlowDialect implements Dialect {
   /** All that decides what it does: its source, where it runs, and its calendars' days. */
   private async textOf(draft: FlowDraft | undefined): Promise<string> {
     if (!draft || draft.retired) return "";
-    const text = await this.needs.definitions.text(draft.definition);
-    const { source, folder, release, calendars = {} }: FlowSource = JSON.parse(text);
+    const { source, folder, release, calendars = {} } = await this.sourceOf(draft);
     const days = Object.entries(calendars).flatMap(([file, dates]) => dates.map((date) => `# ${file} has ${date}\n`));
     const where = [folder && `# In ${folder}\n`, release && `# ${release.link} leads to ${release.target}\n`];
     return [...where, source.replace(/\n?$/, "\n"), ...days].join("");
@@ -309,11 +318,6 @@ export class FlowDialect implements Dialect {
 
   private demandVersion(name: string, version: number | undefined): void {
     if (version !== undefined && version !== (this.current(name)?.version ?? 0)) throw changedMeanwhile(name);
-  }
-
-  private current(name: string): SavedFlow | undefined {
-    const saved = this.latest(name);
-    return saved?.retired ? undefined : saved;
   }
 
   private latest(name: string): SavedFlow | undefined {

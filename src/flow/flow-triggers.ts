@@ -56,13 +56,8 @@ export class FlowTriggers {
         return { name, kind, ...storedSettings(settings) };
       });
     const checks = retired ? [] : checksOf(alerts);
-    const declarer = {
-      dialect: this.flows.name,
-      owner,
-      keepsAbsent: true,
-      formerly: origin?.flow,
-      takesOver: origin?.isEdit,
-    };
+    const { flow: formerly, isEdit: takesOver } = origin ?? {};
+    const declarer = { dialect: this.flows.name, owner, keepsAbsent: true, formerly, takesOver };
     editor.also((transaction) =>
       this.needs.scheduler.declare(transaction, declarer, () => [...declarations, ...checks]),
     );

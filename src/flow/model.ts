@@ -44,7 +44,8 @@ export interface Task {
 }
 
 /** An edge whose ends are known. */
-export interface Link extends Pick<Edge, "on" | "if" | "set"> {
+export interface Link extends Pick<Edge, "if" | "set"> {
+  on: Exclude<Edge["on"], "any">;
   /** A task, or a trigger's name. */
   from: Task | string;
   to: Task;

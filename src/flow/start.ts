@@ -15,6 +15,8 @@ export interface StartRequest {
   fired?: Fired;
 }
 
+export type Start = Pick<Launch, "trigger" | "input">;
+
 export class Unconfirmed extends Refusal {
   constructor(readonly trigger: string) {
     super("conflict", `The trigger "${trigger}" asks first. Send "confirmed": true to start it.`);
@@ -28,19 +30,15 @@ export function prepareStart(
   kind: string,
   limits: Limits,
   nowMs: number = Date.now(),
-): Pick<Launch, "trigger" | "input"> {
-  try {
-    const trigger = chooseTrigger(flow, request.trigger, kind);
-    const given = { ...request.input, ...inputsFromText(flow, request.textInput ?? {}) };
-    const [written, fired = {}] = [flow.triggers[trigger], request.fired];
-    const seen = { trigger: triggerFacts(trigger, written, fired, nowMs), run: { time: timeOf(fired, nowMs) } };
-    const input = bindInputs(flow, trigger, { ...written?.compute?.(seen, given, nowMs), ...given });
-    const problem = payloadProblem("The run's input", input, limits);
-    if (problem) throw new InputError(problem);
-    return { trigger, input };
-  } catch (error) {
-    throw error instanceof InputError ? new Refusal("invalid", error.message) : error;
-  }
+): Start {
+  const trigger = chooseTrigger(flow, request.trigger, kind);
+  const given = { ...request.input, ...inputsFromText(flow, request.textInput ?? {}) };
+  const [written, fired = {}] = [flow.triggers[trigger], request.fired];
+  const seen = { trigger: triggerFacts(trigger, written, fired, nowMs), run: { time: timeOf(fired, nowMs) } };
+  const input = bindInputs(flow, trigger, { ...written?.compute?.(seen, given, nowMs), ...given });
+  const problem = payloadProblem("The run's input", input, limits);
+  if (problem) throw new InputError(problem);
+  return { trigger, input };
 }
 
 /** The named trigger, or else the only one of the kind. A person may fire any by name; a call only a `workflow` one. */

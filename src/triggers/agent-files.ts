@@ -1,6 +1,6 @@
+// The server's side of the file triggers that agents watch.
 import type { Host } from "../engine/kind.ts";
 import type { Store } from "../store/store.ts";
-// The server's side of the file triggers that agents watch.
 import { selects } from "../tasks/placement.ts";
 import { eventOf } from "./file/kind.ts";
 import type { File, Files } from "./file/search.ts";

@@ -57,8 +57,8 @@ async function tryCase(each: TestCase, stage: Stage): Promise<CaseResult> {
       throw error;
     },
   );
-  const { line } = source.lines.linePos(offset);
-  return { file: source.file, line, name: each.name, passed: differences.length === 0, differences };
+  const { file, line } = source.locate(offset);
+  return { file, line, name: each.name, passed: differences.length === 0, differences };
 }
 
 function describeCase({ file, line, name, passed, differences }: CaseResult): string {

@@ -114,14 +114,8 @@ export function readDateList(lines: string[], order: Order | undefined, place: (
         giveUp(RANGE_ADVICE);
       const date = { line, text: match[0], parts: match.groups ?? {}, endsRange };
       const last = columns === "end-first" && count === 1 ? found.pop() : undefined;
-      found.push(
-        ...(last
-          ? [
-              { ...date, endsRange: false },
-              { ...last, endsRange },
-            ]
-          : [date]),
-      );
+      if (last) found.push({ ...date, endsRange: false }, { ...last, endsRange });
+      else found.push(date);
       // A range of one day is two dates.
       refuseTooManyDays(found.length / 2);
       [count, end] = [count + 1, match.index + match[0].length];

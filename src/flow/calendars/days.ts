@@ -1,6 +1,6 @@
 import { Refusal } from "../../runtime/refusal.ts";
 
-const DAY_MS = 86_400_000;
+export const DAY_MS = 86_400_000;
 export const MAX_CALENDAR_DAYS = 50_000;
 
 export function refuseTooManyDays(count: number): void {

@@ -1,8 +1,6 @@
 import ICAL from "ical.js";
 import { isDate, isZone } from "../../triggers/zone.ts";
 
-export const DAY_MS = 86_400_000;
-
 /** A clock on a wall. Its readings are counted in milliseconds, as if they were in UTC. */
 export interface Zone {
   toWall(atMs: number): number;

@@ -1,8 +1,9 @@
 import ICAL from "ical.js";
+import { groupBy } from "../../expressions/group-by.ts";
 import { OutOfTime, withTimeLimit } from "../../expressions/time-limit.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { Days, refuseTooManyDays } from "./days.ts";
-import { DAY_MS, readTime, type Time, UTC, wallIn, type Zone, zonesOf } from "./ics-times.ts";
+import { DAY_MS, Days, refuseTooManyDays } from "./days.ts";
+import { readTime, type Time, UTC, wallIn, type Zone, zonesOf } from "./ics-times.ts";
 import { startsOf } from "./recurrence.ts";
 
 /** For a whole file, which may have many rules that each stay within their own bounds. */
@@ -44,9 +45,8 @@ export function readIcs(text: string, file: string): string[] {
         about(name);
         return readEvent(component, name, zoneOf);
       });
-      const changes = new Map<unknown, Event[]>();
-      for (const event of events.filter(({ replaces }) => replaces))
-        if (!changes.get(event.uid)?.push(event)) changes.set(event.uid, [event]);
+      const replacing = events.filter(({ replaces }) => replaces);
+      const changes = groupBy(replacing, ({ uid }) => uid);
       for (const event of events.filter(({ isCanceled }) => !isCanceled)) {
         about(event.name);
         // A day may have moved to where another one was.

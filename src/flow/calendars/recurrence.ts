@@ -1,6 +1,7 @@
 import ICAL from "ical.js";
 import { RRuleTemporal } from "rrule-temporal";
-import { DAY_MS, readTime, type Time, wallIn, type Zone } from "./ics-times.ts";
+import { DAY_MS } from "./days.ts";
+import { readTime, type Time, wallIn, type Zone } from "./ics-times.ts";
 
 /** Events that repeat for ever are followed to the end of this year. */
 const LAST_YEAR = 2099;

@@ -3,16 +3,6 @@ import type { Field } from "../read/field.ts";
 
 export type Outgoing = ReadonlyMap<Task | string, Link[]>;
 
-export function groupLinks<Key>(links: Link[], keyOf: (link: Link) => Key): Map<Key, Link[]> {
-  const groups = new Map<Key, Link[]>();
-  for (const link of links) {
-    const group = groups.get(keyOf(link)) ?? [];
-    group.push(link);
-    groups.set(keyOf(link), group);
-  }
-  return groups;
-}
-
 /** Reports edges that no token can ever cross. */
 export function checkEdges(outgoing: Outgoing): void {
   for (const [from, links] of outgoing) {

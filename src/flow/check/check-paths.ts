@@ -1,7 +1,7 @@
 import type { FlowGraph, Task } from "../model.ts";
 import type { Field } from "../read/field.ts";
 import type { Problem } from "../read/problem.ts";
-import { cycles, predecessors, reaching, shortest } from "./search.ts";
+import { cycles, predecessors, reaching, roundFrom, shortest } from "./search.ts";
 import { type State, Walk } from "./walk.ts";
 
 /** Of each code. A path can be as long as the flow, so telling them all would take its square. */
@@ -56,11 +56,7 @@ class PathCheck {
       const exits = members.flatMap(({ next }) => next.filter((state) => !cycle.has(state)));
       if (!entry || entry.place.isCutShort || !exits.every(isRedEnd)) continue;
       if (members.some(({ end, stage }) => end === "green" || (end && stage !== "failed"))) continue;
-      const round = shortest(
-        entry,
-        (state) => state === entry,
-        (state) => cycle.has(state),
-      ).path;
+      const round = roundFrom(entry, cycle);
       const { owner, role } = entry.place;
       const join = role === "branch" ? owner?.task.joined?.join.node.name : undefined;
       const fix = 'Add an edge with an "if" that leaves it.';
@@ -90,19 +86,9 @@ class PathCheck {
       const entry = nodes.find((node) => cycle.has(node)) as Hasty;
       // A cycle with no way out has been told of already.
       if (["cycle.endless", "cycle.only_fails"].some((code) => this.told.get(code)?.has(entry.state.task))) continue;
-      const { path = [] } = shortest(
-        entry,
-        (node) => node === entry,
-        (node) => cycle.has(node),
-      );
+      const round = roundFrom(entry, cycle).map(({ state }) => state);
       const message = `The cycle through "${entry.state.task.node.name}" never waits, so it goes round as fast as it can. Add a "delay" task to it.`;
-      this.report(
-        "warning",
-        "cycle.busy",
-        entry.state,
-        message,
-        path.map(({ state }) => state),
-      );
+      this.report("warning", "cycle.busy", entry.state, message, round);
     }
   }
 
@@ -153,11 +139,8 @@ class PathCheck {
       const leaking = reaching(deadEnds, (state) => inside(state).filter(({ stage }) => stage !== "failed"));
       const leaky = firsts.filter((first) => leaking.has(first));
       if (!leaky[0] || branches.length - leaky.length >= need) return;
-      const { path } = shortest(
-        leaky[0],
-        (at) => at.stops === true && at.place === leaky[0]?.place,
-        (at) => leaking.has(at),
-      );
+      const isDeadEnd = (at: State): boolean => at.stops === true && at.place === leaky[0]?.place;
+      const { path } = shortest(leaky[0], isDeadEnd, (at) => leaking.has(at));
       const message = `The join "${name}" needs ${need} of its branches, and can fall short though no task fails: "${path?.at(-1)?.task.node.name}" may have no edge to take.`;
       this.report("warning", "join.short", leaky[0], message, path, join.key);
     }
@@ -178,9 +161,8 @@ class PathCheck {
     const isLong = path.length > 2 * SHOWN_AT_EACH_END + 1;
     const shown = isLong ? [...path.slice(0, SHOWN_AT_EACH_END), "...", ...path.slice(-SHOWN_AT_EACH_END)] : path;
     const { source, offset } = field ?? at.task.key;
-    const { line, col: column } = source.lines.linePos(offset);
     const message = `${text} Path: ${shown.join(" -> ")}`;
-    this.findings.push({ code, severity, message, file: source.file, line, column, path });
+    this.findings.push({ code, severity, message, ...source.locate(offset), path });
   }
 }
 

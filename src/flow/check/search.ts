@@ -55,3 +55,9 @@ export function shortest<T extends { next: T[] }>(
   }
   return { path: undefined, steps: via.size };
 }
+
+/** A shortest way round a cycle, from `start`, which is left out, back to it. */
+export function roundFrom<T extends { next: T[] }>(start: T, cycle: Set<T>): T[] {
+  const isInside = (item: T): boolean => cycle.has(item);
+  return shortest(start, (item) => item === start, isInside).path ?? [];
+}

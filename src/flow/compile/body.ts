@@ -1,5 +1,6 @@
+import { groupBy } from "../../expressions/group-by.ts";
 import { type Limits, overLimit } from "../../expressions/limits.ts";
-import { checkEdges, checkReach, groupLinks } from "../check/check-edges.ts";
+import { checkEdges, checkReach } from "../check/check-edges.ts";
 import type { Body, Link, Nodes, Task } from "../model.ts";
 import type { Field } from "../read/field.ts";
 import type { Level, Scope } from "../values/scope.ts";
@@ -29,11 +30,8 @@ export class Bodies {
   top(root: Field, triggers: Nodes["triggers"]): Body & { firstLinks: Map<string, Link[]> } {
     this.scope.site = { level: { outer: undefined, tasks: new Set(root.get("tasks")?.entries.keys()) } };
     const tasks = this.readTasks(root.get("tasks"));
-    return {
-      tasks,
-      first: undefined,
-      firstLinks: this.connect(root.get("edges"), { tasks, triggers }, root.get("triggers")),
-    };
+    const firstLinks = this.connect(root.get("edges"), { tasks, triggers }, root.get("triggers"));
+    return { tasks, first: undefined, firstLinks };
   }
 
   /** Each task is followed by the next however it ended, so that one failure does not leave the rest undone. */
@@ -74,10 +72,7 @@ export class Bodies {
       this.scope.site = { level, task: name };
       if (++this.count === this.limits.tasks + 1)
         entry.key.report("limit", `${overLimit("The number of tasks", "tasks", this.limits)}.`);
-      tasks.set(
-        name,
-        readTask(entry, this.context, (cleanup, inner) => this.cleanup(cleanup, inner)),
-      );
+      tasks.set(name, readTask(entry, this.context, this.cleanup.bind(this)));
     }
     this.scope.site = { level };
     return tasks;
@@ -86,7 +81,7 @@ export class Bodies {
   /** Gives each task its edges, and returns those of the triggers. */
   private connect(section: Field | undefined, nodes: Nodes, triggerSection: Field | undefined): Map<string, Link[]> {
     const { links, isWhole } = readEdges(section, nodes, this.context.values);
-    const outgoing = groupLinks(links, ({ from }) => from);
+    const outgoing = groupBy(links, ({ from }) => from);
     const firstLinks = new Map<string, Link[]>();
     for (const [from, group] of outgoing) {
       if (typeof from === "string") firstLinks.set(from, group);

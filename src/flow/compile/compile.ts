@@ -35,7 +35,7 @@ export function compileGraph(root: Field, triggers: Nodes["triggers"], bodies: B
     return found(bodyAt(token, run)?.tasks.get(task), "task", task);
   }
 
-  const graph: FlowGraph = {
+  return {
     limits,
     secrets: values.secrets.length > 0 ? values.secrets : undefined,
     tasks: top.tasks,
@@ -54,18 +54,13 @@ export function compileGraph(root: Field, triggers: Nodes["triggers"], bodies: B
     deadline: flowDeadline(root.get("timeout")?.text),
     warnAt: (head) => (warnAfterMs === undefined ? undefined : clockStart(head) + warnAfterMs),
     control: (step, command) => control(step, command as Command, top.tasks),
-    labelAttempt: (attempt, run) => ({
-      status: attempt.status,
-      type: taskOf(attempt, run).verb ?? "",
-      name: attempt.task,
-    }),
+    labelAttempt: (at, run) => ({ status: at.status, type: taskOf(at, run).verb ?? "", name: at.task }),
     conclude: (step, outcome) => ({
       ...outcome,
       output: outcome.status === "succeeded" ? outputs(step, ROOT_TOKEN) : {},
     }),
-    ended: (step) => showFailedCleanups(step),
+    ended: showFailedCleanups,
   };
-  return graph;
 }
 
 /** A canceled attempt's error goes no further by itself, and the operator must learn what was left behind. */

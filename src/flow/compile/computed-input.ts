@@ -1,11 +1,12 @@
-import { ExpressionSyntaxError, type Lookup } from "../../expressions/expression.ts";
-import { type Json, type JsonObject, member } from "../../expressions/json.ts";
+import { ExpressionSyntaxError } from "../../expressions/expression.ts";
+import type { Json, JsonObject } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import { compileTemplate, EvaluationError, type Template } from "../../expressions/template.ts";
 import type { Calendar } from "../calendars/calendars.ts";
 import type { Field } from "../read/field.ts";
 import { TRIGGER_MEMBERS } from "../values/fired.ts";
 import { InputError } from "../values/inputs.ts";
+import { lookupIn } from "../values/sealing.ts";
 import { isTemplated } from "../values/values.ts";
 
 /** Works out one value of a trigger's `input`. It throws an InputError. */
@@ -35,9 +36,7 @@ export class ComputedInputs {
     const template = isTemplated(field) ? this.template(field) : undefined;
     if (!template) return () => field.value;
     return (seen, nowMs) => {
-      const roots = { ...seen, calendars: this.calendars };
-      const lookup: Lookup = (root, key) =>
-        key === undefined ? member(roots, root) : member(member(roots, root), key);
+      const lookup = lookupIn({ ...seen, calendars: this.calendars });
       try {
         return template.evaluate(lookup, { nowMs, seed: nowMs + field.offset }, this.limits);
       } catch (error) {

@@ -1,4 +1,4 @@
-import type { Edge } from "../../engine/kind.ts";
+import type { Edge, Node } from "../../engine/kind.ts";
 import { nearest } from "../../expressions/suggest.ts";
 import type { End, Link, Nodes, Task } from "../model.ts";
 import type { Field } from "../read/field.ts";
@@ -26,7 +26,7 @@ export function readEdges(
   return { links, isWhole: !section?.isRejected && !written.includes(undefined) };
 }
 
-export function edgeOf(link: Link): Edge {
+export function edgeOf(link: Link): Edge & { to: Node } {
   return { on: link.on, if: link.if, set: link.set, to: link.to.node };
 }
 

@@ -2,18 +2,16 @@ import type { Evaluate, StepView } from "../../engine/kind.ts";
 import { LOCK_PREFIX, shownLockName } from "../../engine/lock-names.ts";
 import type { Lock, Token } from "../../engine/run.ts";
 import { asNumber } from "../../expressions/json.ts";
-import { about, COUNT, either, type Shape, settings, TEXT } from "../../expressions/shapes.ts";
+import { about, aloneOrInMap, COUNT, type Shape, TEXT } from "../../expressions/shapes.ts";
 import type { Field } from "../read/field.ts";
 import type { Values } from "../values/values.ts";
 
 export function lockShape(): Shape {
-  return either(
-    'a name, or a map with "name"',
+  return aloneOrInMap(
+    "a name",
     TEXT,
-    settings(
-      { name: about("Shared by every flow that uses it.", TEXT) },
-      { slots: about("How many may hold it at once. Default: 1.", COUNT) },
-    ),
+    { name: "Shared by every flow that uses it." },
+    { slots: about("How many may hold it at once. Default: 1.", COUNT) },
   );
 }
 

@@ -1,25 +1,22 @@
 import { splitKind } from "../../engine/kinds/split.ts";
+import { groupBy } from "../../expressions/group-by.ts";
 import { asNumber } from "../../expressions/json.ts";
-import { groupLinks, type Outgoing } from "../check/check-edges.ts";
+import type { Outgoing } from "../check/check-edges.ts";
 import { reaching } from "../check/search.ts";
 import type { Link, Task } from "../model.ts";
+import { edgeOf } from "./edges.ts";
 import { earliest, timeoutOf, withEmptyOutput } from "./tasks.ts";
 
 /** Makes each split's edges its branches, and leads the split itself to its join. `isWhole`: no edge was left out. */
 export function connectSplits(tasks: ReadonlyMap<string, Task>, outgoing: Outgoing, isWhole: boolean): void {
   const splits = [...tasks.values()].filter(({ verb }) => verb === "split");
   const joins = pairJoins(tasks, splits);
-  const incoming = groupLinks([...outgoing.values()].flat(), ({ to }) => to);
+  const incoming = groupBy([...outgoing.values()].flat(), ({ to }) => to);
   for (const split of splits) {
     const links = outgoing.get(split) ?? [];
     const join = joins.get(split);
     const joining = join && leadingTo(join, split, outgoing, incoming);
-    const branches = links.map((link) => ({
-      if: link.if,
-      set: link.set,
-      to: link.to.node,
-      counts: joining?.has(link.to) ?? true,
-    }));
+    const branches = links.map((link) => ({ ...edgeOf(link), counts: joining?.has(link.to) ?? true }));
     const counted = branches.filter(({ counts }) => counts).length;
     if (isWhole && links.length === 0) {
       split.key.report("split.empty", `The split has no branches. Add edges such as "${split.node.name} -> TASK".`);

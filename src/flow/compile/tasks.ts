@@ -1,5 +1,4 @@
 import type { Deadline, Evaluate, Kind } from "../../engine/kind.ts";
-import { instantKind } from "../../engine/kinds/instant.ts";
 import type { Attempt, Lock } from "../../engine/run.ts";
 import { parseDurationMs } from "../../expressions/duration.ts";
 import { asNumber } from "../../expressions/json.ts";
@@ -21,14 +20,12 @@ import type { Entry, Field } from "../read/field.ts";
 import { sealedKind } from "../values/sealing.ts";
 import { readRetry, retryShape } from "../verbs/retry-policy.ts";
 import { VERBS } from "../verbs/table.ts";
-import type { Behaviour, Context, Verb } from "../verbs/verb.ts";
+import { type Behaviour, type Context, MISTAKEN, type Verb } from "../verbs/verb.ts";
 import { lockShape, readLock } from "./lock.ts";
 
 type DeadlineOf = (open: Attempt) => Deadline | undefined;
 
 const VERB_NAMES = Object.keys(VERBS);
-/** Stands in for a verb that was reported as a mistake. */
-const NO_BEHAVIOUR: Behaviour = { kind: instantKind(() => ({ status: "failed" })) };
 const shapes = new Map<string, Shape>();
 
 /** What a task and a whole flow both take. */
@@ -71,7 +68,7 @@ export function readTask(
   readCleanup: (tasks: Field, inner?: Body) => Body,
 ): Task {
   const verb = chooseKey(field, "verb", VERB_NAMES, keysBesideVerbs);
-  const behaviour = verb === undefined ? NO_BEHAVIOUR : compileVerb(key.text, verb, field, context);
+  const behaviour = compileVerb(key.text, verb ?? "", field, context);
   const policy = readRetry(field.get("retry"));
   const section = field.get("finally");
   const cleanup = section && readCleanup(section, verb === "group" ? behaviour.body : undefined);
@@ -95,7 +92,7 @@ export function readTask(
 
 function compileVerb(task: string, name: string, field: Field, context: Context): Behaviour {
   const verb = VERBS[name];
-  if (!verb) return NO_BEHAVIOUR;
+  if (!verb) return { kind: MISTAKEN };
   checkShape(field, loadingShape(name, verb), `"${task}"`);
   const compile = (): Behaviour => verb.compile(field.main(name), context, field, task);
   if (!verb.takesSecrets) return compile();

@@ -9,7 +9,7 @@ import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import { playOnCopy } from "../../service/runs/play-on-copy.ts";
 import type { Command } from "../commands.ts";
 import { type FlowGraph, isFlowGraph } from "../model.ts";
-import { bindFields, InputError } from "../values/inputs.ts";
+import { bindFields } from "../values/inputs.ts";
 import { approvalRequest, isApproval, objection } from "../verbs/approval.ts";
 import { isInItem, itemPathOf, toleratedFailures, topEaches } from "./control.ts";
 
@@ -101,10 +101,6 @@ export function answerCommand(requester: string | undefined, attempt: Attempt, g
   if (!request) throw new Refusal("conflict", `"${attempt.task}" does not wait for an answer.`);
   const reason = approved && objection(request, requester, by);
   if (reason) throw new Refusal("forbidden", reason);
-  try {
-    const fields = bindFields(request.fields, given.fields ?? {}, given.textFields ?? {}, approved);
-    return { op: "answer", attempt: attempt.seq, answer: { approved, by: by.name, comment, fields } };
-  } catch (error) {
-    throw error instanceof InputError ? new Refusal("invalid", error.message) : error;
-  }
+  const fields = bindFields(request.fields, given.fields ?? {}, given.textFields ?? {}, approved);
+  return { op: "answer", attempt: attempt.seq, answer: { approved, by: by.name, comment, fields } };
 }

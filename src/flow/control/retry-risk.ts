@@ -4,6 +4,7 @@ import type { StepView } from "../../engine/kind.ts";
 import { before, culpritOf, goesOnInside, unfinishedRepairs } from "../../engine/retry-point.ts";
 import { type Attempt, ROOT_TOKEN } from "../../engine/run.ts";
 import { dryStep } from "../../engine/step.ts";
+import { groupBy } from "../../expressions/group-by.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { FlowGraph } from "../model.ts";
 import { itemPathOf, toleratedFailures } from "./control.ts";
@@ -41,7 +42,7 @@ export function retryRisk({ run, graph, nowMs }: RunSnapshot, { item, attempt }:
 class History {
   private readonly all: Attempt[];
   /** By split or container. */
-  private readonly parts = new Map<number, Attempt[]>();
+  private readonly parts: Map<number, Attempt[]>;
   /** The containers before which no work was found, so that thousands of items do not each look again. */
   private readonly searched = new Set<number>();
 
@@ -50,10 +51,7 @@ class History {
     readonly step: StepView,
   ) {
     this.all = step.allAttempts();
-    for (const attempt of this.all) {
-      const around = attempt.token.split || attempt.token.parent;
-      if (!this.parts.get(around)?.push(attempt)) this.parts.set(around, [attempt]);
-    }
+    this.parts = groupBy(this.all, ({ token }) => token.split || token.parent);
   }
 
   /** The attempts at which the tokens ended that a retry puts back first. */

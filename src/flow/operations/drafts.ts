@@ -43,16 +43,15 @@ export type DraftReview = z.output<typeof REVIEW>;
 export type SavedDraft = z.output<typeof SAVED>;
 
 async function sourceOf(
-  { flows, catalog, definitions, limits }: FlowNeeds,
+  { flows, catalog, limits }: FlowNeeds,
   caller: Principal,
   { source, from }: z.output<typeof DRAFT>,
 ): Promise<FlowSource> {
   if (from === undefined) return { source, file: NEW_FILE };
   demandReach(caller, "flows", from);
   await catalog.refresh();
-  if (!flows.has(from)) return { source, file: `${from}.yaml` };
-  const { definition } = await flows.find(from);
-  return revise(JSON.parse(await definitions.text(definition)), source, limits);
+  const saved = flows.current(from);
+  return saved ? revise(await flows.sourceOf(saved), source, limits) : { source, file: `${from}.yaml` };
 }
 
 export const reviewDraft = operation(

@@ -6,12 +6,12 @@ import { operation } from "../../service/operation.ts";
 import { WHOLE_NUMBER } from "../../service/request.ts";
 import { NOTHING } from "../../service/shapes.ts";
 import { checkFlow, type FlowSource, withoutFolder } from "../compile/checked.ts";
-import { dependentsOf, USES } from "../dependents.ts";
 import type { FlowDialect } from "../dialect.ts";
 import { APPLIED, appliedJson, findFlow, NAMED } from "./flows.ts";
 import { withKeptFolder } from "./kept-folder.ts";
 import type { FlowNeeds } from "./needs.ts";
 
+const USES = ["call", "after", "alert"] as const;
 const DEPENDENTS = z.array(z.object({ flow: z.string(), uses: z.array(z.enum(USES)) }));
 const DELETED = z.object({ name: z.string(), version: z.int(), dependents: DEPENDENTS });
 const RESTORABLE = DELETED.omit({ dependents: true });
@@ -23,9 +23,20 @@ const RESTORE = NAMED.extend({
 export type Dependents = z.output<typeof DEPENDENTS>;
 export type RestorableFlow = z.output<typeof RESTORABLE>;
 
+/** The flows that name one, which may be among them. A call whose flow is an expression is known only in its run. */
 async function dependents(flows: FlowDialect, caller: Principal, name: string): Promise<Dependents> {
   demandReach(caller, "flows", name);
-  return (await dependentsOf(flows, name)).filter(({ flow }) => reaches(caller, "flows", flow));
+  const found: Dependents = [];
+  for (const saved of await flows.list()) {
+    const has = {
+      call: await flows.calls(saved, name),
+      after: Object.values(saved.triggers).some(({ after }) => after?.flow === name),
+      alert: Object.values(saved.alerts).some(({ target }) => target.by === "call" && target.to === name),
+    };
+    const uses = USES.filter((use) => has[use]);
+    if (uses.length > 0 && reaches(caller, "flows", saved.name)) found.push({ flow: saved.name, uses });
+  }
+  return found;
 }
 
 /** A version goes back to its folder only while its file is there, and the flow has not moved to another since. */
@@ -85,10 +96,9 @@ export const restoreFlow = operation(
     answer: APPLIED,
   },
   async (needs: FlowNeeds, caller, { flow, version, replaces }) => {
-    const { flows, definitions, limits } = needs;
+    const { flows, limits } = needs;
     demandReach(caller, "flows", flow);
-    const { definition } = await flows.findVersion(flow, version);
-    const source = await placed(needs, caller, flow, JSON.parse(await definitions.text(definition)));
+    const source = await placed(needs, caller, flow, await flows.sourceOf(await flows.findVersion(flow, version)));
     return appliedJson(await flows.saveOne({ ...checkFlow(source, limits), replaces, restores: version }, caller.name));
   },
 );

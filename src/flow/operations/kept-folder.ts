@@ -12,14 +12,14 @@ import type { FlowNeeds } from "./needs.ts";
  * lasts for as long as the flow's file is there, so deleting the file is how to hand a flow over to `apply`.
  */
 export async function withKeptFolder(
-  { flows, catalog, definitions, limits }: FlowNeeds,
+  { flows, catalog, limits }: FlowNeeds,
   caller: Principal,
   sent: FlowSource,
 ): Promise<FlowSource> {
   const named = readDocument(new Source(sent.file, sent.source), limits)?.get("name")?.text;
   const name = named ?? parse(sent.file).name;
   await catalog.refresh();
-  const saved = flows.has(name) ? await flows.find(name) : undefined;
+  const saved = flows.current(name);
   if (saved?.folder === undefined || !existsSync(join(saved.folder, saved.file))) return sent;
   demandReach(caller, "flows", name);
   if (named === undefined && parse(saved.file).name !== name)
@@ -27,8 +27,7 @@ export async function withKeptFolder(
       "conflict",
       `The server has the flow "${name}" from its file ${saved.file}. To replace it, add "name: ${name}" to ${sent.file}.`,
     );
-  const stored: FlowSource = JSON.parse(await definitions.text(saved.definition));
   // Mistakes are told of under the path that the caller knows, unless the flow would then pass for another file's.
   const file = basename(sent.file) === saved.file ? sent.file : saved.file;
-  return { ...stored, file, source: sent.source, calendars: sent.calendars };
+  return { ...(await flows.sourceOf(saved)), file, source: sent.source, calendars: sent.calendars };
 }

@@ -73,7 +73,7 @@ class Reader {
       if (key.form !== "scalar") key.report("yaml.key", "A key must be text. An expression is written ${{ ... }}.");
       else if (this.source.text.startsWith("<<", key.offset) && key.text === "<<") merged.push(value);
       else if (earlier) {
-        const { line } = this.source.lines.linePos(earlier.offset);
+        const { line } = this.source.locate(earlier.offset);
         key.report(
           "key.duplicate",
           `${JSON.stringify(key.text)} is already set on line ${line}. Rename or remove one.`,

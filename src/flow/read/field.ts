@@ -83,7 +83,8 @@ export class Field {
 
   /** An error for a running flow that says where its cause is written. */
   error(message: string, index?: number): Error {
-    return new Error(`${this.source.place(this.offsetOf(index))}: ${message}`);
+    const { file, line, column } = this.source.locate(this.offsetOf(index));
+    return new Error(`${file}:${line}:${column}: ${message}`);
   }
 
   private offsetOf(index: number | undefined): number {

@@ -11,8 +11,7 @@ const TOO_MANY = "There are too many mistakes to tell. Those from here on may be
 /** A flow's text, and the mistakes found in it. */
 export class Source {
   readonly text: string;
-
-  readonly lines = new LineCounter();
+  private readonly lines = new LineCounter();
   private readonly found = new Map<string, Problem>();
   /** How many have been parsed. */
   private symbols = 0;
@@ -33,8 +32,7 @@ export class Source {
     if (this.toldCharacters > MAX_TOLD_CHARACTERS) return;
     const key = `${offset} ${message}`;
     if (this.found.has(key)) return;
-    const { line, col: column } = this.lines.linePos(offset);
-    const problem = { code, message: shorten(message), file: this.file, line, column };
+    const problem = { code, message: shorten(message), ...this.locate(offset) };
     this.found.set(key, problem);
     this.toldCharacters += message.length;
     if (this.toldCharacters > MAX_TOLD_CHARACTERS) this.found.set("", { ...problem, code: "limit", message: TOO_MANY });
@@ -58,8 +56,8 @@ export class Source {
     return this.searches++ < MAX_SEARCHES;
   }
 
-  place(offset: number): string {
+  locate(offset: number): Pick<Problem, "file" | "line" | "column"> {
     const { line, col } = this.lines.linePos(offset);
-    return `${this.file}:${line}:${col}`;
+    return { file: this.file, line, column: col };
   }
 }

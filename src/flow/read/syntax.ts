@@ -62,7 +62,7 @@ function tokenize(source: Source, limits: Limits): CST.Token[] | undefined {
 function reportErrors(source: Source, errors: YAMLError[]): void {
   const lines = new Set<number>();
   for (const error of errors) {
-    const { line } = source.lines.linePos(error.pos[0]);
+    const { line } = source.locate(error.pos[0]);
     if (!lines.has(line)) source.report(error.pos[0], "yaml.syntax", explain(error, source.text));
     lines.add(line);
   }

@@ -21,7 +21,7 @@ import { checkShape } from "../read/check-shape.ts";
 import { readDocument } from "../read/document.ts";
 import type { Field } from "../read/field.ts";
 import type { Source } from "../read/source.ts";
-import { prepareStart } from "../start.ts";
+import { prepareStart, type Start } from "../start.ts";
 import { type Fired, TRIGGER_MEMBERS } from "../values/fired.ts";
 import { parseTimeMs } from "../verbs/delay.ts";
 import { EXPECTATION, type Expectation, readExpectation } from "./expectation.ts";
@@ -56,11 +56,9 @@ export interface Moment {
   attempt: number;
 }
 
-export interface TestCase {
+export interface TestCase extends Start {
   name: string;
   field: Field;
-  trigger: string;
-  input: JsonObject;
   startMs: number;
   fired: Fired;
   runId: string | undefined;
@@ -88,7 +86,7 @@ export function readCases(root: Field, flow: Flow, tasks: TaskTable, limits: Lim
     return {
       name: field.get("name")?.text ?? "",
       field,
-      ...readStart(field, flow, { fired, startMs }, limits),
+      ...readStart(field, flow, fired, startMs, limits),
       startMs,
       fired,
       runId: field.get("run_id")?.text,
@@ -125,12 +123,7 @@ function readFacts(field: Field | undefined): JsonObject {
   return field?.form === "map" ? (field.value as JsonObject) : {};
 }
 
-function readStart(
-  field: Field,
-  flow: Flow,
-  { fired, startMs }: Pick<TestCase, "fired" | "startMs">,
-  limits: Limits,
-): Pick<TestCase, "trigger" | "input"> {
+function readStart(field: Field, flow: Flow, fired: Fired, startMs: number, limits: Limits): Start {
   const [named, inputs] = [field.get("trigger"), field.get("inputs")];
   const triggers = Object.keys(flow.triggers);
   const strangers = [...(inputs?.entries.values() ?? [])].filter(({ key }) => !Object.hasOwn(flow.inputs, key.text));
@@ -138,14 +131,9 @@ function readStart(
   if (named && !triggers.includes(named.text)) named.reportUnknown("trigger", named.text, triggers);
   else if (strangers.length === 0 && !inputs?.isRejected) {
     const trigger = named?.text ?? (triggers.length === 1 ? triggers[0] : undefined);
+    const input = inputs?.value as JsonObject | undefined;
     try {
-      return prepareStart(
-        flow,
-        { trigger, fired, input: inputs?.value as JsonObject | undefined },
-        "manual",
-        limits,
-        startMs,
-      );
+      return prepareStart(flow, { trigger, fired, input }, "manual", limits, startMs);
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       (inputs ?? field).report("input.invalid", error.message.replaceAll("\n", " "));

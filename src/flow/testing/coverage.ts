@@ -1,8 +1,7 @@
 import type { Step } from "../../engine/events.ts";
 import { readCrossing } from "../../engine/explainer.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
-import type { FlowGraph, Link } from "../model.ts";
-import { isFlowGraph } from "../model.ts";
+import { type FlowGraph, isFlowGraph, type Link } from "../model.ts";
 import { fullNames } from "../task-names.ts";
 
 export interface EdgeCoverage {
@@ -52,7 +51,7 @@ export class Coverage {
         to: to.node.name,
         on,
         if: field?.get("if")?.text.trim() ?? null,
-        line: end.field.source.lines.linePos(end.field.offset).line,
+        line: end.field.source.locate(end.field.offset).line,
       }))
       .sort((a, b) => a.line - b.line);
     return { edges: links.length, taken: links.length - neverTaken.length, neverTaken };

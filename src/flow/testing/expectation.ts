@@ -1,5 +1,4 @@
-import type { Attempt } from "../../engine/run.ts";
-import { hasEnded } from "../../engine/run.ts";
+import { type Attempt, hasEnded } from "../../engine/run.ts";
 import type { Run } from "../../engine/state.ts";
 import { formatDuration, parseDurationMs } from "../../expressions/duration.ts";
 import { asNumber, isObject, type Json, member } from "../../expressions/json.ts";
@@ -99,12 +98,8 @@ export function compare(expected: Expectation, run: Run): Difference[] {
     const found = error === undefined ? "there is none" : `got ${JSON.stringify(error)}`;
     differ("error", `error: expected it to contain ${JSON.stringify(expected.error)}, but ${found}`);
   }
-  const detour =
-    expected.path &&
-    comparePaths(
-      expected.path,
-      taskAttempts(run).map(({ task }) => task),
-    );
+  const path = taskAttempts(run).map(({ task }) => task);
+  const detour = expected.path && comparePaths(expected.path, path);
   if (detour) differ("path", detour);
   const counts = countAttempts(run);
   for (const [task, count] of expected.attempts ?? []) {

@@ -4,6 +4,7 @@ import { itemsOf } from "../../engine/kinds/containers.ts";
 import type { Attempt } from "../../engine/run.ts";
 import type { Run } from "../../engine/state.ts";
 import { formatDuration } from "../../expressions/duration.ts";
+import { groupBy } from "../../expressions/group-by.ts";
 import { ExactNumber, isObject, type JsonObject, stringifyJson } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import { loadSandbox } from "../../expressions/sandbox.ts";
@@ -86,19 +87,10 @@ export async function testFromRun(
   const differences = compare(test.expect, replay);
   for (const { key } of differences) delete expect[key];
   expect.status = replay.head.status;
-  const notes = [
-    "Played again, the run differs, so these are not expected of it:",
-    ...differences.map(({ message }) => message),
-  ];
-  return write(
-    false,
-    differences.length > 0
-      ? notes
-          .join("\n")
-          .replace(/[^\P{Cc}\n]/gu, " ")
-          .replace(/^/gm, " ")
-      : undefined,
-  );
+  if (differences.length === 0) return write(false);
+  const notes = differences.map(({ message }) => message).join("\n");
+  const comment = `Played again, the run differs, so these are not expected of it:\n${notes}`;
+  return write(false, comment.replace(/[^\P{Cc}\n]/gu, " ").replace(/^/gm, " "));
 }
 
 /** The agents that an `each` went through, with the labels that it asked for. */
@@ -127,13 +119,8 @@ function needsMock({ verb = "", field }: Task, attempts: Attempt[], mocksAllScri
 }
 
 function mocksOf(run: Run, graph: FlowGraph, mocksAllScripts: boolean): JsonObject {
-  const byTask = new Map<Task, Attempt[]>();
-  for (const attempt of taskAttempts(run)) {
-    const task = graph.taskOf(attempt, run);
-    const attempts = byTask.get(task) ?? [];
-    if (attempt.enteredAt !== undefined) attempts.push(attempt);
-    if (attempts.length > 0) byTask.set(task, attempts);
-  }
+  const entered = taskAttempts(run).filter(({ enteredAt }) => enteredAt !== undefined);
+  const byTask = groupBy(entered, (attempt) => graph.taskOf(attempt, run));
   const cleanupStarts = new Map<number, number>();
   for (const { token, createdAt } of taskAttempts(run))
     if (!cleanupStarts.has(token.parent)) cleanupStarts.set(token.parent, createdAt);

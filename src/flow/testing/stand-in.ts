@@ -46,12 +46,8 @@ export class StandIn {
       const command = { op: "answer", attempt: seq, answer } satisfies Command;
       return [{ afterMs, event: { type: "control", command } }];
     }
-    return [
-      {
-        afterMs,
-        event: child ? { type: "childEnded", attempt: seq, child, outcome } : { type: "report", attempt: seq, outcome },
-      },
-    ];
+    if (child) return [{ afterMs, event: { type: "childEnded", attempt: seq, child, outcome } }];
+    return [{ afterMs, event: { type: "report", attempt: seq, outcome } }];
   }
 
   private listFor(live: RunSnapshot, attempt: Attempt): { list: Mock[]; place: string } | undefined {

@@ -1,5 +1,6 @@
 import { asNumber, type Json, type JsonObject, member, parseJson, stringifyJson } from "../../expressions/json.ts";
 import { advice } from "../../expressions/suggest.ts";
+import { Refusal } from "../../runtime/refusal.ts";
 import { type Input, inputProblem } from "./declarations.ts";
 
 const MAX_UNKNOWN_TOLD = 50;
@@ -7,7 +8,11 @@ const MAX_UNKNOWN_TOLD = 50;
 type Declared = { inputs: Record<string, Input> };
 
 /** A caller's mistake in starting a flow. The message has a line for each. */
-export class InputError extends Error {}
+export class InputError extends Refusal {
+  constructor(message: string) {
+    super("invalid", message);
+  }
+}
 
 /** An approval's fields, checked as inputs are. Unless `needsAll`, one that is required may be left out. */
 export function bindFields(

@@ -100,11 +100,8 @@ export class Scope {
       const isEarly = root === "tasks" || (root === "vars" && name !== undefined && !this.varsSoFar?.has(name));
       if (this.varsSoFar && isEarly) {
         const fix = "A variable's first value can use inputs and the variables above it.";
-        field.report(
-          "name.early",
-          `${reference.path.slice(0, 2).join(".")} has no value yet. ${fix}`,
-          reference.offset,
-        );
+        const read = reference.path.slice(0, 2).join(".");
+        field.report("name.early", `${read} has no value yet. ${fix}`, reference.offset);
       } else this.reads.push({ field, reference, site: this.site });
     }
   }
@@ -137,17 +134,17 @@ export class Scope {
     ]);
     const readVars = new Set<string | undefined>();
     for (const { field, reference, site } of this.reads) {
-      const { level } = site;
+      const [{ level }, { offset }] = [site, reference];
       const [root = "", name, part] = reference.path;
       if (levelsOf(level).some(({ item }) => item === root)) continue;
       const [noun, known] = root === "tasks" ? ["task", tasksAt(level)] : (members.get(root) ?? []);
       if (root === "vars") readVars.add(name);
-      if (!noun || !known) this.reportRoot(field, root, reference.offset, level);
+      if (!noun || !known) this.reportRoot(field, root, offset, level);
       else if (root === "task" && site.task === undefined)
         field.report(
           "name.misplaced",
           '"task" is known only in the settings of a task. Others are in "tasks".',
-          reference.offset,
+          offset,
         );
       else if (name !== undefined && !known.has(name))
         field.reportUnknown(noun, name, known, indexOf(field, reference, 1));

@@ -77,6 +77,10 @@ export function secretsIn(references: Reference[]): string[] {
   return references.flatMap(({ path: [root, name] }) => (root === "secrets" && name !== undefined ? name : []));
 }
 
+export function lookupIn(roots: JsonObject): Lookup {
+  return (root, key) => (key === undefined ? member(roots, root) : member(member(roots, root), key));
+}
+
 /** For an expression with a secret. */
 export function deferred({ field, references, lookup, standIn, evaluate }: Deferred): Evaluate<Json> {
   return (step, token) => {
@@ -91,11 +95,7 @@ export function deferred({ field, references, lookup, standIn, evaluate }: Defer
     const roots = { ...globals, secrets: values };
     let value: Json;
     try {
-      value = evaluate(
-        (root, key) => (key === undefined ? member(roots, root) : member(member(roots, root), key)),
-        clock,
-        step,
-      );
+      value = evaluate(lookupIn(roots), clock, step);
     } catch {
       throw new Harmless(
         field.error(`${field.text.trim()} failed. The cause is not shown, as it may quote a secret`).message,

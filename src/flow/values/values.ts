@@ -130,13 +130,14 @@ export class Values {
     };
   }
 
+  matching(field: Field, pattern: RegExp, expected: string): Evaluate<string> {
+    const read = (text: string): string | undefined => (pattern.test(text) ? text : undefined);
+    return this.parsed(field, read, () => expected);
+  }
+
   /** A queue's or lock's name. Runs share it, so it cannot be sealed, and must not be made from a secret. */
   sharedName(field: Field, noun: string): Evaluate<string> {
-    const evaluate = this.parsed(
-      field,
-      (text) => (text.trim() ? text : undefined),
-      () => noun,
-    );
+    const evaluate = this.matching(field, /\S/, noun);
     if (!isTemplated(field)) return evaluate;
     return (step, token) => {
       const name = evaluate(step, token);

@@ -6,7 +6,7 @@ import { waitKind } from "../../engine/kinds/wait.ts";
 import type { Attempt, Outcome } from "../../engine/run.ts";
 import { isOverdue } from "../../engine/wake-times.ts";
 import type { Json } from "../../expressions/json.ts";
-import { about, BOOLEAN, either, mapOf, NAME, settings, TEXT } from "../../expressions/shapes.ts";
+import { about, aloneOrInMap, BOOLEAN, either, mapOf, NAME, TEXT } from "../../expressions/shapes.ts";
 import type { Answer } from "../commands.ts";
 import { INPUT_SHAPE, type Input, readInputs } from "../values/declarations.ts";
 import type { Verb } from "./verb.ts";
@@ -83,20 +83,18 @@ export const approval: Verb = {
   shape: () =>
     about(
       "Waits for a person to approve. Rejected or timed out is failed.",
-      either(
-        'a prompt, or a map with "prompt"',
+      aloneOrInMap(
+        "a prompt",
         TEXT,
-        settings(
-          { prompt: about("What the person is asked.", TEXT) },
-          {
-            role: about("The role that may approve: one of Baton's, or a name of your own that keys are given.", TEXT),
-            fields: about("What the person fills in, declared as inputs are.", mapOf(INPUT_SHAPE, NAME)),
-            not_requester: about(
-              "Whoever started the run may not approve it. A name bars that person too.",
-              either("true, false or a name", BOOLEAN, TEXT),
-            ),
-          },
-        ),
+        { prompt: "What the person is asked." },
+        {
+          role: about("The role that may approve: one of Baton's, or a name of your own that keys are given.", TEXT),
+          fields: about("What the person fills in, declared as inputs are.", mapOf(INPUT_SHAPE, NAME)),
+          not_requester: about(
+            "Whoever started the run may not approve it. A name bars that person too.",
+            either("true, false or a name", BOOLEAN, TEXT),
+          ),
+        },
       ),
     ),
   compile(setting, { values }) {

@@ -2,7 +2,7 @@ import { FLOW_NAME, FLOW_NAME_RULE } from "../../catalog/flow-name.ts";
 import type { Call } from "../../engine/events.ts";
 import type { Hook } from "../../engine/kind.ts";
 import { callKind } from "../../engine/kinds/call.ts";
-import { about, BOOLEAN, either, OBJECT, settings, TEXT } from "../../expressions/shapes.ts";
+import { about, aloneOrInMap, BOOLEAN, OBJECT, TEXT } from "../../expressions/shapes.ts";
 import { RESUME } from "../commands.ts";
 import { alertedChain } from "../values/fired.ts";
 import { isTemplated } from "../values/values.ts";
@@ -12,27 +12,21 @@ export const call: Verb = {
   shape: () =>
     about(
       "Runs another flow, by firing its workflow trigger.",
-      either(
-        'a flow\'s name, or a map with "flow"',
+      aloneOrInMap(
+        "a flow's name",
         TEXT,
-        settings(
-          { flow: about("The flow's name.", TEXT) },
-          {
-            trigger: about("Which workflow trigger, if it has several.", TEXT),
-            input: about("Values for that flow's inputs.", OBJECT),
-            wait: about("With false, the task succeeds once the run has started. Default: true.", BOOLEAN),
-          },
-        ),
+        { flow: "The flow's name." },
+        {
+          trigger: about("Which workflow trigger, if it has several.", TEXT),
+          input: about("Values for that flow's inputs.", OBJECT),
+          wait: about("With false, the task succeeds once the run has started. Default: true.", BOOLEAN),
+        },
       ),
     ),
   compile(setting, { values, calls }) {
     const [named, chosen] = [setting.main("flow"), setting.get("trigger")];
     if (!isTemplated(named)) calls.add(named.text);
-    const flow = values.parsed(
-      named,
-      (text) => (FLOW_NAME.test(text) ? text : undefined),
-      () => FLOW_NAME_RULE,
-    );
+    const flow = values.matching(named, FLOW_NAME, FLOW_NAME_RULE);
     const trigger = chosen && values.text(chosen);
     const input = values.object(setting.get("input"));
     const request: Hook<Call> = (step, attempt) => {

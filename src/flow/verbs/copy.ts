@@ -71,18 +71,8 @@ export const copy: Verb = {
 
 function readPlace(field: Field, { values, folder }: Context): Evaluate<Place> {
   const named = field.get("agent");
-  const agent =
-    named &&
-    values.parsed(
-      named,
-      (text) => AGENT_NAME.exec(text)?.[0],
-      () => "an agent's name",
-    );
-  const path = values.parsed(
-    field.main("path"),
-    (text) => (/^[^\0]+$/.test(text) ? text : undefined),
-    () => "a path",
-  );
+  const agent = named && values.matching(named, AGENT_NAME, "an agent's name");
+  const path = values.matching(field.main("path"), /^[^\0]+$/, "a path");
   return (step, token) => {
     const written = path(step, token);
     if (agent) return { path: written, agent: agent(step, token) };

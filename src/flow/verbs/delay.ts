@@ -1,6 +1,6 @@
 import { timerKind } from "../../engine/kinds/timer.ts";
 import { expectedDuration, parseDurationMs } from "../../expressions/duration.ts";
-import { about, either, settings, TEXT } from "../../expressions/shapes.ts";
+import { about, aloneOrInMap, TEXT } from "../../expressions/shapes.ts";
 import { isDate } from "../../triggers/zone.ts";
 import type { Verb } from "./verb.ts";
 
@@ -10,11 +10,7 @@ export const delay: Verb = {
   shape: () =>
     about(
       "Waits for a duration such as 30s, or until a time.",
-      either(
-        'a duration such as 30s, or a map with "until"',
-        TEXT,
-        settings({ until: about("A time with its zone, such as 2030-01-31T09:00:00Z.", TEXT) }),
-      ),
+      aloneOrInMap("a duration such as 30s", TEXT, { until: "A time with its zone, such as 2030-01-31T09:00:00Z." }),
     ),
   compile(setting, { values }) {
     const until = setting.get("until");

@@ -20,8 +20,8 @@ import type { Field } from "../read/field.ts";
 import { readSelector } from "../values/agent-choice.ts";
 import { RESERVED_NAMES } from "../values/scope.ts";
 import { show, type Values } from "../values/values.ts";
-import { bodyKeys, NO_TASKS } from "./group.ts";
-import type { Verb } from "./verb.ts";
+import { bodyKeys } from "./group.ts";
+import { MISTAKEN, type Verb } from "./verb.ts";
 
 const LIST_RULE = "a list, or one ${{ }} that gives a list";
 export const LIST = either(LIST_RULE, listOf(ANYTHING), matching(/^\s*\$\{\{[\s\S]*\}\}\s*$/, LIST_RULE));
@@ -65,7 +65,7 @@ export const each: Verb = {
       tolerate.endsWith("%") ? Math.floor((count * amount) / 100 + 1e-9) : amount;
     const keepsGoing = setting.get("keep_going")?.value === true;
     return {
-      kind: body.first ? eachKind({ items, parallel, tolerated, keepsGoing, first: body.first }) : NO_TASKS,
+      kind: body.first ? eachKind({ items, parallel, tolerated, keepsGoing, first: body.first }) : MISTAKEN,
       body,
     };
   },

@@ -1,11 +1,7 @@
 import { groupKind } from "../../engine/kinds/containers.ts";
-import { instantKind } from "../../engine/kinds/instant.ts";
 import { about, type Keys, listOf, mapOf, NAME, type Shape, settings } from "../../expressions/shapes.ts";
 import { edgeShape } from "./edge-shape.ts";
-import type { Verb } from "./verb.ts";
-
-/** Stands in for a container whose tasks were reported as a mistake. */
-export const NO_TASKS = instantKind(() => ({ status: "failed" }));
+import { MISTAKEN, type Verb } from "./verb.ts";
 
 export function bodyKeys(task: Shape): [required: Keys, optional: Keys] {
   return [
@@ -19,6 +15,6 @@ export const group: Verb = {
     about("Runs tasks as one, so that they share a timeout, retry, lock or finally.", settings(...bodyKeys(task))),
   compile(setting, context) {
     const body = context.body(setting.get("tasks"), setting.get("edges"));
-    return { kind: body.first ? groupKind(body.first) : NO_TASKS, body };
+    return { kind: body.first ? groupKind(body.first) : MISTAKEN, body };
   },
 };

@@ -1,7 +1,7 @@
 import type { Evaluate } from "../../engine/kind.ts";
 import { executorKind } from "../../engine/kinds/queued.ts";
 import type { Json } from "../../expressions/json.ts";
-import { ANYTHING, about, either, mapOf, STRING, settings } from "../../expressions/shapes.ts";
+import { ANYTHING, about, aloneOrInMap, mapOf, STRING } from "../../expressions/shapes.ts";
 import { FORM_TYPE } from "../../tasks/http/form.ts";
 import type { Field } from "../read/field.ts";
 import { combine, eachItem, eachValue, isTemplated, type Values } from "../values/values.ts";
@@ -12,21 +12,19 @@ export const http: Verb = {
   shape: () =>
     about(
       "Sends a request. A status other than 2xx fails.",
-      either(
-        'a URL, or a map with "url"',
+      aloneOrInMap(
+        "a URL",
         STRING,
-        settings(
-          { url: about("An http or https URL.", STRING) },
-          {
-            method: about("Default: GET, or POST if there is a body.", STRING),
-            headers: about("Request headers, by name.", mapOf(ANYTHING)),
-            query: about("Parameters to encode and add to the URL.", mapOf(ANYTHING)),
-            body: about(
-              "Text is sent as it is, a map under a form's content type as a form, and anything else as JSON.",
-              ANYTHING,
-            ),
-          },
-        ),
+        { url: "An http or https URL." },
+        {
+          method: about("Default: GET, or POST if there is a body.", STRING),
+          headers: about("Request headers, by name.", mapOf(ANYTHING)),
+          query: about("Parameters to encode and add to the URL.", mapOf(ANYTHING)),
+          body: about(
+            "Text is sent as it is, a map under a form's content type as a form, and anything else as JSON.",
+            ANYTHING,
+          ),
+        },
       ),
     ),
   compile(setting, { values }, task) {

@@ -1,23 +1,21 @@
 import { joinKind } from "../../engine/kinds/split.ts";
-import { about, COUNT, either, oneOf, STRING, settings } from "../../expressions/shapes.ts";
+import { about, aloneOrInMap, COUNT, either, oneOf, STRING } from "../../expressions/shapes.ts";
 import type { Verb } from "./verb.ts";
 
 export const join: Verb = {
   shape: () =>
     about(
       "Waits for the branches of the named split.",
-      either(
-        'a split\'s name, or a map with "split"',
+      aloneOrInMap(
+        "a split's name",
         STRING,
-        settings(
-          { split: about("The split's name.", STRING) },
-          {
-            need: about(
-              "How many branches must succeed. With any or a number, the rest are then canceled. Default: all.",
-              either("all, any or a number of branches", oneOf("all", "any"), COUNT),
-            ),
-          },
-        ),
+        { split: "The split's name." },
+        {
+          need: about(
+            "How many branches must succeed. With any or a number, the rest are then canceled. Default: all.",
+            either("all, any or a number of branches", oneOf("all", "any"), COUNT),
+          ),
+        },
       ),
     ),
   compile(setting, _context, task) {

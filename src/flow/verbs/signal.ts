@@ -42,11 +42,7 @@ export function deliverSignal(step: StepContext, name: string, data: Json): void
 export const signal: Verb = {
   shape: () => about("Waits for the named signal. One that came early is kept.", TEXT),
   compile(setting, { values }) {
-    const named = values.parsed(
-      setting,
-      (text) => (text.trim() ? text : undefined),
-      () => "a signal's name",
-    );
+    const named = values.matching(setting, /\S/, "a signal's name");
     const kind = waitKind((step, attempt) => {
       const name = named(step, attempt.token);
       AWAITED.set(step, attempt, { signal: name });

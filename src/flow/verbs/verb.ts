@@ -1,4 +1,5 @@
 import type { Deadline, Kind, Node } from "../../engine/kind.ts";
+import { instantKind } from "../../engine/kinds/instant.ts";
 import type { Attempt } from "../../engine/run.ts";
 import type { Keys, Shape } from "../../expressions/shapes.ts";
 import type { Release } from "../../tasks/release.ts";
@@ -6,6 +7,9 @@ import type { Body } from "../model.ts";
 import type { Field } from "../read/field.ts";
 import type { Values } from "../values/values.ts";
 import type { RetryPolicy } from "./retry-policy.ts";
+
+/** Stands in for a verb, or a container's tasks, that were reported as a mistake. */
+export const MISTAKEN = instantKind(() => ({ status: "failed" }));
 
 export interface Verb {
   /** The schema of the verb's value, given that of a task inside it. */

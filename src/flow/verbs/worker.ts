@@ -2,7 +2,7 @@ import { KindState } from "../../engine/kinds/kind-state.ts";
 import { workerKind } from "../../engine/kinds/queued.ts";
 import type { Attempt } from "../../engine/run.ts";
 import { parseDurationMs } from "../../expressions/duration.ts";
-import { about, either, OBJECT, settings, TEXT, TIME_LIMIT } from "../../expressions/shapes.ts";
+import { about, aloneOrInMap, OBJECT, TEXT, TIME_LIMIT } from "../../expressions/shapes.ts";
 import type { Verb } from "./verb.ts";
 
 const DEFAULT_LEASE = "1h";
@@ -17,16 +17,14 @@ export const worker: Verb = {
   shape: () =>
     about(
       "Waits on a queue for a worker.",
-      either(
-        'a queue\'s name, or a map with "queue"',
+      aloneOrInMap(
+        "a queue's name",
         TEXT,
-        settings(
-          { queue: about("The queue that workers poll.", TEXT) },
-          {
-            input: about("What the worker is given.", OBJECT),
-            lease: about("How long a worker may be silent before another gets the task. Default: 1h.", TIME_LIMIT),
-          },
-        ),
+        { queue: "The queue that workers poll." },
+        {
+          input: about("What the worker is given.", OBJECT),
+          lease: about("How long a worker may be silent before another gets the task. Default: 1h.", TIME_LIMIT),
+        },
       ),
     ),
   compile(setting, { values }) {

@@ -1,6 +1,6 @@
 import { basename, isAbsolute, resolve } from "node:path";
 import { parseDurationMs } from "../../expressions/duration.ts";
-import { about, DURATION, either, settings, TEXT } from "../../expressions/shapes.ts";
+import { about, aloneOrInMap, DURATION, TEXT } from "../../expressions/shapes.ts";
 import { TEMPLATE_START } from "../../expressions/template.ts";
 import { pause } from "../../runtime/clock.ts";
 import { Refusal } from "../../runtime/refusal.ts";
@@ -16,19 +16,14 @@ export const file: TriggerKind<{ files: Files }> = {
   shape: () =>
     about(
       "Fires once for each version of a matching file.",
-      either(
-        'a pattern, or a map with "path"',
+      aloneOrInMap(
+        "a pattern",
         TEXT,
-        settings(
-          { path: about("A pattern such as /srv/inbox/*.csv.", TEXT) },
-          {
-            stable: about("For how long the file must not have changed. Default: 10s.", DURATION),
-            agent: about(
-              "Whose files: an agent's name, or the labels of several. Default: the server's.",
-              agentShape(),
-            ),
-          },
-        ),
+        { path: "A pattern such as /srv/inbox/*.csv." },
+        {
+          stable: about("For how long the file must not have changed. Default: 10s.", DURATION),
+          agent: about("Whose files: an agent's name, or the labels of several. Default: the server's.", agentShape()),
+        },
       ),
     ),
   read(setting, { folder }) {
