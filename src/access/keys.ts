@@ -55,15 +55,14 @@ export class Keys {
 
   /** By the name that each is listed and revoked under. */
   all(): Map<string, KeyRecord> {
-    return new Map(
-      this.catalog.names(KEY).flatMap((name) => this.named(name).map((record) => [name, record] as const)),
-    );
+    return new Map(this.catalog.names(KEY).map((name) => [name, this.named(name) as KeyRecord]));
   }
 
   /** Gives the key, which is not stored. The name of one that is revoked or has expired can be used again. */
   create(editor: CatalogEditor, grant: Grant, by: string, expiresAt?: number): string {
     const { name, roles, flows, queues } = grant;
-    if (this.named(name).some((record) => stateOf(record, editor.nowMs) === "valid"))
+    const earlier = this.named(name);
+    if (earlier && stateOf(earlier, editor.nowMs) === "valid")
       throw new Refusal("conflict", `There is already a key named "${name}". Revoke it first.`);
     const key = newKey();
     put(editor, name, { ...imprintOf(key), grant, createdAt: editor.nowMs, createdBy: by, expiresAt });
@@ -87,20 +86,20 @@ export class Keys {
   /** Ends the key of that name and the sign-ins under it. */
   revoke(editor: CatalogEditor, name: string, by: string): void {
     const sessions = this.sessions().filter(({ grant, keyHash }) => !keyHash && grant.name === name);
-    const keys = this.named(name).filter(({ revokedAt }) => revokedAt === undefined);
-    if (keys.length + sessions.length === 0)
-      throw new Refusal("missing", `There is no key or sign-in "${name}" to revoke.`);
+    const record = this.named(name);
+    const key = record?.revokedAt === undefined ? record : undefined;
+    if (!key && sessions.length === 0) throw new Refusal("missing", `There is no key or sign-in "${name}" to revoke.`);
     const admins = this.admins(editor.nowMs);
-    if (keys.length > 0 && admins.size === 1 && admins.has(name))
+    if (key && admins.size === 1 && admins.has(name))
       throw new Refusal("conflict", `"${name}" is the only admin. Make another admin key before you revoke it.`);
-    for (const record of keys) put(editor, name, { ...record, revokedAt: editor.nowMs });
-    for (const session of sessions) dropSession(editor, session);
+    if (key) put(editor, name, { ...key, revokedAt: editor.nowMs });
+    for (const { hash } of sessions) editor.unset(SESSION, hash);
     editor.audit({ by, action: "key.revoke", target: name });
   }
 
   /** Tells a key from an earlier one of its name. */
   madeAt(name: string): number | undefined {
-    return this.named(name).at(-1)?.createdAt;
+    return this.named(name)?.createdAt;
   }
 
   /** Gives what the browser keeps. `how` is for the audit. */
@@ -108,18 +107,18 @@ export class Keys {
     const [secret, sessions] = [newKey(), this.sessions()];
     const own = sessions.filter((other) => other.grant.name === grant.name).sort((a, b) => b.expiresAt - a.expiresAt);
     const expired = sessions.filter(({ expiresAt }) => expiresAt <= editor.nowMs);
-    for (const session of new Set([...own.slice(SESSIONS_PER_NAME - 1), ...expired])) dropSession(editor, session);
+    for (const { hash } of new Set([...own.slice(SESSIONS_PER_NAME - 1), ...expired])) editor.unset(SESSION, hash);
     const session: SessionRecord = { hash: hashOf(secret), grant, expiresAt: editor.nowMs + SESSION_LIFE_MS, keyHash };
-    editor.put({ kind: SESSION, name: session.hash, version: 0, body: JSON.stringify(session) });
+    editor.set(SESSION, session.hash, session);
     editor.audit({ by: grant.name, action: "session.start", target: grant.name, detail: how });
     return secret;
   }
 
   signOut(editor: CatalogEditor, secret: string): void {
-    for (const session of this.read<SessionRecord>(SESSION, hashOf(secret))) {
-      dropSession(editor, session);
-      editor.audit({ by: session.grant.name, action: "session.end", target: session.grant.name });
-    }
+    const session = this.catalog.read<SessionRecord>(SESSION, hashOf(secret));
+    if (!session) return;
+    editor.unset(SESSION, session.hash);
+    editor.audit({ by: session.grant.name, action: "session.end", target: session.grant.name });
   }
 
   /** Undefined for what is not a key. A token or a session must not be a way to outlast itself. */
@@ -156,7 +155,7 @@ export class Keys {
 
   private examine(credential: string): Pass | undefined {
     const token = readToken(credential);
-    const [session] = token ? [] : this.read<SessionRecord>(SESSION, hashOf(credential));
+    const session = token ? undefined : this.catalog.read<SessionRecord>(SESSION, hashOf(credential));
     const keyHash = session ? session.keyHash : (token?.hash ?? hashOf(credential));
     const key = this.known.keys.get(keyHash ?? "");
     const grant = keyHash === undefined ? session?.grant : key?.grant;
@@ -181,16 +180,12 @@ export class Keys {
     return new Set([...keys.map(([name]) => name), ...people.map(({ grant }) => grant.name)]);
   }
 
-  private named(name: string): KeyRecord[] {
-    return this.read(KEY, name);
+  private named(name: string): KeyRecord | undefined {
+    return this.catalog.read(KEY, name);
   }
 
   private sessions(): SessionRecord[] {
-    return this.catalog.names(SESSION).flatMap((hash) => this.read<SessionRecord>(SESSION, hash));
-  }
-
-  private read<T>(kind: string, name: string): T[] {
-    return this.catalog.versions(kind, name).map(({ body }) => JSON.parse(body));
+    return this.catalog.readAll(SESSION);
   }
 }
 
@@ -200,9 +195,5 @@ export function stateOf({ revokedAt, expiresAt }: KeyRecord, nowMs: number): "va
 }
 
 function put(editor: CatalogEditor, name: string, record: KeyRecord): void {
-  editor.put({ kind: KEY, name, version: 0, body: JSON.stringify(record) });
-}
-
-function dropSession(editor: CatalogEditor, { hash }: SessionRecord): void {
-  editor.delete({ kind: SESSION, name: hash, version: 0 });
+  editor.set(KEY, name, record);
 }

@@ -1,5 +1,4 @@
-import type { Json, JsonObject } from "../expressions/json.ts";
-import { member } from "../expressions/json.ts";
+import { type Json, type JsonObject, member } from "../expressions/json.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Grant } from "./principal.ts";
 

@@ -125,7 +125,7 @@ export class Secrets {
     return this.catalog.edit((editor) => {
       if (!this.stored(name)) throw new Refusal("missing", `No secret ${name} is stored.`);
       this.demandSetAt(name, seenAt);
-      editor.delete({ kind: KIND, name, version: 0 });
+      editor.unset(KIND, name);
       editor.audit({ by, action: "secret.delete", target: name });
     });
   }
@@ -135,13 +135,12 @@ export class Secrets {
   }
 
   private stored(name: string): Stored | undefined {
-    const entry = this.catalog.get(KIND, name);
-    return entry && JSON.parse(entry.body);
+    return this.catalog.read(KIND, name);
   }
 
   private put(editor: CatalogEditor, name: string, value: Buffer, facts: Omit<Stored, "sealed">): void {
     const sealed = this.keyring.seal(name, value).toString("base64");
-    editor.put({ kind: KIND, name, version: 0, body: JSON.stringify({ ...facts, sealed } satisfies Stored) });
+    editor.set(KIND, name, { ...facts, sealed } satisfies Stored);
   }
 
   private open(name: string, { sealed }: Stored): string | undefined {

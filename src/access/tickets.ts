@@ -14,10 +14,9 @@ export class Tickets<Terms> {
 
   issue(editor: CatalogEditor, terms: Terms, expiresAt: number): string {
     const { kind } = this;
-    for (const name of this.catalog.names(kind))
-      if (!this.read(name, editor.nowMs)) editor.delete({ kind, name, version: 0 });
+    for (const name of this.catalog.names(kind)) if (!this.read(name, editor.nowMs)) editor.unset(kind, name);
     const ticket = newKey();
-    editor.put({ kind, name: hashOf(ticket), version: 0, body: JSON.stringify({ terms, expiresAt }) });
+    editor.set(kind, hashOf(ticket), { terms, expiresAt });
     return ticket;
   }
 
@@ -28,12 +27,12 @@ export class Tickets<Terms> {
 
   /** As `peek`, and uses it up if the edit commits. */
   redeem(editor: CatalogEditor, ticket: string): Terms | undefined {
-    editor.delete({ kind: this.kind, name: hashOf(ticket), version: 0 });
+    editor.unset(this.kind, hashOf(ticket));
     return this.peek(ticket, editor.nowMs);
   }
 
   private read(hash: string, nowMs: number): Terms | undefined {
-    const { terms, expiresAt = 0 } = JSON.parse(this.catalog.get(this.kind, hash)?.body ?? "{}");
-    return expiresAt > nowMs ? terms : undefined;
+    const ticket = this.catalog.read<{ terms: Terms; expiresAt: number }>(this.kind, hash);
+    return ticket && ticket.expiresAt > nowMs ? ticket.terms : undefined;
   }
 }

@@ -8,6 +8,9 @@ export interface CatalogEditor {
   audit(auditEntry: AuditEntry): void;
   put(entry: CatalogEntry): void;
   delete(entry: Omit<CatalogEntry, "body">): void;
+  /** For the kinds that have no versions. `value` is stored as JSON. */
+  set(kind: string, name: string, value: object): void;
+  unset(kind: string, name: string): void;
   /** Stores what must change along with the catalog. */
   also(write: (transaction: Transaction) => Promise<void>): void;
 }
@@ -48,6 +51,17 @@ export class Catalog {
     return this.versions(kind, name).findLast((entry) => version === undefined || entry.version === version);
   }
 
+  /** What `set` has stored. */
+  read<T>(kind: string, name: string): T | undefined {
+    const entry = this.get(kind, name);
+    return entry && JSON.parse(entry.body);
+  }
+
+  /** In order of name. */
+  readAll<T>(kind: string): T[] {
+    return this.names(kind).map((name) => this.read(kind, name) as T);
+  }
+
   versions(kind: string, name: string): readonly CatalogEntry[] {
     return this.kinds.get(kind)?.get(name) ?? [];
   }
@@ -71,6 +85,8 @@ export class Catalog {
         also: (write) => writes.push(write),
         put: (entry) => edits.push(entry),
         delete: ({ kind, name, version }) => edits.push({ kind, name, version }),
+        set: (kind, name, value) => edits.push({ kind, name, version: 0, body: JSON.stringify(value) }),
+        unset: (kind, name) => edits.push({ kind, name, version: 0 }),
       });
       for (const edit of edits)
         await ("body" in edit ? transaction.putCatalogEntry(edit) : transaction.deleteCatalogEntry(edit));
@@ -100,11 +116,8 @@ export class Catalog {
     this.kinds.set(edit.kind, names);
     const versions = this.versions(edit.kind, edit.name).filter(({ version }) => version !== edit.version);
     if ("body" in edit) versions.push(edit);
+    versions.sort((a, b) => a.version - b.version);
     if (versions.length === 0) names.delete(edit.name);
-    else
-      names.set(
-        edit.name,
-        versions.sort((a, b) => a.version - b.version),
-      );
+    else names.set(edit.name, versions);
   }
 }

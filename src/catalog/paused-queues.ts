@@ -14,13 +14,13 @@ export function isQueuePaused(catalog: Catalog, queue: string): boolean {
 }
 
 export function pausedQueues(catalog: Catalog): string[] {
-  return catalog.names(KIND).map((name) => JSON.parse(catalog.get(KIND, name)?.body ?? "{}").queue);
+  return catalog.readAll<{ queue: string }>(KIND).map(({ queue }) => queue);
 }
 
 export function storePause(catalog: Catalog, queue: string, isPaused: boolean, by: string): Promise<void> {
-  const entry = { kind: KIND, name: entryName(queue), version: 0, body: JSON.stringify({ queue, by }) };
   return catalog.edit((editor) => {
-    editor[isPaused ? "put" : "delete"](entry);
+    if (isPaused) editor.set(KIND, entryName(queue), { queue, by });
+    else editor.unset(KIND, entryName(queue));
     editor.audit({ by, action: isPaused ? "queue.pause" : "queue.resume", target: queue });
   });
 }

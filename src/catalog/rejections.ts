@@ -17,15 +17,12 @@ export interface Rejection {
 
 /** Newest first. */
 export function rejectionsIn(catalog: Catalog): Rejection[] {
-  return catalog
-    .names(KIND)
-    .flatMap((id) => catalog.versions(KIND, id).map(({ body }): Rejection => JSON.parse(body)))
-    .sort((a, b) => b.at - a.at);
+  return catalog.readAll<Rejection>(KIND).sort((a, b) => b.at - a.at);
 }
 
 export function keepRejection(catalog: Catalog, editor: CatalogEditor, rejection: Rejection): void {
-  for (const { id } of rejectionsIn(catalog).slice(KEPT - 1)) editor.delete({ kind: KIND, name: id, version: 0 });
-  editor.put({ kind: KIND, name: rejection.id, version: 0, body: JSON.stringify(rejection) });
+  for (const { id } of rejectionsIn(catalog).slice(KEPT - 1)) editor.unset(KIND, id);
+  editor.set(KIND, rejection.id, rejection);
 }
 
 /** A rejection has been answered once its author, or anyone with the same text, submits again. */
@@ -35,7 +32,6 @@ export function dropRejections(
   sent: Pick<Rejection, "id" | "kind" | "name" | "author">,
 ): void {
   for (const { id, kind, name, author } of rejectionsIn(catalog)) {
-    if (id === sent.id || (kind === sent.kind && name === sent.name && author === sent.author))
-      editor.delete({ kind: KIND, name: id, version: 0 });
+    if (id === sent.id || (kind === sent.kind && name === sent.name && author === sent.author)) editor.unset(KIND, id);
   }
 }

@@ -25,8 +25,6 @@ export interface Submission extends Draft {
   overtaken?: number;
 }
 
-type Filed = [slot: string, submission: Submission];
-
 export interface DefinitionKind {
   /** It concerns all flows, so a key that is limited to some has no say in it. */
   ignoresFlows?: boolean;
@@ -51,12 +49,9 @@ export class Submissions {
     const { kind, name, version, body } = draft;
     const id = digestOf([kind, name, version, body]);
     const waiting = this.waitingFor(draft);
-    this.discard(
-      editor,
-      waiting.filter(([, other]) => other.by === by && other.id !== id),
-    );
+    for (const [slot, other] of waiting) if (other.by === by && other.id !== id) editor.unset(KIND, slot);
     if (waiting.some(([, other]) => other.id === id)) return id;
-    put(editor, `${subjectOf(draft)} ${id}`, { kind, name, version, body, id, by, at: editor.nowMs });
+    editor.set(KIND, `${subjectOf(draft)} ${id}`, { kind, name, version, body, id, by, at: editor.nowMs });
     editor.audit({ by, action: `${kind}.submit`, target: name, detail: id });
     dropRejections(this.catalog, editor, { id, kind, name, author: by });
     return id;
@@ -64,18 +59,12 @@ export class Submissions {
 
   /** For a definition that is retired, or that `author` has saved as it already runs. */
   withdraw(editor: CatalogEditor, draft: Omit<Draft, "body">, author?: string): void {
-    this.discard(
-      editor,
-      this.waitingFor(draft).filter(([, { by }]) => by === (author ?? by)),
-    );
+    for (const [slot, { by }] of this.waitingFor(draft)) if (by === (author ?? by)) editor.unset(KIND, slot);
   }
 
   /** Oldest first, as the catalog stands. */
   all(): Submission[] {
-    return this.catalog
-      .names(KIND)
-      .flatMap((slot) => this.read(slot) ?? [])
-      .sort((a, b) => a.at - b.at);
+    return this.catalog.readAll<Submission>(KIND).sort((a, b) => a.at - b.at);
   }
 
   kindOf({ kind }: Draft): DefinitionKind {
@@ -87,40 +76,22 @@ export class Submissions {
   approve(editor: CatalogEditor, submission: Submission): void {
     this.kindOf(submission).enact(editor, submission);
     for (const [slot, other] of this.waitingFor(submission)) {
-      if (other.id === submission.id) this.discard(editor, [[slot, other]]);
-      else put(editor, slot, { ...other, overtaken: (other.overtaken ?? 0) + 1 });
+      if (other.id === submission.id) editor.unset(KIND, slot);
+      else editor.set(KIND, slot, { ...other, overtaken: (other.overtaken ?? 0) + 1 });
     }
   }
 
   reject(editor: CatalogEditor, submission: Submission, by: string, comment: string | undefined): void {
     const { id, kind, name, by: author } = submission;
-    this.discard(
-      editor,
-      this.waitingFor(submission).filter(([, other]) => other.id === id),
-    );
+    for (const [slot, other] of this.waitingFor(submission)) if (other.id === id) editor.unset(KIND, slot);
     keepRejection(this.catalog, editor, { id, kind, name, author, by, at: editor.nowMs, comment });
   }
 
-  private waitingFor(draft: Omit<Draft, "body">): Filed[] {
+  private waitingFor(draft: Omit<Draft, "body">): [slot: string, submission: Submission][] {
     const subject = subjectOf(draft);
-    return this.catalog.names(KIND).flatMap((slot): Filed[] => {
-      const submission = slot.startsWith(subject) && this.read(slot);
-      return submission ? [[slot, submission]] : [];
-    });
+    const slots = this.catalog.names(KIND).filter((slot) => slot.startsWith(subject));
+    return slots.map((slot) => [slot, this.catalog.read(KIND, slot) as Submission]);
   }
-
-  private discard(editor: CatalogEditor, filed: Filed[]): void {
-    for (const [slot] of filed) editor.delete({ kind: KIND, name: slot, version: 0 });
-  }
-
-  private read(slot: string): Submission | undefined {
-    const entry = this.catalog.get(KIND, slot);
-    return entry && JSON.parse(entry.body);
-  }
-}
-
-function put(editor: CatalogEditor, slot: string, submission: Submission): void {
-  editor.put({ kind: KIND, name: slot, version: 0, body: JSON.stringify(submission) });
 }
 
 /** The slot of each submission for it begins with this. */

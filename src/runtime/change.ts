@@ -4,7 +4,7 @@ import type { Attempt, RunHead } from "../engine/run.ts";
 import type { Json } from "../expressions/json.ts";
 import type { Intervention, Lane, LogEntry, StoredMessage } from "../store/run-records.ts";
 import type { Receipt } from "./receipts.ts";
-import { type LoadedRun, RunSnapshot } from "./snapshot.ts";
+import { RunSnapshot } from "./snapshot.ts";
 
 /** One thing to do to a run. */
 export interface Change {
@@ -31,24 +31,16 @@ export type Decide = (run: RunSnapshot) => Change | Change[] | undefined;
 
 /** A run as it was committed, with what became of the changes that were sent to it. */
 export class Sent extends RunSnapshot {
-  /** For each change, false if its event was ignored. */
-  readonly applied: boolean[];
-  /** To its parents and children. */
-  readonly messages: StoredMessage[];
-  /** What `thenPoll` claimed. A poll that failed claimed nothing. */
-  readonly claimed: Promise<unknown[]> | undefined;
-
   constructor(
-    loaded: LoadedRun,
-    nowMs: number,
-    applied: boolean[],
-    messages: StoredMessage[],
-    claimed?: Sent["claimed"],
+    { loaded, nowMs }: RunSnapshot,
+    /** For each change, false if its event was ignored. */
+    readonly applied: boolean[],
+    /** To its parents and children. */
+    readonly messages: StoredMessage[],
+    /** What `thenPoll` claimed. A poll that failed claimed nothing. */
+    readonly claimed: Promise<unknown[]> | undefined,
   ) {
     super(loaded, nowMs);
-    this.applied = applied;
-    this.messages = messages;
-    this.claimed = claimed;
   }
 }
 

@@ -9,8 +9,7 @@ import type { Store } from "../store/store.ts";
 import type { TriggerRow } from "../store/triggers.ts";
 import type { Executor } from "../tasks/executor.ts";
 import { Background } from "./background.ts";
-import type { HeldRuns } from "./change.ts";
-import { type Change, type Decide, type PollRequest, Sent } from "./change.ts";
+import { type Change, type Decide, type HeldRuns, type PollRequest, Sent } from "./change.ts";
 import { type Clock, STALL_MS } from "./clock.ts";
 import { Cluster, type Processes } from "./cluster/cluster.ts";
 import { ClusterDuties } from "./cluster/duties.ts";
@@ -62,10 +61,8 @@ export class Runtime {
   readonly observers: Observer[] = [];
   readonly serverId: string;
   private readonly store: Store;
-  private readonly limits: Limits;
   private readonly clock: Clock;
   private readonly definitions: Definitions;
-  private readonly dataFolder: string | undefined;
   private readonly uuid: () => string;
   private readonly background: Background;
   private readonly queues: Queues;
@@ -75,49 +72,30 @@ export class Runtime {
   private readonly timers: Timers;
   private readonly outbox: Outbox;
   private readonly dispatch: Dispatch;
-
   private readonly retention: Retention;
   private readonly watchers = new Watchers();
   readonly cluster: Cluster;
   private cancelDrain: (() => void) | undefined;
-  private isDrained = false;
+  /** It has stopped, and what was executing has ended or had its time. Nobody is kept waiting any more. */
+  hasDrained = false;
 
-  constructor({
-    store,
-    limits,
-    executors,
-    onError,
-    clock,
-    definitions,
-    secrets,
-    settings,
-    uuid = randomUUID,
-    retentionMs,
-    auditRetentionMs,
-    dataFolder,
-    processes,
-  }: RuntimeOptions) {
-    this.dataFolder = dataFolder;
-    this.uuid = uuid;
-    this.serverId = uuid();
+  constructor(private readonly options: RuntimeOptions) {
+    const { store, limits, executors, onError, clock, definitions, secrets, settings, processes } = options;
     this.store = store;
-    this.limits = limits;
     this.clock = clock;
     this.definitions = definitions;
+    this.uuid = options.uuid ?? randomUUID;
+    this.serverId = this.uuid();
     this.background = new Background(clock, onError);
     this.outages = new Outages(clock);
     const wake = (): void => void this.committer.drain();
     this.queues = new Queues(clock, wake, settings);
     this.locks = new Locks(clock, wake);
     const { queues, locks, outages, background, serverId } = this;
-    const cache = new RunCache(limits);
-    this.reader = new RunReader({ store, clock, cache, definitions, secrets });
+    const loading = { store, clock, definitions, secrets, cache: new RunCache(limits) };
+    this.reader = new RunReader(loading);
     this.committer = new Committer({
-      store,
-      cache,
-      clock,
-      definitions,
-      secrets,
+      ...loading,
       queues,
       locks,
       outages,
@@ -139,13 +117,14 @@ export class Runtime {
       if (hasFired) this.tell((observer) => observer.timerFired?.(clock.now() - wakeAt));
     });
     this.outbox = new Outbox(store, this.committer, definitions, this.background);
-    this.retention = new Retention(store, clock, this.background, { retentionMs, auditRetentionMs });
+    this.retention = new Retention(store, clock, background, options);
     this.dispatch = new Dispatch(
       { clock, limits, serverId, isShared: store.isShared, poll: this.poll.bind(this), send: this.send.bind(this) },
       background,
       executors,
     );
     const { dispatch, outbox, watchers } = this;
+    const { fence } = dispatch;
     const duties = new ClusterDuties({
       store,
       settings,
@@ -157,16 +136,7 @@ export class Runtime {
       wake,
       takeUpLocksAndTimers: () => this.takeUpLocksAndTimers(),
     });
-    this.cluster = new Cluster({
-      store,
-      clock,
-      background,
-      serverId,
-      duties,
-      fence: dispatch.fence,
-      outages,
-      processes,
-    });
+    this.cluster = new Cluster({ store, clock, background, serverId, duties, fence, outages, processes });
     this.cluster.topics.set("pollers", this.pollers);
   }
 
@@ -202,15 +172,10 @@ export class Runtime {
     return this.background.isClosing;
   }
 
-  /** It has stopped, and what was executing has ended or had its time. Nobody is kept waiting any more. */
-  get hasDrained(): boolean {
-    return this.isDrained;
-  }
-
   /** What keeps this server from doing its work, if anything. */
   async trouble(): Promise<string | undefined> {
     if (this.isClosing) return "The server is stopping";
-    const disk = this.dataFolder && diskTrouble(this.dataFolder);
+    const disk = this.options.dataFolder && diskTrouble(this.options.dataFolder);
     if (disk) return `The disk of the data folder ${disk}`;
     const cause = await this.store.health.trouble();
     return cause ?? (this.store.isShared && !this.cluster.isInTouch ? "The database is unavailable" : undefined);
@@ -234,7 +199,7 @@ export class Runtime {
 
   /** Resolves once what a run sent in a committed step has reached its parents and children, and theirs. */
   delivered({ messages }: Sent): Promise<void> {
-    return this.outbox.delivered(messages, this.limits.nesting);
+    return this.outbox.delivered(messages, this.options.limits.nesting);
   }
 
   /**
@@ -260,7 +225,7 @@ export class Runtime {
         if (poll) claimed = this.poll(poll).catch(() => []);
         return isApplied;
       });
-      return new Sent(live.loaded, live.nowMs, applied, live.messages, claimed);
+      return new Sent(live, applied, live.messages, claimed);
     };
     const submit = (): Promise<{ value: unknown } | undefined> =>
       this.committer.submit({
@@ -348,7 +313,7 @@ export class Runtime {
       };
       const unwatch = this.watchers.add(id, watcher);
       this.readRun(id, holds).then(
-        (held) => (held !== false || this.isDrained) && watcher(),
+        (held) => (held !== false || this.hasDrained) && watcher(),
         (error: unknown) => {
           reject(error);
           watcher();
@@ -419,7 +384,7 @@ export class Runtime {
   }
 
   private endDrain(): void {
-    this.isDrained = true;
+    this.hasDrained = true;
     this.dispatch.stopAll();
     for (const id of this.watchers.runs) this.watchers.tell(id, undefined);
   }

@@ -25,8 +25,6 @@ export interface Route<Body = z.ZodType, Answer = z.ZodType> extends Access {
 }
 
 interface Binding<Request, Answer> extends Pick<Route, "status" | "bodyLimit"> {
-  /** The fields of a POST or PUT that are in its query. */
-  inQuery?: string[];
   /** Calls the operation, for a route that also reads or sets headers. */
   call?(request: z.output<Request>, asked: Asked): Promise<z.output<Answer>>;
 }
@@ -42,9 +40,13 @@ export function needsBody({ body }: Route): boolean {
   return body?.safeParse({}).success === false;
 }
 
-function fieldsOf(request: z.ZodType, isWanted: (name: string) => boolean): z.ZodObject {
+export function parametersOf(at: Route["at"]): string[] {
+  return Array.from(at.matchAll(/:(\w+)/g), ([, name = ""]) => name);
+}
+
+function fieldsOutside(request: z.ZodType, names: string[]): z.ZodObject {
   const fields = Object.entries(request instanceof z.ZodObject ? request.shape : {});
-  return z.strictObject(Object.fromEntries(fields.filter(([name]) => isWanted(name))));
+  return z.strictObject(Object.fromEntries(fields.filter(([name]) => !names.includes(name))));
 }
 
 /** The native API. Every route under `/v1` is added through it. */
@@ -64,22 +66,18 @@ export class Api<More = unknown> {
   bind<Request extends z.ZodType, Answer extends z.ZodType>(
     at: Route["at"],
     operation: Operation<Request, Answer, FlowNeeds & More>,
-    { status, bodyLimit, inQuery = [], call }: Binding<Request, Answer> = {},
+    { status, bodyLimit, call }: Binding<Request, Answer> = {},
   ): void {
-    const inPath = Array.from(at.matchAll(/:(\w+)/g), ([, name]) => name);
+    const inPath = parametersOf(at);
+    const rest = fieldsOutside(operation.request, inPath);
     const hasBody = at.startsWith("P");
-    const elsewhere = [...inPath, ...inQuery];
-    const rest = fieldsOf(operation.request, (name) => !elsewhere.includes(name));
-    const query = hasBody ? fieldsOf(operation.request, (name) => inQuery.includes(name)) : rest;
-    const hasQuery = Object.keys(query.shape).length > 0;
-    const body = hasBody ? (elsewhere.length > 0 ? rest : operation.request) : undefined;
-    this.route({ ...operation, at, status, bodyLimit, query: hasQuery ? query : undefined, body }, (asked) => {
-      let given = asked.body;
-      // Each part is read alone first, so that none can give a field that belongs to another.
-      if (hasQuery) read(query, asked.request.query);
-      if (body === rest) read(rest, given);
-      if (isObject(given))
-        given = { ...given, ...(hasQuery && (asked.request.query as object)), ...(asked.request.params as object) };
+    const query = !hasBody && Object.keys(rest.shape).length > 0 ? rest : undefined;
+    const body = hasBody ? (inPath.length > 0 ? rest : operation.request) : undefined;
+    this.route({ ...operation, at, status, bodyLimit, query, body }, (asked) => {
+      let given = query ? asked.request.query : asked.body;
+      // It is read alone first, so that it cannot give a field that belongs to the path.
+      if (query || body === rest) read(rest, given);
+      if (query || isObject(given)) given = { ...(given as object), ...(asked.request.params as object) };
       const request = read(operation.request, given);
       return call ? call(request, asked) : operation(this.needs, asked.principal, request);
     });
@@ -106,15 +104,9 @@ export class Api<More = unknown> {
       bodyLimit: route.bodyLimit,
       config: { access: route.needs === "public" ? "public" : route },
       handler: async (request, reply) => {
-        const answer = await handle({
-          body:
-            route.body && (bodyText(request) || isBodyNeeded)
-              ? bodyJson(request, route.bodyLimit ? undefined : this.needs.limits)
-              : {},
-          principal: request.principal,
-          request,
-          reply,
-        });
+        const hasBody = route.body && (bodyText(request) || isBodyNeeded);
+        const body = hasBody ? bodyJson(request, route.bodyLimit ? undefined : this.needs.limits) : {};
+        const answer = await handle({ body, principal: request.principal, request, reply });
         return route.isStream ? undefined : sendJson(reply.code(route.status ?? 200), answer);
       },
     });

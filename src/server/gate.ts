@@ -1,13 +1,13 @@
 import { parse as parseCookies } from "cookie";
 import type { FastifyRequest } from "fastify";
-import { BAD_KEY, type Keys, type Pass } from "../access/keys.ts";
+import { BAD_KEY, type Pass } from "../access/keys.ts";
 import { ANONYMOUS, authorise, type Principal } from "../access/principal.ts";
 import { Throttle } from "../access/throttle.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Needs } from "../service/needs.ts";
 import { isLoopback } from "../tasks/loopback.ts";
 
-type Parts = Pick<Needs, "store" | "clock" | "catalog">;
+type Parts = Pick<Needs, "store" | "clock" | "catalog" | "keys">;
 
 export const SESSION_COOKIE = "baton_session";
 
@@ -44,7 +44,6 @@ export class Gate {
 
   constructor(
     private readonly needs: Parts,
-    private readonly keys: Keys,
     exposure: Exposure,
     warn: (message: string) => void,
   ) {
@@ -86,7 +85,8 @@ export class Gate {
       if (pass.expiresAt > this.needs.clock.now()) return pass;
       throw new Refusal("unauthorized", "The key, token or sign-in has expired.");
     };
-    const look = (): Pass | Promise<Pass> => this.look(request, credential, BAD_KEY, () => this.keys.pass(credential));
+    const look = (): Pass | Promise<Pass> =>
+      this.look(request, credential, BAD_KEY, () => this.needs.keys.pass(credential));
     const found = look();
     if (found instanceof Promise) return found.then(current);
     if (!found.isSession || !this.needs.store.isShared) return current(found);

@@ -10,6 +10,7 @@ import type { Limits } from "../expressions/limits.ts";
 import { FlowDialect } from "../flow/dialect.ts";
 import { FlowFolder } from "../flow/files/flow-folder.ts";
 import { FlowTriggers } from "../flow/flow-triggers.ts";
+import type { RetentionSettings } from "../runtime/timers/retention.ts";
 import type { Assembly } from "../service/assemble.ts";
 import type { Log } from "../service/log.ts";
 import { isLoopback } from "../tasks/loopback.ts";
@@ -21,7 +22,7 @@ import { flowExecutors } from "./executors.ts";
 import type { Exposure } from "./gate.ts";
 import { closeServer, createServer, listen, type Tls } from "./server.ts";
 
-export interface HostOptions extends MailSettings, SecretsKeys {
+export interface HostOptions extends MailSettings, SecretsKeys, RetentionSettings {
   data: string;
   db?: string;
   limits: Limits;
@@ -32,8 +33,6 @@ export interface HostOptions extends MailSettings, SecretsKeys {
   flowFolder?: string;
   /** With its subfolders. */
   recursive?: boolean;
-  retentionMs?: number;
-  auditRetentionMs?: number;
   approvesDefinitions?: boolean;
   sendsTraces?: boolean;
 }

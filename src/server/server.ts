@@ -51,8 +51,8 @@ export type Tls = { cert: Buffer; key: Buffer };
 
 export function createServer(options: ServerOptions): FastifyInstance {
   const { needs, flows, log } = options;
-  const { keys } = needs;
-  const gate = new Gate(needs, keys, options, (message) => log.warn(message));
+  const warn = (message: string): void => log.warn(message);
+  const gate = new Gate(needs, options, warn);
   const app: FastifyInstance = Fastify({
     ...{ https: options.tls },
     bodyLimit: needs.limits.payloadBytes,
@@ -125,15 +125,15 @@ export function createServer(options: ServerOptions): FastifyInstance {
   if (options.hasConsole) app.register(consoleFiles);
 
   const tokenFor = async (request: FastifyRequest, key: string): Promise<string | undefined> =>
-    (await gate.pass(request, key)) && keys.tokenFor(key, needs.clock.now());
+    (await gate.pass(request, key)) && needs.keys.tokenFor(key, needs.clock.now());
   const forDialects = {
     needs,
     scheduler: flows.triggers && needs.scheduler,
     isAnonymous: options.anonymousConductor === true,
     explain,
     tokenFor,
-    warn: (text: string) => log.warn(text),
-    onUnknownCall: countUnknownCalls(metrics, (text) => log.warn(text)),
+    warn,
+    onUnknownCall: countUnknownCalls(metrics, warn),
   };
   for (const { mount, prefix } of DIALECTS) app.register(mount, { ...forDialects, prefix });
   return app;

@@ -26,3 +26,11 @@ export const MASKED = z.literal(true).optional().describe("Set if *** stands for
 
 export const TOTAL = z.object({ total: z.int() });
 export type Total = z.output<typeof TOTAL>;
+
+export function timeText(atMs: number): string {
+  return new Date(atMs).toJSON();
+}
+
+export function timeOrNull(atMs: number | undefined): string | null {
+  return atMs === undefined ? null : timeText(atMs);
+}

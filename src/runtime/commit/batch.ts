@@ -5,7 +5,8 @@ import { Run } from "../../engine/state.ts";
 import type { Json } from "../../expressions/json.ts";
 import { StoreUnavailable } from "../../store/faults.ts";
 import type { StoredMessage } from "../../store/run-records.ts";
-import type { RunNews, Transaction, WhenHeld } from "../../store/store.ts";
+import type { RunNews, Store, Transaction, WhenHeld } from "../../store/store.ts";
+import type { Clock } from "../clock.ts";
 import type { Definitions } from "../definitions.ts";
 import { runHasJustEnded } from "../observer.ts";
 import { Unopened } from "../sealing/masks.ts";
@@ -13,12 +14,18 @@ import type { LoadedRun } from "../snapshot.ts";
 import { HeldTriggers } from "./held-triggers.ts";
 import { LiveRun } from "./live-run.ts";
 import { canCatchUp, type RunCache } from "./run-cache.ts";
-import type { SecretValues } from "./unseal.ts";
-import { addFirstMasks } from "./unseal.ts";
+import { addFirstMasks, type SecretValues } from "./unseal.ts";
 
 const MESSAGES_PER_BATCH = 512;
 
-type Parts = { cache: RunCache; definitions: Definitions; secrets: SecretValues };
+/** What it takes to load a run. */
+export interface Loading {
+  store: Store;
+  clock: Clock;
+  cache: RunCache;
+  definitions: Definitions;
+  secrets: SecretValues;
+}
 
 /** The runs that one transaction holds. They are out of the cache until it commits, so a failure leaves no trace. */
 export class Batch {
@@ -28,9 +35,6 @@ export class Batch {
   readonly passedOver = new Set<string>();
   /** After `write`: the runs that changed. */
   changed: LiveRun[] = [];
-  private readonly cache: RunCache;
-  private readonly definitions: Definitions;
-  readonly secrets: SecretValues;
   private readonly limits = new Map<string, Json>();
   private readonly changedLimits = new Map<string, Json>();
   private readonly inboxes = new Map<string, StoredMessage[]>();
@@ -42,12 +46,9 @@ export class Batch {
 
   constructor(
     readonly transaction: Transaction,
-    { cache, definitions, secrets }: Parts,
+    readonly parts: Loading,
     readonly nowMs: number,
   ) {
-    this.secrets = secrets;
-    this.cache = cache;
-    this.definitions = definitions;
     this.triggers = new HeldTriggers(transaction);
   }
 
@@ -57,7 +58,7 @@ export class Batch {
     if (wanted.length === 0) return;
     const stale = new Map<string, LoadedRun | undefined>();
     for (const [id, version] of await this.transaction.lockRuns(wanted, whenHeld)) {
-      const cached = this.cache.peek(id);
+      const cached = this.parts.cache.peek(id);
       if (cached?.version === version) this.hold(cached);
       else stale.set(id, cached);
     }
@@ -209,11 +210,11 @@ export class Batch {
     }
     const run = cached?.run ?? new Run(news.head);
     const stored = { run, version: news.version, logCount: news.logCount };
-    const graph = await this.definitions.graph(news.head, this.transaction).catch((error: unknown) => {
+    const graph = await this.parts.definitions.graph(news.head, this.transaction).catch((error: unknown) => {
       if (error instanceof StoreUnavailable) throw error;
       this.unreadable.set(id, { ...stored, error });
     });
-    this.cache.delete(id);
+    this.parts.cache.delete(id);
     run.apply(news);
     if (graph && unopened && !hasEnded(status)) this.unreadable.set(id, { ...stored, error: new Unopened() });
     else if (graph) this.hold({ ...stored, graph });
@@ -221,9 +222,9 @@ export class Batch {
 
   private hold(loaded: LoadedRun): LiveRun {
     const live = new LiveRun(loaded, this.nowMs);
-    this.cache.delete(loaded.run.head.id);
+    this.parts.cache.delete(loaded.run.head.id);
     this.runs.set(loaded.run.head.id, live);
-    addFirstMasks(this.secrets, live);
+    addFirstMasks(this.parts.secrets, live);
     return live;
   }
 
@@ -232,10 +233,8 @@ export class Batch {
       const changes = live.changes();
       return changes ? [{ live, changes }] : [];
     });
-    await this.transaction.writeRuns(
-      written.map(({ changes }) => changes),
-      this.nowMs,
-    );
+    const runChanges = written.map(({ changes }) => changes);
+    await this.transaction.writeRuns(runChanges, this.nowMs);
     const removed = [...this.runs].filter(([, live]) => live.isRemoved).map(([id]) => id);
     if (removed.length > 0) await this.transaction.deleteRuns(removed);
     if (this.deletedMessages.length > 0) await this.transaction.deleteMessages(this.deletedMessages);
@@ -254,6 +253,6 @@ export class Batch {
   release(): void {
     // Most runs are never read after their end, so an ended one is kept only once it has been.
     for (const [id, live] of this.runs)
-      if (!runHasJustEnded(live) && !live.isRemoved && !this.unreadable.has(id)) this.cache.add(live.loaded);
+      if (!runHasJustEnded(live) && !live.isRemoved && !this.unreadable.has(id)) this.parts.cache.add(live.loaded);
   }
 }

@@ -1,14 +1,11 @@
 import type { Caller, Lock } from "../../engine/run.ts";
 import { LockTimeout, StoreUnavailable } from "../../store/faults.ts";
-import type { Store, Transaction } from "../../store/store.ts";
+import type { Transaction } from "../../store/store.ts";
 import { RunHeld } from "../background.ts";
-import { type Clock, STALL_MS } from "../clock.ts";
-import type { Definitions } from "../definitions.ts";
+import { STALL_MS } from "../clock.ts";
 import type { Outages } from "../outages.ts";
-import { Batch } from "./batch.ts";
+import { Batch, type Loading } from "./batch.ts";
 import type { LiveRun } from "./live-run.ts";
-import type { RunCache } from "./run-cache.ts";
-import type { SecretValues } from "./unseal.ts";
 
 const REQUESTS_PER_BATCH = 512;
 const MAX_WAITING_REQUESTS = 20 * REQUESTS_PER_BATCH;
@@ -63,12 +60,7 @@ interface Locks {
   failed(): void;
 }
 
-interface Parts {
-  store: Store;
-  cache: RunCache;
-  clock: Clock;
-  definitions: Definitions;
-  secrets: SecretValues;
+interface Parts extends Loading {
   queues: Queues;
   locks: Locks;
   outages: Outages;

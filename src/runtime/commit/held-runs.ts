@@ -13,7 +13,7 @@ export function heldRuns(batch: Batch, receipt: string | undefined): HeldRuns {
     apply: (id, change) => void batch.get(id)?.apply(change),
     unseal(id, attempt) {
       const live = batch.get(id);
-      return live && unseal(batch.secrets, live, attempt);
+      return live && unseal(batch.parts.secrets, live, attempt);
     },
     receipt: receipt ? receiptFrom(batch.limit(receipt)) : {},
     addToReceipt: (more) => void (receipt && addToReceipt(batch, receipt, more)),

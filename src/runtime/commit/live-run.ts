@@ -48,12 +48,8 @@ export class LiveRun extends RunSnapshot {
     for (const entry of (isApplied ? logs : ifIgnored?.()) ?? []) if (!this.run.head.unopened) this.logs.push(entry);
     if (removedBy !== undefined) {
       this.isRemoved = true;
-      this.auditEntries.push({
-        by: removedBy,
-        action: "run.delete",
-        target: this.run.head.flow,
-        run: this.run.head.id,
-      });
+      const { flow, id } = this.run.head;
+      this.auditEntries.push({ by: removedBy, action: "run.delete", target: flow, run: id });
     }
     return isApplied;
   }

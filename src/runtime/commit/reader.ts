@@ -1,12 +1,9 @@
 import pLimit from "p-limit";
 import { Run } from "../../engine/state.ts";
-import type { Store } from "../../store/store.ts";
-import type { Clock } from "../clock.ts";
-import type { Definitions } from "../definitions.ts";
 import { type LoadedRun, RunSnapshot } from "../snapshot.ts";
+import type { Loading } from "./batch.ts";
 import { LiveRun } from "./live-run.ts";
-import { canCatchUp, type RunCache } from "./run-cache.ts";
-import type { SecretValues } from "./unseal.ts";
+import { canCatchUp } from "./run-cache.ts";
 import { addFirstMasks } from "./unseal.ts";
 
 /** Reads share the database's connections with commits, and must leave some free. */
@@ -28,14 +25,6 @@ interface Reads {
   committed: number;
 }
 
-interface Parts {
-  store: Store;
-  clock: Clock;
-  cache: RunCache;
-  definitions: Definitions;
-  secrets: SecretValues;
-}
-
 /**
  * Reads runs with no lock and no batch. A read sees all that was acknowledged before it, and is never older than what
  * this server has committed by the time it is answered.
@@ -46,7 +35,7 @@ export class RunReader {
   private readonly loading = pLimit(LOADS_AT_ONCE);
   private unsent: { ids: string[]; versions: Promise<Map<string, number>> } | undefined;
 
-  constructor(private readonly parts: Parts) {}
+  constructor(private readonly parts: Loading) {}
 
   read(id: string, read: Read): void {
     if (this.byRun.get(id)?.next.push(read)) return;

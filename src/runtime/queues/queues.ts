@@ -130,18 +130,16 @@ export class Queues {
       }
     }
     const offered = [...offers.values()].flat();
+    const offeredRuns = offered.map(({ run }) => run);
     // Another server that holds a run is about to change it, and waiting for it here could deadlock.
-    await batch.open(
-      offered.map(({ run }) => run),
-      "skip",
-    );
+    await batch.open(offeredRuns, "skip");
     await batch.openLimits([
       ...offered.flatMap(({ run, attempt }) => batch.runs.get(run)?.run.attempt(attempt)?.job?.rate?.name ?? []),
       // Only as many polls can claim as there are offers, however many wait.
       ...[...offers].flatMap(([queue, { length }]) => receiptsOf(polls.get(queue) ?? []).slice(0, length)),
     ]);
 
-    const hasSecrets = offered.some(({ run }) => batch.runs.get(run)?.graph.secrets);
+    const hasSecrets = offeredRuns.some((run) => batch.runs.get(run)?.graph.secrets);
     // Another server may have stored one just now.
     if (hasSecrets) await this.settings.refreshWithin(batch.transaction);
 
@@ -181,15 +179,8 @@ export class Queues {
         const queue = after.status === "queued" ? (after.job?.executor ?? after.job?.queue) : undefined;
         const lane = laneOf(after, head, live.graph.secrets !== undefined);
         if (queue === undefined || !this.waiting.has(queue) || this.isHeldBack(queue, lane)) continue;
-        const list = offers.get(queue) ?? [];
-        offers.set(queue, list);
-        list.push({
-          run,
-          attempt: after.seq,
-          lane,
-          priority: head.priority,
-          queuedAt: after.queuedAt ?? 0,
-        });
+        const offer = { run, attempt: after.seq, lane, priority: head.priority, queuedAt: after.queuedAt ?? 0 };
+        if (!offers.get(queue)?.push(offer)) offers.set(queue, [offer]);
       }
     }
     return offers;
@@ -288,7 +279,7 @@ function claimFor(polls: Poll[], offers: QueuedAttempt[], batch: Batch): number 
     const { count, worker, server, keepsTime, receipt } = poll.request;
     live.send({ type: "claim", attempt: offer.attempt, worker, server, keepsTime }, worker);
     const attempt = live.run.attempt(offer.attempt) ?? offered;
-    const unsealed = unseal(batch.secrets, live, attempt);
+    const unsealed = unseal(batch.parts.secrets, live, attempt);
     poll.claimed.push(unsealed && [live, attempt, unsealed]);
     if (receipt) {
       poll.claims ??= [];

@@ -1,5 +1,6 @@
 // The engine and its tasks have true values. All that shows a run to someone else passes it through here.
 import type { RunHead } from "../../engine/run.ts";
+import { groupBy } from "../../expressions/group-by.ts";
 import { isObject } from "../../expressions/json.ts";
 import { EVERYTHING, MASKED, type Mask, maskOf, NO_MASK } from "../../expressions/mask.ts";
 import type { LogEntry } from "../../store/run-records.ts";
@@ -57,11 +58,7 @@ export async function shownLog(
   const entries: Entry[] = [];
   for (const attempt of new Set(first > 1 ? page.map((entry) => entry.attempt) : []))
     entries.push(...(await store.readLogsBefore({ run: id, attempt }, first, 4 * mask.reach)));
-  const streams = new Map<string, Entry[]>();
-  for (const entry of [...entries, ...page]) {
-    const key = `${entry.attempt} ${entry.stream}`;
-    if (!streams.get(key)?.push(entry)) streams.set(key, [entry]);
-  }
+  const streams = groupBy([...entries, ...page], ({ attempt, stream }) => `${attempt} ${stream}`);
   const texts = new Map<Entry, string | undefined>();
   for (const stream of streams.values()) {
     const pieces = mask.pieces(

@@ -33,7 +33,11 @@ export class Retention {
     const { retentionMs, auditRetentionMs } = this.settings;
     this.repeat(retentionMs, (beforeMs) => this.deleteRuns(beforeMs));
     for (const folders of onThisHost) this.repeat(retentionMs, (beforeMs) => this.deleteFolders(folders, beforeMs));
-    this.repeat(auditRetentionMs, (beforeMs) => this.deleteAudit(beforeMs));
+    this.repeat(auditRetentionMs, (beforeMs) =>
+      this.store.transaction(
+        async (transaction) => (await transaction.deleteAuditBefore(beforeMs, ENTRIES_PER_BATCH)) > 0,
+      ),
+    );
   }
 
   /** Begins with the first receipt, so that a server whose workers ask for none does not look for any. */
@@ -74,11 +78,5 @@ export class Retention {
       for (const run of runs) if (!stored.has(run)) await folders.remove(run).catch(this.background.report);
     }
     return false;
-  }
-
-  private async deleteAudit(beforeMs: number): Promise<boolean> {
-    return (
-      (await this.store.transaction((transaction) => transaction.deleteAuditBefore(beforeMs, ENTRIES_PER_BATCH))) > 0
-    );
   }
 }

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { rolesWith } from "../../access/principal.ts";
 import { VERSION } from "../../service/version.ts";
-import { type Api, needsBody, type Route } from "../api.ts";
+import { type Api, needsBody, parametersOf, type Route } from "../api.ts";
 
 const ERROR = z.looseObject({ status: z.int(), message: z.string() });
 
@@ -42,12 +42,7 @@ function describeRoute(route: Route): object {
     description:
       needs === "public" || needs === "nothing" ? undefined : `Roles: ${rolesWith(...[needs].flat()).join(", ")}`,
     parameters: [
-      ...Array.from(at.matchAll(/:(\w+)/g), ([, name]) => ({
-        name,
-        in: "path",
-        required: true,
-        schema: { type: "string" },
-      })),
+      ...parametersOf(at).map((name) => ({ name, in: "path", required: true, schema: { type: "string" } })),
       ...Object.entries(properties).map(([name, schema]) => ({
         name,
         in: "query",

@@ -65,11 +65,9 @@ async function streamRun(parts: Needs, { request, reply, principal }: Asked): Pr
   const credential = credentialOf(request) ?? "";
   const isStored = keys.pass(credential) !== undefined;
   const isAdmitted = (): boolean => !isStored || (keys.pass(credential)?.expiresAt ?? 0) > clock.now();
-  const id = await readExistingRun(
-    parts,
-    await findRun(parts, principal, (request.params as { id: string }).id),
-    ({ run }) => run.head.id,
-  );
+  const id = await findRun(parts, principal, (request.params as { id: string }).id);
+  // Once the stream has begun, it is too late to answer 404.
+  await readExistingRun(parts, id, () => {});
   if (runs.isClosing) throw new Refusal("unavailable", "The server is closing.");
   const stream = new EventStream(reply.hijack().raw, () => !runs.isClosing && isAdmitted());
   // The handler can no longer answer, but it still logs a fault.

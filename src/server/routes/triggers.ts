@@ -2,23 +2,17 @@ import type { FastifyInstance } from "fastify";
 import { sendJson } from "../../service/http-exchange.ts";
 import { backfillTrigger } from "../../service/triggers/backfill.ts";
 import { receiveHook } from "../../service/triggers/hook.ts";
-import {
-  disableTrigger,
-  enableTrigger,
-  getTrigger,
-  listTriggers,
-  listTriggersOfDefinition,
-} from "../../service/triggers/triggers.ts";
+import * as triggers from "../../service/triggers/triggers.ts";
 import { listUpcoming } from "../../service/triggers/upcoming.ts";
 import type { Api } from "../api.ts";
 
 export function triggerRoutes(api: Api): void {
   api.bind("GET /v1/upcoming", listUpcoming);
-  api.bind("GET /v1/definitions/:flow/triggers", listTriggersOfDefinition);
-  api.bind("GET /v1/triggers", listTriggers);
-  api.bind("GET /v1/triggers/:flow/:trigger", getTrigger);
-  api.bind("POST /v1/triggers/:flow/:trigger/enable", enableTrigger);
-  api.bind("POST /v1/triggers/:flow/:trigger/disable", disableTrigger);
+  api.bind("GET /v1/definitions/:flow/triggers", triggers.listTriggersOfDefinition);
+  api.bind("GET /v1/triggers", triggers.listTriggers);
+  api.bind("GET /v1/triggers/:flow/:trigger", triggers.getTrigger);
+  api.bind("POST /v1/triggers/:flow/:trigger/enable", triggers.enableTrigger);
+  api.bind("POST /v1/triggers/:flow/:trigger/disable", triggers.disableTrigger);
   api.bind("POST /v1/triggers/:flow/:trigger/backfill", backfillTrigger);
 }
 

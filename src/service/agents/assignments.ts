@@ -149,7 +149,7 @@ export class Assignments {
     return start;
   }
 
-  async watches(agent: Host): Promise<Orders["watch"]> {
+  private async watches(agent: Host): Promise<Orders["watch"]> {
     return (await triggersWatchedBy(this.needs.store, agent)).map(({ id, files }) => {
       const { pattern, folder, stableMs, takesAnyCase = false } = files;
       return { trigger: id, pattern, folder, stableMs, takesAnyCase };

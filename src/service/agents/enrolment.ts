@@ -7,14 +7,14 @@ import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import { AGENT_NAME, agentOf, LABEL_NAME, LABEL_VALUE, labelsText } from "../../tasks/placement.ts";
 import type { Needs } from "../needs.ts";
 import { operation } from "../operation.ts";
-import { NOTHING, SEEN_TIME, TIME } from "../shapes.ts";
-import { timeOrNull, timeText } from "../time-text.ts";
+import { NOTHING, SEEN_TIME, TIME, timeOrNull, timeText } from "../shapes.ts";
 import type { Leases } from "./leases.ts";
 import { ENROLLED } from "./protocol.ts";
 
 /** No other key's name can have a colon. */
 export const AGENT_KEY_PREFIX = "agent:";
 const TOKEN_LIFE_MS = 3_600_000;
+const YEAR_MS = 365 * 86_400_000;
 export const BAD_TOKEN = "The enrolment token is wrong, used or too old.";
 
 const NAME = z.string().regex(AGENT_NAME, "Expected up to 63 letters, digits and . - _");
@@ -41,7 +41,7 @@ export type AgentJson = z.output<typeof LISTED>;
 export type EnrolmentToken = z.output<typeof TOKEN>;
 
 function put(editor: CatalogEditor, agent: Host, by: string, action: string): void {
-  editor.put({ kind: AGENT, name: agent.name, version: 0, body: JSON.stringify(agent) });
+  editor.set(AGENT, agent.name, agent);
   editor.audit({ by, action, target: agent.name, detail: labelsText(agent.labels) });
 }
 
@@ -75,13 +75,7 @@ export const inviteAgent = operation(
     needs: "administer",
     summary: "Makes a token that enrols one agent. A name or labels given here are the only ones that it can take",
     request: HOST.partial()
-      .extend({
-        expiresInMs: z
-          .int()
-          .min(1)
-          .max(365 * 86_400_000)
-          .default(TOKEN_LIFE_MS),
-      })
+      .extend({ expiresInMs: z.int().min(1).max(YEAR_MS).default(TOKEN_LIFE_MS) })
       .strict(),
     answer: TOKEN,
   },
@@ -148,7 +142,7 @@ export const removeAgent = operation(
     const removed = await catalog.edit((editor) => {
       const agent = findAgent(needs, name, enrolledAt);
       const keyName = AGENT_KEY_PREFIX + agent.name;
-      editor.delete({ kind: AGENT, name: agent.name, version: 0 });
+      editor.unset(AGENT, agent.name);
       editor.audit({ by, action: "agent.remove", target: agent.name });
       if (keys.all().get(keyName)?.revokedAt === undefined) keys.revoke(editor, keyName, by);
       return agent;

@@ -1,13 +1,12 @@
 import * as z from "zod";
-import type { Json } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
+import { JSON_VALUE } from "../shapes.ts";
 
 // What an agent and a server say to each other. The agent always asks, and may ask anything twice.
 // The two may be of different releases, and each ignores the fields that it does not know. So a field is never removed
 // or given another meaning, a new one is optional, and what the other side must not ignore gets a route or executor
 // of its own, which an older release refuses.
 
-const JSON_VALUE = z.custom<Json>();
 /** The longest that a server keeps a request waiting. */
 export const MAX_WAIT_MS = 10_000;
 

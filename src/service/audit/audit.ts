@@ -2,8 +2,7 @@ import * as z from "zod";
 import { operation } from "../operation.ts";
 import { countUpTo } from "../request.ts";
 import { RUN_FILTER } from "../runs/filter.ts";
-import { TIME, TOTAL } from "../shapes.ts";
-import { timeText } from "../time-text.ts";
+import { TIME, TOTAL, timeText } from "../shapes.ts";
 
 const QUERY = z.strictObject({
   by: z.string().optional(),

@@ -9,8 +9,7 @@ import type { Needs } from "../needs.ts";
 import { operation } from "../operation.ts";
 import { countUpTo, WHOLE_NUMBER } from "../request.ts";
 import { conditionOf } from "../runs/filter.ts";
-import { RUN_STATUS, TIME } from "../shapes.ts";
-import { timeText } from "../time-text.ts";
+import { RUN_STATUS, TIME, timeText } from "../shapes.ts";
 
 const LIST = z.strictObject({
   text: z.string().optional().describe("Found in the name or description, in any case"),
@@ -67,12 +66,10 @@ export const listDefinitions = operation(
   async (needs, caller, { text = "", offset, limit, runs: count }) => {
     const found = (await repositories(needs))
       .flatMap(([{ name: dialect }, repository]) =>
-        repository.names().flatMap((name) =>
-          repository
-            .versions(name)
-            .slice(-1)
-            .map((latest) => ({ dialect, name, ...latest })),
-        ),
+        repository.names().flatMap((name) => {
+          const latest = repository.versions(name).at(-1);
+          return latest ? { dialect, name, ...latest } : [];
+        }),
       )
       .filter(({ name }) => reaches(caller, "flows", name))
       .filter(({ name, description }) => searchForm(`${name}\n${description ?? ""}`).includes(searchForm(text)))

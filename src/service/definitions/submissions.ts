@@ -5,8 +5,7 @@ import type { Submission, Submissions } from "../../catalog/submissions.ts";
 import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import type { Needs } from "../needs.ts";
 import { operation } from "../operation.ts";
-import { NOTE, NOTHING, TIME } from "../shapes.ts";
-import { timeText } from "../time-text.ts";
+import { NOTE, NOTHING, TIME, timeText } from "../shapes.ts";
 
 const SUBMISSION = z.object({
   id: z.string(),

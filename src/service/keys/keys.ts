@@ -3,12 +3,12 @@ import { ADMIN, stateOf } from "../../access/keys.ts";
 import { ANONYMOUS, type Grant, may, ROLES } from "../../access/principal.ts";
 import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import { operation } from "../operation.ts";
-import { NOTHING, SEEN_TIME, TIME } from "../shapes.ts";
-import { timeOrNull } from "../time-text.ts";
+import { NOTHING, SEEN_TIME, TIME, timeOrNull } from "../shapes.ts";
 
 const GIVEN_ROLES = [...ROLES.keys()].filter((role) => role !== "agent");
 /** The audit gives these to others. */
 const RESERVED_NAMES = [ADMIN.name, ANONYMOUS.name, "server"];
+const MAX_LIFE_MS = 100 * 365 * 86_400_000;
 
 const PATTERNS = z
   .array(z.string().regex(/^[ -~]{1,150}$/, "Expected a name or a pattern with *, in ASCII"))
@@ -30,11 +30,7 @@ const CREATE = z.strictObject({
     .refine((roles) => !roles.includes("agent"), "An agent gets its key by enrolling"),
   flows: PATTERNS.optional(),
   queues: PATTERNS.optional(),
-  expiresInMs: z
-    .int()
-    .min(1)
-    .max(100 * 365 * 86_400_000)
-    .optional(),
+  expiresInMs: z.int().min(1).max(MAX_LIFE_MS).optional(),
 });
 
 export const GRANT = z.object({

@@ -3,19 +3,14 @@ import type { RunStatus } from "../../engine/run.ts";
 import type { Condition } from "../../store/search.ts";
 import { operation } from "../operation.ts";
 import { countUpTo, WHOLE_NUMBER } from "../request.ts";
-import { ENDS, RUN_STATUS, TIME } from "../shapes.ts";
-import { timeText } from "../time-text.ts";
+import { ENDS, RUN_STATUS, TIME, timeText } from "../shapes.ts";
 import { idMade } from "./filter.ts";
 import { visibleTo } from "./find.ts";
 
+const MAX_STEP_MS = 31 * 86_400_000;
 const GOING: RunStatus[] = ["running", "paused", "canceling"];
 const QUERY = z.strictObject({
-  stepMs: WHOLE_NUMBER.pipe(
-    z
-      .number()
-      .min(1000)
-      .max(31 * 86_400_000),
-  ).default(3_600_000),
+  stepMs: WHOLE_NUMBER.pipe(z.number().min(1000).max(MAX_STEP_MS)).default(3_600_000),
   steps: countUpTo(100).default(24),
 });
 const COUNTS = z.partialRecord(RUN_STATUS, z.int()).describe("A status that no run has is left out");

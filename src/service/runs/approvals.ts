@@ -6,8 +6,7 @@ import { shown } from "../../runtime/sealing/shown.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Condition } from "../../store/search.ts";
 import { operation } from "../operation.ts";
-import { JSON_OBJECT, MASKED, TIME } from "../shapes.ts";
-import { timeOrNull, timeText } from "../time-text.ts";
+import { JSON_OBJECT, MASKED, TIME, timeOrNull, timeText } from "../shapes.ts";
 import { conditionOf, RUN_FILTER } from "./filter.ts";
 import { itemIndex } from "./run-json.ts";
 

@@ -1,8 +1,8 @@
 import * as z from "zod";
 import type { Principal } from "../../access/principal.ts";
 import { runId } from "../../engine/ids.ts";
-import { RUN_STATUS } from "../../service/shapes.ts";
 import type { Condition } from "../../store/search.ts";
+import { RUN_STATUS } from "../shapes.ts";
 import { visibleTo } from "./find.ts";
 
 const MOMENT = z
@@ -45,22 +45,8 @@ export function idMade(is: ">=" | "<", atMs: number): Condition {
   return { is, field: "run.id", value: runId(Math.max(atMs, 0), "") };
 }
 
-export function conditionOf(
-  {
-    flow,
-    dialect,
-    status,
-    trigger,
-    since,
-    until,
-    endedSince,
-    endedUntil,
-    input = [],
-    text,
-    before,
-  }: z.output<typeof RUN_FILTER>,
-  caller: Principal,
-): Condition {
+export function conditionOf(filter: z.output<typeof RUN_FILTER>, caller: Principal): Condition {
+  const { flow, dialect, status, trigger, since, until, endedSince, endedUntil, input = [], text, before } = filter;
   const of = [input].flat().map((pair): Condition => {
     const at = pair.indexOf("=");
     return { is: "pair", field: "run.input", key: pair.slice(0, at), value: pair.slice(at + 1) };

@@ -1,8 +1,7 @@
 import * as z from "zod";
 import { shown } from "../../runtime/sealing/shown.ts";
 import type { Intervention, JournalEntry } from "../../store/run-records.ts";
-import { MASKED, TIME } from "../shapes.ts";
-import { timeText } from "../time-text.ts";
+import { MASKED, TIME, timeText } from "../shapes.ts";
 import { ONE_RUN, readExistingRun, runOperation } from "./find.ts";
 import { itemIndex } from "./run-json.ts";
 

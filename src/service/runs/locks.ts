@@ -2,11 +2,12 @@ import * as z from "zod";
 import { reaches } from "../../access/principal.ts";
 import { attemptId } from "../../engine/ids.ts";
 import { LOCK_PREFIX, shownLockName } from "../../engine/lock-names.ts";
+import type { Decide } from "../../runtime/change.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { shown } from "../../runtime/sealing/shown.ts";
 import type { Asker } from "../../store/lines.ts";
 import { operation } from "../operation.ts";
-import { MASKED, NOTE } from "../shapes.ts";
+import { MASKED, NOTE, NOTHING } from "../shapes.ts";
 import { changeRun } from "./find.ts";
 
 const ASKER = z.object({
@@ -39,7 +40,7 @@ export const listLocks = operation(
   {
     needs: "read",
     summary: "Lists the locks that are held or waited for",
-    request: z.strictObject({}),
+    request: NOTHING,
     answer: z.array(LOCK),
   },
   async ({ store }, caller) => {
@@ -69,22 +70,16 @@ export const breakLock = operation(
     const [id, other] = new Set(holders.map((holder) => holder.run));
     if (other) throw new Refusal("invalid", `Several runs hold "${name}", such as ${id} and ${other}. Name one.`);
     const text = `${caller.name} broke the lock "${name}"${reason ? `: ${reason}` : ""}\n`;
-    const broken =
-      id &&
-      (await changeRun(
-        parts,
-        caller,
-        id,
-        ({ nowMs }) =>
-          holders.map(({ attempt }) => ({
-            event: { type: "unlock", attempt },
-            by: caller.name,
-            intervention: { action: "unlocked", attempt, lock: name, note: reason },
-            logs: [{ attempt, at: nowMs, stream: "baton", text }],
-          })),
-        ({ applied }) => holders.filter((_holder, index) => applied[index]),
-      ));
-    if (broken && broken.length > 0) return { name, from: broken.map(askerJson) };
+    const unlock: Decide = ({ nowMs }) =>
+      holders.map(({ attempt }) => ({
+        event: { type: "unlock", attempt },
+        by: caller.name,
+        intervention: { action: "unlocked", attempt, lock: name, note: reason },
+        logs: [{ attempt, at: nowMs, stream: "baton", text }],
+      }));
+    const applied = id ? await changeRun(parts, caller, id, unlock, (sent) => sent.applied) : [];
+    const broken = holders.filter((_holder, index) => applied[index]);
+    if (broken.length > 0) return { name, from: broken.map(askerJson) };
     if (seen !== undefined) throw new Refusal("conflict", `That holder no longer has the lock "${name}".`);
     throw new Refusal("missing", `${run ? "No such run" : "Nobody"} holds the lock "${name}".`);
   },

@@ -5,8 +5,7 @@ import { isHeadFull } from "../../runtime/dispatch/attempt-log.ts";
 import { shownLog } from "../../runtime/sealing/shown.ts";
 import type { Needs } from "../needs.ts";
 import { WAIT_MS, WHOLE_NUMBER } from "../request.ts";
-import { MASKED, TIME } from "../shapes.ts";
-import { timeText } from "../time-text.ts";
+import { MASKED, TIME, timeText } from "../shapes.ts";
 import { ONE_RUN, readExistingRun, runOperation } from "./find.ts";
 import { itemIndex } from "./run-json.ts";
 
@@ -56,21 +55,16 @@ export const getLogs = runOperation(
       logCount: loaded.logCount,
       writers: stored.map(({ attempt }) => {
         const writer = run.attempt(attempt);
-        return (
-          writer && {
-            task: writer.task,
-            item: itemIndex(writer, run, graph),
-            isExecuting: Boolean(writer.job?.executor) && !hasEnded(writer.status),
-          }
-        );
+        if (!writer) return undefined;
+        const isExecuting = Boolean(writer.job?.executor) && !hasEnded(writer.status);
+        return { task: writer.task, item: itemIndex(writer, run, graph), isExecuting };
       }),
     }));
-    const entries = (await shownLog(parts.store, head, stored)).map(
-      ({ n, attempt, at, stream, text, masked }, index) => {
-        const { task = "", item = null } = writers[index] ?? {};
-        return { n, attempt: attemptId(id, attempt), task, item, at: timeText(at), stream, text, masked };
-      },
-    );
+    const lines = await shownLog(parts.store, head, stored);
+    const entries = lines.map(({ n, attempt, at, stream, text, masked }, index) => {
+      const { task = "", item = null } = writers[index] ?? {};
+      return { n, attempt: attemptId(id, attempt), task, item, at: timeText(at), stream, text, masked };
+    });
     const writer = isLast && writers.at(-1)?.isExecuting ? stored.at(-1)?.attempt : undefined;
     const full =
       (writer && isHeadFull(await parts.store.logBytes({ run: id, attempt: writer }), parts.limits)) || undefined;

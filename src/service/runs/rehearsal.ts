@@ -169,15 +169,16 @@ export class Rehearsal {
     const { signal } = this.options;
     const ignore = async (): Promise<void> => {};
     this.send(id, { type: "claim", attempt: seq, server: "rehearsal" });
+    const context = {
+      runId: id,
+      attemptId: attemptId(id, seq),
+      force: signal,
+      mask: NO_MASK,
+      log: ignore,
+      keep: ignore,
+    };
     const outcome = await executor
-      .run(attempt.input, signal, {
-        runId: id,
-        attemptId: attemptId(id, seq),
-        force: signal,
-        mask: NO_MASK,
-        log: ignore,
-        keep: ignore,
-      })
+      .run(attempt.input, signal, context)
       .catch((error: Error): Outcome => ({ status: "failed", error: error.message }));
     this.send(id, { type: "executed", attempt: seq, outcome });
   }
@@ -223,14 +224,12 @@ export class Rehearsal {
   private async deliver({ to, body }: Message): Promise<void> {
     const caller = this.mockedCalls.get(to);
     if (body.type === "call") await this.call(to, body);
-    else if (caller && body.type === "cancel")
-      this.send(caller.run, {
-        type: "childEnded",
-        attempt: caller.attempt,
-        child: to,
-        outcome: { status: "canceled" },
-      });
+    else if (caller && body.type === "cancel") this.tell(caller, to, { status: "canceled" });
     else if (body.type !== "notice") this.send(to, body);
+  }
+
+  private tell({ run, attempt }: Caller, child: string, outcome: Outcome): void {
+    this.send(run, { type: "childEnded", attempt, child, outcome });
   }
 
   /** A run that nobody waits for is found but not played, since nothing that it does can reach its caller. */
@@ -241,15 +240,13 @@ export class Rehearsal {
       this.mockedCalls.set(child, caller);
       return;
     }
-    const tell = (outcome: Outcome): void =>
-      this.send(caller.run, { type: "childEnded", attempt: caller.attempt, child, outcome });
     try {
       const { launch, graph } = await this.options.find(call);
       if (wait) this.start(child, { graph, launch: { ...launch, depth, parent: caller } });
-      else tell({ status: "succeeded", output: { id: child } });
+      else this.tell(caller, child, { status: "succeeded", output: { id: child } });
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
-      tell({ status: "failed", error: error.message });
+      this.tell(caller, child, { status: "failed", error: error.message });
     }
   }
 }

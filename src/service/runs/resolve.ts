@@ -44,12 +44,8 @@ function resolve({ definitions }: Needs, live: RunSnapshot, request: z.output<ty
     return { event: { type: "control", command }, by, intervention: interventionFor(failed) };
   }
   demandGoing(live);
-  const attempt = choose(
-    live,
-    request,
-    "open task",
-    ({ status, stopping, cleaning }) => !hasEnded(status) && !stopping && !cleaning,
-  );
+  const isOpen = ({ status, stopping, cleaning }: Attempt): boolean => !hasEnded(status) && !stopping && !cleaning;
+  const attempt = choose(live, request, "open task", isOpen);
   const outcome: Outcome =
     as === "failed"
       ? { status: "failed", output, error: `Failed by ${by}: ${reason}`, final: true }

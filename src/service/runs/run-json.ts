@@ -11,8 +11,7 @@ import { UNOPENED } from "../../runtime/sealing/masks.ts";
 import { maskedIfAny, shown } from "../../runtime/sealing/shown.ts";
 import { lockStage } from "../../store/rows.ts";
 import { placementOf } from "../../tasks/placement.ts";
-import { ENDS, JSON_OBJECT, JSON_VALUE, MASKED, RUN_STATUS, TIME } from "../shapes.ts";
-import { timeOrNull, timeText } from "../time-text.ts";
+import { ENDS, JSON_OBJECT, JSON_VALUE, MASKED, RUN_STATUS, TIME, timeOrNull, timeText } from "../shapes.ts";
 
 const TEXT_OR_NULL = z.string().nullable();
 const ENDING = {

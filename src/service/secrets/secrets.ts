@@ -1,8 +1,7 @@
 import * as z from "zod";
 import { SECRET_NAME, secretName } from "../../access/secrets.ts";
 import { operation } from "../operation.ts";
-import { NOTHING, SEEN_TIME, TIME } from "../shapes.ts";
-import { timeOrNull } from "../time-text.ts";
+import { NOTHING, SEEN_TIME, TIME, timeOrNull } from "../shapes.ts";
 
 export const NAME_OF_SECRET = z.string().regex(SECRET_NAME, "A secret's name is up to 100 letters, digits, - and _");
 export const VALUE_OF_SECRET = z

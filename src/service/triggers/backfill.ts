@@ -6,7 +6,7 @@ import { MAX_WAITING } from "../../triggers/schedule/due-times.ts";
 import { parseBound, type Schedule, Timetable } from "../../triggers/timetable.ts";
 import type { Trigger } from "../../triggers/trigger.ts";
 import { operation } from "../operation.ts";
-import { timeText } from "../time-text.ts";
+import { timeText } from "../shapes.ts";
 import type { TriggerNeeds } from "./trigger-json.ts";
 import { findTrigger, NAMED } from "./triggers.ts";
 

@@ -5,7 +5,7 @@ import { kindOf } from "../../triggers/table.ts";
 import { Timetable } from "../../triggers/timetable.ts";
 import { settingsOf, type Trigger } from "../../triggers/trigger.ts";
 import type { Needs } from "../needs.ts";
-import { timeOrNull, timeText } from "../time-text.ts";
+import { timeOrNull, timeText } from "../shapes.ts";
 
 const NEXT_TIMES = 10;
 

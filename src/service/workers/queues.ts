@@ -4,8 +4,7 @@ import { pausedQueues, storePause } from "../../catalog/paused-queues.ts";
 import { SILENT_AFTER_MS } from "../../runtime/queues/pollers.ts";
 import type { Needs } from "../needs.ts";
 import { operation } from "../operation.ts";
-import { NOTHING, TIME } from "../shapes.ts";
-import { timeOrNull } from "../time-text.ts";
+import { NOTHING, TIME, timeOrNull } from "../shapes.ts";
 
 const NAMED = z.strictObject({ name: z.string().min(1).max(1000) });
 const QUEUE = z.object({

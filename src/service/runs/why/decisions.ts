@@ -3,7 +3,7 @@ import { attemptId } from "../../../engine/ids.ts";
 import { type Attempt, hasEnded } from "../../../engine/run.ts";
 import type { RunSnapshot } from "../../../runtime/snapshot.ts";
 import type { JournalEntry } from "../../../store/run-records.ts";
-import { timeText } from "../../time-text.ts";
+import { timeText } from "../../shapes.ts";
 import type { Decision } from "./shape.ts";
 
 const MAX_DECISIONS = 100;

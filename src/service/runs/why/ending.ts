@@ -59,12 +59,8 @@ function innermost(outer: Attempt, blamed: Attempt[]): Attempt {
     if (seq === outer.from) return error === outer.error && blamed.some((branch) => branch.token.split === seq);
     return exit !== "moved" && token.index !== CLEANUP && (token.parent === outer.seq || token.split === outer.seq);
   });
-  return inner
-    ? innermost(
-        inner,
-        blamed.filter((attempt) => attempt !== outer),
-      )
-    : outer;
+  const others = blamed.filter((attempt) => attempt !== outer);
+  return inner ? innermost(inner, others) : outer;
 }
 
 /** The failure that an edge carried the token on from, such as the one that a `fail` task reports. */

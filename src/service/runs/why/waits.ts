@@ -2,13 +2,12 @@ import { enrolledAgents } from "../../../catalog/agents.ts";
 import { isQueuePaused } from "../../../catalog/paused-queues.ts";
 import { shownLockName } from "../../../engine/lock-names.ts";
 import type { Attempt, Lock, RunHead } from "../../../engine/run.ts";
-import { formatDuration } from "../../../expressions/duration.ts";
 import { SILENT_AFTER_MS } from "../../../runtime/queues/pollers.ts";
 import { isGuarded } from "../../../store/rows.ts";
 import { describeSelector, placementOf, type Selector, selects } from "../../../tasks/placement.ts";
 import type { Needs } from "../../needs.ts";
 import type { Group } from "./tokens.ts";
-import { brief, upcoming } from "./wording.ts";
+import { brief, inWords, upcoming } from "./wording.ts";
 
 const AGENT_SILENT_AFTER_MS = 20_000;
 const HOLDERS_NAMED = 3;
@@ -26,61 +25,48 @@ export async function tellWait(parts: Needs, head: RunHead, group: Group): Promi
   const notes = [
     oldest.visit > 1 && `visit ${oldest.visit}`,
     oldest.retries > 0 && group.kind !== "retry" && `try ${oldest.retries + 1}`,
-    oldest.lateAt !== undefined && `late for ${formatDuration(nowMs - oldest.lateAt, "words")}`,
+    oldest.lateAt !== undefined && `late for ${inWords(nowMs - oldest.lateAt)}`,
     deadlineMs !== undefined && `deadline ${upcoming(deadlineMs, nowMs)}`,
   ];
   return { text: [text, ...notes.filter(Boolean)].join("; "), needsAttention };
 }
 
 async function tellKind(parts: Needs, head: RunHead, group: Group, nowMs: number): Promise<Told> {
-  const { oldest, kind, text = "waits for the tasks inside it", lastError } = group;
-  const { status, dueAt = nowMs, startedAt = nowMs, updatedAt, worker, child, lock, cleaning } = oldest;
-  const holder = worker ? `the worker "${worker}"` : "a worker";
+  const { oldest, kind } = group;
   const placement = ["executor", "cancel"].includes(kind) ? placementOf(oldest.job?.executor) : undefined;
   if (placement) return tellAgent(parts, placement.selector, oldest, nowMs);
+  if (kind === "queue") return tellQueue(parts, head, oldest, nowMs);
+  if (kind === "lock") return tellLock(parts, oldest.lock as Lock, head.id, oldest.seq);
+  return { text: plainText(group, nowMs), needsAttention: kind === "approval" };
+}
+
+/** For the waits that the attempt alone explains. */
+function plainText({ oldest, kind, count, text, lastError }: Group, nowMs: number): string {
+  const { status, dueAt = nowMs, startedAt = nowMs, updatedAt, worker, child, job, cleaning } = oldest;
+  const holder = worker ? `the worker "${worker}"` : "a worker";
   switch (kind) {
-    case "queue":
-      return tellQueue(parts, head, oldest, nowMs);
-    case "lock":
-      return tellLock(parts, lock as Lock, head.id, oldest.seq);
     case "worker":
-      return {
-        text: `has been with ${holder} for ${formatDuration(nowMs - startedAt, "words")}, last heard from ${formatDuration(nowMs - updatedAt, "words")} ago`,
-      };
+      return `has been with ${holder} for ${inWords(nowMs - startedAt)}, last heard from ${inWords(nowMs - updatedAt)} ago`;
     case "executor":
-      return {
-        text:
-          status === "queued"
-            ? `waits for a server to have a free ${oldest.job?.executor} slot`
-            : `has been running for ${formatDuration(nowMs - startedAt, "words")}`,
-      };
+      return status === "queued"
+        ? `waits for a server to have a free ${job?.executor} slot`
+        : `has been running for ${inWords(nowMs - startedAt)}`;
     case "timer":
-      return { text: `waits until ${upcoming(dueAt, nowMs)}${oldest.claims > 0 ? `, as ${holder} asked` : ""}` };
+      return `waits until ${upcoming(dueAt, nowMs)}${oldest.claims > 0 ? `, as ${holder} asked` : ""}`;
     case "retry":
-      return {
-        text: `waits until ${upcoming(dueAt, nowMs)} for try ${oldest.retries + 1}${lastError ? `, after: ${brief(lastError)}` : ""}`,
-      };
+      return `waits until ${upcoming(dueAt, nowMs)} for try ${oldest.retries + 1}${lastError ? `, after: ${brief(lastError)}` : ""}`;
     case "child":
-      return { text: `waits for the run ${child}` };
+      return `waits for the run ${child}`;
     case "pause":
-      return {
-        text: `has ${status === "canceled" ? "been canceled" : status}, and its token moves on once the run is resumed`,
-      };
+      return `has ${status === "canceled" ? "been canceled" : status}, and its token moves on once the run is resumed`;
     case "moving":
-      return { text: "has ended, and its token is about to move on" };
+      return "has ended, and its token is about to move on";
     case "cleanup":
-      return {
-        text: `has ${cleaning?.status === "canceled" ? "been canceled" : cleaning?.status}, and waits for its cleanup`,
-      };
+      return `has ${cleaning?.status === "canceled" ? "been canceled" : cleaning?.status}, and waits for its cleanup`;
     case "cancel":
-      return {
-        text: `is being canceled, and waits for ${child ? `the run ${child}` : oldest.job?.executor ? `its ${oldest.job?.executor}` : "what is inside it"} to stop`,
-      };
+      return `is being canceled, and waits for ${child ? `the run ${child}` : job?.executor ? `its ${job.executor}` : "what is inside it"} to stop`;
     default:
-      return {
-        text: kind === "container" && group.count > 1 ? "waits for the tasks inside it" : text,
-        needsAttention: kind === "approval",
-      };
+      return text === undefined || (kind === "container" && count > 1) ? "waits for the tasks inside it" : text;
   }
 }
 
@@ -100,18 +86,17 @@ async function tellAgent(
   const presences = await store.agents.presences();
   const silentMs = nowMs - Math.max(0, ...able.map((name) => presences.get(name)?.seenAt ?? 0));
   const needsAttention = silentMs > AGENT_SILENT_AFTER_MS;
-  const heard =
-    silentMs === nowMs ? "which has never connected" : `last heard from ${formatDuration(silentMs, "words")} ago`;
+  const heard = silentMs === nowMs ? "which has never connected" : `last heard from ${inWords(silentMs)} ago`;
   if (status === "canceling")
     return { text: `is being canceled, and waits for the agent ${worker} to stop it, ${heard}`, needsAttention };
   if (status !== "queued")
     return {
-      text: `has been running for ${formatDuration(nowMs - startedAt, "words")} on the agent ${worker}, ${heard}`,
+      text: `has been running for ${inWords(nowMs - startedAt)} on the agent ${worker}, ${heard}`,
       needsAttention,
     };
   const reason = able.length === 0 ? "and none such is enrolled" : needsAttention ? heard : "which has no free slot";
   return {
-    text: `has waited ${formatDuration(nowMs - queuedAt, "words")} for ${describeSelector(selector)}, ${reason}`,
+    text: `has waited ${inWords(nowMs - queuedAt)} for ${describeSelector(selector)}, ${reason}`,
     needsAttention,
   };
 }
@@ -123,23 +108,21 @@ async function tellQueue(
   nowMs: number,
 ): Promise<Told> {
   const { queue = "", rate } = job ?? {};
-  const start = `has waited ${formatDuration(nowMs - queuedAt, "words")} in the queue "${queue}"`;
+  const start = `has waited ${inWords(nowMs - queuedAt)} in the queue "${queue}"`;
   const stuck = (rest: string): Told => ({ text: `${start}, ${rest}`, needsAttention: true });
   if (isQueuePaused(catalog, queue)) return stuck("which is paused");
   const guarded = isGuarded(head);
   const [able, keyless] = [pollers.last(queue, guarded || undefined), pollers.last(queue, false)];
   if (able && nowMs - able.at < SILENT_AFTER_MS) {
-    const limit = rate
-      ? `, and which gives out at most ${rate.count} in ${formatDuration(rate.windowMs, "words")}`
-      : "";
-    return { text: `${start}, which was polled ${formatDuration(nowMs - able.at, "words")} ago${limit}` };
+    const limit = rate ? `, and which gives out at most ${rate.count} in ${inWords(rate.windowMs)}` : "";
+    return { text: `${start}, which was polled ${inWords(nowMs - able.at)} ago${limit}` };
   }
   if (guarded && keyless && (!able || nowMs - keyless.at < SILENT_AFTER_MS))
     return stuck("which only workers without a key poll, and this run's tasks need one");
   if ((await store.lines.queuesAtWork()).has(queue)) return { text: `${start}, whose workers have other tasks` };
   return stuck(
     able
-      ? `which nobody has polled for ${formatDuration(nowMs - able.at, "words")}`
+      ? `which nobody has polled for ${inWords(nowMs - able.at)}`
       : "which nobody has polled since the server started",
   );
 }
@@ -158,6 +141,6 @@ export async function tellLock({ store }: Needs, { name, rate }: Lock, run: stri
     );
   const more = holders.length > HOLDERS_NAMED ? ` and ${holders.length - HOLDERS_NAMED} more` : "";
   const held = holders.length > 0 ? `, held by ${named.join(", ")}${more}` : "";
-  const limit = rate ? `, which is given at most ${rate.count} times in ${formatDuration(rate.windowMs, "words")}` : "";
+  const limit = rate ? `, which is given at most ${rate.count} times in ${inWords(rate.windowMs)}` : "";
   return { text: `is number ${place} in line for the lock "${shownLockName(name)}"${limit}${held}` };
 }

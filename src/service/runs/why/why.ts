@@ -3,11 +3,11 @@ import { hasEnded, type RunHead } from "../../../engine/run.ts";
 import { UNOPENED } from "../../../runtime/sealing/masks.ts";
 import { shown } from "../../../runtime/sealing/shown.ts";
 import type { Needs } from "../../needs.ts";
-import { timeText } from "../../time-text.ts";
+import { timeText } from "../../shapes.ts";
 import { ONE_RUN, readExistingRun, runOperation } from "../find.ts";
 import { decisionsOf } from "./decisions.ts";
 import { tellEnding } from "./ending.ts";
-import { type Wait, WHY, type Why } from "./shape.ts";
+import { type Wait, WHY } from "./shape.ts";
 import { type Group, groupTokens } from "./tokens.ts";
 import { type Told, tellLock, tellWait } from "./waits.ts";
 import { brief, counted, sentence, upcoming } from "./wording.ts";
@@ -22,42 +22,32 @@ export const getWhy = runOperation(
     request: ONE_RUN,
     answer: WHY,
   },
-  (parts, _caller, { id }) => explainRun(parts, id),
+  async (parts, _caller, { id }) => {
+    await parts.catalog.refresh();
+    const journal = await parts.store.readJournal(id);
+    const { head, tokens, deadlineMs, ending, decided } = await readExistingRun(parts, id, (live) => ({
+      head: live.run.head,
+      tokens: groupTokens(live),
+      deadlineMs: live.run.head.stopping ? undefined : live.graph.deadline?.(live.run.head)?.atMs,
+      ending: hasEnded(live.run.head.status) ? tellEnding(live.run, journal) : undefined,
+      decided: decisionsOf(live, journal),
+    }));
+    const list = new WaitList(parts, head);
+    const isHeldUp = head.unopened && !ending;
+    if (!ending && !isHeldUp) await list.addRun(head, tokens, 0);
+    const deadline =
+      deadlineMs === undefined ? "" : ` The run's deadline is ${upcoming(deadlineMs, parts.clock.now())}.`;
+    const summary = ending
+      ? await followEnding(parts, head.flow, ending, list.masks)
+      : isHeldUp
+        ? UNOPENED
+        : sentence(sumUp(head, list.waits)) + deadline;
+    const { decisions, leftOut } = decided;
+    const why = { id, flow: head.flow, status: head.status, summary, waits: list.waits, decisions };
+    const quoted = { masks: [...list.masks], unopened: head.unopened };
+    return shown(quoted, { ...why, leftOut: { waits: list.leftOut, decisions: leftOut } });
+  },
 );
-
-async function explainRun(parts: Needs, id: string): Promise<Why> {
-  await parts.catalog.refresh();
-  const journal = await parts.store.readJournal(id);
-  const { head, tokens, deadlineMs, ending, decided } = await readExistingRun(parts, id, (live) => ({
-    head: live.run.head,
-    tokens: groupTokens(live),
-    deadlineMs: live.run.head.stopping ? undefined : live.graph.deadline?.(live.run.head)?.atMs,
-    ending: hasEnded(live.run.head.status) ? tellEnding(live.run, journal) : undefined,
-    decided: decisionsOf(live, journal),
-  }));
-  const list = new WaitList(parts, head);
-  const isHeldUp = head.unopened && !ending;
-  if (!ending && !isHeldUp) await list.addRun(head, tokens, 0);
-  const deadline = deadlineMs === undefined ? "" : ` The run's deadline is ${upcoming(deadlineMs, parts.clock.now())}.`;
-  const summary = ending
-    ? await followEnding(parts, head.flow, ending, list.masks)
-    : isHeldUp
-      ? UNOPENED
-      : sentence(sumUp(head, list.waits)) + deadline;
-  const { decisions, leftOut } = decided;
-  return shown(
-    { masks: [...list.masks], unopened: head.unopened },
-    {
-      id,
-      flow: head.flow,
-      status: head.status,
-      summary,
-      waits: list.waits,
-      decisions,
-      leftOut: { waits: list.leftOut, decisions: leftOut },
-    },
-  );
-}
 
 /** Adds the masks of the runs that it quotes. */
 async function followEnding(
@@ -113,17 +103,8 @@ class WaitList {
   async addRun(head: RunHead, tokens: Map<string, Group>, depth: number): Promise<void> {
     const add = (kind: Wait["kind"], { text, needsAttention = false }: Told): void => {
       const since = timeText(head.resumedAt ?? head.createdAt);
-      this.waits.push({
-        run: head.id,
-        task: null,
-        attempt: null,
-        kind,
-        count: 1,
-        depth,
-        since,
-        needsAttention,
-        text: `the run ${text}`,
-      });
+      const whole = { run: head.id, task: null, attempt: null };
+      this.waits.push({ ...whole, kind, count: 1, depth, since, needsAttention, text: `the run ${text}` });
     };
     for (const text of head.masks ?? []) this.masks.add(text);
     if (head.unopened) return add("report", { text: `is held up. ${UNOPENED}`, needsAttention: true });

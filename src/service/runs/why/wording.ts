@@ -7,9 +7,13 @@ export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
 
+export function inWords(durationMs: number): string {
+  return formatDuration(durationMs, "words");
+}
+
 export function upcoming(atMs: number, nowMs: number): string {
   const time = new Date(clampTime(atMs)).toISOString().replace(/\.\d+Z$/, "Z");
-  return `${time} (${atMs >= nowMs ? `in ${formatDuration(atMs - nowMs, "words")}` : `${formatDuration(nowMs - atMs, "words")} overdue`})`;
+  return `${time} (${atMs >= nowMs ? `in ${inWords(atMs - nowMs)}` : `${inWords(nowMs - atMs)} overdue`})`;
 }
 
 /** Someone's own text, such as an error, to end a sentence with. */
