@@ -3,8 +3,7 @@ import type { Dialect, Occasion, Review, StartByName } from "../catalog/dialect.
 import type { Repository } from "../catalog/repository.ts";
 import type { Call } from "../engine/events.ts";
 import type { Attempt, Launch, Lock, Once } from "../engine/run.ts";
-import { type Json, type JsonObject, member, parseJson, stringifyJson } from "../expressions/json.ts";
-import { payloadProblem } from "../expressions/limits.ts";
+import { type Json, type JsonObject, parseJson, stringifyJson, tryParseJson } from "../expressions/json.ts";
 import { loadSandbox } from "../expressions/sandbox.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { RunSnapshot } from "../runtime/snapshot.ts";
@@ -18,9 +17,9 @@ import { receiveEvent } from "./events/receive.ts";
 import { reviewWorkflow } from "./files/review.ts";
 import { API_TRIGGER, chosenCase, workflowDiagram, workflowNodeId } from "./graph/diagram.ts";
 import { WorkflowGraph } from "./graph/workflow-graph.ts";
-import { schemaCheck } from "./json-schema.ts";
+import { inputProblem } from "./json-schema.ts";
 import { javaText } from "./paths/java-text.ts";
-import { compileValue } from "./paths/parameters.ts";
+import { compileValue, rootsIn } from "./paths/parameters.ts";
 import { Registry } from "./registry.ts";
 import { outputProblem } from "./report.ts";
 import { workflowRepository } from "./repository.ts";
@@ -31,7 +30,6 @@ import { Rows } from "./rows/rows.ts";
 import { launchScheduled } from "./schedules/launch.ts";
 import type { TaskDef, WorkflowDef } from "./schemas/definitions.ts";
 import { readShape } from "./schemas/fields.ts";
-import { Invalid } from "./schemas/invalid.ts";
 import { readStartRequest, type StartRequest } from "./schemas/requests.ts";
 import { workflowDefShape } from "./schemas/shapes.ts";
 import { namesSecret } from "./secrets.ts";
@@ -124,17 +122,13 @@ export class ConductorDialect implements Dialect {
 
   /** A call's `extra` is the rest of a start request. */
   async launch({ flow, version, input, extra }: Call, keep?: Keeper): Promise<Launch> {
-    try {
-      const request = readStartRequest({ ...(version && { version }), ...extra, name: flow, input }, this.surroundings);
-      // Conductor checks no more than the shape of a definition that is written inside another.
-      if (extra?.subWorkflowDefinition) request.workflowDef = readShape(workflowDefShape, extra.subWorkflowDefinition);
-      // It may have come from a worker's output or a run's input, and not from an author.
-      if (request.workflowDef && namesSecret(this.bindText(request.workflowDef)))
-        throw new Refusal("forbidden", `${flow} names a secret, so it must be registered and called by its name.`);
-      return await this.launchOf(request, keep);
-    } catch (error) {
-      throw error instanceof Invalid ? new Refusal("invalid", error.message) : error;
-    }
+    const request = readStartRequest({ ...(version && { version }), ...extra, name: flow, input }, this.surroundings);
+    // Conductor checks no more than the shape of a definition that is written inside another.
+    if (extra?.subWorkflowDefinition) request.workflowDef = readShape(workflowDefShape, extra.subWorkflowDefinition);
+    // It may have come from a worker's output or a run's input, and not from an author.
+    if (request.workflowDef && namesSecret(this.bindText(request.workflowDef)))
+      throw new Refusal("forbidden", `${flow} names a secret, so it must be registered and called by its name.`);
+    return this.launchOf(request, keep);
   }
 
   async launchByName({ flow, trigger, input, textInput, once }: StartByName): Promise<Launch> {
@@ -153,28 +147,12 @@ export class ConductorDialect implements Dialect {
       );
     if (request.workflowDef) await this.anonymous.demandSavable(def);
     const definition = await keep(def);
-    const { limits } = this.needs;
     const input = withTemplate(request.input, def.inputTemplate);
-    const problem =
-      payloadProblem("The workflow's input", input, limits) ??
-      schemaCheck("input", def.enforceSchema ? def.inputSchema : undefined)?.(input, limits);
+    const problem = inputProblem(def, input, this.needs.limits);
     if (problem) throw new Refusal("invalid", problem);
-    const {
-      correlationId,
-      taskToDomain,
-      createdBy,
-      priority,
-      idempotencyKey,
-      idempotencyStrategy = "RETURN_EXISTING",
-    } = request;
+    const { correlationId, taskToDomain, createdBy, idempotencyKey, idempotencyStrategy = "RETURN_EXISTING" } = request;
     const extra: Extra = { correlationId, taskToDomain, createdBy, idempotencyKey };
     const once = idempotencyKey ? { key: idempotencyKey, again: REPEATS[idempotencyStrategy] } : undefined;
-    const lock = this.lockOf(def, {
-      input,
-      correlationId: correlationId ?? null,
-      workflowType: def.name,
-      version: def.version,
-    });
     return {
       dialect: CONDUCTOR,
       definition,
@@ -182,19 +160,18 @@ export class ConductorDialect implements Dialect {
       flowVersion: def.version,
       trigger: API_TRIGGER,
       input,
-      priority,
+      priority: request.priority,
       extra,
       once,
-      lock,
+      lock: this.lockOf(def, input, correlationId),
     };
   }
 
   /** Runs of a workflow whose `rateLimitKey` resolves alike take turns. */
-  private lockOf({ name, rateLimitConfig }: WorkflowDef, workflow: JsonObject): Lock | undefined {
+  private lockOf(def: WorkflowDef, input: JsonObject, correlationId: Json = null): Lock | undefined {
+    const { name, version, rateLimitConfig } = def;
     if (!rateLimitConfig || rateLimitConfig.concurrentExecLimit <= 0) return undefined;
-    const get = (root: string, key?: string): Json | undefined =>
-      root !== "workflow" ? undefined : key ? member(workflow, key) : workflow;
-    const roots = { get, names: () => ["workflow"], taskId: undefined, limits: this.needs.limits };
+    const roots = rootsIn({ workflow: { input, correlationId, workflowType: name, version } }, this.needs.limits);
     let key: Json;
     try {
       key = compileValue(rateLimitConfig.rateLimitKey ?? "")(roots);
@@ -225,11 +202,8 @@ export class ConductorDialect implements Dialect {
 /** A definition declares no types, so a value that is JSON is read as that, and any other as text. */
 export function inputFromText(texts: Record<string, string> = {}): JsonObject {
   const read = (text: string): Json => {
-    try {
-      return parseJson(text);
-    } catch {
-      return text;
-    }
+    const value = tryParseJson(text);
+    return value === undefined ? text : value;
   };
   return Object.fromEntries(Object.entries(texts).map(([name, text]) => [name, read(text)]));
 }

@@ -3,7 +3,6 @@ import type { Needs } from "../service/needs.ts";
 import type { Executor } from "../tasks/executor.ts";
 import { ConductorDialect } from "./dialect.ts";
 import { conductorHttpExecutor } from "./executors/http.ts";
-import { jqExecutor } from "./executors/jq.ts";
 import { scriptExecutors } from "./executors/scripts.ts";
 import { EXECUTOR_NAMES } from "./tasks/executed.ts";
 
@@ -12,11 +11,5 @@ export function installConductor(needs: Needs): void {
 }
 
 export function conductorExecutors(limits: Limits): Record<string, Executor> {
-  const { inline, lambda } = scriptExecutors(limits);
-  return {
-    [EXECUTOR_NAMES.INLINE]: inline,
-    [EXECUTOR_NAMES.LAMBDA]: lambda,
-    [EXECUTOR_NAMES.JSON_JQ_TRANSFORM]: jqExecutor(limits),
-    [EXECUTOR_NAMES.HTTP]: conductorHttpExecutor(limits),
-  };
+  return { ...scriptExecutors(limits), [EXECUTOR_NAMES.HTTP]: conductorHttpExecutor(limits) };
 }

@@ -1,13 +1,12 @@
 import { createRequire } from "node:module";
 import type { Ajv, ValidateFunction } from "ajv";
 import { type Json, type JsonObject, stringifyJson } from "../expressions/json.ts";
-import type { Limits } from "../expressions/limits.ts";
+import { type Limits, payloadProblem } from "../expressions/limits.ts";
 import { withTimeLimit } from "../expressions/time-limit.ts";
 import type { TaskDef, WorkflowDef } from "./schemas/definitions.ts";
 import type { Violation } from "./schemas/invalid.ts";
 import { tasksIn } from "./schemas/walk.ts";
 
-type SchemaDef = { name?: string; type?: string; data?: JsonObject };
 /** Says what is wrong with a value, if anything. */
 type Check = (value: Json, limits: Limits) => string | undefined;
 
@@ -34,7 +33,7 @@ function validatorOf(data: JsonObject): ValidateFunction {
 }
 
 /** Undefined where there is nothing to check against: no schema, one that is not JSON Schema, or only its name. */
-function dataOf(schema: SchemaDef | undefined): JsonObject | undefined {
+function dataOf(schema: TaskDef["inputSchema"]): JsonObject | undefined {
   return schema?.type === "AVRO" || schema?.type === "PROTOBUF" ? undefined : schema?.data;
 }
 
@@ -56,8 +55,9 @@ export function* schemaViolations(def: WorkflowDef | TaskDef, prefix = ""): Gene
   }
 }
 
-export function schemaCheck(side: "input" | "output", schema: SchemaDef | undefined): Check | undefined {
-  const data = dataOf(schema);
+/** Undefined where the definition enforces no such schema. */
+export function schemaCheck(side: "input" | "output", def: WorkflowDef | TaskDef | undefined): Check | undefined {
+  const data = def?.enforceSchema && dataOf(def[`${side}Schema`]);
   if (!data) return undefined;
   return (value, limits) => {
     try {
@@ -72,4 +72,9 @@ export function schemaCheck(side: "input" | "output", schema: SchemaDef | undefi
       return `The ${side} could not be checked against its schema: ${(error as Error).message}`;
     }
   };
+}
+
+/** Why a workflow cannot start with this input, if it cannot. */
+export function inputProblem(def: WorkflowDef, input: JsonObject, limits: Limits): string | undefined {
+  return payloadProblem("The workflow's input", input, limits) ?? schemaCheck("input", def)?.(input, limits);
 }

@@ -1,21 +1,20 @@
 import { z } from "zod";
 import type { RunEvent } from "../engine/events.ts";
 import type { Attempt } from "../engine/run.ts";
-import type { Json, JsonObject } from "../expressions/json.ts";
+import type { Json } from "../expressions/json.ts";
 import type { RunSnapshot } from "../runtime/snapshot.ts";
-import type { Answer } from "../service/runs/rehearsal.ts";
+import type { Answer, Rehearsal } from "../service/runs/rehearsal.ts";
 import { eventFor } from "./report.ts";
 import { Rows } from "./rows/rows.ts";
 import { listOf, long, mapOf, model, payload, readShape } from "./schemas/fields.ts";
-import { resultStatus, type TaskResult } from "./schemas/requests.ts";
+import { resultStatus } from "./schemas/requests.ts";
 
 /** About thirty years, which keeps the test's clock among the times that ids and dates can hold. */
 const MAX_MOCK_MS = 1e12;
 /** Rows of these types wait for other rows, and take no mock. */
 const OPERATORS = new Set(["JOIN", "EXCLUSIVE_JOIN", "FORK", "DO_WHILE", "SUB_WORKFLOW"]);
 
-type Mock = { status: TaskResult["status"]; output: JsonObject; executionTime: number; queueWaitTime: number };
-
+type Mock = z.output<typeof mockShape>;
 /** The part of a WorkflowTestRequest that says how one workflow's tasks end. */
 export type Mocks = { taskRefToMockOutput: Record<string, Mock[]>; subWorkflowTestRequest: Record<string, Mocks> };
 
@@ -43,12 +42,12 @@ function entryFor<T>(table: Record<string, T> | undefined, { graph, run }: RunSn
 }
 
 /** The mocks of a run in a test, which for a sub-workflow lie under its parent's. */
-export function mocksOf(live: RunSnapshot, root: Mocks, liveOf: (id: string) => RunSnapshot): Mocks | undefined {
+export function mocksOf(live: RunSnapshot, root: Mocks, rehearsal: Rehearsal): Mocks | undefined {
   const { parent } = live.run.head;
   if (!parent) return root;
-  const caller = liveOf(parent.run);
+  const caller = rehearsal.live(parent.run);
   const row = caller.run.attempt(parent.attempt);
-  return row && entryFor(mocksOf(caller, root, liveOf)?.subWorkflowTestRequest, caller, row);
+  return row && entryFor(mocksOf(caller, root, rehearsal)?.subWorkflowTestRequest, caller, row);
 }
 
 /** Uses up the row's next mock. */

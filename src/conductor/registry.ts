@@ -96,12 +96,8 @@ export class Registry<T extends { name: string; version?: number }> {
   }
 
   private auditEntryOf(verb: string, { name, version }: T, by: string): AuditEntry {
-    return {
-      by,
-      action: `${this.noun}.${verb}`,
-      target: name,
-      detail: version === undefined ? undefined : `Version ${version}`,
-    };
+    const detail = version === undefined ? undefined : `Version ${version}`;
+    return { by, action: `${this.noun}.${verb}`, target: name, detail };
   }
 
   private keyOf({ name, version = 0 }: T): Omit<CatalogEntry, "body"> {

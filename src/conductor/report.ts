@@ -27,7 +27,7 @@ export function outputProblem(
   output: Json | undefined,
 ): string | undefined {
   const def = new Rows(graph, run).node(row)?.task.taskDefinition;
-  return def?.enforceSchema ? schemaCheck("output", def.outputSchema)?.(asMap(output), graph.limits) : undefined;
+  return schemaCheck("output", def)?.(asMap(output), graph.limits);
 }
 
 export function eventFor(live: RunSnapshot, row: Attempt, report: Report): RunEvent {

@@ -1,8 +1,9 @@
+import { groupBy } from "../expressions/group-by.ts";
 import { DEFAULT_LIMITS } from "../expressions/limits.ts";
 import type { Graph } from "./graph.ts";
 import type { Node } from "./kind.ts";
 import { cancelChild } from "./kinds/call.ts";
-import { type Attempt, CANCELED } from "./run.ts";
+import { CANCELED } from "./run.ts";
 import type { Run } from "./state.ts";
 
 /**
@@ -13,9 +14,7 @@ export function abandon(run: Run): Graph {
   // An earlier forced cancel may be waiting for answers that can no longer be taken.
   const { stopping } = run.head;
   if (stopping?.force) run.apply({ head: { ...run.head, stopping: { ...stopping, force: false } }, attempts: [] });
-  const inside = new Map<number, Attempt[]>();
-  for (const attempt of run.attempts.values())
-    if (!inside.get(attempt.token.parent)?.push(attempt)) inside.set(attempt.token.parent, [attempt]);
+  const inside = groupBy(run.allAttempts(), ({ token }) => token.parent);
   const node: Node = {
     name: "",
     edges: [],

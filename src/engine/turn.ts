@@ -156,12 +156,8 @@ export class Turn extends Draft implements Internals {
   excuse(failed: Attempt, resolved: Resolution, output: Json): void {
     if (failed.status !== "failed" || !hasEnded(this.head.status)) return;
     // It is left as a success whose token was cut short, which is what a revival carries on from.
-    const attempt = Object.assign(this.edit(failed), {
-      status: "succeeded",
-      exit: "dropped",
-      resolved,
-      output,
-    } as const);
+    const attempt = this.edit(failed);
+    Object.assign(attempt, { status: "succeeded", exit: "dropped", resolved, output } satisfies Partial<Attempt>);
     attempt.error = attempt.cause = attempt.final = undefined;
   }
 

@@ -55,6 +55,15 @@ export function parseJson(text: string): Json {
   return quoted.length === text.length ? plain : unmark(JSON.parse(quoted));
 }
 
+/** Undefined for text that is not JSON. */
+export function tryParseJson(text: string): Json | undefined {
+  try {
+    return parseJson(text);
+  } catch {
+    return undefined;
+  }
+}
+
 function mark(validJson: string): string {
   let quoted = "";
   let copied = 0;

@@ -10,10 +10,9 @@ import { launchRun } from "../../service/runs/start.ts";
 import type { Command } from "../graph/control.ts";
 import type { Launcher } from "../launcher.ts";
 import { javaText } from "../paths/java-text.ts";
-import { compileParameters } from "../paths/parameters.ts";
+import { compileParameters, rootsIn } from "../paths/parameters.ts";
 import { eventFor } from "../report.ts";
-import { isDone } from "../rows/actions-done.ts";
-import { CONDUCTOR } from "../rows/extra.ts";
+import { CONDUCTOR, extraOf } from "../rows/extra.ts";
 import { openRow } from "../rows/open-rows.ts";
 import { asMap, Rows } from "../rows/rows.ts";
 import { readStartRequest } from "../schemas/requests.ts";
@@ -58,12 +57,7 @@ export function act(action: Action, occasion: Occasion): Promise<void> {
 
 /** In an action, `${...}` reads the event's payload. */
 function resolve(parameters: JsonObject, { payload, conductor }: Occasion): JsonObject {
-  return compileParameters(parameters)({
-    get: (root, key) => (key === undefined ? member(payload, root) : member(member(payload, root), key)),
-    names: () => Object.keys(payload),
-    taskId: undefined,
-    limits: conductor.needs.limits,
-  });
+  return compileParameters(parameters)(rootsIn(payload, conductor.needs.limits));
 }
 
 function textOf(value: Json | undefined): string | undefined {
@@ -75,7 +69,7 @@ function marks({ messageId, event }: Occasion): JsonObject {
 }
 
 async function startWorkflow(details: NonNullable<Action["start_workflow"]>, occasion: Occasion): Promise<void> {
-  const { conductor, handler, payload, event, key } = occasion;
+  const { conductor, handler, payload, event, key, masks } = occasion;
   const { correlationId = null, input } = resolve(
     { correlationId: details.correlationId ?? null, input: details.input },
     occasion,
@@ -88,12 +82,8 @@ async function startWorkflow(details: NonNullable<Action["start_workflow"]>, occ
     taskToDomain: details.taskToDomain ?? member(payload, "taskToDomain") ?? null,
   });
   const launch = await conductor.launchOf(request);
-  await launchRun(
-    conductor.needs,
-    handler,
-    { ...launch, masks: occasion.masks, extra: { ...launch.extra, event }, once: { key, again: "reuse" } },
-    () => undefined,
-  );
+  const once = { key, again: "reuse" } as const;
+  await launchRun(conductor.needs, handler, { ...launch, masks, extra: { ...launch.extra, event }, once }, () => {});
 }
 
 /** Changes a workflow that is going, once for each occasion. */
@@ -107,7 +97,7 @@ async function change(
   const decideOnce: Decide = (live) => {
     const { head } = live.run;
     if (head.dialect !== CONDUCTOR) throw new Refusal("missing", missing);
-    if (hasEnded(head.status) || isDone(head, key)) return undefined;
+    if (hasEnded(head.status) || extraOf(head).actionsDone?.includes(key)) return undefined;
     const command: Command = { op: "actionDone", action: key };
     return [{ ...decide(live), masks }, { event: { type: "control", command } }];
   };

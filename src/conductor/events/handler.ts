@@ -1,8 +1,6 @@
 import type { z } from "zod";
 import type { Json } from "../../expressions/json.ts";
-import { flag, int, listOf, mapOf, model, oneOf, payload, readShape, text } from "../schemas/fields.ts";
-
-const filled = text.refine((value) => value.trim() !== "", "cannot be empty");
+import { filled, flag, int, listOf, mapOf, model, oneOf, payload, readShape, text } from "../schemas/fields.ts";
 
 const taskDetails = model({
   workflowId: text.optional(),

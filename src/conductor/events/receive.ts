@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { asNumber, isObject, type Json, type JsonObject, member, parseJson } from "../../expressions/json.ts";
+import { asNumber, isObject, type Json, type JsonObject, member, tryParseJson } from "../../expressions/json.ts";
 import { type Limits, payloadProblem } from "../../expressions/limits.ts";
 import { maskOf } from "../../expressions/mask.ts";
 import { evaluate, loadSandbox } from "../../expressions/sandbox.ts";
@@ -78,13 +78,8 @@ function expandMap(map: JsonObject, limits: Limits): JsonObject {
 }
 
 function expandText(text: string, limits: Limits): Json {
-  if (!/^\s*[{[]/.test(text)) return text;
-  let value: Json;
-  try {
-    value = parseJson(text);
-  } catch {
-    return text;
-  }
+  const value = /^\s*[{[]/.test(text) ? tryParseJson(text) : undefined;
+  if (value === undefined) return text;
   const problem = payloadProblem("The JSON in one of the event's texts", value, limits);
   if (problem) throw new RangeError(problem);
   return value;

@@ -2,7 +2,7 @@ import { STATUS_CODES } from "node:http";
 import type { Outcome } from "../../engine/run.ts";
 import { escapedText } from "../../expressions/charset.ts";
 import { MAX_TIMER_MS } from "../../expressions/duration.ts";
-import { asNumber, isObject, type Json, type JsonObject, parseJson, stringifyJson } from "../../expressions/json.ts";
+import { asNumber, isObject, type Json, type JsonObject, stringifyJson, tryParseJson } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import type { Executor } from "../../tasks/executor.ts";
 import { retryAfterMs } from "../../tasks/http/retry-after.ts";
@@ -44,12 +44,9 @@ function requestOf({ uri = null, method = null, headers, body = null, accept, co
 /** JSON whatever its content type says. A value that is no map, list or number is given as text. */
 function bodyOf(text: string): Json {
   if (text === "") return null;
-  try {
-    const value = parseJson(text);
-    return value === null || typeof value === "boolean" ? String(value) : value;
-  } catch {
-    return text;
-  }
+  const value = tryParseJson(text);
+  if (value === undefined) return text;
+  return value === null || typeof value === "boolean" ? String(value) : value;
 }
 
 function timeoutMs(value: Json | undefined): number {

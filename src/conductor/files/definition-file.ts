@@ -1,4 +1,4 @@
-import { isObject, type Json, member, parseJson } from "../../expressions/json.ts";
+import { isObject, type Json, member, tryParseJson } from "../../expressions/json.ts";
 import { payloadProblem } from "../../expressions/limits.ts";
 import { type FlowSource, InvalidFlow } from "../../flow/compile/checked.ts";
 import { formatProblems, normalizeText } from "../../flow/read/problem.ts";
@@ -40,7 +40,11 @@ export class DefinitionFile {
   constructor({ file, source }: FlowSource) {
     this.file = file;
     this.text = normalizeText(source);
-    const content = this.parse();
+    const content = tryParseJson(this.text);
+    if (content === undefined) {
+      const { offset, message } = syntaxMistake(this.text);
+      throw this.refusal("conductor.syntax", [{ offset, message: `This is not JSON: ${message}.` }]);
+    }
     if (Array.isArray(content) && content.length > MAX_ENTRIES)
       throw this.refusal("limit", [{ offset: 0, message: `A file may hold at most ${MAX_ENTRIES} definitions.` }]);
     this.entries = [content].flat().map((json, index) => ({
@@ -86,15 +90,6 @@ export class DefinitionFile {
     const taskDef = (name: string): TaskDef | undefined => own.get(name) ?? context.taskDef(name);
     const workflows = readAll("workflows", (json) => readWorkflowDef(json, { limits: context.limits, taskDef }));
     return { workflows, taskDefs, violations };
-  }
-
-  private parse(): Json {
-    try {
-      return parseJson(this.text);
-    } catch {
-      const { offset, message } = syntaxMistake(this.text);
-      throw this.refusal("conductor.syntax", [{ offset, message: `This is not JSON: ${message}.` }]);
-    }
   }
 
   private refusal(code: string, mistakes: { offset: number; message: string }[]): InvalidFlow {

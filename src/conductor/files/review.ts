@@ -1,13 +1,13 @@
 import type { Diagram } from "../../catalog/diagram.ts";
 import type { Review } from "../../catalog/dialect.ts";
-import { isObject, type Json, member, parseJson } from "../../expressions/json.ts";
+import { isObject, type Json, member, tryParseJson } from "../../expressions/json.ts";
 import { payloadProblem } from "../../expressions/limits.ts";
 import { normalizeText } from "../../flow/read/problem.ts";
 import { Source } from "../../flow/read/source.ts";
 import { workflowDiagram } from "../graph/diagram.ts";
 import { schemaViolations } from "../json-schema.ts";
 import { type DefinitionContext, readWorkflowDef } from "../schemas/definitions.ts";
-import { readShape } from "../schemas/fields.ts";
+import { tryShape } from "../schemas/fields.ts";
 import { Invalid, refuseAny } from "../schemas/invalid.ts";
 import { workflowDefShape } from "../schemas/shapes.ts";
 import { countTasks } from "../schemas/walk.ts";
@@ -18,10 +18,8 @@ export function reviewWorkflow(written: string, context: DefinitionContext): Rev
   const text = normalizeText(written);
   const source = new Source("", text);
   const problems = (): Review["problems"] => source.problems.map((problem) => ({ ...problem, severity: "error" }));
-  let json: Json;
-  try {
-    json = parseJson(text);
-  } catch {
+  const json = tryParseJson(text);
+  if (json === undefined) {
     const { offset, message } = syntaxMistake(text);
     source.report(offset, "conductor.syntax", `This is not JSON: ${message}.`);
     return { problems: problems() };
@@ -43,12 +41,8 @@ export function reviewWorkflow(written: string, context: DefinitionContext): Rev
 function sketch(json: Json, { limits }: DefinitionContext): Diagram | undefined {
   if (!isObject(json) || payloadProblem("", json, limits) || countTasks(member(json, "tasks")) > limits.tasks)
     return undefined;
-  try {
-    const diagram = workflowDiagram(readShape(workflowDefShape, json));
-    const ids = new Set(diagram.nodes.map(({ id }) => id).filter(Boolean));
-    return ids.size === diagram.nodes.length ? diagram : undefined;
-  } catch (error) {
-    if (error instanceof Invalid) return undefined;
-    throw error;
-  }
+  const def = tryShape(workflowDefShape, json).data;
+  const diagram = def && workflowDiagram(def);
+  const ids = new Set(diagram?.nodes.map(({ id }) => id).filter(Boolean));
+  return ids.size === diagram?.nodes.length ? diagram : undefined;
 }

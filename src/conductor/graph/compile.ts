@@ -6,17 +6,17 @@ import { withTemplate } from "../bind.ts";
 import { schemaCheck } from "../json-schema.ts";
 import { compileParameters, type Roots } from "../paths/parameters.ts";
 import { isSkipped, setExtra } from "../rows/extra.ts";
-import type { Behaviour, NodeTable, Surroundings, TaskNode, TaskType } from "../rows/node.ts";
+import type { Behaviour, NodeTable, Site, Surroundings, TaskNode, TaskType } from "../rows/node.ts";
 import { hasRetriesLeft, retryDelaySeconds, taskDeadline, totalDeadlineMs } from "../rows/policies.ts";
 import { rootsOf } from "../rows/roots.ts";
 import { ROW_STATE } from "../rows/row-state.ts";
 import { endStatus, failureReason, rowsOf } from "../rows/rows.ts";
 import type { WorkflowTask } from "../schemas/definitions.ts";
 import { revealer } from "../secrets.ts";
+import { typeOf } from "../tasks/types.ts";
 
 export interface Compilation {
   surroundings: Surroundings;
-  typeOf(task: WorkflowTask): TaskType;
   refsOfType(type: string): string[];
   /** The tasks were made while the run went, so nothing in them is an author's. */
   isFromData?: boolean;
@@ -43,30 +43,23 @@ export function compileTasks(
   function compileTask(task: WorkflowTask, next: TaskNode | undefined): TaskNode {
     const { taskReferenceName: name, taskDefinition: def } = task;
     const { surroundings, refsOfType } = context;
-    const type = context.typeOf(task);
-    const parameters = compileInput(task, type);
+    const type = typeOf(task);
+    const template = (type.usesTemplate && def?.inputTemplate) || {};
+    // The template gives the keys that the parameters lack, and its own unresolved value to those that resolve to null.
+    const written = withTemplate(task.inputParameters, template);
+    const resolve = compileParameters(written);
+    const parameters = (roots: Roots): JsonObject => withTemplate(resolve(roots), template);
     const watch = (refs: Iterable<string>): void => {
       for (const ref of refs) watches.push([name, ref]);
     };
-    const behaviour = type.compile({
-      task,
-      next,
-      surroundings,
-      parameters,
-      compileList,
-      compileApart,
-      refsOfType,
-      watch,
-    });
+    const site: Site = { task, next, surroundings, parameters, compileList, compileApart, refsOfType, watch };
+    const behaviour = type.compile(site);
     const node: TaskNode = {
       name,
       task,
       type,
       behaviour,
-      kind: {
-        ...kindOf(task, type, behaviour, parameters, surroundings),
-        reveal: context.isFromData ? undefined : revealer(withTemplate(task.inputParameters, templateOf(task, type))),
-      },
+      kind: { ...kindOf(site, type, behaviour), reveal: context.isFromData ? undefined : revealer(written) },
       edges: [...(behaviour.edges ?? []), ...edgesOf(task, type, next)],
       notifies: [],
       leaseMs: def && Math.max(def.responseTimeoutSeconds, 0) * 1000,
@@ -88,29 +81,9 @@ export function compileTasks(
   return { first, nodes };
 }
 
-function templateOf(task: WorkflowTask, type: TaskType): JsonObject {
-  return (type.usesTemplate && task.taskDefinition?.inputTemplate) || {};
-}
-
-/** The template gives the keys that the parameters lack, and its own unresolved value to those that resolve to null. */
-function compileInput(task: WorkflowTask, type: TaskType): (roots: Roots) => JsonObject {
-  const template = templateOf(task, type);
-  const resolve = compileParameters(withTemplate(task.inputParameters, template));
-  return (roots) => withTemplate(resolve(roots), template);
-}
-
-function kindOf(
-  task: WorkflowTask,
-  type: TaskType,
-  behaviour: Behaviour,
-  parameters: (roots: Roots) => JsonObject,
-  surroundings: Surroundings,
-): Kind {
+function kindOf({ task, parameters, surroundings }: Site, type: TaskType, behaviour: Behaviour): Kind {
   const { eager, resume, cancel } = behaviour;
-  const checkInput = schemaCheck(
-    "input",
-    task.taskDefinition?.enforceSchema ? task.taskDefinition.inputSchema : undefined,
-  );
+  const checkInput = schemaCheck("input", task.taskDefinition);
 
   function enter(step: StepContext, attempt: Attempt): void {
     const error = checkInput?.(attempt.input, step.limits);

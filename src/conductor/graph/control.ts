@@ -1,9 +1,11 @@
 import type { ControlContext } from "../../engine/graph.ts";
 import type { JsonObject } from "../../expressions/json.ts";
-import { noteDone } from "../rows/actions-done.ts";
 import { extraOf, type Failures, setExtra } from "../rows/extra.ts";
 import { type Rerun, rerun, restart } from "./rerun.ts";
 import { type FamilyCommand, followChild, resumeChild, retry, tell } from "./retry.ts";
+
+/** An event is repeated moments after it first came, or first thing after a restart. */
+const ACTIONS_KEPT = 64;
 
 /** Conductor's control operations. Routes check that one is allowed; here it is carried out, as one step. */
 export type Command =
@@ -32,7 +34,7 @@ export function control(step: ControlContext, command: Command): void {
       step.setVars(command.variables);
       return;
     case "actionDone":
-      noteDone(step, command.action);
+      setExtra(step, { actionsDone: [...(extraOf(step.head).actionsDone ?? []), command.action].slice(-ACTIONS_KEPT) });
       return;
     case "terminate":
       step.amendEnding({ status: "canceled", cause: undefined, error: command.reason });

@@ -27,12 +27,8 @@ function waitOf(rows: Rows, row: Attempt): OwnWait | undefined {
   if (type === "DO_WHILE") return { kind: "container", text: `is in iteration ${rows.iteration(row)}` };
   if (type !== "JOIN" && type !== "EXCLUSIVE_JOIN")
     return { kind: "report", text: `is a ${type} task, and waits for someone to update it through the API` };
-  const ended = new Set(
-    node?.behaviour
-      .awaited?.(rows, row)
-      .filter(isSettled)
-      .map(({ task }) => task),
-  );
+  const awaited = node?.behaviour.awaited?.(rows, row) ?? [];
+  const ended = new Set(awaited.filter(isSettled).map(({ task }) => task));
   const { joinOn } = rows.input(row);
   const open = (Array.isArray(joinOn) ? joinOn : []).filter((ref) => !ended.has(String(ref)));
   const more = open.length > REFS_NAMED ? ` and ${open.length - REFS_NAMED} more` : "";

@@ -41,12 +41,8 @@ function rerunFrom(step: ControlContext, target: Attempt, taskInput: JsonObject 
   const failed = new Set(unsuccessful(rows).map(({ seq }) => seq));
   const unsettled = withDependents(rows, others, [...later, ...(isAlone ? [] : [target])], failed);
 
-  const revival: Record<"reopen" | "reenter" | "moveOn" | "remake", Attempt[]> = {
-    reopen: [],
-    reenter: [],
-    moveOn: [],
-    remake: [],
-  };
+  type Ways = Record<"reopen" | "reenter" | "moveOn" | "remake", Attempt[]>;
+  const revival: Ways = { reopen: [], reenter: [], moveOn: [], remake: [] };
   revival[isRemade ? "remake" : "reenter"].push(target);
   const lostNext = new Set<number>();
   for (const row of later.filter(({ from }) => from < target.seq)) {

@@ -50,11 +50,6 @@ export function reviveRows(step: ControlContext, revival: Revival): void {
   for (const row of reopened.values()) step.update(row, { output: row.child ? { subWorkflowId: row.child } : null });
   countOn(step, step.allAttempts().findLast(({ seq }) => !gone.has(seq))?.seq ?? 0);
   setExtra(step, { failedTaskId: undefined });
-  step.revive({
-    ...revival,
-    remove: [...remove, ...broken],
-    reopen: [...reopened.values()],
-    moveOn: moving,
-    remake: remade,
-  });
+  const removed = [...remove, ...broken];
+  step.revive({ ...revival, remove: removed, reopen: [...reopened.values()], moveOn: moving, remake: remade });
 }

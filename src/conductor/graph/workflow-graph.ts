@@ -17,7 +17,6 @@ import { classifierOf, type WorkflowDef } from "../schemas/definitions.ts";
 import { tasksIn } from "../schemas/walk.ts";
 import { secretsNamedIn } from "../secrets.ts";
 import { noteRoundsCutShort } from "../tasks/loop.ts";
-import { typeOf } from "../tasks/types.ts";
 import { compileTasks } from "./compile.ts";
 import { type Command, control } from "./control.ts";
 import { workflowExplainer } from "./explainer.ts";
@@ -38,7 +37,7 @@ export class WorkflowGraph implements Graph {
   ) {
     const refsOfType = (type: string): string[] =>
       [...tasksIn(def.tasks)].filter((task) => task.type === type).map((task) => task.taskReferenceName);
-    const { first, nodes } = compileTasks(def.tasks, { surroundings, typeOf, refsOfType });
+    const { first, nodes } = compileTasks(def.tasks, { surroundings, refsOfType });
     this.limits = surroundings.limits;
     this.nodes = nodes;
     const secrets = secretsNamedIn(def);
@@ -111,7 +110,7 @@ export class WorkflowGraph implements Graph {
     if (outcome.status !== "succeeded")
       return this.withOutput(outcome, () => reached.output ?? this.output(rows, outcome));
     const output = reached.output ?? this.output(rows, outcome);
-    const error = this.def.enforceSchema && schemaCheck("output", this.def.outputSchema)?.(output, this.limits);
+    const error = schemaCheck("output", this.def)?.(output, this.limits);
     return error ? { status: "failed", error, final: true, output } : { ...outcome, output };
   }
 

@@ -6,7 +6,7 @@ import { schemaViolations } from "../json-schema.ts";
 import { javaText } from "../paths/java-text.ts";
 import { readSchedule, timesOf } from "../schedules/schedule.ts";
 import { type DefinitionContext, readTaskDef, readWorkflowDef, type TaskDef } from "../schemas/definitions.ts";
-import { Invalid, refuseAny } from "../schemas/invalid.ts";
+import { refuseAny } from "../schemas/invalid.ts";
 import { readStartRequest } from "../schemas/requests.ts";
 import { differs, type Finding, unsupported } from "./finding.ts";
 import { handlerFindings, scheduleFindings, taskDefFindings, workflowFindings } from "./findings.ts";
@@ -100,7 +100,7 @@ function read(kind: Kind, json: Json, context: DefinitionContext): Assessed {
     const body = parseJson(stringifyJson(def)) as JsonObject;
     return { ...known, findings: [...distinct.values()], needs, body };
   } catch (error) {
-    if (!(error instanceof Invalid || error instanceof Refusal)) throw error;
+    if (!(error instanceof Refusal)) throw error;
     return { ...known, findings: [unsupported(undefined, `It is not valid: ${error.message}`)], needs: [] };
   }
 }

@@ -1,6 +1,6 @@
 import { request } from "undici";
 import { charsetOf, decodeText, escapedText, NotText } from "../../expressions/charset.ts";
-import { isObject, type Json, member, parseJson, stringifyJson } from "../../expressions/json.ts";
+import { isObject, type Json, member, stringifyJson, tryParseJson } from "../../expressions/json.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { ownDispatcher } from "../../tasks/http/dispatcher.ts";
 import { javaText } from "../paths/java-text.ts";
@@ -101,7 +101,7 @@ export class OldServer {
 
   private read(path: string, { status, text, location }: Reply): Json {
     if (status >= 300 && location) throw this.stranger(path, `redirects to ${location}`);
-    const value = jsonOrUndefined(text);
+    const value = text === "" ? null : tryParseJson(text);
     if (status >= 300) {
       const said = isObject(value) && value.message ? `: ${javaText(value.message).slice(0, MAX_QUOTED_LENGTH)}` : ".";
       throw new Refusal("conflict", `${this.url}${path} answered ${status}${said}`);
@@ -112,13 +112,5 @@ export class OldServer {
 
   private stranger(path: string, fault: string): Refusal {
     return new Refusal("conflict", `${this.url}${path} ${fault}. Is that the URL of Conductor's API?`);
-  }
-}
-
-function jsonOrUndefined(text: string): Json | undefined {
-  try {
-    return text === "" ? null : parseJson(text);
-  } catch {
-    return undefined;
   }
 }

@@ -1,11 +1,10 @@
 import { type Json, member } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { conductorExecutors } from "../install.ts";
+import { scriptExecutors } from "../executors/scripts.ts";
 import { javaText } from "../paths/java-text.ts";
 import { Invalid } from "../schemas/invalid.ts";
 import { workflowDefShape } from "../schemas/shapes.ts";
-import { EXECUTOR_NAMES } from "../tasks/executed.ts";
 import { PATHS } from "./inventory.ts";
 import type { OldServer } from "./old-server.ts";
 import type { Comparison } from "./replay/compare.ts";
@@ -46,9 +45,7 @@ export async function verify(
   const env = Object.fromEntries(
     variables.map((each) => [javaText(member(each, "name")), member(each, "value") ?? null]),
   );
-  const executors = new Map(
-    Object.entries(conductorExecutors(limits)).filter(([name]) => name !== EXECUTOR_NAMES.HTTP),
-  );
+  const executors = new Map(Object.entries(scriptExecutors(limits)));
   const runs: Verified[] = [];
   try {
     for (const id of new Set(ids)) {

@@ -1,4 +1,5 @@
 // The reports of `baton import`, as lines for people.
+import { groupBy } from "../../expressions/group-by.ts";
 import { type Json, stringifyJson } from "../../expressions/json.ts";
 import { type Assessed, titleOf, type Verdict } from "./assess.ts";
 import type { Finding } from "./finding.ts";
@@ -14,9 +15,8 @@ export type DefinitionReport = Pick<Assessed, "kind" | "name" | "version" | "fin
   Partial<Transfer> & { verdict: Verdict };
 
 function tally(words: string[]): string {
-  const counts = new Map<string, number>();
-  for (const word of words.toSorted()) counts.set(word, (counts.get(word) ?? 0) + 1);
-  return Array.from(counts, ([word, count]) => `${count} ${word}`).join(", ");
+  const groups = groupBy(words.toSorted(), (word) => word);
+  return Array.from(groups, ([word, { length }]) => `${length} ${word}`).join(", ");
 }
 
 function describeFinding({ level, feature, task, message }: Finding): string {

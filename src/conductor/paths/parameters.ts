@@ -1,4 +1,5 @@
-import { isObject, type Json, type JsonObject } from "../../expressions/json.ts";
+import { isObject, type Json, type JsonObject, member } from "../../expressions/json.ts";
+import type { Limits } from "../../expressions/limits.ts";
 import { Resolution, type Roots } from "./resolution.ts";
 import { compileTemplate, type Resolve } from "./template.ts";
 
@@ -45,4 +46,10 @@ function compileObject(object: JsonObject): JsonObject | ((resolution: Resolutio
       result[key] = typeof compiled === "function" ? compiled(resolution) : compiled;
     return result;
   };
+}
+
+/** Lets paths read plain data, whose keys are the roots. */
+export function rootsIn(data: JsonObject, limits: Limits): Roots {
+  const get: Roots["get"] = (root, key) => (key === undefined ? member(data, root) : member(member(data, root), key));
+  return { get, names: () => Object.keys(data), taskId: undefined, limits };
 }

@@ -1,5 +1,5 @@
 // Strings with `${...}` in them.
-import { type Json, member, parseJson } from "../../expressions/json.ts";
+import { type Json, member, tryParseJson } from "../../expressions/json.ts";
 import { type Limits, overLimit } from "../../expressions/limits.ts";
 import { writeJavaText } from "./java-text.ts";
 import { parsePath } from "./parse.ts";
@@ -134,15 +134,7 @@ function compileInsideVariable(text: string): Resolve {
 
 /** Reads a text as JSON, and follows steps such as `.a[0]` in it. */
 export function readInside(text: string, steps: string, limits: Limits): Json {
-  const [path, value] = [parsePath(`value${steps}`), jsonOrNull(text)];
+  const [path, value] = [parsePath(`value${steps}`), tryParseJson(text) ?? null];
   const get = (_: string, key?: string): Json | undefined => (key === undefined ? value : member(value, key));
   return path ? compilePath(path)(new Resolution({ taskId: undefined, get, names: () => [], limits })) : null;
-}
-
-function jsonOrNull(text: string): Json {
-  try {
-    return parseJson(text);
-  } catch {
-    return null;
-  }
 }

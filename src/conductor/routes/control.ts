@@ -100,16 +100,12 @@ export const OPERATIONS = {
 
   async restart(call, id) {
     const latest = call.flag("useLatestDefinitions", false) ? await latestDefinition(call, id) : undefined;
-    await operate(
-      call,
-      id,
-      (live) => {
-        const current = graphOf(live);
-        demandRestartable(live, latest?.graph ?? current);
-        return command({ op: "restart", failures: rowsOf(live).failures() });
-      },
-      latest && { ...latest, flowVersion: latest.graph.def.version },
-    );
+    const decide = (live: RunSnapshot): RunEvent => {
+      const current = graphOf(live);
+      demandRestartable(live, latest?.graph ?? current);
+      return command({ op: "restart", failures: rowsOf(live).failures() });
+    };
+    await operate(call, id, decide, latest && { ...latest, flowVersion: latest.graph.def.version });
   },
 
   /** `archiveWorkflow` asks that a run which is going be left alone. */

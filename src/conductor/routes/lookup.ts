@@ -9,7 +9,7 @@ import { isItsWorker, placeOf } from "../../service/workers/attempts.ts";
 import { WorkflowGraph } from "../graph/workflow-graph.ts";
 import { Rows } from "../rows/rows.ts";
 import { type TaskView, taskView } from "../views/task.ts";
-import { workflowView } from "../views/workflow.ts";
+import { type WorkflowView, workflowView } from "../views/workflow.ts";
 import type { ApiCall } from "./call.ts";
 
 /** How long a reply waits for the scripts that its call set off. */
@@ -20,7 +20,7 @@ export function rowsOf(live: RunSnapshot): Rows {
   return new Rows(live.graph, live.run);
 }
 
-export function viewOf(live: RunSnapshot, includeTasks: boolean): Shown<ReturnType<typeof workflowView>> {
+export function viewOf(live: RunSnapshot, includeTasks: boolean): Shown<WorkflowView> {
   const def = live.graph instanceof WorkflowGraph ? live.graph.def : undefined;
   return shown(live.run.head, workflowView(rowsOf(live), def, includeTasks));
 }

@@ -1,5 +1,6 @@
 import { demandReach, reaches } from "../../access/principal.ts";
 import type { CatalogEditor } from "../../catalog/catalog.ts";
+import { groupBy } from "../../expressions/group-by.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { schemaViolations } from "../json-schema.ts";
 import type { Registry } from "../registry.ts";
@@ -7,9 +8,8 @@ import { classifierOf, readTaskDef, readWorkflowDef, type TaskDef, type Workflow
 import { refuseAny } from "../schemas/invalid.ts";
 import { tasksIn } from "../schemas/walk.ts";
 import { isSystemType } from "../tasks/names.ts";
-import { demandAsSaved } from "./as-saved.ts";
 import type { ApiCall, Handler, Routes } from "./call.ts";
-import { editing, saving } from "./editing.ts";
+import { demandAsSaved, editing, saving } from "./editing.ts";
 
 type Definition = WorkflowDef | TaskDef;
 
@@ -44,102 +44,95 @@ function workflows(call: ApiCall): WorkflowDef[] {
   return call.conductor.workflows.all().filter((def) => isOpenTo(call, def));
 }
 
-function byName(defs: WorkflowDef[]): Map<string, WorkflowDef[]> {
-  const groups = new Map<string, WorkflowDef[]>();
-  for (const def of defs) groups.set(def.name, [...(groups.get(def.name) ?? []), def]);
-  return groups;
+function byName(call: ApiCall): Map<string, WorkflowDef[]> {
+  return groupBy(workflows(call), ({ name }) => name);
 }
 
-export function metadataRoutes(warn: (message: string) => void): Routes {
-  function saveWorkflow(call: ApiCall, editor: CatalogEditor, def: WorkflowDef): void {
-    const before = call.conductor.workflows.get(def.name, def.version);
-    const updateTime = before || call.request.method === "PUT" ? now(call) : def.updateTime;
-    save(call, editor, call.conductor.workflows, { ...def, createTime: before?.createTime ?? now(call), updateTime });
-    for (const type of new Set([...tasksIn(def.tasks)].map((task) => task.type))) {
-      if (type !== "SIMPLE" && !isSystemType(type))
-        warn(`Baton does not run tasks of type ${type}. Those of ${def.name} wait for a worker on the queue ${type}.`);
-    }
+function saveWorkflow(call: ApiCall, editor: CatalogEditor, def: WorkflowDef): void {
+  const before = call.conductor.workflows.get(def.name, def.version);
+  const updateTime = before || call.request.method === "PUT" ? now(call) : def.updateTime;
+  save(call, editor, call.conductor.workflows, { ...def, createTime: before?.createTime ?? now(call), updateTime });
+  for (const type of new Set([...tasksIn(def.tasks)].map((task) => task.type))) {
+    if (type !== "SIMPLE" && !isSystemType(type))
+      call.conductor.warn(
+        `Baton does not run tasks of type ${type}. Those of ${def.name} wait for a worker on the queue ${type}.`,
+      );
   }
-
-  return {
-    "POST /metadata/workflow": saving((call, editor) => {
-      const def = readWorkflowDef(call.json(), call.conductor.surroundings);
-      const before = call.conductor.workflows.get(def.name, def.version);
-      if (before && !call.flag("overwrite", false)) {
-        throw new Refusal("conflict", `Workflow with ${def.name}.${def.version} already exists!`);
-      }
-      demandAsSaved(call, def);
-      saveWorkflow(call, editor, def);
-    }),
-    "PUT /metadata/workflow": saving((call, editor) => {
-      const defs = call.jsonList().map((json) => readWorkflowDef(json, call.conductor.surroundings));
-      for (const def of defs) saveWorkflow(call, editor, def);
-      return { bulkSuccessfulResults: defs.map(({ name }) => name), bulkErrorResults: {} };
-    }),
-    "POST /metadata/workflow/validate": reading((call) =>
-      refuseAny(schemaViolations(readWorkflowDef(call.json(), call.conductor.surroundings))),
-    ),
-    "GET /metadata/workflow": reading((call) => {
-      const wanted = call.text("classifier")?.toLowerCase();
-      return workflows(call).filter((def) => !wanted || classifierOf(def).toLowerCase() === wanted);
-    }),
-    "GET /metadata/workflow/latest-versions": reading((call) =>
-      [...byName(workflows(call)).values()].map((defs) => defs.at(-1)),
-    ),
-    "GET /metadata/workflow/names": reading((call) => [...byName(workflows(call)).keys()]),
-    "GET /metadata/workflow/names-and-versions": reading((call) =>
-      Object.fromEntries(
-        [...byName(workflows(call))].map(([name, defs]) => [
-          name,
-          defs.map(({ version, createTime, updateTime }) => ({ name, version, createTime, updateTime })),
-        ]),
-      ),
-    ),
-    "GET /metadata/workflow/:name/versions": reading((call) =>
-      call.conductor.workflows
-        .versions(call.segment("name"))
-        .filter((def) => isOpenTo(call, def))
-        .map(({ name, version, createTime }) => ({ name, version, createTime })),
-    ),
-    "GET /metadata/workflow/:name": reading(namedWorkflow),
-    "DELETE /metadata/workflow/:name/:version": editing((call, editor) => {
-      const def = namedWorkflow(call);
-      demandAsSaved(call, def);
-      return call.conductor.workflows.delete(editor, def, call.principal);
-    }),
-
-    "POST /metadata/taskdefs": saving((call, editor) => {
-      // Conductor names the calling application here, and never knows one.
-      const audit = { createdBy: "", createTime: now(call), updatedBy: undefined, updateTime: 0 };
-      for (const json of call.jsonList())
-        save(call, editor, call.conductor.taskDefs, { ...readTaskDef(json), ...audit });
-    }),
-    "PUT /metadata/taskdefs": saving((call, editor) => {
-      const def = readTaskDef(call.json());
-      const before = found(call, call.conductor.taskDefs.get(def.name), `No such task by name ${def.name}`);
-      const audit = {
-        createdBy: before.createdBy,
-        createTime: before.createTime,
-        updatedBy: "",
-        updateTime: now(call),
-      };
-      save(call, editor, call.conductor.taskDefs, { ...def, ...audit });
-    }),
-    "GET /metadata/taskdefs": reading((call) => call.conductor.taskDefs.all()),
-    "GET /metadata/taskdefs/:name": reading(namedTaskDef),
-    "DELETE /metadata/taskdefs/:name": editing((call, editor) =>
-      call.conductor.taskDefs.delete(editor, namedTaskDef(call), call.principal),
-    ),
-  };
 }
+
+export const METADATA_ROUTES: Routes = {
+  "POST /metadata/workflow": saving((call, editor) => {
+    const def = readWorkflowDef(call.json(), call.conductor.surroundings);
+    const before = call.conductor.workflows.get(def.name, def.version);
+    if (before && !call.flag("overwrite", false)) {
+      throw new Refusal("conflict", `Workflow with ${def.name}.${def.version} already exists!`);
+    }
+    demandAsSaved(call, def);
+    saveWorkflow(call, editor, def);
+  }),
+  "PUT /metadata/workflow": saving((call, editor) => {
+    const defs = call.jsonList().map((json) => readWorkflowDef(json, call.conductor.surroundings));
+    for (const def of defs) saveWorkflow(call, editor, def);
+    return { bulkSuccessfulResults: defs.map(({ name }) => name), bulkErrorResults: {} };
+  }),
+  "POST /metadata/workflow/validate": reading((call) =>
+    refuseAny(schemaViolations(readWorkflowDef(call.json(), call.conductor.surroundings))),
+  ),
+  "GET /metadata/workflow": reading((call) => {
+    const wanted = call.text("classifier")?.toLowerCase();
+    return workflows(call).filter((def) => !wanted || classifierOf(def).toLowerCase() === wanted);
+  }),
+  "GET /metadata/workflow/latest-versions": reading((call) => [...byName(call).values()].map((defs) => defs.at(-1))),
+  "GET /metadata/workflow/names": reading((call) => [...byName(call).keys()]),
+  "GET /metadata/workflow/names-and-versions": reading((call) =>
+    Object.fromEntries(
+      [...byName(call)].map(([name, defs]) => [
+        name,
+        defs.map(({ version, createTime, updateTime }) => ({ name, version, createTime, updateTime })),
+      ]),
+    ),
+  ),
+  "GET /metadata/workflow/:name/versions": reading((call) =>
+    call.conductor.workflows
+      .versions(call.segment("name"))
+      .filter((def) => isOpenTo(call, def))
+      .map(({ name, version, createTime }) => ({ name, version, createTime })),
+  ),
+  "GET /metadata/workflow/:name": reading(namedWorkflow),
+  "DELETE /metadata/workflow/:name/:version": editing((call, editor) => {
+    const def = namedWorkflow(call);
+    demandAsSaved(call, def);
+    return call.conductor.workflows.delete(editor, def, call.principal);
+  }),
+
+  "POST /metadata/taskdefs": saving((call, editor) => {
+    // Conductor names the calling application here, and never knows one.
+    const audit = { createdBy: "", createTime: now(call), updatedBy: undefined, updateTime: 0 };
+    for (const json of call.jsonList()) save(call, editor, call.conductor.taskDefs, { ...readTaskDef(json), ...audit });
+  }),
+  "PUT /metadata/taskdefs": saving((call, editor) => {
+    const def = readTaskDef(call.json());
+    const before = found(call, call.conductor.taskDefs.get(def.name), `No such task by name ${def.name}`);
+    const { createdBy, createTime } = before;
+    save(call, editor, call.conductor.taskDefs, {
+      ...def,
+      createdBy,
+      createTime,
+      updatedBy: "",
+      updateTime: now(call),
+    });
+  }),
+  "GET /metadata/taskdefs": reading((call) => call.conductor.taskDefs.all()),
+  "GET /metadata/taskdefs/:name": reading(namedTaskDef),
+  "DELETE /metadata/taskdefs/:name": editing((call, editor) =>
+    call.conductor.taskDefs.delete(editor, namedTaskDef(call), call.principal),
+  ),
+};
 
 function namedWorkflow(call: ApiCall): WorkflowDef {
   const [name, version] = [call.segment("name"), call.integer("version")];
-  return found(
-    call,
-    call.conductor.workflows.get(name, version),
-    `No such workflow found by name: ${name}, version: ${version ?? null}`,
-  );
+  const def = call.conductor.workflows.get(name, version);
+  return found(call, def, `No such workflow found by name: ${name}, version: ${version ?? null}`);
 }
 
 function namedTaskDef(call: ApiCall): TaskDef {

@@ -4,7 +4,7 @@ import { Refusal } from "../../runtime/refusal.ts";
 import type { DialectApiOptions } from "../../service/dialect-api.ts";
 import { bodyJson, sendJson } from "../../service/http-exchange.ts";
 import { ConductorDialect } from "../dialect.ts";
-import { conductorExecutors } from "../install.ts";
+import { scriptExecutors } from "../executors/scripts.ts";
 import { CONDUCTOR } from "../rows/extra.ts";
 import { Invalid } from "../schemas/invalid.ts";
 import { ADMIN_ROUTES } from "./admin.ts";
@@ -13,7 +13,7 @@ import { BY_REFERENCE_ROUTES } from "./by-reference.ts";
 import { addRoutes } from "./call.ts";
 import { CONTROL_ROUTES } from "./control.ts";
 import { EVENT_ROUTES } from "./events.ts";
-import { metadataRoutes } from "./metadata.ts";
+import { METADATA_ROUTES } from "./metadata.ts";
 import { POLL_ROUTES } from "./polls.ts";
 import { QUEUE_ROUTES } from "./queues.ts";
 import { RESULT_ROUTES } from "./results.ts";
@@ -48,8 +48,8 @@ export async function mountConductor(
   conductor.warn = warn;
   if (isAnonymous) await openToAnonymous(app, conductor);
   // Tests have threads of their own, which start on first use, so they hold up no real run's scripts.
-  const testExecutors = conductorExecutors(needs.limits);
-  app.addHook("onClose", () => Promise.all(Object.values(testExecutors).map((executor) => executor.close?.())));
+  const testExecutors = new Map(Object.entries(scriptExecutors(needs.limits)));
+  app.addHook("onClose", () => Promise.all([...testExecutors.values()].map((executor) => executor.close?.())));
 
   app.setErrorHandler((error, request, reply) => {
     if (error instanceof Invalid) {
@@ -85,7 +85,7 @@ export async function mountConductor(
   });
 
   for (const routes of [
-    metadataRoutes(warn),
+    METADATA_ROUTES,
     WORKFLOW_ROUTES,
     CONTROL_ROUTES,
     POLL_ROUTES,

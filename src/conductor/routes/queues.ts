@@ -43,10 +43,9 @@ async function requeue(call: ApiCall): Promise<string> {
   return String(count);
 }
 
-function pollData({
-  conductor,
-  principal,
-}: ApiCall): { queueName?: string; domain?: string; workerId?: string; lastPollTime: number }[] {
+type PollData = { queueName: string; domain?: string; workerId?: string; lastPollTime: number };
+
+function pollData({ conductor, principal }: ApiCall): PollData[] {
   const polls = conductor.needs.runs.pollers
     .all(principal.hasKey)
     .filter(({ queue }) => reachesQueue(principal, queue));

@@ -41,6 +41,7 @@ async function update(
   next?: (live: RunSnapshot, attempt: Attempt) => PollRequest<TaskView> | undefined,
 ): Promise<Sent> {
   const { taskId, workflowInstanceId, extendLease, status, workerId: worker } = result;
+  const { reasonForIncompletion: error, outputData: output } = result;
   // The workflow that a result names need not be the task's, but it has to exist and be going.
   const namesOther = !extendLease && parseAttemptId(taskId)?.run !== workflowInstanceId;
   const isLate = namesOther && (await withWorkflow(call, workflowInstanceId, ({ run }) => hasEnded(run.head.status)));
@@ -52,12 +53,7 @@ async function update(
     const ifIgnored = (): LogEntry[] =>
       extendLease || status === "IN_PROGRESS" || rowsOf(live).node(attempt)
         ? []
-        : lateResultNote(live, attempt, {
-            worker,
-            status,
-            error: result.reasonForIncompletion,
-            output: result.outputData,
-          });
+        : lateResultNote(live, attempt, { worker, status, error, output });
     if (isLate) return { logs: ifIgnored(), thenPoll };
     const change = resultChange(call.principal, attempt, eventFor(live, attempt, result), worker, status.toLowerCase());
     return Object.assign(change, { logs: logsWithin(live, attempt, logs, room), ifIgnored, thenPoll });

@@ -130,11 +130,9 @@ export function scheduleRoutes(scheduler: Scheduler): Routes {
     "GET /scheduler/schedules": visibleSchedules,
     "GET /scheduler/schedules/search": async (call) => {
       const part = call.text("scheduleName") ?? "";
-      const named = (await visibleSchedules(call)).filter(({ name }) => name.includes(part));
-      return pageOf(
-        call,
-        named.filter(({ paused }) => paused === call.flag("paused", paused)),
-      );
+      const isWanted = ({ name, paused }: WorkflowSchedule): boolean =>
+        name.includes(part) && paused === call.flag("paused", paused);
+      return pageOf(call, (await visibleSchedules(call)).filter(isWanted));
     },
     "GET /scheduler/schedules/:name": async (call) => {
       const [row] = await visibleRows(call, call.segment("name"));

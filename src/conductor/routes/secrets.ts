@@ -1,6 +1,7 @@
 import type { z } from "zod";
 import { may } from "../../access/principal.ts";
 import { type SecretFacts, secretName } from "../../access/secrets.ts";
+import { tryParseJson } from "../../expressions/json.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { bodyText } from "../../service/http-exchange.ts";
 import { deleteSecret, NAME_OF_SECRET, setSecret, VALUE_OF_SECRET } from "../../service/secrets/secrets.ts";
@@ -31,15 +32,6 @@ function isJavaScriptSdk({ request: { headers } }: ApiCall): boolean {
   return headers["user-agent"] === "undici" || (headers["user-agent"] === "node" && "x-authorization" in headers);
 }
 
-function jsonText(text: string): string | undefined {
-  try {
-    const value: unknown = JSON.parse(text);
-    return typeof value === "string" ? value : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
 /** Each SDK calls its body JSON and writes it in another way, so only its HTTP library's name tells what `\n` means. */
 function sentValue({ request }: ApiCall): string {
   const { "content-type": type = "", "user-agent": client = "" } = request.headers;
@@ -48,7 +40,7 @@ function sentValue({ request }: ApiCall): string {
   if (!/json/i.test(type) || client.startsWith("okhttp/")) return body;
   // Python's strips the quotes from a JSON string, and with them the value's own last one.
   const requoted = client.startsWith("python-") ? [`"${body}"`, `"${body}""`] : [];
-  return [body, ...requoted].map(jsonText).find((value) => value !== undefined) ?? body;
+  return [body, ...requoted].map(tryParseJson).find((value) => typeof value === "string") ?? body;
 }
 
 export const SECRET_ROUTES: Routes = {

@@ -6,7 +6,6 @@ import type { Executor } from "../../tasks/executor.ts";
 import type { Keeper } from "../dialect.ts";
 import { answerFrom, mocksOf, readMocks } from "../mocks.ts";
 import { readStartRequest } from "../schemas/requests.ts";
-import { EXECUTOR_NAMES } from "../tasks/executed.ts";
 import type { ApiCall, Routes } from "./call.ts";
 import { viewOf } from "./lookup.ts";
 
@@ -32,19 +31,12 @@ async function test(call: ApiCall, executors: ReadonlyMap<string, Executor>, sig
     executors,
     signal,
     find: async (child) => produce(await conductor.launch(child, keep)),
-    answer: (live, row) =>
-      answerFrom(
-        mocksOf(live, mocks, (id) => rehearsal.live(id)),
-        live,
-        row,
-      ),
+    answer: (live, row) => answerFrom(mocksOf(live, mocks, rehearsal), live, row),
   });
   return viewOf(await rehearsal.play(await produce(await conductor.launchOf(request, keep))), true);
 }
 
-/** Of Conductor's executors, a test runs all but the one that sends requests. */
-export function testingRoutes(executors: Record<string, Executor>): Routes {
-  const scripts = new Map(Object.entries(executors).filter(([name]) => name !== EXECUTOR_NAMES.HTTP));
+export function testingRoutes(scripts: ReadonlyMap<string, Executor>): Routes {
   return {
     "POST /workflow/test": (call) =>
       call.whileConnected((gone) => {

@@ -2,8 +2,8 @@ import { demand, demandReach } from "../../access/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { launchRun } from "../../service/runs/start.ts";
 import { readStartRequest, type StartRequest } from "../schemas/requests.ts";
-import { demandAsSaved } from "./as-saved.ts";
 import type { ApiCall, Routes } from "./call.ts";
+import { demandAsSaved } from "./editing.ts";
 import { settle, viewOf, withWorkflow } from "./lookup.ts";
 
 /** A definition inside a request is a definition like any other, except that nobody could approve it. */

@@ -15,6 +15,8 @@ export type Extra = {
   idempotencyKey?: string;
   /** The event whose handler started the run. */
   event?: string;
+  /** The last actions of handlers that changed it, so that a repeated event does not end the next round or try too. */
+  actionsDone?: string[];
   failedTaskId?: string;
   /** The tasks that had failed when the run was retried or restarted. */
   failedBefore?: Failures;

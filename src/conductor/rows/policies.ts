@@ -70,14 +70,9 @@ export function taskDeadline(def: TaskDef, attempt: Attempt, run: RunView): Dead
     consider(totalDeadlineMs(def, attempt), "totalTimeout", def.totalTimeoutSeconds, final);
     if (startedAt !== undefined)
       consider(startedAt + startDelayMs + timeoutSeconds * 1000, "timeout", timeoutSeconds, final);
-    if (status === "waiting" || status === "queued") {
-      consider(
-        createdAt + startDelayMs + delayMs + pollTimeoutSeconds * 1000,
-        "pollTimeout",
-        pollTimeoutSeconds,
-        final,
-      );
-    }
+    const claimableAtMs = createdAt + startDelayMs + delayMs;
+    if (status === "waiting" || status === "queued")
+      consider(claimableAtMs + pollTimeoutSeconds * 1000, "pollTimeout", pollTimeoutSeconds, final);
   }
   // Only a worker can fall silent: the server knows how its own tasks are doing.
   if (status === "running" && attempt.job?.queue !== undefined) {

@@ -6,9 +6,7 @@ import { extraOf } from "./extra.ts";
 import type { Surroundings } from "./node.ts";
 import { asMap, isRow, type Rows, workflowStatus } from "./rows.ts";
 
-type Members<From extends unknown[]> = ReadonlyMap<string, (...from: From) => Json | undefined>;
-
-const WORKFLOW: Members<[head: RunHead]> = new Map<string, (head: RunHead) => Json | undefined>([
+const WORKFLOW = new Map<string, (head: RunHead) => Json | undefined>([
   ["input", (head) => head.input],
   ["output", (head) => asMap(head.output)],
   ["variables", (head) => head.vars],
@@ -23,9 +21,7 @@ const WORKFLOW: Members<[head: RunHead]> = new Map<string, (head: RunHead) => Js
   ["schemaVersion", () => 2],
 ]);
 
-type RowMember = (rows: Rows, row: Attempt, inner?: string) => Json | undefined;
-
-const ROW: Members<Parameters<RowMember>> = new Map<string, RowMember>([
+const ROW = new Map<string, (rows: Rows, row: Attempt, inner?: string) => Json | undefined>([
   ["input", (rows, row) => rows.input(row)],
   ["output", (rows, row, inner) => rows.output(row, inner)],
   ["status", (rows, row) => rows.status(row)],
@@ -47,7 +43,7 @@ const ROW: Members<Parameters<RowMember>> = new Map<string, RowMember>([
 ]);
 
 function read<From extends unknown[]>(
-  members: Members<From>,
+  members: ReadonlyMap<string, (...from: From) => Json | undefined>,
   key: string | undefined,
   ...from: From
 ): Json | undefined {

@@ -117,11 +117,8 @@ export class Rows {
   taskType(attempt: Attempt): string {
     const node = this.node(attempt);
     if (!node) return attempt.job?.queue ?? attempt.task;
-    return (
-      ROW_STATE.of(attempt).taskType ??
-      node.type.rowName ??
-      (node.task.type === "SIMPLE" ? node.task.name : node.task.type)
-    );
+    const { type, name } = node.task;
+    return ROW_STATE.of(attempt).taskType ?? node.type.rowName ?? (type === "SIMPLE" ? name : type);
   }
 
   taskDefName(attempt: Attempt): string {

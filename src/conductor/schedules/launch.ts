@@ -5,7 +5,6 @@ import { Refusal } from "../../runtime/refusal.ts";
 import { Timetable } from "../../triggers/timetable.ts";
 import type { Trigger } from "../../triggers/trigger.ts";
 import type { Launcher } from "../launcher.ts";
-import { Invalid } from "../schemas/invalid.ts";
 import { readStartRequest } from "../schemas/requests.ts";
 import { savedOf, timesOf } from "./schedule.ts";
 
@@ -28,18 +27,14 @@ export async function launchScheduled(conductor: Launcher, row: Trigger, occasio
     throw new Refusal("conflict", "The scheduler is paused");
   const dueAt = occasion.dueAt ?? clock.now();
   const { written = null } = new Timetable(timesOf(schedule)).lineOf(dueAt);
-  try {
-    const request = readStartRequest(schedule.startWorkflowRequest, conductor.surroundings);
-    const input = {
-      ...request.input,
-      _startedByScheduler: schedule.name,
-      _scheduledTime: dueAt,
-      _executedTime: clock.now(),
-      _executionId: executionId(row.id, dueAt),
-      _schedulerCron: written,
-    };
-    return await conductor.launchOf({ ...request, input });
-  } catch (error) {
-    throw error instanceof Invalid ? new Refusal("invalid", error.message) : error;
-  }
+  const request = readStartRequest(schedule.startWorkflowRequest, conductor.surroundings);
+  const input = {
+    ...request.input,
+    _startedByScheduler: schedule.name,
+    _scheduledTime: dueAt,
+    _executedTime: clock.now(),
+    _executionId: executionId(row.id, dueAt),
+    _schedulerCron: written,
+  };
+  return conductor.launchOf({ ...request, input });
 }

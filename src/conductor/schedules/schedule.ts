@@ -2,13 +2,13 @@ import type { z } from "zod";
 import type { Json, JsonObject } from "../../expressions/json.ts";
 import type { Schedule } from "../../triggers/timetable.ts";
 import type { Trigger } from "../../triggers/trigger.ts";
-import { flag, listOf, long, model, payload, readShape, text } from "../schemas/fields.ts";
+import { filled, flag, listOf, long, model, payload, readShape, text } from "../schemas/fields.ts";
 import { cronLines } from "./cron.ts";
 
 const LAST_TIME_MS = Date.UTC(9999, 0);
 
 const scheduleShape = model({
-  name: text.refine((value) => value.trim() !== "", "cannot be empty"),
+  name: filled,
   cronExpression: text.optional(),
   zoneId: text.default("UTC"),
   cronSchedules: listOf(model({ cronExpression: text, zoneId: text.default("UTC") })).default([]),

@@ -3,8 +3,8 @@ import { DEFAULT_LIMITS, type Limits, overLimit, payloadProblem } from "../../ex
 import { readShape } from "./fields.ts";
 import { Invalid, refuseAny } from "./invalid.ts";
 import { referenceNameViolations, taskDefViolations, workflowViolations } from "./rules.ts";
+import type { TaskDef, WorkflowDef, WorkflowTask } from "./shapes.ts";
 import { taskDefShape, workflowDefShape, workflowTaskShape } from "./shapes.ts";
-import type { TaskDef, WorkflowDef, WorkflowTask } from "./types.ts";
 import { countCode, countTasks } from "./walk.ts";
 
 export type { TaskDef, WorkflowDef, WorkflowTask };
@@ -37,16 +37,14 @@ export function readWorkflowTask(json: Json | undefined, limits: Limits = DEFAUL
 
 // Before reading, which recurses as deep as the definition nests and spends far more on a task than counting does.
 function refuseOversize(json: Json | undefined, tasks: Json | undefined, limits: Limits): void {
-  const message = payloadProblem("The definition", json ?? null, limits);
-  if (message) throw new Invalid([{ path: "", message }]);
-  if (countTasks(tasks) > limits.tasks) {
-    throw new Invalid([{ path: "tasks", message: overLimit("The number of tasks", "tasks", limits) }]);
-  }
-  if (countCode(json) > limits.symbols) {
-    throw new Invalid([
-      { path: "", message: overLimit("The number of words and signs in expressions", "symbols", limits) },
-    ]);
-  }
+  const refuse = (path: string, message: string): never => {
+    throw new Invalid([{ path, message }]);
+  };
+  const problem = payloadProblem("The definition", json ?? null, limits);
+  if (problem) refuse("", problem);
+  if (countTasks(tasks) > limits.tasks) refuse("tasks", overLimit("The number of tasks", "tasks", limits));
+  if (countCode(json) > limits.symbols)
+    refuse("", overLimit("The number of words and signs in expressions", "symbols", limits));
 }
 
 export function classifierOf({ metadata }: WorkflowDef): string {

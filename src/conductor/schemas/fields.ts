@@ -21,6 +21,7 @@ function toBoolean(value: Json): Json {
 }
 
 export const text = z.preprocess((value) => (isScalar(value) ? String(value) : value), z.string("must be text"));
+export const filled = text.refine((value) => value.trim() !== "", "cannot be empty");
 export const int = z.preprocess(toInteger, z.int32("must be a whole number of at most 32 bits"));
 export const long = z.preprocess(toInteger, z.int("must be a whole number"));
 export const flag = z.preprocess(toBoolean, z.boolean("must be true or false"));

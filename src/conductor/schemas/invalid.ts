@@ -1,3 +1,5 @@
+import { Refusal } from "../../runtime/refusal.ts";
+
 export type Violation = { path: string; message: string; invalidValue?: string };
 
 // These keep a refusal from being far larger than what it refuses.
@@ -5,10 +7,9 @@ export const MAX_VIOLATIONS = 1000;
 export const MAX_KEY_LENGTH = 100;
 
 /** A request or definition that is refused, with everything that is wrong with it. */
-export class Invalid extends Error {
+export class Invalid extends Refusal {
   constructor(readonly violations: Violation[]) {
-    super(violations.map(({ path, message }) => (path ? `${path}: ${message}` : message)).join("; "));
-    this.name = "Invalid";
+    super("invalid", violations.map(({ path, message }) => (path ? `${path}: ${message}` : message)).join("; "));
   }
 }
 

@@ -1,42 +1,18 @@
 import type { z } from "zod";
-import { isObject, type Json, type JsonObject } from "../../expressions/json.ts";
+import { isObject, type Json } from "../../expressions/json.ts";
 import { type DefinitionContext, readWorkflowDef, type WorkflowDef } from "./definitions.ts";
-import { flag, int, listOf, long, mapOf, model, oneOf, payload, readShape, text } from "./fields.ts";
+import { filled, flag, int, listOf, long, mapOf, model, oneOf, payload, readShape, text } from "./fields.ts";
 import { Invalid, refuseAny, type Violation } from "./invalid.ts";
 import { idempotencyStrategy } from "./shapes.ts";
-import type { IdempotencyStrategy } from "./types.ts";
 
-export type StartRequest = {
+/** Without a `version` it asks for the latest. */
+export type StartRequest = Omit<z.output<typeof startRequestShape>, "name" | "workflowDef"> & {
   name: string;
-  /** Absent means the latest. */
-  version?: number;
-  correlationId?: string;
-  input: JsonObject;
-  taskToDomain: Record<string, string>;
   workflowDef?: WorkflowDef;
-  priority: number;
-  externalInputPayloadStoragePath?: string;
-  createdBy?: string;
-  idempotencyKey?: string;
-  idempotencyStrategy?: IdempotencyStrategy;
 };
+export type TaskResult = z.output<typeof taskResultShape>;
 
-const RESULT_STATUSES = ["IN_PROGRESS", "FAILED", "FAILED_WITH_TERMINAL_ERROR", "COMPLETED", "CANCELED"] as const;
-export const resultStatus: z.ZodType<TaskResult["status"]> = oneOf(...RESULT_STATUSES);
-
-export type TaskResult = {
-  workflowInstanceId: string;
-  taskId: string;
-  status: (typeof RESULT_STATUSES)[number];
-  outputData: JsonObject;
-  reasonForIncompletion?: string;
-  callbackAfterSeconds: number;
-  workerId?: string;
-  logs: { log?: string; taskId?: string; createdTime: number }[];
-  extendLease: boolean;
-  subWorkflowId?: string;
-  externalOutputPayloadStoragePath?: string;
-};
+export const resultStatus = oneOf("IN_PROGRESS", "FAILED", "FAILED_WITH_TERMINAL_ERROR", "COMPLETED", "CANCELED");
 
 const MAX_REASON_LENGTH = 500;
 
@@ -54,11 +30,9 @@ const startRequestShape = model({
   idempotencyStrategy: idempotencyStrategy.optional(),
 });
 
-const id = text.refine((value) => value.trim() !== "", "cannot be empty");
-
-const taskResultShape: z.ZodType<TaskResult> = model({
-  workflowInstanceId: id,
-  taskId: id,
+const taskResultShape = model({
+  workflowInstanceId: filled,
+  taskId: filled,
   status: resultStatus,
   outputData: payload.default({}),
   reasonForIncompletion: text.transform((reason) => reason.slice(0, MAX_REASON_LENGTH)).optional(),
@@ -76,13 +50,9 @@ export function readStartRequest(json: Json | undefined, context?: DefinitionCon
   const request: StartRequest = { name: name ?? "", ...fields };
   const violations: Violation[] = [];
   if (name === undefined) violations.push({ path: "name", message: "Workflow name cannot be null or empty" });
-  if (request.priority < 0 || request.priority > 99) {
-    violations.push({
-      path: "priority",
-      message: "priority must be from 0 to 99",
-      invalidValue: `${request.priority}`,
-    });
-  }
+  const { priority } = request;
+  if (priority < 0 || priority > 99)
+    violations.push({ path: "priority", message: "priority must be from 0 to 99", invalidValue: `${priority}` });
   try {
     if (workflowDef) request.workflowDef = readWorkflowDef(workflowDef, context);
   } catch (error) {

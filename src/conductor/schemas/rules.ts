@@ -4,8 +4,8 @@ import { parsePath } from "../paths/parse.ts";
 import type { Path } from "../paths/syntax.ts";
 import { isBuiltInName } from "../paths/template.ts";
 import type { Violation } from "./invalid.ts";
+import type { TaskDef, WorkflowDef, WorkflowTask } from "./shapes.ts";
 import { type FindTaskDef, typeProblems } from "./type-rules.ts";
-import type { TaskDef, WorkflowDef, WorkflowTask } from "./types.ts";
 import { listsIn } from "./walk.ts";
 
 const TASK_DEF_MINIMUMS = [

@@ -1,8 +1,62 @@
 // Fields and defaults only. What is required is in rules.ts, because Conductor checks that in some places and not others.
 import { z } from "zod";
-import type { Json } from "../../expressions/json.ts";
+import type { Json, JsonObject } from "../../expressions/json.ts";
 import { flag, int, listOf, long, mapOf, model, oneOf, payload, text, texts, tryShape } from "./fields.ts";
-import type { SubWorkflowParam, TaskDef, WorkflowDef, WorkflowTask } from "./types.ts";
+
+export type TaskDef = z.output<typeof taskDefShape>;
+export type WorkflowDef = z.output<typeof workflowDefShape>;
+
+// These two are written out because they hold themselves, which TypeScript cannot infer.
+type SubWorkflowParam = {
+  name?: string;
+  version?: number;
+  taskToDomain?: Record<string, string>;
+  /** A string is a `${...}` that gives the definition. */
+  workflowDefinition?: WorkflowDef | string;
+  idempotencyKey?: string;
+  idempotencyStrategy?: z.output<typeof idempotencyStrategy>;
+  priority?: Json;
+};
+
+export type WorkflowTask = {
+  name: string;
+  taskReferenceName: string;
+  type: string;
+  description?: string;
+  inputParameters: JsonObject;
+  startDelay: number;
+  optional: boolean;
+  permissive: boolean;
+  asyncComplete: boolean;
+  retryCount?: number;
+  rateLimited?: boolean;
+  taskDefinition?: TaskDef;
+  cacheConfig?: z.output<typeof cacheConfig>;
+  onStateChange: Record<string, { type?: string; payload?: JsonObject }[]>;
+  metadata: JsonObject;
+  evaluatorType?: string;
+  expression?: string;
+  /** Its keys are users' text: read own keys only. */
+  decisionCases: Record<string, WorkflowTask[]>;
+  defaultCase: WorkflowTask[];
+  caseValueParam?: string;
+  caseExpression?: string;
+  forkTasks: WorkflowTask[][];
+  dynamicForkTasksParam?: string;
+  dynamicForkTasksInputParamName?: string;
+  dynamicForkJoinTasksParam?: string;
+  joinOn: string[];
+  joinMode?: "SYNC" | "ASYNC";
+  joinStatus?: string;
+  defaultExclusiveJoinTask: string[];
+  loopCondition?: string;
+  loopOver: WorkflowTask[];
+  items?: string;
+  subWorkflowParam?: SubWorkflowParam;
+  dynamicTaskNameParam?: string;
+  sink?: string;
+  scriptExpression?: string;
+};
 
 export const idempotencyStrategy = oneOf("FAIL", "RETURN_EXISTING", "FAIL_ON_RUNNING");
 
@@ -25,8 +79,9 @@ const schemaDef = model({
 
 const cacheConfig = model({ key: text.optional(), ttlInSecond: int.default(0) });
 
-export const taskDefShape: z.ZodType<TaskDef> = model({
+export const taskDefShape = model({
   ...audit,
+  /** Empty when a definition written inside a task leaves it out. */
   name: text.default(""),
   description: text.optional(),
   ownerEmail: text.optional(),
@@ -57,7 +112,7 @@ export const taskDefShape: z.ZodType<TaskDef> = model({
   enforceSchema: flag.default(false),
 });
 
-const tasks = listOf(z.lazy(() => workflowTaskShape));
+const tasks: z.ZodType<WorkflowTask[]> = listOf(z.lazy(() => workflowTaskShape));
 
 // Not a union, which would report a mistake deep in the definition as "neither of the two".
 const definitionOrReference = z.unknown().transform((value, context): WorkflowDef | string => {
@@ -123,7 +178,7 @@ export const workflowTaskShape: z.ZodType<WorkflowTask> = model({
   scriptExpression: text.optional(),
 });
 
-export const workflowDefShape: z.ZodType<WorkflowDef> = model({
+export const workflowDefShape = model({
   ...audit,
   name: text.default(""),
   description: text.optional(),

@@ -2,7 +2,7 @@
 import { JavaScript } from "../../expressions/javascript.ts";
 import { member } from "../../expressions/json.ts";
 import { javaText } from "../paths/java-text.ts";
-import type { TaskDef, WorkflowTask } from "./types.ts";
+import type { TaskDef, WorkflowTask } from "./shapes.ts";
 import { parseWaitDuration, parseWaitUntil } from "./wait-time.ts";
 
 export type FindTaskDef = (name: string) => TaskDef | undefined;

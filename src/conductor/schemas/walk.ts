@@ -1,7 +1,7 @@
 import { isObject, type Json, member } from "../../expressions/json.ts";
 import { countSymbols } from "../../expressions/limits.ts";
 import { MAX_KEY_LENGTH } from "./invalid.ts";
-import type { WorkflowTask } from "./types.ts";
+import type { WorkflowTask } from "./shapes.ts";
 
 /** The lists of tasks directly inside one, by field. Lists that its type does not use never run, so are left out. */
 export function listsIn(task: WorkflowTask): [field: string, tasks: WorkflowTask[]][] {

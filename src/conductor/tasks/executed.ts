@@ -15,8 +15,7 @@ type ExecutedType = keyof typeof EXECUTOR_NAMES;
 
 function executed(type: ExecutedType, task: WorkflowTask): Behaviour {
   const isRequest = type === "HTTP";
-  const { enforceSchema, outputSchema } = task.taskDefinition ?? {};
-  const checkOutput = schemaCheck("output", enforceSchema ? outputSchema : undefined);
+  const checkOutput = schemaCheck("output", task.taskDefinition);
   const kind = executorKind(EXECUTOR_NAMES[type], undefined, {
     isBrief: !isRequest,
     cancelsAtOnce: true,

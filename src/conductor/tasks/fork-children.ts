@@ -12,26 +12,18 @@ export type ForkPlan = {
   taskDefs: Record<string, TaskDef>;
 };
 
-export function planFork(
-  fork: WorkflowTask,
-  input: JsonObject,
-  isFirst: boolean,
-  surroundings: Surroundings,
-): ForkPlan {
-  const names = new Set(
-    drafts(fork, input, isFirst, surroundings.limits).map((draft) => javaText(member(draft, "name") ?? "")),
-  );
-  const taskDefs = [...names].flatMap((name) => surroundings.taskDef(name) ?? []);
+export function planFork(fork: WorkflowTask, input: JsonObject, isFirst: boolean, server: Surroundings): ForkPlan {
+  const children = drafts(fork, input, isFirst, server.limits);
+  const names = new Set(children.map((draft) => javaText(member(draft, "name") ?? "")));
+  const taskDefs = [...names].flatMap((name) => server.taskDef(name) ?? []);
   return { isFirst, taskDefs: Object.fromEntries(taskDefs.map((def) => [def.name, def])) };
 }
 
 export function childrenOf(fork: WorkflowTask, input: JsonObject, plan: ForkPlan, limits: Limits): WorkflowTask[] {
   return drafts(fork, input, plan.isFirst, limits).map((draft) => {
     const child = readWorkflowTask(draft, limits);
-    return {
-      ...child,
-      taskDefinition: child.taskDefinition ?? (member(plan.taskDefs, child.name) as TaskDef | undefined),
-    };
+    child.taskDefinition ??= member(plan.taskDefs, child.name) as TaskDef | undefined;
+    return child;
   });
 }
 
@@ -45,20 +37,15 @@ function drafts(fork: WorkflowTask, input: JsonObject, isFirst: boolean, limits:
   if (Array.isArray(input.forkTaskInputs))
     return fromInputs(fork, input, list(input.forkTaskInputs, "forkTaskInputs"), isFirst);
 
-  const {
-    dynamicForkTasksParam: tasksKey,
-    dynamicForkTasksInputParamName: inputsKey = "",
-    dynamicForkJoinTasksParam: listKey,
-  } = fork;
+  const { dynamicForkTasksParam: tasksKey, dynamicForkJoinTasksParam: listKey } = fork;
   if (tasksKey !== undefined) {
     const tasks = list(member(input, tasksKey), tasksKey);
+    const inputsKey = fork.dynamicForkTasksInputParamName ?? "";
     const inputs = member(input, inputsKey);
     if (!isObject(inputs)) throw new Error(`Input '${inputsKey}' to the dynamically forked tasks is not a map`);
     return tasks.map((task) => {
-      const [own, given = null] = [
-        member(task, "inputParameters"),
-        member(inputs, javaText(member(task, "taskReferenceName") ?? "")),
-      ];
+      const own = member(task, "inputParameters");
+      const given = member(inputs, javaText(member(task, "taskReferenceName") ?? "")) ?? null;
       if (given !== null && !isObject(given)) throw new Error(`Input '${inputsKey}' must give each forked task a map`);
       return isObject(task) ? { ...task, inputParameters: { ...(isObject(own) && own), ...given } } : task;
     });

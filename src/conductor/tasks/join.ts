@@ -130,15 +130,9 @@ export const JOIN: TaskType = {
       const failed = joined.filter((row) => !isSuccessful(rows.status(row)));
       const withErrors = joined.filter((row) => row.status !== "succeeded");
       ROW_STATE.set(step, join, { hasErrors: withErrors.length > 0 });
-      const error =
-        withErrors.length === 0
-          ? undefined
-          : withErrors.map((row) => `${rows.referenceName(row)}: ${row.error ?? rows.status(row)}`).join("; ");
-      step.finish(join, {
-        status: failed.length > 0 ? "failed" : "succeeded",
-        output: outputOf(rows, join, joined),
-        error,
-      });
+      const error = withErrors.map((row) => `${rows.referenceName(row)}: ${row.error ?? rows.status(row)}`).join("; ");
+      const status = failed.length > 0 ? "failed" : "succeeded";
+      step.finish(join, { status, output: outputOf(rows, join, joined), error: error || undefined });
     }
     return {
       input: () => ({}),

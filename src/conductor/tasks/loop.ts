@@ -98,11 +98,8 @@ function compileLoop(site: Site): Behaviour {
   }
 
   function ending(step: StepContext, loop: Attempt, failure?: { error: string; final?: boolean }): Outcome {
-    return {
-      status: failure ? "failed" : "succeeded",
-      ...failure,
-      output: outputOf(rowsOf(step), loop, roundOf(loop)),
-    };
+    const output = outputOf(rowsOf(step), loop, roundOf(loop));
+    return failure ? { status: "failed", ...failure, output } : { status: "succeeded", output };
   }
 
   function holds(step: StepContext, loop: Attempt, source: string, items: Json[] | undefined): boolean {

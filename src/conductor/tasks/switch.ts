@@ -60,7 +60,7 @@ export const SWITCH: TaskType = {
         const input = inputOf(attempt);
         try {
           const value = javaText(
-            isJavaScript(evaluatorType) ? evaluateInStep(expression, input, step) : (member(input, expression) ?? null),
+            isJavaScript(evaluatorType) ? evaluateInStep(expression, input, step) : member(input, expression),
           );
           choose(step, attempt, value, { evaluationResult: [value], selectedCase: value });
         } catch (error) {
@@ -83,13 +83,8 @@ export const DECISION: TaskType = {
       edges,
       input(roots, step) {
         const input = site.parameters(roots);
-        return {
-          case: javaText(
-            caseExpression?.trim()
-              ? evaluateInStep(caseExpression, input, step)
-              : (member(input, caseValueParam) ?? null),
-          ),
-        };
+        if (caseExpression?.trim()) return { case: javaText(evaluateInStep(caseExpression, input, step)) };
+        return { case: javaText(member(input, caseValueParam)) };
       },
       enter(step, attempt) {
         const value = String(inputOf(attempt).case);

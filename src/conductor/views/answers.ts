@@ -1,10 +1,10 @@
 import type { Shown } from "../../runtime/sealing/shown.ts";
 import type { TaskView } from "./task.ts";
-import type { workflowView } from "./workflow.ts";
+import type { WorkflowView } from "./workflow.ts";
 
 // What the waiting calls answer with, apart from the fields that tell of the call itself.
 
-export function workflowRunView(workflow: Shown<ReturnType<typeof workflowView>>) {
+export function workflowRunView(workflow: Shown<WorkflowView>) {
   const { workflowId, correlationId, status, input, output, variables, tasks, priority } = workflow;
   const { createdBy, createTime, updateTime } = workflow;
   return {

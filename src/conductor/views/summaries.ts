@@ -2,14 +2,14 @@ import type { Shown } from "../../runtime/sealing/shown.ts";
 import { javaText } from "../paths/java-text.ts";
 import { classifierOf } from "../schemas/definitions.ts";
 import type { TaskView } from "./task.ts";
-import type { workflowView } from "./workflow.ts";
+import type { WorkflowView } from "./workflow.ts";
 
 function isoTime(atMs: number): string {
   return new Date(atMs).toISOString();
 }
 
 /** Conductor's WorkflowSummary, in which times and payloads are text. */
-export function workflowSummary(workflow: Shown<ReturnType<typeof workflowView>>): object {
+export function workflowSummary(workflow: Shown<WorkflowView>): object {
   const { startTime, endTime, workflowDefinition } = workflow;
   const [input, output] = [javaText(workflow.input), javaText(workflow.output)];
   return {

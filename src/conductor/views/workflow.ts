@@ -4,6 +4,8 @@ import { asMap, type Rows, workflowStatus } from "../rows/rows.ts";
 import type { WorkflowDef } from "../schemas/definitions.ts";
 import { skippedAhead, taskView } from "./task.ts";
 
+export type WorkflowView = ReturnType<typeof workflowView>;
+
 /** A run as Conductor's Workflow. A flow's run has no definition to show. */
 export function workflowView(rows: Rows, def: WorkflowDef | undefined, includeTasks: boolean) {
   const { head } = rows.run;

@@ -25,6 +25,8 @@ function reachedJoin(last: Attempt): boolean {
  * join, if it has one. `need` is how many must reach the join with success; without it, none may fail.
  */
 export function splitKind(branches: readonly Branch[], need?: number): Kind {
+  const waitsFor = (branch: number): boolean => branches[branch]?.counts === true;
+
   function cancelBranches(step: StepContext, split: Attempt, chosen: (branch: number) => boolean): void {
     for (const holder of step.holders(split.token)) {
       const tokens = [holder, ...step.splitsAbove(holder.token)].map(({ token }) => token);
@@ -68,13 +70,12 @@ export function splitKind(branches: readonly Branch[], need?: number): Kind {
     TALLY.set(step, split, { isWhole: true });
     const { open, arrived } = TALLY.of(split);
     if (open === 0) step.finish(split, result(step, split));
-    else if (need !== undefined && arrived >= need) cancelBranches(step, split, (i) => branches[i]?.counts === true);
+    else if (need !== undefined && arrived >= need) cancelBranches(step, split, waitsFor);
   }
 
   return {
     enter,
-
-    waitsFor: (branch) => branches[branch]?.counts === true,
+    waitsFor,
 
     branchEnds: (step, split) =>
       branches.flatMap(({ counts }, branch) => {
@@ -83,7 +84,7 @@ export function splitKind(branches: readonly Branch[], need?: number): Kind {
       }),
 
     resume(step, split, cue) {
-      if (cue.type !== "branchEnded" || !branches[cue.last.token.branch]?.counts) return;
+      if (cue.type !== "branchEnded" || !waitsFor(cue.last.token.branch)) return;
       const { last } = cue;
       const before = TALLY.of(split);
       const reached = reachedJoin(last);
@@ -96,7 +97,7 @@ export function splitKind(branches: readonly Branch[], need?: number): Kind {
       };
       TALLY.set(step, split, tally);
       if (tally.open === 0) step.finish(split, split.stopping ? CANCELED : result(step, split));
-      else if (hasArrived && tally.arrived === need) cancelBranches(step, split, (i) => branches[i]?.counts === true);
+      else if (hasArrived && tally.arrived === need) cancelBranches(step, split, waitsFor);
     },
 
     again(step, split) {

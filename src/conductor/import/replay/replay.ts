@@ -2,7 +2,7 @@ import type { Step } from "../../../engine/events.ts";
 import { attemptId, parseAttemptId, runId } from "../../../engine/ids.ts";
 import { type Attempt, hasEnded, type Launch } from "../../../engine/run.ts";
 import { type Json, type JsonObject, parseJson, stringifyJson } from "../../../expressions/json.ts";
-import { type Limits, payloadProblem } from "../../../expressions/limits.ts";
+import type { Limits } from "../../../expressions/limits.ts";
 import { loadSandbox } from "../../../expressions/sandbox.ts";
 import { Refusal } from "../../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../../runtime/snapshot.ts";
@@ -10,7 +10,7 @@ import { Rehearsal } from "../../../service/runs/rehearsal.ts";
 import type { Executor } from "../../../tasks/executor.ts";
 import { bind, withTemplate } from "../../bind.ts";
 import { API_TRIGGER } from "../../graph/diagram.ts";
-import { schemaCheck } from "../../json-schema.ts";
+import { inputProblem } from "../../json-schema.ts";
 import { CONDUCTOR } from "../../rows/extra.ts";
 import type { Surroundings } from "../../rows/node.ts";
 import { Rows } from "../../rows/rows.ts";
@@ -96,9 +96,7 @@ export async function replay(run: Recording, stage: Stage): Promise<Comparison> 
   });
 
   const launch = launchOf(run, def);
-  const refusal =
-    payloadProblem("The workflow's input", launch.input, limits) ??
-    schemaCheck("input", def.enforceSchema ? def.inputSchema : undefined)?.(launch.input, limits);
+  const refusal = inputProblem(def, launch.input, limits);
   if (refusal) return { result: "differs", differences: [{ what: "start", conductor: "accepted", baton: refusal }] };
   await rehearsal.play({ launch, graph: new PacedGraph(def, surroundings, timeline) }).catch((error: unknown) => {
     // Out of steps: the rows so far show where it went its own way.
