@@ -40,7 +40,7 @@ triggers: { now: { manual: {}, input: { day: "\${{ 'to' + 'day' }}", size: 2 } }
 tasks: { t: { script: return 1 } }`;
     await site.save("dated", source);
     return async () => {
-      const { triggers } = await site.get("/v1/flows/dated");
+      const { triggers } = (await site.get("/v1/flows")).find(({ name }) => name === "dated");
       expect(triggers.now).toMatchObject({ input: { size: 2 }, computed: ["day"] });
     };
   },
