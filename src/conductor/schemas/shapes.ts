@@ -1,62 +1,14 @@
 // Fields and defaults only. What is required is in rules.ts, because Conductor checks that in some places and not others.
 import { z } from "zod";
-import type { Json, JsonObject } from "../../expressions/json.ts";
+import type { Json } from "../../expressions/json.ts";
 import { flag, int, listOf, long, mapOf, model, oneOf, payload, text, texts, tryShape } from "./fields.ts";
 
 export type TaskDef = z.output<typeof taskDefShape>;
 export type WorkflowDef = z.output<typeof workflowDefShape>;
-
-// These two are written out because they hold themselves, which TypeScript cannot infer.
-type SubWorkflowParam = {
-  name?: string;
-  version?: number;
-  taskToDomain?: Record<string, string>;
-  /** A string is a `${...}` that gives the definition. */
-  workflowDefinition?: WorkflowDef | string;
-  idempotencyKey?: string;
-  idempotencyStrategy?: z.output<typeof idempotencyStrategy>;
-  priority?: Json;
-};
-
-export type WorkflowTask = {
-  name: string;
-  taskReferenceName: string;
-  type: string;
-  description?: string;
-  inputParameters: JsonObject;
-  startDelay: number;
-  optional: boolean;
-  permissive: boolean;
-  asyncComplete: boolean;
-  retryCount?: number;
-  rateLimited?: boolean;
-  taskDefinition?: TaskDef;
-  cacheConfig?: z.output<typeof cacheConfig>;
-  onStateChange: Record<string, { type?: string; payload?: JsonObject }[]>;
-  metadata: JsonObject;
-  evaluatorType?: string;
-  expression?: string;
-  /** Its keys are users' text: read own keys only. */
-  decisionCases: Record<string, WorkflowTask[]>;
-  defaultCase: WorkflowTask[];
-  caseValueParam?: string;
-  caseExpression?: string;
-  forkTasks: WorkflowTask[][];
-  dynamicForkTasksParam?: string;
-  dynamicForkTasksInputParamName?: string;
-  dynamicForkJoinTasksParam?: string;
-  joinOn: string[];
-  joinMode?: "SYNC" | "ASYNC";
-  joinStatus?: string;
-  defaultExclusiveJoinTask: string[];
-  loopCondition?: string;
-  loopOver: WorkflowTask[];
-  items?: string;
-  subWorkflowParam?: SubWorkflowParam;
-  dynamicTaskNameParam?: string;
-  sink?: string;
-  scriptExpression?: string;
-};
+// A task holds tasks. TypeScript follows that circle only through a mapped type and a named list.
+export type WorkflowTask = { [Key in keyof TaskFields]: TaskFields[Key] };
+type TaskFields = z.output<typeof workflowTaskShape>;
+type Tasks = WorkflowTask[];
 
 export const idempotencyStrategy = oneOf("FAIL", "RETURN_EXISTING", "FAIL_ON_RUNNING");
 
@@ -112,7 +64,7 @@ export const taskDefShape = model({
   enforceSchema: flag.default(false),
 });
 
-const tasks: z.ZodType<WorkflowTask[]> = listOf(z.lazy(() => workflowTaskShape));
+const tasks: z.ZodType<Tasks> = listOf(z.lazy(() => workflowTaskShape));
 
 // Not a union, which would report a mistake deep in the definition as "neither of the two".
 const definitionOrReference = z.unknown().transform((value, context): WorkflowDef | string => {
@@ -124,22 +76,21 @@ const definitionOrReference = z.unknown().transform((value, context): WorkflowDe
   return z.NEVER;
 });
 
-function withInlineName(param: SubWorkflowParam): SubWorkflowParam {
-  const inline = param.workflowDefinition;
-  return typeof inline === "object" ? { ...param, name: inline.name, version: inline.version } : param;
-}
-
 const subWorkflowParam = model({
   name: text.optional(),
   version: int.optional(),
   taskToDomain: mapOf(text).optional(),
+  /** A string is a `${...}` that gives the definition. */
   workflowDefinition: definitionOrReference.optional(),
   idempotencyKey: text.optional(),
   idempotencyStrategy: idempotencyStrategy.optional(),
   priority: z.custom<Json>().optional(),
-}).transform(withInlineName);
+}).transform((param) => {
+  const inline = param.workflowDefinition;
+  return typeof inline === "object" ? { ...param, name: inline.name, version: inline.version } : param;
+});
 
-export const workflowTaskShape: z.ZodType<WorkflowTask> = model({
+export const workflowTaskShape = model({
   name: text.default(""),
   taskReferenceName: text.default(""),
   type: text.default("SIMPLE"),
@@ -157,6 +108,7 @@ export const workflowTaskShape: z.ZodType<WorkflowTask> = model({
   metadata: payload.default({}),
   evaluatorType: text.optional(),
   expression: text.optional(),
+  /** Its keys are users' text: read own keys only. */
   decisionCases: mapOf(tasks).default({}),
   defaultCase: tasks.default([]),
   caseValueParam: text.optional(),
