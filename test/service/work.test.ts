@@ -200,9 +200,8 @@ test("a domain counts as served for as long as a poll of it waits", async () => 
   const { request, clock } = await openApp();
   const tasks = [{ name: "pack", taskReferenceName: "pack" }];
   await request("PUT", "/api/metadata/workflow", [{ name: "ship", ownerEmail: "a@example.com", tasks }]);
-  const asleep = clock.nextSleep();
   const polled = request("POST", "/v1/work", { queue: "eu:pack", waitMs: 60_000 });
-  await asleep;
+  await expect.poll(async () => (await request("GET", "/v1/queues")).text).toContain("eu:pack");
   await clock.advance(30_000);
   const { text: id } = await request("POST", "/api/workflow", { name: "ship", taskToDomain: { pack: "eu,us" } });
   expect((await request("GET", `/api/workflow/${id}`)).body.tasks[0].domain).toBe("eu");
