@@ -90,7 +90,7 @@ const CALLS = {
   "POST /v1/queues/pause": body({ name: "other" }),
   "POST /v1/queues/resume": body({ name: "other" }),
   "POST /v1/attempts/:id/hold": body({ claim: 1 }),
-  "POST /v1/attempts/:id/log": body({ claim: 1, lines: ["a"] }),
+  "POST /v1/attempts/:id/log": body({ text: "a" }),
   "PUT /v1/secrets/:name": body({ value: "another" }),
   "POST /v1/keys": body({ name: "viewer", roles: ["viewer"] }),
   "POST /v1/keys/revoke": body({ name: "viewer" }),

@@ -83,5 +83,9 @@ function taskIn({ principal, request }: ApiCall, live: RunSnapshot, id: string):
 
 /** Conductor runs scripts before it replies, and its clients read a run straight after a call. */
 export async function settle(call: ApiCall, { run }: RunSnapshot): Promise<void> {
-  if (run.unsettled > 0) await call.needs.runs.until(run.head.id, ({ unsettled }) => unsettled === 0, SETTLE_MS);
+  const wantsLock = run.head.lock?.stage === "wanted";
+  // A lock that is free is granted by the next commit.
+  if (wantsLock) await call.needs.runs.send(run.head.id, () => undefined);
+  if (wantsLock || run.unsettled > 0)
+    await call.needs.runs.until(run.head.id, ({ unsettled }) => unsettled === 0, SETTLE_MS);
 }
