@@ -19,5 +19,6 @@ export function pollFor<T>(
   const { queue, worker, count, waitMs } = request;
   demandQueue(caller, queue);
   runs.pollers.record({ queue, parts, worker, hasKey: caller.hasKey, at: clock.now(), waitMs });
-  return { ...request, lanes: caller.hasKey ? KEYED_LANES : KEYLESS_LANES, count: Math.min(count, MAX_COUNT) };
+  const lanes = caller.hasKey ? KEYED_LANES : KEYLESS_LANES;
+  return Object.assign(request, { lanes, count: Math.min(count, MAX_COUNT) });
 }
