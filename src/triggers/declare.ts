@@ -1,8 +1,7 @@
 import type { Store, Transaction } from "../store/store.ts";
 import { ABSENT } from "../store/triggers.ts";
-import { predecessors } from "./renames.ts";
 import { settle } from "./schedule/settle.ts";
-import { kindOf } from "./table.ts";
+import { identityOf, kindOf } from "./table.ts";
 import { changeOf, type Declaration, settingsOf, storedSettings, type Trigger, triggerId } from "./trigger.ts";
 
 /** A trigger that does not exist yet has no row to lock. */
@@ -57,6 +56,31 @@ export async function declareTriggers(
     changes.push(...gone.map((row) => changeOf({ ...row, kind: ABSENT, absentAt: nowMs, wakeAt: undefined })));
   else if (gone.length > 0) await triggers.delete(gone.map(({ id }) => id));
   if (changes.length > 0) await triggers.write(changes);
+}
+
+type Likeness = (row: Declaration, declared: Declaration) => boolean;
+
+/**
+ * By each declaration's name, the row that it goes on from: one of that name, or else one with its settings. With
+ * `isLoose`, the only one of its kind that is left over will do, as a rename may come with another change.
+ */
+function predecessors(rows: Trigger[], declarations: Declaration[], isLoose: boolean): Map<string, Trigger> {
+  const [found, left] = [new Map<string, Trigger>(), new Set(rows)];
+  const isAlone: Likeness = ({ kind }, declared) =>
+    isLoose &&
+    kind === declared.kind &&
+    [...left].filter((row) => row.kind === kind).length === 1 &&
+    declarations.filter((other) => other.kind === kind && !found.has(other.name)).length === 1;
+  const likenesses: Likeness[] = [(a, b) => a.name === b.name, (a, b) => identityOf(a) === identityOf(b), isAlone];
+  for (const isLike of likenesses) {
+    for (const declared of declarations) {
+      const row = found.has(declared.name) ? undefined : [...left].find((each) => isLike(each, declared));
+      if (!row) continue;
+      found.set(declared.name, row);
+      left.delete(row);
+    }
+  }
+  return found;
 }
 
 /** Deletes the triggers that have stayed away, with their records and marks. */

@@ -1,7 +1,7 @@
 import { expect, onTestFinished } from "vitest";
 import { callKind } from "../../src/engine/kinds/call.ts";
 import { executorKind, workerKind } from "../../src/engine/kinds/queued.ts";
-import { timerKind } from "../../src/engine/kinds/timer.ts";
+import { timerKind } from "../../src/engine/kinds/wait.ts";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
 import { Refusal } from "../../src/runtime/refusal.ts";
 import { assemble } from "../../src/service/assemble.ts";

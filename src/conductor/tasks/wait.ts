@@ -1,5 +1,4 @@
-import { timerKind } from "../../engine/kinds/timer.ts";
-import { waitKind } from "../../engine/kinds/wait.ts";
+import { timerKind, waitKind } from "../../engine/kinds/wait.ts";
 import type { JsonObject } from "../../expressions/json.ts";
 import { javaText } from "../paths/java-text.ts";
 import type { TaskType } from "../rows/node.ts";

@@ -1,4 +1,4 @@
-import { timerKind } from "../../engine/kinds/timer.ts";
+import { timerKind } from "../../engine/kinds/wait.ts";
 import { expectedDuration, parseDurationMs } from "../../expressions/duration.ts";
 import { about, aloneOrInMap, TEXT } from "../../expressions/shapes.ts";
 import { isDate } from "../../triggers/zone.ts";

@@ -87,10 +87,6 @@ export class LiveRun extends RunSnapshot {
     return true;
   }
 
-  log(entry: LogEntry): void {
-    this.apply({ logs: [entry] });
-  }
-
   private nextMessageId(): string {
     const numbers = [this.loaded.version, this.messages.length].map((number) => String(number).padStart(10, "0"));
     return [this.run.head.id, ...numbers].join(" ");
