@@ -79,18 +79,23 @@ export interface Job {
   readonly server?: string;
   /** What that executor needs to clean up after a crash. */
   readonly handle?: Json;
+  /** From the outcome that it ended with. */
+  readonly retryAfterMs?: number;
 }
 
-/** Gives all jobs one shape, as `newAttempt` does for attempts. */
-export function newJob({ queue, rate, executor, server, handle }: Job): Job {
-  return { queue, rate, executor, server, handle };
+/** Gives all jobs one shape, as attempts have. */
+export function newJob({ queue, rate, executor, server, handle, retryAfterMs }: Job): Job {
+  return { queue, rate, executor, server, handle, retryAfterMs };
 }
 
 /** Only the engine changes an attempt or a head, and only on a step's own copy. */
 export type Attempt = Readonly<MutableAttempt>;
 export type RunHead = Readonly<MutableHead>;
 
-export interface MutableAttempt {
+type Place = Pick<Attempt, "seq" | "task" | "token" | "from" | "visit" | "retries">;
+
+/** A new one has every field, so that all share one shape and copying them stays cheap. Copies are plain objects. */
+export class MutableAttempt {
   /** Counts from 1 in order of creation, and is never reused within a run. */
   readonly seq: number;
   readonly task: string;
@@ -104,9 +109,9 @@ export interface MutableAttempt {
   /** How many tries came before this one in this visit. */
   retries: number;
   createdAt: number;
-  status: AttemptStatus;
-  input: Json;
-  output: Json;
+  status: AttemptStatus = "waiting";
+  input: Json = null;
+  output: Json = null;
   error: string | undefined;
   cause: Cause | undefined;
   final: boolean | undefined;
@@ -135,15 +140,14 @@ export interface MutableAttempt {
   gaps: { status: EndStatus; from: number; to: number }[] | undefined;
   /** Set when a person ended it. */
   resolved: Resolution | undefined;
-  retryAfterMs: number | undefined;
   /** How long it was last told to wait before it may be claimed. */
-  delayMs: number;
+  delayMs = 0;
   job: Job | undefined;
   /** It ends in moments, so a caller who wants to see the run at rest waits for it. */
   isBrief: boolean | undefined;
   lock: Lock | undefined;
   /** How often it was claimed, or started a run. */
-  claims: number;
+  claims = 0;
   /** Who last claimed it or reported on it. */
   worker: string | undefined;
   /** Its executor or called run knows when it must stop, and has yet to say that it was still going then. */
@@ -152,6 +156,16 @@ export interface MutableAttempt {
   child: string | undefined;
   /** Belongs to the task's kind, which reads it through its `KindState`. */
   state: JsonObject | undefined;
+
+  constructor(place: Place, nowMs: number) {
+    this.seq = place.seq;
+    this.task = place.task;
+    this.token = place.token;
+    this.from = place.from;
+    this.visit = place.visit;
+    this.retries = place.retries;
+    this.createdAt = this.updatedAt = nowMs;
+  }
 }
 
 export interface Caller {
@@ -169,7 +183,7 @@ export interface Terms {
 }
 
 /** A run apart from its attempts. */
-export interface MutableHead {
+export class MutableHead {
   readonly id: string;
   /** Which compiler reads the definition. The engine never looks at it. */
   readonly dialect: string;
@@ -199,10 +213,10 @@ export interface MutableHead {
   masks: string[] | undefined;
   /** What is sealed of it could not be opened, so it has masked values in place of the true ones. */
   unopened: true | undefined;
-  status: RunStatus;
+  status: RunStatus = "running";
   input: JsonObject;
-  vars: Readonly<JsonObject>;
-  output: Json;
+  vars: Readonly<JsonObject> = {};
+  output: Json = null;
   error: string | undefined;
   cause: Cause | undefined;
   /** Some of its work was given up on, and may still be going. */
@@ -216,6 +230,25 @@ export interface MutableHead {
   resumedAt: number | undefined;
   endedAt: number | undefined;
   wakeAt: number | undefined;
+
+  constructor(id: string, launch: Launch, nowMs: number) {
+    this.id = id;
+    this.createdAt = nowMs;
+    this.dialect = launch.dialect;
+    this.definition = launch.definition;
+    this.flow = launch.flow;
+    this.flowVersion = launch.flowVersion;
+    this.trigger = launch.trigger;
+    this.startedBy = launch.startedBy;
+    this.priority = launch.priority ?? 0;
+    this.parent = launch.parent;
+    this.terms = launch.terms;
+    this.depth = launch.depth ?? 0;
+    this.lock = launch.lock;
+    this.extra = launch.extra ?? {};
+    this.masks = launch.masks;
+    this.input = launch.input;
+  }
 }
 
 export function hasEnded(status: RunStatus | AttemptStatus): status is EndStatus {
@@ -232,51 +265,8 @@ export function successesThrough(latest: Attempt | undefined): number {
   return (latest?.successes ?? 0) + Number(latest?.status === "succeeded");
 }
 
-/** Every field is listed, so that all attempts share one shape and copying them stays cheap. */
-export function newAttempt(
-  place: Pick<Attempt, "seq" | "task" | "token" | "from" | "visit" | "retries">,
-  nowMs: number,
-): MutableAttempt {
-  return {
-    seq: place.seq,
-    task: place.task,
-    token: place.token,
-    from: place.from,
-    visit: place.visit,
-    successes: undefined,
-    retries: place.retries,
-    createdAt: nowMs,
-    status: "waiting",
-    input: null,
-    output: null,
-    error: undefined,
-    cause: undefined,
-    final: undefined,
-    enteredAt: undefined,
-    startedAt: undefined,
-    updatedAt: nowMs,
-    endedAt: undefined,
-    queuedAt: undefined,
-    dueAt: undefined,
-    wakeAt: undefined,
-    exit: undefined,
-    stopping: undefined,
-    cleaning: undefined,
-    lateAt: undefined,
-    reviving: undefined,
-    gaps: undefined,
-    resolved: undefined,
-    retryAfterMs: undefined,
-    delayMs: 0,
-    job: undefined,
-    isBrief: undefined,
-    lock: undefined,
-    claims: 0,
-    worker: undefined,
-    keepsTime: undefined,
-    child: undefined,
-    state: undefined,
-  };
+export function newAttempt(place: Place, nowMs: number): Attempt {
+  return new MutableAttempt(place, nowMs);
 }
 
 /** What a dialect decides about a run before it starts. */
@@ -293,37 +283,5 @@ export interface Once {
 }
 
 export function newHead(id: string, launch: Launch, nowMs: number): RunHead {
-  return {
-    id,
-    dialect: launch.dialect,
-    definition: launch.definition,
-    flow: launch.flow,
-    flowVersion: launch.flowVersion,
-    trigger: launch.trigger,
-    startedBy: launch.startedBy,
-    priority: launch.priority ?? 0,
-    parent: launch.parent,
-    terms: launch.terms,
-    depth: launch.depth ?? 0,
-    awaitedBy: undefined,
-    createdAt: nowMs,
-    lock: launch.lock,
-    forgotten: undefined,
-    extra: launch.extra ?? {},
-    masks: launch.masks,
-    unopened: undefined,
-    status: "running",
-    input: launch.input,
-    vars: {},
-    output: null,
-    error: undefined,
-    cause: undefined,
-    hasUnconfirmedStop: undefined,
-    stopping: undefined,
-    pendingCommand: undefined,
-    lateAt: undefined,
-    resumedAt: undefined,
-    endedAt: undefined,
-    wakeAt: undefined,
-  };
+  return new MutableHead(id, launch, nowMs);
 }

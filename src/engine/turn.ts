@@ -14,8 +14,7 @@ import {
   CANCELED,
   hasEnded,
   isUnconfirmedStop,
-  type MutableAttempt,
-  newAttempt,
+  MutableAttempt,
   type Outcome,
   type Resolution,
   scopeToken,
@@ -192,7 +191,10 @@ export class Turn extends Draft implements Internals {
     const latest = this.latestOfToken(node.name, token);
     const visit = retry?.of.visit ?? (latest?.visit ?? 0) + 1;
     const retries = retry ? retry.of.retries + 1 : 0;
-    const attempt = newAttempt({ seq: ++this.lastSeq, task: node.name, token, from, visit, retries }, this.nowMs);
+    const attempt = new MutableAttempt(
+      { seq: ++this.lastSeq, task: node.name, token, from, visit, retries },
+      this.nowMs,
+    );
     attempt.delayMs = retry?.delayMs ?? 0;
     attempt.successes = successesThrough(latest) || undefined;
     try {
@@ -281,7 +283,7 @@ export class Turn extends Draft implements Internals {
     attempt.error = outcome.error;
     attempt.cause = outcome.cause;
     attempt.final ||= outcome.final;
-    attempt.retryAfterMs = outcome.retryAfterMs;
+    if (outcome.retryAfterMs) attempt.job &&= { ...attempt.job, retryAfterMs: outcome.retryAfterMs };
     if (isUnconfirmedStop(outcome)) this.barRetriesAround(attempt);
     attempt.endedAt = this.nowMs;
     attempt.cleaning = undefined;

@@ -83,7 +83,7 @@ export function readTask(
     joins: behaviour.joins,
     maxVisits: asNumber(field.get("max_visits")?.value),
     retryDelayMs: (failed) =>
-      behaviour.retry ? behaviour.retry(failed, policy) : policy(failed.retries + 1, failed.retryAfterMs),
+      behaviour.retry ? behaviour.retry(failed, policy) : policy(failed.retries + 1, failed.job?.retryAfterMs),
     leaseMs: behaviour.leaseMs,
     deadline: earliest(timeoutOf(field), behaviour.deadline),
   };
