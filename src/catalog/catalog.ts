@@ -1,7 +1,9 @@
 import pLimit from "p-limit";
 import { type Clock, systemClock } from "../runtime/clock.ts";
 import type { AuditEntry } from "../store/audit.ts";
-import type { CatalogEdit, CatalogEntry, Reader, Store, Transaction } from "../store/store.ts";
+import type { CatalogEdit, CatalogEntry, Reader } from "../store/reader.ts";
+import type { Store } from "../store/store.ts";
+import type { Transaction } from "../store/transaction.ts";
 
 export interface CatalogEditor {
   readonly nowMs: number;

@@ -5,7 +5,7 @@ import { parseJson, stringifyJson } from "../expressions/json.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Needs } from "../service/needs.ts";
 import type { AuditEntry } from "../store/audit.ts";
-import type { CatalogEntry } from "../store/store.ts";
+import type { CatalogEntry } from "../store/reader.ts";
 
 /** Without what saving sets. */
 export function textOf(item: object | undefined): string {

@@ -1,6 +1,6 @@
 import type { Repository } from "../catalog/repository.ts";
 import type { Needs } from "../service/needs.ts";
-import type { CatalogEntry } from "../store/store.ts";
+import type { CatalogEntry } from "../store/reader.ts";
 
 type Saved = { version: number; description?: string; definition: string; retired?: boolean };
 

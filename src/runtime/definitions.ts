@@ -3,7 +3,8 @@ import type { Call } from "../engine/events.ts";
 import type { Graph } from "../engine/graph.ts";
 import type { Launch } from "../engine/run.ts";
 import type { JsonObject } from "../expressions/json.ts";
-import type { Reader, Store } from "../store/store.ts";
+import type { Reader } from "../store/reader.ts";
+import type { Store } from "../store/store.ts";
 import { digestOf } from "./digest.ts";
 
 const CACHE_CHARACTERS = 8 * 1024 * 1024;

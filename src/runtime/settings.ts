@@ -1,4 +1,4 @@
-import type { Transaction } from "../store/store.ts";
+import type { Transaction } from "../store/transaction.ts";
 
 /** What operators have set. Each server works from a copy, which `refresh` brings up to date along with the secrets. */
 export interface Settings {

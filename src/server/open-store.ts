@@ -3,8 +3,7 @@ import { resolve } from "node:path";
 import { connectTo, isDatabaseUrl } from "../store/connect.ts";
 import { openSqlite } from "../store/drivers/sqlite/sqlite.ts";
 import { StoreUnavailable } from "../store/faults.ts";
-import { openStore } from "../store/sql-store.ts";
-import type { Store } from "../store/store.ts";
+import { openStore, type Store } from "../store/store.ts";
 
 /** Opens what `--db` names, or without it a store in memory. */
 export async function openStoreAt(db: string | undefined): Promise<Store> {

@@ -1,4 +1,4 @@
-import type { Database, Table } from "./database.ts";
+import type { Connection, Table } from "./database.ts";
 import { decode, encode, nameFromKey } from "./rows.ts";
 import type { ExecutingAttempt, LogEntry } from "./run-records.ts";
 import { Opener } from "./sealing.ts";
@@ -18,40 +18,36 @@ export interface Presence {
 
 /** What servers share about the agents. Agents' queues and holders are those that begin with `@`. */
 export class AgentRecords {
-  constructor(private readonly database: Database) {}
+  constructor(private readonly sql: Connection) {}
 
   note(presence: Presence): Promise<void> {
-    return this.database.read((sql) => sql.upsert(AGENTS, [[presence.name, encode("presence", presence)]]));
+    return this.sql.upsert(AGENTS, [[presence.name, encode("presence", presence)]]);
   }
 
   /** Of one agent, or of all. */
   async presences(name?: string): Promise<Map<string, Presence>> {
     const [where, values] = whereGiven({ "name = ?": name });
-    const rows = await this.database.read((sql) =>
-      sql.query<{ presence: string }>(`SELECT presence FROM agents ${where}`, ...values),
-    );
+    const rows = await this.sql.query<{ presence: string }>(`SELECT presence FROM agents ${where}`, ...values);
     return new Map(rows.map(({ presence }) => decode<Presence>("presence", presence)).map((each) => [each.name, each]));
   }
 
   /** Those that have an attempt to claim. */
   async readyQueues(): Promise<string[]> {
     const text = "SELECT DISTINCT queue FROM attempts WHERE queue >= '@' AND queue < 'A' AND lane = 'executor'";
-    return (await this.database.read((sql) => sql.query<{ queue: string }>(text))).map(({ queue }) =>
-      nameFromKey(queue),
-    );
+    return (await this.sql.query<{ queue: string }>(text)).map(({ queue }) => nameFromKey(queue));
   }
 
   /** The attempts that one holder has claimed, or that any agent has. */
   held(holder?: string): Promise<ExecutingAttempt[]> {
     const [where, ...values] = holder === undefined ? ["server >= '@' AND server < 'A'"] : ["server = ?", holder];
     const text = `SELECT run_id AS run, seq AS attempt, server FROM attempts WHERE ${where}`;
-    return this.database.read((sql) => sql.query<ExecutingAttempt>(text, ...values));
+    return this.sql.query<ExecutingAttempt>(text, ...values);
   }
 
   /** Its text may be masked. */
   async lastLog(run: string, attempt: number): Promise<LogEntry | undefined> {
     const text = "SELECT entry FROM logs WHERE run_id = ? AND attempt = ? ORDER BY n DESC LIMIT 1";
-    const [row] = await this.database.read((sql) => sql.query<{ entry: string }>(text, run, attempt));
+    const [row] = await this.sql.query<{ entry: string }>(text, run, attempt);
     return row && new Opener().record<LogEntry>("log", row.entry);
   }
 }

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import type { Connection, Query, Table } from "./database.ts";
+import type { Connection, Table } from "./database.ts";
 import { likeInAnyCase, literally } from "./letter-case.ts";
 import { decode, encode, nameKey } from "./rows.ts";
 import { whereGiven } from "./where.ts";
@@ -65,19 +65,19 @@ function whereFits({ by, action, target, run, sinceMs = 0, before }: AuditFilter
   });
 }
 
-export async function countAudit(query: Query, filter: AuditFilter): Promise<number> {
+export async function countAudit(sql: Connection, filter: AuditFilter): Promise<number> {
   const [where, values] = whereFits(filter);
-  const [row] = await query<{ total: number }>(`SELECT COUNT(*) AS total FROM audit ${where}`, ...values);
+  const [row] = await sql.query<{ total: number }>(`SELECT COUNT(*) AS total FROM audit ${where}`, ...values);
   return Number(row?.total);
 }
 
 /** Newest first. */
 export async function readAudit(
-  query: Query,
+  sql: Connection,
   { limit, ...filter }: AuditFilter & { limit: number },
 ): Promise<StoredAuditEntry[]> {
   const [where, values] = whereFits(filter);
-  const rows = await query<{ id: string; entry: string }>(
+  const rows = await sql.query<{ id: string; entry: string }>(
     `SELECT id, entry FROM audit ${where} ORDER BY id DESC LIMIT ?`,
     ...values,
     limit,

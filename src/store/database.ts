@@ -18,8 +18,6 @@ export interface Connection {
   upsert(table: Table, rows: SqlValue[][], mustBeNew?: boolean): Promise<void>;
 }
 
-export type Query = Connection["query"];
-
 /** What differs between databases in a table's definition. */
 export interface SqlSyntax {
   /** Column types. Ids and names compare byte by byte. */
@@ -46,7 +44,7 @@ export function onConflictUpdate({ name, key, columns, kept = [] }: Table): stri
   return `ON CONFLICT (${key.join(", ")}) DO UPDATE SET ${columns.map((column) => `${column} = ${value(column)}`).join(", ")}`;
 }
 
-/** All that a dialect provides. The SQL itself is written once, in `sql-store.ts`. */
+/** All that a dialect provides. The SQL itself is written once, for all of them. */
 export interface Database {
   readonly words: SqlSyntax;
   /** A statement that takes a table's name, and gives a row if it exists. */
@@ -68,4 +66,13 @@ export interface Database {
   /** Set for a database on this host's disk. */
   diskTrouble?(): string | undefined;
   close(): Promise<void>;
+}
+
+/** Runs each statement by itself, outside any transaction. */
+export function autocommit(database: Database): Connection {
+  return {
+    query: (...statement) => database.read((sql) => sql.query(...statement)),
+    execute: (...statement) => database.read((sql) => sql.execute(...statement)),
+    upsert: (...statement) => database.read((sql) => sql.upsert(...statement)),
+  };
 }

@@ -1,5 +1,5 @@
 import type { Attempt, Caller } from "../engine/run.ts";
-import type { Query } from "./database.ts";
+import type { Connection } from "./database.ts";
 import { nameFromKey, nameKey } from "./rows.ts";
 import { Opener } from "./sealing.ts";
 
@@ -25,11 +25,11 @@ const ASKERS = `(
 
 /** Shows an operator what waits on the queues and for the locks. */
 export class Lines {
-  constructor(private readonly query: Query) {}
+  constructor(private readonly sql: Connection) {}
 
   /** By workers' queue, the attempts that are ready to be claimed. */
   async queues(): Promise<Map<string, { depth: number; oldestAt: number }>> {
-    const rows = await this.query<{ queue: string; depth: number; oldest: number }>(
+    const rows = await this.sql.query<{ queue: string; depth: number; oldest: number }>(
       `SELECT queue, COUNT(*) AS depth, MIN(queued_at) AS oldest FROM attempts
        WHERE queue IS NOT NULL AND lane <> 'executor' GROUP BY queue`,
     );
@@ -40,7 +40,7 @@ export class Lines {
 
   /** The queues of which a worker has a task now. Such an attempt is in no queue's index, but its lease is a timer. */
   async queuesAtWork(): Promise<Set<string>> {
-    const rows = await this.query<{ data: string }>(
+    const rows = await this.sql.query<{ data: string }>(
       `SELECT data FROM attempts WHERE wake_at IS NOT NULL AND queue IS NULL AND data LIKE '%"queue":%'`,
     );
     const attempts = rows.map(({ data }) => new Opener().record<Attempt>("attempt", data));
@@ -50,12 +50,12 @@ export class Lines {
   /** Whether a task that only a worker with a key may claim is ready on the queue. */
   async hasGuarded(queue: string): Promise<boolean> {
     const sql = "SELECT 1 AS found FROM attempts WHERE queue = ? AND lane = 'guarded' LIMIT 1";
-    return (await this.query(sql, nameKey(queue))).length > 0;
+    return (await this.sql.query(sql, nameKey(queue))).length > 0;
   }
 
   /** Every lock that is in use, with its first so many holders and waiters. */
   async locks(limit: number): Promise<LockLine[]> {
-    const rows = await this.query<Asker & { lock_name: string; lock_stage: string; total: number }>(
+    const rows = await this.sql.query<Asker & { lock_name: string; lock_stage: string; total: number }>(
       `SELECT * FROM (
          SELECT askers.*, COUNT(*) OVER (PARTITION BY lock_name, lock_stage) AS total,
            ROW_NUMBER() OVER (PARTITION BY lock_name, lock_stage ORDER BY since, run, attempt) AS place FROM ${ASKERS}
@@ -81,7 +81,7 @@ export class Lines {
 
   /** Counts from 1. */
   async placeInLine(name: string, { run, attempt }: Caller): Promise<number> {
-    const [row] = await this.query<{ place: number }>(
+    const [row] = await this.sql.query<{ place: number }>(
       `SELECT place FROM (
          SELECT run, attempt, ROW_NUMBER() OVER (ORDER BY since, run, attempt) AS place FROM ${ASKERS}
          WHERE lock_stage = 'wanted' AND lock_name = ?
@@ -95,7 +95,7 @@ export class Lines {
 
   async holders(names: string[]): Promise<Asker[]> {
     const sql = `SELECT * FROM ${ASKERS} WHERE lock_stage = 'held' AND lock_name IN (?) ORDER BY run, attempt`;
-    return (await this.query<Asker>(sql, names.map(nameKey))).map(askerFrom);
+    return (await this.sql.query<Asker>(sql, names.map(nameKey))).map(askerFrom);
   }
 }
 

@@ -1,5 +1,5 @@
 import { EventEmitter, once } from "node:events";
-import type { Database, Table } from "./database.ts";
+import type { Connection, Table } from "./database.ts";
 import { StoreUnavailable } from "./faults.ts";
 
 const PIECES: Table = { name: "pieces", key: ["pipe", "n"], columns: ["body"] };
@@ -17,20 +17,16 @@ const LOOK_MS = { least: 10, most: 1000 };
 export class Pipes {
   private readonly news = new EventEmitter().setMaxListeners(0);
 
-  constructor(private readonly database: Database) {}
+  constructor(private readonly sql: Connection) {}
 
   async put(pipe: string, n: number, body: string, signal: AbortSignal): Promise<void> {
-    await this.until(pipe, signal, () =>
-      this.database.read(async (sql) => {
-        const [row] = await sql.query<{ first: number | null }>(
-          "SELECT MIN(n) AS first FROM pieces WHERE pipe = ?",
-          pipe,
-        );
-        if (n - (row?.first ?? n) >= WINDOW) return undefined;
-        await sql.upsert(PIECES, [[pipe, n, body]]);
-        return true;
-      }),
-    );
+    await this.until(pipe, signal, async () => {
+      const sql = "SELECT MIN(n) AS first FROM pieces WHERE pipe = ?";
+      const [row] = await this.sql.query<{ first: number | null }>(sql, pipe);
+      if (n - (row?.first ?? n) >= WINDOW) return undefined;
+      await this.add(pipe, n, body);
+      return true;
+    });
     this.news.emit(pipe);
   }
 
@@ -38,7 +34,7 @@ export class Pipes {
   async take(pipe: string, n: number, signal: AbortSignal): Promise<string> {
     if (n % DELETED_AT_ONCE === 0) {
       const drop = "DELETE FROM pieces WHERE pipe = ? AND n < ?";
-      await this.until(pipe, signal, () => this.database.read((sql) => sql.execute(drop, pipe, n)).then(() => true));
+      await this.until(pipe, signal, () => this.sql.execute(drop, pipe, n).then(() => true));
       this.news.emit(pipe);
     }
     return this.until(pipe, signal, () => this.read(pipe, n));
@@ -46,22 +42,22 @@ export class Pipes {
 
   /** For a pipe that is read only once it is whole, so that its writer cannot wait for the reader. */
   add(pipe: string, n: number, body: string): Promise<void> {
-    return this.database.read((sql) => sql.upsert(PIECES, [[pipe, n, body]]));
+    return this.sql.upsert(PIECES, [[pipe, n, body]]);
   }
 
   async read(pipe: string, n: number): Promise<string | undefined> {
     const text = "SELECT body FROM pieces WHERE pipe = ? AND n = ?";
-    return (await this.database.read((sql) => sql.query<{ body: string }>(text, pipe, n)))[0]?.body;
+    return (await this.sql.query<{ body: string }>(text, pipe, n))[0]?.body;
   }
 
   /** Those that hold anything. */
   async list(): Promise<string[]> {
-    const rows = await this.database.read((sql) => sql.query<{ pipe: string }>("SELECT DISTINCT pipe FROM pieces"));
+    const rows = await this.sql.query<{ pipe: string }>("SELECT DISTINCT pipe FROM pieces");
     return rows.map(({ pipe }) => pipe);
   }
 
   drop(pipe: string): Promise<void> {
-    return this.database.read((sql) => sql.execute("DELETE FROM pieces WHERE pipe = ?", pipe));
+    return this.sql.execute("DELETE FROM pieces WHERE pipe = ?", pipe);
   }
 
   private async until<T>(pipe: string, signal: AbortSignal, look: () => Promise<T | undefined>): Promise<T> {

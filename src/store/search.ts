@@ -1,6 +1,6 @@
 import pLimit from "p-limit";
 import type { Caller, RunStatus } from "../engine/run.ts";
-import type { Database, SqlParameter } from "./database.ts";
+import type { Connection, SqlParameter } from "./database.ts";
 import { likeInAnyCase, literally } from "./letter-case.ts";
 import { payloadSql } from "./payloads.ts";
 import { nameFromKey, nameKey } from "./rows.ts";
@@ -88,7 +88,7 @@ export interface RunRevision {
 export class Search {
   private readonly inTurn = pLimit(1);
 
-  constructor(private readonly database: Database) {}
+  constructor(private readonly sql: Connection) {}
 
   /** Takes the fields of runs only. */
   async runs(where: Condition, page: Page = {}): Promise<Found<string>> {
@@ -163,7 +163,7 @@ export class Search {
 
   /** One at a time: slow searches that took every connection would stop the commits and the heartbeat. */
   private query<Row>(sql: string, parameters: SqlParameter[]): Promise<Row[]> {
-    return this.inTurn(() => this.database.read((connection) => connection.query<Row>(sql, ...parameters)));
+    return this.inTurn(() => this.sql.query<Row>(sql, ...parameters));
   }
 }
 

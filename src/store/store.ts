@@ -1,98 +1,39 @@
-import type { Attempt, Caller, RunHead, RunStatus } from "../engine/run.ts";
-import type { RunView } from "../engine/state.ts";
-import type { Json, JsonObject } from "../expressions/json.ts";
-import type { AgentRecords } from "./agents.ts";
-import type { AuditEntry, AuditFilter, StoredAuditEntry } from "./audit.ts";
-import type { Bus } from "./database.ts";
-import type { Health } from "./health.ts";
-import type { Keyring } from "./keyring.ts";
-import type { Lines } from "./lines.ts";
-import type { Pipes } from "./pipes.ts";
-import type { ExecutingAttempt, JournalEntry, Lane, LogEntry, RunChanges, StoredMessage } from "./run-records.ts";
-import type { Search } from "./search.ts";
-import type { TriggerReader, TriggerWriter } from "./triggers.ts";
+import type { Caller, RunHead, RunStatus } from "../engine/run.ts";
+import { AgentRecords } from "./agents.ts";
+import { type AuditFilter, countAudit, readAudit, type StoredAuditEntry } from "./audit.ts";
+import type { Database } from "./database.ts";
+import { Keyring } from "./keyring.ts";
+import { Lines } from "./lines.ts";
+import { migrate } from "./migrate.ts";
+import { Pipes } from "./pipes.ts";
+import {
+  couldBeId,
+  decode,
+  type HeadRow,
+  headFrom,
+  type MessageRow,
+  messageFrom,
+  nameFromKey,
+  nameKey,
+  payloadColumns,
+} from "./rows.ts";
+import type { ExecutingAttempt, JournalEntry, LogEntry, StoredMessage } from "./run-records.ts";
+import { isSealed, Opener } from "./sealing.ts";
+import { Search } from "./search.ts";
+import { SharedStore } from "./shared-store.ts";
+import { type RunCopy, type RunNews, Transaction } from "./transaction.ts";
+import { TriggerReader } from "./triggers.ts";
+import { whereGiven } from "./where.ts";
 
-export interface QueuedAttempt extends Caller {
-  lane: Lane;
-  priority: number;
-  queuedAt: number;
-}
+const RUN_PAGE_BYTES = 16 * 1024 * 1024;
+const LOG_PAGE_BYTES = 1024 * 1024;
+const LOG_PAGE_ENTRIES = 1000;
+const HEADS_PER_PAGE = 200;
 
-export interface RunCopy {
-  version: number;
-  run: RunView;
-}
+type LogOwner = { run: string; attempt?: number };
+type NumberedEntry = LogEntry & { n: number };
 
-/** What a reader at some version has missed of a run. */
-export interface RunNews {
-  version: number;
-  logCount: number;
-  head: RunHead;
-  /** In order of creation. */
-  attempts: Attempt[];
-}
-
-export interface CatalogEntry {
-  kind: string;
-  name: string;
-  version: number;
-  body: string;
-}
-
-/** An entry that is put, or without a body one that is deleted. */
-export type CatalogEdit = CatalogEntry | Omit<CatalogEntry, "body">;
-
-export interface Reader {
-  readDefinition(id: string): Promise<string | undefined>;
-  /** Goes up with every change to the catalog. */
-  catalogRevision(): Promise<number>;
-  readCatalog(): Promise<CatalogEntry[]>;
-  /** What has changed since a revision, as it is now. Undefined unless each change up to `until` is still on record. */
-  readCatalogEdits(since: number, until: number): Promise<CatalogEdit[] | undefined>;
-}
-
-export type WhenHeld = "wait" | "skip";
-
-export interface Transaction extends Reader {
-  readonly triggers: TriggerWriter;
-  /** Gives the versions of the runs that exist, and holds them until the transaction ends. */
-  lockRuns(ids: string[], whenHeld?: WhenHeld): Promise<Map<string, number>>;
-  /** Those of the runs that exist, held by others or not. */
-  findRuns(ids: string[]): Promise<string[]>;
-  /** Takes the copy that the caller has of each run, if any. */
-  readRunsSince(copies: Map<string, RunCopy | undefined>): Promise<RunNews[]>;
-  /** The first attempts of a lane: higher priority first, then older. */
-  peekQueue(queue: string, lane: Lane, limit: number): Promise<QueuedAttempt[]>;
-  writeRuns(changes: RunChanges[], nowMs: number): Promise<void>;
-  /** Holds and gives runs that ended before then, leaving out those that a live run has called or another server holds. */
-  lockRunsEndedBefore(atMs: number, limit: number): Promise<string[]>;
-  /** Deletes runs with their attempts, journals and logs, and the limits whose state is their id. */
-  deleteRuns(ids: string[]): Promise<void>;
-  /** Gives what is stored under each name, or null, and holds them until the transaction ends. Take runs first. */
-  lockLimits(names: string[]): Promise<Map<string, Json>>;
-  /** Null deletes the row. A state that is a run's id goes with that run, and one with `expiresAt` after that time. */
-  writeLimits(limits: Map<string, Json>): Promise<void>;
-  /** Gives how many it deleted. */
-  deleteExpiredLimits(atMs: number, limit: number): Promise<number>;
-  /** The first in line for a lock. Attempt 0 is a run itself. */
-  peekLock(name: string, limit: number): Promise<Caller[]>;
-  countLockHolders(name: string): Promise<number>;
-  /** The first of the messages to these runs, each sender's in order. */
-  readInboxes(runs: string[], limit: number): Promise<StoredMessage[]>;
-  /** Gives those that are still stored, and holds them until the transaction ends. Take them before runs. */
-  lockMessages(ids: string[]): Promise<string[]>;
-  deleteMessages(ids: string[]): Promise<void>;
-  audit(auditEntries: AuditEntry[], nowMs: number): Promise<void>;
-  /** Deletes the oldest entries, and gives how many. */
-  deleteAuditBefore(atMs: number, limit: number): Promise<number>;
-  addDefinition(id: string, text: string): Promise<void>;
-  /** Holds the catalog until the transaction ends, and returns its new revision. */
-  lockCatalog(): Promise<number>;
-  putCatalogEntry(entry: CatalogEntry): Promise<void>;
-  deleteCatalogEntry(entry: Omit<CatalogEntry, "body">): Promise<void>;
-}
-
-export interface RunFilter {
+interface RunFilter {
   /** Not empty. */
   ids?: string[];
   flow?: string;
@@ -102,68 +43,197 @@ export interface RunFilter {
   limit: number;
 }
 
-export interface ServerRecord {
-  id: string;
-  seenAt: number;
-  state: JsonObject;
+export async function openStore(database: Database): Promise<Store> {
+  try {
+    await migrate(database);
+    return new Store(database);
+  } catch (error) {
+    await database.close();
+    throw error;
+  }
 }
 
-/** What only a store that several servers use is asked. */
-export interface SharedStore {
-  readonly isShared: boolean;
-  readonly bus: Bus | undefined;
-  nowMs(): Promise<number>;
-  /** Records that a server is alive, and gives all those on record. */
-  heartbeat(server: ServerRecord): Promise<ServerRecord[]>;
-  servers(): Promise<ServerRecord[]>;
-  leave(server: string): Promise<void>;
-  /** Those of the queues that have an attempt to claim. */
-  readyQueues(queues: string[]): Promise<string[]>;
-}
+export class Store extends SharedStore {
+  readonly keyring = new Keyring();
+  readonly search = new Search(this.sql);
+  readonly agents = new AgentRecords(this.sql);
+  readonly pipes = new Pipes(this.sql);
+  readonly lines = new Lines(this.sql);
+  readonly triggers = new TriggerReader(this.sql);
 
-export interface Store extends Reader, SharedStore {
-  readonly health: Health;
-  readonly keyring: Keyring;
-  readonly search: Search;
-  readonly lines: Lines;
-  readonly agents: AgentRecords;
-  readonly pipes: Pipes;
-  readonly triggers: TriggerReader;
   /** All of the work is on disk when this resolves, and none of it if it rejects. */
-  transaction<T>(work: (transaction: Transaction) => Promise<T>): Promise<T>;
+  transaction<T>(work: (transaction: Transaction) => Promise<T>): Promise<T> {
+    return this.health.watch(
+      this.database.transaction((connection) => work(new Transaction(connection, this.database, this.keyring))),
+    );
+  }
+
   /** The earliest timers, due or not. Attempt 0 is the run's own. */
-  nextTimers(limit: number): Promise<(Caller & { wakeAt: number })[]>;
-  undeliveredMessages(filter?: { to?: string; limit?: number }): Promise<StoredMessage[]>;
+  async nextTimers(limit: number): Promise<(Caller & { wakeAt: number })[]> {
+    const earliest = "WHERE wake_at IS NOT NULL ORDER BY wake_at LIMIT ?";
+    const rows = await this.sql.query<{ run_id: string; seq: number; wake_at: number }>(
+      `SELECT * FROM (SELECT run_id, seq, wake_at FROM attempts ${earliest}) a
+       UNION ALL SELECT * FROM (SELECT id, 0, wake_at FROM runs ${earliest}) r ORDER BY wake_at LIMIT ?`,
+      limit,
+      limit,
+      limit,
+    );
+    return rows.map((row) => ({ run: row.run_id, attempt: row.seq, wakeAt: row.wake_at }));
+  }
+
+  async undeliveredMessages({ to, limit = 2 ** 31 }: { to?: string; limit?: number } = {}): Promise<StoredMessage[]> {
+    if (to !== undefined && !couldBeId(to)) return [];
+    const [where, values] = whereGiven({ "recipient = ?": to });
+    return (
+      await this.sql.query<MessageRow>(
+        `SELECT id, recipient, body FROM messages ${where} ORDER BY id LIMIT ?`,
+        ...values,
+        limit,
+      )
+    ).map((row) => messageFrom(row, this.keyring));
+  }
+
   /** The attempts that some server's executor has claimed. */
-  executingAttempts(): Promise<ExecutingAttempt[]>;
+  executingAttempts(): Promise<ExecutingAttempt[]> {
+    return this.sql.query<ExecutingAttempt>(
+      "SELECT run_id AS run, seq AS attempt, server FROM attempts WHERE server IS NOT NULL AND server NOT LIKE '@%'",
+    );
+  }
+
   /** The locks that someone waits for. */
-  wantedLocks(): Promise<string[]>;
+  async wantedLocks(): Promise<string[]> {
+    const wanted = "WHERE lock_name IS NOT NULL AND lock_stage = 'wanted'";
+    const rows = await this.sql.query<{ lock_name: string }>(
+      `SELECT lock_name FROM attempts ${wanted} UNION SELECT lock_name FROM runs ${wanted}`,
+    );
+    return rows.map((row) => nameFromKey(row.lock_name));
+  }
+
   /** Newest first. A page ends early once it has about 16 MiB of payloads. */
-  listRuns(filter: RunFilter): Promise<RunHead[]>;
-  findRunIds(prefixOrSuffix: string, limit: number): Promise<string[]>;
+  async listRuns({ ids, flow, status, before, limit }: RunFilter): Promise<RunHead[]> {
+    const [where, values] = whereGiven({
+      "id IN (?)": ids,
+      "flow = ?": flow && nameKey(flow),
+      "status = ?": status,
+      "id < ?": before && nameKey(before),
+    });
+    const apart = "SELECT SUM(OCTET_LENGTH(body)) FROM payloads p WHERE p.run_id = r.id AND p.seq = 0";
+    // Asked for ids alone, a database takes the index that holds every column of the filter. Joined with the next
+    // statement, this would have SQLite scan the whole table.
+    const newest = await this.sql.query<{ id: string }>(
+      `SELECT id FROM runs ${where} ORDER BY id DESC LIMIT ?`,
+      ...values,
+      limit,
+    );
+    if (newest.length === 0) return [];
+    const sizes = await this.sql.query<{ id: string; bytes: number }>(
+      `SELECT id, OCTET_LENGTH(head) + COALESCE((${apart}), 0) AS bytes FROM runs r WHERE id IN (?) ORDER BY id DESC`,
+      newest.map(({ id }) => id),
+    );
+    const page = sizes.slice(0, countWithin(sizes, RUN_PAGE_BYTES)).map(({ id }) => id);
+    const sql = `SELECT head, ${payloadColumns("r")} FROM runs r WHERE id IN (?) ORDER BY id DESC`;
+    return (await this.sql.query<HeadRow>(sql, page)).map((row) => headFrom(row, this.keyring));
+  }
+
+  async findRunIds(prefixOrSuffix: string, limit: number): Promise<string[]> {
+    if (!/^[0-9a-f-]+$/.test(prefixOrSuffix)) return [];
+    const sql = "SELECT id FROM runs WHERE id LIKE ? OR id LIKE ? ORDER BY id DESC LIMIT ?";
+    const rows = await this.sql.query<{ id: string }>(sql, `${prefixOrSuffix}%`, `%${prefixOrSuffix}`, limit);
+    return rows.map(({ id }) => id);
+  }
+
   /** From one snapshot, with no lock. Takes the copy that the caller has, if any. */
-  readRun(id: string, copy?: RunCopy): Promise<RunNews | undefined>;
+  async readRun(id: string, copy?: RunCopy): Promise<RunNews | undefined> {
+    const [news] = await this.database.snapshot((connection) =>
+      new Transaction(connection, this.database, this.keyring).readRunsSince(new Map([[id, copy]])),
+    );
+    return news;
+  }
+
   /** Of the runs that exist. */
-  runVersions(ids: string[]): Promise<Map<string, number>>;
-  readLimits(names: string[]): Promise<Map<string, Json>>;
-  readAudit(filter: AuditFilter & { limit: number }): Promise<StoredAuditEntry[]>;
-  countAudit(filter: AuditFilter): Promise<number>;
-  readJournal(run: string): Promise<JournalEntry[]>;
+  async runVersions(ids: string[]): Promise<Map<string, number>> {
+    const rows = await this.sql.query<{ id: string; version: number }>(
+      "SELECT id, version FROM runs WHERE id IN (?)",
+      ids.filter(couldBeId),
+    );
+    return new Map(rows.map(({ id, version }) => [id, version]));
+  }
+
+  countAudit(filter: AuditFilter): Promise<number> {
+    return countAudit(this.sql, filter);
+  }
+
+  readAudit(filter: AuditFilter & { limit: number }): Promise<StoredAuditEntry[]> {
+    return readAudit(this.sql, filter);
+  }
+
+  async readJournal(run: string): Promise<JournalEntry[]> {
+    const rows = await this.sql.query<{ entries: string }>(
+      "SELECT entries FROM journal WHERE run_id = ? ORDER BY version",
+      run,
+    );
+    return rows.flatMap(({ entries }) => decode<JournalEntry[]>("journal", entries));
+  }
+
   /** `n` counts a run's entries from 1. A page has about a megabyte at most, and is the first unless `isLast`. */
-  readLogs(page: {
-    run: string;
-    attempt?: number;
-    after: number;
-    isLast?: boolean;
-  }): Promise<(LogEntry & { n: number })[]>;
+  readLogs({ after, isLast, ...of }: LogOwner & { after: number; isLast?: boolean }): Promise<NumberedEntry[]> {
+    return this.readLogPage(of, { "n > ?": after }, isLast ? "DESC" : "ASC", LOG_PAGE_BYTES);
+  }
+
   /** The last entries of a run's or an attempt's log before entry `n`, as many as it takes to have so many bytes. */
-  readLogsBefore(
-    of: { run: string; attempt?: number },
-    n: number,
+  readLogsBefore(of: LogOwner, n: number, bytes: number): Promise<NumberedEntry[]> {
+    return this.readLogPage(of, { "n < ?": n }, "DESC", bytes);
+  }
+
+  /** The order says from which end the page is filled. It is given oldest first either way. */
+  private async readLogPage(
+    { run, attempt }: LogOwner,
+    bound: Record<string, number>,
+    order: "ASC" | "DESC",
     bytes: number,
-  ): Promise<(LogEntry & { n: number })[]>;
+  ): Promise<NumberedEntry[]> {
+    const owner = { "run_id = ?": run, "attempt = ?": attempt };
+    const [where, values] = whereGiven({ ...owner, ...bound });
+    const sql = `SELECT n, bytes FROM logs ${where} ORDER BY n ${order} LIMIT ?`;
+    const sizes = await this.sql.query<{ n: number; bytes: number }>(sql, ...values, LOG_PAGE_ENTRIES);
+    const numbers = sizes.slice(0, countWithin(sizes, bytes)).map(({ n }) => n);
+    if (numbers.length === 0) return [];
+    const [range, ends] = whereGiven({ ...owner, "n >= ?": Math.min(...numbers), "n <= ?": Math.max(...numbers) });
+    const rows = await this.sql.query<{ n: number; entry: string }>(
+      `SELECT n, entry FROM logs ${range} ORDER BY n`,
+      ...ends,
+    );
+    const opener = new Opener(this.keyring);
+    return rows.map(({ n, entry }) => ({ n, ...opener.record<LogEntry>("log", entry) }));
+  }
+
   /** In pages, the runs that have no masks, and whose definition has this word. */
-  runsWithoutMasks(word: string): AsyncIterable<string[]>;
-  logBytes(attempt: Caller): Promise<number>;
-  close(): Promise<void>;
+  async *runsWithoutMasks(word: string): AsyncIterable<string[]> {
+    const found = await this.sql.query<{ id: string }>("SELECT id FROM definitions WHERE body LIKE ?", `%${word}%`);
+    const definitions = new Set(found.map(({ id }) => id));
+    const sql = "SELECT id, head FROM runs WHERE id > ? ORDER BY id LIMIT ?";
+    for (let after = definitions.size > 0 ? "" : undefined; after !== undefined; ) {
+      const rows: { id: string; head: string }[] = await this.sql.query(sql, after, HEADS_PER_PAGE);
+      const heads = rows.flatMap(({ head }) => (isSealed(head) ? [] : decode<RunHead>("run", head)));
+      yield heads.filter(({ masks, definition }) => !masks && definitions.has(definition)).map(({ id }) => id);
+      after = rows.at(-1)?.id;
+    }
+  }
+
+  async logBytes({ run, attempt }: Caller): Promise<number> {
+    const sql = "SELECT SUM(bytes) AS bytes FROM logs WHERE run_id = ? AND attempt = ?";
+    const [row] = await this.sql.query<{ bytes: number | null }>(sql, run, attempt);
+    return Number(row?.bytes ?? 0);
+  }
+
+  close(): Promise<void> {
+    return this.database.close();
+  }
+}
+
+/** How many rows make a page, the last of which may pass its size. */
+function countWithin(sizes: { bytes: number }[], pageBytes: number): number {
+  let [count, total] = [0, 0];
+  while (count < sizes.length && total < pageBytes) total += Number(sizes[count++]?.bytes);
+  return count;
 }

@@ -1,5 +1,5 @@
 import type { RunStatus } from "../engine/run.ts";
-import type { Connection, Query, Table } from "./database.ts";
+import type { Connection, Table } from "./database.ts";
 import { decode, encode, nameKey } from "./rows.ts";
 import { whereGiven } from "./where.ts";
 
@@ -48,12 +48,12 @@ type KeyHolder = { id: string; status: RunStatus };
 export type NumberedFiring = Firing & { trigger: string; n: number };
 
 export class TriggerReader {
-  constructor(protected readonly query: Query) {}
+  constructor(protected readonly sql: Connection) {}
 
   /** Due or not. It reads no more of a row than these, so a broken one cannot fail it. */
   async earliest(limit: number): Promise<{ id: string; wakeAt: number }[]> {
     const sql = "SELECT id, wake_at FROM triggers WHERE wake_at IS NOT NULL ORDER BY wake_at LIMIT ?";
-    const rows = await this.query<{ id: string; wake_at: number }>(sql, limit);
+    const rows = await this.sql.query<{ id: string; wake_at: number }>(sql, limit);
     return rows.map((row) => ({ id: row.id, wakeAt: row.wake_at }));
   }
 
@@ -65,28 +65,31 @@ export class TriggerReader {
       "kind = ?": kind,
       "kind <> ?": kind === undefined ? ABSENT : undefined,
     });
-    const rows = await this.query<{ data: string }>(`SELECT data FROM triggers ${where} ORDER BY owner, id`, ...values);
+    const rows = await this.sql.query<{ data: string }>(
+      `SELECT data FROM triggers ${where} ORDER BY owner, id`,
+      ...values,
+    );
     return rows.map(({ data }) => decode<Row>("trigger", data));
   }
 
   /** With the absent ones. */
   async idsOf(dialect: string, owner: string): Promise<string[]> {
     const sql = "SELECT id FROM triggers WHERE dialect = ? AND owner = ?";
-    return (await this.query<{ id: string }>(sql, dialect, nameKey(owner))).map(({ id }) => id);
+    return (await this.sql.query<{ id: string }>(sql, dialect, nameKey(owner))).map(({ id }) => id);
   }
 
   /** Newest first. One trigger's are in the order of writing, which holds even if the clock was set back. */
   async firings(ids: string[], limit: number): Promise<NumberedFiring[]> {
     const order = ids.length === 1 ? "n DESC" : "at_ms DESC, n DESC";
     const sql = `SELECT trigger_id, n, entry FROM firings WHERE trigger_id IN (?) ORDER BY ${order} LIMIT ?`;
-    const rows = await this.query<{ trigger_id: string; n: number; entry: string }>(sql, ids, limit);
+    const rows = await this.sql.query<{ trigger_id: string; n: number; entry: string }>(sql, ids, limit);
     return rows.map((row) => ({ trigger: row.trigger_id, n: row.n, ...decode<Firing>("firing", row.entry) }));
   }
 
   /** The runs that hold these start keys, by the names of the keys' limits. */
   async keyHolders(names: string[]): Promise<Map<string, KeyHolder>> {
     const sql = "SELECT l.name, r.id, r.status FROM limits l JOIN runs r ON r.id = l.run_id WHERE l.name IN (?)";
-    const rows = names.length > 0 ? await this.query<KeyHolder & { name: string }>(sql, names.map(nameKey)) : [];
+    const rows = names.length > 0 ? await this.sql.query<KeyHolder & { name: string }>(sql, names.map(nameKey)) : [];
     const byKey = new Map(rows.map(({ name, id, status }) => [name, { id, status }]));
     return new Map(
       names.flatMap((name) => (byKey.has(nameKey(name)) ? [[name, byKey.get(nameKey(name)) as KeyHolder]] : [])),
@@ -95,22 +98,22 @@ export class TriggerReader {
 
   async mark(id: string, name: string): Promise<string | undefined> {
     const sql = "SELECT mark FROM trigger_marks WHERE trigger_id = ? AND name = ?";
-    return (await this.query<{ mark: string }>(sql, id, nameKey(name)))[0]?.mark;
+    return (await this.sql.query<{ mark: string }>(sql, id, nameKey(name)))[0]?.mark;
   }
 }
 
 export class TriggerWriter extends TriggerReader {
   constructor(
-    private readonly sql: Connection,
+    sql: Connection,
     private readonly isShared: boolean,
   ) {
-    super((text, ...parameters) => sql.query(text, ...parameters));
+    super(sql);
   }
 
   /** Gives those that exist, and holds them until the transaction ends. Take runs and limits first. */
   async lock<Row extends TriggerRow>(ids: string[]): Promise<Row[]> {
     const sql = `SELECT data FROM triggers WHERE id IN (?) ORDER BY id ${this.isShared ? "FOR UPDATE" : ""}`;
-    return (await this.query<{ data: string }>(sql, ids)).map(({ data }) => decode<Row>("trigger", data));
+    return (await this.sql.query<{ data: string }>(sql, ids)).map(({ data }) => decode<Row>("trigger", data));
   }
 
   /** Of several changes to one trigger, the last has its row. */

@@ -1,4 +1,5 @@
-import type { Store, Transaction } from "../store/store.ts";
+import type { Store } from "../store/store.ts";
+import type { Transaction } from "../store/transaction.ts";
 import { ABSENT } from "../store/triggers.ts";
 import { settle } from "./schedule/settle.ts";
 import { identityOf, kindOf } from "./table.ts";

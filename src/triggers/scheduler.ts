@@ -2,7 +2,7 @@ import { hasEnded } from "../engine/run.ts";
 import { Background, RETRY_MS } from "../runtime/background.ts";
 import type { AuditEntry } from "../store/audit.ts";
 import { StoreUnavailable } from "../store/faults.ts";
-import type { Transaction } from "../store/store.ts";
+import type { Transaction } from "../store/transaction.ts";
 import { RECORD_LENGTH, type TriggerChange } from "../store/triggers.ts";
 import { declareTriggers, deleteAbsent, type Owner } from "./declare.ts";
 import { fire, launchFor, Overtaken, unchanged } from "./fire.ts";

@@ -16,7 +16,7 @@ import Sqlite from "better-sqlite3";
 import { describe, expect, test } from "vitest";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
 import { openSqlite } from "../../src/store/drivers/sqlite/sqlite.ts";
-import { openStore } from "../../src/store/sql-store.ts";
+import { openStore } from "../../src/store/store.ts";
 import { copyExecutors } from "../../src/tasks/copy/executors.ts";
 import { startProxy } from "../store/proxy.ts";
 import { baton } from "../support/cli.ts";

@@ -2,7 +2,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { Catalog } from "../../src/catalog/catalog.ts";
 import { admit } from "../../src/runtime/queues/rates.ts";
 import { openSqlite } from "../../src/store/drivers/sqlite/sqlite.ts";
-import { openStore } from "../../src/store/sql-store.ts";
+import { openStore } from "../../src/store/store.ts";
 
 test("callers share a read of the catalog, but never one that began before they asked", async () => {
   const store = await openStore(openSqlite(":memory:"));

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Run } from "../../src/engine/state.ts";
-import { SqlTransaction } from "../../src/store/sql-transaction.ts";
+import { Transaction } from "../../src/store/transaction.ts";
 import { tempFolder } from "../support/folder.ts";
 import { openDriver } from "./driver.ts";
 import { dynamicFork, loop, node } from "./nodes.ts";
@@ -11,8 +11,8 @@ async function costOf(work) {
   const cost = { looked: 0, read: 0, written: 0 };
   const rowsIn = (runs) => runs.reduce((sum, { attempts }) => sum + attempts.length, 0);
   onTestFinished(() => void vi.restoreAllMocks());
-  const reads = vi.spyOn(SqlTransaction.prototype, "readRunsSince");
-  const writes = vi.spyOn(SqlTransaction.prototype, "writeRuns");
+  const reads = vi.spyOn(Transaction.prototype, "readRunsSince");
+  const writes = vi.spyOn(Transaction.prototype, "writeRuns");
   const [one, all] = [vi.spyOn(Run.prototype, "attempt"), vi.spyOn(Run.prototype, "allAttempts")];
   await work();
   cost.read = rowsIn(reads.mock.settledResults.flatMap(({ value }) => value));

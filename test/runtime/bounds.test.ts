@@ -4,7 +4,7 @@ import { Run } from "../../src/engine/state.ts";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
 import { LiveRun } from "../../src/runtime/commit/live-run.ts";
 import { RunCache } from "../../src/runtime/commit/run-cache.ts";
-import { SqlTransaction } from "../../src/store/sql-transaction.ts";
+import { Transaction } from "../../src/store/transaction.ts";
 import { attempt } from "../store/records.ts";
 import { openRig } from "./rig.ts";
 
@@ -12,7 +12,7 @@ test("an ended run is read from the store once", async () => {
   const rig = await openRig();
   const id = await rig.start("worker:a");
   await rig.complete(id, 1);
-  const reads = vi.spyOn(SqlTransaction.prototype, "readRunsSince");
+  const reads = vi.spyOn(Transaction.prototype, "readRunsSince");
   onTestFinished(() => reads.mockRestore());
   for (let count = 0; count < 3; count++) expect((await rig.read(id)).status).toBe("succeeded");
   expect(reads).toHaveBeenCalledTimes(1);

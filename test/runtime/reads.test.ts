@@ -1,6 +1,6 @@
 import { expect, test, vi } from "vitest";
 import { connectTo } from "../../src/store/connect.ts";
-import { SqlTransaction } from "../../src/store/sql-transaction.ts";
+import { Transaction } from "../../src/store/transaction.ts";
 import { describeDatabases, newDatabase } from "../support/databases.ts";
 import { OUTAGE, openRig } from "./rig.ts";
 
@@ -77,8 +77,8 @@ describeDatabases(["PostgreSQL", "MySQL"], (name) => {
     const [reader, writer] = [rig.runtime, await rig.boot()];
     rig.runtime = writer;
     await rig.complete(id, 1);
-    const { readRunsSince } = SqlTransaction.prototype;
-    vi.spyOn(SqlTransaction.prototype, "readRunsSince").mockImplementationOnce(function (copies) {
+    const { readRunsSince } = Transaction.prototype;
+    vi.spyOn(Transaction.prototype, "readRunsSince").mockImplementationOnce(function (copies) {
       const { sql } = this;
       let statements = 0;
       const query = async (...given) => {

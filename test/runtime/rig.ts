@@ -7,7 +7,7 @@ import { Refusal } from "../../src/runtime/refusal.ts";
 import { assemble } from "../../src/service/assemble.ts";
 import { openSqlite } from "../../src/store/drivers/sqlite/sqlite.ts";
 import { StoreUnavailable } from "../../src/store/faults.ts";
-import { openStore } from "../../src/store/sql-store.ts";
+import { openStore } from "../../src/store/store.ts";
 import { SteppedClock } from "./stepped-clock.ts";
 
 export const OUTAGE = new StoreUnavailable("The disk is full");

@@ -9,7 +9,7 @@ import { FlowDialect, launchOf } from "../../src/flow/dialect.ts";
 import { assemble } from "../../src/service/assemble.ts";
 import { connectTo } from "../../src/store/connect.ts";
 import { openSqlite } from "../../src/store/drivers/sqlite/sqlite.ts";
-import { openStore } from "../../src/store/sql-store.ts";
+import { openStore } from "../../src/store/store.ts";
 import { commandExecutor } from "../../src/tasks/command/command.ts";
 import { FakeClock } from "../support/clock.ts";
 import { describeDatabases, newDatabase } from "../support/databases.ts";

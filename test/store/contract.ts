@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, describe } from "vitest";
-import { openStore } from "../../src/store/sql-store.ts";
+import { openStore } from "../../src/store/store.ts";
 import { describeAgents } from "./contract/agents.ts";
 import { describeAudit } from "./contract/audit.ts";
 import { describeCatalog, describeCatalogEdits } from "./contract/catalog.ts";

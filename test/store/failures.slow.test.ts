@@ -2,7 +2,7 @@ import { EventEmitter, once } from "node:events";
 import { expect, onTestFinished, test } from "vitest";
 import { connectTo } from "../../src/store/connect.ts";
 import { StoreUnavailable } from "../../src/store/faults.ts";
-import { openStore } from "../../src/store/sql-store.ts";
+import { openStore } from "../../src/store/store.ts";
 import { describeDatabases, newDatabase, queryAt } from "../support/databases.ts";
 import { startProxy } from "./proxy.ts";
 import { created, head, idOf, revised } from "./records.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { connectTo } from "../../src/store/connect.ts";
-import { openStore } from "../../src/store/sql-store.ts";
+import { openStore } from "../../src/store/store.ts";
 import { describeDatabases, newDatabase, queryAt } from "../support/databases.ts";
 import { startProxy } from "./proxy.ts";
 

@@ -2,7 +2,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { connectTo } from "../../src/store/connect.ts";
 import { openSqlite } from "../../src/store/drivers/sqlite/sqlite.ts";
 import type { Search } from "../../src/store/search.ts";
-import { openStore } from "../../src/store/sql-store.ts";
+import { openStore } from "../../src/store/store.ts";
 import { describeDatabases, newDatabase } from "../support/databases.ts";
 import { attempt, created, HARD_NAMES, head, idOf, queued } from "./records.ts";
 

@@ -5,7 +5,7 @@ import Sqlite from "better-sqlite3";
 import { afterAll, expect, onTestFinished, test } from "vitest";
 import { openSqlite } from "../../src/store/drivers/sqlite/sqlite.ts";
 import { StoreUnavailable } from "../../src/store/faults.ts";
-import { openStore } from "../../src/store/sql-store.ts";
+import { openStore } from "../../src/store/store.ts";
 import { describeStore } from "./contract.ts";
 import { created, head } from "./records.ts";
 

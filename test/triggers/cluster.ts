@@ -5,7 +5,7 @@ import { FlowDialect } from "../../src/flow/dialect.ts";
 import { FlowTriggers } from "../../src/flow/flow-triggers.ts";
 import { assemble } from "../../src/service/assemble.ts";
 import { connectTo } from "../../src/store/connect.ts";
-import { openStore } from "../../src/store/sql-store.ts";
+import { openStore } from "../../src/store/store.ts";
 
 /** A server of a cluster, without its routes. */
 export async function join(url, clock) {

@@ -1,5 +1,6 @@
 import type { Json, JsonObject } from "../../expressions/json.ts";
-import type { ServerRecord, Store } from "../../store/store.ts";
+import type { ServerRecord } from "../../store/shared-store.ts";
+import type { Store } from "../../store/store.ts";
 import type { Background } from "../background.ts";
 import type { Clock } from "../clock.ts";
 import type { Fence } from "../dispatch/fence.ts";

@@ -1,6 +1,6 @@
 import type { Caller, Lock } from "../../engine/run.ts";
 import { LockTimeout, StoreUnavailable } from "../../store/faults.ts";
-import type { Transaction } from "../../store/store.ts";
+import type { Transaction } from "../../store/transaction.ts";
 import { RunHeld } from "../background.ts";
 import { STALL_MS } from "../clock.ts";
 import type { Outages } from "../outages.ts";

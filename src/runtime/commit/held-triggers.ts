@@ -1,5 +1,5 @@
 import type { AuditEntry } from "../../store/audit.ts";
-import type { Transaction } from "../../store/store.ts";
+import type { Transaction } from "../../store/transaction.ts";
 import { ABSENT, type TriggerChange, type TriggerRow } from "../../store/triggers.ts";
 
 /** A change to a trigger, which commits along with the start of its run, if it has one. */

@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { hasEnded } from "../../engine/run.ts";
 import type { Limits } from "../../expressions/limits.ts";
-import type { RunNews } from "../../store/store.ts";
+import type { RunNews } from "../../store/transaction.ts";
 import type { LoadedRun } from "../snapshot.ts";
 
 const MIB = 1024 * 1024;

@@ -1,6 +1,6 @@
 import type { Attempt, Caller, RunHead } from "../../engine/run.ts";
 import { lockStage } from "../../store/rows.ts";
-import type { Transaction } from "../../store/store.ts";
+import type { Transaction } from "../../store/transaction.ts";
 import { HELD_RETRY_MS, RETRY_MS } from "../background.ts";
 import type { Clock } from "../clock.ts";
 import type { Batch } from "../commit/batch.ts";

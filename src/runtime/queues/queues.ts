@@ -2,7 +2,7 @@ import type { Json } from "../../expressions/json.ts";
 import { weigh } from "../../expressions/limits.ts";
 import { laneOf } from "../../store/rows.ts";
 import type { Lane } from "../../store/run-records.ts";
-import type { QueuedAttempt } from "../../store/store.ts";
+import type { QueuedAttempt } from "../../store/transaction.ts";
 import type { PollRequest } from "../change.ts";
 import type { Clock } from "../clock.ts";
 import type { Batch } from "../commit/batch.ts";

@@ -112,7 +112,7 @@ export function describeRuns(subject) {
       await subject.write(...[1, 2].map((number) => created(head(number, { input }), [attempt(1, { input })])));
       await subject.write(revised(head(1), 2, { forgotten: [1] }));
       await subject.store.transaction((transaction) => transaction.deleteRuns([idOf(2)]));
-      expect(await subject.store.query("SELECT run_id, seq FROM payloads")).toEqual([{ run_id: idOf(1), seq: 0 }]);
+      expect(await subject.store.sql.query("SELECT run_id, seq FROM payloads")).toEqual([{ run_id: idOf(1), seq: 0 }]);
     });
 
     test("JSON is lossless in every field that holds it", async () => {

@@ -1,5 +1,5 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { openStore } from "../../../src/store/sql-store.ts";
+import { openStore } from "../../../src/store/store.ts";
 import { created, HARD_NAMES, head, idOf, queued, revised } from "../records.ts";
 
 const DAY_MS = 24 * 60 * 60 * 1000;

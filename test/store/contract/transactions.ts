@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { openStore } from "../../../src/store/sql-store.ts";
+import { openStore } from "../../../src/store/store.ts";
 import { created, head, idOf, logEntry, queued, revised } from "../records.ts";
 
 async function writeEverything(transaction) {

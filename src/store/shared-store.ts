@@ -1,10 +1,17 @@
 import { type JsonObject, parseJson, stringifyJson } from "../expressions/json.ts";
-import type { Bus, Connection, Database, SqlParameter } from "./database.ts";
+import { autocommit, type Bus, type Connection, type Database } from "./database.ts";
+import { Health } from "./health.ts";
+import { Reader } from "./reader.ts";
 import { nameKey, SERVERS } from "./rows.ts";
-import type { ServerRecord, SharedStore } from "./store.ts";
 
 /** The rows of servers that died, and receipts that nobody uses, are deleted after this long. */
 const FORGET_MS = 24 * 60 * 60 * 1000;
+
+export interface ServerRecord {
+  id: string;
+  seenAt: number;
+  state: JsonObject;
+}
 
 async function readServers(connection: Connection): Promise<ServerRecord[]> {
   const rows = await connection.query<{ id: string; seen_at: number; state: string }>(
@@ -13,36 +20,38 @@ async function readServers(connection: Connection): Promise<ServerRecord[]> {
   return rows.map((row) => ({ id: row.id, seenAt: row.seen_at, state: parseJson(row.state) as JsonObject }));
 }
 
-export class SqlSharedStore implements SharedStore {
+/** What a store needs so that several servers can use it. */
+export class SharedStore extends Reader {
+  readonly health: Health;
   readonly isShared: boolean;
   readonly bus: Bus | undefined;
 
   constructor(protected readonly database: Database) {
+    super(autocommit(database));
+    this.health = new Health(database);
     this.isShared = database.shared !== undefined;
     this.bus = database.shared?.bus;
   }
 
-  protected query<Row>(sql: string, ...parameters: SqlParameter[]): Promise<Row[]> {
-    return this.database.read((connection) => connection.query<Row>(sql, ...parameters));
-  }
-
   async nowMs(): Promise<number> {
     const { shared } = this.database;
-    const [row] = shared ? await this.query<{ now_ms: number }>(`SELECT ${shared.nowMs} AS now_ms`) : [];
+    const [row] = shared ? await this.sql.query<{ now_ms: number }>(`SELECT ${shared.nowMs} AS now_ms`) : [];
     return Number(row?.now_ms ?? Date.now());
   }
 
+  /** Records that a server is alive, and gives all those on record. */
   heartbeat({ id, seenAt, state }: ServerRecord): Promise<ServerRecord[]> {
-    return this.database.read(async (connection) => {
+    const beat = this.database.read(async (connection) => {
       await connection.upsert(SERVERS, [[id, seenAt, stringifyJson(state)]]);
       const servers = await readServers(connection);
       if (servers.some((server) => server.seenAt < seenAt - FORGET_MS)) await this.forgetOld(connection);
       return servers;
     });
+    return this.health.watch(beat);
   }
 
   servers(): Promise<ServerRecord[]> {
-    return this.database.read(readServers);
+    return readServers(this.sql);
   }
 
   leave(server: string): Promise<void> {
@@ -59,8 +68,9 @@ export class SqlSharedStore implements SharedStore {
     await connection.execute(`DELETE FROM receipts WHERE used_at < ${longAgo}`);
   }
 
+  /** Those of the queues that have an attempt to claim. */
   async readyQueues(queues: string[]): Promise<string[]> {
-    const rows = await this.query<{ queue: string }>(
+    const rows = await this.sql.query<{ queue: string }>(
       "SELECT DISTINCT queue FROM attempts WHERE queue IN (?) AND lane IS NOT NULL",
       queues.map(nameKey),
     );

@@ -1,11 +1,12 @@
 import { runId } from "../engine/ids.ts";
-import type { Caller } from "../engine/run.ts";
+import type { Attempt, Caller, RunHead } from "../engine/run.ts";
+import type { RunView } from "../engine/state.ts";
 import { asNumber, type Json, member, stringifyJson } from "../expressions/json.ts";
 import { type AuditEntry, deleteAuditBefore, writeAudit } from "./audit.ts";
 import type { Connection, Database, SqlValue, Table } from "./database.ts";
 import type { Keyring } from "./keyring.ts";
-import { readLimits } from "./limits.ts";
 import { PAYLOADS, PayloadWriter } from "./payloads.ts";
+import { type CatalogEdit, type CatalogEntry, Reader } from "./reader.ts";
 import {
   ATTEMPTS,
   type AttemptRow,
@@ -15,7 +16,6 @@ import {
   CATALOG_EDITS,
   couldBeId,
   DEFINITIONS,
-  decode,
   encode,
   type HeadRow,
   headFrom,
@@ -33,7 +33,6 @@ import {
 } from "./rows.ts";
 import type { Lane, RunChanges, StoredMessage } from "./run-records.ts";
 import { Sealer } from "./sealing.ts";
-import type { CatalogEdit, CatalogEntry, QueuedAttempt, RunCopy, RunNews, Transaction, WhenHeld } from "./store.ts";
 import { TriggerWriter } from "./triggers.ts";
 
 const HEADS_SINCE = `SELECT id, version, log_count, head, ${payloadColumns("r", "?")} FROM runs r WHERE id IN (?)`;
@@ -41,15 +40,38 @@ const ATTEMPTS_SINCE = `SELECT run_id, data, ${payloadColumns("a", "?")} FROM at
 /** A server that is further behind reads the whole catalog. */
 const REVISIONS_ON_RECORD = 1000;
 
-export class SqlTransaction implements Transaction {
+export interface QueuedAttempt extends Caller {
+  lane: Lane;
+  priority: number;
+  queuedAt: number;
+}
+
+export interface RunCopy {
+  version: number;
+  run: RunView;
+}
+
+/** What a reader at some version has missed of a run. */
+export interface RunNews {
+  version: number;
+  logCount: number;
+  head: RunHead;
+  /** In order of creation. */
+  attempts: Attempt[];
+}
+
+export type WhenHeld = "wait" | "skip";
+
+export class Transaction extends Reader {
   readonly triggers: TriggerWriter;
   private heldRevision = 0;
 
   constructor(
-    private readonly sql: Connection,
+    sql: Connection,
     private readonly database: Database,
     private readonly keyring: Keyring,
   ) {
+    super(sql);
     this.triggers = new TriggerWriter(sql, database.shared !== undefined);
   }
 
@@ -66,6 +88,7 @@ export class SqlTransaction implements Transaction {
     return this.sql.execute(sql, ...values);
   }
 
+  /** Gives the versions of the runs that exist, and holds them until the transaction ends. */
   async lockRuns(ids: string[], whenHeld: WhenHeld = "wait"): Promise<Map<string, number>> {
     const lock = this.database.shared ? { wait: "FOR UPDATE", skip: "FOR UPDATE SKIP LOCKED" }[whenHeld] : "";
     const rows = await this.sql.query<{ id: string; version: number }>(
@@ -75,11 +98,13 @@ export class SqlTransaction implements Transaction {
     return new Map(rows.map(({ id, version }) => [id, version]));
   }
 
+  /** Those of the runs that exist, held by others or not. */
   async findRuns(ids: string[]): Promise<string[]> {
     const rows = await this.sql.query<{ id: string }>("SELECT id FROM runs WHERE id IN (?)", ids.filter(couldBeId));
     return rows.map(({ id }) => id);
   }
 
+  /** Takes the copy that the caller has of each run, if any. */
   async readRunsSince(copies: Map<string, RunCopy | undefined>): Promise<RunNews[]> {
     const news = new Map<string, RunNews>();
     const versionOf = (id: string): number => copies.get(id)?.version ?? 0;
@@ -104,6 +129,7 @@ export class SqlTransaction implements Transaction {
     return [...news.values()];
   }
 
+  /** The first attempts of a lane: higher priority first, then older. */
   async peekQueue(queue: string, lane: Lane, limit: number): Promise<QueuedAttempt[]> {
     const rows = await this.sql.query<{ run_id: string; seq: number; priority: number; queued_at: number }>(
       `SELECT run_id, seq, priority, queued_at FROM attempts WHERE queue = ? AND lane = ?
@@ -168,6 +194,7 @@ export class SqlTransaction implements Transaction {
     }
   }
 
+  /** Holds and gives runs that ended before then, leaving out those that a live run has called or another server holds. */
   async lockRunsEndedBefore(atMs: number, limit: number): Promise<string[]> {
     // Ids begin with the time, so the runs that are too young are never read.
     const old = `SELECT id FROM runs r WHERE id < ? AND ended_at < ?
@@ -183,12 +210,14 @@ export class SqlTransaction implements Transaction {
     return still.map(({ id }) => id);
   }
 
+  /** Deletes runs with their attempts, journals and logs, and the limits whose state is their id. */
   async deleteRuns(ids: string[]): Promise<void> {
     for (const table of ["attempts", "payloads", "journal", "logs"]) await this.deleteAmong(table, "run_id", ids);
     await this.deleteAmong("limits", "run_id", ids, "limits_by_run");
     await this.deleteAmong("runs", "id", ids);
   }
 
+  /** Gives what is stored under each name, or null, and holds them until the transaction ends. Take runs first. */
   async lockLimits(names: string[]): Promise<Map<string, Json>> {
     const keys = names.map(nameKey).sort();
     // Writing each row makes the missing ones, and holds them all.
@@ -196,9 +225,10 @@ export class SqlTransaction implements Transaction {
       LIMITS,
       keys.map((key) => [key, null, null, null]),
     );
-    return readLimits(this.sql.query.bind(this.sql), names);
+    return this.readLimits(names);
   }
 
+  /** Null deletes the row. A state that is a run's id goes with that run, and one with `expiresAt` after that time. */
   async writeLimits(limits: Map<string, Json>): Promise<void> {
     const rows: SqlValue[][] = [];
     const empty: string[] = [];
@@ -213,6 +243,7 @@ export class SqlTransaction implements Transaction {
     if (empty.length > 0) await this.deleteAmong("limits", "name", empty);
   }
 
+  /** Gives how many it deleted. */
   async deleteExpiredLimits(atMs: number, limit: number): Promise<number> {
     const sql = "SELECT name FROM limits WHERE expires_at < ? ORDER BY expires_at LIMIT ?";
     const names = (await this.sql.query<{ name: string }>(sql, atMs, limit)).map(({ name }) => name);
@@ -220,6 +251,7 @@ export class SqlTransaction implements Transaction {
     return names.length;
   }
 
+  /** The first in line for a lock. Attempt 0 is a run itself. */
   peekLock(name: string, limit: number): Promise<Caller[]> {
     const wanted = "WHERE lock_name = ? AND lock_stage = 'wanted'";
     return this.sql.query<Caller>(
@@ -238,11 +270,13 @@ export class SqlTransaction implements Transaction {
     return row?.holders ?? 0;
   }
 
+  /** The first of the messages to these runs, each sender's in order. */
   async readInboxes(runs: string[], limit: number): Promise<StoredMessage[]> {
     const sql = "SELECT id, recipient, body FROM messages WHERE recipient IN (?) ORDER BY recipient, id LIMIT ?";
     return (await this.sql.query<MessageRow>(sql, runs, limit)).map((row) => messageFrom(row, this.keyring));
   }
 
+  /** Gives those that are still stored, and holds them until the transaction ends. Take them before runs. */
   async lockMessages(ids: string[]): Promise<string[]> {
     const lock = this.database.shared ? "FOR UPDATE" : "";
     const sql = `SELECT id FROM ${this.through("messages")} WHERE id IN (?) ORDER BY id ${lock}`;
@@ -257,6 +291,7 @@ export class SqlTransaction implements Transaction {
     return writeAudit(this.sql, auditEntries, nowMs);
   }
 
+  /** Deletes the oldest entries, and gives how many. */
   deleteAuditBefore(atMs: number, limit: number): Promise<number> {
     return deleteAuditBefore(this.sql, atMs, limit);
   }
@@ -265,11 +300,7 @@ export class SqlTransaction implements Transaction {
     return this.sql.upsert(DEFINITIONS, [[id, JSON.stringify(text)]]);
   }
 
-  async readDefinition(id: string): Promise<string | undefined> {
-    const [row] = await this.sql.query<{ body: string }>("SELECT body FROM definitions WHERE id = ?", id);
-    return row && JSON.parse(row.body);
-  }
-
+  /** Holds the catalog until the transaction ends, and returns its new revision. */
   async lockCatalog(): Promise<number> {
     await this.sql.execute("UPDATE catalog_revision SET revision = revision + 1");
     this.heldRevision = await this.catalogRevision();
@@ -283,26 +314,6 @@ export class SqlTransaction implements Transaction {
   private recordEdit({ kind, name, version }: CatalogEdit): Promise<void> {
     const subject = encode("catalog", { kind, name, version });
     return this.sql.upsert(CATALOG_EDITS, [[this.heldRevision, kind, nameKey(name), version, subject]]);
-  }
-
-  async readCatalogEdits(since: number, until: number): Promise<CatalogEdit[] | undefined> {
-    const rows = await this.sql.query<{ revision: number; edit: string }>(
-      `SELECT revision, COALESCE(entry, subject) AS edit
-       FROM catalog_edits LEFT JOIN catalog USING (kind, name, version) WHERE revision > ?`,
-      since,
-    );
-    const revisions = new Set(rows.map(({ revision }) => revision).filter((revision) => revision <= until));
-    return revisions.size === until - since ? rows.map(({ edit }) => decode<CatalogEdit>("catalog", edit)) : undefined;
-  }
-
-  async catalogRevision(): Promise<number> {
-    const [row] = await this.sql.query<{ revision: number }>("SELECT revision FROM catalog_revision");
-    return row?.revision ?? 0;
-  }
-
-  async readCatalog(): Promise<CatalogEntry[]> {
-    const rows = await this.sql.query<{ entry: string }>("SELECT entry FROM catalog ORDER BY kind, name, version");
-    return rows.map(({ entry }) => decode<CatalogEntry>("catalog", entry));
   }
 
   async putCatalogEntry(entry: CatalogEntry): Promise<void> {

@@ -1,0 +1,52 @@
+import { type Json, parseJson } from "../expressions/json.ts";
+import type { Connection } from "./database.ts";
+import { decode, nameKey } from "./rows.ts";
+
+export interface CatalogEntry {
+  kind: string;
+  name: string;
+  version: number;
+  body: string;
+}
+
+/** An entry that is put, or without a body one that is deleted. */
+export type CatalogEdit = CatalogEntry | Omit<CatalogEntry, "body">;
+
+/** What is read both inside and outside a transaction. */
+export class Reader {
+  constructor(protected readonly sql: Connection) {}
+
+  async readDefinition(id: string): Promise<string | undefined> {
+    const [row] = await this.sql.query<{ body: string }>("SELECT body FROM definitions WHERE id = ?", id);
+    return row && JSON.parse(row.body);
+  }
+
+  /** Goes up with every change to the catalog. */
+  async catalogRevision(): Promise<number> {
+    const [row] = await this.sql.query<{ revision: number }>("SELECT revision FROM catalog_revision");
+    return row?.revision ?? 0;
+  }
+
+  async readCatalog(): Promise<CatalogEntry[]> {
+    const rows = await this.sql.query<{ entry: string }>("SELECT entry FROM catalog ORDER BY kind, name, version");
+    return rows.map(({ entry }) => decode<CatalogEntry>("catalog", entry));
+  }
+
+  /** What has changed since a revision, as it is now. Undefined unless each change up to `until` is still on record. */
+  async readCatalogEdits(since: number, until: number): Promise<CatalogEdit[] | undefined> {
+    const rows = await this.sql.query<{ revision: number; edit: string }>(
+      `SELECT revision, COALESCE(entry, subject) AS edit
+       FROM catalog_edits LEFT JOIN catalog USING (kind, name, version) WHERE revision > ?`,
+      since,
+    );
+    const revisions = new Set(rows.map(({ revision }) => revision).filter((revision) => revision <= until));
+    return revisions.size === until - since ? rows.map(({ edit }) => decode<CatalogEdit>("catalog", edit)) : undefined;
+  }
+
+  async readLimits(names: string[]): Promise<Map<string, Json>> {
+    const sql = "SELECT name, state FROM limits WHERE name IN (?)";
+    const rows = await this.sql.query<{ name: string; state: string | null }>(sql, names.map(nameKey));
+    const states = new Map(rows.map(({ name, state }) => [name, parseJson(state ?? "null")]));
+    return new Map(names.map((name) => [name, states.get(nameKey(name)) ?? null]));
+  }
+}
