@@ -1,9 +1,7 @@
 import type { Connection, Database, SqlSyntax, Table } from "./database.ts";
 import { first } from "./migrations/001-first.ts";
-import { sealing } from "./migrations/002-sealing.ts";
-import { expiry } from "./migrations/003-expiry.ts";
-import { progress } from "./migrations/004-progress.ts";
-import { computedInputs } from "./migrations/005-computed-inputs.ts";
+import { second } from "./migrations/002-second.ts";
+import { computedInputs } from "./migrations/003-computed-inputs.ts";
 
 /**
  * A migration changes either tables or rows. `step` changes the next few rows and gives its position, or nothing once it
@@ -13,13 +11,7 @@ type Migration =
   | { statements(syntax: SqlSyntax, isShared: boolean): string[] }
   | { step(connection: Connection, position: string | undefined): Promise<string | undefined> };
 
-const MIGRATIONS: Migration[] = [
-  { statements: first },
-  { statements: sealing },
-  { statements: expiry },
-  { statements: progress },
-  { step: computedInputs },
-];
+const MIGRATIONS: Migration[] = [{ statements: first }, { statements: second }, { step: computedInputs }];
 const PROGRESS: Table = { name: "migration_progress", key: ["number"], columns: ["reached"] };
 
 /** Brings the store up to this release's format, and refuses that of a later release. */

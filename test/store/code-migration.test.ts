@@ -38,7 +38,7 @@ function suite(newStore) {
     await using(async (database) => {
       await migrate(database);
       await database.transaction(async (sql) => {
-        await sql.execute("DELETE FROM migrations WHERE number >= 5");
+        await sql.execute("DELETE FROM migrations WHERE number >= 3");
         const definition = (source) => JSON.stringify(JSON.stringify({ source }));
         await sql.upsert(DEFINITIONS, [
           ["good", definition(SOURCE)],
