@@ -2,7 +2,7 @@ import * as http from "node:http";
 import * as https from "node:https";
 import { buffer } from "node:stream/consumers";
 import { escapedText } from "../expressions/charset.ts";
-import { isObject, type JsonObject, member, parseJson } from "../expressions/json.ts";
+import { isObject, type JsonObject, member, tryParseJson } from "../expressions/json.ts";
 import { Refusal, type RefusalCode } from "../runtime/refusal.ts";
 import { tunnelFor } from "../tasks/http/proxy.ts";
 
@@ -87,23 +87,18 @@ export function runPath(id: string): string {
   return `/v1/runs/${id}`;
 }
 
-/** It follows no redirect, which could lead the key elsewhere. */
+/** Gives the value that was answered, or throws the refusal. It follows no redirect, which could lead the key elsewhere. */
 export async function callRemote(remote: Remote, call: Call): Promise<unknown> {
   const { origin } = remote.url;
-  const answer = await exchange(remote, call).catch((error: NodeJS.ErrnoException) => {
+  const { status, body } = await exchange(remote, call).catch((error: NodeJS.ErrnoException) => {
     const reason = error.code === "ECONNREFUSED" ? 'nothing listens there. Is "baton serve" running?' : error.message;
     throw new Refusal("unavailable", `No answer from ${origin}: ${reason}`);
   });
-  return readAnswer(origin, call, answer);
-}
-
-/** Gives the value that was answered, or throws the refusal. */
-function readAnswer(from: string, { isText }: Call, { status, body }: Answer): unknown {
-  if (status < 300 && isText) return body;
-  const value = jsonOrNull(body);
+  if (status < 300 && call.isText) return body;
+  const value = tryParseJson(body);
   if (status < 300 && typeof value === "object" && value !== null) return value;
   if (isObject(value) && typeof value.message === "string") throw new ServerRefusal(status, value);
-  throw new ForeignAnswer(from, status);
+  throw new ForeignAnswer(origin, status);
 }
 
 async function exchange({ url, key, ca }: Remote, { method, path, body = "", signal }: Call): Promise<Answer> {
@@ -126,12 +121,4 @@ async function exchange({ url, key, ca }: Remote, { method, path, body = "", sig
   });
   // Only something that is not Baton answers with other bytes, and its status then says more than they do.
   return { status: response.statusCode ?? 0, body: escapedText(await buffer(response)) };
-}
-
-function jsonOrNull(answer: string): unknown {
-  try {
-    return parseJson(answer);
-  } catch {
-    return null;
-  }
 }

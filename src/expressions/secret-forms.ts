@@ -1,4 +1,4 @@
-import { isObject, type Json, parseJson } from "./json.ts";
+import { isObject, type Json, tryParseJson } from "./json.ts";
 
 /** A shorter text is too likely to turn up by chance. */
 export const LONG = 8;
@@ -37,12 +37,8 @@ function leavesOf(root: Json): string[] {
 }
 
 function valuesInJson(text: string): string[] | undefined {
-  if (!/^\s*[{["]/.test(text)) return undefined;
-  try {
-    return leavesOf(parseJson(text.trim()));
-  } catch {
-    return undefined;
-  }
+  const json = /^\s*[{["]/.test(text) ? tryParseJson(text.trim()) : undefined;
+  return json === undefined ? undefined : leavesOf(json);
 }
 
 function decoded(text: string): string {

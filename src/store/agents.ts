@@ -1,8 +1,7 @@
-import type { Connection, Table } from "./database.ts";
+import { type Connection, type Table, whereGiven } from "./database.ts";
 import { decode, encode, nameFromKey } from "./rows.ts";
 import type { ExecutingAttempt, LogEntry } from "./run-records.ts";
 import { Opener } from "./sealing.ts";
-import { whereGiven } from "./where.ts";
 
 const AGENTS: Table = { name: "agents", key: ["name"], columns: ["presence"] };
 

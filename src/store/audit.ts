@@ -1,8 +1,7 @@
 import { randomBytes } from "node:crypto";
-import type { Connection, Table } from "./database.ts";
+import { type Connection, type Table, whereGiven } from "./database.ts";
 import { likeInAnyCase, literally } from "./letter-case.ts";
 import { decode, encode, nameKey } from "./rows.ts";
-import { whereGiven } from "./where.ts";
 
 const AUDIT: Table = { name: "audit", key: ["id"], columns: ["actor", "action", "target", "run_id", "entry"] };
 
@@ -65,24 +64,25 @@ function whereFits({ by, action, target, run, sinceMs = 0, before }: AuditFilter
   });
 }
 
-export async function countAudit(sql: Connection, filter: AuditFilter): Promise<number> {
-  const [where, values] = whereFits(filter);
-  const [row] = await sql.query<{ total: number }>(`SELECT COUNT(*) AS total FROM audit ${where}`, ...values);
-  return Number(row?.total);
-}
+export class AuditReader {
+  constructor(private readonly sql: Connection) {}
 
-/** Newest first. */
-export async function readAudit(
-  sql: Connection,
-  { limit, ...filter }: AuditFilter & { limit: number },
-): Promise<StoredAuditEntry[]> {
-  const [where, values] = whereFits(filter);
-  const rows = await sql.query<{ id: string; entry: string }>(
-    `SELECT id, entry FROM audit ${where} ORDER BY id DESC LIMIT ?`,
-    ...values,
-    limit,
-  );
-  return rows.map(({ id, entry }) => ({ id, ...decode<Omit<StoredAuditEntry, "id">>("audit", entry) }));
+  async count(filter: AuditFilter): Promise<number> {
+    const [where, values] = whereFits(filter);
+    const [row] = await this.sql.query<{ total: number }>(`SELECT COUNT(*) AS total FROM audit ${where}`, ...values);
+    return Number(row?.total);
+  }
+
+  /** Newest first. */
+  async read({ limit, ...filter }: AuditFilter & { limit: number }): Promise<StoredAuditEntry[]> {
+    const [where, values] = whereFits(filter);
+    const rows = await this.sql.query<{ id: string; entry: string }>(
+      `SELECT id, entry FROM audit ${where} ORDER BY id DESC LIMIT ?`,
+      ...values,
+      limit,
+    );
+    return rows.map(({ id, entry }) => ({ id, ...decode<Omit<StoredAuditEntry, "id">>("audit", entry) }));
+  }
 }
 
 /** Deletes the oldest entries, and gives how many. */

@@ -1,7 +1,7 @@
 import type { Caller, RunHead, RunStatus } from "../engine/run.ts";
 import { AgentRecords } from "./agents.ts";
-import { type AuditFilter, countAudit, readAudit, type StoredAuditEntry } from "./audit.ts";
-import type { Database } from "./database.ts";
+import { AuditReader } from "./audit.ts";
+import { type Database, whereGiven } from "./database.ts";
 import { Keyring } from "./keyring.ts";
 import { Lines } from "./lines.ts";
 import { migrate } from "./migrate.ts";
@@ -23,7 +23,6 @@ import { Search } from "./search.ts";
 import { SharedStore } from "./shared-store.ts";
 import { type RunCopy, type RunNews, Transaction } from "./transaction.ts";
 import { TriggerReader } from "./triggers.ts";
-import { whereGiven } from "./where.ts";
 
 const RUN_PAGE_BYTES = 16 * 1024 * 1024;
 const LOG_PAGE_BYTES = 1024 * 1024;
@@ -57,6 +56,7 @@ export class Store extends SharedStore {
   readonly keyring = new Keyring();
   readonly search = new Search(this.sql);
   readonly agents = new AgentRecords(this.sql);
+  readonly audit = new AuditReader(this.sql);
   readonly pipes = new Pipes(this.sql);
   readonly lines = new Lines(this.sql);
   readonly triggers = new TriggerReader(this.sql);
@@ -84,13 +84,8 @@ export class Store extends SharedStore {
   async undeliveredMessages({ to, limit = 2 ** 31 }: { to?: string; limit?: number } = {}): Promise<StoredMessage[]> {
     if (to !== undefined && !couldBeId(to)) return [];
     const [where, values] = whereGiven({ "recipient = ?": to });
-    return (
-      await this.sql.query<MessageRow>(
-        `SELECT id, recipient, body FROM messages ${where} ORDER BY id LIMIT ?`,
-        ...values,
-        limit,
-      )
-    ).map((row) => messageFrom(row, this.keyring));
+    const sql = `SELECT id, recipient, body FROM messages ${where} ORDER BY id LIMIT ?`;
+    return (await this.sql.query<MessageRow>(sql, ...values, limit)).map((row) => messageFrom(row, this.keyring));
   }
 
   /** The attempts that some server's executor has claimed. */
@@ -157,14 +152,6 @@ export class Store extends SharedStore {
       ids.filter(couldBeId),
     );
     return new Map(rows.map(({ id, version }) => [id, version]));
-  }
-
-  countAudit(filter: AuditFilter): Promise<number> {
-    return countAudit(this.sql, filter);
-  }
-
-  readAudit(filter: AuditFilter & { limit: number }): Promise<StoredAuditEntry[]> {
-    return readAudit(this.sql, filter);
   }
 
   async readJournal(run: string): Promise<JournalEntry[]> {

@@ -1,7 +1,6 @@
 import type { RunStatus } from "../engine/run.ts";
-import type { Connection, Table } from "./database.ts";
+import { type Connection, type Table, whereGiven } from "./database.ts";
 import { decode, encode, nameKey } from "./rows.ts";
-import { whereGiven } from "./where.ts";
 
 /** How many entries of each trigger's record are kept. */
 export const RECORD_LENGTH = 1000;

@@ -28,7 +28,7 @@ test("a key, its token and its sign-in are the same caller, and none of them is 
     const { body } = await request("GET", "/v1/session", undefined, headers);
     expect(body).toEqual({ name: "ci", roles: ["viewer"], flows: ["a*"], queues: null });
   }
-  const stored = JSON.stringify([await runtime.store.readCatalog(), await runtime.store.readAudit({ limit: 9 })]);
+  const stored = JSON.stringify([await runtime.store.readCatalog(), await runtime.store.audit.read({ limit: 9 })]);
   for (const secret of [created.key, cookie.value])
     expect(stored + (await request("GET", "/v1/keys")).text).not.toContain(secret.slice(6));
   expect(cookie).toMatchObject({ httpOnly: true, sameSite: "Lax", path: "/" });

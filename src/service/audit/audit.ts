@@ -39,13 +39,13 @@ export const countAudit = operation(
     request: QUERY.omit({ limit: true }),
     answer: TOTAL,
   },
-  async ({ store }, _caller, query) => ({ total: await store.countAudit({ ...query, sinceMs: query.since }) }),
+  async ({ store }, _caller, query) => ({ total: await store.audit.count({ ...query, sinceMs: query.since }) }),
 );
 
 export const readAudit = operation(
   { needs: "administer", summary: "Lists who did what, newest first", request: QUERY, answer: z.array(ENTRY) },
   async ({ store }, _caller, query) =>
-    (await store.readAudit({ ...query, sinceMs: query.since })).map((entry) => ({
+    (await store.audit.read({ ...query, sinceMs: query.since })).map((entry) => ({
       ...entry,
       at: timeText(entry.at),
       run: entry.run ?? null,

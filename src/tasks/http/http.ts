@@ -1,5 +1,5 @@
 import type { Outcome } from "../../engine/run.ts";
-import { isObject, type Json, type JsonObject, parseJson } from "../../expressions/json.ts";
+import { isObject, type Json, type JsonObject, tryParseJson } from "../../expressions/json.ts";
 import { type Limits, payloadProblem } from "../../expressions/limits.ts";
 import type { Executor } from "../executor.ts";
 import { inputText } from "../input-text.ts";
@@ -92,10 +92,7 @@ function outcomeOf(response: HttpResponse, limits: Limits): Outcome {
 }
 
 function bodyOf(text: string, contentType = ""): Json {
-  try {
-    return JSON_TYPE.test(contentType) ? parseJson(text) : text;
-  } catch {
-    // An empty or mislabeled body must not hide the status of a request that has had its effect.
-    return text;
-  }
+  const json = JSON_TYPE.test(contentType) ? tryParseJson(text) : undefined;
+  // An empty or mislabeled body must not hide the status of a request that has had its effect.
+  return json === undefined ? text : json;
 }

@@ -21,17 +21,11 @@ export class ScriptRunner {
 
   async run(input: Json, signal: AbortSignal): Promise<ScriptResult> {
     const result = await this.pool.run(stringifyJson(input), signal);
-    switch (result.kind) {
-      case "aborted":
-        return result;
-      case "crashed":
-        throw new Error(`The script's thread failed: ${result.message}`);
-      case "done": {
-        const { reply } = result;
-        if ("error" in reply) return { kind: "failed", ...reply };
-        return { kind: "returned", value: reply.json === undefined ? undefined : parseJson(reply.json) };
-      }
-    }
+    if (result.kind === "aborted") return result;
+    if (result.kind === "crashed") throw new Error(`The script's thread failed: ${result.message}`);
+    const { reply } = result;
+    if ("error" in reply) return { kind: "failed", ...reply };
+    return { kind: "returned", value: reply.json === undefined ? undefined : parseJson(reply.json) };
   }
 
   close(): Promise<void> {

@@ -5,7 +5,7 @@ import mysql, {
   type RowDataPacket,
   type TypeCast,
 } from "mysql2";
-import { type Json, numberFromText, parseJson } from "../../expressions/json.ts";
+import { type Json, numberFromText, tryParseJson } from "../../expressions/json.ts";
 import { whileConnecting } from "../../store/drivers/dialing.ts";
 import { connectToMysql, hangUp, SESSION_NAME, socketOf } from "../../store/drivers/mysql/client.ts";
 import { readMysqlUrl } from "../../store/drivers/mysql/url.ts";
@@ -108,21 +108,14 @@ function readValue(value: unknown, field: FieldPacket | undefined): Json {
     const isJson = type === Types.JSON || field?.extendedFormat === "json";
     if (!isJson && field?.characterSet === Charsets.BINARY) return plainValue(value);
     const text = textOf(value, `The column "${field?.name}"`);
-    return isJson ? readJson(text) : text;
+    // MariaDB's JSON is text, and its check can be turned off.
+    const json = isJson ? tryParseJson(text) : undefined;
+    return json === undefined ? text : json;
   }
   if (typeof value !== "string") return plainValue(value);
   if (type === Types.LONGLONG) return numberFromText(value);
   if (type !== Types.DATETIME && type !== Types.TIMESTAMP) return value;
   return `${value.replace(" ", "T").replace(/\.0*$|(?<=\.\d*[1-9])0+$/, "")}${type === Types.TIMESTAMP ? "Z" : ""}`;
-}
-
-/** MariaDB's JSON is text, and its check can be turned off. */
-function readJson(text: string): Json {
-  try {
-    return parseJson(text);
-  } catch {
-    return text;
-  }
 }
 
 /** A FLOAT of 0.1 arrives as 0.10000000149011612. */

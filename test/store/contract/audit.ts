@@ -4,14 +4,14 @@ import { HARD_NAMES, idOf } from "../records.ts";
 export function describeAudit(subject) {
   const write = (acts, atMs) => subject.store.transaction((transaction) => transaction.audit(acts, atMs));
   const targets = async (filter) =>
-    (await subject.store.readAudit({ limit: 99, ...filter })).map(({ target }) => target);
+    (await subject.store.audit.read({ limit: 99, ...filter })).map(({ target }) => target);
   const act = (target, rest = {}) => ({ by: "ops", action: "run.start", target, ...rest });
 
   describe("audit", () => {
     test("entries are read newest first, by each filter and in pages", async () => {
       await write([act("a"), act("b", { by: "ci", run: idOf(1) })], 1000);
       await write([act("c", { action: "key.create", detail: "\0\ud800" })], 2000);
-      const [newest] = await subject.store.readAudit({ limit: 1 });
+      const [newest] = await subject.store.audit.read({ limit: 1 });
       expect(newest).toMatchObject({ at: 2000, target: "c", detail: "\0\ud800" });
       const filters = [
         {},
@@ -37,7 +37,7 @@ export function describeAudit(subject) {
       await write([act("Übergabe", { by: "MÜLLER" }), act("a_c"), act("abc")], 1000);
       expect(await targets({ by: "müller", action: "RUN.Start", target: "üBERGABE" })).toEqual(["Übergabe"]);
       expect(await targets({ target: "A_C" })).toEqual(["a_c"]);
-      expect(await subject.store.countAudit({ by: "OPS", action: "Run" })).toBe(2);
+      expect(await subject.store.audit.count({ by: "OPS", action: "Run" })).toBe(2);
     });
 
     test("targets that differ in more than case or composition stay apart", async () => {
