@@ -162,6 +162,17 @@ test("a worker gets secrets, also in a repeat, and what it says of them is maske
   expect((await call("GET", `/v1/runs/${run}/logs`)).entries).toMatchObject([{ text: "Using ***", stream: "worker" }]);
 });
 
+test("a repeat gives no task to a new key of the same name that does not reach the queue", async () => {
+  const { call, start, work, keyFor } = await open();
+  await start();
+  const first = await keyFor({ roles: ["worker"] });
+  await work({ request: "r" }, first);
+  expect((await work({ request: "r", count: 0 }, first)).tasks).toHaveLength(1);
+  await call("POST", "/v1/keys/revoke", { name: "k" });
+  const narrower = await keyFor({ roles: ["worker"], queues: ["other"] });
+  expect((await work({ request: "r", count: 0 }, narrower)).tasks).toEqual([]);
+});
+
 test("a Conductor task comes with its lease, and its output is held to its schema", async () => {
   const { call, work } = await open();
   const outputSchema = { name: "o", version: 1, type: "JSON", data: { type: "object", required: ["sum"] } };

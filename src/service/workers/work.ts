@@ -8,7 +8,7 @@ import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import { StoreUnavailable } from "../../store/faults.ts";
 import type { Needs } from "../needs.ts";
 import { operation } from "../operation.ts";
-import { CLAIM, placeOf, TIMEOUT_MS, timeoutMsOf, whyTaken } from "./attempts.ts";
+import { CLAIM, isItsWorker, placeOf, TIMEOUT_MS, timeoutMsOf, whyTaken } from "./attempts.ts";
 import { pollFor } from "./claim.ts";
 import { FATE, type Fate, RESULT, type Result, reportResult } from "./report.ts";
 
@@ -106,7 +106,8 @@ async function earlierClaims(needs: Parts, caller: Principal, receipt: string): 
     claims.flatMap(({ run, attempt: seq, claim }) => {
       const live = held.get(run);
       const attempt = live?.run.attempt(seq);
-      if (!live || !attempt || whyTaken(live.run, seq, claim)) return [];
+      // The key may have been replaced by one of the same name that reaches fewer queues.
+      if (!live || !attempt || !isItsWorker(caller, attempt) || whyTaken(live.run, seq, claim)) return [];
       // The worker counts its lease from this answer.
       held.apply(run, { event: { type: "heartbeat", attempt: seq } });
       const unsealed = held.unseal(run, attempt);
