@@ -93,7 +93,7 @@ export class Catalog {
       for (const edit of edits)
         await ("body" in edit ? transaction.putCatalogEntry(edit) : transaction.deleteCatalogEntry(edit));
       for (const write of writes) await write(transaction);
-      if (auditEntries.length > 0) await transaction.audit(auditEntries, nowMs);
+      if (auditEntries.length > 0) await transaction.audit.write(auditEntries, nowMs);
       return { result, revision, edits };
     });
     if (revision === this.revision + 1) {

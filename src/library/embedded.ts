@@ -6,10 +6,9 @@ import { createDataFolder } from "../server/data-folder.ts";
 import { Host } from "../server/host.ts";
 import { directCalls } from "./direct-calls.ts";
 import { BatonError } from "./errors.ts";
-import { checkLogger } from "./logger.ts";
 import { loseClaims } from "./lost-claims.ts";
 import { PROCESS_NAME } from "./remote.ts";
-import type { Transport } from "./transport.ts";
+import { checkLogger, type Transport } from "./transport.ts";
 import type { Logger, OpenOptions } from "./types.ts";
 
 const AGENT_LEASE_MS = 60_000;

@@ -5,8 +5,7 @@ import { isObject, type Json } from "../expressions/json.ts";
 import { DEFAULT_LIMITS } from "../expressions/limits.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import { BatonError } from "./errors.ts";
-import { checkLogger } from "./logger.ts";
-import type { Transport } from "./transport.ts";
+import { checkLogger, type Transport } from "./transport.ts";
 import type { ConnectOptions } from "./types.ts";
 
 export const PROCESS_NAME = `${hostname()}:${process.pid}`;

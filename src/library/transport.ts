@@ -1,6 +1,7 @@
 import type { Ask } from "../client/routes.ts";
 import type { Limits } from "../expressions/limits.ts";
 import type { FlowSource } from "../flow/compile/checked.ts";
+import { BatonError } from "./errors.ts";
 import type { LoadedFlow, Logger } from "./types.ts";
 
 export type LibraryRoute =
@@ -21,4 +22,10 @@ export interface Transport {
   /** Calls still work after it, so that workers can give their last answers. */
   stop?(drainMs: number): void;
   close?(): Promise<void>;
+}
+
+/** A wrong one would otherwise show only at the first outage, by ending the workers. */
+export function checkLogger(log: Logger): void {
+  if (typeof log?.warn !== "function" || typeof log.error !== "function")
+    throw new BatonError("invalid", '"log" must have the functions warn and error, as console has.');
 }

@@ -35,21 +35,6 @@ function idsFrom(atMs: number): string {
   return Math.max(0, atMs).toString(16).padStart(12, "0");
 }
 
-export function writeAudit(sql: Connection, auditEntries: AuditEntry[], at: number): Promise<void> {
-  const rows = auditEntries.map((auditEntry) => {
-    const id = idsFrom(at) + (count++).toString(16).padStart(10, "0") + PROCESS_MARK;
-    return [
-      id,
-      nameKey(auditEntry.by),
-      auditEntry.action,
-      nameKey(auditEntry.target),
-      auditEntry.run ?? null,
-      encode("audit", { at, ...auditEntry }),
-    ];
-  });
-  return sql.upsert(AUDIT, rows, true);
-}
-
 /** Case is ignored. An `action` without a verb finds every verb. */
 function whereFits({ by, action, target, run, sinceMs = 0, before }: AuditFilter): ReturnType<typeof whereGiven> {
   const like = (column: string, name: string | undefined, rest = ""): Record<string, string> =>
@@ -64,8 +49,23 @@ function whereFits({ by, action, target, run, sinceMs = 0, before }: AuditFilter
   });
 }
 
-export class AuditReader {
+export class AuditLog {
   constructor(private readonly sql: Connection) {}
+
+  write(auditEntries: AuditEntry[], at: number): Promise<void> {
+    const rows = auditEntries.map((auditEntry) => {
+      const id = idsFrom(at) + (count++).toString(16).padStart(10, "0") + PROCESS_MARK;
+      return [
+        id,
+        nameKey(auditEntry.by),
+        auditEntry.action,
+        nameKey(auditEntry.target),
+        auditEntry.run ?? null,
+        encode("audit", { at, ...auditEntry }),
+      ];
+    });
+    return this.sql.upsert(AUDIT, rows, true);
+  }
 
   async count(filter: AuditFilter): Promise<number> {
     const [where, values] = whereFits(filter);
@@ -83,16 +83,16 @@ export class AuditReader {
     );
     return rows.map(({ id, entry }) => ({ id, ...decode<Omit<StoredAuditEntry, "id">>("audit", entry) }));
   }
-}
 
-/** Deletes the oldest entries, and gives how many. */
-export async function deleteAuditBefore(sql: Connection, atMs: number, limit: number): Promise<number> {
-  const old = await sql.query<{ id: string }>(
-    "SELECT id FROM audit WHERE id < ? ORDER BY id LIMIT ?",
-    idsFrom(atMs),
-    limit,
-  );
-  const last = old.at(-1);
-  if (last) await sql.execute("DELETE FROM audit WHERE id <= ?", last.id);
-  return old.length;
+  /** Deletes the oldest entries, and gives how many. */
+  async deleteBefore(atMs: number, limit: number): Promise<number> {
+    const old = await this.sql.query<{ id: string }>(
+      "SELECT id FROM audit WHERE id < ? ORDER BY id LIMIT ?",
+      idsFrom(atMs),
+      limit,
+    );
+    const last = old.at(-1);
+    if (last) await this.sql.execute("DELETE FROM audit WHERE id <= ?", last.id);
+    return old.length;
+  }
 }

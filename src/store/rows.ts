@@ -62,22 +62,7 @@ export const ATTEMPTS: Table = {
   ],
   kept: ["output", "input"],
 };
-export const JOURNAL: Table = { name: "journal", key: ["run_id", "version"], columns: ["entries"] };
-export const LOGS: Table = { name: "logs", key: ["run_id", "n"], columns: ["attempt", "bytes", "entry"] };
-export const MESSAGES: Table = { name: "messages", key: ["id"], columns: ["recipient", "body"] };
-export const LIMITS: Table = {
-  name: "limits",
-  key: ["name"],
-  columns: ["state", "run_id", "expires_at"],
-  kept: ["state", "run_id", "expires_at"],
-};
-export const SERVERS: Table = { name: "servers", key: ["id"], columns: ["seen_at", "state"] };
 export const DEFINITIONS: Table = { name: "definitions", key: ["id"], columns: ["body"] };
-export const CATALOG_EDITS: Table = {
-  name: "catalog_edits",
-  key: ["revision", "kind", "name", "version"],
-  columns: ["subject"],
-};
 export const CATALOG: Table = { name: "catalog", key: ["kind", "name", "version"], columns: ["entry"] };
 
 export type HeadRow = { head: string } & Record<PayloadField, string | null>;

@@ -1,9 +1,10 @@
 import { type JsonObject, parseJson, stringifyJson } from "../expressions/json.ts";
-import { autocommit, type Bus, type Connection, type Database } from "./database.ts";
+import { autocommit, type Bus, type Connection, type Database, type Table } from "./database.ts";
 import { Health } from "./health.ts";
 import { Reader } from "./reader.ts";
-import { nameKey, SERVERS } from "./rows.ts";
+import { nameKey } from "./rows.ts";
 
+const SERVERS: Table = { name: "servers", key: ["id"], columns: ["seen_at", "state"] };
 /** The rows of servers that died, and receipts that nobody uses, are deleted after this long. */
 const FORGET_MS = 24 * 60 * 60 * 1000;
 

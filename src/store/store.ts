@@ -1,6 +1,6 @@
 import type { Caller, RunHead, RunStatus } from "../engine/run.ts";
 import { AgentRecords } from "./agents.ts";
-import { AuditReader } from "./audit.ts";
+import { AuditLog } from "./audit.ts";
 import { type Database, whereGiven } from "./database.ts";
 import { Keyring } from "./keyring.ts";
 import { Lines } from "./lines.ts";
@@ -56,7 +56,7 @@ export class Store extends SharedStore {
   readonly keyring = new Keyring();
   readonly search = new Search(this.sql);
   readonly agents = new AgentRecords(this.sql);
-  readonly audit = new AuditReader(this.sql);
+  readonly audit: Pick<AuditLog, "count" | "read"> = new AuditLog(this.sql);
   readonly pipes = new Pipes(this.sql);
   readonly lines = new Lines(this.sql);
   readonly triggers = new TriggerReader(this.sql);

@@ -2,7 +2,7 @@ import { runId } from "../engine/ids.ts";
 import type { Attempt, Caller, RunHead } from "../engine/run.ts";
 import type { RunView } from "../engine/state.ts";
 import { asNumber, type Json, member, stringifyJson } from "../expressions/json.ts";
-import { type AuditEntry, deleteAuditBefore, writeAudit } from "./audit.ts";
+import { AuditLog } from "./audit.ts";
 import type { Connection, Database, SqlValue, Table } from "./database.ts";
 import type { Keyring } from "./keyring.ts";
 import { PAYLOADS, PayloadWriter } from "./payloads.ts";
@@ -13,16 +13,11 @@ import {
   attemptFrom,
   attemptRow,
   CATALOG,
-  CATALOG_EDITS,
   couldBeId,
   DEFINITIONS,
   encode,
   type HeadRow,
   headFrom,
-  JOURNAL,
-  LIMITS,
-  LOGS,
-  MESSAGES,
   type MessageRow,
   messageFrom,
   nameKey,
@@ -34,6 +29,21 @@ import {
 import type { Lane, RunChanges, StoredMessage } from "./run-records.ts";
 import { Sealer } from "./sealing.ts";
 import { TriggerWriter } from "./triggers.ts";
+
+const JOURNAL: Table = { name: "journal", key: ["run_id", "version"], columns: ["entries"] };
+const LOGS: Table = { name: "logs", key: ["run_id", "n"], columns: ["attempt", "bytes", "entry"] };
+const MESSAGES: Table = { name: "messages", key: ["id"], columns: ["recipient", "body"] };
+const LIMITS: Table = {
+  name: "limits",
+  key: ["name"],
+  columns: ["state", "run_id", "expires_at"],
+  kept: ["state", "run_id", "expires_at"],
+};
+const CATALOG_EDITS: Table = {
+  name: "catalog_edits",
+  key: ["revision", "kind", "name", "version"],
+  columns: ["subject"],
+};
 
 const HEADS_SINCE = `SELECT id, version, log_count, head, ${payloadColumns("r", "?")} FROM runs r WHERE id IN (?)`;
 const ATTEMPTS_SINCE = `SELECT run_id, data, ${payloadColumns("a", "?")} FROM attempts a WHERE run_id IN (?) AND version > ?`;
@@ -63,6 +73,7 @@ export interface RunNews {
 export type WhenHeld = "wait" | "skip";
 
 export class Transaction extends Reader {
+  readonly audit = new AuditLog(this.sql);
   readonly triggers: TriggerWriter;
   private heldRevision = 0;
 
@@ -285,15 +296,6 @@ export class Transaction extends Reader {
 
   deleteMessages(ids: string[]): Promise<void> {
     return this.deleteAmong("messages", "id", ids);
-  }
-
-  audit(auditEntries: AuditEntry[], nowMs: number): Promise<void> {
-    return writeAudit(this.sql, auditEntries, nowMs);
-  }
-
-  /** Deletes the oldest entries, and gives how many. */
-  deleteAuditBefore(atMs: number, limit: number): Promise<number> {
-    return deleteAuditBefore(this.sql, atMs, limit);
   }
 
   addDefinition(id: string, text: string): Promise<void> {

@@ -65,7 +65,10 @@ export function scheduleRoutes(scheduler: Scheduler): Routes {
     decide: (before: SavedSchedule | undefined) => SavedSchedule | undefined,
   ): Promise<void> {
     await store.transaction(async (transaction) => {
-      await transaction.audit([{ by: call.principal.name, action: `schedule.${verb}`, target: name }], clock.now());
+      await transaction.audit.write(
+        [{ by: call.principal.name, action: `schedule.${verb}`, target: name }],
+        clock.now(),
+      );
       await scheduler.declare(transaction, { dialect: CONDUCTOR, owner: name }, ([row]) => {
         const saved = decide(row && editable(call, row));
         if (!saved) return [];

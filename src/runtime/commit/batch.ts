@@ -242,7 +242,7 @@ export class Batch {
     if (this.changedLimits.size > 0) await this.transaction.writeLimits(this.changedLimits);
     await this.triggers.write();
     const auditEntries = [...this.runs.values(), this.triggers].flatMap(({ auditEntries }) => auditEntries);
-    if (auditEntries.length > 0) await this.transaction.audit(auditEntries, this.nowMs);
+    if (auditEntries.length > 0) await this.transaction.audit.write(auditEntries, this.nowMs);
     for (const { live, changes } of written) {
       live.loaded.version = changes.version;
       live.loaded.logCount = changes.logCount;

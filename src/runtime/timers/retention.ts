@@ -35,7 +35,7 @@ export class Retention {
     for (const folders of onThisHost) this.repeat(retentionMs, (beforeMs) => this.deleteFolders(folders, beforeMs));
     this.repeat(auditRetentionMs, (beforeMs) =>
       this.store.transaction(
-        async (transaction) => (await transaction.deleteAuditBefore(beforeMs, ENTRIES_PER_BATCH)) > 0,
+        async (transaction) => (await transaction.audit.deleteBefore(beforeMs, ENTRIES_PER_BATCH)) > 0,
       ),
     );
   }

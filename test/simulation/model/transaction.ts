@@ -158,9 +158,7 @@ export class ModelTransaction {
   }
 
   /** Nothing in a simulation reads the audit. */
-  audit() {
-    return this.link.statement(this);
-  }
+  readonly audit = { write: () => this.link.statement(this) };
 
   writeLimits(limits) {
     return this.write("limits", limits);

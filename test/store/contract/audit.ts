@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { HARD_NAMES, idOf } from "../records.ts";
 
 export function describeAudit(subject) {
-  const write = (acts, atMs) => subject.store.transaction((transaction) => transaction.audit(acts, atMs));
+  const write = (acts, atMs) => subject.store.transaction((transaction) => transaction.audit.write(acts, atMs));
   const targets = async (filter) =>
     (await subject.store.audit.read({ limit: 99, ...filter })).map(({ target }) => target);
   const act = (target, rest = {}) => ({ by: "ops", action: "run.start", target, ...rest });
@@ -53,7 +53,7 @@ export function describeAudit(subject) {
 
     test("old entries go, the oldest first", async () => {
       for (const at of [1, 2, 3, 4]) await write([act(String(at))], at);
-      const sweep = () => subject.store.transaction((transaction) => transaction.deleteAuditBefore(4, 2));
+      const sweep = () => subject.store.transaction((transaction) => transaction.audit.deleteBefore(4, 2));
       expect([await sweep(), await targets(), await sweep(), await targets(), await sweep()]).toEqual([
         2,
         ["4", "3"],
