@@ -67,7 +67,7 @@ describe("a planted bug is caught", () => {
   test("trusting a cached run without its version", () => {
     const { catchUp } = Batch.prototype;
     vi.spyOn(Batch.prototype, "catchUp").mockImplementation(async function (news, since) {
-      const cached = this.cache.peek(news.head.id);
+      const cached = this.parts.cache.peek(news.head.id);
       // It takes the new number, so that only what it then does gives it away.
       if (cached) this.hold({ ...cached, version: news.version });
       else await catchUp.call(this, news, since);
