@@ -218,3 +218,14 @@ test("a domain counts as served for as long as a poll of it waits", async () => 
   expect((await request("GET", `/api/workflow/${id}`)).body.tasks[0].domain).toBe("eu");
   expect((await polled).body.tasks).toHaveLength(1);
 });
+
+test("a result may have null for what it does not use, and a failure always has an error", async () => {
+  const { request } = await openApp();
+  await request("POST", "/v1/flows", { file: "twice.yaml", source: TWICE });
+  const { id } = (await request("POST", "/v1/runs", { flow: "twice" })).body;
+  const work = async (results) => (await request("POST", "/v1/work", { queue: "double", worker: "w", results })).body;
+  const nulls = { error: null, final: null };
+  const second = await work([done((await work([])).tasks[0], nulls)]);
+  expect(fates(await work([done(second.tasks[0], { ...nulls, status: "failed" })]))).toEqual(["stored"]);
+  expect((await request("GET", `/v1/runs/${id}`)).body.error).toContain("w gave no reason");
+});

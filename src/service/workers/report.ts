@@ -18,8 +18,8 @@ export const RESULT = z.strictObject({
   claim: CLAIM,
   status: z.enum(["succeeded", "failed", "released"]).describe("A released task is queued again, with no try used up"),
   output: (z.unknown() as z.ZodType<Json>).optional(),
-  error: z.string().optional(),
-  final: z.boolean().optional().describe("Trying a failed task again would not help"),
+  error: z.string().nullish(),
+  final: z.boolean().nullish().describe("Trying a failed task again would not help"),
 });
 export const FATE = z.object({
   attempt: z.string(),
@@ -63,7 +63,7 @@ export function reportResult(
   { definitions, limits }: Pick<Needs, "definitions" | "limits">,
   caller: Principal,
   held: HeldRuns,
-  { attempt: id, claim, status, output, error, final }: Result,
+  { attempt: id, claim, status, output, error: reason, final }: Result,
   worker: string,
 ): Fate {
   const { run } = placeOf(id);
@@ -71,6 +71,7 @@ export function reportResult(
   if (!live) throw noSuchAttempt(id);
   const attempt = workersAttempt(caller, live.run, id);
   const { seq } = attempt;
+  const error = reason ?? (status === "failed" ? `${worker} gave no reason` : undefined);
   const overLimit =
     payloadProblem("The task's output", output ?? null, limits) ??
     payloadProblem("The task's error", error ?? null, limits);
