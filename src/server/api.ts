@@ -4,7 +4,7 @@ import type { Access, Principal } from "../access/principal.ts";
 import { isObject } from "../expressions/json.ts";
 import type { FlowNeeds } from "../flow/operations/needs.ts";
 import { bodyJson, bodyText, sendJson } from "../service/http-exchange.ts";
-import type { Operation } from "../service/operation.ts";
+import type { Contract } from "../service/operation.ts";
 import { read } from "../service/request.ts";
 
 /** All that a route under `/v1` takes and gives. It checks the requests, types the handler and writes the OpenAPI document. */
@@ -24,9 +24,12 @@ export interface Route<Body = z.ZodType, Answer = z.ZodType> extends Access {
   bodyLimit?: number;
 }
 
-interface Binding<Request, Answer> extends Pick<Route, "status" | "bodyLimit"> {
+/** Any operation that takes these parts. */
+type Bound<Parts> = Contract & ((parts: Parts, caller: Principal, request: never) => Promise<unknown>);
+
+interface Binding<Of extends Contract = Contract> extends Pick<Route, "status" | "bodyLimit"> {
   /** Calls the operation, for a route that also reads or sets headers. */
-  call?(request: z.output<Request>, asked: Asked): Promise<z.output<Answer>>;
+  call?(request: z.output<Of["request"]>, asked: Asked): Promise<z.output<Of["answer"]>>;
 }
 
 export interface Asked<Body = unknown> {
@@ -62,11 +65,18 @@ export class Api<More = unknown> {
     return new Api<More & Added>(this.app, { ...this.needs, ...parts }, this.routes);
   }
 
+  bind<Table extends Record<Route["at"], Bound<FlowNeeds & More>>>(
+    table: Table,
+    bindings: { [At in keyof Table & Route["at"]]?: Binding<Table[At]> } = {},
+  ): void {
+    for (const at of Object.keys(table) as (keyof Table & Route["at"])[]) this.bindOne(at, table[at], bindings[at]);
+  }
+
   /** The path's parameters, and the query of a GET or DELETE or the body of a POST or PUT, make up the request. */
-  bind<Request extends z.ZodType, Answer extends z.ZodType>(
+  private bindOne(
     at: Route["at"],
-    operation: Operation<Request, Answer, FlowNeeds & More>,
-    { status, bodyLimit, call }: Binding<Request, Answer> = {},
+    operation: Bound<FlowNeeds & More>,
+    { status, bodyLimit, call }: Binding = {},
   ): void {
     const inPath = parametersOf(at);
     const rest = fieldsOutside(operation.request, inPath);
@@ -79,7 +89,7 @@ export class Api<More = unknown> {
       if (query || body === rest) read(rest, given);
       if (query || isObject(given)) given = { ...(given as object), ...(asked.request.params as object) };
       const request = read(operation.request, given);
-      return call ? call(request, asked) : operation(this.needs, asked.principal, request);
+      return call ? call(request, asked) : operation(this.needs, asked.principal, request as never);
     });
   }
 

@@ -17,16 +17,14 @@ import { Api } from "./api.ts";
 import { DIALECTS } from "./dialects.ts";
 import { type Exposure, Gate } from "./gate.ts";
 import { boundBodies } from "./overload.ts";
-import { administrationRoutes } from "./routes/administration.ts";
 import { agentRoutes } from "./routes/agents.ts";
+import { commonRoutes } from "./routes/common.ts";
 import { consoleFiles } from "./routes/console.ts";
-import { definitionRoutes } from "./routes/definitions.ts";
 import { healthRoutes } from "./routes/health.ts";
+import { hookRoute } from "./routes/hook.ts";
 import { openApiRoute } from "./routes/openapi.ts";
-import { runRoutes } from "./routes/runs.ts";
 import { oidcRoutes, sessionRoutes } from "./routes/session.ts";
-import { hookRoute, triggerRoutes } from "./routes/triggers.ts";
-import { workerRoutes } from "./routes/workers.ts";
+import { TRIGGER_ROUTES } from "./routes/table.ts";
 import { serveMetrics } from "./telemetry/metrics.ts";
 import { countUnknownCalls } from "./telemetry/unknown-calls.ts";
 
@@ -100,10 +98,7 @@ export function createServer(options: ServerOptions): FastifyInstance {
 
   healthRoutes(app, needs);
   const api = new Api(app, { ...needs, flows });
-  runRoutes(api);
-  definitionRoutes(api);
-  administrationRoutes(api);
-  workerRoutes(api);
+  commonRoutes(api);
   if (options.agentLeaseMs) {
     const assignments = new Assignments(needs, options.agentLeaseMs);
     const leases = new Leases(needs, options.agentLeaseMs, (error) => log.error(error));
@@ -117,7 +112,7 @@ export function createServer(options: ServerOptions): FastifyInstance {
   sessionRoutes(api, gate, options.oidc !== undefined);
   if (options.oidc) oidcRoutes(app, api.needs, gate, options.oidc, explain);
   if (flows.triggers) {
-    triggerRoutes(api);
+    api.bind(TRIGGER_ROUTES);
     app.register(hookRoute, { api });
   }
   openApiRoute(api);

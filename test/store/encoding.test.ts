@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { expect, onTestFinished, test } from "vitest";
-import { openStoreAt } from "../../src/server/open-store.ts";
+import { openStoreAt } from "../../src/server/assemble-at.ts";
 import { DATABASE_URLS, describeDatabases, queryAt } from "../support/databases.ts";
 
 describeDatabases(["PostgreSQL"], (name) => {

@@ -6,9 +6,9 @@ import { conductorExecutors, installConductor } from "../../src/conductor/instal
 import { DEFAULT_LIMITS, type Limits } from "../../src/expressions/limits.ts";
 import { FlowDialect } from "../../src/flow/dialect.ts";
 import { FlowTriggers } from "../../src/flow/flow-triggers.ts";
+import { openStoreAt } from "../../src/server/assemble-at.ts";
 import { flowExecutors } from "../../src/server/executors.ts";
 import type { Exposure } from "../../src/server/gate.ts";
-import { openStoreAt } from "../../src/server/open-store.ts";
 import { createServer } from "../../src/server/server.ts";
 import { assemble } from "../../src/service/assemble.ts";
 import type { Executor } from "../../src/tasks/executor.ts";

@@ -1,12 +1,12 @@
 import { basename } from "node:path";
 import type { Limits } from "../../expressions/limits.ts";
-import type { Finding } from "../../flow/check/check-paths.ts";
-import { checkAll, checkFlow } from "../../flow/compile/checked.ts";
+import { checkPaths, type Finding } from "../../flow/check/check-paths.ts";
+import { type CheckedFlow, checkAll, checkFlow, InvalidFlow } from "../../flow/compile/checked.ts";
 import { FLOW_FILE, readFlowFile } from "../../flow/files/flow-files.ts";
 import { flowFilesAt } from "../../flow/files/flow-paths.ts";
+import { formatProblems } from "../../flow/read/problem.ts";
 import { isConductorFile } from "../conductor-file.ts";
 import { loadConductor } from "../dialects.ts";
-import { tryPaths } from "../findings.ts";
 import { describeNextTimes, type NextTimes, nextTimes } from "../next-times.ts";
 import { oneLine, print, printJson, printNote } from "../output.ts";
 
@@ -49,4 +49,16 @@ async function flowsIn(file: string, limits: Limits): Promise<Found[]> {
 
 function ifAny<T>(items: T[]): T[] | undefined {
   return items.length > 0 ? items : undefined;
+}
+
+/** Tries a flow's paths. Errors are thrown, and warnings are printed and returned. */
+export function tryPaths({ flow, source }: CheckedFlow): Finding[] {
+  const findings = checkPaths(flow.graph);
+  const text = formatProblems(
+    findings.map((each) => ({ ...each, message: `${each.severity}: ${each.message}` })),
+    source,
+  );
+  if (findings.some(({ severity }) => severity === "error")) throw new InvalidFlow(text, findings);
+  if (findings.length > 0) printNote(`${text}\n`);
+  return findings;
 }

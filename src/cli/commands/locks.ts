@@ -1,5 +1,5 @@
 import { Refusal } from "../../runtime/refusal.ts";
-import type { BrokenLock, LockJson } from "../../service/runs/locks.ts";
+import type { LockJson } from "../../service/runs/locks.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { listing } from "../format.ts";
 import { printAnswer } from "../output.ts";
@@ -13,8 +13,8 @@ export async function locks(
   if (action !== undefined && (action !== "break" || name === undefined))
     throw new Refusal("invalid", 'Write "baton locks", or "baton locks break NAME [RUN]".');
   const client = new Client(options);
-  if (action) {
-    const broken = await client.post<BrokenLock>("/v1/locks/break", { name, run, reason: options.reason });
+  if (name !== undefined) {
+    const broken = await client.ask("POST /v1/locks/break", { name, run, reason: options.reason });
     printAnswer(options, broken, ({ from, name }) => `The run ${from[0]?.run} goes on without the lock ${name}.`);
   } else {
     const all = await client.get<LockJson[]>("/v1/locks");

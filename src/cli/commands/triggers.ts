@@ -1,3 +1,4 @@
+import type { RequestOf } from "../../client/routes.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { TriggerJson, TriggerRecord } from "../../service/triggers/trigger-json.ts";
 import { Client, type ClientOptions } from "../client.ts";
@@ -10,27 +11,33 @@ interface TriggersOptions extends ClientOptions {
   count: number;
 }
 
-export function triggerPath(flow: string, trigger: string): string {
-  return `/v1/triggers/${encodeURIComponent(flow)}/${encodeURIComponent(trigger)}`;
-}
-
 export async function triggers(
   flow: string | undefined,
   trigger: string | undefined,
   options: TriggersOptions,
 ): Promise<void> {
-  const { enable, disable } = options;
+  const { enable, disable, count: limit } = options;
   if (enable && disable) throw new Refusal("invalid", "Give --enable or --disable, not both.");
-  const path = flow && trigger && triggerPath(flow, trigger);
-  if (!path && (enable || disable)) throw new Refusal("invalid", "Name the flow and its trigger.");
+  const named = flow && trigger && { flow, trigger };
+  if (!named && (enable || disable)) throw new Refusal("invalid", "Name the flow and its trigger.");
   const client = new Client(options);
-  if (!path) printAnswer(options, await client.get<TriggerJson[]>("/v1/triggers", { flow }), describeList);
-  else if (!enable && !disable)
-    printAnswer(options, await client.get<TriggerRecord>(path, { limit: options.count }), describeRecord);
-  else
-    printAnswer(options, await client.post<TriggerJson>(`${path}/${enable ? "enable" : "disable"}`, {}), (one) =>
-      describeList([one]),
-    );
+  if (!named) printAnswer(options, await client.ask("GET /v1/triggers", { flow }), describeList);
+  else if (enable || disable) {
+    const switched = await client.ask(`POST /v1/triggers/:flow/:trigger/${enable ? "enable" : "disable"}`, named);
+    printAnswer(options, switched, () => describeList([switched]));
+  } else printAnswer(options, await client.ask("GET /v1/triggers/:flow/:trigger", { ...named, limit }), describeRecord);
+}
+
+type BackfillOptions = ClientOptions & RequestOf<"POST /v1/triggers/:flow/:trigger/backfill">;
+
+export async function backfill(flow: string, trigger: string, options: BackfillOptions): Promise<void> {
+  const { from, to, skipSucceeded, dryRun } = options;
+  const request = { flow, trigger, from, to, skipSucceeded, dryRun };
+  const result = await new Client(options).ask("POST /v1/triggers/:flow/:trigger/backfill", request);
+  const { times } = result;
+  const none = `The range has no past time that is not in line${skipSucceeded ? ", going or done" : " or going"} already.`;
+  const lines = [...(times.length > 0 ? times : [none]), `${dryRun ? "Would be put" : "Put"} in line: ${times.length}`];
+  printAnswer(options, result, () => lines.join("\n"));
 }
 
 function stateOf({ enabled, problem, waiting }: TriggerJson): string {

@@ -43,6 +43,6 @@ export const ACCESS: Usage[] = [
       COUNT,
       ...CLIENT,
     ],
-    async () => (await import("../commands/audit.ts")).audit,
+    async () => (await import("../commands/lists.ts")).audit,
   ],
 ];

@@ -35,7 +35,7 @@ export const OPERATING: Usage[] = [
     "runs",
     "list runs, newest first",
     [...FILTER, COUNT, ...CLIENT],
-    async () => (await import("../commands/runs.ts")).runs,
+    async () => (await import("../commands/lists.ts")).runs,
   ],
   [
     "failures",
@@ -47,7 +47,7 @@ export const OPERATING: Usage[] = [
       option("-n, --count <number>", "how many runs at most", wholeNumber(1, 100_000)).default(100_000),
       ...CLIENT,
     ],
-    async () => (await import("../commands/failures.ts")).failures,
+    async () => (await import("../commands/lists.ts")).failures,
   ],
   [
     "show <run> [task]",
@@ -70,7 +70,7 @@ export const OPERATING: Usage[] = [
     "history <run>",
     "list who did what to a run, when and why",
     CLIENT,
-    async () => (await import("../commands/history.ts")).history,
+    async () => (await import("../commands/lists.ts")).history,
   ],
   [
     "logs <run> [task]",
@@ -99,6 +99,6 @@ export const OPERATING: Usage[] = [
       option("--dry-run", "only list the times"),
       ...CLIENT,
     ],
-    async () => (await import("../commands/backfill.ts")).backfill,
+    async () => (await import("../commands/triggers.ts")).backfill,
   ],
 ];

@@ -55,7 +55,7 @@ export const STEPPING_IN: Usage[] = [
     "approvals",
     "list the approvals that wait for an answer",
     [...FILTER, ...CLIENT],
-    async () => (await import("../commands/approvals.ts")).approvals,
+    async () => (await import("../commands/lists.ts")).approvals,
   ],
   [
     "approve <run> [task]",

@@ -4,7 +4,7 @@ import type { Change, Decide, Sent } from "../../runtime/change.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { type Shown, shown } from "../../runtime/sealing/shown.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
-import { changeRun, demandKeyIfGuarded, viewRun } from "../../service/runs/find.ts";
+import { changeRun, demandKeyIfGuarded, readExistingRun, viewRun } from "../../service/runs/find.ts";
 import { isItsWorker, placeOf } from "../../service/workers/attempts.ts";
 import { WorkflowGraph } from "../graph/workflow-graph.ts";
 import { Rows } from "../rows/rows.ts";
@@ -15,6 +15,7 @@ import type { ApiCall } from "./call.ts";
 /** How long a reply waits for the scripts that its call set off. */
 const SETTLE_MS = 5000;
 const NO_WORKFLOW = "No such workflow found by id: ";
+const NO_TASK = "Task not found for taskId: ";
 
 export function rowsOf(live: RunSnapshot): Rows {
   return new Rows(live.graph, live.run);
@@ -38,16 +39,8 @@ export function changeWorkflow<T>(call: ApiCall, id: string, decide: Decide, vie
   return changeRun(call.needs, call.principal, id, decide, view, { missing: NO_WORKFLOW + id });
 }
 
-export async function withTask<T>(
-  call: ApiCall,
-  id: string,
-  view: (live: RunSnapshot, attempt: Attempt) => T,
-): Promise<T> {
-  const found = await call.needs.runs.readRun(placeOf(id).run, (live) => ({
-    value: view(live, taskIn(call, live, id)),
-  }));
-  if (!found) throw noSuchTask(id);
-  return found.value;
+export function withTask<T>(call: ApiCall, id: string, view: (live: RunSnapshot, attempt: Attempt) => T): Promise<T> {
+  return readExistingRun(call.needs, placeOf(id).run, (live) => view(live, taskIn(call, live, id)), NO_TASK + id);
 }
 
 export async function changeTask(
@@ -60,12 +53,8 @@ export async function changeTask(
     (live) => decide(live, taskIn(call, live, id)),
     (sent) => sent,
   );
-  if (!sent) throw noSuchTask(id);
+  if (!sent) throw new Refusal("missing", NO_TASK + id);
   return sent;
-}
-
-function noSuchTask(id: string): Refusal {
-  return new Refusal("missing", `Task not found for taskId: ${id}`);
 }
 
 /** A worker reaches the tasks of its queues and no others, such as a command. Other roles reach those of their flows. */
@@ -73,7 +62,7 @@ function taskIn({ principal, request }: ApiCall, live: RunSnapshot, id: string):
   demandKeyIfGuarded(principal, live);
   const { run } = live;
   const attempt = run.attempt(placeOf(id).attempt);
-  if (!attempt) throw noSuchTask(id);
+  if (!attempt) throw new Refusal("missing", NO_TASK + id);
   if (isItsWorker(principal, attempt)) return attempt;
   if (!may(principal, request.method === "GET" ? "read" : "operate"))
     throw new Refusal("forbidden", `This task is not on a queue of ${principal.name}.`);

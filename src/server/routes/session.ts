@@ -7,7 +7,7 @@ import type { Person } from "../../access/oidc-person.ts";
 import { linkTickets } from "../../access/sign-in-links.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Needs } from "../../service/needs.ts";
-import { BAD_LINK, getSession, makeSignInLink, signIn, signOut } from "../../service/sessions/sessions.ts";
+import { BAD_LINK, makeSignInLink, signIn, signOut } from "../../service/sessions/sessions.ts";
 import type { Api } from "../api.ts";
 import { cookieOf, credentialOf, type Gate, SESSION_COOKIE } from "../gate.ts";
 
@@ -30,7 +30,6 @@ function setCookie(gate: Gate, reply: FastifyReply, name: string, value: string,
 export function sessionRoutes(api: Api, gate: Gate, hasOidc: boolean): void {
   const { needs } = api;
   const links = linkTickets(needs.catalog);
-  api.bind("GET /v1/session", getSession);
 
   api.add(
     {

@@ -34,7 +34,6 @@ const BROKEN = z.object({ name: z.string(), from: z.array(ASKER) });
 const SHOWN = 100;
 
 export type LockJson = z.output<typeof LOCK>;
-export type BrokenLock = z.output<typeof BROKEN>;
 
 export const listLocks = operation(
   {

@@ -18,8 +18,6 @@ const BACKFILL = NAMED.extend({
 });
 const IN_LINE = z.object({ flow: z.string(), trigger: z.string(), times: z.array(z.iso.datetime()) });
 
-export type Backfill = z.output<typeof IN_LINE>;
-
 /** The times run even if the trigger is disabled. */
 export const backfillTrigger = operation(
   { needs: "operate", summary: "Puts a schedule's past times in line to run", request: BACKFILL, answer: IN_LINE },

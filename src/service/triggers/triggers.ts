@@ -5,8 +5,11 @@ import type { JsonObject } from "../../expressions/json.ts";
 import { advice } from "../../expressions/suggest.ts";
 import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import { RECORD_LENGTH } from "../../store/triggers.ts";
+import { fireEvent } from "../../triggers/fire.ts";
+import type { HookRequest } from "../../triggers/kind.ts";
 import { settle } from "../../triggers/schedule/settle.ts";
-import type { Trigger } from "../../triggers/trigger.ts";
+import { kindOf } from "../../triggers/table.ts";
+import { settingsOf, type Trigger, triggerId } from "../../triggers/trigger.ts";
 import { findRepository, WHICH } from "../definitions/definitions.ts";
 import type { Needs } from "../needs.ts";
 import { type Operation, operation } from "../operation.ts";
@@ -117,3 +120,20 @@ function switching(
 
 export const enableTrigger = switching("enable", "Lets a trigger fire from now on");
 export const disableTrigger = switching("disable", "Stops a trigger from firing");
+
+/** The trigger's kind checks the sender. */
+export const receiveHook = operation(
+  {
+    needs: "public",
+    summary: "Fires a webhook trigger. X-Hub-Signature-256 must have the body's HMAC-SHA256",
+    request: NAMED,
+    answer: z.object({ run: z.string().nullable(), repeated: z.boolean() }),
+  },
+  async ({ store, catalog, flows, scheduler }: TriggerNeeds, _caller, { flow, trigger }, sent: HookRequest) => {
+    const [row] = await store.triggers.list<Trigger>({ id: triggerId(flows.name, flow, trigger) });
+    const kind = row && kindOf(row);
+    if (!row || !kind?.receive) throw new Refusal("missing", "There is no such webhook.");
+    await catalog.refresh();
+    return kind.receive(settingsOf(row), sent, (event) => fireEvent(scheduler.needs, row, event), scheduler.server);
+  },
+);

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { tryPaths } from "../../../src/cli/findings.ts";
+import { tryPaths } from "../../../src/cli/commands/check.ts";
 import { DEFAULT_LIMITS } from "../../../src/expressions/limits.ts";
 import { checkPaths } from "../../../src/flow/check/check-paths.ts";
 import { Walk } from "../../../src/flow/check/walk.ts";

@@ -1,20 +1,7 @@
 import type { FastifyInstance } from "fastify";
 import { sendJson } from "../../service/http-exchange.ts";
-import { backfillTrigger } from "../../service/triggers/backfill.ts";
-import { receiveHook } from "../../service/triggers/hook.ts";
-import * as triggers from "../../service/triggers/triggers.ts";
-import { listUpcoming } from "../../service/triggers/upcoming.ts";
+import { receiveHook } from "../../service/triggers/triggers.ts";
 import type { Api } from "../api.ts";
-
-export function triggerRoutes(api: Api): void {
-  api.bind("GET /v1/upcoming", listUpcoming);
-  api.bind("GET /v1/definitions/:flow/triggers", triggers.listTriggersOfDefinition);
-  api.bind("GET /v1/triggers", triggers.listTriggers);
-  api.bind("GET /v1/triggers/:flow/:trigger", triggers.getTrigger);
-  api.bind("POST /v1/triggers/:flow/:trigger/enable", triggers.enableTrigger);
-  api.bind("POST /v1/triggers/:flow/:trigger/disable", triggers.disableTrigger);
-  api.bind("POST /v1/triggers/:flow/:trigger/backfill", backfillTrigger);
-}
 
 /** A plugin of its own, since a signature is of the bytes as they came. */
 export async function hookRoute(app: FastifyInstance, { api }: { api: Api }): Promise<void> {
