@@ -2,7 +2,7 @@ import type { Outcome } from "../engine/run.ts";
 import { messageOf } from "../engine/run-ending.ts";
 import { stringifyJson } from "../expressions/json.ts";
 import type { Chunk } from "../runtime/dispatch/attempt-log.ts";
-import { encryptOutput } from "../service/agents/parted-output.ts";
+import { encryptOutput } from "../service/agents/parts.ts";
 import { type Failure, TOO_LARGE } from "./link.ts";
 
 /** The most is within the 1 MiB that nginx takes by default. */

@@ -4,7 +4,6 @@ import type { Compiler } from "../runtime/definitions.ts";
 import type { RunSnapshot } from "../runtime/snapshot.ts";
 import type { TriggerRow } from "../store/triggers.ts";
 import type { Diagram } from "./diagram.ts";
-import type { Repository } from "./repository.ts";
 
 /** From the failure, unless a task is named or only failed items are asked for. */
 export interface Retry {
@@ -74,4 +73,22 @@ export interface Dialect extends Compiler {
   retryRisk?(live: RunSnapshot, retry: Retry): RetryRisk;
   /** The command that counts a failed item of an ended run as done. */
   excuse?(failed: Attempt, resolved: Resolution, output: JsonObject): JsonObject;
+}
+
+interface Version {
+  version: number;
+  description: string | null;
+}
+
+/** The definitions that a dialect has registered, as the catalog stands. */
+export interface Repository {
+  names(): string[];
+  /** Oldest first. Empty for a name that it lacks. */
+  versions(name: string): Version[];
+  /** `source` is for people to read, and `text` for the dialect to draw. */
+  read(name: string, version: number): Promise<{ source: string; text: string; savedAt?: number } | undefined>;
+  /** The triggers that start a definition by themselves. */
+  triggersOf(name: string): Promise<TriggerRow[]>;
+  /** The name of the definition that one of its triggers starts. */
+  startedBy(trigger: TriggerRow): string;
 }

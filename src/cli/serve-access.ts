@@ -1,8 +1,13 @@
 import { existsSync, readFileSync } from "node:fs";
+import { dirname } from "node:path";
 import { createSecureContext } from "node:tls";
+import { newKey } from "../access/credentials.ts";
+import { ensureKeyFile } from "../access/key-file.ts";
 import type { Oidc } from "../access/oidc.ts";
 import { Refusal } from "../runtime/refusal.ts";
+import { dataPaths } from "../server/data-folder.ts";
 import type { Tls } from "../server/server.ts";
+import { isDatabaseUrl } from "../store/connect.ts";
 
 const MIN_KEY_LENGTH = 32;
 
@@ -60,4 +65,13 @@ export async function openOidc(options: AccessOptions): Promise<Oidc | undefined
   const { oidcScope: scope, oidcGroupsClaim: groupsClaim } = options;
   const clientSecret = process.env.BATON_OIDC_CLIENT_SECRET;
   return new Oidc({ issuer, clientId, clientSecret, scope, groupsClaim, roles });
+}
+
+/** A run that is kept in a file must open again, so its key is kept beside it, where a server would look. */
+export function secretsKeyOfRun(db: string | undefined, given: string | undefined): string | undefined {
+  if (db === undefined || db === ":memory:") return newKey();
+  if (given !== undefined || isDatabaseUrl(db)) return readSecretsKey(given);
+  const file = dataPaths(dirname(db)).secretsKey;
+  const hasSecrets = Object.keys(process.env).some((name) => /^(BATON|CONDUCTOR)_SECRET_/.test(name));
+  return hasSecrets || existsSync(file) ? ensureKeyFile(file) : undefined;
 }

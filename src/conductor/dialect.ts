@@ -1,6 +1,5 @@
 import type { Diagram } from "../catalog/diagram.ts";
-import type { Dialect, Occasion, Review, StartByName } from "../catalog/dialect.ts";
-import type { Repository } from "../catalog/repository.ts";
+import type { Dialect, Occasion, Repository, Review, StartByName } from "../catalog/dialect.ts";
 import type { Call } from "../engine/events.ts";
 import type { Attempt, Launch, Lock, Once } from "../engine/run.ts";
 import { type Json, type JsonObject, parseJson, stringifyJson, tryParseJson } from "../expressions/json.ts";

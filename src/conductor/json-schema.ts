@@ -4,7 +4,7 @@ import { type Json, type JsonObject, stringifyJson } from "../expressions/json.t
 import { type Limits, payloadProblem } from "../expressions/limits.ts";
 import { withTimeLimit } from "../expressions/time-limit.ts";
 import type { TaskDef, WorkflowDef } from "./schemas/definitions.ts";
-import type { Violation } from "./schemas/invalid.ts";
+import { refuseAny, type Violation } from "./schemas/invalid.ts";
 import { tasksIn } from "./schemas/walk.ts";
 
 /** Says what is wrong with a value, if anything. */
@@ -37,8 +37,14 @@ function dataOf(schema: TaskDef["inputSchema"]): JsonObject | undefined {
   return schema?.type === "AVRO" || schema?.type === "PROTOBUF" ? undefined : schema?.data;
 }
 
+/** Gives the definition back, unless one of its JSON Schemas is not valid. */
+export function withValidSchemas<T extends WorkflowDef | TaskDef>(def: T): T {
+  refuseAny(schemaViolations(def));
+  return def;
+}
+
 /** The enforced schemas that do not compile, and so would fail every run. */
-export function* schemaViolations(def: WorkflowDef | TaskDef, prefix = ""): Generator<Violation> {
+function* schemaViolations(def: WorkflowDef | TaskDef, prefix = ""): Generator<Violation> {
   for (const field of def.enforceSchema ? (["inputSchema", "outputSchema"] as const) : []) {
     const data = dataOf(def[field]);
     try {

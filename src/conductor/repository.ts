@@ -1,4 +1,4 @@
-import type { Repository } from "../catalog/repository.ts";
+import type { Repository } from "../catalog/dialect.ts";
 import type { Store } from "../store/store.ts";
 import type { Trigger } from "../triggers/trigger.ts";
 import { type Registry, textOf } from "./registry.ts";

@@ -3,8 +3,7 @@ import { LRUCache } from "lru-cache";
 import { enrolledAgents } from "../catalog/agents.ts";
 import type { CatalogEditor } from "../catalog/catalog.ts";
 import type { Diagram } from "../catalog/diagram.ts";
-import type { Dialect, Occasion, StartByName } from "../catalog/dialect.ts";
-import type { Repository } from "../catalog/repository.ts";
+import type { Dialect, Occasion, Repository, StartByName } from "../catalog/dialect.ts";
 import type { Draft } from "../catalog/submissions.ts";
 import type { Call } from "../engine/events.ts";
 import type { Graph } from "../engine/graph.ts";
@@ -352,3 +351,5 @@ function refuseNamesakes(flows: CheckedFlow[]): void {
     files.set(flow.name, file);
   }
 }
+
+export type FlowNeeds = Needs & { flows: FlowDialect };

@@ -1,4 +1,4 @@
-import type { Repository } from "../catalog/repository.ts";
+import type { Repository } from "../catalog/dialect.ts";
 import type { Needs } from "../service/needs.ts";
 import type { CatalogEntry } from "../store/reader.ts";
 

@@ -2,7 +2,7 @@ import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import * as z from "zod";
 import type { Access, Principal } from "../access/principal.ts";
 import { isObject } from "../expressions/json.ts";
-import type { FlowNeeds } from "../flow/operations/needs.ts";
+import type { FlowNeeds } from "../flow/dialect.ts";
 import { bodyJson, bodyText, sendJson } from "../service/http-exchange.ts";
 import type { Contract } from "../service/operation.ts";
 import { read } from "../service/request.ts";

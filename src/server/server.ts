@@ -123,7 +123,7 @@ export function createServer(options: ServerOptions): FastifyInstance {
     (await gate.pass(request, key)) && needs.keys.tokenFor(key, needs.clock.now());
   const forDialects = {
     needs,
-    scheduler: flows.triggers && needs.scheduler,
+    firesTriggers: flows.triggers !== undefined,
     isAnonymous: options.anonymousConductor === true,
     explain,
     tokenFor,

@@ -1,11 +1,10 @@
 import type { FastifyRequest } from "fastify";
-import type { Scheduler } from "../triggers/scheduler.ts";
 import type { Needs } from "./needs.ts";
 
 /** What a server gives the routes of a dialect that has an API of its own. */
 export interface DialectApiOptions {
   needs: Needs;
-  scheduler: Scheduler | undefined;
+  firesTriggers: boolean;
   /** The server lets in callers without a key. */
   isAnonymous: boolean;
   explain(error: unknown): { status: number; message: string };

@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { encryptOutput } from "../../src/service/agents/parted-output.ts";
+import { encryptOutput } from "../../src/service/agents/parts.ts";
 import { bearer, openGuarded } from "../access/rig.ts";
 
 const REPORT = {

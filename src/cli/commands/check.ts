@@ -2,13 +2,17 @@ import { basename } from "node:path";
 import type { Limits } from "../../expressions/limits.ts";
 import { checkPaths, type Finding } from "../../flow/check/check-paths.ts";
 import { type CheckedFlow, checkAll, checkFlow, InvalidFlow } from "../../flow/compile/checked.ts";
+import type { Flow } from "../../flow/compile/load.ts";
 import { FLOW_FILE, readFlowFile } from "../../flow/files/flow-files.ts";
 import { flowFilesAt } from "../../flow/files/flow-paths.ts";
 import { formatProblems } from "../../flow/read/problem.ts";
+import { Timetable } from "../../triggers/timetable.ts";
 import { isConductorFile } from "../conductor-file.ts";
 import { loadConductor } from "../dialects.ts";
-import { describeNextTimes, type NextTimes, nextTimes } from "../next-times.ts";
+import { table } from "../format.ts";
 import { oneLine, print, printJson, printNote } from "../output.ts";
+
+const NEXT_TIMES = 5;
 
 export async function check(paths: string[], { limit, json }: { limit: Limits; json?: boolean }): Promise<void> {
   const files = await flowFilesAt(paths, { recursive: true, limits: limit, note: printNote });
@@ -61,4 +65,26 @@ export function tryPaths({ flow, source }: CheckedFlow): Finding[] {
   if (findings.some(({ severity }) => severity === "error")) throw new InvalidFlow(text, findings);
   if (findings.length > 0) printNote(`${text}\n`);
   return findings;
+}
+
+interface NextTimes {
+  trigger: string;
+  zone: string;
+  next: string[];
+}
+
+function nextTimes({ triggers }: Flow, nowMs: number): NextTimes[] {
+  return Object.entries(triggers).flatMap(([trigger, { schedule }]) => {
+    if (!schedule) return [];
+    const next = new Timetable(schedule).upcoming(nowMs, NEXT_TIMES).map((atMs) => new Date(atMs).toJSON());
+    return { trigger, zone: schedule.lines[0].zone, next };
+  });
+}
+
+function describeNextTimes({ trigger, zone, next }: NextTimes): string {
+  if (next.length === 0) return `  ${trigger} has no time left to fire at`;
+  // Swedish writes dates as ISO 8601 does.
+  const wall = (time: string): string => new Date(time).toLocaleString("sv-SE", { timeZone: zone });
+  const day = (time: string): string => new Date(time).toLocaleString("en-US", { timeZone: zone, weekday: "short" });
+  return `  ${trigger} fires next, in ${zone}:\n${table(next.map((time) => ["  ", `${day(time)} ${wall(time)}`, time]))}`;
 }

@@ -4,7 +4,7 @@ import { bashScript } from "../completion/bash.ts";
 import { fishScript } from "../completion/fish.ts";
 import { outlineOf } from "../completion/outline.ts";
 import { zshScript } from "../completion/zsh.ts";
-import { print, printJson } from "../output.ts";
+import { printAnswer } from "../output.ts";
 
 const SHELLS = new Map([
   ["bash", bashScript],
@@ -15,6 +15,5 @@ const SHELLS = new Map([
 export async function completion(shell: string, { json }: { json?: boolean }, command: Command): Promise<void> {
   const script = SHELLS.get(shell)?.(outlineOf(command.parent ?? command));
   if (!script) throw new Refusal("invalid", `Name one of these shells: ${[...SHELLS.keys()].join(", ")}.`);
-  if (json) printJson({ shell, script });
-  else print(script);
+  printAnswer({ json }, { shell, script }, () => script);
 }

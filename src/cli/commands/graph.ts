@@ -5,13 +5,12 @@ import { readFlowFile } from "../../flow/files/flow-files.ts";
 import { isConductorFile } from "../conductor-file.ts";
 import { loadConductor } from "../dialects.ts";
 import { mermaid } from "../mermaid.ts";
-import { print, printJson } from "../output.ts";
+import { printAnswer } from "../output.ts";
 
 export async function graph(file: string, { limit, json }: { limit: Limits; json?: boolean }): Promise<void> {
   const source = await readFlowFile(file, limit);
   const diagram = isConductorFile(source)
     ? await (await loadConductor("files")).drawDefinition(source, limit)
     : flowDiagram(checkFlow(source, limit).flow);
-  if (json) printJson(diagram);
-  else print(mermaid(diagram));
+  printAnswer({ json }, diagram, mermaid);
 }

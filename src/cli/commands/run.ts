@@ -20,9 +20,9 @@ import { describeResult } from "../format.ts";
 import { Family } from "../local/family.ts";
 import { Progress } from "../local/progress.ts";
 import { prepareFlow } from "../local/runnable.ts";
-import { secretsKeyOfRun } from "../local/secrets-key.ts";
 import { showOutput } from "../local/shown-executors.ts";
 import { print, printJson, printNote } from "../output.ts";
+import { secretsKeyOfRun } from "../serve-access.ts";
 import { onStopSignal } from "../signals.ts";
 
 interface RunOptions extends StartOptions, MailSettings {

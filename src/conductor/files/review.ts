@@ -5,10 +5,10 @@ import { payloadProblem } from "../../expressions/limits.ts";
 import { normalizeText } from "../../flow/read/problem.ts";
 import { Source } from "../../flow/read/source.ts";
 import { workflowDiagram } from "../graph/diagram.ts";
-import { schemaViolations } from "../json-schema.ts";
+import { withValidSchemas } from "../json-schema.ts";
 import { type DefinitionContext, readWorkflowDef } from "../schemas/definitions.ts";
 import { tryShape } from "../schemas/fields.ts";
-import { Invalid, refuseAny } from "../schemas/invalid.ts";
+import { Invalid } from "../schemas/invalid.ts";
 import { workflowDefShape } from "../schemas/shapes.ts";
 import { countTasks } from "../schemas/walk.ts";
 import { locator, syntaxMistake } from "./positions.ts";
@@ -25,8 +25,7 @@ export function reviewWorkflow(written: string, context: DefinitionContext): Rev
     return { problems: problems() };
   }
   try {
-    const def = readWorkflowDef(json, context);
-    refuseAny(schemaViolations(def));
+    const def = withValidSchemas(readWorkflowDef(json, context));
     return { name: def.name, version: def.version, problems: [], diagram: workflowDiagram(def) };
   } catch (error) {
     if (!(error instanceof Invalid)) throw error;

@@ -2,11 +2,10 @@ import { asNumber, type Json, type JsonObject, member, parseJson, stringifyJson 
 import type { Limits } from "../../expressions/limits.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { readHandler } from "../events/handler.ts";
-import { schemaViolations } from "../json-schema.ts";
+import { withValidSchemas } from "../json-schema.ts";
 import { javaText } from "../paths/java-text.ts";
 import { readSchedule, timesOf } from "../schedules/schedule.ts";
 import { type DefinitionContext, readTaskDef, readWorkflowDef, type TaskDef } from "../schemas/definitions.ts";
-import { refuseAny } from "../schemas/invalid.ts";
 import { readStartRequest } from "../schemas/requests.ts";
 import { differs, type Finding, unsupported } from "./finding.ts";
 import { handlerFindings, scheduleFindings, taskDefFindings, workflowFindings } from "./findings.ts";
@@ -33,13 +32,11 @@ type Reading = { def: object; findings: Iterable<Finding>; needs: Need[] };
 /** Each checks what the route that saves its kind checks. */
 const READERS: Record<Kind, (json: Json, context: DefinitionContext) => Reading> = {
   task(json) {
-    const def = readTaskDef(json);
-    refuseAny(schemaViolations(def));
+    const def = withValidSchemas(readTaskDef(json));
     return { def, findings: taskDefFindings(def), needs: [] };
   },
   workflow(json, context) {
-    const def = readWorkflowDef(json, context);
-    refuseAny(schemaViolations(def));
+    const def = withValidSchemas(readWorkflowDef(json, context));
     return { def, findings: workflowFindings(def), needs: needsOf(def) };
   },
   handler(json) {

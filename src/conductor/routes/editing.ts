@@ -5,6 +5,14 @@ import type { ApiCall, Handler } from "./call.ts";
 
 type Edit = (call: ApiCall, editor: CatalogEditor) => unknown;
 
+/** Answers from the catalog as it is now, on whichever server it was changed. */
+export function reading(handler: Handler): Handler {
+  return async (call) => {
+    await call.needs.catalog.refresh();
+    return handler(call);
+  };
+}
+
 export function editing(edit: Edit): Handler {
   return (call) => call.needs.catalog.edit((editor) => edit(call, editor));
 }

@@ -1,21 +1,16 @@
 import type { CatalogEditor } from "../../catalog/catalog.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { type EventHandler, readHandler } from "../events/handler.ts";
+import { type EventHandler, readHandler, type SavedHandler } from "../events/handler.ts";
 import type { ApiCall, Routes } from "./call.ts";
-import { editing, saving } from "./editing.ts";
+import { editing, reading, saving } from "./editing.ts";
 
-async function allHandlers({ conductor }: ApiCall): Promise<EventHandler[]> {
-  await conductor.needs.catalog.refresh();
-  return conductor.handlers.all().map(({ hasKey: _, ...handler }) => handler);
+function shown({ hasKey: _, ...handler }: SavedHandler): EventHandler {
+  return handler;
 }
 
-function notFound(name: string): Refusal {
-  return new Refusal("missing", `EventHandler with name ${name} not found!`);
-}
-
-function found({ conductor }: ApiCall, name: string): EventHandler {
+function found({ conductor }: ApiCall, name: string): SavedHandler {
   const handler = conductor.handlers.get(name);
-  if (!handler) throw notFound(name);
+  if (!handler) throw new Refusal("missing", `EventHandler with name ${name} not found!`);
   return handler;
 }
 
@@ -42,15 +37,11 @@ export const EVENT_ROUTES: Routes = {
   "DELETE /event/:name": editing((call, editor) =>
     call.conductor.handlers.delete(editor, found(call, call.segment("name")), call.principal),
   ),
-  "GET /event": allHandlers,
-  "GET /event/:event": async (call) => {
+  "GET /event": reading((call) => call.conductor.handlers.all().map(shown)),
+  "GET /event/:event": reading((call) => {
     const activeOnly = call.flag("activeOnly", true);
-    const handlers = await allHandlers(call);
+    const handlers = call.conductor.handlers.all().map(shown);
     return handlers.filter(({ event, active }) => event === call.segment("event") && (active || !activeOnly));
-  },
-  "GET /event/handler/:name": async (call) => {
-    const handler = (await allHandlers(call)).find(({ name }) => name === call.segment("name"));
-    if (!handler) throw notFound(call.segment("name"));
-    return handler;
-  },
+  }),
+  "GET /event/handler/:name": reading((call) => shown(found(call, call.segment("name")))),
 };

@@ -2,14 +2,13 @@ import { demandReach, reaches } from "../../access/principal.ts";
 import type { CatalogEditor } from "../../catalog/catalog.ts";
 import { groupBy } from "../../expressions/group-by.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { schemaViolations } from "../json-schema.ts";
+import { withValidSchemas } from "../json-schema.ts";
 import type { Registry } from "../registry.ts";
 import { classifierOf, readTaskDef, readWorkflowDef, type TaskDef, type WorkflowDef } from "../schemas/definitions.ts";
-import { refuseAny } from "../schemas/invalid.ts";
 import { tasksIn } from "../schemas/walk.ts";
 import { isSystemType } from "../tasks/names.ts";
-import type { ApiCall, Handler, Routes } from "./call.ts";
-import { demandAsSaved, editing, saving } from "./editing.ts";
+import type { ApiCall, Routes } from "./call.ts";
+import { demandAsSaved, editing, reading, saving } from "./editing.ts";
 
 type Definition = WorkflowDef | TaskDef;
 
@@ -24,20 +23,11 @@ function found<T extends Definition>(call: ApiCall, def: T | undefined, otherwis
 }
 
 function save<T extends Definition>(call: ApiCall, editor: CatalogEditor, registry: Registry<T>, def: T): void {
-  refuseAny(schemaViolations(def));
-  if (registry.save(editor, def, call.principal)) call.isSubmitted = true;
+  if (registry.save(editor, withValidSchemas(def), call.principal)) call.isSubmitted = true;
 }
 
 function now(call: ApiCall): number {
   return call.needs.clock.now();
-}
-
-/** Answers from the catalog as it is now, on whichever server it was changed. */
-function reading(handler: Handler): Handler {
-  return async (call) => {
-    await call.needs.catalog.refresh();
-    return handler(call);
-  };
 }
 
 function workflows(call: ApiCall): WorkflowDef[] {
@@ -75,9 +65,9 @@ export const METADATA_ROUTES: Routes = {
     for (const def of defs) saveWorkflow(call, editor, def);
     return { bulkSuccessfulResults: defs.map(({ name }) => name), bulkErrorResults: {} };
   }),
-  "POST /metadata/workflow/validate": reading((call) =>
-    refuseAny(schemaViolations(readWorkflowDef(call.json(), call.conductor.surroundings))),
-  ),
+  "POST /metadata/workflow/validate": reading((call) => {
+    withValidSchemas(readWorkflowDef(call.json(), call.conductor.surroundings));
+  }),
   "GET /metadata/workflow": reading((call) => {
     const wanted = call.text("classifier")?.toLowerCase();
     return workflows(call).filter((def) => !wanted || classifierOf(def).toLowerCase() === wanted);

@@ -17,7 +17,7 @@ import { METADATA_ROUTES } from "./metadata.ts";
 import { POLL_ROUTES } from "./polls.ts";
 import { QUEUE_ROUTES } from "./queues.ts";
 import { RESULT_ROUTES } from "./results.ts";
-import { scheduleRoutes } from "./schedules.ts";
+import { SCHEDULE_ROUTES } from "./schedules.ts";
 import { SEARCH_ROUTES } from "./search.ts";
 import { SECRET_ROUTES } from "./secrets.ts";
 import { TASK_ROUTES } from "./tasks.ts";
@@ -41,7 +41,7 @@ async function openToAnonymous(app: FastifyInstance, { anonymous, needs }: Condu
 
 export async function mountConductor(
   app: FastifyInstance,
-  { needs, scheduler, isAnonymous, explain, tokenFor, warn, onUnknownCall }: DialectApiOptions,
+  { needs, firesTriggers, isAnonymous, explain, tokenFor, warn, onUnknownCall }: DialectApiOptions,
 ): Promise<void> {
   const conductor = needs.definitions.dialect(CONDUCTOR);
   if (!(conductor instanceof ConductorDialect)) throw new Error("installConductor must come first");
@@ -101,7 +101,7 @@ export async function mountConductor(
     ADMIN_ROUTES,
     SECRET_ROUTES,
     testingRoutes(testExecutors),
-    scheduler ? scheduleRoutes(scheduler) : {},
+    firesTriggers ? SCHEDULE_ROUTES : {},
   ])
     addRoutes(app, conductor, routes, explain);
 }

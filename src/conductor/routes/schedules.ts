@@ -1,7 +1,6 @@
 import { type JsonObject, parseJson, stringifyJson } from "../../expressions/json.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { switchTrigger } from "../../service/triggers/triggers.ts";
-import type { Scheduler } from "../../triggers/scheduler.ts";
 import { Timetable } from "../../triggers/timetable.ts";
 import { type Trigger, triggerId } from "../../triggers/trigger.ts";
 import { whyKeyed } from "../anonymous.ts";
@@ -54,122 +53,116 @@ function pauseAll(isPaused: boolean): Handler {
     });
 }
 
-export function scheduleRoutes(scheduler: Scheduler): Routes {
-  const { store, clock } = scheduler.needs;
-
-  /** Stores what `decide` makes of a schedule. Nothing deletes it. */
-  async function edit(
-    call: ApiCall,
-    verb: string,
-    name: string,
-    decide: (before: SavedSchedule | undefined) => SavedSchedule | undefined,
-  ): Promise<void> {
-    await store.transaction(async (transaction) => {
-      await transaction.audit.write(
-        [{ by: call.principal.name, action: `schedule.${verb}`, target: name }],
-        clock.now(),
-      );
-      await scheduler.declare(transaction, { dialect: CONDUCTOR, owner: name }, ([row]) => {
-        const saved = decide(row && editable(call, row));
-        if (!saved) return [];
-        const extra = plain(saved);
-        return [{ name, kind: "schedule", schedule: timesOf(saved.schedule), enabled: !saved.schedule.paused, extra }];
-      });
+/** Stores what `decide` makes of a schedule. Nothing deletes it. */
+async function edit(
+  call: ApiCall,
+  verb: string,
+  name: string,
+  decide: (before: SavedSchedule | undefined) => SavedSchedule | undefined,
+): Promise<void> {
+  const { store, clock, scheduler } = call.needs;
+  await store.transaction(async (transaction) => {
+    await transaction.audit.write([{ by: call.principal.name, action: `schedule.${verb}`, target: name }], clock.now());
+    await scheduler.declare(transaction, { dialect: CONDUCTOR, owner: name }, ([row]) => {
+      const saved = decide(row && editable(call, row));
+      if (!saved) return [];
+      const extra = plain(saved);
+      return [{ name, kind: "schedule", schedule: timesOf(saved.schedule), enabled: !saved.schedule.paused, extra }];
     });
-    scheduler.wake();
-  }
+  });
+  scheduler.wake();
+}
 
-  async function setPaused(call: ApiCall, name: string, paused: boolean): Promise<void> {
-    const [found] = await store.triggers.list<Trigger>({ id: triggerId(CONDUCTOR, name, name) });
-    if (!found) throw notFound(name);
-    await switchTrigger({ scheduler, clock }, call.principal, found, {
-      enabled: !paused,
-      action: paused ? "schedule.pause" : "schedule.resume",
-      target: name,
-      extraOf(row) {
-        const before = editable(call, row);
-        if (!paused && !before.schedule.paused) throw new Refusal("missing", `Schedule '${name}' is not paused`);
-        const pausedReason = paused ? call.text("reason") : undefined;
-        return plain({ ...before, schedule: { ...before.schedule, paused, pausedReason, updatedTime: clock.now() } });
-      },
-    });
-  }
+async function setPaused(call: ApiCall, name: string, paused: boolean): Promise<void> {
+  const { store, clock } = call.needs;
+  const [found] = await store.triggers.list<Trigger>({ id: triggerId(CONDUCTOR, name, name) });
+  if (!found) throw notFound(name);
+  await switchTrigger(call.needs, call.principal, found, {
+    enabled: !paused,
+    action: paused ? "schedule.pause" : "schedule.resume",
+    target: name,
+    extraOf(row) {
+      const before = editable(call, row);
+      if (!paused && !before.schedule.paused) throw new Refusal("missing", `Schedule '${name}' is not paused`);
+      const pausedReason = paused ? call.text("reason") : undefined;
+      return plain({ ...before, schedule: { ...before.schedule, paused, pausedReason, updatedTime: clock.now() } });
+    },
+  });
+}
 
-  function bulk(paused: boolean): Handler {
-    return async (call) => {
-      const names = readShape(texts, call.jsonList());
-      if (names.length > MAX_BULK_NAMES) throw new Refusal("invalid", `Give at most ${MAX_BULK_NAMES} names`);
-      const [successes, failures]: [string[], [string, string][]] = [[], []];
-      for (const name of names) {
-        try {
-          await setPaused(call, name, paused);
-          successes.push(name);
-        } catch (error) {
-          if (!(error instanceof Refusal)) throw error;
-          failures.push([name, error.message]);
-        }
+function bulk(paused: boolean): Handler {
+  return async (call) => {
+    const names = readShape(texts, call.jsonList());
+    if (names.length > MAX_BULK_NAMES) throw new Refusal("invalid", `Give at most ${MAX_BULK_NAMES} names`);
+    const [successes, failures]: [string[], [string, string][]] = [[], []];
+    for (const name of names) {
+      try {
+        await setPaused(call, name, paused);
+        successes.push(name);
+      } catch (error) {
+        if (!(error instanceof Refusal)) throw error;
+        failures.push([name, error.message]);
       }
-      return { bulkErrorResults: Object.fromEntries(failures), bulkSuccessfulResults: successes };
-    };
-  }
-
-  const pause: Handler = (call) => setPaused(call, call.segment("name"), true);
-  const resume: Handler = (call) => setPaused(call, call.segment("name"), false);
-
-  return {
-    "POST /scheduler/schedules": async (call) => {
-      const schedule = readSchedule(call.json());
-      const request = readStartRequest(schedule.startWorkflowRequest, call.conductor.surroundings);
-      schedule.startWorkflowRequest = plain(request);
-      demandStart(call, request);
-      await call.conductor.anonymous.demandSavable(schedule);
-      await edit(call, "save", schedule.name, (before) => {
-        schedule.updatedTime = clock.now();
-        schedule.createTime = before?.schedule.createTime ?? schedule.updatedTime;
-        return { schedule };
-      });
-      return schedule;
-    },
-    "GET /scheduler/schedules": visibleSchedules,
-    "GET /scheduler/schedules/search": async (call) => {
-      const part = call.text("scheduleName") ?? "";
-      const isWanted = ({ name, paused }: WorkflowSchedule): boolean =>
-        name.includes(part) && paused === call.flag("paused", paused);
-      return pageOf(call, (await visibleSchedules(call)).filter(isWanted));
-    },
-    "GET /scheduler/schedules/:name": async (call) => {
-      const [row] = await visibleRows(call, call.segment("name"));
-      if (!row) throw notFound(call.segment("name"));
-      return savedOf(row).schedule;
-    },
-    "DELETE /scheduler/schedules/:name": (call) =>
-      edit(call, "delete", call.segment("name"), (before) => {
-        if (!before) throw notFound(call.segment("name"));
-        return undefined;
-      }),
-    // The SDKs do not agree on the methods of these.
-    "PUT /scheduler/schedules/:name/pause": pause,
-    "GET /scheduler/schedules/:name/pause": pause,
-    "PUT /scheduler/schedules/:name/resume": resume,
-    "GET /scheduler/schedules/:name/resume": resume,
-    "GET /scheduler/admin/pause": pauseAll(true),
-    "POST /scheduler/admin/pause": pauseAll(true),
-    "GET /scheduler/admin/resume": pauseAll(false),
-    "POST /scheduler/admin/resume": pauseAll(false),
-    // A firing is one transaction, so none is ever left to requeue.
-    "GET /scheduler/admin/requeue": () => ({ "recordIds.size": 0, sampleIds: [] }),
-    "PUT /scheduler/bulk/pause": bulk(true),
-    "PUT /scheduler/bulk/resume": bulk(false),
-    "GET /scheduler/nextFewSchedules": (call) => {
-      const schedule = timesOf({
-        cronExpression: call.required("cronExpression"),
-        scheduleStartTime: call.integer("scheduleStartTime"),
-        scheduleEndTime: call.integer("scheduleEndTime"),
-      });
-      const count = Math.min(call.integer("limit") ?? MAX_NEXT_TIMES, MAX_NEXT_TIMES);
-      return new Timetable(schedule).upcoming(clock.now(), count);
-    },
-    "GET /scheduler/search/executions": async (call) =>
-      pageOf(call, await findExecutions(call, await visibleRows(call))),
+    }
+    return { bulkErrorResults: Object.fromEntries(failures), bulkSuccessfulResults: successes };
   };
 }
+
+const pause: Handler = (call) => setPaused(call, call.segment("name"), true);
+const resume: Handler = (call) => setPaused(call, call.segment("name"), false);
+
+export const SCHEDULE_ROUTES: Routes = {
+  "POST /scheduler/schedules": async (call) => {
+    const schedule = readSchedule(call.json());
+    const request = readStartRequest(schedule.startWorkflowRequest, call.conductor.surroundings);
+    schedule.startWorkflowRequest = plain(request);
+    demandStart(call, request);
+    await call.conductor.anonymous.demandSavable(schedule);
+    await edit(call, "save", schedule.name, (before) => {
+      schedule.updatedTime = call.needs.clock.now();
+      schedule.createTime = before?.schedule.createTime ?? schedule.updatedTime;
+      return { schedule };
+    });
+    return schedule;
+  },
+  "GET /scheduler/schedules": visibleSchedules,
+  "GET /scheduler/schedules/search": async (call) => {
+    const part = call.text("scheduleName") ?? "";
+    const isWanted = ({ name, paused }: WorkflowSchedule): boolean =>
+      name.includes(part) && paused === call.flag("paused", paused);
+    return pageOf(call, (await visibleSchedules(call)).filter(isWanted));
+  },
+  "GET /scheduler/schedules/:name": async (call) => {
+    const [row] = await visibleRows(call, call.segment("name"));
+    if (!row) throw notFound(call.segment("name"));
+    return savedOf(row).schedule;
+  },
+  "DELETE /scheduler/schedules/:name": (call) =>
+    edit(call, "delete", call.segment("name"), (before) => {
+      if (!before) throw notFound(call.segment("name"));
+      return undefined;
+    }),
+  // The SDKs do not agree on the methods of these.
+  "PUT /scheduler/schedules/:name/pause": pause,
+  "GET /scheduler/schedules/:name/pause": pause,
+  "PUT /scheduler/schedules/:name/resume": resume,
+  "GET /scheduler/schedules/:name/resume": resume,
+  "GET /scheduler/admin/pause": pauseAll(true),
+  "POST /scheduler/admin/pause": pauseAll(true),
+  "GET /scheduler/admin/resume": pauseAll(false),
+  "POST /scheduler/admin/resume": pauseAll(false),
+  // A firing is one transaction, so none is ever left to requeue.
+  "GET /scheduler/admin/requeue": () => ({ "recordIds.size": 0, sampleIds: [] }),
+  "PUT /scheduler/bulk/pause": bulk(true),
+  "PUT /scheduler/bulk/resume": bulk(false),
+  "GET /scheduler/nextFewSchedules": (call) => {
+    const schedule = timesOf({
+      cronExpression: call.required("cronExpression"),
+      scheduleStartTime: call.integer("scheduleStartTime"),
+      scheduleEndTime: call.integer("scheduleEndTime"),
+    });
+    const count = Math.min(call.integer("limit") ?? MAX_NEXT_TIMES, MAX_NEXT_TIMES);
+    return new Timetable(schedule).upcoming(call.needs.clock.now(), count);
+  },
+  "GET /scheduler/search/executions": async (call) => pageOf(call, await findExecutions(call, await visibleRows(call))),
+};

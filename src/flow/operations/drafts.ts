@@ -4,10 +4,9 @@ import type { Diagram } from "../../catalog/diagram.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { operation } from "../../service/operation.ts";
 import { checkFlow, type FlowSource, withoutFolder } from "../compile/checked.ts";
-import { FLOW } from "../dialect.ts";
+import { FLOW, type FlowNeeds } from "../dialect.ts";
 import { reviewFlow, revise } from "../revision.ts";
 import { withKeptFolder } from "./kept-folder.ts";
-import type { FlowNeeds } from "./needs.ts";
 
 const NEW_FILE = "untitled.yaml";
 const DRAFT = z.strictObject({

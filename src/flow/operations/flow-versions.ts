@@ -6,10 +6,9 @@ import { operation } from "../../service/operation.ts";
 import { WHOLE_NUMBER } from "../../service/request.ts";
 import { NOTHING } from "../../service/shapes.ts";
 import { checkFlow, type FlowSource, withoutFolder } from "../compile/checked.ts";
-import type { FlowDialect } from "../dialect.ts";
+import type { FlowDialect, FlowNeeds } from "../dialect.ts";
 import { APPLIED, appliedJson, findFlow, NAMED } from "./flows.ts";
 import { withKeptFolder } from "./kept-folder.ts";
-import type { FlowNeeds } from "./needs.ts";
 
 const USES = ["call", "after", "alert"] as const;
 const DEPENDENTS = z.array(z.object({ flow: z.string(), uses: z.array(z.enum(USES)) }));

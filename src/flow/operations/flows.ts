@@ -4,14 +4,13 @@ import { Refusal } from "../../runtime/refusal.ts";
 import { getDefinition } from "../../service/definitions/definitions.ts";
 import type { Needs } from "../../service/needs.ts";
 import { operation } from "../../service/operation.ts";
-import { findRun, readExistingRun } from "../../service/runs/find.ts";
+import { ONE_RUN, readExistingRun, runOperation } from "../../service/runs/find.ts";
 import { NOTHING } from "../../service/shapes.ts";
 import { MAX_CALENDAR_DAYS } from "../calendars/days.ts";
 import { checkAll, checkFlow, type FlowSource } from "../compile/checked.ts";
-import type { FlowDialect, SavedFlow, SaveResult } from "../dialect.ts";
+import type { FlowDialect, FlowNeeds, SavedFlow, SaveResult } from "../dialect.ts";
 import { isFlowGraph } from "../model.ts";
 import { withKeptFolder } from "./kept-folder.ts";
-import type { FlowNeeds } from "./needs.ts";
 
 // There is no `folder` here: where commands run is not for a caller to say.
 const SOURCE = z.strictObject({
@@ -68,15 +67,10 @@ export const getFlow = operation(
   async (needs: FlowNeeds, caller, { flow }) => textOf(needs, await findFlow(needs.flows, caller, flow)),
 );
 
-export const getRunSource = operation(
-  {
-    needs: "read",
-    summary: "Gives the text of the version that a run keeps",
-    request: z.strictObject({ id: z.string() }),
-    answer: TEXT,
-  },
-  async (needs, caller, { id }) => {
-    const kept = await readExistingRun(needs, await findRun(needs, caller, id), ({ run: { head }, graph }) => {
+export const getRunSource = runOperation(
+  { needs: "read", summary: "Gives the text of the version that a run keeps", request: ONE_RUN, answer: TEXT },
+  async (needs, _caller, { id }) => {
+    const kept = await readExistingRun(needs, id, ({ run: { head }, graph }) => {
       if (!isFlowGraph(graph)) throw new Refusal("invalid", "Only the run of a flow has a source text.");
       return { name: head.flow, version: head.flowVersion, definition: head.definition };
     });

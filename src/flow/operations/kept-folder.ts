@@ -3,9 +3,9 @@ import { basename, join, parse } from "node:path";
 import { demandReach, type Principal } from "../../access/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { FlowSource } from "../compile/checked.ts";
+import type { FlowNeeds } from "../dialect.ts";
 import { readDocument } from "../read/document.ts";
 import { Source } from "../read/source.ts";
-import type { FlowNeeds } from "./needs.ts";
 
 /**
  * A text that is sent in place of a flow from the server's own folder keeps that folder, where its scripts are. That

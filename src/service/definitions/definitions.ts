@@ -1,8 +1,7 @@
 import * as z from "zod";
 import { demandReach, type Principal, reaches } from "../../access/principal.ts";
 import type { Diagram } from "../../catalog/diagram.ts";
-import type { Dialect } from "../../catalog/dialect.ts";
-import type { Repository } from "../../catalog/repository.ts";
+import type { Dialect, Repository } from "../../catalog/dialect.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { searchForm } from "../../store/letter-case.ts";
 import type { Needs } from "../needs.ts";

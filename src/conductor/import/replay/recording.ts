@@ -1,5 +1,7 @@
+import { isDeepStrictEqual } from "node:util";
 import type { z } from "zod";
-import type { Json } from "../../../expressions/json.ts";
+import { type Json, type JsonObject, member } from "../../../expressions/json.ts";
+import type { WorkflowDef } from "../../schemas/definitions.ts";
 import { flag, int, listOf, long, mapOf, model, payload, readShape, text, texts } from "../../schemas/fields.ts";
 import { taskDefShape, workflowDefShape } from "../../schemas/shapes.ts";
 
@@ -91,4 +93,24 @@ export function obstacleIn(run: Recording): string | undefined {
   if ([run, ...tasks].some((each) => each.externalInputPayloadStoragePath || each.externalOutputPayloadStoragePath))
     return "It has payloads in external storage";
   return undefined;
+}
+
+/**
+ * Until a run first waits, Conductor writes its variables into the run's copy of the definition too. The registered
+ * definition still has those that it began with. Without one, they are guessed to have been unset.
+ */
+export function firstVariables(
+  { workflowDefinition: { name, version, variables }, tasks }: Recording,
+  workflows: readonly WorkflowDef[],
+): { variables: JsonObject; isGuess: boolean } {
+  const settings = tasks.filter(({ taskType }) => taskType === "SET_VARIABLE").map(({ inputData }) => inputData);
+  const registered = workflows.find((def) => def.name === name && def.version === version);
+  let isGuess = false;
+  const entries = Object.entries(variables).flatMap(([key, value]) => {
+    if (!settings.some((setting) => isDeepStrictEqual(member(setting, key), value))) return [[key, value]];
+    isGuess ||= !registered;
+    const first = member(registered?.variables, key);
+    return first === undefined ? [] : [[key, first]];
+  });
+  return { variables: Object.fromEntries(entries), isGuess };
 }
