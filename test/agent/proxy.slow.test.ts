@@ -102,6 +102,7 @@ edges: [{ from: large, on: failed, to: small }]`,
     await client.work("bulky", () => ({ text: "x".repeat(1_100_000) }));
     const run = await startFlow(server, "tasks: { t: { worker: bulky, retry: { attempts: 2 } } }");
     expect((await run.ended()).attempts).toMatchObject([{ error: expect.stringContaining("client_max_body_size") }]);
-    expect(nginx.answered(413)).toEqual(["/api/tasks"]);
+    // Once along with a poll, and once alone.
+    expect(nginx.answered(413)).toEqual(["/v1/work", "/v1/work"]);
   });
 });

@@ -71,8 +71,8 @@ export async function openConsole({ server: given = undefined, key = undefined, 
   return {
     server,
     page,
-    /** For a test that stops the server. A proxy then answers 502. */
-    expectOutage: () => excused.push(/^Failed to load resource: (net::ERR_|.* status of 502)/),
+    /** For a test that stops the server. A proxy answers 502, and a restarted server 503 as it stops before the page closes. */
+    expectOutage: () => excused.push(/^Failed to load resource: (net::ERR_|.* status of 50[23])/),
 
     /**
      * Checks the page as it stands, light and dark, on a laptop and a phone: no serious finding of axe, and no sideways

@@ -238,7 +238,7 @@ tasks: { a: { delay: 1ms } }`;
     await page.goto("/flows/w");
     await button("Start").click();
     expectOutage();
-    await page.route("**/api/workflow", (route) => route.fetch().then(() => route.abort()), { times: 1 });
+    await page.route("**/api/workflow?*", (route) => route.fetch().then(() => route.abort()), { times: 1 });
     await button("Start", dialog).click();
     await dialog.getByText("The server cannot be reached.").waitFor();
     await button("Start", dialog).dblclick();
