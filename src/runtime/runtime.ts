@@ -258,6 +258,12 @@ export class Runtime {
     return ((await read()) ?? (await this.awaitStart(id).then(read)))?.value;
   }
 
+  /** If this server is starting runs that this one has called, resolves once each has started or been refused. */
+  callsAnswered(run: Run): Promise<unknown> | undefined {
+    const children = run.allAttempts().flatMap(({ child }) => (child && this.outbox.starting.has(child) ? child : []));
+    return children.length > 0 ? Promise.allSettled(children.map((child) => this.awaitStart(child))) : undefined;
+  }
+
   /** A called run shows in its caller before it is stored, and cannot start while the store takes no writes. */
   private awaitStart(id: string): Promise<void> {
     return new Promise((resolve, reject) => {

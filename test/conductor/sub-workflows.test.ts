@@ -1,4 +1,5 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { ConductorDialect } from "../../src/conductor/dialect.ts";
 import { openDriver } from "./driver.ts";
 import { call, fork, node, once } from "./nodes.ts";
 
@@ -18,6 +19,24 @@ describe("SUB_WORKFLOW", () => {
     expect([child.input, child.workflowVersion]).toEqual([{ n: 1 }, 1]);
     await api.work("c", "COMPLETED", { outputData: { done: true } });
     expect(await api.workflow(id)).toMatchObject({ status: "COMPLETED", output: { subWorkflowId, done: true } });
+  });
+
+  test("a read shows no child whose call is about to be refused", async () => {
+    const api = await openDriver();
+    await api.define(["a", named({ name: "${a.output.name}", version: 1 })]);
+    const id = await api.start();
+    const { launch } = ConductorDialect.prototype;
+    let release: () => void;
+    const held = new Promise<void>((resolve) => (release = resolve));
+    const spy = vi.spyOn(ConductorDialect.prototype, "launch").mockImplementation(function (...args) {
+      return held.then(() => launch.apply(this, args));
+    });
+    onTestFinished(() => spy.mockRestore());
+    await api.work("a", "COMPLETED", { outputData: { name: "nowhere" } });
+    const read = api.workflow(id);
+    await api.server.request("GET", `/v1/runs/${id}`);
+    release();
+    expect((await read).tasks[1].subWorkflowId).toBeUndefined();
   });
 
   test("an unknown name refuses the start, and an unknown version fails the row", async () => {

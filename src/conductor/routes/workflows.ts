@@ -1,5 +1,6 @@
 import { demand, demandReach } from "../../access/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import { launchRun } from "../../service/runs/start.ts";
 import { readStartRequest, type StartRequest } from "../schemas/requests.ts";
 import type { ApiCall, Routes } from "./call.ts";
@@ -41,6 +42,14 @@ export const WORKFLOW_ROUTES: Routes = {
         input: call.json(),
       }),
     ),
-  "GET /workflow/:id": (call) =>
-    withWorkflow(call, call.segment("id"), (live) => viewOf(live, call.flag("includeTasks", true))),
+  "GET /workflow/:id": (call) => {
+    const id = call.segment("id");
+    const view = (live: RunSnapshot): unknown => viewOf(live, call.flag("includeTasks", true));
+    // Clients go on to read each subWorkflowId, so none may be shown whose call is about to be refused.
+    return withWorkflow(
+      call,
+      id,
+      (live) => call.needs.runs.callsAnswered(live.run)?.then(() => withWorkflow(call, id, view)) ?? view(live),
+    );
+  },
 };

@@ -18,6 +18,8 @@ type Delivery = Promise<StoredMessage[] | undefined>;
  * may arrive again.
  */
 export class Outbox {
+  /** The runs whose calls this server is delivering. */
+  readonly starting = new Set<string>();
   private readonly underWay = new Map<string, Delivery>();
   private seenWaiting = new Set<string>();
 
@@ -29,11 +31,15 @@ export class Outbox {
   ) {}
 
   post(message: StoredMessage): Delivery | undefined {
-    const { id } = message;
+    const { id, to, body } = message;
     if (this.background.isClosing || this.underWay.has(id)) return this.underWay.get(id);
+    if (body.type === "call") this.starting.add(to);
     const delivery = this.background
       .start(this.background.retryUntilStored(() => this.deliver(message)))
-      .finally(() => this.underWay.delete(id));
+      .finally(() => {
+        this.underWay.delete(id);
+        if (body.type === "call") this.starting.delete(to);
+      });
     this.underWay.set(id, delivery);
     return delivery;
   }
