@@ -52,12 +52,9 @@ export function loadSandbox(limits: Limits): Promise<void> {
 
 /** The value of the last statement, under a budget of instructions, so that a request always ends the same way. */
 export function evaluate(request: ScriptRequest, limits: Limits): Json | undefined {
-  return evaluateWithin(request, limits, limits.scriptMs * STEP_INSTRUCTIONS_PER_MS);
-}
-
-/** A built-in such as `indexOf` is one instruction however long it takes, so there is always a limit on time too. */
-export function evaluateWithin(request: ScriptRequest, limits: Limits, instructions: number): Json | undefined {
+  const instructions = limits.scriptMs * STEP_INSTRUCTIONS_PER_MS;
   try {
+    // A built-in such as `indexOf` is one instruction however long it takes, so there is a limit on time too.
     const ending = withTimeLimit(limits.scriptMs, () => run(request, limits, instructions));
     return resultOf(ending, limits);
   } catch (error) {
@@ -65,6 +62,11 @@ export function evaluateWithin(request: ScriptRequest, limits: Limits, instructi
       ? new ScriptError(overLimit("The script's time", "scriptMs", limits), true)
       : error;
   }
+}
+
+/** For a thread that is ended from outside when its time is up. */
+export function evaluateUntimed(request: ScriptRequest, limits: Limits): Json | undefined {
+  return resultOf(run(request, limits, Number.POSITIVE_INFINITY), limits);
 }
 
 function run(

@@ -81,7 +81,7 @@ test("an abort interrupts a running script and withdraws a waiting one", async (
 });
 
 test("a thread that dies fails its job and is replaced", async () => {
-  const source = 'export default (job) => job === "exit" ? process.exit() : job.toUpperCase();';
+  const source = 'export default ([, job]) => job === "exit" ? process.exit() : job.toUpperCase();';
   const pool = poolOf(source);
   expect((await pool.run("exit", signal)).kind).toBe("crashed");
   expect(await pool.run(1, signal)).toEqual({

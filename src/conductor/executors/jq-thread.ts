@@ -1,7 +1,7 @@
 import { loadJq } from "jq-wasm";
 import { workerData } from "piscina";
 import { type Limits, overLimit } from "../../expressions/limits.ts";
-import { OutOfTime, withTimeLimit } from "../../expressions/time-limit.ts";
+import { serveJobs } from "../../tasks/thread-pool.ts";
 
 export type JqJob = { query: string; json: string };
 /** One JSON value a line. */
@@ -10,19 +10,16 @@ export type JqReply = { lines: string[] } | { error: string };
 const limits: Limits = workerData;
 let jq = await loadJq();
 
-export default async function runJq({ query, json }: JqJob): Promise<JqReply> {
+export default serveJobs(async ({ query, json }: JqJob): Promise<JqReply> => {
   try {
     // The space keeps a query that starts with `-` from being read as an option.
-    const { stdout, stderr, exitCode } = withTimeLimit(limits.scriptMs, () =>
-      jq.raw(json, ` ${query}`, ["--compact-output"]),
-    );
+    const { stdout, stderr, exitCode } = jq.raw(json, ` ${query}`, ["--compact-output"]);
     if (exitCode !== 0) return { error: stderr.slice(0, 2000) };
     if (stdout.length > limits.payloadBytes) return { error: overLimit("The query's result", "payloadBytes", limits) };
     return { lines: stdout === "" ? [] : stdout.split("\n") };
   } catch (error) {
-    // Running out of time, memory or stack leaves the module broken.
+    // Running out of memory or stack leaves the module broken.
     jq = await loadJq();
-    if (error instanceof OutOfTime) return { error: overLimit("The query's time", "scriptMs", limits) };
     return { error: `jq failed: ${(error as Error).message}` };
   }
-}
+});

@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import type { Outcome } from "../../engine/run.ts";
 import { type JsonObject, member, parseJson, stringifyJson } from "../../expressions/json.ts";
-import type { Limits } from "../../expressions/limits.ts";
+import { type Limits, overLimit } from "../../expressions/limits.ts";
 import type { Executor } from "../../tasks/executor.ts";
 import { ScriptRunner } from "../../tasks/script/script.ts";
 import { POOL_SIZE, ThreadPool } from "../../tasks/thread-pool.ts";
@@ -65,6 +65,7 @@ function jqExecutor(limits: Limits): Executor {
       if (typeof query !== "string")
         return { status: "failed", error: "Missing 'queryExpression' in input parameters" };
       const result = await pool.run({ query, json: stringifyJson(input) }, signal);
+      if (result.kind === "timeout") return failure(overLimit("The query's time", "scriptMs", limits));
       if (result.kind === "aborted") return { status: "canceled" };
       if (result.kind === "crashed") return failure(`jq failed: ${result.message}`);
       if ("error" in result.reply) return failure(result.reply.error);

@@ -1,6 +1,6 @@
 import { createRequire } from "node:module";
 import { type Json, parseJson, stringifyJson } from "../../expressions/json.ts";
-import type { Limits } from "../../expressions/limits.ts";
+import { type Limits, overLimit } from "../../expressions/limits.ts";
 import type { Executor } from "../executor.ts";
 import { POOL_SIZE, ThreadPool } from "../thread-pool.ts";
 import type { ScriptReply } from "./thread.ts";
@@ -15,13 +15,15 @@ type ScriptResult =
 export class ScriptRunner {
   private readonly pool: ThreadPool<string, ScriptReply>;
 
-  constructor(limits: Limits) {
+  constructor(private readonly limits: Limits) {
     this.pool = new ThreadPool(createRequire(import.meta.url).resolve("#script-thread"), limits);
   }
 
   async run(input: Json, signal: AbortSignal): Promise<ScriptResult> {
     const result = await this.pool.run(stringifyJson(input), signal);
     if (result.kind === "aborted") return result;
+    if (result.kind === "timeout")
+      return { kind: "failed", error: overLimit("The script's time", "scriptMs", this.limits), limit: true };
     if (result.kind === "crashed") throw new Error(`The script's thread failed: ${result.message}`);
     const { reply } = result;
     if ("error" in reply) return { kind: "failed", ...reply };

@@ -1,7 +1,8 @@
 import { workerData } from "piscina";
 import { type JsonObject, parseJson, stringifyJson } from "../../expressions/json.ts";
 import { type Limits, payloadProblem } from "../../expressions/limits.ts";
-import { evaluateWithin, loadSandbox, ScriptError } from "../../expressions/sandbox.ts";
+import { evaluateUntimed, loadSandbox, ScriptError } from "../../expressions/sandbox.ts";
+import { serveJobs } from "../thread-pool.ts";
 
 /** JSON crosses threads as text, since a structured clone would strip an ExactNumber of its class. */
 export type ScriptReply = { json: string | undefined } | { error: string; limit: boolean };
@@ -9,10 +10,10 @@ export type ScriptReply = { json: string | undefined } | { error: string; limit:
 const limits: Limits = workerData;
 await loadSandbox(limits);
 
-export default function runScript(job: string): ScriptReply {
+export default serveJobs((job: string): ScriptReply => {
   const request = parseJson(job) as { code: string; globals: JsonObject; nowMs?: number };
   try {
-    const value = evaluateWithin({ nowMs: Date.now(), seed: Math.random(), ...request }, limits, Infinity);
+    const value = evaluateUntimed({ nowMs: Date.now(), seed: Math.random(), ...request }, limits);
     if (value === undefined) return { json: undefined };
     const error = payloadProblem("The script's result", value, limits);
     return error ? { error, limit: false } : { json: stringifyJson(value) };
@@ -20,4 +21,4 @@ export default function runScript(job: string): ScriptReply {
     if (error instanceof ScriptError) return { error: error.message, limit: error.limit };
     throw error;
   }
-}
+});
