@@ -260,6 +260,7 @@ export class Runtime {
 
   /** If this server is starting runs that this one has called, resolves once each has started or been refused. */
   callsAnswered(run: Run): Promise<unknown> | undefined {
+    if (this.outbox.starting.size === 0) return undefined;
     const children = run.allAttempts().flatMap(({ child }) => (child && this.outbox.starting.has(child) ? child : []));
     return children.length > 0 ? Promise.allSettled(children.map((child) => this.awaitStart(child))) : undefined;
   }

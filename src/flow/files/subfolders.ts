@@ -46,7 +46,10 @@ export async function filesBelow(root: string, names: RegExp, walk: Walk): Promi
 
 /** Tells a flow, however broken, from the other YAML in a project. One that cannot be read may be a flow. */
 export async function hasTasks(file: string, limits: Limits): Promise<boolean> {
-  const bytes = await readBytes(file, limits).catch(() => undefined);
+  return showsTasks(await readBytes(file, limits).catch(() => undefined));
+}
+
+function showsTasks(bytes: Buffer | undefined): boolean {
   // The key is ASCII, so it shows in any encoding once all else is dropped.
   const text = bytes?.toString("latin1").replace(/[^\t\n\r -~]/g, "");
   if (text === undefined || TASKS_KEY.test(text)) return true;
@@ -56,8 +59,9 @@ export async function hasTasks(file: string, limits: Limits): Promise<boolean> {
 
 /** Whether it is a map with no key that only a flow has, however misspelt. */
 export async function isOtherYaml(file: string, limits: Limits): Promise<boolean> {
-  if (await hasTasks(file, limits)) return false;
-  const { contents, errors } = parseDocument((await readBytes(file, limits)).toString());
+  const bytes = await readBytes(file, limits).catch(() => undefined);
+  if (!bytes || showsTasks(bytes)) return false;
+  const { contents, errors } = parseDocument(bytes.toString());
   const keys = isMap(contents) && errors.length === 0 ? contents.items.map(({ key }) => String(key)) : [];
   return keys.length > 0 && !keys.some((key) => nearest(key, ["tasks", "edges", "triggers"]));
 }
