@@ -93,3 +93,12 @@ describeDatabases(["PostgreSQL", "MySQL"], (name) => {
     vi.restoreAllMocks();
   });
 });
+
+test("a start that asks for a free lock is answered once it holds it", async () => {
+  const rig = await openRig();
+  const launch = await rig.runtime.definitions.dialect("chain").launch({ flow: "worker:a", input: {} });
+  const start = () => rig.runtime.start({ ...launch, lock: { name: "one", slots: 1 } }, "me", ({ run }) => run.head.id);
+  const first = await start();
+  expect(await rig.store.lines.holders(["one"])).toMatchObject([{ run: first }]);
+  expect((await rig.read(await start())).lock.stage).toBe("wanted");
+});

@@ -43,6 +43,8 @@ interface Pending {
   reject(error: unknown): void;
 }
 
+type Answer = (deliver: (run: string, send: () => void) => void) => void;
+
 /** Polls take part in each batch, after all else. */
 interface Queues {
   readonly needsBatch: boolean;
@@ -56,7 +58,7 @@ interface Locks {
   readonly needsBatch: boolean;
   peek(transaction: Transaction): Promise<Map<string, Caller[]>>;
   grant(batch: Batch, lines: Map<string, Caller[]>): Promise<void>;
-  committed(changed: LiveRun[]): void;
+  committed(changed: LiveRun[]): Set<string>;
   failed(): void;
 }
 
@@ -74,6 +76,8 @@ export class Committer {
   private readonly background: Pending[] = [];
   /** Runs that were held past the lock timeout, and are not waited for again until they have been found free. */
   private readonly stalled = new Set<string>();
+  /** Answers about runs that have just asked for a lock. They wait one batch, so that no later read finds a free lock wanted. */
+  private readonly afterGrants: (() => void)[] = [];
   private draining: Promise<void> | undefined;
 
   constructor(private readonly parts: Parts) {}
@@ -101,12 +105,14 @@ export class Committer {
       this.requests.length + this.background.length > 0 || queues.needsBatch || locks.needsBatch;
     do {
       await new Promise<void>((resolve) => clock.soon(resolve));
+      const answers = this.afterGrants.splice(0);
       if (hasWork())
         await this.commit([
           ...this.background.splice(0, BACKGROUND_PER_BATCH),
           ...this.requests.splice(0, REQUESTS_PER_BATCH),
         ]);
-    } while (hasWork());
+      for (const answer of answers) answer();
+    } while (hasWork() || this.afterGrants.length > 0);
     this.draining = undefined;
   }
 
@@ -138,7 +144,7 @@ export class Committer {
         await locks.grant(batch, lines);
         const readers = group.filter(({ work }) => work.readsInbox && !batch.passedOver.has(work.run));
         await batch.openInboxes(readers.map(({ work }) => work.run));
-        const [answers, putOff]: [(() => void)[], Pending[]] = [[], []];
+        const [answers, putOff]: [Answer[], Pending[]] = [[], []];
         for (const part of [group.filter(({ work }) => !work.isTimer), group.filter(({ work }) => work.isTimer)]) {
           const untilMs = clock.now() + BACKGROUND_MS;
           for (const pending of part) {
@@ -158,9 +164,10 @@ export class Committer {
     for (const run of this.stalled) if (committed.batch.runs.has(run)) this.stalled.delete(run);
     if (!mayWait) for (const run of committed.batch.passedOver) this.stalled.add(run);
     this.background.unshift(...committed.putOff);
-    locks.committed(committed.batch.changed);
+    const asking = locks.committed(committed.batch.changed);
     onCommit(committed.batch.changed, performance.now() - startMs);
-    for (const answer of committed.answers) answer();
+    for (const answer of committed.answers)
+      answer((run, send) => (asking.has(run) ? this.afterGrants.push(send) : send()));
     queues.answer();
   }
 
@@ -182,13 +189,14 @@ export class Committer {
   }
 }
 
-function attempt({ work, resolve, reject }: Pending, batch: Batch): () => void {
+function attempt({ work, resolve, reject }: Pending, batch: Batch): Answer {
   try {
     for (const run of [work.run, work.call?.child]) if (run && batch.passedOver.has(run)) throw new RunHeld(run);
     const value = work.apply(batch);
-    return () => {
+    return (deliver) => {
       try {
-        resolve(work.view ? work.view(value) : value);
+        const shown = work.view ? work.view(value) : value;
+        deliver(work.run, () => resolve(shown));
       } catch (error) {
         reject(error);
       }

@@ -1,4 +1,4 @@
-import type { Attempt, Caller, RunHead } from "../../engine/run.ts";
+import type { Caller } from "../../engine/run.ts";
 import { lockStage } from "../../store/rows.ts";
 import type { Transaction } from "../../store/transaction.ts";
 import { HELD_RETRY_MS, RETRY_MS } from "../background.ts";
@@ -71,12 +71,19 @@ export class Locks {
     }
   }
 
-  committed(changed: LiveRun[]): void {
+  /** Returns the runs that have just asked for a lock. */
+  committed(changed: LiveRun[]): Set<string> {
     this.inBatch.clear();
-    for (const live of changed) {
-      this.compare(live.storedHead, live.run.head);
-      for (const { before, after } of live.attempts.values()) this.compare(before, after);
+    const asking = new Set<string>();
+    for (const { storedHead, run, attempts } of changed) {
+      for (const { before, after } of [{ before: storedHead, after: run.head }, ...attempts.values()]) {
+        const stage = lockStage(after);
+        if (!after.lock || stage === "held" || stage === (before && lockStage(before))) continue;
+        this.stirred.add(after.lock.name);
+        if (stage === "wanted") asking.add(run.head.id);
+      }
     }
+    return asking;
   }
 
   failed(): void {
@@ -87,10 +94,5 @@ export class Locks {
 
   stop(): void {
     this.alarms.stop();
-  }
-
-  private compare(before: Attempt | RunHead | undefined, after: Attempt | RunHead): void {
-    const stage = lockStage(after);
-    if (after.lock && stage !== "held" && stage !== (before && lockStage(before))) this.stirred.add(after.lock.name);
   }
 }
