@@ -1,5 +1,6 @@
+import { EventEmitter } from "node:events";
 import { availableParallelism } from "node:os";
-import { parentPort } from "node:worker_threads";
+import { parentPort, threadId } from "node:worker_threads";
 import type { Piscina } from "piscina";
 import { MAX_TIMER_MS } from "../expressions/duration.ts";
 import type { Limits } from "../expressions/limits.ts";
@@ -12,19 +13,15 @@ export const POOL_SIZE = Math.min(Math.max(availableParallelism(), 2), 4);
 /** While jobs wait, results are held this long to share a commit, which would otherwise leave the threads idle after each. */
 const GATHER_MS = 10;
 
-/** A thread's default export. It says when each job begins, so that waiting and loading do not count against its time. */
-export function serveJobs<Job, Reply>(handle: (job: Job) => Reply): (numbered: [number, Job]) => Reply {
-  return ([number, job]) => {
-    parentPort?.postMessage(number);
-    return handle(job);
-  };
+/** A thread's default export. It says that the thread has loaded, which must not count against its first job's time. */
+export function serveJobs<Job, Reply>(handle: (job: Job) => Reply): (task: { job: Job }) => Reply {
+  parentPort?.postMessage(threadId);
+  return ({ job }) => handle(job);
 }
 
 /** Runs jobs on other threads, which start on first use. Timing them from here costs far less than `vm` does in there. */
 export class ThreadPool<Job, Reply> {
-  private pool: Promise<Piscina> | undefined;
-  private count = 0;
-  private readonly onBegin = new Map<number, () => void>();
+  private pool: Promise<Piscina & { optionsKey: symbol }> | undefined;
   private gathering: NodeJS.Timeout | undefined;
   private readonly gathered: (() => void)[] = [];
 
@@ -38,16 +35,23 @@ export class ThreadPool<Job, Reply> {
     this.pool ??= this.open();
     const pool = await this.pool;
     if (signal.aborted) return { kind: "aborted" };
-    const [number, ending] = [++this.count, new AbortController()];
-    const end = (): void => ending.abort();
+    // Emits "begin" and "abort". The pool takes it for a signal, and it costs far less to make than one.
+    const events = new EventEmitter();
+    const abort = (): void => void events.emit("abort");
     let timer: NodeJS.Timeout | undefined;
-    this.onBegin.set(number, () => (timer = setTimeout(end, Math.min(this.limits.scriptMs, MAX_TIMER_MS))));
-    signal.addEventListener("abort", end);
+    let isLate = false;
+    const expire = (): void => {
+      isLate = true;
+      // The immediate lets a reply through that came in time while this thread was busy.
+      setImmediate(abort);
+    };
+    events.on("begin", () => (timer = setTimeout(expire, Math.min(this.limits.scriptMs, MAX_TIMER_MS))));
+    signal.addEventListener("abort", abort);
     try {
-      const reply = await pool.run([number, job], { signal: ending.signal }).finally(() => {
+      const reply = await pool.run({ job, [pool.optionsKey]: events }, { signal: events }).finally(() => {
         clearTimeout(timer);
-        this.onBegin.delete(number);
-        signal.removeEventListener("abort", end);
+        events.removeAllListeners("begin");
+        signal.removeEventListener("abort", abort);
       });
       await new Promise<void>((resolve) => {
         this.gathered.push(resolve);
@@ -57,7 +61,7 @@ export class ThreadPool<Job, Reply> {
       return { kind: "done", reply };
     } catch (error) {
       if (signal.aborted || !this.pool) return { kind: "aborted" };
-      return ending.signal.aborted ? { kind: "timeout" } : { kind: "crashed", message: String(error) };
+      return isLate ? { kind: "timeout" } : { kind: "crashed", message: String(error) };
     }
   }
 
@@ -73,8 +77,10 @@ export class ThreadPool<Job, Reply> {
     for (const resolve of this.gathered.splice(0)) resolve();
   }
 
-  private async open(): Promise<Piscina> {
-    const { Piscina } = await import("piscina");
+  private async open(): Promise<Piscina & { optionsKey: symbol }> {
+    const { Piscina, queueOptionsSymbol } = await import("piscina");
+    const loaded = new Set<number>();
+    const firstJobs = new Map<number, EventEmitter>();
     const pool = new Piscina({
       filename: this.filename,
       workerData: this.limits,
@@ -82,12 +88,30 @@ export class ThreadPool<Job, Reply> {
       minThreads: POOL_SIZE,
       maxThreads: POOL_SIZE,
       stricterFIFO: true,
+      recordTiming: false,
+      // Only here is it known that a job has stopped waiting, without a message from its thread for each.
+      loadBalancer(task, threads) {
+        const thread = threads.find(({ currentUsage }) => currentUsage === 0);
+        if (!thread) return null;
+        const events: EventEmitter = Reflect.get(task, queueOptionsSymbol);
+        if (loaded.has(thread.id)) events.emit("begin");
+        else firstJobs.set(thread.id, events);
+        return thread;
+      },
       // The server's own flags, such as `--inspect`, and its environment are not for the threads.
       execArgv: [],
       env: {},
     });
-    pool.on("message", (number: number) => this.onBegin.get(number)?.());
+    pool.on("message", (id: number) => {
+      loaded.add(id);
+      firstJobs.get(id)?.emit("begin");
+    });
+    pool.on("workerDestroy", ({ id }) => {
+      loaded.delete(id);
+      firstJobs.delete(id);
+    });
     // A thread could not start. This fails the jobs, which would otherwise wait for it for ever.
-    return pool.on("error", () => void pool.destroy());
+    pool.on("error", () => void pool.destroy());
+    return Object.assign(pool, { optionsKey: queueOptionsSymbol });
   }
 }

@@ -19,10 +19,10 @@ function scripts(limits) {
   return (code, globals = {}) => start(executor, { code, globals });
 }
 
-function poolOf(source) {
+function poolOf(source, limits = DEFAULT_LIMITS) {
   const folder = mkdtempSync(join(tmpdir(), "baton-thread-"));
   writeFileSync(join(folder, "thread.mjs"), source);
-  const pool = new ThreadPool(join(folder, "thread.mjs"));
+  const pool = new ThreadPool(join(folder, "thread.mjs"), limits);
   onTestFinished(() => pool.close().then(() => rmSync(folder, { recursive: true })));
   return pool;
 }
@@ -69,6 +69,30 @@ test("runaways on every thread run out of time, and the jobs behind them still r
   }
 });
 
+test("a thread's loading is not a job's time, and both its first job and a later one are timed", async () => {
+  const source = `import { serveJobs } from ${built("tasks/thread-pool.js")};
+    await new Promise((resolve) => setTimeout(resolve, 400));
+    export default serveJobs((job) => { while (job === "spin"); return job; });`;
+  const pool = poolOf(source, { scriptMs: 300 });
+  const onEachThread = async (job) =>
+    new Set(await Promise.all(Array.from({ length: POOL_SIZE }, async () => (await pool.run(job, signal)).kind)));
+  expect(await onEachThread("a")).toEqual(new Set(["done"]));
+  expect(await onEachThread("spin")).toEqual(new Set(["timeout"]));
+  expect(await onEachThread("spin")).toEqual(new Set(["timeout"]));
+});
+
+test("a reply that came in time counts, though the server was too busy to read it", async () => {
+  const source = `import { serveJobs } from ${built("tasks/thread-pool.js")};
+    export default serveJobs((job) => job);`;
+  const pool = poolOf(source, { scriptMs: 300 });
+  await pool.run("a", signal);
+  await new Promise(setImmediate);
+  const result = pool.run("b", signal);
+  await Promise.resolve();
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 400);
+  expect(await result).toEqual({ kind: "done", reply: "b" });
+});
+
 test("an abort interrupts a running script and withdraws a waiting one", async () => {
   const run = scripts();
   await run("1").outcome;
@@ -81,7 +105,7 @@ test("an abort interrupts a running script and withdraws a waiting one", async (
 });
 
 test("a thread that dies fails its job and is replaced", async () => {
-  const source = 'export default ([, job]) => job === "exit" ? process.exit() : job.toUpperCase();';
+  const source = 'export default ({ job }) => job === "exit" ? process.exit() : job.toUpperCase();';
   const pool = poolOf(source);
   expect((await pool.run("exit", signal)).kind).toBe("crashed");
   expect(await pool.run(1, signal)).toEqual({
