@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { hostname } from "node:os";
+import type { Ask } from "../client/routes.ts";
 import type { Outcome } from "../engine/run.ts";
 import { messageOf } from "../engine/run-ending.ts";
 import { steadyClock, systemClock } from "../runtime/clock.ts";
@@ -10,7 +11,7 @@ import { VERSION } from "../service/version.ts";
 import { COPY_SLOTS } from "../tasks/copy/executors.ts";
 import { SCAN_MS, Sightings } from "../triggers/file/sightings.ts";
 import { Job } from "./job.ts";
-import { type Failure, Link, type Post } from "./link.ts";
+import { type AgentRoute, type Failure, Link } from "./link.ts";
 
 /** An answer that is this late is taken for lost, so that the agent asks again well within its lease. */
 const LATE_MS = 5000;
@@ -20,7 +21,7 @@ const FAREWELL_MS = 15_000;
 const FENCE_SHARE = 0.2;
 
 interface AgentOptions {
-  post: Post;
+  post: Ask<AgentRoute>;
   workDir: string;
   /** How many commands it runs at once. */
   slots: number;
@@ -45,7 +46,7 @@ export class Agent {
   private isStopping = false;
 
   constructor(private readonly options: AgentOptions) {
-    this.link = new Link((...request) => this.post(...request), options.note);
+    this.link = new Link(this.post, options.note);
     setMaxListeners(0, this.silenced.signal);
   }
 
@@ -87,13 +88,13 @@ export class Agent {
   }
 
   /** Each report that reaches a server renews the lease. */
-  private async post(path: string, body: unknown, signal: AbortSignal): Promise<unknown> {
-    if (!path.endsWith("/orders")) return this.options.post(path, body, signal);
+  private readonly post: Ask<AgentRoute> = async (at, body, signal) => {
+    if (at !== "POST /v1/agent/orders") return this.options.post(at, body, signal);
     const sentAt = steadyClock.now();
     const renew = (): void => this.lease && this.fence.renew(sentAt + this.lease.ms, this.lease.ms * FENCE_SHARE);
     try {
-      const orders = (await this.options.post(path, body, signal)) as Orders;
-      this.lease = orders.lease;
+      const orders = await this.options.post(at, body, signal);
+      this.lease = (orders as Orders).lease;
       renew();
       return orders;
     } catch (error) {
@@ -101,7 +102,7 @@ export class Agent {
       if (status === 503 && !isForeign && this.lease?.isSole) renew();
       throw error;
     }
-  }
+  };
 
   /** Gives nothing if what it reported is out of date before the answer has come. */
   private async askForOrders(waitMs: number): Promise<Orders | undefined> {
@@ -113,7 +114,7 @@ export class Agent {
       this.asking.free = made.free;
       return made;
     };
-    return this.link.ask<Orders>("orders", report, over.signal, waitMs + LATE_MS).catch((error: unknown) => {
+    return this.link.ask("POST /v1/agent/orders", report, over.signal, waitMs + LATE_MS).catch((error: unknown) => {
       if (!over.signal.aborted) throw error;
       return undefined;
     });
@@ -172,8 +173,8 @@ export class Agent {
     for (const [trigger, { files, sightings }] of this.isStopping ? [] : this.watched) {
       // A server that does not say this is too old to know of files that are passed over, and would fire for them.
       const offersPassedOver = files.takesAnyCase !== undefined;
-      const offer = async (file: object): Promise<boolean> =>
-        (await this.link.ask<{ isTaken: boolean }>("file", () => ({ trigger, ...file }), this.silenced.signal)).isTaken;
+      const offer: Parameters<Sightings["scan"]>[1] = async (file) =>
+        (await this.link.ask("POST /v1/agent/file", () => ({ trigger, ...file }), this.silenced.signal)).isTaken;
       sightings
         .scan(files, offer, offersPassedOver)
         .catch((error: unknown) => this.options.note(`Cannot watch ${files.pattern}: ${messageOf(error)}`));

@@ -1,4 +1,5 @@
 import { hostname } from "node:os";
+import type { RequestOf } from "../client/routes.ts";
 import type { Outcome } from "../engine/run.ts";
 import { messageOf } from "../engine/run-ending.ts";
 import type { Json } from "../expressions/json.ts";
@@ -15,7 +16,7 @@ import type { Pipes } from "../tasks/copy/half.ts";
 import type { Executor } from "../tasks/executor.ts";
 import { lostOutcome } from "../tasks/placement.ts";
 import type { Link } from "./link.ts";
-import { Uploads } from "./uploads.ts";
+import { type Tell, Uploads } from "./uploads.ts";
 
 export interface Site {
   link: Link;
@@ -43,7 +44,9 @@ export class Job {
   stopped: Stop | undefined;
   /** It was still going when its time was up. */
   hasOverrun: true | undefined;
-  private readonly uploads = new Uploads((route, body, signal) => this.tell(route, body, signal));
+  private readonly tell: Tell = (at, body, signal = this.site.silenced) =>
+    this.site.link.ask(at, () => ({ ...this.claim, ...body }) as RequestOf<typeof at>, signal);
+  private readonly uploads = new Uploads(this.tell);
   private readonly execution: Execution;
   private isFenced = false;
 
@@ -86,7 +89,7 @@ export class Job {
         keep: async (kept) => {
           const handle: Handle = { host: hostname(), owner: await identifySelf(), kept };
           // The attempt may have been canceled or given to another agent, and then nothing must begin here.
-          const { mayBegin } = await this.tell<{ mayBegin: boolean }>("begin", { handle });
+          const { mayBegin } = await this.tell("POST /v1/agent/begin", { handle });
           if (!mayBegin) this.stop("asked");
         },
       });
@@ -108,17 +111,10 @@ export class Job {
 
   private async report(outcome: Outcome): Promise<Outcome> {
     await this.uploads.result(outcome).catch((error: unknown) => {
-      const refused = {
-        status: "failed",
-        error: `The task ${outcome.status}, but its result was refused: ${messageOf(error)}`,
-      };
-      return this.tell("result", { outcome: refused });
+      const reason = `The task ${outcome.status}, but its result was refused: ${messageOf(error)}`;
+      return this.tell("POST /v1/agent/result", { outcome: { status: "failed", error: reason } });
     });
     return outcome;
-  }
-
-  private tell<T>(route: string, body: object, signal: AbortSignal = this.site.silenced): Promise<T> {
-    return this.site.link.ask<T>(route, () => ({ ...this.claim, ...body }), signal);
   }
 
   private executor(): Executor {
@@ -127,7 +123,7 @@ export class Job {
       put: (_pipe, _n, body, signal) => this.uploads.piece(body, signal),
       take: async (_pipe, n, signal) => {
         for (;;) {
-          const { isDone, body = "" } = await this.tell<{ isDone: boolean; body?: string }>("piece", { n }, signal);
+          const { isDone, body = "" } = await this.tell("POST /v1/agent/piece", { n }, signal);
           if (isDone) return body;
         }
       },

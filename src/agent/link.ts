@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { AnswerOf, Ask, RequestOf, Route } from "../client/routes.ts";
 
 const PAUSE_MS = { least: 100, most: 3000 };
 const ANSWER_MS = 60_000;
@@ -8,9 +9,9 @@ export const TOO_LARGE = 413;
 /** How often a proxy may refuse one request while it lets others through. */
 const MAX_SINGLED_OUT = 3;
 
-/** Rejects with a `Failure`. */
-export type Post = (path: string, body: unknown, signal: AbortSignal) => Promise<unknown>;
+export type AgentRoute = Extract<Route, `POST /v1/agent/${string}`>;
 
+/** What a call to the server rejects with. */
 export interface Failure extends Error {
   /** Set if anything answered. */
   status?: number;
@@ -24,12 +25,17 @@ export class Link {
   private answers = 0;
 
   constructor(
-    private readonly post: Post,
+    private readonly post: Ask<AgentRoute>,
     private readonly note: (text: string) => void,
   ) {}
 
   /** Asks until there is an answer or a refusal, or the signal fires. `body` is made anew for each try. */
-  async ask<T>(route: string, body: () => unknown, signal: AbortSignal, answerMs: number = ANSWER_MS): Promise<T> {
+  async ask<At extends AgentRoute>(
+    at: At,
+    body: () => RequestOf<At>,
+    signal: AbortSignal,
+    answerMs: number = ANSWER_MS,
+  ): Promise<AnswerOf<At>> {
     // For each refusal by a proxy, how many other requests had been answered by then.
     const refusedAt = new Set<number>();
     for (let pauseMs = PAUSE_MS.least; ; pauseMs = Math.min(pauseMs * 2, PAUSE_MS.most)) {
@@ -39,11 +45,11 @@ export class Link {
       const timer = setTimeout(giveUp, answerMs);
       signal.addEventListener("abort", giveUp);
       try {
-        const answer = await this.post(`/v1/agent/${route}`, body(), over.signal);
+        const answer = await this.post(at, body(), over.signal);
         if (this.isDown) this.note("The server answers again.");
         this.isDown = false;
         this.answers++;
-        return answer as T;
+        return answer;
       } catch (error) {
         if (signal.aborted || this.isFinal(error as Failure, refusedAt)) throw error;
         if (!this.isDown) this.note(`${(error as Error).message} Commands go on, and the agent keeps trying.`);

@@ -1,14 +1,20 @@
+import type { AnswerOf, RequestOf } from "../client/routes.ts";
 import type { Outcome } from "../engine/run.ts";
 import { messageOf } from "../engine/run-ending.ts";
 import { stringifyJson } from "../expressions/json.ts";
 import type { Chunk } from "../runtime/dispatch/attempt-log.ts";
 import { encryptOutput } from "../service/agents/parts.ts";
-import { type Failure, TOO_LARGE } from "./link.ts";
+import { type AgentRoute, type Failure, TOO_LARGE } from "./link.ts";
 
 /** The most is within the 1 MiB that nginx takes by default. */
 const REQUEST_BYTES = { least: 1024, most: 1_000_000 };
 
-type Tell = <T>(route: string, body: object, signal?: AbortSignal) => Promise<T>;
+/** Asks the server about one claim. */
+export type Tell = <At extends AgentRoute>(
+  at: At,
+  body: Omit<RequestOf<At>, "id" | "claims">,
+  signal?: AbortSignal,
+) => Promise<AnswerOf<At>>;
 
 /** Sends what one attempt has made, in requests that are small enough for whatever stands in front of the server. */
 export class Uploads {
@@ -20,7 +26,8 @@ export class Uploads {
 
   /** Never rejects. */
   async log(all: Chunk[]): Promise<void> {
-    const send = (chunks: Chunk[]): Promise<unknown> => this.tell("log", { batch: ++this.batches, chunks });
+    const send = (chunks: Chunk[]): Promise<unknown> =>
+      this.tell("POST /v1/agent/log", { batch: ++this.batches, chunks });
     await this.inParts(all, halveChunks, send)
       .catch((error: unknown) => send([{ stream: "baton", text: `\n[Output is missing here: ${messageOf(error)}]\n` }]))
       .catch(() => {});
@@ -29,20 +36,20 @@ export class Uploads {
   /** The receiver of a copy takes pieces of any size. */
   piece(whole: string, signal: AbortSignal): Promise<void> {
     return this.inParts(whole, halveBase64, async (body) => {
-      while (!(await this.tell<{ isDone: boolean }>("piece", { n: this.pieces, body }, signal)).isDone);
+      while (!(await this.tell("POST /v1/agent/piece", { n: this.pieces, body }, signal)).isDone);
       this.pieces++;
     });
   }
 
   async result(outcome: Outcome): Promise<void> {
-    const sendWhole = (): Promise<unknown> => this.tell("result", { outcome });
+    const sendWhole = (): Promise<unknown> => this.tell("POST /v1/agent/result", { outcome });
     if (await this.sendIfItFits(outcome, sendWhole)) return;
     const { output = null, ...rest } = outcome;
     const { key, text } = encryptOutput(output);
     let offset = 0;
     try {
       await this.inParts(text, halveBase64, async (body) => {
-        await this.tell("part", { offset, body });
+        await this.tell("POST /v1/agent/part", { offset, body });
         offset += body.length;
       });
     } catch (error) {
@@ -52,7 +59,7 @@ export class Uploads {
         throw new Error(`${messageOf(refusal)} Or upgrade the server, which then takes a result in parts.`);
       }));
     }
-    await this.tell("result", { outcome: rest, parted: { key, length: text.length } });
+    await this.tell("POST /v1/agent/result", { outcome: rest, parted: { key, length: text.length } });
   }
 
   private async inParts<T>(whole: T, split: (whole: T) => T[], send: (part: T) => Promise<unknown>): Promise<void> {

@@ -1,4 +1,4 @@
-import { runPath } from "../client/http.ts";
+import type { RequestOf, Route } from "../client/routes.ts";
 import type { Plan } from "../service/runs/dry-run.ts";
 import type { RunJson } from "../service/runs/run-json.ts";
 import { Client, type ClientOptions } from "./client.ts";
@@ -6,14 +6,13 @@ import { table } from "./format.ts";
 import { print, printJson } from "./output.ts";
 
 /** Posts to one of a run's routes, and says how the run then stands, with any `remark`, or what a dry run would do. */
-export async function operate(
-  id: string,
-  action: string,
-  body: object,
+export async function operate<At extends Extract<Route, `POST /v1/runs/:id/${string}`>>(
+  at: At,
+  request: RequestOf<At>,
   options: ClientOptions,
   remark?: (run: RunJson) => string | false,
 ): Promise<void> {
-  const answer = await new Client(options).post<RunJson | Plan>(`${runPath(id)}/${action}`, body);
+  const answer: RunJson | Plan = await new Client(options).ask(at, request);
   if (options.json) printJson(answer);
   else if ("stops" in answer) print(describePlan(answer));
   else {

@@ -60,6 +60,11 @@ export function nonEmpty(text: string): string {
   return text;
 }
 
+export function runId(text: string): string {
+  if (/^[\da-f-]+$/i.test(text)) return text;
+  throw new Refusal("missing", `${JSON.stringify(text)} is not a run's id or an end of one.`);
+}
+
 function splitPair(text: string): [name: string, value: string] {
   const at = text.indexOf("=");
   if (at < 1) throw new InvalidArgumentError("Write it as name=value.");

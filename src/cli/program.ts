@@ -3,7 +3,7 @@ import { Refusal } from "../runtime/refusal.ts";
 import { VERSION } from "../service/version.ts";
 import { EXIT } from "./exit.ts";
 import { reportFailure } from "./failure.ts";
-import { isOn, option, readSwitchVariables } from "./options.ts";
+import { isOn, option, readSwitchVariables, runId } from "./options.ts";
 import { outliveClosedPipes } from "./output.ts";
 import { ACCESS } from "./usage/access.ts";
 import { HOSTING } from "./usage/hosting.ts";
@@ -32,6 +32,7 @@ export async function main(args: string[]): Promise<number> {
   for (const [usage, description, options, load] of COMMANDS) {
     const command = program.command(usage).description(description);
     for (const each of [...options, JSON_OUTPUT]) command.addOption(each);
+    command.registeredArguments.find((each) => each.name() === "run")?.argParser(runId);
     command.action(async (...given: unknown[]) => {
       readSwitchVariables(command);
       exitCode = (await (await load())(...(given as never[]))) ?? EXIT.succeeded;

@@ -1,3 +1,5 @@
+import type { RequestOf } from "../client/routes.ts";
+import type { RunStatus } from "../engine/run.ts";
 import { parseDurationMs } from "../expressions/duration.ts";
 
 export interface FilterOptions {
@@ -13,15 +15,17 @@ export interface FilterOptions {
 }
 
 /** The filter as the API takes it. A duration is that long ago. */
-export function filterOf(options: FilterOptions): Record<string, string | string[] | undefined> {
-  const { flow, status, trigger, text } = options;
+export function filterOf(options: FilterOptions): RequestOf<"GET /v1/runs/count"> {
+  const { flow, trigger, text } = options;
+  // The server checks it.
+  const status = options.status as RunStatus | undefined;
   const [since, until] = [moment(options.since), moment(options.until)];
   const [endedSince, endedUntil] = [moment(options.endedSince), moment(options.endedUntil)];
   const input = options.input && Object.entries(options.input).map(([name, value]) => `${name}=${value}`);
   return { flow, status, trigger, since, until, endedSince, endedUntil, input, text };
 }
 
-function moment(text: string | undefined): string | undefined {
+export function moment(text: string | undefined): string | undefined {
   const agoMs = parseDurationMs(text);
   return agoMs === undefined ? text : new Date(Math.max(0, Date.now() - agoMs)).toJSON();
 }

@@ -3,8 +3,6 @@ import { Refusal } from "../runtime/refusal.ts";
 import { type Call, callRemote, type Remote } from "./http.ts";
 import type { AnswerOf, RequestOf, Route } from "./routes.ts";
 
-const PAGE_SIZE = 200;
-
 type Query = Record<string, string | string[] | number | undefined>;
 
 /** The client of a server's `/v1`, which the command line, the library and the agent share. */
@@ -26,38 +24,22 @@ export class ApiClient {
     return this.call(method, withQuery(path, rest as Query), undefined, { signal });
   }
 
-  get<T>(path: string, query: Query = {}): Promise<T> {
-    return this.call("GET", withQuery(path, query));
+  /** For Conductor's routes, which have no types here. */
+  get<T>(path: string): Promise<T> {
+    return this.call("GET", path);
   }
 
-  /** The first so many of a list that is paged by `before`. */
-  async list<T extends { id: string }>(
-    path: string,
-    filter: Query,
-    count: number,
-  ): Promise<{ items: T[]; hasMore: boolean }> {
-    const found: T[] = [];
-    // One more than was asked for shows whether any are left out.
-    while (found.length <= count) {
-      const limit = Math.min(PAGE_SIZE, count + 1 - found.length);
-      const page = await this.get<T[]>(path, { ...filter, limit, before: found.at(-1)?.id });
-      found.push(...page);
-      // A short page is not the last if its items were large.
-      if (page.length === 0) break;
-    }
-    return { items: found.slice(0, count), hasMore: found.length > count };
-  }
-
-  post<T>(path: string, body: unknown, signal?: AbortSignal): Promise<T> {
-    return this.call("POST", path, body, { signal });
-  }
-
-  /** For a route that answers with text, or with nothing. */
+  /** For one of those that answers with text, or with nothing. */
   send(method: string, path: string, body: unknown): Promise<string> {
     return this.call(method, path, body, { isText: true });
   }
 
-  async call<T>(method: string, path: string, body?: unknown, options?: Pick<Call, "isText" | "signal">): Promise<T> {
+  private async call<T>(
+    method: string,
+    path: string,
+    body?: unknown,
+    options?: Pick<Call, "isText" | "signal">,
+  ): Promise<T> {
     const text = body === undefined ? undefined : stringifyJson(body);
     return (await callRemote(this.remote, { method, path, body: text, ...options })) as T;
   }

@@ -81,12 +81,6 @@ export function checkedKey(key: string): string {
   throw new Refusal("invalid", "The key is empty, or has characters that no key has.");
 }
 
-export function runPath(id: string): string {
-  if (!/^[\da-f-]+$/i.test(id))
-    throw new Refusal("missing", `${JSON.stringify(id)} is not a run's id or an end of one.`);
-  return `/v1/runs/${id}`;
-}
-
 /** Gives the value that was answered, or throws the refusal. It follows no redirect, which could lead the key elsewhere. */
 export async function callRemote(remote: Remote, call: Call): Promise<unknown> {
   const { origin } = remote.url;

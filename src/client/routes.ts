@@ -1,7 +1,9 @@
 import type * as z from "zod";
-import type { AGENT_ROUTES, ROUTES, TRIGGER_ROUTES } from "../server/routes/table.ts";
+import type { AGENT_ROUTES, HTTP_ROUTES, ROUTES, TRIGGER_ROUTES } from "../server/routes/table.ts";
 
-export type Operations = typeof ROUTES & typeof TRIGGER_ROUTES & typeof AGENT_ROUTES;
+type Operations = typeof ROUTES & typeof TRIGGER_ROUTES & typeof AGENT_ROUTES & typeof HTTP_ROUTES;
+/** Those that every server has. */
+export type CommonRoute = keyof typeof ROUTES;
 export type Route = keyof Operations;
 export type AnswerOf<At extends Route> = z.output<Operations[At]["answer"]>;
 /** The path's parameters, along with the query or the body. */
@@ -10,16 +12,10 @@ export type RequestOf<At extends Route> = AsValues<
   z.output<Operations[At]["request"]>
 >;
 
-/** A schema reads a query's numbers from text, and a caller gives them as numbers. */
+/** A schema reads a query's numbers from text, and a caller may give them as numbers. */
 type AsValues<Given, Read> = Given extends unknown[]
   ? Given
-  : {
-      [Key in keyof Given]: Key extends keyof Read
-        ? Read[Key] extends number | undefined
-          ? number
-          : Given[Key]
-        : Given[Key];
-    };
+  : { [Key in keyof Given]: Given[Key] | Extract<Read[Key & keyof Read], number> };
 
 /** Calls an operation, on a server elsewhere or in this process. It rejects with a `Refusal`. */
 export type Ask<Routes extends Route = Route> = <At extends Routes>(

@@ -2,12 +2,13 @@
 import "./check-node.ts";
 import { FLOW_NAME } from "../catalog/flow-name.ts";
 import { LONG_WAIT_MS } from "../client/http.ts";
+import type { CommonRoute } from "../client/routes.ts";
 import { parseAttemptId } from "../engine/ids.ts";
 import { hasEnded } from "../engine/run.ts";
 import type { LogPage } from "../service/runs/logs.ts";
 import { Connection, closed } from "./connection.ts";
 import { BatonError } from "./errors.ts";
-import type { LibraryRoute, Transport } from "./transport.ts";
+import type { Transport } from "./transport.ts";
 import type {
   Baton,
   FlowSource,
@@ -123,7 +124,7 @@ export class Client implements Baton {
   }
 
   /** The request has a program's own values, which the server checks. */
-  async #runAfter<Output>(at: LibraryRoute & `${string} /v1/runs${string}`, request: object): Promise<Run<Output>> {
+  async #runAfter<Output>(at: CommonRoute & `${string} /v1/runs${string}`, request: object): Promise<Run<Output>> {
     return (await this.#connection.ask(at, encode(request) as never)) as Run<Output>;
   }
 }

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { AnswerOf, RequestOf } from "../client/routes.ts";
+import type { AnswerOf, CommonRoute, RequestOf } from "../client/routes.ts";
 import { BatonError } from "./errors.ts";
 import { isPassing, rethrow } from "./refusals.ts";
-import type { LibraryRoute, Transport } from "./transport.ts";
+import type { Transport } from "./transport.ts";
 import { decode } from "./values.ts";
 
 const PAUSE_MS = { least: 100, most: 3000 };
@@ -18,12 +18,12 @@ export class Connection {
 
   constructor(readonly transport: Transport) {}
 
-  async ask<At extends LibraryRoute>(at: At, request: RequestOf<At>, signal?: AbortSignal): Promise<AnswerOf<At>> {
+  async ask<At extends CommonRoute>(at: At, request: RequestOf<At>, signal?: AbortSignal): Promise<AnswerOf<At>> {
     return decode(await this.track((cut) => this.transport.ask(at, request, cut), signal)) as AnswerOf<At>;
   }
 
   /** Asks at least once, and again through an outage until `patience` fires. It then throws that signal's reason. */
-  async retryUntilStored<At extends LibraryRoute>(
+  async retryUntilStored<At extends CommonRoute>(
     at: At,
     request: RequestOf<At>,
     signal: AbortSignal,

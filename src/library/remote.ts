@@ -1,7 +1,6 @@
 import { hostname } from "node:os";
 import { ApiClient } from "../client/client.ts";
 import { checkedKey } from "../client/http.ts";
-import { isObject, type Json } from "../expressions/json.ts";
 import { DEFAULT_LIMITS } from "../expressions/limits.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import { BatonError } from "./errors.ts";
@@ -20,10 +19,11 @@ export async function remoteTransport(options: ConnectOptions | undefined): Prom
   // A variable that is not set is the likeliest mistake, and a key's file ends with a line break.
   const remote = { url: new URL(url), key: checkedKey(String(key ?? "").trim()), ca };
   const client = new ApiClient(remote);
-  const session = await client.call<Json>("GET", "/v1/session").catch((error: unknown) => {
+  const session = await client.ask("GET /v1/session", {}).catch((error: unknown) => {
     if (!(error instanceof Refusal && error.code === "missing")) throw error;
+    return undefined;
   });
-  if (!isObject(session) || !Array.isArray(session.roles)) {
+  if (!Array.isArray(session?.roles)) {
     const place = remote.url.origin + remote.url.pathname;
     throw new BatonError(
       "unavailable",

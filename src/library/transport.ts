@@ -1,13 +1,8 @@
-import type { Ask } from "../client/routes.ts";
+import type { Ask, CommonRoute } from "../client/routes.ts";
 import type { Limits } from "../expressions/limits.ts";
 import type { FlowSource } from "../flow/compile/checked.ts";
 import { BatonError } from "./errors.ts";
 import type { LoadedFlow, Logger } from "./types.ts";
-
-export type LibraryRoute =
-  | `POST /v1/${"runs" | "work" | "flows/:flow/restore" | `runs/:id/${"cancel" | "signal"}` | `attempts/:id/${"hold" | "log"}`}`
-  | `GET /v1/runs/:id${"" | "/logs"}`
-  | "DELETE /v1/flows/:flow";
 
 /** All that differs between Baton in this process and a server elsewhere. */
 export interface Transport {
@@ -17,7 +12,7 @@ export interface Transport {
   readonly limits: Limits;
   /** What this program's claims are recorded under. */
   readonly workerName: string;
-  readonly ask: Ask<LibraryRoute>;
+  readonly ask: Ask<CommonRoute>;
   save(flows: FlowSource[], signal: AbortSignal): Promise<LoadedFlow[]>;
   /** Calls still work after it, so that workers can give their last answers. */
   stop?(drainMs: number): void;

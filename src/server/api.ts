@@ -3,18 +3,18 @@ import * as z from "zod";
 import type { Access, Principal } from "../access/principal.ts";
 import { isObject } from "../expressions/json.ts";
 import type { FlowNeeds } from "../flow/dialect.ts";
-import { bodyJson, bodyText, sendJson } from "../service/http-exchange.ts";
+import { bodyJson, bodyText, isGone, sendJson } from "../service/http-exchange.ts";
 import type { Contract } from "../service/operation.ts";
 import { read } from "../service/request.ts";
 
 /** All that a route under `/v1` takes and gives. It checks the requests, types the handler and writes the OpenAPI document. */
-export interface Route<Body = z.ZodType, Answer = z.ZodType> extends Access {
+export interface Route<Answer = z.ZodType> extends Access {
   /** As in `GET /v1/runs/:id`. */
   at: `${"GET" | "POST" | "PUT" | "DELETE"} /v1/${string}`;
   summary: string;
   query?: z.ZodType;
   /** If it takes `{}`, the body may be left out. Without this, the body is left as text for the handler. */
-  body?: Body;
+  body?: z.ZodType;
   answer: Answer;
   /** The handler takes the reply over and writes server-sent events. `answer` is the data of each. */
   isStream?: boolean;
@@ -24,16 +24,13 @@ export interface Route<Body = z.ZodType, Answer = z.ZodType> extends Access {
   bodyLimit?: number;
 }
 
-/** Any operation that takes these parts. */
-type Bound<Parts> = Contract & ((parts: Parts, caller: Principal, request: never) => Promise<unknown>);
+/** Any operation that takes these parts. One that waits is told whether its caller has left. */
+export type Bound<Parts> = Contract &
+  ((parts: Parts, caller: Principal, request: never, isGone: () => boolean) => Promise<unknown>);
 
-interface Binding<Of extends Contract = Contract> extends Pick<Route, "status" | "bodyLimit"> {
-  /** Calls the operation, for a route that also reads or sets headers. */
-  call?(request: z.output<Of["request"]>, asked: Asked): Promise<z.output<Of["answer"]>>;
-}
+type Settings = Pick<Route, "status" | "bodyLimit">;
 
-export interface Asked<Body = unknown> {
-  body: Body;
+export interface Asked {
   principal: Principal;
   request: FastifyRequest;
   reply: FastifyReply;
@@ -67,44 +64,43 @@ export class Api<More = unknown> {
 
   bind<Table extends Record<Route["at"], Bound<FlowNeeds & More>>>(
     table: Table,
-    bindings: { [At in keyof Table & Route["at"]]?: Binding<Table[At]> } = {},
+    settings: { [At in keyof Table]?: Settings } = {},
   ): void {
-    for (const at of Object.keys(table) as (keyof Table & Route["at"])[]) this.bindOne(at, table[at], bindings[at]);
+    for (const at of Object.keys(table) as (keyof Table & Route["at"])[]) {
+      const operation: Bound<FlowNeeds & More> = table[at];
+      const call = (given: unknown, { principal, request }: Asked): Promise<unknown> =>
+        operation(this.needs, principal, given as never, () => isGone(request));
+      this.bindOne<Route["at"], Record<Route["at"], Contract>>(table, at, settings[at] ?? {}, call);
+    }
   }
 
-  /** The path's parameters, and the query of a GET or DELETE or the body of a POST or PUT, make up the request. */
-  private bindOne(
-    at: Route["at"],
-    operation: Bound<FlowNeeds & More>,
-    { status, bodyLimit, call }: Binding = {},
+  /** The path's parameters, and the query of a GET or DELETE or the body of a POST or PUT, make up what `call` is given. */
+  bindOne<At extends Route["at"], Table extends Record<At, Contract>>(
+    table: Table,
+    at: At,
+    settings: Settings,
+    call: (request: z.output<Table[At]["request"]>, asked: Asked) => Promise<z.output<Table[At]["answer"]>>,
   ): void {
+    const operation = table[at];
     const inPath = parametersOf(at);
     const rest = fieldsOutside(operation.request, inPath);
     const hasBody = at.startsWith("P");
     const query = !hasBody && Object.keys(rest.shape).length > 0 ? rest : undefined;
     const body = hasBody ? (inPath.length > 0 ? rest : operation.request) : undefined;
-    this.route({ ...operation, at, status, bodyLimit, query, body }, (asked) => {
-      let given = query ? asked.request.query : asked.body;
+    this.route<z.ZodType>({ ...operation, ...settings, at, query, body }, (asked, sent) => {
+      let given = query ? asked.request.query : sent;
       // It is read alone first, so that it cannot give a field that belongs to the path.
       if (query || body === rest) read(rest, given);
       if (query || isObject(given)) given = { ...(given as object), ...(asked.request.params as object) };
-      const request = read(operation.request, given);
-      return call ? call(request, asked) : operation(this.needs, asked.principal, request as never);
+      return call(read<Table[At]["request"]>(operation.request, given), asked);
     });
   }
 
-  /** For a route whose request is not an operation's, or whose operation takes more than a request. */
-  add<Body extends z.ZodType, Answer extends z.ZodType>(
-    route: Omit<Route<Body, Answer>, "query">,
-    handle: (asked: Asked<z.output<Body>>) => Promise<z.output<Answer>>,
-  ): void {
-    this.route(route, (asked) =>
-      handle({ ...asked, body: (route.body && read(route.body, asked.body)) as z.output<Body> }),
-    );
-  }
-
   /** The handler is given the body unchecked. */
-  route(route: Route, handle: (asked: Asked) => Promise<unknown>): void {
+  route<Answer extends z.ZodType>(
+    route: Route<Answer>,
+    handle: (asked: Asked, body: unknown) => Promise<z.output<Answer> | undefined>,
+  ): void {
     this.routes.push(route);
     const [method = "", url = ""] = route.at.split(" ");
     const isBodyNeeded = needsBody(route);
@@ -116,7 +112,7 @@ export class Api<More = unknown> {
       handler: async (request, reply) => {
         const hasBody = route.body && (bodyText(request) || isBodyNeeded);
         const body = hasBody ? bodyJson(request, route.bodyLimit ? undefined : this.needs.limits) : {};
-        const answer = await handle({ body, principal: request.principal, request, reply });
+        const answer = await handle({ principal: request.principal, request, reply }, body);
         return route.isStream ? undefined : sendJson(reply.code(route.status ?? 200), answer);
       },
     });

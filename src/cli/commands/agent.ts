@@ -34,7 +34,7 @@ export async function agent(options: AgentOptions): Promise<void> {
   const { name, key } = await identity(options);
   const client = new Client(options, key);
   const running = new Agent({
-    post: (path, body, signal) => client.post(path, body, signal),
+    post: (at, body, signal) => client.ask(at, body, signal),
     workDir: resolve(data, "work"),
     slots,
     note: printNote,
@@ -93,7 +93,7 @@ async function identity(options: AgentOptions): Promise<Enrolled> {
   // A folder that cannot be written must not use up the token.
   createDataFolder(data);
   const client = new Client(options, token.trim());
-  const enrolled = await client.post<Enrolled>("/v1/agent/enrol", { token, name, labels, host: hostname() });
+  const enrolled = await client.ask("POST /v1/agent/enrol", { token, name, labels, host: hostname() });
   writeFileSync(file, `${JSON.stringify(enrolled)}\n`, { mode: 0o600, flush: true });
   return enrolled;
 }

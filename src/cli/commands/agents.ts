@@ -1,5 +1,5 @@
 import { Refusal } from "../../runtime/refusal.ts";
-import type { AgentJson, EnrolmentToken } from "../../service/agents/enrolment.ts";
+import type { AgentJson } from "../../service/agents/enrolment.ts";
 import { type Labels, labelsText } from "../../tasks/placement.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { age, listing } from "../format.ts";
@@ -19,17 +19,15 @@ export async function agents(
     (name !== undefined && (action === "remove" || (action === "label" && labels)));
   if (!isWhole) throw new Refusal("invalid", USAGE);
   const client = new Client(options);
-  const path = `/v1/agents/${encodeURIComponent(name ?? "")}`;
   if (action === "token") {
-    const made = await client.post<EnrolmentToken>("/v1/agents/tokens", { name, labels, expiresInMs });
+    const made = await client.ask("POST /v1/agents/tokens", { name, labels, expiresInMs });
     printAnswer(options, made, ({ token }) => token);
     printNote(`It enrols one agent until ${made.expiresAt}: baton agent --server URL --token TOKEN`);
-  } else if (action === "label") {
-    const labeled = await client.call("PUT", `${path}/labels`, { labels });
-    printAnswer(options, labeled, () => `${name} has the labels ${labelsText(labels ?? {})}.`);
-  } else if (action === "remove")
-    printAnswer(options, await client.call("DELETE", path, {}), () => `${name} is removed.`);
-  else printAnswer(options, await client.get<AgentJson[]>("/v1/agents"), describeList);
+  } else if (name === undefined) printAnswer(options, await client.ask("GET /v1/agents", {}), describeList);
+  else if (action === "label" && labels) {
+    const labeled = await client.ask("PUT /v1/agents/:name/labels", { name, labels });
+    printAnswer(options, labeled, () => `${name} has the labels ${labelsText(labels)}.`);
+  } else printAnswer(options, await client.ask("DELETE /v1/agents/:name", { name }), () => `${name} is removed.`);
 }
 
 function describeList(all: AgentJson[]): string {

@@ -26,7 +26,7 @@ export async function apply(
   const applied: Applied[] = flows.length > 0 ? [await client.ask("POST /v1/flows", flows)].flat() : [];
   const saved = (await save?.()) ?? [];
   // Conductor's answers have no place to say what waits for approval.
-  const waiting = saved.length > 0 ? await client.get<SubmissionJson[]>("/v1/submissions") : [];
+  const waiting = saved.length > 0 ? await client.ask("GET /v1/submissions", {}) : [];
   for (const { name, version } of saved) {
     const isIt = (each: SubmissionJson): boolean =>
       each.kind === (version === undefined ? "task" : "workflow") &&

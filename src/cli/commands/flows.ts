@@ -1,4 +1,4 @@
-import type { FlowJson, FlowText } from "../../flow/operations/flows.ts";
+import type { FlowJson } from "../../flow/operations/flows.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { describeApplied } from "../applied.ts";
 import { Client, type ClientOptions } from "../client.ts";
@@ -15,7 +15,7 @@ export async function flows(name: string | undefined, options: FlowsOptions): Pr
   if (changes > (name === undefined ? 0 : 1))
     throw new Refusal("invalid", 'Write "baton flows FLOW --delete" or "baton flows FLOW --restore VERSION".');
   const client = new Client(options);
-  if (name === undefined) printAnswer(options, await client.get<FlowJson[]>("/v1/flows"), listOf);
+  if (name === undefined) printAnswer(options, await client.ask("GET /v1/flows", {}), listOf);
   else if (options.restore) {
     const restored = await client.ask("POST /v1/flows/:flow/restore", { flow: name, version: options.restore });
     printAnswer(options, restored, describeApplied);
@@ -26,8 +26,7 @@ export async function flows(name: string | undefined, options: FlowsOptions): Pr
     const others = deleted.dependents.map(({ flow, uses }) => `${flow} (${uses.join(", ")})`);
     if (others.length > 0) printNote(`These flows still name it: ${others.join(", ")}.`);
   } else {
-    const text = await client.get<FlowText>(`/v1/flows/${encodeURIComponent(name)}`);
-    printAnswer(options, text, ({ source }) => source.trimEnd());
+    printAnswer(options, await client.ask("GET /v1/flows/:flow", { flow: name }), ({ source }) => source.trimEnd());
   }
 }
 

@@ -1,5 +1,5 @@
 import { Refusal } from "../../runtime/refusal.ts";
-import type { CreatedKey, KeyJson } from "../../service/keys/keys.ts";
+import type { KeyJson } from "../../service/keys/keys.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { table } from "../format.ts";
 import { printAnswer, printNote } from "../output.ts";
@@ -19,20 +19,15 @@ export async function keys(action: string | undefined, name: string | undefined,
       'Write "baton keys", "baton keys create NAME --role ROLE" or "baton keys revoke NAME".',
     );
   const client = new Client(options);
-  if (action === "create") {
+  if (name === undefined) {
+    const heading = ["NAME", "STATE", "ROLES", "FLOWS", "QUEUES", "EXPIRES"];
+    printAnswer(options, await client.ask("GET /v1/keys", {}), (all) => table([heading, ...all.map(rowOf)]));
+  } else if (action === "create") {
     const { role: roles = [], flow: flows, queue: queues, expires: expiresInMs } = options;
-    const created = await client.post<CreatedKey>("/v1/keys", { name, roles, flows, queues, expiresInMs });
+    const created = await client.ask("POST /v1/keys", { name, roles, flows, queues, expiresInMs });
     printAnswer(options, created, () => created.key);
     printNote(`That is the key of ${created.name}. It cannot be shown again.`);
-  } else if (action === "revoke") {
-    const revoked = await client.post("/v1/keys/revoke", { name });
-    printAnswer(options, revoked, () => `${name} is revoked.`);
-  } else {
-    const all = await client.get<KeyJson[]>("/v1/keys");
-    printAnswer(options, all, () =>
-      table([["NAME", "STATE", "ROLES", "FLOWS", "QUEUES", "EXPIRES"], ...all.map(rowOf)]),
-    );
-  }
+  } else printAnswer(options, await client.ask("POST /v1/keys/revoke", { name }), () => `${name} is revoked.`);
 }
 
 function rowOf({ name, state, roles, flows, queues, expiresAt }: KeyJson): string[] {

@@ -1,54 +1,65 @@
-// The commands that list runs, or what happened to them.
-import { runPath } from "../../client/http.ts";
 import type { AuditJson } from "../../service/audit/audit.ts";
-import type { ApprovalJson } from "../../service/runs/approvals.ts";
-import type { HistoryEntry } from "../../service/runs/history.ts";
 import type { RunSummary } from "../../service/runs/run-json.ts";
-import type { Failures } from "../../service/runs/why/failures.ts";
 import type { Total } from "../../service/shapes.ts";
 import { attemptName } from "../attempt-rows.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { age, elapsed, listing, table } from "../format.ts";
 import { printAnswer, printNote } from "../output.ts";
-import { type FilterOptions, filterOf } from "../run-filter.ts";
+import { type FilterOptions, filterOf, moment } from "../run-filter.ts";
 
 type Options = ClientOptions & FilterOptions & { count: number };
 
+const PAGE_SIZE = 200;
+
+/** Reads a list that is paged by `before`. */
 async function printNewest<Item extends { id: string }>(
-  path: string,
-  filter: ReturnType<typeof filterOf>,
-  options: Options,
+  options: ClientOptions & { count: number },
+  readPage: (page: { limit: number; before?: string }) => Promise<Item[]>,
+  countAll: () => Promise<Total>,
   describe: (items: Item[]) => string,
 ): Promise<void> {
-  const client = new Client(options);
-  const { items, hasMore } = await client.list<Item>(path, filter, options.count);
-  printAnswer(options, items, describe);
-  if (!hasMore) return;
-  const { total } = await client.get<Total>(`${path}/count`, filter);
-  printNote(`These are the newest ${options.count} of ${total}. Raise --count to see older ones.`);
+  const { count } = options;
+  const found: Item[] = [];
+  // One more than was asked for shows whether any are left out.
+  while (found.length <= count) {
+    const page = await readPage({ limit: Math.min(PAGE_SIZE, count + 1 - found.length), before: found.at(-1)?.id });
+    found.push(...page);
+    // A short page is not the last if its items were large.
+    if (page.length === 0) break;
+  }
+  printAnswer(options, found.slice(0, count), describe);
+  if (found.length > count)
+    printNote(`These are the newest ${count} of ${(await countAll()).total}. Raise --count to see older ones.`);
 }
 
 export function runs(options: Options): Promise<void> {
-  return printNewest<RunSummary>("/v1/runs", filterOf(options), options, (items) => {
-    const rows = items.map((run) => [run.id, run.flow, run.status, run.startedAt, elapsed(run)]);
-    return listing(["RUN", "FLOW", "STATUS", "STARTED", "TIME"], rows, "No runs.");
-  });
+  const [client, filter] = [new Client(options), filterOf(options)];
+  const rowOf = (run: RunSummary): string[] => [run.id, run.flow, run.status, run.startedAt, elapsed(run)];
+  return printNewest(
+    options,
+    (page) => client.ask("GET /v1/runs", { ...filter, ...page }),
+    () => client.ask("GET /v1/runs/count", filter),
+    (items) => listing(["RUN", "FLOW", "STATUS", "STARTED", "TIME"], items.map(rowOf), "No runs."),
+  );
 }
 
 export function audit(
   options: Options & { by?: string; action?: string; target?: string; run?: string },
 ): Promise<void> {
   const { by, action, target, run } = options;
-  const filter = { by, action, target, run, since: filterOf(options).since };
-  return printNewest<AuditJson>("/v1/audit", filter, options, (items) => {
-    const rows = items.map((each) => [each.at, each.by, each.action, each.target, each.run ?? "", each.detail ?? ""]);
-    return listing(["AT", "BY", "ACTION", "TARGET", "RUN", "DETAIL"], rows, "No entries.");
-  });
+  const [client, filter] = [new Client(options), { by, action, target, run, since: moment(options.since) }];
+  const rowOf = (it: AuditJson): string[] => [it.at, it.by, it.action, it.target, it.run ?? "", it.detail ?? ""];
+  return printNewest(
+    options,
+    (page) => client.ask("GET /v1/audit", { ...filter, ...page }),
+    () => client.ask("GET /v1/audit/count", filter),
+    (items) => listing(["AT", "BY", "ACTION", "TARGET", "RUN", "DETAIL"], items.map(rowOf), "No entries."),
+  );
 }
 
 export async function failures(options: Options): Promise<void> {
   const { count: limit } = options;
-  const answer = await new Client(options).get<Failures>("/v1/failures", { ...filterOf(options), limit });
+  const answer = await new Client(options).ask("GET /v1/failures", { ...filterOf(options), limit });
   const rows = answer.groups.map(({ count, flow, task, run, error }) => [String(count), flow, task ?? "", run, error]);
   printAnswer(options, answer, () => listing(["RUNS", "FLOW", "TASK", "NEWEST", "ERROR"], rows, "No failed runs."));
   if (answer.total > limit)
@@ -56,7 +67,7 @@ export async function failures(options: Options): Promise<void> {
 }
 
 export async function approvals(options: ClientOptions & FilterOptions): Promise<void> {
-  const waiting = await new Client(options).get<ApprovalJson[]>("/v1/approvals", filterOf(options));
+  const waiting = await new Client(options).ask("GET /v1/approvals", filterOf(options));
   const rows = waiting.map((each) => [
     each.run,
     each.flow,
@@ -70,7 +81,7 @@ export async function approvals(options: ClientOptions & FilterOptions): Promise
 }
 
 export async function history(id: string, options: ClientOptions): Promise<void> {
-  const entries = await new Client(options).get<HistoryEntry[]>(`${runPath(id)}/history`);
+  const entries = await new Client(options).ask("GET /v1/runs/:id/history", { id });
   const rows = entries.map(({ at, by, action, task, item, note }) => {
     return [at, by ?? "", task === null ? action : `${action} ${attemptName({ task, item })}`, note ?? ""];
   });

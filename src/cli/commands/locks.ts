@@ -17,7 +17,7 @@ export async function locks(
     const broken = await client.ask("POST /v1/locks/break", { name, run, reason: options.reason });
     printAnswer(options, broken, ({ from, name }) => `The run ${from[0]?.run} goes on without the lock ${name}.`);
   } else {
-    const all = await client.get<LockJson[]>("/v1/locks");
+    const all = await client.ask("GET /v1/locks", {});
     printAnswer(options, all, () =>
       listing(["LOCK", "PLACE", "RUN", "FLOW", "TASK"], all.flatMap(rowsOf), "No locks."),
     );

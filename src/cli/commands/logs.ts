@@ -1,4 +1,4 @@
-import { LONG_WAIT_MS, runPath } from "../../client/http.ts";
+import { LONG_WAIT_MS } from "../../client/http.ts";
 import type { LogPage } from "../../service/runs/logs.ts";
 import { attemptName, attemptsNamed } from "../attempt-rows.ts";
 import { Client, type ClientOptions } from "../client.ts";
@@ -24,7 +24,7 @@ export async function logs(
   const format = options.json ? asJsonArray() : asLines();
   const isWanted = attemptsNamed(task, options.item);
   let [count, isMasked] = [0, false];
-  let page = await client.get<LogPage>(`${runPath(id)}/logs`);
+  let page = await client.ask("GET /v1/runs/:id/logs", { id });
   try {
     for (;;) {
       const entries = page.entries.filter((entry) => isWanted({ ...entry, id: entry.attempt }));

@@ -12,9 +12,8 @@ export async function queues(
   if (action !== undefined && (!["pause", "resume"].includes(action) || name === undefined))
     throw new Refusal("invalid", 'Write "baton queues", "baton queues pause NAME" or "baton queues resume NAME".');
   const client = new Client(options);
-  const answer = await (action
-    ? client.post<QueueJson>(`/v1/queues/${action}`, { name })
-    : client.get<QueueJson[]>("/v1/queues"));
+  const at = action === "pause" ? "POST /v1/queues/pause" : "POST /v1/queues/resume";
+  const answer = await (name === undefined ? client.ask("GET /v1/queues", {}) : client.ask(at, { name }));
   const heading = ["QUEUE", "STATE", "DEPTH", "OLDEST", "WORKERS", "LAST POLL"];
   printAnswer(options, answer, () => listing(heading, [answer].flat().map(rowOf), "No queues."));
 }

@@ -29,13 +29,13 @@ export function retry(id: string | undefined, options: Options): Promise<number>
     throw new Refusal("invalid", "--attempt needs a run, and no filter.");
   return id === undefined
     ? retryMany({ ...filter, ...how }, options)
-    : operate(id, "retry", { ...how, attempt: options.attempt, dryRun: options.dryRun }, options);
+    : operate("POST /v1/runs/:id/retry", { id, ...how, attempt: options.attempt, dryRun: options.dryRun }, options);
 }
 
 /** Goes from the newest to the oldest, so that a run which fails again is not met twice. */
 async function retryMany(request: object, options: Options): Promise<number> {
   const client = new Client(options);
-  const send = (page: object): Promise<Retried> => client.post("/v1/runs/retry", { ...request, ...page });
+  const send = (page: object): Promise<Retried> => client.ask("POST /v1/runs/retry", { ...request, ...page });
   const { total } = await send({ dryRun: true, limit: 1 });
   const matches = total === 1 ? "1 run matches." : `${total} runs match.`;
   const runs: Retried["runs"] = [];

@@ -23,13 +23,14 @@ export async function secrets(
   if (name !== undefined && !SECRET_NAME.test(name))
     throw new Refusal("invalid", `A secret's name is letters, digits, - and _. ${USAGE}`);
   const client = new Client(options);
-  if (action === undefined) {
-    const all = await client.get<SecretJson[]>("/v1/secrets");
+  if (name === undefined) {
+    const all = await client.ask("GET /v1/secrets", {});
     printAnswer(options, all, () => listing(["NAME", "FROM", "SET BY", "SET AT"], all.map(rowOf), "No secrets."));
     return;
   }
-  const [method, body] = action === "set" ? ["PUT", { value: await readValue() }] : ["DELETE", {}];
-  const answer = await client.call<{ name: string }>(method, `/v1/secrets/${name}`, body);
+  const answer = await (action === "set"
+    ? client.ask("PUT /v1/secrets/:name", { name, value: await readValue() })
+    : client.ask("DELETE /v1/secrets/:name", { name }));
   printAnswer(options, answer, () => `${answer.name} is ${action === "set" ? "stored" : "deleted"}.`);
 }
 

@@ -1,6 +1,3 @@
-import { runPath } from "../../client/http.ts";
-import type { FlowText } from "../../flow/operations/flows.ts";
-import type { TestJson } from "../../flow/operations/test-case.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { AttemptJson, RunJson } from "../../service/runs/run-json.ts";
 import { attemptsNamed } from "../attempt-rows.ts";
@@ -20,11 +17,11 @@ export async function show(id: string, task: string | undefined, options: Option
   if ([isOfTask, asTest, source].filter(Boolean).length > 1)
     throw new Refusal("invalid", "Give only one of a task, --as-test and --source.");
   const client = new Client(options);
-  if (asTest) printAnswer(options, await client.get<TestJson>(`${runPath(id)}/test`), ({ text }) => text.trimEnd());
+  if (asTest) printAnswer(options, await client.ask("GET /v1/runs/:id/test", { id }), ({ text }) => text.trimEnd());
   else if (source)
-    printAnswer(options, await client.get<FlowText>(`${runPath(id)}/source`), (flow) => flow.source.trimEnd());
+    printAnswer(options, await client.ask("GET /v1/runs/:id/source", { id }), (flow) => flow.source.trimEnd());
   else {
-    const run = await client.get<RunJson>(runPath(id));
+    const run = await client.ask("GET /v1/runs/:id", { id });
     if (isOfTask) printAnswer(options, latest(run, task, item), describeAttempt);
     else printAnswer(options, run, describeRun);
   }

@@ -1,11 +1,13 @@
 // The commands that each make one change to one run.
+import type { RequestOf } from "../../client/routes.ts";
+import type { JsonObject } from "../../expressions/json.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { RunJson } from "../../service/runs/run-json.ts";
 import type { ClientOptions } from "../client.ts";
 import { operate } from "../operate.ts";
 import { readJson } from "../options.ts";
 
-const ENDINGS = new Map([
+const ENDINGS = new Map<string, RequestOf<"POST /v1/runs/:id/resolve">["as"]>([
   ["complete", "completed"],
   ["fail", "failed"],
   ["skip", "skipped"],
@@ -21,25 +23,31 @@ interface Options extends ClientOptions {
   field?: Record<string, string>;
 }
 
-export const pause = (id: string, options: Options): Promise<void> => operate(id, "pause", {}, options);
-export const resume = (id: string, options: Options): Promise<void> => operate(id, "resume", {}, options);
+export const pause = (id: string, options: Options): Promise<void> =>
+  operate("POST /v1/runs/:id/pause", { id }, options);
+export const resume = (id: string, options: Options): Promise<void> =>
+  operate("POST /v1/runs/:id/resume", { id }, options);
 export const approve = answering("approve");
 export const reject = answering("reject");
 
-function answering(action: string): (id: string, task: string | undefined, options: Options) => Promise<void> {
-  return (id, task, options) =>
-    operate(id, action, { task, item: options.item, comment: options.comment, textFields: options.field }, options);
+function answering(
+  action: "approve" | "reject",
+): (id: string, task: string | undefined, options: Options) => Promise<void> {
+  return (id, task, options) => {
+    const { item, comment, field: textFields } = options;
+    return operate(`POST /v1/runs/:id/${action}`, { id, task, item, comment, textFields }, options);
+  };
 }
 
 export function cancel(id: string, options: Options): Promise<void> {
   const { force, reason, dryRun } = options;
-  return operate(id, "cancel", { force, reason, dryRun }, options);
+  return operate("POST /v1/runs/:id/cancel", { id, force, reason, dryRun }, options);
 }
 
 export function signal(id: string, name: string, data: string | undefined, options: Options): Promise<void> {
   const remark = ({ signals }: RunJson): string | false =>
     signals.includes(name) && `No task waits for "${name}" yet, so it is kept.`;
-  return operate(id, "signal", { name, data: readJson("The signal's data", data) }, options, remark);
+  return operate("POST /v1/runs/:id/signal", { id, name, data: readJson("The signal's data", data) }, options, remark);
 }
 
 export function resolve(id: string, task: string, how: string, options: Options): Promise<void> {
@@ -51,5 +59,6 @@ export function resolve(id: string, task: string, how: string, options: Options)
     endedAt !== null &&
     attempts.some((at) => (at.items?.failed ?? 0) > 0) &&
     'Its failed items go on with "baton retry --failed".';
-  return operate(id, "resolve", { task, item, as, reason, output: readJson("--result", result) }, options, remark);
+  const output = readJson("--result", result) as JsonObject | undefined;
+  return operate("POST /v1/runs/:id/resolve", { id, task, item, as, reason, output }, options, remark);
 }

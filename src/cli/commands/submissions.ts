@@ -16,20 +16,20 @@ export async function submissions(
   options: ClientOptions & { comment?: string; overtaken?: number },
 ): Promise<void> {
   if (action === "rejected" && id === undefined)
-    return printAnswer(options, await new Client(options).get<RejectionJson[]>("/v1/rejections"), rejectionsText);
+    return printAnswer(options, await new Client(options).ask("GET /v1/rejections", {}), rejectionsText);
   if (action !== undefined && (!["show", "approve", "reject"].includes(action) || !/^[\da-f]+$/.test(id ?? "")))
     throw new Refusal(
       "invalid",
       'Write "baton submissions", or after that "rejected", "show ID", "approve ID" or "reject ID".',
     );
   const client = new Client(options);
-  if (action === undefined) printAnswer(options, await client.get<SubmissionJson[]>("/v1/submissions"), listText);
-  else if (action === "show")
-    printAnswer(options, await client.get<SubmissionTexts>(`/v1/submissions/${id}`), changeText);
+  if (id === undefined) printAnswer(options, await client.ask("GET /v1/submissions", {}), listText);
+  else if (action === "show") printAnswer(options, await client.ask("GET /v1/submissions/:id", { id }), changeText);
   else {
     const { comment, overtaken } = options;
-    const decided = await client.post<SubmissionJson>(`/v1/submissions/${id}/${action}`, { comment, overtaken });
-    const verdict = action === "approve" ? "approved" : "rejected";
+    const [step, verdict] =
+      action === "approve" ? (["approve", "approved"] as const) : (["reject", "rejected"] as const);
+    const decided = await client.ask(`POST /v1/submissions/:id/${step}`, { id, comment, overtaken });
     printAnswer(options, decided, ({ kind, name }) => `The ${kind} ${name} is ${verdict}.`);
   }
 }

@@ -1,11 +1,10 @@
-import { runPath } from "../../client/http.ts";
 import type { Decision, Why } from "../../service/runs/why/shape.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { MASKED_NOTE } from "../format.ts";
 import { oneLine, printAnswer } from "../output.ts";
 
 export async function why(id: string, options: ClientOptions): Promise<void> {
-  printAnswer(options, await new Client(options).get<Why>(`${runPath(id)}/why`), describeWhy);
+  printAnswer(options, await new Client(options).ask("GET /v1/runs/:id/why", { id }), describeWhy);
 }
 
 function describeWhy({ summary, waits, decisions, leftOut, masked }: Why): string {

@@ -67,7 +67,7 @@ async function reachBaton(old: OldServer, options: ServerImportOptions): Promise
     if (options.server === undefined && !existsSync(dataPaths(options.data ?? DEFAULT_DATA).url))
       throw new Refusal("invalid", "No Baton server uses this folder. Name one with --server.");
     const client = new Client(options);
-    await client.get("/v1/submissions");
+    await client.ask("GET /v1/submissions", {});
     return client;
   } catch (error) {
     if (!(error instanceof Refusal) || !options.dryRun || options.server !== undefined) throw error;

@@ -12,8 +12,6 @@ import { isFlowGraph } from "../model.ts";
 
 const TEST = z.object({ text: z.string().describe("A test file, in YAML"), masked: MASKED });
 
-export type TestJson = z.output<typeof TEST>;
-
 export const getTestCase = runOperation(
   { needs: "read", summary: "Gives a test case that repeats an ended run", request: ONE_RUN, answer: TEST },
   async (parts, _caller, { id }) => {

@@ -1,6 +1,5 @@
 import { type Limits, overLimit } from "../../expressions/limits.ts";
 import { type Mask, NO_MASK } from "../../expressions/mask.ts";
-import type { LogEntry } from "../../store/run-records.ts";
 import type { LogStream } from "../../tasks/executor.ts";
 
 const MAX_TAIL_BYTES = 1024 * 1024;
@@ -8,7 +7,7 @@ const ENTRY_CHARACTERS = 64 * 1024;
 /** A writer is made to wait once this much is not yet on disk. */
 const MAX_UNSTORED_CHARACTERS = 1024 * 1024;
 
-export type Chunk = Pick<LogEntry, "stream" | "text">;
+export type Chunk = { stream: LogStream | "baton"; text: string };
 
 function tailRoom({ logBytes }: Limits): number {
   return Math.min(MAX_TAIL_BYTES, Math.floor(logBytes / 2));

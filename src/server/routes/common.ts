@@ -1,10 +1,8 @@
 import { Refusal } from "../../runtime/refusal.ts";
-import { isGone } from "../../service/http-exchange.ts";
 import type { Needs } from "../../service/needs.ts";
 import { findRun, readExistingRun } from "../../service/runs/find.ts";
 import { followRun } from "../../service/runs/picture/follow.ts";
 import { PICTURE_CHANGE } from "../../service/runs/picture/shape.ts";
-import { work } from "../../service/workers/work.ts";
 import type { Api, Asked } from "../api.ts";
 import { EventStream } from "../event-stream.ts";
 import { credentialOf } from "../gate.ts";
@@ -18,10 +16,7 @@ export function commonRoutes(api: Api): void {
   api.bind(ROUTES, {
     "POST /v1/runs": { status: 201 },
     "POST /v1/keys": { status: 201 },
-    "POST /v1/work": {
-      bodyLimit: api.needs.limits.payloadBytes + EXTRA_BODY_BYTES,
-      call: (asked, { principal, request }) => work(api.needs, principal, asked, () => isGone(request)),
-    },
+    "POST /v1/work": { bodyLimit: api.needs.limits.payloadBytes + EXTRA_BODY_BYTES },
   });
   api.route(
     {
@@ -35,7 +30,7 @@ export function commonRoutes(api: Api): void {
   );
 }
 
-async function streamRun(parts: Needs, { request, reply, principal }: Asked): Promise<void> {
+async function streamRun(parts: Needs, { request, reply, principal }: Asked): Promise<undefined> {
   const { keys, clock, runs } = parts;
   // The gate asks only once, and a stream may outlast its key. One that is not stored cannot be revoked.
   const credential = credentialOf(request) ?? "";

@@ -7,7 +7,7 @@ const ERROR = z.looseObject({ status: z.int(), message: z.string() });
 
 export function openApiRoute(api: Api): void {
   let document: Record<string, unknown> | undefined;
-  api.add(
+  api.route(
     { at: "GET /v1/openapi.json", summary: "Gives this document", answer: z.looseObject({}), needs: "public" },
     async () => (document ??= describeApi(api.routes)),
   );

@@ -10,6 +10,7 @@ import type { Needs } from "../../service/needs.ts";
 import { BAD_LINK, makeSignInLink, signIn, signOut } from "../../service/sessions/sessions.ts";
 import type { Api } from "../api.ts";
 import { cookieOf, credentialOf, type Gate, SESSION_COOKIE } from "../gate.ts";
+import { HTTP_ROUTES } from "./table.ts";
 
 const DEPARTURE_COOKIE = "baton_sign_in";
 const DEPARTURE_LIFE_MS = 10 * 60_000;
@@ -31,7 +32,7 @@ export function sessionRoutes(api: Api, gate: Gate, hasOidc: boolean): void {
   const { needs } = api;
   const links = linkTickets(needs.catalog);
 
-  api.add(
+  api.route(
     {
       at: "GET /v1/session/methods",
       needs: "public",
@@ -47,7 +48,7 @@ export function sessionRoutes(api: Api, gate: Gate, hasOidc: boolean): void {
     },
   );
 
-  api.add({ ...signIn, at: "POST /v1/session", body: signIn.request }, async ({ body, principal, request, reply }) => {
+  api.bindOne(HTTP_ROUTES, "POST /v1/session", {}, async (body, { principal, request, reply }) => {
     // The gate slows down whoever guesses.
     if ("key" in body) await gate.pass(request, body.key);
     else await gate.look(request, body.ticket, BAD_LINK, () => links.peek(body.ticket, needs.clock.now()));
@@ -56,12 +57,12 @@ export function sessionRoutes(api: Api, gate: Gate, hasOidc: boolean): void {
     );
   });
 
-  api.add({ ...makeSignInLink, at: "POST /v1/session/links", status: 201 }, ({ principal, request }) =>
-    makeSignInLink(needs, principal, { key: credentialOf(request) ?? "", origin: gate.originOf(request) }),
+  api.bindOne(HTTP_ROUTES, "POST /v1/session/links", { status: 201 }, (_, { principal, request }) =>
+    makeSignInLink(needs, principal, {}, credentialOf(request) ?? "", gate.originOf(request)),
   );
 
-  api.add({ ...signOut, at: "DELETE /v1/session" }, async ({ principal, request, reply }) => {
-    await signOut(needs, principal, { secret: cookieOf(request, SESSION_COOKIE) });
+  api.bindOne(HTTP_ROUTES, "DELETE /v1/session", {}, async (_, { principal, request, reply }) => {
+    await signOut(needs, principal, {}, cookieOf(request, SESSION_COOKIE));
     setCookie(gate, reply, SESSION_COOKIE, "", 0);
     return {};
   });

@@ -25,7 +25,7 @@ import { startRun } from "../../service/runs/start.ts";
 import { groupFailures } from "../../service/runs/why/failures.ts";
 import { getWhy } from "../../service/runs/why/why.ts";
 import { deleteSecret, listSecrets, setSecret } from "../../service/secrets/secrets.ts";
-import { getSession } from "../../service/sessions/sessions.ts";
+import { getSession, makeSignInLink, signIn, signOut } from "../../service/sessions/sessions.ts";
 import { backfillTrigger } from "../../service/triggers/backfill.ts";
 import * as triggers from "../../service/triggers/triggers.ts";
 import { listUpcoming } from "../../service/triggers/upcoming.ts";
@@ -111,10 +111,19 @@ export const AGENT_ROUTES = {
   "POST /v1/agents/tokens": agents.inviteAgent,
   "PUT /v1/agents/:name/labels": agents.labelAgent,
   "DELETE /v1/agents/:name": agents.removeAgent,
-  "POST /v1/agent/enrol": agents.enrolAgent,
+  "POST /v1/agent/orders": agentWork.awaitOrders,
   "POST /v1/agent/begin": agentWork.beginTask,
   "POST /v1/agent/log": agentWork.storeLog,
   "POST /v1/agent/part": agentWork.storePart,
   "POST /v1/agent/result": agentWork.storeResult,
   "POST /v1/agent/file": agentWork.offerFoundFile,
+};
+
+/** These need headers or the connection too, so each is bound by itself. */
+export const HTTP_ROUTES = {
+  "POST /v1/agent/enrol": agents.enrolAgent,
+  "POST /v1/agent/piece": agentWork.passPiece,
+  "POST /v1/session": signIn,
+  "POST /v1/session/links": makeSignInLink,
+  "DELETE /v1/session": signOut,
 };

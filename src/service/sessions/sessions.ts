@@ -48,23 +48,18 @@ export const makeSignInLink = operation(
   {
     needs: "read",
     summary: "Makes a link that signs a browser in as this key, once",
-    request: z.object({ key: z.string(), origin: z.string() }),
+    request: NOTHING,
     answer: z.object({ url: z.string() }),
   },
-  async (needs, _caller, { key, origin }) => {
+  async (needs, _caller, _request, key: string, origin: string) => {
     demandKey(needs, key);
     return { url: await signInLink(needs.catalog, origin, key) };
   },
 );
 
 export const signOut = operation(
-  {
-    needs: "nothing",
-    summary: "Ends the cookie's sign-in",
-    request: z.object({ secret: z.string().optional() }),
-    answer: z.object({}),
-  },
-  async ({ catalog, keys }, _caller, { secret }) => {
+  { needs: "nothing", summary: "Ends the cookie's sign-in", request: NOTHING, answer: NOTHING },
+  async ({ catalog, keys }, _caller, _request, secret: string | undefined) => {
     if (secret) await catalog.edit((editor) => keys.signOut(editor, secret));
     return {};
   },
