@@ -1,6 +1,6 @@
 import type { Review } from "../catalog/dialect.ts";
 import { type Limits, NO_LIMITS } from "../expressions/limits.ts";
-import { type CalendarDates, fileOf, orderOf } from "./calendars/calendars.ts";
+import { type CalendarDates, calendarFiles } from "./calendars/calendars.ts";
 import { checkPaths } from "./check/check-paths.ts";
 import type { FlowSource } from "./compile/checked.ts";
 import { loadFlow } from "./compile/load.ts";
@@ -8,21 +8,16 @@ import { readDocument } from "./read/document.ts";
 import { Source } from "./read/source.ts";
 
 /** By each calendar that is a file, what decides its dates. */
-function calendarFiles(text: string, limits: Limits): [name: string, reading: string][] {
-  const section = readDocument(new Source("", text), limits)?.get("calendars");
-  return (section?.pairs() ?? []).flatMap(([name, calendar]) => {
-    const file = fileOf(calendar);
-    return file ? [[name, JSON.stringify([file.text, orderOf(calendar)])]] : [];
-  });
+function readings(text: string, limits: Limits): [name: string, reading: string][] {
+  const files = calendarFiles(readDocument(new Source("", text), limits));
+  return files.map(({ name, file, order }) => [name, JSON.stringify([file.text, order])]);
 }
 
 /** A new text for a saved flow. It keeps the file's name, the folder, and the dates of the calendar files it still names. */
 export function revise(saved: FlowSource, source: string, limits: Limits): FlowSource {
   if (!saved.calendars) return { ...saved, source };
-  const dates = new Map(calendarFiles(saved.source, NO_LIMITS).map(([name, read]) => [read, saved.calendars?.[name]]));
-  const kept = calendarFiles(source, limits).flatMap(([name, read]) =>
-    dates.get(read) ? [[name, dates.get(read)]] : [],
-  );
+  const dates = new Map(readings(saved.source, NO_LIMITS).map(([name, read]) => [read, saved.calendars?.[name]]));
+  const kept = readings(source, limits).flatMap(([name, read]) => (dates.get(read) ? [[name, dates.get(read)]] : []));
   return { ...saved, source, calendars: kept.length > 0 ? (Object.fromEntries(kept) as CalendarDates) : undefined };
 }
 

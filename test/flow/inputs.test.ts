@@ -59,6 +59,12 @@ triggers: { plain: { manual: }, big: { manual: , input: { host: 1.10, size: 9 } 
     expect(bind).toThrow(new InputError(lines.join("\n")));
   });
 
+  test("a choice is matched by its value, whatever the order of its keys", () => {
+    const sized = flowWith("inputs: { size: { choices: [{ w: 1.0, h: 2 }] } }");
+    expect(bindInputs(sized, "manual", { size: { h: 2, w: 1 } })).toEqual({ size: { h: 2, w: 1 } });
+    expect(() => bindInputs(sized, "manual", { size: { h: 1, w: 2 } })).toThrow("must be one of");
+  });
+
   test("names that objects inherit are names like any other", () => {
     const odd = flowWith("inputs: { __proto__: { default: 1 }, constructor: }");
     expect(() => bindInputs(odd, "manual", {})).toThrow('"constructor" is required');

@@ -21,12 +21,20 @@ export function calendarShape(): Shape {
   return either("a list of dates, a file's name, or a map of settings", listOf(TEXT), TEXT, settings({}, more));
 }
 
-export function fileOf(calendar: Field): Field | undefined {
+function fileOf(calendar: Field): Field | undefined {
   return calendar.form === "scalar" ? calendar : calendar.get("file");
 }
 
-export function orderOf(calendar: Field): Order | undefined {
+function orderOf(calendar: Field): Order | undefined {
   return ORDERS.find((order) => order === calendar.get("order")?.text);
+}
+
+/** Those of a flow's calendars that name a file. */
+export function calendarFiles(flow: Field | undefined): { name: string; file: Field; order: Order | undefined }[] {
+  return (flow?.get("calendars")?.pairs() ?? []).flatMap(([name, calendar]) => {
+    const file = fileOf(calendar);
+    return file ? { name, file, order: orderOf(calendar) } : [];
+  });
 }
 
 /** The dates that are written in the flow itself. A mistake is reported at its item. */

@@ -1,7 +1,7 @@
 import type { FlowGraph, Task } from "../model.ts";
 import type { Field } from "../read/field.ts";
 import type { Problem } from "../read/problem.ts";
-import { cycles, predecessors, reaching, roundFrom, shortest } from "./search.ts";
+import { cycles, predecessors, reaching, shortest, wayRound } from "./search.ts";
 import { type State, Walk } from "./walk.ts";
 
 /** Of each code. A path can be as long as the flow, so telling them all would take its square. */
@@ -10,8 +10,6 @@ const SEARCH_STEPS_PER_STATE = 50;
 const SHOWN_AT_EACH_END = 8;
 /** The verbs that ask something outside, and may have their answer at once. */
 const PROBES = new Set(["run", "http", "sql"]);
-
-type Hasty = { state: State; next: Hasty[] };
 
 export interface Finding extends Problem {
   /** An error is sure to end badly once the path is taken. A warning may be what the author meant. */
@@ -48,15 +46,13 @@ class PathCheck {
   private checkCycles(hasTimeout: boolean): void {
     const isRedEnd = (state: State): boolean =>
       state.stage === "failed" && !state.link && state.end !== "green" && state.next.every(isRedEnd);
-    const order = new Map(this.states.map((state, index) => [state, index]));
-    for (const cycle of cycles(this.states, this.before)) {
-      const members = [...cycle].sort((a, b) => (order.get(a) ?? 0) - (order.get(b) ?? 0));
-      const [entry] = members;
+    for (const members of cycles(this.states, this.before)) {
+      const [entry, cycle] = [members[0] as State, new Set(members)];
       for (const member of members) this.inCycles.add(member);
       const exits = members.flatMap(({ next }) => next.filter((state) => !cycle.has(state)));
-      if (!entry || entry.place.isCutShort || !exits.every(isRedEnd)) continue;
+      if (entry.place.isCutShort || !exits.every(isRedEnd)) continue;
       if (members.some(({ end, stage }) => end === "green" || (end && stage !== "failed"))) continue;
-      const round = roundFrom(entry, cycle);
+      const round = wayRound(members);
       const { owner, role } = entry.place;
       const join = role === "branch" ? owner?.task.joined?.join.node.name : undefined;
       const fix = 'Add an edge with an "if" that leaves it.';
@@ -79,16 +75,12 @@ class PathCheck {
       PROBES.has(task.verb ?? "") &&
       !(stage === "failed" && task.field.get("retry")?.get("delay")) &&
       !task.links.some(({ field }) => field?.get("set"));
-    const hasty = new Map(this.states.filter(isHasty).map((state) => [state, { state, next: [] as Hasty[] }]));
-    for (const node of hasty.values()) node.next = node.state.next.flatMap((later) => hasty.get(later) ?? []);
-    const nodes = [...hasty.values()];
-    for (const cycle of cycles(nodes, predecessors(nodes))) {
-      const entry = nodes.find((node) => cycle.has(node)) as Hasty;
+    for (const members of cycles(this.states.filter(isHasty), this.before)) {
+      const entry = members[0] as State;
       // A cycle with no way out has been told of already.
-      if (["cycle.endless", "cycle.only_fails"].some((code) => this.told.get(code)?.has(entry.state.task))) continue;
-      const round = roundFrom(entry, cycle).map(({ state }) => state);
-      const message = `The cycle through "${entry.state.task.node.name}" never waits, so it goes round as fast as it can. Add a "delay" task to it.`;
-      this.report("warning", "cycle.busy", entry.state, message, round);
+      if (["cycle.endless", "cycle.only_fails"].some((code) => this.told.get(code)?.has(entry.task))) continue;
+      const message = `The cycle through "${entry.task.node.name}" never waits, so it goes round as fast as it can. Add a "delay" task to it.`;
+      this.report("warning", "cycle.busy", entry, message, wayRound(members));
     }
   }
 

@@ -8,7 +8,7 @@ import { Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import { playOnCopy } from "../../service/runs/play-on-copy.ts";
 import type { Command } from "../commands.ts";
-import { type FlowGraph, isFlowGraph } from "../model.ts";
+import type { FlowGraph } from "../model.ts";
 import { bindFields } from "../values/inputs.ts";
 import { approvalRequest, isApproval, objection } from "../verbs/approval.ts";
 import { isInItem, itemPathOf, toleratedFailures, topEaches } from "./control.ts";
@@ -24,14 +24,9 @@ export interface GivenAnswer {
   textFields?: Record<string, string>;
 }
 
-function graphOf({ graph }: RunSnapshot): FlowGraph {
-  if (isFlowGraph(graph)) return graph;
-  throw new Refusal("conflict", 'Only the run of a flow takes signals. "resolve" ends a waiting task of any run.');
-}
-
 export function retryCommand(live: RunSnapshot, retry: Retry): Command {
   const { from, item, attempt, failedItems = item !== undefined } = retry;
-  const [{ run }, graph] = [live, graphOf(live)];
+  const [{ run }, graph] = [live, live.graph as FlowGraph];
   const named = run.attempt(attempt ?? 0);
   if (named) return itemRetryCommand(live, named);
   if (from !== undefined) {
@@ -70,7 +65,7 @@ export function retryCommand(live: RunSnapshot, retry: Retry): Command {
 /** Plays the retry, since much can keep it from the item: a tolerance, a later visit, a branch that fails first. */
 function itemRetryCommand(live: RunSnapshot, attempt: Attempt): Command {
   const { run } = live;
-  const path = itemPathOf(run, graphOf(live), attempt);
+  const path = itemPathOf(run, live.graph as FlowGraph, attempt);
   const [[seq, index] = [0, 0], name] = [path.at(-1), JSON.stringify(attempt.task)];
   const each = run.attempt(seq);
   if (!each || !hasFailedItem(run, each, index))
@@ -88,11 +83,6 @@ function itemRetryCommand(live: RunSnapshot, attempt: Attempt): Command {
 export function excuseCommand(failed: Attempt, resolved: Resolution, output: Json): Command {
   if (isApproval(failed)) throw new Refusal("conflict", `"${failed.task}" is an approval. Retry the run to ask again.`);
   return { op: "excuse", attempt: failed.seq, resolved, output };
-}
-
-export function signalCommand(live: RunSnapshot, name: string, data: Json): Command {
-  graphOf(live);
-  return { op: "signal", name, data };
 }
 
 export function answerCommand(requester: string | undefined, attempt: Attempt, given: GivenAnswer): Command {

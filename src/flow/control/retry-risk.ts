@@ -3,7 +3,6 @@ import { CLEANUP } from "../../engine/cleanup.ts";
 import type { StepView } from "../../engine/kind.ts";
 import { before, culpritOf, goesOnInside, unfinishedRepairs } from "../../engine/retry-point.ts";
 import { type Attempt, ROOT_TOKEN } from "../../engine/run.ts";
-import { dryStep } from "../../engine/step.ts";
 import { groupBy } from "../../expressions/group-by.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { FlowGraph } from "../model.ts";
@@ -13,11 +12,11 @@ import { itemPathOf, toleratedFailures } from "./control.ts";
 const INERT_VERBS = new Set(["set", "script", "fail", "delay", "signal", "split", "join", "each", "group"]);
 
 /** Follows a retry to each failure that it would go back to, and looks at what has run since that failure. */
-export function retryRisk({ run, graph, nowMs }: RunSnapshot, { item, attempt }: Retry): RetryRisk {
-  const history = new History(graph as FlowGraph, dryStep(graph, run, nowMs));
-  const { step } = history;
-  const named = run.attempt(attempt ?? 0);
-  const path = named && itemPathOf(run, graph as FlowGraph, named);
+export function retryRisk(live: RunSnapshot, { item, attempt }: Retry): RetryRisk {
+  const [graph, step] = [live.graph as FlowGraph, live.turn()];
+  const history = new History(graph, step);
+  const named = step.attempt(attempt ?? 0);
+  const path = named && itemPathOf(step, graph, named);
   const calls: RetryRisk["calls"] = [];
   const ends = new Set(history.firstEnds());
   for (const last of ends) {
@@ -48,7 +47,7 @@ class History {
 
   constructor(
     private readonly graph: FlowGraph,
-    readonly step: StepView,
+    private readonly step: StepView,
   ) {
     this.all = step.allAttempts();
     this.parts = groupBy(this.all, ({ token }) => token.split || token.parent);

@@ -1,5 +1,5 @@
 import { Refusal } from "../../runtime/refusal.ts";
-import { type CalendarDates, fileOf, orderOf } from "../calendars/calendars.ts";
+import { type CalendarDates, calendarFiles } from "../calendars/calendars.ts";
 import { type Order, readDateList, rowsIn } from "../calendars/date-list.ts";
 import { InvalidFlow } from "../compile/checked.ts";
 import { type LoadOptions, loadFlow } from "../compile/load.ts";
@@ -14,14 +14,12 @@ export async function readCalendarFiles(
   read: (path: string) => Promise<string>,
 ): Promise<CalendarDates | undefined> {
   const source = new Source(options.file, flowText);
-  const section = flowText.includes("calendars") && readDocument(source, options.limits)?.get("calendars");
+  const files = flowText.includes("calendars") ? calendarFiles(readDocument(source, options.limits)) : [];
   const told = source.problems.length;
   const found: [string, string[]][] = [];
-  for (const [name, calendar] of section ? section.pairs() : []) {
-    const file = fileOf(calendar);
-    if (typeof file?.value !== "string") continue;
+  for (const { name, file, order } of files.filter(({ file }) => typeof file.value === "string")) {
     try {
-      found.push([name, await datesIn(normalizeText(await read(file.text)), file.text, orderOf(calendar))]);
+      found.push([name, await datesIn(normalizeText(await read(file.text)), file.text, order)]);
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       file.report("calendar.invalid", error.message);

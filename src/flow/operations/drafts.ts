@@ -6,6 +6,7 @@ import { operation } from "../../service/operation.ts";
 import { checkFlow, type FlowSource, withoutFolder } from "../compile/checked.ts";
 import { FLOW, type FlowNeeds } from "../dialect.ts";
 import { reviewFlow, revise } from "../revision.ts";
+import { APPLIED } from "./flows.ts";
 import { withKeptFolder } from "./kept-folder.ts";
 
 const NEW_FILE = "untitled.yaml";
@@ -32,11 +33,7 @@ const REVIEW = z.object({
   diagram: z.custom<Diagram>().meta({ type: "object" }).optional().describe("Not for a flow"),
   followedFile: z.string().optional().describe("The file in the server's folder of flows that `from` was loaded from"),
 });
-const SAVED = z.object({
-  name: z.string(),
-  version: z.int(),
-  submission: z.string().optional().describe("Set if it waits for approval. `version` is then the one that runs, or 0"),
-});
+const SAVED = APPLIED.pick({ name: true, version: true, submission: true });
 
 export type DraftReview = z.output<typeof REVIEW>;
 export type SavedDraft = z.output<typeof SAVED>;

@@ -10,10 +10,12 @@ import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Needs } from "../../service/needs.ts";
 import type { Operation } from "../../service/operation.ts";
 import { changeRun, demandGoing, ONE_RUN, readExistingRun, runOperation } from "../../service/runs/find.ts";
-import { choose, conflict, ITEM, isNamed, TASK } from "../../service/runs/resolve.ts";
-import { itemIndex, RUN, runJson } from "../../service/runs/run-json.ts";
+import { choose, conflict, ITEM, isMeant, type Named, TASK } from "../../service/runs/resolve.ts";
+import { RUN, runJson } from "../../service/runs/run-json.ts";
 import { JSON_OBJECT, JSON_VALUE, NOTE, TEXTS } from "../../service/shapes.ts";
-import { answerCommand, signalCommand } from "../control/orders.ts";
+import type { Command } from "../commands.ts";
+import { answerCommand } from "../control/orders.ts";
+import { isFlowGraph } from "../model.ts";
 import { approvalRequest, isApproval } from "../verbs/approval.ts";
 import { MAX_KEPT_SIGNALS } from "../verbs/signal.ts";
 
@@ -36,7 +38,15 @@ export const signalRun = runOperation(
     const ifIgnored = conflict(`No task waits for "${name}", and a run keeps only ${room}.`);
     const decide: Decide = (live) => {
       demandGoing(live);
-      const [command, intervention] = [signalCommand(live, name, data), { action: "signaled", note: name }];
+      if (!isFlowGraph(live.graph))
+        throw new Refusal(
+          "conflict",
+          'Only the run of a flow takes signals. "resolve" ends a waiting task of any run.',
+        );
+      const [command, intervention] = [
+        { op: "signal", name, data } satisfies Command,
+        { action: "signaled", note: name },
+      ];
       return { event: { type: "control", command }, by: caller.name, intervention, ifIgnored };
     };
     return changeRun(parts, caller, id, decide, runJson);
@@ -65,11 +75,8 @@ function answering(approved: boolean, summary: string): Operation<typeof ANSWER,
 }
 
 /** Tells whoever comes second what became of the approval. */
-function demandUnanswered({ run, graph }: RunSnapshot, { task, item }: { task?: string; item?: number }): void {
-  const meant = run
-    .allAttempts()
-    .filter((attempt) => isApproval(attempt) && isNamed(attempt, run.head.id, task))
-    .filter((attempt) => item === undefined || item === itemIndex(attempt, run, graph));
+function demandUnanswered(live: RunSnapshot, named: Named): void {
+  const meant = live.run.allAttempts().filter((attempt) => isApproval(attempt) && isMeant(attempt, live, named));
   const last = meant.at(-1);
   if (!last || !meant.every(({ status }) => hasEnded(status))) return;
   const fate =

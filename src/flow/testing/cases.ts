@@ -1,6 +1,7 @@
+import type { RunEvent } from "../../engine/events.ts";
 import type { Host } from "../../engine/kind.ts";
 import { parseDurationMs } from "../../expressions/duration.ts";
-import { asNumber, type Json, type JsonObject } from "../../expressions/json.ts";
+import { asNumber, type JsonObject } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import {
   ANYTHING,
@@ -16,6 +17,7 @@ import {
   TEXT,
 } from "../../expressions/shapes.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import type { Command } from "../commands.ts";
 import type { Flow } from "../compile/load.ts";
 import { checkShape } from "../read/check-shape.ts";
 import { readDocument } from "../read/document.ts";
@@ -24,7 +26,7 @@ import type { Source } from "../read/source.ts";
 import { prepareStart, type Start } from "../start.ts";
 import { type Fired, TRIGGER_MEMBERS } from "../values/fired.ts";
 import { parseTimeMs } from "../verbs/delay.ts";
-import { EXPECTATION, type Expectation, readExpectation } from "./expectation.ts";
+import { checkExpectation, EXPECTATION } from "./expectation.ts";
 import { MOCKS, type Mocks, readMocks } from "./mocks.ts";
 import type { TaskTable } from "./task-table.ts";
 
@@ -49,12 +51,8 @@ const CASE = settings(
 );
 const FILE = settings({ cases: listOf(CASE, 1) }, { flow: STRING });
 
-/** So long after the start, or after a task's nth attempt is made. */
-export interface Moment {
-  afterMs: number;
-  task?: string;
-  attempt: number;
-}
+/** What comes from outside, so long after an attempt is made. That is named as "TASK N", or "" for the start. */
+type Cue = { event: RunEvent; after: string; afterMs: number };
 
 export interface TestCase extends Start {
   name: string;
@@ -64,9 +62,8 @@ export interface TestCase extends Start {
   runId: string | undefined;
   agents: Host[];
   mocks: Mocks;
-  signals: { name: string; data: Json; at: Moment }[];
-  cancel: { at: Moment; force: boolean; reason: string } | undefined;
-  expect: Expectation;
+  cues: Cue[];
+  expect: Field | undefined;
 }
 
 /** The file's fields. Its mistakes are reported to the source. */
@@ -79,7 +76,7 @@ export function readTestFile(source: Source, limits: Limits): Field | undefined 
 /** Reads the cases, and reports what in them does not fit the flow. Load the sandbox first, if the flow needs it. */
 export function readCases(root: Field, flow: Flow, tasks: TaskTable, limits: Limits): TestCase[] {
   return (root.get("cases")?.items ?? []).map((field) => {
-    const cancel = field.get("cancel");
+    checkExpectation(field.get("expect"), tasks);
     const dueAt = readTime(field.get("due"));
     const startMs = readTime(field.get("start")) ?? dueAt ?? DEFAULT_START_MS;
     const fired: Fired = { dueAt, facts: readFacts(field.get("fired")) };
@@ -95,17 +92,8 @@ export function readCases(root: Field, flow: Flow, tasks: TaskTable, limits: Lim
         labels: Object.fromEntries(labels.pairs().map(([key, { text }]) => [key, text])),
       })),
       mocks: readMocks(field.get("mocks"), tasks),
-      signals: (field.get("signals")?.items ?? []).map((signal) => ({
-        name: signal.get("name")?.text ?? "",
-        data: signal.get("data")?.value ?? {},
-        at: readMoment(signal.get("at"), tasks),
-      })),
-      cancel: cancel && {
-        at: readMoment(cancel.main("at"), tasks),
-        force: cancel.get("force")?.value === true,
-        reason: cancel.get("reason")?.text ?? "Canceled by the test",
-      },
-      expect: readExpectation(field.get("expect"), tasks),
+      cues: readCues(field, tasks),
+      expect: field.get("expect"),
     };
   });
 }
@@ -142,12 +130,19 @@ function readStart(field: Field, flow: Flow, fired: Fired, startMs: number, limi
   return { trigger: "", input: {} };
 }
 
-function readMoment(field: Field | undefined, tasks: TaskTable): Moment {
-  const task = field?.get("task");
-  if (task) tasks.checkOwn(task);
-  return {
-    afterMs: parseDurationMs(field?.main("after").text) ?? 0,
-    task: task?.text,
-    attempt: asNumber(field?.get("attempt")?.value) ?? 1,
+function readCues(test: Field, tasks: TaskTable): Cue[] {
+  const cueAt = (moment: Field | undefined, event: RunEvent): Cue => {
+    const task = moment?.get("task");
+    if (task) tasks.checkOwn(task);
+    const after = task ? `${task.text} ${asNumber(moment?.get("attempt")?.value) ?? 1}` : "";
+    return { event, after, afterMs: parseDurationMs(moment?.main("after").text) ?? 0 };
   };
+  const signals = (test.get("signals")?.items ?? []).map((signal) => {
+    const command: Command = { op: "signal", name: signal.main("name").text, data: signal.get("data")?.value ?? {} };
+    return cueAt(signal.get("at"), { type: "control", command });
+  });
+  const cancel = test.get("cancel");
+  if (!cancel) return signals;
+  const [reason, force] = [cancel.get("reason")?.text ?? "Canceled by the test", cancel.get("force")?.value === true];
+  return [...signals, cueAt(cancel.main("at"), { type: "cancel", reason, force })];
 }

@@ -16,9 +16,8 @@ import {
   wholeNumber,
 } from "../../expressions/shapes.ts";
 import type { Field } from "../read/field.ts";
-import { show } from "../values/values.ts";
+import { canonical, show } from "../values/values.ts";
 import { isHalf } from "../verbs/copy.ts";
-import { canonical } from "./mocks.ts";
 import type { TaskTable } from "./task-table.ts";
 
 const CONTEXT = 4;
@@ -41,41 +40,20 @@ export const EXPECTATION = settings(
   },
 );
 
-export interface Expectation {
-  status: string;
-  path?: { tasks: string[]; times: number }[];
-  attempts?: [task: string, count: number][];
-  outputs?: Json;
-  error?: string;
-  tookMs?: number;
-}
-
 export interface Difference {
   /** The key under `expect`. */
   key: string;
   message: string;
 }
 
-export function readExpectation(field: Field | undefined, tasks: TaskTable): Expectation {
-  const checked = (name: Field): string => {
-    tasks.checkOwn(name);
-    return name.text;
-  };
-  const error = field?.get("error")?.text;
-  return {
-    status: field?.get("status")?.text ?? (error === undefined ? "succeeded" : "failed"),
-    path: field?.get("path")?.items.map((step) => ({
-      tasks: (step.form === "map" ? (step.get("repeat")?.items ?? []) : [step]).map(checked),
-      times: asNumber(step.get("times")?.value) ?? 1,
-    })),
-    attempts: [...(field?.get("attempts")?.entries.values() ?? [])].map(({ key, value }) => [
-      checked(key),
-      Number(value.rounded),
-    ]),
-    outputs: field?.get("outputs")?.value,
-    error,
-    tookMs: parseDurationMs(field?.get("took")?.text),
-  };
+/** Reports the names that are none of the flow's tasks. */
+export function checkExpectation(expected: Field | undefined, tasks: TaskTable): void {
+  for (const name of expected?.get("path")?.items.flatMap(namesIn) ?? []) tasks.checkOwn(name);
+  for (const { key } of expected?.get("attempts")?.entries.values() ?? []) tasks.checkOwn(key);
+}
+
+function namesIn(step: Field): readonly Field[] {
+  return step.form === "map" ? (step.get("repeat")?.items ?? []) : [step];
 }
 
 /** A test knows a copy as one task. */
@@ -89,30 +67,31 @@ export function countAttempts(run: Run): Map<string, number> {
   return counts;
 }
 
-export function compare(expected: Expectation, run: Run): Difference[] {
+export function compare(expected: Field | undefined, run: Run): Difference[] {
   const { status, error, output, createdAt, endedAt } = run.head;
+  const [part, path, outputs, took] = ["error", "path", "outputs", "took"].map((key) => expected?.get(key));
   const differences: Difference[] = [];
   const differ = (key: string, message: string): void => void differences.push({ key, message });
-  if (status !== expected.status) differ("status", `status: expected ${expected.status}, but ${describeEnd(run)}`);
-  if (expected.error !== undefined && !error?.includes(expected.error)) {
+  const ending = expected?.get("status")?.text ?? (part ? "failed" : "succeeded");
+  if (status !== ending) differ("status", `status: expected ${ending}, but ${describeEnd(run)}`);
+  if (part && !error?.includes(part.text)) {
     const found = error === undefined ? "there is none" : `got ${JSON.stringify(error)}`;
-    differ("error", `error: expected it to contain ${JSON.stringify(expected.error)}, but ${found}`);
+    differ("error", `error: expected it to contain ${JSON.stringify(part.text)}, but ${found}`);
   }
-  const path = taskAttempts(run).map(({ task }) => task);
-  const detour = expected.path && comparePaths(expected.path, path);
+  const detour = path && comparePaths(path, run);
   if (detour) differ("path", detour);
   const counts = countAttempts(run);
-  for (const [task, count] of expected.attempts ?? []) {
+  for (const [task, { rounded: count }] of expected?.get("attempts")?.pairs() ?? []) {
     const found = counts.get(task) ?? 0;
     if (found !== count) differ("attempts", `attempts.${task}: expected ${count}, but got ${found}`);
   }
-  if (expected.outputs !== undefined)
-    for (const message of compareValues("outputs", expected.outputs, output).slice(0, MAX_TOLD))
+  if (outputs)
+    for (const message of compareValues("outputs", outputs.value, output).slice(0, MAX_TOLD))
       differ("outputs", message);
-  const tookMs = endedAt === undefined ? undefined : endedAt - createdAt;
-  if (expected.tookMs !== undefined && tookMs !== expected.tookMs) {
+  const [wantedMs, tookMs] = [parseDurationMs(took?.text), endedAt === undefined ? undefined : endedAt - createdAt];
+  if (wantedMs !== undefined && tookMs !== wantedMs) {
     const found = tookMs === undefined ? "it never ended" : `got ${formatDuration(tookMs)}`;
-    differ("took", `took: expected ${formatDuration(expected.tookMs)}, but ${found}`);
+    differ("took", `took: expected ${formatDuration(wantedMs)}, but ${found}`);
   }
   return differences;
 }
@@ -124,11 +103,14 @@ function describeEnd(run: Run): string {
   return `the run waits for ever at ${[...open].slice(0, MAX_TOLD).join(", ")}. Add a mock or a signal that ends the wait`;
 }
 
-function comparePaths(steps: NonNullable<Expectation["path"]>, actual: string[]): string | undefined {
+function comparePaths(steps: Field, run: Run): string | undefined {
+  const actual = taskAttempts(run).map(({ task }) => task);
   // Written out no further than can be shown, since `times` may be huge.
   const expected: string[] = [];
-  for (const { tasks, times } of steps)
+  for (const step of steps.items) {
+    const [tasks, times] = [namesIn(step).map(({ text }) => text), asNumber(step.get("times")?.value) ?? 1];
     for (let round = 0; round < times && expected.length <= actual.length + CONTEXT; round++) expected.push(...tasks);
+  }
   let at = 0;
   while (at < actual.length && actual[at] === expected[at]) at++;
   if (at === actual.length && at === expected.length) return undefined;

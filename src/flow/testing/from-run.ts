@@ -11,6 +11,7 @@ import { loadSandbox } from "../../expressions/sandbox.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { JournalEntry } from "../../store/run-records.ts";
 import type { CheckedFlow } from "../compile/checked.ts";
+import { itemPathOf } from "../control/control.ts";
 import type { FlowGraph, Task } from "../model.ts";
 import { Source } from "../read/source.ts";
 import { fullNames } from "../task-names.ts";
@@ -20,7 +21,6 @@ import { readCases, readTestFile } from "./cases.ts";
 import { compare, countAttempts, taskAttempts } from "./expectation.ts";
 import { UNMOCKABLE } from "./mocks.ts";
 import { play } from "./play.ts";
-import { itemsAround } from "./stand-in.ts";
 import { TaskTable } from "./task-table.ts";
 
 const MAX_CYCLE_LENGTH = 12;
@@ -131,7 +131,7 @@ function mocksOf(run: Run, graph: FlowGraph, mocksAllScripts: boolean): JsonObje
       const mocks: JsonObject[] = [];
       let last: { text: string; mock: JsonObject } | undefined;
       for (const attempt of attempts) {
-        const indexes = itemsAround(attempt, run, graph).map(({ index }) => index);
+        const indexes = itemPathOf(run, graph, attempt).map(([, index]) => index);
         const mock: JsonObject = {
           ...(indexes.length > 0 && { index: indexes.length > 1 ? indexes : Number(indexes[0]) }),
           ...mockOf(task, attempt, cleanupStarts.get(attempt.seq)),

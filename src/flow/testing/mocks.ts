@@ -13,11 +13,13 @@ import {
   TEXT,
   wholeNumber,
 } from "../../expressions/shapes.ts";
+import { itemsOf } from "../../triggers/kind.ts";
 import type { Answer } from "../commands.ts";
 import type { Task } from "../model.ts";
 import type { Field } from "../read/field.ts";
 import { readInputs } from "../values/declarations.ts";
 import { bindFields, InputError } from "../values/inputs.ts";
+import { canonical } from "../values/values.ts";
 import { objection } from "../verbs/approval.ts";
 import type { TaskTable } from "./task-table.ts";
 
@@ -75,14 +77,6 @@ export function itemKey(item: Json): string {
   return `item ${canonical(item)}`;
 }
 
-/** Equal for equal values, whatever the order of their keys. `1.0` is `1`. */
-export function canonical(value: Json | undefined): string {
-  if (Array.isArray(value)) return `[${value.map(canonical).join()}]`;
-  if (!isObject(value)) return typeof value === "string" ? JSON.stringify(value) : String(value).replace(/\.0+$/, "");
-  const pairs = Object.entries(value).map(([key, part]) => `${JSON.stringify(key)}:${canonical(part)}`);
-  return `{${pairs.sort().join()}}`;
-}
-
 /** How a task that touches the world ends without a mock. */
 export function usualMock({ verb = "", field }: Task): Mock {
   const parsed = { text: "", lines: [], csv: [] }[field.get("parse")?.text ?? ""];
@@ -98,7 +92,7 @@ export function readMocks(section: Field | undefined, tasks: TaskTable): Mocks {
       key.report("mock.logic", `"${key.text}" is a ${task.verb} task, which is played as it is and takes no mock.`);
     if (mocks.has(task)) key.report("mock.duplicate", `"${key.text}" already has mocks under another name.`);
     const lists = new Map<string, Mock[]>();
-    for (const field of value.form === "list" ? value.items : [value]) {
+    for (const field of itemsOf(value)) {
       const chosen = chosenItems(field);
       const list = lists.get(chosen) ?? [];
       list.push(readMock(field, task));

@@ -1,16 +1,16 @@
-import type { RunEvent, Step } from "../../engine/events.ts";
+import type { Step } from "../../engine/events.ts";
 import type { Launch } from "../../engine/run.ts";
 import type { Run } from "../../engine/state.ts";
+import { groupBy } from "../../expressions/group-by.ts";
 import type { JsonObject } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import { loadSandbox } from "../../expressions/sandbox.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import { type CompiledLaunch, Rehearsal } from "../../service/runs/rehearsal.ts";
 import type { Executor } from "../../tasks/executor.ts";
-import type { Command } from "../commands.ts";
 import type { Flow } from "../compile/load.ts";
 import { prepareStart } from "../start.ts";
-import type { Moment, TestCase } from "./cases.ts";
+import type { TestCase } from "./cases.ts";
 import { REQUESTER } from "./mocks.ts";
 import { StandIn } from "./stand-in.ts";
 
@@ -30,7 +30,7 @@ export interface Stage {
 /** Plays a case until its run ends or nothing more can happen. Throws a Refusal if that takes too many steps. */
 export async function play(test: TestCase, { flow, limits, scripts, findCalled, onStep }: Stage): Promise<Run> {
   const standIn = new StandIn(test.mocks);
-  const cues = cuesOf(test);
+  const cues = groupBy(test.cues, ({ after }) => after);
   const made = new Map<string, number>();
   const timed: Executor | undefined = scripts && {
     ...scripts,
@@ -67,19 +67,6 @@ export async function play(test: TestCase, { flow, limits, scripts, findCalled, 
   });
   const { trigger, input, fired } = test;
   return (await rehearsal.play(produce(flow, test, { trigger, input, extra: { fired }, startedBy: REQUESTER }))).run;
-}
-
-/** What comes from outside, by the attempt that it is timed from, or "" for the start. */
-function cuesOf({ signals, cancel }: TestCase): Map<string, { afterMs: number; event: RunEvent }[]> {
-  const cues = new Map<string, { afterMs: number; event: RunEvent }[]>();
-  const add = ({ task, attempt, afterMs }: Moment, event: RunEvent): void => {
-    const key = task === undefined ? "" : `${task} ${attempt}`;
-    cues.set(key, [...(cues.get(key) ?? []), { afterMs, event }]);
-  };
-  for (const { name, data, at } of signals)
-    add(at, { type: "control", command: { op: "signal", name, data } satisfies Command });
-  if (cancel) add(cancel.at, { type: "cancel", reason: cancel.reason, force: cancel.force });
-  return cues;
 }
 
 function produce(

@@ -1,23 +1,12 @@
-import { CLEANUP } from "../../engine/cleanup.ts";
 import { itemsOf } from "../../engine/kinds/containers.ts";
 import type { Attempt } from "../../engine/run.ts";
-import type { Run } from "../../engine/state.ts";
-import type { Json } from "../../expressions/json.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Answer } from "../../service/runs/rehearsal.ts";
 import type { Command } from "../commands.ts";
+import { itemPathOf } from "../control/control.ts";
 import type { FlowGraph, Task } from "../model.ts";
 import { isHalf } from "../verbs/copy.ts";
 import { indexKey, itemKey, type Mock, type Mocks, usualMock } from "./mocks.ts";
-
-/** The items of the `each` tasks around an attempt, outermost first. */
-export function itemsAround({ token }: Attempt, run: Run, graph: FlowGraph): { index: number; value: Json }[] {
-  const container = run.attempt(token.parent);
-  if (!container) return [];
-  const isItem = token.index !== CLEANUP && graph.taskOf(container, run).verb === "each";
-  const own = isItem ? [{ index: token.index, value: itemsOf(container)[token.index] ?? null }] : [];
-  return [...itemsAround(container, run, graph), ...own];
-}
 
 /** Stands in for the world in one case. Each item goes through a task's list by itself, and the last mock repeats. */
 export class StandIn {
@@ -53,9 +42,10 @@ export class StandIn {
   private listFor(live: RunSnapshot, attempt: Attempt): { list: Mock[]; place: string } | undefined {
     const lists = this.mocks.get(taskOf(live, attempt));
     if (!lists) return undefined;
-    const items = itemsAround(attempt, live.run, live.graph as FlowGraph);
-    const indexes = items.map(({ index }) => index);
-    const keys = items.flatMap(({ value }, depth) => [indexKey(indexes.slice(depth)), itemKey(value)]);
+    const path = itemPathOf(live.run, live.graph as FlowGraph, attempt);
+    const indexes = path.map(([, index]) => index);
+    const items = path.map(([each, index]) => itemsOf(live.run.attempt(each) as Attempt)[index] ?? null);
+    const keys = items.flatMap((item, depth) => [indexKey(indexes.slice(depth)), itemKey(item)]);
     const list = lists.get(keys.find((key) => lists.has(key)) ?? "");
     return list && { list, place: indexes.join() };
   }

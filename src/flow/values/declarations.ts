@@ -1,7 +1,7 @@
-import { asNumber, isObject, type Json, stringifyJson } from "../../expressions/json.ts";
+import { asNumber, isObject, type Json } from "../../expressions/json.ts";
 import { ANYTHING, about, listOf, oneOf, optionalSettings, TEXT } from "../../expressions/shapes.ts";
 import type { Field } from "../read/field.ts";
-import { show } from "./values.ts";
+import { canonical, show } from "./values.ts";
 
 const TYPES = {
   string: { noun: "text", fits: (value) => typeof value === "string" },
@@ -55,11 +55,6 @@ export function inputProblem(name: string, { type, choices, default: usual }: In
   const refuse = (expected: string): string => `The input "${name}" must be ${expected}, not ${show(value)}.`;
   if (!TYPES[type].fits(value)) return refuse(TYPES[type].noun);
   if (!choices) return undefined;
-  const text = comparable(value);
-  return choices.some((choice) => comparable(choice) === text) ? undefined : refuse(`one of ${show(choices)}`);
-}
-
-/** `1.0` and `1` are the same choice. */
-function comparable(value: Json): string {
-  return stringifyJson(value).replace(/\.0+$/, "");
+  const text = canonical(value);
+  return choices.some((choice) => canonical(choice) === text) ? undefined : refuse(`one of ${show(choices)}`);
 }

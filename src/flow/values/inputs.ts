@@ -29,9 +29,10 @@ export function bindFields(
   return bind({ inputs: needsAll ? fields : Object.fromEntries(optional) }, offered);
 }
 
-export function bind(flow: Declared, offered: JsonObject): JsonObject {
+/** Checks what is offered, and gives a value to each input that is `wanted`. */
+export function bind(flow: Declared, offered: JsonObject, wanted = Object.entries(flow.inputs)): JsonObject {
   const mistakes = unknownInputs(flow, Object.keys(offered));
-  const bound = Object.entries(flow.inputs).map(([name, input]): [string, Json] => {
+  const bound = wanted.map(([name, input]): [string, Json] => {
     const value = Object.hasOwn(offered, name) ? member(offered, name) : input.default;
     const mistake = value === undefined ? `The input "${name}" is required.` : inputProblem(name, input, value);
     if (mistake) mistakes.push(mistake);
@@ -43,17 +44,9 @@ export function bind(flow: Declared, offered: JsonObject): JsonObject {
 
 /** Reads `name=text` pairs, each by its input's type. */
 export function inputsFromText(flow: Declared, pairs: Record<string, string>): JsonObject {
-  const mistakes = unknownInputs(flow, Object.keys(pairs));
-  const values = Object.entries(flow.inputs).flatMap(([name, input]): [string, Json][] => {
-    const text = member(pairs, name);
-    if (typeof text !== "string") return [];
-    const value = fromText(input, text);
-    const mistake = inputProblem(name, input, value);
-    if (mistake) mistakes.push(mistake);
-    return [[name, value]];
-  });
-  if (mistakes.length > 0) throw new InputError(mistakes.join("\n"));
-  return Object.fromEntries(values);
+  const given = Object.entries(flow.inputs).filter(([name]) => Object.hasOwn(pairs, name));
+  const values = given.map(([name, input]) => [name, fromText(input, pairs[name] ?? "")]);
+  return bind(flow, { ...pairs, ...Object.fromEntries(values) }, given);
 }
 
 function unknownInputs(flow: Declared, names: string[]): string[] {

@@ -24,10 +24,26 @@ export function isTemplated(field: Field): boolean {
   return field.text.includes(TEMPLATE_START);
 }
 
+/** Code that another program runs, which cannot hold `${{ }}`. `advise` is given the first expression, if it is plain. */
+export function fixedCode(field: Field, code: string, advise: (expression?: string) => string): Evaluate<string> {
+  const { text } = field;
+  const start = text.indexOf(TEMPLATE_START);
+  if (start >= 0) field.report(code, advise(/^\$\{\{\s*([\w$.]+)\s*\}\}/.exec(text.slice(start))?.[1]), start);
+  return () => text;
+}
+
 /** A value as a message shows it. */
 export function show(value: Json): string {
   const text = stringifyJson(value);
   return text.length > MAX_SHOWN_LENGTH ? `${text.slice(0, MAX_SHOWN_LENGTH)}...` : text;
+}
+
+/** Equal for equal values, whatever the order of their keys. `1.0` is `1`. */
+export function canonical(value: Json | undefined): string {
+  if (Array.isArray(value)) return `[${value.map(canonical).join()}]`;
+  if (!isObject(value)) return typeof value === "string" ? JSON.stringify(value) : String(value).replace(/\.0+$/, "");
+  const pairs = Object.entries(value).map(([key, part]) => `${JSON.stringify(key)}:${canonical(part)}`);
+  return `{${pairs.sort().join()}}`;
 }
 
 /** An object of the parts that are present. */

@@ -1,10 +1,9 @@
-import type { Evaluate } from "../../engine/kind.ts";
 import { executorKind } from "../../engine/kinds/queued.ts";
-import type { Json } from "../../expressions/json.ts";
 import { about, either, listOf, STRING, settings, TEXT } from "../../expressions/shapes.ts";
 import { MAILBOX_RULE, readMailbox } from "../../tasks/mail/address.ts";
+import { itemsOf } from "../../triggers/kind.ts";
 import type { Field } from "../read/field.ts";
-import { combine, isTemplated, type Values } from "../values/values.ts";
+import { combine, isTemplated } from "../values/values.ts";
 import type { Verb } from "./verb.ts";
 
 export const ADDRESSES = either("an address, or a list of them", STRING, listOf(STRING, 1));
@@ -28,10 +27,10 @@ export const mail: Verb = {
     ),
   compile(setting, { values }) {
     const [to, cc, from, subject, text] = ["to", "cc", "from", "subject", "text"].map((key) => setting.get(key));
-    if (from) checkAddresses(from);
+    for (const field of [to, cc, from]) checkAddresses(field);
     const input = combine({
-      to: to && addresses(to, values),
-      cc: cc && addresses(cc, values),
+      to: to && values.json(to),
+      cc: cc && values.json(cc),
       from: from && values.text(from),
       subject: subject && values.text(subject),
       text: text && values.text(text),
@@ -40,13 +39,8 @@ export const mail: Verb = {
   },
 };
 
-function addresses(field: Field, values: Values): Evaluate<Json> {
-  checkAddresses(field);
-  return values.json(field);
-}
-
 /** An address that is worked out in the run is left to the executor, so that a bad one fails only its task. */
-export function checkAddresses(field: Field): void {
-  for (const item of field.form === "list" ? field.items : [field])
+export function checkAddresses(field: Field | undefined): void {
+  for (const item of itemsOf(field))
     if (!isTemplated(item) && !readMailbox(item.text)) item.report("value.invalid", `This must be ${MAILBOX_RULE}.`);
 }

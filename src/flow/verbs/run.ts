@@ -2,7 +2,6 @@ import { resolve } from "node:path";
 import type { Evaluate } from "../../engine/kind.ts";
 import { executorKind } from "../../engine/kinds/queued.ts";
 import { parseDurationMs } from "../../expressions/duration.ts";
-import type { Json } from "../../expressions/json.ts";
 import {
   ANYTHING,
   about,
@@ -16,12 +15,11 @@ import {
   TEXT_OR_EMPTY,
   wholeNumber,
 } from "../../expressions/shapes.ts";
-import { TEMPLATE_START } from "../../expressions/template.ts";
 import { onAgent } from "../../tasks/placement.ts";
 import { agentShape } from "../../triggers/selector.ts";
 import type { Field } from "../read/field.ts";
 import { readSelector } from "../values/agent-choice.ts";
-import { combine, eachItem, eachValue, isTemplated } from "../values/values.ts";
+import { combine, eachItem, eachValue, fixedCode } from "../values/values.ts";
 import type { Context, Verb } from "./verb.ts";
 
 export const DEFAULT_GRACE_MS = 10_000;
@@ -63,18 +61,13 @@ export const run: Verb = {
   },
 };
 
-function shellCommand(setting: Field): Evaluate<Json> {
-  const { text } = setting;
-  if (text.trim() === "") setting.report("value.invalid", "The command is empty.");
-  if (isTemplated(setting)) {
-    const start = text.indexOf(TEMPLATE_START);
-    const expression = /^\$\{\{\s*([\w$.]+)\s*\}\}/.exec(text.slice(start))?.[1];
+function shellCommand(setting: Field): Evaluate<string> {
+  if (setting.text.trim() === "") setting.report("value.invalid", "The command is empty.");
+  return fixedCode(setting, "run.templated", (expression) => {
     const name = expression?.split(".").at(-1)?.toUpperCase() ?? "VALUE";
     const form = `env: { ${name}: "\${{ ${expression ?? "..."} }}" }`;
-    const message = `A shell command cannot hold \${{ }}, since the shell would run the value. Add ${form} and write "$${name}" here.`;
-    setting.report("run.templated", message, start);
-  }
-  return () => text;
+    return `A shell command cannot hold \${{ }}, since the shell would run the value. Add ${form} and write "$${name}" here.`;
+  });
 }
 
 function workingFolder(cwd: Field | undefined, { values, folder }: Context): Evaluate<string> | undefined {

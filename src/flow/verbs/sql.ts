@@ -1,11 +1,9 @@
 import type { Evaluate } from "../../engine/kind.ts";
 import { executorKind } from "../../engine/kinds/queued.ts";
-import type { Json } from "../../expressions/json.ts";
 import { about, either, matching, STRING, settings } from "../../expressions/shapes.ts";
-import { TEMPLATE_START } from "../../expressions/template.ts";
 import { SQL_URL, SQL_URL_RULE } from "../../tasks/sql/url.ts";
 import type { Field } from "../read/field.ts";
-import { combine, isTemplated } from "../values/values.ts";
+import { combine, fixedCode, isTemplated } from "../values/values.ts";
 import { LIST, listIn } from "./each.ts";
 import type { Verb } from "./verb.ts";
 
@@ -47,15 +45,10 @@ export const sql: Verb = {
   },
 };
 
-function fixedQuery(query: Field, isPostgres: boolean): Evaluate<Json> {
-  const { text } = query;
-  if (text.trim() === "") query.report("value.invalid", "The query is empty.");
-  if (isTemplated(query)) {
-    const start = text.indexOf(TEMPLATE_START);
-    const expression = /^\$\{\{\s*([\w$.]+)\s*\}\}/.exec(text.slice(start))?.[1] ?? "...";
+function fixedQuery(query: Field, isPostgres: boolean): Evaluate<string> {
+  if (query.text.trim() === "") query.report("value.invalid", "The query is empty.");
+  return fixedCode(query, "sql.templated", (expression = "...") => {
     const mark = isPostgres ? "$1 here" : "? here ($1 on PostgreSQL)";
-    const message = `A query cannot hold \${{ }}, since the database would run the value. Add params: ["\${{ ${expression} }}"] and write ${mark}.`;
-    query.report("sql.templated", message, start);
-  }
-  return () => text;
+    return `A query cannot hold \${{ }}, since the database would run the value. Add params: ["\${{ ${expression} }}"] and write ${mark}.`;
+  });
 }

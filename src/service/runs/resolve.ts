@@ -71,27 +71,28 @@ function endedItsItem({ status, exit, token }: Attempt, { run, graph }: RunSnaps
   return !!container && token.index >= 0 && isEach(container, run, graph);
 }
 
-export function isNamed(attempt: Attempt, run: string, task: string | undefined): boolean {
-  return task === undefined || task === attempt.task || task === attemptId(run, attempt.seq);
+export type Named = { task?: string; item?: number };
+
+export function isMeant(attempt: Attempt, { run, graph }: RunSnapshot, { task, item }: Named): boolean {
+  const isNamed = task === undefined || task === attempt.task || task === attemptId(run.head.id, attempt.seq);
+  return isNamed && (item === undefined || item === itemIndex(attempt, run, graph));
 }
 
 /** The one attempt that is meant, of those that fit. */
 export function choose(
-  { run, graph }: RunSnapshot,
-  { task, item }: { task?: string; item?: number },
+  live: RunSnapshot,
+  { task, item }: Named,
   noun: string,
-  fits: (attempt: Attempt) => boolean,
+  fits: (of: Attempt) => boolean,
 ): Attempt {
-  const idOf = ({ seq }: Attempt): string => attemptId(run.head.id, seq);
+  const { run, graph } = live;
   const open = run.allAttempts().filter(fits);
-  const meant = open
-    .filter((attempt) => isNamed(attempt, run.head.id, task))
-    .filter((attempt) => item === undefined || item === itemIndex(attempt, run, graph));
+  const meant = open.filter((attempt) => isMeant(attempt, live, { task, item }));
   const [only, second] = meant;
   if (only && !second) return only;
   const choices = (only ? meant : open).slice(0, CHOICES_SHOWN).map((attempt) => {
     const index = itemIndex(attempt, run, graph);
-    return `\n  ${attempt.task}${index === null ? "" : `, item ${index}`}: ${idOf(attempt)}`;
+    return `\n  ${attempt.task}${index === null ? "" : `, item ${index}`}: ${attemptId(run.head.id, attempt.seq)}`;
   });
   if (only)
     throw new Refusal("invalid", `${meant.length} attempts fit. Name one by its task, item or id:${choices.join("")}`);
