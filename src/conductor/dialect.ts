@@ -121,6 +121,7 @@ export class ConductorDialect implements Dialect {
 
   /** A call's `extra` is the rest of a start request. */
   async launch({ flow, version, input, extra }: Call, keep?: Keeper): Promise<Launch> {
+    await this.needs.catalog.refresh();
     const request = readStartRequest({ ...(version && { version }), ...extra, name: flow, input }, this.surroundings);
     // Conductor checks no more than the shape of a definition that is written inside another.
     if (extra?.subWorkflowDefinition) request.workflowDef = readShape(workflowDefShape, extra.subWorkflowDefinition);
@@ -132,12 +133,12 @@ export class ConductorDialect implements Dialect {
 
   async launchByName({ flow, trigger, input, textInput, once }: StartByName): Promise<Launch> {
     if (trigger !== undefined) throw new Refusal("invalid", "A Conductor workflow has no triggers, so name none.");
-    const extra: JsonObject = once === undefined ? {} : { idempotencyKey: once };
-    return this.launch({ dialect: CONDUCTOR, flow, input: { ...input, ...inputFromText(textInput) }, extra });
+    const request = { name: flow, input: { ...input, ...inputFromText(textInput) }, idempotencyKey: once ?? null };
+    return this.launchOf(readStartRequest(request));
   }
 
+  /** The catalog must have been refreshed, before the request was read against it. */
   async launchOf(request: StartRequest, keep: Keeper = this.store.bind(this)): Promise<Launch> {
-    await this.needs.catalog.refresh();
     const def = request.workflowDef ?? this.workflows.get(request.name, request.version);
     if (!def)
       throw new Refusal(

@@ -9,7 +9,7 @@ import { CONDUCTOR } from "./rows/extra.ts";
 import { workflowStatus } from "./rows/rows.ts";
 
 /** Lays values over a workflow's variables from outside it. */
-export function setVariables(live: RunSnapshot, variables: JsonObject, by: string): Change {
+export function setVariables(live: RunSnapshot, variables: JsonObject): Change {
   const { head } = live.run;
   if (head.dialect !== CONDUCTOR) throw new Refusal("conflict", `${head.id} is the run of a flow.`);
   if (hasEnded(head.status))
@@ -21,5 +21,5 @@ export function setVariables(live: RunSnapshot, variables: JsonObject, by: strin
     live.graph.limits,
   );
   if (problem) throw new Refusal("invalid", problem);
-  return { event: { type: "control", command: { op: "setVariables", variables } satisfies Command }, by };
+  return { event: { type: "control", command: { op: "setVariables", variables } satisfies Command } };
 }

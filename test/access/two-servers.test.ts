@@ -3,9 +3,9 @@ import { describeDatabases, newDatabase, queryAt } from "../support/databases.ts
 import { bearer, openGuarded, workflow } from "./rig.ts";
 
 /** Their clocks stand still, so no heartbeat tells one what the other has done. */
-async function twoServers(database) {
+async function twoServers(database, options = {}) {
   const db = await newDatabase(database);
-  const [one, two] = [await openGuarded({ db }), await openGuarded({ db })];
+  const [one, two] = [await openGuarded({ db }), await openGuarded({ db, ...options })];
   const { key } = await one.as("ada", "operator");
   return { db, one, two, key, wholeReads: vi.spyOn(two.needs.store, "readCatalog") };
 }
@@ -50,5 +50,31 @@ describeDatabases(["PostgreSQL", "MySQL", "MariaDB"], (database) => {
     await one.request("POST", "/api/metadata/workflow", workflow("c"));
     expect(await names()).toEqual(["c"]);
     expect(wholeReads).toHaveBeenCalledOnce();
+  });
+
+  test("a start of a workflow that the other server saved reads the catalog once", async () => {
+    const { one, two } = await twoServers(database);
+    const refreshes = vi.spyOn(two.needs.catalog, "refresh");
+    await one.request("PUT", "/api/metadata/workflow", [workflow("a")]);
+    expect((await two.request("POST", "/v1/runs", { flow: "a" })).body.flow).toBe("a");
+    expect(refreshes).toHaveBeenCalledOnce();
+  });
+
+  test("a definition that comes with a start is checked against the task definitions that the other saved", async () => {
+    const { one, two } = await twoServers(database, { hasScheduler: true });
+    const inputTemplate = { http_request: {} };
+    for (const [index, path] of ["/api/workflow", "/api/workflow/test", "/api/scheduler/schedules"].entries()) {
+      const name = `fetch${index}`;
+      await one.request("POST", "/api/metadata/taskdefs", [{ name, inputTemplate }]);
+      // The HTTP task is valid only by its task definition, and the WAIT keeps it from running.
+      const tasks = [
+        { name: "hold", taskReferenceName: "hold", type: "WAIT" },
+        { name, taskReferenceName: name, type: "HTTP" },
+      ];
+      const start = { name: "b", workflowDef: { name: "b", tasks } };
+      const schedule = { name: "s", cronExpression: "0 0 0 1 1 *", paused: true, startWorkflowRequest: start };
+      const { status, text } = await two.request("POST", path, path.includes("scheduler") ? schedule : start);
+      expect(status, text).toBe(200);
+    }
   });
 });

@@ -99,7 +99,11 @@ async function change(
     if (head.dialect !== CONDUCTOR) throw new Refusal("missing", missing);
     if (hasEnded(head.status) || extraOf(head).actionsDone?.includes(key)) return undefined;
     const command: Command = { op: "actionDone", action: key };
-    return [{ ...decide(live), masks }, { event: { type: "control", command } }];
+    // The mark is nobody's act, so it stays out of the audit.
+    return [
+      { ...decide(live), masks },
+      { event: { type: "control", command }, by: undefined },
+    ];
   };
   await changeRun(conductor.needs, handler, id ?? "", decideOnce, () => {}, { missing });
 }
@@ -124,16 +128,13 @@ function endTask(
       reasonForIncompletion: status === "FAILED" ? textOf(given.reasonForIncompletion) : row.error,
       workerId: row.worker,
     };
-    return { event: eventFor(live, row, report), by: occasion.handler.name };
+    return { event: eventFor(live, row, report) };
   });
 }
 
 function terminate(details: NonNullable<Action["terminate_workflow"]>, occasion: Occasion): Promise<void> {
   const { workflowId, terminationReason } = resolve(details, occasion);
-  return change(textOf(workflowId), occasion, () => ({
-    event: { type: "cancel", reason: textOf(terminationReason) },
-    by: occasion.handler.name,
-  }));
+  return change(textOf(workflowId), occasion, () => ({ event: { type: "cancel", reason: textOf(terminationReason) } }));
 }
 
 function updateVariables(details: NonNullable<Action["update_workflow_variables"]>, occasion: Occasion): Promise<void> {
@@ -143,6 +144,6 @@ function updateVariables(details: NonNullable<Action["update_workflow_variables"
       const before = member(live.run.head.vars, name);
       return [name, details.appendArray && Array.isArray(before) ? before.concat(value) : value];
     });
-    return setVariables(live, Object.fromEntries(changes), occasion.handler.name);
+    return setVariables(live, Object.fromEntries(changes));
   });
 }

@@ -9,7 +9,7 @@ import { hasType, openRow, openRows, runningChild } from "../rows/open-rows.ts";
 import { model, payload, readShape } from "../schemas/fields.ts";
 import { resultStatus } from "../schemas/requests.ts";
 import type { ApiCall, Routes } from "./call.ts";
-import { changeWorkflow, rowsOf, settle, viewOf, withWorkflow } from "./lookup.ts";
+import { changeWorkflow, rowsOf, settle, unlessMissing, viewOf, withWorkflow } from "./lookup.ts";
 import { waiter } from "./waiting.ts";
 
 const DEFAULT_SIGNAL_WAIT_MS = 5000;
@@ -22,7 +22,7 @@ function reportOf(call: ApiCall): Report {
 }
 
 /** Unlike a result sent by id, it keeps all of the row that it does not mention. */
-function amend(call: ApiCall, live: RunSnapshot, row: Attempt, { status, outputData, workerId }: Report): Change {
+function amend(live: RunSnapshot, row: Attempt, { status, outputData, workerId }: Report): Change {
   const rows = rowsOf(live);
   const merged: Report = {
     status,
@@ -32,7 +32,7 @@ function amend(call: ApiCall, live: RunSnapshot, row: Attempt, { status, outputD
     callbackAfterSeconds: rows.callbackAfterSeconds(row),
   };
   const intervention = { action: status.toLowerCase(), attempt: row.seq };
-  return { event: eventFor(live, row, merged), by: call.principal.name, intervention };
+  return { event: eventFor(live, row, merged), intervention };
 }
 
 function noRunningTask(call: ApiCall): Refusal {
@@ -49,7 +49,7 @@ async function updateByReference(call: ApiCall): Promise<string | undefined> {
   const decide = (live: RunSnapshot): Change | undefined => {
     const rows = rowsOf(live);
     row = openRow(rows, ref);
-    if (row) return amend(call, live, row, report);
+    if (row) return amend(live, row, report);
     const ended = rows.all().findLast((each) => each.task === ref || rows.referenceName(each) === ref);
     if (!ended || rows.status(ended) !== report.status) throw noRunningTask(call);
   };
@@ -64,7 +64,7 @@ async function signal(call: ApiCall, id: string, report: Report, seen: Set<strin
   const decide = (live: RunSnapshot): Change | undefined => {
     const rows = rowsOf(live);
     const wait = openRows(live.run).find((row) => hasType(rows, row, "WAIT"));
-    return wait && amend(call, live, wait, report);
+    return wait && amend(live, wait, report);
   };
   const { live, wait, children } = await changeWorkflow(call, id, decide, (live) => {
     const [rows, wait] = [rowsOf(live), live.applied.length > 0];
@@ -73,7 +73,7 @@ async function signal(call: ApiCall, id: string, report: Report, seen: Set<strin
   // The next signal may be meant for a WAIT that the parent reaches only once it hears of this one.
   if (wait) await Promise.all([call.needs.runs.delivered(live), settle(call, live)]);
   for (const child of children) {
-    if (!seen.has(child) && (await signal(call, child, report, seen).catch(unlessNeverStarted))) return true;
+    if (!seen.has(child) && (await signal(call, child, report, seen).catch(unlessMissing))) return true;
   }
   return wait;
 }
@@ -82,11 +82,6 @@ async function deliverSignal(call: ApiCall): Promise<void> {
   const id = call.segment("id");
   if (!(await signal(call, id, reportOf(call))))
     throw new Refusal("missing", `Found no blocked task in workflow ${id} to signal`);
-}
-
-function unlessNeverStarted(error: unknown): false {
-  if (error instanceof Refusal && error.code === "missing") return false;
-  throw error;
 }
 
 export const BY_REFERENCE_ROUTES: Routes = {

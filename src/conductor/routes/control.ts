@@ -35,7 +35,7 @@ async function operate(
   const change = (live: RunSnapshot): Change => {
     const event = decide(live);
     if (event?.type === "control") graphOf(live);
-    return { event, by: call.principal.name, redefine };
+    return { event, redefine };
   };
   const sent = await changeWorkflow(call, id, change, (sent) => sent);
   await Promise.all([call.needs.runs.delivered(sent), settle(call, sent)]);
@@ -229,7 +229,7 @@ export const CONTROL_ROUTES: Routes = {
   "POST /workflow/:id/resetcallbacks": one(resetCallbacks, NO_CONTENT),
   "POST /workflow/:id/variables": (call) => {
     const variables = readShape(payload, call.json());
-    const decide: Decide = (live) => setVariables(live, variables, call.principal.name);
+    const decide: Decide = (live) => setVariables(live, variables);
     return changeWorkflow(call, call.segment("id"), decide, (sent) => viewOf(sent, true));
   },
   // Every decision is made with the event that calls for it, so there is never one left to make.

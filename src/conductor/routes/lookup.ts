@@ -1,11 +1,9 @@
-import { demandReach, may } from "../../access/principal.ts";
 import type { Attempt } from "../../engine/run.ts";
 import type { Change, Decide, Sent } from "../../runtime/change.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { type Shown, shown } from "../../runtime/sealing/shown.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
-import { changeRun, demandKeyIfGuarded, readExistingRun, viewRun } from "../../service/runs/find.ts";
-import { isItsWorker, placeOf } from "../../service/workers/attempts.ts";
+import { changeAttempt, changeRun, viewAttempt, viewRun } from "../../service/runs/find.ts";
 import { WorkflowGraph } from "../graph/workflow-graph.ts";
 import { Rows } from "../rows/rows.ts";
 import { type TaskView, taskView } from "../views/task.ts";
@@ -39,35 +37,21 @@ export function changeWorkflow<T>(call: ApiCall, id: string, decide: Decide, vie
   return changeRun(call.needs, call.principal, id, decide, view, { missing: NO_WORKFLOW + id });
 }
 
-export function withTask<T>(call: ApiCall, id: string, view: (live: RunSnapshot, attempt: Attempt) => T): Promise<T> {
-  return readExistingRun(call.needs, placeOf(id).run, (live) => view(live, taskIn(call, live, id)), NO_TASK + id);
+/** For a run that was found a moment ago, and has been removed since or has not started yet. */
+export function unlessMissing(error: unknown): undefined {
+  if (!(error instanceof Refusal && error.code === "missing")) throw error;
 }
 
-export async function changeTask(
+export function withTask<T>(call: ApiCall, id: string, view: (live: RunSnapshot, attempt: Attempt) => T): Promise<T> {
+  return viewAttempt(call.needs, call.principal, id, view, NO_TASK + id);
+}
+
+export function changeTask(
   call: ApiCall,
   id: string,
   decide: (live: RunSnapshot, attempt: Attempt) => Change,
 ): Promise<Sent> {
-  const sent = await call.needs.runs.send(
-    placeOf(id).run,
-    (live) => decide(live, taskIn(call, live, id)),
-    (sent) => sent,
-  );
-  if (!sent) throw new Refusal("missing", NO_TASK + id);
-  return sent;
-}
-
-/** A worker reaches the tasks of its queues and no others, such as a command. Other roles reach those of their flows. */
-function taskIn({ principal, request }: ApiCall, live: RunSnapshot, id: string): Attempt {
-  demandKeyIfGuarded(principal, live);
-  const { run } = live;
-  const attempt = run.attempt(placeOf(id).attempt);
-  if (!attempt) throw new Refusal("missing", NO_TASK + id);
-  if (isItsWorker(principal, attempt)) return attempt;
-  if (!may(principal, request.method === "GET" ? "read" : "operate"))
-    throw new Refusal("forbidden", `This task is not on a queue of ${principal.name}.`);
-  demandReach(principal, "flows", run.head.flow);
-  return attempt;
+  return changeAttempt(call.needs, call.principal, id, decide, NO_TASK + id);
 }
 
 /** Conductor runs scripts before it replies, and its clients read a run straight after a call. */

@@ -1,6 +1,6 @@
 import { reachesQueue } from "../../access/principal.ts";
 import { groupBy } from "../../expressions/group-by.ts";
-import type { Change } from "../../runtime/change.ts";
+import type { Change, Decide } from "../../runtime/change.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import { visibleTo } from "../../service/runs/find.ts";
 import type { Condition } from "../../store/search.ts";
@@ -8,6 +8,7 @@ import { among } from "../search/fields.ts";
 import { queueName } from "../tasks/worker.ts";
 import type { ApiCall, Routes } from "./call.ts";
 import { eachTask, jsonList, listable, pageOf } from "./listing.ts";
+import { changeWorkflow, unlessMissing } from "./lookup.ts";
 
 /** A flow's worker tasks count too, since Conductor's workers serve them. */
 function sizes(call: ApiCall, queues?: string[]): Promise<Map<string, number>> {
@@ -21,24 +22,21 @@ function pending(call: ApiCall): Condition {
 }
 
 /** Takes a task back from its worker. Gives one change for each task that is on a workers' queue afterwards. */
-function putBack(call: ApiCall, live: RunSnapshot, seq: number): Change[] {
+function putBack(live: RunSnapshot, seq: number): Change[] {
   const attempt = live.run.attempt(seq);
   if (attempt?.job?.queue === undefined || attempt.job?.executor !== undefined) return [];
   if (attempt.status !== "running") return attempt.status === "queued" || attempt.status === "waiting" ? [{}] : [];
   const event = { type: "release", attempt: seq, error: attempt.error, delayMs: 0 } as const;
-  return [{ event, by: call.principal.name, intervention: { action: "requeued", attempt: seq } }];
+  return [{ event, intervention: { action: "requeued", attempt: seq } }];
 }
 
 async function requeue(call: ApiCall): Promise<string> {
-  const { needs } = call.conductor;
+  const { hits } = await call.needs.store.search.attempts(pending(call));
   let count = 0;
-  for (const [run, hits] of groupBy((await needs.store.search.attempts(pending(call))).hits, ({ run }) => run)) {
-    const queued = await needs.runs.send(
-      run,
-      (live) => hits.flatMap(({ attempt }) => putBack(call, live, attempt)),
-      ({ applied }) => applied.filter(Boolean),
-    );
-    count += queued?.length ?? 0;
+  for (const [id, tasks] of groupBy(hits, ({ run }) => run)) {
+    const decide: Decide = (live) => tasks.flatMap(({ attempt }) => putBack(live, attempt));
+    const sent = await changeWorkflow(call, id, decide, (sent) => sent).catch(unlessMissing);
+    count += sent?.applied.filter(Boolean).length ?? 0;
   }
   return String(count);
 }

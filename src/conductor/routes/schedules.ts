@@ -10,6 +10,7 @@ import { readSchedule, type SavedSchedule, savedOf, timesOf, type WorkflowSchedu
 import { readShape, texts } from "../schemas/fields.ts";
 import { readStartRequest } from "../schemas/requests.ts";
 import type { ApiCall, Handler, Routes } from "./call.ts";
+import { reading } from "./editing.ts";
 import { findExecutions, pageOf } from "./schedule-executions.ts";
 import { demandStart } from "./workflows.ts";
 
@@ -112,7 +113,7 @@ const pause: Handler = (call) => setPaused(call, call.segment("name"), true);
 const resume: Handler = (call) => setPaused(call, call.segment("name"), false);
 
 export const SCHEDULE_ROUTES: Routes = {
-  "POST /scheduler/schedules": async (call) => {
+  "POST /scheduler/schedules": reading(async (call) => {
     const schedule = readSchedule(call.json());
     const request = readStartRequest(schedule.startWorkflowRequest, call.conductor.surroundings);
     schedule.startWorkflowRequest = plain(request);
@@ -124,7 +125,7 @@ export const SCHEDULE_ROUTES: Routes = {
       return { schedule };
     });
     return schedule;
-  },
+  }),
   "GET /scheduler/schedules": visibleSchedules,
   "GET /scheduler/schedules/search": async (call) => {
     const part = call.text("scheduleName") ?? "";

@@ -14,6 +14,7 @@ const MAX_TEST_SECONDS = 60;
 
 async function test(call: ApiCall, executors: ReadonlyMap<string, Executor>, signal: AbortSignal): Promise<unknown> {
   const { conductor } = call;
+  await call.needs.catalog.refresh();
   const body = call.json();
   const [request, mocks] = [readStartRequest(body, conductor.surroundings), readMocks(body)];
 

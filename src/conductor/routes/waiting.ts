@@ -7,6 +7,7 @@ import { model, oneOf, payload, readShape } from "../schemas/fields.ts";
 import { readStartRequest } from "../schemas/requests.ts";
 import { taskRunView, workflowRunView } from "../views/answers.ts";
 import type { ApiCall, Routes } from "./call.ts";
+import { reading } from "./editing.ts";
 import { settle, shownTask, viewOf, withWorkflow } from "./lookup.ts";
 import { start } from "./workflows.ts";
 
@@ -53,7 +54,7 @@ export function waiter(call: ApiCall, timeoutMs: number, refs: ReadonlySet<strin
 }
 
 export const EXECUTE_ROUTES: Routes = {
-  "POST /workflow/execute/:name/:version": async (call) => {
+  "POST /workflow/execute/:name/:version": reading(async (call) => {
     const timeoutMs = (call.integer("waitForSeconds") || DEFAULT_WAIT_SECONDS) * 1000;
     const wait = waiter(call, timeoutMs, new Set(call.list("waitUntilTaskRef")));
     const request = readStartRequest(
@@ -65,5 +66,5 @@ export const EXECUTE_ROUTES: Routes = {
       request.input = { ...request.input, _systemMetadata: { ...(isObject(marks) && marks), dynamic: true } };
     }
     return wait(await start(call, request));
-  },
+  }),
 };

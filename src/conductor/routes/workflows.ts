@@ -4,7 +4,7 @@ import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import { launchRun } from "../../service/runs/start.ts";
 import { readStartRequest, type StartRequest } from "../schemas/requests.ts";
 import type { ApiCall, Routes } from "./call.ts";
-import { demandAsSaved } from "./editing.ts";
+import { demandAsSaved, reading } from "./editing.ts";
 import { settle, viewOf, withWorkflow } from "./lookup.ts";
 
 /** A definition inside a request is a definition like any other, except that nobody could approve it. */
@@ -30,18 +30,17 @@ export async function start(call: ApiCall, request: StartRequest): Promise<strin
 }
 
 export const WORKFLOW_ROUTES: Routes = {
-  "POST /workflow": (call) => start(call, readStartRequest(call.json(), call.conductor.surroundings)),
-  "POST /workflow/:id": (call) =>
-    start(
-      call,
-      readStartRequest({
-        name: call.segment("id"),
-        version: call.integer("version") ?? null,
-        correlationId: call.text("correlationId") ?? null,
-        priority: call.integer("priority") ?? 0,
-        input: call.json(),
-      }),
-    ),
+  "POST /workflow": reading((call) => start(call, readStartRequest(call.json(), call.conductor.surroundings))),
+  "POST /workflow/:id": reading((call) => {
+    const request = readStartRequest({
+      name: call.segment("id"),
+      version: call.integer("version") ?? null,
+      correlationId: call.text("correlationId") ?? null,
+      priority: call.integer("priority") ?? 0,
+      input: call.json(),
+    });
+    return start(call, request);
+  }),
   "GET /workflow/:id": (call) => {
     const id = call.segment("id");
     const view = (live: RunSnapshot): unknown => viewOf(live, call.flag("includeTasks", true));

@@ -47,7 +47,7 @@ export const signalRun = runOperation(
         { op: "signal", name, data } satisfies Command,
         { action: "signaled", note: name },
       ];
-      return { event: { type: "control", command }, by: caller.name, intervention, ifIgnored };
+      return { event: { type: "control", command }, intervention, ifIgnored };
     };
     return changeRun(parts, caller, id, decide, runJson);
   },
@@ -68,7 +68,7 @@ function answering(approved: boolean, summary: string): Operation<typeof ANSWER,
     const decide: Decide = (live) => {
       demandUnanswered(live, { task: attemptId(id, seq) });
       demandGoing(live);
-      return { event: { type: "control", command }, by: caller.name, intervention, ifIgnored };
+      return { event: { type: "control", command }, intervention, ifIgnored };
     };
     return changeRun(parts, caller, id, decide, runJson);
   });

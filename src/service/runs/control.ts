@@ -27,9 +27,7 @@ export const cancelRun = runOperation(
     }
     if (request.dryRun) return readExistingRun(parts, id, (live) => dryRun(live, decide(live)));
     const intervention = { action: force ? "canceled by force" : "canceled", note: reason };
-    return changeRun(parts, caller, id, (live) => ({ event: decide(live), by: caller.name, intervention }), runJson, {
-      force,
-    });
+    return changeRun(parts, caller, id, (live) => ({ event: decide(live), intervention }), runJson, { force });
   },
 );
 
@@ -41,7 +39,7 @@ function pauseOrResume(type: "pause" | "resume", summary: string): Operation<typ
     const decide: Decide = (live) => {
       demandGoing(live);
       if (live.run.head.stopping) throw new Refusal("conflict", "The run is already ending.");
-      return { event: { type }, by: caller.name };
+      return { event: { type } };
     };
     return changeRun(parts, caller, id, decide, runJson);
   });

@@ -1,15 +1,16 @@
 // Who may see or change which run. Every operation on runs, of either API, comes through here.
 
 import * as z from "zod";
-import { demand, demandReach, type Principal, reachCondition } from "../../access/principal.ts";
-import { hasEnded } from "../../engine/run.ts";
-import type { Decide, Sent } from "../../runtime/change.ts";
+import { demand, demandReach, may, type Power, type Principal, reachCondition } from "../../access/principal.ts";
+import { type Attempt, hasEnded } from "../../engine/run.ts";
+import type { Change, Decide, Sent } from "../../runtime/change.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import { couldBeId, isGuarded } from "../../store/rows.ts";
 import type { Condition } from "../../store/search.ts";
 import type { Needs } from "../needs.ts";
 import { type Contract, type Operation, operation } from "../operation.ts";
+import { isItsWorker, placeOf } from "../workers/attempts.ts";
 
 const ID_LENGTH = 36;
 const MATCHES_SHOWN = 5;
@@ -33,7 +34,7 @@ export function visibleTo(caller: Principal): Condition {
   return caller.hasKey ? reachCondition(caller) : { is: "in", field: "run.guarded", values: [0] };
 }
 
-export function demandKeyIfGuarded({ hasKey }: Principal, { run, graph }: RunSnapshot): void {
+function demandKeyIfGuarded({ hasKey }: Principal, { run, graph }: RunSnapshot): void {
   if (!hasKey && isGuarded(run.head, graph.secrets !== undefined))
     throw new Refusal("unauthorized", "This run needs a key.");
 }
@@ -54,7 +55,7 @@ export function viewRun<T>(
   return readExistingRun(parts, id, viewIfVisible, missing);
 }
 
-/** `decide` refuses, or gives the changes. Resolves with a view of the run once they are on disk. */
+/** `decide` refuses, or gives the changes, which are recorded as the caller's. Resolves once they are on disk. */
 export async function changeRun<T>(
   parts: RunParts,
   caller: Principal,
@@ -65,8 +66,45 @@ export async function changeRun<T>(
 ): Promise<T> {
   demand(caller, "operate");
   await demandVisible(parts, caller, id, missing);
-  const found = await parts.runs.send(id, decide, (sent) => ({ value: view(sent) }), force);
+  const asCaller: Decide = (live) => [decide(live) ?? []].flat().map((change) => ({ by: caller.name, ...change }));
+  const found = await parts.runs.send(id, asCaller, (sent) => ({ value: view(sent) }), force);
   return (found ?? refuseMissing(id, missing)).value;
+}
+
+export function viewAttempt<T>(
+  parts: RunParts,
+  caller: Principal,
+  id: string,
+  view: (live: RunSnapshot, attempt: Attempt) => T,
+  missing: string,
+): Promise<T> {
+  return readExistingRun(
+    parts,
+    placeOf(id).run,
+    (live) => view(live, attemptIn(live, caller, "read", id, missing)),
+    missing,
+  );
+}
+
+export async function changeAttempt(
+  { runs }: RunParts,
+  caller: Principal,
+  id: string,
+  decide: (live: RunSnapshot, attempt: Attempt) => Change,
+  missing: string,
+): Promise<Sent> {
+  const change: Decide = (live) => decide(live, attemptIn(live, caller, "operate", id, missing));
+  return (await runs.send(placeOf(id).run, change, (sent) => sent)) ?? refuseMissing(id, missing);
+}
+
+/** A worker reaches the tasks of its queues and no others, such as a command. Other roles reach those of their flows. */
+function attemptIn(live: RunSnapshot, caller: Principal, power: Power, id: string, missing: string): Attempt {
+  demandKeyIfGuarded(caller, live);
+  const attempt = live.run.attempt(placeOf(id).attempt) ?? refuseMissing(id, missing);
+  if (isItsWorker(caller, attempt)) return attempt;
+  if (!may(caller, power)) throw new Refusal("forbidden", `This task is not on a queue of ${caller.name}.`);
+  demandReach(caller, "flows", live.run.head.flow);
+  return attempt;
 }
 
 /** The id of a run that is named in full or by a unique prefix or suffix, if the caller may see it. */

@@ -72,7 +72,6 @@ export const breakLock = operation(
     const unlock: Decide = ({ nowMs }) =>
       holders.map(({ attempt }) => ({
         event: { type: "unlock", attempt },
-        by: caller.name,
         intervention: { action: "unlocked", attempt, lock: name, note: reason },
         logs: [{ attempt, at: nowMs, stream: "baton", text }],
       }));

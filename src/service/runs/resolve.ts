@@ -41,7 +41,7 @@ function resolve({ definitions }: Needs, live: RunSnapshot, request: z.output<ty
   if (excuse && as !== "failed" && hasEnded(live.run.head.status) && live.run.allAttempts().some(isFailedItem)) {
     const failed = choose(live, request, "failed item at the task", isFailedItem);
     const command = excuse(failed, resolved, output ?? {});
-    return { event: { type: "control", command }, by, intervention: interventionFor(failed) };
+    return { event: { type: "control", command }, intervention: interventionFor(failed) };
   }
   demandGoing(live);
   const isOpen = ({ status, stopping, cleaning }: Attempt): boolean => !hasEnded(status) && !stopping && !cleaning;
@@ -53,7 +53,6 @@ function resolve({ definitions }: Needs, live: RunSnapshot, request: z.output<ty
   const ifIgnored = conflict(`"${attempt.task}" is an approval. Approve or reject it.`);
   return {
     event: { type: "report", attempt: attempt.seq, outcome, resolved },
-    by,
     intervention: interventionFor(attempt),
     ifIgnored,
   };

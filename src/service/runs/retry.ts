@@ -53,7 +53,7 @@ export const retryRun = runOperation(
   async (parts, caller, request) => {
     const { id } = request;
     const retry = { ...request, attempt: request.attempt === undefined ? undefined : numberOf(request.attempt, id) };
-    const decide = await prepareRetry(parts, caller.name, id, retry);
+    const decide = await prepareRetry(parts, id, retry);
     if (request.dryRun) {
       const sequelOf = await loadSequel(parts, id);
       return readExistingRun(parts, id, (live) => dryRun(live, decide(live).event, sequelOf));
@@ -73,7 +73,7 @@ export const retryRuns = operation(
     const { total, hits } = await parts.store.search.runs(conditionOf(request, caller), { limit: request.limit });
     const runs = hits.map(async (id) => {
       try {
-        const decide = await prepareRetry(parts, caller.name, id, request);
+        const decide = await prepareRetry(parts, id, request);
         if (request.dryRun) await readExistingRun(parts, id, decide);
         else await changeRun(parts, caller, id, decide, () => {});
         return { id, refused: null };
@@ -101,7 +101,6 @@ function interventionOf({ from, failedItems, item, attempt, keep }: Retry): Inte
 /** Looks into the runs that a retry would go on inside, and gives what decides the retry once the run itself is held. */
 async function prepareRetry(
   parts: Needs,
-  by: string,
   id: string,
   retry: Retry & { endedAt?: number },
 ): Promise<(live: RunSnapshot) => Change & { event: RunEvent }> {
@@ -118,7 +117,7 @@ async function prepareRetry(
     const command = parts.definitions.dialect(dialect).retry?.(live, retry);
     if (!command) throw new Refusal("conflict", "A run of this kind cannot be retried.");
     const undone = isChecked && (riskOf(parts, live, retry).undone ?? undoneInCall);
-    if (!undone) return { event: { type: "control", command }, by, intervention: interventionOf(retry) };
+    if (!undone) return { event: { type: "control", command }, intervention: interventionOf(retry) };
     const advice = `Retry with --from ${undone.from} to do that work again, or with --keep if nothing was undone.`;
     throw new Refusal("conflict", `${undone.reason} ${advice}`);
   };
