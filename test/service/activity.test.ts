@@ -104,6 +104,14 @@ test("a key that is limited to some flows sees only those", async () => {
     expect((await get(`/v1/definitions/${rest}`, limited)).status).toBe(403);
 });
 
+test("a key that is limited to a flow sees the same upcoming times of it as any other", async () => {
+  const { get, apply, as } = await open();
+  await apply("gamma", 'tasks: { rest: { delay: 1s } }\nalerts: { overdue: { missing: "0 6 * * *", call: beta } }');
+  const own = (await get("/v1/upcoming")).filter(({ flow }) => flow === "gamma");
+  expect(own).toMatchObject([{ trigger: "overdue" }]);
+  expect(await get("/v1/upcoming", await as("limited", "viewer", { flows: ["gamma"] }))).toEqual(own);
+});
+
 test("a key that is limited to some flows sees none of Conductor's schedules, as on Conductor's API", async () => {
   const { get, as } = await open();
   const limited = await as("limited", "viewer", { flows: ["beta"] });

@@ -38,7 +38,7 @@ async function soonest({ store, flows }: TriggerNeeds, caller: Grant, count: num
     return (await Promise.all(found)).flat();
   }
   // Conductor's schedules are not for a key that is limited to some flows.
-  return (await store.triggers.list<Trigger>({ kind: "schedule", dialect: flows.name }))
+  return (await store.triggers.list<Trigger>({ dialect: flows.name }))
     .filter((row) => row.wakeAt !== undefined && reaches(caller, "flows", row.owner))
     .sort((a, b) => Number(a.wakeAt) - Number(b.wakeAt))
     .slice(0, count);
