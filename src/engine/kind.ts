@@ -29,7 +29,7 @@ export interface StepView extends RunView {
 
 /** What a kind may say about an attempt. Its status, its times and its token are for the engine to change. */
 export type AttemptChanges = Partial<
-  Pick<Attempt, "input" | "output" | "error" | "lock" | "delayMs" | "dueAt" | "isBrief" | "state" | "job">
+  Pick<Attempt, "input" | "output" | "error" | "lock" | "delayMs" | "dueAt" | "state" | "job">
 >;
 
 /** What kinds and a graph's hooks may ask of the engine during a step. */

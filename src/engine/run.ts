@@ -143,8 +143,6 @@ export class MutableAttempt {
   /** How long it was last told to wait before it may be claimed. */
   delayMs = 0;
   job: Job | undefined;
-  /** It ends in moments, so a caller who wants to see the run at rest waits for it. */
-  isBrief: boolean | undefined;
   lock: Lock | undefined;
   /** How often it was claimed, or started a run. */
   claims = 0;

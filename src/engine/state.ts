@@ -159,7 +159,8 @@ export class Run extends RunView {
   }
 }
 
-function isUnsettled({ status, isBrief, wakeAt, dueAt, createdAt }: Attempt): boolean {
+/** A kind says with `isBrief` in its state that an attempt ends in moments. */
+function isUnsettled({ status, state, wakeAt, dueAt, createdAt }: Attempt): boolean {
   if (status === "waiting") return dueAt === createdAt;
-  return hasEnded(status) ? wakeAt !== undefined : isBrief === true;
+  return hasEnded(status) ? wakeAt !== undefined : state?.isBrief === true;
 }

@@ -7,7 +7,7 @@ import { Refusal } from "../runtime/refusal.ts";
 import { maskedError } from "../runtime/sealing/masks.ts";
 import type { Needs } from "../service/needs.ts";
 import { fireEvent, Overtaken } from "../triggers/fire.ts";
-import { type Trigger as Row, storedSettings, triggerId } from "../triggers/trigger.ts";
+import { type Trigger as Row, triggerId } from "../triggers/trigger.ts";
 import { CHECK, checkForSuccess, checksOf } from "./alerts/missing.ts";
 import type { Flow } from "./compile/load.ts";
 import { isAutomatic } from "./compile/triggers.ts";
@@ -52,8 +52,8 @@ export class FlowTriggers {
     const { name: owner, triggers, alerts, retired } = flow;
     const declarations = Object.entries(retired ? {} : triggers)
       .filter(([, trigger]) => isAutomatic(trigger))
-      .map(([name, { kind, input, compute, computed, description, ...settings }]) => {
-        return { name, kind, ...storedSettings(settings) };
+      .map(([name, { kind, schedule, input, compute, computed, description, ...extra }]) => {
+        return { name, kind, schedule, extra };
       });
     const checks = retired ? [] : checksOf(alerts);
     const { flow: formerly, isEdit: takesOver } = origin ?? {};

@@ -4,6 +4,7 @@ import { type Limits, payloadProblem } from "../expressions/limits.ts";
 import { advice } from "../expressions/suggest.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Flow } from "./compile/load.ts";
+import { isAutomatic } from "./compile/triggers.ts";
 import { type Fired, timeOf, triggerFacts } from "./values/fired.ts";
 import { bind, InputError, inputsFromText } from "./values/inputs.ts";
 
@@ -44,7 +45,9 @@ export function prepareStart(
 /** The named trigger, or else the only one of the kind. A person may fire any by name; a call only a `workflow` one. */
 export function chooseTrigger(flow: Flow, name: string | undefined, kind: string): string {
   const all = Object.keys(flow.triggers);
-  const ofKind = all.filter((trigger) => flow.triggers[trigger]?.kind === kind && !flow.triggers[trigger]?.after);
+  const ofKind = Object.entries(flow.triggers).flatMap(([key, of]) =>
+    of.kind === kind && !isAutomatic(of) ? key : [],
+  );
   const allowed = kind === "manual" ? all : ofKind;
   const [only, second] = ofKind;
   if (allowed.length === 0) {

@@ -16,7 +16,7 @@ const UPGRADES = {
   journal: [deedAsIntervention],
   log: [],
   message: [],
-  trigger: [],
+  trigger: [filesAsExtra],
   firing: [],
   catalog: [],
   audit: [],
@@ -49,8 +49,7 @@ function groupByKind(old: JsonObject & { state?: JsonObject }): unknown {
   return {
     ...attempt,
     job: (queue ?? executor) === undefined ? undefined : { queue, rate, executor, server, handle },
-    state: sealed ? { ...old.state, tape: sealed } : old.state,
-    isBrief: brief,
+    state: sealed || brief ? { ...old.state, tape: sealed, isBrief: brief } : old.state,
     successes: passes,
     reviving: reviving && (reviving === "stay" ? "repair" : "retry"),
   };
@@ -58,6 +57,10 @@ function groupByKind(old: JsonObject & { state?: JsonObject }): unknown {
 
 function deedAsIntervention(entries: { deed?: Json }[]): unknown {
   return entries.map(({ deed, ...entry }) => (deed ? { ...entry, intervention: deed } : entry));
+}
+
+function filesAsExtra({ files, ...trigger }: { files?: Json }): unknown {
+  return files ? { ...trigger, extra: { files } } : trigger;
 }
 
 /** What to store for a record of today's format. */

@@ -8,12 +8,14 @@ import { fireEvent, Overtaken } from "./fire.ts";
 import type { TriggerNeeds } from "./needs.ts";
 import type { Trigger } from "./trigger.ts";
 
-function isWatchedBy(agent: Host, row: Trigger): row is Trigger & { files: Files } {
-  const selector = (row.files as Files | undefined)?.agent;
+type Watched = Trigger & { extra: { files: Files } };
+
+function isWatchedBy(agent: Host, row: Trigger): row is Watched {
+  const selector = (row.extra?.files as Files | undefined)?.agent;
   return row.enabled && selector !== undefined && selects(selector, agent);
 }
 
-export async function triggersWatchedBy(store: Store, agent: Host): Promise<(Trigger & { files: Files })[]> {
+export async function triggersWatchedBy(store: Store, agent: Host): Promise<Watched[]> {
   return (await store.triggers.list<Trigger>({ kind: "file" })).filter((row) => isWatchedBy(agent, row));
 }
 

@@ -1,9 +1,10 @@
+import type { JsonObject } from "../expressions/json.ts";
 import type { Store } from "../store/store.ts";
 import type { Transaction } from "../store/transaction.ts";
 import { ABSENT } from "../store/triggers.ts";
 import { settle } from "./schedule/settle.ts";
 import { identityOf, kindOf } from "./table.ts";
-import { changeOf, type Declaration, settingsOf, storedSettings, type Trigger, triggerId } from "./trigger.ts";
+import { changeOf, type Declaration, settingsOf, type Trigger, triggerId } from "./trigger.ts";
 
 /** A trigger that does not exist yet has no row to lock. */
 const DECLARING = "declaring triggers";
@@ -37,7 +38,7 @@ export async function declareTriggers(
   const forerunners = predecessors(earlier, declarations, takesOver);
   const moves = new Map<string, string>();
   const changes = declarations.map((declaration) => {
-    const { name, kind, schedule, files, extra } = declaration;
+    const { name, kind, schedule } = declaration;
     const id = triggerId(dialect, owner, name);
     // Versions begin at the time, so that one made again does not pass for the one that was deleted.
     const fresh = { id, dialect, owner, name, kind, enabled: true, version: nowMs, recorded: 0, waiting: [] };
@@ -47,9 +48,8 @@ export async function declareTriggers(
     const old: Trigger = moved ? { ...moved, id, owner, name, version: nowMs } : (own ?? fresh);
     const enabled = declaration.enabled ?? (old.enabled && former?.enabled !== false);
     const replaced = kindOf(declaration)?.replace?.(settingsOf(old), settingsOf(declaration));
-    const settings = replaced ? storedSettings(replaced) : { schedule, files, extra };
-    const declared = { kind, ...settings, enabled, absentAt: undefined };
-    return settle(old, { ...old, ...declared }, nowMs);
+    const extra = (replaced as JsonObject | undefined) ?? declaration.extra;
+    return settle(old, { ...old, kind, schedule, extra, enabled, absentAt: undefined }, nowMs);
   });
   for (const [from, to] of moves) await triggers.move(from, to);
   const gone = before.filter(({ id }) => !moves.has(id) && !changes.some(({ row }) => row.id === id));

@@ -8,8 +8,6 @@ export interface Declaration {
   name: string;
   kind: string;
   schedule?: Schedule;
-  /** The settings of a file trigger. */
-  files?: object;
   /** The other settings of its kind, or whatever its dialect keeps. */
   extra?: JsonObject;
   /** Left out, a trigger stays as an operator has set it, and a new one is enabled. */
@@ -47,14 +45,8 @@ export interface Trigger extends Declaration, TriggerRow {
 }
 
 /** What its kind has read. A member that is null counts as left out. */
-export function settingsOf({ schedule, files, extra = {} }: Declaration): object {
-  return { ...Object.fromEntries(Object.entries(extra).filter(([, value]) => value !== null)), schedule, files };
-}
-
-/** The reverse of `settingsOf`. */
-export function storedSettings(settings: object): Pick<Declaration, "schedule" | "files" | "extra"> {
-  const { schedule, files, ...extra } = settings as Pick<Declaration, "schedule" | "files">;
-  return { schedule, files, extra };
+export function settingsOf({ schedule, extra = {} }: Declaration): object {
+  return { ...Object.fromEntries(Object.entries(extra).filter(([, value]) => value !== null)), schedule };
 }
 
 export function triggerId(dialect: string, owner: string, name: string): string {

@@ -22,7 +22,7 @@ test("a bare record has format 1, and is upgraded", () => {
 test("what an attempt of release 0.1.0 kept for its kind is found again", () => {
   const read = (old) => decode("attempt", JSON.stringify(old));
   const job = { executor: "command", server: "s", handle: { pid: 7 } };
-  expect(read({ seq: 1, ...job, brief: true })).toEqual({ seq: 1, job, isBrief: true });
+  expect(read({ seq: 1, ...job, brief: true })).toEqual({ seq: 1, job, state: { isBrief: true } });
   expect(read({ queue: "q", sealed: [1], state: { losses: 2 } })).toEqual({
     job: { queue: "q" },
     state: { losses: 2, tape: [1] },
@@ -34,6 +34,12 @@ test("what an attempt of release 0.1.0 kept for its kind is found again", () => 
     hasUnconfirmedStop: true,
     pendingCommand: { op: "retry" },
   });
+});
+
+test("a file trigger of release 0.1.0 has its settings where other kinds have theirs", () => {
+  const files = { pattern: "/in/*.csv", folder: "/", stableMs: 0 };
+  const old = { kind: "file", files, extra: { after: null, secret: null } };
+  expect(decode("trigger", JSON.stringify(old))).toStrictEqual({ kind: "file", extra: { files } });
 });
 
 test("a record of a later release is refused", () => {

@@ -124,7 +124,9 @@ test("a trigger that was stored when the extension's case counted does not begin
   const { folder, rig, source, until } = await watching([]);
   await rig.needs.store.transaction(async ({ triggers }) => {
     const [row] = await triggers.list({});
-    await triggers.write([{ row: { ...row, files: { ...row.files, takesAnyCase: undefined } }, firings: [] }]);
+    await triggers.write([
+      { row: { ...row, extra: { files: { ...row.extra.files, takesAnyCase: undefined } } }, firings: [] },
+    ]);
   });
   await rig.apply("f", source);
   writeFiles(folder, { "in/a.csv": "", "in/b.CSV": "" });

@@ -126,6 +126,7 @@ function kindOf({ task, parameters, surroundings }: Site, type: TaskType, behavi
       step.update(attempt, { delayMs: task.startDelay * 1000 });
       ROW_STATE.set(step, attempt, { startDelaySeconds: task.startDelay });
     }
+    if (type.isBrief) ROW_STATE.set(step, attempt, { isBrief: true });
     behaviour.prepare?.(step, attempt);
   }
   return { eager, prepare, enter, resume, cancel };

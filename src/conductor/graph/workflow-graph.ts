@@ -107,9 +107,9 @@ export class WorkflowGraph implements Graph {
     // Only a TERMINATE task brings an output, and it cannot hide a permissive task's failure.
     const outcome = reached.status === "succeeded" || reached.output ? (permissiveFailure(rows) ?? reached) : reached;
     noteRoundsCutShort(step, step.attempt(parseAttemptId(extraOf(step.head).failedTaskId ?? "")?.attempt ?? 0));
-    if (outcome.status !== "succeeded")
-      return this.withOutput(outcome, () => reached.output ?? this.output(rows, outcome));
-    const output = reached.output ?? this.output(rows, outcome);
+    const read = (): Json => reached.output ?? this.output(rows, outcome);
+    if (outcome.status !== "succeeded") return this.withOutput(outcome, read);
+    const output = read();
     const error = schemaCheck("output", this.def)?.(output, this.limits);
     return error ? { status: "failed", error, final: true, output } : { ...outcome, output };
   }

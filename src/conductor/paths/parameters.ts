@@ -18,8 +18,7 @@ export function compileValue(value: Json): (roots: Roots) => Json {
 }
 
 export function compileParameters(parameters: JsonObject): (roots: Roots) => JsonObject {
-  const compiled = compileObject(parameters);
-  return typeof compiled === "function" ? (roots) => compiled(new Resolution(roots)) : () => compiled;
+  return compileValue(parameters) as (roots: Roots) => JsonObject;
 }
 
 function compile(value: Json): Compiled {
@@ -34,7 +33,7 @@ function compileList(list: Json[]): Compiled {
   return (resolution) => items.map((item) => (typeof item === "function" ? item(resolution) : item));
 }
 
-function compileObject(object: JsonObject): JsonObject | ((resolution: Resolution) => JsonObject) {
+function compileObject(object: JsonObject): Compiled {
   const changing = Object.entries(object)
     .map(([key, value]) => [key, compile(value)] as const)
     .filter(([key, compiled]) => compiled !== object[key]);

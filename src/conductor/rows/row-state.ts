@@ -13,6 +13,7 @@ export const ROW_STATE = new KindState<{
   /** A SWITCH or fork that started tasks of its own. */
   hasChildren?: boolean;
   isSkipped?: boolean;
+  isBrief?: boolean;
   /** It was being made together with a task that could not be, so it leaves no row either. */
   isVoid?: boolean;
   /** It succeeded, although an optional task that it waited for failed. */

@@ -31,6 +31,8 @@ export interface TypeTraits {
   readonly delays?: boolean;
   /** `${CPEWF_TASK_ID}` stays as written in its input. */
   readonly lacksTaskId?: boolean;
+  /** It ends in moments, so a caller who wants to see the run at rest waits for it. */
+  readonly isBrief?: boolean;
 }
 
 export interface RowBehaviour {

@@ -1,5 +1,5 @@
 import type { Call } from "../../engine/events.ts";
-import type { StepContext, StepView } from "../../engine/kind.ts";
+import type { StepView } from "../../engine/kind.ts";
 import { callKind, cancelChild } from "../../engine/kinds/call.ts";
 import { KindState } from "../../engine/kinds/kind-state.ts";
 import type { Attempt, Outcome } from "../../engine/run.ts";
@@ -102,7 +102,7 @@ export const SUB_WORKFLOW: TaskType = {
   },
 };
 
-function startRequest(step: StepContext, attempt: Attempt): Call | Outcome {
+function startRequest(step: StepView, attempt: Attempt): Call | Outcome {
   const { startWorkflow: request } = inputOf(attempt);
   const { name = null, input = null } = isObject(request) ? request : {};
   if (!isObject(request) || name === null || (input !== null && !isObject(input)))
@@ -114,7 +114,6 @@ function startRequest(step: StepContext, attempt: Attempt): Call | Outcome {
     correlationId: request.correlationId || correlationId,
     taskToDomain: isFilled(request.taskToDomain) ? request.taskToDomain : taskToDomain,
   };
-  step.update(attempt, { isBrief: true });
   return { dialect: CONDUCTOR, flow: javaText(name), input: input ?? {}, extra };
 }
 
@@ -126,5 +125,6 @@ function startOutcome(given: Outcome): Outcome {
 export const START_WORKFLOW: TaskType = {
   delays: true,
   lacksTaskId: true,
+  isBrief: true,
   compile: ({ task }) => limited(task, callKind(startRequest, false, { outcome: startOutcome })),
 };

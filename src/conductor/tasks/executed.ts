@@ -17,7 +17,6 @@ function executed(type: ExecutedType, task: WorkflowTask): Behaviour {
   const isRequest = type === "HTTP";
   const checkOutput = schemaCheck("output", task.taskDefinition);
   const kind = executorKind(EXECUTOR_NAMES[type], undefined, {
-    isBrief: !isRequest,
     cancelsAtOnce: true,
     outcome(given, step, attempt) {
       const { status, output = {} } = given;
@@ -33,7 +32,7 @@ function executed(type: ExecutedType, task: WorkflowTask): Behaviour {
 }
 
 export function scriptType(type: Exclude<ExecutedType, "HTTP">): TaskType {
-  return { usesTemplate: true, compile: ({ task }) => executed(type, task) };
+  return { usesTemplate: true, isBrief: true, compile: ({ task }) => executed(type, task) };
 }
 
 export const HTTP: TaskType = {

@@ -1,24 +1,28 @@
-/** The task types that Baton runs itself. */
-const SYSTEM_TYPES = [
+const INSTANT_TYPES = [
   "DECISION",
-  "DO_WHILE",
-  "DYNAMIC",
   "EVENT",
   "EXCLUSIVE_JOIN",
-  "FORK_JOIN",
-  "FORK_JOIN_DYNAMIC",
-  "HTTP",
-  "HUMAN",
   "INLINE",
-  "JOIN",
   "JSON_JQ_TRANSFORM",
   "LAMBDA",
   "NOOP",
   "SET_VARIABLE",
-  "START_WORKFLOW",
-  "SUB_WORKFLOW",
   "SWITCH",
   "TERMINATE",
+] as const;
+
+/** The task types that Baton runs itself. */
+const SYSTEM_TYPES = [
+  ...INSTANT_TYPES,
+  "DO_WHILE",
+  "DYNAMIC",
+  "FORK_JOIN",
+  "FORK_JOIN_DYNAMIC",
+  "HTTP",
+  "HUMAN",
+  "JOIN",
+  "START_WORKFLOW",
+  "SUB_WORKFLOW",
   "WAIT",
 ] as const;
 
@@ -28,20 +32,7 @@ export function isSystemType(type: string): type is SystemType {
   return (SYSTEM_TYPES as readonly string[]).includes(type);
 }
 
-const INSTANT_TYPES = new Set<string>([
-  "DECISION",
-  "EVENT",
-  "EXCLUSIVE_JOIN",
-  "INLINE",
-  "JSON_JQ_TRANSFORM",
-  "LAMBDA",
-  "NOOP",
-  "SET_VARIABLE",
-  "SWITCH",
-  "TERMINATE",
-] satisfies SystemType[]);
-
 /** Conductor ends such a task in the evaluation that makes it. */
 export function isInstantType(type: string): boolean {
-  return INSTANT_TYPES.has(type);
+  return (INSTANT_TYPES as readonly string[]).includes(type);
 }

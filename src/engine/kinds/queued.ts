@@ -16,8 +16,6 @@ export function workerKind(settings: Hook<{ queue: string; rate?: Rate; input?: 
 }
 
 interface ExecutorOptions {
-  /** It ends in moments. */
-  isBrief?: boolean;
   /** It leaves nothing behind, so a cancel does not wait for it to stop. */
   cancelsAtOnce?: boolean;
   /** What the executor's outcome means for the attempt. Undefined leaves that open. */
@@ -28,12 +26,12 @@ interface ExecutorOptions {
 export function executorKind(
   executor: string | Evaluate<string>,
   input: Evaluate<Json> | undefined,
-  { isBrief, cancelsAtOnce = false, outcome = (given) => given }: ExecutorOptions = {},
+  { cancelsAtOnce = false, outcome = (given) => given }: ExecutorOptions = {},
 ): Kind {
   return {
     prepare(step, attempt) {
       const name = typeof executor === "string" ? executor : executor(step, attempt.token);
-      step.update(attempt, { job: newJob({ executor: name }), isBrief });
+      step.update(attempt, { job: newJob({ executor: name }) });
       if (input) step.update(attempt, { input: input(step, attempt.token) });
     },
     enter,

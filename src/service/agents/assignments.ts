@@ -150,8 +150,8 @@ export class Assignments {
   }
 
   private async watches(agent: Host): Promise<Orders["watch"]> {
-    return (await triggersWatchedBy(this.needs.store, agent)).map(({ id, files }) => {
-      const { pattern, folder, stableMs, takesAnyCase = false } = files;
+    return (await triggersWatchedBy(this.needs.store, agent)).map(({ id, extra }) => {
+      const { pattern, folder, stableMs, takesAnyCase = false } = extra.files;
       return { trigger: id, pattern, folder, stableMs, takesAnyCase };
     });
   }
