@@ -6,8 +6,8 @@ import type { FlowSource } from "../flow/compile/checked.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Client } from "./client.ts";
 import type { StartOptions } from "./confirm.ts";
-import type { ServerImportOptions } from "./import-options.ts";
 import type { Runnable } from "./local/runnable.ts";
+import type { OptionsOf } from "./usage/table.ts";
 
 type Named = { name: string; version?: number };
 
@@ -18,7 +18,7 @@ interface Parts {
     prepareDefinition(source: FlowSource, options: StartOptions, limits: Limits): Promise<Runnable>;
     prepareApply(client: Client, sources: FlowSource[], limits: Limits): Promise<() => Promise<Named[]>>;
   };
-  import: { importConductor(url: string, options: ServerImportOptions): Promise<number> };
+  import: { importConductor(url: string, options: OptionsOf<"import">): Promise<number> };
 }
 
 const LOADERS: { [Name in keyof Parts]?: () => Promise<Parts[Name]> } = {

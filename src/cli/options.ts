@@ -9,11 +9,36 @@ export const DEFAULT_DATA = ".baton";
 
 const LIMIT_KEYS = new Map((Object.keys(DEFAULT_LIMITS) as (keyof Limits)[]).map((key) => [limitName(key), key]));
 
+/** `value` is never set. Its type is that of what a command gets for the option. */
+interface TypedOption<Flags extends string, Value> extends Option {
+  flags: Flags;
+  value?: Value;
+  default(value: Value, description?: string): this & { value: Value };
+  makeOptionMandatory(): this & { value: Value };
+}
+
+/** Commander's name for an option, which is `dryRun` for `--dry-run`. */
+type NameOf<Flags> = Flags extends `${string}--${infer Long}`
+  ? CamelCase<Long extends `${infer Name} ${string}` ? Name : Long>
+  : never;
+type CamelCase<Name> = Name extends `${infer First}-${infer Rest}`
+  ? `${First}${Capitalize<CamelCase<Rest> & string>}`
+  : Name;
+
+/** What a command gets for a union of options. */
+export type ValuesOf<Options> = {
+  [Each in Extract<Options, { flags: string; value?: unknown }> as NameOf<Each["flags"]>]: Each["value"];
+};
+
 /** An option that is also a `BATON_*` variable. */
-export function option<T>(flags: string, description: string, parse?: (text: string, before: T) => T): Option {
+export function option<Flags extends string, Value = Flags extends `${string}>` ? string : boolean>(
+  flags: Flags,
+  description: string,
+  parse?: (text: string, before: Value) => Value,
+): TypedOption<Flags, NoInfer<Value>> {
   const made = new Option(flags, description);
   if (parse) made.argParser(parse);
-  return made.env(`BATON_${made.name().toUpperCase().replaceAll("-", "_")}`);
+  return made.env(`BATON_${made.name().toUpperCase().replaceAll("-", "_")}`) as TypedOption<Flags, Value>;
 }
 
 export function isOn(text: string | undefined): boolean {

@@ -3,17 +3,55 @@ import { Refusal } from "../runtime/refusal.ts";
 import { VERSION } from "../service/version.ts";
 import { EXIT } from "./exit.ts";
 import { reportFailure } from "./failure.ts";
-import { isOn, option, readSwitchVariables, runId } from "./options.ts";
+import { isOn, readSwitchVariables, runId } from "./options.ts";
 import { outliveClosedPipes } from "./output.ts";
-import { ACCESS } from "./usage/access.ts";
-import { HOSTING } from "./usage/hosting.ts";
-import { IMPORTING } from "./usage/importing.ts";
-import { LOCAL } from "./usage/local.ts";
-import { OPERATING } from "./usage/operating.ts";
-import { STEPPING_IN } from "./usage/stepping-in.ts";
+import { JSON_OUTPUT } from "./usage/shared.ts";
+import { type CommandName, USAGES } from "./usage/table.ts";
 
-const COMMANDS = [...LOCAL, ...HOSTING, ...OPERATING, ...STEPPING_IN, ...ACCESS, ...IMPORTING];
-const JSON_OUTPUT = option("--json", "print one JSON document on stdout, and nothing else");
+/** It is given its arguments, then its options, and may give an exit code. */
+type Action = (...given: never[]) => Promise<number> | Promise<void>;
+
+/** A command's code is loaded only when it runs. */
+const ACTIONS: Record<CommandName, () => Promise<Action>> = {
+  init: async () => (await import("./commands/init.ts")).init,
+  run: async () => (await import("./commands/run.ts")).run,
+  check: async () => (await import("./commands/check.ts")).check,
+  graph: async () => (await import("./commands/graph.ts")).graph,
+  test: async () => (await import("./commands/test.ts")).test,
+  completion: async () => (await import("./commands/completion.ts")).completion,
+  serve: async () => (await import("./commands/serve.ts")).serve,
+  agent: async () => (await import("./commands/agent.ts")).agent,
+  agents: async () => (await import("./commands/agents.ts")).agents,
+  console: async () => (await import("./commands/console.ts")).consoleLink,
+  backup: async () => (await import("./commands/backup.ts")).backup,
+  apply: async () => (await import("./commands/apply.ts")).apply,
+  flows: async () => (await import("./commands/flows.ts")).flows,
+  start: async () => (await import("./commands/start.ts")).start,
+  runs: async () => (await import("./commands/lists.ts")).runs,
+  failures: async () => (await import("./commands/lists.ts")).failures,
+  show: async () => (await import("./commands/show.ts")).show,
+  why: async () => (await import("./commands/why.ts")).why,
+  history: async () => (await import("./commands/lists.ts")).history,
+  logs: async () => (await import("./commands/logs.ts")).logs,
+  triggers: async () => (await import("./commands/triggers.ts")).triggers,
+  backfill: async () => (await import("./commands/triggers.ts")).backfill,
+  cancel: async () => (await import("./commands/step-in.ts")).cancel,
+  pause: async () => (await import("./commands/step-in.ts")).pause,
+  resume: async () => (await import("./commands/step-in.ts")).resume,
+  retry: async () => (await import("./commands/retry.ts")).retry,
+  resolve: async () => (await import("./commands/step-in.ts")).resolve,
+  approvals: async () => (await import("./commands/lists.ts")).approvals,
+  approve: async () => (await import("./commands/step-in.ts")).approve,
+  reject: async () => (await import("./commands/step-in.ts")).reject,
+  signal: async () => (await import("./commands/step-in.ts")).signal,
+  queues: async () => (await import("./commands/queues.ts")).queues,
+  locks: async () => (await import("./commands/locks.ts")).locks,
+  keys: async () => (await import("./commands/keys.ts")).keys,
+  secrets: async () => (await import("./commands/secrets.ts")).secrets,
+  submissions: async () => (await import("./commands/submissions.ts")).submissions,
+  audit: async () => (await import("./commands/lists.ts")).audit,
+  import: async () => (await import("./commands/import.ts")).importFrom,
+};
 
 /** Returns the exit code. */
 export async function main(args: string[]): Promise<number> {
@@ -29,13 +67,14 @@ export async function main(args: string[]): Promise<number> {
     .version(VERSION)
     .configureOutput({ outputError() {} })
     .exitOverride();
-  for (const [usage, description, options, load] of COMMANDS) {
+  for (const [usage, [description, ...options]] of Object.entries(USAGES)) {
     const command = program.command(usage).description(description);
     for (const each of [...options, JSON_OUTPUT]) command.addOption(each);
     command.registeredArguments.find((each) => each.name() === "run")?.argParser(runId);
     command.action(async (...given: unknown[]) => {
       readSwitchVariables(command);
-      exitCode = (await (await load())(...(given as never[]))) ?? EXIT.succeeded;
+      const action = await ACTIONS[command.name() as CommandName]();
+      exitCode = (await action(...(given as never[]))) ?? EXIT.succeeded;
     });
   }
 

@@ -1,21 +1,11 @@
 import type { RequestOf } from "../client/routes.ts";
 import type { RunStatus } from "../engine/run.ts";
 import { parseDurationMs } from "../expressions/duration.ts";
-
-export interface FilterOptions {
-  flow?: string;
-  status?: string;
-  trigger?: string;
-  since?: string;
-  until?: string;
-  endedSince?: string;
-  endedUntil?: string;
-  input?: Record<string, string>;
-  text?: string;
-}
+import type { ValuesOf } from "./options.ts";
+import type { FILTER } from "./usage/shared.ts";
 
 /** The filter as the API takes it. A duration is that long ago. */
-export function filterOf(options: FilterOptions): RequestOf<"GET /v1/runs/count"> {
+export function filterOf(options: ValuesOf<(typeof FILTER)[number]>): RequestOf<"GET /v1/runs/count"> {
   const { flow, trigger, text } = options;
   // The server checks it.
   const status = options.status as RunStatus | undefined;

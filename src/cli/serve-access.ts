@@ -8,20 +8,9 @@ import { Refusal } from "../runtime/refusal.ts";
 import { dataPaths } from "../server/data-folder.ts";
 import type { Tls } from "../server/server.ts";
 import { isDatabaseUrl } from "../store/connect.ts";
+import type { OptionsOf } from "./usage/table.ts";
 
 const MIN_KEY_LENGTH = 32;
-
-export interface AccessOptions {
-  secretsKey?: string;
-  oldSecretsKey?: string;
-  tlsCert?: string;
-  tlsKey?: string;
-  oidcIssuer?: string;
-  oidcClientId?: string;
-  oidcScope: string;
-  oidcGroupsClaim: string;
-  oidcRole?: string[];
-}
 
 export function readSecretsKey(file: string | undefined, option = "--secrets-key"): string | undefined {
   if (file === undefined) return undefined;
@@ -35,7 +24,7 @@ export function readSecretsKey(file: string | undefined, option = "--secrets-key
   );
 }
 
-export function readTls({ tlsCert, tlsKey }: AccessOptions): Tls | undefined {
+export function readTls({ tlsCert, tlsKey }: OptionsOf<"serve">): Tls | undefined {
   if (tlsCert === undefined && tlsKey === undefined) return undefined;
   if (tlsCert === undefined || tlsKey === undefined)
     throw new Refusal("invalid", "Give both --tls-cert and --tls-key.");
@@ -51,7 +40,7 @@ export function readTls({ tlsCert, tlsKey }: AccessOptions): Tls | undefined {
   }
 }
 
-export async function openOidc(options: AccessOptions): Promise<Oidc | undefined> {
+export async function openOidc(options: OptionsOf<"serve">): Promise<Oidc | undefined> {
   const { oidcIssuer: issuer, oidcClientId: clientId, oidcRole = [] } = options;
   if (issuer === undefined && clientId === undefined && oidcRole.length === 0) return undefined;
   if (issuer === undefined || clientId === undefined || oidcRole.length === 0)

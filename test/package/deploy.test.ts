@@ -7,7 +7,7 @@ import { HOSTING } from "../../src/cli/usage/hosting.ts";
 import { DEFAULT_GRACE_MS } from "../../src/flow/verbs/run.ts";
 
 const read = (file) => readFileSync(join(ROOT, file), "utf8");
-const optionsOf = (command) => HOSTING.find(([usage]) => usage === command)[2];
+const optionsOf = (command) => HOSTING[command].slice(1);
 const stopSecondsOf = (command) =>
   (optionsOf(command).find(({ long }) => long === "--drain").defaultValue + DEFAULT_GRACE_MS) / 1000;
 

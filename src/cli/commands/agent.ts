@@ -7,26 +7,14 @@ import { Refusal } from "../../runtime/refusal.ts";
 import { createDataFolder } from "../../server/data-folder.ts";
 import { ENROLLED, type Enrolled } from "../../service/agents/protocol.ts";
 import { isLoopback } from "../../tasks/loopback.ts";
-import { type Labels, labelsText } from "../../tasks/placement.ts";
+import { labelsText } from "../../tasks/placement.ts";
 import { Client } from "../client.ts";
 import { printAnswer, printNote } from "../output.ts";
 import { onStopSignal } from "../signals.ts";
-
-interface AgentOptions {
-  server: string;
-  ca?: string;
-  data: string;
-  token?: string;
-  name?: string;
-  label?: Labels;
-  slots: number;
-  /** In milliseconds. */
-  drain: number;
-  json?: boolean;
-}
+import type { OptionsOf } from "../usage/table.ts";
 
 /** Returns once a signal has stopped it. */
-export async function agent(options: AgentOptions): Promise<void> {
+export async function agent(options: OptionsOf<"agent">): Promise<void> {
   const { server, slots, data } = options;
   const { protocol, hostname: serverHost } = new URL(server);
   if (protocol === "http:" && !isLoopback(serverHost))
@@ -74,7 +62,7 @@ function readIdentity(file: string): Enrolled {
 }
 
 /** Enrols at the first start. The same command line then works at every later one, although its token is used up. */
-async function identity(options: AgentOptions): Promise<Enrolled> {
+async function identity(options: OptionsOf<"agent">): Promise<Enrolled> {
   const { token, name, label: labels, data } = options;
   const file = identityFile(data);
   if (existsSync(file)) {

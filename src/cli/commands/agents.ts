@@ -1,16 +1,17 @@
 import { Refusal } from "../../runtime/refusal.ts";
 import type { AgentJson } from "../../service/agents/enrolment.ts";
-import { type Labels, labelsText } from "../../tasks/placement.ts";
-import { Client, type ClientOptions } from "../client.ts";
+import { labelsText } from "../../tasks/placement.ts";
+import { Client } from "../client.ts";
 import { age, listing } from "../format.ts";
 import { printAnswer, printNote } from "../output.ts";
+import type { OptionsOf } from "../usage/table.ts";
 
 const USAGE = 'Write "baton agents", or after that "token [NAME]", "label NAME --label k=v" or "remove NAME".';
 
 export async function agents(
   action: string | undefined,
   name: string | undefined,
-  options: ClientOptions & { label?: Labels; expires?: number },
+  options: OptionsOf<"agents">,
 ): Promise<void> {
   const { label: labels, expires: expiresInMs } = options;
   const isWhole =

@@ -1,18 +1,15 @@
-import type { Limits } from "../../expressions/limits.ts";
 import { type FlowSource, withoutFolder } from "../../flow/compile/checked.ts";
 import { readFlowFile } from "../../flow/files/flow-files.ts";
 import { flowFilesAt } from "../../flow/files/flow-paths.ts";
 import type { SubmissionJson } from "../../service/definitions/submissions.ts";
 import { type Applied, describeApplied } from "../applied.ts";
-import { Client, type ClientOptions } from "../client.ts";
+import { Client } from "../client.ts";
 import { isConductorFile } from "../conductor-file.ts";
 import { loadConductor } from "../dialects.ts";
 import { oneLine, print, printJson, printNote } from "../output.ts";
+import type { OptionsOf } from "../usage/table.ts";
 
-export async function apply(
-  paths: string[],
-  options: ClientOptions & { limit: Limits; recursive?: boolean },
-): Promise<void> {
+export async function apply(paths: string[], options: OptionsOf<"apply">): Promise<void> {
   const [flows, definitions]: [FlowSource[], FlowSource[]] = [[], []];
   const { recursive, limit: limits } = options;
   for (const file of await flowFilesAt(paths, { recursive, limits, note: printNote })) {

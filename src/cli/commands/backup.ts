@@ -5,8 +5,9 @@ import { dataPaths } from "../../server/data-folder.ts";
 import { backUpSqlite } from "../../store/backup.ts";
 import { isDatabaseUrl } from "../../store/connect.ts";
 import { printAnswer } from "../output.ts";
+import type { OptionsOf } from "../usage/table.ts";
 
-export async function backup(file: string, options: { data: string; db?: string; json?: boolean }): Promise<void> {
+export async function backup(file: string, options: OptionsOf<"backup">): Promise<void> {
   const store = options.db ?? dataPaths(options.data).db;
   if (isDatabaseUrl(store))
     throw new Refusal("invalid", "Back up PostgreSQL with pg_dump, and MySQL with mysqldump --single-transaction.");

@@ -11,10 +11,11 @@ import { isConductorFile } from "../conductor-file.ts";
 import { loadConductor } from "../dialects.ts";
 import { table } from "../format.ts";
 import { oneLine, print, printJson, printNote } from "../output.ts";
+import type { OptionsOf } from "../usage/table.ts";
 
 const NEXT_TIMES = 5;
 
-export async function check(paths: string[], { limit, json }: { limit: Limits; json?: boolean }): Promise<void> {
+export async function check(paths: string[], { limit, json }: OptionsOf<"check">): Promise<void> {
   const files = await flowFilesAt(paths, { recursive: true, limits: limit, note: printNote });
   const byFile = await checkAll(files, async (file) =>
     (await flowsIn(file, limit)).map((found) => ({ file, ...found })),

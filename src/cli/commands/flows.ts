@@ -1,16 +1,12 @@
 import type { FlowJson } from "../../flow/operations/flows.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { describeApplied } from "../applied.ts";
-import { Client, type ClientOptions } from "../client.ts";
+import { Client } from "../client.ts";
 import { listing } from "../format.ts";
 import { printAnswer, printNote } from "../output.ts";
+import type { OptionsOf } from "../usage/table.ts";
 
-interface FlowsOptions extends ClientOptions {
-  delete?: boolean;
-  restore?: number;
-}
-
-export async function flows(name: string | undefined, options: FlowsOptions): Promise<void> {
+export async function flows(name: string | undefined, options: OptionsOf<"flows">): Promise<void> {
   const changes = [options.delete, options.restore].filter(Boolean).length;
   if (changes > (name === undefined ? 0 : 1))
     throw new Refusal("invalid", 'Write "baton flows FLOW --delete" or "baton flows FLOW --restore VERSION".');

@@ -1,4 +1,3 @@
-import type { Limits } from "../../expressions/limits.ts";
 import { checkFlow } from "../../flow/compile/checked.ts";
 import { flowDiagram } from "../../flow/diagram.ts";
 import { readFlowFile } from "../../flow/files/flow-files.ts";
@@ -6,8 +5,9 @@ import { isConductorFile } from "../conductor-file.ts";
 import { loadConductor } from "../dialects.ts";
 import { mermaid } from "../mermaid.ts";
 import { printAnswer } from "../output.ts";
+import type { OptionsOf } from "../usage/table.ts";
 
-export async function graph(file: string, { limit, json }: { limit: Limits; json?: boolean }): Promise<void> {
+export async function graph(file: string, { limit, json }: OptionsOf<"graph">): Promise<void> {
   const source = await readFlowFile(file, limit);
   const diagram = isConductorFile(source)
     ? await (await loadConductor("files")).drawDefinition(source, limit)

@@ -12,13 +12,7 @@ import { EXIT } from "../exit.ts";
 import { table } from "../format.ts";
 import { printAnswer } from "../output.ts";
 import { pathWord } from "../shell-word.ts";
-
-export interface CrontabImportOptions {
-  to?: string;
-  zone?: string;
-  dryRun?: boolean;
-  json?: boolean;
-}
+import type { OptionsOf } from "../usage/table.ts";
 
 interface Imported extends Omit<ConvertedJob, "text" | "hasSecret"> {
   file: string;
@@ -33,7 +27,7 @@ interface Report extends Omit<Conversion, "flows"> {
   leftOver: string[];
 }
 
-export async function importCrontab(file: string, options: CrontabImportOptions): Promise<number> {
+export async function importCrontab(file: string, options: OptionsOf<"import">): Promise<number> {
   const [folder, dryRun] = [options.to || ".", options.dryRun ?? false];
   const origin = originOf(file, options.zone);
   const source = file === "-" ? "stdin" : file;

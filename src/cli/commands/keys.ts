@@ -1,18 +1,15 @@
 import { Refusal } from "../../runtime/refusal.ts";
 import type { KeyJson } from "../../service/keys/keys.ts";
-import { Client, type ClientOptions } from "../client.ts";
+import { Client } from "../client.ts";
 import { table } from "../format.ts";
 import { printAnswer, printNote } from "../output.ts";
+import type { OptionsOf } from "../usage/table.ts";
 
-interface KeyOptions extends ClientOptions {
-  role?: string[];
-  flow?: string[];
-  queue?: string[];
-  /** In milliseconds. */
-  expires?: number;
-}
-
-export async function keys(action: string | undefined, name: string | undefined, options: KeyOptions): Promise<void> {
+export async function keys(
+  action: string | undefined,
+  name: string | undefined,
+  options: OptionsOf<"keys">,
+): Promise<void> {
   if (action !== undefined && (!["create", "revoke"].includes(action) || name === undefined))
     throw new Refusal(
       "invalid",

@@ -5,9 +5,8 @@ import { attemptName } from "../attempt-rows.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { age, elapsed, listing, table } from "../format.ts";
 import { printAnswer, printNote } from "../output.ts";
-import { type FilterOptions, filterOf, moment } from "../run-filter.ts";
-
-type Options = ClientOptions & FilterOptions & { count: number };
+import { filterOf, moment } from "../run-filter.ts";
+import type { OptionsOf } from "../usage/table.ts";
 
 const PAGE_SIZE = 200;
 
@@ -32,7 +31,7 @@ async function printNewest<Item extends { id: string }>(
     printNote(`These are the newest ${count} of ${(await countAll()).total}. Raise --count to see older ones.`);
 }
 
-export function runs(options: Options): Promise<void> {
+export function runs(options: OptionsOf<"runs">): Promise<void> {
   const [client, filter] = [new Client(options), filterOf(options)];
   const rowOf = (run: RunSummary): string[] => [run.id, run.flow, run.status, run.startedAt, elapsed(run)];
   return printNewest(
@@ -43,9 +42,7 @@ export function runs(options: Options): Promise<void> {
   );
 }
 
-export function audit(
-  options: Options & { by?: string; action?: string; target?: string; run?: string },
-): Promise<void> {
+export function audit(options: OptionsOf<"audit">): Promise<void> {
   const { by, action, target, run } = options;
   const [client, filter] = [new Client(options), { by, action, target, run, since: moment(options.since) }];
   const rowOf = (it: AuditJson): string[] => [it.at, it.by, it.action, it.target, it.run ?? "", it.detail ?? ""];
@@ -57,7 +54,7 @@ export function audit(
   );
 }
 
-export async function failures(options: Options): Promise<void> {
+export async function failures(options: OptionsOf<"failures">): Promise<void> {
   const { count: limit } = options;
   const answer = await new Client(options).ask("GET /v1/failures", { ...filterOf(options), limit });
   const rows = answer.groups.map(({ count, flow, task, run, error }) => [String(count), flow, task ?? "", run, error]);
@@ -66,7 +63,7 @@ export async function failures(options: Options): Promise<void> {
     printNote(`These are the newest ${limit} of ${answer.total}. Raise --count or give --until to see older ones.`);
 }
 
-export async function approvals(options: ClientOptions & FilterOptions): Promise<void> {
+export async function approvals(options: OptionsOf<"approvals">): Promise<void> {
   const waiting = await new Client(options).ask("GET /v1/approvals", filterOf(options));
   const rows = waiting.map((each) => [
     each.run,

@@ -1,14 +1,15 @@
 import { Refusal } from "../../runtime/refusal.ts";
 import type { LockJson } from "../../service/runs/locks.ts";
-import { Client, type ClientOptions } from "../client.ts";
+import { Client } from "../client.ts";
 import { listing } from "../format.ts";
 import { printAnswer } from "../output.ts";
+import type { OptionsOf } from "../usage/table.ts";
 
 export async function locks(
   action: string | undefined,
   name: string | undefined,
   run: string | undefined,
-  options: ClientOptions & { reason?: string },
+  options: OptionsOf<"locks">,
 ): Promise<void> {
   if (action !== undefined && (action !== "break" || name === undefined))
     throw new Refusal("invalid", 'Write "baton locks", or "baton locks break NAME [RUN]".');

@@ -1,12 +1,13 @@
 import { LONG_WAIT_MS } from "../../client/http.ts";
 import type { LogPage } from "../../service/runs/logs.ts";
 import { attemptName, attemptsNamed } from "../attempt-rows.ts";
-import { Client, type ClientOptions } from "../client.ts";
+import { Client } from "../client.ts";
 import { EXIT } from "../exit.ts";
 import { reportFailure } from "../failure.ts";
 import { MASKED_NOTE } from "../format.ts";
 import { hasReader, jsonText, printNote, write } from "../output.ts";
 import { TaskLines } from "../task-lines.ts";
+import type { OptionsOf } from "../usage/table.ts";
 
 type Entry = LogPage["entries"][number];
 
@@ -15,11 +16,7 @@ interface Format {
   end(): string;
 }
 
-export async function logs(
-  id: string,
-  task: string | undefined,
-  options: ClientOptions & { follow?: boolean; item?: number },
-): Promise<number> {
+export async function logs(id: string, task: string | undefined, options: OptionsOf<"logs">): Promise<number> {
   const client = new Client(options);
   const format = options.json ? asJsonArray() : asLines();
   const isWanted = attemptsNamed(task, options.item);

@@ -1,25 +1,15 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Retried } from "../../service/runs/retry.ts";
-import { Client, type ClientOptions } from "../client.ts";
+import { Client } from "../client.ts";
 import { confirm } from "../confirm.ts";
 import { EXIT } from "../exit.ts";
 import { operate } from "../operate.ts";
 import { printAnswer, printNote } from "../output.ts";
-import { type FilterOptions, filterOf } from "../run-filter.ts";
+import { filterOf } from "../run-filter.ts";
+import type { OptionsOf } from "../usage/table.ts";
 
-interface Options extends ClientOptions, FilterOptions {
-  from?: string;
-  failed?: boolean;
-  item?: number;
-  attempt?: string;
-  keep?: boolean;
-  dryRun?: boolean;
-  yes?: boolean;
-  rate: number;
-}
-
-export function retry(id: string | undefined, options: Options): Promise<number> | Promise<void> {
+export function retry(id: string | undefined, options: OptionsOf<"retry">): Promise<number> | Promise<void> {
   const how = { from: options.from, failedItems: options.failed, item: options.item, keep: options.keep };
   const filter = filterOf(options);
   const isFiltered = Object.values(filter).some((value) => value !== undefined);
@@ -33,7 +23,7 @@ export function retry(id: string | undefined, options: Options): Promise<number>
 }
 
 /** Goes from the newest to the oldest, so that a run which fails again is not met twice. */
-async function retryMany(request: object, options: Options): Promise<number> {
+async function retryMany(request: object, options: OptionsOf<"retry">): Promise<number> {
   const client = new Client(options);
   const send = (page: object): Promise<Retried> => client.ask("POST /v1/runs/retry", { ...request, ...page });
   const { total } = await send({ dryRun: true, limit: 1 });

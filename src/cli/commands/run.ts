@@ -3,16 +3,13 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Command } from "commander";
 import type { Launch } from "../../engine/run.ts";
-import type { Limits } from "../../expressions/limits.ts";
 import { FlowDialect } from "../../flow/dialect.ts";
 import { readFlowFile } from "../../flow/files/flow-files.ts";
 import { assembleAt } from "../../server/assemble-at.ts";
 import { flowExecutors } from "../../server/executors.ts";
 import type { RunJson } from "../../service/runs/run-json.ts";
 import { isDatabaseUrl } from "../../store/connect.ts";
-import type { MailSettings } from "../../tasks/mail/send.ts";
 import { isConductorFile } from "../conductor-file.ts";
-import type { StartOptions } from "../confirm.ts";
 import { loadConductor } from "../dialects.ts";
 import { EXIT, exitCodeOf } from "../exit.ts";
 import { describeFailure } from "../failure.ts";
@@ -24,17 +21,9 @@ import { showOutput } from "../local/shown-executors.ts";
 import { print, printJson, printNote } from "../output.ts";
 import { secretsKeyOfRun } from "../serve-access.ts";
 import { onStopSignal } from "../signals.ts";
+import type { OptionsOf } from "../usage/table.ts";
 
-interface RunOptions extends StartOptions, MailSettings {
-  port?: number;
-  anonymousConductor?: boolean;
-  db?: string;
-  secretsKey?: string;
-  limit: Limits;
-  json?: boolean;
-}
-
-export async function run(file: string, options: RunOptions, command: Command): Promise<number> {
+export async function run(file: string, options: OptionsOf<"run">, command: Command): Promise<number> {
   const { limit: limits, port } = options;
   // A URL in the environment is there for the servers, and a trial must not join them unasked.
   const isServers = command.getOptionValueSource("db") === "env" && isDatabaseUrl(options.db ?? "");

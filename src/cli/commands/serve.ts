@@ -1,35 +1,17 @@
 import { setFlagsFromString } from "node:v8";
 import { pino } from "pino";
-import type { Limits } from "../../expressions/limits.ts";
 import { dataPaths } from "../../server/data-folder.ts";
-import type { Exposure } from "../../server/gate.ts";
 import { Host } from "../../server/host.ts";
-import type { MailSettings } from "../../tasks/mail/send.ts";
 import { EXIT } from "../exit.ts";
 import { print, printJson } from "../output.ts";
-import { type AccessOptions, openOidc, readSecretsKey, readTls } from "../serve-access.ts";
+import { openOidc, readSecretsKey, readTls } from "../serve-access.ts";
 import { shellWord } from "../shell-word.ts";
 import { onStopSignal } from "../signals.ts";
+import type { OptionsOf } from "../usage/table.ts";
 import { workerVariables } from "../worker-variables.ts";
 
-interface ServeOptions extends Exposure, AccessOptions, MailSettings {
-  approveDefinitions?: boolean;
-  auditRetention?: number;
-  agentLease: number;
-  port: number;
-  data: string;
-  db?: string;
-  flows?: string;
-  recursive?: boolean;
-  /** In milliseconds. */
-  retention?: number;
-  drain: number;
-  limit: Limits;
-  json?: boolean;
-}
-
 /** Returns once the server is ready. It goes on until a signal stops it. */
-export async function serve(options: ServeOptions): Promise<void> {
+export async function serve(options: OptionsOf<"serve">): Promise<void> {
   // With memory to spare, V8 lets a busy heap reach four times what is in use before it collects.
   setFlagsFromString("--heap-growing-percent=50");
   const { data, db, host, port, publicUrl, anonymousConductor, smtpUrl, mailFrom } = options;

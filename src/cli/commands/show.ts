@@ -1,17 +1,12 @@
 import { Refusal } from "../../runtime/refusal.ts";
 import type { AttemptJson, RunJson } from "../../service/runs/run-json.ts";
 import { attemptsNamed } from "../attempt-rows.ts";
-import { Client, type ClientOptions } from "../client.ts";
+import { Client } from "../client.ts";
 import { describeAttempt, describeRun } from "../format.ts";
 import { printAnswer } from "../output.ts";
+import type { OptionsOf } from "../usage/table.ts";
 
-interface Options extends ClientOptions {
-  asTest?: boolean;
-  source?: boolean;
-  item?: number;
-}
-
-export async function show(id: string, task: string | undefined, options: Options): Promise<void> {
+export async function show(id: string, task: string | undefined, options: OptionsOf<"show">): Promise<void> {
   const { asTest, source, item } = options;
   const isOfTask = task !== undefined || item !== undefined;
   if ([isOfTask, asTest, source].filter(Boolean).length > 1)

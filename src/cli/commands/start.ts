@@ -1,16 +1,14 @@
 import { LONG_WAIT_MS, ServerRefusal } from "../../client/http.ts";
 import { hasEnded } from "../../engine/run.ts";
 import type { RunJson } from "../../service/runs/run-json.ts";
-import { Client, type ClientOptions } from "../client.ts";
-import { confirmStart, type StartOptions } from "../confirm.ts";
+import { Client } from "../client.ts";
+import { confirmStart } from "../confirm.ts";
 import { EXIT, exitCodeOf } from "../exit.ts";
 import { describeRun } from "../format.ts";
 import { printAnswer, printNote } from "../output.ts";
+import type { OptionsOf } from "../usage/table.ts";
 
-export async function start(
-  flow: string,
-  options: ClientOptions & StartOptions & { wait?: boolean; once?: string; ifVersion?: number },
-): Promise<number> {
+export async function start(flow: string, options: OptionsOf<"start">): Promise<number> {
   const client = new Client(options);
   const { trigger, input: textInput, once, ifVersion } = options;
   const send = (confirmed: boolean | undefined): Promise<RunJson> =>

@@ -1,4 +1,5 @@
 // The commands that each make one change to one run.
+
 import type { RequestOf } from "../../client/routes.ts";
 import type { JsonObject } from "../../expressions/json.ts";
 import { Refusal } from "../../runtime/refusal.ts";
@@ -6,6 +7,7 @@ import type { RunJson } from "../../service/runs/run-json.ts";
 import type { ClientOptions } from "../client.ts";
 import { operate } from "../operate.ts";
 import { readJson } from "../options.ts";
+import type { OptionsOf } from "../usage/table.ts";
 
 const ENDINGS = new Map<string, RequestOf<"POST /v1/runs/:id/resolve">["as"]>([
   ["complete", "completed"],
@@ -13,44 +15,34 @@ const ENDINGS = new Map<string, RequestOf<"POST /v1/runs/:id/resolve">["as"]>([
   ["skip", "skipped"],
 ]);
 
-interface Options extends ClientOptions {
-  item?: number;
-  reason?: string;
-  force?: boolean;
-  dryRun?: boolean;
-  result?: string;
-  comment?: string;
-  field?: Record<string, string>;
-}
-
-export const pause = (id: string, options: Options): Promise<void> =>
+export const pause = (id: string, options: ClientOptions): Promise<void> =>
   operate("POST /v1/runs/:id/pause", { id }, options);
-export const resume = (id: string, options: Options): Promise<void> =>
+export const resume = (id: string, options: ClientOptions): Promise<void> =>
   operate("POST /v1/runs/:id/resume", { id }, options);
 export const approve = answering("approve");
 export const reject = answering("reject");
 
 function answering(
   action: "approve" | "reject",
-): (id: string, task: string | undefined, options: Options) => Promise<void> {
+): (id: string, task: string | undefined, options: OptionsOf<"approve">) => Promise<void> {
   return (id, task, options) => {
     const { item, comment, field: textFields } = options;
     return operate(`POST /v1/runs/:id/${action}`, { id, task, item, comment, textFields }, options);
   };
 }
 
-export function cancel(id: string, options: Options): Promise<void> {
+export function cancel(id: string, options: OptionsOf<"cancel">): Promise<void> {
   const { force, reason, dryRun } = options;
   return operate("POST /v1/runs/:id/cancel", { id, force, reason, dryRun }, options);
 }
 
-export function signal(id: string, name: string, data: string | undefined, options: Options): Promise<void> {
+export function signal(id: string, name: string, data: string | undefined, options: ClientOptions): Promise<void> {
   const remark = ({ signals }: RunJson): string | false =>
     signals.includes(name) && `No task waits for "${name}" yet, so it is kept.`;
   return operate("POST /v1/runs/:id/signal", { id, name, data: readJson("The signal's data", data) }, options, remark);
 }
 
-export function resolve(id: string, task: string, how: string, options: Options): Promise<void> {
+export function resolve(id: string, task: string, how: string, options: OptionsOf<"resolve">): Promise<void> {
   const { item, reason, result } = options;
   const as = ENDINGS.get(how);
   if (!as) throw new Refusal("invalid", `Say complete, fail or skip, not ${JSON.stringify(how)}.`);

@@ -1,9 +1,10 @@
 import { createTwoFilesPatch } from "diff";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { RejectionJson, SubmissionJson, SubmissionTexts } from "../../service/definitions/submissions.ts";
-import { Client, type ClientOptions } from "../client.ts";
+import { Client } from "../client.ts";
 import { listing } from "../format.ts";
 import { printAnswer } from "../output.ts";
+import type { OptionsOf } from "../usage/table.ts";
 
 /** Past this, two texts have so little in common that the whole new one is easier to read. */
 const MAX_DIFF_LINES = 5000;
@@ -13,7 +14,7 @@ const UNSEEN = /(?![\t\n]|\r\n)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
 export async function submissions(
   action: string | undefined,
   id: string | undefined,
-  options: ClientOptions & { comment?: string; overtaken?: number },
+  options: OptionsOf<"submissions">,
 ): Promise<void> {
   if (action === "rejected" && id === undefined)
     return printAnswer(options, await new Client(options).ask("GET /v1/rejections", {}), rejectionsText);

@@ -1,4 +1,3 @@
-import type { Limits } from "../../expressions/limits.ts";
 import type { TestCase } from "../../flow/testing/cases.ts";
 import { Coverage, type EdgeCoverage } from "../../flow/testing/coverage.ts";
 import { compare } from "../../flow/testing/expectation.ts";
@@ -8,6 +7,7 @@ import { scriptExecutor } from "../../tasks/script/script.ts";
 import { EXIT } from "../exit.ts";
 import { loadSuites } from "../local/suites.ts";
 import { oneLine, print, printJson } from "../output.ts";
+import type { OptionsOf } from "../usage/table.ts";
 
 interface CaseResult {
   file: string;
@@ -17,10 +17,7 @@ interface CaseResult {
   differences: string[];
 }
 
-export async function test(
-  paths: string[],
-  { limit: limits, json }: { limit: Limits; json?: boolean },
-): Promise<number> {
+export async function test(paths: string[], { limit: limits, json }: OptionsOf<"test">): Promise<number> {
   const suites = await loadSuites(paths, limits);
   const scripts = scriptExecutor({ limits });
   const coverages = new Map<string, Coverage>();

@@ -1,20 +1,14 @@
-import type { RequestOf } from "../../client/routes.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { TriggerJson, TriggerRecord } from "../../service/triggers/trigger-json.ts";
-import { Client, type ClientOptions } from "../client.ts";
+import { Client } from "../client.ts";
 import { listing, table } from "../format.ts";
 import { printAnswer } from "../output.ts";
-
-interface TriggersOptions extends ClientOptions {
-  enable?: boolean;
-  disable?: boolean;
-  count: number;
-}
+import type { OptionsOf } from "../usage/table.ts";
 
 export async function triggers(
   flow: string | undefined,
   trigger: string | undefined,
-  options: TriggersOptions,
+  options: OptionsOf<"triggers">,
 ): Promise<void> {
   const { enable, disable, count: limit } = options;
   if (enable && disable) throw new Refusal("invalid", "Give --enable or --disable, not both.");
@@ -28,9 +22,7 @@ export async function triggers(
   } else printAnswer(options, await client.ask("GET /v1/triggers/:flow/:trigger", { ...named, limit }), describeRecord);
 }
 
-type BackfillOptions = ClientOptions & RequestOf<"POST /v1/triggers/:flow/:trigger/backfill">;
-
-export async function backfill(flow: string, trigger: string, options: BackfillOptions): Promise<void> {
+export async function backfill(flow: string, trigger: string, options: OptionsOf<"backfill">): Promise<void> {
   const { from, to, skipSucceeded, dryRun } = options;
   const request = { flow, trigger, from, to, skipSucceeded, dryRun };
   const result = await new Client(options).ask("POST /v1/triggers/:flow/:trigger/backfill", request);

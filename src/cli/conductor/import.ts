@@ -15,14 +15,14 @@ import { dataPaths } from "../../server/data-folder.ts";
 import { isLoopback } from "../../tasks/loopback.ts";
 import { Client, findServer } from "../client.ts";
 import { EXIT } from "../exit.ts";
-import type { ServerImportOptions } from "../import-options.ts";
 import { DEFAULT_DATA } from "../options.ts";
 import { oneLine, print, printJson, printNote } from "../output.ts";
+import type { OptionsOf } from "../usage/table.ts";
 
 const DEFAULT_COUNT = 20;
 const SHORTFALLS: (Verdict | Transfer["action"] | undefined)[] = ["unsupported", "refused", "kept"];
 
-export function importConductor(url: string, options: ServerImportOptions): Promise<number> {
+export function importConductor(url: string, options: OptionsOf<"import">): Promise<number> {
   const old = new OldServer(url, process.env);
   if (options.verify && options.dryRun)
     throw new Refusal("invalid", "--verify changes nothing either. Give it and --dry-run one at a time.");
@@ -36,7 +36,7 @@ function printLines(lines: string[]): void {
   for (const line of lines) print(oneLine(line));
 }
 
-async function importDefinitions(old: OldServer, options: ServerImportOptions): Promise<number> {
+async function importDefinitions(old: OldServer, options: OptionsOf<"import">): Promise<number> {
   const client = await reachBaton(old, options);
   const inventory = await readInventory(old);
   if (!inventory.schedule) printNote(`${old.url} has no scheduler, so there are no schedules to import.`);
@@ -55,7 +55,7 @@ async function importDefinitions(old: OldServer, options: ServerImportOptions): 
 }
 
 /** A dry run does without a server, unless one was named. */
-async function reachBaton(old: OldServer, options: ServerImportOptions): Promise<Client | undefined> {
+async function reachBaton(old: OldServer, options: OptionsOf<"import">): Promise<Client | undefined> {
   try {
     // Both listen on 8080 by default, and Conductor must not be handed Baton's key.
     if (placeOf(findServer(options, process.env.BATON_KEY).url) === placeOf(new URL(old.url)))
@@ -80,7 +80,7 @@ function placeOf({ hostname, port, pathname }: URL): string {
   return `${isLoopback(hostname) ? "" : hostname}:${port}${pathname.replace(/(\/api)?\/*$/, "")}`;
 }
 
-async function verifyRuns(old: OldServer, options: ServerImportOptions): Promise<number> {
+async function verifyRuns(old: OldServer, options: OptionsOf<"import">): Promise<number> {
   const { count = DEFAULT_COUNT, workflow: workflows, id: ids, limit, json } = options;
   const tell = (run: Verified): void => printLines(json ? [] : describeRun(run));
   const selection = { count, workflows, ids };

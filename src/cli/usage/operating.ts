@@ -1,104 +1,65 @@
 import { nonEmpty, option, wholeNumber } from "../options.ts";
-import { CLIENT, COUNT, FILTER, ITEM, LIMIT, STARTING, type Usage } from "./shared.ts";
+import { CLIENT, COUNT, FILTER, ITEM, LIMIT, STARTING, type Usages } from "./shared.ts";
 
 /** Commands that save, start and read a server's flows and runs. */
-export const OPERATING: Usage[] = [
-  [
-    "apply <files...>",
+export const OPERATING = {
+  "apply <files...>": [
     "save flows on a server",
-    [option("--recursive", "also take the flows in a folder's subfolders"), ...CLIENT, LIMIT],
-    async () => (await import("../commands/apply.ts")).apply,
+    option("--recursive", "also take the flows in a folder's subfolders"),
+    ...CLIENT,
+    LIMIT,
   ],
-  [
-    "flows [flow]",
+  "flows [flow]": [
     "list a server's flows, or print, delete or restore one",
-    [
-      option("--delete", "delete the flow and stop its triggers; runs under way go on"),
-      option("--restore <version>", "save this earlier version as the next one", wholeNumber(1)),
-      ...CLIENT,
-    ],
-    async () => (await import("../commands/flows.ts")).flows,
+    option("--delete", "delete the flow and stop its triggers; runs under way go on"),
+    option("--restore <version>", "save this earlier version as the next one", wholeNumber(1)),
+    ...CLIENT,
   ],
-  [
-    "start <flow>",
+  "start <flow>": [
     "start a run on a server",
-    [
-      ...STARTING,
-      option("--once <key>", "give the earlier run, if the flow was started with this key before", nonEmpty),
-      option("--if-version <number>", "refuse unless this is the flow's latest version", wholeNumber(1)),
-      option("--wait", "wait for the run's end, and exit by its status"),
-      ...CLIENT,
-    ],
-    async () => (await import("../commands/start.ts")).start,
+    ...STARTING,
+    option("--once <key>", "give the earlier run, if the flow was started with this key before", nonEmpty),
+    option("--if-version <number>", "refuse unless this is the flow's latest version", wholeNumber(1)),
+    option("--wait", "wait for the run's end, and exit by its status"),
+    ...CLIENT,
   ],
-  [
-    "runs",
-    "list runs, newest first",
-    [...FILTER, COUNT, ...CLIENT],
-    async () => (await import("../commands/lists.ts")).runs,
-  ],
-  [
-    "failures",
+  runs: ["list runs, newest first", ...FILTER, COUNT, ...CLIENT],
+  failures: [
     "group failed runs by flow, task and error",
-    [
-      ...FILTER.filter(({ long = "" }) => !/status|since|until/.test(long)),
-      option("--since <time>", "only runs that failed at or after this time, date or duration ago"),
-      option("--until <time>", "only runs that failed before it"),
-      option("-n, --count <number>", "how many runs at most", wholeNumber(1, 100_000)).default(100_000),
-      ...CLIENT,
-    ],
-    async () => (await import("../commands/lists.ts")).failures,
+    ...FILTER.filter(({ long = "" }) => !/status|since|until/.test(long)),
+    option("--since <time>", "only runs that failed at or after this time, date or duration ago"),
+    option("--until <time>", "only runs that failed before it"),
+    option("-n, --count <number>", "how many runs at most", wholeNumber(1, 100_000)).default(100_000),
+    ...CLIENT,
   ],
-  [
-    "show <run> [task]",
+  "show <run> [task]": [
     "show a run and its attempts, or a task's latest attempt and its output",
-    [
-      ITEM,
-      option("--as-test", "print a test case that repeats the run"),
-      option("--source", "print the version of the flow that the run keeps"),
-      ...CLIENT,
-    ],
-    async () => (await import("../commands/show.ts")).show,
+    ITEM,
+    option("--as-test", "print a test case that repeats the run"),
+    option("--source", "print the version of the flow that the run keeps"),
+    ...CLIENT,
   ],
-  [
-    "why <run>",
-    "say what a run waits for or why it ended, and why it took its edges",
-    CLIENT,
-    async () => (await import("../commands/why.ts")).why,
-  ],
-  [
-    "history <run>",
-    "list who did what to a run, when and why",
-    CLIENT,
-    async () => (await import("../commands/lists.ts")).history,
-  ],
-  [
-    "logs <run> [task]",
+  "why <run>": ["say what a run waits for or why it ended, and why it took its edges", ...CLIENT],
+  "history <run>": ["list who did what to a run, when and why", ...CLIENT],
+  "logs <run> [task]": [
     "print what a run's tasks wrote",
-    [option("-f, --follow", "keep printing until the run ends"), ITEM, ...CLIENT],
-    async () => (await import("../commands/logs.ts")).logs,
+    option("-f, --follow", "keep printing until the run ends"),
+    ITEM,
+    ...CLIENT,
   ],
-  [
-    "triggers [flow] [trigger]",
+  "triggers [flow] [trigger]": [
     "list the triggers that fire by themselves, or show what one has fired and skipped",
-    [
-      option("--enable", "let the trigger fire again, from now on"),
-      option("--disable", "stop the trigger from firing"),
-      option("-n, --count <number>", "how many entries of its record", wholeNumber(1, 1000)).default(20),
-      ...CLIENT,
-    ],
-    async () => (await import("../commands/triggers.ts")).triggers,
+    option("--enable", "let the trigger fire again, from now on"),
+    option("--disable", "stop the trigger from firing"),
+    option("-n, --count <number>", "how many entries of its record", wholeNumber(1, 1000)).default(20),
+    ...CLIENT,
   ],
-  [
-    "backfill <flow> <trigger>",
+  "backfill <flow> <trigger>": [
     "run a schedule's past times",
-    [
-      option("--from <date-or-time>", "the first, in the schedule's zone").makeOptionMandatory(),
-      option("--to <date-or-time>", "the last (default: the same)"),
-      option("--skip-succeeded", "leave out the times whose last run succeeded"),
-      option("--dry-run", "only list the times"),
-      ...CLIENT,
-    ],
-    async () => (await import("../commands/triggers.ts")).backfill,
+    option("--from <date-or-time>", "the first, in the schedule's zone").makeOptionMandatory(),
+    option("--to <date-or-time>", "the last (default: the same)"),
+    option("--skip-succeeded", "leave out the times whose last run succeeded"),
+    option("--dry-run", "only list the times"),
+    ...CLIENT,
   ],
-];
+} satisfies Usages;

@@ -2,13 +2,8 @@ import type { Option } from "commander";
 import { DEFAULT_LIMITS } from "../../expressions/limits.ts";
 import { addInput, addLimits, DEFAULT_DATA, nonEmpty, option, webUrl, wholeNumber } from "../options.ts";
 
-/** A command's code is loaded only when it runs. It is given its arguments, then its options, and may give an exit code. */
-export type Usage = [
-  usage: string,
-  description: string,
-  options: Option[],
-  load: () => Promise<(...given: never[]) => Promise<number> | Promise<void>>,
-];
+/** By each command's name and arguments, what it does and its options. */
+export type Usages = Record<string, [description: string, ...options: Option[]]>;
 
 export const LIMIT = option("--limit <name=value>", "change a limit; may be repeated", addLimits).default(
   DEFAULT_LIMITS,
@@ -46,5 +41,6 @@ export const FILTER = [
 ];
 export const ITEM = option("--item <index>", "which item, for a task in an each", wholeNumber(0));
 export const COUNT = option("-n, --count <number>", "how many at most", wholeNumber(1)).default(100);
-export const port = (description: string): Option => option("--port <port>", description, wholeNumber(0, 65_535));
-export const db = (description: string): Option => option("--db <file-or-url>", description, nonEmpty);
+export const JSON_OUTPUT = option("--json", "print one JSON document on stdout, and nothing else");
+export const port = (description: string) => option("--port <port>", description, wholeNumber(0, 65_535));
+export const db = (description: string) => option("--db <file-or-url>", description, nonEmpty);
