@@ -10,60 +10,81 @@ import { type PayloadField, type PayloadWriter, payloadFrom, payloadSql } from "
 import type { Lane, Revision, RunChanges, StoredMessage } from "./run-records.ts";
 import { Opener } from "./sealing.ts";
 
-export const RUNS: Table = {
-  name: "runs",
-  key: ["id"],
-  columns: [
-    "version",
-    "updated_at",
-    "log_count",
-    "flow",
-    "status",
-    "wake_at",
-    "lock_name",
-    "lock_stage",
-    "flow_version",
-    "dialect",
-    "guarded",
-    "parent",
-    "created_at",
-    "ended_at",
-    "shown_status",
-    "reference",
-    "category",
-    "head",
-    "vars",
-    "output",
-    "input",
-  ],
-  kept: ["vars", "output", "input"],
-};
-export const ATTEMPTS: Table = {
-  name: "attempts",
-  key: ["run_id", "seq"],
-  columns: [
-    "version",
-    "queue",
-    "lane",
-    "priority",
-    "queued_at",
-    "updated_at",
-    "wake_at",
-    "server",
-    "lock_name",
-    "lock_stage",
-    "started_at",
-    "shown_status",
-    "shown_type",
-    "shown_name",
-    "data",
-    "output",
-    "input",
-  ],
-  kept: ["output", "input"],
-};
+/** What the rows of one run's commit are made from. */
+type Commit = { run: RunChanges; head: RunHead; nowMs: number; payloads: PayloadWriter };
+
+export const RUNS = tableOf<[Commit]>(
+  { name: "runs", key: ["id"], kept: ["vars", "output", "input"] },
+  {
+    id: ({ head }) => head.id,
+    version: ({ run }) => run.version,
+    updated_at: ({ nowMs }) => nowMs,
+    log_count: ({ run }) => run.logCount,
+    flow: ({ head }) => nameKey(head.flow),
+    status: ({ head }) => head.status,
+    wake_at: ({ head }) => head.wakeAt,
+    lock_name: ({ head }) => lockStage(head) && keyOrNull(head.lock?.name),
+    lock_stage: ({ head }) => lockStage(head),
+    flow_version: ({ head }) => head.flowVersion,
+    dialect: ({ head }) => head.dialect,
+    guarded: ({ head, run }) => Number(isGuarded(head, run.head.labels?.hasSecrets)),
+    parent: ({ head }) => head.parent?.run,
+    created_at: ({ head }) => head.createdAt,
+    ended_at: ({ head }) => head.endedAt,
+    shown_status: ({ run }) => run.head.labels?.status,
+    reference({ run, payloads }) {
+      const reference = run.head.labels?.reference;
+      return keyOrNull(reference && payloads.sealer.mask.text(reference));
+    },
+    category: ({ run }) => keyOrNull(run.head.labels?.category),
+    head: ({ head, payloads }) =>
+      payloads.sealer.record("run", { ...head, vars: undefined, output: undefined, input: undefined }),
+    vars: ({ run, payloads }) => payloads.column(0, run.head, "vars"),
+    output: ({ run, payloads }) => payloads.column(0, run.head, "output"),
+    input: ({ run, payloads }) => payloads.column(0, run.head, "input"),
+  },
+);
+export const ATTEMPTS = tableOf<[Revision<Attempt, AttemptLabels>, Commit]>(
+  { name: "attempts", key: ["run_id", "seq"], kept: ["output", "input"] },
+  {
+    run_id: (_, { head }) => head.id,
+    seq: ({ after }) => after.seq,
+    version: (_, { run }) => run.version,
+    // One that sits out a delay counts towards its queue's size, but is in no lane.
+    queue: ({ after: { status, job } }) =>
+      status === "queued" || status === "waiting" ? keyOrNull(job?.executor ?? job?.queue) : null,
+    lane: ({ after }, { head, run }) =>
+      after.status === "queued" ? laneOf(after, head, run.head.labels?.hasSecrets) : null,
+    priority: ({ after }, { head }) => (after.status === "queued" ? head.priority : null),
+    queued_at: ({ after }) =>
+      after.status === "queued" || lockStage(after) === "wanted" ? (after.queuedAt ?? after.updatedAt) : null,
+    updated_at: ({ after }) => after.updatedAt,
+    wake_at: ({ after }) => after.wakeAt,
+    server: ({ after }) => after.job?.server,
+    lock_name: ({ after }) => lockStage(after) && keyOrNull(after.lock?.name),
+    lock_stage: ({ after }) => lockStage(after),
+    started_at: ({ after }) => after.startedAt,
+    shown_status: ({ labels }) => labels?.status,
+    shown_type: ({ labels }) => keyOrNull(labels?.type),
+    shown_name: ({ labels }) => keyOrNull(labels?.name),
+    data: ({ after }, { payloads }) =>
+      payloads.sealer.record("attempt", { ...after, output: undefined, input: undefined }),
+    output: (revision, { payloads }) => payloads.column(revision.after.seq, revision, "output"),
+    input: (revision, { payloads }) => payloads.column(revision.after.seq, revision, "input"),
+  },
+);
 export const DEFINITIONS: Table = { name: "definitions", key: ["id"], columns: ["body"] };
 export const CATALOG: Table = { name: "catalog", key: ["kind", "name", "version"], columns: ["entry"] };
+
+/** Takes each column, the key's first, with what gives its value. */
+function tableOf<From extends unknown[]>(
+  table: Omit<Table, "columns">,
+  columns: Record<string, (...from: From) => SqlValue | undefined>,
+): Table & { row(...from: From): SqlValue[] } {
+  const values = Object.values(columns);
+  const row = (...from: From): SqlValue[] => values.map((value) => value(...from) ?? null);
+  return { ...table, columns: Object.keys(columns).slice(table.key.length), row };
+}
 
 export type HeadRow = { head: string } & Record<PayloadField, string | null>;
 export type AttemptRow = { data: string } & Record<"input" | "output", string | null>;
@@ -131,76 +152,6 @@ function keyOrNull(name: string | undefined): string | null {
 /** The stage at which an attempt or run is in line for its lock or holds it. */
 export function lockStage({ lock, status }: Attempt | RunHead): Lock["stage"] {
   return hasEnded(status) ? undefined : lock?.stage;
-}
-
-export function runRow(
-  { head: revision, version, logCount }: RunChanges,
-  nowMs: number,
-  payloads: PayloadWriter,
-): SqlValue[] {
-  const { after: head, labels } = revision;
-  const stage = lockStage(head);
-  return [
-    head.id,
-    version,
-    nowMs,
-    logCount,
-    nameKey(head.flow),
-    head.status,
-    head.wakeAt ?? null,
-    stage ? keyOrNull(head.lock?.name) : null,
-    stage ?? null,
-    head.flowVersion,
-    head.dialect,
-    Number(isGuarded(head, labels?.hasSecrets)),
-    head.parent?.run ?? null,
-    head.createdAt,
-    head.endedAt ?? null,
-    labels?.status ?? null,
-    keyOrNull(labels?.reference && payloads.sealer.mask.text(labels.reference)),
-    keyOrNull(labels?.category),
-    payloads.sealer.record("run", { ...head, vars: undefined, output: undefined, input: undefined }),
-    payloads.column(0, revision, "vars"),
-    payloads.column(0, revision, "output"),
-    payloads.column(0, revision, "input"),
-  ];
-}
-
-export function attemptRow(
-  revision: Revision<Attempt, AttemptLabels>,
-  { after: head, labels: runLabels }: RunChanges["head"],
-  version: number,
-  payloads: PayloadWriter,
-): SqlValue[] {
-  const { after: attempt, labels } = revision;
-  const stage = lockStage(attempt);
-  const queue =
-    attempt.status === "queued" || attempt.status === "waiting"
-      ? (attempt.job?.executor ?? attempt.job?.queue)
-      : undefined;
-  // One that sits out a delay counts towards its queue's size, but is in no lane.
-  const isReady = attempt.status === "queued";
-  return [
-    head.id,
-    attempt.seq,
-    version,
-    keyOrNull(queue),
-    isReady ? laneOf(attempt, head, runLabels?.hasSecrets) : null,
-    isReady ? head.priority : null,
-    isReady || stage === "wanted" ? (attempt.queuedAt ?? attempt.updatedAt) : null,
-    attempt.updatedAt,
-    attempt.wakeAt ?? null,
-    attempt.job?.server ?? null,
-    stage ? keyOrNull(attempt.lock?.name) : null,
-    stage ?? null,
-    attempt.startedAt ?? null,
-    labels?.status ?? null,
-    keyOrNull(labels?.type),
-    keyOrNull(labels?.name),
-    payloads.sealer.record("attempt", { ...attempt, output: undefined, input: undefined }),
-    payloads.column(attempt.seq, revision, "output"),
-    payloads.column(attempt.seq, revision, "input"),
-  ];
 }
 
 /** A run that was canceled while it could not be opened has lost its masks, so it is never opened again. */

@@ -11,7 +11,6 @@ import {
   ATTEMPTS,
   type AttemptRow,
   attemptFrom,
-  attemptRow,
   CATALOG,
   couldBeId,
   DEFINITIONS,
@@ -24,7 +23,6 @@ import {
   openerFor,
   payloadColumns,
   RUNS,
-  runRow,
 } from "./rows.ts";
 import type { Lane, RunChanges, StoredMessage } from "./run-records.ts";
 import { Sealer } from "./sealing.ts";
@@ -170,10 +168,11 @@ export class Transaction extends Reader {
       const { id } = head.after;
       const sealer = new Sealer(this.keyring, head.after.masks);
       const payloads = new PayloadWriter(id, version, sealer);
+      const commit = { run, head: head.after, nowMs, payloads };
       if (head.before === head.after && logs.length === 0) onlyVersion.push(id);
-      else if (version > 1) add(RUNS, runRow(run, nowMs, payloads));
-      else created.push(runRow(run, nowMs, payloads));
-      for (const attempt of run.attempts) add(ATTEMPTS, attemptRow(attempt, head, version, payloads));
+      else if (version > 1) add(RUNS, RUNS.row(commit));
+      else created.push(RUNS.row(commit));
+      for (const attempt of run.attempts) add(ATTEMPTS, ATTEMPTS.row(attempt, commit));
       for (const row of payloads.apart) add(PAYLOADS, row);
       if (run.journal.length > 0) add(JOURNAL, [id, version, encode("journal", run.journal)]);
       for (const [index, entry] of logs.entries()) {
