@@ -68,12 +68,12 @@ export interface Database {
   close(): Promise<void>;
 }
 
-/** Runs each statement by itself, outside any transaction. */
-export function autocommit(database: Database): Connection {
+/** A connection that hands each statement to `relay`, which chooses where and whether to send it. */
+export function relayed(relay: <T>(send: (to: Connection) => Promise<T>, isWrite: boolean) => Promise<T>): Connection {
   return {
-    query: (...statement) => database.read((sql) => sql.query(...statement)),
-    execute: (...statement) => database.read((sql) => sql.execute(...statement)),
-    upsert: (...statement) => database.read((sql) => sql.upsert(...statement)),
+    query: (...statement) => relay((to) => to.query(...statement), false),
+    execute: (...statement) => relay((to) => to.execute(...statement), true),
+    upsert: (...statement) => relay((to) => to.upsert(...statement), true),
   };
 }
 

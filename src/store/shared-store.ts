@@ -1,5 +1,5 @@
 import { type JsonObject, parseJson, stringifyJson } from "../expressions/json.ts";
-import { autocommit, type Bus, type Connection, type Database, type Table } from "./database.ts";
+import { type Bus, type Connection, type Database, relayed, type Table } from "./database.ts";
 import { Health } from "./health.ts";
 import { Reader } from "./reader.ts";
 import { nameKey } from "./rows.ts";
@@ -28,7 +28,8 @@ export class SharedStore extends Reader {
   readonly bus: Bus | undefined;
 
   constructor(protected readonly database: Database) {
-    super(autocommit(database));
+    // Each statement runs by itself, outside any transaction.
+    super(relayed((send) => database.read(send)));
     this.health = new Health(database);
     this.isShared = database.shared !== undefined;
     this.bus = database.shared?.bus;

@@ -7,13 +7,13 @@ export interface Dialing {
 }
 
 /** Gives what `connecting` does, unless the time is up or the signal fires first. */
-export function whileConnecting<T>(connecting: Promise<T>, dialing: Dialing, giveUp: () => void): Promise<T> {
+export function whileConnecting<T>(connecting: Promise<T>, dialing: Dialing, giveUp?: () => void): Promise<T> {
   const { timeoutMs, signal } = dialing;
   return new Promise((resolve, reject) => {
     const stop = (): void => {
       reject(signal?.reason ?? new Error(`No answer in ${timeoutMs / 1000} seconds of connecting`));
       clearTimeout(timer);
-      giveUp();
+      giveUp?.();
     };
     const timer = setTimeout(stop, signal?.aborted ? 0 : timeoutMs);
     signal?.addEventListener("abort", stop, { once: true });

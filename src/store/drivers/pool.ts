@@ -1,5 +1,5 @@
 import type { Socket } from "node:net";
-import type { Connection } from "../database.ts";
+import { type Connection, relayed } from "../database.ts";
 import { PassingFault } from "../faults.ts";
 
 const SIZE = 6;
@@ -77,21 +77,17 @@ export class Pool {
         this.passTurn();
         throw error;
       }));
-    const { link } = entry;
     entry.maxTicks = STATEMENT_TICKS;
     let isReleased = false;
     return {
       isReused: known !== undefined,
-      query: (sql, ...values) => this.watch(entry, () => link.query(sql, ...values)),
-      execute: (sql, ...values) => this.watch(entry, () => link.execute(sql, ...values)),
-      upsert: (table, rows, mustBeNew) => this.watch(entry, () => link.upsert(table, rows, mustBeNew)),
+      ...relayed((send) => this.watch(entry, send)),
       liftTimeLimit: () => (entry.maxTicks = Number.POSITIVE_INFINITY),
       release: (isBroken) => {
         if (isReleased) return;
         isReleased = true;
         entry.ticks = 0;
-        if (isBroken) link.close();
-        else this.idle.push(entry);
+        this.idle.push(entry);
         // What broke one has most likely broken the others, and each would take as long to show it.
         if (isBroken) this.dropIdle();
         this.passTurn();
@@ -133,7 +129,7 @@ export class Pool {
   private async open(): Promise<Entry> {
     const entry = entryOf(await this.connect().catch((error) => Promise.reject(new PassingFault("down", error))));
     try {
-      entry.name = await this.watch(entry, () => entry.link.setUp());
+      entry.name = await this.watch(entry, (link) => link.setUp());
       return entry;
     } catch (error) {
       entry.link.close();
@@ -145,12 +141,12 @@ export class Pool {
     for (const { link } of this.idle.splice(0)) link.close();
   }
 
-  private watch<T>(entry: Entry, send: () => Promise<T>): Promise<T> {
+  private watch<T>(entry: Entry, send: (link: Link) => Promise<T>): Promise<T> {
     const { bytesRead, bytesWritten } = entry.link.socket;
     Object.assign(entry, { ticks: 0, silentTicks: 0, bytesRead, bytesWritten });
     return new Promise<T>((resolve, reject) => {
       this.pending.set(entry, reject);
-      send().then(resolve, reject);
+      send(entry.link).then(resolve, reject);
     }).finally(() => this.pending.delete(entry));
   }
 
@@ -179,9 +175,8 @@ export class Pool {
     let link: Link | undefined;
     let isWorking: (name?: string) => boolean;
     try {
-      const asking = await this.connect();
-      link = asking;
-      const names = await this.watch(entryOf(asking), () => asking.listWorking());
+      link = await this.connect();
+      const names = await this.watch(entryOf(link), (link) => link.listWorking());
       question.hasBeenAnswered = true;
       isWorking = (name) => name !== undefined && names.includes(name);
     } catch (error) {

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Connection, Database, SqlValue, Table } from "../database.ts";
 import { LockTimeout, PassingFault, StoreUnavailable } from "../faults.ts";
 import { type Link, Pool, type Session } from "./pool.ts";
-import { WatchedConnection } from "./watched-connection.ts";
+import { runWatched } from "./watched-connection.ts";
 
 const TRIES = 8;
 /** How long a commit whose answer was lost is asked after, before its callers are told to try again. */
@@ -78,11 +78,9 @@ export function pooledDatabase(driver: Driver): Database {
   }
 
   async function transact<T>(session: Session, work: (connection: Connection) => Promise<T>): Promise<T> {
-    const connection = new WatchedConnection(session);
     await session.execute("BEGIN");
-    const result = await work(connection);
-    if (connection.failure) throw connection.failure;
-    if (!connection.hasWritten) {
+    const { result, hasWritten } = await runWatched(session, work);
+    if (!hasWritten) {
       await session.execute("COMMIT");
       return result;
     }

@@ -39,14 +39,13 @@ export async function mysqlSession(url: string, signal: AbortSignal): Promise<Se
   const ask = async (sql: string): Promise<RowDataPacket[]> =>
     (await connection.promise().query<RowDataPacket[]>(sql))[0];
   let name: string | undefined;
-  async function setUp(): Promise<void> {
-    // What only speaks MySQL's protocol may list no sessions. Its statements run, and are never killed.
-    name = (await ask(NAME_SESSION).catch(() => []))[0]?.name;
-    await ask(SETTINGS);
-  }
   return {
     socket: socketOf(connection),
-    setUp: () => whileConnecting(setUp(), dialing, () => {}),
+    async setUp() {
+      // What only speaks MySQL's protocol may list no sessions. Its statements run, and are never killed.
+      name = (await ask(NAME_SESSION).catch(() => []))[0]?.name;
+      await ask(SETTINGS);
+    },
     async run(query, params, rows) {
       const changed = await execute(connection, query, params.map(parameterOf), rows);
       const damage = (await ask("SHOW WARNINGS")).find(({ Code }) => DAMAGE.includes(Code));
@@ -64,7 +63,7 @@ export async function mysqlSession(url: string, signal: AbortSignal): Promise<Se
         await other.promise().query(FIND_SESSION, [name]);
         await other.promise().query("KILL CONNECTION @baton_target");
       };
-      await whileConnecting(kill(), killing, () => {}).finally(() => hangUp(other));
+      await whileConnecting(kill(), killing).finally(() => hangUp(other));
     },
     close: () => hangUp(connection),
   };

@@ -1,7 +1,6 @@
 import type pg from "pg";
 import type { Json } from "../../expressions/json.ts";
-import { whileConnecting } from "../../store/drivers/dialing.ts";
-import { cancelQuery, connectToPostgres, hangUp, socketOf, WATCH_CLIENT } from "../../store/drivers/postgres/client.ts";
+import { cancelQuery, connectToPostgres, hangUp, socketOf, watchClient } from "../../store/drivers/postgres/client.ts";
 import { readPostgresUrl } from "../../store/drivers/postgres/url.ts";
 import { type ArrayType, readValue, writeValue } from "./postgres-values.ts";
 import { type Rows, textOf } from "./rows.ts";
@@ -18,11 +17,10 @@ const ARRAY_TYPES = `
   FROM types JOIN pg_type element ON element.oid = types.typelem`;
 
 export async function postgresSession(url: string, signal: AbortSignal): Promise<Session> {
-  const dialing = { timeoutMs: CONNECT_TIMEOUT_MS, signal };
-  const client = await connectToPostgres(readPostgresUrl(url), dialing);
+  const client = await connectToPostgres(readPostgresUrl(url), { timeoutMs: CONNECT_TIMEOUT_MS, signal });
   return {
     socket: socketOf(client),
-    setUp: () => whileConnecting(setUp(client), dialing, () => {}),
+    setUp: () => client.query(SETTINGS).then(() => watchClient(client)),
     async run(query, params, rows) {
       const arrays = params.some(Array.isArray) ? await arrayTypesOf(client, query) : [];
       const values = params.map((value, index) => writeValue(value, arrays[index]));
@@ -32,11 +30,6 @@ export async function postgresSession(url: string, signal: AbortSignal): Promise
     interrupt: () => cancelQuery(client, { timeoutMs: CONNECT_TIMEOUT_MS }),
     close: () => hangUp(client),
   };
-}
-
-async function setUp(client: pg.Client): Promise<void> {
-  await client.query(SETTINGS);
-  for (const setting of WATCH_CLIENT) await client.query(setting).catch(() => {});
 }
 
 /** For each parameter that the server takes for an array, its type. */

@@ -1,6 +1,7 @@
 import type { Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ExactNumber, type Json, stringifyJson } from "../../expressions/json.ts";
+import { whileConnecting } from "../../store/drivers/dialing.ts";
 import type { Rows } from "./rows.ts";
 
 export const CONNECT_TIMEOUT_MS = 10_000;
@@ -46,7 +47,7 @@ export async function runInSession(
   // The session stays open until this has ended, or a pooler might have given its connection to someone else.
   const interrupt = (): Promise<unknown> => Promise.race([session.interrupt().catch(() => {}), forced]);
   try {
-    await session.setUp();
+    await whileConnecting(session.setUp(), { timeoutMs: CONNECT_TIMEOUT_MS, signal });
     signal.throwIfAborted();
     session.socket.on("data", ({ length }: Buffer) => rows.receive(length));
     const running = session.run(query, params, rows);

@@ -1,7 +1,7 @@
 import type pg from "pg";
 import type { Bus } from "../../database.ts";
 import { CONNECT_TIMEOUT_MS } from "../pool.ts";
-import { connectToPostgres, hangUp, WATCH_CLIENT } from "./client.ts";
+import { connectToPostgres, hangUp, watchClient } from "./client.ts";
 import type { PostgresSettings } from "./url.ts";
 
 const CHANNEL = "baton";
@@ -60,7 +60,7 @@ export class PostgresBus implements Bus {
     client.once("end", () => ([this.client, this.state] = [undefined, "off"]));
     try {
       this.closing.signal.throwIfAborted();
-      for (const setting of WATCH_CLIENT) await client.query(setting).catch(() => {});
+      await watchClient(client);
       const [{ id }] = (await client.query("SELECT pg_backend_pid() AS id")).rows;
       // What this server announces comes back on its own connection, and is no news.
       await client.on("notification", ({ processId }) => processId !== id && onNews()).query(`LISTEN ${CHANNEL}`);

@@ -15,10 +15,11 @@ const ROLE = `SELECT CASE WHEN pg_is_in_recovery() THEN 'standby' ELSE 'primary'
  * Has the server end the session of a client that has died, and so free its locks, in ten seconds and not two hours.
  * Only some versions and systems have each, so each may fail.
  */
-export const WATCH_CLIENT = [
-  "SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 1; SET tcp_keepalives_count = 5; SET tcp_user_timeout = '10s'",
-  "SET client_connection_check_interval = '1s'",
-];
+export async function watchClient(client: pg.Client): Promise<void> {
+  const probes = "SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 1; SET tcp_keepalives_count = 5";
+  await client.query(`${probes}; SET tcp_user_timeout = '10s'`).catch(() => {});
+  await client.query("SET client_connection_check_interval = '1s'").catch(() => {});
+}
 
 type Options = Dialing & { types?: pg.CustomTypesConfig };
 
@@ -157,5 +158,5 @@ export async function cancelQuery(client: pg.Client, dialing: Dialing): Promise<
   if (ssl && sslNegotiation !== "direct") wire.on("connect", () => wire.requestSsl());
   if (host.startsWith("/")) wire.connect(`${host}/.s.PGSQL.${port}`);
   else wire.connect(port, host);
-  await whileConnecting(once(wire, "end"), dialing, () => {}).finally(() => wire.stream.destroy());
+  await whileConnecting(once(wire, "end"), dialing).finally(() => wire.stream.destroy());
 }

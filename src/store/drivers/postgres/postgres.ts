@@ -5,7 +5,7 @@ import { postgresFault, sorted } from "../../faults.ts";
 import { CONNECT_TIMEOUT_MS, DEAD_CLIENT_SECONDS, type Link } from "../pool.ts";
 import { inStatements, pooledDatabase } from "../pooled.ts";
 import { PostgresBus } from "./bus.ts";
-import { connectToPostgres, hangUp, socketOf, WATCH_CLIENT } from "./client.ts";
+import { connectToPostgres, hangUp, socketOf, watchClient } from "./client.ts";
 import { readPostgresUrl } from "./url.ts";
 
 const MIGRATION_LOCK = 0x6261746f6e;
@@ -77,7 +77,7 @@ export function openPostgres(url: string): Database {
       socket: socketOf(client),
       async setUp() {
         await send(client, SETTINGS);
-        for (const setting of WATCH_CLIENT) await client.query(setting).catch(() => {});
+        await watchClient(client);
         return (await sessions("pid = pg_backend_pid()")).join();
       },
       listWorking: () => sessions(IS_WORKING),

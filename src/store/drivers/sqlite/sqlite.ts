@@ -6,7 +6,7 @@ import pLimit from "p-limit";
 import { type Connection, type Database, onConflictUpdate, type SqlParameter, type Table } from "../../database.ts";
 import { StoreUnavailable, sorted, sqliteFault } from "../../faults.ts";
 import { protectStoreFiles } from "../open-files.ts";
-import { WatchedConnection } from "../watched-connection.ts";
+import { runWatched } from "../watched-connection.ts";
 import { diskTrouble } from "./disk.ts";
 
 const ROOM_CHECK_MS = 1000;
@@ -65,9 +65,7 @@ export function openSqlite(file: string): Database {
     return inTurn(async () => {
       try {
         await connection.execute("BEGIN IMMEDIATE");
-        const watched = new WatchedConnection(connection);
-        const result = await work(watched);
-        if (watched.failure) throw watched.failure;
+        const { result } = await runWatched(connection, work);
         await connection.execute("COMMIT");
         return result;
       } finally {
