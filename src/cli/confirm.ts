@@ -14,9 +14,7 @@ export function confirmStart(flow: string, trigger: string): Promise<void> {
 
 /** Returns only if a person says yes. Where there is nobody to ask, the answer is no. */
 export async function confirm(question: string, need: string): Promise<void> {
-  if (!process.stdin.isTTY) {
-    throw new Refusal("invalid", `${need}, and there is no terminal to ask on. Add --yes.`);
-  }
+  if (!process.stdin.isTTY) throw new Refusal("invalid", `${need}, and there is no terminal to ask on. Add --yes.`);
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   const answer = await new Promise<string>((resolve) => {
     terminal.on("close", () => resolve(""));

@@ -9,7 +9,7 @@ export function reportFailure(error: unknown, asJson: boolean | undefined): numb
   const message = describeFailure(error);
   printNote(message);
   if (asJson) printJson({ error: message, problems: (error as { problems?: unknown[] }).problems ?? [] });
-  const isMistake = error instanceof Refusal ? ["invalid", "missing"].includes(error.code) : false;
+  const isMistake = error instanceof Refusal && ["invalid", "missing"].includes(error.code);
   return isMistake || error instanceof CommanderError ? EXIT.invalid : EXIT.failed;
 }
 

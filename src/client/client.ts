@@ -1,6 +1,5 @@
-import { stringifyJson } from "../expressions/json.ts";
 import { Refusal } from "../runtime/refusal.ts";
-import { type Call, callRemote, type Remote } from "./http.ts";
+import { callRemote, type Remote } from "./http.ts";
 import type { AnswerOf, RequestOf, Route } from "./routes.ts";
 
 type Query = Record<string, string | string[] | number | undefined>;
@@ -20,28 +19,19 @@ export class ApiClient {
       if (/^\.{0,2}$/.test(value)) throw new Refusal("missing", `Nothing has the ${name} "${value}".`);
       return encodeURIComponent(value);
     });
-    if (method.startsWith("P")) return this.call(method, path, Array.isArray(request) ? request : rest, { signal });
-    return this.call(method, withQuery(path, rest as Query), undefined, { signal });
+    const body = Array.isArray(request) ? request : rest;
+    const sent = method.startsWith("P") ? { path, body } : { path: withQuery(path, rest as Query) };
+    return callRemote(this.remote, { method, signal, ...sent });
   }
 
   /** For Conductor's routes, which have no types here. */
   get<T>(path: string): Promise<T> {
-    return this.call("GET", path);
+    return callRemote(this.remote, { method: "GET", path });
   }
 
   /** For one of those that answers with text, or with nothing. */
   send(method: string, path: string, body: unknown): Promise<string> {
-    return this.call(method, path, body, { isText: true });
-  }
-
-  private async call<T>(
-    method: string,
-    path: string,
-    body?: unknown,
-    options?: Pick<Call, "isText" | "signal">,
-  ): Promise<T> {
-    const text = body === undefined ? undefined : stringifyJson(body);
-    return (await callRemote(this.remote, { method, path, body: text, ...options })) as T;
+    return callRemote(this.remote, { method, path, body, isText: true });
   }
 }
 

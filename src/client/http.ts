@@ -2,7 +2,7 @@ import * as http from "node:http";
 import * as https from "node:https";
 import { buffer } from "node:stream/consumers";
 import { escapedText } from "../expressions/charset.ts";
-import { isObject, type JsonObject, member, tryParseJson } from "../expressions/json.ts";
+import { isObject, type JsonObject, member, stringifyJson, tryParseJson } from "../expressions/json.ts";
 import { Refusal, type RefusalCode } from "../runtime/refusal.ts";
 import { tunnelFor } from "../tasks/http/proxy.ts";
 
@@ -19,18 +19,13 @@ const CODES: Record<number, RefusalCode> = {
   429: "throttled",
 };
 
-export interface Call {
+interface Call {
   method: string;
   path: string;
-  body?: string;
+  body?: unknown;
   /** For a route that answers with text, or with nothing. */
   isText?: boolean;
   signal?: AbortSignal;
-}
-
-interface Answer {
-  status: number;
-  body: string;
 }
 
 export interface Remote {
@@ -82,22 +77,26 @@ export function checkedKey(key: string): string {
 }
 
 /** Gives the value that was answered, or throws the refusal. It follows no redirect, which could lead the key elsewhere. */
-export async function callRemote(remote: Remote, call: Call): Promise<unknown> {
+export async function callRemote<T>(remote: Remote, call: Call): Promise<T> {
+  const payload = Buffer.from(call.body === undefined ? "" : stringifyJson(call.body));
   const { origin } = remote.url;
-  const { status, body } = await exchange(remote, call).catch((error: NodeJS.ErrnoException) => {
+  const { status, body } = await exchange(remote, call, payload).catch((error: NodeJS.ErrnoException) => {
     const reason = error.code === "ECONNREFUSED" ? 'nothing listens there. Is "baton serve" running?' : error.message;
     throw new Refusal("unavailable", `No answer from ${origin}: ${reason}`);
   });
-  if (status < 300 && call.isText) return body;
+  if (status < 300 && call.isText) return body as T;
   const value = tryParseJson(body);
-  if (status < 300 && typeof value === "object" && value !== null) return value;
+  if (status < 300 && typeof value === "object" && value !== null) return value as T;
   if (isObject(value) && typeof value.message === "string") throw new ServerRefusal(status, value);
   throw new ForeignAnswer(origin, status);
 }
 
-async function exchange({ url, key, ca }: Remote, { method, path, body = "", signal }: Call): Promise<Answer> {
+async function exchange(
+  { url, key, ca }: Remote,
+  { method, path, signal }: Call,
+  payload: Buffer,
+): Promise<{ status: number; body: string }> {
   const target = url.origin + url.pathname.replace(/\/$/, "") + path;
-  const payload = Buffer.from(body);
   // Node gives a DELETE's body no length by itself, and the server would read it as the next request.
   const headers = {
     authorization: `Bearer ${key}`,

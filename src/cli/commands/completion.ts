@@ -6,11 +6,7 @@ import { outlineOf } from "../completion/outline.ts";
 import { zshScript } from "../completion/zsh.ts";
 import { printAnswer } from "../output.ts";
 
-const SHELLS = new Map([
-  ["bash", bashScript],
-  ["zsh", zshScript],
-  ["fish", fishScript],
-]);
+const SHELLS = new Map(Object.entries({ bash: bashScript, zsh: zshScript, fish: fishScript }));
 
 export async function completion(shell: string, { json }: { json?: boolean }, command: Command): Promise<void> {
   const script = SHELLS.get(shell)?.(outlineOf(command.parent ?? command));

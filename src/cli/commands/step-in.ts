@@ -1,6 +1,5 @@
 // The commands that each make one change to one run.
 
-import type { RequestOf } from "../../client/routes.ts";
 import type { JsonObject } from "../../expressions/json.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { RunJson } from "../../service/runs/run-json.ts";
@@ -9,11 +8,7 @@ import { operate } from "../operate.ts";
 import { readJson } from "../options.ts";
 import type { OptionsOf } from "../usage/table.ts";
 
-const ENDINGS = new Map<string, RequestOf<"POST /v1/runs/:id/resolve">["as"]>([
-  ["complete", "completed"],
-  ["fail", "failed"],
-  ["skip", "skipped"],
-]);
+const ENDINGS = new Map(Object.entries({ complete: "completed", fail: "failed", skip: "skipped" } as const));
 
 export const pause = (id: string, options: ClientOptions): Promise<void> =>
   operate("POST /v1/runs/:id/pause", { id }, options);
