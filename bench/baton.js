@@ -25,8 +25,8 @@ export function temporaryFolder() {
 
 export const removeFolder = (folder) => rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
 
-export function spawnBaton(args, env = {}, stderr = "inherit") {
-  return spawn(process.execPath, ["--import", PROBE, BATON, ...args], {
+export function spawnBaton(args, env = {}, stderr = "inherit", cli = BATON) {
+  return spawn(process.execPath, ["--import", PROBE, cli, ...args], {
     env: { ...ENV, ...env },
     stdio: ["ignore", "pipe", stderr, "ipc"],
   });
@@ -40,27 +40,32 @@ export async function usageOf(child) {
 
 /**
  * Gives `work` a `baton serve`: on SQLite, or on a new database on the server at `db`. Its store is empty and is deleted
- * afterwards, unless `data` names a folder to use and keep.
+ * afterwards, unless `data` names a folder to use and keep, or `env` has a `BATON_DB`. `signal` gives up on its start.
  */
-export async function withBaton(db, work, { data, args = [] } = {}) {
+export async function withBaton(db, work, { data, args = [], env, stderr, cli, signal } = {}) {
   const folder = data ?? temporaryFolder();
   const database = db && (await temporaryDatabase(db));
   const startMs = performance.now();
-  const child = spawnBaton(["serve", "--port", "0", "--data", folder, ...args], { BATON_DB: database?.url });
+  const variables = { BATON_DB: database?.url, ...env };
+  const child = spawnBaton(["serve", "--port", "0", "--data", folder, ...args], variables, stderr, cli);
   async function cleanUp() {
     await database?.drop();
     if (!data) removeFolder(folder);
   }
   async function serve() {
+    const giveUp = () => child.kill("SIGKILL");
+    signal?.addEventListener("abort", giveUp);
     const url = await printedUrl(child);
     await askHealth(url);
+    signal?.removeEventListener("abort", giveUp);
     return work({
       name: `Baton on ${database?.name ?? `SQLite in ${tmpdir()}`}`,
       url,
+      child,
       pid: child.pid,
       readyMs: performance.now() - startMs,
       key: readFileSync(join(folder, "admin.key"), "utf8").trim(),
-      store: { url: database?.url, file: join(folder, "baton.db") },
+      store: { url: variables.BATON_DB, file: join(folder, "baton.db") },
       usage: () => usageOf(child),
     });
   }

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { Argument, InvalidArgumentError, Option, program } from "commander";
 import { withServer } from "./baton.js";
 import { LOADS, measure } from "./loads/loads.js";
+import { addNeighbours } from "./neighbours/command.js";
 import { fetchPrograms } from "./peers/programs.js";
 import { exitOnSignals } from "./servers.js";
 import { formatSummary, MACHINE } from "./summary.js";
@@ -83,6 +84,8 @@ async function measureEach(names, options) {
   if (options.json)
     console.log(JSON.stringify({ machine: MACHINE, options: { ...options, db: undefined }, results }, undefined, 2));
 }
+
+addNeighbours(program.enablePositionalOptions());
 
 await program
   .name("node bench/main.js")

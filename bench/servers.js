@@ -26,6 +26,17 @@ export async function whileServing(child, work, cleanUp) {
   }
 }
 
+/** Gives `cleanUp` back, to be called once: by the caller, or else on Ctrl-C. */
+export function alsoOnSignal(cleanUp) {
+  let done;
+  const stop = () => {
+    done ??= cleanUp().finally(() => running.delete(stop));
+    return done;
+  };
+  running.add(stop);
+  return stop;
+}
+
 /** Ctrl-C leaves no server or database behind. */
 export function exitOnSignals() {
   const exit = () => Promise.all([...running].map((stop) => stop())).finally(() => process.exit(130));

@@ -1,0 +1,72 @@
+import { buildRelease, cliOf } from "../../../scripts/releases.js";
+import { Client } from "../client.js";
+import { expectSame, FLOW, onBoth, task } from "../dialects.js";
+import { MB, range, rows } from "../payloads.js";
+
+const RUNS = 40;
+const CRASH_MS = 30_000;
+const SLEEPER = {
+  inputs: { tag: {}, until: {}, data: {} },
+  tasks: { rest: { delay: { until: "${{ inputs.until }}" } } },
+  outputs: { tag: "${{ inputs.tag }}", first: "${{ inputs.data[0].id }}" },
+};
+const CONDUCTOR_SLEEPER = {
+  tasks: [task("rest", "WAIT", { duration: "${workflow.input.duration}" })],
+  outputParameters: { tag: "${workflow.input.tag}", first: "${workflow.input.data[0].id}" },
+};
+
+/** Starts the runs, and gives the time at which they wake. The first few show how long the rest will take to start. */
+async function startSleepers(trial, client, api) {
+  const data = JSON.stringify(rows(8 * MB));
+  function start(name, tag, dueMs) {
+    const duration = `${Math.max(Math.round((dueMs - Date.now()) / 1000), 1)} seconds`;
+    const when = api === FLOW ? `"until":"${new Date(dueMs).toISOString()}"` : `"duration":"${duration}"`;
+    return client.request(...api.starting(name, `{"tag":${tag},${when},"data":${data}}`));
+  }
+  for (const name of ["pace", "sleeper"]) await api.save(client, name, api === FLOW ? SLEEPER : CONDUCTOR_SLEEPER);
+  const startMs = Date.now();
+  for (const tag of range(3)) await start("pace", tag, startMs + 3_600_000);
+  const dueMs = Date.now() + Math.ceil((1.2 * RUNS * (Date.now() - startMs)) / 3) + 1000;
+  let asleep = 0;
+  for (const tag of range(RUNS)) {
+    await start("sleeper", tag, dueMs);
+    if (Date.now() < dueMs) asleep++;
+  }
+  trial.figure("Runs that woke together", asleep);
+  if (asleep < RUNS) trial.untried(`${RUNS - asleep} runs started too late to wake with the others.`);
+  return dueMs;
+}
+
+async function checkWoken(trial) {
+  const { client } = trial;
+  await trial.timed("Until all had ended", () => client.until(async () => (await client.count("sleeper", "running")) === 0));
+  expectSame("The number of runs that succeeded", await client.count("sleeper", "succeeded"), RUNS);
+  expectSame("The last output", await client.outputOf("sleeper"), { tag: RUNS - 1, first: rows(100)[0].id });
+}
+
+async function crashRelease(trial, cli) {
+  await trial.serve({ cli }, async (server) => {
+    const client = new Client(server, trial.signal);
+    const dueMs = await trial.within(startSleepers(trial, client, FLOW));
+    const how = await Promise.race([server.died, client.sleep(dueMs + CRASH_MS - Date.now())]);
+    if (!how?.includes("out of memory")) throw new Error(`The release did not run out of memory: ${how ?? "it lives"}`);
+  });
+}
+
+export const LARGE_RUNS = {
+  ...onBoth("wake-together", "40 runs with 8 MB inputs whose delays end together", (api) => ({
+    seconds: 90,
+    async run(trial) {
+      const dueMs = await startSleepers(trial, trial.client, api);
+      await trial.client.sleep(dueMs - Date.now());
+      await checkWoken(trial);
+    },
+  })),
+  "crashed-store": {
+    title: "A store on which those runs crashed release 0.1.0",
+    seconds: 120,
+    build: () => cliOf(buildRelease("0.1.0")),
+    inherit: crashRelease,
+    run: checkWoken,
+  },
+};
