@@ -18,7 +18,7 @@ const FLOWS = {
   bystander_delay: { tasks: { rest: { delay: `${DELAY_MS}ms` } } },
 };
 
-const [forTasks, forDelays] = [0, 1].map(() => new Connection(workerData.url, workerData.key));
+const [forTasks, ...forDelays] = [0, 1, 2].map(() => new Connection(workerData.url, workerData.key));
 
 async function runToEnd(connection, flow, input, onStart) {
   let run = JSON.parse(await connection.request("POST", "/v1/runs", { flow, input }));
@@ -34,9 +34,9 @@ async function oneTask(_sample, n) {
   if (output.next !== n + 1) throw new Error(`A run gave ${output.next} for ${n} + 1`);
 }
 
-async function oneDelay(sample) {
+async function oneDelay(connection, sample) {
   sample.sinceMs += DELAY_MS;
-  await runToEnd(forDelays, "bystander_delay", {}, ({ startedAt }) => {
+  await runToEnd(connection, "bystander_delay", {}, ({ startedAt }) => {
     sample.sinceMs = performance.now() + Date.parse(startedAt) + DELAY_MS - Date.now();
   });
 }
@@ -44,14 +44,19 @@ async function oneDelay(sample) {
 async function watch() {
   const [answers, timers, errors] = [[], [], []];
   let isOver = false;
-  async function repeat(play, samples) {
+  async function repeat(play, samples, afterMs) {
+    if (afterMs > 0) await sleep(afterMs);
     for (; !isOver; await sleep(PAUSE_MS)) {
       const sample = { sinceMs: performance.now() };
       await play(sample, samples.push(sample)).catch((error) => errors.push(error.message));
       sample.untilMs = performance.now();
     }
   }
-  const loops = Promise.all([repeat(oneTask, answers), repeat(oneDelay, timers)]);
+  // Two delays overlap, so that one is under way whenever a stall begins.
+  const delays = forDelays.map((connection, n) =>
+    repeat((sample) => oneDelay(connection, sample), timers, (n * DELAY_MS) / 2),
+  );
+  const loops = Promise.all([repeat(oneTask, answers, 0), ...delays]);
   parentPort.postMessage("watching");
   await once(parentPort, "message");
   isOver = true;

@@ -34,12 +34,16 @@ function databaseOf({ store, db }) {
 
 function list() {
   for (const [group, cases] of Object.entries(GROUPS))
-    console.log([group, ...Object.entries(cases).map(([name, { title }]) => `  ${name.padEnd(28)} ${title}`)].join("\n"));
+    console.log(
+      [group, ...Object.entries(cases).map(([name, { title }]) => `  ${name.padEnd(28)} ${title}`)].join("\n"),
+    );
 }
 
 async function runChosen(options) {
   const db = databaseOf(options);
-  const names = (options.case ?? Object.keys(GROUPS)).flatMap((name) => (name in GROUPS ? Object.keys(GROUPS[name]) : name));
+  const names = (options.case ?? Object.keys(GROUPS)).flatMap((name) =>
+    name in GROUPS ? Object.keys(GROUPS[name]) : name,
+  );
   const print = options.json ? () => {} : console.log;
   const results = [];
   exitOnSignals();

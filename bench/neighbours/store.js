@@ -8,7 +8,8 @@ export async function inspectStore({ server: { store }, defer }) {
     bytes,
     async rows() {
       const counts = {};
-      for (const { name } of await query(tables)) counts[name] = Number((await query(`SELECT COUNT(*) AS n FROM ${name}`))[0].n);
+      for (const { name } of await query(tables))
+        counts[name] = Number((await query(`SELECT COUNT(*) AS n FROM ${name}`))[0].n);
       return counts;
     },
   };

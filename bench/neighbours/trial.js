@@ -140,7 +140,8 @@ class Trial {
   #judge({ answers, timers, errors }) {
     this.target("The bystander's slowest answer", Math.max(...answers), "ms", SLOWEST_MS);
     this.target("The bystander's latest timer", Math.max(...timers), "ms", SLOWEST_MS);
-    if (errors.length > 0) this.demand(`The bystander had ${errors.length} errors, first: ${errors[0].slice(0, 200)}`, false);
+    if (errors.length > 0)
+      this.demand(`The bystander had ${errors.length} errors, first: ${errors[0].slice(0, 200)}`, false);
   }
 
   #notePeak() {

@@ -5,7 +5,8 @@ import { MB, range, rows } from "../payloads.js";
 export function expectRefused(trial, request, limit) {
   return trial.refusal(request[2].length, async () => {
     const { status, text } = await trial.client.send(...request);
-    if (status < 400 || status >= 500) throw new Error(`Past the limit ${limit}, the answer is ${status}: ${text.slice(0, 200)}`);
+    if (status < 400 || status >= 500)
+      throw new Error(`Past the limit ${limit}, the answer is ${status}: ${text.slice(0, 200)}`);
     expectLimit(text, limit);
   });
 }

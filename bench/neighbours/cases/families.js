@@ -43,7 +43,9 @@ const cancel = (wait) => (api) => ({
     });
     trial.figure("Runs before the cancel", size);
     const startMs = performance.now();
-    const ending = client.post(`/v1/runs/${id}/cancel`, { force: true }).then(() => client.until(() => hasEnded(client)));
+    const ending = client
+      .post(`/v1/runs/${id}/cancel`, { force: true })
+      .then(() => client.until(() => hasEnded(client)));
     const isOver = await Promise.race([ending, client.sleep(CANCEL_MS + 1000)]);
     trial.target("Until the whole family had ended", performance.now() - startMs, "ms", CANCEL_MS, !isOver);
     trial.figure("Runs after the cancel", await client.count("family"));
@@ -56,12 +58,16 @@ const limit = (api) => ({
   async run(trial) {
     const { client } = trial;
     await api.start(client, "family");
-    const stopped = async () => (await client.count("family", "failed")) > 0 || (await client.count("family")) > MOST_RUNS;
+    const stopped = async () =>
+      (await client.count("family", "failed")) > 0 || (await client.count("family")) > MOST_RUNS;
     await client.until(stopped, GROWTH_MS);
     const failed = await client.get("/v1/runs?flow=family&status=failed");
     trial.figure("Runs in the family", await client.count("family"));
     // The depth of calls is no bound on a family that doubles.
-    trial.demand("A run fails and names the family's limit", failed.some(({ error }) => /limit (?!nesting=)[\w-]+=\d+/.test(error)));
+    trial.demand(
+      "A run fails and names the family's limit",
+      failed.some(({ error }) => /limit (?!nesting=)[\w-]+=\d+/.test(error)),
+    );
   },
 });
 

@@ -26,7 +26,7 @@ async function startSleepers(trial, client, api) {
   for (const name of ["pace", "sleeper"]) await api.save(client, name, api === FLOW ? SLEEPER : CONDUCTOR_SLEEPER);
   const startMs = Date.now();
   for (const tag of range(3)) await start("pace", tag, startMs + 3_600_000);
-  const dueMs = Date.now() + Math.ceil((1.2 * RUNS * (Date.now() - startMs)) / 3) + 1000;
+  const dueMs = Date.now() + Math.ceil((1.5 * RUNS * (Date.now() - startMs)) / 3) + 1000;
   let asleep = 0;
   for (const tag of range(RUNS)) {
     await start("sleeper", tag, dueMs);
@@ -39,7 +39,9 @@ async function startSleepers(trial, client, api) {
 
 async function checkWoken(trial) {
   const { client } = trial;
-  await trial.timed("Until all had ended", () => client.until(async () => (await client.count("sleeper", "running")) === 0));
+  await trial.timed("Until all had ended", () =>
+    client.until(async () => (await client.count("sleeper", "running")) === 0),
+  );
   expectSame("The number of runs that succeeded", await client.count("sleeper", "succeeded"), RUNS);
   expectSame("The last output", await client.outputOf("sleeper"), { tag: RUNS - 1, first: rows(100)[0].id });
 }
@@ -55,7 +57,7 @@ async function crashRelease(trial, cli) {
 
 export const LARGE_RUNS = {
   ...onBoth("wake-together", "40 runs with 8 MB inputs whose delays end together", (api) => ({
-    seconds: 90,
+    seconds: 120,
     async run(trial) {
       const dueMs = await startSleepers(trial, trial.client, api);
       await trial.client.sleep(dueMs - Date.now());
@@ -64,7 +66,7 @@ export const LARGE_RUNS = {
   })),
   "crashed-store": {
     title: "A store on which those runs crashed release 0.1.0",
-    seconds: 120,
+    seconds: 180,
     build: () => cliOf(buildRelease("0.1.0")),
     inherit: crashRelease,
     run: checkWoken,

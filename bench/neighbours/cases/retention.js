@@ -16,7 +16,10 @@ const SHRINK_MS = 8000;
 function countEntries(folder) {
   try {
     const entries = readdirSync(folder, { withFileTypes: true });
-    return entries.reduce((sum, entry) => sum + 1 + (entry.isDirectory() ? countEntries(join(folder, entry.name)) : 0), 0);
+    return entries.reduce(
+      (sum, entry) => sum + 1 + (entry.isDirectory() ? countEntries(join(folder, entry.name)) : 0),
+      0,
+    );
   } catch (error) {
     if (error.code === "ENOENT") return 0;
     throw error;
@@ -53,7 +56,10 @@ const steady = {
     for (const round of range(ROUNDS)) {
       await Promise.all([playRound(trial, inbox, round), trial.client.sleep(ROUND_MS)]);
       const tables = Object.entries(await store.rows()).map(([table, count]) => [`Rows in ${table}`, count]);
-      const folders = { "Entries in the server's folder": countEntries(trial.data), "Entries in the agent's folder": countEntries(agent) };
+      const folders = {
+        "Entries in the server's folder": countEntries(trial.data),
+        "Entries in the agent's folder": countEntries(agent),
+      };
       samples.push({ ...Object.fromEntries(tables), ...folders });
     }
     const hasAll = () => range(ROUNDS).every((round) => existsSync(join(seen, `${round}.csv`)));
@@ -76,7 +82,8 @@ const purge = {
     await FLOW.save(client, "kept", { inputs: { data: {} }, tasks: { hold: { signal: "end" } } });
     const [emptyBytes, ids] = [await store.bytes(), []];
     // Random text, which no database can compress away.
-    while (ids.length < 100) ids.push(await FLOW.start(client, "kept", { data: randomBytes(0.75 * MB).toString("base64") }));
+    while (ids.length < 100)
+      ids.push(await FLOW.start(client, "kept", { data: randomBytes(0.75 * MB).toString("base64") }));
     return { store, ids, emptyBytes };
   },
   async run(trial, { store, ids, emptyBytes }) {
@@ -86,7 +93,9 @@ const purge = {
     if (!(fullMiB > 50)) throw new Error(`The store grew by only ${fullMiB} MiB`);
     trial.figure("Disk that the runs took", fullMiB, "MiB");
     for (const id of ids) await client.request("POST", `/v1/runs/${id}/signal`, { name: "end" });
-    await trial.timed("Until the runs were deleted", () => client.until(async () => (await client.count("kept")) === 0));
+    await trial.timed("Until the runs were deleted", () =>
+      client.until(async () => (await client.count("kept")) === 0),
+    );
     await client.until(async () => (await grownMiB()) <= fullMiB / 2, SHRINK_MS);
     trial.target("Disk that was not given back", await grownMiB(), "MiB", fullMiB / 2);
   },

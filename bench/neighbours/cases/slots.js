@@ -68,7 +68,9 @@ function saveMany(client, api, name, { work, count, isSlow, url }) {
   }
   const forkTasks = range(count, (n) => [task(`work${n}`, ...work.conductor(isSlow, url, n))]);
   const joinOn = range(count, (n) => `work${n}`);
-  return api.save(client, name, { tasks: [task("all", "FORK_JOIN", {}, { forkTasks }), task("join", "JOIN", {}, { joinOn })] });
+  return api.save(client, name, {
+    tasks: [task("all", "FORK_JOIN", {}, { forkTasks }), task("join", "JOIN", {}, { joinOn })],
+  });
 }
 
 async function checkedOutputs(client, api, name, work, count) {
@@ -89,14 +91,21 @@ const flood = (work) => (api) => ({
     const { url } = service;
     await saveMany(trial.client, api, "flood", { work, count: work.count, isSlow: true, url });
     await saveMany(trial.client, api, "second", { work, count: 1, isSlow: false, url });
-    await FLOW.save(trial.client, "broken", { tasks: { stop: { fail: "On purpose" } }, alerts: { chat: { webhook: `${url}/alert` } } });
+    await FLOW.save(trial.client, "broken", {
+      tasks: { stop: { fail: "On purpose" } },
+      alerts: { chat: { webhook: `${url}/alert` } },
+    });
     return service;
   },
   async run(trial, service) {
     const { client } = trial;
-    const floodId = await api.start(client, "flood");
+    // Conductor's API may answer a start only when its scripts have ended, so none is waited for yet.
+    const start = (name) => api.start(client, name).catch(trial.end);
+    const flooding = start("flood");
+    await client.until(() => client.count("flood"));
     await client.until(() => Object.values(service.held).includes(SLOTS_EACH), 500);
-    const secondId = await api.start(client, "second");
+    const following = start("second");
+    await client.until(() => client.count("second"));
     const queuedMs = Date.now();
     const brokenId = await FLOW.start(client, "broken");
     const failedMs = Date.now();
@@ -108,10 +117,11 @@ const flood = (work) => (api) => ({
     await checkedOutputs(client, api, "second", work, 1);
     await checkedOutputs(client, api, "flood", work, work.count);
     // The second flow's task is instant, so its end stands for its beginning.
-    const [beganMs] = await endsOf(client, secondId);
-    const freed = (await endsOf(client, floodId)).filter((endMs) => endMs >= queuedMs);
+    const [beganMs] = await endsOf(client, await following);
+    const freed = (await endsOf(client, await flooding)).filter((endMs) => endMs >= queuedMs);
     const firstFreeMs = Math.min(...freed);
-    if (!(Math.max(...freed) - firstFreeMs > 1.5 * BEGIN_MS)) throw new Error("The flood was too short to keep anyone waiting");
+    if (!(Math.max(...freed) - firstFreeMs > 1.5 * BEGIN_MS))
+      throw new Error("The flood was too short to keep anyone waiting");
     trial.figure("Slots that went to the flood first", freed.filter((endMs) => endMs < beganMs).length);
     trial.target("The second flow's wait after a slot came free", Math.max(beganMs - firstFreeMs, 0), "ms", BEGIN_MS);
   },
@@ -137,7 +147,8 @@ async function httpSlots(trial) {
   const { client } = trial;
   const { url, most } = await openService(trial);
   const apis = Object.entries({ flow: FLOW, conductor: CONDUCTOR });
-  for (const [name, api] of apis) await saveMany(client, api, name, { work: REQUESTS, count: OVER_SLOTS, isSlow: true, url });
+  for (const [name, api] of apis)
+    await saveMany(client, api, name, { work: REQUESTS, count: OVER_SLOTS, isSlow: true, url });
   for (const [name, api] of apis) await api.start(client, name);
   for (const [name, api] of apis) {
     await checkedOutputs(client, api, name, REQUESTS, OVER_SLOTS);

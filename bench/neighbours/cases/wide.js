@@ -5,7 +5,13 @@ const WIDTH = 50_000;
 const EACH = {
   inputs: { parts: {} },
   tasks: {
-    all: { each: { in: "${{ inputs.parts }}", parallel: true, tasks: { part: { worker: { queue: "part", input: "${{ item }}" } } } } },
+    all: {
+      each: {
+        in: "${{ inputs.parts }}",
+        parallel: true,
+        tasks: { part: { worker: { queue: "part", input: "${{ item }}" } } },
+      },
+    },
   },
   outputs: { parts: "${{ tasks.all.output }}" },
 };
@@ -20,8 +26,17 @@ export async function playWide(trial, api, width) {
     for (let [left, results] = [width, []]; left > 0 || results.length > 0; left -= results.length) {
       const claim = left > 0 ? { queue: "part", count: 1000, waitMs: 1000 } : {};
       const answer = await client.post("/v1/work", { ...claim, results });
-      expectSame("A result that was not stored", answer.results.find(({ fate }) => fate !== "stored"), undefined);
-      results = answer.tasks.map(({ attempt, claim, input }) => ({ attempt, claim, status: "succeeded", output: { n: input.n } }));
+      expectSame(
+        "A result that was not stored",
+        answer.results.find(({ fate }) => fate !== "stored"),
+        undefined,
+      );
+      results = answer.tasks.map(({ attempt, claim, input }) => ({
+        attempt,
+        claim,
+        status: "succeeded",
+        output: { n: input.n },
+      }));
     }
   });
   const output = await client.outputOf("wide");
