@@ -1,4 +1,5 @@
-import { gain } from "../expressions/limits.ts";
+import type { Json } from "../expressions/json.ts";
+import { gain, measure } from "../expressions/limits.ts";
 import type { Step } from "./events.ts";
 import { type Attempt, hasEnded, type RunHead, type Token } from "./run.ts";
 
@@ -24,9 +25,8 @@ export function payloadGain(after: Attempt | undefined, before: Attempt | undefi
   return gain(after?.input, before?.input) + gain(after?.output, before?.output);
 }
 
-function headGain(after: RunHead, before?: RunHead): number {
-  return gain(after.input, before?.input) + gain(after.vars, before?.vars) + gain(after.output, before?.output);
-}
+/** What an attempt takes of the heap with its places in the indexes, apart from what users give it. */
+export const ATTEMPT_MEMORY = 800;
 
 /** Questions about a run, answered from indexes. */
 export abstract class RunView {
@@ -82,7 +82,11 @@ export class Run extends RunView {
   /** How many tokens will move on by themselves in moments. */
   unsettled = 0;
   /** What its inputs, outputs and variables weigh. */
-  bytes: number;
+  bytes = 0;
+  /** What all of it takes of the heap. */
+  memory = 0;
+  /** Grows by the memory of each thing that it is given, and so tells how much there is to write. */
+  received = 0;
   readonly attempts = new Map<number, Attempt>();
   readonly index = new Map<string, number>();
   /** By scope, the attempts that hold a token. */
@@ -91,7 +95,7 @@ export class Run extends RunView {
   constructor(head: RunHead) {
     super();
     this.head = head;
-    this.bytes = headGain(head);
+    this.countHead(head, undefined);
     this.lastSeq = head.forgotten?.lastSeq ?? 0;
   }
 
@@ -110,7 +114,7 @@ export class Run extends RunView {
   /** New attempts must come in order of creation. */
   apply({ head, attempts, forgotten = [] }: Pick<Step, "head" | "attempts"> & Partial<Step>): void {
     const hadEnded = hasEnded(this.head.status);
-    if (head) this.bytes += headGain(head, this.head);
+    if (head) this.countHead(head, this.head);
     this.head = head ?? this.head;
     if (forgotten.length > 0) this.forget(forgotten, hadEnded);
     for (const attempt of attempts) this.put(attempt);
@@ -122,7 +126,7 @@ export class Run extends RunView {
       // Its token may have left it in this very step.
       const before = this.attempts.get(attempt.seq);
       if (before && isUnsettled(before)) this.unsettled--;
-      this.bytes += payloadGain(undefined, before);
+      this.countAttempt(undefined, before);
       this.dropHolder(attempt);
       this.attempts.delete(attempt.seq);
       for (const key of [...keysOf(attempt), tokenKey(attempt.token)])
@@ -133,14 +137,47 @@ export class Run extends RunView {
     const kept = [...this.attempts.values()];
     for (const table of [this.attempts, this.index, this.holders]) table.clear();
     this.unsettled = 0;
-    this.bytes = headGain(this.head);
+    const { received } = this;
+    this.bytes = this.memory = 0;
+    this.countHead(this.head, undefined);
     for (const attempt of kept) this.put(attempt);
+    this.received = received;
+  }
+
+  private countHead(after: RunHead, before: RunHead | undefined): void {
+    this.bytes += this.count(after.input, before?.input) + this.count(after.output, before?.output);
+    this.bytes += this.count(after.vars, before?.vars);
+    this.count(after.extra, before?.extra);
+    this.count(after.error, before?.error);
+    this.count(after.masks, before?.masks);
+  }
+
+  private countAttempt(after: Attempt | undefined, before: Attempt | undefined): void {
+    this.memory += ATTEMPT_MEMORY * (Number(after !== undefined) - Number(before !== undefined));
+    this.received += ATTEMPT_MEMORY;
+    this.bytes += this.count(after?.input, before?.input) + this.count(after?.output, before?.output);
+    this.count(after?.error, before?.error);
+    this.count(after?.cleaning?.error, before?.cleaning?.error);
+    this.count(after?.state, before?.state);
+    this.count(after?.worker, before?.worker);
+    this.count(after?.job?.queue, before?.job?.queue);
+    this.count(after?.job?.handle, before?.job?.handle);
+    this.count(after?.lock?.name, before?.lock?.name);
+  }
+
+  /** Counts the memory of a value that replaces another, and returns how much more it weighs. */
+  private count(after: Json | undefined, before: Json | undefined): number {
+    if (after === before) return 0;
+    const [added, removed] = [measure(after), measure(before)];
+    this.memory += added.memory - removed.memory;
+    this.received += added.memory;
+    return added.bytes - removed.bytes;
   }
 
   private put(attempt: Attempt): void {
     const before = this.attempts.get(attempt.seq);
     this.attempts.set(attempt.seq, attempt);
-    this.bytes += payloadGain(attempt, before);
+    this.countAttempt(attempt, before);
     this.lastSeq = Math.max(this.lastSeq, attempt.seq);
     this.unsettled += Number(isUnsettled(attempt)) - Number(before !== undefined && isUnsettled(before));
     if (!before) for (const key of keysOf(attempt)) this.index.set(key, attempt.seq);

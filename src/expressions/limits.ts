@@ -1,4 +1,4 @@
-import { ExactNumber, isObject, type Json } from "./json.ts";
+import { ExactNumber, isObject, type Json, type JsonObject } from "./json.ts";
 
 const MIB = 1024 * 1024;
 const SCALAR_BYTES = 4;
@@ -86,14 +86,69 @@ export function isTooLargeForAllMistakes(json: unknown): boolean {
   return false;
 }
 
-/** About the length of a value as JSON, for much less than printing it costs. */
+export interface Size {
+  /** About its length as JSON. */
+  bytes: number;
+  /** About what it takes of the heap once it has been read from the store, and so shares no part with another. */
+  memory: number;
+}
+
+/** What V8 takes for each, apart from its characters. */
+const HEAP_BYTES = { slot: 8, number: 16, string: 24, array: 48, object: 56, key: 8, keyOfMany: 80 };
+/** An object with more keys is a hash table, which shares them with no other. */
+const MANY_KEYS = 127;
+const TWO_BYTE = /[\u0100-\uffff]/;
+/** Payloads never change, so a large one is walked once. */
+const sizes = new WeakMap<object, Size>();
+const REMEMBERED_FROM = 16 * 1024;
+
+/** Adds a value's size to a total, for much less than printing it costs. */
+export function measure(value: Json | undefined, total: Size = { bytes: 0, memory: 0 }): Size {
+  if (value === undefined) return total;
+  if (typeof value === "string") {
+    total.bytes += value.length + 2;
+    total.memory += HEAP_BYTES.string + value.length * (TWO_BYTE.test(value) ? 2 : 1);
+  } else if (value instanceof ExactNumber) {
+    total.bytes += SCALAR_BYTES;
+    total.memory += HEAP_BYTES.object + value.text.length;
+  } else if (typeof value !== "object" || value === null) {
+    total.bytes += SCALAR_BYTES;
+    if (typeof value === "number" && value !== (value | 0)) total.memory += HEAP_BYTES.number;
+  } else {
+    const size = sizes.get(value) ?? measureParts(value);
+    total.bytes += size.bytes;
+    total.memory += size.memory;
+  }
+  return total;
+}
+
+function measureParts(value: Json[] | JsonObject): Size {
+  const size = { bytes: 2, memory: 0 };
+  if (Array.isArray(value)) {
+    size.bytes += value.length;
+    size.memory = HEAP_BYTES.array + value.length * HEAP_BYTES.slot;
+    for (const item of value) measure(item, size);
+  } else {
+    const keys = Object.keys(value);
+    size.memory = HEAP_BYTES.object + keys.length * (keys.length > MANY_KEYS ? HEAP_BYTES.keyOfMany : HEAP_BYTES.key);
+    for (const key of keys) {
+      size.bytes += key.length + 4;
+      size.memory += key.length;
+      measure(value[key] ?? null, size);
+    }
+  }
+  if (size.memory >= REMEMBERED_FROM) sizes.set(value, size);
+  return size;
+}
+
+/** About the length of a value as JSON. */
 export function weigh(value: Json | undefined): number {
-  if (typeof value === "string") return value.length + 2;
-  if (typeof value !== "object" || value === null || value instanceof ExactNumber) return SCALAR_BYTES;
-  let bytes = 2;
-  if (Array.isArray(value)) for (const item of value) bytes += weigh(item) + 1;
-  else for (const key of Object.keys(value)) bytes += key.length + 4 + weigh(value[key]);
-  return bytes;
+  return measure(value).bytes;
+}
+
+/** About what a value takes of the heap: `{}` takes twenty times its text. */
+export function footprint(value: Json | undefined): number {
+  return measure(value).memory;
 }
 
 /** How much more one value weighs than the one it replaces. */

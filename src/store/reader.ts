@@ -1,6 +1,7 @@
 import { type Json, parseJson } from "../expressions/json.ts";
 import type { Connection } from "./database.ts";
-import { decode, nameKey } from "./rows.ts";
+import { couldBeId, decode, nameKey } from "./rows.ts";
+import type { RunStamp } from "./run-records.ts";
 
 export interface CatalogEntry {
   kind: string;
@@ -12,9 +13,31 @@ export interface CatalogEntry {
 /** An entry that is put, or without a body one that is deleted. */
 export type CatalogEdit = CatalogEntry | Omit<CatalogEntry, "body">;
 
+const lengthOf = (...columns: string[]): string =>
+  columns.map((column) => `COALESCE(OCTET_LENGTH(${column}), 0)`).join(" + ");
+
+const TEXT_LENGTHS = `SELECT id, ${lengthOf("r.head", "r.vars", "r.output", "r.input")}
+  + COALESCE((SELECT SUM(${lengthOf("a.data", "a.output", "a.input")}) FROM attempts a WHERE a.run_id = r.id), 0)
+  + COALESCE((SELECT SUM(OCTET_LENGTH(body)) FROM payloads p WHERE p.run_id = r.id), 0) AS bytes
+  FROM runs r WHERE id IN (?)`;
+
 /** What is read both inside and outside a transaction. */
 export class Reader {
   constructor(protected readonly sql: Connection) {}
+
+  /** The versions and sizes of the runs that exist. */
+  runStamps(ids: string[]): Promise<Map<string, RunStamp>> {
+    return this.readStamps("runs WHERE id IN (?)", ids);
+  }
+
+  protected async readStamps(from: string, ids: string[]): Promise<Map<string, RunStamp>> {
+    type Row = { id: string; version: number; bytes: number | null };
+    const rows = await this.sql.query<Row>(`SELECT id, version, bytes FROM ${from}`, ids.filter(couldBeId));
+    const old = rows.flatMap(({ id, bytes }) => (bytes === null ? id : []));
+    const measured = old.length > 0 ? await this.sql.query<Row>(TEXT_LENGTHS, old) : [];
+    const lengths = new Map(measured.map(({ id, bytes }) => [id, Number(bytes)]));
+    return new Map(rows.map(({ id, version, bytes }) => [id, { version, bytes: bytes ?? lengths.get(id) ?? 0 }]));
+  }
 
   async readDefinition(id: string): Promise<string | undefined> {
     const [row] = await this.sql.query<{ body: string }>("SELECT body FROM definitions WHERE id = ?", id);

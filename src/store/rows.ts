@@ -14,12 +14,13 @@ import { Opener } from "./sealing.ts";
 type Commit = { run: RunChanges; head: RunHead; nowMs: number; payloads: PayloadWriter };
 
 export const RUNS = tableOf<[Commit]>(
-  { name: "runs", key: ["id"], kept: ["vars", "output", "input"] },
+  { name: "runs", key: ["id"], kept: ["bytes", "vars", "output", "input"] },
   {
     id: ({ head }) => head.id,
     version: ({ run }) => run.version,
     updated_at: ({ nowMs }) => nowMs,
     log_count: ({ run }) => run.logCount,
+    bytes: ({ run }) => run.bytes,
     flow: ({ head }) => nameKey(head.flow),
     status: ({ head }) => head.status,
     wake_at: ({ head }) => head.wakeAt,

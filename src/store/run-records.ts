@@ -54,6 +54,8 @@ export interface RunChanges {
   version: number;
   /** Counting the new entries. */
   logCount: number;
+  /** The run's size, if that is no longer what its row says. */
+  bytes?: number;
   head: Revision<RunHead, RunLabels>;
   attempts: Revision<Attempt, AttemptLabels>[];
   /** The attempts to delete. */
@@ -61,6 +63,13 @@ export interface RunChanges {
   journal: JournalEntry[];
   logs: LogEntry[];
   messages: StoredMessage[];
+}
+
+/** What is known of a run without reading it. */
+export interface RunStamp {
+  version: number;
+  /** About what it takes of the heap. For a run that release 0.1.0 wrote last, this is told from the length of its text. */
+  bytes: number;
 }
 
 export interface ExecutingAttempt extends Caller {

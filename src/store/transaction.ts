@@ -24,7 +24,7 @@ import {
   payloadColumns,
   RUNS,
 } from "./rows.ts";
-import type { Lane, RunChanges, StoredMessage } from "./run-records.ts";
+import type { Lane, RunChanges, RunStamp, StoredMessage } from "./run-records.ts";
 import { Sealer } from "./sealing.ts";
 import { TriggerWriter } from "./triggers.ts";
 
@@ -97,14 +97,10 @@ export class Transaction extends Reader {
     return this.sql.execute(sql, ...values);
   }
 
-  /** Gives the versions of the runs that exist, and holds them until the transaction ends. */
-  async lockRuns(ids: string[], whenHeld: WhenHeld = "wait"): Promise<Map<string, number>> {
+  /** Gives the versions and sizes of the runs that exist, and holds them until the transaction ends. */
+  lockRuns(ids: string[], whenHeld: WhenHeld = "wait"): Promise<Map<string, RunStamp>> {
     const lock = this.database.shared ? { wait: "FOR UPDATE", skip: "FOR UPDATE SKIP LOCKED" }[whenHeld] : "";
-    const rows = await this.sql.query<{ id: string; version: number }>(
-      `SELECT id, version FROM ${this.through("runs")} WHERE id IN (?) ORDER BY id ${lock}`,
-      ids.filter(couldBeId),
-    );
-    return new Map(rows.map(({ id, version }) => [id, version]));
+    return this.readStamps(`${this.through("runs")} WHERE id IN (?) ORDER BY id ${lock}`, ids);
   }
 
   /** Those of the runs that exist, held by others or not. */
@@ -169,7 +165,7 @@ export class Transaction extends Reader {
       const sealer = new Sealer(this.keyring, head.after.masks);
       const payloads = new PayloadWriter(id, version, sealer);
       const commit = { run, head: head.after, nowMs, payloads };
-      if (head.before === head.after && logs.length === 0) onlyVersion.push(id);
+      if (head.before === head.after && logs.length === 0 && run.bytes === undefined) onlyVersion.push(id);
       else if (version > 1) add(RUNS, RUNS.row(commit));
       else created.push(RUNS.row(commit));
       for (const attempt of run.attempts) add(ATTEMPTS, ATTEMPTS.row(attempt, commit));

@@ -22,7 +22,7 @@ async function open(url) {
     raise: () =>
       store.transaction(async (transaction) => {
         subject.tries++;
-        const version = (await transaction.lockRuns([idOf(1)])).get(idOf(1)) + 1;
+        const version = (await transaction.lockRuns([idOf(1)])).get(idOf(1)).version + 1;
         await transaction.writeRuns([revised(head(1), version)], 1);
         return version;
       }),

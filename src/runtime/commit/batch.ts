@@ -36,6 +36,7 @@ export class Batch {
   readonly passedOver = new Set<string>();
   /** After `write`: the runs that changed. */
   changed: LiveRun[] = [];
+  private readonly storedBytes = new Map<string, number>();
   private readonly limits = new Map<string, Json>();
   private readonly changedLimits = new Map<string, Json>();
   private readonly inboxes = new Map<string, StoredMessage[]>();
@@ -58,7 +59,8 @@ export class Batch {
     const wanted = [...new Set(ids)].filter((id) => !this.runs.has(id));
     if (wanted.length === 0) return;
     const stale = new Map<string, LoadedRun | undefined>();
-    for (const [id, version] of await this.transaction.lockRuns(wanted, whenHeld)) {
+    for (const [id, { version, bytes }] of await this.transaction.lockRuns(wanted, whenHeld)) {
+      this.storedBytes.set(id, bytes);
       const cached = this.parts.cache.peek(id);
       if (cached?.version === version) this.hold(cached);
       else stale.set(id, cached);
@@ -231,7 +233,7 @@ export class Batch {
 
   async write(): Promise<void> {
     const written = [...this.runs.values()].flatMap((live) => {
-      const changes = live.changes();
+      const changes = live.changes(this.storedBytes.get(live.run.head.id));
       return changes ? [{ live, changes }] : [];
     });
     const runChanges = written.map(({ changes }) => changes);

@@ -102,12 +102,14 @@ export class LiveRun extends RunSnapshot {
       );
   }
 
-  changes(): RunChanges | undefined {
+  changes(storedBytes?: number): RunChanges | undefined {
     const { head } = this.run;
     if (head === this.storedHead && this.attempts.size + this.logs.length + this.messages.length === 0)
       return undefined;
     const sealsAnew = this.storedHead && !this.storedHead.masks && head.masks?.length;
+    const bytes = roundedUp(this.run.memory);
     return {
+      bytes: bytes === storedBytes ? undefined : bytes,
       version: this.loaded.version + 1,
       logCount: this.loaded.logCount + this.logs.length,
       head: { before: sealsAnew ? undefined : this.storedHead, after: head, labels: this.graph.labelRun?.(head) },
@@ -122,4 +124,10 @@ export class LiveRun extends RunSnapshot {
       messages: this.messages,
     };
   }
+}
+
+/** By an eighth at most, or to 8 KiB, so that few commits change the size that is stored. */
+function roundedUp(bytes: number): number {
+  const step = 2 ** Math.max(13, Math.floor(Math.log2(bytes)) - 3);
+  return Math.ceil(bytes / step) * step;
 }

@@ -10,5 +10,6 @@ export function second({ id, name, integer, text, whereSet }: SqlSyntax): string
     `ALTER TABLE limits ADD COLUMN expires_at ${integer}`,
     `CREATE INDEX limits_by_expiry ON limits (expires_at) ${whereSet("expires_at")}`,
     `CREATE TABLE migration_progress (number ${integer} PRIMARY KEY, reached ${text} NOT NULL)`,
+    `ALTER TABLE runs ADD COLUMN bytes ${integer}`,
   ];
 }

@@ -139,6 +139,12 @@ export class ModelStore {
     return this.read(() => newsOf(this.tables.runs.get(id), copy));
   }
 
+  runStamps(ids) {
+    const { runs } = this.tables;
+    const stamp = ({ version, bytes }) => ({ version, bytes });
+    return this.read(() => new Map(ids.filter((id) => runs.has(id)).map((id) => [id, stamp(runs.get(id))])));
+  }
+
   runVersions(ids) {
     const { runs } = this.tables;
     return this.read(() => new Map(ids.filter((id) => runs.has(id)).map((id) => [id, runs.get(id).version])));

@@ -27,7 +27,7 @@ export function sortedCatalog(table) {
   );
 }
 
-function revisedRow(stored, { version, logCount, head: revision, attempts, forgotten, journal, logs }) {
+function revisedRow(stored, { version, logCount, bytes, head: revision, attempts, forgotten, journal, logs }) {
   // Copies, so that a server which changed an object in place would not change the store with it.
   const head = { ...revision.after };
   const kept = new Map(stored?.attempts);
@@ -37,6 +37,7 @@ function revisedRow(stored, { version, logCount, head: revision, attempts, forgo
   return {
     version,
     logCount,
+    bytes: bytes ?? stored?.bytes ?? 1,
     head,
     attempts: kept,
     all,
@@ -95,7 +96,7 @@ export class ModelTransaction {
       }
       await this.lock("runs", id);
       const row = this.table("runs").get(id);
-      if (row) versions.set(id, row.version);
+      if (row) versions.set(id, { version: row.version, bytes: row.bytes });
     }
     return versions;
   }

@@ -27,7 +27,19 @@ export function describeRuns(subject) {
       await subject.write(revised(head(2), 2));
       const ids = [idOf(2), idOf(1), idOf(4), "", "x".repeat(5000), "\0", idOf(3).toUpperCase()];
       const versions = await subject.store.transaction((transaction) => transaction.lockRuns(ids));
-      expect(Object.fromEntries(versions)).toEqual({ [idOf(1)]: 1, [idOf(2)]: 2 });
+      expect(Object.fromEntries(versions)).toEqual({
+        [idOf(1)]: { version: 1, bytes: expect.any(Number) },
+        [idOf(2)]: { version: 2, bytes: expect.any(Number) },
+      });
+    });
+
+    test("a run keeps its size until a commit gives another", async () => {
+      const size = async () => (await subject.store.runStamps([idOf(1)])).get(idOf(1)).bytes;
+      await subject.write(created(head(1), [], { bytes: 100 }));
+      await subject.write(revised(head(1), 2, { head: edit(head(1), { status: "paused" }) }));
+      expect(await size()).toBe(100);
+      await subject.write(revised(head(1), 3, { bytes: 200 }));
+      expect(await size()).toBe(200);
     });
 
     test("a reader that is behind gets only the attempts that it missed", async () => {

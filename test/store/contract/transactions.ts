@@ -70,7 +70,7 @@ export function describeTransactions(subject) {
       await subject.write(created(head(1)));
       const raise = () =>
         subject.store.transaction(async (transaction) => {
-          const version = (await transaction.lockRuns([idOf(1)])).get(idOf(1));
+          const { version } = (await transaction.lockRuns([idOf(1)])).get(idOf(1));
           await new Promise(setImmediate);
           await transaction.writeRuns([revised(head(1), version + 1)], 1);
           return version;
