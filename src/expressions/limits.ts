@@ -16,6 +16,7 @@ export const DEFAULT_LIMITS = {
   logBytes: 50 * MIB,
   scriptMs: 4000,
   scriptBytes: 64 * MIB,
+  readMs: 60_000,
   commandSlots: 256,
   httpSlots: 256,
 };

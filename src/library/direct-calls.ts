@@ -5,8 +5,9 @@ import { parseJson, stringifyJson } from "../expressions/json.ts";
 import { payloadProblem } from "../expressions/limits.ts";
 import type { FlowNeeds } from "../flow/dialect.ts";
 import { Refusal } from "../runtime/refusal.ts";
-import type { Bound } from "../server/api.ts";
+import { type Bound, perform } from "../server/api.ts";
 import { ROUTES } from "../server/routes/table.ts";
+import { Printed } from "../service/readers/printed.ts";
 import { read } from "../service/request.ts";
 import { StoreUnavailable } from "../store/faults.ts";
 import type { Logger } from "./types.ts";
@@ -27,7 +28,8 @@ export function directCalls(needs: FlowNeeds, log: Logger): Ask<CommonRoute> {
     if (problem) throw new Refusal("invalid", problem);
     const isGone = (): boolean => signal?.aborted === true;
     try {
-      return (await operation(needs, CALLER, read(operation.request, given) as never, isGone)) as AnswerOf<typeof at>;
+      const answer = await perform(needs, at, operation, CALLER, read(operation.request, given), isGone);
+      return (answer instanceof Printed ? await answer.parse() : answer) as AnswerOf<typeof at>;
     } catch (error) {
       needs.runs.outages.noteFailure(error);
       if (error instanceof Refusal || error instanceof StoreUnavailable || isGone()) throw error;

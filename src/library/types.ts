@@ -43,6 +43,7 @@ export interface Limits {
   logBytes: number;
   scriptMs: number;
   scriptBytes: number;
+  readMs: number;
   commandSlots: number;
   httpSlots: number;
 }

@@ -28,6 +28,20 @@ export interface Route<Answer = z.ZodType> extends Access {
 export type Bound<Parts> = Contract &
   ((parts: Parts, caller: Principal, request: never, isGone: () => boolean) => Promise<unknown>);
 
+/** Calls an operation here, or has a reader answer it, and then gives a `Printed`. */
+export function perform<Parts extends FlowNeeds>(
+  parts: Parts,
+  at: string,
+  operation: Bound<Parts>,
+  caller: Principal,
+  input: unknown,
+  isGone: () => boolean,
+): Promise<unknown> {
+  const lane = operation.lane?.(input);
+  if (lane && parts.readers?.canRead) return parts.readers.ask({ name: at, caller, input }, { lane, isGone });
+  return operation(parts, caller, input as never, isGone);
+}
+
 type Settings = Pick<Route, "status" | "bodyLimit">;
 
 export interface Asked {
@@ -69,7 +83,7 @@ export class Api<More = unknown> {
     for (const at of Object.keys(table) as (keyof Table & Route["at"])[]) {
       const operation: Bound<FlowNeeds & More> = table[at];
       const call = (given: unknown, { principal, request }: Asked): Promise<unknown> =>
-        operation(this.needs, principal, given as never, () => isGone(request));
+        perform(this.needs, at, operation, principal, given, () => isGone(request));
       this.bindOne<Route["at"], Record<Route["at"], Contract>>(table, at, settings[at] ?? {}, call);
     }
   }

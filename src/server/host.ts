@@ -62,6 +62,7 @@ export class Host {
     const paths = dataPaths(data);
     createDataFolder(data);
     const needs = await assembleAt(db ?? paths.db, (store) => ({
+      db: store.isShared ? db : store.file?.path,
       dataFolder: data,
       retentionMs,
       // A key that each server of a cluster made for itself would open nothing on the others.
@@ -151,6 +152,7 @@ export class Host {
     // Workers and agents hand in their results meanwhile.
     await this.needs.runs.drained();
     await Promise.all([this.stopping, closeServer(this.app)]);
+    await this.needs.readers?.close();
     await this.needs.runs.close();
     await this.flushTraces?.();
   }

@@ -4,7 +4,7 @@ import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest }
 import type { Oidc } from "../access/oidc.ts";
 import type { Principal } from "../access/principal.ts";
 import { overLimit } from "../expressions/limits.ts";
-import { InvalidFlow } from "../flow/compile/checked.ts";
+import type { InvalidFlow } from "../flow/compile/checked.ts";
 import type { FlowDialect } from "../flow/dialect.ts";
 import { Unconfirmed } from "../flow/start.ts";
 import { Refusal } from "../runtime/refusal.ts";
@@ -88,7 +88,7 @@ export function createServer(options: ServerOptions): FastifyInstance {
   };
   app.setErrorHandler((error, _request, reply) => {
     const { status, message } = explain(error);
-    const problems = error instanceof InvalidFlow ? error.problems : undefined;
+    const problems = error instanceof Refusal ? (error as Partial<InvalidFlow>).problems : undefined;
     const unconfirmed = error instanceof Unconfirmed ? error.trigger : undefined;
     return sendJson(reply.code(status), { status, message, problems, unconfirmed });
   });

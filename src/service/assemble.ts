@@ -10,6 +10,7 @@ import { Runtime, type RuntimeOptions } from "../runtime/runtime.ts";
 import type { Settings } from "../runtime/settings.ts";
 import { Scheduler } from "../triggers/scheduler.ts";
 import type { Needs } from "./needs.ts";
+import { Readers } from "./readers/readers.ts";
 import { sealOldRuns } from "./seal-old-runs.ts";
 
 export interface AssemblyOptions
@@ -20,6 +21,8 @@ export interface AssemblyOptions
   approvesDefinitions?: boolean;
   /** An admin key that is not stored, for this process's own calls. */
   adminKey?: string;
+  /** The URL or file at which readers open the store. Without it, this process does all its own reading. */
+  db?: string;
 }
 
 export interface Assembly extends Needs {
@@ -45,7 +48,9 @@ export function assemble(options: AssemblyOptions): Assembly {
   const runs = new Runtime({ ...options, clock, definitions, secrets, settings });
   const scheduler = new Scheduler({ store, catalog, limits, clock, secrets, runs, definitions }, onError);
   const keys = new Keys(catalog, options.adminKey);
-  const needs = { store, limits, clock, runs, definitions, catalog, submissions, secrets, keys, scheduler };
+  const { db, approvesDefinitions } = options;
+  const readers = db ? new Readers({ db, limits, secretsKey, approvesDefinitions }, store, clock) : undefined;
+  const needs = { store, limits, clock, runs, definitions, catalog, submissions, secrets, keys, scheduler, readers };
 
   let unlocking: Promise<void> | undefined;
   function unlock(): Promise<void> {

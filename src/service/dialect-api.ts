@@ -1,5 +1,9 @@
 import type { FastifyRequest } from "fastify";
+import type { Principal } from "../access/principal.ts";
 import type { Needs } from "./needs.ts";
+
+/** What a reader can do, by name. Each gives a value, or JSON text in pieces. */
+export type ReaderCalls<Parts = Needs> = Record<string, (parts: Parts, caller: Principal, input: never) => unknown>;
 
 /** What a server gives the routes of a dialect that has an API of its own. */
 export interface DialectApiOptions {

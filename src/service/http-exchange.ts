@@ -1,3 +1,4 @@
+import { finished } from "node:stream";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import type { Access, Principal } from "../access/principal.ts";
 import { charsetOf, decodeText, NotText } from "../expressions/charset.ts";
@@ -6,6 +7,7 @@ import { type Limits, payloadProblem } from "../expressions/limits.ts";
 import { Refusal, type RefusalCode } from "../runtime/refusal.ts";
 import { StoreUnavailable } from "../store/faults.ts";
 import { percentDecode } from "../tasks/http/content.ts";
+import { Printed } from "./readers/printed.ts";
 
 // What the native routes and a dialect's routes share.
 
@@ -71,7 +73,10 @@ export function bodyJson(request: FastifyRequest, limits: Limits | undefined): J
 }
 
 export function sendJson(reply: FastifyReply, value: unknown): FastifyReply {
-  return reply.type("application/json; charset=utf-8").send(stringifyJson(value));
+  reply.type("application/json; charset=utf-8");
+  if (!(value instanceof Printed)) return reply.send(stringifyJson(value));
+  finished(reply.raw, value.release);
+  return value.bytes > 0 ? reply.header("content-length", value.bytes).send(value.body) : reply.code(204).send();
 }
 
 /** 500 means a fault of Baton's own, whose message is for the log and not for the caller. */

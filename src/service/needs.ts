@@ -9,6 +9,7 @@ import type { Definitions } from "../runtime/definitions.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 import type { Store } from "../store/store.ts";
 import type { Scheduler } from "../triggers/scheduler.ts";
+import type { Readers } from "./readers/readers.ts";
 
 /** The parts of a server. An operation takes those that it needs, a caller and a request. */
 export interface Needs {
@@ -22,4 +23,6 @@ export interface Needs {
   submissions: Submissions;
   secrets: Secrets;
   keys: Keys;
+  /** Unset for a store in memory, and inside a reader. */
+  readers?: Readers;
 }

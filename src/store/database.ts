@@ -65,7 +65,19 @@ export interface Database {
   transaction<T>(work: (connection: Connection) => Promise<T>): Promise<T>;
   /** Set for a database on this host's disk. */
   diskTrouble?(): string | undefined;
+  readonly file?: StoreFile;
+  /** Stops the statements that are running, where hanging up would not. */
+  interrupt?(): Promise<void>;
   close(): Promise<void>;
+}
+
+/** A SQLite file, which other processes may read beside its server. */
+export interface StoreFile {
+  path: string;
+  /** Whether they are shut out for now. */
+  isExclusive(): boolean;
+  /** Empties the log if it has grown large. False if a reader keeps it from that. */
+  trimLog(): Promise<boolean>;
 }
 
 /** A connection that hands each statement to `relay`, which chooses where and whether to send it. */

@@ -53,6 +53,7 @@ export async function openStore(database: Database): Promise<Store> {
 }
 
 export class Store extends SharedStore {
+  readonly file = this.database.file;
   readonly keyring = new Keyring();
   readonly search = new Search(this.sql);
   readonly agents = new AgentRecords(this.sql);

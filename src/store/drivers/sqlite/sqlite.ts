@@ -1,4 +1,4 @@
-import { realpathSync } from "node:fs";
+import { realpathSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import Sqlite from "better-sqlite3";
 import { LRUCache } from "lru-cache";
@@ -10,6 +10,18 @@ import { runWatched } from "../watched-connection.ts";
 import { diskTrouble } from "./disk.ts";
 
 const ROOM_CHECK_MS = 1000;
+const LARGE_LOG_BYTES = 64 * 1024 * 1024;
+const LAYOUT: Pick<Database, "words" | "findTable"> = {
+  words: {
+    id: "TEXT",
+    name: "TEXT",
+    integer: "INTEGER",
+    text: "TEXT",
+    compact: "WITHOUT ROWID",
+    whereSet: (column) => `WHERE ${column} IS NOT NULL`,
+  },
+  findTable: "SELECT 1 FROM sqlite_schema WHERE type = 'table' AND name = ?",
+};
 
 /** `:memory:` keeps nothing. */
 export function openSqlite(file: string): Database {
@@ -21,16 +33,19 @@ export function openSqlite(file: string): Database {
   let connection: Connection;
   let unprotect: (() => void) | undefined;
   let reopening: NodeJS.Timeout | undefined;
+  let isExclusive = false;
 
   function start(): void {
     try {
       setUp(db);
+      isExclusive = false;
     } catch (error) {
       db.close();
       if (!/^SQLITE_(IOERR_SHM|FULL)/.test((error as NodeJS.ErrnoException).code ?? "")) throw error;
       // There is no room for the log's index. Exclusive locking keeps it in memory, but shuts out backups for now.
       db = new Sqlite(file);
       db.pragma("locking_mode = EXCLUSIVE");
+      isExclusive = true;
       setUp(db);
       reopenOnceThereIsRoom();
     }
@@ -74,16 +89,21 @@ export function openSqlite(file: string): Database {
     });
   }
 
+  async function trimLog(): Promise<boolean> {
+    if ((statSync(`${path}-wal`, { throwIfNoEntry: false })?.size ?? 0) < LARGE_LOG_BYTES) return true;
+    return inTurn(async () => {
+      const waitMs = db.pragma("busy_timeout", { simple: true });
+      db.pragma("busy_timeout = 0");
+      // A disk that is full leaves the log as it is, and is no reason to refuse a read.
+      const [row] = await connection.query<{ busy: number }>("PRAGMA wal_checkpoint(TRUNCATE)").catch(() => []);
+      db.pragma(`busy_timeout = ${waitMs}`);
+      return !row?.busy;
+    });
+  }
+
   return {
-    words: {
-      id: "TEXT",
-      name: "TEXT",
-      integer: "INTEGER",
-      text: "TEXT",
-      compact: "WITHOUT ROWID",
-      whereSet: (column) => `WHERE ${column} IS NOT NULL`,
-    },
-    findTable: "SELECT 1 FROM sqlite_schema WHERE type = 'table' AND name = ?",
+    ...LAYOUT,
+    file: path === undefined ? undefined : { path, isExclusive: () => isExclusive, trimLog },
     diskTrouble: trouble,
     read: (work) => inTurn(() => work(connection)),
     snapshot: (work) => inTurn(() => work(connection)),
@@ -97,6 +117,23 @@ export function openSqlite(file: string): Database {
         unprotect?.();
       }),
   };
+}
+
+/** Opens the store of a server that is running in another process. */
+export function openSqliteToRead(file: string): Database {
+  const db = new Sqlite(file, { readonly: true });
+  const [connection, inTurn] = [connect(db), pLimit(1)];
+  const snapshot: Database["snapshot"] = (work) =>
+    inTurn(async () => {
+      await connection.execute("BEGIN");
+      try {
+        return await work(connection);
+      } finally {
+        if (db.inTransaction) await connection.execute("ROLLBACK");
+      }
+    });
+  const read: Database["read"] = (work) => inTurn(() => work(connection));
+  return { ...LAYOUT, read, snapshot, transaction: snapshot, alone: snapshot, close: async () => void db.close() };
 }
 
 function setUp(db: Sqlite.Database): void {

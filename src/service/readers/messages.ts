@@ -1,0 +1,39 @@
+// What a server and its readers tell each other.
+
+import type { Principal } from "../../access/principal.ts";
+import type { Limits } from "../../expressions/limits.ts";
+import type { Refusal } from "../../runtime/refusal.ts";
+import type { SqlParameter } from "../../store/database.ts";
+
+export interface ReaderSettings {
+  /** A database's URL, or a SQLite file. */
+  db: string;
+  limits: Limits;
+  secretsKey?: string;
+  approvesDefinitions?: boolean;
+}
+
+export interface Call {
+  /** A route, such as `GET /v1/runs`, or another name in the table of `src/server/reader-calls.ts`. */
+  name: string;
+  caller: Principal;
+  /** Already checked. It is copied with the structured clone. */
+  input: unknown;
+}
+
+/** What only the server knows. */
+export interface ServerState {
+  nowMs: number;
+  dataKeys: Map<string, Buffer>;
+}
+
+export interface Order {
+  settings: ReaderSettings;
+  work: { sql: string; parameters: SqlParameter[] } | (Call & ServerState);
+  /** An answer over `memoryBytes` is written to the file, and one over `fileBytes` is refused. */
+  room: { memoryBytes: number; file: string; fileBytes: number };
+}
+
+export type Outcome =
+  /** Without a body, the answer is in the file. No bytes at all means that there is no content. */
+  { bytes: number; body?: Buffer } | { refusal: Pick<Refusal, "code" | "message"> } | { fault: string };
