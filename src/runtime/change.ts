@@ -51,6 +51,14 @@ export interface Unsealed {
   masks: string[];
 }
 
+/** How an executor's slots are shared among those who wait for them. */
+export interface Sharing {
+  /** The turn of each attempt that has a slot now. */
+  held(): Iterable<string>;
+  /** The most that one flow may hold. */
+  slotsEach?: number;
+}
+
 export interface PollRequest<T> {
   queue: string;
   lanes: readonly Lane[];
@@ -61,6 +69,8 @@ export interface PollRequest<T> {
   server?: string;
   /** The poller stops the work itself when its time is up, and says so. */
   keepsTime?: boolean;
+  /** Without it, attempts are claimed by priority and then by age. */
+  sharing?: Sharing;
   /** Whether the poller has left, so that nothing more should be claimed for it. */
   isGone?(): boolean;
   /** Where its claims are recorded. It ends with none once another poll has recorded any there. */

@@ -119,7 +119,15 @@ export class Runtime {
     this.outbox = new Outbox(store, this.committer, definitions, this.background);
     this.retention = new Retention(store, clock, background, options);
     this.dispatch = new Dispatch(
-      { clock, limits, serverId, isShared: store.isShared, poll: this.poll.bind(this), send: this.send.bind(this) },
+      {
+        clock,
+        limits,
+        serverId,
+        isShared: store.isShared,
+        poll: this.poll.bind(this),
+        stirQueue: this.stirQueue.bind(this),
+        send: this.send.bind(this),
+      },
       background,
       executors,
     );

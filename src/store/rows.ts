@@ -57,6 +57,8 @@ export const ATTEMPTS = tableOf<[Revision<Attempt, AttemptLabels>, Commit]>(
     lane: ({ after }, { head, run }) =>
       after.status === "queued" ? laneOf(after, head, run.head.labels?.hasSecrets) : null,
     priority: ({ after }, { head }) => (after.status === "queued" ? head.priority : null),
+    turn: ({ after }, { head }) =>
+      after.status === "queued" && after.job?.executor !== undefined ? turnOf(head, after.seq) : null,
     queued_at: ({ after }) =>
       after.status === "queued" || lockStage(after) === "wanted" ? (after.queuedAt ?? after.updatedAt) : null,
     updated_at: ({ after }) => after.updatedAt,
@@ -139,6 +141,19 @@ export function isGuarded(head: RunHead, hasSecrets = false): boolean {
 export function laneOf(attempt: Attempt, head: RunHead, hasSecrets?: boolean): Lane {
   if (attempt.job?.executor !== undefined) return "executor";
   return isGuarded(head, hasSecrets) ? "guarded" : "open";
+}
+
+/** No key has a tab, and it sorts before all that keys have. */
+export const TURN_SEPARATOR = "\t";
+/** How many parts come before the attempt's number. */
+export const TURN_PARTS = 2;
+const MAX_TURN_NAME_LENGTH = 130;
+
+/** An attempt's place among those that wait for an executor. Slots go round the flows, or `extra.turn`, and then the runs. */
+export function turnOf({ id, flow, extra }: RunHead, seq: number): string {
+  const key = nameKey(typeof extra.turn === "string" ? extra.turn : flow);
+  const name = key.length > MAX_TURN_NAME_LENGTH ? createHash("sha256").update(key).digest("hex") : key;
+  return [name, id, 100_000_000 + seq].join(TURN_SEPARATOR);
 }
 
 /** A name that has this key. For one that was too long, that is its shortened form. */

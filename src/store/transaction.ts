@@ -152,6 +152,18 @@ export class Transaction extends Reader {
     }));
   }
 
+  /** The attempts that wait for an executor, in the order of their turns. */
+  async peekTurns(queue: string, after: string, limit: number): Promise<(QueuedAttempt & { turn: string })[]> {
+    const rows = await this.sql.query<Caller & { turn: string }>(
+      `SELECT run_id AS run, seq AS attempt, turn FROM ${this.through("attempts", "turns")}
+       WHERE queue = ? AND turn > ? ORDER BY turn LIMIT ?`,
+      nameKey(queue),
+      after,
+      limit,
+    );
+    return rows.map((row) => ({ ...row, lane: "executor", priority: 0, queuedAt: 0 }));
+  }
+
   async writeRuns(changes: RunChanges[], nowMs: number): Promise<void> {
     const tables = new Map<Table, SqlValue[][]>(
       [RUNS, ATTEMPTS, PAYLOADS, JOURNAL, LOGS, MESSAGES].map((table) => [table, []]),

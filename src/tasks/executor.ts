@@ -21,6 +21,10 @@ export interface ExecutorContext {
 export interface Executor {
   /** How many attempts one server runs at once. The rest stay queued. */
   readonly slots: number;
+  /** The most of them that one flow may hold. */
+  readonly slotsEach?: number;
+  /** Its attempts begin by age, instead of going round the flows. */
+  readonly keepsOrder?: boolean;
   /** After a crash the attempt simply runs again. Otherwise it fails as lost, and its retry policy decides. */
   readonly repeatable: boolean;
   /** What its attempts leave on this host, to be deleted with their runs. */

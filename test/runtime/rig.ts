@@ -1,5 +1,6 @@
 import { expect, onTestFinished } from "vitest";
 import { callKind } from "../../src/engine/kinds/call.ts";
+import { eachKind } from "../../src/engine/kinds/containers.ts";
 import { executorKind, workerKind } from "../../src/engine/kinds/queued.ts";
 import { timerKind } from "../../src/engine/kinds/wait.ts";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
@@ -15,6 +16,14 @@ export const OUTAGE = new StoreUnavailable("The disk is full");
 const KINDS = {
   worker: (queue) => workerKind(() => ({ queue, input: {} })),
   execute: (name) => executorKind(name, () => ({})),
+  /** Queues so many attempts for the executor `job` at once. */
+  many: (count) =>
+    eachKind({
+      items: () => Array(Number(count)).fill(0),
+      parallel: Number(count),
+      tolerated: () => 0,
+      first: { name: "execute:job", kind: KINDS.execute("job"), edges: [] },
+    }),
   delay: (ms) => timerKind((turn) => turn.nowMs + Number(ms)),
   call: (flow) => callKind(() => ({ dialect: "chain", flow, input: {} }), true),
 };
@@ -33,7 +42,8 @@ function chainDialect(needs, unreadable) {
       return {
         limits: needs.limits,
         edgesFrom: () => [{ on: "succeeded", to: nodes[0] }],
-        nodeOf: ({ task }) => nodes.find(({ name }) => name === task),
+        nodeOf: ({ task }) =>
+          nodes.find(({ name }) => name === task) ?? { name: task, kind: KINDS.execute("job"), edges: [] },
         conclude: (_, outcome) => outcome,
       };
     },

@@ -14,8 +14,8 @@ export function showOutput(
   isStored: boolean,
 ): Record<string, Executor> {
   const show = (executor: Executor): Executor => ({
-    slots: executor.slots,
-    repeatable: executor.repeatable,
+    ...executor,
+    folders: undefined,
     recover: executor.recover?.bind(executor),
     close: executor.close?.bind(executor),
     async run(input, signal, context) {

@@ -8,6 +8,7 @@ import type { Json } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import { type Mask, maskOf } from "../../expressions/mask.ts";
 import { StoreUnavailable } from "../../store/faults.ts";
+import { turnOf } from "../../store/rows.ts";
 import type { ExecutingAttempt } from "../../store/run-records.ts";
 import type { Executor } from "../../tasks/executor.ts";
 import type { RunFolders } from "../../tasks/run-folders.ts";
@@ -31,8 +32,18 @@ const CUT_OFF: Outcome = {
 };
 
 const MAX_REASON_LENGTH = 500;
+/** Choosing among flows costs a batch more for each claim. */
+export const CLAIMS_AT_ONCE = 256;
 
-type Claim = { run: string; attempt: Attempt; input: Json; mask: Mask; stopsAt: number | undefined; isFenced: boolean };
+interface Claim {
+  run: string;
+  attempt: Attempt;
+  turn: string;
+  input: Json;
+  mask: Mask;
+  stopsAt: number | undefined;
+  isFenced: boolean;
+}
 
 /** Kept from the executor's call until the attempt's end is stored. */
 interface Held extends Caller {
@@ -50,6 +61,7 @@ interface Parts {
   /** Whether other servers use the store. */
   isShared: boolean;
   poll<T>(request: PollRequest<T>): Promise<T[]>;
+  stirQueue(queue: string): void;
   send(run: string, decide: Decide): Promise<boolean | undefined>;
 }
 
@@ -117,7 +129,8 @@ export class Dispatch {
   }
 
   private async serve(name: string, executor: Executor): Promise<void> {
-    let busy = 0;
+    const { slots, slotsEach, keepsOrder } = executor;
+    const busy = new Set<Claim>();
     let onFree: (() => void) | undefined;
     const nextFree = (): Promise<void> => new Promise((resolve) => (onFree = resolve));
     while (!this.background.isClosing) {
@@ -125,14 +138,22 @@ export class Dispatch {
         .poll({
           queue: name,
           lanes: ["executor"],
-          count: executor.slots - busy,
+          count: Math.min(slots - busy.size, CLAIMS_AT_ONCE),
+          sharing: keepsOrder ? undefined : { slotsEach, held: () => Array.from(busy, ({ turn }) => turn) },
           waitMs: Number.POSITIVE_INFINITY,
           server: this.parts.serverId,
           keepsTime: true,
           view: (live, attempt, { input }): Claim => {
             const terms = { stopsAt: stopTime(live.turn(), attempt), isFenced: this.isFenced(live, attempt) };
-            const { id, masks } = live.run.head;
-            return { run: id, attempt, ...terms, input, mask: maskOf(masks) };
+            const { head } = live.run;
+            return {
+              run: head.id,
+              attempt,
+              turn: turnOf(head, attempt.seq),
+              ...terms,
+              input,
+              mask: maskOf(head.masks),
+            };
           },
         })
         .catch(async (error: unknown) => {
@@ -141,15 +162,17 @@ export class Dispatch {
           return [];
         });
       for (const claim of claims) {
-        busy++;
+        busy.add(claim);
         void this.background.start(this.execute(executor, claim)).then(() => {
-          busy--;
+          busy.delete(claim);
+          // The poll that waits may have passed over this flow's attempts.
+          if (slotsEach) this.parts.stirQueue(name);
           onFree?.();
         });
       }
-      if (busy === executor.slots) await nextFree();
+      if (busy.size === slots) await nextFree();
     }
-    while (busy > 0) await nextFree();
+    while (busy.size > 0) await nextFree();
   }
 
   private async execute(executor: Executor, claim: Claim): Promise<void> {

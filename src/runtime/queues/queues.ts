@@ -12,6 +12,7 @@ import { Refusal } from "../refusal.ts";
 import type { Settings } from "../settings.ts";
 import { Alarms } from "./alarms.ts";
 import { admit } from "./rates.ts";
+import { Turns } from "./turns.ts";
 
 const MAX_POLLS = 10_000;
 const CLOSED_WAIT_MS = 100;
@@ -46,6 +47,7 @@ export class Queues {
   private readonly stuck = new Map<string, number>();
   /** For the queues that a rate limit holds back. */
   private readonly alarms: Alarms;
+  private readonly turns = new Turns();
   private count = 0;
   private isClosed = false;
 
@@ -112,18 +114,24 @@ export class Queues {
       this.unread.add(poll.request.queue);
     }
     const offers = this.queuedIn(batch);
-    const unread = [...this.unread];
+    const unread = new Set(this.unread);
     this.unread.clear();
     const polls = new Map([...unread, ...offers.keys()].map((queue) => [queue, [...(this.waiting.get(queue) ?? [])]]));
     for (const list of polls.values()) for (const poll of list) this.serving.add(poll);
 
     const cutShort = new Set<string>();
-    for (const queue of unread) {
-      const requests = polls.get(queue)?.map(({ request }) => request) ?? [];
-      const demand = requests.reduce((sum, { count }) => sum + count, 0);
-      for (const lane of new Set(requests.flatMap(({ lanes }) => lanes))) {
+    for (const [queue, list] of polls) {
+      const requests = list.map(({ request }) => request);
+      const limit = requests.reduce((sum, { count }) => sum + count, this.stuck.get(queue) ?? 0);
+      const sharings = requests.flatMap(({ sharing }) => sharing ?? []);
+      if (sharings.length > 0) {
+        const ranked = await this.turns.rank(batch, queue, sharings, limit, unread.has(queue), offers.get(queue));
+        if (ranked.length === limit) cutShort.add(queue);
+        offers.set(queue, [...ranked, ...(offers.get(queue) ?? []).filter(({ lane }) => lane !== "executor")]);
+      }
+      if (!unread.has(queue)) continue;
+      for (const lane of new Set(requests.flatMap(({ lanes, sharing }) => (sharing ? [] : lanes)))) {
         if (this.isHeldBack(queue, lane)) continue;
-        const limit = demand + (this.stuck.get(queue) ?? 0);
         const stored = await batch.transaction.peekQueue(queue, lane, limit);
         if (stored.length === limit) cutShort.add(queue);
         offers.set(queue, [...stored, ...(offers.get(queue) ?? [])]);
@@ -146,6 +154,7 @@ export class Queues {
     for (const [queue, list] of polls) {
       const ranked = (offers.get(queue) ?? []).sort((a, b) => b.priority - a.priority || a.queuedAt - b.queuedAt);
       const heldBackMs = claimFor(list, ranked, batch);
+      this.turns.note(batch, queue, ranked);
       writeReceipts(list, batch);
       if (heldBackMs > 0) this.alarms.set(queue, heldBackMs);
       // What was read may have ended in this very batch, with more stored behind it.

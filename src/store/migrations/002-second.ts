@@ -11,5 +11,10 @@ export function second({ id, name, integer, text, whereSet }: SqlSyntax): string
     `CREATE INDEX limits_by_expiry ON limits (expires_at) ${whereSet("expires_at")}`,
     `CREATE TABLE migration_progress (number ${integer} PRIMARY KEY, reached ${text} NOT NULL)`,
     `ALTER TABLE runs ADD COLUMN bytes ${integer}`,
+    `ALTER TABLE attempts ADD COLUMN turn ${name}`,
+    `UPDATE attempts SET turn = CONCAT(
+      (SELECT SUBSTR(flow, 1, 130) FROM runs WHERE id = run_id), '\t', run_id, '\t', 100000000 + seq)
+      WHERE queue IS NOT NULL AND lane = 'executor'`,
+    `CREATE INDEX turns ON attempts (queue, turn) ${whereSet("turn")}`,
   ];
 }

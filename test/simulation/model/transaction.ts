@@ -1,5 +1,5 @@
 import { hasEnded } from "../../../src/engine/run.ts";
-import { laneOf, lockStage } from "../../../src/store/rows.ts";
+import { laneOf, lockStage, turnOf } from "../../../src/store/rows.ts";
 import { Conflict } from "./database.ts";
 
 const DUPLICATE = new Conflict("duplicate insert");
@@ -124,6 +124,24 @@ export class ModelTransaction {
       };
     return scan(this.table("runs"), offer)
       .sort((a, b) => b.priority - a.priority || a.queuedAt - b.queuedAt)
+      .slice(0, limit);
+  }
+
+  async peekTurns(queue, after, limit) {
+    await this.link.statement(this);
+    const offer = (item, head) =>
+      queueOf(item) === queue &&
+      laneOf(item, head) === "executor" &&
+      turnOf(head, item.seq) > after && {
+        run: head.id,
+        attempt: item.seq,
+        turn: turnOf(head, item.seq),
+        lane: "executor",
+        priority: 0,
+        queuedAt: 0,
+      };
+    return scan(this.table("runs"), offer)
+      .sort((a, b) => (a.turn < b.turn ? -1 : 1))
       .slice(0, limit);
   }
 

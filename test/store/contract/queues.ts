@@ -27,6 +27,19 @@ export function describeQueues(subject) {
       expect(lanes).toEqual([[idOf(1)], [idOf(2)], [idOf(3)]]);
     });
 
+    test("those for an executor are read by flow, run and number, from any place", async () => {
+      const waiting = (seq) => attempt(seq, { status: "queued", executor: "q" });
+      const flows = ["a b", "a", "é".repeat(190), "a"];
+      await subject.write(
+        ...flows.map((flow, n) => created(head(n, { flow }), [waiting(10), waiting(9), queued(1, "q")])),
+      );
+      const turns = (after) => subject.store.transaction((transaction) => transaction.peekTurns("q", after, 4));
+      const places = async (after) => (await turns(after)).map(({ run, attempt }) => [run, attempt]);
+      const of = (...runs) => runs.flatMap((n) => [9, 10].map((seq) => [idOf(n), seq]));
+      expect(await places("a\t")).toEqual(of(1, 3));
+      expect((await places("a\n")).slice(0, 2)).toEqual(of(0));
+    });
+
     test("an attempt is on its queue exactly while it is queued", async () => {
       let stored = queued(1, "q");
       let version = 1;

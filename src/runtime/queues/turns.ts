@@ -1,0 +1,163 @@
+import { LRUCache } from "lru-cache";
+import { TURN_PARTS, TURN_SEPARATOR, turnOf } from "../../store/rows.ts";
+import type { QueuedAttempt } from "../../store/transaction.ts";
+import type { Sharing } from "../change.ts";
+import type { Batch } from "../commit/batch.ts";
+
+const PAGE = 64;
+const MAX_ROUNDS = 10_000;
+
+type Offer = QueuedAttempt & { turn: string };
+/** All the offers that follow `after`, up to the last one listed. */
+type Page = { after: string; offers: Offer[]; isLast: boolean };
+
+/**
+ * Says who gets an executor's free slots: the flow that holds fewest, and of its runs the one that holds fewest. Equals
+ * take turns. A group is a flow or a run, named by the beginning that its attempts' turns share.
+ */
+export class Turns {
+  /** By queue and group, the member that was served last, and when its round began. */
+  private readonly rounds = new LRUCache<string, { last: string; beganAt: number }>({ max: MAX_ROUNDS });
+
+  /** Gives up to `limit` of the stored attempts, if the store is to be read, and then of those that the batch has queued. */
+  async rank(
+    batch: Batch,
+    queue: string,
+    sharings: Sharing[],
+    limit: number,
+    isUnread: boolean,
+    queued: QueuedAttempt[] = [],
+  ): Promise<QueuedAttempt[]> {
+    const held = new Map<string, number>();
+    const hold = (turn: string): void => {
+      for (const group of groupsOf(turn)) held.set(group, (held.get(group) ?? 0) + 1);
+    };
+    for (const sharing of sharings) for (const turn of sharing.held()) hold(turn);
+    const fresh = queued
+      .flatMap((offer) => {
+        const head = offer.lane === "executor" && batch.runs.get(offer.run)?.run.head;
+        // With no priority or age, offers keep the order that they are given here.
+        return head ? { ...offer, priority: 0, queuedAt: 0, turn: turnOf(head, offer.attempt) } : [];
+      })
+      .sort((a, b) => (a.turn < b.turn ? -1 : 1));
+    const lines = [
+      ...(isUnread ? [new Line((after) => batch.transaction.peekTurns(queue, after, PAGE))] : []),
+      new Line(async () => [], { after: "", offers: fresh, isLast: true }),
+    ];
+    const ranked: QueuedAttempt[] = [];
+    for (const line of lines) {
+      // A short line is read whole by this one statement.
+      if (!(await line.next(""))) continue;
+      for await (const offer of this.share(queue, line, held, "", sharings[0]?.slotsEach)) {
+        if (ranked.push(offer) >= limit) return ranked;
+        hold(offer.turn);
+      }
+    }
+    return ranked;
+  }
+
+  /** Moves the rounds past those of the offers that have been claimed. */
+  note(batch: Batch, queue: string, offers: (QueuedAttempt & { turn?: string })[]): void {
+    for (const { run: id, attempt, turn } of offers) {
+      const run = batch.runs.get(id)?.run;
+      if (turn === undefined || run?.attempt(attempt)?.status !== "running") continue;
+      const groups = groupsOf(turn);
+      for (const [depth, last] of groups.entries()) {
+        const key = `${queue}\n${groups[depth - 1] ?? ""}`;
+        const round = this.rounds.get(key);
+        const beganAt = round && last > round.last ? round.beganAt : batch.nowMs;
+        // New runs come last, and a steady flow of them would never let the round return to the old ones.
+        if (depth === TURN_PARTS - 1 && run.head.createdAt > beganAt) this.rounds.delete(key);
+        else this.rounds.set(key, { last, beganAt });
+      }
+    }
+  }
+
+  /** A group's offers in the order in which they get slots. It reads no further than it is asked. */
+  private async *share(
+    queue: string,
+    line: Line,
+    held: Map<string, number>,
+    group: string,
+    slotsEach = Number.POSITIVE_INFINITY,
+  ): AsyncGenerator<Offer> {
+    if (groupsOf(group).length === TURN_PARTS) {
+      for (let offer = await line.next(group); offer?.turn.startsWith(group); offer = await line.next(offer.turn))
+        yield offer;
+      return;
+    }
+    const members = new Map<string, AsyncGenerator<Offer>>();
+    const holds = (member: string): number => held.get(member) ?? 0;
+    let round: AsyncIterable<string> | string[] = line.members(group, this.rounds.get(`${queue}\n${group}`)?.last);
+    for (let fewest = 0; fewest < slotsEach; fewest = Math.min(...round.map(holds))) {
+      for await (const member of round) {
+        const offers = members.get(member) ?? this.share(queue, line, held, member);
+        members.set(member, offers);
+        if (holds(member) > fewest) continue;
+        const next = await offers.next();
+        if (next.done) members.delete(member);
+        else yield next.value;
+      }
+      round = [...members.keys()];
+    }
+  }
+}
+
+/** A queue in the order of its turns. It skips what lies between the places that it is asked for. */
+class Line {
+  private readonly pages: Page[];
+
+  constructor(
+    private readonly read: (after: string) => Promise<Offer[]>,
+    ...pages: Page[]
+  ) {
+    this.pages = pages;
+  }
+
+  async next(after: string): Promise<Offer | undefined> {
+    const page = this.pages.findLast(
+      (page) => page.after <= after && (page.isLast || after < (page.offers.at(-1)?.turn ?? "")),
+    );
+    if (page) return firstAfter(page.offers, after);
+    const offers = await this.read(after);
+    this.pages.push({ after, offers, isLast: offers.length < PAGE });
+    return offers[0];
+  }
+
+  /** Each member of a group once, beginning with the one that follows `last`. */
+  async *members(group: string, last: string | undefined): AsyncGenerator<string> {
+    const seen = new Set<string>();
+    for (const start of last ? [past(last), group] : [group]) {
+      for (let offer = await this.next(start); offer?.turn.startsWith(group); ) {
+        const member = offer.turn.slice(0, offer.turn.indexOf(TURN_SEPARATOR, group.length) + 1);
+        if (seen.has(member)) return;
+        seen.add(member);
+        yield member;
+        offer = await this.next(past(member));
+      }
+    }
+  }
+}
+
+/** From the widest. */
+function groupsOf(turn: string): string[] {
+  const groups: string[] = [];
+  for (let at = turn.indexOf(TURN_SEPARATOR); at >= 0; at = turn.indexOf(TURN_SEPARATOR, at + 1))
+    groups.push(turn.slice(0, at + 1));
+  return groups;
+}
+
+/** Sorts after all of a group's turns, and before any other's. */
+function past(group: string): string {
+  return `${group.slice(0, -1)}\n`;
+}
+
+function firstAfter(offers: Offer[], after: string): Offer | undefined {
+  let [low, high] = [0, offers.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if ((offers[middle]?.turn ?? "") > after) high = middle;
+    else low = middle + 1;
+  }
+  return offers[low];
+}
