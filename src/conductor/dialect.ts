@@ -2,7 +2,9 @@ import type { Diagram } from "../catalog/diagram.ts";
 import type { Dialect, Occasion, Repository, Review, StartByName } from "../catalog/dialect.ts";
 import type { Call } from "../engine/events.ts";
 import type { Attempt, Launch, Lock, Once } from "../engine/run.ts";
-import { type Json, type JsonObject, parseJson, stringifyJson, tryParseJson } from "../expressions/json.ts";
+import { type Json, type JsonObject, parseJson, stringifyJson } from "../expressions/json.ts";
+import type { Limits } from "../expressions/limits.ts";
+import { OverLimit, readJsonAtOnce } from "../expressions/read-json.ts";
 import { loadSandbox } from "../expressions/sandbox.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { RunSnapshot } from "../runtime/snapshot.ts";
@@ -133,7 +135,8 @@ export class ConductorDialect implements Dialect {
 
   async launchByName({ flow, trigger, input, textInput, once }: StartByName): Promise<Launch> {
     if (trigger !== undefined) throw new Refusal("invalid", "A Conductor workflow has no triggers, so name none.");
-    const request = { name: flow, input: { ...input, ...inputFromText(textInput) }, idempotencyKey: once ?? null };
+    const given = textInput ? { ...input, ...inputFromText(textInput, this.needs.limits) } : (input ?? {});
+    const request = { name: flow, input: given, idempotencyKey: once ?? null };
     return this.launchOf(readStartRequest(request));
   }
 
@@ -200,10 +203,14 @@ export class ConductorDialect implements Dialect {
 }
 
 /** A definition declares no types, so a value that is JSON is read as that, and any other as text. */
-export function inputFromText(texts: Record<string, string> = {}): JsonObject {
-  const read = (text: string): Json => {
-    const value = tryParseJson(text);
-    return value === undefined ? text : value;
+export function inputFromText(texts: Record<string, string> | undefined, limits: Limits): JsonObject {
+  const read = (name: string, text: string): Json => {
+    try {
+      return readJsonAtOnce(text, `The input "${name}"`, limits);
+    } catch (error) {
+      if (error instanceof OverLimit) throw new Refusal("invalid", error.message);
+      return text;
+    }
   };
-  return Object.fromEntries(Object.entries(texts).map(([name, text]) => [name, read(text)]));
+  return Object.fromEntries(Object.entries(texts ?? {}).map(([name, text]) => [name, read(name, text)]));
 }

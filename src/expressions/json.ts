@@ -1,14 +1,18 @@
 export type Json = null | boolean | number | string | ExactNumber | Json[] | JsonObject;
 export type JsonObject = { [key: string]: Json };
 
-// Exact numbers cross the native parser and printer as strings with this prefix, which no input can guess.
-// Libraries that parse for themselves lose keys such as `__proto__`.
+// Libraries that parse for themselves lose keys such as `__proto__`, so exact numbers cross the native parser and printer.
+// The parser gets each as a whole number from this one up, which it can meet in no other way: those are all exact.
+const FIRST_STAND_IN = 2 ** 53;
+// The printer gets each as a string with this prefix, which no input can guess.
 const MARK = crypto.getRandomValues(new Uint32Array(4)).join("-").concat("-");
 const MARKED = new RegExp(`"${MARK}([^"]+)"`, "g");
 const MAY_NEED_EXACT = /(?:^|[:,[])\s*-?(?:[\d.]{17}|\d{16}|\d+\.0+(?!\d)|[\d.]+[eE])/;
-// A pattern for a whole string would overflow the stack on millions of escapes, so a long one is matched in pieces.
-const STRING_PIECE = /[^"\\]*(?:\\.[^"\\]*){0,1000}/y;
-const QUOTE_OR_NUMBER = /"|-?\d[\d.eE+-]*/g;
+const QUOTE_OR_NUMBER = /"|[\d-][\d.eE+-]*/g;
+const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/;
+const BACKSLASH = 0x5c;
+/** How many values are looked at for one that has a summary. */
+const MAX_SEARCHED = 2000;
 let marked = false;
 
 /** A number that a double would change: an integer past 2^53, or a whole float such as `1.0`, which Java tells from `1`. */
@@ -23,6 +27,50 @@ export class ExactNumber {
     marked = true;
     return MARK + this.text;
   }
+}
+
+/** What is known of a large list or map without walking it. */
+export type Summary = {
+  text: string;
+  bytes: number;
+  depth: number;
+  values: number;
+  keys: readonly string[];
+  size: { bytes: number; memory: number };
+};
+
+class Summaries {
+  /** Most servers never see a large value, and need not look for one. */
+  private known: WeakMap<object, Summary> | undefined;
+
+  get(value: object): Summary | undefined {
+    return this.known?.get(value);
+  }
+
+  keep(value: object, summary: Summary): void {
+    this.known ??= new WeakMap();
+    this.known.set(value, summary);
+  }
+
+  isAnyNearTopOf(root: unknown): boolean {
+    if (!this.known) return false;
+    const values = [root];
+    for (const value of values) {
+      if (typeof value !== "object" || value === null) continue;
+      if (this.known.has(value)) return true;
+      const room = MAX_SEARCHED - values.length;
+      // One long list must not hide what lies beside it.
+      if (room > 0) values.push(...(Array.isArray(value) ? value : Object.values(value)).slice(0, Math.ceil(room / 4)));
+    }
+    return false;
+  }
+}
+
+export const SUMMARIES = new Summaries();
+
+/** `Object.keys` takes half a second for a million. */
+export function keysOf(map: JsonObject): readonly string[] {
+  return SUMMARIES.get(map)?.keys ?? Object.keys(map);
 }
 
 /** The value of a number written in JSON's syntax. */
@@ -47,12 +95,18 @@ export function member(value: Json | undefined, key: string): Json | undefined {
   return isObject(value) && Object.hasOwn(value, key) ? value[key] : undefined;
 }
 
-/** Throws a SyntaxError for text that is not JSON. */
+/** Throws a SyntaxError for text that is not JSON. Text from outside goes to `readJson`, which applies the limits. */
 export function parseJson(text: string): Json {
-  const plain: Json = JSON.parse(text);
-  if (!MAY_NEED_EXACT.test(text)) return plain;
-  const quoted = mark(text);
-  return quoted.length === text.length ? plain : unmark(JSON.parse(quoted));
+  if (!MAY_NEED_EXACT.test(text)) return JSON.parse(text);
+  const exact: ExactNumber[] = [];
+  const replaced = withStandIns(text, exact);
+  if (exact.length === 0) return JSON.parse(text);
+  try {
+    return withExact(JSON.parse(replaced), exact);
+  } catch {
+    // This throws too, and tells of the text as it was written.
+    return JSON.parse(text);
+  }
 }
 
 /** Undefined for text that is not JSON. */
@@ -64,41 +118,69 @@ export function tryParseJson(text: string): Json | undefined {
   }
 }
 
-function mark(validJson: string): string {
-  let quoted = "";
-  let copied = 0;
+/** The offset of the quote that ends the string which begins at `start`, or the text's length if none does. */
+export function endOfString(text: string, start: number): number {
+  for (let end = text.indexOf('"', start + 1); end >= 0; end = text.indexOf('"', end + 1)) {
+    let before = end - 1;
+    while (text.charCodeAt(before) === BACKSLASH) before--;
+    if ((end - before) % 2 === 1) return end;
+  }
+  return text.length;
+}
+
+function withStandIns(text: string, exact: ExactNumber[]): string {
+  const standIns = new Map<string, string>();
+  let [replaced, copied] = ["", 0];
   QUOTE_OR_NUMBER.lastIndex = 0;
-  for (let match = QUOTE_OR_NUMBER.exec(validJson); match; match = QUOTE_OR_NUMBER.exec(validJson)) {
+  for (let match = QUOTE_OR_NUMBER.exec(text); match; match = QUOTE_OR_NUMBER.exec(text)) {
     const [token] = match;
     if (token === '"') {
-      STRING_PIECE.lastIndex = match.index + 1;
-      while (validJson[STRING_PIECE.lastIndex] !== '"') STRING_PIECE.test(validJson);
-      QUOTE_OR_NUMBER.lastIndex = STRING_PIECE.lastIndex + 1;
-    } else if (typeof numberFromText(token) !== "number") {
-      quoted += `${validJson.slice(copied, match.index)}"${MARK}${token}"`;
-      copied = match.index + token.length;
+      QUOTE_OR_NUMBER.lastIndex = endOfString(text, match.index) + 1;
+      continue;
     }
+    let standIn = standIns.get(token);
+    if (!standIn) {
+      if (typeof numberFromText(token) === "number" || !NUMBER.test(token)) continue;
+      standIn = String(FIRST_STAND_IN + 2 * exact.length);
+      standIns.set(token, standIn);
+      // A copy, since a slice would keep the whole text in memory.
+      exact.push(new ExactNumber(JSON.parse(`"${token}"`)));
+    }
+    replaced += text.slice(copied, match.index) + standIn;
+    copied = match.index + token.length;
   }
-  return quoted + validJson.slice(copied);
+  return replaced + text.slice(copied);
 }
 
 // Not a reviver, which recurses and so overflows the stack on input that the depth limit has yet to see.
-function unmark(root: Json): Json {
-  const holder: JsonObject = { root };
+function withExact(root: Json, exact: ExactNumber[]): Json {
+  const holder = [root];
   const pending: (Json[] | JsonObject)[] = [holder];
+  const restored = (value: Json = null): Json => {
+    if (typeof value === "object" && value !== null) pending.push(value as Json[] | JsonObject);
+    return (typeof value === "number" && value >= FIRST_STAND_IN && exact[(value - FIRST_STAND_IN) / 2]) || value;
+  };
   for (let parent = pending.pop(); parent; parent = pending.pop()) {
-    for (const [key, value] of Object.entries(parent)) {
-      if (Array.isArray(value) || isObject(value)) pending.push(value);
-      else if (typeof value === "string" && value.startsWith(MARK)) {
-        Reflect.set(parent, key, new ExactNumber(value.slice(MARK.length)));
-      }
-    }
+    if (Array.isArray(parent)) for (let at = 0; at < parent.length; at++) parent[at] = restored(parent[at]);
+    else for (const key of Object.keys(parent)) parent[key] = restored(parent[key]);
   }
-  return holder.root ?? null;
+  return holder[0] ?? null;
 }
 
 export function stringifyJson(value: unknown, indent?: number): string {
+  if (indent === undefined && SUMMARIES.isAnyNearTopOf(value)) return stringifyAroundSummaries(value);
   marked = false;
   const text = JSON.stringify(value, undefined, indent);
   return marked ? text.replace(MARKED, "$1") : text;
+}
+
+function stringifyAroundSummaries(value: unknown): string {
+  const texts: string[] = [];
+  const text = JSON.stringify(value, (_key, inner) => {
+    const summary = SUMMARIES.get(inner);
+    return summary ? `${MARK}#${texts.push(summary.text) - 1}` : inner;
+  });
+  return text.replace(MARKED, (_match, rest: string) =>
+    rest[0] === "#" ? (texts[Number(rest.slice(1))] as string) : rest,
+  );
 }

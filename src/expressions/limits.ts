@@ -1,4 +1,4 @@
-import { ExactNumber, isObject, type Json, type JsonObject } from "./json.ts";
+import { ExactNumber, isObject, type Json, type JsonObject, SUMMARIES } from "./json.ts";
 
 const MIB = 1024 * 1024;
 const SCALAR_BYTES = 4;
@@ -56,7 +56,12 @@ function printedBytes(text: string): number {
 export function payloadProblem(subject: string, value: Json, limits: Limits): string | undefined {
   let bytes = 0;
   const fits = (item: Json, depth: number): boolean => {
-    if (typeof item === "string") bytes += printedBytes(item);
+    const summary = SUMMARIES.get(item as object);
+    if (summary) {
+      if (depth + summary.depth - 1 > limits.jsonDepth) return false;
+      bytes += summary.bytes;
+    } else if (typeof item === "string")
+      bytes += item.length < limits.payloadBytes ? printedBytes(item) : item.length + 2;
     else if (typeof item !== "object" || item === null || item instanceof ExactNumber) bytes += String(item).length;
     else if (depth > limits.jsonDepth) return false;
     else if (Array.isArray(item)) {
@@ -79,8 +84,13 @@ export function payloadProblem(subject: string, value: Json, limits: Limits): st
 /** Whether a schema must stop at the first mistake: zod keeps them all, and overflows the stack at about 100,000. */
 export function isTooLargeForAllMistakes(json: unknown): boolean {
   const values = [json];
+  let summarized = 0;
   for (const value of values) {
     if (!Array.isArray(value) && !isObject(value)) continue;
+    const summary = SUMMARIES.get(value);
+    summarized += summary?.values ?? 0;
+    if (summarized > MAX_VALUES_FULLY_CHECKED) return true;
+    if (summary) continue;
     for (const inner of Array.isArray(value) ? value : Object.values(value))
       if (values.push(inner) > MAX_VALUES_FULLY_CHECKED) return true;
   }
@@ -116,7 +126,7 @@ export function measure(value: Json | undefined, total: Size = { bytes: 0, memor
     total.bytes += SCALAR_BYTES;
     if (typeof value === "number" && value !== (value | 0)) total.memory += HEAP_BYTES.number;
   } else {
-    const size = sizes.get(value) ?? measureParts(value);
+    const size = sizes.get(value) ?? SUMMARIES.get(value)?.size ?? measureParts(value);
     total.bytes += size.bytes;
     total.memory += size.memory;
   }
@@ -124,22 +134,31 @@ export function measure(value: Json | undefined, total: Size = { bytes: 0, memor
 }
 
 function measureParts(value: Json[] | JsonObject): Size {
-  const size = { bytes: 2, memory: 0 };
+  let size: Size;
   if (Array.isArray(value)) {
-    size.bytes += value.length;
-    size.memory = HEAP_BYTES.array + value.length * HEAP_BYTES.slot;
+    size = bareSize(value.length, true);
     for (const item of value) measure(item, size);
   } else {
     const keys = Object.keys(value);
-    size.memory = HEAP_BYTES.object + keys.length * (keys.length > MANY_KEYS ? HEAP_BYTES.keyOfMany : HEAP_BYTES.key);
-    for (const key of keys) {
-      size.bytes += key.length + 4;
-      size.memory += key.length;
-      measure(value[key] ?? null, size);
-    }
+    size = bareSize(keys.length, false);
+    for (const key of keys) measureMember(key, value[key] ?? null, size);
   }
   if (size.memory >= REMEMBERED_FROM) sizes.set(value, size);
   return size;
+}
+
+/** Of a list or map with this many members, without them. */
+export function bareSize(count: number, isList: boolean): Size {
+  if (isList) return { bytes: 2 + count, memory: HEAP_BYTES.array + count * HEAP_BYTES.slot };
+  return { bytes: 2, memory: HEAP_BYTES.object + count * (count > MANY_KEYS ? HEAP_BYTES.keyOfMany : HEAP_BYTES.key) };
+}
+
+export function measureMember(key: string | undefined, value: Json, size: Size): void {
+  if (key !== undefined) {
+    size.bytes += key.length + 4;
+    size.memory += key.length;
+  }
+  measure(value, size);
 }
 
 /** About the length of a value as JSON. */

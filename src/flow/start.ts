@@ -1,7 +1,8 @@
 import type { Launch } from "../engine/run.ts";
-import type { JsonObject } from "../expressions/json.ts";
+import { type JsonObject, keysOf } from "../expressions/json.ts";
 import { type Limits, payloadProblem } from "../expressions/limits.ts";
 import { advice } from "../expressions/suggest.ts";
+import { SUMMARIZED_VALUES } from "../expressions/summarize.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Flow } from "./compile/load.ts";
 import { isAutomatic } from "./compile/triggers.ts";
@@ -33,7 +34,10 @@ export function prepareStart(
   nowMs: number = Date.now(),
 ): Start {
   const trigger = chooseTrigger(flow, request.trigger, kind);
-  const given = { ...request.input, ...inputsFromText(flow, request.textInput ?? {}) };
+  const { input: typed = {}, textInput } = request;
+  // This refuses a mass of unknown inputs before they are copied.
+  if (keysOf(typed).length > SUMMARIZED_VALUES) bind(flow, typed, []);
+  const given = textInput ? { ...typed, ...inputsFromText(flow, textInput, limits) } : typed;
   const [written, fired = {}] = [flow.triggers[trigger], request.fired];
   const seen = { trigger: triggerFacts(trigger, written, fired, nowMs), run: { time: timeOf(fired, nowMs) } };
   const input = bindInputs(flow, trigger, { ...written?.compute?.(seen, given, nowMs), ...given });

@@ -1,17 +1,19 @@
 import { ADMIN } from "../access/keys.ts";
 import type { Principal } from "../access/principal.ts";
 import type { AnswerOf, Ask, CommonRoute } from "../client/routes.ts";
-import { parseJson, stringifyJson } from "../expressions/json.ts";
-import { payloadProblem } from "../expressions/limits.ts";
+import { type Json, stringifyJson } from "../expressions/json.ts";
+import { isLongJson, OverLimit, readJson, readJsonAtOnce } from "../expressions/read-json.ts";
 import type { FlowNeeds } from "../flow/dialect.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import { type Bound, perform } from "../server/api.ts";
 import { ROUTES } from "../server/routes/table.ts";
 import { Printed } from "../service/readers/printed.ts";
 import { read } from "../service/request.ts";
+import { OUTPUT_LEVEL } from "../service/workers/work.ts";
 import { StoreUnavailable } from "../store/faults.ts";
 import type { Logger } from "./types.ts";
 
+const SUBJECT = "The request";
 const CALLER: Principal = { ...ADMIN, hasKey: true };
 
 /** Calls the operations as an admin, with the same checks as a request over HTTP gets. */
@@ -19,13 +21,20 @@ export function directCalls(needs: FlowNeeds, log: Logger): Ask<CommonRoute> {
   return async (at, request, signal) => {
     const operation: Bound<FlowNeeds> = ROUTES[at];
     // Stored values must be what JSON gives, and a schema reads a query's numbers from text.
-    const given = at.startsWith("P")
-      ? parseJson(stringifyJson(request))
+    const sent = at.startsWith("P")
+      ? request
       : Object.fromEntries(
           Object.entries(request).flatMap(([name, value]) => (value === undefined ? [] : [[name, String(value)]])),
         );
-    const problem = at === "POST /v1/work" ? undefined : payloadProblem("The request", given, needs.limits);
-    if (problem) throw new Refusal("invalid", problem);
+    const [text, payloadLevel] = [stringifyJson(sent), at === "POST /v1/work" ? OUTPUT_LEVEL : 0];
+    let given: Json;
+    try {
+      given = isLongJson(text)
+        ? await readJson(text, SUBJECT, needs.limits, { payloadLevel })
+        : readJsonAtOnce(text, SUBJECT, needs.limits, payloadLevel);
+    } catch (error) {
+      throw error instanceof OverLimit ? new Refusal("invalid", error.message) : error;
+    }
     const isGone = (): boolean => signal?.aborted === true;
     try {
       const answer = await perform(needs, at, operation, CALLER, read(operation.request, given), isGone);

@@ -3,7 +3,7 @@ import * as z from "zod";
 import type { Access, Principal } from "../access/principal.ts";
 import { isObject } from "../expressions/json.ts";
 import type { FlowNeeds } from "../flow/dialect.ts";
-import { bodyJson, bodyText, isGone, sendJson } from "../service/http-exchange.ts";
+import { bodyText, isGone, sendJson, withBodyJson } from "../service/http-exchange.ts";
 import type { Contract } from "../service/operation.ts";
 import { read } from "../service/request.ts";
 
@@ -22,6 +22,8 @@ export interface Route<Answer = z.ZodType> extends Access {
   status?: number;
   /** For a body that holds many payloads, which the handler holds to the limits one by one. */
   bodyLimit?: number;
+  /** How many lists and maps are around each of those payloads. */
+  payloadLevel?: number;
 }
 
 /** Any operation that takes these parts. One that waits is told whether its caller has left. */
@@ -42,7 +44,7 @@ export function perform<Parts extends FlowNeeds>(
   return operation(parts, caller, input as never, isGone);
 }
 
-type Settings = Pick<Route, "status" | "bodyLimit">;
+type Settings = Pick<Route, "status" | "bodyLimit" | "payloadLevel">;
 
 export interface Asked {
   principal: Principal;
@@ -124,9 +126,11 @@ export class Api<More = unknown> {
       bodyLimit: route.bodyLimit,
       config: { access: route.needs === "public" ? "public" : route },
       handler: async (request, reply) => {
+        const asked = { principal: request.principal, request, reply };
         const hasBody = route.body && (bodyText(request) || isBodyNeeded);
-        const body = hasBody ? bodyJson(request, route.bodyLimit ? undefined : this.needs.limits) : {};
-        const answer = await handle({ principal: request.principal, request, reply }, body);
+        const answer = await (hasBody
+          ? withBodyJson(reply, this.needs.limits, route.payloadLevel, (json) => handle(asked, json()))
+          : handle(asked, {}));
         return route.isStream ? undefined : sendJson(reply.code(route.status ?? 200), answer);
       },
     });

@@ -7,6 +7,7 @@ import { overLimit } from "../expressions/limits.ts";
 import type { InvalidFlow } from "../flow/compile/checked.ts";
 import type { FlowDialect } from "../flow/dialect.ts";
 import { Unconfirmed } from "../flow/start.ts";
+import { BUDGETS } from "../runtime/budgets.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import { Assignments } from "../service/agents/assignments.ts";
 import { Leases } from "../service/agents/leases.ts";
@@ -14,9 +15,9 @@ import { decodeRequests, describeError, sendJson } from "../service/http-exchang
 import type { Log } from "../service/log.ts";
 import type { Needs } from "../service/needs.ts";
 import { Api } from "./api.ts";
+import { boundConnections, connectionLimit } from "./connections.ts";
 import { DIALECTS } from "./dialects.ts";
 import { type Exposure, Gate } from "./gate.ts";
-import { boundBodies } from "./overload.ts";
 import { agentRoutes } from "./routes/agents.ts";
 import { commonRoutes } from "./routes/common.ts";
 import { consoleFiles } from "./routes/console.ts";
@@ -27,6 +28,7 @@ import { oidcRoutes, sessionRoutes } from "./routes/session.ts";
 import { TRIGGER_ROUTES } from "./routes/table.ts";
 import { serveMetrics } from "./telemetry/metrics.ts";
 import { countUnknownCalls } from "./telemetry/unknown-calls.ts";
+import { boundUploads } from "./uploads.ts";
 
 /** Longer than any SDK keeps an idle connection, so that none writes to one as it closes. */
 const KEEP_ALIVE_MS = 320_000;
@@ -78,7 +80,11 @@ export function createServer(options: ServerOptions): FastifyInstance {
     if (admitted instanceof Promise) admitted.then(enter, done);
     else enter(admitted);
   });
-  boundBodies(app, needs.limits);
+  const mostConnections = connectionLimit();
+  boundConnections(app, mostConnections, () =>
+    warn(`The server holds its most connections, ${mostConnections}, and closes an old one for each new one.`),
+  );
+  boundUploads(app, needs.limits, BUDGETS.bodies);
 
   const explain = (error: unknown): { status: number; message: string } => {
     const { status, message } = describeError(error);

@@ -2,8 +2,10 @@ import { finished } from "node:stream";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import type { Access, Principal } from "../access/principal.ts";
 import { charsetOf, decodeText, NotText } from "../expressions/charset.ts";
-import { type Json, parseJson, stringifyJson } from "../expressions/json.ts";
-import { type Limits, payloadProblem } from "../expressions/limits.ts";
+import { type Json, stringifyJson } from "../expressions/json.ts";
+import type { Limits } from "../expressions/limits.ts";
+import { isLongJson, OverLimit, type Reading, readJson, readJsonAtOnce } from "../expressions/read-json.ts";
+import { BODY_ROOM } from "../runtime/body-room.ts";
 import { Refusal, type RefusalCode } from "../runtime/refusal.ts";
 import { StoreUnavailable } from "../store/faults.ts";
 import { percentDecode } from "../tasks/http/content.ts";
@@ -28,6 +30,7 @@ export interface RouteAccess extends Access {
   isKeyless?: boolean;
 }
 
+const BODY = "The request's body";
 const STATUS: Record<RefusalCode, number> = {
   invalid: 400,
   unauthorized: 401,
@@ -47,7 +50,7 @@ export function isGone({ socket, principal }: FastifyRequest): boolean {
 export function decodeRequests(app: FastifyInstance): void {
   app.removeAllContentTypeParsers();
   app.addContentTypeParser("*", { parseAs: "buffer" }, async ({ headers }: FastifyRequest, body: Buffer) =>
-    decodeText(body, "The request's body", charsetOf(headers["content-type"])),
+    decodeText(body, BODY, charsetOf(headers["content-type"])),
   );
   // The router would hand on a value with such bytes with all its escapes still in it.
   app.addHook("preValidation", ({ url }, _reply, done) => {
@@ -60,16 +63,47 @@ export function bodyText(request: FastifyRequest): string {
   return typeof request.body === "string" ? request.body : "";
 }
 
-export function bodyJson(request: FastifyRequest, limits: Limits | undefined): Json {
-  let body: Json;
+/** A response's event. The request's text has been parsed, and what was made of it is counted instead. */
+export const BODY_BUILT = Symbol("built");
+
+function refusalOf(error: unknown): never {
+  if (error instanceof OverLimit) throw new Refusal("invalid", error.message);
+  throw error instanceof SyntaxError ? new Refusal("invalid", `${BODY} is not JSON: ${error.message}`) : error;
+}
+
+/** Gives `use` a function that returns the body as JSON, or refuses it. A long body first waits its turn. */
+export function withBodyJson<T>(
+  reply: FastifyReply,
+  limits: Limits,
+  payloadLevel: number | undefined,
+  use: (json: () => Json) => Promise<T>,
+): Promise<T> {
+  const { request } = reply;
+  if (isLongJson(bodyText(request)))
+    return BODY_ROOM.hold((admit) => readLongBody(reply, limits, { payloadLevel, admit }), use);
+  return use(() => {
+    try {
+      return readJsonAtOnce(bodyText(request), BODY, limits, payloadLevel);
+    } catch (error) {
+      return refusalOf(error);
+    }
+  });
+}
+
+async function readLongBody({ request, raw }: FastifyReply, limits: Limits, reading: Reading): Promise<() => Json> {
+  const admit = async (heapBytes: number): Promise<void> => {
+    await reading.admit?.(heapBytes);
+    if (request.socket.destroyed) throw new Refusal("unavailable", "The caller has left.");
+  };
   try {
-    body = parseJson(bodyText(request));
+    const body = await readJson(bodyText(request), BODY, limits, { ...reading, admit });
+    raw.emit(BODY_BUILT);
+    return () => body;
   } catch (error) {
-    throw new Refusal("invalid", `The request's body is not JSON: ${(error as Error).message}`);
+    if (error instanceof Refusal) throw error;
+    // Some routes take any text.
+    return () => refusalOf(error);
   }
-  const problem = limits && payloadProblem("The request's body", body, limits);
-  if (problem) throw new Refusal("invalid", problem);
-  return body;
 }
 
 export function sendJson(reply: FastifyReply, value: unknown): FastifyReply {

@@ -1,7 +1,9 @@
 import * as z from "zod";
+import { isObject, keysOf } from "../expressions/json.ts";
 import { isTooLargeForAllMistakes } from "../expressions/limits.ts";
 import { Refusal } from "../runtime/refusal.ts";
 
+const MAX_FIELDS = 5000;
 const MAX_WAIT_MS = 60_000;
 
 export const WHOLE_NUMBER = z
@@ -16,6 +18,9 @@ export function countUpTo(most: number): z.ZodPipe<typeof WHOLE_NUMBER, z.ZodNum
 
 /** Reads a request's body or query, or refuses it with every mistake named. */
 export function read<Shape extends z.ZodType>(shape: Shape, given: unknown): z.output<Shape> {
+  // The schema would name each one that it does not know.
+  if (isObject(given) && keysOf(given).length > MAX_FIELDS)
+    throw new Refusal("invalid", `The request is not valid. It has more than ${MAX_FIELDS} fields.`);
   const context = { error: wordChoices, abortEarly: isTooLargeForAllMistakes(given) };
   const result = shape.safeParse(given, context);
   if (result.success) return result.data;

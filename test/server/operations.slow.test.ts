@@ -155,17 +155,14 @@ describe("overload", () => {
     return { upload, response };
   }
 
-  test("large requests past the budget get a retryable 503, while small ones are served", async () => {
+  test("uploads that declare much and send nothing take no room, even from their own key", async () => {
     const server = await startServer();
     const begin = () => beginUpload(`${server.url}/api/workflow`, { authorization: `Bearer ${server.key}` });
-    const large = () => server.request("POST", "/api/workflow", { name: "w", input: { text: "x".repeat(8_000_000) } });
-    const uploads = await Promise.all(Array.from({ length: 12 }, begin));
-    const api = conductorApi(server.request);
-    await api.run([NOOP]);
-    const refused = await (await begin()).response;
-    expect([refused.statusCode, JSON.parse(Buffer.concat(await refused.toArray())).retryable]).toEqual([503, true]);
+    const uploads = await Promise.all(Array.from({ length: 40 }, begin));
+    await conductorApi(server.request).run([NOOP]);
+    const large = { name: "w", input: { text: "x".repeat(8_000_000) } };
+    expect((await server.request("POST", "/api/workflow", large)).status).toBe(200);
     for (const { upload } of uploads) upload.destroy();
-    await expect.poll(async () => (await large().catch(() => ({}))).status, { timeout: 30_000 }).toBe(200);
   });
 
   test("uploads that stall on routes which need no key take no room from others", async () => {

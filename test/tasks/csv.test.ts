@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { decodeText } from "../../src/expressions/charset.ts";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
 import { commandExecutor } from "../../src/tasks/command/command.ts";
+import { CommandOutput } from "../../src/tasks/command/output.ts";
 import { readCsv } from "../../src/tasks/csv.ts";
 import { tempFolder } from "../support/folder.ts";
 import { start } from "./context.ts";
@@ -82,4 +83,20 @@ test("a command's stdout is read, up to the limit on what it becomes", async () 
     }).outcome;
   expect(await run(1000)).toEqual({ status: "succeeded", output: ROWS });
   expect((await run(60)).error).toBe("The command's output is over the limit payload-bytes=60");
+});
+
+test("a long output is read as a short one is, and refused in the same words", async () => {
+  const output = (parse, text, limits) => {
+    const reading = new CommandOutput(`${tempFolder()}/none`, parse, { ...DEFAULT_LIMITS, ...limits });
+    reading.addStdout(Buffer.from(text));
+    return reading.read();
+  };
+  const text = `id;name\r\n${'7;"Zoë"\r\n\n'.repeat(8000)}`;
+  expect(JSON.stringify(await output("csv", text))).toBe(JSON.stringify({ output: read(text) }));
+  expect(JSON.stringify(await output("lines", text))).toBe(
+    JSON.stringify({ output: text.split(/\r?\n/).slice(0, -1) }),
+  );
+  expect((await output("csv", `${text}"`)).error).toContain("cannot be read as CSV");
+  for (const parse of ["csv", "lines"])
+    expect((await output(parse, text, { payloadBytes: 100_000 })).error).toContain("payload-bytes=100000");
 });

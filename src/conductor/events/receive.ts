@@ -1,7 +1,8 @@
 import { createHash } from "node:crypto";
-import { asNumber, isObject, type Json, type JsonObject, member, tryParseJson } from "../../expressions/json.ts";
-import { type Limits, payloadProblem } from "../../expressions/limits.ts";
+import { asNumber, isObject, type Json, type JsonObject, member } from "../../expressions/json.ts";
+import type { Limits } from "../../expressions/limits.ts";
 import { maskOf } from "../../expressions/mask.ts";
+import { tryReadJson } from "../../expressions/read-json.ts";
 import { evaluate, loadSandbox } from "../../expressions/sandbox.ts";
 import { StoreUnavailable } from "../../store/faults.ts";
 import type { Launcher } from "../launcher.ts";
@@ -78,9 +79,6 @@ function expandMap(map: JsonObject, limits: Limits): JsonObject {
 }
 
 function expandText(text: string, limits: Limits): Json {
-  const value = /^\s*[{[]/.test(text) ? tryParseJson(text) : undefined;
-  if (value === undefined) return text;
-  const problem = payloadProblem("The JSON in one of the event's texts", value, limits);
-  if (problem) throw new RangeError(problem);
-  return value;
+  const subject = "The JSON in one of the event's texts";
+  return (/^\s*[{[]/.test(text) ? tryReadJson(text, subject, limits) : undefined) ?? text;
 }

@@ -2,8 +2,9 @@ import { STATUS_CODES } from "node:http";
 import type { Outcome } from "../../engine/run.ts";
 import { escapedText } from "../../expressions/charset.ts";
 import { MAX_TIMER_MS } from "../../expressions/duration.ts";
-import { asNumber, isObject, type Json, type JsonObject, stringifyJson, tryParseJson } from "../../expressions/json.ts";
+import { asNumber, isObject, type Json, type JsonObject, stringifyJson } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
+import { readJson, unlessSyntax } from "../../expressions/read-json.ts";
 import type { Executor } from "../../tasks/executor.ts";
 import { retryAfterMs } from "../../tasks/http/retry-after.ts";
 import type { HttpRequest, HttpResponse } from "../../tasks/http/send.ts";
@@ -42,9 +43,9 @@ function requestOf({ uri = null, method = null, headers, body = null, accept, co
 }
 
 /** JSON whatever its content type says. A value that is no map, list or number is given as text. */
-function bodyOf(text: string): Json {
+async function bodyOf(text: string, limits: Limits): Promise<Json> {
   if (text === "") return null;
-  const value = tryParseJson(text);
+  const value = await readJson(text, "The response", limits).catch(unlessSyntax);
   if (value === undefined) return text;
   return value === null || typeof value === "boolean" ? String(value) : value;
 }
@@ -74,7 +75,7 @@ export function conductorHttpExecutor(limits: Limits): Executor {
       };
       try {
         const response = await sendHttp(requestOf(settings), { limits, signal, ...timeouts });
-        return { ...outcomeOf(response, failure), retryAfterMs: retryAfterMs(response.headers) };
+        return { ...(await outcomeOf(response, limits, failure)), retryAfterMs: retryAfterMs(response.headers) };
       } catch (error) {
         return signal.aborted ? { status: "canceled" } : failure((error as Error).message);
       }
@@ -82,17 +83,18 @@ export function conductorHttpExecutor(limits: Limits): Executor {
   };
 }
 
-function outcomeOf(
+async function outcomeOf(
   { status, reason, headers, bytes, text }: HttpResponse,
+  limits: Limits,
   failure: (text: string) => Outcome,
-): Outcome {
+): Promise<Outcome> {
   const reasonPhrase = STATUS_CODES[status] ?? reason;
   if (status >= 400) {
     const said = text ?? escapedText(bytes);
     return failure(`${status} ${reasonPhrase}: ${said ? `"${said}"` : "[no body]"}`);
   }
   const body: JsonObject =
-    text === undefined ? { body: null, bodyBase64: bytes.toString("base64") } : { body: bodyOf(text) };
+    text === undefined ? { body: null, bodyBase64: bytes.toString("base64") } : { body: await bodyOf(text, limits) };
   const output = { response: { headers: spelled(headers), reasonPhrase, ...body, statusCode: status } };
   return status < 300
     ? { status: "succeeded", output }

@@ -4,8 +4,8 @@ import { type Limits, overLimit } from "../../expressions/limits.ts";
 import { serveJobs } from "../../tasks/thread-pool.ts";
 
 export type JqJob = { query: string; json: string };
-/** One JSON value a line. */
-export type JqReply = { lines: string[] } | { error: string };
+/** The results as a list in JSON. */
+export type JqReply = { list: string } | { error: string };
 
 const limits: Limits = workerData;
 let jq = await loadJq();
@@ -16,7 +16,7 @@ export default serveJobs(async ({ query, json }: JqJob): Promise<JqReply> => {
     const { stdout, stderr, exitCode } = jq.raw(json, ` ${query}`, ["--compact-output"]);
     if (exitCode !== 0) return { error: stderr.slice(0, 2000) };
     if (stdout.length > limits.payloadBytes) return { error: overLimit("The query's result", "payloadBytes", limits) };
-    return { lines: stdout === "" ? [] : stdout.split("\n") };
+    return { list: `[${stdout.replaceAll("\n", ",")}]` };
   } catch (error) {
     // Running out of memory or stack leaves the module broken.
     jq = await loadJq();

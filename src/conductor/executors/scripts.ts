@@ -1,7 +1,8 @@
 import { createRequire } from "node:module";
 import type { Outcome } from "../../engine/run.ts";
-import { type JsonObject, member, parseJson, stringifyJson } from "../../expressions/json.ts";
+import { type JsonObject, member, stringifyJson } from "../../expressions/json.ts";
 import { type Limits, overLimit } from "../../expressions/limits.ts";
+import { readJson } from "../../expressions/read-json.ts";
 import type { Executor } from "../../tasks/executor.ts";
 import { ScriptRunner } from "../../tasks/script/script.ts";
 import { POOL_SIZE, ThreadPool } from "../../tasks/thread-pool.ts";
@@ -69,7 +70,8 @@ function jqExecutor(limits: Limits): Executor {
       if (result.kind === "aborted") return { status: "canceled" };
       if (result.kind === "crashed") return failure(`jq failed: ${result.message}`);
       if ("error" in result.reply) return failure(result.reply.error);
-      const resultList = result.reply.lines.map(parseJson);
+      const resultList = await readJson(result.reply.list, "The query's result", limits).catch((error: Error) => error);
+      if (!Array.isArray(resultList)) return failure((resultList as Error).message);
       return { status: "succeeded", output: { result: resultList[0] ?? null, resultList } };
     },
     close: () => pool.close(),

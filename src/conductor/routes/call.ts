@@ -3,7 +3,7 @@ import type { FastifyInstance, FastifyReply, FastifyRequest, RouteHandlerMethod 
 import type { Principal } from "../../access/principal.ts";
 import type { Json } from "../../expressions/json.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { bodyJson, sendJson } from "../../service/http-exchange.ts";
+import { sendJson, withBodyJson } from "../../service/http-exchange.ts";
 import type { Needs } from "../../service/needs.ts";
 import type { ConductorDialect } from "../dialect.ts";
 import { accessOf } from "./access.ts";
@@ -21,6 +21,8 @@ export class ApiCall {
   constructor(
     readonly request: FastifyRequest,
     readonly conductor: ConductorDialect,
+    /** The body. It must not be changed. */
+    readonly json: () => Json,
   ) {}
 
   get principal(): Principal {
@@ -29,10 +31,6 @@ export class ApiCall {
 
   get needs(): Needs {
     return this.conductor.needs;
-  }
-
-  json(): Json {
-    return bodyJson(this.request, this.needs.limits);
   }
 
   jsonList(): Json[] {
@@ -115,8 +113,7 @@ export function addRoutes(
 ): void {
   for (const [route, handle] of Object.entries(routes)) {
     const [method = "", url = ""] = route.split(" ");
-    const handler: RouteHandlerMethod = async (request, reply) => {
-      const call = new ApiCall(request, conductor);
+    const answer = async (call: ApiCall, reply: FastifyReply): Promise<unknown> => {
       const result = await handle(call);
       if (Symbol.asyncIterator in Object(result)) {
         const body = Readable.from(result as Pieces, { objectMode: false });
@@ -125,6 +122,8 @@ export function addRoutes(
       // Given the reply, Fastify would wait for its stream to finish. No hook delays sending, so there is no need.
       send(reply.code(call.isSubmitted ? 202 : 200), result);
     };
+    const handler: RouteHandlerMethod = (request, reply) =>
+      withBodyJson(reply, conductor.needs.limits, 0, (json) => answer(new ApiCall(request, conductor, json), reply));
     app.route({ method, url, config: { access: accessOf(route) }, handler });
   }
 }

@@ -2,7 +2,7 @@ import type { FastifyInstance, FastifyRequest } from "fastify";
 import { member } from "../../expressions/json.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { DialectApiOptions } from "../../service/dialect-api.ts";
-import { bodyJson, sendJson } from "../../service/http-exchange.ts";
+import { sendJson, withBodyJson } from "../../service/http-exchange.ts";
 import { ConductorDialect } from "../dialect.ts";
 import { scriptExecutors } from "../executors/scripts.ts";
 import { CONDUCTOR } from "../rows/extra.ts";
@@ -77,8 +77,8 @@ export async function mountConductor(
     throw Object.assign(new Error(`Request method '${method}' is not supported`), { statusCode: 405 });
   });
 
-  app.post("/token", { bodyLimit: TOKEN_REQUEST_BYTES, config: { access: "public" } }, async (request) => {
-    const secret = member(bodyJson(request, needs.limits), "keySecret");
+  app.post("/token", { bodyLimit: TOKEN_REQUEST_BYTES, config: { access: "public" } }, async (request, reply) => {
+    const secret = await withBodyJson(reply, needs.limits, 0, async (json) => member(json(), "keySecret"));
     const token = typeof secret === "string" ? await tokenFor(request, secret) : undefined;
     if (!token) throw new Refusal("unauthorized", "keySecret is not a key of this server.");
     return { token };

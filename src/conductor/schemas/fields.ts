@@ -1,6 +1,6 @@
 // Field types that convert what clients send as Jackson, Conductor's JSON reader, does.
 import { z } from "zod";
-import { asNumber, ExactNumber, isObject, type Json, type JsonObject } from "../../expressions/json.ts";
+import { asNumber, ExactNumber, isObject, type Json, type JsonObject, keysOf } from "../../expressions/json.ts";
 import { isTooLargeForAllMistakes } from "../../expressions/limits.ts";
 import { Invalid, MAX_KEY_LENGTH, MAX_VIOLATIONS, type Violation } from "./invalid.ts";
 
@@ -62,10 +62,12 @@ function isNumberOrFlag(field: unknown): boolean {
 
 /** An object that drops unknown fields. Null reads as absent, and so does "" for a number or a flag. */
 export function model<Shape extends Record<string, z.ZodType>>(shape: Shape): z.ZodType<z.output<z.ZodObject<Shape>>> {
+  const known = Object.keys(shape);
   const withoutBlanks = (value: unknown): unknown => {
     if (!isObject(value)) return isScalar(value) ? String(value) : value;
     const present: JsonObject = {};
-    for (const key of Object.keys(value)) {
+    const keys = keysOf(value);
+    for (const key of keys.length > known.length ? known.filter((name) => Object.hasOwn(value, name)) : keys) {
       const field = value[key] ?? null;
       if (field === null || !Object.hasOwn(shape, key)) continue;
       if (field !== "" || !isNumberOrFlag(shape[key])) present[key] = field;

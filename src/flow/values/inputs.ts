@@ -1,4 +1,6 @@
-import { asNumber, type Json, type JsonObject, member, parseJson, stringifyJson } from "../../expressions/json.ts";
+import { asNumber, type Json, type JsonObject, keysOf, member, stringifyJson } from "../../expressions/json.ts";
+import { DEFAULT_LIMITS, type Limits } from "../../expressions/limits.ts";
+import { OverLimit, readJsonAtOnce } from "../../expressions/read-json.ts";
 import { advice } from "../../expressions/suggest.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { type Input, inputProblem } from "./declarations.ts";
@@ -31,7 +33,7 @@ export function bindFields(
 
 /** Checks what is offered, and gives a value to each input that is `wanted`. */
 export function bind(flow: Declared, offered: JsonObject, wanted = Object.entries(flow.inputs)): JsonObject {
-  const mistakes = unknownInputs(flow, Object.keys(offered));
+  const mistakes = unknownInputs(flow, keysOf(offered));
   const bound = wanted.map(([name, input]): [string, Json] => {
     const value = Object.hasOwn(offered, name) ? member(offered, name) : input.default;
     const mistake = value === undefined ? `The input "${name}" is required.` : inputProblem(name, input, value);
@@ -43,13 +45,17 @@ export function bind(flow: Declared, offered: JsonObject, wanted = Object.entrie
 }
 
 /** Reads `name=text` pairs, each by its input's type. */
-export function inputsFromText(flow: Declared, pairs: Record<string, string>): JsonObject {
+export function inputsFromText(
+  flow: Declared,
+  pairs: Record<string, string>,
+  limits: Limits = DEFAULT_LIMITS,
+): JsonObject {
   const given = Object.entries(flow.inputs).filter(([name]) => Object.hasOwn(pairs, name));
-  const values = given.map(([name, input]) => [name, fromText(input, pairs[name] ?? "")]);
+  const values = given.map(([name, input]) => [name, fromText(name, input, pairs[name] ?? "", limits)]);
   return bind(flow, { ...pairs, ...Object.fromEntries(values) }, given);
 }
 
-function unknownInputs(flow: Declared, names: string[]): string[] {
+function unknownInputs(flow: Declared, names: readonly string[]): string[] {
   const unknown = names.filter((name) => !Object.hasOwn(flow.inputs, name));
   const told = unknown
     .slice(0, MAX_UNKNOWN_TOLD)
@@ -58,13 +64,15 @@ function unknownInputs(flow: Declared, names: string[]): string[] {
 }
 
 /** Text that does not fit the type stays text, for the type check to refuse. */
-function fromText({ type, choices, default: usual }: Input, text: string): Json {
+function fromText(name: string, { type, choices, default: usual }: Input, text: string, limits: Limits): Json {
   if (type === "string" || (type === "any" && (typeof usual === "string" || choices?.includes(text)))) return text;
   try {
-    const value = parseJson(type === "any" ? text : text.replace(/^\+?(-?)0*(?=\d)/, "$1"));
+    const json = type === "any" ? text : text.replace(/^\+?(-?)0*(?=\d)/, "$1");
+    const value = readJsonAtOnce(json, `The input "${name}"`, limits);
     // With no type to go by, `1.10` may be a version, and a number would lose its zero.
     return type === "any" && asNumber(value) !== undefined && stringifyJson(value) !== text ? text : value;
-  } catch {
+  } catch (error) {
+    if (error instanceof OverLimit) throw new InputError(error.message);
     return text;
   }
 }

@@ -3,6 +3,7 @@ import type { Needs } from "../../service/needs.ts";
 import { findRun, readExistingRun } from "../../service/runs/find.ts";
 import { followRun } from "../../service/runs/picture/follow.ts";
 import { PICTURE_CHANGE } from "../../service/runs/picture/shape.ts";
+import { OUTPUT_LEVEL } from "../../service/workers/work.ts";
 import type { Api, Asked } from "../api.ts";
 import { EventStream } from "../event-stream.ts";
 import { credentialOf } from "../gate.ts";
@@ -16,7 +17,7 @@ export function commonRoutes(api: Api): void {
   api.bind(ROUTES, {
     "POST /v1/runs": { status: 201 },
     "POST /v1/keys": { status: 201 },
-    "POST /v1/work": { bodyLimit: api.needs.limits.payloadBytes + EXTRA_BODY_BYTES },
+    "POST /v1/work": { bodyLimit: api.needs.limits.payloadBytes + EXTRA_BODY_BYTES, payloadLevel: OUTPUT_LEVEL },
   });
   api.route(
     {

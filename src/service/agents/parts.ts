@@ -1,6 +1,7 @@
 import { createCipheriv, createDecipheriv, randomBytes } from "node:crypto";
-import { type Json, parseJson, stringifyJson } from "../../expressions/json.ts";
-import { overLimit, payloadProblem } from "../../expressions/limits.ts";
+import { type Json, stringifyJson } from "../../expressions/json.ts";
+import { overLimit } from "../../expressions/limits.ts";
+import { OverLimit, readJson } from "../../expressions/read-json.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Needs } from "../needs.ts";
 import type { Parted } from "./protocol.ts";
@@ -18,8 +19,8 @@ export function encryptOutput(output: Json): { key: string; text: string } {
   return { key: key.toString("hex"), text };
 }
 
-function decryptOutput(key: string, text: string): Json {
-  return parseJson(createDecipheriv(CIPHER, Buffer.from(key, "hex"), COUNTER).update(text, "base64").toString());
+function decryptOutput(key: string, text: string): string {
+  return createDecipheriv(CIPHER, Buffer.from(key, "hex"), COUNTER).update(text, "base64").toString();
 }
 
 // The parts of an output lie in a pipe that has their attempt's id, each under its offset in the whole base64 text.
@@ -37,13 +38,12 @@ export async function joinParts({ store, limits }: Needs, attempt: string, { key
     if (part === undefined) throw new Refusal("conflict", "A part of the output has not arrived.");
     text += part;
   }
-  let output: Json;
   try {
-    output = decryptOutput(key, text);
-  } catch {
-    throw new Refusal("invalid", "The parts of the output do not make up JSON.");
+    return await readJson(decryptOutput(key, text), "The output", limits);
+  } catch (error) {
+    throw new Refusal(
+      "invalid",
+      error instanceof OverLimit ? error.message : "The parts of the output do not make up JSON.",
+    );
   }
-  const problem = payloadProblem("The output", output, limits);
-  if (problem) throw new Refusal("invalid", problem);
-  return output;
 }

@@ -39,7 +39,7 @@ export const startRun = operation(
     demandVersion(dialect.repository?.versions(flow).at(-1)?.version);
     const launch = await dialect.launchByName(request);
     demandVersion(launch.flowVersion);
-    const given = Object.keys({ ...input, ...textInput });
+    const given = once ? Object.keys({ ...input, ...textInput }) : [];
     const keyed = once && { extra: { ...launch.extra, given }, once: { key: once, again: "reuse" as const } };
     return launchRun(parts, caller, { ...launch, ...keyed }, (started) => {
       if (once) demandSameStart(started.run.head, launch, once, given);

@@ -37,6 +37,9 @@ const TASK = z.object({
 });
 const ANSWER = z.object({ results: z.array(FATE).describe("In the order of the request's"), tasks: z.array(TASK) });
 
+/** An output lies in a result, in the list of results, in the request. */
+export const OUTPUT_LEVEL = 3;
+
 export type WorkRequest = z.input<typeof REQUEST>;
 export type ClaimedTask = z.output<typeof TASK>;
 

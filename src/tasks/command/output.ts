@@ -1,7 +1,14 @@
+import { once } from "node:events";
 import { readFile, stat } from "node:fs/promises";
+import { createRequire } from "node:module";
+import { Worker } from "node:worker_threads";
+import pLimit from "p-limit";
 import { decodeText, NotText } from "../../expressions/charset.ts";
-import { type Json, parseJson } from "../../expressions/json.ts";
+import type { Json } from "../../expressions/json.ts";
 import { type Limits, overLimit, payloadProblem } from "../../expressions/limits.ts";
+import { readJson, unlessSyntax } from "../../expressions/read-json.ts";
+import { inSlices, type Sliced } from "../../expressions/slices.ts";
+import { SUMMARIZED_VALUES, summarize } from "../../expressions/summarize.ts";
 import { isStoreFile, StoreFileError } from "../../store/drivers/open-files.ts";
 
 export type Parse = "text" | "lines" | "json" | "csv";
@@ -9,6 +16,11 @@ export type Parse = "text" | "lines" | "json" | "csv";
 const SUBJECT = "The command's output";
 const STDOUT = "The command's stdout";
 const ADVICE = ". Convert it first, as with iconv, or with base64 if it is binary";
+/** The least that a line takes as JSON: `"",`. */
+const LINE_BYTES = 3;
+/** From this length on it is read on another thread, since the parser cannot pause. */
+const LONG_CSV = 64 * 1024;
+const csvThreads = pLimit(2);
 
 /** A command's output: the JSON in its file, or else its stdout as `parse` reads it. */
 export class CommandOutput {
@@ -30,7 +42,7 @@ export class CommandOutput {
   async read(): Promise<{ output?: Json; error?: string }> {
     try {
       const written = await this.readFile();
-      const output = written.trim() ? readJson(written, "$BATON_OUTPUT") : await this.readStdout();
+      const output = written.trim() ? await jsonOf(written, "$BATON_OUTPUT", this.limits) : await this.readStdout();
       const error = payloadProblem(SUBJECT, output, this.limits);
       return error ? { error } : { output };
     } catch (error) {
@@ -51,11 +63,11 @@ export class CommandOutput {
     if (!this.parse) return {};
     this.refuseOverLimit(this.stdoutBytes);
     const stdout = decodeText(Buffer.concat(this.stdout), STDOUT);
-    if (this.parse === "json") return readJson(stdout, STDOUT);
-    if (this.parse === "csv") return (await import("../csv.ts")).readCsv(stdout, this.limits);
+    if (this.parse === "json") return jsonOf(stdout, STDOUT, this.limits);
+    if (this.parse === "csv") return csvOf(stdout, this.limits);
     const text = stdout.replace(/\r?\n$/, "");
     if (this.parse === "text") return text;
-    return stdout === "" ? [] : text.split(/\r?\n/);
+    return stdout === "" ? [] : inSlices(linesOf(text, this.limits));
   }
 
   private refuseOverLimit(bytes: number): void {
@@ -63,12 +75,36 @@ export class CommandOutput {
   }
 }
 
-function readJson(text: string, subject: string): Json {
+async function jsonOf(text: string, source: string, limits: Limits): Promise<Json> {
   try {
-    return parseJson(text.trim());
+    return await readJson(text.trim(), SUBJECT, limits);
   } catch (error) {
+    unlessSyntax(error);
     // The parser quotes a few characters of the text, and part of a secret would not be masked.
     const position = /at position \d+/.exec((error as Error).message)?.[0];
-    throw new Error(`${subject} is not valid JSON${position ? ` ${position}` : ""}`);
+    throw new Error(`${source} is not valid JSON${position ? ` ${position}` : ""}`);
   }
+}
+
+async function csvOf(text: string, limits: Limits): Promise<Json> {
+  if (text.length < LONG_CSV) return (await import("../csv.ts")).readCsv(text, limits);
+  return csvThreads(async () => {
+    const options = { workerData: { text, subject: SUBJECT, limits }, execArgv: [], env: {} };
+    const [json] = await once(new Worker(createRequire(import.meta.url).resolve("#csv-thread"), options), "message");
+    return readJson(json, SUBJECT, limits);
+  });
+}
+
+function* linesOf(text: string, limits: Limits): Sliced<string[]> {
+  const lines: string[] = [];
+  for (let from = 0; from <= text.length; ) {
+    const end = text.indexOf("\n", from);
+    const line = end < 0 ? text.slice(from) : text.slice(from, text[end - 1] === "\r" ? end - 1 : end);
+    from = end < 0 ? Number.POSITIVE_INFINITY : end + 1;
+    if (lines.push(line) * LINE_BYTES > limits.payloadBytes)
+      throw new Error(overLimit(SUBJECT, "payloadBytes", limits));
+    if (lines.length % SUMMARIZED_VALUES === 0) yield;
+  }
+  if (lines.length >= SUMMARIZED_VALUES) yield* summarize(lines);
+  return lines;
 }

@@ -18,6 +18,7 @@ const DECOMPRESSORS = new Map<string, Expand>([
 ]);
 /** Any other name, such as `identity` or a charset in the wrong header, leaves the bytes as they are. */
 const UNREADABLE = /^(zstd|(x-)?compress)$/;
+const HEX_VALUES = Array.from({ length: 256 }, (_, code) => Number.parseInt(String.fromCharCode(code), 16));
 const MAX_CODINGS = 5;
 /** Some servers put their default charset on every type. */
 const BINARY_TYPE =
@@ -61,7 +62,14 @@ export function headerText(value: string): string {
 }
 
 /** The bytes that part of a URL or form stands for. It takes a character for each byte, and leaves a stray % alone. */
-export function percentDecode(text: string): Buffer {
-  const byteOf = (_escape: string, digits: string): string => String.fromCharCode(Number.parseInt(digits, 16));
-  return Buffer.from(text.replace(/%([\da-f]{2})/gi, byteOf), "latin1");
+export function percentDecode(text: string, plus = "+"): Buffer {
+  const bytes = Buffer.from(text, "latin1");
+  const digit = (at: number): number => HEX_VALUES[bytes[at] ?? 0] as number;
+  let length = 0;
+  for (let at = 0; at < bytes.length; at++) {
+    const escaped = text[at] === "%" ? 16 * digit(at + 1) + digit(at + 2) : Number.NaN;
+    if (escaped >= 0) at += 2;
+    bytes[length++] = escaped >= 0 ? escaped : text[at] === "+" ? plus.charCodeAt(0) : (bytes[at] as number);
+  }
+  return bytes.subarray(0, length);
 }

@@ -1,6 +1,7 @@
 import type { Outcome } from "../../engine/run.ts";
-import { isObject, type Json, type JsonObject, tryParseJson } from "../../expressions/json.ts";
+import { isObject, type Json, type JsonObject } from "../../expressions/json.ts";
 import { type Limits, payloadProblem } from "../../expressions/limits.ts";
+import { readJson, unlessSyntax } from "../../expressions/read-json.ts";
 import type { Executor } from "../executor.ts";
 import { inputText } from "../input-text.ts";
 import { encodeForm, FORM_TYPE } from "./form.ts";
@@ -28,7 +29,7 @@ export function httpExecutor({ limits }: { limits: Limits }): Executor {
       const { sendHttp } = await import("./send.ts");
       const timeouts = (input as HttpInput).hasTimeout ? undefined : DEFAULT_TIMEOUTS;
       try {
-        return outcomeOf(await sendHttp(requestOf(input as HttpInput), { limits, signal, ...timeouts }), limits);
+        return await outcomeOf(await sendHttp(requestOf(input as HttpInput), { limits, signal, ...timeouts }), limits);
       } catch (error) {
         return signal.aborted ? { status: "canceled" } : { status: "failed", error: (error as Error).message };
       }
@@ -70,7 +71,7 @@ function withQuery(url: string, query: string): string {
   return query ? `${base}${base.includes("?") ? "&" : "?"}${query}` : url;
 }
 
-function outcomeOf(response: HttpResponse, limits: Limits): Outcome {
+async function outcomeOf(response: HttpResponse, limits: Limits): Promise<Outcome> {
   const { status, reason, bytes, text } = response;
   // Cookies hold commas of their own, so they stay a list.
   const headers = Object.fromEntries(
@@ -83,7 +84,7 @@ function outcomeOf(response: HttpResponse, limits: Limits): Outcome {
   const output: JsonObject =
     text === undefined
       ? { status, headers, body_base64: bytes.toString("base64") }
-      : { status, headers, body: bodyOf(text, response.headers["content-type"]?.[0]) };
+      : { status, headers, body: await bodyOf(text, limits, response.headers["content-type"]?.[0]) };
   const problem = payloadProblem("The response", output, limits);
   if (problem) return { status: "failed", error: problem };
   if (status >= 200 && status < 300) return { status: "succeeded", output };
@@ -91,8 +92,10 @@ function outcomeOf(response: HttpResponse, limits: Limits): Outcome {
   return { status: "failed", output, error, retryAfterMs: retryAfterMs(response.headers) };
 }
 
-function bodyOf(text: string, contentType = ""): Json {
-  const json = JSON_TYPE.test(contentType) ? tryParseJson(text) : undefined;
+async function bodyOf(text: string, limits: Limits, contentType = ""): Promise<Json> {
+  const json = JSON_TYPE.test(contentType)
+    ? await readJson(text, "The response", limits).catch(unlessSyntax)
+    : undefined;
   // An empty or mislabeled body must not hide the status of a request that has had its effect.
   return json === undefined ? text : json;
 }

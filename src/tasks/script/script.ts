@@ -1,6 +1,7 @@
 import { createRequire } from "node:module";
-import { type Json, parseJson, stringifyJson } from "../../expressions/json.ts";
+import { type Json, stringifyJson } from "../../expressions/json.ts";
 import { type Limits, overLimit } from "../../expressions/limits.ts";
+import { readJson } from "../../expressions/read-json.ts";
 import type { Executor } from "../executor.ts";
 import { POOL_SIZE, ThreadPool } from "../thread-pool.ts";
 import type { ScriptReply } from "./thread.ts";
@@ -27,7 +28,8 @@ export class ScriptRunner {
     if (result.kind === "crashed") throw new Error(`The script's thread failed: ${result.message}`);
     const { reply } = result;
     if ("error" in reply) return { kind: "failed", ...reply };
-    return { kind: "returned", value: reply.json === undefined ? undefined : parseJson(reply.json) };
+    const value = reply.json === undefined ? undefined : await readJson(reply.json, "The script's result", this.limits);
+    return { kind: "returned", value };
   }
 
   close(): Promise<void> {

@@ -1,7 +1,9 @@
 import { fork } from "node:child_process";
 import { once } from "node:events";
 import { createRequire } from "node:module";
-import { type Json, parseJson } from "../../expressions/json.ts";
+import type { Json } from "../../expressions/json.ts";
+import { NO_LIMITS } from "../../expressions/limits.ts";
+import { readJson } from "../../expressions/read-json.ts";
 import type { SqliteJob, SqliteReply } from "./sqlite-thread.ts";
 
 /** In a process of its own: the driver cannot be interrupted, and ending a thread does not stop native code. */
@@ -27,7 +29,8 @@ export async function runOnSqlite(job: SqliteJob, signal: AbortSignal): Promise<
   return outputOf(reply);
 }
 
-function outputOf(reply: SqliteReply): Json {
+function outputOf(reply: SqliteReply): Promise<Json> {
   if ("error" in reply) throw new Error(reply.error);
-  return parseJson(reply.json);
+  // The process has applied the limits.
+  return readJson(reply.json, "The query's result", NO_LIMITS);
 }

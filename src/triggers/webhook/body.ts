@@ -1,19 +1,33 @@
 import type { IncomingHttpHeaders } from "node:http";
+import pLimit from "p-limit";
 import { charsetOf, decodeText } from "../../expressions/charset.ts";
-import { type Json, type JsonObject, parseJson } from "../../expressions/json.ts";
+import type { Json, JsonObject } from "../../expressions/json.ts";
 import { type Limits, payloadProblem } from "../../expressions/limits.ts";
+import { type Reading, readJson, unlessSyntax } from "../../expressions/read-json.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { contentText, decompress, percentDecode } from "../../tasks/http/content.ts";
 
 const SUBJECT = "The request's body";
+const MAX_FIELDS = 10_000;
+/** A compressed body is not counted at its full size until it has been expanded. */
+const expansions = pLimit(2);
 
 /** What a webhook's flow gets as `trigger.body`. */
-export async function readHookBody(sent: Buffer, headers: IncomingHttpHeaders, limits: Limits): Promise<Json> {
+export async function readHookBody(
+  sent: Buffer,
+  headers: IncomingHttpHeaders,
+  limits: Limits,
+  admit: Reading["admit"],
+): Promise<Json> {
   const { "content-type": type = "", "content-encoding": encoding = "" } = headers;
-  try {
+  const read = async (): Promise<Json> => {
     const bytes = await decompress(sent, encoding, SUBJECT, limits);
-    const isMultipart = /^multipart\/form-data/i.test(type);
-    const body = isMultipart ? await readMultipart(bytes, type, limits) : readPlain(bytes, type);
+    if (!/^multipart\/form-data/i.test(type)) return readPlain(bytes, type, limits, admit);
+    await admit?.(2 * bytes.length);
+    return readMultipart(bytes, type, limits);
+  };
+  try {
+    const body = await (encoding ? expansions(read) : read());
     const problem = payloadProblem(SUBJECT, body, limits);
     if (problem) throw new Error(problem);
     return body;
@@ -23,30 +37,36 @@ export async function readHookBody(sent: Buffer, headers: IncomingHttpHeaders, l
 }
 
 /** JSON if it is that, whatever its label, since curl labels everything as a form. */
-function readPlain(bytes: Buffer, type: string): Json {
+async function readPlain(bytes: Buffer, type: string, limits: Limits, admit: Reading["admit"]): Promise<Json> {
   const text = decodeText(bytes, SUBJECT, charsetOf(type));
+  const isForm = /x-www-form-urlencoded/i.test(type);
+  // A form is admitted for the JSON that it holds.
+  if (isForm && text.startsWith("payload=")) return readForm(bytes, charsetOf(type), limits, admit);
   try {
-    return parseJson(text || "null");
+    return await readJson(text || "null", SUBJECT, limits, { admit });
   } catch (error) {
+    unlessSyntax(error);
     if (/json/i.test(type)) throw new Error(`${SUBJECT} is not JSON: ${(error as Error).message}`);
-    return /x-www-form-urlencoded/i.test(type) ? readForm(bytes, charsetOf(type)) : text;
+    return isForm ? readForm(bytes, charsetOf(type), limits) : text;
   }
 }
 
 /** `URLSearchParams` knows only UTF-8, and replaces what is not. */
-function readForm(bytes: Buffer, charset: string | undefined): Json {
-  const read = (part: string): string => decodeText(percentDecode(part.replaceAll("+", " ")), SUBJECT, charset);
-  const fields = Array.from(
-    bytes.toString("latin1").matchAll(/(?=[^&])([^&=]*)=?([^&]*)/g),
-    ([, name = "", value = ""]): [string, string] => [read(name), read(value)],
-  );
+async function readForm(
+  bytes: Buffer,
+  charset: string | undefined,
+  limits: Limits,
+  admit?: Reading["admit"],
+): Promise<Json> {
+  const read = (part: string): string => decodeText(percentDecode(part, " "), SUBJECT, charset);
+  const fields: [string, string][] = [];
+  for (const [, name = "", value = ""] of bytes.toString("latin1").matchAll(/(?=[^&])([^&=]*)=?([^&]*)/g))
+    if (fields.push([read(name), read(value)]) > MAX_FIELDS)
+      throw new Error(`${SUBJECT} is a form with more than ${MAX_FIELDS} fields`);
   const [name, value = ""] = fields[0] ?? [];
-  try {
-    // GitHub's forms have their JSON in this field.
-    return name === "payload" ? parseJson(value) : mapOf(fields);
-  } catch {
-    return mapOf(fields);
-  }
+  // GitHub's forms have their JSON in this field.
+  const json = name === "payload" ? await readJson(value, SUBJECT, limits, { admit }).catch(unlessSyntax) : undefined;
+  return json === undefined ? mapOf(fields) : json;
 }
 
 async function readMultipart(bytes: Buffer, type: string, { payloadBytes }: Limits): Promise<Json> {
@@ -55,7 +75,7 @@ async function readMultipart(bytes: Buffer, type: string, { payloadBytes }: Limi
   try {
     const boundary = getMultipartBoundary(type);
     if (!boundary) throw new Error("its content type names no boundary");
-    const parts = parseMultipart(bytes, { boundary, maxFileSize: payloadBytes, maxParts: 10_000 });
+    const parts = parseMultipart(bytes, { boundary, maxFileSize: payloadBytes, maxParts: MAX_FIELDS });
     for (const { name = "", isFile, filename = null, headers, bytes: content } of parts) {
       const partType = headers["content-type"];
       if (isFile) fields.push([name, { filename, type: partType ?? null, ...fileBody(content, partType) }]);

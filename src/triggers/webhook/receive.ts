@@ -1,4 +1,5 @@
 import { createHmac, timingSafeEqual } from "node:crypto";
+import { BODY_ROOM } from "../../runtime/body-room.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { headerText } from "../../tasks/http/content.ts";
 import type { Fire, HookAnswer, HookRequest, Server } from "../kind.ts";
@@ -23,13 +24,16 @@ export async function receive(
     await fire({ id, refusal: new Refusal("conflict", "It is GitHub's ping, which only tests the webhook") });
     return { run: null, repeated: false };
   }
-  const body = await readHookBody(sent, headers, server.limits).catch(async (refusal: Refusal) => {
-    await fire({ id, refusal });
-    throw refusal;
-  });
   const shown = Object.entries(headers).filter(([name]) => !CREDENTIAL.test(name));
   const texts = Object.fromEntries(shown.map(([name, value]) => [name, headerText(String(value))]));
-  const firing = await fire({ id, facts: { body, headers: texts, delivery: id ?? null } });
+  const firing = await BODY_ROOM.hold(
+    (admit) =>
+      readHookBody(sent, headers, server.limits, admit).catch(async (refusal: Refusal) => {
+        await fire({ id, refusal });
+        throw refusal;
+      }),
+    (body) => fire({ id, facts: { body, headers: texts, delivery: id ?? null } }),
+  );
   if (!firing?.run) throw new Refusal(firing?.outcome === "failed" ? "invalid" : "conflict", String(firing?.reason));
   return { run: firing.run, repeated: firing.outcome !== "started" };
 }

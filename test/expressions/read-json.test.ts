@@ -1,0 +1,75 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { keysOf, parseJson, SUMMARIES, stringifyJson } from "../../src/expressions/json.ts";
+import { DEFAULT_LIMITS, payloadProblem } from "../../src/expressions/limits.ts";
+import { readJson, readJsonAtOnce } from "../../src/expressions/read-json.ts";
+import { jsonText } from "./json-text.ts";
+
+const GAP = " ".repeat(70_000);
+const read = (text, limits = {}) => readJsonAtOnce(text, "It", { ...DEFAULT_LIMITS, ...limits });
+const nested = (depth) => "[".repeat(depth) + "]".repeat(depth);
+const numbers = (count) => `[${"1.0,".repeat(count)}2]`;
+
+function outcome(parse) {
+  try {
+    return stringifyJson(parse(), 1);
+  } catch (error) {
+    return error.name;
+  }
+}
+
+test("wherever a text is cut, and whatever is wrong with it, it reads as it would in one piece", () => {
+  const edit = fc.tuple(fc.nat(), fc.constantFrom(GAP, GAP, GAP, GAP, ",", "]", "}", "[", '"', "-", "1.0", ""));
+  fc.assert(
+    fc.property(jsonText, jsonText, fc.array(edit, { minLength: 1, maxLength: 4 }), (one, other, edits) => {
+      let text = `{"a":[${one},${other}],"7":${other},"__proto__":${one}}`;
+      for (const [choice, added] of edits) {
+        const signs = [...text.matchAll(/[[\]{},:]/g)];
+        const at = signs[choice % signs.length].index;
+        text = text.slice(0, at + (added ? choice % 2 : 0)) + added + text.slice(at + (added ? choice % 2 : 1));
+      }
+      const isJson = outcome(() => JSON.parse(text)) !== "SyntaxError";
+      expect(outcome(() => read(text))).toBe(isJson ? outcome(() => parseJson(text)) : "SyntaxError");
+    }),
+    { seed: 1, numRuns: 400 },
+  );
+});
+
+test("a mistake is told at its place in the whole text", () => {
+  for (const text of [`[1,${GAP}2,3 4]`, `[[${GAP}] 4]`, `{"a":[${GAP}1,{"b" 4}]}`])
+    expect(() => read(text)).toThrow(new RegExp(`at position ${text.indexOf("4")}$`));
+});
+
+test("a large value is measured and printed from its summary, as it would be without", () => {
+  const members = Array.from({ length: 9000 }, (_, n) => `"${n % 2 ? `é${n % 8000}` : 9000 - n}":{"n":[${n}.0]}`);
+  const text = `{"map":{${members}},"list":${numbers(20_000)}}`;
+  const [value, plain] = [read(text), parseJson(text)];
+  expect(SUMMARIES.get(value.list).values).toBe(20_002);
+  expect(keysOf(value.map)).toEqual(Object.keys(plain.map));
+  expect(stringifyJson([value, value.list[0]])).toBe(stringifyJson([plain, plain.list[0]]));
+  const payloadBytes = Buffer.byteLength(stringifyJson(plain));
+  const problem = (limits) => payloadProblem("It", value, { ...DEFAULT_LIMITS, ...limits });
+  expect(problem({ payloadBytes, jsonDepth: 4 })).toBeUndefined();
+  expect(problem({ payloadBytes: payloadBytes - 1 })).toContain("payload-bytes");
+  expect(problem({ jsonDepth: 3 })).toContain("json-depth");
+});
+
+test("what is over a limit is refused before it is parsed, and waits for no room", async () => {
+  const admit = () => expect.unreachable();
+  const refusal = (text, limits) => readJson(text, "It", { ...DEFAULT_LIMITS, ...limits }, { admit });
+  await expect(refusal(`[never parsed,${GAP}${nested(200)}]`)).rejects.toThrow("It is over the limit json-depth=200");
+  await expect(refusal(`[never parsed,${numbers(20_000)}]`, { payloadBytes: 80_000 })).rejects.toThrow("payload-bytes");
+  expect(stringifyJson(read(`${GAP}${nested(200)}`))).toBe(nested(200));
+  expect(read(`[${GAP}"${"\\u0041".repeat(90)}"]`, { payloadBytes: 100 })).toEqual(["A".repeat(90)]);
+});
+
+test("of many payloads in one text, only those over a limit are left unparsed", () => {
+  const limits = { ...DEFAULT_LIMITS, payloadBytes: 50_000 };
+  const text = `[[never parsed,${nested(200)}],${nested(200)},[never parsed,${numbers(20_000)}],{"a":1}]`;
+  expect(readJsonAtOnce(text, "It", limits, 1).map((payload) => payloadProblem("It", payload, limits))).toEqual([
+    "It is over the limit json-depth=200",
+    undefined,
+    "It is over the limit payload-bytes=50000",
+    undefined,
+  ]);
+});
