@@ -3,8 +3,10 @@ import { exitOnSignals } from "../servers.js";
 import { MACHINE } from "../summary.js";
 import { AGENTS } from "./cases/agents.js";
 import { BODIES } from "./cases/bodies.js";
+import { BOUNDS } from "./cases/bounds.js";
 import { FAMILIES } from "./cases/families.js";
 import { LARGE_RUNS } from "./cases/large-runs.js";
+import { LIMITS } from "./cases/limits.js";
 import { READS } from "./cases/reads.js";
 import { RETENTION } from "./cases/retention.js";
 import { SLOTS } from "./cases/slots.js";
@@ -21,6 +23,8 @@ const GROUPS = {
   slots: SLOTS,
   agents: AGENTS,
   retention: RETENTION,
+  limits: LIMITS,
+  bounds: BOUNDS,
 };
 const CASES = Object.assign({}, ...Object.values(GROUPS));
 const URL_VARIABLES = { postgres: "TEST_POSTGRES_URL", mysql: "TEST_MYSQL_URL", mariadb: "TEST_MARIADB_URL" };

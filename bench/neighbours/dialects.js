@@ -1,6 +1,6 @@
 import { deepStrictEqual } from "node:assert";
 
-export const jsonBytes = (value) => Buffer.from(JSON.stringify(value));
+const jsonBytes = (value) => Buffer.from(JSON.stringify(value));
 
 /** A task of Conductor's. */
 export const task = (name, type, inputParameters = {}, more = {}) => ({
