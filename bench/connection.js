@@ -9,11 +9,13 @@ const SILENCE_MS = 60_000;
 export class Connection {
   #url;
   #headers;
+  #localAddress;
   #socket;
   #received = "";
   #pending;
 
-  constructor(url, key) {
+  constructor(url, key, localAddress) {
+    this.#localAddress = localAddress;
     this.#url = new URL(url);
     const authorization = key ? `Authorization: Bearer ${key}\r\n` : "";
     this.#headers = `Host: ${this.#url.host}\r\n${authorization}Content-Type: application/json\r\n`;
@@ -41,7 +43,8 @@ export class Connection {
 
   #connect() {
     const { hostname, port, host } = this.#url;
-    return connect({ host: hostname.replace(/^\[|\]$/g, ""), port: Number(port || 80), noDelay: true })
+    const address = { host: hostname.replace(/^\[|\]$/g, ""), port: Number(port || 80) };
+    return connect({ ...address, localAddress: this.#localAddress, noDelay: true })
       .setEncoding("latin1")
       .setTimeout(SILENCE_MS, () => this.#fail(new Error(`${host} did not answer`)))
       .on("data", (text) => this.#receive(text))

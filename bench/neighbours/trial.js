@@ -121,7 +121,8 @@ class Trial {
       if (!inherit) await listen().then(bystander.resume);
       let busy;
       try {
-        await this.within(run(this, prepared));
+        // A median needs more samples than the shortest cases would give.
+        await this.within(Promise.all([run(this, prepared), this.client.sleep(QUIET_MS)]));
       } finally {
         busy = await bystander.pause();
         this.#judge(busy);

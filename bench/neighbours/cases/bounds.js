@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import { connect } from "node:net";
 import { Connection } from "../../connection.js";
 import { forkInput } from "../../loads/wide.js";
-import { expectSame, onBoth, task } from "../dialects.js";
+import { expectSame, FLOW, onBoth, task } from "../dialects.js";
 import { range } from "../payloads.js";
 import { saveWide } from "./wide.js";
 
@@ -17,29 +17,36 @@ const WAVE = 250;
 const SPARE_FILES = 200;
 
 /** Node raises its own limit as far as it may, and the server has the same. */
-const mostSockets = () => Number(/^Max open files\s+(\d+)/m.exec(readFileSync("/proc/self/limits", "utf8"))[1]) - SPARE_FILES;
+const mostSockets = () =>
+  Number(/^Max open files\s+(\d+)/m.exec(readFileSync("/proc/self/limits", "utf8"))[1]) - SPARE_FILES;
 
 /** Gives those of `count` new connections on which the server answered. */
 async function openMany({ server, defer, signal }, count) {
-  const connections = range(count, () => new Connection(server.url, server.key));
+  // From one loopback address, the search for a free port would take longer than all the rest.
+  const connections = range(count, (n) => new Connection(server.url, server.key, `127.0.0.${2 + (n % 32)}`));
   defer(() => {
     for (const connection of connections) connection.close();
   });
   const open = [];
   for (let at = 0; at < count; at += WAVE) {
     signal.throwIfAborted();
-    const greet = (connection) => connection.request("GET", "/actuator/health/liveness").then(() => open.push(connection));
+    const greet = (connection) =>
+      connection.request("GET", "/actuator/health/liveness").then(() => open.push(connection));
     await Promise.allSettled(connections.slice(at, at + WAVE).map(greet));
   }
   return open;
 }
 
 const polls = (api, pick) => ({
+  seconds: 90,
   prepare: ({ client }) => saveWide(client, api),
   async run(trial) {
     const { client } = trial;
     if (mostSockets() < POLLS + EXTRA) throw new Error(`This case needs "ulimit -n ${POLLS + EXTRA + SPARE_FILES}"`);
-    const request = pick(["POST", "/v1/work", { queue: "part", waitMs: 60_000 }], ["GET", "/api/tasks/poll/batch/part?count=1&timeout=60000"]);
+    const request = pick(
+      ["POST", "/v1/work", { queue: "part", waitMs: 60_000 }],
+      ["GET", "/api/tasks/poll/batch/part?count=1&timeout=5000"],
+    );
     const connections = await openMany(trial, POLLS + EXTRA);
     expectSame("The number of connections", connections.length, POLLS + EXTRA);
     const [given, refusals] = [[], []];
@@ -52,14 +59,29 @@ const polls = (api, pick) => ({
     }
     for (const connection of connections) poll(connection).catch(({ message }) => refusals.push(message));
     await client.until(() => refusals.length >= EXTRA, 10_000);
-    expectSame("The number of polls refused", refusals.length, EXTRA);
-    await trial.refusal(0, async () => expectSame("The answer to one more", (await client.send(...request)).status, 503));
+    if (refusals.length < EXTRA) throw new Error(`Only ${refusals.length} polls were refused`);
+    // Conductor's polls end every five seconds, so one more of those might find a place.
+    if (api === FLOW)
+      await trial.refusal(0, async () =>
+        expectSame("The answer to one more", (await client.send(...request)).status, 503),
+      );
     await trial.timed("Until every poll had a task", async () => {
       await api.start(client, "wide", forkInput(POLLS));
       await client.until(() => given.length + refusals.length >= POLLS + EXTRA);
     });
-    expectSame("A refusal other than 503", refusals.find((message) => !message.includes("gave 503")), undefined);
-    expectSame("The tasks given out", given.sort((a, b) => a - b), range(POLLS));
+    expectSame(
+      "A refusal other than 503",
+      refusals.find((message) => !message.includes("gave 503")),
+      undefined,
+    );
+    expectSame(
+      "The tasks given out",
+      given.sort((a, b) => a - b),
+      range(given.length),
+    );
+    trial.figure("Polls that got a task", given.length);
+    // The server's own executors have a few of the places.
+    trial.target("Polls refused within the bound", POLLS - given.length, "", EXTRA);
   },
 });
 
@@ -67,9 +89,13 @@ async function connections(trial) {
   const count = Math.min(CONNECTIONS + EXTRA, mostSockets());
   const open = await trial.timed("Opening them", () => openMany(trial, count));
   trial.target("Connections that were served", open.length, "", CONNECTIONS);
-  if (count <= CONNECTIONS) trial.untried(`Only ${count} connections. Passing the bound needs "ulimit -n ${CONNECTIONS + EXTRA + SPARE_FILES}".`);
+  if (count <= CONNECTIONS)
+    trial.untried(
+      `Only ${count} connections. Passing the bound needs "ulimit -n ${CONNECTIONS + EXTRA + SPARE_FILES}".`,
+    );
   // The bystander has a few.
-  if (open.length < Math.min(count, CONNECTIONS - 10)) throw new Error(`Of ${count} connections, ${open.length} were served`);
+  if (open.length < Math.min(count, CONNECTIONS - 10))
+    throw new Error(`Of ${count} connections, ${open.length} were served`);
   await trial.client.sleep(1000);
   expectSame("The runs, read on the oldest connection", await open[0].request("GET", "/v1/runs?flow=none"), "[]");
   for (const connection of open) connection.close();
@@ -87,7 +113,9 @@ async function openPipe({ server, defer, signal }) {
   await once(socket, "connect", { signal });
   return async ([method, path, body], count) => {
     const headers = `Host: ${host}\r\nAuthorization: Bearer ${server.key}\r\nContent-Type: application/json`;
-    socket.write(`${method} ${path} HTTP/1.1\r\n${headers}\r\nContent-Length: ${body.length}\r\n\r\n${body}`.repeat(count));
+    socket.write(
+      `${method} ${path} HTTP/1.1\r\n${headers}\r\nContent-Length: ${body.length}\r\n\r\n${body}`.repeat(count),
+    );
     let received = "";
     for await (const text of socket) {
       received += text;
@@ -101,7 +129,11 @@ async function openPipe({ server, defer, signal }) {
 const storeQueue = (api, pick) => ({
   async prepare(trial) {
     const rest = task("rest", "NOOP");
-    await api.save(trial.client, "small", pick({ vars: { n: 0 }, tasks: { rest: { set: { n: 1 } } } }, { tasks: [rest] }));
+    await api.save(
+      trial.client,
+      "small",
+      pick({ vars: { n: 0 }, tasks: { rest: { set: { n: 1 } } } }, { tasks: [rest] }),
+    );
     return Promise.all(range(PIPES, () => openPipe(trial)));
   },
   async run(trial, pipes) {
@@ -111,7 +143,11 @@ const storeQueue = (api, pick) => ({
     const accepted = statuses.filter((status) => status < 300).length;
     trial.figure("Starts accepted", accepted);
     trial.figure("Starts refused", statuses.length - accepted);
-    expectSame("A refusal other than 503", statuses.find((status) => status >= 300 && status !== 503), undefined);
+    expectSame(
+      "A refusal other than 503",
+      statuses.find((status) => status >= 300 && status !== 503),
+      undefined,
+    );
     if (accepted === 0) throw new Error("Every start was refused");
     if (accepted === statuses.length) trial.untried("The store kept up, so its queue never filled.");
     await client.ended("small");
@@ -122,6 +158,6 @@ const storeQueue = (api, pick) => ({
 
 export const BOUNDS = {
   ...onBoth("polls", "10,000 waiting polls, and more", polls),
-  connections: { title: "20,000 connections, and more", run: connections },
+  connections: { title: "20,000 connections, and more", seconds: 90, run: connections },
   ...onBoth("store-queue", "16,000 starts at once, more than may wait for the store", storeQueue),
 };

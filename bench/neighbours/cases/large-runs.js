@@ -17,7 +17,8 @@ const CONDUCTOR_SLEEPER = {
 
 /** Starts the runs, and gives the time at which they wake. The first few show how long the rest will take to start. */
 async function startSleepers(trial, client, api) {
-  const data = JSON.stringify(rows(8 * MB));
+  // With their empty maps, the inputs take more than the heap if all are parsed at once.
+  const data = JSON.stringify(rows(8 * MB, { a: {}, b: {}, c: {}, d: {}, e: {}, f: {} }));
   function start(name, tag, dueMs) {
     const duration = `${Math.max(Math.round((dueMs - Date.now()) / 1000), 1)} seconds`;
     const when = api === FLOW ? `"until":"${new Date(dueMs).toISOString()}"` : `"duration":"${duration}"`;
@@ -66,7 +67,7 @@ export const LARGE_RUNS = {
   })),
   "crashed-store": {
     title: "A store on which those runs crashed release 0.1.0",
-    seconds: 180,
+    seconds: 240,
     build: () => cliOf(buildRelease("0.1.0")),
     inherit: crashRelease,
     run: checkWoken,

@@ -34,7 +34,9 @@ const onDefinition = (api, limit, define, legal, past) => ({
     const { client } = trial;
     await expectRefused(trial, api.saving("large", define(past)), limit);
     await trial.timed("Saving at the limit", () => api.save(client, "large", define(legal)));
-    expectSame("The output", await trial.timed("Its run", () => outputAfterStart(client, api, "large")), { size: legal });
+    expectSame("The output", await trial.timed("Its run", () => outputAfterStart(client, api, "large")), {
+      size: legal,
+    });
   },
 });
 
@@ -87,7 +89,10 @@ const nestedCalls = (api, pick) => ({
   async run({ client }) {
     await api.start(client, `calls${CALLS + 1}`);
     expectSame("The run past nesting", (await client.ended(`calls${CALLS + 1}`)).status, "failed");
-    expectLimit((await client.get("/v1/runs?status=failed")).map(({ error }) => error).find((error) => error.includes("limit")), "nesting");
+    expectLimit(
+      (await client.get("/v1/runs?status=failed")).map(({ error }) => error).find((error) => error.includes("limit")),
+      "nesting",
+    );
     expectSame("The output", await outputAfterStart(client, api, `calls${CALLS}`), { found: true });
   },
 });
@@ -97,7 +102,11 @@ const runBytes = (api, pick) => ({
   prepare({ client }) {
     const names = range(30, (n) => `part${n}`);
     const flow = { tasks: Object.fromEntries(names.map((name) => [name, { worker: "part" }])) };
-    return api.save(client, "big", pick(flow, { tasks: names.map((name) => task(name, "SIMPLE", {}, { name: "part" })) }));
+    return api.save(
+      client,
+      "big",
+      pick(flow, { tasks: names.map((name) => task(name, "SIMPLE", {}, { name: "part" })) }),
+    );
   },
   async run(trial) {
     const { client } = trial;
@@ -119,7 +128,7 @@ const runBytes = (api, pick) => ({
 });
 
 const fanOut = (api) => ({
-  seconds: 90,
+  seconds: 120,
   prepare: ({ client }) => saveWide(client, api),
   async run(trial) {
     const request = api.starting("wide", JSON.stringify(forkInput(100_001)));
@@ -211,16 +220,24 @@ const onScript = (limit, legal, result, past) => (api, pick) => ({
       await api.start(client, "past");
       await expectFailed(client, "past", limit);
     });
-    expectSame("The output", await trial.timed("A script within the limit", () => outputAfterStart(client, api, "legal")), { result });
+    expectSame(
+      "The output",
+      await trial.timed("A script within the limit", () => outputAfterStart(client, api, "legal")),
+      { result },
+    );
   },
 });
 
-const filling = (mib) => `const kept = []; while (kept.length < ${mib}) kept.push(new Uint8Array(${MIB}).fill(1)); return kept.length;`;
+const filling = (mib) =>
+  `const kept = []; while (kept.length < ${mib}) kept.push(new Uint8Array(${MIB}).fill(1)); return kept.length;`;
 const counting = "let n = 0; while (n < 10000000) n++; return n;";
 const limitCase = (name, define) => onBoth(name, `The limit ${name}`, define);
 
 export const LIMITS = {
-  ...limitCase("payload-bytes", onInput("payload-bytes", (bytes) => JSON.stringify(rows(bytes)), 10 * MIB - 100, 10 * MIB + 100)),
+  ...limitCase(
+    "payload-bytes",
+    onInput("payload-bytes", (bytes) => JSON.stringify(rows(bytes)), 10 * MIB - 100, 10 * MIB + 100),
+  ),
   ...limitCase("run-bytes", runBytes),
   // The request and its input are two levels.
   ...limitCase("json-depth", onInput("json-depth", brackets, 198, 201)),

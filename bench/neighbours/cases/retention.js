@@ -9,7 +9,6 @@ import { startAgent } from "./agents.js";
 const ARGS = ["--retention", "1s", "--audit-retention", "1s"];
 const ROUNDS = 48;
 const ROUND_MS = 250;
-const FILE_ROUNDS = 12;
 const SHRINK_MS = 8000;
 
 /** The folder changes while it is read, so each level is read on its own. */
@@ -26,21 +25,22 @@ function countEntries(folder) {
   }
 }
 
-/** Each round deploys a new version, runs it on the server and on an agent, and has one file come and another go. */
-async function playRound({ client }, inbox, round) {
+/** Each round deploys a new version, runs it on the server and on an agent, and brings a file. Handled files go. */
+async function playRound({ client }, { inbox, seen }, round) {
   const write = { run: `echo ${round} | tee note`, parse: "json" };
   await FLOW.save(client, "steady", {
     tasks: { here: write, there: { ...write, agent: "edge" } },
     outputs: { both: "${{ [tasks.here.output, tasks.there.output] }}" },
   });
   writeFileSync(join(inbox, `${round}.csv`), "a\n");
-  rmSync(join(inbox, `${round - FILE_ROUNDS}.csv`), { force: true });
+  for (const name of readdirSync(seen)) rmSync(join(inbox, name), { force: true });
   const { output } = await client.get(`/v1/runs/${await FLOW.start(client, "steady")}?waitMs=30000`);
   expectSame("A round's output", output, { both: [round, round] });
 }
 
 const steady = {
   title: "Steady load with retention",
+  seconds: 90,
   args: ARGS,
   async prepare(trial) {
     const [inbox, seen] = ["inbox", "seen"].map((name) => join(trial.folder, name));
@@ -54,7 +54,7 @@ const steady = {
   async run(trial, { inbox, seen, agent, store }) {
     const samples = [];
     for (const round of range(ROUNDS)) {
-      await Promise.all([playRound(trial, inbox, round), trial.client.sleep(ROUND_MS)]);
+      await Promise.all([playRound(trial, { inbox, seen }, round), trial.client.sleep(ROUND_MS)]);
       const tables = Object.entries(await store.rows()).map(([table, count]) => [`Rows in ${table}`, count]);
       const folders = {
         "Entries in the server's folder": countEntries(trial.data),
