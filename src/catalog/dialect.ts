@@ -53,7 +53,7 @@ export type Occasion = Pick<Launch, "once"> & { dueAt?: number; facts: JsonObjec
 export interface Dialect extends Compiler {
   readonly repository?: Repository;
   /** Draws the same text. */
-  draw?(text: string): Diagram;
+  draw?(text: string): Diagram | Promise<Diagram>;
   /** The id of the node where an attempt of one of its runs shows in that diagram. */
   nodeIdOf?(live: Pick<RunSnapshot, "graph" | "run">, attempt: Attempt): string | undefined;
   /** For an attempt that chose among cases, the `when` of its edge in that diagram. */

@@ -8,6 +8,8 @@ import type { RunView } from "./state.ts";
 /** What a compiler makes of a definition. */
 export interface Graph {
   readonly limits: Limits;
+  /** About how much of the heap it takes. */
+  readonly bytes?: number;
   /** The secrets that its tasks name, if any. */
   readonly secrets?: readonly string[];
   /** The agents that there are now. What a task makes of them is stored with its attempt. */

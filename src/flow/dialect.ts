@@ -1,5 +1,4 @@
 import { basename } from "node:path";
-import { LRUCache } from "lru-cache";
 import { enrolledAgents } from "../catalog/agents.ts";
 import type { CatalogEditor } from "../catalog/catalog.ts";
 import type { Diagram } from "../catalog/diagram.ts";
@@ -11,14 +10,18 @@ import type { Attempt, Launch } from "../engine/run.ts";
 import { type JsonObject, parseJson, stringifyJson } from "../expressions/json.ts";
 import { loadSandbox } from "../expressions/sandbox.ts";
 import { advice } from "../expressions/suggest.ts";
+import { BUDGETS } from "../runtime/budgets.ts";
+import { CompiledCache } from "../runtime/compiled-cache.ts";
+import { digestOf } from "../runtime/digest.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { RunSnapshot } from "../runtime/snapshot.ts";
 import type { Needs } from "../service/needs.ts";
 import type { Trigger } from "../triggers/trigger.ts";
 import { type Delivery, deliveryLaunch } from "./alerts/delivery.ts";
 import { alerting } from "./alerts/raising.ts";
-import { type CheckedFlow, type FlowSource, readSavedFlow } from "./compile/checked.ts";
-import type { Flow } from "./compile/load.ts";
+import { loadAside } from "./aside/aside.ts";
+import type { DeclaredFlow, FlowSource } from "./compile/checked.ts";
+import type { Declarations, Flow } from "./compile/load.ts";
 import { excuseCommand, retryCommand } from "./control/orders.ts";
 import { retryRisk } from "./control/retry-risk.ts";
 import { flowDiagram } from "./diagram.ts";
@@ -30,10 +33,9 @@ import { fullNames } from "./task-names.ts";
 import { LOCAL_STARTER } from "./verbs/approval.ts";
 
 export const FLOW = "flow";
-const CACHE_CHARACTERS = 8 * 1024 * 1024;
 
 /** One version in the catalog. A retired one keeps its number, so that no number ever means two texts. */
-export interface SavedFlow extends Pick<Flow, "name" | "description" | "inputs" | "triggers" | "alerts"> {
+export interface SavedFlow extends Declarations {
   version: number;
   definition: string;
   file: string;
@@ -53,7 +55,7 @@ export interface Origin {
   version?: number;
 }
 
-export interface Change extends CheckedFlow {
+export interface Change extends DeclaredFlow {
   /** Which must be the latest version, or 0 if there is none. */
   replaces?: number;
   /** The version that it is a copy of, for the audit. */
@@ -81,16 +83,13 @@ export class FlowDialect implements Dialect {
   triggers: FlowTriggers | undefined;
   /** Set on a server that follows a folder. */
   followed: { root: string; fileOf(name: string): string | undefined } | undefined;
-  /** By definition text. */
-  private readonly loaded = new LRUCache<string, Flow>({
-    maxSize: CACHE_CHARACTERS,
-    sizeCalculation: (_flow, text) => Math.min(text.length, CACHE_CHARACTERS / 2),
-  });
+  /** Most of them are also among the graphs of runs, and take no more room for that. */
+  private readonly loaded = new CompiledCache<Flow>(Math.ceil(BUDGETS.graphs / 2));
 
   /** With `findCalled`, a call gets the flow that it finds instead of the catalog's. */
   constructor(
     private readonly needs: Needs,
-    private readonly findCalled?: (name: string) => Promise<CheckedFlow>,
+    private readonly findCalled?: (name: string) => Promise<DeclaredFlow>,
   ) {
     this.repository = flowRepository(needs, FLOW);
     const draftOf = ({ body }: Draft): FlowDraft => parseJson(body) as unknown as FlowDraft;
@@ -109,14 +108,15 @@ export class FlowDialect implements Dialect {
   }
 
   async compile(text: string): Promise<Graph> {
-    const flow = this.load(text);
+    const flow = await this.load(digestOf(text), text);
     if (flow.needsSandbox) await loadSandbox(this.needs.limits);
-    const graph = { ...flow.graph, hosts: () => enrolledAgents(this.needs.catalog) };
+    // With `flow` in it, a start finds the flow for as long as any run has the graph.
+    const graph = { ...flow.graph, flow, bytes: flow.bytes, hosts: () => enrolledAgents(this.needs.catalog) };
     return this.triggers?.telling(alerting(graph, flow.alerts)) ?? graph;
   }
 
-  draw(text: string): Diagram {
-    return flowDiagram(this.load(text));
+  async draw(text: string): Promise<Diagram> {
+    return flowDiagram(await this.load(digestOf(text), text));
   }
 
   nodeIdOf({ graph, run }: Pick<RunSnapshot, "graph" | "run">, attempt: Attempt): string | undefined {
@@ -150,8 +150,8 @@ export class FlowDialect implements Dialect {
   }
 
   async launchSaved(saved: SavedFlow, request: StartRequest, kind: string): Promise<Launch> {
-    const { definitions, limits, clock } = this.needs;
-    const flow = this.load(await definitions.text(saved.definition));
+    const { limits, clock } = this.needs;
+    const flow = await this.load(saved.definition);
     if (flow.needsSandbox) await loadSandbox(limits);
     return launchOf(saved, prepareStart(flow, request, kind, limits, clock.now()));
   }
@@ -192,7 +192,7 @@ export class FlowDialect implements Dialect {
   /** Whether it calls a flow by this fixed name. */
   async calls({ definition }: SavedFlow, name: string): Promise<boolean> {
     const text = await this.needs.definitions.text(definition);
-    return text.includes(name) && this.load(text).calls.includes(name);
+    return text.includes(name) && (await this.load(definition, text)).calls.includes(name);
   }
 
   /** The latest version of each flow, or of each that is deleted. */
@@ -245,19 +245,19 @@ export class FlowDialect implements Dialect {
   }
 
   /** Stores a flow for its own runs alone. It is version 0, unless it is the current one. */
-  async draft(checked: CheckedFlow): Promise<SavedFlow> {
+  async draft(checked: DeclaredFlow): Promise<SavedFlow> {
     const draft = await this.addDefinition(checked);
     const current = this.latest(draft.name);
     return { ...draft, version: current?.definition === draft.definition ? current.version : 0 };
   }
 
-  private async addDefinition(checked: CheckedFlow): Promise<FlowDraft> {
+  private async addDefinition(checked: DeclaredFlow): Promise<FlowDraft> {
     const { source, file: path, folder, calendars, release, root, flow } = checked;
     const file = basename(path);
     const text = JSON.stringify({ source, file, folder, calendars, release, root } satisfies FlowSource);
-    this.loaded.set(text, flow);
     const { name, description, inputs, triggers, alerts } = flow;
     const definition = await this.needs.definitions.add(text);
+    if ("graph" in flow) this.loaded.set(definition, flow, flow.bytes);
     return { name, description, inputs, triggers, alerts, definition, file, folder, root };
   }
 
@@ -324,10 +324,15 @@ export class FlowDialect implements Dialect {
     return entry && (parseJson(entry.body) as unknown as SavedFlow);
   }
 
-  private load(text: string): Flow {
-    const flow = this.loaded.get(text) ?? readSavedFlow(text, this.needs.limits).flow;
-    this.loaded.set(text, flow);
-    return flow;
+  private async load(definition: string, known?: string): Promise<Flow> {
+    const flow = this.loaded.get(definition) ?? this.loaded.pending(definition);
+    if (flow) return flow;
+    const text = known ?? (await this.needs.definitions.text(definition));
+    return this.loaded.make(
+      definition,
+      () => loadAside(text, this.needs.limits),
+      ({ bytes }) => bytes,
+    );
   }
 }
 
@@ -343,7 +348,7 @@ function put(editor: CatalogEditor, saved: SavedFlow): void {
   editor.put({ kind: FLOW, name: saved.name, version: saved.version, body: stringifyJson(saved) });
 }
 
-function refuseNamesakes(flows: CheckedFlow[]): void {
+function refuseNamesakes(flows: DeclaredFlow[]): void {
   const files = new Map<string, string>();
   for (const { file, flow } of flows) {
     const other = files.get(flow.name);

@@ -1,7 +1,8 @@
 import * as z from "zod";
 import { ADMIN } from "../access/keys.ts";
 import { DEFAULT_LIMITS, type Limits } from "../expressions/limits.ts";
-import { checkAll, checkFlow } from "../flow/compile/checked.ts";
+import { checkAside } from "../flow/aside/aside.ts";
+import { checkAll } from "../flow/compile/checked.ts";
 import { createDataFolder } from "../server/data-folder.ts";
 import { Host } from "../server/host.ts";
 import { directCalls } from "./direct-calls.ts";
@@ -67,7 +68,7 @@ export async function embeddedTransport(options: OpenOptions): Promise<Transport
     workerName: isShared ? PROCESS_NAME : SOLE_WORKER,
     ask: directCalls({ ...host.needs, flows: host.flows }, log),
     // Not through the operation, which lets no caller say in which folder commands run.
-    save: async (flows) => host.flows.save(await checkAll(flows, async (flow) => checkFlow(flow, limits)), ADMIN.name),
+    save: async (flows) => host.flows.save(await checkAll(flows, (flow) => checkAside(flow, limits)), ADMIN.name),
     stop: (drainMs) => host.stop(drainMs),
     close: () => host.close(0),
   };

@@ -38,6 +38,9 @@ export interface Limits {
   tasks: number;
   nesting: number;
   symbols: number;
+  triggers: number;
+  cronLines: number;
+  calendarDays: number;
   fanOut: number;
   visits: number;
   logBytes: number;

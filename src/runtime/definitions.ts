@@ -5,9 +5,12 @@ import type { Launch } from "../engine/run.ts";
 import type { JsonObject } from "../expressions/json.ts";
 import type { Reader } from "../store/reader.ts";
 import type { Store } from "../store/store.ts";
+import { BUDGETS } from "./budgets.ts";
+import { CompiledCache } from "./compiled-cache.ts";
 import { digestOf } from "./digest.ts";
 
-const CACHE_CHARACTERS = 8 * 1024 * 1024;
+/** For a graph that does not say what it takes. */
+const BYTES_PER_CHARACTER = 10;
 
 /** The part of a dialect that running its definitions takes. */
 export interface Compiler {
@@ -24,7 +27,7 @@ export interface Compiler {
 export class Definitions<Dialect extends Compiler = Compiler> {
   private readonly dialects = new Map<string, Dialect>();
   private readonly stored = new LRUCache<string, Promise<void>>({ max: 10_000 });
-  private readonly graphs = new LRUCache<string, Graph>({ maxSize: CACHE_CHARACTERS });
+  private readonly graphs = new CompiledCache<Graph>(BUDGETS.graphs);
 
   constructor(private readonly store: Store) {}
 
@@ -71,11 +74,11 @@ export class Definitions<Dialect extends Compiler = Compiler> {
   }
 
   async graph(of: { dialect: string; definition: string }, reader: Reader = this.store): Promise<Graph> {
-    const cached = this.cachedGraph(of.definition);
-    if (cached) return cached;
+    const known = this.graphs.get(of.definition) ?? this.graphs.pending(of.definition);
+    if (known) return known;
+    // The read is not shared, since a transaction would wait for one that waits for its connection.
     const text = await this.text(of.definition, reader);
-    const graph = await this.dialect(of.dialect).compile(text);
-    this.graphs.set(of.definition, graph, { size: Math.min(text.length + 1, CACHE_CHARACTERS / 2) });
-    return graph;
+    const bytesOf = ({ bytes }: Graph): number => bytes ?? text.length * BYTES_PER_CHARACTER;
+    return this.graphs.make(of.definition, () => this.dialect(of.dialect).compile(text), bytesOf);
   }
 }

@@ -43,6 +43,8 @@ export interface TriggerChange<Row extends TriggerRow = TriggerRow> {
 }
 
 export type TriggerFilter = Partial<Pick<TriggerRow, "id" | "dialect" | "owner" | "kind">>;
+/** `ownerKey` is the owner as its column has it, which is how `earliest` takes those to leave out. */
+type Wake = { id: string; ownerKey: string; wakeAt: number };
 type KeyHolder = { id: string; status: RunStatus };
 export type NumberedFiring = Firing & { trigger: string; n: number };
 
@@ -50,10 +52,11 @@ export class TriggerReader {
   constructor(protected readonly sql: Connection) {}
 
   /** Due or not. It reads no more of a row than these, so a broken one cannot fail it. */
-  async earliest(limit: number): Promise<{ id: string; wakeAt: number }[]> {
-    const sql = "SELECT id, wake_at FROM triggers WHERE wake_at IS NOT NULL ORDER BY wake_at LIMIT ?";
-    const rows = await this.sql.query<{ id: string; wake_at: number }>(sql, limit);
-    return rows.map((row) => ({ id: row.id, wakeAt: row.wake_at }));
+  async earliest(limit: number, exceptOwners: string[] = []): Promise<Wake[]> {
+    const [except, values] = exceptOwners.length > 0 ? ["AND owner NOT IN (?)", [exceptOwners]] : ["", []];
+    const sql = `SELECT id, owner, wake_at FROM triggers WHERE wake_at IS NOT NULL ${except} ORDER BY wake_at LIMIT ?`;
+    const rows = await this.sql.query<{ id: string; owner: string; wake_at: number }>(sql, ...values, limit);
+    return rows.map((row) => ({ id: row.id, ownerKey: row.owner, wakeAt: row.wake_at }));
   }
 
   async list<Row extends TriggerRow>({ id, dialect, owner, kind }: TriggerFilter): Promise<Row[]> {
@@ -71,10 +74,10 @@ export class TriggerReader {
     return rows.map(({ data }) => decode<Row>("trigger", data));
   }
 
-  /** With the absent ones. */
-  async idsOf(dialect: string, owner: string): Promise<string[]> {
-    const sql = "SELECT id FROM triggers WHERE dialect = ? AND owner = ?";
-    return (await this.sql.query<{ id: string }>(sql, dialect, nameKey(owner))).map(({ id }) => id);
+  async idsOf(dialect: string, owner: string, { withAbsent = true } = {}): Promise<string[]> {
+    const sql = "SELECT id FROM triggers WHERE dialect = ? AND owner = ? AND kind <> ?";
+    const rows = await this.sql.query<{ id: string }>(sql, dialect, nameKey(owner), withAbsent ? "" : ABSENT);
+    return rows.map(({ id }) => id);
   }
 
   /** Newest first. One trigger's are in the order of writing, which holds even if the clock was set back. */

@@ -1,3 +1,4 @@
+import { groupBy } from "../expressions/group-by.ts";
 import type { JsonObject } from "../expressions/json.ts";
 import type { Store } from "../store/store.ts";
 import type { Transaction } from "../store/transaction.ts";
@@ -29,12 +30,16 @@ export async function declareTriggers(
 ): Promise<void> {
   const { triggers } = transaction;
   await transaction.lockLimits([DECLARING]);
-  const ids: string[] = [];
-  for (const each of new Set([owner, formerly])) ids.push(...(await triggers.idsOf(dialect, each)));
-  const stored = ids.length > 0 ? await triggers.lock<Trigger>(ids) : [];
-  const before = stored.filter((row) => row.owner === owner && row.kind !== ABSENT);
+  const lock = async (ids: string[]): Promise<Trigger[]> => (ids.length > 0 ? triggers.lock<Trigger>(ids) : []);
+  // Absent ones pile up without bound, so only those that come back are read.
+  const before = await lock(await triggers.idsOf(dialect, owner, { withAbsent: false }));
   const declarations = declare(before);
-  const earlier = formerly === owner ? before : stored.filter((row) => row.owner === formerly);
+  const stored = new Map(before.map((row) => [row.id, row]));
+  const declared = new Set(declarations.map(({ name }) => triggerId(dialect, owner, name)));
+  const added = [...declared].filter((id) => !stored.has(id));
+  const existing = added.length > 0 ? await triggers.idsOf(dialect, owner) : [];
+  for (const row of await lock(existing.filter((id) => declared.has(id) && !stored.has(id)))) stored.set(row.id, row);
+  const earlier = formerly === owner ? before : await lock(await triggers.idsOf(dialect, formerly));
   const forerunners = predecessors(earlier, declarations, takesOver);
   const moves = new Map<string, string>();
   const changes = declarations.map((declaration) => {
@@ -42,7 +47,7 @@ export async function declareTriggers(
     const id = triggerId(dialect, owner, name);
     // Versions begin at the time, so that one made again does not pass for the one that was deleted.
     const fresh = { id, dialect, owner, name, kind, enabled: true, version: nowMs, recorded: 0, waiting: [] };
-    const [own, former] = [stored.find((row) => row.id === id), forerunners.get(name)];
+    const [own, former] = [stored.get(id), forerunners.get(name)];
     const moved = takesOver && (!own || own.kind === ABSENT) ? former : undefined;
     if (moved) moves.set(moved.id, id);
     const old: Trigger = moved ? { ...moved, id, owner, name, version: nowMs } : (own ?? fresh);
@@ -52,14 +57,12 @@ export async function declareTriggers(
     return settle(old, { ...old, kind, schedule, extra, enabled, absentAt: undefined }, nowMs);
   });
   for (const [from, to] of moves) await triggers.move(from, to);
-  const gone = before.filter(({ id }) => !moves.has(id) && !changes.some(({ row }) => row.id === id));
+  const gone = before.filter(({ id }) => !moves.has(id) && !declared.has(id));
   if (keepsAbsent)
     changes.push(...gone.map((row) => changeOf({ ...row, kind: ABSENT, absentAt: nowMs, wakeAt: undefined })));
   else if (gone.length > 0) await triggers.delete(gone.map(({ id }) => id));
   if (changes.length > 0) await triggers.write(changes);
 }
-
-type Likeness = (row: Declaration, declared: Declaration) => boolean;
 
 /**
  * By each declaration's name, the row that it goes on from: one of that name, or else one with its settings. With
@@ -67,20 +70,24 @@ type Likeness = (row: Declaration, declared: Declaration) => boolean;
  */
 function predecessors(rows: Trigger[], declarations: Declaration[], isLoose: boolean): Map<string, Trigger> {
   const [found, left] = [new Map<string, Trigger>(), new Set(rows)];
-  const isAlone: Likeness = ({ kind }, declared) =>
-    isLoose &&
-    kind === declared.kind &&
-    [...left].filter((row) => row.kind === kind).length === 1 &&
-    declarations.filter((other) => other.kind === kind && !found.has(other.name)).length === 1;
-  const likenesses: Likeness[] = [(a, b) => a.name === b.name, (a, b) => identityOf(a) === identityOf(b), isAlone];
-  for (const isLike of likenesses) {
-    for (const declared of declarations) {
-      const row = found.has(declared.name) ? undefined : [...left].find((each) => isLike(each, declared));
-      if (!row) continue;
-      found.set(declared.name, row);
-      left.delete(row);
+  const pair = (keyOf: (trigger: Declaration) => string, mustBeAlone = false): void => {
+    const open = declarations.filter(({ name }) => !found.has(name));
+    if (open.length === 0 || left.size === 0) return;
+    const candidates = groupBy([...left], keyOf);
+    for (const [key, alike] of groupBy(open, keyOf)) {
+      const matches = candidates.get(key) ?? [];
+      if (mustBeAlone && (alike.length > 1 || matches.length > 1)) continue;
+      for (const [at, { name }] of alike.entries()) {
+        const row = matches[at];
+        if (!row) break;
+        found.set(name, row);
+        left.delete(row);
+      }
     }
-  }
+  };
+  pair(({ name }) => name);
+  pair(identityOf);
+  if (isLoose) pair(({ kind }) => kind, true);
   return found;
 }
 

@@ -31,6 +31,8 @@ export interface TriggerKind<Settings extends object = object, Position = Json> 
 /** A value as its author wrote it. What is reported is shown at its line and column. */
 export interface Setting {
   readonly form: "scalar" | "list" | "map";
+  /** Where it is in the text. */
+  readonly offset: number;
   readonly value: Json;
   /** A scalar as it was typed. */
   readonly text: string;
@@ -50,6 +52,9 @@ export interface Surroundings {
   calendars: ReadonlyMap<string, { dates: string[] }>;
   /** Reads dates as a calendar does. */
   readDates(items: readonly Setting[]): string[];
+  /** Each counts toward a limit of the whole flow, and ends the reading once that is passed. */
+  countDays(item: Setting, days: number): void;
+  countCronLine(item: Setting): void;
 }
 
 export interface Source<Settings, Position> {

@@ -1,4 +1,6 @@
 import { hasEnded } from "../engine/run.ts";
+import { groupBy } from "../expressions/group-by.ts";
+import { inSlices } from "../expressions/slices.ts";
 import { Background, RETRY_MS } from "../runtime/background.ts";
 import type { AuditEntry } from "../store/audit.ts";
 import { StoreUnavailable } from "../store/faults.ts";
@@ -16,6 +18,8 @@ import { Sources } from "./sources.ts";
 import { changeOf, type Declaration, isBackfill, type Trigger } from "./trigger.ts";
 
 const TRIGGERS_PER_ROUND = 128;
+const OWNERS_AT_ONCE = 128;
+const TRIGGERS_AT_ONCE_PER_OWNER = 16;
 /** Bounds how late a change of the system's clock is noticed, or in a cluster a trigger that another server stored. */
 const LONGEST_SLEEP_MS = { alone: 10_000, shared: 1000 };
 /** A time that waits is started when the run before it ends. This is for when the server that watched has died. */
@@ -30,6 +34,8 @@ export class Scheduler {
   private readonly background: Background;
   /** The runs for whose end some time waits. */
   private readonly awaited = new Set<string>();
+  /** The owners whose due triggers are being served. No round waits for them, so none can make another late. */
+  private readonly busy = new Set<string>();
   private state: "stopped" | "asleep" | "busy" | "asked" = "stopped";
   private cancelSleep: (() => void) | undefined;
   /** The clock's reading at the last round. Before the first, any reading may be one that was set back. */
@@ -112,12 +118,32 @@ export class Scheduler {
     const nowMs = clock.now();
     const isInStep = nowMs + CLOCK_SLACK_MS >= this.lastRoundAt || (await this.rewindAll());
     if (isInStep) this.lastRoundAt = nowMs;
-    const [first] = await store.triggers.earliest(1);
+    if (this.busy.size >= OWNERS_AT_ONCE) return Number.POSITIVE_INFINITY;
+    const busy = [...this.busy];
+    const [first] = await store.triggers.earliest(1, busy);
     if (!first || first.wakeAt > clock.now()) return first?.wakeAt ?? Number.POSITIVE_INFINITY;
-    const due = (await store.triggers.earliest(TRIGGERS_PER_ROUND)).filter(({ wakeAt }) => wakeAt <= clock.now());
-    const results = await Promise.allSettled(due.map(({ id }) => this.serve(id)));
-    for (const result of results) if (result.status === "rejected") throw result.reason;
+    const due = (await store.triggers.earliest(TRIGGERS_PER_ROUND, busy)).filter(({ wakeAt }) => wakeAt <= clock.now());
+    for (const [owner, rows] of groupBy(due, ({ ownerKey }) => ownerKey)) {
+      const release = (): void => {
+        this.busy.delete(owner);
+        this.wake();
+      };
+      this.busy.add(owner);
+      void this.background
+        .start(this.serveAll(rows.map(({ id }) => id)))
+        .then((isDone) => (isDone ? release() : this.background.later(RETRY_MS, release)));
+    }
     return 0;
+  }
+
+  private async serveAll(ids: string[]): Promise<true> {
+    while (ids.length > 0 && !this.background.isClosing) {
+      const results = await Promise.allSettled(ids.splice(0, TRIGGERS_AT_ONCE_PER_OWNER).map((id) => this.serve(id)));
+      for (const result of results) if (result.status === "rejected") throw result.reason;
+    }
+    // The store may answer without a turn of the event loop, and an owner may always have more that is due.
+    await new Promise<void>((resolve) => this.needs.clock.soon(resolve));
+    return true;
   }
 
   /** Gives false if it must be done again, since some trigger changed meanwhile. */
@@ -140,9 +166,9 @@ export class Scheduler {
   /** Gives whether there was any need. */
   private async rewind(trigger: Trigger): Promise<boolean> {
     const { needs } = this;
-    if (!isAhead(trigger, needs.clock.now())) return false;
+    if (!(await inSlices(isAhead(trigger, needs.clock.now()), needs.clock))) return false;
     const record = await needs.store.triggers.firings([trigger.id], RECORD_LENGTH);
-    const change = rewind(trigger, record, needs.clock.now());
+    const change = await inSlices(rewind(trigger, record, needs.clock.now()), needs.clock);
     await needs.runs.changeTrigger<Trigger>({
       trigger: trigger.id,
       decide: (row) => unchanged(trigger, row) && change,
@@ -182,7 +208,7 @@ export class Scheduler {
     const isGoing = isSerial && lastRun && (await needs.runs.readRun(lastRun, ({ run }) => !hasEnded(run.head.status)));
     const going = isGoing ? lastRun : undefined;
     const nowMs = needs.clock.now();
-    const { skips, ...taken } = takeDueTimes(trigger, schedule, going, nowMs);
+    const { skips, ...taken } = await inSlices(takeDueTimes(trigger, schedule, going, nowMs), needs.clock);
     const planned = { ...taken, plannedAt: nowMs };
     const { nextAt, waiting } = planned;
     const [due, ...rest] = waiting;

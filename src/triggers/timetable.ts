@@ -1,10 +1,16 @@
 import { createRequire } from "node:module";
 import type * as Croner from "croner";
+import { atOnce, type Sliced } from "../expressions/slices.ts";
+import { Refusal } from "../runtime/refusal.ts";
 import { dateIn, isDate } from "./zone.ts";
 
 const MINUTE_MS = 60_000;
 /** How many excluded times in a row a look ahead passes over, before it gives up. */
 const MAX_EXCLUDED = 5000;
+/** How often one search for times may consult a line or an exception. */
+const MAX_STEPS = 250_000;
+/** Listing every value of every field takes half of this. */
+export const MAX_CRON_LENGTH = 1200;
 const TIME = /^(\d{4}-\d\d-\d\d)(?:[T ]((?:[01]\d|2[0-3]):[0-5]\d)(:[0-5]\d(?:\.\d+)?)? ?(Z|[+-]\d\d:?\d\d)?)?$/;
 
 export const FIRED_EARLY = "It has fired already, while the clock was ahead";
@@ -55,6 +61,7 @@ function cronOf({ cron, zone, needsBothDays = false, offsetMinutes, daysEarlier 
 
 /** Why a line, whose zone is known, is of no use. */
 export function cronProblem(line: CronLine): string | undefined {
+  if (line.cron.length > MAX_CRON_LENGTH) return `A cron line may have at most ${MAX_CRON_LENGTH} characters.`;
   const shown = JSON.stringify(line.cron);
   const fields = line.cron.trim().split(/\s+/).length;
   if (!/[@:]/.test(line.cron) && fields !== 5 && fields !== 6)
@@ -75,27 +82,69 @@ export function parseBound(text: string, zone: string, end: "first" | "last"): n
   return Number.isNaN(atMs) ? undefined : atMs;
 }
 
-/** The times of a schedule. `next` and `previous` include those that it excludes, since they are recorded too. */
+/** One line's times. It keeps its last answers, so that a walk along many lines asks only those that it has passed. */
+class Line {
+  private made: Croner.Cron | undefined;
+  private ahead: Span = [0, 0];
+  private behind: Span = [0, 0];
+
+  constructor(readonly written: CronLine) {}
+
+  get cron(): Croner.Cron {
+    this.made ??= cronOf(this.written);
+    return this.made;
+  }
+
+  knowsNext(afterMs: number): boolean {
+    return this.ahead[0] <= afterMs && afterMs < this.ahead[1];
+  }
+
+  next(afterMs: number): number {
+    if (!this.knowsNext(afterMs))
+      this.ahead = [afterMs, this.cron.nextRun(new Date(afterMs))?.getTime() ?? Number.POSITIVE_INFINITY];
+    return this.ahead[1];
+  }
+
+  knowsPrevious(beforeMs: number): boolean {
+    return this.behind[0] < beforeMs && beforeMs <= this.behind[1];
+  }
+
+  previous(beforeMs: number): number {
+    if (!this.knowsPrevious(beforeMs))
+      this.behind = [Math.max(...this.cron.previousRuns(1, new Date(beforeMs)).map(Number)), beforeMs];
+    return this.behind[0];
+  }
+}
+
+interface Exclusion {
+  reason: string;
+  isWholeDay: boolean;
+  has(atMs: number): boolean;
+}
+
+/** The times of a schedule. `after` and `before` include those that it excludes, since they are recorded too. */
 export class Timetable {
-  private readonly crons: Croner.Cron[];
-  private readonly exclusions: { reason: string; isWholeDay: boolean; has(atMs: number): boolean }[];
+  private readonly lines: Line[];
+  /** Those by cron lines, each with its place in `except`. */
+  private readonly exclusions: (Exclusion & { place: number })[] = [];
+  /** By day, the first place in `except` that has it. */
+  private days: Map<string, number> | undefined;
+  private steps = 0;
 
   constructor(
     private readonly schedule: Schedule,
-    firedEarly: Span[] = [],
+    private readonly firedEarly: Span[] = [],
   ) {
-    this.crons = schedule.lines.map(cronOf);
-    this.exclusions = schedule.except.map(({ reason, dates, line }) => {
-      const days = new Set(dates);
-      if (!line) return { reason, isWholeDay: true, has: (atMs) => days.has(this.dateOf(atMs)) };
-      const [cron, fields] = [cronOf(line), line.cron.trim().split(/\s+/)];
+    this.lines = schedule.lines.map((line) => new Line(line));
+    for (const [place, { reason, line: written }] of schedule.except.entries()) {
+      if (!written) continue;
+      const [line, fields] = [new Line(written), written.cron.trim().split(/\s+/)];
       // Five fields name whole minutes.
       const stepMs = fields.length === 6 ? 1 : MINUTE_MS;
       const isWholeDay = fields.length > 1 && fields.slice(0, -3).every((field) => field === "*");
-      return { reason, isWholeDay, has: (atMs) => cron.match(new Date(atMs - (atMs % stepMs))) };
-    });
-    const has = (atMs: number): boolean => firedEarly.some(([fromMs, toMs]) => fromMs <= atMs && atMs < toMs);
-    this.exclusions.push({ reason: FIRED_EARLY, isWholeDay: false, has });
+      const has = (atMs: number): boolean => line.cron.match(new Date(atMs - (atMs % stepMs)));
+      this.exclusions.push({ place, reason, isWholeDay, has });
+    }
   }
 
   dateOf(atMs: number): string {
@@ -103,42 +152,83 @@ export class Timetable {
   }
 
   next(afterMs: number): number | undefined {
+    return atOnce(this.after(afterMs));
+  }
+
+  *after(afterMs: number): Sliced<number | undefined> {
     const { fromMs = 0, untilMs = Number.MAX_SAFE_INTEGER } = this.schedule;
-    const after = new Date(Math.max(afterMs, fromMs - 1));
-    const atMs = Math.min(...this.crons.flatMap((cron) => cron.nextRun(after)?.getTime() ?? []));
+    const startMs = Math.max(afterMs, fromMs - 1);
+    let atMs = Number.POSITIVE_INFINITY;
+    for (const line of this.lines) {
+      if (!line.knowsNext(startMs)) yield this.step();
+      atMs = Math.min(atMs, line.next(startMs));
+    }
     return atMs <= untilMs ? atMs : undefined;
   }
 
-  previous(beforeMs: number): number | undefined {
+  *before(beforeMs: number): Sliced<number | undefined> {
     const { fromMs = 0, untilMs = Number.MAX_SAFE_INTEGER } = this.schedule;
-    const before = new Date(Math.ceil(Math.min(beforeMs, untilMs + 1) / 1000) * 1000);
-    const atMs = Math.max(...this.crons.flatMap((cron) => cron.previousRuns(1, before).map(Number)));
+    const endMs = Math.ceil(Math.min(beforeMs, untilMs + 1) / 1000) * 1000;
+    let atMs = Number.NEGATIVE_INFINITY;
+    for (const line of this.lines) {
+      if (!line.knowsPrevious(endMs)) yield this.step();
+      atMs = Math.max(atMs, line.previous(endMs));
+    }
     return atMs >= fromMs ? atMs : undefined;
   }
 
   /** The line that a time comes from. */
-  lineOf(atMs: number): CronLine {
-    const index = this.crons.findIndex((cron) => cron.nextRun(new Date(atMs - 1))?.getTime() === atMs);
-    return this.schedule.lines[index] ?? this.schedule.lines[0];
+  *lineOf(atMs: number): Sliced<CronLine> {
+    for (const line of this.lines) {
+      if (line.next(atMs - 1) === atMs) return line.written;
+      yield;
+    }
+    return this.schedule.lines[0];
   }
 
   /** Why the schedule leaves this time out, if it does. */
-  exclusion(atMs: number): string | undefined {
-    return this.exclusions.find(({ has }) => has(atMs))?.reason;
+  *exclusion(atMs: number): Sliced<Omit<Exclusion, "has"> | undefined> {
+    this.days ??= yield* this.excludedDays();
+    const byDay = this.days.size > 0 ? this.days.get(this.dateOf(atMs)) : undefined;
+    for (const exclusion of this.exclusions) {
+      if (exclusion.place > Number(byDay)) break;
+      yield this.step();
+      if (exclusion.has(atMs)) return exclusion;
+    }
+    const reason = this.schedule.except[byDay ?? -1]?.reason;
+    if (reason !== undefined) return { reason, isWholeDay: true };
+    const hasFired = this.firedEarly.some(([fromMs, toMs]) => fromMs <= atMs && atMs < toMs);
+    return hasFired ? { reason: FIRED_EARLY, isWholeDay: false } : undefined;
   }
 
-  /** The first times that fire. */
-  upcoming(afterMs: number, count: number, untilMs: number = Number.MAX_SAFE_INTEGER): number[] {
-    const times: number[] = [];
-    for (let [lastMs, excluded] = [afterMs, 0]; times.length < count && excluded < MAX_EXCLUDED; ) {
-      const atMs = this.next(lastMs);
-      if (atMs === undefined || atMs > untilMs) break;
-      const exclusion = this.exclusions.find(({ has }) => has(atMs));
+  /** The first times that fire. Without `untilMs` it is a look ahead, which gives up where they are too hard to find. */
+  *upcoming(afterMs: number, count: number, untilMs?: number): Sliced<number[]> {
+    const [times, lastStep] = [[] as number[], this.steps + MAX_STEPS];
+    for (let [lastMs, excluded] = [afterMs, 0]; times.length < count; ) {
+      if (untilMs === undefined && (excluded >= MAX_EXCLUDED || this.steps > lastStep)) break;
+      if (this.steps > lastStep)
+        throw new Refusal("invalid", `Finding the times in this range takes over ${MAX_STEPS} steps. Shorten it.`);
+      const atMs = yield* this.after(lastMs);
+      if (atMs === undefined || atMs > Number(untilMs)) break;
+      const exclusion = yield* this.exclusion(atMs);
       if (!exclusion) times.push(atMs);
       excluded = exclusion ? excluded + 1 : 0;
       lastMs = exclusion?.isWholeDay ? this.lastSecondOfDay(atMs) : atMs;
     }
     return times;
+  }
+
+  private step(): undefined {
+    this.steps++;
+  }
+
+  private *excludedDays(): Sliced<Map<string, number>> {
+    const days = new Map<string, number>();
+    for (const [place, { dates = [] }] of this.schedule.except.entries()) {
+      for (const date of dates) if (!days.has(date)) days.set(date, place);
+      yield;
+    }
+    return days;
   }
 
   private lastSecondOfDay(atMs: number): number {

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { atOnce } from "../../src/expressions/slices.ts";
 import { translateTimes } from "../../src/flow/crontab/times.ts";
 import { Timetable } from "../../src/triggers/timetable.ts";
 import { Random } from "../simulation/random.ts";
@@ -59,7 +60,7 @@ test("random lines fire when cron would fire them", () => {
     const untilMs = fromMs + 3000 * DAY_MS;
     const timetable = new Timetable({ lines: [{ cron, zone: "UTC" }], except: [] });
     const expected = cronTimes(fields, fromMs, untilMs, 12);
-    expect(timetable.upcoming(fromMs - 1, 12, untilMs - 1), `${written} as ${cron}`).toEqual(expected);
+    expect(atOnce(timetable.upcoming(fromMs - 1, 12, untilMs - 1)), `${written} as ${cron}`).toEqual(expected);
     seen.times += expected.length;
     if (cron.includes("+")) seen.both++;
     else if (/^\S+ \S+ \d\S* \S+ \w/.test(cron)) seen.either++;

@@ -45,7 +45,10 @@ test.each([
 
 test("aliases that multiply are refused", () => {
   const levels = lines(30, (i) => `  v${i + 1}: &v${i + 1} [${`*v${i}, `.repeat(9)}]`);
-  expect(messages(`${A}vars:\n  v0: &v0 x\n${levels}`)).toEqual([expect.stringContaining("payload-bytes=")]);
+  expect(messages(`${A}vars:\n  v0: &v0 x\n${levels}`)).toEqual([expect.stringContaining("symbols=")]);
+  expect(messages(`${A}vars:\n  v0: &v0 ${"x".repeat(9999)}\n${levels}`)).toEqual([
+    expect.stringContaining("payload-bytes="),
+  ]);
 });
 
 test.each([

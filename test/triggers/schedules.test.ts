@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
+import { atOnce } from "../../src/expressions/slices.ts";
 import { loadFlow } from "../../src/flow/compile/load.ts";
 import { Timetable } from "../../src/triggers/timetable.ts";
 import { problemsOf } from "../flow/problems.ts";
@@ -13,10 +14,8 @@ const everyMinute = (more = "", rest = INSTANT) => flowWith(`{ cron: "* * * * *"
 function times(schedule, from, count, until?) {
   const { flow, problems } = loadFlow(flowWith(schedule), { file: "f.yaml", limits: DEFAULT_LIMITS });
   expect(problems).toEqual([]);
-  const found = new Timetable(flow.triggers.tick.schedule).upcoming(
-    Date.parse(from),
-    count,
-    until && Date.parse(until),
+  const found = atOnce(
+    new Timetable(flow.triggers.tick.schedule).upcoming(Date.parse(from), count, until && Date.parse(until)),
   );
   return found.map((atMs) => new Date(atMs).toJSON().slice(0, 16));
 }

@@ -1,5 +1,6 @@
 import { basename } from "node:path";
 import type { Limits } from "../../expressions/limits.ts";
+import { atOnce } from "../../expressions/slices.ts";
 import { checkPaths, type Finding } from "../../flow/check/check-paths.ts";
 import { type CheckedFlow, checkAll, checkFlow, InvalidFlow } from "../../flow/compile/checked.ts";
 import type { Flow } from "../../flow/compile/load.ts";
@@ -77,7 +78,7 @@ interface NextTimes {
 function nextTimes({ triggers }: Flow, nowMs: number): NextTimes[] {
   return Object.entries(triggers).flatMap(([trigger, { schedule }]) => {
     if (!schedule) return [];
-    const next = new Timetable(schedule).upcoming(nowMs, NEXT_TIMES).map((atMs) => new Date(atMs).toJSON());
+    const next = atOnce(new Timetable(schedule).upcoming(nowMs, NEXT_TIMES)).map((atMs) => new Date(atMs).toJSON());
     return { trigger, zone: schedule.lines[0].zone, next };
   });
 }

@@ -1,5 +1,7 @@
 import { asNumber, type Json, type JsonObject, member, parseJson, stringifyJson } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
+import { DEFAULT_LIMITS } from "../../expressions/limits.ts";
+import { atOnce } from "../../expressions/slices.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { readHandler } from "../events/handler.ts";
 import { withValidSchemas } from "../json-schema.ts";
@@ -49,7 +51,7 @@ const READERS: Record<Kind, (json: Json, context: DefinitionContext) => Reading>
   schedule(json, context) {
     const schedule = readSchedule(json);
     const request = readStartRequest(schedule.startWorkflowRequest, context);
-    timesOf(schedule);
+    atOnce(timesOf(schedule, DEFAULT_LIMITS));
     return {
       def: { ...schedule, startWorkflowRequest: request },
       findings: scheduleFindings(schedule, request),

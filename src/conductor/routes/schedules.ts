@@ -1,7 +1,8 @@
 import { type JsonObject, parseJson, stringifyJson } from "../../expressions/json.ts";
+import { inSlices } from "../../expressions/slices.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { switchTrigger } from "../../service/triggers/triggers.ts";
-import { Timetable } from "../../triggers/timetable.ts";
+import { type Schedule, Timetable } from "../../triggers/timetable.ts";
 import { type Trigger, triggerId } from "../../triggers/trigger.ts";
 import { whyKeyed } from "../anonymous.ts";
 import { CONDUCTOR } from "../rows/extra.ts";
@@ -60,6 +61,7 @@ async function edit(
   verb: string,
   name: string,
   decide: (before: SavedSchedule | undefined) => SavedSchedule | undefined,
+  times?: Schedule,
 ): Promise<void> {
   const { store, clock, scheduler } = call.needs;
   await store.transaction(async (transaction) => {
@@ -68,7 +70,7 @@ async function edit(
       const saved = decide(row && editable(call, row));
       if (!saved) return [];
       const extra = plain(saved);
-      return [{ name, kind: "schedule", schedule: timesOf(saved.schedule), enabled: !saved.schedule.paused, extra }];
+      return [{ name, kind: "schedule", schedule: times, enabled: !saved.schedule.paused, extra }];
     });
   });
   scheduler.wake();
@@ -119,11 +121,18 @@ export const SCHEDULE_ROUTES: Routes = {
     schedule.startWorkflowRequest = plain(request);
     demandStart(call, request);
     await call.conductor.anonymous.demandSavable(schedule);
-    await edit(call, "save", schedule.name, (before) => {
-      schedule.updatedTime = call.needs.clock.now();
-      schedule.createTime = before?.schedule.createTime ?? schedule.updatedTime;
-      return { schedule };
-    });
+    const times = await inSlices(timesOf(schedule, call.needs.limits));
+    await edit(
+      call,
+      "save",
+      schedule.name,
+      (before) => {
+        schedule.updatedTime = call.needs.clock.now();
+        schedule.createTime = before?.schedule.createTime ?? schedule.updatedTime;
+        return { schedule };
+      },
+      times,
+    );
     return schedule;
   }),
   "GET /scheduler/schedules": visibleSchedules,
@@ -156,14 +165,15 @@ export const SCHEDULE_ROUTES: Routes = {
   "GET /scheduler/admin/requeue": () => ({ "recordIds.size": 0, sampleIds: [] }),
   "PUT /scheduler/bulk/pause": bulk(true),
   "PUT /scheduler/bulk/resume": bulk(false),
-  "GET /scheduler/nextFewSchedules": (call) => {
-    const schedule = timesOf({
+  "GET /scheduler/nextFewSchedules": async (call) => {
+    const times = {
       cronExpression: call.required("cronExpression"),
       scheduleStartTime: call.integer("scheduleStartTime"),
       scheduleEndTime: call.integer("scheduleEndTime"),
-    });
+    };
+    const schedule = await inSlices(timesOf(times, call.needs.limits));
     const count = Math.min(call.integer("limit") ?? MAX_NEXT_TIMES, MAX_NEXT_TIMES);
-    return new Timetable(schedule).upcoming(call.needs.clock.now(), count);
+    return inSlices(new Timetable(schedule).upcoming(call.needs.clock.now(), count));
   },
   "GET /scheduler/search/executions": async (call) => pageOf(call, await findExecutions(call, await visibleRows(call))),
 };

@@ -1,6 +1,6 @@
 // Conductor's cron expressions and zones, which are Spring's and Java's, as the scheduler's lines.
 import { Refusal } from "../../runtime/refusal.ts";
-import { type CronLine, cronProblem } from "../../triggers/timetable.ts";
+import { type CronLine, cronProblem, MAX_CRON_LENGTH } from "../../triggers/timetable.ts";
 import { isZone } from "../../triggers/zone.ts";
 
 const WEEKDAYS = ["MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN"];
@@ -13,14 +13,12 @@ const SPANS = [
   [12, 1],
 ] as const;
 const BEFORE_LAST = /^L-([1-9]\d?)$/i;
-/** Listing every value of every field takes half of this. */
-const MAX_LENGTH = 1200;
 const MAX_OFFSET_MINUTES = 18 * 60;
 
 /** One expression takes several lines when it names days before a month's last. */
 export function cronLines(expression: string, zoneId: string): CronLine[] {
-  if (expression.length > MAX_LENGTH)
-    throw new Refusal("invalid", `cronExpression may have at most ${MAX_LENGTH} characters`);
+  if (expression.length > MAX_CRON_LENGTH)
+    throw new Refusal("invalid", `cronExpression may have at most ${MAX_CRON_LENGTH} characters`);
   const common = { ...zoneOf(zoneId), needsBothDays: true, written: `${expression} ${zoneId}` };
   const fields = expression.trim().split(/\s+/);
   const isMacro = expression.trim().startsWith("@");

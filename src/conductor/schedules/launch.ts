@@ -1,12 +1,13 @@
 import { createHash } from "node:crypto";
 import type { Occasion } from "../../catalog/dialect.ts";
 import type { Launch } from "../../engine/run.ts";
+import { inSlices } from "../../expressions/slices.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { Timetable } from "../../triggers/timetable.ts";
+import { type Schedule, Timetable } from "../../triggers/timetable.ts";
 import type { Trigger } from "../../triggers/trigger.ts";
 import type { Launcher } from "../launcher.ts";
 import { readStartRequest } from "../schemas/requests.ts";
-import { savedOf, timesOf } from "./schedule.ts";
+import { savedOf } from "./schedule.ts";
 
 /** In the catalog while the scheduler is paused. A pause by a caller with a key takes one to end. */
 export function pauseEntry(hasKey: boolean): { kind: string; name: string; version: number } {
@@ -26,7 +27,7 @@ export async function launchScheduled(conductor: Launcher, row: Trigger, occasio
   if ([true, hasKey].map(pauseEntry).some(({ kind, name }) => catalog.get(kind, name)))
     throw new Refusal("conflict", "The scheduler is paused");
   const dueAt = occasion.dueAt ?? clock.now();
-  const { written = null } = new Timetable(timesOf(schedule)).lineOf(dueAt);
+  const { written = null } = await inSlices(new Timetable(row.schedule as Schedule).lineOf(dueAt), clock);
   const request = readStartRequest(schedule.startWorkflowRequest, conductor.surroundings);
   const input = {
     ...request.input,

@@ -1,6 +1,9 @@
 import type { z } from "zod";
 import type { Json, JsonObject } from "../../expressions/json.ts";
-import type { Schedule } from "../../triggers/timetable.ts";
+import { type Limits, overLimit } from "../../expressions/limits.ts";
+import type { Sliced } from "../../expressions/slices.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import type { CronLine, Schedule } from "../../triggers/timetable.ts";
 import type { Trigger } from "../../triggers/trigger.ts";
 import { filled, flag, listOf, long, model, payload, readShape, text } from "../schemas/fields.ts";
 import { cronLines } from "./cron.ts";
@@ -37,13 +40,17 @@ export function savedOf({ extra }: Trigger): SavedSchedule {
 
 type Times = Partial<Omit<WorkflowSchedule, "startWorkflowRequest">>;
 
-export function timesOf(times: Times): Schedule {
+export function* timesOf(times: Times, limits: Limits): Sliced<Schedule> {
   const { cronExpression, zoneId, cronSchedules = [], scheduleStartTime, scheduleEndTime } = times;
   const entries = cronSchedules.length > 0 ? cronSchedules : [{ cronExpression, zoneId }];
+  const lines: CronLine[] = [];
+  for (const entry of entries) {
+    if (lines.push(...cronLines(entry.cronExpression ?? "", entry.zoneId || "UTC")) > limits.cronLines)
+      throw new Refusal("invalid", overLimit("The number of cron lines", "cronLines", limits));
+    yield;
+  }
   return {
-    lines: entries.flatMap((entry) =>
-      cronLines(entry.cronExpression ?? "", entry.zoneId || "UTC"),
-    ) as Schedule["lines"],
+    lines: lines as Schedule["lines"],
     // Some SDKs send 0 for a bound that is not set.
     fromMs: scheduleStartTime ? Math.min(scheduleStartTime, LAST_TIME_MS) : undefined,
     untilMs: scheduleEndTime || undefined,

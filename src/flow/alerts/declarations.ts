@@ -12,10 +12,9 @@ import {
   TEXT,
   TIME_LIMIT,
 } from "../../expressions/shapes.ts";
-import { itemsOf } from "../../triggers/kind.ts";
+import { itemsOf, type Surroundings } from "../../triggers/kind.ts";
 import { readSchedule, timesShape } from "../../triggers/schedule/kind.ts";
 import type { Schedule } from "../../triggers/timetable.ts";
-import { type Calendar, writtenDates } from "../calendars/calendars.ts";
 import type { Field } from "../read/field.ts";
 import { isTemplated } from "../values/values.ts";
 import { checkUrl } from "../verbs/http.ts";
@@ -53,14 +52,14 @@ export function alertShape(): Shape {
   );
 }
 
-export function readAlerts(root: Field, calendars: ReadonlyMap<string, Calendar>): Record<string, Alert> {
+export function readAlerts(root: Field, around: Surroundings): Record<string, Alert> {
   const alerts = [...(root.get("alerts")?.entries ?? [])].map(([name, { key, value }]): [string, Alert] => {
     const [on, check] = [value.get("on"), value.get("missing")];
     if (check && root.get("triggers")?.get(name))
       key.report("name.taken", `A trigger is named "${name}" too, and "baton triggers" lists both. Rename one.`);
     const missing: Alert["missing"] = check && {
       // An outage is when a run is most likely missing, so the last check that it held up is still made.
-      schedule: { ...readSchedule(check, { calendars, readDates: writtenDates }), overlap: "allow", catchUp: "latest" },
+      schedule: { ...readSchedule(check, around), overlap: "allow", catchUp: "latest" },
       withinMs: parseDurationMs(check.get("within")?.text),
     };
     return [name, { target: readTarget(value), on: on ? itemsOf(on).map(({ text }) => text) : EVENTS, missing }];

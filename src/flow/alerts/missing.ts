@@ -1,4 +1,5 @@
 import type { Launch } from "../../engine/run.ts";
+import { inSlices } from "../../expressions/slices.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Needs } from "../../service/needs.ts";
 import { type Schedule, Timetable } from "../../triggers/timetable.ts";
@@ -22,7 +23,10 @@ export function checksOf(alerts: Record<string, Alert>): Declaration[] {
 export async function checkForSuccess(needs: Needs, row: Trigger, dueAt: number): Promise<Launch> {
   const { owner: flow, name, dialect } = row;
   const { target, withinMs } = row.extra as Check;
-  const sinceMs = withinMs === null ? (new Timetable(row.schedule as Schedule).previous(dueAt) ?? 0) : dueAt - withinMs;
+  const sinceMs =
+    withinMs === null
+      ? ((await inSlices(new Timetable(row.schedule as Schedule).before(dueAt), needs.clock)) ?? 0)
+      : dueAt - withinMs;
   const { hits } = await needs.store.search.runs(
     {
       is: "all",

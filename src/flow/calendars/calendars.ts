@@ -1,3 +1,4 @@
+import type { Limits } from "../../expressions/limits.ts";
 import { about, either, listOf, oneOf, type Shape, settings, TEXT } from "../../expressions/shapes.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Setting } from "../../triggers/kind.ts";
@@ -60,15 +61,20 @@ export function writtenDates(items: readonly Setting[], order?: Order): string[]
   }
 }
 
-export function readCalendars(section: Field | undefined, fromFiles: CalendarDates = {}): Map<string, Calendar> {
+export function readCalendars(
+  section: Field | undefined,
+  fromFiles: CalendarDates | undefined,
+  limits: Limits,
+): Map<string, Calendar> {
   const read = (name: string, field: Field): Calendar => {
     const [file, days] = [fileOf(field), field.get("weekend")];
-    const filed = file && Object.hasOwn(fromFiles, name) ? fromFiles[name] : undefined;
+    const filed = file && fromFiles && Object.hasOwn(fromFiles, name) ? fromFiles[name] : undefined;
     if (file && !filed)
       file.report("calendar.missing", 'The dates in this file were not sent with the flow. "baton apply" sends them.');
     const weekend = days?.items.map(({ text }) => WEEKDAYS.indexOf(text)) ?? [6, 0];
     if (new Set(weekend).size >= WEEKDAYS.length) days?.report("value.invalid", "A week needs a business day.");
     const written = writtenDates(field.main("dates").items, orderOf(field));
+    field.source.countDays((filed?.length ?? 0) + written.length, field.offset, limits);
     return { dates: [...new Set([...(filed ?? []), ...written])].sort(), weekend };
   };
   return new Map(section?.pairs().map(([name, field]) => [name, read(name, field)]));

@@ -1,4 +1,5 @@
 import { Refusal } from "../../runtime/refusal.ts";
+import { spend } from "../read/allowance.ts";
 
 export const DAY_MS = 86_400_000;
 export const MAX_CALENDAR_DAYS = 50_000;
@@ -16,6 +17,7 @@ export class Days {
   add(first: string, last: string = first): void {
     for (let atMs = Date.parse(first); atMs <= Date.parse(last); atMs += DAY_MS) {
       this.days.add(new Date(atMs).toISOString().slice(0, 10));
+      spend(1);
       refuseTooManyDays(++this.added);
     }
   }

@@ -1,5 +1,6 @@
 import type { Limits } from "../../expressions/limits.ts";
 import type { Body, FlowGraph, Link, Task } from "../model.ts";
+import { spend } from "../read/allowance.ts";
 
 /** Tasks that many splits share are walked once for each, so the walk stops at this many states for a task. */
 const STATES_PER_TASK = 60;
@@ -67,6 +68,7 @@ export class Walk {
     const stages = place.states.get(task) ?? {};
     place.states.set(task, stages);
     if (stages[stage]) return stages[stage];
+    spend(1);
     const state: State = { task, stage, place, via, next: [] };
     this.states.push(state);
     stages[stage] = state;

@@ -3,7 +3,7 @@ import { Refusal } from "../../runtime/refusal.ts";
 import type { Release } from "../../tasks/release.ts";
 import type { CalendarDates } from "../calendars/calendars.ts";
 import { formatProblems, type Problem } from "../read/problem.ts";
-import { type Flow, loadFlow, loadSavedFlow } from "./load.ts";
+import { type Declarations, type Flow, loadFlow, loadSavedFlow } from "./load.ts";
 
 /** What is stored as a flow's definition. Only a file on this host has a folder. */
 export interface FlowSource {
@@ -18,6 +18,11 @@ export interface FlowSource {
 
 export interface CheckedFlow extends FlowSource {
   flow: Flow;
+}
+
+/** All that saving needs of a checked flow. */
+export interface DeclaredFlow extends FlowSource {
+  flow: Declarations | Flow;
 }
 
 export class InvalidFlow extends Refusal {

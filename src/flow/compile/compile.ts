@@ -6,6 +6,7 @@ import type { RunView } from "../../engine/state.ts";
 import { parseDurationMs } from "../../expressions/duration.ts";
 import { asNumber, type JsonObject } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
+import type { Sliced } from "../../expressions/slices.ts";
 import type { Command } from "../commands.ts";
 import { control } from "../control/control.ts";
 import type { Body, FlowGraph, Nodes, Task } from "../model.ts";
@@ -16,11 +17,16 @@ import { edgeOf } from "./edges.ts";
 import { flowExplainer } from "./explainer.ts";
 import { readLock } from "./lock.ts";
 
-export function compileGraph(root: Field, triggers: Nodes["triggers"], bodies: Bodies, limits: Limits): FlowGraph {
+export function* compileGraph(
+  root: Field,
+  triggers: Nodes["triggers"],
+  bodies: Bodies,
+  limits: Limits,
+): Sliced<FlowGraph> {
   const { values } = bodies.context;
-  const top = bodies.top(root, triggers);
+  const top = yield* bodies.top(root, triggers);
   const section = root.get("finally");
-  const cleanup = section && bodies.cleanup(section);
+  const cleanup = section && (yield* bodies.cleanup(section));
   const vars = root.get("vars");
   const outputs: Evaluate<JsonObject> = values.object(root.get("outputs"));
   const warnAfterMs = parseDurationMs(root.get("warn_after")?.text);

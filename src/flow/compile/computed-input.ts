@@ -1,13 +1,13 @@
 import { ExpressionSyntaxError } from "../../expressions/expression.ts";
 import type { Json, JsonObject } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
-import { compileTemplate, EvaluationError, type Template } from "../../expressions/template.ts";
+import { EvaluationError, type Template } from "../../expressions/template.ts";
 import type { Calendar } from "../calendars/calendars.ts";
 import type { Field } from "../read/field.ts";
+import type { Code } from "../values/code.ts";
 import { TRIGGER_MEMBERS } from "../values/fired.ts";
 import { InputError } from "../values/inputs.ts";
 import { lookupIn } from "../values/sealing.ts";
-import { isTemplated } from "../values/values.ts";
 
 /** Works out one value of a trigger's `input`. It throws an InputError. */
 export type ComputeInput = (seen: { trigger: JsonObject; run: JsonObject }, nowMs: number) => Json;
@@ -16,15 +16,23 @@ export type ComputeInput = (seen: { trigger: JsonObject; run: JsonObject }, nowM
 export class ComputedInputs {
   needsSandbox = false;
   private readonly calendars: Record<string, Calendar>;
+  private readonly known: Map<string, ReadonlySet<string>>;
 
   constructor(
     calendars: ReadonlyMap<string, Calendar>,
+    private readonly code: Code,
     private readonly limits: Limits,
   ) {
     this.calendars = Object.fromEntries(calendars);
+    this.known = new Map([
+      ["trigger", TRIGGER_MEMBERS],
+      ["run", new Set(["time"])],
+      ["calendars", new Set(calendars.keys())],
+    ]);
   }
 
   compile(field: Field): ComputeInput {
+    if (!field.hasTemplate) return () => field.value;
     if (field.form === "list") {
       const items = field.items.map((item) => this.compile(item));
       return (...given) => items.map((item) => item(...given));
@@ -33,7 +41,7 @@ export class ComputedInputs {
       const parts = field.pairs().map(([key, part]) => ({ key, compute: this.compile(part) }));
       return (...given) => Object.fromEntries(parts.map(({ key, compute }) => [key, compute(...given)]));
     }
-    const template = isTemplated(field) ? this.template(field) : undefined;
+    const template = this.template(field);
     if (!template) return () => field.value;
     return (seen, nowMs) => {
       const lookup = lookupIn({ ...seen, calendars: this.calendars });
@@ -48,17 +56,12 @@ export class ComputedInputs {
   }
 
   private template(field: Field): Template | undefined {
-    const known = new Map([
-      ["trigger", TRIGGER_MEMBERS],
-      ["run", new Set(["time"])],
-      ["calendars", new Set(Object.keys(this.calendars))],
-    ]);
     try {
-      const template = compileTemplate(field.text);
+      const template = this.code.template(field.text);
       this.needsSandbox ||= template.needsSandbox;
       for (const { path, offset } of template.references) {
         const [root = "", name] = path;
-        const members = known.get(root);
+        const members = this.known.get(root);
         if (!members)
           field.report(
             "name.unknown",

@@ -1,4 +1,5 @@
 import type { Edge, Node } from "../../engine/kind.ts";
+import type { Sliced } from "../../expressions/slices.ts";
 import { nearest } from "../../expressions/suggest.ts";
 import type { End, Link, Nodes, Task } from "../model.ts";
 import type { Field } from "../read/field.ts";
@@ -7,17 +8,20 @@ import type { Values } from "../values/values.ts";
 const ARROW = "->";
 
 /** The written edges, and those that the shortcuts imply. `isWhole` is false if one had to be left out. */
-export function readEdges(
+export function* readEdges(
   section: Field | undefined,
   nodes: Nodes,
   values: Values,
-): { links: Link[]; isWhole: boolean } {
+): Sliced<{ links: Link[]; isWhole: boolean }> {
   const tasks = [...nodes.tasks.values()];
-  const written = section
-    ? section.items.flatMap((item) =>
-        item.form === "map" ? longForm(item, nodes, values) : chain(item, nodes, values),
-      )
+  const written: (Link | undefined)[] = section
+    ? []
     : tasks.slice(1).map((task, index) => implied(tasks[index] ?? task, task));
+  for (const item of section?.items ?? []) {
+    if (item.form === "map") written.push(longForm(item, nodes, values));
+    else for (const link of chain(item, nodes, values)) written.push(link);
+    yield;
+  }
   const links = written.filter((link) => link !== undefined);
   const [first] = tasks;
   if (first && !links.some(({ from }) => typeof from === "string")) {

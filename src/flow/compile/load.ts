@@ -1,15 +1,19 @@
 import { parse } from "node:path";
 import { FLOW_NAME } from "../../catalog/flow-name.ts";
+import { parseJson, stringifyJson } from "../../expressions/json.ts";
 import { type Limits, NO_LIMITS, overLimit } from "../../expressions/limits.ts";
+import { atOnce, type Sliced } from "../../expressions/slices.ts";
 import type { Release } from "../../tasks/release.ts";
 import { type Alert, readAlerts } from "../alerts/declarations.ts";
-import { type CalendarDates, readCalendars, writtenDates } from "../calendars/calendars.ts";
+import { type Calendar, type CalendarDates, readCalendars } from "../calendars/calendars.ts";
 import type { FlowGraph } from "../model.ts";
 import { checkShape } from "../read/check-shape.ts";
 import { readDocument } from "../read/document.ts";
 import type { Field } from "../read/field.ts";
+import { packFields, unpackFields } from "../read/packing.ts";
 import type { Problem } from "../read/problem.ts";
-import { Source } from "../read/source.ts";
+import { Source, unlessGivenUp } from "../read/source.ts";
+import { Code, type CodeList } from "../values/code.ts";
 import { type Input, readInputs } from "../values/declarations.ts";
 import { Scope } from "../values/scope.ts";
 import { Values } from "../values/values.ts";
@@ -17,18 +21,25 @@ import { Bodies } from "./body.ts";
 import { compileGraph } from "./compile.ts";
 import { ComputedInputs } from "./computed-input.ts";
 import { flowShape } from "./schema.ts";
-import { readTriggers, type Trigger } from "./triggers.ts";
+import { surroundingsOf } from "./surroundings.ts";
+import { readTriggers, type Trigger, withComputedInputs } from "./triggers.ts";
 
-export interface Flow {
+/** What the catalog keeps of a flow. */
+export interface Declarations {
   name: string;
   description?: string;
   inputs: Record<string, Input>;
   triggers: Record<string, Trigger>;
   alerts: Record<string, Alert>;
+}
+
+export interface Flow extends Declarations {
   /** The flows that it calls by a fixed name. */
   calls: string[];
   /** Whether `loadSandbox` must have resolved before the graph is stepped. */
   needsSandbox: boolean;
+  /** About how much of the heap it takes. */
+  bytes: number;
   graph: FlowGraph;
 }
 
@@ -42,34 +53,73 @@ export interface LoadOptions {
   limits: Limits;
 }
 
-export type Loaded = { flow: Flow; problems: [] } | { flow: undefined; problems: Problem[] };
+/** `named` is the name that the text gives, whatever else is wrong with it. */
+export type Loaded = { named?: string } & ({ flow: Flow; problems: [] } | { flow: undefined; problems: Problem[] });
+
+/** All of a flow that is data. It has lists of pairs, since an object would put names such as `1` first. */
+interface Outline extends Omit<Declarations, "triggers"> {
+  triggers: [string, Trigger][];
+  calendars: [string, Calendar][];
+}
+
+/** What is slow to work out of a stored flow, in a form that can come from another thread. */
+export interface PackedFlow {
+  fields: string[];
+  outline: string;
+  code: CodeList;
+  bytes: number;
+}
+
+const BYTES_PER_SYMBOL = 250;
 
 export function loadFlow(text: string, options: LoadOptions): Loaded {
   const source = new Source(options.file, text);
   const root = readDocument(source, options.limits);
-  const flow = root && readFlow(root, options, options.limits);
-  const { problems } = source;
-  return flow && problems.length === 0 ? { flow, problems: [] } : { flow: undefined, problems };
+  const flow = root && unlessGivenUp(() => readFlow(root, options, options.limits).flow);
+  const [{ problems }, named] = [source, root?.get("name")?.text];
+  return flow && problems.length === 0 ? { named, flow, problems: [] } : { named, flow: undefined, problems };
+}
+
+export function loadSavedFlow(text: string, options: LoadOptions): Flow {
+  return readFlow(savedDocument(text, options), options, NO_LIMITS).flow;
+}
+
+export function packSavedFlow(text: string, options: LoadOptions): PackedFlow {
+  const root = savedDocument(text, options);
+  const { flow, outline, code } = readFlow(root, options, NO_LIMITS);
+  return { fields: packFields(root), outline: stringifyJson(outline), code: code.list, bytes: flow.bytes };
+}
+
+export function* unpackSavedFlow(packed: PackedFlow, text: string, options: LoadOptions): Sliced<Flow> {
+  const root = yield* unpackFields(packed.fields, new Source(options.file, text, "saved"));
+  const code = new Code();
+  yield* code.compileAhead(packed.code);
+  const outline = parseJson(packed.outline) as unknown as Outline;
+  return { ...(yield* compileFlow(root, outline, code, options, NO_LIMITS)), bytes: packed.bytes };
 }
 
 /** Limits and checks apply to saving. What was saved keeps its meaning, whatever has been lowered or added since. */
-export function loadSavedFlow(text: string, options: LoadOptions): Flow {
-  const root = readDocument(new Source(options.file, text), NO_LIMITS);
-  const flow = root && readFlow(root, options, NO_LIMITS);
-  if (!flow) throw new Error(`The stored text of ${options.file} is damaged`);
-  return flow;
+function savedDocument(text: string, { file }: LoadOptions): Field {
+  const root = readDocument(new Source(file, text, "saved"), NO_LIMITS);
+  if (!root) throw new Error(`The stored text of ${file} is damaged`);
+  return root;
 }
 
 /** `bounds` are for the text, and `limits` for its runs. */
-function readFlow(root: Field, options: LoadOptions, bounds: Limits): Flow | undefined {
-  const { file, folder, release, calendars: filed, limits } = options;
+function readFlow(root: Field, options: LoadOptions, bounds: Limits): { flow: Flow; outline: Outline; code: Code } {
+  const [outline, code] = [readOutline(root, options, bounds), new Code()];
+  const compiled = atOnce(compileFlow(root, outline, code, options, bounds));
+  const { symbols, days, text } = root.source;
+  // The text is kept whole, and again in its fields. A day takes about a tenth of what a symbol does.
+  const bytes = Math.ceil((symbols + days / 10) * BYTES_PER_SYMBOL) + 2 * text.length;
+  return { flow: { ...compiled, bytes }, outline, code };
+}
+
+function readOutline(root: Field, { file, folder, calendars: filed }: LoadOptions, bounds: Limits): Outline {
   const section = root.get("tasks");
   const excess = [...(section?.entries.values() ?? [])][bounds.tasks];
-  if (excess) {
-    excess.key.report("limit", `${overLimit("The number of tasks", "tasks", bounds)}.`);
-    return undefined;
-  }
-  checkShape(root, flowShape(), "A flow");
+  if (excess) root.source.giveUp(excess.key.offset, "limit", `${overLimit("The number of tasks", "tasks", bounds)}.`);
+  if (!root.source.isSaved) checkShape(root, flowShape(), "A flow");
   if (section?.entries.size === 0) section.report("task.missing", 'Add a task, such as "hello: { run: echo hello }".');
   const name = root.get("name")?.text ?? parse(file).name;
   if (!root.get("name") && !FLOW_NAME.test(name)) {
@@ -77,25 +127,49 @@ function readFlow(root: Field, options: LoadOptions, bounds: Limits): Flow | und
   }
 
   const inputs = readInputs(root.get("inputs"));
-  const calendars = readCalendars(root.get("calendars"), filed);
-  const computed = new ComputedInputs(calendars, limits);
-  const triggers = readTriggers(root.get("triggers"), { inputs, calendars, computed, folder, readDates: writtenDates });
-  const namesIn = (key: string): Set<string> => new Set(root.get(key)?.entries.keys());
-  const scope = new Scope({ inputs: namesIn("inputs"), vars: namesIn("vars"), calendars, triggers });
-  const context = {
-    values: new Values(scope, bounds),
-    folder,
-    release: release && (() => release),
-    calls: new Set<string>(),
-  };
-  const graph = compileGraph(root, triggers, new Bodies(scope, context, bounds), limits);
-  scope.check();
+  const calendars = readCalendars(root.get("calendars"), filed, bounds);
+  const around = surroundingsOf(root, { folder, calendars }, bounds);
   return {
     name,
     description: root.get("description")?.text,
     inputs: Object.fromEntries(inputs),
+    calendars: [...calendars],
+    triggers: [...readTriggers(root.get("triggers"), { ...around, inputs })],
+    alerts: readAlerts(root, around),
+  };
+}
+
+function* compileFlow(
+  root: Field,
+  outline: Outline,
+  code: Code,
+  { folder, release, limits }: LoadOptions,
+  bounds: Limits,
+): Sliced<Omit<Flow, "bytes">> {
+  const { name, description, inputs, alerts } = outline;
+  const calendars = new Map(outline.calendars);
+  const computed = new ComputedInputs(calendars, code, limits);
+  const triggers = new Map<string, Trigger>();
+  for (const [key, trigger] of outline.triggers) {
+    triggers.set(key, withComputedInputs(trigger, root.get("triggers")?.get(key), computed));
+    yield;
+  }
+  const namesIn = (key: string): Set<string> => new Set(root.get(key)?.entries.keys());
+  const scope = new Scope({ inputs: namesIn("inputs"), vars: namesIn("vars"), calendars, triggers });
+  const context = {
+    values: new Values(scope, code, bounds),
+    folder,
+    release: release && (() => release),
+    calls: new Set<string>(),
+  };
+  const graph = yield* compileGraph(root, triggers, new Bodies(scope, context, bounds), limits);
+  if (!root.source.isSaved) scope.check();
+  return {
+    name,
+    description,
+    inputs,
     triggers: Object.fromEntries(triggers),
-    alerts: readAlerts(root, calendars),
+    alerts,
     calls: [...context.calls],
     needsSandbox: context.values.needsSandbox || computed.needsSandbox,
     graph,

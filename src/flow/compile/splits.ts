@@ -1,6 +1,7 @@
 import { splitKind } from "../../engine/kinds/split.ts";
 import { groupBy } from "../../expressions/group-by.ts";
 import { asNumber } from "../../expressions/json.ts";
+import type { Sliced } from "../../expressions/slices.ts";
 import type { Outgoing } from "../check/check-edges.ts";
 import { reaching } from "../check/search.ts";
 import type { Link, Task } from "../model.ts";
@@ -8,11 +9,13 @@ import { edgeOf } from "./edges.ts";
 import { earliest, timeoutOf, withEmptyOutput } from "./tasks.ts";
 
 /** Makes each split's edges its branches, and leads the split itself to its join. `isWhole`: no edge was left out. */
-export function connectSplits(tasks: ReadonlyMap<string, Task>, outgoing: Outgoing, isWhole: boolean): void {
+export function* connectSplits(tasks: ReadonlyMap<string, Task>, outgoing: Outgoing, isWhole: boolean): Sliced<void> {
   const splits = [...tasks.values()].filter(({ verb }) => verb === "split");
   const joins = pairJoins(tasks, splits);
+  if (splits.length === 0) return;
   const incoming = groupBy([...outgoing.values()].flat(), ({ to }) => to);
   for (const split of splits) {
+    yield;
     const links = outgoing.get(split) ?? [];
     const join = joins.get(split);
     const joining = join && leadingTo(join, split, outgoing, incoming);

@@ -14,6 +14,7 @@ import {
   TEXT,
   TIME_LIMIT,
 } from "../../expressions/shapes.ts";
+import type { Sliced } from "../../expressions/slices.ts";
 import type { Body, Task } from "../model.ts";
 import { checkShape, chooseKey } from "../read/check-shape.ts";
 import type { Entry, Field } from "../read/field.ts";
@@ -62,16 +63,24 @@ function keysBesideVerbs(): string[] {
   return [commonKeys(ANYTHING), ...Object.values(VERBS).map((verb) => verb.beside?.() ?? {})].flatMap(Object.keys);
 }
 
-export function readTask(
-  { key, value: field }: Entry,
-  context: Context,
-  readCleanup: (tasks: Field, inner?: Body) => Body,
-): Task {
+/** Compiles the tasks that a task holds. */
+interface Levels {
+  readonly context: Context;
+  container(tasks: Field | undefined, edges: Field | undefined, item: string | undefined): Sliced<Body>;
+  cleanup(tasks: Field, inner?: Body): Sliced<Body>;
+}
+
+export function* readTask({ key, value: field }: Entry, levels: Levels): Sliced<Task> {
+  const { context } = levels;
   const verb = chooseKey(field, "verb", VERB_NAMES, keysBesideVerbs);
-  const behaviour = compileVerb(key.text, verb ?? "", field, context);
+  const [known, setting] = [VERBS[verb ?? ""], field.main(verb ?? "")];
+  if (verb && known && !field.source.isSaved) checkShape(field, loadingShape(verb, known), `"${key.text}"`);
+  const inside = known?.inside?.(setting);
+  const body = inside && (yield* levels.container(setting.get("tasks"), setting.get("edges"), inside.item));
+  const behaviour = compileVerb(key.text, verb ?? "", field, body ? { ...context, body } : context);
   const policy = readRetry(field.get("retry"));
   const section = field.get("finally");
-  const cleanup = section && readCleanup(section, verb === "group" ? behaviour.body : undefined);
+  const cleanup = section && (yield* levels.cleanup(section, verb === "group" ? body : undefined));
   const lock = readLock(field.get("lock"), context.values);
   const node: Task["node"] = {
     name: key.text,
@@ -87,13 +96,12 @@ export function readTask(
     leaseMs: behaviour.leaseMs,
     deadline: earliest(timeoutOf(field), behaviour.deadline),
   };
-  return { key, field, verb, node, lock, links: [], body: behaviour.body, halves: behaviour.halves, cleanup };
+  return { key, field, verb, node, lock, links: [], body, halves: behaviour.halves, cleanup };
 }
 
 function compileVerb(task: string, name: string, field: Field, context: Context): Behaviour {
   const verb = VERBS[name];
   if (!verb) return { kind: MISTAKEN };
-  checkShape(field, loadingShape(name, verb), `"${task}"`);
   const compile = (): Behaviour => verb.compile(field.main(name), context, field, task);
   if (!verb.takesSecrets) return compile();
   const [behaviour, hasSecrets] = context.values.withSecrets(compile);

@@ -7,7 +7,6 @@ import type { After } from "../../triggers/workflow/kind.ts";
 import { checkShape, chooseKey } from "../read/check-shape.ts";
 import type { Field } from "../read/field.ts";
 import { type Input, writtenValue } from "../values/declarations.ts";
-import { hasTemplate } from "../values/values.ts";
 import type { ComputedInputs, ComputeInput } from "./computed-input.ts";
 
 /** It also has the settings that its kind has read, of which those that others use are named here. */
@@ -25,7 +24,6 @@ export interface Trigger extends Pick<Declaration, "kind" | "schedule"> {
 
 interface Around extends Surroundings {
   inputs: Map<string, Input>;
-  computed: ComputedInputs;
 }
 
 export function triggerShape(name: string, kind: TriggerKind): Shape {
@@ -72,21 +70,25 @@ function requireInputs(field: Field, inputs: Map<string, Input>): void {
   }
 }
 
-function inputValues(section: Field | undefined, around: Around): Pick<Trigger, "input" | "compute" | "computed"> {
+function inputValues(section: Field | undefined, around: Around): Pick<Trigger, "input" | "computed"> {
   const values: [string, Json][] = [];
-  const parts: [string, ComputeInput][] = [];
+  const computed: string[] = [];
   for (const [name, { key, value }] of section?.entries ?? []) {
     const input = around.inputs.get(name);
     if (!input) key.reportUnknown("input", name, around.inputs.keys());
-    else if (hasTemplate(value)) parts.push([name, around.computed.compile(value)]);
+    else if (value.hasTemplate) computed.push(name);
     else values.push([name, writtenValue(name, input, value)]);
   }
+  return { input: Object.fromEntries(values), ...(computed.length > 0 && { computed }) };
+}
+
+export function withComputedInputs(trigger: Trigger, field: Field | undefined, inputs: ComputedInputs): Trigger {
+  if (!trigger.computed) return trigger;
+  const section = field?.get("input");
+  const parts = trigger.computed.map((name) => [name, inputs.compile(section?.get(name) as Field)] as const);
   const compute: Trigger["compute"] = (seen, given, nowMs) =>
     Object.fromEntries(
       parts.filter(([name]) => !Object.hasOwn(given, name)).map(([name, part]) => [name, part(seen, nowMs)]),
     );
-  return {
-    input: Object.fromEntries(values),
-    ...(parts.length > 0 && { compute, computed: parts.map(([name]) => name) }),
-  };
+  return { ...trigger, compute };
 }

@@ -8,7 +8,7 @@ import { Refusal } from "../../runtime/refusal.ts";
 import { isStoreFile, StoreFileError } from "../../store/drivers/open-files.ts";
 import { releaseOf } from "../../tasks/release.ts";
 import type { FlowSource } from "../compile/checked.ts";
-import { readCalendarFiles } from "./calendar-files.ts";
+import { type CalendarReader, readCalendarFiles } from "./calendar-files.ts";
 
 /** Hidden files are editors' drafts, and `*.test.yaml` holds a flow's test cases. */
 export const FLOW_FILE = /^[^.].*(?<!\.test)\.ya?ml$/i;
@@ -18,12 +18,14 @@ export async function readFlowFile(
   file: string,
   limits: Limits,
   onCalendar?: (path: string) => void,
+  reader?: CalendarReader,
 ): Promise<FlowSource & { folder: string }> {
   const [source, folder] = [await readText(file, limits), dirname(resolve(file))];
-  const calendars = await readCalendarFiles(source, { file, folder, limits }, (path) => {
+  const read = (path: string): Promise<string> => {
     onCalendar?.(resolve(folder, path));
     return readText(resolve(folder, path), limits);
-  });
+  };
+  const calendars = await readCalendarFiles({ source, file, folder }, limits, read, reader);
   return { source, file, folder, release: await releaseOf(folder).catch(cannotRead(folder)), calendars };
 }
 

@@ -4,7 +4,8 @@ import type { Catalog } from "../../catalog/catalog.ts";
 import { stringifyJson } from "../../expressions/json.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Log } from "../../service/log.ts";
-import type { CheckedFlow } from "../compile/checked.ts";
+import { showsTasksAside } from "../aside/aside.ts";
+import type { DeclaredFlow } from "../compile/checked.ts";
 import type { FlowDialect, Origin, SavedFlow } from "../dialect.ts";
 import { FLOW_FILE } from "./flow-files.ts";
 import { passedOver } from "./flow-paths.ts";
@@ -25,7 +26,7 @@ export class FlowFolder {
   private readonly settings: FolderSettings;
   private readonly reader: FolderReader;
   private readonly stopped = new AbortController();
-  private readonly outcomes = new WeakMap<CheckedFlow, "saved" | "submitted" | "shadowed">();
+  private readonly outcomes = new WeakMap<DeclaredFlow, "saved" | "submitted" | "shadowed">();
   /** By name, since when a flow's file has been gone. */
   private leaving = new Map<string, number>();
   /** Whether the files, or the catalog since this revision, have changed in a way that is yet to be acted on. */
@@ -115,7 +116,7 @@ export class FlowFolder {
     const saved = new Map(current.map((flow) => [flow.name, flow]));
     const keepers = current.filter((flow) => this.isOurs(flow) && this.reader.mayHold(pathOf(flow), flow.name));
     const owners = new Map(keepers.map((flow) => [flow.name, pathOf(flow)]));
-    const changed: CheckedFlow[] = [];
+    const changed: DeclaredFlow[] = [];
     for (const checked of this.reader.flows) {
       const [{ file, flow }, outcome] = [checked, this.outcomes.get(checked)];
       const owner = owners.get(flow.name) ?? file;
@@ -137,7 +138,7 @@ export class FlowFolder {
     }));
     const results = changes.length > 0 ? await this.flows.save(changes, BY) : [];
     for (const [at, { name, version, submission, changed: isNew }] of results.entries()) {
-      this.outcomes.set(changed[at] as CheckedFlow, submission ? "submitted" : "saved");
+      this.outcomes.set(changed[at] as DeclaredFlow, submission ? "submitted" : "saved");
       if (submission) this.log.info(`The flow "${name}" waits for approval as ${submission}`);
       else if (isNew) this.log.info(`Loaded the flow "${name}", version ${version}`);
     }
@@ -168,7 +169,8 @@ export class FlowFolder {
     const files = await filesBelow(root, FLOW_FILE, { onUnreadable() {}, except: data, signal }).catch(() => []);
     const fresh: string[] = [];
     for (const file of files)
-      if (!this.passed.has(file) && !signal.aborted && (await hasTasks(file, limits))) fresh.push(file);
+      if (!this.passed.has(file) && !signal.aborted && (await hasTasks(file, limits, showsTasksAside)))
+        fresh.push(file);
     this.passed = new Set([...files.filter((file) => this.passed.has(file)), ...fresh]);
     if (fresh.length > 0) this.log.warn(passedOver(fresh));
     return Math.max(SURVEY_MS, (performance.now() - startMs) * 100);
@@ -176,7 +178,7 @@ export class FlowFolder {
 }
 
 /** A flow that comes as another leaves is that one renamed, if it has its file or its triggers. */
-function originOf({ file, flow }: CheckedFlow, left: SavedFlow[]): Origin | undefined {
+function originOf({ file, flow }: DeclaredFlow, left: SavedFlow[]): Origin | undefined {
   const former =
     left.find((saved) => pathOf(saved) === file) ??
     left.find(({ triggers }) => stringifyJson(triggers) === stringifyJson(flow.triggers));

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { isMap, parseDocument } from "yaml";
 import type { Limits } from "../../expressions/limits.ts";
 import { nearest } from "../../expressions/suggest.ts";
+import { spend } from "../read/allowance.ts";
 import { readBytes, whyUnreadable } from "./flow-files.ts";
 
 const TASKS_KEY = /^["']?tasks["']?[ \t]*:/m;
@@ -45,22 +46,30 @@ export async function filesBelow(root: string, names: RegExp, walk: Walk): Promi
 }
 
 /** Tells a flow, however broken, from the other YAML in a project. One that cannot be read may be a flow. */
-export async function hasTasks(file: string, limits: Limits): Promise<boolean> {
-  return showsTasks(await readBytes(file, limits).catch(() => undefined));
+export async function hasTasks(
+  file: string,
+  limits: Limits,
+  shows: (text: string) => boolean | Promise<boolean> = showsTasks,
+): Promise<boolean> {
+  const text = (await readBytes(file, limits).catch(() => undefined))?.toString("latin1");
+  return text === undefined || shows(text);
 }
 
-function showsTasks(bytes: Buffer | undefined): boolean {
+/** Takes a character for each byte. */
+export function showsTasks(bytes: string): boolean {
   // The key is ASCII, so it shows in any encoding once all else is dropped.
-  const text = bytes?.toString("latin1").replace(/[^\t\n\r -~]/g, "");
-  if (text === undefined || TASKS_KEY.test(text)) return true;
-  const root = text.includes("tasks") && parseDocument(text, { uniqueKeys: false }).contents;
+  const text = bytes.replace(/[^\t\n\r -~]/g, "");
+  if (TASKS_KEY.test(text)) return true;
+  if (!text.includes("tasks")) return false;
+  spend(text.length / 2);
+  const root = parseDocument(text, { uniqueKeys: false }).contents;
   return isMap(root) && root.has("tasks");
 }
 
 /** Whether it is a map with no key that only a flow has, however misspelt. */
 export async function isOtherYaml(file: string, limits: Limits): Promise<boolean> {
   const bytes = await readBytes(file, limits).catch(() => undefined);
-  if (!bytes || showsTasks(bytes)) return false;
+  if (!bytes || showsTasks(bytes.toString("latin1"))) return false;
   const { contents, errors } = parseDocument(bytes.toString());
   const keys = isMap(contents) && errors.length === 0 ? contents.items.map(({ key }) => String(key)) : [];
   return keys.length > 0 && !keys.some((key) => nearest(key, ["tasks", "edges", "triggers"]));

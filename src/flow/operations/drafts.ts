@@ -3,11 +3,11 @@ import { demandReach, type Principal } from "../../access/principal.ts";
 import type { Diagram } from "../../catalog/diagram.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { operation } from "../../service/operation.ts";
-import { checkFlow, type FlowSource, withoutFolder } from "../compile/checked.ts";
+import { checkAside, reviewAside, reviseAside } from "../aside/aside.ts";
+import { type FlowSource, withoutFolder } from "../compile/checked.ts";
 import { FLOW, type FlowNeeds } from "../dialect.ts";
-import { reviewFlow, revise } from "../revision.ts";
 import { APPLIED } from "./flows.ts";
-import { withKeptFolder } from "./kept-folder.ts";
+import { checkWithKeptFolder } from "./kept-folder.ts";
 
 const NEW_FILE = "untitled.yaml";
 const DRAFT = z.strictObject({
@@ -47,7 +47,7 @@ async function sourceOf(
   demandReach(caller, "flows", from);
   await catalog.refresh();
   const saved = flows.current(from);
-  return saved ? revise(await flows.sourceOf(saved), source, limits) : { source, file: `${from}.yaml` };
+  return saved ? reviseAside(await flows.sourceOf(saved), source, limits) : { source, file: `${from}.yaml` };
 }
 
 export const reviewDraft = operation(
@@ -61,7 +61,7 @@ export const reviewDraft = operation(
     const { catalog, definitions, limits } = needs;
     if (request.dialect === FLOW) {
       const source = await sourceOf(needs, caller, request);
-      return { ...reviewFlow(source, limits), followedFile: source.folder && source.file };
+      return { ...(await reviewAside(source, limits)), followedFile: source.folder && source.file };
     }
     await catalog.refresh();
     const review = definitions.has(request.dialect) && definitions.dialect(request.dialect).review?.(request.source);
@@ -80,14 +80,14 @@ export const saveDraft = operation(
   async (needs: FlowNeeds, caller, request) => {
     const { flows, limits } = needs;
     const source = await sourceOf(needs, caller, request);
-    let checked = checkFlow(source, limits);
+    let checked = await checkAside(source, limits);
     const { name } = checked.flow;
     demandReach(caller, "flows", name);
     const { from, replaces, renames } = request;
     const isEdit = name === from || renames !== undefined;
     // A copy under another name is not the folder's, which would retire it as a leftover.
     if (name !== from && (!isEdit || flows.has(name)))
-      checked = checkFlow(await withKeptFolder(needs, caller, withoutFolder(source)), limits);
+      checked = await checkWithKeptFolder(needs, caller, withoutFolder(source));
     const origin = from === undefined ? undefined : { flow: from, isEdit, version: renames };
     const { version, submission } = await flows.saveOne({ ...checked, replaces, origin }, caller.name);
     return { name, version, submission };

@@ -5,10 +5,11 @@ import { demandReach, type Principal, reaches } from "../../access/principal.ts"
 import { operation } from "../../service/operation.ts";
 import { WHOLE_NUMBER } from "../../service/request.ts";
 import { NOTHING } from "../../service/shapes.ts";
-import { checkFlow, type FlowSource, withoutFolder } from "../compile/checked.ts";
+import { checkAside } from "../aside/aside.ts";
+import { type DeclaredFlow, type FlowSource, withoutFolder } from "../compile/checked.ts";
 import type { FlowDialect, FlowNeeds } from "../dialect.ts";
 import { APPLIED, appliedJson, findFlow, NAMED } from "./flows.ts";
-import { withKeptFolder } from "./kept-folder.ts";
+import { checkWithKeptFolder } from "./kept-folder.ts";
 
 const USES = ["call", "after", "alert"] as const;
 const DEPENDENTS = z.array(z.object({ flow: z.string(), uses: z.array(z.enum(USES)) }));
@@ -39,15 +40,15 @@ async function dependents(flows: FlowDialect, caller: Principal, name: string): 
 }
 
 /** A version goes back to its folder only while its file is there, and the flow has not moved to another since. */
-async function placed(needs: FlowNeeds, caller: Principal, name: string, old: FlowSource): Promise<FlowSource> {
+async function placed(needs: FlowNeeds, caller: Principal, name: string, old: FlowSource): Promise<DeclaredFlow> {
   const { flows } = needs;
   const { folder, file, root = folder } = old;
   const isThere =
     folder !== undefined &&
     existsSync(join(folder, file)) &&
     (root !== flows.followed?.root || flows.followed?.fileOf(name) === join(folder, file));
-  if (isThere && (!flows.has(name) || (await flows.find(name)).folder === folder)) return old;
-  return withKeptFolder(needs, caller, withoutFolder(old));
+  if (isThere && (!flows.has(name) || (await flows.find(name)).folder === folder)) return checkAside(old, needs.limits);
+  return checkWithKeptFolder(needs, caller, withoutFolder(old));
 }
 
 export const listDependents = operation(
@@ -95,9 +96,9 @@ export const restoreFlow = operation(
     answer: APPLIED,
   },
   async (needs: FlowNeeds, caller, { flow, version, replaces }) => {
-    const { flows, limits } = needs;
+    const { flows } = needs;
     demandReach(caller, "flows", flow);
-    const source = await placed(needs, caller, flow, await flows.sourceOf(await flows.findVersion(flow, version)));
-    return appliedJson(await flows.saveOne({ ...checkFlow(source, limits), replaces, restores: version }, caller.name));
+    const checked = await placed(needs, caller, flow, await flows.sourceOf(await flows.findVersion(flow, version)));
+    return appliedJson(await flows.saveOne({ ...checked, replaces, restores: version }, caller.name));
   },
 );

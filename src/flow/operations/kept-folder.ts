@@ -2,25 +2,25 @@ import { existsSync } from "node:fs";
 import { basename, join, parse } from "node:path";
 import { demandReach, type Principal } from "../../access/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import type { FlowSource } from "../compile/checked.ts";
+import { accepted, checkAside, judgeAside } from "../aside/aside.ts";
+import type { DeclaredFlow, FlowSource } from "../compile/checked.ts";
 import type { FlowNeeds } from "../dialect.ts";
-import { readDocument } from "../read/document.ts";
-import { Source } from "../read/source.ts";
 
 /**
  * A text that is sent in place of a flow from the server's own folder keeps that folder, where its scripts are. That
  * lasts for as long as the flow's file is there, so deleting the file is how to hand a flow over to `apply`.
  */
-export async function withKeptFolder(
+export async function checkWithKeptFolder(
   { flows, catalog, limits }: FlowNeeds,
   caller: Principal,
   sent: FlowSource,
-): Promise<FlowSource> {
-  const named = readDocument(new Source(sent.file, sent.source), limits)?.get("name")?.text;
+): Promise<DeclaredFlow> {
+  const verdict = await judgeAside(sent, limits);
+  const { named } = verdict;
   const name = named ?? parse(sent.file).name;
   await catalog.refresh();
   const saved = flows.current(name);
-  if (saved?.folder === undefined || !existsSync(join(saved.folder, saved.file))) return sent;
+  if (saved?.folder === undefined || !existsSync(join(saved.folder, saved.file))) return accepted(verdict);
   demandReach(caller, "flows", name);
   if (named === undefined && parse(saved.file).name !== name)
     throw new Refusal(
@@ -29,5 +29,5 @@ export async function withKeptFolder(
     );
   // Mistakes are told of under the path that the caller knows, unless the flow would then pass for another file's.
   const file = basename(sent.file) === saved.file ? sent.file : saved.file;
-  return { ...(await flows.sourceOf(saved)), file, source: sent.source, calendars: sent.calendars };
+  return checkAside({ ...(await flows.sourceOf(saved)), file, source: sent.source, calendars: sent.calendars }, limits);
 }

@@ -1,31 +1,28 @@
 import { isAlias, isScalar, isSeq, type ParsedNode, type Scalar, type YAMLMap } from "yaml";
 import { type Json, numberFromText } from "../../expressions/json.ts";
 import { type Limits, overLimit } from "../../expressions/limits.ts";
+import { spend } from "./allowance.ts";
 import { type Entry, Field } from "./field.ts";
-import type { Source } from "./source.ts";
+import { type Source, unlessGivenUp } from "./source.ts";
 import { parseYaml, TAG_ADVICE } from "./syntax.ts";
 
 const JSON_NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?$/;
 /** About what JSON spends on quotes and commas around a value. */
 const BYTES_PER_VALUE = 3;
-
-class Unreadable extends Error {}
+const BYTES_PER_SYMBOL = 20;
+const WRITTEN_OUT = "The flow, with any aliases written out,";
 
 /** The flow's fields, or undefined once it has been reported why there are none. */
 export function readDocument(source: Source, limits: Limits): Field | undefined {
   const root = parseYaml(source, limits);
-  try {
-    return root && new Reader(source, limits).read(root, 1);
-  } catch (error) {
-    if (error instanceof Unreadable) return undefined;
-    throw error;
-  }
+  return root && unlessGivenUp(() => new Reader(source, limits).read(root, 1));
 }
 
 /** An alias shares its anchor's field, but counts toward the limits as if it were written out. */
 class Reader {
-  private readonly anchors = new Map<string, { field: Field; bytes: number; height: number }>();
+  private readonly anchors = new Map<string, { field: Field; bytes: number; values: number; height: number }>();
   private bytes = 0;
+  private values = 0;
   private deepest = 0;
 
   constructor(
@@ -37,7 +34,8 @@ class Reader {
     const [offset] = node.range;
     if (isAlias(node)) return this.follow(node.source, offset, depth);
     if (node.tag === "!") this.source.report(offset, "yaml.syntax", TAG_ADVICE);
-    const { bytes, deepest } = this;
+    const { bytes, values, deepest } = this;
+    this.values++;
     this.deepest = 0;
     this.count(offset, BYTES_PER_VALUE + (isScalar(node) ? node.source.length : 0), depth - Number(isScalar(node)));
     let field: Field;
@@ -46,7 +44,13 @@ class Reader {
       const items = node.items.map((item) => this.read(item, depth + 1));
       field = new Field(this.source, offset, { form: "list", items });
     } else field = new Field(this.source, offset, { form: "map", entries: this.entries(node, depth + 1) });
-    if (node.anchor) this.anchors.set(node.anchor, { field, bytes: this.bytes - bytes, height: this.deepest - depth });
+    if (node.anchor)
+      this.anchors.set(node.anchor, {
+        field,
+        bytes: this.bytes - bytes,
+        values: this.values - values,
+        height: this.deepest - depth,
+      });
     this.deepest = Math.max(this.deepest, deepest);
     return field;
   }
@@ -58,8 +62,11 @@ class Reader {
   private follow(name: string, offset: number, depth: number): Field {
     const anchor = this.anchors.get(name);
     if (!anchor)
-      this.giveUp(offset, "yaml.alias", `No anchor &${name} ends before this alias. If it is text, quote it.`);
+      this.source.giveUp(offset, "yaml.alias", `No anchor &${name} ends before this alias. If it is text, quote it.`);
     this.count(offset, anchor.bytes, depth + anchor.height);
+    spend(anchor.bytes / BYTES_PER_SYMBOL);
+    this.values += anchor.values;
+    if (!this.source.mayParse(anchor.values, offset, this.limits, WRITTEN_OUT)) this.source.giveUp();
     return anchor.field;
   }
 
@@ -92,12 +99,7 @@ class Reader {
     this.deepest = Math.max(this.deepest, depth);
     if (this.bytes <= this.limits.payloadBytes && depth <= this.limits.jsonDepth) return;
     const limit = depth > this.limits.jsonDepth ? "jsonDepth" : "payloadBytes";
-    this.giveUp(offset, "limit", `${overLimit("The flow, with any aliases written out,", limit, this.limits)}.`);
-  }
-
-  private giveUp(offset: number, code: string, message: string): never {
-    this.source.report(offset, code, message);
-    throw new Unreadable();
+    this.source.giveUp(offset, "limit", `${overLimit(WRITTEN_OUT, limit, this.limits)}.`);
   }
 }
 

@@ -1,5 +1,6 @@
 import { ExactNumber, type Json } from "../../expressions/json.ts";
 import { advice } from "../../expressions/suggest.ts";
+import { TEMPLATE_START } from "../../expressions/template.ts";
 import { characterOffsets } from "./positions.ts";
 import type { Source } from "./source.ts";
 
@@ -10,20 +11,22 @@ type Content =
   | { form: "list"; items: Field[] }
   | { form: "map"; entries: Map<string, Entry> };
 
+const NO_ITEMS: Field[] = [];
 const NO_ENTRIES = new Map<string, Entry>();
 
 /** A value in a flow, with its place in the text. Asking for a form that it does not have gives nothing. */
 export class Field {
   readonly form: Content["form"];
-  readonly value: Json;
-  /** The value with every number as a double, for schemas to check. */
-  readonly rounded: unknown;
+  /** Whether it, or a value at any depth in it, has `${{ }}`. */
+  readonly hasTemplate: boolean;
   /** A scalar as it was typed, so `007` and `1.10` keep their zeros. */
   readonly text: string = "";
-  readonly items: readonly Field[] = [];
+  readonly items: readonly Field[] = NO_ITEMS;
   readonly entries: ReadonlyMap<string, Entry> = NO_ENTRIES;
   /** Set once it is known to be the wrong thing, which makes further reports about it noise. */
   isRejected = false;
+  private json: Json | undefined;
+  private doubles: unknown;
   private offsets: Uint32Array | undefined;
 
   constructor(
@@ -34,17 +37,33 @@ export class Field {
     this.form = content.form;
     if (content.form === "scalar") {
       this.text = content.text;
-      this.value = content.value;
-      this.rounded = content.value instanceof ExactNumber ? Number(content.value.text) : content.value;
+      this.json = content.value;
+      this.hasTemplate = content.text.includes(TEMPLATE_START);
     } else if (content.form === "list") {
       this.items = content.items;
-      this.value = content.items.map((item) => item.value);
-      this.rounded = content.items.map((item) => item.rounded);
+      this.hasTemplate = content.items.some((item) => item.hasTemplate);
     } else {
       this.entries = content.entries;
-      this.value = Object.fromEntries(this.pairs().map(([name, field]) => [name, field.value]));
-      this.rounded = Object.fromEntries(this.pairs().map(([name, field]) => [name, field.rounded]));
+      this.hasTemplate = false;
+      for (const { value } of content.entries.values()) this.hasTemplate ||= value.hasTemplate;
     }
+  }
+
+  get value(): Json {
+    if (this.json === undefined) this.json = this.fromParts((part) => part.value);
+    return this.json;
+  }
+
+  /** The value with every number as a double, for schemas to check. */
+  get rounded(): unknown {
+    if (this.form === "scalar") return this.json instanceof ExactNumber ? Number(this.json.text) : this.json;
+    this.doubles ??= this.fromParts((part) => part.rounded);
+    return this.doubles;
+  }
+
+  private fromParts<T>(read: (part: Field) => T): T[] | Record<string, T> {
+    if (this.form === "list") return this.items.map(read);
+    return Object.fromEntries(Array.from(this.entries, ([name, { value }]) => [name, read(value)]));
   }
 
   get(key: string): Field | undefined {
@@ -62,7 +81,7 @@ export class Field {
 
   /** `index` is a position in `text`. */
   report(code: string, message: string, index?: number): void {
-    if (!this.isRejected) this.source.report(this.offsetOf(index), code, message);
+    if (!this.isRejected && !this.source.isSaved) this.source.report(this.offsetOf(index), code, message);
   }
 
   reject(code: string, message: string): void {

@@ -25,10 +25,15 @@ export function shorten(message: string): string {
 }
 
 export function formatProblems(problems: readonly Problem[], text: string): string {
-  const lines = normalizeText(text).split("\n");
+  const [whole, lines] = [normalizeText(text), new Map<number, string>()];
+  const endOf = (start: number): number => (whole.indexOf("\n", start) + 1 || whole.length + 1) - 1;
+  let [at, start] = [1, 0];
   // Once for each line, since a generated file may be a single one.
-  for (const line of new Set(problems.map(({ line }) => line))) lines[line - 1] = hidePasswords(lines[line - 1] ?? "");
-  return problems.map((problem) => formatProblem(problem, lines[problem.line - 1] ?? "")).join("\n\n");
+  for (const line of new Set(problems.map(({ line }) => line).sort((a, b) => a - b))) {
+    for (; at < line; at++) start = endOf(start) + 1;
+    lines.set(line, hidePasswords(whole.slice(start, endOf(start))));
+  }
+  return problems.map((problem) => formatProblem(problem, lines.get(problem.line) ?? "")).join("\n\n");
 }
 
 /** The quoted line goes to logs. It keeps its length, so that the caret stays in place. */

@@ -3,10 +3,10 @@ import type { Selector } from "../../tasks/placement.ts";
 import { fixedSelector, SELECTOR_RULE, selectorFrom } from "../../triggers/selector.ts";
 import type { Field } from "../read/field.ts";
 import { taped } from "./sealing.ts";
-import { eachValue, hasTemplate, show, type Values } from "./values.ts";
+import { eachValue, show, type Values } from "./values.ts";
 
 export function readSelector(field: Field, values: Values): Evaluate<Selector> {
-  if (!hasTemplate(field)) {
+  if (!field.hasTemplate) {
     const selector = fixedSelector(field) ?? "";
     return () => selector;
   }

@@ -1,10 +1,9 @@
 import type { Action, Evaluate, StepView } from "../../engine/kind.ts";
 import {
   type Clock,
-  compileBody,
-  compileExpression,
   type Expression,
   ExpressionSyntaxError,
+  gather,
   type Lookup,
   type Reference,
 } from "../../expressions/expression.ts";
@@ -12,8 +11,9 @@ import { isObject, type Json, type JsonObject, stringifyJson } from "../../expre
 import { countSymbols, type Limits, payloadProblem } from "../../expressions/limits.ts";
 import { ScriptError } from "../../expressions/sandbox.ts";
 import { LONG } from "../../expressions/secret-forms.ts";
-import { compileTemplate, EvaluationError, TEMPLATE_START, type Template } from "../../expressions/template.ts";
+import { EvaluationError, TEMPLATE_START, type Template } from "../../expressions/template.ts";
 import type { Field } from "../read/field.ts";
+import type { Code } from "./code.ts";
 import type { Scope } from "./scope.ts";
 import { deferred, secretsIn, taped } from "./sealing.ts";
 import { noteSeen } from "./seen.ts";
@@ -67,6 +67,7 @@ export class Values {
 
   constructor(
     private readonly scope: Scope,
+    private readonly code: Code,
     private readonly limits: Limits,
   ) {}
 
@@ -100,11 +101,11 @@ export class Values {
 
   /** Any value, with `${{ }}` filled in at every depth. `standIn` is what is stored if all of it depends on a secret. */
   json(field: Field, standIn: Json = field.text): Evaluate<Json> {
+    if (!field.hasTemplate) return () => field.value;
     if (field.form === "map") return eachValue(field, (part) => this.json(part));
     if (field.form === "list") return eachItem(field, (part) => this.json(part));
-    const { value } = field;
-    const template = isTemplated(field) ? this.compile(field, compileTemplate) : undefined;
-    return template ? this.evaluator(field, template, standIn) : () => value;
+    const template = this.compile(field, this.code.template);
+    return template ? this.evaluator(field, template, standIn) : () => field.value;
   }
 
   /** A scalar as it was typed. What is not text becomes JSON. */
@@ -166,7 +167,7 @@ export class Values {
   }
 
   condition(field: Field): Evaluate<boolean> {
-    const code = typeof field.value === "string" ? this.compile(field, compileExpression) : undefined;
+    const code = typeof field.value === "string" ? this.compile(field, this.code.expression) : undefined;
     const evaluate = code ? this.evaluator(field, code) : () => field.value;
     const { site } = this.scope;
     return (step, token) => {
@@ -191,7 +192,7 @@ export class Values {
       const evaluate = this.json(field);
       soFar.add(name);
       // Setting variables measures them all, so it is put off until a value may read them.
-      return { name, evaluate, mayReadVars: stringifyJson(field.value).includes("vars") };
+      return { name, evaluate, mayReadVars: field.hasTemplate && stringifyJson(field.value).includes("vars") };
     });
     this.scope.varsSoFar = undefined;
     return (step, token) => {
@@ -206,11 +207,11 @@ export class Values {
 
   /** What the script executor needs to run a function body. */
   script(field: Field): Evaluate<Json> {
-    const body = this.compile(field, compileBody);
+    const body = this.compile(field, this.code.script);
     if (!body) return () => null;
     const { references, code } = body;
     const lookup = this.lookupFor(references);
-    const input = (seen: Lookup): Json => ({ code, globals: body.gather(seen) });
+    const input = (seen: Lookup): Json => ({ code, globals: gather(references, seen) });
     if (secretsIn(references).length > 0)
       return deferred({ field, references, lookup, standIn: input, evaluate: input });
     return (step, token) => input(lookup(step, token));
@@ -221,11 +222,11 @@ export class Values {
     if (field.form === "map") return eachValue(field, (part) => this.bare(part));
     if (field.form === "list") return eachItem(field, (part) => this.bare(part));
     const { value } = field;
-    const expression = typeof value === "string" ? this.compile(field, compileExpression) : undefined;
+    const expression = typeof value === "string" ? this.compile(field, this.code.expression) : undefined;
     return expression ? this.evaluator(field, expression) : () => value;
   }
 
-  private compile<T extends Expression | Template>(field: Field, compiler: (text: string) => T): T | undefined {
+  private compile<T extends { references: Reference[] }>(field: Field, compiler: (text: string) => T): T | undefined {
     if (!this.mayParse(field)) return undefined;
     try {
       const compiled = compiler(field.text);
@@ -267,8 +268,4 @@ export class Values {
       evaluate(lookup(step, token), { nowMs: step.nowMs, seed: step.seed() }, step);
     return this.scope.taskSecrets ? taped(now) : now;
   }
-}
-
-export function hasTemplate(field: Field): boolean {
-  return isTemplated(field) || field.items.some(hasTemplate) || field.pairs().some(([, part]) => hasTemplate(part));
 }

@@ -49,6 +49,7 @@ export const each: Verb = {
       }),
     );
   },
+  inside: (setting) => ({ item: setting.get("as")?.text ?? "item" }),
   compile(setting, context) {
     const named = setting.get("as");
     if (named && RESERVED_NAMES.has(named.text))
@@ -57,17 +58,14 @@ export const each: Verb = {
     if (setting.form === "map" && !list === !labels)
       setting.report("key.missing", '"each" needs either "in" or "agents".');
     const items = labels ? agentsWith(labels, context.values) : listIn(list, "in", context.values);
-    const body = context.body(setting.get("tasks"), setting.get("edges"), named?.text ?? "item");
+    const first = context.body?.first;
     const [width, tolerate] = [setting.get("parallel")?.value, setting.get("tolerate")?.text ?? "0"];
     const parallel = width === true ? Number.POSITIVE_INFINITY : (asNumber(width) ?? 1);
     const amount = Number.parseFloat(tolerate);
     const tolerated = (count: number): number =>
       tolerate.endsWith("%") ? Math.floor((count * amount) / 100 + 1e-9) : amount;
     const keepsGoing = setting.get("keep_going")?.value === true;
-    return {
-      kind: body.first ? eachKind({ items, parallel, tolerated, keepsGoing, first: body.first }) : MISTAKEN,
-      body,
-    };
+    return { kind: first ? eachKind({ items, parallel, tolerated, keepsGoing, first }) : MISTAKEN };
   },
 };
 

@@ -13,8 +13,6 @@ export function bodyKeys(task: Shape): [required: Keys, optional: Keys] {
 export const group: Verb = {
   shape: (task) =>
     about("Runs tasks as one, so that they share a timeout, retry, lock or finally.", settings(...bodyKeys(task))),
-  compile(setting, context) {
-    const body = context.body(setting.get("tasks"), setting.get("edges"));
-    return { kind: body.first ? groupKind(body.first) : MISTAKEN, body };
-  },
+  inside: () => ({}),
+  compile: (_setting, { body }) => ({ kind: body?.first ? groupKind(body.first) : MISTAKEN }),
 };

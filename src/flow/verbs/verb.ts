@@ -18,6 +18,8 @@ export interface Verb {
   takesSecrets?: boolean;
   /** The optional keys that stand beside it in a task. */
   beside?(): Keys;
+  /** Set for a container, whose setting has `tasks` and `edges`. `item` is what their expressions call the item. */
+  inside?(setting: Field): { item?: string };
   /** Also called when the shape was wrong, to find the other mistakes. What it returns then is never run. */
   compile(setting: Field, context: Context, task: Field, name: string): Behaviour;
 }
@@ -29,14 +31,13 @@ export interface Context {
   readonly release?: () => Release;
   /** Collects the names of the flows that are called. */
   readonly calls: Set<string>;
-  /** Compiles the tasks inside a container. `item` is what their expressions call the item. */
-  body(tasks: Field | undefined, edges: Field | undefined, item?: string): Body;
+  /** For a container: the tasks inside it. */
+  readonly body?: Body;
 }
 
 export interface Behaviour {
   kind: Kind;
   joins?: string;
-  body?: Body;
   /** The attempts that a copy makes inside itself. */
   halves?: Node[];
   reportsFailure?: boolean;

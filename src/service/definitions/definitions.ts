@@ -106,7 +106,7 @@ export const getDefinition = operation(
       versions: versions.map(({ version }) => version),
       source: stored.source,
       savedAt: stored.savedAt,
-      diagram: dialect.draw?.(stored.text) ?? { nodes: [], edges: [] },
+      diagram: (await dialect.draw?.(stored.text)) ?? { nodes: [], edges: [] },
     };
   },
 );

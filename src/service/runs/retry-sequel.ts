@@ -11,7 +11,7 @@ import { isEach } from "./run-json.ts";
 export async function loadSequel(parts: Needs, id: string): Promise<SequelOf> {
   const head = await readExistingRun(parts, id, ({ run }) => run.head);
   const dialect = parts.definitions.dialect(head.dialect);
-  const diagram = dialect.draw?.(await parts.definitions.text(head.definition)) ?? { nodes: [], edges: [] };
+  const diagram = (await dialect.draw?.(await parts.definitions.text(head.definition))) ?? { nodes: [], edges: [] };
   return ({ graph }, { copy: run, begun }) => {
     const idsOf = (attempts: Attempt[]): Set<string | undefined> =>
       new Set(attempts.map((attempt) => dialect.nodeIdOf?.({ graph, run }, attempt)));

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { inSlices } from "../../expressions/slices.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { TriggerChange } from "../../store/triggers.ts";
 import { backfillOf, planBackfill } from "../../triggers/schedule/backfill.ts";
@@ -25,7 +26,7 @@ export const backfillTrigger = operation(
     const { store, clock, scheduler } = needs;
     const row = await findTrigger(needs, caller, { flow, trigger });
     if (!row.schedule) throw new Refusal("invalid", `"${trigger}" is not a schedule, so it has no times to fill in.`);
-    const due = pastTimes(row.schedule, from, to, clock.now());
+    const due = await pastTimes(row.schedule, from, to, clock.now());
     const wanted = await backfillOf(store, row, due, skipSucceeded ? "backfill unless succeeded" : "backfill");
     let times: number[] = [];
     const plan = (current: Trigger): TriggerChange<Trigger> => {
@@ -40,7 +41,7 @@ export const backfillTrigger = operation(
   },
 );
 
-function pastTimes(schedule: Schedule, from: string, to: string, nowMs: number): number[] {
+async function pastTimes(schedule: Schedule, from: string, to: string, nowMs: number): Promise<number[]> {
   const boundOf = (text: string, end: "first" | "last"): number => {
     const atMs = parseBound(text, schedule.lines[0].zone, end);
     if (atMs !== undefined) return atMs;
@@ -49,7 +50,7 @@ function pastTimes(schedule: Schedule, from: string, to: string, nowMs: number):
   const [fromMs, toMs] = [boundOf(from, "first"), boundOf(to, "last")];
   if (toMs < fromMs) throw new Refusal("invalid", `The range ends at ${to}, before it begins.`);
   if (fromMs > nowMs) throw new Refusal("invalid", `${from} has yet to come. A backfill is for the past.`);
-  const times = new Timetable(schedule).upcoming(fromMs - 1, MAX_WAITING + 1, Math.min(toMs, nowMs));
+  const times = await inSlices(new Timetable(schedule).upcoming(fromMs - 1, MAX_WAITING + 1, Math.min(toMs, nowMs)));
   if (times.length <= MAX_WAITING) return times;
   throw new Refusal("invalid", `A backfill takes at most ${MAX_WAITING} times, and this range has more. Shorten it.`);
 }

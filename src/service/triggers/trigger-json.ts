@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { SECRET_PREFIX, secretName } from "../../access/secrets.ts";
+import { inSlices } from "../../expressions/slices.ts";
 import type { Firing } from "../../store/triggers.ts";
 import { kindOf } from "../../triggers/table.ts";
 import { Timetable } from "../../triggers/timetable.ts";
@@ -39,14 +40,14 @@ export interface TriggerNeeds extends Needs {
 }
 
 /** `count` is how many of its next times to give. */
-export function triggerJson(needs: TriggerNeeds, row: Trigger, count = NEXT_TIMES): TriggerJson {
+export async function triggerJson(needs: TriggerNeeds, row: Trigger, count = NEXT_TIMES): Promise<TriggerJson> {
   const { owner: flow, name: trigger, kind, enabled, schedule } = row;
   const when = kindOf(row)?.describe(settingsOf(row), flow, trigger) ?? kind;
   let problem = problemOf(needs, row) ?? null;
   let next: string[] = [];
   try {
     if (schedule && enabled)
-      next = new Timetable(schedule, row.firedEarly).upcoming(needs.clock.now(), count).map(timeText);
+      next = (await inSlices(new Timetable(schedule, row.firedEarly).upcoming(needs.clock.now(), count))).map(timeText);
   } catch (error) {
     problem = `The stored schedule is broken: ${(error as Error).message}`;
   }
@@ -56,7 +57,7 @@ export function triggerJson(needs: TriggerNeeds, row: Trigger, count = NEXT_TIME
 
 export async function recordOf(needs: TriggerNeeds, row: Trigger, limit: number): Promise<TriggerRecord> {
   const record = (await needs.store.triggers.firings([row.id], limit)).map(firingJson);
-  return { ...triggerJson(needs, row), record };
+  return { ...(await triggerJson(needs, row)), record };
 }
 
 function problemOf({ secrets, flows, scheduler }: TriggerNeeds, row: Trigger): string | undefined {

@@ -14,7 +14,15 @@ import { findRepository, WHICH } from "../definitions/definitions.ts";
 import type { Needs } from "../needs.ts";
 import { type Operation, operation } from "../operation.ts";
 import { countUpTo } from "../request.ts";
-import { RECORD, recordOf, TRIGGER, type TriggerJson, type TriggerNeeds, triggerJson } from "./trigger-json.ts";
+import {
+  RECORD,
+  recordOf,
+  TRIGGER,
+  type TriggerJson,
+  type TriggerNeeds,
+  type TriggerRecord,
+  triggerJson,
+} from "./trigger-json.ts";
 
 /** Working out the next times of thousands must not hold up the runs. */
 const TRIGGERS_PER_TURN = 50;
@@ -48,7 +56,7 @@ export const listTriggers = operation(
     const rows = await needs.store.triggers.list<Trigger>({ dialect: needs.flows.name, owner: flow });
     const shown: TriggerJson[] = [];
     for (const row of rows.filter(({ owner }) => reaches(caller, "flows", owner)))
-      if (shown.push(triggerJson(needs, row, 1)) % TRIGGERS_PER_TURN === 0) await nextTurn();
+      if (shown.push(await triggerJson(needs, row, 1)) % TRIGGERS_PER_TURN === 0) await nextTurn();
     const nameOf = ({ flow, trigger }: TriggerJson): string => `${flow} ${trigger}`;
     return shown.sort((a, b) => (nameOf(a) < nameOf(b) ? -1 : 1));
   },
@@ -78,7 +86,12 @@ export const listTriggersOfDefinition = operation(
     if (caller.flows && dialect.name !== needs.flows.name)
       throw new Refusal("forbidden", `A schedule may start any workflow, and ${caller.name} is limited to some.`);
     const rows = ((await repository.triggersOf(flow)) as Trigger[]).sort((a, b) => (a.name < b.name ? -1 : 1));
-    return Promise.all(rows.map(async (row) => ({ ...(await recordOf(needs, row, limit)), flow })));
+    const shown: TriggerRecord[] = [];
+    for (const row of rows) {
+      shown.push({ ...(await recordOf(needs, row, limit)), flow });
+      await nextTurn();
+    }
+    return shown;
   },
 );
 
@@ -111,7 +124,7 @@ function switching(
 ): Operation<typeof SWITCH, typeof TRIGGER, TriggerNeeds> {
   return operation({ needs: "operate", summary, request: SWITCH, answer: TRIGGER }, async (needs, caller, request) => {
     const row = await findTrigger(needs, caller, request);
-    const { when } = triggerJson(needs, row, 1);
+    const { when } = await triggerJson(needs, row, 1);
     demandUnchanged(request.when, when, `The trigger has been changed meanwhile, to ${when}.`);
     const change = { enabled: verb === "enable", action: `trigger.${verb}`, target: `${row.owner}.${row.name}` };
     return triggerJson(needs, await switchTrigger(needs, caller, row, change));

@@ -21,11 +21,12 @@ export const listUpcoming = operation(
     // A schedule may wake for a time that it leaves out, so more are looked at until no other can come sooner.
     for (let count = 2 * limit; ; count *= 4) {
       const rows = await soonest(needs, caller, count);
-      const starts = rows.flatMap((row) => {
+      const starts: UpcomingStart[] = [];
+      for (const row of rows) {
         const flow = needs.definitions.dialect(row.dialect).repository?.startedBy(row) ?? row.owner;
-        const { trigger, when, next } = triggerJson(needs, row, 1);
-        return next.map((at) => ({ dialect: row.dialect, flow, trigger, when, at }));
-      });
+        const { trigger, when, next } = await triggerJson(needs, row, 1);
+        starts.push(...next.map((at) => ({ dialect: row.dialect, flow, trigger, when, at })));
+      }
       const first = starts.sort((a, b) => a.at.localeCompare(b.at)).slice(0, limit);
       if (rows.length < count || Date.parse(first[limit - 1]?.at ?? "") <= Number(rows.at(-1)?.wakeAt)) return first;
     }

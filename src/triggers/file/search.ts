@@ -3,10 +3,11 @@ import { lstat, readdir, realpath, stat } from "node:fs/promises";
 import { isAbsolute, join, normalize } from "node:path";
 import { getSystemErrorMap } from "node:util";
 import { escapedText } from "../../expressions/charset.ts";
+import { inSlices } from "../../expressions/slices.ts";
 import type { Selector } from "../../tasks/placement.ts";
-import { type Match, namePattern } from "./name-pattern.ts";
+import { type Matcher, matcherOf } from "./name-pattern.ts";
+import { MAX_SPELLINGS, spelledOut } from "./spellings.ts";
 
-const CHOICE_OF_PATHS = /\{(?=[^{}]*,)([^{}]*\/[^{}]*)\}/;
 const WILDCARD = /[*?]/;
 
 export interface Files {
@@ -35,13 +36,15 @@ export class FileSearch {
   readonly found = new Map<string, File>();
   /** A folder that the pattern names, and that is not there. */
   missing: string | undefined;
-  private readonly patterns = new Map<string, (name: string) => Match>();
+  private readonly patterns = new Map<string, Matcher>();
 
   constructor(private readonly files: Files) {}
 
   async run(): Promise<this> {
     const { pattern, folder } = this.files;
-    for (const path of spelledOut(pattern)) {
+    const paths = spelledOut(pattern);
+    if (!paths) this.passOver(pattern, `Its braces stand for more than ${MAX_SPELLINGS} paths`);
+    for (const path of paths ?? []) {
       const parts = normalize(path).split("/").filter(Boolean);
       await this.visit(isAbsolute(path) ? "/" : folder, parts, true);
     }
@@ -51,17 +54,22 @@ export class FileSearch {
   /** `isNamed` holds as long as no wildcard has led here. */
   private async visit(path: string, [part, ...rest]: string[], isNamed: boolean): Promise<void> {
     if (part === undefined) return this.take(path, isNamed);
+    if (part === "**" && rest[0] === "**") return this.visit(path, rest, isNamed);
     if (part === "**") return this.descend(path, rest.length > 0 ? rest : ["*"], []);
     const isName = !WILDCARD.test(part);
     if (isName && (await lstat(join(path, part)).catch(() => undefined)))
       return this.visit(join(path, part), rest, isNamed);
 
-    const matchOf = this.patterns.get(part) ?? namePattern(part);
-    this.patterns.set(part, matchOf);
+    const matcher = this.patterns.get(part) ?? matcherOf(part);
+    this.patterns.set(part, matcher);
+    const entries = await this.list(path);
+    const matches = await inSlices(matcher(entries.map(({ name }) => name)));
     let isFound = false;
-    for (const { name, isFile, isNotText } of await this.list(path)) {
-      const match = matchOf(name);
-      if (!match || (rest.length > 0 && (isFile || match !== "match"))) continue;
+    for (const [at, { name, isFile, isNotText }] of entries.entries()) {
+      const match = matches[at];
+      if (match === "too slow")
+        this.passOver(join(path, name), "Matching its name takes too long. Simplify the pattern");
+      if (!match || match === "too slow" || (rest.length > 0 && (isFile || match !== "match"))) continue;
       isFound = true;
       const inner = join(path, name);
       if (isNotText) this.passOver(inner, "Its name is not UTF-8 text. Rename it");
@@ -120,11 +128,4 @@ export class FileSearch {
   private passOver(path: string, passedOver: string): void {
     this.found.set(path, { path, size: 0, modifiedAt: 0, passedOver });
   }
-}
-
-/** `{a/b,c}/*` is two patterns, since the parts of a path are matched one by one. */
-function spelledOut(pattern: string): string[] {
-  const [whole, choices] = CHOICE_OF_PATHS.exec(pattern) ?? [];
-  if (!whole || !choices) return [pattern];
-  return choices.split(",").flatMap((choice) => spelledOut(pattern.replace(whole, () => choice)));
 }

@@ -1,4 +1,5 @@
 // Decides what becomes of a schedule's times as they fall due: by its exclusions, then catch-up, then overlap.
+import type { Sliced } from "../../expressions/slices.ts";
 import type { Firing } from "../../store/triggers.ts";
 import { type Schedule, type Span, Timetable } from "../timetable.ts";
 import { isBackfill, skipOf, type Trigger, type Waiting } from "../trigger.ts";
@@ -21,7 +22,12 @@ interface Plan extends Pick<Trigger, "nextAt" | "waiting" | "gap" | "firedEarly"
 }
 
 /** `going` is the trigger's last run, if that has not ended. The schedule's own times go before a backfill's. */
-export function takeDueTimes(row: Trigger, schedule: Schedule, going: string | undefined, nowMs: number): Plan {
+export function* takeDueTimes(
+  row: Trigger,
+  schedule: Schedule,
+  going: string | undefined,
+  nowMs: number,
+): Sliced<Plan> {
   const { nextAt } = row;
   const backfills = row.waiting.filter(isBackfill);
   let waiting = row.waiting.filter((due) => !isBackfill(due));
@@ -37,16 +43,18 @@ export function takeDueTimes(row: Trigger, schedule: Schedule, going: string | u
   };
 
   const count = catchUp === "all" ? MAX_WAITING : MAX_MISSES_RECORDED;
-  const times = catchUp === "first" ? [nextAt] : lastTimes(timetable, nextAt, nowMs, count);
+  const times = catchUp === "first" ? [nextAt] : yield* lastTimes(timetable, nextAt, nowMs, count);
   const [first = nextAt] = times;
   if (first > nextAt) {
     skip(nextAt, `${MISSED[catchUp]}. So were all the times before ${new Date(first).toJSON()}`);
     gap = [nextAt, first];
   }
-  const latest = times.findLast((dueAt) => !timetable.exclusion(dueAt));
+  const exclusions = new Map<number, string | undefined>();
+  for (const dueAt of times) exclusions.set(dueAt, (yield* timetable.exclusion(dueAt))?.reason);
+  const latest = times.findLast((dueAt) => !exclusions.get(dueAt));
   const isBehindBackfill = going !== undefined && row.isLastRunBackfill;
   for (const dueAt of times) {
-    const exclusion = timetable.exclusion(dueAt);
+    const exclusion = exclusions.get(dueAt);
     const isLate = nowMs - dueAt > GRACE_MS;
     const isBusy = overlap !== "allow" && (going !== undefined || waiting.length > 0);
     const obstacle = going ? `The run ${going} is still going` : "Earlier times have yet to run";
@@ -67,8 +75,8 @@ export function takeDueTimes(row: Trigger, schedule: Schedule, going: string | u
       waiting = [{ dueAt, why: "on time" }, ...waiting.filter((other) => other !== held)];
     } else waiting.push({ dueAt, why: "on time" });
   }
-  const following = timetable.next(nowMs);
-  if (catchUp === "first" && timetable.next(nextAt) !== following) gap = [nextAt + 1, nowMs + 1];
+  const following = yield* timetable.after(nowMs);
+  if (catchUp === "first" && (yield* timetable.after(nextAt)) !== following) gap = [nextAt + 1, nowMs + 1];
   return {
     nextAt: following,
     waiting: [...waiting, ...backfills],
@@ -83,13 +91,13 @@ export function isOnTime({ why }: Waiting): boolean {
 }
 
 /** The last times from `firstMs` to `nowMs`, in order. Its cost does not grow with the length of an outage. */
-function lastTimes(timetable: Timetable, firstMs: number, nowMs: number, count: number): number[] {
+function* lastTimes(timetable: Timetable, firstMs: number, nowMs: number, count: number): Sliced<number[]> {
   const times: number[] = [];
-  for (let atMs: number | undefined = firstMs; atMs !== undefined && atMs <= nowMs; atMs = timetable.next(atMs))
+  for (let atMs: number | undefined = firstMs; atMs !== undefined && atMs <= nowMs; atMs = yield* timetable.after(atMs))
     if (times.push(atMs) > count) break;
   if (times.length <= count) return times;
   const last: number[] = [];
-  for (let atMs = timetable.previous(nowMs + 1); atMs && last.length < count; atMs = timetable.previous(atMs))
+  for (let atMs = yield* timetable.before(nowMs + 1); atMs && last.length < count; atMs = yield* timetable.before(atMs))
     last.push(atMs);
   return last.reverse();
 }

@@ -45,9 +45,13 @@ function scheduleShape(): Shape {
   return about("Fires at the times of a cron line.", times);
 }
 
-export function readSchedule(field: Setting, { calendars, readDates }: Surroundings): Schedule {
+export function readSchedule(
+  field: Setting,
+  { calendars, readDates, countDays, countCronLine }: Surroundings,
+): Schedule {
   const zone = readZone(field.get("zone"));
   const lineOf = (item: Setting): CronLine => {
+    countCronLine(item);
     const line = { cron: item.text, zone };
     const problem = item.form === "scalar" && cronProblem(line);
     if (problem) item.report("cron.invalid", problem);
@@ -79,7 +83,11 @@ export function readSchedule(field: Setting, { calendars, readDates }: Surroundi
     lines: [first, ...others],
     fromMs,
     untilMs,
-    except: itemsOf(field.get("except")).map(exclusionOf),
+    except: itemsOf(field.get("except")).map((item) => {
+      const exclusion = exclusionOf(item);
+      if (!exclusion.line) countDays(item, exclusion.dates?.length || 1);
+      return exclusion;
+    }),
     overlap: (field.get("overlap")?.text ?? "wait") as Schedule["overlap"],
     catchUp: (field.get("catch_up")?.text ?? "none") as Schedule["catchUp"],
   };

@@ -31,7 +31,7 @@ export class PictureBuilder {
   static async open({ definitions }: Needs, head: RunHead): Promise<PictureBuilder> {
     const dialect = definitions.dialect(head.dialect);
     const text = await definitions.text(head.definition);
-    return new PictureBuilder(head, dialect, dialect.draw?.(text) ?? { nodes: [], edges: [] });
+    return new PictureBuilder(head, dialect, (await dialect.draw?.(text)) ?? { nodes: [], edges: [] });
   }
 
   private constructor(

@@ -1,0 +1,45 @@
+import { CST, Lexer } from "yaml";
+import { type Limits, overLimit } from "../../expressions/limits.ts";
+import type { Sliced } from "../../expressions/slices.ts";
+import type { Source } from "./source.ts";
+
+const LEXEMES_PER_STEP = 500;
+/** The lexer's own marks, which are not in the text. */
+const MARKS = new Set<string>([CST.DOCUMENT, CST.FLOW_END, CST.SCALAR]);
+
+/**
+ * Reports a text that is plainly past a limit. It builds nothing, while parsing takes some hundreds of bytes for each
+ * symbol. What it lets through is still held to the limits as it is parsed.
+ */
+export function* reportOversize(source: Source, limits: Limits): Sliced<void> {
+  const refuse = (at: number, subject: string, limit: keyof Limits): void =>
+    source.report(at, "limit", `${overLimit(subject, limit, limits)}.`);
+  if (Buffer.byteLength(source.text) > limits.payloadBytes) return refuse(0, "The file", "payloadBytes");
+  let [offset, count, brackets, indent, tasks] = [0, 0, 0, 0, 0];
+  let [key, keyOffset, previous, isInTasks] = ["", 0, "", false];
+  // A key's level is its line's indentation, or inside brackets their number, negated.
+  let rootLevel: number | undefined;
+  let taskLevel: number | undefined;
+  for (const lexeme of new Lexer().lex(source.text)) {
+    if (++count % LEXEMES_PER_STEP === 0) yield;
+    if (lexeme !== CST.SCALAR && !source.mayParse(1, offset, limits)) return;
+    const type = previous === CST.SCALAR ? "scalar" : CST.tokenType(lexeme);
+    if (offset === 0 || source.text[offset - 1] === "\n") indent = type === "space" ? lexeme.length : 0;
+    if (type?.endsWith("scalar")) [key, keyOffset] = [lexeme, offset];
+    else if (type === "flow-map-end" || type === "flow-seq-end") brackets--;
+    else if (type === "flow-error-end") brackets = 0;
+    else if (type === "flow-map-start" || type === "flow-seq-start") {
+      if (++brackets > limits.jsonDepth + 1) return refuse(offset + 1, "The depth of the YAML", "jsonDepth");
+    } else if (type === "map-value-ind") {
+      const level = brackets > 0 ? -brackets : indent;
+      rootLevel ??= level;
+      if (level === rootLevel) isInTasks = key === "tasks" || key === '"tasks"';
+      else if (isInTasks && key !== "<<") {
+        taskLevel ??= level;
+        if (level === taskLevel && ++tasks > limits.tasks) return refuse(keyOffset, "The number of tasks", "tasks");
+      }
+    }
+    if (!MARKS.has(lexeme)) offset += lexeme.length;
+    previous = lexeme;
+  }
+}

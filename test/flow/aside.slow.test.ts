@@ -1,0 +1,52 @@
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
+import { CALENDARS_ASIDE, judgeAside } from "../../src/flow/aside/aside.ts";
+import { readFlowFile } from "../../src/flow/files/flow-files.ts";
+import { openApp } from "../support/app.ts";
+import { tempFolder } from "../support/folder.ts";
+import { problemsOf } from "./problems.ts";
+
+const PADDING = `# ${"x".repeat(40_000)}\n`;
+const LARGE = `${PADDING}
+name: large
+inputs: { id: { default: 12345678901234567890 }, day: { default: none } }
+calendars: { closed: [2030-01-01..2030-01-03] }
+triggers: { go: { manual: {}, input: { day: "\${{ calendars.closed.dates[1] }}" } } }
+vars: { last: 0, list: &list [1.0, 2] }
+tasks:
+  all: { each: { in: *list, as: n, tasks: { add: { set: { last: "\${{ n + 1 }}" } } } } }
+  code: { script: "return vars.last * 2" }
+outputs: { id: "\${{ inputs.id }}", day: "\${{ inputs.day }}", result: "\${{ tasks.code.output }}", list: *list }
+`;
+
+test("a large flow is checked, saved and run as a small one is", async () => {
+  const { request } = await openApp();
+  const mistaken = LARGE.replace("vars.last", "vars.lost");
+  const [{ file, ...problem }] = problemsOf(mistaken);
+  expect((await request("POST", "/v1/drafts/check", { source: mistaken })).body.problems).toMatchObject([problem]);
+  expect((await request("POST", "/v1/flows", { file, source: mistaken })).text).toContain("vars.lost");
+  expect((await request("POST", "/v1/flows", { file, source: LARGE })).text).toContain("12345678901234567890");
+  const { body: run } = await request("POST", "/v1/runs", { flow: "large" });
+  await expect
+    .poll(async () => (await request("GET", `/v1/runs/${run.id}`)).text, { timeout: 15_000 })
+    .toContain('{"id":12345678901234567890,"day":"2030-01-02","result":6,"list":[1.0,2]}');
+});
+
+test("a short text that is much work is checked on another thread", async () => {
+  const source = "tasks: { a: { run: a } }\ncalendars: { c: [2000-01-01..2030-01-01] }";
+  const { flow } = await judgeAside({ source, file: "a.yaml" }, DEFAULT_LIMITS);
+  expect(flow.name).toBe("a");
+  expect(flow).not.toHaveProperty("graph");
+});
+
+test("a followed folder's large calendars are read as a command reads them", async () => {
+  const flow = (file) => `${PADDING}tasks: { a: { run: a } }\ncalendars: { c: ${file} }`;
+  const files = { "a.yaml": flow("a.txt"), "a.txt": `${PADDING}2030-01-01`, "b.yaml": flow("b.ics"), "b.ics": "none" };
+  const folder = tempFolder(files);
+  const read = (file, reader?) =>
+    readFlowFile(join(folder, file), DEFAULT_LIMITS, undefined, reader).catch((error) => error.problems);
+  expect((await read("a.yaml", CALENDARS_ASIDE)).calendars).toEqual({ c: ["2030-01-01"] });
+  expect(await read("b.yaml", CALENDARS_ASIDE)).toMatchObject([{ code: "calendar.invalid", line: 3 }]);
+  expect(await read("b.yaml", CALENDARS_ASIDE)).toEqual(await read("b.yaml"));
+});
