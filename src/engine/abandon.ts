@@ -12,8 +12,9 @@ import type { Run } from "./state.ts";
  */
 export function abandon(run: Run): Graph {
   // An earlier forced cancel may be waiting for answers that can no longer be taken.
-  const { stopping } = run.head;
-  if (stopping?.force) run.apply({ head: { ...run.head, stopping: { ...stopping, force: false } }, attempts: [] });
+  const { stopping, sweep } = run.head;
+  const head = { ...run.head, stopping: stopping && { ...stopping, force: false }, sweep: undefined };
+  if (stopping?.force || sweep) run.apply({ head, attempts: [] });
   const inside = groupBy(run.allAttempts(), ({ token }) => token.parent);
   const node: Node = {
     name: "",
@@ -28,5 +29,11 @@ export function abandon(run: Run): Graph {
       },
     },
   };
-  return { limits: DEFAULT_LIMITS, edgesFrom: () => [], nodeOf: () => node, conclude: (_step, outcome) => outcome };
+  return {
+    limits: DEFAULT_LIMITS,
+    slice: Number.POSITIVE_INFINITY,
+    edgesFrom: () => [],
+    nodeOf: () => node,
+    conclude: (_step, outcome) => outcome,
+  };
 }

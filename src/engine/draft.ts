@@ -71,10 +71,26 @@ export class Draft extends RunView {
     return this.head;
   }
 
-  holders(token: Token): Attempt[] {
+  *holders(token: Token): Generator<Attempt> {
     const scope = scopeKey(token);
-    const seqs = new Set([...(this.base.holders.get(scope) ?? []), ...(this.scopes.get(scope)?.took ?? [])]);
-    return [...seqs].flatMap((seq) => this.attempt(seq) ?? []).filter((attempt) => attempt.exit === undefined);
+    const before = this.base.holders.get(scope);
+    const since = new Set(this.scopes.get(scope)?.took.filter((seq) => !before?.has(seq)));
+    for (const seqs of [before ?? [], since]) {
+      for (const seq of seqs) {
+        const attempt = this.attempt(seq);
+        if (attempt && attempt.exit === undefined) yield attempt;
+      }
+    }
+  }
+
+  /** Whether the run had more tokens than this when the step began. */
+  holdsMoreThan(most: number): boolean {
+    let count = 0;
+    for (const { size } of this.base.holders.values()) {
+      count += size;
+      if (count > most) return true;
+    }
+    return false;
   }
 
   allHolders(): Attempt[] {

@@ -2,7 +2,7 @@ import type { Json, JsonObject } from "../expressions/json.ts";
 import type { Limits } from "../expressions/limits.ts";
 import type { Explainer } from "./explainer.ts";
 import type { Action, Deadline, Edge, Evaluate, Host, Node, StepContext } from "./kind.ts";
-import type { Attempt, Lock, Outcome, Resolution, RunHead } from "./run.ts";
+import type { Attempt, Lock, Outcome, Resolution, RunHead, Way } from "./run.ts";
 import type { RunView } from "./state.ts";
 
 /** What a compiler makes of a definition. */
@@ -10,6 +10,8 @@ export interface Graph {
   readonly limits: Limits;
   /** About how much of the heap it takes. */
   readonly bytes?: number;
+  /** About how many attempts one step may change, where that is not the usual number. */
+  readonly slice?: number;
   /** The secrets that its tasks name, if any. */
   readonly secrets?: readonly string[];
   /** The agents that there are now. What a task makes of them is stored with its attempt. */
@@ -27,6 +29,8 @@ export interface Graph {
   /** Is told that the run has ended. */
   ended?(step: StepContext, outcome: Outcome): void;
   control?(step: ControlContext, command: JsonObject): void;
+  /** Is told of each attempt that a revival has dealt with. */
+  revived?(step: StepContext, attempt: Attempt, way: Way): void;
   /** The first task of what runs once all else has ended, however it did. */
   readonly finally?: Node;
   /** When the run is late if it has not ended. */
@@ -49,7 +53,10 @@ export interface ControlContext extends StepContext {
   enter(attempt: Attempt): void;
 }
 
-/** A request to set a run going again, which says where its tokens go. The engine follows it in this order. */
+/**
+ * A request to set a run going again, which says where its tokens go. The engine follows it in this order,
+ * unless it takes several steps.
+ */
 export interface Revival {
   clearsOutput?: boolean;
   /** The run only asks for its lock again, and is sent this command once it has it. */
@@ -61,6 +68,8 @@ export interface Revival {
   remove?: Attempt[];
   /** Wait again where they stood, and are resumed once all tokens are back. */
   reopen?: Attempt[];
+  /** The same, for calls whose runs the dialect brings back too. */
+  follow?: Attempt[];
   /** Run again from their start, under the same id and with the same input. */
   reenter?: Attempt[];
   /** Keep their result, and their tokens leave them as if the run had not ended first. */

@@ -6,12 +6,19 @@ import type { Attempt, Token } from "./run.ts";
 /** What routing, the ending of a run and revival use of the turn that calls them. Nothing outside the engine sees it. */
 export interface Internals extends Draft, Omit<ControlContext, keyof Draft> {
   readonly graph: Graph;
-  moves: number;
+  readonly slice: number;
+  /** The step has changed as many attempts as it may. */
+  readonly isWide: boolean;
+  /** Counts a token's move, and says whether the step has room for it. */
+  mayMove(): boolean;
   /** Makes the attempt for a token that has reached a node. */
   arrive(node: Node, token: Token, from: number, retry?: Retry): void;
   resume(target: Attempt | undefined, cue: Cue): void;
-  /** Moves the tokens that a pause has held. Editing an attempt also has its deadline asked again. */
-  unpark(): void;
+  cancelAll(holders: Iterable<Attempt>, owner?: Attempt): void;
+  /** Moves the tokens that a pause or a fork has held. */
+  unpark(fork?: Attempt): void;
+  /** Stops an attempt now, if a cancel is on its way to it. */
+  catchUp(attempt: Attempt | undefined): void;
   /** Puts work at the end of the step's agenda. */
   later(attempt: Attempt | undefined, work: () => void): void;
   /** Does work whose exception fails the run. */

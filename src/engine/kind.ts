@@ -14,13 +14,15 @@ export interface StepView extends RunView {
   seen: Map<string, string> | undefined;
   /** The step has done its share of work, and more must wait for the next. */
   readonly isSpent: boolean;
+  /** It is spent, or has changed so much that a kind must leave its further branches or items to the next. */
+  readonly isFull: boolean;
   /** A 32-bit number that looks random, and is the same whenever this step is played again. */
   seed(): number;
   nodeOf(attempt: Attempt): Node;
   runDeadline(): Deadline | undefined;
   hosts(): Host[];
   /** The attempts that hold a token in the given token's scope. */
-  holders(token: Token): Attempt[];
+  holders(token: Token): Iterable<Attempt>;
   countHolders(token: Token): number;
   /** The attempts that hold a token anywhere in the run. */
   allHolders(): Attempt[];
@@ -39,6 +41,10 @@ export interface StepContext extends StepView {
   finish(attempt: Attempt, outcome: Outcome): void;
   /** Stops an open attempt as its kind sees fit. It then ends with the outcome, and its token moves on unless dropped. */
   stop(attempt: Attempt, outcome: Outcome, drop?: boolean): void;
+  /** Stops what is inside an attempt that is being canceled, and drops the tokens. Later steps may do part of it. */
+  cancelAll(holders: Iterable<Attempt>, owner: Attempt): void;
+  /** Moves the tokens that a fork has held. */
+  unpark(fork: Attempt): void;
   /** Moves the token of a finished attempt at once, ahead of what else this step has to do. */
   leave(attempt: Attempt): void;
   /** Gives a new token to a branch of a split, in the split's own scope. */
@@ -152,6 +158,12 @@ export interface Kind {
   branchEnds?(step: StepView, attempt: Attempt): { last: Attempt; isSide: boolean }[];
   /** Whether it stays open for as long as this branch of its own does. */
   waitsFor?(branch: number): boolean;
+  /** Whether it has canceled this branch of its own. */
+  cancels?(attempt: Attempt, branch: number): boolean;
+  /** Asked before the token leaves. Returns false if it has more to do in a later step. */
+  depart?(step: StepContext, attempt: Attempt): boolean;
+  /** Asked of one that waits for a later step, before a token moves in its branches. It calls `unpark` afterwards. */
+  holdsBranches?(step: StepContext, attempt: Attempt): boolean;
   /** No report can make it succeed. */
   readonly isProtected?: boolean;
   /** Its parts stand alone, so those that succeeded are kept even if its `finally` has run since. */

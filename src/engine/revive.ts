@@ -3,8 +3,20 @@ import type { Internals } from "./internals.ts";
 import type { Node } from "./kind.ts";
 import { before, culpritOf, goesOnInside, unfinishedRepairs } from "./retry-point.ts";
 import { begin, leave } from "./routing.ts";
-import { type Attempt, hasEnded, type MutableAttempt, ROOT_TOKEN, type Token } from "./run.ts";
+import {
+  type Attempt,
+  hasEnded,
+  type MutableAttempt,
+  newAttempt,
+  type RevivalPlan,
+  ROOT_TOKEN,
+  type Token,
+  type Way,
+} from "./run.ts";
 import { conclude } from "./run-ending.ts";
+
+// Making an attempt can fail the run again, so that comes last.
+const WAYS: Way[] = ["remove", "countRetry", "resetClaims", "reopen", "follow", "reenter", "moveOn", "tryAgain"];
 
 /** The one way to put tokens back, for every dialect. A run that has no token by the end of the step ends once more. */
 export function revive(turn: Internals, revival: Revival): void {
@@ -20,18 +32,80 @@ export function revive(turn: Internals, revival: Revival): void {
     head.pendingCommand = revival.afterLock;
     return;
   }
-  for (const attempt of revival.countRetry ?? []) turn.edit(attempt).retries++;
-  for (const attempt of revival.resetClaims ?? []) turn.edit(attempt).claims = 0;
+  const { remake = [], repair = [], from } = revival;
+  const count = WAYS.reduce((sum, way) => sum + (revival[way]?.length ?? 0), 0);
+  if (count > turn.slice && typeof from !== "object" && repair.length === 0) {
+    const places = remake.map(({ task, token, from }) => ({ task, token, from }));
+    head.sweep = { after: 0, dueAt: turn.nowMs, revival: { ranges: rangesOf(revival), remake: places, from } };
+    return;
+  }
   turn.retract(revival.remove ?? []);
-  for (const attempt of revival.reopen ?? []) reopen(turn, attempt);
-  for (const attempt of revival.reenter ?? []) reenter(turn, attempt);
-  for (const attempt of revival.moveOn ?? []) if (hasEnded(turn.edit(attempt).status)) moveOn(turn, attempt);
-  // Making an attempt can fail the run again, so that comes last.
-  for (const attempt of revival.tryAgain ?? []) if (!head.stopping) tryAgain(turn, attempt);
-  for (const attempt of revival.remake ?? []) turn.arrive(turn.nodeOf(attempt), attempt.token, attempt.from);
-  for (const attempt of revival.repair ?? []) goOnInside(turn, attempt, "repair");
-  if (revival.from) placeRootToken(turn, revival.from);
-  turn.later(undefined, () => head.lock?.stage === "wanted" || conclude(turn, { status: "succeeded" }));
+  for (const way of WAYS) if (way !== "remove") for (const attempt of revival[way] ?? []) putBy(turn, way, attempt);
+  complete(turn, revival);
+}
+
+function complete(turn: Internals, { remake = [], repair = [], from }: Revival): void {
+  for (const attempt of remake) turn.arrive(turn.nodeOf(attempt), attempt.token, attempt.from);
+  for (const attempt of repair) goOnInside(turn, attempt, "repair");
+  if (from) placeRootToken(turn, from);
+  turn.later(undefined, () => turn.head.lock?.stage === "wanted" || conclude(turn, { status: "succeeded" }));
+}
+
+function putBy(turn: Internals, way: Exclude<Way, "remove">, attempt: Attempt): void {
+  if (way === "countRetry") turn.edit(attempt).retries++;
+  else if (way === "resetClaims") turn.edit(attempt).claims = 0;
+  else if (way === "reopen" || way === "follow") reopen(turn, attempt);
+  else if (way === "reenter") reenter(turn, attempt);
+  else if (way === "moveOn" && hasEnded(turn.edit(attempt).status)) moveOn(turn, attempt);
+  else if (way === "tryAgain" && !turn.head.stopping) tryAgain(turn, attempt);
+  turn.graph.revived?.(turn, attempt, way);
+}
+
+/** Joins and loops come last, and inner before outer, so that each finds all that it waits for under way. */
+function rangesOf(revival: Revival): RevivalPlan["ranges"] {
+  const ranges: RevivalPlan["ranges"] = [];
+  function add(way: Way, { seq }: Attempt): void {
+    const last = ranges.at(-1);
+    if (last?.[0] === way && last[2] === seq - 1) last[2] = seq;
+    else ranges.push([way, seq, seq]);
+  }
+  const waiters: [Way, Attempt][] = [];
+  for (const way of WAYS) {
+    for (const attempt of revival[way] ?? []) {
+      if ((way === "reopen" || way === "reenter") && !attempt.job && !attempt.child) waiters.push([way, attempt]);
+      else add(way, attempt);
+    }
+  }
+  for (const [way, attempt] of waiters.sort(([, a], [, b]) => b.seq - a.seq)) add(way, attempt);
+  return ranges;
+}
+
+/** Does the next slice of a wide revival. No token moves until all are back. */
+export function reviveMore(turn: Internals, plan: RevivalPlan): void {
+  const isRemoving = plan.ranges[0]?.[0] === "remove";
+  const removed: Attempt[] = [];
+  let [done, next] = [0, 0];
+  for (const [way, first, last] of plan.ranges) {
+    if (isRemoving && way !== "remove") break;
+    for (next = first; next <= last && !turn.isFull && removed.length < turn.slice; next++) {
+      const attempt = turn.attempt(next);
+      if (attempt && way === "remove") removed.push(attempt);
+      // A called run that came back by itself meanwhile has reopened its call.
+      else if (attempt?.exit && way !== "remove") turn.guard(attempt, () => putBy(turn, way, attempt));
+    }
+    if (next <= last) break;
+    [done, next] = [done + 1, 0];
+  }
+  const ranges = plan.ranges.slice(done);
+  if (ranges[0] && next) ranges[0] = [ranges[0][0], next, ranges[0][2]];
+  if (ranges[0]?.[0] === "remove") for (const attempt of removed) turn.forget(attempt);
+  else turn.retract(removed);
+  // The step that removes the last attempts does no more, since the run's indexes are made anew after it.
+  const isDone = ranges.length === 0 && !isRemoving;
+  turn.editHead().sweep = { after: 0, dueAt: turn.nowMs, revival: isDone ? undefined : { ...plan, ranges } };
+  if (!isDone || turn.head.stopping) return;
+  const remake = plan.remake.map((place) => newAttempt({ ...place, seq: 0, visit: 1, retries: 0 }, turn.nowMs));
+  complete(turn, { remake, from: plan.from });
 }
 
 function placeRootToken(turn: Internals, from: NonNullable<Revival["from"]>): void {

@@ -13,9 +13,6 @@ import { conclude, endRun } from "./run-ending.ts";
 
 // Where a token goes between tasks.
 
-/** After this many moves a step parks its tokens, so that one long chain cannot hold up other runs. */
-const MOVES_PER_STEP = 250;
-
 /** Fires the run's trigger. */
 export function begin(turn: Internals): void {
   const head = turn.editHead();
@@ -33,8 +30,13 @@ export function begin(turn: Internals): void {
 
 /** Moves the token on from an attempt that has ended: to another try, over an edge, or nowhere. */
 export function leave(turn: Internals, attempt: MutableAttempt): void {
-  if (attempt.exit !== undefined || turn.head.status === "paused") return;
-  if (turn.moves++ >= MOVES_PER_STEP || turn.isSpent) {
+  turn.catchUp(attempt);
+  if (attempt.exit !== undefined || turn.head.status === "paused" || isHeld(turn, attempt)) return;
+  const node = turn.nodeOf(attempt);
+  attempt.dueAt = undefined;
+  const isReady = turn.mayMove() && (node.kind.depart?.(turn, attempt) ?? true);
+  if (attempt.exit !== undefined) return;
+  if (!isReady) {
     attempt.dueAt = turn.nowMs;
     return;
   }
@@ -49,7 +51,6 @@ export function leave(turn: Internals, attempt: MutableAttempt): void {
     endToken(turn, attempt, "moved");
     return;
   }
-  const node = turn.nodeOf(attempt);
   const delayMs = attempt.status === "failed" && !attempt.final ? node.retryDelayMs?.(attempt, turn) : undefined;
   if (delayMs !== undefined) {
     turn.release(attempt, "retried");
@@ -68,6 +69,14 @@ export function leave(turn: Internals, attempt: MutableAttempt): void {
   for (const task of node.notifies ?? []) {
     turn.later(undefined, () => turn.resume(turn.visible(task, attempt.token), { type: "taskEnded", last: attempt }));
   }
+}
+
+/** A sweep moves it when its turn comes, so that tokens keep their order. */
+function isHeld(turn: Internals, { seq, token }: Attempt): boolean {
+  if (seq > (turn.head.sweep?.after ?? seq)) return true;
+  return turn
+    .splitsAbove(token)
+    .some((split) => split.dueAt !== undefined && turn.nodeOf(split).kind.holdsBranches?.(turn, split));
 }
 
 /** Finds the first satisfied edge and applies its `set`. */

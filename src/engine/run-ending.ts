@@ -2,7 +2,7 @@ import { payloadProblem } from "../expressions/limits.ts";
 import { afterCleanup, cleanupToken } from "./cleanup.ts";
 import type { Internals } from "./internals.ts";
 import type { StepContext } from "./kind.ts";
-import { CANCELED, type Caller, hasEnded, type Outcome, outcomeOf, ROOT_TOKEN, UNCONFIRMED_STOP } from "./run.ts";
+import { type Caller, hasEnded, type Outcome, outcomeOf, ROOT_TOKEN, UNCONFIRMED_STOP } from "./run.ts";
 
 /** Cancels all that is open. The run ends with the outcome once it has all stopped. */
 export function endRun(turn: Internals, outcome: Outcome, force = false): void {
@@ -11,8 +11,8 @@ export function endRun(turn: Internals, outcome: Outcome, force = false): void {
   const wasPaused = head.status === "paused";
   head.stopping = { ...head.stopping, outcome: head.stopping?.outcome ?? lastWord(turn, outcome), force };
   head.status = "canceling";
-  for (const holder of [...turn.holders(ROOT_TOKEN), ...turn.holders(cleanupToken(0))])
-    turn.stop(holder, CANCELED, true);
+  turn.cancelAll(turn.holders(cleanupToken(0)));
+  turn.cancelAll(turn.holders(ROOT_TOKEN));
   if (wasPaused) turn.unpark();
   turn.later(undefined, () => conclude(turn, outcome));
 }
@@ -22,6 +22,11 @@ export function conclude(turn: Internals, natural: Outcome): void {
   if (hasEnded(turn.head.status) || turn.hasTokens()) return;
   const head = turn.editHead();
   const { outcome: decided = lastWord(turn, natural), force = false, isCleaning } = head.stopping ?? {};
+  if (head.sweep) {
+    // A loop ends at once, while what was inside it may still be open.
+    head.stopping ??= { outcome: decided, force };
+    return;
+  }
   if (turn.graph.finally && !isCleaning && !force && turn.lastSeq > 0 && head.lock?.stage !== "wanted") {
     head.stopping = { outcome: decided, force, isCleaning: true };
     if (head.status === "paused") head.status = "running";

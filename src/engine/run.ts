@@ -180,6 +180,16 @@ export interface Terms {
   isUnderRetry?: boolean;
 }
 
+/** What a revival does to an attempt. Each is a list in `Revival`. */
+export type Way = "remove" | "countRetry" | "resetClaims" | "reopen" | "follow" | "reenter" | "moveOn" | "tryAgain";
+
+/** What is left of a revival that takes several steps. */
+export interface RevivalPlan {
+  ranges: [way: Way, first: number, last: number][];
+  remake: Pick<Attempt, "task" | "token" | "from">[];
+  from?: "failure" | "trigger" | "new run";
+}
+
 /** A run apart from its attempts. */
 export class MutableHead {
   readonly id: string;
@@ -221,6 +231,8 @@ export class MutableHead {
   hasUnconfirmedStop: boolean | undefined;
   /** Once it is decided how the run will end. `force` skips the grace that tasks get, and every `finally`. */
   stopping: { outcome: Outcome; force: boolean; isCleaning?: boolean } | undefined;
+  /** The attempts after this one have yet to be told of a cancel, pause or resume. A revival is finished first. */
+  sweep: { after: number; dueAt: number; revival?: RevivalPlan } | undefined;
   /** A command that brings the run back, kept until the run has its lock again. */
   pendingCommand: JsonObject | undefined;
   lateAt: number | undefined;

@@ -113,10 +113,11 @@ export class Run extends RunView {
 
   /** New attempts must come in order of creation. */
   apply({ head, attempts, forgotten = [] }: Pick<Step, "head" | "attempts"> & Partial<Step>): void {
-    const hadEnded = hasEnded(this.head.status);
+    const isRevival = hasEnded(this.head.status) || this.head.sweep?.revival !== undefined;
     if (head) this.countHead(head, this.head);
     this.head = head ?? this.head;
-    if (forgotten.length > 0) this.forget(forgotten, hadEnded);
+    if (forgotten.length > 0)
+      this.forget(forgotten, isRevival && this.head.sweep?.revival?.ranges[0]?.[0] !== "remove");
     for (const attempt of attempts) this.put(attempt);
   }
 

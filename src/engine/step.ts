@@ -2,10 +2,12 @@ import { isPastStopTime, resumeDeadlines } from "./deadlines.ts";
 import type { RunEvent, Step } from "./events.ts";
 import type { Graph } from "./graph.ts";
 import type { StepContext } from "./kind.ts";
+import { reviveMore } from "./revive.ts";
 import { begin, leave } from "./routing.ts";
 import { type Attempt, CANCELED, hasEnded, type MutableAttempt, type Outcome } from "./run.ts";
 import { endRun, tellEnded } from "./run-ending.ts";
 import type { Run } from "./state.ts";
+import { sweep } from "./sweep.ts";
 import { endClaim, Turn } from "./turn.ts";
 import { warnAt } from "./wake-times.ts";
 
@@ -28,6 +30,7 @@ function defer(run: Run, { attempt: seq, untilMs: wakeAt }: Deferral): Step {
 }
 
 function handle(graph: Graph, turn: Turn, event: Exclude<RunEvent, Deferral>): void {
+  if ("attempt" in event) turn.catchUp(turn.attempt(event.attempt));
   switch (event.type) {
     case "start":
       if (turn.lastSeq === 0 && !turn.head.lock?.stage) begin(turn);
@@ -55,8 +58,9 @@ function handle(graph: Graph, turn: Turn, event: Exclude<RunEvent, Deferral>): v
       unlock(turn, event.attempt);
       return;
     case "wake":
-      if (event.attempt === 0) wakeRun(graph, turn);
-      else wakeAttempt(graph, turn, turn.attempt(event.attempt));
+      if (event.attempt !== 0) wakeAttempt(graph, turn, turn.attempt(event.attempt));
+      else if (turn.head.sweep?.revival) reviveMore(turn, turn.head.sweep.revival);
+      else wakeRun(graph, turn);
       return;
     default: {
       const attempt = turn.attempt(event.attempt);
@@ -95,6 +99,7 @@ function unlock(turn: Turn, seq: number): void {
 }
 
 function wakeRun(graph: Graph, turn: Turn): void {
+  if (turn.head.sweep) sweep(turn, turn.head.sweep.after);
   const { terms, parent } = turn.head;
   if (parent && terms?.stopsAt !== undefined && terms.stopsAt <= turn.nowMs && !terms.hasOverrun) {
     turn.editHead().terms = { ...terms, hasOverrun: true };

@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from "../expressions/json.ts";
-import { gain, type Limits, overLimit, payloadProblem } from "../expressions/limits.ts";
+import { gain, type Limits, overLimit, payloadProblem, weigh } from "../expressions/limits.ts";
 import { afterCleanup, CLEANUP, cleanupToken, isCleaningUp } from "./cleanup.ts";
 import { Draft } from "./draft.ts";
 import type { Call, Crossing, Effect, Message, Step } from "./events.ts";
@@ -11,7 +11,6 @@ import { putBack, revive } from "./revive.ts";
 import { endToken, leave } from "./routing.ts";
 import {
   type Attempt,
-  CANCELED,
   hasEnded,
   isUnconfirmedStop,
   MutableAttempt,
@@ -25,10 +24,15 @@ import {
 } from "./run.ts";
 import { endRun, messageOf } from "./run-ending.ts";
 import type { Run } from "./state.ts";
+import { cancelAll, catchUp, unpark } from "./sweep.ts";
 import { attemptWakeAt, runWakeAt } from "./wake-times.ts";
 
 /** In the sandbox's units. A step that has done this much parks its tokens, so that it cannot hold up other runs. */
 const WORK_PER_STEP = 1_000_000;
+const MOVES_PER_STEP = 250;
+const ATTEMPTS_PER_STEP = 500;
+/** Of payloads and variables, each of which is measured and then stored. */
+const BYTES_PER_STEP = 2 * 1024 * 1024;
 
 /** If nobody saw the work stop, that must show, and no retry may start it beside itself. */
 function afterStopping(decided: Outcome, given: Outcome): Outcome {
@@ -50,8 +54,11 @@ export class Turn extends Draft implements Internals {
   seen: Map<string, string> | undefined;
   /** Work goes through this list instead of the call stack, which a long chain would overflow. */
   private readonly agenda: { attempt: Attempt | undefined; work: () => void }[] = [];
-  moves = 0;
+  readonly slice: number;
   work = 0;
+  private moves = 0;
+  private measuredBytes = 0;
+  private isOutOfRoom = false;
   private draws = 0;
 
   constructor(
@@ -61,10 +68,25 @@ export class Turn extends Draft implements Internals {
   ) {
     super(run);
     this.limits = graph.limits;
+    this.slice = graph.slice ?? ATTEMPTS_PER_STEP;
   }
 
   get isSpent(): boolean {
     return this.work >= WORK_PER_STEP;
+  }
+
+  get isWide(): boolean {
+    return this.changed.size >= this.slice;
+  }
+
+  get isFull(): boolean {
+    return this.isSpent || this.isWide || this.isOutOfRoom || this.measuredBytes >= BYTES_PER_STEP;
+  }
+
+  mayMove(): boolean {
+    // One large result goes on to its next task in the same commit.
+    const isHeavy = this.moves > 0 && this.measuredBytes >= BYTES_PER_STEP;
+    return this.moves++ < MOVES_PER_STEP && !this.isSpent && !isHeavy;
   }
 
   nodeOf(attempt: Attempt): Node {
@@ -87,6 +109,7 @@ export class Turn extends Draft implements Internals {
     const vars = { ...this.head.vars, ...changes };
     const problem = payloadProblem("The size or depth of the variables", vars, this.limits);
     if (problem) throw new RangeError(problem);
+    this.measuredBytes += weigh(vars);
     this.editHead().vars = vars;
   }
 
@@ -163,6 +186,7 @@ export class Turn extends Draft implements Internals {
   /** Counts a payload that the run is to hold. If there is no room for it, this fails the run and says why. */
   takeRoom(payload: Json, replaced?: Json): string | undefined {
     const gained = gain(payload, replaced);
+    this.measuredBytes += Math.abs(gained);
     // A full run must still be able to clean up.
     const room = this.limits.runBytes + (this.head.stopping ? this.limits.payloadBytes : 0);
     if (gained <= 0 || this.bytes + gained <= room) {
@@ -170,6 +194,7 @@ export class Turn extends Draft implements Internals {
       return undefined;
     }
     const error = overLimit("The size of the run's inputs and outputs", "runBytes", this.limits);
+    this.isOutOfRoom = true;
     this.later(undefined, () => endRun(this, { status: "failed", error, final: true }));
     return error;
   }
@@ -208,6 +233,7 @@ export class Turn extends Draft implements Internals {
     this.add(attempt);
     const problem = payloadProblem("The task's input", attempt.input, this.limits) ?? this.takeRoom(attempt.input);
     if (problem) {
+      this.measuredBytes += this.limits.payloadBytes;
       attempt.input = {};
       this.finish(attempt, { status: "failed", error: problem, final: true });
     } else if (attempt.delayMs > 0) attempt.dueAt = this.nowMs + attempt.delayMs;
@@ -216,7 +242,9 @@ export class Turn extends Draft implements Internals {
   }
 
   private enterOrPark(attempt: MutableAttempt): void {
-    if (this.isSpent && attempt.status === "waiting") attempt.dueAt = this.nowMs;
+    // Entering may make an output, or a whole slice of further attempts.
+    const isOver = this.changed.size > 2 * this.slice || this.measuredBytes > this.limits.payloadBytes + BYTES_PER_STEP;
+    if ((this.isSpent || isOver) && attempt.status === "waiting") attempt.dueAt = this.nowMs;
     else this.enter(attempt);
   }
 
@@ -230,6 +258,7 @@ export class Turn extends Draft implements Internals {
 
   enter(waiting: Attempt): void {
     const attempt = this.edit(waiting);
+    this.catchUp(attempt);
     if (attempt.status !== "waiting") return;
     attempt.dueAt = undefined;
     if (attempt.lock && attempt.lock.stage !== "held") {
@@ -247,6 +276,7 @@ export class Turn extends Draft implements Internals {
   }
 
   resume(target: Attempt | undefined, cue: Cue): void {
+    this.catchUp(target && this.attempt(target.seq));
     const current = target && this.attempt(target.seq);
     if (current?.enteredAt === undefined || hasEnded(current.status)) return;
     const attempt = this.edit(current);
@@ -263,6 +293,7 @@ export class Turn extends Draft implements Internals {
     const problem = output
       ? (payloadProblem("The task's output", output, this.limits) ?? this.takeRoom(output, attempt.output))
       : undefined;
+    if (problem) this.measuredBytes += this.limits.payloadBytes;
     const outcome: Outcome = problem ? { status: "failed", error: problem, final: true } : decided;
     if (!problem && output !== undefined) attempt.output = output;
     attempt.dueAt = undefined;
@@ -311,8 +342,7 @@ export class Turn extends Draft implements Internals {
     const isRepeat = attempt.stopping !== undefined;
     if (!attempt.stopping || (drop && !attempt.stopping.drop)) attempt.stopping = { outcome, drop };
     const force = this.head.stopping?.force;
-    if (attempt.cleaning && force)
-      for (const inner of this.holders(cleanupToken(attempt.seq))) this.stop(inner, CANCELED, true);
+    if (attempt.cleaning && force) this.cancelAll(this.holders(cleanupToken(attempt.seq)), attempt);
     if (attempt.cleaning || (isRepeat && !force)) return;
     attempt.status = "canceling";
     attempt.dueAt = undefined;
@@ -321,10 +351,16 @@ export class Turn extends Draft implements Internals {
     }
   }
 
-  unpark(): void {
-    for (const attempt of this.allHolders().map((holder) => this.edit(holder))) {
-      if (hasEnded(attempt.status)) this.later(attempt, () => leave(this, attempt));
-    }
+  cancelAll(holders: Iterable<Attempt>, owner?: Attempt): void {
+    cancelAll(this, holders, owner?.seq ?? 0);
+  }
+
+  unpark(fork?: Attempt): void {
+    unpark(this, fork?.seq);
+  }
+
+  catchUp(attempt: Attempt | undefined): void {
+    catchUp(this, attempt);
   }
 
   later(attempt: Attempt | undefined, work: () => void): void {

@@ -18,6 +18,7 @@ export function attemptWakeAt(step: StepView, attempt: Attempt): number | undefi
 }
 
 export function runWakeAt(graph: Graph, head: RunHead): number | undefined {
+  if (head.sweep) return head.sweep.dueAt;
   const overrunsAt = head.terms?.hasOverrun ? undefined : head.terms?.stopsAt;
   if (hasEnded(head.status) || head.stopping) return overrunsAt;
   const lateAt = head.lateAt === undefined ? graph.warnAt?.(head) : undefined;

@@ -74,7 +74,7 @@ function compileAt(text: string, start: number, end: number): Expression {
   }
 }
 
-function splice(parts: Template["parts"], lookup: Lookup, { nowMs, seed }: Clock, limits: Limits): string {
+function splice(parts: Template["parts"], lookup: Lookup, clock: Clock, limits: Limits): string {
   let text = "";
   for (const [index, part] of parts.entries()) {
     if (typeof part === "string") {
@@ -82,7 +82,7 @@ function splice(parts: Template["parts"], lookup: Lookup, { nowMs, seed }: Clock
       continue;
     }
     // Two uses of `Math.random()` in one text must not give the same number.
-    const value = fill(part, lookup, { nowMs, seed: seed + index }, limits);
+    const value = fill(part, lookup, { ...clock, seed: clock.seed + index }, limits);
     text += typeof value === "string" ? value : stringifyJson(value);
     if (text.length > limits.payloadBytes) {
       throw new EvaluationError(overLimit(`The text with ${quote(part)}`, "payloadBytes", limits), part.offset);

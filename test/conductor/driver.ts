@@ -1,6 +1,13 @@
-import { expect } from "vitest";
+import { expect, onTestFinished } from "vitest";
+import { WorkflowGraph } from "../../src/conductor/graph/workflow-graph.ts";
 import { openConductor } from "./api.ts";
 import { list } from "./nodes.ts";
+
+/** For the rest of the test, a step changes about so many attempts. */
+export function sliceAt(slice) {
+  WorkflowGraph.prototype.slice = slice;
+  onTestFinished(() => void delete WorkflowGraph.prototype.slice);
+}
 
 /** `openConductor` for tests of whole workflows. Its calls also wait until parents and children have followed. */
 export async function openDriver(options = {}) {

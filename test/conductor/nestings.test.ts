@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { openDriver } from "./driver.ts";
+import { openDriver, sliceAt } from "./driver.ts";
 import { randomFrom, randomWorkflow } from "./random-workflow.ts";
 
 /** `NESTING_SEEDS=5000` looks further. */
@@ -90,19 +90,26 @@ async function playWithMishaps({ api, play }, seed, done) {
   return trace;
 }
 
-test("every nesting ends with all its tasks done, after any failure, retry or rerun, cached or not", {
-  timeout: SEEDS * 2000,
-}, async () => {
-  const [cached, reloaded] = [await openPlayer(false), await openPlayer(true)];
-  const done = new Set();
-  for (let seed = 1; seed <= SEEDS; seed++) {
-    try {
-      expect(await playWithMishaps(reloaded, seed, done)).toEqual(await playWithMishaps(cached, seed, done));
-    } catch (error) {
-      error.message = `Seed ${seed}: ${error.message}`;
-      throw error;
+test.each([undefined, 3])(
+  "every nesting ends with all its tasks done, after any failure, retry or rerun, cached or not, in slices of %s",
+  {
+    timeout: SEEDS * 2000,
+  },
+  async (slice) => {
+    sliceAt(slice);
+    const [cached, reloaded] = [await openPlayer(false), await openPlayer(true)];
+    const done = new Set();
+    for (let seed = 1; seed <= SEEDS; seed++) {
+      try {
+        expect(await playWithMishaps(reloaded, seed, done)).toEqual(await playWithMishaps(cached, seed, done));
+      } catch (error) {
+        error.message = `Seed ${seed}: ${error.message}`;
+        throw error;
+      }
     }
-  }
-  const actions = ["retry", "rerun", "restart"];
-  expect(done).toEqual(new Set([...actions.flatMap((action) => [action, `${action} of a child`]), "a loop in a loop"]));
-});
+    const actions = ["retry", "rerun", "restart"];
+    expect(done).toEqual(
+      new Set([...actions.flatMap((action) => [action, `${action} of a child`]), "a loop in a loop"]),
+    );
+  },
+);

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { ok, play } from "./harness.ts";
+import { ok, play, start } from "./harness.ts";
 
 describe("run-bytes", () => {
   const options = { limits: { runBytes: 10_000 }, replies: { poll: ok({ text: "x".repeat(1000) }) } };
@@ -20,6 +20,7 @@ finally: { tidy: { run: ${"x".repeat(2000)} } }`,
   test("counts the inputs that one step makes", async () => {
     const each = `{ in: [${Array(50).fill(1)}], parallel: true, tasks: { a: { run: ${"x".repeat(1000)} } } }`;
     const { head, run } = await play(`tasks: { all: { each: ${each} } }`, options);
+    expect(run.lastSeq).toBeLessThan(15);
     expect([head.error, run.bytes < 20_000]).toEqual([expect.stringContaining("run-bytes"), true]);
   });
 
@@ -52,5 +53,39 @@ describe.each([
     expect([head.status, attempts.length]).toEqual(["succeeded", 13]);
     expect(evaluated.length).toBeGreaterThan(0);
     expect(evaluated.length).toBeLessThan(7);
+  });
+});
+
+describe("slices", () => {
+  const branches = Array.from({ length: 30 }, (_, n) => `b${n}`);
+  const FLOWS = {
+    each: `tasks: { all: { each: { in: [${Array(30).fill(1)}], parallel: true, tasks: { a: { worker: q } } } } }`,
+    split: JSON.stringify({
+      tasks: { s: { split: {} }, ...Object.fromEntries(branches.map((b) => [b, { worker: "q" }])), j: { join: "s" } },
+      edges: branches.map((name) => `s -> ${name} -> j`),
+    }),
+  };
+  const replies = Object.fromEntries(["a", ...branches].map((name) => [name, ok({}, 100)]));
+
+  test.each(Object.keys(FLOWS))("a wide %s opens, pauses, is canceled and is retried in short steps", async (form) => {
+    const world = await start(FLOWS[form], { slice: 4, replies });
+    world.advance(10).send({ type: "pause" }).advance(10).send({ type: "resume" }).advance(10);
+    expect(world.send({ type: "cancel" }).advance(0).head.status).toBe("canceled");
+    const { head, attempts, journal } = world.retry().finish();
+    const workers = attempts.filter(({ job }) => job).map(({ status }) => status);
+    expect([head.status, workers]).toEqual([
+      "succeeded",
+      [...Array(30).fill("canceled"), ...Array(30).fill("succeeded")],
+    ]);
+    expect(Math.max(...journal.map(({ changes }) => changes.attempts.length))).toBeLessThanOrEqual(6);
+  });
+
+  test.each(Object.keys(FLOWS))("a %s that is canceled half open is whole after a retry", async (form) => {
+    const world = await start(FLOWS[form], { slice: 4, replies });
+    const { head, attempts } = world.send({ type: "cancel" }).finish().retry().finish();
+    expect([head.status, attempts.filter(({ job, status }) => job && status === "succeeded").length]).toEqual([
+      "succeeded",
+      30,
+    ]);
   });
 });

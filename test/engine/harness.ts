@@ -20,6 +20,7 @@ export function load(text, { file = "flow.yaml", folder = undefined, limits = {}
 /**
  * Starts a flow on a virtual clock. Options beside those of `load`:
  * - `trigger`, `input` and `startedBy`;
+ * - `slice`: how many attempts a step may change;
  * - `flows`: the text of each flow that it may call, by name;
  * - `replies`: by task, what its executor or worker does. A list has one reply per attempt, and its last one repeats.
  *   A reply is an outcome, with `afterMs` until it comes and `stopMs` that stopping takes. The default is instant success.
@@ -192,7 +193,8 @@ class World {
     const input = bindInputs(flow, trigger, request.input);
     const launch = { dialect: "flow", definition: "", flow: flow.name, flowVersion: 1, trigger, input };
     const run = new Run(newHead(id, { ...launch, ...family }, this.nowMs));
-    this.runs.set(id, { run, graph: flow.graph, replies: new Map() });
+    const graph = Object.create(flow.graph, { slice: { value: this.options.slice } });
+    this.runs.set(id, { run, graph, replies: new Map() });
     return run;
   }
 

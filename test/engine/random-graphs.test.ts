@@ -25,6 +25,7 @@ const task = fc.record({
 });
 const edge = fc.record({ from: fc.nat(), to: fc.nat(), on: fc.constantFrom("succeeded", "failed", "completed") });
 const scenario = fc.record({
+  slice: fc.constantFrom(undefined, 2, 3),
   tasks: fc.array(task, { minLength: 2, maxLength: 9 }),
   edges: fc.array(edge, { maxLength: 6 }),
   events: fc.array(fc.tuple(fc.nat(60), fc.constantFrom(...EVENTS)), { maxLength: 2 }),
@@ -65,7 +66,7 @@ test("every run ends or waits on something, and an ended run holds no token", as
   const property = fc.asyncProperty(scenario, async (drawn) => {
     const replies = Object.fromEntries(drawn.tasks.map(({ replies }, i) => [`t${i}`, replies]));
     const limits = { visits: 3, nesting: 3, fanOut: 40 };
-    const world = await start(flowOf(drawn), { replies, limits, flows: { child: CHILD } });
+    const world = await start(flowOf(drawn), { replies, limits, flows: { child: CHILD }, slice: drawn.slice });
     for (const [afterMs, event] of drawn.events) world.advance(afterMs).send(event);
     const { head, attempts } = world.finish();
     const holders = attempts.filter(({ exit }) => exit === undefined);

@@ -59,6 +59,7 @@ function taskOf(depth) {
 }
 
 const scenario = fc.record({
+  slice: fc.constantFrom(undefined, 2, 3),
   tasks: fc.array(taskOf(2), { minLength: 1, maxLength: 3 }),
   cleanup: fc.option(fc.array(taskOf(0), { minLength: 1, maxLength: 2 }), { freq: 2 }),
   settings: fc.constantFrom({}, {}, { lock: "whole" }, { timeout: "70ms" }),
@@ -146,7 +147,7 @@ test("whatever an operator does, a run ends with no token or lock, and each fina
   const seen = new Set();
   const property = fc.asyncProperty(scenario, async (drawn) => {
     const { text, replies, cleaned } = flowOf(drawn);
-    const world = await start(text, { replies, flows: { child: CHILD } });
+    const world = await start(text, { replies, flows: { child: CHILD }, slice: drawn.slice });
     for (const [afterMs, word] of [...drawn.acts, [0, "resume"], [0, "finish"], [0, "retry"]])
       act(world.advance(afterMs + 1), word);
     const { head, attempts, run, children, askers, journal } = world.finish();

@@ -200,8 +200,9 @@ export class Auditor {
     // A child that is brought back reopens its parent's row, wherever that row's token has gone since.
     const mayBeInTwoPlaces = this.revived.has(head.id);
     const holders = all.filter(({ exit }) => exit === undefined);
-    const isIdle = hasEnded(head.status) || head.lock?.stage === "wanted";
-    if (isIdle !== (holders.length === 0)) this.fail("tokens", `${head.id} is ${head.status} with ${holders.length}`);
+    const isIdle = hasEnded(head.status) || (head.lock?.stage === "wanted" && !head.sweep);
+    if (isIdle !== (holders.length === 0 && !head.sweep))
+      this.fail("tokens", `${head.id} is ${head.status} with ${holders.length}`);
     for (const [index, attempt] of all.entries()) {
       if (attempt.exit !== undefined && !hasEnded(attempt.status))
         this.fail("tokens", `${head.id} #${attempt.seq} is open without a token`);

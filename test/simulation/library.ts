@@ -33,7 +33,10 @@ export async function openLibrary() {
 
   const graphs = new Map();
   for (const text of database.tables.definitions.values())
-    graphs.set(text, await ("source" in JSON.parse(text) ? flows : conductor).compile(text));
+    graphs.set(
+      text,
+      Object.assign(await ("source" in JSON.parse(text) ? flows : conductor).compile(text), sliced(graphs.size)),
+    );
   const workloads = [];
   for (const workload of WORKLOADS) {
     const launch = await (workload.dialect === "flow"
@@ -42,4 +45,9 @@ export async function openLibrary() {
     workloads.push({ launch, queues: workload.queues });
   }
   return { definitions: database.tables.definitions, dialects, graphs, workloads };
+}
+
+/** Every other definition goes in the smallest slices, so that crashes meet runs that are half opened or canceled. */
+function sliced(index) {
+  return index % 2 === 0 ? {} : { slice: 2 };
 }

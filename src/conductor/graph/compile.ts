@@ -1,5 +1,6 @@
 import { attemptId } from "../../engine/ids.ts";
 import type { Action, Edge, Evaluate, Kind, StepContext } from "../../engine/kind.ts";
+import { isOpening } from "../../engine/kinds/fork.ts";
 import type { Attempt, Outcome } from "../../engine/run.ts";
 import { isObject, type JsonObject } from "../../expressions/json.ts";
 import { withTemplate } from "../bind.ts";
@@ -82,7 +83,7 @@ export function compileTasks(
 }
 
 function kindOf({ task, parameters, surroundings }: Site, type: TaskType, behaviour: Behaviour): Kind {
-  const { eager, resume, cancel } = behaviour;
+  const { eager, resume, cancel, depart, holdsBranches } = behaviour;
   const checkInput = schemaCheck("input", task.taskDefinition);
 
   function enter(step: StepContext, attempt: Attempt): void {
@@ -108,10 +109,7 @@ function kindOf({ task, parameters, surroundings }: Site, type: TaskType, behavi
           : (behaviour.input?.(roots, step, attempt) ?? parameters(roots));
       step.update(attempt, { input });
     } catch (error) {
-      for (let seq = madeFrom ?? attempt.seq; seq < attempt.seq; seq++) {
-        const madeWith = step.attempt(seq);
-        if (madeWith) ROW_STATE.set(step, madeWith, { isVoid: true });
-      }
+      voidRows(step, attempt, madeFrom);
       throw error;
     }
 
@@ -126,17 +124,28 @@ function kindOf({ task, parameters, surroundings }: Site, type: TaskType, behavi
       step.update(attempt, { delayMs: task.startDelay * 1000 });
       ROW_STATE.set(step, attempt, { startDelaySeconds: task.startDelay });
     }
+    if (task.optional || task.permissive) ROW_STATE.set(step, attempt, { isOptional: Boolean(task.optional) });
     if (type.isBrief) ROW_STATE.set(step, attempt, { isBrief: true });
     behaviour.prepare?.(step, attempt);
   }
-  return { eager, prepare, enter, resume, cancel };
+  return { eager, prepare, enter, resume, cancel, depart, holdsBranches };
 }
 
 /** Conductor makes a SWITCH or fork and the first tasks of its branches from one state, so they cannot read each other. */
 function firstMadeWith(step: StepContext, attempt: Attempt): number | undefined {
   const from = step.attempt(attempt.from);
-  if (!from || !ROW_STATE.of(from).hasChildren || from.createdAt !== step.nowMs) return undefined;
-  return firstMadeWith(step, from) ?? from.seq;
+  if (!from || !ROW_STATE.of(from).hasChildren) return undefined;
+  const isTogether = from.createdAt === attempt.createdAt || isOpening(from);
+  return isTogether ? (firstMadeWith(step, from) ?? from.seq) : undefined;
+}
+
+/** The rows of a fork that opens in slices stay, since workers may have had them. */
+function voidRows(step: StepContext, failed: Attempt, madeFrom = failed.seq): void {
+  if (step.splitsAbove(failed.token).some(isOpening)) return;
+  for (let seq = madeFrom; seq < failed.seq; seq++) {
+    const madeWith = step.attempt(seq);
+    if (madeWith) ROW_STATE.set(step, madeWith, { isVoid: true });
+  }
 }
 
 function edgesOf(task: WorkflowTask, type: TaskType, next: TaskNode | undefined): Edge[] {

@@ -1,11 +1,15 @@
 import type { ControlContext, Revival } from "../../engine/graph.ts";
+import { OPENING } from "../../engine/kinds/fork.ts";
 import type { Attempt } from "../../engine/run.ts";
+import { groupBy } from "../../expressions/group-by.ts";
 import type { JsonObject } from "../../expressions/json.ts";
 import { countOn, type Failures, setExtra } from "../rows/extra.ts";
 import { inputOf } from "../rows/row-state.ts";
 import { type Rows, rowsOf } from "../rows/rows.ts";
 import { PLAN } from "../tasks/fork.ts";
 import { reviveRows, unsuccessful, waitsForOthers } from "./revival.ts";
+
+const MAX_REMADE = 500;
 
 export type Rerun = { from?: number; taskInput?: JsonObject; input?: JsonObject; correlationId?: string };
 
@@ -49,6 +53,14 @@ function rerunFrom(step: ControlContext, target: Attempt, taskInput: JsonObject 
     if (row.from === row.token.split) revival.remake.push(row);
     else lostNext.add(row.from);
   }
+  // A wide fork makes those branches again itself, in slices.
+  const wide = [...groupBy(revival.remake, ({ token }) => token.split)].filter(([, { length }]) => length > MAX_REMADE);
+  for (const [split, firsts] of wide) {
+    const [fork, first] = [step.attempt(split), firsts.find(({ seq }) => seq !== target.seq)];
+    if (!fork || !first) continue;
+    OPENING.set(step, fork, { nextBranch: first.token.branch });
+    revival.remake = revival.remake.filter(({ seq, token }) => token.split !== split || seq === target.seq);
+  }
   const lastRounds = new Map(kept.map(({ token }) => [token.parent, token.index] as const).sort((a, b) => a[1] - b[1]));
   const rewound = new Set(later.map(({ token }) => token.parent));
   for (const row of others) {
@@ -72,7 +84,7 @@ function rerunFrom(step: ControlContext, target: Attempt, taskInput: JsonObject 
 /** The rows that are undone or have failed, and the loops and joins whose results rest on them. */
 function withDependents(rows: Rows, candidates: Attempt[], undone: Attempt[], failed: Set<number>): Set<number> {
   const joins = new Map<number, number[]>();
-  for (const join of candidates)
+  for (const join of candidates.filter(({ job, child }) => !job && !child))
     for (const { seq } of rows.node(join)?.behaviour.awaited?.(rows, join) ?? [])
       joins.set(seq, [...(joins.get(seq) ?? []), join.seq]);
   const found = new Set([...undone.map(({ seq }) => seq), ...failed]);

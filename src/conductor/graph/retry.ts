@@ -1,5 +1,6 @@
 import type { ControlContext } from "../../engine/graph.ts";
-import { type Attempt, type Caller, hasEnded } from "../../engine/run.ts";
+import type { StepContext } from "../../engine/kind.ts";
+import { type Attempt, type Caller, hasEnded, type Way } from "../../engine/run.ts";
 import { tellEnded } from "../../engine/run-ending.ts";
 import { setExtra } from "../rows/extra.ts";
 import { type Rows, rowsOf } from "../rows/rows.ts";
@@ -12,7 +13,7 @@ export type FamilyCommand =
   /** From the parent, which has opened its row again and waits. */
   { op: "resumeChild" } | { op: "childRevived"; attempt: number; child: string };
 
-export function tell(step: ControlContext, to: string, command: FamilyCommand, caller?: Caller): void {
+export function tell(step: StepContext, to: string, command: FamilyCommand, caller?: Caller): void {
   step.send(to, { type: "control", command, caller });
 }
 
@@ -25,14 +26,14 @@ export function canRetry(rows: Rows): boolean {
   );
 }
 
-function ownsChild(rows: Rows, row: Attempt): row is Attempt & { child: string } {
-  return rows.taskType(row) === "SUB_WORKFLOW" && row.child !== undefined && !CHILD.of(row).sharesChild;
+function ownsChild(row: Attempt): boolean {
+  return row.child !== undefined && !CHILD.of(row).sharesChild;
 }
 
 export function retry(step: ControlContext, resumeChildren: boolean): void {
   const rows = rowsOf(step);
   const failed = unsuccessful(rows);
-  if (resumeChildren && failed.some((row) => ownsChild(rows, row))) {
+  if (resumeChildren && failed.some(ownsChild)) {
     resumeFamily(step, failed);
     return;
   }
@@ -45,18 +46,24 @@ export function retry(step: ControlContext, resumeChildren: boolean): void {
   );
   setExtra(step, { failedBefore: rows.failures() });
   reviveRows(step, { reopen, tryAgain, countRetry });
+}
+
+export function revived(step: StepContext, row: Attempt, way: Way): void {
+  const { child, seq } = row;
+  if (way === "reopen" || way === "follow") step.update(row, { output: child ? { subWorkflowId: child } : null });
+  if (way === "follow" && child) tell(step, child, { op: "resumeChild" }, { run: step.head.id, attempt: seq });
   // Conductor shows the parameters that a retry adds to a sub-workflow's input on the row before it too.
-  for (const row of tryAgain.filter((found) => rows.taskType(found) === "SUB_WORKFLOW"))
+  if (way === "tryAgain" && rowsOf(step).taskType(row) === "SUB_WORKFLOW")
     step.update(row, { input: step.latestOfToken(row.task, row.token)?.input ?? row.input });
 }
 
-/** Goes on with the children that there are, where a plain retry would start new ones. `revived` has one that is going. */
-function resumeFamily(step: ControlContext, failed: Attempt[], revived: Attempt[] = []): void {
+/** Goes on with the children that there are, where a plain retry would start new ones. `going` has one that is going. */
+function resumeFamily(step: ControlContext, failed: Attempt[], going: Attempt[] = []): void {
   const rows = rowsOf(step);
-  const revival = { reopen: [...revived], reenter: [] as Attempt[], tryAgain: [] as Attempt[] };
+  const revival = { reopen: [...going], follow: [] as Attempt[], reenter: [] as Attempt[], tryAgain: [] as Attempt[] };
   for (const row of failed) {
-    if (ownsChild(rows, row)) tell(step, row.child, { op: "resumeChild" }, { run: step.head.id, attempt: row.seq });
-    if (ownsChild(rows, row) || waitsForOthers(rows, row)) revival.reopen.push(row);
+    if (ownsChild(row)) revival.follow.push(row);
+    else if (waitsForOthers(rows, row)) revival.reopen.push(row);
     else revival[row.status === "canceled" ? "reenter" : "tryAgain"].push(row);
   }
   setExtra(step, { failedBefore: undefined });

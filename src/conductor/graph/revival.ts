@@ -21,6 +21,7 @@ export function unmade(rows: Rows): Attempt[] {
 
 /** A join or loop that has begun. It is opened again in place, since other rows do its work. */
 export function waitsForOthers(rows: Rows, row: Attempt): boolean {
+  if (row.job || row.child) return false;
   const isJoin = row.enteredAt !== undefined && ["JOIN", "EXCLUSIVE_JOIN"].includes(rows.taskType(row));
   return isJoin || LOOP.of(row).round !== undefined;
 }
@@ -28,9 +29,9 @@ export function waitsForOthers(rows: Rows, row: Attempt): boolean {
 /** Adds to a request the tokens that the run's ending cut short, and the loops around all that come back. */
 export function reviveRows(step: ControlContext, revival: Revival): void {
   const rows = rowsOf(step);
-  const { remove = [], reopen = [], reenter = [], tryAgain = [], moveOn = [], remake = [] } = revival;
+  const { remove = [], reopen = [], follow = [], reenter = [], tryAgain = [], moveOn = [], remake = [] } = revival;
   const gone = new Set(remove.map(({ seq }) => seq));
-  const asked = new Set([remove, reopen, reenter, tryAgain, moveOn].flat().map(({ seq }) => seq));
+  const asked = new Set([remove, reopen, follow, reenter, tryAgain, moveOn].flat().map(({ seq }) => seq));
   const [left, broken] = hasEnded(step.head.status)
     ? [stranded(rows).filter(({ seq }) => !asked.has(seq)), unmade(rows).filter(({ seq }) => !gone.has(seq))]
     : [[], []];
@@ -40,14 +41,13 @@ export function reviveRows(step: ControlContext, revival: Revival): void {
   const remade = [...remake, ...broken.filter(({ from }) => from === 0 || kept(from))];
   const reopened = new Map(reopen.map((row) => [row.seq, row]));
   // A row may come back in a round that is over, and in a loop that is.
-  for (let { token } of [reopen, reenter, tryAgain, moving, remade].flat())
+  for (let { token } of [reopen, follow, reenter, tryAgain, moving, remade].flat())
     for (let loop = kept(token.parent); loop; token = loop.token, loop = kept(token.parent)) {
       const { round, reopenedRounds = [] } = LOOP.of(loop);
       if (token.index !== round && !reopenedRounds.includes(token.index))
         LOOP.set(step, loop, { reopenedRounds: [...reopenedRounds, token.index] });
       if (hasEnded(loop.status)) reopened.set(loop.seq, loop);
     }
-  for (const row of reopened.values()) step.update(row, { output: row.child ? { subWorkflowId: row.child } : null });
   countOn(step, step.allAttempts().findLast(({ seq }) => !gone.has(seq))?.seq ?? 0);
   setExtra(step, { failedTaskId: undefined });
   const removed = [...remove, ...broken];

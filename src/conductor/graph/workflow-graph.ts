@@ -21,6 +21,7 @@ import { compileTasks } from "./compile.ts";
 import { type Command, control } from "./control.ts";
 import { workflowExplainer } from "./explainer.ts";
 import { startFailureWorkflow } from "./failure-workflow.ts";
+import { revived } from "./retry.ts";
 
 /** A workflow definition, with its task definitions bound, as the engine runs it. */
 export class WorkflowGraph implements Graph {
@@ -28,6 +29,7 @@ export class WorkflowGraph implements Graph {
   readonly nodes: NodeTable;
   readonly secrets: string[] | undefined;
   readonly explainer = workflowExplainer(this);
+  readonly revived = revived;
   private readonly entry: Edge[];
   private readonly outputParameters: ((roots: Roots) => JsonObject) | undefined;
 

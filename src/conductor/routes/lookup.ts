@@ -59,6 +59,6 @@ export async function settle(call: ApiCall, { run }: RunSnapshot): Promise<void>
   const wantsLock = run.head.lock?.stage === "wanted";
   // A lock that is free is granted by the next commit.
   if (wantsLock) await call.needs.runs.send(run.head.id, () => undefined);
-  if (wantsLock || run.unsettled > 0)
-    await call.needs.runs.until(run.head.id, ({ unsettled }) => unsettled === 0, SETTLE_MS);
+  const isAtRest = ({ unsettled, head }: RunSnapshot["run"]): boolean => unsettled === 0 && !head.sweep;
+  if (wantsLock || !isAtRest(run)) await call.needs.runs.until(run.head.id, isAtRest, SETTLE_MS);
 }

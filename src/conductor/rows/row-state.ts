@@ -13,6 +13,8 @@ export const ROW_STATE = new KindState<{
   /** A SWITCH or fork that started tasks of its own. */
   hasChildren?: boolean;
   isSkipped?: boolean;
+  /** For an optional or permissive task, so that a wide JOIN need not compile its branches to judge their failures. */
+  isOptional?: boolean;
   isBrief?: boolean;
   /** It was being made together with a task that could not be, so it leaves no row either. */
   isVoid?: boolean;

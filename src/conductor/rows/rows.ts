@@ -35,6 +35,8 @@ export interface TypeTraits {
   readonly isBrief?: boolean;
 }
 
+export type Children = { length: number; at(branch: number): WorkflowTask | undefined };
+
 export interface RowBehaviour {
   /** Tried before the edge to what follows. */
   readonly edges?: readonly Edge[];
@@ -48,7 +50,7 @@ export interface RowBehaviour {
   /** For a loop: goes back to an earlier round, as the rows of the later ones are deleted. */
   rewind?(step: StepContext, loop: Attempt, round: number): void;
   /** For a dynamic fork: the tasks that it made. */
-  children?(fork: Attempt): WorkflowTask[];
+  children?(fork: Attempt): Children;
 }
 
 /** As much of a task's node as reading its rows takes. */
@@ -148,10 +150,10 @@ export class Rows {
     const { status } = attempt;
     if (status === "waiting" || status === "queued") return "SCHEDULED";
     if (!hasEnded(status)) return "IN_PROGRESS";
-    const { isSkipped, hasErrors } = ROW_STATE.of(attempt);
+    const { isSkipped, hasErrors, isOptional } = ROW_STATE.of(attempt);
     if (isSkipped) return "SKIPPED";
     if (status === "succeeded") return hasErrors ? "COMPLETED_WITH_ERRORS" : "COMPLETED";
-    if (isSettled(attempt) && this.node(attempt)?.task.optional) return "COMPLETED_WITH_ERRORS";
+    if (isSettled(attempt) && (isOptional ?? this.node(attempt)?.task.optional)) return "COMPLETED_WITH_ERRORS";
     if (status === "canceled") return "CANCELED";
     if (attempt.cause) return "TIMED_OUT";
     return attempt.final ? "FAILED_WITH_TERMINAL_ERROR" : "FAILED";
@@ -168,6 +170,8 @@ export class Rows {
 
   /** With `key`, other members may be left out. */
   output(attempt: Attempt, key?: string): JsonObject {
+    // Finding the node may mean compiling a branch of a dynamic fork.
+    if (attempt.output !== null || attempt.job) return asMap(attempt.output);
     return this.node(attempt)?.behaviour.shownOutput?.(this, attempt, key) ?? asMap(attempt.output);
   }
 

@@ -2,6 +2,7 @@ import { isObject, type Json, type JsonObject, member } from "../../expressions/
 import { type Limits, overLimit } from "../../expressions/limits.ts";
 import { javaText } from "../paths/java-text.ts";
 import type { Surroundings } from "../rows/node.ts";
+import type { Children } from "../rows/rows.ts";
 import { readWorkflowTask, type TaskDef, type WorkflowTask } from "../schemas/definitions.ts";
 import { isSystemType } from "./names.ts";
 
@@ -12,23 +13,48 @@ export type ForkPlan = {
   taskDefs: Record<string, TaskDef>;
 };
 
+/** The children as JSON, each made when it is asked for. `names` are those of their task definitions. */
+type Drafts = { length: number; at(index: number): Json; names(): (Json | undefined)[] };
+
 export function planFork(fork: WorkflowTask, input: JsonObject, isFirst: boolean, server: Surroundings): ForkPlan {
-  const children = drafts(fork, input, isFirst, server.limits);
-  const names = new Set(children.map((draft) => javaText(member(draft, "name") ?? "")));
-  const taskDefs = [...names].flatMap((name) => server.taskDef(name) ?? []);
+  const names = new Set(drafts(fork, input, isFirst, server.limits).names());
+  const taskDefs = [...names].flatMap((name) => server.taskDef(javaText(name ?? "")) ?? []);
   return { isFirst, taskDefs: Object.fromEntries(taskDefs.map((def) => [def.name, def])) };
 }
 
-export function childrenOf(fork: WorkflowTask, input: JsonObject, plan: ForkPlan, limits: Limits): WorkflowTask[] {
-  return drafts(fork, input, plan.isFirst, limits).map((draft) => {
-    const child = readWorkflowTask(draft, limits);
+/** A child is read, and may be refused, when it is first asked for. */
+export function childrenOf(fork: WorkflowTask, input: JsonObject, plan: ForkPlan, limits: Limits): Children {
+  const { length, at } = drafts(fork, input, plan.isFirst, limits);
+  const known: WorkflowTask[] = Array(length);
+  function read(index: number): WorkflowTask {
+    const child = readWorkflowTask(at(index), limits);
     child.taskDefinition ??= member(plan.taskDefs, child.name) as TaskDef | undefined;
     return child;
-  });
+  }
+  return { length, at: (index) => (known[index] ??= read(index)) };
 }
 
-/** The children as JSON, from whichever of the three forms the input has. */
-function drafts(fork: WorkflowTask, input: JsonObject, isFirst: boolean, limits: Limits): Json[] {
+/** The children up to one that is refused, at which the fork has failed or will. */
+export function listOf(children: Children): WorkflowTask[] {
+  const list: WorkflowTask[] = [];
+  try {
+    while (list.length < children.length) list.push(children.at(list.length) as WorkflowTask);
+  } catch {
+    // The run's reason tells of it.
+  }
+  return list;
+}
+
+function draftsOf(tasks: Json[], nameKey: string, draft: (task: Json) => Json): Drafts {
+  return {
+    length: tasks.length,
+    at: (index) => draft(tasks[index] ?? null),
+    names: () => tasks.map((task) => member(task, nameKey)),
+  };
+}
+
+/** From whichever of the three forms the input has. */
+function drafts(fork: WorkflowTask, input: JsonObject, isFirst: boolean, limits: Limits): Drafts {
   const list = (value: Json | undefined, name: string): Json[] => {
     if (!Array.isArray(value)) throw new Error(`Input '${name}' is invalid: it must be a list of tasks`);
     if (value.length > limits.fanOut) throw new RangeError(overLimit("The number of forked tasks", "fanOut", limits));
@@ -43,14 +69,15 @@ function drafts(fork: WorkflowTask, input: JsonObject, isFirst: boolean, limits:
     const inputsKey = fork.dynamicForkTasksInputParamName ?? "";
     const inputs = member(input, inputsKey);
     if (!isObject(inputs)) throw new Error(`Input '${inputsKey}' to the dynamically forked tasks is not a map`);
-    return tasks.map((task) => {
+    return draftsOf(tasks, "name", (task) => {
       const own = member(task, "inputParameters");
       const given = member(inputs, javaText(member(task, "taskReferenceName") ?? "")) ?? null;
       if (given !== null && !isObject(given)) throw new Error(`Input '${inputsKey}' must give each forked task a map`);
       return isObject(task) ? { ...task, inputParameters: { ...(isObject(own) && own), ...given } } : task;
     });
   }
-  return list(member(member(input, listKey ?? ""), "dynamicTasks"), listKey ?? "forkTaskInputs").map((task) => ({
+  const tasks = list(member(member(input, listKey ?? ""), "dynamicTasks"), listKey ?? "forkTaskInputs");
+  return draftsOf(tasks, "taskName", (task) => ({
     name: member(task, "taskName") ?? null,
     taskReferenceName: member(task, "referenceName") ?? null,
     type: member(task, "type") ?? null,
@@ -68,7 +95,7 @@ const ELEMENT_SETTINGS = {
   sink: "string",
 };
 
-function fromInputs(fork: WorkflowTask, input: JsonObject, elements: Json[], isFirst: boolean): Json[] {
+function fromInputs(fork: WorkflowTask, input: JsonObject, elements: Json[], isFirst: boolean): Drafts {
   const [workflow, givenType, givenName] = [input.forkTaskWorkflow, input.forkTaskType, input.forkTaskName].map(
     (value) => (value === undefined || value === null ? undefined : javaText(value)),
   );
@@ -77,7 +104,7 @@ function fromInputs(fork: WorkflowTask, input: JsonObject, elements: Json[], isF
   const version = /^\d+$/.test(javaText(input.forkTaskWorkflowVersion ?? ""))
     ? (input.forkTaskWorkflowVersion ?? null)
     : null;
-  return elements.map((element, index) => ({
+  const draft = (element: Json, index: number): Json => ({
     ...Object.fromEntries(
       Object.entries(ELEMENT_SETTINGS).flatMap(([key, type]) =>
         typeof member(element, key) === type ? [[key, member(element, key)]] : [],
@@ -91,5 +118,11 @@ function fromInputs(fork: WorkflowTask, input: JsonObject, elements: Json[], isF
     subWorkflowParam: workflow
       ? { name: workflow, version, taskToDomain: member(element, "taskToDomain") ?? null }
       : null,
-  }));
+  });
+  const { length } = elements;
+  return {
+    length,
+    at: (index) => draft(elements[index] ?? null, index),
+    names: () => (length ? [workflow ?? name] : []),
+  };
 }

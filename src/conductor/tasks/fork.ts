@@ -1,18 +1,18 @@
-import type { Hook, Kind, StepContext } from "../../engine/kind.ts";
+import type { Hook, Kind, Node, StepContext } from "../../engine/kind.ts";
+import { type Branches, forkKind } from "../../engine/kinds/fork.ts";
 import { KindState } from "../../engine/kinds/kind-state.ts";
-import { forkKind } from "../../engine/kinds/split.ts";
 import type { Attempt } from "../../engine/run.ts";
 import type { Json, JsonObject } from "../../expressions/json.ts";
 import { NO_LIMITS } from "../../expressions/limits.ts";
-import type { NodeTable, Site, TaskNode, TaskType } from "../rows/node.ts";
+import type { NodeTable, Site, TaskType } from "../rows/node.ts";
 import { inputOf, ROW_STATE } from "../rows/row-state.ts";
-import { asMap } from "../rows/rows.ts";
+import { asMap, type Children } from "../rows/rows.ts";
 import type { WorkflowTask } from "../schemas/definitions.ts";
-import { childrenOf, type ForkPlan, planFork } from "./fork-children.ts";
+import { childrenOf, type ForkPlan, listOf, planFork } from "./fork-children.ts";
 
 export const PLAN = new KindState<{ plan?: ForkPlan }>({});
 
-function fork(branches: Hook<Iterable<TaskNode | undefined>>): Kind {
+function fork(branches: Hook<Branches>): Kind {
   return forkKind((step, attempt) => {
     const firsts = branches(step, attempt);
     ROW_STATE.set(step, attempt, { hasChildren: true });
@@ -43,8 +43,11 @@ export const FORK_JOIN: TaskType = {
 /** A compiled branch takes some kilobytes, so those of a wider fork share places and are compiled again when needed. */
 const MAX_COMPILED_BRANCHES = 10_000;
 
-interface Branches {
-  children: WorkflowTask[];
+/** So many children are checked before any begins. The rest are checked as their branches open. */
+const CHECKED_AT_ONCE = 500;
+
+interface Made {
+  children: Children;
   tables: { branch: number; nodes: NodeTable }[];
 }
 
@@ -53,8 +56,8 @@ export const FORK_JOIN_DYNAMIC: TaskType = {
   compile(site) {
     const { task, next, surroundings } = site;
     // The children follow from the row's input and its small plan, so they are not stored a second time.
-    const made = new WeakMap<ForkPlan, Branches>();
-    function branchesOf(attempt: Attempt): Branches {
+    const made = new WeakMap<ForkPlan, Made>();
+    function branchesOf(attempt: Attempt): Made {
       const { plan } = PLAN.of(attempt);
       const branches = (plan && made.get(plan)) || {
         children: plan ? childrenOf(task, inputOf(attempt), plan, NO_LIMITS) : [],
@@ -67,7 +70,7 @@ export const FORK_JOIN_DYNAMIC: TaskType = {
       const { children, tables } = branchesOf(attempt);
       const place = branch % MAX_COMPILED_BRANCHES;
       if (tables[place]?.branch !== branch)
-        tables[place] = { branch, nodes: site.compileApart(children.slice(branch, branch + 1), next?.name) };
+        tables[place] = { branch, nodes: site.compileApart([children.at(branch) ?? []].flat(), next?.name) };
       return tables[place].nodes;
     }
     function plan(step: StepContext, attempt: Attempt, input: JsonObject): void {
@@ -77,23 +80,28 @@ export const FORK_JOIN_DYNAMIC: TaskType = {
         .every((ref) => (step.latest(ref)?.seq ?? attempt.seq) === attempt.seq);
       const plan = planFork(task, input, isFirst, surroundings);
       const children = childrenOf(task, input, plan, step.limits);
-      const refs = new Set([task.taskReferenceName, next?.name]);
-      for (const { taskReferenceName: ref } of children) {
-        if (refs.has(ref) || step.latestInScope(ref, attempt.token))
-          throw new Error(`The dynamic fork would repeat the task reference name ${ref}`);
-        refs.add(ref);
-      }
+      const refs = new Set<string>();
+      for (let branch = 0; branch < Math.min(children.length, CHECKED_AT_ONCE); branch++)
+        refs.add(newRef(step, attempt, children.at(branch), refs));
       made.set(plan, { children, tables: [] });
       PLAN.set(step, attempt, { plan });
     }
-    function* firstNodes(attempt: Attempt): Generator<TaskNode | undefined> {
-      for (const [branch, child] of branchesOf(attempt).children.entries())
-        yield branchNodes(attempt, branch).get(child.taskReferenceName);
+    function newRef(step: StepContext, { token }: Attempt, child?: WorkflowTask, taken?: Set<string>): string {
+      const ref = child?.taskReferenceName ?? "";
+      if (ref === task.taskReferenceName || ref === next?.name || taken?.has(ref) || step.latestInScope(ref, token))
+        throw new Error(`The dynamic fork would repeat the task reference name ${ref}`);
+      return ref;
     }
     return {
       ...fork((step, attempt) => {
         if (!PLAN.of(attempt).plan) plan(step, attempt, inputOf(attempt));
-        return firstNodes(attempt);
+        const { children } = branchesOf(attempt);
+        function at(branch: number): Node | undefined {
+          const child = children.at(branch);
+          if (branch >= CHECKED_AT_ONCE) newRef(step, attempt, child);
+          return branchNodes(attempt, branch).get(child?.taskReferenceName ?? "");
+        }
+        return { length: children.length, at };
       }),
       branchNodes,
       children: (attempt) => branchesOf(attempt).children,
@@ -103,7 +111,7 @@ export const FORK_JOIN_DYNAMIC: TaskType = {
         return input;
       },
       shownInput(_, attempt) {
-        const { children } = branchesOf(attempt);
+        const children = listOf(branchesOf(attempt).children);
         return {
           forkedTasks: children.map((child) => child.taskReferenceName),
           forkedTaskDefs: children as Json[],

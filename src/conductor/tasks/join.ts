@@ -5,6 +5,7 @@ import type { JsonObject } from "../../expressions/json.ts";
 import type { TaskType } from "../rows/node.ts";
 import { ROW_STATE } from "../rows/row-state.ts";
 import { isSettled, isSuccessful, type Rows, rowsOf } from "../rows/rows.ts";
+import { listOf } from "./fork-children.ts";
 import { isInstantType } from "./names.ts";
 
 /** How long Conductor's JOIN, which polls, is taken to need to notice a result. */
@@ -33,8 +34,8 @@ function awaitedBy(rows: Rows, join: Attempt, joinOn: string[]): Awaited {
   return {
     count: children.length,
     row: (branch) => rows.run.lastOf(tokenOf(branch)),
-    current: (branch) => rows.run.latestOfToken(children[branch]?.taskReferenceName ?? "", tokenOf(branch)),
-    refs: () => children.map((child) => child.taskReferenceName),
+    current: (branch) => rows.run.latestOfToken(children.at(branch)?.taskReferenceName ?? "", tokenOf(branch)),
+    refs: () => listOf(children).map((child) => child.taskReferenceName),
   };
 }
 
@@ -67,27 +68,29 @@ function hasOutput(rows: Rows, row: Attempt): boolean {
 
 /** Conductor's JOIN polls its tasks and adds each output as it appears, an order that shows inside text and to jq. */
 function outputOf(rows: Rows, join: Attempt, joined: Attempt[]): JsonObject {
+  // Those that appear between two polls stay in their listed order, which is what a dynamic fork's readers expect.
+  const fork = rows.run.attempt(join.from);
+  const isDynamic = fork && rows.node(fork)?.behaviour.children;
   const timed = joined
     .map((row) => ({ row, output: rows.output(row) }))
     .filter(({ output }) => Object.keys(output).length > 0)
-    .map((found) => ({ ...found, atMs: outputAtMs(rows, found.row, join) }));
-  // Those that appear between two polls stay in their listed order, which is what a dynamic fork's readers expect.
-  const fork = rows.run.attempt(join.from);
-  if (!fork || !rows.node(fork)?.behaviour.children) timed.sort((a, b) => a.atMs - b.atMs);
+    .map(({ row, output }) => ({ row, output, atMs: isDynamic ? 0 : outputAtMs(rows, row, join) }))
+    .sort((a, b) => a.atMs - b.atMs);
   return Object.fromEntries(timed.map(({ row, output }) => [rows.referenceName(row), output]));
 }
 
 /** A failure ends the run before the JOIN looks again, except that a sub-workflow wakes the JOIN as it ends. */
 function isSeen(rows: Rows, row: Attempt): boolean {
+  if (row.status !== "failed" || row.child || ROW_STATE.of(row).isOptional !== undefined) return true;
   const { type, optional, permissive } = rows.node(row)?.task ?? {};
-  return row.status !== "failed" || Boolean(optional || permissive) || type === "SUB_WORKFLOW";
+  return Boolean(optional || permissive) || type === "SUB_WORKFLOW";
 }
 
 /** When a JOIN last looked at these. A sub-workflow wakes it as it ends. */
 function lookedAtMs(rows: Rows, join: Attempt, joined: Attempt[]): number {
   const polledAtMs = (join.endedAt ?? rows.nowMs ?? Number.POSITIVE_INFINITY) - POLL_MS;
   return joined
-    .filter((row) => rows.node(row)?.task.type === "SUB_WORKFLOW")
+    .filter((row) => row.child || (!row.job && row.endedAt && rows.node(row)?.task.type === "SUB_WORKFLOW"))
     .reduce((last, row) => Math.max(last, row.endedAt ?? last), polledAtMs);
 }
 

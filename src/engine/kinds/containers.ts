@@ -5,9 +5,8 @@ import { type Attempt, CANCELED, type Outcome, outcomeOf, scopeToken, type Token
 import type { RunView } from "../state.ts";
 import { KindState } from "./kind-state.ts";
 
-export function cancelScope(step: StepContext, token: Token): void {
-  for (const holder of step.holders(token)) step.stop(holder, CANCELED, true);
-}
+/** What it costs to go through an item that a retry leaves as it is. */
+const WORK_PER_ITEM = 100;
 
 function blame(last: Attempt): string {
   if (last.status !== "failed") return `"${last.task}" was canceled`;
@@ -33,7 +32,7 @@ export function groupKind(first: Node): Kind {
       );
     },
     cancel(step, group) {
-      cancelScope(step, scopeToken(group, 0));
+      step.cancelAll(step.holders(scopeToken(group, 0)), group);
       return SCOPES.of(group).open === 0;
     },
     again(step, group) {
@@ -49,7 +48,7 @@ export function groupKind(first: Node): Kind {
 export function togetherKind(tasks: Node[]): Kind {
   const scopesOf = (attempt: Attempt): Token[] => tasks.map((_, index) => scopeToken(attempt, index));
   function cancel(step: StepContext, attempt: Attempt): boolean {
-    for (const scope of scopesOf(attempt)) cancelScope(step, scope);
+    for (const scope of scopesOf(attempt)) for (const holder of step.holders(scope)) step.stop(holder, CANCELED, true);
     return SCOPES.of(attempt).open === 0;
   }
   return {
@@ -144,10 +143,11 @@ export function eachKind({ items, parallel, tolerated, keepsGoing, first }: Each
         (only !== undefined && step.lastOf(scopeToken(each, progress.next)))) &&
       !each.stopping
     ) {
-      if (step.isSpent) {
+      if (step.isFull) {
         step.update(each, { dueAt: step.nowMs });
         break;
       }
+      step.work += WORK_PER_ITEM;
       const index = progress.next++;
       const last = step.lastOf(scopeToken(each, index));
       if (last?.status === "failed" && (only ?? index) !== index) {
@@ -195,9 +195,14 @@ export function eachKind({ items, parallel, tolerated, keepsGoing, first }: Each
       });
     },
     cancel(step, each) {
-      const { oldest, next, open } = progressOf(each);
-      for (let index = oldest; index < next; index++) cancelScope(step, scopeToken(each, index));
-      return open === 0;
+      step.cancelAll(holdersIn(step, each), each);
+      return progressOf(each).open === 0;
     },
   };
+}
+
+function* holdersIn(step: StepContext, each: Attempt): Generator<Attempt> {
+  const { oldest, next } = progressOf(each);
+  for (let index = oldest; index < next; index++)
+    if (step.countHolders(scopeToken(each, index)) > 0) yield* step.holders(scopeToken(each, index));
 }

@@ -1,7 +1,6 @@
 import type { Hook, Kind, Node, StepContext } from "../kind.ts";
 import { type Attempt, type Outcome, scopeToken, type Token } from "../run.ts";
 import type { RunView } from "../state.ts";
-import { cancelScope } from "./containers.ts";
 import { KindState } from "./kind-state.ts";
 
 /** `reopenedRounds` are earlier ones in which a token has come back. The loop waits for them too. */
@@ -52,7 +51,7 @@ export function loopKind({ first, keep, next, interrupt }: LoopSettings): Kind {
       else if (openRounds(loop).every((token) => step.countHolders(token) === 0)) goRound(step, loop);
     },
     cancel(step, loop) {
-      for (const token of openRounds(loop)) cancelScope(step, token);
+      for (const token of openRounds(loop)) step.cancelAll(step.holders(token), loop);
       return true;
     },
   };

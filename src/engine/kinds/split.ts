@@ -1,6 +1,6 @@
 import type { Json } from "../../expressions/json.ts";
 import { overLimit } from "../../expressions/limits.ts";
-import type { Edge, Hook, Kind, Node, StepContext } from "../kind.ts";
+import type { Edge, Kind, Node, StepContext } from "../kind.ts";
 import { type Attempt, CANCELED, type Outcome, outcomeOf } from "../run.ts";
 import { KindState } from "./kind-state.ts";
 
@@ -10,8 +10,20 @@ export interface Branch extends Pick<Edge, "if" | "set"> {
   readonly counts: boolean;
 }
 
-/** `reached` is whether a branch ran into the join of a split further out, and `isWhole` whether all began. */
-type Tally = { open: number; arrived: number; failed: number; reached: boolean; isWhole?: boolean };
+interface Tally {
+  open: number;
+  arrived: number;
+  failed: number;
+  /** Whether a branch ran into the join of a split further out. */
+  reached: boolean;
+  /** Whether its conditions have been judged, so that each branch that was taken has begun or is `ahead`. */
+  isWhole?: boolean;
+  /** The branches that a later step is to begin or put back. */
+  ahead?: number[];
+  canceled?: "all" | "counted";
+}
+
+const WORK_PER_HOLDER = 20;
 
 const TALLY = new KindState<Tally>({ open: 0, arrived: 0, failed: 0, reached: false });
 
@@ -27,11 +39,22 @@ function reachedJoin(last: Attempt): boolean {
 export function splitKind(branches: readonly Branch[], need?: number): Kind {
   const waitsFor = (branch: number): boolean => branches[branch]?.counts === true;
 
-  function cancelBranches(step: StepContext, split: Attempt, chosen: (branch: number) => boolean): void {
+  function cancels(split: Attempt, branch: number): boolean {
+    const { canceled } = TALLY.of(split);
+    return canceled === "all" || (canceled === "counted" && waitsFor(branch));
+  }
+
+  function* canceledHolders(step: StepContext, split: Attempt): Generator<Attempt> {
     for (const holder of step.holders(split.token)) {
+      step.work += WORK_PER_HOLDER;
       const tokens = [holder, ...step.splitsAbove(holder.token)].map(({ token }) => token);
-      if (tokens.some((token) => token.split === split.seq && chosen(token.branch))) step.stop(holder, CANCELED, true);
+      if (tokens.some((token) => token.split === split.seq && cancels(split, token.branch))) yield holder;
     }
+  }
+
+  function cancelBranches(step: StepContext, split: Attempt, canceled: Tally["canceled"]): void {
+    TALLY.set(step, split, { canceled });
+    step.cancelAll(canceledHolders(step, split), split);
   }
 
   function result(step: StepContext, split: Attempt): Outcome {
@@ -59,23 +82,49 @@ export function splitKind(branches: readonly Branch[], need?: number): Kind {
       taken.map(([index]) => index),
     );
     for (const [, { set }] of taken) if (set) step.setVars(set(step, split.token));
-    for (const [index, { to, counts }] of taken) {
-      if (split.status !== "running" || split.cleaning) return;
-      const isEmpty = to.joins === split.task;
-      // Counted only once it exists: a branch that the fan-out limit refuses would be waited for in vain.
-      if (!isEmpty) step.branch(split, index, to);
-      const { open, arrived } = TALLY.of(split);
-      TALLY.set(step, split, { open: open + Number(counts && !isEmpty), arrived: arrived + Number(isEmpty) });
-    }
     TALLY.set(step, split, { isWhole: true });
+    begin(
+      step,
+      split,
+      taken.map(([index]) => index),
+    );
+  }
+
+  /** Begins branches, or puts back those that have run before, until the step is full. */
+  function begin(step: StepContext, split: Attempt, wanted: number[]): void {
+    const isGoing = (): boolean => split.status === "running" && !split.cleaning;
+    let done = 0;
+    try {
+      for (const index of wanted) {
+        if (!isGoing() || step.isFull) break;
+        beginBranch(step, split, index);
+        done++;
+      }
+    } finally {
+      TALLY.set(step, split, { ahead: done < wanted.length ? wanted.slice(done) : undefined });
+    }
+    if (!isGoing()) return;
+    const { open, arrived, ahead } = TALLY.of(split);
+    if (ahead) step.update(split, { dueAt: step.nowMs });
+    else if (open === 0) step.finish(split, result(step, split));
+    else if (need !== undefined && arrived >= need) cancelBranches(step, split, "counted");
+  }
+
+  function beginBranch(step: StepContext, split: Attempt, branch: number): void {
+    const { to, counts } = branches[branch] as Branch;
+    const last = step.lastOf({ ...split.token, split: split.seq, branch });
+    const isEmpty = to.joins === split.task;
+    // Counted only once it exists: a branch that the fan-out limit refuses would be waited for in vain.
+    if (!last && !isEmpty) step.branch(split, branch, to);
+    const isOpen = last ? step.putBack(last) === "own" : !isEmpty;
     const { open, arrived } = TALLY.of(split);
-    if (open === 0) step.finish(split, result(step, split));
-    else if (need !== undefined && arrived >= need) cancelBranches(step, split, waitsFor);
+    TALLY.set(step, split, { open: open + Number(counts && isOpen), arrived: arrived + Number(isEmpty) });
   }
 
   return {
     enter,
     waitsFor,
+    cancels,
 
     branchEnds: (step, split) =>
       branches.flatMap(({ counts }, branch) => {
@@ -84,6 +133,7 @@ export function splitKind(branches: readonly Branch[], need?: number): Kind {
       }),
 
     resume(step, split, cue) {
+      if (cue.type === "due") begin(step, split, TALLY.of(split).ahead ?? []);
       if (cue.type !== "branchEnded" || !waitsFor(cue.last.token.branch)) return;
       const { last } = cue;
       const before = TALLY.of(split);
@@ -96,8 +146,9 @@ export function splitKind(branches: readonly Branch[], need?: number): Kind {
         reached: before.reached || reached,
       };
       TALLY.set(step, split, tally);
+      if (before.ahead && !split.stopping) return;
       if (tally.open === 0) step.finish(split, split.stopping ? CANCELED : result(step, split));
-      else if (hasArrived && tally.arrived === need) cancelBranches(step, split, waitsFor);
+      else if (hasArrived && tally.arrived === need && !split.stopping) cancelBranches(step, split, "counted");
     },
 
     again(step, split) {
@@ -106,37 +157,18 @@ export function splitKind(branches: readonly Branch[], need?: number): Kind {
         return;
       }
       // The branches that had arrived stay counted.
-      const tally = { ...TALLY.of(split), open: 0, failed: 0 };
-      const hasEnough = need !== undefined && tally.arrived >= need;
-      TALLY.set(step, split, tally);
-      for (const [branch, { counts }] of branches.entries()) {
-        const last = step.lastOf({ ...split.token, split: split.seq, branch });
-        if (last && !(counts && hasEnough) && step.putBack(last) === "own" && counts) tally.open++;
-        TALLY.set(step, split, tally);
-      }
-      if (tally.open === 0) step.finish(split, result(step, split));
+      const { arrived, ahead } = TALLY.of(split);
+      const [hasEnough, neverBegun] = [need !== undefined && arrived >= need, new Set(ahead)];
+      const isWanted = (branch: number): boolean =>
+        (neverBegun.has(branch) || step.lastOf({ ...split.token, split: split.seq, branch }) !== undefined) &&
+        !(waitsFor(branch) && hasEnough);
+      TALLY.set(step, split, { open: 0, failed: 0, canceled: undefined });
+      begin(step, split, [...branches.keys()].filter(isWanted));
     },
 
     cancel(step, split) {
-      cancelBranches(step, split, () => true);
+      cancelBranches(step, split, "all");
       return TALLY.of(split).open === 0;
-    },
-  };
-}
-
-/** Gives each branch a token, and waits for none: its own token goes on at once, after theirs. */
-export function forkKind(branches: Hook<Iterable<Node | undefined>>): Kind {
-  return {
-    eager: true,
-    enter(step, fork) {
-      const firsts = branches(step, fork);
-      step.finish(fork, { status: "succeeded", output: {} });
-      let branch = 0;
-      for (const first of firsts) {
-        if (first) step.branch(fork, branch, first);
-        branch++;
-      }
-      step.leave(fork);
     },
   };
 }

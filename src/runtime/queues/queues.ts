@@ -288,6 +288,8 @@ function claimFor(polls: Poll[], offers: QueuedAttempt[], batch: Batch): number 
     const { count, worker, server, keepsTime, receipt } = poll.request;
     live.send({ type: "claim", attempt: offer.attempt, worker, server, keepsTime }, worker);
     const attempt = live.run.attempt(offer.attempt) ?? offered;
+    // A cancel that was on its way to it has overtaken the claim.
+    if (attempt.claims === offered.claims) continue;
     const unsealed = unseal(batch.parts.secrets, live, attempt);
     poll.claimed.push(unsealed && [live, attempt, unsealed]);
     if (receipt) {

@@ -25,7 +25,7 @@ export function playOnCopy({ run, graph, nowMs }: RunSnapshot, event: RunEvent):
   const [stopped, begun] = [new Set<number>(), new Set<number>()];
   const unsettled = isCancel ? run.allAttempts().filter(({ exit }) => exit === undefined) : [];
 
-  function play(next: RunEvent): void {
+  function playOne(next: RunEvent): void {
     const changes = step(graph, copy, next, nowMs);
     for (const attempt of changes.attempts) {
       const before = copy.attempt(attempt.seq);
@@ -35,6 +35,11 @@ export function playOnCopy({ run, graph, nowMs }: RunSnapshot, event: RunEvent):
       unsettled.push(attempt);
     }
     copy.apply(changes);
+  }
+
+  function play(next: RunEvent): void {
+    playOne(next);
+    while (copy.head.sweep) playOne({ type: "wake", attempt: 0 });
   }
 
   play(event);

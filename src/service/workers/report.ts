@@ -104,6 +104,7 @@ export function reportResult(
   // The engine refuses an output for which the run has no room.
   const after = live.run.attempt(seq);
   const ended = after?.cleaning ?? after;
+  if (ended?.status === "canceled") return { attempt: id, fate: "ended", message: "The attempt has already ended." };
   const message = problem ?? (status === "succeeded" && ended?.status === "failed" ? ended.error : undefined);
   return message
     ? { attempt: id, fate: "invalid", message: maskOf(live.run.head.masks).text(message) }

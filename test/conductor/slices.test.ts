@@ -1,0 +1,113 @@
+import { expect, onTestFinished, test, vi } from "vitest";
+import { Run } from "../../src/engine/state.ts";
+import { LiveRun } from "../../src/runtime/commit/live-run.ts";
+import { openDriver, sliceAt } from "./driver.ts";
+import { dynamicFork, fork, node } from "./nodes.ts";
+
+const [WIDTH, SLICE] = [40, 4];
+const NUMBERS = [...Array(WIDTH).keys()];
+const DYNAMIC = dynamicFork("f", { forkTaskName: "c", forkTaskInputs: NUMBERS });
+const STATIC = fork(
+  "f",
+  NUMBERS.map((n) => [node("NOOP", `a${n}`, { before: `\${a${n - 1}.status}` }), node("NOOP", `b${n}`)]),
+);
+
+const story = ({ status, output, tasks }) => ({
+  status,
+  output,
+  tasks: tasks.map((row) => [row.seq, row.referenceTaskName, row.status, row.inputData, row.outputData]),
+});
+
+async function completeAll(api) {
+  const tasks = await api.pollBatch("c", { count: WIDTH });
+  await Promise.all(tasks.map((task) => api.update(task, "COMPLETED", { outputData: task.inputData })));
+}
+
+/** Gives the most attempts that any step has changed since. */
+function watchSteps() {
+  const apply = vi.spyOn(Run.prototype, "apply");
+  onTestFinished(() => apply.mockRestore());
+  const steps = () => apply.mock.calls.map(([changes]) => changes).filter(({ crossings }) => crossings);
+  return () => Math.max(...steps().map(({ attempts, forgotten }) => attempts.length + forgotten.length));
+}
+
+/** Sends an event right behind the first step that leaves the run in that state. */
+function interrupt(isReached, event) {
+  const { send } = LiveRun.prototype;
+  const spy = vi.spyOn(LiveRun.prototype, "send").mockImplementation(function (...given) {
+    const result = send.apply(this, given);
+    if (!isReached(this.run)) return result;
+    spy.mockRestore();
+    return this.send(event);
+  });
+  onTestFinished(() => spy.mockRestore());
+}
+
+async function playWhole(tasks) {
+  const api = await openDriver();
+  const id = await api.run(tasks);
+  await completeAll(api);
+  return story(await api.workflow(id));
+}
+
+test.each([
+  ["dynamic", DYNAMIC],
+  ["static", STATIC],
+])("a %s fork that opens in slices has the same rows, order and output", async (_, tasks) => {
+  const whole = await playWhole(tasks);
+  sliceAt(SLICE);
+  const widest = watchSteps();
+  expect(await playWhole(tasks)).toEqual({ ...whole, status: "COMPLETED" });
+  expect(widest()).toBeLessThanOrEqual(3 * SLICE);
+});
+
+test.each([
+  ["pause", "resume"],
+  ["cancel", "retry"],
+  ["cancel", "restart"],
+])("a fork that a %s meets half open is whole after a %s", async (type, action) => {
+  const whole = await playWhole(DYNAMIC);
+  sliceAt(SLICE);
+  const [api, widest] = [await openDriver(), watchSteps()];
+  interrupt(({ lastSeq }) => lastSeq > WIDTH / 2, { type });
+  const id = await api.run(DYNAMIC);
+  expect((await api.workflow(id)).tasks.length).toBeLessThan(WIDTH);
+  await api.operate(id, action);
+  await completeAll(api);
+  expect(await api.workflow(id)).toMatchObject({ status: "COMPLETED", output: whole.output });
+  expect(widest()).toBeLessThanOrEqual(3 * SLICE);
+});
+
+test("a retry that is terminated half way can be retried", async () => {
+  sliceAt(SLICE);
+  const api = await openDriver();
+  const id = await api.run(DYNAMIC);
+  await api.terminate(id);
+  interrupt(({ lastSeq }) => lastSeq > WIDTH * 1.5, { type: "cancel" });
+  await api.operate(id, "retry");
+  expect([await api.status(id), await api.pollBatch("c")]).toEqual(["TERMINATED", []]);
+  await api.operate(id, "retry");
+  await completeAll(api);
+  expect(Object.keys((await api.row(id, "f_join")).outputData)).toHaveLength(WIDTH);
+});
+
+test("no worker gets a task that a cancel has yet to reach", async () => {
+  sliceAt(SLICE);
+  const api = await openDriver();
+  const id = await api.run(DYNAMIC);
+  interrupt(({ head }) => head.sweep, { type: "defer", attempt: 0, untilMs: api.clock.now() + 60_000 });
+  await api.server.runtime.send(id, () => ({ event: { type: "cancel" } }));
+  expect((await api.call("GET", "/tasks/queue/sizes?taskType=c")).c).toBeGreaterThan(WIDTH / 2);
+  expect(await api.pollBatch("c", { count: 3 })).toEqual([]);
+});
+
+test("a fork too wide for one step is rerun from one of its first tasks", async () => {
+  const api = await openDriver();
+  const id = await api.run(dynamicFork("f", { forkTaskName: "c", forkTaskInputs: Array(600).fill(0) }));
+  const refs = async () => (await api.workflow(id)).tasks.map((row) => `${row.referenceTaskName} ${row.status}`);
+  const [before, widest] = [await refs(), watchSteps()];
+  await api.terminate(id);
+  await api.rerunFrom(id, "_c_1");
+  expect(await refs()).toEqual(before);
+  expect(widest()).toBeLessThan(510);
+});
