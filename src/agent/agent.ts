@@ -5,6 +5,7 @@ import type { Ask } from "../client/routes.ts";
 import type { Outcome } from "../engine/run.ts";
 import { messageOf } from "../engine/run-ending.ts";
 import { steadyClock, systemClock } from "../runtime/clock.ts";
+import { executionBudgets } from "../runtime/dispatch/execution.ts";
 import { Fence } from "../runtime/dispatch/fence.ts";
 import { type Claim, keyOf, MAX_WAIT_MS, type Orders, type Report } from "../service/agents/protocol.ts";
 import { VERSION } from "../service/version.ts";
@@ -41,6 +42,7 @@ export class Agent {
   private readonly fence = new Fence(steadyClock, (isForced) => {
     for (const { job } of this.jobs.values()) job.fence(isForced);
   });
+  private readonly budgets = executionBudgets();
   private lease: Orders["lease"];
   private isFirst = true;
   private isStopping = false;
@@ -88,12 +90,12 @@ export class Agent {
   }
 
   /** Each report that reaches a server renews the lease. */
-  private readonly post: Ask<AgentRoute> = async (at, body, signal) => {
-    if (at !== "POST /v1/agent/orders") return this.options.post(at, body, signal);
+  private readonly post: Ask<AgentRoute> = async (at, ...call) => {
+    if (at !== "POST /v1/agent/orders") return this.options.post(at, ...call);
     const sentAt = steadyClock.now();
     const renew = (): void => this.lease && this.fence.renew(sentAt + this.lease.ms, this.lease.ms * FENCE_SHARE);
     try {
-      const orders = await this.options.post(at, body, signal);
+      const orders = await this.options.post(at, ...call);
       this.lease = (orders as Orders).lease;
       renew();
       return orders;
@@ -148,7 +150,8 @@ export class Agent {
   }
 
   private follow({ start, stop, recover, watch, limits }: Orders): void {
-    const site = { link: this.link, workDir: this.options.workDir, limits, silenced: this.silenced.signal };
+    const { link, budgets } = this;
+    const site = { link, budgets, workDir: this.options.workDir, limits, silenced: this.silenced.signal };
     const begin = (order: Claim & { executor: string }, work: (job: Job) => Promise<Outcome>): void => {
       const job = new Job(order, site, () => this.asking.over.abort());
       const done = work(job)

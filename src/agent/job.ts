@@ -7,7 +7,7 @@ import type { Limits } from "../expressions/limits.ts";
 import { Mask } from "../expressions/mask.ts";
 import { steadyClock } from "../runtime/clock.ts";
 import { AttemptLog } from "../runtime/dispatch/attempt-log.ts";
-import { Execution, type StopReason, TIMED_OUT } from "../runtime/dispatch/execution.ts";
+import { Execution, type executionBudgets, type StopReason, TIMED_OUT } from "../runtime/dispatch/execution.ts";
 import type { Claim, Orders, Stop } from "../service/agents/protocol.ts";
 import { commandExecutor } from "../tasks/command/command.ts";
 import { identifySelf, isAnotherLiveProcess, type ProcessIdentity } from "../tasks/command/process-group.ts";
@@ -22,6 +22,7 @@ export interface Site {
   link: Link;
   workDir: string;
   limits: Limits;
+  budgets: ReturnType<typeof executionBudgets>;
   /** Fires when the agent gives up telling the server anything. */
   silenced: AbortSignal;
 }
@@ -78,7 +79,8 @@ export class Job {
     const { run, input, secrets, masks = secrets, timeoutMs, isFenced = false } = order;
     this.isFenced = isFenced;
     const mask = new Mask(masks);
-    const log = new AttemptLog(this.site.limits, (chunks) => this.uploads.log(chunks), mask);
+    const { limits, budgets } = this.site;
+    const log = new AttemptLog(limits, (chunks) => this.uploads.log(chunks), mask, budgets.logs);
     const work = (signal: AbortSignal, force: AbortSignal): Promise<Outcome> =>
       this.executor().run(input, signal, {
         runId: run,
@@ -86,6 +88,7 @@ export class Job {
         force,
         mask,
         log: (stream, text) => log.write(stream, text),
+        reserve: (bytes) => this.execution.reserve(budgets.outputs, bytes),
         keep: async (kept) => {
           const handle: Handle = { host: hostname(), owner: await identifySelf(), kept };
           // The attempt may have been canceled or given to another agent, and then nothing must begin here.
@@ -96,7 +99,7 @@ export class Job {
     const outcome = await this.execution.run(timeoutMs === undefined ? undefined : steadyClock.now() + timeoutMs, work);
     await log.close();
     const { reason = "asked" } = this.execution;
-    return this.report(outcome.status === "canceled" ? CUT_SHORT[reason] : outcome);
+    return this.report(outcome.status === "canceled" ? CUT_SHORT[reason] : outcome).finally(this.execution.release);
   }
 
   async recover({ handle }: Orders["recover"][number]): Promise<Outcome> {

@@ -1,10 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { Redial } from "../client/redial.ts";
 import type { AnswerOf, Ask, RequestOf, Route } from "../client/routes.ts";
 
-const PAUSE_MS = { least: 100, most: 3000 };
+const PAUSE_MS = { least: 100, most: 2000 };
 const ANSWER_MS = 60_000;
 /** Too slow, and too many. Other refusals would only be repeated. */
 const PASSING = [408, 429];
+/** The server keeps these waiting, so silence says nothing about their connections. */
+const WAITING: AgentRoute[] = ["POST /v1/agent/orders", "POST /v1/agent/piece"];
 export const TOO_LARGE = 413;
 /** How often a proxy may refuse one request while it lets others through. */
 const MAX_SINGLED_OUT = 3;
@@ -21,6 +24,7 @@ export interface Failure extends Error {
 
 /** The agent's way to the server, which outlasts outages. */
 export class Link {
+  private readonly redial = new Redial();
   private isDown = false;
   private answers = 0;
 
@@ -38,6 +42,9 @@ export class Link {
   ): Promise<AnswerOf<At>> {
     // For each refusal by a proxy, how many other requests had been answered by then.
     const refusedAt = new Set<number>();
+    const send = (cut: AbortSignal, isNewConnection: boolean): Promise<AnswerOf<At>> =>
+      this.post(at, body(), cut, isNewConnection);
+    const doubt = WAITING.includes(at) ? undefined : { probe: (cut: AbortSignal) => send(cut, true) };
     for (let pauseMs = PAUSE_MS.least; ; pauseMs = Math.min(pauseMs * 2, PAUSE_MS.most)) {
       signal.throwIfAborted();
       const over = new AbortController();
@@ -45,7 +52,7 @@ export class Link {
       const timer = setTimeout(giveUp, answerMs);
       signal.addEventListener("abort", giveUp);
       try {
-        const answer = await this.post(at, body(), over.signal);
+        const answer = await this.redial.send(send, over.signal, doubt);
         if (this.isDown) this.note("The server answers again.");
         this.isDown = false;
         this.answers++;

@@ -9,7 +9,12 @@ export class ApiClient {
   constructor(private readonly remote: Remote) {}
 
   /** Fills in the path's parameters, and sends the rest as the query of a GET or DELETE, or else as the body. */
-  async ask<At extends Route>(at: At, request: RequestOf<At>, signal?: AbortSignal): Promise<AnswerOf<At>> {
+  async ask<At extends Route>(
+    at: At,
+    request: RequestOf<At>,
+    signal?: AbortSignal,
+    isNewConnection = false,
+  ): Promise<AnswerOf<At>> {
     const [method = "", pattern = ""] = at.split(" ");
     const rest: Record<string, unknown> = { ...request };
     const path = pattern.replace(/:(\w+)/g, (_, name: string) => {
@@ -21,7 +26,7 @@ export class ApiClient {
     });
     const body = Array.isArray(request) ? request : rest;
     const sent = method.startsWith("P") ? { path, body } : { path: withQuery(path, rest as Query) };
-    return callRemote(this.remote, { method, signal, ...sent });
+    return callRemote(this.remote, { method, signal, isNewConnection, ...sent });
   }
 
   /** For Conductor's routes, which have no types here. */

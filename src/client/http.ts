@@ -26,6 +26,8 @@ interface Call {
   /** For a route that answers with text, or with nothing. */
   isText?: boolean;
   signal?: AbortSignal;
+  /** The connections that are kept open may have gone silent. */
+  isNewConnection?: boolean;
 }
 
 export interface Remote {
@@ -93,7 +95,7 @@ export async function callRemote<T>(remote: Remote, call: Call): Promise<T> {
 
 async function exchange(
   { url, key, ca }: Remote,
-  { method, path, signal }: Call,
+  { method, path, signal, isNewConnection }: Call,
   payload: Buffer,
 ): Promise<{ status: number; body: string }> {
   const target = url.origin + url.pathname.replace(/\/$/, "") + path;
@@ -103,7 +105,8 @@ async function exchange(
     "content-type": "application/json",
     "content-length": payload.length,
   };
-  const agent = tunnelFor(url) && (await import("../tasks/http/tunnel-agent.ts")).tunnelAgent;
+  const tunnel = tunnelFor(url) && (await import("../tasks/http/tunnel-agent.ts")).tunnelAgent;
+  const agent = tunnel || (isNewConnection ? false : undefined);
   const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
     const { request } = url.protocol === "https:" ? https : http;
     const sent = request(target, { method, headers, timeout: SILENCE_MS, ca, agent, signal }, resolve).on(

@@ -22,4 +22,5 @@ export type Ask<Routes extends Route = Route> = <At extends Routes>(
   at: At,
   request: RequestOf<At>,
   signal?: AbortSignal,
+  isNewConnection?: boolean,
 ) => Promise<AnswerOf<At>>;

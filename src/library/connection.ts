@@ -5,7 +5,7 @@ import { isPassing, rethrow } from "./refusals.ts";
 import type { Transport } from "./transport.ts";
 import { decode } from "./values.ts";
 
-const PAUSE_MS = { least: 100, most: 3000 };
+const PAUSE_MS = { least: 100, most: 2000 };
 
 /** Calls over either transport, in a program's values and the package's errors. */
 export class Connection {

@@ -1,6 +1,8 @@
 import { hostname } from "node:os";
 import { ApiClient } from "../client/client.ts";
 import { checkedKey } from "../client/http.ts";
+import { Redial } from "../client/redial.ts";
+import type { RequestOf, Route } from "../client/routes.ts";
 import { DEFAULT_LIMITS } from "../expressions/limits.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import { BatonError } from "./errors.ts";
@@ -8,6 +10,35 @@ import { checkLogger, type Transport } from "./transport.ts";
 import type { ConnectOptions } from "./types.ts";
 
 export const PROCESS_NAME = `${hostname()}:${process.pid}`;
+/** A small probe must not overtake a log that is on its way over a slow line. */
+const LOG_CHARACTERS_PER_MS = 32;
+
+/** A worker's requests do not wait out a connection that has gone silent. */
+function redialing(client: ApiClient): Transport["ask"] {
+  const redial = new Redial();
+  const probing = <At extends Route>(waitMs: number | undefined, at: At, request: RequestOf<At>) => ({
+    waitMs,
+    probe: (signal: AbortSignal) => client.ask(at, request, signal, true),
+  });
+  function doubtOf(at: Route, request: unknown): ReturnType<typeof probing> | undefined {
+    if (at === "POST /v1/work") {
+      const poll = request as RequestOf<typeof at>;
+      return probing(poll.waitMs, at, { ...poll, count: 0 });
+    }
+    if (at === "POST /v1/attempts/:id/hold") {
+      const hold = request as RequestOf<typeof at>;
+      return probing(hold.waitMs, at, { ...hold, waitMs: 0 });
+    }
+    if (at !== "POST /v1/attempts/:id/log") return undefined;
+    // A copy would be stored twice.
+    return probing((request as RequestOf<typeof at>).text.length / LOG_CHARACTERS_PER_MS, "POST /v1/work", {});
+  }
+  return (at, request, signal) => {
+    const doubt = doubtOf(at, request);
+    if (!doubt) return client.ask(at, request, signal);
+    return redial.send((cut, isNewConnection) => client.ask(at, request, cut, isNewConnection), signal, doubt);
+  };
+}
 
 export async function remoteTransport(options: ConnectOptions | undefined): Promise<Transport> {
   const { url: given, key, ca, log = console, ...others } = { ...options };
@@ -35,7 +66,7 @@ export async function remoteTransport(options: ConnectOptions | undefined): Prom
     log,
     limits: DEFAULT_LIMITS,
     workerName: PROCESS_NAME,
-    ask: (at, request, signal) => client.ask(at, request, signal),
+    ask: redialing(client),
     async save(flows, signal) {
       const sources = flows.map(({ source, file, calendars }) => ({ source, file, calendars }));
       return [await client.ask("POST /v1/flows", sources, signal)].flat();

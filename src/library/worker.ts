@@ -12,6 +12,8 @@ import type { StopOptions, WorkFunction, WorkOptions } from "./types.ts";
 
 /** Conductor's workflows take a domain for unserved after ten seconds without a poll. */
 const POLL_MS = 5000;
+/** Only its answer shows that the results have arrived. */
+const POLL_WITH_RESULTS_MS = 1000;
 const REFUSED_PAUSE_MS = 5000;
 const DRAIN_MS = 20_000;
 /** How long a call may still take once the drain is over. */
@@ -99,7 +101,7 @@ export class QueueWorker {
         continue;
       }
       const batch = this.results.take();
-      const poll = this.poll(batch, POLL_MS);
+      const poll = this.poll(batch, batch.length > 0 ? POLL_WITH_RESULTS_MS : POLL_MS);
       try {
         const { results, tasks } = await this.connection.retryUntilStored("POST /v1/work", poll, stopping);
         this.results.settle(batch, results);

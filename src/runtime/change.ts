@@ -56,7 +56,7 @@ export interface Sharing {
   /** The turn of each attempt that has a slot now. */
   held(): Iterable<string>;
   /** The most that one flow may hold. */
-  slotsEach?: number;
+  slotsEach?(): number | undefined;
 }
 
 export interface PollRequest<T> {

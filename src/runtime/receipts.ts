@@ -13,6 +13,8 @@ export type Receipt = {
   fates?: JsonObject;
   /** Once this is set, even to none, the request claims no more. */
   claims?: Claim[];
+  /** For an agent's claim, the last batch of its log that is stored. */
+  logBatch?: number;
 };
 
 interface OpenLimits {

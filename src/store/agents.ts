@@ -1,9 +1,11 @@
+import type { Caller } from "../engine/run.ts";
 import { type Connection, type Table, whereGiven } from "./database.ts";
 import { decode, encode, nameFromKey } from "./rows.ts";
 import type { ExecutingAttempt, LogEntry } from "./run-records.ts";
 import { Opener } from "./sealing.ts";
 
 const AGENTS: Table = { name: "agents", key: ["name"], columns: ["presence"] };
+const PAGE = 100;
 
 /** When an agent was last heard from, and what it said of itself. */
 export interface Presence {
@@ -30,10 +32,24 @@ export class AgentRecords {
     return new Map(rows.map(({ presence }) => decode<Presence>("presence", presence)).map((each) => [each.name, each]));
   }
 
-  /** Those that have an attempt to claim. */
+  /** Those that have an attempt to claim. Each page begins at the next queue, so no backlog is read through. */
   async readyQueues(): Promise<string[]> {
-    const text = "SELECT DISTINCT queue FROM attempts WHERE queue >= '@' AND queue < 'A' AND lane = 'executor'";
-    return (await this.sql.query<{ queue: string }>(text)).map(({ queue }) => nameFromKey(queue));
+    const text = `SELECT queue FROM attempts WHERE queue > ? AND queue < 'A' AND turn IS NOT NULL
+      ORDER BY queue, turn LIMIT ${PAGE}`;
+    const queues = new Set<string>();
+    for (let after: string | undefined = "?"; after !== undefined; ) {
+      const rows: { queue: string }[] = await this.sql.query(text, after);
+      for (const { queue } of rows) queues.add(queue);
+      after = rows[PAGE - 1]?.queue;
+    }
+    return Array.from(queues, nameFromKey);
+  }
+
+  /** The attempts that one holder has claimed, with the versions at which they and their runs last changed. */
+  heldVersions(holder: string): Promise<(Caller & { version: number; runVersion: number })[]> {
+    const text = `SELECT a.run_id AS run, a.seq AS attempt, a.version, r.version AS "runVersion"
+      FROM attempts a JOIN runs r ON r.id = a.run_id WHERE a.server = ?`;
+    return this.sql.query(text, holder);
   }
 
   /** The attempts that one holder has claimed, or that any agent has. */

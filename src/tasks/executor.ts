@@ -13,13 +13,17 @@ export interface ExecutorContext {
   log(stream: LogStream, text: string): Promise<void>;
   /** Hides secrets in what it prints elsewhere than to `log`. Its outcome must have the true values. */
   mask: { stream(): (piece: string | undefined) => string };
+  /** Resolves once an output of this size may be read into the heap. Call it once, when all of the output has come. */
+  reserve(bytes: number): Promise<void>;
+  /** For a repeatable attempt that cannot begin soon: aborts it, and puts it back on its queue. */
+  giveBack?(): void;
   /** Stores what `recover` needs after a crash, and resolves once that is on disk. */
   keep(handle: Json): Promise<void>;
 }
 
 /** Does one kind of task that touches the world. */
 export interface Executor {
-  /** How many attempts one server runs at once. The rest stay queued. */
+  /** How many attempts one server runs at once. The rest stay queued. It may change. */
   readonly slots: number;
   /** The most of them that one flow may hold. */
   readonly slotsEach?: number;

@@ -12,6 +12,13 @@ type JobResult<Reply> =
 export const POOL_SIZE = Math.min(Math.max(availableParallelism(), 2), 4);
 /** While jobs wait, results are held this long to share a commit, which would otherwise leave the threads idle after each. */
 const GATHER_MS = 10;
+/** How long a job that was claimed ahead waits for a thread, and how long one may take that counts as quick. */
+const [AHEAD_MS, QUICK_MS] = [500, 25];
+/** For each thread, how many jobs are claimed while they are quick. */
+const JOBS_AHEAD = 16;
+/** Parsed, a payload of small objects takes some twenty times its size. */
+const heapMb = ({ payloadBytes, scriptBytes }: Limits): number =>
+  Math.max(512, (32 * payloadBytes + 3 * scriptBytes) / 2 ** 20);
 
 /** A thread's default export. It says that the thread has loaded, which must not count against its first job's time. */
 export function serveJobs<Job, Reply>(handle: (job: Job) => Reply): (task: { job: Job }) => Reply {
@@ -24,18 +31,25 @@ export class ThreadPool<Job, Reply> {
   private pool: Promise<Piscina & { optionsKey: symbol }> | undefined;
   private gathering: NodeJS.Timeout | undefined;
   private readonly gathered: (() => void)[] = [];
+  private jobs = 0;
+  private quickInARow = JOBS_AHEAD;
 
   constructor(
     private readonly filename: string,
     private readonly limits: Limits,
   ) {}
 
-  /** The signal, or the limit `script-ms`, ends the thread that runs the job. */
-  async run(job: Job, signal: AbortSignal): Promise<JobResult<Reply>> {
+  /** Claiming ahead keeps the threads busy during commits. Slow jobs must wait in the store, where flows take turns. */
+  get slots(): number {
+    return this.quickInARow >= JOBS_AHEAD ? POOL_SIZE * JOBS_AHEAD : POOL_SIZE;
+  }
+
+  /** The signal, or the limit `script-ms`, ends the thread that runs the job. `giveBack` is for one that has waited long. */
+  async run(job: Job, signal: AbortSignal, giveBack?: () => void): Promise<JobResult<Reply>> {
     this.pool ??= this.open();
     const pool = await this.pool;
     if (signal.aborted) return { kind: "aborted" };
-    // Emits "begin" and "abort". The pool takes it for a signal, and it costs far less to make than one.
+    // Emits "taken", "begin" and "abort". The pool takes it for a signal, and it costs far less to make than one.
     const events = new EventEmitter();
     const abort = (): void => void events.emit("abort");
     let timer: NodeJS.Timeout | undefined;
@@ -46,9 +60,23 @@ export class ThreadPool<Job, Reply> {
       setImmediate(abort);
     };
     events.on("begin", () => (timer = setTimeout(expire, Math.min(this.limits.scriptMs, MAX_TIMER_MS))));
+    let takenAt = 0;
+    const stopWaiting = (): void => {
+      this.quickInARow = 0;
+      giveBack?.();
+    };
+    const waiting = ++this.jobs > POOL_SIZE && giveBack ? setTimeout(stopWaiting, AHEAD_MS) : undefined;
+    events.on("taken", () => {
+      clearTimeout(waiting);
+      takenAt = performance.now();
+    });
     signal.addEventListener("abort", abort);
     try {
       const reply = await pool.run({ job, [pool.optionsKey]: events }, { signal: events }).finally(() => {
+        this.jobs--;
+        if (this.quickInARow < JOBS_AHEAD)
+          this.quickInARow = performance.now() - takenAt < QUICK_MS ? this.quickInARow + 1 : 0;
+        clearTimeout(waiting);
         clearTimeout(timer);
         events.removeAllListeners("begin");
         signal.removeEventListener("abort", abort);
@@ -87,6 +115,7 @@ export class ThreadPool<Job, Reply> {
       // A thread that a signal has ended is replaced only up to this number.
       minThreads: POOL_SIZE,
       maxThreads: POOL_SIZE,
+      resourceLimits: { maxOldGenerationSizeMb: heapMb(this.limits) },
       stricterFIFO: true,
       recordTiming: false,
       // Only here is it known that a job has stopped waiting, without a message from its thread for each.
@@ -94,6 +123,7 @@ export class ThreadPool<Job, Reply> {
         const thread = threads.find(({ currentUsage }) => currentUsage === 0);
         if (!thread) return null;
         const events: EventEmitter = Reflect.get(task, queueOptionsSymbol);
+        events.emit("taken");
         if (loaded.has(thread.id)) events.emit("begin");
         else firstJobs.set(thread.id, events);
         return thread;

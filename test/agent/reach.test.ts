@@ -197,3 +197,43 @@ test.each([
   expect(answers[0].start ?? []).toEqual([]);
   expect((await server.request("GET", `/v1/runs/${id}`)).body.attempts).toMatchObject([{ status: "queued" }]);
 });
+
+test("an agent's free slot goes to the flow that holds fewest, and what it holds unchanged is not read again", async () => {
+  const { apply, start, agent, needs } = await openWithAgents();
+  const one = await agent("one", { role: "db" });
+  const each = (where) =>
+    `tasks: { all: { each: { in: [1, 2, 3, 4, 5], parallel: true, tasks: { a: { run: x, agent: ${where} } } } } }`;
+  const runs = [];
+  for (const [name, where] of [
+    ["a", "one"],
+    ["b", "one"],
+    ["c", "{ role: db }"],
+  ])
+    await apply(name, each(where));
+  const holding = [];
+  async function take(command) {
+    const { start: begun } = await one.orders({ holding, free: { command } });
+    holding.push(...begun.map(({ id, claims }) => ({ id, claims })));
+    return begun.map(({ run }) => runs.indexOf(run));
+  }
+  runs.push((await start("a")).id);
+  expect(await take(3)).toEqual([0, 0, 0]);
+  runs.push((await start("b")).id, (await start("c")).id);
+  expect([await take(1), await take(1), await take(0)]).toEqual([[2], [2], []]);
+  expect((await take(5)).slice(0, 4)).toEqual([2, 1, 1, 1]);
+  await take(0);
+  const spies = [vi.spyOn(needs.runs, "readRun"), vi.spyOn(needs.runs, "send")];
+  await take(0);
+  expect(spies.map(({ mock }) => mock.calls.length)).toEqual([0, 0]);
+});
+
+test("two copies of an agent's log that arrive together are stored once", async () => {
+  const { apply, start, agent, request } = await openWithAgents();
+  const one = await agent("one");
+  await apply("f", "tasks: { a: { run: x, agent: one } }");
+  const run = await start("f");
+  const [{ id, claims }] = (await one.orders()).start;
+  const log = () => one("log", { id, claims, batch: 1, chunks: [{ stream: "stdout", text: "once" }] });
+  await Promise.all([log(), log(), log()]);
+  expect((await request("GET", `/v1/runs/${run.id}/logs`)).body.entries).toMatchObject([{ text: "once" }]);
+});

@@ -97,3 +97,9 @@ describe("JSON_JQ_TRANSFORM", () => {
     expect((await rowOf(jq("t", "1"))).outputData.result).toBe(1);
   });
 });
+
+test("a query that prints without end is stopped by its size, before its time is up", async () => {
+  const small = await openDriver({ limits: { payloadBytes: 100_000, scriptMs: 600_000 } });
+  const { tasks } = await small.ended(await small.run([jq("t", 'repeat("x" * 1000)')]));
+  expect(tasks[0].outputData.error).toContain("payload-bytes");
+});

@@ -148,3 +148,24 @@ test.each([
     { message: expect.stringContaining(message) },
   ]);
 });
+
+test("an alert waits neither for a flow's requests nor for alerts to a receiver that hangs", async () => {
+  const [hook, hanging] = [await openHook(), []];
+  const silent = createServer((request) => hanging.push(request.url)).listen(0, "127.0.0.1");
+  await once(silent, "listening");
+  onTestFinished(() => silent.close().closeAllConnections());
+  const url = `http://127.0.0.1:${silent.address().port}`;
+  const rig = await openRig({ limits: { httpSlots: 1 } });
+  await rig.apply("hog", `tasks: { get: { http: "${url}/task" } }`);
+  await rig.apply("noisy", `${FAILS}\nalerts: { chat: { webhook: "${url}/alert" } }`);
+  await rig.apply("backup", `${FAILS}\nalerts: { chat: { webhook: "${hook.url}" } }`);
+  await start(rig, "hog");
+  for (let count = 0; count < 20; count++) await start(rig, "noisy");
+  await eventually(() => expect(hanging).toHaveLength(1 + 16));
+  await rig.clock.pass(10 * MINUTE);
+  await start(rig, "backup");
+  await eventually(() => expect(hook.bodies).toHaveLength(1));
+  const runs = await Promise.all((await rig.runs("baton.alert")).map(({ id }) => rig.get(`/v1/runs/${id}`)));
+  const statuses = runs.flatMap(({ attempts }) => attempts.map(({ status }) => status));
+  expect([statuses.length, statuses.filter((status) => status === "queued").length]).toEqual([21, 4]);
+});

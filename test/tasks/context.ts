@@ -13,6 +13,7 @@ function recordingContext(overrides = {}) {
     log: async (stream, text) => {
       logs[stream] += text;
     },
+    reserve: async () => {},
     keep: async (handle) => {
       handles.push(handle);
     },

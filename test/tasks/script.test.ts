@@ -141,3 +141,14 @@ test("a busy thread keeps the process alive, and an idle one does not", async ()
   const { stdout } = await promisify(execFile)(process.execPath, ["--input-type=module", "-e", program], { env: {} });
   expect(stdout).toBe("1\n2\n");
 });
+
+test("a script that was claimed ahead of slow ones is given back, and no more are claimed ahead", async () => {
+  const runner = new ScriptRunner({ ...DEFAULT_LIMITS, scriptMs: 60_000 });
+  const abort = new AbortController();
+  const endless = { code: "for (;;);", globals: {} };
+  expect(runner.slots).toBeGreaterThan(POOL_SIZE);
+  const runs = Array.from({ length: POOL_SIZE + 1 }, () => runner.run(endless, abort.signal, () => abort.abort()));
+  expect([await runs.at(-1), runner.slots]).toEqual([{ kind: "aborted" }, POOL_SIZE]);
+  await Promise.all(runs);
+  await runner.close();
+});

@@ -19,8 +19,9 @@ export async function openRig({
   db = ":memory:",
   mail = {},
   anonymousConductor = false,
+  limits = {},
 } = {}) {
-  const app = await openApp({ clock, db, mail, anonymousConductor, hasScheduler: true });
+  const app = await openApp({ clock, db, mail, anonymousConductor, limits, hasScheduler: true });
   const { request } = app;
   const get = async (path) => (await request("GET", path)).body;
   return {

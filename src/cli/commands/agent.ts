@@ -22,7 +22,7 @@ export async function agent(options: OptionsOf<"agent">): Promise<void> {
   const { name, key } = await identity(options);
   const client = new Client(options, key);
   const running = new Agent({
-    post: (at, body, signal) => client.ask(at, body, signal),
+    post: (...call) => client.ask(...call),
     workDir: resolve(data, "work"),
     slots,
     note: printNote,

@@ -15,6 +15,9 @@ export function showOutput(
 ): Record<string, Executor> {
   const show = (executor: Executor): Executor => ({
     ...executor,
+    get slots() {
+      return executor.slots;
+    },
     folders: undefined,
     recover: executor.recover?.bind(executor),
     close: executor.close?.bind(executor),

@@ -5,14 +5,14 @@ import { type Limits, overLimit } from "../../expressions/limits.ts";
 import { readJson } from "../../expressions/read-json.ts";
 import type { Executor } from "../../tasks/executor.ts";
 import { ScriptRunner } from "../../tasks/script/script.ts";
-import { POOL_SIZE, ThreadPool } from "../../tasks/thread-pool.ts";
+import { ThreadPool } from "../../tasks/thread-pool.ts";
 import { asMap } from "../rows/rows.ts";
 import { isJavaScript, scriptRequest } from "../scripts.ts";
 import { EXECUTOR_NAMES } from "../tasks/executed.ts";
 import type { JqJob, JqReply } from "./jq-thread.ts";
 
-/** More than there are threads, so that the next jobs are claimed while these run. */
-const SCRIPT_SLOTS = POOL_SIZE * 16;
+/** Runs a script for the attempt at hand. */
+type Run = (source: string, isErrorFinal: boolean) => Promise<Outcome>;
 
 function failure(error: string, final = false): Outcome {
   return { status: "failed", error, final, output: { error } };
@@ -21,21 +21,23 @@ function failure(error: string, final = false): Outcome {
 /** The executors that only compute, by name. Tests and replays run these and no others. */
 export function scriptExecutors(limits: Limits): Record<string, Executor> {
   const runner = new ScriptRunner(limits);
-  async function run(source: string, input: JsonObject, signal: AbortSignal, isErrorFinal: boolean): Promise<Outcome> {
-    const result = await runner.run(scriptRequest(source, input), signal);
-    if (result.kind === "aborted") return { status: "canceled" };
-    if (result.kind === "failed") return failure(result.error, isErrorFinal && !result.limit);
-    return { status: "succeeded", output: { result: result.value ?? null } };
-  }
-  const executor = (work: (input: JsonObject, signal: AbortSignal) => Promise<Outcome>): Executor => ({
-    slots: SCRIPT_SLOTS,
+  const executor = (work: (input: JsonObject, run: Run) => Promise<Outcome>): Executor => ({
+    get slots() {
+      return runner.slots;
+    },
     repeatable: true,
-    run: (input, signal) => work(asMap(input), signal),
+    run: (input, signal, { giveBack }) =>
+      work(asMap(input), async (source, isErrorFinal) => {
+        const result = await runner.run(scriptRequest(source, asMap(input)), signal, giveBack);
+        if (result.kind === "aborted") return { status: "canceled" };
+        if (result.kind === "failed") return failure(result.error, isErrorFinal && !result.limit);
+        return { status: "succeeded", output: { result: result.value ?? null } };
+      }),
     close: () => runner.close(),
   });
 
   return {
-    [EXECUTOR_NAMES.INLINE]: executor(async (input, signal) => {
+    [EXECUTOR_NAMES.INLINE]: executor(async (input, run) => {
       const { expression } = input;
       const evaluatorType = input.evaluatorType ?? "javascript";
       if (typeof expression !== "string" || !expression.trim())
@@ -43,14 +45,14 @@ export function scriptExecutors(limits: Limits): Record<string, Executor> {
       if (evaluatorType === "value-param")
         return { status: "succeeded", output: { result: member(input, expression) ?? null } };
       return isJavaScript(evaluatorType)
-        ? run(expression, input, signal, true)
+        ? run(expression, true)
         : failure(`Unknown evaluator '${evaluatorType}' in INLINE task.`, true);
     }),
-    [EXECUTOR_NAMES.LAMBDA]: executor(async (input, signal) => {
+    [EXECUTOR_NAMES.LAMBDA]: executor(async (input, run) => {
       const { scriptExpression: body } = input;
       if (typeof body !== "string" || !body.trim())
         return { status: "failed", error: "Empty 'scriptExpression' in the LAMBDA task's input" };
-      return run(`(function () {${body}\n})()`, input, signal, false);
+      return run(`(function () {${body}\n})()`, false);
     }),
     [EXECUTOR_NAMES.JSON_JQ_TRANSFORM]: jqExecutor(limits),
   };
@@ -59,13 +61,15 @@ export function scriptExecutors(limits: Limits): Record<string, Executor> {
 function jqExecutor(limits: Limits): Executor {
   const pool = new ThreadPool<JqJob, JqReply>(createRequire(import.meta.url).resolve("#jq-thread"), limits);
   return {
-    slots: SCRIPT_SLOTS,
+    get slots() {
+      return pool.slots;
+    },
     repeatable: true,
-    async run(input, signal) {
+    async run(input, signal, { giveBack }) {
       const query = member(input, "queryExpression");
       if (typeof query !== "string")
         return { status: "failed", error: "Missing 'queryExpression' in input parameters" };
-      const result = await pool.run({ query, json: stringifyJson(input) }, signal);
+      const result = await pool.run({ query, json: stringifyJson(input) }, signal, giveBack);
       if (result.kind === "timeout") return failure(overLimit("The query's time", "scriptMs", limits));
       if (result.kind === "aborted") return { status: "canceled" };
       if (result.kind === "crashed") return failure(`jq failed: ${result.message}`);

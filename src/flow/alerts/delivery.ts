@@ -1,4 +1,5 @@
 import type { Launch } from "../../engine/run.ts";
+import { digestOf } from "../../runtime/digest.ts";
 import type { Needs } from "../../service/needs.ts";
 import { ALERTED, type Fired } from "../values/fired.ts";
 import type { Target } from "./declarations.ts";
@@ -6,7 +7,7 @@ import type { Target } from "./declarations.ts";
 export const ALERT_FLOW = "baton.alert";
 
 const RETRY = "{ attempts: 10, delay: 10s, backoff: 2, max_delay: 15m }";
-/** Delivers one alert. It has no alerts of its own. */
+/** Delivers one alert. It has no alerts of its own, and no timeouts, which would count while it is queued. */
 const SOURCE = `
 name: ${ALERT_FLOW}
 inputs: { to: {}, alert: {}, subject: {} }
@@ -14,11 +15,9 @@ triggers: { webhook: { manual: {} }, mail: { manual: {} }, call: { manual: {} } 
 tasks:
   post:
     http: { url: "\${{ inputs.to }}", body: "\${{ inputs.alert }}" }
-    timeout: 1m
     retry: ${RETRY}
   send:
     mail: { to: "\${{ inputs.to }}", subject: "\${{ inputs.subject }}", text: "\${{ inputs.alert.text }}" }
-    timeout: 5m
     retry: ${RETRY}
   start:
     call: { flow: "\${{ inputs.to }}", input: { alert: "\${{ inputs.alert }}" }, wait: false }
@@ -59,6 +58,6 @@ export async function deliveryLaunch(
     flowVersion: 1,
     trigger: target.by,
     input: { to: target.to, subject, alert },
-    extra: { fired },
+    extra: { fired, turn: digestOf(target.to) },
   };
 }

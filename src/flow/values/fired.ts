@@ -23,6 +23,11 @@ export type Fired = {
 /** The link in a chain that stands for an alert. Calls pass on a chain that has it. */
 export const ALERTED = "an alert";
 
+/** Only the delivery of an alert takes turns by something other than its flow, and it has executors of its own. */
+export function executorFor(name: "http" | "mail", { extra }: RunHead): string {
+  return extra.turn === undefined ? name : `alert ${name}`;
+}
+
 export function alertedChain(head: RunHead): JsonObject | undefined {
   const { chain } = firedOf(head);
   return chain?.includes(ALERTED) ? { fired: { chain } } : undefined;

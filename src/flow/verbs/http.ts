@@ -4,6 +4,7 @@ import type { Json } from "../../expressions/json.ts";
 import { ANYTHING, about, aloneOrInMap, mapOf, STRING } from "../../expressions/shapes.ts";
 import { FORM_TYPE } from "../../tasks/http/form.ts";
 import type { Field } from "../read/field.ts";
+import { executorFor } from "../values/fired.ts";
 import { combine, eachItem, eachValue, isTemplated, type Values } from "../values/values.ts";
 import type { Verb } from "./verb.ts";
 
@@ -43,7 +44,7 @@ export const http: Verb = {
       body: body && (isForm ? eachValue(body, (field) => repeatable(field, values)) : values.json(body)),
       hasTimeout: task.get("timeout") && (() => true),
     });
-    return { kind: executorKind("http", input) };
+    return { kind: executorKind(({ head }) => executorFor("http", head), input) };
   },
 };
 

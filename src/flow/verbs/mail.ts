@@ -3,6 +3,7 @@ import { about, either, listOf, STRING, settings, TEXT } from "../../expressions
 import { MAILBOX_RULE, readMailbox } from "../../tasks/mail/address.ts";
 import { itemsOf } from "../../triggers/kind.ts";
 import type { Field } from "../read/field.ts";
+import { executorFor } from "../values/fired.ts";
 import { combine, isTemplated } from "../values/values.ts";
 import type { Verb } from "./verb.ts";
 
@@ -35,7 +36,7 @@ export const mail: Verb = {
       subject: subject && values.text(subject),
       text: text && values.text(text),
     });
-    return { kind: executorKind("mail", input) };
+    return { kind: executorKind(({ head }) => executorFor("mail", head), input) };
   },
 };
 

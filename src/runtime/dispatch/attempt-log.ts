@@ -1,6 +1,7 @@
 import { type Limits, overLimit } from "../../expressions/limits.ts";
 import { type Mask, NO_MASK } from "../../expressions/mask.ts";
 import type { LogStream } from "../../tasks/executor.ts";
+import type { ByteBudget } from "./byte-budget.ts";
 
 const MAX_TAIL_BYTES = 1024 * 1024;
 const ENTRY_CHARACTERS = 64 * 1024;
@@ -32,11 +33,12 @@ export class AttemptLog {
   private tailBytes = 0;
   private cutBytes = 0;
 
-  /** `store` must not reject. */
+  /** `store` must not reject. `budget` bounds what all the logs that share it store at once. */
   constructor(
     private readonly limits: Limits,
     private readonly store: (chunks: Chunk[]) => Promise<unknown>,
     mask: Pick<Mask, "stream"> = NO_MASK,
+    private readonly budget?: ByteBudget,
   ) {
     this.masks = { stdout: mask.stream(), stderr: mask.stream() };
     this.tailRoom = tailRoom(limits);
@@ -49,7 +51,7 @@ export class AttemptLog {
     this.headRoom = kept === bytes.length ? this.headRoom - kept : 0;
     if (kept > 0) this.append({ stream, text: bytes.toString("utf8", 0, kept) });
     if (kept < bytes.length) this.addToTail(stream, bytes.subarray(kept));
-    if (this.unstoredCharacters > MAX_UNSTORED_CHARACTERS) await this.storing;
+    if (this.isAhead) await this.storing;
   }
 
   /** Resolves when all that is kept is on disk. */
@@ -57,8 +59,15 @@ export class AttemptLog {
     await Promise.all([this.write("stdout", undefined), this.write("stderr", undefined)]);
     const notice = `\n[${overLimit("The log", "logBytes", this.limits)}: ${this.cutBytes} bytes are left out here]\n`;
     if (this.cutBytes > 0) this.append({ stream: "baton", text: notice });
-    for (const { stream, bytes } of this.tail) this.append({ stream, text: bytes.toString() });
+    for (const { stream, bytes } of this.tail) {
+      this.append({ stream, text: bytes.toString() });
+      if (this.isAhead) await this.storing;
+    }
     await this.storing;
+  }
+
+  private get isAhead(): boolean {
+    return this.unstoredCharacters > (this.budget?.isCrowded ? ENTRY_CHARACTERS : MAX_UNSTORED_CHARACTERS);
   }
 
   private addToTail(stream: Chunk["stream"], bytes: Buffer): void {
@@ -83,10 +92,12 @@ export class AttemptLog {
 
   private async storeAll(): Promise<void> {
     while (this.unstored.length > 0) {
-      const chunks = this.unstored;
+      const [chunks, characters] = [this.unstored, this.unstoredCharacters];
       this.unstored = [];
       this.unstoredCharacters = 0;
+      const release = this.budget && (await this.budget.take(characters));
       await this.store(chunks);
+      release?.();
     }
     this.storing = undefined;
   }

@@ -5,7 +5,7 @@ import type { Attempt, Caller, Outcome } from "../../engine/run.ts";
 import { messageOf } from "../../engine/run-ending.ts";
 import { isUnderLock, isUnderRetry } from "../../engine/takeover.ts";
 import type { Json } from "../../expressions/json.ts";
-import type { Limits } from "../../expressions/limits.ts";
+import { footprint, type Limits } from "../../expressions/limits.ts";
 import { type Mask, maskOf } from "../../expressions/mask.ts";
 import { StoreUnavailable } from "../../store/faults.ts";
 import { turnOf } from "../../store/rows.ts";
@@ -13,11 +13,12 @@ import type { ExecutingAttempt } from "../../store/run-records.ts";
 import type { Executor } from "../../tasks/executor.ts";
 import type { RunFolders } from "../../tasks/run-folders.ts";
 import type { Background } from "../background.ts";
+import { BUDGETS } from "../budgets.ts";
 import type { Decide, PollRequest } from "../change.ts";
 import type { Clock } from "../clock.ts";
 import type { RunSnapshot } from "../snapshot.ts";
 import { AttemptLog } from "./attempt-log.ts";
-import { Execution, TIMED_OUT } from "./execution.ts";
+import { Execution, executionBudgets, TIMED_OUT } from "./execution.ts";
 import { Fence } from "./fence.ts";
 
 const LOST: Outcome = {
@@ -71,6 +72,7 @@ export class Dispatch {
   private readonly executors: ReadonlyMap<string, Executor>;
   private readonly recovering = new Set<string>();
   private readonly executions = new Map<string, Held>();
+  private readonly budgets = executionBudgets();
   private serving: Promise<void>[] = [];
   /** The server is stopping, and waits no longer for work to end or for the store to take a result. */
   private isOutOfTime = false;
@@ -128,9 +130,12 @@ export class Dispatch {
     await Promise.all([...this.executors.values()].map((executor) => executor.close?.()));
   }
 
+  /** Once its inputs fill half of the budget, it claims only for flows that hold nothing. */
   private async serve(name: string, executor: Executor): Promise<void> {
-    const { slots, slotsEach, keepsOrder } = executor;
     const busy = new Set<Claim>();
+    let inputBytes = 0;
+    const slotsEach = (): number | undefined => (inputBytes > BUDGETS.executors / 2 ? 1 : executor.slotsEach);
+    const sharing = executor.keepsOrder ? undefined : { slotsEach, held: () => Array.from(busy, ({ turn }) => turn) };
     let onFree: (() => void) | undefined;
     const nextFree = (): Promise<void> => new Promise((resolve) => (onFree = resolve));
     while (!this.background.isClosing) {
@@ -138,8 +143,8 @@ export class Dispatch {
         .poll({
           queue: name,
           lanes: ["executor"],
-          count: Math.min(slots - busy.size, CLAIMS_AT_ONCE),
-          sharing: keepsOrder ? undefined : { slotsEach, held: () => Array.from(busy, ({ turn }) => turn) },
+          count: Math.min(executor.slots - busy.size, CLAIMS_AT_ONCE),
+          sharing,
           waitMs: Number.POSITIVE_INFINITY,
           server: this.parts.serverId,
           keepsTime: true,
@@ -162,15 +167,18 @@ export class Dispatch {
           return [];
         });
       for (const claim of claims) {
+        const bytes = footprint(claim.input);
+        inputBytes += bytes;
         busy.add(claim);
         void this.background.start(this.execute(executor, claim)).then(() => {
-          busy.delete(claim);
           // The poll that waits may have passed over this flow's attempts.
-          if (slotsEach) this.parts.stirQueue(name);
+          if (slotsEach()) this.parts.stirQueue(name);
+          inputBytes -= bytes;
+          busy.delete(claim);
           onFree?.();
         });
       }
-      if (busy.size === slots) await nextFree();
+      while (busy.size >= executor.slots || inputBytes > BUDGETS.executors) await nextFree();
     }
     while (busy.size > 0) await nextFree();
   }
@@ -201,6 +209,7 @@ export class Dispatch {
           logs: chunks.map((chunk) => ({ ...chunk, attempt: seq, at: nowMs })),
         })).catch(this.background.report),
       mask,
+      this.budgets.logs,
     );
     const outcome = await execution.run(stopsAt, (signal, force) =>
       executor.run(input, signal, {
@@ -209,6 +218,9 @@ export class Dispatch {
         mask,
         force,
         log: (stream, text) => log.write(stream, text),
+        reserve: (bytes) => execution.reserve(this.budgets.outputs, bytes),
+        // As when the server stops, what is repeatable is released.
+        giveBack: () => execution.stop("closing"),
         keep: async (handle) => {
           // The attempt is someone else's by now, so this execution must not begin.
           if (!(await send({ type: "keep", attempt: seq, handle }))) execution.stop("asked");
@@ -229,6 +241,8 @@ export class Dispatch {
     } catch (error) {
       held.isStranded = true;
       throw error;
+    } finally {
+      execution.release();
     }
   }
 

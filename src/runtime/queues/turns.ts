@@ -48,7 +48,7 @@ export class Turns {
     for (const line of lines) {
       // A short line is read whole by this one statement.
       if (!(await line.next(""))) continue;
-      for await (const offer of this.share(queue, line, held, "", sharings[0]?.slotsEach)) {
+      for await (const offer of this.share(queue, line, held, "", sharings[0]?.slotsEach?.())) {
         if (ranked.push(offer) >= limit) return ranked;
         hold(offer.turn);
       }

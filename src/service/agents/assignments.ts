@@ -1,16 +1,24 @@
+import { LRUCache } from "lru-cache";
 import { stopTime } from "../../engine/deadlines.ts";
 import { attemptId, parseAttemptId } from "../../engine/ids.ts";
 import type { Host } from "../../engine/kind.ts";
 import type { Attempt } from "../../engine/run.ts";
 import { isUnderLock } from "../../engine/takeover.ts";
+import { groupBy } from "../../expressions/group-by.ts";
+import { weigh } from "../../expressions/limits.ts";
+import { CLAIMS_AT_ONCE } from "../../runtime/dispatch/dispatch.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { unlessUnopened } from "../../runtime/sealing/masks.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import { holderOf, placementOf, selects } from "../../tasks/placement.ts";
 import { triggersWatchedBy } from "../../triggers/agent-files.ts";
 import type { Needs } from "../needs.ts";
+import { type Holding, Holdings } from "./holdings.ts";
 import { type Claim, keyOf, MAX_WAIT_MS, type Orders, type Report } from "./protocol.ts";
 import { type Waiter, WaitingRoom } from "./waiting-room.ts";
+
+/** An answer takes from no more queues once its inputs weigh this much. */
+const ANSWER_BYTES = 4 * 1024 * 1024;
 
 /** The attempt, if the agent still holds it by this claim. */
 export function heldBy({ run }: RunSnapshot, agent: string, { id, claims }: Claim): Attempt | undefined {
@@ -25,6 +33,10 @@ export function runOf({ id }: Claim): string {
 /** Compares what an agent says that it holds with what the store says, and gives it the difference as orders. */
 export class Assignments {
   readonly room: WaitingRoom;
+  private readonly holdings: Holdings;
+  /** By agent and queue, the count of `claims` when it last claimed from there. */
+  private readonly served = new LRUCache<string, number>({ max: 10_000 });
+  private claims = 0;
   private readonly waitMs: number;
   private readonly lease: Orders["lease"];
 
@@ -33,6 +45,7 @@ export class Assignments {
     leaseMs: number,
   ) {
     this.room = new WaitingRoom(needs);
+    this.holdings = new Holdings(needs);
     this.waitMs = Math.min(MAX_WAIT_MS, leaseMs / 4);
     // A report that comes soon after another is not noted.
     this.lease = { ms: leaseMs - this.waitMs / 2, isSole: !needs.store.isShared };
@@ -49,8 +62,9 @@ export class Assignments {
     for (;;) {
       const waiter = this.room.enter(agent, report.free, untilMs - clock.now());
       try {
-        const stop = await this.stops(agent.name, report, waiter);
-        const start = await this.claim(agent, report, isGone);
+        const held = await this.holdings.of(agent.name, waiter.versions);
+        const stop = await this.stops(agent.name, report, held, waiter);
+        const start = await this.claim(agent, report, [...held.values()], isGone);
         if (start.length + stop.length + recover.length > 0 || !(await waiter.hasNews) || isGone())
           return { start, stop, recover, watch: await this.watches(agent), limits, waitMs, lease };
       } finally {
@@ -75,31 +89,51 @@ export class Assignments {
   /** Claims whose answer never reached the agent go back. Those that an earlier process began must be cleaned up. */
   private async settleUnlisted(name: string, { holding }: Report): Promise<Orders["recover"]> {
     const listed = new Set(holding.map(keyOf));
-    const held = await this.needs.store.agents.held(holderOf(name));
-    const orders = held.map(({ run, attempt: seq, server }) => {
-      const unlisted = (live: RunSnapshot): Attempt | undefined => {
-        const attempt = live.run.attempt(seq);
-        return attempt?.job?.server === server && !listed.has(keyOf(taskOf(run, attempt))) ? attempt : undefined;
-      };
-      return this.needs.runs.send(
-        run,
-        (live) => {
-          const attempt = unlisted(live);
-          return attempt && attempt.job?.handle === undefined
-            ? { event: { type: "release", attempt: seq, delayMs: 0 } }
-            : [];
+    const server = holderOf(name);
+    const held = [...(await this.holdings.of(name))].filter(
+      ([id, { attempt }]) => !listed.has(keyOf({ id, ...attempt })),
+    );
+    const orders = held.map(
+      ([
+        ,
+        {
+          run,
+          attempt: { seq },
         },
-        (sent): Orders["recover"] => {
-          const attempt = unlisted(sent);
-          return attempt?.job?.handle === undefined ? [] : [{ ...taskOf(run, attempt), handle: attempt.job?.handle }];
-        },
-      );
-    });
+      ]) => {
+        const unlisted = (live: RunSnapshot): Attempt | undefined => {
+          const attempt = live.run.attempt(seq);
+          return attempt?.job?.server === server && !listed.has(keyOf(taskOf(run, attempt))) ? attempt : undefined;
+        };
+        return this.needs.runs.send(
+          run,
+          (live) => {
+            const attempt = unlisted(live);
+            return attempt && attempt.job?.handle === undefined
+              ? { event: { type: "release", attempt: seq, delayMs: 0 } }
+              : [];
+          },
+          (sent): Orders["recover"] => {
+            const attempt = unlisted(sent);
+            return attempt?.job?.handle === undefined ? [] : [{ ...taskOf(run, attempt), handle: attempt.job?.handle }];
+          },
+        );
+      },
+    );
     return (await Promise.all(orders.map((some) => some.catch(unlessUnopened)))).flatMap((some) => some ?? []);
   }
 
-  private async stops(name: string, { holding }: Report, waiter: Waiter): Promise<Orders["stop"]> {
-    const orders = holding.map(async ({ stop: known, hasOverrun, ...claim }) => {
+  private async stops(
+    name: string,
+    { holding }: Report,
+    held: Map<string, Holding>,
+    waiter: Waiter,
+  ): Promise<Orders["stop"]> {
+    const needsLook = holding.filter(({ id, claims, hasOverrun }) => {
+      const attempt = held.get(id)?.attempt;
+      return hasOverrun || attempt?.status !== "running" || attempt.claims !== claims;
+    });
+    const orders = needsLook.map(async ({ stop: known, hasOverrun, ...claim }) => {
       if (hasOverrun)
         await this.needs.runs
           .send(runOf(claim), (live) => {
@@ -120,19 +154,34 @@ export class Assignments {
     return (await Promise.all(orders)).flat();
   }
 
-  private async claim(agent: Host, report: Report, isGone: () => boolean): Promise<Orders["start"]> {
+  private async claim(agent: Host, report: Report, held: Holding[], isGone: () => boolean): Promise<Orders["start"]> {
     const { store } = this.needs;
     const free = new Map(Object.entries(report.free));
     const start: Orders["start"] = [];
-    for (const queue of await store.agents.readyQueues()) {
+    const heldFrom = groupBy(held, ({ queue }) => queue);
+    const rank = (queue: string): [held: number, servedAt: number] => [
+      heldFrom.get(queue)?.length ?? 0,
+      this.served.get(`${agent.name} ${queue}`) ?? 0,
+    ];
+    // Several queues may select one agent, and they take turns as flows do.
+    const queues = (await store.agents.readyQueues())
+      .filter((queue) => selects(placementOf(queue)?.selector ?? "", agent))
+      .sort((a, b) => rank(a)[0] - rank(b)[0] || rank(a)[1] - rank(b)[1]);
+    let bytes = 0;
+    for (const queue of queues) {
       const { selector = "", executor = "" } = placementOf(queue) ?? {};
-      const count = selects(selector, agent) ? (free.get(executor) ?? 0) : 0;
-      if (count === 0) continue;
+      const count = free.get(executor) ?? 0;
+      if (count === 0 || bytes >= ANSWER_BYTES) continue;
       const claimed = await this.needs.runs.poll({
         queue,
         lanes: ["executor"],
         // One at a time from a queue that others share, so that the work spreads.
-        count: typeof selector === "string" ? count : 1,
+        count: typeof selector === "string" ? Math.min(count, CLAIMS_AT_ONCE) : 1,
+        // A copy's halves keep their order, as on a server.
+        sharing:
+          executor === "command"
+            ? { held: () => held.flatMap((each) => (each.queue.endsWith(" command") ? each.turn : [])) }
+            : undefined,
         waitMs: 0,
         server: holderOf(agent.name),
         worker: agent.name,
@@ -145,6 +194,8 @@ export class Assignments {
       });
       free.set(executor, count - claimed.length);
       start.push(...claimed);
+      for (const { input } of claimed) bytes += weigh(input);
+      if (claimed.length > 0) this.served.set(`${agent.name} ${queue}`, ++this.claims);
     }
     return start;
   }

@@ -29,7 +29,7 @@ export class WaitingRoom {
     needs.runs.observers.push({
       committed: (changed) => {
         if (this.waiters.size === 0) return;
-        for (const { attempts } of changed) for (const { after } of attempts.values()) this.notice(after);
+        this.notice(changed.flatMap(({ attempts }) => Array.from(attempts.values(), ({ after }) => after)));
       },
     });
   }
@@ -56,10 +56,12 @@ export class WaitingRoom {
     for (const waiter of this.waiters) waiter.wake(false);
   }
 
-  private notice({ job, status, worker }: Attempt): void {
-    if (!placementOf(job?.executor) || status === "running") return;
-    if (status === "queued") this.offer(job?.executor);
-    for (const waiter of this.waiters) if (waiter.agent.name === worker) waiter.wake(true);
+  private notice(attempts: Attempt[]): void {
+    const news = attempts.filter(({ job, status }) => job?.executor?.startsWith("@") && status !== "running");
+    for (const queue of new Set(news.flatMap(({ job, status }) => (status === "queued" ? job?.executor : []))))
+      this.offer(queue);
+    const agents = new Set(news.map(({ worker }) => worker));
+    for (const waiter of this.waiters) if (agents.has(waiter.agent.name)) waiter.wake(true);
   }
 
   private offer(queue: string | undefined): void {

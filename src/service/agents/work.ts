@@ -83,9 +83,15 @@ export const storeLog = operation(
     const last = await needs.store.agents.lastLog(run, attempt);
     // The answer to an earlier try was lost.
     if (last?.batch?.[0] === claims && last.batch[1] >= batch) return {};
-    await sendToOwn(needs, caller, request, ({ nowMs }) => ({
-      logs: chunks.map(({ stream, text }) => ({ attempt, at: nowMs, stream, text, batch: [claims, batch] })),
-    }));
+    const { name } = callingAgent(needs, caller);
+    // An earlier try may also be under way still, here or on another server.
+    await needs.runs.sendAll([run], `log ${id} ${claims}`, (held) => {
+      const live = held.get(run);
+      if (!live || !ownAttempt(live, name, request) || (held.receipt.logBatch ?? 0) >= batch) return;
+      const entry = { attempt, at: live.nowMs, batch: [claims, batch] as [number, number] };
+      held.apply(run, { logs: chunks.map(({ stream, text }) => ({ ...entry, stream, text })) });
+      held.addToReceipt({ logBatch: batch });
+    });
     return {};
   },
 );

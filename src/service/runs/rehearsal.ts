@@ -176,6 +176,7 @@ export class Rehearsal {
       mask: NO_MASK,
       log: ignore,
       keep: ignore,
+      reserve: ignore,
     };
     const outcome = await executor
       .run(attempt.input, signal, context)

@@ -14,6 +14,7 @@ import { onceThereIsRoom } from "../room.ts";
 import { RunFolders } from "../run-folders.ts";
 import { lineEndHint } from "./line-end-hint.ts";
 import { CommandOutput, type Parse } from "./output.ts";
+import { paced } from "./paced.ts";
 import {
   endGroup,
   type GroupIdentity,
@@ -38,7 +39,6 @@ type CommandInput = {
 };
 
 type Handle = { group: GroupIdentity; owner: ProcessIdentity; graceMs: number; scratchDir: string };
-type Site = { folders: RunFolders; limits: Limits };
 type Exit = { code: number | null; signal: NodeJS.Signals | null };
 
 // Holds the command back until its pid is on disk. If the server dies first, the pipe closes and nothing has run.
@@ -54,11 +54,14 @@ export function commandExecutor({ workDir, limits }: { workDir: string; limits: 
     folders,
     async run(input, signal, context) {
       const scratchDir = await onceThereIsRoom(() => mkdtemp(resolve(tmpdir(), "baton-")), signal);
+      const command = input as CommandInput;
+      const output = new CommandOutput(join(scratchDir, "output.json"), command.parse, limits, context.reserve);
       try {
-        return await runCommand(input as CommandInput, scratchDir, signal, context, { folders, limits });
+        return await runCommand(command, scratchDir, output, signal, context, folders);
       } catch (error) {
-        return { status: "failed", error: (error as Error).message };
+        return error === signal.reason ? { status: "canceled" } : { status: "failed", error: (error as Error).message };
       } finally {
+        await output.close();
         await rm(scratchDir, { recursive: true, force: true });
       }
     },
@@ -75,20 +78,23 @@ export function commandExecutor({ workDir, limits }: { workDir: string; limits: 
 async function runCommand(
   input: CommandInput,
   scratchDir: string,
+  output: CommandOutput,
   signal: AbortSignal,
   context: ExecutorContext,
-  { folders, limits }: Site,
+  folders: RunFolders,
 ): Promise<Outcome> {
-  const outputFile = join(scratchDir, "output.json");
+  const outputFile = output.file;
   const args = argumentsOf(input);
   const env = environmentOf(input, outputFile, context);
   const cwd = await onceThereIsRoom(() => folderOf(input, folders, context.runId), signal);
   await onceThereIsRoom(() => writeFile(outputFile, "", { mode: 0o600 }), signal);
-  const child = await startGate(args, cwd, env, input.stdin);
+  const child = await paced(() => {
+    signal.throwIfAborted();
+    return startGate(args, cwd, env, input.stdin);
+  });
   const pid = child.pid as number;
   const exited = new Promise<Exit>((done) => child.once("exit", (code, signal) => done({ code, signal })));
 
-  const output = new CommandOutput(outputFile, input.parse, limits);
   const lastError = new LastLine();
   const drains = [
     forward(child.stdout as Readable, "stdout", context, (_text, bytes) => bytes && output.addStdout(bytes)),

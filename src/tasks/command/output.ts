@@ -10,6 +10,7 @@ import { readJson, unlessSyntax } from "../../expressions/read-json.ts";
 import { inSlices, type Sliced } from "../../expressions/slices.ts";
 import { SUMMARIZED_VALUES, summarize } from "../../expressions/summarize.ts";
 import { isStoreFile, StoreFileError } from "../../store/drivers/open-files.ts";
+import { Spool } from "../spool.ts";
 
 export type Parse = "text" | "lines" | "json" | "csv";
 
@@ -24,19 +25,23 @@ const csvThreads = pLimit(2);
 
 /** A command's output: the JSON in its file, or else its stdout as `parse` reads it. */
 export class CommandOutput {
-  private readonly stdout: Buffer[] = [];
-  private stdoutBytes = 0;
+  private readonly stdout = new Spool();
+  private failure: unknown;
 
   constructor(
-    private readonly file: string,
+    readonly file: string,
     private readonly parse: Parse | undefined,
     private readonly limits: Limits,
+    private readonly reserve: (bytes: number) => Promise<void>,
   ) {}
 
-  addStdout(bytes: Buffer): void {
-    if (!this.parse || this.stdoutBytes > this.limits.payloadBytes) return;
-    this.stdout.push(bytes);
-    this.stdoutBytes += bytes.length;
+  async addStdout(bytes: Buffer): Promise<void> {
+    if (!this.parse || this.failure || this.stdout.length > this.limits.payloadBytes) return;
+    await this.stdout.add(bytes).catch((error: unknown) => (this.failure = error));
+  }
+
+  close(): Promise<void> {
+    return this.stdout.close();
   }
 
   async read(): Promise<{ output?: Json; error?: string }> {
@@ -53,6 +58,7 @@ export class CommandOutput {
   private async readFile(): Promise<string> {
     const stats = await stat(this.file).catch(() => undefined);
     if (stats && !stats.isFile()) throw new Error("$BATON_OUTPUT is no longer a regular file");
+    await this.reserve(Math.min((stats?.size ?? 0) + this.stdout.length, this.limits.payloadBytes));
     if (!stats?.size) return "";
     if (isStoreFile(stats)) throw new StoreFileError("$BATON_OUTPUT");
     this.refuseOverLimit(stats.size);
@@ -61,8 +67,9 @@ export class CommandOutput {
 
   private async readStdout(): Promise<Json> {
     if (!this.parse) return {};
-    this.refuseOverLimit(this.stdoutBytes);
-    const stdout = decodeText(Buffer.concat(this.stdout), STDOUT);
+    if (this.failure) throw this.failure;
+    this.refuseOverLimit(this.stdout.length);
+    const stdout = decodeText(await this.stdout.read(), STDOUT);
     if (this.parse === "json") return jsonOf(stdout, STDOUT, this.limits);
     if (this.parse === "csv") return csvOf(stdout, this.limits);
     const text = stdout.replace(/\r?\n$/, "");

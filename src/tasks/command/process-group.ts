@@ -7,7 +7,9 @@ export type ProcessIdentity = { pid: number; birth: string };
 export type GroupIdentity = ProcessIdentity & { mark: string };
 
 const MAX_POLL_MS = 100;
+const LISTING_MS = 25;
 
+let nextListing: Promise<ProcessEntry[]> | undefined;
 let self: ProcessIdentity | undefined;
 
 export async function identifySelf(): Promise<ProcessIdentity> {
@@ -50,7 +52,12 @@ export async function endGroup(group: number, graceMs: number, force?: AbortSign
 }
 
 async function liveMembers(group: number): Promise<ProcessEntry[]> {
-  return (await processTable.all()).filter((entry) => entry.group === group && entry.isLive);
+  // It is made after it is asked for, so it is never out of date, and all who ask meanwhile share it.
+  nextListing ??= sleep(LISTING_MS).then(() => {
+    nextListing = undefined;
+    return processTable.all();
+  });
+  return (await nextListing).filter((entry) => entry.group === group && entry.isLive);
 }
 
 /** Returns whether the group exists. */

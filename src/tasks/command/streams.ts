@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import type { Readable } from "node:stream";
 import { escapedStream } from "../../expressions/charset.ts";
 import type { ExecutorContext, LogStream } from "../executor.ts";
+import { paced } from "./paced.ts";
 
 // What a command wrote before it exited is in the kernel's buffer, which is far smaller than this and read at once.
 // Whatever comes beyond these bounds is from a process that it left in the background.
@@ -13,17 +14,19 @@ export function forward(
   source: Readable,
   name: LogStream,
   context: ExecutorContext,
-  observe: (text: string, bytes?: Buffer) => void,
+  observe: (text: string, bytes?: Buffer) => unknown,
 ): () => Promise<void> {
-  let logged = Promise.resolve();
+  let logged: Promise<unknown> = Promise.resolve();
   let drainLeft: number | undefined;
   const closed = new Promise((resolve) => source.once("close", resolve));
   const resume = (): unknown => source.resume();
   const textOf = escapedStream();
   const take = (bytes?: Buffer): void => {
-    const text = textOf(bytes);
-    observe(text, bytes);
-    if (text) logged = logged.then(() => context.log(name, text));
+    const pass = (): Promise<unknown> => {
+      const text = textOf(bytes);
+      return Promise.all([observe(text, bytes), text && context.log(name, text)]);
+    };
+    logged = logged.then(() => (bytes ? paced(pass) : pass()));
   };
   source.on("error", () => source.destroy());
   source.on("data", (bytes: Buffer) => {

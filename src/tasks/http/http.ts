@@ -25,11 +25,14 @@ export function httpExecutor({ limits }: { limits: Limits }): Executor {
   return {
     slots: limits.httpSlots,
     repeatable: false,
-    async run(input, signal) {
+    async run(input, signal, { reserve }) {
       const { sendHttp } = await import("./send.ts");
       const timeouts = (input as HttpInput).hasTimeout ? undefined : DEFAULT_TIMEOUTS;
       try {
-        return await outcomeOf(await sendHttp(requestOf(input as HttpInput), { limits, signal, ...timeouts }), limits);
+        return await outcomeOf(
+          await sendHttp(requestOf(input as HttpInput), { limits, signal, reserve, ...timeouts }),
+          limits,
+        );
       } catch (error) {
         return signal.aborted ? { status: "canceled" } : { status: "failed", error: (error as Error).message };
       }

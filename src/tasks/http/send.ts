@@ -1,7 +1,9 @@
 import { type ClientRequest, request as httpRequest, type IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
 import type { Duplex } from "node:stream";
+import pLimit from "p-limit";
 import { type Limits, overLimit } from "../../expressions/limits.ts";
+import { Spool } from "../spool.ts";
 import { connectGuarded, connectThrough, guardProxied, loginHeader, type Network } from "./connection.ts";
 import { contentText, decompress, headerText } from "./content.ts";
 import { type HttpProxy, type ProxyChoice, proxyFor } from "./proxy.ts";
@@ -32,6 +34,8 @@ export interface SendOptions {
   connectTimeoutMs?: number;
   /** The longest silence before or within the response. */
   readTimeoutMs?: number;
+  /** Resolves once a body of this size may be read into the heap. */
+  reserve?(bytes: number): Promise<void>;
   network?: Network;
   chooseProxy?: ProxyChoice;
 }
@@ -49,6 +53,8 @@ const MAX_HEADER_BYTES = 300 * 1024;
 const MAX_INTERIM_RESPONSES = 10_000;
 const SUBJECT = "the response";
 
+const expanding = pLimit(2);
+
 /** Sends a request once and follows its redirects. Errors name only the origin, as the rest of a URL may be secret. */
 export async function sendHttp(request: HttpRequest, options: SendOptions): Promise<HttpResponse> {
   let hop: Hop = { ...request, url: parseUrl(request.url) };
@@ -57,7 +63,7 @@ export async function sendHttp(request: HttpRequest, options: SendOptions): Prom
       const answer = await exchange(hop, options, async (reply) => {
         const { statusCode = 0, headersDistinct } = reply;
         const location = REDIRECTS.includes(statusCode) ? headersDistinct.location?.[0] : undefined;
-        return location === undefined ? readResponse(reply, options.limits) : follow(hop, statusCode, location);
+        return location === undefined ? readResponse(reply, options) : follow(hop, statusCode, location);
       });
       if ("status" in answer) return answer;
       hop = answer;
@@ -171,17 +177,34 @@ function wireHeaders({ url, method, headers, body }: Hop, forwarder: HttpProxy |
   return sent.flatMap(([name, value]) => [name, Buffer.from(value).toString("latin1")]);
 }
 
-async function readResponse(reply: IncomingMessage, limits: Limits): Promise<HttpResponse> {
-  const chunks: Buffer[] = [];
-  let length = 0;
-  for await (const chunk of reply) {
-    length += chunk.length;
-    if (length > limits.payloadBytes) throw new Error(overLimit(SUBJECT, "payloadBytes", limits));
-    chunks.push(chunk);
-  }
+async function readBody(reply: IncomingMessage, { limits, reserve }: SendOptions): Promise<Buffer> {
   // Of the transfer's codings, Node undoes only `chunked`.
-  const codings = [reply.headers["content-encoding"], reply.headers["transfer-encoding"]?.replace(/chunked/i, "")];
-  const bytes = await decompress(Buffer.concat(chunks), codings.join(), SUBJECT, limits);
+  const codings = [
+    reply.headers["content-encoding"],
+    reply.headers["transfer-encoding"]?.replace(/chunked/i, ""),
+  ].join();
+  const spool = new Spool();
+  try {
+    for await (const chunk of reply) {
+      if (spool.length + chunk.length > limits.payloadBytes)
+        throw new Error(overLimit(SUBJECT, "payloadBytes", limits));
+      await spool.add(chunk);
+    }
+    const bytes = /\w/.test(codings) ? await expandedLength(spool, codings, limits) : spool.length;
+    await reserve?.(bytes);
+    return await decompress(await spool.read(), codings, SUBJECT, limits);
+  } finally {
+    await spool.close();
+  }
+}
+
+/** Only expanding it tells. The result is dropped, since it may be long before there is room for it. */
+function expandedLength(spool: Spool, codings: string, limits: Limits): Promise<number> {
+  return expanding(async () => (await decompress(await spool.read(), codings, SUBJECT, limits)).length);
+}
+
+async function readResponse(reply: IncomingMessage, options: SendOptions): Promise<HttpResponse> {
+  const bytes = await readBody(reply, options);
   return {
     status: reply.statusCode ?? 0,
     reason: headerText(reply.statusMessage ?? ""),

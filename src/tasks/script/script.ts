@@ -20,8 +20,12 @@ export class ScriptRunner {
     this.pool = new ThreadPool(createRequire(import.meta.url).resolve("#script-thread"), limits);
   }
 
-  async run(input: Json, signal: AbortSignal): Promise<ScriptResult> {
-    const result = await this.pool.run(stringifyJson(input), signal);
+  get slots(): number {
+    return this.pool.slots;
+  }
+
+  async run(input: Json, signal: AbortSignal, giveBack?: () => void): Promise<ScriptResult> {
+    const result = await this.pool.run(stringifyJson(input), signal, giveBack);
     if (result.kind === "aborted") return result;
     if (result.kind === "timeout")
       return { kind: "failed", error: overLimit("The script's time", "scriptMs", this.limits), limit: true };

@@ -1,0 +1,48 @@
+import { attemptId } from "../../engine/ids.ts";
+import type { Attempt } from "../../engine/run.ts";
+import type { RunSnapshot } from "../../runtime/snapshot.ts";
+import { turnOf } from "../../store/rows.ts";
+import { holderOf } from "../../tasks/placement.ts";
+import type { Needs } from "../needs.ts";
+
+/** An attempt that an agent has claimed, as it was at or after that version of its row. */
+export interface Holding {
+  run: string;
+  version: number;
+  attempt: Pick<Attempt, "seq" | "claims" | "status">;
+  queue: string;
+  turn: string;
+}
+
+/** What the store says that each agent holds. One statement tells what has changed, and only those runs are read. */
+export class Holdings {
+  private readonly known = new Map<string, Map<string, Holding>>();
+
+  constructor(private readonly needs: Pick<Needs, "store" | "runs">) {}
+
+  /** By the attempt's id. It also notes the versions of their runs in `versions`. */
+  async of(agent: string, versions?: Map<string, number>): Promise<Map<string, Holding>> {
+    const holder = holderOf(agent);
+    const holdings = new Map<string, Holding>();
+    const changed = new Map<string, Map<number, number>>();
+    for (const { run, attempt, version, runVersion } of await this.needs.store.agents.heldVersions(holder)) {
+      versions?.set(run, runVersion);
+      const id = attemptId(run, attempt);
+      const known = this.known.get(agent)?.get(id);
+      if (known?.version === version) holdings.set(id, known);
+      else changed.set(run, (changed.get(run) ?? new Map<number, number>()).set(attempt, version));
+    }
+    const note = ({ run }: RunSnapshot, rows: Map<number, number>): void => {
+      for (const [seq, version] of rows) {
+        const { job, claims = 0, status = "queued" } = run.attempt(seq) ?? {};
+        if (job?.server !== holder) continue;
+        const [{ id }, queue, turn] = [run.head, job.executor ?? "", turnOf(run.head, seq)];
+        holdings.set(attemptId(id, seq), { run: id, version, attempt: { seq, claims, status }, queue, turn });
+      }
+    };
+    await Promise.all(Array.from(changed, ([id, rows]) => this.needs.runs.readRun(id, (live) => note(live, rows))));
+    if (holdings.size > 0) this.known.set(agent, holdings);
+    else this.known.delete(agent);
+    return holdings;
+  }
+}

@@ -1,0 +1,17 @@
+import { setImmediate } from "node:timers/promises";
+
+const SLICE_MS = 10;
+
+let slice: { until: number; over: Promise<void> } | undefined;
+
+/** Calls `work` at once, unless commands have had their share of this turn of the event loop. Callers keep their order. */
+export async function paced<T>(work: () => T): Promise<Awaited<T>> {
+  while (slice && performance.now() > slice.until) await slice.over;
+  slice ??= {
+    until: performance.now() + SLICE_MS,
+    over: setImmediate().then(() => {
+      slice = undefined;
+    }),
+  };
+  return await work();
+}
