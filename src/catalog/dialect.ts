@@ -63,7 +63,7 @@ export interface Dialect extends Compiler {
   /** Why a task does not take this output, if its definition says what outputs must be like. */
   outputProblem?(live: Pick<RunSnapshot, "graph" | "run">, attempt: Attempt, output: Json): string | undefined;
   /** Checks a definition as its author writes it, and stores nothing. */
-  review?(source: string): Review;
+  review?(source: string): Promise<Review>;
   /** What a person asks for by the name of a definition, once the catalog is refreshed. Throws a Refusal. */
   launchByName(request: StartByName): Promise<Launch>;
   /** What one of its triggers starts. Throws a Refusal if that is nothing. */

@@ -3,19 +3,21 @@ import type { Dialect, Occasion, Repository, Review, StartByName } from "../cata
 import type { Call } from "../engine/events.ts";
 import type { Attempt, Launch, Lock, Once } from "../engine/run.ts";
 import { type Json, type JsonObject, parseJson, stringifyJson } from "../expressions/json.ts";
-import type { Limits } from "../expressions/limits.ts";
-import { OverLimit, readJsonAtOnce } from "../expressions/read-json.ts";
+import { type Limits, NO_LIMITS } from "../expressions/limits.ts";
+import { OverLimit, readJson, readJsonAtOnce } from "../expressions/read-json.ts";
 import { loadSandbox } from "../expressions/sandbox.ts";
+import { inSlices } from "../expressions/slices.ts";
+import { summarize } from "../expressions/summarize.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { RunSnapshot } from "../runtime/snapshot.ts";
 import type { Needs } from "../service/needs.ts";
 import type { Trigger } from "../triggers/trigger.ts";
 import { AnonymousAccess } from "./anonymous.ts";
 import { bind, withTemplate } from "./bind.ts";
+import { check, checkStart } from "./check.ts";
 import type { Notice } from "./events/actions.ts";
 import type { SavedHandler } from "./events/handler.ts";
 import { receiveEvent } from "./events/receive.ts";
-import { reviewWorkflow } from "./files/review.ts";
 import { API_TRIGGER, chosenCase, workflowDiagram, workflowNodeId } from "./graph/diagram.ts";
 import { WorkflowGraph } from "./graph/workflow-graph.ts";
 import { inputProblem } from "./json-schema.ts";
@@ -36,6 +38,8 @@ import { workflowDefShape } from "./schemas/shapes.ts";
 import { namesSecret } from "./secrets.ts";
 import { queueName } from "./tasks/worker.ts";
 
+/** So many are printed in slices. */
+const MANY_TASKS = 500;
 const ENV_PREFIX = "CONDUCTOR_ENV_";
 const REPEATS: Record<NonNullable<StartRequest["idempotencyStrategy"]>, Once["again"]> = {
   RETURN_EXISTING: "reuse",
@@ -90,7 +94,7 @@ export class ConductorDialect implements Dialect {
 
   async compile(text: string): Promise<WorkflowGraph> {
     await loadSandbox(this.needs.limits);
-    return new WorkflowGraph(parseJson(text) as WorkflowDef, this.surroundings);
+    return new WorkflowGraph((await readJson(text, "The definition", NO_LIMITS)) as WorkflowDef, this.surroundings);
   }
 
   draw(text: string): Diagram {
@@ -109,8 +113,8 @@ export class ConductorDialect implements Dialect {
     return { input: rows.input(attempt), output: rows.output(attempt) };
   }
 
-  review(source: string): Review {
-    return reviewWorkflow(source, this.surroundings);
+  review(source: string): Promise<Review> {
+    return check("draft", source, this.surroundings);
   }
 
   fire(trigger: Trigger, occasion: Occasion): Promise<Launch> {
@@ -124,11 +128,11 @@ export class ConductorDialect implements Dialect {
   /** A call's `extra` is the rest of a start request. */
   async launch({ flow, version, input, extra }: Call, keep?: Keeper): Promise<Launch> {
     await this.needs.catalog.refresh();
-    const request = readStartRequest({ ...(version && { version }), ...extra, name: flow, input }, this.surroundings);
+    const request = await checkStart({ ...(version && { version }), ...extra, name: flow, input }, this.surroundings);
     // Conductor checks no more than the shape of a definition that is written inside another.
     if (extra?.subWorkflowDefinition) request.workflowDef = readShape(workflowDefShape, extra.subWorkflowDefinition);
     // It may have come from a worker's output or a run's input, and not from an author.
-    if (request.workflowDef && namesSecret(this.bindText(request.workflowDef)))
+    if (request.workflowDef && namesSecret(await this.bindText(request.workflowDef)))
       throw new Refusal("forbidden", `${flow} names a secret, so it must be registered and called by its name.`);
     return this.launchOf(request, keep);
   }
@@ -192,13 +196,15 @@ export class ConductorDialect implements Dialect {
     const { revision } = this.needs.catalog;
     const known = this.bound.get(def);
     if (known?.revision === revision) return known.definition;
-    const definition = await this.needs.definitions.add(this.bindText(def));
+    const definition = await this.needs.definitions.add(await this.bindText(def));
     this.bound.set(def, { revision, definition });
     return definition;
   }
 
-  bindText(def: WorkflowDef): string {
-    return stringifyJson(bind(def, this.surroundings));
+  async bindText(def: WorkflowDef): Promise<string> {
+    const bound = bind(def, this.surroundings);
+    if (bound.tasks.length >= MANY_TASKS) await inSlices(summarize(bound.tasks as Json[]));
+    return stringifyJson(bound);
   }
 }
 

@@ -1,8 +1,9 @@
 import { createRequire } from "node:module";
-import type { Ajv, ValidateFunction } from "ajv";
+import type { Ajv, Options, ValidateFunction } from "ajv";
+import { LRUCache } from "lru-cache";
 import { type Json, type JsonObject, stringifyJson } from "../expressions/json.ts";
-import { type Limits, payloadProblem } from "../expressions/limits.ts";
-import { withTimeLimit } from "../expressions/time-limit.ts";
+import { DEFAULT_LIMITS, type Limits, payloadProblem } from "../expressions/limits.ts";
+import { OutOfTime, withTimeLimit } from "../expressions/time-limit.ts";
 import type { TaskDef, WorkflowDef } from "./schemas/definitions.ts";
 import { refuseAny, type Violation } from "./schemas/invalid.ts";
 import { tasksIn } from "./schemas/walk.ts";
@@ -11,25 +12,64 @@ import { tasksIn } from "./schemas/walk.ts";
 type Check = (value: Json, limits: Limits) => string | undefined;
 
 const validators = new WeakMap<JsonObject, ValidateFunction>();
+/** Each task has its own copy of its task definition's schemas. */
+const byText = new LRUCache<string, ValidateFunction>({
+  maxSize: 1024 * 1024,
+  sizeCalculation: (_, text) => text.length + 1000,
+});
+/** For each draft, the Ajv that says whether a schema is valid. Schemas are compiled apart, or their `$id`s would clash. */
+const judges = new Map<typeof Ajv, Ajv>();
+const OPTIONS: Options = {
+  strict: false,
+  validateFormats: false,
+  ownProperties: true,
+  logger: false,
+  // Either makes compiling take far longer.
+  inlineRefs: false,
+  code: { optimize: false },
+};
 
 /** Exact numbers become the nearest double, which is all that a schema's keywords can compare. */
 function plain(value: Json): JsonObject {
   return JSON.parse(stringifyJson(value));
 }
 
-/** Throws for a schema that is not valid. Ajv is loaded on first use, as few definitions have schemas. */
-function validatorOf(data: JsonObject): ValidateFunction {
+/** Throws for a schema that is not valid, or takes too long. Ajv is loaded on first use, as few definitions have schemas. */
+function validatorOf(data: JsonObject, limitMs: number): ValidateFunction {
   const known = validators.get(data);
   if (known) return known;
-  // `$async` is Ajv's own, and would turn the verdict into a promise.
-  const { $schema, $async: _, ...schema } = plain(data);
-  const [, year] = /draft\/(2019|2020)/.exec(String($schema)) ?? [];
-  const Validator: typeof Ajv = createRequire(import.meta.url)(year ? `ajv/dist/${year}.js` : "ajv");
-  const ajv = new Validator({ strict: false, validateFormats: false, ownProperties: true, logger: false });
-  // Schemas written for draft 4 name themselves with `id`, which Ajv would refuse.
-  const validate = ajv.removeKeyword("id").compile(schema);
+  const text = stringifyJson(data);
+  const validate = byText.get(text) ?? compile(JSON.parse(text), limitMs);
+  byText.set(text, validate);
   validators.set(data, validate);
   return validate;
+}
+
+// `$async` is Ajv's own, and would turn the verdict into a promise.
+function compile({ $schema, $async: _, ...schema }: JsonObject, limitMs: number): ValidateFunction {
+  const [, year] = /draft\/(2019|2020)/.exec(String($schema)) ?? [];
+  const Validator: typeof Ajv = createRequire(import.meta.url)(year ? `ajv/dist/${year}.js` : "ajv");
+  const judge = judges.get(Validator) ?? new Validator(OPTIONS);
+  judges.set(Validator, judge);
+  // This compiles the draft's own schema, which must not be cut short.
+  judge.validateSchema({});
+  // Schemas written for draft 4 name themselves with `id`, which Ajv would refuse.
+  const ajv = new Validator({ ...OPTIONS, validateSchema: false }).removeKeyword("id");
+  try {
+    return withTimeLimit(limitMs, () => {
+      judge.validateSchema(schema, true);
+      return ajv.compile(schema);
+    });
+  } catch (error) {
+    throw error instanceof OutOfTime
+      ? new Error(`it takes over ${limitMs} ms to compile. See the limit script-ms`)
+      : error;
+  }
+}
+
+/** A schema gets a quarter of this when it is saved. A lowered limit must not fail the runs of one that was. */
+function compileMs({ scriptMs }: Limits): number {
+  return Math.max(scriptMs, DEFAULT_LIMITS.scriptMs);
 }
 
 /** Undefined where there is nothing to check against: no schema, one that is not JSON Schema, or only its name. */
@@ -38,17 +78,17 @@ function dataOf(schema: TaskDef["inputSchema"]): JsonObject | undefined {
 }
 
 /** Gives the definition back, unless one of its JSON Schemas is not valid. */
-export function withValidSchemas<T extends WorkflowDef | TaskDef>(def: T): T {
-  refuseAny(schemaViolations(def));
+export function withValidSchemas<T extends WorkflowDef | TaskDef>(def: T, limits: Limits): T {
+  refuseAny(schemaViolations(def, limits));
   return def;
 }
 
 /** The enforced schemas that do not compile, and so would fail every run. */
-function* schemaViolations(def: WorkflowDef | TaskDef, prefix = ""): Generator<Violation> {
+function* schemaViolations(def: WorkflowDef | TaskDef, limits: Limits, prefix = ""): Generator<Violation> {
   for (const field of def.enforceSchema ? (["inputSchema", "outputSchema"] as const) : []) {
     const data = dataOf(def[field]);
     try {
-      if (data) validatorOf(data);
+      if (data) validatorOf(data, compileMs(limits) / 4);
     } catch (error) {
       const message = `The ${field} of ${def.name} is not a valid JSON Schema: ${(error as Error).message}`;
       yield { path: `${prefix}${field}.data`, message };
@@ -56,8 +96,9 @@ function* schemaViolations(def: WorkflowDef | TaskDef, prefix = ""): Generator<V
   }
   for (const { taskReferenceName, taskDefinition, subWorkflowParam } of tasksIn("tasks" in def ? def.tasks : [])) {
     const [path, inline] = [`${prefix}tasks[${taskReferenceName}]`, subWorkflowParam?.workflowDefinition];
-    if (taskDefinition) yield* schemaViolations(taskDefinition, `${path}.taskDefinition.`);
-    if (typeof inline === "object") yield* schemaViolations(inline, `${path}.subWorkflowParam.workflowDefinition.`);
+    if (taskDefinition) yield* schemaViolations(taskDefinition, limits, `${path}.taskDefinition.`);
+    if (typeof inline === "object")
+      yield* schemaViolations(inline, limits, `${path}.subWorkflowParam.workflowDefinition.`);
   }
 }
 
@@ -67,7 +108,7 @@ export function schemaCheck(side: "input" | "output", def: WorkflowDef | TaskDef
   if (!data) return undefined;
   return (value, limits) => {
     try {
-      const validate = validatorOf(data);
+      const validate = validatorOf(data, compileMs(limits));
       // A pattern may backtrack without end.
       const fits = withTimeLimit(limits.scriptMs / 4, () => validate(plain(value)));
       const [fault] = validate.errors ?? [];

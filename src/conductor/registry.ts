@@ -2,16 +2,20 @@ import { authorise, demandReach, type Principal } from "../access/principal.ts";
 import type { Catalog, CatalogEditor } from "../catalog/catalog.ts";
 import type { Draft, Submissions } from "../catalog/submissions.ts";
 import { parseJson, stringifyJson } from "../expressions/json.ts";
+import { isLongJson } from "../expressions/read-json.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Needs } from "../service/needs.ts";
 import type { AuditEntry } from "../store/audit.ts";
 import type { CatalogEntry } from "../store/reader.ts";
 
 /** Without what saving sets. */
+function contentOf(item: object | undefined): object {
+  const unset = undefined;
+  return { ...item, createTime: unset, updateTime: unset, createdBy: unset, updatedBy: unset, hasKey: unset };
+}
+
 export function textOf(item: object | undefined): string {
-  return item
-    ? `${stringifyJson({ ...item, createTime: undefined, updateTime: undefined, createdBy: undefined, updatedBy: undefined, hasKey: undefined }, 2)}\n`
-    : "";
+  return item ? `${stringifyJson(contentOf(item), 2)}\n` : "";
 }
 
 /** One kind of thing that Conductor's clients register, kept in the catalog as JSON. */
@@ -62,7 +66,9 @@ export class Registry<T extends { name: string; version?: number }> {
   }
 
   put(editor: CatalogEditor, item: T): void {
-    editor.put({ ...this.keyOf(item), body: stringifyJson(item) });
+    const entry = { ...this.keyOf(item), body: stringifyJson(item) };
+    if (isLongJson(entry.body)) this.parsed.set(entry, item);
+    editor.put(entry);
   }
 
   /** Returns whether it has to wait for approval. Workers register the same again at each start, which needs none. */
@@ -70,13 +76,12 @@ export class Registry<T extends { name: string; version?: number }> {
     this.demandAuthor(caller, item);
     const { name: by, hasKey } = caller;
     const { name, version } = item;
-    const draft = { kind: this.noun, name, version, body: stringifyJson(item) };
-    const isChange = textOf(item) !== textOf(this.get(name, version));
+    const isChange = stringifyJson(contentOf(item)) !== stringifyJson(contentOf(this.get(name, version)));
     if (isChange && this.submissions.isRequired) {
       // An author could otherwise submit as nobody, and approve as themselves.
       if (!hasKey)
         throw new Refusal("unauthorized", "This server runs only approved definitions, so saving one needs a key.");
-      this.submissions.submit(editor, draft, by);
+      this.submissions.submit(editor, { kind: this.noun, name, version, body: stringifyJson(item) }, by);
       return true;
     }
     this.put(editor, item);

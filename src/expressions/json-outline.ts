@@ -128,6 +128,7 @@ export class Outline {
     if (level === 0) this.payload = { slack: this.slack, heapBytes: this.heapBytes, isTooDeep: false };
     if (level >= this.limits.jsonDepth) {
       this.payload.isTooDeep = true;
+      this.hasEnded = this.payloadLevel === 0;
       return;
     }
     const open = this.open[this.depth] ?? new Open();

@@ -30,7 +30,7 @@ async function readFolder(folder: string, limits: Limits): Promise<Folder> {
   const names = entries.filter((entry) => entry.isFile() || entry.isSymbolicLink()).map(({ name }) => name);
   for (const file of names.filter((name) => /^[^.].*\.json$/i.test(name)).map((name) => join(folder, name))) {
     try {
-      found.files.push(new DefinitionFile(await readFlowFile(file, limits)));
+      found.files.push(new DefinitionFile(await readFlowFile(file, limits), limits));
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       found.broken.push(file);
@@ -51,7 +51,7 @@ function refuseTrigger({ trigger }: StartOptions): void {
 
 /** Checks a file, and gives its workflows. */
 export async function checkDefinitions(source: FlowSource, limits: Limits): Promise<WorkflowDef[]> {
-  return new DefinitionFile(source).read(contextOf((await folderOf(source, limits)).files, limits)).workflows;
+  return new DefinitionFile(source, limits).read(contextOf((await folderOf(source, limits)).files, limits)).workflows;
 }
 
 /** Of the file's first workflow. */
@@ -67,7 +67,7 @@ function holdsNoWorkflow(file: string): Refusal {
 
 export async function prepareDefinition(source: FlowSource, options: StartOptions, limits: Limits): Promise<Runnable> {
   refuseTrigger(options);
-  const main = new DefinitionFile(source);
+  const main = new DefinitionFile(source, limits);
   const { files, broken } = await folderOf(source, limits);
   for (const file of broken) printNote(`Skipped ${file}, which cannot be read as definitions in JSON.`);
   const input = inputFromText(options.input, limits);
@@ -89,7 +89,7 @@ export async function prepareApply(
   sources: FlowSource[],
   limits: Limits,
 ): Promise<() => Promise<{ name: string; version?: number }[]>> {
-  const files = sources.map((source) => new DefinitionFile(source));
+  const files = sources.map((source) => new DefinitionFile(source, limits));
   const given = contextOf(files, limits);
   const saved = new Map((await client.get<TaskDef[]>("/api/metadata/taskdefs")).map((def) => [def.name, def]));
   const read = files.map((file) => file.read({ limits, taskDef: (name) => given.taskDef(name) ?? saved.get(name) }));

@@ -1,5 +1,6 @@
-import { isObject, type Json, member, tryParseJson } from "../../expressions/json.ts";
-import { payloadProblem } from "../../expressions/limits.ts";
+import { isObject, type Json, member } from "../../expressions/json.ts";
+import { DEFAULT_LIMITS, payloadProblem } from "../../expressions/limits.ts";
+import { OverLimit, readJsonAtOnce } from "../../expressions/read-json.ts";
 import { type FlowSource, InvalidFlow } from "../../flow/compile/checked.ts";
 import { formatProblems, normalizeText } from "../../flow/read/problem.ts";
 import { Source } from "../../flow/read/source.ts";
@@ -37,16 +38,21 @@ export class DefinitionFile {
   private readonly text: string;
 
   /** Throws for text that is not JSON, or too long a list. */
-  constructor({ file, source }: FlowSource) {
+  constructor({ file, source }: FlowSource, limits = DEFAULT_LIMITS) {
     this.file = file;
     this.text = normalizeText(source);
-    const content = tryParseJson(this.text);
-    if (content === undefined) {
+    const tooMany = (): InvalidFlow =>
+      this.refusal("limit", [{ offset: 0, message: `A file may hold at most ${MAX_ENTRIES} definitions.` }]);
+    let content: Json;
+    try {
+      // Each definition is held to the limits when it is read.
+      content = readJsonAtOnce(this.text, "The file", limits, 1);
+    } catch (error) {
+      if (error instanceof OverLimit) throw tooMany();
       const { offset, message } = syntaxMistake(this.text);
       throw this.refusal("conductor.syntax", [{ offset, message: `This is not JSON: ${message}.` }]);
     }
-    if (Array.isArray(content) && content.length > MAX_ENTRIES)
-      throw this.refusal("limit", [{ offset: 0, message: `A file may hold at most ${MAX_ENTRIES} definitions.` }]);
+    if (Array.isArray(content) && content.length > MAX_ENTRIES) throw tooMany();
     this.entries = [content].flat().map((json, index) => ({
       owner: this,
       kind: isWorkflow(json) ? "workflows" : "taskDefs",

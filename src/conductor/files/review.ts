@@ -1,7 +1,7 @@
 import type { Diagram } from "../../catalog/diagram.ts";
 import type { Review } from "../../catalog/dialect.ts";
-import { isObject, type Json, member, tryParseJson } from "../../expressions/json.ts";
-import { payloadProblem } from "../../expressions/limits.ts";
+import { isObject, type Json, member } from "../../expressions/json.ts";
+import { OverLimit, tryReadJson } from "../../expressions/read-json.ts";
 import { normalizeText } from "../../flow/read/problem.ts";
 import { Source } from "../../flow/read/source.ts";
 import { workflowDiagram } from "../graph/diagram.ts";
@@ -18,14 +18,21 @@ export function reviewWorkflow(written: string, context: DefinitionContext): Rev
   const text = normalizeText(written);
   const source = new Source("", text);
   const problems = (): Review["problems"] => source.problems.map((problem) => ({ ...problem, severity: "error" }));
-  const json = tryParseJson(text);
+  let json: Json | undefined;
+  try {
+    json = tryReadJson(text, "The definition", context.limits);
+  } catch (error) {
+    if (!(error instanceof OverLimit)) throw error;
+    source.report(0, "conductor.invalid", error.message);
+    return { problems: problems() };
+  }
   if (json === undefined) {
     const { offset, message } = syntaxMistake(text);
     source.report(offset, "conductor.syntax", `This is not JSON: ${message}.`);
     return { problems: problems() };
   }
   try {
-    const def = withValidSchemas(readWorkflowDef(json, context));
+    const def = withValidSchemas(readWorkflowDef(json, context), context.limits);
     return { name: def.name, version: def.version, problems: [], diagram: workflowDiagram(def) };
   } catch (error) {
     if (!(error instanceof Invalid)) throw error;
@@ -38,8 +45,7 @@ export function reviewWorkflow(written: string, context: DefinitionContext): Rev
 
 /** A workflow that breaks a rule can still be drawn, if it has the right shape. */
 function sketch(json: Json, { limits }: DefinitionContext): Diagram | undefined {
-  if (!isObject(json) || payloadProblem("", json, limits) || countTasks(member(json, "tasks")) > limits.tasks)
-    return undefined;
+  if (!isObject(json) || countTasks(member(json, "tasks")) > limits.tasks) return undefined;
   const def = tryShape(workflowDefShape, json).data;
   const diagram = def && workflowDiagram(def);
   const ids = new Set(diagram?.nodes.map(({ id }) => id).filter(Boolean));

@@ -48,8 +48,12 @@ export function compileTasks(
     const template = (type.usesTemplate && def?.inputTemplate) || {};
     // The template gives the keys that the parameters lack, and its own unresolved value to those that resolve to null.
     const written = withTemplate(task.inputParameters, template);
-    const resolve = compileParameters(written);
-    const parameters = (roots: Roots): JsonObject => withTemplate(resolve(roots), template);
+    // Parsing the paths of thousands of tasks at once would keep other runs waiting.
+    let resolve: ((roots: Roots) => JsonObject) | undefined;
+    const parameters = (roots: Roots): JsonObject => {
+      resolve ??= compileParameters(written);
+      return withTemplate(resolve(roots), template);
+    };
     const watch = (refs: Iterable<string>): void => {
       for (const ref of refs) watches.push([name, ref]);
     };

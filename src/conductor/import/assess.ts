@@ -33,12 +33,12 @@ type Reading = { def: object; findings: Iterable<Finding>; needs: Need[] };
 
 /** Each checks what the route that saves its kind checks. */
 const READERS: Record<Kind, (json: Json, context: DefinitionContext) => Reading> = {
-  task(json) {
-    const def = withValidSchemas(readTaskDef(json));
+  task(json, context) {
+    const def = withValidSchemas(readTaskDef(json), context.limits);
     return { def, findings: taskDefFindings(def), needs: [] };
   },
   workflow(json, context) {
-    const def = withValidSchemas(readWorkflowDef(json, context));
+    const def = withValidSchemas(readWorkflowDef(json, context), context.limits);
     return { def, findings: workflowFindings(def), needs: needsOf(def) };
   },
   handler(json) {

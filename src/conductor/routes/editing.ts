@@ -1,7 +1,14 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { demandReach } from "../../access/principal.ts";
 import type { CatalogEditor } from "../../catalog/catalog.ts";
+import type { Json } from "../../expressions/json.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import { type Check, type Checked, checkAll } from "../check.ts";
 import type { ApiCall, Handler } from "./call.ts";
+
+const MAX_SAVED = 10_000;
+/** A longer list takes several transactions. */
+const SAVED_TOGETHER = 250;
 
 type Edit = (call: ApiCall, editor: CatalogEditor) => unknown;
 
@@ -17,12 +24,33 @@ export function editing(edit: Edit): Handler {
   return (call) => call.needs.catalog.edit((editor) => edit(call, editor));
 }
 
-/** For a request whose body is a definition, or a list of them. */
-export function saving(edit: Edit): Handler {
-  return async (call) => {
-    for (const item of [call.json()].flat()) await call.conductor.anonymous.demandSavable(item);
-    return editing(edit)(call);
-  };
+/** For a request whose body gives these definitions. All are checked before any is saved, and outside the transaction. */
+export function saving<Kind extends Exclude<Check, "draft">>(
+  kind: Kind,
+  itemsOf: (call: ApiCall) => Json[],
+  save: (call: ApiCall, editor: CatalogEditor, def: Checked<Kind>) => void,
+  answer?: (defs: Checked<Kind>[]) => unknown,
+): Handler {
+  return reading(async (call) => {
+    const { conductor, principal } = call;
+    const items = itemsOf(call);
+    if (items.length > MAX_SAVED)
+      throw new Refusal("invalid", `Cannot save more than ${MAX_SAVED} definitions. Please use multiple requests.`);
+    for (const item of items) await conductor.anonymous.demandSavable(item);
+    const defs = await checkAll(kind, items, conductor.surroundings);
+    if (defs.length > SAVED_TOGETHER) for (const { name } of defs) demandReach(principal, "flows", name);
+    for (let from = 0; from < defs.length; from += SAVED_TOGETHER) {
+      if (from > 0) await nextTurn();
+      await call.needs.catalog.edit((editor) => {
+        for (const def of defs.slice(from, from + SAVED_TOGETHER)) save(call, editor, def);
+      });
+    }
+    return answer?.(defs);
+  });
+}
+
+export function wholeBody(call: ApiCall): Json[] {
+  return [call.json()];
 }
 
 /** `savedAt` is Baton's own parameter, with which the console acts only on the definition that it has shown. */

@@ -1,8 +1,8 @@
 import type { CatalogEditor } from "../../catalog/catalog.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { type EventHandler, readHandler, type SavedHandler } from "../events/handler.ts";
+import type { EventHandler, SavedHandler } from "../events/handler.ts";
 import type { ApiCall, Routes } from "./call.ts";
-import { editing, reading, saving } from "./editing.ts";
+import { editing, reading, saving, wholeBody } from "./editing.ts";
 
 function shown({ hasKey: _, ...handler }: SavedHandler): EventHandler {
   return handler;
@@ -19,18 +19,19 @@ function save(call: ApiCall, editor: CatalogEditor, handler: EventHandler): void
 }
 
 export const EVENT_ROUTES: Routes = {
-  "POST /event": saving((call, editor) => {
-    const added = new Set<string>();
-    // The JavaScript SDK sends a list.
-    for (const handler of [call.json()].flat().map(readHandler)) {
-      if (added.has(handler.name) || call.conductor.handlers.get(handler.name))
+  "POST /event": (call) => {
+    const added = new Map<string, EventHandler>();
+    const add = (_: ApiCall, editor: CatalogEditor, handler: EventHandler): void => {
+      // A transaction that is tried again meets the same handler again.
+      if ((added.get(handler.name) ?? handler) !== handler || call.conductor.handlers.get(handler.name))
         throw new Refusal("conflict", `EventHandler with name ${handler.name} already exists!`);
-      added.add(handler.name);
+      added.set(handler.name, handler);
       save(call, editor, handler);
-    }
-  }),
-  "PUT /event": saving((call, editor) => {
-    const handler = readHandler(call.json());
+    };
+    // The JavaScript SDK sends a list.
+    return saving("handler", () => (Array.isArray(call.json()) ? call.jsonList() : wholeBody(call)), add)(call);
+  },
+  "PUT /event": saving("handler", wholeBody, (call, editor, handler) => {
     found(call, handler.name);
     save(call, editor, handler);
   }),

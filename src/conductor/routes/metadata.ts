@@ -1,14 +1,15 @@
 import { demandReach, reaches } from "../../access/principal.ts";
 import type { CatalogEditor } from "../../catalog/catalog.ts";
 import { groupBy } from "../../expressions/group-by.ts";
+import type { Json } from "../../expressions/json.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { withValidSchemas } from "../json-schema.ts";
+import { check } from "../check.ts";
 import type { Registry } from "../registry.ts";
-import { classifierOf, readTaskDef, readWorkflowDef, type TaskDef, type WorkflowDef } from "../schemas/definitions.ts";
+import { classifierOf, type TaskDef, type WorkflowDef } from "../schemas/definitions.ts";
 import { tasksIn } from "../schemas/walk.ts";
 import { isSystemType } from "../tasks/names.ts";
 import type { ApiCall, Routes } from "./call.ts";
-import { demandAsSaved, editing, reading, saving } from "./editing.ts";
+import { demandAsSaved, editing, reading, saving, wholeBody } from "./editing.ts";
 
 type Definition = WorkflowDef | TaskDef;
 
@@ -23,7 +24,11 @@ function found<T extends Definition>(call: ApiCall, def: T | undefined, otherwis
 }
 
 function save<T extends Definition>(call: ApiCall, editor: CatalogEditor, registry: Registry<T>, def: T): void {
-  if (registry.save(editor, withValidSchemas(def), call.principal)) call.isSubmitted = true;
+  if (registry.save(editor, def, call.principal)) call.isSubmitted = true;
+}
+
+function listed(call: ApiCall): Json[] {
+  return call.jsonList();
 }
 
 function now(call: ApiCall): number {
@@ -51,8 +56,7 @@ function saveWorkflow(call: ApiCall, editor: CatalogEditor, def: WorkflowDef): v
 }
 
 export const METADATA_ROUTES: Routes = {
-  "POST /metadata/workflow": saving((call, editor) => {
-    const def = readWorkflowDef(call.json(), call.conductor.surroundings);
+  "POST /metadata/workflow": saving("workflow", wholeBody, (call, editor, def) => {
     const before = call.conductor.workflows.get(def.name, def.version);
     if (before && !call.flag("overwrite", false)) {
       throw new Refusal("conflict", `Workflow with ${def.name}.${def.version} already exists!`);
@@ -60,13 +64,12 @@ export const METADATA_ROUTES: Routes = {
     demandAsSaved(call, def);
     saveWorkflow(call, editor, def);
   }),
-  "PUT /metadata/workflow": saving((call, editor) => {
-    const defs = call.jsonList().map((json) => readWorkflowDef(json, call.conductor.surroundings));
-    for (const def of defs) saveWorkflow(call, editor, def);
-    return { bulkSuccessfulResults: defs.map(({ name }) => name), bulkErrorResults: {} };
-  }),
-  "POST /metadata/workflow/validate": reading((call) => {
-    withValidSchemas(readWorkflowDef(call.json(), call.conductor.surroundings));
+  "PUT /metadata/workflow": saving("workflow", listed, saveWorkflow, (defs) => ({
+    bulkSuccessfulResults: defs.map(({ name }) => name),
+    bulkErrorResults: {},
+  })),
+  "POST /metadata/workflow/validate": reading(async (call) => {
+    await check("workflow", call.json(), call.conductor.surroundings);
   }),
   "GET /metadata/workflow": reading((call) => {
     const wanted = call.text("classifier")?.toLowerCase();
@@ -95,13 +98,12 @@ export const METADATA_ROUTES: Routes = {
     return call.conductor.workflows.delete(editor, def, call.principal);
   }),
 
-  "POST /metadata/taskdefs": saving((call, editor) => {
+  "POST /metadata/taskdefs": saving("task", listed, (call, editor, def) => {
     // Conductor names the calling application here, and never knows one.
     const audit = { createdBy: "", createTime: now(call), updatedBy: undefined, updateTime: 0 };
-    for (const json of call.jsonList()) save(call, editor, call.conductor.taskDefs, { ...readTaskDef(json), ...audit });
+    save(call, editor, call.conductor.taskDefs, { ...def, ...audit });
   }),
-  "PUT /metadata/taskdefs": saving((call, editor) => {
-    const def = readTaskDef(call.json());
+  "PUT /metadata/taskdefs": saving("task", wholeBody, (call, editor, def) => {
     const before = found(call, call.conductor.taskDefs.get(def.name), `No such task by name ${def.name}`);
     const { createdBy, createTime } = before;
     save(call, editor, call.conductor.taskDefs, {

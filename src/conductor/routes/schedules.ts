@@ -5,11 +5,11 @@ import { switchTrigger } from "../../service/triggers/triggers.ts";
 import { type Schedule, Timetable } from "../../triggers/timetable.ts";
 import { type Trigger, triggerId } from "../../triggers/trigger.ts";
 import { whyKeyed } from "../anonymous.ts";
+import { checkStart } from "../check.ts";
 import { CONDUCTOR } from "../rows/extra.ts";
 import { pauseEntry } from "../schedules/launch.ts";
 import { readSchedule, type SavedSchedule, savedOf, timesOf, type WorkflowSchedule } from "../schedules/schedule.ts";
 import { readShape, texts } from "../schemas/fields.ts";
-import { readStartRequest } from "../schemas/requests.ts";
 import type { ApiCall, Handler, Routes } from "./call.ts";
 import { reading } from "./editing.ts";
 import { findExecutions, pageOf } from "./schedule-executions.ts";
@@ -117,7 +117,7 @@ const resume: Handler = (call) => setPaused(call, call.segment("name"), false);
 export const SCHEDULE_ROUTES: Routes = {
   "POST /scheduler/schedules": reading(async (call) => {
     const schedule = readSchedule(call.json());
-    const request = readStartRequest(schedule.startWorkflowRequest, call.conductor.surroundings);
+    const request = await checkStart(schedule.startWorkflowRequest, call.conductor.surroundings);
     schedule.startWorkflowRequest = plain(request);
     demandStart(call, request);
     await call.conductor.anonymous.demandSavable(schedule);

@@ -3,9 +3,9 @@ import type { Launch } from "../../engine/run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { type CompiledLaunch, Rehearsal } from "../../service/runs/rehearsal.ts";
 import type { Executor } from "../../tasks/executor.ts";
+import { checkStart } from "../check.ts";
 import type { Keeper } from "../dialect.ts";
 import { answerFrom, mocksOf, readMocks } from "../mocks.ts";
-import { readStartRequest } from "../schemas/requests.ts";
 import type { ApiCall, Routes } from "./call.ts";
 import { viewOf } from "./lookup.ts";
 
@@ -16,7 +16,7 @@ async function test(call: ApiCall, executors: ReadonlyMap<string, Executor>, sig
   const { conductor } = call;
   await call.needs.catalog.refresh();
   const body = call.json();
-  const [request, mocks] = [readStartRequest(body, conductor.surroundings), readMocks(body)];
+  const [request, mocks] = [await checkStart(body, conductor.surroundings), readMocks(body)];
 
   // A definition's text stands in for its id, so that nothing is stored.
   const keep: Keeper = async (def) => conductor.bindText(def);

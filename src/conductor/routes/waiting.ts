@@ -2,9 +2,9 @@ import { randomUUID } from "node:crypto";
 import { hasEnded } from "../../engine/run.ts";
 import { isObject, member } from "../../expressions/json.ts";
 import { firstBlocking, untilBlocked } from "../blocking.ts";
+import { checkStart } from "../check.ts";
 import { workflowStatus } from "../rows/rows.ts";
 import { model, oneOf, payload, readShape } from "../schemas/fields.ts";
-import { readStartRequest } from "../schemas/requests.ts";
 import { taskRunView, workflowRunView } from "../views/answers.ts";
 import type { ApiCall, Routes } from "./call.ts";
 import { reading } from "./editing.ts";
@@ -57,7 +57,7 @@ export const EXECUTE_ROUTES: Routes = {
   "POST /workflow/execute/:name/:version": reading(async (call) => {
     const timeoutMs = (call.integer("waitForSeconds") || DEFAULT_WAIT_SECONDS) * 1000;
     const wait = waiter(call, timeoutMs, new Set(call.list("waitUntilTaskRef")));
-    const request = readStartRequest(
+    const request = await checkStart(
       { ...readShape(payload, call.json()), name: call.segment("name"), version: call.integer("version") || null },
       call.conductor.surroundings,
     );

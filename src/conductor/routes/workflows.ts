@@ -2,6 +2,7 @@ import { demand, demandReach } from "../../access/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import { launchRun } from "../../service/runs/start.ts";
+import { checkStart } from "../check.ts";
 import { readStartRequest, type StartRequest } from "../schemas/requests.ts";
 import type { ApiCall, Routes } from "./call.ts";
 import { demandAsSaved, reading } from "./editing.ts";
@@ -30,7 +31,7 @@ export async function start(call: ApiCall, request: StartRequest): Promise<strin
 }
 
 export const WORKFLOW_ROUTES: Routes = {
-  "POST /workflow": reading((call) => start(call, readStartRequest(call.json(), call.conductor.surroundings))),
+  "POST /workflow": reading(async (call) => start(call, await checkStart(call.json(), call.conductor.surroundings))),
   "POST /workflow/:id": reading((call) => {
     const request = readStartRequest({
       name: call.segment("id"),

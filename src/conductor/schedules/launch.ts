@@ -5,8 +5,8 @@ import { inSlices } from "../../expressions/slices.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { type Schedule, Timetable } from "../../triggers/timetable.ts";
 import type { Trigger } from "../../triggers/trigger.ts";
+import { checkStart } from "../check.ts";
 import type { Launcher } from "../launcher.ts";
-import { readStartRequest } from "../schemas/requests.ts";
 import { savedOf } from "./schedule.ts";
 
 /** In the catalog while the scheduler is paused. A pause by a caller with a key takes one to end. */
@@ -28,7 +28,7 @@ export async function launchScheduled(conductor: Launcher, row: Trigger, occasio
     throw new Refusal("conflict", "The scheduler is paused");
   const dueAt = occasion.dueAt ?? clock.now();
   const { written = null } = await inSlices(new Timetable(row.schedule as Schedule).lineOf(dueAt), clock);
-  const request = readStartRequest(schedule.startWorkflowRequest, conductor.surroundings);
+  const request = await checkStart(schedule.startWorkflowRequest, conductor.surroundings);
   const input = {
     ...request.input,
     _startedByScheduler: schedule.name,

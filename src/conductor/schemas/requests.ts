@@ -45,7 +45,11 @@ const taskResultShape = model({
 });
 
 /** `context` is for a definition written inside the request. */
-export function readStartRequest(json: Json | undefined, context?: DefinitionContext): StartRequest {
+export function readStartRequest(
+  json: Json | undefined,
+  context?: DefinitionContext,
+  readDef = readWorkflowDef,
+): StartRequest {
   const { name, workflowDef, ...fields } = readShape(startRequestShape, json);
   const request: StartRequest = { name: name ?? "", ...fields };
   const violations: Violation[] = [];
@@ -54,7 +58,7 @@ export function readStartRequest(json: Json | undefined, context?: DefinitionCon
   if (priority < 0 || priority > 99)
     violations.push({ path: "priority", message: "priority must be from 0 to 99", invalidValue: `${priority}` });
   try {
-    if (workflowDef) request.workflowDef = readWorkflowDef(workflowDef, context);
+    if (workflowDef) request.workflowDef = readDef(workflowDef, context);
   } catch (error) {
     if (!(error instanceof Invalid)) throw error;
     for (const found of error.violations) {

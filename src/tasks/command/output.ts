@@ -1,8 +1,4 @@
-import { once } from "node:events";
 import { readFile, stat } from "node:fs/promises";
-import { createRequire } from "node:module";
-import { Worker } from "node:worker_threads";
-import pLimit from "p-limit";
 import { decodeText, NotText } from "../../expressions/charset.ts";
 import type { Json } from "../../expressions/json.ts";
 import { type Limits, overLimit, payloadProblem } from "../../expressions/limits.ts";
@@ -10,6 +6,7 @@ import { readJson, unlessSyntax } from "../../expressions/read-json.ts";
 import { inSlices, type Sliced } from "../../expressions/slices.ts";
 import { SUMMARIZED_VALUES, summarize } from "../../expressions/summarize.ts";
 import { isStoreFile, StoreFileError } from "../../store/drivers/open-files.ts";
+import { inOwnThread } from "../one-job.ts";
 import { Spool } from "../spool.ts";
 
 export type Parse = "text" | "lines" | "json" | "csv";
@@ -21,7 +18,6 @@ const ADVICE = ". Convert it first, as with iconv, or with base64 if it is binar
 const LINE_BYTES = 3;
 /** From this length on it is read on another thread, since the parser cannot pause. */
 const LONG_CSV = 64 * 1024;
-const csvThreads = pLimit(2);
 
 /** A command's output: the JSON in its file, or else its stdout as `parse` reads it. */
 export class CommandOutput {
@@ -95,11 +91,7 @@ async function jsonOf(text: string, source: string, limits: Limits): Promise<Jso
 
 async function csvOf(text: string, limits: Limits): Promise<Json> {
   if (text.length < LONG_CSV) return (await import("../csv.ts")).readCsv(text, limits);
-  return csvThreads(async () => {
-    const options = { workerData: { text, subject: SUBJECT, limits }, execArgv: [], env: {} };
-    const [json] = await once(new Worker(createRequire(import.meta.url).resolve("#csv-thread"), options), "message");
-    return readJson(json, SUBJECT, limits);
-  });
+  return readJson(await inOwnThread("#csv-thread", { text, subject: SUBJECT, limits }), SUBJECT, limits);
 }
 
 function* linesOf(text: string, limits: Limits): Sliced<string[]> {

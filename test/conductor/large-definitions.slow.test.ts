@@ -1,0 +1,46 @@
+import { expect, test } from "vitest";
+import { openConductor, simple } from "./api.ts";
+
+// With this in it, a definition is checked on another thread.
+const description = "x".repeat(70_000);
+const http = { name: "fetch", taskReferenceName: "fetch", type: "HTTP" };
+
+test("a long definition is judged and stored as a short one is", async () => {
+  const api = await openConductor();
+  const both = async (path, bodyOf) => {
+    const [short, long] = [
+      await api.send("POST", path, bodyOf({})),
+      await api.send("POST", path, bodyOf({ description })),
+    ];
+    expect([long.status, long.body]).toEqual([short.status, short.body]);
+    return long.status;
+  };
+  const def = (more) => ({ name: more.description ? "long" : "short", tasks: [simple("a"), http], ...more });
+  expect(await both("/metadata/workflow", def)).toBe(400);
+  expect(await both("/workflow", (more) => ({ name: "w", priority: 100, workflowDef: def(more) }))).toBe(400);
+  await api.call("POST", "/metadata/taskdefs", [{ name: "fetch", inputTemplate: { http_request: {} } }]);
+  expect(await both("/metadata/workflow", def)).toBe(200);
+  const short = await api.call("GET", "/metadata/workflow/short");
+  expect(await api.call("GET", "/metadata/workflow/long")).toEqual({ ...short, name: "long", description });
+  await api.call("POST", "/workflow", { name: "w", workflowDef: def({ description }) });
+  expect(await api.poll("a")).toBeDefined();
+});
+
+test("a long list is saved whole, or not at all if one item is wrong or there are too many", async () => {
+  const api = await openConductor();
+  const defs = (length) => Array.from({ length }, (_, n) => ({ name: `t${n}` }));
+  const save = (list) => api.send("POST", "/metadata/taskdefs", list);
+  expect((await save([...defs(600), { name: "" }])).status).toBe(400);
+  expect((await save(defs(10_001))).body.message).toContain("more than 10000 definitions");
+  expect(await api.call("GET", "/metadata/taskdefs")).toEqual([]);
+  await save(defs(600));
+  expect(await api.call("GET", "/metadata/taskdefs")).toHaveLength(600);
+});
+
+test("a workflow whose tasks would copy too much of a task definition does not start", async () => {
+  const api = await openConductor();
+  await api.call("POST", "/metadata/taskdefs", [{ name: "a", description }]);
+  const tasks = Array.from({ length: 700 }, (_, n) => ({ name: "a", taskReferenceName: `a${n}` }));
+  const { status, body } = await api.send("POST", "/workflow", { name: "w", workflowDef: { name: "w", tasks } });
+  expect([status, body.message]).toEqual([400, expect.stringContaining("4 times the limit payload-bytes")]);
+});
