@@ -65,6 +65,12 @@ export class Registry<T extends { name: string; version?: number }> {
     return this.names().flatMap((name) => this.versions(name));
   }
 
+  /** Of the texts of all versions. */
+  length(): number {
+    const entries = this.names().flatMap((name) => this.catalog.versions(this.kind, name));
+    return entries.reduce((sum, { body }) => sum + body.length, 0);
+  }
+
   put(editor: CatalogEditor, item: T): void {
     const entry = { ...this.keyOf(item), body: stringifyJson(item) };
     if (isLongJson(entry.body)) this.parsed.set(entry, item);

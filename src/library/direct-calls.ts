@@ -5,7 +5,7 @@ import { type Json, stringifyJson } from "../expressions/json.ts";
 import { isLongJson, OverLimit, readJson, readJsonAtOnce } from "../expressions/read-json.ts";
 import type { FlowNeeds } from "../flow/dialect.ts";
 import { Refusal } from "../runtime/refusal.ts";
-import { type Bound, perform } from "../server/api.ts";
+import { type Bound, perform } from "../server/perform.ts";
 import { ROUTES } from "../server/routes/table.ts";
 import { Printed } from "../service/readers/printed.ts";
 import { read } from "../service/request.ts";

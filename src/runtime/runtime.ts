@@ -5,6 +5,7 @@ import type { Run } from "../engine/state.ts";
 import type { Limits } from "../expressions/limits.ts";
 import { diskTrouble } from "../store/drivers/sqlite/disk.ts";
 import { StoreUnavailable } from "../store/faults.ts";
+import type { RunProgress } from "../store/run-records.ts";
 import type { Store } from "../store/store.ts";
 import type { TriggerRow } from "../store/triggers.ts";
 import type { Executor } from "../tasks/executor.ts";
@@ -249,9 +250,13 @@ export class Runtime {
 
   /**
    * Resolves with a view of the run as committed, or with undefined if there is none. It takes no lock, and also works
-   * while the store takes no writes, and for a run whose data cannot be opened.
+   * while the store takes no writes, and for a run whose data cannot be opened. `admit` may throw on hearing its size.
    */
-  async readRun<T>(id: string, view: (snapshot: RunSnapshot) => T): Promise<T | undefined> {
+  async readRun<T>(
+    id: string,
+    view: (snapshot: RunSnapshot) => T,
+    admit?: (bytes: number) => void,
+  ): Promise<T | undefined> {
     const read = (): Promise<{ value: T } | undefined> =>
       new Promise((resolve, reject) => {
         const show = (snapshot?: RunSnapshot): void => {
@@ -261,7 +266,7 @@ export class Runtime {
             reject(error);
           }
         };
-        this.reader.read(id, { show, reject });
+        this.reader.read(id, { show, reject, admit });
       });
     return ((await read()) ?? (await this.awaitStart(id).then(read)))?.value;
   }
@@ -317,9 +322,29 @@ export class Runtime {
 
   /** Resolves when the condition holds for the run, it does not exist, the time is up, or the runtime closes. */
   until(id: string, condition: (run: Run, version: number) => boolean, timeoutMs?: number): Promise<void> {
+    const holds = ({ run, loaded }: RunSnapshot): boolean => condition(run, loaded.version);
+    return this.watch(id, holds, () => this.readRun(id, holds), timeoutMs);
+  }
+
+  /** As `until`, but it does not load the run. */
+  untilProgress(id: string, condition: (progress: RunProgress) => boolean, timeoutMs: number): Promise<void> {
+    const holds = ({ run, loaded: { version, logCount } }: RunSnapshot): boolean =>
+      condition({ version, status: run.head.status, logCount });
+    const look = async (): Promise<boolean | undefined> => {
+      const progress = await this.store.runProgress(id);
+      return progress ? condition(progress) : this.readRun(id, holds);
+    };
+    return this.watch(id, holds, look, timeoutMs);
+  }
+
+  private watch(
+    id: string,
+    holds: (snapshot: RunSnapshot) => boolean,
+    look: () => Promise<boolean | undefined>,
+    timeoutMs: number | undefined,
+  ): Promise<void> {
     return new Promise((resolve, reject) => {
       const cancelTimer = timeoutMs === undefined ? undefined : this.clock.after(timeoutMs, () => watcher());
-      const holds = ({ run, loaded }: RunSnapshot): boolean => condition(run, loaded.version);
       const watcher = (snapshot?: RunSnapshot): void => {
         if (snapshot && !holds(snapshot)) return;
         cancelTimer?.();
@@ -327,7 +352,7 @@ export class Runtime {
         resolve();
       };
       const unwatch = this.watchers.add(id, watcher);
-      this.readRun(id, holds).then(
+      look().then(
         (held) => (held !== false || this.hasDrained) && watcher(),
         (error: unknown) => {
           reject(error);
@@ -339,7 +364,7 @@ export class Runtime {
 
   /** As `until`, for the first change after a version that has been read. */
   nextChange(id: string, seen: number, timeoutMs: number): Promise<void> {
-    return this.until(id, (_run, version) => version > seen, timeoutMs);
+    return this.untilProgress(id, ({ version }) => version > seen, timeoutMs);
   }
 
   /** An observer's fault must not keep callers from their answers. */

@@ -6,6 +6,7 @@ import type { FlowNeeds } from "../flow/dialect.ts";
 import { bodyText, isGone, sendJson, withBodyJson } from "../service/http-exchange.ts";
 import type { Contract } from "../service/operation.ts";
 import { read } from "../service/request.ts";
+import { type Bound, perform } from "./perform.ts";
 
 /** All that a route under `/v1` takes and gives. It checks the requests, types the handler and writes the OpenAPI document. */
 export interface Route<Answer = z.ZodType> extends Access {
@@ -24,24 +25,6 @@ export interface Route<Answer = z.ZodType> extends Access {
   bodyLimit?: number;
   /** How many lists and maps are around each of those payloads. */
   payloadLevel?: number;
-}
-
-/** Any operation that takes these parts. One that waits is told whether its caller has left. */
-export type Bound<Parts> = Contract &
-  ((parts: Parts, caller: Principal, request: never, isGone: () => boolean) => Promise<unknown>);
-
-/** Calls an operation here, or has a reader answer it, and then gives a `Printed`. */
-export function perform<Parts extends FlowNeeds>(
-  parts: Parts,
-  at: string,
-  operation: Bound<Parts>,
-  caller: Principal,
-  input: unknown,
-  isGone: () => boolean,
-): Promise<unknown> {
-  const lane = operation.lane?.(input);
-  if (lane && parts.readers?.canRead) return parts.readers.ask({ name: at, caller, input }, { lane, isGone });
-  return operation(parts, caller, input as never, isGone);
 }
 
 type Settings = Pick<Route, "status" | "bodyLimit" | "payloadLevel">;

@@ -2,8 +2,9 @@
 import type { FastifyInstance } from "fastify";
 import { conductorExecutors, installConductor } from "../conductor/install.ts";
 import { mountConductor } from "../conductor/routes/mount.ts";
+import { readerCalls } from "../conductor/routes/reader-routes.ts";
 import type { Limits } from "../expressions/limits.ts";
-import type { DialectApiOptions } from "../service/dialect-api.ts";
+import type { DialectApiOptions, ReaderCalls } from "../service/dialect-api.ts";
 import type { Needs } from "../service/needs.ts";
 import type { Executor } from "../tasks/executor.ts";
 
@@ -13,11 +14,12 @@ interface AddedDialect {
   /** Adds its own API, under the prefix. */
   mount(app: FastifyInstance, options: DialectApiOptions): Promise<void>;
   prefix: string;
+  readerCalls(limits: Limits): ReaderCalls;
 }
 
 /** The dialects beside flows. */
 export const DIALECTS: AddedDialect[] = [
-  { install: installConductor, executors: conductorExecutors, mount: mountConductor, prefix: "/api" },
+  { install: installConductor, executors: conductorExecutors, mount: mountConductor, prefix: "/api", readerCalls },
 ];
 
 export function dialectExecutors(limits: Limits): Record<string, Executor> {

@@ -1,5 +1,6 @@
 import type { ServerResponse } from "node:http";
-import type { Viewer } from "../service/runs/picture/follow.ts";
+import type { Printed } from "../service/readers/printed.ts";
+import { eventText, type Viewer } from "../service/runs/picture/follow.ts";
 
 /** How often it asks whether to go on, while there is nothing to write or the reader is behind. */
 const CHECK_MS = 1000;
@@ -27,9 +28,19 @@ export class EventStream implements Viewer {
     return !this.response.destroyed && this.mayGoOn();
   }
 
-  async send(data: unknown): Promise<void> {
-    if (this.isOpen) this.write(`data: ${JSON.stringify(data)}\n\n`);
-    await this.waitUntil(() => !this.response.writableNeedDrain);
+  send(data: unknown): Promise<void> {
+    return this.pass(eventText(data));
+  }
+
+  async relay({ body, release }: Printed): Promise<void> {
+    try {
+      for await (const chunk of Buffer.isBuffer(body) ? [body] : body) {
+        if (!this.isOpen) return;
+        await this.pass(chunk);
+      }
+    } finally {
+      release();
+    }
   }
 
   async waitFor(promise: Promise<unknown>): Promise<void> {
@@ -48,6 +59,11 @@ export class EventStream implements Viewer {
     else this.response.end();
   }
 
+  private async pass(text: string | Buffer): Promise<void> {
+    if (this.isOpen) this.write(text);
+    await this.waitUntil(() => !this.response.writableNeedDrain);
+  }
+
   private async waitUntil(isDone: () => boolean): Promise<void> {
     while (!isDone() && this.isOpen) {
       if (performance.now() - this.wroteAt > BEAT_MS && !this.response.writableNeedDrain) this.write(":\n\n");
@@ -61,7 +77,7 @@ export class EventStream implements Viewer {
     }
   }
 
-  private write(text: string): void {
+  private write(text: string | Buffer): void {
     this.wroteAt = performance.now();
     this.response.write(text);
   }

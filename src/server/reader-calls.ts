@@ -4,15 +4,13 @@ import { systemClock } from "../runtime/clock.ts";
 import { assemble } from "../service/assemble.ts";
 import type { ReaderCalls } from "../service/dialect-api.ts";
 import type { Call, ReaderSettings, ServerState } from "../service/readers/messages.ts";
+import { PICTURE_CALLS } from "../service/runs/picture/follow.ts";
 import type { Database } from "../store/database.ts";
 import { Store } from "../store/store.ts";
 import { DIALECTS } from "./dialects.ts";
 import { ROUTES, TRIGGER_ROUTES } from "./routes/table.ts";
 
 export type Answerer = (call: Call & ServerState) => Promise<unknown>;
-
-/** All that a reader can be asked for, by name. */
-const CALLS: ReaderCalls<FlowNeeds> = Object.assign({ ...ROUTES, ...TRIGGER_ROUTES });
 
 /** Puts together a server that is never opened: it has no timers or executors, and migrates nothing. */
 export function answererOn(database: Database, { db, ...settings }: ReaderSettings): Answerer {
@@ -24,14 +22,19 @@ export function answererOn(database: Database, { db, ...settings }: ReaderSettin
   needs.flows.triggers = new FlowTriggers(parts, needs.flows);
   parts.definitions.register(needs.flows);
   for (const { install } of DIALECTS) install(parts);
+  const calls: ReaderCalls<FlowNeeds> = Object.assign(
+    { ...ROUTES, ...TRIGGER_ROUTES, ...PICTURE_CALLS },
+    ...DIALECTS.map(({ readerCalls }) => readerCalls(settings.limits)),
+  );
   // The server has done all the waiting that a call asks for.
   parts.runs.hasDrained = true;
 
-  return async ({ name, caller, input, nowMs, dataKeys }) => {
+  return async ({ name, caller, input, polls = [], nowMs, dataKeys }) => {
+    parts.runs.pollers.merge(polls);
     aheadMs = nowMs - Date.now();
     for (const [id, key] of dataKeys) store.keyring.keys.set(id, key);
     await parts.catalog.refresh();
-    const call = CALLS[name];
+    const call = calls[name];
     if (!call) throw new Error(`A reader has no call "${name}"`);
     return call(needs, caller, input as never);
   };

@@ -50,6 +50,7 @@ export function assemble(options: AssemblyOptions): Assembly {
   const keys = new Keys(catalog, options.adminKey);
   const { db, approvesDefinitions } = options;
   const readers = db ? new Readers({ db, limits, secretsKey, approvesDefinitions }, store, clock) : undefined;
+  if (readers) store.scan = (statement) => readers.scan(statement);
   const needs = { store, limits, clock, runs, definitions, catalog, submissions, secrets, keys, scheduler, readers };
 
   let unlocking: Promise<void> | undefined;

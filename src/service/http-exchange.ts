@@ -9,6 +9,7 @@ import { BODY_ROOM } from "../runtime/body-room.ts";
 import { Refusal, type RefusalCode } from "../runtime/refusal.ts";
 import { StoreUnavailable } from "../store/faults.ts";
 import { percentDecode } from "../tasks/http/content.ts";
+import { holdInMemory, SMALL_ANSWER_BYTES } from "./readers/held-answers.ts";
 import { Printed } from "./readers/printed.ts";
 
 // What the native routes and a dialect's routes share.
@@ -108,7 +109,11 @@ async function readLongBody({ request, raw }: FastifyReply, limits: Limits, read
 
 export function sendJson(reply: FastifyReply, value: unknown): FastifyReply {
   reply.type("application/json; charset=utf-8");
-  if (!(value instanceof Printed)) return reply.send(stringifyJson(value));
+  if (!(value instanceof Printed)) {
+    const text = stringifyJson(value);
+    if (text?.length > SMALL_ANSWER_BYTES) finished(reply.raw, holdInMemory(text.length));
+    return reply.send(text);
+  }
   finished(reply.raw, value.release);
   return value.bytes > 0 ? reply.header("content-length", value.bytes).send(value.body) : reply.code(204).send();
 }

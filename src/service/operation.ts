@@ -11,6 +11,8 @@ export interface Contract<Request = z.ZodType, Answer = z.ZodType> extends Acces
   answer: Answer;
   /** For one that stores nothing: the lane in which a reader is to answer this request, if it may take long. */
   lane?(request: z.output<Request>): LaneName | undefined;
+  /** It asks who has polled, which a reader must then be told. */
+  readsPolls?: boolean;
 }
 
 type Perform<Request, Answer, Parts, Rest extends unknown[]> = (

@@ -18,6 +18,15 @@ export interface Connection {
   upsert(table: Table, rows: SqlValue[][], mustBeNew?: boolean): Promise<void>;
 }
 
+/** A statement whose work grows with all that is stored, and so may be run somewhere else. */
+export interface Scan<Row> {
+  sql: string;
+  parameters: SqlParameter[];
+  /** `count` reads an index, `list` may read or sort every row, and `text` looks through the payloads. */
+  cost: "count" | "list" | "text";
+  runHere(): Promise<Row[]>;
+}
+
 /** What differs between databases in a table's definition. */
 export interface SqlSyntax {
   /** Column types. Ids and names compare byte by byte. */
@@ -66,7 +75,9 @@ export interface Database {
   /** Set for a database on this host's disk. */
   diskTrouble?(): string | undefined;
   readonly file?: StoreFile;
-  /** Stops the statements that are running, where hanging up would not. */
+  /** For a process whose work has a deadline of its own. */
+  liftTimeLimit?(): void;
+  /** For a process that is ending: stops its statements, where hanging up would not. */
   interrupt?(): Promise<void>;
   close(): Promise<void>;
 }
@@ -76,6 +87,8 @@ export interface StoreFile {
   path: string;
   /** Whether they are shut out for now. */
   isExclusive(): boolean;
+  /** Whether any statement but a search for text is quick. */
+  isSmall(): boolean;
   /** Empties the log if it has grown large. False if a reader keeps it from that. */
   trimLog(): Promise<boolean>;
 }

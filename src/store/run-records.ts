@@ -72,6 +72,12 @@ export interface RunStamp {
   bytes: number;
 }
 
+export interface RunProgress {
+  version: number;
+  status: RunHead["status"];
+  logCount: number;
+}
+
 export interface ExecutingAttempt extends Caller {
   server: string;
 }

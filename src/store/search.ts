@@ -1,6 +1,5 @@
-import pLimit from "p-limit";
 import type { Caller, RunStatus } from "../engine/run.ts";
-import type { Connection, SqlParameter } from "./database.ts";
+import type { Scan, SqlParameter } from "./database.ts";
 import { likeInAnyCase, literally } from "./letter-case.ts";
 import { payloadSql } from "./payloads.ts";
 import { nameFromKey, nameKey } from "./rows.ts";
@@ -34,6 +33,8 @@ const COLUMNS = {
   "attempt.record": "a.data",
 };
 
+/** Looking into a record costs about as much as matching this many names. */
+const RECORD_WEIGHT = 20;
 const RUNS = "runs r";
 const ATTEMPTS = "attempts a JOIN runs r ON r.id = a.run_id";
 
@@ -86,9 +87,7 @@ export interface RunRevision {
 
 /** Finds ids only, so that a page is small however large its runs are. */
 export class Search {
-  private readonly inTurn = pLimit(1);
-
-  constructor(private readonly sql: Connection) {}
+  constructor(private readonly scan: <Row>(cost: Cost, sql: string, parameters: SqlParameter[]) => Promise<Row[]>) {}
 
   /** Takes the fields of runs only. */
   async runs(where: Condition, page: Page = {}): Promise<Found<string>> {
@@ -107,7 +106,10 @@ export class Search {
     const parameters: SqlParameter[] = [];
     const sql = `SELECT r.id, r.status, r.created_at FROM ${RUNS} WHERE ${conditionSql(where, parameters)}
       ORDER BY r.id DESC LIMIT ?`;
-    const rows = await this.query<Omit<RunGlance, "createdAt"> & { created_at: number }>(sql, [...parameters, limit]);
+    const rows = await this.scan<Omit<RunGlance, "createdAt"> & { created_at: number }>(costOf(where, "count"), sql, [
+      ...parameters,
+      limit,
+    ]);
     return rows.map(({ id, status, created_at }) => ({ id, status, createdAt: Number(created_at) }));
   }
 
@@ -117,7 +119,7 @@ export class Search {
     const among: Condition = { is: "in", field: "run.status", values: [...statuses] };
     const sql = `SELECT r.status, COUNT(*) AS total FROM ${RUNS}
       WHERE ${conditionSql({ is: "all", of: [among, where] }, parameters)} GROUP BY r.status`;
-    const rows = await this.query<{ status: RunStatus; total: number }>(sql, parameters);
+    const rows = await this.scan<{ status: RunStatus; total: number }>(costOf(where, "count"), sql, parameters);
     return new Map(rows.map(({ status, total }) => [status, Number(total)]));
   }
 
@@ -141,7 +143,7 @@ export class Search {
       WHERE (a.lane <> 'executor' OR (a.lane IS NULL AND a.data NOT LIKE ?))
       AND a.queue IS NOT NULL ${queues ? "AND a.queue IN (?)" : ""} AND ${conditionSql(where, parameters)}
       GROUP BY a.queue ORDER BY a.queue`;
-    const rows = await this.query<{ queue: string; total: number }>(sql, parameters);
+    const rows = await this.scan<{ queue: string; total: number }>(costOf(where, "count"), sql, parameters);
     const sizes = new Map(rows.map(({ queue, total }) => [queue, Number(total)]));
     const names = queues ?? rows.map(({ queue }) => nameFromKey(queue));
     return new Map(names.map((name) => [name, sizes.get(nameKey(name)) ?? 0]));
@@ -155,16 +157,25 @@ export class Search {
     const parameters: SqlParameter[] = [];
     const source = `FROM ${from} WHERE ${conditionSql(where, parameters)}`;
     const sql = `SELECT ${select} ${source} ${group} ORDER BY ${order.join(", ")} LIMIT ? OFFSET ?`;
-    const hits = await this.query<Hit>(sql, [...parameters, limit, offset]);
+    const cost = costOf(where, "list");
+    const hits = await this.scan<Hit>(cost, sql, [...parameters, limit, offset]);
     if (offset === 0 && hits.length < limit) return { total: hits.length, hits };
-    const [row] = await this.query<{ total: number }>(`SELECT COUNT(${count}) AS total ${source}`, parameters);
+    const [row] = await this.scan<{ total: number }>(cost, `SELECT COUNT(${count}) AS total ${source}`, parameters);
     return { total: Number(row?.total), hits };
   }
+}
 
-  /** One at a time: slow searches that took every connection would stop the commits and the heartbeat. */
-  private query<Row>(sql: string, parameters: SqlParameter[]): Promise<Row[]> {
-    return this.inTurn(() => this.sql.query<Row>(sql, ...parameters));
-  }
+type Cost = Scan<unknown>["cost"];
+
+/** A record is short, so a look or two into each is no search for text. Nor are a few patterns for names. */
+function costOf(where: Condition, least: Cost): Cost {
+  const weigh = (condition: Condition): number => {
+    if ("of" in condition) return [condition.of].flat().reduce((sum, each) => sum + weigh(each), 0);
+    if (/\.(input|output)$/.test(condition.field)) return Number.POSITIVE_INFINITY;
+    return condition.field.endsWith(".record") ? RECORD_WEIGHT : Number("parts" in condition);
+  };
+  const weight = weigh(where);
+  return weight >= 3 * RECORD_WEIGHT ? "text" : weight >= RECORD_WEIGHT ? "list" : least;
 }
 
 type Statement = { select: string; count: string; from: string; group?: string; order: string[] };

@@ -1,7 +1,8 @@
+import pLimit from "p-limit";
 import type { Caller, RunHead, RunStatus } from "../engine/run.ts";
 import { AgentRecords } from "./agents.ts";
 import { AuditLog } from "./audit.ts";
-import { type Database, whereGiven } from "./database.ts";
+import { type Connection, type Database, type Scan, type SqlParameter, whereGiven } from "./database.ts";
 import { Keyring } from "./keyring.ts";
 import { Lines } from "./lines.ts";
 import { migrate } from "./migrate.ts";
@@ -17,7 +18,7 @@ import {
   nameKey,
   payloadColumns,
 } from "./rows.ts";
-import type { ExecutingAttempt, JournalEntry, LogEntry, StoredMessage } from "./run-records.ts";
+import type { ExecutingAttempt, JournalEntry, LogEntry, RunProgress, StoredMessage } from "./run-records.ts";
 import { isSealed, Opener } from "./sealing.ts";
 import { Search } from "./search.ts";
 import { SharedStore } from "./shared-store.ts";
@@ -27,6 +28,7 @@ import { TriggerReader } from "./triggers.ts";
 const RUN_PAGE_BYTES = 16 * 1024 * 1024;
 const LOG_PAGE_BYTES = 1024 * 1024;
 const LOG_PAGE_ENTRIES = 1000;
+const JOURNAL_PAGE_ROWS = 200;
 const HEADS_PER_PAGE = 200;
 
 type LogOwner = { run: string; attempt?: number };
@@ -55,12 +57,42 @@ export async function openStore(database: Database): Promise<Store> {
 export class Store extends SharedStore {
   readonly file = this.database.file;
   readonly keyring = new Keyring();
-  readonly search = new Search(this.sql);
   readonly agents = new AgentRecords(this.sql);
-  readonly audit: Pick<AuditLog, "count" | "read"> = new AuditLog(this.sql);
   readonly pipes = new Pipes(this.sql);
-  readonly lines = new Lines(this.sql);
   readonly triggers = new TriggerReader(this.sql);
+  /** Chooses where a statement that may read much is run. */
+  scan = <Row>(statement: Scan<Row>): Promise<Row[]> => statement.runHere();
+  /** Slow statements that took every connection would stop the commits and the heartbeat. */
+  private readonly inTurn = pLimit(1);
+
+  get search(): Search {
+    return new Search((cost, sql, parameters) => this.scanning(cost).query(sql, ...parameters));
+  }
+
+  get audit(): Pick<AuditLog, "count" | "read"> {
+    return new AuditLog(this.scanning("list"));
+  }
+
+  get lines(): Lines {
+    return new Lines(this.scanning("count"));
+  }
+
+  /** The same store for one request. `charge` is told the length of what it reads, before that is parsed. */
+  metered(charge: (bytes: number) => void, scan: Store["scan"]): Store {
+    const query = async <Row>(sql: string, ...parameters: SqlParameter[]): Promise<Row[]> => {
+      const rows = await this.sql.query<Row>(sql, ...parameters);
+      for (const row of rows)
+        for (const value of Object.values(row as object)) if (typeof value === "string") charge(value.length);
+      return rows;
+    };
+    return Object.assign(Object.create(this), { scan, sql: { ...this.sql, query } });
+  }
+
+  private scanning(cost: Scan<unknown>["cost"]): Connection {
+    const query = <Row>(sql: string, ...parameters: SqlParameter[]): Promise<Row[]> =>
+      this.scan({ sql, parameters, cost, runHere: () => this.inTurn(() => this.sql.query<Row>(sql, ...parameters)) });
+    return { ...this.sql, query };
+  }
 
   /** All of the work is on disk when this resolves, and none of it if it rejects. */
   transaction<T>(work: (transaction: Transaction) => Promise<T>): Promise<T> {
@@ -134,7 +166,12 @@ export class Store extends SharedStore {
   async findRunIds(prefixOrSuffix: string, limit: number): Promise<string[]> {
     if (!/^[0-9a-f-]+$/.test(prefixOrSuffix)) return [];
     const sql = "SELECT id FROM runs WHERE id LIKE ? OR id LIKE ? ORDER BY id DESC LIMIT ?";
-    const rows = await this.sql.query<{ id: string }>(sql, `${prefixOrSuffix}%`, `%${prefixOrSuffix}`, limit);
+    const rows = await this.scanning("count").query<{ id: string }>(
+      sql,
+      `${prefixOrSuffix}%`,
+      `%${prefixOrSuffix}`,
+      limit,
+    );
     return rows.map(({ id }) => id);
   }
 
@@ -155,11 +192,22 @@ export class Store extends SharedStore {
     return new Map(rows.map(({ id, version }) => [id, version]));
   }
 
+  /** Tells what a caller who waits needs to know, without reading the run. */
+  async runProgress(id: string): Promise<RunProgress | undefined> {
+    const sql = "SELECT version, status, log_count FROM runs WHERE id = ?";
+    const [row] = couldBeId(id) ? await this.sql.query<RunProgress & { log_count: number }>(sql, id) : [];
+    return row && { version: row.version, status: row.status, logCount: row.log_count };
+  }
+
+  /** In pages, so that a metered store can stop early. */
   async readJournal(run: string): Promise<JournalEntry[]> {
-    const rows = await this.sql.query<{ entries: string }>(
-      "SELECT entries FROM journal WHERE run_id = ? ORDER BY version",
-      run,
-    );
+    const sql = "SELECT version, entries FROM journal WHERE run_id = ? AND version > ? ORDER BY version LIMIT ?";
+    const rows: { version: number; entries: string }[] = [];
+    for (let isFull = true; isFull; ) {
+      const page: typeof rows = await this.sql.query(sql, run, rows.at(-1)?.version ?? 0, JOURNAL_PAGE_ROWS);
+      rows.push(...page);
+      isFull = page.length === JOURNAL_PAGE_ROWS;
+    }
     return rows.flatMap(({ entries }) => decode<JournalEntry[]>("journal", entries));
   }
 

@@ -31,7 +31,7 @@ test("on SQLite's one connection, a read does not see a batch that then fails", 
 test("reads of many runs share one statement", async () => {
   const rig = await openRig();
   const ids = await Promise.all(Array.from({ length: 50 }, () => rig.start("worker:a")));
-  const asked = vi.spyOn(rig.store, "runVersions");
+  const asked = vi.spyOn(rig.store, "runStamps");
   expect((await Promise.all(ids.map(rig.read))).map(({ id }) => id)).toEqual(ids);
   expect(asked).toHaveBeenCalledTimes(1);
 });

@@ -9,8 +9,9 @@ import { hasType, openRow, openRows, runningChild } from "../rows/open-rows.ts";
 import { model, payload, readShape } from "../schemas/fields.ts";
 import { resultStatus } from "../schemas/requests.ts";
 import type { ApiCall, Routes } from "./call.ts";
-import { changeWorkflow, rowsOf, settle, unlessMissing, viewOf, withWorkflow } from "./lookup.ts";
+import { changeWorkflow, rowsOf, settle, unlessMissing } from "./lookup.ts";
 import { waiter } from "./waiting.ts";
+import { showChanged } from "./workflows.ts";
 
 const DEFAULT_SIGNAL_WAIT_MS = 5000;
 
@@ -88,7 +89,7 @@ export const BY_REFERENCE_ROUTES: Routes = {
   "POST /tasks/:id/:ref/:status": updateByReference,
   "POST /tasks/:id/:ref/:status/sync": async (call) => {
     if (!(await updateByReference(call))) throw noRunningTask(call);
-    return withWorkflow(call, call.segment("id"), (live) => viewOf(live, true));
+    return showChanged(call);
   },
   "POST /tasks/:id/:status/signal": deliverSignal,
   "POST /tasks/:id/:status/signal/sync": async (call) => {

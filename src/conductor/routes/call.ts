@@ -5,6 +5,7 @@ import type { Json } from "../../expressions/json.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { sendJson, withBodyJson } from "../../service/http-exchange.ts";
 import type { Needs } from "../../service/needs.ts";
+import { Printed } from "../../service/readers/printed.ts";
 import type { ConductorDialect } from "../dialect.ts";
 import { accessOf } from "./access.ts";
 
@@ -23,14 +24,11 @@ export class ApiCall {
     readonly conductor: ConductorDialect,
     /** The body. It must not be changed. */
     readonly json: () => Json,
+    readonly needs: Needs = conductor.needs,
   ) {}
 
   get principal(): Principal {
     return this.request.principal;
-  }
-
-  get needs(): Needs {
-    return this.conductor.needs;
   }
 
   jsonList(): Json[] {
@@ -81,6 +79,8 @@ export class ApiCall {
     const { socket } = this.request;
     const departure = new AbortController();
     const depart = (): void => departure.abort();
+    // A reader has none, and is ended instead.
+    if (!socket) return work(departure.signal);
     if (socket.destroyed) depart();
     socket.once("close", depart);
     try {
@@ -104,6 +104,10 @@ export type Pieces = AsyncIterable<string>;
 export type Handler = (call: ApiCall) => unknown;
 export type Routes = Record<`${"GET" | "POST" | "PUT" | "DELETE"} /${string}`, Handler>;
 
+export function isInPieces(result: unknown): result is Pieces {
+  return Symbol.asyncIterator in Object(result);
+}
+
 /** Adds routes such as `GET /workflow/:id`, each under its rule of access. `onError` is told of a reply that broke off. */
 export function addRoutes(
   app: FastifyInstance,
@@ -115,10 +119,11 @@ export function addRoutes(
     const [method = "", url = ""] = route.split(" ");
     const answer = async (call: ApiCall, reply: FastifyReply): Promise<unknown> => {
       const result = await handle(call);
-      if (Symbol.asyncIterator in Object(result)) {
-        const body = Readable.from(result as Pieces, { objectMode: false });
+      if (isInPieces(result)) {
+        const body = Readable.from(result, { objectMode: false });
         return reply.type("application/json; charset=utf-8").send(body.on("error", onError));
       }
+      if (result instanceof Printed) return sendJson(reply, result);
       // Given the reply, Fastify would wait for its stream to finish. No hook delays sending, so there is no need.
       send(reply.code(call.isSubmitted ? 202 : 200), result);
     };

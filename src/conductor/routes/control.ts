@@ -4,6 +4,7 @@ import { type Attempt, hasEnded } from "../../engine/run.ts";
 import type { Change, Decide } from "../../runtime/change.ts";
 import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
+import { isForReader } from "../../service/allowance.ts";
 import type { Command } from "../graph/control.ts";
 import { canRetry } from "../graph/retry.ts";
 import { WorkflowGraph } from "../graph/workflow-graph.ts";
@@ -14,7 +15,7 @@ import { isSystemType } from "../tasks/names.ts";
 import { setVariables } from "../variables.ts";
 import { type ApiCall, type Handler, NO_CONTENT, type Routes } from "./call.ts";
 import { changeWorkflow, rowsOf, settle, viewOf, withWorkflow } from "./lookup.ts";
-import { demandDefining } from "./workflows.ts";
+import { demandDefining, showChanged } from "./workflows.ts";
 
 type Operation = (call: ApiCall, id: string) => Promise<void>;
 
@@ -227,10 +228,11 @@ export const CONTROL_ROUTES: Routes = {
   "POST /workflow/:id/rerun": rerun,
   "PUT /workflow/:id/skiptask/:ref": skip,
   "POST /workflow/:id/resetcallbacks": one(resetCallbacks, NO_CONTENT),
-  "POST /workflow/:id/variables": (call) => {
+  "POST /workflow/:id/variables": async (call) => {
     const variables = readShape(payload, call.json());
     const decide: Decide = (live) => setVariables(live, variables);
-    return changeWorkflow(call, call.segment("id"), decide, (sent) => viewOf(sent, true));
+    const view = (sent: RunSnapshot): unknown => (isForReader(call.needs, sent) ? undefined : viewOf(sent, true));
+    return (await changeWorkflow(call, call.segment("id"), decide, view)) ?? showChanged(call);
   },
   // Every decision is made with the event that calls for it, so there is never one left to make.
   "PUT /workflow/decide/:id": one((call, id) => operate(call, id, () => undefined)),

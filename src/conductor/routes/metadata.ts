@@ -35,8 +35,13 @@ function now(call: ApiCall): number {
   return call.needs.clock.now();
 }
 
+function all<T extends Definition>({ needs }: ApiCall, registry: Registry<T>): T[] {
+  needs.charge?.(registry.length());
+  return registry.all();
+}
+
 function workflows(call: ApiCall): WorkflowDef[] {
-  return call.conductor.workflows.all().filter((def) => isOpenTo(call, def));
+  return all(call, call.conductor.workflows).filter((def) => isOpenTo(call, def));
 }
 
 function byName(call: ApiCall): Map<string, WorkflowDef[]> {
@@ -114,7 +119,7 @@ export const METADATA_ROUTES: Routes = {
       updateTime: now(call),
     });
   }),
-  "GET /metadata/taskdefs": reading((call) => call.conductor.taskDefs.all()),
+  "GET /metadata/taskdefs": reading((call) => all(call, call.conductor.taskDefs)),
   "GET /metadata/taskdefs/:name": reading(namedTaskDef),
   "DELETE /metadata/taskdefs/:name": editing((call, editor) =>
     call.conductor.taskDefs.delete(editor, namedTaskDef(call), call.principal),

@@ -6,7 +6,6 @@ import { sendJson, withBodyJson } from "../../service/http-exchange.ts";
 import { ConductorDialect } from "../dialect.ts";
 import { scriptExecutors } from "../executors/scripts.ts";
 import { CONDUCTOR } from "../rows/extra.ts";
-import { Invalid } from "../schemas/invalid.ts";
 import { ADMIN_ROUTES } from "./admin.ts";
 import { BULK_ROUTES } from "./bulk.ts";
 import { BY_REFERENCE_ROUTES } from "./by-reference.ts";
@@ -16,6 +15,7 @@ import { EVENT_ROUTES } from "./events.ts";
 import { METADATA_ROUTES } from "./metadata.ts";
 import { POLL_ROUTES } from "./polls.ts";
 import { QUEUE_ROUTES } from "./queues.ts";
+import { withReaders } from "./reader-routes.ts";
 import { RESULT_ROUTES } from "./results.ts";
 import { SCHEDULE_ROUTES } from "./schedules.ts";
 import { SEARCH_ROUTES } from "./search.ts";
@@ -52,7 +52,7 @@ export async function mountConductor(
   app.addHook("onClose", () => Promise.all([...testExecutors.values()].map((executor) => executor.close?.())));
 
   app.setErrorHandler((error, request, reply) => {
-    if (error instanceof Invalid) {
+    if (error instanceof Refusal && "violations" in error) {
       const message = "Validation failed, check below errors for detail.";
       return sendJson(reply.code(400), { status: 400, message, retryable: false, validationErrors: error.violations });
     }
@@ -103,5 +103,5 @@ export async function mountConductor(
     testingRoutes(testExecutors),
     firesTriggers ? SCHEDULE_ROUTES : {},
   ])
-    addRoutes(app, conductor, routes, explain);
+    addRoutes(app, conductor, withReaders(routes), explain);
 }

@@ -10,7 +10,7 @@ import type { ApiCall, Routes } from "./call.ts";
 import { viewOf } from "./lookup.ts";
 
 /** Of real time, which scripts take. */
-const MAX_TEST_SECONDS = 60;
+export const MAX_TEST_SECONDS = 60;
 
 async function test(call: ApiCall, executors: ReadonlyMap<string, Executor>, signal: AbortSignal): Promise<unknown> {
   const { conductor } = call;

@@ -6,7 +6,10 @@ import { checkStart } from "../check.ts";
 import { readStartRequest, type StartRequest } from "../schemas/requests.ts";
 import type { ApiCall, Routes } from "./call.ts";
 import { demandAsSaved, reading } from "./editing.ts";
+import { readAfter } from "./large-reads.ts";
 import { settle, viewOf, withWorkflow } from "./lookup.ts";
+
+const GET_WORKFLOW = "GET /workflow/:id";
 
 /** A definition inside a request is a definition like any other, except that nobody could approve it. */
 export function demandDefining({ conductor, principal }: ApiCall, advice: string): void {
@@ -30,6 +33,22 @@ export async function start(call: ApiCall, request: StartRequest): Promise<strin
   return live.run.head.id;
 }
 
+function getWorkflow(call: ApiCall): unknown {
+  const id = call.segment("id");
+  const view = (live: RunSnapshot): unknown => viewOf(live, call.flag("includeTasks", true));
+  // Clients go on to read each subWorkflowId, so none may be shown whose call is about to be refused.
+  return withWorkflow(
+    call,
+    id,
+    (live) => call.needs.runs.callsAnswered(live.run)?.then(() => withWorkflow(call, id, view)) ?? view(live),
+  );
+}
+
+/** The answer of a request that has changed a workflow. */
+export function showChanged(call: ApiCall): unknown {
+  return readAfter(call, GET_WORKFLOW, getWorkflow, { id: call.segment("id") });
+}
+
 export const WORKFLOW_ROUTES: Routes = {
   "POST /workflow": reading(async (call) => start(call, await checkStart(call.json(), call.conductor.surroundings))),
   "POST /workflow/:id": reading((call) => {
@@ -42,14 +61,5 @@ export const WORKFLOW_ROUTES: Routes = {
     });
     return start(call, request);
   }),
-  "GET /workflow/:id": (call) => {
-    const id = call.segment("id");
-    const view = (live: RunSnapshot): unknown => viewOf(live, call.flag("includeTasks", true));
-    // Clients go on to read each subWorkflowId, so none may be shown whose call is about to be refused.
-    return withWorkflow(
-      call,
-      id,
-      (live) => call.needs.runs.callsAnswered(live.run)?.then(() => withWorkflow(call, id, view)) ?? view(live),
-    );
-  },
+  [GET_WORKFLOW]: getWorkflow,
 };

@@ -13,7 +13,13 @@ import { isFlowGraph } from "../model.ts";
 const TEST = z.object({ text: z.string().describe("A test file, in YAML"), masked: MASKED });
 
 export const getTestCase = runOperation(
-  { needs: "read", summary: "Gives a test case that repeats an ended run", request: ONE_RUN, answer: TEST },
+  {
+    needs: "read",
+    summary: "Gives a test case that repeats an ended run",
+    request: ONE_RUN,
+    answer: TEST,
+    lane: () => "tests",
+  },
   async (parts, _caller, { id }) => {
     const { store, definitions, limits } = parts;
     const { head, attempts } = await readExistingRun(parts, id, ({ run, graph }) => {

@@ -9,9 +9,10 @@ import { Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Needs } from "../../service/needs.ts";
 import type { Operation } from "../../service/operation.ts";
-import { changeRun, demandGoing, ONE_RUN, readExistingRun, runOperation } from "../../service/runs/find.ts";
+import { demandGoing, ONE_RUN, readExistingRun, runOperation } from "../../service/runs/find.ts";
 import { choose, conflict, ITEM, isMeant, type Named, TASK } from "../../service/runs/resolve.ts";
-import { RUN, runJson } from "../../service/runs/run-json.ts";
+import { RUN } from "../../service/runs/run-json.ts";
+import { changeAndShowRun } from "../../service/runs/show-change.ts";
 import { JSON_OBJECT, JSON_VALUE, NOTE, TEXTS } from "../../service/shapes.ts";
 import type { Command } from "../commands.ts";
 import { answerCommand } from "../control/orders.ts";
@@ -49,7 +50,7 @@ export const signalRun = runOperation(
       ];
       return { event: { type: "control", command }, intervention, ifIgnored };
     };
-    return changeRun(parts, caller, id, decide, runJson);
+    return changeAndShowRun(parts, caller, id, decide);
   },
 );
 
@@ -70,7 +71,7 @@ function answering(approved: boolean, summary: string): Operation<typeof ANSWER,
       demandGoing(live);
       return { event: { type: "control", command }, intervention, ifIgnored };
     };
-    return changeRun(parts, caller, id, decide, runJson);
+    return changeAndShowRun(parts, caller, id, decide);
   });
 }
 

@@ -1,5 +1,6 @@
 import pLimit from "p-limit";
 import { Run } from "../../engine/state.ts";
+import type { RunStamp } from "../../store/run-records.ts";
 import { type LoadedRun, RunSnapshot } from "../snapshot.ts";
 import type { Loading } from "./batch.ts";
 import { LiveRun } from "./live-run.ts";
@@ -12,6 +13,8 @@ const LOADS_AT_ONCE = 2;
 interface Read {
   show(snapshot: RunSnapshot | undefined): void;
   reject(error: unknown): void;
+  /** Is told the run's size before it is loaded, and throws to give up. */
+  admit?(bytes: number): void;
 }
 
 /** The reads of one run. Those that arrive together share their statements. */
@@ -33,7 +36,7 @@ export class RunReader {
   private readonly byRun = new Map<string, Reads>();
   private readonly inTurn = pLimit(1);
   private readonly loading = pLimit(LOADS_AT_ONCE);
-  private unsent: { ids: string[]; versions: Promise<Map<string, number>> } | undefined;
+  private unsent: { ids: string[]; versions: Promise<Map<string, RunStamp>> } | undefined;
 
   constructor(private readonly parts: Loading) {}
 
@@ -64,9 +67,11 @@ export class RunReader {
 
   private async load(id: string, reads: Reads): Promise<void> {
     const { store, cache, clock, definitions, secrets } = this.parts;
-    const version = await this.versionOf(id);
-    if (version === undefined) return this.answer(reads, undefined);
-    reads.needed = Math.max(version, reads.committed);
+    const stamp = await this.stampOf(id);
+    if (!stamp) return this.answer(reads, undefined);
+    reads.current = reads.current.filter((read) => isAdmitted(read, stamp));
+    if (reads.current.length === 0) return;
+    reads.needed = Math.max(stamp.version, reads.committed);
     // A batch may take the cached run at any time, so reads catch up on a copy of their own.
     const key = `read ${id}`;
     const copy = cache.peek(key);
@@ -88,12 +93,12 @@ export class RunReader {
   }
 
   /** One statement serves all who ask before it is sent. */
-  private async versionOf(id: string): Promise<number | undefined> {
+  private async stampOf(id: string): Promise<RunStamp | undefined> {
     const ids = this.unsent?.ids ?? [];
     ids.push(id);
-    const send = (): Promise<Map<string, number>> => {
+    const send = (): Promise<Map<string, RunStamp>> => {
       this.unsent = undefined;
-      return this.parts.store.runVersions(ids);
+      return this.parts.store.runStamps(ids);
     };
     this.unsent ??= { ids, versions: this.inTurn(send) };
     return (await this.unsent.versions).get(id);
@@ -102,5 +107,15 @@ export class RunReader {
   private answer(reads: Reads, loaded: LoadedRun | undefined): void {
     const snapshot = loaded && new RunSnapshot(loaded, this.parts.clock.now());
     for (const { show } of reads.current.splice(0)) show(snapshot);
+  }
+}
+
+function isAdmitted({ admit, reject }: Read, { bytes }: RunStamp): boolean {
+  try {
+    admit?.(bytes);
+    return true;
+  } catch (error) {
+    reject(error);
+    return false;
   }
 }

@@ -39,10 +39,12 @@ async function streamRun(parts: Needs, { request, reply, principal }: Asked): Pr
   const isAdmitted = (): boolean => !isStored || (keys.pass(credential)?.expiresAt ?? 0) > clock.now();
   const id = await findRun(parts, principal, (request.params as { id: string }).id);
   // Once the stream has begun, it is too late to answer 404.
-  await readExistingRun(parts, id, () => {});
+  if (!(await parts.store.runProgress(id))) await readExistingRun(parts, id, () => {});
   if (runs.isClosing) throw new Refusal("unavailable", "The server is closing.");
   const stream = new EventStream(reply.hijack().raw, () => !runs.isClosing && isAdmitted());
   // The handler can no longer answer, but it still logs a fault.
-  await followRun(parts, id, stream).catch((error) => void request.server.errorHandler(error, request, reply));
+  await followRun(parts, principal, id, stream).catch(
+    (error) => void request.server.errorHandler(error, request, reply),
+  );
   stream.end();
 }

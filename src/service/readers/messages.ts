@@ -1,6 +1,7 @@
 // What a server and its readers tell each other.
 
 import type { Principal } from "../../access/principal.ts";
+import type { Json } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import type { Refusal } from "../../runtime/refusal.ts";
 import type { SqlParameter } from "../../store/database.ts";
@@ -19,6 +20,8 @@ export interface Call {
   caller: Principal;
   /** Already checked. It is copied with the structured clone. */
   input: unknown;
+  /** Who has polled which queue, for a call that asks. */
+  polls?: Json;
 }
 
 /** What only the server knows. */

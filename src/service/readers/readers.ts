@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { overLimit } from "../../expressions/limits.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import type { Scan } from "../../store/database.ts";
 import type { Store } from "../../store/store.ts";
 import { HeldAnswers } from "./held-answers.ts";
 import { Lane } from "./lane.ts";
@@ -15,23 +16,36 @@ const IDLE_MS = 60_000;
 const LOOK_MS = 200;
 const INTERRUPT_MS = 5000;
 
-/** Work in one lane never waits for work in another. `searches` is for all that may take long, and `reads` for the rest. */
-export type LaneName = "counts" | "reads" | "searches" | "checks";
+/** Work in one lane never waits for work in another. `searches` is for those that look through payloads. */
+export type LaneName = "counts" | "reads" | "searches" | "checks" | "tests";
 
-interface Asking {
+export interface Asking {
   lane: LaneName;
   isGone?(): boolean;
   /** For work that has a time limit of its own. */
   extraMs?: number;
+  /** The run that the request has already changed, which a refusal must then say. */
+  changed?: string;
+}
+
+interface Asker {
+  caller: string;
+  isGone?(): boolean;
+  charge(bytes: number): void;
 }
 
 /** The processes that do large reads for a server. They start on first use, and end when they are idle. */
 export class Readers {
-  private readonly lanes = { counts: new Lane(1), reads: new Lane(2), searches: new Lane(2), checks: new Lane(2) };
+  private readonly lanes = {
+    counts: new Lane(2),
+    reads: new Lane(2),
+    searches: new Lane(2),
+    checks: new Lane(2),
+    tests: new Lane(2),
+  };
   private readonly answers = new HeldAnswers();
   private readonly all = new Set<Reader>();
-  /** The last to be used is the next, since it has the most in its caches. */
-  private readonly idle: { reader: Reader; timer: NodeJS.Timeout }[] = [];
+  private readonly idle: { reader: Reader; lane: LaneName; timer: NodeJS.Timeout }[] = [];
   private isClosed = false;
 
   constructor(
@@ -46,9 +60,30 @@ export class Readers {
   }
 
   /** Has a reader make a call that stores nothing. The answer must be sent, parsed or released. */
-  ask({ name, caller: { isRevoked, ...caller }, input }: Call, asking: Asking): Promise<Printed> {
-    const state = () => ({ nowMs: this.clock.now(), dataKeys: this.store.keyring.keys });
-    return this.carryOut(caller.name, asking, () => ({ name, caller, input, ...state() }));
+  async ask({ caller: { isRevoked, ...caller }, ...call }: Call, asking: Asking): Promise<Printed> {
+    const work = () => ({ ...call, caller, nowMs: this.clock.now(), dataKeys: this.store.keyring.keys });
+    try {
+      return await this.carryOut(caller.name, asking, work);
+    } catch (error) {
+      if (!asking.changed || !(error instanceof Refusal)) throw error;
+      const message = `The request was carried out, but the run ${asking.changed} cannot be shown. ${error.message}`;
+      throw new Refusal(error.code, message);
+    }
+  }
+
+  /** Runs a statement that may read much. Without an asker, it is for the server's own work or for a write. */
+  async scan<Row>({ sql, parameters, cost, runHere }: Scan<Row>, asker?: Asker): Promise<Row[]> {
+    // A database server does the work itself, so a reader is of use only to end it early.
+    const isHarmless = this.store.file?.isSmall() ?? !asker;
+    if (!this.canRead || (isHarmless && cost !== "text")) return runHere();
+    const lane = ({ count: "counts", list: "reads", text: "searches" } as const)[cost];
+    const rows = await this.carryOut(asker?.caller ?? "", { lane, isGone: asker?.isGone }, () => ({ sql, parameters }));
+    try {
+      asker?.charge(rows.bytes);
+      return (await rows.parse()) as Row[];
+    } finally {
+      rows.release();
+    }
   }
 
   async close(): Promise<void> {
@@ -79,7 +114,7 @@ export class Readers {
         }
         clearTimeout(deadline);
         deadline = refuseLate("The time of this read", "Ask for less, such as one flow or a shorter period.");
-        return this.useReader(caller, work(), stop.signal);
+        return this.useReader(caller, lane, work(), stop.signal);
       });
     } finally {
       clearInterval(looking);
@@ -91,9 +126,9 @@ export class Readers {
     return (await this.store.file?.trimLog()) ?? true;
   }
 
-  private async useReader(caller: string, work: Order["work"], signal: AbortSignal): Promise<Printed> {
+  private async useReader(caller: string, lane: LaneName, work: Order["work"], signal: AbortSignal): Promise<Printed> {
     signal.throwIfAborted();
-    const reader = this.take();
+    const reader = this.take(lane);
     const room = this.answers.roomFor(caller);
     signal.addEventListener("abort", () => this.end(reader));
     const outcome = await reader.carryOut({ settings: this.settings, work, room });
@@ -104,14 +139,16 @@ export class Readers {
       throw Object.assign(new Refusal(outcome.refusal.code, outcome.refusal.message), outcome.refusal);
     } finally {
       if (!("body" in outcome)) await rm(room.file, { force: true }).catch(() => {});
-      if (reader.isUsable) this.idle.push({ reader, timer: setTimeout(() => this.end(reader), IDLE_MS) });
+      if (reader.isUsable) this.idle.push({ reader, lane, timer: setTimeout(() => this.end(reader), IDLE_MS) });
     }
   }
 
-  private take(): Reader {
+  private take(lane: LaneName): Reader {
     if (this.isClosed) throw new Refusal("unavailable", "The server is closing.");
-    const last = this.idle.findLast(({ reader }) => reader.isUsable)?.reader;
-    if (last) return this.leaveIdle(last);
+    // The last that served this lane is the likeliest to have the run or the code at hand.
+    const usable = this.idle.filter(({ reader }) => reader.isUsable);
+    const last = usable.findLast((one) => one.lane === lane) ?? usable.at(-1);
+    if (last) return this.leaveIdle(last.reader);
     const reader = new Reader();
     this.all.add(reader);
     void reader.ended.then(() => this.all.delete(this.leaveIdle(reader)));

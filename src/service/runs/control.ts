@@ -6,8 +6,9 @@ import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Operation } from "../operation.ts";
 import { NOTE, SEEN_TIME } from "../shapes.ts";
 import { DRY_RUN, dryRun, RUN_OR_PLAN } from "./dry-run.ts";
-import { changeRun, demandGoing, ONE_RUN, readExistingRun, runOperation } from "./find.ts";
-import { RUN, runJson } from "./run-json.ts";
+import { demandGoing, ONE_RUN, readExistingRun, runOperation } from "./find.ts";
+import { RUN } from "./run-json.ts";
+import { changeAndShowRun } from "./show-change.ts";
 
 const CANCEL = ONE_RUN.extend({
   force: z.boolean().optional(),
@@ -27,7 +28,7 @@ export const cancelRun = runOperation(
     }
     if (request.dryRun) return readExistingRun(parts, id, (live) => dryRun(live, decide(live)));
     const intervention = { action: force ? "canceled by force" : "canceled", note: reason };
-    return changeRun(parts, caller, id, (live) => ({ event: decide(live), intervention }), runJson, { force });
+    return changeAndShowRun(parts, caller, id, (live) => ({ event: decide(live), intervention }), { force });
   },
 );
 
@@ -41,6 +42,6 @@ function pauseOrResume(type: "pause" | "resume", summary: string): Operation<typ
       if (live.run.head.stopping) throw new Refusal("conflict", "The run is already ending.");
       return { event: { type } };
     };
-    return changeRun(parts, caller, id, decide, runJson);
+    return changeAndShowRun(parts, caller, id, decide);
   });
 }

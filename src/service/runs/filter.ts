@@ -2,7 +2,6 @@ import * as z from "zod";
 import type { Principal } from "../../access/principal.ts";
 import { runId } from "../../engine/ids.ts";
 import type { Condition } from "../../store/search.ts";
-import type { LaneName } from "../readers/readers.ts";
 import { RUN_STATUS } from "../shapes.ts";
 import { visibleTo } from "./find.ts";
 
@@ -40,11 +39,6 @@ export const RUN_FILTER = z.strictObject({
     .describe("Found in the input, output or correlation id, or at either end of the id. It may be name=value"),
   before: z.guid("Expected a run's whole id").toLowerCase().optional().describe("The last id of the page before"),
 });
-
-/** A filter that looks inside runs may read all that is stored. */
-export function laneOf({ text, input, trigger }: z.output<typeof RUN_FILTER>): LaneName | undefined {
-  return (text ?? input ?? trigger) === undefined ? undefined : "searches";
-}
 
 /** Ids begin with their time and are in every index of runs, which the time of the start is not. */
 export function idMade(is: ">=" | "<", atMs: number): Condition {

@@ -22,7 +22,7 @@ export const getRun = runOperation(
     answer: RUN,
   },
   async (parts, _caller, { id, waitMs }) => {
-    if (waitMs > 0) await parts.runs.until(id, ({ head }) => hasEnded(head.status), waitMs);
+    if (waitMs > 0) await parts.runs.untilProgress(id, ({ status }) => hasEnded(status), waitMs);
     return readExistingRun(parts, id, runJson);
   },
 );

@@ -2,13 +2,13 @@ import * as z from "zod";
 import { operation } from "../operation.ts";
 import { countUpTo } from "../request.ts";
 import { RUN_STATUS, TOTAL } from "../shapes.ts";
-import { conditionOf, laneOf, RUN_FILTER } from "./filter.ts";
+import { conditionOf, RUN_FILTER } from "./filter.ts";
 import { RUN_SUMMARY, runSummary } from "./run-json.ts";
 
 const LIST = RUN_FILTER.extend({ limit: countUpTo(1000).default(100) });
 
 export const listRuns = operation(
-  { needs: "read", summary: "Lists runs, newest first", request: LIST, answer: z.array(RUN_SUMMARY), lane: laneOf },
+  { needs: "read", summary: "Lists runs, newest first", request: LIST, answer: z.array(RUN_SUMMARY) },
   async ({ store }, caller, request) => {
     const { flow, status, before, limit, ...searched } = request;
     const isPlain = Object.keys(searched).length === 0 && caller.hasKey && !caller.flows;
@@ -20,7 +20,7 @@ export const listRuns = operation(
 );
 
 export const countRuns = operation(
-  { needs: "read", summary: "Counts the runs that match", request: RUN_FILTER, answer: TOTAL, lane: laneOf },
+  { needs: "read", summary: "Counts the runs that match", request: RUN_FILTER, answer: TOTAL },
   async ({ store }, caller, filter) => {
     const counts = await store.search.countRuns(conditionOf(filter, caller), RUN_STATUS.options);
     return { total: [...counts.values()].reduce((sum, count) => sum + count, 0) };

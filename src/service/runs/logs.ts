@@ -3,6 +3,7 @@ import { attemptId, MAX_ATTEMPTS } from "../../engine/ids.ts";
 import { hasEnded } from "../../engine/run.ts";
 import { isHeadFull } from "../../runtime/dispatch/attempt-log.ts";
 import { shownLog } from "../../runtime/sealing/shown.ts";
+import type { RunProgress } from "../../store/run-records.ts";
 import type { Needs } from "../needs.ts";
 import { WAIT_MS, WHOLE_NUMBER } from "../request.ts";
 import { MASKED, TIME, timeText } from "../shapes.ts";
@@ -75,8 +76,10 @@ export const getLogs = runOperation(
 
 /** Returns at once if there is more to read, and otherwise at the run's next change. */
 async function waitForNews(parts: Needs, id: string, after: number, waitMs: number): Promise<void> {
-  const seen = await parts.runs.readRun(id, ({ run, loaded }) =>
-    loaded.logCount > after || hasEnded(run.head.status) ? undefined : loaded.version,
-  );
-  if (seen) await parts.runs.nextChange(id, seen, waitMs);
+  let seen: number | undefined;
+  const hasNews = ({ version, status, logCount }: RunProgress): boolean => {
+    seen ??= version;
+    return logCount > after || hasEnded(status) || version !== seen;
+  };
+  await parts.runs.untilProgress(id, hasNews, waitMs);
 }

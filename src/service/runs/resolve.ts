@@ -7,8 +7,9 @@ import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Intervention } from "../../store/run-records.ts";
 import type { Needs } from "../needs.ts";
 import { JSON_OBJECT, NOTE } from "../shapes.ts";
-import { changeRun, demandGoing, ONE_RUN, runOperation } from "./find.ts";
-import { isEach, itemIndex, RUN, runJson } from "./run-json.ts";
+import { demandGoing, ONE_RUN, runOperation } from "./find.ts";
+import { isEach, itemIndex, RUN } from "./run-json.ts";
+import { changeAndShowRun } from "./show-change.ts";
 
 const CHOICES_SHOWN = 10;
 export const TASK = z.string().describe("A task's name, or an attempt's id");
@@ -29,7 +30,7 @@ export const resolveTask = runOperation(
     answer: RUN,
   },
   async (parts, caller, request) =>
-    changeRun(parts, caller, request.id, (live) => resolve(parts, live, request, caller.name), runJson),
+    changeAndShowRun(parts, caller, request.id, (live) => resolve(parts, live, request, caller.name)),
 );
 
 function resolve({ definitions }: Needs, live: RunSnapshot, request: z.output<typeof RESOLVE>, by: string): Change {

@@ -1,3 +1,4 @@
+import pLimit from "p-limit";
 import * as z from "zod";
 import type { Retry, RetryRisk } from "../../catalog/dialect.ts";
 import type { RunEvent } from "../../engine/events.ts";
@@ -14,7 +15,7 @@ import { DRY_RUN, dryRun, RUN_OR_PLAN } from "./dry-run.ts";
 import { conditionOf, RUN_FILTER } from "./filter.ts";
 import { changeRun, ONE_RUN, readExistingRun, runOperation } from "./find.ts";
 import { loadSequel } from "./retry-sequel.ts";
-import { runJson } from "./run-json.ts";
+import { changeAndShowRun } from "./show-change.ts";
 
 const RETRY = z.strictObject({
   from: z.string().optional(),
@@ -40,6 +41,8 @@ const RETRY_MANY = RUN_FILTER.extend({
   status: z.enum(["failed", "canceled", "succeeded"]).default("failed"),
   limit: z.int().min(1).max(1000).default(100),
 });
+/** These share their commits, and are in memory together. */
+const RETRIED_AT_ONCE = 16;
 const RETRIED = z.object({
   total: z.int().describe("How many runs match, on this page and those after it"),
   runs: z.array(z.object({ id: z.string(), refused: z.string().nullable() })),
@@ -58,7 +61,7 @@ export const retryRun = runOperation(
       const sequelOf = await loadSequel(parts, id);
       return readExistingRun(parts, id, (live) => dryRun(live, decide(live).event, sequelOf));
     }
-    return changeRun(parts, caller, id, decide, runJson);
+    return changeAndShowRun(parts, caller, id, decide);
   },
 );
 
@@ -71,7 +74,7 @@ export const retryRuns = operation(
   },
   async (parts, caller, request) => {
     const { total, hits } = await parts.store.search.runs(conditionOf(request, caller), { limit: request.limit });
-    const runs = hits.map(async (id) => {
+    const runs = await pLimit(RETRIED_AT_ONCE).map(hits, async (id) => {
       try {
         const decide = await prepareRetry(parts, id, request);
         if (request.dryRun) await readExistingRun(parts, id, decide);
@@ -82,7 +85,7 @@ export const retryRuns = operation(
         return { id, refused: error.message };
       }
     });
-    return { total, runs: await Promise.all(runs) };
+    return { total, runs };
   },
 );
 

@@ -6,6 +6,7 @@ import type { Launch, RunHead } from "../../engine/run.ts";
 import { member } from "../../expressions/json.ts";
 import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
+import { ChangedLargeRun, isForReader } from "../allowance.ts";
 import type { Needs } from "../needs.ts";
 import { operation } from "../operation.ts";
 import { JSON_OBJECT, TEXTS } from "../shapes.ts";
@@ -41,10 +42,13 @@ export const startRun = operation(
     demandVersion(launch.flowVersion);
     const given = once ? Object.keys({ ...input, ...textInput }) : [];
     const keyed = once && { extra: { ...launch.extra, given }, once: { key: once, again: "reuse" as const } };
-    return launchRun(parts, caller, { ...launch, ...keyed }, (started) => {
+    const shown = await launchRun(parts, caller, { ...launch, ...keyed }, (started) => {
       if (once) demandSameStart(started.run.head, launch, once, given);
-      return runJson(started);
+      // A new run is little more than its request, but the one that has the key may have grown.
+      return started.loaded.version > 1 && isForReader(parts, started) ? started.run.head.id : runJson(started);
     });
+    if (typeof shown === "string") throw new ChangedLargeRun(shown);
+    return shown;
   },
 );
 

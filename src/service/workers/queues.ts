@@ -59,6 +59,7 @@ export const listQueues = operation(
     summary: "Lists the queues that have work, are polled or are paused",
     request: NOTHING,
     answer: z.array(QUEUE),
+    readsPolls: true,
   },
   async (needs: Parts, caller) => (await describe(needs)).filter(({ name }) => reachesQueue(caller, name)),
 );

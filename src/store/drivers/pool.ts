@@ -24,6 +24,8 @@ export interface Link extends Connection {
   setUp(): Promise<string>;
   /** The names of the sessions whose statement the database is working on. */
   listWorking(): Promise<string[]>;
+  /** Stops its statement, over another connection. */
+  interrupt(): Promise<void>;
   close(): void;
 }
 
@@ -53,6 +55,7 @@ interface Entry {
  * a proxy would never know. So when a statement is slow, the database is asked over a new connection whether it has it.
  */
 export class Pool {
+  statementTicks = STATEMENT_TICKS;
   private idle: Entry[] = [];
   private lent = 0;
   private readonly waiting = new Set<() => void>();
@@ -77,7 +80,7 @@ export class Pool {
         this.passTurn();
         throw error;
       }));
-    entry.maxTicks = STATEMENT_TICKS;
+    entry.maxTicks = this.statementTicks;
     let isReleased = false;
     return {
       isReused: known !== undefined,
@@ -93,6 +96,12 @@ export class Pool {
         this.passTurn();
       },
     };
+  }
+
+  /** Stops the statements that are running. It closes first, so that none is tried again. */
+  async interrupt(): Promise<void> {
+    void this.close();
+    await Promise.allSettled(Array.from(this.pending.keys(), ({ link }) => link.interrupt()));
   }
 
   /** Waits for the connections that are lent. */

@@ -115,6 +115,8 @@ export function pooledDatabase(driver: Driver): Database {
         session.liftTimeLimit();
         return driver.alone(session, work);
       }),
+    liftTimeLimit: () => (pool.statementTicks = Number.POSITIVE_INFINITY),
+    interrupt: () => pool.interrupt(),
     close() {
       driver.close?.();
       return pool.close();

@@ -6,8 +6,7 @@ import mysql, {
   type TypeCast,
 } from "mysql2";
 import { type Json, numberFromText, tryParseJson } from "../../expressions/json.ts";
-import { whileConnecting } from "../../store/drivers/dialing.ts";
-import { connectToMysql, hangUp, SESSION_NAME, socketOf } from "../../store/drivers/mysql/client.ts";
+import { connectToMysql, hangUp, killSession, SESSION_NAME, socketOf } from "../../store/drivers/mysql/client.ts";
 import { readMysqlUrl } from "../../store/drivers/mysql/url.ts";
 import { plainValue, type Rows, textOf } from "./rows.ts";
 import { CONNECT_TIMEOUT_MS, type Parameter, parameterOf, type Session } from "./session.ts";
@@ -20,7 +19,6 @@ const SETTINGS = `SET NAMES utf8mb4 COLLATE utf8mb4_unicode_ci, time_zone = '+00
 /** A variable also makes a proxy that shares its connections, as ProxySQL does, keep this one for this client alone. */
 const NAME_SESSION = `SELECT @baton_session := ${SESSION_NAME} AS name
   FROM information_schema.processlist WHERE id = CONNECTION_ID()`;
-const FIND_SESSION = `SET @baton_target = (SELECT id FROM information_schema.processlist WHERE ${SESSION_NAME} = ?)`;
 /**
  * The server only warns that it has cut a GROUP_CONCAT, given NULL for a value past `max_allowed_packet`, ended a query
  * early at one of MariaDB's limits, or put ? or NULL for text that it could not convert.
@@ -56,14 +54,7 @@ export async function mysqlSession(url: string, signal: AbortSignal): Promise<Se
     // A statement that is killed in SLEEP() or GET_LOCK() carries on. Without its connection it is never committed.
     // A balancer may lead to another server, which does not have the session. The next try may do better.
     async interrupt() {
-      if (name === undefined) return;
-      const killing = { timeoutMs: CONNECT_TIMEOUT_MS };
-      const other = await connectToMysql(settings, {}, killing);
-      const kill = async (): Promise<void> => {
-        await other.promise().query(FIND_SESSION, [name]);
-        await other.promise().query("KILL CONNECTION @baton_target");
-      };
-      await whileConnecting(kill(), killing).finally(() => hangUp(other));
+      if (name !== undefined) await killSession(settings, name, { timeoutMs: CONNECT_TIMEOUT_MS });
     },
     close: () => hangUp(connection),
   };

@@ -49,9 +49,9 @@ export const groupFailures = operation(
   async (parts, caller, { since, until, limit, ...filter }) => {
     const where = conditionOf({ ...filter, status: "failed", endedSince: since, endedUntil: until }, caller);
     const { total, hits } = await parts.store.search.lastEnded(where, limit);
-    const groups = caches.get(parts.runs) ?? new FailureGroups(parts);
-    caches.set(parts.runs, groups);
-    return { total, groups: await groups.of(hits) };
+    const groups = caches.get(parts.catalog) ?? new FailureGroups();
+    caches.set(parts.catalog, groups);
+    return { total, groups: await groups.of(parts, hits) };
   },
 );
 
@@ -66,11 +66,9 @@ class FailureGroups {
     sizeCalculation: ({ error }) => error.length + CHARACTERS_BESIDE_ERROR,
   });
 
-  constructor(private readonly parts: Needs) {}
-
   /** Takes the latest failure first, and gives the largest group first. */
-  async of(runs: RunRevision[]): Promise<Group[]> {
-    const kinds = await this.recall(runs, this.kinds, ({ flow, task, error }) => kindOf([flow, task], error));
+  async of(parts: Needs, runs: RunRevision[]): Promise<Group[]> {
+    const kinds = await this.recall(parts, runs, this.kinds, ({ flow, task, error }) => kindOf([flow, task], error));
     const failures = runs.flatMap((run) => {
       const kind = kinds.get(run);
       return kind ? { run, ...kind } : [];
@@ -81,7 +79,7 @@ class FailureGroups {
       return lone.length > MAX_LONE_CODES ? [...byCodes.filter(({ length }) => length > 1), lone] : byCodes;
     });
     const counts = new Map(groups.flatMap((group) => (group[0] ? [[group[0].run, group.length]] : [])));
-    const examples = await this.recall([...counts.keys()], this.examples, (group) => group);
+    const examples = await this.recall(parts, [...counts.keys()], this.examples, (group) => group);
     return [...examples]
       .map(([run, group]) => ({ ...group, count: counts.get(run) ?? 1 }))
       .sort((a, b) => b.count - a.count || b.endedAt.localeCompare(a.endedAt));
@@ -89,6 +87,7 @@ class FailureGroups {
 
   /** Leaves out the runs that have been retried or deleted since they were found. */
   private async recall<T extends object>(
+    parts: Needs,
     runs: RunRevision[],
     cache: LRUCache<string, T>,
     read: (group: Group) => T,
@@ -97,8 +96,8 @@ class FailureGroups {
     const recallOne = async (run: RunRevision): Promise<void> => {
       const key = `${run.id} ${run.version}`;
       const view = (live: RunSnapshot): T | undefined =>
-        live.run.head.status === "failed" ? read(groupOf(this.parts, live)) : undefined;
-      const value = cache.get(key) ?? (await this.parts.runs.readRun(run.id, view));
+        live.run.head.status === "failed" ? read(groupOf(parts, live)) : undefined;
+      const value = cache.get(key) ?? (await parts.runs.readRun(run.id, view));
       if (!value) return;
       cache.set(key, value);
       found.set(run, value);

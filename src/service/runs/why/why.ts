@@ -21,6 +21,7 @@ export const getWhy = runOperation(
     summary: "Says what a run waits for or why it ended, and why it took its edges",
     request: ONE_RUN,
     answer: WHY,
+    readsPolls: true,
   },
   async (parts, _caller, { id }) => {
     await parts.catalog.refresh();

@@ -9,6 +9,7 @@ import type { MysqlSettings } from "./url.ts";
  * server has given the same id to someone else.
  */
 export const SESSION_NAME = "CONCAT_WS(' ', id, HEX(host), HEX(@@hostname), @@port, @@server_id)";
+const FIND_SESSION = `SET @baton_target = (SELECT id FROM information_schema.processlist WHERE ${SESSION_NAME} = ?)`;
 
 export async function connectToMysql(
   settings: MysqlSettings,
@@ -55,6 +56,16 @@ function tlsOptions({ tls: { mode, authorities, certificate, key } }: MysqlSetti
     verifyIdentity: mode === "VERIFY_IDENTITY",
     rejectUnauthorized: isVerified || authorities !== undefined,
   };
+}
+
+/** Ends the session of that `SESSION_NAME`, and with it its statement. */
+export async function killSession(settings: MysqlSettings, name: string, dialing: Dialing): Promise<void> {
+  const other = await connectToMysql(settings, {}, dialing);
+  const kill = async (): Promise<void> => {
+    await other.promise().query(FIND_SESSION, [name]);
+    await other.promise().query("KILL CONNECTION @baton_target");
+  };
+  await whileConnecting(kill(), dialing).finally(() => hangUp(other));
 }
 
 export function socketOf(connection: Connection): Socket {

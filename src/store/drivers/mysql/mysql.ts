@@ -3,7 +3,7 @@ import type { Connection, Database, SqlParameter, Table } from "../../database.t
 import { mysqlFault, StoreUnavailable, sorted } from "../../faults.ts";
 import { CONNECT_TIMEOUT_MS, DEAD_CLIENT_SECONDS, type Link } from "../pool.ts";
 import { inStatements, pooledDatabase } from "../pooled.ts";
-import { connectToMysql, hangUp, SESSION_NAME, socketOf } from "./client.ts";
+import { connectToMysql, hangUp, killSession, SESSION_NAME, socketOf } from "./client.ts";
 import { readMysqlUrl } from "./url.ts";
 
 const BINARY = "CHARACTER SET utf8mb4 COLLATE utf8mb4_bin";
@@ -51,6 +51,7 @@ export function openMysql(url: string): Database {
       send(connection, `${SESSIONS} WHERE ${where}`);
     /** The size from which the server refuses a statement. */
     let maxBytes = 0;
+    let name = "";
     // `IN ()` is a syntax error.
     const listed = (values: SqlParameter[]): unknown[] =>
       values.map((value) => (Array.isArray(value) && value.length === 0 ? [null] : value));
@@ -60,9 +61,11 @@ export function openMysql(url: string): Database {
         for (const setting of SETTINGS) await send(connection, setting);
         const [own] = await sessions("id = CONNECTION_ID()");
         maxBytes = Number(own?.bytes);
-        return own?.name ?? "";
+        name = own?.name ?? "";
+        return name;
       },
       listWorking: async () => (await sessions("command <> 'Sleep'")).map(({ name }) => name),
+      interrupt: () => killSession(settings, name, { timeoutMs: CONNECT_TIMEOUT_MS }),
       close: () => hangUp(client),
       query: (sql, ...values) => send(connection, sql, listed(values)),
       execute: async (sql, ...values) => void (await send(connection, sql, listed(values))),

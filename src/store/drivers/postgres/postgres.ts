@@ -5,7 +5,7 @@ import { postgresFault, sorted } from "../../faults.ts";
 import { CONNECT_TIMEOUT_MS, DEAD_CLIENT_SECONDS, type Link } from "../pool.ts";
 import { inStatements, pooledDatabase } from "../pooled.ts";
 import { PostgresBus } from "./bus.ts";
-import { connectToPostgres, hangUp, socketOf, watchClient } from "./client.ts";
+import { cancelQuery, connectToPostgres, hangUp, socketOf, watchClient } from "./client.ts";
 import { readPostgresUrl } from "./url.ts";
 
 const MIGRATION_LOCK = 0x6261746f6e;
@@ -81,6 +81,7 @@ export function openPostgres(url: string): Database {
         return (await sessions("pid = pg_backend_pid()")).join();
       },
       listWorking: () => sessions(IS_WORKING),
+      interrupt: () => cancelQuery(client, { timeoutMs: CONNECT_TIMEOUT_MS }),
       close: () => hangUp(client),
       query: async <Row>(sql: string, ...values: SqlParameter[]) =>
         (await send(client, numbered(sql), values)).rows as Row[],

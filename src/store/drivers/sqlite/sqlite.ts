@@ -10,6 +10,7 @@ import { runWatched } from "../watched-connection.ts";
 import { diskTrouble } from "./disk.ts";
 
 const ROOM_CHECK_MS = 1000;
+const SMALL_STORE_BYTES = 12 * 1024 * 1024;
 const LARGE_LOG_BYTES = 64 * 1024 * 1024;
 const LAYOUT: Pick<Database, "words" | "findTable"> = {
   words: {
@@ -89,8 +90,11 @@ export function openSqlite(file: string): Database {
     });
   }
 
+  const sizeOf = (ending: string): number => statSync(path + ending, { throwIfNoEntry: false })?.size ?? 0;
+  const isSmall = (): boolean => sizeOf("") + sizeOf("-wal") < SMALL_STORE_BYTES;
+
   async function trimLog(): Promise<boolean> {
-    if ((statSync(`${path}-wal`, { throwIfNoEntry: false })?.size ?? 0) < LARGE_LOG_BYTES) return true;
+    if (sizeOf("-wal") < LARGE_LOG_BYTES) return true;
     return inTurn(async () => {
       const waitMs = db.pragma("busy_timeout", { simple: true });
       db.pragma("busy_timeout = 0");
@@ -103,7 +107,7 @@ export function openSqlite(file: string): Database {
 
   return {
     ...LAYOUT,
-    file: path === undefined ? undefined : { path, isExclusive: () => isExclusive, trimLog },
+    file: path === undefined ? undefined : { path, isExclusive: () => isExclusive, isSmall, trimLog },
     diskTrouble: trouble,
     read: (work) => inTurn(() => work(connection)),
     snapshot: (work) => inTurn(() => work(connection)),

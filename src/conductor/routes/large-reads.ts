@@ -1,0 +1,62 @@
+// The routes that store nothing and may read much, which a reader can answer in the server's place.
+
+import type { FastifyRequest } from "fastify";
+import type { Json } from "../../expressions/json.ts";
+import { measure } from "../../expressions/limits.ts";
+import { readHereOrAside } from "../../service/allowance.ts";
+import { isGone } from "../../service/http-exchange.ts";
+import { holdInMemory } from "../../service/readers/held-answers.ts";
+import type { Call } from "../../service/readers/messages.ts";
+import { Printed } from "../../service/readers/printed.ts";
+import type { Asking } from "../../service/readers/readers.ts";
+import { ApiCall, type Handler, isInPieces } from "./call.ts";
+
+export type SentRequest = Pick<FastifyRequest, "method" | "params" | "query" | "body">;
+
+function callOf({ request, principal, json }: ApiCall, name: string): Call {
+  const { method, params, query, body } = request;
+  // The server refuses a body that is not JSON or is over a limit.
+  if (method === "POST") json();
+  return { name, caller: principal, input: { method, params, query, body } };
+}
+
+/** `name` is the handler's in `READER_ROUTES`. */
+export function hereOrAside(name: string, handle: Handler, changed?: string): Handler {
+  return (call) => {
+    const { request, conductor } = call;
+    const aside = callOf(call, name);
+    return readHereOrAside(call.needs, aside, { isGone: () => isGone(request), changed }, async (needs) => {
+      const result = await handle(new ApiCall(request, conductor, call.json, needs));
+      const { charge } = needs;
+      if (!charge || typeof result !== "object") return result;
+      // A view may repeat a value many times, and so be far larger than its run.
+      if (!isInPieces(result)) {
+        charge(measure(result as Json).bytes / 2);
+        return result;
+      }
+      const pieces: string[] = [];
+      for await (const piece of result) {
+        charge(piece.length / 2);
+        pieces.push(piece);
+      }
+      const body = Buffer.from(pieces.join(""));
+      return new Printed(body, body.length, holdInMemory(body.length));
+    });
+  };
+}
+
+/** Answers a request that has changed a run, with a read that takes `params` in place of the path and the query. */
+export function readAfter(call: ApiCall, name: string, handle: Handler, params: { id: string }): unknown {
+  const { principal, socket } = call.request;
+  const request = { method: "GET", params, query: {}, principal, socket } as FastifyRequest;
+  return hereOrAside(name, handle, params.id)(new ApiCall(request, call.conductor, call.json));
+}
+
+/** For a route that may take long however little it reads. */
+export function aside(name: string, handle: Handler, asking: Asking): Handler {
+  return (call) => {
+    const { readers } = call.needs;
+    if (!readers?.canRead) return handle(call);
+    return readers.ask(callOf(call, name), { ...asking, isGone: () => isGone(call.request) });
+  };
+}

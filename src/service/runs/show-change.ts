@@ -1,0 +1,20 @@
+import type { Principal } from "../../access/principal.ts";
+import type { Decide, Sent } from "../../runtime/change.ts";
+import { ChangedLargeRun, isForReader } from "../allowance.ts";
+import type { Needs } from "../needs.ts";
+import { changeRun } from "./find.ts";
+import { type RunJson, runJson } from "./run-json.ts";
+
+/** As `changeRun`, for an operation that answers with the whole run. `perform` has a reader show a large one. */
+export async function changeAndShowRun(
+  parts: Needs,
+  caller: Principal,
+  id: string,
+  decide: Decide,
+  options?: { force?: boolean },
+): Promise<RunJson> {
+  const view = (sent: Sent): RunJson | undefined => (isForReader(parts, sent) ? undefined : runJson(sent));
+  const run = await changeRun(parts, caller, id, decide, view, options);
+  if (!run) throw new ChangedLargeRun(id);
+  return run;
+}
