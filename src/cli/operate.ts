@@ -21,9 +21,10 @@ export async function operate<At extends Extract<Route, `POST /v1/runs/:id/${str
   }
 }
 
-function describePlan({ stops, runs, moreItems, mayFollow, frees }: Plan): string {
+function describePlan({ stops, runs, moreItems, mayFollow, frees, otherRuns }: Plan): string {
   const rows = [
     ...counted(stops).map((text) => ["Would stop", text]),
+    ...(otherRuns ? [["Would stop", `${otherRuns} ${otherRuns === 1 ? "run" : "runs"} that it started`]] : []),
     ...counted(runs).map((text) => ["Would run", text]),
     ...moreItems.map(({ task, count }) => ["Would run", `${count} more ${count === 1 ? "item" : "items"} of ${task}`]),
     ...mayFollow.map((task) => ["May follow", task]),

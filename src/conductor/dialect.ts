@@ -8,9 +8,11 @@ import { OverLimit, readJson, readJsonAtOnce } from "../expressions/read-json.ts
 import { loadSandbox } from "../expressions/sandbox.ts";
 import { inSlices } from "../expressions/slices.ts";
 import { summarize } from "../expressions/summarize.ts";
+import type { Inherited } from "../runtime/definitions.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { RunSnapshot } from "../runtime/snapshot.ts";
 import type { Needs } from "../service/needs.ts";
+import { ScriptRunner } from "../tasks/script/script.ts";
 import type { Trigger } from "../triggers/trigger.ts";
 import { AnonymousAccess } from "./anonymous.ts";
 import { bind, withTemplate } from "./bind.ts";
@@ -62,6 +64,8 @@ export class ConductorDialect implements Dialect {
   /** Is told of what fails where no caller is waiting. A server puts its log here. */
   warn: (message: string) => void = console.warn;
   readonly surroundings: Surroundings;
+  /** Runs the conditions of event handlers, on threads that start on first use. */
+  readonly conditions: ScriptRunner;
   /** A registered definition is bound once for each state of the catalog, not once for each run. */
   private readonly bound = new WeakMap<WorkflowDef, { revision: number; definition: string }>();
 
@@ -70,6 +74,7 @@ export class ConductorDialect implements Dialect {
     env: NodeJS.ProcessEnv,
   ) {
     needs.secrets.addVariables(env, "CONDUCTOR_SECRET_");
+    this.conditions = new ScriptRunner(needs.limits);
     this.workflows = new Registry(needs, "workflow");
     this.repository = workflowRepository(this.workflows, needs.store);
     this.taskDefs = new Registry(needs, "task");
@@ -121,8 +126,12 @@ export class ConductorDialect implements Dialect {
     return launchScheduled(this, trigger, occasion);
   }
 
-  receive(notice: JsonObject, masks: string[] | undefined): Promise<void> {
-    return receiveEvent(this, notice as Notice, masks);
+  receive(notice: JsonObject, inherited: Inherited): Promise<void> {
+    return receiveEvent(this, notice as Notice, inherited);
+  }
+
+  close(): Promise<void> {
+    return this.conditions.close();
   }
 
   /** A call's `extra` is the rest of a start request. */

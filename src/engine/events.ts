@@ -52,6 +52,14 @@ export interface CallMessage {
   wait: boolean;
   terms?: Terms;
   depth: number;
+  requester?: string;
+  isAlert?: boolean;
+}
+
+/** Cancels by force all that the first of these runs has led to. The others are some of those. */
+interface Cascade {
+  type: "cascade";
+  below: string[];
 }
 
 /** For a dialect itself, not for one of its runs. */
@@ -64,7 +72,7 @@ interface Notice {
 /** Stored with the step that sent it, and delivered after the commit. */
 export interface Message {
   to: string;
-  body: RunEvent | CallMessage | Notice;
+  body: RunEvent | CallMessage | Notice | Cascade;
 }
 
 /** Asks the executor that runs an attempt to stop it. */

@@ -209,6 +209,10 @@ export class MutableHead {
   terms: Terms | undefined;
   /** How many calls deep it is. */
   readonly depth: number;
+  /** The runs that led to it, waiting or not, from the first of its family to the one that started it. See lineage.ts. */
+  readonly lineage: string[] | undefined;
+  /** For a called run, who started the one at the top of its callers. */
+  readonly requester: string | undefined;
   /** Attempts that wait for this run without having started it. */
   awaitedBy: Caller[] | undefined;
   createdAt: number;
@@ -254,6 +258,8 @@ export class MutableHead {
     this.parent = launch.parent;
     this.terms = launch.terms;
     this.depth = launch.depth ?? 0;
+    this.lineage = launch.lineage;
+    this.requester = launch.requester;
     this.lock = launch.lock;
     this.extra = launch.extra ?? {};
     this.masks = launch.masks;
@@ -281,7 +287,8 @@ export function newAttempt(place: Place, nowMs: number): Attempt {
 
 /** What a dialect decides about a run before it starts. */
 export type Launch = Pick<RunHead, "dialect" | "definition" | "flow" | "flowVersion" | "trigger" | "input"> &
-  Partial<Pick<RunHead, "priority" | "extra" | "parent" | "terms" | "depth" | "lock" | "startedBy" | "masks">> & {
+  Partial<Pick<RunHead, "priority" | "extra" | "parent" | "terms" | "depth" | "lock" | "startedBy" | "masks">> &
+  Partial<Pick<RunHead, "lineage" | "requester">> & {
     once?: Once;
   };
 

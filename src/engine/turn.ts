@@ -160,7 +160,8 @@ export class Turn extends Draft implements Internals {
     const caller = { run: id, attempt: attempt.seq };
     attempt.child = childRunId(caller, attempt.claims++, this.nowMs);
     if (terms?.stopsAt !== undefined) attempt.keepsTime = true;
-    this.send(attempt.child, { type: "call", call, caller, wait, terms, depth: wait ? depth + 1 : 0 });
+    const requester = this.head.requester ?? this.head.startedBy;
+    this.send(attempt.child, { type: "call", call, caller, wait, terms, requester, depth: wait ? depth + 1 : 0 });
   }
 
   leave(attempt: Attempt): void {

@@ -12,6 +12,7 @@ import { loadSandbox } from "../expressions/sandbox.ts";
 import { advice } from "../expressions/suggest.ts";
 import { BUDGETS } from "../runtime/budgets.ts";
 import { CompiledCache } from "../runtime/compiled-cache.ts";
+import type { Inherited } from "../runtime/definitions.ts";
 import { digestOf } from "../runtime/digest.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { RunSnapshot } from "../runtime/snapshot.ts";
@@ -128,8 +129,8 @@ export class FlowDialect implements Dialect {
     return this.triggers.launchFor(trigger, occasion);
   }
 
-  async receive(notice: JsonObject, masks: string[] | undefined): Promise<void> {
-    await this.triggers?.follow(notice as Ending, masks);
+  async receive(notice: JsonObject, inherited: Inherited): Promise<void> {
+    await this.triggers?.follow(notice as Ending, inherited);
   }
 
   async launch(call: Call): Promise<Launch> {

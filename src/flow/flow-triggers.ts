@@ -3,6 +3,7 @@ import type { Occasion } from "../catalog/dialect.ts";
 import type { Graph } from "../engine/graph.ts";
 import type { EndStatus, Launch, Once } from "../engine/run.ts";
 import type { Json } from "../expressions/json.ts";
+import type { Inherited } from "../runtime/definitions.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import { maskedError } from "../runtime/sealing/masks.ts";
 import type { Needs } from "../service/needs.ts";
@@ -83,7 +84,7 @@ export class FlowTriggers {
     };
   }
 
-  async follow({ run, endedAt, depth, chain }: Ending, masks: string[] | undefined): Promise<void> {
+  async follow({ run, endedAt, depth, chain }: Ending, { masks, lineage }: Inherited): Promise<void> {
     const { catalog, limits, store } = this.needs;
     await catalog.refresh();
     for (const { flow, trigger } of this.followersOf(run.flow, run.status)) {
@@ -101,7 +102,7 @@ export class FlowTriggers {
             throw maskedError(error, masks);
           },
         );
-        return { ...found, depth: depth + 1, masks };
+        return { ...found, depth: depth + 1, masks, lineage };
       };
       await fireEvent(this.needs, row, { subject: run.id }, { launch }).catch((error: unknown) => {
         if (!(error instanceof Overtaken)) throw error;

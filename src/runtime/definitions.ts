@@ -12,6 +12,9 @@ import { digestOf } from "./digest.ts";
 /** For a graph that does not say what it takes. */
 const BYTES_PER_CHARACTER = 10;
 
+/** A notice's masks go to each run that it reaches, and its lineage to each that it starts. */
+export type Inherited = Pick<Launch, "masks" | "lineage">;
+
 /** The part of a dialect that running its definitions takes. */
 export interface Compiler {
   readonly name: string;
@@ -19,8 +22,9 @@ export interface Compiler {
   compile(text: string): Promise<Graph>;
   /** Finds the flow that a task asks for, or throws a Refusal. */
   launch(call: Call): Promise<Launch>;
-  /** Takes a notice from one of its runs. It may get the same one again. The masks go to each run that it reaches. */
-  receive?(payload: JsonObject, masks: string[] | undefined): Promise<void>;
+  /** Takes a notice from one of its runs. It may get the same one again. */
+  receive?(payload: JsonObject, inherited: Inherited): Promise<void>;
+  close?(): Promise<void>;
 }
 
 /** The texts that runs are started from. They are named by their content and never change, so any copy is current. */

@@ -3,7 +3,9 @@ import { runId } from "../engine/ids.ts";
 import type { Launch } from "../engine/run.ts";
 import type { Run } from "../engine/state.ts";
 import type { Limits } from "../expressions/limits.ts";
+import type { AuditEntry } from "../store/audit.ts";
 import { diskTrouble } from "../store/drivers/sqlite/disk.ts";
+import { channelOf, type Member } from "../store/families.ts";
 import { StoreUnavailable } from "../store/faults.ts";
 import type { RunProgress } from "../store/run-records.ts";
 import type { Store } from "../store/store.ts";
@@ -15,6 +17,7 @@ import { type Clock, STALL_MS } from "./clock.ts";
 import { Cluster, type Processes } from "./cluster/cluster.ts";
 import { ClusterDuties } from "./cluster/duties.ts";
 import { Committer } from "./commit/committer.ts";
+import { cascadeBelow } from "./commit/family-messages.ts";
 import { heldRuns } from "./commit/held-runs.ts";
 import type { TriggerUpdate } from "./commit/held-triggers.ts";
 import type { LiveRun } from "./commit/live-run.ts";
@@ -173,7 +176,7 @@ export class Runtime {
   private async takeUpWork(): Promise<void> {
     this.dispatch.start();
     this.retention.start(this.dispatch.folders);
-    for (const message of await this.store.undeliveredMessages()) this.outbox.post(message);
+    this.outbox.takeUp();
     await this.takeUpLocksAndTimers();
   }
 
@@ -207,8 +210,24 @@ export class Runtime {
   }
 
   /** Resolves once what a run sent in a committed step has reached its parents and children, and theirs. */
-  delivered({ messages }: Sent): Promise<void> {
+  delivered({ messages }: Pick<Sent, "messages">): Promise<void> {
     return this.outbox.delivered(messages, this.options.limits.nesting);
+  }
+
+  /** What a run has led to that is going or about to start. The run may have ended, or have been deleted. */
+  leftGoing(id: string): Promise<Member[]> {
+    return this.outbox.cascades.leftGoing(id);
+  }
+
+  /** Cancels by force what a deleted run has left going in a family. */
+  async cancelBelow(id: string, family: string, entry: AuditEntry): Promise<void> {
+    const { to, body } = cascadeBelow(id, family);
+    const message = { to, body, id: `${id} ${this.uuid()}`, channel: channelOf(to, "cancels") };
+    await this.store.transaction(async (transaction) => {
+      await transaction.putMessage(message);
+      await transaction.audit.write([entry], this.clock.now());
+    });
+    await this.outbox.post(message, true);
   }
 
   /**
@@ -388,6 +407,7 @@ export class Runtime {
       for (const effect of effects) this.dispatch.stop(run.head.id, effect);
       if (run.head.status === "paused" || run.head.resumedAt !== storedHead?.resumedAt) this.dispatch.follow(live);
       for (const message of messages) this.outbox.post(message);
+      if (messages.some(({ lineage }) => lineage)) this.retention.sweepReceipts();
       try {
         this.watchers.tell(run.head.id, live);
       } catch (error) {
@@ -436,6 +456,7 @@ export class Runtime {
     await this.cluster.leave();
     await this.committer.drain();
     await this.dispatch.close();
+    for (const dialect of this.definitions.allDialects()) await dialect.close?.();
     this.clock.stop?.();
     await this.store.close();
   }

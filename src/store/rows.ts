@@ -4,11 +4,12 @@ import { type Attempt, hasEnded, type Lock, newAttempt, newHead, newJob, type Ru
 import type { RunView } from "../engine/state.ts";
 import { parseJson, stringifyJson } from "../expressions/json.ts";
 import type { SqlValue, Table } from "./database.ts";
+import { goingIn } from "./families.ts";
 import { type RecordType, upgraded, withFormat } from "./formats.ts";
 import type { Keyring } from "./keyring.ts";
 import { type PayloadField, type PayloadWriter, payloadFrom, payloadSql } from "./payloads.ts";
 import type { Lane, Revision, RunChanges, StoredMessage } from "./run-records.ts";
-import { Opener } from "./sealing.ts";
+import { Opener, type Sealer } from "./sealing.ts";
 
 /** What the rows of one run's commit are made from. */
 type Commit = { run: RunChanges; head: RunHead; nowMs: number; payloads: PayloadWriter };
@@ -30,6 +31,8 @@ export const RUNS = tableOf<[Commit]>(
     dialect: ({ head }) => head.dialect,
     guarded: ({ head, run }) => Number(isGuarded(head, run.head.labels?.hasSecrets)),
     parent: ({ head }) => head.parent?.run,
+    family: ({ head }) => goingIn(head),
+    lineage: ({ head }) => head.lineage?.join(" "),
     created_at: ({ head }) => head.createdAt,
     ended_at: ({ head }) => head.endedAt,
     shown_status: ({ run }) => run.head.labels?.status,
@@ -76,6 +79,16 @@ export const ATTEMPTS = tableOf<[Revision<Attempt, AttemptLabels>, Commit]>(
     input: (revision, { payloads }) => payloads.column(revision.after.seq, revision, "input"),
   },
 );
+export const MESSAGES = tableOf<[StoredMessage, Sealer]>(
+  { name: "messages", key: ["id"] },
+  {
+    id: ({ id }) => id,
+    recipient: ({ to }) => to,
+    channel: ({ channel }) => channel ?? "",
+    lineage: ({ lineage }) => lineage?.join(" "),
+    body: (message, sealer) => sealer.message(message),
+  },
+);
 export const DEFINITIONS: Table = { name: "definitions", key: ["id"], columns: ["body"] };
 export const CATALOG: Table = { name: "catalog", key: ["kind", "name", "version"], columns: ["entry"] };
 
@@ -114,12 +127,16 @@ export function couldBeId(text: string): boolean {
   return /^[\w-]{1,64}$/.test(text);
 }
 
-export type MessageRow = { id: string; recipient: string; body: string };
+export type MessageRow = { id: string; recipient: string; channel: string; lineage: string | null; body: string };
 
-export function messageFrom({ id, recipient, body: stored }: MessageRow, keyring: Keyring): StoredMessage {
+export function messageFrom(
+  { id, recipient, channel, lineage, body: stored }: MessageRow,
+  keyring: Keyring,
+): StoredMessage {
   const opener = new Opener(keyring);
   const { masks, ...body } = opener.record<StoredMessage["body"] & Pick<StoredMessage, "masks">>("message", stored);
-  return { id, to: recipient, body, ...(masks && { masks }), ...(opener.hasFailed && { unopened: true }) };
+  const place = { ...(channel && { channel }), ...(lineage && { lineage: lineage.split(" ") }) };
+  return { id, to: recipient, body, ...place, ...(masks && { masks }), ...(opener.hasFailed && { unopened: true }) };
 }
 
 /** The text to store for a record that is never sealed. */

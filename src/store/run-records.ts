@@ -8,6 +8,10 @@ export type Lane = "open" | "guarded" | "executor";
 export interface StoredMessage extends Message {
   /** Sorts in order of sending. */
   id: string;
+  /** Where it waits its turn. Those that release 0.1.0 stored have none. */
+  channel?: string;
+  /** That of the runs which it starts, unless they begin a new family. */
+  lineage?: string[];
   /** Those of its sender's masks that go with it. */
   masks?: string[];
   /** It is sealed with a key that this server lacks, and only its body's type is known. */

@@ -3,6 +3,7 @@ import type { Caller, RunHead, RunStatus } from "../engine/run.ts";
 import { AgentRecords } from "./agents.ts";
 import { AuditLog } from "./audit.ts";
 import { type Connection, type Database, type Scan, type SqlParameter, whereGiven } from "./database.ts";
+import { Families } from "./families.ts";
 import { Keyring } from "./keyring.ts";
 import { Lines } from "./lines.ts";
 import { migrate } from "./migrate.ts";
@@ -59,6 +60,7 @@ export class Store extends SharedStore {
   readonly keyring = new Keyring();
   readonly agents = new AgentRecords(this.sql);
   readonly pipes = new Pipes(this.sql);
+  readonly families = new Families(this.sql);
   readonly triggers = new TriggerReader(this.sql);
   /** Chooses where a statement that may read much is run. */
   scan = <Row>(statement: Scan<Row>): Promise<Row[]> => statement.runHere();
@@ -114,11 +116,38 @@ export class Store extends SharedStore {
     return rows.map((row) => ({ run: row.run_id, attempt: row.seq, wakeAt: row.wake_at }));
   }
 
-  async undeliveredMessages({ to, limit = 2 ** 31 }: { to?: string; limit?: number } = {}): Promise<StoredMessage[]> {
+  async undeliveredMessages({
+    to,
+    ids,
+    limit = 2 ** 31,
+  }: {
+    to?: string;
+    ids?: string[];
+    limit?: number;
+  } = {}): Promise<StoredMessage[]> {
     if (to !== undefined && !couldBeId(to)) return [];
-    const [where, values] = whereGiven({ "recipient = ?": to });
-    const sql = `SELECT id, recipient, body FROM messages ${where} ORDER BY id LIMIT ?`;
+    const [where, values] = whereGiven({ "recipient = ?": to, "id IN (?)": ids });
+    const sql = `SELECT * FROM messages ${where} ORDER BY id LIMIT ?`;
     return (await this.sql.query<MessageRow>(sql, ...values, limit)).map((row) => messageFrom(row, this.keyring));
+  }
+
+  /** The channels that have messages, in order of name, each with its first. */
+  messageChannels(limit: number, after?: string): Promise<{ channel: string; id: string }[]> {
+    const [where, values] = whereGiven({ "channel > ?": after });
+    const sql = `SELECT channel, MIN(id) AS id FROM messages ${where} GROUP BY channel ORDER BY channel LIMIT ?`;
+    return this.sql.query(sql, ...values, limit);
+  }
+
+  messageSizes(
+    { channel, after, ids }: { channel?: string; after?: string; ids?: string[] },
+    limit: number,
+  ): Promise<{ id: string; bytes: number }[]> {
+    const [where, values] = whereGiven({ "channel = ?": channel, "id > ?": after, "id IN (?)": ids });
+    return this.sql.query(
+      `SELECT id, OCTET_LENGTH(body) AS bytes FROM messages ${where} ORDER BY id LIMIT ?`,
+      ...values,
+      limit,
+    );
   }
 
   /** The attempts that some server's executor has claimed. */
@@ -268,7 +297,7 @@ export class Store extends SharedStore {
 }
 
 /** How many rows make a page, the last of which may pass its size. */
-function countWithin(sizes: { bytes: number }[], pageBytes: number): number {
+export function countWithin(sizes: { bytes: number }[], pageBytes: number): number {
   let [count, total] = [0, 0];
   while (count < sizes.length && total < pageBytes) total += Number(sizes[count++]?.bytes);
   return count;

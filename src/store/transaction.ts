@@ -4,6 +4,7 @@ import type { RunView } from "../engine/state.ts";
 import { asNumber, type Json, member, stringifyJson } from "../expressions/json.ts";
 import { AuditLog } from "./audit.ts";
 import type { Connection, Database, SqlValue, Table } from "./database.ts";
+import { Families } from "./families.ts";
 import type { Keyring } from "./keyring.ts";
 import { PAYLOADS, PayloadWriter } from "./payloads.ts";
 import { type CatalogEdit, type CatalogEntry, Reader } from "./reader.ts";
@@ -17,6 +18,7 @@ import {
   encode,
   type HeadRow,
   headFrom,
+  MESSAGES,
   type MessageRow,
   messageFrom,
   nameKey,
@@ -30,7 +32,6 @@ import { TriggerWriter } from "./triggers.ts";
 
 const JOURNAL: Table = { name: "journal", key: ["run_id", "version"], columns: ["entries"] };
 const LOGS: Table = { name: "logs", key: ["run_id", "n"], columns: ["attempt", "bytes", "entry"] };
-const MESSAGES: Table = { name: "messages", key: ["id"], columns: ["recipient", "body"] };
 const LIMITS: Table = {
   name: "limits",
   key: ["name"],
@@ -72,6 +73,7 @@ export type WhenHeld = "wait" | "skip";
 
 export class Transaction extends Reader {
   readonly audit = new AuditLog(this.sql);
+  readonly families = new Families(this.sql);
   readonly triggers: TriggerWriter;
   private heldRevision = 0;
 
@@ -192,7 +194,7 @@ export class Transaction extends Reader {
           sealer.logEntry(entry),
         ]);
       }
-      for (const message of run.messages) add(MESSAGES, [message.id, message.to, sealer.message(message)]);
+      for (const message of run.messages) add(MESSAGES, MESSAGES.row(message, sealer));
     }
     if (onlyVersion.length > 0) {
       await this.sql.execute(
@@ -290,7 +292,7 @@ export class Transaction extends Reader {
 
   /** The first of the messages to these runs, each sender's in order. */
   async readInboxes(runs: string[], limit: number): Promise<StoredMessage[]> {
-    const sql = "SELECT id, recipient, body FROM messages WHERE recipient IN (?) ORDER BY recipient, id LIMIT ?";
+    const sql = "SELECT * FROM messages WHERE recipient IN (?) ORDER BY recipient, id LIMIT ?";
     return (await this.sql.query<MessageRow>(sql, runs, limit)).map((row) => messageFrom(row, this.keyring));
   }
 
@@ -299,6 +301,11 @@ export class Transaction extends Reader {
     const lock = this.database.shared ? "FOR UPDATE" : "";
     const sql = `SELECT id FROM ${this.through("messages")} WHERE id IN (?) ORDER BY id ${lock}`;
     return (await this.sql.query<{ id: string }>(sql, ids)).map(({ id }) => id);
+  }
+
+  /** For one that no run sends, and that holds no secret. */
+  putMessage(message: StoredMessage): Promise<void> {
+    return this.sql.upsert(MESSAGES, [MESSAGES.row(message, new Sealer(this.keyring, undefined))]);
   }
 
   deleteMessages(ids: string[]): Promise<void> {

@@ -26,6 +26,7 @@ const KINDS = {
     }),
   delay: (ms) => timerKind((turn) => turn.nowMs + Number(ms)),
   call: (flow) => callKind(() => ({ dialect: "chain", flow, input: {} }), true),
+  start: (flow) => callKind(() => ({ dialect: "chain", flow, input: {} }), false),
 };
 
 /** A flow here is a chain that is named by its own text, such as `worker:a delay:500 call:worker:b`. */

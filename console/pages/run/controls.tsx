@@ -41,6 +41,12 @@ export function Controls({ picture }: { picture: Picture }): ReactNode {
         {endedAt ? <RotateCcw aria-hidden /> : <Ban aria-hidden />}
         {endedAt ? "Retry…" : "Cancel…"}
       </button>
+      {endedAt && (
+        <button type="button" onClick={() => setAsked("cancel")}>
+          <Ban aria-hidden />
+          End what it started…
+        </button>
+      )}
       {asked === "cancel" && <CancelDialog picture={picture} onClose={close} />}
       {asked === "retry" && <RetryDialog picture={picture} onClose={close} />}
     </>
@@ -49,7 +55,8 @@ export function Controls({ picture }: { picture: Picture }): ReactNode {
 
 function CancelDialog({ picture: { run }, onClose }: { picture: Picture; onClose(): void }): ReactElement {
   const url = `/v1/runs/${run.id}/cancel`;
-  const [force, setForce] = useState(false);
+  const [hasEnded] = useState(Boolean(run.endedAt));
+  const [force, setForce] = useState(hasEnded);
   const [resumedAt] = useState(run.resumedAt);
   const isNeedless = run.status === "canceling" && !force;
   const plan = usePlan(url, { force });
@@ -58,22 +65,27 @@ function CancelDialog({ picture: { run }, onClose }: { picture: Picture; onClose
   const cancel = useAction((reason: string | undefined) => call("POST", url, { force, reason, resumedAt }));
   return (
     <Dialog
-      title={`Cancel this run of ${run.flow}?`}
+      title={hasEnded ? `Cancel what this run of ${run.flow} left going?` : `Cancel this run of ${run.flow}?`}
       onClose={onClose}
       state={cancel}
       action={{
-        label: "Cancel the run",
+        label: hasEnded ? "Cancel those runs" : "Cancel the run",
         isDangerous: true,
         isDisabled: isNeedless || !(plan.isSuccess || isTooLong) || plan.isPlaceholderData,
         onSubmit: ({ reason }) => cancel.mutate(reason || undefined, { onSuccess: onClose }),
       }}
     >
-      <Field label="Reason" hint="Optional. It becomes the run's error.">
+      <Field label="Reason" hint={hasEnded ? "Optional." : "Optional. It becomes the run's error."}>
         <input name="reason" />
       </Field>
       <label className="check">
-        <input type="checkbox" checked={force} onChange={({ target }) => setForce(target.checked)} />
-        Force: give commands no grace, and skip every cleanup
+        <input
+          type="checkbox"
+          checked={force}
+          disabled={hasEnded}
+          onChange={({ target }) => setForce(target.checked)}
+        />
+        Force: give commands no grace, skip every cleanup, and end all the runs that it started
       </label>
       {isNeedless ? <p>It is being canceled already. Only Force does more.</p> : <PlanView query={plan} />}
     </Dialog>

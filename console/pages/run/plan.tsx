@@ -32,7 +32,10 @@ function PlanLines({ plan }: { plan: Plan }): ReactElement {
           </div>
         ))}
       </dl>
-      {lines.length === 0 && <p>No task will stop or begin.</p>}
+      {plan.otherRuns && (
+        <p>{plan.otherRuns === 1 ? "1 run" : `${plan.otherRuns} runs`} that it started will be canceled.</p>
+      )}
+      {lines.length === 0 && !plan.otherRuns && <p>No task will stop or begin.</p>}
     </section>
   );
 }

@@ -28,7 +28,9 @@ function answering(
 
 export function cancel(id: string, options: OptionsOf<"cancel">): Promise<void> {
   const { force, reason, dryRun } = options;
-  return operate("POST /v1/runs/:id/cancel", { id, force, reason, dryRun }, options);
+  const remark = (run: RunJson): string | false =>
+    run.endedAt !== null && run.status !== "canceled" && "The runs that it had left going are canceled.";
+  return operate("POST /v1/runs/:id/cancel", { id, force, reason, dryRun }, options, remark);
 }
 
 export function signal(id: string, name: string, data: string | undefined, options: ClientOptions): Promise<void> {

@@ -68,12 +68,13 @@ export class Family {
 
   cancel(reason: string, force: boolean): void {
     this.cancellation = { reason, force };
-    for (const id of this.open) this.sendCancel(id);
+    for (const id of force && this.root ? [this.root] : this.open) this.sendCancel(id);
   }
 
   private notice(run: Run, changed: Attempt[]): void {
     const { head } = run;
-    if (!this.open.has(head.id)) this.sendCancel(head.id);
+    // A forced cancel reaches the rest of its family by itself.
+    if (!this.open.has(head.id) && !(head.lineage && this.cancellation?.force)) this.sendCancel(head.id);
     this.open.add(head.id);
     for (const attempt of changed) {
       if (attempt.child && !hasEnded(attempt.status)) this.members.add(attempt.child);

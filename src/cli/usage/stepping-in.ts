@@ -14,7 +14,7 @@ const ANSWER = [
 export const STEPPING_IN = {
   "cancel <run>": [
     "cancel a run",
-    option("--force", "kill its commands without their grace period, and skip every finally"),
+    option("--force", "give commands no grace, skip every finally, and end all that it started"),
     REASON,
     DRY_RUN,
     ...CLIENT,

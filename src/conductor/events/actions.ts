@@ -3,6 +3,7 @@ import { parseAttemptId } from "../../engine/ids.ts";
 import { hasEnded } from "../../engine/run.ts";
 import { type Json, type JsonObject, member } from "../../expressions/json.ts";
 import type { Change, Decide } from "../../runtime/change.ts";
+import type { Inherited } from "../../runtime/definitions.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import { changeRun } from "../../service/runs/find.ts";
@@ -23,11 +24,9 @@ import type { Action } from "./handler.ts";
 export type Notice = { event: string; payload: JsonObject; messageId: string };
 
 /** One action of one handler, set off by one event. */
-export interface Occasion extends Notice {
+export interface Occasion extends Notice, Inherited {
   conductor: Launcher;
   handler: Principal;
-  /** For the secrets that the payload holds. */
-  masks: string[] | undefined;
   /** The same whenever the event is repeated. */
   key: string;
 }
@@ -69,7 +68,7 @@ function marks({ messageId, event }: Occasion): JsonObject {
 }
 
 async function startWorkflow(details: NonNullable<Action["start_workflow"]>, occasion: Occasion): Promise<void> {
-  const { conductor, handler, payload, event, key, masks } = occasion;
+  const { conductor, handler, payload, event, key, masks, lineage } = occasion;
   const { correlationId = null, input } = resolve(
     { correlationId: details.correlationId ?? null, input: details.input },
     occasion,
@@ -83,7 +82,12 @@ async function startWorkflow(details: NonNullable<Action["start_workflow"]>, occ
   });
   const launch = await conductor.launchOf(request);
   const once = { key, again: "reuse" } as const;
-  await launchRun(conductor.needs, handler, { ...launch, masks, extra: { ...launch.extra, event }, once }, () => {});
+  await launchRun(
+    conductor.needs,
+    handler,
+    { ...launch, masks, lineage, extra: { ...launch.extra, event }, once },
+    () => {},
+  );
 }
 
 /** Changes a workflow that is going, once for each occasion. */

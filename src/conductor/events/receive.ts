@@ -3,8 +3,9 @@ import { asNumber, isObject, type Json, type JsonObject, member } from "../../ex
 import type { Limits } from "../../expressions/limits.ts";
 import { maskOf } from "../../expressions/mask.ts";
 import { tryReadJson } from "../../expressions/read-json.ts";
-import { evaluate, loadSandbox } from "../../expressions/sandbox.ts";
+import type { Inherited } from "../../runtime/definitions.ts";
 import { StoreUnavailable } from "../../store/faults.ts";
+import type { ScriptRunner } from "../../tasks/script/script.ts";
 import type { Launcher } from "../launcher.ts";
 import { scriptRequest } from "../scripts.ts";
 import { act, type Notice } from "./actions.ts";
@@ -12,9 +13,9 @@ import type { SavedHandler } from "./handler.ts";
 
 /** Hands an event to its handlers. It throws only when the store is down, and can then be given the event again. */
 export async function receiveEvent(
-  conductor: Launcher & { handlers: { all(): SavedHandler[] }; warn(message: string): void },
+  conductor: Launcher & { handlers: { all(): SavedHandler[] }; conditions: ScriptRunner; warn(message: string): void },
   notice: Notice,
-  masks: string[] | undefined,
+  { masks, lineage }: Inherited,
 ): Promise<void> {
   const { catalog, limits, clock } = conductor.needs;
   await catalog.refresh();
@@ -33,7 +34,7 @@ export async function receiveEvent(
         return undefined;
       }
     }
-    if (!(await orLog("condition", () => holds(handler, expanded, clock.now(), limits)))) continue;
+    if (!(await orLog("condition", () => holds(handler, expanded, clock.now(), conductor.conditions)))) continue;
     for (const [index, action] of handler.actions.entries()) {
       const key = createHash("sha256").update(`${notice.messageId} ${index} ${handler.name}`).digest("base64url");
       await orLog(`action ${action.action}`, () =>
@@ -42,6 +43,7 @@ export async function receiveEvent(
           payload: action.expandInlineJSON ? expanded() : notice.payload,
           conductor,
           masks,
+          lineage,
           handler: { name: `event handler ${handler.name}`, roles: ["operator"], hasKey: true },
           key: key.slice(0, 22),
         }),
@@ -54,14 +56,16 @@ async function holds(
   { condition, evaluatorType }: SavedHandler,
   payload: () => JsonObject,
   nowMs: number,
-  limits: Limits,
+  runner: ScriptRunner,
 ): Promise<boolean> {
   if (!condition?.trim()) return true;
-  await loadSandbox(limits);
-  const value =
-    evaluatorType === "value-param"
-      ? member(payload(), condition)
-      : evaluate({ ...scriptRequest(condition, payload()), nowMs, seed: nowMs % 2 ** 32 }, limits);
+  if (evaluatorType === "value-param") return isTrue(member(payload(), condition));
+  const result = await runner.run({ ...scriptRequest(condition, payload()), nowMs }, new AbortController().signal);
+  if (result.kind === "failed") throw new Error(result.error);
+  return result.kind === "returned" && isTrue(result.value);
+}
+
+function isTrue(value: Json | undefined): boolean {
   return value === true || (asNumber(value) ?? 0) > 0;
 }
 

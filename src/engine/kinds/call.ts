@@ -13,9 +13,13 @@ function termsOf(step: StepView, call: Attempt): Terms {
   };
 }
 
+export function stoppedWaiting(caller: string): string {
+  return `The calling run ${caller} stopped waiting for it`;
+}
+
 /** Returns whether there was no child to cancel. */
 export function cancelChild(step: StepContext, { child }: Attempt): boolean {
-  const reason = `The calling run ${step.head.id} stopped waiting for it`;
+  const reason = stoppedWaiting(step.head.id);
   if (child) step.send(child, { type: "cancel", reason, force: step.head.stopping?.force });
   return child === undefined;
 }

@@ -52,6 +52,6 @@ function raise(step: StepContext, alerts: Record<string, Alert>, event: "failed"
     const alert = { id, name, event, flow, run, task: task ?? null, error, time, text, ...masked };
     const delivery: Delivery = { target, subject, alert, chain };
     const call = { dialect, flow: ALERT_FLOW, input: {}, extra: { delivery } };
-    step.send(id, { type: "call", call, wait: false, depth });
+    step.send(id, { type: "call", call, wait: false, depth, isAlert: true });
   }
 }

@@ -89,7 +89,7 @@ function demandUnanswered(live: RunSnapshot, named: Named): void {
 
 /** Who started a run, or the one at the top of those that called it. */
 async function requesterOf(parts: Needs, id: string): Promise<string | undefined> {
-  const by = await parts.runs.readRun(id, ({ run }) => run.head.startedBy);
+  const by = await parts.runs.readRun(id, ({ run }) => run.head.requester ?? run.head.startedBy);
   const caller = parseAttemptId(by ?? "");
   return caller ? requesterOf(parts, caller.run) : by;
 }

@@ -6,7 +6,7 @@ import type { Queues } from "../queues/queues.ts";
 import type { Settings } from "../settings.ts";
 import type { RunSnapshot } from "../snapshot.ts";
 
-const MESSAGES_PER_BEAT = 2000;
+const CHANNELS_PER_BEAT = 2000;
 
 interface Parts {
   store: Store;
@@ -67,7 +67,7 @@ export class ClusterDuties {
       beforeFence,
     );
     this.holders = new Set(executing.map(({ server }) => server));
-    await outbox.adopt(MESSAGES_PER_BEAT);
+    await outbox.adopt(CHANNELS_PER_BEAT);
     await settings.refresh();
     await takeUpLocksAndTimers();
   }

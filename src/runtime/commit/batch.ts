@@ -12,6 +12,7 @@ import type { Definitions } from "../definitions.ts";
 import { runHasJustEnded } from "../observer.ts";
 import { Unopened } from "../sealing/masks.ts";
 import type { LoadedRun } from "../snapshot.ts";
+import { HeldFamilies } from "./held-families.ts";
 import { HeldTriggers } from "./held-triggers.ts";
 import { LiveRun } from "./live-run.ts";
 import { canCatchUp, type RunCache } from "./run-cache.ts";
@@ -31,6 +32,7 @@ export interface Loading {
 /** The runs that one transaction holds. They are out of the cache until it commits, so a failure leaves no trace. */
 export class Batch {
   readonly triggers: HeldTriggers;
+  readonly families = new HeldFamilies(this);
   readonly runs = new Map<string, LiveRun>();
   /** The runs that were passed over, since another server holds them. */
   readonly passedOver = new Set<string>();
@@ -109,6 +111,10 @@ export class Batch {
     for (const message of messages) this.inboxes.set(message.to, [...(this.inboxes.get(message.to) ?? []), message]);
   }
 
+  hasCancelFor(run: string): boolean {
+    return this.inboxes.get(run)?.some(({ body, unopened }) => body.type === "cancel" && !unopened) ?? false;
+  }
+
   /** Sends a run the events that wait for it. Returns false if it may have more than were read. */
   deliverInbox(run: string): boolean {
     const inbox = this.inboxes.get(run) ?? [];
@@ -123,7 +129,7 @@ export class Batch {
     const owed = new Set(live ? [] : inbox.filter(({ body }) => "caller" in body && body.caller));
     for (const message of inbox) {
       const { id, body } = message;
-      if (body.type === "call" || body.type === "notice" || owed.has(message)) continue;
+      if (body.type === "call" || body.type === "notice" || body.type === "cascade" || owed.has(message)) continue;
       if (message.unopened) {
         const { status, stopping } = live?.run.head ?? {};
         // A run that is canceled by force has no use for a called run's result.
@@ -232,6 +238,7 @@ export class Batch {
   }
 
   async write(): Promise<void> {
+    await this.families.admit();
     const written = [...this.runs.values()].flatMap((live) => {
       const changes = live.changes(this.storedBytes.get(live.run.head.id));
       return changes ? [{ live, changes }] : [];

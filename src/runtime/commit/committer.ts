@@ -5,6 +5,7 @@ import { RunHeld } from "../background.ts";
 import { STALL_MS } from "../clock.ts";
 import type { Outages } from "../outages.ts";
 import { Batch, type Loading } from "./batch.ts";
+import type { Joining } from "./held-families.ts";
 import type { LiveRun } from "./live-run.ts";
 
 const REQUESTS_PER_BATCH = 512;
@@ -26,6 +27,8 @@ export interface Work<T, Shown = T> {
   limit?: string | string[];
   /** A lock of which it takes a slot at once, or none. */
   slotOf?: Lock;
+  /** The family in which it starts a run. */
+  joins?: Joining;
   /** A trigger that it changes. */
   trigger?: string;
   isBackground?: boolean;
@@ -141,6 +144,7 @@ export class Committer {
         await batch.openLimits([...group.flatMap(({ work }) => work.limit ?? []), ...lockNames]);
         await batch.triggers.open(group.flatMap(({ work }) => work.trigger ?? []));
         await batch.countSlots(counted);
+        await batch.families.open(group.flatMap(({ work }) => work.joins ?? []));
         await locks.grant(batch, lines);
         const readers = group.filter(({ work }) => work.readsInbox && !batch.passedOver.has(work.run));
         await batch.openInboxes(readers.map(({ work }) => work.run));

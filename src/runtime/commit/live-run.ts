@@ -1,6 +1,7 @@
-import type { Effect, RunEvent, Step } from "../../engine/events.ts";
+import type { Effect, Message, RunEvent, Step } from "../../engine/events.ts";
+import { familyOf } from "../../engine/lineage.ts";
 import { maskedRecord } from "../../engine/masked.ts";
-import type { Attempt, RunHead } from "../../engine/run.ts";
+import { type Attempt, hasEnded, type RunHead } from "../../engine/run.ts";
 import { maskOf } from "../../expressions/mask.ts";
 import type { AuditEntry } from "../../store/audit.ts";
 import type {
@@ -15,6 +16,7 @@ import type { Change } from "../change.ts";
 import { maskedEntry, masksFor, Unopened, withMasks } from "../sealing/masks.ts";
 import { type LoadedRun, RunSnapshot } from "../snapshot.ts";
 import { auditEntryFor } from "./audit-entries.ts";
+import { cascadeBelow, placeInFamily } from "./family-messages.ts";
 
 /** A run while a batch holds it. What is sent to it shows at once, and is committed with the batch. */
 export class LiveRun extends RunSnapshot {
@@ -63,7 +65,11 @@ export class LiveRun extends RunSnapshot {
 
   /** Returns whether the event changed anything. `by` is who caused it. */
   send(event: RunEvent, by?: string, intervention?: Intervention, result: Step = this.preview(event)): boolean {
-    if (!result.head && result.attempts.length === 0 && result.messages.length === 0) return false;
+    const { head } = this.run;
+    const isForce = event.type === "cancel" && event.force === true;
+    // The cascade that reaches a member covers all below it. An operator's also comes for a run that has ended.
+    const cascades = isForce && (by !== undefined || (!head.lineage && result.head !== undefined));
+    if (!result.head && result.attempts.length === 0 && result.messages.length === 0 && !cascades) return false;
     for (const after of result.attempts) {
       const earlier = this.attempts.get(after.seq);
       this.attempts.set(after.seq, { before: earlier ? earlier.before : this.run.attempt(after.seq), after });
@@ -75,8 +81,9 @@ export class LiveRun extends RunSnapshot {
     this.run.apply(result);
     for (const effect of result.effects) this.effects.push(effect);
     const { masks } = this.run.head;
-    for (const message of result.messages)
-      this.messages.push({ ...message, id: this.nextMessageId(), masks: masksFor(message, masks) });
+    const endedByForce = (isForce || head.stopping?.force) && hasEnded(this.run.head.status);
+    for (const message of result.messages) this.post(message, masksFor(message, masks), endedByForce);
+    if (cascades) this.post(cascadeBelow(head.id, familyOf(head)));
     const auditEntry = by !== undefined && auditEntryFor(this.run, event, by, intervention);
     if (auditEntry) this.auditEntries.push({ ...auditEntry, detail: maskOf(masks).json(auditEntry.detail) });
     if (event.type !== "heartbeat" && event.type !== "defer") {
@@ -85,6 +92,15 @@ export class LiveRun extends RunSnapshot {
       this.journal.push(maskedEntry({ type: event.type, at: this.nowMs, attempt, by, intervention, crossings }, masks));
     }
     return true;
+  }
+
+  post(message: Message, masks?: string[], isForced = false): void {
+    this.messages.push({
+      ...message,
+      id: this.nextMessageId(),
+      masks,
+      ...placeInFamily(message, this.run.head, isForced),
+    });
   }
 
   private nextMessageId(): string {

@@ -1,11 +1,14 @@
 import type { CallMessage, RunEvent } from "../../engine/events.ts";
 import type { Caller } from "../../engine/run.ts";
+import { isForCancels } from "../../store/families.ts";
 import type { StoredMessage } from "../../store/run-records.ts";
 import type { Store } from "../../store/store.ts";
 import type { Background } from "../background.ts";
 import type { Definitions } from "../definitions.ts";
 import { Refusal } from "../refusal.ts";
 import { maskedError, UNOPENED } from "../sealing/masks.ts";
+import { Cascades } from "./cascade.ts";
+import { Channels } from "./channels.ts";
 import type { Committer } from "./committer.ts";
 import { startRun } from "./starter.ts";
 
@@ -20,61 +23,79 @@ type Delivery = Promise<StoredMessage[] | undefined>;
 export class Outbox {
   /** The runs whose calls this server is delivering. */
   readonly starting = new Set<string>();
-  private readonly underWay = new Map<string, Delivery>();
+  readonly cascades: Cascades;
+  private readonly channels: Channels<Awaited<Delivery>>;
   private seenWaiting = new Set<string>();
+  private sightings = new Map<string, number>();
 
   constructor(
     private readonly store: Store,
     private readonly committer: Committer,
     private readonly definitions: Definitions,
     private readonly background: Background,
-  ) {}
-
-  post(message: StoredMessage): Delivery | undefined {
-    const { id, to, body } = message;
-    if (this.background.isClosing || this.underWay.has(id)) return this.underWay.get(id);
-    if (body.type === "call") this.starting.add(to);
-    const delivery = this.background
-      .start(this.background.retryUntilStored(() => this.deliver(message)))
-      .finally(() => {
-        this.underWay.delete(id);
-        if (body.type === "call") this.starting.delete(to);
-      });
-    this.underWay.set(id, delivery);
-    return delivery;
+  ) {
+    this.channels = new Channels(store, background, (message) => this.deliver(message));
+    this.cascades = new Cascades(store, committer, background, this.channels);
   }
 
-  /** Posts the stored messages that nobody has delivered since the last time. */
+  /** Gives nothing if the message is left to wait in the store. */
+  post(message: StoredMessage, isAwaited = false): Delivery | undefined {
+    return this.channels.offer(message, isAwaited);
+  }
+
+  /** Delivers all that the store holds. */
+  takeUp(): void {
+    this.channels.scan();
+  }
+
+  /** Takes up the channels whose first message nobody has delivered since the last time. */
   async adopt(limit: number): Promise<void> {
-    const waiting = await this.store.undeliveredMessages({ limit });
-    for (const message of waiting) if (this.seenWaiting.has(message.id)) this.post(message);
+    const waiting = await this.store.messageChannels(limit);
+    for (const { channel, id } of waiting) {
+      // Another server's cancel may be chasing runs that this one keeps starting. Joining in once holds those back.
+      const isChasing = isForCancels(channel) && this.sightings.get(channel) === 1;
+      if (isChasing || this.seenWaiting.has(id)) this.channels.adopt(channel);
+    }
+    this.sightings = new Map(waiting.map(({ channel }) => [channel, (this.sightings.get(channel) ?? 0) + 1]));
     this.seenWaiting = new Set(waiting.map(({ id }) => id));
   }
 
   /** A caller shows its child's id at once. If the call is still on its way, this resolves when the child has started. */
   async awaitStart(run: string): Promise<void> {
     for (const message of await this.store.undeliveredMessages({ to: run }))
-      if (message.body.type === "call") await this.post(message);
+      if (message.body.type === "call") await this.post(message, true);
   }
 
   /** Resolves once these messages have arrived, and those that they set off, up to so many runs away. */
-  async delivered(messages: StoredMessage[], hops: number): Promise<void> {
-    if (hops > 0)
-      await Promise.all(messages.map(async ({ id }) => this.delivered((await this.underWay.get(id)) ?? [], hops - 1)));
+  async delivered(messages: StoredMessage[], hops: number, seen = new Set<string>()): Promise<void> {
+    if (hops === 0) return;
+    const follow = async ({ id, channel = "", body }: StoredMessage): Promise<void> => {
+      if (seen.has(id)) return;
+      seen.add(id);
+      const delivery = this.channels.underWay.get(id);
+      if (delivery) await this.delivered((await delivery) ?? [], hops - 1, seen);
+      else if (body.type === "cancel" || body.type === "cascade") await this.channels.idle(channel);
+    };
+    await Promise.all(messages.map(follow));
   }
 
-  private async deliver({ id, to, body, masks, unopened }: StoredMessage): Delivery {
+  private async deliver(message: StoredMessage): Delivery {
+    const { id, to, body, masks, lineage, unopened } = message;
     if (unopened) {
       // A forced cancel may have made it needless.
       const { sent } = await this.emptyInbox(to);
-      if (!(await this.store.undeliveredMessages({ to })).some((message) => message.id === id)) return sent;
+      if (!(await this.store.messageSizes({ ids: [id] }, 1)).length) return sent;
       throw new Error(`A message to the run ${to} waits. ${UNOPENED}`);
     }
-    if (body.type === "call") return this.call(id, to, body, masks);
+    if (body.type === "call") {
+      this.starting.add(to);
+      return this.call(message, body).finally(() => this.starting.delete(to));
+    }
+    if (body.type === "cascade") return this.cascades.carry(message, body.below[0] ?? "").then(() => undefined);
     if ("caller" in body && body.caller) return this.ask(id, to, body.caller);
     if (body.type === "cancel" && body.force) return this.force(to);
     if (body.type !== "notice") return (await this.emptyInbox(to)).sent;
-    await this.definitions.dialect(body.dialect).receive?.(body.payload, masks);
+    await this.definitions.dialect(body.dialect).receive?.(body.payload, { masks, lineage });
     return this.committer.submit({ run: to, isBackground: true, apply: (batch) => void batch.deleteMessage(id) });
   }
 
@@ -99,7 +120,7 @@ export class Outbox {
   private async force(child: string): Delivery {
     const { sent, parent } = await this.emptyInbox(child);
     const waiting = parent ? await this.store.undeliveredMessages({ to: parent.run }) : [];
-    for (const message of waiting) if (message.unopened) this.post(message);
+    for (const message of waiting) if (message.unopened) this.post(message, true);
     return sent;
   }
 
@@ -111,15 +132,15 @@ export class Outbox {
         readsInbox: true,
         apply(batch) {
           const [isEmpty, live] = [batch.deliverInbox(run), batch.getToAbandon(run)];
-          return { isEmpty, sent: live?.messages, parent: live?.run.head.parent };
+          return { isEmpty, sent: live?.messages, parent: live?.run.head.unopened && live.run.head.parent };
         },
       });
       if (isEmpty) return { sent, isMissing: sent === undefined, parent };
     }
   }
 
-  private async call(message: string, child: string, body: CallMessage, masks: string[] | undefined): Delivery {
-    const { call, caller, wait, depth } = body;
+  private async call({ id: message, to: child, masks, lineage }: StoredMessage, body: CallMessage): Delivery {
+    const { call, caller, wait, depth, requester } = body;
     const attempt = caller?.attempt ?? 0;
     const started = (id: string): RunEvent =>
       wait
@@ -132,7 +153,7 @@ export class Outbox {
       const isAnswered = wait || !caller;
       const id = await startRun(this.committer, this.definitions, {
         id: child,
-        launch: { ...launch, depth, parent: wait ? caller : undefined, terms: body.terms, masks },
+        launch: { ...launch, depth, parent: wait ? caller : undefined, terms: body.terms, masks, lineage, requester },
         by: caller?.run,
         view: ({ run }) => run.head.id,
         call: { message, isAnswered },

@@ -4,6 +4,8 @@ import { Refusal } from "../refusal.ts";
 import type { RunSnapshot } from "../snapshot.ts";
 import { KeyTaken, limitsOf } from "../start-keys.ts";
 import type { Committer } from "./committer.ts";
+import { reasonBelow } from "./family-messages.ts";
+import { familyIsFull } from "./held-families.ts";
 import type { TriggerUpdate } from "./held-triggers.ts";
 
 export interface Start<T> {
@@ -17,7 +19,10 @@ export interface Start<T> {
   triggerUpdate?: TriggerUpdate;
 }
 
-/** Starts a run, unless its key has one already. Starting one id again changes nothing. */
+/**
+ * Starts a run, unless its key has one already. Starting one id again changes nothing. A run whose cancel has come first
+ * is stored as canceled and never begins, so that a cancel overtakes a family that is growing.
+ */
 export async function startRun<T>(committer: Committer, definitions: Definitions, start: Start<T>): Promise<T> {
   const { id, launch, by, view, call, triggerUpdate } = start;
   const isBackground = call !== undefined;
@@ -26,6 +31,7 @@ export async function startRun<T>(committer: Committer, definitions: Definitions
   const names = limitsOf(launch);
   const [limit] = names;
   const slotOf = launch.lock?.refusesWaiting ? launch.lock : undefined;
+  const family = launch.lineage?.[0];
   // The run that has the key, once it is known to stand in nobody's way.
   let superseded: string | undefined;
   for (;;) {
@@ -33,6 +39,7 @@ export async function startRun<T>(committer: Committer, definitions: Definitions
       run: id,
       limit: names,
       slotOf,
+      joins: family ? { family, limits: call ? undefined : graph.limits } : undefined,
       trigger: triggerUpdate?.trigger,
       isBackground,
       readsInbox: isBackground,
@@ -44,10 +51,20 @@ export async function startRun<T>(committer: Committer, definitions: Definitions
         if (typeof holder === "string" && holder !== id && holder !== superseded) return { holder };
         if (slotOf && !batch.get(id) && !batch.takeSlot(slotOf))
           throw new Refusal("conflict", `${launch.flow} already has as many runs going as it allows: ${slotOf.slots}`);
+        if (family && !call && !batch.get(id) && !batch.families.take(family, graph.limits.familyRuns))
+          throw new Refusal("invalid", familyIsFull(graph.limits));
         if (limit) batch.setLimit(limit, id);
         const live = batch.get(id) ?? batch.create(id, { ...launch, startedBy: by }, graph);
-        // A trigger has its own record, and a call is in its caller's.
-        live.send({ type: "start" }, by, call || triggerUpdate ? undefined : { action: "started" });
+        const canceled = live.storedHead ? undefined : batch.families.canceledAbove(launch.lineage);
+        if (canceled) {
+          const cancel = { type: "cancel", reason: reasonBelow(canceled), force: true } as const;
+          // Its caller must hear of the cancel before it hears of this end, which it would take for a failure.
+          if (launch.parent && !batch.hasCancelFor(id)) live.post({ to: launch.parent.run, body: cancel });
+          live.send(cancel);
+        } else if (!batch.hasCancelFor(id)) {
+          // A trigger has its own record, and a call is in its caller's.
+          live.send({ type: "start" }, by, call || triggerUpdate ? undefined : { action: "started" });
+        }
         if (change) batch.triggers.add(change);
         if (call) batch.deliverInbox(id);
         if (call?.isAnswered) batch.deleteMessage(call.message);

@@ -1,13 +1,18 @@
 import * as z from "zod";
+import type { Principal } from "../../access/principal.ts";
 import type { RunEvent } from "../../engine/events.ts";
+import { hasEnded } from "../../engine/run.ts";
 import type { Decide } from "../../runtime/change.ts";
 import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
+import type { Member } from "../../store/families.ts";
+import { couldBeId } from "../../store/rows.ts";
+import type { Needs } from "../needs.ts";
 import type { Operation } from "../operation.ts";
 import { NOTE, SEEN_TIME } from "../shapes.ts";
 import { DRY_RUN, dryRun, RUN_OR_PLAN } from "./dry-run.ts";
 import { demandGoing, ONE_RUN, readExistingRun, runOperation } from "./find.ts";
-import { RUN } from "./run-json.ts";
+import { RUN, type RunJson, runJson } from "./run-json.ts";
 import { changeAndShowRun } from "./show-change.ts";
 
 const CANCEL = ONE_RUN.extend({
@@ -21,16 +26,47 @@ export const cancelRun = runOperation(
   { needs: "operate", summary: "Cancels a run", request: CANCEL, answer: RUN_OR_PLAN },
   async (parts, caller, request) => {
     const { id, force, reason, resumedAt } = request;
+    const others = force && couldBeId(id) ? await parts.runs.leftGoing(id) : [];
+    const [left] = others;
     function decide(live: RunSnapshot): RunEvent {
-      if (live.run.head.status !== "canceled") demandGoing(live);
+      if (live.run.head.status !== "canceled" && !left) demandGoing(live, force ? ", and has left nothing going" : "");
       demandUnchanged(resumedAt, live.run.head.resumedAt ?? null, "The run has been retried or resumed meanwhile.");
       return { type: "cancel", reason: reason ?? `Canceled by ${caller.name}`, force };
     }
-    if (request.dryRun) return readExistingRun(parts, id, (live) => dryRun(live, decide(live)));
+    if (request.dryRun)
+      return readExistingRun(parts, id, (live) => ({
+        ...dryRun(live, decide(live)),
+        ...(left && { otherRuns: others.length }),
+      }));
     const intervention = { action: force ? "canceled by force" : "canceled", note: reason };
-    return changeAndShowRun(parts, caller, id, (live) => ({ event: decide(live), intervention }), { force });
+    if (left && (await parts.store.runVersions([id])).size === 0)
+      return cancelBelowDeleted(parts, caller, id, left, reason);
+    const change: Decide = (live) => {
+      const event = decide(live);
+      return left || !hasEnded(live.run.head.status) ? { event, intervention } : undefined;
+    };
+    return changeAndShowRun(parts, caller, id, change, { force });
   },
 );
+
+/** The run itself cannot be shown, so this answers with one that it had left going. */
+async function cancelBelowDeleted(
+  parts: Needs,
+  caller: Principal,
+  id: string,
+  left: Member,
+  reason?: string,
+): Promise<RunJson> {
+  const detail = reason ? `Forced: ${reason}` : "Forced";
+  await parts.runs.cancelBelow(id, left.lineage[0] ?? id, {
+    by: caller.name,
+    action: "run.cancel",
+    target: id,
+    run: id,
+    detail,
+  });
+  return readExistingRun(parts, left.isRun ? left.id : (left.lineage.at(-1) ?? id), runJson);
+}
 
 export const pauseRun = pauseOrResume("pause", "Holds a run's tokens where they are");
 export const resumeRun = pauseOrResume("resume", "Lets a paused run go on");

@@ -18,6 +18,7 @@ const PLAN = z.object({
     .describe("For each fan-out, the items that wait for their turn"),
   mayFollow: z.array(z.string()).describe("The other tasks that the edges can lead to"),
   frees: z.array(z.string()),
+  otherRuns: z.int().optional().describe("How many runs that it has led to a forced cancel would end, if any"),
   masked: MASKED,
 });
 export const RUN_OR_PLAN = z.union([RUN, PLAN]);

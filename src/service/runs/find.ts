@@ -141,9 +141,12 @@ export async function readExistingRun<T>(
   return ((await runs.readRun(id, (live) => ({ value: view(live) }))) ?? refuseMissing(id, missing)).value;
 }
 
-export function demandGoing({ run: { head } }: RunSnapshot): void {
+export function demandGoing({ run: { head } }: RunSnapshot, more = ""): void {
   if (!hasEnded(head.status)) return;
-  throw new Refusal("conflict", `The run has already ${head.status === "canceled" ? "been canceled" : head.status}.`);
+  throw new Refusal(
+    "conflict",
+    `The run has already ${head.status === "canceled" ? "been canceled" : head.status}${more}.`,
+  );
 }
 
 function refuseMissing(id: string, message = `There is no run ${JSON.stringify(id)}.`): never {

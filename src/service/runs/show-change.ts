@@ -13,8 +13,13 @@ export async function changeAndShowRun(
   decide: Decide,
   options?: { force?: boolean },
 ): Promise<RunJson> {
-  const view = (sent: Sent): RunJson | undefined => (isForReader(parts, sent) ? undefined : runJson(sent));
-  const run = await changeRun(parts, caller, id, decide, view, options);
+  const view = (sent: Sent): Pick<Sent, "messages"> & { run?: RunJson } => ({
+    run: isForReader(parts, sent) ? undefined : runJson(sent),
+    messages: sent.messages.filter(({ body }) => body.type === "cascade"),
+  });
+  const { run, messages } = await changeRun(parts, caller, id, decide, view, options);
+  // Whoever retries a member of the family after this answer must not meet a forced cancel again.
+  if (options?.force) await parts.runs.delivered({ messages });
   if (!run) throw new ChangedLargeRun(id);
   return run;
 }

@@ -16,5 +16,11 @@ export function second({ id, name, integer, text, whereSet }: SqlSyntax): string
       (SELECT SUBSTR(flow, 1, 130) FROM runs WHERE id = run_id), '\t', run_id, '\t', 100000000 + seq)
       WHERE queue IS NOT NULL AND lane = 'executor'`,
     `CREATE INDEX turns ON attempts (queue, turn) ${whereSet("turn")}`,
+    `ALTER TABLE runs ADD COLUMN family ${id}`,
+    `ALTER TABLE runs ADD COLUMN lineage ${text}`,
+    `CREATE INDEX runs_by_family ON runs (family) ${whereSet("family")}`,
+    `ALTER TABLE messages ADD COLUMN channel ${id} NOT NULL DEFAULT ''`,
+    `ALTER TABLE messages ADD COLUMN lineage ${text}`,
+    "CREATE INDEX channels ON messages (channel, id)",
   ];
 }

@@ -1,7 +1,7 @@
 import { StoreUnavailable } from "../../../src/store/faults.ts";
 import { lockStage } from "../../../src/store/rows.ts";
 import { Conflict } from "./database.ts";
-import { callerOf, compare, ModelTransaction, newsOf, queueOf, scan, sortedCatalog } from "./transaction.ts";
+import { callerOf, compare, ModelTransaction, membersOf, newsOf, queueOf, scan, sortedCatalog } from "./transaction.ts";
 
 const TRIES = 8;
 
@@ -79,10 +79,35 @@ export class ModelStore {
     );
   }
 
-  undeliveredMessages({ to, limit } = {}) {
+  messageChannels(limit, after) {
+    return this.read(() => {
+      const messages = [...this.tables.messages.values()].sort((a, b) => compare(b.id, a.id));
+      return Array.from(new Map(messages.map(({ channel = "", id }) => [channel, id])), ([channel, id]) => ({
+        channel,
+        id,
+      }))
+        .filter(({ channel }) => after === undefined || channel > after)
+        .sort((a, b) => compare(a.channel, b.channel))
+        .slice(0, limit);
+    });
+  }
+
+  async messageSizes({ channel, after = "", ids }, limit) {
+    return (await this.undeliveredMessages({ ids }))
+      .filter((message) => message.id > after && (channel === undefined || (message.channel ?? "") === channel))
+      .slice(0, limit)
+      .map(({ id }) => ({ id, bytes: 1 }));
+  }
+
+  readonly families = {
+    members: (family) => this.read(() => membersOf(family, this.tables.runs, this.tables.messages)),
+    lineages: (ids) => this.read(() => new Map(ids.map((id) => [id, this.tables.runs.get(id)?.head.lineage ?? []]))),
+  };
+
+  undeliveredMessages({ to, ids, limit } = {}) {
     return this.read(() =>
       [...this.tables.messages.values()]
-        .filter((message) => to === undefined || message.to === to)
+        .filter((message) => (to === undefined || message.to === to) && (!ids || ids.includes(message.id)))
         .sort((a, b) => compare(a.id, b.id))
         .slice(0, limit),
     );

@@ -1,4 +1,5 @@
 import { hasEnded } from "../../../src/engine/run.ts";
+import { goingIn } from "../../../src/store/families.ts";
 import { laneOf, lockStage, turnOf } from "../../../src/store/rows.ts";
 import { Conflict } from "./database.ts";
 
@@ -25,6 +26,12 @@ export function sortedCatalog(table) {
   return [...table.values()].sort(
     (a, b) => compare(a.kind, b.kind) || compare(a.name, b.name) || a.version - b.version,
   );
+}
+
+export function membersOf(family, runs, messages) {
+  const going = Array.from(runs.values(), ({ head }) => head).filter((head) => goingIn(head) === family);
+  const asked = [...messages.values()].filter(({ lineage }) => lineage?.[0] === family);
+  return [...going, ...asked].map(({ id, lineage, body }) => ({ id, lineage, isRun: !body }));
 }
 
 function revisedRow(stored, { version, logCount, bytes, head: revision, attempts, forgotten, journal, logs }) {
@@ -178,6 +185,13 @@ export class ModelTransaction {
 
   /** Nothing in a simulation reads the audit. */
   readonly audit = { write: () => this.link.statement(this) };
+
+  readonly families = {
+    count: async (family) => {
+      await this.link.statement(this);
+      return membersOf(family, this.table("runs"), this.table("messages")).length + 1;
+    },
+  };
 
   writeLimits(limits) {
     return this.write("limits", limits);

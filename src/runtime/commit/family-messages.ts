@@ -1,0 +1,33 @@
+import type { Message } from "../../engine/events.ts";
+import { familyOf, lineageBelow } from "../../engine/lineage.ts";
+import type { RunHead } from "../../engine/run.ts";
+import { channelOf } from "../../store/families.ts";
+import type { StoredMessage } from "../../store/run-records.ts";
+
+/** Where the forced cancels that are under way in a family are stored. No run has this id. */
+export function cascadeAddress(family: string): string {
+  return `${family}-cascade`;
+}
+
+export function cascadeBelow(run: string, family: string): Message {
+  return { to: cascadeAddress(family), body: { type: "cascade", below: [run] } };
+}
+
+export function reasonBelow(run: string): string {
+  return `The run ${run}, which led to this one, was canceled by force`;
+}
+
+/** An alert, and whatever tells of an end by force, begins a new family, which neither that cancel nor a full family stops. */
+export function placeInFamily(
+  { to, body }: Message,
+  sender: RunHead,
+  isForced: boolean,
+): Pick<StoredMessage, "channel" | "lineage"> {
+  const family = familyOf(sender);
+  if (body.type === "cascade") return { channel: channelOf(to, "cancels") };
+  if (body.type !== "call" && body.type !== "notice")
+    return { channel: channelOf(family, body.type === "cancel" ? "cancels" : "events") };
+  if (body.type === "call" && body.isAlert) return { channel: channelOf(to, "events") };
+  if (isForced) return { channel: channelOf(family, "events") };
+  return { channel: channelOf(family, "starts"), lineage: lineageBelow(sender) };
+}
