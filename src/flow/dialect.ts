@@ -1,4 +1,5 @@
 import { basename } from "node:path";
+import { LRUCache } from "lru-cache";
 import { enrolledAgents } from "../catalog/agents.ts";
 import type { CatalogEditor } from "../catalog/catalog.ts";
 import type { Diagram } from "../catalog/diagram.ts";
@@ -8,6 +9,7 @@ import type { Call } from "../engine/events.ts";
 import type { Graph } from "../engine/graph.ts";
 import type { Attempt, Launch } from "../engine/run.ts";
 import { type JsonObject, parseJson, stringifyJson } from "../expressions/json.ts";
+import { weigh } from "../expressions/limits.ts";
 import { loadSandbox } from "../expressions/sandbox.ts";
 import { advice } from "../expressions/suggest.ts";
 import { BUDGETS } from "../runtime/budgets.ts";
@@ -20,9 +22,9 @@ import type { Needs } from "../service/needs.ts";
 import type { Trigger } from "../triggers/trigger.ts";
 import { type Delivery, deliveryLaunch } from "./alerts/delivery.ts";
 import { alerting } from "./alerts/raising.ts";
-import { loadAside } from "./aside/aside.ts";
+import { loadAside } from "./aside/load.ts";
 import type { DeclaredFlow, FlowSource } from "./compile/checked.ts";
-import type { Declarations, Flow } from "./compile/load.ts";
+import type { Declarations, Flow, PackedFlow } from "./compile/load.ts";
 import { excuseCommand, retryCommand } from "./control/orders.ts";
 import { retryRisk } from "./control/retry-risk.ts";
 import { flowDiagram } from "./diagram.ts";
@@ -34,6 +36,9 @@ import { fullNames } from "./task-names.ts";
 import { LOCAL_STARTER } from "./verbs/approval.ts";
 
 export const FLOW = "flow";
+const RECENT_CHARACTERS = 8 * 1024 * 1024;
+/** A shorter entry of the catalog is parsed in no time. */
+const LONG_ENTRY = 8 * 1024;
 
 /** One version in the catalog. A retired one keeps its number, so that no number ever means two texts. */
 export interface SavedFlow extends Declarations {
@@ -86,6 +91,16 @@ export class FlowDialect implements Dialect {
   followed: { root: string; fileOf(name: string): string | undefined } | undefined;
   /** Most of them are also among the graphs of runs, and take no more room for that. */
   private readonly loaded = new CompiledCache<Flow>(Math.ceil(BUDGETS.graphs / 2));
+  /** The large flows that have just been saved, until their first use. */
+  private readonly packed = new LRUCache<string, PackedFlow>({
+    maxSize: RECENT_CHARACTERS,
+    sizeCalculation: ({ fields, outline, code }) => weigh([fields, outline, code.scripts]),
+  });
+  /** Each of a flow's triggers asks for its entry, which holds them all. */
+  private readonly parsed = new LRUCache<{ body: string }, SavedFlow>({
+    maxSize: RECENT_CHARACTERS,
+    sizeCalculation: (_saved, { body }) => body.length,
+  });
 
   /** With `findCalled`, a call gets the flow that it finds instead of the catalog's. */
   constructor(
@@ -259,6 +274,7 @@ export class FlowDialect implements Dialect {
     const { name, description, inputs, triggers, alerts } = flow;
     const definition = await this.needs.definitions.add(text);
     if ("graph" in flow) this.loaded.set(definition, flow, flow.bytes);
+    else if (checked.packed) this.packed.set(definition, checked.packed);
     return { name, description, inputs, triggers, alerts, definition, file, folder, root };
   }
 
@@ -322,16 +338,21 @@ export class FlowDialect implements Dialect {
 
   private latest(name: string): SavedFlow | undefined {
     const entry = this.needs.catalog.get(FLOW, name);
-    return entry && (parseJson(entry.body) as unknown as SavedFlow);
+    if (!entry) return undefined;
+    const saved = this.parsed.get(entry) ?? (parseJson(entry.body) as unknown as SavedFlow);
+    if (entry.body.length > LONG_ENTRY) this.parsed.set(entry, saved);
+    return saved;
   }
 
   private async load(definition: string, known?: string): Promise<Flow> {
     const flow = this.loaded.get(definition) ?? this.loaded.pending(definition);
     if (flow) return flow;
     const text = known ?? (await this.needs.definitions.text(definition));
+    const packed = this.packed.get(definition);
+    this.packed.delete(definition);
     return this.loaded.make(
       definition,
-      () => loadAside(text, this.needs.limits),
+      () => loadAside(text, this.needs.limits, packed),
       ({ bytes }) => bytes,
     );
   }

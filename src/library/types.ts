@@ -39,6 +39,7 @@ export interface Limits {
   nesting: number;
   symbols: number;
   triggers: number;
+  appliedTriggers: number;
   cronLines: number;
   calendarDays: number;
   fanOut: number;

@@ -20,17 +20,24 @@ tasks:
 outputs: { id: "\${{ inputs.id }}", day: "\${{ inputs.day }}", result: "\${{ tasks.code.output }}", list: *list }
 `;
 
-test("a large flow is checked, saved and run as a small one is", async () => {
-  const { request } = await openApp();
+test("a large flow is checked, saved and run as a small one is, also after a restart", async () => {
+  const db = join(tempFolder(), "baton.db");
+  const first = await openApp({ db });
+  const { request } = first;
   const mistaken = LARGE.replace("vars.last", "vars.lost");
   const [{ file, ...problem }] = problemsOf(mistaken);
   expect((await request("POST", "/v1/drafts/check", { source: mistaken })).body.problems).toMatchObject([problem]);
   expect((await request("POST", "/v1/flows", { file, source: mistaken })).text).toContain("vars.lost");
   expect((await request("POST", "/v1/flows", { file, source: LARGE })).text).toContain("12345678901234567890");
-  const { body: run } = await request("POST", "/v1/runs", { flow: "large" });
-  await expect
-    .poll(async () => (await request("GET", `/v1/runs/${run.id}`)).text, { timeout: 15_000 })
-    .toContain('{"id":12345678901234567890,"day":"2030-01-02","result":6,"list":[1.0,2]}');
+  async function runOn({ request }) {
+    const { body: run } = await request("POST", "/v1/runs", { flow: "large" });
+    await expect
+      .poll(async () => (await request("GET", `/v1/runs/${run.id}`)).text, { timeout: 15_000 })
+      .toContain('{"id":12345678901234567890,"day":"2030-01-02","result":6,"list":[1.0,2]}');
+  }
+  await runOn(first);
+  await first.close();
+  await runOn(await openApp({ db }));
 });
 
 test("a short text that is much work is checked on another thread", async () => {

@@ -1,9 +1,11 @@
 import { basename } from "node:path";
 import { expect, test, vi } from "vitest";
+import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
 import { atOnce } from "../../src/expressions/slices.ts";
 import { FileSearch } from "../../src/triggers/file/search.ts";
 import { Timetable } from "../../src/triggers/timetable.ts";
 import { problemsOf } from "../flow/problems.ts";
+import { openApp } from "../support/app.ts";
 import { tempFolder } from "../support/folder.ts";
 import { INSTANT, openRig } from "./rig.ts";
 
@@ -58,4 +60,21 @@ test("braces that stand for too many paths are refused", () => {
   const flow = (count) => `${INSTANT}\ntriggers: { f: { file: "/${"{a/,b/}".repeat(count)}*" } }`;
   expect(problemsOf(flow(9))).toEqual([]);
   expect(problemsOf(flow(50))).toMatchObject([{ message: "The braces may stand for at most 1000 paths." }]);
+});
+
+test("one request saves many flows, up to a limit of their triggers", async () => {
+  const { request } = await openApp({ limits: { ...DEFAULT_LIMITS, appliedTriggers: 22 } });
+  const flows = Array.from({ length: 22 }, (_, i) => ({ file: `f${i}.yaml`, source: INSTANT }));
+  const twice = {
+    file: "two.yaml",
+    source: `${INSTANT}\ntriggers: { t: { schedule: { cron: ["@daily", "@hourly"] } } }`,
+  };
+  for (const over of [
+    [...flows, twice],
+    [twice, ...flows.slice(1)],
+  ])
+    expect((await request("POST", "/v1/flows", over)).text).toContain("applied-triggers=22");
+  expect((await request("GET", "/v1/flows")).body).toEqual([]);
+  expect((await request("POST", "/v1/flows", flows)).body).toHaveLength(22);
+  expect((await request("POST", "/v1/runs", { flow: "f21" })).status).toBe(201);
 });

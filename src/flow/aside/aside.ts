@@ -4,18 +4,15 @@ import { parseJson } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import { inSlices, type Sliced } from "../../expressions/slices.ts";
 import { type DeclaredFlow, type FlowSource, InvalidFlow } from "../compile/checked.ts";
-import { type Declarations, type Flow, loadFlow, loadSavedFlow, unpackSavedFlow } from "../compile/load.ts";
+import { type Declarations, type Flow, loadFlow, type PackedFlow } from "../compile/load.ts";
 import { type CalendarReader, datesIn, isIcs, namedCalendarFiles } from "../files/calendar-files.ts";
 import { showsTasks } from "../files/subfolders.ts";
-import { withAllowance } from "../read/allowance.ts";
+import { ifSmall } from "../read/allowance.ts";
 import { reportOversize } from "../read/oversize.ts";
 import { formatProblems, type Problem } from "../read/problem.ts";
 import { Source } from "../read/source.ts";
 import { reviewFlow, revise } from "../revision.ts";
 import { onThread } from "./threads.ts";
-
-/** Either takes a few tens of milliseconds. */
-const SMALL = { characters: 32 * 1024, symbols: 6000 };
 
 /** The outcome of a check. Only a small flow comes with its graph. */
 export interface Verdict {
@@ -23,10 +20,7 @@ export interface Verdict {
   named?: string;
   flow: Declarations | Flow | undefined;
   problems: Problem[];
-}
-
-function ifSmall<T>(text: string, work: () => T): { result: T } | undefined {
-  return text.length > SMALL.characters ? undefined : withAllowance(SMALL.symbols, work);
+  packed?: PackedFlow;
 }
 
 async function either<T>(text: string, here: () => T, aside: () => Promise<T>): Promise<T> {
@@ -59,9 +53,9 @@ export async function judgeAside(source: FlowSource, limits: Limits): Promise<Ve
   return { ...verdict, source };
 }
 
-export function accepted({ source, flow, problems }: Verdict): DeclaredFlow {
+export function accepted({ source, flow, problems, packed }: Verdict): DeclaredFlow {
   if (!flow) throw new InvalidFlow(formatProblems(problems, source.source), problems);
-  return { ...source, flow };
+  return { ...source, flow, packed };
 }
 
 export async function checkAside(source: FlowSource, limits: Limits): Promise<DeclaredFlow> {
@@ -83,15 +77,6 @@ export function reviewAside(source: FlowSource, limits: Limits): Promise<Review>
 export async function reviseAside(saved: FlowSource, text: string, limits: Limits): Promise<FlowSource> {
   const here = (): FlowSource => revise(saved, text, limits);
   return saved.calendars ? either(saved.source + text, here, () => onThread("revise", saved, text, limits)) : here();
-}
-
-/** Takes the text of a stored definition. A graph holds functions, so this thread builds it, in slices. */
-export async function loadAside(text: string, limits: Limits): Promise<Flow> {
-  const { source, ...place }: FlowSource = JSON.parse(text);
-  const options = { ...place, limits };
-  const small = ifSmall(source, () => loadSavedFlow(source, options));
-  if (small) return small.result;
-  return inSlices(unpackSavedFlow(await onThread("packSavedFlow", source, options), source, options));
 }
 
 export function showsTasksAside(text: string): Promise<boolean> {

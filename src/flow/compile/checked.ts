@@ -3,7 +3,7 @@ import { Refusal } from "../../runtime/refusal.ts";
 import type { Release } from "../../tasks/release.ts";
 import type { CalendarDates } from "../calendars/calendars.ts";
 import { formatProblems, type Problem } from "../read/problem.ts";
-import { type Declarations, type Flow, loadFlow, loadSavedFlow } from "./load.ts";
+import { type Declarations, type Flow, loadFlow, loadSavedFlow, type PackedFlow } from "./load.ts";
 
 /** What is stored as a flow's definition. Only a file on this host has a folder. */
 export interface FlowSource {
@@ -23,6 +23,8 @@ export interface CheckedFlow extends FlowSource {
 /** All that saving needs of a checked flow. */
 export interface DeclaredFlow extends FlowSource {
   flow: Declarations | Flow;
+  /** In place of a graph: what spares its first run another parse. */
+  packed?: PackedFlow;
 }
 
 export class InvalidFlow extends Refusal {

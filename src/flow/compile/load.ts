@@ -54,7 +54,10 @@ export interface LoadOptions {
 }
 
 /** `named` is the name that the text gives, whatever else is wrong with it. */
-export type Loaded = { named?: string } & ({ flow: Flow; problems: [] } | { flow: undefined; problems: Problem[] });
+export type Loaded = { named?: string } & (
+  | { flow: Flow; problems: []; pack(): PackedFlow }
+  | { flow: undefined; problems: Problem[]; pack?: never }
+);
 
 /** All of a flow that is data. It has lists of pairs, since an object would put names such as `1` first. */
 interface Outline extends Omit<Declarations, "triggers"> {
@@ -75,9 +78,16 @@ const BYTES_PER_SYMBOL = 250;
 export function loadFlow(text: string, options: LoadOptions): Loaded {
   const source = new Source(options.file, text);
   const root = readDocument(source, options.limits);
-  const flow = root && unlessGivenUp(() => readFlow(root, options, options.limits).flow);
+  const read = root && unlessGivenUp(() => readFlow(root, options, options.limits));
   const [{ problems }, named] = [source, root?.get("name")?.text];
-  return flow && problems.length === 0 ? { named, flow, problems: [] } : { named, flow: undefined, problems };
+  return read && problems.length === 0
+    ? { named, flow: read.flow, pack: read.pack, problems: [] }
+    : { named, flow: undefined, problems };
+}
+
+/** As JSON, which keeps exact numbers. */
+export function declarationsText({ name, description, inputs, triggers, alerts }: Declarations): string {
+  return stringifyJson({ name, description, inputs, triggers, alerts });
 }
 
 export function loadSavedFlow(text: string, options: LoadOptions): Flow {
@@ -85,9 +95,7 @@ export function loadSavedFlow(text: string, options: LoadOptions): Flow {
 }
 
 export function packSavedFlow(text: string, options: LoadOptions): PackedFlow {
-  const root = savedDocument(text, options);
-  const { flow, outline, code } = readFlow(root, options, NO_LIMITS);
-  return { fields: packFields(root), outline: stringifyJson(outline), code: code.list, bytes: flow.bytes };
+  return readFlow(savedDocument(text, options), options, NO_LIMITS).pack();
 }
 
 export function* unpackSavedFlow(packed: PackedFlow, text: string, options: LoadOptions): Sliced<Flow> {
@@ -106,13 +114,16 @@ function savedDocument(text: string, { file }: LoadOptions): Field {
 }
 
 /** `bounds` are for the text, and `limits` for its runs. */
-function readFlow(root: Field, options: LoadOptions, bounds: Limits): { flow: Flow; outline: Outline; code: Code } {
+function readFlow(root: Field, options: LoadOptions, bounds: Limits): { flow: Flow; pack(): PackedFlow } {
   const [outline, code] = [readOutline(root, options, bounds), new Code()];
   const compiled = atOnce(compileFlow(root, outline, code, options, bounds));
   const { symbols, days, text } = root.source;
   // The text is kept whole, and again in its fields. A day takes about a tenth of what a symbol does.
   const bytes = Math.ceil((symbols + days / 10) * BYTES_PER_SYMBOL) + 2 * text.length;
-  return { flow: { ...compiled, bytes }, outline, code };
+  return {
+    flow: { ...compiled, bytes },
+    pack: () => ({ fields: packFields(root), outline: stringifyJson(outline), code: code.list, bytes }),
+  };
 }
 
 function readOutline(root: Field, { file, folder, calendars: filed }: LoadOptions, bounds: Limits): Outline {

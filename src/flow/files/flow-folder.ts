@@ -1,12 +1,13 @@
 import { join, relative } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Catalog } from "../../catalog/catalog.ts";
+import { groupBy } from "../../expressions/group-by.ts";
 import { stringifyJson } from "../../expressions/json.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Log } from "../../service/log.ts";
 import { showsTasksAside } from "../aside/aside.ts";
 import type { DeclaredFlow } from "../compile/checked.ts";
-import type { FlowDialect, Origin, SavedFlow } from "../dialect.ts";
+import type { FlowDialect, Origin, SavedFlow, SaveResult } from "../dialect.ts";
 import { FLOW_FILE } from "./flow-files.ts";
 import { passedOver } from "./flow-paths.ts";
 import { FolderReader, type FolderSettings } from "./folder-reader.ts";
@@ -19,6 +20,8 @@ const GRACE_MS = 3000;
 const SURVEY_MS = 5000;
 /** The longest that a start waits to name the flows that it passes over in a large tree. */
 const FIRST_SURVEY_MS = 2000;
+/** More in one transaction would hold up the runs. */
+const TRIGGERS_PER_SAVE = 1000;
 const BY = "flows folder";
 
 /** Keeps the catalog in step with a folder of flows. */
@@ -136,7 +139,10 @@ export class FlowFolder {
       ...each,
       origin: saved.has(each.flow.name) ? undefined : originOf(each, left),
     }));
-    const results = changes.length > 0 ? await this.flows.save(changes, BY) : [];
+    for (const part of inParts(changes)) this.note(changed.splice(0, part.length), await this.flows.save(part, BY));
+  }
+
+  private note(changed: DeclaredFlow[], results: SaveResult[]): void {
     for (const [at, { name, version, submission, changed: isNew }] of results.entries()) {
       this.outcomes.set(changed[at] as DeclaredFlow, submission ? "submitted" : "saved");
       if (submission) this.log.info(`The flow "${name}" waits for approval as ${submission}`);
@@ -175,6 +181,15 @@ export class FlowFolder {
     if (fresh.length > 0) this.log.warn(passedOver(fresh));
     return Math.max(SURVEY_MS, (performance.now() - startMs) * 100);
   }
+}
+
+function inParts<T extends DeclaredFlow>(changes: T[]): T[][] {
+  let triggers = 0;
+  const parts = groupBy(changes, ({ flow }) => {
+    triggers += Object.keys(flow.triggers).length + Object.keys(flow.alerts).length;
+    return Math.ceil(triggers / TRIGGERS_PER_SAVE);
+  });
+  return [...parts.values()];
 }
 
 /** A flow that comes as another leaves is that one renamed, if it has its file or its triggers. */

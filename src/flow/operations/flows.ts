@@ -7,10 +7,11 @@ import { operation } from "../../service/operation.ts";
 import { ONE_RUN, readExistingRun, runOperation } from "../../service/runs/find.ts";
 import { NOTHING } from "../../service/shapes.ts";
 import { MAX_CALENDAR_DAYS } from "../calendars/days.ts";
-import { checkAll, type FlowSource } from "../compile/checked.ts";
+import type { FlowSource } from "../compile/checked.ts";
 import type { FlowDialect, FlowNeeds, SavedFlow, SaveResult } from "../dialect.ts";
 import { isFlowGraph } from "../model.ts";
 import { checkWithKeptFolder } from "./kept-folder.ts";
+import { checkTogether } from "./saved-together.ts";
 
 // There is no `folder` here: where commands run is not for a caller to say.
 const SOURCE = z.strictObject({
@@ -92,7 +93,9 @@ export const saveFlows = operation(
     answer: z.union([APPLIED, z.array(APPLIED)]),
   },
   async (needs: FlowNeeds, caller, sources) => {
-    const checked = await checkAll([sources].flat(), (source) => checkWithKeptFolder(needs, caller, source));
+    const checked = await checkTogether([sources].flat(), needs.limits, (source) =>
+      checkWithKeptFolder(needs, caller, source),
+    );
     for (const { flow } of checked) demandReach(caller, "flows", flow.name);
     const applied = (await needs.flows.save(checked, caller.name)).map(appliedJson);
     return Array.isArray(sources) ? applied : (applied[0] as AppliedFlow);
