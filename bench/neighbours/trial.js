@@ -68,10 +68,10 @@ class Trial {
   }
 
   /** Gives `work` a server on this trial's store. Its `died` resolves with how it ended. */
-  async serve({ args, cli }, work) {
+  async serve({ args, cli, heapMiB = HEAP_MIB }, work) {
     const log = join(this.folder, "server.log");
     const stderr = openSync(log, "w");
-    const env = { BATON_DB: this.database?.url, NODE_OPTIONS: `--max-old-space-size=${HEAP_MIB}` };
+    const env = { BATON_DB: this.database?.url, NODE_OPTIONS: `--max-old-space-size=${heapMiB}` };
     const lastWords = () => {
       const text = readFileSync(log, "utf8");
       return /FATAL ERROR.*/.exec(text)?.[0] ?? text.slice(-300).trim();

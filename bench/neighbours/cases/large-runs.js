@@ -1,10 +1,11 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { buildRelease, cliOf } from "../../../scripts/releases.js";
 import { Client } from "../client.js";
 import { expectSame, FLOW, onBoth, task } from "../dialects.js";
 import { MB, range, rows } from "../payloads.js";
 
 const RUNS = 40;
-const CRASH_MS = 30_000;
+const CRASH_MS = 60_000;
 const SLEEPER = {
   inputs: { tag: {}, until: {}, data: {} },
   tasks: { rest: { delay: { until: "${{ inputs.until }}" } } },
@@ -16,9 +17,8 @@ const CONDUCTOR_SLEEPER = {
 };
 
 /** Starts the runs, and gives the time at which they wake. The first few show how long the rest will take to start. */
-async function startSleepers(trial, client, api) {
-  // With their empty maps, the inputs take more than the heap if all are parsed at once.
-  const data = JSON.stringify(rows(8 * MB, { a: {}, b: {}, c: {}, d: {}, e: {}, f: {} }));
+async function startSleepers(trial, client, api, records) {
+  const data = JSON.stringify(records);
   function start(name, tag, dueMs) {
     const duration = `${Math.max(Math.round((dueMs - Date.now()) / 1000), 1)} seconds`;
     const when = api === FLOW ? `"until":"${new Date(dueMs).toISOString()}"` : `"duration":"${duration}"`;
@@ -47,27 +47,31 @@ async function checkWoken(trial) {
   expectSame("The last output", await client.outputOf("sleeper"), { tag: RUNS - 1, first: rows(100)[0].id });
 }
 
+/** The runs are stored with heap to spare, and are all due when the release starts again with the usual heap. */
 async function crashRelease(trial, cli) {
-  await trial.serve({ cli }, async (server) => {
-    const client = new Client(server, trial.signal);
-    const dueMs = await trial.within(startSleepers(trial, client, FLOW));
-    const how = await Promise.race([server.died, client.sleep(dueMs + CRASH_MS - Date.now())]);
-    if (!how?.includes("out of memory")) throw new Error(`The release did not run out of memory: ${how ?? "it lives"}`);
-  });
+  // With their empty maps, these take more than the heap if all are parsed at once.
+  const data = rows(8 * MB, { a: {}, b: {}, c: {}, d: {}, e: {}, f: {} });
+  const fill = (server) => trial.within(startSleepers(trial, new Client(server, trial.signal), FLOW, data));
+  const dueMs = await trial.serve({ cli, heapMiB: 4096 }, fill);
+  const wait = (ms) => sleep(Math.max(ms, 0), "it lives", { signal: trial.signal });
+  await trial.within(wait(dueMs - Date.now()));
+  const crash = trial.serve({ cli }, ({ died }) => Promise.race([died, wait(CRASH_MS)]));
+  const how = await crash.catch(({ message }) => message);
+  if (!how.includes("out of memory")) throw new Error(`The release did not run out of memory: ${how}`);
 }
 
 export const LARGE_RUNS = {
   ...onBoth("wake-together", "40 runs with 8 MB inputs whose delays end together", (api) => ({
     seconds: 120,
     async run(trial) {
-      const dueMs = await startSleepers(trial, trial.client, api);
+      const dueMs = await startSleepers(trial, trial.client, api, rows(8 * MB));
       await trial.client.sleep(dueMs - Date.now());
       await checkWoken(trial);
     },
   })),
   "crashed-store": {
     title: "A store on which those runs crashed release 0.1.0",
-    seconds: 240,
+    seconds: 300,
     build: () => cliOf(buildRelease("0.1.0")),
     inherit: crashRelease,
     run: checkWoken,

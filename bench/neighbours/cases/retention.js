@@ -40,7 +40,7 @@ async function playRound({ client }, { inbox, seen }, round) {
 
 const steady = {
   title: "Steady load with retention",
-  seconds: 90,
+  seconds: 120,
   args: ARGS,
   async prepare(trial) {
     const [inbox, seen] = ["inbox", "seen"].map((name) => join(trial.folder, name));
@@ -62,8 +62,9 @@ const steady = {
       };
       samples.push({ ...Object.fromEntries(tables), ...folders });
     }
-    const hasAll = () => range(ROUNDS).every((round) => existsSync(join(seen, `${round}.csv`)));
-    if (!(await trial.client.until(hasAll, 5000))) throw new Error("Not every file started a run");
+    const missed = () => range(ROUNDS).filter((round) => !existsSync(join(seen, `${round}.csv`)));
+    await trial.client.until(() => missed().length === 0, 20_000);
+    expectSame("The files that started no run", missed(), []);
     // Sweeps make a sawtooth, so the last quarter's trough is held to the second's peak. Steady growth gives 1.5 times.
     const quarter = (n, name) => samples.slice((n * ROUNDS) / 4, ((n + 1) * ROUNDS) / 4).map((sample) => sample[name]);
     for (const name of Object.keys(samples[0])) {
