@@ -55,7 +55,9 @@ const steady = {
     const samples = [];
     for (const round of range(ROUNDS)) {
       await Promise.all([playRound(trial, { inbox, seen }, round), trial.client.sleep(ROUND_MS)]);
-      const tables = Object.entries(await store.rows()).map(([table, count]) => [`Rows in ${table}`, count]);
+      // A trigger's record keeps its last 1,000 firings, which is more than this case makes.
+      const { firings: _, ...rows } = await store.rows();
+      const tables = Object.entries(rows).map(([table, count]) => [`Rows in ${table}`, count]);
       const folders = {
         "Entries in the server's folder": countEntries(trial.data),
         "Entries in the agent's folder": countEntries(agent),
@@ -76,6 +78,7 @@ const steady = {
 
 const purge = {
   title: "Disk after 100 MB of runs are deleted",
+  seconds: 90,
   args: ARGS,
   async prepare(trial) {
     const { client } = trial;
@@ -93,7 +96,7 @@ const purge = {
     const fullMiB = await grownMiB();
     if (!(fullMiB > 50)) throw new Error(`The store grew by only ${fullMiB} MiB`);
     trial.figure("Disk that the runs took", fullMiB, "MiB");
-    for (const id of ids) await client.request("POST", `/v1/runs/${id}/signal`, { name: "end" });
+    await Promise.all(ids.map((id) => client.request("POST", `/v1/runs/${id}/signal`, { name: "end" })));
     await trial.timed("Until the runs were deleted", () =>
       client.until(async () => (await client.count("kept")) === 0),
     );
