@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import { isObject, type Json } from "./json.ts";
+import { isObject, type Json, SUMMARIES } from "./json.ts";
 import { type Form, formsOf, LEAST_TELLING } from "./secret-forms.ts";
 
 export const MASKED = "***";
@@ -32,6 +32,8 @@ export class Mask {
   private readonly index = new Map<number, Form[]>();
   /** For a first character, a bit for each length of key that begins with it. */
   private readonly keyLengths = new Uint8Array(256);
+
+  private readonly clean = new WeakMap<object, boolean>();
 
   constructor(secrets: readonly string[]) {
     this.hidesAll = secrets.includes(EVERYTHING);
@@ -108,6 +110,7 @@ export class Mask {
 
   private walk(value: Json): Json {
     if (typeof value === "string") return this.text(value);
+    if (this.isPlainlyClean(value)) return value;
     if (Array.isArray(value)) {
       const items = value.map((item) => this.json(item));
       return items.every((item, at) => item === value[at]) ? value : items;
@@ -124,6 +127,18 @@ export class Mask {
     // A secret of digits may have been read as a number.
     const digits = value === null || typeof value === "boolean" ? "" : String(value);
     return this.key(digits) === digits ? value : MASKED;
+  }
+
+  /** A large value need not be walked if its printed text has no form anywhere. */
+  private isPlainlyClean(value: Json): boolean {
+    const summary = SUMMARIES.get(value as object);
+    if (!summary || this.hidesAll) return false;
+    // Half a character is printed in another way than the whole.
+    const mayHave = ({ text }: Form): boolean =>
+      /\p{Surrogate}/u.test(text) || summary.text.includes(JSON.stringify(text).slice(1, -1));
+    const isClean = this.clean.get(summary) ?? !this.forms.some(mayHave);
+    this.clean.set(summary, isClean);
+    return isClean;
   }
 
   /** A key such as `password` is not hidden for being how a password begins. */

@@ -4,7 +4,7 @@ import { type Json, type JsonObject, parseJson } from "./json.ts";
 import { type Exceeded, type Large, Outline, PIECE_LENGTH, type Piece, type Scanned } from "./json-outline.ts";
 import { type Limits, overLimit, payloadProblem } from "./limits.ts";
 import { atOnce, inSlices, type Sliced } from "./slices.ts";
-import { SUMMARIZED_VALUES, summarize } from "./summarize.ts";
+import { isWorthSummary, SUMMARIZED_VALUES, summarize } from "./summarize.ts";
 
 const LONG_TEXT = 1024 * 1024;
 const MAX_OUTER_VALUES = 100_000;
@@ -84,7 +84,7 @@ function* build(text: string, whole: Piece, subject: string, limits: Limits, pay
   return checked(inner ? yield* buildLarge(text, inner, limits) : small, subject, limits, payloadLevel);
 }
 
-function* buildLarge(text: string, { start, values, pieces, over }: Large, limits: Limits): Sliced<Json> {
+function* buildLarge(text: string, { start, end, values, pieces, over }: Large, limits: Limits): Sliced<Json> {
   if (over) return standIn(over, limits);
   const isList = text[start] === "[";
   const [lists, map, keys]: [Json[][], JsonObject, string[]] = [[], {}, []];
@@ -105,7 +105,7 @@ function* buildLarge(text: string, { start, values, pieces, over }: Large, limit
     yield;
   }
   const built = isList ? ([] as Json[]).concat(...lists) : map;
-  if (values >= SUMMARIZED_VALUES) yield* summarize(built, yield* inOwnOrder(keys));
+  if (isWorthSummary(values, end - start)) yield* summarize(built, yield* inOwnOrder(keys));
   return built;
 }
 

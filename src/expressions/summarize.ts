@@ -5,6 +5,12 @@ import type { Sliced } from "./slices.ts";
 
 /** With fewer values, a list or map is quick to walk again, however long its strings are. */
 export const SUMMARIZED_VALUES = 5000;
+/** Where values are longer, a second copy of the text would cost much memory and spare little time. */
+const MAX_MEAN_LENGTH = 32;
+
+export function isWorthSummary(values: number, length: number): boolean {
+  return values >= SUMMARIZED_VALUES && length <= MAX_MEAN_LENGTH * values;
+}
 
 /** Prints and measures a large list or map once, which spares all later walks. It must never be changed afterwards. */
 export function* summarize(large: Json[] | JsonObject, keys: string[] = []): Sliced<void> {

@@ -4,7 +4,7 @@ import type { FastifyInstance, FastifyRequest } from "fastify";
 
 const MAX_CONNECTIONS = 20_000;
 /** The store, commands and requests need files too: this part of the limit on them, and no more than this many. */
-const [RESERVED_SHARE, MAX_RESERVED] = [1 / 4, 4096];
+const [RESERVED_SHARE, MAX_RESERVED] = [1 / 4, 2048];
 /** How long a caller may take none of its answer. */
 const STALL_MS = 60_000;
 /** The holder of connections with no request under way. No caller's name is empty. */

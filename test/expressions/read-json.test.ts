@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { keysOf, parseJson, SUMMARIES, stringifyJson } from "../../src/expressions/json.ts";
 import { DEFAULT_LIMITS, payloadProblem } from "../../src/expressions/limits.ts";
+import { maskOf } from "../../src/expressions/mask.ts";
 import { readJson, readJsonAtOnce } from "../../src/expressions/read-json.ts";
 import { jsonText } from "./json-text.ts";
 
@@ -72,4 +73,13 @@ test("of many payloads in one text, only those over a limit are left unparsed", 
     "It is over the limit payload-bytes=50000",
     undefined,
   ]);
+});
+
+test.each(['pa"ss\\wörd\n😀-of-mine', "918273645546"])("the secret %j is masked in a large value", (secret) => {
+  const mask = maskOf([secret]);
+  const written = /^\d/.test(secret) ? secret : JSON.stringify(`It is ${secret}.`);
+  const text = `[${numbers(20_000)},${"7,".repeat(40_000)}${written}]`;
+  const [value, masked] = [read(text), stringifyJson(mask.json(parseJson(text)))];
+  expect([masked.includes("***"), stringifyJson(mask.json(value)) === masked]).toEqual([true, true]);
+  expect(mask.json(value)[0]).toBe(value[0]);
 });

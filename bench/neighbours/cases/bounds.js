@@ -1,6 +1,6 @@
 // The bounds that docs/operations.md lists, which no option changes.
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { connect } from "node:net";
 import { Connection } from "../../connection.js";
 import { forkInput } from "../../loads/wide.js";
@@ -88,16 +88,16 @@ const polls = (api, pick) => ({
 async function connections(trial) {
   const count = Math.min(CONNECTIONS + EXTRA, mostSockets());
   const open = await trial.timed("Opening them", () => openMany(trial, count));
-  trial.target("Connections that were served", open.length, "", CONNECTIONS);
+  // A full server closes its oldest idle connection for each new one.
+  expectSame("The number of connections that were served", open.length, count);
   if (count <= CONNECTIONS)
     trial.untried(
       `Only ${count} connections. Passing the bound needs "ulimit -n ${CONNECTIONS + EXTRA + SPARE_FILES}".`,
     );
-  // The bystander has a few.
-  if (open.length < Math.min(count, CONNECTIONS - 10))
-    throw new Error(`Of ${count} connections, ${open.length} were served`);
   await trial.client.sleep(1000);
-  expectSame("The runs, read on the oldest connection", await open[0].request("GET", "/v1/runs?flow=none"), "[]");
+  const files = readdirSync(`/proc/${trial.server.pid}/fd`).length;
+  trial.target("The server's open files", files, "", CONNECTIONS + SPARE_FILES);
+  expectSame("The runs, read on the newest connection", await open.at(-1).request("GET", "/v1/runs?flow=none"), "[]");
   for (const connection of open) connection.close();
   await trial.client.until(async () => (await openMany(trial, 1)).length);
 }

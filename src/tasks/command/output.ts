@@ -4,7 +4,7 @@ import type { Json } from "../../expressions/json.ts";
 import { type Limits, overLimit, payloadProblem } from "../../expressions/limits.ts";
 import { readJson, unlessSyntax } from "../../expressions/read-json.ts";
 import { inSlices, type Sliced } from "../../expressions/slices.ts";
-import { SUMMARIZED_VALUES, summarize } from "../../expressions/summarize.ts";
+import { isWorthSummary, SUMMARIZED_VALUES, summarize } from "../../expressions/summarize.ts";
 import { isStoreFile, StoreFileError } from "../../store/drivers/open-files.ts";
 import { inOwnThread } from "../one-job.ts";
 import { Spool } from "../spool.ts";
@@ -104,6 +104,6 @@ function* linesOf(text: string, limits: Limits): Sliced<string[]> {
       throw new Error(overLimit(SUBJECT, "payloadBytes", limits));
     if (lines.length % SUMMARIZED_VALUES === 0) yield;
   }
-  if (lines.length >= SUMMARIZED_VALUES) yield* summarize(lines);
+  if (isWorthSummary(lines.length, text.length)) yield* summarize(lines);
   return lines;
 }
