@@ -8,7 +8,10 @@ import {
   type RunHead,
   type Token,
 } from "./run.ts";
-import { endKeyOf, keysOf, payloadGain, type Run, RunView, scopeKey } from "./state.ts";
+import { ATTEMPT_MEMORY, endKeyOf, keysOf, payloadGain, type Run, RunView, scopeKey } from "./state.ts";
+
+/** A full run must still be able to clean up. */
+const CLEANUP_MARGIN = 1.1;
 
 /** One step's changes, laid over a run that stays untouched. */
 export class Draft extends RunView {
@@ -16,6 +19,7 @@ export class Draft extends RunView {
   lastSeq: number;
   /** What the run's payloads weigh, with those that this step has taken room for. */
   protected bytes: number;
+  private takenMemory = 0;
   protected readonly changed = new Map<number, MutableAttempt>();
   protected readonly forgotten = new Map<number, Attempt>();
   private readonly index = new Map<string, number>();
@@ -37,6 +41,15 @@ export class Draft extends RunView {
     return [...new Set([...this.base.attempts.keys(), ...this.changed.keys()])].flatMap(
       (seq) => this.attempt(seq) ?? [],
     );
+  }
+
+  /** Returns whether the heap has room for so much more, beside the attempts that this step has made. */
+  protected takeMemory(bytes: number): boolean {
+    const { memory, maxMemory, lastSeq } = this.base;
+    const needed = memory + this.takenMemory + bytes + (this.lastSeq - lastSeq) * ATTEMPT_MEMORY;
+    if (needed > maxMemory * (this.head.stopping ? CLEANUP_MARGIN : 1)) return false;
+    this.takenMemory += bytes;
+    return true;
   }
 
   forget(attempt: Attempt): void {

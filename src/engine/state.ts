@@ -28,6 +28,11 @@ export function payloadGain(after: Attempt | undefined, before: Attempt | undefi
 /** What an attempt takes of the heap with its places in the indexes, apart from what users give it. */
 export const ATTEMPT_MEMORY = 800;
 
+export function outOfMemory(maxMemory: number): string {
+  const mib = Math.floor(maxMemory / 2 ** 20);
+  return `The run needs more than the ${mib} MiB of memory that this server has for one. Raise Node's --max-old-space-size`;
+}
+
 /** Questions about a run, answered from indexes. */
 export abstract class RunView {
   abstract readonly head: RunHead;
@@ -85,6 +90,8 @@ export class Run extends RunView {
   bytes = 0;
   /** What all of it takes of the heap. */
   memory = 0;
+  /** It fails once it would take more. */
+  maxMemory = Number.POSITIVE_INFINITY;
   /** Grows by the memory of each thing that it is given, and so tells how much there is to write. */
   received = 0;
   readonly attempts = new Map<number, Attempt>();

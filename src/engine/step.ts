@@ -6,7 +6,7 @@ import { reviveMore } from "./revive.ts";
 import { begin, leave } from "./routing.ts";
 import { type Attempt, CANCELED, hasEnded, type MutableAttempt, type Outcome } from "./run.ts";
 import { endRun, tellEnded } from "./run-ending.ts";
-import type { Run } from "./state.ts";
+import { outOfMemory, type Run } from "./state.ts";
 import { sweep } from "./sweep.ts";
 import { endClaim, Turn } from "./turn.ts";
 import { warnAt } from "./wake-times.ts";
@@ -16,6 +16,9 @@ export function step(graph: Graph, run: Run, event: RunEvent, nowMs: number): St
   if (event.type === "defer") return defer(run, event);
   const turn = new Turn(graph, run, nowMs);
   const isHeard = !hasEnded(run.head.status) || event.type === "control" || event.type === "await";
+  // Payloads take room before they are kept. This is for all else that a run holds, such as errors.
+  if (run.memory > run.maxMemory && event.type !== "cancel")
+    turn.later(undefined, () => endRun(turn, { status: "failed", error: outOfMemory(run.maxMemory), final: true }));
   if (isHeard) turn.later(undefined, () => handle(graph, turn, event));
   return turn.settle();
 }
@@ -36,7 +39,7 @@ function handle(graph: Graph, turn: Turn, event: Exclude<RunEvent, Deferral>): v
       if (turn.lastSeq === 0 && !turn.head.lock?.stage) begin(turn);
       return;
     case "cancel":
-      endRun(turn, { status: "canceled", error: event.reason }, event.force);
+      endRun(turn, { status: event.fails ? "failed" : "canceled", error: event.reason }, event.force);
       return;
     case "pause":
       if (turn.head.status === "running" && !turn.head.stopping) setStatus(turn, "paused");

@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from "../expressions/json.ts";
-import { gain, type Limits, overLimit, payloadProblem, weigh } from "../expressions/limits.ts";
+import { type Limits, measure, overLimit, payloadProblem, weigh } from "../expressions/limits.ts";
 import { afterCleanup, CLEANUP, cleanupToken, isCleaningUp } from "./cleanup.ts";
 import { Draft } from "./draft.ts";
 import type { Call, Crossing, Effect, Message, Step } from "./events.ts";
@@ -23,7 +23,7 @@ import {
   UNCONFIRMED_STOP,
 } from "./run.ts";
 import { endRun, messageOf } from "./run-ending.ts";
-import type { Run } from "./state.ts";
+import { outOfMemory, type Run } from "./state.ts";
 import { cancelAll, catchUp, unpark } from "./sweep.ts";
 import { attemptWakeAt, runWakeAt } from "./wake-times.ts";
 
@@ -186,15 +186,20 @@ export class Turn extends Draft implements Internals {
 
   /** Counts a payload that the run is to hold. If there is no room for it, this fails the run and says why. */
   takeRoom(payload: Json, replaced?: Json): string | undefined {
-    const gained = gain(payload, replaced);
+    if (payload === replaced) return undefined;
+    const [added, removed] = [measure(payload), measure(replaced)];
+    const [gained, memory] = [added.bytes - removed.bytes, added.memory - removed.memory];
     this.measuredBytes += Math.abs(gained);
     // A full run must still be able to clean up.
     const room = this.limits.runBytes + (this.head.stopping ? this.limits.payloadBytes : 0);
-    if (gained <= 0 || this.bytes + gained <= room) {
+    const isWithinLimit = gained <= 0 || this.bytes + gained <= room;
+    if (isWithinLimit && (memory <= 0 || this.takeMemory(memory))) {
       this.bytes += gained;
       return undefined;
     }
-    const error = overLimit("The size of the run's inputs and outputs", "runBytes", this.limits);
+    const error = isWithinLimit
+      ? outOfMemory(this.base.maxMemory)
+      : overLimit("The size of the run's inputs and outputs", "runBytes", this.limits);
     this.isOutOfRoom = true;
     this.later(undefined, () => endRun(this, { status: "failed", error, final: true }));
     return error;

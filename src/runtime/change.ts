@@ -29,6 +29,13 @@ export interface Change {
 /** Is called while the run is held, and again if the transaction is tried again, so it must be quick and pure. */
 export type Decide = (run: RunSnapshot) => Change | Change[] | undefined;
 
+export interface SendOptions {
+  /** It also takes a run whose definition or data cannot be read, to cancel it by force. */
+  toAbandon?: boolean;
+  /** It ends work, so it is not refused when too many requests wait. */
+  isUrgent?: boolean;
+}
+
 /** A run as it was committed, with what became of the changes that were sent to it. */
 export class Sent extends RunSnapshot {
   constructor(
@@ -81,6 +88,8 @@ export interface PollRequest<T> {
 
 /** The runs that one request changes together, and its receipt. */
 export interface HeldRuns {
+  /** The places in the request's list of runs that this transaction deals with. Deal with each before taking the next. */
+  places(): Iterable<number>;
   /** Throws for a run that cannot be had now, which need not fail the others. It shows each change at once. */
   get(id: string): RunSnapshot | undefined;
   apply(id: string, change: Change): void;

@@ -7,12 +7,13 @@ import type { AuditEntry } from "../store/audit.ts";
 import { diskTrouble } from "../store/drivers/sqlite/disk.ts";
 import { channelOf, type Member } from "../store/families.ts";
 import { StoreUnavailable } from "../store/faults.ts";
+import { nameKey } from "../store/rows.ts";
 import type { RunProgress } from "../store/run-records.ts";
 import type { Store } from "../store/store.ts";
 import type { TriggerRow } from "../store/triggers.ts";
 import type { Executor } from "../tasks/executor.ts";
 import { Background } from "./background.ts";
-import { type Change, type Decide, type HeldRuns, type PollRequest, Sent } from "./change.ts";
+import { type Change, type Decide, type HeldRuns, type PollRequest, type SendOptions, Sent } from "./change.ts";
 import { type Clock, STALL_MS } from "./clock.ts";
 import { Cluster, type Processes } from "./cluster/cluster.ts";
 import { ClusterDuties } from "./cluster/duties.ts";
@@ -21,6 +22,7 @@ import { cascadeBelow } from "./commit/family-messages.ts";
 import { heldRuns } from "./commit/held-runs.ts";
 import type { TriggerUpdate } from "./commit/held-triggers.ts";
 import type { LiveRun } from "./commit/live-run.ts";
+import { Loader } from "./commit/loader.ts";
 import { Outbox } from "./commit/outbox.ts";
 import { RunReader } from "./commit/reader.ts";
 import { RunCache } from "./commit/run-cache.ts";
@@ -40,6 +42,8 @@ import type { RunSnapshot } from "./snapshot.ts";
 import { Retention, type RetentionSettings } from "./timers/retention.ts";
 import { Timers } from "./timers/timers.ts";
 import { fireTimer } from "./timers/wake.ts";
+
+const RUNS_PER_SLICE = 1000;
 
 export interface RuntimeOptions extends RetentionSettings {
   store: Store;
@@ -96,7 +100,9 @@ export class Runtime {
     this.queues = new Queues(clock, wake, settings);
     this.locks = new Locks(clock, wake);
     const { queues, locks, outages, background, serverId } = this;
-    const loading = { store, clock, definitions, secrets, cache: new RunCache(limits) };
+    const cache = new RunCache();
+    const loader = new Loader({ store, clock, cache, definitions, nextBatch: () => this.committer.nextBatch() });
+    const loading = { store, clock, definitions, secrets, cache, loader };
     this.reader = new RunReader(loading);
     this.committer = new Committer({
       ...loading,
@@ -108,9 +114,10 @@ export class Runtime {
         if (changed.length > 0) this.tell((observer) => observer.committed(changed, elapsedMs));
       },
     });
-    this.timers = new Timers(store, clock, background, outages, async ({ run, attempt, wakeAt }) => {
+    this.timers = new Timers(store, clock, background, outages, async ({ run, flow, attempt, wakeAt }) => {
       const hasFired = await this.committer.submit({
         run,
+        flow,
         isBackground: true,
         isTimer: true,
         apply(batch) {
@@ -130,7 +137,7 @@ export class Runtime {
         isShared: store.isShared,
         poll: this.poll.bind(this),
         stirQueue: this.stirQueue.bind(this),
-        send: this.send.bind(this),
+        send: (id, decide) => this.send(id, decide, undefined, { isUrgent: true }),
       },
       background,
       executors,
@@ -232,16 +239,15 @@ export class Runtime {
 
   /**
    * Makes a change, or those that `decide` gives, and resolves with a view of the run once they are on disk. It resolves
-   * with undefined if there is no such run. What is sent together shares a transaction.
-   * With `toAbandon`, it also takes a run whose definition or data cannot be read, to cancel it by force.
+   * with undefined if there is no such run. What is sent to one run is applied in order.
    */
-  send(id: string, decide: Change | Decide): Promise<boolean | undefined>;
-  send<T>(id: string, decide: Change | Decide, view: (sent: Sent) => T, toAbandon?: boolean): Promise<T | undefined>;
+  send(id: string, decide: Change | Decide, view?: undefined, options?: SendOptions): Promise<boolean | undefined>;
+  send<T>(id: string, decide: Change | Decide, view: (sent: Sent) => T, options?: SendOptions): Promise<T | undefined>;
   async send(
     id: string,
     decide: Change | Decide,
     view: (sent: Sent) => unknown = wasApplied,
-    toAbandon = false,
+    { toAbandon, isUrgent = typeof decide !== "function" && decide.event?.type === "cancel" }: SendOptions = {},
   ): Promise<unknown> {
     let claimed: Sent["claimed"];
     const apply = (live: LiveRun): Sent => {
@@ -258,6 +264,7 @@ export class Runtime {
     const submit = (): Promise<{ value: unknown } | undefined> =>
       this.committer.submit({
         run: id,
+        isUrgent,
         apply(batch) {
           const live = toAbandon ? batch.getToAbandon(id) : batch.get(id);
           return live && withMaskedErrors(live, apply);
@@ -315,15 +322,32 @@ export class Runtime {
     });
   }
 
-  /** As `send`, for many runs in one transaction, along with a request's receipt if one is named. */
-  sendAll<T>(ids: string[], receipt: string | undefined, decide: (held: HeldRuns) => T): Promise<T> {
+  /**
+   * As `send`, for many runs, along with a request's receipt if one is named. They share a transaction as far as it has
+   * room. `decide` is called for each that it takes, and this resolves with what each call gave.
+   */
+  async sendAll<T>(ids: string[], receipt: string | undefined, decide: (held: HeldRuns) => T, bytes = 0): Promise<T[]> {
     if (receipt) this.retention.sweepReceipts();
-    return this.committer.submit({
-      run: "",
-      runs: ids,
-      limit: receipt,
-      apply: (batch) => decide(heldRuns(batch, receipt)),
-    });
+    const slices: T[] = [];
+    let rest = [...ids.entries()];
+    do {
+      const some = rest.slice(0, RUNS_PER_SLICE);
+      const { value, left } = await this.committer.submit({
+        run: "",
+        runs: some.map(([, id]) => id),
+        limit: receipt,
+        bytes,
+        // A refusal says that nothing was changed.
+        isUrgent: slices.length > 0,
+        apply(batch) {
+          const left = new Set<number>();
+          return { value: decide(heldRuns(batch, receipt, some, left)), left };
+        },
+      });
+      slices.push(value);
+      rest = [...some.filter(([place]) => left.has(place)), ...rest.slice(RUNS_PER_SLICE)];
+    } while (rest.length > 0);
+    return slices;
   }
 
   /** Claims queued attempts, and resolves once the claims are on disk. */
@@ -402,8 +426,9 @@ export class Runtime {
     for (const live of changed) {
       const { run, attempts, effects, messages, storedHead } = live;
       this.reader.committed(live);
-      this.timers.notice(run.head.wakeAt);
-      for (const { after } of attempts.values()) this.timers.notice(after.wakeAt);
+      const owner = { run: run.head.id, flow: nameKey(run.head.flow) };
+      this.timers.notice(run.head.wakeAt, owner);
+      for (const { after } of attempts.values()) this.timers.notice(after.wakeAt, owner);
       for (const effect of effects) this.dispatch.stop(run.head.id, effect);
       if (run.head.status === "paused" || run.head.resumedAt !== storedHead?.resumedAt) this.dispatch.follow(live);
       for (const message of messages) this.outbox.post(message);
@@ -419,7 +444,7 @@ export class Runtime {
   private async takeUpLocksAndTimers(): Promise<void> {
     for (const name of await this.store.wantedLocks()) this.locks.stir(name);
     if (this.locks.needsBatch) void this.committer.drain();
-    this.timers.notice(0);
+    this.timers.look();
   }
 
   /**
@@ -454,7 +479,7 @@ export class Runtime {
     await this.drained();
     await this.background.finish();
     await this.cluster.leave();
-    await this.committer.drain();
+    await this.committer.finish();
     await this.dispatch.close();
     for (const dialect of this.definitions.allDialects()) await dialect.close?.();
     this.clock.stop?.();

@@ -1,6 +1,6 @@
 import { type Json, parseJson } from "../expressions/json.ts";
 import type { Connection } from "./database.ts";
-import { couldBeId, decode, nameKey } from "./rows.ts";
+import { couldBeId, decode, lengthOf, nameKey } from "./rows.ts";
 import type { RunStamp } from "./run-records.ts";
 
 export interface CatalogEntry {
@@ -12,9 +12,6 @@ export interface CatalogEntry {
 
 /** An entry that is put, or without a body one that is deleted. */
 export type CatalogEdit = CatalogEntry | Omit<CatalogEntry, "body">;
-
-const lengthOf = (...columns: string[]): string =>
-  columns.map((column) => `COALESCE(OCTET_LENGTH(${column}), 0)`).join(" + ");
 
 const TEXT_LENGTHS = `SELECT id, ${lengthOf("r.head", "r.vars", "r.output", "r.input")}
   + COALESCE((SELECT SUM(${lengthOf("a.data", "a.output", "a.input")}) FROM attempts a WHERE a.run_id = r.id), 0)
@@ -37,6 +34,11 @@ export class Reader {
     const measured = old.length > 0 ? await this.sql.query<Row>(TEXT_LENGTHS, old) : [];
     const lengths = new Map(measured.map(({ id, bytes }) => [id, Number(bytes)]));
     return new Map(rows.map(({ id, version, bytes }) => [id, { version, bytes: bytes ?? lengths.get(id) ?? 0 }]));
+  }
+
+  async definitionLength(id: string): Promise<number> {
+    const sql = "SELECT OCTET_LENGTH(body) AS bytes FROM definitions WHERE id = ?";
+    return Number((await this.sql.query<{ bytes: number }>(sql, id))[0]?.bytes ?? 0);
   }
 
   async readDefinition(id: string): Promise<string | undefined> {

@@ -111,6 +111,18 @@ export function payloadColumns(of: "r" | "a", since?: string): string {
   return fields.map((field) => `${payloadSql(of, field, since)} AS ${field}`).join(", ");
 }
 
+/** An expression for how many bytes the columns have together. A database knows that without reading them. */
+export function lengthOf(...columns: string[]): string {
+  return columns.map((column) => `COALESCE(OCTET_LENGTH(${column}), 0)`).join(" + ");
+}
+
+/** How many rows make a page, the last of which may pass its size. */
+export function countWithin(sizes: { bytes: number }[], pageBytes: number): number {
+  let [count, total] = [0, 0];
+  while (count < sizes.length && total < pageBytes) total += Number(sizes[count++]?.bytes);
+  return count;
+}
+
 const MAX_KEY_LENGTH = 190;
 const PLAIN_NAME = /^[\w.:-]*$/;
 

@@ -10,6 +10,7 @@ import { migrate } from "./migrate.ts";
 import { Pipes } from "./pipes.ts";
 import {
   couldBeId,
+  countWithin,
   decode,
   type HeadRow,
   headFrom,
@@ -19,10 +20,12 @@ import {
   nameKey,
   payloadColumns,
 } from "./rows.ts";
+import { readRunPages } from "./run-pages.ts";
 import type { ExecutingAttempt, JournalEntry, LogEntry, RunProgress, StoredMessage } from "./run-records.ts";
 import { isSealed, Opener } from "./sealing.ts";
 import { Search } from "./search.ts";
 import { SharedStore } from "./shared-store.ts";
+import { nextTimers, type Timer, type TimerFilter } from "./timers.ts";
 import { type RunCopy, type RunNews, Transaction } from "./transaction.ts";
 import { TriggerReader } from "./triggers.ts";
 
@@ -103,17 +106,9 @@ export class Store extends SharedStore {
     );
   }
 
-  /** The earliest timers, due or not. Attempt 0 is the run's own. */
-  async nextTimers(limit: number): Promise<(Caller & { wakeAt: number })[]> {
-    const earliest = "WHERE wake_at IS NOT NULL ORDER BY wake_at LIMIT ?";
-    const rows = await this.sql.query<{ run_id: string; seq: number; wake_at: number }>(
-      `SELECT * FROM (SELECT run_id, seq, wake_at FROM attempts ${earliest}) a
-       UNION ALL SELECT * FROM (SELECT id, 0, wake_at FROM runs ${earliest}) r ORDER BY wake_at LIMIT ?`,
-      limit,
-      limit,
-      limit,
-    );
-    return rows.map((row) => ({ run: row.run_id, attempt: row.seq, wakeAt: row.wake_at }));
+  /** The earliest timers, due or not. */
+  nextTimers(limit: number, filter: TimerFilter = {}): Promise<Timer[]> {
+    return nextTimers(this.sql, limit, filter);
   }
 
   async undeliveredMessages({
@@ -212,6 +207,11 @@ export class Store extends SharedStore {
     return news;
   }
 
+  /** As `readRun`, in pages of about so many bytes. The first has no attempts, and later ones may be newer than it. */
+  readRunPages(id: string, pageBytes: number, copy?: RunCopy | "outline"): AsyncIterable<RunNews> {
+    return readRunPages(this.sql, this.keyring, id, pageBytes, copy);
+  }
+
   /** Of the runs that exist. */
   async runVersions(ids: string[]): Promise<Map<string, number>> {
     const rows = await this.sql.query<{ id: string; version: number }>(
@@ -294,11 +294,4 @@ export class Store extends SharedStore {
   close(): Promise<void> {
     return this.database.close();
   }
-}
-
-/** How many rows make a page, the last of which may pass its size. */
-export function countWithin(sizes: { bytes: number }[], pageBytes: number): number {
-  let [count, total] = [0, 0];
-  while (count < sizes.length && total < pageBytes) total += Number(sizes[count++]?.bytes);
-  return count;
 }

@@ -1,12 +1,11 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { newHead } from "../../src/engine/run.ts";
 import { Run } from "../../src/engine/state.ts";
-import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
 import { LiveRun } from "../../src/runtime/commit/live-run.ts";
 import { RunCache } from "../../src/runtime/commit/run-cache.ts";
 import { Transaction } from "../../src/store/transaction.ts";
 import { attempt } from "../store/records.ts";
-import { openRig } from "./rig.ts";
+import { openRig, setBudgets } from "./rig.ts";
 
 test("an ended run is read from the store once", async () => {
   const rig = await openRig();
@@ -18,11 +17,12 @@ test("an ended run is read from the store once", async () => {
   expect(reads).toHaveBeenCalledTimes(1);
 });
 
-test("large runs share run-bytes of the cache, and leave the small ones in it", () => {
-  const cache = new RunCache(DEFAULT_LIMITS);
+test("large runs share one budget, and leave the small ones in it", () => {
+  setBudgets({ run: 256 * 2 ** 20 });
+  const cache = new RunCache();
   const input = { parts: Array(100).fill("x".repeat(1_000_000)) };
   const ids = ["small", "a", "b", "c"];
-  for (const id of ids) cache.add({ run: new Run(newHead(id, { input: id === "small" ? {} : input }, 0)) });
+  for (const id of ids) cache.add({ graph: {}, run: new Run(newHead(id, { input: id === "small" ? {} : input }, 0)) });
   expect(ids.filter((id) => cache.peek(id))).toEqual(["small", "b", "c"]);
 });
 
@@ -66,9 +66,10 @@ test("a page of runs ends once it has 16 MiB", async () => {
 });
 
 test("the cache keeps the latest 8,192 small runs, and ended ones push out none of them", () => {
-  const cache = new RunCache(DEFAULT_LIMITS);
+  setBudgets({ runCache: 128 * 2 ** 20 });
+  const cache = new RunCache();
   const launch = { dialect: "flow", definition: "", flow: "a", flowVersion: 1, trigger: "", input: {} };
-  const add = (id, status) => cache.add({ run: new Run({ ...newHead(id, launch, 0), status }), version: 1 });
+  const add = (id, status) => cache.add({ graph: {}, run: new Run({ ...newHead(id, launch, 0), status }), version: 1 });
   for (let n = 0; n <= 8192; n++) add(`going ${n}`, "running");
   for (let n = 0; n < 10_000; n++) add(`ended ${n}`, "succeeded");
   const isKept = (id) => cache.peek(id) !== undefined;

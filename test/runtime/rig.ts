@@ -4,6 +4,7 @@ import { eachKind } from "../../src/engine/kinds/containers.ts";
 import { executorKind, workerKind } from "../../src/engine/kinds/queued.ts";
 import { timerKind } from "../../src/engine/kinds/wait.ts";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
+import { BUDGETS } from "../../src/runtime/budgets.ts";
 import { Refusal } from "../../src/runtime/refusal.ts";
 import { assemble } from "../../src/service/assemble.ts";
 import { openSqlite } from "../../src/store/drivers/sqlite/sqlite.ts";
@@ -12,6 +13,13 @@ import { openStore } from "../../src/store/store.ts";
 import { SteppedClock } from "./stepped-clock.ts";
 
 export const OUTAGE = new StoreUnavailable("The disk is full");
+
+/** For the rest of the test. Call it before a runtime is started. */
+export function setBudgets(budgets) {
+  const before = { ...BUDGETS };
+  Object.assign(BUDGETS, budgets);
+  onTestFinished(() => void Object.assign(BUDGETS, before));
+}
 
 const KINDS = {
   worker: (queue) => workerKind(() => ({ queue, input: {} })),

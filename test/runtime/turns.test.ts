@@ -1,61 +1,64 @@
-import { describe, expect, test } from "vitest";
-import { heldExecutor, openRig } from "./rig.ts";
+import { expect, test } from "vitest";
+import { Backlog } from "../../src/runtime/commit/backlog.ts";
+import { openRig, setBudgets } from "./rig.ts";
 
-/** Queues the runs behind one that holds every slot, and gives a way to free the oldest slots. */
-async function contending(settings, ...flows) {
-  const job = heldExecutor(settings);
-  const rig = await openRig({ executors: { job } });
-  const runs = [];
-  for (const flow of flows) {
-    runs.push(await rig.start(flow));
-    await rig.clock.pass(1);
-  }
-  let ended = 0;
-  /** Gives the place of each run that then got a slot. */
-  async function free(count = 1) {
-    const begun = job.calls.length;
-    for (let left = count; left > 0; left--) {
-      job.calls[ended++].finish({ status: "succeeded" });
-      await rig.clock.pass(1);
-    }
-    return job.calls.slice(begun).map(({ runId }) => runs.indexOf(runId));
-  }
-  return { rig, job, runs, free };
-}
+const times = (count, make) => Array.from({ length: count }, make);
+const placeOf = (rig, id) => rig.commits.findIndex((runs) => runs.some(({ head }) => head.after.id === id));
 
-describe("a free slot", () => {
-  test("goes round the flows, and then round a flow's runs", async () => {
-    const { free } = await contending({ slots: 1 }, "many:200", "many:200", "many:199", "many:198");
-    expect(await free(9)).toEqual([3, 2, 1, 3, 2, 0, 3, 2, 1]);
-  });
+test("the backlog goes round groups, then lines, and what has been served goes last", () => {
+  const backlog = new Backlog();
+  for (const name of ["ax1", "ax2", "ax3", "ay1", "bz1", "bz2"]) backlog.add({ name, line: name[1] }, [name[0]]);
+  const next = () => backlog.next(9).map(({ name }) => name);
+  expect(next()).toEqual(["ax1", "bz1", "ay1", "bz2", "ax2", "ax3"]);
+  backlog.remove(backlog.next(1)[0]);
+  expect(next()).toEqual(["bz1", "ay1", "bz2", "ax2", "ax3"]);
+});
 
-  test("stays with the flow that holds fewest", async () => {
-    const { rig, job, runs, free } = await contending({ slots: 3 }, "many:200", "many:3");
-    expect(await free()).toEqual([1]);
-    for (let left = 2; left > 0; left--) {
-      job.calls.at(-1).finish({ status: "succeeded" });
-      await rig.clock.rest();
-      expect(job.calls.at(-1).runId).toBe(runs[1]);
-    }
-  });
+test("a timer does not wait for all the earlier ones of another flow", async () => {
+  const rig = await openRig();
+  await Promise.all(times(2500, () => rig.start("delay:100")));
+  const id = await rig.start("delay:101");
+  rig.commits.length = 0;
+  await rig.clock.pass(101);
+  expect(placeOf(rig, id)).toBeLessThanOrEqual(1);
+  expect([rig.commits.flat().length, await rig.store.nextTimers(1)]).toEqual([2501, []]);
+});
 
-  test("comes back to an old run, though new ones never stop coming", async () => {
-    const { rig, runs, free } = await contending({ slots: 1 }, "many:3");
-    for (let count = 0; count < 10; count++) {
-      runs.push(await rig.start("many:3"));
-      await free();
-    }
-    expect((await rig.read(runs[0])).status).toBe("succeeded");
-  });
+test("a flood of requests is refused, but not a cancel or another flow's, which go ahead of it", async () => {
+  const rig = await openRig();
+  const [flooded, canceled, other] = await Promise.all(
+    ["worker:a", "worker:a", "worker:b"].map((flow) => rig.start(flow)),
+  );
+  let answered = 0;
+  const flood = times(10_240, () => rig.send(flooded, { type: "resume" }).then(() => answered++));
+  const refused = expect(rig.complete(canceled, 1)).rejects.toThrow("more work than its store");
+  expect(await Promise.all([rig.send(canceled, { type: "cancel" }), rig.complete(other, 1)])).toEqual([true, true]);
+  expect(answered).toBeLessThan(1000);
+  await Promise.all([refused, ...flood]);
+});
 
-  test("is kept from a flow that has its share", async () => {
-    const { job, runs, free } = await contending({ slots: 8, slotsEach: 2 }, "many:200", "many:1");
-    expect(job.calls.map(({ runId }) => runs.indexOf(runId))).toEqual([0, 0, 1]);
-    expect(await free()).toEqual([0]);
-  });
+test("waiting requests are bounded in bytes", async () => {
+  setBudgets({ batch: 100_000, requests: 150_000 });
+  const rig = await openRig();
+  await rig.start("worker:a");
+  const inputs = [...times(3, () => ({ text: "x".repeat(100_000) })), {}];
+  const results = await Promise.allSettled(inputs.map((input) => rig.start("worker:a", input)));
+  expect(results.map(({ status }) => status)).toEqual(["fulfilled", "fulfilled", "rejected", "fulfilled"]);
+});
 
-  test("goes by age where the executor keeps order", async () => {
-    const { free } = await contending({ slots: 1, keepsOrder: true }, "many:3", "many:1");
-    expect(await free(3)).toEqual([0, 0, 1]);
-  });
+test("of 10,000 polls a batch looks at those that it has work for, and places are freed for others", async () => {
+  const rig = await openRig();
+  let [looks, hasLeft] = [0, false];
+  const isGone = () => ++looks > 0 && hasLeft;
+  const polls = times(10_000, () => rig.poll("a", { waitMs: 5000, isGone }));
+  await expect(rig.poll("a")).rejects.toThrow("Too many polls");
+  await rig.clock.rest();
+  expect([await rig.poll("b"), await polls[0]]).toEqual([[], []]);
+  looks = 0;
+  expect([await rig.start("worker:a")]).toEqual(await polls[1]);
+  expect(looks).toBeLessThan(10);
+  polls.push(...times(2, () => rig.poll("a", { waitMs: 5000, isGone })));
+  await rig.clock.pass(100);
+  hasLeft = true;
+  expect([await rig.poll("a"), await polls[9999]]).toEqual([[], []]);
 });

@@ -1,7 +1,7 @@
 import type { RunEvent } from "../../engine/events.ts";
 import { parseAttemptId } from "../../engine/ids.ts";
 import { type Attempt, hasEnded } from "../../engine/run.ts";
-import type { Change, Decide } from "../../runtime/change.ts";
+import type { Change, Decide, SendOptions } from "../../runtime/change.ts";
 import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import { isForReader } from "../../service/allowance.ts";
@@ -31,14 +31,14 @@ async function operate(
   call: ApiCall,
   id: string,
   decide: (live: RunSnapshot) => RunEvent | undefined,
-  redefine?: Change["redefine"],
+  { redefine, isUrgent }: Pick<Change, "redefine"> & Pick<SendOptions, "isUrgent"> = {},
 ): Promise<void> {
   const change = (live: RunSnapshot): Change => {
     const event = decide(live);
     if (event?.type === "control") graphOf(live);
     return { event, redefine };
   };
-  const sent = await changeWorkflow(call, id, change, (sent) => sent);
+  const sent = await changeWorkflow(call, id, change, (sent) => sent, isUrgent);
   await Promise.all([call.needs.runs.delivered(sent), settle(call, sent)]);
 }
 
@@ -80,11 +80,16 @@ export const OPERATIONS = {
     }),
 
   terminate: (call, id) =>
-    operate(call, id, ({ run: { head } }) => {
-      const reason = call.text("reason");
-      if (head.status === "succeeded") throw new Refusal("conflict", "Cannot terminate a COMPLETED workflow.");
-      return head.status === "failed" ? command({ op: "terminate", reason }) : { type: "cancel", reason };
-    }),
+    operate(
+      call,
+      id,
+      ({ run: { head } }) => {
+        const reason = call.text("reason");
+        if (head.status === "succeeded") throw new Refusal("conflict", "Cannot terminate a COMPLETED workflow.");
+        return head.status === "failed" ? command({ op: "terminate", reason }) : { type: "cancel", reason };
+      },
+      { isUrgent: true },
+    ),
 
   retry: (call, id) =>
     operate(call, id, (live) => {
@@ -106,7 +111,7 @@ export const OPERATIONS = {
       demandRestartable(live, latest?.graph ?? current);
       return command({ op: "restart", failures: rowsOf(live).failures() });
     };
-    await operate(call, id, decide, latest && { ...latest, flowVersion: latest.graph.def.version });
+    await operate(call, id, decide, { redefine: latest && { ...latest, flowVersion: latest.graph.def.version } });
   },
 
   /** `archiveWorkflow` asks that a run which is going be left alone. */

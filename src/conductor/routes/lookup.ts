@@ -33,8 +33,14 @@ export function withWorkflow<T>(call: ApiCall, id: string, view: (live: RunSnaps
   return viewRun(call.needs, call.principal, id, view, NO_WORKFLOW + id);
 }
 
-export function changeWorkflow<T>(call: ApiCall, id: string, decide: Decide, view: (sent: Sent) => T): Promise<T> {
-  return changeRun(call.needs, call.principal, id, decide, view, { missing: NO_WORKFLOW + id });
+export function changeWorkflow<T>(
+  call: ApiCall,
+  id: string,
+  decide: Decide,
+  view: (sent: Sent) => T,
+  isUrgent = false,
+): Promise<T> {
+  return changeRun(call.needs, call.principal, id, decide, view, { isUrgent, missing: NO_WORKFLOW + id });
 }
 
 /** For a run that was found a moment ago, and has been removed since or has not started yet. */

@@ -40,8 +40,7 @@ export class ClusterDuties {
     ]);
     for (const queue of ready) queues.stir(queue);
     if (ready.length > 0) wake();
-    const { receipts } = queues;
-    if (receipts.length > 0) queues.endRepeats(await store.readLimits(receipts));
+    await queues.endRepeats((receipts) => store.readLimits(receipts));
     const changed = runs.filter((id) => versions.get(id) !== this.lookedAt.get(id) || !versions.has(id));
     await Promise.all(
       changed.map(async (id) => {

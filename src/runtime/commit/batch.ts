@@ -1,12 +1,14 @@
 import { abandon } from "../../engine/abandon.ts";
 import type { Graph } from "../../engine/graph.ts";
-import { CANCELED, hasEnded, type Launch, type Lock, newHead } from "../../engine/run.ts";
+import { CANCELED, hasEnded, type Launch, type Lock, newHead, type RunHead } from "../../engine/run.ts";
 import { Run } from "../../engine/state.ts";
 import type { Json } from "../../expressions/json.ts";
 import { StoreUnavailable } from "../../store/faults.ts";
 import type { StoredMessage } from "../../store/run-records.ts";
 import type { Store } from "../../store/store.ts";
 import type { RunNews, Transaction, WhenHeld } from "../../store/transaction.ts";
+import { RunHeld } from "../background.ts";
+import { BUDGETS } from "../budgets.ts";
 import type { Clock } from "../clock.ts";
 import type { Definitions } from "../definitions.ts";
 import { runHasJustEnded } from "../observer.ts";
@@ -14,17 +16,25 @@ import { Unopened } from "../sealing/masks.ts";
 import type { LoadedRun } from "../snapshot.ts";
 import { HeldFamilies } from "./held-families.ts";
 import { HeldTriggers } from "./held-triggers.ts";
-import { LiveRun } from "./live-run.ts";
+import { LiveRun, roundedUp } from "./live-run.ts";
+import { isLarge, type Loader, type StoredRun, TooLarge } from "./loader.ts";
 import { canCatchUp, type RunCache } from "./run-cache.ts";
 import { addFirstMasks, type SecretValues } from "./unseal.ts";
 
 const MESSAGES_PER_BATCH = 512;
+/** Each kind of work in a batch has this long, and leaves the rest of its kind to the next batch. */
+const SHARE_MS = 50;
+/** A run of this size is read even when the batch has read its fill. */
+const SMALL_RUN_BYTES = 16 * 1024;
+/** The text that a batch compiles itself, and what any definition counts for. */
+const COMPILED_BYTES = { most: 32 * 1024, least: 2048 };
 
 /** What it takes to load a run. */
 export interface Loading {
   store: Store;
   clock: Clock;
   cache: RunCache;
+  loader: Loader;
   definitions: Definitions;
   secrets: SecretValues;
 }
@@ -36,6 +46,8 @@ export class Batch {
   readonly runs = new Map<string, LiveRun>();
   /** The runs that were passed over, since another server holds them. */
   readonly passedOver = new Set<string>();
+  /** The runs that are left to a later batch. Some come with what loads them meanwhile, for whoever needs them to call. */
+  readonly left = new Map<string, (() => Promise<void>) | undefined>();
   /** After `write`: the runs that changed. */
   changed: LiveRun[] = [];
   private readonly storedBytes = new Map<string, number>();
@@ -46,7 +58,10 @@ export class Batch {
   private calls = new Set<string>();
   private readonly deletedMessages: string[] = [];
   private readonly takenSlots = new Map<string, number>();
-  private readonly unreadable = new Map<string, Omit<LoadedRun, "graph"> & { error: unknown }>();
+  private readonly unreadable = new Map<string, { stored?: StoredRun; error: unknown }>();
+  private readonly uncompilable = new Map<string, unknown>();
+  private compiledBytes = 0;
+  private share = { untilMs: Number.POSITIVE_INFINITY, bytes: 0 };
 
   constructor(
     readonly transaction: Transaction,
@@ -56,25 +71,58 @@ export class Batch {
     this.triggers = new HeldTriggers(transaction);
   }
 
-  /** Locks runs and brings them up to date. */
+  /** Gives the work that follows its time, and its budget of bytes to write. */
+  beginShare(): void {
+    this.share = { untilMs: this.parts.clock.now() + SHARE_MS, bytes: 0 };
+  }
+
+  spend(bytes: number): void {
+    this.share.bytes += bytes;
+  }
+
+  get isSpent(): boolean {
+    return this.share.bytes >= BUDGETS.batch || this.parts.clock.now() > this.share.untilMs;
+  }
+
+  /** Locks runs and brings them up to date, in the order given and as far as its budget goes. The rest are `left`. */
   async open(ids: Iterable<string>, whenHeld: WhenHeld = "wait"): Promise<void> {
-    const wanted = [...new Set(ids)].filter((id) => !this.runs.has(id));
+    const { cache, loader } = this.parts;
+    const wanted = [...new Set(ids)].filter((id) => !this.isKnown(id));
     if (wanted.length === 0) return;
+    const stamps = await this.transaction.lockRuns(wanted, whenHeld);
     const stale = new Map<string, LoadedRun | undefined>();
-    for (const [id, { version, bytes }] of await this.transaction.lockRuns(wanted, whenHeld)) {
+    let room = BUDGETS.batch;
+    for (const id of wanted) {
+      const { version, bytes = 0 } = stamps.get(id) ?? {};
+      if (version === undefined) continue;
       this.storedBytes.set(id, bytes);
-      const cached = this.parts.cache.peek(id);
-      if (cached?.version === version) this.hold(cached);
-      else stale.set(id, cached);
+      const ready = loader.ready.get(id);
+      loader.ready.delete(id);
+      const cached = ready?.stored && ready.graph ? { ...ready.stored, graph: ready.graph } : cache.peek(id);
+      const failure = ready?.error ? ready : cached ? undefined : loader.failure(id);
+      const unread = cached ? Math.max(bytes - roundedUp(cached.run.memory), SMALL_RUN_BYTES) : bytes;
+      if (failure) this.giveUp(id, ready?.stored?.version === version ? ready.stored : undefined, failure.error);
+      else if (cached?.version === version) this.hold(cached);
+      else if (!ready && (isLarge(unread) || loader.isBusyWith(id)))
+        this.left.set(id, () => loader.load(id, { version, bytes }));
+      else if (!ready && unread > Math.max(room, SMALL_RUN_BYTES)) this.left.set(id, undefined);
+      else {
+        room -= unread;
+        stale.set(id, cached);
+      }
     }
     if (stale.size === 0) return;
     for (const news of await this.transaction.readRunsSince(stale)) await this.catchUp(news, stale.get(news.head.id));
   }
 
+  private isKnown(id: string): boolean {
+    return this.runs.has(id) || this.left.has(id) || this.unreadable.has(id);
+  }
+
   /** Opens the runs that are free, and tells the held ones from those that do not exist. */
   async openOrPassOver(ids: string[]): Promise<void> {
     await this.open(ids, "skip");
-    const missed = ids.filter((id) => !this.runs.has(id) && !this.unreadable.has(id));
+    const missed = ids.filter((id) => !this.isKnown(id));
     if (missed.length > 0) for (const id of await this.transaction.findRuns(missed)) this.passedOver.add(id);
   }
 
@@ -148,7 +196,7 @@ export class Batch {
 
   /** A run that cannot be read still hears a forced cancel, and drops what comes after its end. */
   private recipient(id: string, inbox: StoredMessage[]): LiveRun | undefined {
-    const status = this.unreadable.get(id)?.run.head.status;
+    const status = this.unreadable.get(id)?.stored?.run.head.status;
     if (status === undefined || inbox.some(({ body }) => body.type === "control")) return this.get(id);
     const cancel = inbox.map(({ body }) => body).find((body) => body.type === "cancel" && body.force);
     const live = cancel || hasEnded(status) ? this.getToAbandon(id) : this.get(id);
@@ -192,13 +240,14 @@ export class Batch {
   /** Throws for a run whose definition no longer compiles or whose data cannot be opened, which must not fail the others. */
   get(id: string): LiveRun | undefined {
     if (this.unreadable.has(id)) throw this.unreadable.get(id)?.error;
+    if (this.left.has(id)) throw new RunHeld(id);
     const live = this.runs.get(id);
     return live?.isRemoved ? undefined : live;
   }
 
   /** As `get`, but it also gives a run that cannot be read, which is then good only for a forced cancel. */
   getToAbandon(id: string): LiveRun | undefined {
-    const found = this.unreadable.get(id);
+    const found = this.unreadable.get(id)?.stored;
     if (!found) return this.get(id);
     return this.runs.get(id) ?? this.hold({ ...found, graph: abandon(found.run) });
   }
@@ -208,31 +257,66 @@ export class Batch {
   }
 
   create(id: string, launch: Launch, graph: Graph): LiveRun {
-    return this.hold({ run: new Run(newHead(id, launch, this.nowMs)), graph, version: 0, logCount: 0 });
+    const run = new Run(newHead(id, launch, this.nowMs));
+    this.spend(run.received);
+    return this.hold({ run, graph, version: 0, logCount: 0 });
   }
 
   private async catchUp(news: RunNews, cached?: LoadedRun): Promise<void> {
+    const { cache, loader } = this.parts;
     const { id, unopened, status } = news.head;
+    cache.delete(id);
     if (cached && !canCatchUp(cached, news)) {
+      const bytes = this.storedBytes.get(id) ?? 0;
+      // One that another server keeps trimming is out of date after each load, so only the largest are left.
+      if (bytes > BUDGETS.batch * 4)
+        return void this.left.set(id, () => loader.load(id, { version: news.version, bytes }));
       for (const whole of await this.transaction.readRunsSince(new Map([[id, undefined]]))) await this.catchUp(whole);
       return;
     }
-    const run = cached?.run ?? new Run(news.head);
-    const stored = { run, version: news.version, logCount: news.logCount };
-    const graph = await this.parts.definitions.graph(news.head, this.transaction).catch((error: unknown) => {
+    const stored = { run: cached?.run ?? new Run(news.head), version: news.version, logCount: news.logCount };
+    const isSameGraph = cached?.run.head.definition === news.head.definition;
+    stored.run.apply(news);
+    try {
+      const graph = isSameGraph ? cached.graph : await this.smallGraph(news.head);
+      if (!graph) this.left.set(id, () => loader.compile(news.head.dialect, news.head.definition));
+      else if (unopened && !hasEnded(status)) this.giveUp(id, stored, new Unopened());
+      else this.hold({ ...stored, graph });
+    } catch (error) {
       if (error instanceof StoreUnavailable) throw error;
-      this.unreadable.set(id, { ...stored, error });
-    });
-    this.parts.cache.delete(id);
-    run.apply(news);
-    if (graph && unopened && !hasEnded(status)) this.unreadable.set(id, { ...stored, error: new Unopened() });
-    else if (graph) this.hold({ ...stored, graph });
+      this.uncompilable.set(news.head.definition, error);
+      this.giveUp(id, stored, error);
+    }
+  }
+
+  /** Undefined for a definition that would take too long to compile here. */
+  private async smallGraph(head: RunHead): Promise<Graph | undefined> {
+    const { definitions, loader } = this.parts;
+    const { definition } = head;
+    const graph = definitions.cachedGraph(definition);
+    if (graph) return graph;
+    const error = this.uncompilable.get(definition) ?? loader.failure(definition)?.error;
+    if (error && !(error instanceof StoreUnavailable)) throw error;
+    if (loader.isBusyWith(definition)) return undefined;
+    const bytes = Math.max(await this.transaction.definitionLength(definition), COMPILED_BYTES.least);
+    if (this.compiledBytes + bytes > COMPILED_BYTES.most) return undefined;
+    this.compiledBytes += bytes;
+    return definitions.graph(head, this.transaction);
+  }
+
+  /** A run that the heap cannot hold would otherwise wait for ever. */
+  private giveUp(id: string, stored: StoredRun | undefined, error: unknown): void {
+    this.unreadable.set(id, { stored, error });
+    if (stored && error instanceof TooLarge)
+      this.getToAbandon(id)?.send({ type: "cancel", force: true, fails: true, reason: error.message });
   }
 
   private hold(loaded: LoadedRun): LiveRun {
-    const live = new LiveRun(loaded, this.nowMs);
-    this.parts.cache.delete(loaded.run.head.id);
-    this.runs.set(loaded.run.head.id, live);
+    const { id } = loaded.run.head;
+    const live = new LiveRun(loaded, this.nowMs, (bytes) => this.spend(bytes));
+    loaded.run.maxMemory = BUDGETS.run;
+    this.parts.cache.delete(id);
+    this.runs.set(id, live);
     addFirstMasks(this.parts.secrets, live);
     return live;
   }

@@ -1,8 +1,9 @@
 import { stoppedWaiting } from "../../engine/kinds/call.ts";
 import { LINEAGE_END } from "../../engine/lineage.ts";
 import { channelOf, type Member } from "../../store/families.ts";
+import { countWithin } from "../../store/rows.ts";
 import type { StoredMessage } from "../../store/run-records.ts";
-import { countWithin, type Store } from "../../store/store.ts";
+import type { Store } from "../../store/store.ts";
 import type { Background } from "../background.ts";
 import { type Channels, SHARE } from "./channels.ts";
 import type { Committer } from "./committer.ts";
@@ -99,6 +100,7 @@ export class Cascades {
       this.committer.submit({
         run: id,
         isBackground: true,
+        isUrgent: true,
         call: { message, child: id },
         apply(batch) {
           // If another server has finished the cascade, the run may have been retried since.

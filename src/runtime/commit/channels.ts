@@ -1,8 +1,9 @@
 import type { Json } from "../../expressions/json.ts";
 import { footprint } from "../../expressions/limits.ts";
 import { isForCancels } from "../../store/families.ts";
+import { countWithin } from "../../store/rows.ts";
 import type { StoredMessage } from "../../store/run-records.ts";
-import { countWithin, type Store } from "../../store/store.ts";
+import type { Store } from "../../store/store.ts";
 import type { Background } from "../background.ts";
 import { BUDGETS } from "../budgets.ts";
 

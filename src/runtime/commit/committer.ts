@@ -2,22 +2,24 @@ import type { Caller, Lock } from "../../engine/run.ts";
 import { LockTimeout, StoreUnavailable } from "../../store/faults.ts";
 import type { Transaction } from "../../store/transaction.ts";
 import { RunHeld } from "../background.ts";
+import { BUDGETS } from "../budgets.ts";
 import { STALL_MS } from "../clock.ts";
 import type { Outages } from "../outages.ts";
+import { Backlog } from "./backlog.ts";
 import { Batch, type Loading } from "./batch.ts";
 import type { Joining } from "./held-families.ts";
 import type { LiveRun } from "./live-run.ts";
+import { isLarge } from "./loader.ts";
 
-const REQUESTS_PER_BATCH = 512;
-const MAX_WAITING_REQUESTS = 20 * REQUESTS_PER_BATCH;
-/** Timers and messages get a share of each batch, so that a flood of them does not keep callers waiting. */
-const BACKGROUND_PER_BATCH = 128;
-/** Once its steps have taken this long, a batch leaves the rest of its background work to the next. */
-const BACKGROUND_MS = 50;
+const WORK_PER_BATCH = 640;
+const MAX_WAITING_REQUESTS = 10_240;
+/** When the queue is full, a flow with fewer requests in it is not to blame, and is let in until it is twice as full. */
+const FEW_REQUESTS = 64;
+const TIMER_PATIENCE = 8;
 
 export interface Work<T, Shown = T> {
   run: string;
-  /** In place of `run`, for work on many. It finds out for itself which of them were passed over. */
+  /** In place of `run`, for work on many. It finds out for itself which of them were passed over or left. */
   runs?: string[];
   /** Runs inside the transaction, and again if that is tried again, so it must act through the batch alone. */
   apply(batch: Batch): T;
@@ -31,7 +33,14 @@ export interface Work<T, Shown = T> {
   joins?: Joining;
   /** A trigger that it changes. */
   trigger?: string;
+  /** Whose turn it takes. Default: its run's flow, if that run is cached. */
+  flow?: string;
+  /** The memory that it holds while it waits. */
+  bytes?: number;
+  /** It is stored, and has no caller. It is never refused, and does not wait for a run that another server holds. */
   isBackground?: boolean;
+  /** It ends work, as a cancel or an executor's result does. It is never refused, and has turns of its own. */
+  isUrgent?: boolean;
   /** A timer goes after all else in its batch, so that it does not overtake a result that has been waiting with it. */
   isTimer?: boolean;
   /** It calls `deliverInbox`. */
@@ -42,6 +51,13 @@ export interface Work<T, Shown = T> {
 
 interface Pending {
   work: Work<unknown>;
+  /** Its run, or a name of its own. */
+  line: string;
+  flow: string;
+  /** It was in a group that the database refused, and has yet to be tried alone. */
+  isSuspect?: boolean;
+  /** How many batches have put it off while its run was open. */
+  timesPutOff: number;
   resolve(value: unknown): void;
   reject(error: unknown): void;
 }
@@ -75,8 +91,10 @@ interface Parts extends Loading {
 
 /** Group commit: work that arrives together shares one transaction and one fsync. */
 export class Committer {
-  private readonly requests: Pending[] = [];
-  private readonly background: Pending[] = [];
+  private readonly backlog = new Backlog<Pending>();
+  /** The requests in the backlog. */
+  private readonly requests = { count: 0, bytes: 0, byFlow: new Map<string, number>() };
+  private unnamedLines = 0;
   /** Runs that were held past the lock timeout, and are not waited for again until they have been found free. */
   private readonly stalled = new Set<string>();
   /** Answers about runs that have just asked for a lock. They wait one batch, so that no later read finds a free lock wanted. */
@@ -87,16 +105,55 @@ export class Committer {
 
   /** Resolves with what `apply` returned, once all that it did and saw is on disk. */
   submit<T, Shown = T>(work: Work<T, Shown>): Promise<Shown> {
-    if (this.requests.length >= MAX_WAITING_REQUESTS && !work.isBackground) {
+    const { isBackground, isTimer, isUrgent, bytes = 0 } = work;
+    const flow = work.flow ?? this.parts.cache.peek(work.runs?.[0] ?? work.run)?.run.head.flow ?? "";
+    if (!isBackground && !isUrgent && !this.hasRoom(flow, bytes))
       return Promise.reject(new StoreUnavailable("The server has more work than its store keeps up with. Try again."));
-    }
     return new Promise<unknown>((resolve, reject) => {
-      (work.isBackground ? this.background : this.requests).push({ work, resolve, reject });
+      const line = work.run || work.trigger || String(++this.unnamedLines);
+      const pending = { work, line, flow, resolve, reject, timesPutOff: 0 };
+      const kind = isUrgent ? "urgent" : isTimer ? "timer" : isBackground ? "message" : "request";
+      this.backlog.add(pending, [kind, flow], isUrgent);
+      this.count(pending, 1);
       void this.drain();
     }) as Promise<Shown>;
   }
 
-  /** Resolves when nothing is left to commit. */
+  private hasRoom(flow: string, bytes: number): boolean {
+    const { count, bytes: waiting, byFlow } = this.requests;
+    const scale = (byFlow.get(flow) ?? 0) < FEW_REQUESTS && !isLarge(bytes) ? 2 : 1;
+    return count < MAX_WAITING_REQUESTS * scale && waiting < BUDGETS.requests * scale;
+  }
+
+  private count({ work, flow }: Pending, sign: 1 | -1): void {
+    if (work.isBackground) return;
+    const { requests } = this;
+    const ofFlow = (requests.byFlow.get(flow) ?? 0) + sign;
+    requests.count += sign;
+    requests.bytes += sign * (work.bytes ?? 0);
+    if (ofFlow > 0) requests.byFlow.set(flow, ofFlow);
+    else requests.byFlow.delete(flow);
+  }
+
+  private remove(pending: Pending): void {
+    if (this.backlog.remove(pending)) this.count(pending, -1);
+  }
+
+  /** Resolves between batches, once one that had not begun has ended or was not needed. */
+  nextBatch(): Promise<void> {
+    void this.drain();
+    return new Promise((resolve) => this.afterGrants.push(resolve));
+  }
+
+  /** Resolves when nothing is left to commit or to load. */
+  async finish(): Promise<void> {
+    do {
+      await this.parts.loader.idle();
+      await this.drain();
+    } while (this.backlog.all().length > 0);
+  }
+
+  /** Resolves when nothing is left that can be committed now. */
   drain(): Promise<void> {
     this.draining ??= this.commitAll();
     return this.draining;
@@ -104,23 +161,23 @@ export class Committer {
 
   private async commitAll(): Promise<void> {
     const { clock, queues, locks } = this.parts;
-    const hasWork = (): boolean =>
-      this.requests.length + this.background.length > 0 || queues.needsBatch || locks.needsBatch;
+    const hasWork = (): boolean => this.backlog.isReady || queues.needsBatch || locks.needsBatch;
     do {
       await new Promise<void>((resolve) => clock.soon(resolve));
       const answers = this.afterGrants.splice(0);
-      if (hasWork())
-        await this.commit([
-          ...this.background.splice(0, BACKGROUND_PER_BATCH),
-          ...this.requests.splice(0, REQUESTS_PER_BATCH),
-        ]);
+      const group = this.backlog.next(WORK_PER_BATCH);
+      const suspect = group.find(({ isSuspect }) => isSuspect);
+      if (hasWork()) await this.commit(suspect ? [suspect] : group);
       for (const answer of answers) answer();
     } while (hasWork() || this.afterGrants.length > 0);
     this.draining = undefined;
   }
 
-  private async commit(group: Pending[], mayWait = true): Promise<void> {
-    const { store, clock, queues, locks, onCommit } = this.parts;
+  /** Gives the work that it put off. */
+  private async commit(group: Pending[], mayWait = true): Promise<Pending[]> {
+    const { store, clock, queues, locks, loader, onCommit } = this.parts;
+    // These may be forced cancels, which need even a run that cannot be read.
+    for (const { work } of group) if (work.isUrgent || work.readsInbox) loader.forgetFailure(work.run);
     const [startMs, beganAt] = [performance.now(), clock.now()];
     const committed = await store
       .transaction(async (transaction) => {
@@ -146,51 +203,103 @@ export class Committer {
         await batch.countSlots(counted);
         await batch.families.open(group.flatMap(({ work }) => work.joins ?? []));
         await locks.grant(batch, lines);
-        const readers = group.filter(({ work }) => work.readsInbox && !batch.passedOver.has(work.run));
+        const readers = group.filter(
+          ({ work }) => work.readsInbox && !batch.passedOver.has(work.run) && !batch.left.has(work.run),
+        );
         await batch.openInboxes(readers.map(({ work }) => work.run));
-        const [answers, putOff]: [Answer[], Pending[]] = [[], []];
-        for (const part of [group.filter(({ work }) => !work.isTimer), group.filter(({ work }) => work.isTimer)]) {
-          const untilMs = clock.now() + BACKGROUND_MS;
-          for (const pending of part) {
-            if (pending.work.isBackground && pending !== part[0] && clock.now() > untilMs) putOff.push(pending);
-            else answers.push(attempt(pending, batch));
-          }
-        }
+        const answers = applyAll(group, batch);
         await queues.serve(batch);
         await batch.write();
-        return { batch, answers, putOff };
+        return { batch, answers };
       })
       .catch((error: unknown) =>
         mayWait && error instanceof LockTimeout ? this.commit(group, false) : this.fail(group, error, beganAt),
       );
-    if (!committed) return;
+    if (Array.isArray(committed)) return committed;
     committed.batch.release();
     for (const run of this.stalled) if (committed.batch.runs.has(run)) this.stalled.delete(run);
     if (!mayWait) for (const run of committed.batch.passedOver) this.stalled.add(run);
-    this.background.unshift(...committed.putOff);
+    for (const pending of committed.answers.keys()) this.remove(pending);
+    const putOff = group.filter((pending) => !committed.answers.has(pending));
+    for (const pending of putOff) this.loadFor(pending, committed.batch);
     const asking = locks.committed(committed.batch.changed);
     onCommit(committed.batch.changed, performance.now() - startMs);
-    for (const answer of committed.answers)
+    for (const answer of committed.answers.values())
       answer((run, send) => (asking.has(run) ? this.afterGrants.push(send) : send()));
     queues.answer();
+    return putOff;
   }
 
-  private async fail(group: Pending[], error: unknown, beganAt: number): Promise<undefined> {
+  private loadFor(pending: Pending, batch: Batch): void {
+    const load = batch.left.get(leftRun(pending.work, batch) ?? "");
+    if (!load) pending.timesPutOff++;
+    else void this.backlog.park(pending, load()).then(() => this.drain());
+  }
+
+  private async fail(group: Pending[], error: unknown, beganAt: number): Promise<Pending[]> {
     this.parts.outages.noteFailure(error);
     const isRefused = !(error instanceof StoreUnavailable);
     if (group.length > 1 && isRefused) {
       // The database refused something in the group. Halving finds it, so that it fails alone.
-      await this.commit(group.slice(0, group.length >> 1));
-      await this.commit(group.slice(group.length >> 1));
-      return;
+      const putOff = await this.commit(group.slice(0, group.length >> 1));
+      const lines = new Set(putOff.map(({ line }) => line));
+      const rest = group.slice(group.length >> 1);
+      const free = rest.filter(({ line }) => !lines.has(line));
+      putOff.push(...rest.filter(({ line }) => lines.has(line)), ...(await this.commit(free)));
+      for (const pending of putOff) pending.isSuspect = true;
+      return putOff;
     }
     // Those who waited behind a store that did not answer would only wait as long again.
     const isSilent = !isRefused && !(error instanceof LockTimeout) && this.parts.clock.now() - beganAt >= STALL_MS;
-    for (const { reject } of [...group, ...(isSilent ? this.requests.splice(0) : [])]) reject(error);
+    for (const pending of [
+      ...group,
+      ...(isSilent ? this.backlog.all().filter(({ work }) => !work.isBackground) : []),
+    ]) {
+      this.remove(pending);
+      pending.reject(error);
+    }
     // Polls are not to blame for a refused event. If one of them is the cause, it fails when it comes without company.
     this.parts.queues.fail(isRefused && group.length > 0 ? undefined : error);
     this.parts.locks.failed();
+    return [];
   }
+}
+
+/** A run without which the work cannot be done in this batch. Work on many needs only one of them. */
+function leftRun({ run, runs, call }: Work<unknown>, { left }: Batch): string | undefined {
+  if (runs) return runs.every((id) => left.has(id)) ? runs[0] : undefined;
+  return [run, call?.child ?? ""].find((id) => left.has(id));
+}
+
+/** A flood of requests about a run must not keep its timers from firing for ever. */
+function goesLast({ work, timesPutOff }: Pending): boolean {
+  return work.isTimer === true && timesPutOff < TIMER_PATIENCE;
+}
+
+/** Applies small work, then large, and the timers of each last. Each of the four has a share, and puts off what is over. */
+function applyAll(group: Pending[], batch: Batch): Map<Pending, Answer> {
+  const namesOf = ({ line, work }: Pending): string[] => [line, ...(work.runs ?? [])];
+  const large = new Set<string>();
+  for (const pending of group) {
+    const names = namesOf(pending);
+    if (isLarge(pending.work.bytes ?? 0) || names.some((id) => isLarge(batch.runs.get(id)?.run.memory ?? 0)))
+      for (const name of names) large.add(name);
+  }
+  const shares: Pending[][] = [[], [], [], []];
+  for (const pending of group) shares[2 * Number(large.has(pending.line)) + Number(goesLast(pending))]?.push(pending);
+  const answers = new Map<Pending, Answer>();
+  // What follows work that is put off must not overtake it.
+  const behind = new Set<string>();
+  for (const share of shares) {
+    batch.beginShare();
+    const before = answers.size;
+    for (const pending of share) {
+      const mustWait = behind.has(pending.line) || leftRun(pending.work, batch) !== undefined;
+      if (mustWait || (answers.size > before && batch.isSpent)) for (const name of namesOf(pending)) behind.add(name);
+      else answers.set(pending, attempt(pending, batch));
+    }
+  }
+  return answers;
 }
 
 function attempt({ work, resolve, reject }: Pending, batch: Batch): Answer {

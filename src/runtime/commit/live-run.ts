@@ -18,6 +18,10 @@ import { type LoadedRun, RunSnapshot } from "../snapshot.ts";
 import { auditEntryFor } from "./audit-entries.ts";
 import { cascadeBelow, placeInFamily } from "./family-messages.ts";
 
+const LOG_ENTRY_BYTES = 256;
+/** What may hold a secret is searched for it, compressed, and stored twice. */
+const SEALING_COST = 4;
+
 /** A run while a batch holds it. What is sent to it shows at once, and is committed with the batch. */
 export class LiveRun extends RunSnapshot {
   declare readonly loaded: LoadedRun;
@@ -31,7 +35,12 @@ export class LiveRun extends RunSnapshot {
   readonly journal: JournalEntry[] = [];
   private readonly logs: LogEntry[] = [];
 
-  constructor(loaded: LoadedRun, nowMs: number) {
+  /** `willWrite` is told about how many bytes each change adds to the commit. */
+  constructor(
+    loaded: LoadedRun,
+    nowMs: number,
+    private readonly willWrite?: (bytes: number) => void,
+  ) {
     super(loaded, nowMs);
     this.storedHead = loaded.version === 0 ? undefined : loaded.run.head;
   }
@@ -47,7 +56,11 @@ export class LiveRun extends RunSnapshot {
     }
     const isApplied = !event || this.send(event, by, intervention);
     // Without its masks, nothing could hide what an entry holds.
-    for (const entry of (isApplied ? logs : ifIgnored?.()) ?? []) if (!this.run.head.unopened) this.logs.push(entry);
+    const entries = (isApplied ? logs : ifIgnored?.()) ?? [];
+    for (const entry of this.run.head.unopened ? [] : entries) {
+      this.logs.push(entry);
+      this.count(entry.text.length + LOG_ENTRY_BYTES);
+    }
     if (removedBy !== undefined) {
       this.isRemoved = true;
       const { flow, id } = this.run.head;
@@ -78,7 +91,9 @@ export class LiveRun extends RunSnapshot {
       this.attempts.delete(seq);
       this.forgotten.push(seq);
     }
+    const { received } = this.run;
     this.run.apply(result);
+    this.count(this.run.received - received);
     for (const effect of result.effects) this.effects.push(effect);
     const { masks } = this.run.head;
     const endedByForce = (isForce || head.stopping?.force) && hasEnded(this.run.head.status);
@@ -101,6 +116,10 @@ export class LiveRun extends RunSnapshot {
       masks,
       ...placeInFamily(message, this.run.head, isForced),
     });
+  }
+
+  private count(bytes: number): void {
+    this.willWrite?.(this.run.head.masks?.length ? bytes * SEALING_COST : bytes);
   }
 
   private nextMessageId(): string {
@@ -143,7 +162,7 @@ export class LiveRun extends RunSnapshot {
 }
 
 /** By an eighth at most, or to 8 KiB, so that few commits change the size that is stored. */
-function roundedUp(bytes: number): number {
+export function roundedUp(bytes: number): number {
   const step = 2 ** Math.max(13, Math.floor(Math.log2(bytes)) - 3);
   return Math.ceil(bytes / step) * step;
 }

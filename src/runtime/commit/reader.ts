@@ -4,6 +4,7 @@ import type { RunStamp } from "../../store/run-records.ts";
 import { type LoadedRun, RunSnapshot } from "../snapshot.ts";
 import type { Loading } from "./batch.ts";
 import { LiveRun } from "./live-run.ts";
+import { isLarge, TooLarge } from "./loader.ts";
 import { canCatchUp } from "./run-cache.ts";
 import { addFirstMasks } from "./unseal.ts";
 
@@ -36,7 +37,7 @@ export class RunReader {
   private readonly byRun = new Map<string, Reads>();
   private readonly inTurn = pLimit(1);
   private readonly loading = pLimit(LOADS_AT_ONCE);
-  private unsent: { ids: string[]; versions: Promise<Map<string, RunStamp>> } | undefined;
+  private unsent: { ids: string[]; stamps: Promise<Map<string, RunStamp>> } | undefined;
 
   constructor(private readonly parts: Loading) {}
 
@@ -72,6 +73,7 @@ export class RunReader {
     reads.current = reads.current.filter((read) => isAdmitted(read, stamp));
     if (reads.current.length === 0) return;
     reads.needed = Math.max(stamp.version, reads.committed);
+    if (isLarge(stamp.bytes) && (await this.readLarge(id, stamp.bytes, reads))) return;
     // A batch may take the cached run at any time, so reads catch up on a copy of their own.
     const key = `read ${id}`;
     const copy = cache.peek(key);
@@ -92,6 +94,26 @@ export class RunReader {
     this.answer(reads, loaded);
   }
 
+  /** There is no room for a copy of a large run, so reads share the one that batches use. Returns whether that did. */
+  private async readLarge(id: string, bytes: number, reads: Reads): Promise<boolean> {
+    const { cache, loader } = this.parts;
+    while (reads.current.length > 0) {
+      const { stored, graph, error } = loader.ready.get(id) ?? {};
+      const found = stored && graph ? { ...stored, graph } : cache.peek(id);
+      if (found && found.version >= reads.needed) {
+        if (found.graph.secrets && !found.run.head.masks) return false;
+        this.answer(reads, found);
+      } else if (error) throw error;
+      else if (loader.failure(id)?.error instanceof TooLarge) throw new TooLarge();
+      else {
+        await loader.load(id, { version: reads.needed, bytes });
+        // It has been deleted, or a batch has it by now.
+        if (!loader.ready.has(id) && !(await this.stampOf(id))) this.answer(reads, undefined);
+      }
+    }
+    return true;
+  }
+
   /** One statement serves all who ask before it is sent. */
   private async stampOf(id: string): Promise<RunStamp | undefined> {
     const ids = this.unsent?.ids ?? [];
@@ -100,8 +122,8 @@ export class RunReader {
       this.unsent = undefined;
       return this.parts.store.runStamps(ids);
     };
-    this.unsent ??= { ids, versions: this.inTurn(send) };
-    return (await this.unsent.versions).get(id);
+    this.unsent ??= { ids, stamps: this.inTurn(send) };
+    return (await this.unsent.stamps).get(id);
   }
 
   private answer(reads: Reads, loaded: LoadedRun | undefined): void {

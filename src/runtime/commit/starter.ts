@@ -1,4 +1,5 @@
 import { hasEnded, type Launch } from "../../engine/run.ts";
+import { footprint } from "../../expressions/limits.ts";
 import type { Definitions } from "../definitions.ts";
 import { Refusal } from "../refusal.ts";
 import type { RunSnapshot } from "../snapshot.ts";
@@ -37,6 +38,8 @@ export async function startRun<T>(committer: Committer, definitions: Definitions
   for (;;) {
     const result = await committer.submit<RunSnapshot | { holder: string }, { value: T } | { holder: string }>({
       run: id,
+      flow: launch.flow,
+      bytes: footprint(launch.input) + footprint(launch.extra),
       limit: names,
       slotOf,
       joins: family ? { family, limits: call ? undefined : graph.limits } : undefined,

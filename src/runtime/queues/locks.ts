@@ -9,6 +9,7 @@ import { Alarms } from "./alarms.ts";
 import { admit } from "./rates.ts";
 
 const GRANTS_PER_BATCH = 32;
+const LOCKS_PER_BATCH = 64;
 
 /** Grants locks in order of asking. Holders are counted from the attempts and runs themselves, so no counter can drift. */
 export class Locks {
@@ -18,11 +19,16 @@ export class Locks {
   private readonly alarms: Alarms;
 
   /** `wake` asks for a batch. */
-  constructor(clock: Clock, wake: () => void) {
-    this.alarms = new Alarms(clock, (name) => {
-      this.stirred.add(name);
-      wake();
-    });
+  constructor(
+    clock: Clock,
+    private readonly wake: () => void,
+  ) {
+    this.alarms = new Alarms(clock, (name) => this.lookAgain(name));
+  }
+
+  private lookAgain(name: string): void {
+    this.stirred.add(name);
+    this.wake();
   }
 
   get needsBatch(): boolean {
@@ -35,8 +41,11 @@ export class Locks {
 
   /** Who is first in line for each stirred lock. */
   async peek(transaction: Transaction): Promise<Map<string, Caller[]>> {
-    for (const name of this.stirred) this.inBatch.add(name);
-    this.stirred.clear();
+    for (const name of this.stirred) {
+      if (this.inBatch.size >= LOCKS_PER_BATCH) break;
+      this.stirred.delete(name);
+      this.inBatch.add(name);
+    }
     const lines = new Map<string, Caller[]>();
     for (const name of this.inBatch) {
       const line = await transaction.peekLock(name, GRANTS_PER_BATCH);
@@ -47,11 +56,17 @@ export class Locks {
 
   /** Comes before all else in the batch, while the store's count of holders is still true. */
   async grant(batch: Batch, lines: Map<string, Caller[]>): Promise<void> {
+    batch.beginShare();
+    let hasGranted = false;
     for (const [name, line] of lines) {
       let holders = await batch.transaction.countLockHolders(name);
       for (const { run, attempt } of line) {
         if (batch.passedOver.has(run)) {
           this.alarms.set(name, HELD_RETRY_MS);
+          break;
+        }
+        if (batch.left.has(run) || (hasGranted && batch.isSpent)) {
+          void Promise.resolve(batch.left.get(run)?.()).then(() => this.lookAgain(name));
           break;
         }
         const live = batch.runs.get(run);
@@ -65,6 +80,7 @@ export class Locks {
           break;
         }
         live.send({ type: "grant", attempt });
+        hasGranted = true;
         holders++;
         if (holders < slots) this.stirred.add(name);
       }

@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import type { Json } from "../../expressions/json.ts";
 import { weigh } from "../../expressions/limits.ts";
 import { laneOf } from "../../store/rows.ts";
@@ -7,10 +8,11 @@ import type { PollRequest } from "../change.ts";
 import type { Clock } from "../clock.ts";
 import type { Batch } from "../commit/batch.ts";
 import { unseal } from "../commit/unseal.ts";
-import { addToReceipt, type Claim, receiptFrom } from "../receipts.ts";
+import { addToReceipt, receiptFrom } from "../receipts.ts";
 import { Refusal } from "../refusal.ts";
 import type { Settings } from "../settings.ts";
 import { Alarms } from "./alarms.ts";
+import { isHungry, type Poll, QueuePolls } from "./polls.ts";
 import { admit } from "./rates.ts";
 import { Turns } from "./turns.ts";
 
@@ -19,48 +21,58 @@ const CLOSED_WAIT_MS = 100;
 /** A poll is given no more attempts once their payloads weigh this much. */
 const POLL_BYTES = 16 * 1024 * 1024;
 
-interface Poll {
-  request: PollRequest<unknown>;
-  untilMs: number;
-  /** The arguments of `view`. An attempt whose secrets could not be filled in has failed, and has none. */
-  claimed: (Parameters<PollRequest<unknown>["view"]> | undefined)[];
-  /** Kept only for a receipt. */
-  claims?: Claim[];
-  bytes: number;
-  resolve(claimed: unknown[]): void;
-  reject(error: unknown): void;
-  /** It has not seen all that is stored, so it gets another batch even if its time is up. */
-  isOwed: boolean;
-  /** Another copy of its request has been answered. */
-  isRepeat?: boolean;
-  cancelTimer?: () => void;
+/** What one batch takes on: stored queues to read, and for each queue attempts to offer and polls to serve. */
+const PER_BATCH = { queues: 64, offers: 1024, polls: 256 };
+/** A batch that has done its share hands out no attempt that weighs more. */
+const LIGHT_BYTES = 16 * 1024;
+/** Of the large runs at the front of a queue, how many are loaded at a time and how many are read past. */
+const LARGE_RUNS = { loaded: 2, passed: 32 };
+const RECEIPTS_PER_LOOK = 256;
+const SWEEP_MS = 100;
+
+/** One queue's part in a batch. */
+interface Round {
+  offers: QueuedAttempt[];
+  /** Those that may claim. */
+  polls: Poll[];
+  /** More may be stored than was read. */
+  isCutShort?: boolean;
 }
 
 /** The polls that wait for work. They are served inside batches, so a task made and claimed in one costs one commit. */
 export class Queues {
-  private readonly waiting = new Map<string, Set<Poll>>();
+  private readonly waiting = new Map<string, QueuePolls>();
   /** Queues whose stored attempts some waiting poll has not been offered. */
   private readonly unread = new Set<string>();
   /** The polls that the batch under way has. They cannot time out until it ends. */
   private readonly serving = new Set<Poll>();
-  /** How many attempts each queue is read past, since this server cannot compile their definitions. */
-  private readonly stuck = new Map<string, number>();
+  private readonly inBatch = new Set<string>();
+  /** Of the polls that it has, those that have now been offered all that is stored. */
+  private readonly paid = new Set<Poll>();
+  /** How many attempts each queue is read past, since their runs cannot be read or are being loaded. */
+  private readonly stuck = new LRUCache<string, number>({ max: MAX_POLLS });
+  /** The polls that have receipts, in the order in which they are looked up. */
+  private readonly withReceipts = new Set<Poll>();
   /** For the queues that a rate limit holds back. */
   private readonly alarms: Alarms;
   private readonly turns = new Turns();
   private count = 0;
+  private arrivals = 0;
+  private sweptAt = Number.NEGATIVE_INFINITY;
   private isClosed = false;
 
   /** `wake` asks for a batch. */
   constructor(
     private readonly clock: Clock,
-    wake: () => void,
+    private readonly wake: () => void,
     private readonly settings: Settings,
   ) {
-    this.alarms = new Alarms(clock, (queue) => {
-      this.stir(queue);
-      wake();
-    });
+    this.alarms = new Alarms(clock, (queue) => this.lookAgain(queue));
+  }
+
+  private lookAgain(queue: string): void {
+    this.stir(queue);
+    this.wake();
   }
 
   /** The queues that polls wait on. */
@@ -68,15 +80,13 @@ export class Queues {
     return [...this.waiting.keys()];
   }
 
-  /** The receipts of the polls that wait. */
-  get receipts(): string[] {
-    return [...this.waiting.values()].flatMap((polls) => [...polls].flatMap(({ request }) => request.receipt ?? []));
-  }
-
-  /** Ends the polls whose requests another server has answered. */
-  endRepeats(receipts: Map<string, Json>): void {
-    for (const polls of this.waiting.values())
-      for (const poll of polls) if (receiptFrom(receipts.get(poll.request.receipt ?? "")).claims) this.expire(poll);
+  /** Ends polls whose requests another server has answered. Each call looks at the next few. */
+  async endRepeats(read: (receipts: string[]) => Promise<Map<string, Json>>): Promise<void> {
+    const polls = firstOf(this.withReceipts, RECEIPTS_PER_LOOK);
+    if (polls.length === 0) return;
+    for (const poll of polls) if (this.withReceipts.delete(poll)) this.withReceipts.add(poll);
+    const receipts = await read(polls.flatMap(({ request }) => request.receipt ?? []));
+    for (const poll of polls) if (receiptFrom(receipts.get(poll.request.receipt ?? "")).claims) this.expire(poll);
   }
 
   /** Has the next batch read the queue again. */
@@ -92,87 +102,144 @@ export class Queues {
     // An answer that came at once would have a worker ask again without a pause.
     if (this.isClosed && (request.server || request.waitMs === 0)) return Promise.resolve([]);
     if (this.isClosed) return new Promise((resolve) => this.clock.after(CLOSED_WAIT_MS, () => resolve([])));
-    if (this.count >= MAX_POLLS && !request.server)
+    if (this.count >= MAX_POLLS && !request.server && !this.makeRoom(request.queue))
       return Promise.reject(new Refusal("unavailable", "Too many polls are waiting. Try again."));
     this.count++;
     return new Promise<unknown[]>((resolve, reject) => {
       const untilMs = this.clock.now() + request.waitMs;
-      const poll: Poll = { request, untilMs, claimed: [], bytes: 0, isOwed: false, resolve, reject };
-      this.waiting.set(request.queue, (this.waiting.get(request.queue) ?? new Set<Poll>()).add(poll));
+      const poll: Poll = { request, number: ++this.arrivals, untilMs, claimed: [], bytes: 0, resolve, reject };
+      const polls = this.waiting.get(request.queue) ?? new QueuePolls();
+      this.waiting.set(request.queue, polls);
+      polls.add(poll);
+      if (request.receipt) this.withReceipts.add(poll);
       this.unread.add(request.queue);
     }) as Promise<T[]>;
   }
 
+  /** Ends the polls whose callers have gone, or else the oldest of a queue that has many more than this one. */
+  private makeRoom(queue: string): boolean {
+    if (Math.abs(this.clock.now() - this.sweptAt) >= SWEEP_MS) {
+      this.sweptAt = this.clock.now();
+      for (const { all } of this.waiting.values())
+        for (const poll of all) if (poll.request.isGone?.()) this.expire(poll);
+    }
+    if (this.count < MAX_POLLS) return true;
+    const own = this.waiting.get(queue)?.all.size ?? 0;
+    for (const { all } of this.waiting.values()) {
+      if (all.size <= 2 * own + 1) continue;
+      for (const poll of all) {
+        if (poll.request.server || this.serving.has(poll)) continue;
+        this.expire(poll);
+        return true;
+      }
+    }
+    return false;
+  }
+
   /** Claims attempts for the polls, from the store and from what this batch has queued. */
   async serve(batch: Batch): Promise<void> {
-    for (const poll of this.serving) {
-      // The transaction is being tried again.
-      poll.claimed = [];
-      poll.claims = undefined;
-      poll.bytes = 0;
-      poll.isRepeat = false;
-      this.unread.add(poll.request.queue);
-    }
-    const offers = this.queuedIn(batch);
-    const unread = new Set(this.unread);
-    this.unread.clear();
-    const polls = new Map([...unread, ...offers.keys()].map((queue) => [queue, [...(this.waiting.get(queue) ?? [])]]));
-    for (const list of polls.values()) for (const poll of list) this.serving.add(poll);
+    // The transaction may be being tried again.
+    for (const poll of this.serving) Object.assign(poll, { claimed: [], claims: undefined, bytes: 0, isRepeat: false });
+    this.paid.clear();
+    const unread = new Set([...this.inBatch, ...firstOf(this.unread, PER_BATCH.queues - this.inBatch.size)]);
+    for (const queue of unread) this.unread.delete(queue);
+    const queued = this.queuedIn(batch);
+    for (const queue of [...unread, ...queued.keys()]) this.inBatch.add(queue);
+    const lastArrival = this.arrivals;
+    const rounds = new Map<string, Round>();
+    for (const queue of this.inBatch)
+      rounds.set(queue, await this.read(batch, queue, unread.has(queue), queued.get(queue)));
 
-    const cutShort = new Set<string>();
-    for (const [queue, list] of polls) {
-      const requests = list.map(({ request }) => request);
-      const limit = requests.reduce((sum, { count }) => sum + count, this.stuck.get(queue) ?? 0);
-      const sharings = requests.flatMap(({ sharing }) => sharing ?? []);
-      if (sharings.length > 0) {
-        const ranked = await this.turns.rank(batch, queue, sharings, limit, unread.has(queue), offers.get(queue));
-        if (ranked.length === limit) cutShort.add(queue);
-        offers.set(queue, [...ranked, ...(offers.get(queue) ?? []).filter(({ lane }) => lane !== "executor")]);
-      }
-      if (!unread.has(queue)) continue;
-      for (const lane of new Set(requests.flatMap(({ lanes, sharing }) => (sharing ? [] : lanes)))) {
-        if (this.isHeldBack(queue, lane)) continue;
-        const stored = await batch.transaction.peekQueue(queue, lane, limit);
-        if (stored.length === limit) cutShort.add(queue);
-        offers.set(queue, [...stored, ...(offers.get(queue) ?? [])]);
-      }
-    }
-    const offered = [...offers.values()].flat();
+    const offered = [...rounds.values()].flatMap(({ offers }) => offers);
     const offeredRuns = offered.map(({ run }) => run);
     // Another server that holds a run is about to change it, and waiting for it here could deadlock.
     await batch.open(offeredRuns, "skip");
     await batch.openLimits([
       ...offered.flatMap(({ run, attempt }) => batch.runs.get(run)?.run.attempt(attempt)?.job?.rate?.name ?? []),
-      // Only as many polls can claim as there are offers, however many wait.
-      ...[...offers].flatMap(([queue, { length }]) => receiptsOf(polls.get(queue) ?? []).slice(0, length)),
+      ...[...rounds.values()].flatMap(({ polls }) => receiptsOf(polls)),
     ]);
 
     const hasSecrets = offeredRuns.some((run) => batch.runs.get(run)?.graph.secrets);
     // Another server may have stored one just now.
     if (hasSecrets) await this.settings.refreshWithin(batch.transaction);
 
-    for (const [queue, list] of polls) {
-      const ranked = (offers.get(queue) ?? []).sort((a, b) => b.priority - a.priority || a.queuedAt - b.queuedAt);
-      const heldBackMs = claimFor(list, ranked, batch);
-      this.turns.note(batch, queue, ranked);
-      writeReceipts(list, batch);
-      if (heldBackMs > 0) this.alarms.set(queue, heldBackMs);
-      // What was read may have ended in this very batch, with more stored behind it.
-      const hasMoved = this.countStuck(queue, ranked, batch) || ranked.some(({ run }) => batch.runs.has(run));
-      const hasMore = heldBackMs === 0 && cutShort.has(queue) && hasMoved;
-      for (const poll of list) poll.isOwed = hasMore && isHungry(poll);
-      if (list.some(({ isOwed, isRepeat }) => isOwed || isRepeat)) this.unread.add(queue);
+    batch.beginShare();
+    const served: string[] = [];
+    for (const [queue, round] of rounds) {
+      const next = this.handOut(batch, queue, round, unread.has(queue));
+      // Those that got nothing go first in the next batch.
+      if (next === "more" && round.polls.some(({ claimed }) => claimed.length > 0)) served.push(queue);
+      else if (next === "more") this.stir(queue);
+      for (const poll of next === "done" && unread.has(queue) ? (this.waiting.get(queue)?.owed ?? []) : []) {
+        if (poll.number > lastArrival) break;
+        this.serving.add(poll);
+        this.paid.add(poll);
+      }
     }
+    for (const queue of served) this.stir(queue);
     // An attempt whose secrets cannot be filled in fails as it is claimed, and that may queue another.
     if (hasSecrets) for (const queue of this.queuedIn(batch).keys()) this.stir(queue);
   }
 
-  /** Returns whether more are stuck than were known. */
-  private countStuck(queue: string, offers: QueuedAttempt[], batch: Batch): boolean {
-    const count = offers.filter(({ run }) => batch.isUnreadable(run)).length;
-    if (count <= (this.stuck.get(queue) ?? 0)) return false;
-    this.stuck.set(queue, count);
-    return true;
+  private async read(batch: Batch, queue: string, isUnread: boolean, queued: QueuedAttempt[] = []): Promise<Round> {
+    const round: Round = { offers: queued, polls: [] };
+    const waiting = this.waiting.get(queue);
+    for (const [lane, { demand }] of [...(waiting?.lanes ?? [])]) {
+      const limit = Math.min(demand, PER_BATCH.offers) + (this.stuck.get(queue) ?? 0);
+      const sharers = lane === "executor" ? [...(waiting?.sharing ?? [])] : [];
+      const sharings = sharers.flatMap(({ request }) => request.sharing ?? []);
+      let stored: QueuedAttempt[] = [];
+      if (sharings.length > 0) {
+        stored = await this.turns.rank(batch, queue, sharings, limit, isUnread, queued);
+        round.offers = round.offers.filter((offer) => offer.lane !== lane);
+      } else if (isUnread && !this.isHeldBack(queue, lane))
+        stored = await batch.transaction.peekQueue(queue, lane, limit);
+      round.isCutShort ||= stored.length === limit;
+      round.offers = [...stored, ...round.offers];
+    }
+    round.offers.sort((a, b) => b.priority - a.priority || a.queuedAt - b.queuedAt);
+    // Only as many polls can claim as there are offers, however many wait.
+    const lanes = new Set(round.offers.map(({ lane }) => lane));
+    round.polls = this.waiting.get(queue)?.first(Math.min(round.offers.length, PER_BATCH.polls), lanes) ?? [];
+    for (const poll of round.polls) this.serving.add(poll);
+    return round;
+  }
+
+  /** Says whether the queue has more to offer: in the next batch, or once some of its runs have been loaded. */
+  private handOut(batch: Batch, queue: string, round: Round, wasRead: boolean): "done" | "more" | "loading" {
+    const { offers, polls } = round;
+    const heldBackMs = claimFor(polls, offers, batch);
+    this.turns.note(batch, queue, offers);
+    const waiting = this.waiting.get(queue);
+    for (const repeat of writeReceipts(polls, waiting, batch)) this.serving.add(repeat);
+    if (heldBackMs > 0) this.alarms.set(queue, heldBackMs);
+    if (heldBackMs > 0) return "done";
+
+    const isWanted = ({ lane }: QueuedAttempt): boolean => wanted.has(lane);
+    const wanted = new Set<Lane>();
+    // Any beyond the round's polls has not been served, and one that has gone is found out by the next round.
+    for (const [lane, { polls: all }] of waiting?.lanes ?? []) {
+      for (const poll of all) {
+        if (this.serving.has(poll) && !isHungry(poll)) continue;
+        wanted.add(lane);
+        break;
+      }
+    }
+    const loads = offers.filter(isWanted).flatMap(({ run }) => batch.left.get(run) ?? []);
+    for (const load of [...new Set(loads)].slice(0, LARGE_RUNS.loaded)) void load().then(() => this.lookAgain(queue));
+
+    const known = this.stuck.get(queue) ?? 0;
+    const stuck =
+      offers.filter(({ run }) => batch.isUnreadable(run)).length + Math.min(loads.length, LARGE_RUNS.passed);
+    if (wasRead && stuck > 0) this.stuck.set(queue, stuck);
+    else if (wasRead) this.stuck.delete(queue);
+    const isLeftOver = ({ run, attempt }: QueuedAttempt): boolean =>
+      batch.left.has(run) ? !batch.left.get(run) : batch.runs.get(run)?.run.attempt(attempt)?.status === "queued";
+    // What was read may have ended in this very batch, with more stored behind it.
+    const hasMoved = stuck > known || offers.some(({ run }) => batch.runs.has(run));
+    const hasMore = round.isCutShort && hasMoved && offers.some(isWanted);
+    if (hasMore || offers.some((offer) => isWanted(offer) && isLeftOver(offer))) return "more";
+    return loads.length > 0 ? "loading" : "done";
   }
 
   /** An executor may have the name of a workers' queue. */
@@ -199,29 +266,31 @@ export class Queues {
   answer(): void {
     const nowMs = this.clock.now();
     for (const poll of this.serving) {
-      const mayWait = !this.isClosed && (poll.untilMs > nowMs || poll.isOwed);
-      if (!isHungry(poll) || !mayWait) show(this.remove(poll));
-      else if (!poll.isOwed && Number.isFinite(poll.untilMs))
+      const owed = this.waiting.get(poll.request.queue)?.owed;
+      if (this.paid.has(poll)) owed?.delete(poll);
+      const isOwed = owed?.has(poll) && poll.untilMs !== 0;
+      if (!isHungry(poll) || this.isClosed || (poll.untilMs <= nowMs && !isOwed)) show(this.remove(poll));
+      else if (!isOwed && Number.isFinite(poll.untilMs))
         poll.cancelTimer ??= this.clock.after(poll.untilMs - nowMs, () => this.expire(poll));
     }
-    this.serving.clear();
+    for (const set of [this.serving, this.paid, this.inBatch]) set.clear();
   }
 
   /** The batch failed, so what it claimed is not claimed. Without an error, the polls end empty. */
   fail(error?: unknown): void {
-    const affected = [...this.serving, ...[...this.unread].flatMap((queue) => [...(this.waiting.get(queue) ?? [])])];
-    for (const poll of affected) {
-      if (error === undefined) this.remove(poll).resolve([]);
-      else this.remove(poll).reject(error);
+    for (const queue of [...this.inBatch, ...this.unread]) {
+      for (const poll of this.waiting.get(queue)?.all ?? []) {
+        if (error === undefined) this.remove(poll).resolve([]);
+        else this.remove(poll).reject(error);
+      }
     }
-    this.serving.clear();
-    this.unread.clear();
+    for (const set of [this.serving, this.paid, this.inBatch, this.unread]) set.clear();
   }
 
   close(): void {
     this.isClosed = true;
     this.alarms.stop();
-    for (const polls of this.waiting.values()) for (const poll of polls) this.expire(poll);
+    for (const { all } of this.waiting.values()) for (const poll of all) this.expire(poll);
   }
 
   private expire(poll: Poll): void {
@@ -233,7 +302,8 @@ export class Queues {
     poll.cancelTimer?.();
     const polls = this.waiting.get(poll.request.queue);
     if (polls?.delete(poll)) this.count--;
-    if (polls?.size === 0) this.waiting.delete(poll.request.queue);
+    this.withReceipts.delete(poll);
+    if (polls?.all.size === 0) this.waiting.delete(poll.request.queue);
     return poll;
   }
 }
@@ -246,8 +316,13 @@ function show({ request, claimed, resolve, reject }: Poll): void {
   }
 }
 
-function isHungry({ claimed, request, isRepeat }: Poll): boolean {
-  return claimed.length === 0 && !isRepeat && !request.isGone?.();
+function firstOf<T>(items: Set<T>, count: number): T[] {
+  const first: T[] = [];
+  for (const item of items) {
+    if (first.length >= count) break;
+    first.push(item);
+  }
+  return first;
 }
 
 function receiptsOf(polls: Poll[]): string[] {
@@ -265,24 +340,32 @@ function ablePolls(polls: Poll[], batch: Batch): Poll[] {
   });
 }
 
-/** Records what was claimed, and finds the polls that another copy of their request has made needless. */
-function writeReceipts(polls: Poll[], batch: Batch): void {
+/** Records what was claimed, and gives the polls that another copy of their request has made needless. */
+function writeReceipts(polls: Poll[], waiting: QueuePolls | undefined, batch: Batch): Poll[] {
   for (const { request, claims } of polls)
     if (request.receipt && claims) addToReceipt(batch, request.receipt, { claims });
-  for (const poll of polls) {
-    const { receipt } = poll.request;
-    if (receipt && !poll.claims && receiptFrom(batch.limit(receipt)).claims) poll.isRepeat = true;
-  }
+  const answered = polls.flatMap(({ request: { receipt } }) =>
+    receipt && receiptFrom(batch.limit(receipt)).claims ? receipt : [],
+  );
+  const copies = [...new Set(answered)].flatMap((receipt) => [...(waiting?.withReceipt(receipt) ?? [])]);
+  const repeats = copies.filter(({ claims }) => !claims);
+  for (const poll of repeats) poll.isRepeat = true;
+  return repeats;
 }
 
 /** Returns how long a rate limit holds the rest of the queue back, or 0. */
 function claimFor(polls: Poll[], offers: QueuedAttempt[], batch: Batch): number {
   const open = ablePolls(polls, batch);
+  let hasClaimed = false;
   for (const offer of offers) {
+    if (open.length === 0) break;
     const live = batch.runs.get(offer.run);
     const offered = live?.run.attempt(offer.attempt);
     const poll = open.find(({ request }) => request.lanes.includes(offer.lane));
     if (!live || !poll || offered?.status !== "queued") continue;
+    const bytes = weigh(offered.input) + weigh(offered.output);
+    // A poll that has begun is filled, and each queue serves one with what is light.
+    if (poll.claimed.length === 0 && (hasClaimed || bytes > LIGHT_BYTES) && batch.isSpent) break;
     const waitMs = offered.job?.rate ? admit(batch, offered.job?.rate) : 0;
     if (waitMs > 0) return waitMs;
     const { count, worker, server, keepsTime, receipt } = poll.request;
@@ -296,7 +379,9 @@ function claimFor(polls: Poll[], offers: QueuedAttempt[], batch: Batch): number 
       poll.claims ??= [];
       poll.claims.push({ run: offer.run, attempt: offer.attempt, claim: attempt.claims });
     }
-    if (poll.claimed.length < count) poll.bytes += weigh(offered.input) + weigh(offered.output);
+    hasClaimed = true;
+    poll.bytes += bytes;
+    batch.spend(bytes);
     if (poll.claimed.length === count || poll.bytes >= POLL_BYTES) open.splice(open.indexOf(poll), 1);
   }
   return 0;

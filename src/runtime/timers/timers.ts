@@ -1,20 +1,53 @@
-import type { Caller } from "../../engine/run.ts";
+import { groupBy } from "../../expressions/group-by.ts";
 import { StoreUnavailable } from "../../store/faults.ts";
 import type { Store } from "../../store/store.ts";
+import type { Timer, TimerOwner } from "../../store/timers.ts";
 import { type Background, HELD_RETRY_MS, RETRY_MS, RunHeld } from "../background.ts";
 import { type Clock, callAt } from "../clock.ts";
 import type { Outages } from "../outages.ts";
 
-const TIMERS_PER_ROUND = 256;
+const TIMERS_PER_READ = 256;
+/** A stream is not read while this many of its timers wait for their commits. */
+const MOST_FIRING = { run: 256, other: 1024 };
+/** A run or flow with this many firing, and more due, gets a stream of its own. */
+const CROWD = 64;
+const MAX_CROWDS = 64;
+/** How often the streams go back to the beginning, for what a server that has died left there. */
+const REWIND_MS = 30_000;
 
-type Wake = (timer: Caller & { wakeAt: number }) => Promise<unknown>;
+/** Some of the stored timers, which are read in order of time. */
+interface Stream {
+  /** Unset for the stream of all that have no other. */
+  only?: { flow: string; run?: string };
+  /** When to read it next. */
+  nextMs: number;
+  /** It has no earlier timer left, so a read need not pass over the other streams' again. */
+  fromMs: number;
+  firing: number;
+  /** How many wait to be tried again, as when another server holds their runs. */
+  stuck: number;
+}
 
-/** The one timer loop. It sleeps until the earliest stored deadline, and holds no other in memory. */
+/** A timer that reads pass over. */
+interface Taken {
+  timer: Timer;
+  stream: Stream;
+  as: "firing" | "stuck";
+  /** Its run may have set it again for the same time. */
+  wasReadAgain?: boolean;
+}
+
+/**
+ * The one timer loop. It sleeps until the earliest stored deadline, and holds only those that are firing. It waits for
+ * none of them, and reads a run or flow that has a great many due apart from the rest.
+ */
 export class Timers {
-  private nextMs = Number.POSITIVE_INFINITY;
-  /** How many timers are read past, since waking them fails, as when another server holds their runs. */
-  private stuck = 0;
-  private isFiring = false;
+  private readonly rest: Stream = { nextMs: Number.POSITIVE_INFINITY, fromMs: 0, firing: 0, stuck: 0 };
+  private readonly crowds = { runs: new Map<string, Stream>(), flows: new Map<string, Stream>() };
+  private readonly taken = new Map<string, Taken>();
+  private isReading = false;
+  private rewindAtMs = 0;
+  private sleepsUntilMs = Number.POSITIVE_INFINITY;
   private cancelSleep: (() => void) | undefined;
 
   constructor(
@@ -22,52 +55,154 @@ export class Timers {
     private readonly clock: Clock,
     private readonly background: Background,
     private readonly outages: Outages,
-    private readonly wake: Wake,
+    private readonly wake: (timer: Timer) => Promise<unknown>,
   ) {}
 
   /** Says that a timer for this time has been stored. */
-  notice(atMs: number | undefined): void {
-    if (atMs === undefined || atMs >= this.nextMs) return;
-    this.nextMs = atMs;
-    if (!this.isFiring) this.sleep();
+  notice(atMs: number | undefined, owner: TimerOwner): void {
+    if (atMs === undefined) return;
+    const stream = this.streamOf(owner);
+    stream.fromMs = Math.min(stream.fromMs, atMs);
+    stream.nextMs = Math.min(stream.nextMs, atMs);
+    this.sleep();
+  }
+
+  /** Looks for timers that it has not been told of. */
+  look(): void {
+    if (this.clock.now() >= this.rewindAtMs) {
+      this.rewindAtMs = this.clock.now() + REWIND_MS;
+      for (const stream of this.streams) stream.fromMs = 0;
+    }
+    this.rest.nextMs = 0;
+    this.sleep();
   }
 
   stop(): void {
     this.cancelSleep?.();
   }
 
+  private get streams(): Stream[] {
+    return [this.rest, ...this.crowds.flows.values(), ...this.crowds.runs.values()];
+  }
+
+  private streamOf({ run, flow }: { flow: string; run?: string }): Stream {
+    return this.crowds.runs.get(run ?? "") ?? this.crowds.flows.get(flow) ?? this.rest;
+  }
+
   private sleep(): void {
+    if (this.isReading || this.background.isClosing) return;
+    const atMs = Math.min(...this.streams.map(readAt));
+    if (atMs >= this.sleepsUntilMs) return;
     this.cancelSleep?.();
-    if (this.background.isClosing || !Number.isFinite(this.nextMs)) return;
-    this.cancelSleep = callAt(this.clock, this.nextMs, (lateMs) => {
+    this.sleepsUntilMs = atMs;
+    this.cancelSleep = callAt(this.clock, atMs, (lateMs) => {
       this.outages.noteDelay(lateMs);
-      void this.background.start(this.fire());
+      void this.background.start(this.readDue());
     });
   }
 
-  private async fire(): Promise<void> {
-    this.isFiring = true;
-    this.nextMs = Number.POSITIVE_INFINITY;
+  private async readDue(): Promise<void> {
+    this.isReading = true;
+    this.sleepsUntilMs = Number.POSITIVE_INFINITY;
     try {
-      const limit = TIMERS_PER_ROUND + this.stuck;
-      const timers = await this.store.nextTimers(limit);
-      const nowMs = this.clock.now();
-      const due = timers.filter(({ wakeAt }) => wakeAt <= nowMs);
-      this.notice(due.length === limit ? nowMs : timers[due.length]?.wakeAt);
-      const results = await Promise.allSettled(due.map(this.wake));
-      const errors = results.flatMap((result): unknown[] => (result.status === "rejected" ? [result.reason] : []));
-      this.stuck = errors.filter((error) => error instanceof RunHeld || !(error instanceof StoreUnavailable)).length;
-      const failures = errors.filter((error) => !(error instanceof RunHeld));
-      if (failures.length < errors.length) this.notice(this.clock.now() + HELD_RETRY_MS);
-      if (failures.length > 0) throw failures[0];
-    } catch (error) {
-      this.outages.noteFailure(error);
-      const retryAt = this.clock.now() + RETRY_MS;
-      this.nextMs = error instanceof StoreUnavailable ? retryAt : Math.min(this.nextMs, retryAt);
-      throw error;
+      await Promise.all(this.streams.map((stream) => readAt(stream) <= this.clock.now() && this.read(stream)));
     } finally {
-      this.isFiring = false;
+      this.isReading = false;
       this.sleep();
     }
   }
+
+  private async read(stream: Stream): Promise<void> {
+    const { only, fromMs } = stream;
+    const { runs, flows } = this.crowds;
+    const [limit, beganMs] = [TIMERS_PER_READ + stream.firing + stream.stuck, this.clock.now()];
+    stream.nextMs = stream.fromMs = Number.POSITIVE_INFINITY;
+    try {
+      const timers = await this.store.nextTimers(limit, {
+        ...only,
+        fromMs: runs.size + flows.size > 0 ? fromMs : undefined,
+        exceptRuns: only?.run ? [] : [...runs.keys()],
+        exceptFlows: only ? [] : [...flows.keys()],
+      });
+      const nowMs = this.clock.now();
+      const due = timers.filter(({ wakeAt }) => wakeAt <= nowMs);
+      const hasMore = due.length === limit;
+      stream.fromMs = Math.min(stream.fromMs, beganMs, (hasMore ? due.at(-1)?.wakeAt : undefined) ?? beganMs);
+      stream.nextMs = Math.min(stream.nextMs, hasMore ? nowMs : (timers[due.length]?.wakeAt ?? stream.nextMs));
+      this.fire(due);
+      if (hasMore) this.split(stream);
+      else if (only) this.merge(stream, only);
+    } catch (error) {
+      stream.fromMs = Math.min(stream.fromMs, fromMs);
+      stream.nextMs = this.clock.now() + RETRY_MS;
+      this.outages.noteFailure(error);
+      this.background.report(error);
+    }
+  }
+
+  private fire(due: Timer[]): void {
+    let hasReported = false;
+    for (const timer of due) {
+      const key = `${timer.run} ${timer.attempt} ${timer.wakeAt}`;
+      const known = this.taken.get(key);
+      if (known) known.wasReadAgain = true;
+      if (known) continue;
+      const taken: Taken = { timer, stream: this.streamOf(timer), as: "firing" };
+      this.taken.set(key, taken);
+      taken.stream.firing++;
+      const end = (mayBeDue = true): void => {
+        this.taken.delete(key);
+        taken.stream[taken.as]--;
+        if (mayBeDue) this.notice(timer.wakeAt, timer);
+        else this.sleep();
+      };
+      const retry = (error: unknown): void => {
+        const isHeld = error instanceof RunHeld;
+        if (!isHeld && !hasReported) this.background.report(error);
+        hasReported ||= !isHeld;
+        this.background.later(isHeld ? HELD_RETRY_MS : RETRY_MS, end);
+        // While the store is away, reading past them would only make more fail.
+        if (!isHeld && error instanceof StoreUnavailable) return;
+        this.move(taken, taken.stream, "stuck");
+        this.sleep();
+      };
+      void this.background.start(this.wake(timer).then(() => end(taken.wasReadAgain ?? false), retry));
+    }
+  }
+
+  private split(stream: Stream): void {
+    const { runs, flows } = this.crowds;
+    for (const by of stream.only?.run ? [] : stream.only ? ["run"] : ["run", "flow"]) {
+      const timers = [...this.taken.values()].flatMap((taken) => (taken.stream === stream ? taken.timer : []));
+      for (const [name, own] of groupBy(timers, ({ run, flow }) => (by === "run" ? run : flow))) {
+        if (own.length < CROWD || runs.size + flows.size >= MAX_CROWDS) continue;
+        const only = { flow: own[0]?.flow ?? "", run: by === "run" ? name : undefined };
+        (by === "run" ? runs : flows).set(name, { ...stream, only, firing: 0, stuck: 0 });
+      }
+      this.regroup();
+    }
+  }
+
+  private merge(stream: Stream, only: { flow: string; run?: string }): void {
+    if (only.run) this.crowds.runs.delete(only.run);
+    else this.crowds.flows.delete(only.flow);
+    const wider = this.streamOf(only);
+    wider.fromMs = Math.min(wider.fromMs, stream.fromMs);
+    wider.nextMs = Math.min(wider.nextMs, stream.nextMs);
+    this.regroup();
+  }
+
+  private regroup(): void {
+    for (const taken of this.taken.values()) this.move(taken, this.streamOf(taken.timer), taken.as);
+  }
+
+  private move(taken: Taken, stream: Stream, as: Taken["as"]): void {
+    taken.stream[taken.as]--;
+    Object.assign(taken, { stream, as });
+    stream[as]++;
+  }
+}
+
+function readAt({ only, firing, nextMs }: Stream): number {
+  return firing < (only?.run ? MOST_FIRING.run : MOST_FIRING.other) ? nextMs : Number.POSITIVE_INFINITY;
 }

@@ -45,7 +45,7 @@ export const cancelRun = runOperation(
       const event = decide(live);
       return left || !hasEnded(live.run.head.status) ? { event, intervention } : undefined;
     };
-    return changeAndShowRun(parts, caller, id, change, { force });
+    return changeAndShowRun(parts, caller, id, change, { force, isUrgent: true });
   },
 );
 

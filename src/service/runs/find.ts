@@ -62,12 +62,12 @@ export async function changeRun<T>(
   id: string,
   decide: Decide,
   view: (sent: Sent) => T,
-  { force, missing }: { force?: boolean; missing?: string } = {},
+  { force, isUrgent, missing }: { force?: boolean; isUrgent?: boolean; missing?: string } = {},
 ): Promise<T> {
   demand(caller, "operate");
   await demandVisible(parts, caller, id, missing);
   const asCaller: Decide = (live) => [decide(live) ?? []].flat().map((change) => ({ by: caller.name, ...change }));
-  const found = await parts.runs.send(id, asCaller, (sent) => ({ value: view(sent) }), force);
+  const found = await parts.runs.send(id, asCaller, (sent) => ({ value: view(sent) }), { toAbandon: force, isUrgent });
   return (found ?? refuseMissing(id, missing)).value;
 }
 

@@ -11,7 +11,7 @@ export async function changeAndShowRun(
   caller: Principal,
   id: string,
   decide: Decide,
-  options?: { force?: boolean },
+  options?: { force?: boolean; isUrgent?: boolean },
 ): Promise<RunJson> {
   const view = (sent: Sent): Pick<Sent, "messages"> & { run?: RunJson } => ({
     run: isForReader(parts, sent) ? undefined : runJson(sent),

@@ -2,7 +2,9 @@ import * as z from "zod";
 import { demandQueue, type Principal } from "../../access/principal.ts";
 import { attemptId } from "../../engine/ids.ts";
 import type { Attempt } from "../../engine/run.ts";
+import { footprint } from "../../expressions/limits.ts";
 import type { HeldRuns, Unsealed } from "../../runtime/change.ts";
+import type { Claim } from "../../runtime/receipts.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import { StoreUnavailable } from "../../store/faults.ts";
@@ -61,7 +63,7 @@ export const work = operation(
 
     let polled: Promise<ClaimedTask[]> | undefined;
     const ids = results.map(({ attempt }) => placeOf(attempt).run);
-    const fates = await needs.runs.sendAll(ids, receipt, (held) => {
+    const report = (held: HeldRuns): [number, Fate][] => {
       const fates = reportAll(needs, caller, held, results, worker);
       // Begun here, the poll shares the results' transaction, and waits only once that has committed.
       if (claims && !held.receipt.claims) {
@@ -69,7 +71,10 @@ export const work = operation(
         polled.catch(() => {});
       }
       return fates;
-    });
+    };
+    const bytes = results.reduce((sum, { output, error }) => sum + footprint(output) + footprint(error), 0);
+    const placed = (await needs.runs.sendAll(ids, receipt, report, bytes)).flat();
+    const fates = placed.sort(([a], [b]) => a - b).map(([, fate]) => fate);
     // A request that cannot be repeated must get its results' fates, whatever becomes of its poll.
     const tasks = (await (results.length > 0 && !receipt ? polled?.catch(() => []) : polled)) ?? [];
     if (!receipt || tasks.length > 0 || isGone?.()) return { results: fates, tasks };
@@ -77,9 +82,15 @@ export const work = operation(
   },
 );
 
-function reportAll(needs: Parts, caller: Principal, held: HeldRuns, results: Result[], worker: string): Fate[] {
+function reportAll(
+  needs: Parts,
+  caller: Principal,
+  held: HeldRuns,
+  results: Result[],
+  worker: string,
+): [number, Fate][] {
   const known = { ...held.receipt.fates } as Record<string, Fate>;
-  const fates = results.map((result, index): Fate => {
+  const fateOf = (index: number, result: Result): Fate => {
     const { attempt, claim } = result;
     const key = `${index} ${attempt} ${claim}`;
     try {
@@ -92,21 +103,23 @@ function reportAll(needs: Parts, caller: Principal, held: HeldRuns, results: Res
       const isWorded = error instanceof Refusal || error instanceof StoreUnavailable;
       return { attempt, fate: "unavailable", message: isWorded ? error.message : "This server cannot load the run." };
     }
-  });
+  };
+  const fates = Array.from(held.places(), (index): [number, Fate] => [index, fateOf(index, results[index] as Result)]);
   if (results.length > 0) held.addToReceipt({ fates: known });
   return fates;
 }
 
 /** What another copy of the request has claimed and still holds. If none has claimed, none can from now on. */
 async function earlierClaims(needs: Parts, caller: Principal, receipt: string): Promise<ClaimedTask[]> {
-  const claims = await needs.runs.sendAll([], receipt, (held) => {
+  const [claims = []] = await needs.runs.sendAll([], receipt, (held) => {
     if (!held.receipt.claims) held.addToReceipt({ claims: [] });
     return held.receipt.claims ?? [];
   });
   if (claims.length === 0 || caller.isRevoked?.()) return [];
   const ids = claims.map(({ run }) => run);
-  return needs.runs.sendAll(ids, undefined, (held) =>
-    claims.flatMap(({ run, attempt: seq, claim }) => {
+  const slices = await needs.runs.sendAll(ids, undefined, (held) =>
+    Array.from(held.places(), (index) => {
+      const { run, attempt: seq, claim } = claims[index] as Claim;
       const live = held.get(run);
       const attempt = live?.run.attempt(seq);
       // The key may have been replaced by one of the same name that reaches fewer queues.
@@ -117,6 +130,7 @@ async function earlierClaims(needs: Parts, caller: Principal, receipt: string): 
       return unsealed ? taskOf(needs, live, attempt, unsealed) : [];
     }),
   );
+  return slices.flat(2);
 }
 
 function taskOf({ definitions }: Parts, live: RunSnapshot, attempt: Attempt, { input }: Unsealed): ClaimedTask {

@@ -1,5 +1,5 @@
 import { StoreUnavailable } from "../../../src/store/faults.ts";
-import { lockStage } from "../../../src/store/rows.ts";
+import { lockStage, nameKey } from "../../../src/store/rows.ts";
 import { Conflict } from "./database.ts";
 import { callerOf, compare, ModelTransaction, membersOf, newsOf, queueOf, scan, sortedCatalog } from "./transaction.ts";
 
@@ -69,11 +69,13 @@ export class ModelStore {
     return this.read(() => sortedCatalog(this.tables.catalog));
   }
 
-  nextTimers(limit) {
+  nextTimers(limit, { run, flow, fromMs = 0, exceptRuns = [], exceptFlows = [] } = {}) {
     const timer = (item, head) =>
-      item.wakeAt !== undefined && { run: head.id, attempt: item.seq ?? 0, wakeAt: item.wakeAt };
+      item.wakeAt >= fromMs && { run: head.id, flow: nameKey(head.flow), attempt: item.seq ?? 0, wakeAt: item.wakeAt };
     return this.read(() =>
       scan(this.tables.runs, timer)
+        .filter((found) => (run ?? found.run) === found.run && (flow ?? found.flow) === found.flow)
+        .filter((found) => !exceptRuns.includes(found.run) && !exceptFlows.includes(found.flow))
         .sort((a, b) => a.wakeAt - b.wakeAt)
         .slice(0, limit),
     );
@@ -162,6 +164,11 @@ export class ModelStore {
 
   readRun(id, copy) {
     return this.read(() => newsOf(this.tables.runs.get(id), copy));
+  }
+
+  async *readRunPages(id, _pageBytes, copy) {
+    const news = await this.readRun(id, copy);
+    if (news) yield news;
   }
 
   runStamps(ids) {

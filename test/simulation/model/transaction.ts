@@ -242,6 +242,10 @@ export class ModelTransaction {
     return this.write("definitions", [[id, text]]);
   }
 
+  async definitionLength(id) {
+    return (await this.readDefinition(id))?.length ?? 0;
+  }
+
   async readDefinition(id) {
     await this.link.statement(this);
     return this.table("definitions").get(id);

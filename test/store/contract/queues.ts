@@ -67,7 +67,24 @@ export function describeQueues(subject) {
   });
 
   describe("timers", () => {
-    const timer = (number, seq, wakeAt) => ({ run: idOf(number), attempt: seq, wakeAt });
+    const timer = (number, seq, wakeAt) => ({ run: idOf(number), attempt: seq, wakeAt, flow: "f" });
+
+    test("they can be read from a time, and for or without some runs and flows", async () => {
+      const [first, second] = [attempt(1, { wakeAt: 1 }), attempt(1, { wakeAt: 3 })];
+      await subject.write(
+        created(head(1, { wakeAt: 2 }), [first]),
+        created(head(2, { flow: "g", wakeAt: 4 }), [second]),
+      );
+      const filters = [
+        { fromMs: 2 },
+        { run: idOf(1) },
+        { flow: "g" },
+        { exceptRuns: [idOf(1)] },
+        { exceptFlows: ["g"] },
+      ];
+      const times = async (filter) => (await subject.store.nextTimers(9, filter)).map(({ wakeAt }) => wakeAt).join("");
+      expect(await Promise.all(filters.map(times))).toEqual(["234", "12", "34", "34", "12"]);
+    });
 
     test("those of runs and attempts come together, earliest first", async () => {
       await subject.write(

@@ -1,0 +1,52 @@
+import type { Connection } from "./database.ts";
+import type { Keyring } from "./keyring.ts";
+import {
+  type AttemptRow,
+  attemptFrom,
+  countWithin,
+  type HeadRow,
+  headFrom,
+  lengthOf,
+  openerFor,
+  payloadColumns,
+} from "./rows.ts";
+import type { RunCopy, RunNews } from "./transaction.ts";
+
+const ATTEMPTS_PER_PAGE = 2000;
+const NO_PAYLOADS = "'{}' AS vars, 'null' AS output, '{}' AS input";
+
+/** An outline has empty payloads in place of the stored ones. */
+export async function* readRunPages(
+  sql: Connection,
+  keyring: Keyring,
+  id: string,
+  pageBytes: number,
+  known?: RunCopy | "outline",
+): AsyncIterable<RunNews> {
+  const copy = known === "outline" ? undefined : known;
+  const since = copy?.version ?? 0;
+  const payloads = (of: "r" | "a"): string => (known === "outline" ? NO_PAYLOADS : payloadColumns(of, String(since)));
+  type Row = HeadRow & { version: number; log_count: number };
+  const [row] = await sql.query<Row>(`SELECT version, log_count, head, ${payloads("r")} FROM runs r WHERE id = ?`, id);
+  if (!row) return;
+  const news = { version: row.version, logCount: row.log_count, head: headFrom(row, keyring, copy?.run) };
+  yield { ...news, attempts: [] };
+
+  const apart = "(SELECT SUM(OCTET_LENGTH(body)) FROM payloads p WHERE p.run_id = a.run_id AND p.seq = a.seq)";
+  const bytes =
+    known === "outline" ? lengthOf("data") : `${lengthOf("data", "output", "input")} + COALESCE(${apart}, 0)`;
+  const rest = "FROM attempts a WHERE run_id = ? AND version > ? AND seq > ?";
+  const sizesSql = `SELECT seq, ${bytes} AS bytes ${rest} ORDER BY seq LIMIT ?`;
+  for (let after = 0, sizes: { seq: number; bytes: number }[] = []; ; ) {
+    if (sizes.length === 0) sizes = await sql.query(sizesSql, id, since, after, ATTEMPTS_PER_PAGE);
+    const last = sizes.splice(0, countWithin(sizes, pageBytes)).at(-1)?.seq;
+    if (last === undefined) return;
+    const pageSql = `SELECT data, ${payloads("a")} ${rest} AND seq <= ? ORDER BY seq`;
+    const rows = await sql.query<AttemptRow>(pageSql, id, since, after, last);
+    const opener = openerFor(news.head, keyring);
+    const attempts = rows.map((attempt) => attemptFrom(attempt, opener, copy?.run));
+    if (opener.hasFailed) news.head = { ...news.head, unopened: true };
+    yield { ...news, attempts };
+    after = last;
+  }
+}
