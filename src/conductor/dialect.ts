@@ -8,6 +8,7 @@ import { OverLimit, readJson, readJsonAtOnce } from "../expressions/read-json.ts
 import { loadSandbox } from "../expressions/sandbox.ts";
 import { inSlices } from "../expressions/slices.ts";
 import { summarize } from "../expressions/summarize.ts";
+import { withLongTextsRead } from "../flow/values/inputs.ts";
 import type { Inherited } from "../runtime/definitions.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { RunSnapshot } from "../runtime/snapshot.ts";
@@ -146,7 +147,8 @@ export class ConductorDialect implements Dialect {
     return this.launchOf(request, keep);
   }
 
-  async launchByName({ flow, trigger, input, textInput, once }: StartByName): Promise<Launch> {
+  async launchByName(start: StartByName): Promise<Launch> {
+    const { flow, trigger, input, textInput, once } = await withLongTextsRead(start, this.needs.limits);
     if (trigger !== undefined) throw new Refusal("invalid", "A Conductor workflow has no triggers, so name none.");
     const given = textInput ? { ...input, ...inputFromText(textInput, this.needs.limits) } : (input ?? {});
     const request = { name: flow, input: given, idempotencyKey: once ?? null };

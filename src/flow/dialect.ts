@@ -33,6 +33,7 @@ import { isFlowGraph } from "./model.ts";
 import { flowRepository } from "./repository.ts";
 import { prepareStart, type Start, type StartRequest, Unconfirmed } from "./start.ts";
 import { fullNames } from "./task-names.ts";
+import { withLongTextsRead } from "./values/inputs.ts";
 import { LOCAL_STARTER } from "./verbs/approval.ts";
 
 export const FLOW = "flow";
@@ -169,7 +170,8 @@ export class FlowDialect implements Dialect {
     const { limits, clock } = this.needs;
     const flow = await this.load(saved.definition);
     if (flow.needsSandbox) await loadSandbox(limits);
-    return launchOf(saved, prepareStart(flow, request, kind, limits, clock.now()));
+    const read = request.textInput ? await withLongTextsRead(request, limits, flow) : request;
+    return launchOf(saved, prepareStart(flow, read, kind, limits, clock.now()));
   }
 
   /** The latest version. */

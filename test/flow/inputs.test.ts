@@ -1,7 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { stringifyJson } from "../../src/expressions/json.ts";
+import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
 import { bindInputs, chooseTrigger } from "../../src/flow/start.ts";
-import { InputError, inputsFromText } from "../../src/flow/values/inputs.ts";
+import { InputError, inputsFromText, withLongTextsRead } from "../../src/flow/values/inputs.ts";
 import { load } from "../engine/harness.ts";
 
 const flowWith = (text) => load(`${text}\ntasks: { a: { run: a } }`);
@@ -108,4 +109,12 @@ describe("inputsFromText", () => {
   test("an unknown name is refused", () => {
     expect(() => inputsFromText(flowWith(""), { x: "1" })).toThrow('Unknown input "x". None is declared.');
   });
+});
+
+test("a long text is read ahead by its input's type, and refused if it is too deep", async () => {
+  const flow = flowWith("inputs: { text: { type: string }, any: {} }");
+  const text = `[${" ".repeat(70_000)}1]`;
+  const read = (textInput) => withLongTextsRead({ textInput }, DEFAULT_LIMITS, flow);
+  expect(await read({ text, any: text })).toEqual({ textInput: { text }, input: { any: [1] } });
+  await expect(read({ any: "[".repeat(70_000) })).rejects.toThrow('The input "any" is over the limit json-depth=200');
 });

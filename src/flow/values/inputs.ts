@@ -1,6 +1,6 @@
 import { asNumber, type Json, type JsonObject, keysOf, member, stringifyJson } from "../../expressions/json.ts";
 import { DEFAULT_LIMITS, type Limits } from "../../expressions/limits.ts";
-import { OverLimit, readJsonAtOnce } from "../../expressions/read-json.ts";
+import { isLongJson, OverLimit, readJson, readJsonAtOnce } from "../../expressions/read-json.ts";
 import { advice } from "../../expressions/suggest.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { type Input, inputProblem } from "./declarations.ts";
@@ -55,6 +55,32 @@ export function inputsFromText(
   return bind(flow, { ...pairs, ...Object.fromEntries(values) }, given);
 }
 
+type Offer = { input?: JsonObject; textInput?: Record<string, string> };
+
+/** Reads the long texts in slices, and offers them as values. Without a flow, none is declared to be text. */
+export async function withLongTextsRead<Request extends Offer>(
+  request: Request,
+  limits: Limits,
+  flow?: Declared,
+): Promise<Request> {
+  let read = request;
+  for (const [name, text] of Object.entries(request.textInput ?? {})) {
+    const declared = flow?.inputs[name];
+    if (!isLongJson(text) || (flow && (!declared || staysText(declared, text)))) continue;
+    const value = await readJson(text, `The input "${name}"`, limits).catch((error: Error) => {
+      if (error instanceof OverLimit) throw new InputError(error.message);
+      return text;
+    });
+    const { [name]: _, ...textInput } = read.textInput ?? {};
+    read = { ...read, textInput, input: { ...read.input, [name]: value } };
+  }
+  return read;
+}
+
+function staysText({ type, choices, default: usual }: Input, text: string): boolean {
+  return type === "string" || (type === "any" && (typeof usual === "string" || choices?.includes(text) === true));
+}
+
 function unknownInputs(flow: Declared, names: readonly string[]): string[] {
   const unknown = names.filter((name) => !Object.hasOwn(flow.inputs, name));
   const told = unknown
@@ -64,8 +90,9 @@ function unknownInputs(flow: Declared, names: readonly string[]): string[] {
 }
 
 /** Text that does not fit the type stays text, for the type check to refuse. */
-function fromText(name: string, { type, choices, default: usual }: Input, text: string, limits: Limits): Json {
-  if (type === "string" || (type === "any" && (typeof usual === "string" || choices?.includes(text)))) return text;
+function fromText(name: string, input: Input, text: string, limits: Limits): Json {
+  if (staysText(input, text)) return text;
+  const { type } = input;
   try {
     const json = type === "any" ? text : text.replace(/^\+?(-?)0*(?=\d)/, "$1");
     const value = readJsonAtOnce(json, `The input "${name}"`, limits);
