@@ -1,4 +1,4 @@
-const SLICE_MS = 10;
+const SLICE_MS = { least: 1, most: 10 };
 
 /** Work that may be long. It yields wherever it can be interrupted. */
 export type Sliced<T> = Generator<undefined, T, undefined>;
@@ -12,24 +12,31 @@ export function atOnce<T>(work: Sliced<T>): T {
 
 /** The work that waits for its next slice, in order. */
 const line: object[] = [];
-/** What slices have taken since the event loop last turned. */
-let spentMs = 0;
+/** What is left of this turn of the event loop for work that is new, and for work that has proved long. */
+const leftMs: { fresh?: number; long?: number } = {};
+let lastSliceEndMs = 0;
 
-/** Short work is done at once. All longer work shares one slice in each turn of the event loop, however much there is. */
+/**
+ * Short work is done at once. All longer work shares one slice in each turn of the event loop, however much there is.
+ * That slice is as long as the rest of the turn was, so neither side takes much more than twice its time.
+ */
 export async function inSlices<T>(
   work: Sliced<T>,
   clock: { soon(then: () => void): void } = { soon: (then) => setImmediate(then) },
 ): Promise<T> {
-  for (;;) {
+  for (let share: keyof typeof leftMs = "fresh"; ; share = "long") {
     const startMs = performance.now();
+    if (leftMs[share] === undefined) setImmediate(() => (leftMs[share] = undefined));
+    const othersMs = share === "long" ? Math.max(startMs - lastSliceEndMs, SLICE_MS.least) : SLICE_MS.most;
+    const untilMs = startMs + (leftMs[share] ?? Math.min(othersMs, SLICE_MS.most));
     let step = work.next();
-    while (!step.done && spentMs + performance.now() - startMs < SLICE_MS) step = work.next();
-    if (spentMs === 0) setImmediate(() => (spentMs = 0));
-    spentMs += performance.now() - startMs;
+    while (!step.done && performance.now() < untilMs) step = work.next();
+    leftMs[share] = untilMs - performance.now();
+    if (share === "long") lastSliceEndMs = performance.now();
     if (step.done) return step.value;
     line.push(work);
     do await new Promise<void>((resolve) => clock.soon(resolve));
-    while (line[0] !== work || spentMs >= SLICE_MS);
+    while (line[0] !== work || Number(leftMs.long) <= 0);
     line.shift();
   }
 }

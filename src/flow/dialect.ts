@@ -22,7 +22,7 @@ import type { Needs } from "../service/needs.ts";
 import type { Trigger } from "../triggers/trigger.ts";
 import { type Delivery, deliveryLaunch } from "./alerts/delivery.ts";
 import { alerting } from "./alerts/raising.ts";
-import { loadAside } from "./aside/load.ts";
+import { loadAside, loadIfSmall } from "./aside/load.ts";
 import type { DeclaredFlow, FlowSource } from "./compile/checked.ts";
 import type { Declarations, Flow, PackedFlow } from "./compile/load.ts";
 import { excuseCommand, retryCommand } from "./control/orders.ts";
@@ -130,6 +130,13 @@ export class FlowDialect implements Dialect {
     // With `flow` in it, a start finds the flow for as long as any run has the graph.
     const graph = { ...flow.graph, flow, bytes: flow.bytes, hosts: () => enrolledAgents(this.needs.catalog) };
     return this.triggers?.telling(alerting(graph, flow.alerts)) ?? graph;
+  }
+
+  isQuickToCompile(text: string): boolean {
+    const definition = digestOf(text);
+    const flow = this.loaded.get(definition) ?? loadIfSmall(text, this.needs.limits);
+    if (flow) this.loaded.set(definition, flow, flow.bytes);
+    return flow !== undefined;
   }
 
   async draw(text: string): Promise<Diagram> {

@@ -15,11 +15,15 @@ const BYTES_PER_CHARACTER = 10;
 /** A notice's masks go to each run that it reaches, and its lineage to each that it starts. */
 export type Inherited = Pick<Launch, "masks" | "lineage">;
 
+type Named = { dialect: string; definition: string };
+
 /** The part of a dialect that running its definitions takes. */
 export interface Compiler {
   readonly name: string;
   /** Compiles what the dialect stored with `definitions.add`. */
   compile(text: string): Promise<Graph>;
+  /** Whether `compile` has no other thread to wait for. Default: yes. */
+  isQuickToCompile?(text: string): boolean;
   /** Finds the flow that a task asks for, or throws a Refusal. */
   launch(call: Call): Promise<Launch>;
   /** Takes a notice from one of its runs. It may get the same one again. */
@@ -77,11 +81,18 @@ export class Definitions<Dialect extends Compiler = Compiler> {
     return this.graphs.get(id);
   }
 
-  async graph(of: { dialect: string; definition: string }, reader: Reader = this.store): Promise<Graph> {
+  async graph(of: Named): Promise<Graph> {
     const known = this.graphs.get(of.definition) ?? this.graphs.pending(of.definition);
-    if (known) return known;
-    // The read is not shared, since a transaction would wait for one that waits for its connection.
+    return known ?? this.compile(of, await this.text(of.definition));
+  }
+
+  /** For a transaction, which must not wait long. It reads the text itself, since it may have the only connection. */
+  async quickGraph(of: Named, reader: Reader): Promise<Graph | undefined> {
     const text = await this.text(of.definition, reader);
+    return this.dialect(of.dialect).isQuickToCompile?.(text) === false ? undefined : this.compile(of, text);
+  }
+
+  private compile(of: Named, text: string): Promise<Graph> {
     const bytesOf = ({ bytes }: Graph): number => bytes ?? text.length * BYTES_PER_CHARACTER;
     return this.graphs.make(of.definition, () => this.dialect(of.dialect).compile(text), bytesOf);
   }

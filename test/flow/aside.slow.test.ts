@@ -57,3 +57,17 @@ test("a followed folder's large calendars are read as a command reads them", asy
   expect(await read("b.yaml", CALENDARS_ASIDE)).toMatchObject([{ code: "calendar.invalid", line: 3 }]);
   expect(await read("b.yaml", CALENDARS_ASIDE)).toEqual(await read("b.yaml"));
 });
+
+test("no transaction waits for the thread, and the run still goes on after a restart", async () => {
+  const db = join(tempFolder(), "baton.db");
+  const first = await openApp({ db });
+  const source = "tasks: { a: { signal: go } }\ncalendars: { c: [2000-01-01..2030-01-01] }";
+  await first.request("POST", "/v1/flows", { file: "f.yaml", source });
+  const { body: run } = await first.request("POST", "/v1/runs", { flow: "f" });
+  const head = await first.needs.runs.readRun(run.id, ({ run }) => run.head);
+  await first.close();
+  const { needs } = await openApp({ db });
+  expect(await needs.definitions.quickGraph(head, needs.store)).toBeUndefined();
+  await needs.runs.send(run.id, { event: { type: "cancel", reason: "done" }, by: "test" });
+  expect(await needs.runs.readRun(run.id, ({ run }) => run.head.status)).toBe("canceled");
+});

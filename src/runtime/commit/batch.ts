@@ -301,7 +301,7 @@ export class Batch {
     const bytes = Math.max(await this.transaction.definitionLength(definition), COMPILED_BYTES.least);
     if (this.compiledBytes + bytes > COMPILED_BYTES.most) return undefined;
     this.compiledBytes += bytes;
-    return definitions.graph(head, this.transaction);
+    return definitions.quickGraph(head, this.transaction);
   }
 
   /** A run that the heap cannot hold would otherwise wait for ever. */
