@@ -1,3 +1,6 @@
+import { existsSync } from "node:fs";
+import { cp, mkdtemp, rename } from "node:fs/promises";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { buildRelease, cliOf } from "../../../scripts/releases.js";
 import { Client } from "../client.js";
@@ -60,6 +63,17 @@ async function crashRelease(trial, cli) {
   if (!how.includes("out of memory")) throw new Error(`The release did not run out of memory: ${how}`);
 }
 
+/** Making the store takes a minute or more, so a SQLite one is kept with the release's build. */
+async function inheritCrashed(trial, build) {
+  const kept = join(build, "crashed-store");
+  if (!trial.database && existsSync(kept)) return cp(kept, trial.data, { recursive: true });
+  await crashRelease(trial, cliOf(build));
+  if (trial.database) return;
+  const draft = await mkdtemp(`${kept}-draft-`);
+  await cp(trial.data, draft, { recursive: true });
+  await rename(draft, existsSync(kept) ? join(trial.folder, "spare") : kept);
+}
+
 export const LARGE_RUNS = {
   ...onBoth("wake-together", "40 runs with 8 MB inputs whose delays end together", (api) => ({
     seconds: 120,
@@ -71,9 +85,9 @@ export const LARGE_RUNS = {
   })),
   "crashed-store": {
     title: "A store on which those runs crashed release 0.1.0",
-    seconds: 300,
-    build: () => cliOf(buildRelease("0.1.0")),
-    inherit: crashRelease,
+    seconds: 400,
+    build: () => buildRelease("0.1.0"),
+    inherit: inheritCrashed,
     run: checkWoken,
   },
 };
