@@ -64,12 +64,11 @@ async function watch() {
   // What is still unanswered counts for as long as it has waited.
   const lengths = (samples) => samples.map(({ sinceMs, untilMs = performance.now() }) => untilMs - sinceMs);
   parentPort.postMessage({ answers: lengths(answers), timers: lengths(timers), errors });
+  // A connection takes one request at a time, so the next watch waits for this one's last answers.
+  await Promise.all([once(parentPort, "message"), loops]);
 }
 
 for (const [name, flow] of Object.entries(FLOWS))
   await forTasks.request("POST", "/v1/flows", { file: `${name}.yaml`, source: JSON.stringify(flow) });
 if (workerData.warmsUp) for (let n = 0; n < WARM_UP_RUNS; n++) await oneTask({}, n);
-for (;;) {
-  await watch();
-  await once(parentPort, "message");
-}
+for (;;) await watch();
