@@ -363,10 +363,18 @@ export class Runtime {
     void this.committer.drain();
   }
 
-  /** Resolves when the condition holds for the run, it does not exist, the time is up, or the runtime closes. */
-  until(id: string, condition: (run: Run, version: number) => boolean, timeoutMs?: number): Promise<void> {
+  /**
+   * Resolves when the condition holds for the run, it does not exist, the time is up, or the runtime closes. With
+   * `attempt`, the condition is looked at only when that attempt or the run's status changes.
+   */
+  until(
+    id: string,
+    condition: (run: Run, version: number) => boolean,
+    timeoutMs?: number,
+    attempt?: number,
+  ): Promise<void> {
     const holds = ({ run, loaded }: RunSnapshot): boolean => condition(run, loaded.version);
-    return this.watch(id, holds, () => this.readRun(id, holds), timeoutMs);
+    return this.watch(id, holds, () => this.readRun(id, holds), timeoutMs, attempt);
   }
 
   /** As `until`, but it does not load the run. */
@@ -385,6 +393,7 @@ export class Runtime {
     holds: (snapshot: RunSnapshot) => boolean,
     look: () => Promise<boolean | undefined>,
     timeoutMs: number | undefined,
+    attempt?: number,
   ): Promise<void> {
     return new Promise((resolve, reject) => {
       const cancelTimer = timeoutMs === undefined ? undefined : this.clock.after(timeoutMs, () => watcher());
@@ -394,7 +403,7 @@ export class Runtime {
         unwatch();
         resolve();
       };
-      const unwatch = this.watchers.add(id, watcher);
+      const unwatch = this.watchers.add(id, watcher, attempt);
       look().then(
         (held) => (held !== false || this.hasDrained) && watcher(),
         (error: unknown) => {
@@ -434,7 +443,8 @@ export class Runtime {
       for (const message of messages) this.outbox.post(message);
       if (messages.some(({ lineage }) => lineage)) this.retention.sweepReceipts();
       try {
-        this.watchers.tell(run.head.id, live);
+        const isPlain = run.head.status === storedHead?.status && run.head.forgotten === storedHead.forgotten;
+        this.watchers.tell(run.head.id, live, isPlain ? attempts.keys() : undefined);
       } catch (error) {
         this.background.report(error);
       }

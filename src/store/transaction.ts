@@ -46,6 +46,7 @@ const CATALOG_EDITS: Table = {
 
 const HEADS_SINCE = `SELECT id, version, log_count, head, ${payloadColumns("r", "?")} FROM runs r WHERE id IN (?)`;
 const ATTEMPTS_SINCE = `SELECT run_id, data, ${payloadColumns("a", "?")} FROM attempts a WHERE run_id IN (?) AND version > ?`;
+const SMALL_MESSAGE_BYTES = 16 * 1024;
 /** A server that is further behind reads the whole catalog. */
 const REVISIONS_ON_RECORD = 1000;
 
@@ -290,10 +291,35 @@ export class Transaction extends Reader {
     return row?.holders ?? 0;
   }
 
-  /** The first of the messages to these runs, each sender's in order. */
-  async readInboxes(runs: string[], limit: number): Promise<StoredMessage[]> {
-    const sql = "SELECT * FROM messages WHERE recipient IN (?) ORDER BY recipient, id LIMIT ?";
-    return (await this.sql.query<MessageRow>(sql, runs, limit)).map((row) => messageFrom(row, this.keyring));
+  /**
+   * The first of the messages to these runs, each sender's in order. `takes` is asked about each large one, and can
+   * leave it unread along with the rest of its inbox.
+   */
+  async readInboxes(
+    runs: string[],
+    limit: number,
+    takes = (_to: string, _bytes: number) => true,
+  ): Promise<StoredMessage[]> {
+    const rows = await this.sql.query<Omit<MessageRow, "body"> & { body: string | null; bytes: number }>(
+      `SELECT id, recipient, channel, lineage, OCTET_LENGTH(body) AS bytes,
+         CASE WHEN OCTET_LENGTH(body) <= ${SMALL_MESSAGE_BYTES} THEN body END AS body
+       FROM messages WHERE recipient IN (?) ORDER BY recipient, id LIMIT ?`,
+      runs,
+      limit,
+    );
+    const cut = new Set<string>();
+    const taken = rows.filter(({ recipient, body, bytes }) => {
+      if (body === null && !cut.has(recipient) && !takes(recipient, Number(bytes))) cut.add(recipient);
+      return !cut.has(recipient);
+    });
+    const large = taken.flatMap(({ id, body }) => (body === null ? id : []));
+    const sql = "SELECT id, body FROM messages WHERE id IN (?)";
+    const read = large.length > 0 ? await this.sql.query<{ id: string; body: string }>(sql, large) : [];
+    const bodies = new Map(read.map(({ id, body }) => [id, body]));
+    return taken.flatMap((row) => {
+      const body = row.body ?? bodies.get(row.id);
+      return body === undefined ? [] : messageFrom({ ...row, body }, this.keyring);
+    });
   }
 
   /** Gives those that are still stored, and holds them until the transaction ends. Take them before runs. */

@@ -125,3 +125,14 @@ test("a stored run that the heap cannot hold fails alone, and keeps its data", a
     attempts: [{ output: text(900) }, { status: "canceled" }],
   });
 });
+
+test("a batch reads large messages up to its budget", async () => {
+  const rig = await open({ run: 8192 * KIB });
+  const id = await rig.start("worker:a worker:b worker:c");
+  const report = (attempt) => ({ type: "report", attempt, outcome: { status: "succeeded", output: text(300) } });
+  for (const n of [1, 2, 3])
+    await rig.store.transaction((transaction) => transaction.putMessage({ id: `m${n}`, to: id, body: report(n) }));
+  rig.commits.length = 0;
+  await rig.restart();
+  expect([await rig.outline(id), rig.commits.length]).toEqual(["succeeded: succeeded succeeded succeeded", 3]);
+});

@@ -65,3 +65,14 @@ test("a wait on a run ends with its condition or its time", async () => {
   await rig.complete(id, 2);
   expect(ended).toEqual(["time", "condition"]);
 });
+
+test("a wait on one attempt is not looked at when another changes", async () => {
+  const rig = await openRig();
+  const id = await rig.start("worker:a worker:b worker:c");
+  let looks = 0;
+  const waiting = rig.runtime.until(id, (run) => ++looks > 0 && run.lastSeq === 3, undefined, 3);
+  await rig.clock.rest();
+  await rig.complete(id, 1);
+  await Promise.all([rig.complete(id, 2), waiting]);
+  expect(looks).toBe(2);
+});

@@ -149,13 +149,22 @@ export class Batch {
 
   /** Reads the messages to runs that are open. */
   async openInboxes(runs: string[]): Promise<void> {
-    const messages = runs.length > 0 ? await this.transaction.readInboxes([...new Set(runs)], MESSAGES_PER_BATCH) : [];
+    let [room, isCut] = [BUDGETS.batch, false];
+    const takes = (to: string, bytes: number): boolean => {
+      // Without its call, the other messages to a run that has not started would pass for stray.
+      if (!this.runs.has(to)) return true;
+      isCut ||= room <= 0;
+      room -= bytes;
+      return !isCut;
+    };
+    const messages =
+      runs.length > 0 ? await this.transaction.readInboxes([...new Set(runs)], MESSAGES_PER_BATCH, takes) : [];
     // Another server may have started one of them just now, and deleted its call. Its messages must not pass for stray.
     const called = new Set(messages.filter(({ body }) => body.type === "call").map(({ to }) => to));
     const known = this.runs.size;
     await this.open(messages.map(({ to }) => to).filter((to) => !called.has(to)));
     if (this.runs.size > known) return this.openInboxes(runs);
-    this.hasAllMessages = messages.length < MESSAGES_PER_BATCH;
+    this.hasAllMessages = !isCut && messages.length < MESSAGES_PER_BATCH;
     for (const message of messages) this.inboxes.set(message.to, [...(this.inboxes.get(message.to) ?? []), message]);
   }
 

@@ -2,6 +2,7 @@ import type { Effect, Message, RunEvent, Step } from "../../engine/events.ts";
 import { familyOf } from "../../engine/lineage.ts";
 import { maskedRecord } from "../../engine/masked.ts";
 import { type Attempt, hasEnded, type RunHead } from "../../engine/run.ts";
+import { footprint } from "../../expressions/limits.ts";
 import { maskOf } from "../../expressions/mask.ts";
 import type { AuditEntry } from "../../store/audit.ts";
 import type {
@@ -94,6 +95,8 @@ export class LiveRun extends RunSnapshot {
     const { received } = this.run;
     this.run.apply(result);
     this.count(this.run.received - received);
+    // The head is written whole, once.
+    if (result.head && head === this.storedHead) this.count(footprint(head.extra));
     for (const effect of result.effects) this.effects.push(effect);
     const { masks } = this.run.head;
     const endedByForce = (isForce || head.stopping?.force) && hasEnded(this.run.head.status);

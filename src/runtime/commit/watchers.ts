@@ -3,24 +3,33 @@ import type { RunSnapshot } from "../snapshot.ts";
 /** Is called with nothing when there is no use in waiting longer. */
 export type Watcher = (snapshot?: RunSnapshot) => void;
 
-/** Those who wait for a run to change. */
+const WHOLE_RUN = 0;
+
+/** Those who wait for a run, or one of its attempts, to change. */
 export class Watchers {
-  private readonly byRun = new Map<string, Set<Watcher>>();
+  private readonly byRun = new Map<string, Map<number, Set<Watcher>>>();
 
   get runs(): string[] {
     return [...this.byRun.keys()];
   }
 
   /** Returns what removes it. */
-  add(id: string, watcher: Watcher): () => void {
-    const watchers = this.byRun.get(id) ?? new Set();
-    this.byRun.set(id, watchers.add(watcher));
+  add(id: string, watcher: Watcher, attempt = WHOLE_RUN): () => void {
+    const byAttempt = this.byRun.get(id) ?? new Map<number, Set<Watcher>>();
+    const watchers = byAttempt.get(attempt) ?? new Set();
+    this.byRun.set(id, byAttempt.set(attempt, watchers.add(watcher)));
     return () => {
-      if (watchers.delete(watcher) && watchers.size === 0) this.byRun.delete(id);
+      if (!watchers.delete(watcher) || watchers.size > 0) return;
+      byAttempt.delete(attempt);
+      if (byAttempt.size === 0) this.byRun.delete(id);
     };
   }
 
-  tell(id: string, snapshot: RunSnapshot | undefined): void {
-    for (const watcher of this.byRun.get(id) ?? []) watcher(snapshot);
+  /** If it is known which attempts have changed, those who wait for others are not told. */
+  tell(id: string, snapshot: RunSnapshot | undefined, changed?: Iterable<number>): void {
+    const byAttempt = this.byRun.get(id);
+    if (!byAttempt) return;
+    for (const attempt of changed ? [WHOLE_RUN, ...changed] : byAttempt.keys())
+      for (const watcher of byAttempt.get(attempt) ?? []) watcher(snapshot);
   }
 }

@@ -17,7 +17,13 @@ export type LastPoll = {
 
 /** Who last polled each queue, with a key and without. It is kept in memory, so that an empty poll writes nothing. */
 export class Pollers {
-  private readonly polls = new LRUCache<string, LastPoll>({ max: 10_000 });
+  private readonly polls = new LRUCache<string, LastPoll>({
+    max: 10_000,
+    maxSize: 4 * 1024 * 1024,
+    // Callers choose the names, and every server is told of them.
+    maxEntrySize: 16 * 1024,
+    sizeCalculation: ({ queue, worker = "" }) => 1 + 3 * queue.length + worker.length,
+  });
 
   record(poll: LastPoll): void {
     this.polls.set(`${Number(poll.hasKey)}${poll.queue}`, poll);

@@ -39,7 +39,7 @@ export const holdAttempt = operation(
       },
     );
     if (waitMs === undefined) throw noSuchAttempt(id);
-    await runs.until(run, (changed) => whyTaken(changed, seq, claim) !== null, waitMs);
+    await runs.until(run, (changed) => whyTaken(changed, seq, claim) !== null, waitMs, seq);
     const hold = await runs.readRun(run, (read): Hold => {
       const [taken, attempt] = [whyTaken(read.run, seq, claim), read.run.attempt(seq)];
       return { taken, timeoutMs: attempt && !taken ? timeoutMsOf(read, attempt) : undefined };
