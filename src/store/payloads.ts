@@ -1,7 +1,9 @@
 import type { Json } from "../expressions/json.ts";
+import { NO_LIMITS } from "../expressions/limits.ts";
+import { isLongJson, readJson } from "../expressions/read-json.ts";
 import type { SqlValue, Table } from "./database.ts";
 import type { Revision } from "./run-records.ts";
-import type { Opener, Sealer } from "./sealing.ts";
+import { isSealed, type Opener, type Sealer } from "./sealing.ts";
 
 /**
  * A database rewrites a whole row to change one column. So a large payload, such as the list of an `each`, is stored
@@ -42,8 +44,20 @@ export function payloadSql(of: "r" | "a", field: PayloadField, since = "0"): str
   return `CASE WHEN ${of}.${field} = '${APART}' THEN (${apart}) ELSE ${of}.${field} END`;
 }
 
-export function payloadFrom<T extends Json>(text: string | null, known: T | undefined, opener: Opener): T {
-  if (text !== null) return opener.read(text);
+/** A payload's column: its text, null if the reader has it already, or what `parseLongPayloads` made of the text. */
+export type PayloadColumn = string | null | { value: Json };
+
+/** For a reader that is outside a transaction, and so can let other work go between the slices. */
+export async function parseLongPayloads(row: Partial<Record<PayloadField, PayloadColumn>>): Promise<void> {
+  for (const field of ["vars", "output", "input"] as const) {
+    const text = row[field];
+    if (typeof text === "string" && isLongJson(text) && !isSealed(text))
+      row[field] = { value: await readJson(text, "A payload", NO_LIMITS) };
+  }
+}
+
+export function payloadFrom<T extends Json>(column: PayloadColumn, known: T | undefined, opener: Opener): T {
+  if (column !== null) return typeof column === "string" ? opener.read(column) : (column.value as T);
   if (known === undefined) throw new Error("The store lacks a payload that a run or attempt refers to");
   return known;
 }

@@ -7,7 +7,7 @@ import type { SqlValue, Table } from "./database.ts";
 import { goingIn } from "./families.ts";
 import { type RecordType, upgraded, withFormat } from "./formats.ts";
 import type { Keyring } from "./keyring.ts";
-import { type PayloadField, type PayloadWriter, payloadFrom, payloadSql } from "./payloads.ts";
+import { type PayloadColumn, type PayloadField, type PayloadWriter, payloadFrom, payloadSql } from "./payloads.ts";
 import type { Lane, Revision, RunChanges, StoredMessage } from "./run-records.ts";
 import { Opener, type Sealer } from "./sealing.ts";
 
@@ -102,8 +102,8 @@ function tableOf<From extends unknown[]>(
   return { ...table, columns: Object.keys(columns).slice(table.key.length), row };
 }
 
-export type HeadRow = { head: string } & Record<PayloadField, string | null>;
-export type AttemptRow = { data: string } & Record<"input" | "output", string | null>;
+export type HeadRow = { head: string } & Record<PayloadField, PayloadColumn>;
+export type AttemptRow = { data: string } & Record<"input" | "output", PayloadColumn>;
 
 /** The payloads of `runs r` or `attempts a`, as `headFrom` or `attemptFrom` reads them. */
 export function payloadColumns(of: "r" | "a", since?: string): string {

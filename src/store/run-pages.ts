@@ -1,5 +1,6 @@
 import type { Connection } from "./database.ts";
 import type { Keyring } from "./keyring.ts";
+import { parseLongPayloads } from "./payloads.ts";
 import {
   type AttemptRow,
   attemptFrom,
@@ -29,6 +30,7 @@ export async function* readRunPages(
   type Row = HeadRow & { version: number; log_count: number };
   const [row] = await sql.query<Row>(`SELECT version, log_count, head, ${payloads("r")} FROM runs r WHERE id = ?`, id);
   if (!row) return;
+  await parseLongPayloads(row);
   const news = { version: row.version, logCount: row.log_count, head: headFrom(row, keyring, copy?.run) };
   yield { ...news, attempts: [] };
 
@@ -43,6 +45,7 @@ export async function* readRunPages(
     if (last === undefined) return;
     const pageSql = `SELECT data, ${payloads("a")} ${rest} AND seq <= ? ORDER BY seq`;
     const rows = await sql.query<AttemptRow>(pageSql, id, since, after, last);
+    for (const attempt of rows) await parseLongPayloads(attempt);
     const opener = openerFor(news.head, keyring);
     const attempts = rows.map((attempt) => attemptFrom(attempt, opener, copy?.run));
     if (opener.hasFailed) news.head = { ...news.head, unopened: true };
