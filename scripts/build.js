@@ -29,7 +29,9 @@ export async function build() {
   try {
     for (const project of PROJECTS)
       runStep(join(ROOT, "node_modules/.bin/tsc"), ["--project", project, "--noCheck", "--outDir", draft]);
-    await bundleCli(draft);
+    await bundle(draft, "cli/main.js", "bundle/[name].js");
+    await bundle(draft, "server/reader-process.js", "bundle/reader-[name].js");
+    chmodSync(join(draft, "cli/main.js"), 0o755);
     await buildConsole(join(draft, "console"));
     publish(draft);
   } finally {
@@ -54,22 +56,22 @@ function hashSources() {
   return hash.digest("hex");
 }
 
-/** Loading some 300 small modules took most of a short `baton run`. The other files in dist/ stay as compiled. */
-async function bundleCli(draft) {
-  const { build: bundle } = await import("rolldown");
-  await bundle({
-    input: join(draft, "cli/main.js"),
+/** Loading some 300 small modules took most of a short `baton run`, and of a reader's start. The other files in dist/ stay as compiled. */
+async function bundle(draft, entry, chunkFileNames) {
+  const rolldown = await import("rolldown");
+  await rolldown.build({
+    input: join(draft, entry),
     platform: "node",
+    checks: { ineffectiveDynamicImport: false },
     external: (name, importer) => importer.startsWith(draft) && !/^[./]/.test(name) && !BUNDLED_PACKAGE.test(name),
     // Chunks lie as deep as the modules that they hold, so a path relative to one leads to the same place.
     output: {
       dir: draft,
-      entryFileNames: "cli/main.js",
-      chunkFileNames: "bundle/[name].js",
+      entryFileNames: entry,
+      chunkFileNames,
       minifyInternalExports: false,
     },
   });
-  chmodSync(join(draft, "cli/main.js"), 0o755);
 }
 
 /** File by file, so that a server running from dist/ never finds one missing or half written. */

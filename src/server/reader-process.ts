@@ -100,4 +100,4 @@ process.on("disconnect", async () => {
 });
 
 // Inside a statement this thread would not hear that the server has died, so another looks out for that.
-new Worker(new URL("./orphan-thread.js", import.meta.url), { workerData: process.ppid });
+new Worker(new URL("./orphan-thread.js", import.meta.url), { workerData: process.ppid }).unref();

@@ -89,8 +89,8 @@ export interface StoreFile {
   isExclusive(): boolean;
   /** Whether any statement but a search for text is quick. */
   isSmall(): boolean;
-  /** Empties the log if it has grown large. False if a reader keeps it from that. */
-  trimLog(): Promise<boolean>;
+  /** Empties the log if it has grown to this size. False if a reader keeps it from that. */
+  trimLog(bytes: number): Promise<boolean>;
 }
 
 /** A connection that hands each statement to `relay`, which chooses where and whether to send it. */

@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import pLimit from "p-limit";
 import type { Caller, RunHead, RunStatus } from "../engine/run.ts";
 import { AgentRecords } from "./agents.ts";
@@ -69,6 +70,7 @@ export class Store extends SharedStore {
   scan = <Row>(statement: Scan<Row>): Promise<Row[]> => statement.runHere();
   /** Slow statements that took every connection would stop the commits and the heartbeat. */
   private readonly inTurn = pLimit(1);
+  private readonly logTotals = new LRUCache<string, { n: number; bytes: number }>({ max: 1000 });
 
   get search(): Search {
     return new Search((cost, sql, parameters) => this.scanning(cost).query(sql, ...parameters));
@@ -221,6 +223,12 @@ export class Store extends SharedStore {
     return new Map(rows.map(({ id, version }) => [id, version]));
   }
 
+  /** Reads none of the run's payloads. The column of that name holds a long one shortened. */
+  async flowOf(id: string): Promise<string | undefined> {
+    const [row] = couldBeId(id) ? await this.sql.query<{ head: string }>("SELECT head FROM runs WHERE id = ?", id) : [];
+    return row && new Opener(this.keyring).record<RunHead>("run", row.head).flow;
+  }
+
   /** Tells what a caller who waits needs to know, without reading the run. */
   async runProgress(id: string): Promise<RunProgress | undefined> {
     const sql = "SELECT version, status, log_count FROM runs WHERE id = ?";
@@ -285,10 +293,15 @@ export class Store extends SharedStore {
     }
   }
 
+  /** A log only grows, so what has been added up is not read again. */
   async logBytes({ run, attempt }: Caller): Promise<number> {
-    const sql = "SELECT SUM(bytes) AS bytes FROM logs WHERE run_id = ? AND attempt = ?";
-    const [row] = await this.sql.query<{ bytes: number | null }>(sql, run, attempt);
-    return Number(row?.bytes ?? 0);
+    const key = `${run} ${attempt}`;
+    const known = this.logTotals.get(key) ?? { n: 0, bytes: 0 };
+    const sql = "SELECT SUM(bytes) AS bytes, MAX(n) AS n FROM logs WHERE run_id = ? AND attempt = ? AND n > ?";
+    const [row] = await this.sql.query<{ bytes: number | null; n: number | null }>(sql, run, attempt, known.n);
+    const total = { n: Number(row?.n ?? known.n), bytes: known.bytes + Number(row?.bytes ?? 0) };
+    this.logTotals.set(key, total);
+    return total.bytes;
   }
 
   close(): Promise<void> {

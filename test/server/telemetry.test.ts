@@ -2,8 +2,9 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { StoreUnavailable } from "../../src/store/faults.ts";
+import { Lines } from "../../src/store/lines.ts";
 import { openGuarded } from "../access/rig.ts";
 import { startServer } from "../support/server.ts";
 
@@ -45,6 +46,15 @@ test("the metrics count each end once, and give queues' ages and timers' lag", a
     expect(documented).toContain(`\`${series.replace(/(_bucket|_sum|_count)?(\{.*)?$/, "")}\``);
 });
 
+test("the shortest of too many queues share one series", async () => {
+  const { request } = await openGuarded();
+  const queues = new Map(Array.from({ length: 2003 }, (_, n) => [`q${n}`, { depth: n + 1, oldestAt: 0 }]));
+  vi.spyOn(Lines.prototype, "queues").mockResolvedValueOnce(queues);
+  const metrics = await scrape(request);
+  expect(Object.keys(metrics).filter((name) => name.startsWith("baton_queue_depth"))).toHaveLength(2001);
+  expect(metrics['baton_queue_depth{queue=""}']).toBe(1 + 2 + 3);
+});
+
 const FAILED = 'baton_runs_ended_total{flow="broken",status="failed"}';
 
 test("a counter is there at zero before it rises, also for a definition that is saved later", async () => {
@@ -83,9 +93,9 @@ test("/actuator/prometheus gives the same metrics, to the same keys", async () =
 });
 
 test("they are served while the database is away, and not to a key that is limited to queues", async () => {
-  const { request, runtime, as } = await openGuarded();
+  const { request, as } = await openGuarded();
   expect((await (await as("some", "viewer", { queues: ["a"] }))("GET", "/metrics")).status).toBe(403);
-  runtime.store.lines.queues = () => Promise.reject(new StoreUnavailable("Away"));
+  vi.spyOn(Lines.prototype, "queues").mockRejectedValueOnce(new StoreUnavailable("Away"));
   expect(await scrape(request)).toMatchObject({ baton_store_up: 0, process_resident_memory_bytes: expect.any(Number) });
 });
 

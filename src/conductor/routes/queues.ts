@@ -10,6 +10,9 @@ import type { ApiCall, Routes } from "./call.ts";
 import { eachTask, jsonList, listable, pageOf } from "./listing.ts";
 import { changeWorkflow, unlessMissing } from "./lookup.ts";
 
+/** Of one run, in one commit. */
+const REQUEUED_AT_ONCE = 250;
+
 /** A flow's worker tasks count too, since Conductor's workers serve them. */
 function sizes(call: ApiCall, queues?: string[]): Promise<Map<string, number>> {
   return call.needs.store.search.queueSizes(visibleTo(call.principal), queues);
@@ -34,9 +37,12 @@ async function requeue(call: ApiCall): Promise<string> {
   const { hits } = await call.needs.store.search.attempts(pending(call));
   let count = 0;
   for (const [id, tasks] of groupBy(hits, ({ run }) => run)) {
-    const decide: Decide = (live) => tasks.flatMap(({ attempt }) => putBack(live, attempt));
-    const sent = await changeWorkflow(call, id, decide, (sent) => sent).catch(unlessMissing);
-    count += sent?.applied.filter(Boolean).length ?? 0;
+    for (let at = 0; at < tasks.length; at += REQUEUED_AT_ONCE) {
+      const part = tasks.slice(at, at + REQUEUED_AT_ONCE);
+      const decide: Decide = (live) => part.flatMap(({ attempt }) => putBack(live, attempt));
+      const sent = await changeWorkflow(call, id, decide, (sent) => sent).catch(unlessMissing);
+      count += sent?.applied.filter(Boolean).length ?? 0;
+    }
   }
   return String(count);
 }

@@ -8,6 +8,8 @@ import { StoreUnavailable } from "../../store/faults.ts";
 const BUCKETS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60];
 /** A caller can name a new workflow with every start. Past this many that have run, the rest share the name "". */
 const MAX_FLOW_LABELS = 1000;
+/** A queue's name may come from data. Past this many of the deepest, the rest share the name "". */
+const MAX_QUEUE_LABELS = 2000;
 
 const END_STATUSES = ["succeeded", "failed", "canceled"];
 /** Prometheus sends this with each scrape, as do the agents that scrape as it does. */
@@ -88,7 +90,14 @@ async function storeMetrics({ store, clock, catalog }: Needs): Promise<Registry>
   gauge("baton_store_up", "Whether the database answered this scrape").set(queues ? 1 : 0);
   const depths = gauge("baton_queue_depth", "Attempts that a worker could claim now", "queue");
   const ages = gauge("baton_queue_age_seconds", "How long the oldest of those has waited", "queue");
-  for (const [queue, { depth, oldestAt }] of queues ?? []) {
+  const deepestFirst = [...(queues ?? [])].sort(([, a], [, b]) => b.depth - a.depth);
+  const rest = deepestFirst.splice(MAX_QUEUE_LABELS).map(([, backlog]) => backlog);
+  if (rest.length > 0)
+    deepestFirst.push([
+      "",
+      rest.reduce((a, b) => ({ depth: a.depth + b.depth, oldestAt: Math.min(a.oldestAt, b.oldestAt) })),
+    ]);
+  for (const [queue, { depth, oldestAt }] of deepestFirst) {
     depths.set({ queue }, depth);
     ages.set({ queue }, Math.max(0, clock.now() - oldestAt) / 1000);
   }

@@ -4,6 +4,7 @@ import { overLimit } from "../../expressions/limits.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Scan } from "../../store/database.ts";
+import { StoreUnavailable } from "../../store/faults.ts";
 import type { Store } from "../../store/store.ts";
 import { HeldAnswers } from "./held-answers.ts";
 import { Lane } from "./lane.ts";
@@ -15,9 +16,11 @@ const IDLE_MS = 60_000;
 /** A read that ends this soon after its caller has gone keeps its process. */
 const LOOK_MS = 200;
 const INTERRUPT_MS = 5000;
+/** SQLite cannot empty its log during a read. Past these sizes a read waits for a moment without any other. */
+const LOG_BYTES = { searches: 64 * 1024 * 1024, others: 512 * 1024 * 1024 };
 
 /** Work in one lane never waits for work in another. `searches` is for those that look through payloads. */
-export type LaneName = "counts" | "reads" | "searches" | "checks" | "tests";
+export type LaneName = "counts" | "reads" | "searches" | "tests";
 
 export interface Asking {
   lane: LaneName;
@@ -40,7 +43,6 @@ export class Readers {
     counts: new Lane(2),
     reads: new Lane(2),
     searches: new Lane(2),
-    checks: new Lane(2),
     tests: new Lane(2),
   };
   private readonly answers = new HeldAnswers();
@@ -76,8 +78,12 @@ export class Readers {
     // A database server does the work itself, so a reader is of use only to end it early.
     const isHarmless = this.store.file?.isSmall() ?? !asker;
     if (!this.canRead || (isHarmless && cost !== "text")) return runHere();
-    const lane = ({ count: "counts", list: "reads", text: "searches" } as const)[cost];
-    const rows = await this.carryOut(asker?.caller ?? "", { lane, isGone: asker?.isGone }, () => ({ sql, parameters }));
+    const lane = cost === "text" ? "searches" : cost === "list" && asker ? "reads" : "counts";
+    const asking = { lane, isGone: asker?.isGone } as const;
+    const rows = await this.carryOut(asker?.caller ?? "", asking, () => ({ sql, parameters })).catch((error) => {
+      // The server's own work takes a refusal for final, and this for a reason to try again.
+      throw !asker && error instanceof Refusal ? new StoreUnavailable(error.message) : error;
+    });
     try {
       asker?.charge(rows.bytes);
       return (await rows.parse()) as Row[];
@@ -107,8 +113,8 @@ export class Readers {
     let deadline = refuseLate("The wait for other large reads", "Try again.");
     try {
       return await this.lanes[lane].inTurn(caller, stop.signal, async () => {
-        // SQLite cannot empty its log during a read, so searches that always overlapped would let it grow for ever.
-        while (!(await this.trimLog()) && lane === "searches" && this.all.size > this.idle.length) {
+        const logBytes = lane === "searches" ? LOG_BYTES.searches : LOG_BYTES.others;
+        while ((await this.store.file?.trimLog(logBytes)) === false && this.all.size > this.idle.length) {
           await sleep(LOOK_MS);
           stop.signal.throwIfAborted();
         }
@@ -120,10 +126,6 @@ export class Readers {
       clearInterval(looking);
       clearTimeout(deadline);
     }
-  }
-
-  private async trimLog(): Promise<boolean> {
-    return (await this.store.file?.trimLog()) ?? true;
   }
 
   private async useReader(caller: string, lane: LaneName, work: Order["work"], signal: AbortSignal): Promise<Printed> {

@@ -117,8 +117,8 @@ export async function findRun(parts: RunParts, caller: Principal, given: string)
 async function demandVisible(parts: RunParts, caller: Principal, id: string, missing?: string): Promise<void> {
   if (caller.hasKey && !caller.flows) return;
   // The head is enough for a key, even if the definition cannot be read. A called run may not be stored yet.
-  const [head] = caller.hasKey && couldBeId(id) ? await parts.store.listRuns({ ids: [id], limit: 1 }) : [];
-  if (head) demandReach(caller, "flows", head.flow);
+  const flow = caller.hasKey ? await parts.store.flowOf(id) : undefined;
+  if (flow !== undefined) demandReach(caller, "flows", flow);
   else await viewRun(parts, caller, id, () => {}, missing);
 }
 

@@ -16,6 +16,7 @@ const MAX_REST_MS = 3000;
 const REST_MS_PER_BYTE = 0.000_02;
 /** A wait cannot be taken back, so this is how long one outlives its reader. */
 const WAIT_MS = 30_000;
+const POLL_MS = 250;
 const FOLLOWERS_KEPT = 50;
 const LOOK = "a look at a picture";
 
@@ -91,7 +92,10 @@ export async function followRun(parts: Needs, caller: Principal, id: string, str
     const stamp = (await parts.store.runStamps([id])).get(id);
     if (!stamp) return;
     if (stamp.version === told) {
-      await stream.waitFor(parts.runs.nextChange(id, told, WAIT_MS));
+      // To watch a run, a server in a cluster loads it.
+      await stream.waitFor(
+        follower ? parts.runs.nextChange(id, told, WAIT_MS) : rest(POLL_MS, undefined, { ref: false }),
+      );
       continue;
     }
     told = (await lookHere()) ?? stamp.version;

@@ -11,7 +11,6 @@ import { diskTrouble } from "./disk.ts";
 
 const ROOM_CHECK_MS = 1000;
 const SMALL_STORE_BYTES = 12 * 1024 * 1024;
-const LARGE_LOG_BYTES = 64 * 1024 * 1024;
 const LAYOUT: Pick<Database, "words" | "findTable"> = {
   words: {
     id: "TEXT",
@@ -93,8 +92,8 @@ export function openSqlite(file: string): Database {
   const sizeOf = (ending: string): number => statSync(path + ending, { throwIfNoEntry: false })?.size ?? 0;
   const isSmall = (): boolean => sizeOf("") + sizeOf("-wal") < SMALL_STORE_BYTES;
 
-  async function trimLog(): Promise<boolean> {
-    if (sizeOf("-wal") < LARGE_LOG_BYTES) return true;
+  async function trimLog(bytes: number): Promise<boolean> {
+    if (sizeOf("-wal") < bytes) return true;
     return inTurn(async () => {
       const waitMs = db.pragma("busy_timeout", { simple: true });
       db.pragma("busy_timeout = 0");
