@@ -166,7 +166,7 @@ export class ConductorDialect implements Dialect {
     if (request.workflowDef) await this.anonymous.demandSavable(def);
     const definition = await keep(def);
     const input = withTemplate(request.input, def.inputTemplate);
-    const problem = inputProblem(def, input, this.needs.limits);
+    const problem = await this.needs.runs.patiently(() => inputProblem(def, input, this.needs.limits));
     if (problem) throw new Refusal("invalid", problem);
     const { correlationId, taskToDomain, createdBy, idempotencyKey, idempotencyStrategy = "RETURN_EXISTING" } = request;
     const extra: Extra = { correlationId, taskToDomain, createdBy, idempotencyKey };
@@ -181,7 +181,7 @@ export class ConductorDialect implements Dialect {
       priority: request.priority,
       extra,
       once,
-      lock: this.lockOf(def, input, correlationId),
+      lock: def.rateLimitConfig && (await this.needs.runs.patiently(() => this.lockOf(def, input, correlationId))),
     };
   }
 

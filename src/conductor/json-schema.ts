@@ -1,9 +1,11 @@
 import { createRequire } from "node:module";
 import type { Ajv, Options, ValidateFunction } from "ajv";
 import { LRUCache } from "lru-cache";
+import { hereOrElsewhere, nullIfLate } from "../expressions/allowance.ts";
 import { type Json, type JsonObject, stringifyJson } from "../expressions/json.ts";
 import { DEFAULT_LIMITS, type Limits, payloadProblem } from "../expressions/limits.ts";
 import { OutOfTime, withTimeLimit } from "../expressions/time-limit.ts";
+import { STEP_THREAD } from "./paths/resolution.ts";
 import type { TaskDef, WorkflowDef } from "./schemas/definitions.ts";
 import { refuseAny, type Violation } from "./schemas/invalid.ts";
 import { tasksIn } from "./schemas/walk.ts";
@@ -106,19 +108,35 @@ function* schemaViolations(def: WorkflowDef | TaskDef, limits: Limits, prefix = 
 export function schemaCheck(side: "input" | "output", def: WorkflowDef | TaskDef | undefined): Check | undefined {
   const data = def?.enforceSchema && dataOf(def[`${side}Schema`]);
   if (!data) return undefined;
+  let schemaText: string | undefined;
   return (value, limits) => {
     try {
       const validate = validatorOf(data, compileMs(limits));
+      const [text, limitMs] = [stringifyJson(value), limits.scriptMs / 4];
+      schemaText ??= stringifyJson(data);
+      const job = { thread: STEP_THREAD, text: `{"limitMs":${limitMs},"schema":${schemaText},"value":${text}}` };
       // A pattern may backtrack without end.
-      const fits = withTimeLimit(limits.scriptMs / 4, () => validate(plain(value)));
-      const [fault] = validate.errors ?? [];
-      return fits
-        ? undefined
-        : `The ${side} does not fit its schema: ${side}${fault?.instancePath.replaceAll("/", ".")} ${fault?.message}`;
+      const fault = hereOrElsewhere(job, limitMs, () => faultOf(validate, JSON.parse(text)));
+      return fault ? `The ${side} does not fit its schema: ${side}${fault}` : undefined;
     } catch (error) {
       return `The ${side} could not be checked against its schema: ${(error as Error).message}`;
     }
   };
+}
+
+/** Empty for a value that fits. */
+function faultOf(validate: ValidateFunction, value: Json): string {
+  if (validate(value)) return "";
+  const [fault] = validate.errors ?? [];
+  return `${fault?.instancePath.replaceAll("/", ".")} ${fault?.message}`;
+}
+
+export type CheckJob = { limitMs: number; schema: JsonObject; value: Json };
+
+/** Does on another thread what a step had no time for. */
+export function answerCheck({ limitMs, schema, value }: CheckJob): string | null {
+  const validate = validatorOf(schema, Number.POSITIVE_INFINITY);
+  return nullIfLate(Number(limitMs), () => faultOf(validate, plain(value)));
 }
 
 /** Why a workflow cannot start with this input, if it cannot. */

@@ -1,8 +1,9 @@
+import { hereOrElsewhere, nullIfLate } from "./allowance.ts";
 import { BUSINESS_DAYS } from "./business-days.ts";
-import type { Ending, Interpreter } from "./interpreter.ts";
+import type { Ending, Interpreter, Job } from "./interpreter.ts";
 import { ExactNumber, type Json, type JsonObject, parseJson, stringifyJson } from "./json.ts";
 import { type Limits, overLimit } from "./limits.ts";
-import { OutOfTime, withTimeLimit } from "./time-limit.ts";
+import { OutOfTime } from "./time-limit.ts";
 
 /** Adds up what evaluations cost, in instructions or their like. The same requests always give the same sum. */
 export interface Meter {
@@ -52,39 +53,53 @@ export function loadSandbox(limits: Limits): Promise<void> {
 
 /** The value of the last statement, under a budget of instructions, so that a request always ends the same way. */
 export function evaluate(request: ScriptRequest, limits: Limits): Json | undefined {
-  const instructions = limits.scriptMs * STEP_INSTRUCTIONS_PER_MS;
+  const { nowMs, meter } = request;
+  const job = { nowMs, heapBytes: limits.scriptBytes, instructions: limits.scriptMs * STEP_INSTRUCTIONS_PER_MS };
+  const text = textOf(request);
   try {
     // A built-in such as `indexOf` is one instruction however long it takes, so there is a limit on time too.
-    const ending = withTimeLimit(limits.scriptMs, () => run(request, limits, instructions));
+    const { ending, instructionsRun } = hereOrElsewhere(
+      { thread: "#expression-thread", text: `${JSON.stringify([limits.scriptMs, job])}\n${text}` },
+      limits.scriptMs,
+      () => run({ ...job, text }),
+    );
+    if (meter) meter.work += WORK_PER_CALL + instructionsRun + text.length;
     return resultOf(ending, limits);
   } catch (error) {
-    throw error instanceof OutOfTime
-      ? new ScriptError(overLimit("The script's time", "scriptMs", limits), true)
-      : error;
+    if (!(error instanceof OutOfTime)) throw error;
+    if (meter) meter.work += job.instructions;
+    throw new ScriptError(overLimit("The script's time", "scriptMs", limits), true);
   }
+}
+
+/** Does on another thread what `evaluate` had no time for. */
+export function answerJob(text: string): Reply | null {
+  const lineEnd = text.indexOf("\n");
+  const [limitMs, job] = JSON.parse(text.slice(0, lineEnd));
+  return nullIfLate(limitMs, () => run({ ...job, text: text.slice(lineEnd + 1) }));
 }
 
 /** For a thread that is ended from outside when its time is up. */
 export function evaluateUntimed(request: ScriptRequest, limits: Limits): Json | undefined {
-  return resultOf(run(request, limits, Number.POSITIVE_INFINITY), limits);
+  const job = { nowMs: request.nowMs, heapBytes: limits.scriptBytes, instructions: Number.POSITIVE_INFINITY };
+  return resultOf(run({ ...job, text: textOf(request) }).ending, limits);
 }
 
-function run(
-  { code, globals, nowMs, seed, meter, undefinedAsNull }: ScriptRequest,
-  limits: Limits,
-  instructions: number,
-): Ending {
-  if (!interpreter) throw new Error("loadSandbox() has not finished");
-  const text = stringifyJson({
+function textOf({ code, globals, seed, undefinedAsNull }: ScriptRequest): string {
+  return stringifyJson({
     code: Object.hasOwn(globals, "calendars") ? BUSINESS_DAYS + code : code,
     globals,
     undefinedAsNull,
     seed: String(seed),
     integers: bigIntegers(globals, [], []),
   });
-  const ending = interpreter.run({ text, nowMs, heapBytes: limits.scriptBytes, instructions });
-  if (meter) meter.work += WORK_PER_CALL + interpreter.instructionsRun + text.length;
-  return ending;
+}
+
+type Reply = { ending: Ending; instructionsRun: number };
+
+function run(job: Job): Reply {
+  if (!interpreter) throw new Error("loadSandbox() has not finished");
+  return { ending: interpreter.run(job), instructionsRun: interpreter.instructionsRun };
 }
 
 type Placed = [path: string[], digits: string];

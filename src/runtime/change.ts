@@ -92,6 +92,8 @@ export interface HeldRuns {
   places(): Iterable<number>;
   /** Throws for a run that cannot be had now, which need not fail the others. It shows each change at once. */
   get(id: string): RunSnapshot | undefined;
+  /** Evaluates something. This, and `apply` for a report, throw if that is slow, and the place then comes again. */
+  check<T>(id: string, work: () => T): T;
   apply(id: string, change: Change): void;
   /** For an attempt that has been claimed. If its secrets cannot be filled in, it fails, and this gives nothing. */
   unseal(id: string, attempt: Attempt): Unsealed | undefined;

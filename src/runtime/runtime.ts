@@ -19,7 +19,7 @@ import { Cluster, type Processes } from "./cluster/cluster.ts";
 import { ClusterDuties } from "./cluster/duties.ts";
 import { Committer } from "./commit/committer.ts";
 import { cascadeBelow } from "./commit/family-messages.ts";
-import { heldRuns } from "./commit/held-runs.ts";
+import { heldRuns, type Rest } from "./commit/held-runs.ts";
 import type { TriggerUpdate } from "./commit/held-triggers.ts";
 import type { LiveRun } from "./commit/live-run.ts";
 import { Loader } from "./commit/loader.ts";
@@ -31,6 +31,7 @@ import type { SecretValues } from "./commit/unseal.ts";
 import { Watchers } from "./commit/watchers.ts";
 import type { Definitions } from "./definitions.ts";
 import { Dispatch } from "./dispatch/dispatch.ts";
+import type { Evaluations } from "./evaluations.ts";
 import type { Observer } from "./observer.ts";
 import { Outages } from "./outages.ts";
 import { Locks } from "./queues/locks.ts";
@@ -53,6 +54,8 @@ export interface RuntimeOptions extends RetentionSettings {
   secrets: SecretValues;
   settings: Settings;
   executors: Record<string, Executor>;
+  /** Without it, a step takes as long as its expressions do. */
+  evaluations?: Evaluations;
   /** Is told of failures in the background, where there is no caller. */
   onError(error: unknown): void;
   /** Its disk is part of the server's health. */
@@ -102,7 +105,7 @@ export class Runtime {
     const { queues, locks, outages, background, serverId } = this;
     const cache = new RunCache();
     const loader = new Loader({ store, clock, cache, definitions, nextBatch: () => this.committer.nextBatch() });
-    const loading = { store, clock, definitions, secrets, cache, loader };
+    const loading = { store, clock, definitions, secrets, cache, loader, evaluations: options.evaluations };
     this.reader = new RunReader(loading);
     this.committer = new Committer({
       ...loading,
@@ -122,7 +125,7 @@ export class Runtime {
         isTimer: true,
         apply(batch) {
           const live = batch.get(run);
-          return live && fireTimer(live, attempt, outages.lastAt);
+          return live?.mayPutOff(options.evaluations, () => fireTimer(live, attempt, outages.lastAt));
         },
       });
       if (hasFired) this.tell((observer) => observer.timerFired?.(clock.now() - wakeAt));
@@ -251,9 +254,10 @@ export class Runtime {
   ): Promise<unknown> {
     let claimed: Sent["claimed"];
     const apply = (live: LiveRun): Sent => {
-      const decided = (typeof decide === "function" ? decide(live) : decide) ?? [];
-      const applied = (Array.isArray(decided) ? decided : [decided]).map((change) => {
-        const isApplied = live.apply(change);
+      const decided = (typeof decide === "function" ? this.checked(id, () => decide(live)) : decide) ?? [];
+      const applied = (Array.isArray(decided) ? decided : [decided]).map((change, index) => {
+        const isFirst = index === 0 && !change.redefine;
+        const isApplied = live.mayPutOff(isFirst ? this.options.evaluations : undefined, () => live.apply(change));
         const poll = claimed ? undefined : change.thenPoll?.(live);
         // The change is stored by then, so a failed poll must not make its sender try again.
         if (poll) claimed = this.poll(poll).catch(() => []);
@@ -332,7 +336,7 @@ export class Runtime {
     let rest = [...ids.entries()];
     do {
       const some = rest.slice(0, RUNS_PER_SLICE);
-      const { value, left } = await this.committer.submit({
+      const { value, left, waits } = await this.committer.submit({
         run: "",
         runs: some.map(([, id]) => id),
         limit: receipt,
@@ -340,14 +344,24 @@ export class Runtime {
         // A refusal says that nothing was changed.
         isUrgent: slices.length > 0,
         apply(batch) {
-          const left = new Set<number>();
-          return { value: decide(heldRuns(batch, receipt, some, left)), left };
+          const rest: Rest = { left: new Set(), waits: [] };
+          return { value: decide(heldRuns(batch, receipt, some, rest)), ...rest };
         },
       });
       slices.push(value);
+      if (waits.length > 0) await Promise.race(waits);
       rest = [...some.filter(([place]) => left.has(place)), ...rest.slice(RUNS_PER_SLICE)];
     } while (rest.length > 0);
     return slices;
+  }
+
+  private checked<T>(id: string, work: () => T): T {
+    return this.options.evaluations ? this.options.evaluations.check(id, work) : work();
+  }
+
+  /** Does work that may evaluate something slow, without holding up this thread. It may be called several times. */
+  async patiently<T>(work: () => T): Promise<T> {
+    return this.options.evaluations ? this.options.evaluations.patiently(work) : work();
   }
 
   /** Claims queued attempts, and resolves once the claims are on disk. */
@@ -492,6 +506,7 @@ export class Runtime {
     await this.committer.finish();
     await this.dispatch.close();
     for (const dialect of this.definitions.allDialects()) await dialect.close?.();
+    await this.options.evaluations?.close();
     this.clock.stop?.();
     await this.store.close();
   }

@@ -34,11 +34,11 @@ export class RunSnapshot {
   }
 
   /** What an event would change. */
-  preview(event: RunEvent): Step {
+  preview(event: RunEvent, nowMs = this.nowMs): Step {
     const { unopened, status } = this.run.head;
     // These would take its masked values for true ones.
     if (unopened && (event.type === "control" || (event.type === "await" && status !== "canceled")))
       throw new Unopened();
-    return step(this.graph, this.run, event, this.nowMs);
+    return step(this.graph, this.run, event, nowMs);
   }
 }

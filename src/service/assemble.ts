@@ -6,6 +6,7 @@ import { isQueuePaused } from "../catalog/paused-queues.ts";
 import { Submissions } from "../catalog/submissions.ts";
 import { type Clock, systemClock } from "../runtime/clock.ts";
 import { Definitions } from "../runtime/definitions.ts";
+import { Evaluations } from "../runtime/evaluations.ts";
 import { Runtime, type RuntimeOptions } from "../runtime/runtime.ts";
 import type { Settings } from "../runtime/settings.ts";
 import { Scheduler } from "../triggers/scheduler.ts";
@@ -14,7 +15,7 @@ import { Readers } from "./readers/readers.ts";
 import { sealOldRuns } from "./seal-old-runs.ts";
 
 export interface AssemblyOptions
-  extends Omit<RuntimeOptions, "clock" | "definitions" | "secrets" | "settings">,
+  extends Omit<RuntimeOptions, "clock" | "definitions" | "secrets" | "settings" | "evaluations">,
     SecretsKeys {
   clock?: Clock;
   /** A definition runs only once someone other than its author has approved it. */
@@ -45,7 +46,7 @@ export function assemble(options: AssemblyOptions): Assembly {
     refreshWithin: (transaction) => catalog.refreshWithin(transaction),
     isQueuePaused: (queue) => isQueuePaused(catalog, queue),
   };
-  const runs = new Runtime({ ...options, clock, definitions, secrets, settings });
+  const runs = new Runtime({ ...options, clock, definitions, secrets, settings, evaluations: new Evaluations(limits) });
   const scheduler = new Scheduler({ store, catalog, limits, clock, secrets, runs, definitions }, onError);
   const keys = new Keys(catalog, options.adminKey);
   const { db, approvesDefinitions } = options;

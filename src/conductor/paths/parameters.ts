@@ -1,6 +1,8 @@
-import { isObject, type Json, type JsonObject, member } from "../../expressions/json.ts";
-import type { Limits } from "../../expressions/limits.ts";
-import { Resolution, type Roots } from "./resolution.ts";
+import { allowanceMs, elsewhere } from "../../expressions/allowance.ts";
+import { isObject, type Json, type JsonObject, member, parseJson, stringifyJson } from "../../expressions/json.ts";
+import { type Limits, payloadProblem } from "../../expressions/limits.ts";
+import type { Entry } from "./java-text.ts";
+import { NotBrief, Resolution, type Roots, STEP_THREAD } from "./resolution.ts";
 import { compileTemplate, type Resolve } from "./template.ts";
 
 export type { Roots };
@@ -14,7 +16,73 @@ type Compiled = Json | Resolve;
  */
 export function compileValue(value: Json): (roots: Roots) => Json {
   const compiled = compile(value);
-  return typeof compiled === "function" ? (roots) => compiled(new Resolution(roots)) : () => compiled;
+  if (typeof compiled !== "function") return () => compiled;
+  return (roots) => {
+    const resolution = new Resolution(roots, allowanceMs());
+    try {
+      return compiled(resolution);
+    } catch (error) {
+      if (!(error instanceof NotBrief)) throw error;
+      resolution.work = Number.POSITIVE_INFINITY;
+      return resolveElsewhere(value, roots);
+    } finally {
+      if (roots.meter) roots.meter.work += resolution.work;
+    }
+  };
+}
+
+/** The arguments of `get`, or none for `names`. */
+type Question = (string | null)[];
+/** `order` is the known order of the value, or for a whole root that of its output. */
+type Answer = { value?: Json; order?: Entry[] };
+export type ResolutionJob = { value: Json; taskId?: string; limits: Limits; answers: Record<string, Answer> };
+type Reply = { value?: Json; error?: string; questions: Question[] };
+
+/** Roots are built as they are read, so the other thread says which it lacked, until it has had all. */
+function resolveElsewhere(value: Json, roots: Roots): Json {
+  const job: ResolutionJob = { value, taskId: roots.taskId, limits: roots.limits, answers: {} };
+  for (;;) {
+    const reply = parseJson(
+      elsewhere<string>({ thread: STEP_THREAD, text: stringifyJson(job as unknown as Json) }),
+    ) as Reply;
+    if (reply.questions.length === 0 && reply.error) throw new RangeError(reply.error);
+    if (reply.questions.length === 0) return reply.value ?? null;
+    for (const question of reply.questions) {
+      const [root, key, inner] = question.map((part) => part ?? undefined);
+      const found = root === undefined ? roots.names() : roots.get(root, key, inner);
+      const ordered = key === undefined ? member(found, "output") : found;
+      job.answers[JSON.stringify(question)] = {
+        value: found,
+        order: isObject(ordered) ? roots.knownOrder?.(ordered) : undefined,
+      };
+    }
+  }
+}
+
+export function answerResolution({ value, taskId, limits, answers }: ResolutionJob): string {
+  const [questions, orders] = [new Map<string, Question>(), new Map<Json | undefined, Entry[] | undefined>()];
+  function ask(...question: Question): Json | undefined {
+    const name = JSON.stringify(question);
+    const { value: found, order } = answers[name] ?? {};
+    if (!answers[name]) questions.set(name, question);
+    if (order) orders.set(question[1] === null ? member(found, "output") : found, order);
+    return found;
+  }
+  const roots: Roots = {
+    taskId,
+    limits,
+    get: (root, key, inner) => ask(root, key ?? null, inner ?? null),
+    names: () => (ask() ?? []) as string[],
+    knownOrder: (object) => orders.get(object),
+  };
+  try {
+    const result = compileValue(value)(roots);
+    // Its parts may be shared, so that printing it would never end.
+    const error = payloadProblem("The value of ${...}", result, limits);
+    return stringifyJson({ value: error ? null : result, error, questions: [...questions.values()] } as Json);
+  } catch (error) {
+    return stringifyJson({ error: (error as Error).message, questions: [...questions.values()] });
+  }
 }
 
 export function compileParameters(parameters: JsonObject): (roots: Roots) => JsonObject {

@@ -1,5 +1,6 @@
 import type { Json, JsonObject } from "../../expressions/json.ts";
 import { type Limits, overLimit } from "../../expressions/limits.ts";
+import type { Meter } from "../../expressions/sandbox.ts";
 import { OutOfTime, withTimeLimit } from "../../expressions/time-limit.ts";
 import type { KnownOrder } from "./java-text.ts";
 
@@ -17,7 +18,18 @@ export type Roots = {
   names(): string[];
   knownOrder?: KnownOrder;
   limits: Limits;
+  /** The step that is charged. */
+  meter?: Meter;
 };
+
+export const STEP_THREAD = "#conductor-step-thread";
+/** About as many as a step has time for. */
+const BRIEF_STEPS = 500_000;
+/** A pattern's time is not charged, since the same step must always cost the same. */
+const WORK_PER_PATTERN = 62_500;
+
+/** The resolving needs more than a step allows it, and must begin again on another thread. */
+export class NotBrief extends Error {}
 
 /** Ends the reading of one path, which then gives null. Not an Error: a filter may throw one per item, and stacks are slow. */
 export class NoValue {}
@@ -34,26 +46,39 @@ export class Resolution {
   /** The long lists that filters have looked items up in. */
   readonly itemKeys = new WeakMap<Json[], Set<string>>();
   readonly memberKeys = new WeakMap<Json[], Set<string>>();
-  private stepsLeft: number;
+  work = 0;
+  private steps = 0;
   private patternMsLeft: number;
+  private readonly isBrief: boolean;
 
-  constructor(readonly roots: Roots) {
-    // Enough to scan the largest payload twice over, at two bytes a value and two steps a visit.
-    this.stepsLeft = 2 * roots.limits.payloadBytes;
-    // Less than a script gets, because this holds up the server's own thread.
-    this.patternMsLeft = roots.limits.scriptMs / 4;
+  /** With `briefMs`, it throws NotBrief long before it reaches a limit. */
+  constructor(
+    readonly roots: Roots,
+    private readonly briefMs?: number,
+  ) {
+    const limitMs = roots.limits.scriptMs / 4;
+    this.isBrief = briefMs !== undefined && briefMs < limitMs;
+    this.patternMsLeft = Math.min(limitMs, briefMs ?? limitMs);
   }
 
   spend(steps: number): void {
-    this.stepsLeft -= steps;
-    if (this.stepsLeft < 0) throw new RangeError(overLimit("The work of ${...}", "payloadBytes", this.roots.limits));
+    const { limits } = this.roots;
+    this.steps += steps;
+    this.work += steps;
+    // Enough to scan the largest payload twice over, at two bytes a value and two steps a visit.
+    if (this.steps > 2 * limits.payloadBytes)
+      throw new RangeError(overLimit("The work of ${...}", "payloadBytes", limits));
+    if (this.briefMs !== undefined && this.steps > BRIEF_STEPS) throw new NotBrief();
   }
 
   /** A regular expression's steps cannot be counted, so work that runs one is cut off by the clock. */
   timed<Result>(work: () => Result): Result {
     const tooSlow = (): Error =>
-      new RangeError(overLimit("The time of the regular expressions in ${...}", "scriptMs", this.roots.limits));
+      this.isBrief
+        ? new NotBrief()
+        : new RangeError(overLimit("The time of the regular expressions in ${...}", "scriptMs", this.roots.limits));
     if (this.patternMsLeft <= 0) throw tooSlow();
+    this.work += WORK_PER_PATTERN;
     const startMs = performance.now();
     try {
       return withTimeLimit(this.patternMsLeft, work);

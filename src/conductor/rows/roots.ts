@@ -1,4 +1,5 @@
 import { attemptId } from "../../engine/ids.ts";
+import type { StepView } from "../../engine/kind.ts";
 import type { Attempt, RunHead } from "../../engine/run.ts";
 import { type Json, type JsonObject, member } from "../../expressions/json.ts";
 import type { Roots } from "../paths/parameters.ts";
@@ -76,6 +77,7 @@ export function rootsOf(rows: Rows, { limits, env, recorded }: Surroundings, van
   const loopsByOutput = new Map<Json | undefined, Attempt>();
   return {
     limits,
+    meter: "work" in run ? (run as StepView) : undefined,
     taskId: vantage.taskId,
     names: () => ["workflow", ...new Set(rows.all().map(({ task }) => task))],
     get(root, key, inner) {

@@ -34,7 +34,17 @@ export function fixedCode(field: Field, code: string, advise: (expression?: stri
 
 /** A value as a message shows it. */
 export function show(value: Json): string {
-  const text = stringifyJson(value);
+  // Each value prints as one character or more, so those past this many cannot show.
+  let left = MAX_SHOWN_LENGTH + 1;
+  function start(part: Json): Json {
+    if (left-- <= 0) return null;
+    if (typeof part === "string") return part.slice(0, MAX_SHOWN_LENGTH + 1);
+    if (Array.isArray(part)) return part.slice(0, left + 1).map(start);
+    if (!isObject(part)) return part;
+    const keys = Object.keys(part).slice(0, left + 1);
+    return Object.fromEntries(keys.map((key) => [key, start(part[key] ?? null)]));
+  }
+  const text = stringifyJson(start(value));
   return text.length > MAX_SHOWN_LENGTH ? `${text.slice(0, MAX_SHOWN_LENGTH)}...` : text;
 }
 

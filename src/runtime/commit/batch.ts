@@ -11,6 +11,7 @@ import { RunHeld } from "../background.ts";
 import { BUDGETS } from "../budgets.ts";
 import type { Clock } from "../clock.ts";
 import type { Definitions } from "../definitions.ts";
+import type { Evaluations } from "../evaluations.ts";
 import { runHasJustEnded } from "../observer.ts";
 import { Unopened } from "../sealing/masks.ts";
 import type { LoadedRun } from "../snapshot.ts";
@@ -37,6 +38,7 @@ export interface Loading {
   loader: Loader;
   definitions: Definitions;
   secrets: SecretValues;
+  evaluations?: Evaluations;
 }
 
 /** The runs that one transaction holds. They are out of the cache until it commits, so a failure leaves no trace. */
@@ -173,7 +175,7 @@ export class Batch {
   }
 
   /** Sends a run the events that wait for it. Returns false if it may have more than were read. */
-  deliverInbox(run: string): boolean {
+  deliverInbox(run: string, evaluations?: Evaluations): boolean {
     const inbox = this.inboxes.get(run) ?? [];
     const live = this.recipient(run, inbox);
     const call = live ? undefined : inbox.find(({ body }) => body.type === "call");
@@ -194,7 +196,7 @@ export class Batch {
         live?.send({ ...body, outcome: CANCELED });
       } else {
         live?.addMasks(message.masks);
-        live?.send(body);
+        live?.mayPutOff(evaluations, () => live.send(body));
       }
       this.deleteMessage(id);
     }
@@ -266,7 +268,8 @@ export class Batch {
   }
 
   create(id: string, launch: Launch, graph: Graph): LiveRun {
-    const run = new Run(newHead(id, launch, this.nowMs));
+    const createdAt = this.parts.evaluations?.firstTriedAt(id, { type: "start" }) ?? this.nowMs;
+    const run = new Run(newHead(id, launch, createdAt));
     this.spend(run.received);
     return this.hold({ run, graph, version: 0, logCount: 0 });
   }

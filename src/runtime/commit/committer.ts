@@ -4,6 +4,7 @@ import type { Transaction } from "../../store/transaction.ts";
 import { RunHeld } from "../background.ts";
 import { BUDGETS } from "../budgets.ts";
 import { STALL_MS } from "../clock.ts";
+import { Unfinished } from "../evaluations.ts";
 import type { Outages } from "../outages.ts";
 import { Backlog } from "./backlog.ts";
 import { Batch, type Loading } from "./batch.ts";
@@ -109,7 +110,16 @@ export class Committer {
     const flow = work.flow ?? this.parts.cache.peek(work.runs?.[0] ?? work.run)?.run.head.flow ?? "";
     if (!isBackground && !isUrgent && !this.hasRoom(flow, bytes))
       return Promise.reject(new StoreUnavailable("The server has more work than its store keeps up with. Try again."));
-    return new Promise<unknown>((resolve, reject) => {
+    return new Promise<unknown>((resolve, fail) => {
+      const reject = (error: unknown): void => {
+        if (!(error instanceof Unfinished)) fail(error);
+        else if (!work.isTimer) resolve(error.done.then(() => this.submit(work)));
+        else {
+          // A round of timers waits for its slowest, so this one counts as held, and is tried again beside them.
+          if (!error.isBehind) error.done.then(() => this.submit(work)).catch(() => {});
+          fail(error);
+        }
+      };
       const line = work.run || work.trigger || String(++this.unnamedLines);
       const pending = { work, line, flow, resolve, reject, timesPutOff: 0 };
       const kind = isUrgent ? "urgent" : isTimer ? "timer" : isBackground ? "message" : "request";

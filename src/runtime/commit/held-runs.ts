@@ -1,16 +1,36 @@
 import { RunHeld } from "../background.ts";
 import type { HeldRuns } from "../change.ts";
+import { Unfinished } from "../evaluations.ts";
 import { addToReceipt, receiptFrom } from "../receipts.ts";
 import type { Batch } from "./batch.ts";
 import { unseal } from "./unseal.ts";
 
-/** `left` gets the places of the runs that this batch has not had room for. */
+export interface Rest {
+  /** The places of the runs that this batch has not had room or time for. */
+  left: Set<number>;
+  /** The evaluations that some of them wait for. */
+  waits: Promise<void>[];
+}
+
 export function heldRuns(
   batch: Batch,
   receipt: string | undefined,
   ids: [number, string][],
-  left: Set<number>,
+  { left, waits }: Rest,
 ): HeldRuns {
+  const { evaluations } = batch.parts;
+  let current = 0;
+  function leavingIfSlow<T>(work: () => T): T {
+    try {
+      return work();
+    } catch (error) {
+      if (error instanceof Unfinished) {
+        left.add(current);
+        waits.push(error.done);
+      }
+      throw error;
+    }
+  }
   return {
     *places() {
       let hasBegun = false;
@@ -20,6 +40,7 @@ export function heldRuns(
         if (isOver || batch.left.has(id)) left.add(place);
         else {
           hasBegun = true;
+          current = place;
           yield place;
         }
       }
@@ -28,7 +49,12 @@ export function heldRuns(
       if (batch.passedOver.has(id)) throw new RunHeld(id);
       return batch.get(id);
     },
-    apply: (id, change) => void batch.get(id)?.apply(change),
+    apply(id, change) {
+      const live = batch.get(id);
+      const patience = change.event?.type === "report" ? evaluations : undefined;
+      leavingIfSlow(() => live?.mayPutOff(patience, () => live.apply(change)));
+    },
+    check: (id, work) => (evaluations ? leavingIfSlow(() => evaluations.check(id, work)) : work()),
     unseal(id, attempt) {
       const live = batch.get(id);
       return live && unseal(batch.parts.secrets, live, attempt);

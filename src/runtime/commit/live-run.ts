@@ -14,6 +14,7 @@ import type {
   StoredMessage,
 } from "../../store/run-records.ts";
 import type { Change } from "../change.ts";
+import type { Evaluations } from "../evaluations.ts";
 import { maskedEntry, masksFor, Unopened, withMasks } from "../sealing/masks.ts";
 import { type LoadedRun, RunSnapshot } from "../snapshot.ts";
 import { auditEntryFor } from "./audit-entries.ts";
@@ -32,6 +33,7 @@ export class LiveRun extends RunSnapshot {
   readonly attempts = new Map<number, Revision<Attempt>>();
   readonly storedHead: RunHead | undefined;
   isRemoved = false;
+  private evaluations: Evaluations | undefined;
   private readonly forgotten: number[] = [];
   readonly journal: JournalEntry[] = [];
   private readonly logs: LogEntry[] = [];
@@ -44,6 +46,21 @@ export class LiveRun extends RunSnapshot {
   ) {
     super(loaded, nowMs);
     this.storedHead = loaded.version === 0 ? undefined : loaded.run.head;
+  }
+
+  /** For work that can be done again: with `evaluations`, a step in it that is slow throws Unfinished. */
+  mayPutOff<T>(evaluations: Evaluations | undefined, work: () => T): T {
+    this.evaluations = evaluations;
+    try {
+      return work();
+    } finally {
+      this.evaluations = undefined;
+    }
+  }
+
+  override preview(event: RunEvent): Step {
+    const step = (nowMs: number): Step => super.preview(event, nowMs);
+    return this.evaluations?.play(this.run.head.id, event, this.nowMs, step) ?? step(this.nowMs);
   }
 
   /** Returns false if its event was ignored. */

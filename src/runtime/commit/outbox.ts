@@ -131,7 +131,7 @@ export class Outbox {
         isBackground: true,
         readsInbox: true,
         apply(batch) {
-          const [isEmpty, live] = [batch.deliverInbox(run), batch.getToAbandon(run)];
+          const [isEmpty, live] = [batch.deliverInbox(run, batch.parts.evaluations), batch.getToAbandon(run)];
           return { isEmpty, sent: live?.messages, parent: live?.run.head.unopened && live.run.head.parent };
         },
       });

@@ -1,13 +1,16 @@
 import { hasEnded, type Launch } from "../../engine/run.ts";
 import { footprint } from "../../expressions/limits.ts";
+import type { Intervention } from "../../store/run-records.ts";
 import type { Definitions } from "../definitions.ts";
 import { Refusal } from "../refusal.ts";
 import type { RunSnapshot } from "../snapshot.ts";
 import { KeyTaken, limitsOf } from "../start-keys.ts";
+import type { Batch } from "./batch.ts";
 import type { Committer } from "./committer.ts";
 import { reasonBelow } from "./family-messages.ts";
 import { familyIsFull } from "./held-families.ts";
 import type { TriggerUpdate } from "./held-triggers.ts";
+import type { LiveRun } from "./live-run.ts";
 
 export interface Start<T> {
   id: string;
@@ -56,7 +59,6 @@ export async function startRun<T>(committer: Committer, definitions: Definitions
           throw new Refusal("conflict", `${launch.flow} already has as many runs going as it allows: ${slotOf.slots}`);
         if (family && !call && !batch.get(id) && !batch.families.take(family, graph.limits.familyRuns))
           throw new Refusal("invalid", familyIsFull(graph.limits));
-        if (limit) batch.setLimit(limit, id);
         const live = batch.get(id) ?? batch.create(id, { ...launch, startedBy: by }, graph);
         const canceled = live.storedHead ? undefined : batch.families.canceledAbove(launch.lineage);
         if (canceled) {
@@ -66,8 +68,9 @@ export async function startRun<T>(committer: Committer, definitions: Definitions
           live.send(cancel);
         } else if (!batch.hasCancelFor(id)) {
           // A trigger has its own record, and a call is in its caller's.
-          live.send({ type: "start" }, by, call || triggerUpdate ? undefined : { action: "started" });
+          begin(batch, live, by, call || triggerUpdate ? undefined : { action: "started" });
         }
+        if (limit) batch.setLimit(limit, id);
         if (change) batch.triggers.add(change);
         if (call) batch.deliverInbox(id);
         if (call?.isAnswered) batch.deleteMessage(call.message);
@@ -91,5 +94,15 @@ export async function startRun<T>(committer: Committer, definitions: Definitions
     });
     if (reused) return reused.value;
     superseded = result.holder;
+  }
+}
+
+/** A start that is put off for its expressions leaves no run behind. */
+function begin(batch: Batch, live: LiveRun, by: string | undefined, intervention: Intervention | undefined): void {
+  try {
+    live.mayPutOff(batch.parts.evaluations, () => live.send({ type: "start" }, by, intervention));
+  } catch (error) {
+    if (!live.storedHead && live.run.lastSeq === 0) batch.runs.delete(live.run.head.id);
+    throw error;
   }
 }

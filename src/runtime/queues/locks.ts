@@ -5,6 +5,7 @@ import { HELD_RETRY_MS, RETRY_MS } from "../background.ts";
 import type { Clock } from "../clock.ts";
 import type { Batch } from "../commit/batch.ts";
 import type { LiveRun } from "../commit/live-run.ts";
+import { Unfinished } from "../evaluations.ts";
 import { Alarms } from "./alarms.ts";
 import { admit } from "./rates.ts";
 
@@ -79,7 +80,13 @@ export class Locks {
           this.alarms.set(name, waitMs);
           break;
         }
-        live.send({ type: "grant", attempt });
+        try {
+          live.mayPutOff(batch.parts.evaluations, () => live.send({ type: "grant", attempt }));
+        } catch (error) {
+          if (!(error instanceof Unfinished)) throw error;
+          void error.done.then(() => this.lookAgain(name));
+          break;
+        }
         hasGranted = true;
         holders++;
         if (holders < slots) this.stirred.add(name);

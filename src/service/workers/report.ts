@@ -89,7 +89,7 @@ export function reportResult(
 
   const given = status === "succeeded" && output === undefined ? {} : output;
   const dialect = status === "succeeded" ? definitions.dialect(live.run.head.dialect) : undefined;
-  const problem = overLimit ?? dialect?.outputProblem?.(live, attempt, given ?? null);
+  const problem = overLimit ?? held.check(run, () => dialect?.outputProblem?.(live, attempt, given ?? null));
   // Another try would repeat work that is done, only to be refused again.
   const outcome: Outcome | undefined = problem
     ? { status: "failed", final: true, error: problem, output: overLimit ? undefined : given }

@@ -74,7 +74,7 @@ export const work = operation(
     };
     const bytes = results.reduce((sum, { output, error }) => sum + footprint(output) + footprint(error), 0);
     const placed = (await needs.runs.sendAll(ids, receipt, report, bytes)).flat();
-    const fates = placed.sort(([a], [b]) => a - b).map(([, fate]) => fate);
+    const fates = [...new Map(placed)].sort(([a], [b]) => a - b).map(([, fate]) => fate);
     // A request that cannot be repeated must get its results' fates, whatever becomes of its poll.
     const tasks = (await (results.length > 0 && !receipt ? polled?.catch(() => []) : polled)) ?? [];
     if (!receipt || tasks.length > 0 || isGone?.()) return { results: fates, tasks };

@@ -1,0 +1,146 @@
+import { setMaxListeners } from "node:events";
+import { createRequire } from "node:module";
+import { LRUCache } from "lru-cache";
+import type { RunEvent, Step } from "../engine/events.ts";
+import { Allowance, type Job, keyOf } from "../expressions/allowance.ts";
+import type { Json } from "../expressions/json.ts";
+import { type Limits, weigh } from "../expressions/limits.ts";
+import { StoreUnavailable } from "../store/faults.ts";
+import { ThreadPool } from "../tasks/thread-pool.ts";
+import { RunHeld } from "./background.ts";
+import { BUDGETS } from "./budgets.ts";
+
+/** A step whose run changes under it this often, so that its replies no longer fit, gets all the time that it needs. */
+const MAX_WASTED_TRIES = 3;
+/** For the replies to an event that never comes again. */
+const KEEP_MS = 60_000;
+
+/** A step was put off for its expressions. Nothing of it was applied, and it may be sent again after `done`. */
+export class Unfinished extends RunHeld {
+  constructor(
+    run: string,
+    readonly done: Promise<void>,
+    /** It only waits its turn behind another of the run's events. */
+    readonly isBehind = false,
+  ) {
+    super(run);
+  }
+}
+
+interface Tries {
+  /** Each try is played at the time of the first, so that its expressions read the same. */
+  nowMs: number;
+  replies: Map<string, unknown>;
+  /** How many replies the last try had got through, with the one that it asked for. */
+  reached: number;
+  wasted: number;
+}
+
+/** Keeps slow expressions off the committing thread. Its own threads start on first use. */
+export class Evaluations {
+  private readonly pools = new Map<string, ThreadPool<string, unknown>>();
+  private readonly closing = new AbortController();
+  /** By run and event. */
+  private readonly tries = new LRUCache<string, Tries>({
+    ttl: KEEP_MS,
+    maxSize: BUDGETS.requests,
+    sizeCalculation: ({ replies }) => Math.min(BUDGETS.requests, sizeOf(replies)),
+  });
+  /** By run. */
+  private readonly underWay = new Map<string, Promise<void>>();
+
+  constructor(private readonly limits: Limits) {
+    setMaxListeners(0, this.closing.signal);
+  }
+
+  /** When the event was first tried, if it has been put off since. */
+  firstTriedAt(run: string, event: RunEvent): number | undefined {
+    return this.tries.size > 0 ? this.tries.peek(nameOf(run, event))?.nowMs : undefined;
+  }
+
+  /** Gives what `step` does, or throws Unfinished. */
+  play(run: string, event: RunEvent, nowMs: number, step: (nowMs: number) => Step): Step {
+    const ahead = this.underWay.get(run);
+    if (ahead && event.type !== "cancel" && event.type !== "heartbeat") throw new Unfinished(run, ahead, true);
+    const before = this.tries.size > 0 ? this.tries.get(nameOf(run, event)) : undefined;
+    if (before) this.tries.delete(nameOf(run, event));
+    if (before && before.wasted >= MAX_WASTED_TRIES) return step(nowMs);
+    const [allowance, known] = [new Allowance(before?.replies), before?.replies.size ?? 0];
+    const result = allowance.play(() => step(before?.nowMs ?? nowMs));
+    if (result) return result.value;
+    if (this.closing.signal.aborted) throw new StoreUnavailable("The server is stopping. Try again.");
+    const { replies, wanted, reused } = allowance;
+    const tries: Tries = {
+      nowMs: before?.nowMs ?? nowMs,
+      replies,
+      reached: reused + replies.size - known + Number(wanted !== undefined),
+      wasted: before ? before.wasted + Number(reused < before.reached) : 0,
+    };
+    const done = this.ask(wanted, tries).finally(() => {
+      this.tries.set(nameOf(run, event), tries);
+      if (this.underWay.get(run) === done) this.underWay.delete(run);
+    });
+    this.underWay.set(run, done);
+    throw new Unfinished(run, done);
+  }
+
+  /** For work that evaluates outside a step, and can be done again. */
+  async patiently<T>(work: () => T): Promise<T> {
+    const tries = { replies: new Map<string, unknown>(), wasted: 0 };
+    while (tries.wasted < MAX_WASTED_TRIES && !this.closing.signal.aborted) {
+      const allowance = new Allowance(tries.replies);
+      const result = allowance.play(work);
+      if (result) return result.value;
+      await this.ask(allowance.wanted, tries);
+    }
+    return work();
+  }
+
+  /** For a check of what a run is to be sent, inside its batch. It may throw Unfinished. */
+  check<T>(run: string, work: () => T): T {
+    const name = `${run} check`;
+    const before = this.tries.size > 0 ? this.tries.peek(name) : undefined;
+    if (before && before.wasted >= MAX_WASTED_TRIES) {
+      this.tries.delete(name);
+      return work();
+    }
+    // The replies stay until they expire, since the step that follows may be put off too.
+    const allowance = new Allowance(before && new Map(before.replies));
+    const result = allowance.play(work);
+    if (before && result && allowance.reused > 0) before.wasted = 0;
+    if (result) return result.value;
+    const wasted = before ? before.wasted + Number(allowance.reused === 0) : 0;
+    const tries = { nowMs: 0, replies: allowance.replies, reached: 0, wasted };
+    throw new Unfinished(
+      run,
+      this.ask(allowance.wanted, tries).finally(() => this.tries.set(name, tries)),
+    );
+  }
+
+  private async ask(job: Job | undefined, tries: Pick<Tries, "replies" | "wasted">): Promise<void> {
+    if (!job || this.closing.signal.aborted) return;
+    // Each job keeps to its own limit.
+    const limits = { ...this.limits, scriptMs: Number.POSITIVE_INFINITY };
+    const pool =
+      this.pools.get(job.thread) ?? new ThreadPool(createRequire(import.meta.url).resolve(job.thread), limits);
+    this.pools.set(job.thread, pool);
+    const result = await pool.run(job.text, this.closing.signal);
+    if (result.kind === "done") tries.replies.set(keyOf(job), result.reply);
+    else tries.wasted++;
+  }
+
+  async close(): Promise<void> {
+    this.closing.abort();
+    await Promise.all([...this.pools.values()].map((pool) => pool.close()));
+  }
+}
+
+function nameOf(run: string, event: RunEvent): string {
+  return `${run} ${event.type} ${"attempt" in event ? event.attempt : ""}`;
+}
+
+function sizeOf(replies: Map<string, unknown>): number {
+  let bytes = 1;
+  for (const [key, reply] of replies) bytes += key.length + weigh(reply as Json);
+  return bytes;
+}
