@@ -66,7 +66,7 @@ export class ConductorDialect implements Dialect {
   warn: (message: string) => void = console.warn;
   readonly surroundings: Surroundings;
   /** Runs the conditions of event handlers, on threads that start on first use. */
-  readonly conditions: ScriptRunner;
+  private runner: ScriptRunner | undefined;
   /** A registered definition is bound once for each state of the catalog, not once for each run. */
   private readonly bound = new WeakMap<WorkflowDef, { revision: number; definition: string }>();
 
@@ -75,7 +75,6 @@ export class ConductorDialect implements Dialect {
     env: NodeJS.ProcessEnv,
   ) {
     needs.secrets.addVariables(env, "CONDUCTOR_SECRET_");
-    this.conditions = new ScriptRunner(needs.limits);
     this.workflows = new Registry(needs, "workflow");
     this.repository = workflowRepository(this.workflows, needs.store);
     this.taskDefs = new Registry(needs, "task");
@@ -131,8 +130,13 @@ export class ConductorDialect implements Dialect {
     return receiveEvent(this, notice as Notice, inherited);
   }
 
-  close(): Promise<void> {
-    return this.conditions.close();
+  get conditions(): ScriptRunner {
+    this.runner ??= new ScriptRunner(this.needs.limits);
+    return this.runner;
+  }
+
+  async close(): Promise<void> {
+    await this.runner?.close();
   }
 
   /** A call's `extra` is the rest of a start request. */

@@ -16,7 +16,7 @@ export const DEFAULT_LIMITS = {
   cronLines: 1000,
   calendarDays: 250_000,
   fanOut: 100_000,
-  familyRuns: 10_000,
+  familyRuns: 5120,
   visits: 10_000,
   logBytes: 50 * MIB,
   scriptMs: 4000,

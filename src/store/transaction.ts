@@ -5,6 +5,7 @@ import { asNumber, type Json, member, stringifyJson } from "../expressions/json.
 import { AuditLog } from "./audit.ts";
 import type { Connection, Database, SqlValue, Table } from "./database.ts";
 import { Families } from "./families.ts";
+import { type Inboxes, readInboxes } from "./inboxes.ts";
 import type { Keyring } from "./keyring.ts";
 import { PAYLOADS, PayloadWriter } from "./payloads.ts";
 import { type CatalogEdit, type CatalogEntry, Reader } from "./reader.ts";
@@ -19,8 +20,6 @@ import {
   type HeadRow,
   headFrom,
   MESSAGES,
-  type MessageRow,
-  messageFrom,
   nameKey,
   openerFor,
   payloadColumns,
@@ -46,7 +45,6 @@ const CATALOG_EDITS: Table = {
 
 const HEADS_SINCE = `SELECT id, version, log_count, head, ${payloadColumns("r", "?")} FROM runs r WHERE id IN (?)`;
 const ATTEMPTS_SINCE = `SELECT run_id, data, ${payloadColumns("a", "?")} FROM attempts a WHERE run_id IN (?) AND version > ?`;
-const SMALL_MESSAGE_BYTES = 16 * 1024;
 /** A server that is further behind reads the whole catalog. */
 const REVISIONS_ON_RECORD = 1000;
 
@@ -291,35 +289,8 @@ export class Transaction extends Reader {
     return row?.holders ?? 0;
   }
 
-  /**
-   * The first of the messages to these runs, each sender's in order. `takes` is asked about each large one, and can
-   * leave it unread along with the rest of its inbox.
-   */
-  async readInboxes(
-    runs: string[],
-    limit: number,
-    takes = (_to: string, _bytes: number) => true,
-  ): Promise<StoredMessage[]> {
-    const rows = await this.sql.query<Omit<MessageRow, "body"> & { body: string | null; bytes: number }>(
-      `SELECT id, recipient, channel, lineage, OCTET_LENGTH(body) AS bytes,
-         CASE WHEN OCTET_LENGTH(body) <= ${SMALL_MESSAGE_BYTES} THEN body END AS body
-       FROM messages WHERE recipient IN (?) ORDER BY recipient, id LIMIT ?`,
-      runs,
-      limit,
-    );
-    const cut = new Set<string>();
-    const taken = rows.filter(({ recipient, body, bytes }) => {
-      if (body === null && !cut.has(recipient) && !takes(recipient, Number(bytes))) cut.add(recipient);
-      return !cut.has(recipient);
-    });
-    const large = taken.flatMap(({ id, body }) => (body === null ? id : []));
-    const sql = "SELECT id, body FROM messages WHERE id IN (?)";
-    const read = large.length > 0 ? await this.sql.query<{ id: string; body: string }>(sql, large) : [];
-    const bodies = new Map(read.map(({ id, body }) => [id, body]));
-    return taken.flatMap((row) => {
-      const body = row.body ?? bodies.get(row.id);
-      return body === undefined ? [] : messageFrom({ ...row, body }, this.keyring);
-    });
+  readInboxes(runs: string[], limit: number, takes = (_to: string, _bytes: number) => true): Promise<Inboxes> {
+    return readInboxes(this.sql, this.keyring, runs, limit, takes);
   }
 
   /** Gives those that are still stored, and holds them until the transaction ends. Take them before runs. */

@@ -167,3 +167,16 @@ test("a flood waits in the store, also at a start, and another family's call goe
   expect(started).toHaveLength(3 * SHARE.count + 1);
   expect(started.findIndex(({ head }) => head.after.parent)).toBeLessThanOrEqual(2 * SHARE.count);
 });
+
+test("a long inbox hides no other, and large messages are read a few at a time", async () => {
+  const rig = await openRig();
+  const sent = { a: [1, 1, 1, 1], b: [9000, 20_000], c: [1] };
+  const { messages, unfinished } = await rig.store.transaction(async (transaction) => {
+    for (const [to, sizes] of Object.entries(sent))
+      for (const [n, size] of sizes.entries())
+        await transaction.putMessage({ id: to + n, to, body: { type: "cancel", reason: "x".repeat(size) } });
+    return transaction.readInboxes(["a", "b", "c"], 4, (_to, bytes) => bytes < 10_000);
+  });
+  expect(messages.map(({ id, body }) => `${id} ${body.reason.length}`).slice(3)).toEqual(["a3 1", "b0 9000", "c0 1"]);
+  expect([...unfinished]).toEqual(["a", "b"]);
+});

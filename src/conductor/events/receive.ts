@@ -34,7 +34,7 @@ export async function receiveEvent(
         return undefined;
       }
     }
-    if (!(await orLog("condition", () => holds(handler, expanded, clock.now(), conductor.conditions)))) continue;
+    if (!(await orLog("condition", () => holds(handler, expanded, clock.now(), conductor)))) continue;
     for (const [index, action] of handler.actions.entries()) {
       const key = createHash("sha256").update(`${notice.messageId} ${index} ${handler.name}`).digest("base64url");
       await orLog(`action ${action.action}`, () =>
@@ -56,11 +56,14 @@ async function holds(
   { condition, evaluatorType }: SavedHandler,
   payload: () => JsonObject,
   nowMs: number,
-  runner: ScriptRunner,
+  conductor: { conditions: ScriptRunner },
 ): Promise<boolean> {
   if (!condition?.trim()) return true;
   if (evaluatorType === "value-param") return isTrue(member(payload(), condition));
-  const result = await runner.run({ ...scriptRequest(condition, payload()), nowMs }, new AbortController().signal);
+  const result = await conductor.conditions.run(
+    { ...scriptRequest(condition, payload()), nowMs },
+    new AbortController().signal,
+  );
   if (result.kind === "failed") throw new Error(result.error);
   return result.kind === "returned" && isTrue(result.value);
 }

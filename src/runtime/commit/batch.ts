@@ -56,7 +56,7 @@ export class Batch {
   private readonly limits = new Map<string, Json>();
   private readonly changedLimits = new Map<string, Json>();
   private readonly inboxes = new Map<string, StoredMessage[]>();
-  private hasAllMessages = true;
+  private unfinished = new Set<string>();
   private calls = new Set<string>();
   private readonly deletedMessages: string[] = [];
   private readonly takenSlots = new Map<string, number>();
@@ -151,22 +151,22 @@ export class Batch {
 
   /** Reads the messages to runs that are open. */
   async openInboxes(runs: string[]): Promise<void> {
-    let [room, isCut] = [BUDGETS.batch, false];
+    if (runs.length === 0) return;
+    let room = BUDGETS.batch;
     const takes = (to: string, bytes: number): boolean => {
       // Without its call, the other messages to a run that has not started would pass for stray.
       if (!this.runs.has(to)) return true;
-      isCut ||= room <= 0;
+      const fits = room > 0;
       room -= bytes;
-      return !isCut;
+      return fits;
     };
-    const messages =
-      runs.length > 0 ? await this.transaction.readInboxes([...new Set(runs)], MESSAGES_PER_BATCH, takes) : [];
+    const { messages, unfinished } = await this.transaction.readInboxes([...new Set(runs)], MESSAGES_PER_BATCH, takes);
     // Another server may have started one of them just now, and deleted its call. Its messages must not pass for stray.
     const called = new Set(messages.filter(({ body }) => body.type === "call").map(({ to }) => to));
     const known = this.runs.size;
     await this.open(messages.map(({ to }) => to).filter((to) => !called.has(to)));
     if (this.runs.size > known) return this.openInboxes(runs);
-    this.hasAllMessages = !isCut && messages.length < MESSAGES_PER_BATCH;
+    this.unfinished = unfinished;
     for (const message of messages) this.inboxes.set(message.to, [...(this.inboxes.get(message.to) ?? []), message]);
   }
 
@@ -201,7 +201,9 @@ export class Batch {
       this.deleteMessage(id);
     }
     return (
-      this.hasAllMessages || inbox.some(({ unopened }) => unopened) || (owed.size > 0 && owed.size === inbox.length)
+      !this.unfinished.has(run) ||
+      inbox.some(({ unopened }) => unopened) ||
+      (owed.size > 0 && owed.size === inbox.length)
     );
   }
 

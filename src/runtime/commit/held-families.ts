@@ -34,7 +34,7 @@ export class HeldFamilies {
   async open(starts: Joining[]): Promise<void> {
     if (starts.length === 0) return;
     const addresses = [...new Set(starts.map(({ family }) => cascadeAddress(family)))];
-    for (const { body } of await this.batch.transaction.readInboxes(addresses, MAX_CASCADES))
+    for (const { body } of (await this.batch.transaction.readInboxes(addresses, MAX_CASCADES)).messages)
       if (body.type === "cascade") for (const run of body.below) this.canceled.add(run);
     await this.tally(starts.flatMap(({ family, limits }) => (limits ? { family, limits } : [])));
   }

@@ -218,10 +218,11 @@ export class ModelTransaction {
 
   async readInboxes(runs, limit) {
     await this.link.statement(this);
-    return [...this.table("messages").values()]
+    const messages = [...this.table("messages").values()]
       .filter(({ to }) => runs.includes(to))
       .sort((a, b) => compare(a.to, b.to) || compare(a.id, b.id))
       .slice(0, limit);
+    return { messages, unfinished: new Set(messages.length < limit ? [] : runs) };
   }
 
   async lockMessages(ids) {
