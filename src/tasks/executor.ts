@@ -27,6 +27,8 @@ export interface Executor {
   readonly slots: number;
   /** The most of them that one flow may hold. */
   readonly slotsEach?: number;
+  /** How many may be on their way to `keep`. Where that takes time, the rest must wait where flows take turns. */
+  readonly startsAtOnce?: number;
   /** Its attempts begin by age, instead of going round the flows. */
   readonly keepsOrder?: boolean;
   /** After a crash the attempt simply runs again. Otherwise it fails as lost, and its retry policy decides. */

@@ -156,7 +156,33 @@ async function httpSlots(trial) {
   }
 }
 
+const LARGE_LENGTH = 10_000_000;
+
+/** As many runs as there are slots, whose tasks all give a large output at the same time. */
+const largeOutputs = (workOf) => ({
+  seconds: 400,
+  async run(trial) {
+    const { client } = trial;
+    const [body, waiting] = [Buffer.alloc(LARGE_LENGTH, "x"), []];
+    const server = createServer((_request, response) => {
+      if (waiting.push(response) === SLOTS_EACH) for (const each of waiting) each.end(body);
+    });
+    await once(server.listen(0, "127.0.0.1", 2048), "listening");
+    trial.defer(() => server.close().closeAllConnections());
+    const work = workOf(`http://127.0.0.1:${server.address().port}`);
+    await FLOW.save(client, "large", { tasks: { work }, outputs: { done: true } });
+    await Promise.all(range(SLOTS_EACH, () => FLOW.start(client, "large")));
+    await client.ended("large");
+    expectSame("The runs that succeeded", await client.count("large", "succeeded"), SLOTS_EACH);
+  },
+});
+
 export const SLOTS = {
+  "large-responses": { title: "256 responses of 10 MB at once", ...largeOutputs((url) => ({ http: url })) },
+  "large-stdouts": {
+    title: "256 commands that each print 10 MB",
+    ...largeOutputs(() => ({ run: `sleep 5; head -c ${LARGE_LENGTH} /dev/zero | tr '\\0' x`, parse: "text" })),
+  },
   "flood-commands": { title: "A second flow and an alert behind slow commands", ...flood(COMMANDS)(FLOW) },
   ...onBoth("flood-requests", "A second flow and an alert behind slow requests", flood(REQUESTS)),
   ...onBoth("flood-scripts", "A second flow and an alert behind slow scripts", flood(SCRIPTS)),

@@ -33,8 +33,8 @@ const CUT_OFF: Outcome = {
 };
 
 const MAX_REASON_LENGTH = 500;
-/** Choosing among flows costs a batch more for each claim. */
-export const CLAIMS_AT_ONCE = 256;
+/** What is claimed together begins in one turn of the event loop. */
+export const CLAIMS_AT_ONCE = 64;
 
 interface Claim {
   run: string;
@@ -133,6 +133,9 @@ export class Dispatch {
   /** Once its inputs fill half of the budget, it claims only for flows that hold nothing. */
   private async serve(name: string, executor: Executor): Promise<void> {
     const busy = new Set<Claim>();
+    const starting = new Set<Claim>();
+    const { startsAtOnce = Number.POSITIVE_INFINITY } = executor;
+    const room = (): number => Math.min(executor.slots - busy.size, startsAtOnce - starting.size, CLAIMS_AT_ONCE);
     let inputBytes = 0;
     const slotsEach = (): number | undefined => (inputBytes > BUDGETS.executors / 2 ? 1 : executor.slotsEach);
     const sharing = executor.keepsOrder ? undefined : { slotsEach, held: () => Array.from(busy, ({ turn }) => turn) };
@@ -143,7 +146,7 @@ export class Dispatch {
         .poll({
           queue: name,
           lanes: ["executor"],
-          count: Math.min(executor.slots - busy.size, CLAIMS_AT_ONCE),
+          count: room(),
           sharing,
           waitMs: Number.POSITIVE_INFINITY,
           server: this.parts.serverId,
@@ -170,20 +173,25 @@ export class Dispatch {
         const bytes = footprint(claim.input);
         inputBytes += bytes;
         busy.add(claim);
-        void this.background.start(this.execute(executor, claim)).then(() => {
+        starting.add(claim);
+        const onStarted = (): void => {
+          starting.delete(claim);
+          onFree?.();
+        };
+        void this.background.start(this.execute(executor, claim, onStarted)).then(() => {
           // The poll that waits may have passed over this flow's attempts.
           if (slotsEach()) this.parts.stirQueue(name);
           inputBytes -= bytes;
           busy.delete(claim);
-          onFree?.();
+          onStarted();
         });
       }
-      while (busy.size >= executor.slots || inputBytes > BUDGETS.executors) await nextFree();
+      while (room() <= 0 || inputBytes > BUDGETS.executors) await nextFree();
     }
     while (busy.size > 0) await nextFree();
   }
 
-  private async execute(executor: Executor, claim: Claim): Promise<void> {
+  private async execute(executor: Executor, claim: Claim, onStarted: () => void): Promise<void> {
     const { run, input, mask, stopsAt, isFenced } = claim;
     const { seq, claims } = claim.attempt;
     // The attempt may be canceled, reopened and claimed again while this execution is still stopping.
@@ -201,7 +209,10 @@ export class Dispatch {
     const held: Held = { run, attempt: seq, claims, isStranded: false, isFenced, execution };
     this.executions.set(id, held);
     // Others may soon take it over, unless a heartbeat gets through first.
-    while (isFenced && this.fence.isUp && !execution.reason) await this.background.pause();
+    while (isFenced && this.fence.isUp && !execution.reason) {
+      onStarted();
+      await this.background.pause();
+    }
     const log = new AttemptLog(
       this.parts.limits,
       (chunks) =>
@@ -222,6 +233,7 @@ export class Dispatch {
         // As when the server stops, what is repeatable is released.
         giveBack: () => execution.stop("closing"),
         keep: async (handle) => {
+          onStarted();
           // The attempt is someone else's by now, so this execution must not begin.
           if (!(await send({ type: "keep", attempt: seq, handle }))) execution.stop("asked");
         },

@@ -50,6 +50,7 @@ export function commandExecutor({ workDir, limits }: { workDir: string; limits: 
   const folders = new RunFolders(workDir);
   return {
     slots: limits.commandSlots,
+    startsAtOnce: 16,
     repeatable: false,
     folders,
     async run(input, signal, context) {

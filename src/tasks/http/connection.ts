@@ -26,8 +26,19 @@ export interface Network {
   connect(target: Target, signal: AbortSignal): Promise<Duplex>;
 }
 
+/** Look-ups share two threads, so the requests to a name that is slow to resolve must not each take a turn. */
+const resolving = new Map<string, Promise<string[]>>();
+
 export const systemNetwork: Network = {
-  resolve: async (host) => (await lookup(host, { all: true })).map(({ address }) => address),
+  resolve(host) {
+    const addresses =
+      resolving.get(host) ??
+      lookup(host, { all: true })
+        .then((found) => found.map(({ address }) => address))
+        .finally(() => resolving.delete(host));
+    resolving.set(host, addresses);
+    return addresses;
+  },
   async connect({ host, port, isSecure, addresses }, signal) {
     const found = addresses.map((address) => ({ address, family: isIP(address) }));
     const checked: LookupFunction = (_host, _options, done) => process.nextTick(done, null, found);

@@ -1,0 +1,68 @@
+import { describe, expect, test } from "vitest";
+import { heldExecutor, openRig } from "./rig.ts";
+
+/** Queues the runs behind one that holds every slot, and gives a way to free the oldest slots. */
+async function contending(settings, ...flows) {
+  const job = heldExecutor(settings);
+  const rig = await openRig({ executors: { job } });
+  const runs = [];
+  for (const flow of flows) {
+    runs.push(await rig.start(flow));
+    await rig.clock.pass(1);
+  }
+  let ended = 0;
+  /** Gives the place of each run that then got a slot. */
+  async function free(count = 1) {
+    const begun = job.calls.length;
+    for (let left = count; left > 0; left--) {
+      job.calls[ended++].finish({ status: "succeeded" });
+      await rig.clock.pass(1);
+    }
+    return job.calls.slice(begun).map(({ runId }) => runs.indexOf(runId));
+  }
+  return { rig, job, runs, free };
+}
+
+describe("a free slot", () => {
+  test("goes round the flows, and then round a flow's runs", async () => {
+    const { free } = await contending({ slots: 1 }, "many:200", "many:200", "many:199", "many:198");
+    expect(await free(9)).toEqual([3, 2, 1, 3, 2, 0, 3, 2, 1]);
+  });
+
+  test("stays with the flow that holds fewest", async () => {
+    const { rig, job, runs, free } = await contending({ slots: 3 }, "many:200", "many:3");
+    expect(await free()).toEqual([1]);
+    for (let left = 2; left > 0; left--) {
+      job.calls.at(-1).finish({ status: "succeeded" });
+      await rig.clock.rest();
+      expect(job.calls.at(-1).runId).toBe(runs[1]);
+    }
+  });
+
+  test("comes back to an old run, though new ones never stop coming", async () => {
+    const { rig, runs, free } = await contending({ slots: 1 }, "many:3");
+    for (let count = 0; count < 10; count++) {
+      runs.push(await rig.start("many:3"));
+      await free();
+    }
+    expect((await rig.read(runs[0])).status).toBe("succeeded");
+  });
+
+  test("is kept from a flow that has its share", async () => {
+    const { job, runs, free } = await contending({ slots: 8, slotsEach: 2 }, "many:200", "many:1");
+    expect(job.calls.map(({ runId }) => runs.indexOf(runId))).toEqual([0, 0, 1]);
+    expect(await free()).toEqual([0]);
+  });
+
+  test("is not claimed far ahead of an executor that is slow to start", async () => {
+    const { rig, job, runs } = await contending({ slots: 8, startsAtOnce: 2 }, "many:200", "many:1");
+    await job.calls[0].keep({});
+    await rig.clock.rest();
+    expect(job.calls.map(({ runId }) => runs.indexOf(runId))).toEqual([0, 0, 1]);
+  });
+
+  test("goes by age where the executor keeps order", async () => {
+    const { free } = await contending({ slots: 1, keepsOrder: true }, "many:3", "many:1");
+    expect(await free(3)).toEqual([0, 0, 1]);
+  });
+});
