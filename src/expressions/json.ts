@@ -30,7 +30,7 @@ export class ExactNumber {
 }
 
 /** What is known of a large list or map without walking it. */
-export type Summary = {
+type Summary = {
   text: string;
   bytes: number;
   depth: number;

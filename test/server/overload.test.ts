@@ -52,8 +52,8 @@ test("bodies that together are far over the budget wait, and all arrive", async 
 });
 
 test("a caller's stalled uploads fill only its own share", async () => {
-  const { open, post, seen } = await serve((app) => boundUploads(app, DEFAULT_LIMITS, 10 * MIB, 3_600_000));
-  for (let count = 0; count < 6; count++) await open(half("a"));
+  const { open, post, seen } = await serve((app) => boundUploads(app, DEFAULT_LIMITS, 20 * MIB, 3_600_000));
+  for (let count = 0; count < 8; count++) await open(half("a"));
   await expect.poll(() => seen.some((body) => body.isPaused()), PATIENT).toBe(true);
   expect(await post("b", 1.5 * MIB)).toBe(1.5 * MIB);
 });
