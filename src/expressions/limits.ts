@@ -110,7 +110,9 @@ export interface Size {
 }
 
 /** What V8 takes for each, apart from its characters. */
-const HEAP_BYTES = { slot: 8, number: 16, string: 24, array: 48, object: 56, key: 8, keyOfMany: 80 };
+const HEAP_BYTES = { slot: 8, number: 16, string: 20, array: 48, object: 24, empty: 56, keyOfMany: 80 };
+/** Objects of one shape share their keys, and names this short are nearly always those of such a shape. */
+const SHARED_KEY_LENGTH = 16;
 /** An object with more keys is a hash table, which shares them with no other. */
 const MANY_KEYS = 127;
 const TWO_BYTE = /[\u0100-\uffff]/;
@@ -126,7 +128,7 @@ export function measure(value: Json | undefined, total: Size = { bytes: 0, memor
     total.memory += HEAP_BYTES.string + value.length * (TWO_BYTE.test(value) ? 2 : 1);
   } else if (value instanceof ExactNumber) {
     total.bytes += SCALAR_BYTES;
-    total.memory += HEAP_BYTES.object + value.text.length;
+    total.memory += HEAP_BYTES.empty + value.text.length;
   } else if (typeof value !== "object" || value === null) {
     total.bytes += SCALAR_BYTES;
     if (typeof value === "number" && value !== (value | 0)) total.memory += HEAP_BYTES.number;
@@ -155,13 +157,14 @@ function measureParts(value: Json[] | JsonObject): Size {
 /** Of a list or map with this many members, without them. */
 export function bareSize(count: number, isList: boolean): Size {
   if (isList) return { bytes: 2 + count, memory: HEAP_BYTES.array + count * HEAP_BYTES.slot };
-  return { bytes: 2, memory: HEAP_BYTES.object + count * (count > MANY_KEYS ? HEAP_BYTES.keyOfMany : HEAP_BYTES.key) };
+  const perKey = count > MANY_KEYS ? HEAP_BYTES.keyOfMany : HEAP_BYTES.slot;
+  return { bytes: 2, memory: count === 0 ? HEAP_BYTES.empty : HEAP_BYTES.object + count * perKey };
 }
 
 export function measureMember(key: string | undefined, value: Json, size: Size): void {
   if (key !== undefined) {
     size.bytes += key.length + 4;
-    size.memory += key.length;
+    if (key.length > SHARED_KEY_LENGTH) size.memory += key.length;
   }
   measure(value, size);
 }
