@@ -83,7 +83,7 @@ export interface Database {
 }
 
 /** A SQLite file, which other processes may read beside its server. */
-export interface StoreFile {
+interface StoreFile {
   path: string;
   /** Whether they are shut out for now. */
   isExclusive(): boolean;
