@@ -206,9 +206,18 @@ export class Transaction extends Reader {
     if (created.length > 0) await this.sql.upsert(RUNS, created, true);
     for (const [table, rows] of tables) if (rows.length > 0) await this.sql.upsert(table, rows);
     for (const { head, forgotten } of changes) {
-      for (const seq of forgotten) {
+      let first = 0;
+      for (const [index, seq] of forgotten.entries()) {
+        first ||= seq;
+        if (forgotten[index + 1] === seq + 1) continue;
         for (const table of ["attempts", "payloads"])
-          await this.sql.execute(`DELETE FROM ${table} WHERE run_id = ? AND seq = ?`, head.after.id, seq);
+          await this.sql.execute(
+            `DELETE FROM ${table} WHERE run_id = ? AND seq BETWEEN ? AND ?`,
+            head.after.id,
+            first,
+            seq,
+          );
+        first = 0;
       }
     }
   }

@@ -111,9 +111,8 @@ export class Auditor {
     for (const change of changes) {
       const { id } = change.head.after;
       const [before, after] = [replaced.runs.get(id), this.tables.runs.get(id)];
-      // A command to a flow that has to wait for its lock is carried out with the grant.
       const isCommanded =
-        change.journal.some(({ type }) => type === "control") || before?.head.pendingCommand !== undefined;
+        change.journal.some(({ type }) => type === "control") || (before !== undefined && isUnderCommand(before));
       // A run may fail and be retried within one commit.
       const retried = isCommanded ? after.all.findLast(({ exit }) => exit === "retried") : undefined;
       if (isCommanded) this.revived.set(id, Math.max(before?.all.at(-1)?.seq ?? 0, retried?.seq ?? 0));
@@ -237,4 +236,10 @@ export class Auditor {
     this.world.count("rate reached");
     if (Math.max(...times) - Math.min(...times) < windowMs) this.fail("limits", `${name} admitted at ${times}`);
   }
+}
+
+/** A command is carried out later if the run has to wait for its lock, or if it takes several steps. */
+function isUnderCommand({ head, all }) {
+  const goesOnInside = all.some(({ reviving, dueAt }) => reviving && dueAt !== undefined);
+  return head.pendingCommand !== undefined || head.sweep?.revival !== undefined || goesOnInside;
 }
