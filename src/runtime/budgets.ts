@@ -3,7 +3,7 @@ import { getHeapStatistics } from "node:v8";
 const MIB = 1024 * 1024;
 
 /** The shares leave a fifth of the heap for the program itself and for the copies that parsing and printing make. */
-export function budgetsFor(heapBytes: number) {
+function budgetsFor(heapBytes: number) {
   const share = (percent: number, most = Number.POSITIVE_INFINITY): number =>
     Math.min(Math.floor((heapBytes * percent) / 100), most);
   return {

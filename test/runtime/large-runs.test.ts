@@ -14,6 +14,13 @@ function open(budgets = {}, options = {}) {
   return openRig(options);
 }
 
+/** A long payload is parsed in slices of real time, which the rig's clock does not know of. */
+async function restart(rig, downMs = 0) {
+  await rig.restart(downMs);
+  await rig.runtime.committer.finish();
+  await rig.clock.rest();
+}
+
 function spyOnBatchReads() {
   const spy = vi.spyOn(Transaction.prototype, "readRunsSince");
   onTestFinished(() => spy.mockRestore());
@@ -36,7 +43,7 @@ test.each(["with", "without"])(
     if (how === "without") await database.read((sql) => sql.execute("UPDATE runs SET bytes = NULL"));
     const reads = spyOnBatchReads();
     rig.commits.length = 0;
-    await rig.restart(200);
+    await restart(rig, 200);
     expect(reads()).toEqual([[small]]);
     expect(rig.commits.flatMap(idsOf).sort()).toEqual([...large, small].sort());
     expect([idsOf(rig.commits[0]), rig.commits.length > 4]).toEqual([[small], true]);
@@ -49,7 +56,7 @@ test("a batch reads and writes up to its budget, and the rest follows", async ()
   const ids = await Promise.all(Array.from({ length: 20 }, () => rig.start("delay:100", text(50))));
   expect(Math.max(...rig.commits.map(({ length }) => length))).toBe(6);
   const reads = spyOnBatchReads();
-  await rig.restart(100);
+  await restart(rig, 100);
   expect(reads().map(({ length }) => length)).toEqual([4, 4, 4, 4, 4]);
   expect(await rig.store.listRuns({ ids, status: "succeeded", limit: 99 })).toHaveLength(20);
 });
@@ -57,10 +64,10 @@ test("a batch reads and writes up to its budget, and the rest follows", async ()
 test("the events of a run that is being loaded keep their order", async () => {
   const rig = await open();
   const id = await rig.start("worker:a worker:b worker:c", text(100));
-  await rig.restart();
+  await restart(rig);
   const sent = [rig.complete(id, 1, text(300)), rig.complete(id, 2, text(300)), rig.complete(id, 3)];
   expect(await Promise.all(sent)).toEqual([true, true, true]);
-  await rig.restart();
+  await restart(rig);
   expect((await rig.read(id)).attempts.map(({ output }) => output)).toEqual([text(300), text(300), {}]);
 });
 
@@ -71,7 +78,7 @@ test("a poll takes small work past large runs, and waits for one if there is no 
     ids.push(await rig.start("worker:a", input));
     await rig.clock.pass(1);
   }
-  await rig.restart();
+  await restart(rig);
   const claimed = [await rig.poll("a"), await rig.poll("a"), await rig.poll("a"), await rig.poll("a")];
   expect([claimed.flat().sort(), claimed[3]]).toEqual([ids, []]);
 });
@@ -79,7 +86,7 @@ test("a poll takes small work past large runs, and waits for one if there is no 
 test("a request about many large runs is done in slices", async () => {
   const rig = await open();
   const ids = await Promise.all([text(500), {}, text(500), text(500)].map((input) => rig.start("worker:a", input)));
-  await rig.restart();
+  await restart(rig);
   const slices = await rig.runtime.sendAll(ids, undefined, (held) => [...held.places()]);
   expect(slices).toEqual([[1], [0], [2], [3]]);
 });
@@ -91,7 +98,7 @@ test("a large definition is compiled outside the batch, once", async () => {
   const inBatch = vi.spyOn(Transaction.prototype, "readDefinition");
   onTestFinished(() => inBatch.mockRestore());
   rig.commits.length = 0;
-  await rig.restart(100);
+  await restart(rig, 100);
   expect(rig.commits.map((commit) => idsOf(commit).sort())).toEqual([[small], [first, second].sort()]);
   expect(inBatch).toHaveBeenCalledTimes(1);
 });
@@ -112,12 +119,12 @@ test("a stored run that the heap cannot hold fails alone, and keeps its data", a
   const [huge, small] = [await rig.start("worker:a delay:100", text(900)), await rig.start("delay:100")];
   await rig.complete(huge, 1, text(900));
   setBudgets({ run: 1024 * KIB });
-  await rig.restart(100);
+  await restart(rig, 100);
   expect(await rig.outline(small)).toBe("succeeded: succeeded");
   await expect(rig.read(huge)).rejects.toThrow("--max-old-space-size");
   expect(rig.errors.splice(0)).toMatchObject([{ message: expect.stringContaining("1 MiB of memory") }]);
   setBudgets({ run: 8192 * KIB });
-  await rig.restart(1000);
+  await restart(rig, 1000);
   expect(await rig.read(huge)).toMatchObject({
     status: "failed",
     error: expect.stringContaining("1 MiB of memory"),
@@ -133,6 +140,6 @@ test("a batch reads large messages up to its budget", async () => {
   for (const n of [1, 2, 3])
     await rig.store.transaction((transaction) => transaction.putMessage({ id: `m${n}`, to: id, body: report(n) }));
   rig.commits.length = 0;
-  await rig.restart();
+  await restart(rig);
   expect([await rig.outline(id), rig.commits.length]).toEqual(["succeeded: succeeded succeeded succeeded", 3]);
 });

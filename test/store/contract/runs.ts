@@ -33,6 +33,26 @@ export function describeRuns(subject) {
       });
     });
 
+    test("a run is read in pages, whole or from a copy, and large messages and definitions are measured", async () => {
+      const output = "x".repeat(20_000);
+      const attempts = [1, 2, 3].map((seq) => attempt(seq, { output }));
+      const messages = [{ id: "m", to: idOf(1), body: { type: "cancel", reason: output } }];
+      await subject.write(created(head(1), attempts, { messages }));
+      await subject.write(revised(head(1), 2, { attempts: [edit(attempts[1], { output: 2 })] }));
+      async function outputs(copy?) {
+        const found = [];
+        for await (const page of subject.store.readRunPages(idOf(1), 1000, copy)) found.push(...page.attempts);
+        return found.map((read) => read.output);
+      }
+      expect(await outputs()).toEqual([output, 2, output]);
+      expect(await outputs({ version: 1, run: { head: head(1), attempt: () => attempts[1] } })).toEqual([2]);
+      await subject.store.transaction(async (transaction) => {
+        expect(await transaction.readInboxes([idOf(1)], 9)).toMatchObject({ messages });
+        await transaction.addDefinition("d", output);
+        expect(await transaction.definitionLength("d")).toBeGreaterThanOrEqual(output.length);
+      });
+    });
+
     test("a run keeps its size until a commit gives another", async () => {
       const size = async () => (await subject.store.runStamps([idOf(1)])).get(idOf(1)).bytes;
       await subject.write(created(head(1), [], { bytes: 100 }));
