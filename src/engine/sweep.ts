@@ -12,7 +12,7 @@ import { attemptWakeAt } from "./wake-times.ts";
 const SKIPS_PER_HOLDER = 100;
 
 /** Has later steps look at each attempt after this one. */
-export function sweepAfter(turn: Internals, seq: number): void {
+function sweepAfter(turn: Internals, seq: number): void {
   turn.editHead().sweep = {
     ...turn.head.sweep,
     after: Math.min(seq, turn.head.sweep?.after ?? seq),

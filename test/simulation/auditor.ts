@@ -171,6 +171,8 @@ export class Auditor {
     const execution = this.executions.get(attemptId(head.after.id, after.seq));
     if (!execution || execution.server.isDead || execution.server.runtime.serverId !== before.job?.server) return;
     if (isTakenOver) this.checkFence(execution, after, name);
+    // The run's timer carries the rest of a wide cancel, which waits for no result.
+    else if (row.head.sweep && row.head.stopping?.outcome.status === "canceled") return;
     else if (execution.outcome) this.checkResult(execution.outcome, before, after, journal, name);
   }
 

@@ -101,6 +101,14 @@ export class LiveRun extends RunSnapshot {
     // The cascade that reaches a member covers all below it. An operator's also comes for a run that has ended.
     const cascades = isForce && (by !== undefined || (!head.lineage && result.head !== undefined));
     if (!result.head && result.attempts.length === 0 && result.messages.length === 0 && !cascades) return false;
+    // A result that meets a cancel on its way to the attempt only hastens that, and is not taken.
+    const reported = event.type === "report" && this.run.head.sweep ? event.attempt : undefined;
+    const isOvertaken =
+      reported !== undefined &&
+      result.attempts.some(
+        ({ seq, status, stopping }) =>
+          seq === reported && (status === "canceled" || stopping?.drop || this.run.attempt(seq)?.endedAt !== undefined),
+      );
     for (const after of result.attempts) {
       const earlier = this.attempts.get(after.seq);
       this.attempts.set(after.seq, { before: earlier ? earlier.before : this.run.attempt(after.seq), after });
@@ -126,7 +134,7 @@ export class LiveRun extends RunSnapshot {
       const crossings = result.crossings.length > 0 ? result.crossings : undefined;
       this.journal.push(maskedEntry({ type: event.type, at: this.nowMs, attempt, by, intervention, crossings }, masks));
     }
-    return true;
+    return !isOvertaken;
   }
 
   post(message: Message, masks?: string[], isForced = false): void {

@@ -15,8 +15,10 @@ const AFTER_OUTAGE_MS = { least: 5000, most: 60_000 };
  */
 export function fireTimer(live: LiveRun, attempt: number, outageAt: number): boolean {
   const event = { type: "wake", attempt } as const;
-  // What a sweep stops was decided before.
-  if (attempt === 0 && live.run.head.sweep) return live.send(event);
+  const { sweep, stopping } = live.run.head;
+  // The rest of a cancel waits for no result, any more than its first step did.
+  const isCancel = stopping && (stopping.force || stopping.outcome.cause !== "timeout");
+  if (attempt === 0 && sweep && isCancel) return live.send(event);
   const result = live.preview(event);
   const turn = live.turn();
   const untilMs = stoppedBy(result, turn).reduce((ms, open) => Math.max(ms, awaitedUntil(turn, open, outageAt)), 0);
