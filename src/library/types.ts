@@ -43,6 +43,7 @@ export interface Limits {
   cronLines: number;
   calendarDays: number;
   fanOut: number;
+  familyRuns: number;
   visits: number;
   logBytes: number;
   scriptMs: number;

@@ -8,6 +8,7 @@ import { parseWaitDuration, parseWaitUntil } from "../../src/conductor/schemas/w
 import { WORKFLOWS } from "../../src/conductor/search/fields.ts";
 import { readQuery } from "../../src/conductor/search/query.ts";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
+import { atOnce } from "../../src/expressions/slices.ts";
 import { Refusal } from "../../src/runtime/refusal.ts";
 import { Timetable } from "../../src/triggers/timetable.ts";
 import { damaged, fuzz } from "../support/damage.ts";
@@ -30,7 +31,7 @@ test("a damaged cron expression is refused, or has times", () => {
   const times = (text) => {
     const timetable = new Timetable({ lines: cronLines(text, "UTC"), except: [] });
     const nextMs = timetable.next(Date.UTC(2030, 0));
-    expect(timetable.previous(nextMs + 1000)).toBe(nextMs);
+    expect(atOnce(timetable.before(nextMs + 1000))).toBe(nextMs);
     return nextMs;
   };
   fuzz(damaged(samples, "0 1 7 31 * ? / - , L W #"), times, [Refusal], 200);
