@@ -3,9 +3,10 @@ import Sqlite from "better-sqlite3";
 
 /** Looks into a server's store from outside, for its size on disk and the rows of each table. */
 export async function inspectStore({ server: { store }, defer }) {
-  const { query, tables, bytes } = await (store.url ? onServer(store.url, defer) : onFile(store.file));
+  const { query, tables, bytes, settle } = await (store.url ? onServer(store.url, defer) : onFile(store.file));
   return {
     bytes,
+    settle,
     async rows() {
       const counts = {};
       for (const { name } of await query(tables))
@@ -47,6 +48,8 @@ async function onServer(url, defer) {
   const size = await sizeQuery();
   return {
     query,
+    /** Does now what autovacuum would within a minute. InnoDB purges all the time. */
+    settle: async () => isPostgres && query("VACUUM"),
     tables: `SELECT table_name AS name FROM information_schema.tables WHERE table_schema = ${schema}`,
     bytes: async () => Number((await query(size))[0].n),
   };

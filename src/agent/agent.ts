@@ -10,9 +10,11 @@ import { Fence } from "../runtime/dispatch/fence.ts";
 import { type Claim, keyOf, MAX_WAIT_MS, type Orders, type Report } from "../service/agents/protocol.ts";
 import { VERSION } from "../service/version.ts";
 import { COPY_SLOTS } from "../tasks/copy/executors.ts";
+import { RunFolders } from "../tasks/run-folders.ts";
 import { SCAN_MS, Sightings } from "../triggers/file/sightings.ts";
 import { Job } from "./job.ts";
 import { type AgentRoute, type Failure, Link } from "./link.ts";
+import { sweep } from "./sweep.ts";
 
 /** An answer that is this late is taken for lost, so that the agent asks again well within its lease. */
 const LATE_MS = 5000;
@@ -44,6 +46,9 @@ export class Agent {
   });
   private readonly budgets = executionBudgets();
   private lease: Orders["lease"];
+  private sweepMs: number | undefined;
+  /** Infinite while a sweep is under way. */
+  private sweptAt = Number.NEGATIVE_INFINITY;
   private isFirst = true;
   private isStopping = false;
 
@@ -56,7 +61,10 @@ export class Agent {
   async run(): Promise<void> {
     const { signal } = this.silenced;
     signal.addEventListener("abort", () => this.asking.over.abort());
-    const scanning = setInterval(() => this.scan(), SCAN_MS);
+    const scanning = setInterval(() => {
+      this.scan();
+      void this.sweepIfDue();
+    }, SCAN_MS);
     try {
       for (let waitMs = MAX_WAIT_MS; ; ) {
         const orders = await this.askForOrders(waitMs);
@@ -64,6 +72,7 @@ export class Agent {
         if (this.isFirst) this.options.onConnected();
         this.isFirst = false;
         waitMs = orders.waitMs;
+        this.sweepMs = orders.sweepMs;
         this.follow(orders);
       }
     } catch (error) {
@@ -170,6 +179,16 @@ export class Agent {
     const sightingsOf = (trigger: string): Sightings =>
       this.watched.get(trigger)?.sightings ?? new Sightings(systemClock);
     this.watched = new Map(watch.map((files) => [files.trigger, { files, sightings: sightingsOf(files.trigger) }]));
+  }
+
+  private async sweepIfDue(): Promise<void> {
+    const [{ signal }, nowMs] = [this.silenced, steadyClock.now()];
+    if (this.sweepMs === undefined || this.isStopping || nowMs - this.sweptAt < this.sweepMs - SCAN_MS / 2) return;
+    this.sweptAt = Number.POSITIVE_INFINITY;
+    const note = (error: unknown): void =>
+      void (signal.aborted || this.options.note(`Cannot clean up: ${messageOf(error)}`));
+    await sweep(this.link, new RunFolders(this.options.workDir), signal, note).catch(note);
+    this.sweptAt = nowMs;
   }
 
   private scan(): void {

@@ -3,7 +3,7 @@ import { Refusal } from "../runtime/refusal.ts";
 import type { Catalog, CatalogEditor } from "./catalog.ts";
 import { dropRejections, keepRejection } from "./rejections.ts";
 
-const KIND = "submission";
+export const SUBMISSION = "submission";
 
 /** A definition as it is to be saved. */
 export interface Draft {
@@ -49,9 +49,9 @@ export class Submissions {
     const { kind, name, version, body } = draft;
     const id = digestOf([kind, name, version, body]);
     const waiting = this.waitingFor(draft);
-    for (const [slot, other] of waiting) if (other.by === by && other.id !== id) editor.unset(KIND, slot);
+    for (const [slot, other] of waiting) if (other.by === by && other.id !== id) editor.unset(SUBMISSION, slot);
     if (waiting.some(([, other]) => other.id === id)) return id;
-    editor.set(KIND, `${subjectOf(draft)} ${id}`, { kind, name, version, body, id, by, at: editor.nowMs });
+    editor.set(SUBMISSION, `${subjectOf(draft)} ${id}`, { kind, name, version, body, id, by, at: editor.nowMs });
     editor.audit({ by, action: `${kind}.submit`, target: name, detail: id });
     dropRejections(this.catalog, editor, { id, kind, name, author: by });
     return id;
@@ -59,12 +59,12 @@ export class Submissions {
 
   /** For a definition that is retired, or that `author` has saved as it already runs. */
   withdraw(editor: CatalogEditor, draft: Omit<Draft, "body">, author?: string): void {
-    for (const [slot, { by }] of this.waitingFor(draft)) if (by === (author ?? by)) editor.unset(KIND, slot);
+    for (const [slot, { by }] of this.waitingFor(draft)) if (by === (author ?? by)) editor.unset(SUBMISSION, slot);
   }
 
   /** Oldest first, as the catalog stands. */
   all(): Submission[] {
-    return this.catalog.readAll<Submission>(KIND).sort((a, b) => a.at - b.at);
+    return this.catalog.readAll<Submission>(SUBMISSION).sort((a, b) => a.at - b.at);
   }
 
   kindOf({ kind }: Draft): DefinitionKind {
@@ -76,21 +76,21 @@ export class Submissions {
   approve(editor: CatalogEditor, submission: Submission): void {
     this.kindOf(submission).enact(editor, submission);
     for (const [slot, other] of this.waitingFor(submission)) {
-      if (other.id === submission.id) editor.unset(KIND, slot);
-      else editor.set(KIND, slot, { ...other, overtaken: (other.overtaken ?? 0) + 1 });
+      if (other.id === submission.id) editor.unset(SUBMISSION, slot);
+      else editor.set(SUBMISSION, slot, { ...other, overtaken: (other.overtaken ?? 0) + 1 });
     }
   }
 
   reject(editor: CatalogEditor, submission: Submission, by: string, comment: string | undefined): void {
     const { id, kind, name, by: author } = submission;
-    for (const [slot, other] of this.waitingFor(submission)) if (other.id === id) editor.unset(KIND, slot);
+    for (const [slot, other] of this.waitingFor(submission)) if (other.id === id) editor.unset(SUBMISSION, slot);
     keepRejection(this.catalog, editor, { id, kind, name, author, by, at: editor.nowMs, comment });
   }
 
   private waitingFor(draft: Omit<Draft, "body">): [slot: string, submission: Submission][] {
     const subject = subjectOf(draft);
-    const slots = this.catalog.names(KIND).filter((slot) => slot.startsWith(subject));
-    return slots.map((slot) => [slot, this.catalog.read(KIND, slot) as Submission]);
+    const slots = this.catalog.names(SUBMISSION).filter((slot) => slot.startsWith(subject));
+    return slots.map((slot) => [slot, this.catalog.read(SUBMISSION, slot) as Submission]);
   }
 }
 

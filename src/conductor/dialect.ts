@@ -210,7 +210,7 @@ export class ConductorDialect implements Dialect {
   async store(def: WorkflowDef): Promise<string> {
     const { revision } = this.needs.catalog;
     const known = this.bound.get(def);
-    if (known?.revision === revision) return known.definition;
+    if (known?.revision === revision && this.needs.definitions.isHeld(known.definition)) return known.definition;
     const definition = await this.needs.definitions.add(await this.bindText(def));
     this.bound.set(def, { revision, definition });
     return definition;

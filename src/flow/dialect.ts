@@ -239,11 +239,14 @@ export class FlowDialect implements Dialect {
   /** Saves all of them or none. A flow gets a new version only if its definition changed. */
   async save(flows: Change[], by: string = LOCAL_STARTER): Promise<SaveResult[]> {
     refuseNamesakes(flows);
-    const { catalog, submissions } = this.needs;
+    const { catalog, submissions, definitions } = this.needs;
     const drafts: [Change, FlowDraft][] = [];
     for (const change of flows) drafts.push([change, { ...(await this.addDefinition(change)), origin: change.origin }]);
-    const results = await catalog.edit((editor) =>
-      drafts.map(([{ replaces, restores }, draft]): SaveResult => {
+    const texts = new Map(drafts.map(([change, { definition }]) => [definition, change]));
+    const results = await catalog.edit((editor) => {
+      for (const [id, change] of texts)
+        editor.also((transaction) => definitions.hold(transaction, id, storedText(change)));
+      return drafts.map(([{ replaces, restores }, draft]): SaveResult => {
         const [{ name }, renamed] = [draft, renamedBy(draft)];
         this.demandVersion(name, replaces);
         const isNew = !this.isStored(draft) || renamed !== undefined;
@@ -259,8 +262,8 @@ export class FlowDialect implements Dialect {
         const [action, source] = restores ? ["flow.restore", `, from version ${restores}`] : ["flow.save", ""];
         if (changed) editor.audit({ by, action, target: name, detail: `Version ${saved.version}${source}` });
         return { ...saved, changed };
-      }),
-    );
+      });
+    });
     this.triggers?.wake();
     return results;
   }
@@ -277,11 +280,10 @@ export class FlowDialect implements Dialect {
   }
 
   private async addDefinition(checked: DeclaredFlow): Promise<FlowDraft> {
-    const { source, file: path, folder, calendars, release, root, flow } = checked;
+    const { file: path, folder, root, flow } = checked;
     const file = basename(path);
-    const text = JSON.stringify({ source, file, folder, calendars, release, root } satisfies FlowSource);
     const { name, description, inputs, triggers, alerts } = flow;
-    const definition = await this.needs.definitions.add(text);
+    const definition = await this.needs.definitions.add(storedText(checked));
     if ("graph" in flow) this.loaded.set(definition, flow, flow.bytes);
     else if (checked.packed) this.packed.set(definition, checked.packed);
     return { name, description, inputs, triggers, alerts, definition, file, folder, root };
@@ -375,8 +377,18 @@ function changedMeanwhile(name: string): Refusal {
   return new Refusal("conflict", `Someone else has saved or deleted "${name}" meanwhile.`);
 }
 
+function storedText({ source, file, folder, calendars, release, root }: DeclaredFlow): string {
+  return JSON.stringify({ source, file: basename(file), folder, calendars, release, root } satisfies FlowSource);
+}
+
 function put(editor: CatalogEditor, saved: SavedFlow): void {
-  editor.put({ kind: FLOW, name: saved.name, version: saved.version, body: stringifyJson(saved) });
+  editor.put({
+    kind: FLOW,
+    name: saved.name,
+    version: saved.version,
+    body: stringifyJson(saved),
+    savedAt: editor.nowMs,
+  });
 }
 
 function refuseNamesakes(flows: DeclaredFlow[]): void {

@@ -5,12 +5,16 @@ import type { Launch } from "../engine/run.ts";
 import type { JsonObject } from "../expressions/json.ts";
 import type { Reader } from "../store/reader.ts";
 import type { Store } from "../store/store.ts";
+import type { Transaction } from "../store/transaction.ts";
 import { BUDGETS } from "./budgets.ts";
+import { type Clock, systemClock } from "./clock.ts";
 import { CompiledCache } from "./compiled-cache.ts";
 import { digestOf } from "./digest.ts";
+import { Refusal } from "./refusal.ts";
 
 /** For a graph that does not say what it takes. */
 const BYTES_PER_CHARACTER = 10;
+const LONGEST_HOLD_MS = 3_600_000;
 
 /** A notice's masks go to each run that it reaches, and its lineage to each that it starts. */
 export type Inherited = Pick<Launch, "masks" | "lineage">;
@@ -31,13 +35,24 @@ export interface Compiler {
   close?(): Promise<void>;
 }
 
-/** The texts that runs are started from. They are named by their content and never change, so any copy is current. */
+/**
+ * The texts that runs are started from. They are named by their content and never change, so any copy is current.
+ * Retention deletes none until long after its hold has ended, so a server that knows of a hold need not look for the row.
+ */
 export class Definitions<Dialect extends Compiler = Compiler> {
   private readonly dialects = new Map<string, Dialect>();
-  private readonly stored = new LRUCache<string, Promise<void>>({ max: 10_000 });
+  private readonly writes = new Map<string, Promise<void>>();
+  private readonly heldUntil = new LRUCache<string, number>({ max: 10_000 });
+  private readonly holdMs: number;
   private readonly graphs = new CompiledCache<Graph>(BUDGETS.graphs);
 
-  constructor(private readonly store: Store) {}
+  constructor(
+    private readonly store: Store,
+    private readonly clock: Clock = systemClock,
+    retentionMs = LONGEST_HOLD_MS,
+  ) {
+    this.holdMs = Math.min(retentionMs, LONGEST_HOLD_MS);
+  }
 
   register(dialect: Dialect): void {
     this.dialects.set(dialect.name, dialect);
@@ -61,14 +76,40 @@ export class Definitions<Dialect extends Compiler = Compiler> {
   /** Returns the text's id once it is on disk. */
   async add(text: string): Promise<string> {
     const id = digestOf(text);
+    if (this.isHeld(id)) return id;
     // Starts that come together share the write, instead of each taking a connection to wait for the same row.
-    const write = this.stored.get(id) ?? this.store.transaction((transaction) => transaction.addDefinition(id, text));
-    this.stored.set(id, write);
-    await write.catch((error: unknown) => {
-      this.stored.delete(id);
-      throw error;
-    });
+    const write =
+      this.writes.get(id) ??
+      this.store
+        .transaction((transaction) => this.write(transaction, id, text))
+        .then((untilMs) => void this.heldUntil.set(id, untilMs))
+        .finally(() => this.writes.delete(id));
+    this.writes.set(id, write);
+    await write;
     return id;
+  }
+
+  private async write(transaction: Transaction, id: string, text: string): Promise<number> {
+    await transaction.addDefinition(id, text);
+    const untilMs = this.clock.now() + this.holdMs;
+    await transaction.holdDefinition(id, untilMs);
+    return untilMs;
+  }
+
+  isHeld(id: string): boolean {
+    return (this.heldUntil.get(id) ?? 0) > this.clock.now();
+  }
+
+  /** For a transaction that comes to name a definition, once. If it has been deleted, only its text brings it back. */
+  async hold(transaction: Transaction, id: string, text?: string): Promise<void> {
+    if (this.isHeld(id)) return;
+    // Only what has been committed is remembered, so the next transaction learns of this one's hold.
+    this.heldUntil.set(id, (await transaction.definitionHold(id)) ?? 0);
+    if (this.isHeld(id)) return;
+    await transaction.holdDefinition(id, this.clock.now() + this.holdMs);
+    if ((await transaction.definitionHold(id)) !== undefined) return;
+    if (text === undefined) throw new Refusal("conflict", "Retention deleted this definition meanwhile. Try again.");
+    await this.write(transaction, id, text);
   }
 
   async text(id: string, reader: Reader = this.store): Promise<string> {

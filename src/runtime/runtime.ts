@@ -83,7 +83,7 @@ export class Runtime {
   private readonly timers: Timers;
   private readonly outbox: Outbox;
   private readonly dispatch: Dispatch;
-  private readonly retention: Retention;
+  readonly retention: Retention;
   private readonly watchers = new Watchers();
   readonly cluster: Cluster;
   private cancelDrain: (() => void) | undefined;

@@ -22,7 +22,7 @@ import { flowExecutors } from "./executors.ts";
 import type { Exposure } from "./gate.ts";
 import { closeServer, createServer, listen, type Tls } from "./server.ts";
 
-export interface HostOptions extends MailSettings, SecretsKeys, RetentionSettings {
+export interface HostOptions extends MailSettings, SecretsKeys, Omit<RetentionSettings, "warn"> {
   data: string;
   db?: string;
   limits: Limits;
@@ -73,6 +73,7 @@ export class Host {
       limits,
       executors: { ...flowExecutors(paths.work, limits, store.pipes, options), ...dialectExecutors(limits) },
       onError: (error) => log.error(error),
+      warn: (message) => log.warn(message),
     }));
     const host = new Host(needs, options);
     try {

@@ -13,6 +13,7 @@ import { Scheduler } from "../triggers/scheduler.ts";
 import type { Needs } from "./needs.ts";
 import { Readers } from "./readers/readers.ts";
 import { sealOldRuns } from "./seal-old-runs.ts";
+import { startSweeps } from "./sweeps.ts";
 
 export interface AssemblyOptions
   extends Omit<RuntimeOptions, "clock" | "definitions" | "secrets" | "settings" | "evaluations">,
@@ -40,7 +41,7 @@ export function assemble(options: AssemblyOptions): Assembly {
   const secrets = new Secrets(catalog, store.keyring, { secretsKey, oldSecretsKey });
   secrets.addVariables(process.env, SECRET_PREFIX);
   const submissions = new Submissions(catalog, options.approvesDefinitions ?? false);
-  const definitions = new Definitions<Dialect>(store);
+  const definitions = new Definitions<Dialect>(store, clock, options.retentionMs);
   const settings: Settings = {
     refresh: () => catalog.refresh(),
     refreshWithin: (transaction) => catalog.refreshWithin(transaction),
@@ -64,7 +65,9 @@ export function assemble(options: AssemblyOptions): Assembly {
   async function open(): Promise<void> {
     await unlock();
     await catalog.refresh();
+    await runs.retention.shrinkAtStart();
     await runs.open();
+    startSweeps(needs);
   }
   return { ...needs, unlock, open };
 }

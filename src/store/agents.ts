@@ -25,6 +25,10 @@ export class AgentRecords {
     return this.sql.upsert(AGENTS, [[presence.name, encode("presence", presence)]]);
   }
 
+  forget(name: string): Promise<void> {
+    return this.sql.execute("DELETE FROM agents WHERE name = ?", name);
+  }
+
   /** Of one agent, or of all. */
   async presences(name?: string): Promise<Map<string, Presence>> {
     const [where, values] = whereGiven({ "name = ?": name });

@@ -1,6 +1,7 @@
 import { closeSync, existsSync, fsyncSync, openSync, renameSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
 import Sqlite from "better-sqlite3";
+import { allowShrinking } from "./drivers/sqlite/shrink.ts";
 
 /** Copies the store as it was at one moment, without holding up its server. The copy appears whole or not at all. */
 export function backUpSqlite(file: string, copy: string): void {
@@ -8,6 +9,7 @@ export function backUpSqlite(file: string, copy: string): void {
   const draft = `${copy}.${process.pid}.part`;
   try {
     closeSync(openSync(draft, "wx", 0o600));
+    allowShrinking(source);
     // The backup API would start again at every commit of a busy server.
     source.prepare("VACUUM INTO ?").run(draft);
     sync(draft);

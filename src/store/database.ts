@@ -83,7 +83,7 @@ export interface Database {
 }
 
 /** A SQLite file, which other processes may read beside its server. */
-interface StoreFile {
+export interface StoreFile {
   path: string;
   /** Whether they are shut out for now. */
   isExclusive(): boolean;
@@ -91,6 +91,8 @@ interface StoreFile {
   isSmall(): boolean;
   /** Empties the log if it has grown to this size. False if a reader keeps it from that. */
   trimLog(bytes: number): Promise<boolean>;
+  /** Gives some free room back to the disk. A file that must be written anew for that may have so many bytes in use. */
+  shrink(rewriteBytes: number): Promise<"some" | "none" | "too large">;
 }
 
 /** A connection that hands each statement to `relay`, which chooses where and whether to send it. */

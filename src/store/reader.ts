@@ -8,6 +8,8 @@ export interface CatalogEntry {
   name: string;
   version: number;
   body: string;
+  /** Set for the kinds whose old versions are deleted. */
+  savedAt?: number;
 }
 
 /** An entry that is put, or without a body one that is deleted. */
@@ -39,6 +41,15 @@ export class Reader {
   async definitionLength(id: string): Promise<number> {
     const sql = "SELECT OCTET_LENGTH(body) AS bytes FROM definitions WHERE id = ?";
     return Number((await this.sql.query<{ bytes: number }>(sql, id))[0]?.bytes ?? 0);
+  }
+
+  /** Until when starts may count on it. Undefined if it is not stored. */
+  async definitionHold(id: string): Promise<number | undefined> {
+    const [row] = await this.sql.query<{ held_until: number | null }>(
+      "SELECT held_until FROM definitions WHERE id = ?",
+      id,
+    );
+    return row && (row.held_until ?? 0);
   }
 
   async readDefinition(id: string): Promise<string | undefined> {

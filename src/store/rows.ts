@@ -29,6 +29,7 @@ export const RUNS = tableOf<[Commit]>(
     lock_stage: ({ head }) => lockStage(head),
     flow_version: ({ head }) => head.flowVersion,
     dialect: ({ head }) => head.dialect,
+    definition: ({ head }) => head.definition,
     guarded: ({ head, run }) => Number(isGuarded(head, run.head.labels?.hasSecrets)),
     parent: ({ head }) => head.parent?.run,
     family: ({ head }) => goingIn(head),

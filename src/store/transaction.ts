@@ -1,4 +1,3 @@
-import { runId } from "../engine/ids.ts";
 import type { Attempt, Caller, RunHead } from "../engine/run.ts";
 import type { RunView } from "../engine/state.ts";
 import { asNumber, type Json, member, stringifyJson } from "../expressions/json.ts";
@@ -8,6 +7,7 @@ import { Families } from "./families.ts";
 import { type Inboxes, readInboxes } from "./inboxes.ts";
 import type { Keyring } from "./keyring.ts";
 import { PAYLOADS, PayloadWriter } from "./payloads.ts";
+import { Purge, RUN_PARTS } from "./purge.ts";
 import { type CatalogEdit, type CatalogEntry, Reader } from "./reader.ts";
 import {
   ATTEMPTS,
@@ -85,11 +85,20 @@ export class Transaction extends Reader {
     this.triggers = new TriggerWriter(sql, database.shared !== undefined);
   }
 
-  private through(table: string, index = "PRIMARY"): string {
+  get purge(): Purge {
+    return new Purge(this.sql, this);
+  }
+
+  /** Ends a SELECT that holds its rows, and leaves out those that another server holds. */
+  get unlessHeld(): string {
+    return this.database.shared ? "FOR UPDATE SKIP LOCKED" : "";
+  }
+
+  through(table: string, index = "PRIMARY"): string {
     return this.database.shared?.needsIndexHints ? `${table} FORCE INDEX (${index})` : table;
   }
 
-  private deleteAmong(table: string, column: string, values: string[], index?: string): Promise<void> {
+  deleteAmong(table: string, column: string, values: string[], index?: string): Promise<void> {
     if (!this.database.shared?.needsIndexHints || values.length === 0)
       return this.sql.execute(`DELETE FROM ${table} WHERE ${column} IN (?)`, values);
     // With a list, DELETE scans in spite of the hint. A join looks each value up.
@@ -222,25 +231,14 @@ export class Transaction extends Reader {
     }
   }
 
-  /** Holds and gives runs that ended before then, leaving out those that a live run has called or another server holds. */
-  async lockRunsEndedBefore(atMs: number, limit: number): Promise<string[]> {
-    // Ids begin with the time, so the runs that are too young are never read.
-    const old = `SELECT id FROM runs r WHERE id < ? AND ended_at < ?
-      AND NOT EXISTS (SELECT 1 FROM runs p WHERE p.id = r.parent AND p.ended_at IS NULL)`;
-    const found = await this.sql.query<{ id: string }>(`${old} ORDER BY id LIMIT ?`, runId(atMs, ""), atMs, limit);
-    if (found.length === 0) return [];
-    // One may have been retried before it was held.
-    const held = await this.lockRuns(
-      found.map(({ id }) => id),
-      "skip",
-    );
-    const still = await this.sql.query<{ id: string }>(`${old} AND id IN (?)`, runId(atMs, ""), atMs, [...held.keys()]);
-    return still.map(({ id }) => id);
+  /** Deletes runs with their attempts, journals and logs. */
+  async deleteRuns(ids: string[]): Promise<void> {
+    for (const { table } of RUN_PARTS) await this.deleteAmong(table, "run_id", ids);
+    await this.deleteHeads(ids);
   }
 
-  /** Deletes runs with their attempts, journals and logs, and the limits whose state is their id. */
-  async deleteRuns(ids: string[]): Promise<void> {
-    for (const table of ["attempts", "payloads", "journal", "logs"]) await this.deleteAmong(table, "run_id", ids);
+  /** With the limits that go with the runs. Nothing finds a run after this. */
+  async deleteHeads(ids: string[]): Promise<void> {
     await this.deleteAmong("limits", "run_id", ids, "limits_by_run");
     await this.deleteAmong("runs", "id", ids);
   }
@@ -256,14 +254,15 @@ export class Transaction extends Reader {
     return this.readLimits(names);
   }
 
-  /** Null deletes the row. A state that is a run's id goes with that run, and one with `expiresAt` after that time. */
+  /** Null deletes the row. A state that is a run's id, or has it as `run`, goes with that run, and one with `expiresAt` after that time. */
   async writeLimits(limits: Map<string, Json>): Promise<void> {
     const rows: SqlValue[][] = [];
     const empty: string[] = [];
     for (const [name, state] of limits) {
       if (state === null) empty.push(nameKey(name));
       else {
-        const run = typeof state === "string" && couldBeId(state) ? state : null;
+        const owner = member(state, "run") ?? state;
+        const run = typeof owner === "string" && couldBeId(owner) ? owner : null;
         rows.push([nameKey(name), stringifyJson(state), run, asNumber(member(state, "expiresAt")) ?? null]);
       }
     }
@@ -273,7 +272,7 @@ export class Transaction extends Reader {
 
   /** Gives how many it deleted. */
   async deleteExpiredLimits(atMs: number, limit: number): Promise<number> {
-    const sql = "SELECT name FROM limits WHERE expires_at < ? ORDER BY expires_at LIMIT ?";
+    const sql = `SELECT name FROM limits WHERE expires_at < ? ORDER BY expires_at LIMIT ? ${this.unlessHeld}`;
     const names = (await this.sql.query<{ name: string }>(sql, atMs, limit)).map(({ name }) => name);
     if (names.length > 0) await this.deleteAmong("limits", "name", names);
     return names.length;
@@ -320,6 +319,12 @@ export class Transaction extends Reader {
 
   addDefinition(id: string, text: string): Promise<void> {
     return this.sql.upsert(DEFINITIONS, [[id, JSON.stringify(text)]]);
+  }
+
+  /** Keeps retention from deleting it until then, if it is still stored. */
+  holdDefinition(id: string, untilMs: number): Promise<void> {
+    const sql = "UPDATE definitions SET held_until = ? WHERE id = ? AND COALESCE(held_until, 0) < ?";
+    return this.sql.execute(sql, untilMs, id, untilMs);
   }
 
   /** Holds the catalog until the transaction ends, and returns its new revision. */

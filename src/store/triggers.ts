@@ -1,6 +1,6 @@
 import type { RunStatus } from "../engine/run.ts";
 import { type Connection, type Table, whereGiven } from "./database.ts";
-import { decode, encode, nameKey } from "./rows.ts";
+import { decode, encode, nameFromKey, nameKey } from "./rows.ts";
 
 /** How many entries of each trigger's record are kept. */
 export const RECORD_LENGTH = 1000;
@@ -9,7 +9,12 @@ export const ABSENT = "absent";
 
 const TRIGGERS: Table = { name: "triggers", key: ["id"], columns: ["dialect", "owner", "kind", "wake_at", "data"] };
 const FIRINGS: Table = { name: "firings", key: ["trigger_id", "n"], columns: ["at_ms", "entry"] };
-const MARKS: Table = { name: "trigger_marks", key: ["trigger_id", "name"], columns: ["mark"] };
+const MARKS: Table = {
+  name: "trigger_marks",
+  key: ["trigger_id", "name"],
+  columns: ["mark", "missing_since", "long_name"],
+};
+const MARKS_PER_PAGE = 200;
 
 /** What the store needs to know of a trigger. It keeps the other members as they are. */
 export interface TriggerRow {
@@ -46,6 +51,9 @@ export type TriggerFilter = Partial<Pick<TriggerRow, "id" | "dialect" | "owner" 
 /** `ownerKey` is the owner as its column has it, which is how `earliest` takes those to leave out. */
 type Wake = { id: string; ownerKey: string; wakeAt: number };
 type KeyHolder = { id: string; status: RunStatus };
+export type MarkPlace = [trigger: string, key: string];
+/** `isMissing` says whether the last look did not find its file. */
+export type Mark = { trigger: string; name: string; isMissing: boolean };
 export type NumberedFiring = Firing & { trigger: string; n: number };
 
 export class TriggerReader {
@@ -102,6 +110,23 @@ export class TriggerReader {
     const sql = "SELECT mark FROM trigger_marks WHERE trigger_id = ? AND name = ?";
     return (await this.sql.query<{ mark: string }>(sql, id, nameKey(name)))[0]?.mark;
   }
+
+  async marksAfter([trigger, key]: MarkPlace = ["", ""]): Promise<(Mark & { place: MarkPlace })[]> {
+    type Row = { trigger_id: string; name: string; missing_since: number | null; long_name: string | null };
+    const page = (where: string, ...values: string[]): Promise<Row[]> =>
+      this.sql.query(
+        `SELECT * FROM trigger_marks WHERE ${where} ORDER BY trigger_id, name LIMIT ?`,
+        ...values,
+        MARKS_PER_PAGE,
+      );
+    const same = await page("trigger_id = ? AND name > ?", trigger, key);
+    return (same.length > 0 ? same : await page("trigger_id > ?", trigger)).map((row) => ({
+      trigger: row.trigger_id,
+      name: row.long_name === null ? nameFromKey(row.name) : JSON.parse(row.long_name),
+      isMissing: row.missing_since !== null,
+      place: [row.trigger_id, row.name],
+    }));
+  }
 }
 
 export class TriggerWriter extends TriggerReader {
@@ -129,7 +154,11 @@ export class TriggerWriter extends TriggerReader {
         encode("firing", firing),
       ]),
     );
-    const marks = changes.flatMap(({ row, mark }) => (mark ? [[row.id, nameKey(mark[0]), mark[1]]] : []));
+    const longName = (name: string): string | null =>
+      nameFromKey(nameKey(name)) === name ? null : JSON.stringify(name);
+    const marks = changes.flatMap(({ row, mark }) =>
+      mark ? [[row.id, nameKey(mark[0]), mark[1], null, longName(mark[0])]] : [],
+    );
     await this.sql.upsert(
       TRIGGERS,
       rows.map((row) => [
@@ -145,6 +174,21 @@ export class TriggerWriter extends TriggerReader {
     if (marks.length > 0) await this.sql.upsert(MARKS, marks);
     for (const { id, recorded } of rows.filter((row) => row.recorded > RECORD_LENGTH))
       await this.sql.execute("DELETE FROM firings WHERE trigger_id = ? AND n <= ?", id, recorded - RECORD_LENGTH);
+  }
+
+  /** Notes whether a mark's file is there, and deletes the mark if it has been missing since before then. */
+  async noteFile(
+    { trigger, name, isMissing }: Mark,
+    { nowMs, beforeMs }: { nowMs: number; beforeMs: number },
+  ): Promise<void> {
+    const [where, key] = ["WHERE trigger_id = ? AND name = ?", [nameKey(trigger), nameKey(name)]];
+    if (!isMissing) return this.sql.execute(`UPDATE trigger_marks SET missing_since = NULL ${where}`, ...key);
+    await this.sql.execute(`DELETE FROM trigger_marks ${where} AND missing_since < ?`, ...key, beforeMs);
+    await this.sql.execute(
+      `UPDATE trigger_marks SET missing_since = ? ${where} AND missing_since IS NULL`,
+      nowMs,
+      ...key,
+    );
   }
 
   /** Works on a row that cannot be read. */

@@ -105,6 +105,7 @@ const CALLS = {
   "POST /v1/agent/part": asAgent({ offset: 0, body: "AA==" }),
   "POST /v1/agent/result": asAgent({ outcome: { status: "succeeded" } }),
   "POST /v1/agent/piece": asAgent({ n: 0 }),
+  "POST /v1/agent/sweep": asAgent({ folders: [], files: [] }),
   "POST /v1/agent/file": asAgent({ trigger: "none", path: "a", size: 0, modifiedAt: 0 }),
   "POST /api/token": (_names, { key }) => ({ body: { keySecret: key } }),
   "POST /api/metadata/workflow": body({ ...WORKFLOW, name: "other" }),

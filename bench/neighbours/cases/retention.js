@@ -55,8 +55,8 @@ const steady = {
     const samples = [];
     for (const round of range(ROUNDS)) {
       await Promise.all([playRound(trial, { inbox, seen }, round), trial.client.sleep(ROUND_MS)]);
-      // A trigger's record keeps its last 1,000 firings, which is more than this case makes.
-      const { firings: _, ...rows } = await store.rows();
+      // These keep their last 1,000 firings and revisions, which is more than this case makes.
+      const { firings: _, catalog_edits: __, ...rows } = await store.rows();
       const tables = Object.entries(rows).map(([table, count]) => [`Rows in ${table}`, count]);
       const folders = {
         "Entries in the server's folder": countEntries(trial.data),
@@ -76,6 +76,14 @@ const steady = {
   },
 };
 
+/** With random text, which no database can compress away. */
+async function fill(client) {
+  const ids = [];
+  while (ids.length < 100)
+    ids.push(await FLOW.start(client, "kept", { data: randomBytes(0.75 * MB).toString("base64") }));
+  return ids;
+}
+
 const purge = {
   title: "Disk after 100 MB of runs are deleted",
   seconds: 90,
@@ -84,11 +92,8 @@ const purge = {
     const { client } = trial;
     const store = await inspectStore(trial);
     await FLOW.save(client, "kept", { inputs: { data: {} }, tasks: { hold: { signal: "end" } } });
-    const [emptyBytes, ids] = [await store.bytes(), []];
-    // Random text, which no database can compress away.
-    while (ids.length < 100)
-      ids.push(await FLOW.start(client, "kept", { data: randomBytes(0.75 * MB).toString("base64") }));
-    return { store, ids, emptyBytes };
+    const emptyBytes = await store.bytes();
+    return { store, ids: await fill(client), emptyBytes };
   },
   async run(trial, { store, ids, emptyBytes }) {
     const { client } = trial;
@@ -100,6 +105,18 @@ const purge = {
     await trial.timed("Until the runs were deleted", () =>
       client.until(async () => (await client.count("kept")) === 0),
     );
+    if (store.settle) {
+      // A database server keeps the room for new rows, once its own cleaning has come round.
+      await client.sleep(SHRINK_MS);
+      await store.settle();
+      await fill(client);
+      return trial.target(
+        "Further disk that as many runs took again",
+        Math.max(0, (await grownMiB()) - fullMiB),
+        "MiB",
+        fullMiB / 2,
+      );
+    }
     await client.until(async () => (await grownMiB()) <= fullMiB / 2, SHRINK_MS);
     trial.target("Disk that was not given back", await grownMiB(), "MiB", fullMiB / 2);
   },

@@ -342,6 +342,10 @@ export class Batch {
       return changes ? [{ live, changes }] : [];
     });
     const runChanges = written.map(({ changes }) => changes);
+    const named = runChanges.flatMap(({ head: { before, after } }) =>
+      before?.definition === after.definition ? [] : after.definition,
+    );
+    for (const id of new Set(named.sort())) await this.parts.definitions.hold(this.transaction, id);
     await this.transaction.writeRuns(runChanges, this.nowMs);
     const removed = [...this.runs].filter(([, live]) => live.isRemoved).map(([id]) => id);
     if (removed.length > 0) await this.transaction.deleteRuns(removed);

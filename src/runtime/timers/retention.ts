@@ -4,23 +4,30 @@ import type { RunFolders } from "../../tasks/run-folders.ts";
 import type { Background } from "../background.ts";
 import type { Clock } from "../clock.ts";
 
-const RUNS_PER_BATCH = 50;
 const ENTRIES_PER_BATCH = 500;
 const FOLDERS_PER_QUERY = 200;
 /** Between batches, so that a backlog leaves the store mostly to live runs. */
 const PAUSE_MS = 20;
 const LONGEST_REST_MS = 60_000;
 const SHORTEST_REST_MS = 1000;
+const LONGEST_FILE_REST_MS = 3_600_000;
+/** How much data a SQLite file of release 0.1.0 may have to be written anew, which nothing can be done beside. */
+const REWRITE_BYTES = { atStart: 256 * 1024 * 1024, later: 16 * 1024 * 1024 };
 
 export interface RetentionSettings {
   /** How long a run is kept after its end. Without it, nothing is deleted. */
   retentionMs?: number;
   auditRetentionMs?: number;
+  warn?(message: string): void;
 }
+
+/** Deletes some of what is older than a time. Gives the place to go on from, or nothing once it has seen all. */
+type Sweep<Place> = (beforeMs: number, after: Place | undefined) => Promise<Place | false | undefined>;
 
 /** Deletes things once they are old enough. Any number of servers may do so at once. */
 export class Retention {
   private sweepsReceipts = false;
+  private hasWarned = false;
 
   constructor(
     private readonly store: Store,
@@ -31,7 +38,9 @@ export class Retention {
 
   start(onThisHost: RunFolders[]): void {
     const { retentionMs, auditRetentionMs } = this.settings;
-    this.repeat(retentionMs, (beforeMs) => this.deleteRuns(beforeMs));
+    this.sweep<string>((beforeMs, after = "") => this.store.transaction(({ purge }) => purge.runs(beforeMs, after)));
+    if (retentionMs !== undefined) this.sweepReceipts();
+    this.repeat(retentionMs ?? auditRetentionMs, () => this.shrink(REWRITE_BYTES.later));
     for (const folders of onThisHost) this.repeat(retentionMs, (beforeMs) => this.deleteFolders(folders, beforeMs));
     this.repeat(auditRetentionMs, (beforeMs) =>
       this.store.transaction(
@@ -40,7 +49,39 @@ export class Retention {
     );
   }
 
-  /** Begins with the first receipt, so that a server whose workers ask for none does not look for any. */
+  /** Comes before any work is taken up. */
+  async shrinkAtStart(): Promise<void> {
+    if (this.settings.retentionMs !== undefined) await this.background.start(this.shrink(REWRITE_BYTES.atStart));
+  }
+
+  /** Repeats it, if runs are deleted at all. */
+  sweep<Place>(sweep: Sweep<Place>, restMs?: number): void {
+    this.repeat(this.settings.retentionMs, sweep, restMs);
+  }
+
+  /** What ended before `beforeMs` is old enough. */
+  times(): { nowMs: number; beforeMs: number } | undefined {
+    const [{ retentionMs }, nowMs] = [this.settings, this.clock.now()];
+    return retentionMs === undefined ? undefined : { nowMs, beforeMs: Math.max(0, nowMs - retentionMs) };
+  }
+
+  /** Between one look at the files that have fired, or at an agent's folders, and the next. */
+  get fileRestMs(): number | undefined {
+    const { retentionMs } = this.settings;
+    return retentionMs === undefined
+      ? undefined
+      : Math.min(Math.max(retentionMs / 10, SHORTEST_REST_MS), LONGEST_FILE_REST_MS);
+  }
+
+  /** Ids begin with the time. A younger run that the store lacks was not deleted for its age, and may be another store's. */
+  async deletedAmong(runs: string[], beforeMs: number): Promise<string[]> {
+    const firstKept = runId(beforeMs, "");
+    const old = runs.filter((run) => run < firstKept);
+    const stored = old.length > 0 ? await this.store.runVersions(old) : undefined;
+    return old.filter((run) => !stored?.has(run));
+  }
+
+  /** Without retention it begins with the first receipt, so that a server whose workers ask for none does not look for any. */
   sweepReceipts(): void {
     if (this.sweepsReceipts) return;
     this.sweepsReceipts = true;
@@ -50,32 +91,32 @@ export class Retention {
     this.background.later(LONGEST_REST_MS, () => this.repeat(LONGEST_REST_MS, sweep));
   }
 
-  /** `sweep` deletes some of what is older than a time, and gives whether there may be more. */
-  private repeat(keepMs: number | undefined, sweep: (beforeMs: number) => Promise<boolean>): void {
+  private repeat<Place>(keepMs: number | undefined, sweep: Sweep<Place>, givenRestMs?: number, after?: Place): void {
     if (keepMs === undefined) return;
-    const restMs = Math.min(Math.max(keepMs, SHORTEST_REST_MS), LONGEST_REST_MS);
-    void this.background
-      .start(sweep(Math.max(0, this.clock.now() - keepMs)))
-      .then((hasMore) => this.background.later(hasMore ? PAUSE_MS : restMs, () => this.repeat(keepMs, sweep)));
+    const restMs = givenRestMs ?? Math.min(Math.max(keepMs, SHORTEST_REST_MS), LONGEST_REST_MS);
+    void this.background.start(sweep(Math.max(0, this.clock.now() - keepMs), after)).then((given) => {
+      const next = given === false ? undefined : given;
+      this.background.later(next === undefined ? restMs : PAUSE_MS, () => this.repeat(keepMs, sweep, restMs, next));
+    });
   }
 
-  private deleteRuns(beforeMs: number): Promise<boolean> {
-    return this.store.transaction(async (transaction) => {
-      const ids = await transaction.lockRunsEndedBefore(beforeMs, RUNS_PER_BATCH);
-      if (ids.length > 0) await transaction.deleteRuns(ids);
-      return ids.length > 0;
-    });
+  private async shrink(rewriteBytes: number): Promise<boolean> {
+    const shrunk = await this.store.file?.shrink(rewriteBytes);
+    if (shrunk === "too large" && !this.hasWarned) {
+      this.hasWarned = true;
+      this.settings.warn?.(
+        "Most of the store's file is free, but release 0.1.0 made it, so it cannot shrink in steps. To have the disk back, stop the server and replace the file with a copy from baton backup.",
+      );
+    }
+    return shrunk === "some";
   }
 
   /** Any server may have deleted a run, also while this one was down, so each looks for what has lost its run. */
   private async deleteFolders(folders: RunFolders, beforeMs: number): Promise<boolean> {
-    // Ids begin with the time. A younger run that the store lacks was not deleted for its age, and may be another store's.
-    const firstKept = runId(beforeMs, "");
-    const old = (await folders.list()).filter((run) => run < firstKept);
-    while (old.length > 0 && !this.background.isClosing) {
-      const runs = old.splice(-FOLDERS_PER_QUERY);
-      const stored = await this.store.runVersions(runs);
-      for (const run of runs) if (!stored.has(run)) await folders.remove(run).catch(this.background.report);
+    const runs = await folders.list();
+    while (runs.length > 0 && !this.background.isClosing) {
+      for (const run of await this.deletedAmong(runs.splice(-FOLDERS_PER_QUERY), beforeMs))
+        await folders.remove(run).catch(this.background.report);
     }
     return false;
   }

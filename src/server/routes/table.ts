@@ -6,6 +6,7 @@ import { getDefinitionAndFlow, getFlow, getRunSource, listFlows, saveFlows } fro
 import { getTestCase } from "../../flow/operations/test-case.ts";
 import { approveTask, rejectTask, signalRun } from "../../flow/operations/waiting-tasks.ts";
 import * as agents from "../../service/agents/enrolment.ts";
+import { sweepHost } from "../../service/agents/sweep.ts";
 import * as agentWork from "../../service/agents/work.ts";
 import { countAudit, readAudit } from "../../service/audit/audit.ts";
 import { listDefinitions } from "../../service/definitions/definitions.ts";
@@ -117,6 +118,7 @@ export const AGENT_ROUTES = {
   "POST /v1/agent/part": agentWork.storePart,
   "POST /v1/agent/result": agentWork.storeResult,
   "POST /v1/agent/file": agentWork.offerFoundFile,
+  "POST /v1/agent/sweep": sweepHost,
 };
 
 /** These need headers or the connection too, so each is bound by itself. */

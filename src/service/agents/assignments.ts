@@ -55,6 +55,7 @@ export class Assignments {
   async serve(caller: () => Host, report: Report, isGone: () => boolean): Promise<Orders> {
     const { clock, limits } = this.needs;
     const { waitMs, lease } = this;
+    const sweepMs = this.needs.runs.retention.fileRestMs;
     const untilMs = clock.now() + (report.isFirst ? 0 : waitMs);
     let agent = caller();
     await this.notePresence(agent.name, report);
@@ -66,7 +67,7 @@ export class Assignments {
         const stop = await this.stops(agent.name, report, held, waiter);
         const start = await this.claim(agent, report, [...held.values()], isGone);
         if (start.length + stop.length + recover.length > 0 || !(await waiter.hasNews) || isGone())
-          return { start, stop, recover, watch: await this.watches(agent), limits, waitMs, lease };
+          return { start, stop, recover, watch: await this.watches(agent), limits, waitMs, lease, sweepMs };
       } finally {
         waiter.leave();
       }

@@ -148,6 +148,7 @@ export const removeAgent = operation(
       return agent;
     });
     await leases.end(removed.name);
+    await needs.store.agents.forget(removed.name);
     return removed;
   },
 );

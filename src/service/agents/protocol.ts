@@ -54,6 +54,7 @@ export const ORDERS = z.object({
   ),
   limits: z.custom<Limits>().meta({ type: "object" }),
   waitMs: z.number().describe("How long the next answer may take"),
+  sweepMs: z.number().optional().describe("How often to sweep, if the server deletes old runs"),
   lease: z
     .object({
       ms: z.number().describe("How long the agent keeps its tasks, counted from when it sent its report"),
@@ -91,6 +92,21 @@ export const FILE = z.object({
   passedOver: z.string().max(1000).optional().describe("Why it is only to be recorded"),
 });
 
+export const SWEEP_PAGE = 200;
+const MARK = z.object({ trigger: z.string().max(64), name: z.string().max(5000), isMissing: z.boolean() });
+const PLACE = z.tuple([z.string().regex(/^[\w-]{0,64}$/), z.string().regex(/^[^\0]{0,200}$/)]).optional();
+export const SWEEP = z.object({
+  folders: z.array(z.string().max(64)).max(SWEEP_PAGE).describe("Runs that have a folder on the agent"),
+  files: z.array(MARK).max(SWEEP_PAGE).describe("Those of the last answer that are missing, or are back"),
+  after: PLACE.describe("Asks for the files after this place"),
+});
+export const SWEPT = z.object({
+  deleted: z.array(z.string()),
+  files: z.array(MARK.extend({ path: z.string() })),
+  next: PLACE,
+});
+
+export type Sweep = z.output<typeof SWEEP>;
 export type Enrolled = z.output<typeof ENROLLED>;
 export type Claim = z.output<typeof CLAIM>;
 export type Report = z.output<typeof REPORT>;

@@ -21,7 +21,7 @@ const NOTHING = z.object({});
 
 type WorkNeeds = Needs & { assignments: Assignments };
 
-function callingAgent({ catalog }: Needs, caller: Principal): Host {
+export function callingAgent({ catalog }: Needs, caller: Principal): Host {
   const agent = enrolledAgent(catalog, caller.name.slice(AGENT_KEY_PREFIX.length));
   if (!agent) throw new Refusal("unauthorized", "This agent has been removed.");
   return agent;
@@ -90,7 +90,7 @@ export const storeLog = operation(
       if (!live || !ownAttempt(live, name, request) || (held.receipt.logBatch ?? 0) >= batch) return;
       const entry = { attempt, at: live.nowMs, batch: [claims, batch] as [number, number] };
       held.apply(run, { logs: chunks.map(({ stream, text }) => ({ ...entry, stream, text })) });
-      held.addToReceipt({ logBatch: batch });
+      held.addToReceipt({ logBatch: batch, run });
     });
     return {};
   },

@@ -22,5 +22,11 @@ export function second({ id, name, integer, text, whereSet }: SqlSyntax): string
     `ALTER TABLE messages ADD COLUMN channel ${id} NOT NULL DEFAULT ''`,
     `ALTER TABLE messages ADD COLUMN lineage ${text}`,
     "CREATE INDEX channels ON messages (channel, id)",
+    `ALTER TABLE runs ADD COLUMN definition ${id}`,
+    "CREATE INDEX runs_by_definition ON runs (definition)",
+    `ALTER TABLE definitions ADD COLUMN held_until ${integer}`,
+    `CREATE TABLE deleted_runs (id ${id} PRIMARY KEY, deleted_at ${integer} NOT NULL)`,
+    `ALTER TABLE trigger_marks ADD COLUMN missing_since ${integer}`,
+    `ALTER TABLE trigger_marks ADD COLUMN long_name ${text}`,
   ];
 }

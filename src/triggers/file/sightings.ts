@@ -1,4 +1,6 @@
+import { lstat } from "node:fs/promises";
 import type { Clock } from "../../runtime/clock.ts";
+import type { Mark } from "../../store/triggers.ts";
 import type { File, Files } from "./search.ts";
 
 export const SCAN_MS = 1000;
@@ -7,6 +9,21 @@ const REST_FACTOR = 10;
 
 export function versionOf({ size, modifiedAt }: File): string {
   return `${size} ${modifiedAt}`;
+}
+
+export type MarkedFile = Mark & { path: string };
+
+/** Gives the marks whose files are missing, or are back. A file that cannot be looked at may well be there. */
+export async function lookFor(files: MarkedFile[]): Promise<Mark[]> {
+  const news: Mark[] = [];
+  for (const { path, ...mark } of files) {
+    const isMissing = await lstat(path).then(
+      () => false,
+      ({ code }) => code === "ENOENT" || code === "ENOTDIR",
+    );
+    if (isMissing || mark.isMissing) news.push({ ...mark, isMissing });
+  }
+  return news;
 }
 
 /** What one trigger has seen of its files, on a server or an agent. */

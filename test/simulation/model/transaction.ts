@@ -243,6 +243,13 @@ export class ModelTransaction {
     return this.write("definitions", [[id, text]]);
   }
 
+  /** Nothing deletes a definition here. */
+  async holdDefinition() {}
+
+  async definitionHold() {
+    return Number.POSITIVE_INFINITY;
+  }
+
   async definitionLength(id) {
     return (await this.readDefinition(id))?.length ?? 0;
   }

@@ -3,14 +3,23 @@ import { dirname } from "node:path";
 import Sqlite from "better-sqlite3";
 import { LRUCache } from "lru-cache";
 import pLimit from "p-limit";
-import { type Connection, type Database, onConflictUpdate, type SqlParameter, type Table } from "../../database.ts";
+import {
+  type Connection,
+  type Database,
+  onConflictUpdate,
+  type SqlParameter,
+  type StoreFile,
+  type Table,
+} from "../../database.ts";
 import { StoreUnavailable, sorted, sqliteFault } from "../../faults.ts";
 import { protectStoreFiles } from "../open-files.ts";
 import { runWatched } from "../watched-connection.ts";
 import { diskTrouble } from "./disk.ts";
+import { allowShrinking, shrink } from "./shrink.ts";
 
 const ROOM_CHECK_MS = 1000;
 const SMALL_STORE_BYTES = 12 * 1024 * 1024;
+const USUAL_LOG_BYTES = 8 * 1024 * 1024;
 const LAYOUT: Pick<Database, "words" | "findTable"> = {
   words: {
     id: "TEXT",
@@ -104,9 +113,17 @@ export function openSqlite(file: string): Database {
     });
   }
 
+  async function shrinkFile(rewriteBytes: number): ReturnType<StoreFile["shrink"]> {
+    const shrunk = await inTurn(() => send(() => shrink(db, rewriteBytes)));
+    // The file is cut only as the log is emptied into it.
+    await trimLog(shrunk === "some" ? 0 : USUAL_LOG_BYTES);
+    return shrunk;
+  }
+
   return {
     ...LAYOUT,
-    file: path === undefined ? undefined : { path, isExclusive: () => isExclusive, isSmall, trimLog },
+    file:
+      path === undefined ? undefined : { path, isExclusive: () => isExclusive, isSmall, trimLog, shrink: shrinkFile },
     diskTrouble: trouble,
     read: (work) => inTurn(() => work(connection)),
     snapshot: (work) => inTurn(() => work(connection)),
@@ -140,6 +157,7 @@ export function openSqliteToRead(file: string): Database {
 }
 
 function setUp(db: Sqlite.Database): void {
+  allowShrinking(db);
   db.pragma("journal_mode = WAL");
   db.pragma("synchronous = FULL");
   // On macOS a plain fsync leaves the data in the drive's cache.

@@ -1,0 +1,22 @@
+import { markedFiles, noteFiles } from "../../triggers/file/marks.ts";
+import type { Needs } from "../needs.ts";
+import { operation } from "../operation.ts";
+import { SWEEP, SWEPT } from "./protocol.ts";
+import { callingAgent } from "./work.ts";
+
+export const sweepHost = operation(
+  {
+    needs: "execute",
+    summary: "Says which folders to delete and which files to look for",
+    request: SWEEP,
+    answer: SWEPT,
+  },
+  async (needs: Needs, caller, { folders, files, after }) => {
+    const { store, runs } = needs;
+    const [{ name }, times] = [callingAgent(needs, caller), runs.retention.times()];
+    if (!times) return { deleted: [], files: [] };
+    await noteFiles(store, name, files, times);
+    const deleted = await runs.retention.deletedAmong(folders, times.beforeMs);
+    return { deleted, ...(after ? await markedFiles(store, name, after) : { files: [] }) };
+  },
+);

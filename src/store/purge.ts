@@ -1,0 +1,131 @@
+import { runId } from "../engine/ids.ts";
+import type { RunHead } from "../engine/run.ts";
+import type { Connection, Table } from "./database.ts";
+import { countWithin, lengthOf } from "./rows.ts";
+import { Opener } from "./sealing.ts";
+import type { Transaction } from "./transaction.ts";
+
+const RUNS_PER_STEP = 200;
+const ROWS_PER_STEP = 2000;
+const BYTES_PER_STEP = 4 * 1024 * 1024;
+
+/** Runs that are gone, and have left more rows than one step deletes. */
+const DELETED_RUNS: Table = { name: "deleted_runs", key: ["id"], columns: ["deleted_at"] };
+
+/** The tables of a run's rows. MySQL reads a text to tell its length, so fewer payloads are measured at once. */
+export const RUN_PARTS = [
+  { table: "attempts", key: "seq", bytes: lengthOf("data", "input", "output"), limit: ROWS_PER_STEP },
+  { table: "payloads", key: "seq", bytes: lengthOf("body"), limit: RUNS_PER_STEP },
+  { table: "journal", key: "version", bytes: lengthOf("entries"), limit: ROWS_PER_STEP },
+  { table: "logs", key: "n", bytes: "bytes", limit: ROWS_PER_STEP },
+];
+
+/** Deletes old runs and unused definitions, in steps that are each bounded in rows and bytes. */
+export class Purge {
+  constructor(
+    private readonly sql: Connection,
+    private readonly transaction: Transaction,
+  ) {}
+
+  /**
+   * Deletes the next runs that ended before then, leaving those that a live run has called or another server holds.
+   * Gives the id to go on after, or nothing once it has seen all.
+   */
+  async runs(beforeMs: number, after: string): Promise<string | undefined> {
+    const { transaction } = this;
+    const begun = await this.ids(`deleted_runs ORDER BY id LIMIT ? ${transaction.unlessHeld}`, RUNS_PER_STEP);
+    if (begun.length > 0) {
+      if (await this.deleteParts(begun)) await transaction.deleteAmong("deleted_runs", "id", begun);
+      return after;
+    }
+    // Ids begin with the time, so the runs that are too young are never read.
+    const seen = await this.ids(
+      "runs WHERE id > ? AND id < ? ORDER BY id LIMIT ?",
+      after,
+      runId(beforeMs, ""),
+      RUNS_PER_STEP,
+    );
+    if (seen.length === 0) return undefined;
+    const old = `runs r WHERE id IN (?) AND ended_at < ?
+      AND (SELECT COUNT(*) FROM runs p WHERE p.id = r.parent AND p.ended_at IS NULL) = 0`;
+    const held = await transaction.lockRuns(await this.ids(old, seen, beforeMs), "skip");
+    const within = [...held.keys()].slice(0, countWithin([...held.values()], BYTES_PER_STEP));
+    // One may have been retried before it was held.
+    const ids = await this.ids(old, within, beforeMs);
+    if (ids.length > 0) {
+      await transaction.deleteHeads(ids);
+      if (!(await this.deleteParts(ids))) {
+        await this.sql.upsert(
+          DELETED_RUNS,
+          ids.map((id) => [id, beforeMs]),
+        );
+        return after;
+      }
+    }
+    return within.length < held.size ? within.at(-1) : seen[RUNS_PER_STEP - 1];
+  }
+
+  /** Gives whether that was all of them. */
+  private async deleteParts(ids: string[]): Promise<boolean> {
+    const { transaction } = this;
+    for (const { table, key, bytes, limit } of RUN_PARTS) {
+      const sql = `SELECT run_id, ${key} AS place, ${bytes} AS bytes FROM ${transaction.through(table)}
+        WHERE run_id IN (?) ORDER BY run_id, ${key} LIMIT ?`;
+      const rows = await this.sql.query<{ run_id: string; place: number; bytes: number }>(sql, ids, limit);
+      const count = countWithin(rows, BYTES_PER_STEP);
+      const last = rows[count - 1];
+      if (!last) continue;
+      const isAll = count === rows.length && count < limit;
+      await transaction.deleteAmong(table, "run_id", isAll ? ids : ids.filter((id) => id < last.run_id));
+      if (isAll) continue;
+      await this.sql.execute(`DELETE FROM ${table} WHERE run_id = ? AND ${key} <= ?`, last.run_id, last.place);
+      return false;
+    }
+    return true;
+  }
+
+  /**
+   * Deletes the next definitions that no run has, that are not `named`, and whose hold ended before then. Gives the id to
+   * go on after, or nothing once it has seen all.
+   */
+  async definitions(beforeMs: number, nowMs: number, named: Set<string>, after: string): Promise<string | undefined> {
+    if (await this.noteOldRuns()) return after;
+    const seen = await this.ids("definitions WHERE id > ? ORDER BY id LIMIT ?", after, RUNS_PER_STEP);
+    const hasNoRun = "(SELECT 1 FROM runs r WHERE r.definition = definitions.id LIMIT 1) IS NULL";
+    const unused = await this.sql.query<{ id: string; held_until: number | null; bytes: number }>(
+      `SELECT id, held_until, OCTET_LENGTH(body) AS bytes FROM definitions
+       WHERE id IN (?) AND ${hasNoRun} AND COALESCE(held_until, 0) < ? ORDER BY id`,
+      seen.filter((id) => !named.has(id)),
+      beforeMs,
+    );
+    const within = unused.slice(0, countWithin(unused, BYTES_PER_STEP));
+    for (const { id, held_until } of within) {
+      // Release 0.1.0 noted no time, so the age of what it stored counts from now.
+      if (held_until === null) await this.transaction.holdDefinition(id, nowMs);
+      // A start may have renewed the hold meanwhile.
+      else await this.sql.execute("DELETE FROM definitions WHERE id = ? AND held_until < ?", id, beforeMs);
+    }
+    return within.length < unused.length ? within.at(-1)?.id : seen[RUNS_PER_STEP - 1];
+  }
+
+  /** Release 0.1.0 named a run's definition only in its head. Gives whether any such run was left. */
+  private async noteOldRuns(): Promise<boolean> {
+    const sql = "SELECT id, OCTET_LENGTH(head) AS bytes FROM runs WHERE definition IS NULL LIMIT ?";
+    const old = await this.sql.query<{ id: string; bytes: number }>(sql, RUNS_PER_STEP);
+    if (old.length === 0) return false;
+    const ids = old.slice(0, countWithin(old, BYTES_PER_STEP)).map(({ id }) => id);
+    const held = [...(await this.transaction.lockRuns(ids, "skip")).keys()];
+    for (const row of await this.sql.query<{ id: string; head: string }>(
+      "SELECT id, head FROM runs WHERE id IN (?)",
+      held,
+    )) {
+      const { definition } = new Opener().record<RunHead>("run", row.head);
+      await this.sql.execute("UPDATE runs SET definition = ? WHERE id = ?", definition, row.id);
+    }
+    return true;
+  }
+
+  private async ids(from: string, ...parameters: (string | number | string[])[]): Promise<string[]> {
+    return (await this.sql.query<{ id: string }>(`SELECT id FROM ${from}`, ...parameters)).map(({ id }) => id);
+  }
+}
