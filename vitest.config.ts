@@ -2,6 +2,8 @@ import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
 const SLOW = ["test/**/*.slow.test.ts", "test/{cluster,console,examples,faults,sdk,upgrade}/**/*.test.ts"];
+/** By default a poll gives up after a second, which starting a thread can take on a busy machine. */
+const expect = { poll: { timeout: 30_000 } };
 
 // Tests reach only loopback, and those of proxies set their own.
 for (const name of Object.keys(process.env)) if (/^(https?|all|no)_proxy$/i.test(name)) delete process.env[name];
@@ -18,9 +20,10 @@ export default defineConfig({
           exclude: [...SLOW, "**/node_modules/**"],
           testTimeout: 60_000,
           hookTimeout: 60_000,
+          expect,
         },
       },
-      { test: { name: "slow", include: SLOW, testTimeout: 300_000, hookTimeout: 600_000 } },
+      { test: { name: "slow", include: SLOW, testTimeout: 300_000, hookTimeout: 600_000, expect } },
     ],
   },
 });

@@ -4,8 +4,7 @@ import type { Attempt, Caller, Outcome, Resolution, RunHead, Terms } from "./run
 /** All that can happen to a run. An event that comes late or twice changes nothing. */
 export type RunEvent =
   | { type: "start" }
-  /** With `fails`, it is the server that cannot go on with the run. */
-  | { type: "cancel"; reason?: string; force?: boolean; fails?: boolean }
+  | { type: "cancel"; reason?: string; force?: boolean }
   | { type: "pause" }
   | { type: "resume" }
   /** A timer is due: an attempt's, or with 0 the run's own. */

@@ -176,7 +176,8 @@ export class Run extends RunView {
   /** Counts the memory of a value that replaces another, and returns how much more it weighs. */
   private count(after: Json | undefined, before: Json | undefined): number {
     if (after === before) return 0;
-    const [added, removed] = [measure(after), measure(before)];
+    const added = measure(after);
+    const removed = measure(before);
     this.memory += added.memory - removed.memory;
     this.received += added.memory;
     return added.bytes - removed.bytes;

@@ -39,7 +39,7 @@ function handle(graph: Graph, turn: Turn, event: Exclude<RunEvent, Deferral>): v
       if (turn.lastSeq === 0 && !turn.head.lock?.stage) begin(turn);
       return;
     case "cancel":
-      endRun(turn, { status: event.fails ? "failed" : "canceled", error: event.reason }, event.force);
+      endRun(turn, { status: "canceled", error: event.reason }, event.force);
       return;
     case "pause":
       if (turn.head.status === "running" && !turn.head.stopping) setStatus(turn, "paused");

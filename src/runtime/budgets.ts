@@ -1,14 +1,17 @@
 import { getHeapStatistics } from "node:v8";
 
 const MIB = 1024 * 1024;
+const GIB = 1024 * MIB;
 
 /** The shares leave a fifth of the heap for the program itself and for the copies that parsing and printing make. */
 function budgetsFor(heapBytes: number) {
+  // Queues and caches gain little from a heap over 1 GiB, so most of the rest is for large runs.
+  const sharedBytes = Math.min(heapBytes, GIB + (heapBytes - GIB) / 4);
   const share = (percent: number, most = Number.POSITIVE_INFINITY): number =>
-    Math.min(Math.floor((heapBytes * percent) / 100), most);
+    Math.min(Math.floor((sharedBytes * percent) / 100), most);
   return {
     /** The most that one run may take. The cache of large runs has as much for all of them. */
-    run: share(36),
+    run: share(36) + Math.floor((heapBytes - sharedBytes) * 0.75),
     /** The cache of small runs. */
     runCache: share(8, 128 * MIB),
     /** The cache of compiled definitions. */

@@ -13,6 +13,7 @@ import type { Store } from "../store/store.ts";
 import type { TriggerRow } from "../store/triggers.ts";
 import type { Executor } from "../tasks/executor.ts";
 import { Background } from "./background.ts";
+import { BUDGETS } from "./budgets.ts";
 import { type Change, type Decide, type HeldRuns, type PollRequest, type SendOptions, Sent } from "./change.ts";
 import { type Clock, STALL_MS } from "./clock.ts";
 import { Cluster, type Processes } from "./cluster/cluster.ts";
@@ -84,7 +85,8 @@ export class Runtime {
   private readonly outbox: Outbox;
   private readonly dispatch: Dispatch;
   readonly retention: Retention;
-  private readonly watchers = new Watchers();
+  private readonly watchers = new Watchers<RunSnapshot>();
+  private readonly progressWatchers = new Watchers<RunProgress>();
   readonly cluster: Cluster;
   private cancelDrain: (() => void) | undefined;
   /** It has stopped, and what was executing has ended or had its time. Nobody is kept waiting any more. */
@@ -105,7 +107,9 @@ export class Runtime {
     const { queues, locks, outages, background, serverId } = this;
     const cache = new RunCache();
     const loader = new Loader({ store, clock, cache, definitions, nextBatch: () => this.committer.nextBatch() });
-    const loading = { store, clock, definitions, secrets, cache, loader, evaluations: options.evaluations };
+    const maxRunMemory = (): number => Math.max(BUDGETS.run, this.cluster.runMemoryOfPeers);
+    const { evaluations } = options;
+    const loading = { store, clock, definitions, secrets, cache, loader, evaluations, maxRunMemory };
     this.reader = new RunReader(loading);
     this.committer = new Committer({
       ...loading,
@@ -145,7 +149,7 @@ export class Runtime {
       background,
       executors,
     );
-    const { dispatch, outbox, watchers } = this;
+    const { dispatch, outbox, watchers, progressWatchers } = this;
     const { fence } = dispatch;
     const duties = new ClusterDuties({
       store,
@@ -155,6 +159,9 @@ export class Runtime {
       dispatch,
       outbox,
       watchers,
+      progressWatchers,
+      readProgress: this.readProgress.bind(this),
+      report: background.report,
       wake,
       takeUpLocksAndTimers: () => this.takeUpLocksAndTimers(),
     });
@@ -388,36 +395,37 @@ export class Runtime {
     attempt?: number,
   ): Promise<void> {
     const holds = ({ run, loaded }: RunSnapshot): boolean => condition(run, loaded.version);
-    return this.watch(id, holds, () => this.readRun(id, holds), timeoutMs, attempt);
+    return this.watch(this.watchers, id, holds, () => this.readRun(id, holds), timeoutMs, attempt);
   }
 
   /** As `until`, but it does not load the run. */
-  untilProgress(id: string, condition: (progress: RunProgress) => boolean, timeoutMs: number): Promise<void> {
-    const holds = ({ run, loaded: { version, logCount } }: RunSnapshot): boolean =>
-      condition({ version, status: run.head.status, logCount });
-    const look = async (): Promise<boolean | undefined> => {
-      const progress = await this.store.runProgress(id);
-      return progress ? condition(progress) : this.readRun(id, holds);
-    };
-    return this.watch(id, holds, look, timeoutMs);
+  untilProgress(id: string, condition: (progress: RunProgress) => boolean, timeoutMs?: number): Promise<void> {
+    const look = (): Promise<boolean | undefined> => this.readProgress(id).then((found) => found && condition(found));
+    return this.watch(this.progressWatchers, id, condition, look, timeoutMs);
   }
 
-  private watch(
+  /** A run that has no row may be about to start, which `readRun` waits for. */
+  private async readProgress(id: string): Promise<RunProgress | undefined> {
+    return (await this.store.runProgress(id)) ?? this.readRun(id, progressOf);
+  }
+
+  private watch<News>(
+    watchers: Watchers<News>,
     id: string,
-    holds: (snapshot: RunSnapshot) => boolean,
+    holds: (news: News) => boolean,
     look: () => Promise<boolean | undefined>,
     timeoutMs: number | undefined,
     attempt?: number,
   ): Promise<void> {
     return new Promise((resolve, reject) => {
       const cancelTimer = timeoutMs === undefined ? undefined : this.clock.after(timeoutMs, () => watcher());
-      const watcher = (snapshot?: RunSnapshot): void => {
-        if (snapshot && !holds(snapshot)) return;
+      const watcher = (news?: News): void => {
+        if (news && !holds(news)) return;
         cancelTimer?.();
         unwatch();
         resolve();
       };
-      const unwatch = this.watchers.add(id, watcher, attempt);
+      const unwatch = watchers.add(id, watcher, attempt);
       look().then(
         (held) => (held !== false || this.hasDrained) && watcher(),
         (error: unknown) => {
@@ -458,6 +466,7 @@ export class Runtime {
       if (messages.some(({ lineage }) => lineage)) this.retention.sweepReceipts();
       try {
         const isPlain = run.head.status === storedHead?.status && run.head.forgotten === storedHead.forgotten;
+        this.progressWatchers.tell(run.head.id, progressOf(live));
         this.watchers.tell(run.head.id, live, isPlain ? attempts.keys() : undefined);
       } catch (error) {
         this.background.report(error);
@@ -495,7 +504,8 @@ export class Runtime {
   private endDrain(): void {
     this.hasDrained = true;
     this.dispatch.stopAll();
-    for (const id of this.watchers.runs) this.watchers.tell(id, undefined);
+    for (const watchers of [this.watchers, this.progressWatchers])
+      for (const id of watchers.runs) watchers.tell(id, undefined);
   }
 
   async close(): Promise<void> {
@@ -510,6 +520,10 @@ export class Runtime {
     this.clock.stop?.();
     await this.store.close();
   }
+}
+
+function progressOf({ run, loaded: { version, logCount } }: RunSnapshot): RunProgress {
+  return { version, status: run.head.status, logCount };
 }
 
 function wasApplied({ applied }: Sent): boolean {

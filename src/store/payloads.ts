@@ -3,7 +3,7 @@ import { NO_LIMITS } from "../expressions/limits.ts";
 import { isLongJson, readJson } from "../expressions/read-json.ts";
 import type { SqlValue, Table } from "./database.ts";
 import type { Revision } from "./run-records.ts";
-import { isSealed, type Opener, type Sealer } from "./sealing.ts";
+import type { Opener, Sealer } from "./sealing.ts";
 
 /**
  * A database rewrites a whole row to change one column. So a large payload, such as the list of an `each`, is stored
@@ -48,11 +48,14 @@ export function payloadSql(of: "r" | "a", field: PayloadField, since = "0"): str
 export type PayloadColumn = string | null | { value: Json };
 
 /** For a reader that is outside a transaction, and so can let other work go between the slices. */
-export async function parseLongPayloads(row: Partial<Record<PayloadField, PayloadColumn>>): Promise<void> {
+export async function parseLongPayloads(
+  row: Partial<Record<PayloadField, PayloadColumn>>,
+  opener: Opener,
+): Promise<void> {
   for (const field of ["vars", "output", "input"] as const) {
     const text = row[field];
-    if (typeof text === "string" && isLongJson(text) && !isSealed(text))
-      row[field] = { value: await readJson(text, "A payload", NO_LIMITS) };
+    if (typeof text === "string" && isLongJson(text))
+      row[field] = { value: await readJson(opener.json(text), "A payload", NO_LIMITS) };
   }
 }
 

@@ -16,27 +16,30 @@ import type { RunCopy, RunNews } from "./transaction.ts";
 const ATTEMPTS_PER_PAGE = 2000;
 const NO_PAYLOADS = "'{}' AS vars, 'null' AS output, '{}' AS input";
 
-/** An outline has empty payloads in place of the stored ones. */
+/** With "no payloads", it gives empty ones in place of those that are stored. */
 export async function* readRunPages(
   sql: Connection,
   keyring: Keyring,
   id: string,
   pageBytes: number,
-  known?: RunCopy | "outline",
+  known?: RunCopy | "no payloads",
 ): AsyncIterable<RunNews> {
-  const copy = known === "outline" ? undefined : known;
+  const copy = known === "no payloads" ? undefined : known;
   const since = copy?.version ?? 0;
-  const payloads = (of: "r" | "a"): string => (known === "outline" ? NO_PAYLOADS : payloadColumns(of, String(since)));
+  const payloads = (of: "r" | "a"): string =>
+    known === "no payloads" ? NO_PAYLOADS : payloadColumns(of, String(since));
   type Row = HeadRow & { version: number; log_count: number };
   const [row] = await sql.query<Row>(`SELECT version, log_count, head, ${payloads("r")} FROM runs r WHERE id = ?`, id);
   if (!row) return;
-  await parseLongPayloads(row);
+  const headOpener = openerFor(headFrom({ ...row, vars: "{}", output: "null", input: "{}" }, keyring), keyring);
+  await parseLongPayloads(row, headOpener);
   const news = { version: row.version, logCount: row.log_count, head: headFrom(row, keyring, copy?.run) };
+  if (headOpener.hasFailed) news.head = { ...news.head, unopened: true };
   yield { ...news, attempts: [] };
 
   const apart = "(SELECT SUM(OCTET_LENGTH(body)) FROM payloads p WHERE p.run_id = a.run_id AND p.seq = a.seq)";
   const bytes =
-    known === "outline" ? lengthOf("data") : `${lengthOf("data", "output", "input")} + COALESCE(${apart}, 0)`;
+    known === "no payloads" ? lengthOf("data") : `${lengthOf("data", "output", "input")} + COALESCE(${apart}, 0)`;
   const rest = "FROM attempts a WHERE run_id = ? AND version > ? AND seq > ?";
   const sizesSql = `SELECT seq, ${bytes} AS bytes ${rest} ORDER BY seq LIMIT ?`;
   for (let after = 0, sizes: { seq: number; bytes: number }[] = []; ; ) {
@@ -45,8 +48,8 @@ export async function* readRunPages(
     if (last === undefined) return;
     const pageSql = `SELECT data, ${payloads("a")} ${rest} AND seq <= ? ORDER BY seq`;
     const rows = await sql.query<AttemptRow>(pageSql, id, since, after, last);
-    for (const attempt of rows) await parseLongPayloads(attempt);
     const opener = openerFor(news.head, keyring);
+    for (const attempt of rows) await parseLongPayloads(attempt, opener);
     const attempts = rows.map((attempt) => attemptFrom(attempt, opener, copy?.run));
     if (opener.hasFailed) news.head = { ...news.head, unopened: true };
     yield { ...news, attempts };

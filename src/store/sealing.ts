@@ -78,13 +78,17 @@ export class Opener {
   }
 
   read<T>(stored: string): T {
-    if (!isSealed(stored)) return parseJson(stored) as T;
+    return parseJson(this.json(stored)) as T;
+  }
+
+  json(stored: string): string {
+    if (!isSealed(stored)) return stored;
     const split = stored.lastIndexOf("\n");
     const bytes = Buffer.alloc((stored.length - split - 1) / 2);
     const half = (at: number): number => stored.charCodeAt(split + 1 + at) - ZERO;
     for (let at = 0; at < bytes.length; at++) bytes[at] = half(2 * at) + (half(2 * at + 1) << 4);
     const opened = this.keyring?.open(LABEL, bytes);
     this.hasFailed ||= !opened;
-    return parseJson(opened ? inflateRawSync(opened).toString() : stored.slice(0, split)) as T;
+    return opened ? inflateRawSync(opened).toString() : stored.slice(0, split);
   }
 }

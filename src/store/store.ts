@@ -210,7 +210,7 @@ export class Store extends SharedStore {
   }
 
   /** As `readRun`, in pages of about so many bytes. The first has no attempts, and later ones may be newer than it. */
-  readRunPages(id: string, pageBytes: number, copy?: RunCopy | "outline"): AsyncIterable<RunNews> {
+  readRunPages(id: string, pageBytes: number, copy?: RunCopy | "no payloads"): AsyncIterable<RunNews> {
     return readRunPages(this.sql, this.keyring, id, pageBytes, copy);
   }
 

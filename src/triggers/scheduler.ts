@@ -249,7 +249,7 @@ export class Scheduler {
     };
     // Should this fail, the stored time still comes.
     void this.needs.runs
-      .until(run, ({ head }) => hasEnded(head.status))
+      .untilProgress(run, ({ status }) => hasEnded(status))
       .then(lookAgain)
       .catch(() => {})
       .finally(() => this.awaited.delete(run));

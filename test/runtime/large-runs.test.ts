@@ -114,23 +114,61 @@ test.each([
   expect(await rig.read(id)).toMatchObject({ status: "failed", error: expect.stringContaining("1 MiB of memory") });
 });
 
-test("a stored run that the heap cannot hold fails alone, and keeps its data", async () => {
+/** A run that a server with a larger heap has stored, with a timer that is due. */
+async function tooLarge(kib) {
   const rig = await open({ run: 8192 * KIB });
-  const [huge, small] = [await rig.start("worker:a delay:100", text(900)), await rig.start("delay:100")];
-  await rig.complete(huge, 1, text(900));
+  const [huge, small] = [await rig.start("worker:a delay:100", text(kib)), await rig.start("delay:100")];
+  await rig.complete(huge, 1, text(kib));
   setBudgets({ run: 1024 * KIB });
   await restart(rig, 100);
   expect(await rig.outline(small)).toBe("succeeded: succeeded");
   await expect(rig.read(huge)).rejects.toThrow("--max-old-space-size");
   expect(rig.errors.splice(0)).toMatchObject([{ message: expect.stringContaining("1 MiB of memory") }]);
+  return { rig, huge };
+}
+
+test.each([700, 900])("a stored run with two payloads of %i KiB waits for a heap that can hold it", async (kib) => {
+  const { rig, huge } = await tooLarge(kib);
+  const reads = vi.spyOn(rig.store, "readRunPages");
+  await expect(rig.send(huge, { type: "cancel" })).rejects.toThrow("--max-old-space-size");
+  expect(reads.mock.calls.map(([, , what]) => what)).toEqual(["no payloads"]);
   setBudgets({ run: 8192 * KIB });
   await restart(rig, 1000);
+  expect(await rig.outline(huge)).toBe("succeeded: succeeded succeeded");
+});
+
+test("it can be canceled by force, and keeps its data", async () => {
+  const { rig, huge } = await tooLarge(900);
+  await rig.runtime.send(huge, { event: { type: "cancel", force: true } }, undefined, { toAbandon: true });
+  setBudgets({ run: 8192 * KIB });
+  await restart(rig);
   expect(await rig.read(huge)).toMatchObject({
-    status: "failed",
-    error: expect.stringContaining("1 MiB of memory"),
+    status: "canceled",
     input: text(900),
     attempts: [{ output: text(900) }, { status: "canceled" }],
   });
+});
+
+test("a run outgrows this server's heap without failing if another server can hold it", async () => {
+  const rig = await open();
+  rig.runtime.cluster.runMemoryOfPeers = 8192 * KIB;
+  const id = await rig.start("worker:a worker:b", text(900));
+  await rig.complete(id, 1, text(900));
+  await expect(rig.complete(id, 2)).rejects.toThrow("--max-old-space-size");
+  expect(await rig.store.runProgress(id)).toMatchObject({ status: "running" });
+});
+
+test("whoever waits for a run's end hears of another server's commit without loading the run", async () => {
+  const rig = await open();
+  const id = await rig.start("worker:a", text(300));
+  const other = await rig.boot();
+  const ended = other.untilProgress(id, ({ status }) => status === "succeeded");
+  await rig.clock.rest();
+  await rig.complete(id, 1);
+  const reads = vi.spyOn(rig.store, "readRunPages");
+  await Promise.all([other.cluster.parts.duties.look(), ended]);
+  expect(reads).not.toHaveBeenCalled();
+  other.crash();
 });
 
 test("a batch reads large messages up to its budget", async () => {

@@ -1,5 +1,7 @@
 import { expect, test } from "vitest";
+import { Background } from "../../src/runtime/background.ts";
 import { Backlog } from "../../src/runtime/commit/backlog.ts";
+import { Timers } from "../../src/runtime/timers/timers.ts";
 import { openRig, setBudgets } from "./rig.ts";
 
 const times = (count, make) => Array.from({ length: count }, make);
@@ -61,4 +63,18 @@ test("of 10,000 polls a batch looks at those that it has work for, and places ar
   await rig.clock.pass(100);
   hasLeft = true;
   expect([await rig.poll("a"), await polls[9999]]).toEqual([[], []]);
+});
+
+test("of a run that cannot be read, only a few timers are tried at a time", async () => {
+  const rig = await openRig();
+  const timers = times(5000, (_, attempt) => ({ run: "r", flow: "f", attempt, wakeAt: 1 }));
+  const store = { nextTimers: async (limit, { exceptRuns }) => (exceptRuns.length > 0 ? [] : timers.slice(0, limit)) };
+  const background = new Background(rig.clock, () => {});
+  let tries = 0;
+  const loop = new Timers(store, rig.clock, background, rig.runtime.outages, () => Promise.reject(Error(`${++tries}`)));
+  loop.look();
+  await rig.clock.pass(500);
+  expect(tries).toBe(256);
+  background.stop();
+  loop.stop();
 });

@@ -2,6 +2,7 @@ import type { Json, JsonObject } from "../../expressions/json.ts";
 import type { ServerRecord } from "../../store/shared-store.ts";
 import type { Store } from "../../store/store.ts";
 import type { Background } from "../background.ts";
+import { BUDGETS } from "../budgets.ts";
 import type { Clock } from "../clock.ts";
 import type { Fence } from "../dispatch/fence.ts";
 import type { Outages } from "../outages.ts";
@@ -52,6 +53,8 @@ interface Parts {
 /** This server's place among others on one database. There is no leader: each does all of this for itself. */
 export class Cluster {
   readonly topics = new Map<string, Gossip>();
+  /** The most memory that any other live server has for one run. */
+  runMemoryOfPeers = 0;
   private readonly look: Throttle;
   private readonly announcement: Throttle;
   private hasPeers = false;
@@ -124,6 +127,7 @@ export class Cluster {
     const fenceMs = this.hasPeers ? FENCE_MS.withPeers : FENCE_MS.alone;
     const fenceAt = nowMs + fenceMs;
     state.pledge = { fenceMs, process: processes?.self ?? null } satisfies Pledge;
+    state.runMemory = BUDGETS.run;
     // It may be stored even if no answer comes.
     if (fenceAt < this.fenceAt && this.isJoined) this.moveFence(fenceAt);
     const servers = await store.heartbeat({ id: serverId, seenAt: nowMs, state }).catch((error: unknown) => {
@@ -143,6 +147,7 @@ export class Cluster {
     const isRecent = (seenAt: number): boolean => seenAt > nowMs - LEASE_MS && seenAt < clock.now() + LEASE_MS;
     const peers = servers.filter(({ id, seenAt }) => id !== serverId && isRecent(seenAt));
     this.hasPeers = peers.length > 0;
+    this.runMemoryOfPeers = Math.max(0, ...peers.map((peer) => Number(peer.state.runMemory ?? 0)));
     // Workers may be waiting on that server with their results.
     if (peers.some(({ seenAt }) => seenAt < nowMs - 2 * BEAT_MS)) outages.note();
     for (const peer of peers)

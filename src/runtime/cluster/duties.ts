@@ -1,3 +1,4 @@
+import type { RunProgress } from "../../store/run-records.ts";
 import type { Store } from "../../store/store.ts";
 import type { Outbox } from "../commit/outbox.ts";
 import type { Watchers } from "../commit/watchers.ts";
@@ -14,7 +15,10 @@ interface Parts {
   queues: Queues;
   dispatch: Dispatch;
   outbox: Outbox;
-  watchers: Watchers;
+  watchers: Watchers<RunSnapshot>;
+  progressWatchers: Watchers<RunProgress>;
+  readProgress(id: string): Promise<RunProgress | undefined>;
+  report(error: unknown): void;
   readRun(id: string, view: (run: RunSnapshot) => boolean): Promise<boolean | undefined>;
   /** Asks for a batch. */
   wake(): void;
@@ -25,6 +29,8 @@ interface Parts {
 export class ClusterDuties {
   /** The versions of the runs that this server follows, when it last looked for other servers' changes. */
   private lookedAt = new Map<string, number>();
+  /** The runs that could not be read. They are tried again at the next heartbeat. */
+  private readonly failed = new Set<string>();
   /** The servers that were executing something at the last heartbeat. */
   private holders = new Set<string>();
 
@@ -32,8 +38,9 @@ export class ClusterDuties {
 
   /** Looks for work and changes that other servers have made. */
   async look(): Promise<void> {
-    const { queues, dispatch, watchers, wake, store, readRun } = this.parts;
-    const runs = [...new Set([...watchers.runs, ...dispatch.runs])];
+    const { queues, dispatch, watchers, progressWatchers, wake, store, readProgress } = this.parts;
+    const [whole, awaited] = [new Set([...watchers.runs, ...dispatch.runs]), progressWatchers.runs];
+    const runs = [...new Set([...whole, ...awaited])];
     const [ready, versions] = await Promise.all([
       store.readyQueues(queues.awaited),
       runs.length > 0 ? store.runVersions(runs) : new Map<string, number>(),
@@ -41,23 +48,34 @@ export class ClusterDuties {
     for (const queue of ready) queues.stir(queue);
     if (ready.length > 0) wake();
     await queues.endRepeats((receipts) => store.readLimits(receipts));
-    const changed = runs.filter((id) => versions.get(id) !== this.lookedAt.get(id) || !versions.has(id));
-    await Promise.all(
-      changed.map(async (id) => {
-        const isFound = await readRun(id, (snapshot) => {
-          dispatch.follow(snapshot);
-          watchers.tell(id, snapshot);
-          return true;
-        });
-        if (!isFound) watchers.tell(id, undefined);
-      }),
-    );
+    const hasChanged = (id: string): boolean => versions.get(id) !== this.lookedAt.get(id) || !versions.has(id);
+    await Promise.all(awaited.filter(hasChanged).map(async (id) => progressWatchers.tell(id, await readProgress(id))));
+    const changed = [...whole].filter(hasChanged);
     this.lookedAt = versions;
+    for (const id of changed) void this.follow(id);
+  }
+
+  /** A large run is slow to read, and may not fit at all. Neither must keep this server from hearing of other work. */
+  private async follow(id: string): Promise<void> {
+    const { dispatch, watchers, readRun, report } = this.parts;
+    try {
+      const isFound = await readRun(id, (snapshot) => {
+        dispatch.follow(snapshot);
+        watchers.tell(id, snapshot);
+        return true;
+      });
+      if (!isFound) watchers.tell(id, undefined);
+    } catch (error) {
+      this.failed.add(id);
+      report(error);
+    }
   }
 
   /** Takes up what a server left when it died, or when a commit's answer never reached it. */
   async adopt(isDead: (server: string) => boolean, beforeFence: ReadonlySet<string>): Promise<void> {
     const { store, settings, dispatch, outbox, takeUpLocksAndTimers } = this.parts;
+    for (const id of this.failed) this.lookedAt.delete(id);
+    this.failed.clear();
     const executing = await store.executingAttempts();
     // A server that joined after the heartbeats were read is not among them, so a holder must be one seen before that.
     const isLost = (server: string): boolean => this.holders.has(server) && isDead(server);

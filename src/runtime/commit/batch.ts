@@ -18,7 +18,7 @@ import type { LoadedRun } from "../snapshot.ts";
 import { HeldFamilies } from "./held-families.ts";
 import { HeldTriggers } from "./held-triggers.ts";
 import { LiveRun, roundedUp } from "./live-run.ts";
-import { isLarge, type Loader, type StoredRun, TooLarge } from "./loader.ts";
+import { isLarge, isTooLarge, type Loader, type StoredRun } from "./loader.ts";
 import { canCatchUp, type RunCache } from "./run-cache.ts";
 import { addFirstMasks, type SecretValues } from "./unseal.ts";
 
@@ -39,6 +39,8 @@ export interface Loading {
   definitions: Definitions;
   secrets: SecretValues;
   evaluations?: Evaluations;
+  /** A run fails only when no server can hold it. */
+  maxRunMemory(): number;
 }
 
 /** The runs that one transaction holds. They are out of the cache until it commits, so a failure leaves no trace. */
@@ -103,7 +105,8 @@ export class Batch {
       const cached = ready?.stored && ready.graph ? { ...ready.stored, graph: ready.graph } : cache.peek(id);
       const failure = ready?.error ? ready : cached ? undefined : loader.failure(id);
       const unread = cached ? Math.max(bytes - roundedUp(cached.run.memory), SMALL_RUN_BYTES) : bytes;
-      if (failure) this.giveUp(id, ready?.stored?.version === version ? ready.stored : undefined, failure.error);
+      const stored = ready?.stored?.version === version ? ready.stored : undefined;
+      if (failure) this.unreadable.set(id, { stored, error: failure.error });
       else if (cached?.version === version) this.hold(cached);
       else if (!ready && (isLarge(unread) || loader.isBusyWith(id)))
         this.left.set(id, () => loader.load(id, { version, bytes }));
@@ -294,12 +297,12 @@ export class Batch {
     try {
       const graph = isSameGraph ? cached.graph : await this.smallGraph(news.head);
       if (!graph) this.left.set(id, () => loader.compile(news.head.dialect, news.head.definition));
-      else if (unopened && !hasEnded(status)) this.giveUp(id, stored, new Unopened());
+      else if (unopened && !hasEnded(status)) this.unreadable.set(id, { stored, error: new Unopened() });
       else this.hold({ ...stored, graph });
     } catch (error) {
       if (error instanceof StoreUnavailable) throw error;
       this.uncompilable.set(news.head.definition, error);
-      this.giveUp(id, stored, error);
+      this.unreadable.set(id, { stored, error });
     }
   }
 
@@ -318,17 +321,10 @@ export class Batch {
     return definitions.quickGraph(head, this.transaction);
   }
 
-  /** A run that the heap cannot hold would otherwise wait for ever. */
-  private giveUp(id: string, stored: StoredRun | undefined, error: unknown): void {
-    this.unreadable.set(id, { stored, error });
-    if (stored && error instanceof TooLarge)
-      this.getToAbandon(id)?.send({ type: "cancel", force: true, fails: true, reason: error.message });
-  }
-
   private hold(loaded: LoadedRun): LiveRun {
     const { id } = loaded.run.head;
     const live = new LiveRun(loaded, this.nowMs, (bytes) => this.spend(bytes));
-    loaded.run.maxMemory = BUDGETS.run;
+    loaded.run.maxMemory = this.parts.maxRunMemory();
     this.parts.cache.delete(id);
     this.runs.set(id, live);
     addFirstMasks(this.parts.secrets, live);
@@ -363,8 +359,11 @@ export class Batch {
 
   /** Call it once the transaction has committed. */
   release(): void {
-    // Most runs are never read after their end, so an ended one is kept only once it has been.
-    for (const [id, live] of this.runs)
-      if (!runHasJustEnded(live) && !live.isRemoved && !this.unreadable.has(id)) this.parts.cache.add(live.loaded);
+    for (const [id, live] of this.runs) {
+      // Most runs are never read after their end, so an ended one is kept only once it has been.
+      if (runHasJustEnded(live) || live.isRemoved || this.unreadable.has(id)) continue;
+      const isForLargerServer = isTooLarge(live.run) && live.run.maxMemory > BUDGETS.run;
+      if (!isForLargerServer) this.parts.cache.add(live.loaded);
+    }
   }
 }

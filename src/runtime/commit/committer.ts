@@ -115,7 +115,7 @@ export class Committer {
         if (!(error instanceof Unfinished)) fail(error);
         else if (!work.isTimer) resolve(error.done.then(() => this.submit(work)));
         else {
-          // A round of timers waits for its slowest, so this one counts as held, and is tried again beside them.
+          // It counts as held meanwhile, so that other timers are read past it.
           if (!error.isBehind) error.done.then(() => this.submit(work)).catch(() => {});
           fail(error);
         }

@@ -191,6 +191,6 @@ export class LiveRun extends RunSnapshot {
 
 /** By an eighth at most, or to 8 KiB, so that few commits change the size that is stored. */
 export function roundedUp(bytes: number): number {
-  const step = 2 ** Math.max(13, Math.floor(Math.log2(bytes)) - 3);
+  const step = bytes < 2 ** 17 ? 2 ** 13 : 2 ** (Math.floor(Math.log2(bytes)) - 3);
   return Math.ceil(bytes / step) * step;
 }

@@ -10,13 +10,14 @@ import { RETRY_MS } from "../background.ts";
 import { BUDGETS } from "../budgets.ts";
 import type { Clock } from "../clock.ts";
 import type { Definitions } from "../definitions.ts";
-import { Refusal } from "../refusal.ts";
 import { Unopened } from "../sealing/masks.ts";
 import type { LoadedRun } from "../snapshot.ts";
 import { canCatchUp, type RunCache } from "./run-cache.ts";
 
 /** A run is failed when it passes its budget, and what it had by then must still be loaded. */
 const OVERSHOOT = 1.25;
+/** A stored size has been rounded up. */
+const SURELY_TOO_LARGE = 1.5;
 const FAILURE_MS = 60_000;
 
 export type StoredRun = Omit<LoadedRun, "graph">;
@@ -24,11 +25,15 @@ export type StoredRun = Omit<LoadedRun, "graph">;
 /** With an error, nothing but a forced cancel can be done to the run, and only if it has been read. */
 export type Load = { stored?: StoredRun; graph?: Graph; error?: unknown };
 
-/** Only the outline of such a run is read, which is enough to end it. */
-export class TooLarge extends Refusal {
+/** The run waits for a server with a larger heap. It is read without its payloads, which is enough to cancel it. */
+export class RunTooLarge extends Unopened {
   constructor() {
-    super("conflict", outOfMemory(BUDGETS.run));
+    super(outOfMemory(BUDGETS.run));
   }
+}
+
+export function isTooLarge({ memory }: Run): boolean {
+  return memory > BUDGETS.run * OVERSHOOT;
 }
 
 /** What is at least this large is loaded outside a batch, and goes after the small work of its batch. */
@@ -52,7 +57,9 @@ export class Loader {
   private readonly underWay = new Map<string, Promise<void>>();
   /** By run or definition. Each timer and poll would otherwise try it again. */
   private readonly failures = new LRUCache<string, { error: unknown; untilMs: number }>({ max: 10_000 });
-  private readonly lanes = { definitions: pLimit(1), large: pLimit(1), huge: pLimit(1) };
+  /** The stored sizes at which runs turned out to be too large, so that they are not read in vain again. */
+  private readonly tooLarge = new LRUCache<string, number>({ max: 10_000 });
+  private readonly queues = { definitions: pLimit(1), large: pLimit(1), huge: pLimit(1) };
 
   constructor(private readonly parts: Parts) {}
 
@@ -72,15 +79,17 @@ export class Loader {
   /** Resolves when the run is cached, ready or known to fail. */
   load(id: string, { version, bytes }: RunStamp): Promise<void> {
     const { cache, definitions, nextBatch } = this.parts;
-    return this.inLane(bytes > BUDGETS.run / 16 ? "huge" : "large", id, async () => {
+    return this.enqueue(bytes > BUDGETS.run / 16 ? "huge" : "large", id, async () => {
       // A batch may be holding it, and there is no room for a second copy.
       await nextBatch();
       const copy = cache.peek(id);
       if (copy && copy.version >= version) return undefined;
       cache.delete(id);
-      const release = cache.reserve(Math.min(bytes, BUDGETS.run));
+      const mayFit = bytes < (this.tooLarge.get(id) ?? BUDGETS.run * SURELY_TOO_LARGE);
+      const release = cache.reserve(mayFit ? Math.min(bytes, BUDGETS.run) : 0);
       const load: Load = {};
       try {
+        if (!mayFit) throw new RunTooLarge();
         load.stored = await this.read(id, copy);
         if (!load.stored) return release;
         load.graph = await definitions.graph(load.stored.run.head);
@@ -89,7 +98,10 @@ export class Loader {
       } catch (error) {
         this.noteFailure(id, error);
         load.error = error;
-        if (error instanceof TooLarge) load.stored = await this.readOutline(id, bytes).catch(() => undefined);
+        if (error instanceof RunTooLarge) {
+          this.tooLarge.set(id, bytes);
+          load.stored = await this.readWithoutPayloads(id, bytes).catch(() => undefined);
+        }
       }
       this.ready.set(id, load);
       return () => {
@@ -103,7 +115,7 @@ export class Loader {
 
   /** Resolves when the definition is compiled or known to fail. */
   compile(dialect: string, definition: string): Promise<void> {
-    return this.inLane("definitions", definition, async () => {
+    return this.enqueue("definitions", definition, async () => {
       const held = new Set([await this.parts.definitions.graph({ dialect, definition })]);
       return () => held.clear();
     });
@@ -114,16 +126,16 @@ export class Loader {
     while (this.underWay.size > 0) await Promise.all(this.underWay.values());
   }
 
-  /** `work` gives what to do after the next batch. Its lane waits until then, so that little is in memory at once. */
-  private inLane(
-    lane: keyof Loader["lanes"],
+  /** `work` gives what to do after the next batch. Its queue waits until then, so that little is in memory at once. */
+  private enqueue(
+    queue: keyof Loader["queues"],
     id: string,
     work: () => Promise<(() => void) | undefined>,
   ): Promise<void> {
     const done =
       this.underWay.get(id) ??
       new Promise<void>((resolve) => {
-        void this.lanes[lane](async () => {
+        void this.queues[queue](async () => {
           const letGo = await work().catch((error: unknown) => this.noteFailure(id, error));
           this.underWay.delete(id);
           resolve();
@@ -147,7 +159,7 @@ export class Loader {
       if (!stored && copy && !canCatchUp(copy, page)) return this.read(id, undefined);
       stored ??= { run: copy?.run ?? new Run(page.head), version: page.version, logCount: page.logCount };
       stored.run.apply(page);
-      if (stored.run.memory > BUDGETS.run * OVERSHOOT) throw new TooLarge();
+      if (isTooLarge(stored.run)) throw new RunTooLarge();
       await this.pause();
     }
     // Another server may have changed it between the pages. What it has changed is read from one snapshot.
@@ -161,10 +173,10 @@ export class Loader {
     return { run, version: news.version, logCount: news.logCount };
   }
 
-  /** The attempts that hold a token, and no payloads. */
-  private async readOutline(id: string, bytes: number): Promise<StoredRun | undefined> {
+  /** Of the attempts, it keeps those that hold a token. */
+  private async readWithoutPayloads(id: string, bytes: number): Promise<StoredRun | undefined> {
     let stored: StoredRun | undefined;
-    for await (const { head, attempts, ...stamp } of this.parts.store.readRunPages(id, BUDGETS.batch, "outline")) {
+    for await (const { head, attempts, ...stamp } of this.parts.store.readRunPages(id, BUDGETS.batch, "no payloads")) {
       stored ??= { run: new Run(head), ...stamp };
       if (hasEnded(head.status)) break;
       stored.run.apply({ head, attempts: attempts.filter(({ exit }) => exit === undefined) });

@@ -4,7 +4,7 @@ import type { RunStamp } from "../../store/run-records.ts";
 import { type LoadedRun, RunSnapshot } from "../snapshot.ts";
 import type { Loading } from "./batch.ts";
 import { LiveRun } from "./live-run.ts";
-import { isLarge, TooLarge } from "./loader.ts";
+import { isLarge, RunTooLarge } from "./loader.ts";
 import { canCatchUp } from "./run-cache.ts";
 import { addFirstMasks } from "./unseal.ts";
 
@@ -104,7 +104,7 @@ export class RunReader {
         if (found.graph.secrets && !found.run.head.masks) return false;
         this.answer(reads, found);
       } else if (error) throw error;
-      else if (loader.failure(id)?.error instanceof TooLarge) throw new TooLarge();
+      else if (loader.failure(id)?.error instanceof RunTooLarge) throw new RunTooLarge();
       else {
         await loader.load(id, { version: reads.needed, bytes });
         // It has been deleted, or a batch has it by now.

@@ -1,21 +1,19 @@
-import type { RunSnapshot } from "../snapshot.ts";
-
 /** Is called with nothing when there is no use in waiting longer. */
-export type Watcher = (snapshot?: RunSnapshot) => void;
+type Watcher<News> = (news?: News) => void;
 
 const WHOLE_RUN = 0;
 
 /** Those who wait for a run, or one of its attempts, to change. */
-export class Watchers {
-  private readonly byRun = new Map<string, Map<number, Set<Watcher>>>();
+export class Watchers<News> {
+  private readonly byRun = new Map<string, Map<number, Set<Watcher<News>>>>();
 
   get runs(): string[] {
     return [...this.byRun.keys()];
   }
 
   /** Returns what removes it. */
-  add(id: string, watcher: Watcher, attempt = WHOLE_RUN): () => void {
-    const byAttempt = this.byRun.get(id) ?? new Map<number, Set<Watcher>>();
+  add(id: string, watcher: Watcher<News>, attempt = WHOLE_RUN): () => void {
+    const byAttempt = this.byRun.get(id) ?? new Map<number, Set<Watcher<News>>>();
     const watchers = byAttempt.get(attempt) ?? new Set();
     this.byRun.set(id, byAttempt.set(attempt, watchers.add(watcher)));
     return () => {
@@ -26,10 +24,10 @@ export class Watchers {
   }
 
   /** If it is known which attempts have changed, those who wait for others are not told. */
-  tell(id: string, snapshot: RunSnapshot | undefined, changed?: Iterable<number>): void {
+  tell(id: string, news: News | undefined, changed?: Iterable<number>): void {
     const byAttempt = this.byRun.get(id);
     if (!byAttempt) return;
     for (const attempt of changed ? [WHOLE_RUN, ...changed] : byAttempt.keys())
-      for (const watcher of byAttempt.get(attempt) ?? []) watcher(snapshot);
+      for (const watcher of byAttempt.get(attempt) ?? []) watcher(news);
   }
 }

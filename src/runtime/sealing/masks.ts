@@ -6,6 +6,8 @@ import { Refusal } from "../refusal.ts";
 
 /** Each new one makes the run's mask anew, so a run that makes a new text from a secret for each item would crawl. */
 const MAX_MASKS = 256;
+/** Together. They are stored with each change of the run's head. */
+const MAX_MASKS_LENGTH = 1024 * 1024;
 
 export const UNOPENED =
   "The run's data is sealed with a key that this server lacks. Start the server with the --secrets-key that it had " +
@@ -13,8 +15,8 @@ export const UNOPENED =
 
 /** Nothing may be done with a run, or with a message to one, whose true values are not known. */
 export class Unopened extends Refusal {
-  constructor() {
-    super("unavailable", UNOPENED);
+  constructor(why = UNOPENED) {
+    super("unavailable", why);
   }
 }
 
@@ -28,7 +30,12 @@ export function withMasks(masks: string[] | undefined, more: readonly string[]):
   if (masks?.includes(EVERYTHING)) return masks;
   const all = [...new Set([...(masks ?? []), ...more])];
   if (all.length === masks?.length) return masks;
-  return all.length > MAX_MASKS ? [...all.slice(0, MAX_MASKS), EVERYTHING] : all;
+  let length = 0;
+  const kept = all.filter((text, index) => {
+    length += text.length;
+    return index < (masks?.length ?? 0) || (index < MAX_MASKS && length <= MAX_MASKS_LENGTH);
+  });
+  return kept.length < all.length ? [...kept, EVERYTHING] : all;
 }
 
 /**

@@ -203,6 +203,8 @@ export class Timers {
   }
 }
 
-function readAt({ only, firing, nextMs }: Stream): number {
-  return firing < (only?.run ? MOST_FIRING.run : MOST_FIRING.other) ? nextMs : Number.POSITIVE_INFINITY;
+/** What holds up some of a run's timers holds up the rest, so its stream is not read past them. */
+function readAt({ only, firing, stuck, nextMs }: Stream): number {
+  const isFull = only?.run ? firing + stuck >= MOST_FIRING.run : firing >= MOST_FIRING.other;
+  return isFull ? Number.POSITIVE_INFINITY : nextMs;
 }

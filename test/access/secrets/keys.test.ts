@@ -159,3 +159,17 @@ test("a forced cancel does not wait for a called run's result that cannot be ope
   await expect.poll(async () => (await lost.get(`/v1/runs/${id}`)).status).toBe("canceled");
   expect(await lost.needs.store.undeliveredMessages({ limit: 9 })).toEqual([]);
 });
+
+test("a large payload that is sealed opens with its key, and not without", async () => {
+  const first = await openWithSecrets({ token: TOKEN }, { secretsKey: FIRST });
+  const input = '{ got: "${{ secrets.token }}" }';
+  await first.apply("f", `inputs: { items: {} }\ntasks: { use: { worker: { queue: jobs, input: ${input} } } }`);
+  const { id } = await first.start("f", undefined, { items: [TOKEN, ...Array(1100).fill("x".repeat(1000))] });
+  await first.close();
+  const wrong = await openWithSecrets({}, { folder: first.folder, secretsKey: SECOND });
+  const seen = await wrong.runtime.readRun(id, ({ run: { head } }) => [head.unopened, head.input.items[0]]);
+  expect(seen).toEqual([true, "***"]);
+  await wrong.close();
+  const right = await openWithSecrets({}, { folder: first.folder, secretsKey: FIRST });
+  expect(await right.runtime.readRun(id, ({ run }) => run.head.input.items[0])).toBe(TOKEN);
+});

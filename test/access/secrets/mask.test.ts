@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseJson } from "../../../src/expressions/json.ts";
 import { Mask } from "../../../src/expressions/mask.ts";
+import { withMasks } from "../../../src/runtime/sealing/masks.ts";
 
 const SECRET = 'p@ss "word"/é';
 
@@ -85,4 +86,10 @@ test.each([
   ["single quotes", String.raw`Qw'7"xKp\Lm9z`, String.raw`Qw\'7"xKp\\Lm9z`],
 ])("a secret is masked with the escapes of %s", (_name, secret, printed) => {
   expect(new Mask([secret]).text(`(${printed})`)).toBe("(***)");
+});
+
+test("masks that are too long together give way to one that hides everything", () => {
+  const [first, second] = ["a", "b"].map((letter) => letter.repeat(600_000));
+  const masks = withMasks(["short-one", first], [second]);
+  expect([masks.map(({ length }) => length), new Mask(masks.slice(-1)).text("any")]).toEqual([[9, 600_000, 0], "***"]);
 });

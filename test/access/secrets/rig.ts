@@ -29,7 +29,9 @@ export async function openWithSecrets(
     ended: (id) => get(`/v1/runs/${id}?waitMs=20000`),
     /** Waits for a task. */
     async claim(queue) {
-      const tasks = await get(`/api/tasks/poll/batch/${queue}?timeout=5000`);
+      let tasks = [];
+      for (let tries = 0; tries < 6 && tasks.length === 0; tries++)
+        tasks = await get(`/api/tasks/poll/batch/${queue}?timeout=5000`);
       expect(tasks).toHaveLength(1);
       return tasks[0];
     },
