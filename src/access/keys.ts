@@ -41,7 +41,9 @@ export interface Pass {
 export class Keys {
   /** For a server whose key is not stored: one that lasts as long as a `baton run`. */
   private readonly unstored: KeyRecord[];
-  private known = { revision: Number.NaN, keys: new Map<string, KeyRecord>() };
+  /** Those that are not revoked. */
+  private readonly byHash: () => Map<string, KeyRecord>;
+  private passesRevision = Number.NaN;
   /** By credential. A hash, and still more a signature, would be a large part of a request's cost. */
   private readonly passes = new LRUCache<string, Pass>({ max: 10_000 });
 
@@ -51,6 +53,10 @@ export class Keys {
   ) {
     const own = { grant: ADMIN, createdAt: 0, createdBy: ADMIN.name };
     this.unstored = unstoredAdminKey === undefined ? [] : [{ ...imprintOf(unstoredAdminKey), ...own }];
+    this.byHash = catalog.cached([KEY], () => {
+      const records = [...this.all().values(), ...this.unstored].filter(({ revokedAt }) => revokedAt === undefined);
+      return new Map(records.map((record) => [record.hash, record]));
+    });
   }
 
   /** By the name that each is listed and revoked under. */
@@ -129,23 +135,14 @@ export class Keys {
 
   /** Undefined unless the key is good now. */
   grantOf(keyHash: string, nowMs: number): Grant | undefined {
-    this.catchUp();
-    const record = this.known.keys.get(keyHash);
+    const record = this.byHash().get(keyHash);
     return record && stateOf(record, nowMs) === "valid" ? record.grant : undefined;
-  }
-
-  private catchUp(): void {
-    const { revision } = this.catalog;
-    if (this.known.revision !== revision) {
-      const records = [...this.all().values(), ...this.unstored].filter(({ revokedAt }) => revokedAt === undefined);
-      this.known = { revision, keys: new Map(records.map((record) => [record.hash, record])) };
-      this.passes.clear();
-    }
   }
 
   /** Takes a key, a token or a session. The pass may have expired. */
   pass(credential: string): Pass | undefined {
-    this.catchUp();
+    if (this.passesRevision !== this.catalog.revision) this.passes.clear();
+    this.passesRevision = this.catalog.revision;
     const cached = this.passes.get(credential);
     if (cached) return cached;
     const pass = this.examine(credential);
@@ -157,7 +154,7 @@ export class Keys {
     const token = readToken(credential);
     const session = token ? undefined : this.catalog.read<SessionRecord>(SESSION, hashOf(credential));
     const keyHash = session ? session.keyHash : (token?.hash ?? hashOf(credential));
-    const key = this.known.keys.get(keyHash ?? "");
+    const key = this.byHash().get(keyHash ?? "");
     const grant = keyHash === undefined ? session?.grant : key?.grant;
     if (!grant || (key && token?.isSignedBy(key) === false)) return undefined;
     const ends = [key, token, session].map((part) => part?.expiresAt ?? Number.POSITIVE_INFINITY);

@@ -1,4 +1,5 @@
 import pLimit from "p-limit";
+import { groupBy } from "../expressions/group-by.ts";
 import { type Clock, systemClock } from "../runtime/clock.ts";
 import type { AuditEntry } from "../store/audit.ts";
 import type { CatalogEdit, CatalogEntry, Reader } from "../store/reader.ts";
@@ -19,8 +20,10 @@ export interface CatalogEditor {
 
 /** What users have registered by name and version, mirrored in memory. Entries are never changed in place. */
 export class Catalog {
-  /** Goes up with every change, so what was worked out from the catalog can be kept until it does. */
+  /** Goes up with every change. */
   revision = -1;
+  /** By kind, the revision at which it was last seen to change. */
+  private readonly changedAt = new Map<string, number>();
   /** By kind and name, in order of version. */
   private kinds = new Map<string, Map<string, CatalogEntry[]>>();
   private readonly inTurn = pLimit(1);
@@ -73,33 +76,45 @@ export class Catalog {
     return [...(this.kinds.get(kind)?.keys() ?? [])].sort();
   }
 
+  /** Goes up when an entry of these kinds changes. */
+  revisionOf(...kinds: string[]): number {
+    return Math.max(...kinds.map((kind) => this.changedAt.get(kind) ?? -1));
+  }
+
+  /** Keeps what `make` gives until an entry of these kinds changes. */
+  cached<T>(kinds: string[], make: () => T): () => T {
+    let known: { revision: number; value: T } | undefined;
+    return () => {
+      const revision = this.revisionOf(...kinds);
+      if (known?.revision !== revision) known = { revision, value: make() };
+      return known.value;
+    };
+  }
+
   /** `decide` sees the catalog as it stands, with no other change beside it. If it throws, nothing changes. */
   async edit<T>(decide: (editor: CatalogEditor) => T): Promise<T> {
     const { result, revision, edits } = await this.store.transaction(async (transaction) => {
       const revision = await transaction.lockCatalog();
       if (revision - 1 > this.revision) await this.catchUp(transaction, revision - 1);
-      const edits: CatalogEdit[] = [];
+      const edits = new Map<string, CatalogEdit>();
+      const note = (edit: CatalogEdit): void => void edits.set(`${edit.kind} ${edit.version} ${edit.name}`, edit);
       const writes: Parameters<CatalogEditor["also"]>[0][] = [];
       const [auditEntries, nowMs] = [[] as AuditEntry[], this.clock.now()];
       const result = decide({
         nowMs,
         audit: (auditEntry) => auditEntries.push(auditEntry),
         also: (write) => writes.push(write),
-        put: (entry) => edits.push(entry),
-        delete: ({ kind, name, version }) => edits.push({ kind, name, version }),
-        set: (kind, name, value) => edits.push({ kind, name, version: 0, body: JSON.stringify(value) }),
-        unset: (kind, name) => edits.push({ kind, name, version: 0 }),
+        put: note,
+        delete: ({ kind, name, version }) => note({ kind, name, version }),
+        set: (kind, name, value) => note({ kind, name, version: 0, body: JSON.stringify(value) }),
+        unset: (kind, name) => note({ kind, name, version: 0 }),
       });
-      for (const edit of edits)
-        await ("body" in edit ? transaction.putCatalogEntry(edit) : transaction.deleteCatalogEntry(edit));
+      if (edits.size > 0) await transaction.editCatalog([...edits.values()]);
       for (const write of writes) await write(transaction);
       if (auditEntries.length > 0) await transaction.audit.write(auditEntries, nowMs);
       return { result, revision, edits };
     });
-    if (revision === this.revision + 1) {
-      for (const edit of edits) this.apply(edit);
-      this.revision = revision;
-    }
+    if (revision === this.revision + 1) this.apply(edits.values(), revision);
     return result;
   }
 
@@ -108,18 +123,26 @@ export class Catalog {
     const edits = this.revision < 0 ? undefined : await reader.readCatalogEdits(this.revision, revision);
     const entries = edits ?? (await reader.readCatalog());
     if (revision <= this.revision) return;
-    if (!edits) this.kinds = new Map();
-    for (const entry of entries) this.apply(entry);
-    this.revision = revision;
+    if (!edits) {
+      for (const kind of this.kinds.keys()) this.changedAt.set(kind, revision);
+      this.kinds = new Map();
+    }
+    this.apply(entries, revision);
   }
 
-  private apply(edit: CatalogEdit): void {
-    const names = this.kinds.get(edit.kind) ?? new Map<string, CatalogEntry[]>();
-    this.kinds.set(edit.kind, names);
-    const versions = this.versions(edit.kind, edit.name).filter(({ version }) => version !== edit.version);
-    if ("body" in edit) versions.push(edit);
-    versions.sort((a, b) => a.version - b.version);
-    if (versions.length === 0) names.delete(edit.name);
-    else names.set(edit.name, versions);
+  private apply(edits: Iterable<CatalogEdit>, revision: number): void {
+    for (const [kind, ofKind] of groupBy([...edits], (edit) => edit.kind)) {
+      const names = this.kinds.get(kind) ?? new Map<string, CatalogEntry[]>();
+      this.kinds.set(kind, names);
+      this.changedAt.set(kind, revision);
+      for (const [name, ofName] of groupBy(ofKind, (edit) => edit.name)) {
+        const byVersion = new Map([...(names.get(name) ?? []), ...ofName].map((edit) => [edit.version, edit]));
+        const versions = [...byVersion.values()].filter((edit): edit is CatalogEntry => "body" in edit);
+        versions.sort((a, b) => a.version - b.version);
+        if (versions.length === 0) names.delete(name);
+        else names.set(name, versions);
+      }
+    }
+    this.revision = revision;
   }
 }

@@ -1,6 +1,6 @@
 import type { Catalog, CatalogEditor } from "./catalog.ts";
 
-const KIND = "rejection";
+export const REJECTION = "rejection";
 const KEPT = 100;
 
 /** Why a submission was turned down. The audit has that too, but its author may not read the audit. */
@@ -17,21 +17,22 @@ export interface Rejection {
 
 /** Newest first. */
 export function rejectionsIn(catalog: Catalog): Rejection[] {
-  return catalog.readAll<Rejection>(KIND).sort((a, b) => b.at - a.at);
+  return catalog.readAll<Rejection>(REJECTION).sort((a, b) => b.at - a.at);
 }
 
 export function keepRejection(catalog: Catalog, editor: CatalogEditor, rejection: Rejection): void {
-  for (const { id } of rejectionsIn(catalog).slice(KEPT - 1)) editor.unset(KIND, id);
-  editor.set(KIND, rejection.id, rejection);
+  for (const { id } of rejectionsIn(catalog).slice(KEPT - 1)) editor.unset(REJECTION, id);
+  editor.set(REJECTION, rejection.id, rejection);
 }
 
 /** A rejection has been answered once its author, or anyone with the same text, submits again. */
 export function dropRejections(
-  catalog: Catalog,
+  rejections: Rejection[],
   editor: CatalogEditor,
   sent: Pick<Rejection, "id" | "kind" | "name" | "author">,
 ): void {
-  for (const { id, kind, name, author } of rejectionsIn(catalog)) {
-    if (id === sent.id || (kind === sent.kind && name === sent.name && author === sent.author)) editor.unset(KIND, id);
+  for (const { id, kind, name, author } of rejections) {
+    if (id === sent.id || (kind === sent.kind && name === sent.name && author === sent.author))
+      editor.unset(REJECTION, id);
   }
 }

@@ -1,7 +1,8 @@
+import { groupBy } from "../expressions/group-by.ts";
 import { digestOf } from "../runtime/digest.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Catalog, CatalogEditor } from "./catalog.ts";
-import { dropRejections, keepRejection } from "./rejections.ts";
+import { dropRejections, keepRejection, REJECTION, type Rejection, rejectionsIn } from "./rejections.ts";
 
 export const SUBMISSION = "submission";
 
@@ -38,11 +39,18 @@ export interface DefinitionKind {
 /** Definitions that wait until someone other than their author approves them. */
 export class Submissions {
   readonly kinds = new Map<string, DefinitionKind>();
+  private readonly slotsBySubject: () => Map<string, string[]>;
+  private readonly rejections: () => Rejection[];
 
   constructor(
     private readonly catalog: Catalog,
     readonly isRequired: boolean,
-  ) {}
+  ) {
+    this.slotsBySubject = catalog.cached([SUBMISSION], () =>
+      groupBy(catalog.names(SUBMISSION), (slot) => slot.split(" ")[0] ?? ""),
+    );
+    this.rejections = catalog.cached([REJECTION], () => rejectionsIn(catalog));
+  }
 
   /** Gives its id. It takes the place of its author's earlier one for the same thing. Other authors' go on waiting. */
   submit(editor: CatalogEditor, draft: Draft, by: string): string {
@@ -53,7 +61,7 @@ export class Submissions {
     if (waiting.some(([, other]) => other.id === id)) return id;
     editor.set(SUBMISSION, `${subjectOf(draft)} ${id}`, { kind, name, version, body, id, by, at: editor.nowMs });
     editor.audit({ by, action: `${kind}.submit`, target: name, detail: id });
-    dropRejections(this.catalog, editor, { id, kind, name, author: by });
+    dropRejections(this.rejections(), editor, { id, kind, name, author: by });
     return id;
   }
 
@@ -88,8 +96,7 @@ export class Submissions {
   }
 
   private waitingFor(draft: Omit<Draft, "body">): [slot: string, submission: Submission][] {
-    const subject = subjectOf(draft);
-    const slots = this.catalog.names(SUBMISSION).filter((slot) => slot.startsWith(subject));
+    const slots = this.slotsBySubject().get(subjectOf(draft)) ?? [];
     return slots.map((slot) => [slot, this.catalog.read(SUBMISSION, slot) as Submission]);
   }
 }

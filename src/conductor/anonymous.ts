@@ -1,4 +1,5 @@
 import { hostname } from "node:os";
+import { SUBMISSION } from "../catalog/submissions.ts";
 import { type Json, member, stringifyJson } from "../expressions/json.ts";
 import { LEASE_MS } from "../runtime/cluster/cluster.ts";
 import { Refusal } from "../runtime/refusal.ts";
@@ -28,14 +29,17 @@ export function whyKeyed(saved: object): string | undefined {
  */
 export class AnonymousAccess {
   private readonly reasons = new WeakMap<Saved, string | undefined>();
-  private checked = { revision: Number.NaN, isClear: false };
+  private readonly isClear: () => boolean;
   private isOn = false;
 
   /** `registered` has each kind under the noun that its submissions have. */
   constructor(
     private readonly needs: Needs,
-    private readonly registered: Record<string, { all(): Saved[] }>,
-  ) {}
+    private readonly registered: Record<string, { kind: string; all(): Saved[] }>,
+  ) {
+    const kinds = [SUBMISSION, ...Object.values(registered).map(({ kind }) => kind)];
+    this.isClear = needs.catalog.cached(kinds, () => this.keyedEntries().length === 0);
+  }
 
   /** Call it before the server joins its cluster, whose other servers then save no secret's name either. */
   async open(): Promise<void> {
@@ -56,9 +60,7 @@ reject the submissions, and remove each run with DELETE /api/workflow/ID/remove?
 
   /** For a caller without a key. Others may have saved anything while they took this server for dead. */
   demandOpen(): void {
-    const { revision } = this.needs.catalog;
-    if (this.checked.revision !== revision) this.checked = { revision, isClear: this.keyedEntries().length === 0 };
-    if (this.checked.isClear) return;
+    if (this.isClear()) return;
     throw new Refusal(
       "unauthorized",
       `This needs a key in spite of ${OPTION}, since another server has saved something that needs one. Restarting this server lists it.`,

@@ -67,7 +67,7 @@ export class ConductorDialect implements Dialect {
   readonly surroundings: Surroundings;
   /** Runs the conditions of event handlers, on threads that start on first use. */
   private runner: ScriptRunner | undefined;
-  /** A registered definition is bound once for each state of the catalog, not once for each run. */
+  /** A registered definition is bound once for each state of the definitions, not once for each run. */
   private readonly bound = new WeakMap<WorkflowDef, { revision: number; definition: string }>();
 
   constructor(
@@ -208,7 +208,7 @@ export class ConductorDialect implements Dialect {
   }
 
   async store(def: WorkflowDef): Promise<string> {
-    const { revision } = this.needs.catalog;
+    const revision = this.needs.catalog.revisionOf(this.workflows.kind, this.taskDefs.kind);
     const known = this.bound.get(def);
     if (known?.revision === revision && this.needs.definitions.isHeld(known.definition)) return known.definition;
     const definition = await this.needs.definitions.add(await this.bindText(def));

@@ -22,7 +22,7 @@ export function textOf(item: object | undefined): string {
 export class Registry<T extends { name: string; version?: number }> {
   private readonly catalog: Catalog;
   private readonly submissions: Submissions;
-  private readonly kind: string;
+  readonly kind: string;
   private readonly ignoresFlows: boolean;
   private readonly parsed = new WeakMap<CatalogEntry, T>();
 

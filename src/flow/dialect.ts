@@ -206,6 +206,11 @@ export class FlowDialect implements Dialect {
     return saved?.retired ? undefined : saved;
   }
 
+  /** Goes up when any flow is saved or deleted. */
+  get revision(): number {
+    return this.needs.catalog.revisionOf(FLOW);
+  }
+
   has(name: string): boolean {
     return this.current(name) !== undefined;
   }

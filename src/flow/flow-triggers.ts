@@ -28,6 +28,7 @@ type Follower = { flow: string; trigger: string; on: EndStatus[] };
 type Declaring = Pick<Flow, "name" | "triggers" | "alerts"> & { retired?: boolean };
 
 interface Flows {
+  readonly revision: number;
   readonly name: string;
   mentioning(text: string): Declaring[];
   launchLatest(name: string, request: StartRequest): Promise<Launch>;
@@ -116,7 +117,7 @@ export class FlowTriggers {
   }
 
   private followersOf(flow: string, status: EndStatus): Follower[] {
-    const { revision } = this.needs.catalog;
+    const { revision } = this.flows;
     if (this.followers.revision !== revision) {
       const of = new Map<string, Follower[]>();
       for (const { name, triggers } of this.flows.mentioning('"after":')) {

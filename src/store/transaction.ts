@@ -8,7 +8,7 @@ import { type Inboxes, readInboxes } from "./inboxes.ts";
 import type { Keyring } from "./keyring.ts";
 import { PAYLOADS, PayloadWriter } from "./payloads.ts";
 import { Purge, RUN_PARTS } from "./purge.ts";
-import { type CatalogEdit, type CatalogEntry, Reader } from "./reader.ts";
+import { type CatalogEdit, Reader } from "./reader.ts";
 import {
   ATTEMPTS,
   type AttemptRow,
@@ -333,28 +333,28 @@ export class Transaction extends Reader {
     this.heldRevision = await this.catalogRevision();
     await this.sql.execute("DELETE FROM catalog_edits WHERE revision <= ?", this.heldRevision - REVISIONS_ON_RECORD);
     // Even a revision that changes nothing has a row, so that a reader can tell when some are missing.
-    await this.recordEdit({ kind: "", name: "", version: 0 });
+    await this.recordEdits([{ kind: "", name: "", version: 0 }]);
     return this.heldRevision;
   }
 
   /** Without the body, which must not outlast its entry: it may be a secret's. */
-  private recordEdit({ kind, name, version }: CatalogEdit): Promise<void> {
-    const subject = encode("catalog", { kind, name, version });
-    return this.sql.upsert(CATALOG_EDITS, [[this.heldRevision, kind, nameKey(name), version, subject]]);
+  private recordEdits(edits: CatalogEdit[]): Promise<void> {
+    const rows = edits.map(({ kind, name, version }) => {
+      const subject = encode("catalog", { kind, name, version });
+      return [this.heldRevision, kind, nameKey(name), version, subject];
+    });
+    return this.sql.upsert(CATALOG_EDITS, rows);
   }
 
-  async putCatalogEntry(entry: CatalogEntry): Promise<void> {
-    await this.recordEdit(entry);
-    await this.sql.upsert(CATALOG, [[entry.kind, nameKey(entry.name), entry.version, encode("catalog", entry)]]);
-  }
-
-  async deleteCatalogEntry({ kind, name, version }: CatalogEdit): Promise<void> {
-    await this.recordEdit({ kind, name, version });
-    await this.sql.execute(
-      "DELETE FROM catalog WHERE kind = ? AND name = ? AND version = ?",
-      kind,
-      nameKey(name),
-      version,
-    );
+  /** An edit without a body deletes its entry. No two may be of the same entry. */
+  async editCatalog(edits: CatalogEdit[]): Promise<void> {
+    await this.recordEdits(edits);
+    const rows = [];
+    for (const edit of edits) {
+      const key = [edit.kind, nameKey(edit.name), edit.version];
+      if ("body" in edit) rows.push([...key, encode("catalog", edit)]);
+      else await this.sql.execute("DELETE FROM catalog WHERE kind = ? AND name = ? AND version = ?", ...key);
+    }
+    if (rows.length > 0) await this.sql.upsert(CATALOG, rows);
   }
 }

@@ -37,6 +37,14 @@ test("a long list is saved whole, or not at all if one item is wrong or there ar
   expect(await api.call("GET", "/metadata/taskdefs")).toHaveLength(600);
 });
 
+test("a long list with a conflict at its end saves nothing", async () => {
+  const api = await openConductor();
+  const actions = [{ action: "start_workflow", start_workflow: { name: "w" } }];
+  const handlers = Array.from({ length: 600 }, (_, n) => ({ name: `h${n % 599}`, event: "conductor:e", actions }));
+  expect((await api.send("POST", "/event", handlers)).status).toBe(409);
+  expect(await api.call("GET", "/event")).toEqual([]);
+});
+
 test("a workflow whose tasks would copy too much of a task definition does not start", async () => {
   const api = await openConductor();
   await api.call("POST", "/metadata/taskdefs", [{ name: "a", description }]);

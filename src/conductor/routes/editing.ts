@@ -1,4 +1,3 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
 import { demandReach } from "../../access/principal.ts";
 import type { CatalogEditor } from "../../catalog/catalog.ts";
 import type { Json } from "../../expressions/json.ts";
@@ -7,8 +6,6 @@ import { type Check, type Checked, checkAll } from "../check.ts";
 import type { ApiCall, Handler } from "./call.ts";
 
 const MAX_SAVED = 10_000;
-/** A longer list takes several transactions. */
-const SAVED_TOGETHER = 250;
 
 type Edit = (call: ApiCall, editor: CatalogEditor) => unknown;
 
@@ -24,7 +21,7 @@ export function editing(edit: Edit): Handler {
   return (call) => call.needs.catalog.edit((editor) => edit(call, editor));
 }
 
-/** For a request whose body gives these definitions. All are checked before any is saved, and outside the transaction. */
+/** For a request whose body gives these definitions. It saves all or none, and checks them outside the transaction. */
 export function saving<Kind extends Exclude<Check, "draft">>(
   kind: Kind,
   itemsOf: (call: ApiCall) => Json[],
@@ -32,19 +29,15 @@ export function saving<Kind extends Exclude<Check, "draft">>(
   answer?: (defs: Checked<Kind>[]) => unknown,
 ): Handler {
   return reading(async (call) => {
-    const { conductor, principal } = call;
+    const { conductor } = call;
     const items = itemsOf(call);
     if (items.length > MAX_SAVED)
       throw new Refusal("invalid", `Cannot save more than ${MAX_SAVED} definitions. Please use multiple requests.`);
     for (const item of items) await conductor.anonymous.demandSavable(item);
     const defs = await checkAll(kind, items, conductor.surroundings);
-    if (defs.length > SAVED_TOGETHER) for (const { name } of defs) demandReach(principal, "flows", name);
-    for (let from = 0; from < defs.length; from += SAVED_TOGETHER) {
-      if (from > 0) await nextTurn();
-      await call.needs.catalog.edit((editor) => {
-        for (const def of defs.slice(from, from + SAVED_TOGETHER)) save(call, editor, def);
-      });
-    }
+    await call.needs.catalog.edit((editor) => {
+      for (const def of defs) save(call, editor, def);
+    });
     return answer?.(defs);
   });
 }

@@ -32,7 +32,7 @@ export class FlowFolder {
   private readonly outcomes = new WeakMap<DeclaredFlow, "saved" | "submitted" | "shadowed">();
   /** By name, since when a flow's file has been gone. */
   private leaving = new Map<string, number>();
-  /** Whether the files, or the catalog since this revision, have changed in a way that is yet to be acted on. */
+  /** Whether the files, or the flows since this revision, have changed in a way that is yet to be acted on. */
   private hasChanged = false;
   private revision = Number.NaN;
   private lastFault: string | undefined;
@@ -100,7 +100,7 @@ export class FlowFolder {
 
   private async sync(graceMs: number): Promise<void> {
     await this.catalog.refresh();
-    const { revision } = this.catalog;
+    const { revision } = this.flows;
     if (!this.hasChanged && revision === this.revision && this.leaving.size === 0) return;
     const before = await this.flows.list();
     await this.save(before);
@@ -134,7 +134,8 @@ export class FlowFolder {
         if (saved.get(flow.name)?.folder === undefined) changed.push(checked);
       } else if (outcome !== "submitted") changed.push(checked);
     }
-    const left = current.filter((flow) => this.isOurs(flow) && !keepers.includes(flow));
+    const kept = new Set(keepers);
+    const left = current.filter((flow) => this.isOurs(flow) && !kept.has(flow));
     const changes = changed.map((each) => ({
       ...each,
       origin: saved.has(each.flow.name) ? undefined : originOf(each, left),

@@ -278,12 +278,12 @@ export class ModelTransaction {
     return sortedCatalog(this.table("catalog"));
   }
 
-  putCatalogEntry(entry) {
-    return this.write("catalog", [[JSON.stringify([entry.kind, entry.name, entry.version]), entry]]);
-  }
-
-  deleteCatalogEntry({ kind, name, version }) {
-    return this.write("catalog", [[JSON.stringify([kind, name, version]), undefined]]);
+  editCatalog(edits) {
+    const keyOf = ({ kind, name, version }) => JSON.stringify([kind, name, version]);
+    return this.write(
+      "catalog",
+      edits.map((edit) => [keyOf(edit), "body" in edit ? edit : undefined]),
+    );
   }
 }
 

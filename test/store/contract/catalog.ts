@@ -4,11 +4,8 @@ import { HARD_NAMES } from "../records.ts";
 const entry = (kind, name, version, body = "") => ({ kind, name, version, body });
 
 export function describeCatalog(subject) {
-  const put = (...entries) =>
-    subject.store.transaction(async (transaction) => {
-      for (const made of entries) await transaction.putCatalogEntry(made);
-    });
-  const remove = (key) => subject.store.transaction((transaction) => transaction.deleteCatalogEntry(key));
+  const put = (...entries) => subject.store.transaction((transaction) => transaction.editCatalog(entries));
+  const remove = ({ kind, name, version }) => put({ kind, name, version });
 
   describe("catalog", () => {
     test("an entry is replaced and deleted by kind, name and version", async () => {
@@ -38,7 +35,7 @@ export function describeCatalog(subject) {
     test("a transaction reads its own changes", async () => {
       const seen = await subject.store.transaction(async (transaction) => {
         await transaction.lockCatalog();
-        await transaction.putCatalogEntry(entry("k", "n", 1));
+        await transaction.editCatalog([entry("k", "n", 1)]);
         await transaction.addDefinition("d", "text");
         return [
           await transaction.catalogRevision(),
@@ -64,12 +61,12 @@ export function describeCatalogEdits(subject) {
     for (const name of ["old", "kept", "gone"]) {
       await subject.store.transaction(async (transaction) => {
         await transaction.lockCatalog();
-        await transaction.putCatalogEntry(entry("k", name, 1, name));
+        await transaction.editCatalog([entry("k", name, 1, name)]);
       });
     }
     await subject.store.transaction(async (transaction) => {
       await transaction.lockCatalog();
-      await transaction.deleteCatalogEntry(entry("k", "gone", 1));
+      await transaction.editCatalog([{ kind: "k", name: "gone", version: 1 }]);
     });
     const edits = await subject.store.readCatalogEdits(1, 4);
     const bodies = edits.filter(({ kind }) => kind === "k").map(({ name, body }) => [name, body]);

@@ -11,7 +11,7 @@ async function writeEverything(transaction) {
   await transaction.writeRuns([changes], 1);
   await transaction.addDefinition("d", "text");
   await transaction.lockCatalog();
-  await transaction.putCatalogEntry({ kind: "k", name: "n", version: 1, body: "b" });
+  await transaction.editCatalog([{ kind: "k", name: "n", version: 1, body: "b" }]);
 }
 
 async function countEverything(store) {
