@@ -111,11 +111,13 @@ export class Auditor {
     for (const change of changes) {
       const { id } = change.head.after;
       const [before, after] = [replaced.runs.get(id), this.tables.runs.get(id)];
+      // A command to a flow that has to wait for its lock is carried out with the grant.
       const isCommanded =
-        change.journal.some(({ type }) => type === "control") || (before !== undefined && isUnderCommand(before));
+        change.journal.some(({ type }) => type === "control") || before?.head.pendingCommand !== undefined;
+      const putsBack = isCommanded || change.attempts.some(({ after }) => before && isDueBack(before, after.seq));
       // A run may fail and be retried within one commit.
-      const retried = isCommanded ? after.all.findLast(({ exit }) => exit === "retried") : undefined;
-      if (isCommanded) this.revived.set(id, Math.max(before?.all.at(-1)?.seq ?? 0, retried?.seq ?? 0));
+      const retried = putsBack ? after.all.findLast(({ exit }) => exit === "retried") : undefined;
+      if (putsBack) this.revived.set(id, Math.max(before?.all.at(-1)?.seq ?? 0, retried?.seq ?? 0));
       if (after.version !== (before?.version ?? 0) + 1)
         this.fail("versions", `${id} went from version ${before?.version} to ${after.version}`);
       if (!isCommanded && before && hasEnded(before.head.status) && !isSameEnd(before.head, after.head))
@@ -162,8 +164,10 @@ export class Auditor {
     if (!before && after.retries > 0) this.world.count("attempt retried");
     if (!before || isCommanded) return;
     if (had("childEnded") && this.isCalled(before.child)) this.fail("messages", `${name} was answered before its call`);
-    if (hasEnded(before.status) && !isSameEnd(before, after)) this.fail("ended", name);
-    if (before.exit && before.exit !== after.exit) this.fail("passes", `The token came back to ${name}`);
+    if (!isDueBack(row, after.seq)) {
+      if (hasEnded(before.status) && !isSameEnd(before, after)) this.fail("ended", name);
+      if (before.exit && before.exit !== after.exit) this.fail("passes", `The token came back to ${name}`);
+    }
     if (before.status === "running" && had("claim") && !had("release")) this.fail("claims", name);
     const isForeign = before.job?.server && before.job?.server !== link.server.runtime.serverId;
     const isTakenOver = isForeign && (had("executed") || had("release"));
@@ -171,15 +175,15 @@ export class Auditor {
     const execution = this.executions.get(attemptId(head.after.id, after.seq));
     if (!execution || execution.server.isDead || execution.server.runtime.serverId !== before.job?.server) return;
     if (isTakenOver) this.checkFence(execution, after, name);
-    // The run's timer carries the rest of a wide cancel, which waits for no result.
-    else if (row.head.sweep && row.head.stopping?.outcome.status === "canceled") return;
-    else if (execution.outcome) this.checkResult(execution.outcome, before, after, journal, name);
+    else if (execution.outcome) this.checkResult(execution.outcome, row.head, before, after, journal, name);
   }
 
-  private checkResult({ status }, before, after, journal, name) {
+  private checkResult({ status }, { sweep, stopping }, before, after, journal, name) {
     const isStored = journal.some((entry) => entry.type === "executed" && entry.attempt === after.seq);
     if (isStored && after.status !== status) this.fail("results", `${name} ${status}, and is ${after.status}`);
     if (isStored && before.status === "canceling") this.world.count("result kept after a stop");
+    // The run's timer carries the rest of a wide cancel, which waits for no result.
+    if (sweep && stopping?.outcome.status === "canceled" && journal.some(({ attempt }) => attempt === 0)) return;
     if (before.status === "running" && after.status !== "running" && journal.every(({ type }) => type === "wake"))
       this.fail("results", `${name} ${status}, and a timer stopped it`);
   }
@@ -201,9 +205,12 @@ export class Auditor {
     // A child that is brought back reopens its parent's row, wherever that row's token has gone since.
     const mayBeInTwoPlaces = this.revived.has(head.id);
     const holders = all.filter(({ exit }) => exit === undefined);
-    const isIdle = hasEnded(head.status) || (head.lock?.stage === "wanted" && !head.sweep);
-    if (isIdle !== (holders.length === 0 && !head.sweep))
+    const isIdle = hasEnded(head.status) || head.lock?.stage === "wanted";
+    // A wide run may have none while its timer has yet to put tokens back, or to end it.
+    const awaitsTimer = !isIdle && head.sweep && (head.sweep.revival || head.stopping) && head.wakeAt !== undefined;
+    if (isIdle !== (holders.length === 0) && !awaitsTimer)
       this.fail("tokens", `${head.id} is ${head.status} with ${holders.length}`);
+    if (hasEnded(head.status) && head.sweep) this.fail("tokens", `${head.id} has ended with attempts left to look at`);
     for (const [index, attempt] of all.entries()) {
       if (attempt.exit !== undefined && !hasEnded(attempt.status))
         this.fail("tokens", `${head.id} #${attempt.seq} is open without a token`);
@@ -240,8 +247,13 @@ export class Auditor {
   }
 }
 
-/** A command is carried out later if the run has to wait for its lock, or if it takes several steps. */
-function isUnderCommand({ head, all }) {
-  const goesOnInside = all.some(({ reviving, dueAt }) => reviving && dueAt !== undefined);
-  return head.pendingCommand !== undefined || head.sweep?.revival !== undefined || goesOnInside;
+/** Whether a command that takes several steps has yet to put a token back at this attempt. */
+function isDueBack({ head, attempts }, seq) {
+  const found = attempts.get(seq)?.attempt;
+  if (!found?.exit) return false;
+  if (head.sweep?.revival?.ranges.some(([, first, last]) => first <= seq && seq <= last)) return true;
+  if (found.status === "succeeded" && found.exit !== "dropped") return false;
+  const around = ({ token }) => attempts.get(token.split || token.parent)?.attempt;
+  for (let at = found; at; at = around(at)) if (at.reviving && at.dueAt !== undefined) return true;
+  return false;
 }

@@ -1,4 +1,4 @@
-import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
@@ -25,9 +25,8 @@ function readOptions() {
 
 /** A bundle runs faster than under Vitest, and edits to the sources do not reach a run that is under way. */
 async function load() {
-  const cache = join(ROOT, "node_modules/.cache");
-  mkdirSync(cache, { recursive: true });
-  const dir = mkdtempSync(join(cache, "simulation-"));
+  // Under node_modules, it could not resolve the package's own `#imports`.
+  const dir = mkdtempSync(join(ROOT, "dist/.simulation-"));
   const names = ["library", "world"];
   try {
     await build({
