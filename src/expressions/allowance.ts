@@ -5,6 +5,8 @@ import { OutOfTime, withTimeLimit } from "./time-limit.ts";
 // is done on another thread. The step is thrown away, and played again from its start with the reply at hand.
 
 const ALLOWANCE_MS = 60;
+/** Enough for work that only seemed slow, because it met a garbage collection or a pause while other threads were busy. */
+const LAST_TRY_MS = 15;
 const MAX_KEY_LENGTH = 1000;
 
 /** `thread` names a module that answers `text`. Null is the reply of a job that ran out of time. */
@@ -75,7 +77,7 @@ export function hereOrElsewhere<Reply>(job: Job, limitMs: number, work: () => Re
   if (allowance.isCutShort || allowance.msLeft <= 0) allowance.cutShort();
   const began = process.cpuUsage();
   const usedMs = (): number => process.cpuUsage(began).user / 1000;
-  for (let tryMs = ALLOWANCE_MS; ; tryMs *= 2) {
+  for (let tryMs = ALLOWANCE_MS; ; ) {
     try {
       const reply = withTimeLimit(Math.min(tryMs, limitMs), work);
       allowance.replies.set(key, reply);
@@ -83,8 +85,9 @@ export function hereOrElsewhere<Reply>(job: Job, limitMs: number, work: () => Re
       return reply;
     } catch (error) {
       if (!(error instanceof OutOfTime) || tryMs >= limitMs) throw error;
+      if (tryMs === LAST_TRY_MS) allowance.cutShort(job);
       // On a busy machine the time may have gone to other programs.
-      if (usedMs() > ALLOWANCE_MS / 2) allowance.cutShort(job);
+      tryMs = usedMs() > ALLOWANCE_MS / 2 ? LAST_TRY_MS : 2 * tryMs;
     }
   }
 }

@@ -1,7 +1,7 @@
 /** The runtime's only way to time, so that a test can stand in for it. */
 export interface Clock {
   now(): number;
-  /** For how long something took. Unlike `now`, it does not jump when a clock is set. */
+  /** For how long something took. Unlike `now`, it does not jump when a clock is set. Only a real clock has it. */
   elapsed?(): number;
   /** Returns what cancels it. `lateMs` is how long the process was kept from calling back, as when it was frozen. */
   after(delayMs: number, work: (lateMs?: number) => void): () => void;

@@ -1,12 +1,14 @@
 import { setMaxListeners } from "node:events";
 import { createRequire } from "node:module";
 import { LRUCache } from "lru-cache";
+import pLimit, { type LimitFunction } from "p-limit";
 import type { RunEvent, Step } from "../engine/events.ts";
+import type { RunHead } from "../engine/run.ts";
 import { Allowance, type Job, keyOf } from "../expressions/allowance.ts";
 import type { Json } from "../expressions/json.ts";
 import { type Limits, weigh } from "../expressions/limits.ts";
 import { StoreUnavailable } from "../store/faults.ts";
-import { ThreadPool } from "../tasks/thread-pool.ts";
+import { POOL_SIZE, ThreadPool } from "../tasks/thread-pool.ts";
 import { RunHeld } from "./background.ts";
 import { BUDGETS } from "./budgets.ts";
 
@@ -48,6 +50,10 @@ export class Evaluations {
   });
   /** By run. */
   private readonly underWay = new Map<string, Promise<void>>();
+  /** By flow. Each has few jobs in the pools at a time, so flows take turns there. */
+  private readonly lines = new Map<string, { limit: LimitFunction; jobs: number }>();
+  /** Of the texts of the steps' jobs. */
+  private waitingBytes = 0;
 
   constructor(private readonly limits: Limits) {
     setMaxListeners(0, this.closing.signal);
@@ -59,7 +65,7 @@ export class Evaluations {
   }
 
   /** Gives what `step` does, or throws Unfinished. */
-  play(run: string, event: RunEvent, nowMs: number, step: (nowMs: number) => Step): Step {
+  play({ id: run, flow }: RunHead, event: RunEvent, nowMs: number, step: (nowMs: number) => Step): Step {
     const ahead = this.underWay.get(run);
     if (ahead && event.type !== "cancel" && event.type !== "heartbeat") throw new Unfinished(run, ahead, true);
     const before = this.tries.size > 0 ? this.tries.get(nameOf(run, event)) : undefined;
@@ -70,18 +76,38 @@ export class Evaluations {
     if (result) return result.value;
     if (this.closing.signal.aborted) throw new StoreUnavailable("The server is stopping. Try again.");
     const { replies, wanted, reused } = allowance;
+    // A job that there is no memory for is dropped, and made again by the try that follows its turn.
+    const isDropped = this.waitingBytes > BUDGETS.requests && (this.lines.get(flow)?.jobs ?? 0) >= POOL_SIZE;
+    const job = isDropped ? undefined : wanted;
     const tries: Tries = {
       nowMs: before?.nowMs ?? nowMs,
       replies,
-      reached: reused + replies.size - known + Number(wanted !== undefined),
+      reached: reused + replies.size - known + Number(job !== undefined),
       wasted: before ? before.wasted + Number(reused < before.reached) : 0,
     };
-    const done = this.ask(wanted, tries).finally(() => {
+    throw this.putOff(run, event, tries, wanted ? this.askInTurn(flow, job, tries) : Promise.resolve());
+  }
+
+  private putOff(run: string, event: RunEvent, tries: Tries, answered: Promise<void>): Unfinished {
+    const done = answered.finally(() => {
       this.tries.set(nameOf(run, event), tries);
       if (this.underWay.get(run) === done) this.underWay.delete(run);
     });
     this.underWay.set(run, done);
-    throw new Unfinished(run, done);
+    return new Unfinished(run, done);
+  }
+
+  private async askInTurn(flow: string, job: Job | undefined, tries: Tries): Promise<void> {
+    const [line, bytes] = [this.lines.get(flow) ?? { limit: pLimit(POOL_SIZE), jobs: 0 }, job?.text.length ?? 0];
+    this.lines.set(flow, line);
+    line.jobs++;
+    this.waitingBytes += bytes;
+    try {
+      await line.limit(() => this.ask(job, tries));
+    } finally {
+      this.waitingBytes -= bytes;
+      if (--line.jobs === 0) this.lines.delete(flow);
+    }
   }
 
   /** For work that evaluates outside a step, and can be done again. */

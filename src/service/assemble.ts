@@ -47,7 +47,9 @@ export function assemble(options: AssemblyOptions): Assembly {
     refreshWithin: (transaction) => catalog.refreshWithin(transaction),
     isQueuePaused: (queue) => isQueuePaused(catalog, queue),
   };
-  const runs = new Runtime({ ...options, clock, definitions, secrets, settings, evaluations: new Evaluations(limits) });
+  // On a clock that is moved by hand, the machine's speed must not decide when a step is done.
+  const evaluations = clock.elapsed && new Evaluations(limits);
+  const runs = new Runtime({ ...options, clock, definitions, secrets, settings, evaluations });
   const scheduler = new Scheduler({ store, catalog, limits, clock, secrets, runs, definitions }, onError);
   const keys = new Keys(catalog, options.adminKey);
   const { db, approvesDefinitions } = options;

@@ -6,9 +6,10 @@ import { conductorApi, simple } from "../conductor/api.ts";
 import { node } from "../conductor/nodes.ts";
 import { serve } from "../service/rig.ts";
 
-const slow = (value) => `"\${{ (() => { let n = 0; while (n < 5e6) n++; return ${value} })() }}"`;
+const slow = (value) => `"\${{ (() => { let n = 0; while (n < 1e7) n++; return ${value} })() }}"`;
 const PATIENT = { clock: systemClock, limits: { ...DEFAULT_LIMITS, scriptMs: 200_000 } };
-const BYSTANDER = "tasks: { a: { set: { x: '${{ [1].map((n) => n) }}' } } }";
+/** It has no expression, which a pause of the machine could send to a thread too. */
+const BYSTANDER = "tasks: { a: { set: { x: 1 } } }";
 
 /** Before each job goes to its thread, another run starts and ends. Gives how many did. */
 function serveBystanders(app) {
@@ -45,9 +46,18 @@ outputs: { d: "\${{ vars.d }}" }`;
   expect(served()).toBe(5);
 }, 60_000);
 
+test("on a clock that is moved by hand, a slow expression stays in its step", async () => {
+  const flow = `tasks: { rest: { delay: 1s }, a: { set: { x: ${slow("1")} } } }`;
+  const app = await serve({ bystander: BYSTANDER, flow }, { limits: PATIENT.limits });
+  const [served, id] = [serveBystanders(app), await app.start("flow")];
+  app.clock.advance(1000);
+  await app.until(id);
+  expect([(await app.call("GET", `/v1/runs/${id}`)).status, served()]).toEqual(["succeeded", 0]);
+});
+
 test("an expression that spins fails its run at the limit", async () => {
   const flow = `tasks: { a: { set: { x: "\${{ /(a+)+b/.test('a'.repeat(50)) }}" } } }`;
-  const app = await serve({ bystander: BYSTANDER, flow }, { limits: { ...DEFAULT_LIMITS, scriptMs: 2000 } });
+  const app = await serve({ bystander: BYSTANDER, flow }, { clock: systemClock, limits: { ...DEFAULT_LIMITS, scriptMs: 2000 } });
   const id = await app.start("flow");
   expect(await app.call("GET", `/v1/runs/${id}`)).toMatchObject({
     status: "failed",
@@ -71,7 +81,7 @@ test("Conductor's paths are resolved elsewhere, with the roots that they go on t
 });
 
 test("a pattern that backtracks in a workflow's input or a task's output is run elsewhere", async () => {
-  const app = await serve({ bystander: BYSTANDER });
+  const app = await serve({ bystander: BYSTANDER }, { clock: systemClock });
   const [api, served] = [conductorApi(app.request), serveBystanders(app)];
   const schema = { name: "s", type: "JSON", data: { properties: { x: { pattern: "(a+)+b" } } } };
   await api.defineTasks({ name: "a", enforceSchema: true, outputSchema: schema });
@@ -98,7 +108,7 @@ test.each([
     "could not be checked",
   ],
 ])("a pattern that backtracks in %s fails its workflow", async (_, task, reason) => {
-  const api = conductorApi((await serve({})).request);
+  const api = conductorApi((await serve({}, { clock: systemClock })).request);
   const id = await api.run([task], { input: { list: ["a".repeat(50)] } });
   expect(await api.workflow(id)).toMatchObject({
     status: "FAILED",

@@ -29,7 +29,7 @@ export async function storeClock(store: Store, own: Clock): Promise<Clock> {
   repeat();
   return {
     now: () => own.now() + offsetMs,
-    elapsed: () => own.now(),
+    elapsed: own.elapsed,
     after: (delayMs, work) => own.after(delayMs, work),
     soon: (work) => own.soon(work),
     stop() {

@@ -60,7 +60,7 @@ export class LiveRun extends RunSnapshot {
 
   override preview(event: RunEvent): Step {
     const step = (nowMs: number): Step => super.preview(event, nowMs);
-    return this.evaluations?.play(this.run.head.id, event, this.nowMs, step) ?? step(this.nowMs);
+    return this.evaluations?.play(this.run.head, event, this.nowMs, step) ?? step(this.nowMs);
   }
 
   /** Returns false if its event was ignored. */
