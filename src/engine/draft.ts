@@ -38,9 +38,12 @@ export class Draft extends RunView {
   }
 
   allAttempts(): Attempt[] {
-    return [...new Set([...this.base.attempts.keys(), ...this.changed.keys()])].flatMap(
-      (seq) => this.attempt(seq) ?? [],
-    );
+    const all: Attempt[] = [];
+    for (const stored of this.base.attempts.values())
+      if (!this.forgotten.has(stored.seq)) all.push(this.changed.get(stored.seq) ?? stored);
+    for (const made of this.changed.values())
+      if (!this.base.attempts.has(made.seq) && !this.forgotten.has(made.seq)) all.push(made);
+    return all;
   }
 
   /** Returns whether the heap has room for so much more, beside the attempts that this step has made. */
@@ -107,8 +110,13 @@ export class Draft extends RunView {
   }
 
   allHolders(): Attempt[] {
-    const seqs = new Set([...[...this.base.holders.values()].flatMap((set) => [...set]), ...this.changed.keys()]);
-    return [...seqs].flatMap((seq) => this.attempt(seq) ?? []).filter((attempt) => attempt.exit === undefined);
+    const all: (Attempt | undefined)[] = [];
+    for (const seqs of this.base.holders.values()) for (const seq of seqs) all.push(this.attempt(seq));
+    for (const edited of this.changed.values()) {
+      const stored = this.base.attempt(edited.seq);
+      if (!stored || stored.exit !== undefined) all.push(this.attempt(edited.seq));
+    }
+    return all.filter((attempt): attempt is Attempt => attempt !== undefined && attempt.exit === undefined);
   }
 
   hasTokens(): boolean {

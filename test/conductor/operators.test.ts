@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
 import { simple } from "./api.ts";
 import { openDriver } from "./driver.ts";
 import { choice, dynamicFork, fork, inline, list, loop, node, once } from "./nodes.ts";
@@ -255,6 +256,21 @@ describe("failure workflows", () => {
     await api.start();
     await api.finish("a", "clean");
   });
+
+  test.each([1, 40])(
+    "one that cannot hold the failed workflow of %i branches is noted in the output",
+    async (width) => {
+      const api = await openDriver({ limits: { ...DEFAULT_LIMITS, payloadBytes: 20_000 } });
+      await api.define(["clean"], { name: "cleanup" });
+      const tasks = [once("a"), ...dynamicFork("f", { forkTaskName: "c", forkTaskInputs: Array(width).fill(0) })];
+      const input = { text: "x".repeat(width === 1 ? 12_000 : 0) };
+      const id = await api.run(tasks, { failureWorkflow: "cleanup", input });
+      await api.finish("a");
+      await api.work("c", "FAILED_WITH_TERMINAL_ERROR");
+      expect((await api.workflow(id)).output["conductor.failure_workflow"]).toMatch(/failed to start.*payload-bytes/);
+      expect(await api.poll("clean")).toBeUndefined();
+    },
+  );
 
   test("one that is not defined is noted in the output", async () => {
     const { api, id } = await failing("nowhere");

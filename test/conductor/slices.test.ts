@@ -111,3 +111,33 @@ test("a fork too wide for one step is rerun from one of its first tasks", async 
   expect(await refs()).toEqual(before);
   expect(widest()).toBeLessThan(510);
 });
+
+test.each([
+  ["repeats a name", { taskReferenceName: "c3" }, "repeat the task reference name c3"],
+  ["has the JOIN's name", { taskReferenceName: "f_join" }, "repeat the task reference name f_join"],
+  ["is not valid", { startDelay: "soon" }, "whole number"],
+])("a wide fork whose last task %s fails before any begins, also when retried", async (_, fields, reason) => {
+  const api = await openDriver();
+  const tasks = Array.from({ length: 1600 }, (_, n) => ({ name: "c", taskReferenceName: `c${n}` }));
+  Object.assign(tasks.at(-1), fields);
+  const params = { dynamicForkTasksParam: "tasks", dynamicForkTasksInputParamName: "inputs" };
+  const fork = dynamicFork("f", { tasks: "${workflow.input.tasks}", inputs: {} }, params);
+  const id = await api.run([node("NOOP", "a"), ...fork], { input: { tasks } });
+  const refused = {
+    status: "FAILED",
+    reasonForIncompletion: expect.stringContaining(reason),
+    tasks: [{ referenceTaskName: "a" }],
+  };
+  expect(await api.workflow(id)).toMatchObject(refused);
+  await api.operate(id, "retry");
+  expect(await api.workflow(id)).toMatchObject(refused);
+});
+
+test("a fork that is terminated while it checks its tasks is whole after a retry", async () => {
+  const api = await openDriver();
+  interrupt(({ lastSeq }) => lastSeq > 0, { type: "cancel" });
+  const id = await api.run(dynamicFork("f", { forkTaskName: "c", forkTaskInputs: Array(1600).fill(0) }));
+  expect(await api.workflow(id)).toMatchObject({ status: "TERMINATED", tasks: [{ referenceTaskName: "f" }] });
+  await api.operate(id, "retry");
+  expect(await api.call("GET", "/tasks/queue/sizes?taskType=c")).toEqual({ c: 1600 });
+});

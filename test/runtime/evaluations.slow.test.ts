@@ -57,7 +57,10 @@ test("on a clock that is moved by hand, a slow expression stays in its step", as
 
 test("an expression that spins fails its run at the limit", async () => {
   const flow = `tasks: { a: { set: { x: "\${{ /(a+)+b/.test('a'.repeat(50)) }}" } } }`;
-  const app = await serve({ bystander: BYSTANDER, flow }, { clock: systemClock, limits: { ...DEFAULT_LIMITS, scriptMs: 2000 } });
+  const app = await serve(
+    { bystander: BYSTANDER, flow },
+    { clock: systemClock, limits: { ...DEFAULT_LIMITS, scriptMs: 2000 } },
+  );
   const id = await app.start("flow");
   expect(await app.call("GET", `/v1/runs/${id}`)).toMatchObject({
     status: "failed",

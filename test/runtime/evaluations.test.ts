@@ -47,7 +47,7 @@ test("a second flow's slow expression does not wait behind all of the first's", 
 test("jobs that there is no memory for are made again in their turn", async () => {
   const { requests } = BUDGETS;
   BUDGETS.requests = 20;
-  onTestFinished(() => void (BUDGETS.requests = requests));
+  onTestFinished(() => void Object.assign(BUDGETS, { requests }));
   const { play, played, endAll } = open();
   const replies = Promise.all(IDS.map((id) => play("a", id)));
   await endAll();

@@ -35,7 +35,12 @@ export interface TypeTraits {
   readonly isBrief?: boolean;
 }
 
-export type Children = { length: number; at(branch: number): WorkflowTask | undefined };
+export interface Children {
+  length: number;
+  at(branch: number): WorkflowTask | undefined;
+  /** The child's reference name, which is far quicker to find than the child. */
+  refAt(branch: number): string;
+}
 
 export interface RowBehaviour {
   /** Tried before the edge to what follows. */

@@ -14,24 +14,34 @@ export type ForkPlan = {
 };
 
 /** The children as JSON, each made when it is asked for. `names` are those of their task definitions. */
-type Drafts = { length: number; at(index: number): Json; names(): (Json | undefined)[] };
+type Drafts = Omit<Children, "at"> & { at(index: number): Json; names(): (Json | undefined)[] };
+
+export function repeatedRef(ref: string): Error {
+  return new Error(`The dynamic fork would repeat the task reference name ${ref}`);
+}
 
 export function planFork(fork: WorkflowTask, input: JsonObject, isFirst: boolean, server: Surroundings): ForkPlan {
-  const names = new Set(drafts(fork, input, isFirst, server.limits).names());
-  const taskDefs = [...names].flatMap((name) => server.taskDef(javaText(name ?? "")) ?? []);
+  const { length, names, refAt } = drafts(fork, input, isFirst, server.limits);
+  const taken = new Set<string>();
+  for (let index = 0; index < length; index++) {
+    const ref = refAt(index);
+    if (taken.has(ref)) throw repeatedRef(ref);
+    if (ref) taken.add(ref);
+  }
+  const taskDefs = [...new Set(names())].flatMap((name) => server.taskDef(javaText(name ?? "")) ?? []);
   return { isFirst, taskDefs: Object.fromEntries(taskDefs.map((def) => [def.name, def])) };
 }
 
 /** A child is read, and may be refused, when it is first asked for. */
 export function childrenOf(fork: WorkflowTask, input: JsonObject, plan: ForkPlan, limits: Limits): Children {
-  const { length, at } = drafts(fork, input, plan.isFirst, limits);
+  const { length, at, refAt } = drafts(fork, input, plan.isFirst, limits);
   const known: WorkflowTask[] = Array(length);
   function read(index: number): WorkflowTask {
     const child = readWorkflowTask(at(index), limits);
     child.taskDefinition ??= member(plan.taskDefs, child.name) as TaskDef | undefined;
     return child;
   }
-  return { length, at: (index) => (known[index] ??= read(index)) };
+  return { length, refAt, at: (index) => (known[index] ??= read(index)) };
 }
 
 /** The children up to one that is refused, at which the fork has failed or will. */
@@ -45,11 +55,15 @@ export function listOf(children: Children): WorkflowTask[] {
   return list;
 }
 
-function draftsOf(tasks: Json[], nameKey: string, draft: (task: Json) => Json): Drafts {
+function draftsOf(tasks: Json[], nameKey: string, refKey: string, draft: (task: Json) => Json): Drafts {
   return {
     length: tasks.length,
     at: (index) => draft(tasks[index] ?? null),
     names: () => tasks.map((task) => member(task, nameKey)),
+    refAt(index) {
+      const ref = member(tasks[index], refKey) ?? "";
+      return isObject(ref) || Array.isArray(ref) ? "" : String(ref);
+    },
   };
 }
 
@@ -69,7 +83,7 @@ function drafts(fork: WorkflowTask, input: JsonObject, isFirst: boolean, limits:
     const inputsKey = fork.dynamicForkTasksInputParamName ?? "";
     const inputs = member(input, inputsKey);
     if (!isObject(inputs)) throw new Error(`Input '${inputsKey}' to the dynamically forked tasks is not a map`);
-    return draftsOf(tasks, "name", (task) => {
+    return draftsOf(tasks, "name", "taskReferenceName", (task) => {
       const own = member(task, "inputParameters");
       const given = member(inputs, javaText(member(task, "taskReferenceName") ?? "")) ?? null;
       if (given !== null && !isObject(given)) throw new Error(`Input '${inputsKey}' must give each forked task a map`);
@@ -77,7 +91,7 @@ function drafts(fork: WorkflowTask, input: JsonObject, isFirst: boolean, limits:
     });
   }
   const tasks = list(member(member(input, listKey ?? ""), "dynamicTasks"), listKey ?? "forkTaskInputs");
-  return draftsOf(tasks, "taskName", (task) => ({
+  return draftsOf(tasks, "taskName", "referenceName", (task) => ({
     name: member(task, "taskName") ?? null,
     taskReferenceName: member(task, "referenceName") ?? null,
     type: member(task, "type") ?? null,
@@ -123,6 +137,7 @@ function fromInputs(fork: WorkflowTask, input: JsonObject, elements: Json[], isF
   return {
     length,
     at: (index) => draft(elements[index] ?? null, index),
+    refAt: (index) => prefix + index,
     names: () => (length ? [workflow ?? name] : []),
   };
 }

@@ -8,9 +8,10 @@ import type { NodeTable, Site, TaskType } from "../rows/node.ts";
 import { inputOf, ROW_STATE } from "../rows/row-state.ts";
 import { asMap, type Children } from "../rows/rows.ts";
 import type { WorkflowTask } from "../schemas/definitions.ts";
-import { childrenOf, type ForkPlan, listOf, planFork } from "./fork-children.ts";
+import { childrenOf, type ForkPlan, listOf, planFork, repeatedRef } from "./fork-children.ts";
 
-export const PLAN = new KindState<{ plan?: ForkPlan }>({});
+/** `nextUnchecked` is set while a dynamic fork has children left to check. */
+export const PLAN = new KindState<{ plan?: ForkPlan; nextUnchecked?: number }>({});
 
 function fork(branches: Hook<Branches>): Kind {
   return forkKind((step, attempt) => {
@@ -43,8 +44,11 @@ export const FORK_JOIN: TaskType = {
 /** A compiled branch takes some kilobytes, so those of a wider fork share places and are compiled again when needed. */
 const MAX_COMPILED_BRANCHES = 10_000;
 
-/** So many children are checked before any begins. The rest are checked as their branches open. */
+/** So many children are checked as the fork is reached. The rest are checked in slices, before any begins. */
 const CHECKED_AT_ONCE = 500;
+const WORK_PER_CHILD = 1000;
+
+const NO_CHILDREN: Children = { length: 0, at: () => undefined, refAt: () => "" };
 
 interface Made {
   children: Children;
@@ -60,7 +64,7 @@ export const FORK_JOIN_DYNAMIC: TaskType = {
     function branchesOf(attempt: Attempt): Made {
       const { plan } = PLAN.of(attempt);
       const branches = (plan && made.get(plan)) || {
-        children: plan ? childrenOf(task, inputOf(attempt), plan, NO_LIMITS) : [],
+        children: plan ? childrenOf(task, inputOf(attempt), plan, NO_LIMITS) : NO_CHILDREN,
         tables: [],
       };
       if (plan) made.set(plan, branches);
@@ -80,17 +84,32 @@ export const FORK_JOIN_DYNAMIC: TaskType = {
         .every((ref) => (step.latest(ref)?.seq ?? attempt.seq) === attempt.seq);
       const plan = planFork(task, input, isFirst, surroundings);
       const children = childrenOf(task, input, plan, step.limits);
-      const refs = new Set<string>();
+      const isWide = children.length > CHECKED_AT_ONCE;
       for (let branch = 0; branch < Math.min(children.length, CHECKED_AT_ONCE); branch++)
-        refs.add(newRef(step, attempt, children.at(branch), refs));
+        checkRef(step, attempt, children.at(branch));
       made.set(plan, { children, tables: [] });
-      PLAN.set(step, attempt, { plan });
+      PLAN.set(step, attempt, isWide ? { plan, nextUnchecked: CHECKED_AT_ONCE } : { plan });
     }
-    function newRef(step: StepContext, { token }: Attempt, child?: WorkflowTask, taken?: Set<string>): string {
+    function checkRef(step: StepContext, { token }: Attempt, child: WorkflowTask | undefined): void {
       const ref = child?.taskReferenceName ?? "";
-      if (ref === task.taskReferenceName || ref === next?.name || taken?.has(ref) || step.latestInScope(ref, token))
-        throw new Error(`The dynamic fork would repeat the task reference name ${ref}`);
-      return ref;
+      if (ref === task.taskReferenceName || ref === next?.name || step.latestInScope(ref, token))
+        throw repeatedRef(ref);
+    }
+    function checkMore(step: StepContext, attempt: Attempt, children: Children): boolean {
+      let branch = PLAN.of(attempt).nextUnchecked;
+      if (branch === undefined) return true;
+      try {
+        for (; branch < children.length && !step.isSpent; branch++) {
+          step.work += WORK_PER_CHILD;
+          checkRef(step, attempt, children.at(branch));
+        }
+      } catch (error) {
+        // Like a narrow fork that is refused, it leaves no row, and a retry makes it anew.
+        ROW_STATE.set(step, attempt, { isVoid: true });
+        throw error;
+      }
+      PLAN.set(step, attempt, { nextUnchecked: branch < children.length ? branch : undefined });
+      return branch === children.length;
     }
     return {
       ...fork((step, attempt) => {
@@ -98,10 +117,11 @@ export const FORK_JOIN_DYNAMIC: TaskType = {
         const { children } = branchesOf(attempt);
         function at(branch: number): Node | undefined {
           const child = children.at(branch);
-          if (branch >= CHECKED_AT_ONCE) newRef(step, attempt, child);
+          // Another fork may have taken the name since it was checked.
+          if (children.length > CHECKED_AT_ONCE) checkRef(step, attempt, child);
           return branchNodes(attempt, branch).get(child?.taskReferenceName ?? "");
         }
-        return { length: children.length, at };
+        return { length: children.length, at, check: () => checkMore(step, attempt, children) };
       }),
       branchNodes,
       children: (attempt) => branchesOf(attempt).children,

@@ -5,7 +5,6 @@ import type { JsonObject } from "../../expressions/json.ts";
 import type { TaskType } from "../rows/node.ts";
 import { ROW_STATE } from "../rows/row-state.ts";
 import { isSettled, isSuccessful, type Rows, rowsOf } from "../rows/rows.ts";
-import { listOf } from "./fork-children.ts";
 import { isInstantType } from "./names.ts";
 
 /** How long Conductor's JOIN, which polls, is taken to need to notice a result. */
@@ -34,8 +33,8 @@ function awaitedBy(rows: Rows, join: Attempt, joinOn: string[]): Awaited {
   return {
     count: children.length,
     row: (branch) => rows.run.lastOf(tokenOf(branch)),
-    current: (branch) => rows.run.latestOfToken(children.at(branch)?.taskReferenceName ?? "", tokenOf(branch)),
-    refs: () => listOf(children).map((child) => child.taskReferenceName),
+    current: (branch) => rows.run.latestOfToken(children.refAt(branch), tokenOf(branch)),
+    refs: () => Array.from({ length: children.length }, (_, branch) => children.refAt(branch)),
   };
 }
 

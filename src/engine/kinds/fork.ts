@@ -9,6 +9,8 @@ export interface Branches {
   length: number;
   /** The branch's first task, unless it is empty. */
   at(branch: number): Node | undefined;
+  /** Checks more of them, and says whether it has checked all. None opens before that. */
+  check?(): boolean;
 }
 
 export function isOpening(fork: Attempt): boolean {
@@ -23,7 +25,8 @@ export function forkKind(branchesOf: Hook<Branches>): Kind {
   function open(step: StepContext, fork: Attempt, branches: Branches, from: number): boolean {
     let branch = from;
     try {
-      for (; branch < branches.length && !step.isFull && fork.exit === undefined; branch++) {
+      const isChecked = branches.check?.() ?? true;
+      for (; isChecked && branch < branches.length && !step.isFull && fork.exit === undefined; branch++) {
         const first = branches.at(branch);
         if (first) step.branch(fork, branch, first);
       }
