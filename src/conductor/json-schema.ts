@@ -1,9 +1,9 @@
 import { createRequire } from "node:module";
 import type { Ajv, Options, ValidateFunction } from "ajv";
 import { LRUCache } from "lru-cache";
-import { hereOrElsewhere, nullIfLate } from "../expressions/allowance.ts";
 import { type Json, type JsonObject, stringifyJson } from "../expressions/json.ts";
 import { DEFAULT_LIMITS, type Limits, payloadProblem } from "../expressions/limits.ts";
+import { nullIfLate, runOrOffload } from "../expressions/offload.ts";
 import { OutOfTime, withTimeLimit } from "../expressions/time-limit.ts";
 import { STEP_THREAD } from "./paths/resolution.ts";
 import type { TaskDef, WorkflowDef } from "./schemas/definitions.ts";
@@ -116,7 +116,7 @@ export function schemaCheck(side: "input" | "output", def: WorkflowDef | TaskDef
       schemaText ??= stringifyJson(data);
       const job = { thread: STEP_THREAD, text: `{"limitMs":${limitMs},"schema":${schemaText},"value":${text}}` };
       // A pattern may backtrack without end.
-      const fault = hereOrElsewhere(job, limitMs, () => faultOf(validate, JSON.parse(text)));
+      const fault = runOrOffload(job, limitMs, () => faultOf(validate, JSON.parse(text)));
       return fault ? `The ${side} does not fit its schema: ${side}${fault}` : undefined;
     } catch (error) {
       return `The ${side} could not be checked against its schema: ${(error as Error).message}`;

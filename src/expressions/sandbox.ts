@@ -1,8 +1,8 @@
-import { hereOrElsewhere, nullIfLate } from "./allowance.ts";
 import { BUSINESS_DAYS } from "./business-days.ts";
 import type { Ending, Interpreter, Job } from "./interpreter.ts";
 import { ExactNumber, type Json, type JsonObject, parseJson, stringifyJson } from "./json.ts";
 import { type Limits, overLimit } from "./limits.ts";
+import { nullIfLate, runOrOffload } from "./offload.ts";
 import { OutOfTime } from "./time-limit.ts";
 
 /** Adds up what evaluations cost, in instructions or their like. The same requests always give the same sum. */
@@ -58,7 +58,7 @@ export function evaluate(request: ScriptRequest, limits: Limits): Json | undefin
   const text = textOf(request);
   try {
     // A built-in such as `indexOf` is one instruction however long it takes, so there is a limit on time too.
-    const { ending, instructionsRun } = hereOrElsewhere(
+    const { ending, instructionsRun } = runOrOffload(
       { thread: "#expression-thread", text: `${JSON.stringify([limits.scriptMs, job])}\n${text}` },
       limits.scriptMs,
       () => run({ ...job, text }),

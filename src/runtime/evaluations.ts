@@ -4,9 +4,9 @@ import { LRUCache } from "lru-cache";
 import pLimit, { type LimitFunction } from "p-limit";
 import type { RunEvent, Step } from "../engine/events.ts";
 import type { RunHead } from "../engine/run.ts";
-import { Allowance, type Job, keyOf } from "../expressions/allowance.ts";
 import type { Json } from "../expressions/json.ts";
 import { type Limits, weigh } from "../expressions/limits.ts";
+import { type Job, keyOf, TimeBudget } from "../expressions/offload.ts";
 import { StoreUnavailable } from "../store/faults.ts";
 import { POOL_SIZE, ThreadPool } from "../tasks/thread-pool.ts";
 import { RunHeld } from "./background.ts";
@@ -71,11 +71,11 @@ export class Evaluations {
     const before = this.tries.size > 0 ? this.tries.get(nameOf(run, event)) : undefined;
     if (before) this.tries.delete(nameOf(run, event));
     if (before && before.wasted >= MAX_WASTED_TRIES) return step(nowMs);
-    const [allowance, known] = [new Allowance(before?.replies), before?.replies.size ?? 0];
-    const result = allowance.play(() => step(before?.nowMs ?? nowMs));
+    const [budget, known] = [new TimeBudget(before?.replies), before?.replies.size ?? 0];
+    const result = budget.play(() => step(before?.nowMs ?? nowMs));
     if (result) return result.value;
     if (this.closing.signal.aborted) throw new StoreUnavailable("The server is stopping. Try again.");
-    const { replies, wanted, reused } = allowance;
+    const { replies, wanted, reused } = budget;
     // A job that there is no memory for is dropped, and made again by the try that follows its turn.
     const isDropped = this.waitingBytes > BUDGETS.requests && (this.lines.get(flow)?.jobs ?? 0) >= POOL_SIZE;
     const job = isDropped ? undefined : wanted;
@@ -114,10 +114,10 @@ export class Evaluations {
   async patiently<T>(work: () => T): Promise<T> {
     const tries = { replies: new Map<string, unknown>(), wasted: 0 };
     while (tries.wasted < MAX_WASTED_TRIES && !this.closing.signal.aborted) {
-      const allowance = new Allowance(tries.replies);
-      const result = allowance.play(work);
+      const budget = new TimeBudget(tries.replies);
+      const result = budget.play(work);
       if (result) return result.value;
-      await this.ask(allowance.wanted, tries);
+      await this.ask(budget.wanted, tries);
     }
     return work();
   }
@@ -131,15 +131,15 @@ export class Evaluations {
       return work();
     }
     // The replies stay until they expire, since the step that follows may be put off too.
-    const allowance = new Allowance(before && new Map(before.replies));
-    const result = allowance.play(work);
-    if (before && result && allowance.reused > 0) before.wasted = 0;
+    const budget = new TimeBudget(before && new Map(before.replies));
+    const result = budget.play(work);
+    if (before && result && budget.reused > 0) before.wasted = 0;
     if (result) return result.value;
-    const wasted = before ? before.wasted + Number(allowance.reused === 0) : 0;
-    const tries = { nowMs: 0, replies: allowance.replies, reached: 0, wasted };
+    const wasted = before ? before.wasted + Number(budget.reused === 0) : 0;
+    const tries = { nowMs: 0, replies: budget.replies, reached: 0, wasted };
     throw new Unfinished(
       run,
-      this.ask(allowance.wanted, tries).finally(() => this.tries.set(name, tries)),
+      this.ask(budget.wanted, tries).finally(() => this.tries.set(name, tries)),
     );
   }
 

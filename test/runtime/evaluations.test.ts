@@ -1,7 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { elsewhere } from "../../src/expressions/allowance.ts";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
+import { offload } from "../../src/expressions/offload.ts";
 import { BUDGETS } from "../../src/runtime/budgets.ts";
 import { Evaluations, Unfinished } from "../../src/runtime/evaluations.ts";
 import { POOL_SIZE, ThreadPool } from "../../src/tasks/thread-pool.ts";
@@ -20,7 +20,7 @@ function open() {
     try {
       played.push(id);
       return evaluations.play({ id, flow }, { type: "start" }, 0, () =>
-        elsewhere({ thread: "#expression-thread", text: id }),
+        offload({ thread: "#expression-thread", text: id }),
       );
     } catch (error) {
       if (!(error instanceof Unfinished)) throw error;

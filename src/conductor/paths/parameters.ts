@@ -1,6 +1,6 @@
-import { allowanceMs, elsewhere } from "../../expressions/allowance.ts";
 import { isObject, type Json, type JsonObject, member, parseJson, stringifyJson } from "../../expressions/json.ts";
 import { type Limits, payloadProblem } from "../../expressions/limits.ts";
+import { inlineLimitMs, offload } from "../../expressions/offload.ts";
 import type { Entry } from "./java-text.ts";
 import { NotBrief, Resolution, type Roots, STEP_THREAD } from "./resolution.ts";
 import { compileTemplate, type Resolve } from "./template.ts";
@@ -18,13 +18,13 @@ export function compileValue(value: Json): (roots: Roots) => Json {
   const compiled = compile(value);
   if (typeof compiled !== "function") return () => compiled;
   return (roots) => {
-    const resolution = new Resolution(roots, allowanceMs());
+    const resolution = new Resolution(roots, inlineLimitMs());
     try {
       return compiled(resolution);
     } catch (error) {
       if (!(error instanceof NotBrief)) throw error;
       resolution.work = Number.POSITIVE_INFINITY;
-      return resolveElsewhere(value, roots);
+      return resolveOnThread(value, roots);
     } finally {
       if (roots.meter) roots.meter.work += resolution.work;
     }
@@ -39,11 +39,11 @@ export type ResolutionJob = { value: Json; taskId?: string; limits: Limits; answ
 type Reply = { value?: Json; error?: string; questions: Question[] };
 
 /** Roots are built as they are read, so the other thread says which it lacked, until it has had all. */
-function resolveElsewhere(value: Json, roots: Roots): Json {
+function resolveOnThread(value: Json, roots: Roots): Json {
   const job: ResolutionJob = { value, taskId: roots.taskId, limits: roots.limits, answers: {} };
   for (;;) {
     const reply = parseJson(
-      elsewhere<string>({ thread: STEP_THREAD, text: stringifyJson(job as unknown as Json) }),
+      offload<string>({ thread: STEP_THREAD, text: stringifyJson(job as unknown as Json) }),
     ) as Reply;
     if (reply.questions.length === 0 && reply.error) throw new RangeError(reply.error);
     if (reply.questions.length === 0) return reply.value ?? null;

@@ -38,7 +38,7 @@ export function noValue(): never {
   throw new NoValue();
 }
 
-/** One resolving of a value. All its expressions share one allowance, so writing more of them buys no more time. */
+/** One resolving of a value. All its expressions share one budget, so writing more of them buys no more time. */
 export class Resolution {
   splicedBytes = 0;
   /** Every root, once a path has needed them all. */

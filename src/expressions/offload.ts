@@ -4,7 +4,7 @@ import { OutOfTime, withTimeLimit } from "./time-limit.ts";
 // A step runs on the thread that commits everyone's work, so its evaluations get little time there. One that needs more
 // is done on another thread. The step is thrown away, and played again from its start with the reply at hand.
 
-const ALLOWANCE_MS = 60;
+const INLINE_MS = 60;
 /** Enough for work that only seemed slow, because it met a garbage collection or a pause while other threads were busy. */
 const LAST_TRY_MS = 15;
 const MAX_KEY_LENGTH = 1000;
@@ -19,11 +19,11 @@ export function keyOf({ text }: Job): string {
   return text.length > MAX_KEY_LENGTH ? createHash("sha256").update(text, "utf16le").digest("base64") : text;
 }
 
-let current: Allowance | undefined;
+let current: TimeBudget | undefined;
 
-/** One try of a step. */
-export class Allowance {
-  msLeft = ALLOWANCE_MS;
+/** The time that one try of a step has for its evaluations. */
+export class TimeBudget {
+  msLeft = INLINE_MS;
   isCutShort = false;
   /** What the next try needs. Without it, this one has only used up its time. */
   wanted: Job | undefined;
@@ -55,39 +55,39 @@ export class Allowance {
 }
 
 /** How long work that cannot be interrupted may take here, if it is to be brief. */
-export function allowanceMs(): number | undefined {
-  return current && ALLOWANCE_MS;
+export function inlineLimitMs(): number | undefined {
+  return current && INLINE_MS;
 }
 
-/** The job's reply, once another thread has given it. Only for a step that has an allowance. */
-export function elsewhere<Reply>(job: Job): Reply {
+/** The job's reply, once another thread has given it. Only within a time budget. */
+export function offload<Reply>(job: Job): Reply {
   const key = keyOf(job);
-  if (!current?.replies.has(key)) return (current as Allowance).cutShort(job);
+  if (!current?.replies.has(key)) return (current as TimeBudget).cutShort(job);
   current.reused++;
   if (current.replies.get(key) === null) throw new OutOfTime("It timed out");
   return current.replies.get(key) as Reply;
 }
 
 /** As `withTimeLimit`, for work that the job would do just as well. */
-export function hereOrElsewhere<Reply>(job: Job, limitMs: number, work: () => Reply): Reply {
-  const allowance = current;
-  if (!allowance || limitMs <= ALLOWANCE_MS) return withTimeLimit(limitMs, work);
+export function runOrOffload<Reply>(job: Job, limitMs: number, work: () => Reply): Reply {
+  const budget = current;
+  if (!budget || limitMs <= INLINE_MS) return withTimeLimit(limitMs, work);
   const key = keyOf(job);
-  if (allowance.replies.has(key)) return elsewhere(job);
-  if (allowance.isCutShort || allowance.msLeft <= 0) allowance.cutShort();
+  if (budget.replies.has(key)) return offload(job);
+  if (budget.isCutShort || budget.msLeft <= 0) budget.cutShort();
   const began = process.cpuUsage();
   const usedMs = (): number => process.cpuUsage(began).user / 1000;
-  for (let tryMs = ALLOWANCE_MS; ; ) {
+  for (let tryMs = INLINE_MS; ; ) {
     try {
       const reply = withTimeLimit(Math.min(tryMs, limitMs), work);
-      allowance.replies.set(key, reply);
-      allowance.msLeft -= usedMs();
+      budget.replies.set(key, reply);
+      budget.msLeft -= usedMs();
       return reply;
     } catch (error) {
       if (!(error instanceof OutOfTime) || tryMs >= limitMs) throw error;
-      if (tryMs === LAST_TRY_MS) allowance.cutShort(job);
+      if (tryMs === LAST_TRY_MS) budget.cutShort(job);
       // On a busy machine the time may have gone to other programs.
-      tryMs = usedMs() > ALLOWANCE_MS / 2 ? LAST_TRY_MS : 2 * tryMs;
+      tryMs = usedMs() > INLINE_MS / 2 ? LAST_TRY_MS : 2 * tryMs;
     }
   }
 }
