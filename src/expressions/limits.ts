@@ -12,8 +12,6 @@ export const DEFAULT_LIMITS = {
   symbols: 1_000_000,
   nesting: 64,
   triggers: 1000,
-  appliedTriggers: 5000,
-  cronLines: 1000,
   calendarDays: 250_000,
   fanOut: 100_000,
   familyRuns: 5120,

@@ -1,9 +1,9 @@
 // JSON from outside: held to the limits before it is built, and built a piece at a time.
 import pLimit from "p-limit";
 import { type Json, type JsonObject, parseJson } from "./json.ts";
-import { type Exceeded, type Large, Outline, PIECE_LENGTH, type Piece, type Scanned } from "./json-outline.ts";
+import { type Exceeded, type Large, type Piece, type Scanned, Scanner } from "./json-scanner.ts";
 import { type Limits, overLimit, payloadProblem } from "./limits.ts";
-import { atOnce, inSlices, type Sliced } from "./slices.ts";
+import { atOnce, inSlices, PIECE_LENGTH, type Sliced } from "./slices.ts";
 import { isWorthSummary, SUMMARIZED_VALUES, summarize } from "./summarize.ts";
 
 const LONG_TEXT = 1024 * 1024;
@@ -36,7 +36,7 @@ export function isLongJson(text: string): boolean {
 export async function readJson(text: string, subject: string, limits: Limits, reading: Reading = {}): Promise<Json> {
   const { payloadLevel = 0, admit } = reading;
   if (!isLongJson(text)) return readJsonAtOnce(text, subject, limits, payloadLevel);
-  const { whole, heapBytes } = await inSlices(outline(text, subject, limits, payloadLevel));
+  const { whole, heapBytes } = await inSlices(scan(text, subject, limits, payloadLevel));
   await admit?.(heapBytes);
   const read = (): Promise<Json> => inSlices(build(text, whole, subject, limits, payloadLevel));
   return text.length < LONG_TEXT ? read() : oneAtATime(read);
@@ -45,7 +45,7 @@ export async function readJson(text: string, subject: string, limits: Limits, re
 /** As `readJson`, for a caller that cannot wait. */
 export function readJsonAtOnce(text: string, subject: string, limits: Limits, payloadLevel = 0): Json {
   if (!isLongJson(text)) return checked(parseJson(text), subject, limits, payloadLevel);
-  const { whole } = atOnce(outline(text, subject, limits, payloadLevel));
+  const { whole } = atOnce(scan(text, subject, limits, payloadLevel));
   return atOnce(build(text, whole, subject, limits, payloadLevel));
 }
 
@@ -69,8 +69,8 @@ function checked(value: Json, subject: string, limits: Limits, payloadLevel: num
   return value;
 }
 
-function* outline(text: string, subject: string, limits: Limits, payloadLevel: number): Sliced<Scanned> {
-  const scanned = yield* new Outline(text, limits, payloadLevel).scan();
+function* scan(text: string, subject: string, limits: Limits, payloadLevel: number): Sliced<Scanned> {
+  const scanned = yield* new Scanner(text, limits, payloadLevel).scan();
   const over = scanned.whole.inner?.over;
   if (over) throw new OverLimit(overLimit(subject, over, limits));
   if (scanned.outerValues > MAX_OUTER_VALUES)

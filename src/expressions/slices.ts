@@ -1,4 +1,6 @@
 const SLICE_MS = { least: 1, most: 10 };
+/** About as much JSON as is parsed or printed without a pause. */
+export const PIECE_LENGTH = 64 * 1024;
 
 /** Work that may be long. It yields wherever it can be interrupted. */
 export type Sliced<T> = Generator<undefined, T, undefined>;
@@ -11,7 +13,7 @@ export function atOnce<T>(work: Sliced<T>): T {
 }
 
 /** The work that waits for its next slice, in order. */
-const line: object[] = [];
+const queue: object[] = [];
 /** What is left of this turn of the event loop for work that is new, and for work that has proved long. */
 const leftMs: { fresh?: number; long?: number } = {};
 let lastSliceEndMs = 0;
@@ -20,10 +22,7 @@ let lastSliceEndMs = 0;
  * Short work is done at once. All longer work shares one slice in each turn of the event loop, however much there is.
  * That slice is as long as the rest of the turn was, so neither side takes much more than twice its time.
  */
-export async function inSlices<T>(
-  work: Sliced<T>,
-  clock: { soon(then: () => void): void } = { soon: (then) => setImmediate(then) },
-): Promise<T> {
+export async function inSlices<T>(work: Sliced<T>): Promise<T> {
   for (let share: keyof typeof leftMs = "fresh"; ; share = "long") {
     const startMs = performance.now();
     if (leftMs[share] === undefined) setImmediate(() => (leftMs[share] = undefined));
@@ -34,9 +33,9 @@ export async function inSlices<T>(
     leftMs[share] = untilMs - performance.now();
     if (share === "long") lastSliceEndMs = performance.now();
     if (step.done) return step.value;
-    line.push(work);
-    do await new Promise<void>((resolve) => clock.soon(resolve));
-    while (line[0] !== work || Number(leftMs.long) <= 0);
-    line.shift();
+    queue.push(work);
+    do await new Promise((resolve) => setImmediate(resolve));
+    while (queue[0] !== work || Number(leftMs.long) <= 0);
+    queue.shift();
   }
 }

@@ -1,7 +1,6 @@
 import { ExactNumber, isObject, type Json, type JsonObject, keysOf, SUMMARIES, stringifyJson } from "./json.ts";
-import { PIECE_LENGTH } from "./json-outline.ts";
 import { bareSize, measureMember } from "./limits.ts";
-import type { Sliced } from "./slices.ts";
+import { PIECE_LENGTH, type Sliced } from "./slices.ts";
 
 /** With fewer values, a list or map is quick to walk again, however long its strings are. */
 export const SUMMARIZED_VALUES = 5000;

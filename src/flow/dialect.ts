@@ -22,7 +22,7 @@ import type { Needs } from "../service/needs.ts";
 import type { Trigger } from "../triggers/trigger.ts";
 import { type Delivery, deliveryLaunch } from "./alerts/delivery.ts";
 import { alerting } from "./alerts/raising.ts";
-import { loadAside, loadIfSmall } from "./aside/load.ts";
+import { loadIfSmall, loadInBackground } from "./background/load.ts";
 import type { DeclaredFlow, FlowSource } from "./compile/checked.ts";
 import type { Declarations, Flow, PackedFlow } from "./compile/load.ts";
 import { excuseCommand, retryCommand } from "./control/orders.ts";
@@ -95,7 +95,7 @@ export class FlowDialect implements Dialect {
   /** The large flows that have just been saved, until their first use. */
   private readonly packed = new LRUCache<string, PackedFlow>({
     maxSize: RECENT_CHARACTERS,
-    sizeCalculation: ({ fields, outline, code }) => weigh([fields, outline, code.scripts]),
+    sizeCalculation: ({ fields, data, code }) => weigh([fields, data, code.scripts]),
   });
   /** Each of a flow's triggers asks for its entry, which holds them all. */
   private readonly parsed = new LRUCache<{ body: string }, SavedFlow>({
@@ -368,7 +368,7 @@ export class FlowDialect implements Dialect {
     this.packed.delete(definition);
     return this.loaded.make(
       definition,
-      () => loadAside(text, this.needs.limits, packed),
+      () => loadInBackground(text, this.needs.limits, packed),
       ({ bytes }) => bytes,
     );
   }

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { ADMIN } from "../access/keys.ts";
 import { DEFAULT_LIMITS, type Limits } from "../expressions/limits.ts";
-import { checkAside } from "../flow/aside/aside.ts";
+import { checkInBackground } from "../flow/background/check.ts";
 import { checkAll } from "../flow/compile/checked.ts";
 import { createDataFolder } from "../server/data-folder.ts";
 import { Host } from "../server/host.ts";
@@ -68,7 +68,8 @@ export async function embeddedTransport(options: OpenOptions): Promise<Transport
     workerName: isShared ? PROCESS_NAME : SOLE_WORKER,
     ask: directCalls({ ...host.needs, flows: host.flows }, log),
     // Not through the operation, which lets no caller say in which folder commands run.
-    save: async (flows) => host.flows.save(await checkAll(flows, (flow) => checkAside(flow, limits)), ADMIN.name),
+    save: async (flows) =>
+      host.flows.save(await checkAll(flows, (flow) => checkInBackground(flow, limits)), ADMIN.name),
     stop: (drainMs) => host.stop(drainMs),
     close: () => host.close(0),
   };

@@ -39,8 +39,6 @@ export interface Limits {
   nesting: number;
   symbols: number;
   triggers: number;
-  appliedTriggers: number;
-  cronLines: number;
   calendarDays: number;
   fanOut: number;
   familyRuns: number;

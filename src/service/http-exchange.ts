@@ -5,7 +5,7 @@ import { charsetOf, decodeText, NotText } from "../expressions/charset.ts";
 import { type Json, stringifyJson } from "../expressions/json.ts";
 import type { Limits } from "../expressions/limits.ts";
 import { isLongJson, OverLimit, type Reading, readJson, readJsonAtOnce } from "../expressions/read-json.ts";
-import { BODY_ROOM } from "../runtime/body-room.ts";
+import { BODY_BUDGET } from "../runtime/body-budget.ts";
 import { Refusal, type RefusalCode } from "../runtime/refusal.ts";
 import { StoreUnavailable } from "../store/faults.ts";
 import { percentDecode } from "../tasks/http/content.ts";
@@ -81,7 +81,7 @@ export function withBodyJson<T>(
 ): Promise<T> {
   const { request } = reply;
   if (isLongJson(bodyText(request)))
-    return BODY_ROOM.hold((admit) => readLongBody(reply, limits, { payloadLevel, admit }), use);
+    return BODY_BUDGET.hold((admit) => readLongBody(reply, limits, { payloadLevel, admit }), use);
   return use(() => {
     try {
       return readJsonAtOnce(bodyText(request), BODY, limits, payloadLevel);

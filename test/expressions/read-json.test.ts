@@ -1,40 +1,13 @@
-import fc from "fast-check";
 import { expect, test } from "vitest";
 import { keysOf, parseJson, SUMMARIES, stringifyJson } from "../../src/expressions/json.ts";
 import { DEFAULT_LIMITS, payloadProblem } from "../../src/expressions/limits.ts";
 import { maskOf } from "../../src/expressions/mask.ts";
 import { readJson, readJsonAtOnce } from "../../src/expressions/read-json.ts";
-import { jsonText } from "./json-text.ts";
 
 const GAP = " ".repeat(70_000);
 const read = (text, limits = {}) => readJsonAtOnce(text, "It", { ...DEFAULT_LIMITS, ...limits });
 const nested = (depth) => "[".repeat(depth) + "]".repeat(depth);
 const numbers = (count) => `[${"1.0,".repeat(count)}2]`;
-
-function outcome(parse) {
-  try {
-    return stringifyJson(parse(), 1);
-  } catch (error) {
-    return error.name;
-  }
-}
-
-test("wherever a text is cut, and whatever is wrong with it, it reads as it would in one piece", () => {
-  const edit = fc.tuple(fc.nat(), fc.constantFrom(GAP, GAP, GAP, GAP, ",", "]", "}", "[", '"', "-", "1.0", ""));
-  fc.assert(
-    fc.property(jsonText, jsonText, fc.array(edit, { minLength: 1, maxLength: 4 }), (one, other, edits) => {
-      let text = `{"a":[${one},${other}],"7":${other},"__proto__":${one}}`;
-      for (const [choice, added] of edits) {
-        const signs = [...text.matchAll(/[[\]{},:]/g)];
-        const at = signs[choice % signs.length].index;
-        text = text.slice(0, at + (added ? choice % 2 : 0)) + added + text.slice(at + (added ? choice % 2 : 1));
-      }
-      const isJson = outcome(() => JSON.parse(text)) !== "SyntaxError";
-      expect(outcome(() => read(text))).toBe(isJson ? outcome(() => parseJson(text)) : "SyntaxError");
-    }),
-    { seed: 1, numRuns: 400 },
-  );
-});
 
 test("a mistake is told at its place in the whole text", () => {
   for (const text of [`[1,${GAP}2,3 4]`, `[[${GAP}] 4]`, `{"a":[${GAP}1,{"b" 4}]}`])

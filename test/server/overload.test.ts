@@ -3,7 +3,7 @@ import { connect } from "node:net";
 import Fastify from "fastify";
 import { expect, onTestFinished, test } from "vitest";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
-import { BodyRoom } from "../../src/runtime/body-room.ts";
+import { BodyBudget } from "../../src/runtime/body-budget.ts";
 import { boundConnections } from "../../src/server/connections.ts";
 import { boundUploads } from "../../src/server/uploads.ts";
 
@@ -84,10 +84,10 @@ test("a caller that takes none of its answer is closed, and one that waits for i
 });
 
 test("large bodies are built in turn by their size in the heap, and a modest one passes them", async () => {
-  const room = new BodyRoom(2 ** 50);
+  const budget = new BodyBudget(2 ** 50);
   const [built, ends] = [[], {}];
   const send = (name, share) =>
-    room.hold(
+    budget.hold(
       (admit) => admit(share * 2 ** 50).then(() => built.push(name)),
       () => new Promise((resolve) => (ends[name] = resolve)),
     );

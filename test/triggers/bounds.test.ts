@@ -1,4 +1,4 @@
-import { basename } from "node:path";
+import { basename, join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
 import { atOnce } from "../../src/expressions/slices.ts";
@@ -42,7 +42,7 @@ test("a Conductor schedule has a limit of cron lines too", async () => {
   const rig = await openRig();
   const cronSchedules = Array(5).fill({ cronExpression: `0 0 0 ${Array(201).fill("L-1")} * ?` });
   const schedule = { name: "s", cronSchedules, startWorkflowRequest: { name: "w" } };
-  expect((await rig.request("POST", "/api/scheduler/schedules", schedule)).text).toContain("cron-lines=1000");
+  expect((await rig.request("POST", "/api/scheduler/schedules", schedule)).text).toContain("triggers=1000");
 });
 
 test("a pattern that would backtrack for years ends", async () => {
@@ -56,15 +56,19 @@ test("a pattern that would backtrack for years ends", async () => {
   expect((await search(`${stars}*[bc]`))[long]).toContain("takes too long");
 });
 
-test("braces that stand for too many paths are refused", () => {
+test("braces that stand for too many paths are refused, unless they are stored already", async () => {
   const flow = (count) => `${INSTANT}\ntriggers: { f: { file: "/${"{a/,b/}".repeat(count)}*" } }`;
   expect(problemsOf(flow(9))).toEqual([]);
   expect(problemsOf(flow(50))).toMatchObject([{ message: "The braces may stand for at most 1000 paths." }]);
+  const folder = tempFolder({ "1000/a": "" });
+  const pattern = `{${Array.from({ length: 1001 }, (_, n) => `${n}/a`)}}`;
+  const { found } = await new FileSearch({ folder, pattern, stableMs: 0 }).run();
+  expect([...found.keys()]).toEqual([join(folder, "1000/a")]);
 });
 
 test("one request saves many flows, up to a limit of their triggers", async () => {
-  const { request } = await openApp({ limits: { ...DEFAULT_LIMITS, appliedTriggers: 22 } });
-  const flows = Array.from({ length: 22 }, (_, i) => ({ file: `f${i}.yaml`, source: INSTANT }));
+  const { request } = await openApp({ limits: { ...DEFAULT_LIMITS, triggers: 5 } });
+  const flows = Array.from({ length: 25 }, (_, i) => ({ file: `f${i}.yaml`, source: INSTANT }));
   const twice = {
     file: "two.yaml",
     source: `${INSTANT}\ntriggers: { t: { schedule: { cron: ["@daily", "@hourly"] } } }`,
@@ -73,8 +77,8 @@ test("one request saves many flows, up to a limit of their triggers", async () =
     [...flows, twice],
     [twice, ...flows.slice(1)],
   ])
-    expect((await request("POST", "/v1/flows", over)).text).toContain("applied-triggers=22");
+    expect((await request("POST", "/v1/flows", over)).text).toContain("5 times the limit triggers=5");
   expect((await request("GET", "/v1/flows")).body).toEqual([]);
-  expect((await request("POST", "/v1/flows", flows)).body).toHaveLength(22);
-  expect((await request("POST", "/v1/runs", { flow: "f21" })).status).toBe(201);
+  expect((await request("POST", "/v1/flows", flows)).body).toHaveLength(25);
+  expect((await request("POST", "/v1/runs", { flow: "f24" })).status).toBe(201);
 });

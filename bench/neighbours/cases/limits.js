@@ -67,6 +67,34 @@ const nestedGroups = (size) => ({
   outputs: { size: "${{ vars.n }}" },
 });
 
+const yearly = (n) => `${n % 60} ${Math.floor(n / 60)} 1 1 *`;
+const sized = (size, more) => ({ tasks: { rest: { delay: "0ms" } }, outputs: { size }, ...more });
+
+const manyTriggers = (size) =>
+  sized(size, {
+    triggers: Object.fromEntries(
+      range(size, (n) => [`t${n}`, n === 0 ? { manual: {} } : { schedule: { cron: yearly(n), zone: "Europe/Paris" } }]),
+    ),
+  });
+
+/** Each calendar has 10,000 days. */
+const manyDays = (size) =>
+  sized(size, { calendars: Object.fromEntries(range(size, (n) => [`c${n}`, ["2030-01-01..2057-05-18"]])) });
+
+const LISTED = 10_000;
+
+const definitionList = {
+  title: "The longest list of Conductor's task definitions",
+  async run(trial) {
+    const saving = (size) => ["POST", "/api/metadata/taskdefs", range(size, (n) => ({ name: `t${n}` }))];
+    await trial.refusal(0, async () =>
+      expectSame("The answer to a longer one", (await trial.client.send(...saving(LISTED + 1))).status, 400),
+    );
+    await trial.timed("Saving it", () => trial.client.request(...saving(LISTED)));
+    expectSame("The definitions", (await trial.client.get("/api/metadata/taskdefs")).length, LISTED);
+  },
+};
+
 const CALLS = 64;
 
 const nestedCalls = (api, pick) => ({
@@ -245,6 +273,9 @@ export const LIMITS = {
   ...limitCase("symbols", (api, pick) =>
     onDefinition(api, "symbols", ...pick([longList, 499_000, 500_001], [manyExpressions, 166_000, 167_000])),
   ),
+  triggers: { title: "The limit triggers", ...onDefinition(FLOW, "triggers", manyTriggers, 1000, 1001) },
+  "calendar-days": { title: "The limit calendar-days", ...onDefinition(FLOW, "calendar-days", manyDays, 25, 26) },
+  "definition-list": definitionList,
   nesting: { title: "The limit nesting, by groups", ...onDefinition(FLOW, "nesting", nestedGroups, 64, 65) },
   ...onBoth("nesting-calls", "The limit nesting, by calls", nestedCalls),
   ...limitCase("fan-out", fanOut),

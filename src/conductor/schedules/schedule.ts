@@ -45,8 +45,8 @@ export function* timesOf(times: Times, limits: Limits): Sliced<Schedule> {
   const entries = cronSchedules.length > 0 ? cronSchedules : [{ cronExpression, zoneId }];
   const lines: CronLine[] = [];
   for (const entry of entries) {
-    if (lines.push(...cronLines(entry.cronExpression ?? "", entry.zoneId || "UTC")) > limits.cronLines)
-      throw new Refusal("invalid", overLimit("The number of cron lines", "cronLines", limits));
+    if (lines.push(...cronLines(entry.cronExpression ?? "", entry.zoneId || "UTC")) > limits.triggers)
+      throw new Refusal("invalid", overLimit("The number of cron lines", "triggers", limits));
     yield;
   }
   return {

@@ -1,5 +1,5 @@
 import { Refusal } from "../../runtime/refusal.ts";
-import { spend } from "../read/allowance.ts";
+import { spend } from "../read/effort.ts";
 
 export const DAY_MS = 86_400_000;
 export const MAX_CALENDAR_DAYS = 50_000;

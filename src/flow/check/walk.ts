@@ -1,6 +1,6 @@
 import type { Limits } from "../../expressions/limits.ts";
 import type { Body, FlowGraph, Link, Task } from "../model.ts";
-import { spend } from "../read/allowance.ts";
+import { spend } from "../read/effort.ts";
 
 /** Tasks that many splits share are walked once for each, so the walk stops at this many states for a task. */
 const STATES_PER_TASK = 60;

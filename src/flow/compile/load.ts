@@ -60,7 +60,7 @@ export type Loaded = { named?: string } & (
 );
 
 /** All of a flow that is data. It has lists of pairs, since an object would put names such as `1` first. */
-interface Outline extends Omit<Declarations, "triggers"> {
+interface FlowData extends Omit<Declarations, "triggers"> {
   triggers: [string, Trigger][];
   calendars: [string, Calendar][];
 }
@@ -68,7 +68,7 @@ interface Outline extends Omit<Declarations, "triggers"> {
 /** What is slow to work out of a stored flow, in a form that can come from another thread. */
 export interface PackedFlow {
   fields: string[];
-  outline: string;
+  data: string;
   code: CodeList;
   bytes: number;
 }
@@ -102,8 +102,8 @@ export function* unpackSavedFlow(packed: PackedFlow, text: string, options: Load
   const root = yield* unpackFields(packed.fields, new Source(options.file, text, "saved"));
   const code = new Code();
   yield* code.compileAhead(packed.code);
-  const outline = parseJson(packed.outline) as unknown as Outline;
-  return { ...(yield* compileFlow(root, outline, code, options, NO_LIMITS)), bytes: packed.bytes };
+  const data = parseJson(packed.data) as unknown as FlowData;
+  return { ...(yield* compileFlow(root, data, code, options, NO_LIMITS)), bytes: packed.bytes };
 }
 
 /** Limits and checks apply to saving. What was saved keeps its meaning, whatever has been lowered or added since. */
@@ -115,18 +115,18 @@ function savedDocument(text: string, { file }: LoadOptions): Field {
 
 /** `bounds` are for the text, and `limits` for its runs. */
 function readFlow(root: Field, options: LoadOptions, bounds: Limits): { flow: Flow; pack(): PackedFlow } {
-  const [outline, code] = [readOutline(root, options, bounds), new Code()];
-  const compiled = atOnce(compileFlow(root, outline, code, options, bounds));
+  const [data, code] = [readData(root, options, bounds), new Code()];
+  const compiled = atOnce(compileFlow(root, data, code, options, bounds));
   const { symbols, days, text } = root.source;
   // The text is kept whole, and again in its fields. A day takes about a tenth of what a symbol does.
   const bytes = Math.ceil((symbols + days / 10) * BYTES_PER_SYMBOL) + 2 * text.length;
   return {
     flow: { ...compiled, bytes },
-    pack: () => ({ fields: packFields(root), outline: stringifyJson(outline), code: code.list, bytes }),
+    pack: () => ({ fields: packFields(root), data: stringifyJson(data), code: code.list, bytes }),
   };
 }
 
-function readOutline(root: Field, { file, folder, calendars: filed }: LoadOptions, bounds: Limits): Outline {
+function readData(root: Field, { file, folder, calendars: filed }: LoadOptions, bounds: Limits): FlowData {
   const section = root.get("tasks");
   const excess = [...(section?.entries.values() ?? [])][bounds.tasks];
   if (excess) root.source.giveUp(excess.key.offset, "limit", `${overLimit("The number of tasks", "tasks", bounds)}.`);
@@ -152,16 +152,16 @@ function readOutline(root: Field, { file, folder, calendars: filed }: LoadOption
 
 function* compileFlow(
   root: Field,
-  outline: Outline,
+  data: FlowData,
   code: Code,
   { folder, release, limits }: LoadOptions,
   bounds: Limits,
 ): Sliced<Omit<Flow, "bytes">> {
-  const { name, description, inputs, alerts } = outline;
-  const calendars = new Map(outline.calendars);
+  const { name, description, inputs, alerts } = data;
+  const calendars = new Map(data.calendars);
   const computed = new ComputedInputs(calendars, code, limits);
   const triggers = new Map<string, Trigger>();
-  for (const [key, trigger] of outline.triggers) {
+  for (const [key, trigger] of data.triggers) {
     triggers.set(key, withComputedInputs(trigger, root.get("triggers")?.get(key), computed));
     yield;
   }

@@ -1,7 +1,7 @@
 import { type Limits, overLimit } from "../../expressions/limits.ts";
 import type { Setting, Surroundings } from "../../triggers/kind.ts";
 import { writtenDates } from "../calendars/calendars.ts";
-import { spend } from "../read/allowance.ts";
+import { spend } from "../read/effort.ts";
 import type { Field } from "../read/field.ts";
 
 const SYMBOLS_PER_CRON_LINE = 30;
@@ -13,11 +13,11 @@ export function surroundingsOf(
   limits: Limits,
 ): Surroundings {
   const { source } = root;
-  const refuse = ({ offset }: Pick<Setting, "offset">, subject: string, limit: keyof Limits): never =>
-    source.giveUp(offset, "limit", `${overLimit(subject, limit, limits)}.`);
+  const refuse = ({ offset }: Pick<Setting, "offset">, subject: string): never =>
+    source.giveUp(offset, "limit", `${overLimit(subject, "triggers", limits)}.`);
   const declared = ["triggers", "alerts"].flatMap((key) => [...(root.get(key)?.entries.values() ?? [])]);
   const excess = declared[limits.triggers];
-  if (excess) refuse(excess.key, "The number of triggers and alerts", "triggers");
+  if (excess) refuse(excess.key, "The number of triggers and alerts");
   let lines = 0;
   return {
     ...place,
@@ -25,7 +25,7 @@ export function surroundingsOf(
     countDays: ({ offset }, days) => source.countDays(days, offset, limits),
     countCronLine(line) {
       spend(SYMBOLS_PER_CRON_LINE);
-      if (++lines > limits.cronLines) refuse(line, "The number of cron lines", "cronLines");
+      if (++lines > limits.triggers) refuse(line, "The number of cron lines");
     },
   };
 }

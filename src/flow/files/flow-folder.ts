@@ -5,7 +5,7 @@ import { groupBy } from "../../expressions/group-by.ts";
 import { stringifyJson } from "../../expressions/json.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Log } from "../../service/log.ts";
-import { showsTasksAside } from "../aside/aside.ts";
+import { showsTasksInBackground } from "../background/check.ts";
 import type { DeclaredFlow } from "../compile/checked.ts";
 import type { FlowDialect, Origin, SavedFlow, SaveResult } from "../dialect.ts";
 import { FLOW_FILE } from "./flow-files.ts";
@@ -176,7 +176,7 @@ export class FlowFolder {
     const files = await filesBelow(root, FLOW_FILE, { onUnreadable() {}, except: data, signal }).catch(() => []);
     const fresh: string[] = [];
     for (const file of files)
-      if (!this.passed.has(file) && !signal.aborted && (await hasTasks(file, limits, showsTasksAside)))
+      if (!this.passed.has(file) && !signal.aborted && (await hasTasks(file, limits, showsTasksInBackground)))
         fresh.push(file);
     this.passed = new Set([...files.filter((file) => this.passed.has(file)), ...fresh]);
     if (fresh.length > 0) this.log.warn(passedOver(fresh));

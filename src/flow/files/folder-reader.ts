@@ -2,7 +2,7 @@ import { realpath, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { Limits } from "../../expressions/limits.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { CALENDARS_ASIDE, checkAside, showsTasksAside } from "../aside/aside.ts";
+import { BACKGROUND_CALENDARS, checkInBackground, showsTasksInBackground } from "../background/check.ts";
 import { type DeclaredFlow, InvalidFlow } from "../compile/checked.ts";
 import { FLOW_FILE, listFlowFiles, readFlowFile } from "./flow-files.ts";
 import { filesBelow, hasTasks } from "./subfolders.ts";
@@ -84,9 +84,9 @@ export class FolderReader {
   private async read(file: string, entry: Entry): Promise<boolean> {
     const { root, limits } = this.settings;
     const [paths, isBelow] = [[file], dirname(file) !== root];
-    const isFlow = !isBelow || entry.good !== undefined || (await hasTasks(file, limits, showsTasksAside));
+    const isFlow = !isBelow || entry.good !== undefined || (await hasTasks(file, limits, showsTasksInBackground));
     const read =
-      isFlow && (await readFlowFile(file, limits, (path) => paths.push(path), CALENDARS_ASIDE).catch(asRefusal));
+      isFlow && (await readFlowFile(file, limits, (path) => paths.push(path), BACKGROUND_CALENDARS).catch(asRefusal));
     // If the link was repointed meanwhile, the text may be one release's and the folder another's.
     if ((await stampOf(entry.paths)) !== entry.stamp) return false;
     const text = read instanceof Refusal ? read.message : JSON.stringify(read);
@@ -95,7 +95,7 @@ export class FolderReader {
     if (!isNew) return false;
     try {
       if (read instanceof Refusal) throw read;
-      entry.good = read ? await checkAside({ ...read, root: isBelow ? root : undefined }, limits) : undefined;
+      entry.good = read ? await checkInBackground({ ...read, root: isBelow ? root : undefined }, limits) : undefined;
     } catch (error) {
       entry.good = undefined;
       this.complain(asRefusal(error));

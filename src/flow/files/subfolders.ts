@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { isMap, parseDocument } from "yaml";
 import type { Limits } from "../../expressions/limits.ts";
 import { nearest } from "../../expressions/suggest.ts";
-import { spend } from "../read/allowance.ts";
+import { spend } from "../read/effort.ts";
 import { readBytes, whyUnreadable } from "./flow-files.ts";
 
 const TASKS_KEY = /^["']?tasks["']?[ \t]*:/m;

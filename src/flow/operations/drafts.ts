@@ -3,7 +3,7 @@ import { demandReach, type Principal } from "../../access/principal.ts";
 import type { Diagram } from "../../catalog/diagram.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { operation } from "../../service/operation.ts";
-import { checkAside, reviewAside, reviseAside } from "../aside/aside.ts";
+import { checkInBackground, reviewInBackground, reviseInBackground } from "../background/check.ts";
 import { type FlowSource, withoutFolder } from "../compile/checked.ts";
 import { FLOW, type FlowNeeds } from "../dialect.ts";
 import { APPLIED } from "./flows.ts";
@@ -47,7 +47,7 @@ async function sourceOf(
   demandReach(caller, "flows", from);
   await catalog.refresh();
   const saved = flows.current(from);
-  return saved ? reviseAside(await flows.sourceOf(saved), source, limits) : { source, file: `${from}.yaml` };
+  return saved ? reviseInBackground(await flows.sourceOf(saved), source, limits) : { source, file: `${from}.yaml` };
 }
 
 export const reviewDraft = operation(
@@ -61,7 +61,7 @@ export const reviewDraft = operation(
     const { catalog, definitions, limits } = needs;
     if (request.dialect === FLOW) {
       const source = await sourceOf(needs, caller, request);
-      return { ...(await reviewAside(source, limits)), followedFile: source.folder && source.file };
+      return { ...(await reviewInBackground(source, limits)), followedFile: source.folder && source.file };
     }
     await catalog.refresh();
     const review = definitions.has(request.dialect) && definitions.dialect(request.dialect).review?.(request.source);
@@ -80,7 +80,7 @@ export const saveDraft = operation(
   async (needs: FlowNeeds, caller, request) => {
     const { flows, limits } = needs;
     const source = await sourceOf(needs, caller, request);
-    let checked = await checkAside(source, limits);
+    let checked = await checkInBackground(source, limits);
     const { name } = checked.flow;
     demandReach(caller, "flows", name);
     const { from, replaces, renames } = request;

@@ -5,7 +5,7 @@ import { demandReach, type Principal, reaches } from "../../access/principal.ts"
 import { operation } from "../../service/operation.ts";
 import { WHOLE_NUMBER } from "../../service/request.ts";
 import { NOTHING } from "../../service/shapes.ts";
-import { checkAside } from "../aside/aside.ts";
+import { checkInBackground } from "../background/check.ts";
 import { type DeclaredFlow, type FlowSource, withoutFolder } from "../compile/checked.ts";
 import type { FlowDialect, FlowNeeds } from "../dialect.ts";
 import { APPLIED, appliedJson, findFlow, NAMED } from "./flows.ts";
@@ -47,7 +47,8 @@ async function placed(needs: FlowNeeds, caller: Principal, name: string, old: Fl
     folder !== undefined &&
     existsSync(join(folder, file)) &&
     (root !== flows.followed?.root || flows.followed?.fileOf(name) === join(folder, file));
-  if (isThere && (!flows.has(name) || (await flows.find(name)).folder === folder)) return checkAside(old, needs.limits);
+  if (isThere && (!flows.has(name) || (await flows.find(name)).folder === folder))
+    return checkInBackground(old, needs.limits);
   return checkWithKeptFolder(needs, caller, withoutFolder(old));
 }
 

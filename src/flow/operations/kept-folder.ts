@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { basename, join, parse } from "node:path";
 import { demandReach, type Principal } from "../../access/principal.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { accepted, checkAside, judgeAside } from "../aside/aside.ts";
+import { accepted, checkInBackground, judgeInBackground } from "../background/check.ts";
 import type { DeclaredFlow, FlowSource } from "../compile/checked.ts";
 import type { FlowNeeds } from "../dialect.ts";
 
@@ -15,7 +15,7 @@ export async function checkWithKeptFolder(
   caller: Principal,
   sent: FlowSource,
 ): Promise<DeclaredFlow> {
-  const verdict = await judgeAside(sent, limits);
+  const verdict = await judgeInBackground(sent, limits);
   const { named } = verdict;
   const name = named ?? parse(sent.file).name;
   await catalog.refresh();
@@ -29,5 +29,8 @@ export async function checkWithKeptFolder(
     );
   // Mistakes are told of under the path that the caller knows, unless the flow would then pass for another file's.
   const file = basename(sent.file) === saved.file ? sent.file : saved.file;
-  return checkAside({ ...(await flows.sourceOf(saved)), file, source: sent.source, calendars: sent.calendars }, limits);
+  return checkInBackground(
+    { ...(await flows.sourceOf(saved)), file, source: sent.source, calendars: sent.calendars },
+    limits,
+  );
 }

@@ -6,6 +6,8 @@ import { type Declarations, declarationsText } from "../compile/load.ts";
 
 /** A graph takes a hundred times the room of its text, so later flows are compiled again when they first run. */
 const GRAPHS_KEPT = 20;
+/** Together they may have this many times the triggers that one flow may. */
+const TRIGGER_FACTOR = 5;
 
 /** Checks flows that one transaction is to save, and refuses more than that can do without holding up the others. */
 export function checkTogether(
@@ -13,11 +15,13 @@ export function checkTogether(
   limits: Limits,
   check: (source: FlowSource) => Promise<DeclaredFlow>,
 ): Promise<DeclaredFlow[]> {
-  const tooMuch = (subject: string, limit: keyof Limits): Refusal =>
-    new Refusal("invalid", `${overLimit(subject, limit, limits)}. Apply fewer flows at once.`);
-  const tooMany = tooMuch("The number of triggers and alerts in these flows", "appliedTriggers");
+  const tooMuch = (problem: string): Refusal => new Refusal("invalid", `${problem}. Apply fewer flows at once.`);
+  const mostTriggers = TRIGGER_FACTOR * limits.triggers;
+  const tooMany = tooMuch(
+    `The number of triggers and alerts in these flows is over ${TRIGGER_FACTOR} times the limit triggers=${limits.triggers}`,
+  );
   // Each flow has a trigger.
-  if (sources.length > limits.appliedTriggers) throw tooMany;
+  if (sources.length > mostTriggers) throw tooMany;
   let [count, triggers, bytes] = [0, 0, 0];
   let excess: Refusal | undefined;
   return checkAll(sources, async (source) => {
@@ -29,8 +33,9 @@ export function checkTogether(
     for (const timed of [...Object.values(flow.triggers), ...Object.values(flow.alerts).map(({ missing }) => missing)])
       triggers += timed?.schedule?.lines.length ?? 1;
     bytes += text.length;
-    if (triggers > limits.appliedTriggers) excess = tooMany;
-    else if (bytes > limits.payloadBytes) excess = tooMuch("What these flows declare", "payloadBytes");
+    if (triggers > mostTriggers) excess = tooMany;
+    else if (bytes > limits.payloadBytes)
+      excess = tooMuch(overLimit("What these flows declare", "payloadBytes", limits));
     if (excess) throw excess;
     return ++count <= GRAPHS_KEPT ? checked : { ...checked, flow: parseJson(text) as unknown as Declarations };
   });

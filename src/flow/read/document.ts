@@ -1,7 +1,7 @@
 import { isAlias, isScalar, isSeq, type ParsedNode, type Scalar, type YAMLMap } from "yaml";
 import { type Json, numberFromText } from "../../expressions/json.ts";
 import { type Limits, overLimit } from "../../expressions/limits.ts";
-import { spend } from "./allowance.ts";
+import { spend } from "./effort.ts";
 import { type Entry, Field } from "./field.ts";
 import { type Source, unlessGivenUp } from "./source.ts";
 import { parseYaml, TAG_ADVICE } from "./syntax.ts";

@@ -1,5 +1,5 @@
 import { type Limits, overLimit } from "../../expressions/limits.ts";
-import { spend } from "./allowance.ts";
+import { spend } from "./effort.ts";
 import { normalizeText, type Problem, shorten } from "./problem.ts";
 
 /** Each search reads every known name, so a file with thousands of mistakes gets advice for its first ones only. */

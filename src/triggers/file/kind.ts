@@ -9,11 +9,12 @@ import type { TriggerEvent, TriggerKind } from "../kind.ts";
 import { agentShape, fixedSelector } from "../selector.ts";
 import type { File, Files } from "./search.ts";
 import { SCAN_MS, Sightings, versionOf } from "./sightings.ts";
-import { MAX_SPELLINGS, spelledOut } from "./spellings.ts";
+import { hasMoreSpellings } from "./spellings.ts";
 
 const DEFAULT_STABLE_MS = 10_000;
 /** As long as a path can be. */
 const MAX_PATTERN_LENGTH = 4096;
+const MAX_SPELLINGS = 1000;
 
 export const file: TriggerKind<{ files: Files }> = {
   shape: () =>
@@ -36,7 +37,8 @@ export const file: TriggerKind<{ files: Files }> = {
       path.report("value.invalid", "Write a pattern, such as /srv/inbox/*.csv.");
     else if (pattern.length > MAX_PATTERN_LENGTH)
       path.report("limit", `A pattern may have at most ${MAX_PATTERN_LENGTH} characters.`);
-    else if (!spelledOut(pattern)) path.report("limit", `The braces may stand for at most ${MAX_SPELLINGS} paths.`);
+    else if (hasMoreSpellings(pattern, MAX_SPELLINGS))
+      path.report("limit", `The braces may stand for at most ${MAX_SPELLINGS} paths.`);
     else if (named && !isAbsolute(pattern)) path.report("value.invalid", "On an agent, this path must begin with /.");
     else if (folder === undefined && !isAbsolute(pattern))
       path.report("value.invalid", "A flow that is sent to a server has no folder, so this path must begin with /.");

@@ -6,7 +6,7 @@ import { escapedText } from "../../expressions/charset.ts";
 import { inSlices } from "../../expressions/slices.ts";
 import type { Selector } from "../../tasks/placement.ts";
 import { type Matcher, matcherOf } from "./name-pattern.ts";
-import { MAX_SPELLINGS, spelledOut } from "./spellings.ts";
+import { spelledOut } from "./spellings.ts";
 
 const WILDCARD = /[*?]/;
 
@@ -42,9 +42,7 @@ export class FileSearch {
 
   async run(): Promise<this> {
     const { pattern, folder } = this.files;
-    const paths = spelledOut(pattern);
-    if (!paths) this.passOver(pattern, `Its braces stand for more than ${MAX_SPELLINGS} paths`);
-    for (const path of paths ?? []) {
+    for (const path of spelledOut(pattern)) {
       const parts = normalize(path).split("/").filter(Boolean);
       await this.visit(isAbsolute(path) ? "/" : folder, parts, true);
     }

@@ -1,5 +1,5 @@
 import { createHmac, timingSafeEqual } from "node:crypto";
-import { BODY_ROOM } from "../../runtime/body-room.ts";
+import { BODY_BUDGET } from "../../runtime/body-budget.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { headerText } from "../../tasks/http/content.ts";
 import type { Fire, HookAnswer, HookRequest, Server } from "../kind.ts";
@@ -26,7 +26,7 @@ export async function receive(
   }
   const shown = Object.entries(headers).filter(([name]) => !CREDENTIAL.test(name));
   const texts = Object.fromEntries(shown.map(([name, value]) => [name, headerText(String(value))]));
-  const firing = await BODY_ROOM.hold(
+  const firing = await BODY_BUDGET.hold(
     (admit) =>
       readHookBody(sent, headers, server.limits, admit).catch(async (refusal: Refusal) => {
         await fire({ id, refusal });

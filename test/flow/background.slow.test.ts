@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
-import { CALENDARS_ASIDE, judgeAside } from "../../src/flow/aside/aside.ts";
+import { BACKGROUND_CALENDARS, judgeInBackground } from "../../src/flow/background/check.ts";
 import { readFlowFile } from "../../src/flow/files/flow-files.ts";
 import { openApp } from "../support/app.ts";
 import { tempFolder } from "../support/folder.ts";
@@ -42,7 +42,7 @@ test("a large flow is checked, saved and run as a small one is, also after a res
 
 test("a short text that is much work is checked on another thread", async () => {
   const source = "tasks: { a: { run: a } }\ncalendars: { c: [2000-01-01..2030-01-01] }";
-  const { flow } = await judgeAside({ source, file: "a.yaml" }, DEFAULT_LIMITS);
+  const { flow } = await judgeInBackground({ source, file: "a.yaml" }, DEFAULT_LIMITS);
   expect(flow.name).toBe("a");
   expect(flow).not.toHaveProperty("graph");
 });
@@ -53,9 +53,9 @@ test("a followed folder's large calendars are read as a command reads them", asy
   const folder = tempFolder(files);
   const read = (file, reader?) =>
     readFlowFile(join(folder, file), DEFAULT_LIMITS, undefined, reader).catch((error) => error.problems);
-  expect((await read("a.yaml", CALENDARS_ASIDE)).calendars).toEqual({ c: ["2030-01-01"] });
-  expect(await read("b.yaml", CALENDARS_ASIDE)).toMatchObject([{ code: "calendar.invalid", line: 3 }]);
-  expect(await read("b.yaml", CALENDARS_ASIDE)).toEqual(await read("b.yaml"));
+  expect((await read("a.yaml", BACKGROUND_CALENDARS)).calendars).toEqual({ c: ["2030-01-01"] });
+  expect(await read("b.yaml", BACKGROUND_CALENDARS)).toMatchObject([{ code: "calendar.invalid", line: 3 }]);
+  expect(await read("b.yaml", BACKGROUND_CALENDARS)).toEqual(await read("b.yaml"));
 });
 
 test("no transaction waits for the thread, and the run still goes on after a restart", async () => {

@@ -1,9 +1,7 @@
 import { endOfString } from "./json.ts";
 import type { Limits } from "./limits.ts";
-import type { Sliced } from "./slices.ts";
+import { PIECE_LENGTH, type Sliced } from "./slices.ts";
 
-/** About as much text as is parsed without a pause. */
-export const PIECE_LENGTH = 64 * 1024;
 /** What V8 takes for each. A key may need a hidden class of its own, or a place in a hash table. */
 const HEAP_BYTES = { container: 48, value: 12, key: 64 };
 const [QUOTE, COMMA, COLON, SPACE] = [0x22, 0x2c, 0x3a, 0x20];
@@ -55,7 +53,7 @@ class Open {
  * Finds where JSON text can be cut, what it will take in the heap and what in it is over a limit, without building any
  * of it. The limits apply to each list or map that has `payloadLevel` others around it. Syntax is left to the parser.
  */
-export class Outline {
+export class Scanner {
   private readonly open = [new Open()];
   private at = 0;
   private depth = 0;

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { stringifyJson } from "../../src/expressions/json.ts";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
 import { atOnce, inSlices } from "../../src/expressions/slices.ts";
-import { judgeAside } from "../../src/flow/aside/aside.ts";
+import { judgeInBackground } from "../../src/flow/background/check.ts";
 import { loadSavedFlow, packSavedFlow, unpackSavedFlow } from "../../src/flow/compile/load.ts";
 import { flowDiagram } from "../../src/flow/diagram.ts";
 import { reportOversize } from "../../src/flow/read/oversize.ts";
@@ -33,7 +33,7 @@ test("a flow is the same after it has been packed for another thread", () => {
 
 test("a small flow is checked on this thread, aliases and calendars included", async () => {
   const source = `${A}vars: { a: &a [1], b: *a }\ncalendars: { c: [2030-01-01..2030-01-31] }`;
-  expect((await judgeAside({ source, file: "a.yaml" }, DEFAULT_LIMITS)).flow).toHaveProperty("graph");
+  expect((await judgeInBackground({ source, file: "a.yaml" }, DEFAULT_LIMITS)).flow).toHaveProperty("graph");
 });
 
 test.each([
@@ -55,11 +55,7 @@ test.each([
 
 test.each([
   ["triggers", 3, "triggers: { m: { manual: {} }, b: { manual: {} } }\nalerts: { c: { call: x } }"],
-  [
-    "cron-lines",
-    3,
-    'triggers: { s: { schedule: "@daily" }, t: { schedule: { cron: "@daily", except: "* * 1 * *" } } }',
-  ],
+  ["triggers", 3, 'triggers: { s: { schedule: "@daily" }, t: { schedule: { cron: "@daily", except: "* * 1 * *" } } }'],
   [
     "calendar-days",
     21,

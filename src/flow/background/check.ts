@@ -7,7 +7,7 @@ import { type DeclaredFlow, type FlowSource, InvalidFlow } from "../compile/chec
 import { type Declarations, type Flow, loadFlow, type PackedFlow } from "../compile/load.ts";
 import { type CalendarReader, datesIn, isIcs, namedCalendarFiles } from "../files/calendar-files.ts";
 import { showsTasks } from "../files/subfolders.ts";
-import { ifSmall } from "../read/allowance.ts";
+import { ifSmall } from "../read/effort.ts";
 import { reportOversize } from "../read/oversize.ts";
 import { formatProblems, type Problem } from "../read/problem.ts";
 import { Source } from "../read/source.ts";
@@ -23,14 +23,14 @@ export interface Verdict {
   packed?: PackedFlow;
 }
 
-async function either<T>(text: string, here: () => T, aside: () => Promise<T>): Promise<T> {
+async function either<T>(text: string, here: () => T, elsewhere: () => Promise<T>): Promise<T> {
   // Many small ones together are long too.
   function* inTurn(): Sliced<{ result: T } | undefined> {
     yield;
     return ifSmall(text, here);
   }
   const small = await inSlices(inTurn());
-  return small ? small.result : aside();
+  return small ? small.result : elsewhere();
 }
 
 async function oversize({ file, source: text }: FlowSource, limits: Limits): Promise<Problem[] | undefined> {
@@ -39,7 +39,7 @@ async function oversize({ file, source: text }: FlowSource, limits: Limits): Pro
   return source.problems.length > 0 ? source.problems : undefined;
 }
 
-export async function judgeAside(source: FlowSource, limits: Limits): Promise<Verdict> {
+export async function judgeInBackground(source: FlowSource, limits: Limits): Promise<Verdict> {
   const verdict = await either<Omit<Verdict, "source">>(
     source.source,
     () => loadFlow(source.source, { ...source, limits }),
@@ -58,11 +58,11 @@ export function accepted({ source, flow, problems, packed }: Verdict): DeclaredF
   return { ...source, flow, packed };
 }
 
-export async function checkAside(source: FlowSource, limits: Limits): Promise<DeclaredFlow> {
-  return accepted(await judgeAside(source, limits));
+export async function checkInBackground(source: FlowSource, limits: Limits): Promise<DeclaredFlow> {
+  return accepted(await judgeInBackground(source, limits));
 }
 
-export function reviewAside(source: FlowSource, limits: Limits): Promise<Review> {
+export function reviewInBackground(source: FlowSource, limits: Limits): Promise<Review> {
   return either(
     source.source,
     () => reviewFlow(source, limits),
@@ -74,12 +74,12 @@ export function reviewAside(source: FlowSource, limits: Limits): Promise<Review>
 }
 
 /** Only calendar files make it read either text. */
-export async function reviseAside(saved: FlowSource, text: string, limits: Limits): Promise<FlowSource> {
+export async function reviseInBackground(saved: FlowSource, text: string, limits: Limits): Promise<FlowSource> {
   const here = (): FlowSource => revise(saved, text, limits);
   return saved.calendars ? either(saved.source + text, here, () => onThread("revise", saved, text, limits)) : here();
 }
 
-export function showsTasksAside(text: string): Promise<boolean> {
+export function showsTasksInBackground(text: string): Promise<boolean> {
   return either(
     text,
     () => showsTasks(text),
@@ -87,7 +87,7 @@ export function showsTasksAside(text: string): Promise<boolean> {
   );
 }
 
-export const CALENDARS_ASIDE: CalendarReader = {
+export const BACKGROUND_CALENDARS: CalendarReader = {
   namedFiles: (source, limits) =>
     either(
       source.source,
@@ -96,10 +96,10 @@ export const CALENDARS_ASIDE: CalendarReader = {
     ),
   // A rule of an .ics file may take long to give no day at all.
   datesIn: async (text, file, order) => {
-    const aside = async (): Promise<string[]> => onThread("datesIn", text, file, order);
+    const elsewhere = async (): Promise<string[]> => onThread("datesIn", text, file, order);
     return isIcs(text, file)
-      ? aside()
-      : either<string[] | Promise<string[]>>(text, () => datesIn(text, file, order), aside);
+      ? elsewhere()
+      : either<string[] | Promise<string[]>>(text, () => datesIn(text, file, order), elsewhere);
   },
-  problems: async (source, limits) => (await judgeAside(source, limits)).problems,
+  problems: async (source, limits) => (await judgeInBackground(source, limits)).problems,
 };
