@@ -225,13 +225,16 @@ export class FlowDialect implements Dialect {
     return text.includes(name) && (await this.load(definition, text)).calls.includes(name);
   }
 
-  /** The latest version of each flow, or of each that is deleted. */
-  async list({ areDeleted = false } = {}): Promise<SavedFlow[]> {
-    await this.needs.catalog.refresh();
-    return this.needs.catalog
-      .names(FLOW)
-      .flatMap((name) => this.latest(name) ?? [])
-      .filter(({ retired }) => Boolean(retired) === areDeleted);
+  /** The latest version of each flow, or of each that is deleted. `charge` is first told the length of each. */
+  async list({
+    areDeleted = false,
+    charge,
+  }: { areDeleted?: boolean } & Pick<Needs, "charge"> = {}): Promise<SavedFlow[]> {
+    const { catalog } = this.needs;
+    await catalog.refresh();
+    const names = catalog.names(FLOW);
+    for (const name of names) charge?.(catalog.get(FLOW, name)?.body.length ?? 0);
+    return names.flatMap((name) => this.latest(name) ?? []).filter(({ retired }) => Boolean(retired) === areDeleted);
   }
 
   /** The flows whose entries have this text, as the catalog stands. It spares reading the others. */

@@ -7,7 +7,7 @@ import type { FlowNeeds } from "../flow/dialect.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import { type Bound, perform } from "../server/perform.ts";
 import { ROUTES } from "../server/routes/table.ts";
-import { Printed } from "../service/readers/printed.ts";
+import { Printed } from "../service/readers/held-answers.ts";
 import { read } from "../service/request.ts";
 import { OUTPUT_LEVEL } from "../service/workers/work.ts";
 import { StoreUnavailable } from "../store/faults.ts";

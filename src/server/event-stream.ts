@@ -1,5 +1,5 @@
 import type { ServerResponse } from "node:http";
-import type { Printed } from "../service/readers/printed.ts";
+import type { Printed } from "../service/readers/held-answers.ts";
 import { eventText, type Viewer } from "../service/runs/picture/follow.ts";
 
 /** How often it asks whether to go on, while there is nothing to write or the reader is behind. */
@@ -32,14 +32,14 @@ export class EventStream implements Viewer {
     return this.pass(eventText(data));
   }
 
-  async relay({ body, release }: Printed): Promise<void> {
+  async relay(events: Printed): Promise<void> {
     try {
-      for await (const chunk of Buffer.isBuffer(body) ? [body] : body) {
+      for await (const chunk of events.stream()) {
         if (!this.isOpen) return;
         await this.pass(chunk);
       }
     } finally {
-      release();
+      events.release();
     }
   }
 

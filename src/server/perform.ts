@@ -1,10 +1,11 @@
 import type { Principal } from "../access/principal.ts";
 import type { FlowNeeds } from "../flow/dialect.ts";
-import { ChangedLargeRun, readHereOrAside } from "../service/allowance.ts";
 import type { Contract } from "../service/operation.ts";
+import { ChangedLargeRun, readHereOrInReader } from "../service/readers/read-budget.ts";
 
 /** These store nothing and may read much, so a reader takes over from the server when they do. So do dry runs. */
-const READS = /^GET \/v1\/(runs|approvals|failures|activity|locks|queues|audit|definitions$)/;
+const READS =
+  /^GET \/v1\/(runs|approvals|failures|activity|locks|queues|audit|(definitions|flows|deleted-flows|.*dependents)$)/;
 
 /** Any operation that takes these parts. One that waits is told whether its caller has left. */
 export type Bound<Parts> = Contract &
@@ -23,15 +24,14 @@ export async function perform<Parts extends FlowNeeds>(
   const here = (given: Parts): Promise<unknown> => operation(given, caller, input as never, isGone);
   if (!readers?.canRead) return here(parts);
   const call = { name: at, caller, input, polls: operation.readsPolls ? parts.runs.pollers.since(0) : undefined };
-  const lane = operation.lane?.(input);
-  if (lane) return readers.ask(call, { lane, isGone });
+  if (operation.inReader) return readers.ask(call, { kind: operation.inReader, isGone });
   if (READS.test(at) || (at.startsWith("POST /v1/runs/") && (input as { dryRun?: boolean }).dryRun))
-    return readHereOrAside(parts, call, { isGone }, here);
+    return readHereOrInReader(parts, call, { isGone }, here);
   try {
     return await here(parts);
   } catch (error) {
     if (!(error instanceof ChangedLargeRun)) throw error;
     const show = { name: "GET /v1/runs/:id", caller, input: { id: error.id, waitMs: 0 } };
-    return readers.ask(show, { lane: "reads", isGone, changed: error.id });
+    return readers.ask(show, { kind: "reads", isGone, changed: error.id });
   }
 }

@@ -9,8 +9,7 @@ import { BODY_BUDGET } from "../runtime/body-budget.ts";
 import { Refusal, type RefusalCode } from "../runtime/refusal.ts";
 import { StoreUnavailable } from "../store/faults.ts";
 import { percentDecode } from "../tasks/http/content.ts";
-import { holdInMemory, SMALL_ANSWER_BYTES } from "./readers/held-answers.ts";
-import { Printed } from "./readers/printed.ts";
+import { holdInMemory, Printed, SMALL_ANSWER_BYTES } from "./readers/held-answers.ts";
 
 // What the native routes and a dialect's routes share.
 
@@ -114,8 +113,8 @@ export function sendJson(reply: FastifyReply, value: unknown): FastifyReply {
     if (text?.length > SMALL_ANSWER_BYTES) finished(reply.raw, holdInMemory(text.length));
     return reply.send(text);
   }
-  finished(reply.raw, value.release);
-  return value.bytes > 0 ? reply.header("content-length", value.bytes).send(value.body) : reply.code(204).send();
+  finished(reply.raw, () => value.release());
+  return value.bytes > 0 ? reply.header("content-length", value.bytes).send(value.stream()) : reply.code(204).send();
 }
 
 /** 500 means a fault of Baton's own, whose message is for the log and not for the caller. */

@@ -1,7 +1,7 @@
 import type * as z from "zod";
 import { type Access, authorise, type Principal } from "../access/principal.ts";
 import type { Needs } from "./needs.ts";
-import type { LaneName } from "./readers/readers.ts";
+import type { ReadKind } from "./readers/readers.ts";
 
 /** Who may call an operation, what it takes and what it gives. */
 export interface Contract<Request = z.ZodType, Answer = z.ZodType> extends Access {
@@ -9,8 +9,8 @@ export interface Contract<Request = z.ZodType, Answer = z.ZodType> extends Acces
   /** Whoever takes a request from outside reads it with this. */
   request: Request;
   answer: Answer;
-  /** For one that stores nothing: the lane in which a reader is to answer this request, if it may take long. */
-  lane?(request: z.output<Request>): LaneName | undefined;
+  /** For one that stores nothing, and may take long however little it reads: a reader always answers it. */
+  inReader?: ReadKind;
   /** It asks who has polled, which a reader must then be told. */
   readsPolls?: boolean;
 }

@@ -93,6 +93,9 @@ export interface StoreFile {
   trimLog(bytes: number): Promise<boolean>;
   /** Gives some free room back to the disk. A file that must be written anew for that may have so many bytes in use. */
   shrink(rewriteBytes: number): Promise<"some" | "none" | "too large">;
+  logBytes(): number;
+  /** Leaves it to other processes to copy the log into the file. Returns what ends that. */
+  pauseCheckpoints(): () => void;
 }
 
 /** A connection that hands each statement to `relay`, which chooses where and whether to send it. */

@@ -43,6 +43,13 @@ export class Spool {
     return Buffer.concat([written, ...this.chunks]);
   }
 
+  /** As `read`, a piece at a time. */
+  async *pieces(): AsyncIterable<Buffer> {
+    const { chunks, file } = this;
+    if (file) yield* file.createReadStream({ start: 0 });
+    yield* chunks;
+  }
+
   async close(): Promise<void> {
     this.forget();
     await this.file?.close();

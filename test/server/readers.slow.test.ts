@@ -193,6 +193,58 @@ test("a caller who goes ends a SQLite statement, after which the log is emptied"
   expect(statSync(`${store.file.path}-wal`).size).toBeLessThan(LARGE.length);
 });
 
+test("a reader checkpoints what was committed during a long statement", async () => {
+  const { store, stall } = await openHost("SQLite");
+  const paused = vi.spyOn(store.file, "pauseCheckpoints");
+  const { leave, ended } = stall();
+  await eventually(() => paused.mock.calls).toHaveLength(1);
+  await store.transaction((transaction) => transaction.addDefinition("large", LARGE.repeat(8)));
+  expect(statSync(store.file.path).size).toBeLessThan(LARGE.length);
+  // The server's own checkpoints stay off.
+  store.file.pauseCheckpoints();
+  leave();
+  await ended;
+  expect(statSync(store.file.path).size).toBeGreaterThan(8 * LARGE.length);
+});
+
+test("one reader at a time passes its share of the heap", async () => {
+  const host = await openHost("SQLite");
+  const { request, readers, pids } = host;
+  const id = await startFlow(host, LARGE);
+  readers.heapShareBytes = 0;
+  const leave = await readers.wholeHeap.take("another", new AbortController().signal);
+  const read = request("GET", `/v1/runs/${id}`);
+  await eventually(() => readers.wholeHeap.waiting.size).toBe(1);
+  leave();
+  expect((await read).body.input.text).toHaveLength(LARGE.length);
+  expect(pids()).toHaveLength(1);
+  expect((await request("GET", "/v1/runs/count?text=xxx")).body).toEqual({ total: 1 });
+  await eventually(pids).toEqual([]);
+});
+
+test("a reader of another release answers no call, and a change that it cannot show is not to be sent again", async () => {
+  const host = await openHost("SQLite");
+  const id = await startFlow(host, LARGE);
+  host.readers.version = "0.0.1";
+  const message = expect.stringContaining("installed over 0.0.1. Restart the server.");
+  expect(await host.request("GET", `/v1/runs/${id}`)).toMatchObject({ status: 503, body: { message } });
+  expect((await host.request("POST", `/v1/runs/${id}/pause`, {})).body).toMatchObject({
+    status: 409,
+    message: expect.stringContaining("The request was carried out"),
+  });
+  expect((await host.request("GET", "/v1/runs/count?status=paused")).body).toEqual({ total: 1 });
+});
+
+test("a reader lists the flows when they are large", async () => {
+  const { request, compare } = await openHost("SQLite");
+  const source = `description: ${"x".repeat(100_000)}\ntasks: { a: { call: f0 } }`;
+  const flows = Array.from({ length: 11 }, (_, n) => ({ file: `f${n}.yaml`, source }));
+  expect(await request("POST", "/v1/flows", flows)).toMatchObject({ status: 200 });
+  for (const path of ["flows", "flows/f0/dependents"])
+    expect((await compare("GET", `/v1/${path}`)).body).toHaveLength(11);
+  expect((await compare("GET", "/v1/deleted-flows")).body).toEqual([]);
+});
+
 test("a large run's picture is made by a reader, which then sends only what changes", async () => {
   const host = await openHost("SQLite");
   const id = await startFlow(host, LARGE);

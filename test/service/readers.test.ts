@@ -1,23 +1,44 @@
-import { expect, test } from "vitest";
+import { join } from "node:path";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { BUDGETS } from "../../src/runtime/budgets.ts";
-import { HeldAnswers } from "../../src/service/readers/held-answers.ts";
-import { Lane } from "../../src/service/readers/lane.ts";
+import { holdInMemory, Printed, readBudget } from "../../src/service/readers/held-answers.ts";
+import { Places } from "../../src/service/readers/places.ts";
+import { tempFolder } from "../support/folder.ts";
 
-test("callers take turns in a lane, and one who leaves the line is passed over", async () => {
-  const [lane, served, leaving] = [new Lane(1), [], new AbortController()];
-  const join = (name, { signal } = new AbortController()) =>
-    lane.inTurn(name[0], signal, async () => served.push(name));
-  const all = Promise.allSettled([join("a1"), join("a2"), join("a3"), join("b1", leaving), join("b2"), join("c1")]);
+test("callers take turns at a place, and one who leaves the line is passed over", async () => {
+  const [places, served, leaving] = [new Places(1), [], new AbortController()];
+  async function ask(name, { signal } = new AbortController()) {
+    const leave = await places.take(name[0], signal);
+    served.push(name);
+    leave();
+  }
+  const all = Promise.allSettled([ask("a1"), ask("a2"), ask("a3"), ask("b1", leaving), ask("b2"), ask("c1")]);
   leaving.abort();
   await all;
   expect(served).toEqual(["a1", "b2", "c1", "a2", "a3"]);
 });
 
-test("answers that nobody takes use up the room in memory, until they are released", async () => {
-  const answers = new HeldAnswers();
-  const { memoryBytes } = answers.roomFor("a");
-  const held = await answers.hold("a", { bytes: BUDGETS.answers, body: Buffer.alloc(1) }, "");
-  expect(answers.roomFor("b").memoryBytes).toBeLessThan(memoryBytes);
-  held.release();
-  expect(answers.roomFor("b").memoryBytes).toBe(memoryBytes);
+test("the server reads less itself while answers that nobody takes fill their budget", () => {
+  const usual = readBudget();
+  const release = holdInMemory(BUDGETS.answers);
+  expect(readBudget()).toBeLessThan(usual);
+  release();
+  expect(readBudget()).toBe(usual);
+});
+
+test("an answer needs the temporary folder only once memory is full", async () => {
+  const [folder, value] = [tempFolder(), "é".repeat(100_000)];
+  onTestFinished(() => void vi.unstubAllEnvs());
+  async function print(...pieces) {
+    const answer = new Printed("a");
+    onTestFinished(() => answer.release());
+    for (const piece of pieces) await answer.add(Buffer.from(piece));
+    return answer;
+  }
+  vi.stubEnv("TMPDIR", join(folder, "missing"));
+  expect(await (await print('"', value, '"')).parse()).toBe(value);
+  await print(Buffer.alloc(64 * 1024 * 1024));
+  await expect(print(value)).rejects.toThrow("Cannot keep a large answer in the temporary folder: ENOENT");
+  vi.stubEnv("TMPDIR", folder);
+  expect(await (await print('"', value, '"')).parse()).toBe(value);
 });

@@ -5,7 +5,7 @@ import type { Json } from "../../expressions/json.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { sendJson, withBodyJson } from "../../service/http-exchange.ts";
 import type { Needs } from "../../service/needs.ts";
-import { Printed } from "../../service/readers/printed.ts";
+import { Printed } from "../../service/readers/held-answers.ts";
 import type { ConductorDialect } from "../dialect.ts";
 import { accessOf } from "./access.ts";
 

@@ -3,11 +3,10 @@
 import type { FastifyRequest } from "fastify";
 import type { Json } from "../../expressions/json.ts";
 import { measure } from "../../expressions/limits.ts";
-import { readHereOrAside } from "../../service/allowance.ts";
 import { isGone } from "../../service/http-exchange.ts";
-import { holdInMemory } from "../../service/readers/held-answers.ts";
+import { Printed } from "../../service/readers/held-answers.ts";
 import type { Call } from "../../service/readers/messages.ts";
-import { Printed } from "../../service/readers/printed.ts";
+import { readHereOrInReader } from "../../service/readers/read-budget.ts";
 import type { Asking } from "../../service/readers/readers.ts";
 import { ApiCall, type Handler, isInPieces } from "./call.ts";
 
@@ -21,27 +20,35 @@ function callOf({ request, principal, json }: ApiCall, name: string): Call {
 }
 
 /** `name` is the handler's in `READER_ROUTES`. */
-export function hereOrAside(name: string, handle: Handler, changed?: string): Handler {
+export function hereOrInReader(name: string, handle: Handler, changed?: string): Handler {
   return (call) => {
     const { request, conductor } = call;
-    const aside = callOf(call, name);
-    return readHereOrAside(call.needs, aside, { isGone: () => isGone(request), changed }, async (needs) => {
-      const result = await handle(new ApiCall(request, conductor, call.json, needs));
-      const { charge } = needs;
-      if (!charge || typeof result !== "object") return result;
-      // A view may repeat a value many times, and so be far larger than its run.
-      if (!isInPieces(result)) {
-        charge(measure(result as Json).bytes / 2);
-        return result;
-      }
-      const pieces: string[] = [];
-      for await (const piece of result) {
-        charge(piece.length / 2);
-        pieces.push(piece);
-      }
-      const body = Buffer.from(pieces.join(""));
-      return new Printed(body, body.length, holdInMemory(body.length));
-    });
+    return readHereOrInReader(
+      call.needs,
+      callOf(call, name),
+      { isGone: () => isGone(request), changed },
+      async (needs) => {
+        const result = await handle(new ApiCall(request, conductor, call.json, needs));
+        const { charge } = needs;
+        if (!charge || typeof result !== "object") return result;
+        // A view may repeat a value many times, and so be far larger than its run.
+        if (!isInPieces(result)) {
+          charge(measure(result as Json).bytes / 2);
+          return result;
+        }
+        const pieces: string[] = [];
+        for await (const piece of result) {
+          charge(piece.length / 2);
+          pieces.push(piece);
+        }
+        const answer = new Printed(call.principal.name);
+        await answer.add(Buffer.from(pieces.join(""))).catch((error: unknown) => {
+          answer.release();
+          throw error;
+        });
+        return answer;
+      },
+    );
   };
 }
 
@@ -49,11 +56,11 @@ export function hereOrAside(name: string, handle: Handler, changed?: string): Ha
 export function readAfter(call: ApiCall, name: string, handle: Handler, params: { id: string }): unknown {
   const { principal, socket } = call.request;
   const request = { method: "GET", params, query: {}, principal, socket } as FastifyRequest;
-  return hereOrAside(name, handle, params.id)(new ApiCall(request, call.conductor, call.json));
+  return hereOrInReader(name, handle, params.id)(new ApiCall(request, call.conductor, call.json));
 }
 
 /** For a route that may take long however little it reads. */
-export function aside(name: string, handle: Handler, asking: Asking): Handler {
+export function inReader(name: string, handle: Handler, asking: Asking): Handler {
   return (call) => {
     const { readers } = call.needs;
     if (!readers?.canRead) return handle(call);

@@ -9,7 +9,7 @@ import { CONDUCTOR } from "../rows/extra.ts";
 import { BULK_ROUTES } from "./bulk.ts";
 import { ApiCall, type Handler, NO_CONTENT, type Routes } from "./call.ts";
 import { EVENT_ROUTES } from "./events.ts";
-import { aside, hereOrAside, type SentRequest } from "./large-reads.ts";
+import { hereOrInReader, inReader, type SentRequest } from "./large-reads.ts";
 import { METADATA_ROUTES } from "./metadata.ts";
 import { QUEUE_ROUTES } from "./queues.ts";
 import { SCHEDULE_ROUTES } from "./schedules.ts";
@@ -21,8 +21,8 @@ import { WORKFLOW_READ_ROUTES } from "./workflow-reads.ts";
 import { WORKFLOW_ROUTES } from "./workflows.ts";
 
 const ALWAYS: Record<string, Asking> = {
-  "POST /workflow/test": { lane: "tests", extraMs: MAX_TEST_SECONDS * 1000 },
-  "GET /scheduler/search/executions": { lane: "searches" },
+  "POST /workflow/test": { kind: "tests", extraMs: MAX_TEST_SECONDS * 1000 },
+  "GET /scheduler/search/executions": { kind: "searches" },
 };
 
 function only(routes: Routes, pattern: RegExp): Routes {
@@ -44,8 +44,8 @@ const READER_ROUTES: Record<string, Handler> = {
 export function withReaders(routes: Routes): Routes {
   const wrapped = Object.entries(routes).map(([route, handle]) => {
     const asking = ALWAYS[route];
-    if (asking) return [route, aside(route, handle, asking)];
-    return [route, READER_ROUTES[route] === handle ? hereOrAside(route, handle) : handle];
+    if (asking) return [route, inReader(route, handle, asking)];
+    return [route, READER_ROUTES[route] === handle ? hereOrInReader(route, handle) : handle];
   });
   return Object.fromEntries(wrapped);
 }

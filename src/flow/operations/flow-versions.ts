@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import * as z from "zod";
 import { demandReach, type Principal, reaches } from "../../access/principal.ts";
 import { operation } from "../../service/operation.ts";
@@ -7,7 +8,7 @@ import { WHOLE_NUMBER } from "../../service/request.ts";
 import { NOTHING } from "../../service/shapes.ts";
 import { checkInBackground } from "../background/check.ts";
 import { type DeclaredFlow, type FlowSource, withoutFolder } from "../compile/checked.ts";
-import type { FlowDialect, FlowNeeds } from "../dialect.ts";
+import type { FlowNeeds } from "../dialect.ts";
 import { APPLIED, appliedJson, findFlow, NAMED } from "./flows.ts";
 import { checkWithKeptFolder } from "./kept-folder.ts";
 
@@ -24,10 +25,11 @@ export type Dependents = z.output<typeof DEPENDENTS>;
 export type RestorableFlow = z.output<typeof RESTORABLE>;
 
 /** The flows that name one, which may be among them. A call whose flow is an expression is known only in its run. */
-async function dependents(flows: FlowDialect, caller: Principal, name: string): Promise<Dependents> {
+async function dependents({ flows, charge }: FlowNeeds, caller: Principal, name: string): Promise<Dependents> {
   demandReach(caller, "flows", name);
   const found: Dependents = [];
-  for (const saved of await flows.list()) {
+  for (const saved of await flows.list({ charge })) {
+    await nextTurn();
     const has = {
       call: await flows.calls(saved, name),
       after: Object.values(saved.triggers).some(({ after }) => after?.flow === name),
@@ -59,7 +61,7 @@ export const listDependents = operation(
     request: NAMED,
     answer: DEPENDENTS,
   },
-  ({ flows }: FlowNeeds, caller, { flow }) => dependents(flows, caller, flow),
+  (needs: FlowNeeds, caller, { flow }) => dependents(needs, caller, flow),
 );
 
 export const deleteFlow = operation(
@@ -69,9 +71,10 @@ export const deleteFlow = operation(
     request: NAMED.extend({ version: WHOLE_NUMBER.optional().describe("Refuses unless this is its latest version") }),
     answer: DELETED,
   },
-  async ({ flows }: FlowNeeds, caller, request) => {
+  async (needs: FlowNeeds, caller, request) => {
+    const { flows } = needs;
     const { name } = await findFlow(flows, caller, request.flow);
-    const others = (await dependents(flows, caller, name)).filter(({ flow }) => flow !== name);
+    const others = (await dependents(needs, caller, name)).filter(({ flow }) => flow !== name);
     return { name, version: await flows.delete(name, caller.name, request.version), dependents: others };
   },
 );
@@ -83,8 +86,8 @@ export const listDeletedFlows = operation(
     request: NOTHING,
     answer: z.array(RESTORABLE),
   },
-  async ({ flows }: FlowNeeds, caller) =>
-    (await flows.list({ areDeleted: true }))
+  async ({ flows, charge }: FlowNeeds, caller) =>
+    (await flows.list({ areDeleted: true, charge }))
       .filter(({ name }) => reaches(caller, "flows", name))
       .map(({ name, version }) => ({ name, version })),
 );

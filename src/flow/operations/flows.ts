@@ -81,8 +81,8 @@ export const getRunSource = runOperation(
 
 export const listFlows = operation(
   { needs: "read", summary: "Lists the latest version of each flow", request: NOTHING, answer: z.array(FLOW) },
-  async ({ flows }: FlowNeeds, caller) =>
-    (await flows.list()).filter(({ name }) => reaches(caller, "flows", name)).map(flowJson),
+  async ({ flows, charge }: FlowNeeds, caller) =>
+    (await flows.list({ charge })).filter(({ name }) => reaches(caller, "flows", name)).map(flowJson),
 );
 
 export const saveFlows = operation(

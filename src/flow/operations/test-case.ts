@@ -18,7 +18,7 @@ export const getTestCase = runOperation(
     summary: "Gives a test case that repeats an ended run",
     request: ONE_RUN,
     answer: TEST,
-    lane: () => "tests",
+    inReader: "tests",
   },
   async (parts, _caller, { id }) => {
     const { store, definitions, limits } = parts;

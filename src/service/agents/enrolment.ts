@@ -3,6 +3,7 @@ import { Tickets } from "../../access/tickets.ts";
 import { AGENT, enrolledAgent, enrolledAgents } from "../../catalog/agents.ts";
 import type { Catalog, CatalogEditor } from "../../catalog/catalog.ts";
 import type { Host } from "../../engine/kind.ts";
+import { groupBy } from "../../expressions/group-by.ts";
 import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import { AGENT_NAME, agentOf, LABEL_NAME, LABEL_VALUE, labelsText } from "../../tasks/placement.ts";
 import type { Needs } from "../needs.ts";
@@ -60,10 +61,11 @@ export const listAgents = operation(
   { needs: "read", summary: "Lists the agents and their load", request: NOTHING, answer: z.array(LISTED) },
   async ({ store, catalog, clock, keys, leases }: Needs & { leases: Leases }) => {
     const [presences, held] = await Promise.all([store.agents.presences(), store.agents.held(), catalog.refresh()]);
+    const heldBy = groupBy(held, ({ server }) => agentOf(server));
     return enrolledAgents(catalog).map((agent): AgentJson => {
       const { seenAt, host = null, slots = null } = presences.get(agent.name) ?? {};
       const state = seenAt === undefined ? "new" : Math.abs(clock.now() - seenAt) < leases.leaseMs ? "online" : "lost";
-      const running = held.filter(({ server }) => agentOf(server) === agent.name).length;
+      const running = heldBy.get(agent.name)?.length ?? 0;
       const times = { enrolledAt: timeOrNull(keys.madeAt(AGENT_KEY_PREFIX + agent.name)), seenAt: timeOrNull(seenAt) };
       return { ...agent, state, host, ...times, running, slots };
     });

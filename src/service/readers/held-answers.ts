@@ -1,56 +1,76 @@
-import { randomUUID } from "node:crypto";
-import { open } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
+// Answers that wait for their callers.
+
+import { Readable } from "node:stream";
+import { text } from "node:stream/consumers";
+import { type Json, parseJson } from "../../expressions/json.ts";
 import { BUDGETS } from "../../runtime/budgets.ts";
-import type { Order } from "./messages.ts";
-import { Printed } from "./printed.ts";
+import { Refusal } from "../../runtime/refusal.ts";
+import { Spool } from "../../tasks/spool.ts";
 
 const MIB = 1024 * 1024;
-const CALLER_FILE_BYTES = 4096 * MIB;
-const FILE_BYTES = 2 * CALLER_FILE_BYTES;
+const CALLER_BYTES = 4096 * MIB;
+const ALL_BYTES = 2 * CALLER_BYTES;
 /** A socket takes an answer of this size at once. */
 export const SMALL_ANSWER_BYTES = 64 * 1024;
 
-let bytesInMemory = 0;
+let ownBytes = 0;
+const unsent = new Set<Printed>();
 
-/** Counts an answer that waits in memory for its caller. Returns what releases it. */
+/** Counts an answer that the server has made itself. Returns what releases it. */
 export function holdInMemory(bytes: number): () => void {
-  let held = bytes;
-  bytesInMemory += held;
+  ownBytes += bytes;
   return () => {
-    bytesInMemory -= held;
-    held = 0;
+    ownBytes -= bytes;
   };
 }
 
-/** How large the next answer in memory may be. It shrinks once slow callers have used up the budget. */
-export function roomInMemory(): number {
-  return bytesInMemory < BUDGETS.answers ? MIB : SMALL_ANSWER_BYTES;
+/** How much the server itself reads for one request. It shrinks once slow callers have used up the budget. */
+export function readBudget(): number {
+  return ownBytes < BUDGETS.answers ? MIB : SMALL_ANSWER_BYTES;
 }
 
-/** Large answers wait for their callers in temporary files, so a slow caller holds neither a reader nor memory. */
-export class HeldAnswers {
-  private readonly files = new Set<{ caller: string; bytes: number }>();
+/** An answer's text. It waits outside the heap, so a slow caller holds neither that nor a reader. It must be released. */
+export class Printed {
+  private readonly spool = new Spool();
+  private body: Readable | undefined;
 
-  roomFor(caller: string): Order["room"] {
-    let [all, own] = [FILE_BYTES, CALLER_FILE_BYTES];
-    for (const file of this.files) {
-      all -= file.bytes;
-      if (file.caller === caller) own -= file.bytes;
-    }
-    const file = join(tmpdir(), `baton-answer-${randomUUID()}`);
-    return { memoryBytes: roomInMemory(), file, fileBytes: Math.min(all, own) };
+  constructor(private readonly caller: string) {}
+
+  get bytes(): number {
+    return this.spool.length;
   }
 
-  /** The file may be deleted once this resolves. */
-  async hold(caller: string, { bytes, body }: { bytes: number; body?: Buffer }, path: string): Promise<Printed> {
-    if (body) return new Printed(body, bytes, holdInMemory(bytes));
-    const [stream, file] = [(await open(path)).createReadStream(), { caller, bytes }];
-    this.files.add(file);
-    return new Printed(stream, bytes, () => {
-      this.files.delete(file);
-      stream.destroy();
+  async add(piece: Buffer): Promise<void> {
+    await this.spool.add(piece).catch(({ message }: Error) => {
+      throw new Refusal("unavailable", `Cannot keep a large answer in the temporary folder: ${message}`);
     });
+    if (this.bytes <= SMALL_ANSWER_BYTES) return;
+    let [all, own] = [0, 0];
+    for (const { caller, bytes } of unsent.add(this)) {
+      all += bytes;
+      if (caller === this.caller) own += bytes;
+    }
+    if (own > CALLER_BYTES || all > ALL_BYTES)
+      throw new Refusal("unavailable", "The answers that wait to be sent are too large. Ask for less at a time.");
+  }
+
+  stream(): Readable {
+    this.body = Readable.from(this.spool.pieces(), { objectMode: false });
+    return this.body;
+  }
+
+  /** For a caller in this process. */
+  async parse(): Promise<Json> {
+    try {
+      return parseJson(await text(this.stream()));
+    } finally {
+      this.release();
+    }
+  }
+
+  release(): void {
+    unsent.delete(this);
+    this.body?.destroy();
+    this.spool.close().catch(() => {});
   }
 }

@@ -26,6 +26,9 @@ export interface Call {
 
 /** What only the server knows. */
 export interface ServerState {
+  version: string;
+  /** Past this, the reader asks for the whole heap. */
+  heapShareBytes: number;
   nowMs: number;
   dataKeys: Map<string, Buffer>;
 }
@@ -33,10 +36,12 @@ export interface ServerState {
 export interface Order {
   settings: ReaderSettings;
   work: { sql: string; parameters: SqlParameter[] } | (Call & ServerState);
-  /** An answer over `memoryBytes` is written to the file, and one over `fileBytes` is refused. */
-  room: { memoryBytes: number; file: string; fileBytes: number };
 }
 
-export type Outcome =
-  /** Without a body, the answer is in the file. No bytes at all means that there is no content. */
-  { bytes: number; body?: Buffer } | { refusal: Pick<Refusal, "code" | "message"> } | { fault: string };
+/** After a reply that `isWaiting`, the reader does nothing more until it is told to continue. */
+export type Reply =
+  /** The next piece of the answer. No bytes at all mean that there is no content. */
+  | { text: Buffer; isWaiting: boolean }
+  | { needsWholeHeap: true; isWaiting: true }
+  | { refusal: Pick<Refusal, "code" | "message"> }
+  | { fault: string };

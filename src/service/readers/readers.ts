@@ -1,29 +1,32 @@
-import { rm } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
+import { getHeapStatistics } from "node:v8";
 import { overLimit } from "../../expressions/limits.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Scan } from "../../store/database.ts";
 import { StoreUnavailable } from "../../store/faults.ts";
 import type { Store } from "../../store/store.ts";
-import { HeldAnswers } from "./held-answers.ts";
-import { Lane } from "./lane.ts";
+import { VERSION } from "../version.ts";
+import { Printed } from "./held-answers.ts";
 import type { Call, Order, ReaderSettings } from "./messages.ts";
-import type { Printed } from "./printed.ts";
+import { Places } from "./places.ts";
 import { Reader } from "./reader.ts";
 
+const MIB = 1024 * 1024;
 const IDLE_MS = 60_000;
 /** A read that ends this soon after its caller has gone keeps its process. */
 const LOOK_MS = 200;
 const INTERRUPT_MS = 5000;
 /** SQLite cannot empty its log during a read. Past these sizes a read waits for a moment without any other. */
-const LOG_BYTES = { searches: 64 * 1024 * 1024, others: 512 * 1024 * 1024 };
+const LOG_BYTES = { searches: 64 * MIB, others: 512 * MIB };
+const QUICK_CHECKPOINT_BYTES = 16 * MIB;
+const CHECKPOINT = { sql: "PRAGMA wal_checkpoint(PASSIVE)", parameters: [] };
 
-/** Work in one lane never waits for work in another. `searches` is for those that look through payloads. */
-export type LaneName = "counts" | "reads" | "searches" | "tests";
+/** Each kind has places of its own. `searches` are those that look through payloads. */
+export type ReadKind = "counts" | "reads" | "searches" | "tests";
 
 export interface Asking {
-  lane: LaneName;
+  kind: ReadKind;
   isGone?(): boolean;
   /** For work that has a time limit of its own. */
   extraMs?: number;
@@ -39,15 +42,20 @@ interface Asker {
 
 /** The processes that do large reads for a server. They start on first use, and end when they are idle. */
 export class Readers {
-  private readonly lanes = {
-    counts: new Lane(2),
-    reads: new Lane(2),
-    searches: new Lane(2),
-    tests: new Lane(2),
+  private readonly places = {
+    counts: new Places(2),
+    reads: new Places(2),
+    searches: new Places(2),
+    tests: new Places(2),
   };
-  private readonly answers = new HeldAnswers();
+  private readonly version = VERSION;
+  private readonly heapShareBytes = Math.max(getHeapStatistics().heap_size_limit / 8, 96 * MIB);
+  /** One reader at a time may pass its share of the heap, so that all of them fit in memory. */
+  private readonly wholeHeap = new Places(1);
   private readonly all = new Set<Reader>();
-  private readonly idle: { reader: Reader; lane: LaneName; timer: NodeJS.Timeout }[] = [];
+  private readonly idle = new Map<Reader, { kind: ReadKind; timer: NodeJS.Timeout }>();
+  private lastGrown: Reader | undefined;
+  private underWay = 0;
   private isClosed = false;
 
   constructor(
@@ -61,15 +69,17 @@ export class Readers {
     return this.store.file?.isExclusive() !== true;
   }
 
-  /** Has a reader make a call that stores nothing. The answer must be sent, parsed or released. */
+  /** Has a reader make a call that stores nothing. */
   async ask({ caller: { isRevoked, ...caller }, ...call }: Call, asking: Asking): Promise<Printed> {
-    const work = () => ({ ...call, caller, nowMs: this.clock.now(), dataKeys: this.store.keyring.keys });
+    const { clock, store, heapShareBytes, version } = this;
+    const work = () => ({ ...call, caller, version, heapShareBytes, nowMs: clock.now(), dataKeys: store.keyring.keys });
     try {
-      return await this.carryOut(caller.name, asking, work);
+      return await this.inTurn(caller.name, asking, work);
     } catch (error) {
       if (!asking.changed || !(error instanceof Refusal)) throw error;
       const message = `The request was carried out, but the run ${asking.changed} cannot be shown. ${error.message}`;
-      throw new Refusal(error.code, message);
+      // Clients send a request again after a 503.
+      throw new Refusal(error.code === "unavailable" ? "conflict" : error.code, message);
     }
   }
 
@@ -78,9 +88,9 @@ export class Readers {
     // A database server does the work itself, so a reader is of use only to end it early.
     const isHarmless = this.store.file?.isSmall() ?? !asker;
     if (!this.canRead || (isHarmless && cost !== "text")) return runHere();
-    const lane = cost === "text" ? "searches" : cost === "list" && asker ? "reads" : "counts";
-    const asking = { lane, isGone: asker?.isGone } as const;
-    const rows = await this.carryOut(asker?.caller ?? "", asking, () => ({ sql, parameters })).catch((error) => {
+    const kind = cost === "text" ? "searches" : cost === "list" && asker ? "reads" : "counts";
+    const asking = { kind, isGone: asker?.isGone } as const;
+    const rows = await this.inTurn(asker?.caller ?? "", asking, () => ({ sql, parameters })).catch((error) => {
       // The server's own work takes a refusal for final, and this for a reason to try again.
       throw !asker && error instanceof Refusal ? new StoreUnavailable(error.message) : error;
     });
@@ -94,13 +104,12 @@ export class Readers {
 
   async close(): Promise<void> {
     this.isClosed = true;
-    for (const { timer } of this.idle.splice(0)) clearTimeout(timer);
     for (const reader of this.all) this.end(reader);
     await Promise.all(Array.from(this.all, ({ ended }) => ended));
   }
 
-  private async carryOut(caller: string, asking: Asking, work: () => Order["work"]): Promise<Printed> {
-    const { lane, isGone, extraMs = 0 } = asking;
+  private async inTurn(caller: string, asking: Asking, work: () => Order["work"]): Promise<Printed> {
+    const { kind, isGone, changed, extraMs = 0 } = asking;
     const { limits } = this.settings;
     const stop = new AbortController();
     const refuse = (message: string): void => stop.abort(new Refusal("unavailable", message));
@@ -110,47 +119,91 @@ export class Readers {
         Math.min(limits.readMs + extraMs, 2 ** 31 - 1),
       );
     const looking = setInterval(() => isGone?.() && refuse("The caller has gone."), LOOK_MS);
-    let deadline = refuseLate("The wait for other large reads", "Try again.");
+    let deadline = changed ? undefined : refuseLate("The wait for other large reads", "Try again.");
+    let leave: (() => void) | undefined;
     try {
-      return await this.lanes[lane].inTurn(caller, stop.signal, async () => {
-        const logBytes = lane === "searches" ? LOG_BYTES.searches : LOG_BYTES.others;
-        while ((await this.store.file?.trimLog(logBytes)) === false && this.all.size > this.idle.length) {
-          await sleep(LOOK_MS);
-          stop.signal.throwIfAborted();
-        }
-        clearTimeout(deadline);
-        deadline = refuseLate("The time of this read", "Ask for less, such as one flow or a shorter period.");
-        return this.useReader(caller, lane, work(), stop.signal);
-      });
+      leave = await this.places[kind].take(caller, stop.signal);
+      const logBytes = kind === "searches" ? LOG_BYTES.searches : LOG_BYTES.others;
+      while ((await this.store.file?.trimLog(logBytes)) === false && this.underWay > 0) {
+        await sleep(LOOK_MS);
+        stop.signal.throwIfAborted();
+      }
+      clearTimeout(deadline);
+      deadline = refuseLate("The time of this read", "Ask for less, such as one flow or a shorter period.");
+      return await this.readThenCheckpoint(caller, kind, work(), stop.signal);
     } finally {
+      leave?.();
       clearInterval(looking);
       clearTimeout(deadline);
     }
   }
 
-  private async useReader(caller: string, lane: LaneName, work: Order["work"], signal: AbortSignal): Promise<Printed> {
-    signal.throwIfAborted();
-    const reader = this.take(lane);
-    const room = this.answers.roomFor(caller);
-    signal.addEventListener("abort", () => this.end(reader));
-    const outcome = await reader.carryOut({ settings: this.settings, work, room });
+  /** SQLite's log piles up behind a long statement, and the server's next commit would copy all of it to the file. */
+  private async readThenCheckpoint(caller: string, kind: ReadKind, work: Order["work"], signal: AbortSignal) {
+    let resume: (() => void) | undefined;
+    const mayBeLong = kind === "searches" || "sql" in work;
+    const timer = mayBeLong ? setTimeout(() => (resume = this.store.file?.pauseCheckpoints()), LOOK_MS) : undefined;
+    this.underWay++;
     try {
-      signal.throwIfAborted();
-      if ("fault" in outcome) throw new Error(`A reader failed: ${outcome.fault}`);
-      if ("bytes" in outcome) return await this.answers.hold(caller, outcome, room.file);
-      throw Object.assign(new Refusal(outcome.refusal.code, outcome.refusal.message), outcome.refusal);
+      return await this.read(caller, kind, work, signal);
     } finally {
-      if (!("body" in outcome)) await rm(room.file, { force: true }).catch(() => {});
-      if (reader.isUsable) this.idle.push({ reader, lane, timer: setTimeout(() => this.end(reader), IDLE_MS) });
+      clearTimeout(timer);
+      // If it fails, the server does it after all.
+      if (resume && (this.store.file?.logBytes() ?? 0) > QUICK_CHECKPOINT_BYTES)
+        await this.read(caller, kind, CHECKPOINT, new AbortController().signal).then(
+          (rows) => rows.release(),
+          () => {},
+        );
+      resume?.();
+      this.underWay--;
     }
   }
 
-  private take(lane: LaneName): Reader {
+  private async read(caller: string, kind: ReadKind, work: Order["work"], signal: AbortSignal): Promise<Printed> {
+    signal.throwIfAborted();
+    const [reader, answer] = [this.take(kind), new Printed(caller)];
+    const end = (): void => this.end(reader);
+    signal.addEventListener("abort", end);
+    let leaveHeap: (() => void) | undefined;
+    let reply = await reader.send({ settings: this.settings, work });
+    try {
+      for (; ; reply = await reader.send("continue")) {
+        signal.throwIfAborted();
+        if ("fault" in reply) throw new Error(`A reader failed: ${reply.fault}`);
+        if ("refusal" in reply)
+          throw Object.assign(new Refusal(reply.refusal.code, reply.refusal.message), reply.refusal);
+        if ("text" in reply) await answer.add(reply.text);
+        else leaveHeap = await this.letGrow(reader, caller, signal);
+        if (!reply.isWaiting) return answer;
+      }
+    } catch (error) {
+      answer.release();
+      throw error;
+    } finally {
+      signal.removeEventListener("abort", end);
+      // The last to grow is kept for the next look at its large run.
+      const isWanted = !reader.hasGrown || (reader === this.lastGrown && kind === "reads");
+      if (reader.isUsable && isWanted && !("isWaiting" in reply && reply.isWaiting))
+        this.idle.set(reader, { kind, timer: setTimeout(end, IDLE_MS) });
+      else end();
+      leaveHeap?.();
+    }
+  }
+
+  private async letGrow(reader: Reader, caller: string, signal: AbortSignal): Promise<() => void> {
+    const leave = await this.wholeHeap.take(caller, signal);
+    if (this.lastGrown && this.idle.has(this.lastGrown)) this.end(this.lastGrown);
+    this.lastGrown = reader;
+    reader.hasGrown = true;
+    return leave;
+  }
+
+  private take(kind: ReadKind): Reader {
     if (this.isClosed) throw new Refusal("unavailable", "The server is closing.");
-    // The last that served this lane is the likeliest to have the run or the code at hand.
-    const usable = this.idle.filter(({ reader }) => reader.isUsable);
-    const last = usable.findLast((one) => one.lane === lane) ?? usable.at(-1);
-    if (last) return this.leaveIdle(last.reader);
+    const free = [...this.idle].filter(([{ hasGrown }]) => !hasGrown || kind === "reads");
+    // The last that served this kind is the likeliest to have the run or the code at hand.
+    const [last] = free.findLast(([, served]) => served.kind === kind) ?? free.at(-1) ?? [];
+    if (last) return this.leaveIdle(last);
     const reader = new Reader();
     this.all.add(reader);
     void reader.ended.then(() => this.all.delete(this.leaveIdle(reader)));
@@ -158,12 +211,12 @@ export class Readers {
   }
 
   private leaveIdle(reader: Reader): Reader {
-    const at = this.idle.findIndex((one) => one.reader === reader);
-    if (at >= 0) clearTimeout(this.idle.splice(at, 1)[0]?.timer);
+    clearTimeout(this.idle.get(reader)?.timer);
+    this.idle.delete(reader);
     return reader;
   }
 
   private end(reader: Reader): void {
-    reader.end(this.store.isShared ? INTERRUPT_MS : 0);
+    this.leaveIdle(reader).end(this.store.isShared ? INTERRUPT_MS : 0);
   }
 }

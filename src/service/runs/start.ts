@@ -6,9 +6,9 @@ import type { Launch, RunHead } from "../../engine/run.ts";
 import { member } from "../../expressions/json.ts";
 import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
-import { ChangedLargeRun, isForReader } from "../allowance.ts";
 import type { Needs } from "../needs.ts";
 import { operation } from "../operation.ts";
+import { ChangedLargeRun, isForReader } from "../readers/read-budget.ts";
 import { JSON_OBJECT, TEXTS } from "../shapes.ts";
 import { RUN, runJson } from "./run-json.ts";
 

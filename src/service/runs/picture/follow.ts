@@ -2,9 +2,9 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as rest } from "node:timers/promises";
 import { LRUCache } from "lru-cache";
 import type { Principal } from "../../../access/principal.ts";
-import { TooLarge, withAllowance } from "../../allowance.ts";
 import type { Needs } from "../../needs.ts";
-import type { Printed } from "../../readers/printed.ts";
+import type { Printed } from "../../readers/held-answers.ts";
+import { NeedsReader, withReadBudget } from "../../readers/read-budget.ts";
 import { PictureBuilder, type Sketch, settleDoubts } from "./builder.ts";
 import type { PictureChange } from "./shape.ts";
 
@@ -78,11 +78,11 @@ export async function followRun(parts: Needs, caller: Principal, id: string, str
   /** Gives the revision that it has sent. */
   async function lookHere(): Promise<number | undefined> {
     try {
-      const sketch = await follower?.look(withAllowance(parts, caller.name), id);
+      const sketch = await follower?.look(withReadBudget(parts, caller.name), id);
       for (const event of sketch ? eventsOf(sketch) : []) await stream.send(event);
       return sketch?.run.revision;
     } catch (error) {
-      if (!(error instanceof TooLarge)) throw error;
+      if (!(error instanceof NeedsReader)) throw error;
       follower = undefined;
     }
   }
@@ -101,7 +101,7 @@ export async function followRun(parts: Needs, caller: Principal, id: string, str
     told = (await lookHere()) ?? stamp.version;
     if (!follower && parts.readers) {
       const input = { id, key, looks: looks++ };
-      const asked = parts.readers.ask({ name: LOOK, caller, input }, { lane: "reads", isGone });
+      const asked = parts.readers.ask({ name: LOOK, caller, input }, { kind: "reads", isGone });
       await stream.waitFor(asked);
       await stream.relay(await asked);
     }

@@ -39,6 +39,8 @@ export function openPostgres(url: string): Database {
     const text =
       translated.get(sql) ??
       sql
+        // A search names the other letters itself, and lowering only ASCII is many times faster.
+        .replaceAll(") LIKE LOWER(?)", ' COLLATE "C") LIKE LOWER(? COLLATE "C")')
         .replaceAll("IN (?)", "= ANY(?)")
         .replaceAll("NOT = ANY(?)", "<> ALL(?)")
         .replace(/\?/g, () => `$${++count}`);

@@ -18,6 +18,8 @@ import { diskTrouble } from "./disk.ts";
 import { allowShrinking, shrink } from "./shrink.ts";
 
 const ROOM_CHECK_MS = 1000;
+/** SQLite's default. */
+const CHECKPOINT_PAGES = 1000;
 const SMALL_STORE_BYTES = 12 * 1024 * 1024;
 const USUAL_LOG_BYTES = 8 * 1024 * 1024;
 const LAYOUT: Pick<Database, "words" | "findTable"> = {
@@ -43,6 +45,7 @@ export function openSqlite(file: string): Database {
   let unprotect: (() => void) | undefined;
   let reopening: NodeJS.Timeout | undefined;
   let isExclusive = false;
+  let pauses = 0;
 
   function start(): void {
     try {
@@ -99,10 +102,21 @@ export function openSqlite(file: string): Database {
   }
 
   const sizeOf = (ending: string): number => statSync(path + ending, { throwIfNoEntry: false })?.size ?? 0;
-  const isSmall = (): boolean => sizeOf("") + sizeOf("-wal") < SMALL_STORE_BYTES;
+  const logBytes = (): number => sizeOf("-wal");
+  const isSmall = (): boolean => sizeOf("") + logBytes() < SMALL_STORE_BYTES;
+
+  function pauseCheckpoints(): () => void {
+    const count = (change: number): void => {
+      pauses += change;
+      if (db.open) db.pragma(`wal_autocheckpoint = ${pauses > 0 ? 0 : CHECKPOINT_PAGES}`);
+    };
+    count(1);
+    return () => count(-1);
+  }
 
   async function trimLog(bytes: number): Promise<boolean> {
-    if (sizeOf("-wal") < bytes) return true;
+    if (logBytes() < bytes) return true;
+    if (pauses > 0) return false;
     return inTurn(async () => {
       const waitMs = db.pragma("busy_timeout", { simple: true });
       db.pragma("busy_timeout = 0");
@@ -123,7 +137,9 @@ export function openSqlite(file: string): Database {
   return {
     ...LAYOUT,
     file:
-      path === undefined ? undefined : { path, isExclusive: () => isExclusive, isSmall, trimLog, shrink: shrinkFile },
+      path === undefined
+        ? undefined
+        : { path, isExclusive: () => isExclusive, isSmall, logBytes, pauseCheckpoints, trimLog, shrink: shrinkFile },
     diskTrouble: trouble,
     read: (work) => inTurn(() => work(connection)),
     snapshot: (work) => inTurn(() => work(connection)),
@@ -141,7 +157,9 @@ export function openSqlite(file: string): Database {
 
 /** Opens the store of a server that is running in another process. */
 export function openSqliteToRead(file: string): Database {
-  const db = new Sqlite(file, { readonly: true });
+  const db = new Sqlite(file, { fileMustExist: true });
+  // Unlike a connection that is opened read-only, this one can checkpoint.
+  db.exec("PRAGMA query_only = ON; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON");
   const [connection, inTurn] = [connect(db), pLimit(1)];
   const snapshot: Database["snapshot"] = (work) =>
     inTurn(async () => {
