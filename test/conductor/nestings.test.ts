@@ -93,7 +93,7 @@ async function playWithMishaps({ api, play }, seed, done) {
 test.each([undefined, 3])(
   "every nesting ends with all its tasks done, after any failure, retry or rerun, cached or not, in slices of %s",
   {
-    timeout: SEEDS * 2000,
+    timeout: SEEDS * 6000,
   },
   async (slice) => {
     sliceAt(slice);

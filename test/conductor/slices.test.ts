@@ -101,6 +101,17 @@ test("no worker gets a task that a cancel has yet to reach", async () => {
   expect(await api.pollBatch("c", { count: 3 })).toEqual([]);
 });
 
+test("a workflow that takes long to terminate is still removed by the same call", async () => {
+  sliceAt(SLICE);
+  const api = await openDriver();
+  const id = await api.run(DYNAMIC);
+  interrupt(({ head }) => head.sweep, { type: "defer", attempt: 0, untilMs: api.clock.now() + 20_000 });
+  const removal = api.send("DELETE", `/workflow/${id}/terminate-remove`);
+  await api.server.runtime.until(id, ({ head }) => head.sweep);
+  for (const ms of [6000, 6000, 8000]) await api.clock.pass(ms);
+  expect([(await removal).status, (await api.send("GET", `/workflow/${id}`)).status]).toEqual([200, 404]);
+});
+
 test("a fork too wide for one step is rerun from one of its first tasks", async () => {
   const api = await openDriver();
   const id = await api.run(dynamicFork("f", { forkTaskName: "c", forkTaskInputs: Array(600).fill(0) }));

@@ -19,6 +19,9 @@ import { demandDefining, showChanged } from "./workflows.ts";
 
 type Operation = (call: ApiCall, id: string) => Promise<void>;
 
+/** How long a reply waits for an operation that a wide workflow takes in slices. */
+const SLICES_MS = 60_000;
+
 const rerunShape = model({
   reRunFromTaskId: text.optional(),
   workflowInput: payload.optional(),
@@ -39,7 +42,9 @@ async function operate(
     return { event, redefine };
   };
   const sent = await changeWorkflow(call, id, change, (sent) => sent, isUrgent);
-  await Promise.all([call.needs.runs.delivered(sent), settle(call, sent)]);
+  // The caller's next step, such as a removal after a terminate, may need all of this one done.
+  const swept = sent.run.head.sweep && call.needs.runs.until(id, ({ head }) => !head.sweep, SLICES_MS);
+  await Promise.all([swept, call.needs.runs.delivered(sent), settle(call, sent)]);
 }
 
 function graphOf({ graph, run }: RunSnapshot): WorkflowGraph {

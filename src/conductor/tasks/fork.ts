@@ -109,7 +109,7 @@ export const FORK_JOIN_DYNAMIC: TaskType = {
         throw error;
       }
       PLAN.set(step, attempt, { nextUnchecked: branch < children.length ? branch : undefined });
-      return branch === children.length;
+      return branch >= children.length;
     }
     return {
       ...fork((step, attempt) => {

@@ -9,6 +9,8 @@ import { isInstantType } from "./names.ts";
 
 /** How long Conductor's JOIN, which polls, is taken to need to notice a result. */
 const POLL_MS = 1000;
+/** What it costs to gather a task's output, so that what follows a wide JOIN is left to the next step. */
+const WORK_PER_ROW = 100;
 
 /** How many of a JOIN's tasks, from the first on, have ended. */
 const PROGRESS = new KindState<{ seen?: number }>({});
@@ -124,6 +126,7 @@ export const JOIN: TaskType = {
       if (ROW_STATE.of(join).hasErrors) ROW_STATE.set(step, join, { hasErrors: false });
       if (seen < awaited.count) return;
       const joined = rowsIn(awaited);
+      step.work += joined.length * WORK_PER_ROW;
       // A sub-workflow that was seen ended may have been brought back since.
       if (!joined.every(isSettled)) {
         check(step, join, 0);

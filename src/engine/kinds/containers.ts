@@ -5,7 +5,7 @@ import { type Attempt, CANCELED, type Outcome, outcomeOf, scopeToken, type Token
 import type { RunView } from "../state.ts";
 import { KindState } from "./kind-state.ts";
 
-/** What it costs to go through an item that a retry leaves as it is. */
+/** What it costs to go through an item, for its output or in a retry that leaves it as it is. */
 const WORK_PER_ITEM = 100;
 
 function blame(last: Attempt): string {
@@ -120,6 +120,7 @@ export function itemsOf(each: Attempt): Json[] {
 export function eachKind({ items, parallel, tolerated, keepsGoing, first }: EachSettings): Kind {
   function result(step: StepContext, each: Attempt): Outcome {
     const lasts = itemsOf(each).map((_, index) => step.lastOf(scopeToken(each, index)));
+    step.work += lasts.length * WORK_PER_ITEM;
     const output = lasts.map((last) => last?.output ?? null);
     const { failed } = progressOf(each);
     const culprit = lasts.find((last) => last && last.status !== "succeeded");
