@@ -4,7 +4,8 @@ import type { Attempt, Caller, Outcome, Resolution, RunHead, Terms } from "./run
 /** All that can happen to a run. An event that comes late or twice changes nothing. */
 export type RunEvent =
   | { type: "start" }
-  | { type: "cancel"; reason?: string; force?: boolean }
+  /** `leftBy` has stopped waiting for the run, and needs no answer. */
+  | { type: "cancel"; reason?: string; force?: boolean; leftBy?: Caller }
   | { type: "pause" }
   | { type: "resume" }
   /** A timer is due: an attempt's, or with 0 the run's own. */

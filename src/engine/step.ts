@@ -1,5 +1,5 @@
 import { isPastStopTime, resumeDeadlines } from "./deadlines.ts";
-import type { RunEvent, Step } from "./events.ts";
+import type { Message, RunEvent, Step } from "./events.ts";
 import type { Graph } from "./graph.ts";
 import type { StepContext } from "./kind.ts";
 import { reviveMore } from "./revive.ts";
@@ -20,7 +20,12 @@ export function step(graph: Graph, run: Run, event: RunEvent, nowMs: number): St
   if (run.memory > run.maxMemory && event.type !== "cancel")
     turn.later(undefined, () => endRun(turn, { status: "failed", error: outOfMemory(run.maxMemory), final: true }));
   if (isHeard) turn.later(undefined, () => handle(graph, turn, event));
-  return turn.settle();
+  const result = turn.settle();
+  const left = event.type === "cancel" && event.leftBy;
+  if (!left) return result;
+  const isNeedless = ({ to, body }: Message): boolean =>
+    body.type === "childEnded" && to === left.run && body.attempt === left.attempt;
+  return { ...result, messages: result.messages.filter((message) => !isNeedless(message)) };
 }
 
 type Deferral = Extract<RunEvent, { type: "defer" }>;

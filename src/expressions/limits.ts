@@ -14,7 +14,7 @@ export const DEFAULT_LIMITS = {
   triggers: 1000,
   calendarDays: 250_000,
   fanOut: 100_000,
-  familyRuns: 5120,
+  familyRuns: 10_000,
   visits: 10_000,
   logBytes: 50 * MIB,
   scriptMs: 4000,

@@ -236,10 +236,15 @@ export class Runtime {
     return this.outbox.cascades.leftGoing(id);
   }
 
+  /** Resolves once no forced cancel is under way in a run's family. One that is would also end what a retry starts. */
+  forcedCancelsDone(id: string): Promise<void> {
+    return this.outbox.cascades.done(id);
+  }
+
   /** Cancels by force what a deleted run has left going in a family. */
   async cancelBelow(id: string, family: string, entry: AuditEntry): Promise<void> {
     const { to, body } = cascadeBelow(id, family);
-    const message = { to, body, id: `${id} ${this.uuid()}`, channel: channelOf(to, "cancels") };
+    const message = { to, body, id: `${id} ${this.uuid()}`, channel: channelOf(family, "cascades") };
     await this.store.transaction(async (transaction) => {
       await transaction.putMessage(message);
       await transaction.audit.write([entry], this.clock.now());

@@ -2,14 +2,14 @@ import { hasEnded, type RunHead } from "../engine/run.ts";
 import type { Connection } from "./database.ts";
 
 /** A family's messages wait in a channel for each of these, so that none is behind a flood of another sort. */
-export type Traffic = "cancels" | "starts" | "events";
+export type Traffic = "cancels" | "cascades" | "starts" | "events";
 
 export function channelOf(family: string, traffic: Traffic): string {
   return `${traffic} ${family}`;
 }
 
-export function isForCancels(channel: string): boolean {
-  return channel.startsWith("cancels ");
+export function carries(channel: string, traffic: Traffic): boolean {
+  return channel.startsWith(`${traffic} `);
 }
 
 /** The family in which a run counts. One that is being canceled by force can start nothing more in it. */
@@ -22,30 +22,37 @@ export interface Member {
   id: string;
   isRun: boolean;
   lineage: string[];
+  /** The flow of a run that has no caller waiting for it. */
+  detachedFlow?: string;
 }
 
 export class Families {
   constructor(private readonly sql: Connection) {}
 
-  /** The runs that are going, the first one too, and those that have been asked for. */
+  /** The runs that are going, apart from the first one, and those that have been asked for. */
   async count(family: string): Promise<number> {
     const [row] = await this.sql.query<{ runs: number }>(
-      `SELECT (SELECT COUNT(*) FROM runs WHERE family = ?) + (SELECT COUNT(*) FROM runs WHERE id = ? AND ended_at IS NULL)
+      `SELECT (SELECT COUNT(*) FROM runs WHERE family = ?)
        + (SELECT COUNT(*) FROM messages m WHERE channel = ?
           AND (SELECT family FROM runs r WHERE r.id = m.recipient) IS NULL) AS runs`,
-      ...[family, family, channelOf(family, "starts")],
+      ...[family, channelOf(family, "starts")],
     );
     return Number(row?.runs ?? 0);
   }
 
   /** It is one statement, so that a call which becomes a run meanwhile is seen as one or the other. */
   async members(family: string): Promise<Member[]> {
-    const rows = await this.sql.query<{ id: string; is_run: number; lineage: string }>(
-      `SELECT id, 1 AS is_run, lineage FROM runs WHERE family = ?
-       UNION ALL SELECT id, 0, lineage FROM messages WHERE channel = ? AND lineage IS NOT NULL`,
+    const rows = await this.sql.query<{ id: string; is_run: number; lineage: string; flow: string | null }>(
+      `SELECT id, 1 AS is_run, lineage, CASE WHEN parent IS NULL THEN flow END AS flow FROM runs WHERE family = ?
+       UNION ALL SELECT id, 0, lineage, NULL FROM messages WHERE channel = ? AND lineage IS NOT NULL`,
       ...[family, channelOf(family, "starts")],
     );
-    return rows.map(({ id, is_run, lineage }) => ({ id, isRun: Number(is_run) === 1, lineage: lineage.split(" ") }));
+    return rows.map(({ id, is_run, lineage, flow }) => ({
+      id,
+      isRun: Number(is_run) === 1,
+      lineage: lineage.split(" "),
+      detachedFlow: flow ?? undefined,
+    }));
   }
 
   /** Of those of the runs that exist. */

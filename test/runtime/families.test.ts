@@ -1,5 +1,7 @@
 import { expect, test, vi } from "vitest";
-import { SHARE } from "../../src/runtime/commit/channels.ts";
+import { Background } from "../../src/runtime/background.ts";
+import { Channels, SHARE } from "../../src/runtime/commit/channels.ts";
+import { cascadeBelow, placeInFamily } from "../../src/runtime/commit/family-messages.ts";
 import { serve } from "../service/rig.ts";
 import { openRig } from "./rig.ts";
 
@@ -38,7 +40,7 @@ test("a call beyond the limit fails and names it, and runs that have ended make 
   await Promise.all([app.until(wide), app.until(narrow)]);
   expect((await app.runs({ flow: "wide" }))[0].error).toContain(`${FULL}4`);
   expect((await app.runs({ flow: "narrow" }))[0].status).toBe("succeeded");
-  expect((await app.going()).map(({ flow }) => flow)).toEqual(["hold", "hold", "hold"]);
+  expect((await app.going()).map(({ flow }) => flow)).toEqual(["hold", "hold", "hold", "hold"]);
 });
 
 test.each([
@@ -73,6 +75,54 @@ test("a forced cancel of a member ends what it started and no more, and a retry 
   expect((await app.going()).map(({ id }) => id)).toEqual([canceled.id]);
   expect((await app.cancel(top)).status).toBe(200);
   expect([await app.going(), (await app.cancel(top)).status]).toEqual([[], 404]);
+});
+
+test("a forced cancel waits for an answer from a called run only to keep a lock", async () => {
+  const calls = `${CALLED}\ntasks: { one: { call: hold } }`;
+  const app = await open({ hold: HOLD, free: calls, locked: calls.replace("call: hold", "call: hold, lock: db") });
+  const post = vi.spyOn(app.runtime.outbox, "post");
+  for (const [flow, status, answers] of [
+    ["free", "canceled", 0],
+    ["locked", "canceling", 1],
+  ]) {
+    const id = await app.start(flow);
+    await vi.waitUntil(async () => (await app.going()).length === 2, { timeout: 20_000, interval: 5 });
+    expect((await app.cancel(id)).body.status).toBe(status);
+    await app.over();
+    expect(post.mock.calls.filter(([{ body }]) => body.type === "childEnded")).toHaveLength(answers);
+  }
+});
+
+test("a key's forced cancel ends another flow's run only if that is waited for", async () => {
+  const app = await open({ hold: HOLD, own_calls: twice("{ call: hold }"), own_starts: twice(starts("hold")) });
+  const [calling, starting] = [await app.start("own_calls"), await app.start("own_starts")];
+  await Promise.all([app.grown(6), app.until(starting)]);
+  const { key } = await app.call("POST", "/v1/keys", { name: "team", roles: ["operator"], flows: ["own_*"] });
+  const cancel = (id) =>
+    app.request("POST", `/v1/runs/${id}/cancel`, { force: true }, { authorization: `Bearer ${key}` });
+  expect([(await cancel(calling)).status, (await cancel(starting)).status]).toEqual([200, 403]);
+  expect((await app.going()).map(({ startedBy }) => startedBy)).toEqual([starting, starting]);
+});
+
+test("a retry waits for a forced cancel that would end what it starts", async () => {
+  const app = await open({ hold: HOLD, top: `${CALLED}\ntasks: { wait: { signal: go }, next: ${starts("hold")} }` });
+  const id = await app.start("top");
+  const post = vi.spyOn(app.runtime.outbox, "post").mockReturnValue(undefined);
+  await app.cancel(id);
+  post.mockRestore();
+  expect(await app.runtime.store.undeliveredMessages()).toHaveLength(1);
+  await app.call("POST", `/v1/runs/${id}/retry`, {});
+  await app.call("POST", `/v1/runs/${id}/signal`, { name: "go" });
+  await app.grown(2);
+  expect((await app.runs({ flow: "hold" }))[0].status).toBe("running");
+});
+
+test("cascades, which wait for cancels, never keep those from being delivered", async () => {
+  const deliver = async ({ id }) => (id === "cancel" ? "delivered" : new Promise(() => {}));
+  const channels = new Channels(undefined, new Background(undefined, undefined), deliver);
+  const offer = (id, message, sender) => channels.offer({ id, ...message, ...placeInFamily(message, { id: sender }) });
+  for (let n = 0; n < 4 * SHARE.count; n++) offer(`cascade ${n}`, cascadeBelow(`${n}`, `${n}`), `${n}`);
+  expect(await offer("cancel", { to: "child", body: { type: "cancel" } }, "0")).toBe("delivered");
 });
 
 test("a chain is longer than the limit, and a forced cancel in its middle reaches its far end and no other's", async () => {

@@ -1,6 +1,8 @@
 import { FLOW, onBoth, task } from "../dialects.js";
 
 const SIZE_AT_CANCEL = 600;
+/** The default of `family-runs`. */
+const FULL = 10_000;
 const CANCEL_MS = 5000;
 const GROWTH_MS = 10_000;
 const MOST_RUNS = 200_000;
@@ -31,6 +33,15 @@ async function hasEnded(client) {
   return ended === (await client.count("family"));
 }
 
+async function timeCancel(trial, id) {
+  const { client } = trial;
+  const startMs = performance.now();
+  const ending = client.post(`/v1/runs/${id}/cancel`, { force: true }).then(() => client.until(() => hasEnded(client)));
+  const isOver = await Promise.race([ending, client.sleep(CANCEL_MS + 1000)]);
+  trial.target("Until the whole family had ended", performance.now() - startMs, "ms", CANCEL_MS, !isOver);
+  trial.figure("Runs after the cancel", await client.count("family"));
+}
+
 const cancel = (wait) => (api) => ({
   seconds: 20,
   prepare: ({ client }) => saveFamily(client, api, wait),
@@ -42,15 +53,23 @@ const cancel = (wait) => (api) => ({
       return count >= SIZE_AT_CANCEL && count;
     });
     trial.figure("Runs before the cancel", size);
-    const startMs = performance.now();
-    const ending = client
-      .post(`/v1/runs/${id}/cancel`, { force: true })
-      .then(() => client.until(() => hasEnded(client)));
-    const isOver = await Promise.race([ending, client.sleep(CANCEL_MS + 1000)]);
-    trial.target("Until the whole family had ended", performance.now() - startMs, "ms", CANCEL_MS, !isOver);
-    trial.figure("Runs after the cancel", await client.count("family"));
+    await timeCancel(trial, id);
   },
 });
+
+const full = {
+  title: "A forced cancel of a run that waits for as many others as a family may have",
+  seconds: 60,
+  async prepare({ client }) {
+    const all = { each: { in: "${{ inputs.items }}", parallel: true, tasks: { one: { call: "family" } } } };
+    await FLOW.save(client, "family", { triggers: { called: { workflow: {} } }, tasks: { rest: { delay: "1h" } } });
+    await FLOW.save(client, "caller", { inputs: { items: {} }, tasks: { all } });
+    const id = await FLOW.start(client, "caller", { items: Array(FULL).fill(0) });
+    await client.until(async () => (await client.count("family", "running")) === FULL);
+    return id;
+  },
+  run: timeCancel,
+};
 
 const limit = (api) => ({
   seconds: 25,
@@ -74,5 +93,6 @@ const limit = (api) => ({
 export const FAMILIES = {
   ...onBoth("cancel-waiting", "A forced cancel of a flow that calls itself twice and waits", cancel(true)),
   ...onBoth("cancel-detached", "A forced cancel of a flow that calls itself twice and does not wait", cancel(false)),
+  "cancel-full": full,
   ...onBoth("family-limit", "A family that doubles until a limit stops it", limit),
 };

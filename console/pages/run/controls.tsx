@@ -60,6 +60,7 @@ function CancelDialog({ picture: { run }, onClose }: { picture: Picture; onClose
   const [resumedAt] = useState(run.resumedAt);
   const isNeedless = run.status === "canceling" && !force;
   const plan = usePlan(url, { force });
+  const isNothingLeft = hasEnded && !plan.data?.otherRuns;
   // A cleanup that is too long to play through must not keep a run from being canceled.
   const isTooLong = plan.error instanceof ApiError && plan.error.status === 400;
   const cancel = useAction((reason: string | undefined) => call("POST", url, { force, reason, resumedAt }));
@@ -71,7 +72,7 @@ function CancelDialog({ picture: { run }, onClose }: { picture: Picture; onClose
       action={{
         label: hasEnded ? "Cancel those runs" : "Cancel the run",
         isDangerous: true,
-        isDisabled: isNeedless || !(plan.isSuccess || isTooLong) || plan.isPlaceholderData,
+        isDisabled: isNeedless || isNothingLeft || !(plan.isSuccess || isTooLong) || plan.isPlaceholderData,
         onSubmit: ({ reason }) => cancel.mutate(reason || undefined, { onSuccess: onClose }),
       }}
     >

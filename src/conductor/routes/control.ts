@@ -5,6 +5,7 @@ import type { Change, Decide, SendOptions } from "../../runtime/change.ts";
 import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import { isForReader } from "../../service/readers/read-budget.ts";
+import { couldBeId } from "../../store/rows.ts";
 import type { Command } from "../graph/control.ts";
 import { canRetry } from "../graph/retry.ts";
 import { WorkflowGraph } from "../graph/workflow-graph.ts";
@@ -41,6 +42,7 @@ async function operate(
     if (event?.type === "control") graphOf(live);
     return { event, redefine };
   };
+  if (!isUrgent && couldBeId(id)) await call.needs.runs.forcedCancelsDone(id);
   const sent = await changeWorkflow(call, id, change, (sent) => sent, isUrgent);
   // The caller's next step, such as a removal after a terminate, may need all of this one done.
   const swept = sent.run.head.sweep && call.needs.runs.until(id, ({ head }) => !head.sweep, SLICES_MS);

@@ -17,11 +17,16 @@ export function stoppedWaiting(caller: string): string {
   return `The calling run ${caller} stopped waiting for it`;
 }
 
-/** Returns whether there was no child to cancel. */
-export function cancelChild(step: StepContext, { child }: Attempt): boolean {
-  const reason = stoppedWaiting(step.head.id);
-  if (child) step.send(child, { type: "cancel", reason, force: step.head.stopping?.force });
-  return child === undefined;
+/**
+ * Returns whether the attempt can end at once. A forced cancel waits for the child only to keep a lock, since an answer
+ * from every run would double the work of ending a large family.
+ */
+export function cancelChild(step: StepContext, attempt: Attempt): boolean {
+  if (!attempt.child) return true;
+  const { id, stopping } = step.head;
+  const leftBy = stopping?.force && !isUnderLock(step, attempt) ? { run: id, attempt: attempt.seq } : undefined;
+  step.send(attempt.child, { type: "cancel", reason: stoppedWaiting(id), force: stopping?.force, leftBy });
+  return leftBy !== undefined;
 }
 
 interface CallOptions {
@@ -42,7 +47,7 @@ function failIfCanceled(given: Outcome): Outcome {
 
 /**
  * Runs another flow, unless `request` gives an outcome instead. With `wait` it ends as that run does, and is canceled
- * only once that run is.
+ * only once that run is, unless by force.
  */
 export function callKind(
   request: Hook<Call | Outcome>,

@@ -7,7 +7,7 @@ import type { Store } from "../../store/store.ts";
 import type { Background } from "../background.ts";
 import { type Channels, SHARE } from "./channels.ts";
 import type { Committer } from "./committer.ts";
-import { reasonBelow } from "./family-messages.ts";
+import { cascadeAddress, reasonBelow } from "./family-messages.ts";
 
 /**
  * Carries a forced cancel to all that a run has led to. For as long as its message is stored, whatever starts below that
@@ -49,6 +49,12 @@ export class Cascades {
     const { families } = this.store;
     const lineage = (await families.lineages([run])).get(run) ?? (await families.lineageOfDeleted(run));
     return lineage ? this.below(run, lineage[0] ?? run, new Map()) : [];
+  }
+
+  async done(run: string): Promise<void> {
+    const family = (await this.store.families.lineages([run])).get(run)?.[0] ?? run;
+    for (const message of await this.store.undeliveredMessages({ to: cascadeAddress(family) }))
+      await this.channels.offer(message, true);
   }
 
   /** What is going, or about to start, because of a run. `known` keeps which other runs are below it. */

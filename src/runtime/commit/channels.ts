@@ -1,15 +1,17 @@
 import type { Json } from "../../expressions/json.ts";
 import { footprint } from "../../expressions/limits.ts";
-import { isForCancels } from "../../store/families.ts";
+import { carries } from "../../store/families.ts";
 import { countWithin } from "../../store/rows.ts";
 import type { StoredMessage } from "../../store/run-records.ts";
 import type { Store } from "../../store/store.ts";
 import type { Background } from "../background.ts";
 import { BUDGETS } from "../budgets.ts";
 
-/** What one channel may have under way. It takes four floods to use up all the room. */
+/** What one channel may have under way. All channels of one sort together may have four times as much. */
 export const SHARE: Load = { count: 128, bytes: BUDGETS.messages / 8 };
 const ALL: Load = { count: 4 * SHARE.count, bytes: 4 * SHARE.bytes };
+/** Cancels go in larger batches, since someone is waiting for the last of them. */
+const CANCELS_SHARE: Load = { ...SHARE, count: 2 * SHARE.count };
 const CHANNELS_PER_PAGE = 1000;
 
 type Load = { count: number; bytes: number };
@@ -18,6 +20,7 @@ interface Channel extends Load {
   name: string;
   /** The load that it is part of. */
   total: Load;
+  share: Load;
   /** Set while the store has more: the last id that was read. */
   after?: string;
   /** Messages before `after` have been left in the store since. */
@@ -29,8 +32,10 @@ interface Channel extends Load {
 export class Channels<Result> {
   readonly underWay = new Map<string, Promise<Result | undefined>>();
   private readonly channels = new Map<string, Channel>();
-  /** Cancels have room of their own, so they never wait for the work that they are about. */
+  /** Cancels have their own budget, so they never wait for the work that they are about. */
   private readonly cancels: Load = { count: 0, bytes: 0 };
+  /** A cascade waits for its family's cancels, so it must not use up their budget. */
+  private readonly cascades: Load = { count: 0, bytes: 0 };
   private readonly others: Load = { count: 0, bytes: 0 };
   /** Those that have more in the store, in order of their turns. */
   private readonly behind = new Set<Channel>();
@@ -51,7 +56,7 @@ export class Channels<Result> {
     const channel = this.channel(message.channel ?? "");
     if (isAwaited || (channel.after === undefined && this.mayGo(channel))) return this.begin(channel, message);
     if (this.behind.size < 2 * CHANNELS_PER_PAGE || channel.count > 0 || this.behind.has(channel))
-      this.stir(channel.name);
+      this.readStored(channel.name);
     else {
       this.mustScan = true;
       this.dropIfIdle(channel);
@@ -60,7 +65,7 @@ export class Channels<Result> {
   }
 
   /** Has what the store holds of a channel delivered. */
-  private stir(name: string): void {
+  private readStored(name: string): void {
     const channel = this.channel(name);
     channel.hasMissed = channel.after !== undefined;
     channel.after ??= "";
@@ -68,9 +73,9 @@ export class Channels<Result> {
     this.wake();
   }
 
-  /** As `stir`, unless this server is going through the channel already. */
+  /** As `readStored`, unless this server is going through the channel already. */
   adopt(name: string): void {
-    if (this.channels.get(name)?.after === undefined) this.stir(name);
+    if (this.channels.get(name)?.after === undefined) this.readStored(name);
   }
 
   /** Has all that the store holds delivered. */
@@ -86,8 +91,9 @@ export class Channels<Result> {
   }
 
   private channel(name: string): Channel {
-    const total = isForCancels(name) ? this.cancels : this.others;
-    const channel = this.channels.get(name) ?? { name, total, count: 0, bytes: 0, onIdle: [] };
+    const total = carries(name, "cancels") ? this.cancels : carries(name, "cascades") ? this.cascades : this.others;
+    const share = total === this.cancels ? CANCELS_SHARE : SHARE;
+    const channel = this.channels.get(name) ?? { name, total, share, count: 0, bytes: 0, onIdle: [] };
     this.channels.set(name, channel);
     return channel;
   }
@@ -146,7 +152,7 @@ export class Channels<Result> {
 
   private next(): Channel | undefined {
     // With half its share free, one read gives a channel many messages.
-    const ready = [...this.behind].filter((channel) => this.mayGo(channel) && channel.count <= SHARE.count / 2);
+    const ready = [...this.behind].filter((channel) => this.mayGo(channel) && channel.count <= channel.share.count / 2);
     return ready.find(({ total }) => total === this.cancels) ?? ready[0];
   }
 
@@ -157,12 +163,12 @@ export class Channels<Result> {
       this.mustScan ||= isFirstPage;
       throw error;
     });
-    for (const { channel } of found) this.stir(channel);
+    for (const { channel } of found) this.readStored(channel);
     this.scanAfter = found[CHANNELS_PER_PAGE - 1]?.channel;
   }
 
   private async refill(channel: Channel): Promise<void> {
-    const room = (of: keyof Load): number => Math.min(SHARE[of] - channel[of], ALL[of] - channel.total[of]);
+    const room = (of: keyof Load): number => Math.min(channel.share[of] - channel[of], ALL[of] - channel.total[of]);
     if (!channel.after) channel.hasMissed = false;
     const [count, bytes] = [Math.max(1, room("count")), Math.max(1, room("bytes"))];
     const sizes = await this.store.messageSizes({ channel: channel.name, after: channel.after }, count);
@@ -178,9 +184,9 @@ export class Channels<Result> {
     this.dropIfIdle(channel);
   }
 
-  private mayGo({ name, count, bytes, total }: Channel): boolean {
+  private mayGo({ name, count, bytes, total, share }: Channel): boolean {
     // At an equal pace, a cancel would never catch up with a family that is growing.
-    if (name.startsWith("starts ") && this.channels.has(name.replace("starts", "cancels"))) return false;
-    return count < SHARE.count && bytes < SHARE.bytes && total.count < ALL.count && total.bytes < ALL.bytes;
+    if (carries(name, "starts") && this.channels.has(name.replace("starts", "cancels"))) return false;
+    return count < share.count && bytes < share.bytes && total.count < ALL.count && total.bytes < ALL.bytes;
   }
 }

@@ -24,7 +24,7 @@ export function placeInFamily(
   isForced: boolean,
 ): Pick<StoredMessage, "channel" | "lineage"> {
   const family = familyOf(sender);
-  if (body.type === "cascade") return { channel: channelOf(to, "cancels") };
+  if (body.type === "cascade") return { channel: channelOf(family, "cascades") };
   if (body.type !== "call" && body.type !== "notice")
     return { channel: channelOf(family, body.type === "cancel" ? "cancels" : "events") };
   if (body.type === "call" && body.isAlert) return { channel: channelOf(to, "events") };

@@ -89,7 +89,7 @@ export class HeldFamilies {
       if (this.counted.has(family)) continue;
       // A first run that is not stored yet has started nothing.
       const isNew = batch.runs.get(family)?.loaded.version === 0;
-      const tally = isNew ? 1 : (this.tallies.get(family) ?? asNumber(member(batch.limit(tallyName(family)), "runs")));
+      const tally = isNew ? 0 : (this.tallies.get(family) ?? asNumber(member(batch.limit(tallyName(family)), "runs")));
       const isEnough = tally !== undefined && (isNew || tally + (more.get(family) ?? 0) <= limits.familyRuns);
       if (!isEnough) this.counted.add(family);
       this.tallies.set(family, isEnough ? tally : await batch.transaction.families.count(family));

@@ -1,6 +1,6 @@
 import type { CallMessage, RunEvent } from "../../engine/events.ts";
 import type { Caller } from "../../engine/run.ts";
-import { isForCancels } from "../../store/families.ts";
+import { carries } from "../../store/families.ts";
 import type { StoredMessage } from "../../store/run-records.ts";
 import type { Store } from "../../store/store.ts";
 import type { Background } from "../background.ts";
@@ -53,7 +53,8 @@ export class Outbox {
     const waiting = await this.store.messageChannels(limit);
     for (const { channel, id } of waiting) {
       // Another server's cancel may be chasing runs that this one keeps starting. Joining in once holds those back.
-      const isChasing = isForCancels(channel) && this.sightings.get(channel) === 1;
+      const isChasing =
+        (carries(channel, "cancels") || carries(channel, "cascades")) && this.sightings.get(channel) === 1;
       if (isChasing || this.seenWaiting.has(id)) this.channels.adopt(channel);
     }
     this.sightings = new Map(waiting.map(({ channel }) => [channel, (this.sightings.get(channel) ?? 0) + 1]));

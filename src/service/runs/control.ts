@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { Principal } from "../../access/principal.ts";
+import { type Principal, reaches } from "../../access/principal.ts";
 import type { RunEvent } from "../../engine/events.ts";
 import { hasEnded } from "../../engine/run.ts";
 import type { Decide } from "../../runtime/change.ts";
@@ -28,6 +28,9 @@ export const cancelRun = runOperation(
     const { id, force, reason, resumedAt } = request;
     const others = force && couldBeId(id) ? await parts.runs.leftGoing(id) : [];
     const [left] = others;
+    // Any cancel reaches the runs that are waited for, whatever their flow.
+    if (others.some(({ detachedFlow }) => detachedFlow && !reaches(caller, "flows", detachedFlow)))
+      throw new Refusal("forbidden", `Force would also end a run of a flow that ${caller.name} may not operate.`);
     function decide(live: RunSnapshot): RunEvent {
       if (live.run.head.status !== "canceled" && !left) demandGoing(live, force ? ", and has left nothing going" : "");
       demandUnchanged(resumedAt, live.run.head.resumedAt ?? null, "The run has been retried or resumed meanwhile.");

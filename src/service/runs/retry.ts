@@ -107,6 +107,7 @@ async function prepareRetry(
   id: string,
   retry: Retry & { endedAt?: number },
 ): Promise<(live: RunSnapshot) => Change & { event: RunEvent }> {
+  await parts.runs.forcedCancelsDone(id);
   const isChecked = retry.from === undefined && !retry.keep;
   const risk = isChecked ? await parts.runs.readRun(id, (live) => riskOf(parts, live, retry)) : undefined;
   const undoneInCall = risk && (await findUndone(parts, risk.calls));

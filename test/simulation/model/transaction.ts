@@ -189,7 +189,7 @@ export class ModelTransaction {
   readonly families = {
     count: async (family) => {
       await this.link.statement(this);
-      return membersOf(family, this.table("runs"), this.table("messages")).length + 1;
+      return membersOf(family, this.table("runs"), this.table("messages")).length;
     },
   };
 
