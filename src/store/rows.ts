@@ -177,12 +177,13 @@ export function laneOf(attempt: Attempt, head: RunHead, hasSecrets?: boolean): L
 export const TURN_SEPARATOR = "\t";
 /** How many parts come before the attempt's number. */
 export const TURN_PARTS = 2;
-const MAX_TURN_NAME_LENGTH = 130;
+/** It fits the column, and JavaScript sorts it as the databases do. */
+const TURN_NAME = /^[ -~]{1,130}$/;
 
 /** An attempt's place among those that wait for an executor. Slots go round the flows, or `extra.turn`, and then the runs. */
 export function turnOf({ id, flow, extra }: RunHead, seq: number): string {
   const key = nameKey(typeof extra.turn === "string" ? extra.turn : flow);
-  const name = key.length > MAX_TURN_NAME_LENGTH ? createHash("sha256").update(key).digest("hex") : key;
+  const name = TURN_NAME.test(key) ? key : createHash("sha256").update(key).digest("hex");
   return [name, id, 100_000_000 + seq].join(TURN_SEPARATOR);
 }
 

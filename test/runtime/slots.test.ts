@@ -48,6 +48,17 @@ describe("a free slot", () => {
     expect((await rig.read(runs[0])).status).toBe("succeeded");
   });
 
+  test("comes back to an old run, though the new ones are served several at a time", async () => {
+    const { rig, job, runs } = await contending({ slots: 2 }, "many:9");
+    for (let count = 0; count < 20; count++) {
+      await Promise.all([rig.start("many:9"), rig.start("many:9"), rig.start("many:9")]);
+      await rig.clock.pass(1);
+      for (const call of job.calls.slice(-2)) call.finish({ status: "succeeded" });
+      await rig.clock.pass(1);
+    }
+    expect(job.calls.filter(({ runId }) => runId === runs[0]).length).toBeGreaterThan(3);
+  });
+
   test("is kept from a flow that has its share", async () => {
     const { job, runs, free } = await contending({ slots: 8, slotsEach: 2 }, "many:200", "many:1");
     expect(job.calls.map(({ runId }) => runs.indexOf(runId))).toEqual([0, 0, 1]);

@@ -10,14 +10,16 @@ const MAX_ROUNDS = 10_000;
 type Offer = QueuedAttempt & { turn: string };
 /** All the offers that follow `after`, up to the last one listed. */
 type Page = { after: string; offers: Offer[]; isLast: boolean };
+/** One pass over a group's members. `last` was served last. */
+type Round = { last: string; beganAt: number; isOver: boolean };
 
 /**
  * Says who gets an executor's free slots: the flow that holds fewest, and of its runs the one that holds fewest. Equals
  * take turns. A group is a flow or a run, named by the beginning that its attempts' turns share.
  */
 export class Turns {
-  /** By queue and group, the member that was served last, and when its round began. */
-  private readonly rounds = new LRUCache<string, { last: string; beganAt: number }>({ max: MAX_ROUNDS });
+  /** By queue and group. */
+  private readonly rounds = new LRUCache<string, Round>({ max: MAX_ROUNDS });
 
   /** Gives up to `limit` of the stored attempts, if the store is to be read, and then of those that the batch has queued. */
   async rank(
@@ -67,8 +69,7 @@ export class Turns {
         const round = this.rounds.get(key);
         const beganAt = round && last > round.last ? round.beganAt : batch.nowMs;
         // New runs come last, and a steady flow of them would never let the round return to the old ones.
-        if (depth === TURN_PARTS - 1 && run.head.createdAt > beganAt) this.rounds.delete(key);
-        else this.rounds.set(key, { last, beganAt });
+        this.rounds.set(key, { last, beganAt, isOver: depth === TURN_PARTS - 1 && run.head.createdAt > beganAt });
       }
     }
   }
@@ -88,7 +89,8 @@ export class Turns {
     }
     const members = new Map<string, AsyncGenerator<Offer>>();
     const holds = (member: string): number => held.get(member) ?? 0;
-    let round: AsyncIterable<string> | string[] = line.members(group, this.rounds.get(`${queue}\n${group}`)?.last);
+    const { last, isOver } = this.rounds.get(`${queue}\n${group}`) ?? {};
+    let round: AsyncIterable<string> | string[] = line.members(group, isOver ? undefined : last);
     for (let fewest = 0; fewest < slotsEach; fewest = Math.min(...round.map(holds))) {
       for await (const member of round) {
         const offers = members.get(member) ?? this.share(queue, line, held, member);
