@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { inspect } from "node:util";
 import type { Json } from "../expressions/json.ts";
 import type { Result } from "../service/workers/report.ts";
@@ -44,7 +45,7 @@ export class Job {
       (text) =>
         connection.retryUntilStored(
           "POST /v1/attempts/:id/log",
-          { id: claim.attempt, text },
+          { id: claim.attempt, text, request: randomUUID() },
           stages.cutOff,
           stages.drained,
         ),

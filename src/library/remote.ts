@@ -10,8 +10,6 @@ import { checkLogger, type Transport } from "./transport.ts";
 import type { ConnectOptions } from "./types.ts";
 
 export const PROCESS_NAME = `${hostname()}:${process.pid}`;
-/** A small probe must not overtake a log that is on its way over a slow line. */
-const LOG_CHARACTERS_PER_MS = 32;
 
 /** A worker's requests do not wait out a connection that has gone silent. */
 function redialing(client: ApiClient): Transport["ask"] {
@@ -29,9 +27,7 @@ function redialing(client: ApiClient): Transport["ask"] {
       const hold = request as RequestOf<typeof at>;
       return probing(hold.waitMs, at, { ...hold, waitMs: 0 });
     }
-    if (at !== "POST /v1/attempts/:id/log") return undefined;
-    // A copy would be stored twice.
-    return probing((request as RequestOf<typeof at>).text.length / LOG_CHARACTERS_PER_MS, "POST /v1/work", {});
+    return at === "POST /v1/attempts/:id/log" ? probing(0, at, request as RequestOf<typeof at>) : undefined;
   }
   return (at, request, signal) => {
     const doubt = doubtOf(at, request);

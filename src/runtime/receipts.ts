@@ -15,6 +15,8 @@ export type Receipt = {
   claims?: Claim[];
   /** For an agent's claim, the last batch of its log that is stored. */
   logBatch?: number;
+  /** For a worker's text, that it is in the log. */
+  isLogged?: boolean;
   /** The run with which it is deleted, if that comes first. */
   run?: string;
 };

@@ -96,6 +96,18 @@ test("results go along with polls, under /v1 alone, and lost answers lose no tas
   await server.close();
 });
 
+test("a line whose answer is lost is logged once", async () => {
+  const server = await onFakeClock();
+  let answers = 0;
+  const { baton } = await throughProxy(server, (answer) => Object.keys(answer).length === 0 && ++answers === 1);
+  const id = await startTask(server.baton, "job");
+  const worker = await baton.work("job", (_input, { log }) => void log("once"));
+  await server.baton.wait(id);
+  await worker.stop();
+  expect([answers > 1, await server.baton.logs(id)]).toMatchObject([true, [{ text: "once\n" }]]);
+  await server.close();
+});
+
 test("a task in an answer that a stopping worker never read goes back on its queue", async () => {
   const [server, lost] = [await onFakeClock(), deferred()];
   let isLosing = true;

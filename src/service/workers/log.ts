@@ -2,7 +2,7 @@ import * as z from "zod";
 import { parseAttemptId } from "../../engine/ids.ts";
 import type { Attempt } from "../../engine/run.ts";
 import { overLimit } from "../../expressions/limits.ts";
-import type { Change, Decide } from "../../runtime/change.ts";
+import type { Change, HeldRuns } from "../../runtime/change.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { LogEntry } from "../../store/run-records.ts";
@@ -41,13 +41,26 @@ export const logAttempt = operation(
   {
     needs: "work",
     summary: "Adds a worker's text to the log of an attempt",
-    request: z.strictObject({ id: z.string(), text: z.string().min(1) }),
+    request: z.strictObject({
+      id: z.string(),
+      text: z.string().min(1),
+      request: z.string().min(1).max(200).optional().describe("A repeat with this id adds nothing"),
+    }),
     answer: z.object({}),
   },
-  async (needs: Pick<Needs, "runs" | "store" | "limits">, caller, { id, text }) => {
+  async (needs: Pick<Needs, "runs" | "store" | "limits">, caller, { id, text, request }) => {
     const room = await logRoom(needs, id);
-    const decide: Decide = (live) => logChange(live, workersAttempt(caller, live.run, id), text, room);
-    if ((await needs.runs.send(placeOf(id).run, decide)) === undefined) throw noSuchAttempt(id);
+    const { run } = placeOf(id);
+    const receipt = request && JSON.stringify(["log", caller.name, id, request]);
+    const add = (held: HeldRuns): void => {
+      const live = held.get(run);
+      if (!live) throw noSuchAttempt(id);
+      const attempt = workersAttempt(caller, live.run, id);
+      if (held.receipt.isLogged) return;
+      held.apply(run, logChange(live, attempt, text, room));
+      held.addToReceipt({ isLogged: true });
+    };
+    await needs.runs.sendAll([run], receipt, add, text.length);
     return {};
   },
 );
