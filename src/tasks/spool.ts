@@ -3,44 +3,55 @@ import { type FileHandle, open, unlink } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 
+/** An output of up to this size never goes to a file. */
 const OWN_BYTES = 64 * 1024;
-/** What all outputs together may have in memory, unless each stays within its own. It is outside the heap. */
+/** What all outputs together may have in memory. It is outside the heap. */
 const SHARED_BYTES = 64 * 1024 * 1024;
 
 let bytesInMemory = 0;
 
 /**
- * Keeps an output until all of it has come: in memory while there is room, and otherwise in a file. So a half-read
+ * Keeps an output until all of it has come: in memory, or in a temporary file if many come at once. So a half-read
  * output waits for no other, and one that stalls holds up no other.
  */
 export class Spool {
   length = 0;
+  /** What follows the part that is in the file. */
   private chunks: Buffer[] = [];
   private kept = 0;
   private file: FileHandle | undefined;
+  private canWrite = true;
 
   constructor(private readonly sharedBytes = SHARED_BYTES) {}
 
-  /** Wait for one call before making the next. */
+  /** Never rejects. Wait for one call before making the next. */
   async add(bytes: Buffer): Promise<void> {
     this.length += bytes.length;
     this.chunks.push(bytes);
     this.kept += bytes.length;
     bytesInMemory += bytes.length;
-    if (this.kept <= OWN_BYTES || (!this.file && bytesInMemory <= this.sharedBytes)) return;
-    this.file ??= await openNameless();
-    await this.file.appendFile(Buffer.concat(this.chunks));
-    this.forget();
+    if (!this.canWrite || this.kept <= OWN_BYTES || (!this.file && bytesInMemory <= this.sharedBytes)) return;
+    try {
+      this.file ??= await openNameless();
+      await this.file.appendFile(Buffer.concat(this.chunks));
+      this.forget();
+    } catch {
+      // The task has had its effect, so a full or read-only disk must not cost its result.
+      this.canWrite = false;
+    }
   }
 
   async read(): Promise<Buffer> {
-    const written = Buffer.allocUnsafe(this.length - this.kept);
-    for (let at = 0; this.file && at < written.length; ) {
-      const { bytesRead } = await this.file.read(written, at, written.length - at, at);
+    const whole = Buffer.allocUnsafe(this.length);
+    const written = this.length - this.kept;
+    let at = 0;
+    while (this.file && at < written) {
+      const { bytesRead } = await this.file.read(whole, at, written - at, at);
       if (bytesRead === 0) throw new Error("The output's temporary file was cut short");
       at += bytesRead;
     }
-    return Buffer.concat([written, ...this.chunks]);
+    for (const chunk of this.chunks) at += chunk.copy(whole, at);
+    return whole;
   }
 
   /** As `read`, a piece at a time. */
@@ -61,7 +72,7 @@ export class Spool {
   }
 }
 
-/** With no name, it is gone once it is closed, also by a crash. */
+/** It loses its name while it is empty, so no crash leaves an output behind. */
 async function openNameless(): Promise<FileHandle> {
   const path = join(tmpdir(), `baton-${randomUUID()}`);
   const file = await open(path, "wx+", 0o600);

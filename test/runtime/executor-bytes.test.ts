@@ -1,6 +1,9 @@
-import { expect, test } from "vitest";
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { ByteBudget } from "../../src/runtime/dispatch/byte-budget.ts";
 import { Spool } from "../../src/tasks/spool.ts";
+import { tempFolder } from "../support/folder.ts";
 import { heldExecutor, openRig } from "./rig.ts";
 
 const MB = 1_000_000;
@@ -32,10 +35,18 @@ test("a budget lets the smaller go first, and forgets one that gives up", async 
   expect([order, budget.isCrowded]).toEqual([[MB, 8 * MB, 9 * MB], false]);
 });
 
-test.each([0, 150_000, MB])("an output comes back whole, with room for %d bytes in memory", async (room) => {
-  const spool = new Spool(room);
+test.each([
+  ["from a file", 0, "."],
+  ["from memory and a file", 150_000, "."],
+  ["from memory", MB, "."],
+  ["though no file can be written", 0, "absent"],
+])("an output comes back whole %s, and lies under no name", async (_, sharedBytes, within) => {
+  const folder = tempFolder();
+  vi.stubEnv("TMPDIR", join(folder, within));
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const spool = new Spool(sharedBytes);
   const chunks = Array.from({ length: 7 }, (_, n) => Buffer.alloc(40_000, n));
   for (const chunk of chunks) await spool.add(chunk);
-  expect((await spool.read()).equals(Buffer.concat(chunks))).toBe(true);
+  expect([(await spool.read()).equals(Buffer.concat(chunks)), readdirSync(folder)]).toEqual([true, []]);
   await spool.close();
 });

@@ -137,7 +137,7 @@ test("a job that waits behind aborted ones gets a thread, while another still ru
 test("a busy thread keeps the process alive, and an idle one does not", async () => {
   const program = `import { scriptExecutor } from ${built("tasks/script/script.js")};
     const executor = scriptExecutor({ limits: ${JSON.stringify(DEFAULT_LIMITS)} });
-    for (const code of ["1", "2"]) console.log((await executor.run({ code, globals: {} }, new AbortController().signal)).output);`;
+    for (const code of ["1", "2"]) console.log((await executor.run({ code, globals: {} }, new AbortController().signal, {})).output);`;
   const { stdout } = await promisify(execFile)(process.execPath, ["--input-type=module", "-e", program], { env: {} });
   expect(stdout).toBe("1\n2\n");
 });
@@ -147,7 +147,9 @@ test("a script that was claimed ahead of slow ones is given back, and no more ar
   const abort = new AbortController();
   const endless = { code: "for (;;);", globals: {} };
   expect(runner.slots).toBeGreaterThan(POOL_SIZE);
-  const runs = Array.from({ length: POOL_SIZE + 1 }, () => runner.run(endless, abort.signal, () => abort.abort()));
+  const runs = Array.from({ length: POOL_SIZE + 1 }, () =>
+    runner.run(endless, abort.signal, { giveBack: () => abort.abort() }),
+  );
   expect([await runs.at(-1), runner.slots]).toEqual([{ kind: "aborted" }, POOL_SIZE]);
   await Promise.all(runs);
   await runner.close();

@@ -49,6 +49,15 @@ function onEveryDatabase(name, url) {
     expect(rows).toEqual([{ note: '{"k":[9223372036854775807]}' }]);
   });
 
+  test("a long result waits for its share of the heap, and comes whole", async () => {
+    const [reserve, text] = [vi.fn(async () => {}), "x".repeat(40_000)];
+    const query = marked("SELECT ? AS a FROM (SELECT 1 AS n UNION SELECT 2 UNION SELECT 3) AS three");
+    const executor = sqlExecutor({ workDir: tempFolder(), limits: DEFAULT_LIMITS });
+    const { output } = await start(executor, { url: url(), query, params: [text] }, { reserve }).outcome;
+    expect([output.count, output.rows.map(({ a }) => a === text)]).toEqual([3, [true, true, true]]);
+    expect(reserve.mock.calls).toEqual([[stringifyJson(output).length]]);
+  });
+
   test.each([
     ["SELECT * FROM absent", /absent/],
     ["SELECT 1 AS a, 2 AS a", /two columns named "a"/],

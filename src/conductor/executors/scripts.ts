@@ -26,9 +26,9 @@ export function scriptExecutors(limits: Limits): Record<string, Executor> {
       return runner.slots;
     },
     repeatable: true,
-    run: (input, signal, { giveBack }) =>
+    run: (input, signal, context) =>
       work(asMap(input), async (source, isErrorFinal) => {
-        const result = await runner.run(scriptRequest(source, asMap(input)), signal, giveBack);
+        const result = await runner.run(scriptRequest(source, asMap(input)), signal, context);
         if (result.kind === "aborted") return { status: "canceled" };
         if (result.kind === "failed") return failure(result.error, isErrorFinal && !result.limit);
         return { status: "succeeded", output: { result: result.value ?? null } };
@@ -65,7 +65,7 @@ function jqExecutor(limits: Limits): Executor {
       return pool.slots;
     },
     repeatable: true,
-    async run(input, signal, { giveBack }) {
+    async run(input, signal, { giveBack, reserve }) {
       const query = member(input, "queryExpression");
       if (typeof query !== "string")
         return { status: "failed", error: "Missing 'queryExpression' in input parameters" };
@@ -74,6 +74,7 @@ function jqExecutor(limits: Limits): Executor {
       if (result.kind === "aborted") return { status: "canceled" };
       if (result.kind === "crashed") return failure(`jq failed: ${result.message}`);
       if ("error" in result.reply) return failure(result.reply.error);
+      await reserve(result.reply.list.length);
       const resultList = await readJson(result.reply.list, "The query's result", limits).catch((error: Error) => error);
       if (!Array.isArray(resultList)) return failure((resultList as Error).message);
       return { status: "succeeded", output: { result: resultList[0] ?? null, resultList } };

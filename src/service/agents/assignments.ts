@@ -91,36 +91,28 @@ export class Assignments {
   private async settleUnlisted(name: string, { holding }: Report): Promise<Orders["recover"]> {
     const listed = new Set(holding.map(keyOf));
     const server = holderOf(name);
-    const held = [...(await this.holdings.of(name))].filter(
-      ([id, { attempt }]) => !listed.has(keyOf({ id, ...attempt })),
+    const held = [...(await this.holdings.of(name))].flatMap(([id, { run, attempt }]) =>
+      listed.has(keyOf({ id, ...attempt })) ? [] : { run, seq: attempt.seq },
     );
-    const orders = held.map(
-      ([
-        ,
-        {
-          run,
-          attempt: { seq },
+    const orders = held.map(({ run, seq }) => {
+      const unlisted = (live: RunSnapshot): Attempt | undefined => {
+        const attempt = live.run.attempt(seq);
+        return attempt?.job?.server === server && !listed.has(keyOf(taskOf(run, attempt))) ? attempt : undefined;
+      };
+      return this.needs.runs.send(
+        run,
+        (live) => {
+          const attempt = unlisted(live);
+          return attempt && attempt.job?.handle === undefined
+            ? { event: { type: "release", attempt: seq, delayMs: 0 } }
+            : [];
         },
-      ]) => {
-        const unlisted = (live: RunSnapshot): Attempt | undefined => {
-          const attempt = live.run.attempt(seq);
-          return attempt?.job?.server === server && !listed.has(keyOf(taskOf(run, attempt))) ? attempt : undefined;
-        };
-        return this.needs.runs.send(
-          run,
-          (live) => {
-            const attempt = unlisted(live);
-            return attempt && attempt.job?.handle === undefined
-              ? { event: { type: "release", attempt: seq, delayMs: 0 } }
-              : [];
-          },
-          (sent): Orders["recover"] => {
-            const attempt = unlisted(sent);
-            return attempt?.job?.handle === undefined ? [] : [{ ...taskOf(run, attempt), handle: attempt.job?.handle }];
-          },
-        );
-      },
-    );
+        (sent): Orders["recover"] => {
+          const attempt = unlisted(sent);
+          return attempt?.job?.handle === undefined ? [] : [{ ...taskOf(run, attempt), handle: attempt.job?.handle }];
+        },
+      );
+    });
     return (await Promise.all(orders.map((some) => some.catch(unlessUnopened)))).flatMap((some) => some ?? []);
   }
 

@@ -9,12 +9,12 @@ import { asNumber, type Json, type JsonObject } from "../../expressions/json.ts"
 import type { Limits } from "../../expressions/limits.ts";
 import type { Executor, ExecutorContext } from "../executor.ts";
 import { inputText } from "../input-text.ts";
+import { paced } from "../paced.ts";
 import { inRelease, type Release } from "../release.ts";
 import { onceThereIsRoom } from "../room.ts";
 import { RunFolders } from "../run-folders.ts";
 import { lineEndHint } from "./line-end-hint.ts";
 import { CommandOutput, type Parse } from "./output.ts";
-import { paced } from "./paced.ts";
 import {
   endGroup,
   type GroupIdentity,

@@ -22,7 +22,6 @@ const LONG_CSV = 64 * 1024;
 /** A command's output: the JSON in its file, or else its stdout as `parse` reads it. */
 export class CommandOutput {
   private readonly stdout = new Spool();
-  private failure: unknown;
 
   constructor(
     readonly file: string,
@@ -32,8 +31,7 @@ export class CommandOutput {
   ) {}
 
   async addStdout(bytes: Buffer): Promise<void> {
-    if (!this.parse || this.failure || this.stdout.length > this.limits.payloadBytes) return;
-    await this.stdout.add(bytes).catch((error: unknown) => (this.failure = error));
+    if (this.parse && this.stdout.length <= this.limits.payloadBytes) await this.stdout.add(bytes);
   }
 
   close(): Promise<void> {
@@ -63,7 +61,6 @@ export class CommandOutput {
 
   private async readStdout(): Promise<Json> {
     if (!this.parse) return {};
-    if (this.failure) throw this.failure;
     this.refuseOverLimit(this.stdout.length);
     const stdout = decodeText(await this.stdout.read(), STDOUT);
     if (this.parse === "json") return jsonOf(stdout, STDOUT, this.limits);

@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import type { Readable } from "node:stream";
 import { escapedStream } from "../../expressions/charset.ts";
 import type { ExecutorContext, LogStream } from "../executor.ts";
-import { paced } from "./paced.ts";
+import { paced } from "../paced.ts";
 
 // What a command wrote before it exited is in the kernel's buffer, which is far smaller than this and read at once.
 // Whatever comes beyond these bounds is from a process that it left in the background.
@@ -40,7 +40,7 @@ export function forward(
     drainLeft = DRAIN_LENGTH;
     resume();
     // The immediate lets a busy event loop read once more before giving up.
-    const timer = setTimeout(() => setImmediate(discardRest, source), DRAIN_MS);
+    const timer = setTimeout(() => setImmediate(paced, () => discardRest(source)), DRAIN_MS);
     await closed;
     clearTimeout(timer);
     take();

@@ -4,10 +4,14 @@ import { lstat, mkdir, open, readdir, rename, rm, stat } from "node:fs/promises"
 import { dirname, join } from "node:path";
 import { type ReadEntry, UnpackSync } from "tar";
 import type { Json } from "../../expressions/json.ts";
+import { inSlices, type Sliced } from "../../expressions/slices.ts";
 import { isStoreFile, StoreFileError } from "../../store/drivers/open-files.ts";
 import type { Half } from "./half.ts";
 import { type Link, makeLinks } from "./links.ts";
 import { DRAFT, END } from "./send.ts";
+
+/** Every 512 bytes may be another file to make. */
+const SLICE_BYTES = 16 * 1024;
 
 type Totals = { files: number; bytes: number };
 
@@ -67,10 +71,17 @@ async function unpack({ pipe, pipes, signal }: Half, draft: string): Promise<voi
     }
     const bytes = Buffer.from(piece, "base64");
     hash.update(bytes);
-    archive.write(bytes);
+    await inSlices(writeTo(archive, bytes));
   }
   if (failure) throw failure;
   await makeLinks(draft, links);
+}
+
+function* writeTo(archive: UnpackSync, bytes: Buffer): Sliced<void> {
+  for (let at = 0; at < bytes.length; at += SLICE_BYTES) {
+    archive.write(bytes.subarray(at, at + SLICE_BYTES));
+    yield;
+  }
 }
 
 async function sync(path: string): Promise<void> {

@@ -2,7 +2,7 @@ import { createRequire } from "node:module";
 import { type Json, stringifyJson } from "../../expressions/json.ts";
 import { type Limits, overLimit } from "../../expressions/limits.ts";
 import { readJson } from "../../expressions/read-json.ts";
-import type { Executor } from "../executor.ts";
+import type { Executor, ExecutorContext } from "../executor.ts";
 import { POOL_SIZE, ThreadPool } from "../thread-pool.ts";
 import type { ScriptReply } from "./thread.ts";
 
@@ -24,7 +24,11 @@ export class ScriptRunner {
     return this.pool.slots;
   }
 
-  async run(input: Json, signal: AbortSignal, giveBack?: () => void): Promise<ScriptResult> {
+  async run(
+    input: Json,
+    signal: AbortSignal,
+    { giveBack, reserve }: Partial<ExecutorContext> = {},
+  ): Promise<ScriptResult> {
     const result = await this.pool.run(stringifyJson(input), signal, giveBack);
     if (result.kind === "aborted") return result;
     if (result.kind === "timeout")
@@ -32,6 +36,7 @@ export class ScriptRunner {
     if (result.kind === "crashed") throw new Error(`The script's thread failed: ${result.message}`);
     const { reply } = result;
     if ("error" in reply) return { kind: "failed", ...reply };
+    await reserve?.(reply.json?.length ?? 0);
     const value = reply.json === undefined ? undefined : await readJson(reply.json, "The script's result", this.limits);
     return { kind: "returned", value };
   }
@@ -46,8 +51,8 @@ export function scriptExecutor({ limits }: { limits: Limits }): Executor {
   return {
     slots: POOL_SIZE,
     repeatable: true,
-    async run(input, signal) {
-      const result = await runner.run(input, signal);
+    async run(input, signal, { reserve }) {
+      const result = await runner.run(input, signal, { reserve });
       if (result.kind === "aborted") return { status: "canceled" };
       if (result.kind === "failed") return { status: "failed", error: result.error };
       return { status: "succeeded", output: result.value === undefined ? {} : result.value };

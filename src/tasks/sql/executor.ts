@@ -9,9 +9,9 @@ export function sqlExecutor({ workDir, limits }: { workDir: string; limits: Limi
     // Each takes a connection, and PostgreSQL allows 100 by default.
     slots: 32,
     repeatable: false,
-    async run(input, signal, { runId, force }) {
+    async run(input, signal, context) {
       const { runQuery } = await import("./query.ts");
-      return runQuery(input as SqlInput, { folders, runId, limits, signal, force });
+      return runQuery(input as SqlInput, { ...context, folders, limits, signal });
     },
   };
 }

@@ -1,12 +1,14 @@
 import { isAbsolute, resolve } from "node:path";
 import type { Outcome } from "../../engine/run.ts";
 import type { Json } from "../../expressions/json.ts";
-import { type Limits, payloadProblem } from "../../expressions/limits.ts";
+import type { Limits } from "../../expressions/limits.ts";
+import { readJson } from "../../expressions/read-json.ts";
 import { describeDriverError } from "../driver-error.ts";
+import type { ExecutorContext } from "../executor.ts";
 import { inRelease, type Release } from "../release.ts";
 import { onceThereIsRoom } from "../room.ts";
 import type { RunFolders } from "../run-folders.ts";
-import { Rows } from "./rows.ts";
+import { Rows, SUBJECT } from "./rows.ts";
 import { parameterOf, runInSession, type Session, StillRunning } from "./session.ts";
 import { SQL_URL, SQL_URL_RULE } from "./url.ts";
 
@@ -20,16 +22,16 @@ export type SqlInput = {
   params?: Json[];
 };
 
-type Setting = { folders: RunFolders; runId: string; limits: Limits; signal: AbortSignal; force: AbortSignal };
+type Setting = ExecutorContext & { folders: RunFolders; limits: Limits; signal: AbortSignal };
 
 export async function runQuery(input: SqlInput, setting: Setting): Promise<Outcome> {
   const url = input.variable === undefined ? input.url : process.env[input.variable];
   if (!url && input.variable) return { status: "failed", error: `The variable ${input.variable} is not set` };
   if (!url || !SQL_URL.test(url)) return { status: "failed", error: `The database's URL must ${SQL_URL_RULE}` };
   try {
-    const output = await outputOf(url, input, setting);
-    const error = payloadProblem("The query's result", output, setting.limits);
-    return error ? { status: "failed", error } : { status: "succeeded", output };
+    const json = await jsonOf(url, input, setting);
+    await setting.reserve(json.length);
+    return { status: "succeeded", output: await readJson(new TextDecoder().decode(json), SUBJECT, setting.limits) };
   } catch (error) {
     if (error instanceof StillRunning) return { status: "canceled", error: error.message };
     if (setting.signal.aborted) return { status: "canceled" };
@@ -37,11 +39,11 @@ export async function runQuery(input: SqlInput, setting: Setting): Promise<Outco
   }
 }
 
-async function outputOf(
+async function jsonOf(
   url: string,
   input: SqlInput,
   { folders, runId, limits, signal, force }: Setting,
-): Promise<Json> {
+): Promise<Uint8Array> {
   const path = /^sqlite:(?:\/\/)?(.*)$/is.exec(url)?.[1];
   if (path !== undefined) {
     const statement = { query: input.query, params: (input.params ?? []).map(parameterOf) };

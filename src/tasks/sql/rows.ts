@@ -1,13 +1,20 @@
 import { isUtf8 } from "node:buffer";
-import { type Json, type JsonObject, numberFromText, stringifyJson } from "../../expressions/json.ts";
+import { type Json, numberFromText, stringifyJson } from "../../expressions/json.ts";
 import { type Limits, overLimit, payloadProblem } from "../../expressions/limits.ts";
 
-/** Gathers a result row by row, so that one past the limit is refused before it fills memory. */
+export const SUBJECT = "The query's result";
+const CHUNK_LENGTH = 64 * 1024;
+const START = '{"rows":[';
+
+/** Gathers a result row by row as JSON, outside the heap. One past a limit is refused before it fills memory. */
 export class Rows {
-  readonly list: JsonObject[] = [];
+  private readonly chunks: Buffer[] = [];
+  /** What follows the chunks. */
+  private text = START;
+  private count = 0;
   private readonly refusal = new AbortController();
   private columns: string[] = [];
-  private bytes = 0;
+  private bytes = START.length;
   /** What has arrived since the last whole row. */
   private pendingBytes = 0;
 
@@ -41,9 +48,9 @@ export class Rows {
       return;
     }
     const row = Object.fromEntries(columns.map((name, index) => [name, values[index] ?? null]));
-    this.bytes += Buffer.byteLength(stringifyJson(row)) + 1;
-    if (this.bytes > this.limits.payloadBytes) this.overflow();
-    else this.list.push(row);
+    const problem = payloadProblem(SUBJECT, { rows: [row] }, this.limits);
+    if (problem) this.refusal.abort(new Error(problem));
+    else this.append((this.count++ > 0 ? "," : "") + stringifyJson(row));
   }
 
   /** As `add`, from a driver's callback, which must not throw. */
@@ -55,19 +62,31 @@ export class Rows {
     }
   }
 
-  output(changed: number): Json {
-    return { rows: this.list, count: this.list.length || changed };
+  output(changed: number): Buffer {
+    return Buffer.concat([...this.chunks, Buffer.from(this.text + this.end(changed))]);
   }
 
   /** Whether the whole result can be used, and so its statement committed. */
   accept(changed: number): boolean {
-    const problem = payloadProblem("The query's result", this.output(changed), this.limits);
-    if (problem) this.refusal.abort(new Error(problem));
+    if (this.bytes + this.end(changed).length > this.limits.payloadBytes) this.overflow();
     return !this.refused.aborted;
   }
 
   overflow(): void {
-    this.refusal.abort(new Error(overLimit("The query's result", "payloadBytes", this.limits)));
+    this.refusal.abort(new Error(overLimit(SUBJECT, "payloadBytes", this.limits)));
+  }
+
+  private end(changed: number): string {
+    return `],"count":${this.count || changed}}`;
+  }
+
+  private append(text: string): void {
+    this.text += text;
+    this.bytes += Buffer.byteLength(text);
+    if (this.bytes > this.limits.payloadBytes) this.overflow();
+    if (this.text.length < CHUNK_LENGTH) return;
+    this.chunks.push(Buffer.from(this.text));
+    this.text = "";
   }
 }
 

@@ -33,14 +33,14 @@ export function parameterOf(value: Json): Parameter {
   return Math.abs(Number(value.text)) <= Number.MAX_SAFE_INTEGER ? Number(value.text) : value.text;
 }
 
-/** Settles once the server has stopped working on the statement, or cannot be made to say so. */
+/** Gives the result as JSON. It settles once the server has stopped working on the statement, or cannot be made to say so. */
 export async function runInSession(
   session: Session,
   { query, params = [] }: { query: string; params?: Json[] },
   rows: Rows,
   signal: AbortSignal,
   force: AbortSignal,
-): Promise<Json> {
+): Promise<Buffer> {
   const [aborted, refused, forced] = [signal, rows.refused, force].map(
     (each) => new Promise((resolve) => each.addEventListener("abort", resolve)),
   );

@@ -1,13 +1,15 @@
 import { fork } from "node:child_process";
 import { once } from "node:events";
 import { createRequire } from "node:module";
-import type { Json } from "../../expressions/json.ts";
-import { NO_LIMITS } from "../../expressions/limits.ts";
-import { readJson } from "../../expressions/read-json.ts";
+import { paced } from "../paced.ts";
 import type { SqliteJob, SqliteReply } from "./sqlite-thread.ts";
 
 /** In a process of its own: the driver cannot be interrupted, and ending a thread does not stop native code. */
-export async function runOnSqlite(job: SqliteJob, signal: AbortSignal): Promise<Json> {
+export function runOnSqlite(job: SqliteJob, signal: AbortSignal): Promise<Uint8Array> {
+  return paced(() => runInProcess(job, signal));
+}
+
+async function runInProcess(job: SqliteJob, signal: AbortSignal): Promise<Uint8Array> {
   signal.throwIfAborted();
   const child = fork(createRequire(import.meta.url).resolve("#sqlite-process"), {
     execArgv: [],
@@ -17,7 +19,7 @@ export async function runOnSqlite(job: SqliteJob, signal: AbortSignal): Promise<
     stdio: "ignore",
     serialization: "advanced",
   });
-  let reply: SqliteReply = { error: "The query's process ended without an answer" };
+  let reply = { error: "The query's process ended without an answer" } as SqliteReply;
   const kill = (): void => void child.kill("SIGKILL");
   signal.addEventListener("abort", kill);
   child.once("message", (message: SqliteReply) => {
@@ -26,11 +28,6 @@ export async function runOnSqlite(job: SqliteJob, signal: AbortSignal): Promise<
   });
   child.once("spawn", () => child.send(job, () => {}));
   await once(child, "close").finally(() => signal.removeEventListener("abort", kill));
-  return outputOf(reply);
-}
-
-function outputOf(reply: SqliteReply): Promise<Json> {
   if ("error" in reply) throw new Error(reply.error);
-  // The process has applied the limits.
-  return readJson(reply.json, "The query's result", NO_LIMITS);
+  return reply.json;
 }

@@ -4,7 +4,10 @@ const SLICE_MS = 10;
 
 let slice: { until: number; over: Promise<void> } | undefined;
 
-/** Calls `work` at once, unless commands have had their share of this turn of the event loop. Callers keep their order. */
+/**
+ * For short work that cannot pause and comes in hundreds, such as starting a process. It calls `work` at once, unless
+ * such work has had its share of this turn of the event loop. Callers keep their order.
+ */
 export async function paced<T>(work: () => T): Promise<Awaited<T>> {
   while (slice && performance.now() > slice.until) await slice.over;
   slice ??= {
