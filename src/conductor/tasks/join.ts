@@ -1,7 +1,10 @@
 import type { StepContext } from "../../engine/kind.ts";
 import { KindState } from "../../engine/kinds/kind-state.ts";
 import { type Attempt, hasEnded, type Outcome, type Token } from "../../engine/run.ts";
-import type { JsonObject } from "../../expressions/json.ts";
+import { type JsonObject, keysOf } from "../../expressions/json.ts";
+import { type Limits, weigh } from "../../expressions/limits.ts";
+import { atOnce } from "../../expressions/slices.ts";
+import { SUMMARIZED_VALUES, summarize } from "../../expressions/summarize.ts";
 import type { TaskType } from "../rows/node.ts";
 import { ROW_STATE } from "../rows/row-state.ts";
 import { isSettled, isSuccessful, type Rows, rowsOf } from "../rows/rows.ts";
@@ -72,12 +75,21 @@ function outputOf(rows: Rows, join: Attempt, joined: Attempt[]): JsonObject {
   // Those that appear between two polls stay in their listed order, which is what a dynamic fork's readers expect.
   const fork = rows.run.attempt(join.from);
   const isDynamic = fork && rows.node(fork)?.behaviour.children;
-  const timed = joined
-    .map((row) => ({ row, output: rows.output(row) }))
-    .filter(({ output }) => Object.keys(output).length > 0)
-    .map(({ row, output }) => ({ row, output, atMs: isDynamic ? 0 : outputAtMs(rows, row, join) }))
-    .sort((a, b) => a.atMs - b.atMs);
-  return Object.fromEntries(timed.map(({ row, output }) => [rows.referenceName(row), output]));
+  const timed: { name: string; output: JsonObject; atMs: number }[] = [];
+  for (const row of joined) {
+    const output = rows.output(row);
+    if (keysOf(output).length > 0)
+      timed.push({ name: rows.referenceName(row), output, atMs: isDynamic ? 0 : outputAtMs(rows, row, join) });
+  }
+  if (!isDynamic) timed.sort((a, b) => a.atMs - b.atMs);
+  return Object.fromEntries(timed.map(({ name, output }) => [name, output]));
+}
+
+/** A wide JOIN's output is checked, measured and printed, and again as the run's. One walk does for all of that. */
+function summarized(output: JsonObject, joined: Attempt[], { payloadBytes }: Limits): JsonObject {
+  const fits = (): boolean => joined.reduce((bytes, row) => bytes + weigh(row.output), 0) <= payloadBytes;
+  if (joined.length >= SUMMARIZED_VALUES && fits()) atOnce(summarize(output, Object.keys(output)));
+  return output;
 }
 
 /** A failure ends the run before the JOIN looks again, except that a sub-workflow wakes the JOIN as it ends. */
@@ -137,7 +149,8 @@ export const JOIN: TaskType = {
       ROW_STATE.set(step, join, { hasErrors: withErrors.length > 0 });
       const error = withErrors.map((row) => `${rows.referenceName(row)}: ${row.error ?? rows.status(row)}`).join("; ");
       const status = failed.length > 0 ? "failed" : "succeeded";
-      step.finish(join, { status, output: outputOf(rows, join, joined), error: error || undefined });
+      const output = summarized(outputOf(rows, join, joined), joined, step.limits);
+      step.finish(join, { status, output, error: error || undefined });
     }
     return {
       input: () => ({}),

@@ -11,6 +11,7 @@ import { Batch, type Loading } from "./batch.ts";
 import type { Joining } from "./held-families.ts";
 import type { LiveRun } from "./live-run.ts";
 import { isLarge } from "./loader.ts";
+import { Pacing } from "./pacing.ts";
 
 const WORK_PER_BATCH = 640;
 const MAX_WAITING_REQUESTS = 10_240;
@@ -101,8 +102,11 @@ export class Committer {
   /** Answers about runs that have just asked for a lock. They wait one batch, so that no later read finds a free lock wanted. */
   private readonly afterGrants: (() => void)[] = [];
   private draining: Promise<void> | undefined;
+  private readonly pacing: Pacing;
 
-  constructor(private readonly parts: Parts) {}
+  constructor(private readonly parts: Parts) {
+    this.pacing = new Pacing(parts.clock);
+  }
 
   /** Resolves with what `apply` returned, once all that it did and saw is on disk. */
   submit<T, Shown = T>(work: Work<T, Shown>): Promise<Shown> {
@@ -175,12 +179,23 @@ export class Committer {
     do {
       await new Promise<void>((resolve) => clock.soon(resolve));
       const answers = this.afterGrants.splice(0);
-      const group = this.backlog.next(WORK_PER_BATCH);
+      const group = this.nextGroup();
       const suspect = group.find(({ isSuspect }) => isSuspect);
       if (hasWork()) await this.commit(suspect ? [suspect] : group);
       for (const answer of answers) answer();
     } while (hasWork() || this.afterGrants.length > 0);
     this.draining = undefined;
+  }
+
+  private nextGroup(): Pending[] {
+    const [group, paused] = [this.backlog.next(WORK_PER_BATCH), new Set<string>()];
+    for (const pending of group) {
+      const pause = this.pacing.pauseOf(pending.work.runs ?? [pending.work.run]);
+      if (!pause || paused.has(pending.line)) continue;
+      paused.add(pending.line);
+      void this.backlog.park(pending, pause).then(() => this.drain());
+    }
+    return group.filter(({ line }) => !paused.has(line));
   }
 
   /** Gives the work that it put off. */
@@ -232,6 +247,7 @@ export class Committer {
     for (const pending of committed.answers.keys()) this.remove(pending);
     const putOff = group.filter((pending) => !committed.answers.has(pending));
     for (const pending of putOff) this.loadFor(pending, committed.batch);
+    this.pacing.committed(committed.batch.changed);
     const asking = locks.committed(committed.batch.changed);
     onCommit(committed.batch.changed, performance.now() - startMs);
     for (const answer of committed.answers.values())
