@@ -200,9 +200,8 @@ describeDatabases(["PostgreSQL"], (name) => {
     await startAgent(server, "one");
     let other: Awaited<ReturnType<typeof startServer>>;
     async function outage(meanwhile) {
-      other = await startServer({ args: ["--db", url] });
+      [other] = await Promise.all([startServer({ args: ["--db", url] }), sleep(3000)]);
       // Shorter than a lease, and past the deadlines.
-      await sleep(3000);
       await frozen(server.pid)(() => Promise.race([meanwhile(), sleep(7000)]));
     }
     await expectKept(server, work, outage, () => other);
