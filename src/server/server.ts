@@ -18,6 +18,7 @@ import { Api } from "./api.ts";
 import { boundConnections, connectionLimit } from "./connections.ts";
 import { DIALECTS } from "./dialects.ts";
 import { type Exposure, Gate } from "./gate.ts";
+import { paceRequests } from "./pacing.ts";
 import { agentRoutes } from "./routes/agents.ts";
 import { commonRoutes } from "./routes/common.ts";
 import { consoleFiles } from "./routes/console.ts";
@@ -84,6 +85,7 @@ export function createServer(options: ServerOptions): FastifyInstance {
   boundConnections(app, mostConnections, () =>
     warn(`The server holds its most connections, ${mostConnections}, and closes an old one for each new one.`),
   );
+  paceRequests(app);
   boundUploads(app, needs.limits, BUDGETS.bodies);
 
   const explain = (error: unknown): { status: number; message: string } => {

@@ -149,7 +149,7 @@ const storeQueue = (api, pick) => ({
       undefined,
     );
     if (accepted === 0) throw new Error("Every start was refused");
-    if (accepted === statuses.length) trial.untried("The store kept up, so its queue never filled.");
+    if (accepted === statuses.length) trial.untried("The server kept up, so no queue filled.");
     await client.ended("small");
     const stored = [await client.count("small"), await client.count("small", "succeeded")];
     expectSame("The numbers of runs stored and succeeded", stored, [accepted, accepted]);
@@ -159,5 +159,5 @@ const storeQueue = (api, pick) => ({
 export const BOUNDS = {
   ...onBoth("polls", "10,000 waiting polls, and more", polls),
   connections: { title: "20,000 connections, and more", seconds: 90, run: connections },
-  ...onBoth("store-queue", "16,000 starts at once, more than may wait for the store", storeQueue),
+  ...onBoth("store-queue", "16,000 starts at once, more than may wait", storeQueue),
 };

@@ -22,6 +22,10 @@ export class Backlog<T extends { line: string }> {
     return this.root.size > 0;
   }
 
+  has(line: string): boolean {
+    return this.lines.has(line);
+  }
+
   /** The groups, widest first, are those of a line's first item, unless a later one `moves` it. */
   add(item: T, groups: string[], moves = false): void {
     const known = this.lines.get(item.line);
