@@ -1,5 +1,5 @@
 import type { FastifyInstance, FastifyRequest } from "fastify";
-import { Backlog } from "../runtime/commit/backlog.ts";
+import { Backlog } from "../runtime/backlog.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import { callerOf } from "./connections.ts";
 

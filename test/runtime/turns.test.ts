@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { Background } from "../../src/runtime/background.ts";
-import { Backlog } from "../../src/runtime/commit/backlog.ts";
+import { Backlog } from "../../src/runtime/backlog.ts";
 import { Timers } from "../../src/runtime/timers/timers.ts";
 import { openRig, setBudgets } from "./rig.ts";
 

@@ -125,7 +125,8 @@ const nestedCalls = (api, pick) => ({
   },
 });
 
-const runBytes = (api, pick) => ({
+/** Gives a run outputs of 9 MiB, made of records with these fields besides, until it fails. */
+const growingRun = (fields, leastOutputs, expectEnd) => (api, pick) => ({
   seconds: 90,
   prepare({ client }) {
     const names = range(30, (n) => `part${n}`);
@@ -138,7 +139,7 @@ const runBytes = (api, pick) => ({
   },
   async run(trial) {
     const { client } = trial;
-    const output = JSON.stringify({ data: rows(9 * MIB) });
+    const output = JSON.stringify({ data: rows(9 * MIB, fields) });
     await api.start(client, "big");
     let answered = 0;
     while ((await client.count("big", "running")) > 0) {
@@ -148,11 +149,19 @@ const runBytes = (api, pick) => ({
         answered++;
       }
     }
-    await expectFailed(client, "big", "run-bytes");
+    await expectEnd(client);
     trial.figure("Outputs of 9 MiB until the run failed", answered);
     // The server only estimates a value's size.
-    if (answered < 25) throw new Error(`The run failed at ${9 * answered} MiB`);
+    if (answered < leastOutputs) throw new Error(`The run failed at ${9 * answered} MiB`);
   },
+});
+
+const runBytes = growingRun({ note: "n".repeat(600) }, 25, (client) => expectFailed(client, "big", "run-bytes"));
+
+/** Parsed, 256 MiB of small records would take nearly the whole heap. */
+const runMemory = growingRun({}, 12, async (client) => {
+  const { status, error } = await client.ended("big");
+  expectSame("The run past the heap", [status, error?.includes("--max-old-space-size")], ["failed", true]);
 });
 
 const fanOut = (api) => ({
@@ -267,6 +276,7 @@ export const LIMITS = {
     onInput("payload-bytes", (bytes) => JSON.stringify(rows(bytes)), 10 * MIB - 100, 10 * MIB + 100),
   ),
   ...limitCase("run-bytes", runBytes),
+  ...onBoth("run-memory", "A run that outgrows the heap", runMemory),
   // The request and its input are two levels.
   ...limitCase("json-depth", onInput("json-depth", brackets, 198, 201)),
   ...limitCase("tasks", (api, pick) => onDefinition(api, "tasks", pick(chain, conductorChain), 10_000, 10_001)),

@@ -1,4 +1,4 @@
-/** What waits for one run, in order of arrival. */
+/** What waits for one run or connection, in order of arrival. */
 interface Line<T> {
   items: Set<T>;
   path: string[];
@@ -10,7 +10,7 @@ interface Line<T> {
 type Group<T> = Map<string, Group<T> | Line<T>>;
 
 /**
- * The work that waits for a batch. Each run has a line, which is kept in order. The lines are in nested groups, such as
+ * Work that waits in lines, such as one for each run. A line is kept in order. The lines are in nested groups, such as
  * flows, and the members of each group take turns, so that one with much to do cannot starve one with little.
  */
 export class Backlog<T extends { line: string }> {
