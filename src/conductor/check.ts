@@ -7,7 +7,7 @@ import { inOwnThread } from "../tasks/one-job.ts";
 import { readHandler } from "./events/handler.ts";
 import { reviewWorkflow } from "./files/review.ts";
 import { withValidSchemas } from "./json-schema.ts";
-import { type DefinitionContext, readTaskDef, readWorkflowDef } from "./schemas/definitions.ts";
+import { type DefinitionContext, readTaskDef, readWorkflowDef, refuseOversize } from "./schemas/definitions.ts";
 import { Invalid, type Violation } from "./schemas/invalid.ts";
 import { readStartRequest, type StartRequest } from "./schemas/requests.ts";
 
@@ -44,7 +44,16 @@ export async function checkAll<Kind extends Check>(
     }
     return checked;
   }
-  return (await (isLong(items) ? inThread(kind, items, context) : inSlices(here()))) as Checked<Kind>[];
+  // A thread and its copy would take many times the memory of what is refused.
+  function* refuseOversized(): Sliced<void> {
+    for (const item of items) {
+      yield* refuseOversize(item, context.limits);
+      yield;
+    }
+  }
+  if (!isLong(items)) return (await inSlices(here())) as Checked<Kind>[];
+  if (kind === "workflow" || kind === "inline") await inSlices(refuseOversized());
+  return (await inThread(kind, items, context)) as Checked<Kind>[];
 }
 
 export async function check<Kind extends Check>(

@@ -31,7 +31,7 @@ test("a long list is saved whole, or not at all if one item is wrong or there ar
   const defs = (length) => Array.from({ length }, (_, n) => ({ name: `t${n}` }));
   const save = (list) => api.send("POST", "/metadata/taskdefs", list);
   expect((await save([...defs(600), { name: "" }])).status).toBe(400);
-  expect((await save(defs(10_001))).body.message).toContain("more than 10000 definitions");
+  expect((await save(defs(5001))).body.message).toContain("more than 5000 definitions");
   expect(await api.call("GET", "/metadata/taskdefs")).toEqual([]);
   await save(defs(600));
   expect(await api.call("GET", "/metadata/taskdefs")).toHaveLength(600);

@@ -40,6 +40,7 @@ test.each([
   ["tasks:\n  a: { run: a }\n  b:\n    run: |\n      x: 1\n  c: { run: c }\nvars: { d: 1 }", { tasks: 3 }],
   ['{"name": "x", "tasks": {"a": {"run": "a"}, "b": {"run": "b"}}, "vars": {"c": 1}}', { tasks: 2 }],
   ["vars:\n  tasks: { a: 1, b: 2, c: 3 }\ntasks: { a: { run: a }, b: { run: b } }", { tasks: 2 }],
+  [`triggers:\n  m: { manual: {} }\n  b:\n    manual: {}\n${A}alerts: { c: { call: x } }`, { triggers: 3 }],
   [A, { symbols: 20 }],
 ])("a limit is found without parsing, where parsing finds it: %j", (text, enough) => {
   const scanned = (limits) => {

@@ -83,6 +83,16 @@ test("Conductor's paths are resolved elsewhere, with the roots that they go on t
   expect(served()).toBeGreaterThan(1);
 });
 
+test("a task with very many paths has them parsed elsewhere", async () => {
+  const app = await serve({ bystander: BYSTANDER }, PATIENT);
+  const [api, served] = [conductorApi(app.request), serveBystanders(app)];
+  const list = Array(10_000).fill("${workflow.input.n}");
+  const id = await api.run([node("SET_VARIABLE", "a", { list })], { input: { n: 7 } });
+  await app.until(id);
+  expect((await api.workflow(id)).variables).toEqual({ list: list.map(() => 7) });
+  expect(served()).toBeGreaterThan(0);
+});
+
 test("a pattern that backtracks in a workflow's input or a task's output is run elsewhere", async () => {
   const app = await serve({ bystander: BYSTANDER }, { clock: systemClock });
   const [api, served] = [conductorApi(app.request), serveBystanders(app)];

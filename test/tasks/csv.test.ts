@@ -86,10 +86,10 @@ test("a command's stdout is read, up to the limit on what it becomes", async () 
 });
 
 test("a long output is read as a short one is, and refused in the same words", async () => {
-  const output = (parse, text, limits) => {
-    const reading = new CommandOutput(`${tempFolder()}/none`, parse, { ...DEFAULT_LIMITS, ...limits });
-    reading.addStdout(Buffer.from(text));
-    return reading.read();
+  const output = async (parse, text, limits) => {
+    const reading = new CommandOutput(`${tempFolder()}/none`, parse, { ...DEFAULT_LIMITS, ...limits }, async () => {});
+    await reading.addStdout(Buffer.from(text));
+    return reading.read().finally(() => reading.close());
   };
   const text = `id;name\r\n${'7;"Zoë"\r\n\n'.repeat(8000)}`;
   expect(JSON.stringify(await output("csv", text))).toBe(JSON.stringify({ output: read(text) }));

@@ -81,7 +81,7 @@ const manyTriggers = (size) =>
 const manyDays = (size) =>
   sized(size, { calendars: Object.fromEntries(range(size, (n) => [`c${n}`, ["2030-01-01..2057-05-18"]])) });
 
-const LISTED = 10_000;
+const LISTED = 5000;
 
 const definitionList = {
   title: "The longest list of Conductor's task definitions",

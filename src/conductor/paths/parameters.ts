@@ -7,6 +7,10 @@ import { compileTemplate, type Resolve } from "./template.ts";
 
 export type { Roots };
 
+const CODE = /\$\{[^}]*/g;
+/** A step has no time to parse more characters than this, so it leaves such a value to another thread. */
+const MAX_INLINE_CODE = 128 * 1024;
+
 /** A part with no expression in it stays a value, which every result shares. */
 type Compiled = Json | Resolve;
 
@@ -15,12 +19,15 @@ type Compiled = Json | Resolve;
  * so none of them may be changed. A missing or malformed path gives null; a limit that is reached throws a RangeError.
  */
 export function compileValue(value: Json): (roots: Roots) => Json {
-  const compiled = compile(value);
-  if (typeof compiled !== "function") return () => compiled;
+  const isLong = codeLength(value) > MAX_INLINE_CODE;
+  let compiled = isLong ? undefined : compile(value);
+  if (!isLong && typeof compiled !== "function") return () => compiled as Json;
   return (roots) => {
     const resolution = new Resolution(roots, inlineLimitMs());
     try {
-      return compiled(resolution);
+      if (isLong && inlineLimitMs()) throw new NotBrief();
+      compiled ??= compile(value);
+      return typeof compiled === "function" ? compiled(resolution) : compiled;
     } catch (error) {
       if (!(error instanceof NotBrief)) throw error;
       resolution.work = Number.POSITIVE_INFINITY;
@@ -29,6 +36,15 @@ export function compileValue(value: Json): (roots: Roots) => Json {
       if (roots.meter) roots.meter.work += resolution.work;
     }
   };
+}
+
+function codeLength(value: Json): number {
+  let length = 0;
+  if (typeof value === "string" && value.includes("${"))
+    for (const [code] of value.matchAll(CODE)) length += code.length;
+  else if (Array.isArray(value) || isObject(value))
+    for (const inner of Object.values(value)) length += codeLength(inner);
+  return length;
 }
 
 /** The arguments of `get`, or none for `names`. */

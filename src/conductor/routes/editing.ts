@@ -5,7 +5,8 @@ import { Refusal } from "../../runtime/refusal.ts";
 import { type Check, type Checked, checkAll } from "../check.ts";
 import type { ApiCall, Handler } from "./call.ts";
 
-const MAX_SAVED = 10_000;
+/** One transaction saves them all, and everyone else waits for it. */
+const MAX_SAVED = 5000;
 
 type Edit = (call: ApiCall, editor: CatalogEditor) => unknown;
 

@@ -1,5 +1,6 @@
 import { type Json, member } from "../../expressions/json.ts";
 import { DEFAULT_LIMITS, type Limits, overLimit, payloadProblem } from "../../expressions/limits.ts";
+import { atOnce, type Sliced } from "../../expressions/slices.ts";
 import { readShape } from "./fields.ts";
 import { Invalid, refuseAny } from "./invalid.ts";
 import { referenceNameViolations, taskDefViolations, workflowViolations } from "./rules.ts";
@@ -15,7 +16,7 @@ export type DefinitionContext = { limits: Limits; taskDef(name: string): TaskDef
 const EMPTY_SERVER: DefinitionContext = { limits: DEFAULT_LIMITS, taskDef: () => undefined };
 
 export function readWorkflowDef(json: Json | undefined, context: DefinitionContext = EMPTY_SERVER): WorkflowDef {
-  refuseOversize(json, member(json, "tasks"), context.limits);
+  atOnce(refuseOversize(json, context.limits));
   const workflow = readShape(workflowDefShape, json);
   refuseAny(workflowViolations(workflow, (name) => context.taskDef(name)));
   return workflow;
@@ -29,21 +30,21 @@ export function readTaskDef(json: Json | undefined): TaskDef {
 
 /** Reads a task from a run's data, such as a dynamic fork's child. As on Conductor, its type's rules are not applied. */
 export function readWorkflowTask(json: Json | undefined, limits: Limits = DEFAULT_LIMITS): WorkflowTask {
-  refuseOversize(json, json, limits);
+  atOnce(refuseOversize(json, limits, json));
   const task = readShape(workflowTaskShape, json);
   refuseAny(referenceNameViolations(task, ""));
   return task;
 }
 
 // Before reading, which recurses as deep as the definition nests and spends far more on a task than counting does.
-function refuseOversize(json: Json | undefined, tasks: Json | undefined, limits: Limits): void {
+export function* refuseOversize(json: Json | undefined, limits: Limits, tasks = member(json, "tasks")): Sliced<void> {
   const refuse = (path: string, message: string): never => {
     throw new Invalid([{ path, message }]);
   };
   const problem = payloadProblem("The definition", json ?? null, limits);
   if (problem) refuse("", problem);
   if (countTasks(tasks) > limits.tasks) refuse("tasks", overLimit("The number of tasks", "tasks", limits));
-  if (countCode(json) > limits.symbols)
+  if ((yield* countCode(json)) > limits.symbols)
     refuse("", overLimit("The number of words and signs in expressions", "symbols", limits));
 }
 

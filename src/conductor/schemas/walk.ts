@@ -1,7 +1,10 @@
-import { isObject, type Json, member } from "../../expressions/json.ts";
+import { isObject, type Json, type JsonObject, keysOf, member } from "../../expressions/json.ts";
 import { countSymbols } from "../../expressions/limits.ts";
+import type { Sliced } from "../../expressions/slices.ts";
 import { MAX_KEY_LENGTH } from "./invalid.ts";
 import type { WorkflowTask } from "./shapes.ts";
+
+const VALUES_PER_STEP = 1000;
 
 /** The lists of tasks directly inside one, by field. Lists that its type does not use never run, so are left out. */
 export function listsIn(task: WorkflowTask): [field: string, tasks: WorkflowTask[]][] {
@@ -33,13 +36,22 @@ export function* tasksIn(tasks: readonly WorkflowTask[]): Generator<WorkflowTask
 }
 
 /** The symbols that reading a definition parses: those of its paths, and of the scripts whose syntax is checked. */
-export function countCode(json: Json | undefined): number {
-  if (typeof json === "string")
-    return json.includes("${") ? countSymbols(json.slice(json.indexOf("${"), json.lastIndexOf("}") + 1)) : 0;
-  if (!Array.isArray(json) && !isObject(json)) return 0;
-  const scripts = [member(json, "expression"), member(json, "caseExpression")];
-  const own = scripts.reduce((count: number, text) => count + (typeof text === "string" ? countSymbols(text) : 0), 0);
-  return Object.values(json).reduce((count: number, inner) => count + countCode(inner), own);
+export function* countCode(json: Json | undefined): Sliced<number> {
+  let [count, seen] = [0, 0];
+  function* visit(parent: Json[] | JsonObject): Sliced<void> {
+    const keys = Array.isArray(parent) ? parent.keys() : keysOf(parent);
+    for (const key of keys) {
+      const value = (parent as JsonObject)[key];
+      if (Array.isArray(value) || isObject(value)) yield* visit(value);
+      else if (typeof value === "string") {
+        if (key === "expression" || key === "caseExpression") count += countSymbols(value);
+        if (value.includes("${")) count += countSymbols(value.slice(value.indexOf("${"), value.lastIndexOf("}") + 1));
+      }
+      if (++seen % VALUES_PER_STEP === 0) yield;
+    }
+  }
+  yield* visit([json ?? null]);
+  return count;
 }
 
 /** Counts in a list of tasks that has not been read yet, inline sub-workflows included. */

@@ -7,6 +7,8 @@ const LEXEMES_PER_STEP = 500;
 /** The lexer's own marks, which are not in the text. */
 const MARKS = new Set<string>([CST.DOCUMENT, CST.FLOW_END, CST.SCALAR]);
 
+type Tally = { subject: string; limit: keyof Limits; count: number };
+
 /**
  * Reports a text that is plainly past a limit. It builds nothing, while parsing takes some hundreds of bytes for each
  * symbol. What it lets through is still held to the limits as it is parsed.
@@ -15,11 +17,15 @@ export function* reportOversize(source: Source, limits: Limits): Sliced<void> {
   const refuse = (at: number, subject: string, limit: keyof Limits): void =>
     source.report(at, "limit", `${overLimit(subject, limit, limits)}.`);
   if (Buffer.byteLength(source.text) > limits.payloadBytes) return refuse(0, "The file", "payloadBytes");
-  let [offset, count, brackets, indent, tasks] = [0, 0, 0, 0, 0];
-  let [key, keyOffset, previous, isInTasks] = ["", 0, "", false];
+  const tasks: Tally = { subject: "The number of tasks", limit: "tasks", count: 0 };
+  const triggers: Tally = { subject: "The number of triggers and alerts", limit: "triggers", count: 0 };
+  const sections = new Map(Object.entries({ tasks, triggers, alerts: triggers }));
+  let [offset, count, brackets, indent] = [0, 0, 0, 0];
+  let [key, keyOffset, previous] = ["", 0, ""];
+  let section: Tally | undefined;
   // A key's level is its line's indentation, or inside brackets their number, negated.
   let rootLevel: number | undefined;
-  let taskLevel: number | undefined;
+  let entryLevel: number | undefined;
   for (const lexeme of new Lexer().lex(source.text)) {
     if (++count % LEXEMES_PER_STEP === 0) yield;
     if (lexeme !== CST.SCALAR && !source.mayParse(1, offset, limits)) return;
@@ -33,10 +39,11 @@ export function* reportOversize(source: Source, limits: Limits): Sliced<void> {
     } else if (type === "map-value-ind") {
       const level = brackets > 0 ? -brackets : indent;
       rootLevel ??= level;
-      if (level === rootLevel) isInTasks = key === "tasks" || key === '"tasks"';
-      else if (isInTasks && key !== "<<") {
-        taskLevel ??= level;
-        if (level === taskLevel && ++tasks > limits.tasks) return refuse(keyOffset, "The number of tasks", "tasks");
+      if (level === rootLevel) [section, entryLevel] = [sections.get(key.replaceAll('"', "")), undefined];
+      else if (section && key !== "<<") {
+        entryLevel ??= level;
+        if (level === entryLevel && ++section.count > limits[section.limit])
+          return refuse(keyOffset, section.subject, section.limit);
       }
     }
     if (!MARKS.has(lexeme)) offset += lexeme.length;
