@@ -21,8 +21,12 @@ let lastSliceEndMs = 0;
 /**
  * Short work is done at once. All longer work shares one slice in each turn of the event loop, however much there is.
  * That slice is as long as the rest of the turn was, so neither side takes much more than twice its time.
+ * Work that a timer set off passes its clock, so that one which is moved by hand can wait for the work to end.
  */
-export async function inSlices<T>(work: Sliced<T>): Promise<T> {
+export async function inSlices<T>(
+  work: Sliced<T>,
+  clock: { soon(then: () => void): void } = { soon: (then) => setImmediate(then) },
+): Promise<T> {
   for (let share: keyof typeof leftMs = "fresh"; ; share = "long") {
     const startMs = performance.now();
     if (leftMs[share] === undefined) setImmediate(() => (leftMs[share] = undefined));
@@ -34,7 +38,7 @@ export async function inSlices<T>(work: Sliced<T>): Promise<T> {
     if (share === "long") lastSliceEndMs = performance.now();
     if (step.done) return step.value;
     queue.push(work);
-    do await new Promise((resolve) => setImmediate(resolve));
+    do await new Promise<void>((resolve) => clock.soon(resolve));
     while (queue[0] !== work || Number(leftMs.long) <= 0);
     queue.shift();
   }

@@ -166,9 +166,9 @@ export class Scheduler {
   /** Gives whether there was any need. */
   private async rewind(trigger: Trigger): Promise<boolean> {
     const { needs } = this;
-    if (!(await inSlices(isAhead(trigger, needs.clock.now())))) return false;
+    if (!(await inSlices(isAhead(trigger, needs.clock.now()), needs.clock))) return false;
     const record = await needs.store.triggers.firings([trigger.id], RECORD_LENGTH);
-    const change = await inSlices(rewind(trigger, record, needs.clock.now()));
+    const change = await inSlices(rewind(trigger, record, needs.clock.now()), needs.clock);
     await needs.runs.changeTrigger<Trigger>({
       trigger: trigger.id,
       decide: (row) => unchanged(trigger, row) && change,
@@ -208,7 +208,7 @@ export class Scheduler {
     const isGoing = isSerial && lastRun && (await needs.runs.readRun(lastRun, ({ run }) => !hasEnded(run.head.status)));
     const going = isGoing ? lastRun : undefined;
     const nowMs = needs.clock.now();
-    const { skips, ...taken } = await inSlices(takeDueTimes(trigger, schedule, going, nowMs));
+    const { skips, ...taken } = await inSlices(takeDueTimes(trigger, schedule, going, nowMs), needs.clock);
     const planned = { ...taken, plannedAt: nowMs };
     const { nextAt, waiting } = planned;
     const [due, ...rest] = waiting;

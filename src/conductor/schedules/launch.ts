@@ -27,7 +27,7 @@ export async function launchScheduled(conductor: Launcher, row: Trigger, occasio
   if ([true, hasKey].map(pauseEntry).some(({ kind, name }) => catalog.get(kind, name)))
     throw new Refusal("conflict", "The scheduler is paused");
   const dueAt = occasion.dueAt ?? clock.now();
-  const { written = null } = await inSlices(new Timetable(row.schedule as Schedule).lineOf(dueAt));
+  const { written = null } = await inSlices(new Timetable(row.schedule as Schedule).lineOf(dueAt), clock);
   const request = await checkStart(schedule.startWorkflowRequest, conductor.surroundings);
   const input = {
     ...request.input,

@@ -25,7 +25,7 @@ export async function checkForSuccess(needs: Needs, row: Trigger, dueAt: number)
   const { target, withinMs } = row.extra as Check;
   const sinceMs =
     withinMs === null
-      ? ((await inSlices(new Timetable(row.schedule as Schedule).before(dueAt))) ?? 0)
+      ? ((await inSlices(new Timetable(row.schedule as Schedule).before(dueAt), needs.clock)) ?? 0)
       : dueAt - withinMs;
   const { hits } = await needs.store.search.runs(
     {
