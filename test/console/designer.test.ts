@@ -67,7 +67,7 @@ describeConsole("the designer", () => {
     await page.getByRole("dialog").getByRole("button", { name: "Start" }).click();
     await page.getByRole("button", { name: "Approve" }).waitFor();
     await press("Cancel…");
-    await field("Force: give commands no grace, skip every cleanup").check();
+    await page.getByLabel(/^Force:/).check();
     await press("Cancel the run");
     await page.getByRole("status", { name: "The run's status" }).getByText("canceled").waitFor();
     const run = (await server.request("GET", `/v1/runs/${page.url().slice(-36)}`)).body;

@@ -86,6 +86,7 @@ async function expectKept(server, work, outage, reader) {
   };
   await (await clientOf(server.url, server.key)).baton.work("pay", () => work.pay("worker"));
   const runs = await Promise.all(Object.entries(sources).map(([name, source]) => startFlow(server, source, name)));
+  const startedAt = Date.now();
   const request = { uri: `${work.url}/conductor`, method: "POST", readTimeOut: 8000 };
   const workflow = await api.run([simple("a", { type: "HTTP", inputParameters: request })]);
   const child = follow(server, await eventually(async () => (await runs[4].get()).attempts[0].child));
@@ -94,7 +95,7 @@ async function expectKept(server, work, outage, reader) {
   await outage(async () => {
     work.finish();
     await sleep(TIMEOUT_MS);
-  });
+  }, startedAt);
   const ended = [];
   for (const id of [...runs.map((run) => run.id), workflow])
     ended.push(
@@ -199,10 +200,12 @@ describeDatabases(["PostgreSQL"], (name) => {
     const { url, server } = await behindProxy(work.mailArgs);
     await startAgent(server, "one");
     let other: Awaited<ReturnType<typeof startServer>>;
-    async function outage(meanwhile) {
-      [other] = await Promise.all([startServer({ args: ["--db", url] }), sleep(3000)]);
-      // Shorter than a lease, and past the deadlines.
-      await frozen(server.pid)(() => Promise.race([meanwhile(), sleep(7000)]));
+    async function outage(meanwhile, startedAt) {
+      other = await startServer({ args: ["--db", url] });
+      // Shorter than a lease, and from well before the deadlines until past them, however long the start took.
+      const untilAfter = (ms) => sleep(Math.max(0, startedAt + ms - Date.now()));
+      await untilAfter(4000);
+      await frozen(server.pid)(() => Promise.race([meanwhile(), untilAfter(11_000)]));
     }
     await expectKept(server, work, outage, () => other);
   });
