@@ -2,8 +2,11 @@ import { expect, test } from "vitest";
 import { Pacing } from "../../src/runtime/commit/pacing.ts";
 import { FakeClock } from "../support/clock.ts";
 
-const SMALL = { run: { head: { id: "small" }, memory: 1000 }, attempts: { size: 1 } };
+const small = (flow) => ({ run: { head: { id: "small", flow }, memory: 1000 }, attempts: { size: 1 } });
 const wide = (size, stopping?) => ({ run: { head: { id: "wide", stopping }, memory: 1e8 }, attempts: { size } });
+const request = (run, flow = "other") => ({ flow, work: { run } });
+const delivery = (flow, isUrgent = false) => ({ flow, work: { run: "child", isBackground: true, isUrgent } });
+const flood = (count, isUrgent?) => Array.from({ length: count }, () => delivery("busy", isUrgent));
 
 function open() {
   const clock = Object.assign(new FakeClock(), { elapsed: () => clock.now() });
@@ -12,20 +15,37 @@ function open() {
 
 test("a wide run pauses after a long commit, but only while small runs are active", async () => {
   const { clock, pacing } = open();
-  pacing.committed([SMALL, wide(500)]);
-  const pause = pacing.pauseOf(["small", "wide"]);
-  expect([pause, pacing.pauseOf(["small"])]).toEqual([expect.any(Promise), undefined]);
+  pacing.committed([small("other"), wide(500)], [request("small")]);
+  const pause = pacing.pauseOf(request("wide"));
+  expect([pause, pacing.pauseOf(request("small"))]).toEqual([expect.any(Promise), undefined]);
   clock.advance(1000);
   await pause;
-  pacing.committed([wide(500)]);
-  expect(pacing.pauseOf(["wide"])).toBeUndefined();
+  pacing.committed([wide(500)], []);
+  expect(pacing.pauseOf(request("wide"))).toBeUndefined();
 });
 
 test.each([
   ["a short commit", wide(10)],
   ["a cancel", wide(500, { force: true })],
-])("no pause follows %s", (_, live) => {
+])("no pause of a run follows %s", (_, live) => {
   const { pacing } = open();
-  pacing.committed([SMALL, live]);
-  expect(pacing.pauseOf(["wide"])).toBeUndefined();
+  pacing.committed([small("other"), live], [request("small")]);
+  expect(pacing.pauseOf(request("wide"))).toBeUndefined();
+});
+
+test("a flood of one flow's messages pauses them, but not its requests or cancels, nor another's messages", () => {
+  const { pacing } = open();
+  pacing.committed([small("other"), small("busy")], [request("small"), ...flood(100)]);
+  const works = [delivery("busy"), request("child", "busy"), delivery("busy", true), delivery("other")];
+  expect(works.map((work) => pacing.pauseOf(work))).toEqual([expect.any(Promise), undefined, undefined, undefined]);
+});
+
+test.each([
+  ["a few messages", "other", flood(5)],
+  ["a flood of cancels", "other", flood(100, true)],
+  ["a flood while only its own flow is active", "busy", flood(100)],
+])("no pause of a flow follows %s", (_, active, done) => {
+  const { pacing } = open();
+  pacing.committed([small(active)], [request("small"), ...done]);
+  expect(pacing.pauseOf(delivery("busy"))).toBeUndefined();
 });

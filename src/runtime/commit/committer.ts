@@ -190,7 +190,7 @@ export class Committer {
   private nextGroup(): Pending[] {
     const [group, paused] = [this.backlog.next(WORK_PER_BATCH), new Set<string>()];
     for (const pending of group) {
-      const pause = this.pacing.pauseOf(pending.work.runs ?? [pending.work.run]);
+      const pause = this.pacing.pauseOf(pending);
       if (!pause || paused.has(pending.line)) continue;
       paused.add(pending.line);
       void this.backlog.park(pending, pause).then(() => this.drain());
@@ -247,7 +247,7 @@ export class Committer {
     for (const pending of committed.answers.keys()) this.remove(pending);
     const putOff = group.filter((pending) => !committed.answers.has(pending));
     for (const pending of putOff) this.loadFor(pending, committed.batch);
-    this.pacing.committed(committed.batch.changed);
+    this.pacing.committed(committed.batch.changed, committed.answers.keys());
     const asking = locks.committed(committed.batch.changed);
     onCommit(committed.batch.changed, performance.now() - startMs);
     for (const answer of committed.answers.values())

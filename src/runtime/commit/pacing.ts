@@ -2,37 +2,69 @@ import type { Clock } from "../clock.ts";
 import type { LiveRun } from "./live-run.ts";
 import { isLarge } from "./loader.ts";
 
-/** A commit that changes this many attempts of one run is long. */
-const MANY_ATTEMPTS = 250;
+/** A commit is long if it changes this many attempts of one run, or delivers this many messages and timers of one flow. */
+const MANY = { attempts: 250, deliveries: 16 };
 const PAUSE_MS = 30;
-/** Small runs count as active for this long after one has changed. */
+/** A flow counts as active for this long after a request about a small run of it. */
 const ACTIVE_MS = 500;
 
-/** While small runs are active, a wide one pauses after each long commit, so that most of their requests meet none. */
+interface Paced {
+  flow: string;
+  work: { run: string; runs?: string[]; isBackground?: boolean; isUrgent?: boolean };
+}
+
+/**
+ * While other flows are active, a wide run, or a flow with a flood of messages and timers, pauses after each long commit.
+ * So most of the others' requests meet none. Cancels never pause.
+ */
 export class Pacing {
-  private readonly pauses = new Map<string, Promise<void>>();
-  private activeUntilMs = 0;
+  private readonly runs = new Map<string, Promise<void>>();
+  private readonly flows = new Map<string, Promise<void>>();
+  /** The last two active flows, newest first, since one of them may be the busy one. */
+  private active: { flow: string; untilMs: number }[] = [];
 
   constructor(private readonly clock: Clock) {}
 
-  committed(changed: LiveRun[]): void {
+  committed(changed: LiveRun[], done: Iterable<Paced>): void {
     const nowMs = this.clock.elapsed?.();
     if (nowMs === undefined) return;
-    for (const { run, attempts } of changed) {
-      const { id, stopping } = run.head;
-      if (!isLarge(run.memory)) this.activeUntilMs = nowMs + ACTIVE_MS;
-      else if (attempts.size >= MANY_ATTEMPTS && nowMs < this.activeUntilMs && !stopping && !this.pauses.has(id)) {
-        const pause = new Promise<void>((resolve) => this.clock.after(PAUSE_MS, () => resolve()));
-        this.pauses.set(
-          id,
-          pause.then(() => void this.pauses.delete(id)),
-        );
-      }
+    const deliveries = new Map<string, number>();
+    const requested = new Set<string>();
+    for (const { flow, work } of done) {
+      if (isDelivery(work)) deliveries.set(flow, (deliveries.get(flow) ?? 0) + 1);
+      else if (!work.isBackground) for (const run of work.runs ?? [work.run]) requested.add(run);
     }
+    for (const { run } of changed) {
+      const { id, flow } = run.head;
+      if (!requested.has(id) || isLarge(run.memory)) continue;
+      this.active = [{ flow, untilMs: nowMs + ACTIVE_MS }, ...this.active.filter((other) => other.flow !== flow)];
+      this.active.length = Math.min(this.active.length, 2);
+    }
+    const isActive = (except?: string): boolean =>
+      this.active.some(({ flow, untilMs }) => flow !== except && untilMs > nowMs);
+    for (const { run, attempts } of changed)
+      if (attempts.size >= MANY.attempts && !run.head.stopping && isLarge(run.memory) && isActive())
+        this.pause(this.runs, run.head.id);
+    for (const [flow, count] of deliveries)
+      if (count >= MANY.deliveries && isActive(flow)) this.pause(this.flows, flow);
   }
 
-  /** What work on these runs must wait for, if anything. */
-  pauseOf(runs: readonly string[]): Promise<void> | undefined {
-    return this.pauses.size > 0 ? runs.map((id) => this.pauses.get(id)).find(Boolean) : undefined;
+  /** What this work must wait for, if anything. */
+  pauseOf({ flow, work }: Paced): Promise<void> | undefined {
+    const ofRun = this.runs.size > 0 && (work.runs ?? [work.run]).map((id) => this.runs.get(id)).find(Boolean);
+    return ofRun || (isDelivery(work) ? this.flows.get(flow) : undefined);
   }
+
+  private pause(pauses: Map<string, Promise<void>>, key: string): void {
+    if (pauses.has(key)) return;
+    const pause = new Promise<void>((resolve) => this.clock.after(PAUSE_MS, () => resolve()));
+    pauses.set(
+      key,
+      pause.then(() => void pauses.delete(key)),
+    );
+  }
+}
+
+function isDelivery({ isBackground, isUrgent }: Paced["work"]): boolean {
+  return isBackground === true && !isUrgent;
 }
