@@ -33,6 +33,19 @@ test.each([
   expect(pacing.pauseOf(request("wide"))).toBeUndefined();
 });
 
+test("a run that stored a large payload pauses for longer, and so do its flow's timers", async () => {
+  const { clock, pacing } = open();
+  const heavy = { run: { head: { id: "heavy", flow: "busy" }, memory: 1e8 }, attempts: { size: 1 }, writtenBytes: 1e7 };
+  pacing.committed([small("other"), heavy], [request("small")]);
+  const pauses = () => [request("heavy", "busy"), delivery("busy")].map((work) => pacing.pauseOf(work));
+  clock.advance(100);
+  await new Promise(setImmediate);
+  expect(pauses()).toEqual([expect.any(Promise), expect.any(Promise)]);
+  clock.advance(50);
+  await Promise.all(pauses());
+  expect(pauses()).toEqual([undefined, undefined]);
+});
+
 test("a flood of one flow's messages pauses them, but not its requests or cancels, nor another's messages", () => {
   const { pacing } = open();
   pacing.committed([small("other"), small("busy")], [request("small"), ...flood(100)]);

@@ -58,6 +58,8 @@ interface Pending {
   flow: string;
   /** It was in a group that the database refused, and has yet to be tried alone. */
   isSuspect?: boolean;
+  /** It waits out one pause at most, however many follow. */
+  hasPaused?: boolean;
   /** How many batches have put it off while its run was open. */
   timesPutOff: number;
   resolve(value: unknown): void;
@@ -190,8 +192,9 @@ export class Committer {
   private nextGroup(): Pending[] {
     const [group, paused] = [this.backlog.next(WORK_PER_BATCH), new Set<string>()];
     for (const pending of group) {
-      const pause = this.pacing.pauseOf(pending);
+      const pause = pending.hasPaused ? undefined : this.pacing.pauseOf(pending);
       if (!pause || paused.has(pending.line)) continue;
+      pending.hasPaused = true;
       paused.add(pending.line);
       void this.backlog.park(pending, pause).then(() => this.drain());
     }

@@ -33,6 +33,8 @@ export class LiveRun extends RunSnapshot {
   readonly attempts = new Map<number, Revision<Attempt>>();
   readonly storedHead: RunHead | undefined;
   isRemoved = false;
+  /** About how much it adds to the commit. */
+  writtenBytes = 0;
   private evaluations: Evaluations | undefined;
   private readonly forgotten: number[] = [];
   readonly journal: JournalEntry[] = [];
@@ -147,6 +149,7 @@ export class LiveRun extends RunSnapshot {
   }
 
   private count(bytes: number): void {
+    this.writtenBytes += bytes;
     this.willWrite?.(this.run.head.masks?.length ? bytes * SEALING_COST : bytes);
   }
 

@@ -5,6 +5,9 @@ import { isLarge } from "./loader.ts";
 /** A commit is long if it changes this many attempts of one run, or delivers this many messages and timers of one flow. */
 const MANY = { attempts: 250, deliveries: 16 };
 const PAUSE_MS = 30;
+const LONGEST_PAUSE_MS = 150;
+/** Receiving, parsing and storing a payload takes about this long, and the others get as much again. */
+const PAUSE_MS_PER_BYTE = 12 / 2 ** 20;
 /** A flow counts as active for this long after a request about a small run of it. */
 const ACTIVE_MS = 500;
 
@@ -14,8 +17,8 @@ interface Paced {
 }
 
 /**
- * While other flows are active, a wide run, or a flow with a flood of messages and timers, pauses after each long commit.
- * So most of the others' requests meet none. Cancels never pause.
+ * While other flows are active, a wide or heavy run, or a flow with a flood of messages and timers, pauses after each long
+ * commit. So most of the others' requests meet none. No pause follows a cancel.
  */
 export class Pacing {
   private readonly runs = new Map<string, Promise<void>>();
@@ -42,9 +45,15 @@ export class Pacing {
     }
     const isActive = (except?: string): boolean =>
       this.active.some(({ flow, untilMs }) => flow !== except && untilMs > nowMs);
-    for (const { run, attempts } of changed)
-      if (attempts.size >= MANY.attempts && !run.head.stopping && isLarge(run.memory) && isActive())
-        this.pause(this.runs, run.head.id);
+    for (const { run, attempts, writtenBytes } of changed) {
+      const { id, flow, stopping } = run.head;
+      if (stopping || !isLarge(run.memory)) continue;
+      if (isLarge(writtenBytes) && isActive(flow)) {
+        const pauseMs = Math.min(PAUSE_MS + writtenBytes * PAUSE_MS_PER_BYTE, LONGEST_PAUSE_MS);
+        this.pause(this.runs, id, pauseMs);
+        this.pause(this.flows, flow, pauseMs);
+      } else if (attempts.size >= MANY.attempts && isActive()) this.pause(this.runs, id);
+    }
     for (const [flow, count] of deliveries)
       if (count >= MANY.deliveries && isActive(flow)) this.pause(this.flows, flow);
   }
@@ -55,9 +64,9 @@ export class Pacing {
     return ofRun || (isDelivery(work) ? this.flows.get(flow) : undefined);
   }
 
-  private pause(pauses: Map<string, Promise<void>>, key: string): void {
+  private pause(pauses: Map<string, Promise<void>>, key: string, pauseMs = PAUSE_MS): void {
     if (pauses.has(key)) return;
-    const pause = new Promise<void>((resolve) => this.clock.after(PAUSE_MS, () => resolve()));
+    const pause = new Promise<void>((resolve) => this.clock.after(pauseMs, () => resolve()));
     pauses.set(
       key,
       pause.then(() => void pauses.delete(key)),
