@@ -1,7 +1,7 @@
 import type { Principal } from "../access/principal.ts";
 import type { FlowNeeds } from "../flow/dialect.ts";
 import type { Contract } from "../service/operation.ts";
-import { ChangedLargeRun, readHereOrInReader } from "../service/readers/read-budget.ts";
+import { ChangedLargeRun, readHereOrInReader } from "../service/read-budget.ts";
 
 /** These store nothing and may read much, so a reader takes over from the server when they do. So do dry runs. */
 const READS =

@@ -3,7 +3,6 @@ import type { RunHead } from "../engine/run.ts";
 import type { Connection, Table } from "./database.ts";
 import { countWithin, lengthOf } from "./rows.ts";
 import { Opener } from "./sealing.ts";
-import type { Transaction } from "./transaction.ts";
 
 const RUNS_PER_STEP = 200;
 const ROWS_PER_STEP = 2000;
@@ -20,11 +19,21 @@ export const RUN_PARTS = [
   { table: "logs", key: "n", bytes: "bytes", limit: ROWS_PER_STEP },
 ];
 
+/** What a purge needs of its transaction. */
+interface Deleting {
+  readonly unlessHeld: string;
+  through(table: string): string;
+  lockRuns(ids: string[], whenHeld: "skip"): Promise<Map<string, { bytes: number }>>;
+  holdDefinition(id: string, untilMs: number): Promise<void>;
+  deleteAmong(table: string, column: string, values: string[]): Promise<void>;
+  deleteHeads(ids: string[]): Promise<void>;
+}
+
 /** Deletes old runs and unused definitions, in steps that are each bounded in rows and bytes. */
 export class Purge {
   constructor(
     private readonly sql: Connection,
-    private readonly transaction: Transaction,
+    private readonly transaction: Deleting,
   ) {}
 
   /**

@@ -2,7 +2,7 @@ import { mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
-import { FlowFolder } from "../../src/flow/files/flow-folder.ts";
+import { FlowFolder } from "../../src/flow/folder/flow-folder.ts";
 import { openApp } from "../support/app.ts";
 import { tempFolder } from "../support/folder.ts";
 import { ENDLESS, INSTANT, openRig } from "../triggers/rig.ts";

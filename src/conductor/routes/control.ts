@@ -4,7 +4,7 @@ import { type Attempt, hasEnded } from "../../engine/run.ts";
 import type { Change, Decide, SendOptions } from "../../runtime/change.ts";
 import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
-import { isForReader } from "../../service/readers/read-budget.ts";
+import { isForReader } from "../../service/read-budget.ts";
 import { couldBeId } from "../../store/rows.ts";
 import type { Command } from "../graph/control.ts";
 import { canRetry } from "../graph/retry.ts";

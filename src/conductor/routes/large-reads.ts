@@ -4,9 +4,9 @@ import type { FastifyRequest } from "fastify";
 import type { Json } from "../../expressions/json.ts";
 import { measure } from "../../expressions/limits.ts";
 import { isGone } from "../../service/http-exchange.ts";
+import { readHereOrInReader } from "../../service/read-budget.ts";
 import { Printed } from "../../service/readers/held-answers.ts";
 import type { Call } from "../../service/readers/messages.ts";
-import { readHereOrInReader } from "../../service/readers/read-budget.ts";
 import type { Asking } from "../../service/readers/readers.ts";
 import { ApiCall, type Handler, isInPieces } from "./call.ts";
 

@@ -1,10 +1,11 @@
 import { familyOf } from "../../engine/lineage.ts";
-import { asNumber, member } from "../../expressions/json.ts";
+import { asNumber, type Json, member } from "../../expressions/json.ts";
 import { type Limits, overLimit } from "../../expressions/limits.ts";
 import { channelOf, goingIn } from "../../store/families.ts";
 import type { StoredMessage } from "../../store/run-records.ts";
-import type { Batch } from "./batch.ts";
+import type { Transaction } from "../../store/transaction.ts";
 import { cascadeAddress } from "./family-messages.ts";
+import type { LiveRun } from "./live-run.ts";
 
 const TALLY_MS = 60_000;
 const MAX_CASCADES = 10_000;
@@ -13,6 +14,16 @@ const MAX_CASCADES = 10_000;
 export interface Joining {
   family: string;
   limits?: Limits;
+}
+
+/** What families need of their batch. */
+interface Batch {
+  readonly transaction: Transaction;
+  readonly nowMs: number;
+  readonly runs: ReadonlyMap<string, LiveRun>;
+  openLimits(names: string[]): Promise<void>;
+  limit(name: string): Json;
+  setLimit(name: string, state: Json): void;
 }
 
 export function familyIsFull(limits: Limits): string {

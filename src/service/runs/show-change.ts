@@ -1,7 +1,7 @@
 import type { Principal } from "../../access/principal.ts";
 import type { Decide, Sent } from "../../runtime/change.ts";
 import type { Needs } from "../needs.ts";
-import { ChangedLargeRun, isForReader } from "../readers/read-budget.ts";
+import { ChangedLargeRun, isForReader } from "../read-budget.ts";
 import { changeRun } from "./find.ts";
 import { type RunJson, runJson } from "./run-json.ts";
 

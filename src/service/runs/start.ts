@@ -8,7 +8,7 @@ import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Needs } from "../needs.ts";
 import { operation } from "../operation.ts";
-import { ChangedLargeRun, isForReader } from "../readers/read-budget.ts";
+import { ChangedLargeRun, isForReader } from "../read-budget.ts";
 import { JSON_OBJECT, TEXTS } from "../shapes.ts";
 import { RUN, runJson } from "./run-json.ts";
 

@@ -3,8 +3,8 @@ import { setTimeout as rest } from "node:timers/promises";
 import { LRUCache } from "lru-cache";
 import type { Principal } from "../../../access/principal.ts";
 import type { Needs } from "../../needs.ts";
+import { NeedsReader, withReadBudget } from "../../read-budget.ts";
 import type { Printed } from "../../readers/held-answers.ts";
-import { NeedsReader, withReadBudget } from "../../readers/read-budget.ts";
 import { PictureBuilder, type Sketch, settleDoubts } from "./builder.ts";
 import type { PictureChange } from "./shape.ts";
 

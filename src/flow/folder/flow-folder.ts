@@ -8,10 +8,10 @@ import type { Log } from "../../service/log.ts";
 import { showsTasksInBackground } from "../background/check.ts";
 import type { DeclaredFlow } from "../compile/checked.ts";
 import type { FlowDialect, Origin, SavedFlow, SaveResult } from "../dialect.ts";
-import { FLOW_FILE } from "./flow-files.ts";
-import { passedOver } from "./flow-paths.ts";
+import { FLOW_FILE } from "../files/flow-files.ts";
+import { passedOver } from "../files/flow-paths.ts";
+import { filesBelow, hasTasks } from "../files/subfolders.ts";
 import { FolderReader, type FolderSettings } from "./folder-reader.ts";
-import { filesBelow, hasTasks } from "./subfolders.ts";
 
 const LOOK_MS = 500;
 const UNSETTLED_LOOK_MS = 150;

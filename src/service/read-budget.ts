@@ -1,10 +1,10 @@
 // A read begins in the server itself. Once it turns out to be large it is dropped, and a reader does it from the start.
 
-import type { RunSnapshot } from "../../runtime/snapshot.ts";
-import type { Needs } from "../needs.ts";
-import { type Printed, readBudget } from "./held-answers.ts";
-import type { Call } from "./messages.ts";
-import type { Asking, ReadKind } from "./readers.ts";
+import type { RunSnapshot } from "../runtime/snapshot.ts";
+import type { Needs } from "./needs.ts";
+import { type Printed, readBudget } from "./readers/held-answers.ts";
+import type { Call } from "./readers/messages.ts";
+import type { Asking, ReadKind } from "./readers/readers.ts";
 
 /** Reading a run costs this much beside its size. */
 const RUN_BYTES = 4096;

@@ -4,8 +4,8 @@ import type { Limits } from "../../expressions/limits.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { BACKGROUND_CALENDARS, checkInBackground, showsTasksInBackground } from "../background/check.ts";
 import { type DeclaredFlow, InvalidFlow } from "../compile/checked.ts";
-import { FLOW_FILE, listFlowFiles, readFlowFile } from "./flow-files.ts";
-import { filesBelow, hasTasks } from "./subfolders.ts";
+import { FLOW_FILE, listFlowFiles, readFlowFile } from "../files/flow-files.ts";
+import { filesBelow, hasTasks } from "../files/subfolders.ts";
 
 export interface FolderSettings {
   /** Absolute, with its links as they were named. */
