@@ -16,11 +16,12 @@ let bytesInMemory = 0;
  */
 export class Spool {
   length = 0;
+  /** Why the file cannot be written. All that comes after that stays in memory. */
+  fileError: Error | undefined;
   /** What follows the part that is in the file. */
   private chunks: Buffer[] = [];
   private kept = 0;
   private file: FileHandle | undefined;
-  private canWrite = true;
 
   constructor(private readonly sharedBytes = SHARED_BYTES) {}
 
@@ -30,14 +31,14 @@ export class Spool {
     this.chunks.push(bytes);
     this.kept += bytes.length;
     bytesInMemory += bytes.length;
-    if (!this.canWrite || this.kept <= OWN_BYTES || (!this.file && bytesInMemory <= this.sharedBytes)) return;
+    if (this.fileError || this.kept <= OWN_BYTES || (!this.file && bytesInMemory <= this.sharedBytes)) return;
     try {
       this.file ??= await openNameless();
       await this.file.appendFile(Buffer.concat(this.chunks));
       this.forget();
-    } catch {
+    } catch (error) {
       // The task has had its effect, so a full or read-only disk must not cost its result.
-      this.canWrite = false;
+      this.fileError = error as Error;
     }
   }
 

@@ -41,9 +41,10 @@ export class Printed {
   }
 
   async add(piece: Buffer): Promise<void> {
-    await this.spool.add(piece).catch(({ message }: Error) => {
-      throw new Refusal("unavailable", `Cannot keep a large answer in the temporary folder: ${message}`);
-    });
+    await this.spool.add(piece);
+    const { fileError } = this.spool;
+    if (fileError)
+      throw new Refusal("unavailable", `Cannot keep a large answer in the temporary folder: ${fileError.message}`);
     if (this.bytes <= SMALL_ANSWER_BYTES) return;
     let [all, own] = [0, 0];
     for (const { caller, bytes } of unsent.add(this)) {
