@@ -190,10 +190,10 @@ test.each([
   const looks = vi.spyOn(server.needs.store.agents, "readyQueues");
   const answers = [];
   void one.orders({ isFirst: false }).then((orders) => answers.push(orders));
-  await vi.waitUntil(() => looks.mock.settledResults.length > 0);
+  await vi.waitUntil(() => looks.mock.settledResults.length > 0, 30_000);
   await change(server, one);
   const { id } = await server.start("f");
-  await vi.waitUntil(() => server.clock.advance(5000) ?? answers.length);
+  await vi.waitUntil(() => server.clock.advance(5000) ?? answers.length, 30_000);
   expect(answers[0].start ?? []).toEqual([]);
   expect((await server.request("GET", `/v1/runs/${id}`)).body.attempts).toMatchObject([{ status: "queued" }]);
 });

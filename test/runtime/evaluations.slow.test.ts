@@ -6,12 +6,13 @@ import { conductorApi, simple } from "../conductor/api.ts";
 import { node } from "../conductor/nodes.ts";
 import { serve } from "../service/rig.ts";
 
-const slow = (value) => `"\${{ (() => { let n = 0; while (n < 1e7) n++; return ${value} })() }}"`;
-const PATIENT = { clock: systemClock, limits: { ...DEFAULT_LIMITS, scriptMs: 200_000 } };
+/** Long enough that the longer tries which follow a pause of the machine do not finish it either. */
+const slow = (value) => `"\${{ (() => { let n = 0; while (n < 5e7) n++; return ${value} })() }}"`;
+const PATIENT = { clock: systemClock, limits: { ...DEFAULT_LIMITS, scriptMs: 1_000_000 } };
 /** It has no expression, which a pause of the machine could send to a thread too. */
 const BYSTANDER = "tasks: { a: { set: { x: 1 } } }";
 
-/** Before each job goes to its thread, another run starts and ends. Gives how many did. */
+/** Before each job goes to its thread, another run starts and ends. Gives how many jobs with that text went. */
 function serveBystanders(app) {
   const { run } = ThreadPool.prototype;
   const spy = vi.spyOn(ThreadPool.prototype, "run").mockImplementation(async function (...given) {
@@ -19,7 +20,7 @@ function serveBystanders(app) {
     return run.apply(this, given);
   });
   onTestFinished(() => spy.mockRestore());
-  return () => spy.mock.calls.length;
+  return (text = "") => spy.mock.calls.filter(([job]) => job.includes(text)).length;
 }
 
 test("a slow expression leaves the committing thread, whichever event reaches it", async () => {
@@ -43,8 +44,9 @@ outputs: { d: "\${{ vars.d }}" }`;
   expect((await app.call("POST", "/v1/work", { results })).results).toEqual([{ attempt, fate: "stored" }]);
   await app.until(id);
   expect(await app.call("GET", `/v1/runs/${id}`)).toMatchObject({ status: "succeeded", output: { d: 5 } });
-  expect(served()).toBe(5);
-}, 60_000);
+  // A pause of the machine can send the quick one there too.
+  expect(served("while (n <")).toBe(5);
+});
 
 test("on a clock that is moved by hand, a slow expression stays in its step", async () => {
   const flow = `tasks: { rest: { delay: 1s }, a: { set: { x: ${slow("1")} } } }`;

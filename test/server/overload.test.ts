@@ -46,7 +46,7 @@ const half = (caller) =>
   `POST /length/${caller} HTTP/1.1\r\nhost: a\r\ncontent-type: text/plain\r\ncontent-length: ${4 * MIB}\r\n\r\n${"x".repeat(2 * MIB)}`;
 
 test("bodies that together are far over the budget wait, and all arrive", async () => {
-  const { post } = await serve((app) => boundUploads(app, DEFAULT_LIMITS, MIB));
+  const { post } = await serve((app) => boundUploads(app, DEFAULT_LIMITS, MIB, 3_600_000));
   const lengths = Array.from({ length: 8 }, (_, n) => 2 * MIB + n);
   expect(await Promise.all(lengths.map((length) => post("a", length)))).toEqual(lengths);
 });

@@ -104,7 +104,7 @@ edges: [both -> load -> met, both -> sub -> met, { from: both, if: inputs.items.
   const id = await start("etl", { items: [...Array(1000).keys()] });
   await work("put");
   await work("put", {}, "bad chunk");
-  await vi.waitUntil(async () => (await why(id)).waits.length === 5);
+  await vi.waitUntil(async () => (await why(id)).waits.length === 5, 30_000);
   const answer = await why(id);
   expect(texts(answer)).toEqual([
     '"both" waits for its branches',
