@@ -31,9 +31,12 @@ describeDatabases(["PostgreSQL", "MySQL"], (name) => {
     const untilMs = clock.now() + 15_000;
     appendFileSync(path, "b\n");
     while (clock.now() < untilMs) await fired(frozen, clock).toEqual(["a", "b"]);
-    expect(watch.mock.calls.filter((call) => call[4].clock === clock)).toEqual([]);
+    const isTakenOver = () => watch.mock.calls.some((call) => call[4].clock === clock);
+    expect(isTakenOver()).toBe(false);
 
     const [, , staleFire] = watch.mock.lastCall;
+    // The first server may still be reading the file, and must not find the next line.
+    while (!isTakenOver()) await fired(clock).toEqual(["a", "b"]);
     appendFileSync(path, "c\n");
     await fired(clock).toEqual(["a", "b", "c"]);
     await expect(staleFire({ facts: { line: "stale" }, position: 0 })).rejects.toThrow("has just changed");
