@@ -25,6 +25,6 @@ export interface Needs {
   keys: Keys;
   /** Unset for a store in memory, and inside a reader. */
   readers?: Readers;
-  /** Set while a read may still be left to a reader. It counts bytes against the allowance, and throws past that. */
+  /** Set while a read may still be left to a reader. It counts bytes against the read budget, and throws past that. */
   charge?(bytes: number): void;
 }

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { getHeapStatistics } from "node:v8";
+import { MAX_TIMER_MS } from "../../expressions/duration.ts";
 import { overLimit } from "../../expressions/limits.ts";
 import type { Clock } from "../../runtime/clock.ts";
 import { Refusal } from "../../runtime/refusal.ts";
@@ -116,7 +117,7 @@ export class Readers {
     const refuseLate = (subject: string, advice: string): NodeJS.Timeout =>
       setTimeout(
         () => refuse(`${overLimit(subject, "readMs", limits)}. ${advice}`),
-        Math.min(limits.readMs + extraMs, 2 ** 31 - 1),
+        Math.min(limits.readMs + extraMs, MAX_TIMER_MS),
       );
     const looking = setInterval(() => isGone?.() && refuse("The caller has gone."), LOOK_MS);
     let deadline = changed ? undefined : refuseLate("The wait for other large reads", "Try again.");
