@@ -199,10 +199,13 @@ describeDatabases(["PostgreSQL"], (name) => {
     const work = await openWork();
     const { url, server } = await behindProxy(work.mailArgs);
     await startAgent(server, "one");
-    let other: Awaited<ReturnType<typeof startServer>>;
+    const otherProxy = await startProxy(url);
+    const other = await startServer({ args: ["--db", otherProxy.url] });
+    // Cut off, it can claim none of the work.
+    otherProxy.goDown();
     async function outage(meanwhile, startedAt) {
-      other = await startServer({ args: ["--db", url] });
-      // Shorter than a lease, and from well before the deadlines until past them, however long the start took.
+      otherProxy.isDown = false;
+      // Shorter than a lease, and from well before the deadlines until past them.
       const untilAfter = (ms) => sleep(Math.max(0, startedAt + ms - Date.now()));
       await untilAfter(4000);
       await frozen(server.pid)(() => Promise.race([meanwhile(), untilAfter(11_000)]));
