@@ -163,6 +163,13 @@ export function describeRuns(subject) {
       expect(values.map((read) => stringifyJson(read))).toEqual(Array(9).fill(HARD_JSON));
     });
 
+    test("long and short texts that are written together keep their quotes, backslashes and letters", async () => {
+      const inputs = [1, 10_000, 2, 20_000].map((times) => `"'\\?é😀{,}NULL`.repeat(times));
+      const attempts = inputs.map((input, index) => attempt(index + 1, { input, state: { input } }));
+      await subject.write(created(head(1), attempts));
+      expect((await subject.read(1)).attempts).toEqual(attempts);
+    });
+
     test("a payload of ten megabytes fits", async () => {
       const input = "é".repeat(5 * 1024 * 1024);
       await subject.write(created(head(1), [attempt(1, { input })]));

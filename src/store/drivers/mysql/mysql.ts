@@ -1,5 +1,5 @@
 import type { Connection as Client } from "mysql2/promise";
-import type { Connection, Database, SqlParameter, Table } from "../../database.ts";
+import type { Connection, Database, SqlParameter, SqlValue, Table } from "../../database.ts";
 import { mysqlFault, StoreUnavailable, sorted } from "../../faults.ts";
 import { CONNECT_TIMEOUT_MS, DEAD_CLIENT_SECONDS, type Link } from "../pool.ts";
 import { inStatements, pooledDatabase } from "../pooled.ts";
@@ -22,6 +22,9 @@ const SESSIONS = `SELECT ${SESSION_NAME} AS name, @@max_allowed_packet AS bytes 
 /** A table, a column or an index is there already. */
 const EXISTS = [1050, 1060, 1061];
 
+/** The most that a prepared statement's packet needs for each value, beside its text. */
+const VALUE_BYTES = 32;
+
 type DriverError = Error & { errno?: number; sqlState?: string };
 
 function onConflict({ columns, kept = [] }: Table): string {
@@ -30,13 +33,22 @@ function onConflict({ columns, kept = [] }: Table): string {
   return `ON DUPLICATE KEY UPDATE ${columns.map((column) => `${column} = ${value(column)}`).join(", ")}`;
 }
 
+function throwSorted(error: DriverError): never {
+  throw sorted(error, mysqlFault(error));
+}
+
 async function send<Row>(connection: Client, sql: string, values?: unknown[]): Promise<Row[]> {
   try {
     const [rows] = await connection.query({ sql, values });
     return rows as Row[];
   } catch (error) {
-    throw sorted(error, mysqlFault(error as DriverError));
+    throwSorted(error as DriverError);
   }
+}
+
+/** Such a row goes alone, to a prepared statement. Escaping its JSON would take longer than that: a second for 10 MB. */
+function isLong(row: SqlValue[]): boolean {
+  return row.some((value) => typeof value === "string" && value.length > 32 * 1024);
 }
 
 /** MySQL and MariaDB. */
@@ -52,6 +64,11 @@ export function openMysql(url: string): Database {
     /** The size from which the server refuses a statement. */
     let maxBytes = 0;
     let name = "";
+    // The server would hang up, which looks like an outage: all beside this row would be tried again for ever.
+    const demandFit = (bytes: number): void => {
+      if (bytes >= maxBytes)
+        throw new Error(`A row takes ${bytes} bytes. Raise the database's max_allowed_packet from ${maxBytes}.`);
+    };
     // `IN ()` is a syntax error.
     const listed = (values: SqlParameter[]): unknown[] =>
       values.map((value) => (Array.isArray(value) && value.length === 0 ? [null] : value));
@@ -71,14 +88,16 @@ export function openMysql(url: string): Database {
       execute: async (sql, ...values) => void (await send(connection, sql, listed(values))),
       async upsert(table, rows, mustBeNew = false) {
         const columns = [...table.key, ...table.columns].join(", ");
-        const sql = `INSERT INTO ${table.name} (${columns}) VALUES ? ${mustBeNew ? "" : onConflict(table)}`;
-        for (const part of inStatements(rows)) {
-          const statement = connection.format(sql, [part]);
-          // The server would hang up, which looks like an outage: all beside this row would be tried again for ever.
-          const bytes = Buffer.byteLength(statement) + 1;
-          if (bytes >= maxBytes)
-            throw new Error(`A row takes ${bytes} bytes. Raise the database's max_allowed_packet from ${maxBytes}.`);
+        const insert = (values: string): string =>
+          `INSERT INTO ${table.name} (${columns}) VALUES ${values} ${mustBeNew ? "" : onConflict(table)}`;
+        for (const part of inStatements(rows.filter((row) => !isLong(row)))) {
+          const statement = connection.format(insert("?"), [part]);
+          demandFit(Buffer.byteLength(statement) + 1);
           await send(connection, statement);
+        }
+        for (const row of rows.filter(isLong)) {
+          demandFit(row.reduce<number>((sum, value) => sum + Buffer.byteLength(String(value)) + VALUE_BYTES, 0));
+          await connection.execute(insert(`(${row.map(() => "?").join(", ")})`), row).catch(throwSorted);
         }
       },
     };

@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import pg from "pg";
-import { type Database, onConflictUpdate, type SqlParameter, type Table } from "../../database.ts";
+import { type Database, onConflictUpdate, type SqlParameter, type SqlValue, type Table } from "../../database.ts";
 import { postgresFault, sorted } from "../../faults.ts";
 import { CONNECT_TIMEOUT_MS, DEAD_CLIENT_SECONDS, type Link } from "../pool.ts";
 import { inStatements, pooledDatabase } from "../pooled.ts";
@@ -21,9 +21,26 @@ const SETTINGS = `
 const SESSIONS = "SELECT pid || ' ' || EXTRACT(EPOCH FROM backend_start) AS name FROM pg_stat_activity";
 const IS_WORKING = "state NOT LIKE 'idle%' AND wait_event_type IS DISTINCT FROM 'Client'";
 
+type Insert = { sql: string; types: ("bigint" | "text")[] };
+
 const TYPES = {
   getTypeParser: (id: number) => (id === pg.types.builtins.INT8 ? Number : pg.types.getTypeParser(id)),
 };
+
+/** A `text[]` in the binary format. As a literal, each quote of the JSON would be escaped, which takes a second for 10 MB. */
+function textArray(values: SqlValue[]): Buffer {
+  // Its dimensions, whether it may have nulls, the type of its items, their number and the first index.
+  const header = [1, 1, pg.types.builtins.TEXT, values.length, 1];
+  const bytes = values.reduce<number>((sum, value) => sum + 4 + Buffer.byteLength(String(value ?? "")), 0);
+  const array = Buffer.allocUnsafe(4 * header.length + bytes);
+  let at = 0;
+  for (const word of header) at = array.writeInt32BE(word, at);
+  for (const value of values) {
+    const length = value === null ? -1 : array.write(String(value), at + 4);
+    at = array.writeInt32BE(length, at) + Math.max(length, 0);
+  }
+  return array;
+}
 
 export function openPostgres(url: string): Database {
   const settings = readPostgresUrl(url);
@@ -32,7 +49,7 @@ export function openPostgres(url: string): Database {
   const bus = new PostgresBus(settings);
   const names = new Map<string, string>();
   const translated = new LRUCache<string, string>({ max: 1000 });
-  const inserts = new Map<Table, string>();
+  const inserts = new Map<Table, Insert>();
 
   function numbered(sql: string): string {
     let count = 0;
@@ -59,15 +76,14 @@ export function openPostgres(url: string): Database {
   }
 
   /** One array for each column, so that any number of rows take one prepared statement. */
-  async function insertInto(client: pg.Client, table: Table): Promise<string> {
+  async function insertInto(client: pg.Client, table: Table): Promise<Insert> {
     const known = inserts.get(table);
     if (known) return known;
     const columns = [...table.key, ...table.columns].join(", ");
     const { fields } = await send(client, `SELECT ${columns} FROM ${table.name} LIMIT 0`);
-    const arrays = fields.map(
-      ({ dataTypeID }, index) => `$${index + 1}::${dataTypeID === pg.types.builtins.INT8 ? "bigint" : "text"}[]`,
-    );
-    inserts.set(table, `INSERT INTO ${table.name} (${columns}) SELECT * FROM unnest(${arrays.join(", ")})`);
+    const types = fields.map(({ dataTypeID }) => (dataTypeID === pg.types.builtins.INT8 ? "bigint" : "text"));
+    const arrays = types.map((type, index) => `$${index + 1}::${type}[]`).join(", ");
+    inserts.set(table, { sql: `INSERT INTO ${table.name} (${columns}) SELECT * FROM unnest(${arrays})`, types });
     return insertInto(client, table);
   }
 
@@ -89,13 +105,14 @@ export function openPostgres(url: string): Database {
         (await send(client, numbered(sql), values)).rows as Row[],
       execute: async (sql, ...values) => void (await send(client, numbered(sql), values)),
       async upsert(table, rows, mustBeNew) {
-        const text = `${await insertInto(client, table)} ${mustBeNew ? "" : onConflictUpdate(table)}`;
+        const { sql, types } = await insertInto(client, table);
+        const text = `${sql} ${mustBeNew ? "" : onConflictUpdate(table)}`;
         for (const part of inStatements(rows)) {
-          await send(
-            client,
-            text,
-            [...table.key, ...table.columns].map((_, column) => part.map((row) => row[column])),
-          );
+          const arrays = types.map((type, column) => {
+            const values = part.map((row) => row[column] ?? null);
+            return type === "text" ? textArray(values) : values;
+          });
+          await send(client, text, arrays);
         }
       },
     };
