@@ -81,10 +81,11 @@ export class Backlog<T extends { line: string }> {
   private leave(line: Line<T>, group = this.root, depth = 0): void {
     const key = line.path[depth] ?? "";
     const member = group.get(key);
+    if (member instanceof Map) this.leave(line, member, depth + 1);
+    const stays = member instanceof Map && member.size > 0;
+    if (stays && group.size === 1) return;
     group.delete(key);
-    if (!(member instanceof Map)) return;
-    this.leave(line, member, depth + 1);
-    if (member.size > 0) group.set(key, member);
+    if (stays) group.set(key, member);
   }
 }
 

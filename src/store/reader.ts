@@ -32,7 +32,7 @@ export class Reader {
   protected async readStamps(from: string, ids: string[]): Promise<Map<string, RunStamp>> {
     type Row = { id: string; version: number; bytes: number | null };
     const rows = await this.sql.query<Row>(`SELECT id, version, bytes FROM ${from}`, ids.filter(couldBeId));
-    const old = rows.flatMap(({ id, bytes }) => (bytes === null ? id : []));
+    const old = rows.filter(({ bytes }) => bytes === null).map(({ id }) => id);
     const measured = old.length > 0 ? await this.sql.query<Row>(TEXT_LENGTHS, old) : [];
     const lengths = new Map(measured.map(({ id, bytes }) => [id, Number(bytes)]));
     return new Map(rows.map(({ id, version, bytes }) => [id, { version, bytes: bytes ?? lengths.get(id) ?? 0 }]));

@@ -171,7 +171,7 @@ export class Transaction extends Reader {
       after,
       limit,
     );
-    return rows.map((row) => ({ ...row, lane: "executor", priority: 0, queuedAt: 0 }));
+    return rows.map(({ run, attempt, turn }) => ({ run, attempt, turn, lane: "executor", priority: 0, queuedAt: 0 }));
   }
 
   async writeRuns(changes: RunChanges[], nowMs: number): Promise<void> {

@@ -40,8 +40,9 @@ export class Pacing {
     for (const { run } of changed) {
       const { id, flow } = run.head;
       if (!requested.has(id) || isLarge(run.memory)) continue;
-      this.active = [{ flow, untilMs: nowMs + ACTIVE_MS }, ...this.active.filter((other) => other.flow !== flow)];
-      this.active.length = Math.min(this.active.length, 2);
+      const [newest] = this.active;
+      if (newest?.flow === flow) newest.untilMs = nowMs + ACTIVE_MS;
+      else this.active = [{ flow, untilMs: nowMs + ACTIVE_MS }, ...this.active.slice(0, 1)];
     }
     const isActive = (except?: string): boolean =>
       this.active.some(({ flow, untilMs }) => flow !== except && untilMs > nowMs);

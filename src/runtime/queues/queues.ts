@@ -45,10 +45,10 @@ export class Queues {
   /** Queues whose stored attempts some waiting poll has not been offered. */
   private readonly unread = new Set<string>();
   /** The polls that the batch under way has. They cannot time out until it ends. */
-  private readonly serving = new Set<Poll>();
+  private serving = new Set<Poll>();
   private readonly inBatch = new Set<string>();
   /** Of the polls that it has, those that have now been offered all that is stored. */
-  private readonly paid = new Set<Poll>();
+  private paid = new Set<Poll>();
   /** How many attempts each queue is read past, since their runs cannot be read or are being loaded. */
   private readonly stuck = new LRUCache<string, number>({ max: MAX_POLLS });
   /** The polls that have receipts, in the order in which they are looked up. */
@@ -273,7 +273,14 @@ export class Queues {
       else if (!isOwed && Number.isFinite(poll.untilMs))
         poll.cancelTimer ??= this.clock.after(poll.untilMs - nowMs, () => this.expire(poll));
     }
-    for (const set of [this.serving, this.paid, this.inBatch]) set.clear();
+    this.endBatch();
+  }
+
+  private endBatch(): void {
+    // What an old set held when it was cleared stays until a full collection, and a poll holds its request and its batch.
+    this.serving = new Set();
+    this.paid = new Set();
+    this.inBatch.clear();
   }
 
   /** The batch failed, so what it claimed is not claimed. Without an error, the polls end empty. */
@@ -284,7 +291,8 @@ export class Queues {
         else this.remove(poll).reject(error);
       }
     }
-    for (const set of [this.serving, this.paid, this.inBatch, this.unread]) set.clear();
+    this.unread.clear();
+    this.endBatch();
   }
 
   close(): void {

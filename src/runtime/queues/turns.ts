@@ -36,10 +36,10 @@ export class Turns {
     };
     for (const sharing of sharings) for (const turn of sharing.held()) hold(turn);
     const fresh = queued
-      .flatMap((offer) => {
-        const head = offer.lane === "executor" && batch.runs.get(offer.run)?.run.head;
+      .flatMap(({ run, attempt, lane }) => {
+        const head = lane === "executor" && batch.runs.get(run)?.run.head;
         // With no priority or age, offers keep the order that they are given here.
-        return head ? { ...offer, priority: 0, queuedAt: 0, turn: turnOf(head, offer.attempt) } : [];
+        return head ? { run, attempt, turn: turnOf(head, attempt), lane, priority: 0, queuedAt: 0 } : [];
       })
       .sort((a, b) => (a.turn < b.turn ? -1 : 1));
     const lines = [
