@@ -95,3 +95,15 @@ test("a definition is compiled once for callers that come together, and not agai
   expect(await make("a")).toBe(first);
   expect(count).toBe(3);
 });
+
+test.each([
+  ["ranges", 15, 'a: [2030-01-01..2030-01-10], b: { dates: ["2030-01-01..2030-01-05"] }'],
+  ["ranges that overlap", 12, "a: [2030-01-01..2030-01-10, 2030-01-05..2030-01-12, 2030-01-02..2030-01-03]"],
+])("the days of %s are counted before anything is built", (_, days, calendars) => {
+  const scanned = (calendarDays) => {
+    const source = new Source("flow.yaml", `${A}calendars: { ${calendars} }\nvars: { a: [2040-01-01..2041-01-01] }`);
+    atOnce(reportOversize(source, { ...DEFAULT_LIMITS, calendarDays }));
+    return source.problems.map(({ message }) => message);
+  };
+  expect([scanned(days), scanned(days - 1)]).toEqual([[], [expect.stringContaining(`calendar-days=${days - 1}`)]]);
+});

@@ -15,9 +15,9 @@ export class Days {
 
   /** Both are dates such as `2030-01-31`, and both count. */
   add(first: string, last: string = first): void {
+    spend(Math.max(0, (Date.parse(last) - Date.parse(first)) / DAY_MS + 1) || 0);
     for (let atMs = Date.parse(first); atMs <= Date.parse(last); atMs += DAY_MS) {
       this.days.add(new Date(atMs).toISOString().slice(0, 10));
-      spend(1);
       refuseTooManyDays(++this.added);
     }
   }
