@@ -130,6 +130,8 @@ export type Cue =
   | { type: "executed"; outcome: Outcome }
   | { type: "childEnded"; outcome: Outcome }
   | { type: "childFound" }
+  /** An executor has begun an attempt directly inside it. */
+  | { type: "begun" }
   | { type: "taskEnded"; last: Attempt }
   | { type: "branchEnded"; last: Attempt }
   | { type: "scopeEnded"; last: Attempt };
@@ -164,6 +166,8 @@ export interface Kind {
   depart?(step: StepContext, attempt: Attempt): boolean;
   /** Asked of one that waits for a later step, before a token moves in its branches. It calls `unpark` afterwards. */
   holdsBranches?(step: StepContext, attempt: Attempt): boolean;
+  /** Its container is resumed once its executor has begun. */
+  readonly tellsBegun?: boolean;
   /** No report can make it succeed. */
   readonly isProtected?: boolean;
   /** Its parts stand alone, so those that succeeded are kept even if its `finally` has run since. */

@@ -170,6 +170,7 @@ function handleOpen(turn: Turn, open: Attempt, event: AttemptEvent): void {
       return;
     case "keep":
       attempt.job = { ...attempt.job, handle: event.handle };
+      if (turn.nodeOf(attempt).kind.tellsBegun) turn.resume(turn.attempt(attempt.token.parent), { type: "begun" });
       return;
     case "release":
       release(turn, attempt, event);

@@ -29,8 +29,6 @@ export interface Executor {
   readonly slotsEach?: number;
   /** How many may be on their way to `keep`. Where that takes time, the rest must wait where flows take turns. */
   readonly startsAtOnce?: number;
-  /** Its attempts begin by age, instead of going round the flows. */
-  readonly keepsOrder?: boolean;
   /** After a crash the attempt simply runs again. Otherwise it fails as lost, and its retry policy decides. */
   readonly repeatable: boolean;
   /** What its attempts leave on this host, to be deleted with their runs. */

@@ -183,8 +183,8 @@ test("a folder goes from agent to agent to server, with its modes and links", as
   const { attempts } = await run.ended();
   expect(attempts.slice(0, 3)).toMatchObject([
     { status: "succeeded", output: { path: join(two.data, "work", run.id, "got"), files: 2, bytes: 9_000_001 } },
-    { task: "there.send", agent: "one" },
     { task: "there.receive", agent: "two" },
+    { task: "there.send", agent: "one" },
   ]);
   const end = join(one.cwd, "end");
   expect([readFileSync(join(end, "big")).equals(bytes), statSync(join(end, "big")).mode & 0o777]).toEqual([

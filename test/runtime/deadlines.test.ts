@@ -30,7 +30,10 @@ async function serve(flows, settings = {}) {
     /** Resolves once so many executions have begun. */
     async start(count = 1) {
       const { id } = (await server.request("POST", "/v1/runs", { flow: "f" })).body;
-      await vi.waitUntil(() => job.calls.length >= count, { interval: 1, timeout: 10_000 });
+      const begun = (calls) => vi.waitUntil(() => job.calls.length >= calls, { interval: 1, timeout: 10_000 });
+      // A copy's sender waits for this.
+      if (count > 1) await begun(1).then(() => job.calls[0].keep({}));
+      await begun(count);
       await clock.rest();
       return id;
     },

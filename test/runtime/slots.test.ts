@@ -1,4 +1,5 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
+import { serve } from "../service/rig.ts";
 import { heldExecutor, openRig } from "./rig.ts";
 
 /** Queues the runs behind one that holds every slot, and gives a way to free the oldest slots. */
@@ -71,9 +72,23 @@ describe("a free slot", () => {
     await rig.clock.rest();
     expect(job.calls.map(({ runId }) => runs.indexOf(runId))).toEqual([0, 0, 1]);
   });
+});
 
-  test("goes by age where the executor keeps order", async () => {
-    const { free } = await contending({ slots: 1, keepsOrder: true }, "many:3", "many:1");
-    expect(await free(3)).toEqual([0, 0, 1]);
-  });
+test("flows take turns for the slots of copies, and a sender takes one only for a receiver that has begun", async () => {
+  const [send, receive] = [heldExecutor({ slots: 1 }), heldExecutor({ slots: 1 })];
+  const one = "one: { copy: { from: a, to: b } }";
+  const many = `tasks: { all: { each: { in: [1, 2, 3], parallel: true, tasks: { ${one} } } } }`;
+  const app = await serve({ many, single: `tasks: { ${one} }` }, { executors: { send, receive } });
+  const [first, second] = [await app.start("many"), await app.start("single")];
+  const call = ({ calls }, n) => vi.waitUntil(() => calls[n], { timeout: 20_000, interval: 2 });
+  for (const [n, runId] of [first, second, first, first].entries()) {
+    const receiver = await call(receive, n);
+    expect([receiver.runId, send.calls.length]).toEqual([runId, n]);
+    await receiver.keep({});
+    const sender = await call(send, n);
+    await sender.keep({});
+    for (const { finish } of [sender, receiver]) finish({ status: "succeeded", output: {} });
+  }
+  await app.until(first);
+  expect((await app.call("GET", `/v1/runs/${first}`)).status).toBe("succeeded");
 });

@@ -46,17 +46,23 @@ export function groupKind(first: Node): Kind {
 
 /** Runs tasks at once, and ends as the last in the list does. If one fails, it fails once the others are canceled. */
 export function togetherKind(tasks: Node[]): Kind {
+  function open(step: StepContext, attempt: Attempt, from: number, to?: number): void {
+    for (const [index, task] of [...tasks.entries()].slice(from, to)) {
+      if (step.lastOf(scopeToken(attempt, index)) || step.countHolders(scopeToken(attempt, index)) > 0) continue;
+      SCOPES.set(step, attempt, { open: SCOPES.of(attempt).open + 1 });
+      step.openScope(attempt, index, task);
+    }
+  }
   const scopesOf = (attempt: Attempt): Token[] => tasks.map((_, index) => scopeToken(attempt, index));
   function cancel(step: StepContext, attempt: Attempt): boolean {
     for (const scope of scopesOf(attempt)) for (const holder of step.holders(scope)) step.stop(holder, CANCELED, true);
     return SCOPES.of(attempt).open === 0;
   }
   return {
-    enter(step, attempt) {
-      SCOPES.set(step, attempt, { open: tasks.length });
-      for (const [index, task] of tasks.entries()) step.openScope(attempt, index, task);
-    },
+    enter: (step, attempt) => open(step, attempt, -1),
     resume(step, attempt, cue) {
+      // Queued together, they could fill their executors' slots with tasks that wait for each other.
+      if (cue.type === "begun" && !attempt.stopping) open(step, attempt, 0, -1);
       if (cue.type !== "scopeEnded") return;
       SCOPES.set(step, attempt, { open: SCOPES.of(attempt).open - 1 });
       if (cue.last.status !== "succeeded") cancel(step, attempt);

@@ -138,7 +138,7 @@ export class Dispatch {
     const room = (): number => Math.min(executor.slots - busy.size, startsAtOnce - starting.size, CLAIMS_AT_ONCE);
     let inputBytes = 0;
     const slotsEach = (): number | undefined => (inputBytes > BUDGETS.executors / 2 ? 1 : executor.slotsEach);
-    const sharing = executor.keepsOrder ? undefined : { slotsEach, held: () => Array.from(busy, ({ turn }) => turn) };
+    const sharing = { slotsEach, held: () => Array.from(busy, ({ turn }) => turn) };
     let onFree: (() => void) | undefined;
     const nextFree = (): Promise<void> => new Promise((resolve) => (onFree = resolve));
     while (!this.background.isClosing) {

@@ -170,11 +170,7 @@ export class Assignments {
         lanes: ["executor"],
         // One at a time from a queue that others share, so that the work spreads.
         count: typeof selector === "string" ? Math.min(count, CLAIMS_AT_ONCE) : 1,
-        // A copy's halves keep their order, as on a server.
-        sharing:
-          executor === "command"
-            ? { held: () => held.flatMap((each) => (each.queue.endsWith(" command") ? each.turn : [])) }
-            : undefined,
+        sharing: { held: () => held.flatMap((each) => (each.queue.endsWith(` ${executor}`) ? each.turn : [])) },
         waitMs: 0,
         server: holderOf(agent.name),
         worker: agent.name,

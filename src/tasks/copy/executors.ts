@@ -21,8 +21,6 @@ export function copyExecutors({ workDir, limits, pipes }: Options): Record<"send
   const pieceBytes = Math.min(MAX_PIECE_BYTES, Math.ceil(limits.payloadBytes / 2));
   const executor = (load: () => Promise<(half: Half) => Promise<Json>>): Executor => ({
     slots: COPY_SLOTS,
-    // In different orders, senders and receivers could fill their slots with halves that wait for each other.
-    keepsOrder: true,
     repeatable: false,
     async run(input, signal, { runId, keep }): Promise<Outcome> {
       const given = input as HalfInput;
