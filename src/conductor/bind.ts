@@ -1,5 +1,6 @@
 import { type JsonObject, member } from "../expressions/json.ts";
 import { DEFAULT_LIMITS, weigh } from "../expressions/limits.ts";
+import { BUDGETS } from "../runtime/budgets.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Surroundings } from "./rows/node.ts";
 import { readTaskDef, type TaskDef, type WorkflowDef, type WorkflowTask } from "./schemas/definitions.ts";
@@ -13,23 +14,34 @@ function defaultTaskDef({ name, type }: WorkflowTask): TaskDef {
   return type === "SIMPLE" ? { ...DEFAULTS, name } : { ...DEFAULTS, name, retryCount: 0, responseTimeoutSeconds: 0 };
 }
 
+/** What a run's copies of the registered task definitions weigh. */
+function copiedBytes(def: WorkflowDef, taskDef: Surroundings["taskDef"]): number {
+  const weights = new Map<string, number>();
+  function sum(bytes: number, task: WorkflowTask): number {
+    const { name, decisionCases, defaultCase, forkTasks, loopOver } = task;
+    if (!weights.has(name)) weights.set(name, weigh((taskDef(name) as JsonObject | undefined) ?? null));
+    const inner = [...Object.values(decisionCases), defaultCase, ...forkTasks, loopOver].flat();
+    return inner.reduce(sum, bytes + (task.taskDefinition ? 0 : (weights.get(name) ?? 0)));
+  }
+  return def.tasks.reduce(sum, 0);
+}
+
+/** Refuses a change that takes a workflow's copies past their limit, or further past it. `before` is what is saved now. */
+export function limitCopies(def: WorkflowDef, now: Surroundings, before?: WorkflowDef, taskDef = now.taskDef): void {
+  const [bytes, most] = [copiedBytes(def, taskDef), Math.max(now.limits.payloadBytes, DEFAULT_LIMITS.payloadBytes)];
+  if (bytes <= COPIED_PAYLOADS * most || (before && bytes <= copiedBytes(before, now.taskDef))) return;
+  throw tooMany(def, `over ${COPIED_PAYLOADS} times the limit payload-bytes=${most}`);
+}
+
+function tooMany({ name }: WorkflowDef, excess: string): Refusal {
+  return new Refusal("invalid", `The task definitions of ${name}, counted once for each task, are ${excess}`);
+}
+
 /** A run's own copy of a definition: with today's task definitions and sub-workflow versions, which later edits do not reach. */
 export function bind(def: WorkflowDef, surroundings: Surroundings): WorkflowDef {
-  // A limit that is lowered must not stop what is already registered.
-  const payloadBytes = Math.max(surroundings.limits.payloadBytes, DEFAULT_LIMITS.payloadBytes);
-  const weights = new Map<TaskDef, number>();
-  let copiedBytes = 0;
-  function registered(name: string): TaskDef | undefined {
-    const taskDef = surroundings.taskDef(name);
-    if (!taskDef) return undefined;
-    if (!weights.has(taskDef)) weights.set(taskDef, weigh(taskDef as JsonObject));
-    copiedBytes += weights.get(taskDef) ?? 0;
-    if (copiedBytes <= COPIED_PAYLOADS * payloadBytes) return taskDef;
-    throw new Refusal(
-      "invalid",
-      `Each task of ${def.name} gets a copy of its task definition, and the copies are over ${COPIED_PAYLOADS} times the limit payload-bytes=${payloadBytes}`,
-    );
-  }
+  // The copies are printed, stored and parsed again.
+  if (copiedBytes(def, surroundings.taskDef) > BUDGETS.run / 6)
+    throw tooMany(def, "too large for this server's memory. Raise Node's --max-old-space-size");
 
   const bindList = (tasks: WorkflowTask[]): WorkflowTask[] => tasks.map(bindTask);
 
@@ -37,7 +49,7 @@ export function bind(def: WorkflowDef, surroundings: Surroundings): WorkflowDef 
     const bound: WorkflowTask = {
       ...task,
       taskReferenceName: referenceOf(task),
-      taskDefinition: task.taskDefinition ?? registered(task.name) ?? defaultTaskDef(task),
+      taskDefinition: task.taskDefinition ?? surroundings.taskDef(task.name) ?? defaultTaskDef(task),
       decisionCases: Object.fromEntries(
         Object.entries(task.decisionCases).map(([key, tasks]) => [key, bindList(tasks)]),
       ),

@@ -16,7 +16,7 @@ import type { Needs } from "../service/needs.ts";
 import { ScriptRunner } from "../tasks/script/script.ts";
 import type { Trigger } from "../triggers/trigger.ts";
 import { AnonymousAccess } from "./anonymous.ts";
-import { bind, withTemplate } from "./bind.ts";
+import { bind, limitCopies, withTemplate } from "./bind.ts";
 import { check, checkStart } from "./check.ts";
 import type { Notice } from "./events/actions.ts";
 import type { SavedHandler } from "./events/handler.ts";
@@ -168,6 +168,7 @@ export class ConductorDialect implements Dialect {
         `No such workflow defined. name=${request.name}, version=${request.version ?? null}`,
       );
     if (request.workflowDef) await this.anonymous.demandSavable(def);
+    if (request.workflowDef) limitCopies(def, this.surroundings);
     const definition = await keep(def);
     const input = withTemplate(request.input, def.inputTemplate);
     const problem = await this.needs.runs.patiently(() => inputProblem(def, input, this.needs.limits));

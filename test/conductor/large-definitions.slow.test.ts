@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { serve } from "../service/rig.ts";
 import { openConductor, simple } from "./api.ts";
 
 // With this in it, a definition is checked on another thread.
@@ -51,4 +52,21 @@ test("a workflow whose tasks would copy too much of a task definition does not s
   const tasks = Array.from({ length: 700 }, (_, n) => ({ name: "a", taskReferenceName: `a${n}` }));
   const { status, body } = await api.send("POST", "/workflow", { name: "w", workflowDef: { name: "w", tasks } });
   expect([status, body.message]).toEqual([400, expect.stringContaining("4 times the limit payload-bytes")]);
+});
+
+test("that limit holds when either is saved, but not for what was stored without it", async () => {
+  const api = await serve({});
+  const save = async (path, body) => (await api.request("POST", `/api/metadata/${path}`, body)).status;
+  const tasks = Array.from({ length: 610 }, (_, n) => ({ name: "a", taskReferenceName: `a${n}` }));
+  expect([await save("taskdefs", [{ name: "a" }]), await save("workflow", { name: "w", tasks })]).toEqual([200, 200]);
+  expect(await save("taskdefs", [{ name: "a", description }])).toBe(400);
+
+  const { catalog } = api.needs;
+  const entry = catalog.get("conductor-task", "a");
+  const body = JSON.stringify({ ...JSON.parse(entry.body), description });
+  await catalog.edit((editor) => editor.put({ ...entry, body }));
+  expect(await save("workflow", { name: "new", tasks })).toBe(400);
+  expect(await save("workflow?overwrite=true", { name: "w", tasks })).toBe(200);
+  expect(await save("taskdefs", [{ name: "a", description }])).toBe(200);
+  expect((await api.request("POST", "/api/workflow", { name: "w" })).status).toBe(200);
 });

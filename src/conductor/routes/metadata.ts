@@ -3,6 +3,7 @@ import type { CatalogEditor } from "../../catalog/catalog.ts";
 import { groupBy } from "../../expressions/group-by.ts";
 import type { Json } from "../../expressions/json.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import { limitCopies } from "../bind.ts";
 import { check } from "../check.ts";
 import type { Registry } from "../registry.ts";
 import { classifierOf, type TaskDef, type WorkflowDef } from "../schemas/definitions.ts";
@@ -50,6 +51,7 @@ function byName(call: ApiCall): Map<string, WorkflowDef[]> {
 
 function saveWorkflow(call: ApiCall, editor: CatalogEditor, def: WorkflowDef): void {
   const before = call.conductor.workflows.get(def.name, def.version);
+  limitCopies(def, call.conductor.surroundings, before);
   const updateTime = before || call.request.method === "PUT" ? now(call) : def.updateTime;
   save(call, editor, call.conductor.workflows, { ...def, createTime: before?.createTime ?? now(call), updateTime });
   for (const type of new Set([...tasksIn(def.tasks)].map((task) => task.type))) {
