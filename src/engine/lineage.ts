@@ -9,6 +9,6 @@ export function familyOf({ id, lineage }: RunHead): string {
 }
 
 /** The lineage of the runs that this one starts. */
-export function lineageBelow({ id, lineage = [] }: RunHead): string[] {
+export function lineageBelow({ id, lineage = [] }: Pick<RunHead, "id" | "lineage">): string[] {
   return [...lineage.slice(0, LINEAGE_END), ...lineage.slice(LINEAGE_END).slice(1 - LINEAGE_END), id];
 }

@@ -13,6 +13,7 @@ import { FlowFolder } from "../flow/folder/flow-folder.ts";
 import type { RetentionSettings } from "../runtime/timers/retention.ts";
 import type { Assembly } from "../service/assemble.ts";
 import type { Log } from "../service/log.ts";
+import { sweepPieces } from "../service/sweeps.ts";
 import { isLoopback } from "../tasks/loopback.ts";
 import type { MailSettings } from "../tasks/mail/send.ts";
 import { assembleAt } from "./assemble-at.ts";
@@ -116,6 +117,7 @@ export class Host {
     else await this.app.ready();
     await needs.open();
     needs.scheduler.start();
+    sweepPieces(needs);
   }
 
   private async openDoor({ host, port, tls, publicUrl }: Door): Promise<void> {

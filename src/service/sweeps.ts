@@ -1,4 +1,6 @@
 import { definitionsIn, deleteOldVersions } from "../catalog/history.ts";
+import { parseAttemptId } from "../engine/ids.ts";
+import { hasEnded } from "../engine/run.ts";
 import type { MarkPlace } from "../store/triggers.ts";
 import { markedFiles, noteFiles } from "../triggers/file/marks.ts";
 import { lookFor } from "../triggers/file/sightings.ts";
@@ -17,4 +19,16 @@ export function startSweeps({ store, catalog, clock, runs: { retention } }: Need
     await noteFiles(store, undefined, await lookFor(files), { nowMs: clock.now(), beforeMs });
     return next;
   }, retention.fileRestMs);
+}
+
+/** Every five seconds, deletes the pieces that ended copies, and outputs sent in parts, have left in the store. */
+export function sweepPieces({ store: { pipes }, runs }: Needs): void {
+  async function sweep(): Promise<undefined> {
+    for (const pipe of await pipes.list()) {
+      const { run = "", attempt = 0 } = parseAttemptId(pipe) ?? {};
+      const status = await runs.readRun(run, (live) => live.run.attempt(attempt)?.status);
+      if (!status || hasEnded(status)) await pipes.drop(pipe);
+    }
+  }
+  runs.retention.repeat(5000, sweep);
 }

@@ -1,5 +1,10 @@
+import { LINEAGE_END } from "../engine/lineage.ts";
 import { hasEnded, type RunHead } from "../engine/run.ts";
-import type { Connection } from "./database.ts";
+import type { Connection, Table } from "./database.ts";
+
+/** A row of `limits` that leads from a deleted run to the nearest stored one above it, and goes with that. */
+const LINKS: Table = { name: "limits", key: ["name"], columns: ["state", "run_id"] };
+const LINK = "above ";
 
 /** A family's messages wait in a channel for each of these, so that none is behind a flood of another sort. */
 export type Traffic = "cancels" | "cascades" | "starts" | "events";
@@ -60,6 +65,37 @@ export class Families {
     const sql = "SELECT id, lineage FROM runs WHERE id IN (?)";
     const rows = await this.sql.query<{ id: string; lineage: string | null }>(sql, ids);
     return new Map(rows.map(({ id, lineage }) => [id, lineage?.split(" ") ?? []]));
+  }
+
+  /** For each of these deleted runs, the nearest stored run above it that is too deep to be in every lineage. */
+  async links(ids: string[]): Promise<Map<string, string>> {
+    const [sql, names] = ["SELECT name, run_id FROM limits WHERE name IN (?)", ids.map((id) => LINK + id)];
+    const rows = await this.sql.query<{ name: string; run_id: string }>(sql, names);
+    return new Map(rows.map(({ name, run_id }) => [name.slice(LINK.length), run_id]));
+  }
+
+  /** Keeps chains whole across runs that are to be deleted. Gives those that may go: `hold` could lock the run above. */
+  async linkAcross(ids: string[], hold: (ids: string[]) => Promise<Map<string, unknown>>): Promise<string[]> {
+    const deep = [...(await this.lineages(ids))].filter(([, lineage]) => lineage.length > LINEAGE_END);
+    if (deep.length === 0) return ids;
+    const starters = new Map(deep.map(([id, lineage]) => [id, lineage.at(-1) ?? ""]));
+    // In this order, a starter that is deleted meanwhile is found in one of them.
+    const [stored, links] = [await this.lineages([...starters.values()]), await this.links([...starters.values()])];
+    const going = new Set(ids);
+    const above = (id: string): string | undefined => {
+      const starter = starters.get(id) ?? "";
+      const next = stored.has(starter) ? starter : links.get(starter);
+      return next && going.has(next) ? above(next) : next;
+    };
+    const targets = new Map([...starters.keys()].map((id) => [id, above(id)]));
+    const held = await hold([...targets.values()].flatMap((target) => target ?? []));
+    for (const [id, target] of targets) {
+      if (target && !held.has(target)) going.delete(id);
+      if (!target || !going.has(id)) continue;
+      await this.sql.execute("UPDATE limits SET run_id = ? WHERE run_id = ? AND name LIKE ?", target, id, `${LINK}%`);
+      await this.sql.upsert(LINKS, [[LINK + id, "true", target]]);
+    }
+    return [...going];
   }
 
   /** The lineage that a deleted run had, as far as what it left going tells. */

@@ -1,6 +1,7 @@
 import { runId } from "../engine/ids.ts";
 import type { RunHead } from "../engine/run.ts";
 import type { Connection, Table } from "./database.ts";
+import type { Families } from "./families.ts";
 import { countWithin, lengthOf } from "./rows.ts";
 import { Opener } from "./sealing.ts";
 
@@ -22,6 +23,7 @@ export const RUN_PARTS = [
 /** What a purge needs of its transaction. */
 interface Deleting {
   readonly unlessHeld: string;
+  readonly families: Families;
   through(table: string): string;
   lockRuns(ids: string[], whenHeld: "skip"): Promise<Map<string, { bytes: number }>>;
   holdDefinition(id: string, untilMs: number): Promise<void>;
@@ -60,7 +62,8 @@ export class Purge {
     const held = await transaction.lockRuns(await this.ids(old, seen, beforeMs), "skip");
     const within = [...held.keys()].slice(0, countWithin([...held.values()], BYTES_PER_STEP));
     // One may have been retried before it was held.
-    const ids = await this.ids(old, within, beforeMs);
+    const due = await this.ids(old, within, beforeMs);
+    const ids = await transaction.families.linkAcross(due, (above) => transaction.lockRuns(above, "skip"));
     if (ids.length > 0) {
       await transaction.deleteHeads(ids);
       if (!(await this.deleteParts(ids))) {

@@ -64,6 +64,8 @@ export interface RunChanges {
   attempts: Revision<Attempt, AttemptLabels>[];
   /** The attempts to delete. */
   forgotten: number[];
+  /** Set if a loop has forgotten them. `trim` leaves out what tells only of attempts that are gone. */
+  rounds?: { beganAt: number; trim(entries: JournalEntry[]): JournalEntry[] };
   journal: JournalEntry[];
   logs: LogEntry[];
   messages: StoredMessage[];

@@ -4,6 +4,7 @@ import { asNumber, type Json, member, stringifyJson } from "../expressions/json.
 import { AuditLog } from "./audit.ts";
 import type { Connection, Database, SqlValue, Table } from "./database.ts";
 import { Families } from "./families.ts";
+import { deleteForgotten, JOURNAL } from "./forgetting.ts";
 import { type Inboxes, readInboxes } from "./inboxes.ts";
 import type { Keyring } from "./keyring.ts";
 import { PAYLOADS, PayloadWriter } from "./payloads.ts";
@@ -29,7 +30,6 @@ import type { Lane, RunChanges, RunStamp, StoredMessage } from "./run-records.ts
 import { Sealer } from "./sealing.ts";
 import { TriggerWriter } from "./triggers.ts";
 
-const JOURNAL: Table = { name: "journal", key: ["run_id", "version"], columns: ["entries"] };
 const LOGS: Table = { name: "logs", key: ["run_id", "n"], columns: ["attempt", "bytes", "entry"] };
 const LIMITS: Table = {
   name: "limits",
@@ -214,25 +214,12 @@ export class Transaction extends Reader {
     // A run that does not exist has no row to lock. If two servers make it, one is refused and tries again.
     if (created.length > 0) await this.sql.upsert(RUNS, created, true);
     for (const [table, rows] of tables) if (rows.length > 0) await this.sql.upsert(table, rows);
-    for (const { head, forgotten } of changes) {
-      let first = 0;
-      for (const [index, seq] of forgotten.entries()) {
-        first ||= seq;
-        if (forgotten[index + 1] === seq + 1) continue;
-        for (const table of ["attempts", "payloads"])
-          await this.sql.execute(
-            `DELETE FROM ${table} WHERE run_id = ? AND seq BETWEEN ? AND ?`,
-            head.after.id,
-            first,
-            seq,
-          );
-        first = 0;
-      }
-    }
+    for (const run of changes) if (run.forgotten.length > 0) await deleteForgotten(this.sql, run);
   }
 
   /** Deletes runs with their attempts, journals and logs. */
   async deleteRuns(ids: string[]): Promise<void> {
+    await this.families.linkAcross(ids, (above) => this.lockRuns(above));
     for (const { table } of RUN_PARTS) await this.deleteAmong(table, "run_id", ids);
     await this.deleteHeads(ids);
   }

@@ -77,6 +77,30 @@ test("a forced cancel of a member ends what it started and no more, and a retry 
   expect([await app.going(), (await app.cancel(top)).status]).toEqual([[], 404]);
 });
 
+test("a forced cancel from deep in a chain reaches across any number of deleted runs, whose links go too", async () => {
+  const chain = `${CALLED}
+inputs: { n: {} }
+tasks:
+  begin: { delay: 0ms }
+  next: { call: { flow: chain, wait: false, input: { n: "\${{ inputs.n + 1 }}" } } }
+  wait: { signal: go }
+edges: [{ from: begin, if: inputs.n < 30, to: next }, begin -> wait]`;
+  const app = await open({ chain });
+  await app.start("chain", { n: 0 });
+  await app.grown(31);
+  await vi.waitUntil(async () => (await app.going()).length === 1, { timeout: 20_000, interval: 5 });
+  const { store } = app.runtime;
+  const [runs, ids] = [await app.runs(), [(await app.going())[0].id]];
+  while (ids.length < 31) ids.unshift(runs.find(({ id }) => id === ids[0]).startedBy);
+  for (const some of [ids.slice(20, 30), ids.slice(11, 15), ids.slice(15, 20)])
+    await store.transaction((transaction) => transaction.deleteRuns(some));
+  expect((await app.cancel(ids[9], { force: true, dryRun: true })).body.otherRuns).toBe(1);
+  expect((await app.cancel(ids[10])).status).toBe(200);
+  expect(await app.going()).toEqual([]);
+  await store.transaction(({ purge }) => purge.runs(app.clock.now() + 1000, ""));
+  expect([await app.runs(), (await store.families.links(ids)).size]).toEqual([[], 0]);
+});
+
 test("a forced cancel waits for an answer from a called run only to keep a lock", async () => {
   const calls = `${CALLED}\ntasks: { one: { call: hold } }`;
   const app = await open({ hold: HOLD, free: calls, locked: calls.replace("call: hold", "call: hold, lock: db") });

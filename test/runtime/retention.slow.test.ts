@@ -1,8 +1,9 @@
 import { existsSync, readdirSync, renameSync, statSync } from "node:fs";
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { launchOf } from "../../src/flow/dialect.ts";
+import { open as openLibrary } from "../../src/library/index.ts";
 import { backUpSqlite } from "../../src/store/backup.ts";
 import { openSqlite } from "../../src/store/drivers/sqlite/sqlite.ts";
 import { eventually, startAgent, startFlow } from "../agent/rig.ts";
@@ -95,6 +96,29 @@ describeStores((store) => {
     ]);
   });
 
+  test("the rounds that a loop drops take their logs and journal along, and the run's history stays", async () => {
+    const { post, count, request, clock } = await open(store);
+    const loopOver = [{ name: "a", taskReferenceName: "a" }];
+    const loop = { type: "DO_WHILE", loopCondition: "true", inputParameters: { keepLastN: 2 }, loopOver };
+    const workflowDef = { name: "w", tasks: [{ name: "l", taskReferenceName: "l", ...loop }] };
+    const id = await post("/api/workflow", { name: "w", workflowDef });
+    async function rounds(number, logs) {
+      for (let left = number; left > 0; left--) {
+        const [{ taskId }] = (await request("GET", "/api/tasks/poll/batch/a?timeout=0")).body;
+        clock.advance(1);
+        await post("/api/tasks", { taskId, workflowInstanceId: id, status: "COMPLETED", logs });
+      }
+      return [await count("journal"), await count("logs")];
+    }
+    for (const action of ["pause", "resume"]) await post(`/v1/runs/${id}/${action}`, {});
+    const [journal, logs] = await rounds(4, [{ log: "text" }]);
+    expect([logs, await rounds(12, [{ log: "text" }])]).toEqual([1, [journal, 1]]);
+    expect(await rounds(2, [])).toEqual([journal, 0]);
+    expect((await request("GET", `/v1/runs/${id}/logs`)).body).toMatchObject({ entries: [], next: 16, more: false });
+    const history = (await request("GET", `/v1/runs/${id}/history`)).body;
+    expect(history.map(({ action }) => action)).toEqual(["started", "paused", "resumed"]);
+  });
+
   test("something deletes from every table", async () => {
     const { sql } = await open(store);
     const deletedBy = {
@@ -177,4 +201,14 @@ test("an agent's folders go with their runs, and on either host only the marks o
   for (const name of ["goes.csv", `${long}-goes.csv`]) renameSync(join(inbox, name), join(inbox, `${name}.done`));
   await eventually(() => !existsSync(join(work, ended.id)) && !marks().includes("goes"));
   expect([readdirSync(work), marks()]).toEqual([[going.id], Array(4).fill("stays")]);
+});
+
+test("a server that does not listen deletes the pieces of its copies", async () => {
+  const [data, folder] = [tempFolder(), tempFolder({ a: "1" })];
+  const baton = await openLibrary({ data });
+  onTestFinished(() => baton.close());
+  await baton.load(tempFolder({ "c.yaml": `tasks: { c: { copy: { from: ${folder}/a, to: ${folder}/b } } }` }));
+  expect((await baton.wait((await baton.start("c")).id)).status).toBe("succeeded");
+  const store = new Sqlite(join(data, "baton.db"), { readonly: true });
+  await eventually(() => store.prepare("SELECT COUNT(*) FROM pieces").pluck().get() === 0).finally(() => store.close());
 });

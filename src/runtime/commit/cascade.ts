@@ -1,5 +1,5 @@
 import { stoppedWaiting } from "../../engine/kinds/call.ts";
-import { LINEAGE_END } from "../../engine/lineage.ts";
+import { LINEAGE_END, lineageBelow } from "../../engine/lineage.ts";
 import { channelOf, type Member } from "../../store/families.ts";
 import { countWithin } from "../../store/rows.ts";
 import type { StoredMessage } from "../../store/run-records.ts";
@@ -84,11 +84,17 @@ export class Cascades {
         break;
       }
       const stored = await this.store.families.lineages(last);
-      lineage = last.map((id) => stored.get(id)).find(Boolean) ?? [];
+      lineage = last.map((id) => stored.get(id)).find(Boolean) ?? (await this.lineageAcross(last[0] ?? ""));
       isBelow = lineage.includes(run);
     }
     for (const id of passed) known.set(id, isBelow);
     return isBelow;
+  }
+
+  /** The lineage that a deleted run would have, had the nearest stored run above it been its starter. */
+  private async lineageAcross(deleted: string): Promise<string[]> {
+    const id = (await this.store.families.links([deleted])).get(deleted);
+    return id ? lineageBelow({ id, lineage: (await this.store.families.lineages([id])).get(id) }) : [];
   }
 
   /** A start that is too far below the run to name it is known by a nearer one. */

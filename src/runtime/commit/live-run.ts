@@ -37,6 +37,8 @@ export class LiveRun extends RunSnapshot {
   writtenBytes = 0;
   private evaluations: Evaluations | undefined;
   private readonly forgotten: number[] = [];
+  /** When the first of the rounds began that loops have forgotten. */
+  private roundsBeganAt: number | undefined;
   readonly journal: JournalEntry[] = [];
   private readonly logs: LogEntry[] = [];
 
@@ -115,7 +117,10 @@ export class LiveRun extends RunSnapshot {
       const earlier = this.attempts.get(after.seq);
       this.attempts.set(after.seq, { before: earlier ? earlier.before : this.run.attempt(after.seq), after });
     }
-    for (const { seq } of result.forgotten) {
+    // What a rerun replaces keeps its log.
+    const isRevival = event.type === "control" || head.sweep?.revival;
+    for (const { seq, createdAt } of result.forgotten) {
+      if (!isRevival) this.roundsBeganAt = Math.min(this.roundsBeganAt ?? createdAt, createdAt);
       this.attempts.delete(seq);
       this.forgotten.push(seq);
     }
@@ -168,12 +173,22 @@ export class LiveRun extends RunSnapshot {
       );
   }
 
+  private trimmed(entries: JournalEntry[]): JournalEntry[] {
+    const exists = (seq = 0): boolean => seq === 0 || this.run.attempt(seq) !== undefined;
+    return entries.flatMap((entry) => {
+      const crossings = entry.crossings?.filter(([from]) => exists(from));
+      if (crossings?.length) return { ...entry, crossings };
+      const isOfUse = entry.intervention || (entry.type !== "wake" && exists(entry.attempt));
+      return isOfUse ? { ...entry, crossings: undefined } : [];
+    });
+  }
+
   changes(storedBytes?: number): RunChanges | undefined {
     const { head } = this.run;
     if (head === this.storedHead && this.attempts.size + this.logs.length + this.messages.length === 0)
       return undefined;
     const sealsAnew = this.storedHead && !this.storedHead.masks && head.masks?.length;
-    const bytes = roundedUp(this.run.memory);
+    const [bytes, beganAt] = [roundedUp(this.run.memory), this.roundsBeganAt];
     return {
       bytes: bytes === storedBytes ? undefined : bytes,
       version: this.loaded.version + 1,
@@ -185,7 +200,8 @@ export class LiveRun extends RunSnapshot {
         labels: this.graph.labelAttempt?.(after, this.run),
       })),
       forgotten: this.forgotten,
-      journal: this.journal,
+      rounds: beganAt === undefined ? undefined : { beganAt, trim: (entries) => this.trimmed(entries) },
+      journal: beganAt === undefined ? this.journal : this.trimmed(this.journal),
       logs: this.logs,
       messages: this.messages,
     };

@@ -1,11 +1,12 @@
 import { runId } from "../../engine/ids.ts";
+import { hasEnded } from "../../engine/run.ts";
 import type { Store } from "../../store/store.ts";
 import type { RunFolders } from "../../tasks/run-folders.ts";
 import type { Background } from "../background.ts";
 import type { Clock } from "../clock.ts";
 
 const ENTRIES_PER_BATCH = 500;
-const FOLDERS_PER_QUERY = 200;
+const IDS_PER_QUERY = 200;
 /** Between batches, so that a backlog leaves the store mostly to live runs. */
 const PAUSE_MS = 20;
 const LONGEST_REST_MS = 60_000;
@@ -39,6 +40,7 @@ export class Retention {
   start(onThisHost: RunFolders[]): void {
     const { retentionMs, auditRetentionMs } = this.settings;
     this.sweep<string>((beforeMs, after = "") => this.store.transaction(({ purge }) => purge.runs(beforeMs, after)));
+    this.sweep<string>((beforeMs, after) => this.deleteUnopened(beforeMs, after));
     if (retentionMs !== undefined) this.sweepReceipts();
     this.repeat(retentionMs ?? auditRetentionMs, () => this.shrink(REWRITE_BYTES.later));
     for (const folders of onThisHost) this.repeat(retentionMs, (beforeMs) => this.deleteFolders(folders, beforeMs));
@@ -91,7 +93,8 @@ export class Retention {
     this.background.later(LONGEST_REST_MS, () => this.repeat(LONGEST_REST_MS, sweep));
   }
 
-  private repeat<Place>(keepMs: number | undefined, sweep: Sweep<Place>, givenRestMs?: number, after?: Place): void {
+  /** Repeats a sweep of what is older than `keepMs`, if that is given. */
+  repeat<Place>(keepMs: number | undefined, sweep: Sweep<Place>, givenRestMs?: number, after?: Place): void {
     if (keepMs === undefined) return;
     const restMs = givenRestMs ?? Math.min(Math.max(keepMs, SHORTEST_REST_MS), LONGEST_REST_MS);
     void this.background.start(sweep(Math.max(0, this.clock.now() - keepMs), after)).then((given) => {
@@ -111,11 +114,25 @@ export class Retention {
     return shrunk === "some";
   }
 
+  /** A message whose key is lost is never delivered. It goes after its sender, unless a run still waits for it. */
+  private async deleteUnopened(beforeMs: number, after: string | undefined): Promise<string | undefined> {
+    const { store } = this;
+    // A message's id begins with its sender's.
+    const old = (await store.messageSizes({ after }, IDS_PER_QUERY)).filter(({ id }) => id < runId(beforeMs, ""));
+    for (const { id } of old) {
+      if (await store.runProgress(id.split(" ")[0] ?? "")) continue;
+      const [message] = await store.undeliveredMessages({ ids: [id] });
+      if (message?.unopened && hasEnded((await store.runProgress(message.to))?.status ?? "canceled"))
+        await store.transaction((transaction) => transaction.deleteMessages([id]));
+    }
+    return old[IDS_PER_QUERY - 1]?.id;
+  }
+
   /** Any server may have deleted a run, also while this one was down, so each looks for what has lost its run. */
   private async deleteFolders(folders: RunFolders, beforeMs: number): Promise<boolean> {
     const runs = await folders.list();
     while (runs.length > 0 && !this.background.isClosing) {
-      for (const run of await this.deletedAmong(runs.splice(-FOLDERS_PER_QUERY), beforeMs))
+      for (const run of await this.deletedAmong(runs.splice(-IDS_PER_QUERY), beforeMs))
         await folders.remove(run).catch(this.background.report);
     }
     return false;

@@ -1,5 +1,3 @@
-import { parseAttemptId } from "../../engine/ids.ts";
-import { hasEnded } from "../../engine/run.ts";
 import { formatDuration } from "../../expressions/duration.ts";
 import { Background } from "../../runtime/background.ts";
 import { unlessUnopened } from "../../runtime/sealing/masks.ts";
@@ -9,7 +7,7 @@ import type { Needs } from "../needs.ts";
 
 const LONGEST_REST_MS = 5000;
 
-/** Gives up on the attempts of agents that have gone silent, and deletes what ended copies have left in the store. */
+/** Gives up on the attempts of agents that have gone silent. */
 export class Leases {
   private readonly background: Background;
   /** Since when this server has been able to hear agents without a gap. */
@@ -26,7 +24,7 @@ export class Leases {
 
   start(): void {
     this.background.later(Math.min(this.leaseMs / 4, LONGEST_REST_MS), () => {
-      void this.background.start(this.expire().then(() => this.dropPipes())).then(() => this.start());
+      void this.background.start(this.expire()).then(() => this.start());
     });
   }
 
@@ -66,14 +64,5 @@ export class Leases {
       }),
     );
     await Promise.all(endings.map((ending) => ending.catch(unlessUnopened)));
-  }
-
-  private async dropPipes(): Promise<void> {
-    const { pipes } = this.needs.store;
-    for (const pipe of await pipes.list()) {
-      const { run = "", attempt = 0 } = parseAttemptId(pipe) ?? {};
-      const status = await this.needs.runs.readRun(run, (live) => live.run.attempt(attempt)?.status);
-      if (!status || hasEnded(status)) await pipes.drop(pipe);
-    }
   }
 }

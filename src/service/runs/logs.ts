@@ -49,7 +49,7 @@ export const getLogs = runOperation(
     const stored = await parts.store.readLogs({ ...owner, after, isLast });
     const [earlier] = isLast && stored[0] ? await parts.store.readLogsBefore(owner, stored[0].n, 1) : [];
     const skipped = (earlier && earlier.n > after) || undefined;
-    const next = stored.at(-1)?.n ?? after;
+    let next = stored.at(-1)?.n ?? after;
     // The run is read last, so it has the masks for all that its log had.
     const { head, writers, logCount } = await readExistingRun(parts, id, ({ run, graph, loaded }) => ({
       head: run.head,
@@ -69,7 +69,10 @@ export const getLogs = runOperation(
     const writer = isLast && writers.at(-1)?.isExecuting ? stored.at(-1)?.attempt : undefined;
     const full =
       (writer && isHeadFull(await parts.store.logBytes({ run: id, attempt: writer }), parts.limits)) || undefined;
-    const more = logCount > next && (only === undefined || entries.length > 0);
+    let more = logCount > next && (only === undefined || entries.length > 0);
+    // The last entries may have gone with a loop's old rounds.
+    if (more && stored.length === 0 && (await parts.store.readLogs({ ...owner, after })).length === 0)
+      [next, more] = [logCount, false];
     return { run: id, entries, next, skipped, full, more, ended: hasEnded(head.status) };
   },
 );

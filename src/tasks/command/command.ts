@@ -1,7 +1,6 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtemp, rm, stat, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { rm, stat, writeFile } from "node:fs/promises";
 import { isAbsolute, join, resolve } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import type { Outcome } from "../../engine/run.ts";
@@ -25,6 +24,7 @@ import {
   type ProcessIdentity,
 } from "./process-group.ts";
 import { processTable } from "./process-table.ts";
+import { makeScratchFolder } from "./scratch.ts";
 import { forward, LastLine } from "./streams.ts";
 
 type CommandInput = {
@@ -54,7 +54,7 @@ export function commandExecutor({ workDir, limits }: { workDir: string; limits: 
     repeatable: false,
     folders,
     async run(input, signal, context) {
-      const scratchDir = await onceThereIsRoom(() => mkdtemp(resolve(tmpdir(), "baton-")), signal);
+      const scratchDir = await onceThereIsRoom(makeScratchFolder, signal);
       const command = input as CommandInput;
       const output = new CommandOutput(join(scratchDir, "output.json"), command.parse, limits, context.reserve);
       try {

@@ -132,6 +132,17 @@ test("a call that cannot be opened is delivered once the key is back", async () 
   expect((await claim("jobs")).inputData).toEqual({ got: TOKEN, again: TOKEN });
 });
 
+test("retention deletes such a call after its sender, and not before", async () => {
+  const { id, reopen } = await stoppedMidCall();
+  const { runtime, errors } = await reopen({ secretsKey: SECOND });
+  await expectWaitingMessage({ errors });
+  const { store, retention } = runtime;
+  const sweep = () => retention.deleteUnopened(2 ** 47, undefined).then(() => store.undeliveredMessages());
+  expect(await sweep()).toHaveLength(1);
+  await store.transaction((transaction) => transaction.deleteRuns([id]));
+  expect(await sweep()).toEqual([]);
+});
+
 test("a forced cancel ends the sender of such a call, and leaves no message behind", async () => {
   const { id, reopen } = await stoppedMidCall();
   const { request, runtime, errors } = await reopen({ secretsKey: SECOND });
