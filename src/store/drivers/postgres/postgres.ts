@@ -14,9 +14,12 @@ const MAX_PREPARED = 300;
 
 // Plans are kept per connection, and one made while the tables were empty would go on reading them whole.
 // A server that freezes or is cut off inside a transaction must not hold its runs for long.
+// The default compression is several times slower than LZ4, and a whole batch waits while a large payload is stored.
 const SETTINGS = `
   SET default_transaction_isolation = 'read committed'; SET enable_seqscan = off; SET enable_bitmapscan = off;
   SET jit = off; SET lock_timeout = '5s'; SET idle_in_transaction_session_timeout = '${DEAD_CLIENT_SECONDS}s';
+  SELECT set_config(name, 'lz4', false) FROM pg_settings
+    WHERE name = 'default_toast_compression' AND source = 'default' AND 'lz4' = ANY(enumvals);
   SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`;
 const SESSIONS = "SELECT pid || ' ' || EXTRACT(EPOCH FROM backend_start) AS name FROM pg_stat_activity";
 const IS_WORKING = "state NOT LIKE 'idle%' AND wait_event_type IS DISTINCT FROM 'Client'";
