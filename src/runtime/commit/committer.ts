@@ -250,7 +250,7 @@ export class Committer {
     for (const pending of committed.answers.keys()) this.remove(pending);
     const putOff = group.filter((pending) => !committed.answers.has(pending));
     for (const pending of putOff) this.loadFor(pending, committed.batch);
-    this.pacing.committed(committed.batch.changed, committed.answers.keys());
+    this.pacing.committed(committed.batch.changed, committed.answers.keys(), performance.now() - startMs);
     const asking = locks.committed(committed.batch.changed);
     onCommit(committed.batch.changed, performance.now() - startMs);
     for (const answer of committed.answers.values())

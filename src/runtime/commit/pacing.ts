@@ -8,6 +8,8 @@ const PAUSE_MS = 30;
 const LONGEST_PAUSE_MS = 150;
 /** Receiving, parsing and storing a payload takes about this long, and the others get as much again. */
 const PAUSE_MS_PER_BYTE = 12 / 2 ** 20;
+/** Cancels that have ended this many runs in a row are in a hurry, since someone waits for the last of them. */
+const MANY_CANCELS = 2000;
 /** A flow counts as active for this long after a request about a small run of it. */
 const ACTIVE_MS = 500;
 
@@ -18,23 +20,27 @@ interface Paced {
 
 /**
  * While other flows are active, a wide or heavy run, or a flow with a flood of messages and timers, pauses after each long
- * commit. So most of the others' requests meet none. No pause follows a cancel.
+ * commit. So most of the others' requests meet none. A large cancel pauses less, or not at all.
  */
 export class Pacing {
   private readonly runs = new Map<string, Promise<void>>();
   private readonly flows = new Map<string, Promise<void>>();
   /** The last two active flows, newest first, since one of them may be the busy one. */
   private active: { flow: string; untilMs: number }[] = [];
+  private cancels = { count: 0, untilMs: 0 };
 
   constructor(private readonly clock: Clock) {}
 
-  committed(changed: LiveRun[], done: Iterable<Paced>): void {
+  committed(changed: LiveRun[], done: Iterable<Paced>, commitMs: number): void {
     const nowMs = this.clock.elapsed?.();
     if (nowMs === undefined) return;
+    if (this.cancels.untilMs < nowMs) this.cancels.count = 0;
+    for (const { run } of changed)
+      if (run.head.status === "canceled") this.cancels = { count: this.cancels.count + 1, untilMs: nowMs + ACTIVE_MS };
     const deliveries = new Map<string, number>();
     const requested = new Set<string>();
     for (const { flow, work } of done) {
-      if (isDelivery(work)) deliveries.set(flow, (deliveries.get(flow) ?? 0) + 1);
+      if (this.isDelivery(work)) deliveries.set(flow, (deliveries.get(flow) ?? 0) + 1);
       else if (!work.isBackground) for (const run of work.runs ?? [work.run]) requested.add(run);
     }
     for (const { run } of changed) {
@@ -55,14 +61,24 @@ export class Pacing {
         this.pause(this.flows, flow, pauseMs);
       } else if (attempts.size >= MANY.attempts && isActive()) this.pause(this.runs, id);
     }
+    // Where a commit is slow, so are the others' requests, and too few of them would fit in a fixed pause.
+    const floodMs = this.isInHurry ? PAUSE_MS : Math.min(Math.max(commitMs, PAUSE_MS), LONGEST_PAUSE_MS);
     for (const [flow, count] of deliveries)
-      if (count >= MANY.deliveries && isActive(flow)) this.pause(this.flows, flow);
+      if (count >= MANY.deliveries && isActive(flow)) this.pause(this.flows, flow, floodMs);
   }
 
   /** What this work must wait for, if anything. */
   pauseOf({ flow, work }: Paced): Promise<void> | undefined {
     const ofRun = this.runs.size > 0 && (work.runs ?? [work.run]).map((id) => this.runs.get(id)).find(Boolean);
-    return ofRun || (isDelivery(work) ? this.flows.get(flow) : undefined);
+    return ofRun || (this.isDelivery(work) ? this.flows.get(flow) : undefined);
+  }
+
+  private get isInHurry(): boolean {
+    return this.cancels.count >= MANY_CANCELS;
+  }
+
+  private isDelivery({ isBackground, isUrgent }: Paced["work"]): boolean {
+    return isBackground === true && !(isUrgent && this.isInHurry);
   }
 
   private pause(pauses: Map<string, Promise<void>>, key: string, pauseMs = PAUSE_MS): void {
@@ -73,8 +89,4 @@ export class Pacing {
       pause.then(() => void pauses.delete(key)),
     );
   }
-}
-
-function isDelivery({ isBackground, isUrgent }: Paced["work"]): boolean {
-  return isBackground === true && !isUrgent;
 }
