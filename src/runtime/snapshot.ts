@@ -11,6 +11,8 @@ export interface LoadedRun {
   /** 0 for a run that is not stored yet. */
   version: number;
   logCount: number;
+  /** Someone has asked about it, and will likely ask again once it has ended. */
+  wasRead?: boolean;
 }
 
 /** A run at one moment, to be read only. Later commits reuse `run`, so keep its head or attempts, and never itself. */

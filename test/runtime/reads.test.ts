@@ -36,6 +36,16 @@ test("reads of many runs share one statement", async () => {
   expect(asked).toHaveBeenCalledTimes(1);
 });
 
+test("a run stays in memory after its end only if someone has been reading it", async () => {
+  const rig = await openRig();
+  const ids = [await rig.start("worker:a"), await rig.start("worker:a")];
+  await rig.read(ids[0]);
+  for (const id of ids) await rig.complete(id, 1);
+  const loaded = vi.spyOn(rig.store, "readRun");
+  for (const id of ids) expect((await rig.read(id)).status).toBe("succeeded");
+  expect(loaded.mock.calls.map(([id]) => id)).toEqual([ids[1]]);
+});
+
 test("a called run is read once it has started, however long that takes, unless the store takes no writes", async () => {
   const rig = await openRig();
   const { outbox } = rig.runtime;

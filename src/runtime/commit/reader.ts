@@ -127,6 +127,7 @@ export class RunReader {
   }
 
   private answer(reads: Reads, loaded: LoadedRun | undefined): void {
+    if (loaded) loaded.wasRead = true;
     const snapshot = loaded && new RunSnapshot(loaded, this.parts.clock.now());
     for (const { show } of reads.current.splice(0)) show(snapshot);
   }
