@@ -1,5 +1,4 @@
 import { setMaxListeners } from "node:events";
-import { createRequire } from "node:module";
 import { LRUCache } from "lru-cache";
 import pLimit, { type LimitFunction } from "p-limit";
 import type { RunEvent, Step } from "../engine/events.ts";
@@ -148,7 +147,7 @@ export class Evaluations {
     // Each job keeps to its own limit.
     const limits = { ...this.limits, scriptMs: Number.POSITIVE_INFINITY };
     const pool =
-      this.pools.get(job.thread) ?? new ThreadPool(createRequire(import.meta.url).resolve(job.thread), limits);
+      this.pools.get(job.thread) ?? new ThreadPool(job.thread, limits);
     this.pools.set(job.thread, pool);
     const result = await pool.run(job.text, this.closing.signal);
     if (result.kind === "done") tries.replies.set(keyOf(job), result.reply);

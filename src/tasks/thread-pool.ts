@@ -1,4 +1,5 @@
 import { EventEmitter } from "node:events";
+import { createRequire } from "node:module";
 import { availableParallelism } from "node:os";
 import { parentPort, threadId } from "node:worker_threads";
 import type { Piscina } from "piscina";
@@ -35,7 +36,7 @@ export class ThreadPool<Job, Reply> {
   private quickInARow = JOBS_AHEAD;
 
   constructor(
-    private readonly filename: string,
+    private readonly module: string,
     private readonly limits: Limits,
   ) {}
 
@@ -110,7 +111,7 @@ export class ThreadPool<Job, Reply> {
     const loaded = new Set<number>();
     const firstJobs = new Map<number, EventEmitter>();
     const pool = new Piscina({
-      filename: this.filename,
+      filename: createRequire(import.meta.url).resolve(this.module),
       workerData: this.limits,
       // A thread that a signal has ended is replaced only up to this number.
       minThreads: POOL_SIZE,

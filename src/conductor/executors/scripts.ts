@@ -1,4 +1,3 @@
-import { createRequire } from "node:module";
 import type { Outcome } from "../../engine/run.ts";
 import { type JsonObject, member, stringifyJson } from "../../expressions/json.ts";
 import { type Limits, overLimit } from "../../expressions/limits.ts";
@@ -59,7 +58,7 @@ export function scriptExecutors(limits: Limits): Record<string, Executor> {
 }
 
 function jqExecutor(limits: Limits): Executor {
-  const pool = new ThreadPool<JqJob, JqReply>(createRequire(import.meta.url).resolve("#jq-thread"), limits);
+  const pool = new ThreadPool<JqJob, JqReply>("#jq-thread", limits);
   return {
     get slots() {
       return pool.slots;

@@ -1,4 +1,3 @@
-import { createRequire } from "node:module";
 import { type Json, stringifyJson } from "../../expressions/json.ts";
 import { type Limits, overLimit } from "../../expressions/limits.ts";
 import { readJson } from "../../expressions/read-json.ts";
@@ -17,7 +16,7 @@ export class ScriptRunner {
   private readonly pool: ThreadPool<string, ScriptReply>;
 
   constructor(private readonly limits: Limits) {
-    this.pool = new ThreadPool(createRequire(import.meta.url).resolve("#script-thread"), limits);
+    this.pool = new ThreadPool("#script-thread", limits);
   }
 
   get slots(): number {
