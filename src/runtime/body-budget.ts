@@ -1,55 +1,39 @@
 import { getHeapStatistics } from "node:v8";
 import { BUDGETS } from "./budgets.ts";
+import { ByteBudget } from "./byte-budget.ts";
 
 /** A request that is still open this long after its body was built waits for something else, such as a task. */
 const LINGER_MS = 2000;
-const CHECK_MS = 500;
 /** How full the heap may get by going past requests that linger. */
 const SPARE_SHARE = 0.6;
 /** Bodies up to this part of the budget have a queue of their own, so that they never wait for a large one. */
 const MODEST_SHARE = 1 / 8;
 
-type Entry = { bytes: number; admit(): void; builtAt?: number };
+/** Goes past the bodies of requests that linger, while the heap has room. */
+class Queue extends ByteBudget {
+  private lingeringBytes = 0;
 
-/** First come, first served. One that is larger than the whole budget goes alone. */
-class Queue {
-  private readonly waiting = new Set<Entry>();
-  private readonly admitted = new Set<Entry>();
-  private held = 0;
-  private timer: NodeJS.Timeout | undefined;
-
-  constructor(private readonly budget: number) {}
-
-  join(entry: Entry): void {
-    this.waiting.add(entry);
-    this.advance();
+  /** Call it once a body is built, and what it returns once the request has ended. */
+  watch(bytes: number): () => void {
+    let isLingering = false;
+    // It repeats, since the heap may have room only later.
+    const timer = setInterval(() => {
+      if (!isLingering) this.lingeringBytes += bytes;
+      isLingering = true;
+      this.admit();
+    }, LINGER_MS).unref();
+    return () => {
+      clearInterval(timer);
+      if (isLingering) this.lingeringBytes -= bytes;
+    };
   }
 
-  leave(entry: Entry): void {
-    if (this.admitted.delete(entry)) this.held -= entry.bytes;
-    this.advance();
-  }
-
-  private advance(): void {
-    for (const entry of this.waiting) {
-      if (!this.mayAdmit(entry.bytes)) break;
-      this.waiting.delete(entry);
-      this.admitted.add(entry);
-      this.held += entry.bytes;
-      entry.admit();
-    }
-    clearTimeout(this.timer);
-    if (this.waiting.size > 0) this.timer = setTimeout(() => this.advance(), CHECK_MS);
-  }
-
-  private mayAdmit(bytes: number): boolean {
-    const fits = (held: number): boolean => held === 0 || held + bytes <= this.budget;
-    if (fits(this.held)) return true;
-    let active = 0;
-    for (const { builtAt = Number.POSITIVE_INFINITY, bytes } of this.admitted)
-      if (performance.now() - builtAt < LINGER_MS) active += bytes;
-    const { used_heap_size: used, heap_size_limit: limit } = getHeapStatistics();
-    return fits(active) && used + active + bytes < SPARE_SHARE * limit;
+  protected override fits(bytes: number, used: number): boolean {
+    if (super.fits(bytes, used)) return true;
+    const active = used - this.lingeringBytes;
+    if (!super.fits(bytes, active)) return false;
+    const heap = getHeapStatistics();
+    return heap.used_heap_size + active + bytes < SPARE_SHARE * heap.heap_size_limit;
   }
 }
 
@@ -68,19 +52,18 @@ export class BodyBudget {
     build: (admit: (heapBytes: number) => Promise<void>) => Promise<Body>,
     use: (body: Body) => Promise<T>,
   ): Promise<T> {
-    const entry: Entry = { bytes: 0, admit() {} };
-    let queue: Queue | undefined;
-    const admit = (bytes: number): Promise<void> =>
-      new Promise((resolve) => {
-        queue = bytes <= MODEST_SHARE * this.budget ? this.modest : this.large;
-        queue.join(Object.assign(entry, { bytes, admit: resolve }));
-      });
+    let share: { queue: Queue; bytes: number; release(): void } | undefined;
+    let unwatch: (() => void) | undefined;
     try {
-      const body = await build(admit);
-      entry.builtAt = performance.now();
+      const body = await build(async (bytes) => {
+        const queue = bytes <= MODEST_SHARE * this.budget ? this.modest : this.large;
+        share = { queue, bytes, release: await queue.take(bytes) };
+      });
+      unwatch = share?.queue.watch(share.bytes);
       return await use(body);
     } finally {
-      queue?.leave(entry);
+      unwatch?.();
+      share?.release();
     }
   }
 }

@@ -146,8 +146,7 @@ export class Evaluations {
     if (!job || this.closing.signal.aborted) return;
     // Each job keeps to its own limit.
     const limits = { ...this.limits, scriptMs: Number.POSITIVE_INFINITY };
-    const pool =
-      this.pools.get(job.thread) ?? new ThreadPool(job.thread, limits);
+    const pool = this.pools.get(job.thread) ?? new ThreadPool(job.thread, limits);
     this.pools.set(job.thread, pool);
     const result = await pool.run(job.text, this.closing.signal);
     if (result.kind === "done") tries.replies.set(keyOf(job), result.reply);

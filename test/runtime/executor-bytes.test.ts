@@ -1,7 +1,7 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { ByteBudget } from "../../src/runtime/dispatch/byte-budget.ts";
+import { ByteBudget } from "../../src/runtime/byte-budget.ts";
 import { Spool } from "../../src/tasks/spool.ts";
 import { tempFolder } from "../support/folder.ts";
 import { heldExecutor, openRig } from "./rig.ts";

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { connect } from "node:net";
 import Fastify from "fastify";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
 import { BodyBudget } from "../../src/runtime/body-budget.ts";
 import { boundConnections } from "../../src/server/connections.ts";
@@ -91,11 +91,29 @@ test("large bodies are built in turn by their size in the heap, and a modest one
       (admit) => admit(share * 2 ** 50).then(() => built.push(name)),
       () => new Promise((resolve) => (ends[name] = resolve)),
     );
-  const all = [send("first", 0.5), send("huge", 3), send("third", 0.2), send("modest", 0.1)];
-  for (const expected of [["first", "modest"], ["huge"], ["third"]]) {
+  const all = [send("first", 0.5), send("huge", 3), send("third", 0.6), send("modest", 0.1)];
+  for (const expected of [["first", "modest"], ["third"], ["huge"]]) {
     await expect.poll(() => expected.every((name) => ends[name]), PATIENT).toBe(true);
     expect(built.splice(0)).toEqual(expected);
     for (const name of expected) ends[name]();
   }
   await Promise.all(all);
+});
+
+test.each([
+  ["passes one whose request lingers", 2 ** 20, true],
+  ["waits even for that, if the heap has no room", 2 ** 50, false],
+])("a large body %s", async (_, bytes, passes) => {
+  vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
+  onTestFinished(() => void vi.useRealTimers());
+  const [budget, ends] = [new BodyBudget(bytes), []];
+  const use = () => new Promise((resolve) => ends.push(resolve));
+  for (const _ of [1, 2]) void budget.hold((admit) => admit(bytes), use);
+  await vi.advanceTimersByTimeAsync(1000);
+  expect(ends).toHaveLength(1);
+  await vi.advanceTimersByTimeAsync(5000);
+  expect(ends).toHaveLength(passes ? 2 : 1);
+  ends[0]();
+  await vi.advanceTimersByTimeAsync(0);
+  expect(ends).toHaveLength(2);
 });

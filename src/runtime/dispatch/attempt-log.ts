@@ -1,7 +1,7 @@
 import { type Limits, overLimit } from "../../expressions/limits.ts";
 import { type Mask, NO_MASK } from "../../expressions/mask.ts";
 import type { LogStream } from "../../tasks/executor.ts";
-import type { ByteBudget } from "./byte-budget.ts";
+import type { ByteBudget } from "../byte-budget.ts";
 
 const MAX_TAIL_BYTES = 1024 * 1024;
 const ENTRY_CHARACTERS = 64 * 1024;

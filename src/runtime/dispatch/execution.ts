@@ -1,8 +1,8 @@
 import type { Outcome } from "../../engine/run.ts";
 import { messageOf } from "../../engine/run-ending.ts";
 import { BUDGETS } from "../budgets.ts";
+import { ByteBudget } from "../byte-budget.ts";
 import { type Clock, callAt } from "../clock.ts";
-import { ByteBudget } from "./byte-budget.ts";
 
 /** `cut off` is from the store, or on an agent from the server, for so long that others will soon take the work over. */
 export type StopReason = "asked" | "timeout" | "cut off" | "closing";

@@ -1,4 +1,4 @@
-/** So little is never kept waiting. The number of slots bounds it. */
+/** So little is never kept waiting. The number of slots or connections bounds it. */
 const FREE_BYTES = 16 * 1024;
 
 type Waiter = { bytes: number; place: number; admit(): void };
@@ -40,9 +40,13 @@ export class ByteBudget {
     };
   }
 
-  private admit(): void {
+  protected fits(bytes: number, used: number): boolean {
+    return used <= 0 || used + bytes <= this.bytes;
+  }
+
+  protected admit(): void {
     for (let next = this.waiting[0]; next; next = this.waiting[0]) {
-      if (this.used > 0 && this.used + next.bytes > this.bytes) return;
+      if (!this.fits(next.bytes, this.used)) return;
       this.waiting.shift();
       this.used += next.bytes;
       // Shared among all who wait, or one admission would put every newcomer behind them.
