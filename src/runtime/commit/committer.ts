@@ -39,6 +39,8 @@ export interface Work<T, Shown = T> {
   flow?: string;
   /** The memory that it holds while it waits. */
   bytes?: number;
+  /** It makes a new run. If that is large, a database server stores it beside the batches, which need not wait. */
+  mayGoApart?: boolean;
   /** It is stored, and has no caller. It is never refused, and does not wait for a run that another server holds. */
   isBackground?: boolean;
   /** It ends work, as a cancel or an executor's result does. It is never refused, and has turns of its own. */
@@ -60,6 +62,8 @@ interface Pending {
   isSuspect?: boolean;
   /** It waits out one pause at most, however many follow. */
   hasPaused?: boolean;
+  /** It gets one transaction of its own at most. If that puts it off, it joins a batch. */
+  hasGoneApart?: boolean;
   /** How many batches have put it off while its run was open. */
   timesPutOff: number;
   resolve(value: unknown): void;
@@ -72,6 +76,8 @@ type Answer = (deliver: (run: string, send: () => void) => void) => void;
 interface Queues {
   readonly needsBatch: boolean;
   serve(batch: Batch): Promise<void>;
+  /** For a batch in which they had no part. */
+  stirQueuedIn(batch: Batch): void;
   answer(): void;
   fail(error?: unknown): void;
 }
@@ -81,7 +87,8 @@ interface Locks {
   readonly needsBatch: boolean;
   peek(transaction: Transaction): Promise<Map<string, Caller[]>>;
   grant(batch: Batch, lines: Map<string, Caller[]>): Promise<void>;
-  committed(changed: LiveRun[]): Set<string>;
+  stirChanged(changed: LiveRun[]): Set<string>;
+  committed(): void;
   failed(): void;
 }
 
@@ -104,6 +111,8 @@ export class Committer {
   /** Answers about runs that have just asked for a lock. They wait one batch, so that no later read finds a free lock wanted. */
   private readonly afterGrants: (() => void)[] = [];
   private draining: Promise<void> | undefined;
+  /** The transaction that is under way beside the batches. It has no part in polls and grants. */
+  private apart: Promise<void> | undefined;
   private readonly pacing: Pacing;
 
   constructor(private readonly parts: Parts) {
@@ -165,6 +174,7 @@ export class Committer {
   async finish(): Promise<void> {
     do {
       await this.parts.loader.idle();
+      await this.apart;
       await this.drain();
     } while (this.backlog.all().length > 0);
   }
@@ -192,17 +202,32 @@ export class Committer {
   private nextGroup(): Pending[] {
     const [group, paused] = [this.backlog.next(WORK_PER_BATCH), new Set<string>()];
     for (const pending of group) {
-      const pause = pending.hasPaused ? undefined : this.pacing.pauseOf(pending);
-      if (!pause || paused.has(pending.line)) continue;
-      pending.hasPaused = true;
+      const pause = paused.has(pending.line) ? undefined : (this.goApart(pending) ?? this.pauseOnce(pending));
+      if (!pause) continue;
       paused.add(pending.line);
       void this.backlog.park(pending, pause).then(() => this.drain());
     }
     return group.filter(({ line }) => !paused.has(line));
   }
 
+  private pauseOnce(pending: Pending): Promise<void> | undefined {
+    const pause = pending.hasPaused ? undefined : this.pacing.pauseOf(pending);
+    if (pause) pending.hasPaused = true;
+    return pause;
+  }
+
+  /** For work that goes apart, gives the end of its transaction, or of the one before it. */
+  private goApart(pending: Pending): Promise<void> | undefined {
+    const { mayGoApart, bytes = 0 } = pending.work;
+    if (!mayGoApart || !isLarge(bytes) || !this.parts.store.isShared || pending.hasGoneApart) return undefined;
+    if (this.apart) return this.apart;
+    pending.hasGoneApart = true;
+    this.apart = this.commit([pending], true, true).then(() => (this.apart = undefined));
+    return this.apart;
+  }
+
   /** Gives the work that it put off. */
-  private async commit(group: Pending[], mayWait = true): Promise<Pending[]> {
+  private async commit(group: Pending[], mayWait = true, isApart = false): Promise<Pending[]> {
     const { store, clock, queues, locks, loader, onCommit } = this.parts;
     // These may be forced cancels, which need even a run that cannot be read.
     for (const { work } of group) if (work.isUrgent || work.readsInbox) loader.forgetFailure(work.run);
@@ -210,7 +235,7 @@ export class Committer {
     const committed = await store
       .transaction(async (transaction) => {
         const batch = new Batch(transaction, this.parts, clock.now());
-        const lines = await locks.peek(transaction);
+        const lines = isApart ? new Map<string, Caller[]>() : await locks.peek(transaction);
         const calls = group.flatMap(({ work }) => work.call ?? []);
         await batch.openCalls(calls.map(({ message }) => message));
         // Whatever waits for a run holds up the whole batch, so only a caller's request does.
@@ -236,12 +261,14 @@ export class Committer {
         );
         await batch.openInboxes(readers.map(({ work }) => work.run));
         const answers = applyAll(group, batch);
-        await queues.serve(batch);
+        if (!isApart) await queues.serve(batch);
         await batch.write();
         return { batch, answers };
       })
       .catch((error: unknown) =>
-        mayWait && error instanceof LockTimeout ? this.commit(group, false) : this.fail(group, error, beganAt),
+        mayWait && error instanceof LockTimeout
+          ? this.commit(group, false, isApart)
+          : this.fail(group, error, beganAt, isApart),
       );
     if (Array.isArray(committed)) return committed;
     committed.batch.release();
@@ -251,11 +278,13 @@ export class Committer {
     const putOff = group.filter((pending) => !committed.answers.has(pending));
     for (const pending of putOff) this.loadFor(pending, committed.batch);
     this.pacing.committed(committed.batch.changed, committed.answers.keys(), performance.now() - startMs);
-    const asking = locks.committed(committed.batch.changed);
+    const asking = locks.stirChanged(committed.batch.changed);
+    if (!isApart) locks.committed();
     onCommit(committed.batch.changed, performance.now() - startMs);
     for (const answer of committed.answers.values())
       answer((run, send) => (asking.has(run) ? this.afterGrants.push(send) : send()));
-    queues.answer();
+    if (isApart) queues.stirQueuedIn(committed.batch);
+    else queues.answer();
     return putOff;
   }
 
@@ -265,7 +294,7 @@ export class Committer {
     else void this.backlog.park(pending, load()).then(() => this.drain());
   }
 
-  private async fail(group: Pending[], error: unknown, beganAt: number): Promise<Pending[]> {
+  private async fail(group: Pending[], error: unknown, beganAt: number, isApart: boolean): Promise<Pending[]> {
     this.parts.outages.noteFailure(error);
     const isRefused = !(error instanceof StoreUnavailable);
     if (group.length > 1 && isRefused) {
@@ -279,14 +308,16 @@ export class Committer {
       return putOff;
     }
     // Those who waited behind a store that did not answer would only wait as long again.
-    const isSilent = !isRefused && !(error instanceof LockTimeout) && this.parts.clock.now() - beganAt >= STALL_MS;
+    const isSilent =
+      !isApart && !isRefused && !(error instanceof LockTimeout) && this.parts.clock.now() - beganAt >= STALL_MS;
     for (const pending of [
       ...group,
-      ...(isSilent ? this.backlog.all().filter(({ work }) => !work.isBackground) : []),
+      ...(isSilent ? this.backlog.all().filter(({ work, hasGoneApart }) => !work.isBackground && !hasGoneApart) : []),
     ]) {
       this.remove(pending);
       pending.reject(error);
     }
+    if (isApart) return [];
     // Polls are not to blame for a refused event. If one of them is the cause, it fails when it comes without company.
     this.parts.queues.fail(isRefused && group.length > 0 ? undefined : error);
     this.parts.locks.failed();

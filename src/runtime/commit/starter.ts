@@ -47,6 +47,8 @@ export async function startRun<T>(committer: Committer, definitions: Definitions
       slotOf,
       joins: family ? { family, limits: call ? undefined : graph.limits } : undefined,
       trigger: triggerUpdate?.trigger,
+      // The other starts hold rows that batches often need.
+      mayGoApart: !call && !triggerUpdate && !family && !slotOf,
       isBackground,
       readsInbox: isBackground,
       call: call && { message: call.message, child: id },

@@ -94,9 +94,12 @@ export class Locks {
     }
   }
 
-  /** Returns the runs that have just asked for a lock. */
-  committed(changed: LiveRun[]): Set<string> {
+  committed(): void {
     this.inBatch.clear();
+  }
+
+  /** Returns the runs that have just asked for a lock. */
+  stirChanged(changed: LiveRun[]): Set<string> {
     const asking = new Set<string>();
     for (const { storedHead, run, attempts } of changed) {
       for (const { before, after } of [{ before: storedHead, after: run.head }, ...attempts.values()]) {

@@ -94,6 +94,10 @@ export class Queues {
     if (this.waiting.has(queue)) this.unread.add(queue);
   }
 
+  stirQueuedIn(batch: Batch): void {
+    for (const queue of this.queuedIn(batch).keys()) this.stir(queue);
+  }
+
   get needsBatch(): boolean {
     return this.unread.size > 0;
   }
@@ -178,7 +182,7 @@ export class Queues {
     }
     for (const queue of served) this.stir(queue);
     // An attempt whose secrets cannot be filled in fails as it is claimed, and that may queue another.
-    if (hasSecrets) for (const queue of this.queuedIn(batch).keys()) this.stir(queue);
+    if (hasSecrets) this.stirQueuedIn(batch);
   }
 
   private async read(batch: Batch, queue: string, isUnread: boolean, queued: QueuedAttempt[] = []): Promise<Round> {
