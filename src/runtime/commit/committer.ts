@@ -11,7 +11,7 @@ import { Batch, type Loading } from "./batch.ts";
 import type { Joining } from "./held-families.ts";
 import type { LiveRun } from "./live-run.ts";
 import { isLarge } from "./loader.ts";
-import { Pacing } from "./pacing.ts";
+import { Pacing } from "./run-pacing.ts";
 
 const WORK_PER_BATCH = 640;
 const MAX_WAITING_REQUESTS = 10_240;

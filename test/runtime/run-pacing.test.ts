@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Pacing } from "../../src/runtime/commit/pacing.ts";
+import { Pacing } from "../../src/runtime/commit/run-pacing.ts";
 import { FakeClock } from "../support/clock.ts";
 
 const small = (flow) => ({ run: { head: { id: "small", flow }, memory: 1000 }, attempts: { size: 1 } });
