@@ -19,8 +19,8 @@ const leftMs: { fresh?: number; long?: number } = {};
 let lastSliceEndMs = 0;
 
 /**
- * Short work is done at once. All longer work shares one slice in each turn of the event loop, however much there is.
- * That slice is as long as the rest of the turn was, so neither side takes much more than twice its time.
+ * Short work is done at once. All longer work shares one slice in a turn of the event loop, however much there is.
+ * That slice is as long as the time since the last one, so neither side takes much more than twice its time.
  * Work that a timer set off passes its clock, so that one which is moved by hand can wait for the work to end.
  */
 export async function inSlices<T>(
@@ -38,6 +38,8 @@ export async function inSlices<T>(
     if (share === "long") lastSliceEndMs = performance.now();
     if (step.done) return step.value;
     queue.push(work);
+    // What arrived during the slice gets a whole turn, in which to be read, committed and answered.
+    await new Promise<void>((resolve) => clock.soon(resolve));
     do await new Promise<void>((resolve) => clock.soon(resolve));
     while (queue[0] !== work || Number(leftMs.long) <= 0);
     queue.shift();

@@ -21,15 +21,16 @@ export const STALL_MS = 1000;
 
 /**
  * Calls back at a time, and never before it. A process that wakes from a freeze runs its timers before it reads any
- * input, so it first gets a moment for the exits and answers that came meanwhile. Returns what cancels it.
+ * input, so it first gets a moment for the exits and answers that came meanwhile. That is as long again, or
+ * `briefMs` after less than a stall. Returns what cancels it.
  */
-export function callAt(clock: Clock, atMs: number, work: (lateMs: number) => void): () => void {
+export function callAt(clock: Clock, atMs: number, work: (lateMs: number) => void, briefMs?: number): () => void {
   function sleep(): () => void {
     const leftMs = Math.max(0, atMs - clock.now());
     const delayMs = leftMs > LAST_LOOK_MS ? Math.min(leftMs - LAST_LOOK_MS, LONGEST_SLEEP_MS) : leftMs;
     return clock.after(delayMs, (lateMs = 0) => {
       if (lateMs < NOTICEABLY_LATE_MS) wake(lateMs);
-      else cancel = clock.after(Math.min(Math.round(lateMs), STALL_MS), () => wake(lateMs));
+      else cancel = clock.after(lateMs < STALL_MS ? (briefMs ?? Math.round(lateMs)) : STALL_MS, () => wake(lateMs));
     });
   }
   function wake(lateMs: number): void {

@@ -145,6 +145,7 @@ export class Runtime {
         poll: this.poll.bind(this),
         stirQueue: this.stirQueue.bind(this),
         send: (id, decide) => this.send(id, decide, undefined, { isUrgent: true }),
+        pauseOf: (id) => this.committer.pauseOf(id),
       },
       background,
       executors,

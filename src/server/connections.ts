@@ -1,12 +1,15 @@
 import { readFileSync } from "node:fs";
 import type { Socket } from "node:net";
+import { setImmediate } from "node:timers/promises";
 import type { FastifyInstance, FastifyRequest } from "fastify";
+import pLimit from "p-limit";
 
 const MAX_CONNECTIONS = 20_000;
 /** The store, commands and requests need files too: this part of the limit on them, and no more than this many. */
 const [RESERVED_SHARE, MAX_RESERVED] = [1 / 4, 2048];
 /** How long a caller may take none of its answer. */
 const STALL_MS = 60_000;
+const CLOSINGS_PER_TURN = 64;
 /** The holder of connections with no request under way. No caller's name is empty. */
 const NOBODY = "";
 
@@ -62,6 +65,14 @@ export function boundConnections(app: FastifyInstance, limit: number, onFull: ()
       move(connection, undefined);
     });
   });
+
+  // When thousands of callers hang up together, Node would close all their sockets before it did anything else.
+  const closing = pLimit(CLOSINGS_PER_TURN);
+  const closeInTurn = (socket: Socket): void => {
+    const final = socket._final;
+    socket._final = (done) => void closing(() => setImmediate()).then(() => final.call(socket, done));
+  };
+  app.server.on("connection", closeInTurn).on("secureConnection", closeInTurn);
 
   app.addHook("onRequest", (request, reply, done) => {
     const connection = byEnds.get(endsOf(request.socket));

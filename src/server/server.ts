@@ -85,7 +85,7 @@ export function createServer(options: ServerOptions): FastifyInstance {
   boundConnections(app, mostConnections, () =>
     warn(`The server holds its most connections, ${mostConnections}, and closes an old one for each new one.`),
   );
-  paceRequests(app);
+  paceRequests(app.server);
   boundUploads(app, needs.limits, BUDGETS.bodies);
 
   const explain = (error: unknown): { status: number; message: string } => {

@@ -43,7 +43,7 @@ const STATUS: Record<RefusalCode, number> = {
 
 /** Whether a request that has been waiting must be given nothing more. */
 export function isGone({ socket, principal }: FastifyRequest): boolean {
-  return socket.destroyed || principal.isRevoked?.() === true;
+  return socket.destroyed || socket.readableEnded || principal.isRevoked?.() === true;
 }
 
 /** Bodies reach routes as text, whatever their content type: clients label empty and plain ones as JSON. */

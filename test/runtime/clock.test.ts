@@ -23,3 +23,14 @@ test.each([3900, 4000, 4100, 9000])("after a freeze until %i, what came meanwhil
   expect(calledAt(thawsAt) - thawsAt).toBeGreaterThanOrEqual(200);
   expect(calledAt(thawsAt) - thawsAt).toBeLessThanOrEqual(1000);
 });
+
+test.each([
+  [100, []],
+  [400, [20]],
+  [5000, [1000]],
+])("a timer that is %i ms late gives input %j ms to catch up", (lateMs, expected) => {
+  const timers = [];
+  callAt({ now: () => 0, after: (delayMs, work) => timers.push({ delayMs, work }) }, 0, () => {}, 20);
+  timers.shift().work(lateMs);
+  expect(timers.map(({ delayMs }) => delayMs)).toEqual(expected);
+});

@@ -6,6 +6,7 @@ import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
 import { BodyBudget } from "../../src/runtime/body-budget.ts";
 import { boundConnections } from "../../src/server/connections.ts";
 import { boundUploads } from "../../src/server/uploads.ts";
+import { isGone } from "../../src/service/http-exchange.ts";
 
 const MIB = 1024 * 1024;
 const PATIENT = { timeout: 20_000, interval: 5 };
@@ -116,4 +117,15 @@ test.each([
   ends[0]();
   await vi.advanceTimersByTimeAsync(0);
   expect(ends).toHaveLength(2);
+});
+
+test("a caller that hangs up counts as gone at once, and its connection is closed in a later turn", async () => {
+  const { open, seen } = await serve((app) => boundConnections(app, 10, () => {}));
+  const socket = await open(get("/wait/a"));
+  const request = { socket: seen[0].socket, principal: {} };
+  expect(isGone(request)).toBe(false);
+  socket.push(null);
+  await once(socket, "end");
+  expect([isGone(request), socket.destroyed]).toEqual([true, false]);
+  await once(socket, "close");
 });

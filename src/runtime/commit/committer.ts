@@ -170,6 +170,11 @@ export class Committer {
     return new Promise((resolve) => this.afterGrants.push(resolve));
   }
 
+  /** The pause that follows a long commit of this run, while it lasts. */
+  pauseOf(run: string): Promise<void> | undefined {
+    return this.pacing.pauseOf({ flow: "", work: { run } });
+  }
+
   /** Resolves when nothing is left to commit or to load. */
   async finish(): Promise<void> {
     do {

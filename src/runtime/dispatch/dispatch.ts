@@ -64,6 +64,7 @@ interface Parts {
   poll<T>(request: PollRequest<T>): Promise<T[]>;
   stirQueue(queue: string): void;
   send(run: string, decide: Decide): Promise<boolean | undefined>;
+  pauseOf(run: string): Promise<void> | undefined;
 }
 
 /** Runs the server's executors. They claim attempts from queues as any worker does, so nothing starts before its commit. */
@@ -254,7 +255,8 @@ export class Dispatch {
       held.isStranded = true;
       throw error;
     } finally {
-      execution.release();
+      // The next large output waits out the pause too, or the others would find one being stored at all times.
+      void Promise.resolve(this.parts.pauseOf(run)).then(execution.release);
     }
   }
 

@@ -14,6 +14,8 @@ const CROWD = 64;
 const MAX_CROWDS = 64;
 /** How often the streams go back to the beginning, for what a server that has died left there. */
 const REWIND_MS = 30_000;
+/** After a busy spell, the results that came meanwhile get this long to go first. */
+const CATCH_UP_MS = 20;
 
 /** Some of the stored timers, which are read in order of time. */
 interface Stream {
@@ -95,10 +97,11 @@ export class Timers {
     if (atMs >= this.sleepsUntilMs) return;
     this.cancelSleep?.();
     this.sleepsUntilMs = atMs;
-    this.cancelSleep = callAt(this.clock, atMs, (lateMs) => {
+    const wake = (lateMs: number): void => {
       this.outages.noteDelay(lateMs);
       void this.background.start(this.readDue());
-    });
+    };
+    this.cancelSleep = callAt(this.clock, atMs, wake, CATCH_UP_MS);
   }
 
   private async readDue(): Promise<void> {
