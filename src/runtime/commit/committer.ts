@@ -18,6 +18,8 @@ const MAX_WAITING_REQUESTS = 10_240;
 /** When the queue is full, a flow with fewer requests in it is not to blame, and is let in until it is twice as full. */
 const FEW_REQUESTS = 64;
 const TIMER_PATIENCE = 8;
+/** This many forced cancels are worth a transaction of their own. */
+const FLOOD = 100;
 
 export interface Work<T, Shown = T> {
   run: string;
@@ -39,7 +41,7 @@ export interface Work<T, Shown = T> {
   flow?: string;
   /** The memory that it holds while it waits. */
   bytes?: number;
-  /** It makes a new run. If that is large, a database server stores it beside the batches, which need not wait. */
+  /** A start, or the delivery of a forced cancel. On a database server, a large one or a flood goes beside the batches. */
   mayGoApart?: boolean;
   /** It is stored, and has no caller. It is never refused, and does not wait for a run that another server holds. */
   isBackground?: boolean;
@@ -206,29 +208,30 @@ export class Committer {
 
   private nextGroup(): Pending[] {
     const [group, paused] = [this.backlog.next(WORK_PER_BATCH), new Set<string>()];
+    const apart = this.sendApart(group);
     for (const pending of group) {
-      const pause = paused.has(pending.line) ? undefined : (this.goApart(pending) ?? this.pauseOnce(pending));
-      if (!pause) continue;
+      const pause = apart.has(pending) ? this.apart : pending.hasPaused ? undefined : this.pacing.pauseOf(pending);
+      if (!pause || paused.has(pending.line)) continue;
+      pending.hasPaused = true;
       paused.add(pending.line);
       void this.backlog.park(pending, pause).then(() => this.drain());
     }
     return group.filter(({ line }) => !paused.has(line));
   }
 
-  private pauseOnce(pending: Pending): Promise<void> | undefined {
-    const pause = pending.hasPaused ? undefined : this.pacing.pauseOf(pending);
-    if (pause) pending.hasPaused = true;
-    return pause;
-  }
-
-  /** For work that goes apart, gives the end of its transaction, or of the one before it. */
-  private goApart(pending: Pending): Promise<void> | undefined {
-    const { mayGoApart, bytes = 0 } = pending.work;
-    if (!mayGoApart || !isLarge(bytes) || !this.parts.store.isShared || pending.hasGoneApart) return undefined;
-    if (this.apart) return this.apart;
-    pending.hasGoneApart = true;
-    this.apart = this.commit([pending], true, true).then(() => (this.apart = undefined));
-    return this.apart;
+  /** Gives the work that is in the transaction beside the batches, or waits for the next one. */
+  private sendApart(group: Pending[]): Set<Pending> {
+    const free = group.filter(({ work, hasGoneApart }) => work.mayGoApart && !hasGoneApart);
+    const large = free.filter(({ work }) => isLarge(work.bytes ?? 0));
+    const cancels = free.filter(({ work }) => work.isBackground);
+    const flood = cancels.length >= FLOOD ? cancels : [];
+    if (!this.parts.store.isShared || large.length + flood.length === 0) return new Set();
+    if (!this.apart) {
+      const taken = flood.length > 0 ? flood : large.slice(0, 1);
+      for (const pending of taken) pending.hasGoneApart = true;
+      this.apart = this.commit(taken, true, true).then(() => (this.apart = undefined));
+    }
+    return new Set([...large, ...flood]);
   }
 
   /** Gives the work that it put off. */
@@ -304,11 +307,11 @@ export class Committer {
     const isRefused = !(error instanceof StoreUnavailable);
     if (group.length > 1 && isRefused) {
       // The database refused something in the group. Halving finds it, so that it fails alone.
-      const putOff = await this.commit(group.slice(0, group.length >> 1));
+      const putOff = await this.commit(group.slice(0, group.length >> 1), true, isApart);
       const lines = new Set(putOff.map(({ line }) => line));
       const rest = group.slice(group.length >> 1);
       const free = rest.filter(({ line }) => !lines.has(line));
-      putOff.push(...rest.filter(({ line }) => lines.has(line)), ...(await this.commit(free)));
+      putOff.push(...rest.filter(({ line }) => lines.has(line)), ...(await this.commit(free, true, isApart)));
       for (const pending of putOff) pending.isSuspect = true;
       return putOff;
     }

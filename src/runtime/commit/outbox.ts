@@ -119,18 +119,22 @@ export class Outbox {
 
   /** The child may have ended already, with a result that cannot be opened and that nothing else would deliver. */
   private async force(child: string): Delivery {
-    const { sent, parent } = await this.emptyInbox(child);
+    const { sent, parent } = await this.emptyInbox(child, true);
     const waiting = parent ? await this.store.undeliveredMessages({ to: parent.run }) : [];
     for (const message of waiting) if (message.unopened) this.post(message, true);
     return sent;
   }
 
-  private async emptyInbox(run: string): Promise<{ sent: Awaited<Delivery>; isMissing: boolean; parent?: Caller }> {
+  private async emptyInbox(
+    run: string,
+    mayGoApart = false,
+  ): Promise<{ sent: Awaited<Delivery>; isMissing: boolean; parent?: Caller }> {
     for (;;) {
       const { isEmpty, sent, parent } = await this.committer.submit({
         run,
         isBackground: true,
         readsInbox: true,
+        mayGoApart,
         apply(batch) {
           const [isEmpty, live] = [batch.deliverInbox(run, batch.parts.evaluations), batch.getToAbandon(run)];
           return { isEmpty, sent: live?.messages, parent: live?.run.head.unopened && live.run.head.parent };

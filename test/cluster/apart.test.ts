@@ -27,6 +27,20 @@ describeDatabases(["PostgreSQL", "MySQL"], (name) => {
     expect(await Promise.all([runLarge(), runLarge(), runLarge()])).toEqual(Array(3).fill({ length: LENGTH }));
   });
 
+  test("a flood of forced cancels ends every called run", async () => {
+    const server = await startMember(await newDatabase(name));
+    const items = Array(300).fill(0);
+    await server.apply("child", "triggers: { called: { workflow: {} } }\ntasks: { rest: { delay: 1h } }");
+    const all = { each: { in: items, parallel: true, tasks: { one: { call: "child" } } } };
+    await server.apply("caller", JSON.stringify({ tasks: { all } }));
+    const count = async (status) => (await server.get(`/v1/runs/count?flow=child&status=${status}`)).total;
+    const id = await server.start("caller");
+    await expect.poll(() => count("running"), { timeout: 30_000 }).toBe(items.length);
+    await server.request("POST", `/v1/runs/${id}/cancel`, { force: true });
+    await expect.poll(() => count("canceled"), { timeout: 30_000 }).toBe(items.length);
+    expect((await server.end(id)).status).toBe("canceled");
+  });
+
   if (name !== "PostgreSQL") return;
   test("other runs go on while the database stores a large input", async () => {
     const { url, server, runLarge } = await open();
