@@ -1,4 +1,6 @@
-import { type AddressInfo, isIPv6 } from "node:net";
+import { lookup } from "node:dns/promises";
+import { once } from "node:events";
+import { type AddressInfo, createServer as createListener, isIPv6 } from "node:net";
 import { Server as TlsServer } from "node:tls";
 import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
 import type { Oidc } from "../access/oidc.ts";
@@ -144,12 +146,23 @@ export function createServer(options: ServerOptions): FastifyInstance {
 
 /** Resolves with the URL that reaches the server from this host. */
 export async function listen(app: FastifyInstance, host: string, port: number): Promise<string> {
-  await app.listen({ host, port }).catch((error: NodeJS.ErrnoException) => {
+  // For this name Fastify would make a second server, without the first one's bounds.
+  const [first = host, ...others] =
+    host === "localhost" ? (await lookup(host, { all: true })).map(({ address }) => address) : [];
+  await app.listen({ host: first, port }).catch((error: NodeJS.ErrnoException) => {
     if (error.syscall === undefined) throw error;
     const reason = error.code === "EADDRINUSE" ? "the port is in use. Choose another with --port" : error.message;
     throw new Refusal("unavailable", `Cannot listen on ${host}, port ${port}: ${reason}.`);
   });
   const bound = app.server.address() as AddressInfo;
+  for (const other of others) {
+    const listener = createListener({ allowHalfOpen: true, noDelay: true }, (socket) =>
+      app.server.emit("connection", socket),
+    );
+    app.server.once("close", () => listener.close());
+    // A host may name an IPv6 address that it does not have.
+    await once(listener.listen(bound.port, other), "listening").catch(() => {});
+  }
   const address = ["0.0.0.0", "::"].includes(bound.address) ? "127.0.0.1" : bound.address;
   return `${app.server instanceof TlsServer ? "https" : "http"}://${isIPv6(address) ? `[${address}]` : address}:${bound.port}`;
 }
