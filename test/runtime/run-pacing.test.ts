@@ -66,7 +66,7 @@ const canceled = (count) => Array(count).fill({ run: { head: { status: "canceled
 
 test.each([
   [10, 0, 30],
-  [80, 100, 80],
+  [40, 100, 80],
   [5000, 0, 150],
   [80, 2000, 30],
 ])("after a commit of %i ms that canceled %i runs, a flood pauses for %i ms", async (commitMs, count, pauseMs) => {

@@ -62,7 +62,7 @@ export class Pacing {
       } else if (attempts.size >= MANY.attempts && isActive()) this.pause(this.runs, id);
     }
     // Where a commit is slow, so are the others' requests, and too few of them would fit in a fixed pause.
-    const floodMs = this.isInHurry ? PAUSE_MS : Math.min(Math.max(commitMs, PAUSE_MS), LONGEST_PAUSE_MS);
+    const floodMs = this.isInHurry ? PAUSE_MS : Math.min(Math.max(2 * commitMs, PAUSE_MS), LONGEST_PAUSE_MS);
     for (const [flow, count] of deliveries)
       if (count >= MANY.deliveries && isActive(flow)) this.pause(this.flows, flow, floodMs);
   }
