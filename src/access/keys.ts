@@ -1,5 +1,6 @@
 import { LRUCache } from "lru-cache";
 import type { Catalog, CatalogEditor } from "../catalog/catalog.ts";
+import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import { hashOf, type Imprint, imprintOf, makeToken, newKey, readToken } from "./credentials.ts";
 import { type Grant, may, type Principal } from "./principal.ts";
@@ -161,7 +162,7 @@ export class Keys {
     const { revision } = this.catalog;
     const isRevoked = (): boolean => this.catalog.revision !== revision && !this.pass(credential);
     return {
-      principal: { ...grant, hasKey: true, isRevoked },
+      principal: { ...grant, namespace: DEFAULT_NAMESPACE, hasKey: true, isRevoked },
       expiresAt: Math.min(...ends),
       keyHash,
       isSession: session !== undefined,

@@ -1,3 +1,4 @@
+import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import { foldCase } from "../store/letter-case.ts";
 import type { Condition } from "../store/search.ts";
@@ -25,13 +26,20 @@ export interface Grant {
 
 /** Who is calling. */
 export interface Principal extends Grant {
+  /** Where it acts, and where its roles hold. */
+  readonly namespace: string;
   readonly hasKey: boolean;
   /** Since it was let in. */
   isRevoked?(): boolean;
 }
 
 /** Its roles count only on the routes that take a caller without a key. */
-export const ANONYMOUS: Principal = { name: "anonymous", hasKey: false, roles: ["author", "worker"] };
+export const ANONYMOUS: Principal = {
+  name: "anonymous",
+  namespace: DEFAULT_NAMESPACE,
+  hasKey: false,
+  roles: ["author", "worker"],
+};
 
 export function may({ roles }: Pick<Grant, "roles">, power: Power): boolean {
   return roles.some((role) => ROLES.get(role)?.includes(power));

@@ -1,4 +1,5 @@
 import type { Catalog, CatalogEditor } from "../catalog/catalog.ts";
+import { mayUseServer } from "../catalog/namespaces.ts";
 import { demandUnchanged, Refusal } from "../runtime/refusal.ts";
 import { decrypt, type Keyring } from "../store/keyring.ts";
 import { openDataKeys, wrappingKey } from "./data-keys.ts";
@@ -34,20 +35,29 @@ export function secretName(written: string): string {
   return written.toUpperCase().replaceAll("-", "_");
 }
 
-/** The secrets that a server has: in the catalog, encrypted with a key that is not, or in its environment. */
+/** A namespace's secrets: in the catalog, encrypted with a key that is not, or in the server's environment. */
 export class Secrets {
   private readonly key: Buffer | undefined;
   private readonly oldKey: Buffer | undefined;
-  private readonly variables = new Map<string, string>();
   private readonly opened = new Map<string, { sealed: string; value: string }>();
 
   constructor(
     private readonly catalog: Catalog,
     private readonly keyring: Keyring,
-    { secretsKey, oldSecretsKey }: SecretsKeys,
+    private readonly keys: SecretsKeys,
+    private readonly environment = new Map<string, string>(),
   ) {
-    this.key = wrappingKey(secretsKey);
-    this.oldKey = wrappingKey(oldSecretsKey);
+    this.key = wrappingKey(keys.secretsKey);
+    this.oldKey = wrappingKey(keys.oldSecretsKey);
+  }
+
+  in(namespace: string): Secrets {
+    return new Secrets(this.catalog.in(namespace), this.keyring, this.keys, this.environment);
+  }
+
+  /** They are part of the server's host. */
+  private get variables(): ReadonlyMap<string, string> {
+    return mayUseServer(this.catalog) ? this.environment : new Map();
   }
 
   /** Unwraps the data keys, and takes over all that the old key opens. The catalog must be fresh. */
@@ -74,7 +84,7 @@ export class Secrets {
   addVariables(env: NodeJS.ProcessEnv, prefix: string): void {
     for (const [variable, value] of Object.entries(env)) {
       const name = secretName(variable.slice(prefix.length));
-      if (variable.startsWith(prefix) && value && !this.variables.has(name)) this.variables.set(name, value);
+      if (variable.startsWith(prefix) && value && !this.environment.has(name)) this.environment.set(name, value);
     }
   }
 

@@ -1,5 +1,7 @@
+import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
 import type { CatalogEntry } from "../store/reader.ts";
 import type { Catalog } from "./catalog.ts";
+import { namespaceNames } from "./namespaces.ts";
 import { SUBMISSION } from "./submissions.ts";
 
 /** Conductor's versions are numbered and deleted by their authors, and hold their own text. */
@@ -8,18 +10,23 @@ const FLOW = "flow";
 const VERSIONS_KEPT = 10;
 const VERSIONS_PER_EDIT = 100;
 
+/** The versions of each name of a kind, in every namespace. */
+function everywhere(catalog: Catalog, kind: string): (readonly CatalogEntry[])[] {
+  const catalogs = namespaceNames(catalog).map((namespace) => catalog.in(namespace));
+  return catalogs.flatMap((each) => each.names(kind).map((name) => each.versions(kind, name)));
+}
+
 /** Deletes some versions of flows that had been replaced by then, and gives whether there were any. */
 export async function deleteOldVersions(catalog: Catalog, beforeMs: number): Promise<boolean> {
-  function oldOf(name: string): CatalogEntry[] {
-    const versions = catalog.versions(FLOW, name);
+  function oldOf(versions: readonly CatalogEntry[]): CatalogEntry[] {
     const current = versions.findLastIndex(({ savedAt = beforeMs }) => savedAt < beforeMs);
     return versions.slice(0, Math.max(0, Math.min(current, versions.length - VERSIONS_KEPT)));
   }
   await catalog.refresh();
-  const old = catalog.names(FLOW).flatMap(oldOf).slice(0, VERSIONS_PER_EDIT);
+  const old = everywhere(catalog, FLOW).flatMap(oldOf).slice(0, VERSIONS_PER_EDIT);
   if (old.length === 0) return false;
   await catalog.edit((editor) => {
-    for (const entry of old) editor.delete(entry);
+    for (const entry of old) editor.in(entry.namespace ?? DEFAULT_NAMESPACE).delete(entry);
   });
   return true;
 }
@@ -29,9 +36,7 @@ const named = new WeakMap<CatalogEntry, string[]>();
 /** The ids of the definitions that flows and submissions name. A submission has its draft as JSON within JSON. */
 export async function definitionsIn(catalog: Catalog): Promise<string[]> {
   await catalog.refresh();
-  const entries = [FLOW, SUBMISSION].flatMap((kind) =>
-    catalog.names(kind).flatMap((name) => catalog.versions(kind, name)),
-  );
+  const entries = [FLOW, SUBMISSION].flatMap((kind) => everywhere(catalog, kind).flat());
   return entries.flatMap((entry) => {
     if (!named.has(entry)) named.set(entry, entry.body.match(/(?<="definition\\?":\\?")\w+/g) ?? []);
     return named.get(entry) ?? [];

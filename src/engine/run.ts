@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from "../expressions/json.ts";
+import { DEFAULT_NAMESPACE } from "./namespace.ts";
 
 export type EndStatus = "succeeded" | "failed" | "canceled";
 export type RunStatus = "running" | "paused" | "canceling" | EndStatus;
@@ -193,6 +194,7 @@ export interface RevivalPlan {
 /** A run apart from its attempts. */
 export class MutableHead {
   readonly id: string;
+  readonly namespace: string;
   /** Which compiler reads the definition. The engine never looks at it. */
   readonly dialect: string;
   /** The stored text that the run keeps for life, whatever happens to the flow. */
@@ -247,6 +249,7 @@ export class MutableHead {
 
   constructor(id: string, launch: Launch, nowMs: number) {
     this.id = id;
+    this.namespace = launch.namespace ?? DEFAULT_NAMESPACE;
     this.createdAt = nowMs;
     this.dialect = launch.dialect;
     this.definition = launch.definition;
@@ -288,7 +291,7 @@ export function newAttempt(place: Place, nowMs: number): Attempt {
 /** What a dialect decides about a run before it starts. */
 export type Launch = Pick<RunHead, "dialect" | "definition" | "flow" | "flowVersion" | "trigger" | "input"> &
   Partial<Pick<RunHead, "priority" | "extra" | "parent" | "terms" | "depth" | "lock" | "startedBy" | "masks">> &
-  Partial<Pick<RunHead, "lineage" | "requester">> & {
+  Partial<Pick<RunHead, "namespace" | "lineage" | "requester">> & {
     once?: Once;
   };
 

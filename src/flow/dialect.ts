@@ -1,5 +1,4 @@
 import { basename } from "node:path";
-import { LRUCache } from "lru-cache";
 import { enrolledAgents } from "../catalog/agents.ts";
 import type { CatalogEditor } from "../catalog/catalog.ts";
 import type { Diagram } from "../catalog/diagram.ts";
@@ -9,11 +8,8 @@ import type { Call } from "../engine/events.ts";
 import type { Graph } from "../engine/graph.ts";
 import type { Attempt, Launch } from "../engine/run.ts";
 import { type JsonObject, parseJson, stringifyJson } from "../expressions/json.ts";
-import { weigh } from "../expressions/limits.ts";
 import { loadSandbox } from "../expressions/sandbox.ts";
 import { advice } from "../expressions/suggest.ts";
-import { BUDGETS } from "../runtime/budgets.ts";
-import { CompiledCache } from "../runtime/compiled-cache.ts";
 import type { Inherited } from "../runtime/definitions.ts";
 import { digestOf } from "../runtime/digest.ts";
 import { Refusal } from "../runtime/refusal.ts";
@@ -23,8 +19,9 @@ import type { Trigger } from "../triggers/trigger.ts";
 import { type Delivery, deliveryLaunch } from "./alerts/delivery.ts";
 import { alerting } from "./alerts/raising.ts";
 import { loadIfSmall, loadInBackground } from "./background/load.ts";
+import { cachesOf, type FlowCaches } from "./caches.ts";
 import type { DeclaredFlow, FlowSource } from "./compile/checked.ts";
-import type { Declarations, Flow, PackedFlow } from "./compile/load.ts";
+import type { Declarations, Flow } from "./compile/load.ts";
 import { excuseCommand, retryCommand } from "./control/orders.ts";
 import { retryRisk } from "./control/retry-risk.ts";
 import { flowDiagram } from "./diagram.ts";
@@ -37,7 +34,6 @@ import { withLongTextsRead } from "./values/inputs.ts";
 import { LOCAL_STARTER } from "./verbs/approval.ts";
 
 export const FLOW = "flow";
-const RECENT_CHARACTERS = 8 * 1024 * 1024;
 /** A shorter entry of the catalog is parsed in no time. */
 const LONG_ENTRY = 8 * 1024;
 
@@ -90,24 +86,14 @@ export class FlowDialect implements Dialect {
   triggers: FlowTriggers | undefined;
   /** Set on a server that follows a folder. */
   followed: { root: string; fileOf(name: string): string | undefined } | undefined;
-  /** Most of them are also among the graphs of runs, and take no more room for that. */
-  private readonly loaded = new CompiledCache<Flow>(Math.ceil(BUDGETS.graphs / 2));
-  /** The large flows that have just been saved, until their first use. */
-  private readonly packed = new LRUCache<string, PackedFlow>({
-    maxSize: RECENT_CHARACTERS,
-    sizeCalculation: ({ fields, data, code }) => weigh([fields, data, code.scripts]),
-  });
-  /** Each of a flow's triggers asks for its entry, which holds them all. */
-  private readonly parsed = new LRUCache<{ body: string }, SavedFlow>({
-    maxSize: RECENT_CHARACTERS,
-    sizeCalculation: (_saved, { body }) => body.length,
-  });
+  private readonly caches: FlowCaches;
 
   /** With `findCalled`, a call gets the flow that it finds instead of the catalog's. */
   constructor(
     private readonly needs: Needs,
     private readonly findCalled?: (name: string) => Promise<DeclaredFlow>,
   ) {
+    this.caches = cachesOf(needs.server);
     this.repository = flowRepository(needs, FLOW);
     const draftOf = ({ body }: Draft): FlowDraft => parseJson(body) as unknown as FlowDraft;
     needs.submissions.kinds.set(FLOW, {
@@ -134,8 +120,8 @@ export class FlowDialect implements Dialect {
 
   isQuickToCompile(text: string): boolean {
     const definition = digestOf(text);
-    const flow = this.loaded.get(definition) ?? loadIfSmall(text, this.needs.limits);
-    if (flow) this.loaded.set(definition, flow, flow.bytes);
+    const flow = this.caches.loaded.get(definition) ?? loadIfSmall(text, this.needs.limits);
+    if (flow) this.caches.loaded.set(definition, flow, flow.bytes);
     return flow !== undefined;
   }
 
@@ -292,8 +278,8 @@ export class FlowDialect implements Dialect {
     const file = basename(path);
     const { name, description, inputs, triggers, alerts } = flow;
     const definition = await this.needs.definitions.add(storedText(checked));
-    if ("graph" in flow) this.loaded.set(definition, flow, flow.bytes);
-    else if (checked.packed) this.packed.set(definition, checked.packed);
+    if ("graph" in flow) this.caches.loaded.set(definition, flow, flow.bytes);
+    else if (checked.packed) this.caches.packed.set(definition, checked.packed);
     return { name, description, inputs, triggers, alerts, definition, file, folder, root };
   }
 
@@ -358,18 +344,18 @@ export class FlowDialect implements Dialect {
   private latest(name: string): SavedFlow | undefined {
     const entry = this.needs.catalog.get(FLOW, name);
     if (!entry) return undefined;
-    const saved = this.parsed.get(entry) ?? (parseJson(entry.body) as unknown as SavedFlow);
-    if (entry.body.length > LONG_ENTRY) this.parsed.set(entry, saved);
+    const saved = (this.caches.parsed.get(entry) ?? parseJson(entry.body)) as SavedFlow;
+    if (entry.body.length > LONG_ENTRY) this.caches.parsed.set(entry, saved);
     return saved;
   }
 
   private async load(definition: string, known?: string): Promise<Flow> {
-    const flow = this.loaded.get(definition) ?? this.loaded.pending(definition);
+    const flow = this.caches.loaded.get(definition) ?? this.caches.loaded.pending(definition);
     if (flow) return flow;
     const text = known ?? (await this.needs.definitions.text(definition));
-    const packed = this.packed.get(definition);
-    this.packed.delete(definition);
-    return this.loaded.make(
+    const packed = this.caches.packed.get(definition);
+    this.caches.packed.delete(definition);
+    return this.caches.loaded.make(
       definition,
       () => loadInBackground(text, this.needs.limits, packed),
       ({ bytes }) => bytes,

@@ -1,6 +1,7 @@
 import { ADMIN } from "../access/keys.ts";
 import type { Principal } from "../access/principal.ts";
 import type { AnswerOf, Ask, CommonRoute } from "../client/routes.ts";
+import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
 import { type Json, stringifyJson } from "../expressions/json.ts";
 import { isLongJson, OverLimit, readJson, readJsonAtOnce } from "../expressions/read-json.ts";
 import type { FlowNeeds } from "../flow/dialect.ts";
@@ -14,7 +15,7 @@ import { StoreUnavailable } from "../store/faults.ts";
 import type { Logger } from "./types.ts";
 
 const SUBJECT = "The request";
-const CALLER: Principal = { ...ADMIN, hasKey: true };
+const CALLER: Principal = { ...ADMIN, namespace: DEFAULT_NAMESPACE, hasKey: true };
 
 /** Calls the operations as an admin, with the same checks as a request over HTTP gets. */
 export function directCalls(needs: FlowNeeds, log: Logger): Ask<CommonRoute> {

@@ -1,6 +1,7 @@
 import { LRUCache } from "lru-cache";
 import type { Call } from "../engine/events.ts";
 import type { Graph } from "../engine/graph.ts";
+import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
 import type { Launch } from "../engine/run.ts";
 import type { JsonObject } from "../expressions/json.ts";
 import type { Reader } from "../store/reader.ts";
@@ -19,7 +20,12 @@ const LONGEST_HOLD_MS = 3_600_000;
 /** A notice's masks go to each run that it reaches, and its lineage to each that it starts. */
 export type Inherited = Pick<Launch, "masks" | "lineage">;
 
-type Named = { dialect: string; definition: string };
+export type Named = Pick<Launch, "namespace" | "dialect" | "definition">;
+
+/** A graph reads its namespace's catalog, so the same text has one in each. */
+function graphKey({ namespace = DEFAULT_NAMESPACE, definition }: Named): string {
+  return namespace === DEFAULT_NAMESPACE ? definition : `${namespace}/${definition}`;
+}
 
 /** The part of a dialect that running its definitions takes. */
 export interface Compiler {
@@ -41,6 +47,8 @@ export interface Compiler {
  */
 export class Definitions<Dialect extends Compiler = Compiler> {
   private readonly dialects = new Map<string, Dialect>();
+  /** Of every namespace. */
+  private readonly registered = new Set<Dialect>();
   private readonly writes = new Map<string, Promise<void>>();
   private readonly heldUntil = new LRUCache<string, number>({ max: 10_000 });
   private readonly holdMs: number;
@@ -50,12 +58,24 @@ export class Definitions<Dialect extends Compiler = Compiler> {
     private readonly store: Store,
     private readonly clock: Clock = systemClock,
     retentionMs = LONGEST_HOLD_MS,
+    /** Gives the view that a namespace has registered its dialects with. */
+    readonly of: (namespace?: string) => Definitions<Dialect> = () => this,
   ) {
     this.holdMs = Math.min(retentionMs, LONGEST_HOLD_MS);
   }
 
+  /** The same texts and graphs, for a namespace that has yet to register its dialects. */
+  view(): Definitions<Dialect> {
+    return Object.assign(Object.create(this), { dialects: new Map() });
+  }
+
   register(dialect: Dialect): void {
     this.dialects.set(dialect.name, dialect);
+    this.registered.add(dialect);
+  }
+
+  async close(): Promise<void> {
+    for (const dialect of this.registered) await dialect.close?.();
   }
 
   has(dialect: string): boolean {
@@ -118,23 +138,25 @@ export class Definitions<Dialect extends Compiler = Compiler> {
     return text;
   }
 
-  cachedGraph(id: string): Graph | undefined {
-    return this.graphs.get(id);
+  cachedGraph(of: Named): Graph | undefined {
+    return this.graphs.get(graphKey(of));
   }
 
   async graph(of: Named): Promise<Graph> {
-    const known = this.graphs.get(of.definition) ?? this.graphs.pending(of.definition);
+    const known = this.graphs.get(graphKey(of)) ?? this.graphs.pending(graphKey(of));
     return known ?? this.compile(of, await this.text(of.definition));
   }
 
   /** For a transaction, which must not wait long. It reads the text itself, since it may have the only connection. */
   async quickGraph(of: Named, reader: Reader): Promise<Graph | undefined> {
     const text = await this.text(of.definition, reader);
-    return this.dialect(of.dialect).isQuickToCompile?.(text) === false ? undefined : this.compile(of, text);
+    return this.of(of.namespace).dialect(of.dialect).isQuickToCompile?.(text) === false
+      ? undefined
+      : this.compile(of, text);
   }
 
   private compile(of: Named, text: string): Promise<Graph> {
     const bytesOf = ({ bytes }: Graph): number => bytes ?? text.length * BYTES_PER_CHARACTER;
-    return this.graphs.make(of.definition, () => this.dialect(of.dialect).compile(text), bytesOf);
+    return this.graphs.make(graphKey(of), () => this.of(of.namespace).dialect(of.dialect).compile(text), bytesOf);
   }
 }

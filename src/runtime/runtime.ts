@@ -170,6 +170,11 @@ export class Runtime {
     this.cluster.topics.set("pollers", this.pollers);
   }
 
+  /** What one namespace sees of it. */
+  in(_namespace: string): Runtime {
+    return this;
+  }
+
   /** Takes up all that the store holds: timers, messages and queued work. */
   async open(): Promise<void> {
     // Alone on its store, a server knows that whatever was executing has lost its server.
@@ -521,7 +526,7 @@ export class Runtime {
     await this.cluster.leave();
     await this.committer.finish();
     await this.dispatch.close();
-    for (const dialect of this.definitions.allDialects()) await dialect.close?.();
+    await this.definitions.close();
     await this.options.evaluations?.close();
     this.clock.stop?.();
     await this.store.close();

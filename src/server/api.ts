@@ -3,6 +3,7 @@ import * as z from "zod";
 import type { Access, Principal } from "../access/principal.ts";
 import { isObject } from "../expressions/json.ts";
 import type { FlowNeeds } from "../flow/dialect.ts";
+import { withFlows } from "../flow/install.ts";
 import { bodyText, isGone, sendJson, withBodyJson } from "../service/http-exchange.ts";
 import type { Contract } from "../service/operation.ts";
 import { read } from "../service/request.ts";
@@ -50,11 +51,22 @@ function fieldsOutside(request: z.ZodType, names: string[]): z.ZodObject {
 
 /** The native API. Every route under `/v1` is added through it. */
 export class Api<More = unknown> {
+  private readonly parts = new Map<string, FlowNeeds & More>();
+
   constructor(
     private readonly app: FastifyInstance,
+    /** Those of `default`. */
     readonly needs: FlowNeeds & More,
     readonly routes: Route[] = [],
   ) {}
+
+  /** What an operation is given for a caller in this namespace. */
+  partsIn(namespace: string): FlowNeeds & More {
+    if (namespace === this.needs.namespace) return this.needs;
+    const parts = this.parts.get(namespace) ?? { ...this.needs, ...withFlows(this.needs.in(namespace)) };
+    this.parts.set(namespace, parts);
+    return parts;
+  }
 
   /** For operations that need parts which not every server has. */
   with<Added>(parts: Added): Api<More & Added> {
@@ -68,7 +80,7 @@ export class Api<More = unknown> {
     for (const at of Object.keys(table) as (keyof Table & Route["at"])[]) {
       const operation: Bound<FlowNeeds & More> = table[at];
       const call = (given: unknown, { principal, request }: Asked): Promise<unknown> =>
-        perform(this.needs, at, operation, principal, given, () => isGone(request));
+        perform(this.partsIn(principal.namespace), at, operation, principal, given, () => isGone(request));
       this.bindOne<Route["at"], Record<Route["at"], Contract>>(table, at, settings[at] ?? {}, call);
     }
   }

@@ -7,9 +7,9 @@ import type { Oidc } from "../access/oidc.ts";
 import type { SecretsKeys } from "../access/secrets.ts";
 import { signInLink } from "../access/sign-in-links.ts";
 import type { Limits } from "../expressions/limits.ts";
-import { FlowDialect } from "../flow/dialect.ts";
-import { FlowTriggers } from "../flow/flow-triggers.ts";
+import type { FlowDialect } from "../flow/dialect.ts";
 import { FlowFolder } from "../flow/folder/flow-folder.ts";
+import { installFlows, withFlows } from "../flow/install.ts";
 import type { RetentionSettings } from "../runtime/timers/retention.ts";
 import type { Assembly } from "../service/assemble.ts";
 import type { Log } from "../service/log.ts";
@@ -91,10 +91,9 @@ export class Host {
     private readonly options: HostOptions,
   ) {
     const { door, log } = options;
-    this.flows = new FlowDialect(needs);
-    this.flows.triggers = new FlowTriggers(needs, this.flows);
-    needs.definitions.register(this.flows);
-    for (const { install } of DIALECTS) install(needs);
+    needs.install(installFlows);
+    for (const { install } of DIALECTS) needs.install(install);
+    this.flows = withFlows(needs).flows;
     const exposure = door ? { ...door, hasConsole: true } : { host: "127.0.0.1" };
     this.app = createServer({ needs, flows: this.flows, log, ...exposure });
   }

@@ -1,5 +1,5 @@
-import { FlowDialect, type FlowNeeds } from "../flow/dialect.ts";
-import { FlowTriggers } from "../flow/flow-triggers.ts";
+import type { FlowNeeds } from "../flow/dialect.ts";
+import { installFlows, withFlows } from "../flow/install.ts";
 import { systemClock } from "../runtime/clock.ts";
 import { assemble } from "../service/assemble.ts";
 import type { ReaderCalls } from "../service/dialect-api.ts";
@@ -18,10 +18,8 @@ export function answererOn(database: Database, { db, ...settings }: ReaderSettin
   const clock = { ...systemClock, now: () => Date.now() + aheadMs };
   const store = new Store(database);
   const parts = assemble({ ...settings, store, clock, executors: {}, onError() {} });
-  const needs = { ...parts, flows: new FlowDialect(parts) };
-  needs.flows.triggers = new FlowTriggers(parts, needs.flows);
-  parts.definitions.register(needs.flows);
-  for (const { install } of DIALECTS) install(parts);
+  parts.install(installFlows);
+  for (const { install } of DIALECTS) parts.install(install);
   const calls: ReaderCalls<FlowNeeds> = Object.assign(
     { ...ROUTES, ...TRIGGER_ROUTES, ...PICTURE_CALLS },
     ...DIALECTS.map(({ readerCalls }) => readerCalls(settings.limits)),
@@ -36,6 +34,6 @@ export function answererOn(database: Database, { db, ...settings }: ReaderSettin
     await parts.catalog.refresh();
     const call = calls[name];
     if (!call) throw new Error(`A reader has no call "${name}"`);
-    return call(needs, caller, input as never);
+    return call(withFlows(parts.in(caller.namespace)), caller, input as never);
   };
 }

@@ -4,6 +4,7 @@ import { Catalog } from "../catalog/catalog.ts";
 import type { Dialect } from "../catalog/dialect.ts";
 import { isQueuePaused } from "../catalog/paused-queues.ts";
 import { Submissions } from "../catalog/submissions.ts";
+import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
 import { type Clock, systemClock } from "../runtime/clock.ts";
 import { Definitions } from "../runtime/definitions.ts";
 import { Evaluations } from "../runtime/evaluations.ts";
@@ -27,21 +28,28 @@ export interface AssemblyOptions
   db?: string;
 }
 
+/** It is also the `Needs` of `default`. */
 export interface Assembly extends Needs {
+  /** Has `setUp` register dialects in each namespace, before that is first used. */
+  install(setUp: (needs: Needs) => void): void;
   /** Reads the catalog and opens the keys, which must come before any run is read. */
   unlock(): Promise<void>;
   /** Unlocks, and takes up the work that the store holds. */
   open(): Promise<void>;
 }
 
-/** Puts a server's parts together. Register the dialects before opening it. */
+/** Puts a server's parts together. Install the dialects before opening it. */
 export function assemble(options: AssemblyOptions): Assembly {
   const { store, limits, clock = systemClock, secretsKey, oldSecretsKey, onError } = options;
   const catalog = new Catalog(store, clock);
   const secrets = new Secrets(catalog, store.keyring, { secretsKey, oldSecretsKey });
   secrets.addVariables(process.env, SECRET_PREFIX);
-  const submissions = new Submissions(catalog, options.approvesDefinitions ?? false);
-  const definitions = new Definitions<Dialect>(store, clock, options.retentionMs);
+  const definitions: Definitions<Dialect> = new Definitions<Dialect>(
+    store,
+    clock,
+    options.retentionMs,
+    (name) => needsIn(name).definitions,
+  );
   const settings: Settings = {
     refresh: () => catalog.refresh(),
     refreshWithin: (transaction) => catalog.refreshWithin(transaction),
@@ -49,14 +57,54 @@ export function assemble(options: AssemblyOptions): Assembly {
   };
   // On a clock that is moved by hand, the machine's speed must not decide when a step is done.
   const evaluations = clock.elapsed && new Evaluations(limits);
-  const runs = new Runtime({ ...options, clock, definitions, secrets, settings, evaluations });
+  const runs: Runtime = new Runtime({
+    ...options,
+    clock,
+    definitions,
+    secrets: (name) => needsIn(name).secrets,
+    settings,
+    evaluations,
+  });
   const scheduler = new Scheduler({ store, catalog, limits, clock, secrets, runs, definitions }, onError);
   const keys = new Keys(catalog, options.adminKey);
   const { db, approvesDefinitions } = options;
   const readers = db ? new Readers({ db, limits, secretsKey, approvesDefinitions }, store, clock) : undefined;
   if (readers) store.scan = (statement) => readers.scan(statement);
-  const needs = { store, limits, clock, runs, definitions, catalog, submissions, secrets, keys, scheduler, readers };
+  const server = { store, runs, scheduler };
+  const namespaces = new Map<string, Needs>();
+  const setUps: ((needs: Needs) => void)[] = [];
 
+  function needsIn(namespace = DEFAULT_NAMESPACE): Needs {
+    const known = namespaces.get(namespace);
+    if (known) return known;
+    const own = catalog.in(namespace);
+    const made: Needs = {
+      namespace,
+      in: needsIn,
+      server,
+      limits,
+      clock,
+      keys,
+      readers,
+      store: store.in(namespace),
+      runs: runs.in(namespace),
+      scheduler: scheduler.in(namespace),
+      catalog: own,
+      secrets: secrets.in(namespace),
+      submissions: new Submissions(own, approvesDefinitions ?? false),
+      definitions: namespace === DEFAULT_NAMESPACE ? definitions : definitions.view(),
+    };
+    namespaces.set(namespace, made);
+    for (const setUp of setUps) setUp(made);
+    return made;
+  }
+
+  function install(setUp: (needs: Needs) => void): void {
+    setUps.push(setUp);
+    for (const each of namespaces.values()) setUp(each);
+  }
+
+  const needs = needsIn();
   let unlocking: Promise<void> | undefined;
   function unlock(): Promise<void> {
     const write = (): Promise<void> => secrets.unlock().then(() => sealOldRuns(needs));
@@ -71,5 +119,5 @@ export function assemble(options: AssemblyOptions): Assembly {
     await runs.open();
     startSweeps(needs);
   }
-  return { ...needs, unlock, open };
+  return { ...needs, install, unlock, open };
 }

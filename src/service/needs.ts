@@ -11,8 +11,13 @@ import type { Store } from "../store/store.ts";
 import type { Scheduler } from "../triggers/scheduler.ts";
 import type { Readers } from "./readers/readers.ts";
 
-/** The parts of a server. An operation takes those that it needs, a caller and a request. */
+/** The parts of a server, as one namespace sees them. An operation takes those of its caller's namespace, the caller and a request. */
 export interface Needs {
+  namespace: string;
+  /** Another namespace's. It must exist. Default: `default`. */
+  in(namespace?: string): Needs;
+  /** The parts that see every namespace, for what is the server's own business. */
+  server: { store: Store; runs: Runtime; scheduler: Scheduler };
   store: Store;
   limits: Limits;
   clock: Clock;

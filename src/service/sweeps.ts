@@ -7,7 +7,14 @@ import { lookFor } from "../triggers/file/sightings.ts";
 import type { Needs } from "./needs.ts";
 
 /** Has retention delete what runs leave behind outside the runtime: versions, definitions and the marks of files. */
-export function startSweeps({ store, catalog, clock, runs: { retention } }: Needs): void {
+export function startSweeps({
+  server: {
+    store,
+    runs: { retention },
+  },
+  catalog,
+  clock,
+}: Needs): void {
   retention.sweep((beforeMs) => deleteOldVersions(catalog, beforeMs));
   retention.sweep<string>(async (beforeMs, after = "") => {
     // What is saved after this reading has a hold that ends after `beforeMs`.

@@ -7,6 +7,8 @@ const AUDIT: Table = { name: "audit", key: ["id"], columns: ["actor", "action", 
 
 /** Something that someone did. It is stored in the transaction that does it. */
 export interface AuditEntry {
+  /** Default: `default`. */
+  namespace?: string;
   by: string;
   /** A noun and a verb, as in `run.cancel`. */
   action: string;

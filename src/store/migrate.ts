@@ -2,6 +2,7 @@ import type { Connection, Database, SqlSyntax, Table } from "./database.ts";
 import { first } from "./migrations/001-first.ts";
 import { second } from "./migrations/002-second.ts";
 import { computedInputs } from "./migrations/003-computed-inputs.ts";
+import { teams } from "./migrations/004-teams.ts";
 
 /**
  * A migration changes either tables or rows. `step` changes the next few rows and gives its position, or nothing once it
@@ -11,7 +12,12 @@ type Migration =
   | { statements(syntax: SqlSyntax, isShared: boolean): string[] }
   | { step(connection: Connection, position: string | undefined): Promise<string | undefined> };
 
-const MIGRATIONS: Migration[] = [{ statements: first }, { statements: second }, { step: computedInputs }];
+const MIGRATIONS: Migration[] = [
+  { statements: first },
+  { statements: second },
+  { step: computedInputs },
+  { statements: teams },
+];
 const PROGRESS: Table = { name: "migration_progress", key: ["number"], columns: ["reached"] };
 
 /** Brings the store up to this release's format, and refuses that of a later release. */

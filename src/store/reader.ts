@@ -1,9 +1,12 @@
+import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
 import { type Json, parseJson } from "../expressions/json.ts";
 import type { Connection } from "./database.ts";
 import { couldBeId, decode, lengthOf, nameKey } from "./rows.ts";
 import type { RunStamp } from "./run-records.ts";
 
 export interface CatalogEntry {
+  /** Default: `default`. */
+  namespace?: string;
   kind: string;
   name: string;
   version: number;
@@ -14,6 +17,11 @@ export interface CatalogEntry {
 
 /** An entry that is put, or without a body one that is deleted. */
 export type CatalogEdit = CatalogEntry | Omit<CatalogEntry, "body">;
+
+/** A kind as its column has it. No kind has a slash, so each namespace has kinds of its own. */
+export function kindKey(kind: string, namespace = DEFAULT_NAMESPACE): string {
+  return namespace === DEFAULT_NAMESPACE ? kind : `${namespace}/${kind}`;
+}
 
 const TEXT_LENGTHS = `SELECT id, ${lengthOf("r.head", "r.vars", "r.output", "r.input")}
   + COALESCE((SELECT SUM(${lengthOf("a.data", "a.output", "a.input")}) FROM attempts a WHERE a.run_id = r.id), 0)

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import type { AttemptLabels } from "../engine/graph.ts";
+import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
 import { type Attempt, hasEnded, type Lock, newAttempt, newHead, newJob, type RunHead } from "../engine/run.ts";
 import type { RunView } from "../engine/state.ts";
 import { parseJson, stringifyJson } from "../expressions/json.ts";
@@ -22,6 +23,7 @@ export const RUNS = tableOf<[Commit]>(
     updated_at: ({ nowMs }) => nowMs,
     log_count: ({ run }) => run.logCount,
     bytes: ({ run }) => run.bytes,
+    namespace: ({ head }) => (head.namespace === DEFAULT_NAMESPACE ? null : head.namespace),
     flow: ({ head }) => nameKey(head.flow),
     status: ({ head }) => head.status,
     wake_at: ({ head }) => head.wakeAt,

@@ -72,6 +72,11 @@ export class Store extends SharedStore {
   private readonly inTurn = pLimit(1);
   private readonly logTotals = new LRUCache<string, { n: number; bytes: number }>({ max: 1000 });
 
+  /** What one namespace sees of it. */
+  in(_namespace: string): Store {
+    return this;
+  }
+
   get search(): Search {
     return new Search((cost, sql, parameters) => this.scanning(cost).query(sql, ...parameters));
   }

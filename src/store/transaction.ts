@@ -9,7 +9,7 @@ import { type Inboxes, readInboxes } from "./inboxes.ts";
 import type { Keyring } from "./keyring.ts";
 import { PAYLOADS, PayloadWriter } from "./payloads.ts";
 import { Purge, RUN_PARTS } from "./purge.ts";
-import { type CatalogEdit, Reader } from "./reader.ts";
+import { type CatalogEdit, kindKey, Reader } from "./reader.ts";
 import {
   ATTEMPTS,
   type AttemptRow,
@@ -326,9 +326,9 @@ export class Transaction extends Reader {
 
   /** Without the body, which must not outlast its entry: it may be a secret's. */
   private recordEdits(edits: CatalogEdit[]): Promise<void> {
-    const rows = edits.map(({ kind, name, version }) => {
-      const subject = encode("catalog", { kind, name, version });
-      return [this.heldRevision, kind, nameKey(name), version, subject];
+    const rows = edits.map(({ namespace, kind, name, version }) => {
+      const subject = encode("catalog", { namespace, kind, name, version });
+      return [this.heldRevision, kindKey(kind, namespace), nameKey(name), version, subject];
     });
     return this.sql.upsert(CATALOG_EDITS, rows);
   }
@@ -338,7 +338,7 @@ export class Transaction extends Reader {
     await this.recordEdits(edits);
     const rows = [];
     for (const edit of edits) {
-      const key = [edit.kind, nameKey(edit.name), edit.version];
+      const key = [kindKey(edit.kind, edit.namespace), nameKey(edit.name), edit.version];
       if ("body" in edit) rows.push([...key, encode("catalog", edit)]);
       else await this.sql.execute("DELETE FROM catalog WHERE kind = ? AND name = ? AND version = ?", ...key);
     }

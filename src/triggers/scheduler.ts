@@ -50,6 +50,11 @@ export class Scheduler {
     this.sources = new Sources(needs, this.background, this.server);
   }
 
+  /** What one namespace sees of it. */
+  in(_namespace: string): Scheduler {
+    return this;
+  }
+
   /** Open the runtime first. */
   start(): void {
     this.state = "asleep";

@@ -5,7 +5,7 @@ import type { Oidc } from "../../src/access/oidc.ts";
 import { conductorExecutors, installConductor } from "../../src/conductor/install.ts";
 import { DEFAULT_LIMITS, type Limits } from "../../src/expressions/limits.ts";
 import { FlowDialect } from "../../src/flow/dialect.ts";
-import { FlowTriggers } from "../../src/flow/flow-triggers.ts";
+import { installFlows, withFlows } from "../../src/flow/install.ts";
 import { openStoreAt } from "../../src/server/assemble-at.ts";
 import { flowExecutors } from "../../src/server/executors.ts";
 import type { Exposure } from "../../src/server/gate.ts";
@@ -79,12 +79,11 @@ export async function openApp(options: AppOptions = {}) {
     approvesDefinitions,
     onError: log.error,
   });
-  const flows = new FlowDialect(needs);
   const { runs: runtime } = needs;
   const scheduler = hasScheduler ? needs.scheduler : undefined;
-  flows.triggers = scheduler && new FlowTriggers(needs, flows);
-  needs.definitions.register(flows);
-  installConductor(needs);
+  needs.install(scheduler ? installFlows : (each) => each.definitions.register(new FlowDialect(each)));
+  needs.install(installConductor);
+  const { flows } = withFlows(needs);
   const app = createServer({ needs, flows, log, host: "127.0.0.1", ...exposure });
   await needs.open();
   scheduler?.start();

@@ -107,7 +107,7 @@ export class Family {
   }
 
   private show(run: Run, changed: Attempt[]): void {
-    const graph = this.needs.definitions.cachedGraph(run.head.definition);
+    const graph = this.needs.definitions.cachedGraph(run.head);
     const prefix = run.head.id === this.root ? "" : `${run.head.flow}/`;
     // An attempt whose token is parked changes once more as that leaves, and only then is it known to be handled.
     const told = changed.filter(({ status, exit }) => !hasEnded(status) || exit !== undefined);
@@ -118,7 +118,7 @@ export class Family {
   private failUnserved(run: Run, attempt: Attempt): void {
     const [{ status }, queue] = [attempt, attempt.job?.queue];
     const fail = (error: string): void => this.fail(run, attempt, error);
-    const graph = this.needs.definitions.cachedGraph(run.head.definition);
+    const graph = this.needs.definitions.cachedGraph(run.head);
     if (status === "queued" && queue) fail(`No worker can reach the queue "${queue}". Add --port to serve workers.`);
     else if (awaitedSignal(attempt)) fail('No signal can reach this run. Add --port, and send it with "baton signal".');
     else if (approvalRequest(attempt) && !process.stdin.isTTY)

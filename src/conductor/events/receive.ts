@@ -44,7 +44,12 @@ export async function receiveEvent(
           conductor,
           masks,
           lineage,
-          handler: { name: `event handler ${handler.name}`, roles: ["operator"], hasKey: true },
+          handler: {
+            name: `event handler ${handler.name}`,
+            namespace: conductor.needs.namespace,
+            roles: ["operator"],
+            hasKey: true,
+          },
           key: key.slice(0, 22),
         }),
       );

@@ -7,6 +7,7 @@ import { sendJson, withBodyJson } from "../../service/http-exchange.ts";
 import type { Needs } from "../../service/needs.ts";
 import { Printed } from "../../service/readers/held-answers.ts";
 import type { ConductorDialect } from "../dialect.ts";
+import { CONDUCTOR } from "../rows/extra.ts";
 import { accessOf } from "./access.ts";
 
 const FLAGS = new Map([
@@ -127,8 +128,10 @@ export function addRoutes(
       // Given the reply, Fastify would wait for its stream to finish. No hook delays sending, so there is no need.
       send(reply.code(call.isSubmitted ? 202 : 200), result);
     };
-    const handler: RouteHandlerMethod = (request, reply) =>
-      withBodyJson(reply, conductor.needs.limits, 0, (json) => answer(new ApiCall(request, conductor, json), reply));
+    const handler: RouteHandlerMethod = (request, reply) => {
+      const own = conductor.needs.in(request.principal.namespace).definitions.dialect(CONDUCTOR) as ConductorDialect;
+      return withBodyJson(reply, own.needs.limits, 0, (json) => answer(new ApiCall(request, own, json), reply));
+    };
     app.route({ method, url, config: { access: accessOf(route) }, handler });
   }
 }

@@ -148,7 +148,14 @@ async function latestDefinition(call: ApiCall, id: string): Promise<{ definition
   const def = conductor.workflows.get(flow);
   if (!def) throw new Refusal("missing", `Unable to find latest definition for ${id}`);
   const definition = await conductor.store(def);
-  return { definition, graph: (await conductor.needs.definitions.graph({ dialect, definition })) as WorkflowGraph };
+  return {
+    definition,
+    graph: (await conductor.needs.definitions.graph({
+      namespace: conductor.needs.namespace,
+      dialect,
+      definition,
+    })) as WorkflowGraph,
+  };
 }
 
 async function rerun(call: ApiCall): Promise<string> {

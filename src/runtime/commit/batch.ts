@@ -296,7 +296,7 @@ export class Batch {
     stored.run.apply(news);
     try {
       const graph = isSameGraph ? cached.graph : await this.smallGraph(news.head);
-      if (!graph) this.left.set(id, () => loader.compile(news.head.dialect, news.head.definition));
+      if (!graph) this.left.set(id, () => loader.compile(news.head));
       else if (unopened && !hasEnded(status)) this.unreadable.set(id, { stored, error: new Unopened() });
       else this.hold({ ...stored, graph });
     } catch (error) {
@@ -310,7 +310,7 @@ export class Batch {
   private async smallGraph(head: RunHead): Promise<Graph | undefined> {
     const { definitions, loader } = this.parts;
     const { definition } = head;
-    const graph = definitions.cachedGraph(definition);
+    const graph = definitions.cachedGraph(head);
     if (graph) return graph;
     const error = this.uncompilable.get(definition) ?? loader.failure(definition)?.error;
     if (error && !(error instanceof StoreUnavailable)) throw error;

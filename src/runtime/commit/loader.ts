@@ -9,7 +9,7 @@ import type { Store } from "../../store/store.ts";
 import { RETRY_MS } from "../background.ts";
 import { BUDGETS } from "../budgets.ts";
 import type { Clock } from "../clock.ts";
-import type { Definitions } from "../definitions.ts";
+import type { Definitions, Named } from "../definitions.ts";
 import { Unopened } from "../sealing/masks.ts";
 import type { LoadedRun } from "../snapshot.ts";
 import { canCatchUp, type RunCache } from "./run-cache.ts";
@@ -114,9 +114,9 @@ export class Loader {
   }
 
   /** Resolves when the definition is compiled or known to fail. */
-  compile(dialect: string, definition: string): Promise<void> {
+  compile({ namespace, dialect, definition }: Named): Promise<void> {
     return this.enqueue("definitions", definition, async () => {
-      const held = new Set([await this.parts.definitions.graph({ dialect, definition })]);
+      const held = new Set([await this.parts.definitions.graph({ namespace, dialect, definition })]);
       return () => held.clear();
     });
   }

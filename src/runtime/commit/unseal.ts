@@ -6,12 +6,13 @@ import { LONG } from "../../expressions/secret-forms.ts";
 import type { Unsealed } from "../change.ts";
 import type { LiveRun } from "./live-run.ts";
 
-export interface SecretValues {
+/** Gives a namespace's secrets. */
+export type SecretValues = (namespace: string) => {
   /** Throws for one that cannot be opened. */
   get(name: string): string | undefined;
   /** Undefined while any of them cannot be opened. */
   valuesOf(names: readonly string[]): string[] | undefined;
-}
+};
 
 function reveal(secrets: SecretValues, { graph, run, nowMs }: LiveRun, attempt: Attempt): Unsealed {
   const kind = graph.secrets && graph.nodeOf(attempt, run).kind;
@@ -19,7 +20,7 @@ function reveal(secrets: SecretValues, { graph, run, nowMs }: LiveRun, attempt: 
   const [used, derived]: [string[], string[]] = [[], []];
   const input = kind.reveal(dryStep(graph, run, nowMs), attempt, {
     get(name) {
-      const value = secrets.get(name);
+      const value = secrets(run.head.namespace).get(name);
       if (value) used.push(value);
       return value;
     },
@@ -33,7 +34,8 @@ function reveal(secrets: SecretValues, { graph, run, nowMs }: LiveRun, attempt: 
 export function unseal(secrets: SecretValues, live: LiveRun, attempt: Attempt): Unsealed | undefined {
   try {
     const unsealed = reveal(secrets, live, attempt);
-    if (live.graph.secrets) live.addMasks([...(secrets.valuesOf(live.graph.secrets) ?? []), ...unsealed.masks]);
+    if (live.graph.secrets)
+      live.addMasks([...(secrets(live.run.head.namespace).valuesOf(live.graph.secrets) ?? []), ...unsealed.masks]);
     return unsealed;
   } catch (error) {
     const outcome = { status: "failed", error: messageOf(error), final: true } as const;
@@ -49,7 +51,7 @@ export function unseal(secrets: SecretValues, live: LiveRun, attempt: Attempt): 
 export function addFirstMasks(secrets: SecretValues, live: LiveRun): void {
   const { graph, run } = live;
   const isFirst = !run.head.masks || live.loaded.version === 0;
-  const values = graph.secrets && isFirst && !run.head.unopened && secrets.valuesOf(graph.secrets);
+  const values = graph.secrets && isFirst && !run.head.unopened && secrets(run.head.namespace).valuesOf(graph.secrets);
   if (!values) return;
   live.addMasks(values);
   // Only in a run of release 0.1.0 has a task been given secrets by now.

@@ -27,7 +27,7 @@ export function commonRoutes(api: Api): void {
       answer: PICTURE_CHANGE,
       isStream: true,
     },
-    (asked) => streamRun(api.needs, asked),
+    (asked) => streamRun(api.partsIn(asked.principal.namespace), asked),
   );
 }
 
