@@ -15,6 +15,7 @@ import { copyExecutors } from "../tasks/copy/executors.ts";
 import type { Pipes } from "../tasks/copy/half.ts";
 import type { Executor } from "../tasks/executor.ts";
 import { lostOutcome } from "../tasks/placement.ts";
+import { NO_FILES } from "../tasks/run-files.ts";
 import type { Link } from "./link.ts";
 import { type Tell, Uploads } from "./uploads.ts";
 
@@ -87,6 +88,7 @@ export class Job {
         attemptId: this.claim.id,
         force,
         mask,
+        files: NO_FILES,
         log: (stream, text) => log.write(stream, text),
         reserve: (bytes) => this.execution.reserve(budgets.outputs, bytes),
         keep: async (kept) => {

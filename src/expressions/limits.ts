@@ -7,6 +7,7 @@ const MAX_VALUES_FULLY_CHECKED = 50_000;
 export const DEFAULT_LIMITS = {
   payloadBytes: 10 * MIB,
   runBytes: 256 * MIB,
+  fileBytes: 50 * 1024 * MIB,
   jsonDepth: 200,
   tasks: 10_000,
   symbols: 1_000_000,

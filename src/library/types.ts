@@ -33,6 +33,7 @@ export interface OpenOptions {
 
 export interface Limits {
   payloadBytes: number;
+  fileBytes: number;
   runBytes: number;
   jsonDepth: number;
   tasks: number;

@@ -141,6 +141,7 @@ export class Runtime {
         clock,
         limits,
         serverId,
+        blobs: store.blobs,
         isShared: store.isShared,
         poll: this.poll.bind(this),
         stirQueue: this.stirQueue.bind(this),

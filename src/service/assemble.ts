@@ -41,6 +41,7 @@ export interface Assembly extends Needs {
 /** Puts a server's parts together. Install the dialects before opening it. */
 export function assemble(options: AssemblyOptions): Assembly {
   const { store, limits, clock = systemClock, secretsKey, oldSecretsKey, onError } = options;
+  store.blobs.now = () => clock.now();
   const catalog = new Catalog(store, clock);
   const secrets = new Secrets(catalog, store.keyring, { secretsKey, oldSecretsKey });
   secrets.addVariables(process.env, SECRET_PREFIX);

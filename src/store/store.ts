@@ -3,6 +3,7 @@ import pLimit from "p-limit";
 import type { Caller, RunHead, RunStatus } from "../engine/run.ts";
 import { AgentRecords } from "./agents.ts";
 import { AuditLog } from "./audit.ts";
+import { Blobs } from "./blobs/blobs.ts";
 import { type Connection, type Database, type Scan, type SqlParameter, whereGiven } from "./database.ts";
 import { Families } from "./families.ts";
 import { Keyring } from "./keyring.ts";
@@ -64,6 +65,7 @@ export class Store extends SharedStore {
   readonly keyring = new Keyring();
   readonly agents = new AgentRecords(this.sql);
   readonly pipes = new Pipes(this.sql);
+  readonly blobs = new Blobs(this.sql, this.database);
   readonly families = new Families(this.sql);
   readonly triggers = new TriggerReader(this.sql);
   /** Chooses where a statement that may read much is run. */

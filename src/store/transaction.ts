@@ -2,6 +2,7 @@ import type { Attempt, Caller, RunHead } from "../engine/run.ts";
 import type { RunView } from "../engine/state.ts";
 import { asNumber, type Json, member, stringifyJson } from "../expressions/json.ts";
 import { AuditLog } from "./audit.ts";
+import { BlobUsers } from "./blobs/users.ts";
 import type { Connection, Database, SqlValue, Table } from "./database.ts";
 import { Families } from "./families.ts";
 import { deleteForgotten, JOURNAL } from "./forgetting.ts";
@@ -83,6 +84,10 @@ export class Transaction extends Reader {
   ) {
     super(sql);
     this.triggers = new TriggerWriter(sql, database.shared !== undefined);
+  }
+
+  get blobs(): BlobUsers {
+    return new BlobUsers(this.sql, this.database.shared !== undefined);
   }
 
   get purge(): Purge {
@@ -227,6 +232,7 @@ export class Transaction extends Reader {
   /** With the limits that go with the runs. Nothing finds a run after this. */
   async deleteHeads(ids: string[]): Promise<void> {
     await this.deleteAmong("limits", "run_id", ids, "limits_by_run");
+    await this.blobs.releaseRuns(ids);
     await this.deleteAmong("runs", "id", ids);
   }
 

@@ -1,5 +1,6 @@
 import type { Outcome } from "../engine/run.ts";
 import type { Json } from "../expressions/json.ts";
+import type { RunFiles } from "./run-files.ts";
 import type { RunFolders } from "./run-folders.ts";
 
 export type LogStream = "stdout" | "stderr";
@@ -7,6 +8,7 @@ export type LogStream = "stdout" | "stderr";
 export interface ExecutorContext {
   runId: string;
   attemptId: string;
+  files: RunFiles;
   /** Fires, after the abort signal, when the grace that a task gets to stop is to be skipped. */
   force: AbortSignal;
   /** Resolves when there is room for more, so a fast writer is slowed instead of filling memory. */

@@ -128,6 +128,7 @@ describeStores((store) => {
       "the audit's retention": ["audit"],
       "the removal of what they describe": ["triggers", "agents"],
       "the end of their work": ["messages", "pieces", "migration_progress"],
+      "the end of their last user": ["blobs", "blob_users", "blob_pieces", "loose_blobs"],
       "newer rows": ["firings", "catalog_edits"],
       "the cluster's heartbeat": store === "SQLite" ? [] : ["servers", "receipts"],
       "nothing, since use does not add to them": ["catalog_revision", "migrations"],

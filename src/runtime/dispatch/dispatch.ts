@@ -7,6 +7,7 @@ import { isUnderLock, isUnderRetry } from "../../engine/takeover.ts";
 import type { Json } from "../../expressions/json.ts";
 import { footprint, type Limits } from "../../expressions/limits.ts";
 import { type Mask, maskOf } from "../../expressions/mask.ts";
+import type { Blobs } from "../../store/blobs/blobs.ts";
 import { StoreUnavailable } from "../../store/faults.ts";
 import { turnOf } from "../../store/rows.ts";
 import type { ExecutingAttempt } from "../../store/run-records.ts";
@@ -58,6 +59,7 @@ interface Held extends Caller {
 interface Parts {
   clock: Clock;
   limits: Limits;
+  blobs: Blobs;
   serverId: string;
   /** Whether other servers use the store. */
   isShared: boolean;
@@ -223,12 +225,17 @@ export class Dispatch {
       mask,
       this.budgets.logs,
     );
+    const { blobs, limits } = this.parts;
     const outcome = await execution.run(stopsAt, (signal, force) =>
       executor.run(input, signal, {
         runId: run,
         attemptId: id,
         mask,
         force,
+        files: {
+          keep: (open) => blobs.put({ run }, open(), limits, signal),
+          read: (sha256) => blobs.read({ run }, sha256, signal),
+        },
         log: (stream, text) => log.write(stream, text),
         reserve: (bytes) => execution.reserve(this.budgets.outputs, bytes),
         // As when the server stops, what is repeatable is released.

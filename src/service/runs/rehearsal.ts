@@ -9,6 +9,7 @@ import { NO_MASK } from "../../expressions/mask.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Executor } from "../../tasks/executor.ts";
+import { NO_FILES } from "../../tasks/run-files.ts";
 
 /** Each event is one, and so is each attempt that it makes. */
 const MAX_STEPS = 100_000;
@@ -174,6 +175,7 @@ export class Rehearsal {
       attemptId: attemptId(id, seq),
       force: signal,
       mask: NO_MASK,
+      files: NO_FILES,
       log: ignore,
       keep: ignore,
       reserve: ignore,

@@ -1,0 +1,102 @@
+import type { Connection, SqlParameter, Table } from "../database.ts";
+import { SHA256 } from "./content.ts";
+
+const USERS: Table = { name: "blob_users", key: ["kind", "owner", "namespace", "sha256"], columns: ["expires_at"] };
+/** A user that has let go has 0, until a sweep has looked at its blob. */
+const HOLDS = "COALESCE(expires_at, 1) > 0";
+
+/**
+ * Who holds a blob. It is kept while anyone does, and only they may read it: a hash grants nothing.
+ * Two namespaces may have the very same definition, and each then holds its files for itself.
+ */
+export type BlobUser =
+  | { run: string }
+  | { namespace: string; definition: string }
+  /** What the namespace has uploaded lately. It holds that until `untilMs`. */
+  | { namespace: string; untilMs: number };
+
+/** On whose behalf blobs are read. A run also has those of its definition, and a namespace those of all its definitions. */
+export type BlobReader = { run: string } | { namespace: string };
+
+function keyOf(user: BlobUser): string[] {
+  if ("run" in user) return ["run", user.run, ""];
+  return "definition" in user ? ["definition", user.definition, user.namespace] : ["upload", "", user.namespace];
+}
+
+function heldBy(reader: BlobReader): [string, ...SqlParameter[]][] {
+  if ("namespace" in reader) return [["namespace = ? AND kind <> 'run'", reader.namespace]];
+  return [
+    ["kind = 'run' AND owner = ?", reader.run],
+    ["kind = 'definition' AND owner = (SELECT definition FROM runs WHERE id = ?)", reader.run],
+  ];
+}
+
+/**
+ * `transaction.blobs`. To give a definition its files, store the definition, and then
+ * `pass({ namespace }, { namespace, definition }, hashes)`. To give a run the files in its input, in the transaction that
+ * stores that input, `pass({ namespace }, { run }, hashes)` for a caller's uploads, or `pass({ run: sender }, { run }, hashes)`.
+ * Deleting a run or a definition lets go of its blobs.
+ */
+export class BlobUsers {
+  constructor(
+    private readonly sql: Connection,
+    private readonly isShared: boolean,
+  ) {}
+
+  /** Those of the hashes that the reader may read. */
+  async held(reader: BlobReader, hashes: string[]): Promise<string[]> {
+    const wanted = new Set(hashes.filter((hash) => SHA256.test(hash)));
+    const found: string[] = [];
+    for (const [where, ...values] of heldBy(reader)) {
+      if (wanted.size === 0) break;
+      const sql = `SELECT DISTINCT sha256 FROM blob_users WHERE ${where} AND sha256 IN (?) AND ${HOLDS}`;
+      for (const { sha256 } of await this.sql.query<{ sha256: string }>(sql, ...values, [...wanted])) {
+        found.push(sha256);
+        wanted.delete(sha256);
+      }
+    }
+    return found;
+  }
+
+  /** Has `to` hold those of the blobs that `from` may read, and gives their hashes. It runs no statement for no hashes. */
+  async pass(from: BlobReader, to: BlobUser, hashes: string[]): Promise<string[]> {
+    return this.hold(to, await this.held(from, hashes));
+  }
+
+  /** As `pass`, for a caller that has checked the permission itself. Gives those that exist. */
+  async hold(user: BlobUser, hashes: string[]): Promise<string[]> {
+    const stored = await this.lock(hashes);
+    const rows = stored.map((sha256) => [...keyOf(user), sha256, "untilMs" in user ? user.untilMs : null]);
+    if (rows.length > 0) await this.sql.upsert(USERS, rows);
+    return stored;
+  }
+
+  /** Gives those that exist. Whoever adds a user or deletes a blob holds its row, so one of the two comes wholly first. */
+  async lock(hashes: string[]): Promise<string[]> {
+    if (hashes.length === 0) return [];
+    const sql = `SELECT sha256 FROM blobs WHERE sha256 IN (?) ORDER BY sha256 ${this.isShared ? "FOR UPDATE" : ""}`;
+    return (await this.sql.query<{ sha256: string }>(sql, hashes)).map(({ sha256 }) => sha256);
+  }
+
+  releaseRuns(ids: string[]): Promise<void> {
+    return this.release("kind = 'run' AND owner IN (?)", ids);
+  }
+
+  /** If it has been deleted. */
+  releaseDefinition(id: string): Promise<void> {
+    return this.release(
+      "kind = 'definition' AND owner = ? AND owner NOT IN (SELECT id FROM definitions WHERE id = ?)",
+      id,
+      id,
+    );
+  }
+
+  /** Its uploads and its definitions' files. Those of its runs go with the runs. */
+  releaseNamespace(name: string): Promise<void> {
+    return this.release("kind IN ('definition', 'upload') AND namespace = ?", name);
+  }
+
+  private release(where: string, ...values: SqlParameter[]): Promise<void> {
+    return this.sql.execute(`UPDATE blob_users SET expires_at = 0 WHERE ${where}`, ...values);
+  }
+}
