@@ -1,10 +1,10 @@
 import { createInterface } from "node:readline";
 import { Refusal } from "../runtime/refusal.ts";
+import type { GivenInput } from "./input-file.ts";
 import { oneLine } from "./output.ts";
 
-export interface StartOptions {
+export interface StartOptions extends GivenInput {
   trigger?: string;
-  input?: Record<string, string>;
   yes?: boolean;
 }
 

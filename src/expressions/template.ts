@@ -51,6 +51,11 @@ export function compileTemplate(text: string): Template {
   };
 }
 
+/** The same template as text, in which each value has passed through `write`. */
+export function writtenBy(template: Template, write: (value: string) => string): Template {
+  return { ...template, evaluate: (lookup, clock, limits) => splice(template.parts, lookup, clock, limits, write) };
+}
+
 function split(text: string): Template["parts"] {
   const parts: Template["parts"] = [];
   let position = 0;
@@ -74,7 +79,13 @@ function compileAt(text: string, start: number, end: number): Expression {
   }
 }
 
-function splice(parts: Template["parts"], lookup: Lookup, clock: Clock, limits: Limits): string {
+function splice(
+  parts: Template["parts"],
+  lookup: Lookup,
+  clock: Clock,
+  limits: Limits,
+  write = (value: string) => value,
+): string {
   let text = "";
   for (const [index, part] of parts.entries()) {
     if (typeof part === "string") {
@@ -83,7 +94,7 @@ function splice(parts: Template["parts"], lookup: Lookup, clock: Clock, limits: 
     }
     // Two uses of `Math.random()` in one text must not give the same number.
     const value = fill(part, lookup, { ...clock, seed: clock.seed + index }, limits);
-    text += typeof value === "string" ? value : stringifyJson(value);
+    text += write(typeof value === "string" ? value : stringifyJson(value));
     if (text.length > limits.payloadBytes) {
       throw new EvaluationError(overLimit(`The text with ${quote(part)}`, "payloadBytes", limits), part.offset);
     }

@@ -14,6 +14,7 @@ import { loadConductor } from "../dialects.ts";
 import { EXIT, exitCodeOf } from "../exit.ts";
 import { describeFailure } from "../failure.ts";
 import { describeResult } from "../format.ts";
+import { readInput } from "../input-file.ts";
 import { Family } from "../local/family.ts";
 import { Progress } from "../local/progress.ts";
 import { prepareFlow } from "../local/runnable.ts";
@@ -30,7 +31,8 @@ export async function run(file: string, options: OptionsOf<"run">, command: Comm
   const db = isServers ? undefined : options.db;
   const source = await readFlowFile(file, limits);
   const prepare = isConductorFile(source) ? (await loadConductor("files")).prepareDefinition : prepareFlow;
-  const runnable = await prepare(source, options, limits);
+  const { trigger, yes } = options;
+  const runnable = await prepare(source, { trigger, yes, ...(await readInput(options, limits)) }, limits);
 
   const workers = port === undefined ? undefined : await import("../local/worker-port.ts");
   const workDir = mkdtempSync(join(tmpdir(), "baton-run-"));

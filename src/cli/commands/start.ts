@@ -5,14 +5,16 @@ import { Client } from "../client.ts";
 import { confirmStart } from "../confirm.ts";
 import { EXIT, exitCodeOf } from "../exit.ts";
 import { describeRun } from "../format.ts";
+import { readInput } from "../input-file.ts";
 import { printAnswer, printNote } from "../output.ts";
 import type { OptionsOf } from "../usage/table.ts";
 
 export async function start(flow: string, options: OptionsOf<"start">): Promise<number> {
   const client = new Client(options);
-  const { trigger, input: textInput, once, ifVersion } = options;
+  const { trigger, once, ifVersion } = options;
+  const given = await readInput(options, options.limit);
   const send = (confirmed: boolean | undefined): Promise<RunJson> =>
-    client.ask("POST /v1/runs", { flow, trigger, textInput, once, ifVersion, confirmed });
+    client.ask("POST /v1/runs", { flow, trigger, ...given, once, ifVersion, confirmed });
   let run = await send(options.yes).catch(async (error: unknown) => {
     if (!(error instanceof ServerRefusal) || typeof error.unconfirmed !== "string") throw error;
     await confirmStart(flow, error.unconfirmed);

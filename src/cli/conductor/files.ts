@@ -70,7 +70,7 @@ export async function prepareDefinition(source: FlowSource, options: StartOption
   const main = new DefinitionFile(source, limits);
   const { files, broken } = await folderOf(source, limits);
   for (const file of broken) printNote(`Skipped ${file}, which cannot be read as definitions in JSON.`);
-  const input = inputFromText(options.input, limits);
+  const input = { ...options.input, ...inputFromText(options.textInput, limits) };
   const neighbours = files.filter(({ file }) => resolve(file) !== resolve(main.file));
   const definitions = gather(main, neighbours, input, limits);
   const [first] = definitions.workflows;

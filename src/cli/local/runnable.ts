@@ -23,7 +23,7 @@ export interface Runnable {
 export async function prepareFlow(source: FlowSource, options: StartOptions, limits: Limits): Promise<Runnable> {
   const checked = checkFlow(source, limits);
   if (checked.flow.needsSandbox) await loadSandbox(limits);
-  const start = prepareStart(checked.flow, { trigger: options.trigger, textInput: options.input }, "manual", limits);
+  const start = prepareStart(checked.flow, options, "manual", limits);
   const neighbours = new Neighbours(checked, limits);
   await neighbours.findAllCalled();
   if (checked.flow.triggers[start.trigger]?.confirm && !options.yes)

@@ -22,6 +22,7 @@ export const OPERATING = {
     option("--if-version <number>", "refuse unless this is the flow's latest version", wholeNumber(1)),
     option("--wait", "wait for the run's end, and exit by its status"),
     ...CLIENT,
+    LIMIT,
   ],
   runs: ["list runs, newest first", ...FILTER, COUNT, ...CLIENT],
   failures: [

@@ -12,6 +12,11 @@ export const LIMIT = option("--limit <name=value>", "change a limit; may be repe
 export const STARTING = [
   option("--trigger <name>", "the trigger to fire, if not the one manual trigger"),
   option("--input <name=value>", "give an input; may be repeated", addInput),
+  option(
+    "--input-file <file>",
+    "take the inputs from a JSON or YAML file, or with - from stdin",
+    (file, files: string[] = []) => [...files, nonEmpty(file)],
+  ),
   option("-y, --yes", "start without asking, even if the trigger has confirm: true"),
 ];
 export const MAIL = [

@@ -11,7 +11,7 @@ import { isObject, type Json, type JsonObject, stringifyJson } from "../../expre
 import { countSymbols, type Limits, payloadProblem } from "../../expressions/limits.ts";
 import { ScriptError } from "../../expressions/sandbox.ts";
 import { LONG } from "../../expressions/secret-forms.ts";
-import { EvaluationError, TEMPLATE_START, type Template } from "../../expressions/template.ts";
+import { EvaluationError, TEMPLATE_START, type Template, writtenBy } from "../../expressions/template.ts";
 import type { Field } from "../read/field.ts";
 import type { Code } from "./code.ts";
 import type { Scope } from "./scope.ts";
@@ -19,6 +19,7 @@ import { deferred, secretsIn, taped } from "./sealing.ts";
 import { noteSeen } from "./seen.ts";
 
 const MAX_SHOWN_LENGTH = 80;
+const HTML_ESCAPES: Record<string, string> = { "&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&#39;" };
 
 export function isTemplated(field: Field): boolean {
   return field.text.includes(TEMPLATE_START);
@@ -30,6 +31,10 @@ export function fixedCode(field: Field, code: string, advise: (expression?: stri
   const start = text.indexOf(TEMPLATE_START);
   if (start >= 0) field.report(code, advise(/^\$\{\{\s*([\w$.]+)\s*\}\}/.exec(text.slice(start))?.[1]), start);
   return () => text;
+}
+
+function escapeHtml(text: string): string {
+  return text.replace(/[&<>"']/g, (sign) => HTML_ESCAPES[sign] as string);
 }
 
 /** A value as a message shows it. */
@@ -130,6 +135,12 @@ export class Values {
       if (problem) throw field.error(problem);
       return stringifyJson(value);
     };
+  }
+
+  /** Markup, in which what an expression gives stays text. */
+  html(field: Field): Evaluate<Json> {
+    const template = isTemplated(field) ? this.compile(field, this.code.template) : undefined;
+    return template ? this.evaluator(field, writtenBy(template, escapeHtml), field.text) : () => field.text;
   }
 
   /** A map, or one expression that gives an object. */

@@ -18,9 +18,13 @@ export const mail: Verb = {
         {
           to: about("An address, or a list of them.", ADDRESSES),
           subject: about("One line.", TEXT),
-          text: about("The body, as plain text.", TEXT),
         },
         {
+          text: about("The body, as plain text.", TEXT),
+          html: about(
+            "The body as HTML, in which values are escaped. Under unescaped they are markup.",
+            either('text, or a map with "unescaped"', TEXT, settings({ unescaped: TEXT })),
+          ),
           cc: about("An address, or a list of them.", ADDRESSES),
           from: about("The sender. Default: BATON_MAIL_FROM.", STRING),
         },
@@ -29,12 +33,16 @@ export const mail: Verb = {
   compile(setting, { values }) {
     const [to, cc, from, subject, text] = ["to", "cc", "from", "subject", "text"].map((key) => setting.get(key));
     for (const field of [to, cc, from]) checkAddresses(field);
+    const html = setting.get("html");
+    const markup = html?.get("unescaped");
+    if (setting.form === "map" && !text && !html) setting.report("key.missing", 'A mail needs "text", "html" or both.');
     const input = combine({
       to: to && values.json(to),
       cc: cc && values.json(cc),
       from: from && values.text(from),
       subject: subject && values.text(subject),
       text: text && values.text(text),
+      html: markup ? values.text(markup) : html && values.html(html),
     });
     return { kind: executorKind(({ head }) => executorFor("mail", head), input) };
   },

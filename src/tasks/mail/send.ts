@@ -8,7 +8,7 @@ import { inputText } from "../input-text.ts";
 import { isLoopback } from "../loopback.ts";
 import { MAILBOX_RULE, readMailbox } from "./address.ts";
 
-export type MailInput = { to: Json; cc?: Json; from?: string; subject: string; text: string };
+export type MailInput = { to: Json; cc?: Json; from?: string; subject: string; text?: string; html?: string };
 
 export interface MailSettings {
   smtpUrl?: string;
@@ -27,7 +27,7 @@ export async function sendMail(input: MailInput, settings: MailSettings, signal:
     const [[from], to, cc] = [mailboxes(sender, "from"), mailboxes(input.to, "to"), mailboxes(input.cc ?? [], "cc")];
     if (to.length === 0) throw new Error('"to" is an empty list');
     const subject = subjectOf(input.subject);
-    const sent = await transport.sendMail({ from, to, cc, subject, text: input.text, signal });
+    const sent = await transport.sendMail({ from, to, cc, subject, text: input.text, html: input.html, signal });
     const output = { id: sent.messageId, accepted: sent.accepted ?? [], refused: sent.rejected ?? [] };
     if (output.refused.length === 0) return { status: "succeeded", output };
     // Another try would send it again to those who have it.
