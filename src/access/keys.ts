@@ -1,9 +1,10 @@
 import { LRUCache } from "lru-cache";
 import type { Catalog, CatalogEditor } from "../catalog/catalog.ts";
+import { hasNamespace, NAMESPACE, namespaceNames } from "../catalog/namespaces.ts";
 import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import { hashOf, type Imprint, imprintOf, makeToken, newKey, readToken } from "./credentials.ts";
-import { type Grant, may, type Principal } from "./principal.ts";
+import { type Grant, may, type Principal, rolesByNamespace } from "./principal.ts";
 
 const KEY = "key";
 const SESSION = "session";
@@ -32,19 +33,25 @@ interface SessionRecord {
 
 /** What a key, token or session is good for. */
 export interface Pass {
-  principal: Principal;
+  /** Undefined if it may not act there. Default: its only namespace, or else `default`, where it may have no role. */
+  in(namespace?: string): Principal | undefined;
   expiresAt: number;
   keyHash?: string;
   isSession: boolean;
 }
 
-/** Who may call. Every server holds them all in memory, as part of the catalog. */
+/**
+ * Who may call. Every server holds them all in memory, as part of the catalog. Keys are listed, made and revoked in one
+ * namespace, and a credential is looked up in all. Sessions are in the catalog of `default`.
+ */
 export class Keys {
+  private readonly root: Catalog;
   /** For a server whose key is not stored: one that lasts as long as a `baton run`. */
   private readonly unstored: KeyRecord[];
   /** Those that are not revoked. */
-  private readonly byHash: () => Map<string, KeyRecord>;
-  private passesRevision = Number.NaN;
+  private readonly byHash = new Map<string, KeyRecord>();
+  /** The catalog's, when it was last looked at and when a key last changed. */
+  private readonly revisions = { seen: Number.NaN, keys: Number.NaN };
   /** By credential. A hash, and still more a signature, would be a large part of a request's cost. */
   private readonly passes = new LRUCache<string, Pass>({ max: 10_000 });
 
@@ -52,12 +59,13 @@ export class Keys {
     private readonly catalog: Catalog,
     unstoredAdminKey?: string,
   ) {
+    this.root = catalog.in(DEFAULT_NAMESPACE);
     const own = { grant: ADMIN, createdAt: 0, createdBy: ADMIN.name };
     this.unstored = unstoredAdminKey === undefined ? [] : [{ ...imprintOf(unstoredAdminKey), ...own }];
-    this.byHash = catalog.cached([KEY], () => {
-      const records = [...this.all().values(), ...this.unstored].filter(({ revokedAt }) => revokedAt === undefined);
-      return new Map(records.map((record) => [record.hash, record]));
-    });
+  }
+
+  in(namespace: string): Keys {
+    return Object.assign(Object.create(this), { catalog: this.root.in(namespace) });
   }
 
   /** By the name that each is listed and revoked under. */
@@ -71,8 +79,9 @@ export class Keys {
     const earlier = this.named(name);
     if (earlier && stateOf(earlier, editor.nowMs) === "valid")
       throw new Refusal("conflict", `There is already a key named "${name}". Revoke it first.`);
-    const key = newKey();
-    put(editor, name, { ...imprintOf(key), grant, createdAt: editor.nowMs, createdBy: by, expiresAt });
+    const [key, { namespace }] = [newKey(), this.catalog];
+    const placed = namespace === DEFAULT_NAMESPACE ? grant : { ...grant, namespace };
+    put(editor, name, { ...imprintOf(key), grant: placed, createdAt: editor.nowMs, createdBy: by, expiresAt });
     const detail = [roles, flows && `flows ${flows}`, queues && `queues ${queues}`].filter(Boolean).join("; ");
     editor.audit({ by, action: "key.create", target: name, detail });
     return key;
@@ -90,18 +99,32 @@ export class Keys {
     return "valid";
   }
 
-  /** Ends the key of that name and the sign-ins under it. */
+  /** Ends the key of that name and the sign-ins under it. Outside `default`, a person loses only the roles there. */
   revoke(editor: CatalogEditor, name: string, by: string): void {
-    const sessions = this.sessions().filter(({ grant, keyHash }) => !keyHash && grant.name === name);
+    const isRoot = this.catalog.namespace === DEFAULT_NAMESPACE;
+    const sessions = (isRoot ? this.sessions() : this.sessionsHere()).filter(
+      ({ grant, keyHash }) => !keyHash && grant.name === name,
+    );
     const record = this.named(name);
     const key = record?.revokedAt === undefined ? record : undefined;
     if (!key && sessions.length === 0) throw new Refusal("missing", `There is no key or sign-in "${name}" to revoke.`);
     const admins = this.admins(editor.nowMs);
-    if (key && admins.size === 1 && admins.has(name))
+    if (isRoot && key && admins.size === 1 && admins.has(name))
       throw new Refusal("conflict", `"${name}" is the only admin. Make another admin key before you revoke it.`);
     if (key) put(editor, name, { ...key, revokedAt: editor.nowMs });
-    for (const { hash } of sessions) editor.unset(SESSION, hash);
+    if (isRoot) for (const { hash } of sessions) editor.unset(SESSION, hash);
+    else this.withdraw(editor, sessions);
     editor.audit({ by, action: "key.revoke", target: name });
+  }
+
+  /** Takes this namespace's roles from sign-ins, and ends those that have no others. */
+  withdraw(editor: CatalogEditor, sessions = this.sessionsHere()): void {
+    const [root, prefix] = [editor.in(DEFAULT_NAMESPACE), `${this.catalog.namespace}/`];
+    for (const session of sessions) {
+      const roles = session.grant.roles.filter((role) => !role.startsWith(prefix));
+      if (session.keyHash || roles.length === 0) root.unset(SESSION, session.hash);
+      else root.set(SESSION, session.hash, { ...session, grant: { ...session.grant, roles } });
+    }
   }
 
   /** Tells a key from an earlier one of its name. */
@@ -111,21 +134,23 @@ export class Keys {
 
   /** Gives what the browser keeps. `how` is for the audit. */
   signIn(editor: CatalogEditor, grant: Grant, how: string, keyHash?: string): string {
-    const [secret, sessions] = [newKey(), this.sessions()];
-    const own = sessions.filter((other) => other.grant.name === grant.name).sort((a, b) => b.expiresAt - a.expiresAt);
+    const [root, secret, sessions] = [editor.in(DEFAULT_NAMESPACE), newKey(), this.sessions()];
+    const own = sessions
+      .filter((other) => other.grant.name === grant.name && other.grant.namespace === grant.namespace)
+      .sort((a, b) => b.expiresAt - a.expiresAt);
     const expired = sessions.filter(({ expiresAt }) => expiresAt <= editor.nowMs);
-    for (const { hash } of new Set([...own.slice(SESSIONS_PER_NAME - 1), ...expired])) editor.unset(SESSION, hash);
+    for (const { hash } of new Set([...own.slice(SESSIONS_PER_NAME - 1), ...expired])) root.unset(SESSION, hash);
     const session: SessionRecord = { hash: hashOf(secret), grant, expiresAt: editor.nowMs + SESSION_LIFE_MS, keyHash };
-    editor.set(SESSION, session.hash, session);
-    editor.audit({ by: grant.name, action: "session.start", target: grant.name, detail: how });
+    root.set(SESSION, session.hash, session);
+    this.auditSession(editor, grant, "session.start", how);
     return secret;
   }
 
   signOut(editor: CatalogEditor, secret: string): void {
-    const session = this.catalog.read<SessionRecord>(SESSION, hashOf(secret));
+    const session = this.root.read<SessionRecord>(SESSION, hashOf(secret));
     if (!session) return;
-    editor.unset(SESSION, session.hash);
-    editor.audit({ by: session.grant.name, action: "session.end", target: session.grant.name });
+    editor.in(DEFAULT_NAMESPACE).unset(SESSION, session.hash);
+    this.auditSession(editor, session.grant, "session.end");
   }
 
   /** Undefined for what is not a key. A token or a session must not be a way to outlast itself. */
@@ -136,14 +161,14 @@ export class Keys {
 
   /** Undefined unless the key is good now. */
   grantOf(keyHash: string, nowMs: number): Grant | undefined {
-    const record = this.byHash().get(keyHash);
+    this.catchUp();
+    const record = this.byHash.get(keyHash);
     return record && stateOf(record, nowMs) === "valid" ? record.grant : undefined;
   }
 
   /** Takes a key, a token or a session. The pass may have expired. */
   pass(credential: string): Pass | undefined {
-    if (this.passesRevision !== this.catalog.revision) this.passes.clear();
-    this.passesRevision = this.catalog.revision;
+    this.catchUp();
     const cached = this.passes.get(credential);
     if (cached) return cached;
     const pass = this.examine(credential);
@@ -151,22 +176,49 @@ export class Keys {
     return pass;
   }
 
+  private catchUp(): void {
+    const { root, revisions } = this;
+    if (revisions.seen === root.revision) return;
+    revisions.seen = root.revision;
+    this.passes.clear();
+    const catalogs = namespaceNames(root).map((name) => root.in(name));
+    const changedAt = catalogs.reduce((at, each) => Math.max(at, each.revisionOf(KEY)), root.revisionOf(NAMESPACE));
+    if (revisions.keys === changedAt) return;
+    revisions.keys = changedAt;
+    this.byHash.clear();
+    for (const record of [...catalogs.flatMap((each) => each.readAll<KeyRecord>(KEY)), ...this.unstored])
+      if (record.revokedAt === undefined) this.byHash.set(record.hash, record);
+  }
+
   private examine(credential: string): Pass | undefined {
     const token = readToken(credential);
-    const session = token ? undefined : this.catalog.read<SessionRecord>(SESSION, hashOf(credential));
+    const session = token ? undefined : this.root.read<SessionRecord>(SESSION, hashOf(credential));
     const keyHash = session ? session.keyHash : (token?.hash ?? hashOf(credential));
-    const key = this.byHash().get(keyHash ?? "");
+    const key = this.byHash.get(keyHash ?? "");
     const grant = keyHash === undefined ? session?.grant : key?.grant;
     if (!grant || (key && token?.isSignedBy(key) === false)) return undefined;
     const ends = [key, token, session].map((part) => part?.expiresAt ?? Number.POSITIVE_INFINITY);
-    const { revision } = this.catalog;
-    const isRevoked = (): boolean => this.catalog.revision !== revision && !this.pass(credential);
+    const { revision } = this.root;
+    const actIn = (asked?: string): Principal | undefined => {
+      const principal = principalOf(this.root, grant, key !== undefined, asked);
+      const isRevoked = (): boolean =>
+        this.root.revision !== revision && this.pass(credential)?.in(asked)?.namespace !== principal?.namespace;
+      return principal && { ...principal, isRevoked };
+    };
+    const usual = actIn();
     return {
-      principal: { ...grant, namespace: DEFAULT_NAMESPACE, hasKey: true, isRevoked },
+      in: (asked) => (asked === undefined ? usual : actIn(asked)),
       expiresAt: Math.min(...ends),
       keyHash,
       isSession: session !== undefined,
     };
+  }
+
+  /** A person's is also in the audit of `default`, whose admins let people in. */
+  private auditSession(editor: CatalogEditor, grant: Grant, action: string, detail?: string): void {
+    for (const namespace of new Set([grant.namespace ?? DEFAULT_NAMESPACE, ...rolesByNamespace(grant).keys()]))
+      if (hasNamespace(this.root, namespace))
+        editor.in(namespace).audit({ by: grant.name, action, target: grant.name, detail });
   }
 
   /** The names of the valid keys, and of the people signed in through a provider, that may manage keys. */
@@ -183,8 +235,25 @@ export class Keys {
   }
 
   private sessions(): SessionRecord[] {
-    return this.catalog.readAll(SESSION);
+    return this.root.readAll(SESSION);
   }
+
+  private sessionsHere(): SessionRecord[] {
+    return this.sessions().filter(({ grant }) => rolesByNamespace(grant).has(this.catalog.namespace));
+  }
+}
+
+function principalOf(catalog: Catalog, grant: Grant, isKey: boolean, asked?: string): Principal | undefined {
+  const held = rolesByNamespace(grant);
+  const usable = [...held.keys()].filter((name) => hasNamespace(catalog, name)).sort();
+  const hasAll = may({ roles: held.get(DEFAULT_NAMESPACE) ?? [] }, "administer");
+  if (asked !== undefined && !(hasAll ? hasNamespace(catalog, asked) : usable.includes(asked))) return undefined;
+  const namespace = asked ?? (usable.length === 1 ? usable[0] : undefined) ?? DEFAULT_NAMESPACE;
+  const isGuest = hasAll && namespace !== DEFAULT_NAMESPACE;
+  // The namespace may have a key of its own by that name. No key's name has a slash, and none there is `admin`.
+  const name = isGuest && isKey && grant.name !== ADMIN.name ? `${DEFAULT_NAMESPACE}/${grant.name}` : grant.name;
+  const roles = isGuest ? ["admin"] : (held.get(namespace) ?? []);
+  return { ...grant, name, namespace, roles, namespaces: hasAll ? "all" : usable, hasKey: true };
 }
 
 export function stateOf({ revokedAt, expiresAt }: KeyRecord, nowMs: number): "valid" | "expired" | "revoked" {

@@ -18,6 +18,9 @@ export const ROLES = new Map<string, readonly Power[]>([
 /** What a key or a sign-in allows. A role that is not in ROLES counts only for approvals that name it. */
 export interface Grant {
   readonly name: string;
+  /** Where its roles hold. Default: `default`. */
+  readonly namespace?: string;
+  /** One that is written NAMESPACE/ROLE holds there instead. */
   readonly roles: readonly string[];
   /** Patterns, in which `*` is any text. Unset for all. */
   readonly flows?: readonly string[];
@@ -28,6 +31,8 @@ export interface Grant {
 export interface Principal extends Grant {
   /** Where it acts, and where its roles hold. */
   readonly namespace: string;
+  /** All those that it may act in, if not just that one. An admin of `default` has all, and administers the server. */
+  readonly namespaces?: readonly string[] | "all";
   readonly hasKey: boolean;
   /** Since it was let in. */
   isRevoked?(): boolean;
@@ -41,6 +46,20 @@ export const ANONYMOUS: Principal = {
   roles: ["author", "worker"],
 };
 
+export function rolesByNamespace({ namespace = DEFAULT_NAMESPACE, roles }: Grant): Map<string, string[]> {
+  const found = new Map<string, string[]>();
+  for (const written of roles) {
+    const [role = "", where = namespace] = written.split("/").reverse();
+    found.set(where, [...(found.get(where) ?? []), role]);
+  }
+  return found;
+}
+
+/** Tells it from a caller of the same name in another namespace, where callers share something of the server's. */
+export function fullName({ namespace, name }: Principal): string {
+  return `${namespace}/${name}`;
+}
+
 export function may({ roles }: Pick<Grant, "roles">, power: Power): boolean {
   return roles.some((role) => ROLES.get(role)?.includes(power));
 }
@@ -52,6 +71,8 @@ export function rolesWith(...powers: Power[]): string[] {
 /** Refuses a caller who has none of the powers. */
 export function demand(grant: Grant, ...powers: Power[]): void {
   if (powers.some((power) => may(grant, power))) return;
+  if (grant.roles.length === 0)
+    throw new Refusal("forbidden", `${grant.name} has no role in the namespace ${grant.namespace}. Choose another.`);
   const needed = new Intl.ListFormat("en-GB", { type: "disjunction" }).format(rolesWith(...powers));
   throw new Refusal("forbidden", `This needs the role ${needed}, and ${grant.name} has ${grant.roles.join(", ")}.`);
 }
@@ -61,9 +82,13 @@ export interface Access {
   needs: Power | readonly Power[] | "nothing" | "public";
   /** It cannot keep to some flows, so a key that is limited to some may not use it. */
   ignoresFlows?: boolean;
+  /** It concerns every namespace, so it is for the admins of `default`. */
+  isServerWide?: boolean;
 }
 
-export function authorise(caller: Grant, { needs, ignoresFlows }: Access): void {
+export function authorise(caller: Principal, { needs, ignoresFlows, isServerWide }: Access): void {
+  if (isServerWide && caller.namespaces !== "all")
+    throw new Refusal("forbidden", "This concerns the whole server, so it needs an admin of the namespace default.");
   if (needs !== "nothing" && needs !== "public") demand(caller, ...(typeof needs === "string" ? [needs] : needs));
   if (ignoresFlows && caller.flows)
     throw new Refusal("forbidden", `This concerns all flows, and ${caller.name} is limited to some.`);

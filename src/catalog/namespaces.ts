@@ -1,17 +1,27 @@
 import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
+import { Refusal } from "../runtime/refusal.ts";
 import type { Catalog } from "./catalog.ts";
 
 /** Its entries are in the catalog of `default`, which has none for itself. */
-const NAMESPACE = "namespace";
+export const NAMESPACE = "namespace";
 
-interface NamespaceRecord {
+export interface NamespaceRecord {
   name: string;
+  createdAt?: number;
   allowsServer?: boolean;
 }
 
 /** With `default` first, as the catalog stands. */
 export function namespaceNames(catalog: Catalog): string[] {
   return [DEFAULT_NAMESPACE, ...catalog.in(DEFAULT_NAMESPACE).names(NAMESPACE)];
+}
+
+export function hasNamespace(catalog: Catalog, name: string): boolean {
+  return name === DEFAULT_NAMESPACE || catalog.in(DEFAULT_NAMESPACE).get(NAMESPACE, name) !== undefined;
+}
+
+export function noNamespace(name: string): Refusal {
+  return new Refusal("missing", `There is no namespace ${JSON.stringify(name)}. "baton namespaces" lists them.`);
 }
 
 /** Whether this catalog's namespace may use the server's own host, as the catalog stands. */

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { ApiClient } from "../client/client.ts";
-import { checkedKey } from "../client/http.ts";
+import { checkedKey, checkedNamespace } from "../client/http.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import { dataPaths } from "../server/data-folder.ts";
 import { isLoopback } from "../tasks/loopback.ts";
@@ -11,6 +11,7 @@ export interface ClientOptions {
   ca?: string;
   server?: string;
   data?: string;
+  namespace?: string;
   json?: boolean;
 }
 
@@ -41,6 +42,6 @@ function readIfThere(file: string): string | undefined {
 export class Client extends ApiClient {
   constructor(options: ClientOptions, givenKey: string | undefined = process.env.BATON_KEY) {
     const ca = options.ca === undefined ? undefined : readFileSync(options.ca);
-    super({ ca, ...findServer(options, givenKey) });
+    super({ ca, namespace: checkedNamespace(options.namespace), ...findServer(options, givenKey) });
   }
 }

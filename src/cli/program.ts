@@ -46,6 +46,7 @@ const ACTIONS: Record<CommandName, () => Promise<Action>> = {
   signal: async () => (await import("./commands/step-in.ts")).signal,
   queues: async () => (await import("./commands/queues.ts")).queues,
   locks: async () => (await import("./commands/locks.ts")).locks,
+  namespaces: async () => (await import("./commands/namespaces.ts")).namespaces,
   keys: async () => (await import("./commands/keys.ts")).keys,
   secrets: async () => (await import("./commands/secrets.ts")).secrets,
   submissions: async () => (await import("./commands/submissions.ts")).submissions,

@@ -4,6 +4,7 @@ import { createSecureContext } from "node:tls";
 import { newKey } from "../access/credentials.ts";
 import { ensureKeyFile } from "../access/key-file.ts";
 import type { Oidc } from "../access/oidc.ts";
+import { DEFAULT_NAMESPACE, NAMESPACE_NAME } from "../engine/namespace.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import { dataPaths } from "../server/data-folder.ts";
 import type { Tls } from "../server/server.ts";
@@ -46,9 +47,13 @@ export async function openOidc(options: OptionsOf<"serve">): Promise<Oidc | unde
   if (issuer === undefined || clientId === undefined || oidcRole.length === 0)
     throw new Refusal("invalid", "OpenID Connect needs --oidc-issuer, --oidc-client-id and at least one --oidc-role.");
   const roles = oidcRole.map((pair): [string, string] => {
-    const [, who, role] = /^(.+)=([\w-]+)$/.exec(pair) ?? [];
-    if (who && role && role !== "agent") return [who, role];
-    throw new Refusal("invalid", `Write --oidc-role as GROUP=ROLE or ADDRESS=ROLE, not as "${pair}".`);
+    const [, who, namespace = DEFAULT_NAMESPACE, role] = /^(.+)=(?:(.+)\/)?([\w-]+)$/.exec(pair) ?? [];
+    if (who && role && role !== "agent" && NAMESPACE_NAME.test(namespace))
+      return [who, namespace === DEFAULT_NAMESPACE ? role : `${namespace}/${role}`];
+    throw new Refusal(
+      "invalid",
+      `Write --oidc-role as GROUP=ROLE or ADDRESS=ROLE, or with NAMESPACE/ROLE, not as "${pair}".`,
+    );
   });
   const { Oidc } = await import("../access/oidc.ts");
   const { oidcScope: scope, oidcGroupsClaim: groupsClaim } = options;

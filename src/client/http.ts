@@ -1,6 +1,7 @@
 import * as http from "node:http";
 import * as https from "node:https";
 import { buffer } from "node:stream/consumers";
+import { NAMESPACE_HEADER, NAMESPACE_NAME, NAMESPACE_RULE } from "../engine/namespace.ts";
 import { escapedText } from "../expressions/charset.ts";
 import { isObject, type JsonObject, member, stringifyJson, tryParseJson } from "../expressions/json.ts";
 import { Refusal, type RefusalCode } from "../runtime/refusal.ts";
@@ -33,6 +34,8 @@ interface Call {
 export interface Remote {
   url: URL;
   key: string;
+  /** Default: the key's only one, or else `default`. */
+  namespace?: string;
   /** The certificate that the server's is checked against. */
   ca?: string | Buffer;
 }
@@ -78,6 +81,11 @@ export function checkedKey(key: string): string {
   throw new Refusal("invalid", "The key is empty, or has characters that no key has.");
 }
 
+export function checkedNamespace(name: string | undefined): string | undefined {
+  if (name === undefined || (typeof name === "string" && NAMESPACE_NAME.test(name))) return name;
+  throw new Refusal("invalid", `A namespace's name is ${NAMESPACE_RULE}.`);
+}
+
 /** Gives the value that was answered, or throws the refusal. It follows no redirect, which could lead the key elsewhere. */
 export async function callRemote<T>(remote: Remote, call: Call): Promise<T> {
   const payload = Buffer.from(call.body === undefined ? "" : stringifyJson(call.body));
@@ -94,7 +102,7 @@ export async function callRemote<T>(remote: Remote, call: Call): Promise<T> {
 }
 
 async function exchange(
-  { url, key, ca }: Remote,
+  { url, key, namespace, ca }: Remote,
   { method, path, signal, isNewConnection }: Call,
   payload: Buffer,
 ): Promise<{ status: number; body: string }> {
@@ -102,6 +110,7 @@ async function exchange(
   // Node gives a DELETE's body no length by itself, and the server would read it as the next request.
   const headers = {
     authorization: `Bearer ${key}`,
+    ...(namespace && { [NAMESPACE_HEADER]: namespace }),
     "content-type": "application/json",
     "content-length": payload.length,
   };

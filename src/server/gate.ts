@@ -3,6 +3,8 @@ import type { FastifyRequest } from "fastify";
 import { BAD_KEY, type Pass } from "../access/keys.ts";
 import { ANONYMOUS, authorise, type Principal } from "../access/principal.ts";
 import { Throttle } from "../access/throttle.ts";
+import { noNamespace } from "../catalog/namespaces.ts";
+import { DEFAULT_NAMESPACE, NAMESPACE_HEADER } from "../engine/namespace.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Needs } from "../service/needs.ts";
 import { isLoopback } from "../tasks/loopback.ts";
@@ -33,6 +35,14 @@ export function cookieOf({ headers }: FastifyRequest, name: string): string | un
 export function credentialOf(request: FastifyRequest): string | undefined {
   const { authorization = "", "x-authorization": token } = request.headers;
   return token?.toString() || /^Bearer +(.+)/i.exec(authorization)?.[1] || cookieOf(request, SESSION_COOKIE);
+}
+
+/** A link sends no header, so a GET may name it in its query. The route does not see it there. */
+function takeNamespace({ headers, method, query }: FastifyRequest): string | undefined {
+  const fields = query as { namespace?: string | string[] };
+  const inQuery = method === "GET" ? fields.namespace : undefined;
+  if (inQuery !== undefined) delete fields.namespace;
+  return (headers[NAMESPACE_HEADER] || inQuery || undefined)?.toString();
 }
 
 /** Decides who is calling and whether they may, before any route runs. */
@@ -70,13 +80,30 @@ export class Gate {
       return principal;
     };
 
-    const credential = credentialOf(request);
+    const [credential, namespace] = [credentialOf(request), takeNamespace(request)];
     if (credential) {
+      const enter = (pass: Pass): Principal | Promise<Principal> => {
+        const principal = pass.in(namespace);
+        return principal ? allow(principal) : this.lookAgain(credential, namespace).then(allow);
+      };
       const pass = this.pass(request, credential);
-      return pass instanceof Promise ? pass.then(({ principal }) => allow(principal)) : allow(pass.principal);
+      return pass instanceof Promise ? pass.then(enter) : enter(pass);
     }
-    if (isKeyless && this.anonymousConductor) return allow(ANONYMOUS);
-    throw new Refusal("unauthorized", isKeyless ? NEEDS_KEY_OR_OPTION : NEEDS_KEY);
+    if (!isKeyless || !this.anonymousConductor)
+      throw new Refusal("unauthorized", isKeyless ? NEEDS_KEY_OR_OPTION : NEEDS_KEY);
+    if ((namespace ?? DEFAULT_NAMESPACE) === DEFAULT_NAMESPACE) return allow(ANONYMOUS);
+    throw new Refusal("unauthorized", "Every namespace but default needs a key.");
+  }
+
+  /** Another server may have made the namespace just now. Only someone who may use them all learns that there is none. */
+  private async lookAgain(credential: string, namespace: string | undefined): Promise<Principal> {
+    await this.needs.catalog.refresh();
+    const pass = this.needs.keys.pass(credential);
+    const [principal, usual] = [pass?.in(namespace), pass?.in()];
+    if (principal) return principal;
+    if (!usual) throw new Refusal("unauthorized", BAD_KEY);
+    if (usual.namespaces === "all") throw noNamespace(String(namespace));
+    throw new Refusal("forbidden", `${usual.name} may not use that namespace, only ${usual.namespaces?.join(", ")}.`);
   }
 
   /** Refuses all but a key, token or session that is good now. */

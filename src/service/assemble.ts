@@ -85,7 +85,7 @@ export function assemble(options: AssemblyOptions): Assembly {
       server,
       limits,
       clock,
-      keys,
+      keys: keys.in(namespace),
       readers,
       store: store.in(namespace),
       runs: runs.in(namespace),

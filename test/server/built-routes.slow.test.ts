@@ -92,6 +92,8 @@ const CALLS = {
   "POST /v1/attempts/:id/hold": body({ claim: 1 }),
   "POST /v1/attempts/:id/log": body({ text: "a" }),
   "PUT /v1/secrets/:name": body({ value: "another" }),
+  "POST /v1/namespaces": body({ name: "team" }),
+  "PUT /v1/namespaces/:name": () => ({ name: "team", body: { allowServer: true } }),
   "POST /v1/keys": body({ name: "viewer", roles: ["viewer"] }),
   "POST /v1/keys/revoke": body({ name: "viewer" }),
   "POST /v1/session": (_names, { key }) => ({ body: { key } }),

@@ -1,8 +1,13 @@
 import { addItems, duration, option, wholeNumber } from "../options.ts";
-import { CLIENT, COUNT, type Usages } from "./shared.ts";
+import { CLIENT, COUNT, SERVER, type Usages } from "./shared.ts";
 
 /** Commands that say who may do what, and show who did. */
 export const ACCESS = {
+  "namespaces [create|allow-server|deny-server] [name]": [
+    "list the namespaces, or make, change or delete one",
+    option("--allow-server", "let the new one run commands on the server's own host, and reach its files and services"),
+    ...SERVER,
+  ],
   "keys [create|revoke] [name]": [
     "list the keys, or make or revoke one",
     option("--role <role>", "viewer, operator, author, worker or admin; may be repeated", addItems),

@@ -48,7 +48,11 @@ export const HOSTING = {
     option("--audit-retention <duration>", "delete audit entries at this age (default: keep them)", duration),
     option("--oidc-issuer <url>", "sign people in through this OpenID Connect provider", webUrl),
     option("--oidc-client-id <id>", "Baton's id there; its secret goes in BATON_OIDC_CLIENT_SECRET"),
-    option("--oidc-role <who=role>", "give a group or a mail address a role; may be repeated", addItems),
+    option(
+      "--oidc-role <who=role>",
+      "give a group or a mail address a ROLE or NAMESPACE/ROLE; may be repeated",
+      addItems,
+    ),
     option("--oidc-groups-claim <name>", "the claim that lists a person's groups").default("groups"),
     option("--oidc-scope <scopes>", "what to ask the provider for").default("openid email profile"),
     ...MAIL,

@@ -28,10 +28,14 @@ export const ANONYMOUS = option(
   "let anyone who reaches the port use Conductor's API without a key",
 );
 export const CA = option("--ca <file>", "trust this certificate for an https:// server");
-export const CLIENT = [
+export const SERVER = [
   option("--server <url>", "the server (default: the one that uses the data folder)", webUrl),
   option("--data <folder>", `where to find the key, if not in BATON_KEY (default: ${DEFAULT_DATA})`),
   CA,
+];
+export const CLIENT = [
+  ...SERVER,
+  option("--namespace <name>", "the namespace (default: the key's only one, or else default)"),
 ];
 export const FILTER = [
   option("--flow <name>", "only runs of this flow"),

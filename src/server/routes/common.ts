@@ -16,6 +16,7 @@ const EXTRA_BODY_BYTES = 16 * 1024 * 1024;
 export function commonRoutes(api: Api): void {
   api.bind(ROUTES, {
     "POST /v1/runs": { status: 201 },
+    "POST /v1/namespaces": { status: 201 },
     "POST /v1/keys": { status: 201 },
     "POST /v1/work": { bodyLimit: api.needs.limits.payloadBytes + EXTRA_BODY_BYTES, payloadLevel: OUTPUT_LEVEL },
   });
@@ -36,7 +37,8 @@ async function streamRun(parts: Needs, { request, reply, principal }: Asked): Pr
   // The gate asks only once, and a stream may outlast its key. One that is not stored cannot be revoked.
   const credential = credentialOf(request) ?? "";
   const isStored = keys.pass(credential) !== undefined;
-  const isAdmitted = (): boolean => !isStored || (keys.pass(credential)?.expiresAt ?? 0) > clock.now();
+  const isAdmitted = (): boolean =>
+    !isStored || (!principal.isRevoked?.() && (keys.pass(credential)?.expiresAt ?? 0) > clock.now());
   const id = await findRun(parts, principal, (request.params as { id: string }).id);
   // Once the stream has begun, it is too late to answer 404.
   if (!(await parts.store.runProgress(id))) await readExistingRun(parts, id, () => {});

@@ -4,7 +4,9 @@ import * as z from "zod";
 import { SESSION_LIFE_MS } from "../../access/keys.ts";
 import type { Oidc } from "../../access/oidc.ts";
 import type { Person } from "../../access/oidc-person.ts";
+import { rolesByNamespace } from "../../access/principal.ts";
 import { linkTickets } from "../../access/sign-in-links.ts";
+import { hasNamespace } from "../../catalog/namespaces.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Needs } from "../../service/needs.ts";
 import { BAD_LINK, makeSignInLink, signIn, signOut } from "../../service/sessions/sessions.ts";
@@ -58,7 +60,13 @@ export function sessionRoutes(api: Api, gate: Gate, hasOidc: boolean): void {
   });
 
   api.bindOne(HTTP_ROUTES, "POST /v1/session/links", { status: 201 }, (_, { principal, request }) =>
-    makeSignInLink(needs, principal, {}, credentialOf(request) ?? "", gate.originOf(request)),
+    makeSignInLink(
+      api.partsIn(principal.namespace),
+      principal,
+      {},
+      credentialOf(request) ?? "",
+      gate.originOf(request),
+    ),
   );
 
   api.bindOne(HTTP_ROUTES, "DELETE /v1/session", {}, async (_, { principal, request, reply }) => {
@@ -102,7 +110,14 @@ export function oidcRoutes(
   app.get(CALLBACK, { config, errorHandler }, async (request, reply) => {
     const { grant, notes } = await arrive(request);
     const how = `With OpenID Connect, from ${request.ip}${notes.length > 0 ? `. ${notes.join(" ")}` : ""}`;
-    const secret = await catalog.edit((editor) => keys.signIn(editor, grant, how));
+    const secret = await catalog.edit((editor) => {
+      const named = [...rolesByNamespace(grant).keys()];
+      if (named.some((name) => hasNamespace(catalog, name))) return keys.signIn(editor, grant, how);
+      throw new Refusal(
+        "forbidden",
+        `${grant.name} has roles only in ${named.join(", ")}, which an admin must create.`,
+      );
+    });
     setCookie(gate, reply, DEPARTURE_COOKIE, "", 0);
     setCookie(gate, reply, SESSION_COOKIE, secret, SESSION_LIFE_MS);
     return reply.redirect("/sign-in?oidc=done");

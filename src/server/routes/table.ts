@@ -12,6 +12,7 @@ import { countAudit, readAudit } from "../../service/audit/audit.ts";
 import { listDefinitions } from "../../service/definitions/definitions.ts";
 import * as submissions from "../../service/definitions/submissions.ts";
 import { createKey, listKeys, revokeKey } from "../../service/keys/keys.ts";
+import * as namespaces from "../../service/namespaces/namespaces.ts";
 import { getActivity } from "../../service/runs/activity.ts";
 import { listApprovals } from "../../service/runs/approvals.ts";
 import { cancelRun, pauseRun, resumeRun } from "../../service/runs/control.ts";
@@ -86,6 +87,9 @@ export const ROUTES = {
   "POST /v1/queues/pause": pauseQueue,
   "POST /v1/queues/resume": resumeQueue,
 
+  "GET /v1/namespaces": namespaces.listNamespaces,
+  "POST /v1/namespaces": namespaces.createNamespace,
+  "PUT /v1/namespaces/:name": namespaces.changeNamespace,
   "GET /v1/keys": listKeys,
   "POST /v1/keys": createKey,
   "POST /v1/keys/revoke": revokeKey,

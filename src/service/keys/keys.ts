@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { ADMIN, stateOf } from "../../access/keys.ts";
 import { ANONYMOUS, type Grant, may, ROLES } from "../../access/principal.ts";
+import { DEFAULT_NAMESPACE } from "../../engine/namespace.ts";
 import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import { operation } from "../operation.ts";
 import { NOTHING, SEEN_TIME, TIME, timeOrNull } from "../shapes.ts";
@@ -35,6 +36,7 @@ const CREATE = z.strictObject({
 
 export const GRANT = z.object({
   name: z.string(),
+  namespace: z.string().optional().describe("Where its roles hold, unless that is default"),
   roles: z.array(z.string()),
   flows: z.array(z.string()).nullable().describe("Null for all"),
   queues: z.array(z.string()).nullable(),
@@ -51,8 +53,9 @@ const CREATED = GRANT.extend({ key: z.string().describe("It is shown only this o
 export type KeyJson = z.output<typeof KEY>;
 export type CreatedKey = z.output<typeof CREATED>;
 
-export function grantJson({ name, roles, flows, queues }: Grant): z.output<typeof GRANT> {
-  return { name, roles: [...roles], flows: flows ? [...flows] : null, queues: queues ? [...queues] : null };
+export function grantJson({ name, namespace, roles, flows, queues }: Grant): z.output<typeof GRANT> {
+  const place = namespace && namespace !== DEFAULT_NAMESPACE && { namespace };
+  return { name, ...place, roles: [...roles], flows: flows ? [...flows] : null, queues: queues ? [...queues] : null };
 }
 
 /** A limit that would not hold is refused, not stored. */
@@ -83,7 +86,7 @@ export const createKey = operation(
     refuseEmptyLimits(grant);
     const expiresAt = expiresInMs && clock.now() + expiresInMs;
     const key = await catalog.edit((editor) => keys.create(editor, grant, caller.name, expiresAt));
-    return { ...grantJson(grant), key, expiresAt: timeOrNull(expiresAt) };
+    return { ...grantJson({ ...grant, namespace: caller.namespace }), key, expiresAt: timeOrNull(expiresAt) };
   },
 );
 
