@@ -20,6 +20,7 @@ import { call } from "./api/client.ts";
 import { useReachable } from "./api/connection.ts";
 import { SESSION, useAction } from "./api/queries.ts";
 import type { Caller } from "./api/session.ts";
+import { HoldBanner } from "./hold-banner.tsx";
 import logo from "./logo.svg";
 import { Refusals } from "./ui/refusals.tsx";
 
@@ -82,6 +83,7 @@ export function Shell({ caller, children }: { caller: Caller; children: ReactNod
               <Unplug aria-hidden /> The server cannot be reached, so this page may be out of date. Trying again…
             </p>
           )}
+          <HoldBanner />
         </div>
         {children}
         <Refusals />

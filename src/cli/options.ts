@@ -41,6 +41,11 @@ export function option<Flags extends string, Value = Flags extends `${string}>` 
   return made.env(`BATON_${made.name().toUpperCase().replaceAll("-", "_")}`) as TypedOption<Flags, Value>;
 }
 
+/** For an option whose variable people have set for another command, where it means something else. */
+export function withoutVariable<Made extends Option>(made: Made): Made {
+  return Object.assign(made, { envVar: undefined });
+}
+
 export function isOn(text: string | undefined): boolean {
   return /^(1|true|yes|on)$/i.test(text ?? "");
 }

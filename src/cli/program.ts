@@ -44,6 +44,8 @@ const ACTIONS: Record<CommandName, () => Promise<Action>> = {
   approve: async () => (await import("./commands/step-in.ts")).approve,
   reject: async () => (await import("./commands/step-in.ts")).reject,
   signal: async () => (await import("./commands/step-in.ts")).signal,
+  hold: async () => (await import("./commands/hold.ts")).hold,
+  release: async () => (await import("./commands/hold.ts")).release,
   queues: async () => (await import("./commands/queues.ts")).queues,
   locks: async () => (await import("./commands/locks.ts")).locks,
   namespaces: async () => (await import("./commands/namespaces.ts")).namespaces,

@@ -4,7 +4,7 @@ import type { StepView } from "./kind.ts";
 import type { Attempt } from "./run.ts";
 
 /** The attempt, and those around it that cannot end before it and stop it if they are stopped. 0 is the run. */
-function enclosing(step: StepView, attempt: Attempt): (Attempt | 0)[] {
+export function enclosing(step: StepView, attempt: Attempt): (Attempt | 0)[] {
   const found = [attempt];
   let { token } = attempt;
   for (const split of step.splitsAbove(token)) {
@@ -20,7 +20,10 @@ function enclosing(step: StepView, attempt: Attempt): (Attempt | 0)[] {
 function deadlineOf(step: StepView, at: Attempt | 0): number {
   const never = Number.POSITIVE_INFINITY;
   if (at !== 0) return step.nodeOf(at).deadline?.(at, step)?.atMs ?? never;
-  return Math.min(step.runDeadline()?.atMs ?? never, step.head.terms?.stopsAt ?? never);
+  return Math.min(
+    step.runDeadline()?.atMs ?? never,
+    (step.head.heldFor ? undefined : step.head.terms?.stopsAt) ?? never,
+  );
 }
 
 /** When an open attempt must stop, by its own deadline or one around it, a calling run's included. */

@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from "../expressions/json.ts";
-import type { Attempt, Caller, Outcome, Resolution, RunHead, Terms } from "./run.ts";
+import type { Attempt, Caller, HeldFlow, Outcome, Resolution, RunHead, Terms } from "./run.ts";
 
 /** All that can happen to a run. An event that comes late or twice changes nothing. */
 export type RunEvent =
@@ -8,6 +8,9 @@ export type RunEvent =
   | { type: "cancel"; reason?: string; force?: boolean; leftBy?: Caller }
   | { type: "pause" }
   | { type: "resume" }
+  /** A hold has begun or ended. */
+  | { type: "holdsChanged" }
+  | { type: "childHeld"; attempt: number; child: string; held: HeldFlow; atMs: number }
   /** A timer is due: an attempt's, or with 0 the run's own. */
   | { type: "wake"; attempt: number }
   /** Puts that timer off until then, or until the attempt or run next changes. */

@@ -1,12 +1,13 @@
 import type { Draft } from "./draft.ts";
 import type { ControlContext, Graph } from "./graph.ts";
 import type { Cue, Node } from "./kind.ts";
-import type { Attempt, Token } from "./run.ts";
+import type { Attempt, HeldSince, Token } from "./run.ts";
 
 /** What routing, the ending of a run and revival use of the turn that calls them. Nothing outside the engine sees it. */
 export interface Internals extends Draft, Omit<ControlContext, keyof Draft> {
   readonly graph: Graph;
   readonly slice: number;
+  readonly heldSince: HeldSince;
   /** The step has changed as many attempts as it may. */
   readonly isWide: boolean;
   /** Counts a token's move, and says whether the step has room for it. */

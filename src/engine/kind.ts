@@ -97,6 +97,8 @@ export interface Node {
   readonly warnAfterMs?: number;
   /** How long a worker that has claimed it may be silent. Its `deadline` enforces that. */
   readonly leaseMs?: number;
+  /** Work that is under way needs it, so it begins even during a hold. */
+  readonly isNeverHeld?: boolean;
   /** Its failure only reports an earlier one, so a retry goes back to that. */
   readonly reportsFailure?: boolean;
   /** For a join: the split whose branches end when they reach it. */

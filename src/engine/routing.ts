@@ -1,3 +1,4 @@
+import { holdIfInLine } from "./holds.ts";
 import type { Internals } from "./internals.ts";
 import type { Edge } from "./kind.ts";
 import {
@@ -20,6 +21,7 @@ export function begin(turn: Internals): void {
   head.lock ??= turn.graph.lock?.(turn, ROOT_TOKEN);
   if (head.lock && head.lock.stage !== "held") {
     head.lock = { ...head.lock, stage: "wanted" };
+    holdIfInLine(turn);
     return;
   }
   const edge = choose(turn, turn.graph.edgesFrom(turn.head.trigger), "succeeded", ROOT_TOKEN, 0);

@@ -1,5 +1,6 @@
 import { payloadProblem } from "../expressions/limits.ts";
 import { afterCleanup, cleanupToken } from "./cleanup.ts";
+import { restartRunClock } from "./holds.ts";
 import type { Internals } from "./internals.ts";
 import type { StepContext } from "./kind.ts";
 import { type Caller, hasEnded, type Outcome, outcomeOf, ROOT_TOKEN, UNCONFIRMED_STOP } from "./run.ts";
@@ -27,7 +28,10 @@ export function conclude(turn: Internals, natural: Outcome): void {
     head.stopping ??= { outcome: decided, force };
     return;
   }
-  if (turn.graph.finally && !isCleaning && !force && turn.lastSeq > 0 && head.lock?.stage !== "wanted") {
+  // A run that a hold kept from its first task has nothing to clean up.
+  const first = turn.lastSeq === 1 ? turn.attempt(1) : undefined;
+  const hasBegun = turn.lastSeq > 0 && !(first?.standstills && first.startedAt === undefined);
+  if (turn.graph.finally && !isCleaning && !force && hasBegun && head.lock?.stage !== "wanted") {
     head.stopping = { outcome: decided, force, isCleaning: true };
     if (head.status === "paused") head.status = "running";
     turn.arrive(turn.graph.finally, cleanupToken(0), 0);
@@ -40,6 +44,7 @@ export function conclude(turn: Internals, natural: Outcome): void {
   head.cause = outcome.cause;
   head.stopping = head.pendingCommand = head.terms = undefined;
   head.endedAt = turn.nowMs;
+  if (head.heldFor) restartRunClock(turn);
   turn.guard(undefined, () => turn.graph.ended?.(turn, outcome));
   for (const caller of [head.parent ?? [], head.awaitedBy ?? []].flat()) tellEnded(turn, caller);
 }

@@ -89,6 +89,13 @@ export function newJob({ queue, rate, executor, server, handle, retryAfterMs }: 
   return { queue, rate, executor, server, handle, retryAfterMs };
 }
 
+/** A time during which a hold stopped the clock of an attempt or a run. The last one may not have ended. */
+type Standstill = { from: number; to?: number };
+
+export type HeldFlow = Pick<RunHead, "flow" | "namespace">;
+/** Since when a flow has been on hold, if it is. */
+export type HeldSince = (flow: HeldFlow) => number | undefined;
+
 /** Only the engine changes an attempt or a head, and only on a step's own copy. */
 export type Attempt = Readonly<MutableAttempt>;
 export type RunHead = Readonly<MutableHead>;
@@ -139,6 +146,7 @@ export class MutableAttempt {
   reviving: "retry" | "repair" | undefined;
   /** Each time that it had ended and a retry opened it again. */
   gaps: { status: EndStatus; from: number; to: number }[] | undefined;
+  standstills: Standstill[] | undefined;
   /** Set when a person ended it. */
   resolved: Resolution | undefined;
   /** How long it was last told to wait before it may be claimed. */
@@ -242,6 +250,9 @@ export class MutableHead {
   /** A command that brings the run back, kept until the run has its lock again. */
   pendingCommand: JsonObject | undefined;
   lateAt: number | undefined;
+  /** The flow whose hold it waits for: its own, or that of a run which it has called. */
+  heldFor: HeldFlow | undefined;
+  standstills: Standstill[] | undefined;
   /** When it was last resumed or brought back to life. */
   resumedAt: number | undefined;
   endedAt: number | undefined;

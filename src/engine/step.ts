@@ -1,10 +1,11 @@
 import { isPastStopTime, resumeDeadlines } from "./deadlines.ts";
 import type { Message, RunEvent, Step } from "./events.ts";
 import type { Graph } from "./graph.ts";
+import { followHold, followHolds, holdBack, stopClocks } from "./holds.ts";
 import type { StepContext } from "./kind.ts";
 import { reviveMore } from "./revive.ts";
 import { begin, leave } from "./routing.ts";
-import { type Attempt, CANCELED, hasEnded, type MutableAttempt, type Outcome } from "./run.ts";
+import { type Attempt, CANCELED, type HeldSince, hasEnded, type MutableAttempt, type Outcome } from "./run.ts";
 import { endRun, tellEnded } from "./run-ending.ts";
 import { outOfMemory, type Run } from "./state.ts";
 import { sweep } from "./sweep.ts";
@@ -12,9 +13,9 @@ import { endClaim, Turn } from "./turn.ts";
 import { warnAt } from "./wake-times.ts";
 
 /** The whole engine: what one event changes in a run. The run itself is left as it is. */
-export function step(graph: Graph, run: Run, event: RunEvent, nowMs: number): Step {
+export function step(graph: Graph, run: Run, event: RunEvent, nowMs: number, heldSince?: HeldSince): Step {
   if (event.type === "defer") return defer(run, event);
-  const turn = new Turn(graph, run, nowMs);
+  const turn = new Turn(graph, run, nowMs, heldSince);
   const isHeard = !hasEnded(run.head.status) || event.type === "control" || event.type === "await";
   // Payloads take room before they are kept. This is for all else that a run holds, such as errors.
   if (run.memory > run.maxMemory && event.type !== "cancel")
@@ -51,6 +52,9 @@ function handle(graph: Graph, turn: Turn, event: Exclude<RunEvent, Deferral>): v
       return;
     case "resume":
       if (turn.head.status === "paused") setStatus(turn, "running");
+      return;
+    case "holdsChanged":
+      followHolds(turn);
       return;
     case "control":
       graph.control?.(turn, event.command);
@@ -107,9 +111,11 @@ function unlock(turn: Turn, seq: number): void {
 }
 
 function wakeRun(graph: Graph, turn: Turn): void {
+  // The news of a hold may still be on its way to this run.
+  if (!turn.head.sweep && !turn.head.heldFor && turn.heldSince(turn.head) !== undefined) followHolds(turn);
   if (turn.head.sweep) sweep(turn, turn.head.sweep.after);
-  const { terms, parent } = turn.head;
-  if (parent && terms?.stopsAt !== undefined && terms.stopsAt <= turn.nowMs && !terms.hasOverrun) {
+  const { terms, parent, heldFor } = turn.head;
+  if (parent && !heldFor && terms?.stopsAt !== undefined && terms.stopsAt <= turn.nowMs && !terms.hasOverrun) {
     turn.editHead().terms = { ...terms, hasOverrun: true };
     turn.send(parent.run, { type: "overran", attempt: parent.attempt });
   }
@@ -130,6 +136,7 @@ function wakeAttempt(graph: Graph, turn: Turn, found: Attempt | undefined): void
     leave(turn, attempt);
     return;
   }
+  followHold(turn, attempt);
   if ((warnAt(turn.nodeOf(attempt), attempt) ?? Number.POSITIVE_INFINITY) <= turn.nowMs) {
     attempt.lateAt = turn.nowMs;
     graph.late?.(turn, attempt);
@@ -150,6 +157,11 @@ type AttemptEvent = Exclude<Extract<RunEvent, { attempt: number }>, { type: "wak
 function handleOpen(turn: Turn, open: Attempt, event: AttemptEvent): void {
   if (!concerns(open, event)) return;
   if (event.type === "report" && event.outcome.status === "succeeded" && turn.nodeOf(open).kind.isProtected) return;
+  if (event.type === "claim" && holdBack(turn, open)) return;
+  if (event.type === "childHeld") {
+    if (turn.heldSince(event.held) !== undefined) stopClocks(turn, open, event.held, event.atMs);
+    return;
+  }
   const attempt = turn.edit(open);
   attempt.updatedAt = turn.nowMs;
   if ("worker" in event) attempt.worker = event.worker;
@@ -212,7 +224,7 @@ function concerns(attempt: Attempt, event: AttemptEvent): boolean {
   if (event.type === "claim") return attempt.status === "queued";
   if (event.type === "overran") return attempt.keepsTime === true;
   if (event.type === "executed" || event.type === "keep") return attempt.job?.server !== undefined;
-  if (event.type === "childEnded" || event.type === "childFound") return attempt.child === event.child;
+  if ("child" in event) return attempt.child === event.child;
   return event.type === "release" || attempt.status !== "canceling";
 }
 

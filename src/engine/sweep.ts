@@ -1,11 +1,12 @@
 import { CLEANUP } from "./cleanup.ts";
+import { followHold } from "./holds.ts";
 import type { Internals } from "./internals.ts";
 import { leave } from "./routing.ts";
 import { type Attempt, CANCELED, hasEnded } from "./run.ts";
 import { conclude } from "./run-ending.ts";
 import { attemptWakeAt } from "./wake-times.ts";
 
-// A cancel, pause or resume may concern more attempts than one step can change. The run's own timer then goes through
+// A cancel, pause, resume or hold may concern more attempts than one step can change. The run's own timer then goes through
 // them in slices. An attempt that is heard from before its turn is dealt with first, so it cannot tell the difference.
 
 /** An attempt that holds no token takes this much less to look at than one that does. */
@@ -38,6 +39,7 @@ export function unpark(turn: Internals, after = 0): void {
 
 function moveIfParked(turn: Internals, holder: Attempt): void {
   if (hasEnded(holder.status)) turn.later(holder, () => leave(turn, turn.edit(holder)));
+  else followHold(turn, holder);
 }
 
 /** Stops an attempt now, if a cancel is on its way to it. */
@@ -69,7 +71,10 @@ export function sweep(turn: Internals, after: number): void {
       // A step has half as many moves as it has attempts.
       looks++;
       moveIfParked(turn, holder);
-    } else if (attemptWakeAt(turn, holder) !== holder.wakeAt) turn.edit(holder);
+    } else {
+      followHold(turn, holder);
+      if (attemptWakeAt(turn, holder) !== holder.wakeAt) turn.edit(holder);
+    }
   }
   // Stopping a container may have asked for a sweep of its own, which this one covers.
   turn.editHead().sweep = seq < turn.lastSeq ? { after: seq, dueAt: turn.nowMs } : undefined;

@@ -4,6 +4,7 @@ import { afterCleanup, CLEANUP, cleanupToken, isCleaningUp } from "./cleanup.ts"
 import { Draft } from "./draft.ts";
 import type { Call, Crossing, Effect, Message, Step } from "./events.ts";
 import type { Graph, Revival } from "./graph.ts";
+import { holdBack } from "./holds.ts";
 import { childRunId, hash, MAX_ATTEMPTS } from "./ids.ts";
 import type { Internals, Retry } from "./internals.ts";
 import type { AttemptChanges, Cue, Deadline, Host, Node } from "./kind.ts";
@@ -11,6 +12,7 @@ import { putBack, revive } from "./revive.ts";
 import { endToken, leave } from "./routing.ts";
 import {
   type Attempt,
+  type HeldSince,
   hasEnded,
   isUnconfirmedStop,
   MutableAttempt,
@@ -23,6 +25,7 @@ import {
   UNCONFIRMED_STOP,
 } from "./run.ts";
 import { endRun, messageOf } from "./run-ending.ts";
+import { withClockGoing } from "./standstills.ts";
 import { outOfMemory, type Run } from "./state.ts";
 import { cancelAll, catchUp, unpark } from "./sweep.ts";
 import { attemptWakeAt, runWakeAt } from "./wake-times.ts";
@@ -65,6 +68,7 @@ export class Turn extends Draft implements Internals {
     readonly graph: Graph,
     run: Run,
     readonly nowMs: number,
+    readonly heldSince: HeldSince = () => undefined,
   ) {
     super(run);
     this.limits = graph.limits;
@@ -267,6 +271,7 @@ export class Turn extends Draft implements Internals {
     this.catchUp(attempt);
     if (attempt.status !== "waiting") return;
     attempt.dueAt = undefined;
+    if (holdBack(this, attempt)) return;
     if (attempt.lock && attempt.lock.stage !== "held") {
       if (!attempt.lock.stage) attempt.queuedAt = this.nowMs;
       attempt.lock = { ...attempt.lock, stage: "wanted" };
@@ -323,6 +328,7 @@ export class Turn extends Draft implements Internals {
     if (outcome.retryAfterMs) attempt.job &&= { ...attempt.job, retryAfterMs: outcome.retryAfterMs };
     if (isUnconfirmedStop(outcome)) this.barRetriesAround(attempt);
     attempt.endedAt = this.nowMs;
+    attempt.standstills = withClockGoing(attempt, this.nowMs);
     attempt.cleaning = undefined;
     if (attempt.stopping?.drop) {
       endToken(this, attempt, "dropped");

@@ -2,6 +2,7 @@ import { CLEANUP } from "./cleanup.ts";
 import type { Graph } from "./graph.ts";
 import type { Node, StepView } from "./kind.ts";
 import { type Attempt, hasEnded, type RunHead } from "./run.ts";
+import { timeUpAt } from "./standstills.ts";
 
 /** The last day of the year 9999. */
 const LATEST_MS = 253_402_214_400_000;
@@ -19,16 +20,17 @@ export function attemptWakeAt(step: StepView, attempt: Attempt): number | undefi
 
 export function runWakeAt(graph: Graph, head: RunHead): number | undefined {
   if (head.sweep) return head.sweep.dueAt;
-  const overrunsAt = head.terms?.hasOverrun ? undefined : head.terms?.stopsAt;
+  const overrunsAt = head.terms?.hasOverrun || head.heldFor ? undefined : head.terms?.stopsAt;
   if (hasEnded(head.status) || head.stopping) return overrunsAt;
   const lateAt = head.lateAt === undefined ? graph.warnAt?.(head) : undefined;
   return earliest(overrunsAt, earliest(graph.deadline?.(head)?.atMs, lateAt));
 }
 
-export function warnAt({ warnAfterMs }: Node, { enteredAt, lateAt }: Attempt): number | undefined {
+export function warnAt({ warnAfterMs }: Node, attempt: Attempt): number | undefined {
+  const { enteredAt, lateAt } = attempt;
   return warnAfterMs === undefined || enteredAt === undefined || lateAt !== undefined
     ? undefined
-    : enteredAt + warnAfterMs;
+    : timeUpAt(attempt, enteredAt, warnAfterMs);
 }
 
 /** Whether a deadline that would stop the attempt has passed: its own, or one around it. Its timer may lag. */

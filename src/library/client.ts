@@ -12,6 +12,7 @@ import type { Transport } from "./transport.ts";
 import type {
   Baton,
   FlowSource,
+  Holds,
   LoadedFlow,
   LogEntry,
   Run,
@@ -107,6 +108,18 @@ export class Client implements Baton {
       pages.push(await this.#connection.ask("GET /v1/runs/:id/logs", { id: runId(run), after: pages.at(-1)?.next }));
     } while (pages.at(-1)?.more);
     return pages.flatMap(({ entries }) => entries);
+  }
+
+  async hold({ flow, wholeServer }: { flow?: string; wholeServer?: boolean } = {}): Promise<Holds> {
+    return this.#connection.ask("POST /v1/hold", { flow, wholeServer });
+  }
+
+  async release({ flow }: { flow?: string } = {}): Promise<Holds> {
+    return this.#connection.ask("POST /v1/release", { flow });
+  }
+
+  async holds(): Promise<Holds> {
+    return this.#connection.ask("GET /v1/holds", {});
   }
 
   async close(options?: StopOptions): Promise<void> {

@@ -84,6 +84,11 @@ export interface Baton {
   signal(run: string, name: string, data?: unknown): Promise<Run>;
   /** What the run's tasks have written so far. */
   logs(run: string): Promise<LogEntry[]>;
+  /** Lets no attempt begin, in all flows or those that match a pattern, while those under way end. */
+  hold(options?: { flow?: string; wholeServer?: boolean }): Promise<Holds>;
+  /** Ends the hold with this pattern, or all holds. */
+  release(options?: { flow?: string }): Promise<Holds>;
+  holds(): Promise<Holds>;
   /** Stops the workers and ends the waits. Nothing of Baton then keeps the process alive. */
   close(options?: StopOptions): Promise<void>;
 }
@@ -93,6 +98,15 @@ export interface Baton {
  * it gives one.
  */
 export type FlowSource = string | URL | { folder: string | URL; recursive?: boolean } | { name: string; text: string };
+
+export interface Holds {
+  holds: { flow: string | null; wholeServer: boolean; by: string; since: string }[];
+  /** How many runs wait for a release. */
+  waiting: number;
+  /** How many attempts of held flows have yet to end. `attempts` has the oldest 100. */
+  underWay: number;
+  attempts: { id: string; run: string; flow: string; task: string; startedAt: string | null }[];
+}
 
 export interface LoadedFlow {
   name: string;

@@ -33,6 +33,7 @@ import { Watchers } from "./commit/watchers.ts";
 import type { Definitions } from "./definitions.ts";
 import { Dispatch } from "./dispatch/dispatch.ts";
 import type { Evaluations } from "./evaluations.ts";
+import { HoldSweeper } from "./holds.ts";
 import type { Observer } from "./observer.ts";
 import { Outages } from "./outages.ts";
 import { Locks } from "./queues/locks.ts";
@@ -85,6 +86,7 @@ export class Runtime {
   private readonly outbox: Outbox;
   private readonly dispatch: Dispatch;
   readonly retention: Retention;
+  readonly holds: HoldSweeper;
   private readonly watchers = new Watchers<RunSnapshot>();
   private readonly progressWatchers = new Watchers<RunProgress>();
   readonly cluster: Cluster;
@@ -108,8 +110,8 @@ export class Runtime {
     const cache = new RunCache();
     const loader = new Loader({ store, clock, cache, definitions, nextBatch: () => this.committer.nextBatch() });
     const maxRunMemory = (): number => Math.max(BUDGETS.run, this.cluster.runMemoryOfPeers);
-    const { evaluations } = options;
-    const loading = { store, clock, definitions, secrets, cache, loader, evaluations, maxRunMemory };
+    const [{ evaluations }, { heldSince }] = [options, settings];
+    const loading = { store, clock, definitions, secrets, cache, loader, evaluations, maxRunMemory, heldSince };
     this.reader = new RunReader(loading);
     this.committer = new Committer({
       ...loading,
@@ -135,6 +137,7 @@ export class Runtime {
       if (hasFired) this.tell((observer) => observer.timerFired?.(clock.now() - wakeAt));
     });
     this.outbox = new Outbox(store, this.committer, definitions, this.background);
+    this.holds = new HoldSweeper({ store, clock, settings, background, committer: this.committer, evaluations });
     this.retention = new Retention(store, clock, background, options);
     this.dispatch = new Dispatch(
       {
@@ -473,7 +476,9 @@ export class Runtime {
       this.timers.notice(run.head.wakeAt, owner);
       for (const { after } of attempts.values()) this.timers.notice(after.wakeAt, owner);
       for (const effect of effects) this.dispatch.stop(run.head.id, effect);
-      if (run.head.status === "paused" || run.head.resumedAt !== storedHead?.resumedAt) this.dispatch.follow(live);
+      const { status, resumedAt, heldFor } = run.head;
+      if (status === "paused" || resumedAt !== storedHead?.resumedAt || heldFor !== storedHead?.heldFor)
+        this.dispatch.follow(live);
       for (const message of messages) this.outbox.post(message);
       if (messages.some(({ lineage }) => lineage)) this.retention.sweepReceipts();
       try {
@@ -490,6 +495,7 @@ export class Runtime {
     for (const name of await this.store.wantedLocks()) this.locks.stir(name);
     if (this.locks.needsBatch) void this.committer.drain();
     this.timers.look();
+    this.holds.look();
   }
 
   /**

@@ -1,8 +1,13 @@
+import type { HeldSince } from "../engine/run.ts";
 import type { Transaction } from "../store/transaction.ts";
 
 /** What operators have set. Each server works from a copy, which `refresh` brings up to date along with the secrets. */
 export interface Settings {
   refresh(): Promise<void>;
   refreshWithin(transaction: Transaction): Promise<void>;
+  revision(): number;
+  heldSince: HeldSince;
+  /** The revision goes up with each hold and release. */
+  holds(): { revision: number; hasAny: boolean };
   isQueuePaused(queue: string): boolean;
 }

@@ -1,6 +1,7 @@
 import type { RunEvent, Step } from "../engine/events.ts";
 import type { Graph } from "../engine/graph.ts";
 import type { StepView } from "../engine/kind.ts";
+import type { HeldSince } from "../engine/run.ts";
 import type { Run } from "../engine/state.ts";
 import { dryStep, step } from "../engine/step.ts";
 import { Unopened } from "./sealing/masks.ts";
@@ -22,6 +23,7 @@ export class RunSnapshot {
   constructor(
     readonly loaded: LoadedRun,
     readonly nowMs: number,
+    private readonly heldSince?: HeldSince,
   ) {
     this.run = loaded.run;
   }
@@ -41,6 +43,6 @@ export class RunSnapshot {
     // These would take its masked values for true ones.
     if (unopened && (event.type === "control" || (event.type === "await" && status !== "canceled")))
       throw new Unopened();
-    return step(this.graph, this.run, event, nowMs);
+    return step(this.graph, this.run, event, nowMs, this.heldSince);
   }
 }

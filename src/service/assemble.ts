@@ -11,6 +11,7 @@ import { Evaluations } from "../runtime/evaluations.ts";
 import { Runtime, type RuntimeOptions } from "../runtime/runtime.ts";
 import type { Settings } from "../runtime/settings.ts";
 import { Scheduler } from "../triggers/scheduler.ts";
+import { holdOn, holdsState } from "./holds/holds.ts";
 import type { Needs } from "./needs.ts";
 import { Readers } from "./readers/readers.ts";
 import { sealOldRuns } from "./seal-old-runs.ts";
@@ -54,6 +55,9 @@ export function assemble(options: AssemblyOptions): Assembly {
   const settings: Settings = {
     refresh: () => catalog.refresh(),
     refreshWithin: (transaction) => catalog.refreshWithin(transaction),
+    revision: () => catalog.revision,
+    heldSince: (flow) => holdOn(catalog, flow)?.at,
+    holds: () => holdsState(catalog),
     isQueuePaused: (queue) => isQueuePaused(catalog, queue),
   };
   // On a clock that is moved by hand, the machine's speed must not decide when a step is done.

@@ -27,6 +27,7 @@ export const RUNS = tableOf<[Commit]>(
     flow: ({ head }) => nameKey(head.flow),
     status: ({ head }) => head.status,
     wake_at: ({ head }) => head.wakeAt,
+    held: ({ head }) => head.heldFor && head.id,
     lock_name: ({ head }) => lockStage(head) && keyOrNull(head.lock?.name),
     lock_stage: ({ head }) => lockStage(head),
     flow_version: ({ head }) => head.flowVersion,

@@ -6,6 +6,7 @@ import { AuditLog } from "./audit.ts";
 import { Blobs } from "./blobs/blobs.ts";
 import { type Connection, type Database, type Scan, type SqlParameter, whereGiven } from "./database.ts";
 import { Families } from "./families.ts";
+import { HoldReader } from "./holds.ts";
 import { Keyring } from "./keyring.ts";
 import { Lines } from "./lines.ts";
 import { migrate } from "./migrate.ts";
@@ -67,6 +68,7 @@ export class Store extends SharedStore {
   readonly pipes = new Pipes(this.sql);
   readonly blobs = new Blobs(this.sql, this.database);
   readonly families = new Families(this.sql);
+  readonly holds = new HoldReader(this.sql);
   readonly triggers = new TriggerReader(this.sql);
   /** Chooses where a statement that may read much is run. */
   scan = <Row>(statement: Scan<Row>): Promise<Row[]> => statement.runHere();
@@ -85,6 +87,10 @@ export class Store extends SharedStore {
 
   get audit(): Pick<AuditLog, "count" | "read"> {
     return new AuditLog(this.scanning("list"));
+  }
+
+  get holdCounts(): Pick<HoldReader, "waiting" | "atWork"> {
+    return new HoldReader(this.scanning("count"));
   }
 
   get lines(): Lines {

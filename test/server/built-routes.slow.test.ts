@@ -87,6 +87,8 @@ const CALLS = {
   "POST /v1/runs/:id/resolve": body({ task: "ask", as: "failed", reason: "No" }),
   "POST /v1/runs/:id/signal": body({ name: "go" }),
   "POST /v1/locks/break": ({ id }) => ({ body: { name: "shared", run: id } }),
+  "POST /v1/hold": body({ flow: "other" }),
+  "POST /v1/release": body({}),
   "POST /v1/queues/pause": body({ name: "other" }),
   "POST /v1/queues/resume": body({ name: "other" }),
   "POST /v1/attempts/:id/hold": body({ claim: 1 }),

@@ -1,4 +1,4 @@
-import { addInput, option, wholeNumber } from "../options.ts";
+import { addInput, nonEmpty, option, wholeNumber, withoutVariable } from "../options.ts";
 import { CLIENT, FILTER, ITEM, type Usages } from "./shared.ts";
 
 const REASON = option("--reason <text>", "why, for the record");
@@ -45,6 +45,18 @@ export const STEPPING_IN = {
   "approve <run> [task]": ["say yes to an approval", ...ANSWER],
   "reject <run> [task]": ["say no to an approval", ...ANSWER],
   "signal <run> <name> [json]": ["send a run a signal", ...CLIENT],
+  hold: [
+    "let no attempt begin, while those under way end",
+    withoutVariable(option("--flow <pattern>", "only in these flows, as in deploy_*", nonEmpty)),
+    option("--whole-server", "in every namespace"),
+    withoutVariable(option("--status", "change nothing, and say what is on hold")),
+    ...CLIENT,
+  ],
+  release: [
+    "end the holds, so that the runs which wait go on",
+    withoutVariable(option("--flow <pattern>", "only the hold with this pattern", nonEmpty)),
+    ...CLIENT,
+  ],
   "queues [pause|resume] [name]": ["list the workers' queues, or pause or resume one", ...CLIENT],
   "locks [break] [name] [run]": ["list who holds and waits for locks, or break one", REASON, ...CLIENT],
 } satisfies Usages;

@@ -71,7 +71,7 @@ export function compileTasks(
       deadline: def && ((attempt, run) => taskDeadline(def, attempt, run)),
       retryDelayMs(failed, step) {
         if (!def || type.isNeverRetried || !hasRetriesLeft(task, failed)) return undefined;
-        if (step.nowMs >= totalDeadlineMs(def, failed)) return undefined;
+        if (step.nowMs >= totalDeadlineMs(def, failed, step)) return undefined;
         return type.delays
           ? retryDelaySeconds(def, failed.retries) * 1000 + (step.seed() % (def.backoffJitterMs + 1))
           : 0;

@@ -3,6 +3,7 @@ import { attemptId, parseAttemptId } from "../../engine/ids.ts";
 import type { Deadline, Edge, StepContext } from "../../engine/kind.ts";
 import type { Attempt, Outcome, RunHead, Token } from "../../engine/run.ts";
 import { messageOf } from "../../engine/run-ending.ts";
+import { timeUpAt } from "../../engine/standstills.ts";
 import type { RunView } from "../../engine/state.ts";
 import { clampTime } from "../../engine/wake-times.ts";
 import type { Json, JsonObject } from "../../expressions/json.ts";
@@ -71,13 +72,16 @@ export class WorkflowGraph implements Graph {
     return { ...this.def.variables, ...step.head.vars };
   }
 
-  deadline({ status, resumedAt, createdAt }: RunHead): Deadline | undefined {
+  deadline(head: RunHead): Deadline | undefined {
+    const { status, resumedAt, createdAt } = head;
     const { timeoutSeconds, timeoutPolicy } = this.def;
     // Resuming starts the clock anew, so it cannot run out during a pause.
     if (timeoutSeconds <= 0 || timeoutPolicy !== "TIME_OUT_WF" || status === "paused") return undefined;
+    const atMs = timeUpAt(head, resumedAt ?? createdAt, timeoutSeconds * 1000);
+    if (atMs === undefined) return undefined;
     const error = `Workflow timed out after ${timeoutSeconds} seconds. Timeout policy configured to ${timeoutPolicy}`;
     return {
-      atMs: clampTime((resumedAt ?? createdAt) + timeoutSeconds * 1000),
+      atMs: clampTime(atMs),
       outcome: { status: "failed", cause: "timeout", error, final: true },
     };
   }

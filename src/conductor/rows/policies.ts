@@ -1,5 +1,6 @@
 import type { Deadline, Kind } from "../../engine/kind.ts";
 import type { Attempt, Lock, Rate } from "../../engine/run.ts";
+import { timeUpAt } from "../../engine/standstills.ts";
 import type { RunView } from "../../engine/state.ts";
 import { clampTime } from "../../engine/wake-times.ts";
 import type { TaskDef, WorkflowTask } from "../schemas/definitions.ts";
@@ -47,9 +48,12 @@ export function retryDelaySeconds(def: TaskDef, retriesSoFar: number): number {
 }
 
 /** When `totalTimeoutSeconds` is spent, over all the tries of a task. */
-export function totalDeadlineMs(def: TaskDef | undefined, attempt: Attempt): number {
+export function totalDeadlineMs(def: TaskDef | undefined, attempt: Attempt, run: RunView): number {
   if (!def || def.totalTimeoutSeconds <= 0) return Number.POSITIVE_INFINITY;
-  return (ROW_STATE.of(attempt).firstScheduledAt ?? attempt.createdAt) + def.totalTimeoutSeconds * 1000;
+  const fromMs = ROW_STATE.of(attempt).firstScheduledAt ?? attempt.createdAt;
+  // Only the run knows of the holds that earlier tries waited for.
+  const timed = attempt.retries > 0 ? run.head : attempt;
+  return timeUpAt(timed, fromMs, def.totalTimeoutSeconds * 1000) ?? Number.POSITIVE_INFINITY;
 }
 
 /** The earliest of a task's four timeouts. A `final` one ends the run, even where the task is optional. */
@@ -57,8 +61,8 @@ export function taskDeadline(def: TaskDef, attempt: Attempt, run: RunView): Dead
   if (run.head.status === "paused") return undefined;
   const { status, createdAt, startedAt, updatedAt, delayMs } = attempt;
   let earliest: Deadline | undefined;
-  const consider = (atMs: number, setting: string, seconds: number, final: boolean): void => {
-    if (seconds <= 0 || atMs >= (earliest?.atMs ?? Number.POSITIVE_INFINITY)) return;
+  const consider = (atMs: number | undefined, setting: string, seconds: number, final: boolean): void => {
+    if (seconds <= 0 || atMs === undefined || atMs >= (earliest?.atMs ?? Number.POSITIVE_INFINITY)) return;
     const error = `Task timed out: ${setting} of ${seconds} seconds exceeded for ${def.name}`;
     earliest = { atMs: clampTime(atMs), outcome: { status: "failed", cause: "timeout", error, final } };
   };
@@ -67,12 +71,12 @@ export function taskDeadline(def: TaskDef, attempt: Attempt, run: RunView): Dead
     const final = def.timeoutPolicy === "TIME_OUT_WF";
     const { timeoutSeconds, pollTimeoutSeconds = 0 } = def;
     const startDelayMs = (ROW_STATE.of(attempt).startDelaySeconds ?? 0) * 1000;
-    consider(totalDeadlineMs(def, attempt), "totalTimeout", def.totalTimeoutSeconds, final);
+    consider(totalDeadlineMs(def, attempt, run), "totalTimeout", def.totalTimeoutSeconds, final);
     if (startedAt !== undefined)
-      consider(startedAt + startDelayMs + timeoutSeconds * 1000, "timeout", timeoutSeconds, final);
+      consider(timeUpAt(attempt, startedAt, startDelayMs + timeoutSeconds * 1000), "timeout", timeoutSeconds, final);
     const claimableAtMs = createdAt + startDelayMs + delayMs;
     if (status === "waiting" || status === "queued")
-      consider(claimableAtMs + pollTimeoutSeconds * 1000, "pollTimeout", pollTimeoutSeconds, final);
+      consider(timeUpAt(attempt, claimableAtMs, pollTimeoutSeconds * 1000), "pollTimeout", pollTimeoutSeconds, final);
   }
   // Only a worker can fall silent: the server knows how its own tasks are doing.
   if (status === "running" && attempt.job?.queue !== undefined) {

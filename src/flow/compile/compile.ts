@@ -2,6 +2,7 @@ import { CLEANUP } from "../../engine/cleanup.ts";
 import type { Graph } from "../../engine/graph.ts";
 import type { Evaluate, StepContext } from "../../engine/kind.ts";
 import { type Attempt, ROOT_TOKEN, type RunHead, type Token } from "../../engine/run.ts";
+import { timeUpAt } from "../../engine/standstills.ts";
 import type { RunView } from "../../engine/state.ts";
 import { parseDurationMs } from "../../expressions/duration.ts";
 import { asNumber, type JsonObject } from "../../expressions/json.ts";
@@ -58,7 +59,7 @@ export function* compileGraph(
     lock: readLock(root.get("lock"), values),
     finally: cleanup?.first,
     deadline: flowDeadline(root.get("timeout")?.text),
-    warnAt: (head) => (warnAfterMs === undefined ? undefined : clockStart(head) + warnAfterMs),
+    warnAt: (head) => (warnAfterMs === undefined ? undefined : timeUpAt(head, clockStart(head), warnAfterMs)),
     control: (step, command) => control(step, command as Command, top.tasks),
     labelAttempt: (at, run) => ({ status: at.status, type: taskOf(at, run).verb ?? "", name: at.task }),
     conclude: (step, outcome) => ({
@@ -92,7 +93,10 @@ function flowDeadline(written: string | undefined): Graph["deadline"] {
   const timeoutMs = parseDurationMs(written);
   if (timeoutMs === undefined) return undefined;
   const outcome = { status: "failed", error: `The run timed out after ${written}`, cause: "timeout" } as const;
-  return (head) => ({ atMs: clockStart(head) + timeoutMs, outcome });
+  return (head) => {
+    const atMs = timeUpAt(head, clockStart(head), timeoutMs);
+    return atMs === undefined ? undefined : { atMs, outcome };
+  };
 }
 
 function found<T>(value: T | undefined, noun: string, name: string): T {

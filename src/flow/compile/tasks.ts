@@ -1,5 +1,6 @@
 import type { Deadline, Evaluate, Kind } from "../../engine/kind.ts";
 import type { Attempt, Lock } from "../../engine/run.ts";
+import { timeUpAt } from "../../engine/standstills.ts";
 import { parseDurationMs } from "../../expressions/duration.ts";
 import { asNumber } from "../../expressions/json.ts";
 import {
@@ -125,7 +126,10 @@ export function timeoutOf(task: Field): DeadlineOf | undefined {
   const timeoutMs = parseDurationMs(written);
   if (timeoutMs === undefined) return undefined;
   const outcome = { status: "failed", error: `Timed out after ${written}`, cause: "timeout" } as const;
-  return ({ enteredAt }) => (enteredAt === undefined ? undefined : { atMs: enteredAt + timeoutMs, outcome });
+  return (open) => {
+    const atMs = open.enteredAt === undefined ? undefined : timeUpAt(open, open.enteredAt, timeoutMs);
+    return atMs === undefined ? undefined : { atMs, outcome };
+  };
 }
 
 export function earliest(first: DeadlineOf | undefined, second: DeadlineOf | undefined): DeadlineOf | undefined {

@@ -60,7 +60,12 @@ export const copy: Verb = {
         // What a lost agent may still be writing is a draft of its own, so another try is safe.
         { outcome: (given) => ({ ...given, final: undefined }) },
       );
-      return { name: `${name}.${executor}`, kind: { ...kind, tellsBegun: true }, edges: [] };
+      return {
+        name: `${name}.${executor}`,
+        kind: { ...kind, tellsBegun: true },
+        edges: [],
+        isNeverHeld: side === "from",
+      };
     });
     const prepare: Kind["prepare"] = (step, attempt) => {
       step.update(attempt, { input: { from: from(step, attempt.token), to: to(step, attempt.token) } });

@@ -58,6 +58,8 @@ export class Cluster {
   private readonly look: Throttle;
   private readonly announcement: Throttle;
   private hasPeers = false;
+  /** The oldest revision of the catalog that a live server had at this one's last heartbeat. */
+  private revisionOfPeers = -1;
   /** Since when this server has beaten without a gap. */
   private steadySince: number | undefined;
   private joinedAt = 0;
@@ -91,6 +93,12 @@ export class Cluster {
   /** Whether the database takes this server's heartbeats. One that hangs counts as failed after a lease. */
   get isInTouch(): boolean {
     return this.isJoined && !this.hasLastBeatFailed && this.parts.clock.now() - this.lastBeatAt < LEASE_MS;
+  }
+
+  /** Resolves once each live server works from this revision of the catalog, or this one cannot tell. */
+  async untilPeersKnow(revision: number): Promise<void> {
+    const { background } = this.parts;
+    while (this.revisionOfPeers < revision && this.isInTouch && !background.isClosing) await background.pause(LOOK_MS);
   }
 
   /** Says that this server has committed something. */
@@ -127,6 +135,7 @@ export class Cluster {
     const fenceMs = this.hasPeers ? FENCE_MS.withPeers : FENCE_MS.alone;
     const fenceAt = nowMs + fenceMs;
     state.pledge = { fenceMs, process: processes?.self ?? null } satisfies Pledge;
+    state.revision = this.parts.duties.revision;
     state.runMemory = BUDGETS.run;
     // It may be stored even if no answer comes.
     if (fenceAt < this.fenceAt && this.isJoined) this.moveFence(fenceAt);
@@ -147,6 +156,7 @@ export class Cluster {
     const isRecent = (seenAt: number): boolean => seenAt > nowMs - LEASE_MS && seenAt < clock.now() + LEASE_MS;
     const peers = servers.filter(({ id, seenAt }) => id !== serverId && isRecent(seenAt));
     this.hasPeers = peers.length > 0;
+    this.revisionOfPeers = Math.min(Number(state.revision), ...peers.map((peer) => Number(peer.state.revision ?? -1)));
     this.runMemoryOfPeers = Math.max(0, ...peers.map((peer) => Number(peer.state.runMemory ?? 0)));
     // Workers may be waiting on that server with their results.
     if (peers.some(({ seenAt }) => seenAt < nowMs - 2 * BEAT_MS)) outages.note();

@@ -36,6 +36,10 @@ export class ClusterDuties {
 
   constructor(private readonly parts: Parts) {}
 
+  get revision(): number {
+    return this.parts.settings.revision();
+  }
+
   /** Looks for work and changes that other servers have made. */
   async look(): Promise<void> {
     const { queues, dispatch, watchers, progressWatchers, wake, store, readProgress } = this.parts;

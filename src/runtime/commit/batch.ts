@@ -1,6 +1,6 @@
 import { abandon } from "../../engine/abandon.ts";
 import type { Graph } from "../../engine/graph.ts";
-import { CANCELED, hasEnded, type Launch, type Lock, newHead, type RunHead } from "../../engine/run.ts";
+import { CANCELED, type HeldSince, hasEnded, type Launch, type Lock, newHead, type RunHead } from "../../engine/run.ts";
 import { Run } from "../../engine/state.ts";
 import type { Json } from "../../expressions/json.ts";
 import { StoreUnavailable } from "../../store/faults.ts";
@@ -39,6 +39,7 @@ export interface Loading {
   definitions: Definitions;
   secrets: SecretValues;
   evaluations?: Evaluations;
+  heldSince: HeldSince;
   /** A run fails only when no server can hold it. */
   maxRunMemory(): number;
 }
@@ -323,7 +324,7 @@ export class Batch {
 
   private hold(loaded: LoadedRun): LiveRun {
     const { id } = loaded.run.head;
-    const live = new LiveRun(loaded, this.nowMs, (bytes) => this.spend(bytes));
+    const live = new LiveRun(loaded, this.nowMs, (bytes) => this.spend(bytes), this.parts.heldSince);
     loaded.run.maxMemory = this.parts.maxRunMemory();
     this.parts.cache.delete(id);
     this.runs.set(id, live);

@@ -1,7 +1,7 @@
 import type { Effect, Message, RunEvent, Step } from "../../engine/events.ts";
 import { familyOf } from "../../engine/lineage.ts";
 import { maskedRecord } from "../../engine/masked.ts";
-import { type Attempt, hasEnded, type RunHead } from "../../engine/run.ts";
+import { type Attempt, type HeldSince, hasEnded, type RunHead } from "../../engine/run.ts";
 import { footprint } from "../../expressions/limits.ts";
 import { maskOf } from "../../expressions/mask.ts";
 import type { AuditEntry } from "../../store/audit.ts";
@@ -47,8 +47,9 @@ export class LiveRun extends RunSnapshot {
     loaded: LoadedRun,
     nowMs: number,
     private readonly willWrite?: (bytes: number) => void,
+    heldSince?: HeldSince,
   ) {
-    super(loaded, nowMs);
+    super(loaded, nowMs, heldSince);
     this.storedHead = loaded.version === 0 ? undefined : loaded.run.head;
   }
 

@@ -11,6 +11,7 @@ import * as agentWork from "../../service/agents/work.ts";
 import { countAudit, readAudit } from "../../service/audit/audit.ts";
 import { listDefinitions } from "../../service/definitions/definitions.ts";
 import * as submissions from "../../service/definitions/submissions.ts";
+import { hold, listHolds, release } from "../../service/holds/operations.ts";
 import { createKey, listKeys, revokeKey } from "../../service/keys/keys.ts";
 import * as namespaces from "../../service/namespaces/namespaces.ts";
 import { getActivity } from "../../service/runs/activity.ts";
@@ -83,6 +84,9 @@ export const ROUTES = {
   "POST /v1/work": work,
   "POST /v1/attempts/:id/hold": holdAttempt,
   "POST /v1/attempts/:id/log": logAttempt,
+  "GET /v1/holds": listHolds,
+  "POST /v1/hold": hold,
+  "POST /v1/release": release,
   "GET /v1/queues": listQueues,
   "POST /v1/queues/pause": pauseQueue,
   "POST /v1/queues/resume": resumeQueue,

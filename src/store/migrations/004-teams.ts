@@ -12,5 +12,8 @@ export function teams({ id, integer, text, compact, whereSet }: SqlSyntax): stri
       PRIMARY KEY (kind, owner, namespace, sha256)) ${compact}`,
     "CREATE INDEX blob_users_by_blob ON blob_users (sha256, namespace)",
     `CREATE INDEX blob_users_by_expiry ON blob_users (expires_at) ${whereSet("expires_at")}`,
+    // It repeats the id of a run that waits for a release.
+    `ALTER TABLE runs ADD COLUMN held ${id}`,
+    `CREATE INDEX held_runs ON runs (held) ${whereSet("held")}`,
   ];
 }

@@ -7,7 +7,7 @@ const WAIT = z.object({
   attempt: z.string().nullable().describe("The oldest of those that it stands for"),
   kind: z.enum([
     ...["queue", "worker", "executor", "lock", "timer", "retry", "approval", "signal", "report"],
-    ...["child", "join", "container", "pause", "cleanup", "cancel", "moving"],
+    ...["child", "join", "container", "pause", "cleanup", "cancel", "moving", "hold"],
   ] as const),
   count: z.int().describe("How many attempts of the task wait in this way"),
   depth: z.int().describe("It is inside the nearest wait before it that has less"),

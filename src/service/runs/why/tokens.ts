@@ -1,4 +1,5 @@
 import { type Attempt, hasEnded } from "../../../engine/run.ts";
+import { standsStill } from "../../../engine/standstills.ts";
 import type { Run } from "../../../engine/state.ts";
 import type { RunSnapshot } from "../../../runtime/snapshot.ts";
 import { placementOf } from "../../../tasks/placement.ts";
@@ -63,13 +64,12 @@ function classify(attempt: Attempt, { run, graph }: RunSnapshot): { kind: Wait["
   return graph.explainer?.wait(attempt, run) ?? { kind: "container" };
 }
 
-function plainKind(
-  { status, cleaning, lock, job, child, dueAt, enteredAt, retries }: Attempt,
-  run: Run,
-): Wait["kind"] | undefined {
+function plainKind(attempt: Attempt, run: Run): Wait["kind"] | undefined {
+  const { status, cleaning, lock, job, child, dueAt, enteredAt, retries } = attempt;
   if (hasEnded(status)) return run.head.status === "paused" ? "pause" : "moving";
   if (cleaning) return "cleanup";
   if (status === "canceling") return "cancel";
+  if (status === "waiting" && standsStill(attempt)) return "hold";
   if (status === "waiting" && lock?.stage === "wanted") return "lock";
   if (status === "waiting" && retries > 0 && enteredAt === undefined) return "retry";
   if (dueAt !== undefined) return "timer";

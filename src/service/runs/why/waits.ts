@@ -5,6 +5,7 @@ import type { Attempt, Lock, RunHead } from "../../../engine/run.ts";
 import { SILENT_AFTER_MS } from "../../../runtime/queues/pollers.ts";
 import { isGuarded } from "../../../store/rows.ts";
 import { describeSelector, placementOf, type Selector, selects } from "../../../tasks/placement.ts";
+import { holdOn } from "../../holds/holds.ts";
 import type { Needs } from "../../needs.ts";
 import type { Group } from "./tokens.ts";
 import { brief, inWords, upcoming } from "./wording.ts";
@@ -33,6 +34,18 @@ export async function tellWait(parts: Needs, head: RunHead, group: Group): Promi
 
 async function tellKind(parts: Needs, head: RunHead, group: Group, nowMs: number): Promise<Told> {
   const { oldest, kind } = group;
+  const isInLine = oldest.status === "queued" || kind === "lock";
+  const hold = kind === "hold" || isInLine ? holdOn(parts.catalog, head) : undefined;
+  if (hold) {
+    const what = hold.isOfServer
+      ? "the whole server"
+      : hold.flow === undefined
+        ? "all flows"
+        : `the flows ${hold.flow}`;
+    const text = `waits for "baton release", since ${hold.by} put ${what} on hold ${inWords(nowMs - hold.at)} ago`;
+    return { text, needsAttention: true };
+  }
+  if (kind === "hold") return { text: "was on hold, and is about to begin" };
   const placement = ["executor", "cancel"].includes(kind) ? placementOf(oldest.job?.executor) : undefined;
   if (placement) return tellAgent(parts, placement.selector, oldest, nowMs);
   if (kind === "queue") return tellQueue(parts, head, oldest, nowMs);
