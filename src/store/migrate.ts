@@ -20,14 +20,14 @@ const MIGRATIONS: Migration[] = [
 ];
 const PROGRESS: Table = { name: "migration_progress", key: ["number"], columns: ["reached"] };
 
-/** Brings the store up to this release's format, and refuses that of a later release. */
-export async function migrate(database: Database): Promise<void> {
+/** Brings the store up to a format, by default this release's, and refuses that of a later release. */
+export async function migrate(database: Database, format = MIGRATIONS.length): Promise<void> {
   let isDone = false;
-  while (!isDone) isDone = await database.alone((connection) => advance(database, connection));
+  while (!isDone) isDone = await database.alone((connection) => advance(database, connection, format));
 }
 
 /** Does one transaction's worth, and says whether that was all. */
-async function advance(database: Database, connection: Connection): Promise<boolean> {
+async function advance(database: Database, connection: Connection, format: number): Promise<boolean> {
   // A database that takes no writes would refuse even IF NOT EXISTS.
   if ((await connection.query(database.findTable, "migrations")).length === 0)
     await connection.execute(`CREATE TABLE migrations (number ${database.words.integer} PRIMARY KEY)`);
@@ -35,7 +35,7 @@ async function advance(database: Database, connection: Connection): Promise<bool
   if (applied > MIGRATIONS.length) {
     throw new Error(`The store has format ${applied} and this Baton knows only ${MIGRATIONS.length}. Upgrade Baton.`);
   }
-  for (const [index, migration] of [...MIGRATIONS.entries()].slice(applied)) {
+  for (const [index, migration] of [...MIGRATIONS.entries()].slice(applied, format)) {
     if ("statements" in migration) {
       for (const statement of migration.statements(database.words, database.shared !== undefined))
         await connection.execute(statement);

@@ -36,9 +36,8 @@ function suite(newStore) {
       return work(database).finally(() => database.close());
     };
     await using(async (database) => {
-      await migrate(database);
+      await migrate(database, 2);
       await database.transaction(async (sql) => {
-        await sql.execute("DELETE FROM migrations WHERE number >= 3");
         const definition = (source) => JSON.stringify(JSON.stringify({ source }));
         await sql.upsert(DEFINITIONS, [
           ["good", definition(SOURCE)],
