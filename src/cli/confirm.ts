@@ -13,7 +13,7 @@ export function confirmStart(flow: string, trigger: string): Promise<void> {
 }
 
 /** Returns only if a person says yes. Where there is nobody to ask, the answer is no. */
-export async function confirm(question: string, need: string): Promise<void> {
+export async function confirm(question: string, need: string, declined = "Nothing was started."): Promise<void> {
   if (!process.stdin.isTTY) throw new Refusal("invalid", `${need}, and there is no terminal to ask on. Add --yes.`);
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   const answer = await new Promise<string>((resolve) => {
@@ -21,5 +21,5 @@ export async function confirm(question: string, need: string): Promise<void> {
     terminal.question(oneLine(`${question} [y/N] `), resolve);
   });
   terminal.close();
-  if (!/^y(es)?$/i.test(answer.trim())) throw new Refusal("forbidden", "Nothing was started.");
+  if (!/^y(es)?$/i.test(answer.trim())) throw new Refusal("forbidden", declined);
 }

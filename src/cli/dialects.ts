@@ -4,6 +4,7 @@ import type { Diagram } from "../catalog/diagram.ts";
 import type { Limits } from "../expressions/limits.ts";
 import type { FlowSource } from "../flow/compile/checked.ts";
 import { Refusal } from "../runtime/refusal.ts";
+import type { GivenDefinition } from "../service/definitions/deployer.ts";
 import type { Client } from "./client.ts";
 import type { StartOptions } from "./confirm.ts";
 import type { Runnable } from "./local/runnable.ts";
@@ -16,7 +17,7 @@ interface Parts {
     checkDefinitions(source: FlowSource, limits: Limits): Promise<Named[]>;
     drawDefinition(source: FlowSource, limits: Limits): Promise<Diagram>;
     prepareDefinition(source: FlowSource, options: StartOptions, limits: Limits): Promise<Runnable>;
-    prepareApply(client: Client, sources: FlowSource[], limits: Limits): Promise<() => Promise<Named[]>>;
+    readForApply(client: Client, sources: FlowSource[], limits: Limits): Promise<GivenDefinition[]>;
   };
   import: { importConductor(url: string, options: OptionsOf<"import">): Promise<number> };
 }

@@ -18,6 +18,7 @@ import type { Trigger } from "../triggers/trigger.ts";
 import { AnonymousAccess } from "./anonymous.ts";
 import { bind, limitCopies, withTemplate } from "./bind.ts";
 import { check, checkStart } from "./check.ts";
+import { conductorDeployer } from "./deployer.ts";
 import type { Notice } from "./events/actions.ts";
 import type { SavedHandler } from "./events/handler.ts";
 import { receiveEvent } from "./events/receive.ts";
@@ -57,6 +58,7 @@ export class ConductorDialect implements Dialect {
   readonly name = CONDUCTOR;
   readonly retry = retryCommand;
   readonly retryRisk = retryRisk;
+  readonly deployer = conductorDeployer(this);
   readonly workflows: Registry<WorkflowDef>;
   readonly repository: Repository;
   readonly taskDefs: Registry<TaskDef>;

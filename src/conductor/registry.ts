@@ -1,5 +1,6 @@
 import { authorise, demandReach, type Principal } from "../access/principal.ts";
 import type { Catalog, CatalogEditor } from "../catalog/catalog.ts";
+import { leaveSet } from "../catalog/sets.ts";
 import type { Draft, Submissions } from "../catalog/submissions.ts";
 import { parseJson, stringifyJson } from "../expressions/json.ts";
 import { isLongJson } from "../expressions/read-json.ts";
@@ -77,8 +78,8 @@ export class Registry<T extends { name: string; version?: number }> {
     editor.put(entry);
   }
 
-  /** Returns whether it has to wait for approval. Workers register the same again at each start, which needs none. */
-  save(editor: CatalogEditor, item: T, caller: Principal): boolean {
+  /** Gives its submission, if it has to wait for approval. Workers register the same again at each start, which needs none. */
+  save(editor: CatalogEditor, item: T, caller: Principal): string | undefined {
     this.demandAuthor(caller, item);
     const { name: by, hasKey } = caller;
     const { name, version } = item;
@@ -87,18 +88,23 @@ export class Registry<T extends { name: string; version?: number }> {
       // An author could otherwise submit as nobody, and approve as themselves.
       if (!hasKey)
         throw new Refusal("unauthorized", "This server runs only approved definitions, so saving one needs a key.");
-      this.submissions.submit(editor, { kind: this.noun, name, version, body: stringifyJson(item) }, by);
-      return true;
+      return this.submissions.submit(editor, { kind: this.noun, name, version, body: stringifyJson(item) }, by);
     }
     this.put(editor, item);
     if (isChange) editor.audit(this.auditEntryOf("save", item, by));
-    return false;
+    return undefined;
   }
 
   delete(editor: CatalogEditor, item: T, caller: Principal): void {
     this.demandAuthor(caller, item);
     editor.delete(this.keyOf(item));
     editor.audit(this.auditEntryOf("delete", item, caller.name));
+    if (this.versions(item.name).length === 1) leaveSet(this.catalog, editor, { kind: this.noun, name: item.name });
+  }
+
+  deleteAll(editor: CatalogEditor, name: string, caller: Principal): void {
+    for (const item of this.versions(name)) this.delete(editor, item, caller);
+    leaveSet(this.catalog, editor, { kind: this.noun, name });
   }
 
   private demandAuthor(caller: Principal, { name }: T): void {

@@ -3,6 +3,7 @@ import { enrolledAgents } from "../catalog/agents.ts";
 import type { CatalogEditor } from "../catalog/catalog.ts";
 import type { Diagram } from "../catalog/diagram.ts";
 import type { Dialect, Occasion, Repository, StartByName } from "../catalog/dialect.ts";
+import { leaveSet } from "../catalog/sets.ts";
 import type { Draft } from "../catalog/submissions.ts";
 import type { Call } from "../engine/events.ts";
 import type { Graph } from "../engine/graph.ts";
@@ -66,6 +67,7 @@ export interface Change extends DeclaredFlow {
   origin?: Origin;
 }
 
+type Origins = ReadonlyMap<string | undefined, Origin>;
 type FlowDraft = Omit<SavedFlow, "version"> & { origin?: Origin };
 
 /** With `submission`, it waits for approval, and `version` is the one that runs. */
@@ -232,15 +234,23 @@ export class FlowDialect implements Dialect {
 
   /** Saves all of them or none. A flow gets a new version only if its definition changed. */
   async save(flows: Change[], by: string = LOCAL_STARTER): Promise<SaveResult[]> {
+    const results = await this.needs.catalog.edit(await this.prepareSave(flows, by));
+    this.triggers?.wake();
+    return results;
+  }
+
+  /** Gives what saves them within an edit of the catalog, which may yet tell it their origins, by name. */
+  async prepareSave(flows: Change[], by: string): Promise<(editor: CatalogEditor, origins?: Origins) => SaveResult[]> {
     refuseNamesakes(flows);
-    const { catalog, submissions, definitions } = this.needs;
+    const { submissions, definitions } = this.needs;
     const drafts: [Change, FlowDraft][] = [];
     for (const change of flows) drafts.push([change, { ...(await this.addDefinition(change)), origin: change.origin }]);
     const texts = new Map(drafts.map(([change, { definition }]) => [definition, change]));
-    const results = await catalog.edit((editor) => {
+    return (editor, origins) => {
       for (const [id, change] of texts)
         editor.also((transaction) => definitions.hold(transaction, id, storedText(change)));
-      return drafts.map(([{ replaces, restores }, draft]): SaveResult => {
+      return drafts.map(([{ replaces, restores }, given]): SaveResult => {
+        const draft = { ...given, origin: origins?.get(given.name) ?? given.origin };
         const [{ name }, renamed] = [draft, renamedBy(draft)];
         this.demandVersion(name, replaces);
         const isNew = !this.isStored(draft) || renamed !== undefined;
@@ -257,9 +267,7 @@ export class FlowDialect implements Dialect {
         if (changed) editor.audit({ by, action, target: name, detail: `Version ${saved.version}${source}` });
         return { ...saved, changed };
       });
-    });
-    this.triggers?.wake();
-    return results;
+    };
   }
 
   async saveOne(change: Change, by: string): Promise<SaveResult> {
@@ -314,11 +322,13 @@ export class FlowDialect implements Dialect {
 
   /** Retires it for a person, who may say which version they saw. Gives the version that it had. */
   delete(name: string, by: string, version?: number): Promise<number> {
-    return this.needs.catalog.edit((editor) => {
-      const saved = this.deletable(name, version);
-      this.remove(editor, saved, by, `Version ${saved.version}`);
-      return saved.version;
-    });
+    return this.needs.catalog.edit((editor) => this.deleteWithin(editor, name, by, version));
+  }
+
+  deleteWithin(editor: CatalogEditor, name: string, by: string, version?: number): number {
+    const saved = this.deletable(name, version);
+    this.remove(editor, saved, by, `Version ${saved.version}`);
+    return saved.version;
   }
 
   private deletable(name: string, version: number | undefined): SavedFlow {
@@ -332,6 +342,7 @@ export class FlowDialect implements Dialect {
 
   private remove(editor: CatalogEditor, saved: SavedFlow, by: string, detail?: string): void {
     this.needs.submissions.withdraw(editor, { kind: FLOW, name: saved.name });
+    leaveSet(this.needs.catalog, editor, { kind: FLOW, name: saved.name });
     editor.audit({ by, action: "flow.delete", target: saved.name, detail });
     put(editor, { ...saved, retired: true });
     this.triggers?.declare(editor, { ...saved, retired: true });

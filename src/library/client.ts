@@ -40,12 +40,16 @@ export class Client implements Baton {
   }
 
   async load(...sources: FlowSource[]): Promise<LoadedFlow[]> {
-    const { transport } = this.#connection;
-    const saved = await this.#connection.track(async (signal) => {
-      const { readSources } = await import("./flow-sources.ts");
-      return transport.save(await readSources(sources, transport), signal);
+    return this.apply(sources);
+  }
+
+  async apply(sources: FlowSource | FlowSource[], { prune }: { prune?: string } = {}): Promise<LoadedFlow[]> {
+    const { saved, deleted } = await this.#connection.track(async (signal) => {
+      const { deploySources } = await import("./flow-sources.ts");
+      return deploySources([sources].flat(), prune, this.#connection.transport, signal);
     });
-    return saved.map(loadedOf);
+    const gone = deleted.map(({ name, version = 0 }) => ({ name, version, changed: true, deleted: true }));
+    return [...saved.map(({ version = 0, ...flow }) => loadedOf({ ...flow, version })), ...gone];
   }
 
   async delete(flow: string, { version }: { version?: number } = {}): Promise<void> {

@@ -15,7 +15,7 @@ import { StoreUnavailable } from "../store/faults.ts";
 import type { Logger } from "./types.ts";
 
 const SUBJECT = "The request";
-const CALLER: Principal = { ...ADMIN, namespace: DEFAULT_NAMESPACE, hasKey: true };
+export const CALLER: Principal = { ...ADMIN, namespace: DEFAULT_NAMESPACE, hasKey: true };
 
 /** Calls the operations as an admin, with the same checks as a request over HTTP gets. */
 export function directCalls(needs: FlowNeeds, log: Logger): Ask<CommonRoute> {

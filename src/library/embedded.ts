@@ -1,11 +1,12 @@
 import * as z from "zod";
-import { ADMIN } from "../access/keys.ts";
 import { DEFAULT_LIMITS, type Limits } from "../expressions/limits.ts";
 import { checkInBackground } from "../flow/background/check.ts";
 import { checkAll } from "../flow/compile/checked.ts";
+import { deploy, deployChecked } from "../flow/operations/deploy.ts";
 import { createDataFolder } from "../server/data-folder.ts";
 import { Host } from "../server/host.ts";
-import { directCalls } from "./direct-calls.ts";
+import { read as readRequest } from "../service/request.ts";
+import { CALLER, directCalls } from "./direct-calls.ts";
 import { BatonError } from "./errors.ts";
 import { loseClaims } from "./lost-claims.ts";
 import { PROCESS_NAME } from "./remote.ts";
@@ -67,9 +68,16 @@ export async function embeddedTransport(options: OpenOptions): Promise<Transport
     limits,
     workerName: isShared ? PROCESS_NAME : SOLE_WORKER,
     ask: directCalls({ ...host.needs, flows: host.flows }, log),
-    // Not through the operation, which lets no caller say in which folder commands run.
-    save: async (flows) =>
-      host.flows.save(await checkAll(flows, (flow) => checkInBackground(flow, limits)), ADMIN.name),
+    // Past the request's schema, which lets no caller say in which folder commands run.
+    async deploy(flows, pruning) {
+      const checked = await checkAll(flows, (flow) => checkInBackground(flow, limits));
+      return deployChecked(
+        { ...host.needs, flows: host.flows },
+        CALLER,
+        checked,
+        readRequest(deploy.request, { ...pruning, flows: [] }),
+      );
+    },
     stop: (drainMs) => host.stop(drainMs),
     close: () => host.close(0),
   };

@@ -2,7 +2,8 @@ import { fileURLToPath } from "node:url";
 import { FLOW_NAME, FLOW_NAME_RULE } from "../catalog/flow-name.ts";
 import type { FlowSource as FlowText } from "../flow/compile/checked.ts";
 import { readFlowFile } from "../flow/files/flow-files.ts";
-import { flowFilesAt, TEST_FILE } from "../flow/files/flow-paths.ts";
+import { demandGone, flowFilesAt, TEST_FILE } from "../flow/files/flow-paths.ts";
+import type { Deployed } from "../flow/operations/deploy.ts";
 import { BatonError } from "./errors.ts";
 import type { Transport } from "./transport.ts";
 import type { FlowSource } from "./types.ts";
@@ -14,9 +15,29 @@ function isText(source: unknown): source is { name: string; text: string } {
   return typeof name === "string" && typeof text === "string";
 }
 
+export async function deploySources(
+  sources: FlowSource[],
+  prune: string | undefined,
+  transport: Transport,
+  signal: AbortSignal,
+): Promise<Deployed> {
+  const { flows, paths } = await readSources(sources, transport);
+  if (prune === undefined) return transport.deploy(flows, {}, signal);
+  const { deleted } = await transport.deploy(flows, { prune, dryRun: true }, signal);
+  await demandGone(
+    deleted,
+    paths,
+    flows.map(({ file }) => file),
+  );
+  return transport.deploy(flows, { prune }, signal);
+}
+
 /** Paths stand for the same files as in `baton apply`. */
-export async function readSources(sources: FlowSource[], { limits, log }: Transport): Promise<FlowText[]> {
-  const flows: FlowText[] = [];
+async function readSources(
+  sources: FlowSource[],
+  { limits, log }: Transport,
+): Promise<{ flows: FlowText[]; paths: string[] }> {
+  const [flows, paths]: [FlowText[], string[]] = [[], []];
   const reading = { limits, option: "{ folder, recursive: true }", note: (message: string) => log.warn(message) };
   for (const given of sources) {
     const { folder: source = given, recursive } = (given ?? {}) as { folder?: FlowSource; recursive?: boolean };
@@ -26,6 +47,7 @@ export async function readSources(sources: FlowSource[], { limits, log }: Transp
       const path = typeof source === "string" ? source : fileURLToPath(source);
       if (/\n|^tasks: /.test(path)) throw new BatonError("invalid", `A string is taken as a path. ${TEXT_FORM}`);
       if (TEST_FILE.test(path) && sources.length > 1) continue;
+      paths.push(path);
       for (const file of await flowFilesAt([path], { ...reading, recursive }))
         flows.push(await readFlowFile(file, limits));
     } else if (isText(source)) {
@@ -35,5 +57,5 @@ export async function readSources(sources: FlowSource[], { limits, log }: Transp
       flows.push({ source: source.text, file: `${source.name}.yaml` });
     } else throw new BatonError("invalid", `Each argument of load is one path or one flow. ${TEXT_FORM}`);
   }
-  return flows;
+  return { flows, paths };
 }

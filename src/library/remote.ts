@@ -63,9 +63,9 @@ export async function remoteTransport(options: ConnectOptions | undefined): Prom
     limits: DEFAULT_LIMITS,
     workerName: PROCESS_NAME,
     ask: redialing(client),
-    async save(flows, signal) {
+    async deploy(flows, pruning, signal) {
       const sources = flows.map(({ source, file, calendars }) => ({ source, file, calendars }));
-      return [await client.ask("POST /v1/flows", sources, signal)].flat();
+      return client.ask("POST /v1/deploys", { ...pruning, flows: sources }, signal);
     },
   };
 }

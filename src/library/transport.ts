@@ -1,8 +1,9 @@
 import type { Ask, CommonRoute } from "../client/routes.ts";
 import type { Limits } from "../expressions/limits.ts";
 import type { FlowSource } from "../flow/compile/checked.ts";
+import type { Deployed, DeployRequest } from "../flow/operations/deploy.ts";
 import { BatonError } from "./errors.ts";
-import type { LoadedFlow, Logger } from "./types.ts";
+import type { Logger } from "./types.ts";
 
 /** All that differs between Baton in this process and a server elsewhere. */
 export interface Transport {
@@ -13,7 +14,7 @@ export interface Transport {
   /** What this program's claims are recorded under. */
   readonly workerName: string;
   readonly ask: Ask<CommonRoute>;
-  save(flows: FlowSource[], signal: AbortSignal): Promise<LoadedFlow[]>;
+  deploy(flows: FlowSource[], pruning: Omit<DeployRequest, "flows">, signal: AbortSignal): Promise<Deployed>;
   /** Calls still work after it, so that workers can give their last answers. */
   stop?(drainMs: number): void;
   close?(): Promise<void>;

@@ -67,6 +67,8 @@ export interface Baton {
   readonly url: string | undefined;
   /** Saves all the flows or none. One gets a new version only if it has changed. */
   load(...sources: FlowSource[]): Promise<LoadedFlow[]>;
+  /** As `load`. With `prune`, it also marks the flows as that set, and deletes those that have left it. */
+  apply(sources: FlowSource | FlowSource[], options?: { prune?: string }): Promise<LoadedFlow[]>;
   /** Deletes a flow and stops its triggers. Runs under way go on. With `version`, that must be its latest. */
   delete(flow: string, options?: { version?: number }): Promise<void>;
   /** Saves an earlier version as the next, even of a deleted flow. With `replaces`, that must be its latest. */
@@ -114,6 +116,8 @@ export interface LoadedFlow {
   changed: boolean;
   /** Set if the server has it wait for approval. `version` is then the one that runs, or 0. */
   submission?: string;
+  /** Set if it has left its set. */
+  deleted?: boolean;
 }
 
 /** A mistake in a flow's text. Lines and columns count from 1. */

@@ -69,6 +69,7 @@ test("the manual has every option and every limit's default", async () => {
     const help = (await baton([command, "--help"], { cwd })).stdout.replace(/\s+/g, " ");
     for (const [, name] of help.matchAll(/ --(?!help)([a-z-]+)/g)) {
       expect(manual).toContain(`--${name}`);
+      if (`${command} --${name}` === "apply --yes") continue;
       expect(help).toContain(`env: BATON_${name.toUpperCase().replaceAll("-", "_")}`);
     }
   }

@@ -78,6 +78,7 @@ const CALLS = {
     name: readdirSync(join(ROOT, "dist/console/assets")).find((name) => name.endsWith(".js")),
   }),
   "POST /v1/flows": body({ file: "job.yaml", source: FLOW }),
+  "POST /v1/deploys": body({ flows: [{ file: "job.yaml", source: FLOW }], prune: "jobs" }),
   "POST /v1/flows/:flow/restore": body({ version: 1 }),
   "POST /v1/drafts/check": body({ source: `name: draft${FLOW}` }),
   "POST /v1/drafts/save": body({ source: `name: draft${FLOW}`, replaces: 0 }),

@@ -14,6 +14,7 @@ import type { Limits } from "../../expressions/limits.ts";
 import type { FlowSource } from "../../flow/compile/checked.ts";
 import { readFlowFile } from "../../flow/files/flow-files.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import type { GivenDefinition } from "../../service/definitions/deployer.ts";
 import type { Client } from "../client.ts";
 import type { StartOptions } from "../confirm.ts";
 import type { Runnable } from "../local/runnable.ts";
@@ -83,20 +84,16 @@ export async function prepareDefinition(source: FlowSource, options: StartOption
   };
 }
 
-/** Checks the files against the server's task definitions, and gives what then saves them. */
-export async function prepareApply(
-  client: Client,
-  sources: FlowSource[],
-  limits: Limits,
-): Promise<() => Promise<{ name: string; version?: number }[]>> {
+/** Checks the files against the server's task definitions here, where a mistake can be told with its line. */
+export async function readForApply(client: Client, sources: FlowSource[], limits: Limits): Promise<GivenDefinition[]> {
   const files = sources.map((source) => new DefinitionFile(source, limits));
   const given = contextOf(files, limits);
   const saved = new Map((await client.get<TaskDef[]>("/api/metadata/taskdefs")).map((def) => [def.name, def]));
-  const read = files.map((file) => file.read({ limits, taskDef: (name) => given.taskDef(name) ?? saved.get(name) }));
-  const [workflows, taskDefs] = [read.flatMap((each) => each.workflows), read.flatMap((each) => each.taskDefs)];
-  return async () => {
-    await client.send("POST", "/api/metadata/taskdefs", taskDefs);
-    await client.send("PUT", "/api/metadata/workflow", workflows);
-    return [...taskDefs.map(({ name }) => ({ name })), ...workflows.map(({ name, version }) => ({ name, version }))];
-  };
+  return files.flatMap((each) => {
+    const { taskDefs, workflows } = each.read({ limits, taskDef: (name) => given.taskDef(name) ?? saved.get(name) });
+    return [
+      ...taskDefs.map((body): GivenDefinition => ({ kind: "task", file: each.file, body })),
+      ...workflows.map((body): GivenDefinition => ({ kind: "workflow", file: each.file, body })),
+    ];
+  });
 }

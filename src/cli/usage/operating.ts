@@ -1,4 +1,4 @@
-import { nonEmpty, option, wholeNumber } from "../options.ts";
+import { nonEmpty, option, wholeNumber, withoutVariable } from "../options.ts";
 import { CLIENT, COUNT, FILTER, ITEM, LIMIT, STARTING, type Usages } from "./shared.ts";
 
 /** Commands that save, start and read a server's flows and runs. */
@@ -6,6 +6,8 @@ export const OPERATING = {
   "apply <files...>": [
     "save flows on a server",
     option("--recursive", "also take the flows in a folder's subfolders"),
+    option("--prune <set>", "mark these flows as this set, and delete those that have left it", nonEmpty),
+    withoutVariable(option("-y, --yes", "delete them without asking")),
     ...CLIENT,
     LIMIT,
   ],

@@ -1,16 +1,11 @@
 import { demandReach } from "../../access/principal.ts";
 import type { CatalogEditor } from "../../catalog/catalog.ts";
 import type { Json } from "../../expressions/json.ts";
-import { inSlices, type Sliced } from "../../expressions/slices.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { limitCopies } from "../bind.ts";
 import { type Check, type Checked, checkAll } from "../check.ts";
-import { textOf } from "../registry.ts";
+import { demandCopiable, demandFew } from "../registering.ts";
 import type { TaskDef } from "../schemas/definitions.ts";
 import type { ApiCall, Handler } from "./call.ts";
-
-/** One transaction saves them all, and everyone else waits for it. */
-const MAX_SAVED = 5000;
 
 type Edit = (call: ApiCall, editor: CatalogEditor) => unknown;
 
@@ -36,29 +31,15 @@ export function saving<Kind extends Exclude<Check, "draft">>(
   return reading(async (call) => {
     const { conductor } = call;
     const items = itemsOf(call);
-    if (items.length > MAX_SAVED)
-      throw new Refusal("invalid", `Cannot save more than ${MAX_SAVED} definitions. Please use multiple requests.`);
+    demandFew(items);
     const defs = await checkAll(kind, items, conductor.surroundings);
     for (const item of items) await conductor.anonymous.demandSavable(item);
-    if (kind === "task") await inSlices(demandCopiable(call, defs as TaskDef[]));
+    if (kind === "task") await demandCopiable(conductor, defs as TaskDef[]);
     await call.needs.catalog.edit((editor) => {
       for (const def of defs) save(call, editor, def);
     });
     return answer?.(defs);
   });
-}
-
-/** A task definition that grows makes the runs of its workflows grow with it. */
-function* demandCopiable({ conductor: { workflows, surroundings } }: ApiCall, defs: TaskDef[]): Sliced<void> {
-  const size = (def: TaskDef | undefined): number => textOf(def).length;
-  // Ten thousand copies of 4 KiB are within the limit.
-  const grown = defs.filter((def) => size(def) > Math.max(4096, size(surroundings.taskDef(def.name))));
-  const byName = new Map(grown.map((def) => [def.name, def]));
-  for (const flow of grown.length > 0 ? workflows.names() : []) {
-    for (const def of workflows.versions(flow))
-      limitCopies(def, surroundings, def, (name) => byName.get(name) ?? surroundings.taskDef(name));
-    yield;
-  }
 }
 
 export function wholeBody(call: ApiCall): Json[] {

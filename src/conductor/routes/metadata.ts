@@ -3,12 +3,10 @@ import type { CatalogEditor } from "../../catalog/catalog.ts";
 import { groupBy } from "../../expressions/group-by.ts";
 import type { Json } from "../../expressions/json.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { limitCopies } from "../bind.ts";
 import { check } from "../check.ts";
+import { newTaskDef, nextWorkflow } from "../registering.ts";
 import type { Registry } from "../registry.ts";
 import { classifierOf, type TaskDef, type WorkflowDef } from "../schemas/definitions.ts";
-import { tasksIn } from "../schemas/walk.ts";
-import { isSystemType } from "../tasks/names.ts";
 import type { ApiCall, Routes } from "./call.ts";
 import { demandAsSaved, editing, reading, saving, wholeBody } from "./editing.ts";
 
@@ -50,16 +48,8 @@ function byName(call: ApiCall): Map<string, WorkflowDef[]> {
 }
 
 function saveWorkflow(call: ApiCall, editor: CatalogEditor, def: WorkflowDef): void {
-  const before = call.conductor.workflows.get(def.name, def.version);
-  limitCopies(def, call.conductor.surroundings, before);
-  const updateTime = before || call.request.method === "PUT" ? now(call) : def.updateTime;
-  save(call, editor, call.conductor.workflows, { ...def, createTime: before?.createTime ?? now(call), updateTime });
-  for (const type of new Set([...tasksIn(def.tasks)].map((task) => task.type))) {
-    if (type !== "SIMPLE" && !isSystemType(type))
-      call.conductor.warn(
-        `Baton does not run tasks of type ${type}. Those of ${def.name} wait for a worker on the queue ${type}.`,
-      );
-  }
+  const updateTime = call.request.method === "PUT" ? now(call) : def.updateTime;
+  save(call, editor, call.conductor.workflows, nextWorkflow(call.conductor, { ...def, updateTime }, now(call)));
 }
 
 export const METADATA_ROUTES: Routes = {
@@ -105,11 +95,9 @@ export const METADATA_ROUTES: Routes = {
     return call.conductor.workflows.delete(editor, def, call.principal);
   }),
 
-  "POST /metadata/taskdefs": saving("task", listed, (call, editor, def) => {
-    // Conductor names the calling application here, and never knows one.
-    const audit = { createdBy: "", createTime: now(call), updatedBy: undefined, updateTime: 0 };
-    save(call, editor, call.conductor.taskDefs, { ...def, ...audit });
-  }),
+  "POST /metadata/taskdefs": saving("task", listed, (call, editor, def) =>
+    save(call, editor, call.conductor.taskDefs, newTaskDef(def, now(call))),
+  ),
   "PUT /metadata/taskdefs": saving("task", wholeBody, (call, editor, def) => {
     const before = found(call, call.conductor.taskDefs.get(def.name), `No such task by name ${def.name}`);
     const { createdBy, createTime } = before;

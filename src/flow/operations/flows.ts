@@ -7,14 +7,14 @@ import { operation } from "../../service/operation.ts";
 import { ONE_RUN, readExistingRun, runOperation } from "../../service/runs/find.ts";
 import { NOTHING } from "../../service/shapes.ts";
 import { MAX_CALENDAR_DAYS } from "../calendars/days.ts";
-import type { FlowSource } from "../compile/checked.ts";
+import type { DeclaredFlow, FlowSource } from "../compile/checked.ts";
 import type { FlowDialect, FlowNeeds, SavedFlow, SaveResult } from "../dialect.ts";
 import { isFlowGraph } from "../model.ts";
 import { checkWithKeptFolder } from "./kept-folder.ts";
 import { checkTogether } from "./saved-together.ts";
 
 // There is no `folder` here: where commands run is not for a caller to say.
-const SOURCE = z.strictObject({
+export const SOURCE = z.strictObject({
   source: z.string(),
   file: z.string().min(1).max(4096),
   calendars: z.record(z.string(), z.array(z.iso.date()).max(MAX_CALENDAR_DAYS)).optional(),
@@ -85,6 +85,12 @@ export const listFlows = operation(
     (await flows.list({ charge })).filter(({ name }) => reaches(caller, "flows", name)).map(flowJson),
 );
 
+export async function checkSent(needs: FlowNeeds, caller: Principal, sources: FlowSource[]): Promise<DeclaredFlow[]> {
+  const checked = await checkTogether(sources, needs.limits, (source) => checkWithKeptFolder(needs, caller, source));
+  for (const { flow } of checked) demandReach(caller, "flows", flow.name);
+  return checked;
+}
+
 export const saveFlows = operation(
   {
     needs: "define",
@@ -93,10 +99,7 @@ export const saveFlows = operation(
     answer: z.union([APPLIED, z.array(APPLIED)]),
   },
   async (needs: FlowNeeds, caller, sources) => {
-    const checked = await checkTogether([sources].flat(), needs.limits, (source) =>
-      checkWithKeptFolder(needs, caller, source),
-    );
-    for (const { flow } of checked) demandReach(caller, "flows", flow.name);
+    const checked = await checkSent(needs, caller, [sources].flat());
     const applied = (await needs.flows.save(checked, caller.name)).map(appliedJson);
     return Array.isArray(sources) ? applied : (applied[0] as AppliedFlow);
   },

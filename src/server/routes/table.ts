@@ -1,5 +1,6 @@
 // The operation behind each route. The server binds these, and its clients take their types from them.
 
+import { deploy } from "../../flow/operations/deploy.ts";
 import { reviewDraft, saveDraft } from "../../flow/operations/drafts.ts";
 import { deleteFlow, listDeletedFlows, listDependents, restoreFlow } from "../../flow/operations/flow-versions.ts";
 import { getDefinitionAndFlow, getFlow, getRunSource, listFlows, saveFlows } from "../../flow/operations/flows.ts";
@@ -67,6 +68,7 @@ export const ROUTES = {
   "GET /v1/definitions/:flow": getDefinitionAndFlow,
   "GET /v1/flows": listFlows,
   "POST /v1/flows": saveFlows,
+  "POST /v1/deploys": deploy,
   "GET /v1/flows/:flow": getFlow,
   "DELETE /v1/flows/:flow": deleteFlow,
   "GET /v1/flows/:flow/dependents": listDependents,
