@@ -74,6 +74,12 @@ export class Catalog {
     return [...(this.mirror.kinds.get(kindKey(kind, this.namespace))?.keys() ?? [])].sort();
   }
 
+  /** Of every kind. */
+  entries(): CatalogEntry[] {
+    const all = [...this.mirror.kinds.values()].flatMap((names) => [...names.values()].flat());
+    return all.filter(({ namespace = DEFAULT_NAMESPACE }) => namespace === this.namespace);
+  }
+
   /** Goes up when an entry of these kinds changes. */
   revisionOf(...kinds: string[]): number {
     return Math.max(...kinds.map((kind) => this.mirror.changedAt.get(kindKey(kind, this.namespace)) ?? -1));
@@ -105,7 +111,7 @@ export class Catalog {
           nowMs,
           in: editorIn,
           audit: (auditEntry) => auditEntries.push({ ...auditEntry, ...place }),
-          also: (write) => writes.push(write),
+          also: (write) => writes.push((all) => write(all.in(namespace))),
           put: note,
           delete: ({ kind, name, version }) => note({ kind, name, version }),
           set: (kind, name, value) => note({ kind, name, version: 0, body: JSON.stringify(value) }),

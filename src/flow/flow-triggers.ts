@@ -89,7 +89,7 @@ export class FlowTriggers {
     const { catalog, limits, store } = this.needs;
     await catalog.refresh();
     for (const { flow, trigger } of this.followersOf(run.flow, run.status)) {
-      const [row] = await store.triggers.list<Row>({ id: triggerId(this.flows.name, flow, trigger) });
+      const [row] = await store.triggers.list<Row>({ id: triggerId(store.namespace, this.flows.name, flow, trigger) });
       const link = `${flow}.${trigger}`;
       if (!row) continue;
       const launch = async (): Promise<Launch> => {

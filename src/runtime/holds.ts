@@ -1,6 +1,5 @@
 import pLimit from "p-limit";
 import type { HoldRow } from "../store/holds.ts";
-import { nameKey } from "../store/rows.ts";
 import type { Store } from "../store/store.ts";
 import type { Background } from "./background.ts";
 import type { Clock } from "./clock.ts";
@@ -66,11 +65,12 @@ export class HoldSweeper {
     }
   }
 
-  private send({ id, flow }: HoldRow): Promise<unknown> {
+  private send({ id, namespace, flow }: HoldRow): Promise<unknown> {
     const { committer, evaluations } = this.parts;
     return committer.submit({
       run: id,
-      flow: nameKey(flow),
+      namespace,
+      flow,
       isBackground: true,
       isTimer: true,
       apply(batch) {

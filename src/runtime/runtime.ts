@@ -7,7 +7,8 @@ import type { AuditEntry } from "../store/audit.ts";
 import { diskTrouble } from "../store/drivers/sqlite/disk.ts";
 import { channelOf, type Member } from "../store/families.ts";
 import { StoreUnavailable } from "../store/faults.ts";
-import { nameKey } from "../store/rows.ts";
+import { fullName, shows, splitName } from "../store/full-names.ts";
+import { keyIn, nameFor } from "../store/rows.ts";
 import type { RunProgress } from "../store/run-records.ts";
 import type { Store } from "../store/store.ts";
 import type { TriggerRow } from "../store/triggers.ts";
@@ -90,9 +91,10 @@ export class Runtime {
   private readonly watchers = new Watchers<RunSnapshot>();
   private readonly progressWatchers = new Watchers<RunProgress>();
   readonly cluster: Cluster;
-  private cancelDrain: (() => void) | undefined;
-  /** It has stopped, and what was executing has ended or had its time. Nobody is kept waiting any more. */
-  hasDrained = false;
+  /** Set in a namespace's view. */
+  private readonly namespace?: string;
+  /** An object, so that a change through any view shows in all. */
+  private readonly drain: { isOver: boolean; cancel?(): void } = { isOver: false };
 
   constructor(private readonly options: RuntimeOptions) {
     const { store, limits, executors, onError, clock, definitions, secrets, settings, processes } = options;
@@ -124,9 +126,11 @@ export class Runtime {
       },
     });
     this.timers = new Timers(store, clock, background, outages, async ({ run, flow, attempt, wakeAt }) => {
+      const [namespace, name] = splitName(nameFor(undefined, flow));
       const hasFired = await this.committer.submit({
         run,
-        flow,
+        namespace,
+        flow: name,
         isBackground: true,
         isTimer: true,
         apply(batch) {
@@ -174,9 +178,24 @@ export class Runtime {
     this.cluster.topics.set("pollers", this.pollers);
   }
 
-  /** What one namespace sees of it. */
-  in(_namespace: string): Runtime {
-    return this;
+  /** What one namespace sees of it. No run, trigger, queue or receipt of another exists there. */
+  in(namespace: string): Runtime {
+    const own = { namespace, store: this.store.in(namespace), pollers: this.pollers.in(namespace) };
+    return Object.assign(Object.create(this), own);
+  }
+
+  /** It has stopped, and what was executing has ended or had its time. Nobody is kept waiting any more. */
+  get hasDrained(): boolean {
+    return this.drain.isOver;
+  }
+
+  set hasDrained(isOver: boolean) {
+    this.drain.isOver = isOver;
+  }
+
+  /** A view takes its namespace's names, and the server's runtime takes full names. */
+  private fullName(name: string): string {
+    return this.namespace === undefined ? name : fullName(this.namespace, name);
   }
 
   /** Takes up all that the store holds: timers, messages and queued work. */
@@ -223,16 +242,18 @@ export class Runtime {
   /** Starts a run, and resolves with the view of it as committed. */
   start<T>(launch: Launch, by: string, view: (run: RunSnapshot) => T, triggerUpdate?: TriggerUpdate): Promise<T> {
     const id = runId(this.clock.now(), this.uuid().slice(-12));
-    return startRun(this.committer, this.definitions, { id, launch, by, view, triggerUpdate });
+    const own = this.namespace === undefined ? launch : { ...launch, namespace: this.namespace };
+    return startRun(this.committer, this.definitions, { id, launch: own, by, view, triggerUpdate });
   }
 
   /** Changes a trigger without starting a run, and resolves with its row once that is on disk. */
   changeTrigger<Row extends TriggerRow>(triggerUpdate: TriggerUpdate<Row>): Promise<Row> {
-    const { trigger } = triggerUpdate;
+    const [{ trigger }, { namespace }] = [triggerUpdate, this];
     return this.committer.submit({
       run: "",
+      namespace,
       trigger,
-      apply: ({ triggers }) => triggers.add(triggers.decide(triggerUpdate), triggerUpdate.auditEntry) as Row,
+      apply: ({ triggers }) => triggers.add(triggers.decide(triggerUpdate, namespace), triggerUpdate.auditEntry) as Row,
     });
   }
 
@@ -243,18 +264,24 @@ export class Runtime {
 
   /** What a run has led to that is going or about to start. The run may have ended, or have been deleted. */
   leftGoing(id: string): Promise<Member[]> {
-    return this.outbox.cascades.leftGoing(id);
+    return this.outbox.cascades.leftGoing(id, this.namespace);
   }
 
   /** Resolves once no forced cancel is under way in a run's family. One that is would also end what a retry starts. */
   forcedCancelsDone(id: string): Promise<void> {
-    return this.outbox.cascades.done(id);
+    return this.outbox.cascades.done(id, this.namespace);
   }
 
   /** Cancels by force what a deleted run has left going in a family. */
   async cancelBelow(id: string, family: string, entry: AuditEntry): Promise<void> {
     const { to, body } = cascadeBelow(id, family);
-    const message = { to, body, id: `${id} ${this.uuid()}`, channel: channelOf(family, "cascades") };
+    const message = {
+      to,
+      body,
+      namespace: this.namespace,
+      id: `${id} ${this.uuid()}`,
+      channel: channelOf(family, "cascades"),
+    };
     await this.store.transaction(async (transaction) => {
       await transaction.putMessage(message);
       await transaction.audit.write([entry], this.clock.now());
@@ -274,6 +301,7 @@ export class Runtime {
     view: (sent: Sent) => unknown = wasApplied,
     { toAbandon, isUrgent = typeof decide !== "function" && decide.event?.type === "cancel" }: SendOptions = {},
   ): Promise<unknown> {
+    const { namespace } = this;
     let claimed: Sent["claimed"];
     const apply = (live: LiveRun): Sent => {
       const decided = (typeof decide === "function" ? this.checked(id, () => decide(live)) : decide) ?? [];
@@ -290,8 +318,10 @@ export class Runtime {
     const submit = (): Promise<{ value: unknown } | undefined> =>
       this.committer.submit({
         run: id,
+        namespace,
         isUrgent,
         apply(batch) {
+          if (!batch.isShownIn(namespace, id)) return undefined;
           const live = toAbandon ? batch.getToAbandon(id) : batch.get(id);
           return live && withMaskedErrors(live, apply);
         },
@@ -318,7 +348,7 @@ export class Runtime {
             reject(error);
           }
         };
-        this.reader.read(id, { show, reject, admit });
+        this.reader.read(id, { namespace: this.namespace, show, reject, admit });
       });
     return ((await read()) ?? (await this.awaitStart(id).then(read)))?.value;
   }
@@ -352,7 +382,8 @@ export class Runtime {
    * As `send`, for many runs, along with a request's receipt if one is named. They share a transaction as far as it has
    * room. `decide` is called for each that it takes, and this resolves with what each call gave.
    */
-  async sendAll<T>(ids: string[], receipt: string | undefined, decide: (held: HeldRuns) => T, bytes = 0): Promise<T[]> {
+  async sendAll<T>(ids: string[], name: string | undefined, decide: (held: HeldRuns) => T, bytes = 0): Promise<T[]> {
+    const [receipt, { namespace }] = [name && this.fullName(name), this];
     if (receipt) this.retention.sweepReceipts();
     const slices: T[] = [];
     let rest = [...ids.entries()];
@@ -361,13 +392,14 @@ export class Runtime {
       const { value, left, waits } = await this.committer.submit({
         run: "",
         runs: some.map(([, id]) => id),
+        namespace,
         limit: receipt,
         bytes,
         // A refusal says that nothing was changed.
         isUrgent: slices.length > 0,
         apply(batch) {
           const rest: Rest = { left: new Set(), waits: [] };
-          return { value: decide(heldRuns(batch, receipt, some, rest)), ...rest };
+          return { value: decide(heldRuns(batch, namespace, receipt, some, rest)), ...rest };
         },
       });
       slices.push(value);
@@ -388,14 +420,19 @@ export class Runtime {
 
   /** Claims queued attempts, and resolves once the claims are on disk. */
   poll<T>(request: PollRequest<T>): Promise<T[]> {
-    const claimed = this.queues.add(request);
+    const { queue, receipt } = request;
+    const claimed = this.queues.add({
+      ...request,
+      queue: this.fullName(queue),
+      receipt: receipt && this.fullName(receipt),
+    });
     void this.committer.drain();
     return claimed;
   }
 
   /** Has the polls that wait look at a queue again, as when it has been resumed. */
   stirQueue(queue: string): void {
-    this.queues.stir(queue);
+    this.queues.stir(this.fullName(queue));
     void this.committer.drain();
   }
 
@@ -409,7 +446,8 @@ export class Runtime {
     timeoutMs?: number,
     attempt?: number,
   ): Promise<void> {
-    const holds = ({ run, loaded }: RunSnapshot): boolean => condition(run, loaded.version);
+    const holds = ({ run, loaded }: RunSnapshot): boolean =>
+      !shows(this.namespace, run.head.namespace) || condition(run, loaded.version);
     return this.watch(this.watchers, id, holds, () => this.readRun(id, holds), timeoutMs, attempt);
   }
 
@@ -472,7 +510,7 @@ export class Runtime {
     for (const live of changed) {
       const { run, attempts, effects, messages, storedHead } = live;
       this.reader.committed(live);
-      const owner = { run: run.head.id, flow: nameKey(run.head.flow) };
+      const owner = { run: run.head.id, flow: keyIn(run.head.namespace, run.head.flow) };
       this.timers.notice(run.head.wakeAt, owner);
       for (const { after } of attempts.values()) this.timers.notice(after.wakeAt, owner);
       for (const effect of effects) this.dispatch.stop(run.head.id, effect);
@@ -509,13 +547,13 @@ export class Runtime {
     this.queues.close();
     this.locks.stop();
     if (drainMs === 0) this.endDrain();
-    else if (Number.isFinite(drainMs)) this.cancelDrain = this.clock.after(drainMs, () => this.endDrain());
+    else if (Number.isFinite(drainMs)) this.drain.cancel = this.clock.after(drainMs, () => this.endDrain());
   }
 
   /** After `stop`: resolves once nothing is executing here, and all who were waiting have been answered. */
   async drained(): Promise<void> {
     await this.dispatch.idle();
-    this.cancelDrain?.();
+    this.drain.cancel?.();
     this.endDrain();
   }
 

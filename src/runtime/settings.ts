@@ -9,5 +9,6 @@ export interface Settings {
   heldSince: HeldSince;
   /** The revision goes up with each hold and release. */
   holds(): { revision: number; hasAny: boolean };
+  /** Takes its full name. */
   isQueuePaused(queue: string): boolean;
 }

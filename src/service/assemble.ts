@@ -10,6 +10,7 @@ import { Definitions } from "../runtime/definitions.ts";
 import { Evaluations } from "../runtime/evaluations.ts";
 import { Runtime, type RuntimeOptions } from "../runtime/runtime.ts";
 import type { Settings } from "../runtime/settings.ts";
+import { splitName } from "../store/full-names.ts";
 import { Scheduler } from "../triggers/scheduler.ts";
 import { holdOn, holdsState } from "./holds/holds.ts";
 import type { Needs } from "./needs.ts";
@@ -58,7 +59,10 @@ export function assemble(options: AssemblyOptions): Assembly {
     revision: () => catalog.revision,
     heldSince: (flow) => holdOn(catalog, flow)?.at,
     holds: () => holdsState(catalog),
-    isQueuePaused: (queue) => isQueuePaused(catalog, queue),
+    isQueuePaused: (queue) => {
+      const [namespace, name] = splitName(queue);
+      return isQueuePaused(needsIn(namespace).catalog, name);
+    },
   };
   // On a clock that is moved by hand, the machine's speed must not decide when a step is done.
   const evaluations = clock.elapsed && new Evaluations(limits);
@@ -70,7 +74,10 @@ export function assemble(options: AssemblyOptions): Assembly {
     settings,
     evaluations,
   });
-  const scheduler = new Scheduler({ store, catalog, limits, clock, secrets, runs, definitions }, onError);
+  const scheduler: Scheduler = new Scheduler(
+    { store, catalog, limits, clock, secrets, runs, definitions, in: needsIn },
+    onError,
+  );
   const keys = new Keys(catalog, options.adminKey);
   const { db, approvesDefinitions } = options;
   const readers = db ? new Readers({ db, limits, secretsKey, approvesDefinitions }, store, clock) : undefined;

@@ -29,7 +29,8 @@ export function startSweeps({
 }
 
 /** Every five seconds, deletes the pieces that ended copies, and outputs sent in parts, have left in the store. */
-export function sweepPieces({ store: { pipes }, runs }: Needs): void {
+export function sweepPieces({ server: { store, runs } }: Needs): void {
+  const { pipes } = store;
   async function sweep(): Promise<undefined> {
     for (const pipe of await pipes.list()) {
       const { run = "", attempt = 0 } = parseAttemptId(pipe) ?? {};

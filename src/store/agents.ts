@@ -1,6 +1,7 @@
 import type { Caller } from "../engine/run.ts";
 import { type Connection, type Table, whereGiven } from "./database.ts";
-import { decode, encode, nameFromKey } from "./rows.ts";
+import { namespaceOf, shows, splitName } from "./full-names.ts";
+import { decode, encode, nameFor } from "./rows.ts";
 import type { ExecutingAttempt, LogEntry } from "./run-records.ts";
 import { Opener } from "./sealing.ts";
 
@@ -19,7 +20,10 @@ export interface Presence {
 
 /** What servers share about the agents. Agents' queues and holders are those that begin with `@`. */
 export class AgentRecords {
-  constructor(private readonly sql: Connection) {}
+  constructor(
+    private readonly sql: Connection,
+    private readonly namespace?: string,
+  ) {}
 
   note(presence: Presence): Promise<void> {
     return this.sql.upsert(AGENTS, [[presence.name, encode("presence", presence)]]);
@@ -36,7 +40,7 @@ export class AgentRecords {
     return new Map(rows.map(({ presence }) => decode<Presence>("presence", presence)).map((each) => [each.name, each]));
   }
 
-  /** Those that have an attempt to claim. Each page begins at the next queue, so no backlog is read through. */
+  /** The queues that have an attempt to claim. Each page begins at the next queue, so no backlog is read through. */
   async readyQueues(): Promise<string[]> {
     const text = `SELECT queue FROM attempts WHERE queue > ? AND queue < 'A' AND turn IS NOT NULL
       ORDER BY queue, turn LIMIT ${PAGE}`;
@@ -46,7 +50,9 @@ export class AgentRecords {
       for (const { queue } of rows) queues.add(queue);
       after = rows[PAGE - 1]?.queue;
     }
-    return Array.from(queues, nameFromKey);
+    const all = Array.from(queues, (key) => nameFor(undefined, key));
+    if (this.namespace === undefined) return all;
+    return all.filter((queue) => shows(this.namespace, namespaceOf(queue))).map((queue) => splitName(queue)[1]);
   }
 
   /** The attempts that one holder has claimed, with the versions at which they and their runs last changed. */

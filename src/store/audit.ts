@@ -1,13 +1,18 @@
 import { randomBytes } from "node:crypto";
+import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
 import { type Connection, type Table, whereGiven } from "./database.ts";
 import { likeInAnyCase, literally } from "./letter-case.ts";
 import { decode, encode, nameKey } from "./rows.ts";
 
-const AUDIT: Table = { name: "audit", key: ["id"], columns: ["actor", "action", "target", "run_id", "entry"] };
+const AUDIT: Table = {
+  name: "audit",
+  key: ["id"],
+  columns: ["namespace", "actor", "action", "target", "run_id", "entry"],
+};
 
 /** Something that someone did. It is stored in the transaction that does it. */
 export interface AuditEntry {
-  /** Default: `default`. */
+  /** Default: that of the view which writes it, or else `default`. */
   namespace?: string;
   by: string;
   /** A noun and a verb, as in `run.cancel`. */
@@ -24,7 +29,7 @@ export interface StoredAuditEntry extends AuditEntry {
   at: number;
 }
 
-export interface AuditFilter extends Partial<Omit<AuditEntry, "detail">> {
+export interface AuditFilter extends Partial<Omit<AuditEntry, "detail" | "namespace">> {
   sinceMs?: number;
   /** Only entries with a smaller id, which is the next page. */
   before?: string;
@@ -38,10 +43,14 @@ function idsFrom(atMs: number): string {
 }
 
 /** Case is ignored. An `action` without a verb finds every verb. */
-function whereFits({ by, action, target, run, sinceMs = 0, before }: AuditFilter): ReturnType<typeof whereGiven> {
+function whereFits(
+  { by, action, target, run, sinceMs = 0, before }: AuditFilter,
+  namespace?: string,
+): ReturnType<typeof whereGiven> {
   const like = (column: string, name: string | undefined, rest = ""): Record<string, string> =>
     name === undefined ? {} : Object.fromEntries([likeInAnyCase(column, literally(nameKey(name)) + rest)]);
   return whereGiven({
+    "namespace = ?": namespace,
     "id >= ?": idsFrom(sinceMs),
     "id < ?": before && nameKey(before),
     "run_id = ?": run && nameKey(run),
@@ -52,13 +61,17 @@ function whereFits({ by, action, target, run, sinceMs = 0, before }: AuditFilter
 }
 
 export class AuditLog {
-  constructor(private readonly sql: Connection) {}
+  constructor(
+    private readonly sql: Connection,
+    private readonly namespace?: string,
+  ) {}
 
   write(auditEntries: AuditEntry[], at: number): Promise<void> {
-    const rows = auditEntries.map((auditEntry) => {
+    const rows = auditEntries.map(({ namespace = this.namespace ?? DEFAULT_NAMESPACE, ...auditEntry }) => {
       const id = idsFrom(at) + (count++).toString(16).padStart(10, "0") + PROCESS_MARK;
       return [
         id,
+        namespace,
         nameKey(auditEntry.by),
         auditEntry.action,
         nameKey(auditEntry.target),
@@ -70,14 +83,14 @@ export class AuditLog {
   }
 
   async count(filter: AuditFilter): Promise<number> {
-    const [where, values] = whereFits(filter);
+    const [where, values] = whereFits(filter, this.namespace);
     const [row] = await this.sql.query<{ total: number }>(`SELECT COUNT(*) AS total FROM audit ${where}`, ...values);
     return Number(row?.total);
   }
 
   /** Newest first. */
   async read({ limit, ...filter }: AuditFilter & { limit: number }): Promise<StoredAuditEntry[]> {
-    const [where, values] = whereFits(filter);
+    const [where, values] = whereFits(filter, this.namespace);
     const rows = await this.sql.query<{ id: string; entry: string }>(
       `SELECT id, entry FROM audit ${where} ORDER BY id DESC LIMIT ?`,
       ...values,

@@ -8,6 +8,8 @@ export interface Table {
   columns: readonly string[];
   /** Of those, the ones that keep their stored value when given null. */
   kept?: readonly string[];
+  /** And the ones that never change. An update leaves them out, and so does not write their indexes anew. */
+  fixed?: readonly string[];
 }
 
 /** Statements use `?` for a parameter, and `IN (?)` for a list. */
@@ -38,6 +40,9 @@ export interface SqlSyntax {
   compact: string;
   /** Ends the definition of an index that only needs the rows where this column is set. */
   whereSet(column: string): string;
+  dropIndex(table: string, index: string): string;
+  /** Where names are bounded, makes room in a column of them for a namespace too. */
+  widen?(table: string, column: string, constraint?: string): string;
 }
 
 /** Tells the other servers that there is something new, with no promise that they hear it. */
@@ -46,8 +51,13 @@ export interface Bus {
   announce(): Promise<void>;
 }
 
+export function updatedColumns({ columns, fixed = [] }: Table): string[] {
+  return columns.filter((column) => !fixed.includes(column));
+}
+
 /** The end of an upsert, in SQLite and PostgreSQL. */
-export function onConflictUpdate({ name, key, columns, kept = [] }: Table): string {
+export function onConflictUpdate(table: Table): string {
+  const [{ name, key, kept = [] }, columns] = [table, updatedColumns(table)];
   const value = (column: string): string =>
     kept.includes(column) ? `COALESCE(excluded.${column}, ${name}.${column})` : `excluded.${column}`;
   return `ON CONFLICT (${key.join(", ")}) DO UPDATE SET ${columns.map((column) => `${column} = ${value(column)}`).join(", ")}`;

@@ -26,6 +26,7 @@ export function goingIn({ lineage, status, stopping }: RunHead): string | undefi
 export interface Member {
   id: string;
   isRun: boolean;
+  namespace: string;
   lineage: string[];
   /** The flow of a run that has no caller waiting for it. */
   detachedFlow?: string;
@@ -47,13 +48,20 @@ export class Families {
 
   /** It is one statement, so that a call which becomes a run meanwhile is seen as one or the other. */
   async members(family: string): Promise<Member[]> {
-    const rows = await this.sql.query<{ id: string; is_run: number; lineage: string; flow: string | null }>(
-      `SELECT id, 1 AS is_run, lineage, CASE WHEN parent IS NULL THEN flow END AS flow FROM runs WHERE family = ?
-       UNION ALL SELECT id, 0, lineage, NULL FROM messages WHERE channel = ? AND lineage IS NOT NULL`,
+    const rows = await this.sql.query<{
+      id: string;
+      is_run: number;
+      namespace: string;
+      lineage: string;
+      flow: string | null;
+    }>(
+      `SELECT id, 1 AS is_run, namespace, lineage, CASE WHEN parent IS NULL THEN flow END AS flow FROM runs WHERE family = ?
+       UNION ALL SELECT id, 0, namespace, lineage, NULL FROM messages WHERE channel = ? AND lineage IS NOT NULL`,
       ...[family, channelOf(family, "starts")],
     );
-    return rows.map(({ id, is_run, lineage, flow }) => ({
+    return rows.map(({ id, is_run, namespace, lineage, flow }) => ({
       id,
+      namespace,
       isRun: Number(is_run) === 1,
       lineage: lineage.split(" "),
       detachedFlow: flow ?? undefined,

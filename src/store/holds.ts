@@ -1,4 +1,3 @@
-import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
 import type { Attempt, HeldFlow } from "../engine/run.ts";
 import type { Connection, SqlParameter } from "./database.ts";
 import { nameFromKey } from "./rows.ts";
@@ -46,7 +45,7 @@ export class HoldReader {
   }
 
   private async read<Row>(sql: string, ...parameters: SqlParameter[]): Promise<(Row & HeldFlow)[]> {
-    const rows = await this.sql.query<Row & { namespace: string | null; flow: string }>(sql, ...parameters);
-    return rows.map((row) => ({ ...row, namespace: row.namespace ?? DEFAULT_NAMESPACE, flow: nameFromKey(row.flow) }));
+    const rows = await this.sql.query<Row & { namespace: string; flow: string }>(sql, ...parameters);
+    return rows.map((row) => ({ ...row, flow: nameFromKey(row.flow) }));
   }
 }

@@ -7,7 +7,7 @@ import type { StoredMessage } from "./run-records.ts";
 const SMALL_BYTES = 8192;
 /** So many long inboxes do not keep the others from being read. */
 const PAGES = 5;
-const PAGE = `SELECT id, recipient, channel, lineage, OCTET_LENGTH(body) AS bytes,
+const PAGE = `SELECT id, recipient, namespace, channel, lineage, OCTET_LENGTH(body) AS bytes,
   CASE WHEN OCTET_LENGTH(body) <= ${SMALL_BYTES} THEN body END AS body
   FROM messages WHERE recipient IN (?) ORDER BY recipient, id LIMIT ?`;
 

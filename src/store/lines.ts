@@ -1,6 +1,7 @@
+import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
 import type { Attempt, Caller } from "../engine/run.ts";
 import type { Connection } from "./database.ts";
-import { nameFromKey, nameKey } from "./rows.ts";
+import { keyFor, keysOf, nameFor, nameFromKey } from "./rows.ts";
 import { Opener } from "./sealing.ts";
 
 /** Who holds a lock or waits for it. `task` is null for a run itself. */
@@ -25,23 +26,33 @@ const ASKERS = `(
 
 /** Shows an operator what waits on the queues and for the locks. */
 export class Lines {
-  constructor(private readonly sql: Connection) {}
+  constructor(
+    private readonly sql: Connection,
+    private readonly namespace?: string,
+  ) {}
 
   /** By workers' queue, the attempts that are ready to be claimed. */
   async queues(): Promise<Map<string, { depth: number; oldestAt: number }>> {
+    const [own, ...values] = keysOf(this.namespace, "queue");
     const rows = await this.sql.query<{ queue: string; depth: number; oldest: number }>(
       `SELECT queue, COUNT(*) AS depth, MIN(queued_at) AS oldest FROM attempts
-       WHERE queue IS NOT NULL AND lane <> 'executor' GROUP BY queue`,
+       WHERE queue IS NOT NULL AND ${own} AND lane <> 'executor' GROUP BY queue`,
+      ...values,
     );
     return new Map(
-      rows.map(({ queue, depth, oldest }) => [nameFromKey(queue), { depth: Number(depth), oldestAt: Number(oldest) }]),
+      rows.map(({ queue, depth, oldest }) => [
+        nameFor(this.namespace, queue),
+        { depth: Number(depth), oldestAt: Number(oldest) },
+      ]),
     );
   }
 
   /** The queues of which a worker has a task now. Such an attempt is in no queue's index, but its lease is a timer. */
   async queuesAtWork(): Promise<Set<string>> {
     const rows = await this.sql.query<{ data: string }>(
-      `SELECT data FROM attempts WHERE wake_at IS NOT NULL AND queue IS NULL AND data LIKE '%"queue":%'`,
+      `SELECT data FROM attempts WHERE wake_at IS NOT NULL AND queue IS NULL AND data LIKE '%"queue":%'
+       AND (SELECT namespace FROM runs WHERE id = run_id) = ?`,
+      this.namespace ?? DEFAULT_NAMESPACE,
     );
     const attempts = rows.map(({ data }) => new Opener().record<Attempt>("attempt", data));
     return new Set(attempts.flatMap(({ status, job }) => (status === "running" && !job?.executor && job?.queue) || []));
@@ -50,22 +61,25 @@ export class Lines {
   /** Whether a task that only a worker with a key may claim is ready on the queue. */
   async hasGuarded(queue: string): Promise<boolean> {
     const sql = "SELECT 1 AS found FROM attempts WHERE queue = ? AND lane = 'guarded' LIMIT 1";
-    return (await this.sql.query(sql, nameKey(queue))).length > 0;
+    return (await this.sql.query(sql, keyFor(this.namespace, queue))).length > 0;
   }
 
   /** Every lock that is in use, with its first so many holders and waiters. */
   async locks(limit: number): Promise<LockLine[]> {
+    const [own, ...values] = keysOf(this.namespace, "lock_name");
     const rows = await this.sql.query<Asker & { lock_name: string; lock_stage: string; total: number }>(
       `SELECT * FROM (
          SELECT askers.*, COUNT(*) OVER (PARTITION BY lock_name, lock_stage) AS total,
            ROW_NUMBER() OVER (PARTITION BY lock_name, lock_stage ORDER BY since, run, attempt) AS place FROM ${ASKERS}
+         WHERE ${own}
        ) placed WHERE place <= ? ORDER BY lock_name, place`,
+      ...values,
       limit,
     );
     const locks = new Map<string, LockLine>();
     for (const row of rows) {
       const lock = locks.get(row.lock_name) ?? {
-        name: nameFromKey(row.lock_name),
+        name: nameFor(this.namespace, row.lock_name),
         held: 0,
         waiting: 0,
         holders: [],
@@ -86,7 +100,7 @@ export class Lines {
          SELECT run, attempt, ROW_NUMBER() OVER (ORDER BY since, run, attempt) AS place FROM ${ASKERS}
          WHERE lock_stage = 'wanted' AND lock_name = ?
        ) placed WHERE run = ? AND attempt = ?`,
-      nameKey(name),
+      keyFor(this.namespace, name),
       run,
       attempt,
     );
@@ -95,7 +109,12 @@ export class Lines {
 
   async holders(names: string[]): Promise<Asker[]> {
     const sql = `SELECT * FROM ${ASKERS} WHERE lock_stage = 'held' AND lock_name IN (?) ORDER BY run, attempt`;
-    return (await this.sql.query<Asker>(sql, names.map(nameKey))).map(askerFrom);
+    return (
+      await this.sql.query<Asker>(
+        sql,
+        names.map((name) => keyFor(this.namespace, name)),
+      )
+    ).map(askerFrom);
   }
 }
 

@@ -2,7 +2,7 @@ import { runId } from "../engine/ids.ts";
 import type { RunHead } from "../engine/run.ts";
 import type { Connection, Table } from "./database.ts";
 import type { Families } from "./families.ts";
-import { countWithin, lengthOf } from "./rows.ts";
+import { countWithin, keysOf, lengthOf } from "./rows.ts";
 import { Opener } from "./sealing.ts";
 
 const RUNS_PER_STEP = 200;
@@ -24,6 +24,7 @@ export const RUN_PARTS = [
 interface Deleting {
   readonly unlessHeld: string;
   readonly families: Families;
+  readonly triggers: { delete(ids: string[]): Promise<void> };
   through(table: string): string;
   lockRuns(ids: string[], whenHeld: "skip"): Promise<Map<string, { bytes: number }>>;
   holdDefinition(id: string, untilMs: number): Promise<void>;
@@ -31,7 +32,7 @@ interface Deleting {
   deleteHeads(ids: string[]): Promise<void>;
 }
 
-/** Deletes old runs and unused definitions, in steps that are each bounded in rows and bytes. */
+/** Deletes old runs, unused definitions and namespaces, in steps that are each bounded in rows and bytes. */
 export class Purge {
   constructor(
     private readonly sql: Connection,
@@ -44,11 +45,7 @@ export class Purge {
    */
   async runs(beforeMs: number, after: string): Promise<string | undefined> {
     const { transaction } = this;
-    const begun = await this.ids(`deleted_runs ORDER BY id LIMIT ? ${transaction.unlessHeld}`, RUNS_PER_STEP);
-    if (begun.length > 0) {
-      if (await this.deleteParts(begun)) await transaction.deleteAmong("deleted_runs", "id", begun);
-      return after;
-    }
+    if (await this.goOnDeleting()) return after;
     // Ids begin with the time, so the runs that are too young are never read.
     const seen = await this.ids(
       "runs WHERE id > ? AND id < ? ORDER BY id LIMIT ?",
@@ -64,17 +61,67 @@ export class Purge {
     // One may have been retried before it was held.
     const due = await this.ids(old, within, beforeMs);
     const ids = await transaction.families.linkAcross(due, (above) => transaction.lockRuns(above, "skip"));
-    if (ids.length > 0) {
-      await transaction.deleteHeads(ids);
-      if (!(await this.deleteParts(ids))) {
-        await this.sql.upsert(
-          DELETED_RUNS,
-          ids.map((id) => [id, beforeMs]),
-        );
-        return after;
-      }
-    }
+    if (ids.length > 0 && !(await this.deleteRuns(ids, beforeMs))) return after;
     return within.length < held.size ? within.at(-1) : seen[RUNS_PER_STEP - 1];
+  }
+
+  /**
+   * Deletes the next rows of a namespace that is closed to callers, apart from its catalog. Gives whether there were any.
+   * What could start a run goes first.
+   */
+  async namespace(namespace: string, nowMs: number): Promise<boolean> {
+    const { transaction } = this;
+    const next = (table: string, limit: number): Promise<string[]> =>
+      this.ids(`${table} WHERE namespace = ? LIMIT ?`, namespace, limit);
+    const [trigger] = await next("triggers", 1);
+    if (trigger) return this.deleteTrigger(trigger).then(() => true);
+    const sql = "SELECT id, OCTET_LENGTH(body) AS bytes FROM messages WHERE namespace = ? LIMIT ?";
+    const messages = await this.sql.query<{ id: string; bytes: number }>(sql, namespace, RUNS_PER_STEP);
+    const sent = messages.slice(0, countWithin(messages, BYTES_PER_STEP)).map(({ id }) => id);
+    if (await this.deleteAny("messages", "id", sent)) return true;
+    if (await this.goOnDeleting()) return true;
+    const runs = await next("runs", RUNS_PER_STEP);
+    if (runs.length > 0) {
+      const held = await transaction.lockRuns(runs, "skip");
+      await this.deleteRuns([...held.keys()].slice(0, countWithin([...held.values()], BYTES_PER_STEP)), nowMs);
+      return true;
+    }
+    const [own, ...range] = keysOf(namespace, "name");
+    const limits = await this.ids(`(SELECT name AS id FROM limits WHERE ${own} LIMIT ?) l`, ...range, RUNS_PER_STEP);
+    if (await this.deleteAny("limits", "name", limits)) return true;
+    return this.deleteAny("audit", "id", await next("audit", RUNS_PER_STEP));
+  }
+
+  /** Its record is bounded, but its marks are not. */
+  private async deleteTrigger(id: string): Promise<void> {
+    const from = "(SELECT name AS id FROM trigger_marks WHERE trigger_id = ? ORDER BY name LIMIT ?) m ORDER BY id";
+    const last = (await this.ids(from, id, ROWS_PER_STEP))[ROWS_PER_STEP - 1];
+    if (last === undefined) await this.transaction.triggers.delete([id]);
+    else await this.sql.execute("DELETE FROM trigger_marks WHERE trigger_id = ? AND name <= ?", id, last);
+  }
+
+  private async deleteAny(table: string, column: string, values: string[]): Promise<boolean> {
+    if (values.length > 0) await this.transaction.deleteAmong(table, column, values);
+    return values.length > 0;
+  }
+
+  /** Gives whether all their rows went in this step. */
+  private async deleteRuns(ids: string[], atMs: number): Promise<boolean> {
+    await this.transaction.deleteHeads(ids);
+    if (await this.deleteParts(ids)) return true;
+    await this.sql.upsert(
+      DELETED_RUNS,
+      ids.map((id) => [id, atMs]),
+    );
+    return false;
+  }
+
+  /** Gives whether any deleted run had rows left. */
+  private async goOnDeleting(): Promise<boolean> {
+    const { transaction } = this;
+    const begun = await this.ids(`deleted_runs ORDER BY id LIMIT ? ${transaction.unlessHeld}`, RUNS_PER_STEP);
+    if (begun.length > 0 && (await this.deleteParts(begun))) await transaction.deleteAmong("deleted_runs", "id", begun);
+    return begun.length > 0;
   }
 
   /** Gives whether that was all of them. */

@@ -1,7 +1,8 @@
 import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
 import { type Json, parseJson } from "../expressions/json.ts";
 import type { Connection } from "./database.ts";
-import { couldBeId, decode, lengthOf, nameKey } from "./rows.ts";
+import { shows, unlessDefault } from "./full-names.ts";
+import { couldBeId, decode, keyFor, lengthOf } from "./rows.ts";
 import type { RunStamp } from "./run-records.ts";
 
 export interface CatalogEntry {
@@ -30,7 +31,15 @@ const TEXT_LENGTHS = `SELECT id, ${lengthOf("r.head", "r.vars", "r.output", "r.i
 
 /** What is read both inside and outside a transaction. */
 export class Reader {
-  constructor(protected readonly sql: Connection) {}
+  constructor(
+    protected readonly sql: Connection,
+    /** Set in a namespace's view, where no other's rows exist. Without it, names are full names. */
+    readonly namespace?: string,
+  ) {}
+
+  protected key(name: string): string {
+    return keyFor(this.namespace, name);
+  }
 
   /** The versions and sizes of the runs that exist. */
   runStamps(ids: string[]): Promise<Map<string, RunStamp>> {
@@ -38,12 +47,18 @@ export class Reader {
   }
 
   protected async readStamps(from: string, ids: string[]): Promise<Map<string, RunStamp>> {
-    type Row = { id: string; version: number; bytes: number | null };
-    const rows = await this.sql.query<Row>(`SELECT id, version, bytes FROM ${from}`, ids.filter(couldBeId));
+    type Row = { id: string; version: number; bytes: number | null; namespace: string };
+    const found = await this.sql.query<Row>(`SELECT id, version, bytes, namespace FROM ${from}`, ids.filter(couldBeId));
+    const rows = found.filter(({ namespace }) => shows(this.namespace, namespace));
     const old = rows.filter(({ bytes }) => bytes === null).map(({ id }) => id);
     const measured = old.length > 0 ? await this.sql.query<Row>(TEXT_LENGTHS, old) : [];
     const lengths = new Map(measured.map(({ id, bytes }) => [id, Number(bytes)]));
-    return new Map(rows.map(({ id, version, bytes }) => [id, { version, bytes: bytes ?? lengths.get(id) ?? 0 }]));
+    return new Map(
+      rows.map(({ id, version, bytes, namespace }) => [
+        id,
+        { version, bytes: bytes ?? lengths.get(id) ?? 0, namespace: unlessDefault(namespace) },
+      ]),
+    );
   }
 
   async definitionLength(id: string): Promise<number> {
@@ -89,8 +104,11 @@ export class Reader {
 
   async readLimits(names: string[]): Promise<Map<string, Json>> {
     const sql = "SELECT name, state FROM limits WHERE name IN (?)";
-    const rows = await this.sql.query<{ name: string; state: string | null }>(sql, names.map(nameKey));
+    const rows = await this.sql.query<{ name: string; state: string | null }>(
+      sql,
+      names.map((name) => this.key(name)),
+    );
     const states = new Map(rows.map(({ name, state }) => [name, parseJson(state ?? "null")]));
-    return new Map(names.map((name) => [name, states.get(nameKey(name)) ?? null]));
+    return new Map(names.map((name) => [name, states.get(this.key(name)) ?? null]));
   }
 }

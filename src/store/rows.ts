@@ -7,6 +7,7 @@ import { parseJson, stringifyJson } from "../expressions/json.ts";
 import type { SqlValue, Table } from "./database.ts";
 import { goingIn } from "./families.ts";
 import { type RecordType, upgraded, withFormat } from "./formats.ts";
+import { fullName, splitName, unlessDefault } from "./full-names.ts";
 import type { Keyring } from "./keyring.ts";
 import { type PayloadColumn, type PayloadField, type PayloadWriter, payloadFrom, payloadSql } from "./payloads.ts";
 import type { Lane, Revision, RunChanges, StoredMessage } from "./run-records.ts";
@@ -16,19 +17,19 @@ import { Opener, type Sealer } from "./sealing.ts";
 type Commit = { run: RunChanges; head: RunHead; nowMs: number; payloads: PayloadWriter };
 
 export const RUNS = tableOf<[Commit]>(
-  { name: "runs", key: ["id"], kept: ["bytes", "vars", "output", "input"] },
+  { name: "runs", key: ["id"], kept: ["bytes", "vars", "output", "input"], fixed: ["namespace", "flow"] },
   {
     id: ({ head }) => head.id,
     version: ({ run }) => run.version,
     updated_at: ({ nowMs }) => nowMs,
     log_count: ({ run }) => run.logCount,
     bytes: ({ run }) => run.bytes,
-    namespace: ({ head }) => (head.namespace === DEFAULT_NAMESPACE ? null : head.namespace),
+    namespace: ({ head }) => head.namespace,
     flow: ({ head }) => nameKey(head.flow),
     status: ({ head }) => head.status,
     wake_at: ({ head }) => head.wakeAt,
     held: ({ head }) => head.heldFor && head.id,
-    lock_name: ({ head }) => lockStage(head) && keyOrNull(head.lock?.name),
+    lock_name: ({ head }) => lockKey(head, head),
     lock_stage: ({ head }) => lockStage(head),
     flow_version: ({ head }) => head.flowVersion,
     dialect: ({ head }) => head.dialect,
@@ -59,8 +60,10 @@ export const ATTEMPTS = tableOf<[Revision<Attempt, AttemptLabels>, Commit]>(
     seq: ({ after }) => after.seq,
     version: (_, { run }) => run.version,
     // One that sits out a delay counts towards its queue's size, but is in no lane.
-    queue: ({ after: { status, job } }) =>
-      status === "queued" || status === "waiting" ? keyOrNull(job?.executor ?? job?.queue) : null,
+    queue({ after }, { head }) {
+      const queue = after.status === "queued" || after.status === "waiting" ? queueOf(after, head) : undefined;
+      return queue === undefined ? null : queueKey(queue, after.job?.executor !== undefined);
+    },
     lane: ({ after }, { head, run }) =>
       after.status === "queued" ? laneOf(after, head, run.head.labels?.hasSecrets) : null,
     priority: ({ after }, { head }) => (after.status === "queued" ? head.priority : null),
@@ -71,7 +74,7 @@ export const ATTEMPTS = tableOf<[Revision<Attempt, AttemptLabels>, Commit]>(
     updated_at: ({ after }) => after.updatedAt,
     wake_at: ({ after }) => after.wakeAt,
     server: ({ after }) => after.job?.server,
-    lock_name: ({ after }) => lockStage(after) && keyOrNull(after.lock?.name),
+    lock_name: ({ after }, { head }) => lockKey(after, head),
     lock_stage: ({ after }) => lockStage(after),
     started_at: ({ after }) => after.startedAt,
     shown_status: ({ labels }) => labels?.status,
@@ -88,6 +91,7 @@ export const MESSAGES = tableOf<[StoredMessage, Sealer]>(
   {
     id: ({ id }) => id,
     recipient: ({ to }) => to,
+    namespace: ({ namespace }) => namespace ?? DEFAULT_NAMESPACE,
     channel: ({ channel }) => channel ?? "",
     lineage: ({ lineage }) => lineage?.join(" "),
     body: (message, sealer) => sealer.message(message),
@@ -138,20 +142,72 @@ export function nameKey(name: string): string {
   return `${name.replace(/[^\w.:-]/g, "_").slice(0, 100)}~${createHash("sha256").update(key).digest("hex")}`;
 }
 
+/** Outside `default` a key begins with its namespace in quotes. A name's own quotes are escaped, so no two keys collide. */
+export function keyIn(namespace: string, name: string): string {
+  return namespace === DEFAULT_NAMESPACE ? nameKey(name) : `"${namespace}"${nameKey(name)}`;
+}
+
+/** A namespace's view takes its own names, and the server's takes full names. */
+export function keyFor(view: string | undefined, name: string): string {
+  return view === undefined ? keyIn(...splitName(name)) : keyIn(view, name);
+}
+
+/** The reverse of `keyFor`. */
+export function nameFor(view: string | undefined, key: string): string {
+  const [quoted = "", namespace] = /^@?"([^"]+)"/.exec(key) ?? [];
+  const name = nameFromKey(key.slice(quoted.length));
+  return view === undefined ? fullName(namespace, name) : name;
+}
+
+/** A condition that a column has a key which a view shows, and its parameters. */
+export function keysOf(view: string | undefined, column: string): [sql: string, ...parameters: string[]] {
+  if (view === undefined) return ["1 = 1"];
+  if (view === DEFAULT_NAMESPACE) return [`(${column} < ? OR ${column} >= ?)`, '"', "#"];
+  return [`${column} >= ? AND ${column} < ?`, `"${view}"`, `"${view}#`];
+}
+
+/** The full name of an attempt's queue. The server's executors serve every namespace from one queue each. */
+export function queueOf({ job }: Attempt, { namespace }: RunHead): string | undefined {
+  if (job?.executor !== undefined && !job.executor.startsWith("@")) return job.executor;
+  const name = job?.executor ?? job?.queue;
+  return name === undefined ? undefined : fullName(namespace, name);
+}
+
+/** Takes a full name. The keys of all agents' queues begin with `@`, so that they are found without the workers'. */
+export function queueKey(queue: string, isForExecutor: boolean): string {
+  const key = keyFor(undefined, queue);
+  return isForExecutor && key.startsWith('"') ? `@${key}` : key;
+}
+
+function lockKey(asker: Attempt | RunHead, { namespace }: RunHead): string | undefined {
+  return asker.lock && lockStage(asker) && keyIn(namespace, asker.lock.name);
+}
+
 /** Ids come from callers too, and a database may refuse text that could not be one. */
 export function couldBeId(text: string): boolean {
   return /^[\w-]{1,64}$/.test(text);
 }
 
-export type MessageRow = { id: string; recipient: string; channel: string; lineage: string | null; body: string };
+export type MessageRow = {
+  id: string;
+  recipient: string;
+  namespace: string;
+  channel: string;
+  lineage: string | null;
+  body: string;
+};
 
 export function messageFrom(
-  { id, recipient, channel, lineage, body: stored }: MessageRow,
+  { id, recipient, namespace, channel, lineage, body: stored }: MessageRow,
   keyring: Keyring,
 ): StoredMessage {
   const opener = new Opener(keyring);
   const { masks, ...body } = opener.record<StoredMessage["body"] & Pick<StoredMessage, "masks">>("message", stored);
-  const place = { ...(channel && { channel }), ...(lineage && { lineage: lineage.split(" ") }) };
+  const place = {
+    ...(unlessDefault(namespace) && { namespace }),
+    ...(channel && { channel }),
+    ...(lineage && { lineage: lineage.split(" ") }),
+  };
   return { id, to: recipient, body, ...place, ...(masks && { masks }), ...(opener.hasFailed && { unopened: true }) };
 }
 
@@ -179,15 +235,15 @@ export function laneOf(attempt: Attempt, head: RunHead, hasSecrets?: boolean): L
 /** No key has a tab, and it sorts before all that keys have. */
 export const TURN_SEPARATOR = "\t";
 /** How many parts come before the attempt's number. */
-export const TURN_PARTS = 2;
-/** It fits the column, and JavaScript sorts it as the databases do. */
-const TURN_NAME = /^[ -~]{1,130}$/;
+export const TURN_PARTS = 3;
+/** With the namespace before it, it fits the column, and JavaScript sorts it as the databases do. */
+const TURN_NAME = /^[ -~]{1,137}$/;
 
-/** An attempt's place among those that wait for an executor. Slots go round the flows, or `extra.turn`, and then the runs. */
-export function turnOf({ id, flow, extra }: RunHead, seq: number): string {
+/** An attempt's place among those that wait for an executor. Slots go round namespaces, flows or `extra.turn`, and runs. */
+export function turnOf({ id, namespace, flow, extra }: RunHead, seq: number): string {
   const key = nameKey(typeof extra.turn === "string" ? extra.turn : flow);
-  const name = TURN_NAME.test(key) ? key : createHash("sha256").update(key).digest("hex");
-  return [name, id, 100_000_000 + seq].join(TURN_SEPARATOR);
+  const name = TURN_NAME.test(namespace + key) ? key : createHash("sha256").update(key).digest("hex");
+  return [namespace, name, id, 100_000_000 + seq].join(TURN_SEPARATOR);
 }
 
 /** A name that has this key. For one that was too long, that is its shortened form. */

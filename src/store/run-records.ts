@@ -8,6 +8,8 @@ export type Lane = "open" | "guarded" | "executor";
 export interface StoredMessage extends Message {
   /** Sorts in order of sending. */
   id: string;
+  /** Its sender's, unless that is `default`. */
+  namespace?: string;
   /** Where it waits its turn. Those that release 0.1.0 stored have none. */
   channel?: string;
   /** That of the runs which it starts, unless they begin a new family. */
@@ -76,6 +78,8 @@ export interface RunStamp {
   version: number;
   /** About what it takes of the heap. For a run that release 0.1.0 wrote last, this is told from the length of its text. */
   bytes: number;
+  /** Unset for `default`. */
+  namespace?: string;
 }
 
 export interface RunProgress {

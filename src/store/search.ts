@@ -2,10 +2,11 @@ import type { Caller, RunStatus } from "../engine/run.ts";
 import type { Scan, SqlParameter } from "./database.ts";
 import { likeInAnyCase, literally } from "./letter-case.ts";
 import { payloadSql } from "./payloads.ts";
-import { nameFromKey, nameKey } from "./rows.ts";
+import { keyFor, keysOf, nameFor, nameKey } from "./rows.ts";
 
 const COLUMNS = {
   "run.id": "r.id",
+  "run.namespace": "r.namespace",
   "run.flow": "r.flow",
   "run.flowVersion": "r.flow_version",
   "run.dialect": "r.dialect",
@@ -87,7 +88,16 @@ export interface RunRevision {
 
 /** Finds ids only, so that a page is small however large its runs are. */
 export class Search {
-  constructor(private readonly scan: <Row>(cost: Cost, sql: string, parameters: SqlParameter[]) => Promise<Row[]>) {}
+  constructor(
+    private readonly scan: <Row>(cost: Cost, sql: string, parameters: SqlParameter[]) => Promise<Row[]>,
+    private readonly namespace?: string,
+  ) {}
+
+  /** The indexes of runs begin with the namespace, so no other's runs are read. */
+  private whereSql(where: Condition, parameters: SqlParameter[]): string {
+    const own: Condition[] = this.namespace ? [{ is: "in", field: "run.namespace", values: [this.namespace] }] : [];
+    return conditionSql({ is: "all", of: [...own, where] }, parameters);
+  }
 
   /** Takes the fields of runs only. */
   async runs(where: Condition, page: Page = {}): Promise<Found<string>> {
@@ -104,7 +114,7 @@ export class Search {
   /** As `runs`, without the cost of counting all that match. */
   async newestRuns(where: Condition, limit: number): Promise<RunGlance[]> {
     const parameters: SqlParameter[] = [];
-    const sql = `SELECT r.id, r.status, r.created_at FROM ${RUNS} WHERE ${conditionSql(where, parameters)}
+    const sql = `SELECT r.id, r.status, r.created_at FROM ${RUNS} WHERE ${this.whereSql(where, parameters)}
       ORDER BY r.id DESC LIMIT ?`;
     const rows = await this.scan<Omit<RunGlance, "createdAt"> & { created_at: number }>(costOf(where, "count"), sql, [
       ...parameters,
@@ -118,7 +128,7 @@ export class Search {
     const parameters: SqlParameter[] = [];
     const among: Condition = { is: "in", field: "run.status", values: [...statuses] };
     const sql = `SELECT r.status, COUNT(*) AS total FROM ${RUNS}
-      WHERE ${conditionSql({ is: "all", of: [among, where] }, parameters)} GROUP BY r.status`;
+      WHERE ${this.whereSql({ is: "all", of: [among, where] }, parameters)} GROUP BY r.status`;
     const rows = await this.scan<{ status: RunStatus; total: number }>(costOf(where, "count"), sql, parameters);
     return new Map(rows.map(({ status, total }) => [status, Number(total)]));
   }
@@ -137,16 +147,18 @@ export class Search {
 
   /** Counts the attempts that wait for a worker, delayed ones too: on the named queues, or on all that have any. */
   async queueSizes(where: Condition, queues?: string[]): Promise<Map<string, number>> {
+    const key = (queue: string): string => keyFor(this.namespace, queue);
+    const [own, ...values] = queues ? ["a.queue IN (?)", queues.map(key)] : keysOf(this.namespace, "a.queue");
     // A delayed attempt is in no lane, so only its record tells whether it waits for an executor.
-    const parameters: SqlParameter[] = ['%"executor":%', ...(queues ? [queues.map(nameKey)] : [])];
+    const parameters: SqlParameter[] = ['%"executor":%', ...values];
     const sql = `SELECT a.queue, COUNT(*) AS total FROM ${ATTEMPTS}
       WHERE (a.lane <> 'executor' OR (a.lane IS NULL AND a.data NOT LIKE ?))
-      AND a.queue IS NOT NULL ${queues ? "AND a.queue IN (?)" : ""} AND ${conditionSql(where, parameters)}
+      AND a.queue IS NOT NULL AND ${own} AND ${conditionSql(where, parameters)}
       GROUP BY a.queue ORDER BY a.queue`;
     const rows = await this.scan<{ queue: string; total: number }>(costOf(where, "count"), sql, parameters);
     const sizes = new Map(rows.map(({ queue, total }) => [queue, Number(total)]));
-    const names = queues ?? rows.map(({ queue }) => nameFromKey(queue));
-    return new Map(names.map((name) => [name, sizes.get(nameKey(name)) ?? 0]));
+    const names = queues ?? rows.map(({ queue }) => nameFor(this.namespace, queue));
+    return new Map(names.map((name) => [name, sizes.get(key(name)) ?? 0]));
   }
 
   private async find<Hit>(
@@ -155,7 +167,7 @@ export class Search {
     { offset = 0, limit = Number.MAX_SAFE_INTEGER }: Page,
   ): Promise<Found<Hit>> {
     const parameters: SqlParameter[] = [];
-    const source = `FROM ${from} WHERE ${conditionSql(where, parameters)}`;
+    const source = `FROM ${from} WHERE ${this.whereSql(where, parameters)}`;
     const sql = `SELECT ${select} ${source} ${group} ORDER BY ${order.join(", ")} LIMIT ? OFFSET ?`;
     const cost = costOf(where, "list");
     const hits = await this.scan<Hit>(cost, sql, [...parameters, limit, offset]);

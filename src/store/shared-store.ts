@@ -2,7 +2,6 @@ import { type JsonObject, parseJson, stringifyJson } from "../expressions/json.t
 import { type Bus, type Connection, type Database, relayed, type Table } from "./database.ts";
 import { Health } from "./health.ts";
 import { Reader } from "./reader.ts";
-import { nameKey } from "./rows.ts";
 
 const SERVERS: Table = { name: "servers", key: ["id"], columns: ["seen_at", "state"] };
 /** The rows of servers that died, and receipts that nobody uses, are deleted after this long. */
@@ -77,11 +76,15 @@ export class SharedStore extends Reader {
     const ready = new Set<string>();
     // DISTINCT would read the whole of each backlog.
     const sql = "SELECT queue FROM attempts WHERE queue IN (?) AND lane IS NOT NULL LIMIT ?";
-    for (let keys = queues.map(nameKey); keys.length > 0; keys = keys.filter((key) => !ready.has(key))) {
+    for (
+      let keys = queues.map((queue) => this.key(queue));
+      keys.length > 0;
+      keys = keys.filter((key) => !ready.has(key))
+    ) {
       const rows = await this.sql.query<{ queue: string }>(sql, keys, QUEUED_PER_LOOK);
       for (const { queue } of rows) ready.add(queue);
       if (rows.length < QUEUED_PER_LOOK) break;
     }
-    return queues.filter((queue) => ready.has(nameKey(queue)));
+    return queues.filter((queue) => ready.has(this.key(queue)));
   }
 }

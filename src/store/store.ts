@@ -5,7 +5,8 @@ import { AgentRecords } from "./agents.ts";
 import { AuditLog } from "./audit.ts";
 import { Blobs } from "./blobs/blobs.ts";
 import { type Connection, type Database, type Scan, type SqlParameter, whereGiven } from "./database.ts";
-import { Families } from "./families.ts";
+import { channelOf, Families } from "./families.ts";
+import { shows } from "./full-names.ts";
 import { HoldReader } from "./holds.ts";
 import { Keyring } from "./keyring.ts";
 import { Lines } from "./lines.ts";
@@ -19,7 +20,7 @@ import {
   headFrom,
   type MessageRow,
   messageFrom,
-  nameFromKey,
+  nameFor,
   nameKey,
   payloadColumns,
 } from "./rows.ts";
@@ -76,17 +77,12 @@ export class Store extends SharedStore {
   private readonly inTurn = pLimit(1);
   private readonly logTotals = new LRUCache<string, { n: number; bytes: number }>({ max: 1000 });
 
-  /** What one namespace sees of it. */
-  in(_namespace: string): Store {
-    return this;
-  }
-
   get search(): Search {
-    return new Search((cost, sql, parameters) => this.scanning(cost).query(sql, ...parameters));
+    return new Search((cost, sql, parameters) => this.scanning(cost).query(sql, ...parameters), this.namespace);
   }
 
   get audit(): Pick<AuditLog, "count" | "read"> {
-    return new AuditLog(this.scanning("list"));
+    return new AuditLog(this.scanning("list"), this.namespace);
   }
 
   get holdCounts(): Pick<HoldReader, "waiting" | "atWork"> {
@@ -94,7 +90,24 @@ export class Store extends SharedStore {
   }
 
   get lines(): Lines {
-    return new Lines(this.scanning("count"));
+    return new Lines(this.scanning("count"), this.namespace);
+  }
+
+  /** The same store as one namespace sees it. */
+  in(namespace: string): Store {
+    const [agents, triggers] = [new AgentRecords(this.sql, namespace), new TriggerReader(this.sql, namespace)];
+    return Object.assign(Object.create(this), { namespace, agents, triggers });
+  }
+
+  /** Whether a run's rows may be read through this view. */
+  private async shows(run: string): Promise<boolean> {
+    return this.namespace === undefined || (await this.runProgress(run)) !== undefined;
+  }
+
+  private async runRow<Row>(columns: string, id: string): Promise<Row | undefined> {
+    const sql = `SELECT namespace, ${columns} FROM runs WHERE id = ?`;
+    const [row] = couldBeId(id) ? await this.sql.query<Row & { namespace: string }>(sql, id) : [];
+    return row && shows(this.namespace, row.namespace) ? row : undefined;
   }
 
   /** The same store for one request. `charge` is told the length of what it reads, before that is parsed. */
@@ -117,7 +130,9 @@ export class Store extends SharedStore {
   /** All of the work is on disk when this resolves, and none of it if it rejects. */
   transaction<T>(work: (transaction: Transaction) => Promise<T>): Promise<T> {
     return this.health.watch(
-      this.database.transaction((connection) => work(new Transaction(connection, this.database, this.keyring))),
+      this.database.transaction((connection) =>
+        work(new Transaction(connection, this.database, this.keyring, this.namespace)),
+      ),
     );
   }
 
@@ -136,7 +151,7 @@ export class Store extends SharedStore {
     limit?: number;
   } = {}): Promise<StoredMessage[]> {
     if (to !== undefined && !couldBeId(to)) return [];
-    const [where, values] = whereGiven({ "recipient = ?": to, "id IN (?)": ids });
+    const [where, values] = whereGiven({ "recipient = ?": to, "id IN (?)": ids, "namespace = ?": this.namespace });
     const sql = `SELECT * FROM messages ${where} ORDER BY id LIMIT ?`;
     return (await this.sql.query<MessageRow>(sql, ...values, limit)).map((row) => messageFrom(row, this.keyring));
   }
@@ -167,18 +182,19 @@ export class Store extends SharedStore {
     );
   }
 
-  /** The locks that someone waits for. */
+  /** The full names of the locks that someone waits for. */
   async wantedLocks(): Promise<string[]> {
     const wanted = "WHERE lock_name IS NOT NULL AND lock_stage = 'wanted'";
     const rows = await this.sql.query<{ lock_name: string }>(
       `SELECT lock_name FROM attempts ${wanted} UNION SELECT lock_name FROM runs ${wanted}`,
     );
-    return rows.map((row) => nameFromKey(row.lock_name));
+    return rows.map((row) => nameFor(undefined, row.lock_name));
   }
 
   /** Newest first. A page ends early once it has about 16 MiB of payloads. */
   async listRuns({ ids, flow, status, before, limit }: RunFilter): Promise<RunHead[]> {
     const [where, values] = whereGiven({
+      "namespace = ?": this.namespace,
       "id IN (?)": ids,
       "flow = ?": flow && nameKey(flow),
       "status = ?": status,
@@ -202,11 +218,22 @@ export class Store extends SharedStore {
     return (await this.sql.query<HeadRow>(sql, page)).map((row) => headFrom(row, this.keyring));
   }
 
+  /** Whether any run that this view shows is going, or is about to start. */
+  async hasRunsGoing(): Promise<boolean> {
+    const statuses = ["running", "paused", "canceling"] as const;
+    // In this order, a call that becomes a run meanwhile is seen as one or the other.
+    const [where, values] = whereGiven({ "namespace = ?": this.namespace, "channel LIKE ?": channelOf("%", "starts") });
+    if ((await this.sql.query(`SELECT 1 AS found FROM messages ${where} LIMIT 1`, ...values)).length > 0) return true;
+    return (await this.search.countRuns({ is: "all", of: [] }, statuses)).size > 0;
+  }
+
   async findRunIds(prefixOrSuffix: string, limit: number): Promise<string[]> {
     if (!/^[0-9a-f-]+$/.test(prefixOrSuffix)) return [];
-    const sql = "SELECT id FROM runs WHERE id LIKE ? OR id LIKE ? ORDER BY id DESC LIMIT ?";
+    const [own, ...values] = this.namespace === undefined ? [""] : ["namespace = ? AND", this.namespace];
+    const sql = `SELECT id FROM runs WHERE ${own} (id LIKE ? OR id LIKE ?) ORDER BY id DESC LIMIT ?`;
     const rows = await this.scanning("count").query<{ id: string }>(
       sql,
+      ...values,
       `${prefixOrSuffix}%`,
       `%${prefixOrSuffix}`,
       limit,
@@ -217,35 +244,36 @@ export class Store extends SharedStore {
   /** From one snapshot, with no lock. Takes the copy that the caller has, if any. */
   async readRun(id: string, copy?: RunCopy): Promise<RunNews | undefined> {
     const [news] = await this.database.snapshot((connection) =>
-      new Transaction(connection, this.database, this.keyring).readRunsSince(new Map([[id, copy]])),
+      new Transaction(connection, this.database, this.keyring, this.namespace).readRunsSince(new Map([[id, copy]])),
     );
     return news;
   }
 
   /** As `readRun`, in pages of about so many bytes. The first has no attempts, and later ones may be newer than it. */
-  readRunPages(id: string, pageBytes: number, copy?: RunCopy | "no payloads"): AsyncIterable<RunNews> {
-    return readRunPages(this.sql, this.keyring, id, pageBytes, copy);
+  async *readRunPages(id: string, pageBytes: number, copy?: RunCopy | "no payloads"): AsyncIterable<RunNews> {
+    if (await this.shows(id)) yield* readRunPages(this.sql, this.keyring, id, pageBytes, copy);
   }
 
   /** Of the runs that exist. */
   async runVersions(ids: string[]): Promise<Map<string, number>> {
-    const rows = await this.sql.query<{ id: string; version: number }>(
-      "SELECT id, version FROM runs WHERE id IN (?)",
+    const rows = await this.sql.query<{ id: string; version: number; namespace: string }>(
+      "SELECT id, version, namespace FROM runs WHERE id IN (?)",
       ids.filter(couldBeId),
     );
-    return new Map(rows.map(({ id, version }) => [id, version]));
+    return new Map(
+      rows.filter(({ namespace }) => shows(this.namespace, namespace)).map(({ id, version }) => [id, version]),
+    );
   }
 
   /** Reads none of the run's payloads. The column of that name holds a long one shortened. */
   async flowOf(id: string): Promise<string | undefined> {
-    const [row] = couldBeId(id) ? await this.sql.query<{ head: string }>("SELECT head FROM runs WHERE id = ?", id) : [];
+    const row = await this.runRow<{ head: string }>("head", id);
     return row && new Opener(this.keyring).record<RunHead>("run", row.head).flow;
   }
 
   /** Tells what a caller who waits needs to know, without reading the run. */
   async runProgress(id: string): Promise<RunProgress | undefined> {
-    const sql = "SELECT version, status, log_count FROM runs WHERE id = ?";
-    const [row] = couldBeId(id) ? await this.sql.query<RunProgress & { log_count: number }>(sql, id) : [];
+    const row = await this.runRow<RunProgress & { log_count: number }>("version, status, log_count", id);
     return row && { version: row.version, status: row.status, logCount: row.log_count };
   }
 
@@ -253,7 +281,7 @@ export class Store extends SharedStore {
   async readJournal(run: string): Promise<JournalEntry[]> {
     const sql = "SELECT version, entries FROM journal WHERE run_id = ? AND version > ? ORDER BY version LIMIT ?";
     const rows: { version: number; entries: string }[] = [];
-    for (let isFull = true; isFull; ) {
+    for (let isFull = await this.shows(run); isFull; ) {
       const page: typeof rows = await this.sql.query(sql, run, rows.at(-1)?.version ?? 0, JOURNAL_PAGE_ROWS);
       rows.push(...page);
       isFull = page.length === JOURNAL_PAGE_ROWS;
@@ -283,7 +311,7 @@ export class Store extends SharedStore {
     const sql = `SELECT n, bytes FROM logs ${where} ORDER BY n ${order} LIMIT ?`;
     const sizes = await this.sql.query<{ n: number; bytes: number }>(sql, ...values, LOG_PAGE_ENTRIES);
     const numbers = sizes.slice(0, countWithin(sizes, bytes)).map(({ n }) => n);
-    if (numbers.length === 0) return [];
+    if (numbers.length === 0 || !(await this.shows(run))) return [];
     const [range, ends] = whereGiven({ ...owner, "n >= ?": Math.min(...numbers), "n <= ?": Math.max(...numbers) });
     const rows = await this.sql.query<{ n: number; entry: string }>(
       `SELECT n, entry FROM logs ${range} ORDER BY n`,
@@ -314,7 +342,7 @@ export class Store extends SharedStore {
     const [row] = await this.sql.query<{ bytes: number | null; n: number | null }>(sql, run, attempt, known.n);
     const total = { n: Number(row?.n ?? known.n), bytes: known.bytes + Number(row?.bytes ?? 0) };
     this.logTotals.set(key, total);
-    return total.bytes;
+    return total.bytes > 0 && (await this.shows(run)) ? total.bytes : 0;
   }
 
   close(): Promise<void> {

@@ -6,6 +6,7 @@ import { BlobUsers } from "./blobs/users.ts";
 import type { Connection, Database, SqlValue, Table } from "./database.ts";
 import { Families } from "./families.ts";
 import { deleteForgotten, JOURNAL } from "./forgetting.ts";
+import { fullName, shows } from "./full-names.ts";
 import { type Inboxes, readInboxes } from "./inboxes.ts";
 import type { Keyring } from "./keyring.ts";
 import { PAYLOADS, PayloadWriter } from "./payloads.ts";
@@ -25,6 +26,7 @@ import {
   nameKey,
   openerFor,
   payloadColumns,
+  queueKey,
   RUNS,
 } from "./rows.ts";
 import type { Lane, RunChanges, RunStamp, StoredMessage } from "./run-records.ts";
@@ -72,7 +74,7 @@ export interface RunNews {
 export type WhenHeld = "wait" | "skip";
 
 export class Transaction extends Reader {
-  readonly audit = new AuditLog(this.sql);
+  readonly audit = new AuditLog(this.sql, this.namespace);
   readonly families = new Families(this.sql);
   readonly triggers: TriggerWriter;
   private heldRevision = 0;
@@ -81,9 +83,15 @@ export class Transaction extends Reader {
     sql: Connection,
     private readonly database: Database,
     private readonly keyring: Keyring,
+    namespace?: string,
   ) {
-    super(sql);
-    this.triggers = new TriggerWriter(sql, database.shared !== undefined);
+    super(sql, namespace);
+    this.triggers = new TriggerWriter(sql, database.shared !== undefined, namespace);
+  }
+
+  /** The same transaction in a namespace's view. */
+  in(namespace: string): Transaction {
+    return new Transaction(this.sql, this.database, this.keyring, namespace);
   }
 
   get blobs(): BlobUsers {
@@ -134,7 +142,8 @@ export class Transaction extends Reader {
       type Row = HeadRow & { id: string; version: number; log_count: number };
       for (const row of await this.sql.query<Row>(HEADS_SINCE, since, since, since, ids)) {
         const head = headFrom(row, this.keyring, copies.get(row.id)?.run);
-        news.set(row.id, { version: row.version, logCount: row.log_count, head, attempts: [] });
+        if (shows(this.namespace, head.namespace))
+          news.set(row.id, { version: row.version, logCount: row.log_count, head, attempts: [] });
       }
       const rows = await this.sql.query<AttemptRow & { run_id: string }>(ATTEMPTS_SINCE, since, since, ids, since);
       for (const row of rows) {
@@ -154,7 +163,7 @@ export class Transaction extends Reader {
     const rows = await this.sql.query<{ run_id: string; seq: number; priority: number; queued_at: number }>(
       `SELECT run_id, seq, priority, queued_at FROM attempts WHERE queue = ? AND lane = ?
        ORDER BY priority DESC, queued_at LIMIT ?`,
-      nameKey(queue),
+      this.queueKey(queue, lane),
       lane,
       limit,
     );
@@ -172,11 +181,15 @@ export class Transaction extends Reader {
     const rows = await this.sql.query<Caller & { turn: string }>(
       `SELECT run_id AS run, seq AS attempt, turn FROM ${this.through("attempts", "turns")}
        WHERE queue = ? AND turn > ? ORDER BY turn LIMIT ?`,
-      nameKey(queue),
+      this.queueKey(queue, "executor"),
       after,
       limit,
     );
     return rows.map(({ run, attempt, turn }) => ({ run, attempt, turn, lane: "executor", priority: 0, queuedAt: 0 }));
+  }
+
+  private queueKey(queue: string, lane: Lane): string {
+    return queueKey(this.namespace === undefined ? queue : fullName(this.namespace, queue), lane === "executor");
   }
 
   async writeRuns(changes: RunChanges[], nowMs: number): Promise<void> {
@@ -238,7 +251,7 @@ export class Transaction extends Reader {
 
   /** Gives what is stored under each name, or null, and holds them until the transaction ends. Take runs first. */
   async lockLimits(names: string[]): Promise<Map<string, Json>> {
-    const keys = names.map(nameKey).sort();
+    const keys = names.map((name) => this.key(name)).sort();
     // Writing each row makes the missing ones, and holds them all.
     await this.sql.upsert(
       LIMITS,
@@ -252,11 +265,11 @@ export class Transaction extends Reader {
     const rows: SqlValue[][] = [];
     const empty: string[] = [];
     for (const [name, state] of limits) {
-      if (state === null) empty.push(nameKey(name));
+      if (state === null) empty.push(this.key(name));
       else {
         const owner = member(state, "run") ?? state;
         const run = typeof owner === "string" && couldBeId(owner) ? owner : null;
-        rows.push([nameKey(name), stringifyJson(state), run, asNumber(member(state, "expiresAt")) ?? null]);
+        rows.push([this.key(name), stringifyJson(state), run, asNumber(member(state, "expiresAt")) ?? null]);
       }
     }
     if (rows.length > 0) await this.sql.upsert(LIMITS, rows);
@@ -279,14 +292,14 @@ export class Transaction extends Reader {
          SELECT * FROM (SELECT run_id AS run, seq AS attempt, queued_at AS since FROM attempts ${wanted} ORDER BY queued_at LIMIT ?) a
          UNION ALL SELECT * FROM (SELECT id, 0, created_at FROM runs ${wanted} ORDER BY id LIMIT ?) r
        ) line ORDER BY since, run, attempt LIMIT ?`,
-      ...[nameKey(name), limit, nameKey(name), limit, limit],
+      ...[this.key(name), limit, this.key(name), limit, limit],
     );
   }
 
   async countLockHolders(name: string): Promise<number> {
     const held = "WHERE lock_name = ? AND lock_stage = 'held'";
     const sql = `SELECT (SELECT COUNT(*) FROM attempts ${held}) + (SELECT COUNT(*) FROM runs ${held}) AS holders`;
-    const [row] = await this.sql.query<{ holders: number }>(sql, nameKey(name), nameKey(name));
+    const [row] = await this.sql.query<{ holders: number }>(sql, this.key(name), this.key(name));
     return row?.holders ?? 0;
   }
 

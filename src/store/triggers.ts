@@ -1,13 +1,18 @@
+import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
 import type { RunStatus } from "../engine/run.ts";
 import { type Connection, type Table, whereGiven } from "./database.ts";
-import { decode, encode, nameFromKey, nameKey } from "./rows.ts";
+import { decode, encode, keyFor, keyIn, nameFromKey, nameKey } from "./rows.ts";
 
 /** How many entries of each trigger's record are kept. */
 export const RECORD_LENGTH = 1000;
 /** The kind of a trigger that is only kept in case it comes back. It is listed for those alone who ask for this kind. */
 export const ABSENT = "absent";
 
-const TRIGGERS: Table = { name: "triggers", key: ["id"], columns: ["dialect", "owner", "kind", "wake_at", "data"] };
+const TRIGGERS: Table = {
+  name: "triggers",
+  key: ["id"],
+  columns: ["namespace", "dialect", "owner", "kind", "wake_at", "data"],
+};
 const FIRINGS: Table = { name: "firings", key: ["trigger_id", "n"], columns: ["at_ms", "entry"] };
 const MARKS: Table = {
   name: "trigger_marks",
@@ -19,6 +24,8 @@ const MARKS_PER_PAGE = 200;
 /** What the store needs to know of a trigger. It keeps the other members as they are. */
 export interface TriggerRow {
   id: string;
+  /** Unset for `default`. */
+  namespace?: string;
   dialect: string;
   /** What it was declared with, and goes with: a flow, for one. */
   owner: string;
@@ -49,7 +56,7 @@ export interface TriggerChange<Row extends TriggerRow = TriggerRow> {
 
 export type TriggerFilter = Partial<Pick<TriggerRow, "id" | "dialect" | "owner" | "kind">>;
 /** `ownerKey` is the owner as its column has it, which is how `earliest` takes those to leave out. */
-type Wake = { id: string; ownerKey: string; wakeAt: number };
+type Wake = { id: string; namespace: string; ownerKey: string; wakeAt: number };
 type KeyHolder = { id: string; status: RunStatus };
 export type MarkPlace = [trigger: string, key: string];
 /** `isMissing` says whether the last look did not find its file. */
@@ -57,21 +64,40 @@ export type Mark = { trigger: string; name: string; isMissing: boolean };
 export type NumberedFiring = Firing & { trigger: string; n: number };
 
 export class TriggerReader {
-  constructor(protected readonly sql: Connection) {}
+  constructor(
+    protected readonly sql: Connection,
+    protected readonly namespace?: string,
+  ) {}
+
+  /** Those of the ids that this view shows. */
+  protected async own(ids: string[]): Promise<string[]> {
+    if (this.namespace === undefined) return ids;
+    const sql = "SELECT id, namespace FROM triggers WHERE id IN (?)";
+    const rows = await this.sql.query<{ id: string; namespace: string }>(sql, ids);
+    return rows.filter(({ namespace }) => namespace === this.namespace).map(({ id }) => id);
+  }
 
   /** Due or not. It reads no more of a row than these, so a broken one cannot fail it. */
-  async earliest(limit: number, exceptOwners: string[] = []): Promise<Wake[]> {
-    const [except, values] = exceptOwners.length > 0 ? ["AND owner NOT IN (?)", [exceptOwners]] : ["", []];
-    const sql = `SELECT id, owner, wake_at FROM triggers WHERE wake_at IS NOT NULL ${except} ORDER BY wake_at LIMIT ?`;
-    const rows = await this.sql.query<{ id: string; owner: string; wake_at: number }>(sql, ...values, limit);
-    return rows.map((row) => ({ id: row.id, ownerKey: row.owner, wakeAt: row.wake_at }));
+  async earliest(limit: number, exceptOwners: string[] = [], exceptNamespaces: string[] = []): Promise<Wake[]> {
+    const [where, values] = whereGiven({
+      "wake_at >= ?": Number.MIN_SAFE_INTEGER,
+      "namespace = ?": this.namespace,
+      "owner NOT IN (?)": exceptOwners.length > 0 ? exceptOwners : undefined,
+      "namespace NOT IN (?)": exceptNamespaces.length > 0 ? exceptNamespaces : undefined,
+    });
+    const sql = `SELECT id, namespace, owner, wake_at FROM triggers ${where} ORDER BY wake_at LIMIT ?`;
+    type Row = { id: string; namespace: string; owner: string; wake_at: number };
+    const rows = await this.sql.query<Row>(sql, ...values, limit);
+    return rows.map(({ id, namespace, owner, wake_at }) => ({ id, namespace, ownerKey: owner, wakeAt: wake_at }));
   }
 
   async list<Row extends TriggerRow>({ id, dialect, owner, kind }: TriggerFilter): Promise<Row[]> {
     const [where, values] = whereGiven({
       "id = ?": id && nameKey(id),
       "dialect = ?": dialect,
-      "owner = ?": owner && nameKey(owner),
+      "owner = ?": owner && keyFor(this.namespace, owner),
+      // An owner's key says as much, and has the better index.
+      "namespace = ?": owner ? undefined : this.namespace,
       "kind = ?": kind,
       "kind <> ?": kind === undefined ? ABSENT : undefined,
     });
@@ -84,7 +110,12 @@ export class TriggerReader {
 
   async idsOf(dialect: string, owner: string, { withAbsent = true } = {}): Promise<string[]> {
     const sql = "SELECT id FROM triggers WHERE dialect = ? AND owner = ? AND kind <> ?";
-    const rows = await this.sql.query<{ id: string }>(sql, dialect, nameKey(owner), withAbsent ? "" : ABSENT);
+    const rows = await this.sql.query<{ id: string }>(
+      sql,
+      dialect,
+      keyFor(this.namespace, owner),
+      withAbsent ? "" : ABSENT,
+    );
     return rows.map(({ id }) => id);
   }
 
@@ -92,30 +123,36 @@ export class TriggerReader {
   async firings(ids: string[], limit: number): Promise<NumberedFiring[]> {
     const order = ids.length === 1 ? "n DESC" : "at_ms DESC, n DESC";
     const sql = `SELECT trigger_id, n, entry FROM firings WHERE trigger_id IN (?) ORDER BY ${order} LIMIT ?`;
-    const rows = await this.sql.query<{ trigger_id: string; n: number; entry: string }>(sql, ids, limit);
+    const rows = await this.sql.query<{ trigger_id: string; n: number; entry: string }>(
+      sql,
+      await this.own(ids),
+      limit,
+    );
     return rows.map((row) => ({ trigger: row.trigger_id, n: row.n, ...decode<Firing>("firing", row.entry) }));
   }
 
   /** The runs that hold these start keys, by the names of the keys' limits. */
   async keyHolders(names: string[]): Promise<Map<string, KeyHolder>> {
     const sql = "SELECT l.name, r.id, r.status FROM limits l JOIN runs r ON r.id = l.run_id WHERE l.name IN (?)";
-    const rows = names.length > 0 ? await this.sql.query<KeyHolder & { name: string }>(sql, names.map(nameKey)) : [];
+    const key = (name: string): string => keyFor(this.namespace, name);
+    const rows = names.length > 0 ? await this.sql.query<KeyHolder & { name: string }>(sql, names.map(key)) : [];
     const byKey = new Map(rows.map(({ name, id, status }) => [name, { id, status }]));
-    return new Map(
-      names.flatMap((name) => (byKey.has(nameKey(name)) ? [[name, byKey.get(nameKey(name)) as KeyHolder]] : [])),
-    );
+    return new Map(names.flatMap((name) => (byKey.has(key(name)) ? [[name, byKey.get(key(name)) as KeyHolder]] : [])));
   }
 
   async mark(id: string, name: string): Promise<string | undefined> {
-    const sql = "SELECT mark FROM trigger_marks WHERE trigger_id = ? AND name = ?";
-    return (await this.sql.query<{ mark: string }>(sql, id, nameKey(name)))[0]?.mark;
+    const sql = "SELECT mark FROM trigger_marks WHERE trigger_id IN (?) AND name = ?";
+    return (await this.sql.query<{ mark: string }>(sql, await this.own([id]), nameKey(name)))[0]?.mark;
   }
 
   async marksAfter([trigger, key]: MarkPlace = ["", ""]): Promise<(Mark & { place: MarkPlace })[]> {
     type Row = { trigger_id: string; name: string; missing_since: number | null; long_name: string | null };
+    const isOwn = "(SELECT namespace FROM triggers WHERE id = trigger_id) = ? AND";
+    const [own, ...owner] = this.namespace === undefined ? [""] : [isOwn, this.namespace];
     const page = (where: string, ...values: string[]): Promise<Row[]> =>
       this.sql.query(
-        `SELECT * FROM trigger_marks WHERE ${where} ORDER BY trigger_id, name LIMIT ?`,
+        `SELECT * FROM trigger_marks WHERE ${own} ${where} ORDER BY trigger_id, name LIMIT ?`,
+        ...owner,
         ...values,
         MARKS_PER_PAGE,
       );
@@ -133,14 +170,17 @@ export class TriggerWriter extends TriggerReader {
   constructor(
     sql: Connection,
     private readonly isShared: boolean,
+    namespace?: string,
   ) {
-    super(sql);
+    super(sql, namespace);
   }
 
   /** Gives those that exist, and holds them until the transaction ends. Take runs and limits first. */
   async lock<Row extends TriggerRow>(ids: string[]): Promise<Row[]> {
     const sql = `SELECT data FROM triggers WHERE id IN (?) ORDER BY id ${this.isShared ? "FOR UPDATE" : ""}`;
-    return (await this.sql.query<{ data: string }>(sql, ids)).map(({ data }) => decode<Row>("trigger", data));
+    return (await this.sql.query<{ data: string }>(sql, await this.own(ids))).map(({ data }) =>
+      decode<Row>("trigger", data),
+    );
   }
 
   /** Of several changes to one trigger, the last has its row. */
@@ -163,8 +203,9 @@ export class TriggerWriter extends TriggerReader {
       TRIGGERS,
       rows.map((row) => [
         row.id,
+        row.namespace ?? DEFAULT_NAMESPACE,
         row.dialect,
-        nameKey(row.owner),
+        keyIn(row.namespace ?? DEFAULT_NAMESPACE, row.owner),
         row.kind,
         row.wakeAt ?? null,
         encode("trigger", row),
@@ -181,6 +222,7 @@ export class TriggerWriter extends TriggerReader {
     { trigger, name, isMissing }: Mark,
     { nowMs, beforeMs }: { nowMs: number; beforeMs: number },
   ): Promise<void> {
+    if ((await this.own([nameKey(trigger)])).length === 0) return;
     const [where, key] = ["WHERE trigger_id = ? AND name = ?", [nameKey(trigger), nameKey(name)]];
     if (!isMissing) return this.sql.execute(`UPDATE trigger_marks SET missing_since = NULL ${where}`, ...key);
     await this.sql.execute(`DELETE FROM trigger_marks ${where} AND missing_since < ?`, ...key, beforeMs);

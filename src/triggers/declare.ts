@@ -1,5 +1,7 @@
+import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
 import { groupBy } from "../expressions/group-by.ts";
 import type { JsonObject } from "../expressions/json.ts";
+import { unlessDefault } from "../store/full-names.ts";
 import type { Store } from "../store/store.ts";
 import type { Transaction } from "../store/transaction.ts";
 import { ABSENT } from "../store/triggers.ts";
@@ -21,21 +23,21 @@ export interface Owner extends Pick<Trigger, "dialect" | "owner"> {
   takesOver?: boolean;
 }
 
-/** Makes an owner's triggers the ones that `declare` gives. It sees those that there are, and may throw. */
+/** Makes an owner's triggers, in the transaction's namespace, the ones that `declare` gives. It sees those that there are, and may throw. */
 export async function declareTriggers(
   transaction: Transaction,
   { dialect, owner, keepsAbsent, formerly = owner, takesOver = false }: Owner,
   declare: (before: Trigger[]) => Declaration[],
   nowMs: number,
 ): Promise<void> {
-  const { triggers } = transaction;
+  const [{ triggers }, namespace] = [transaction, unlessDefault(transaction.namespace)];
   await transaction.lockLimits([DECLARING]);
   const lock = async (ids: string[]): Promise<Trigger[]> => (ids.length > 0 ? triggers.lock<Trigger>(ids) : []);
   // Absent ones pile up without bound, so only those that come back are read.
   const before = await lock(await triggers.idsOf(dialect, owner, { withAbsent: false }));
   const declarations = declare(before);
   const stored = new Map(before.map((row) => [row.id, row]));
-  const declared = new Set(declarations.map(({ name }) => triggerId(dialect, owner, name)));
+  const declared = new Set(declarations.map(({ name }) => triggerId(namespace, dialect, owner, name)));
   const added = [...declared].filter((id) => !stored.has(id));
   const existing = added.length > 0 ? await triggers.idsOf(dialect, owner) : [];
   for (const row of await lock(existing.filter((id) => declared.has(id) && !stored.has(id)))) stored.set(row.id, row);
@@ -44,9 +46,20 @@ export async function declareTriggers(
   const moves = new Map<string, string>();
   const changes = declarations.map((declaration) => {
     const { name, kind, schedule } = declaration;
-    const id = triggerId(dialect, owner, name);
+    const id = triggerId(namespace, dialect, owner, name);
     // Versions begin at the time, so that one made again does not pass for the one that was deleted.
-    const fresh = { id, dialect, owner, name, kind, enabled: true, version: nowMs, recorded: 0, waiting: [] };
+    const fresh = {
+      id,
+      namespace,
+      dialect,
+      owner,
+      name,
+      kind,
+      enabled: true,
+      version: nowMs,
+      recorded: 0,
+      waiting: [],
+    };
     const [own, former] = [stored.get(id), forerunners.get(name)];
     const moved = takesOver && (!own || own.kind === ABSENT) ? former : undefined;
     if (moved) moves.set(moved.id, id);
@@ -93,10 +106,9 @@ function predecessors(rows: Trigger[], declarations: Declaration[], isLoose: boo
 
 /** Deletes the triggers that have stayed away, with their records and marks. */
 export async function deleteAbsent(store: Store, nowMs: number): Promise<void> {
-  const overdue = (rows: Trigger[]): string[] =>
-    rows.filter(({ absentAt }) => nowMs - Number(absentAt) >= ABSENCE_MS).map(({ id }) => id);
-  for (const id of overdue(await store.triggers.list<Trigger>({ kind: ABSENT })))
-    await store.transaction(async (transaction) => {
+  const overdue = (rows: Trigger[]): Trigger[] => rows.filter(({ absentAt }) => nowMs - Number(absentAt) >= ABSENCE_MS);
+  for (const { id, namespace = DEFAULT_NAMESPACE } of overdue(await store.triggers.list<Trigger>({ kind: ABSENT })))
+    await store.in(namespace).transaction(async (transaction) => {
       await transaction.lockLimits([DECLARING]);
       if (overdue(await transaction.triggers.lock<Trigger>([id])).length > 0) await transaction.triggers.delete([id]);
     });

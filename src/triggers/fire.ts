@@ -21,7 +21,7 @@ export function unchanged(planned: Trigger, row: Trigger | undefined): Trigger {
 }
 
 export function launchFor(needs: TriggerNeeds, row: Trigger, occasion: Occasion): Promise<Launch> {
-  const dialect = needs.definitions.dialect(row.dialect);
+  const dialect = needs.in(row.namespace).definitions.dialect(row.dialect);
   if (!dialect.fire) throw new Error(`The dialect "${row.dialect}" has no triggers`);
   return dialect.fire(row, occasion);
 }
@@ -36,13 +36,14 @@ interface Shot extends Pick<Firing, "dueAt" | "subject"> {
 
 /** Commits a run's start, or the reason why there is none, together with the trigger's row and record. */
 export async function fire(needs: TriggerNeeds, { trigger, dueAt, subject, launch, change }: Shot): Promise<Firing> {
+  const { runs } = needs.in(trigger.namespace);
   const facts = { at: needs.clock.now(), dueAt, subject };
   const started = (run: string | undefined): Firing => ({ ...facts, outcome: "started", run });
   try {
     const { once, ...rest } = await launch();
     // A run that is reused would not be this firing's own.
     const own: Launch = { ...rest, once: once?.again === "reuse" ? { ...once, again: "refuse" } : once };
-    return await needs.runs.start(own, `trigger ${trigger.name}`, ({ run }) => started(run.head.id), {
+    return await runs.start(own, `trigger ${trigger.name}`, ({ run }) => started(run.head.id), {
       trigger: trigger.id,
       decide: (row: Trigger | undefined, run) => change(row, started(run)),
     });
@@ -53,7 +54,7 @@ export async function fire(needs: TriggerNeeds, { trigger, dueAt, subject, launc
       error instanceof KeyTaken
         ? { ...facts, outcome, reason: "It already has a run", run: error.run }
         : { ...facts, outcome, reason: error.message };
-    await needs.runs.changeTrigger<Trigger>({ trigger: trigger.id, decide: (row) => change(row, firing) });
+    await runs.changeTrigger<Trigger>({ trigger: trigger.id, decide: (row) => change(row, firing) });
     return firing;
   }
 }

@@ -1,7 +1,9 @@
+import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
 import { hasEnded } from "../engine/run.ts";
 import { groupBy } from "../expressions/group-by.ts";
 import { inSlices } from "../expressions/slices.ts";
 import { Background, RETRY_MS } from "../runtime/background.ts";
+import { Tally } from "../runtime/tally.ts";
 import type { AuditEntry } from "../store/audit.ts";
 import { StoreUnavailable } from "../store/faults.ts";
 import type { Transaction } from "../store/transaction.ts";
@@ -9,7 +11,7 @@ import { RECORD_LENGTH, type TriggerChange } from "../store/triggers.ts";
 import { declareTriggers, deleteAbsent, type Owner } from "./declare.ts";
 import { fire, launchFor, Overtaken, unchanged } from "./fire.ts";
 import type { Server } from "./kind.ts";
-import type { TriggerNeeds } from "./needs.ts";
+import { serverOf, type TriggerNeeds } from "./needs.ts";
 import { onceFor } from "./schedule/backfill.ts";
 import { isOnTime, takeDueTimes } from "./schedule/due-times.ts";
 import { CLOCK_SLACK_MS, isAhead, rewind } from "./schedule/rewind.ts";
@@ -18,7 +20,8 @@ import { Sources } from "./sources.ts";
 import { changeOf, type Declaration, isBackfill, type Trigger } from "./trigger.ts";
 
 const TRIGGERS_PER_ROUND = 128;
-const OWNERS_AT_ONCE = 128;
+/** The namespaces share the first number evenly. A round may pass a share, but none begins past the second. */
+const OWNERS_AT_ONCE = { shared: 128, most: 512 };
 const TRIGGERS_AT_ONCE_PER_OWNER = 16;
 /** Bounds how late a change of the system's clock is noticed, or in a cluster a trigger that another server stored. */
 const LONGEST_SLEEP_MS = { alone: 10_000, shared: 1000 };
@@ -29,30 +32,39 @@ const SWEEP_MS = 3_600_000;
 
 /** Fires the triggers of every dialect. It sleeps until the earliest stored time, and holds no other in memory. */
 export class Scheduler {
-  readonly server: Server;
+  /** Set in a namespace's view. */
+  private readonly namespace?: string;
   readonly sources: Sources;
   private readonly background: Background;
   /** The runs for whose end some time waits. */
   private readonly awaited = new Set<string>();
   /** The owners whose due triggers are being served. No round waits for them, so none can make another late. */
   private readonly busy = new Set<string>();
+  private readonly busyByNamespace = new Tally();
   private state: "stopped" | "asleep" | "busy" | "asked" = "stopped";
   private cancelSleep: (() => void) | undefined;
   /** The clock's reading at the last round. Before the first, any reading may be one that was set back. */
   private lastRoundAt = Number.POSITIVE_INFINITY;
 
   constructor(
-    readonly needs: TriggerNeeds,
+    private readonly all: TriggerNeeds,
     onError: (error: unknown) => void,
   ) {
-    this.background = new Background(needs.clock, onError);
-    this.server = { clock: needs.clock, limits: needs.limits, secret: (name) => needs.secrets.get(name) };
-    this.sources = new Sources(needs, this.background, this.server);
+    this.background = new Background(all.clock, onError);
+    this.sources = new Sources(all, this.background);
   }
 
-  /** What one namespace sees of it. */
-  in(_namespace: string): Scheduler {
-    return this;
+  /** What one namespace sees of it. There is still only one loop, which serves all. */
+  in(namespace: string): Scheduler {
+    return Object.assign(Object.create(this), { namespace, start: () => this.start(), wake: () => this.wake() });
+  }
+
+  get needs(): TriggerNeeds {
+    return this.namespace === undefined ? this.all : this.all.in(this.namespace);
+  }
+
+  get server(): Server {
+    return serverOf(this.needs);
   }
 
   /** Open the runtime first. */
@@ -89,7 +101,7 @@ export class Scheduler {
 
   /** Call `wake` once the transaction has committed. */
   declare(transaction: Transaction, owner: Owner, declare: (before: Trigger[]) => Declaration[]): Promise<void> {
-    return declareTriggers(transaction, owner, declare, this.needs.clock.now());
+    return declareTriggers(transaction.in(this.namespace ?? DEFAULT_NAMESPACE), owner, declare, this.needs.clock.now());
   }
 
   /** Commits what `decide` makes of a trigger under its lock. */
@@ -123,17 +135,22 @@ export class Scheduler {
     const nowMs = clock.now();
     const isInStep = nowMs + CLOCK_SLACK_MS >= this.lastRoundAt || (await this.rewindAll());
     if (isInStep) this.lastRoundAt = nowMs;
-    if (this.busy.size >= OWNERS_AT_ONCE) return Number.POSITIVE_INFINITY;
-    const busy = [...this.busy];
-    const [first] = await store.triggers.earliest(1, busy);
+    if (this.busy.size >= OWNERS_AT_ONCE.most) return Number.POSITIVE_INFINITY;
+    const [busy, { counts }] = [[...this.busy], this.busyByNamespace];
+    const full = [...counts].flatMap(([name, count]) => (count * counts.size >= OWNERS_AT_ONCE.shared ? name : []));
+    const [first] = await store.triggers.earliest(1, busy, full);
     if (!first || first.wakeAt > clock.now()) return first?.wakeAt ?? Number.POSITIVE_INFINITY;
-    const due = (await store.triggers.earliest(TRIGGERS_PER_ROUND, busy)).filter(({ wakeAt }) => wakeAt <= clock.now());
+    const next = await store.triggers.earliest(TRIGGERS_PER_ROUND, busy, full);
+    const due = next.filter(({ wakeAt }) => wakeAt <= clock.now());
     for (const [owner, rows] of groupBy(due, ({ ownerKey }) => ownerKey)) {
+      const namespace = rows[0]?.namespace ?? DEFAULT_NAMESPACE;
       const release = (): void => {
+        this.busyByNamespace.add(namespace, -1);
         this.busy.delete(owner);
         this.wake();
       };
       this.busy.add(owner);
+      this.busyByNamespace.add(namespace, 1);
       void this.background
         .start(this.serveAll(rows.map(({ id }) => id)))
         .then((isDone) => (isDone ? release() : this.background.later(RETRY_MS, release)));
@@ -206,7 +223,7 @@ export class Scheduler {
 
   /** Takes in the times that are due, and starts the first in line if it may. */
   private async advance(trigger: Trigger): Promise<void> {
-    const { needs } = this;
+    const needs = this.needs.in(trigger.namespace);
     const { schedule, lastRun } = trigger;
     if (!schedule) throw new Error("it is due, and has no schedule");
     const isSerial = schedule.overlap !== "allow";

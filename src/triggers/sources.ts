@@ -6,8 +6,8 @@ import { type Background, RETRY_MS } from "../runtime/background.ts";
 import { pause } from "../runtime/clock.ts";
 import { StoreUnavailable } from "../store/faults.ts";
 import { fireEvent, Overtaken } from "./fire.ts";
-import type { Fire, Server, Source } from "./kind.ts";
-import type { TriggerNeeds } from "./needs.ts";
+import type { Fire, Source } from "./kind.ts";
+import { serverOf, type TriggerNeeds } from "./needs.ts";
 import { identityOf, KINDS, kindOf } from "./table.ts";
 import { changeOf, settingsOf, type Trigger } from "./trigger.ts";
 
@@ -44,7 +44,6 @@ export class Sources {
   constructor(
     private readonly needs: TriggerNeeds,
     private readonly background: Background,
-    private readonly server: Server,
   ) {}
 
   start(): void {
@@ -74,7 +73,7 @@ export class Sources {
       const watch = this.watches.get(row.id) ?? this.begin(row);
       watch.cancelExpiry?.();
       // A server that cannot reach the store stops watching before another may begin.
-      if (this.needsLease(row)) watch.cancelExpiry = this.server.clock.after(LEASE_MS / 2, () => watch.stop.abort());
+      if (this.needsLease(row)) watch.cancelExpiry = this.needs.clock.after(LEASE_MS / 2, () => watch.stop.abort());
     }
   }
 
@@ -96,7 +95,7 @@ export class Sources {
   private async mayWatch(trigger: Trigger): Promise<boolean> {
     if (!this.needsLease(trigger)) return true;
     const { holder } = this;
-    const [nowMs, watch] = [this.server.clock.now(), this.watches.get(trigger.id)];
+    const [nowMs, watch] = [this.needs.clock.now(), this.watches.get(trigger.id)];
     const problem = watch?.problem;
     // One that is dated in the future was renewed before the clock was set back.
     const ageOf = ({ lease }: Trigger): number => Math.abs(nowMs - (lease?.renewedAt ?? Number.NEGATIVE_INFINITY));
@@ -124,7 +123,7 @@ export class Sources {
   }
 
   private async supervise(trigger: Trigger, watch: Watch): Promise<void> {
-    const [{ clock }, { signal }] = [this.server, watch.stop];
+    const [{ clock }, { signal }] = [this.needs, watch.stop];
     let [backoffMs, reported] = [RETRY_MS, ""];
     const recover = (): void => {
       if (watch.problem === reported) watch.problem = undefined;
@@ -173,13 +172,14 @@ export class Sources {
       onFired();
       return firing;
     };
+    const own = serverOf(this.needs.in(row.namespace));
     const server = {
-      ...this.server,
+      ...own,
       showProblem(problem: string | undefined): void {
         watch.problem = problem && masked(problem, watch);
       },
       secret: (name: string): string | undefined => {
-        const value = this.server.secret(name);
+        const value = own.secret(name);
         if (value) watch.secrets.add(value);
         return value;
       },

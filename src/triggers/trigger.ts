@@ -1,5 +1,6 @@
 import type { Json, JsonObject } from "../expressions/json.ts";
 import { digestOf } from "../runtime/digest.ts";
+import { fullName } from "../store/full-names.ts";
 import type { Firing, TriggerChange, TriggerRow } from "../store/triggers.ts";
 import type { Schedule, Span } from "./timetable.ts";
 
@@ -49,8 +50,8 @@ export function settingsOf({ schedule, extra = {} }: Declaration): object {
   return { ...Object.fromEntries(Object.entries(extra).filter(([, value]) => value !== null)), schedule };
 }
 
-export function triggerId(dialect: string, owner: string, name: string): string {
-  return digestOf([dialect, owner, name]);
+export function triggerId(namespace: string | undefined, dialect: string, owner: string, name: string): string {
+  return digestOf([dialect, fullName(namespace, owner), name]);
 }
 
 export function isBackfill({ why }: Waiting): boolean {

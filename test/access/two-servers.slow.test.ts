@@ -7,7 +7,7 @@ async function twoServers(database, options = {}) {
   const db = await newDatabase(database);
   const [one, two] = [await openGuarded({ db }), await openGuarded({ db, ...options })];
   const { key } = await one.as("ada", "operator");
-  return { db, one, two, key, wholeReads: vi.spyOn(two.needs.store, "readCatalog") };
+  return { db, one, two, key, wholeReads: vi.spyOn(two.needs.server.store, "readCatalog") };
 }
 
 async function signIn({ app }, payload) {

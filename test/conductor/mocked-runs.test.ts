@@ -40,7 +40,7 @@ describe("POST /workflow/test", () => {
       system("SUB_WORKFLOW", "sub", {}, { subWorkflowParam: { name: "other" } }),
     ]);
     await api.clock.rest();
-    const transactions = vi.spyOn(api.server.needs.store, "transaction");
+    const transactions = vi.spyOn(api.server.needs.server.store, "transaction");
     const workflow = await api.call("POST", "/workflow/test", { name: "w" });
     await api.clock.rest();
     expect(transactions).not.toHaveBeenCalled();

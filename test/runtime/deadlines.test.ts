@@ -43,7 +43,7 @@ async function serve(flows, settings = {}) {
       return [status, ...attempts.map(({ task, status, cause }) => `${task}:${cause ?? status}`)].join(" ");
     },
     async whileDown(work) {
-      const failing = vi.spyOn(server.runtime.store, "transaction").mockRejectedValue(OUTAGE);
+      const failing = vi.spyOn(server.needs.server.store, "transaction").mockRejectedValue(OUTAGE);
       await work();
       await clock.rest();
       failing.mockRestore();

@@ -3,7 +3,10 @@ import { Pacing } from "../../src/runtime/commit/run-pacing.ts";
 import { FakeClock } from "../support/clock.ts";
 
 const small = (flow) => ({ run: { head: { id: "small", flow }, memory: 1000 }, attempts: { size: 1 } });
-const wide = (size, stopping?) => ({ run: { head: { id: "wide", stopping }, memory: 1e8 }, attempts: { size } });
+const wide = (size, stopping?) => ({
+  run: { head: { id: "wide", flow: "wide", stopping }, memory: 1e8 },
+  attempts: { size },
+});
 const request = (run, flow = "other") => ({ flow, work: { run } });
 const delivery = (flow, isUrgent = false) => ({ flow, work: { run: "child", isBackground: true, isUrgent } });
 const flood = (count, isUrgent?) => Array.from({ length: count }, () => delivery("busy", isUrgent));
@@ -62,7 +65,7 @@ test.each([
   expect(pacing.pauseOf(delivery("busy"))).toBeUndefined();
 });
 
-const canceled = (count) => Array(count).fill({ run: { head: { status: "canceled" }, memory: 1000 } });
+const canceled = (count) => Array(count).fill({ run: { head: { flow: "busy", status: "canceled" }, memory: 1000 } });
 
 test.each([
   [10, 0, 30],

@@ -5,6 +5,7 @@ import { describeAudit } from "./contract/audit.ts";
 import { describeCatalog, describeCatalogEdits } from "./contract/catalog.ts";
 import { describeLocks } from "./contract/locks.ts";
 import { describeLogs } from "./contract/logs.ts";
+import { describeNamespaces } from "./contract/namespaces.ts";
 import { describeQueues } from "./contract/queues.ts";
 import { describeRuns } from "./contract/runs.ts";
 import { describeSharing } from "./contract/sharing.ts";
@@ -46,6 +47,7 @@ export function describeStore(name, open, { isShared = false } = {}) {
       describeCatalog,
       describeCatalogEdits,
       describeSharing,
+      describeNamespaces,
     ])
       part(subject);
   });

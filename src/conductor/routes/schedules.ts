@@ -78,7 +78,7 @@ async function edit(
 
 async function setPaused(call: ApiCall, name: string, paused: boolean): Promise<void> {
   const { store, clock } = call.needs;
-  const [found] = await store.triggers.list<Trigger>({ id: triggerId(CONDUCTOR, name, name) });
+  const [found] = await store.triggers.list<Trigger>({ id: triggerId(store.namespace, CONDUCTOR, name, name) });
   if (!found) throw notFound(name);
   await switchTrigger(call.needs, call.principal, found, {
     enabled: !paused,

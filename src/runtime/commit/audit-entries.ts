@@ -32,5 +32,6 @@ export function auditEntryFor(
     event.type === "cancel" && event.force && "Forced",
     event.type === "cancel" ? event.reason : intervention?.note,
   ];
-  return { by, action, target: run.head.flow, run: run.head.id, detail: parts.filter(Boolean).join(": ") || undefined };
+  const { namespace, flow, id } = run.head;
+  return { namespace, by, action, target: flow, run: id, detail: parts.filter(Boolean).join(": ") || undefined };
 }

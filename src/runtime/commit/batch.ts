@@ -4,7 +4,8 @@ import { CANCELED, type HeldSince, hasEnded, type Launch, type Lock, newHead, ty
 import { Run } from "../../engine/state.ts";
 import type { Json } from "../../expressions/json.ts";
 import { StoreUnavailable } from "../../store/faults.ts";
-import type { StoredMessage } from "../../store/run-records.ts";
+import { shows } from "../../store/full-names.ts";
+import type { RunStamp, StoredMessage } from "../../store/run-records.ts";
 import type { Store } from "../../store/store.ts";
 import type { RunNews, Transaction, WhenHeld } from "../../store/transaction.ts";
 import { RunHeld } from "../background.ts";
@@ -15,6 +16,7 @@ import type { Evaluations } from "../evaluations.ts";
 import { runHasJustEnded } from "../observer.ts";
 import { Unopened } from "../sealing/masks.ts";
 import type { LoadedRun } from "../snapshot.ts";
+import { reaches } from "./family-messages.ts";
 import { HeldFamilies } from "./held-families.ts";
 import { HeldTriggers } from "./held-triggers.ts";
 import { LiveRun, roundedUp } from "./live-run.ts";
@@ -55,7 +57,7 @@ export class Batch {
   readonly left = new Map<string, (() => Promise<void>) | undefined>();
   /** After `write`: the runs that changed. */
   changed: LiveRun[] = [];
-  private readonly storedBytes = new Map<string, number>();
+  private readonly stamps = new Map<string, RunStamp>();
   private readonly limits = new Map<string, Json>();
   private readonly changedLimits = new Map<string, Json>();
   private readonly inboxes = new Map<string, StoredMessage[]>();
@@ -98,9 +100,10 @@ export class Batch {
     const stale = new Map<string, LoadedRun | undefined>();
     let room = BUDGETS.batch;
     for (const id of wanted) {
-      const { version, bytes = 0 } = stamps.get(id) ?? {};
-      if (version === undefined) continue;
-      this.storedBytes.set(id, bytes);
+      const stamp = stamps.get(id);
+      if (!stamp) continue;
+      this.stamps.set(id, stamp);
+      const { version, bytes = 0 } = stamp;
       const ready = loader.ready.get(id);
       loader.ready.delete(id);
       const cached = ready?.stored && ready.graph ? { ...ready.stored, graph: ready.graph } : cache.peek(id);
@@ -174,14 +177,17 @@ export class Batch {
     for (const message of messages) this.inboxes.set(message.to, [...(this.inboxes.get(message.to) ?? []), message]);
   }
 
-  hasCancelFor(run: string): boolean {
-    return this.inboxes.get(run)?.some(({ body, unopened }) => body.type === "cancel" && !unopened) ?? false;
+  hasCancelFor(head: RunHead): boolean {
+    const inbox = this.inboxes.get(head.id) ?? [];
+    return inbox.some((message) => message.body.type === "cancel" && !message.unopened && reaches(message, head));
   }
 
   /** Sends a run the events that wait for it. Returns false if it may have more than were read. */
   deliverInbox(run: string, evaluations?: Evaluations): boolean {
     const inbox = this.inboxes.get(run) ?? [];
-    const live = this.recipient(run, inbox);
+    const head = (this.runs.get(run) ?? this.unreadable.get(run)?.stored)?.run.head;
+    const reaching = new Set(inbox.filter((message) => !head || reaches(message, head)));
+    const live = this.recipient(run, [...reaching]);
     const call = live ? undefined : inbox.find(({ body }) => body.type === "call");
     // They wait for the call that starts the run, whose delivery takes them along.
     if (call && !(call.unopened && inbox.some(({ body }) => body.type === "cancel" && body.force))) return true;
@@ -189,10 +195,15 @@ export class Batch {
     if (call) this.deleteMessage(call.id);
     this.inboxes.delete(run);
     // One that is owed an answer, which a missing run cannot give, goes only together with that answer.
-    const owed = new Set(live ? [] : inbox.filter(({ body }) => "caller" in body && body.caller));
+    const astray = inbox.filter((message) => !live || !reaching.has(message));
+    const owed = new Set(astray.filter(({ body }) => "caller" in body && body.caller));
     for (const message of inbox) {
       const { id, body } = message;
       if (body.type === "call" || body.type === "notice" || body.type === "cascade" || owed.has(message)) continue;
+      if (!reaching.has(message)) {
+        this.deleteMessage(id);
+        continue;
+      }
       if (message.unopened) {
         const { status, stopping } = live?.run.head ?? {};
         // A run that is canceled by force has no use for a called run's result.
@@ -262,6 +273,11 @@ export class Batch {
     return live?.isRemoved ? undefined : live;
   }
 
+  /** Whether a namespace's view may have a run that is open. Ask before `get`, whose errors would tell of it. */
+  isShownIn(view: string | undefined, id: string): boolean {
+    return shows(view, (this.runs.get(id)?.run.head ?? this.stamps.get(id))?.namespace);
+  }
+
   /** As `get`, but it also gives a run that cannot be read, which is then good only for a forced cancel. */
   getToAbandon(id: string): LiveRun | undefined {
     const found = this.unreadable.get(id)?.stored;
@@ -285,7 +301,7 @@ export class Batch {
     const { id, unopened, status } = news.head;
     cache.delete(id);
     if (cached && !canCatchUp(cached, news)) {
-      const bytes = this.storedBytes.get(id) ?? 0;
+      const bytes = this.stamps.get(id)?.bytes ?? 0;
       // One that another server keeps trimming is out of date after each load, so only the largest are left.
       if (bytes > BUDGETS.batch * 4)
         return void this.left.set(id, () => loader.load(id, { version: news.version, bytes }));
@@ -335,7 +351,7 @@ export class Batch {
   async write(): Promise<void> {
     await this.families.admit();
     const written = [...this.runs.values()].flatMap((live) => {
-      const changes = live.changes(this.storedBytes.get(live.run.head.id));
+      const changes = live.changes(this.stamps.get(live.run.head.id)?.bytes);
       return changes ? [{ live, changes }] : [];
     });
     const runChanges = written.map(({ changes }) => changes);

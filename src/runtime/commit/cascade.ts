@@ -1,6 +1,7 @@
 import { stoppedWaiting } from "../../engine/kinds/call.ts";
 import { LINEAGE_END, lineageBelow } from "../../engine/lineage.ts";
 import { channelOf, type Member } from "../../store/families.ts";
+import { shows } from "../../store/full-names.ts";
 import { countWithin } from "../../store/rows.ts";
 import type { StoredMessage } from "../../store/run-records.ts";
 import type { Store } from "../../store/store.ts";
@@ -38,23 +39,26 @@ export class Cascades {
       for (let at = 0; at < members.length; at += SHARE.count) {
         if (this.background.isClosing) return;
         const page = members.slice(at, at + SHARE.count);
-        await Promise.all(page.map(({ id, isRun }) => isRun && this.cancel(id, run, message.id)));
+        await Promise.all(page.map(({ id, isRun }) => isRun && this.cancel(id, run, message)));
         await this.deliver(page.flatMap(({ id, isRun }) => (isRun ? [] : id)));
       }
     }
     if (!this.background.isClosing) await this.delete(message.id);
   }
 
-  async leftGoing(run: string): Promise<Member[]> {
+  /** A deleted run counts as a namespace's if all that it left is there. */
+  async leftGoing(run: string, view?: string): Promise<Member[]> {
     const { families } = this.store;
+    const stamp = (await this.store.runStamps([run])).get(run);
     const lineage = (await families.lineages([run])).get(run) ?? (await families.lineageOfDeleted(run));
-    return lineage ? this.below(run, lineage[0] ?? run, new Map()) : [];
+    const members = lineage ? await this.below(run, lineage[0] ?? run, new Map()) : [];
+    return (stamp ? [stamp] : members).every(({ namespace }) => shows(view, namespace)) ? members : [];
   }
 
-  async done(run: string): Promise<void> {
+  async done(run: string, view?: string): Promise<void> {
     const family = (await this.store.families.lineages([run])).get(run)?.[0] ?? run;
     for (const message of await this.store.undeliveredMessages({ to: cascadeAddress(family) }))
-      await this.channels.offer(message, true);
+      if (shows(view, message.namespace)) await this.channels.offer(message, true);
   }
 
   /** What is going, or about to start, because of a run. `known` keeps which other runs are below it. */
@@ -107,10 +111,11 @@ export class Cascades {
     });
   }
 
-  private cancel(id: string, run: string, message: string): Promise<unknown> {
+  private cancel(id: string, run: string, { id: message, namespace }: StoredMessage): Promise<unknown> {
     const submit = (): Promise<void> =>
       this.committer.submit({
         run: id,
+        namespace,
         isBackground: true,
         isUrgent: true,
         call: { message, child: id },

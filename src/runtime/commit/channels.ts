@@ -1,3 +1,4 @@
+import { DEFAULT_NAMESPACE } from "../../engine/namespace.ts";
 import type { Json } from "../../expressions/json.ts";
 import { footprint } from "../../expressions/limits.ts";
 import { carries } from "../../store/families.ts";
@@ -6,6 +7,7 @@ import type { StoredMessage } from "../../store/run-records.ts";
 import type { Store } from "../../store/store.ts";
 import type { Background } from "../background.ts";
 import { BUDGETS } from "../budgets.ts";
+import { Tally } from "../tally.ts";
 
 /** What one channel may have under way. All channels of one sort together may have four times as much. */
 export const SHARE: Load = { count: 128, bytes: BUDGETS.messages / 8 };
@@ -18,6 +20,8 @@ type Load = { count: number; bytes: number };
 
 interface Channel extends Load {
   name: string;
+  /** That of its last message. It is not known of a channel that has only been found in the store. */
+  namespace: string;
   /** The load that it is part of. */
   total: Load;
   share: Load;
@@ -37,6 +41,8 @@ export class Channels<Result> {
   /** A cascade waits for its family's cancels, so it must not use up their budget. */
   private readonly cascades: Load = { count: 0, bytes: 0 };
   private readonly others: Load = { count: 0, bytes: 0 };
+  /** How many messages each namespace has under way. */
+  private readonly byNamespace = new Tally();
   /** Those that have more in the store, in order of their turns. */
   private readonly behind = new Set<Channel>();
   /** Set while the store may have channels that are not known here: the last name that was read. */
@@ -54,6 +60,7 @@ export class Channels<Result> {
   offer(message: StoredMessage, isAwaited = false): Promise<Result | undefined> | undefined {
     if (this.background.isClosing || this.underWay.has(message.id)) return this.underWay.get(message.id);
     const channel = this.channel(message.channel ?? "");
+    channel.namespace = message.namespace ?? DEFAULT_NAMESPACE;
     if (isAwaited || (channel.after === undefined && this.mayGo(channel))) return this.begin(channel, message);
     if (this.behind.size < 2 * CHANNELS_PER_PAGE || channel.count > 0 || this.behind.has(channel))
       this.readStored(channel.name);
@@ -93,7 +100,15 @@ export class Channels<Result> {
   private channel(name: string): Channel {
     const total = carries(name, "cancels") ? this.cancels : carries(name, "cascades") ? this.cascades : this.others;
     const share = total === this.cancels ? CANCELS_SHARE : SHARE;
-    const channel = this.channels.get(name) ?? { name, total, share, count: 0, bytes: 0, onIdle: [] };
+    const channel = this.channels.get(name) ?? {
+      name,
+      namespace: DEFAULT_NAMESPACE,
+      total,
+      share,
+      count: 0,
+      bytes: 0,
+      onIdle: [],
+    };
     this.channels.set(name, channel);
     return channel;
   }
@@ -106,7 +121,9 @@ export class Channels<Result> {
 
   private begin(channel: Channel, message: StoredMessage): Promise<Result | undefined> {
     const bytes = footprint(message.body as Json);
+    const { namespace } = channel;
     const add = (sign: number): void => {
+      this.byNamespace.add(namespace, sign);
       for (const load of [channel, channel.total]) {
         load.count += sign;
         load.bytes += sign * bytes;
@@ -153,6 +170,7 @@ export class Channels<Result> {
   private next(): Channel | undefined {
     // With half its share free, one read gives a channel many messages.
     const ready = [...this.behind].filter((channel) => this.mayGo(channel) && channel.count <= channel.share.count / 2);
+    ready.sort((a, b) => this.byNamespace.of(a.namespace) - this.byNamespace.of(b.namespace));
     return ready.find(({ total }) => total === this.cancels) ?? ready[0];
   }
 
@@ -184,9 +202,12 @@ export class Channels<Result> {
     this.dropIfIdle(channel);
   }
 
-  private mayGo({ name, count, bytes, total, share }: Channel): boolean {
+  private mayGo({ name, namespace, count, bytes, total, share }: Channel): boolean {
     // At an equal pace, a cancel would never catch up with a family that is growing.
     if (carries(name, "starts") && this.channels.has(name.replace("starts", "cancels"))) return false;
-    return count < share.count && bytes < share.bytes && total.count < ALL.count && total.bytes < ALL.bytes;
+    // A namespace that has little of the load is not to blame for it, and has some more room.
+    const scale = this.byNamespace.of(namespace) < total.count / 4 ? 1.5 : 1;
+    const hasRoom = total.count < ALL.count * scale && total.bytes < ALL.bytes * scale;
+    return hasRoom && count < share.count && bytes < share.bytes;
   }
 }

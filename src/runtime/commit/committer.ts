@@ -1,5 +1,6 @@
 import type { Caller, Lock } from "../../engine/run.ts";
 import { LockTimeout, StoreUnavailable } from "../../store/faults.ts";
+import { fullName, namespaceOf } from "../../store/full-names.ts";
 import type { Transaction } from "../../store/transaction.ts";
 import { RunHeld } from "../background.ts";
 import { Backlog } from "../backlog.ts";
@@ -7,6 +8,7 @@ import { BUDGETS } from "../budgets.ts";
 import { STALL_MS } from "../clock.ts";
 import { Unfinished } from "../evaluations.ts";
 import type { Outages } from "../outages.ts";
+import { Tally } from "../tally.ts";
 import { Batch, type Loading } from "./batch.ts";
 import type { Joining } from "./held-families.ts";
 import type { LiveRun } from "./live-run.ts";
@@ -39,6 +41,8 @@ export interface Work<T, Shown = T> {
   trigger?: string;
   /** Whose turn it takes. Default: its run's flow, if that run is cached. */
   flow?: string;
+  /** That flow's. Default: the run's too, or else `default`. */
+  namespace?: string;
   /** The memory that it holds while it waits. */
   bytes?: number;
   /** A start, or the delivery of a forced cancel. On a database server, a large one or a flood goes beside the batches. */
@@ -59,6 +63,7 @@ interface Pending {
   work: Work<unknown>;
   /** Its run, or a name of its own. */
   line: string;
+  /** Its full name. */
   flow: string;
   /** It was in a group that the database refused, and has yet to be tried alone. */
   isSuspect?: boolean;
@@ -106,7 +111,7 @@ interface Parts extends Loading {
 export class Committer {
   private readonly backlog = new Backlog<Pending>();
   /** The requests in the backlog. */
-  private readonly requests = { count: 0, bytes: 0, byFlow: new Map<string, number>() };
+  private readonly requests = { bytes: 0, byFlow: new Tally(), byNamespace: new Tally() };
   private unnamedLines = 0;
   /** Runs that were held past the lock timeout, and are not waited for again until they have been found free. */
   private readonly stalled = new Set<string>();
@@ -124,7 +129,8 @@ export class Committer {
   /** Resolves with what `apply` returned, once all that it did and saw is on disk. */
   submit<T, Shown = T>(work: Work<T, Shown>): Promise<Shown> {
     const { isBackground, isTimer, isUrgent, bytes = 0 } = work;
-    const flow = work.flow ?? this.parts.cache.peek(work.runs?.[0] ?? work.run)?.run.head.flow ?? "";
+    const head = work.flow === undefined ? this.parts.cache.peek(work.runs?.[0] ?? work.run)?.run.head : undefined;
+    const flow = fullName(work.namespace ?? head?.namespace, work.flow ?? head?.flow ?? "");
     if (!isBackground && !isUrgent && !this.hasRoom(flow, bytes))
       return Promise.reject(new StoreUnavailable("The server has more work than its store keeps up with. Try again."));
     return new Promise<unknown>((resolve, fail) => {
@@ -140,26 +146,26 @@ export class Committer {
       const line = work.run || work.trigger || String(++this.unnamedLines);
       const pending = { work, line, flow, resolve, reject, timesPutOff: 0 };
       const kind = isUrgent ? "urgent" : isTimer ? "timer" : isBackground ? "message" : "request";
-      this.backlog.add(pending, [kind, flow], isUrgent);
+      this.backlog.add(pending, [kind, namespaceOf(flow), flow], isUrgent);
       this.count(pending, 1);
       void this.drain();
     }) as Promise<Shown>;
   }
 
   private hasRoom(flow: string, bytes: number): boolean {
-    const { count, bytes: waiting, byFlow } = this.requests;
-    const scale = (byFlow.get(flow) ?? 0) < FEW_REQUESTS && !isLarge(bytes) ? 2 : 1;
-    return count < MAX_WAITING_REQUESTS * scale && waiting < BUDGETS.requests * scale;
+    const { bytes: waiting, byFlow, byNamespace } = this.requests;
+    const isFew = (count: number): number => Number(count < FEW_REQUESTS && !isLarge(bytes));
+    // Another namespace's many flows may have taken all the room that is kept for flows.
+    const scale = 1 + isFew(byFlow.of(flow)) + isFew(byNamespace.of(namespaceOf(flow))) / 2;
+    return byFlow.total < MAX_WAITING_REQUESTS * scale && waiting < BUDGETS.requests * scale;
   }
 
   private count({ work, flow }: Pending, sign: 1 | -1): void {
     if (work.isBackground) return;
     const { requests } = this;
-    const ofFlow = (requests.byFlow.get(flow) ?? 0) + sign;
-    requests.count += sign;
     requests.bytes += sign * (work.bytes ?? 0);
-    if (ofFlow > 0) requests.byFlow.set(flow, ofFlow);
-    else requests.byFlow.delete(flow);
+    requests.byFlow.add(flow, sign);
+    requests.byNamespace.add(namespaceOf(flow), sign);
   }
 
   private remove(pending: Pending): void {

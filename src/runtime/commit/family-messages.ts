@@ -1,5 +1,6 @@
 import type { Message } from "../../engine/events.ts";
 import { familyOf, lineageBelow } from "../../engine/lineage.ts";
+import { DEFAULT_NAMESPACE } from "../../engine/namespace.ts";
 import type { RunHead } from "../../engine/run.ts";
 import { channelOf } from "../../store/families.ts";
 import type { StoredMessage } from "../../store/run-records.ts";
@@ -30,4 +31,13 @@ export function placeInFamily(
   if (body.type === "call" && body.isAlert) return { channel: channelOf(to, "events") };
   if (isForced) return { channel: channelOf(family, "events") };
   return { channel: channelOf(family, "starts"), lineage: lineageBelow(sender) };
+}
+
+/**
+ * Whether a run exists for a message's sender. Across namespaces, only a call ties two runs together: the caller reaches
+ * the run that it started, and hears of its end.
+ */
+export function reaches({ id, namespace = DEFAULT_NAMESPACE, body }: StoredMessage, recipient: RunHead): boolean {
+  // A message's id begins with its sender's.
+  return namespace === recipient.namespace || body.type === "childEnded" || id.startsWith(`${recipient.parent?.run} `);
 }

@@ -3,6 +3,7 @@ import type { HeldRuns } from "../change.ts";
 import { Unfinished } from "../evaluations.ts";
 import { addToReceipt, receiptFrom } from "../receipts.ts";
 import type { Batch } from "./batch.ts";
+import type { LiveRun } from "./live-run.ts";
 import { unseal } from "./unseal.ts";
 
 export interface Rest {
@@ -14,11 +15,13 @@ export interface Rest {
 
 export function heldRuns(
   batch: Batch,
+  namespace: string | undefined,
   receipt: string | undefined,
   ids: [number, string][],
   { left, waits }: Rest,
 ): HeldRuns {
   const { evaluations } = batch.parts;
+  const get = (id: string): LiveRun | undefined => (batch.isShownIn(namespace, id) ? batch.get(id) : undefined);
   let current = 0;
   function leavingIfSlow<T>(work: () => T): T {
     try {
@@ -47,16 +50,16 @@ export function heldRuns(
     },
     get(id) {
       if (batch.passedOver.has(id)) throw new RunHeld(id);
-      return batch.get(id);
+      return get(id);
     },
     apply(id, change) {
-      const live = batch.get(id);
+      const live = get(id);
       const patience = change.event?.type === "report" ? evaluations : undefined;
       leavingIfSlow(() => live?.mayPutOff(patience, () => live.apply(change)));
     },
     check: (id, work) => (evaluations ? leavingIfSlow(() => evaluations.check(id, work)) : work()),
     unseal(id, attempt) {
-      const live = batch.get(id);
+      const live = get(id);
       return live && unseal(batch.parts.secrets, live, attempt);
     },
     receipt: receipt ? receiptFrom(batch.limit(receipt)) : {},

@@ -1,4 +1,5 @@
 import type { AuditEntry } from "../../store/audit.ts";
+import { shows } from "../../store/full-names.ts";
 import type { Transaction } from "../../store/transaction.ts";
 import { ABSENT, type TriggerChange, type TriggerRow } from "../../store/triggers.ts";
 
@@ -23,12 +24,13 @@ export class HeldTriggers {
     for (const row of rows) if (row.kind !== ABSENT) this.rows.set(row.id, row);
   }
 
-  decide(triggerUpdate: TriggerUpdate, run?: string): TriggerChange {
-    return triggerUpdate.decide(this.rows.get(triggerUpdate.trigger), run);
+  decide(triggerUpdate: TriggerUpdate, view: string | undefined, run?: string): TriggerChange {
+    const row = this.rows.get(triggerUpdate.trigger);
+    return triggerUpdate.decide(shows(view, row?.namespace) ? row : undefined, run);
   }
 
   add(change: TriggerChange, auditEntry?: AuditEntry): TriggerRow {
-    if (auditEntry) this.auditEntries.push(auditEntry);
+    if (auditEntry) this.auditEntries.push({ ...auditEntry, namespace: change.row.namespace });
     this.rows.set(change.row.id, change.row);
     this.changes.push(change);
     return change.row;

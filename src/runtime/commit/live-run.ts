@@ -5,6 +5,7 @@ import { type Attempt, type HeldSince, hasEnded, type RunHead } from "../../engi
 import { footprint } from "../../expressions/limits.ts";
 import { maskOf } from "../../expressions/mask.ts";
 import type { AuditEntry } from "../../store/audit.ts";
+import { unlessDefault } from "../../store/full-names.ts";
 import type {
   Intervention,
   JournalEntry,
@@ -86,8 +87,8 @@ export class LiveRun extends RunSnapshot {
     }
     if (removedBy !== undefined) {
       this.isRemoved = true;
-      const { flow, id } = this.run.head;
-      this.auditEntries.push({ by: removedBy, action: "run.delete", target: flow, run: id });
+      const { namespace, flow, id } = this.run.head;
+      this.auditEntries.push({ namespace, by: removedBy, action: "run.delete", target: flow, run: id });
     }
     return isApplied;
   }
@@ -149,6 +150,7 @@ export class LiveRun extends RunSnapshot {
     this.messages.push({
       ...message,
       id: this.nextMessageId(),
+      namespace: unlessDefault(this.run.head.namespace),
       masks,
       ...placeInFamily(message, this.run.head, isForced),
     });

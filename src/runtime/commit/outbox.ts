@@ -10,6 +10,7 @@ import { maskedError, UNOPENED } from "../sealing/masks.ts";
 import { Cascades } from "./cascade.ts";
 import { Channels } from "./channels.ts";
 import type { Committer } from "./committer.ts";
+import { reaches } from "./family-messages.ts";
 import { startRun } from "./starter.ts";
 
 /** The messages that the recipient sent in turn. */
@@ -81,10 +82,10 @@ export class Outbox {
   }
 
   private async deliver(message: StoredMessage): Delivery {
-    const { id, to, body, masks, lineage, unopened } = message;
+    const { id, to, namespace, body, masks, lineage, unopened } = message;
     if (unopened) {
       // A forced cancel may have made it needless.
-      const { sent } = await this.emptyInbox(to);
+      const { sent } = await this.emptyInbox(message);
       if (!(await this.store.messageSizes({ ids: [id] }, 1)).length) return sent;
       throw new Error(`A message to the run ${to} waits. ${UNOPENED}`);
     }
@@ -93,50 +94,61 @@ export class Outbox {
       return this.call(message, body).finally(() => this.starting.delete(to));
     }
     if (body.type === "cascade") return this.cascades.carry(message, body.below[0] ?? "").then(() => undefined);
-    if ("caller" in body && body.caller) return this.ask(id, to, body.caller);
-    if (body.type === "cancel" && body.force) return this.force(to);
-    if (body.type !== "notice") return (await this.emptyInbox(to)).sent;
-    await this.definitions.dialect(body.dialect).receive?.(body.payload, { masks, lineage });
-    return this.committer.submit({ run: to, isBackground: true, apply: (batch) => void batch.deleteMessage(id) });
+    if ("caller" in body && body.caller) return this.ask(message, body.caller);
+    if (body.type === "cancel" && body.force) return this.force(message);
+    if (body.type !== "notice") return (await this.emptyInbox(message)).sent;
+    await this.definitions.of(namespace).dialect(body.dialect).receive?.(body.payload, { masks, lineage });
+    return this.committer.submit({
+      run: to,
+      namespace,
+      isBackground: true,
+      apply: (batch) => void batch.deleteMessage(id),
+    });
   }
 
   /** Delivers a message whose sender then waits. For a run that is not there, it answers in its place. */
-  private async ask(message: string, child: string, { run, attempt }: Caller): Delivery {
+  private async ask(message: StoredMessage, { run, attempt }: Caller): Delivery {
+    const child = message.to;
     await this.awaitStart(child);
-    const { sent, isMissing } = await this.emptyInbox(child);
+    const { sent, isMissing } = await this.emptyInbox(message);
     if (!isMissing) return sent;
     const outcome = { status: "failed", error: `The run ${child} has been removed, or never started` } as const;
     return this.committer.submit({
       run,
+      namespace: message.namespace,
       isBackground: true,
       apply(batch) {
         const live = batch.get(run);
-        batch.deleteMessage(message);
+        batch.deleteMessage(message.id);
         return live?.send({ type: "childEnded", attempt, child, outcome }) ? live.messages : undefined;
       },
     });
   }
 
   /** The child may have ended already, with a result that cannot be opened and that nothing else would deliver. */
-  private async force(child: string): Delivery {
-    const { sent, parent } = await this.emptyInbox(child, true);
+  private async force(cancel: StoredMessage): Delivery {
+    const { sent, parent } = await this.emptyInbox(cancel, true);
     const waiting = parent ? await this.store.undeliveredMessages({ to: parent.run }) : [];
     for (const message of waiting) if (message.unopened) this.post(message, true);
     return sent;
   }
 
+  /** Delivers all that waits for a message's recipient, and tells of that run as far as the message reaches it. */
   private async emptyInbox(
-    run: string,
+    message: StoredMessage,
     mayGoApart = false,
   ): Promise<{ sent: Awaited<Delivery>; isMissing: boolean; parent?: Caller }> {
+    const { to: run, namespace } = message;
     for (;;) {
       const { isEmpty, sent, parent } = await this.committer.submit({
         run,
+        namespace,
         isBackground: true,
         readsInbox: true,
         mayGoApart,
         apply(batch) {
-          const [isEmpty, live] = [batch.deliverInbox(run, batch.parts.evaluations), batch.getToAbandon(run)];
+          const [isEmpty, found] = [batch.deliverInbox(run, batch.parts.evaluations), batch.getToAbandon(run)];
+          const live = found && reaches(message, found.run.head) ? found : undefined;
           return { isEmpty, sent: live?.messages, parent: live?.run.head.unopened && live.run.head.parent };
         },
       });
@@ -144,7 +156,8 @@ export class Outbox {
     }
   }
 
-  private async call({ id: message, to: child, masks, lineage }: StoredMessage, body: CallMessage): Delivery {
+  private async call(stored: StoredMessage, body: CallMessage): Delivery {
+    const { id: message, to: child, namespace, masks, lineage } = stored;
     const { call, caller, wait, depth, requester } = body;
     const attempt = caller?.attempt ?? 0;
     const started = (id: string): RunEvent =>
@@ -154,7 +167,8 @@ export class Outbox {
     let answer: RunEvent;
     let refusal: Refusal | undefined;
     try {
-      const launch = await this.definitions.dialect(call.dialect).launch(call);
+      // The run is in its caller's namespace, unless the dialect gives another.
+      const launch = { namespace, ...(await this.definitions.of(namespace).dialect(call.dialect).launch(call)) };
       const isAnswered = wait || !caller;
       const id = await startRun(this.committer, this.definitions, {
         id: child,
@@ -173,6 +187,7 @@ export class Outbox {
     const run = caller?.run ?? child;
     const { sent, isNew, hasChild } = await this.committer.submit({
       run,
+      namespace,
       isBackground: true,
       call: { message, child },
       apply(batch) {
@@ -186,7 +201,7 @@ export class Outbox {
     if (refusal && isNew && !caller)
       this.background.report(maskedError(new Error(`Could not start "${call.flow}": ${refusal.message}`), masks));
     // What waited for the child to start has no other delivery coming.
-    if (!hasChild) await this.emptyInbox(child);
+    if (!hasChild) await this.emptyInbox(stored);
     return sent;
   }
 }

@@ -1,5 +1,6 @@
 import pLimit from "p-limit";
 import { Run } from "../../engine/state.ts";
+import { shows } from "../../store/full-names.ts";
 import type { RunStamp } from "../../store/run-records.ts";
 import { type LoadedRun, RunSnapshot } from "../snapshot.ts";
 import type { Loading } from "./batch.ts";
@@ -12,6 +13,8 @@ import { addFirstMasks } from "./unseal.ts";
 const LOADS_AT_ONCE = 2;
 
 interface Read {
+  /** The only one whose runs it finds. */
+  namespace?: string;
   show(snapshot: RunSnapshot | undefined): void;
   reject(error: unknown): void;
   /** Is told the run's size before it is loaded, and throws to give up. */
@@ -133,9 +136,13 @@ export class RunReader {
   }
 }
 
-function isAdmitted({ admit, reject }: Read, { bytes }: RunStamp): boolean {
+function isAdmitted({ namespace, show, admit, reject }: Read, stamp: RunStamp): boolean {
+  if (!shows(namespace, stamp.namespace)) {
+    show(undefined);
+    return false;
+  }
   try {
-    admit?.(bytes);
+    admit?.(stamp.bytes);
     return true;
   } catch (error) {
     reject(error);

@@ -1,3 +1,4 @@
+import { fullName } from "../../store/full-names.ts";
 import type { Clock } from "../clock.ts";
 import type { LiveRun } from "./live-run.ts";
 import { isLarge } from "./loader.ts";
@@ -44,7 +45,7 @@ export class Pacing {
       else if (!work.isBackground) for (const run of work.runs ?? [work.run]) requested.add(run);
     }
     for (const { run } of changed) {
-      const { id, flow } = run.head;
+      const [id, flow] = [run.head.id, fullName(run.head.namespace, run.head.flow)];
       if (!requested.has(id) || isLarge(run.memory)) continue;
       const [newest] = this.active;
       if (newest?.flow === flow) newest.untilMs = nowMs + ACTIVE_MS;
@@ -53,8 +54,9 @@ export class Pacing {
     const isActive = (except?: string): boolean =>
       this.active.some(({ flow, untilMs }) => flow !== except && untilMs > nowMs);
     for (const { run, attempts, writtenBytes } of changed) {
-      const { id, flow, stopping } = run.head;
+      const { id, namespace, stopping } = run.head;
       if (stopping || !isLarge(run.memory)) continue;
+      const flow = fullName(namespace, run.head.flow);
       if (isLarge(writtenBytes) && isActive(flow)) {
         const pauseMs = Math.min(PAUSE_MS + writtenBytes * PAUSE_MS_PER_BYTE, LONGEST_PAUSE_MS);
         this.pause(this.runs, id, pauseMs);

@@ -1,5 +1,6 @@
 import { hasEnded, type Launch } from "../../engine/run.ts";
 import { footprint } from "../../expressions/limits.ts";
+import { fullName } from "../../store/full-names.ts";
 import type { Intervention } from "../../store/run-records.ts";
 import type { Definitions } from "../definitions.ts";
 import { Refusal } from "../refusal.ts";
@@ -30,17 +31,18 @@ export interface Start<T> {
 export async function startRun<T>(committer: Committer, definitions: Definitions, start: Start<T>): Promise<T> {
   const { id, launch, by, view, call, triggerUpdate } = start;
   const isBackground = call !== undefined;
-  const { once } = launch;
+  const { once, namespace, lock } = launch;
   const graph = await definitions.graph(launch);
-  const names = limitsOf(launch);
+  const names = limitsOf(launch).map((name) => fullName(namespace, name));
   const [limit] = names;
-  const slotOf = launch.lock?.refusesWaiting ? launch.lock : undefined;
+  const slotOf = lock?.refusesWaiting ? { ...lock, name: fullName(namespace, lock.name) } : undefined;
   const family = launch.lineage?.[0];
   // The run that has the key, once it is known to stand in nobody's way.
   let superseded: string | undefined;
   for (;;) {
     const result = await committer.submit<RunSnapshot | { holder: string }, { value: T } | { holder: string }>({
       run: id,
+      namespace,
       flow: launch.flow,
       bytes: footprint(launch.input) + footprint(launch.extra),
       limit: names,
@@ -54,7 +56,7 @@ export async function startRun<T>(committer: Committer, definitions: Definitions
       call: call && { message: call.message, child: id },
       apply(batch) {
         if (call && !batch.hasCall(call.message)) throw new Refusal("conflict", "The call has been answered already");
-        const change = triggerUpdate && batch.triggers.decide(triggerUpdate, id);
+        const change = triggerUpdate && batch.triggers.decide(triggerUpdate, namespace, id);
         const holder = names.map((name) => batch.limit(name)).find(Boolean);
         if (typeof holder === "string" && holder !== id && holder !== superseded) return { holder };
         if (slotOf && !batch.get(id) && !batch.takeSlot(slotOf))
@@ -66,9 +68,9 @@ export async function startRun<T>(committer: Committer, definitions: Definitions
         if (canceled) {
           const cancel = { type: "cancel", reason: reasonBelow(canceled), force: true } as const;
           // Its caller must hear of the cancel before it hears of this end, which it would take for a failure.
-          if (launch.parent && !batch.hasCancelFor(id)) live.post({ to: launch.parent.run, body: cancel });
+          if (launch.parent && !batch.hasCancelFor(live.run.head)) live.post({ to: launch.parent.run, body: cancel });
           live.send(cancel);
-        } else if (!batch.hasCancelFor(id)) {
+        } else if (!batch.hasCancelFor(live.run.head)) {
           // A trigger has its own record, and a call is in its caller's.
           begin(batch, live, by, call || triggerUpdate ? undefined : { action: "started" });
         }
@@ -83,6 +85,7 @@ export async function startRun<T>(committer: Committer, definitions: Definitions
     if ("value" in result) return result.value;
     const reused = await committer.submit({
       run: result.holder,
+      namespace,
       isBackground,
       apply(batch) {
         const live = batch.get(result.holder);

@@ -1,4 +1,5 @@
 import type { Caller } from "../../engine/run.ts";
+import { fullName } from "../../store/full-names.ts";
 import { lockStage } from "../../store/rows.ts";
 import type { Transaction } from "../../store/transaction.ts";
 import { HELD_RETRY_MS, RETRY_MS } from "../background.ts";
@@ -14,7 +15,7 @@ const LOCKS_PER_BATCH = 64;
 
 /** Grants locks in order of asking. Holders are counted from the attempts and runs themselves, so no counter can drift. */
 export class Locks {
-  /** The locks that someone has asked for or let go since they were last looked at. */
+  /** By full name, the locks that someone has asked for or let go since they were last looked at. */
   private readonly stirred = new Set<string>();
   private readonly inBatch = new Set<string>();
   private readonly alarms: Alarms;
@@ -105,7 +106,7 @@ export class Locks {
       for (const { before, after } of [{ before: storedHead, after: run.head }, ...attempts.values()]) {
         const stage = lockStage(after);
         if (!after.lock || stage === "held" || stage === (before && lockStage(before))) continue;
-        this.stirred.add(after.lock.name);
+        this.stirred.add(fullName(run.head.namespace, after.lock.name));
         if (stage === "wanted") asking.add(run.head.id);
       }
     }

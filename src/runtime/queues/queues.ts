@@ -1,7 +1,10 @@
 import { LRUCache } from "lru-cache";
+import type { Rate } from "../../engine/run.ts";
+import type { RunView } from "../../engine/state.ts";
 import type { Json } from "../../expressions/json.ts";
 import { weigh } from "../../expressions/limits.ts";
-import { laneOf } from "../../store/rows.ts";
+import { fullName, namespaceOf } from "../../store/full-names.ts";
+import { laneOf, queueOf } from "../../store/rows.ts";
 import type { Lane } from "../../store/run-records.ts";
 import type { QueuedAttempt } from "../../store/transaction.ts";
 import type { PollRequest } from "../change.ts";
@@ -11,6 +14,7 @@ import { unseal } from "../commit/unseal.ts";
 import { addToReceipt, receiptFrom } from "../receipts.ts";
 import { Refusal } from "../refusal.ts";
 import type { Settings } from "../settings.ts";
+import { Tally } from "../tally.ts";
 import { Alarms } from "./alarms.ts";
 import { isHungry, type Poll, QueuePolls } from "./polls.ts";
 import { admit } from "./rates.ts";
@@ -41,6 +45,7 @@ interface Round {
 
 /** The polls that wait for work. They are served inside batches, so a task made and claimed in one costs one commit. */
 export class Queues {
+  /** By the queues' full names. */
   private readonly waiting = new Map<string, QueuePolls>();
   /** Queues whose stored attempts some waiting poll has not been offered. */
   private readonly unread = new Set<string>();
@@ -56,7 +61,7 @@ export class Queues {
   /** For the queues that a rate limit holds back. */
   private readonly alarms: Alarms;
   private readonly turns = new Turns();
-  private count = 0;
+  private readonly byNamespace = new Tally();
   private arrivals = 0;
   private sweptAt = Number.NEGATIVE_INFINITY;
   private isClosed = false;
@@ -106,9 +111,9 @@ export class Queues {
     // An answer that came at once would have a worker ask again without a pause.
     if (this.isClosed && (request.server || request.waitMs === 0)) return Promise.resolve([]);
     if (this.isClosed) return new Promise((resolve) => this.clock.after(CLOSED_WAIT_MS, () => resolve([])));
-    if (this.count >= MAX_POLLS && !request.server && !this.makeRoom(request.queue))
+    if (this.byNamespace.total >= MAX_POLLS && !request.server && !this.makeRoom(request.queue))
       return Promise.reject(new Refusal("unavailable", "Too many polls are waiting. Try again."));
-    this.count++;
+    this.byNamespace.add(namespaceOf(request.queue), 1);
     return new Promise<unknown[]>((resolve, reject) => {
       const untilMs = this.clock.now() + request.waitMs;
       const poll: Poll = { request, number: ++this.arrivals, untilMs, claimed: [], bytes: 0, resolve, reject };
@@ -120,17 +125,20 @@ export class Queues {
     }) as Promise<T[]>;
   }
 
-  /** Ends the polls whose callers have gone, or else the oldest of a queue that has many more than this one. */
+  /** Ends the polls whose callers have gone, or else the oldest of a namespace, or in this one of a queue, that has many more. */
   private makeRoom(queue: string): boolean {
     if (Math.abs(this.clock.now() - this.sweptAt) >= SWEEP_MS) {
       this.sweptAt = this.clock.now();
       for (const { all } of this.waiting.values())
         for (const poll of all) if (poll.request.isGone?.()) this.expire(poll);
     }
-    if (this.count < MAX_POLLS) return true;
-    const own = this.waiting.get(queue)?.all.size ?? 0;
-    for (const { all } of this.waiting.values()) {
-      if (all.size <= 2 * own + 1) continue;
+    if (this.byNamespace.total < MAX_POLLS) return true;
+    const { byNamespace } = this;
+    const [namespace, own] = [namespaceOf(queue), this.waiting.get(queue)?.all.size ?? 0];
+    for (const [name, { all }] of this.waiting) {
+      const owner = namespaceOf(name);
+      const [theirs, ours] = owner === namespace ? [all.size, own] : [byNamespace.of(owner), byNamespace.of(namespace)];
+      if (theirs <= 2 * ours + 1) continue;
       for (const poll of all) {
         if (poll.request.server || this.serving.has(poll)) continue;
         this.expire(poll);
@@ -159,7 +167,7 @@ export class Queues {
     // Another server that holds a run is about to change it, and waiting for it here could deadlock.
     await batch.open(offeredRuns, "skip");
     await batch.openLimits([
-      ...offered.flatMap(({ run, attempt }) => batch.runs.get(run)?.run.attempt(attempt)?.job?.rate?.name ?? []),
+      ...offered.flatMap(({ run, attempt }) => rateOf(batch.runs.get(run)?.run, attempt)?.name ?? []),
       ...[...rounds.values()].flatMap(({ polls }) => receiptsOf(polls)),
     ]);
 
@@ -256,7 +264,7 @@ export class Queues {
     for (const [run, live] of batch.runs) {
       const { head } = live.run;
       for (const { after } of live.attempts.values()) {
-        const queue = after.status === "queued" ? (after.job?.executor ?? after.job?.queue) : undefined;
+        const queue = after.status === "queued" ? queueOf(after, head) : undefined;
         const lane = laneOf(after, head, live.graph.secrets !== undefined);
         if (queue === undefined || !this.waiting.has(queue) || this.isHeldBack(queue, lane)) continue;
         const offer = { run, attempt: after.seq, lane, priority: head.priority, queuedAt: after.queuedAt ?? 0 };
@@ -313,7 +321,7 @@ export class Queues {
   private remove(poll: Poll): Poll {
     poll.cancelTimer?.();
     const polls = this.waiting.get(poll.request.queue);
-    if (polls?.delete(poll)) this.count--;
+    if (polls?.delete(poll)) this.byNamespace.add(namespaceOf(poll.request.queue), -1);
     this.withReceipts.delete(poll);
     if (polls?.all.size === 0) this.waiting.delete(poll.request.queue);
     return poll;
@@ -335,6 +343,12 @@ function firstOf<T>(items: Set<T>, count: number): T[] {
     first.push(item);
   }
   return first;
+}
+
+/** Under its full name. */
+function rateOf(run: RunView | undefined, attempt: number): Rate | undefined {
+  const rate = run?.attempt(attempt)?.job?.rate;
+  return rate && { ...rate, name: fullName(run?.head.namespace, rate.name) };
 }
 
 function receiptsOf(polls: Poll[]): string[] {
@@ -378,7 +392,8 @@ function claimFor(polls: Poll[], offers: QueuedAttempt[], batch: Batch): number 
     const bytes = weigh(offered.input) + weigh(offered.output);
     // A poll that has begun is filled, and each queue serves one with what is light.
     if (poll.claimed.length === 0 && (hasClaimed || bytes > LIGHT_BYTES) && batch.isSpent) break;
-    const waitMs = offered.job?.rate ? admit(batch, offered.job?.rate) : 0;
+    const rate = rateOf(live.run, offer.attempt);
+    const waitMs = rate ? admit(batch, rate) : 0;
     if (waitMs > 0) return waitMs;
     const { count, worker, server, keepsTime, receipt } = poll.request;
     live.send({ type: "claim", attempt: offer.attempt, worker, server, keepsTime }, worker);

@@ -14,8 +14,8 @@ type Page = { after: string; offers: Offer[]; isLast: boolean };
 type Round = { last: string; beganAt: number; isOver: boolean };
 
 /**
- * Says who gets an executor's free slots: the flow that holds fewest, and of its runs the one that holds fewest. Equals
- * take turns. A group is a flow or a run, named by the beginning that its attempts' turns share.
+ * Says who gets an executor's free slots: the namespace that holds fewest, of its flows the one that holds fewest, and
+ * likewise a run. Equals take turns. Each of these is a group, named by the beginning that its attempts' turns share.
  */
 export class Turns {
   /** By queue and group. */
@@ -82,7 +82,8 @@ export class Turns {
     group: string,
     slotsEach = Number.POSITIVE_INFINITY,
   ): AsyncGenerator<Offer> {
-    if (groupsOf(group).length === TURN_PARTS) {
+    const depth = groupsOf(group).length;
+    if (depth === TURN_PARTS) {
       for (let offer = await line.next(group); offer?.turn.startsWith(group); offer = await line.next(offer.turn))
         yield offer;
       return;
@@ -91,9 +92,11 @@ export class Turns {
     const holds = (member: string): number => held.get(member) ?? 0;
     const { last, isOver } = this.rounds.get(`${queue}\n${group}`) ?? {};
     let round: AsyncIterable<string> | string[] = line.members(group, isOver ? undefined : last);
-    for (let fewest = 0; fewest < slotsEach; fewest = Math.min(...round.map(holds))) {
+    // A namespace's members are flows, which alone have a limit.
+    const most = depth === 1 ? slotsEach : Number.POSITIVE_INFINITY;
+    for (let fewest = 0; fewest < most; fewest = Math.min(...round.map(holds))) {
       for await (const member of round) {
-        const offers = members.get(member) ?? this.share(queue, line, held, member);
+        const offers = members.get(member) ?? this.share(queue, line, held, member, slotsEach);
         members.set(member, offers);
         if (holds(member) > fewest) continue;
         const next = await offers.next();

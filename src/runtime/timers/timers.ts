@@ -1,5 +1,7 @@
 import { groupBy } from "../../expressions/group-by.ts";
 import { StoreUnavailable } from "../../store/faults.ts";
+import { namespaceOf } from "../../store/full-names.ts";
+import { nameFor } from "../../store/rows.ts";
 import type { Store } from "../../store/store.ts";
 import type { Timer, TimerOwner } from "../../store/timers.ts";
 import { type Background, HELD_RETRY_MS, RETRY_MS, RunHeld } from "../background.ts";
@@ -9,7 +11,7 @@ import type { Outages } from "../outages.ts";
 const TIMERS_PER_READ = 256;
 /** A stream is not read while this many of its timers wait for their commits. */
 const MOST_FIRING = { run: 256, other: 1024 };
-/** A run or flow with this many firing, and more due, gets a stream of its own. */
+/** A run, flow or namespace with this many firing, and more due, gets a stream of its own. */
 const CROWD = 64;
 const MAX_CROWDS = 64;
 /** How often the streams go back to the beginning, for what a server that has died left there. */
@@ -17,10 +19,12 @@ const REWIND_MS = 30_000;
 /** After a busy spell, the results that came meanwhile get this long to go first. */
 const CATCH_UP_MS = 20;
 
+type Crowd = Partial<TimerOwner> & { namespace: string };
+
 /** Some of the stored timers, which are read in order of time. */
 interface Stream {
   /** Unset for the stream of all that have no other. */
-  only?: { flow: string; run?: string };
+  only?: Crowd;
   /** When to read it next. */
   nextMs: number;
   /** It has no earlier timer left, so a read need not pass over the other streams' again. */
@@ -41,11 +45,15 @@ interface Taken {
 
 /**
  * The one timer loop. It sleeps until the earliest stored deadline, and holds only those that are firing. It waits for
- * none of them, and reads a run or flow that has a great many due apart from the rest.
+ * none of them, and reads a run, flow or namespace that has a great many due apart from the rest.
  */
 export class Timers {
   private readonly rest: Stream = { nextMs: Number.POSITIVE_INFINITY, fromMs: 0, firing: 0, stuck: 0 };
-  private readonly crowds = { runs: new Map<string, Stream>(), flows: new Map<string, Stream>() };
+  private readonly crowds = {
+    runs: new Map<string, Stream>(),
+    flows: new Map<string, Stream>(),
+    namespaces: new Map<string, Stream>(),
+  };
   private readonly taken = new Map<string, Taken>();
   private isReading = false;
   private rewindAtMs = 0;
@@ -84,11 +92,14 @@ export class Timers {
   }
 
   private get streams(): Stream[] {
-    return [this.rest, ...this.crowds.flows.values(), ...this.crowds.runs.values()];
+    const { runs, flows, namespaces } = this.crowds;
+    return [this.rest, ...namespaces.values(), ...flows.values(), ...runs.values()];
   }
 
-  private streamOf({ run, flow }: { flow: string; run?: string }): Stream {
-    return this.crowds.runs.get(run ?? "") ?? this.crowds.flows.get(flow) ?? this.rest;
+  private streamOf({ run = "", flow }: Partial<TimerOwner>): Stream {
+    const { runs, flows, namespaces } = this.crowds;
+    if (flow === undefined) return this.rest;
+    return runs.get(run) ?? flows.get(flow) ?? namespaces.get(ownerOf(flow)) ?? this.rest;
   }
 
   private sleep(): void {
@@ -117,15 +128,16 @@ export class Timers {
 
   private async read(stream: Stream): Promise<void> {
     const { only, fromMs } = stream;
-    const { runs, flows } = this.crowds;
+    const { runs, flows, namespaces } = this.crowds;
     const [limit, beganMs] = [TIMERS_PER_READ + stream.firing + stream.stuck, this.clock.now()];
     stream.nextMs = stream.fromMs = Number.POSITIVE_INFINITY;
     try {
       const timers = await this.store.nextTimers(limit, {
         ...only,
-        fromMs: runs.size + flows.size > 0 ? fromMs : undefined,
+        fromMs: this.streams.length > 1 ? fromMs : undefined,
         exceptRuns: only?.run ? [] : [...runs.keys()],
-        exceptFlows: only ? [] : [...flows.keys()],
+        exceptFlows: only?.flow ? [] : [...flows.keys()],
+        exceptNamespaces: only ? [] : [...namespaces.keys()],
       });
       const nowMs = this.clock.now();
       const due = timers.filter(({ wakeAt }) => wakeAt <= nowMs);
@@ -174,21 +186,27 @@ export class Timers {
   }
 
   private split(stream: Stream): void {
-    const { runs, flows } = this.crowds;
-    for (const by of stream.only?.run ? [] : stream.only ? ["run"] : ["run", "flow"]) {
+    const { runs, flows, namespaces } = this.crowds;
+    for (const by of ["run", "flow", "namespace"] as const) {
+      if (stream.only?.[by] !== undefined) return;
+      const crowds = { run: runs, flow: flows, namespace: namespaces }[by];
       const timers = [...this.taken.values()].flatMap((taken) => (taken.stream === stream ? taken.timer : []));
-      for (const [name, own] of groupBy(timers, ({ run, flow }) => (by === "run" ? run : flow))) {
-        if (own.length < CROWD || runs.size + flows.size >= MAX_CROWDS) continue;
-        const only = { flow: own[0]?.flow ?? "", run: by === "run" ? name : undefined };
-        (by === "run" ? runs : flows).set(name, { ...stream, only, firing: 0, stuck: 0 });
+      for (const [name, own] of groupBy(timers, (timer) => (by === "namespace" ? ownerOf(timer.flow) : timer[by]))) {
+        // One namespace's runs and flows must leave room for it to be read apart.
+        if (own.length < CROWD || (by === "namespace" ? namespaces.size : runs.size + flows.size) >= MAX_CROWDS)
+          continue;
+        const flow = own[0]?.flow ?? "";
+        const only = { namespace: ownerOf(flow), flow: by === "namespace" ? undefined : flow, [by]: name };
+        crowds.set(name, { ...stream, only, firing: 0, stuck: 0 });
       }
       this.regroup();
     }
   }
 
-  private merge(stream: Stream, only: { flow: string; run?: string }): void {
+  private merge(stream: Stream, only: Crowd): void {
     if (only.run) this.crowds.runs.delete(only.run);
-    else this.crowds.flows.delete(only.flow);
+    else if (only.flow) this.crowds.flows.delete(only.flow);
+    else this.crowds.namespaces.delete(only.namespace);
     const wider = this.streamOf(only);
     wider.fromMs = Math.min(wider.fromMs, stream.fromMs);
     wider.nextMs = Math.min(wider.nextMs, stream.nextMs);
@@ -204,6 +222,11 @@ export class Timers {
     Object.assign(taken, { stream, as });
     stream[as]++;
   }
+}
+
+/** The namespace in a flow's key. */
+function ownerOf(flow: string): string {
+  return namespaceOf(nameFor(undefined, flow));
 }
 
 /** What holds up some of a run's timers holds up the rest, so its stream is not read past them. */

@@ -143,7 +143,7 @@ export const receiveHook = operation(
     answer: z.object({ run: z.string().nullable(), repeated: z.boolean() }),
   },
   async ({ store, catalog, flows, scheduler }: TriggerNeeds, _caller, { flow, trigger }, sent: HookRequest) => {
-    const [row] = await store.triggers.list<Trigger>({ id: triggerId(flows.name, flow, trigger) });
+    const [row] = await store.triggers.list<Trigger>({ id: triggerId(store.namespace, flows.name, flow, trigger) });
     const kind = row && kindOf(row);
     if (!row || !kind?.receive) throw new Refusal("missing", "There is no such webhook.");
     await catalog.refresh();

@@ -13,7 +13,7 @@ export function second({ id, name, integer, text, whereSet }: SqlSyntax): string
     `ALTER TABLE runs ADD COLUMN bytes ${integer}`,
     `ALTER TABLE attempts ADD COLUMN turn ${name}`,
     `UPDATE attempts SET turn = CONCAT(
-      (SELECT SUBSTR(flow, 1, 130) FROM runs WHERE id = run_id), '\t', run_id, '\t', 100000000 + seq)
+      'default\t', (SELECT SUBSTR(flow, 1, 130) FROM runs WHERE id = run_id), '\t', run_id, '\t', 100000000 + seq)
       WHERE queue IS NOT NULL AND lane = 'executor'`,
     `CREATE INDEX turns ON attempts (queue, turn) ${whereSet("turn")}`,
     `ALTER TABLE runs ADD COLUMN family ${id}`,

@@ -1,9 +1,28 @@
 import type { SqlSyntax } from "../database.ts";
 
-export function teams({ id, integer, text, compact, whereSet }: SqlSyntax): string[] {
+export function teams({ id, integer, text, compact, whereSet, dropIndex, widen }: SqlSyntax): string[] {
   return [
-    // It is null in `default`.
-    `ALTER TABLE runs ADD COLUMN namespace ${id}`,
+    ...["runs", "messages", "triggers", "audit"].map(
+      (table) => `ALTER TABLE ${table} ADD COLUMN namespace ${id} NOT NULL DEFAULT 'default'`,
+    ),
+    // Every list and count is of one namespace, so these take the place of four that did not begin with it.
+    ...["flow", "status", "reference", "end"].map((by) => dropIndex("runs", `runs_by_${by}`)),
+    "CREATE INDEX runs_in_namespace ON runs (namespace, id)",
+    "CREATE INDEX runs_of_flow ON runs (namespace, flow, id)",
+    "CREATE INDEX runs_with_status ON runs (namespace, status, id, flow)",
+    `CREATE INDEX runs_with_reference ON runs (namespace, reference, id) ${whereSet("reference")}`,
+    `CREATE INDEX ended_runs ON runs (namespace, status, ended_at) ${whereSet("ended_at")}`,
+    "CREATE INDEX triggers_in_namespace ON triggers (namespace, wake_at)",
+    "CREATE INDEX audit_in_namespace ON audit (namespace, id)",
+    ...(widen
+      ? [
+          widen("attempts", "queue"),
+          widen("attempts", "lock_name"),
+          widen("runs", "lock_name"),
+          widen("limits", "name", "NOT NULL"),
+          widen("triggers", "owner", "NOT NULL"),
+        ]
+      : []),
     `CREATE TABLE blobs (sha256 ${id} PRIMARY KEY, bytes ${integer} NOT NULL, copy ${id} NOT NULL, place ${text} NOT NULL)`,
     `CREATE TABLE loose_blobs (copy ${id} PRIMARY KEY, place ${text} NOT NULL, expires_at ${integer} NOT NULL)`,
     `CREATE TABLE blob_pieces (copy ${id} NOT NULL, n ${integer} NOT NULL, body ${text} NOT NULL, PRIMARY KEY (copy, n))`,

@@ -30,6 +30,11 @@ export class ModelStore {
     this.bus = link.bus;
   }
 
+  /** A simulation has one namespace. */
+  in() {
+    return this;
+  }
+
   async transaction(work) {
     for (let tries = 1; ; tries++) {
       const transaction = new ModelTransaction(this.database, this.link);
@@ -69,13 +74,14 @@ export class ModelStore {
     return this.read(() => sortedCatalog(this.tables.catalog));
   }
 
-  nextTimers(limit, { run, flow, fromMs = 0, exceptRuns = [], exceptFlows = [] } = {}) {
+  nextTimers(limit, { run, flow, fromMs = 0, exceptRuns = [], exceptFlows = [], exceptNamespaces = [] } = {}) {
     const timer = (item, head) =>
       item.wakeAt >= fromMs && { run: head.id, flow: nameKey(head.flow), attempt: item.seq ?? 0, wakeAt: item.wakeAt };
     return this.read(() =>
       scan(this.tables.runs, timer)
         .filter((found) => (run ?? found.run) === found.run && (flow ?? found.flow) === found.flow)
         .filter((found) => !exceptRuns.includes(found.run) && !exceptFlows.includes(found.flow))
+        .filter(() => !exceptNamespaces.includes("default"))
         .sort((a, b) => a.wakeAt - b.wakeAt)
         .slice(0, limit),
     );

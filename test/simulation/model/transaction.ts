@@ -71,6 +71,10 @@ export class ModelTransaction {
     database.open.add(this);
   }
 
+  in() {
+    return this;
+  }
+
   private table(name) {
     const [stored, own] = [this.database.tables[name], this.written.get(name)];
     return own ? new Map([...stored, ...own].filter(([key]) => !own.has(key) || own.get(key) !== undefined)) : stored;

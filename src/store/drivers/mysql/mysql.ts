@@ -1,5 +1,6 @@
 import type { Connection as Client } from "mysql2/promise";
 import type { Connection, Database, SqlParameter, SqlValue, Table } from "../../database.ts";
+import { updatedColumns } from "../../database.ts";
 import { mysqlFault, StoreUnavailable, sorted } from "../../faults.ts";
 import { CONNECT_TIMEOUT_MS, DEAD_CLIENT_SECONDS, type Link } from "../pool.ts";
 import { inStatements, pooledDatabase } from "../pooled.ts";
@@ -19,15 +20,16 @@ const SETTINGS = [
 ];
 const SESSIONS = `SELECT ${SESSION_NAME} AS name, @@max_allowed_packet AS bytes FROM information_schema.processlist`;
 
-/** A table, a column or an index is there already. */
-const EXISTS = [1050, 1060, 1061];
+/** A table, a column or an index is there already, or an index is gone already. */
+const DONE_ALREADY = [1050, 1060, 1061, 1091];
 
 /** The most that a prepared statement's packet needs for each value, beside its text. */
 const VALUE_BYTES = 32;
 
 type DriverError = Error & { errno?: number; sqlState?: string };
 
-function onConflict({ columns, kept = [] }: Table): string {
+function onConflict(table: Table): string {
+  const [{ kept = [] }, columns] = [table, updatedColumns(table)];
   const value = (column: string): string =>
     kept.includes(column) ? `COALESCE(VALUES(${column}), ${column})` : `VALUES(${column})`;
   return `ON DUPLICATE KEY UPDATE ${columns.map((column) => `${column} = ${value(column)}`).join(", ")}`;
@@ -111,6 +113,9 @@ export function openMysql(url: string): Database {
       text: `LONGTEXT ${BINARY}`,
       compact: "",
       whereSet: () => "",
+      dropIndex: (table, index) => `DROP INDEX ${index} ON ${table}`,
+      widen: (table, column, constraint = "") =>
+        `ALTER TABLE ${table} MODIFY ${column} VARCHAR(260) ${BINARY} ${constraint}`,
     },
     beginSnapshot: ["SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", "START TRANSACTION READ ONLY"],
     findTable: "SELECT 1 FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = ?",
@@ -128,7 +133,7 @@ export function openMysql(url: string): Database {
           session
             .execute(sql, ...values)
             .catch((error: Error) =>
-              EXISTS.includes((error.cause as DriverError)?.errno ?? 0) ? undefined : Promise.reject(error),
+              DONE_ALREADY.includes((error.cause as DriverError)?.errno ?? 0) ? undefined : Promise.reject(error),
             ),
       };
       try {

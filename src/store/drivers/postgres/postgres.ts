@@ -129,6 +129,7 @@ export function openPostgres(url: string): Database {
       text: "TEXT",
       compact: "",
       whereSet: (column) => `WHERE ${column} IS NOT NULL`,
+      dropIndex: (_table, index) => `DROP INDEX ${index}`,
     },
     beginSnapshot: ["BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"],
     findTable: "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = ?",

@@ -30,6 +30,7 @@ const LAYOUT: Pick<Database, "words" | "findTable"> = {
     text: "TEXT",
     compact: "WITHOUT ROWID",
     whereSet: (column) => `WHERE ${column} IS NOT NULL`,
+    dropIndex: (_table, index) => `DROP INDEX ${index}`,
   },
   findTable: "SELECT 1 FROM sqlite_schema WHERE type = 'table' AND name = ?",
 };
