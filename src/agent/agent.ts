@@ -14,6 +14,7 @@ import { RunFolders } from "../tasks/run-folders.ts";
 import { SCAN_MS, Sightings } from "../triggers/file/sightings.ts";
 import { Job } from "./job.ts";
 import { type AgentRoute, type Failure, Link } from "./link.ts";
+import type { Transfers } from "./run-files.ts";
 import { sweep } from "./sweep.ts";
 
 /** An answer that is this late is taken for lost, so that the agent asks again well within its lease. */
@@ -25,6 +26,7 @@ const FENCE_SHARE = 0.2;
 
 interface AgentOptions {
   post: Ask<AgentRoute>;
+  transfers: Transfers;
   workDir: string;
   /** How many commands it runs at once. */
   slots: number;
@@ -160,7 +162,14 @@ export class Agent {
 
   private follow({ start, stop, recover, watch, limits }: Orders): void {
     const { link, budgets } = this;
-    const site = { link, budgets, workDir: this.options.workDir, limits, silenced: this.silenced.signal };
+    const site = {
+      link,
+      transfers: this.options.transfers,
+      budgets,
+      workDir: this.options.workDir,
+      limits,
+      silenced: this.silenced.signal,
+    };
     const begin = (order: Claim & { executor: string }, work: (job: Job) => Promise<Outcome>): void => {
       const job = new Job(order, site, () => this.asking.over.abort());
       const done = work(job)

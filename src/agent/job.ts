@@ -15,12 +15,13 @@ import { copyExecutors } from "../tasks/copy/executors.ts";
 import type { Pipes } from "../tasks/copy/half.ts";
 import type { Executor } from "../tasks/executor.ts";
 import { lostOutcome } from "../tasks/placement.ts";
-import { NO_FILES } from "../tasks/run-files.ts";
 import type { Link } from "./link.ts";
+import { filesOnServer, type Transfers } from "./run-files.ts";
 import { type Tell, Uploads } from "./uploads.ts";
 
 export interface Site {
   link: Link;
+  transfers: Transfers;
   workDir: string;
   limits: Limits;
   budgets: ReturnType<typeof executionBudgets>;
@@ -88,7 +89,7 @@ export class Job {
         attemptId: this.claim.id,
         force,
         mask,
-        files: NO_FILES,
+        files: filesOnServer(this.site.link, this.site.transfers, this.claim, signal),
         log: (stream, text) => log.write(stream, text),
         reserve: (bytes) => this.execution.reserve(budgets.outputs, bytes),
         keep: async (kept) => {

@@ -20,6 +20,7 @@ export interface Failure extends Error {
   status?: number;
   /** What answered was not Baton. */
   isForeign?: boolean;
+  code?: string;
 }
 
 /** The agent's way to the server, which outlasts outages. */
@@ -40,19 +41,31 @@ export class Link {
     signal: AbortSignal,
     answerMs: number = ANSWER_MS,
   ): Promise<AnswerOf<At>> {
-    // For each refusal by a proxy, how many other requests had been answered by then.
-    const refusedAt = new Set<number>();
     const send = (cut: AbortSignal, isNewConnection: boolean): Promise<AnswerOf<At>> =>
       this.post(at, body(), cut, isNewConnection);
     const doubt = WAITING.includes(at) ? undefined : { probe: (cut: AbortSignal) => send(cut, true) };
-    for (let pauseMs = PAUSE_MS.least; ; pauseMs = Math.min(pauseMs * 2, PAUSE_MS.most)) {
-      signal.throwIfAborted();
+    return this.insist(async () => {
       const over = new AbortController();
       const giveUp = (): void => over.abort();
       const timer = setTimeout(giveUp, answerMs);
       signal.addEventListener("abort", giveUp);
       try {
-        const answer = await this.redial.send(send, over.signal, doubt);
+        return await this.redial.send(send, over.signal, doubt);
+      } finally {
+        clearTimeout(timer);
+        signal.removeEventListener("abort", giveUp);
+      }
+    }, signal);
+  }
+
+  /** Repeats a call to the server in the same way, with no limit on how long it takes. */
+  async insist<T>(call: () => Promise<T>, signal: AbortSignal): Promise<T> {
+    // For each refusal by a proxy, how many other requests had been answered by then.
+    const refusedAt = new Set<number>();
+    for (let pauseMs = PAUSE_MS.least; ; pauseMs = Math.min(pauseMs * 2, PAUSE_MS.most)) {
+      signal.throwIfAborted();
+      try {
+        const answer = await call();
         if (this.isDown) this.note("The server answers again.");
         this.isDown = false;
         this.answers++;
@@ -61,16 +74,15 @@ export class Link {
         if (signal.aborted || this.isFinal(error as Failure, refusedAt)) throw error;
         if (!this.isDown) this.note(`${(error as Error).message} Commands go on, and the agent keeps trying.`);
         this.isDown = true;
-      } finally {
-        clearTimeout(timer);
-        signal.removeEventListener("abort", giveUp);
       }
       // Agents that lost the server together must not all come back at once.
       await sleep(pauseMs * (0.5 + Math.random()), undefined, { signal });
     }
   }
 
-  private isFinal({ status = 503, isForeign }: Failure, refusedAt: Set<number>): boolean {
+  private isFinal({ status = 503, isForeign, code }: Failure, refusedAt: Set<number>): boolean {
+    // The agent could not read its own file, or the server has given up on its bucket.
+    if (code === "invalid" || (status === 502 && !isForeign)) return true;
     if (status >= 500 || PASSING.includes(status)) return false;
     if (!isForeign || status === TOO_LARGE || this.answers === 0) return true;
     // Some proxies answer 404 for as long as they have no server, so a refusal of every request is an outage.

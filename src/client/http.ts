@@ -1,5 +1,6 @@
 import * as http from "node:http";
 import * as https from "node:https";
+import { pipeline, type Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { NAMESPACE_HEADER, NAMESPACE_NAME, NAMESPACE_RULE } from "../engine/namespace.ts";
 import { escapedText } from "../expressions/charset.ts";
@@ -24,6 +25,8 @@ interface Call {
   method: string;
   path: string;
   body?: unknown;
+  /** Streamed in place of a body. */
+  file?: Readable;
   /** For a route that answers with text, or with nothing. */
   isText?: boolean;
   signal?: AbortSignal;
@@ -88,42 +91,60 @@ export function checkedNamespace(name: string | undefined): string | undefined {
 
 /** Gives the value that was answered, or throws the refusal. It follows no redirect, which could lead the key elsewhere. */
 export async function callRemote<T>(remote: Remote, call: Call): Promise<T> {
-  const payload = Buffer.from(call.body === undefined ? "" : stringifyJson(call.body));
-  const { origin } = remote.url;
-  const { status, body } = await exchange(remote, call, payload).catch((error: NodeJS.ErrnoException) => {
-    const reason = error.code === "ECONNREFUSED" ? 'nothing listens there. Is "baton serve" running?' : error.message;
-    throw new Refusal("unavailable", `No answer from ${origin}: ${reason}`);
-  });
-  if (status < 300 && call.isText) return body as T;
+  const response = await exchange(remote, call).catch((error: Error) => noAnswer(remote, error));
+  return readAnswer(remote, response, call.isText);
+}
+
+/** As `callRemote`, for a route that answers with a file. */
+export async function* streamRemote(remote: Remote, call: Call): AsyncIterable<Uint8Array> {
+  const response = await exchange(remote, call).catch((error: Error) => noAnswer(remote, error));
+  if (response.statusCode !== 200) return await readAnswer(remote, response, false).then(() => {});
+  try {
+    yield* response;
+  } catch {
+    throw new Refusal("unavailable", `The download from ${remote.url.origin} was cut short.`);
+  }
+}
+
+function noAnswer({ url }: Remote, error: NodeJS.ErrnoException): never {
+  const reason = error.code === "ECONNREFUSED" ? 'nothing listens there. Is "baton serve" running?' : error.message;
+  throw new Refusal("unavailable", `No answer from ${url.origin}: ${reason}`);
+}
+
+async function readAnswer<T>(remote: Remote, response: http.IncomingMessage, isText = false): Promise<T> {
+  const status = response.statusCode ?? 0;
+  // Only something that is not Baton answers with other bytes, and its status then says more than they do.
+  const body = escapedText(await buffer(response).catch((error: Error) => noAnswer(remote, error)));
+  if (status < 300 && isText) return body as T;
   const value = tryParseJson(body);
   if (status < 300 && typeof value === "object" && value !== null) return value as T;
   if (isObject(value) && typeof value.message === "string") throw new ServerRefusal(status, value);
-  throw new ForeignAnswer(origin, status);
+  throw new ForeignAnswer(remote.url.origin, status);
 }
 
-async function exchange(
-  { url, key, namespace, ca }: Remote,
-  { method, path, signal, isNewConnection }: Call,
-  payload: Buffer,
-): Promise<{ status: number; body: string }> {
+async function exchange(remote: Remote, call: Call): Promise<http.IncomingMessage> {
+  const [{ url, key, ca, namespace }, { method, path, body, file, signal, isNewConnection }] = [remote, call];
+  const payload = Buffer.from(body === undefined ? "" : stringifyJson(body));
   const target = url.origin + url.pathname.replace(/\/$/, "") + path;
   // Node gives a DELETE's body no length by itself, and the server would read it as the next request.
   const headers = {
     authorization: `Bearer ${key}`,
     ...(namespace && { [NAMESPACE_HEADER]: namespace }),
-    "content-type": "application/json",
-    "content-length": payload.length,
+    "content-type": file ? "application/octet-stream" : "application/json",
+    ...(!file && { "content-length": payload.length }),
   };
   const tunnel = tunnelFor(url) && (await import("../tasks/http/tunnel-agent.ts")).tunnelAgent;
   const agent = tunnel || (isNewConnection ? false : undefined);
-  const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
+  return new Promise((resolve, reject) => {
     const { request } = url.protocol === "https:" ? https : http;
     const sent = request(target, { method, headers, timeout: SILENCE_MS, ca, agent, signal }, resolve).on(
       "error",
       reject,
     );
-    sent.on("timeout", () => sent.destroy(new Error("it stayed silent for a minute"))).end(payload);
+    sent.on("timeout", () => sent.destroy(new Error("it stayed silent for a minute")));
+    if (!file) return void sent.end(payload);
+    // An answer that comes before the file's end is a refusal, and the rest need not be sent.
+    sent.once("response", (response) => response.once("end", () => sent.writableEnded || sent.destroy()));
+    pipeline(file, sent, (error) => error && reject(error));
   });
-  // Only something that is not Baton answers with other bytes, and its status then says more than they do.
-  return { status: response.statusCode ?? 0, body: escapedText(await buffer(response)) };
 }

@@ -1,4 +1,4 @@
-import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import type { FastifyInstance, FastifyReply, FastifyRequest, RouteOptions } from "fastify";
 import * as z from "zod";
 import type { Access, Principal } from "../access/principal.ts";
 import { isObject } from "../expressions/json.ts";
@@ -8,6 +8,7 @@ import { bodyText, isGone, sendJson, withBodyJson } from "../service/http-exchan
 import type { Contract } from "../service/operation.ts";
 import { read } from "../service/request.ts";
 import { type Bound, perform } from "./perform.ts";
+import { uploadRoute } from "./transfers.ts";
 
 /** All that a route under `/v1` takes and gives. It checks the requests, types the handler and writes the OpenAPI document. */
 export interface Route<Answer = z.ZodType> extends Access {
@@ -20,6 +21,8 @@ export interface Route<Answer = z.ZodType> extends Access {
   answer: Answer;
   /** The handler takes the reply over and writes server-sent events. `answer` is the data of each. */
   isStream?: boolean;
+  /** A file is the request's body, for `receiveFile`, or the answer's, for `sendFile`. The rest of the request is the query. */
+  bytes?: "in" | "out";
   /** Default: 200. */
   status?: number;
   /** For a body that holds many payloads, which the handler holds to the limits one by one. */
@@ -28,7 +31,7 @@ export interface Route<Answer = z.ZodType> extends Access {
   payloadLevel?: number;
 }
 
-type Settings = Pick<Route, "status" | "bodyLimit" | "payloadLevel">;
+type Settings = Pick<Route, "status" | "bytes" | "bodyLimit" | "payloadLevel">;
 
 export interface Asked {
   principal: Principal;
@@ -95,7 +98,7 @@ export class Api<More = unknown> {
     const operation = table[at];
     const inPath = parametersOf(at);
     const rest = fieldsOutside(operation.request, inPath);
-    const hasBody = at.startsWith("P");
+    const hasBody = at.startsWith("P") && !settings.bytes;
     const query = !hasBody && Object.keys(rest.shape).length > 0 ? rest : undefined;
     const body = hasBody ? (inPath.length > 0 ? rest : operation.request) : undefined;
     this.route<z.ZodType>({ ...operation, ...settings, at, query, body }, (asked, sent) => {
@@ -115,7 +118,7 @@ export class Api<More = unknown> {
     this.routes.push(route);
     const [method = "", url = ""] = route.at.split(" ");
     const isBodyNeeded = needsBody(route);
-    this.app.route({
+    const options: RouteOptions = {
       method,
       url,
       bodyLimit: route.bodyLimit,
@@ -126,8 +129,10 @@ export class Api<More = unknown> {
         const answer = await (hasBody
           ? withBodyJson(reply, this.needs.limits, route.payloadLevel, (json) => handle(asked, json()))
           : handle(asked, {}));
-        return route.isStream ? undefined : sendJson(reply.code(route.status ?? 200), answer);
+        return route.isStream || route.bytes === "out" ? undefined : sendJson(reply.code(route.status ?? 200), answer);
       },
-    });
+    };
+    if (route.bytes === "in") uploadRoute(this.app, options);
+    else this.app.route(options);
   }
 }

@@ -16,6 +16,7 @@ import { Leases } from "../service/agents/leases.ts";
 import { decodeRequests, describeError, sendJson } from "../service/http-exchange.ts";
 import type { Log } from "../service/log.ts";
 import type { Needs } from "../service/needs.ts";
+import { BlobError } from "../store/blobs/content.ts";
 import { Api } from "./api.ts";
 import { boundConnections, connectionLimit } from "./connections.ts";
 import { DIALECTS } from "./dialects.ts";
@@ -31,6 +32,7 @@ import { oidcRoutes, sessionRoutes } from "./routes/session.ts";
 import { TRIGGER_ROUTES } from "./routes/table.ts";
 import { serveMetrics } from "./telemetry/metrics.ts";
 import { countUnknownCalls } from "./telemetry/unknown-calls.ts";
+import { allowLongUploads } from "./transfers.ts";
 import { boundUploads } from "./uploads.ts";
 
 /** Longer than any SDK keeps an idle connection, so that none writes to one as it closes. */
@@ -88,13 +90,15 @@ export function createServer(options: ServerOptions): FastifyInstance {
     warn(`The server holds its most connections, ${mostConnections}, and closes an old one for each new one.`),
   );
   paceRequests(app.server);
+  allowLongUploads(app);
   boundUploads(app, needs.limits, BUDGETS.bodies);
 
   const explain = (error: unknown): { status: number; message: string } => {
     const { status, message } = describeError(error);
     if (status === 500) log.error(error);
     needs.runs.outages.noteFailure(error);
-    return { status, message: status === 413 ? overLimit("The request", "payloadBytes", needs.limits) : message };
+    const isOverLimit = status === 413 && !(error instanceof BlobError);
+    return { status, message: isOverLimit ? overLimit("The request", "payloadBytes", needs.limits) : message };
   };
   app.setErrorHandler((error, _request, reply) => {
     const { status, message } = explain(error);

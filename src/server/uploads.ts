@@ -124,6 +124,7 @@ export function boundUploads(app: FastifyInstance, limits: Limits, budget: numbe
     const isChunked = request.headers["transfer-encoding"] !== undefined;
     if (!isChunked && declared < SMALL_BYTES) return done();
     const { config, bodyLimit } = request.routeOptions;
+    if (config.isUpload) return done();
     if (request.is404 && !isChunked)
       return done(new Refusal("missing", `There is no route ${request.method} ${request.url}`));
     // One that is too large is refused for that, unread.

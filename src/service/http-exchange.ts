@@ -7,6 +7,7 @@ import type { Limits } from "../expressions/limits.ts";
 import { isLongJson, OverLimit, type Reading, readJson, readJsonAtOnce } from "../expressions/read-json.ts";
 import { BODY_BUDGET } from "../runtime/body-budget.ts";
 import { Refusal, type RefusalCode } from "../runtime/refusal.ts";
+import { BlobError } from "../store/blobs/content.ts";
 import { StoreUnavailable } from "../store/faults.ts";
 import { percentDecode } from "../tasks/http/content.ts";
 import { holdInMemory, Printed, SMALL_ANSWER_BYTES } from "./readers/held-answers.ts";
@@ -22,6 +23,8 @@ declare module "fastify" {
     access?: "public" | RouteAccess;
     /** A link or a redirect on another site may lead a browser here. */
     isLinkedTo?: boolean;
+    /** Its body is a file, which is streamed and has a limit of its own. */
+    isUpload?: boolean;
   }
 }
 
@@ -40,6 +43,7 @@ const STATUS: Record<RefusalCode, number> = {
   throttled: 429,
   unavailable: 503,
 };
+const BLOB_STATUS = { missing: 404, "too large": 413, damaged: 502, bucket: 502 };
 
 /** Whether a request that has been waiting must be given nothing more. */
 export function isGone({ socket, principal }: FastifyRequest): boolean {
@@ -120,6 +124,7 @@ export function sendJson(reply: FastifyReply, value: unknown): FastifyReply {
 /** 500 means a fault of Baton's own, whose message is for the log and not for the caller. */
 export function describeError(error: unknown): { status: number; message: string } {
   if (error instanceof Refusal) return { status: STATUS[error.code], message: error.message };
+  if (error instanceof BlobError) return { status: BLOB_STATUS[error.kind], message: error.message };
   if (error instanceof NotText) return { status: 400, message: error.message };
   if (error instanceof StoreUnavailable) return { status: 503, message: error.message };
   const { statusCode = 500, message = "" } = error as { statusCode?: number; message?: string };

@@ -70,6 +70,11 @@ const asAgent = (fields) => async (names, server) => {
   return { key, name, body: { id: names.id, claims: 1, ...fields } };
 };
 
+const onBlob = (more) => async (names, server) => ({
+  key: (await asAgent()(names, server)).key,
+  query: `id=${names.id}&claims=1${more}`,
+});
+
 const ofAgent = (value) => async (names, server) => ({ name: (await asAgent()(names, server)).name, body: value });
 
 /** What a route needs beyond its path: a body, a query, other parameters, or a call before it. */
@@ -110,6 +115,9 @@ const CALLS = {
   "POST /v1/agent/part": asAgent({ offset: 0, body: "AA==" }),
   "POST /v1/agent/result": asAgent({ outcome: { status: "succeeded" } }),
   "POST /v1/agent/piece": asAgent({ n: 0 }),
+  "PUT /v1/agent/blob": onBlob(""),
+  "GET /v1/agent/blob": onBlob("&sha256=0&offset=0"),
+  "POST /v1/uploads/check": body({ sha256: [] }),
   "POST /v1/agent/sweep": asAgent({ folders: [], files: [] }),
   "POST /v1/agent/file": asAgent({ trigger: "none", path: "a", size: 0, modifiedAt: 0 }),
   "POST /api/token": (_names, { key }) => ({ body: { keySecret: key } }),
@@ -162,6 +170,8 @@ const REFUSALS = {
   "POST /v1/attempts/:id/hold": 404,
   "POST /v1/attempts/:id/log": 404,
   "POST /v1/agent/piece": 409,
+  "PUT /v1/agent/blob": 409,
+  "GET /v1/agent/blob": 409,
   "POST /v1/hooks/:flow/:trigger": 401,
   "POST /api/tasks/:id/:status/signal": 404,
   "POST /api/tasks/:id/:status/signal/sync": 404,

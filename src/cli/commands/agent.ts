@@ -23,6 +23,7 @@ export async function agent(options: OptionsOf<"agent">): Promise<void> {
   const client = new Client(options, key);
   const running = new Agent({
     post: (...call) => client.ask(...call),
+    transfers: client,
     workDir: resolve(data, "work"),
     slots,
     note: printNote,

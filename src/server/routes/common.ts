@@ -3,11 +3,13 @@ import type { Needs } from "../../service/needs.ts";
 import { findRun, readExistingRun } from "../../service/runs/find.ts";
 import { followRun } from "../../service/runs/picture/follow.ts";
 import { PICTURE_CHANGE } from "../../service/runs/picture/shape.ts";
+import { uploadFile } from "../../service/uploads/uploads.ts";
 import { OUTPUT_LEVEL } from "../../service/workers/work.ts";
 import type { Api, Asked } from "../api.ts";
 import { EventStream } from "../event-stream.ts";
 import { credentialOf } from "../gate.ts";
-import { ROUTES } from "./table.ts";
+import { receiveFile } from "../transfers.ts";
+import { HTTP_ROUTES, ROUTES } from "./table.ts";
 
 /** Beyond the largest payload, so that an output which is over that limit fails alone. */
 const EXTRA_BODY_BYTES = 16 * 1024 * 1024;
@@ -20,6 +22,9 @@ export function commonRoutes(api: Api): void {
     "POST /v1/keys": { status: 201 },
     "POST /v1/work": { bodyLimit: api.needs.limits.payloadBytes + EXTRA_BODY_BYTES, payloadLevel: OUTPUT_LEVEL },
   });
+  api.bindOne(HTTP_ROUTES, "POST /v1/uploads", { bytes: "in", status: 201 }, (request, { principal, reply }) =>
+    receiveFile(reply, (...file) => uploadFile(api.partsIn(principal.namespace), principal, request, ...file)),
+  );
   api.route(
     {
       at: "GET /v1/runs/:id/events",

@@ -4,6 +4,7 @@ import { VERSION } from "../../service/version.ts";
 import { type Api, needsBody, parametersOf, type Route } from "../api.ts";
 
 const ERROR = z.looseObject({ status: z.int(), message: z.string() });
+const FILE = { "application/octet-stream": { schema: { type: "string", format: "binary" } } };
 
 export function openApiRoute(api: Api): void {
   let document: Record<string, unknown> | undefined;
@@ -50,11 +51,15 @@ function describeRoute(route: Route): object {
         schema,
       })),
     ],
-    requestBody: body && { required: needsBody(route), content: content(body, "input") },
+    requestBody:
+      route.bytes === "in"
+        ? { required: true, content: FILE }
+        : body && { required: needsBody(route), content: content(body, "input") },
     responses: {
       [status]: {
         description: "Done",
-        content: content(answer, "output", route.isStream ? "text/event-stream" : undefined),
+        content:
+          route.bytes === "out" ? FILE : content(answer, "output", route.isStream ? "text/event-stream" : undefined),
       },
       default: { $ref: "#/components/responses/refusal" },
     },

@@ -33,6 +33,7 @@ import { getSession, makeSignInLink, signIn, signOut } from "../../service/sessi
 import { backfillTrigger } from "../../service/triggers/backfill.ts";
 import * as triggers from "../../service/triggers/triggers.ts";
 import { listUpcoming } from "../../service/triggers/upcoming.ts";
+import { checkUploads, uploadFile } from "../../service/uploads/uploads.ts";
 import { holdAttempt } from "../../service/workers/hold.ts";
 import { logAttempt } from "../../service/workers/log.ts";
 import { listQueues, pauseQueue, resumeQueue } from "../../service/workers/queues.ts";
@@ -64,6 +65,7 @@ export const ROUTES = {
   "GET /v1/locks": listLocks,
   "POST /v1/locks/break": breakLock,
 
+  "POST /v1/uploads/check": checkUploads,
   "GET /v1/definitions": listDefinitions,
   "GET /v1/definitions/:flow": getDefinitionAndFlow,
   "GET /v1/flows": listFlows,
@@ -135,6 +137,8 @@ export const AGENT_ROUTES = {
 export const HTTP_ROUTES = {
   "POST /v1/agent/enrol": agents.enrolAgent,
   "POST /v1/agent/piece": agentWork.passPiece,
+  "PUT /v1/agent/blob": agentWork.keepBlob,
+  "POST /v1/uploads": uploadFile,
   "POST /v1/session": signIn,
   "POST /v1/session/links": makeSignInLink,
   "DELETE /v1/session": signOut,

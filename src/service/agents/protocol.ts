@@ -84,6 +84,9 @@ export const PIECE = CLAIM.extend({
   n: z.int().min(0),
   body: BASE64.optional(),
 });
+/** These two are queries. */
+export const KEEP_BLOB = CLAIM.extend({ claims: z.coerce.number().int() });
+export const READ_BLOB = KEEP_BLOB.extend({ sha256: z.string().max(64), offset: z.coerce.number().int().min(0) });
 export const FILE = z.object({
   trigger: z.string().max(64),
   path: z.string().max(4096),

@@ -7,15 +7,29 @@ import { type Attempt, hasEnded, isUnconfirmedStop } from "../../engine/run.ts";
 import type { Change } from "../../runtime/change.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
+import type { Bytes } from "../../store/blobs/content.ts";
 import type { HalfInput } from "../../tasks/copy/half.ts";
 import { placementOf } from "../../tasks/placement.ts";
 import { offerFile } from "../../triggers/agent-files.ts";
 import type { Needs } from "../needs.ts";
 import { operation } from "../operation.ts";
+import { CONTENT } from "../uploads/uploads.ts";
 import { type Assignments, heldBy, runOf } from "./assignments.ts";
 import { AGENT_KEY_PREFIX } from "./enrolment.ts";
 import { joinParts, keepPart } from "./parts.ts";
-import { BEGIN, type Claim, FILE, LOG, MAX_WAIT_MS, ORDERS, PART, PIECE, REPORT, RESULT } from "./protocol.ts";
+import {
+  BEGIN,
+  type Claim,
+  FILE,
+  KEEP_BLOB,
+  LOG,
+  MAX_WAIT_MS,
+  ORDERS,
+  PART,
+  PIECE,
+  REPORT,
+  RESULT,
+} from "./protocol.ts";
 
 const NOTHING = z.object({});
 
@@ -152,6 +166,18 @@ export const passPiece = operation(
       cancelTimer();
     }
   },
+);
+
+/** An agent reaches a run's files only while it holds one of its attempts. */
+export async function heldRun(needs: Needs, caller: Principal, claim: Claim): Promise<{ run: string }> {
+  if (await isHeld(needs, caller, claim)) return { run: runOf(claim) };
+  throw new Refusal("conflict", "The task has ended, or is not this agent's.");
+}
+
+export const keepBlob = operation(
+  { needs: "execute", summary: "Keeps a file for a task's run", request: KEEP_BLOB, answer: CONTENT },
+  async (needs, caller, claim, body: Bytes, signal: AbortSignal) =>
+    needs.store.blobs.put(await heldRun(needs, caller, claim), body, needs.limits, signal),
 );
 
 export const offerFoundFile = operation(

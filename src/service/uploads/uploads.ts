@@ -1,0 +1,32 @@
+import * as z from "zod";
+import { type Bytes, SHA256 } from "../../store/blobs/content.ts";
+import { operation } from "../operation.ts";
+
+export const HASH = z.string().regex(SHA256);
+export const CONTENT = z.object({ bytes: z.int(), sha256: HASH });
+
+export const uploadFile = operation(
+  {
+    needs: "operate",
+    summary: "Keeps a file for an hour, so that a flow or a run can be given it",
+    request: z.strictObject({}),
+    answer: CONTENT,
+  },
+  ({ store: { blobs }, namespace, limits }, _caller, _request, body: Bytes, signal?: AbortSignal) =>
+    blobs.put(blobs.upload(namespace), body, limits, signal),
+);
+
+export const checkUploads = operation(
+  {
+    needs: "operate",
+    summary: "Says which files must be uploaded, and keeps the others for an hour",
+    request: z.strictObject({ sha256: z.array(HASH).max(1000) }),
+    answer: z.object({ missing: z.array(HASH) }),
+  },
+  async ({ store, namespace }, _caller, { sha256 }) => {
+    const held = await store.transaction(({ blobs }) =>
+      blobs.pass({ namespace }, store.blobs.upload(namespace), sha256),
+    );
+    return { missing: sha256.filter((hash) => !held.includes(hash)) };
+  },
+);

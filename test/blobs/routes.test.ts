@@ -1,0 +1,112 @@
+import { randomBytes } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { expect, test } from "vitest";
+import { Link } from "../../src/agent/link.ts";
+import { filesOnServer } from "../../src/agent/run-files.ts";
+import { ApiClient } from "../../src/client/client.ts";
+import { listen } from "../../src/server/server.ts";
+import { openApp } from "../support/app.ts";
+import { chunksOf, countRows, hashOf, hashOfAll } from "./rig.ts";
+
+const BYTES = randomBytes(900_000);
+const CONTENT = { bytes: BYTES.length, sha256: hashOf(BYTES) };
+
+async function open(options = {}, prepare = (_server) => {}) {
+  const app = await openApp({ agentLeaseMs: 60_000, ...options });
+  prepare(app.app.server);
+  const url = new URL(await listen(app.app, "127.0.0.1", 0));
+  const clientOf = (key, namespace?) => new ApiClient({ url, key, namespace });
+  return { ...app, clientOf, client: clientOf(app.key) };
+}
+
+/** An agent that has claimed the one task of a new run. */
+async function claimTask({ client, clientOf }, name) {
+  const { token } = await client.ask("POST /v1/agents/tokens", { name });
+  const agent = clientOf((await client.ask("POST /v1/agent/enrol", { token, host: name })).key);
+  await client.ask("POST /v1/flows", { file: `${name}.yaml`, source: `tasks: { a: { run: ls, agent: ${name} } }` });
+  await client.ask("POST /v1/runs", { flow: name });
+  const report = { instance: name, isFirst: true, host: name, slots: 1, free: { command: 1 }, holding: [] };
+  const [{ id, claims }] = (await agent.ask("POST /v1/agent/orders", report)).start;
+  const filesOf = (claim) => filesOnServer(new Link(undefined, () => {}), agent, claim, new AbortController().signal);
+  return { agent, claim: { id, claims }, filesOf, files: filesOf({ id, claims }) };
+}
+
+test("an upload passes the limit on bodies, is stored once, and is skipped only by its own namespace", async () => {
+  const { client, clientOf, key, needs } = await open({ limits: { payloadBytes: 10_000 } });
+  await client.ask("POST /v1/namespaces", { name: "team" });
+  let opened = 0;
+  const file = { ...CONTENT, open: () => (opened++, chunksOf(BYTES)) };
+  await client.uploadMissing([file, file]);
+  await client.uploadMissing([file]);
+  expect(opened).toBe(1);
+  await clientOf(key, "team").uploadMissing([file]);
+  expect(opened).toBe(2);
+  expect(await countRows(needs.store)).toMatchObject({ blobs: 1, users: 2 });
+  expect(await client.upload(chunksOf(Buffer.alloc(0)))).toEqual({ bytes: 0, sha256: hashOf("") });
+});
+
+test("a file that is too large, or cannot be read, is refused with the reason and is not kept", async () => {
+  const { client, needs } = await open({ limits: { fileBytes: 500_000 } });
+  await expect(client.upload(chunksOf(Buffer.alloc(30_000_000)))).rejects.toMatchObject({
+    status: 413,
+    message: "The file is over the limit file-bytes=500000",
+  });
+  async function* broken() {
+    yield BYTES.subarray(0, 100_000);
+    throw new Error("The disk has gone");
+  }
+  await expect(client.upload(broken())).rejects.toMatchObject({ code: "invalid", message: "The disk has gone" });
+  expect(await countRows(needs.store)).toMatchObject({ blobs: 0, users: 0 });
+});
+
+test("an upload may take longer than other requests", async () => {
+  const { client } = await open({}, (server) =>
+    Object.assign(server, { requestTimeout: 200, headersTimeout: 200, connectionsCheckingInterval: 20 }),
+  );
+  async function* slow() {
+    yield BYTES.subarray(0, 10);
+    await sleep(400);
+    yield BYTES.subarray(10);
+  }
+  expect(await client.upload(slow())).toEqual(CONTENT);
+});
+
+test("an agent reaches only the files of a run whose task it holds", async () => {
+  const app = await open();
+  const [one, other] = [await claimTask(app, "one"), await claimTask(app, "other")];
+  expect(await one.files.keep(() => chunksOf(BYTES))).toEqual(CONTENT);
+  expect(await hashOfAll(one.files.read(CONTENT.sha256))).toBe(CONTENT.sha256);
+  const empty = await one.files.keep(() => chunksOf(Buffer.alloc(0)));
+  expect(await hashOfAll(one.files.read(empty.sha256))).toBe(hashOf(""));
+  await expect(hashOfAll(other.files.read(CONTENT.sha256))).rejects.toMatchObject({ status: 404 });
+  const borrowed = other.filesOf(one.claim);
+  await expect(hashOfAll(borrowed.read(CONTENT.sha256))).rejects.toMatchObject({ status: 409 });
+  await expect(borrowed.keep(() => chunksOf(BYTES))).rejects.toMatchObject({ status: 409 });
+  await one.agent.ask("POST /v1/agent/result", { ...one.claim, outcome: { status: "succeeded" } });
+  await expect(hashOfAll(one.files.read(CONTENT.sha256))).rejects.toMatchObject({ status: 409 });
+});
+
+test("an agent's transfers outlast cut connections, and it notices damage", async () => {
+  const app = await open();
+  const { files } = await claimTask(app, "one");
+  const large = randomBytes(3_000_000);
+  let tries = 0;
+  const { sha256 } = await files.keep(async function* () {
+    const isFirst = ++tries === 1;
+    yield* chunksOf(large.subarray(0, 1_000_000));
+    if (isFirst) app.app.server.closeAllConnections();
+    yield* chunksOf(large.subarray(1_000_000));
+  });
+  expect([tries, sha256]).toEqual([2, hashOf(large)]);
+
+  const offsets = [];
+  app.app.server.on("request", ({ url }) => offsets.push(Number(/offset=(\d+)/.exec(url)?.[1])));
+  const chunks = [];
+  for await (const chunk of files.read(sha256)) if (chunks.push(chunk) === 1) app.app.server.closeAllConnections();
+  expect(hashOf(Buffer.concat(chunks))).toBe(sha256);
+  expect(offsets.at(-1)).toBeGreaterThan(0);
+
+  const other = randomBytes(384 * 1024).toString("base64");
+  await app.needs.store.sql.execute("UPDATE blob_pieces SET body = ? WHERE n = 1", other);
+  await expect(hashOfAll(files.read(sha256))).rejects.toThrow("is damaged");
+});
