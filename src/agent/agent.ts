@@ -155,6 +155,7 @@ export class Agent {
       version: VERSION,
       slots,
       free: Object.fromEntries(free),
+      hasFiles: true,
       holding,
       keepsTime: true,
     };

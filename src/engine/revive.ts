@@ -154,6 +154,7 @@ function reenter(turn: Internals, ended: Attempt): void {
   const attempt = open(turn, ended, "waiting");
   attempt.createdAt = turn.nowMs;
   attempt.output = null;
+  attempt.files = undefined;
   attempt.delayMs = 0;
   attempt.enteredAt = attempt.startedAt = attempt.worker = attempt.child = attempt.gaps = undefined;
   attempt.lock &&= { ...attempt.lock, stage: undefined };

@@ -9,9 +9,14 @@ export type AttemptStatus = "waiting" | "queued" | "running" | "canceling" | End
 /** `lost` means that whoever held the attempt went silent, so what it did is unknown. */
 type Cause = "timeout" | "lost";
 
+/** Stands for a stored file. It grants nothing: a run reads only the files that it holds. */
+export type FileReference = { name: string; bytes: number; sha256: string };
+
 export interface Outcome {
   status: EndStatus;
   output?: Json;
+  /** What the task kept, by path. */
+  files?: Record<string, FileReference>;
   error?: string;
   cause?: Cause;
   /** Trying again would not help. */
@@ -120,6 +125,7 @@ export class MutableAttempt {
   status: AttemptStatus = "waiting";
   input: Json = null;
   output: Json = null;
+  files: Outcome["files"];
   error: string | undefined;
   cause: Cause | undefined;
   final: boolean | undefined;

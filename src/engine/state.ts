@@ -164,6 +164,7 @@ export class Run extends RunView {
     this.memory += ATTEMPT_MEMORY * (Number(after !== undefined) - Number(before !== undefined));
     this.received += ATTEMPT_MEMORY;
     this.bytes += this.count(after?.input, before?.input) + this.count(after?.output, before?.output);
+    this.bytes += this.count(after?.files, before?.files);
     this.count(after?.error, before?.error);
     this.count(after?.cleaning?.error, before?.cleaning?.error);
     this.count(after?.state, before?.state);

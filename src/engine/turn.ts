@@ -301,12 +301,13 @@ export class Turn extends Draft implements Internals {
     if (hasEnded(attempt.status) || attempt.cleaning) return;
     const decided = attempt.stopping ? afterStopping(attempt.stopping.outcome, given) : given;
     const output = decided.output === undefined ? given.output : decided.output;
-    const problem = output
-      ? (payloadProblem("The task's output", output, this.limits) ?? this.takeRoom(output, attempt.output))
-      : undefined;
+    const problem =
+      this.roomFor("The task's output", output, attempt.output) ??
+      this.roomFor("The list of the task's files", given.files, attempt.files);
     if (problem) this.measuredBytes += this.limits.payloadBytes;
     const outcome: Outcome = problem ? { status: "failed", error: problem, final: true } : decided;
     if (!problem && output !== undefined) attempt.output = output;
+    if (!problem && given.files) attempt.files = given.files;
     attempt.dueAt = undefined;
     endClaim(attempt);
     const cleanup =
@@ -315,9 +316,14 @@ export class Turn extends Draft implements Internals {
       this.close(attempt, outcome);
       return;
     }
-    attempt.cleaning = { ...outcome, output: undefined };
+    attempt.cleaning = { ...outcome, output: undefined, files: undefined };
     attempt.status = attempt.stopping && outcome.status === "canceled" ? "canceling" : "running";
     this.openScope(attempt, CLEANUP, cleanup);
+  }
+
+  /** Gives what is wrong, if the run cannot keep it. */
+  private roomFor(subject: string, payload: Json | undefined, replaced: Json = null): string | undefined {
+    return payload ? (payloadProblem(subject, payload, this.limits) ?? this.takeRoom(payload, replaced)) : undefined;
   }
 
   private close(attempt: MutableAttempt, outcome: Outcome): void {

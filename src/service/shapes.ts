@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { SHA256 } from "../store/blobs/content.ts";
 import { isObject, type Json, type JsonObject } from "../expressions/json.ts";
 
 // Payloads are checked in place. A copy made by the schema would lose exact numbers and keys such as `__proto__`.
@@ -34,3 +35,5 @@ export function timeText(atMs: number): string {
 export function timeOrNull(atMs: number | undefined): string | null {
   return atMs === undefined ? null : timeText(atMs);
 }
+
+export const FILE_REFERENCE = z.object({ name: z.string(), bytes: z.int().min(0), sha256: z.string().regex(SHA256) });

@@ -2,7 +2,7 @@ import { basename, join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { DEFAULT_LIMITS } from "../../src/expressions/limits.ts";
 import { atOnce } from "../../src/expressions/slices.ts";
-import { FileSearch } from "../../src/triggers/file/search.ts";
+import { FileSearch } from "../../src/tasks/files/search.ts";
 import { Timetable } from "../../src/triggers/timetable.ts";
 import { problemsOf } from "../flow/problems.ts";
 import { openApp } from "../support/app.ts";

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { expect, test } from "vitest";
-import { FileSearch } from "../../src/triggers/file/search.ts";
+import { FileSearch } from "../../src/tasks/files/search.ts";
 import { tempFolder, writeFiles } from "../support/folder.ts";
 import { INSTANT, openRig } from "./rig.ts";
 

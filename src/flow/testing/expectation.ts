@@ -18,6 +18,7 @@ import {
 import type { Field } from "../read/field.ts";
 import { canonical, show } from "../values/values.ts";
 import { isHalf } from "../verbs/copy.ts";
+import { compareFiles, FILES, filesOf, readFiles } from "./files.ts";
 import type { TaskTable } from "./task-table.ts";
 
 const CONTEXT = 4;
@@ -35,6 +36,7 @@ export const EXPECTATION = settings(
     path: listOf(STEP),
     attempts: mapOf(wholeNumber(0)),
     outputs: mapOf(ANYTHING),
+    files: mapOf(FILES),
     error: TEXT,
     took: DURATION,
   },
@@ -49,7 +51,8 @@ export interface Difference {
 /** Reports the names that are none of the flow's tasks. */
 export function checkExpectation(expected: Field | undefined, tasks: TaskTable): void {
   for (const name of expected?.get("path")?.items.flatMap(namesIn) ?? []) tasks.checkOwn(name);
-  for (const { key } of expected?.get("attempts")?.entries.values() ?? []) tasks.checkOwn(key);
+  for (const section of ["attempts", "files"])
+    for (const { key } of expected?.get(section)?.entries.values() ?? []) tasks.checkOwn(key);
 }
 
 function namesIn(step: Field): readonly Field[] {
@@ -88,6 +91,10 @@ export function compare(expected: Field | undefined, run: Run): Difference[] {
   if (outputs)
     for (const message of compareValues("outputs", outputs.value, output).slice(0, MAX_TOLD))
       differ("outputs", message);
+  for (const [task, files] of expected?.get("files")?.pairs() ?? []) {
+    const found = filesOf(run.allAttempts().findLast((attempt) => attempt.task === task));
+    for (const message of compareFiles(readFiles(files), found).slice(0, MAX_TOLD)) differ("files", `files.${task}: ${message}`);
+  }
   const [wantedMs, tookMs] = [parseDurationMs(took?.text), endedAt === undefined ? undefined : endedAt - createdAt];
   if (wantedMs !== undefined && tookMs !== wantedMs) {
     const found = tookMs === undefined ? "it never ended" : `got ${formatDuration(tookMs)}`;

@@ -168,6 +168,7 @@ function mockOf({ verb }: Task, attempt: Attempt, cleanupStartMs: number | undef
     ...(isFailure && final && { final }),
     ...(cause === "lost" && { lost: true }),
     ...(!(isFailure && stringifyJson(output) === "{}") && { output }),
+    ...(attempt.files && { files: attempt.files }),
     ...takes,
   };
 }

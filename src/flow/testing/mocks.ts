@@ -21,6 +21,7 @@ import { readInputs } from "../values/declarations.ts";
 import { bindFields, InputError } from "../values/inputs.ts";
 import { canonical } from "../values/values.ts";
 import { objection } from "../verbs/approval.ts";
+import { FILES, readFiles } from "./files.ts";
 import type { TaskTable } from "./task-table.ts";
 
 /** What these do is the flow's own logic, which is what a test is for. */
@@ -43,6 +44,7 @@ const MOCK = settings(
   {},
   {
     output: ANYTHING,
+    files: FILES,
     error: TEXT,
     final: BOOLEAN,
     lost: BOOLEAN,
@@ -62,6 +64,7 @@ export interface Mock {
   outcome: Outcome | undefined;
   /** For an approval, in place of the outcome. */
   answer?: Answer;
+  files?: Outcome["files"];
   takesMs: number;
   times: number;
 }
@@ -114,9 +117,12 @@ function readMock(mock: Field, task: Task): Mock {
   const [ending, ...others] = ENDINGS.filter((key) => mock.get(key));
   for (const key of others)
     mock.entries.get(key)?.key.report("mock.several", `A mock cannot have both "${ending}" and "${key}".`);
+  if (!task.field.get("output_files") && !task.field.get("http")?.get("save_as"))
+    mock.get("files")?.report("mock.files", `"${task.node.name}" has no "output_files" or "save_as".`);
   return {
     outcome: mock.get("hangs")?.value === true ? undefined : readOutcome(mock, task),
     answer: readAnswer(mock, task),
+    files: readFiles(mock.get("files")),
     takesMs: parseDurationMs(mock.get("takes")?.text) ?? 0,
     times: asNumber(mock.get("times")?.value) ?? 1,
   };

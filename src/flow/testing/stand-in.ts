@@ -6,6 +6,7 @@ import type { Command } from "../commands.ts";
 import { itemPathOf } from "../control/control.ts";
 import type { FlowGraph, Task } from "../model.ts";
 import { isHalf } from "../verbs/copy.ts";
+import { withFiles } from "./files.ts";
 import { indexKey, itemKey, type Mock, type Mocks, usualMock } from "./mocks.ts";
 
 /** Stands in for the world in one case. Each item goes through a task's list by itself, and the last mock repeats. */
@@ -30,7 +31,8 @@ export class StandIn {
     if (!found && (job ?? taskOf(live, attempt).halves) === undefined) return [];
     const mock = found ? this.next(found.list, found.place) : usualMock(taskOf(live, attempt));
     if (!mock?.outcome) return [];
-    const { outcome, answer, takesMs: afterMs } = mock;
+    const { answer, takesMs: afterMs } = mock;
+    const outcome = withFiles(mock.outcome, attempt, mock.files);
     if (answer) {
       const command = { op: "answer", attempt: seq, answer } satisfies Command;
       return [{ afterMs, event: { type: "control", command } }];

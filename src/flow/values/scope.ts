@@ -12,7 +12,7 @@ import { firedOf, TRIGGER_MEMBERS, type TriggerKindAndZone, timeOf, triggerFacts
 import { taskKey } from "./task-key.ts";
 
 const ROOTS = ["inputs", "vars", "tasks", "trigger", "run", "calendars"];
-const TASK_MEMBERS = new Set(["status", "output", "error"]);
+const TASK_MEMBERS = new Set(["status", "output", "error", "files"]);
 const OWN_MEMBERS = new Set(["key"]);
 const RUN_MEMBERS = new Set(["id", "time"]);
 
@@ -66,6 +66,12 @@ function findItem(step: StepView, token: Token, level: Level | undefined, name: 
   if (!level) return undefined;
   const each = level.item === name ? step.attempt(token.parent) : undefined;
   return each ? itemsOf(each)[token.index] : findItem(step, outerToken(step, token), level.outer, name);
+}
+
+/** Tells the item of the nearest `each` from all others in the run. */
+export function itemPlace(step: StepView, token: Token, level: Level | undefined): string | undefined {
+  if (!level) return undefined;
+  return level.item ? `${token.parent}-${token.index}` : itemPlace(step, outerToken(step, token), level.outer);
 }
 
 interface Declared {
@@ -175,7 +181,9 @@ export class Scope {
       const attempt = findTask(step, token, level, name);
       // A task's `finally` sees how the task itself ended.
       const ending = attempt?.cleaning ?? attempt;
-      return attempt && ending && { status: ending.status, output: attempt.output, error: ending.error ?? null };
+      if (!attempt || !ending) return undefined;
+      const { output, files } = attempt;
+      return { status: ending.status, output, error: ending.error ?? null, ...(files && { files }) };
     };
     return (root, key) => {
       if (root !== "tasks") {

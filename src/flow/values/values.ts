@@ -14,7 +14,7 @@ import { LONG } from "../../expressions/secret-forms.ts";
 import { EvaluationError, TEMPLATE_START, type Template, writtenBy } from "../../expressions/template.ts";
 import type { Field } from "../read/field.ts";
 import type { Code } from "./code.ts";
-import type { Scope } from "./scope.ts";
+import { itemPlace, type Scope } from "./scope.ts";
 import { deferred, secretsIn, taped } from "./sealing.ts";
 import { noteSeen } from "./seen.ts";
 
@@ -185,6 +185,12 @@ export class Values {
       if (step.head.masks?.some(holds)) throw field.error(`Everyone can see ${noun}, so it must not hold a secret`);
       return name;
     };
+  }
+
+  /** For a task in an `each`, text that differs between the run's items. Otherwise it gives null. */
+  itemPlace(): Evaluate<string | null> {
+    const { level } = this.scope.site;
+    return (step, token) => itemPlace(step, token, level) ?? null;
   }
 
   condition(field: Field): Evaluate<boolean> {

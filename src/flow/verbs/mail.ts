@@ -3,6 +3,7 @@ import { about, either, listOf, STRING, settings, TEXT } from "../../expressions
 import { MAILBOX_RULE, readMailbox } from "../../tasks/mail/address.ts";
 import { itemsOf } from "../../triggers/kind.ts";
 import type { Field } from "../read/field.ts";
+import { REFERENCES, readReferences } from "../values/file-settings.ts";
 import { executorFor } from "../values/fired.ts";
 import { combine, isTemplated } from "../values/values.ts";
 import type { Verb } from "./verb.ts";
@@ -25,6 +26,7 @@ export const mail: Verb = {
             "The body as HTML, in which values are escaped. Under unescaped they are markup.",
             either('text, or a map with "unescaped"', TEXT, settings({ unescaped: TEXT })),
           ),
+          attach: about("The references of files to attach. In a map, the keys are their names.", REFERENCES),
           cc: about("An address, or a list of them.", ADDRESSES),
           from: about("The sender. Default: BATON_MAIL_FROM.", STRING),
         },
@@ -33,7 +35,7 @@ export const mail: Verb = {
   compile(setting, { values }) {
     const [to, cc, from, subject, text] = ["to", "cc", "from", "subject", "text"].map((key) => setting.get(key));
     for (const field of [to, cc, from]) checkAddresses(field);
-    const html = setting.get("html");
+    const [html, attach] = [setting.get("html"), setting.get("attach")];
     const markup = html?.get("unescaped");
     if (setting.form === "map" && !text && !html) setting.report("key.missing", 'A mail needs "text", "html" or both.');
     const input = combine({
@@ -43,6 +45,7 @@ export const mail: Verb = {
       subject: subject && values.text(subject),
       text: text && values.text(text),
       html: markup ? values.text(markup) : html && values.html(html),
+      attach: attach && readReferences(attach, values),
     });
     return { kind: executorKind(({ head }) => executorFor("mail", head), input) };
   },

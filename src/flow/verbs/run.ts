@@ -16,9 +16,11 @@ import {
   wholeNumber,
 } from "../../expressions/shapes.ts";
 import { onAgent } from "../../tasks/placement.ts";
+import { itemsOf } from "../../triggers/kind.ts";
 import { agentShape } from "../../triggers/selector.ts";
 import type { Field } from "../read/field.ts";
 import { readSelector } from "../values/agent-choice.ts";
+import { checkPath, REFERENCES, readReferences } from "../values/file-settings.ts";
 import { combine, eachItem, eachValue, fixedCode } from "../values/values.ts";
 import type { Context, Verb } from "./verb.ts";
 
@@ -35,11 +37,16 @@ export const run: Verb = {
   beside: () => ({
     env: about("Environment variables for the command.", mapOf(ANYTHING, ENV_NAME)),
     stdin: about("What the command reads. A map or list is sent as JSON.", ANYTHING),
-    cwd: about("Where the command runs. Default: the flow file's folder, or on an agent a folder for the run.", TEXT),
+    cwd: about("Where the command runs. Default: the flow file's folder, or the run's folder on an agent and with files.", TEXT),
     agent: about("Runs it on this agent, or on any one with these labels. Default: on the server.", agentShape()),
     success_codes: about("The exit codes that mean success. Default: [0].", listOf(wholeNumber(0), 1)),
     grace: about("How long a canceled command has to stop before it is killed. Default: 10s.", DURATION),
     parse: about("How stdout becomes the task's output.", oneOf("text", "lines", "json", "csv")),
+    input_files: about("By path, the references of files to lay out in the run's folder first.", REFERENCES),
+    output_files: about(
+      "Paths or patterns in the run's folder. The files are kept if the command succeeds.",
+      either("a path or pattern, or a list of them", TEXT, listOf(TEXT, 1)),
+    ),
   }),
   compile(setting, context, task) {
     const { values } = context;
@@ -47,12 +54,19 @@ export const run: Verb = {
     const graceMs = parseDurationMs(task.get("grace")?.value) ?? DEFAULT_GRACE_MS;
     const named = task.get("agent");
     const agent = named && readSelector(named, values);
+    const [inputFiles, outputFiles] = [task.get("input_files"), task.get("output_files")];
+    itemsOf(outputFiles).forEach(checkPath);
+    // All runs share the flow's folder, and would overwrite each other's files there.
+    const passesFiles = inputFiles ?? outputFiles;
     const input = combine({
       run: setting.form === "list" ? eachItem(setting, (item) => values.text(item)) : shellCommand(setting),
       env: env && eachValue(env, (field) => values.text(field)),
       stdin: stdin && values.text(stdin),
-      cwd: workingFolder(task.get("cwd"), agent ? { ...context, folder: undefined } : context),
+      cwd: workingFolder(task.get("cwd"), agent || passesFiles ? { ...context, folder: undefined } : context),
       release: agent ? undefined : context.release,
+      inputFiles: inputFiles && readReferences(inputFiles, values),
+      outputFiles: outputFiles && values.json(outputFiles),
+      item: passesFiles && values.itemPlace(),
       successCodes: codes && (() => codes.items.map(({ rounded }) => Number(rounded))),
       graceMs: () => graceMs,
       parse: parse && values.text(parse),

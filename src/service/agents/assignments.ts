@@ -5,6 +5,7 @@ import type { Host } from "../../engine/kind.ts";
 import type { Attempt } from "../../engine/run.ts";
 import { isUnderLock } from "../../engine/takeover.ts";
 import { groupBy } from "../../expressions/group-by.ts";
+import { member } from "../../expressions/json.ts";
 import { weigh } from "../../expressions/limits.ts";
 import { CLAIMS_AT_ONCE } from "../../runtime/dispatch/dispatch.ts";
 import { Refusal } from "../../runtime/refusal.ts";
@@ -19,6 +20,7 @@ import { type Waiter, WaitingRoom } from "./waiting-room.ts";
 
 /** An answer takes from no more queues once its inputs weigh this much. */
 const ANSWER_BYTES = 4 * 1024 * 1024;
+const FILE_KEYS = ["inputFiles", "outputFiles"];
 
 /** The attempt, if the agent still holds it by this claim. */
 export function heldBy({ run }: RunSnapshot, agent: string, { id, claims }: Claim): Attempt | undefined {
@@ -178,6 +180,8 @@ export class Assignments {
         isGone,
         view(live, attempt, { input, masks }) {
           const task = { ...taskOf(live.run.head.id, attempt), ...termsOf(live, attempt) };
+          // An agent that would ignore the files refuses an executor that it does not know.
+          if (!report.hasFiles && FILE_KEYS.some((key) => member(input, key) !== undefined)) task.executor = "a command with files";
           return { ...task, input, masks, secrets: [] };
         },
       });

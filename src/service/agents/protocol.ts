@@ -1,6 +1,6 @@
 import * as z from "zod";
 import type { Limits } from "../../expressions/limits.ts";
-import { JSON_VALUE } from "../shapes.ts";
+import { FILE_REFERENCE, JSON_VALUE } from "../shapes.ts";
 
 // What an agent and a server say to each other. The agent always asks, and may ask anything twice.
 // The two may be of different releases, and each ignores the fields that it does not know. So a field is never removed
@@ -26,6 +26,7 @@ export const REPORT = z.object({
   free: z.record(z.string(), z.int().min(0).max(10_000)).describe("By executor, how many more it takes"),
   holding: z.array(CLAIM.extend({ stop: STOP.optional(), hasOverrun: z.boolean().optional() })).max(20_000),
   keepsTime: z.boolean().optional().describe("It stops a task at its timeoutMs, and then says hasOverrun"),
+  hasFiles: z.boolean().optional().describe("It lays out and keeps the files that a command names"),
 });
 
 const TASK = CLAIM.extend({ run: z.string(), executor: z.string() });
@@ -74,6 +75,7 @@ export const RESULT = CLAIM.extend({
   outcome: z.object({
     status: z.enum(["succeeded", "failed", "canceled"]),
     output: JSON_VALUE.optional(),
+    files: z.record(z.string(), FILE_REFERENCE).optional(),
     error: z.string().max(100_000).optional(),
     cause: z.enum(["lost", "timeout"]).optional(),
     final: z.boolean().optional(),

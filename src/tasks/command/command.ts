@@ -7,6 +7,7 @@ import type { Outcome } from "../../engine/run.ts";
 import { asNumber, type Json, type JsonObject } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import type { Executor, ExecutorContext } from "../executor.ts";
+import type { FileSettings } from "../files/command-files.ts";
 import { inputText } from "../input-text.ts";
 import { paced } from "../paced.ts";
 import { inRelease, type Release } from "../release.ts";
@@ -27,7 +28,9 @@ import { processTable } from "./process-table.ts";
 import { makeScratchFolder } from "./scratch.ts";
 import { forward, LastLine } from "./streams.ts";
 
-type CommandInput = {
+type CommandInput = FileSettings & {
+  /** Set if it passes files within an `each`, whose items run side by side and so get a folder each. */
+  item?: string | null;
   run: string | Json[];
   env?: JsonObject;
   stdin?: Json;
@@ -58,7 +61,17 @@ export function commandExecutor({ workDir, limits }: { workDir: string; limits: 
       const command = input as CommandInput;
       const output = new CommandOutput(join(scratchDir, "output.json"), command.parse, limits, context.reserve);
       try {
-        return await runCommand(command, scratchDir, output, signal, context, folders);
+        const runFolder = resolve(folders.pathOf(context.runId));
+        const { cwd = ".", item } = command;
+        const home = item ? join(runFolder, ".items", item) : runFolder;
+        const runIn = (given: CommandInput): Promise<Outcome> => runCommand(given, home, scratchDir, output, signal, context);
+        const passesFiles = command.inputFiles !== undefined || command.outputFiles !== undefined;
+        if (passesFiles || !isAbsolute(cwd)) await onceThereIsRoom(() => folders.make(context.runId), signal);
+        if (!passesFiles) return await runIn(command);
+        const { withFiles } = await import("../files/command-files.ts");
+        return await withFiles(command, { runFolder, home }, signal, context, (folder) =>
+          runIn({ ...command, env: { ...command.env, BATON_FILES_DIR: folder } }),
+        );
       } catch (error) {
         return error === signal.reason ? { status: "canceled" } : { status: "failed", error: (error as Error).message };
       } finally {
@@ -78,16 +91,16 @@ export function commandExecutor({ workDir, limits }: { workDir: string; limits: 
 
 async function runCommand(
   input: CommandInput,
+  home: string,
   scratchDir: string,
   output: CommandOutput,
   signal: AbortSignal,
   context: ExecutorContext,
-  folders: RunFolders,
 ): Promise<Outcome> {
   const outputFile = output.file;
   const args = argumentsOf(input);
   const env = environmentOf(input, outputFile, context);
-  const cwd = await onceThereIsRoom(() => folderOf(input, folders, context.runId), signal);
+  const cwd = await folderOf(input, home);
   await onceThereIsRoom(() => writeFile(outputFile, "", { mode: 0o600 }), signal);
   const child = await paced(() => {
     signal.throwIfAborted();
@@ -160,9 +173,8 @@ function environmentOf(input: CommandInput, outputFile: string, context: Executo
   };
 }
 
-async function folderOf({ cwd = ".", release }: CommandInput, folders: RunFolders, run: string): Promise<string> {
-  if (!isAbsolute(cwd)) await folders.make(run);
-  const folder = await inRelease(resolve(folders.pathOf(run), cwd), release);
+async function folderOf({ cwd = ".", release }: CommandInput, home: string): Promise<string> {
+  const folder = await inRelease(resolve(home, cwd), release);
   if (!(await stat(folder).catch(() => undefined))?.isDirectory()) throw new Error(`There is no folder ${folder}`);
   return folder;
 }

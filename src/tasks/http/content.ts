@@ -1,6 +1,7 @@
 import { isUtf8 } from "node:buffer";
+import { pipeline, type Readable, type Transform } from "node:stream";
 import { promisify } from "node:util";
-import { brotliDecompress, inflateRaw, unzip } from "node:zlib";
+import { brotliDecompress, createBrotliDecompress, createUnzip, inflateRaw, unzip } from "node:zlib";
 import { charsetOf, decodeText } from "../../expressions/charset.ts";
 import { type Limits, overLimit } from "../../expressions/limits.ts";
 
@@ -26,11 +27,8 @@ const BINARY_TYPE =
 
 /** Undoes a `Content-Encoding`, up to the limit on payloads. */
 export async function decompress(bytes: Buffer, encoding: string, subject: string, limits: Limits): Promise<Buffer> {
-  const codings = bytes.length === 0 ? [] : (encoding.toLowerCase().match(/[^\s,]+/g) ?? []);
-  if (codings.length > MAX_CODINGS) throw new Error(`${subject} is compressed more than ${MAX_CODINGS} times`);
   let content = bytes;
-  for (const coding of codings.reverse()) {
-    if (UNREADABLE.test(coding)) throw new Error(`${subject} is compressed with ${coding}, not gzip, deflate or br`);
+  for (const coding of bytes.length === 0 ? [] : codingsToUndo(encoding, subject)) {
     try {
       content = (await DECOMPRESSORS.get(coding)?.(content, { maxOutputLength: limits.payloadBytes })) ?? content;
     } catch (error) {
@@ -40,6 +38,21 @@ export async function decompress(bytes: Buffer, encoding: string, subject: strin
     }
   }
   return content;
+}
+
+/** As `decompress`, for a body of any size. */
+export function decompressed(body: Readable, encoding: string, subject: string): Readable {
+  const expander = (coding: string): Transform => (coding === "br" ? createBrotliDecompress() : createUnzip());
+  // Whoever reads the last stream gets any error.
+  return codingsToUndo(encoding, subject).reduce((source, coding) => pipeline(source, expander(coding), () => {}), body);
+}
+
+function codingsToUndo(encoding: string, subject: string): string[] {
+  const codings = encoding.toLowerCase().match(/[^\s,]+/g) ?? [];
+  if (codings.length > MAX_CODINGS) throw new Error(`${subject} is compressed more than ${MAX_CODINGS} times`);
+  const unreadable = codings.find((coding) => UNREADABLE.test(coding));
+  if (unreadable) throw new Error(`${subject} is compressed with ${unreadable}, not gzip, deflate or br`);
+  return codings.filter((coding) => DECOMPRESSORS.has(coding)).reverse();
 }
 
 function isWrapped([first = 0, second = 0]: Buffer): boolean {

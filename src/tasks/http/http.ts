@@ -1,3 +1,7 @@
+import { basename } from "node:path";
+import type { Bytes } from "../../store/blobs/content.ts";
+import { demandInnerPath, demandReadable, demandReference, readReferenced } from "../files/reference.ts";
+import type { RunFiles } from "../run-files.ts";
 import type { Outcome } from "../../engine/run.ts";
 import { isObject, type Json, type JsonObject } from "../../expressions/json.ts";
 import { type Limits, payloadProblem } from "../../expressions/limits.ts";
@@ -14,6 +18,8 @@ type HttpInput = {
   headers?: JsonObject;
   query?: JsonObject;
   body?: Json;
+  file?: Json;
+  saveAs?: string;
   hasTimeout?: boolean;
 };
 
@@ -25,14 +31,18 @@ export function httpExecutor({ limits }: { limits: Limits }): Executor {
   return {
     slots: limits.httpSlots,
     repeatable: false,
-    async run(input, signal, { reserve }) {
+    async run(input, signal, { reserve, files }) {
       const { sendHttp } = await import("./send.ts");
-      const timeouts = (input as HttpInput).hasTimeout ? undefined : DEFAULT_TIMEOUTS;
+      const { file, saveAs, hasTimeout } = input as HttpInput;
+      const timeouts = hasTimeout ? undefined : DEFAULT_TIMEOUTS;
       try {
-        return await outcomeOf(
-          await sendHttp(requestOf(input as HttpInput), { limits, signal, reserve, ...timeouts }),
-          limits,
-        );
+        const path = saveAs === undefined ? undefined : demandInnerPath(saveAs, "save_as");
+        let saved: Outcome["files"];
+        const save = path === undefined ? undefined : async (body: Bytes): Promise<void> => {
+          saved = { [path]: { name: basename(path), ...(await files.keep(() => body)) } };
+        };
+        const request = requestOf(input as HttpInput, file === undefined ? undefined : await fileBody(file, files));
+        return await outcomeOf(await sendHttp(request, { limits, signal, reserve, save, ...timeouts }), limits, saved);
       } catch (error) {
         return signal.aborted ? { status: "canceled" } : { status: "failed", error: (error as Error).message };
       }
@@ -40,13 +50,20 @@ export function httpExecutor({ limits }: { limits: Limits }): Executor {
   };
 }
 
-function requestOf({ url, method, headers, query, body }: HttpInput): HttpRequest {
+async function fileBody(file: Json, files: RunFiles): Promise<HttpRequest["body"]> {
+  const reference = demandReference(file, '"file"');
+  await demandReadable(files, reference);
+  return { length: reference.bytes, open: () => readReferenced(files, reference) };
+}
+
+function requestOf({ url, method, headers, query, body }: HttpInput, file: HttpRequest["body"]): HttpRequest {
   const sent = pairsOf(headers);
   const byDefault = (name: string, value: string): void => {
     if (!sent.some(([given]) => given.toLowerCase() === name)) sent.push([name, value]);
   };
   byDefault("user-agent", "baton");
   byDefault("accept", "*/*");
+  if (file) byDefault("content-type", "application/octet-stream");
   if (body !== undefined) {
     byDefault("content-type", typeof body === "string" ? "text/plain; charset=utf-8" : "application/json");
   }
@@ -55,9 +72,9 @@ function requestOf({ url, method, headers, query, body }: HttpInput): HttpReques
   if (type && form) type[1] = form.type;
   return {
     url: withQuery(inputText(url), new URLSearchParams(pairsOf(query)).toString()),
-    method: method?.toUpperCase() ?? (body === undefined ? "GET" : "POST"),
+    method: method?.toUpperCase() ?? (body === undefined && !file ? "GET" : "POST"),
     headers: sent,
-    body: body === undefined ? undefined : Buffer.from(form?.text ?? inputText(body)),
+    body: body === undefined ? file : Buffer.from(form?.text ?? inputText(body)),
   };
 }
 
@@ -74,7 +91,7 @@ function withQuery(url: string, query: string): string {
   return query ? `${base}${base.includes("?") ? "&" : "?"}${query}` : url;
 }
 
-async function outcomeOf(response: HttpResponse, limits: Limits): Promise<Outcome> {
+async function outcomeOf(response: HttpResponse, limits: Limits, files: Outcome["files"]): Promise<Outcome> {
   const { status, reason, bytes, text } = response;
   // Cookies hold commas of their own, so they stay a list.
   const headers = Object.fromEntries(
@@ -83,6 +100,7 @@ async function outcomeOf(response: HttpResponse, limits: Limits): Promise<Outcom
       name === "set-cookie" ? values : values.join(", "),
     ]),
   );
+  if (files) return { status: "succeeded", output: { status, headers }, files };
   // Under a name of its own, so that no task takes the base64 for the text that it expected.
   const output: JsonObject =
     text === undefined

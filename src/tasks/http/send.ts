@@ -1,11 +1,12 @@
 import { type ClientRequest, request as httpRequest, type IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
-import type { Duplex } from "node:stream";
+import { type Duplex, Readable } from "node:stream";
 import pLimit from "p-limit";
 import { type Limits, overLimit } from "../../expressions/limits.ts";
+import type { Bytes } from "../../store/blobs/content.ts";
 import { Spool } from "../spool.ts";
 import { connectGuarded, connectThrough, guardProxied, loginHeader, type Network } from "./connection.ts";
-import { contentText, decompress, headerText } from "./content.ts";
+import { contentText, decompress, decompressed, headerText } from "./content.ts";
 import { type HttpProxy, type ProxyChoice, proxyFor } from "./proxy.ts";
 
 type Header = [name: string, value: string];
@@ -14,7 +15,8 @@ export interface HttpRequest {
   url: string;
   method: string;
   headers: Header[];
-  body?: Uint8Array;
+  /** A file is opened anew for each redirect. */
+  body?: Uint8Array | { length: number; open(): Bytes };
 }
 
 export interface HttpResponse {
@@ -36,6 +38,8 @@ export interface SendOptions {
   readTimeoutMs?: number;
   /** Resolves once a body of this size may be read into the heap. */
   reserve?(bytes: number): Promise<void>;
+  /** Takes the body of a 2xx response as it comes, of any size. The response then has none. */
+  save?(body: Bytes): Promise<void>;
   network?: Network;
   chooseProxy?: ProxyChoice;
 }
@@ -112,10 +116,16 @@ async function exchange<T>(hop: Hop, options: SendOptions, read: (reply: Incomin
     });
     const giveUp = (): unknown => sent.destroy(new Error(`Timeout: the server was silent for ${readTimeoutMs} ms`));
     if (readTimeoutMs) onSilence(socket as Socket, readTimeoutMs, giveUp);
-    return await answerTo(sent.end(body), read);
+    return await answerTo(sendBody(sent, body), read);
   } finally {
     socket.on("error", () => {}).destroy();
   }
+}
+
+function sendBody(sent: ClientRequest, body: HttpRequest["body"]): ClientRequest {
+  if (!body || body instanceof Uint8Array) return sent.end(body);
+  const file = Readable.from(body.open(), { objectMode: false }).on("error", (error) => sent.destroy(error));
+  return file.pipe(sent.on("close", () => file.destroy()));
 }
 
 /** A process that wakes from a freeze runs its timers first, so what came meanwhile is read before the verdict. */
@@ -177,12 +187,16 @@ function wireHeaders({ url, method, headers, body }: Hop, forwarder: HttpProxy |
   return sent.flatMap(([name, value]) => [name, Buffer.from(value).toString("latin1")]);
 }
 
-async function readBody(reply: IncomingMessage, { limits, reserve }: SendOptions): Promise<Buffer> {
+async function readBody(reply: IncomingMessage, { limits, reserve, save }: SendOptions): Promise<Buffer> {
   // Of the transfer's codings, Node undoes only `chunked`.
   const codings = [
     reply.headers["content-encoding"],
     reply.headers["transfer-encoding"]?.replace(/chunked/i, ""),
   ].join();
+  if (save && (reply.statusCode ?? 0) < 300) {
+    await save(decompressed(reply, codings, SUBJECT));
+    return Buffer.alloc(0);
+  }
   const spool = new Spool();
   try {
     for await (const chunk of reply) {

@@ -1,14 +1,17 @@
+import { Readable } from "node:stream";
 import { createTransport, type Transporter } from "nodemailer";
 import { encodeWord } from "nodemailer/lib/mime-funcs";
 import type { Outcome } from "../../engine/run.ts";
 import type { Json } from "../../expressions/json.ts";
 import { isWellFormed } from "../../store/connect.ts";
 import { describeDriverError } from "../driver-error.ts";
+import { demandReadable, plainName, readReferenced, referencesIn } from "../files/reference.ts";
+import type { RunFiles } from "../run-files.ts";
 import { inputText } from "../input-text.ts";
 import { isLoopback } from "../loopback.ts";
 import { MAILBOX_RULE, readMailbox } from "./address.ts";
 
-export type MailInput = { to: Json; cc?: Json; from?: string; subject: string; text?: string; html?: string };
+export type MailInput = { to: Json; cc?: Json; from?: string; subject: string; text?: string; html?: string; attach?: Json };
 
 export interface MailSettings {
   smtpUrl?: string;
@@ -17,8 +20,9 @@ export interface MailSettings {
 
 type Refusals = { rejectedErrors?: { recipient?: string; response?: string }[] };
 
-export async function sendMail(input: MailInput, settings: MailSettings, signal: AbortSignal): Promise<Outcome> {
+export async function sendMail(input: MailInput, settings: MailSettings, signal: AbortSignal, files: RunFiles): Promise<Outcome> {
   const { smtpUrl = "", mailFrom } = settings;
+  const attachments: { filename: string; content: Readable; contentTransferEncoding: "base64" }[] = [];
   try {
     const transport = transportTo(smtpUrl);
     const sender = input.from ?? mailFrom;
@@ -27,7 +31,13 @@ export async function sendMail(input: MailInput, settings: MailSettings, signal:
     const [[from], to, cc] = [mailboxes(sender, "from"), mailboxes(input.to, "to"), mailboxes(input.cc ?? [], "cc")];
     if (to.length === 0) throw new Error('"to" is an empty list');
     const subject = subjectOf(input.subject);
-    const sent = await transport.sendMail({ from, to, cc, subject, text: input.text, html: input.html, signal });
+    for (const reference of referencesIn(input.attach ?? [], "attach")) {
+      await demandReadable(files, reference);
+      const content = Readable.from(readReferenced(files, reference), { objectMode: false });
+      attachments.push({ filename: plainName(reference), content, contentTransferEncoding: "base64" });
+    }
+    const { text, html } = input;
+    const sent = await transport.sendMail({ from, to, cc, subject, text, html, attachments, signal });
     const output = { id: sent.messageId, accepted: sent.accepted ?? [], refused: sent.rejected ?? [] };
     if (output.refused.length === 0) return { status: "succeeded", output };
     // Another try would send it again to those who have it.
@@ -35,6 +45,8 @@ export async function sendMail(input: MailInput, settings: MailSettings, signal:
   } catch (error) {
     if (signal.aborted) return { status: "canceled" };
     return { status: "failed", error: refusals(error as Refusals) ?? describeDriverError(error, smtpUrl) };
+  } finally {
+    for (const { content } of attachments) content.destroy();
   }
 }
 

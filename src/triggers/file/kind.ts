@@ -7,9 +7,9 @@ import { Refusal } from "../../runtime/refusal.ts";
 import { describeSelector } from "../../tasks/placement.ts";
 import type { TriggerEvent, TriggerKind } from "../kind.ts";
 import { agentShape, fixedSelector } from "../selector.ts";
-import type { File, Files } from "./search.ts";
+import type { File, Files } from "../../tasks/files/search.ts";
 import { SCAN_MS, Sightings, versionOf } from "./sightings.ts";
-import { hasMoreSpellings } from "./spellings.ts";
+import { hasMoreSpellings } from "../../tasks/files/spellings.ts";
 
 const DEFAULT_STABLE_MS = 10_000;
 /** As long as a path can be. */

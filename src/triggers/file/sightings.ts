@@ -1,7 +1,7 @@
 import { lstat } from "node:fs/promises";
 import type { Clock } from "../../runtime/clock.ts";
 import type { Mark } from "../../store/triggers.ts";
-import type { File, Files } from "./search.ts";
+import type { File, Files } from "../../tasks/files/search.ts";
 
 export const SCAN_MS = 1000;
 /** A scan rests at least this many times as long as it took, so that a large folder does not take a core. */
@@ -69,7 +69,7 @@ export class Sightings {
   }
 
   private async look(files: Files, offersPassedOver: boolean): Promise<void> {
-    const { FileSearch } = await import("./search.ts");
+    const { FileSearch } = await import("../../tasks/files/search.ts");
     const { found, missing } = await new FileSearch(files).run();
     const [before, sinceMs] = [this.byPath, this.elapsed()];
     this.missing = missing;

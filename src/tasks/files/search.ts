@@ -4,11 +4,13 @@ import { isAbsolute, join, normalize } from "node:path";
 import { getSystemErrorMap } from "node:util";
 import { escapedText } from "../../expressions/charset.ts";
 import { inSlices } from "../../expressions/slices.ts";
-import type { Selector } from "../../tasks/placement.ts";
+import type { Selector } from "../placement.ts";
 import { type Matcher, matcherOf } from "./name-pattern.ts";
 import { spelledOut } from "./spellings.ts";
 
 const WILDCARD = /[*?]/;
+/** Why a file that nearly matches is passed over. */
+export const NEAR_MISSES = { hidden: "Its name begins with a dot", otherCase: "Its extension is in another case than the trigger's" };
 
 export interface Files {
   pattern: string;
@@ -30,7 +32,7 @@ export interface File {
 
 type Entry = { name: string; isFile: boolean; isNotText?: boolean };
 
-/** One look at a trigger's files. It opens none, since closing a SQLite store's file would drop the process's locks. */
+/** One look at the files that match a pattern. It opens none, since closing a SQLite store's file would drop the process's locks. */
 export class FileSearch {
   /** By path, with those that are passed over. */
   readonly found = new Map<string, File>();
@@ -38,7 +40,7 @@ export class FileSearch {
   missing: string | undefined;
   private readonly patterns = new Map<string, Matcher>();
 
-  constructor(private readonly files: Files) {}
+  constructor(private readonly files: Omit<Files, "stableMs">) {}
 
   async run(): Promise<this> {
     const { pattern, folder } = this.files;
@@ -71,9 +73,9 @@ export class FileSearch {
       isFound = true;
       const inner = join(path, name);
       if (isNotText) this.passOver(inner, "Its name is not UTF-8 text. Rename it");
-      else if (match === "hidden") await this.take(inner, false, "Its name begins with a dot");
+      else if (match === "hidden") await this.take(inner, false, NEAR_MISSES.hidden);
       else if (match === "other case" && !this.files.takesAnyCase)
-        await this.take(inner, false, "Its extension is in another case than the trigger's");
+        await this.take(inner, false, NEAR_MISSES.otherCase);
       else await this.visit(inner, rest, isNamed && isName);
     }
     if (!isFound && isNamed && isName && rest.length > 0) this.missing = join(path, part);

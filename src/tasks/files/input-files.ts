@@ -1,0 +1,51 @@
+import { randomUUID } from "node:crypto";
+import { mkdir, realpath, rename, rm, writeFile } from "node:fs/promises";
+import { basename, dirname, join, relative } from "node:path";
+import type { FileReference } from "../../engine/run.ts";
+import type { Json } from "../../expressions/json.ts";
+import type { RunFiles } from "../run-files.ts";
+import { demandInnerPath, readReferenced, referencesIn } from "./reference.ts";
+
+export function inputFilesOf(given: Json = {}): Map<string, FileReference> {
+  const files = new Map<string, FileReference>();
+  for (const reference of referencesIn(given, "input_files")) {
+    const path = demandInnerPath(reference.name, "input_files");
+    if (files.has(path)) throw new Error(`"input_files" has two files for ${JSON.stringify(path)}`);
+    files.set(path, reference);
+  }
+  return files;
+}
+
+/** Gives the real path, or throws if a link leads it out of the run's folder. */
+export async function realPathInside(runFolder: string, path: string): Promise<string> {
+  // The run's folder may itself have been replaced by a link.
+  const [home, real] = [join(await realpath(dirname(runFolder)), basename(runFolder), "/"), await realpath(path)];
+  if (join(real, "/").startsWith(home)) return real;
+  throw new Error(`A link leads ${JSON.stringify(relative(runFolder, path) || ".")} out of the run's folder`);
+}
+
+/** A part at a time, so that nothing is made behind a link that leads out. */
+export async function makeFolderInside(runFolder: string, folder: string): Promise<void> {
+  let path = runFolder;
+  for (const part of ["", ...relative(runFolder, folder).split("/")]) {
+    path = join(path, part);
+    await mkdir(path).catch((error: NodeJS.ErrnoException) => {
+      if (error.code !== "EEXIST") throw error;
+    });
+    await realPathInside(runFolder, path);
+  }
+}
+
+/** The file appears whole, and replaces a link that is in its place instead of writing through it. */
+export async function layOut(files: RunFiles, reference: FileReference, runFolder: string, path: string): Promise<void> {
+  const partial = join(dirname(path), `.baton-${randomUUID()}`);
+  try {
+    await makeFolderInside(runFolder, dirname(path));
+    await writeFile(partial, readReferenced(files, reference), { flag: "wx" });
+    await rename(partial, path);
+  } catch (error) {
+    await rm(partial, { force: true }).catch(() => {});
+    const { syscall, message } = error as NodeJS.ErrnoException;
+    throw syscall ? new Error(`Cannot lay out ${relative(runFolder, path)}: ${message.split(",")[0]}`) : error;
+  }
+}
