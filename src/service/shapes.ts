@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { SHA256 } from "../store/blobs/content.ts";
 import { isObject, type Json, type JsonObject } from "../expressions/json.ts";
+import { SHA256 } from "../store/blobs/content.ts";
 
 // Payloads are checked in place. A copy made by the schema would lose exact numbers and keys such as `__proto__`.
 export const JSON_VALUE = z.custom<Json>();

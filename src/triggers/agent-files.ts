@@ -1,9 +1,9 @@
 // The server's side of the file triggers that agents watch.
 import type { Host } from "../engine/kind.ts";
 import type { Store } from "../store/store.ts";
+import type { File, Files } from "../tasks/files/search.ts";
 import { selects } from "../tasks/placement.ts";
 import { eventOf } from "./file/kind.ts";
-import type { File, Files } from "../tasks/files/search.ts";
 import { fireEvent, Overtaken } from "./fire.ts";
 import type { TriggerNeeds } from "./needs.ts";
 import type { Trigger } from "./trigger.ts";

@@ -40,7 +40,8 @@ tasks:
     output_files: [./out, "*.bin"]
   twice:
     each:
-      items: \${{ Object.values(tasks.make.files) }}
+      in: \${{ Object.values(tasks.make.files) }}
+      parallel: true
       tasks:
         double: { run: sleep 0.2; cat in in > out, input_files: { in: "\${{ item }}" }, output_files: out }
         give: { script: return tasks.double.files.out }
@@ -127,7 +128,8 @@ function command(input, files = {}) {
     ...files,
   };
   const executor = commandExecutor({ workDir, limits: DEFAULT_LIMITS });
-  const begin = (more) => start(executor, { graceMs: 0, run: "true", env: { OUT: outside }, ...more }, { files: store });
+  const begin = (more) =>
+    start(executor, { graceMs: 0, run: "true", env: { OUT: outside }, ...more }, { files: store });
   return { outside, folder: join(workDir, "run-1"), begin, run: (more) => begin({ ...input, ...more }).outcome };
 }
 

@@ -93,7 +93,8 @@ export function compare(expected: Field | undefined, run: Run): Difference[] {
       differ("outputs", message);
   for (const [task, files] of expected?.get("files")?.pairs() ?? []) {
     const found = filesOf(run.allAttempts().findLast((attempt) => attempt.task === task));
-    for (const message of compareFiles(readFiles(files), found).slice(0, MAX_TOLD)) differ("files", `files.${task}: ${message}`);
+    for (const message of compareFiles(readFiles(files), found).slice(0, MAX_TOLD))
+      differ("files", `files.${task}: ${message}`);
   }
   const [wantedMs, tookMs] = [parseDurationMs(took?.text), endedAt === undefined ? undefined : endedAt - createdAt];
   if (wantedMs !== undefined && tookMs !== wantedMs) {

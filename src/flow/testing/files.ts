@@ -15,7 +15,11 @@ export const FILES = mapOf(either("the file's text, or its reference", TEXT, REF
 
 /** A test stores no file, so it needs only the reference that a text would get. */
 function referenceTo(path: string, text: string): FileReference {
-  return { name: basename(path), bytes: Buffer.byteLength(text), sha256: createHash("sha256").update(text).digest("hex") };
+  return {
+    name: basename(path),
+    bytes: Buffer.byteLength(text),
+    sha256: createHash("sha256").update(text).digest("hex"),
+  };
 }
 
 export function readFiles(section: Field | undefined): Files {
@@ -41,7 +45,9 @@ export function withFiles(outcome: Outcome, attempt: Attempt, mocked: Files = {}
       [member(attempt.input, key) ?? []].flat().map((path) => demandInnerPath(inputText(path), written));
     const kept = [...paths("outputFiles", "output_files"), ...paths("saveAs", "save_as")];
     const isMocked = (path: string): boolean => Object.keys(mocked).some((other) => other.startsWith(`${path}/`));
-    const usual = kept.filter((path) => !/[*?{[]/.test(path) && !isMocked(path)).map((path) => [path, referenceTo(path, "")]);
+    const usual = kept
+      .filter((path) => !/[*?{[]/.test(path) && !isMocked(path))
+      .map((path) => [path, referenceTo(path, "")]);
     return kept.length > 0 ? { ...outcome, files: { ...Object.fromEntries(usual), ...mocked } } : outcome;
   } catch (error) {
     return { status: "failed", error: (error as Error).message };

@@ -37,7 +37,10 @@ export const run: Verb = {
   beside: () => ({
     env: about("Environment variables for the command.", mapOf(ANYTHING, ENV_NAME)),
     stdin: about("What the command reads. A map or list is sent as JSON.", ANYTHING),
-    cwd: about("Where the command runs. Default: the flow file's folder, or the run's folder on an agent and with files.", TEXT),
+    cwd: about(
+      "Where the command runs. Default: the flow file's folder, or the run's folder on an agent and with files.",
+      TEXT,
+    ),
     agent: about("Runs it on this agent, or on any one with these labels. Default: on the server.", agentShape()),
     success_codes: about("The exit codes that mean success. Default: [0].", listOf(wholeNumber(0), 1)),
     grace: about("How long a canceled command has to stop before it is killed. Default: 10s.", DURATION),

@@ -181,7 +181,8 @@ export class Assignments {
         view(live, attempt, { input, masks }) {
           const task = { ...taskOf(live.run.head.id, attempt), ...termsOf(live, attempt) };
           // An agent that would ignore the files refuses an executor that it does not know.
-          if (!report.hasFiles && FILE_KEYS.some((key) => member(input, key) !== undefined)) task.executor = "a command with files";
+          if (!report.hasFiles && FILE_KEYS.some((key) => member(input, key) !== undefined))
+            task.executor = "a command with files";
           return { ...task, input, masks, secrets: [] };
         },
       });

@@ -64,7 +64,8 @@ export function commandExecutor({ workDir, limits }: { workDir: string; limits: 
         const runFolder = resolve(folders.pathOf(context.runId));
         const { cwd = ".", item } = command;
         const home = item ? join(runFolder, ".items", item) : runFolder;
-        const runIn = (given: CommandInput): Promise<Outcome> => runCommand(given, home, scratchDir, output, signal, context);
+        const runIn = (given: CommandInput): Promise<Outcome> =>
+          runCommand(given, home, scratchDir, output, signal, context);
         const passesFiles = command.inputFiles !== undefined || command.outputFiles !== undefined;
         if (passesFiles || !isAbsolute(cwd)) await onceThereIsRoom(() => folders.make(context.runId), signal);
         if (!passesFiles) return await runIn(command);

@@ -37,7 +37,12 @@ export async function makeFolderInside(runFolder: string, folder: string): Promi
 }
 
 /** The file appears whole, and replaces a link that is in its place instead of writing through it. */
-export async function layOut(files: RunFiles, reference: FileReference, runFolder: string, path: string): Promise<void> {
+export async function layOut(
+  files: RunFiles,
+  reference: FileReference,
+  runFolder: string,
+  path: string,
+): Promise<void> {
   const partial = join(dirname(path), `.baton-${randomUUID()}`);
   try {
     await makeFolderInside(runFolder, dirname(path));

@@ -21,8 +21,11 @@ export async function findOutputs(runFolder: string, folder: string, patterns: s
     const isFolder = (await stat(join(folder, written)).catch(() => undefined))?.isDirectory();
     if (isFolder) await realPathInside(runFolder, join(folder, written));
     const { found } = await new FileSearch({ pattern: isFolder ? `${written}/**` : written, folder }).run();
-    const matches = [...found.values()].filter(({ passedOver = "" }) => !Object.values(NEAR_MISSES).includes(passedOver));
-    if (matches.length === 0) throw new Error(`${JSON.stringify(written)} in "output_files" matches no file in ${folder}`);
+    const matches = [...found.values()].filter(
+      ({ passedOver = "" }) => !Object.values(NEAR_MISSES).includes(passedOver),
+    );
+    if (matches.length === 0)
+      throw new Error(`${JSON.stringify(written)} in "output_files" matches no file in ${folder}`);
     for (const { path, passedOver } of matches) {
       if (passedOver) throw new Error(`${JSON.stringify(relative(folder, path))} cannot be kept. ${passedOver}`);
       paths.set(relative(folder, path), await realPathInside(runFolder, path));

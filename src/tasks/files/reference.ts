@@ -35,8 +35,12 @@ export function demandReference(value: Json | undefined, subject: string): FileR
 
 /** Takes one reference, a list of them, or a map. A map's keys replace their names. */
 export function referencesIn(given: Json, key: string): FileReference[] {
-  if (!isObject(given) || asReference(given)) return [given].flat().map((item) => demandReference(item, `Each item in "${key}"`));
-  return Object.entries(given).map(([name, value]) => ({ ...demandReference(value, `${JSON.stringify(name)} in "${key}"`), name }));
+  if (!isObject(given) || asReference(given))
+    return [given].flat().map((item) => demandReference(item, `Each item in "${key}"`));
+  return Object.entries(given).map(([name, value]) => ({
+    ...demandReference(value, `${JSON.stringify(name)} in "${key}"`),
+    name,
+  }));
 }
 
 /** An agent hears of the store's trouble as a status. */
@@ -61,7 +65,9 @@ export async function* readReferenced(files: RunFiles, { name, bytes, sha256 }: 
       else last ??= chunk;
     }
   } catch (error) {
-    const why = isTrouble(error, "missing") ? "it does not exist, or whoever passed it to this run may not read it" : undefined;
+    const why = isTrouble(error, "missing")
+      ? "it does not exist, or whoever passed it to this run may not read it"
+      : undefined;
     throw new Error(`The file ${JSON.stringify(name)} cannot be read: ${why ?? (error as Error).message}`);
   }
   if (left !== 0) throw new Error(`The file ${JSON.stringify(name)} does not have the ${bytes} bytes of its reference`);

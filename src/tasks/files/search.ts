@@ -10,7 +10,10 @@ import { spelledOut } from "./spellings.ts";
 
 const WILDCARD = /[*?]/;
 /** Why a file that nearly matches is passed over. */
-export const NEAR_MISSES = { hidden: "Its name begins with a dot", otherCase: "Its extension is in another case than the trigger's" };
+export const NEAR_MISSES = {
+  hidden: "Its name begins with a dot",
+  otherCase: "Its extension is in another case than the trigger's",
+};
 
 export interface Files {
   pattern: string;
@@ -74,8 +77,7 @@ export class FileSearch {
       const inner = join(path, name);
       if (isNotText) this.passOver(inner, "Its name is not UTF-8 text. Rename it");
       else if (match === "hidden") await this.take(inner, false, NEAR_MISSES.hidden);
-      else if (match === "other case" && !this.files.takesAnyCase)
-        await this.take(inner, false, NEAR_MISSES.otherCase);
+      else if (match === "other case" && !this.files.takesAnyCase) await this.take(inner, false, NEAR_MISSES.otherCase);
       else await this.visit(inner, rest, isNamed && isName);
     }
     if (!isFound && isNamed && isName && rest.length > 0) this.missing = join(path, part);

@@ -44,7 +44,10 @@ export async function decompress(bytes: Buffer, encoding: string, subject: strin
 export function decompressed(body: Readable, encoding: string, subject: string): Readable {
   const expander = (coding: string): Transform => (coding === "br" ? createBrotliDecompress() : createUnzip());
   // Whoever reads the last stream gets any error.
-  return codingsToUndo(encoding, subject).reduce((source, coding) => pipeline(source, expander(coding), () => {}), body);
+  return codingsToUndo(encoding, subject).reduce(
+    (source, coding) => pipeline(source, expander(coding), () => {}),
+    body,
+  );
 }
 
 function codingsToUndo(encoding: string, subject: string): string[] {

@@ -1,13 +1,13 @@
 import { basename } from "node:path";
-import type { Bytes } from "../../store/blobs/content.ts";
-import { demandInnerPath, demandReadable, demandReference, readReferenced } from "../files/reference.ts";
-import type { RunFiles } from "../run-files.ts";
 import type { Outcome } from "../../engine/run.ts";
 import { isObject, type Json, type JsonObject } from "../../expressions/json.ts";
 import { type Limits, payloadProblem } from "../../expressions/limits.ts";
 import { readJson, unlessSyntax } from "../../expressions/read-json.ts";
+import type { Bytes } from "../../store/blobs/content.ts";
 import type { Executor } from "../executor.ts";
+import { demandInnerPath, demandReadable, demandReference, readReferenced } from "../files/reference.ts";
 import { inputText } from "../input-text.ts";
+import type { RunFiles } from "../run-files.ts";
 import { encodeForm, FORM_TYPE } from "./form.ts";
 import { retryAfterMs } from "./retry-after.ts";
 import type { HttpRequest, HttpResponse } from "./send.ts";
@@ -38,9 +38,12 @@ export function httpExecutor({ limits }: { limits: Limits }): Executor {
       try {
         const path = saveAs === undefined ? undefined : demandInnerPath(saveAs, "save_as");
         let saved: Outcome["files"];
-        const save = path === undefined ? undefined : async (body: Bytes): Promise<void> => {
-          saved = { [path]: { name: basename(path), ...(await files.keep(() => body)) } };
-        };
+        const save =
+          path === undefined
+            ? undefined
+            : async (body: Bytes): Promise<void> => {
+                saved = { [path]: { name: basename(path), ...(await files.keep(() => body)) } };
+              };
         const request = requestOf(input as HttpInput, file === undefined ? undefined : await fileBody(file, files));
         return await outcomeOf(await sendHttp(request, { limits, signal, reserve, save, ...timeouts }), limits, saved);
       } catch (error) {

@@ -6,6 +6,7 @@ export function mailExecutor(settings: MailSettings): Executor {
     // Mail servers refuse a client that opens many connections.
     slots: 8,
     repeatable: false,
-    run: async (input, signal, context) => (await import("./send.ts")).sendMail(input as MailInput, settings, signal, context.files),
+    run: async (input, signal, context) =>
+      (await import("./send.ts")).sendMail(input as MailInput, settings, signal, context.files),
   };
 }

@@ -6,12 +6,20 @@ import type { Json } from "../../expressions/json.ts";
 import { isWellFormed } from "../../store/connect.ts";
 import { describeDriverError } from "../driver-error.ts";
 import { demandReadable, plainName, readReferenced, referencesIn } from "../files/reference.ts";
-import type { RunFiles } from "../run-files.ts";
 import { inputText } from "../input-text.ts";
 import { isLoopback } from "../loopback.ts";
+import type { RunFiles } from "../run-files.ts";
 import { MAILBOX_RULE, readMailbox } from "./address.ts";
 
-export type MailInput = { to: Json; cc?: Json; from?: string; subject: string; text?: string; html?: string; attach?: Json };
+export type MailInput = {
+  to: Json;
+  cc?: Json;
+  from?: string;
+  subject: string;
+  text?: string;
+  html?: string;
+  attach?: Json;
+};
 
 export interface MailSettings {
   smtpUrl?: string;
@@ -20,7 +28,12 @@ export interface MailSettings {
 
 type Refusals = { rejectedErrors?: { recipient?: string; response?: string }[] };
 
-export async function sendMail(input: MailInput, settings: MailSettings, signal: AbortSignal, files: RunFiles): Promise<Outcome> {
+export async function sendMail(
+  input: MailInput,
+  settings: MailSettings,
+  signal: AbortSignal,
+  files: RunFiles,
+): Promise<Outcome> {
   const { smtpUrl = "", mailFrom } = settings;
   const attachments: { filename: string; content: Readable; contentTransferEncoding: "base64" }[] = [];
   try {

@@ -4,12 +4,12 @@ import { about, aloneOrInMap, DURATION, TEXT } from "../../expressions/shapes.ts
 import { TEMPLATE_START } from "../../expressions/template.ts";
 import { pause } from "../../runtime/clock.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import type { File, Files } from "../../tasks/files/search.ts";
+import { hasMoreSpellings } from "../../tasks/files/spellings.ts";
 import { describeSelector } from "../../tasks/placement.ts";
 import type { TriggerEvent, TriggerKind } from "../kind.ts";
 import { agentShape, fixedSelector } from "../selector.ts";
-import type { File, Files } from "../../tasks/files/search.ts";
 import { SCAN_MS, Sightings, versionOf } from "./sightings.ts";
-import { hasMoreSpellings } from "../../tasks/files/spellings.ts";
 
 const DEFAULT_STABLE_MS = 10_000;
 /** As long as a path can be. */
