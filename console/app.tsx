@@ -1,8 +1,10 @@
-import { type ComponentType, lazy, type ReactElement, Suspense } from "react";
+import { type ComponentType, lazy, type ReactElement, Suspense, useEffect } from "react";
 import { Route, Switch, useLocation } from "wouter";
+import { consoleBase } from "../src/engine/namespace.ts";
 import { ApiError } from "./api/client.ts";
+import { BASE } from "./api/namespace.ts";
 import { SESSION, useGet } from "./api/queries.ts";
-import type { Caller } from "./api/session.ts";
+import { type Caller, useNamespaces } from "./api/session.ts";
 import { SignIn } from "./pages/sign-in.tsx";
 import { Shell } from "./shell.tsx";
 import { Boundary } from "./ui/boundary.tsx";
@@ -22,16 +24,38 @@ const PAGES: [path: string, page: ComponentType][] = [
   ["/agents", lazy(() => import("./pages/agents.tsx"))],
   ["/keys", lazy(() => import("./pages/keys.tsx"))],
   ["/secrets", lazy(() => import("./pages/secrets.tsx"))],
+  ["/namespaces", lazy(() => import("./pages/namespaces.tsx"))],
   ["/audit", lazy(() => import("./pages/audit.tsx"))],
 ];
+
+/** Takes someone who has no role in `default` to the same page in a namespace of theirs, so that its links name that. */
+function ToOwnNamespace(): ReactElement {
+  const { data, error } = useNamespaces();
+  const name = data?.[0]?.name;
+  useEffect(() => {
+    if (name) location.replace(consoleBase(name) + location.pathname + location.search);
+  }, [name]);
+  return <main className="alone">{error ? <Problem error={error} /> : <Waiting />}</main>;
+}
 
 export function App(): ReactElement {
   const [location] = useLocation();
   const session = useGet<Caller>(SESSION, false);
-  const isSignedOut = session.error instanceof ApiError && session.error.status === 401;
-  if (isSignedOut || location === "/sign-in") return <SignIn />;
+  const refusal = session.error instanceof ApiError ? session.error.status : undefined;
+  if (refusal === 401 || location === "/sign-in") return <SignIn />;
+  if (BASE && (refusal === 403 || refusal === 404)) {
+    return (
+      <main className="alone">
+        <div className="card stack">
+          <Problem error={session.error} />
+          <a href="/">Go to the overview</a>
+        </div>
+      </main>
+    );
+  }
   if (!session.data)
     return <main className="alone">{session.error ? <Problem error={session.error} /> : <Waiting />}</main>;
+  if (!BASE && (session.data.namespace || session.data.roles.length === 0)) return <ToOwnNamespace />;
   return (
     <Shell caller={session.data}>
       <Boundary resetKey={location}>

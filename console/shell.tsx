@@ -22,6 +22,7 @@ import { SESSION, useAction } from "./api/queries.ts";
 import type { Caller } from "./api/session.ts";
 import { HoldBanner } from "./hold-banner.tsx";
 import logo from "./logo.svg";
+import { Switcher } from "./switcher.tsx";
 import { Refusals } from "./ui/refusals.tsx";
 
 const LINKS: [path: string, label: string, icon: LucideIcon, needs: Power][] = [
@@ -53,6 +54,7 @@ export function Shell({ caller, children }: { caller: Caller; children: ReactNod
           <img src={logo} alt="" width={24} height={24} />
           Baton
         </Link>
+        <Switcher section={section} />
         <nav aria-label="Sections">
           {LINKS.filter(([, , , needs]) => may(caller, needs)).map(([path, label, Icon]) => (
             <Link key={path} href={path} aria-current={path === section ? "page" : undefined}>

@@ -1,5 +1,9 @@
+import { NAMESPACE_HEADER } from "../../src/engine/namespace.ts";
 import { parseJson, stringifyJson } from "../../src/expressions/json.ts";
 import { noteReachable } from "./connection.ts";
+import { NAMESPACE } from "./namespace.ts";
+
+const HEADERS = NAMESPACE ? { [NAMESPACE_HEADER]: NAMESPACE } : undefined;
 
 export type Query = Record<string, string | number | string[] | undefined>;
 
@@ -36,7 +40,7 @@ export function withQuery(base: string, query: Query): string {
 
 /** JSON keeps its 64-bit integers both ways. An answer that is not JSON comes as text. */
 export async function call<T>(method: string, url: string, body?: unknown, signal?: AbortSignal): Promise<T> {
-  const request = { method, signal, body: body === undefined ? undefined : stringifyJson(body) };
+  const request = { method, signal, headers: HEADERS, body: body === undefined ? undefined : stringifyJson(body) };
   const [response, text] = await fetch(url, request)
     .then(async (answer) => [answer, await answer.text()] as const)
     .catch((error: unknown) => {

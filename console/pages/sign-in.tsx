@@ -1,6 +1,7 @@
 import { type ReactElement, useEffect } from "react";
 import { navigate, useLocationProperty, usePathname } from "wouter/use-browser-location";
 import { call } from "../api/client.ts";
+import { BASE, baseOf } from "../api/namespace.ts";
 import { queryClient, SESSION, useAction, useGet } from "../api/queries.ts";
 import logo from "../logo.svg";
 import { useAddressQuery } from "../ui/address.ts";
@@ -8,7 +9,7 @@ import { Problem } from "../ui/feedback.tsx";
 import { Field, submitted } from "../ui/form.tsx";
 import { useTitle } from "../ui/page.tsx";
 
-const OWN_PATH = "/sign-in";
+const OWN_PATH = `${BASE}/sign-in`;
 /** The page that was asked for. The tab keeps it while a link or the provider leads elsewhere. */
 const ASKED = "baton.asked";
 
@@ -21,10 +22,15 @@ function withStorage<T>(use: (storage: Storage) => T): T | undefined {
   }
 }
 
+let isLeaving = false;
+
 function goOn(): void {
-  const asked = withStorage((storage) => storage.getItem(ASKED));
+  const asked = withStorage((storage) => storage.getItem(ASKED)) ?? `${BASE}/`;
   withStorage((storage) => storage.removeItem(ASKED));
-  if (location.pathname === OWN_PATH) navigate(asked ?? "/", { replace: true });
+  if (location.pathname !== OWN_PATH || isLeaving) return;
+  isLeaving = baseOf(asked) !== BASE;
+  if (isLeaving) location.replace(asked);
+  else navigate(asked, { replace: true });
 }
 
 export function SignIn(): ReactElement {

@@ -1,5 +1,6 @@
 import { useMemo } from "react";
 import { usePathname, useSearch } from "wouter/use-browser-location";
+import { BASE } from "../api/namespace.ts";
 
 // The router's own hooks unescape only some characters, which would spoil a value with a percent sign.
 
@@ -10,6 +11,6 @@ export function useAddressQuery(): URLSearchParams {
 
 /** What follows the section, as in `/flows/NAME`. */
 export function useAddressName(): string | undefined {
-  const segment = usePathname().split("/")[2];
+  const segment = usePathname().slice(BASE.length).split("/")[2];
   return segment ? decodeURIComponent(segment) : undefined;
 }

@@ -56,7 +56,7 @@ export function rolesByNamespace({ namespace = DEFAULT_NAMESPACE, roles }: Grant
 }
 
 /** Tells it from a caller of the same name in another namespace, where callers share something of the server's. */
-export function fullName({ namespace, name }: Principal): string {
+export function qualifiedName({ namespace, name }: Principal): string {
   return `${namespace}/${name}`;
 }
 

@@ -24,6 +24,11 @@ export function noNamespace(name: string): Refusal {
   return new Refusal("missing", `There is no namespace ${JSON.stringify(name)}. "baton namespaces" lists them.`);
 }
 
+/** Refuses a catalog whose namespace is not there, or no longer. */
+export function demandNamespace(catalog: Catalog): void {
+  if (!hasNamespace(catalog, catalog.namespace)) throw noNamespace(catalog.namespace);
+}
+
 /** Whether this catalog's namespace may use the server's own host, as the catalog stands. */
 export function mayUseServer(catalog: Catalog): boolean {
   const { namespace } = catalog;

@@ -1,5 +1,6 @@
 import { hostname } from "node:os";
 import { SUBMISSION } from "../catalog/submissions.ts";
+import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
 import { type Json, member, stringifyJson } from "../expressions/json.ts";
 import { LEASE_MS } from "../runtime/cluster/cluster.ts";
 import { Refusal } from "../runtime/refusal.ts";
@@ -67,9 +68,9 @@ reject the submissions, and remove each run with DELETE /api/workflow/ID/remove?
     );
   }
 
-  /** Refuses what names a secret while any server of the store has the option. */
+  /** Refuses what names a secret while any server of the store has the option, which opens only `default`. */
   async demandSavable(item: Json | object): Promise<void> {
-    if (!namesSecret(stringifyJson(item))) return;
+    if (this.needs.namespace !== DEFAULT_NAMESPACE || !namesSecret(stringifyJson(item))) return;
     const server = this.isOn ? "this server" : await this.openPeer();
     if (!server) return;
     throw new Refusal(

@@ -1,6 +1,7 @@
 import type { Diagram } from "../catalog/diagram.ts";
 import type { Dialect, Occasion, Repository, Review, StartByName } from "../catalog/dialect.ts";
 import type { Call } from "../engine/events.ts";
+import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
 import type { Attempt, Launch, Lock, Once } from "../engine/run.ts";
 import { type Json, type JsonObject, parseJson, stringifyJson } from "../expressions/json.ts";
 import { type Limits, NO_LIMITS } from "../expressions/limits.ts";
@@ -64,8 +65,9 @@ export class ConductorDialect implements Dialect {
   readonly taskDefs: Registry<TaskDef>;
   readonly handlers: Registry<SavedHandler>;
   readonly anonymous: AnonymousAccess;
-  /** Is told of what fails where no caller is waiting. A server puts its log here. */
-  warn: (message: string) => void = console.warn;
+  /** Is told of what fails where no caller is waiting. A server puts its log here, in `default`. */
+  warn = (message: string): void =>
+    this.root === this ? console.warn(message) : this.root.warn(`In the namespace ${this.needs.namespace}: ${message}`);
   readonly surroundings: Surroundings;
   /** Runs the conditions of event handlers, on threads that start on first use. */
   private runner: ScriptRunner | undefined;
@@ -133,8 +135,15 @@ export class ConductorDialect implements Dialect {
   }
 
   get conditions(): ScriptRunner {
-    this.runner ??= new ScriptRunner(this.needs.limits);
-    return this.runner;
+    this.root.runner ??= new ScriptRunner(this.needs.limits);
+    return this.root.runner;
+  }
+
+  /** That of `default`, whose threads and log serve every namespace. */
+  private get root(): ConductorDialect {
+    return this.needs.namespace === DEFAULT_NAMESPACE
+      ? this
+      : (this.needs.in().definitions.dialect(CONDUCTOR) as ConductorDialect);
   }
 
   async close(): Promise<void> {

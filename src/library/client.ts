@@ -15,6 +15,7 @@ import type {
   Holds,
   LoadedFlow,
   LogEntry,
+  Namespace,
   Run,
   StartOptions,
   StopOptions,
@@ -126,6 +127,22 @@ export class Client implements Baton {
     return this.#connection.ask("GET /v1/holds", {});
   }
 
+  async namespaces(): Promise<Namespace[]> {
+    return this.#connection.ask("GET /v1/namespaces", {});
+  }
+
+  async createNamespace(name: string, options?: { allowServer?: boolean }): Promise<Namespace> {
+    return this.#connection.ask("POST /v1/namespaces", { ...options, name });
+  }
+
+  async changeNamespace(name: string, options: { allowServer: boolean }): Promise<Namespace> {
+    return this.#connection.ask("PUT /v1/namespaces/:name", { ...options, name: namespaceName(name) });
+  }
+
+  async deleteNamespace(name: string): Promise<void> {
+    await this.#connection.ask("DELETE /v1/namespaces/:name", { name: namespaceName(name) });
+  }
+
   async close(options?: StopOptions): Promise<void> {
     this.#closing ??= this.#shutDown(drainMsOf(options));
     return this.#closing;
@@ -153,6 +170,12 @@ function loadedOf({ name, version, changed, submission }: LoadedFlow): LoadedFlo
 function flowName(flow: string): string {
   if (typeof flow !== "string" || !FLOW_NAME.test(flow)) throw new BatonError("invalid", "Give a flow's name.");
   return flow;
+}
+
+/** In a path, `undefined` would become a name. */
+function namespaceName(name: string): string {
+  if (typeof name !== "string") throw new BatonError("invalid", "Give a namespace's name.");
+  return name;
 }
 
 /** The server also takes the end of an id, so a number that a program passes by mistake could name another run. */

@@ -1,7 +1,7 @@
 import { ADMIN } from "../access/keys.ts";
 import type { Principal } from "../access/principal.ts";
+import { demandNamespace } from "../catalog/namespaces.ts";
 import type { AnswerOf, Ask, CommonRoute } from "../client/routes.ts";
-import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
 import { type Json, stringifyJson } from "../expressions/json.ts";
 import { isLongJson, OverLimit, readJson, readJsonAtOnce } from "../expressions/read-json.ts";
 import type { FlowNeeds } from "../flow/dialect.ts";
@@ -15,11 +15,16 @@ import { StoreUnavailable } from "../store/faults.ts";
 import type { Logger } from "./types.ts";
 
 const SUBJECT = "The request";
-export const CALLER: Principal = { ...ADMIN, namespace: DEFAULT_NAMESPACE, hasKey: true };
+
+export function adminIn({ namespace }: FlowNeeds): Principal {
+  return { ...ADMIN, namespace, namespaces: "all", hasKey: true };
+}
 
 /** Calls the operations as an admin, with the same checks as a request over HTTP gets. */
 export function directCalls(needs: FlowNeeds, log: Logger): Ask<CommonRoute> {
+  const caller = adminIn(needs);
   return async (at, request, signal) => {
+    demandNamespace(needs.catalog);
     const operation: Bound<FlowNeeds> = ROUTES[at];
     // Stored values must be what JSON gives, and a schema reads a query's numbers from text.
     const sent = at.startsWith("P")
@@ -38,7 +43,7 @@ export function directCalls(needs: FlowNeeds, log: Logger): Ask<CommonRoute> {
     }
     const isGone = (): boolean => signal?.aborted === true;
     try {
-      const answer = await perform(needs, at, operation, CALLER, read(operation.request, given), isGone);
+      const answer = await perform(needs, at, operation, caller, read(operation.request, given), isGone);
       return (answer instanceof Printed ? await answer.parse() : answer) as AnswerOf<typeof at>;
     } catch (error) {
       needs.runs.outages.noteFailure(error);

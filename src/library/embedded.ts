@@ -1,12 +1,15 @@
 import * as z from "zod";
+import { demandNamespace, hasNamespace, noNamespace } from "../catalog/namespaces.ts";
+import { DEFAULT_NAMESPACE, NAMESPACE_NAME, NAMESPACE_RULE } from "../engine/namespace.ts";
 import { DEFAULT_LIMITS, type Limits } from "../expressions/limits.ts";
 import { checkInBackground } from "../flow/background/check.ts";
 import { checkAll } from "../flow/compile/checked.ts";
+import { withFlows } from "../flow/install.ts";
 import { deploy, deployChecked } from "../flow/operations/deploy.ts";
 import { createDataFolder } from "../server/data-folder.ts";
 import { Host } from "../server/host.ts";
 import { read as readRequest } from "../service/request.ts";
-import { CALLER, directCalls } from "./direct-calls.ts";
+import { adminIn, directCalls } from "./direct-calls.ts";
 import { BatonError } from "./errors.ts";
 import { loseClaims } from "./lost-claims.ts";
 import { PROCESS_NAME } from "./remote.ts";
@@ -20,6 +23,7 @@ const TEXT = z.string().min(1);
 const OPTIONS = z.strictObject({
   db: TEXT.optional(),
   data: TEXT.default(".baton"),
+  namespace: z.string().regex(NAMESPACE_NAME, `Expected ${NAMESPACE_RULE}`).default(DEFAULT_NAMESPACE),
   listen: z
     .strictObject({
       port: z.int().min(0).max(65_535),
@@ -41,7 +45,7 @@ const OPTIONS = z.strictObject({
 export async function embeddedTransport(options: OpenOptions): Promise<Transport> {
   const { data: read, error } = OPTIONS.safeParse(options);
   if (error) throw new BatonError("invalid", `The options of open are not valid.\n${z.prettifyError(error)}`);
-  const { listen, log = console, ...settings } = read;
+  const { listen, namespace, log = console, ...settings } = read;
   checkLogger(log);
   const limits = { ...DEFAULT_LIMITS, ...settings.limits };
   try {
@@ -58,25 +62,26 @@ export async function embeddedTransport(options: OpenOptions): Promise<Transport
     door: listen && { ...listen, agentLeaseMs: AGENT_LEASE_MS },
     log: { info() {}, warn: (message) => log.warn(message), error: (fault) => log.error(fault) },
   });
-  const { isShared } = host.needs.store;
+  if (!hasNamespace(host.needs.catalog, namespace)) {
+    await host.close(0);
+    throw noNamespace(namespace);
+  }
+  const needs = withFlows(host.needs.in(namespace));
+  const { isShared } = needs.store;
   // If this fails, the leases still run out.
-  if (!isShared) await loseClaims(host.needs, SOLE_WORKER).catch((fault: unknown) => log.error(fault));
+  if (!isShared) await loseClaims(needs, SOLE_WORKER).catch((fault: unknown) => log.error(fault));
 
   return {
     url: host.address?.url,
     log,
     limits,
     workerName: isShared ? PROCESS_NAME : SOLE_WORKER,
-    ask: directCalls({ ...host.needs, flows: host.flows }, log),
+    ask: directCalls(needs, log),
     // Past the request's schema, which lets no caller say in which folder commands run.
     async deploy(flows, pruning) {
       const checked = await checkAll(flows, (flow) => checkInBackground(flow, limits));
-      return deployChecked(
-        { ...host.needs, flows: host.flows },
-        CALLER,
-        checked,
-        readRequest(deploy.request, { ...pruning, flows: [] }),
-      );
+      demandNamespace(needs.catalog);
+      return deployChecked(needs, adminIn(needs), checked, readRequest(deploy.request, { ...pruning, flows: [] }));
     },
     stop: (drainMs) => host.stop(drainMs),
     close: () => host.close(0),

@@ -1,6 +1,6 @@
 import { hostname } from "node:os";
 import { ApiClient } from "../client/client.ts";
-import { checkedKey } from "../client/http.ts";
+import { checkedKey, checkedNamespace } from "../client/http.ts";
 import { Redial } from "../client/redial.ts";
 import type { RequestOf, Route } from "../client/routes.ts";
 import { DEFAULT_LIMITS } from "../expressions/limits.ts";
@@ -37,16 +37,17 @@ function redialing(client: ApiClient): Transport["ask"] {
 }
 
 export async function remoteTransport(options: ConnectOptions | undefined): Promise<Transport> {
-  const { url: given, key, ca, log = console, ...others } = { ...options };
+  const { url: given, key, namespace, ca, log = console, ...others } = { ...options };
   const [url, [other]] = [String(given), Object.keys(others)];
   if (!/^https?:\/\//i.test(url) || !URL.canParse(url))
     throw new BatonError("invalid", "Give connect { url, key }, with a url that begins with http:// or https://.");
-  if (other) throw new BatonError("invalid", `connect has no option "${other}". It has url, key, ca and log.`);
+  if (other)
+    throw new BatonError("invalid", `connect has no option "${other}". It has url, key, namespace, ca and log.`);
   checkLogger(log);
   // A variable that is not set is the likeliest mistake, and a key's file ends with a line break.
   const remote = { url: new URL(url), key: checkedKey(String(key ?? "").trim()), ca };
-  const client = new ApiClient(remote);
-  const session = await client.ask("GET /v1/session", {}).catch((error: unknown) => {
+  const client = new ApiClient({ ...remote, namespace: checkedNamespace(namespace) });
+  const session = await new ApiClient(remote).ask("GET /v1/session", {}).catch((error: unknown) => {
     if (!(error instanceof Refusal && error.code === "missing")) throw error;
     return undefined;
   });
@@ -57,6 +58,7 @@ export async function remoteTransport(options: ConnectOptions | undefined): Prom
       `Baton is not at ${place}. Give the address that "baton serve" prints, with no /api or /v1.`,
     );
   }
+  if (namespace) await client.ask("GET /v1/session", {});
   return {
     url,
     log,

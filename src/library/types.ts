@@ -15,6 +15,8 @@ export interface OpenOptions {
   db?: string;
   /** The folder for keys and commands' files. Default: `.baton`. */
   data?: string;
+  /** Where its calls and workers act. It must exist. Default: `default`. */
+  namespace?: string;
   /** Also serves the console, the command line, agents and other programs. Port 0 takes a free one. */
   listen?: { port: number; host?: string; publicUrl?: string; anonymousConductor?: boolean };
   limits?: Partial<Limits>;
@@ -56,6 +58,8 @@ export interface ConnectOptions {
   /** The server's address, such as `http://127.0.0.1:8080`. */
   url: string;
   key: string;
+  /** Where its calls and workers act. Default: the key's only one, or else `default`. */
+  namespace?: string;
   /** A PEM certificate to trust for an https:// server. */
   ca?: string;
   /** Default: `console`, which writes these to stderr. */
@@ -91,6 +95,13 @@ export interface Baton {
   /** Ends the hold with this pattern, or all holds. */
   release(options?: { flow?: string }): Promise<Holds>;
   holds(): Promise<Holds>;
+  /** Those that the key may use. */
+  namespaces(): Promise<Namespace[]>;
+  /** This and the next two need an admin of `default`. */
+  createNamespace(name: string, options?: { allowServer?: boolean }): Promise<Namespace>;
+  changeNamespace(name: string, options: { allowServer: boolean }): Promise<Namespace>;
+  /** Deletes all that is in it. It is refused while runs are going there. */
+  deleteNamespace(name: string): Promise<void>;
   /** Stops the workers and ends the waits. Nothing of Baton then keeps the process alive. */
   close(options?: StopOptions): Promise<void>;
 }
@@ -108,6 +119,14 @@ export interface Holds {
   /** How many attempts of held flows have yet to end. `attempts` has the oldest 100. */
   underWay: number;
   attempts: { id: string; run: string; flow: string; task: string; startedAt: string | null }[];
+}
+
+export interface Namespace {
+  name: string;
+  /** Whether its flows may use the server's own host. */
+  allowServer: boolean;
+  /** Null for `default`. */
+  createdAt: string | null;
 }
 
 export interface LoadedFlow {

@@ -13,6 +13,7 @@ import type { Settings } from "../runtime/settings.ts";
 import { splitName } from "../store/full-names.ts";
 import { Scheduler } from "../triggers/scheduler.ts";
 import { holdOn, holdsState } from "./holds/holds.ts";
+import { sweepDeletedNamespaces } from "./namespaces/deleting.ts";
 import type { Needs } from "./needs.ts";
 import { Readers } from "./readers/readers.ts";
 import { sealOldRuns } from "./seal-old-runs.ts";
@@ -130,6 +131,7 @@ export function assemble(options: AssemblyOptions): Assembly {
     await runs.retention.shrinkAtStart();
     await runs.open();
     startSweeps(needs);
+    sweepDeletedNamespaces(needs);
   }
   return { ...needs, install, unlock, open };
 }

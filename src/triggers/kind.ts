@@ -14,7 +14,7 @@ export interface TriggerKind<Settings extends object = object, Position = Json> 
   /** The members that its events add to `trigger` in expressions. */
   facts?: string[];
   /** What it fires on, for `baton triggers` and the console. Nothing, if only a person or a call fires it. */
-  describe(settings: Settings, flow: string, trigger: string): string | undefined;
+  describe(settings: Settings, flow: string, trigger: string, namespace?: string): string | undefined;
   /** The same in short, for a diagram. */
   label?(settings: Settings): string | undefined;
   /** What a server must have for it to fire. */

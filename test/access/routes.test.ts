@@ -61,6 +61,7 @@ test("F30: by default, a caller without a key reaches only what is public", asyn
     "/health GET",
     "/v1/agent/enrol POST",
     "/v1/hooks/:flow/:trigger POST",
+    "/v1/hooks/:namespace/:flow/:trigger POST",
     "/v1/openapi.json GET",
     "/v1/session POST",
     "/v1/session/methods GET",

@@ -33,7 +33,15 @@ async function prepare({ request }, url) {
   if (!url.startsWith("/api")) {
     const { version } = (await request("POST", "/v1/flows", { file: "job.yaml", source: FLOW })).body;
     const { id } = (await request("POST", "/v1/runs", { flow: "job" })).body;
-    return { id, version, flow: "job", trigger: url.includes("hooks") ? "push" : "daily", name: "name", n: 1 };
+    return {
+      id,
+      version,
+      namespace: "default",
+      flow: "job",
+      trigger: url.includes("hooks") ? "push" : "daily",
+      name: "name",
+      n: 1,
+    };
   }
   await request("POST", "/api/metadata/taskdefs", [TASK_DEF]);
   await request("PUT", "/api/metadata/workflow", [WORKFLOW]);
@@ -102,6 +110,7 @@ const CALLS = {
   "PUT /v1/secrets/:name": body({ value: "another" }),
   "POST /v1/namespaces": body({ name: "team" }),
   "PUT /v1/namespaces/:name": () => ({ name: "team", body: { allowServer: true } }),
+  "DELETE /v1/namespaces/:name": () => ({ name: "team" }),
   "POST /v1/keys": body({ name: "viewer", roles: ["viewer"] }),
   "POST /v1/keys/revoke": body({ name: "viewer" }),
   "POST /v1/session": (_names, { key }) => ({ body: { key } }),
@@ -173,6 +182,7 @@ const REFUSALS = {
   "PUT /v1/agent/blob": 409,
   "GET /v1/agent/blob": 409,
   "POST /v1/hooks/:flow/:trigger": 401,
+  "POST /v1/hooks/:namespace/:flow/:trigger": 401,
   "POST /api/tasks/:id/:status/signal": 404,
   "POST /api/tasks/:id/:status/signal/sync": 404,
   "GET /api/secrets/:name": 403,

@@ -1,6 +1,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { type ReactElement, useEffect, useId, useRef, useState } from "react";
 import { Link, useLocation } from "wouter";
+import { BASE } from "../../api/namespace.ts";
 import { SESSION, useGet } from "../../api/queries.ts";
 import { type Caller, useMay } from "../../api/session.ts";
 import { useAddressName, useAddressQuery } from "../../ui/address.ts";
@@ -56,7 +57,7 @@ export default function Designer(): ReactElement {
       </Page>
     );
   }
-  return <Opening key={visit.count} place={place} keptAt={draftKey(caller, href)} onStored={follow} />;
+  return <Opening key={visit.count} place={place} keptAt={draftKey(caller, BASE + href)} onStored={follow} />;
 }
 
 function Opening({

@@ -1,10 +1,12 @@
 import { PenTool } from "lucide-react";
 import type { ReactElement } from "react";
 import { Link } from "wouter";
+import { NAMESPACE } from "../../api/namespace.ts";
 import { useMay } from "../../api/session.ts";
 import { Empty } from "../../ui/feedback.tsx";
 import { Card } from "../../ui/page.tsx";
 
+const OPTION = NAMESPACE ? ` --namespace ${NAMESPACE}` : "";
 const FIRST_FLOW = "# hello.yaml\ntasks:\n  hello: { run: echo hello }";
 
 /** For a server with no flow and no run. */
@@ -26,7 +28,7 @@ export function Welcome(): ReactElement {
       </Card>
       <Card title="Or write it in a file">
         <pre>{FIRST_FLOW}</pre>
-        <pre>{"baton apply hello.yaml\nbaton start hello"}</pre>
+        <pre>{`baton apply hello.yaml${OPTION}\nbaton start hello${OPTION}`}</pre>
       </Card>
       <Card title="Or bring it from Conductor">
         <p>

@@ -3,6 +3,7 @@ import { useEffect, useState } from "react";
 import type { PictureChange } from "../../../src/service/runs/picture/shape.ts";
 import { ApiError, path } from "../../api/client.ts";
 import { noteReachable } from "../../api/connection.ts";
+import { inNamespace } from "../../api/namespace.ts";
 import { queryClient, SESSION } from "../../api/queries.ts";
 import { assembler, type Picture } from "./picture.ts";
 
@@ -54,7 +55,7 @@ async function keepFollowing(id: string, signal: AbortSignal, tell: (followed: F
 
 /** EventSource would hide why a stream was refused, and never notices one that has gone silent. */
 async function readEvents(url: string, signal: AbortSignal, take: (change: PictureChange) => void): Promise<void> {
-  const response = await fetch(url, { signal });
+  const response = await fetch(inNamespace(url), { signal });
   if (!response.ok || !response.body) throw new ApiError(response.status, await response.json().catch(() => ({})));
   noteReachable(true);
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();

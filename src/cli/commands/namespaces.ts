@@ -1,11 +1,12 @@
 import { Refusal } from "../../runtime/refusal.ts";
 import type { NamespaceJson } from "../../service/namespaces/namespaces.ts";
 import { Client } from "../client.ts";
+import { confirm } from "../confirm.ts";
 import { table } from "../format.ts";
 import { printAnswer } from "../output.ts";
 import type { OptionsOf } from "../usage/table.ts";
 
-const ACTIONS = ["create", "allow-server", "deny-server"];
+const ACTIONS = ["create", "allow-server", "deny-server", "delete"];
 
 export async function namespaces(
   action: string | undefined,
@@ -21,6 +22,10 @@ export async function namespaces(
   } else if (action === "create") {
     const made = await client.ask("POST /v1/namespaces", { name, allowServer: options.allowServer });
     printAnswer(options, made, () => `${name} is created. It ${reachOf(made)}.`);
+  } else if (action === "delete") {
+    if (process.stdin.isTTY && !options.yes)
+      await confirm(`Delete ${name} with all its flows, runs and keys?`, "Deleting asks first", "Nothing was deleted.");
+    printAnswer(options, await client.ask("DELETE /v1/namespaces/:name", { name }), () => `${name} is deleted.`);
   } else {
     const changed = await client.ask("PUT /v1/namespaces/:name", { name, allowServer: action === "allow-server" });
     printAnswer(options, changed, () => `${name} ${reachOf(changed)}.`);

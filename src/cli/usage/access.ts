@@ -3,9 +3,10 @@ import { CLIENT, COUNT, SERVER, type Usages } from "./shared.ts";
 
 /** Commands that say who may do what, and show who did. */
 export const ACCESS = {
-  "namespaces [create|allow-server|deny-server] [name]": [
+  "namespaces [create|allow-server|deny-server|delete] [name]": [
     "list the namespaces, or make, change or delete one",
     option("--allow-server", "let the new one run commands on the server's own host, and reach its files and services"),
+    option("-y, --yes", "delete without asking"),
     ...SERVER,
   ],
   "keys [create|revoke] [name]": [

@@ -5,8 +5,21 @@ import { dirname } from "node:path";
 import fastifyStatic from "@fastify/static";
 import type { FastifyInstance } from "fastify";
 
-/** The console finds its own way below each. */
-const PAGES = ["runs", "flows", "designer", "queues", "agents", "approvals", "keys", "secrets", "audit", "sign-in"];
+/** The console finds its own way below each. Those of a namespace are below `/ns/NAME`. */
+const PAGES = [
+  "runs",
+  "flows",
+  "designer",
+  "queues",
+  "agents",
+  "approvals",
+  "keys",
+  "secrets",
+  "audit",
+  "sign-in",
+  "namespaces",
+  "ns",
+];
 const NONCE_MARK = "STYLE_NONCE";
 
 /** Only the editor writes styles into the page, and it is given the nonce. Nothing may write scripts or markup. */

@@ -1,19 +1,28 @@
 import type { FastifyInstance } from "fastify";
+import { hasNamespace } from "../../catalog/namespaces.ts";
+import { DEFAULT_NAMESPACE } from "../../engine/namespace.ts";
+import { Refusal } from "../../runtime/refusal.ts";
 import { sendJson } from "../../service/http-exchange.ts";
-import { receiveHook } from "../../service/triggers/triggers.ts";
+import { NO_HOOK, receiveHook } from "../../service/triggers/triggers.ts";
 import type { Api } from "../api.ts";
 
 /** A plugin of its own, since a signature is of the bytes as they came. */
 export async function hookRoute(app: FastifyInstance, { api }: { api: Api }): Promise<void> {
-  api.routes.push({ ...receiveHook, at: "POST /v1/hooks/:flow/:trigger", status: 201 });
+  const { catalog } = api.needs;
   app.removeAllContentTypeParsers();
   app.addContentTypeParser("*", { parseAs: "buffer" }, (_request, body, done) => done(null, body));
-  app.post<{ Params: { flow: string; trigger: string }; Body: Buffer | undefined }>(
-    "/v1/hooks/:flow/:trigger",
-    { config: { access: "public" } },
-    async ({ principal, params, headers, body = Buffer.alloc(0) }, reply) => {
-      const answer = await receiveHook(api.needs, principal, params, { headers, body });
-      return sendJson(reply.code(answer.run && !answer.repeated ? 201 : 200), answer);
-    },
-  );
+  for (const path of ["/v1/hooks/:flow/:trigger", "/v1/hooks/:namespace/:flow/:trigger"] as const) {
+    api.routes.push({ ...receiveHook, at: `POST ${path}`, status: 201 });
+    app.post<{ Params: { namespace?: string; flow: string; trigger: string }; Body: Buffer | undefined }>(
+      path,
+      { config: { access: "public" } },
+      async ({ principal, params, headers, body = Buffer.alloc(0) }, reply) => {
+        const { namespace = DEFAULT_NAMESPACE, ...named } = params;
+        if (!hasNamespace(catalog, namespace)) await catalog.refresh();
+        if (!hasNamespace(catalog, namespace)) throw new Refusal("missing", NO_HOOK);
+        const answer = await receiveHook(api.partsIn(namespace), { ...principal, namespace }, named, { headers, body });
+        return sendJson(reply.code(answer.run && !answer.repeated ? 201 : 200), answer);
+      },
+    );
+  }
 }

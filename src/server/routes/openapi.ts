@@ -23,7 +23,12 @@ function describeApi(routes: Route[]): Record<string, unknown> {
   }
   return {
     openapi: "3.1.0",
-    info: { title: "Baton", version: VERSION },
+    info: {
+      title: "Baton",
+      version: VERSION,
+      description:
+        "The header Baton-Namespace chooses a namespace. Without it, that is the key's only one, or else default.",
+    },
     security: [{ key: [] }],
     paths,
     components: {

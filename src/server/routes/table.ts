@@ -98,6 +98,7 @@ export const ROUTES = {
   "GET /v1/namespaces": namespaces.listNamespaces,
   "POST /v1/namespaces": namespaces.createNamespace,
   "PUT /v1/namespaces/:name": namespaces.changeNamespace,
+  "DELETE /v1/namespaces/:name": namespaces.deleteNamespace,
   "GET /v1/keys": listKeys,
   "POST /v1/keys": createKey,
   "POST /v1/keys/revoke": revokeKey,

@@ -1,9 +1,15 @@
 import type { FastifyInstance } from "fastify";
-import { Counter, Gauge, Histogram, Registry } from "prom-client";
-import { attemptsJustEnded, type Observer, runHasJustEnded } from "../../runtime/observer.ts";
+import { AggregatorRegistry, Counter, Gauge, Histogram, type PrometheusContentType, Registry } from "prom-client";
+import type { Principal } from "../../access/principal.ts";
+import type { Catalog } from "../../catalog/catalog.ts";
+import { NAMESPACE, type NamespaceRecord, namespaceNames } from "../../catalog/namespaces.ts";
+import { DEFAULT_NAMESPACE } from "../../engine/namespace.ts";
+import { groupBy } from "../../expressions/group-by.ts";
+import { attemptsJustEnded, type ChangedRun, runHasJustEnded } from "../../runtime/observer.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Needs } from "../../service/needs.ts";
 import { StoreUnavailable } from "../../store/faults.ts";
+import { splitName } from "../../store/full-names.ts";
 
 const BUCKETS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60];
 /** A caller can name a new workflow with every start. Past this many that have run, the rest share the name "". */
@@ -16,24 +22,32 @@ const END_STATUSES = ["succeeded", "failed", "canceled"];
 const SCRAPE_HEADER = "x-prometheus-scrape-timeout-seconds";
 const COUNTER_LINE = /^(baton_\w+_total(?:\{.*\})?) \S+$/gm;
 
-/** `expect` shows the counters of flows that have yet to run. */
-function observe(registers: Registry[]): Observer & { expect(flows: string[]): void } {
-  const counter = (name: string, help: string, ...labelNames: string[]): Counter =>
-    new Counter({ name, help, labelNames, registers });
-  const histogram = (name: string, help: string): Histogram =>
-    new Histogram({ name, help, buckets: BUCKETS, registers });
+interface RunCounters {
+  registry: Registry;
+  /** Shows the counters of flows that have yet to run. */
+  expect(flows: string[]): void;
+  count(live: ChangedRun): void;
+}
+
+/** Series of `default` have no such label, so they go on as they were when a second namespace is made. */
+function labelFor(namespace: string): { namespace?: string } {
+  return namespace === DEFAULT_NAMESPACE ? {} : { namespace };
+}
+
+function runCounters(namespace: string): RunCounters {
+  const [registry, own] = [new Registry(), labelFor(namespace)];
+  const counter = (name: string, help: string, ...names: string[]): Counter =>
+    new Counter({ name, help, labelNames: [...Object.keys(own), ...names], registers: [registry] });
   const started = counter("baton_runs_started_total", "Runs that this server stored first", "flow");
   const ended = counter("baton_runs_ended_total", "Runs that ended on this server", "flow", "status");
   const attempts = counter("baton_attempts_ended_total", "Attempts that ended on this server", "status");
-  const commits = histogram("baton_commit_seconds", "Transactions that changed runs, from their start until on disk");
-  const lags = histogram("baton_timer_lag_seconds", "From when a timer was due until its effect was on disk");
-  for (const status of END_STATUSES) attempts.inc({ status }, 0);
+  for (const status of END_STATUSES) attempts.inc({ ...own, status }, 0);
   const [labels, active] = [new Set<string>(), new Set<string>()];
   function show(flow: string): string {
     if (labels.has(flow)) return flow;
     labels.add(flow);
-    started.inc({ flow }, 0);
-    for (const status of END_STATUSES) ended.inc({ flow, status }, 0);
+    started.inc({ ...own, flow }, 0);
+    for (const status of END_STATUSES) ended.inc({ ...own, flow, status }, 0);
     return flow;
   }
   function labelOf(flow: string): string {
@@ -42,19 +56,31 @@ function observe(registers: Registry[]): Observer & { expect(flows: string[]): v
   }
 
   return {
+    registry,
     expect(flows) {
       for (const flow of flows) if (labels.size < MAX_FLOW_LABELS) show(flow);
     },
-    committed(changed, elapsedMs) {
-      commits.observe(elapsedMs / 1000);
-      for (const live of changed) {
-        const { flow, status } = live.run.head;
-        if (!live.storedHead) started.inc({ flow: labelOf(flow) });
-        if (runHasJustEnded(live)) ended.inc({ flow: labelOf(flow), status });
-        for (const { status } of attemptsJustEnded(live)) attempts.inc({ status });
-      }
+    count(live) {
+      const { flow, status } = live.run.head;
+      if (!live.storedHead) started.inc({ ...own, flow: labelOf(flow) });
+      if (runHasJustEnded(live)) ended.inc({ ...own, flow: labelOf(flow), status });
+      for (const { status } of attemptsJustEnded(live)) attempts.inc({ ...own, status });
     },
-    timerFired: (lagMs) => lags.observe(lagMs / 1000),
+  };
+}
+
+/** A namespace's counters go when it does, so a later one of its name begins at zero. */
+function countersByNamespace(catalog: Catalog): (namespace: string) => RunCounters {
+  const kept = new Map<string, RunCounters & { createdAt?: number }>();
+  const createdAt = (name: string): number | undefined => catalog.read<NamespaceRecord>(NAMESPACE, name)?.createdAt;
+  const prune = catalog.cached([NAMESPACE], () => {
+    for (const [name, counters] of kept) if (counters.createdAt !== createdAt(name)) kept.delete(name);
+  });
+  return (name) => {
+    prune();
+    const counters = kept.get(name) ?? { ...runCounters(name), createdAt: createdAt(name) };
+    kept.set(name, counters);
+    return counters;
   };
 }
 
@@ -78,28 +104,42 @@ function addProcessMetrics(registers: Registry[]): void {
   });
 }
 
-/** Read at each scrape, in a registry of its own, so that scrapes which overlap do not clear each other's. */
-async function storeMetrics({ store, clock, catalog }: Needs): Promise<Registry> {
+/**
+ * Read at each scrape, in a registry of its own, so that scrapes which overlap do not clear each other's. They are of one
+ * namespace, if that is given.
+ */
+async function storeMetrics({ server, clock, catalog }: Needs, only: string | undefined): Promise<Registry> {
   const registry = new Registry();
   const gauge = (name: string, help: string, ...labelNames: string[]): Gauge =>
     new Gauge({ name, help, labelNames, registers: [registry] });
-  const [queues] = await Promise.all([store.lines.queues(), catalog.refresh()]).catch((error: unknown) => {
+  const { lines } = only === undefined ? server.store : server.store.in(only);
+  const [queues] = await Promise.all([lines.queues(), catalog.refresh()]).catch((error: unknown) => {
     if (error instanceof StoreUnavailable) return [];
     throw error;
   });
   gauge("baton_store_up", "Whether the database answered this scrape").set(queues ? 1 : 0);
-  const depths = gauge("baton_queue_depth", "Attempts that a worker could claim now", "queue");
-  const ages = gauge("baton_queue_age_seconds", "How long the oldest of those has waited", "queue");
-  const deepestFirst = [...(queues ?? [])].sort(([, a], [, b]) => b.depth - a.depth);
-  const rest = deepestFirst.splice(MAX_QUEUE_LABELS).map(([, backlog]) => backlog);
-  if (rest.length > 0)
-    deepestFirst.push([
-      "",
-      rest.reduce((a, b) => ({ depth: a.depth + b.depth, oldestAt: Math.min(a.oldestAt, b.oldestAt) })),
-    ]);
-  for (const [queue, { depth, oldestAt }] of deepestFirst) {
-    depths.set({ queue }, depth);
-    ages.set({ queue }, Math.max(0, clock.now() - oldestAt) / 1000);
+  const depths = gauge("baton_queue_depth", "Attempts that a worker could claim now", "namespace", "queue");
+  const ages = gauge("baton_queue_age_seconds", "How long the oldest of those has waited", "namespace", "queue");
+  const all = Array.from(queues ?? [], ([name, backlog]) => {
+    const [namespace, queue] = only === undefined ? splitName(name) : [only, name];
+    return { namespace, queue, ...backlog };
+  });
+  all.sort((a, b) => b.depth - a.depth);
+  for (const [namespace, deepestFirst] of groupBy(all, (each) => each.namespace)) {
+    const rest = deepestFirst.splice(MAX_QUEUE_LABELS);
+    if (rest.length > 0)
+      deepestFirst.push(
+        rest.reduce((a, b) => ({
+          namespace,
+          queue: "",
+          depth: a.depth + b.depth,
+          oldestAt: Math.min(a.oldestAt, b.oldestAt),
+        })),
+      );
+    for (const { queue, depth, oldestAt } of deepestFirst) {
+      depths.set({ ...labelFor(namespace), queue }, depth);
+      ages.set({ ...labelFor(namespace), queue }, Math.max(0, clock.now() - oldestAt) / 1000);
+    }
   }
   return registry;
 }
@@ -119,12 +159,42 @@ function zeroFirst(): (text: string) => string {
     });
 }
 
-/** Serves Prometheus. Its labels name flows and queues, so it needs a key that may read them all. Gives its registry. */
+/**
+ * Serves Prometheus. Its labels name flows and queues, so it needs a key that may read them all in its namespace. Gives a
+ * registry for series whose labels may come from any namespace.
+ */
 export function serveMetrics(app: FastifyInstance, needs: Needs): Registry {
-  const own = new Registry();
-  addProcessMetrics([own]);
-  const [observer, forScraper] = [observe([own]), zeroFirst()];
-  needs.runs.observers.push(observer);
+  const [ofServer, mixed] = [new Registry(), new Registry()];
+  addProcessMetrics([ofServer]);
+  const histogram = (name: string, help: string): Histogram =>
+    new Histogram({ name, help, buckets: BUCKETS, registers: [ofServer] });
+  const commits = histogram("baton_commit_seconds", "Transactions that changed runs, from their start until on disk");
+  const lags = histogram("baton_timer_lag_seconds", "From when a timer was due until its effect was on disk");
+  const [countersOf, forScraper] = [countersByNamespace(needs.catalog), zeroFirst()];
+  needs.server.runs.observers.push({
+    committed(changed, elapsedMs) {
+      commits.observe(elapsedMs / 1000);
+      for (const live of changed) countersOf(live.run.head.namespace).count(live);
+    },
+    timerFired: (lagMs) => lags.observe(lagMs / 1000),
+  });
+
+  async function scrape({ namespace, namespaces }: Principal): Promise<string> {
+    const isDefault = namespace === DEFAULT_NAMESPACE;
+    const stored = await storeMetrics(needs, isDefault && namespaces === "all" ? undefined : namespace);
+    const existing = namespaceNames(needs.catalog);
+    const shown = isDefault && namespaces === "all" ? existing : [namespace];
+    const counted = shown.map((name) => {
+      const [counters, dialects] = [countersOf(name), needs.in(name).definitions.allDialects()];
+      counters.expect(dialects.flatMap(({ repository }) => repository?.names() ?? []));
+      return counters.registry.getMetricsAsJSON();
+    });
+    const registries = [AggregatorRegistry.aggregate<PrometheusContentType>(await Promise.all(counted)), stored];
+    if (isDefault) registries.push(ofServer);
+    if (isDefault && shown.length === existing.length) registries.push(mixed);
+    return Registry.merge(registries).metrics();
+  }
+
   // The second is where Conductor has them.
   for (const path of ["/metrics", "/actuator/prometheus"])
     app.get(
@@ -133,11 +203,9 @@ export function serveMetrics(app: FastifyInstance, needs: Needs): Registry {
       async ({ principal, headers }, reply) => {
         if (principal.queues)
           throw new Refusal("forbidden", `This concerns all queues, and ${principal.name} is limited to some.`);
-        const stored = await storeMetrics(needs);
-        observer.expect(needs.definitions.allDialects().flatMap(({ repository }) => repository?.names() ?? []));
-        const text = await Registry.merge([own, stored]).metrics();
-        return reply.type(own.contentType).send(headers[SCRAPE_HEADER] ? forScraper(text) : text);
+        const text = await scrape(principal);
+        return reply.type(ofServer.contentType).send(headers[SCRAPE_HEADER] ? forScraper(text) : text);
       },
     );
-  return own;
+  return mixed;
 }

@@ -12,6 +12,7 @@ import {
 import { OTLPTraceExporter } from "@opentelemetry/exporter-trace-otlp-http";
 import { detectResources, envDetector, resourceFromAttributes } from "@opentelemetry/resources";
 import { BasicTracerProvider, BatchSpanProcessor } from "@opentelemetry/sdk-trace-base";
+import { DEFAULT_NAMESPACE } from "../../engine/namespace.ts";
 import type { Attempt, Caller, RunHead } from "../../engine/run.ts";
 import { maskOf } from "../../expressions/mask.ts";
 import { attemptsJustEnded, runHasJustEnded } from "../../runtime/observer.ts";
@@ -47,7 +48,13 @@ export function sendTraces(needs: Pick<Needs, "runs">, warn: (message: string) =
       ? trace.setSpanContext(ROOT_CONTEXT, spanOf({ run, attempt: attempt.token.parent }))
       : ROOT_CONTEXT;
     const links = !attempt && head.parent ? [{ context: spanOf(head.parent) }] : [];
-    const attributes = { "baton.run": run, "baton.flow": head.flow, "baton.status": status, ...mask.json(more) };
+    const attributes = {
+      "baton.run": run,
+      "baton.namespace": head.namespace === DEFAULT_NAMESPACE ? undefined : head.namespace,
+      "baton.flow": head.flow,
+      "baton.status": status,
+      ...mask.json(more),
+    };
     const span = tracer.startSpan(
       attempt?.task ?? head.flow,
       { startTime: new Date(createdAt), attributes, links },

@@ -11,6 +11,8 @@ import { DEFAULT_NAMESPACE, NAMESPACE_NAME, NAMESPACE_RULE } from "../../engine/
 import { Refusal } from "../../runtime/refusal.ts";
 import { operation } from "../operation.ts";
 import { NOTHING, TIME, timeOrNull } from "../shapes.ts";
+import { closeNamespace, deletedAt, forgetDeleted } from "./deleting.ts";
+import { emptyNamespace } from "./empty.ts";
 
 const FOR_SERVER_ADMINS = { needs: "administer", isServerWide: true } as const;
 const ALLOW_SERVER = z.boolean().describe("Whether its flows may use the server's own host");
@@ -58,10 +60,16 @@ export const createNamespace = operation(
     }),
     answer: SHOWN,
   },
-  (needs, { name: by }, { name, allowServer }) => {
+  async (needs, { name: by }, { name, allowServer }) => {
     const root = needs.in().catalog;
+    await root.refresh();
+    const earlier = deletedAt(root, name);
+    if (earlier !== undefined) await emptyNamespace(needs.in(name));
     return root.edit((editor) => {
       if (hasNamespace(root, name)) throw new Refusal("conflict", `There is already a namespace "${name}".`);
+      if ((deletedAt(root, name) ?? earlier) !== earlier)
+        throw new Refusal("conflict", `A namespace "${name}" is being deleted. Try again.`);
+      forgetDeleted(editor, name);
       const record: NamespaceRecord = { name, allowsServer: allowServer, createdAt: editor.nowMs };
       editor.set(NAMESPACE, name, record);
       editor.audit({ by, action: "namespace.create", target: name, detail: allowServer ? "allow-server" : undefined });
@@ -85,5 +93,32 @@ export const changeNamespace = operation(
       editor.audit({ by, action: allowServer ? "namespace.allowServer" : "namespace.denyServer", target: name });
       return namespaceJson(record);
     });
+  },
+);
+
+export const deleteNamespace = operation(
+  {
+    ...FOR_SERVER_ADMINS,
+    summary: "Deletes a namespace and all that is in it, unless runs are going there",
+    request: NAMED,
+    answer: NAMED,
+  },
+  async (needs, { name: by }, { name }) => {
+    const root = needs.in().catalog;
+    await root.refresh();
+    findNamespace(root, name);
+    const own = needs.in(name);
+    if (await own.store.hasRunsGoing())
+      throw new Refusal(
+        "conflict",
+        `Runs are going in "${name}". Cancel them or let them end. "baton runs --namespace ${name}" lists them.`,
+      );
+    await root.edit((editor) => {
+      findNamespace(root, name);
+      closeNamespace(own, editor);
+      editor.audit({ by, action: "namespace.delete", target: name });
+    });
+    await emptyNamespace(own);
+    return { name };
   },
 );

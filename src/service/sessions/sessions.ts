@@ -10,6 +10,10 @@ import { NOTHING } from "../shapes.ts";
 
 export const BAD_LINK = 'The link is wrong, used or too old. "baton console" prints a new one.';
 
+const SESSION = GRANT.extend({
+  administersServer: z.boolean().optional().describe("Set for an admin of default who is in another namespace"),
+});
+
 /** Gives its hash. A token or a sign-in must not be a way to outlast itself. */
 function demandKey({ keys }: Needs, given: string): string {
   const pass = keys.pass(given);
@@ -18,8 +22,11 @@ function demandKey({ keys }: Needs, given: string): string {
 }
 
 export const getSession = operation(
-  { needs: "nothing", summary: "Says who is calling", request: NOTHING, answer: GRANT },
-  async (_needs, caller) => grantJson(caller),
+  { needs: "nothing", summary: "Says who is calling", request: NOTHING, answer: SESSION },
+  async (_needs, caller) => {
+    const shown = grantJson(caller);
+    return shown.namespace && caller.namespaces === "all" ? { ...shown, administersServer: true } : shown;
+  },
 );
 
 export const signIn = operation(

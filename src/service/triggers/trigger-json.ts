@@ -42,7 +42,7 @@ export interface TriggerNeeds extends Needs {
 /** `count` is how many of its next times to give. */
 export async function triggerJson(needs: TriggerNeeds, row: Trigger, count = NEXT_TIMES): Promise<TriggerJson> {
   const { owner: flow, name: trigger, kind, enabled, schedule } = row;
-  const when = kindOf(row)?.describe(settingsOf(row), flow, trigger) ?? kind;
+  const when = kindOf(row)?.describe(settingsOf(row), flow, trigger, needs.namespace) ?? kind;
   let problem = problemOf(needs, row) ?? null;
   let next: string[] = [];
   try {

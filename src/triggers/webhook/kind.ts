@@ -1,3 +1,4 @@
+import { DEFAULT_NAMESPACE } from "../../engine/namespace.ts";
 import { about, matching, settings } from "../../expressions/shapes.ts";
 import type { TriggerKind } from "../kind.ts";
 
@@ -14,7 +15,8 @@ export const webhook: TriggerKind<{ secret: string }> = {
     ),
   read: (setting) => ({ secret: setting.main("secret").text }),
   facts: ["body", "headers", "delivery"],
-  describe: (_settings, flow, trigger) => `POST /v1/hooks/${flow}/${trigger}`,
+  describe: (_settings, flow, trigger, namespace = DEFAULT_NAMESPACE) =>
+    `POST /v1/hooks/${namespace === DEFAULT_NAMESPACE ? "" : `${namespace}/`}${flow}/${trigger}`,
   requires: ({ secret }) => ({ secret }),
   receive: async ({ secret }, ...rest) => (await import("./receive.ts")).receive(secret, ...rest),
 };

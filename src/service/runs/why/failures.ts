@@ -49,8 +49,8 @@ export const groupFailures = operation(
   async (parts, caller, { since, until, limit, ...filter }) => {
     const where = conditionOf({ ...filter, status: "failed", endedSince: since, endedUntil: until }, caller);
     const { total, hits } = await parts.store.search.lastEnded(where, limit);
-    const groups = caches.get(parts.catalog) ?? new FailureGroups();
-    caches.set(parts.catalog, groups);
+    const groups = caches.get(parts.server) ?? new FailureGroups();
+    caches.set(parts.server, groups);
     return { total, groups: await groups.of(parts, hits) };
   },
 );
