@@ -23,6 +23,8 @@ const LATE_MS = 5000;
 const FAREWELL_MS = 15_000;
 /** The last part of its lease, in which an agent that is cut off stops what holds a lock. */
 const FENCE_SHARE = 0.2;
+/** A sweep that the server asks for waits this many times as long as the last one took. */
+const SWEEP_REST = 5;
 
 interface AgentOptions {
   post: Ask<AgentRoute>;
@@ -49,8 +51,11 @@ export class Agent {
   private readonly budgets = executionBudgets();
   private lease: Orders["lease"];
   private sweepMs: number | undefined;
+  /** The latest that the server has told, and the one that the last sweep began with. */
+  private readonly marks: { told?: string; swept?: string } = {};
   /** Infinite while a sweep is under way. */
   private sweptAt = Number.NEGATIVE_INFINITY;
+  private sweepTookMs = 0;
   private isFirst = true;
   private isStopping = false;
 
@@ -75,6 +80,7 @@ export class Agent {
         this.isFirst = false;
         waitMs = orders.waitMs;
         this.sweepMs = orders.sweepMs;
+        this.marks.told = orders.sweepMark;
         this.follow(orders);
       }
     } catch (error) {
@@ -178,6 +184,8 @@ export class Agent {
         .then((ending) => this.options.note(`${order.id} ${order.executor}: ${ending}`))
         .finally(() => {
           this.jobs.delete(keyOf(order));
+          // Its run may have been erased while it was still writing.
+          if (job.stopped) this.marks.swept = undefined;
           if (this.asking.free[order.executor] === 0) this.asking.over.abort();
         });
       this.jobs.set(keyOf(order), { job, done });
@@ -193,12 +201,16 @@ export class Agent {
 
   private async sweepIfDue(): Promise<void> {
     const [{ signal }, nowMs] = [this.silenced, steadyClock.now()];
-    if (this.sweepMs === undefined || this.isStopping || nowMs - this.sweptAt < this.sweepMs - SCAN_MS / 2) return;
+    const { marks, sweepMs = Number.POSITIVE_INFINITY } = this;
+    const restMs = marks.told === marks.swept ? sweepMs - SCAN_MS / 2 : this.sweepTookMs * SWEEP_REST;
+    if (this.isStopping || restMs === Number.POSITIVE_INFINITY || nowMs - this.sweptAt < restMs) return;
+    marks.swept = marks.told;
     this.sweptAt = Number.POSITIVE_INFINITY;
     const note = (error: unknown): void =>
       void (signal.aborted || this.options.note(`Cannot clean up: ${messageOf(error)}`));
     await sweep(this.link, new RunFolders(this.options.workDir), signal, note).catch(note);
     this.sweptAt = nowMs;
+    this.sweepTookMs = steadyClock.now() - nowMs;
   }
 
   private scan(): void {

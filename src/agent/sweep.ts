@@ -3,7 +3,7 @@ import type { RunFolders } from "../tasks/run-folders.ts";
 import { lookFor } from "../triggers/file/sightings.ts";
 import type { Link } from "./link.ts";
 
-/** Deletes the folders of the runs that retention has deleted, and tells the server which files that fired are gone. */
+/** Deletes the folders of the runs that were erased or grew old, and tells the server which files that fired are gone. */
 export async function sweep(
   link: Link,
   folders: RunFolders,

@@ -6,7 +6,7 @@ import { table } from "./format.ts";
 import { print, printJson } from "./output.ts";
 
 /** Posts to one of a run's routes, and says how the run then stands, with any `remark`, or what a dry run would do. */
-export async function operate<At extends Extract<Route, `POST /v1/runs/:id/${string}`>>(
+export async function operate<At extends Exclude<Extract<Route, `POST /v1/runs/:id/${string}`>, `${string}/erase`>>(
   at: At,
   request: RequestOf<At>,
   options: ClientOptions,

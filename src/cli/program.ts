@@ -38,6 +38,7 @@ const ACTIONS: Record<CommandName, () => Promise<Action>> = {
   cancel: async () => (await import("./commands/step-in.ts")).cancel,
   pause: async () => (await import("./commands/step-in.ts")).pause,
   resume: async () => (await import("./commands/step-in.ts")).resume,
+  erase: async () => (await import("./commands/erase.ts")).erase,
   retry: async () => (await import("./commands/retry.ts")).retry,
   resolve: async () => (await import("./commands/step-in.ts")).resolve,
   approvals: async () => (await import("./commands/lists.ts")).approvals,

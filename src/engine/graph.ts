@@ -12,6 +12,8 @@ export interface Graph {
   readonly bytes?: number;
   /** About how many attempts one step may change, where that is not the usual number. */
   readonly slice?: number;
+  /** How long its runs are kept after their end, where that is not for the server to say. */
+  readonly retentionMs?: number;
   /** The secrets that its tasks name, if any. */
   readonly secrets?: readonly string[];
   /** The agents that there are now. What a task makes of them is stored with its attempt. */

@@ -4,7 +4,7 @@ import type { Attempt, Job, RunHead } from "./run.ts";
 /** The fields that say where a run stands. The store finds its rows by them, so they are never sealed. */
 const PLACE = new Set([
   ...["id", "dialect", "definition", "flow", "trigger", "parent", "awaitedBy", "forgotten", "status", "cause"],
-  ...["task", "token", "exit", "lock", "reviving", "gaps", "worker", "child", "heldFor", "standstills"],
+  ...["task", "token", "exit", "lock", "reviving", "gaps", "worker", "child", "heldFor", "standstills", "alertOf"],
 ]);
 
 /** A head or an attempt with its secrets hidden, or the very same one if it has none. */

@@ -229,6 +229,10 @@ export class MutableHead {
   readonly lineage: string[] | undefined;
   /** For a called run, who started the one at the top of its callers. */
   readonly requester: string | undefined;
+  /** The run whose alert it delivers or handles. */
+  readonly alertOf: string | undefined;
+  /** How long it is kept after its end, in place of the server's retention. */
+  readonly retentionMs: number | undefined;
   /** Attempts that wait for this run without having started it. */
   awaitedBy: Caller[] | undefined;
   createdAt: number;
@@ -280,6 +284,8 @@ export class MutableHead {
     this.depth = launch.depth ?? 0;
     this.lineage = launch.lineage;
     this.requester = launch.requester;
+    this.alertOf = launch.alertOf;
+    this.retentionMs = launch.retentionMs;
     this.lock = launch.lock;
     this.extra = launch.extra ?? {};
     this.masks = launch.masks;
@@ -308,7 +314,7 @@ export function newAttempt(place: Place, nowMs: number): Attempt {
 /** What a dialect decides about a run before it starts. */
 export type Launch = Pick<RunHead, "dialect" | "definition" | "flow" | "flowVersion" | "trigger" | "input"> &
   Partial<Pick<RunHead, "priority" | "extra" | "parent" | "terms" | "depth" | "lock" | "startedBy" | "masks">> &
-  Partial<Pick<RunHead, "namespace" | "lineage" | "requester">> & {
+  Partial<Pick<RunHead, "namespace" | "lineage" | "requester" | "alertOf" | "retentionMs">> & {
     once?: Once;
   };
 

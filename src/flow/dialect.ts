@@ -17,7 +17,7 @@ import { Refusal } from "../runtime/refusal.ts";
 import type { RunSnapshot } from "../runtime/snapshot.ts";
 import type { Needs } from "../service/needs.ts";
 import type { Trigger } from "../triggers/trigger.ts";
-import { type Delivery, deliveryLaunch } from "./alerts/delivery.ts";
+import { alertPassedBy, type Delivery, deliveryLaunch } from "./alerts/delivery.ts";
 import { alerting } from "./alerts/raising.ts";
 import { loadIfSmall, loadInBackground } from "./background/load.ts";
 import { cachesOf, type FlowCaches } from "./caches.ts";
@@ -147,7 +147,7 @@ export class FlowDialect implements Dialect {
   async launch(call: Call): Promise<Launch> {
     if (call.extra?.delivery) return deliveryLaunch(this.needs, FLOW, call.extra.delivery as Delivery);
     const saved = this.findCalled ? await this.draft(await this.findCalled(call.flow)) : await this.find(call.flow);
-    return { ...(await this.launchSaved(saved, call, "workflow")), extra: call.extra };
+    return { ...(await this.launchSaved(saved, call, "workflow")), extra: call.extra, alertOf: alertPassedBy(call) };
   }
 
   async launchByName(request: StartByName): Promise<Launch> {

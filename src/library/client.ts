@@ -107,6 +107,10 @@ export class Client implements Baton {
     return this.#runAfter("POST /v1/runs/:id/signal", { id: runId(run), name, data });
   }
 
+  async erase(run: string, { dryRun }: { dryRun?: boolean } = {}): ReturnType<Baton["erase"]> {
+    return this.#connection.ask("POST /v1/runs/:id/erase", { id: runId(run), dryRun });
+  }
+
   async logs(run: string): Promise<LogEntry[]> {
     const pages: LogPage[] = [];
     do {

@@ -88,6 +88,11 @@ export interface Baton {
   cancel(run: string, options?: { reason?: string; force?: boolean }): Promise<Run>;
   /** Gives data to the run's `signal` task of that name, now or when it is reached. */
   signal(run: string, name: string, data?: unknown): Promise<Run>;
+  /** Deletes an ended run for good, with the `others` that it waited for or that alerted of it. It needs an admin. */
+  erase(
+    run: string,
+    options?: { dryRun?: boolean },
+  ): Promise<{ run: string; flow: string; others: number; done: boolean }>;
   /** What the run's tasks have written so far. */
   logs(run: string): Promise<LogEntry[]>;
   /** Lets no attempt begin, in all flows or those that match a pattern, while those under way end. */

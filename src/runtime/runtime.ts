@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { runId } from "../engine/ids.ts";
-import type { Launch } from "../engine/run.ts";
+import { hasEnded, type Launch } from "../engine/run.ts";
 import type { Run } from "../engine/state.ts";
 import type { Limits } from "../expressions/limits.ts";
 import type { AuditEntry } from "../store/audit.ts";
@@ -43,6 +43,7 @@ import { Queues } from "./queues/queues.ts";
 import { maskedError } from "./sealing/masks.ts";
 import type { Settings } from "./settings.ts";
 import type { RunSnapshot } from "./snapshot.ts";
+import { Eraser } from "./timers/eraser.ts";
 import { Retention, type RetentionSettings } from "./timers/retention.ts";
 import { Timers } from "./timers/timers.ts";
 import { fireTimer } from "./timers/wake.ts";
@@ -88,6 +89,7 @@ export class Runtime {
   private readonly dispatch: Dispatch;
   readonly retention: Retention;
   readonly holds: HoldSweeper;
+  readonly eraser: Eraser;
   private readonly watchers = new Watchers<RunSnapshot>();
   private readonly progressWatchers = new Watchers<RunProgress>();
   readonly cluster: Cluster;
@@ -143,6 +145,14 @@ export class Runtime {
     this.outbox = new Outbox(store, this.committer, definitions, this.background);
     this.holds = new HoldSweeper({ store, clock, settings, background, committer: this.committer, evaluations });
     this.retention = new Retention(store, clock, background, options);
+    this.eraser = new Eraser({
+      store,
+      clock,
+      background,
+      retentionMs: options.retentionMs,
+      holdings: () => [cache.holdings, ...this.dispatch.folders],
+      conclude: (id) => this.conclude(id),
+    });
     this.dispatch = new Dispatch(
       {
         clock,
@@ -270,6 +280,14 @@ export class Runtime {
   /** Resolves once no forced cancel is under way in a run's family. One that is would also end what a retry starts. */
   forcedCancelsDone(id: string): Promise<void> {
     return this.outbox.cascades.done(id, this.namespace);
+  }
+
+  /** Ends a run that is to be erased, if it is going, and delivers what it has sent. */
+  private async conclude(id: string): Promise<void> {
+    const cancel = { event: { type: "cancel", reason: "The run is being erased", force: true } } as const;
+    await this.send(id, ({ run }) => (hasEnded(run.head.status) ? [] : cancel), undefined, { toAbandon: true });
+    await this.untilProgress(id, ({ status }) => hasEnded(status), STALL_MS);
+    await this.outbox.flush(id);
   }
 
   /** Cancels by force what a deleted run has left going in a family. */
@@ -513,6 +531,8 @@ export class Runtime {
       const owner = { run: run.head.id, flow: keyIn(run.head.namespace, run.head.flow) };
       this.timers.notice(run.head.wakeAt, owner);
       for (const { after } of attempts.values()) this.timers.notice(after.wakeAt, owner);
+      const { endedAt, retentionMs } = run.head;
+      if (endedAt !== undefined && retentionMs !== undefined) this.eraser.wakeAt(endedAt + retentionMs);
       for (const effect of effects) this.dispatch.stop(run.head.id, effect);
       const { status, resumedAt, heldFor } = run.head;
       if (status === "paused" || resumedAt !== storedHead?.resumedAt || heldFor !== storedHead?.heldFor)
@@ -544,6 +564,7 @@ export class Runtime {
     if (this.background.isClosing) return;
     this.background.stop();
     this.timers.stop();
+    this.eraser.stop();
     this.queues.close();
     this.locks.stop();
     if (drainMs === 0) this.endDrain();

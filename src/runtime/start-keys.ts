@@ -1,4 +1,4 @@
-import type { Launch } from "../engine/run.ts";
+import { hasEnded, type Launch, type Once, type RunStatus } from "../engine/run.ts";
 import { Refusal } from "./refusal.ts";
 
 /** Another run has the key that a start asks for. */
@@ -9,6 +9,12 @@ export class KeyTaken extends Refusal {
   ) {
     super("conflict", `The run ${run} of ${flow} already has the key "${once?.key}"`);
   }
+}
+
+/** Whether the run that has a key keeps another from starting with it. */
+export function standsInTheWay(status: RunStatus, once: Once | undefined): boolean {
+  if (once?.again === "refuse-while-going") return !hasEnded(status);
+  return once?.again !== "refuse-unless-failed" || !hasEnded(status) || status === "succeeded";
 }
 
 /** Where a start's key is kept. Release 0.1.0 kept it under the second name for a workflow's run that needed a key. */

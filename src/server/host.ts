@@ -116,6 +116,7 @@ export class Host {
     else await this.app.ready();
     await needs.open();
     needs.scheduler.start();
+    needs.runs.eraser.start();
     sweepPieces(needs);
   }
 

@@ -99,6 +99,16 @@ export class AuditLog {
     return rows.map(({ id, entry }) => ({ id, ...decode<Omit<StoredAuditEntry, "id">>("audit", entry) }));
   }
 
+  /** What was done to these runs stays, without the reasons and notes. The condition is that of an index. */
+  async dropDetails(runs: string[]): Promise<void> {
+    const sql = "SELECT id, entry FROM audit WHERE run_id IN (?) AND NULLIF(action, 'run.start') IS NOT NULL";
+    for (const { id, entry } of await this.sql.query<{ id: string; entry: string }>(sql, runs)) {
+      const { detail, ...rest } = decode<AuditEntry>("audit", entry);
+      if (detail !== undefined && rest.action !== "run.erase")
+        await this.sql.execute("UPDATE audit SET entry = ? WHERE id = ?", encode("audit", rest), id);
+    }
+  }
+
   /** Deletes the oldest entries, and gives how many. */
   async deleteBefore(atMs: number, limit: number): Promise<number> {
     const old = await this.sql.query<{ id: string }>(

@@ -3,6 +3,7 @@ import { first } from "./migrations/001-first.ts";
 import { second } from "./migrations/002-second.ts";
 import { computedInputs } from "./migrations/003-computed-inputs.ts";
 import { teams } from "./migrations/004-teams.ts";
+import { alertsRuns } from "./migrations/005-alerts-runs.ts";
 
 /**
  * A migration changes either tables or rows. `step` changes the next few rows and gives its position, or nothing once it
@@ -17,6 +18,7 @@ const MIGRATIONS: Migration[] = [
   { statements: second },
   { step: computedInputs },
   { statements: teams },
+  { step: alertsRuns },
 ];
 const PROGRESS: Table = { name: "migration_progress", key: ["number"], columns: ["reached"] };
 

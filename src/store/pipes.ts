@@ -1,4 +1,5 @@
 import { EventEmitter, once } from "node:events";
+import { parseAttemptId } from "../engine/ids.ts";
 import type { Connection, Table } from "./database.ts";
 import { StoreUnavailable } from "./faults.ts";
 
@@ -58,6 +59,11 @@ export class Pipes {
 
   drop(pipe: string): Promise<void> {
     return this.sql.execute("DELETE FROM pieces WHERE pipe = ?", pipe);
+  }
+
+  /** A pipe has the id of an attempt. */
+  async dropOf(runs: string[]): Promise<void> {
+    for (const pipe of await this.list()) if (runs.includes(parseAttemptId(pipe)?.run ?? "")) await this.drop(pipe);
   }
 
   private async until<T>(pipe: string, signal: AbortSignal, look: () => Promise<T | undefined>): Promise<T> {

@@ -1,9 +1,12 @@
-import { runId } from "../engine/ids.ts";
 import type { RunHead } from "../engine/run.ts";
+import { groupBy } from "../expressions/group-by.ts";
+import type { AuditLog } from "./audit.ts";
 import type { Connection, Table } from "./database.ts";
 import type { Families } from "./families.ts";
+import type { Removal, Removals } from "./removals.ts";
 import { countWithin, keysOf, lengthOf } from "./rows.ts";
 import { Opener } from "./sealing.ts";
+import type { TriggerWriter } from "./triggers.ts";
 
 const RUNS_PER_STEP = 200;
 const ROWS_PER_STEP = 2000;
@@ -13,7 +16,7 @@ const BYTES_PER_STEP = 4 * 1024 * 1024;
 const DELETED_RUNS: Table = { name: "deleted_runs", key: ["id"], columns: ["deleted_at"] };
 
 /** The tables of a run's rows. MySQL reads a text to tell its length, so fewer payloads are measured at once. */
-export const RUN_PARTS = [
+const RUN_PARTS = [
   { table: "attempts", key: "seq", bytes: lengthOf("data", "input", "output"), limit: ROWS_PER_STEP },
   { table: "payloads", key: "seq", bytes: lengthOf("body"), limit: RUNS_PER_STEP },
   { table: "journal", key: "version", bytes: lengthOf("entries"), limit: ROWS_PER_STEP },
@@ -24,15 +27,18 @@ export const RUN_PARTS = [
 interface Deleting {
   readonly unlessHeld: string;
   readonly families: Families;
-  readonly triggers: { delete(ids: string[]): Promise<void> };
-  through(table: string): string;
-  lockRuns(ids: string[], whenHeld: "skip"): Promise<Map<string, { bytes: number }>>;
+  readonly removals: Removals;
+  readonly triggers: TriggerWriter;
+  readonly audit: AuditLog;
+  through(table: string, index?: string): string;
+  deleteExpiredLimits(atMs: number, limit: number): Promise<number>;
+  lockRuns(ids: string[], whenHeld?: "skip"): Promise<Map<string, { bytes: number }>>;
   holdDefinition(id: string, untilMs: number): Promise<void>;
   deleteAmong(table: string, column: string, values: string[]): Promise<void>;
   deleteHeads(ids: string[]): Promise<void>;
 }
 
-/** Deletes old runs, unused definitions and namespaces, in steps that are each bounded in rows and bytes. */
+/** Deletes old and erased runs, unused definitions and namespaces, in steps that are each bounded in rows and bytes. */
 export class Purge {
   constructor(
     private readonly sql: Connection,
@@ -40,29 +46,130 @@ export class Purge {
   ) {}
 
   /**
-   * Deletes the next runs that ended before then, leaving those that a live run has called or another server holds.
-   * Gives the id to go on after, or nothing once it has seen all.
+   * Deletes the next runs that go by the server's retention and ended before then. Gives the place to go on from, or
+   * nothing once it has seen all.
    */
   async runs(beforeMs: number, after: string): Promise<string | undefined> {
-    const { transaction } = this;
-    if (await this.goOnDeleting()) return after;
-    // Ids begin with the time, so the runs that are too young are never read.
-    const seen = await this.ids(
-      "runs WHERE id > ? AND id < ? ORDER BY id LIMIT ?",
-      after,
-      runId(beforeMs, ""),
-      RUNS_PER_STEP,
+    if (await this.leftovers()) return after;
+    return (await this.deleteDue("ended_at", beforeMs, after)).next;
+  }
+
+  /** As `runs`, for those that go by their flow's retention. Triggers' keys last `keyMs` from their run's end. */
+  async expired(nowMs: number, keyMs: number, after: string): Promise<string | undefined> {
+    const { removals } = this.transaction;
+    if (await this.leftovers()) return after;
+    const { ids, next } = await this.deleteDue("expires_at", nowMs + 1, after, (due) =>
+      removals.spendKeys(due, keyMs, nowMs),
     );
-    if (seen.length === 0) return undefined;
-    const old = `runs r WHERE id IN (?) AND ended_at < ?
+    await removals.put(
+      ids.map((id) => ({ id, cause: "retention", root: id })),
+      "traces",
+      nowMs,
+    );
+    return next;
+  }
+
+  /** It leaves the runs that a live run has called, or that another server holds. */
+  private async deleteDue(
+    time: "ended_at" | "expires_at",
+    beforeMs: number,
+    after: string,
+    beforeDeleting?: (ids: string[]) => Promise<void>,
+  ): Promise<{ ids: string[]; next: string | undefined }> {
+    const { transaction } = this;
+    const [afterMs = "0", afterId = ""] = after.split(" ");
+    const isDue = `${time === "ended_at" ? "expires_at IS NULL AND" : ""} ended_at IS NOT NULL AND ${time} < ?`;
+    const seen = await this.sql.query<{ id: string; at_ms: number }>(
+      `SELECT id, ${time} AS at_ms FROM ${transaction.through("runs", "runs_by_expiry")}
+       WHERE ${isDue} AND ${time} >= ? AND (${time} > ? OR id > ?) ORDER BY expires_at, ended_at, id LIMIT ?`,
+      ...[beforeMs, Number(afterMs), Number(afterMs), afterId, RUNS_PER_STEP],
+    );
+    if (seen.length === 0) return { ids: [], next: undefined };
+    // Written so that no database is tempted by the index of times.
+    const old = `runs r WHERE id IN (?) AND COALESCE(expires_at, -1) ${time === "ended_at" ? "<" : ">="} 0 AND ${time} + 0 < ?
       AND (SELECT COUNT(*) FROM runs p WHERE p.id = r.parent AND p.ended_at IS NULL) = 0`;
-    const held = await transaction.lockRuns(await this.ids(old, seen, beforeMs), "skip");
-    const within = [...held.keys()].slice(0, countWithin([...held.values()], BYTES_PER_STEP));
+    const held = await transaction.lockRuns(
+      await this.ids(
+        old,
+        seen.map(({ id }) => id),
+        beforeMs,
+      ),
+      "skip",
+    );
+    const sizes = seen.map(({ id }) => held.get(id) ?? { bytes: 0 });
+    const within = seen.slice(0, countWithin(sizes, BYTES_PER_STEP));
     // One may have been retried before it was held.
-    const due = await this.ids(old, within, beforeMs);
+    const due = await this.ids(
+      old,
+      within.flatMap(({ id }) => (held.has(id) ? id : [])),
+      beforeMs,
+    );
     const ids = await transaction.families.linkAcross(due, (above) => transaction.lockRuns(above, "skip"));
-    if (ids.length > 0 && !(await this.deleteRuns(ids, beforeMs))) return after;
-    return within.length < held.size ? within.at(-1) : seen[RUNS_PER_STEP - 1];
+    const last = within.length < seen.length ? within.at(-1) : seen[RUNS_PER_STEP - 1];
+    const next = last && `${last.at_ms} ${last.id}`;
+    if (ids.length === 0) return { ids, next };
+    await beforeDeleting?.(ids);
+    await transaction.removals.handOver(ids);
+    return { ids, next: (await this.deleteRuns(ids, beforeMs)) ? next : after };
+  }
+
+  /** Erases the first of these runs. Gives those that must wait, since they are going or have messages on their way. */
+  async erase(page: Removal[], nowMs: number, keyMs: number): Promise<string[]> {
+    const { transaction } = this;
+    const held = await transaction.lockRuns(page.map(({ id }) => id));
+    const unready = new Set(await this.ids("runs WHERE id IN (?) AND ended_at IS NULL", [...held.keys()]));
+    // A message's id begins with its sender's.
+    for (const { id } of page)
+      if ((await this.ids("messages WHERE id > ? AND id < ? LIMIT 1", id, `${id}~`)).length > 0) unready.add(id);
+    const ready = page.filter(({ id }) => !unready.has(id));
+    const sizes = ready.map(({ id }) => held.get(id) ?? { bytes: 0 });
+    const within = ready.slice(0, countWithin(sizes, BYTES_PER_STEP));
+    const erased = within.flatMap(({ id, cause }) => (cause === "erase" ? id : []));
+    await transaction.removals.spendKeys(erased, keyMs, nowMs);
+    await transaction.triggers.dropDetails(erased);
+    await transaction.audit.dropDetails(erased);
+    await this.remove(within, nowMs);
+    return [...unready];
+  }
+
+  /** Deletes runs that are held, and notes what is then left to do for each. */
+  async remove(removals: Removal[], nowMs: number): Promise<void> {
+    const { transaction } = this;
+    const ids = removals.map(({ id }) => id);
+    await transaction.families.linkAcross(ids, (above) => transaction.lockRuns(above));
+    await transaction.removals.handOver(removals.flatMap(({ id, cause }) => (cause === "erase" ? [] : id)));
+    await this.deleteRuns(ids, nowMs);
+    for (const [cause, some] of groupBy(removals, ({ cause }) => cause))
+      await transaction.removals.put(some, cause === "erase" ? "below" : "traces", nowMs);
+  }
+
+  /** Has the next runs erased that belong to those which are. */
+  async findBelow(nowMs: number): Promise<void> {
+    const { removals } = this.transaction;
+    const page = await removals.at("below", RUNS_PER_STEP);
+    const { namespace = null } = page[0] ?? {};
+    const owners = page.filter((owner) => owner.namespace === namespace);
+    const roots = new Map(owners.map(({ id, root }) => [id, root]));
+    const found = await removals.below(namespace, [...roots.keys()], RUNS_PER_STEP);
+    const more = found.map(
+      ({ id, owner }): Removal => ({ id, cause: "erase", root: roots.get(owner) ?? owner, namespace }),
+    );
+    await (more.length > 0 ? removals.put(more, "run", nowMs) : removals.put(owners, "traces", nowMs));
+  }
+
+  /** Deletes some of the rows that deleted runs have left. Gives whether there were any. */
+  async leftovers(): Promise<boolean> {
+    const begun = await this.ids(`deleted_runs ORDER BY id LIMIT ? ${this.transaction.unlessHeld}`, RUNS_PER_STEP);
+    if (begun.length > 0 && (await this.deleteParts(begun)))
+      await this.transaction.deleteAmong("deleted_runs", "id", begun);
+    return begun.length > 0;
+  }
+
+  /** Deletes some of what was kept for a time after its run. Gives whether there may be more. */
+  async lapsed(nowMs: number): Promise<boolean> {
+    const { transaction } = this;
+    const keys = await transaction.deleteExpiredLimits(nowMs, RUNS_PER_STEP);
+    return (await transaction.removals.forget(nowMs, RUNS_PER_STEP)) || keys > 0;
   }
 
   /**
@@ -79,7 +186,7 @@ export class Purge {
     const messages = await this.sql.query<{ id: string; bytes: number }>(sql, namespace, RUNS_PER_STEP);
     const sent = messages.slice(0, countWithin(messages, BYTES_PER_STEP)).map(({ id }) => id);
     if (await this.deleteAny("messages", "id", sent)) return true;
-    if (await this.goOnDeleting()) return true;
+    if (await this.leftovers()) return true;
     const runs = await next("runs", RUNS_PER_STEP);
     if (runs.length > 0) {
       const held = await transaction.lockRuns(runs, "skip");
@@ -114,14 +221,6 @@ export class Purge {
       ids.map((id) => [id, atMs]),
     );
     return false;
-  }
-
-  /** Gives whether any deleted run had rows left. */
-  private async goOnDeleting(): Promise<boolean> {
-    const { transaction } = this;
-    const begun = await this.ids(`deleted_runs ORDER BY id LIMIT ? ${transaction.unlessHeld}`, RUNS_PER_STEP);
-    if (begun.length > 0 && (await this.deleteParts(begun))) await transaction.deleteAmong("deleted_runs", "id", begun);
-    return begun.length > 0;
   }
 
   /** Gives whether that was all of them. */

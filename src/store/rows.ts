@@ -17,7 +17,7 @@ import { Opener, type Sealer } from "./sealing.ts";
 type Commit = { run: RunChanges; head: RunHead; nowMs: number; payloads: PayloadWriter };
 
 export const RUNS = tableOf<[Commit]>(
-  { name: "runs", key: ["id"], kept: ["bytes", "vars", "output", "input"], fixed: ["namespace", "flow"] },
+  { name: "runs", key: ["id"], kept: ["bytes", "belongs_to", "vars", "output", "input"], fixed: ["namespace", "flow"] },
   {
     id: ({ head }) => head.id,
     version: ({ run }) => run.version,
@@ -40,6 +40,10 @@ export const RUNS = tableOf<[Commit]>(
     lineage: ({ head }) => head.lineage?.join(" "),
     created_at: ({ head }) => head.createdAt,
     ended_at: ({ head }) => head.endedAt,
+    expires_at: ({ head: { endedAt, retentionMs } }) =>
+      endedAt === undefined || retentionMs === undefined ? null : endedAt + retentionMs,
+    // Retention may change it later.
+    belongs_to: ({ head, run }) => (run.version === 1 ? head.alertOf : null),
     shown_status: ({ run }) => run.head.labels?.status,
     reference({ run, payloads }) {
       const reference = run.head.labels?.reference;

@@ -12,6 +12,7 @@ import { Keyring } from "./keyring.ts";
 import { Lines } from "./lines.ts";
 import { migrate } from "./migrate.ts";
 import { Pipes } from "./pipes.ts";
+import { Removals } from "./removals.ts";
 import {
   couldBeId,
   countWithin,
@@ -68,6 +69,7 @@ export class Store extends SharedStore {
   readonly agents = new AgentRecords(this.sql);
   readonly pipes = new Pipes(this.sql);
   readonly blobs = new Blobs(this.sql, this.database);
+  readonly removals = new Removals(this.sql);
   readonly families = new Families(this.sql);
   readonly holds = new HoldReader(this.sql);
   readonly triggers = new TriggerReader(this.sql);

@@ -10,8 +10,9 @@ import { fullName, shows } from "./full-names.ts";
 import { type Inboxes, readInboxes } from "./inboxes.ts";
 import type { Keyring } from "./keyring.ts";
 import { PAYLOADS, PayloadWriter } from "./payloads.ts";
-import { Purge, RUN_PARTS } from "./purge.ts";
+import { Purge } from "./purge.ts";
 import { type CatalogEdit, kindKey, Reader } from "./reader.ts";
+import { Removals } from "./removals.ts";
 import {
   ATTEMPTS,
   type AttemptRow,
@@ -96,6 +97,10 @@ export class Transaction extends Reader {
 
   get blobs(): BlobUsers {
     return new BlobUsers(this.sql, this.database.shared !== undefined);
+  }
+
+  get removals(): Removals {
+    return new Removals(this.sql);
   }
 
   get purge(): Purge {
@@ -235,11 +240,10 @@ export class Transaction extends Reader {
     for (const run of changes) if (run.forgotten.length > 0) await deleteForgotten(this.sql, run);
   }
 
-  /** Deletes runs with their attempts, journals and logs. */
-  async deleteRuns(ids: string[]): Promise<void> {
-    await this.families.linkAcross(ids, (above) => this.lockRuns(above));
-    for (const { table } of RUN_PARTS) await this.deleteAmong(table, "run_id", ids);
-    await this.deleteHeads(ids);
+  /** Deletes these runs alone, as Conductor's remove does. */
+  deleteRuns(ids: string[], nowMs = Date.now()): Promise<void> {
+    const removals = ids.map((id) => ({ id, cause: "remove", root: id }) as const);
+    return this.purge.remove(removals, nowMs);
   }
 
   /** With the limits that go with the runs. Nothing finds a run after this. */

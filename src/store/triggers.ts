@@ -233,6 +233,29 @@ export class TriggerWriter extends TriggerReader {
     );
   }
 
+  /** Takes out of the records what set off these runs, which must be stored, and why one that followed them failed. */
+  async dropDetails(runs: string[]): Promise<void> {
+    type Row = { trigger_id: string; n: number; entry: string };
+    const from = "SELECT trigger_id, n, entry FROM triggers t JOIN firings f ON f.trigger_id = t.id WHERE";
+    const flows = await this.sql.query<{ namespace: string; flow: string }>(
+      "SELECT namespace, flow FROM runs WHERE id IN (?)",
+      runs,
+    );
+    const rows = await this.sql.query<Row>(
+      `${from} t.dialect = 'flow' AND t.owner IN (?) AND entry LIKE '%"subject"%'
+       UNION ${from} t.kind = 'workflow' AND t.namespace IN (?) AND entry LIKE '%"outcome":"failed"%'`,
+      flows.map(({ namespace, flow }) => keyIn(namespace, nameFromKey(flow))),
+      flows.map(({ namespace }) => namespace),
+    );
+    for (const { trigger_id, n, entry } of rows) {
+      const { subject = "", ...firing } = decode<Firing>("firing", entry);
+      if (!runs.includes(firing.run ?? subject)) continue;
+      const left = firing.run ? firing : { ...firing, subject, reason: "The run that it followed was erased" };
+      const sql = "UPDATE firings SET entry = ? WHERE trigger_id = ? AND n = ?";
+      await this.sql.execute(sql, encode("firing", left), trigger_id, n);
+    }
+  }
+
   /** Works on a row that cannot be read. */
   postpone(id: string, wakeAt: number): Promise<void> {
     return this.sql.execute("UPDATE triggers SET wake_at = ? WHERE id = ?", wakeAt, id);

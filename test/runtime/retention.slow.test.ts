@@ -123,7 +123,7 @@ describeStores((store) => {
     const { sql } = await open(store);
     const deletedBy = {
       retention: ["runs", "attempts", "payloads", "journal", "logs", "deleted_runs", "definitions", "trigger_marks"],
-      "retention, or their expiry": ["limits"],
+      "retention, or their expiry": ["removals", "limits"],
       "retention, or the user who registered them": ["catalog"],
       "the audit's retention": ["audit"],
       "the removal of what they describe": ["triggers", "agents"],

@@ -97,6 +97,8 @@ const CALLS = {
   "POST /v1/drafts/save": body({ source: `name: draft${FLOW}`, replaces: 0 }),
   "POST /v1/runs": body({ flow: "job" }),
   "POST /v1/runs/:id/retry": canceled,
+  "POST /v1/runs/:id/erase": canceled,
+  "POST /v1/runs/erase": body({ flow: "job", dryRun: true }),
   "GET /v1/runs/:id/test": canceled,
   "POST /v1/runs/:id/resolve": body({ task: "ask", as: "failed", reason: "No" }),
   "POST /v1/runs/:id/signal": body({ name: "go" }),

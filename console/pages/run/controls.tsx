@@ -1,4 +1,4 @@
-import { Ban, Pause, Play, RotateCcw } from "lucide-react";
+import { Ban, Pause, Play, RotateCcw, Trash2 } from "lucide-react";
 import { type ReactElement, type ReactNode, useState } from "react";
 import { ApiError, call } from "../../api/client.ts";
 import { useAction } from "../../api/queries.ts";
@@ -7,6 +7,7 @@ import { Dialog } from "../../ui/dialog.tsx";
 import { Field } from "../../ui/form.tsx";
 import { announceRefusal } from "../../ui/refusals.tsx";
 import { SINGLE_PRESS } from "../../ui/single-press.ts";
+import { EraseDialog } from "./erase.tsx";
 import type { Picture } from "./picture.ts";
 import { PlanView, usePlan } from "./plan.tsx";
 import { RetryDialog } from "./retry.tsx";
@@ -14,14 +15,15 @@ import { RetryDialog } from "./retry.tsx";
 /** What an operator may do to the run as it stands. */
 export function Controls({ picture }: { picture: Picture }): ReactNode {
   const { id, status, endedAt } = picture.run;
-  const [asked, setAsked] = useState<"cancel" | "retry">();
+  const [asked, setAsked] = useState<"cancel" | "retry" | "erase">();
   const hold = useAction((verb: string) =>
     call("POST", `/v1/runs/${id}/${verb}`).catch((error: Error) => {
       announceRefusal(`The run was not ${verb}d. ${error.message}`);
       throw error;
     }),
   );
-  if (!useMay()("operate")) return null;
+  const may = useMay();
+  if (!may("operate")) return null;
   const isPaused = status === "paused";
   const close = (): void => setAsked(undefined);
   return (
@@ -47,6 +49,13 @@ export function Controls({ picture }: { picture: Picture }): ReactNode {
           End what it started…
         </button>
       )}
+      {endedAt && may("administer") && (
+        <button type="button" onClick={() => setAsked("erase")}>
+          <Trash2 aria-hidden />
+          Erase…
+        </button>
+      )}
+      {asked === "erase" && <EraseDialog picture={picture} onClose={close} />}
       {asked === "cancel" && <CancelDialog picture={picture} onClose={close} />}
       {asked === "retry" && <RetryDialog picture={picture} onClose={close} />}
     </>

@@ -3,6 +3,7 @@ import { CLIENT, FILTER, ITEM, type Usages } from "./shared.ts";
 
 const REASON = option("--reason <text>", "why, for the record");
 const DRY_RUN = option("--dry-run", "change nothing, and list what would stop, run and be freed");
+const RATE = option("--rate <runs>", "with a filter, how many a second", wholeNumber(1, 1000)).default(20);
 const ANSWER = [
   ITEM,
   option("--comment <text>", "a comment"),
@@ -30,8 +31,17 @@ export const STEPPING_IN = {
     option("--attempt <id>", "run only the failed item that this attempt is in, or rerun a Conductor workflow from it"),
     DRY_RUN,
     ...FILTER,
-    option("--rate <runs>", "with a filter, how many a second", wholeNumber(1, 1000)).default(20),
+    RATE,
     option("-y, --yes", "with a filter, do not ask first"),
+    ...CLIENT,
+  ],
+  "erase [run]": [
+    "delete an ended run and all its data for good, or all that match a filter",
+    option("--dry-run", "change nothing, and say what would be erased"),
+    // A variable that was set for another command must not choose what is erased, or answer the question.
+    ...FILTER.map((shared) => withoutVariable<typeof shared>(Object.create(shared))),
+    RATE,
+    withoutVariable(option("-y, --yes", "do not ask first")),
     ...CLIENT,
   ],
   "resolve <run> <task> <complete|fail|skip>": [

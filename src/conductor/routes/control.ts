@@ -133,6 +133,7 @@ export const OPERATIONS = {
       return { removedBy: call.principal.name };
     };
     await changeWorkflow(call, id, remove, () => {});
+    call.conductor.needs.runs.eraser.wakeAt(0);
   },
 } satisfies Record<string, Operation>;
 

@@ -1,4 +1,7 @@
+import type { Call } from "../../engine/events.ts";
+import { parseAttemptId } from "../../engine/ids.ts";
 import type { Launch } from "../../engine/run.ts";
+import { member } from "../../expressions/json.ts";
 import { digestOf } from "../../runtime/digest.ts";
 import type { Needs } from "../../service/needs.ts";
 import { ALERTED, type Fired } from "../values/fired.ts";
@@ -41,7 +44,14 @@ export type AlertBody = {
   masked?: true;
 };
 
-export type Delivery = { target: Target; subject: string; alert: AlertBody; chain: string[] };
+export type Delivery = { target: Target; subject: string; alert: AlertBody; chain: string[]; retentionMs?: number };
+
+/** The run whose alert a call hands to a flow, if it does. */
+export function alertPassedBy({ input, extra }: Call): string | undefined {
+  const run = member(input.alert, "run");
+  const isAlerted = (extra?.fired as Fired | undefined)?.chain?.at(-1) === ALERTED;
+  return isAlerted && typeof run === "string" ? parseAttemptId(run)?.run : undefined;
+}
 
 /** A delivery is a run, so it is stored, retried and shown as any other. */
 export async function deliveryLaunch(
@@ -49,7 +59,7 @@ export async function deliveryLaunch(
   dialect: string,
   delivery: Delivery,
 ): Promise<Launch> {
-  const { target, subject, alert, chain } = delivery;
+  const { target, subject, alert, chain, retentionMs } = delivery;
   const fired: Fired = { chain: [...chain, ALERTED] };
   return {
     dialect,
@@ -58,6 +68,8 @@ export async function deliveryLaunch(
     flowVersion: 1,
     trigger: target.by,
     input: { to: target.to, subject, alert },
+    alertOf: alert.run ?? undefined,
+    retentionMs,
     extra: { fired, turn: digestOf(target.to) },
   };
 }

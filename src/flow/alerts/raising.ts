@@ -50,7 +50,7 @@ function raise(step: StepContext, alerts: Record<string, Alert>, event: "failed"
     if (!on.includes(event) || (target.by === "call" && chain.includes(ALERTED))) continue;
     const id = childRunId({ run, attempt: 0 }, hash(`${name} ${event} ${task} ${step.lastSeq}`), step.nowMs);
     const alert = { id, name, event, flow, run, task: task ?? null, error, time, text, ...masked };
-    const delivery: Delivery = { target, subject, alert, chain };
+    const delivery: Delivery = { target, subject, alert, chain, retentionMs: step.head.retentionMs };
     const call = { dialect, flow: ALERT_FLOW, input: {}, extra: { delivery } };
     step.send(id, { type: "call", call, wait: false, depth, isAlert: true });
   }

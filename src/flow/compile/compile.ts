@@ -45,6 +45,7 @@ export function* compileGraph(
   return {
     limits,
     secrets: values.secrets.length > 0 ? values.secrets : undefined,
+    retentionMs: parseDurationMs(root.get("retention")?.text),
     tasks: top.tasks,
     cleanup,
     firstLinks: top.firstLinks,

@@ -36,6 +36,7 @@ export function flowShape(task: Shape = ANYTHING, trigger: Shape = ANYTHING): Sh
       outputs: about("What a run that succeeded gives.", mapOf(ANYTHING)),
       alerts: about("Who a server tells of a failed, late or missing run, by name.", mapOf(alertShape(), NAME)),
       timeout: about("Stops and fails a run that takes longer.", TIME_LIMIT),
+      retention: about("How long a run is kept after its end, in place of the server's --retention.", TIME_LIMIT),
       ...guardKeys(task),
     },
   );

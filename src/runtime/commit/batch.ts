@@ -361,7 +361,7 @@ export class Batch {
     for (const id of new Set(named.sort())) await this.parts.definitions.hold(this.transaction, id);
     await this.transaction.writeRuns(runChanges, this.nowMs);
     const removed = [...this.runs].filter(([, live]) => live.isRemoved).map(([id]) => id);
-    if (removed.length > 0) await this.transaction.deleteRuns(removed);
+    if (removed.length > 0) await this.transaction.deleteRuns(removed, this.nowMs);
     if (this.deletedMessages.length > 0) await this.transaction.deleteMessages(this.deletedMessages);
     if (this.changedLimits.size > 0) await this.transaction.writeLimits(this.changedLimits);
     await this.triggers.write();

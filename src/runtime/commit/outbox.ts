@@ -13,6 +13,8 @@ import type { Committer } from "./committer.ts";
 import { reaches } from "./family-messages.ts";
 import { startRun } from "./starter.ts";
 
+const FLUSHED_AT_ONCE = 200;
+
 /** The messages that the recipient sent in turn. */
 type Delivery = Promise<StoredMessage[] | undefined>;
 
@@ -66,6 +68,17 @@ export class Outbox {
   async awaitStart(run: string): Promise<void> {
     for (const message of await this.store.undeliveredMessages({ to: run }))
       if (message.body.type === "call") await this.post(message, true);
+  }
+
+  /** Delivers what a run has sent, and drops what cannot be opened. A message's id begins with its sender's. */
+  async flush(run: string): Promise<void> {
+    const { store } = this;
+    const next = await store.messageSizes({ after: run }, FLUSHED_AT_ONCE);
+    for (const { id } of next.filter(({ id }) => id.startsWith(run))) {
+      const [message] = await store.undeliveredMessages({ ids: [id] });
+      if (message?.unopened) await store.transaction((transaction) => transaction.deleteMessages([id]));
+      else if (message) await this.post(message, true);
+    }
   }
 
   /** Resolves once these messages have arrived, and those that they set off, up to so many runs away. */

@@ -6,7 +6,7 @@ import { type LoadedRun, RunSnapshot } from "../snapshot.ts";
 import type { Loading } from "./batch.ts";
 import { LiveRun } from "./live-run.ts";
 import { isLarge, RunTooLarge } from "./loader.ts";
-import { canCatchUp } from "./run-cache.ts";
+import { canCatchUp, copyKey } from "./run-cache.ts";
 import { addFirstMasks } from "./unseal.ts";
 
 /** Reads share the database's connections with commits, and must leave some free. */
@@ -78,7 +78,7 @@ export class RunReader {
     reads.needed = Math.max(stamp.version, reads.committed);
     if (isLarge(stamp.bytes) && (await this.readLarge(id, stamp.bytes, reads))) return;
     // A batch may take the cached run at any time, so reads catch up on a copy of their own.
-    const key = `read ${id}`;
+    const key = copyKey(id);
     const copy = cache.peek(key);
     for (const cached of [cache.peek(id), copy]) {
       const lacksMasks = cached?.graph.secrets && !cached.run.head.masks;

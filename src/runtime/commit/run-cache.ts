@@ -16,6 +16,11 @@ export function canCatchUp({ run, version }: RunCopy, news: RunNews): boolean {
   return run.head.forgotten?.times === forgotten?.times && !unopened && !run.head.unopened && version <= news.version;
 }
 
+/** Where reads keep a copy of their own. */
+export function copyKey(id: string): string {
+  return `read ${id}`;
+}
+
 /** Holds only what is committed. Large runs and ended ones are kept apart, so that they cannot push out the rest. */
 export class RunCache {
   private readonly small: Cache = new LRUCache({ maxSize: BUDGETS.runCache });
@@ -32,6 +37,15 @@ export class RunCache {
   delete(id: string): void {
     if (!this.small.delete(id) && !this.ended.delete(id)) this.large.delete(id);
   }
+
+  /** For what must not outlast a run. */
+  readonly holdings = {
+    list: async (): Promise<string[]> =>
+      [this.small, this.ended, this.large].flatMap((cache) => Array.from(cache.values(), ({ run }) => run.head.id)),
+    remove: async (id: string): Promise<void> => {
+      for (const key of [id, copyKey(id)]) this.delete(key);
+    },
+  };
 
   /** The run must not be in the cache. */
   add(loaded: LoadedRun, key = loaded.run.head.id): void {

@@ -1,11 +1,13 @@
-import { hasEnded, type Launch } from "../../engine/run.ts";
+import type { Launch } from "../../engine/run.ts";
 import { footprint } from "../../expressions/limits.ts";
 import { fullName } from "../../store/full-names.ts";
+import { type SpentKey, spentKeyName } from "../../store/removals.ts";
+import { keyFor } from "../../store/rows.ts";
 import type { Intervention } from "../../store/run-records.ts";
 import type { Definitions } from "../definitions.ts";
 import { Refusal } from "../refusal.ts";
 import type { RunSnapshot } from "../snapshot.ts";
-import { KeyTaken, limitsOf } from "../start-keys.ts";
+import { KeyTaken, limitsOf, standsInTheWay } from "../start-keys.ts";
 import type { Batch } from "./batch.ts";
 import type { Committer } from "./committer.ts";
 import { reasonBelow } from "./family-messages.ts";
@@ -35,6 +37,8 @@ export async function startRun<T>(committer: Committer, definitions: Definitions
   const graph = await definitions.graph(launch);
   const names = limitsOf(launch).map((name) => fullName(namespace, name));
   const [limit] = names;
+  const spentKey = triggerUpdate && limit && fullName(namespace, spentKeyName(keyFor(undefined, limit)));
+  const retentionMs = graph.retentionMs ?? launch.retentionMs;
   const slotOf = lock?.refusesWaiting ? { ...lock, name: fullName(namespace, lock.name) } : undefined;
   const family = launch.lineage?.[0];
   // The run that has the key, once it is known to stand in nobody's way.
@@ -45,7 +49,7 @@ export async function startRun<T>(committer: Committer, definitions: Definitions
       namespace,
       flow: launch.flow,
       bytes: footprint(launch.input) + footprint(launch.extra),
-      limit: names,
+      limit: spentKey ? [...names, spentKey] : names,
       slotOf,
       joins: family ? { family, limits: call ? undefined : graph.limits } : undefined,
       trigger: triggerUpdate?.trigger,
@@ -59,11 +63,13 @@ export async function startRun<T>(committer: Committer, definitions: Definitions
         const change = triggerUpdate && batch.triggers.decide(triggerUpdate, namespace, id);
         const holder = names.map((name) => batch.limit(name)).find(Boolean);
         if (typeof holder === "string" && holder !== id && holder !== superseded) return { holder };
+        const spent = spentKey && !holder && (batch.limit(spentKey) as SpentKey | null);
+        if (spent && standsInTheWay(spent.status, once)) throw new KeyTaken(spent.id, launch);
         if (slotOf && !batch.get(id) && !batch.takeSlot(slotOf))
           throw new Refusal("conflict", `${launch.flow} already has as many runs going as it allows: ${slotOf.slots}`);
         if (family && !call && !batch.get(id) && !batch.families.take(family, graph.limits.familyRuns))
           throw new Refusal("invalid", familyIsFull(graph.limits));
-        const live = batch.get(id) ?? batch.create(id, { ...launch, startedBy: by }, graph);
+        const live = batch.get(id) ?? batch.create(id, { ...launch, startedBy: by, retentionMs }, graph);
         const canceled = live.storedHead ? undefined : batch.families.canceledAbove(launch.lineage);
         if (canceled) {
           const cancel = { type: "cancel", reason: reasonBelow(canceled), force: true } as const;
@@ -89,10 +95,8 @@ export async function startRun<T>(committer: Committer, definitions: Definitions
       isBackground,
       apply(batch) {
         const live = batch.get(result.holder);
-        if (!live || (once?.again === "refuse-while-going" && hasEnded(live.run.head.status))) return undefined;
+        if (!live || !standsInTheWay(live.run.head.status, once)) return undefined;
         if (once?.again === "reuse") return live;
-        const { status } = live.run.head;
-        if (once?.again === "refuse-unless-failed" && hasEnded(status) && status !== "succeeded") return undefined;
         throw new KeyTaken(result.holder, launch);
       },
       view: (live) => live && { value: view(live) },

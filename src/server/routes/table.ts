@@ -18,6 +18,7 @@ import * as namespaces from "../../service/namespaces/namespaces.ts";
 import { getActivity } from "../../service/runs/activity.ts";
 import { listApprovals } from "../../service/runs/approvals.ts";
 import { cancelRun, pauseRun, resumeRun } from "../../service/runs/control.ts";
+import { eraseRun, eraseRuns } from "../../service/runs/erase.ts";
 import { getAttempt, getRun, getRunData } from "../../service/runs/get.ts";
 import { getHistory } from "../../service/runs/history.ts";
 import { countRuns, listRuns } from "../../service/runs/list.ts";
@@ -44,6 +45,7 @@ export const ROUTES = {
   "GET /v1/runs": listRuns,
   "GET /v1/runs/count": countRuns,
   "POST /v1/runs/retry": retryRuns,
+  "POST /v1/runs/erase": eraseRuns,
   "GET /v1/runs/:id": getRun,
   "GET /v1/runs/:id/attempts/:n": getAttempt,
   "GET /v1/runs/:id/data": getRunData,
@@ -55,6 +57,7 @@ export const ROUTES = {
   "POST /v1/runs/:id/pause": pauseRun,
   "POST /v1/runs/:id/resume": resumeRun,
   "POST /v1/runs/:id/retry": retryRun,
+  "POST /v1/runs/:id/erase": eraseRun,
   "POST /v1/runs/:id/resolve": resolveTask,
   "POST /v1/runs/:id/approve": approveTask,
   "POST /v1/runs/:id/reject": rejectTask,

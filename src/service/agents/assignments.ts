@@ -57,8 +57,9 @@ export class Assignments {
   async serve(caller: () => Host, report: Report, isGone: () => boolean): Promise<Orders> {
     const { clock, limits } = this.needs;
     const { waitMs, lease } = this;
-    const sweepMs = this.needs.runs.retention.fileRestMs;
+    const { retention, eraser } = this.needs.runs;
     const untilMs = clock.now() + (report.isFirst ? 0 : waitMs);
+    const markAtFirst = eraser.mark;
     let agent = caller();
     await this.notePresence(agent.name, report);
     const recover = await this.settleUnlisted(agent.name, report);
@@ -68,8 +69,11 @@ export class Assignments {
         const held = await this.holdings.of(agent.name, waiter.versions);
         const stop = await this.stops(agent.name, report, held, waiter);
         const start = await this.claim(agent, report, [...held.values()], isGone);
-        if (start.length + stop.length + recover.length > 0 || !(await waiter.hasNews) || isGone())
-          return { start, stop, recover, watch: await this.watches(agent), limits, waitMs, lease, sweepMs };
+        const isDue = start.length + stop.length + recover.length > 0 || eraser.mark !== markAtFirst;
+        if (isDue || !(await waiter.hasNews) || isGone()) {
+          const sweeps = { sweepMs: retention.fileRestMs, sweepMark: eraser.mark };
+          return { start, stop, recover, watch: await this.watches(agent), limits, waitMs, lease, ...sweeps };
+        }
       } finally {
         waiter.leave();
       }

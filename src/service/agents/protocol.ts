@@ -56,6 +56,7 @@ export const ORDERS = z.object({
   limits: z.custom<Limits>().meta({ type: "object" }),
   waitMs: z.number().describe("How long the next answer may take"),
   sweepMs: z.number().optional().describe("How often to sweep, if the server deletes old runs"),
+  sweepMark: z.string().optional().describe("Changes when runs have been deleted whose folders should go now"),
   lease: z
     .object({
       ms: z.number().describe("How long the agent keeps its tasks, counted from when it sent its report"),

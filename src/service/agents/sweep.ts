@@ -1,3 +1,4 @@
+import { couldBeId } from "../../store/rows.ts";
 import { markedFiles, noteFiles } from "../../triggers/file/marks.ts";
 import type { Needs } from "../needs.ts";
 import { operation } from "../operation.ts";
@@ -14,9 +15,10 @@ export const sweepHost = operation(
   async (needs: Needs, caller, { folders, files, after }) => {
     const { store, runs } = needs;
     const [{ name }, times] = [callingAgent(needs, caller), runs.retention.times()];
-    if (!times) return { deleted: [], files: [] };
+    const removed = await store.removals.among(folders.filter(couldBeId));
+    if (!times) return { deleted: removed, files: [] };
     await noteFiles(store, name, files, times);
-    const deleted = await runs.retention.deletedAmong(folders, times.beforeMs);
+    const deleted = [...removed, ...(await runs.retention.deletedAmong(folders, times.beforeMs))];
     return { deleted, ...(after ? await markedFiles(store, name, after) : { files: [] }) };
   },
 );

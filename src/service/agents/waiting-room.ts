@@ -26,6 +26,9 @@ export class WaitingRoom {
   private isClosed = false;
 
   constructor(private readonly needs: Parts) {
+    needs.runs.eraser.onMark.push(() => {
+      for (const waiter of this.waiters) waiter.wake(true);
+    });
     needs.runs.observers.push({
       committed: (changed) => {
         if (this.waiters.size === 0) return;

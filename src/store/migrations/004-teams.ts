@@ -34,5 +34,17 @@ export function teams({ id, integer, text, compact, whereSet, dropIndex, widen }
     // It repeats the id of a run that waits for a release.
     `ALTER TABLE runs ADD COLUMN held ${id}`,
     `CREATE INDEX held_runs ON runs (held) ${whereSet("held")}`,
+    `ALTER TABLE runs ADD COLUMN expires_at ${integer}`,
+    `CREATE INDEX runs_by_expiry ON runs (expires_at, ended_at, id) ${whereSet("ended_at")}`,
+    `CREATE INDEX runs_by_parent ON runs (parent) ${whereSet("parent")}`,
+    `ALTER TABLE runs ADD COLUMN belongs_to ${id}`,
+    `CREATE INDEX runs_by_owner ON runs (belongs_to) ${whereSet("belongs_to")}`,
+    // The entry of a start has no detail to erase, and most runs have no other.
+    `CREATE INDEX audit_by_run ON audit (run_id) ${whereSet("NULLIF(action, 'run.start')")}`,
+    `CREATE TABLE removals (
+      id ${id} PRIMARY KEY, cause ${id} NOT NULL, root ${id} NOT NULL, namespace ${id}, stage ${id},
+      kept_until ${integer} NOT NULL) ${compact}`,
+    `CREATE INDEX removals_by_stage ON removals (stage, id) ${whereSet("stage")}`,
+    "CREATE INDEX removals_by_age ON removals (kept_until)",
   ];
 }

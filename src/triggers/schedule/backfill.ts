@@ -1,6 +1,8 @@
-import { hasEnded, type Once } from "../../engine/run.ts";
+import type { Once } from "../../engine/run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
-import { limitsOf } from "../../runtime/start-keys.ts";
+import { limitsOf, standsInTheWay } from "../../runtime/start-keys.ts";
+import { type SpentKey, spentKeyName } from "../../store/removals.ts";
+import { keyFor } from "../../store/rows.ts";
 import type { Store } from "../../store/store.ts";
 import type { TriggerChange } from "../../store/triggers.ts";
 import { changeOf, skipOf, type Trigger, type Waiting } from "../trigger.ts";
@@ -29,11 +31,12 @@ export async function backfillOf(store: Store, row: Trigger, times: number[], wh
   const limitOf = (dueAt: number): string =>
     limitsOf({ dialect: row.dialect, flow: row.owner, once: onceFor(row, { dueAt, why }) })[0] as string;
   const holders = await store.triggers.keyHolders(times.map(limitOf));
+  const spentOf = (dueAt: number): string => spentKeyName(keyFor(store.namespace, limitOf(dueAt)));
+  const spent = await store.readLimits(times.map(spentOf));
   const obstacles = new Map<number, string>();
   for (const dueAt of times) {
-    const run = holders.get(limitOf(dueAt));
-    if (run && (!hasEnded(run.status) || (why === "backfill unless succeeded" && run.status === "succeeded")))
-      obstacles.set(dueAt, run.id);
+    const run = holders.get(limitOf(dueAt)) ?? (spent.get(spentOf(dueAt)) as SpentKey | null);
+    if (run && standsInTheWay(run.status, onceFor(row, { dueAt, why }))) obstacles.set(dueAt, run.id);
   }
   return { times, why, obstacles };
 }

@@ -4,6 +4,8 @@ const STEP_MS = 20;
 /** Free room within both of these is left for the next runs. */
 const SPARE = { bytes: 1024 * 1024, share: 0.05 };
 const INCREMENTAL = 2;
+/** Writing this much anew takes a fraction of a second. */
+const SMALL_BYTES = 32 * 1024 * 1024;
 
 /** Has the file that is written next keep the map by which pages can be moved: a new one, or the result of a VACUUM. */
 export function allowShrinking(db: Sqlite.Database): void {
@@ -31,4 +33,12 @@ export function shrink(db: Sqlite.Database, rewriteBytes: number): "some" | "non
   allowShrinking(db);
   db.exec("VACUUM");
   return "some";
+}
+
+/** SQLite overwrites what it deletes, but not always the place from which it has moved a row to another page. */
+export function rewriteIfSmall(db: Sqlite.Database): void {
+  const read = (name: string): number => db.pragma(name, { simple: true }) as number;
+  if ((read("page_count") - read("freelist_count")) * read("page_size") > SMALL_BYTES) return;
+  allowShrinking(db);
+  db.exec("VACUUM");
 }

@@ -15,7 +15,7 @@ import { StoreUnavailable, sorted, sqliteFault } from "../../faults.ts";
 import { protectStoreFiles } from "../open-files.ts";
 import { runWatched } from "../watched-connection.ts";
 import { diskTrouble } from "./disk.ts";
-import { allowShrinking, shrink } from "./shrink.ts";
+import { allowShrinking, rewriteIfSmall, shrink } from "./shrink.ts";
 
 const ROOM_CHECK_MS = 1000;
 /** SQLite's default. */
@@ -135,12 +135,27 @@ export function openSqlite(file: string): Database {
     return shrunk;
   }
 
+  async function scrub(): Promise<boolean> {
+    if (!(await trimLog(0))) return false;
+    await inTurn(() => send(() => rewriteIfSmall(db)));
+    return trimLog(0);
+  }
+
   return {
     ...LAYOUT,
     file:
       path === undefined
         ? undefined
-        : { path, isExclusive: () => isExclusive, isSmall, logBytes, pauseCheckpoints, trimLog, shrink: shrinkFile },
+        : {
+            path,
+            isExclusive: () => isExclusive,
+            isSmall,
+            logBytes,
+            pauseCheckpoints,
+            trimLog,
+            shrink: shrinkFile,
+            scrub,
+          },
     diskTrouble: trouble,
     read: (work) => inTurn(() => work(connection)),
     snapshot: (work) => inTurn(() => work(connection)),
@@ -179,6 +194,8 @@ function setUp(db: Sqlite.Database): void {
   allowShrinking(db);
   db.pragma("journal_mode = WAL");
   db.pragma("synchronous = FULL");
+  // Each change leaves an older copy of its row behind, which an erasure could no longer find.
+  db.pragma("secure_delete = ON");
   // On macOS a plain fsync leaves the data in the drive's cache.
   db.pragma("fullfsync = ON");
   // The first read makes the log and its index.
