@@ -1,4 +1,5 @@
 description: Builds and tests a pushed commit, asks a person, then rolls it out behind a canary
+files: [step.sh]
 inputs:
   commit: { type: string, default: "" }
   pusher: { type: string, default: "" }

@@ -1,9 +1,12 @@
 description: Loads each CSV file that lands in inbox/, in chunks, then publishes and archives it
+files: ["*.sh"]
 inputs:
   file: { type: string }
   rows: { type: integer, default: 100, description: Rows in a chunk }
 vars:
-  work: data/work/${{ run.id }}
+  # The folder above inbox/.
+  data: ${{ inputs.file.split("/").slice(0, -2).join("/") }}
+  work: ${{ vars.data }}/work/${{ run.id }}
 triggers:
   landed:
     file: { path: data/inbox/*.csv, stable: 5s }
@@ -26,10 +29,10 @@ tasks:
           retry: { attempts: 2, delay: 1s }
           timeout: 10m
   publish:
-    run: mkdir -p data/published && find "$WORK/loaded" -type f | sort | xargs cat > "data/published/$(basename "$FILE")"
-    env: &places { WORK: "${{ vars.work }}", FILE: "${{ inputs.file }}" }
+    run: mkdir -p "$DATA/published" && find "$WORK/loaded" -type f | sort | xargs cat > "$DATA/published/$(basename "$FILE")"
+    env: &places { DATA: "${{ vars.data }}", WORK: "${{ vars.work }}", FILE: "${{ inputs.file }}" }
   archive:
-    run: mkdir -p data/archive && ln -f "$WORK/source.csv" "data/archive/$BATON_RUN_ID.csv"
+    run: mkdir -p "$DATA/archive" && ln -f "$WORK/source.csv" "$DATA/archive/$BATON_RUN_ID.csv"
     env: *places
 alerts:
   on_call:

@@ -30,6 +30,7 @@ import type { Ending, FlowTriggers } from "./flow-triggers.ts";
 import { isFlowGraph } from "./model.ts";
 import { flowRepository } from "./repository.ts";
 import { prepareStart, type Start, type StartRequest, Unconfirmed } from "./start.ts";
+import { describeFiles, keepFiles } from "./stored-files.ts";
 import { fullNames } from "./task-names.ts";
 import { withLongTextsRead } from "./values/inputs.ts";
 import { LOCAL_STARTER } from "./verbs/approval.ts";
@@ -104,9 +105,11 @@ export class FlowDialect implements Dialect {
       texts: async (draft) => {
         const renamed = renamedBy(draftOf(draft));
         const note = renamed ? `# It takes the place of the flow ${renamed.flow}, which is then deleted\n` : "";
+        const latest = this.current(renamed?.flow ?? draft.name);
+        const [before, after] = [latest && (await this.sourceOf(latest)), await this.sourceOf(draftOf(draft))];
         return {
-          current: await this.textOf(this.latest(renamed?.flow ?? draft.name)),
-          submitted: note + (await this.textOf(draftOf(draft))),
+          current: before ? await this.textOf(before, after) : "",
+          submitted: note + (await this.textOf(after, before)),
         };
       },
     });
@@ -286,6 +289,7 @@ export class FlowDialect implements Dialect {
     const file = basename(path);
     const { name, description, inputs, triggers, alerts } = flow;
     const definition = await this.needs.definitions.add(storedText(checked));
+    await keepFiles(this.needs, checked, definition);
     if ("graph" in flow) this.caches.loaded.set(definition, flow, flow.bytes);
     else if (checked.packed) this.caches.packed.set(definition, checked.packed);
     return { name, description, inputs, triggers, alerts, definition, file, folder, root };
@@ -306,13 +310,16 @@ export class FlowDialect implements Dialect {
     return saved;
   }
 
-  /** All that decides what it does: its source, where it runs, and its calendars' days. */
-  private async textOf(draft: FlowDraft | undefined): Promise<string> {
-    if (!draft || draft.retired) return "";
-    const { source, folder, release, calendars = {} } = await this.sourceOf(draft);
+  /** All that decides what it does: its source, where it runs, its calendars' days, and how its files differ. */
+  private async textOf(
+    { source, folder, release, calendars = {}, files }: FlowSource,
+    other?: FlowSource,
+  ): Promise<string> {
     const days = Object.entries(calendars).flatMap(([file, dates]) => dates.map((date) => `# ${file} has ${date}\n`));
     const where = [folder && `# In ${folder}\n`, release && `# ${release.link} leads to ${release.target}\n`];
-    return [...where, source.replace(/\n?$/, "\n"), ...days].join("");
+    return [...where, source.replace(/\n?$/, "\n"), ...days, await describeFiles(this.needs, files, other?.files)].join(
+      "",
+    );
   }
 
   /** No new run starts from it. Those under way keep their definition. */
@@ -382,8 +389,18 @@ function changedMeanwhile(name: string): Refusal {
   return new Refusal("conflict", `Someone else has saved or deleted "${name}" meanwhile.`);
 }
 
-function storedText({ source, file, folder, calendars, release, root }: DeclaredFlow): string {
-  return JSON.stringify({ source, file: basename(file), folder, calendars, release, root } satisfies FlowSource);
+function storedText({ source, file, folder, calendars, release: link, root, files }: DeclaredFlow): string {
+  // A flow with its own files needs nothing of a release, and is unchanged when a link is repointed.
+  const [release, listed] = files?.length ? [undefined, files] : [link, undefined];
+  return JSON.stringify({
+    source,
+    file: basename(file),
+    folder,
+    calendars,
+    release,
+    root,
+    files: listed,
+  } satisfies FlowSource);
 }
 
 function put(editor: CatalogEditor, saved: SavedFlow): void {

@@ -66,8 +66,8 @@ export async function remoteTransport(options: ConnectOptions | undefined): Prom
     workerName: PROCESS_NAME,
     ask: redialing(client),
     async deploy(flows, pruning, signal) {
-      const sources = flows.map(({ source, file, calendars }) => ({ source, file, calendars }));
-      return client.ask("POST /v1/deploys", { ...pruning, flows: sources }, signal);
+      const { sendDeploy } = await import("../client/deploy.ts");
+      return sendDeploy(client, flows, pruning, signal);
     },
   };
 }

@@ -36,6 +36,7 @@ export interface OpenOptions {
 export interface Limits {
   payloadBytes: number;
   fileBytes: number;
+  flowFiles: number;
   runBytes: number;
   jsonDepth: number;
   tasks: number;

@@ -1,4 +1,5 @@
-import { type FlowSource, withoutFolder } from "../../flow/compile/checked.ts";
+import { sendDeploy } from "../../client/deploy.ts";
+import type { FlowSource } from "../../flow/compile/checked.ts";
 import { readFlowFile } from "../../flow/files/flow-files.ts";
 import { demandGone, flowFilesAt } from "../../flow/files/flow-paths.ts";
 import type { DeployRequest } from "../../flow/operations/deploy.ts";
@@ -9,24 +10,25 @@ import { confirm } from "../confirm.ts";
 import { loadConductor } from "../dialects.ts";
 import { oneLine, print, printJson, printNote } from "../output.ts";
 import type { OptionsOf } from "../usage/table.ts";
+import { noteUnlisted } from "./check.ts";
 
 export async function apply(paths: string[], options: OptionsOf<"apply">): Promise<void> {
   const [flows, definitions]: [FlowSource[], FlowSource[]] = [[], []];
   const { recursive, limit: limits, prune } = options;
   const files = await flowFilesAt(paths, { recursive, limits, note: printNote });
   for (const file of files) {
-    const source = withoutFolder(await readFlowFile(file, limits));
+    const source = await readFlowFile(file, limits);
+    noteUnlisted(source, limits);
     (isConductorFile(source) ? definitions : flows).push(source);
   }
   const client = new Client(options);
   const conductor = definitions.length > 0 ? await loadConductor("files") : undefined;
-  const request: DeployRequest = {
-    flows,
+  const request: Omit<DeployRequest, "flows"> = {
     definitions: await conductor?.readForApply(client, definitions, limits),
     prune,
   };
   if (prune !== undefined) {
-    const { deleted } = await client.ask("POST /v1/deploys", { ...request, dryRun: true });
+    const { deleted } = await sendDeploy(client, flows, { ...request, dryRun: true });
     await demandGone(deleted, paths, files);
     if (deleted.length > 0 && !options.yes) {
       printNote(
@@ -38,7 +40,7 @@ export async function apply(paths: string[], options: OptionsOf<"apply">): Promi
     }
     if (!options.yes) request.deletes = deleted;
   }
-  const { saved, deleted } = await client.ask("POST /v1/deploys", request);
+  const { saved, deleted } = await sendDeploy(client, flows, request);
   const waiting = new Map(saved.map(({ name, submission }) => [name, submission]));
   const gone = deleted.map((each) => ({
     ...each,

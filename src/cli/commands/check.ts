@@ -2,10 +2,11 @@ import { basename } from "node:path";
 import type { Limits } from "../../expressions/limits.ts";
 import { atOnce } from "../../expressions/slices.ts";
 import { checkPaths, type Finding } from "../../flow/check/check-paths.ts";
-import { type CheckedFlow, checkAll, checkFlow, InvalidFlow } from "../../flow/compile/checked.ts";
+import { type CheckedFlow, checkAll, checkFlow, type FlowSource, InvalidFlow } from "../../flow/compile/checked.ts";
 import type { Flow } from "../../flow/compile/load.ts";
 import { FLOW_FILE, readFlowFile } from "../../flow/files/flow-files.ts";
 import { flowFilesAt } from "../../flow/files/flow-paths.ts";
+import { unlistedScripts } from "../../flow/files/unlisted-scripts.ts";
 import { formatProblems } from "../../flow/read/problem.ts";
 import { Timetable } from "../../triggers/timetable.ts";
 import { isConductorFile } from "../conductor-file.ts";
@@ -48,7 +49,7 @@ async function flowsIn(file: string, limits: Limits): Promise<Found[]> {
     return (await (await loadConductor("files")).checkDefinitions(source, limits)).map(({ name }) => ({ name }));
   const checked = checkFlow(source, limits);
   const { flow } = checked;
-  const warnings = tryPaths(checked);
+  const warnings = [...tryPaths(checked), ...noteUnlisted(source, limits)];
   const schedules = nextTimes(flow, Date.now());
   return [{ name: flow.name, schedules: ifAny(schedules), warnings: ifAny(warnings) }];
 }
@@ -57,9 +58,16 @@ function ifAny<T>(items: T[]): T[] | undefined {
   return items.length > 0 ? items : undefined;
 }
 
+export function noteUnlisted(flow: FlowSource, limits: Limits): Finding[] {
+  return tell(unlistedScripts(flow, limits), flow.source);
+}
+
 /** Tries a flow's paths. Errors are thrown, and warnings are printed and returned. */
 export function tryPaths({ flow, source }: CheckedFlow): Finding[] {
-  const findings = checkPaths(flow.graph);
+  return tell(checkPaths(flow.graph), source);
+}
+
+function tell(findings: Finding[], source: string): Finding[] {
   const text = formatProblems(
     findings.map((each) => ({ ...each, message: `${each.severity}: ${each.message}` })),
     source,

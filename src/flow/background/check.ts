@@ -5,7 +5,9 @@ import type { Limits } from "../../expressions/limits.ts";
 import { inSlices, type Sliced } from "../../expressions/slices.ts";
 import { type DeclaredFlow, type FlowSource, InvalidFlow } from "../compile/checked.ts";
 import { type Declarations, type Flow, loadFlow, type PackedFlow } from "../compile/load.ts";
-import { type CalendarReader, datesIn, isIcs, namedCalendarFiles } from "../files/calendar-files.ts";
+import { datesIn, isIcs, namedCalendarFiles } from "../files/calendar-files.ts";
+import type { FlowReader } from "../files/flow-files.ts";
+import { filesEntries } from "../files/listed-files.ts";
 import { showsTasks } from "../files/subfolders.ts";
 import { ifSmall } from "../read/effort.ts";
 import { reportOversize } from "../read/oversize.ts";
@@ -73,10 +75,12 @@ export function reviewInBackground(source: FlowSource, limits: Limits): Promise<
   );
 }
 
-/** Only calendar files make it read either text. */
+/** Only files make it read either text. */
 export async function reviseInBackground(saved: FlowSource, text: string, limits: Limits): Promise<FlowSource> {
   const here = (): FlowSource => revise(saved, text, limits);
-  return saved.calendars ? either(saved.source + text, here, () => onThread("revise", saved, text, limits)) : here();
+  return saved.calendars || saved.files
+    ? either(saved.source + text, here, () => onThread("revise", saved, text, limits))
+    : here();
 }
 
 export function showsTasksInBackground(text: string): Promise<boolean> {
@@ -87,7 +91,13 @@ export function showsTasksInBackground(text: string): Promise<boolean> {
   );
 }
 
-export const BACKGROUND_CALENDARS: CalendarReader = {
+export const BACKGROUND_READER: FlowReader = {
+  filesEntries: (source, limits) =>
+    either(
+      source.source,
+      () => filesEntries(source, limits),
+      async () => ((await oversize(source, limits)) ? [] : onThread("filesEntries", source, limits)),
+    ),
   namedFiles: (source, limits) =>
     either(
       source.source,

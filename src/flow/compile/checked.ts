@@ -3,6 +3,7 @@ import { Refusal } from "../../runtime/refusal.ts";
 import type { Release } from "../../tasks/release.ts";
 import type { CalendarDates } from "../calendars/calendars.ts";
 import { formatProblems, type Problem } from "../read/problem.ts";
+import type { FlowFile } from "./listed-files.ts";
 import { type Declarations, type Flow, loadFlow, loadSavedFlow, type PackedFlow } from "./load.ts";
 
 /** What is stored as a flow's definition. Only a file on this host has a folder. */
@@ -14,6 +15,9 @@ export interface FlowSource {
   /** The folder that a server follows, if the file is in a subfolder of it. */
   root?: string;
   calendars?: CalendarDates;
+  files?: FlowFile[];
+  /** Not stored: the folder on this host from which `files` have just been read. */
+  filesIn?: string;
 }
 
 export interface CheckedFlow extends FlowSource {
@@ -49,8 +53,8 @@ export function checkFlow({ source, ...options }: FlowSource, limits: Limits): C
 }
 
 /** What a server on another host can use of it. */
-export function withoutFolder({ source, file, calendars }: FlowSource): FlowSource {
-  return { source, file, calendars };
+export function withoutFolder({ source, file, calendars, files }: FlowSource): FlowSource {
+  return { source, file, calendars, files };
 }
 
 /** Takes the text of a stored definition. */

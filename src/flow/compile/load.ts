@@ -20,6 +20,7 @@ import { Values } from "../values/values.ts";
 import { Bodies } from "./body.ts";
 import { compileGraph } from "./compile.ts";
 import { ComputedInputs } from "./computed-input.ts";
+import { checkListedFiles, type FlowFile, listOfFiles } from "./listed-files.ts";
 import { flowShape } from "./schema.ts";
 import { surroundingsOf } from "./surroundings.ts";
 import { readTriggers, type Trigger, withComputedInputs } from "./triggers.ts";
@@ -50,6 +51,7 @@ export interface LoadOptions {
   folder?: string;
   release?: Release;
   calendars?: CalendarDates;
+  files?: FlowFile[];
   limits: Limits;
 }
 
@@ -126,7 +128,7 @@ function readFlow(root: Field, options: LoadOptions, bounds: Limits): { flow: Fl
   };
 }
 
-function readData(root: Field, { file, folder, calendars: filed }: LoadOptions, bounds: Limits): FlowData {
+function readData(root: Field, { file, folder, calendars: filed, files = [] }: LoadOptions, bounds: Limits): FlowData {
   const section = root.get("tasks");
   const excess = [...(section?.entries.values() ?? [])][bounds.tasks];
   if (excess) root.source.giveUp(excess.key.offset, "limit", `${overLimit("The number of tasks", "tasks", bounds)}.`);
@@ -137,6 +139,7 @@ function readData(root: Field, { file, folder, calendars: filed }: LoadOptions, 
     root.report("name.invalid", `The file's name cannot be a flow's name. Give it a "name".`);
   }
 
+  if (!root.source.isSaved) checkListedFiles(root, files, bounds);
   const inputs = readInputs(root.get("inputs"));
   const calendars = readCalendars(root.get("calendars"), filed, bounds);
   const around = surroundingsOf(root, { folder, calendars }, bounds);
@@ -154,7 +157,7 @@ function* compileFlow(
   root: Field,
   data: FlowData,
   code: Code,
-  { folder, release, limits }: LoadOptions,
+  { folder, release, files = [], limits }: LoadOptions,
   bounds: Limits,
 ): Sliced<Omit<Flow, "bytes">> {
   const { name, description, inputs, alerts } = data;
@@ -167,10 +170,11 @@ function* compileFlow(
   }
   const namesIn = (key: string): Set<string> => new Set(root.get(key)?.entries.keys());
   const scope = new Scope({ inputs: namesIn("inputs"), vars: namesIn("vars"), calendars, triggers });
+  const list = files.length > 0 ? listOfFiles(files).sha256 : undefined;
   const context = {
     values: new Values(scope, code, bounds),
-    folder,
-    release: release && (() => release),
+    // With its own files, a flow works in the run's folder, however it was deployed.
+    ...(list ? { folder: undefined, flowFiles: () => list } : { folder, release: release && (() => release) }),
     calls: new Set<string>(),
   };
   const graph = yield* compileGraph(root, triggers, new Bodies(scope, context, bounds), limits);

@@ -3,6 +3,7 @@ import { FLOW_NAME, FLOW_NAME_RULE } from "../../catalog/flow-name.ts";
 import {
   ANYTHING,
   about,
+  either,
   listOf,
   mapOf,
   NAME,
@@ -28,6 +29,10 @@ export function flowShape(task: Shape = ANYTHING, trigger: Shape = ANYTHING): Sh
     {
       name: about("Default: the file's name without its extension.", name),
       description: about("What it is for.", TEXT),
+      files: about(
+        "Paths or patterns beside the flow's file. They are stored with it, and laid out for its commands.",
+        either("a path or pattern, or a list of them", TEXT, listOf(TEXT)),
+      ),
       inputs: about("What a run is given, by name.", mapOf(INPUT_SHAPE, NAME)),
       vars: about("Variables and their first values.", mapOf(ANYTHING, NAME)),
       calendars: about("Named sets of days, for schedules and expressions.", mapOf(calendarShape(), NAME)),

@@ -7,26 +7,37 @@ import { type Limits, overLimit } from "../../expressions/limits.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { isStoreFile, StoreFileError } from "../../store/drivers/open-files.ts";
 import { releaseOf } from "../../tasks/release.ts";
-import type { FlowSource } from "../compile/checked.ts";
+import { type FlowSource, InvalidFlow } from "../compile/checked.ts";
+import { formatProblems } from "../read/problem.ts";
 import { type CalendarReader, readCalendarFiles } from "./calendar-files.ts";
+import { type FilesEntry, filesEntries, readListedFiles } from "./listed-files.ts";
 
 /** Hidden files are editors' drafts, and `*.test.yaml` holds a flow's test cases. */
 export const FLOW_FILE = /^[^.].*(?<!\.test)\.ya?ml$/i;
 
-/** With the dates in its calendars' files, whose paths `onCalendar` is told. */
+export interface FlowReader extends CalendarReader {
+  filesEntries(source: FlowSource, limits: Limits): Promise<FilesEntry[]>;
+}
+
+/** With its `files`, and the dates in its calendars' files. Their patterns and paths are added to `named`. */
 export async function readFlowFile(
   file: string,
   limits: Limits,
-  onCalendar?: (path: string) => void,
-  reader?: CalendarReader,
+  named?: { paths: string[]; patterns: string[] },
+  reader?: FlowReader,
 ): Promise<FlowSource & { folder: string }> {
   const [source, folder] = [await readText(file, limits), dirname(resolve(file))];
+  const entries = await (reader?.filesEntries ?? filesEntries)({ source, file }, limits);
+  named?.patterns.push(...entries.map(({ pattern }) => pattern));
+  const { files, problems } = await readListedFiles(entries, folder, limits);
+  if (problems.length > 0) throw new InvalidFlow(formatProblems(problems, source), problems);
+  const flow = { source, file, folder, ...(files.length > 0 && { files, filesIn: folder }) };
   const read = (path: string): Promise<string> => {
-    onCalendar?.(resolve(folder, path));
+    named?.paths.push(resolve(folder, path));
     return readText(resolve(folder, path), limits);
   };
-  const calendars = await readCalendarFiles({ source, file, folder }, limits, read, reader);
-  return { source, file, folder, release: await releaseOf(folder).catch(cannotRead(folder)), calendars };
+  const calendars = await readCalendarFiles(flow, limits, read, reader);
+  return { ...flow, release: await releaseOf(folder).catch(cannotRead(folder)), calendars };
 }
 
 /** It stops just past the limit, since the file may be a pipe that has no size. */

@@ -1,10 +1,11 @@
 import { readdir, realpath, stat } from "node:fs/promises";
-import { join } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { isMap, parseDocument } from "yaml";
 import type { Limits } from "../../expressions/limits.ts";
 import { nearest } from "../../expressions/suggest.ts";
 import { spend } from "../read/effort.ts";
 import { readBytes, whyUnreadable } from "./flow-files.ts";
+import { matching } from "./listed-files.ts";
 
 const TASKS_KEY = /^["']?tasks["']?[ \t]*:/m;
 
@@ -73,4 +74,16 @@ export async function isOtherYaml(file: string, limits: Limits): Promise<boolean
   const { contents, errors } = parseDocument(bytes.toString());
   const keys = isMap(contents) && errors.length === 0 ? contents.items.map(({ key }) => String(key)) : [];
   return keys.length > 0 && !keys.some((key) => nearest(key, ["tasks", "edges", "triggers"]));
+}
+
+/** The YAML files that a flow lists, which are no flows themselves. A pattern such as `*` leaves its neighbours flows. */
+export async function listedYaml(flow: string, patterns: string[], limits: Limits): Promise<string[]> {
+  const [folder, listed] = [dirname(resolve(flow)), [] as string[]];
+  for (const pattern of patterns)
+    for (const { path } of await matching(pattern, folder)) {
+      if (!/\.ya?ml$/i.test(path) || path === resolve(flow)) continue;
+      const isNeighbour = dirname(path) === folder && path !== join(folder, pattern);
+      if (!isNeighbour || !(await hasTasks(path, limits))) listed.push(path);
+    }
+  return listed;
 }

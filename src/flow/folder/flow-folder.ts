@@ -176,7 +176,12 @@ export class FlowFolder {
     const files = await filesBelow(root, FLOW_FILE, { onUnreadable() {}, except: data, signal }).catch(() => []);
     const fresh: string[] = [];
     for (const file of files)
-      if (!this.passed.has(file) && !signal.aborted && (await hasTasks(file, limits, showsTasksInBackground)))
+      if (
+        !this.passed.has(file) &&
+        !this.reader.isListed(file) &&
+        !signal.aborted &&
+        (await hasTasks(file, limits, showsTasksInBackground))
+      )
         fresh.push(file);
     this.passed = new Set([...files.filter((file) => this.passed.has(file)), ...fresh]);
     if (fresh.length > 0) this.log.warn(passedOver(fresh));

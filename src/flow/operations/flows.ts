@@ -6,6 +6,8 @@ import type { Needs } from "../../service/needs.ts";
 import { operation } from "../../service/operation.ts";
 import { ONE_RUN, readExistingRun, runOperation } from "../../service/runs/find.ts";
 import { NOTHING } from "../../service/shapes.ts";
+import { SHA256 } from "../../store/blobs/content.ts";
+import { innerPath } from "../../tasks/files/reference.ts";
 import { MAX_CALENDAR_DAYS } from "../calendars/days.ts";
 import type { DeclaredFlow, FlowSource } from "../compile/checked.ts";
 import type { FlowDialect, FlowNeeds, SavedFlow, SaveResult } from "../dialect.ts";
@@ -13,11 +15,21 @@ import { isFlowGraph } from "../model.ts";
 import { checkWithKeptFolder } from "./kept-folder.ts";
 import { checkTogether } from "./saved-together.ts";
 
+const FILE = z.strictObject({
+  name: z
+    .string()
+    .max(1000)
+    .refine((name) => innerPath(name) === name, "Expected a path inside the flow's folder"),
+  sha256: z.string().regex(SHA256),
+  mode: z.int().min(0).max(0o777),
+  listedAs: z.string().describe("The entry of the flow's `files` that stands for it"),
+});
 // There is no `folder` here: where commands run is not for a caller to say.
 export const SOURCE = z.strictObject({
   source: z.string(),
   file: z.string().min(1).max(4096),
   calendars: z.record(z.string(), z.array(z.iso.date()).max(MAX_CALENDAR_DAYS)).optional(),
+  files: z.array(FILE).optional().describe("Each must have been uploaded"),
 });
 export const NAMED = z.strictObject({ flow: z.string() });
 const FLOW = z.object({
@@ -34,7 +46,7 @@ export const APPLIED = FLOW.extend({
 const DEFINITION = getDefinition.answer.extend({
   latest: FLOW.nullable().describe("For a YAML flow, the version that a start runs"),
 });
-const TEXT = z.object({ name: z.string(), version: z.int(), source: z.string() });
+const TEXT = z.object({ name: z.string(), version: z.int(), source: z.string(), files: z.array(FILE).optional() });
 
 export type DefinitionJson = z.output<typeof DEFINITION>;
 export type FlowJson = z.output<typeof FLOW>;
@@ -45,8 +57,8 @@ async function textOf(
   { definitions }: Needs,
   { name, version, definition }: Pick<SavedFlow, "name" | "version" | "definition">,
 ): Promise<FlowText> {
-  const { source }: FlowSource = JSON.parse(await definitions.text(definition));
-  return { name, version, source };
+  const { source, files }: FlowSource = JSON.parse(await definitions.text(definition));
+  return { name, version, source, files };
 }
 
 export async function findFlow(flows: FlowDialect, caller: Principal, name: string): Promise<SavedFlow> {

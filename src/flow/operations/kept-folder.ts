@@ -30,7 +30,7 @@ export async function checkWithKeptFolder(
   // Mistakes are told of under the path that the caller knows, unless the flow would then pass for another file's.
   const file = basename(sent.file) === saved.file ? sent.file : saved.file;
   return checkInBackground(
-    { ...(await flows.sourceOf(saved)), file, source: sent.source, calendars: sent.calendars },
+    { ...(await flows.sourceOf(saved)), file, source: sent.source, calendars: sent.calendars, files: sent.files },
     limits,
   );
 }

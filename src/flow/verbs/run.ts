@@ -66,6 +66,7 @@ export const run: Verb = {
       env: env && eachValue(env, (field) => values.text(field)),
       stdin: stdin && values.text(stdin),
       cwd: workingFolder(task.get("cwd"), agent || passesFiles ? { ...context, folder: undefined } : context),
+      flowFiles: context.flowFiles,
       release: agent ? undefined : context.release,
       inputFiles: inputFiles && readReferences(inputFiles, values),
       outputFiles: outputFiles && values.json(outputFiles),

@@ -29,6 +29,8 @@ export interface Context {
   readonly folder: string | undefined;
   /** Set if the folder is reached through a link. */
   readonly release?: () => Release;
+  /** Set if the flow lists files: the hash of their list. */
+  readonly flowFiles?: () => string;
   /** Collects the names of the flows that are called. */
   readonly calls: Set<string>;
   /** For a container: the tasks inside it. */

@@ -20,7 +20,7 @@ import { type Waiter, WaitingRoom } from "./waiting-room.ts";
 
 /** An answer takes from no more queues once its inputs weigh this much. */
 const ANSWER_BYTES = 4 * 1024 * 1024;
-const FILE_KEYS = ["inputFiles", "outputFiles"];
+const FILE_KEYS = ["flowFiles", "inputFiles", "outputFiles"];
 
 /** The attempt, if the agent still holds it by this claim. */
 export function heldBy({ run }: RunSnapshot, agent: string, { id, claims }: Claim): Attempt | undefined {

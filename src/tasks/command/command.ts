@@ -31,6 +31,8 @@ import { forward, LastLine } from "./streams.ts";
 type CommandInput = FileSettings & {
   /** Set if it passes files within an `each`, whose items run side by side and so get a folder each. */
   item?: string | null;
+  /** The hash of the list of its flow's files. */
+  flowFiles?: string;
   run: string | Json[];
   env?: JsonObject;
   stdin?: Json;
@@ -62,17 +64,22 @@ export function commandExecutor({ workDir, limits }: { workDir: string; limits: 
       const output = new CommandOutput(join(scratchDir, "output.json"), command.parse, limits, context.reserve);
       try {
         const runFolder = resolve(folders.pathOf(context.runId));
-        const { cwd = ".", item } = command;
+        const { cwd = ".", item, flowFiles } = command;
         const home = item ? join(runFolder, ".items", item) : runFolder;
         const runIn = (given: CommandInput): Promise<Outcome> =>
           runCommand(given, home, scratchDir, output, signal, context);
         const passesFiles = command.inputFiles !== undefined || command.outputFiles !== undefined;
-        if (passesFiles || !isAbsolute(cwd)) await onceThereIsRoom(() => folders.make(context.runId), signal);
-        if (!passesFiles) return await runIn(command);
+        if (passesFiles || flowFiles || !isAbsolute(cwd))
+          await onceThereIsRoom(() => folders.make(context.runId), signal);
+        const runWith = (folder: string): Promise<Outcome> =>
+          runIn({ ...command, env: { ...command.env, BATON_FILES_DIR: folder } });
+        if (flowFiles) {
+          const { layOutFlowFiles } = await import("../files/flow-files.ts");
+          await layOutFlowFiles(flowFiles, resolve(workDir), home, context.files, signal);
+        }
+        if (!passesFiles) return await (flowFiles ? runWith(home) : runIn(command));
         const { withFiles } = await import("../files/command-files.ts");
-        return await withFiles(command, { runFolder, home }, signal, context, (folder) =>
-          runIn({ ...command, env: { ...command.env, BATON_FILES_DIR: folder } }),
-        );
+        return await withFiles(command, { runFolder, home }, signal, context, runWith);
       } catch (error) {
         return error === signal.reason ? { status: "canceled" } : { status: "failed", error: (error as Error).message };
       } finally {

@@ -30,7 +30,7 @@ export function edgePaths(flow: Flow): Path[] {
 export function textsOf(flow: Flow): Text[] {
   const special = new Map<string, Syntax | undefined>();
   const mark = (syntax: Syntax | undefined, ...path: Path): unknown => special.set(JSON.stringify(path), syntax);
-  for (const key of ["name", "description", "inputs", "calendars"]) mark(undefined, key);
+  for (const key of ["name", "description", "files", "inputs", "calendars"]) mark(undefined, key);
   for (const path of edgePaths(flow)) for (const key of ["if", "set"]) mark("expression", ...path, key);
   for (const { path } of flow.nodes.filter(({ kind }) => kind !== "finally")) {
     mark(undefined, ...path, "description");
