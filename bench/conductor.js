@@ -4,9 +4,8 @@ import { Connection } from "./connection.js";
 
 const STALL_MS = 60_000;
 
-/** Registers a task, and the workflow that `define` gives for it. Their name is new, so nothing older is polled. */
-export async function register(connection, define) {
-  const name = `bench_${randomBytes(4).toString("hex")}`;
+/** Registers a task, and the workflow that `define` gives for it. By default their name is new, so nothing older is polled. */
+export async function register(connection, define, name = `bench_${randomBytes(4).toString("hex")}`) {
   const common = { name, ownerEmail: "bench@example.com" };
   await connection.request("POST", "/api/metadata/taskdefs", [{ ...common, retryCount: 0 }]);
   await connection.request("POST", "/api/metadata/workflow", {

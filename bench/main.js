@@ -13,6 +13,7 @@ import { each } from "./workloads/each.js";
 import { fork } from "./workloads/fork.js";
 import { keys } from "./workloads/keys.js";
 import { loop } from "./workloads/loop.js";
+import { namespaces } from "./workloads/namespaces.js";
 import { runList } from "./workloads/run-list.js";
 import { runPage } from "./workloads/run-page.js";
 import { schedules } from "./workloads/schedules.js";
@@ -33,6 +34,7 @@ const ON_OWN_SERVER = {
   each,
   copy,
   keys,
+  namespaces,
   schedules,
   startup,
   "run-page": runPage,
@@ -105,7 +107,7 @@ await program
   )
   .option(
     "--size <count>",
-    "of sleeping (100,000 runs), stored (a million), fork (10,000 wide), loop (round 5,000), each (100,000 items), schedules (10,000), copy (1,000 MB), run-page (10,000 attempts), run-list (a million runs)",
+    "of sleeping (100,000 runs), stored (a million), fork (10,000 wide), loop (round 5,000), each (100,000 items), schedules (10,000), namespaces (100), copy (1,000 MB), run-page (10,000 attempts), run-list (a million runs)",
     count,
   )
   .option("--in-flight <count>", "runs going at once", count, 64)

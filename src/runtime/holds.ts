@@ -45,10 +45,11 @@ export class HoldSweeper {
       (row) => !isHeld(row),
     );
     if (!settings.holds().hasAny) return;
-    await this.tell(
-      (after) => store.holds.running(after, RUNS_PER_TURN),
-      (row) => Number(row.in_line) === 1 && isHeld(row),
-    );
+    for (const namespace of settings.holds().namespaces)
+      await this.tell(
+        (after) => store.holds.running(namespace, after, RUNS_PER_TURN),
+        (row) => Number(row.in_line) === 1 && isHeld(row),
+      );
   }
 
   private async tell<Row extends HoldRow>(

@@ -8,7 +8,7 @@ export interface Settings {
   revision(): number;
   heldSince: HeldSince;
   /** The revision goes up with each hold and release. */
-  holds(): { revision: number; hasAny: boolean };
+  holds(): { revision: number; hasAny: boolean; namespaces: string[] };
   /** Takes its full name. */
   isQueuePaused(queue: string): boolean;
 }

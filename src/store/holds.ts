@@ -15,19 +15,22 @@ export class HoldReader {
     return this.read<{ id: string }>(sql, after, limit);
   }
 
-  /** A page of the running runs. `in_line` is 1 if something in one waits in a queue or for a lock. */
-  running(after: string, limit: number): Promise<(HoldRow & { in_line: number })[]> {
+  /** A page of a namespace's running runs. `in_line` is 1 if something in one waits in a queue or for a lock. */
+  running(namespace: string, after: string, limit: number): Promise<(HoldRow & { in_line: number })[]> {
     return this.read<{ id: string; in_line: number }>(
       `SELECT id, namespace, flow, CASE WHEN lock_stage = 'wanted' OR EXISTS (
          SELECT 1 FROM attempts a WHERE a.run_id = runs.id AND a.queued_at IS NOT NULL) THEN 1 ELSE 0 END AS in_line
-       FROM runs WHERE status = 'running' AND id > ? ORDER BY id LIMIT ?`,
+       FROM runs WHERE namespace = ? AND status = 'running' AND id > ? ORDER BY id LIMIT ?`,
+      namespace,
       after,
       limit,
     );
   }
 
   waiting(): Promise<(HeldFlow & { count: number })[]> {
-    const sql = "SELECT namespace, flow, COUNT(*) AS count FROM runs WHERE held IS NOT NULL GROUP BY namespace, flow";
+    // Without the inner query, SQLite would read every run in the order of the groups.
+    const sql = `SELECT namespace, flow, COUNT(*) AS count FROM runs
+      WHERE id IN (SELECT held FROM runs WHERE held IS NOT NULL) GROUP BY namespace, flow`;
     return this.read<{ count: number }>(sql);
   }
 

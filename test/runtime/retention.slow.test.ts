@@ -136,7 +136,7 @@ describeStores((store) => {
     const schema = store === "MySQL" ? "DATABASE()" : "current_schema()";
     const tables = await sql(
       store === "SQLite"
-        ? "SELECT name FROM sqlite_schema WHERE type = 'table'"
+        ? "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
         : `SELECT table_name AS name FROM information_schema.tables WHERE table_schema = ${schema}`,
     );
     expect(tables.map(({ name }) => name).sort()).toEqual(Object.values(deletedBy).flat().sort());

@@ -117,7 +117,8 @@ export async function openRig({ executors = {}, limits = {}, database = openSqli
       },
       onError: (error) => rig.errors.push(error),
     });
-    needs.definitions.register(chainDialect(needs, rig.unreadable));
+    needs.install((each) => each.definitions.register(chainDialect(each, rig.unreadable)));
+    rig.needs = needs;
     await needs.open();
     await clock.rest();
     return Object.assign(needs.runs, { crash: () => Object.assign(life, { isOver: true }) });
@@ -129,6 +130,8 @@ export async function openRig({ executors = {}, limits = {}, database = openSqli
     /** Starts another runtime on the same store. */
     boot,
     runtime: undefined,
+    /** Of the runtime that was started last. */
+    needs: undefined,
     beforeCommit: undefined,
     /** A flow that the runtimes started from now on cannot compile. */
     unreadable: undefined,

@@ -3,7 +3,7 @@ import { queryAt } from "../support/databases.ts";
 import type { Site } from "./site.ts";
 
 const LIST = {
-  SQLite: "SELECT name FROM sqlite_master WHERE type = 'table'",
+  SQLite: "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'",
   PostgreSQL: "SELECT table_name AS name FROM information_schema.tables WHERE table_schema = current_schema()",
   MySQL: "SELECT table_name AS name FROM information_schema.tables WHERE table_schema = DATABASE()",
 };

@@ -55,9 +55,11 @@ export function holdOn(catalog: Catalog, { namespace, flow }: HeldFlow): Hold | 
 }
 
 /** Of all namespaces together. The revision goes up with each hold and release. */
-export function holdsState(catalog: Catalog): { revision: number; hasAny: boolean } {
-  const catalogs = namespaceNames(catalog).map((name) => catalog.in(name));
+export function holdsState(catalog: Catalog): { revision: number; hasAny: boolean; namespaces: string[] } {
+  const namespaces = namespaceNames(catalog);
+  const catalogs = namespaces.map((name) => catalog.in(name));
   return {
+    namespaces,
     revision: catalogs.reduce((most, each) => Math.max(most, each.revisionOf(KIND)), -1),
     hasAny: catalogs.some((each) => each.names(KIND).length > 0),
   };

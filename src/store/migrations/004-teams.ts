@@ -1,6 +1,25 @@
 import type { SqlSyntax } from "../database.ts";
 
-export function teams({ id, integer, text, compact, whereSet, dropIndex, widen }: SqlSyntax): string[] {
+/**
+ * Left to itself, SQLite takes a namespace to have ten runs, and reads them all in place of using a better index. Each
+ * row says how many runs there are, and how many share the index's first column, its first two, and so on.
+ */
+const SQLITE_ESTIMATES = [
+  "ANALYZE sqlite_schema",
+  "DELETE FROM sqlite_stat1 WHERE tbl = 'runs'",
+  `INSERT INTO sqlite_stat1 (tbl, idx, stat) VALUES
+    ('runs', 'runs_in_namespace', '1000000 50000 1'),
+    ('runs', 'runs_of_flow', '1000000 50000 100 1'),
+    ('runs', 'runs_with_status', '1000000 50000 10 1 1'),
+    ('runs', 'runs_with_reference', '1000000 50000 1 1'),
+    ('runs', 'ended_runs', '1000000 50000 20 1')`,
+  "ANALYZE sqlite_schema",
+];
+
+export function teams(
+  { id, integer, text, compact, whereSet, dropIndex, widen }: SqlSyntax,
+  isShared: boolean,
+): string[] {
   return [
     ...["runs", "messages", "triggers", "audit"].map(
       (table) => `ALTER TABLE ${table} ADD COLUMN namespace ${id} NOT NULL DEFAULT 'default'`,
@@ -12,6 +31,7 @@ export function teams({ id, integer, text, compact, whereSet, dropIndex, widen }
     "CREATE INDEX runs_with_status ON runs (namespace, status, id, flow)",
     `CREATE INDEX runs_with_reference ON runs (namespace, reference, id) ${whereSet("reference")}`,
     `CREATE INDEX ended_runs ON runs (namespace, status, ended_at) ${whereSet("ended_at")}`,
+    ...(isShared ? [] : SQLITE_ESTIMATES),
     "CREATE INDEX triggers_in_namespace ON triggers (namespace, wake_at)",
     "CREATE INDEX audit_in_namespace ON audit (namespace, id)",
     ...(widen

@@ -1,0 +1,24 @@
+import { expect, onTestFinished, test } from "vitest";
+import { openSqlite } from "../../src/store/drivers/sqlite/sqlite.ts";
+import { openStore } from "../../src/store/store.ts";
+
+const among = (field, ...values) => ({ is: "in", field, values });
+
+test.each([
+  ["runs_in_namespace (namespace=?)", []],
+  ["runs_of_flow (namespace=? AND flow=?)", [among("run.flow", "f")]],
+  ["runs_with_status (namespace=? AND status=?)", [among("run.status", "running", "paused")]],
+  ["runs_with_status (namespace=? AND status=?)", [among("run.flow", "f"), among("run.status", "failed")]],
+  ["runs_with_reference (namespace=? AND reference=?)", [among("run.flow", "f"), among("run.reference", "a", "b")]],
+])("SQLite finds a namespace's runs with %s", async (index, of) => {
+  const database = openSqlite(":memory:");
+  const store = await openStore(database);
+  onTestFinished(() => store.close());
+  let plan = [];
+  store.scan = async ({ sql, parameters }) => {
+    plan = await database.read((connection) => connection.query(`EXPLAIN QUERY PLAN ${sql}`, ...parameters));
+    return [];
+  };
+  await store.in("red").search.newestRuns({ is: "all", of }, 50);
+  expect(plan[0].detail).toContain(index);
+});
