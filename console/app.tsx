@@ -25,6 +25,7 @@ const PAGES: [path: string, page: ComponentType][] = [
   ["/keys", lazy(() => import("./pages/keys.tsx"))],
   ["/secrets", lazy(() => import("./pages/secrets.tsx"))],
   ["/namespaces", lazy(() => import("./pages/namespaces.tsx"))],
+  ["/settings", lazy(() => import("./pages/settings.tsx"))],
   ["/audit", lazy(() => import("./pages/audit.tsx"))],
 ];
 

@@ -10,6 +10,7 @@ import {
   PenTool,
   ScrollText,
   Server,
+  SlidersHorizontal,
   Unplug,
   Workflow,
 } from "lucide-react";
@@ -35,6 +36,7 @@ const LINKS: [path: string, label: string, icon: LucideIcon, needs: Power][] = [
   ["/agents", "Agents", Server, "read"],
   ["/keys", "Keys", KeyRound, "administer"],
   ["/secrets", "Secrets", LockKeyhole, "define"],
+  ["/settings", "Settings", SlidersHorizontal, "read"],
   ["/audit", "Audit", ScrollText, "administer"],
 ];
 

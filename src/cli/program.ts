@@ -52,6 +52,7 @@ const ACTIONS: Record<CommandName, () => Promise<Action>> = {
   namespaces: async () => (await import("./commands/namespaces.ts")).namespaces,
   keys: async () => (await import("./commands/keys.ts")).keys,
   secrets: async () => (await import("./commands/secrets.ts")).secrets,
+  settings: async () => (await import("./commands/settings.ts")).settings,
   submissions: async () => (await import("./commands/submissions.ts")).submissions,
   audit: async () => (await import("./commands/lists.ts")).audit,
   import: async () => (await import("./commands/import.ts")).importFrom,

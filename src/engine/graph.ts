@@ -39,6 +39,8 @@ export interface Graph {
   warnAt?(head: RunHead): number | undefined;
   /** Is told once that an attempt is late, or without one the run. */
   late?(step: StepContext, attempt?: Attempt): void;
+  /** Is told of each attempt that has entered its task. */
+  entered?(step: StepContext, attempt: Attempt): void;
   /** What a search finds the run and its attempts by, in the dialect's own words. */
   labelRun?(head: RunHead): RunLabels;
   labelAttempt?(attempt: Attempt, run: RunView): AttemptLabels | undefined;

@@ -31,7 +31,7 @@ export interface StepView extends RunView {
 
 /** What a kind may say about an attempt. Its status, its times and its token are for the engine to change. */
 export type AttemptChanges = Partial<
-  Pick<Attempt, "input" | "output" | "error" | "lock" | "delayMs" | "dueAt" | "state" | "job">
+  Pick<Attempt, "input" | "output" | "error" | "lock" | "delayMs" | "dueAt" | "state" | "job" | "isSecret">
 >;
 
 /** What kinds and a graph's hooks may ask of the engine during a step. */
@@ -65,6 +65,8 @@ export interface StepContext extends StepView {
   call(attempt: Attempt, call: Call, wait: boolean, terms?: Terms): void;
   send(to: string, body: Message["body"]): void;
   setVars(changes: JsonObject): void;
+  /** Adds what a value holds to the run's masks. */
+  hide(value: Json): void;
   /** Adds to what the dialect keeps with the run. */
   setExtra(changes: JsonObject): void;
   /** Corrects how a run has ended. One that is going is left as it is. */
@@ -107,6 +109,8 @@ export interface Node {
   readonly notifies?: readonly string[];
   /** The delay before another try of a failed attempt, or undefined for none. */
   retryDelayMs?(failed: Attempt, step: StepView): number | undefined;
+  /** What to mask of a secret attempt's outcome. Default: its output. */
+  secretsOf?(outcome: Outcome): Json;
   /** Asked again whenever the attempt changes. */
   deadline?(open: Attempt, run: RunView): Deadline | undefined;
 }

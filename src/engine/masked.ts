@@ -1,5 +1,10 @@
-import type { Mask } from "../expressions/mask.ts";
+import { EVERYTHING, type Mask } from "../expressions/mask.ts";
 import type { Attempt, Job, RunHead } from "./run.ts";
+
+/** Each new one makes the run's mask anew, so a run that makes a new text from a secret for each item would crawl. */
+const MAX_MASKS = 256;
+/** Together. They are stored with each change of the run's head. */
+const MAX_MASKS_LENGTH = 1024 * 1024;
 
 /** The fields that say where a run stands. The store finds its rows by them, so they are never sealed. */
 const PLACE = new Set([
@@ -22,4 +27,17 @@ export function maskedRecord<T extends Partial<RunHead> | Partial<Attempt>>(reco
 function maskedJob(job: Job | undefined, mask: Mask): Job | undefined {
   const handle = mask.json(job?.handle);
   return handle === job?.handle ? job : { ...job, handle };
+}
+
+/** Gives the very same list if it has them all. */
+export function withMasks(masks: string[] | undefined, more: readonly string[]): string[] {
+  if (masks?.includes(EVERYTHING)) return masks;
+  const all = [...new Set([...(masks ?? []), ...more])];
+  if (all.length === masks?.length) return masks;
+  let length = 0;
+  const kept = all.filter((text, index) => {
+    length += text.length;
+    return index < (masks?.length ?? 0) || (index < MAX_MASKS && length <= MAX_MASKS_LENGTH);
+  });
+  return kept.length < all.length ? [...kept, EVERYTHING] : all;
 }

@@ -153,6 +153,8 @@ export class MutableAttempt {
   /** Each time that it had ended and a retry opened it again. */
   gaps: { status: EndStatus; from: number; to: number }[] | undefined;
   standstills: Standstill[] | undefined;
+  /** Its output is masked wherever it goes, and its log is not kept. */
+  isSecret: true | undefined;
   /** Set when a person ended it. */
   resolved: Resolution | undefined;
   /** How long it was last told to wait before it may be claimed. */
@@ -239,6 +241,8 @@ export class MutableHead {
   lock: Lock | undefined;
   /** Set once attempts have been deleted: how often that happened, and the highest number given by then. */
   forgotten: { times: number; lastSeq: number } | undefined;
+  /** Those that its flow names, as they were at its start. */
+  readonly settings: Record<string, string> | undefined;
   /** Belongs to the dialect. */
   extra: Readonly<JsonObject>;
   /** The secrets' texts that its data may hold. Views hide them, and the store seals what has them. */
@@ -288,6 +292,7 @@ export class MutableHead {
     this.retentionMs = launch.retentionMs;
     this.lock = launch.lock;
     this.extra = launch.extra ?? {};
+    this.settings = launch.settings;
     this.masks = launch.masks;
     this.input = launch.input;
   }
@@ -314,7 +319,7 @@ export function newAttempt(place: Place, nowMs: number): Attempt {
 /** What a dialect decides about a run before it starts. */
 export type Launch = Pick<RunHead, "dialect" | "definition" | "flow" | "flowVersion" | "trigger" | "input"> &
   Partial<Pick<RunHead, "priority" | "extra" | "parent" | "terms" | "depth" | "lock" | "startedBy" | "masks">> &
-  Partial<Pick<RunHead, "namespace" | "lineage" | "requester" | "alertOf" | "retentionMs">> & {
+  Partial<Pick<RunHead, "namespace" | "lineage" | "requester" | "alertOf" | "retentionMs" | "settings">> & {
     once?: Once;
   };
 

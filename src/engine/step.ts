@@ -230,6 +230,7 @@ function concerns(attempt: Attempt, event: AttemptEvent): boolean {
 
 function release(turn: Turn, attempt: MutableAttempt, event: Extract<RunEvent, { type: "release" }>): void {
   if (event.output && turn.takeRoom(event.output, attempt.output)) return;
+  turn.hideIfSecret(attempt, { status: "failed", output: event.output, error: event.error });
   attempt.output = event.output ?? attempt.output;
   attempt.error = event.error;
   if (attempt.job?.queue === undefined && attempt.job?.server === undefined) return;

@@ -1,5 +1,6 @@
 import type { Json, JsonObject } from "../expressions/json.ts";
 import { type Limits, measure, overLimit, payloadProblem, weigh } from "../expressions/limits.ts";
+import { masksOfValue } from "../expressions/mask.ts";
 import { afterCleanup, CLEANUP, cleanupToken, isCleaningUp } from "./cleanup.ts";
 import { Draft } from "./draft.ts";
 import type { Call, Crossing, Effect, Message, Step } from "./events.ts";
@@ -8,6 +9,7 @@ import { holdBack } from "./holds.ts";
 import { childRunId, hash, MAX_ATTEMPTS } from "./ids.ts";
 import type { Internals, Retry } from "./internals.ts";
 import type { AttemptChanges, Cue, Deadline, Host, Node } from "./kind.ts";
+import { withMasks } from "./masked.ts";
 import { putBack, revive } from "./revive.ts";
 import { endToken, leave } from "./routing.ts";
 import {
@@ -117,6 +119,18 @@ export class Turn extends Draft implements Internals {
     this.editHead().vars = vars;
   }
 
+  hide(value: Json): void {
+    const more = masksOfValue(value);
+    if (more.length > 0) this.editHead().masks = withMasks(this.head.masks, more);
+  }
+
+  /** Call it before an attempt is given any of an outcome. */
+  hideIfSecret(attempt: Attempt, outcome: Outcome): void {
+    if (!attempt.isSecret) return;
+    const { secretsOf } = this.nodeOf(attempt);
+    this.hide(secretsOf ? secretsOf(outcome) : (outcome.output ?? null));
+  }
+
   setInput(input: JsonObject): void {
     this.editHead().input = input;
   }
@@ -184,6 +198,7 @@ export class Turn extends Draft implements Internals {
     if (failed.status !== "failed" || !hasEnded(this.head.status)) return;
     // It is left as a success whose token was cut short, which is what a revival carries on from.
     const attempt = this.edit(failed);
+    this.hideIfSecret(attempt, { status: "succeeded", output });
     Object.assign(attempt, { status: "succeeded", exit: "dropped", resolved, output } satisfies Partial<Attempt>);
     attempt.error = attempt.cause = attempt.final = undefined;
   }
@@ -283,6 +298,7 @@ export class Turn extends Draft implements Internals {
     this.guard(attempt, () => {
       const { enter, again = enter } = this.nodeOf(attempt).kind;
       (attempt.reviving ? again : enter)(this, attempt);
+      this.graph.entered?.(this, attempt);
     });
   }
 
@@ -306,6 +322,7 @@ export class Turn extends Draft implements Internals {
       this.roomFor("The list of the task's files", given.files, attempt.files);
     if (problem) this.measuredBytes += this.limits.payloadBytes;
     const outcome: Outcome = problem ? { status: "failed", error: problem, final: true } : decided;
+    if (!problem) this.hideIfSecret(attempt, { ...decided, output });
     if (!problem && output !== undefined) attempt.output = output;
     if (!problem && given.files) attempt.files = given.files;
     attempt.dueAt = undefined;

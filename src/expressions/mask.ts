@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { isObject, type Json, SUMMARIES } from "./json.ts";
-import { type Form, formsOf, LEAST_TELLING } from "./secret-forms.ts";
+import { type Form, formsOf, LEAST_TELLING, LONG } from "./secret-forms.ts";
 
 export const MASKED = "***";
 /** Among a run's masks, it stands for more secrets than can be listed, and hides every text. */
@@ -13,6 +13,8 @@ const ESCAPE = /(?:\\[nrt]|\\u[\da-f]{4}|%[\da-f]{2}|\[[\d;]*m)$/i;
 const ESCAPE_LENGTH = 16;
 const KEY_LENGTH = 3;
 const MAX_HELD = 64 * 1024;
+/** The mask of a larger value would take too long to make. */
+const MAX_VALUE = { parts: 1000, length: 64 * 1024, apart: 16 };
 const QUOTE = /["'`‘“]/;
 const DELIMITER = /[\s"'`]/;
 
@@ -126,7 +128,7 @@ export class Mask {
     }
     // A secret of digits may have been read as a number.
     const digits = value === null || typeof value === "boolean" ? "" : String(value);
-    return this.key(digits) === digits ? value : MASKED;
+    return this.key(digits) === digits && !(this.hidesAll && digits) ? value : MASKED;
   }
 
   /** A large value need not be walked if its printed text has no form anywhere. */
@@ -256,6 +258,30 @@ function render(text: string, spans: Span[], from: number, to: number, first = 0
     at = span[1];
   }
   return shown + text.slice(at, to);
+}
+
+/** The texts that hide every string and number in a value, however short, and any key that looks like a token. */
+export function masksOfValue(root: Json): string[] {
+  const [values, leaves] = [[root], new Set<string>()];
+  let length = 0;
+  for (const value of values) {
+    const keys = isObject(value) ? Object.keys(value) : Array.isArray(value) ? value : undefined;
+    if (values.length + (keys?.length ?? 0) > MAX_VALUE.parts) return [EVERYTHING];
+    if (Array.isArray(value)) values.push(...value);
+    else if (isObject(value)) values.push(...Object.values(value), ...Object.keys(value).filter(isLikeToken));
+    else if (value !== null && typeof value !== "boolean") {
+      length += String(value).length;
+      leaves.add(String(value).trim());
+    }
+  }
+  if (length > MAX_VALUE.length) return [EVERYTHING];
+  const texts = [...leaves].filter((text) => text !== "" && text !== MASKED);
+  // A run has room for few masks, and one that is JSON hides each of its strings.
+  return texts.length > MAX_VALUE.apart ? [JSON.stringify(texts)] : texts;
+}
+
+function isLikeToken(key: string): boolean {
+  return key.length >= LONG && /\d/.test(key);
 }
 
 export const NO_MASK = new Mask([]);

@@ -33,6 +33,7 @@ import { prepareStart, type Start, type StartRequest, Unconfirmed } from "./star
 import { describeFiles, keepFiles } from "./stored-files.ts";
 import { fullNames } from "./task-names.ts";
 import { withLongTextsRead } from "./values/inputs.ts";
+import { LOCAL_SETTINGS, settingsOf } from "./values/settings.ts";
 import { LOCAL_STARTER } from "./verbs/approval.ts";
 
 export const FLOW = "flow";
@@ -169,7 +170,15 @@ export class FlowDialect implements Dialect {
     const flow = await this.load(saved.definition);
     if (flow.needsSandbox) await loadSandbox(limits);
     const read = request.textInput ? await withLongTextsRead(request, limits, flow) : request;
-    return launchOf(saved, prepareStart(flow, read, kind, limits, clock.now()));
+    this.demandKey(flow);
+    const settings = this.findCalled ? LOCAL_SETTINGS : settingsOf(this.needs.catalog);
+    return launchOf(saved, prepareStart(flow, read, kind, limits, settings, clock.now()));
+  }
+
+  /** It would find out only as it came to store a secret output, with the work done. */
+  demandKey({ name, hasSecretTasks }: Flow): void {
+    if (hasSecretTasks && this.needs.store.keyring.keys.size === 0)
+      throw new Refusal("conflict", `"${name}" has a task with "secret: true", which needs a --secrets-key.`);
   }
 
   /** The latest version. */
@@ -287,12 +296,12 @@ export class FlowDialect implements Dialect {
   private async addDefinition(checked: DeclaredFlow): Promise<FlowDraft> {
     const { file: path, folder, root, flow } = checked;
     const file = basename(path);
-    const { name, description, inputs, triggers, alerts } = flow;
+    const { name, description, inputs, triggers, alerts, settings } = flow;
     const definition = await this.needs.definitions.add(storedText(checked));
     await keepFiles(this.needs, checked, definition);
     if ("graph" in flow) this.caches.loaded.set(definition, flow, flow.bytes);
     else if (checked.packed) this.caches.packed.set(definition, checked.packed);
-    return { name, description, inputs, triggers, alerts, definition, file, folder, root };
+    return { name, description, inputs, triggers, alerts, settings, definition, file, folder, root };
   }
 
   private isStored({ name, definition }: FlowDraft): boolean {

@@ -8,6 +8,7 @@ import type { Flow } from "./compile/load.ts";
 import { isAutomatic } from "./compile/triggers.ts";
 import { type Fired, timeOf, triggerFacts } from "./values/fired.ts";
 import { bind, InputError, inputsFromText } from "./values/inputs.ts";
+import { type SettingSource, settingsFor } from "./values/settings.ts";
 
 export interface StartRequest {
   trigger?: string;
@@ -17,7 +18,7 @@ export interface StartRequest {
   fired?: Fired;
 }
 
-export type Start = Pick<Launch, "trigger" | "input">;
+export type Start = Pick<Launch, "trigger" | "input" | "settings">;
 
 export class Unconfirmed extends Refusal {
   constructor(readonly trigger: string) {
@@ -31,6 +32,7 @@ export function prepareStart(
   request: StartRequest,
   kind: string,
   limits: Limits,
+  source: SettingSource,
   nowMs: number = Date.now(),
 ): Start {
   const trigger = chooseTrigger(flow, request.trigger, kind);
@@ -39,11 +41,12 @@ export function prepareStart(
   if (keysOf(typed).length > SUMMARIZED_VALUES) bind(flow, typed, []);
   const given = textInput ? { ...typed, ...inputsFromText(flow, textInput, limits) } : typed;
   const [written, fired = {}] = [flow.triggers[trigger], request.fired];
-  const seen = { trigger: triggerFacts(trigger, written, fired, nowMs), run: { time: timeOf(fired, nowMs) } };
+  const [run, settings] = [{ time: timeOf(fired, nowMs) }, settingsFor(flow.name, flow.settings, source)];
+  const seen = { trigger: triggerFacts(trigger, written, fired, nowMs), run, settings: settings ?? {} };
   const input = bindInputs(flow, trigger, { ...written?.compute?.(seen, given, nowMs), ...given });
   const problem = payloadProblem("The run's input", input, limits);
   if (problem) throw new InputError(problem);
-  return { trigger, input };
+  return { trigger, input, ...(settings && { settings }) };
 }
 
 /** The named trigger, or else the only one of the kind. A person may fire any by name; a call only a `workflow` one. */

@@ -119,6 +119,19 @@ export class Client implements Baton {
     return pages.flatMap(({ entries }) => entries);
   }
 
+  async settings(): Promise<Record<string, string>> {
+    const all = await this.#connection.ask("GET /v1/settings", {});
+    return Object.fromEntries(all.map(({ name, value }) => [name, value]));
+  }
+
+  async setSetting(name: string, value: string): Promise<void> {
+    await this.#connection.ask("PUT /v1/settings/:name", { name, value });
+  }
+
+  async deleteSetting(name: string): Promise<void> {
+    await this.#connection.ask("DELETE /v1/settings/:name", { name });
+  }
+
   async hold({ flow, wholeServer }: { flow?: string; wholeServer?: boolean } = {}): Promise<Holds> {
     return this.#connection.ask("POST /v1/hold", { flow, wholeServer });
   }
@@ -167,8 +180,8 @@ export class Client implements Baton {
   }
 }
 
-function loadedOf({ name, version, changed, submission }: LoadedFlow): LoadedFlow {
-  return { name, version, changed, ...(submission && { submission }) };
+function loadedOf({ name, version, changed, notes, submission }: LoadedFlow): LoadedFlow {
+  return { name, version, changed, ...(notes && { notes }), ...(submission && { submission }) };
 }
 
 function flowName(flow: string): string {

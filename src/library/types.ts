@@ -96,6 +96,11 @@ export interface Baton {
   ): Promise<{ run: string; flow: string; others: number; done: boolean }>;
   /** What the run's tasks have written so far. */
   logs(run: string): Promise<LogEntry[]>;
+  /** The values that flows read as `settings.NAME`, by name. */
+  settings(): Promise<Record<string, string>>;
+  /** Runs that have started keep the value that they had. */
+  setSetting(name: string, value: string): Promise<void>;
+  deleteSetting(name: string): Promise<void>;
   /** Lets no attempt begin, in all flows or those that match a pattern, while those under way end. */
   hold(options?: { flow?: string; wholeServer?: boolean }): Promise<Holds>;
   /** Ends the hold with this pattern, or all holds. */
@@ -139,6 +144,8 @@ export interface LoadedFlow {
   name: string;
   version: number;
   changed: boolean;
+  /** What keeps it from starting, such as a setting that is not set. */
+  notes?: string[];
   /** Set if the server has it wait for approval. `version` is then the one that runs, or 0. */
   submission?: string;
   /** Set if it has left its set. */

@@ -136,6 +136,7 @@ export class Host {
     if (!tls && !publicUrl && !isLoopback(host))
       log.warn("Keys and secrets cross the network unencrypted. Use --tls-cert and --tls-key, or a proxy.");
     const url = await listen(this.app, host, port);
+    this.needs.server.consoleUrl = publicUrl ?? url;
     this.withdrawUrl = publishUrl(paths.url, url);
     const consoleLink = await signInLink(catalog, new URL(publicUrl ?? url).origin, adminKey).catch((error: unknown) =>
       store.health.isRefusal(error) ? undefined : Promise.reject(error),

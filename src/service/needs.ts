@@ -17,7 +17,7 @@ export interface Needs {
   /** Another namespace's. It must exist. Default: `default`. */
   in(namespace?: string): Needs;
   /** The parts that see every namespace, for what is the server's own business. */
-  server: { store: Store; runs: Runtime; scheduler: Scheduler };
+  server: { store: Store; runs: Runtime; scheduler: Scheduler; consoleUrl?: string };
   store: Store;
   limits: Limits;
   clock: Clock;

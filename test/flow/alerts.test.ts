@@ -140,7 +140,7 @@ test.each([
   ["{ on: failed }", "exactly one of webhook, mail, call"],
   ["{ call: page, mail: a@example.com }", "exactly one of"],
   ["{ webhook: example.com }", "starts with http://"],
-  ['{ mail: "${{ inputs.to }}" }', "cannot hold ${{ }}"],
+  ['{ mail: "${{ inputs.to }}" }', "can use only settings.NAME"],
   ["{ call: page, on: canceled }", "failed"],
   ["{ call: page, missing: '06:00' }", "is not a cron line"],
 ])("the alert %s is a mistake", (alert, message) => {
@@ -168,4 +168,27 @@ test("an alert waits neither for a flow's requests nor for alerts to a receiver 
   const runs = await Promise.all((await rig.runs("baton.alert")).map(({ id }) => rig.get(`/v1/runs/${id}`)));
   const statuses = runs.flatMap(({ attempts }) => attempts.map(({ status }) => status));
   expect([statuses.length, statuses.filter((status) => status === "queued").length]).toEqual([21, 4]);
+});
+
+test("each approval alerts once with its link, at a URL from a secret that never shows", async () => {
+  const [hook, rig] = [await openHook(), await openRig()];
+  rig.needs.server.consoleUrl = "https://baton.example";
+  await rig.request("PUT", "/v1/secrets/chat", { value: `${hook.url}T0123456789abcdef` });
+  await rig.request("PUT", "/v1/settings/room", { value: "ops" });
+  await rig.apply(
+    "deploy",
+    `tasks: { all: { each: { in: [a, b], parallel: true, tasks: { ask: { approval: "Ship \${{ item }}?" } } } } }
+alerts:
+  chat: { webhook: "\${{ secrets.chat }}/\${{ settings.room }}", on: approval }
+  usual: { webhook: "${hook.url}" }`,
+  );
+  const run = await start(rig, "deploy");
+  await eventually(async () => expect(await statusesOf(rig, "baton.alert")).toEqual(["succeeded", "succeeded"]));
+  const link = `https://baton.example/runs/${run}?attempt=2`;
+  expect(hook.bodies.map(({ message }) => message).sort()).toEqual(["Ship a?", "Ship b?"]);
+  expect(hook.bodies).toContainEqual(
+    expect.objectContaining({ event: "approval", run, task: "ask", link, text: expect.stringContaining(link) }),
+  );
+  for (const { id } of await rig.runs("baton.alert"))
+    expect(JSON.stringify(await rig.get(`/api/workflow/${id}`))).not.toContain("T0123456789abcdef");
 });

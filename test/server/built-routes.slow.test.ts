@@ -29,6 +29,7 @@ const SCHEDULE = { name: "name", cronExpression: "0 0 2 * * ?", startWorkflowReq
 
 /** Puts back what the route before may have changed or deleted, and gives the values of the paths' parameters. */
 async function prepare({ request }, url) {
+  await request("PUT", "/v1/settings/name", { value: "a value" });
   await request("PUT", "/v1/secrets/name", { value: "a value" });
   if (!url.startsWith("/api")) {
     const { version } = (await request("POST", "/v1/flows", { file: "job.yaml", source: FLOW })).body;
@@ -109,6 +110,7 @@ const CALLS = {
   "POST /v1/queues/resume": body({ name: "other" }),
   "POST /v1/attempts/:id/hold": body({ claim: 1 }),
   "POST /v1/attempts/:id/log": body({ text: "a" }),
+  "PUT /v1/settings/:name": body({ value: "another" }),
   "PUT /v1/secrets/:name": body({ value: "another" }),
   "POST /v1/namespaces": body({ name: "team" }),
   "PUT /v1/namespaces/:name": () => ({ name: "team", body: { allowServer: true } }),

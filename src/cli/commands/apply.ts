@@ -50,4 +50,5 @@ export async function apply(paths: string[], options: OptionsOf<"apply">): Promi
   }));
   if (options.json) printJson([...saved, ...gone]);
   else for (const each of [...saved, ...gone]) print(oneLine(describeApplied(each)));
+  for (const note of saved.flatMap(({ notes = [] }) => notes)) printNote(oneLine(note));
 }

@@ -4,6 +4,7 @@ import { loadSandbox } from "../../expressions/sandbox.ts";
 import { type CheckedFlow, checkFlow, type FlowSource } from "../../flow/compile/checked.ts";
 import { type FlowDialect, launchOf } from "../../flow/dialect.ts";
 import { prepareStart } from "../../flow/start.ts";
+import { LOCAL_SETTINGS } from "../../flow/values/settings.ts";
 import type { Needs } from "../../service/needs.ts";
 import type { Executor } from "../../tasks/executor.ts";
 import { confirmStart, type StartOptions } from "../confirm.ts";
@@ -23,13 +24,16 @@ export interface Runnable {
 export async function prepareFlow(source: FlowSource, options: StartOptions, limits: Limits): Promise<Runnable> {
   const checked = checkFlow(source, limits);
   if (checked.flow.needsSandbox) await loadSandbox(limits);
-  const start = prepareStart(checked.flow, options, "manual", limits);
+  const start = prepareStart(checked.flow, options, "manual", limits, LOCAL_SETTINGS);
   const neighbours = new Neighbours(checked, limits);
   await neighbours.findAllCalled();
   if (checked.flow.triggers[start.trigger]?.confirm && !options.yes)
     await confirmStart(checked.flow.name, start.trigger);
   return {
     findCalled: (name) => neighbours.find(name),
-    launch: async (_, flows) => launchOf(await flows.draft(checked), start),
+    async launch(_, flows) {
+      flows.demandKey(checked.flow);
+      return launchOf(await flows.draft(checked), start);
+    },
   };
 }

@@ -18,6 +18,7 @@ export const ACCESS = {
     ...CLIENT,
   ],
   "secrets [set|delete] [name]": ["list the secrets' names, or store one from stdin, or delete one", ...CLIENT],
+  "settings [set|delete] [name] [value]": ["list the settings that flows read, or store or delete one", ...CLIENT],
   "submissions [show|approve|reject|rejected] [id]": [
     "list the definitions that wait for approval, or read or decide one",
     option("--comment <text>", "a comment, for the audit"),

@@ -4,6 +4,7 @@ import { Refusal } from "../../runtime/refusal.ts";
 import type { Needs } from "../../service/needs.ts";
 import { type Schedule, Timetable } from "../../triggers/timetable.ts";
 import type { Declaration, Trigger } from "../../triggers/trigger.ts";
+import { settingsFor, settingsOf } from "../values/settings.ts";
 import type { Alert, Target } from "./declarations.ts";
 import { type AlertBody, deliveryLaunch } from "./delivery.ts";
 
@@ -45,6 +46,8 @@ export async function checkForSuccess(needs: Needs, row: Trigger, dueAt: number)
   const id = `${row.id}-${dueAt}`;
   const text = `No run of ${flow} succeeded between ${since} and ${time}.`;
   const alert: AlertBody = { id, name, event: "missing", flow, run: null, task: null, error: null, time, text };
-  const launch = await deliveryLaunch(needs, dialect, { target, subject: `${flow} is missing`, alert, chain: [] });
+  await needs.catalog.refresh();
+  const [subject, settings] = [`${flow} is missing`, settingsFor(flow, target.settings, settingsOf(needs.catalog))];
+  const launch = await deliveryLaunch(needs, dialect, { target, subject, alert, chain: [], settings });
   return { ...launch, once: { key: id, again: "refuse" } };
 }

@@ -1,27 +1,32 @@
 import type { Graph } from "../../engine/graph.ts";
-import { childRunId, hash } from "../../engine/ids.ts";
+import { attemptId, childRunId, hash } from "../../engine/ids.ts";
 import type { StepContext } from "../../engine/kind.ts";
 import type { Attempt } from "../../engine/run.ts";
 import { maskOf } from "../../expressions/mask.ts";
 import { ALERTED, firedOf } from "../values/fired.ts";
+import { approvalRequest } from "../verbs/approval.ts";
 import type { Alert } from "./declarations.ts";
-import { ALERT_FLOW, type Delivery } from "./delivery.ts";
+import { ALERT_FLOW, type AlertBody, type Delivery } from "./delivery.ts";
 
-/** A script's or a worker's error can be as large as a payload. */
-const MAX_ERROR_LENGTH = 2000;
+/** A prompt, or a script's or a worker's error, can be as large as a payload. */
+const MAX_TEXT_LENGTH = 2000;
 
-/** Has a graph's runs raise their alerts, as messages of the step in which they fail or become late. */
+/** Has a graph's runs raise their alerts, as messages of the step in which they fail, become late or ask for approval. */
 export function alerting(graph: Graph, alerts: Record<string, Alert>): Graph {
   if (Object.keys(alerts).length === 0) return graph;
   return {
     ...graph,
     ended(step, outcome) {
       graph.ended?.(step, outcome);
-      if (outcome.status === "failed") raise(step, alerts, "failed");
+      if (outcome.status === "failed") raise(step, alerts, trouble(step, "failed"));
     },
     late(step, attempt) {
       graph.late?.(step, attempt);
-      if (!attempt || isFirstLate(step, attempt)) raise(step, alerts, "late", attempt?.task);
+      if (!attempt || isFirstLate(step, attempt)) raise(step, alerts, trouble(step, "late", attempt?.task));
+    },
+    entered(step, attempt) {
+      const request = approvalRequest(attempt);
+      if (request) raise(step, alerts, question(step, attempt, request.prompt));
     },
   };
 }
@@ -35,22 +40,48 @@ function isFirstLate(step: StepContext, { task }: Attempt): boolean {
   return true;
 }
 
-function raise(step: StepContext, alerts: Record<string, Alert>, event: "failed" | "late", task?: string): void {
+type Occasion = Pick<AlertBody, "event" | "task" | "error" | "message" | "masked" | "text"> &
+  Pick<Delivery, "subject" | "attempt">;
+
+/** An alert is for people, also when a flow passes it on. */
+function shownText({ head }: StepContext, text: string | undefined): [shown: string | null, { masked?: true }] {
+  const shown = maskOf(head.masks).json(text);
+  return [shown?.slice(0, MAX_TEXT_LENGTH) || null, shown === text ? {} : { masked: true }];
+}
+
+function trouble(step: StepContext, event: "failed" | "late", task: string | null = null): Occasion {
+  const { id, flow } = step.head;
+  const [error, masked] = shownText(step, event === "failed" ? step.head.error : undefined);
+  const subject = event === "failed" ? `${flow} failed` : `${flow} is late${task ? ` at ${task}` : ""}`;
+  return { event, task, error, subject, text: `${subject}${error ? `: ${error}` : "."}\n\nbaton why ${id}`, ...masked };
+}
+
+function question(step: StepContext, { task, seq }: Attempt, prompt: string): Occasion {
+  const { id, flow } = step.head;
+  const [message, masked] = shownText(step, prompt);
+  const subject = `${flow} waits for approval at ${task}`;
+  const text = `${subject}: ${message ?? ""}\n\nbaton approve ${id} ${attemptId(id, seq)}`;
+  return { event: "approval", task, error: null, message: message ?? "", subject, text, attempt: seq, ...masked };
+}
+
+function raise(step: StepContext, alerts: Record<string, Alert>, { subject, attempt, ...facts }: Occasion): void {
   const { id: run, flow, dialect, depth } = step.head;
   const { chain = [] } = firedOf(step.head);
-  // An alert is for people, also when a flow passes it on.
-  const shownError = event === "failed" ? maskOf(step.head.masks).json(step.head.error) : undefined;
-  const masked = shownError !== undefined && shownError !== step.head.error && ({ masked: true } as const);
-  const error = shownError?.slice(0, MAX_ERROR_LENGTH) || null;
-  const subject = event === "failed" ? `${flow} failed` : `${flow} is late${task ? ` at ${task}` : ""}`;
-  const text = `${subject}${error ? `: ${error}` : "."}\n\nbaton why ${run}`;
-  const time = new Date(step.nowMs).toJSON();
+  const [{ event, task }, time] = [facts, new Date(step.nowMs).toJSON()];
   for (const [name, { target, on }] of Object.entries(alerts)) {
     // Only a flow can alert in its turn, so this is the one way into a loop.
     if (!on.includes(event) || (target.by === "call" && chain.includes(ALERTED))) continue;
-    const id = childRunId({ run, attempt: 0 }, hash(`${name} ${event} ${task} ${step.lastSeq}`), step.nowMs);
-    const alert = { id, name, event, flow, run, task: task ?? null, error, time, text, ...masked };
-    const delivery: Delivery = { target, subject, alert, chain, retentionMs: step.head.retentionMs };
+    const id = childRunId({ run, attempt: 0 }, hash(`${name} ${event} ${task} ${attempt ?? step.lastSeq}`), step.nowMs);
+    const settings = target.settings && step.head.settings;
+    const delivery: Delivery = {
+      target,
+      subject,
+      alert: { id, name, flow, run, time, ...facts },
+      chain,
+      settings,
+      attempt,
+      retentionMs: step.head.retentionMs,
+    };
     const call = { dialect, flow: ALERT_FLOW, input: {}, extra: { delivery } };
     step.send(id, { type: "call", call, wait: false, depth, isAlert: true });
   }

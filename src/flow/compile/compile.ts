@@ -12,6 +12,7 @@ import type { Command } from "../commands.ts";
 import { control } from "../control/control.ts";
 import type { Body, FlowGraph, Nodes, Task } from "../model.ts";
 import type { Field } from "../read/field.ts";
+import { isSecretRun } from "../values/secret-output.ts";
 import { isHalf } from "../verbs/copy.ts";
 import type { Bodies } from "./body.ts";
 import { edgeOf } from "./edges.ts";
@@ -30,6 +31,7 @@ export function* compileGraph(
   const cleanup = section && (yield* bodies.cleanup(section));
   const vars = root.get("vars");
   const outputs: Evaluate<JsonObject> = values.object(root.get("outputs"));
+  const hasSecretSignal = ["signal", "group", "each"].some((verb) => bodies.context.secretVerbs.has(verb));
   const warnAfterMs = parseDurationMs(root.get("warn_after")?.text);
 
   function bodyAt({ parent, index }: Token, run: RunView): Body | undefined {
@@ -61,12 +63,17 @@ export function* compileGraph(
     finally: cleanup?.first,
     deadline: flowDeadline(root.get("timeout")?.text),
     warnAt: (head) => (warnAfterMs === undefined ? undefined : timeUpAt(head, clockStart(head), warnAfterMs)),
-    control: (step, command) => control(step, command as Command, top.tasks),
+    control(step, command) {
+      // One that comes early is stored before it is known which task takes it.
+      if (command.op === "signal" && (hasSecretSignal || isSecretRun(step.head))) step.hide(command.data ?? null);
+      control(step, command as Command, top.tasks);
+    },
     labelAttempt: (at, run) => ({ status: at.status, type: taskOf(at, run).verb ?? "", name: at.task }),
-    conclude: (step, outcome) => ({
-      ...outcome,
-      output: outcome.status === "succeeded" ? outputs(step, ROOT_TOKEN) : {},
-    }),
+    conclude(step, outcome) {
+      const output = outcome.status === "succeeded" ? outputs(step, ROOT_TOKEN) : {};
+      if (isSecretRun(step.head)) step.hide(output);
+      return { ...outcome, output };
+    },
     ended: showFailedCleanups,
   };
 }

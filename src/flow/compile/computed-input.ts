@@ -8,9 +8,13 @@ import type { Code } from "../values/code.ts";
 import { TRIGGER_MEMBERS } from "../values/fired.ts";
 import { InputError } from "../values/inputs.ts";
 import { lookupIn } from "../values/sealing.ts";
+import { noteSetting } from "../values/settings.ts";
 
 /** Works out one value of a trigger's `input`. It throws an InputError. */
-export type ComputeInput = (seen: { trigger: JsonObject; run: JsonObject }, nowMs: number) => Json;
+export type ComputeInput = (
+  seen: { trigger: JsonObject; run: JsonObject; settings: JsonObject },
+  nowMs: number,
+) => Json;
 
 /** Compiles the `${{ }}` in triggers' inputs. There is no run yet, so they see less than other expressions do. */
 export class ComputedInputs {
@@ -22,6 +26,7 @@ export class ComputedInputs {
     calendars: ReadonlyMap<string, Calendar>,
     private readonly code: Code,
     private readonly limits: Limits,
+    private readonly settings: Set<string>,
   ) {
     this.calendars = Object.fromEntries(calendars);
     this.known = new Map([
@@ -62,10 +67,11 @@ export class ComputedInputs {
       for (const { path, offset } of template.references) {
         const [root = "", name] = path;
         const members = this.known.get(root);
-        if (!members)
+        if (root === "settings") noteSetting(this.settings, field, { path, offset });
+        else if (!members)
           field.report(
             "name.unknown",
-            `A trigger's input sees trigger, run.time and calendars, not "${root}".`,
+            `A trigger's input sees trigger, run.time, settings and calendars, not "${root}".`,
             offset,
           );
         else if (name !== undefined && !members.has(name)) field.reportUnknown("property", name, members, offset);

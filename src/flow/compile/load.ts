@@ -32,11 +32,14 @@ export interface Declarations {
   inputs: Record<string, Input>;
   triggers: Record<string, Trigger>;
   alerts: Record<string, Alert>;
+  /** The names of those that it reads. */
+  settings?: string[];
 }
 
 export interface Flow extends Declarations {
   /** The flows that it calls by a fixed name. */
   calls: string[];
+  hasSecretTasks: boolean;
   /** Whether `loadSandbox` must have resolved before the graph is stepped. */
   needsSandbox: boolean;
   /** About how much of the heap it takes. */
@@ -88,8 +91,8 @@ export function loadFlow(text: string, options: LoadOptions): Loaded {
 }
 
 /** As JSON, which keeps exact numbers. */
-export function declarationsText({ name, description, inputs, triggers, alerts }: Declarations): string {
-  return stringifyJson({ name, description, inputs, triggers, alerts });
+export function declarationsText({ name, description, inputs, triggers, alerts, settings }: Declarations): string {
+  return stringifyJson({ name, description, inputs, triggers, alerts, settings });
 }
 
 export function loadSavedFlow(text: string, options: LoadOptions): Flow {
@@ -162,20 +165,22 @@ function* compileFlow(
 ): Sliced<Omit<Flow, "bytes">> {
   const { name, description, inputs, alerts } = data;
   const calendars = new Map(data.calendars);
-  const computed = new ComputedInputs(calendars, code, limits);
+  const settings = new Set(Object.values(alerts).flatMap(({ target }) => target.settings ?? []));
+  const computed = new ComputedInputs(calendars, code, limits, settings);
   const triggers = new Map<string, Trigger>();
   for (const [key, trigger] of data.triggers) {
     triggers.set(key, withComputedInputs(trigger, root.get("triggers")?.get(key), computed));
     yield;
   }
   const namesIn = (key: string): Set<string> => new Set(root.get(key)?.entries.keys());
-  const scope = new Scope({ inputs: namesIn("inputs"), vars: namesIn("vars"), calendars, triggers });
+  const scope = new Scope({ inputs: namesIn("inputs"), vars: namesIn("vars"), calendars, triggers, settings });
   const list = files.length > 0 ? listOfFiles(files).sha256 : undefined;
   const context = {
     values: new Values(scope, code, bounds),
     // With its own files, a flow works in the run's folder, however it was deployed.
     ...(list ? { folder: undefined, flowFiles: () => list } : { folder, release: release && (() => release) }),
     calls: new Set<string>(),
+    secretVerbs: new Set<string | undefined>(),
   };
   const graph = yield* compileGraph(root, triggers, new Bodies(scope, context, bounds), limits);
   if (!root.source.isSaved) scope.check();
@@ -185,7 +190,9 @@ function* compileFlow(
     inputs,
     triggers: Object.fromEntries(triggers),
     alerts,
+    settings: settings.size > 0 ? [...settings] : undefined,
     calls: [...context.calls],
+    hasSecretTasks: context.secretVerbs.size > 0,
     needsSandbox: context.values.needsSandbox || computed.needsSandbox,
     graph,
   };

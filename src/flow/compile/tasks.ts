@@ -6,6 +6,7 @@ import { asNumber } from "../../expressions/json.ts";
 import {
   ANYTHING,
   about,
+  BOOLEAN,
   COUNT,
   type Keys,
   mapOf,
@@ -20,6 +21,7 @@ import type { Body, Task } from "../model.ts";
 import { checkShape, chooseKey } from "../read/check-shape.ts";
 import type { Entry, Field } from "../read/field.ts";
 import { sealedKind } from "../values/sealing.ts";
+import { secretsOf, withSecrecy } from "../values/secret-output.ts";
 import { readRetry, retryShape } from "../verbs/retry-policy.ts";
 import { VERBS } from "../verbs/table.ts";
 import { type Behaviour, type Context, MISTAKEN, type Verb } from "../verbs/verb.ts";
@@ -43,6 +45,7 @@ function commonKeys(task: Shape): Keys {
   return {
     ...guardKeys(task),
     description: about("What it is for.", TEXT),
+    secret: about("Its output is a secret: later tasks get it, and no view or log shows it.", BOOLEAN),
     retry: about("Tries a failed attempt again.", retryShape()),
     timeout: about("Cancels an attempt that takes longer, which then counts as failed.", TIME_LIMIT),
     max_visits: about("Fails the run if one token reaches the task more often.", COUNT),
@@ -83,9 +86,14 @@ export function* readTask({ key, value: field }: Entry, levels: Levels): Sliced<
   const section = field.get("finally");
   const cleanup = section && (yield* levels.cleanup(section, verb === "group" ? body : undefined));
   const lock = readLock(field.get("lock"), context.values);
+  const isSecret = field.get("secret")?.value === true;
+  if (isSecret) context.secretVerbs.add(verb);
+  if (isSecret && (verb === "split" || verb === "join"))
+    field.get("secret")?.report("value.invalid", `A ${verb} only passes outputs on. Mark the tasks that make them.`);
   const node: Task["node"] = {
     name: key.text,
-    kind: withEmptyOutput(behaviour.kind, lock),
+    kind: withEmptyOutput(withSecrecy(behaviour.kind, isSecret), lock),
+    secretsOf: (outcome) => secretsOf(verb, outcome),
     finally: cleanup?.first,
     warnAfterMs: parseDurationMs(field.get("warn_after")?.text),
     reportsFailure: behaviour.reportsFailure,

@@ -87,7 +87,7 @@ export async function deployChecked(
       deleted.map(({ name, renamedTo }) => [renamedTo, { flow: name, isEdit: true }]),
     );
     const saved = [
-      ...saveFlows(editor, origins).map((flow) => ({ ...appliedJson(flow), kind: FLOW, file: flow.file })),
+      ...saveFlows(editor, origins).map((flow) => ({ ...appliedJson(needs, flow), kind: FLOW, file: flow.file })),
       ...(others?.save(editor) ?? []).map((each) => ({ ...each, changed: true })),
     ];
     for (const each of deleted.filter(({ renamedTo }) => renamedTo === undefined)) {

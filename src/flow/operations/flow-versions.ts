@@ -103,6 +103,6 @@ export const restoreFlow = operation(
     const { flows } = needs;
     demandReach(caller, "flows", flow);
     const checked = await placed(needs, caller, flow, await flows.sourceOf(await flows.findVersion(flow, version)));
-    return appliedJson(await flows.saveOne({ ...checked, replaces, restores: version }, caller.name));
+    return appliedJson(needs, await flows.saveOne({ ...checked, replaces, restores: version }, caller.name));
   },
 );

@@ -12,6 +12,7 @@ import { MAX_CALENDAR_DAYS } from "../calendars/days.ts";
 import type { DeclaredFlow, FlowSource } from "../compile/checked.ts";
 import type { FlowDialect, FlowNeeds, SavedFlow, SaveResult } from "../dialect.ts";
 import { isFlowGraph } from "../model.ts";
+import { settingsOf, unsetSettings } from "../values/settings.ts";
 import { checkWithKeptFolder } from "./kept-folder.ts";
 import { checkTogether } from "./saved-together.ts";
 
@@ -41,6 +42,7 @@ const FLOW = z.object({
 });
 export const APPLIED = FLOW.extend({
   changed: z.boolean(),
+  notes: z.array(z.string()).optional().describe("What keeps it from starting, such as a setting that is not set"),
   submission: z.string().optional().describe("Set if it waits for approval. `version` is then the one that runs, or 0"),
 });
 const DEFINITION = getDefinition.answer.extend({
@@ -112,13 +114,15 @@ export const saveFlows = operation(
   },
   async (needs: FlowNeeds, caller, sources) => {
     const checked = await checkSent(needs, caller, [sources].flat());
-    const applied = (await needs.flows.save(checked, caller.name)).map(appliedJson);
+    const applied = (await needs.flows.save(checked, caller.name)).map((flow) => appliedJson(needs, flow));
     return Array.isArray(sources) ? applied : (applied[0] as AppliedFlow);
   },
 );
 
-export function appliedJson(flow: SaveResult): AppliedFlow {
-  return { ...flowJson(flow), changed: flow.changed, submission: flow.submission };
+export function appliedJson({ catalog }: Needs, flow: SaveResult): AppliedFlow {
+  const unset = unsetSettings(flow.name, flow.settings, settingsOf(catalog));
+  const notes = unset.length > 0 ? unset : undefined;
+  return { ...flowJson(flow), changed: flow.changed, notes, submission: flow.submission };
 }
 
 function flowJson({ name, version, description, inputs, triggers }: SavedFlow): FlowJson {

@@ -1,3 +1,4 @@
+import { valueIn } from "../../access/settings.ts";
 import type { RunEvent } from "../../engine/events.ts";
 import type { Host } from "../../engine/kind.ts";
 import { parseDurationMs } from "../../expressions/duration.ts";
@@ -25,6 +26,7 @@ import type { Field } from "../read/field.ts";
 import type { Source } from "../read/source.ts";
 import { prepareStart, type Start } from "../start.ts";
 import { type Fired, TRIGGER_MEMBERS } from "../values/fired.ts";
+import type { SettingSource } from "../values/settings.ts";
 import { parseTimeMs } from "../verbs/delay.ts";
 import { checkExpectation, EXPECTATION } from "./expectation.ts";
 import { MOCKS, type Mocks, readMocks } from "./mocks.ts";
@@ -38,6 +40,7 @@ const CASE = settings(
   {
     trigger: STRING,
     inputs: mapOf(ANYTHING),
+    settings: mapOf(TEXT),
     start: STRING,
     due: STRING,
     fired: mapOf(ANYTHING),
@@ -61,6 +64,8 @@ export interface TestCase extends Start {
   fired: Fired;
   runId: string | undefined;
   agents: Host[];
+  /** Also for the flows that it calls. */
+  given: SettingSource;
   mocks: Mocks;
   cues: Cue[];
   expect: Field | undefined;
@@ -86,6 +91,7 @@ export function readCases(root: Field, flow: Flow, tasks: TaskTable, limits: Lim
       ...readStart(field, flow, fired, startMs, limits),
       startMs,
       fired,
+      given: readSettings(field),
       runId: field.get("run_id")?.text,
       agents: (field.get("agents")?.pairs() ?? []).map(([name, labels]) => ({
         name,
@@ -96,6 +102,11 @@ export function readCases(root: Field, flow: Flow, tasks: TaskTable, limits: Lim
       expect: field.get("expect"),
     };
   });
+}
+
+function readSettings(test: Field): SettingSource {
+  const given = (test.get("settings")?.pairs() ?? []).map(([name, { text }]) => ({ name, value: text }));
+  return { get: (name) => valueIn(given, name), advise: () => 'Give it in the case, under "settings".' };
 }
 
 function readTime(field: Field | undefined): number | undefined {
@@ -121,7 +132,7 @@ function readStart(field: Field, flow: Flow, fired: Fired, startMs: number, limi
     const trigger = named?.text ?? (triggers.length === 1 ? triggers[0] : undefined);
     const input = inputs?.value as JsonObject | undefined;
     try {
-      return prepareStart(flow, { trigger, fired, input }, "manual", limits, startMs);
+      return prepareStart(flow, { trigger, fired, input }, "manual", limits, readSettings(field), startMs);
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       (inputs ?? field).report("input.invalid", error.message.replaceAll("\n", " "));

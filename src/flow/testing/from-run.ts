@@ -62,6 +62,7 @@ export async function testFromRun(
       name: `run ${head.id}`,
       trigger: head.trigger,
       inputs: Object.keys(head.input).length > 0 ? head.input : undefined,
+      settings: head.settings,
       start: new Date(head.createdAt).toISOString(),
       due: dueAt === undefined ? undefined : new Date(dueAt).toISOString(),
       fired: facts,

@@ -45,7 +45,7 @@ export async function play(test: TestCase, { flow, limits, scripts, findCalled, 
     async find(call) {
       const called = await findCalled(call.flow);
       if (called.needsSandbox) await loadSandbox(limits);
-      return produce(called, test, prepareStart(called, call, "workflow", limits, rehearsal.nowMs));
+      return produce(called, test, prepareStart(called, call, "workflow", limits, test.given, rehearsal.nowMs));
     },
     answer: (live, attempt) => standIn.answer(live, attempt),
     isMocked: (live, attempt) => standIn.isMocked(live, attempt),
@@ -65,14 +65,16 @@ export async function play(test: TestCase, { flow, limits, scripts, findCalled, 
       }
     },
   });
-  const { trigger, input, fired } = test;
-  return (await rehearsal.play(produce(flow, test, { trigger, input, extra: { fired }, startedBy: REQUESTER }))).run;
+  const { trigger, input, settings, fired } = test;
+  return (
+    await rehearsal.play(produce(flow, test, { trigger, input, settings, extra: { fired }, startedBy: REQUESTER }))
+  ).run;
 }
 
 function produce(
   flow: Flow,
   { agents }: TestCase,
-  start: Pick<Launch, "trigger" | "input" | "extra" | "startedBy">,
+  start: Pick<Launch, "trigger" | "input" | "settings" | "extra" | "startedBy">,
 ): CompiledLaunch {
   const launch = { dialect: "flow", definition: "", flow: flow.name, flowVersion: 1, ...start };
   return { launch, graph: { ...flow.graph, hosts: () => agents } };

@@ -9,6 +9,7 @@ import { advice, nearest } from "../../expressions/suggest.ts";
 import type { Calendar } from "../calendars/calendars.ts";
 import type { Field } from "../read/field.ts";
 import { firedOf, TRIGGER_MEMBERS, type TriggerKindAndZone, timeOf, triggerFacts } from "./fired.ts";
+import { noteSetting } from "./settings.ts";
 import { taskKey } from "./task-key.ts";
 
 const ROOTS = ["inputs", "vars", "tasks", "trigger", "run", "calendars"];
@@ -33,7 +34,7 @@ export interface Site {
   readonly task?: string;
 }
 
-/** An `each` may not call its item by these. It may by `task`, which then means the item. */
+/** An `each` may not call its item by these. It may by `task` or `settings`, which then means the item. */
 export const RESERVED_NAMES = new Set([...ROOTS, "secrets"]);
 
 function levelsOf(level: Level | undefined): Level[] {
@@ -78,6 +79,8 @@ interface Declared {
   inputs: ReadonlySet<string>;
   vars: ReadonlySet<string>;
   calendars: ReadonlyMap<string, Calendar>;
+  /** Collects those that the flow names. */
+  settings: Set<string>;
   triggers: ReadonlyMap<string, TriggerKindAndZone>;
 }
 
@@ -101,6 +104,10 @@ export class Scope {
       const [root, name] = reference.path;
       if (root === "secrets") {
         this.noteSecret(field, reference);
+        continue;
+      }
+      if (root === "settings" && !levelsOf(this.site.level).some(({ item }) => item === root)) {
+        noteSetting(this.declared.settings, field, reference);
         continue;
       }
       const isEarly = root === "tasks" || (root === "vars" && name !== undefined && !this.varsSoFar?.has(name));
@@ -170,7 +177,7 @@ export class Scope {
     const holder = (["inputs", "vars", "tasks"] as const).find((root) => names[root].has(word));
     const fix = holder
       ? `Did you mean "${holder}.${word}"?`
-      : advice(word, [...ROOTS, "task", ...levelsOf(level).flatMap(({ item }) => item ?? [])]);
+      : advice(word, [...ROOTS, "task", "settings", ...levelsOf(level).flatMap(({ item }) => item ?? [])]);
     const quotes = field.text === word ? ` This is JavaScript, so text is written "'${word}'".` : "";
     field.report("name.unknown", `Unknown name "${word}". ${fix}${quotes}`, index);
   }
@@ -189,6 +196,7 @@ export class Scope {
       if (root !== "tasks") {
         let whole = this.root(step, root) ?? findItem(step, token, level, root);
         if (whole === undefined && root === "task" && own !== undefined) whole = { key: taskKey(step, token, own) };
+        if (whole === undefined && root === "settings") whole = step.head.settings;
         return key === undefined ? whole : member(whole, key);
       }
       if (key !== undefined) return task(key);

@@ -29,12 +29,14 @@ export const call: Verb = {
     const flow = values.matching(named, FLOW_NAME, FLOW_NAME_RULE);
     const trigger = chosen && values.text(chosen);
     const input = values.object(setting.get("input"));
+    const waits = setting.get("wait")?.value !== false;
     const request: Hook<Call> = (step, attempt) => {
       const { token } = attempt;
       const call = { flow: flow(step, token), trigger: trigger?.(step, token), input: input(step, token) };
       step.update(attempt, { input: call.input });
-      return { dialect: "flow", ...call, extra: alertedChain(step.head) };
+      const chain = alertedChain(step.head);
+      return { dialect: "flow", ...call, extra: attempt.isSecret && waits ? { ...chain, secret: true } : chain };
     };
-    return { kind: callKind(request, setting.get("wait")?.value !== false, { goOn: RESUME }) };
+    return { kind: callKind(request, waits, { goOn: RESUME }) };
   },
 };

@@ -33,6 +33,8 @@ export interface Context {
   readonly flowFiles?: () => string;
   /** Collects the names of the flows that are called. */
   readonly calls: Set<string>;
+  /** Collects the verbs of the tasks that have `secret: true`. */
+  readonly secretVerbs: Set<string | undefined>;
   /** For a container: the tasks inside it. */
   readonly body?: Body;
 }

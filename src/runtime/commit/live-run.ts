@@ -1,9 +1,9 @@
 import type { Effect, Message, RunEvent, Step } from "../../engine/events.ts";
 import { familyOf } from "../../engine/lineage.ts";
-import { maskedRecord } from "../../engine/masked.ts";
+import { maskedRecord, withMasks } from "../../engine/masked.ts";
 import { type Attempt, type HeldSince, hasEnded, type RunHead } from "../../engine/run.ts";
 import { footprint } from "../../expressions/limits.ts";
-import { maskOf } from "../../expressions/mask.ts";
+import { MASKED, maskOf } from "../../expressions/mask.ts";
 import type { AuditEntry } from "../../store/audit.ts";
 import { unlessDefault } from "../../store/full-names.ts";
 import type {
@@ -16,7 +16,7 @@ import type {
 } from "../../store/run-records.ts";
 import type { Change } from "../change.ts";
 import type { Evaluations } from "../evaluations.ts";
-import { maskedEntry, masksFor, Unopened, withMasks } from "../sealing/masks.ts";
+import { maskedEntry, masksFor, Unopened } from "../sealing/masks.ts";
 import { type LoadedRun, RunSnapshot } from "../snapshot.ts";
 import { auditEntryFor } from "./audit-entries.ts";
 import { cascadeBelow, placeInFamily } from "./family-messages.ts";
@@ -82,7 +82,9 @@ export class LiveRun extends RunSnapshot {
     // Without its masks, nothing could hide what an entry holds.
     const entries = (isApplied ? logs : ifIgnored?.()) ?? [];
     for (const entry of this.run.head.unopened ? [] : entries) {
-      this.logs.push(entry);
+      // What will be in a secret output is not known until the task has ended.
+      const isHidden = entry.stream !== "baton" && this.run.attempt(entry.attempt)?.isSecret;
+      this.logs.push(isHidden ? { ...entry, text: `${MASKED}\n` } : entry);
       this.count(entry.text.length + LOG_ENTRY_BYTES);
     }
     if (removedBy !== undefined) {

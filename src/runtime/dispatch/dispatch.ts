@@ -6,7 +6,7 @@ import { messageOf } from "../../engine/run-ending.ts";
 import { isUnderLock, isUnderRetry } from "../../engine/takeover.ts";
 import type { Json } from "../../expressions/json.ts";
 import { footprint, type Limits } from "../../expressions/limits.ts";
-import { type Mask, maskOf } from "../../expressions/mask.ts";
+import { EVERYTHING, type Mask, maskOf } from "../../expressions/mask.ts";
 import type { Blobs } from "../../store/blobs/blobs.ts";
 import { StoreUnavailable } from "../../store/faults.ts";
 import { turnOf } from "../../store/rows.ts";
@@ -163,7 +163,7 @@ export class Dispatch {
               turn: turnOf(head, attempt.seq),
               ...terms,
               input,
-              mask: maskOf(head.masks),
+              mask: maskOf(attempt.isSecret ? [EVERYTHING] : head.masks),
             };
           },
         })

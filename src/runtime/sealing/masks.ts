@@ -1,13 +1,8 @@
 // A run's masks are the secrets' texts that its data may hold. They only grow, and are sealed with the run.
 import type { Message } from "../../engine/events.ts";
-import { EVERYTHING, maskOf } from "../../expressions/mask.ts";
+import { maskOf } from "../../expressions/mask.ts";
 import type { JournalEntry } from "../../store/run-records.ts";
 import { Refusal } from "../refusal.ts";
-
-/** Each new one makes the run's mask anew, so a run that makes a new text from a secret for each item would crawl. */
-const MAX_MASKS = 256;
-/** Together. They are stored with each change of the run's head. */
-const MAX_MASKS_LENGTH = 1024 * 1024;
 
 export const UNOPENED =
   "The run's data is sealed with a key that this server lacks. Start the server with the --secrets-key that it had " +
@@ -23,19 +18,6 @@ export class Unopened extends Refusal {
 /** For work on many runs, of which one that cannot be opened must not hold up the rest. */
 export function unlessUnopened(error: unknown): undefined {
   if (!(error instanceof Unopened)) throw error;
-}
-
-/** Gives the very same list if it has them all. */
-export function withMasks(masks: string[] | undefined, more: readonly string[]): string[] {
-  if (masks?.includes(EVERYTHING)) return masks;
-  const all = [...new Set([...(masks ?? []), ...more])];
-  if (all.length === masks?.length) return masks;
-  let length = 0;
-  const kept = all.filter((text, index) => {
-    length += text.length;
-    return index < (masks?.length ?? 0) || (index < MAX_MASKS && length <= MAX_MASKS_LENGTH);
-  });
-  return kept.length < all.length ? [...kept, EVERYTHING] : all;
 }
 
 /**

@@ -15,6 +15,7 @@ const PAGES = [
   "approvals",
   "keys",
   "secrets",
+  "settings",
   "audit",
   "sign-in",
   "namespaces",

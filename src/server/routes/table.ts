@@ -31,6 +31,7 @@ import { groupFailures } from "../../service/runs/why/failures.ts";
 import { getWhy } from "../../service/runs/why/why.ts";
 import { deleteSecret, listSecrets, setSecret } from "../../service/secrets/secrets.ts";
 import { getSession, makeSignInLink, signIn, signOut } from "../../service/sessions/sessions.ts";
+import { deleteSetting, listSettings, setSetting } from "../../service/settings/settings.ts";
 import { backfillTrigger } from "../../service/triggers/backfill.ts";
 import * as triggers from "../../service/triggers/triggers.ts";
 import { listUpcoming } from "../../service/triggers/upcoming.ts";
@@ -110,6 +111,9 @@ export const ROUTES = {
   "GET /v1/secrets": listSecrets,
   "PUT /v1/secrets/:name": setSecret,
   "DELETE /v1/secrets/:name": deleteSecret,
+  "GET /v1/settings": listSettings,
+  "PUT /v1/settings/:name": setSetting,
+  "DELETE /v1/settings/:name": deleteSetting,
   "GET /v1/session": getSession,
 };
 

@@ -7,6 +7,7 @@ import { isUnderLock } from "../../engine/takeover.ts";
 import { groupBy } from "../../expressions/group-by.ts";
 import { member } from "../../expressions/json.ts";
 import { weigh } from "../../expressions/limits.ts";
+import { EVERYTHING } from "../../expressions/mask.ts";
 import { CLAIMS_AT_ONCE } from "../../runtime/dispatch/dispatch.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { unlessUnopened } from "../../runtime/sealing/masks.ts";
@@ -187,7 +188,7 @@ export class Assignments {
           // An agent that would ignore the files refuses an executor that it does not know.
           if (!report.hasFiles && FILE_KEYS.some((key) => member(input, key) !== undefined))
             task.executor = "a command with files";
-          return { ...task, input, masks, secrets: [] };
+          return { ...task, input, masks: attempt.isSecret ? [EVERYTHING] : masks, secrets: [] };
         },
       });
       free.set(executor, count - claimed.length);

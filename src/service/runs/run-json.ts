@@ -7,6 +7,7 @@ import { shownLockName } from "../../engine/lock-names.ts";
 import { type Attempt, hasEnded, type RunHead } from "../../engine/run.ts";
 import type { Run } from "../../engine/state.ts";
 import type { JsonObject } from "../../expressions/json.ts";
+import { MASKED as HIDDEN } from "../../expressions/mask.ts";
 import { UNOPENED } from "../../runtime/sealing/masks.ts";
 import { maskedIfAny, shown } from "../../runtime/sealing/shown.ts";
 import { lockStage } from "../../store/rows.ts";
@@ -106,7 +107,10 @@ export function attemptJson(attempt: Attempt, run: Run, graph: Graph | undefined
     id: attemptId(run.head.id, attempt.seq),
     task: attempt.task,
     status: attempt.status,
-    output: attempt.output,
+    // No mask hides its shape, or a true or false in it.
+    ...(attempt.isSecret && hasEnded(attempt.status)
+      ? { output: HIDDEN, masked: true as const }
+      : { output: attempt.output }),
     error: attempt.error ?? null,
     cause: attempt.cause ?? null,
     lateAt: timeOrNull(attempt.lateAt),

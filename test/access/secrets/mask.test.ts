@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { withMasks } from "../../../src/engine/masked.ts";
 import { parseJson } from "../../../src/expressions/json.ts";
 import { Mask } from "../../../src/expressions/mask.ts";
-import { withMasks } from "../../../src/runtime/sealing/masks.ts";
 
 const SECRET = 'p@ss "word"/é';
 
