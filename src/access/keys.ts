@@ -6,8 +6,10 @@ import { Refusal } from "../runtime/refusal.ts";
 import { hashOf, type Imprint, imprintOf, makeToken, newKey, readToken } from "./credentials.ts";
 import { type Grant, may, type Principal, rolesByNamespace } from "./principal.ts";
 
-const KEY = "key";
-const SESSION = "session";
+export const KEY = "key";
+export const SESSION = "session";
+/** No other key's name can have a colon. */
+export const AGENT_KEY_PREFIX = "agent:";
 const TOKEN_LIFE_MS = 12 * 3_600_000;
 export const SESSION_LIFE_MS = 12 * 3_600_000;
 const SESSIONS_PER_NAME = 20;

@@ -12,6 +12,7 @@ import { FlowFolder } from "../flow/folder/flow-folder.ts";
 import { installFlows, withFlows } from "../flow/install.ts";
 import type { RetentionSettings } from "../runtime/timers/retention.ts";
 import type { Assembly } from "../service/assemble.ts";
+import { serverHold } from "../service/holds/holds.ts";
 import type { Log } from "../service/log.ts";
 import { sweepPieces } from "../service/sweeps.ts";
 import { isLoopback } from "../tasks/loopback.ts";
@@ -107,6 +108,8 @@ export class Host {
     const locked = needs.secrets.list().filter(({ isUsable }) => !isUsable);
     if (locked.length > 0)
       log.warn(`This server's --secrets-key does not open the secrets ${locked.map(({ name }) => name).join(", ")}`);
+    const hold = serverHold(needs.catalog);
+    if (hold) log.warn(`The server is on hold, by ${hold.by}, so no attempt begins. To end that, run "baton release".`);
     if (flowFolder) {
       const settings = { root: resolve(flowFolder), recursive, data: await realpath(data), limits };
       this.stopFollowing = await new FlowFolder(settings, flows, needs.catalog, log).follow();

@@ -23,7 +23,7 @@ export function backUpSqlite(file: string, copy: string): void {
   }
 }
 
-function sync(path: string): void {
+export function sync(path: string): void {
   const descriptor = openSync(path, "r");
   try {
     fsyncSync(descriptor);

@@ -81,4 +81,9 @@ export const HOSTING = {
     DATA,
     db("the SQLite file (default: baton.db in the data folder)"),
   ],
+  "restore <file>": [
+    "put a backup in the place of a store that no server is using",
+    DATA,
+    db("the store that it replaces (default: baton.db in the data folder)"),
+  ],
 } satisfies Usages;

@@ -22,7 +22,7 @@ interface Parts {
   store: Store;
   clock: Clock;
   background: Background;
-  retentionMs: number | undefined;
+  retentionMs?: number;
   holdings(): Holdings[];
   /** Ends a run that is still going, and delivers what it has sent. */
   conclude(run: string): Promise<void>;
@@ -108,7 +108,7 @@ export class Eraser {
   }
 
   /** Callers share the next round, since one that is under way may be too old for them. */
-  private round(): Promise<void> {
+  round(): Promise<void> {
     const { store, clock } = this.parts;
     this.next ??= this.last.then(async () => {
       this.next = undefined;

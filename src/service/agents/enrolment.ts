@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { AGENT_KEY_PREFIX } from "../../access/keys.ts";
 import { Tickets } from "../../access/tickets.ts";
 import { AGENT, enrolledAgent, enrolledAgents } from "../../catalog/agents.ts";
 import type { Catalog, CatalogEditor } from "../../catalog/catalog.ts";
@@ -12,8 +13,6 @@ import { NOTHING, SEEN_TIME, TIME, timeOrNull, timeText } from "../shapes.ts";
 import type { Leases } from "./leases.ts";
 import { ENROLLED } from "./protocol.ts";
 
-/** No other key's name can have a colon. */
-export const AGENT_KEY_PREFIX = "agent:";
 const TOKEN_LIFE_MS = 3_600_000;
 const YEAR_MS = 365 * 86_400_000;
 export const BAD_TOKEN = "The enrolment token is wrong, used or too old.";

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { AGENT_KEY_PREFIX } from "../../access/keys.ts";
 import type { Principal } from "../../access/principal.ts";
 import { enrolledAgent } from "../../catalog/agents.ts";
 import { parseAttemptId } from "../../engine/ids.ts";
@@ -15,7 +16,6 @@ import type { Needs } from "../needs.ts";
 import { operation } from "../operation.ts";
 import { CONTENT } from "../uploads/uploads.ts";
 import { type Assignments, heldBy, runOf } from "./assignments.ts";
-import { AGENT_KEY_PREFIX } from "./enrolment.ts";
 import { joinParts, keepPart } from "./parts.ts";
 import {
   BEGIN,

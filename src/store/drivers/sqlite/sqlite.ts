@@ -40,7 +40,7 @@ export function openSqlite(file: string): Database {
   // Opening makes the file and reads nothing, so even a link to a new store has a real path by the time it is locked.
   let db = new Sqlite(file);
   const path = db.memory ? undefined : realpathSync(db.name);
-  const lock = db.memory ? undefined : lockFile(db);
+  const lock = path === undefined ? undefined : lockStore(path, db);
   const trouble = (): string | undefined => path && diskTrouble(dirname(path));
   let connection: Connection;
   let unprotect: (() => void) | undefined;
@@ -203,17 +203,19 @@ function setUp(db: Sqlite.Database): void {
 }
 
 /** The system frees this lock however the process ends. It is a file apart, so that others can still read the store. */
-function lockFile(db: Sqlite.Database): Sqlite.Database {
-  const lock = new Sqlite(`${realpathSync(db.name)}-lock`, { timeout: 500 });
+export function lockStore(path: string, db?: Sqlite.Database): Sqlite.Database {
+  const lock = new Sqlite(`${path}-lock`, { timeout: 500 });
   try {
     lock.pragma("journal_mode = MEMORY");
     lock.exec("BEGIN EXCLUSIVE");
     return lock;
   } catch (error) {
     lock.close();
-    db.close();
+    db?.close();
     if (!(error instanceof Sqlite.SqliteError) || error.code !== "SQLITE_BUSY") throw error;
-    throw new StoreUnavailable(`Another Baton is using ${db.name}. A SQLite store serves one server at a time.`);
+    throw new StoreUnavailable(
+      `Another Baton is using ${db?.name ?? path}. A SQLite store serves one server at a time.`,
+    );
   }
 }
 
