@@ -103,7 +103,15 @@ export default function Agents(): ReactElement {
   const agents = useGet<AgentJson[]>("/v1/agents");
   const isAdmin = useMay()("administer");
   const columns: Column<AgentJson>[] = [
-    { head: "Agent", cell: ({ name }) => <strong>{name}</strong> },
+    {
+      head: "Agent",
+      cell: ({ name, isShared, sharedWith }) => (
+        <div className="row">
+          <strong>{name}</strong>
+          {isShared && <Badge>{sharedWith ? `shared with ${sharedWith.join(", ")}` : "shared"}</Badge>}
+        </div>
+      ),
+    },
     { head: "State", cell: ({ state }) => <Badge {...LOOKS[state]}>{state}</Badge> },
     {
       head: "Labels",
@@ -123,7 +131,12 @@ export default function Agents(): ReactElement {
     },
     { head: "Host", className: "extra", cell: ({ host }) => host },
     { head: "Seen", className: "extra", cell: ({ seenAt }) => <When at={seenAt} /> },
-    { head: "Actions", isQuiet: true, cell: (agent) => isAdmin && <Manage agent={agent} /> },
+    {
+      head: "Actions",
+      isQuiet: true,
+      // Only an admin of the server is told with whom it is shared, and may change it.
+      cell: (agent) => isAdmin && (!agent.isShared || agent.sharedWith) && <Manage agent={agent} />,
+    },
   ];
   return (
     <Page title="Agents" about="Each runs commands on its own host." actions={isAdmin && <Enrol />}>

@@ -31,6 +31,13 @@ export class Tickets<Terms> {
     return this.peek(ticket, editor.nowMs);
   }
 
+  withdraw(editor: CatalogEditor, isVoid: (terms: Terms) => boolean): void {
+    for (const name of this.catalog.names(this.kind)) {
+      const terms = this.read(name, editor.nowMs);
+      if (!terms || isVoid(terms)) editor.unset(this.kind, name);
+    }
+  }
+
   private read(hash: string, nowMs: number): Terms | undefined {
     const ticket = this.catalog.read<{ terms: Terms; expiresAt: number }>(this.kind, hash);
     return ticket && ticket.expiresAt > nowMs ? ticket.terms : undefined;

@@ -4,7 +4,7 @@ import { CHECKS, type CheckJob, type CheckReply } from "./check.ts";
 import type { TaskDef } from "./schemas/definitions.ts";
 import { Invalid } from "./schemas/invalid.ts";
 
-const { kind, items, limits, taskDefs }: CheckJob = workerData;
+const { kind, items, limits, guarded, taskDefs }: CheckJob = workerData;
 const known = new Map([...taskDefs].map(([name, text]) => [name, parseJson(text) as TaskDef]));
 const lacked = new Set<string>();
 
@@ -18,7 +18,7 @@ function run(): CheckReply {
   let violations: Invalid["violations"] | undefined;
   for (const item of parseJson(items) as Json[]) {
     try {
-      checked.push(CHECKS[kind](item, { limits, taskDef }));
+      checked.push(CHECKS[kind](item, { limits, guarded, taskDef }));
     } catch (error) {
       if (!(error instanceof Invalid)) throw error;
       violations ??= error.violations;

@@ -26,7 +26,7 @@ export const CHECKS = {
 export type Check = keyof typeof CHECKS;
 export type Checked<Kind extends Check> = ReturnType<(typeof CHECKS)[Kind]>;
 /** `items` and the task definitions are JSON. */
-export type CheckJob = { kind: Check; items: string; limits: Limits; taskDefs: Map<string, string> };
+export type CheckJob = { kind: Check; items: string; limits: Limits; guarded?: string; taskDefs: Map<string, string> };
 /** `lacked` names the task definitions that the rules asked for and the job did not have. */
 export type CheckReply = ({ checked: string } | { violations: Violation[] }) & { lacked: string[] };
 
@@ -81,7 +81,8 @@ function isLong(items: Json[]): boolean {
 }
 
 async function inThread(kind: Check, items: Json[], context: DefinitionContext): Promise<Json> {
-  const job: CheckJob = { kind, items: stringifyJson(items), limits: context.limits, taskDefs: new Map() };
+  const { limits, guarded } = context;
+  const job: CheckJob = { kind, items: stringifyJson(items), limits, guarded, taskDefs: new Map() };
   let reply = await inOwnThread<CheckReply>("#conductor-check-thread", job);
   // Few rules ask for a task definition, so the thread gets none until it has.
   for (let known = 0; ; known = job.taskDefs.size) {

@@ -1,5 +1,6 @@
 import type { Diagram } from "../catalog/diagram.ts";
 import type { Dialect, Occasion, Repository, Review, StartByName } from "../catalog/dialect.ts";
+import { guardedName } from "../catalog/guarded.ts";
 import type { Call } from "../engine/events.ts";
 import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
 import type { Attempt, Launch, Lock, Once } from "../engine/run.ts";
@@ -89,9 +90,15 @@ export class ConductorDialect implements Dialect {
       handler: this.handlers,
     });
     const variables = Object.entries(env).filter(([name]) => name.startsWith(ENV_PREFIX));
+    const own = Object.fromEntries(variables.map(([name, value = ""]) => [name.slice(ENV_PREFIX.length), value]));
     this.surroundings = {
       limits: needs.limits,
-      env: Object.fromEntries(variables.map(([name, value = ""]) => [name.slice(ENV_PREFIX.length), value])),
+      get guarded() {
+        return guardedName(needs.catalog);
+      },
+      get env() {
+        return guardedName(needs.catalog) ? {} : own;
+      },
       taskDef: (name) => this.taskDefs.get(name),
       workflow: (name, version) => this.workflows.get(name, version),
       lastPolledAt(taskType, domain) {

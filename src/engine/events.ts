@@ -35,11 +35,14 @@ export type RunEvent =
   | { type: "executed"; attempt: number; outcome: Outcome }
   /** The call started nothing, since a run with its key exists. */
   | { type: "childFound"; attempt: number; child: string; existing: string }
-  | { type: "childEnded"; attempt: number; child: string; outcome: Outcome };
+  /** For another namespace, the outcome `isMasked`, and no masks go with it. */
+  | { type: "childEnded"; attempt: number; child: string; outcome: Outcome; isMasked?: boolean };
 
 /** Asks for a run of another flow. */
 export interface Call {
   dialect: string;
+  /** Set for a flow of another namespace: the caller's, and that one. */
+  across?: { from: string; to: string };
   flow: string;
   version?: number;
   trigger?: string;

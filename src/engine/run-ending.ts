@@ -1,4 +1,5 @@
 import { payloadProblem } from "../expressions/limits.ts";
+import { maskOf } from "../expressions/mask.ts";
 import { afterCleanup, cleanupToken } from "./cleanup.ts";
 import { restartRunClock } from "./holds.ts";
 import type { Internals } from "./internals.ts";
@@ -49,10 +50,15 @@ export function conclude(turn: Internals, natural: Outcome): void {
   for (const caller of [head.parent ?? [], head.awaitedBy ?? []].flat()) tellEnded(turn, caller);
 }
 
-export function tellEnded(turn: StepContext, { run, attempt }: Caller): void {
+export function tellEnded(turn: StepContext, { run, attempt, isForeign }: Caller): void {
   const { id, status, hasUnconfirmedStop } = turn.head;
   const outcome = { ...outcomeOf(turn.head), ...(hasUnconfirmedStop && status !== "succeeded" && UNCONFIRMED_STOP) };
-  turn.send(run, { type: "childEnded", attempt, child: id, outcome });
+  const mask = maskOf(turn.head.masks);
+  const masked = isForeign && {
+    outcome: { ...outcome, output: mask.json(outcome.output), error: mask.json(outcome.error) },
+    isMasked: true,
+  };
+  turn.send(run, { type: "childEnded", attempt, child: id, outcome, ...masked });
 }
 
 function lastWord(turn: Internals, proposed: Outcome): Outcome {

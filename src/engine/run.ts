@@ -186,6 +186,8 @@ export class MutableAttempt {
 export interface Caller {
   run: string;
   attempt: number;
+  /** It is in another namespace than the run that it waits for. */
+  isForeign?: boolean;
 }
 
 /** What holds for a call, and so for all the work of the run that it waits for. */
@@ -235,7 +237,7 @@ export class MutableHead {
   readonly alertOf: string | undefined;
   /** How long it is kept after its end, in place of the server's retention. */
   readonly retentionMs: number | undefined;
-  /** Attempts that wait for this run without having started it. */
+  /** Attempts that wait for this run without having started it, or from another namespace. */
   awaitedBy: Caller[] | undefined;
   createdAt: number;
   lock: Lock | undefined;
@@ -284,6 +286,7 @@ export class MutableHead {
     this.startedBy = launch.startedBy;
     this.priority = launch.priority ?? 0;
     this.parent = launch.parent;
+    this.awaitedBy = launch.awaitedBy;
     this.terms = launch.terms;
     this.depth = launch.depth ?? 0;
     this.lineage = launch.lineage;
@@ -319,7 +322,9 @@ export function newAttempt(place: Place, nowMs: number): Attempt {
 /** What a dialect decides about a run before it starts. */
 export type Launch = Pick<RunHead, "dialect" | "definition" | "flow" | "flowVersion" | "trigger" | "input"> &
   Partial<Pick<RunHead, "priority" | "extra" | "parent" | "terms" | "depth" | "lock" | "startedBy" | "masks">> &
-  Partial<Pick<RunHead, "namespace" | "lineage" | "requester" | "alertOf" | "retentionMs" | "settings">> & {
+  Partial<
+    Pick<RunHead, "namespace" | "lineage" | "requester" | "awaitedBy" | "alertOf" | "retentionMs" | "settings">
+  > & {
     once?: Once;
   };
 

@@ -3,6 +3,7 @@ import { enrolledAgents } from "../catalog/agents.ts";
 import type { CatalogEditor } from "../catalog/catalog.ts";
 import type { Diagram } from "../catalog/diagram.ts";
 import type { Dialect, Occasion, Repository, StartByName } from "../catalog/dialect.ts";
+import { hasNamespace } from "../catalog/namespaces.ts";
 import { leaveSet } from "../catalog/sets.ts";
 import type { Draft } from "../catalog/submissions.ts";
 import type { Call } from "../engine/events.ts";
@@ -150,8 +151,27 @@ export class FlowDialect implements Dialect {
 
   async launch(call: Call): Promise<Launch> {
     if (call.extra?.delivery) return deliveryLaunch(this.needs, FLOW, call.extra.delivery as Delivery);
+    if (call.across && !this.findCalled) return this.launchAcross(call, call.across);
     const saved = this.findCalled ? await this.draft(await this.findCalled(call.flow)) : await this.find(call.flow);
     return { ...(await this.launchSaved(saved, call, "workflow")), extra: call.extra, alertOf: alertPassedBy(call) };
+  }
+
+  /** One refusal serves for all that the caller has not been told of, so it learns nothing of what exists. */
+  private async launchAcross(call: Call, { from, to }: NonNullable<Call["across"]>): Promise<Launch> {
+    const { catalog } = this.needs;
+    const name = call.flow;
+    await catalog.refresh();
+    const flows = hasNamespace(catalog, to) ? (this.needs.in(to).definitions.dialect(FLOW) as FlowDialect) : undefined;
+    const saved = flows?.current(name.slice(to.length + 1));
+    const [trigger, second] = Object.entries(saved?.triggers ?? {}).flatMap(([key, each]) =>
+      each.from?.includes(from) && key === (call.trigger ?? key) ? key : [],
+    );
+    if (!flows || !saved || trigger === undefined) {
+      const fix = `Check the name, or ask its owners for a trigger with "workflow: { from: [${from}] }".`;
+      throw new Refusal("missing", `There is no flow "${name}" that the namespace ${from} may call so. ${fix}`);
+    }
+    if (second) throw new Refusal("invalid", `Name a trigger of "${name}", such as ${trigger} or ${second}.`);
+    return { ...(await flows.launchSaved(saved, { ...call, trigger }, "workflow")), extra: call.extra, namespace: to };
   }
 
   async launchByName(request: StartByName): Promise<Launch> {

@@ -160,6 +160,7 @@ export class Runtime {
         serverId,
         blobs: store.blobs,
         isShared: store.isShared,
+        guardOf: (namespace) => options.settings.guardOf(namespace),
         poll: this.poll.bind(this),
         stirQueue: this.stirQueue.bind(this),
         send: (id, decide) => this.send(id, decide, undefined, { isUrgent: true }),

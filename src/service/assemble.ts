@@ -2,6 +2,7 @@ import { Keys } from "../access/keys.ts";
 import { SECRET_PREFIX, Secrets, type SecretsKeys } from "../access/secrets.ts";
 import { Catalog } from "../catalog/catalog.ts";
 import type { Dialect } from "../catalog/dialect.ts";
+import { guardOf } from "../catalog/guarded.ts";
 import { isQueuePaused } from "../catalog/paused-queues.ts";
 import { Submissions } from "../catalog/submissions.ts";
 import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
@@ -54,7 +55,9 @@ export function assemble(options: AssemblyOptions): Assembly {
     options.retentionMs,
     (name) => needsIn(name).definitions,
   );
+  const guardedStore = store.isShared && options.db ? { url: options.db, ask: store.ask.bind(store) } : undefined;
   const settings: Settings = {
+    guardOf: (namespace) => guardOf(catalog.in(namespace), guardedStore),
     refresh: () => catalog.refresh(),
     refreshWithin: (transaction) => catalog.refreshWithin(transaction),
     revision: () => catalog.revision,

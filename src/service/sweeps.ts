@@ -22,7 +22,7 @@ export function startSweeps({
     return store.transaction(({ purge }) => purge.definitions(beforeMs, clock.now(), named, after));
   });
   retention.sweep<MarkPlace>(async (beforeMs, after) => {
-    const { files, next } = await markedFiles(store, undefined, after);
+    const { files, next } = await markedFiles([store], undefined, after);
     await noteFiles(store, undefined, await lookFor(files), { nowMs: clock.now(), beforeMs });
     return next;
   }, retention.fileRestMs);

@@ -10,6 +10,7 @@ const PAGE = 100;
 
 /** When an agent was last heard from, and what it said of itself. */
 export interface Presence {
+  /** The agent's id. */
   name: string;
   seenAt: number;
   /** Tells apart two processes with one key. */

@@ -42,6 +42,11 @@ export class SharedStore extends Reader {
     return Number(row?.now_ms ?? Date.now());
   }
 
+  /** For a question about the database server itself. */
+  ask(statement: string): Promise<unknown[]> {
+    return this.sql.query(statement);
+  }
+
   /** Records that a server is alive, and gives all those on record. */
   heartbeat({ id, seenAt, state }: ServerRecord): Promise<ServerRecord[]> {
     const beat = this.database.read(async (connection) => {

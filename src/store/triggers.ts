@@ -19,7 +19,7 @@ const MARKS: Table = {
   key: ["trigger_id", "name"],
   columns: ["mark", "missing_since", "long_name"],
 };
-const MARKS_PER_PAGE = 200;
+export const MARKS_PER_PAGE = 200;
 
 /** What the store needs to know of a trigger. It keeps the other members as they are. */
 export interface TriggerRow {

@@ -1,5 +1,6 @@
 import type { Outcome } from "../engine/run.ts";
 import type { Json } from "../expressions/json.ts";
+import type { Guard } from "./guard.ts";
 import type { RunFiles } from "./run-files.ts";
 import type { RunFolders } from "./run-folders.ts";
 
@@ -19,6 +20,8 @@ export interface ExecutorContext {
   reserve(bytes: number): Promise<void>;
   /** For a repeatable attempt that cannot begin soon: aborts it, and puts it back on its queue. */
   giveBack?(): void;
+  /** On a server: gives a guard if the run's namespace is not allowed the server's host, as its setting is now. */
+  guard?(): Promise<Guard | undefined>;
   /** Stores what `recover` needs after a crash, and resolves once that is on disk. */
   keep(handle: Json): Promise<void>;
 }

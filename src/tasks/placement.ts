@@ -47,7 +47,7 @@ export function placementOf(queue: string | undefined): { selector: Selector; ex
   return { selector: AGENT_NAME.test(where) ? where : Object.fromEntries(pairs), executor };
 }
 
-/** What an attempt has as its `server` while the agent runs it. */
+/** What an attempt has as its `server` while the agent with this id runs it. */
 export function holderOf(agent: string): string {
   return `@${agent}`;
 }

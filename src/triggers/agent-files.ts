@@ -1,6 +1,5 @@
 // The server's side of the file triggers that agents watch.
-import type { Host } from "../engine/kind.ts";
-import type { Store } from "../store/store.ts";
+import type { Agent } from "../catalog/agents.ts";
 import type { File, Files } from "../tasks/files/search.ts";
 import { selects } from "../tasks/placement.ts";
 import { eventOf } from "./file/kind.ts";
@@ -10,21 +9,30 @@ import type { Trigger } from "./trigger.ts";
 
 type Watched = Trigger & { extra: { files: Files } };
 
-function isWatchedBy(agent: Host, row: Trigger): row is Watched {
+function isWatchedBy(agent: Agent, row: Trigger): row is Watched {
   const selector = (row.extra?.files as Files | undefined)?.agent;
   return row.enabled && selector !== undefined && selects(selector, agent);
 }
 
-export async function triggersWatchedBy(store: Store, agent: Host): Promise<Watched[]> {
-  return (await store.triggers.list<Trigger>({ kind: "file" })).filter((row) => isWatchedBy(agent, row));
+async function triggersOf(
+  needs: TriggerNeeds,
+  agent: Agent,
+  filter: { id?: string; kind?: string },
+): Promise<Trigger[]> {
+  const lists = agent.namespaces.map((namespace) => needs.in(namespace).store.triggers.list<Trigger>(filter));
+  return (await Promise.all(lists)).flat();
+}
+
+export async function triggersWatchedBy(needs: TriggerNeeds, agent: Agent): Promise<Watched[]> {
+  return (await triggersOf(needs, agent, { kind: "file" })).filter((row) => isWatchedBy(agent, row));
 }
 
 /** Gives whether the file is settled, or should be offered again. */
-export async function offerFile(needs: TriggerNeeds, agent: Host, id: string, file: File): Promise<boolean> {
-  const [trigger] = await needs.store.triggers.list<Trigger>({ id });
+export async function offerFile(needs: TriggerNeeds, agent: Agent, id: string, file: File): Promise<boolean> {
+  const [trigger] = await triggersOf(needs, agent, { id });
   if (!trigger) return false;
   const event = eventOf({ ...file, agent: agent.name });
-  return fireEvent(needs, trigger, event, { takes: (row) => isWatchedBy(agent, row) }).then(
+  return fireEvent(needs.in(trigger.namespace), trigger, event, { takes: (row) => isWatchedBy(agent, row) }).then(
     () => true,
     (error: unknown) => (error instanceof Overtaken ? false : Promise.reject(error)),
   );

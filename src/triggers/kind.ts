@@ -6,6 +6,7 @@ import type { Shape } from "../expressions/shapes.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { Refusal } from "../runtime/refusal.ts";
 import type { Firing } from "../store/triggers.ts";
+import type { Guard } from "../tasks/guard.ts";
 
 /** `Settings` are stored as JSON, and shown to whoever may read the flow. So they name secrets, and hold none. */
 export interface TriggerKind<Settings extends object = object, Position = Json> {
@@ -66,7 +67,7 @@ export interface Source<Settings, Position> {
     from: Position | undefined,
     fire: Fire<Position>,
     signal: AbortSignal,
-    server: Server & { showProblem(problem: string | undefined): void },
+    server: Server & { showProblem(problem: string | undefined): void; guard(): Promise<Guard | undefined> },
   ): Promise<void>;
 }
 

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
+import { guardOf } from "../catalog/guarded.ts";
 import { type Json, stringifyJson } from "../expressions/json.ts";
 import { maskOf } from "../expressions/mask.ts";
 import { type Background, RETRY_MS } from "../runtime/background.ts";
@@ -175,6 +176,7 @@ export class Sources {
     const own = serverOf(this.needs.in(row.namespace));
     const server = {
       ...own,
+      guard: () => guardOf(this.needs.in(row.namespace).catalog),
       showProblem(problem: string | undefined): void {
         watch.problem = problem && masked(problem, watch);
       },

@@ -187,7 +187,7 @@ test.each([
   const server = await openWithAgents();
   const one = await server.agent("one", { role: "db" });
   await server.apply("f", "tasks: { a: { run: x, agent: { role: db } } }");
-  const looks = vi.spyOn(server.needs.store.agents, "readyQueues");
+  const looks = vi.spyOn(server.needs.server.store.agents, "readyQueues");
   const answers = [];
   void one.orders({ isFirst: false }).then((orders) => answers.push(orders));
   await vi.waitUntil(() => looks.mock.settledResults.length > 0, 30_000);
@@ -222,7 +222,7 @@ test("an agent's free slot goes to the flow that holds fewest, and what it holds
   expect([await take(1), await take(1), await take(0)]).toEqual([[2], [2], []]);
   expect((await take(5)).slice(0, 4)).toEqual([2, 1, 1, 1]);
   await take(0);
-  const spies = [vi.spyOn(needs.runs, "readRun"), vi.spyOn(needs.runs, "send")];
+  const spies = [vi.spyOn(needs.server.runs, "readRun"), vi.spyOn(needs.server.runs, "send")];
   await take(0);
   expect(spies.map(({ mock }) => mock.calls.length)).toEqual([0, 0]);
 });

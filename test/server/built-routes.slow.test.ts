@@ -121,6 +121,7 @@ const CALLS = {
   "POST /v1/triggers/:flow/:trigger/backfill": body({ from: "2020-01-01", to: "2020-01-02", dryRun: true }),
   "POST /v1/agent/enrol": async (_names, server) => ({ body: await enrol(server) }),
   "PUT /v1/agents/:name/labels": ofAgent({ labels: {} }),
+  "PUT /v1/agents/:name/namespaces": ofAgent({ sharedWith: [] }),
   "DELETE /v1/agents/:name": ofAgent(),
   "POST /v1/agent/orders": asAgent({ instance: "a", isFirst: true, host: "a", slots: 1, free: {}, holding: [] }),
   "POST /v1/agent/begin": asAgent({ handle: {} }),

@@ -99,7 +99,9 @@ function Facts({ attempt }: { attempt: WholeAttempt }): ReactElement {
     Queue: queue && <Link href="/queues">{queue}</Link>,
     Worker: queue && worker,
     Agent: agent && <Link href="/agents">{agent}</Link>,
-    "Called run": child && <Link href={runHref(child)}>{child}</Link>,
+    "Called run": attempt.childNamespace
+      ? `${child} in the namespace ${attempt.childNamespace}`
+      : child && <Link href={runHref(child)}>{child}</Link>,
     Lock: lock && `${lock.name}, ${lock.stage}`,
     Signal: signal,
     "By hand": resolved && `${resolved.as} by ${resolved.by}: ${resolved.reason}`,

@@ -30,6 +30,11 @@ export class Neighbours {
   /** By the flow's name, as a server would, or else by its file's. */
   async find(name: string): Promise<CheckedFlow> {
     if (name === this.first.flow.name) return this.first;
+    if (name.includes("/"))
+      throw new Refusal(
+        "missing",
+        `"${name}" is in another namespace, so only a server can call it. A test can mock it.`,
+      );
     const files = await listFlowFiles(dirname(this.first.file));
     const namesake = files.find((file) => parse(file).name === name || basename(file) === name);
     const likely = namesake === undefined ? undefined : await this.load(namesake).catch(() => undefined);

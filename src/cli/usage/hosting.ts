@@ -10,7 +10,7 @@ import {
   webUrl,
   wholeNumber,
 } from "../options.ts";
-import { ANONYMOUS, CA, CLIENT, db, LIMIT, MAIL, port, type Usages } from "./shared.ts";
+import { ANONYMOUS, CA, CLIENT, db, LIMIT, MAIL, port, SERVER, type Usages } from "./shared.ts";
 
 const DATA = option("--data <folder>", "holds the store and admin.key", nonEmpty).default(DEFAULT_DATA);
 const LABEL = option("--label <name=value>", "a label that tasks pick agents by; may be repeated", addLabels);
@@ -69,11 +69,16 @@ export const HOSTING = {
     DRAIN,
     CA,
   ],
-  "agents [token|label|remove] [name]": [
-    "list the agents, make a token that enrols one, or label or remove one",
+  "agents [token|label|share|remove] [name]": [
+    "list the agents, make a token that enrols one, or label, share or remove one",
     LABEL,
     option("--expires <duration>", "how long the token lasts (default: 1h)", duration),
-    ...CLIENT,
+    ...SERVER,
+    option(
+      "--namespace <name>",
+      "the namespace; repeat it with token or share for an agent that serves several",
+      addItems,
+    ),
   ],
   console: ["print a link that signs a browser in to the console, once", ...CLIENT],
   "backup <file>": [

@@ -60,7 +60,7 @@ export function conductorHttpExecutor(limits: Limits): Executor {
   return {
     slots: limits.httpSlots,
     repeatable: true,
-    async run(input, signal, { reserve }): Promise<Outcome> {
+    async run(input, signal, { reserve, guard }): Promise<Outcome> {
       const settings = asMap(asMap(input).http_request ?? input);
       if ((settings.uri ?? null) === null) return { status: "failed", error: "Missing HTTP URI" };
       if ((settings.method ?? null) === null) return { status: "failed", error: "No HTTP method specified" };
@@ -74,7 +74,13 @@ export function conductorHttpExecutor(limits: Limits): Executor {
         return { status: "failed", error, output: { response } };
       };
       try {
-        const response = await sendHttp(requestOf(settings), { limits, signal, reserve, ...timeouts });
+        const response = await sendHttp(requestOf(settings), {
+          limits,
+          signal,
+          reserve,
+          guard: await guard?.(),
+          ...timeouts,
+        });
         return { ...(await outcomeOf(response, limits, failure)), retryAfterMs: retryAfterMs(response.headers) };
       } catch (error) {
         return signal.aborted ? { status: "canceled" } : failure((error as Error).message);

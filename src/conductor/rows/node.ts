@@ -11,6 +11,8 @@ export interface Surroundings {
   readonly limits: Limits;
   /** The server's `CONDUCTOR_ENV_*` variables, without that prefix. */
   readonly env: JsonObject;
+  /** The namespace, if it is not allowed the server's host. It then has none of those. */
+  readonly guarded?: string;
   taskDef(name: string): TaskDef | undefined;
   /** The latest version unless one is given. */
   workflow(name: string, version?: number): WorkflowDef | undefined;

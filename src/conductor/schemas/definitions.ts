@@ -1,7 +1,9 @@
 import { type Json, member } from "../../expressions/json.ts";
 import { DEFAULT_LIMITS, type Limits, overLimit, payloadProblem } from "../../expressions/limits.ts";
 import { atOnce, type Sliced } from "../../expressions/slices.ts";
+import { Guard } from "../../tasks/guard.ts";
 import { readShape } from "./fields.ts";
+import { hostViolations } from "./host-uses.ts";
 import { Invalid, refuseAny } from "./invalid.ts";
 import { referenceNameViolations, taskDefViolations, workflowViolations } from "./rules.ts";
 import type { TaskDef, WorkflowDef, WorkflowTask } from "./shapes.ts";
@@ -11,7 +13,12 @@ import { countCode, countTasks } from "./walk.ts";
 export type { TaskDef, WorkflowDef, WorkflowTask };
 
 /** What the rules need to know of the server. */
-export type DefinitionContext = { limits: Limits; taskDef(name: string): TaskDef | undefined };
+export interface DefinitionContext {
+  limits: Limits;
+  taskDef(name: string): TaskDef | undefined;
+  /** The namespace that it is for, if that is not allowed the server's host. */
+  readonly guarded?: string;
+}
 
 const EMPTY_SERVER: DefinitionContext = { limits: DEFAULT_LIMITS, taskDef: () => undefined };
 
@@ -19,6 +26,7 @@ export function readWorkflowDef(json: Json | undefined, context: DefinitionConte
   atOnce(refuseOversize(json, context.limits));
   const workflow = readShape(workflowDefShape, json);
   refuseAny(workflowViolations(workflow, (name) => context.taskDef(name)));
+  if (context.guarded) refuseAny(hostViolations(json, new Guard(context.guarded)));
   return workflow;
 }
 

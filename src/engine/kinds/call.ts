@@ -4,6 +4,14 @@ import type { Call } from "../events.ts";
 import type { Hook, Kind, StepContext, StepView } from "../kind.ts";
 import type { Attempt, Outcome, Terms } from "../run.ts";
 import { isUnderLock, isUnderRetry } from "../takeover.ts";
+import { KindState } from "./kind-state.ts";
+
+const CALLED = new KindState<{ namespace?: string }>({});
+
+/** Set if the attempt has called a flow of another namespace. */
+export function calledNamespace(attempt: Attempt): string | undefined {
+  return CALLED.of(attempt).namespace;
+}
 
 function termsOf(step: StepView, call: Attempt): Terms {
   return {
@@ -56,14 +64,20 @@ export function callKind(
 ): Kind {
   function enter(step: StepContext, attempt: Attempt): void {
     const call = request(step, attempt);
-    if ("status" in call) step.finish(attempt, call);
-    else step.call(attempt, call, wait, wait && !isIndependent ? termsOf(step, attempt) : undefined);
+    if ("status" in call) {
+      step.finish(attempt, call);
+      return;
+    }
+    if (call.across || calledNamespace(attempt)) CALLED.set(step, attempt, { namespace: call.across?.to });
+    step.call(attempt, call, wait, wait && !isIndependent ? termsOf(step, attempt) : undefined);
   }
   return {
     enter,
     again(step, attempt) {
       const caller = { run: step.head.id, attempt: attempt.seq };
-      if (goOn && wait && attempt.child) step.send(attempt.child, { type: "control", command: goOn, caller });
+      // Another namespace's run is not the caller's to bring back, and that namespace may have withdrawn its consent.
+      if (goOn && wait && attempt.child && !calledNamespace(attempt))
+        step.send(attempt.child, { type: "control", command: goOn, caller });
       else enter(step, attempt);
     },
     resume(step, attempt, cue) {

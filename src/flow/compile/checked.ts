@@ -18,6 +18,8 @@ export interface FlowSource {
   files?: FlowFile[];
   /** Not stored: the folder on this host from which `files` have just been read. */
   filesIn?: string;
+  /** Only for its check, and not stored: its namespace, if that is not allowed the server's host. */
+  guarded?: string;
 }
 
 export interface CheckedFlow extends FlowSource {

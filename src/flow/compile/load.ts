@@ -3,6 +3,7 @@ import { FLOW_NAME } from "../../catalog/flow-name.ts";
 import { parseJson, stringifyJson } from "../../expressions/json.ts";
 import { type Limits, NO_LIMITS, overLimit } from "../../expressions/limits.ts";
 import { atOnce, type Sliced } from "../../expressions/slices.ts";
+import { Guard } from "../../tasks/guard.ts";
 import type { Release } from "../../tasks/release.ts";
 import { type Alert, readAlerts } from "../alerts/declarations.ts";
 import { type Calendar, type CalendarDates, readCalendars } from "../calendars/calendars.ts";
@@ -20,6 +21,7 @@ import { Values } from "../values/values.ts";
 import { Bodies } from "./body.ts";
 import { compileGraph } from "./compile.ts";
 import { ComputedInputs } from "./computed-input.ts";
+import { reportHostUses } from "./host-uses.ts";
 import { checkListedFiles, type FlowFile, listOfFiles } from "./listed-files.ts";
 import { flowShape } from "./schema.ts";
 import { surroundingsOf } from "./surroundings.ts";
@@ -55,6 +57,8 @@ export interface LoadOptions {
   release?: Release;
   calendars?: CalendarDates;
   files?: FlowFile[];
+  /** The namespace that it is for, if that is not allowed the server's host. */
+  guarded?: string;
   limits: Limits;
 }
 
@@ -122,6 +126,7 @@ function savedDocument(text: string, { file }: LoadOptions): Field {
 function readFlow(root: Field, options: LoadOptions, bounds: Limits): { flow: Flow; pack(): PackedFlow } {
   const [data, code] = [readData(root, options, bounds), new Code()];
   const compiled = atOnce(compileFlow(root, data, code, options, bounds));
+  if (options.guarded) reportHostUses(root, compiled.graph, new Guard(options.guarded));
   const { symbols, days, text } = root.source;
   // The text is kept whole, and again in its fields. A day takes about a tenth of what a symbol does.
   const bytes = Math.ceil((symbols + days / 10) * BYTES_PER_SYMBOL) + 2 * text.length;

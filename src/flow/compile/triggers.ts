@@ -20,6 +20,8 @@ export interface Trigger extends Pick<Declaration, "kind" | "schedule"> {
   confirm?: boolean;
   description?: string;
   after?: After;
+  /** The other namespaces that may call it. */
+  from?: string[];
 }
 
 interface Around extends Surroundings {

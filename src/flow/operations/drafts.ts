@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { demandReach, type Principal } from "../../access/principal.ts";
 import type { Diagram } from "../../catalog/diagram.ts";
+import { guardedName } from "../../catalog/guarded.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { operation } from "../../service/operation.ts";
 import { checkInBackground, reviewInBackground, reviseInBackground } from "../background/check.ts";
@@ -43,11 +44,13 @@ async function sourceOf(
   caller: Principal,
   { source, from }: z.output<typeof DRAFT>,
 ): Promise<FlowSource> {
-  if (from === undefined) return { source, file: NEW_FILE };
-  demandReach(caller, "flows", from);
   await catalog.refresh();
+  const guarded = guardedName(catalog);
+  if (from === undefined) return { source, file: NEW_FILE, guarded };
+  demandReach(caller, "flows", from);
   const saved = flows.current(from);
-  return saved ? reviseInBackground(await flows.sourceOf(saved), source, limits) : { source, file: `${from}.yaml` };
+  if (!saved) return { source, file: `${from}.yaml`, guarded };
+  return { ...(await reviseInBackground(await flows.sourceOf(saved), source, limits)), guarded };
 }
 
 export const reviewDraft = operation(

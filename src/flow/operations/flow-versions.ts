@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import * as z from "zod";
 import { demandReach, type Principal, reaches } from "../../access/principal.ts";
+import { guardedName } from "../../catalog/guarded.ts";
 import { operation } from "../../service/operation.ts";
 import { WHOLE_NUMBER } from "../../service/request.ts";
 import { NOTHING } from "../../service/shapes.ts";
@@ -50,7 +51,7 @@ async function placed(needs: FlowNeeds, caller: Principal, name: string, old: Fl
     existsSync(join(folder, file)) &&
     (root !== flows.followed?.root || flows.followed?.fileOf(name) === join(folder, file));
   if (isThere && (!flows.has(name) || (await flows.find(name)).folder === folder))
-    return checkInBackground(old, needs.limits);
+    return checkInBackground({ ...old, guarded: guardedName(needs.catalog) }, needs.limits);
   return checkWithKeptFolder(needs, caller, withoutFolder(old));
 }
 

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { basename, join, parse } from "node:path";
 import { demandReach, type Principal } from "../../access/principal.ts";
+import { guardedName } from "../../catalog/guarded.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { accepted, checkInBackground, judgeInBackground } from "../background/check.ts";
 import type { DeclaredFlow, FlowSource } from "../compile/checked.ts";
@@ -15,12 +16,13 @@ export async function checkWithKeptFolder(
   caller: Principal,
   sent: FlowSource,
 ): Promise<DeclaredFlow> {
-  const verdict = await judgeInBackground(sent, limits);
+  await catalog.refresh();
+  const guarded = guardedName(catalog);
+  const verdict = await judgeInBackground({ ...sent, guarded }, limits);
   const { named } = verdict;
   const name = named ?? parse(sent.file).name;
-  await catalog.refresh();
   const saved = flows.current(name);
-  if (saved?.folder === undefined || !existsSync(join(saved.folder, saved.file))) return accepted(verdict);
+  if (guarded || saved?.folder === undefined || !existsSync(join(saved.folder, saved.file))) return accepted(verdict);
   demandReach(caller, "flows", name);
   if (named === undefined && parse(saved.file).name !== name)
     throw new Refusal(

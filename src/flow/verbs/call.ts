@@ -2,9 +2,10 @@ import { FLOW_NAME, FLOW_NAME_RULE } from "../../catalog/flow-name.ts";
 import type { Call } from "../../engine/events.ts";
 import type { Hook } from "../../engine/kind.ts";
 import { callKind } from "../../engine/kinds/call.ts";
+import { NAMESPACE_NAME } from "../../engine/namespace.ts";
 import { about, aloneOrInMap, BOOLEAN, OBJECT, TEXT } from "../../expressions/shapes.ts";
 import { RESUME } from "../commands.ts";
-import { alertedChain } from "../values/fired.ts";
+import { ALERTED, alertedChain } from "../values/fired.ts";
 import { isTemplated } from "../values/values.ts";
 import type { Verb } from "./verb.ts";
 
@@ -15,7 +16,7 @@ export const call: Verb = {
       aloneOrInMap(
         "a flow's name",
         TEXT,
-        { flow: "The flow's name." },
+        { flow: "The flow's name, or NAMESPACE/FLOW for another namespace's." },
         {
           trigger: about("Which workflow trigger, if it has several.", TEXT),
           input: about("Values for that flow's inputs.", OBJECT),
@@ -26,17 +27,33 @@ export const call: Verb = {
   compile(setting, { values, calls }) {
     const [named, chosen] = [setting.main("flow"), setting.get("trigger")];
     if (!isTemplated(named)) calls.add(named.text);
-    const flow = values.matching(named, FLOW_NAME, FLOW_NAME_RULE);
+    const flow = values.parsed(named, readTarget, () => `${FLOW_NAME_RULE}, or NAMESPACE/FLOW`);
     const trigger = chosen && values.text(chosen);
     const input = values.object(setting.get("input"));
     const waits = setting.get("wait")?.value !== false;
     const request: Hook<Call> = (step, attempt) => {
       const { token } = attempt;
-      const call = { flow: flow(step, token), trigger: trigger?.(step, token), input: input(step, token) };
+      const from = step.head.namespace;
+      const { to = from, name } = flow(step, token);
+      const call = { flow: name, trigger: trigger?.(step, token), input: input(step, token) };
       step.update(attempt, { input: call.input });
       const chain = alertedChain(step.head);
-      return { dialect: "flow", ...call, extra: attempt.isSecret && waits ? { ...chain, secret: true } : chain };
+      if (to === from)
+        return { dialect: "flow", ...call, extra: attempt.isSecret && waits ? { ...chain, secret: true } : chain };
+      // The rest of a chain names the caller's flows.
+      return {
+        dialect: "flow",
+        ...call,
+        flow: `${to}/${name}`,
+        across: { from, to },
+        extra: chain && { fired: { chain: [ALERTED] } },
+      };
     };
     return { kind: callKind(request, waits, { goOn: RESUME }) };
   },
 };
+
+function readTarget(text: string): { to?: string; name: string } | undefined {
+  const [, to, name = ""] = /^(?:([^/]*)\/)?(.*)$/s.exec(text) ?? [];
+  return FLOW_NAME.test(name) && (to === undefined || NAMESPACE_NAME.test(to)) ? { to, name } : undefined;
+}

@@ -34,10 +34,11 @@ export function placeInFamily(
 }
 
 /**
- * Whether a run exists for a message's sender. Across namespaces, only a call ties two runs together: the caller reaches
- * the run that it started, and hears of its end.
+ * Whether a run exists for a message's sender. Across namespaces, only a call ties two runs together: the caller can cancel
+ * the run that it waits for, and hears of its end.
  */
 export function reaches({ id, namespace = DEFAULT_NAMESPACE, body }: StoredMessage, recipient: RunHead): boolean {
+  if (namespace === recipient.namespace || body.type === "childEnded") return true;
   // A message's id begins with its sender's.
-  return namespace === recipient.namespace || body.type === "childEnded" || id.startsWith(`${recipient.parent?.run} `);
+  return body.type === "cancel" && (recipient.awaitedBy ?? []).some(({ run }) => id.startsWith(`${run} `));
 }

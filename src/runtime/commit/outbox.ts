@@ -183,10 +183,13 @@ export class Outbox {
       // The run is in its caller's namespace, unless the dialect gives another.
       const launch = { namespace, ...(await this.definitions.of(namespace).dialect(call.dialect).launch(call)) };
       const isAnswered = wait || !caller;
+      const parent = wait ? caller : undefined;
+      // In another namespace the run has no parent and begins a family, so nothing leads from it to its caller's runs.
+      const ties = call.across ? { awaitedBy: parent && [{ ...parent, isForeign: true }] } : { parent, lineage };
       const id = await startRun(this.committer, this.definitions, {
         id: child,
-        launch: { ...launch, depth, parent: wait ? caller : undefined, terms: body.terms, masks, lineage, requester },
-        by: caller?.run,
+        launch: { ...launch, ...ties, depth, terms: body.terms, masks, requester },
+        by: call.across ? `namespace ${call.across.from}` : caller?.run,
         view: ({ run }) => run.head.id,
         call: { message, isAnswered },
       });

@@ -12,6 +12,7 @@ import { StoreUnavailable } from "../../store/faults.ts";
 import { turnOf } from "../../store/rows.ts";
 import type { ExecutingAttempt } from "../../store/run-records.ts";
 import type { Executor } from "../../tasks/executor.ts";
+import type { Guard } from "../../tasks/guard.ts";
 import type { RunFolders } from "../../tasks/run-folders.ts";
 import type { Background } from "../background.ts";
 import { BUDGETS } from "../budgets.ts";
@@ -39,6 +40,7 @@ export const CLAIMS_AT_ONCE = 64;
 
 interface Claim {
   run: string;
+  namespace: string;
   attempt: Attempt;
   turn: string;
   input: Json;
@@ -64,6 +66,7 @@ interface Parts {
   /** Whether other servers use the store. */
   isShared: boolean;
   poll<T>(request: PollRequest<T>): Promise<T[]>;
+  guardOf(namespace: string): Promise<Guard | undefined>;
   stirQueue(queue: string): void;
   send(run: string, decide: Decide): Promise<boolean | undefined>;
   pauseOf(run: string): Promise<void> | undefined;
@@ -159,6 +162,7 @@ export class Dispatch {
             const { head } = live.run;
             return {
               run: head.id,
+              namespace: head.namespace,
               attempt,
               turn: turnOf(head, attempt.seq),
               ...terms,
@@ -236,6 +240,7 @@ export class Dispatch {
           keep: (open) => blobs.put({ run }, open(), limits, signal),
           read: (sha256) => blobs.read({ run }, sha256, signal),
         },
+        guard: () => this.parts.guardOf(claim.namespace),
         log: (stream, text) => log.write(stream, text),
         reserve: (bytes) => execution.reserve(this.budgets.outputs, bytes),
         // As when the server stops, what is repeatable is released.

@@ -1,6 +1,8 @@
 // A run's masks are the secrets' texts that its data may hold. They only grow, and are sealed with the run.
 import type { Message } from "../../engine/events.ts";
-import { maskOf } from "../../expressions/mask.ts";
+import { withMasks } from "../../engine/masked.ts";
+import { isObject, type Json } from "../../expressions/json.ts";
+import { EVERYTHING, maskOf } from "../../expressions/mask.ts";
 import type { JournalEntry } from "../../store/run-records.ts";
 import { Refusal } from "../refusal.ts";
 
@@ -25,10 +27,30 @@ export function unlessUnopened(error: unknown): undefined {
  * only those that the message shows, or an endless chain of runs would gather ever more.
  */
 export function masksFor({ body }: Message, masks: string[] | undefined): string[] | undefined {
-  if (!masks?.length) return undefined;
+  // The reason for a cancel is fixed text.
+  if (!masks?.length || body.type === "cancel" || (body.type === "childEnded" && body.isMasked)) return undefined;
+  if (body.type === "call" && body.call.across) return masksAcross(body.call.input, masks);
   if (body.type === "call" && body.wait) return masks;
   const shown = maskOf(masks).json(body) === body ? [] : masks.filter((text) => maskOf([text]).json(body) !== body);
   return shown.length > 0 ? shown : undefined;
+}
+
+/**
+ * Masks reach agents, so another namespace gets none that tells more than the input does. A text that has only a part or
+ * an encoding of a secret becomes a mask itself.
+ */
+function masksAcross(input: Json, masks: string[]): string[] | undefined {
+  const mask = maskOf(masks);
+  const telling = [...textsIn(input)].filter((text) => mask.text(text) !== text);
+  const whole = masks.filter((secret) => secret !== EVERYTHING && telling.some((text) => text.includes(secret)));
+  const rest = telling.filter((text) => maskOf(whole).text(text) !== mask.text(text));
+  return telling.length > 0 ? withMasks(undefined, [...whole, ...rest]) : undefined;
+}
+
+function* textsIn(value: Json): Generator<string> {
+  if (Array.isArray(value)) for (const item of value) yield* textsIn(item);
+  else if (isObject(value)) for (const entry of Object.entries(value)) yield* textsIn(entry);
+  else if (value !== null && value !== "" && typeof value !== "boolean") yield String(value);
 }
 
 /** No task reads the journal, so it keeps only masked text. */

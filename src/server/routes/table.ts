@@ -131,6 +131,7 @@ export const AGENT_ROUTES = {
   "GET /v1/agents": agents.listAgents,
   "POST /v1/agents/tokens": agents.inviteAgent,
   "PUT /v1/agents/:name/labels": agents.labelAgent,
+  "PUT /v1/agents/:name/namespaces": agents.shareAgent,
   "DELETE /v1/agents/:name": agents.removeAgent,
   "POST /v1/agent/orders": agentWork.awaitOrders,
   "POST /v1/agent/begin": agentWork.beginTask,

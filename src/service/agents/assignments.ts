@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
+import type { Agent } from "../../catalog/agents.ts";
 import { stopTime } from "../../engine/deadlines.ts";
 import { attemptId, parseAttemptId } from "../../engine/ids.ts";
-import type { Host } from "../../engine/kind.ts";
 import type { Attempt } from "../../engine/run.ts";
 import { isUnderLock } from "../../engine/takeover.ts";
 import { groupBy } from "../../expressions/group-by.ts";
@@ -12,21 +12,22 @@ import { CLAIMS_AT_ONCE } from "../../runtime/dispatch/dispatch.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { unlessUnopened } from "../../runtime/sealing/masks.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
-import { holderOf, placementOf, selects } from "../../tasks/placement.ts";
+import { namespaceOf } from "../../store/full-names.ts";
+import { holderOf, placementOf } from "../../tasks/placement.ts";
 import { triggersWatchedBy } from "../../triggers/agent-files.ts";
 import type { Needs } from "../needs.ts";
 import { type Holding, Holdings } from "./holdings.ts";
 import { type Claim, keyOf, MAX_WAIT_MS, type Orders, type Report } from "./protocol.ts";
-import { type Waiter, WaitingRoom } from "./waiting-room.ts";
+import { type Waiter, WaitingRoom, workIn } from "./waiting-room.ts";
 
 /** An answer takes from no more queues once its inputs weigh this much. */
 const ANSWER_BYTES = 4 * 1024 * 1024;
 const FILE_KEYS = ["flowFiles", "inputFiles", "outputFiles"];
 
 /** The attempt, if the agent still holds it by this claim. */
-export function heldBy({ run }: RunSnapshot, agent: string, { id, claims }: Claim): Attempt | undefined {
+export function heldBy({ run }: RunSnapshot, agent: Agent, { id, claims }: Claim): Attempt | undefined {
   const attempt = run.attempt(parseAttemptId(id)?.attempt ?? 0);
-  return attempt?.job?.server === holderOf(agent) && attempt.claims === claims ? attempt : undefined;
+  return attempt?.job?.server === holderOf(agent.id) && attempt.claims === claims ? attempt : undefined;
 }
 
 export function runOf({ id }: Claim): string {
@@ -43,32 +44,33 @@ export class Assignments {
   private readonly waitMs: number;
   private readonly lease: Orders["lease"];
 
-  constructor(
-    private readonly needs: Needs,
-    leaseMs: number,
-  ) {
-    this.room = new WaitingRoom(needs);
-    this.holdings = new Holdings(needs);
+  /** With the store and the runs of every namespace. An agent reaches a run only through its claim. */
+  private readonly needs: Needs;
+
+  constructor(needs: Needs, leaseMs: number) {
+    this.needs = { ...needs, ...needs.server };
+    this.room = new WaitingRoom(this.needs);
+    this.holdings = new Holdings(this.needs);
     this.waitMs = Math.min(MAX_WAIT_MS, leaseMs / 4);
     // A report that comes soon after another is not noted.
     this.lease = { ms: leaseMs - this.waitMs / 2, isSole: !needs.store.isShared };
   }
 
   /** Waits until there is an order, or it is time for the agent to show that it is alive. `caller` may refuse. */
-  async serve(caller: () => Host, report: Report, isGone: () => boolean): Promise<Orders> {
+  async serve(caller: () => Agent, report: Report, isGone: () => boolean): Promise<Orders> {
     const { clock, limits } = this.needs;
     const { waitMs, lease } = this;
     const { retention, eraser } = this.needs.runs;
     const untilMs = clock.now() + (report.isFirst ? 0 : waitMs);
     const markAtFirst = eraser.mark;
     let agent = caller();
-    await this.notePresence(agent.name, report);
-    const recover = await this.settleUnlisted(agent.name, report);
+    await this.notePresence(agent, report);
+    const recover = await this.settleUnlisted(agent.id, report);
     for (;;) {
       const waiter = this.room.enter(agent, report.free, untilMs - clock.now());
       try {
-        const held = await this.holdings.of(agent.name, waiter.versions);
-        const stop = await this.stops(agent.name, report, held, waiter);
+        const held = await this.holdings.of(agent.id, waiter.versions);
+        const stop = await this.stops(agent, report, held, waiter);
         const start = await this.claim(agent, report, [...held.values()], isGone);
         const isDue = start.length + stop.length + recover.length > 0 || eraser.mark !== markAtFirst;
         if (isDue || !(await waiter.hasNews) || isGone()) {
@@ -79,26 +81,26 @@ export class Assignments {
         waiter.leave();
       }
       // It may have been removed, labeled anew or replaced while it waited.
-      await this.notePresence(agent.name, report);
+      await this.notePresence(agent, report);
       agent = caller();
     }
   }
 
-  private async notePresence(name: string, { instance, isFirst, slots, host }: Report): Promise<void> {
+  private async notePresence({ id, name }: Agent, { instance, isFirst, slots, host }: Report): Promise<void> {
     const { store, clock } = this.needs;
-    const known = (await store.agents.presences(name)).get(name);
+    const known = (await store.agents.presences(id)).get(id);
     // Two processes would each take the other's commands for leftovers.
     if (known && known.instance !== instance && !isFirst)
       throw new Refusal("conflict", `Another process has started as the agent ${name}, on ${known.host}.`);
     if (!known || isFirst || Math.abs(clock.now() - known.seenAt) >= this.waitMs / 2)
-      await store.agents.note({ name, seenAt: clock.now(), instance, slots, host });
+      await store.agents.note({ name: id, seenAt: clock.now(), instance, slots, host });
   }
 
   /** Claims whose answer never reached the agent go back. Those that an earlier process began must be cleaned up. */
-  private async settleUnlisted(name: string, { holding }: Report): Promise<Orders["recover"]> {
+  private async settleUnlisted(agentId: string, { holding }: Report): Promise<Orders["recover"]> {
     const listed = new Set(holding.map(keyOf));
-    const server = holderOf(name);
-    const held = [...(await this.holdings.of(name))].flatMap(([id, { run, attempt }]) =>
+    const server = holderOf(agentId);
+    const held = [...(await this.holdings.of(agentId))].flatMap(([id, { run, attempt }]) =>
       listed.has(keyOf({ id, ...attempt })) ? [] : { run, seq: attempt.seq },
     );
     const orders = held.map(({ run, seq }) => {
@@ -124,7 +126,7 @@ export class Assignments {
   }
 
   private async stops(
-    name: string,
+    agent: Agent,
     { holding }: Report,
     held: Map<string, Holding>,
     waiter: Waiter,
@@ -137,12 +139,13 @@ export class Assignments {
       if (hasOverrun)
         await this.needs.runs
           .send(runOf(claim), (live) => {
-            const held = heldBy(live, name, claim);
+            const held = heldBy(live, agent, claim);
             return held && { event: { type: "overran", attempt: held.seq } };
           })
           .catch(unlessUnopened);
       const stop = await this.needs.runs.readRun(runOf(claim), (live) => {
-        const held = heldBy(live, name, claim);
+        const held = heldBy(live, agent, claim);
+        if (!held && !agent.namespaces.includes(live.run.head.namespace)) return "asked";
         waiter.versions.set(live.run.head.id, live.loaded.version);
         if (held?.status === "running") return "none";
         return live.run.head.stopping?.force ? "forced" : "asked";
@@ -154,32 +157,34 @@ export class Assignments {
     return (await Promise.all(orders)).flat();
   }
 
-  private async claim(agent: Host, report: Report, held: Holding[], isGone: () => boolean): Promise<Orders["start"]> {
+  private async claim(agent: Agent, report: Report, held: Holding[], isGone: () => boolean): Promise<Orders["start"]> {
     const { store } = this.needs;
     const free = new Map(Object.entries(report.free));
     const start: Orders["start"] = [];
     const heldFrom = groupBy(held, ({ queue }) => queue);
-    const rank = (queue: string): [held: number, servedAt: number] => [
+    const heldFor = groupBy(held, ({ queue }) => namespaceOf(queue));
+    const rank = (queue: string): [inNamespace: number, held: number, servedAt: number] => [
+      heldFor.get(namespaceOf(queue))?.length ?? 0,
       heldFrom.get(queue)?.length ?? 0,
-      this.served.get(`${agent.name} ${queue}`) ?? 0,
+      this.served.get(`${agent.id} ${queue}`) ?? 0,
     ];
     // Several queues may select one agent, and they take turns as flows do.
     const queues = (await store.agents.readyQueues())
-      .filter((queue) => selects(placementOf(queue)?.selector ?? "", agent))
-      .sort((a, b) => rank(a)[0] - rank(b)[0] || rank(a)[1] - rank(b)[1]);
+      .filter((queue) => workIn(queue).isFor(agent))
+      .sort((a, b) => rank(a)[0] - rank(b)[0] || rank(a)[1] - rank(b)[1] || rank(a)[2] - rank(b)[2]);
     let bytes = 0;
-    for (const queue of queues) {
-      const { selector = "", executor = "" } = placementOf(queue) ?? {};
+    for (const full of queues) {
+      const { namespace, queue, selector, executor } = workIn(full);
       const count = free.get(executor) ?? 0;
       if (count === 0 || bytes >= ANSWER_BYTES) continue;
-      const claimed = await this.needs.runs.poll({
+      const claimed = await this.needs.in(namespace).runs.poll({
         queue,
         lanes: ["executor"],
         // One at a time from a queue that others share, so that the work spreads.
         count: typeof selector === "string" ? Math.min(count, CLAIMS_AT_ONCE) : 1,
         sharing: { held: () => held.flatMap((each) => (each.queue.endsWith(` ${executor}`) ? each.turn : [])) },
         waitMs: 0,
-        server: holderOf(agent.name),
+        server: holderOf(agent.id),
         worker: agent.name,
         keepsTime: report.keepsTime,
         isGone,
@@ -194,13 +199,13 @@ export class Assignments {
       free.set(executor, count - claimed.length);
       start.push(...claimed);
       for (const { input } of claimed) bytes += weigh(input);
-      if (claimed.length > 0) this.served.set(`${agent.name} ${queue}`, ++this.claims);
+      if (claimed.length > 0) this.served.set(`${agent.id} ${full}`, ++this.claims);
     }
     return start;
   }
 
-  private async watches(agent: Host): Promise<Orders["watch"]> {
-    return (await triggersWatchedBy(this.needs.store, agent)).map(({ id, extra }) => {
+  private async watches(agent: Agent): Promise<Orders["watch"]> {
+    return (await triggersWatchedBy(this.needs, agent)).map(({ id, extra }) => {
       const { pattern, folder, stableMs, takesAnyCase = false } = extra.files;
       return { trigger: id, pattern, folder, stableMs, takesAnyCase };
     });

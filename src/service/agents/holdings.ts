@@ -1,6 +1,7 @@
 import { attemptId } from "../../engine/ids.ts";
 import type { Attempt } from "../../engine/run.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
+import { fullName } from "../../store/full-names.ts";
 import { turnOf } from "../../store/rows.ts";
 import { holderOf } from "../../tasks/placement.ts";
 import type { Needs } from "../needs.ts";
@@ -10,6 +11,7 @@ export interface Holding {
   run: string;
   version: number;
   attempt: Pick<Attempt, "seq" | "claims" | "status">;
+  /** Its full name. */
   queue: string;
   turn: string;
 }
@@ -36,7 +38,11 @@ export class Holdings {
       for (const [seq, version] of rows) {
         const { job, claims = 0, status = "queued" } = run.attempt(seq) ?? {};
         if (job?.server !== holder) continue;
-        const [{ id }, queue, turn] = [run.head, job.executor ?? "", turnOf(run.head, seq)];
+        const [{ id }, queue, turn] = [
+          run.head,
+          fullName(run.head.namespace, job.executor ?? ""),
+          turnOf(run.head, seq),
+        ];
         holdings.set(attemptId(id, seq), { run: id, version, attempt: { seq, claims, status }, queue, turn });
       }
     };

@@ -34,12 +34,12 @@ export class Leases {
   }
 
   /** For a removed agent. The next one to take its name must not inherit what it held. */
-  async end(agent: string): Promise<void> {
-    await this.giveUp(await this.needs.store.agents.held(holderOf(agent)), "was removed");
+  async end(id: string): Promise<void> {
+    await this.giveUp(await this.needs.server.store.agents.held(holderOf(id)), "was removed");
   }
 
   private async expire(): Promise<void> {
-    const { store, clock, runs } = this.needs;
+    const [{ clock }, { store, runs }] = [this.needs, this.needs.server];
     const held = await store.agents.held();
     const nowMs = clock.now();
     // After a restart, an outage or a jump of the clock, every agent gets a whole lease to show that it is not silent.
@@ -56,11 +56,12 @@ export class Leases {
 
   private async giveUp(held: ExecutingAttempt[], why: string): Promise<void> {
     const endings = held.map(({ run, attempt, server }) =>
-      this.needs.runs.send(run, (live) => {
-        const { server: holder, handle } = live.run.attempt(attempt)?.job ?? {};
+      this.needs.server.runs.send(run, (live) => {
+        const { job, worker } = live.run.attempt(attempt) ?? {};
+        const { server: holder, handle } = job ?? {};
         if (holder !== server) return;
         if (handle === undefined) return { event: { type: "release", attempt, delayMs: 0 } };
-        return { event: { type: "executed", attempt, outcome: lostOutcome(`${agentOf(server)} ${why}`, true) } };
+        return { event: { type: "executed", attempt, outcome: lostOutcome(`${worker} ${why}`, true) } };
       }),
     );
     await Promise.all(endings.map((ending) => ending.catch(unlessUnopened)));

@@ -13,12 +13,13 @@ export const sweepHost = operation(
     answer: SWEPT,
   },
   async (needs: Needs, caller, { folders, files, after }) => {
-    const { store, runs } = needs;
-    const [{ name }, times] = [callingAgent(needs, caller), runs.retention.times()];
+    const { store, runs } = needs.server;
+    const [{ name, namespaces }, times] = [callingAgent(needs, caller), runs.retention.times()];
     const removed = await store.removals.among(folders.filter(couldBeId));
     if (!times) return { deleted: removed, files: [] };
-    await noteFiles(store, name, files, times);
+    const views = namespaces.map((namespace) => needs.in(namespace).store);
+    for (const view of views) await noteFiles(view, name, files, times);
     const deleted = [...removed, ...(await runs.retention.deletedAmong(folders, times.beforeMs))];
-    return { deleted, ...(after ? await markedFiles(store, name, after) : { files: [] }) };
+    return { deleted, ...(after ? await markedFiles(views, name, after) : { files: [] }) };
   },
 );

@@ -1,5 +1,6 @@
-import type { Host } from "../../engine/kind.ts";
+import type { Agent } from "../../catalog/agents.ts";
 import type { Attempt } from "../../engine/run.ts";
+import { fullName, splitName } from "../../store/full-names.ts";
 import { placementOf, selects } from "../../tasks/placement.ts";
 import type { Needs } from "../needs.ts";
 
@@ -9,7 +10,7 @@ type Parts = Pick<Needs, "store" | "clock" | "runs">;
 const LOOK_MS = 200;
 
 export interface Waiter {
-  agent: Host;
+  agent: Agent;
   free: Record<string, number>;
   /** The runs in which it holds attempts, as last read. */
   versions: Map<string, number>;
@@ -17,6 +18,14 @@ export interface Waiter {
   hasNews: Promise<boolean>;
   wake(hasNews: boolean): void;
   leave(): void;
+}
+
+/** What waits on the agents' queue of this full name. */
+export function workIn(full: string) {
+  const [namespace, queue] = splitName(full);
+  const { selector = "", executor = "" } = placementOf(queue) ?? {};
+  const isFor = (agent: Agent): boolean => agent.namespaces.includes(namespace) && selects(selector, agent);
+  return { namespace, queue, selector, executor, isFor };
 }
 
 /** The agents whose requests wait for an order. */
@@ -32,13 +41,17 @@ export class WaitingRoom {
     needs.runs.observers.push({
       committed: (changed) => {
         if (this.waiters.size === 0) return;
-        this.notice(changed.flatMap(({ attempts }) => Array.from(attempts.values(), ({ after }) => after)));
+        for (const { run, attempts } of changed)
+          this.notice(
+            run.head.namespace,
+            Array.from(attempts.values(), ({ after }) => after),
+          );
       },
     });
   }
 
   /** Enter before looking for orders, so that none can slip in between. */
-  enter(agent: Host, free: Waiter["free"], waitMs: number): Waiter {
+  enter(agent: Agent, free: Waiter["free"], waitMs: number): Waiter {
     let wake = (_hasNews: boolean): void => {};
     const hasNews = new Promise<boolean>((resolve) => (wake = resolve));
     if (waitMs <= 0 || this.isClosed) wake(false);
@@ -59,17 +72,18 @@ export class WaitingRoom {
     for (const waiter of this.waiters) waiter.wake(false);
   }
 
-  private notice(attempts: Attempt[]): void {
+  private notice(namespace: string, attempts: Attempt[]): void {
     const news = attempts.filter(({ job, status }) => job?.executor?.startsWith("@") && status !== "running");
-    for (const queue of new Set(news.flatMap(({ job, status }) => (status === "queued" ? job?.executor : []))))
-      this.offer(queue);
+    if (news.length === 0) return;
+    for (const queue of new Set(news.flatMap(({ job, status }) => (status === "queued" && job?.executor) || [])))
+      this.offer(fullName(namespace, queue));
     const agents = new Set(news.map(({ worker }) => worker));
     for (const waiter of this.waiters) if (agents.has(waiter.agent.name)) waiter.wake(true);
   }
 
-  private offer(queue: string | undefined): void {
-    const { selector = "", executor = "" } = placementOf(queue) ?? {};
-    for (const waiter of this.waiters) if (waiter.free[executor] && selects(selector, waiter.agent)) waiter.wake(true);
+  private offer(queue: string): void {
+    const work = workIn(queue);
+    for (const waiter of this.waiters) if (waiter.free[work.executor] && work.isFor(waiter.agent)) waiter.wake(true);
   }
 
   private lookSoon(): void {

@@ -1,16 +1,15 @@
 import * as z from "zod";
 import { AGENT_KEY_PREFIX } from "../../access/keys.ts";
 import type { Principal } from "../../access/principal.ts";
-import { enrolledAgent } from "../../catalog/agents.ts";
+import { type Agent, agentWithId } from "../../catalog/agents.ts";
 import { parseAttemptId } from "../../engine/ids.ts";
-import type { Host } from "../../engine/kind.ts";
 import { type Attempt, hasEnded, isUnconfirmedStop } from "../../engine/run.ts";
 import type { Change } from "../../runtime/change.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Bytes } from "../../store/blobs/content.ts";
 import type { HalfInput } from "../../tasks/copy/half.ts";
-import { placementOf } from "../../tasks/placement.ts";
+import { holderOf, placementOf } from "../../tasks/placement.ts";
 import { offerFile } from "../../triggers/agent-files.ts";
 import type { Needs } from "../needs.ts";
 import { operation } from "../operation.ts";
@@ -35,36 +34,39 @@ const NOTHING = z.object({});
 
 type WorkNeeds = Needs & { assignments: Assignments };
 
-export function callingAgent({ catalog }: Needs, caller: Principal): Host {
-  const agent = enrolledAgent(catalog, caller.name.slice(AGENT_KEY_PREFIX.length));
+export function callingAgent({ catalog }: Needs, caller: Principal): Agent {
+  const agent = agentWithId(catalog, caller.name.slice(AGENT_KEY_PREFIX.length));
   if (!agent) throw new Refusal("unauthorized", "This agent has been removed.");
   return agent;
 }
 
 /** An agent reaches only what it has claimed, even if the server has given up on it: its last output is worth having. */
-function ownAttempt({ run }: RunSnapshot, agent: string, { id, claims }: Claim): Attempt | undefined {
-  const attempt = run.attempt(parseAttemptId(id)?.attempt ?? 0);
-  return placementOf(attempt?.job?.executor) && attempt?.worker === agent && attempt.claims === claims
-    ? attempt
-    : undefined;
+function ownAttempt(live: RunSnapshot, agent: Agent, claim: Claim): Attempt | undefined {
+  const { run } = live;
+  // What it held when it left a namespace, it may finish.
+  if (!agent.namespaces.includes(run.head.namespace)) return heldBy(live, agent, claim);
+  const attempt = run.attempt(parseAttemptId(claim.id)?.attempt ?? 0);
+  const isOwn = attempt?.worker === agent.name && attempt.claims === claim.claims;
+  const holder = attempt?.job?.server ?? holderOf(agent.id);
+  return isOwn && placementOf(attempt.job?.executor) && holder === holderOf(agent.id) ? attempt : undefined;
 }
 
 function sendToOwn(
   needs: Needs,
   caller: Principal,
   claim: Claim,
-  decide: (live: RunSnapshot, attempt: Attempt) => Change | undefined,
+  decide: (live: RunSnapshot, attempt: Attempt, agent: Agent) => Change | undefined,
 ): Promise<boolean | undefined> {
-  const { name } = callingAgent(needs, caller);
-  return needs.runs.send(runOf(claim), (live) => {
-    const own = ownAttempt(live, name, claim);
-    return own && decide(live, own);
+  const agent = callingAgent(needs, caller);
+  return needs.server.runs.send(runOf(claim), (live) => {
+    const own = ownAttempt(live, agent, claim);
+    return own && decide(live, own, agent);
   });
 }
 
 function isHeld(needs: Needs, caller: Principal, claim: Claim): Promise<boolean | undefined> {
-  const { name } = callingAgent(needs, caller);
-  return needs.runs.readRun(runOf(claim), (live) => heldBy(live, name, claim) !== undefined);
+  const agent = callingAgent(needs, caller);
+  return needs.server.runs.readRun(runOf(claim), (live) => heldBy(live, agent, claim) !== undefined);
 }
 
 export const awaitOrders = operation(
@@ -94,14 +96,14 @@ export const storeLog = operation(
   async (needs, caller, request) => {
     const { batch, chunks, id, claims } = request;
     const { run = "", attempt = 0 } = parseAttemptId(id) ?? {};
-    const last = await needs.store.agents.lastLog(run, attempt);
+    const last = await needs.server.store.agents.lastLog(run, attempt);
     // The answer to an earlier try was lost.
     if (last?.batch?.[0] === claims && last.batch[1] >= batch) return {};
-    const { name } = callingAgent(needs, caller);
+    const agent = callingAgent(needs, caller);
     // An earlier try may also be under way still, here or on another server.
-    await needs.runs.sendAll([run], `log ${id} ${claims}`, (held) => {
+    await needs.server.runs.sendAll([run], `log ${id} ${claims}`, (held) => {
       const live = held.get(run);
-      if (!live || !ownAttempt(live, name, request) || (held.receipt.logBatch ?? 0) >= batch) return;
+      if (!live || !ownAttempt(live, agent, request) || (held.receipt.logBatch ?? 0) >= batch) return;
       const entry = { attempt, at: live.nowMs, batch: [claims, batch] as [number, number] };
       held.apply(run, { logs: chunks.map(({ stream, text }) => ({ ...entry, stream, text })) });
       held.addToReceipt({ logBatch: batch, run });
@@ -124,9 +126,9 @@ export const storeResult = operation(
   async (needs, caller, request) => {
     const { id, parted } = request;
     if (parted && (await isHeld(needs, caller, request))) request.outcome.output = await joinParts(needs, id, parted);
-    await sendToOwn(needs, caller, request, (live, own) => {
+    await sendToOwn(needs, caller, request, (live, own, agent) => {
       const { outcome } = request;
-      if (heldBy(live, own.worker ?? "", request)) return { event: { type: "executed", attempt: own.seq, outcome } };
+      if (heldBy(live, agent, request)) return { event: { type: "executed", attempt: own.seq, outcome } };
       if (!isUnconfirmedStop(own)) return undefined;
       const ending =
         outcome.status === "canceled" ? "was still running, and has been stopped" : `had ${outcome.status}`;
@@ -147,8 +149,8 @@ export const passPiece = operation(
   async (needs, caller, request, departure: AbortSignal) => {
     const { store, clock } = needs;
     const { n, body } = request;
-    const { name } = callingAgent(needs, caller);
-    const own = await needs.runs.readRun(runOf(request), (live) => ownAttempt(live, name, request));
+    const agent = callingAgent(needs, caller);
+    const own = await needs.server.runs.readRun(runOf(request), (live) => ownAttempt(live, agent, request));
     const isItsSide = placementOf(own?.job?.executor)?.executor === (body === undefined ? "receive" : "send");
     const pipe = own && isItsSide && !hasEnded(own.status) ? (own.input as HalfInput).pipe : undefined;
     if (pipe === undefined) throw new Refusal("conflict", "The copy has ended, or is not this agent's.");

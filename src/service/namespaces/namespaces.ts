@@ -9,6 +9,7 @@ import {
 } from "../../catalog/namespaces.ts";
 import { DEFAULT_NAMESPACE, NAMESPACE_NAME, NAMESPACE_RULE } from "../../engine/namespace.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import { withdrawAgents } from "../agents/enrolment.ts";
 import { operation } from "../operation.ts";
 import { NOTHING, TIME, timeOrNull } from "../shapes.ts";
 import { closeNamespace, deletedAt, forgetDeleted } from "./deleting.ts";
@@ -115,6 +116,7 @@ export const deleteNamespace = operation(
       );
     await root.edit((editor) => {
       findNamespace(root, name);
+      withdrawAgents(own, editor, by);
       closeNamespace(own, editor);
       editor.audit({ by, action: "namespace.delete", target: name });
     });

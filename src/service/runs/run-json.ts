@@ -2,6 +2,7 @@ import * as z from "zod";
 import { isCleaningUp } from "../../engine/cleanup.ts";
 import type { Graph } from "../../engine/graph.ts";
 import { attemptId } from "../../engine/ids.ts";
+import { calledNamespace } from "../../engine/kinds/call.ts";
 import { itemsOf, progressOf } from "../../engine/kinds/containers.ts";
 import { shownLockName } from "../../engine/lock-names.ts";
 import { type Attempt, hasEnded, type RunHead } from "../../engine/run.ts";
@@ -59,6 +60,7 @@ export const ATTEMPT = z.object({
   worker: TEXT_OR_NULL,
   agent: TEXT_OR_NULL,
   child: TEXT_OR_NULL,
+  childNamespace: z.string().optional().describe("Set if that run is another namespace's, and so cannot be read"),
   startedAt: TIME.nullable(),
   dueAt: TIME.nullable().describe("When a retry begins or a delay ends"),
   endedAt: TIME.nullable(),
@@ -128,6 +130,7 @@ export function attemptJson(attempt: Attempt, run: Run, graph: Graph | undefined
     worker: placement ? null : (attempt.worker ?? null),
     agent: placement ? (attempt.worker ?? (typeof placement.selector === "string" ? placement.selector : null)) : null,
     child: attempt.child ?? null,
+    childNamespace: calledNamespace(attempt),
     startedAt: timeOrNull(attempt.startedAt),
     dueAt: attempt.endedAt === undefined ? timeOrNull(attempt.dueAt) : null,
     endedAt: timeOrNull(attempt.endedAt),

@@ -1,3 +1,5 @@
+import { isIP, type TcpNetConnectOpts } from "node:net";
+
 /** After this much silence the system probes a connection, and Node has it give up ten seconds later. Its default is two hours. */
 export const KEEP_ALIVE_MS = 5000;
 
@@ -24,4 +26,15 @@ export function whileConnecting<T>(connecting: Promise<T>, dialing: Dialing, giv
       })
       .then(resolve, reject);
   });
+}
+
+/** Has a socket dial only these addresses, whatever its host's name resolves to by then. */
+export function pinnedTo(addresses: string[]): Partial<TcpNetConnectOpts> {
+  const found = addresses.map((address) => ({ address, family: isIP(address) }));
+  return {
+    lookup: (_host, _options, done) => process.nextTick(done, null, found),
+    autoSelectFamily: true,
+    // Node's default gives up on each address but the last after 250 ms, less than a slow link needs.
+    autoSelectFamilyAttemptTimeout: 2000,
+  };
 }

@@ -8,6 +8,7 @@ import { asNumber, type Json, type JsonObject } from "../../expressions/json.ts"
 import type { Limits } from "../../expressions/limits.ts";
 import type { Executor, ExecutorContext } from "../executor.ts";
 import type { FileSettings } from "../files/command-files.ts";
+import { HOST_USES } from "../guard.ts";
 import { inputText } from "../input-text.ts";
 import { paced } from "../paced.ts";
 import { inRelease, type Release } from "../release.ts";
@@ -59,6 +60,7 @@ export function commandExecutor({ workDir, limits }: { workDir: string; limits: 
     repeatable: false,
     folders,
     async run(input, signal, context) {
+      (await context.guard?.())?.refuse(HOST_USES.command);
       const scratchDir = await onceThereIsRoom(makeScratchFolder, signal);
       const command = input as CommandInput;
       const output = new CommandOutput(join(scratchDir, "output.json"), command.parse, limits, context.reserve);

@@ -4,6 +4,7 @@ import type { Outcome } from "../../engine/run.ts";
 import type { Json } from "../../expressions/json.ts";
 import type { Limits } from "../../expressions/limits.ts";
 import type { Executor } from "../executor.ts";
+import { HOST_USES } from "../guard.ts";
 import { inRelease } from "../release.ts";
 import { RunFolders } from "../run-folders.ts";
 import type { Half, HalfInput, Pipes } from "./half.ts";
@@ -22,7 +23,8 @@ export function copyExecutors({ workDir, limits, pipes }: Options): Record<"send
   const executor = (load: () => Promise<(half: Half) => Promise<Json>>): Executor => ({
     slots: COPY_SLOTS,
     repeatable: false,
-    async run(input, signal, { runId, keep }): Promise<Outcome> {
+    async run(input, signal, { runId, keep, guard }): Promise<Outcome> {
+      (await guard?.())?.refuse(HOST_USES.copy);
       const given = input as HalfInput;
       // Resolving drops the last slash, which says that the path is a folder.
       const named = resolve(folders.pathOf(runId), given.path) + (given.path.endsWith("/") ? "/" : "");

@@ -1,11 +1,13 @@
-import { lookup } from "node:dns/promises";
 import { once } from "node:events";
 import { type IncomingMessage, request } from "node:http";
-import { connect as connectTcp, isIP, type LookupFunction } from "node:net";
+import { connect as connectTcp, isIP } from "node:net";
 import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect as connectTls } from "node:tls";
-import { isMetadataName, isRefusedAddress } from "./address-guard.ts";
+import { pinnedTo } from "../../store/drivers/dialing.ts";
+import { isMetadataName, isRefusedAddress } from "../addresses.ts";
+import type { Guard } from "../guard.ts";
+import { resolveHost } from "../lookup.ts";
 import { percentDecode } from "./content.ts";
 import { bareHost, type HttpProxy, portOf, tunnelFor } from "./proxy.ts";
 
@@ -26,24 +28,10 @@ export interface Network {
   connect(target: Target, signal: AbortSignal): Promise<Duplex>;
 }
 
-/** Look-ups share two threads, so the requests to a name that is slow to resolve must not each take a turn. */
-const resolving = new Map<string, Promise<string[]>>();
-
 export const systemNetwork: Network = {
-  resolve(host) {
-    const addresses =
-      resolving.get(host) ??
-      lookup(host, { all: true })
-        .then((found) => found.map(({ address }) => address))
-        .finally(() => resolving.delete(host));
-    resolving.set(host, addresses);
-    return addresses;
-  },
+  resolve: resolveHost,
   async connect({ host, port, isSecure, addresses }, signal) {
-    const found = addresses.map((address) => ({ address, family: isIP(address) }));
-    const checked: LookupFunction = (_host, _options, done) => process.nextTick(done, null, found);
-    // Node's default gives up on each address but the last after 250 ms, less than a slow link needs.
-    const options = { host, port, lookup: checked, autoSelectFamily: true, autoSelectFamilyAttemptTimeout: 2000 };
+    const options = { ...pinnedTo(addresses), host, port };
     const socket = isSecure ? connectTls({ ...options, servername: isIP(host) ? "" : host }) : connectTcp(options);
     try {
       await once(socket, isSecure ? "secureConnect" : "connect", { signal });
@@ -58,15 +46,17 @@ export const systemNetwork: Network = {
 interface Dialing {
   signal: AbortSignal;
   network?: Network;
+  guard?: Guard;
   /** The certificate that the far end of a tunnel is checked against. */
   ca?: string | Buffer;
 }
 
 /** Resolves the name once and dials only what was checked, so that a second answer cannot differ from the first. */
-export async function connectGuarded(url: URL, { network = systemNetwork, signal }: Dialing): Promise<Duplex> {
+export async function connectGuarded(url: URL, { network = systemNetwork, signal, guard }: Dialing): Promise<Duplex> {
   const host = bareHost(url);
   const addresses = isIP(host) ? [host] : await unlessAborted(network.resolve(host), signal);
   refuse(addresses.find(isRefusedAddress));
+  if (guard) await unlessAborted(guard.check(host, portOf(url), addresses), signal);
   return network.connect({ host, port: portOf(url), isSecure: url.protocol === "https:", addresses }, signal);
 }
 
@@ -94,12 +84,14 @@ export async function openOwnTunnel(url: URL, ca?: string | Buffer): Promise<Dup
 }
 
 /** The proxy resolves the name itself, so one that cannot be resolved here is passed on. */
-export async function guardProxied(url: URL, { network = systemNetwork, signal }: Dialing): Promise<void> {
+export async function guardProxied(url: URL, { network = systemNetwork, signal, guard }: Dialing): Promise<void> {
   const host = bareHost(url);
   refuse(isMetadataName(host) ? host : undefined);
   const lookUp = (): Promise<string[]> =>
     Promise.race([network.resolve(host).catch(() => []), sleep(PROXIED_LOOKUP_MS, [], { ref: false })]);
-  refuse((isIP(host) ? [host] : await unlessAborted(lookUp(), signal)).find(isRefusedAddress));
+  const addresses = isIP(host) ? [host] : await unlessAborted(lookUp(), signal);
+  refuse(addresses.find(isRefusedAddress));
+  if (guard) await unlessAborted(guard.check(host, portOf(url), addresses), signal);
 }
 
 /** The header for the login in a URL, if it has one. */

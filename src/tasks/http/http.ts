@@ -31,7 +31,7 @@ export function httpExecutor({ limits }: { limits: Limits }): Executor {
   return {
     slots: limits.httpSlots,
     repeatable: false,
-    async run(input, signal, { reserve, files }) {
+    async run(input, signal, { reserve, files, guard }) {
       const { sendHttp } = await import("./send.ts");
       const { file, saveAs, hasTimeout } = input as HttpInput;
       const timeouts = hasTimeout ? undefined : DEFAULT_TIMEOUTS;
@@ -45,7 +45,8 @@ export function httpExecutor({ limits }: { limits: Limits }): Executor {
                 saved = { [path]: { name: basename(path), ...(await files.keep(() => body)) } };
               };
         const request = requestOf(input as HttpInput, file === undefined ? undefined : await fileBody(file, files));
-        return await outcomeOf(await sendHttp(request, { limits, signal, reserve, save, ...timeouts }), limits, saved);
+        const options = { limits, signal, reserve, save, guard: await guard?.(), ...timeouts };
+        return await outcomeOf(await sendHttp(request, options), limits, saved);
       } catch (error) {
         return signal.aborted ? { status: "canceled" } : { status: "failed", error: (error as Error).message };
       }

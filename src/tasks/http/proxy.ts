@@ -32,6 +32,10 @@ export function tunnelFor(target: URL): HttpProxy | undefined {
   return target.protocol === "https:" && !isLoopback(target.hostname) ? proxyFor(target) : undefined;
 }
 
+export function withoutLogin(proxy: HttpProxy | undefined): HttpProxy | undefined {
+  return proxy && { ...proxy, url: new URL(proxy.url.origin) };
+}
+
 export function bareHost({ hostname }: URL): string {
   return hostname.replace(/^\[|\]$/g, "");
 }

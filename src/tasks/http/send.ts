@@ -4,10 +4,11 @@ import { type Duplex, Readable } from "node:stream";
 import pLimit from "p-limit";
 import { type Limits, overLimit } from "../../expressions/limits.ts";
 import type { Bytes } from "../../store/blobs/content.ts";
+import type { Guard } from "../guard.ts";
 import { Spool } from "../spool.ts";
 import { connectGuarded, connectThrough, guardProxied, loginHeader, type Network } from "./connection.ts";
 import { contentText, decompress, decompressed, headerText } from "./content.ts";
-import { type HttpProxy, type ProxyChoice, proxyFor } from "./proxy.ts";
+import { type HttpProxy, type ProxyChoice, proxyFor, withoutLogin } from "./proxy.ts";
 
 type Header = [name: string, value: string];
 
@@ -40,6 +41,7 @@ export interface SendOptions {
   reserve?(bytes: number): Promise<void>;
   /** Takes the body of a 2xx response as it comes, of any size. The response then has none. */
   save?(body: Bytes): Promise<void>;
+  guard?: Guard;
   network?: Network;
   chooseProxy?: ProxyChoice;
 }
@@ -96,14 +98,15 @@ function follow(hop: Hop, status: number, location: string): Hop {
 
 /** A connection serves one request: a kept one may be closed under the next, which could then not be sent again. */
 async function exchange<T>(hop: Hop, options: SendOptions, read: (reply: IncomingMessage) => Promise<T>): Promise<T> {
-  const { signal, readTimeoutMs, chooseProxy = proxyFor } = options;
+  const { signal, readTimeoutMs, guard, chooseProxy = proxyFor } = options;
   const { url, method, body } = hop;
   // A proxy would take it as the order to connect to a host that the guard has not seen.
   if (method === "CONNECT") throw new Error("the method CONNECT cannot be used");
-  const proxy = chooseProxy(url);
+  const proxy = guard ? withoutLogin(chooseProxy(url)) : chooseProxy(url);
   const forwarder = url.protocol === "http:" ? proxy : undefined;
   const socket = await connect(hop, proxy, options);
   try {
+    guard?.checkConnected(socket as Socket);
     const sent = httpRequest({
       createConnection: () => socket,
       method,
@@ -159,10 +162,10 @@ function plainly(error: NodeJS.ErrnoException): Error {
 }
 
 async function connect({ url, headers }: Hop, proxy: HttpProxy | undefined, options: SendOptions): Promise<Duplex> {
-  const { signal, connectTimeoutMs, network } = options;
+  const { signal, connectTimeoutMs, network, guard } = options;
   signal.throwIfAborted();
   const timeout = connectTimeoutMs ? AbortSignal.timeout(connectTimeoutMs) : undefined;
-  const dialing = { network, signal: timeout ? AbortSignal.any([signal, timeout]) : signal };
+  const dialing = { network, guard, signal: timeout ? AbortSignal.any([signal, timeout]) : signal };
   try {
     if (!proxy) return await connectGuarded(url, dialing);
     // Some proxies go by this header, and not by the URL.

@@ -6,8 +6,10 @@ import mysql, {
   type TypeCast,
 } from "mysql2";
 import { type Json, numberFromText, tryParseJson } from "../../expressions/json.ts";
+import { whileConnecting } from "../../store/drivers/dialing.ts";
 import { connectToMysql, hangUp, killSession, SESSION_NAME, socketOf } from "../../store/drivers/mysql/client.ts";
-import { readMysqlUrl } from "../../store/drivers/mysql/url.ts";
+import { type MysqlSettings, readMysqlUrl } from "../../store/drivers/mysql/url.ts";
+import type { Guard } from "../guard.ts";
 import { plainValue, type Rows, textOf } from "./rows.ts";
 import { CONNECT_TIMEOUT_MS, type Parameter, parameterOf, type Session } from "./session.ts";
 
@@ -19,6 +21,8 @@ const SETTINGS = `SET NAMES utf8mb4 COLLATE utf8mb4_unicode_ci, time_zone = '+00
 /** A variable also makes a proxy that shares its connections, as ProxySQL does, keep this one for this client alone. */
 const NAME_SESSION = `SELECT @baton_session := ${SESSION_NAME} AS name
   FROM information_schema.processlist WHERE id = CONNECTION_ID()`;
+/** MySQL has the first of these, and newer releases of MariaDB the second. */
+const IDENTITY = `SHOW GLOBAL VARIABLES WHERE Variable_name IN ('server_uuid', 'server_uid', 'hostname', 'port', 'datadir')`;
 /**
  * The server only warns that it has cut a GROUP_CONCAT, given NULL for a value past `max_allowed_packet`, ended a query
  * early at one of MariaDB's limits, or put ? or NULL for text that it could not convert.
@@ -30,9 +34,10 @@ const asBytes: TypeCast = (field, next) =>
   /STRING|VARCHAR|BLOB|ENUM|SET|JSON/.test(field.type) ? field.buffer() : next();
 
 /** MySQL and MariaDB. */
-export async function mysqlSession(url: string, signal: AbortSignal): Promise<Session> {
-  const settings = readMysqlUrl(url);
+export async function mysqlSession(url: string, signal: AbortSignal, guard?: Guard): Promise<Session> {
+  const settings: MysqlSettings = readMysqlUrl(url);
   const dialing = { timeoutMs: CONNECT_TIMEOUT_MS, signal };
+  if (guard) settings.addresses = await whileConnecting(guard.addressesOf(settings.host, settings.port), dialing);
   const connection = await connectToMysql(settings, { supportBigNumbers: true, dateStrings: true }, dialing);
   const ask = async (sql: string): Promise<RowDataPacket[]> =>
     (await connection.promise().query<RowDataPacket[]>(sql))[0];
@@ -43,6 +48,8 @@ export async function mysqlSession(url: string, signal: AbortSignal): Promise<Se
       // What only speaks MySQL's protocol may list no sessions. Its statements run, and are never killed.
       name = (await ask(NAME_SESSION).catch(() => []))[0]?.name;
       await ask(SETTINGS);
+      guard?.checkConnected(socketOf(connection));
+      await guard?.checkDatabase("mysql", IDENTITY, ask);
     },
     async run(query, params, rows) {
       const changed = await execute(connection, query, params.map(parameterOf), rows);

@@ -1,7 +1,9 @@
 import type pg from "pg";
 import type { Json } from "../../expressions/json.ts";
+import { whileConnecting } from "../../store/drivers/dialing.ts";
 import { cancelQuery, connectToPostgres, hangUp, socketOf, watchClient } from "../../store/drivers/postgres/client.ts";
-import { readPostgresUrl } from "../../store/drivers/postgres/url.ts";
+import { type PostgresHost, readPostgresUrl } from "../../store/drivers/postgres/url.ts";
+import type { Guard } from "../guard.ts";
 import { type ArrayType, readValue, writeValue } from "./postgres-values.ts";
 import { type Rows, textOf } from "./rows.ts";
 import { CONNECT_TIMEOUT_MS, type Session } from "./session.ts";
@@ -16,11 +18,29 @@ const ARRAY_TYPES = `
   SELECT id, element.typdelim AS delimiter, element.typoutput::text IN ('json_out', 'jsonb_out') AS "holdsJson"
   FROM types JOIN pg_type element ON element.oid = types.typelem`;
 
-export async function postgresSession(url: string, signal: AbortSignal): Promise<Session> {
-  const client = await connectToPostgres(readPostgresUrl(url), { timeoutMs: CONNECT_TIMEOUT_MS, signal });
+/** To the microsecond, and in a form that no setting of a session changes. */
+const STARTED =
+  "SELECT pg_catalog.encode(pg_catalog.timestamptz_send(pg_catalog.pg_postmaster_start_time()), 'hex') AS at";
+/** What only speaks PostgreSQL's protocol may lack those functions, or not support them. */
+const NOT_POSTGRES = ["42883", "0A000"];
+
+export async function postgresSession(url: string, signal: AbortSignal, guard?: Guard): Promise<Session> {
+  const [settings, dialing] = [readPostgresUrl(url, !guard), { timeoutMs: CONNECT_TIMEOUT_MS, signal }];
+  if (guard) settings.hosts = await whileConnecting(checkedHosts(settings.hosts, guard), dialing);
+  const client = await connectToPostgres(settings, dialing);
+  const ask = (sql: string): Promise<unknown[]> =>
+    client.query(sql).then(
+      ({ rows }) => rows,
+      (error) => (NOT_POSTGRES.includes(error.code) ? [] : Promise.reject(error)),
+    );
   return {
     socket: socketOf(client),
-    setUp: () => client.query(SETTINGS).then(() => watchClient(client)),
+    async setUp() {
+      guard?.checkConnected(socketOf(client));
+      await guard?.checkDatabase("postgres", STARTED, ask);
+      await client.query(SETTINGS);
+      await watchClient(client);
+    },
     async run(query, params, rows) {
       const arrays = params.some(Array.isArray) ? await arrayTypesOf(client, query) : [];
       const values = params.map((value, index) => writeValue(value, arrays[index]));
@@ -30,6 +50,15 @@ export async function postgresSession(url: string, signal: AbortSignal): Promise
     interrupt: () => cancelQuery(client, { timeoutMs: CONNECT_TIMEOUT_MS }),
     close: () => hangUp(client),
   };
+}
+
+/** One for each address that may be dialed. As ever, a host that cannot be reached gives way to the next. */
+async function checkedHosts(hosts: PostgresHost[], guard: Guard): Promise<PostgresHost[]> {
+  const checks = hosts.map(async (host) =>
+    (await guard.addressesOf(host.address, host.port)).map((address) => ({ ...host, address })),
+  );
+  const passed = (await Promise.all(checks.map((check) => check.catch(() => [])))).flat();
+  return passed.length > 0 ? passed : (await Promise.all(checks)).flat();
 }
 
 /** For each parameter that the server takes for an array, its type. */

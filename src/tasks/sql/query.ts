@@ -5,9 +5,11 @@ import type { Limits } from "../../expressions/limits.ts";
 import { readJson } from "../../expressions/read-json.ts";
 import { describeDriverError } from "../driver-error.ts";
 import type { ExecutorContext } from "../executor.ts";
+import { type Guard, HOST_USES } from "../guard.ts";
 import { inRelease, type Release } from "../release.ts";
 import { onceThereIsRoom } from "../room.ts";
 import type { RunFolders } from "../run-folders.ts";
+import { databaseRefusal } from "./guarded-url.ts";
 import { Rows, SUBJECT } from "./rows.ts";
 import { parameterOf, runInSession, type Session, StillRunning } from "./session.ts";
 import { SQL_URL, SQL_URL_RULE } from "./url.ts";
@@ -25,11 +27,15 @@ export type SqlInput = {
 type Setting = ExecutorContext & { folders: RunFolders; limits: Limits; signal: AbortSignal };
 
 export async function runQuery(input: SqlInput, setting: Setting): Promise<Outcome> {
+  const guard = await setting.guard?.();
+  if (input.variable !== undefined) guard?.refuse(HOST_USES.variable);
   const url = input.variable === undefined ? input.url : process.env[input.variable];
   if (!url && input.variable) return { status: "failed", error: `The variable ${input.variable} is not set` };
   if (!url || !SQL_URL.test(url)) return { status: "failed", error: `The database's URL must ${SQL_URL_RULE}` };
+  const refusal = guard && databaseRefusal(url, guard);
+  if (refusal) return { status: "failed", error: refusal };
   try {
-    const json = await jsonOf(url, input, setting);
+    const json = await jsonOf(url, input, setting, guard);
     await setting.reserve(json.length);
     return { status: "succeeded", output: await readJson(new TextDecoder().decode(json), SUBJECT, setting.limits) };
   } catch (error) {
@@ -43,6 +49,7 @@ async function jsonOf(
   url: string,
   input: SqlInput,
   { folders, runId, limits, signal, force }: Setting,
+  guard: Guard | undefined,
 ): Promise<Uint8Array> {
   const path = /^sqlite:(?:\/\/)?(.*)$/is.exec(url)?.[1];
   if (path !== undefined) {
@@ -52,10 +59,10 @@ async function jsonOf(
     if (!input.folder && !isAbsolute(path)) await onceThereIsRoom(() => folders.make(runId), signal);
     return (await import("./sqlite.ts")).runOnSqlite({ ...statement, file, limits }, signal);
   }
-  return runInSession(await sessionAt(url, signal), input, new Rows(limits), signal, force);
+  return runInSession(await sessionAt(url, signal, guard), input, new Rows(limits), signal, force);
 }
 
-async function sessionAt(url: string, signal: AbortSignal): Promise<Session> {
-  if (/^postgres/i.test(url)) return (await import("./postgres.ts")).postgresSession(url, signal);
-  return (await import("./mysql.ts")).mysqlSession(url, signal);
+async function sessionAt(url: string, signal: AbortSignal, guard: Guard | undefined): Promise<Session> {
+  if (/^postgres/i.test(url)) return (await import("./postgres.ts")).postgresSession(url, signal, guard);
+  return (await import("./mysql.ts")).mysqlSession(url, signal, guard);
 }

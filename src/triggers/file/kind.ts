@@ -6,6 +6,7 @@ import { pause } from "../../runtime/clock.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { File, Files } from "../../tasks/files/search.ts";
 import { hasMoreSpellings } from "../../tasks/files/spellings.ts";
+import { HOST_USES } from "../../tasks/guard.ts";
 import { describeSelector } from "../../tasks/placement.ts";
 import type { TriggerEvent, TriggerKind } from "../kind.ts";
 import { agentShape, fixedSelector } from "../selector.ts";
@@ -56,12 +57,13 @@ export const file: TriggerKind<{ files: Files }> = {
   }),
   source: {
     // It looks instead of listening, which also works on network drives and after an outage.
-    async watch({ files }, _from, fire, signal, { clock, showProblem }) {
+    async watch({ files }, _from, fire, signal, { clock, showProblem, guard }) {
       const sightings = new Sightings(clock);
       // An agent looks for itself, and offers what it finds.
       while (files.agent === undefined && !signal.aborted) {
-        await sightings.scan(files, (found) => fire(eventOf(found)).then(() => true), true);
-        showProblem(sightings.missing && `There is no folder ${sightings.missing}`);
+        const refusal = (await guard())?.refusal(HOST_USES.watch);
+        if (!refusal) await sightings.scan(files, (found) => fire(eventOf(found)).then(() => true), true);
+        showProblem(refusal ?? (sightings.missing && `There is no folder ${sightings.missing}`));
         await pause(clock, SCAN_MS, signal);
       }
     },

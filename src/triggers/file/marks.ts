@@ -1,18 +1,23 @@
 // A file's mark is deleted once the host that had the file has not found it for the whole retention.
 import type { Store } from "../../store/store.ts";
-import type { Mark, MarkPlace } from "../../store/triggers.ts";
+import { MARKS_PER_PAGE, type Mark, type MarkPlace } from "../../store/triggers.ts";
 import type { MarkedFile } from "./sightings.ts";
 
 /** As `eventOf` names a mark. */
 const MARK = /^(?:passed over )?(?:([^/]+):)?(\/.*)$/s;
 
-/** The next page of the marks of an agent's files, or of the servers'. `next` is missing once all have been seen. */
+/** The next page of the marks of an agent's files, or of the servers', in these views. `next` is missing once all have been seen. */
 export async function markedFiles(
-  store: Store,
+  stores: Store[],
   agent: string | undefined,
   after: MarkPlace | undefined,
 ): Promise<{ files: MarkedFile[]; next?: MarkPlace }> {
-  const marks = await store.triggers.marksAfter(after);
+  const pages = await Promise.all(stores.map(({ triggers }) => triggers.marksAfter(after)));
+  // No page has left out a mark that comes before any of these.
+  const marks = pages
+    .flat()
+    .sort((a, b) => (a.place.join("\0") < b.place.join("\0") ? -1 : 1))
+    .slice(0, MARKS_PER_PAGE);
   const files = marks.flatMap(({ trigger, name, isMissing }) => {
     const [, host, path] = MARK.exec(name) ?? [];
     return path !== undefined && host === agent ? { trigger, name, path, isMissing } : [];

@@ -1,5 +1,6 @@
 import { type Diagram, triggerNodeId } from "../../../catalog/diagram.ts";
 import type { Dialect } from "../../../catalog/dialect.ts";
+import { calledNamespace } from "../../../engine/kinds/call.ts";
 import { itemsOf } from "../../../engine/kinds/containers.ts";
 import type { Attempt, RunHead } from "../../../engine/run.ts";
 import { stringifyJson } from "../../../expressions/json.ts";
@@ -90,7 +91,7 @@ export class PictureBuilder {
       gaps: attempt.gaps?.map((gap) => ({ ...gap, from: gap.from - this.originMs, to: gap.to - this.originMs })),
       items: isEach(attempt, run, graph) ? itemCounts(attempt) : undefined,
       retries: attempt.retries || undefined,
-      child: attempt.child,
+      child: calledNamespace(attempt) ? undefined : attempt.child,
       holds: exit === undefined || undefined,
       retried: exit === "retried" || undefined,
       handled: isHandled(attempt, run, graph) || undefined,

@@ -1,10 +1,11 @@
 import { enrolledAgents } from "../../../catalog/agents.ts";
 import { isQueuePaused } from "../../../catalog/paused-queues.ts";
+import { calledNamespace } from "../../../engine/kinds/call.ts";
 import { shownLockName } from "../../../engine/lock-names.ts";
 import type { Attempt, Lock, RunHead } from "../../../engine/run.ts";
 import { SILENT_AFTER_MS } from "../../../runtime/queues/pollers.ts";
 import { isGuarded } from "../../../store/rows.ts";
-import { describeSelector, placementOf, type Selector, selects } from "../../../tasks/placement.ts";
+import { agentOf, describeSelector, placementOf, type Selector, selects } from "../../../tasks/placement.ts";
 import { holdOn } from "../../holds/holds.ts";
 import type { Needs } from "../../needs.ts";
 import type { Group } from "./tokens.ts";
@@ -56,6 +57,7 @@ async function tellKind(parts: Needs, head: RunHead, group: Group, nowMs: number
 /** For the waits that the attempt alone explains. */
 function plainText({ oldest, kind, count, text, lastError }: Group, nowMs: number): string {
   const { status, dueAt = nowMs, startedAt = nowMs, updatedAt, worker, child, job, cleaning } = oldest;
+  const namespace = calledNamespace(oldest);
   const holder = worker ? `the worker "${worker}"` : "a worker";
   switch (kind) {
     case "worker":
@@ -69,7 +71,7 @@ function plainText({ oldest, kind, count, text, lastError }: Group, nowMs: numbe
     case "retry":
       return `waits until ${upcoming(dueAt, nowMs)} for try ${oldest.retries + 1}${lastError ? `, after: ${brief(lastError)}` : ""}`;
     case "child":
-      return `waits for the run ${child}`;
+      return `waits for the run ${child}${namespace ? ` of the namespace ${namespace}` : ""}`;
     case "pause":
       return `has ${status === "canceled" ? "been canceled" : status}, and its token moves on once the run is resumed`;
     case "moving":
@@ -94,10 +96,10 @@ async function tellAgent(
     status === "queued"
       ? enrolledAgents(catalog)
           .filter((host) => selects(selector, host))
-          .map(({ name }) => name)
-      : [worker];
+          .map(({ id }) => id)
+      : [agentOf(attempt.job?.server) ?? ""];
   const presences = await store.agents.presences();
-  const silentMs = nowMs - Math.max(0, ...able.map((name) => presences.get(name)?.seenAt ?? 0));
+  const silentMs = nowMs - Math.max(0, ...able.map((id) => presences.get(id)?.seenAt ?? 0));
   const needsAttention = silentMs > AGENT_SILENT_AFTER_MS;
   const heard = silentMs === nowMs ? "which has never connected" : `last heard from ${inWords(silentMs)} ago`;
   if (status === "canceling")

@@ -1,6 +1,6 @@
 import { connect, type Socket } from "node:net";
 import mysql, { type Connection, type ConnectionOptions, type SslOptions } from "mysql2";
-import { type Dialing, KEEP_ALIVE_MS, whileConnecting } from "../dialing.ts";
+import { type Dialing, KEEP_ALIVE_MS, pinnedTo, whileConnecting } from "../dialing.ts";
 import { readAuthorities, readTlsFile } from "../tls-files.ts";
 import type { MysqlSettings } from "./url.ts";
 
@@ -26,10 +26,12 @@ export async function connectToMysql(
   });
 }
 
-async function open({ host, port, socket, account }: MysqlSettings, options: ConnectionOptions, dialing: Dialing) {
+async function open(settings: MysqlSettings, options: ConnectionOptions, dialing: Dialing) {
+  const { host, port, socket, account, addresses } = settings;
+  const pinned = addresses && pinnedTo(addresses);
   const stream = socket
     ? connect(socket)
-    : connect({ host, port, noDelay: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS });
+    : connect({ ...pinned, host, port, noDelay: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS });
   // The driver does not tell TLS an IP address, so Node would check the certificate against "localhost".
   // Its last resort before that is the socket's `_host`.
   Object.assign(stream, { _host: host });

@@ -3,7 +3,8 @@ import { oneOf, portFrom, refuseUrl, splitUrl } from "../url.ts";
 const OPTIONS = ["ssl-mode", "ssl-ca", "ssl-cert", "ssl-key", "socket", "allowPublicKeyRetrieval"];
 const MODES = ["DISABLED", "PREFERRED", "REQUIRED", "VERIFY_CA", "VERIFY_IDENTITY"] as const;
 
-export type MysqlSettings = ReturnType<typeof readMysqlUrl>;
+/** With `addresses`, only those are dialed. */
+export type MysqlSettings = ReturnType<typeof readMysqlUrl> & { addresses?: string[] };
 
 /** Options have the meaning that MySQL's own clients give them. An unknown one may be asking for TLS, and is refused. */
 export function readMysqlUrl(text: string) {

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import type { Socket } from "node:net";
+import { isIP, type Socket } from "node:net";
 import { type ConnectionOptions, checkServerIdentity } from "node:tls";
 import pg from "pg";
 import { type Dialing, KEEP_ALIVE_MS, whileConnecting } from "../dialing.ts";
@@ -115,6 +115,7 @@ function tlsOptions({ tls }: PostgresSettings, { name }: PostgresHost): Connecti
     cert: readTlsFile(tls.certificate),
     key: readTlsFile(tls.key),
     passphrase,
+    ...(!isIP(name) && { servername: name }),
     ...(minVersion && { minVersion }),
     ...(maxVersion && { maxVersion }),
     rejectUnauthorized: authorities !== undefined,

@@ -54,9 +54,9 @@ export interface PostgresHost {
   port: number;
 }
 
-/** Reads a URL as libpq does, with its variables and default files. An unknown parameter may be asking for TLS, and is refused. */
-export function readPostgresUrl(text: string) {
-  const given = parametersOf(text);
+/** Reads a URL as libpq does, with its variables and default files if it `usesDefaults`. An unknown parameter may be asking for TLS, and is refused. */
+export function readPostgresUrl(text: string, usesDefaults = true) {
+  const given = parametersOf(text, usesDefaults ? process.env : {});
   const choice = <const Value extends string>(name: Name, values: readonly Value[]): Value | undefined => {
     const value = given(name);
     return value === undefined ? undefined : oneOf(name, value, values);
@@ -67,7 +67,7 @@ export function readPostgresUrl(text: string) {
     return /^\s*[-+]?\d+\s*$/.test(value) ? Number(value) : refuseUrl(`${name} must be a whole number`);
   };
   const file = (name: Name, standard: string): string | undefined =>
-    given(name) ?? [join(homedir(), ".postgresql", standard)].find((path) => existsSync(path));
+    given(name) ?? [join(homedir(), ".postgresql", standard)].find((path) => usesDefaults && existsSync(path));
 
   // libpq would prefer TLS, and go on in plain text when the certificate fails the check that was asked for.
   const mode = choice("sslmode", SSL_MODES) ?? (given("sslrootcert") ? "verify-full" : "prefer");
@@ -84,6 +84,12 @@ export function readPostgresUrl(text: string) {
   number("keepalives_interval");
   number("keepalives_count");
 
+  const login = {
+    user: given("user"),
+    password: given("password"),
+    database: given("dbname"),
+    options: given("options"),
+  };
   const certificate = file("sslcert", "postgresql.crt");
   return {
     hosts: hostsOf(given),
@@ -94,10 +100,7 @@ export function readPostgresUrl(text: string) {
     idleSeconds: number("keepalives_idle"),
     channelBinding: choice("channel_binding", ["disable", "prefer", "require"]) ?? "prefer",
     startup: {
-      user: given("user"),
-      password: given("password"),
-      database: given("dbname"),
-      options: given("options"),
+      ...(usesDefaults ? login : withNothingLeftOut(login)),
       application_name: given("application_name") ?? given("fallback_application_name") ?? "baton",
     },
     tls: {
@@ -114,7 +117,18 @@ export function readPostgresUrl(text: string) {
   };
 }
 
-function parametersOf(text: string): Given {
+/** The driver would fill in what is empty from the same variables, and from `~/.pgpass`. */
+function withNothingLeftOut({ user, password = "", database, options }: Record<string, string | undefined>) {
+  return {
+    user: user ?? refuseUrl("The URL must name a user, as in postgres://user@host/orders"),
+    password: () => password,
+    database: database ?? user,
+    // Some poolers refuse this parameter even if it is blank.
+    options: options ?? (process.env.PGOPTIONS && " "),
+  };
+}
+
+function parametersOf(text: string, env: NodeJS.ProcessEnv): Given {
   const { user, password, hosts, database, parameters } = splitUrl(text);
   const [host, port] = [hosts.map((each) => each.host).join(), hosts.map((each) => each.port).join()];
   const values = new Map(Object.entries({ user, password, host, port, dbname: database }).filter(([, part]) => part));
@@ -125,7 +139,7 @@ function parametersOf(text: string): Given {
     else if (Object.hasOwn(VARIABLES, name)) values.set(name, value);
     else refuseUrl(`A PostgreSQL URL has no parameter "${name}". It takes ${Object.keys(VARIABLES).join(", ")}.`);
   }
-  return (name) => (values.get(name) ?? process.env[VARIABLES[name]]) || undefined;
+  return (name) => (values.get(name) ?? env[VARIABLES[name]]) || undefined;
 }
 
 function hostsOf(given: Given): PostgresHost[] {

@@ -1,13 +1,15 @@
 import { BlockList, isIPv4 } from "node:net";
 
+export type Subnet = [address: string, prefix: number];
+
 // Link-local addresses, where most clouds serve instance credentials, then the metadata services that lie elsewhere.
-const IPV4: [address: string, prefix: number][] = [
+const IPV4: Subnet[] = [
   ["169.254.0.0", 16],
   ["100.100.100.200", 32], // Alibaba
   ["168.63.129.16", 32], // Azure
   ["192.0.0.192", 32], // Oracle
 ];
-const IPV6: [address: string, prefix: number][] = [
+const IPV6: Subnet[] = [
   ["fe80::", 10],
   ["fd00:ec2::", 64], // AWS
   ["fd20:ce::254", 128], // Google
@@ -20,17 +22,19 @@ const IPV4_CARRIERS = ["::ffff:", "::", "::ffff:0:", "64:ff9b::", "64:ff9b:1::"]
 /** The names that clouds give those services, which a proxy may be able to resolve where this host cannot. */
 const NAMES = /^(metadata(\.google\.internal|\.goog|\.tencentyun\.com)?|instance-data(\..+\.internal)?)\.?$/i;
 
-const refused = new BlockList();
-for (const [address, prefix] of IPV6) refused.addSubnet(address, prefix, "ipv6");
-for (const [address, prefix] of IPV4) {
-  refused.addSubnet(address, prefix, "ipv4");
-  const groups = Buffer.from(address.split(".").map(Number)).toString("hex").replace(/^..../, "$&:");
-  for (const carrier of IPV4_CARRIERS) refused.addSubnet(carrier + groups, 96 + prefix, "ipv6");
-  refused.addSubnet(`2002:${groups}::`, 16 + prefix, "ipv6"); // 6to4
-}
+export const isRefusedAddress = anySpellingOf([...IPV4, ...IPV6]);
 
-export function isRefusedAddress(address: string): boolean {
-  return refused.check(address.replace(/%.*/, ""), isIPv4(address) ? "ipv4" : "ipv6");
+/** Tells whether an address is in one of the subnets, or is an IPv6 address that leads to one that is. */
+export function anySpellingOf(subnets: Subnet[]): (address: string) => boolean {
+  const list = new BlockList();
+  for (const [address, prefix] of subnets) {
+    list.addSubnet(address, prefix, isIPv4(address) ? "ipv4" : "ipv6");
+    if (!isIPv4(address)) continue;
+    const groups = Buffer.from(address.split(".").map(Number)).toString("hex").replace(/^..../, "$&:");
+    for (const carrier of IPV4_CARRIERS) list.addSubnet(carrier + groups, 96 + prefix, "ipv6");
+    list.addSubnet(`2002:${groups}::`, 16 + prefix, "ipv6"); // 6to4
+  }
+  return (address) => list.check(address.replace(/%.*/, ""), isIPv4(address) ? "ipv4" : "ipv6");
 }
 
 export function isMetadataName(host: string): boolean {

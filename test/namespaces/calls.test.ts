@@ -1,0 +1,94 @@
+import { expect, test, vi } from "vitest";
+import { openTeams } from "./teams.ts";
+
+const OPEN = "triggers: { called: { workflow: { from: [red] } } }";
+const CALLER = 'inputs: { flow: {} }\ntasks: { ask: { call: "${{ inputs.flow }}" } }';
+
+const childOf = (team, id) =>
+  vi.waitUntil(async () => (await team("GET", `/v1/runs/${id}`)).body.attempts.at(-1)?.child);
+
+test("a call is refused in the same words, whatever exists", async () => {
+  const { red, blue } = await openTeams();
+  await red.apply("caller", CALLER);
+  await blue.apply("closed", "triggers: { called: { workflow: {} } }\ninputs: { x: {} }\ntasks: { a: { set: {} } }");
+  await blue.apply("theirs", "triggers: { called: { workflow: { from: green } } }\ntasks: { a: { set: {} } }");
+  const errors = new Set();
+  for (const flow of ["blue/closed", "blue/theirs", "blue/close", "nowhere/closed", "default/closed"])
+    errors.add((await red.run("caller", { flow })).error.replace(flow, "NAME"));
+  expect([...errors]).toEqual([expect.stringContaining('There is no flow "NAME" that the namespace red may call')]);
+  expect((await blue("GET", "/v1/runs")).body).toEqual([]);
+});
+
+test("each side keeps its secrets and its run to itself", async () => {
+  const { red, blue, enrol } = await openTeams();
+  const [reds, blues] = [await enrol(red, { name: "a" }), await enrol(blue, { name: "a" })];
+  const secrets = { given: "red-given-value", kept: "red-kept-value", lines: "red-first-line\nred-second-line" };
+  for (const [name, value] of Object.entries(secrets)) await red("PUT", `/v1/secrets/${name}`, { value });
+  await blue("PUT", "/v1/secrets/kept", { value: "blue-kept-value" });
+  await blue.apply(
+    "work",
+    `${OPEN}\ninputs: { text: {} }\noutputs: { said: "\${{ tasks.inner.output }}" }
+tasks: { inner: { run: x, agent: a, stdin: "\${{ secrets.kept }} \${{ inputs.text }}" } }`,
+  );
+  await red.apply(
+    "caller",
+    `tasks:
+  read: { run: x, agent: a, stdin: "\${{ secrets.given }} \${{ secrets.kept }} \${{ secrets.lines }}" }
+  ask: { call: { flow: blue/work, input: { text: "\${{ tasks.read.output }}" } } }
+  use: { run: x, agent: a, stdin: "\${{ tasks.ask.output.said }}" }`,
+  );
+  async function work(agent, output) {
+    const task = await vi.waitUntil(async () => (await agent.orders()).start[0]);
+    await agent("result", { ...task, outcome: { status: "succeeded", output } });
+    return task;
+  }
+  const id = await red.start("caller");
+  await work(reds, ["red-given-value", "red-first-line"]);
+  const child = await childOf(red, id);
+  expect((await red("GET", `/v1/runs/${id}/why`)).text).not.toContain("inner");
+  const inner = await work(blues, "made with blue-kept-value");
+  expect(inner.input.stdin).toBe('blue-kept-value ["red-given-value","red-first-line"]');
+  expect(JSON.stringify(inner)).not.toMatch(/red-kept|red-second/);
+  const use = await work(reds, null);
+  expect(use.input.stdin).toBe("made with ***");
+  expect(JSON.stringify(use)).not.toContain("blue-kept");
+
+  expect((await red.ended(id)).attempts[1]).toMatchObject({ child, childNamespace: "blue" });
+  const called = await blue("GET", `/v1/runs/${child}`);
+  expect(called.body).toMatchObject({ status: "succeeded", parent: null, input: { text: ["***", "***"] } });
+  expect(called.text).not.toContain(id);
+  expect((await red("GET", `/v1/runs/${child}`)).status).toBe(404);
+  expect((await blue("GET", `/v1/runs/${id}`)).status).toBe(404);
+});
+
+test.each([false, true])("a cancel reaches the called run, with force: %s", async (force) => {
+  const { red, blue } = await openTeams();
+  await red.apply("caller", CALLER);
+  await blue.apply("work", `${OPEN}\ntasks: { inner: { call: deeper } }`);
+  await blue.apply("deeper", "triggers: { called: { workflow: {} } }\ntasks: { wait: { signal: go } }");
+  const id = await red.start("caller", { flow: "blue/work" });
+  const child = await childOf(red, id);
+  await vi.waitUntil(async () => (await blue("GET", "/v1/runs")).body.length === 2);
+  const deeper = await childOf(blue, child);
+  expect((await red("POST", `/v1/runs/${id}/cancel`, { force })).text).not.toContain(deeper);
+  const ends = [await red.ended(id), await blue.ended(child), await blue.ended(deeper)];
+  expect(ends.map(({ status }) => status)).toEqual(["canceled", "canceled", "canceled"]);
+});
+
+test("a retry calls anew, and only while it still may", async () => {
+  const { red, blue } = await openTeams();
+  await red.apply("caller", CALLER);
+  await blue.apply("work", `${OPEN}\ntasks: { inner: { fail: No stock } }`);
+  const { id, error } = await red.run("caller", { flow: "blue/work" });
+  expect(error).toContain("No stock");
+  const first = await childOf(red, id);
+  expect((await red("GET", `/v1/runs/${id}/why`)).text).not.toContain("The called run");
+  await red("POST", `/v1/runs/${id}/retry`, {});
+  expect((await red.ended(id)).attempts.at(-1).child).not.toBe(first);
+  expect((await blue.ended(first)).attempts).toHaveLength(1);
+
+  await blue.apply("work", "triggers: { called: { workflow: {} } }\ntasks: { inner: { set: {} } }");
+  await red("POST", `/v1/runs/${id}/retry`, {});
+  expect((await red.ended(id)).error).toContain("may call");
+  expect((await blue("GET", "/v1/runs")).body).toHaveLength(2);
+});
