@@ -69,6 +69,7 @@ export function describeAttempt(attempt: AttemptJson): string {
     ["Started", startedAt ?? ""],
     ["Time", elapsed(attempt)],
     ["Note", noteOn({ ...attempt, error: null })],
+    ["Files", Object.keys(attempt.files ?? {}).join(", ")],
   ];
   const parts = [table(facts.filter(([, value]) => value)), error, output !== null && jsonText(output, 2)];
   return [...parts, attempt.masked && MASKED_NOTE].filter(Boolean).join("\n\n");

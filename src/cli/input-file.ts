@@ -1,8 +1,11 @@
+import { createReadStream, existsSync } from "node:fs";
+import { basename } from "node:path";
 import { isObject, type JsonObject } from "../expressions/json.ts";
 import type { Limits } from "../expressions/limits.ts";
 import { OverLimit, readJson } from "../expressions/read-json.ts";
-import { readText } from "../flow/files/flow-files.ts";
+import { readText, whyUnreadable } from "../flow/files/flow-files.ts";
 import { Refusal } from "../runtime/refusal.ts";
+import type { Bytes, Content } from "../store/blobs/content.ts";
 
 export interface InputOptions {
   input?: Record<string, string>;
@@ -15,15 +18,32 @@ export interface GivenInput {
   textInput?: Record<string, string>;
 }
 
-/** Merges the files in their order, and `--input` over them. */
-export async function readInput({ input: typed, inputFile = [] }: InputOptions, limits: Limits): Promise<GivenInput> {
+/** Merges the files in their order, and `--input` over them. `keep` is given each file that is passed as NAME=PATH. */
+export async function readInput(
+  { input: typed, inputFile = [] }: InputOptions,
+  limits: Limits,
+  keep: (open: () => Bytes) => Promise<Content>,
+): Promise<GivenInput> {
   let given: GivenInput = {};
   for (const file of inputFile) {
-    const { input = {}, textInput } = await readWhole(file, limits);
+    const [, name, path] = (!existsSync(file) && /^([^=/]+)=(.+)$/s.exec(file)) || [];
+    const read: GivenInput =
+      name && path
+        ? { input: { [name]: { name: basename(path), ...(await keep(() => bytesOf(path))) } } }
+        : await readWhole(file, limits);
+    const { input = {}, textInput } = read;
     const earlier = Object.entries(given.textInput ?? {}).filter(([name]) => !Object.hasOwn(input, name));
     given = { input: { ...given.input, ...input }, textInput: { ...Object.fromEntries(earlier), ...textInput } };
   }
   return typed ? { ...given, textInput: { ...given.textInput, ...typed } } : given;
+}
+
+async function* bytesOf(path: string): Bytes {
+  try {
+    yield* createReadStream(path);
+  } catch (error) {
+    throw new Refusal("invalid", whyUnreadable(path, error));
+  }
 }
 
 async function readWhole(file: string, limits: Limits): Promise<GivenInput> {

@@ -33,7 +33,7 @@ export function oneLine(text: string): string {
 }
 
 /** Resolves once the reader has taken the text or left, so that awaiting it keeps memory bounded. */
-export function write(stream: NodeJS.WriteStream, text: string): Promise<void> {
+export function write(stream: NodeJS.WriteStream, text: string | Uint8Array): Promise<void> {
   return new Promise((resolve) => stream.write(text, () => resolve()));
 }
 

@@ -34,6 +34,7 @@ const ACTIONS: Record<CommandName, () => Promise<Action>> = {
   why: async () => (await import("./commands/why.ts")).why,
   history: async () => (await import("./commands/lists.ts")).history,
   logs: async () => (await import("./commands/logs.ts")).logs,
+  files: async () => (await import("./commands/files.ts")).files,
   triggers: async () => (await import("./commands/triggers.ts")).triggers,
   backfill: async () => (await import("./commands/triggers.ts")).backfill,
   cancel: async () => (await import("./commands/step-in.ts")).cancel,

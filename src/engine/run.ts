@@ -12,6 +12,13 @@ type Cause = "timeout" | "lost";
 /** Stands for a stored file. It grants nothing: a run reads only the files that it holds. */
 export type FileReference = { name: string; bytes: number; sha256: string };
 
+/** The references in what a run is given. It gets the files of those that the giver may read. */
+export interface Passed {
+  hashes: string[];
+  /** A caller `reads` the runs of all flows in the namespace, of none, or of some. */
+  from: { run: string } | { caller: string; reads: boolean | ((flow: string) => boolean) };
+}
+
 export interface Outcome {
   status: EndStatus;
   output?: Json;
@@ -326,6 +333,7 @@ export type Launch = Pick<RunHead, "dialect" | "definition" | "flow" | "flowVers
     Pick<RunHead, "namespace" | "lineage" | "requester" | "awaitedBy" | "alertOf" | "retentionMs" | "settings">
   > & {
     once?: Once;
+    passed?: Passed;
   };
 
 /** A flow starts once for each key. */

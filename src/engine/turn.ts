@@ -129,6 +129,8 @@ export class Turn extends Draft implements Internals {
     if (!attempt.isSecret) return;
     const { secretsOf } = this.nodeOf(attempt);
     this.hide(secretsOf ? secretsOf(outcome) : (outcome.output ?? null));
+    // Views leave out a file whose hash is masked, in whichever run it turns up.
+    this.hide(Object.values(outcome.files ?? {}).map(({ sha256 }) => sha256));
   }
 
   setInput(input: JsonObject): void {
@@ -322,7 +324,7 @@ export class Turn extends Draft implements Internals {
       this.roomFor("The list of the task's files", given.files, attempt.files);
     if (problem) this.measuredBytes += this.limits.payloadBytes;
     const outcome: Outcome = problem ? { status: "failed", error: problem, final: true } : decided;
-    if (!problem) this.hideIfSecret(attempt, { ...decided, output });
+    if (!problem) this.hideIfSecret(attempt, { ...decided, output, files: given.files });
     if (!problem && output !== undefined) attempt.output = output;
     if (!problem && given.files) attempt.files = given.files;
     attempt.dueAt = undefined;

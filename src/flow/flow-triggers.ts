@@ -4,6 +4,7 @@ import type { Graph } from "../engine/graph.ts";
 import type { EndStatus, Launch, Once } from "../engine/run.ts";
 import type { Json } from "../expressions/json.ts";
 import type { Inherited } from "../runtime/definitions.ts";
+import { passedBy } from "../runtime/passed-files.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import { maskedError } from "../runtime/sealing/masks.ts";
 import type { Needs } from "../service/needs.ts";
@@ -103,7 +104,7 @@ export class FlowTriggers {
             throw maskedError(error, masks);
           },
         );
-        return { ...found, depth: depth + 1, masks, lineage };
+        return { ...found, depth: depth + 1, masks, lineage, passed: passedBy({ run: run.id }, run.output) };
       };
       await fireEvent(this.needs, row, { subject: run.id }, { launch }).catch((error: unknown) => {
         if (!(error instanceof Overtaken)) throw error;

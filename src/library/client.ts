@@ -6,17 +6,21 @@ import type { CommonRoute } from "../client/routes.ts";
 import { parseAttemptId } from "../engine/ids.ts";
 import { hasEnded } from "../engine/run.ts";
 import type { LogPage } from "../service/runs/logs.ts";
+import { SHA256 } from "../store/blobs/content.ts";
 import { Connection, closed } from "./connection.ts";
 import { BatonError } from "./errors.ts";
+import { rethrow } from "./refusals.ts";
 import type { Transport } from "./transport.ts";
 import type {
   Baton,
+  FileReference,
   FlowSource,
   Holds,
   LoadedFlow,
   LogEntry,
   Namespace,
   Run,
+  RunFile,
   StartOptions,
   StopOptions,
   Worker,
@@ -158,6 +162,32 @@ export class Client implements Baton {
 
   async deleteNamespace(name: string): Promise<void> {
     await this.#connection.ask("DELETE /v1/namespaces/:name", { name: namespaceName(name) });
+  }
+
+  async files(run: string): Promise<RunFile[]> {
+    return this.#connection.ask("GET /v1/runs/:id/files", { id: runId(run) });
+  }
+
+  async *download(run: string, file: FileReference): AsyncIterable<Uint8Array> {
+    if (!SHA256.test(file?.sha256)) throw new BatonError("invalid", "Give a file's reference, with its sha256.");
+    try {
+      // Workers go on while it closes, and may need their files.
+      if (this.#closing && this.#workers.size === 0) throw closed();
+      yield* this.#connection.transport.download(parseAttemptId(String(run)) ? run : runId(run), file.sha256);
+    } catch (error) {
+      rethrow(error);
+    }
+  }
+
+  async upload(name: string, content: string | Uint8Array | AsyncIterable<Uint8Array>): Promise<FileReference> {
+    const isWhole = typeof content === "string" || content instanceof Uint8Array;
+    if (typeof name !== "string" || !(isWhole || content?.[Symbol.asyncIterator]))
+      throw new BatonError("invalid", "Give the file's name, and then its text, bytes or stream.");
+    async function* bytes(): AsyncIterable<Uint8Array> {
+      for await (const chunk of isWhole ? [content] : content)
+        yield typeof chunk === "string" ? Buffer.from(chunk) : chunk;
+    }
+    return { name, ...(await this.#connection.track((signal) => this.#connection.transport.upload(bytes(), signal))) };
   }
 
   async close(options?: StopOptions): Promise<void> {

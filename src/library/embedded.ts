@@ -9,6 +9,8 @@ import { deploy, deployChecked } from "../flow/operations/deploy.ts";
 import { createDataFolder } from "../server/data-folder.ts";
 import { Host } from "../server/host.ts";
 import { read as readRequest } from "../service/request.ts";
+import { readFile } from "../service/runs/files.ts";
+import { uploadFile } from "../service/uploads/uploads.ts";
 import { adminIn, directCalls } from "./direct-calls.ts";
 import { BatonError } from "./errors.ts";
 import { loseClaims } from "./lost-claims.ts";
@@ -77,6 +79,10 @@ export async function embeddedTransport(options: OpenOptions): Promise<Transport
     limits,
     workerName: isShared ? PROCESS_NAME : SOLE_WORKER,
     ask: directCalls(needs, log),
+    upload: (source, signal) => uploadFile(needs, adminIn(needs), {}, source, signal),
+    async *download(id, sha256) {
+      yield* (await readFile(needs, adminIn(needs), { id, sha256 })).body;
+    },
     // Past the request's schema, which lets no caller say in which folder commands run.
     async deploy(flows, pruning) {
       const checked = await checkAll(flows, (flow) => checkInBackground(flow, limits));

@@ -5,6 +5,7 @@ import { Redial } from "../client/redial.ts";
 import type { RequestOf, Route } from "../client/routes.ts";
 import { DEFAULT_LIMITS } from "../expressions/limits.ts";
 import { Refusal } from "../runtime/refusal.ts";
+import { verified } from "../store/blobs/content.ts";
 import { BatonError } from "./errors.ts";
 import { checkLogger, type Transport } from "./transport.ts";
 import type { ConnectOptions } from "./types.ts";
@@ -65,6 +66,8 @@ export async function remoteTransport(options: ConnectOptions | undefined): Prom
     limits: DEFAULT_LIMITS,
     workerName: PROCESS_NAME,
     ask: redialing(client),
+    upload: (source, signal) => client.upload(source, signal),
+    download: (id, sha256) => verified(client.download(`/v1/runs/${id}/files/${sha256}`), sha256),
     async deploy(flows, pruning, signal) {
       const { sendDeploy } = await import("../client/deploy.ts");
       return sendDeploy(client, flows, pruning, signal);

@@ -2,6 +2,7 @@ import type { Ask, CommonRoute } from "../client/routes.ts";
 import type { Limits } from "../expressions/limits.ts";
 import type { FlowSource } from "../flow/compile/checked.ts";
 import type { Deployed, DeployRequest } from "../flow/operations/deploy.ts";
+import type { Bytes, Content } from "../store/blobs/content.ts";
 import { BatonError } from "./errors.ts";
 import type { Logger } from "./types.ts";
 
@@ -15,6 +16,8 @@ export interface Transport {
   readonly workerName: string;
   readonly ask: Ask<CommonRoute>;
   deploy(flows: FlowSource[], pruning: Omit<DeployRequest, "flows">, signal: AbortSignal): Promise<Deployed>;
+  upload(source: Bytes, signal: AbortSignal): Promise<Content>;
+  download(id: string, sha256: string): Bytes;
   /** Calls still work after it, so that workers can give their last answers. */
   stop?(drainMs: number): void;
   close?(): Promise<void>;

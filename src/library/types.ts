@@ -101,6 +101,12 @@ export interface Baton {
   /** Runs that have started keep the value that they had. */
   setSetting(name: string, value: string): Promise<void>;
   deleteSetting(name: string): Promise<void>;
+  /** The files that the run's tasks have kept so far. */
+  files(run: string): Promise<RunFile[]>;
+  /** Streams a file of the run. A worker gives its `task.id` in place of the run's, for a file in its input. */
+  download(run: string, file: FileReference): AsyncIterable<Uint8Array>;
+  /** Gives a reference for this program to pass within an hour, in an input, a signal or a task's output. */
+  upload(name: string, content: string | Uint8Array | AsyncIterable<Uint8Array>): Promise<FileReference>;
   /** Lets no attempt begin, in all flows or those that match a pattern, while those under way end. */
   hold(options?: { flow?: string; wholeServer?: boolean }): Promise<Holds>;
   /** Ends the hold with this pattern, or all holds. */
@@ -233,7 +239,12 @@ interface RunFacts extends Progress {
   attempts: Attempt[];
 }
 
+export type FileReference = { name: string; bytes: number; sha256: string };
+export type RunFile = FileReference & { task: string; item: number | null; attempt: string; path: string };
+
 export interface Attempt extends Progress {
+  /** Those that it kept, by path. */
+  files?: Record<string, FileReference>;
   task: string;
   status: "waiting" | "queued" | "running" | "canceling" | "succeeded" | "failed" | "canceled";
   output: Json;

@@ -1,6 +1,6 @@
 import type { RunEvent } from "../engine/events.ts";
 import type { Graph } from "../engine/graph.ts";
-import type { Attempt, RunHead } from "../engine/run.ts";
+import type { Attempt, Passed, RunHead } from "../engine/run.ts";
 import type { Json } from "../expressions/json.ts";
 import type { Intervention, Lane, LogEntry, StoredMessage } from "../store/run-records.ts";
 import type { Receipt } from "./receipts.ts";
@@ -18,6 +18,8 @@ export interface Change {
   ifIgnored?(): LogEntry[];
   /** The secrets' texts that the event may hold. */
   masks?: readonly string[];
+  /** The references that the event holds. */
+  passed?: Passed;
   /** Another definition for an ended run, which the event then starts afresh. */
   redefine?: Pick<RunHead, "definition" | "flowVersion"> & { graph: Graph };
   /** Deletes a run that has ended, and all that is stored of it. */

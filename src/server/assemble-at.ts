@@ -23,9 +23,10 @@ export async function assembleAt(
   });
 }
 
-/** Opens what `--db` names, or without it a store in memory. */
+/** Opens what `--db` names, or without it a store that goes with the process. */
 export async function openStoreAt(db: string | undefined): Promise<Store> {
-  if (db === undefined || db === ":memory:") return openStore(openSqlite(":memory:"));
+  // SQLite moves a store without a name to a temporary file once it outgrows its cache, as large files make it do.
+  if (db === undefined || db === ":memory:") return openStore(openSqlite(db ?? ""));
   try {
     if (isDatabaseUrl(db)) return await openStore(await connectTo(db));
     // Runs hold users' data. SQLite gives its other files the mode of this one.

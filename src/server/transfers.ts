@@ -4,6 +4,7 @@ import { Readable } from "node:stream";
 import type { FastifyInstance, FastifyReply, RouteOptions } from "fastify";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Bytes } from "../store/blobs/content.ts";
+import { plainName } from "../tasks/files/reference.ts";
 
 /** The connections on which a file is arriving. */
 const uploading = new WeakSet<Socket>();
@@ -50,15 +51,36 @@ export async function receiveFile<T>(
   }
 }
 
+/** A browser saves the file, and runs nothing in it. Only a picture gets its type, which the console needs to show it. */
+export function downloadHeaders(name: string): Record<string, string> {
+  const plain = plainName({ name });
+  const encoded = Buffer.from(plain)
+    .toString("latin1")
+    .replace(/[^\w.-]/g, (byte) => `%${byte.charCodeAt(0).toString(16)}`);
+  const image = /\.(png|jpe?g|gif|webp)$/.exec(name.toLowerCase())?.[1]?.replace("jpg", "jpeg");
+  return {
+    "content-disposition": `attachment; filename="${plain.replace(/[^\w .-]/g, "_")}"; filename*=UTF-8''${encoded}`,
+    "content-security-policy": "sandbox; default-src 'none'",
+    "cache-control": "no-store",
+    ...(image && { "content-type": `image/${image}` }),
+  };
+}
+
 /**
  * Streams a file, for a route with `bytes: "out"`. A failure before the first byte is answered as usual, and a later one
- * cuts the connection. The caller may set further headers first.
+ * cuts the connection.
  */
-export async function sendFile(reply: FastifyReply, bytes: number, body: Bytes): Promise<undefined> {
+export async function sendFile(
+  reply: FastifyReply,
+  bytes: number,
+  body: Bytes,
+  headers: Record<string, string> = {},
+): Promise<undefined> {
   const stream = Readable.from(body, { objectMode: false });
   await once(stream, "readable");
-  if (!reply.hasHeader("content-type")) reply.type("application/octet-stream");
   await reply
+    .type("application/octet-stream")
+    .headers(headers)
     .headers({ "content-length": bytes, "x-content-type-options": "nosniff", "x-accel-buffering": "no" })
     .send(stream);
 }

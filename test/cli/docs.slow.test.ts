@@ -29,7 +29,7 @@ const MEANWHILE = {
 
 test.each([
   "README.md",
-  ...["tutorial", "cli", "api", "triggers", "conductor", "agents", "security", "console"].map(
+  ...["tutorial", "files", "cli", "api", "triggers", "conductor", "agents", "security", "console"].map(
     (name) => `docs/${name}.md`,
   ),
 ])("the commands in %s print what it shows", async (page) => {

@@ -1,4 +1,4 @@
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { baton, startBaton } from "../support/cli.ts";
@@ -36,4 +36,11 @@ test("start takes a file, and says what is wrong with a bad one", async () => {
   expect(cut.stdout).toContain("cut.json is not JSON");
   expect(list.stdout).toContain("list.yaml must hold one map");
   expect(missing.stdout).toContain("Cannot read no.json");
+});
+
+test("a local run is given a file, and saves those that it keeps", async () => {
+  const task = `run: cat in in > out, input_files: { in: "\${{ inputs.data }}" }, output_files: out`;
+  const cwd = tempFolder({ "f.yaml": `inputs: { data: {} }\ntasks: { twice: { ${task} } }`, "a.txt": "ab" });
+  await baton(["run", "f.yaml", "--input-file", "data=a.txt", "--save-files", "kept"], { cwd });
+  expect(readFileSync(join(cwd, "kept/twice/out"), "utf8")).toBe("abab");
 });

@@ -1,6 +1,8 @@
 import { getEventListeners } from "node:events";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { Readable } from "node:stream";
+import { text as textOf } from "node:stream/consumers";
 import { pathToFileURL } from "node:url";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { runId } from "../../src/engine/ids.ts";
@@ -26,6 +28,24 @@ describe.each(Object.entries({ embedded, remote }))("%s", (_name, rig) => {
     await baton.work(name, perform);
     return baton.wait(await startTask(baton, name, options));
   }
+
+  test("passes an upload to a worker, which reads it and hands back a file for a command", async () => {
+    const text = `
+inputs: { file: {} }
+tasks:
+  shout: { worker: { queue: shout, input: { file: "\${{ inputs.file }}" } } }
+  twice: { run: cat in in > out, input_files: { in: "\${{ tasks.shout.output }}" }, output_files: out }`;
+    await baton.load({ name: "shouting", text });
+    await baton.work("shout", async ({ file }, task) =>
+      baton.upload("loud", (await textOf(baton.download(task.id, file))).toUpperCase()),
+    );
+    const { id } = await baton.start("shouting", { file: await baton.upload("quiet", Readable.from(["h", "i"])) });
+    expect(await baton.wait(id)).toMatchObject({ error: null });
+    const [file] = await baton.files(id);
+    expect([file.task, file.path, await textOf(baton.download(id, file))]).toEqual(["twice", "out", "HIHI"]);
+    const unknown = baton.download(id, { ...file, sha256: "0".repeat(64) });
+    await expect(textOf(unknown)).rejects.toMatchObject({ name: "BatonError", code: "missing" });
+  });
 
   test("loads files, folders and text, and keeps the version of what is unchanged", async () => {
     const folder = tempFolder({ "all/a.yaml": `\uFEFF${NAP}\r\n`, "all/a.test.yaml": "cases: []", "b.YML": NAP });

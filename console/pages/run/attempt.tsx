@@ -12,6 +12,7 @@ import { runHref } from "../../ui/run-link.tsx";
 import { Status } from "../../ui/status.tsx";
 import { exactTime, Took, When } from "../../ui/time.tsx";
 import { AnswerForm } from "../approvals/answer.tsx";
+import { FileTable } from "./files.tsx";
 import { useFresh } from "./fresh.ts";
 import { Log } from "./log.tsx";
 import { MaskedNote } from "./masked-note.tsx";
@@ -47,6 +48,15 @@ export function AttemptView({ picture, row, children }: Props & { children: Reac
               </section>
             )}
             {attempt.endedAt && <Payload title="Output" value={attempt.output} />}
+            {attempt.files && (
+              <section className="part">
+                <h3>Files</h3>
+                <FileTable
+                  run={picture.run.id}
+                  files={Object.entries(attempt.files).map(([path, file]) => ({ ...file, path }))}
+                />
+              </section>
+            )}
             <Payload title="Input" value={attempt.input} />
             <MaskedNote masked={attempt.masked} />
             {!attempt.endedAt && !row.asks && attempt.status !== "canceling" && (

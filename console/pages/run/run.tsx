@@ -11,6 +11,7 @@ import { Badge, Status } from "../../ui/status.tsx";
 import { Took, When } from "../../ui/time.tsx";
 import { definitionUrl, flowHref, runsHref } from "../flows/links.ts";
 import { Controls } from "./controls.tsx";
+import { Files } from "./files.tsx";
 import { useFresh } from "./fresh.ts";
 import { RunGraph } from "./graph.tsx";
 import { Log } from "./log.tsx";
@@ -23,7 +24,15 @@ import { useView } from "./view.ts";
 import { WhyPanel, WhySentence } from "./why.tsx";
 import "./run.css";
 
-const TABS = { graph: "Graph", timeline: "Timeline", log: "Log", data: "Data", history: "History", source: "Source" };
+const TABS = {
+  graph: "Graph",
+  timeline: "Timeline",
+  log: "Log",
+  data: "Data",
+  files: "Files",
+  history: "History",
+  source: "Source",
+};
 /** What a run waits for also changes outside it, as when a worker begins to poll. */
 const WHY_REFRESH_MS = 5000;
 
@@ -100,6 +109,7 @@ function RunPage({ picture }: { picture: Picture }): ReactElement {
         </Card>
       )}
       {tab === "data" && <Data picture={picture} />}
+      {tab === "files" && <Files picture={picture} />}
       {tab === "history" && <History picture={picture} />}
       {tab === "source" && <Source picture={picture} />}
     </Page>

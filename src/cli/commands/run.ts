@@ -16,6 +16,7 @@ import { describeFailure } from "../failure.ts";
 import { describeResult } from "../format.ts";
 import { readInput } from "../input-file.ts";
 import { Family } from "../local/family.ts";
+import { LocalFiles, saveFiles } from "../local/local-files.ts";
 import { Progress } from "../local/progress.ts";
 import { prepareFlow } from "../local/runnable.ts";
 import { showOutput } from "../local/shown-executors.ts";
@@ -32,7 +33,9 @@ export async function run(file: string, options: OptionsOf<"run">, command: Comm
   const source = await readFlowFile(file, limits);
   const prepare = isConductorFile(source) ? (await loadConductor("files")).prepareDefinition : prepareFlow;
   const { trigger, yes } = options;
-  const runnable = await prepare(source, { trigger, yes, ...(await readInput(options, limits)) }, limits);
+  const files = new LocalFiles();
+  const given = await readInput(options, limits, (open) => files.note(open));
+  const runnable = await prepare(source, { trigger, yes, ...given }, limits);
 
   const workers = port === undefined ? undefined : await import("../local/worker-port.ts");
   const workDir = mkdtempSync(join(tmpdir(), "baton-run-"));
@@ -63,8 +66,9 @@ export async function run(file: string, options: OptionsOf<"run">, command: Comm
   try {
     closePort = await workers?.serveWorkers(needs, flows, port ?? 0, options.anonymousConductor);
     await needs.open();
-    const launch = await runnable.launch(needs, flows);
+    const launch = await files.passTo(needs, await runnable.launch(needs, flows));
     ending = await runToEnd(new Family(needs, progress, port !== undefined, runnable.habits), launch, progress);
+    if (options.saveFiles) await saveFiles(needs, ending.result.id, options.saveFiles);
     // A store may hold other runs, and a command that was begun for one of them must not be cut short.
     if (db !== undefined) needs.runs.stop(Number.POSITIVE_INFINITY);
   } finally {

@@ -12,7 +12,7 @@ import type { OptionsOf } from "../usage/table.ts";
 export async function start(flow: string, options: OptionsOf<"start">): Promise<number> {
   const client = new Client(options);
   const { trigger, once, ifVersion } = options;
-  const given = await readInput(options, options.limit);
+  const given = await readInput(options, options.limit, (open) => client.upload(open()));
   const send = (confirmed: boolean | undefined): Promise<RunJson> =>
     client.ask("POST /v1/runs", { flow, trigger, ...given, once, ifVersion, confirmed });
   let run = await send(options.yes).catch(async (error: unknown) => {

@@ -1,4 +1,4 @@
-import { option } from "../options.ts";
+import { nonEmpty, option } from "../options.ts";
 import { ANONYMOUS, db, LIMIT, MAIL, port, STARTING, type Usages } from "./shared.ts";
 
 /** Commands that need no server. */
@@ -14,6 +14,7 @@ export const LOCAL = {
       "--secrets-key <file>",
       "encrypts what holds a secret in that store (default on SQLite: secrets.key beside it)",
     ),
+    option("--save-files <folder>", "write the files that its tasks kept to this folder", nonEmpty),
     ...MAIL,
     LIMIT,
   ],

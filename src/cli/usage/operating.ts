@@ -50,6 +50,7 @@ export const OPERATING = {
     ITEM,
     ...CLIENT,
   ],
+  "files <run> [task] [path]": ["list a run's files, or write one to stdout", ITEM, ...CLIENT],
   "triggers [flow] [trigger]": [
     "list the triggers that fire by themselves, or show what one has fired and skipped",
     option("--enable", "let the trigger fire again, from now on"),

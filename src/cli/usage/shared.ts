@@ -14,7 +14,7 @@ export const STARTING = [
   option("--input <name=value>", "give an input; may be repeated", addInput),
   option(
     "--input-file <file>",
-    "take the inputs from a JSON or YAML file, or with - from stdin",
+    "take the inputs from a JSON or YAML file, or with - from stdin; NAME=PATH gives a file as that input",
     (file, files: string[] = []) => [...files, nonEmpty(file)],
   ),
   option("-y, --yes", "start without asking, even if the trigger has confirm: true"),

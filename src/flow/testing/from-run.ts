@@ -169,7 +169,7 @@ function mockOf({ verb }: Task, attempt: Attempt, cleanupStartMs: number | undef
     ...(isFailure && final && { final }),
     ...(cause === "lost" && { lost: true }),
     ...(!(isFailure && stringifyJson(output) === "{}") && { output }),
-    ...(attempt.files && { files: attempt.files }),
+    ...(attempt.files && !attempt.isSecret && { files: attempt.files }),
     ...takes,
   };
 }

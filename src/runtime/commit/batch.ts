@@ -293,7 +293,9 @@ export class Batch {
     const createdAt = this.parts.evaluations?.firstTriedAt(id, { type: "start" }) ?? this.nowMs;
     const run = new Run(newHead(id, launch, createdAt));
     this.spend(run.received);
-    return this.hold({ run, graph, version: 0, logCount: 0 });
+    const live = this.hold({ run, graph, version: 0, logCount: 0 });
+    live.take(launch.passed);
+    return live;
   }
 
   private async catchUp(news: RunNews, cached?: LoadedRun): Promise<void> {
@@ -360,6 +362,7 @@ export class Batch {
     );
     for (const id of new Set(named.sort())) await this.parts.definitions.hold(this.transaction, id);
     await this.transaction.writeRuns(runChanges, this.nowMs);
+    for (const { live } of written) if (live.passed) await this.transaction.blobs.give(live.run.head, live.passed);
     const removed = [...this.runs].filter(([, live]) => live.isRemoved).map(([id]) => id);
     if (removed.length > 0) await this.transaction.deleteRuns(removed, this.nowMs);
     if (this.deletedMessages.length > 0) await this.transaction.deleteMessages(this.deletedMessages);

@@ -1,7 +1,7 @@
 import type { Effect, Message, RunEvent, Step } from "../../engine/events.ts";
 import { familyOf } from "../../engine/lineage.ts";
 import { maskedRecord, withMasks } from "../../engine/masked.ts";
-import { type Attempt, type HeldSince, hasEnded, type RunHead } from "../../engine/run.ts";
+import { type Attempt, type HeldSince, hasEnded, type Passed, type RunHead } from "../../engine/run.ts";
 import { footprint } from "../../expressions/limits.ts";
 import { MASKED, maskOf } from "../../expressions/mask.ts";
 import type { AuditEntry } from "../../store/audit.ts";
@@ -16,6 +16,7 @@ import type {
 } from "../../store/run-records.ts";
 import type { Change } from "../change.ts";
 import type { Evaluations } from "../evaluations.ts";
+import { passedBy } from "../passed-files.ts";
 import { maskedEntry, masksFor, Unopened } from "../sealing/masks.ts";
 import { type LoadedRun, RunSnapshot } from "../snapshot.ts";
 import { auditEntryFor } from "./audit-entries.ts";
@@ -34,6 +35,7 @@ export class LiveRun extends RunSnapshot {
   readonly attempts = new Map<number, Revision<Attempt>>();
   readonly storedHead: RunHead | undefined;
   isRemoved = false;
+  passed: Passed[] | undefined;
   /** About how much it adds to the commit. */
   writtenBytes = 0;
   private evaluations: Evaluations | undefined;
@@ -70,7 +72,7 @@ export class LiveRun extends RunSnapshot {
   }
 
   /** Returns false if its event was ignored. */
-  apply({ event, by, intervention, logs, ifIgnored, masks, redefine, removedBy }: Change): boolean {
+  apply({ event, by, intervention, logs, ifIgnored, masks, passed, redefine, removedBy }: Change): boolean {
     this.addMasks(masks);
     if (redefine) {
       if (this.run.head.unopened) throw new Unopened();
@@ -79,6 +81,7 @@ export class LiveRun extends RunSnapshot {
       this.loaded.graph = graph;
     }
     const isApplied = !event || this.send(event, by, intervention);
+    if (isApplied) this.take(passed);
     // Without its masks, nothing could hide what an entry holds.
     const entries = (isApplied ? logs : ifIgnored?.()) ?? [];
     for (const entry of this.run.head.unopened ? [] : entries) {
@@ -93,6 +96,11 @@ export class LiveRun extends RunSnapshot {
       this.auditEntries.push({ namespace, by: removedBy, action: "run.delete", target: flow, run: id });
     }
     return isApplied;
+  }
+
+  /** Its files become the run's with this commit. */
+  take(passed: Passed | undefined): void {
+    if (passed) this.passed = [...(this.passed ?? []), passed];
   }
 
   /** Call it before the run is sent anything that may hold these texts. */
@@ -128,6 +136,7 @@ export class LiveRun extends RunSnapshot {
       this.attempts.delete(seq);
       this.forgotten.push(seq);
     }
+    if (event.type === "childEnded") this.take(passedBy({ run: event.child }, event.outcome.output));
     const { received } = this.run;
     this.run.apply(result);
     this.count(this.run.received - received);

@@ -5,6 +5,7 @@ import type { StoredMessage } from "../../store/run-records.ts";
 import type { Store } from "../../store/store.ts";
 import type { Background } from "../background.ts";
 import type { Definitions } from "../definitions.ts";
+import { passedBy } from "../passed-files.ts";
 import { Refusal } from "../refusal.ts";
 import { maskedError, UNOPENED } from "../sealing/masks.ts";
 import { Cascades } from "./cascade.ts";
@@ -182,13 +183,14 @@ export class Outbox {
     try {
       // The run is in its caller's namespace, unless the dialect gives another.
       const launch = { namespace, ...(await this.definitions.of(namespace).dialect(call.dialect).launch(call)) };
+      const passed = passedBy({ run: caller?.run ?? lineage?.at(-1) ?? "" }, call.input);
       const isAnswered = wait || !caller;
       const parent = wait ? caller : undefined;
       // In another namespace the run has no parent and begins a family, so nothing leads from it to its caller's runs.
       const ties = call.across ? { awaitedBy: parent && [{ ...parent, isForeign: true }] } : { parent, lineage };
       const id = await startRun(this.committer, this.definitions, {
         id: child,
-        launch: { ...launch, ...ties, depth, terms: body.terms, masks, requester },
+        launch: { ...launch, ...ties, passed, depth, terms: body.terms, masks, requester },
         by: call.across ? `namespace ${call.across.from}` : caller?.run,
         view: ({ run }) => run.head.id,
         call: { message, isAnswered },

@@ -1,5 +1,5 @@
 // The engine and its tasks have true values. All that shows a run to someone else passes it through here.
-import type { RunHead } from "../../engine/run.ts";
+import type { Attempt, RunHead } from "../../engine/run.ts";
 import { groupBy } from "../../expressions/group-by.ts";
 import { isObject } from "../../expressions/json.ts";
 import { EVERYTHING, MASKED, type Mask, maskOf, NO_MASK } from "../../expressions/mask.ts";
@@ -37,6 +37,18 @@ function hide(value: unknown, mask: Mask, isText: boolean): unknown {
     PAYLOADS.has(key) ? mask.json(item) : hide(item, mask, isText || TEXTS.has(key)),
   ]);
   return entries.every(([key, item]) => item === value[key]) ? value : Object.fromEntries(entries);
+}
+
+/** A secret task's files have their hashes among the masks, which follow them into other runs. */
+export function isSecretFile({ masks = [], unopened }: Masks, sha256: string): boolean {
+  return unopened === true || masks.some((text) => text === EVERYTHING || text.includes(sha256));
+}
+
+export function shownFiles(head: Masks, { files }: Attempt): Attempt["files"] {
+  if (!files || !(head.masks?.length || head.unopened)) return files;
+  const mask = maskOf(head.masks);
+  const open = Object.entries(files).filter(([, { sha256 }]) => !isSecretFile(head, sha256));
+  return Object.fromEntries(open.map(([path, file]) => [mask.text(path), { ...file, name: mask.text(file.name) }]));
 }
 
 /** Marks a view that is made of others, if one of them is marked. */

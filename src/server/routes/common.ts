@@ -1,5 +1,6 @@
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Needs } from "../../service/needs.ts";
+import { readFile } from "../../service/runs/files.ts";
 import { findRun, readExistingRun } from "../../service/runs/find.ts";
 import { followRun } from "../../service/runs/picture/follow.ts";
 import { PICTURE_CHANGE } from "../../service/runs/picture/shape.ts";
@@ -8,7 +9,7 @@ import { OUTPUT_LEVEL } from "../../service/workers/work.ts";
 import type { Api, Asked } from "../api.ts";
 import { EventStream } from "../event-stream.ts";
 import { credentialOf } from "../gate.ts";
-import { receiveFile } from "../transfers.ts";
+import { departureOf, downloadHeaders, receiveFile, sendFile } from "../transfers.ts";
 import { HTTP_ROUTES, ROUTES } from "./table.ts";
 
 /** Beyond the largest payload, so that an output which is over that limit fails alone. */
@@ -24,6 +25,16 @@ export function commonRoutes(api: Api): void {
   });
   api.bindOne(HTTP_ROUTES, "POST /v1/uploads", { bytes: "in", status: 201 }, (request, { principal, reply }) =>
     receiveFile(reply, (...file) => uploadFile(api.partsIn(principal.namespace), principal, request, ...file)),
+  );
+  api.bindOne(
+    HTTP_ROUTES,
+    "GET /v1/runs/:id/files/:sha256",
+    { bytes: "out" },
+    async (request, { principal, reply }) => {
+      const file = await readFile(api.partsIn(principal.namespace), principal, request, departureOf(reply));
+      await sendFile(reply, file.bytes, file.body, downloadHeaders(request.name ?? request.sha256));
+      return file;
+    },
   );
   api.route(
     {

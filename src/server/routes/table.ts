@@ -19,6 +19,7 @@ import { getActivity } from "../../service/runs/activity.ts";
 import { listApprovals } from "../../service/runs/approvals.ts";
 import { cancelRun, pauseRun, resumeRun } from "../../service/runs/control.ts";
 import { eraseRun, eraseRuns } from "../../service/runs/erase.ts";
+import { listFiles, readFile } from "../../service/runs/files.ts";
 import { getAttempt, getRun, getRunData } from "../../service/runs/get.ts";
 import { getHistory } from "../../service/runs/history.ts";
 import { countRuns, listRuns } from "../../service/runs/list.ts";
@@ -50,6 +51,7 @@ export const ROUTES = {
   "GET /v1/runs/:id": getRun,
   "GET /v1/runs/:id/attempts/:n": getAttempt,
   "GET /v1/runs/:id/data": getRunData,
+  "GET /v1/runs/:id/files": listFiles,
   "GET /v1/runs/:id/logs": getLogs,
   "GET /v1/runs/:id/history": getHistory,
   "GET /v1/runs/:id/why": getWhy,
@@ -147,6 +149,7 @@ export const HTTP_ROUTES = {
   "POST /v1/agent/enrol": agents.enrolAgent,
   "POST /v1/agent/piece": agentWork.passPiece,
   "PUT /v1/agent/blob": agentWork.keepBlob,
+  "GET /v1/runs/:id/files/:sha256": readFile,
   "POST /v1/uploads": uploadFile,
   "POST /v1/session": signIn,
   "POST /v1/session/links": makeSignInLink,

@@ -10,6 +10,7 @@ import { couldBeId, isGuarded } from "../../store/rows.ts";
 import type { Condition } from "../../store/search.ts";
 import type { Needs } from "../needs.ts";
 import { type Contract, type Operation, operation } from "../operation.ts";
+import { passedIn } from "../passed-by-caller.ts";
 import { isItsWorker, placeOf } from "../workers/attempts.ts";
 
 const ID_LENGTH = 36;
@@ -66,7 +67,10 @@ export async function changeRun<T>(
 ): Promise<T> {
   demand(caller, "operate");
   await demandVisible(parts, caller, id, missing);
-  const asCaller: Decide = (live) => [decide(live) ?? []].flat().map((change) => ({ by: caller.name, ...change }));
+  const asCaller: Decide = (live) =>
+    [decide(live) ?? []]
+      .flat()
+      .map((change) => ({ by: caller.name, passed: passedIn(caller, change.event), ...change }));
   const found = await parts.runs.send(id, asCaller, (sent) => ({ value: view(sent) }), { toAbandon: force, isUrgent });
   return (found ?? refuseMissing(id, missing)).value;
 }

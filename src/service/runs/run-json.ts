@@ -10,10 +10,20 @@ import type { Run } from "../../engine/state.ts";
 import type { JsonObject } from "../../expressions/json.ts";
 import { MASKED as HIDDEN } from "../../expressions/mask.ts";
 import { UNOPENED } from "../../runtime/sealing/masks.ts";
-import { maskedIfAny, shown } from "../../runtime/sealing/shown.ts";
+import { maskedIfAny, shown, shownFiles } from "../../runtime/sealing/shown.ts";
 import { lockStage } from "../../store/rows.ts";
 import { placementOf } from "../../tasks/placement.ts";
-import { ENDS, JSON_OBJECT, JSON_VALUE, MASKED, RUN_STATUS, TIME, timeOrNull, timeText } from "../shapes.ts";
+import {
+  ENDS,
+  FILE_REFERENCE,
+  JSON_OBJECT,
+  JSON_VALUE,
+  MASKED,
+  RUN_STATUS,
+  TIME,
+  timeOrNull,
+  timeText,
+} from "../shapes.ts";
 
 const TEXT_OR_NULL = z.string().nullable();
 const ENDING = {
@@ -44,6 +54,7 @@ export const ATTEMPT = z.object({
   task: z.string(),
   status: z.enum(["waiting", "queued", "running", "canceling", ...ENDS]),
   ...ENDING,
+  files: z.record(z.string(), FILE_REFERENCE).optional().describe("Those that it kept, by path"),
   handled: z.boolean().describe("It failed, and an edge carried the token on"),
   retries: z.int(),
   within: TEXT_OR_NULL.describe("The attempt of the each, group or finally that it is directly in"),
@@ -113,6 +124,7 @@ export function attemptJson(attempt: Attempt, run: Run, graph: Graph | undefined
     ...(attempt.isSecret && hasEnded(attempt.status)
       ? { output: HIDDEN, masked: true as const }
       : { output: attempt.output }),
+    ...(attempt.files && { files: shownFiles(run.head, attempt) }),
     error: attempt.error ?? null,
     cause: attempt.cause ?? null,
     lateAt: timeOrNull(attempt.lateAt),

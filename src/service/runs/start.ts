@@ -8,6 +8,7 @@ import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Needs } from "../needs.ts";
 import { operation } from "../operation.ts";
+import { passedByCaller } from "../passed-by-caller.ts";
 import { ChangedLargeRun, isForReader } from "../read-budget.ts";
 import { JSON_OBJECT, TEXTS } from "../shapes.ts";
 import { RUN, runJson } from "./run-json.ts";
@@ -42,7 +43,12 @@ export const startRun = operation(
     demandVersion(launch.flowVersion);
     const given = once ? Object.keys({ ...input, ...textInput }) : [];
     const keyed = once && { extra: { ...launch.extra, given }, once: { key: once, again: "reuse" as const } };
-    const shown = await launchRun(parts, caller, { ...launch, ...keyed }, (started) => {
+    // A default is its author's word, and must not get what only this caller may read.
+    const passed = passedByCaller(caller, [
+      input ?? null,
+      ...Object.keys(textInput ?? {}).map((name) => member(launch.input, name) ?? null),
+    ]);
+    const shown = await launchRun(parts, caller, { ...launch, ...keyed, passed }, (started) => {
       if (once) demandSameStart(started.run.head, launch, once, given);
       // A new run is little more than its request, but the one that has the key may have grown.
       return started.loaded.version > 1 && isForReader(parts, started) ? started.run.head.id : runJson(started);

@@ -7,13 +7,13 @@ export const CONTENT = z.object({ bytes: z.int(), sha256: HASH });
 
 export const uploadFile = operation(
   {
-    needs: "operate",
+    needs: ["operate", "work"],
     summary: "Keeps a file for an hour, so that a flow or a run can be given it",
     request: z.strictObject({}),
     answer: CONTENT,
   },
-  ({ store: { blobs }, namespace, limits }, _caller, _request, body: Bytes, signal?: AbortSignal) =>
-    blobs.put(blobs.upload(namespace), body, limits, signal),
+  ({ store: { blobs }, namespace, limits }, caller, _request, body: Bytes, signal?: AbortSignal) =>
+    blobs.put(blobs.upload(namespace, caller.name), body, limits, signal),
 );
 
 export const checkUploads = operation(

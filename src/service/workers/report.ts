@@ -9,6 +9,7 @@ import type { Change, HeldRuns } from "../../runtime/change.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { LogEntry } from "../../store/run-records.ts";
 import type { Needs } from "../needs.ts";
+import { passedIn } from "../passed-by-caller.ts";
 import { CLAIM, isItsWorker, noSuchAttempt, placeOf, whyTaken, workersAttempt } from "./attempts.ts";
 
 const LATE_NOTE_LENGTH = 2000;
@@ -38,8 +39,9 @@ export function resultChange(
   worker: string | undefined,
   action: string,
 ): Change {
-  if (event.type !== "report" || isItsWorker(caller, attempt)) return { event, by: worker };
-  return { event, by: caller.name, intervention: { action, attempt: attempt.seq } };
+  const passed = passedIn(caller, event);
+  if (event.type !== "report" || isItsWorker(caller, attempt)) return { event, passed, by: worker };
+  return { event, passed, by: caller.name, intervention: { action, attempt: attempt.seq } };
 }
 
 /** Work that was given up on may have been done all the same, and an operator needs to know. */

@@ -32,8 +32,8 @@ export class Blobs {
   }
 
   /** The user for `put` and `pass` that is a namespace's recent upload. */
-  upload(namespace: string): BlobUser {
-    return { namespace, untilMs: this.now() + UPLOAD_MS };
+  upload(namespace: string, caller?: string): BlobUser {
+    return { namespace, caller, untilMs: this.now() + UPLOAD_MS };
   }
 
   /** Stores the bytes as the user's. It does the same work whether or not someone else has them. */

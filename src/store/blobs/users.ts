@@ -1,9 +1,15 @@
+import { createHash } from "node:crypto";
+import { DEFAULT_NAMESPACE } from "../../engine/namespace.ts";
+import type { Passed, RunHead } from "../../engine/run.ts";
 import type { Connection, SqlParameter, Table } from "../database.ts";
 import { SHA256 } from "./content.ts";
 
 const USERS: Table = { name: "blob_users", key: ["kind", "owner", "namespace", "sha256"], columns: ["expires_at"] };
 /** A user that has let go has 0, until a sweep has looked at its blob. */
 const HOLDS = "COALESCE(expires_at, 1) > 0";
+const HASHES_AT_ONCE = 500;
+
+type Caller = Exclude<Passed["from"], { run: string }>;
 
 /**
  * Who holds a blob. It is kept while anyone does, and only they may read it: a hash grants nothing.
@@ -12,15 +18,22 @@ const HOLDS = "COALESCE(expires_at, 1) > 0";
 export type BlobUser =
   | { run: string }
   | { namespace: string; definition: string }
-  /** What the namespace has uploaded lately. It holds that until `untilMs`. */
-  | { namespace: string; untilMs: number };
+  /** What the namespace has uploaded lately. It holds that until `untilMs`. Only the `caller` who sent the bytes can pass them to a run. */
+  | { namespace: string; untilMs: number; caller?: string };
 
 /** On whose behalf blobs are read. A run also has those of its definition, and a namespace those of all its definitions. */
 export type BlobReader = { run: string } | { namespace: string };
 
 function keyOf(user: BlobUser): string[] {
   if ("run" in user) return ["run", user.run, ""];
-  return "definition" in user ? ["definition", user.definition, user.namespace] : ["upload", "", user.namespace];
+  return "definition" in user
+    ? ["definition", user.definition, user.namespace]
+    : ["upload", ownerOf(user.caller), user.namespace];
+}
+
+/** A person's name may be longer than the column. */
+function ownerOf(caller: string | undefined): string {
+  return caller === undefined ? "" : createHash("sha256").update(caller).digest("hex").slice(0, 32);
 }
 
 function heldBy(reader: BlobReader): [string, ...SqlParameter[]][] {
@@ -33,8 +46,7 @@ function heldBy(reader: BlobReader): [string, ...SqlParameter[]][] {
 
 /**
  * `transaction.blobs`. To give a definition its files, store the definition, and then
- * `pass({ namespace }, { namespace, definition }, hashes)`. To give a run the files in its input, in the transaction that
- * stores that input, `pass({ namespace }, { run }, hashes)` for a caller's uploads, or `pass({ run: sender }, { run }, hashes)`.
+ * `pass({ namespace }, { namespace, definition }, hashes)`.
  * Deleting a run or a definition lets go of its blobs.
  */
 export class BlobUsers {
@@ -61,6 +73,32 @@ export class BlobUsers {
   /** Has `to` hold those of the blobs that `from` may read, and gives their hashes. It runs no statement for no hashes. */
   async pass(from: BlobReader, to: BlobUser, hashes: string[]): Promise<string[]> {
     return this.hold(to, await this.held(from, hashes));
+  }
+
+  /** Gives a run the files that were passed to it, as far as those who passed them may read them. */
+  async give({ id, namespace = DEFAULT_NAMESPACE }: RunHead, all: Passed[]): Promise<void> {
+    for (const { from, hashes } of all)
+      for (const left = [...new Set(hashes)].sort(); left.length > 0; ) {
+        const some = left.splice(0, HASHES_AT_ONCE);
+        await this.hold(
+          { run: id },
+          await ("run" in from ? this.held(from, some) : this.readable(namespace, from, some)),
+        );
+      }
+  }
+
+  private async readable(namespace: string, { caller, reads }: Caller, hashes: string[]): Promise<string[]> {
+    const uploads = `SELECT sha256 FROM blob_users WHERE kind = 'upload' AND owner = ? AND namespace = ? AND sha256 IN (?) AND ${HOLDS}`;
+    const own = await this.sql.query<{ sha256: string }>(uploads, ownerOf(caller), namespace, hashes);
+    const found = new Set(own.map(({ sha256 }) => sha256));
+    if (!reads) return [...found];
+    const holders = `SELECT DISTINCT r.flow FROM blob_users u JOIN runs r ON r.id = u.owner
+      WHERE u.sha256 = ? AND u.kind = 'run' AND u.expires_at IS NULL AND COALESCE(r.namespace, ?) = ? ${reads === true ? "LIMIT 1" : ""}`;
+    for (const sha256 of await this.lock(hashes.filter((hash) => !found.has(hash)))) {
+      const runs = await this.sql.query<{ flow: string }>(holders, sha256, DEFAULT_NAMESPACE, namespace);
+      if (runs.some(({ flow }) => reads === true || reads(flow))) found.add(sha256);
+    }
+    return [...found];
   }
 
   /** As `pass`, for a caller that has checked the permission itself. Gives those that exist. */

@@ -49,7 +49,7 @@ export function isTrouble(error: unknown, kind: "missing" | "bucket"): boolean {
 }
 
 /** For a header. Whoever saves the file under this name gets no path. */
-export function plainName({ name }: FileReference): string {
+export function plainName({ name }: { name: string }): string {
   return name.replace(/[\p{Cc}\u2028\u2029/\\]/gu, "_").replace(/^\.*$/, "file");
 }
 

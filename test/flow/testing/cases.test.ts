@@ -167,3 +167,24 @@ test.each([
 ])("files that cannot be played are refused: %#", (files, message) =>
   expect(batonTest(files)).rejects.toThrow(message),
 );
+
+test("files are mocked, expected, and refused where a real task would refuse them", async () => {
+  const flow = `
+inputs: { path: { default: in.csv } }
+tasks:
+  dump: { run: x, output_files: [log.txt, "*.csv"] }
+  load: { run: x, input_files: { "\${{ inputs.path }}": "\${{ tasks.dump.files['a.csv'] }}" } }`;
+  const mocks = "mocks: { dump: { files: { a.csv: one } } }";
+  const { cases } = await play(
+    flow,
+    `
+- { name: same, ${mocks}, expect: { files: { dump: { log.txt: "", a.csv: one }, load: { in.csv: one } } } }
+- { name: outside, ${mocks}, inputs: { path: ../a }, expect: { error: must be a path inside } }
+- { name: other, ${mocks}, expect: { files: { load: { in.csv: two, b.csv: "" } } } }`,
+  );
+  expect(cases.map(({ differences }) => differences.join())).toEqual([
+    "",
+    "",
+    expect.stringMatching(/"in.csv" has other content.*"b.csv" is missing/s),
+  ]);
+});

@@ -1,0 +1,16 @@
+import { may, type Principal, reaches } from "../access/principal.ts";
+import type { RunEvent } from "../engine/events.ts";
+import type { Passed } from "../engine/run.ts";
+import type { Json } from "../expressions/json.ts";
+import { passedBy } from "../runtime/passed-files.ts";
+
+/** A caller passes on its own uploads, and the files of the runs that it may read. */
+export function passedByCaller(caller: Principal, payload: Json | undefined): Passed | undefined {
+  const reads = may(caller, "read") && (!caller.flows || ((flow: string) => reaches(caller, "flows", flow)));
+  return caller.hasKey ? passedBy({ caller: caller.name, reads }, payload) : undefined;
+}
+
+export function passedIn(caller: Principal, event: RunEvent | undefined): Passed | undefined {
+  if (event?.type === "report") return passedByCaller(caller, event.outcome.output);
+  return event?.type === "control" ? passedByCaller(caller, event.command) : undefined;
+}
