@@ -16,6 +16,7 @@ import { loop } from "./workloads/loop.js";
 import { namespaces } from "./workloads/namespaces.js";
 import { runList } from "./workloads/run-list.js";
 import { runPage } from "./workloads/run-page.js";
+import { s3 } from "./workloads/s3.js";
 import { schedules } from "./workloads/schedules.js";
 import { startup } from "./workloads/startup.js";
 
@@ -33,6 +34,7 @@ const ON_OWN_SERVER = {
   stored,
   each,
   copy,
+  s3,
   keys,
   namespaces,
   schedules,
@@ -107,9 +109,10 @@ await program
   )
   .option(
     "--size <count>",
-    "of sleeping (100,000 runs), stored (a million), fork (10,000 wide), loop (round 5,000), each (100,000 items), schedules (10,000), namespaces (100), copy (1,000 MB), run-page (10,000 attempts), run-list (a million runs)",
+    "of sleeping (100,000 runs), stored (a million), fork (10,000 wide), loop (round 5,000), each (100,000 items), schedules (10,000), namespaces (100), copy and s3 (1,000 MB), run-page (10,000 attempts), run-list (a million runs)",
     count,
   )
+  .option("--blobs <url>", "for s3: an s3://BUCKET/PREFIX at AWS_ENDPOINT_URL, with its keys in AWS_*")
   .option("--in-flight <count>", "runs going at once", count, 64)
   .option("--warm-up <seconds>", "load before the first round; a JVM needs about 70", seconds, 5)
   .option("--seconds <seconds>", "length of a round", seconds, 5)

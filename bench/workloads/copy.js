@@ -8,7 +8,7 @@ import { summarize } from "../summary.js";
 
 const MB = 1_000_000;
 
-async function startAgent(connection, url, name) {
+export async function startAgent(connection, url, name) {
   const { token } = JSON.parse(await connection.request("POST", "/v1/agents/tokens", { name }));
   const child = spawnBaton(["agent", "--server", url, "--token", token, "--data", temporaryFolder()], {}, "ignore");
   process.prependOnceListener("exit", () => child.kill("SIGKILL"));

@@ -38,6 +38,7 @@ const OPTIONS = z.strictObject({
   retentionMs: z.int().min(0).optional(),
   secretsKey: z.string().trim().min(32).optional(),
   oldSecretsKey: z.string().trim().min(32).optional(),
+  blobs: TEXT.optional(),
   smtpUrl: TEXT.optional(),
   mailFrom: TEXT.optional(),
   log: z.custom<Logger>().optional(),

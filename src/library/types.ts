@@ -26,6 +26,8 @@ export interface OpenOptions {
   secretsKey?: string;
   /** The key that `secretsKey` replaces. It is needed for one start. */
   oldSecretsKey?: string;
+  /** Keeps files in `s3://BUCKET/PREFIX`, with the keys in the `AWS_*` variables. Default: in the database. */
+  blobs?: string;
   /** The server that `mail` tasks go through, as `smtp://user:password@host:587`. */
   smtpUrl?: string;
   mailFrom?: string;

@@ -24,9 +24,13 @@ import { flowExecutors } from "./executors.ts";
 import type { Exposure } from "./gate.ts";
 import { closeServer, createServer, listen, type Tls } from "./server.ts";
 
+const BLOB_SWEEP_MS = 5000;
+
 export interface HostOptions extends MailSettings, SecretsKeys, Omit<RetentionSettings, "warn"> {
   data: string;
   db?: string;
+  /** `s3://BUCKET/PREFIX`. Without it, files go to the database. */
+  blobs?: string;
   limits: Limits;
   log: Log;
   /** Without it, only this process can call. */
@@ -62,6 +66,8 @@ export class Host {
   static async open(options: HostOptions): Promise<Host> {
     const { data, db, limits, log, retentionMs, auditRetentionMs, approvesDefinitions } = options;
     const paths = dataPaths(data);
+    const bucket =
+      options.blobs === undefined ? undefined : new (await import("./s3/bucket.ts")).Bucket(options.blobs, data);
     createDataFolder(data);
     const needs = await assembleAt(db ?? paths.db, (store) => ({
       db: store.isShared ? db : store.file?.path,
@@ -77,6 +83,7 @@ export class Host {
       onError: (error) => log.error(error),
       warn: (message) => log.warn(message),
     }));
+    needs.store.blobs.bucket = bucket;
     const host = new Host(needs, options);
     try {
       await host.start();
@@ -121,6 +128,9 @@ export class Host {
     needs.scheduler.start();
     needs.runs.eraser.start();
     sweepPieces(needs);
+    needs.server.runs.retention.repeat(BLOB_SWEEP_MS, () => needs.store.blobs.sweep());
+    const warning = await needs.store.blobs.warning();
+    if (warning) log.warn(warning);
   }
 
   private async openDoor({ host, port, tls, publicUrl }: Door): Promise<void> {

@@ -1,6 +1,8 @@
+import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
 import type { RunHead } from "../engine/run.ts";
 import { groupBy } from "../expressions/group-by.ts";
 import type { AuditLog } from "./audit.ts";
+import type { BlobUsers } from "./blobs/users.ts";
 import type { Connection, Table } from "./database.ts";
 import type { Families } from "./families.ts";
 import type { Removal, Removals } from "./removals.ts";
@@ -30,6 +32,7 @@ interface Deleting {
   readonly removals: Removals;
   readonly triggers: TriggerWriter;
   readonly audit: AuditLog;
+  readonly blobs: BlobUsers;
   through(table: string, index?: string): string;
   deleteExpiredLimits(atMs: number, limit: number): Promise<number>;
   lockRuns(ids: string[], whenHeld?: "skip"): Promise<Map<string, { bytes: number }>>;
@@ -128,6 +131,8 @@ export class Purge {
     await transaction.removals.spendKeys(erased, keyMs, nowMs);
     await transaction.triggers.dropDetails(erased);
     await transaction.audit.dropDetails(erased);
+    for (const { id, cause, namespace } of within)
+      if (cause === "erase") await transaction.blobs.releaseUploadsOf(id, namespace ?? DEFAULT_NAMESPACE);
     await this.remove(within, nowMs);
     return [...unready];
   }
@@ -262,6 +267,7 @@ export class Purge {
       if (held_until === null) await this.transaction.holdDefinition(id, nowMs);
       // A start may have renewed the hold meanwhile.
       else await this.sql.execute("DELETE FROM definitions WHERE id = ? AND held_until < ?", id, beforeMs);
+      await this.transaction.blobs.releaseDefinition(id);
     }
     return within.length < unused.length ? within.at(-1)?.id : seen[RUNS_PER_STEP - 1];
   }

@@ -74,8 +74,8 @@ export class Spool {
 }
 
 /** It loses its name while it is empty, so no crash leaves an output behind. */
-async function openNameless(): Promise<FileHandle> {
-  const path = join(tmpdir(), `baton-${randomUUID()}`);
+export async function openNameless(folder = tmpdir()): Promise<FileHandle> {
+  const path = join(folder, `baton-${randomUUID()}`);
   const file = await open(path, "wx+", 0o600);
   await unlink(path);
   return file;

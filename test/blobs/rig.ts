@@ -19,3 +19,7 @@ export async function countRows({ sql }) {
 }
 
 export const EMPTY = { blobs: 0, users: 0, pieces: 0, loose: 0 };
+
+export async function sweepAll({ blobs }) {
+  while (await blobs.sweep());
+}

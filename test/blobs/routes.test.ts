@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { Link } from "../../src/agent/link.ts";
 import { filesOnServer } from "../../src/agent/run-files.ts";
 import { ApiClient } from "../../src/client/client.ts";
@@ -34,13 +34,12 @@ async function claimTask({ client, clientOf }, name) {
 test("an upload passes the limit on bodies, is stored once, and is skipped only by its own namespace", async () => {
   const { client, clientOf, key, needs } = await open({ limits: { payloadBytes: 10_000 } });
   await client.ask("POST /v1/namespaces", { name: "team" });
-  let opened = 0;
-  const file = { ...CONTENT, open: () => (opened++, chunksOf(BYTES)) };
+  const file = { ...CONTENT, open: vi.fn(() => chunksOf(BYTES)) };
   await client.uploadMissing([file, file]);
   await client.uploadMissing([file]);
-  expect(opened).toBe(1);
+  expect(file.open).toHaveBeenCalledTimes(1);
   await clientOf(key, "team").uploadMissing([file]);
-  expect(opened).toBe(2);
+  expect(file.open).toHaveBeenCalledTimes(2);
   expect(await countRows(needs.store)).toMatchObject({ blobs: 1, users: 2 });
   expect(await client.upload(chunksOf(Buffer.alloc(0)))).toEqual({ bytes: 0, sha256: hashOf("") });
 });

@@ -167,7 +167,7 @@ test("a file of release 0.1.0 is written anew only if little of it is in use, an
     .close();
   const database = openSqlite(file);
   expect(await database.file.shrink(MIB / 2)).toBe("too large");
-  backUpSqlite(file, `${file}.copy`);
+  await backUpSqlite(file, `${file}.copy`);
   expect(await database.file.shrink(2 * MIB)).toBe("some");
   expect(statSync(file).size).toBeLessThan(2 * MIB);
   await database.close();

@@ -14,7 +14,11 @@ export async function backup(file: string, options: OptionsOf<"backup">): Promis
   if (!existsSync(store)) throw new Refusal("invalid", `There is no store at ${store}. Name its folder with --data.`);
   if (existsSync(file)) throw new Refusal("invalid", `${file} exists, and a backup never replaces a file.`);
   try {
-    backUpSqlite(store, resolve(file));
+    await backUpSqlite(
+      store,
+      resolve(file),
+      async (name) => new (await import("../../server/s3/bucket.ts")).Bucket(name),
+    );
   } catch (error) {
     throw new Refusal("unavailable", `Cannot copy ${store} to ${file}: ${(error as Error).message}`);
   }

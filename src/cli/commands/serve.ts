@@ -21,6 +21,7 @@ export async function serve(options: OptionsOf<"serve">): Promise<void> {
     data,
     db,
     log,
+    blobs: options.blobs,
     smtpUrl,
     mailFrom,
     limits: options.limit,

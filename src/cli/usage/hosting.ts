@@ -27,6 +27,7 @@ export const HOSTING = {
     option("--host <address>", "the address to listen on", nonEmpty).default("127.0.0.1"),
     DATA,
     db("a SQLite file, or a postgres:// or mysql:// URL (default: baton.db in the data folder)"),
+    option("--blobs <url>", "keep files in s3://BUCKET/PREFIX (default: in the database)", nonEmpty),
     option("--retention <duration>", "delete runs this long after their end (default: keep them)", duration),
     DRAIN,
     option("--agent-lease <duration>", "how long an agent may be silent before its tasks count as lost", lease).default(

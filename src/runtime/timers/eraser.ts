@@ -180,6 +180,7 @@ export class Eraser {
     if (background.isClosing) return false;
     const isAsked = gone.some(({ cause }) => cause !== "retention");
     if (isAsked) await store.pipes.dropOf(ids);
+    if (isAsked) await this.inSteps(() => store.blobs.sweep()).catch(background.report);
     const isScrubbed = !isAsked || ((await store.file?.scrub()) ?? true);
     await store.transaction(async (transaction) => {
       if (isScrubbed) await transaction.removals.settle(ids);

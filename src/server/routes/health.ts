@@ -6,11 +6,14 @@ import type { Needs } from "../../service/needs.ts";
 const PUBLIC = { config: { access: "public" }, exposeHeadRoute: true } as const;
 
 /** The paths and fields are the ones that Conductor's clients and health checks expect. */
-export function healthRoutes(app: FastifyInstance, needs: Pick<Needs, "runs">): void {
+export function healthRoutes(app: FastifyInstance, needs: Pick<Needs, "runs" | "store">): void {
   function add(paths: string[], answer: (trouble: string | undefined) => object): void {
     for (const path of paths)
       app.get(path, PUBLIC, async (_request, reply) => {
-        const trouble = await needs.runs.trouble();
+        const trouble =
+          (await needs.runs.trouble()) ??
+          // All servers share the bucket, so taking them out of service would only stop what needs no files too.
+          (path.endsWith("readiness") ? undefined : await needs.store.blobs.bucket?.trouble?.());
         return sendJson(reply.code(trouble === undefined ? 200 : 503), answer(trouble));
       });
   }

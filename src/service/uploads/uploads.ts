@@ -24,9 +24,8 @@ export const checkUploads = operation(
     answer: z.object({ missing: z.array(HASH) }),
   },
   async ({ store, namespace }, _caller, { sha256 }) => {
-    const held = await store.transaction(({ blobs }) =>
-      blobs.pass({ namespace }, store.blobs.upload(namespace), sha256),
-    );
+    const readable = await store.blobs.held({ namespace }, sha256);
+    const held = await store.transaction(({ blobs }) => blobs.hold(store.blobs.upload(namespace), readable));
     return { missing: sha256.filter((hash) => !held.includes(hash)) };
   },
 );

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
-import type { Connection, Table } from "../database.ts";
+import type { Connection, SqlValue, Table } from "../database.ts";
 import { BlobError, type Bytes, inParts } from "./content.ts";
 
 /** Where the bytes of blobs lie. Each copy has a random id, so that no writer or deleter ever meets another's. */
@@ -12,25 +12,32 @@ export interface Place {
   read(copy: string, from: number, to: number, signal?: AbortSignal): Bytes;
   /** Also one that is half written, or missing. Gives whether it is all gone. */
   remove(copy: string): Promise<boolean>;
+  /** Why it takes no files just now, if it takes none. */
+  trouble?(): Promise<string | undefined>;
 }
 
 const PIECES: Table = { name: "blob_pieces", key: ["copy", "n"], columns: ["body"] };
 /** Stored files depend on it. */
 const PIECE_BYTES = 384 * 1024;
-const DELETED_AT_ONCE = 16;
+const DELETED_AT_ONCE = 8;
+
+export const IN_DATABASE = "database";
+
+const inTurn = pLimit(1);
+
+/** The rows of `blob_pieces`. */
+export async function* piecesOf(copy: string, source: Bytes): AsyncIterable<SqlValue[]> {
+  let n = 0;
+  for await (const part of inParts(source, PIECE_BYTES)) yield [copy, n++, Buffer.concat(part).toString("base64")];
+}
 
 export class DatabasePlace implements Place {
-  readonly name = "database";
-  private readonly inTurn = pLimit(1);
+  readonly name = IN_DATABASE;
 
   constructor(private readonly sql: Connection) {}
 
   async write(copy: string, source: Bytes): Promise<void> {
-    let n = 0;
-    for await (const part of inParts(source, PIECE_BYTES)) {
-      await this.paced(() => this.sql.upsert(PIECES, [[copy, n, Buffer.concat(part).toString("base64")]]));
-      n++;
-    }
+    for await (const row of piecesOf(copy, source)) await this.paced(() => this.sql.upsert(PIECES, [row]));
   }
 
   async *read(copy: string, from: number, to: number, signal?: AbortSignal): Bytes {
@@ -47,13 +54,14 @@ export class DatabasePlace implements Place {
     const sql = "SELECT n FROM blob_pieces WHERE copy = ? ORDER BY n LIMIT ?";
     const rows = await this.sql.query<{ n: number }>(sql, copy, DELETED_AT_ONCE);
     const last = rows.at(-1);
-    if (last) await this.sql.execute("DELETE FROM blob_pieces WHERE copy = ? AND n <= ?", copy, last.n);
+    if (last)
+      await this.paced(() => this.sql.execute("DELETE FROM blob_pieces WHERE copy = ? AND n <= ?", copy, last.n));
     return rows.length < DELETED_AT_ONCE;
   }
 
   /** All files together take one connection, and leave half of its time to others. */
   private paced<T>(statement: () => Promise<T>): Promise<T> {
-    return this.inTurn(async () => {
+    return inTurn(async () => {
       const startMs = performance.now();
       const result = await statement();
       await sleep(Math.min(performance.now() - startMs, 50));

@@ -120,6 +120,14 @@ export class BlobUsers {
     return this.release("kind = 'run' AND owner IN (?)", ids);
   }
 
+  /** For a run that is about to be erased: what was uploaded for it must not stay out its hour. */
+  async releaseUploadsOf(run: string, namespace: string): Promise<void> {
+    const sql = "SELECT sha256 FROM blob_users WHERE kind = 'run' AND owner = ?";
+    const hashes = (await this.sql.query<{ sha256: string }>(sql, run)).map(({ sha256 }) => sha256);
+    if (hashes.length > 0)
+      await this.release("kind = 'upload' AND owner = '' AND namespace = ? AND sha256 IN (?)", namespace, hashes);
+  }
+
   /** If it has been deleted. */
   releaseDefinition(id: string): Promise<void> {
     return this.release(

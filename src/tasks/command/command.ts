@@ -11,6 +11,7 @@ import type { FileSettings } from "../files/command-files.ts";
 import { HOST_USES } from "../guard.ts";
 import { inputText } from "../input-text.ts";
 import { paced } from "../paced.ts";
+import { publicVariables } from "../private-variables.ts";
 import { inRelease, type Release } from "../release.ts";
 import { onceThereIsRoom } from "../room.ts";
 import { RunFolders } from "../run-folders.ts";
@@ -50,7 +51,6 @@ type Exit = { code: number | null; signal: NodeJS.Signals | null };
 // Holds the command back until its pid is on disk. If the server dies first, the pipe closes and nothing has run.
 const GATE = 'read -r BATON_GATE <&3 && exec "$@" 3<&-';
 const GATE_NAME = "baton-gate";
-const PRIVATE_VARIABLE = /^(BATON_|CONDUCTOR_SECRET_|CONDUCTOR_AUTH_|OTEL_EXPORTER_\w*HEADERS$)/;
 
 export function commandExecutor({ workDir, limits }: { workDir: string; limits: Limits }): Executor {
   const folders = new RunFolders(workDir);
@@ -167,7 +167,7 @@ function argumentsOf({ run }: CommandInput): string[] {
 }
 
 function environmentOf(input: CommandInput, outputFile: string, context: ExecutorContext): NodeJS.ProcessEnv {
-  const inherited = Object.entries(process.env).filter(([name]) => !PRIVATE_VARIABLE.test(name));
+  const inherited = publicVariables();
   const given = Object.entries(input.env ?? {}).map(([name, value]) => {
     const text = inputText(value);
     // Some shells would silently drop any other name.
