@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { guardedName } from "../catalog/guarded.ts";
 import { demandNamespace, hasNamespace, noNamespace } from "../catalog/namespaces.ts";
 import { DEFAULT_NAMESPACE, NAMESPACE_NAME, NAMESPACE_RULE } from "../engine/namespace.ts";
 import { DEFAULT_LIMITS, type Limits } from "../expressions/limits.ts";
@@ -86,7 +87,8 @@ export async function embeddedTransport(options: OpenOptions): Promise<Transport
     },
     // Past the request's schema, which lets no caller say in which folder commands run.
     async deploy(flows, pruning) {
-      const checked = await checkAll(flows, (flow) => checkInBackground(flow, limits));
+      const guarded = guardedName(needs.catalog);
+      const checked = await checkAll(flows, (flow) => checkInBackground({ ...flow, guarded }, limits));
       demandNamespace(needs.catalog);
       return deployChecked(needs, adminIn(needs), checked, readRequest(deploy.request, { ...pruning, flows: [] }));
     },

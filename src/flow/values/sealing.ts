@@ -1,6 +1,7 @@
 import { SECRET_PREFIX, secretName } from "../../access/secrets.ts";
 import type { Evaluate, Kind, SecretSource, StepView } from "../../engine/kind.ts";
 import { KindState } from "../../engine/kinds/kind-state.ts";
+import { DEFAULT_NAMESPACE } from "../../engine/namespace.ts";
 import { type Clock, gather, type Lookup, type Reference } from "../../expressions/expression.ts";
 import { type Json, type JsonObject, member } from "../../expressions/json.ts";
 import type { Field } from "../read/field.ts";
@@ -91,7 +92,9 @@ export function deferred({ field, references, lookup, standIn, evaluate }: Defer
       return standIn(seen);
     }
     const { globals, ...clock } = entries.shift() as unknown as Clock & { globals: JsonObject };
-    const values = Object.fromEntries(secretsIn(references).map((name) => [name, secretValue(name, field, secrets)]));
+    const values = Object.fromEntries(
+      secretsIn(references).map((name) => [name, secretValue(name, field, secrets, step.head.namespace)]),
+    );
     const roots = { ...globals, secrets: values };
     let value: Json;
     try {
@@ -106,8 +109,11 @@ export function deferred({ field, references, lookup, standIn, evaluate }: Defer
   };
 }
 
-function secretValue(name: string, field: Field, secrets: SecretSource): string {
-  let problem = `There is no secret "${name}". Set it with "baton secrets set ${name}", or as ${SECRET_PREFIX}${secretName(name)}`;
+function secretValue(name: string, field: Field, secrets: SecretSource, namespace: string): string {
+  const [command, variable] = [`baton secrets set ${name}`, SECRET_PREFIX + secretName(name)];
+  const fix =
+    namespace === DEFAULT_NAMESPACE ? `"${command}", or as ${variable}` : `"${command} --namespace ${namespace}"`;
+  let problem = `There is no secret "${name}". Set it with ${fix}`;
   try {
     const value = secrets.get(name);
     if (value !== undefined) return value;
