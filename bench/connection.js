@@ -22,11 +22,12 @@ export class Connection {
   }
 
   /** Resolves with the body of a 2xx reply. Replies are read one character per byte, so keep payloads ASCII. */
-  async request(method, path, json) {
+  async request(method, path, json, namespace) {
+    const headers = namespace ? `${this.#headers}Baton-Namespace: ${namespace}\r\n` : this.#headers;
     const body = json === undefined ? "" : JSON.stringify(json);
     this.#socket ??= this.#connect();
     this.#socket.write(
-      `${method} ${path} HTTP/1.1\r\n${this.#headers}Content-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}`,
+      `${method} ${path} HTTP/1.1\r\n${headers}Content-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}`,
     );
     const reply = await new Promise((resolve, reject) => {
       this.#pending = { resolve, reject };

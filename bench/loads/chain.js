@@ -13,11 +13,11 @@ function define(name) {
 /** Runs of ten worker tasks. Checking their outputs is not timed. */
 export function chain({ bytes = 200, polls = false } = {}) {
   async function play(connections, name, seconds) {
-    const started = [];
+    const started = connections.map(() => []);
     const rate = await relay(connections, seconds, async (connection, index) => {
       const payload = newPayload(bytes);
       const id = await connection.request("POST", "/api/workflow", { name, version: 1, input: { payload } });
-      started.push({ id, payload });
+      started[index].push({ id, payload });
       await workUntilARunEnds(connection, name, `worker${index}`, polls);
     });
     await check(connections, started);
@@ -40,10 +40,9 @@ async function workUntilARunEnds(connection, name, workerId, polls) {
 }
 
 function check(connections, started) {
-  const unchecked = started.values();
   return Promise.all(
-    connections.map(async (connection) => {
-      for (const { id, payload } of unchecked) {
+    connections.map(async (connection, index) => {
+      for (const { id, payload } of started[index]) {
         const output = await outputOf(connection, id);
         if (output.payload !== rotate(payload, STEPS)) throw new Error(`The run ${id} has the wrong output`);
       }

@@ -15,7 +15,7 @@ export function namespaces({ db, size = 100, ...options }) {
     /** Gives the key of a new namespace, which has the workflow. */
     async function create(namespace) {
       await admin.request("POST", "/v1/namespaces", { name: namespace });
-      const made = await admin.request("POST", "/v1/keys", { name: namespace, namespace, roles: ["admin"] });
+      const made = await admin.request("POST", "/v1/keys", { name: namespace, roles: ["admin"] }, namespace);
       const own = JSON.parse(made).key;
       await register(connect(own), LOADS.tasks.define, WORKFLOW);
       connections.pop().close();
