@@ -24,6 +24,7 @@ export function kindKey(kind: string, namespace = DEFAULT_NAMESPACE): string {
   return namespace === DEFAULT_NAMESPACE ? kind : `${namespace}/${kind}`;
 }
 
+const QUEUED_PER_LOOK = 256;
 const TEXT_LENGTHS = `SELECT id, ${lengthOf("r.head", "r.vars", "r.output", "r.input")}
   + COALESCE((SELECT SUM(${lengthOf("a.data", "a.output", "a.input")}) FROM attempts a WHERE a.run_id = r.id), 0)
   + COALESCE((SELECT SUM(OCTET_LENGTH(body)) FROM payloads p WHERE p.run_id = r.id), 0) AS bytes
@@ -100,6 +101,23 @@ export class Reader {
     );
     const revisions = new Set(rows.map(({ revision }) => revision).filter((revision) => revision <= until));
     return revisions.size === until - since ? rows.map(({ edit }) => decode<CatalogEdit>("catalog", edit)) : undefined;
+  }
+
+  /** Those of the queues that have an attempt to claim. */
+  async readyQueues(queues: string[]): Promise<string[]> {
+    const ready = new Set<string>();
+    // DISTINCT would read the whole of each backlog.
+    const sql = "SELECT queue FROM attempts WHERE queue IN (?) AND lane IS NOT NULL LIMIT ?";
+    for (
+      let keys = queues.map((queue) => this.key(queue));
+      keys.length > 0;
+      keys = keys.filter((key) => !ready.has(key))
+    ) {
+      const rows = await this.sql.query<{ queue: string }>(sql, keys, QUEUED_PER_LOOK);
+      for (const { queue } of rows) ready.add(queue);
+      if (rows.length < QUEUED_PER_LOOK) break;
+    }
+    return queues.filter((queue) => ready.has(this.key(queue)));
   }
 
   async readLimits(names: string[]): Promise<Map<string, Json>> {

@@ -7,8 +7,6 @@ const SERVERS: Table = { name: "servers", key: ["id"], columns: ["seen_at", "sta
 /** The rows of servers that died, and receipts that nobody uses, are deleted after this long. */
 const FORGET_MS = 24 * 60 * 60 * 1000;
 
-const QUEUED_PER_LOOK = 256;
-
 export interface ServerRecord {
   id: string;
   seenAt: number;
@@ -74,22 +72,5 @@ export class SharedStore extends Reader {
     const longAgo = `${this.database.shared?.nowMs} - ${FORGET_MS}`;
     await connection.execute(`DELETE FROM servers WHERE seen_at < ${longAgo}`);
     await connection.execute(`DELETE FROM receipts WHERE used_at < ${longAgo}`);
-  }
-
-  /** Those of the queues that have an attempt to claim. */
-  async readyQueues(queues: string[]): Promise<string[]> {
-    const ready = new Set<string>();
-    // DISTINCT would read the whole of each backlog.
-    const sql = "SELECT queue FROM attempts WHERE queue IN (?) AND lane IS NOT NULL LIMIT ?";
-    for (
-      let keys = queues.map((queue) => this.key(queue));
-      keys.length > 0;
-      keys = keys.filter((key) => !ready.has(key))
-    ) {
-      const rows = await this.sql.query<{ queue: string }>(sql, keys, QUEUED_PER_LOOK);
-      for (const { queue } of rows) ready.add(queue);
-      if (rows.length < QUEUED_PER_LOOK) break;
-    }
-    return queues.filter((queue) => ready.has(this.key(queue)));
   }
 }

@@ -31,6 +31,8 @@ const PER_BATCH = { queues: 64, offers: 1024, polls: 256 };
 const LIGHT_BYTES = 16 * 1024;
 /** Of the large runs at the front of a queue, how many are loaded at a time and how many are read past. */
 const LARGE_RUNS = { loaded: 2, passed: 32 };
+/** Before so many queues are read one by one, a single statement finds those that hold anything. */
+const MANY_QUEUES = 4;
 const RECEIPTS_PER_LOOK = 256;
 const SWEEP_MS = 100;
 
@@ -159,8 +161,11 @@ export class Queues {
     for (const queue of [...unread, ...queued.keys()]) this.inBatch.add(queue);
     const lastArrival = this.arrivals;
     const rounds = new Map<string, Round>();
-    for (const queue of this.inBatch)
-      rounds.set(queue, await this.read(batch, queue, unread.has(queue), queued.get(queue)));
+    const ready = unread.size < MANY_QUEUES ? unread : new Set(await batch.transaction.readyQueues([...unread]));
+    for (const queue of this.inBatch) {
+      const hasExecutors = this.waiting.get(queue)?.lanes.has("executor");
+      rounds.set(queue, await this.read(batch, queue, (hasExecutors ? unread : ready).has(queue), queued.get(queue)));
+    }
 
     const offered = [...rounds.values()].flatMap(({ offers }) => offers);
     const offeredRuns = offered.map(({ run }) => run);

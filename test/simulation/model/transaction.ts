@@ -138,6 +138,12 @@ export class ModelTransaction {
       .slice(0, limit);
   }
 
+  async readyQueues(queues) {
+    await this.link.statement(this);
+    const ready = scan(this.table("runs"), queueOf);
+    return queues.filter((queue) => ready.includes(queue));
+  }
+
   async peekTurns(queue, after, limit) {
     await this.link.statement(this);
     const offer = (item, head) =>
