@@ -44,10 +44,11 @@ describeStores((name) => {
     await sweepAll(store);
     expect(await countRows(store)).toEqual(EMPTY);
 
-    const personal = await put(Buffer.from("personal"));
-    await request("POST", "/v1/flows", { file: "g.yaml", source: "tasks: { b: { set: { x: 1 } } }" });
-    const erased = (await request("POST", "/v1/runs", { flow: "g" })).body.id;
-    await store.transaction(({ blobs }) => blobs.pass(HOME, { run: erased }, [personal.sha256]));
+    const input = { file: { name: "a", ...(await request("POST", "/v1/uploads", "personal")).body } };
+    const source = "inputs: { file: { type: object } }\ntasks: { b: { set: { x: 1 } } }";
+    await request("POST", "/v1/flows", { file: "g.yaml", source });
+    const erased = (await request("POST", "/v1/runs", { flow: "g", input })).body.id;
+    expect(await hashOfAll(store.blobs.read({ run: erased }, input.file.sha256))).toBe(hashOf("personal"));
     expect((await request("POST", `/v1/runs/${erased}/erase`, {})).body).toMatchObject({ done: true });
     expect(await countRows(store)).toEqual(EMPTY);
 

@@ -61,7 +61,7 @@ export class Blobs {
       const made = { ...sum.content, copy, place: place.name };
       const lost = await this.lostCopy(sql, made, signal);
       // An upload's hour begins once it has arrived.
-      const holder = "untilMs" in user ? this.upload(user.namespace) : user;
+      const holder = "untilMs" in user ? { ...user, untilMs: this.now() + UPLOAD_MS } : user;
       if (await patiently(() => this.database.transaction((held) => this.name(held, made, holder, lost)), signal))
         return sum.content;
       throw new BlobError("damaged", "The file was given up while the database was out of reach. Send it again.");

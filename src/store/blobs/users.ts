@@ -124,8 +124,7 @@ export class BlobUsers {
   async releaseUploadsOf(run: string, namespace: string): Promise<void> {
     const sql = "SELECT sha256 FROM blob_users WHERE kind = 'run' AND owner = ?";
     const hashes = (await this.sql.query<{ sha256: string }>(sql, run)).map(({ sha256 }) => sha256);
-    if (hashes.length > 0)
-      await this.release("kind = 'upload' AND owner = '' AND namespace = ? AND sha256 IN (?)", namespace, hashes);
+    if (hashes.length > 0) await this.release("kind = 'upload' AND namespace = ? AND sha256 IN (?)", namespace, hashes);
   }
 
   /** If it has been deleted. */
