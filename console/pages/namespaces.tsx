@@ -57,7 +57,7 @@ function Actions({ name, allowServer }: NamespaceJson): ReactElement {
 const COLUMNS: Column<NamespaceJson>[] = [
   { head: "Name", className: "wide", cell: ({ name }) => <a href={`${consoleBase(name)}/`}>{name}</a> },
   { head: "The server's host", cell: ({ allowServer }) => (allowServer ? "Allowed" : "Not allowed") },
-  { head: "Made", className: "extra", cell: ({ createdAt }) => <When at={createdAt} /> },
+  { head: "Made", className: "extra", cell: ({ createdAt }) => createdAt && <When at={createdAt} /> },
 ];
 const ACTIONS: Column<NamespaceJson> = {
   head: "Actions",

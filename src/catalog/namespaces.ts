@@ -29,6 +29,11 @@ export function demandNamespace(catalog: Catalog): void {
   if (!hasNamespace(catalog, catalog.namespace)) throw noNamespace(catalog.namespace);
 }
 
+/** Tells this catalog's namespace from an earlier one of its name. */
+export function namespaceMadeAt(catalog: Catalog): number | undefined {
+  return catalog.in(DEFAULT_NAMESPACE).read<NamespaceRecord>(NAMESPACE, catalog.namespace)?.createdAt;
+}
+
 /** Whether this catalog's namespace may use the server's own host, as the catalog stands. */
 export function mayUseServer(catalog: Catalog): boolean {
   const { namespace } = catalog;

@@ -3,6 +3,7 @@ import { SECRET_PREFIX, Secrets, type SecretsKeys } from "../access/secrets.ts";
 import { Catalog } from "../catalog/catalog.ts";
 import type { Dialect } from "../catalog/dialect.ts";
 import { guardOf } from "../catalog/guarded.ts";
+import { NAMESPACE, namespaceMadeAt } from "../catalog/namespaces.ts";
 import { isQueuePaused } from "../catalog/paused-queues.ts";
 import { Submissions } from "../catalog/submissions.ts";
 import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
@@ -110,6 +111,7 @@ export function assemble(options: AssemblyOptions): Assembly {
       submissions: new Submissions(own, approvesDefinitions ?? false),
       definitions: namespace === DEFAULT_NAMESPACE ? definitions : definitions.view(),
     };
+    made.runs.pollers.madeAt = catalog.cached([NAMESPACE], () => namespaceMadeAt(own) ?? 0);
     namespaces.set(namespace, made);
     for (const setUp of setUps) setUp(made);
     return made;

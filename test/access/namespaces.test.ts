@@ -57,6 +57,12 @@ test("keys of one name in two namespaces are different callers, and the server's
   const { team, as, apply, request } = await openGuarded({ approvesDefinitions: true });
   const [red, blue, { key }] = [await team("red"), await team("blue"), await as("lead", "admin")];
   const { submission } = await apply("job", JOB, red);
+  const { submission: rejected } = await apply("other", JOB, red);
+  await red("POST", `/v1/submissions/${rejected}/reject`, {});
+  for (const url of ["/v1/submissions", "/v1/rejections"])
+    expect([(await red("GET", url)).body.length, (await blue("GET", url)).body.length], url).toEqual([1, 0]);
+  expect((await blue("GET", `/v1/submissions/${submission}`)).status).toBe(404);
+  expect((await blue("POST", `/v1/submissions/${submission}/reject`, {})).status).toBe(404);
   const approve = `/v1/submissions/${submission}/approve`;
   expect([(await red("POST", approve, {})).status, (await blue("POST", approve, {})).status]).toEqual([403, 404]);
   expect((await request("POST", approve, {}, { ...bearer(key), ...within("red") })).status).toBe(200);
@@ -165,6 +171,8 @@ describeStores((store) => {
     const twice = await Promise.all([1, 2].map(() => request("DELETE", "/v1/namespaces/red")));
     expect(twice.map(({ status }) => status).sort()).toEqual([200, 404]);
 
+    // As another server of a cluster would still have it.
+    server.needs.in("red").runs.pollers.record({ queue: "idle", parts: {}, hasKey: true, at: clock.now() });
     clock.advance(1);
     await expectEmpty(await team("red"));
     expect((await red("GET", "/v1/runs")).status).toBe(401);

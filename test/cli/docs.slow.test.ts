@@ -29,11 +29,13 @@ const MEANWHILE = {
 
 test.each([
   "README.md",
-  ...["tutorial", "files", "cli", "api", "triggers", "conductor", "agents", "security", "console"].map(
+  ...["tutorial", "files", "cli", "api", "triggers", "conductor", "agents", "security", "namespaces", "console"].map(
     (name) => `docs/${name}.md`,
   ),
 ])("the commands in %s print what it shows", async (page) => {
-  const files = Object.fromEntries(blocks(page, "yaml").map((text) => [/^# (\S+)/.exec(text)[1], text]));
+  const files = Object.fromEntries(
+    blocks(page, "yaml").map((text, n) => [/^# (\S+)/.exec(text)?.[1] ?? `${n}.yaml`, text]),
+  );
   if (page === "docs/conductor.md") files["greeting.json"] = blocks(page, "json")[0];
   const bin = tempFolder({ baton: `#!/bin/sh\nexec "${process.execPath}" "${CLI}" "$@"\n` });
   chmodSync(join(bin, "baton"), 0o755);

@@ -220,3 +220,28 @@ test("connect refuses a wrong address or key", async () => {
   await close();
   await expect(connect({ url, key })).rejects.toMatchObject({ code: "unavailable" });
 });
+
+test("open and connect act in the namespace that they name, and so do their workers", async () => {
+  const data = tempFolder();
+  const db = join(data, "baton.db");
+  await expect(embedded({ db, data, namespace: "red" })).rejects.toMatchObject({ code: "missing" });
+  const { baton: admin } = await embedded({ db, data });
+  await admin.createNamespace("red");
+  await admin.close();
+
+  const { baton: outside, server: inside, key } = await remote({ db, data, namespace: "red" });
+  await inside.load({ name: "job", text: "tasks: { pack: { worker: packing } }" });
+  await expect(inside.load({ name: "cmd", text: "tasks: { a: { run: id } }" })).rejects.toThrow(/server/);
+  const { id } = await inside.start("job");
+  await expect(outside.get(id)).rejects.toMatchObject({ code: "missing" });
+  await expect(connect({ url: inside.url, key, namespace: "green" })).rejects.toThrow('no namespace "green"');
+  const red = await connect({ url: inside.url, key, namespace: "red" });
+  await red.work("packing", () => ({}));
+  expect((await inside.wait(id)).status).toBe("succeeded");
+  await red.close();
+
+  expect(await outside.changeNamespace("red", { allowServer: true })).toMatchObject({ allowServer: true });
+  await outside.deleteNamespace("red");
+  expect(await outside.namespaces()).toMatchObject([{ name: "default" }]);
+  await expect(inside.start("job")).rejects.toThrow('no namespace "red"');
+});

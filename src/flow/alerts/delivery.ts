@@ -1,6 +1,6 @@
 import type { Call } from "../../engine/events.ts";
 import { parseAttemptId } from "../../engine/ids.ts";
-import { DEFAULT_NAMESPACE } from "../../engine/namespace.ts";
+import { consoleBase } from "../../engine/namespace.ts";
 import type { Launch } from "../../engine/run.ts";
 import { member } from "../../expressions/json.ts";
 import { digestOf } from "../../runtime/digest.ts";
@@ -71,8 +71,7 @@ export function alertPassedBy({ input, extra }: Call): string | undefined {
 function withLink({ namespace, server }: Needs, { alert, attempt }: Delivery): AlertBody {
   if (attempt === undefined) return alert;
   if (server.consoleUrl === undefined) return { ...alert, link: null };
-  const base = namespace === DEFAULT_NAMESPACE ? "" : `/ns/${namespace}`;
-  const link = new URL(`${base}/runs/${alert.run}?attempt=${attempt}`, server.consoleUrl);
+  const link = new URL(`${consoleBase(namespace)}/runs/${alert.run}?attempt=${attempt}`, server.consoleUrl);
   return { ...alert, link: link.href, text: `${alert.text}\n\n${link}` };
 }
 

@@ -28,6 +28,9 @@ const ROOM = {
 
 /** Who last polled each queue, with a key and without. It is kept in memory, so that an empty poll writes nothing. */
 export class Pollers {
+  /** When the view's namespace was made. A server may still know of polls in an earlier one of its name. */
+  madeAt = (): number => 0;
+
   constructor(
     private readonly view?: string,
     private readonly byNamespace = new Map<string, LRUCache<string, LastPoll>>(),
@@ -54,7 +57,10 @@ export class Pollers {
 
   /** Of either kind, unless one is asked for. */
   last(queue: string, hasKey?: boolean): LastPoll | undefined {
-    if (hasKey !== undefined) return this.polls?.peek(`${Number(hasKey)}${queue}`);
+    if (hasKey !== undefined) {
+      const poll = this.polls?.peek(`${Number(hasKey)}${queue}`);
+      return poll && poll.at >= this.madeAt() ? poll : undefined;
+    }
     const [keyed, keyless] = [this.last(queue, true), this.last(queue, false)];
     return keyed && keyed.at >= (keyless?.at ?? 0) ? keyed : keyless;
   }

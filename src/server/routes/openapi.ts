@@ -23,12 +23,7 @@ function describeApi(routes: Route[]): Record<string, unknown> {
   }
   return {
     openapi: "3.1.0",
-    info: {
-      title: "Baton",
-      version: VERSION,
-      description:
-        "The header Baton-Namespace chooses a namespace. Without it, that is the key's only one, or else default.",
-    },
+    info: { title: "Baton", version: VERSION },
     security: [{ key: [] }],
     paths,
     components: {

@@ -2,7 +2,7 @@ import type { FastifyInstance } from "fastify";
 import { AggregatorRegistry, Counter, Gauge, Histogram, type PrometheusContentType, Registry } from "prom-client";
 import type { Principal } from "../../access/principal.ts";
 import type { Catalog } from "../../catalog/catalog.ts";
-import { NAMESPACE, type NamespaceRecord, namespaceNames } from "../../catalog/namespaces.ts";
+import { NAMESPACE, namespaceMadeAt, namespaceNames } from "../../catalog/namespaces.ts";
 import { DEFAULT_NAMESPACE } from "../../engine/namespace.ts";
 import { groupBy } from "../../expressions/group-by.ts";
 import { attemptsJustEnded, type ChangedRun, runHasJustEnded } from "../../runtime/observer.ts";
@@ -72,7 +72,7 @@ function runCounters(namespace: string): RunCounters {
 /** A namespace's counters go when it does, so a later one of its name begins at zero. */
 function countersByNamespace(catalog: Catalog): (namespace: string) => RunCounters {
   const kept = new Map<string, RunCounters & { createdAt?: number }>();
-  const createdAt = (name: string): number | undefined => catalog.read<NamespaceRecord>(NAMESPACE, name)?.createdAt;
+  const createdAt = (name: string): number | undefined => namespaceMadeAt(catalog.in(name));
   const prune = catalog.cached([NAMESPACE], () => {
     for (const [name, counters] of kept) if (counters.createdAt !== createdAt(name)) kept.delete(name);
   });
