@@ -30,8 +30,7 @@ export function conclude(turn: Internals, natural: Outcome): void {
     return;
   }
   // A run that a hold kept from its first task has nothing to clean up.
-  const first = turn.lastSeq === 1 ? turn.attempt(1) : undefined;
-  const hasBegun = turn.lastSeq > 0 && !(first?.standstills && first.startedAt === undefined);
+  const hasBegun = turn.lastSeq > (head.heldFor && turn.attempt(1)?.startedAt === undefined ? 1 : 0);
   if (turn.graph.finally && !isCleaning && !force && hasBegun && head.lock?.stage !== "wanted") {
     head.stopping = { outcome: decided, force, isCleaning: true };
     if (head.status === "paused") head.status = "running";

@@ -1,4 +1,5 @@
 import pLimit from "p-limit";
+import type { RunHead } from "../engine/run.ts";
 import type { HoldRow } from "../store/holds.ts";
 import type { Store } from "../store/store.ts";
 import type { Background } from "./background.ts";
@@ -35,6 +36,13 @@ export class HoldSweeper {
     if (revision === this.seen?.revision && (hasAny || atMs < this.seen.atMs + LOOK_AGAIN_MS)) return;
     this.seen = { revision, atMs };
     if (this.inTurn.pendingCount === 0) void background.start(this.inTurn(() => this.sweep()));
+  }
+
+  /** A sweep cannot see a run that was held just before the release, and committed just after it. */
+  notice(head: RunHead): void {
+    const { settings, background } = this.parts;
+    if (head.heldFor && settings.heldSince(head.heldFor) === undefined)
+      void background.start(background.retryUntilStored(() => this.send(head)));
   }
 
   private async sweep(): Promise<void> {

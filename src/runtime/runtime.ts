@@ -538,6 +538,7 @@ export class Runtime {
       const { status, resumedAt, heldFor } = run.head;
       if (status === "paused" || resumedAt !== storedHead?.resumedAt || heldFor !== storedHead?.heldFor)
         this.dispatch.follow(live);
+      if (heldFor !== storedHead?.heldFor) this.holds.notice(run.head);
       for (const message of messages) this.outbox.post(message);
       if (messages.some(({ lineage }) => lineage)) this.retention.sweepReceipts();
       try {

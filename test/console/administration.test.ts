@@ -7,6 +7,27 @@ const row = (page, text) => page.getByRole("row").filter({ hasText: text });
 const click = (scope, name) => scope.getByRole("button", { name, exact: true }).click();
 
 describeConsole("the console's administration", () => {
+  test("a setting is stored and changed, and a hold is released from its banner", async () => {
+    const { server, page, inspect } = await openConsole();
+    await server.request("POST", "/v1/hold", { flow: "deploy_*" });
+    await page.goto("/settings");
+    await click(page, "New setting");
+    await page.getByLabel("Name").fill("region");
+    await page.getByLabel("Value").fill(MARKUP);
+    await click(page, "Store");
+    await row(page, MARKUP).waitFor();
+    await page.getByText("Flows that match deploy_* are on hold").waitFor();
+    await inspect("settings");
+    await click(page, "Change region");
+    await page.getByLabel("Value").fill("eu");
+    await click(page.getByRole("dialog"), "Change");
+    await page.getByRole("cell", { name: "eu", exact: true }).waitFor();
+    await click(page, "Release the hold");
+    await click(page.getByRole("dialog"), "Release");
+    await page.getByText("are on hold").waitFor({ state: "detached" });
+    expect((await server.request("GET", "/v1/holds")).body.holds).toEqual([]);
+  });
+
   test("a queue is paused, and a lock is broken", async () => {
     const { server, page, inspect } = await openConsole();
     await page.goto("/queues");

@@ -33,7 +33,15 @@ describeConsole("the console", () => {
     await page.keyboard.type(`${key}\n`);
     const links = page.getByRole("navigation", { name: "Sections" }).getByRole("link");
     await links.first().waitFor();
-    expect(await links.allInnerTexts()).toEqual(["Overview", "Runs", "Flows", "Approvals", "Queues", "Agents"]);
+    expect(await links.allInnerTexts()).toEqual([
+      "Overview",
+      "Runs",
+      "Flows",
+      "Approvals",
+      "Queues",
+      "Agents",
+      "Settings",
+    ]);
     await server.request("POST", "/v1/keys/revoke", { name: "reader" });
     await page.evaluate('document.dispatchEvent(new Event("visibilitychange", { bubbles: true }))');
     await page.getByRole("heading", { name: "Sign in to Baton" }).waitFor();

@@ -9,6 +9,7 @@ import { ONE_RUN, readExistingRun, runOperation } from "../../service/runs/find.
 import { MASKED } from "../../service/shapes.ts";
 import { readSavedFlow } from "../compile/checked.ts";
 import { isFlowGraph } from "../model.ts";
+import { firedOf } from "../values/fired.ts";
 
 const TEST = z.object({ text: z.string().describe("A test file, in YAML"), masked: MASKED });
 
@@ -27,10 +28,11 @@ export const getTestCase = runOperation(
       if (!hasEnded(run.head.status))
         throw new Refusal("conflict", "The run has not ended, so there is nothing to expect yet.");
       if (run.head.unopened) throw new Unopened();
-      const { extra } = run.head;
+      const fired = firedOf(run.head);
+      const extra = { fired: { ...fired, ...(fired.facts && { facts: maskOf(run.head.masks).json(fired.facts) }) } };
       return {
         // What the trigger gave is users' data too.
-        head: shown(run.head, { ...run.head, extra: maskOf(run.head.masks).json(extra) }),
+        head: shown(run.head, { ...run.head, extra }),
         attempts: run.allAttempts().map((attempt) => shown(run.head, attempt)),
       };
     });
