@@ -50,8 +50,8 @@ test.each([
   expect(steady(stdout.trimEnd())).toBe(steady(lines.filter((line) => !line.startsWith("$ ")).join("\n")));
 });
 
-test("the flows in docs/agents.md load", async () => {
-  const files = Object.fromEntries(blocks("docs/agents.md", "yaml").map((text, index) => [`f${index}.yaml`, text]));
+test.each(["docs/agents.md", "docs/namespaces.md"])("the flows in %s load", async (page) => {
+  const files = Object.fromEntries(blocks(page, "yaml").map((text, index) => [`f${index}.yaml`, text]));
   const { code, stderr } = await baton(["check", "."], { cwd: tempFolder(files) });
   expect([code, stderr]).toEqual([0, ""]);
 });
