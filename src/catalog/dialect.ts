@@ -75,6 +75,13 @@ export interface Dialect extends Compiler {
   excuse?(failed: Attempt, resolved: Resolution, output: JsonObject): JsonObject;
 }
 
+interface StoredVersion {
+  source: string;
+  text: string;
+  savedAt?: number;
+  files?: { name: string; sha256: string; mode: number }[];
+}
+
 interface Version {
   version: number;
   description: string | null;
@@ -86,7 +93,7 @@ export interface Repository {
   /** Oldest first. Empty for a name that it lacks. */
   versions(name: string): Version[];
   /** `source` is for people to read, and `text` for the dialect to draw. */
-  read(name: string, version: number): Promise<{ source: string; text: string; savedAt?: number } | undefined>;
+  read(name: string, version: number): Promise<StoredVersion | undefined>;
   /** The triggers that start a definition by themselves. */
   triggersOf(name: string): Promise<TriggerRow[]>;
   /** The name of the definition that one of its triggers starts. */

@@ -6,6 +6,8 @@ import type { AnswerOf, RequestOf, Route } from "./routes.ts";
 
 type Query = Record<string, string | string[] | number | undefined>;
 
+const UPLOADS_AT_ONCE = 4;
+
 /** The client of a server's `/v1`, which the command line, the library and the agent share. */
 export class ApiClient {
   constructor(private readonly remote: Remote) {}
@@ -36,9 +38,13 @@ export class ApiClient {
     const byHash = new Map(files.map((file) => [file.sha256, file]));
     for (const hashes = [...byHash.keys()]; hashes.length > 0; ) {
       const { missing } = await this.ask("POST /v1/uploads/check", { sha256: hashes.splice(-1000) }, signal);
-      for (const file of missing.flatMap((hash) => byHash.get(hash) ?? []))
-        if ((await this.upload(file.open(), signal)).sha256 !== file.sha256)
-          throw new Refusal("conflict", "A file changed while it was being sent. Try again.");
+      const lacked = missing.flatMap((hash) => byHash.get(hash) ?? []);
+      const sendRest = async (): Promise<void> => {
+        for (let file = lacked.pop(); file; file = lacked.pop())
+          if ((await this.upload(file.open(), signal)).sha256 !== file.sha256)
+            throw new Refusal("conflict", "A file changed while it was being sent. Try again.");
+      };
+      await Promise.all(Array.from({ length: UPLOADS_AT_ONCE }, sendRest)).finally(() => lacked.splice(0));
     }
   }
 

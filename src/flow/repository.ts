@@ -1,6 +1,8 @@
 import type { Repository } from "../catalog/dialect.ts";
 import type { Needs } from "../service/needs.ts";
 import type { CatalogEntry } from "../store/reader.ts";
+import type { FlowSource } from "./compile/checked.ts";
+import { distinctFiles } from "./compile/listed-files.ts";
 
 type Saved = { version: number; description?: string; definition: string; retired?: boolean };
 
@@ -29,7 +31,9 @@ export function flowRepository({ catalog, store }: Pick<Needs, "store" | "catalo
     async read(name, version) {
       const entry = catalog.get(dialect, name, version);
       const text = entry && (await store.readDefinition(savedOf(entry).definition));
-      return text === undefined ? undefined : { source: JSON.parse(text).source, text };
+      if (text === undefined) return undefined;
+      const { source, files }: FlowSource = JSON.parse(text);
+      return { source, text, files: files && distinctFiles(files) };
     },
     triggersOf: (owner) => store.triggers.list({ dialect, owner }),
     startedBy: ({ owner }) => owner,

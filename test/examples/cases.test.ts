@@ -11,12 +11,13 @@ test("each job's cases pass and take every edge", async () => {
   const { code, stdout } = await baton(["test", ".", "--json"], { cwd });
   const { cases, coverage } = JSON.parse(stdout);
   expect(cases.filter(({ passed }) => !passed)).toEqual([]);
-  expect(coverage).toMatchObject(JOBS.map((job) => ({ file: `${job}/${job}.yaml`, neverTaken: [] })));
+  const flowOf = (job) => (job === "repository" ? "flows/report" : job);
+  expect(coverage).toMatchObject(JOBS.map((job) => ({ file: `${job}/${flowOf(job)}.yaml`, neverTaken: [] })));
   expect(code).toBe(0);
 });
 
 test("the jobs' folders pass check without a warning, and a test file is not taken for a flow", async () => {
   const { stdout, stderr } = await baton(["check", ...JOBS, "saga/saga.test.yaml"], { cwd });
   expect(stderr).toBe("");
-  expect(stdout.match(/\w+(?=\.yaml: ok)/g)).toEqual(["backup", "deploy", "etl", "page", "restore", "saga"]);
+  expect(stdout.match(/\w+(?=\.yaml: ok)/g)).toEqual(["backup", "deploy", "etl", "page", "report", "restore", "saga"]);
 });

@@ -10,6 +10,13 @@ import { Field } from "../../ui/form.tsx";
 import { Card } from "../../ui/page.tsx";
 import { Restoring } from "./changes.tsx";
 import { definitionUrl, flowHref } from "./links.ts";
+import { filesText } from "./source.tsx";
+
+function textOf(flow: DefinitionJson): string {
+  return flow.files
+    ? `${flow.source.trimEnd()}\n\n# Files, with their modes and checksums\n${filesText(flow)}`
+    : flow.source;
+}
 
 export function Versions({ flow }: { flow: DefinitionJson }): ReactElement {
   const [query, [, navigate]] = [useAddressQuery(), useLocation()];
@@ -57,7 +64,7 @@ export function Versions({ flow }: { flow: DefinitionJson }): ReactElement {
         </div>
         {mayDefine && <Restoring versions={older} />}
         <Loaded query={before}>
-          {(old) => <Loaded query={after}>{({ source }) => <Diff before={old.source} after={source} />}</Loaded>}
+          {(old) => <Loaded query={after}>{(next) => <Diff before={textOf(old)} after={textOf(next)} />}</Loaded>}
         </Loaded>
       </div>
     </Card>

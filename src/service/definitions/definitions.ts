@@ -28,6 +28,7 @@ const PAGE = z.object({ total: z.int(), definitions: z.array(LISTED) });
 const DEFINITION = NAMED.extend({
   versions: z.array(z.int()).describe("Oldest first"),
   source: z.string(),
+  files: z.array(z.object({ name: z.string(), sha256: z.string(), mode: z.int() })).optional(),
   savedAt: z
     .int()
     .optional()
@@ -105,6 +106,7 @@ export const getDefinition = operation(
       ...chosen,
       versions: versions.map(({ version }) => version),
       source: stored.source,
+      files: stored.files,
       savedAt: stored.savedAt,
       diagram: (await dialect.draw?.(stored.text)) ?? { nodes: [], edges: [] },
     };

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
+import { once } from "node:events";
 import { createReadStream, createWriteStream } from "node:fs";
 import { chmod, copyFile, lstat, mkdir, readdir, rename, rm, utimes } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { json } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
-import { aborted } from "node:util";
 import { LRUCache } from "lru-cache";
 import { type Bytes, verified } from "../../store/blobs/content.ts";
 import type { RunFiles } from "../run-files.ts";
@@ -121,8 +121,10 @@ async function trimCache(cache: string): Promise<void> {
 
 /** One at a time for each path. */
 async function inTurn<T>(path: string, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
-  const stopped = aborted(signal, work);
-  while (busy.has(path) && !signal.aborted) await Promise.race([busy.get(path), stopped]);
+  while (busy.has(path) && !signal.aborted) {
+    const over = new AbortController();
+    await Promise.race([busy.get(path), once(signal, "abort", over)]).finally(() => over.abort());
+  }
   signal.throwIfAborted();
   const result = work().finally(() => busy.delete(path));
   busy.set(
