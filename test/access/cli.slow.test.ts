@@ -20,6 +20,7 @@ test("with a certificate and key the server speaks HTTPS, which a client checks"
     [["--tls-cert", "cert.pem"], "Give both"],
     [["--tls-cert", "cert.pem", "--tls-key", "cert.pem"], "are not a PEM certificate and its key"],
     [["--oidc-issuer", "http://127.0.0.1:1"], "needs --oidc-issuer, --oidc-client-id"],
+    [["--oidc-issuer", "http://127.0.0.1:1", "--oidc-client-id", "a", "--oidc-role", "g=Red/author"], "NAMESPACE/ROLE"],
   ]) {
     const { code, stderr } = await baton(["serve", "--port", "0", "--data", "other", ...args], { cwd });
     expect([code, stderr]).toEqual([2, expect.stringContaining(message)]);

@@ -15,13 +15,14 @@ const ROLES = [
 ];
 
 /** Gives the person's name and roles with what the audit says, or else the refusal. */
-async function signIn(provider, account, settings = {}) {
+async function signIn(provider, account, settings = {}, namespace = undefined) {
   const { clientId, secret: clientSecret } = provider;
   const issuer = await startProvider(provider, account);
   const defaults = { scope: "openid email profile", groupsClaim: "groups", roles: ROLES };
-  const { app, audit } = await openGuarded({
+  const { app, audit, team } = await openGuarded({
     oidc: new Oidc({ issuer, clientId, clientSecret, ...defaults, ...settings }),
   });
+  if (namespace) await team(namespace);
   const jar = ({ cookies }) => Object.fromEntries(cookies.map(({ name, value }) => [name, value]));
   const left = await app.inject("/auth/oidc");
   if (left.statusCode !== 302) return left.json();
@@ -37,6 +38,12 @@ const KEEPER = { name: "keeper@example.com", roles: ["admin"] };
 describe("Google", () => {
   test.each([true, "true"])("an address whose email_verified is %j has its role", async (email_verified) => {
     expect(await signIn(GOOGLE, { ...OWNER, email_verified })).toMatchObject(KEEPER);
+  });
+
+  test("a rule gives a role in a namespace, once that exists", async () => {
+    const [account, settings] = [{ ...OWNER, email_verified: true }, { roles: [[KEEPER.name, "red/author"]] }];
+    expect(await signIn(GOOGLE, account, settings)).toMatchObject(refused(403, /only in red, which an admin/));
+    expect(await signIn(GOOGLE, account, settings, "red")).toMatchObject({ namespace: "red", roles: ["author"] });
   });
 
   test("a Workspace domain serves as a group, and an address in it alone does not", async () => {
