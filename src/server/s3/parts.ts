@@ -25,10 +25,11 @@ export async function* spooledParts(source: Bytes, spool: FileHandle): AsyncIter
       yield partAt(spool, start, bytes, md5, false);
       [start, bytes, md5] = [(start + PART_BYTES) % ((AHEAD + 1) * PART_BYTES), 0, createHash("md5")];
     }
-    const { bytesWritten } = await spool.writev(chunks, start + bytes);
+    const writing = spool.writev(chunks, start + bytes);
+    for (const chunk of chunks) md5.update(chunk);
+    const { bytesWritten } = await writing;
     if (bytesWritten < chunks.reduce((sum, { length }) => sum + length, 0))
       throw new Error("The disk of the data folder is full");
-    for (const chunk of chunks) md5.update(chunk);
     bytes += bytesWritten;
   }
   yield partAt(spool, start, bytes, md5, true);

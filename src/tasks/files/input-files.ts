@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { mkdir, realpath, rename, rm, writeFile } from "node:fs/promises";
+import { mkdir, open, realpath, rename, rm } from "node:fs/promises";
 import { basename, dirname, join, relative } from "node:path";
+import { pipeline } from "node:stream/promises";
 import type { FileReference } from "../../engine/run.ts";
 import type { Json } from "../../expressions/json.ts";
 import type { RunFiles } from "../run-files.ts";
@@ -46,7 +47,9 @@ export async function layOut(
   const partial = join(dirname(path), `.baton-${randomUUID()}`);
   try {
     await makeFolderInside(runFolder, dirname(path));
-    await writeFile(partial, readReferenced(files, reference), { flag: "wx" });
+    // Opened first, so that a failure cannot come before the file that is then to be removed.
+    const file = (await open(partial, "wx")).createWriteStream({ highWaterMark: 2 * 1024 * 1024 });
+    await pipeline(readReferenced(files, reference), file);
     await rename(partial, path);
   } catch (error) {
     await rm(partial, { force: true }).catch(() => {});
