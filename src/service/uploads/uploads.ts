@@ -2,7 +2,7 @@ import * as z from "zod";
 import { type Bytes, SHA256 } from "../../store/blobs/content.ts";
 import { operation } from "../operation.ts";
 
-export const HASH = z.string().regex(SHA256);
+const HASH = z.string().regex(SHA256);
 export const CONTENT = z.object({ bytes: z.int(), sha256: HASH });
 
 export const uploadFile = operation(
