@@ -171,7 +171,9 @@ export class FlowDialect implements Dialect {
       throw new Refusal("missing", `There is no flow "${name}" that the namespace ${from} may call so. ${fix}`);
     }
     if (second) throw new Refusal("invalid", `Name a trigger of "${name}", such as ${trigger} or ${second}.`);
-    return { ...(await flows.launchSaved(saved, { ...call, trigger }, "workflow")), extra: call.extra, namespace: to };
+    // A caller may not hide a run from its owners. It would also get only *** back.
+    const { secret: _, ...extra } = call.extra ?? {};
+    return { ...(await flows.launchSaved(saved, { ...call, trigger }, "workflow")), extra, namespace: to };
   }
 
   async launchByName(request: StartByName): Promise<Launch> {

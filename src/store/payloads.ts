@@ -28,9 +28,14 @@ export class PayloadWriter {
   ) {}
 
   /** Null keeps what is stored. */
-  column<T>(seq: number, { before, after }: Revision<T>, field: keyof T & PayloadField): string | null {
+  column<T>(
+    seq: number,
+    { before, after }: Revision<T>,
+    field: keyof T & PayloadField,
+    isSecret = false,
+  ): string | null {
     if (before && before[field] === after[field]) return null;
-    const text = this.sealer.payload(after[field]);
+    const text = this.sealer.payload(after[field], isSecret);
     if (text.length <= MAX_INLINE_LENGTH) return text;
     this.apart.push([this.run, seq, field, this.version, text]);
     return APART;

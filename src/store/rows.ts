@@ -86,7 +86,8 @@ export const ATTEMPTS = tableOf<[Revision<Attempt, AttemptLabels>, Commit]>(
     shown_name: ({ labels }) => keyOrNull(labels?.name),
     data: ({ after }, { payloads }) =>
       payloads.sealer.record("attempt", { ...after, output: undefined, input: undefined }),
-    output: (revision, { payloads }) => payloads.column(revision.after.seq, revision, "output"),
+    output: (revision, { payloads }) =>
+      payloads.column(revision.after.seq, revision, "output", revision.after.isSecret),
     input: (revision, { payloads }) => payloads.column(revision.after.seq, revision, "input"),
   },
 );

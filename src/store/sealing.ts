@@ -27,7 +27,8 @@ export class Sealer {
     this.mask = maskOf(masks);
   }
 
-  payload(value: unknown): string {
+  payload(value: unknown, isSecret = false): string {
+    if (isSecret && value !== null) return this.text(value, MASKED);
     return this.text(value, this.mask === NO_MASK ? value : this.mask.json(value));
   }
 

@@ -14,7 +14,7 @@ async function open(flows) {
   async function everything() {
     const texts = [];
     for (const { id } of await app.call("GET", "/v1/runs")) {
-      const views = ["", "/why", "/logs", "/history", "/test"].map((view) => `/v1/runs/${id}${view}`);
+      const views = ["", "/attempts/1", "/why", "/logs", "/history", "/test"].map((view) => `/v1/runs/${id}${view}`);
       for (const path of [...views, `/api/workflow/${id}`]) texts.push((await app.request("GET", path)).text);
     }
     return [...texts, ...[db, `${db}-wal`].map((file) => readFileSync(file, "latin1"))].join("\n");
@@ -41,6 +41,17 @@ test("a command's output reaches the next task, and nothing else", async () => {
   expect((await app.call("GET", `/v1/runs/${id}`)).attempts[0]).toMatchObject({ output: "***", masked: true });
   expect(await app.everything()).not.toContain(TOKEN);
   expect(await app.call("GET", `/v1/runs?text=${TOKEN}`)).toEqual([]);
+});
+
+test("its keys and booleans do not show either, and a test made from it keeps only the keys that the flow names", async () => {
+  const app = await open({
+    login: `tasks: { get: { worker: get, secret: true } }\noutputs: { has: "\${{ 'user' in tasks.get.output }}" }`,
+  });
+  const id = await app.start("login");
+  await app.work("get", { user: { isRoot: true }, "open-sesame": false });
+  await app.until(id);
+  expect(await app.everything()).not.toMatch(/isRoot|sesame/);
+  expect((await app.call("GET", `/v1/runs/${id}/test`)).text).toMatch(/user: \{\}.*has: true/s);
 });
 
 test("a failed command's error does not quote its log", async () => {

@@ -92,3 +92,20 @@ test("a retry calls anew, and only while it still may", async () => {
   expect((await red.ended(id)).error).toContain("may call");
   expect((await blue("GET", "/v1/runs")).body).toHaveLength(2);
 });
+
+test("a secret call waits out the other side's hold, gets the true output, and hides nothing from that side", async () => {
+  const { red, blue } = await openTeams();
+  await blue.apply("issue", `${OPEN}\ntasks: { a: { set: {} } }\noutputs: { token: tok-4711-abcdef }`);
+  await red.apply(
+    "caller",
+    `tasks: { ask: { call: blue/issue, secret: true } }
+outputs: { token: "\${{ tasks.ask.output.token }}", isWhole: "\${{ tasks.ask.output.token.length === 15 }}" }`,
+  );
+  await blue("POST", "/v1/hold", {});
+  const id = await red.start("caller");
+  await vi.waitUntil(async () => (await blue("GET", "/v1/holds")).body.waiting === 1, 20_000);
+  expect((await red("GET", "/v1/holds")).body.holds).toEqual([]);
+  await blue("POST", "/v1/release", {});
+  expect((await red.ended(id)).output).toEqual({ token: "***", isWhole: true });
+  expect((await blue.ended(await childOf(red, id))).output).toEqual({ token: "tok-4711-abcdef" });
+});

@@ -68,14 +68,25 @@ tasks: { all: { timeout: 10m, group: { tasks: { pack: { worker: pack, timeout: 1
   expect(await rig.run(id)).toMatchObject({ status: "failed", cause: "timeout" });
 });
 
-test("an attempt that is under way keeps its timeout", async () => {
-  const rig = await open({ ship: "tasks: { pack: { worker: pack, timeout: 10m } }" });
-  const id = await rig.start("ship");
-  await rig.poll("pack");
-  await rig.post("/v1/hold");
-  await rig.minutes(11);
-  expect(await rig.run(id)).toMatchObject({ status: "failed", cause: "timeout" });
-});
+test.each([
+  [{}, "succeeded"],
+  [{ flow: "*" }, "succeeded"],
+  [{ wholeServer: true }, "running"],
+])(
+  "an attempt that is under way keeps its timeout, and with the hold %j its alert is left %s",
+  async (hold, status) => {
+    const rig = await open({
+      ship: "tasks: { pack: { worker: pack, timeout: 10m } }\nalerts: { team: { call: page } }",
+      page: `inputs: { alert: {} }\ntriggers: { called: { workflow: {} } }\n${INSTANT}`,
+    });
+    const id = await rig.start("ship");
+    await rig.poll("pack");
+    await rig.post("/v1/hold", hold);
+    await rig.minutes(11);
+    expect(await rig.run(id)).toMatchObject({ status: "failed", cause: "timeout" });
+    expect(await rig.runs("baton.alert")).toMatchObject([{ status }]);
+  },
+);
 
 test("triggers store runs, which wait without a timer even in the line for a lock, and can be canceled", async () => {
   const rig = await open({

@@ -33,6 +33,7 @@ export function taskPoll(
 function claimedView(live: RunSnapshot, attempt: Attempt, { input }: Unsealed): TaskView {
   const task = taskView(rowsOf(live), attempt);
   if (input !== attempt.input) task.inputData = asMap(input);
+  if (attempt.isSecret) task.outputData = asMap(attempt.output);
   return task;
 }
 

@@ -1,8 +1,9 @@
 import { attemptId, MAX_ATTEMPTS } from "../../engine/ids.ts";
 import { type Attempt, newAttempt, ROOT_TOKEN } from "../../engine/run.ts";
+import { shownOutput } from "../../runtime/sealing/shown.ts";
 import { extraOf, rowSeq } from "../rows/extra.ts";
 import { ROW_STATE } from "../rows/row-state.ts";
-import type { Rows } from "../rows/rows.ts";
+import { asMap, type Rows } from "../rows/rows.ts";
 
 const EXECUTION_METADATA = { additionalContext: {}, additionalContextMap: {}, empty: true };
 
@@ -45,7 +46,7 @@ export function taskView(rows: Rows, attempt: Attempt) {
     reasonForIncompletion: attempt.error?.slice(0, 500),
     callbackAfterSeconds: rows.callbackAfterSeconds(attempt),
     workerId: attempt.worker,
-    outputData: rows.output(attempt),
+    outputData: attempt.isSecret ? asMap(shownOutput(attempt).output) : rows.output(attempt),
     workflowTask: task ?? { name: taskType, taskReferenceName: attempt.task, type: "SIMPLE" },
     domain: state.domain,
     rateLimitPerFrequency: def?.rateLimitPerFrequency ?? 0,

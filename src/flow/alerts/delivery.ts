@@ -1,3 +1,4 @@
+import { ALERT_FLOW } from "../../catalog/flow-name.ts";
 import type { Call } from "../../engine/events.ts";
 import { parseAttemptId } from "../../engine/ids.ts";
 import { consoleBase } from "../../engine/namespace.ts";
@@ -7,8 +8,6 @@ import { digestOf } from "../../runtime/digest.ts";
 import type { Needs } from "../../service/needs.ts";
 import { ALERTED, type Fired } from "../values/fired.ts";
 import type { Target } from "./declarations.ts";
-
-export const ALERT_FLOW = "baton.alert";
 
 const TO = '"${{ inputs.to }}"';
 const RETRY = "{ attempts: 10, delay: 10s, backoff: 2, max_delay: 15m }";

@@ -1,3 +1,4 @@
+import { ALERT_FLOW } from "../../catalog/flow-name.ts";
 import type { Graph } from "../../engine/graph.ts";
 import { attemptId, childRunId, hash } from "../../engine/ids.ts";
 import type { StepContext } from "../../engine/kind.ts";
@@ -6,7 +7,7 @@ import { maskOf } from "../../expressions/mask.ts";
 import { ALERTED, firedOf } from "../values/fired.ts";
 import { approvalRequest } from "../verbs/approval.ts";
 import type { Alert } from "./declarations.ts";
-import { ALERT_FLOW, type AlertBody, type Delivery } from "./delivery.ts";
+import type { AlertBody, Delivery } from "./delivery.ts";
 
 /** A prompt, or a script's or a worker's error, can be as large as a payload. */
 const MAX_TEXT_LENGTH = 2000;

@@ -1,17 +1,38 @@
 import * as z from "zod";
-import { hasEnded } from "../../engine/run.ts";
+import { type Attempt, hasEnded } from "../../engine/run.ts";
 import { Run } from "../../engine/state.ts";
-import { maskOf } from "../../expressions/mask.ts";
+import { isObject, type Json } from "../../expressions/json.ts";
+import { MASKED as HIDDEN, maskOf } from "../../expressions/mask.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { Unopened } from "../../runtime/sealing/masks.ts";
-import { maskedIfAny, shown } from "../../runtime/sealing/shown.ts";
+import { maskedIfAny, type Shown, shown } from "../../runtime/sealing/shown.ts";
 import { ONE_RUN, readExistingRun, runOperation } from "../../service/runs/find.ts";
 import { MASKED } from "../../service/shapes.ts";
 import { readSavedFlow } from "../compile/checked.ts";
 import { isFlowGraph } from "../model.ts";
 import { firedOf } from "../values/fired.ts";
+import { isApproval } from "../verbs/approval.ts";
 
 const TEST = z.object({ text: z.string().describe("A test file, in YAML"), masked: MASKED });
+
+function outlined(attempt: Attempt, words: Set<string>): Shown<Attempt> {
+  const { output } = attempt;
+  // Who answered, and how, is in the run's history.
+  const answer = isApproval(attempt) && isObject(output) && { ...output, fields: outline(output.fields ?? {}, words) };
+  return { ...attempt, output: answer || outline(output, words), masked: true };
+}
+
+/** Of a secret output, only the keys that the flow itself names, so that its expressions find them. */
+function outline(value: Json, words: Set<string>): Json {
+  if (Array.isArray(value)) return value.map((item) => outline(item, words));
+  if (!isObject(value)) return value === null ? null : HIDDEN;
+  const named = Object.entries(value).filter(([key]) => wordsIn(key).every((word) => words.has(word)));
+  return Object.fromEntries(named.map(([key, item]) => [key, outline(item, words)]));
+}
+
+function wordsIn(text: string): string[] {
+  return text.split(/[^\p{L}\p{N}_]+/u);
+}
 
 export const getTestCase = runOperation(
   {
@@ -36,12 +57,13 @@ export const getTestCase = runOperation(
         attempts: run.allAttempts().map((attempt) => shown(run.head, attempt)),
       };
     });
-    const run = new Run(head);
-    run.apply({ head: undefined, attempts });
-    const checked = readSavedFlow(await definitions.text(run.head.definition), limits);
+    const [run, checked] = [new Run(head), readSavedFlow(await definitions.text(head.definition), limits)];
+    const words = new Set(wordsIn(checked.source));
+    const shownAttempts = attempts.map((attempt) => (attempt.isSecret ? outlined(attempt, words) : attempt));
+    run.apply({ head: undefined, attempts: shownAttempts });
     const { testFromRun } = await import("../testing/from-run.ts");
     const text = await testFromRun(run, await store.readJournal(id), checked, limits);
-    const test = { ...maskedIfAny([head, ...attempts]), ...shown(head, { text }) };
+    const test = { ...maskedIfAny([head, ...shownAttempts]), ...shown(head, { text }) };
     return test.masked ? { ...test, text: `# *** stands for a secret.\n${test.text}` } : test;
   },
 );

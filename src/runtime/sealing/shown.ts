@@ -1,7 +1,7 @@
 // The engine and its tasks have true values. All that shows a run to someone else passes it through here.
 import type { Attempt, RunHead } from "../../engine/run.ts";
 import { groupBy } from "../../expressions/group-by.ts";
-import { isObject } from "../../expressions/json.ts";
+import { isObject, type Json } from "../../expressions/json.ts";
 import { EVERYTHING, MASKED, type Mask, maskOf, NO_MASK } from "../../expressions/mask.ts";
 import type { LogEntry } from "../../store/run-records.ts";
 import type { Store } from "../../store/store.ts";
@@ -37,6 +37,11 @@ function hide(value: unknown, mask: Mask, isText: boolean): unknown {
     PAYLOADS.has(key) ? mask.json(item) : hide(item, mask, isText || TEXTS.has(key)),
   ]);
   return entries.every(([key, item]) => item === value[key]) ? value : Object.fromEntries(entries);
+}
+
+/** No mask hides an output's keys, or a true or false in it, so nothing of a secret one is shown. */
+export function shownOutput({ isSecret, output }: Attempt): Shown<{ output: Json }> {
+  return isSecret && output !== null ? { output: MASKED, masked: true } : { output };
 }
 
 /** A secret task's files have their hashes among the masks, which follow them into other runs. */

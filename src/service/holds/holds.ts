@@ -1,5 +1,6 @@
 import { reaches } from "../../access/principal.ts";
 import type { Catalog, CatalogEditor } from "../../catalog/catalog.ts";
+import { ALERT_FLOW } from "../../catalog/flow-name.ts";
 import { namespaceNames } from "../../catalog/namespaces.ts";
 import { DEFAULT_NAMESPACE } from "../../engine/namespace.ts";
 import type { HeldFlow } from "../../engine/run.ts";
@@ -50,8 +51,11 @@ export function holdsIn(catalog: Catalog): Hold[] {
   return [...ownHolds(catalog), ...(ofServer ? [ofServer] : [])].sort((a, b) => a.at - b.at);
 }
 
+/** People must hear of what fails during maintenance. But a restored copy, whose whole server is held, must page nobody. */
 export function holdOn(catalog: Catalog, { namespace, flow }: HeldFlow): Hold | undefined {
-  return holdsIn(catalog.in(namespace)).find((hold) => reaches({ flows: [hold.flow ?? "*"] }, "flows", flow));
+  return holdsIn(catalog.in(namespace)).find((hold) =>
+    flow === ALERT_FLOW ? hold.isOfServer || hold.flow === flow : reaches({ flows: [hold.flow ?? "*"] }, "flows", flow),
+  );
 }
 
 /** Of all namespaces together. The revision goes up with each hold and release. */

@@ -40,7 +40,10 @@ export const getAttempt = runOperation(
       const attempt = run.attempt(n);
       if (!attempt) throw new Refusal("missing", `The run has no attempt ${n}.`);
       const { input, output } = parts.definitions.dialect(run.head.dialect).payloadsOf?.(live, attempt) ?? attempt;
-      return { ...attemptJson(attempt, run, graph), ...shown(run.head, { input, output }) };
+      return {
+        ...attemptJson(attempt, run, graph),
+        ...shown(run.head, attempt.isSecret ? { input } : { input, output }),
+      };
     }),
 );
 

@@ -8,9 +8,8 @@ import { shownLockName } from "../../engine/lock-names.ts";
 import { type Attempt, hasEnded, type RunHead } from "../../engine/run.ts";
 import type { Run } from "../../engine/state.ts";
 import type { JsonObject } from "../../expressions/json.ts";
-import { MASKED as HIDDEN } from "../../expressions/mask.ts";
 import { UNOPENED } from "../../runtime/sealing/masks.ts";
-import { maskedIfAny, shown, shownFiles } from "../../runtime/sealing/shown.ts";
+import { maskedIfAny, shown, shownFiles, shownOutput } from "../../runtime/sealing/shown.ts";
 import { lockStage } from "../../store/rows.ts";
 import { placementOf } from "../../tasks/placement.ts";
 import {
@@ -120,10 +119,7 @@ export function attemptJson(attempt: Attempt, run: Run, graph: Graph | undefined
     id: attemptId(run.head.id, attempt.seq),
     task: attempt.task,
     status: attempt.status,
-    // No mask hides its shape, or a true or false in it.
-    ...(attempt.isSecret && hasEnded(attempt.status)
-      ? { output: HIDDEN, masked: true as const }
-      : { output: attempt.output }),
+    ...shownOutput(attempt),
     ...(attempt.files && { files: shownFiles(run.head, attempt) }),
     error: attempt.error ?? null,
     cause: attempt.cause ?? null,
