@@ -10,11 +10,12 @@ function define(name) {
   return { tasks: steps, outputParameters: { payload: `\${step${STEPS}.output.payload}` } };
 }
 
-/** Runs of ten worker tasks. Checking their outputs is not timed. */
+/** Runs of ten worker tasks, of one workflow or of one for each connection. Checking their outputs is not timed. */
 export function chain({ bytes = 200, polls = false } = {}) {
-  async function play(connections, name, seconds) {
+  async function play(connections, names, seconds) {
     const started = connections.map(() => []);
     const rate = await relay(connections, seconds, async (connection, index) => {
+      const name = Array.isArray(names) ? names[index] : names;
       const payload = newPayload(bytes);
       const id = await connection.request("POST", "/api/workflow", { name, version: 1, input: { payload } });
       started[index].push({ id, payload });

@@ -52,14 +52,16 @@ export async function measure(load, server, options) {
   return summarize(load.title, load.unit, await withLoad(load, server, options, (play) => sample(play, options)));
 }
 
-/** Two sides in turns, so that the machine's drift slows both. Gives each side's samples, and the second over the first. */
+/** Sides in turns, so that the machine's drift slows all. Gives each side's samples, then the last side's over each other's. */
 export async function inTurns(plays, options) {
   for (const play of plays) await warmUp(play, options.warmUp);
-  const [first, second] = [[], []];
+  const sides = plays.map(() => []);
   for (let round = 0; round < options.rounds; round++) {
-    // Stores grow, so neither side is always first.
-    for (const side of round % 2 === 0 ? [0, 1] : [1, 0])
-      [first, second][side].push(await plays[side](options.seconds));
+    for (const turn of plays.keys()) {
+      // Stores grow, so no side is always first.
+      const side = (round + turn) % plays.length;
+      sides[side].push(await plays[side](options.seconds));
+    }
   }
-  return [first, second, second.map((value, round) => value / first[round])];
+  return [...sides, ...sides.slice(0, -1).map((side) => sides.at(-1).map((value, round) => value / side[round]))];
 }
