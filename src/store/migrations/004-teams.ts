@@ -11,6 +11,7 @@ const SQLITE_ESTIMATES = [
     ('runs', 'runs_in_namespace', '1000000 50000 1'),
     ('runs', 'runs_of_flow', '1000000 50000 100 1'),
     ('runs', 'runs_with_status', '1000000 50000 10 1 1'),
+    ('runs', 'runs_of_flow_with_status', '1000000 50000 100 8 1'),
     ('runs', 'runs_with_reference', '1000000 50000 1 1'),
     ('runs', 'ended_runs', '1000000 50000 20 1')`,
   "ANALYZE sqlite_schema",
@@ -31,7 +32,10 @@ export function teams(
     "CREATE INDEX runs_with_status ON runs (namespace, status, id, flow)",
     `CREATE INDEX runs_with_reference ON runs (namespace, reference, id) ${whereSet("reference")}`,
     `CREATE INDEX ended_runs ON runs (namespace, status, ended_at) ${whereSet("ended_at")}`,
-    ...(isShared ? [] : SQLITE_ESTIMATES),
+    // The others know from their statistics whether the flow or the status is the rarer, and choose an index by that.
+    ...(isShared
+      ? []
+      : ["CREATE INDEX runs_of_flow_with_status ON runs (namespace, flow, status, id)", ...SQLITE_ESTIMATES]),
     "CREATE INDEX triggers_in_namespace ON triggers (namespace, wake_at)",
     "CREATE INDEX audit_in_namespace ON audit (namespace, id)",
     ...(widen
