@@ -4,7 +4,7 @@ import Sqlite from "better-sqlite3";
 import type { BlobRow } from "./blobs/blobs.ts";
 import { verified } from "./blobs/content.ts";
 import { IN_DATABASE, type Place, piecesOf } from "./blobs/place.ts";
-import { allowShrinking } from "./drivers/sqlite/shrink.ts";
+import { setFileOptions } from "./drivers/sqlite/shrink.ts";
 
 /** Copies the store as it was at one moment, without holding up its server. The copy appears whole or not at all. */
 export async function backUpSqlite(
@@ -16,7 +16,7 @@ export async function backUpSqlite(
   const draft = `${copy}.${process.pid}.part`;
   try {
     closeSync(openSync(draft, "wx", 0o600));
-    allowShrinking(source);
+    setFileOptions(source);
     // The backup API would start again at every commit of a busy server.
     source.prepare("VACUUM INTO ?").run(draft);
     await addFiles(source, draft, openBucket);
@@ -40,7 +40,7 @@ async function addFiles(
   const draft = new Sqlite(file);
   try {
     if (!draft.prepare("SELECT 1 FROM sqlite_schema WHERE name = 'blobs'").get()) return;
-    draft.exec("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF");
+    draft.exec("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF; PRAGMA secure_delete = ON");
     draft.prepare("DELETE FROM loose_blobs WHERE place <> ?").run(IN_DATABASE);
     const next = draft.prepare<string[], BlobRow>(
       "SELECT * FROM blobs WHERE place <> ? AND sha256 > ? ORDER BY sha256 LIMIT 1",

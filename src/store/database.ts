@@ -103,8 +103,8 @@ export interface StoreFile {
   trimLog(bytes: number): Promise<boolean>;
   /** Gives some free room back to the disk. A file that must be written anew for that may have so many bytes in use. */
   shrink(rewriteBytes: number): Promise<"some" | "none" | "too large">;
-  /** Leaves no deleted data in the file or its log. False if a reader keeps it from that for now. */
-  scrub(): Promise<boolean>;
+  /** Clears some pages below `end` of what was deleted. Gives where to go on: 0 when done, and `end` while a reader is in the way. */
+  scrub(end: number): Promise<number>;
   logBytes(): number;
   /** Leaves it to other processes to copy the log into the file. Returns what ends that. */
   pauseCheckpoints(): () => void;

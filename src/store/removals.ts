@@ -115,12 +115,13 @@ export class Removals {
     return [...found.values()];
   }
 
-  /** A run that is going, and has waited for this one or for one of its callers. */
-  async goingAbove(id: string): Promise<string | undefined> {
+  /** A run of the namespace that is going, and has waited for this one or for one of its callers. */
+  async goingAbove(namespace: string, id: string): Promise<string | undefined> {
     const runs = new Set([id]);
     for (const run of runs) {
-      const [row] = await this.sql.query<{ head: string }>("SELECT head FROM runs WHERE id = ?", run);
-      const head = row && new Opener().record<RunHead>("run", row.head);
+      const sql = "SELECT head, namespace FROM runs WHERE id = ?";
+      const [row] = await this.sql.query<{ head: string; namespace: string }>(sql, run);
+      const head = row?.namespace === namespace ? new Opener().record<RunHead>("run", row.head) : undefined;
       if (head && !hasEnded(head.status)) return run;
       for (const caller of [head?.parent ?? [], head?.awaitedBy ?? []].flat()) runs.add(caller.run);
     }

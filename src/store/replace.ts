@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import Sqlite from "better-sqlite3";
 import { sync } from "./backup.ts";
 import type { Database } from "./database.ts";
-import { allowShrinking } from "./drivers/sqlite/shrink.ts";
+import { setFileOptions } from "./drivers/sqlite/shrink.ts";
 import { lockStore, openSqlite, openSqliteToRead } from "./drivers/sqlite/sqlite.ts";
 
 const ENDINGS = ["", "-wal", "-shm", "-lock"];
@@ -56,7 +56,7 @@ function copyIfSound(backup: string, copy: string): void {
       throw new Error(`${backup} is not a sound Baton store: ${(error as Error).message}`);
     }
     closeSync(openSync(copy, "wx", 0o600));
-    allowShrinking(source);
+    setFileOptions(source);
     source.prepare("VACUUM INTO ?").run(copy);
   } finally {
     source?.close();

@@ -1,7 +1,7 @@
 import type { Erased } from "../../service/runs/erase.ts";
 import { Client } from "../client.ts";
 import { confirm } from "../confirm.ts";
-import { printAnswer } from "../output.ts";
+import { printAnswer, printNote } from "../output.ts";
 import { filterOf } from "../run-filter.ts";
 import { demandRunOrFilter, forMatchingRuns } from "../run-pages.ts";
 import type { OptionsOf } from "../usage/table.ts";
@@ -13,7 +13,11 @@ export function erase(id: string | undefined, options: OptionsOf<"erase">): Prom
   if (id !== undefined) return eraseOne(client, id, options);
   return forMatchingRuns(
     ["Erase", "Erasing", "Erased"],
-    (page) => client.ask("POST /v1/runs/erase", { ...filter, ...page }),
+    async (page) => {
+      const answer = await client.ask("POST /v1/runs/erase", { ...filter, ...page });
+      if (!page.dryRun && !answer.done) printNote("The server goes on erasing some of these.");
+      return answer;
+    },
     options,
   );
 }

@@ -14,6 +14,7 @@ const SETTLED_AT_ONCE = 5000;
 const REST_MS = { least: 1000, shared: 5000, alone: 60_000 };
 /** Rounds that nobody waits for take at most about this share of the time. */
 const BUSY_SHARE = 0.2;
+const READER_WAIT = { ms: 50, times: 100 };
 
 /** What this host keeps of runs, beside the store. */
 type Holdings = Pick<RunFolders, "list" | "remove">;
@@ -75,7 +76,7 @@ export class Eraser {
     const { store, clock } = this.parts;
     return store.transaction(async (transaction) => {
       if (!(await transaction.lockRuns([id])).has(id)) throw new Refusal("missing", `There is no run "${id}".`);
-      const going = await transaction.removals.goingAbove(id);
+      const going = await transaction.removals.goingAbove(entry.namespace, id);
       if (going) throw new Refusal("conflict", `The run ${going} has been retried meanwhile.`);
       await transaction.removals.put(
         [{ id, cause: "erase", root: id, namespace: entry.namespace }],
@@ -181,14 +182,28 @@ export class Eraser {
     const isAsked = gone.some(({ cause }) => cause !== "retention");
     if (isAsked) await store.pipes.dropOf(ids);
     if (isAsked) await this.inSteps(() => store.blobs.sweep()).catch(background.report);
-    const isScrubbed = !isAsked || ((await store.file?.scrub()) ?? true);
+    const isScrubbed = !gone.some(({ cause }) => cause === "erase") || (await this.scrub().catch(background.report));
     await store.transaction(async (transaction) => {
       if (isScrubbed) await transaction.removals.settle(ids);
       await transaction.writeLimits(new Map([[REMOVALS_MARK, { mark: randomUUID() }]]));
     });
     await this.inSteps(() => store.transaction(({ purge }) => purge.lapsed(clock.now())));
     await this.inSteps(async () => (await store.file?.shrink(0)) === "some");
-    return isScrubbed;
+    return isScrubbed === true;
+  }
+
+  /** It waits a little for readers, since the next round has to start over. */
+  private async scrub(): Promise<boolean> {
+    const { store, background } = this.parts;
+    let [end, waits] = [Number.POSITIVE_INFINITY, 0];
+    await this.inSteps(async () => {
+      const next = (await store.file?.scrub(end)) ?? 0;
+      waits = next === end ? waits + 1 : 0;
+      end = next;
+      if (waits > 0) await background.pause(READER_WAIT.ms);
+      return end > 0 && waits < READER_WAIT.times;
+    });
+    return end === 0;
   }
 
   /** Any server may have deleted a run, also while this one was down. */

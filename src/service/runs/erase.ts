@@ -75,7 +75,7 @@ async function begin(
   if (flow === undefined || !progress) throw new Refusal("missing", `There is no run ${JSON.stringify(id)}.`);
   if (!hasEnded(progress.status))
     throw new Refusal("conflict", `The run is ${progress.status}. Only one that has ended can be erased.`);
-  const waiting = await store.removals.goingAbove(id);
+  const waiting = await store.removals.goingAbove(namespace, id);
   if (waiting) throw new Refusal("conflict", `The run ${waiting}, which called this one, is still going.`);
   const others = await store.removals.allBelow(namespace, id);
   // The rest are alerts, which are canceled if they are still being delivered.

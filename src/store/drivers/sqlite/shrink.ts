@@ -4,12 +4,12 @@ const STEP_MS = 20;
 /** Free room within both of these is left for the next runs. */
 const SPARE = { bytes: 1024 * 1024, share: 0.05 };
 const INCREMENTAL = 2;
-/** Writing this much anew takes a fraction of a second. */
-const SMALL_BYTES = 32 * 1024 * 1024;
 
 /** Has the file that is written next keep the map by which pages can be moved: a new one, or the result of a VACUUM. */
-export function allowShrinking(db: Sqlite.Database): void {
+export function setFileOptions(db: Sqlite.Database): void {
   if (db.pragma("auto_vacuum", { simple: true }) !== INCREMENTAL) db.pragma("auto_vacuum = INCREMENTAL");
+  // Otherwise each change leaves an older copy of its row behind, which an erasure could no longer find.
+  db.pragma("secure_delete = ON");
 }
 
 /**
@@ -30,15 +30,14 @@ export function shrink(db: Sqlite.Database, rewriteBytes: number): "some" | "non
   }
   if (free < all / 2) return "none";
   if (all - free > rewriteBytes) return "too large";
-  allowShrinking(db);
-  db.exec("VACUUM");
+  rewriteIfOld(db);
   return "some";
 }
 
-/** SQLite overwrites what it deletes, but not always the place from which it has moved a row to another page. */
-export function rewriteIfSmall(db: Sqlite.Database): void {
-  const read = (name: string): number => db.pragma(name, { simple: true }) as number;
-  if ((read("page_count") - read("freelist_count")) * read("page_size") > SMALL_BYTES) return;
-  allowShrinking(db);
+/** Writes a file of release 0.1.0 anew, which also drops all that it deleted. Gives whether it was one. */
+export function rewriteIfOld(db: Sqlite.Database): boolean {
+  if (db.pragma("auto_vacuum", { simple: true }) === INCREMENTAL) return false;
+  setFileOptions(db);
   db.exec("VACUUM");
+  return true;
 }

@@ -1,4 +1,4 @@
-import { realpathSync, statSync } from "node:fs";
+import { closeSync, openSync, realpathSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import Sqlite from "better-sqlite3";
 import { LRUCache } from "lru-cache";
@@ -15,7 +15,8 @@ import { StoreUnavailable, sorted, sqliteFault } from "../../faults.ts";
 import { protectStoreFiles } from "../open-files.ts";
 import { runWatched } from "../watched-connection.ts";
 import { diskTrouble } from "./disk.ts";
-import { allowShrinking, rewriteIfSmall, shrink } from "./shrink.ts";
+import { zeroGaps } from "./scrub.ts";
+import { rewriteIfOld, setFileOptions, shrink } from "./shrink.ts";
 
 const ROOM_CHECK_MS = 1000;
 /** SQLite's default. */
@@ -47,6 +48,8 @@ export function openSqlite(file: string): Database {
   let reopening: NodeJS.Timeout | undefined;
   let isExclusive = false;
   let pauses = 0;
+  /** Closing it would free SQLite's locks on the file, so it stays open for as long as the store. */
+  let descriptor: number | undefined;
 
   function start(): void {
     try {
@@ -118,14 +121,16 @@ export function openSqlite(file: string): Database {
   async function trimLog(bytes: number): Promise<boolean> {
     if (logBytes() < bytes) return true;
     if (pauses > 0) return false;
-    return inTurn(async () => {
-      const waitMs = db.pragma("busy_timeout", { simple: true });
-      db.pragma("busy_timeout = 0");
-      // A disk that is full leaves the log as it is, and is no reason to refuse a read.
-      const [row] = await connection.query<{ busy: number }>("PRAGMA wal_checkpoint(TRUNCATE)").catch(() => []);
-      db.pragma(`busy_timeout = ${waitMs}`);
-      return !row?.busy;
-    });
+    return inTurn(emptyLog);
+  }
+
+  async function emptyLog(): Promise<boolean> {
+    const waitMs = db.pragma("busy_timeout", { simple: true });
+    db.pragma("busy_timeout = 0");
+    // A disk that is full leaves the log as it is, and is no reason to refuse a read.
+    const [row] = await connection.query<{ busy: number }>("PRAGMA wal_checkpoint(TRUNCATE)").catch(() => []);
+    db.pragma(`busy_timeout = ${waitMs}`);
+    return !row?.busy;
   }
 
   async function shrinkFile(rewriteBytes: number): ReturnType<StoreFile["shrink"]> {
@@ -135,10 +140,21 @@ export function openSqlite(file: string): Database {
     return shrunk;
   }
 
-  async function scrub(): Promise<boolean> {
-    if (!(await trimLog(0))) return false;
-    await inTurn(() => send(() => rewriteIfSmall(db)));
-    return trimLog(0);
+  function scrub(end: number): Promise<number> {
+    const step = (): number => {
+      descriptor ??= openSync(path ?? file, "r+");
+      return logBytes() === 0 ? zeroGaps(db, descriptor, end) : end;
+    };
+    return inTurn(async () => {
+      if (pauses > 0 || !(await emptyLog())) return end;
+      if (await send(() => rewriteIfOld(db))) await emptyLog();
+      try {
+        return await send(() => db.transaction(step).immediate());
+      } finally {
+        // A page in the cache would bring its gap back.
+        db.pragma("shrink_memory");
+      }
+    });
   }
 
   return {
@@ -165,6 +181,8 @@ export function openSqlite(file: string): Database {
       inTurn(async () => {
         clearTimeout(reopening);
         db.close();
+        if (descriptor !== undefined) closeSync(descriptor);
+        descriptor = undefined;
         lock?.close();
         unprotect?.();
       }),
@@ -191,11 +209,9 @@ export function openSqliteToRead(file: string): Database {
 }
 
 function setUp(db: Sqlite.Database): void {
-  allowShrinking(db);
+  setFileOptions(db);
   db.pragma("journal_mode = WAL");
   db.pragma("synchronous = FULL");
-  // Each change leaves an older copy of its row behind, which an erasure could no longer find.
-  db.pragma("secure_delete = ON");
   // On macOS a plain fsync leaves the data in the drive's cache.
   db.pragma("fullfsync = ON");
   // The first read makes the log and its index.
