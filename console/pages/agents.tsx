@@ -146,7 +146,7 @@ export default function Agents(): ReactElement {
             rows.length > 0 ? (
               <Table label="Agents" rows={rows} keyOf={({ name }) => name} columns={columns} />
             ) : (
-              <Empty title="No agents">Until one is enrolled, all commands run on the server.</Empty>
+              <Empty title="No agents">A task that names an agent waits until one is enrolled.</Empty>
             )
           }
         </Loaded>

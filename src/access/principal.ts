@@ -55,9 +55,9 @@ export function rolesByNamespace({ namespace = DEFAULT_NAMESPACE, roles }: Grant
   return found;
 }
 
-/** Tells it from a caller of the same name in another namespace, where callers share something of the server's. */
-export function qualifiedName({ namespace, name }: Principal): string {
-  return `${namespace}/${name}`;
+/** Whose share of the server a call counts against. A team can make any number of keys, so they all have one share. */
+export function shareOf({ namespace, name }: Principal): string {
+  return namespace === DEFAULT_NAMESPACE ? `${namespace}/${name}` : namespace;
 }
 
 export function may({ roles }: Pick<Grant, "roles">, power: Power): boolean {

@@ -66,6 +66,8 @@ export interface Sharing {
   held(): Iterable<string>;
   /** The most that one flow may hold. */
   slotsEach?(): number | undefined;
+  /** The most that one namespace may hold, while so many slots are held in all. */
+  slotsPerNamespace?(held: number): number;
 }
 
 export interface PollRequest<T> {

@@ -161,6 +161,7 @@ export class Runtime {
         blobs: store.blobs,
         isShared: store.isShared,
         guardOf: (namespace) => options.settings.guardOf(namespace),
+        hasNamespaces: () => settings.hasNamespaces(),
         poll: this.poll.bind(this),
         stirQueue: this.stirQueue.bind(this),
         send: (id, decide) => this.send(id, decide, undefined, { isUrgent: true }),
@@ -284,11 +285,18 @@ export class Runtime {
   }
 
   /** Ends a run that is to be erased, if it is going, and delivers what it has sent. */
-  private async conclude(id: string): Promise<void> {
+  async conclude(id: string): Promise<void> {
     const cancel = { event: { type: "cancel", reason: "The run is being erased", force: true } } as const;
     await this.send(id, ({ run }) => (hasEnded(run.head.status) ? [] : cancel), undefined, { toAbandon: true });
     await this.untilProgress(id, ({ status }) => hasEnded(status), STALL_MS);
     await this.outbox.flush(id);
+  }
+
+  /** Delivers the ends and cancels that are on their way from this view, which another namespace may be waiting for. */
+  async deliverEnds(): Promise<void> {
+    for (const message of await this.store.undeliveredMessages({ limit: RUNS_PER_SLICE }))
+      if (["childEnded", "cancel"].includes(message.body.type) && !message.unopened)
+        await this.outbox.post(message, true);
   }
 
   /** Cancels by force what a deleted run has left going in a family. */

@@ -6,6 +6,8 @@ import type { Guard } from "../tasks/guard.ts";
 export interface Settings {
   refresh(): Promise<void>;
   guardOf(namespace: string): Promise<Guard | undefined>;
+  /** Whether there is any beside `default`. */
+  hasNamespaces(): boolean;
   refreshWithin(transaction: Transaction): Promise<void>;
   revision(): number;
   heldSince: HeldSince;

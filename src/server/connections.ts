@@ -3,7 +3,7 @@ import type { Socket } from "node:net";
 import { setImmediate } from "node:timers/promises";
 import type { FastifyInstance, FastifyRequest } from "fastify";
 import pLimit from "p-limit";
-import { qualifiedName } from "../access/principal.ts";
+import { shareOf } from "../access/principal.ts";
 
 const MAX_CONNECTIONS = 20_000;
 /** The store, commands and requests need files too: this part of the limit on them, and no more than this many. */
@@ -16,7 +16,7 @@ const NOBODY = "";
 
 /** Whose share of the server a request counts against. */
 export function callerOf({ principal, socket }: FastifyRequest): string {
-  return principal?.hasKey ? `key ${qualifiedName(principal)}` : `address ${socket.remoteAddress}`;
+  return principal?.hasKey ? `key ${shareOf(principal)}` : `address ${socket.remoteAddress}`;
 }
 
 /** Node has raised the limit on open files as far as it may. Only Linux tells how far that is. */

@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { type AddressInfo, createServer as createListener, isIPv6 } from "node:net";
 import { Server as TlsServer } from "node:tls";
 import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
+import { BAD_KEY } from "../access/keys.ts";
 import type { Oidc } from "../access/oidc.ts";
 import type { Principal } from "../access/principal.ts";
 import { overLimit } from "../expressions/limits.ts";
@@ -85,6 +86,10 @@ export function createServer(options: ServerOptions): FastifyInstance {
     if (admitted instanceof Promise) admitted.then(enter, done);
     else enter(admitted);
   });
+  // A body may be long in coming, and by then the caller's namespace may even be another of the same name.
+  app.addHook("preHandler", ({ principal }, _reply, done) =>
+    done(principal.isRevoked?.() ? new Refusal("unauthorized", BAD_KEY) : undefined),
+  );
   const mostConnections = connectionLimit();
   boundConnections(app, mostConnections, () =>
     warn(`The server holds its most connections, ${mostConnections}, and closes an old one for each new one.`),

@@ -59,6 +59,7 @@ export function assemble(options: AssemblyOptions): Assembly {
   const guardedStore = store.isShared && options.db ? { url: options.db, ask: store.ask.bind(store) } : undefined;
   const settings: Settings = {
     guardOf: (namespace) => guardOf(catalog.in(namespace), guardedStore),
+    hasNamespaces: catalog.cached([NAMESPACE], () => catalog.names(NAMESPACE).length > 0),
     refresh: () => catalog.refresh(),
     refreshWithin: (transaction) => catalog.refreshWithin(transaction),
     revision: () => catalog.revision,

@@ -1,6 +1,6 @@
 // A read begins in the server itself. Once it turns out to be large it is dropped, and a reader does it from the start.
 
-import { qualifiedName } from "../access/principal.ts";
+import { shareOf } from "../access/principal.ts";
 import type { RunSnapshot } from "../runtime/snapshot.ts";
 import type { Needs } from "./needs.ts";
 import { type Printed, readBudget } from "./readers/held-answers.ts";
@@ -38,7 +38,7 @@ export async function readHereOrInReader<Parts extends Needs, T>(
 ): Promise<T | Printed> {
   if (!parts.readers?.canRead) return read(parts);
   try {
-    return await read(withReadBudget(parts, qualifiedName(call.caller), asking.isGone));
+    return await read(withReadBudget(parts, shareOf(call.caller), asking.isGone));
   } catch (error) {
     if (!(error instanceof NeedsReader)) throw error;
     return parts.readers.ask(call, { ...asking, kind: error.kind });

@@ -64,12 +64,14 @@ export class Purge {
     const { ids, next } = await this.deleteDue("expires_at", nowMs + 1, after, (due) =>
       removals.spendKeys(due, keyMs, nowMs),
     );
-    await removals.put(
-      ids.map((id) => ({ id, cause: "retention", root: id })),
-      "traces",
-      nowMs,
-    );
+    await this.noteExpired(ids, nowMs);
     return next;
+  }
+
+  /** So that hosts delete their folders. */
+  private noteExpired(ids: string[], nowMs: number): Promise<void> {
+    const removals = ids.map((id): Removal => ({ id, cause: "retention", root: id }));
+    return this.transaction.removals.put(removals, "traces", nowMs);
   }
 
   /** It leaves the runs that a live run has called, or that another server holds. */
@@ -195,7 +197,9 @@ export class Purge {
     const runs = await next("runs", RUNS_PER_STEP);
     if (runs.length > 0) {
       const held = await transaction.lockRuns(runs, "skip");
-      await this.deleteRuns([...held.keys()].slice(0, countWithin([...held.values()], BYTES_PER_STEP)), nowMs);
+      const ids = [...held.keys()].slice(0, countWithin([...held.values()], BYTES_PER_STEP));
+      await this.deleteRuns(ids, nowMs);
+      await this.noteExpired(ids, nowMs);
       return true;
     }
     const [own, ...range] = keysOf(namespace, "name");

@@ -1,4 +1,5 @@
 import { createHmac } from "node:crypto";
+import { PassThrough } from "node:stream";
 import { expect, test, vi } from "vitest";
 import { closeNamespace, deletedAt } from "../../src/service/namespaces/deleting.ts";
 import { describeStores, newDatabase } from "../support/databases.ts";
@@ -196,4 +197,17 @@ test.each(["the sweep", "the next of its name"])("a deletion that was cut short 
   }
   clock.advance(1);
   await expectEmpty(await team("red"));
+});
+
+test("a request whose body comes after its namespace was deleted does nothing in the next of that name", async () => {
+  const { team, request, app } = await openGuarded({ agentLeaseMs: 60_000 });
+  const { key } = await team("red");
+  const [payload, headers] = [new PassThrough(), { ...bearer(key), "content-type": "application/json" }];
+  payload.write("{");
+  const answer = app.inject({ method: "POST", url: "/v1/keys", headers, payload }).then(({ statusCode }) => statusCode);
+  await vi.waitUntil(() => payload.readableLength === 0, 20_000);
+  await request("DELETE", "/v1/namespaces/red");
+  await team("red");
+  payload.end('"name": "late", "roles": ["admin"]}');
+  expect(await answer).toBe(401);
 });

@@ -80,11 +80,13 @@ test("a shared agent serves each of its namespaces, and is the server's admins' 
 });
 
 test("a deleted namespace's agents and tokens are not those of the next one by its name", async () => {
-  const { red, blue, enrol, adminIn, request, team } = await openTeams();
+  const { red, blue, enrol, adminIn, request, team, needs } = await openTeams();
   const own = await enrol(red, DB1);
   const shared = await enrol(adminIn("red"), { name: "build", sharedWith: ["blue"] });
   const { token } = (await red("POST", "/v1/agents/tokens", {})).body;
+  await own.orders();
   expect((await request("DELETE", "/v1/namespaces/red")).status).toBe(200);
+  expect((await needs.store.agents.presences()).size).toBe(0);
   const next = await team("red");
   expect((await request("POST", "/v1/agent/enrol", { token, host: "h" }, {})).status).toBe(401);
   expect((await next("GET", "/v1/agents")).body).toEqual([]);

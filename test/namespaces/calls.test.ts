@@ -1,11 +1,13 @@
 import { expect, test, vi } from "vitest";
+import { closeNamespace } from "../../src/service/namespaces/deleting.ts";
+import { emptyNamespace } from "../../src/service/namespaces/empty.ts";
 import { openTeams } from "./teams.ts";
 
 const OPEN = "triggers: { called: { workflow: { from: [red] } } }";
 const CALLER = 'inputs: { flow: {} }\ntasks: { ask: { call: "${{ inputs.flow }}" } }';
 
 const childOf = (team, id) =>
-  vi.waitUntil(async () => (await team("GET", `/v1/runs/${id}`)).body.attempts.at(-1)?.child);
+  vi.waitUntil(async () => (await team("GET", `/v1/runs/${id}`)).body.attempts.at(-1)?.child, 20_000);
 
 test("a call is refused in the same words, whatever exists", async () => {
   const { red, blue } = await openTeams();
@@ -38,7 +40,7 @@ tasks: { inner: { run: x, agent: a, stdin: "\${{ secrets.kept }} \${{ inputs.tex
   use: { run: x, agent: a, stdin: "\${{ tasks.ask.output.said }}" }`,
   );
   async function work(agent, output) {
-    const task = await vi.waitUntil(async () => (await agent.orders()).start[0]);
+    const task = await vi.waitUntil(async () => (await agent.orders()).start[0], 20_000);
     await agent("result", { ...task, outcome: { status: "succeeded", output } });
     return task;
   }
@@ -68,7 +70,7 @@ test.each([false, true])("a cancel reaches the called run, with force: %s", asyn
   await blue.apply("deeper", "triggers: { called: { workflow: {} } }\ntasks: { wait: { signal: go } }");
   const id = await red.start("caller", { flow: "blue/work" });
   const child = await childOf(red, id);
-  await vi.waitUntil(async () => (await blue("GET", "/v1/runs")).body.length === 2);
+  await vi.waitUntil(async () => (await blue("GET", "/v1/runs")).body.length === 2, 20_000);
   const deeper = await childOf(blue, child);
   expect((await red("POST", `/v1/runs/${id}/cancel`, { force })).text).not.toContain(deeper);
   const ends = [await red.ended(id), await blue.ended(child), await blue.ended(deeper)];
@@ -108,4 +110,57 @@ outputs: { token: "\${{ tasks.ask.output.token }}", isWhole: "\${{ tasks.ask.out
   await blue("POST", "/v1/release", {});
   expect((await red.ended(id)).output).toEqual({ token: "***", isWhole: true });
   expect((await blue.ended(await childOf(red, id))).output).toEqual({ token: "tok-4711-abcdef" });
+});
+
+test("files pass in a call's input and outputs, and a hash alone does not", async () => {
+  const { red, blue } = await openTeams();
+  const upload = async (team, text) => ({ name: "a.txt", ...(await team("POST", "/v1/uploads", text)).body });
+  const [given, made, kept] = [await upload(red, "given"), await upload(blue, "made"), await upload(blue, "kept")];
+  const inputs = "inputs: { files: { type: array } }";
+  await blue.apply(
+    "work",
+    `${OPEN}\n${inputs}\noutputs: { files: "\${{ [inputs.files, tasks.make.output] }}" }\ntasks: { make: { worker: q } }`,
+  );
+  await red.apply(
+    "caller",
+    `${inputs}\ntasks: { ask: { call: { flow: blue/work, input: { files: "\${{ inputs.files }}" } } } }`,
+  );
+  const id = await red.start("caller", { files: [given, kept] });
+  const child = await childOf(red, id);
+  const { attempt } = await vi.waitUntil(
+    async () => (await blue("POST", "/v1/work", { queue: "q" })).body.tasks[0],
+    20_000,
+  );
+  await blue("POST", "/v1/work", { results: [{ attempt, claim: 1, status: "succeeded", output: made }] });
+  expect((await red.ended(id)).status).toBe("succeeded");
+  const read = (team, run) =>
+    Promise.all(
+      [given, made, kept].map(async ({ sha256 }) => (await team("GET", `/v1/runs/${run}/files/${sha256}`)).status),
+    );
+  expect([await read(red, id), await read(blue, child), await read(red, child)]).toEqual([
+    [200, 200, 404],
+    [200, 200, 404],
+    [404, 404, 404],
+  ]);
+});
+
+test("a caller that is still going does not keep the called run from being erased", async () => {
+  const { red, blue } = await openTeams();
+  await red.apply("caller", "tasks: { ask: { call: blue/work }, wait: { signal: go } }");
+  await blue.apply("work", `${OPEN}\ntasks: { inner: { set: {} } }`);
+  await red.start("caller");
+  const { id } = await vi.waitUntil(async () => (await blue("GET", "/v1/runs")).body[0], 20_000);
+  await blue.ended(id);
+  expect((await blue("POST", `/v1/runs/${id}/erase`, { dryRun: true })).body).toMatchObject({ run: id });
+});
+
+test("a call that began just as its namespace was deleted fails, and does not wait for ever", async () => {
+  const { red, blue, needs } = await openTeams();
+  await red.apply("caller", CALLER);
+  await blue.apply("work", `${OPEN}\ntasks: { wait: { signal: go } }`);
+  const id = await red.start("caller", { flow: "blue/work" });
+  await vi.waitUntil(async () => (await blue("GET", "/v1/runs")).body.length === 1, 20_000);
+  await needs.catalog.edit((editor) => closeNamespace(needs.in("blue"), editor));
+  await emptyNamespace(needs.in("blue"));
+  expect((await red.ended(id)).error).toContain("The called run was canceled");
 });

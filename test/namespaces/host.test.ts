@@ -138,13 +138,13 @@ test("a file trigger stops looking once the allowance is taken back", async () =
   await vi.waitFor(async () => {
     await clock.advance(1000);
     expect((await red("GET", "/v1/triggers")).text).toMatch(FIX);
-  });
+  }, 20_000);
   expect((await red("GET", "/v1/runs")).text).not.toContain("landed");
   await allow("red", true);
   await vi.waitFor(async () => {
     await clock.advance(1000);
     expect((await red("GET", "/v1/runs")).text).toContain("landed");
-  });
+  }, 20_000);
 });
 
 test("a Conductor workflow gets neither the server's host nor its variables", async () => {

@@ -97,7 +97,9 @@ test("an emptied namespace has no runs, entries or pollers, and another keeps it
     await needs().catalog.edit((editor) => times(120, (n) => editor.set("thing", `t${n}`, {})));
     runs().pollers.record({ queue: "q", parts: {}, hasKey: true, at: 1 });
   }
+  const ids = (await red.needs().store.listRuns({ limit: 9 })).map(({ id }) => id);
   await emptyNamespace(red.needs());
+  expect(await red.needs().store.removals.among(ids), "whose folders hosts delete").toEqual(ids);
   const left = async ({ store, catalog, runs }) =>
     [await store.listRuns({ limit: 9 }), catalog.names("thing"), runs.pollers.all(true)].map(({ length }) => length);
   expect([await left(red.needs()), await left(blue.needs())]).toEqual([
@@ -117,6 +119,22 @@ describe("a namespace with many flows does not starve one with a single flow", (
       await rig.clock.pass(1);
     }
     expect(job.calls.map(({ runId }) => Number(runId === id)).join("")).toBe("0101010");
+  });
+
+  test("of slots that long tasks would keep", async () => {
+    const job = heldExecutor({ slots: 10 });
+    const { rig, home, red, blue } = await open({ executors: { job } });
+    await home.needs().catalog.edit((editor) => editor.set("namespace", "red", {}));
+    const begunAfter = async (work) => {
+      await work;
+      await rig.clock.pass(1);
+      return job.calls.length;
+    };
+    expect(await begunAfter(red.start("many:30"))).toBe(8);
+    expect(await begunAfter(job.calls[0].finish({ status: "succeeded" }))).toBe(9);
+    const id = await blue.start("many:5");
+    expect(await begunAfter()).toBe(11);
+    expect(job.calls.slice(9).map(({ runId }) => runId)).toEqual([id, id]);
   });
 
   test("of commits or timers", async () => {

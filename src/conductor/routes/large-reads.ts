@@ -1,7 +1,7 @@
 // The routes that store nothing and may read much, which a reader can answer in the server's place.
 
 import type { FastifyRequest } from "fastify";
-import { qualifiedName } from "../../access/principal.ts";
+import { shareOf } from "../../access/principal.ts";
 import type { Json } from "../../expressions/json.ts";
 import { measure } from "../../expressions/limits.ts";
 import { isGone } from "../../service/http-exchange.ts";
@@ -42,7 +42,7 @@ export function hereOrInReader(name: string, handle: Handler, changed?: string):
           charge(piece.length / 2);
           pieces.push(piece);
         }
-        const answer = new Printed(qualifiedName(call.principal));
+        const answer = new Printed(shareOf(call.principal));
         await answer.add(Buffer.from(pieces.join(""))).catch((error: unknown) => {
           answer.release();
           throw error;

@@ -37,6 +37,8 @@ const CUT_OFF: Outcome = {
 const MAX_REASON_LENGTH = 500;
 /** What is claimed together begins in one turn of the event loop. */
 export const CLAIMS_AT_ONCE = 64;
+/** A task may keep its slot for hours. So a namespace gets no more once it holds this many for each that is free. */
+const HELD_PER_FREE = 4;
 
 interface Claim {
   run: string;
@@ -67,6 +69,7 @@ interface Parts {
   isShared: boolean;
   poll<T>(request: PollRequest<T>): Promise<T[]>;
   guardOf(namespace: string): Promise<Guard | undefined>;
+  hasNamespaces(): boolean;
   stirQueue(queue: string): void;
   send(run: string, decide: Decide): Promise<boolean | undefined>;
   pauseOf(run: string): Promise<void> | undefined;
@@ -144,7 +147,9 @@ export class Dispatch {
     const room = (): number => Math.min(executor.slots - busy.size, startsAtOnce - starting.size, CLAIMS_AT_ONCE);
     let inputBytes = 0;
     const slotsEach = (): number | undefined => (inputBytes > BUDGETS.executors / 2 ? 1 : executor.slotsEach);
-    const sharing = { slotsEach, held: () => Array.from(busy, ({ turn }) => turn) };
+    const slotsPerNamespace = (held: number): number =>
+      this.parts.hasNamespaces() ? HELD_PER_FREE * (executor.slots - held) : Number.POSITIVE_INFINITY;
+    const sharing = { slotsEach, slotsPerNamespace, held: () => Array.from(busy, ({ turn }) => turn) };
     let onFree: (() => void) | undefined;
     const nextFree = (): Promise<void> => new Promise((resolve) => (onFree = resolve));
     while (!this.background.isClosing) {
@@ -187,7 +192,7 @@ export class Dispatch {
         };
         void this.background.start(this.execute(executor, claim, onStarted)).then(() => {
           // The poll that waits may have passed over this flow's attempts.
-          if (slotsEach()) this.parts.stirQueue(name);
+          if (slotsEach() || busy.size >= slotsPerNamespace(busy.size)) this.parts.stirQueue(name);
           inputBytes -= bytes;
           busy.delete(claim);
           onStarted();

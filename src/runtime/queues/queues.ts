@@ -202,12 +202,13 @@ export class Queues {
     const round: Round = { offers: queued, polls: [] };
     const waiting = this.waiting.get(queue);
     for (const [lane, { demand }] of [...(waiting?.lanes ?? [])]) {
-      const limit = Math.min(demand, PER_BATCH.offers) + (this.stuck.get(queue) ?? 0);
+      const stuck = this.stuck.get(queue) ?? 0;
+      const limit = Math.min(demand, PER_BATCH.offers) + stuck;
       const sharers = lane === "executor" ? [...(waiting?.sharing ?? [])] : [];
       const sharings = sharers.flatMap(({ request }) => request.sharing ?? []);
       let stored: QueuedAttempt[] = [];
       if (sharings.length > 0) {
-        stored = await this.turns.rank(batch, queue, sharings, limit, isUnread, queued);
+        stored = await this.turns.rank(batch, queue, sharings, { limit, stuck }, isUnread, queued);
         round.offers = round.offers.filter((offer) => offer.lane !== lane);
       } else if (isUnread && !this.isHeldBack(queue, lane))
         stored = await batch.transaction.peekQueue(queue, lane, limit);

@@ -21,17 +21,22 @@ export class Turns {
   /** By queue and group. */
   private readonly rounds = new LRUCache<string, Round>({ max: MAX_ROUNDS });
 
-  /** Gives up to `limit` of the stored attempts, if the store is to be read, and then of those that the batch has queued. */
+  /**
+   * Gives up to `limit` of the stored attempts, if the store is to be read, and then of those that the batch has queued.
+   * `stuck` of them cannot be claimed.
+   */
   async rank(
     batch: Batch,
     queue: string,
     sharings: Sharing[],
-    limit: number,
+    { limit, stuck }: { limit: number; stuck: number },
     isUnread: boolean,
     queued: QueuedAttempt[] = [],
   ): Promise<QueuedAttempt[]> {
     const held = new Map<string, number>();
+    let total = -stuck;
     const hold = (turn: string): void => {
+      total++;
       for (const group of groupsOf(turn)) held.set(group, (held.get(group) ?? 0) + 1);
     };
     for (const sharing of sharings) for (const turn of sharing.held()) hold(turn);
@@ -46,11 +51,16 @@ export class Turns {
       ...(isUnread ? [new Line((after) => batch.transaction.peekTurns(queue, after, PAGE))] : []),
       new Line(async () => [], { after: "", offers: fresh, isLast: true }),
     ];
+    const { slotsEach, slotsPerNamespace } = sharings[0] ?? {};
+    // The whole queue's members are namespaces, and theirs are flows.
+    const most = (depth: number): number =>
+      (depth === 0 ? slotsPerNamespace && slotsPerNamespace(total) + stuck : depth === 1 ? slotsEach?.() : undefined) ??
+      Number.POSITIVE_INFINITY;
     const ranked: QueuedAttempt[] = [];
     for (const line of lines) {
       // A short line is read whole by this one statement.
       if (!(await line.next(""))) continue;
-      for await (const offer of this.share(queue, line, held, "", sharings[0]?.slotsEach?.())) {
+      for await (const offer of this.share(queue, line, held, "", most)) {
         if (ranked.push(offer) >= limit) return ranked;
         hold(offer.turn);
       }
@@ -80,7 +90,7 @@ export class Turns {
     line: Line,
     held: Map<string, number>,
     group: string,
-    slotsEach = Number.POSITIVE_INFINITY,
+    most: (depth: number) => number,
   ): AsyncGenerator<Offer> {
     const depth = groupsOf(group).length;
     if (depth === TURN_PARTS) {
@@ -92,13 +102,11 @@ export class Turns {
     const holds = (member: string): number => held.get(member) ?? 0;
     const { last, isOver } = this.rounds.get(`${queue}\n${group}`) ?? {};
     let round: AsyncIterable<string> | string[] = line.members(group, isOver ? undefined : last);
-    // A namespace's members are flows, which alone have a limit.
-    const most = depth === 1 ? slotsEach : Number.POSITIVE_INFINITY;
-    for (let fewest = 0; fewest < most; fewest = Math.min(...round.map(holds))) {
+    for (let fewest = 0; fewest < most(depth); fewest = Math.min(...round.map(holds))) {
       for await (const member of round) {
-        const offers = members.get(member) ?? this.share(queue, line, held, member, slotsEach);
+        const offers = members.get(member) ?? this.share(queue, line, held, member, most);
         members.set(member, offers);
-        if (holds(member) > fewest) continue;
+        if (holds(member) > fewest || fewest >= most(depth)) continue;
         const next = await offers.next();
         if (next.done) members.delete(member);
         else yield next.value;

@@ -107,8 +107,8 @@ function unenrol(needs: Needs, editor: CatalogEditor, { id }: Agent, by: string)
   if (keys.all().get(keyName)?.revokedAt === undefined) keys.revoke(root, keyName, by);
 }
 
-/** For a namespace that is being deleted. Its own agents and tokens go with it, and shared agents serve the others. */
-export function withdrawAgents(needs: Needs, editor: CatalogEditor, by: string): void {
+/** For a namespace that is being deleted. Its tokens and its own agents, which this gives, go with it. Shared agents stay. */
+export function withdrawAgents(needs: Needs, editor: CatalogEditor, by: string): Agent[] {
   const { catalog, namespace } = needs;
   enrolmentTokens(catalog).withdraw(
     editor.in(DEFAULT_NAMESPACE),
@@ -119,6 +119,7 @@ export function withdrawAgents(needs: Needs, editor: CatalogEditor, by: string):
     if (namespaces.length > 0) put(editor, { ...agent, namespaces });
     else unenrol(needs, editor, agent, by);
   }
+  return enrolledAgents(catalog).filter(({ namespaces }) => namespaces.length === 1);
 }
 
 export const listAgents = operation(

@@ -114,12 +114,13 @@ export const deleteNamespace = operation(
         "conflict",
         `Runs are going in "${name}". Cancel them or let them end. "baton runs --namespace ${name}" lists them.`,
       );
-    await root.edit((editor) => {
+    const agents = await root.edit((editor) => {
       findNamespace(root, name);
-      withdrawAgents(own, editor, by);
       closeNamespace(own, editor);
       editor.audit({ by, action: "namespace.delete", target: name });
+      return withdrawAgents(own, editor, by);
     });
+    for (const { id } of agents) await needs.server.store.agents.forget(id);
     await emptyNamespace(own);
     return { name };
   },

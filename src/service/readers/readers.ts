@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { getHeapStatistics } from "node:v8";
-import { qualifiedName } from "../../access/principal.ts";
+import { shareOf } from "../../access/principal.ts";
 import { MAX_TIMER_MS } from "../../expressions/duration.ts";
 import { overLimit } from "../../expressions/limits.ts";
 import type { Clock } from "../../runtime/clock.ts";
@@ -76,7 +76,7 @@ export class Readers {
     const { clock, store, heapShareBytes, version } = this;
     const work = () => ({ ...call, caller, version, heapShareBytes, nowMs: clock.now(), dataKeys: store.keyring.keys });
     try {
-      return await this.inTurn(qualifiedName(caller), asking, work);
+      return await this.inTurn(shareOf(caller), asking, work);
     } catch (error) {
       if (!asking.changed || !(error instanceof Refusal)) throw error;
       const message = `The request was carried out, but the run ${asking.changed} cannot be shown. ${error.message}`;

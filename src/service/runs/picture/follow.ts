@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as rest } from "node:timers/promises";
 import { LRUCache } from "lru-cache";
-import { type Principal, qualifiedName } from "../../../access/principal.ts";
+import { type Principal, shareOf } from "../../../access/principal.ts";
 import type { Needs } from "../../needs.ts";
 import { NeedsReader, withReadBudget } from "../../read-budget.ts";
 import type { Printed } from "../../readers/held-answers.ts";
@@ -78,7 +78,7 @@ export async function followRun(parts: Needs, caller: Principal, id: string, str
   /** Gives the revision that it has sent. */
   async function lookHere(): Promise<number | undefined> {
     try {
-      const sketch = await follower?.look(withReadBudget(parts, qualifiedName(caller)), id);
+      const sketch = await follower?.look(withReadBudget(parts, shareOf(caller)), id);
       for (const event of sketch ? eventsOf(sketch) : []) await stream.send(event);
       return sketch?.run.revision;
     } catch (error) {
