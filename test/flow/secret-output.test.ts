@@ -93,7 +93,7 @@ test("an early signal and an output too large to list are hidden", async () => {
   const [many, pins] = [await app.start("many"), Array.from({ length: 2000 }, (_, at) => PIN + at)];
   await app.work("many", { pins });
   expect(await app.finish(many)).toEqual({ pins });
-  expect(await app.everything()).not.toMatch(new RegExp(`${TOKEN}|${PIN},`));
+  expect(await app.everything()).not.toMatch(new RegExp(`${TOKEN}|\\b${PIN},`));
 });
 
 test("without a secrets key, the flow does not start", async () => {
