@@ -3,10 +3,12 @@
 import { isUtf8 } from "node:buffer";
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
+import type { Principal } from "../access/principal.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Needs } from "../service/needs.ts";
-import type { FlowSource } from "./compile/checked.ts";
+import type { DeclaredFlow, FlowSource } from "./compile/checked.ts";
 import { distinctFiles, type FlowFile, listOfFiles } from "./compile/listed-files.ts";
+import type { FlowNeeds } from "./dialect.ts";
 import { bytesOf } from "./files/listed-files.ts";
 
 /** Of the texts that an approver is shown, for one version. */
@@ -18,7 +20,7 @@ export async function keepFiles(needs: Needs, { file, files, filesIn }: FlowSour
   const { store, namespace, limits } = needs;
   const list = listOfFiles(files);
   const upload = store.blobs.upload(namespace);
-  const hashes = [list, ...files].map(({ sha256 }) => sha256);
+  const hashes = hashesOf([list, ...files]);
   const lacked = new Set(hashes);
   for (const sha256 of await store.blobs.held({ namespace }, hashes)) lacked.delete(sha256);
   if (lacked.has(list.sha256)) await store.blobs.put(upload, Readable.from([Buffer.from(list.text)]), limits);
@@ -27,12 +29,33 @@ export async function keepFiles(needs: Needs, { file, files, filesIn }: FlowSour
   const held = new Set(
     await store.transaction(({ blobs }) => blobs.pass({ namespace }, { namespace, definition }, hashes)),
   );
-  const missing = [...files, { name: "A file", ...list }].find(({ sha256 }) => !held.has(sha256))?.name;
-  if (missing !== undefined)
-    throw new Refusal(
-      "invalid",
-      `${missing}, which ${file} lists, was not uploaded, or changed meanwhile. Apply it again.`,
-    );
+  demandAll([...files, { name: "A file", ...list }], held, file);
+}
+
+/** A hash must not let a key that is limited to some flows put another flow's file, or another key's upload, in its own. */
+export async function demandOwnFiles(
+  { flows, store, namespace }: FlowNeeds,
+  caller: Principal,
+  checked: DeclaredFlow[],
+): Promise<void> {
+  for (const { file, flow, files } of caller.flows ? checked : []) {
+    if (!files?.length) continue;
+    const saved = flows.current(flow.name);
+    const kept = (saved && (await flows.sourceOf(saved)).files) ?? [];
+    const sent = await store.blobs.held({ namespace, caller: caller.name }, hashesOf(files));
+    demandAll(files, new Set([...hashesOf(kept), ...sent]), file);
+  }
+}
+
+function hashesOf(files: { sha256: string }[]): string[] {
+  return files.map(({ sha256 }) => sha256);
+}
+
+function demandAll(files: { name: string; sha256: string }[], held: Set<string>, flowFile: string): void {
+  const missing = files.find(({ sha256 }) => !held.has(sha256));
+  if (!missing) return;
+  const why = "was not uploaded, or changed meanwhile";
+  throw new Refusal("invalid", `${missing.name}, which ${flowFile} lists, ${why}. Apply it again.`);
 }
 
 /** For an approver: a line for each file, and the text of each that the other version does not have. */

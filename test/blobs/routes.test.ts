@@ -109,3 +109,23 @@ test("an agent's transfers outlast cut connections, and it notices damage", asyn
   await app.needs.store.sql.execute("UPDATE blob_pieces SET body = ? WHERE n = 1", other);
   await expect(hashOfAll(files.read(sha256))).rejects.toThrow("is damaged");
 });
+
+test("a key that is limited to some flows can neither confirm nor list a file that it has not sent", async () => {
+  const { client, clientOf } = await open();
+  const limited = clientOf((await client.ask("POST /v1/keys", { name: "ci", roles: ["author"], flows: ["mine"] })).key);
+  const { sha256 } = await client.upload(chunksOf(Buffer.from("theirs")));
+  const files = [{ name: "a", listedAs: "a", mode: 0o644, sha256 }];
+  const flow = (name) => ({ file: `${name}.yaml`, source: "files: [a]\ntasks: { a: { run: cat a } }", files });
+  const missing = async () => (await limited.ask("POST /v1/uploads/check", { sha256: [sha256] })).missing;
+  await client.ask("POST /v1/flows", flow("theirs"));
+  expect(await missing()).toEqual([sha256]);
+  await expect(limited.ask("POST /v1/flows", flow("mine"))).rejects.toThrow("was not uploaded");
+  await expect(limited.ask("POST /v1/deploys", { flows: [flow("mine")] })).rejects.toThrow("was not uploaded");
+
+  await client.ask("POST /v1/flows", flow("mine"));
+  expect(await limited.ask("POST /v1/flows", flow("mine"))).toMatchObject({ changed: false });
+  await client.ask("DELETE /v1/flows/:flow", { flow: "mine" });
+  await limited.upload(chunksOf(Buffer.from("theirs")));
+  expect(await missing()).toEqual([]);
+  expect(await limited.ask("POST /v1/flows", flow("mine"))).toMatchObject({ changed: true });
+});

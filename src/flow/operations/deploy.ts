@@ -10,6 +10,7 @@ import { JSON_VALUE } from "../../service/shapes.ts";
 import type { DeclaredFlow } from "../compile/checked.ts";
 import { isAutomatic } from "../compile/triggers.ts";
 import { FLOW, type FlowNeeds, type Origin } from "../dialect.ts";
+import { demandOwnFiles } from "../stored-files.ts";
 import { APPLIED, appliedJson, checkSent, SOURCE } from "./flows.ts";
 
 const KEY = z.object({ kind: z.string(), name: z.string(), version: z.int().optional() });
@@ -77,6 +78,7 @@ export async function deployChecked(
   const absent = (): Member[] => (set === undefined ? [] : without(membersOf(catalog, set), kept));
   if (request.dryRun) return { saved: [], deleted: leaving(needs, caller, absent(), checked) };
 
+  await demandOwnFiles(needs, caller, checked);
   const saveFlows = await flows.prepareSave(checked, caller.name);
   const deployed = await catalog.edit((editor) => {
     const members = absent();

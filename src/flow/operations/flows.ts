@@ -12,6 +12,7 @@ import { MAX_CALENDAR_DAYS } from "../calendars/days.ts";
 import type { DeclaredFlow, FlowSource } from "../compile/checked.ts";
 import type { FlowDialect, FlowNeeds, SavedFlow, SaveResult } from "../dialect.ts";
 import { isFlowGraph } from "../model.ts";
+import { demandOwnFiles } from "../stored-files.ts";
 import { settingsOf, unsetSettings } from "../values/settings.ts";
 import { checkWithKeptFolder } from "./kept-folder.ts";
 import { checkTogether } from "./saved-together.ts";
@@ -114,6 +115,7 @@ export const saveFlows = operation(
   },
   async (needs: FlowNeeds, caller, sources) => {
     const checked = await checkSent(needs, caller, [sources].flat());
+    await demandOwnFiles(needs, caller, checked);
     const applied = (await needs.flows.save(checked, caller.name)).map((flow) => appliedJson(needs, flow));
     return Array.isArray(sources) ? applied : (applied[0] as AppliedFlow);
   },

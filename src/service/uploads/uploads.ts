@@ -23,9 +23,11 @@ export const checkUploads = operation(
     request: z.strictObject({ sha256: z.array(HASH).max(1000) }),
     answer: z.object({ missing: z.array(HASH) }),
   },
-  async ({ store, namespace }, _caller, { sha256 }) => {
-    const readable = await store.blobs.held({ namespace }, sha256);
-    const held = await store.transaction(({ blobs }) => blobs.hold(store.blobs.upload(namespace), readable));
+  async ({ store, namespace }, { flows, name }, { sha256 }) => {
+    // A key that is limited to some flows learns nothing of the others' files.
+    const caller = flows && name;
+    const readable = await store.blobs.held({ namespace, caller }, sha256);
+    const held = await store.transaction(({ blobs }) => blobs.hold(store.blobs.upload(namespace, caller), readable));
     return { missing: sha256.filter((hash) => !held.includes(hash)) };
   },
 );

@@ -21,8 +21,11 @@ export type BlobUser =
   /** What the namespace has uploaded lately. It holds that until `untilMs`. Only the `caller` who sent the bytes can pass them to a run. */
   | { namespace: string; untilMs: number; caller?: string };
 
-/** On whose behalf blobs are read. A run also has those of its definition, and a namespace those of all its definitions. */
-export type BlobReader = { run: string } | { namespace: string };
+/**
+ * On whose behalf blobs are read. A run also has those of its definition. A namespace has its uploads and those of all its
+ * definitions, and a caller in it only its own uploads.
+ */
+export type BlobReader = { run: string } | { namespace: string; caller?: string };
 
 function keyOf(user: BlobUser): string[] {
   if ("run" in user) return ["run", user.run, ""];
@@ -37,11 +40,13 @@ function ownerOf(caller: string | undefined): string {
 }
 
 function heldBy(reader: BlobReader): [string, ...SqlParameter[]][] {
-  if ("namespace" in reader) return [["namespace = ? AND kind <> 'run'", reader.namespace]];
-  return [
-    ["kind = 'run' AND owner = ?", reader.run],
-    ["kind = 'definition' AND owner = (SELECT definition FROM runs WHERE id = ?)", reader.run],
-  ];
+  if ("run" in reader)
+    return [
+      ["kind = 'run' AND owner = ?", reader.run],
+      ["kind = 'definition' AND owner = (SELECT definition FROM runs WHERE id = ?)", reader.run],
+    ];
+  if (reader.caller === undefined) return [["namespace = ? AND kind <> 'run'", reader.namespace]];
+  return [["kind = 'upload' AND owner = ? AND namespace = ?", ownerOf(reader.caller), reader.namespace]];
 }
 
 /**
@@ -88,9 +93,7 @@ export class BlobUsers {
   }
 
   private async readable(namespace: string, { caller, reads }: Caller, hashes: string[]): Promise<string[]> {
-    const uploads = `SELECT sha256 FROM blob_users WHERE kind = 'upload' AND owner = ? AND namespace = ? AND sha256 IN (?) AND ${HOLDS}`;
-    const own = await this.sql.query<{ sha256: string }>(uploads, ownerOf(caller), namespace, hashes);
-    const found = new Set(own.map(({ sha256 }) => sha256));
+    const found = new Set(await this.held({ namespace, caller }, hashes));
     if (!reads) return [...found];
     const holders = `SELECT DISTINCT r.flow FROM blob_users u JOIN runs r ON r.id = u.owner
       WHERE u.sha256 = ? AND u.kind = 'run' AND u.expires_at IS NULL AND COALESCE(r.namespace, ?) = ? ${reads === true ? "LIMIT 1" : ""}`;
