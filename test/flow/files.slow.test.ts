@@ -1,5 +1,6 @@
-import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, truncateSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import Sqlite from "better-sqlite3";
 import { expect, test } from "vitest";
 import { connect } from "../../src/library/index.ts";
 import { eventually, follow, startAgent } from "../agent/rig.ts";
@@ -107,6 +108,26 @@ test("run and the embedded library lay the files out, and check names a script t
     0,
     ['g.yaml:2:13: warning: bin/say.sh lies beside the flow, but is not stored with it. List it in "files".'],
   ]);
+});
+
+test("copy and sql find a flow's files without a command, and a full cache drops what was used longest ago", async () => {
+  const { baton: client, data } = await embedded();
+  const [cache, out] = [join(data, "work/cache"), tempFolder()];
+  writeFiles(cache, { oldest: "", recent: "", "crashed.part": "", "busy.part": "" });
+  truncateSync(join(cache, "oldest"), 1024 ** 3);
+  for (const name of ["oldest", "crashed.part"]) utimesSync(join(cache, name), 1, 1);
+  const query = (text) => `{ sql: { url: "sqlite:seed.db", query: ${text} } }`;
+  const folder = project(`files: [bin]\ntasks: { send: { copy: { from: bin/say.sh, to: ${out}/ } } }`);
+  writeFiles(folder, {
+    "g.yaml": `files: [seed.db]\ntasks: { a: ${query("INSERT INTO t VALUES (2)")}, b: ${query("SELECT n FROM t")} }`,
+  });
+  new Sqlite(join(folder, "seed.db")).exec("CREATE TABLE t AS SELECT 1 AS n").close();
+  await client.load(folder);
+  await client.wait((await client.start("f")).id);
+  expect(readFileSync(join(out, "say.sh"), "utf8")).toContain("echo one");
+  expect(readdirSync(cache).filter((name) => name.length < 64)).toEqual(["busy.part", "recent"]);
+  const { attempts } = await client.wait((await client.start("g")).id);
+  expect(attempts.at(-1).output.rows).toEqual([{ n: 1 }, { n: 2 }]);
 });
 
 test("a mistake in files is told at its line", async () => {

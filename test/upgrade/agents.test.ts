@@ -66,7 +66,7 @@ describeReleases((release) => {
     await site.agent("db1", "released", await site.invite("db1"));
     await tryEverything(site);
     const run = await site.start("files", "tasks: { t: { run: touch a, output_files: [a], agent: db1 } }");
-    expect((await run.ended()).error).toMatch(/a command with files/);
+    expect((await run.ended()).error).toMatch(/cannot run "a task with files". Upgrade it/);
   });
 
   test("today's agent enrols with its server, and does all that an agent does", async () => {

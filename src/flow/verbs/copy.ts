@@ -1,4 +1,4 @@
-import { basename, resolve } from "node:path";
+import { basename, isAbsolute, resolve } from "node:path";
 import { attemptId } from "../../engine/ids.ts";
 import type { Evaluate, Kind, Node, StepView } from "../../engine/kind.ts";
 import { togetherKind } from "../../engine/kinds/containers.ts";
@@ -54,6 +54,7 @@ export const copy: Verb = {
             pipe: attemptId(step.head.id, token.parent),
             path: input[side].path,
             name: basename(input.from.path),
+            ...(context.flowFiles && side === "from" && !isAbsolute(input.from.path) && { flowFiles: context.flowFiles() }),
             ...(context.release && !input[side].agent && { release: context.release() }),
           };
         },

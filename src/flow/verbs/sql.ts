@@ -28,7 +28,7 @@ export const sql: Verb = {
         { params: about("The values of $1, $2 on PostgreSQL, and of each ? elsewhere.", LIST) },
       ),
     ),
-  compile(setting, { values, folder, release }) {
+  compile(setting, { values, folder, flowFiles, release }) {
     const [url, query, params] = ["url", "query", "params"].map((key) => setting.get(key));
     const variable = url?.get("env");
     if (url?.form === "scalar" && !isTemplated(url) && !SQL_URL.test(url.text))
@@ -37,6 +37,7 @@ export const sql: Verb = {
       url: url && !variable ? values.text(url) : undefined,
       variable: variable && (() => variable.text),
       folder: folder === undefined ? undefined : () => folder,
+      flowFiles,
       release,
       query: query && fixedQuery(query, /^postgres/i.test(url?.text ?? "")),
       params: params && listIn(params, "params", values),

@@ -192,7 +192,7 @@ export class Assignments {
           const task = { ...taskOf(live.run.head.id, attempt), ...termsOf(live, attempt) };
           // An agent that would ignore the files refuses an executor that it does not know.
           if (!report.hasFiles && FILE_KEYS.some((key) => member(input, key) !== undefined))
-            task.executor = "a command with files";
+            task.executor = "a task with files";
           return { ...task, input, masks: attempt.isSecret ? [EVERYTHING] : masks, secrets: [] };
         },
       });

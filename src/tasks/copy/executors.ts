@@ -23,13 +23,15 @@ export function copyExecutors({ workDir, limits, pipes }: Options): Record<"send
   const executor = (load: () => Promise<(half: Half) => Promise<Json>>): Executor => ({
     slots: COPY_SLOTS,
     repeatable: false,
-    async run(input, signal, { runId, keep, guard }): Promise<Outcome> {
+    async run(input, signal, context): Promise<Outcome> {
+      const { runId, keep, guard } = context;
       (await guard?.())?.refuse(HOST_USES.copy);
       const given = input as HalfInput;
       // Resolving drops the last slash, which says that the path is a folder.
       const named = resolve(folders.pathOf(runId), given.path) + (given.path.endsWith("/") ? "/" : "");
       const path = await inRelease(named, given.release);
       try {
+        if (given.flowFiles) await folders.fill(given.flowFiles, context, signal);
         return {
           status: "succeeded",
           output: await (await load())({ ...given, path, pipes, pieceBytes, signal, keep }),

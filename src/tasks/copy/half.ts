@@ -8,7 +8,7 @@ export interface Pipes {
 }
 
 /** What each half is given. `name` is the last part of the source's path, for a copy into a folder. */
-export type HalfInput = { pipe: string; path: string; name: string; release?: Release };
+export type HalfInput = { pipe: string; path: string; name: string; flowFiles?: string; release?: Release };
 
 export interface Half extends HalfInput {
   pipes: Pipes;

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { createReadStream, createWriteStream } from "node:fs";
+import { createReadStream, createWriteStream, existsSync } from "node:fs";
 import { chmod, copyFile, lstat, mkdir, readdir, rename, rm, utimes } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { json } from "node:stream/consumers";
@@ -23,8 +23,9 @@ const stamps = new LRUCache<string, string>({ max: 20_000 });
 const busy = new Map<string, Promise<unknown>>();
 
 /**
- * Makes a run's folder, or an item's, hold its flow's files, whatever an earlier task has done to them. `list` names the blob that
- * lists them. Each is a copy, so no task writes to the cache, and comes by a rename, so none sees half of it.
+ * Makes a run's folder, or an item's, hold its flow's files. `list` names the blob that lists them. Each is a copy, so no
+ * task writes to the cache, and comes by a rename, so none sees half of it. What an earlier task has done to them is undone,
+ * unless `keepsChanges` is set.
  */
 export function layOutFlowFiles(
   list: string,
@@ -32,6 +33,7 @@ export function layOutFlowFiles(
   folder: string,
   store: RunFiles,
   signal: AbortSignal,
+  { keepsChanges = false } = {},
 ): Promise<void> {
   return inTurn(folder, signal, async () => {
     const files = lists.get(list) ?? ((await json(store.read(list))) as ListedFile[]);
@@ -46,6 +48,7 @@ export function layOutFlowFiles(
     let hasFetched = false;
     for (const file of files) {
       const [path, part] = [join(folder, file.name), join(cache, `${randomUUID()}.part`)];
+      if (keepsChanges && existsSync(path)) continue;
       await makeFolder(dirname(path));
       if (stamps.get(path) === (await stampOf(path, file))) continue;
       await makeFolder(cache);

@@ -7,7 +7,6 @@ import { describeDriverError } from "../driver-error.ts";
 import type { ExecutorContext } from "../executor.ts";
 import { type Guard, HOST_USES } from "../guard.ts";
 import { inRelease, type Release } from "../release.ts";
-import { onceThereIsRoom } from "../room.ts";
 import type { RunFolders } from "../run-folders.ts";
 import { databaseRefusal } from "./guarded-url.ts";
 import { Rows, SUBJECT } from "./rows.ts";
@@ -19,6 +18,7 @@ export type SqlInput = {
   url?: string;
   variable?: string;
   folder?: string;
+  flowFiles?: string;
   release?: Release;
   query: string;
   params?: Json[];
@@ -48,15 +48,16 @@ export async function runQuery(input: SqlInput, setting: Setting): Promise<Outco
 async function jsonOf(
   url: string,
   input: SqlInput,
-  { folders, runId, limits, signal, force }: Setting,
+  setting: Setting,
   guard: Guard | undefined,
 ): Promise<Uint8Array> {
+  const { folders, runId, limits, signal, force } = setting;
   const path = /^sqlite:(?:\/\/)?(.*)$/is.exec(url)?.[1];
   if (path !== undefined) {
     const statement = { query: input.query, params: (input.params ?? []).map(parameterOf) };
     const file =
       path === ":memory:" ? path : await inRelease(resolve(input.folder ?? folders.pathOf(runId), path), input.release);
-    if (!input.folder && !isAbsolute(path)) await onceThereIsRoom(() => folders.make(runId), signal);
+    if (!input.folder && !isAbsolute(path)) await folders.fill(input.flowFiles, setting, signal);
     return (await import("./sqlite.ts")).runOnSqlite({ ...statement, file, limits }, signal);
   }
   return runInSession(await sessionAt(url, signal, guard), input, new Rows(limits), signal, force);
