@@ -7,6 +7,7 @@ import { open as openLibrary } from "../../src/library/index.ts";
 import { backUpSqlite } from "../../src/store/backup.ts";
 import { openSqlite } from "../../src/store/drivers/sqlite/sqlite.ts";
 import { eventually, startAgent, startFlow } from "../agent/rig.ts";
+import { hashOfAll, sweepAll } from "../blobs/rig.ts";
 import { openApp } from "../support/app.ts";
 import { describeStores, newDatabase } from "../support/databases.ts";
 import { tempFolder } from "../support/folder.ts";
@@ -54,6 +55,33 @@ describeStores((store) => {
     await later(versions).toEqual([5, 6, 7, 8, 9, 10, 11, 12, 13, 14]);
     const { head } = await needs.store.readRun(id);
     expect(await needs.definitions.text(head.definition)).toContain("hold");
+  });
+
+  test("a version's files stay while it is kept or has a run, and then go", async () => {
+    const { post, request, start, count, later, needs } = await open(store);
+    const hashes = [];
+    let run: string;
+    for (let n = 1; n <= 12; n++) {
+      const { sha256 } = (await request("POST", "/v1/uploads", `echo ${n}`)).body;
+      const files = [{ name: "a", listedAs: "a", mode: 0o755, sha256 }];
+      await post("/v1/flows", { file: "f.yaml", source: `files: [a]\n${WAITS}`, files });
+      hashes.push(sha256);
+      run ??= await start("f");
+    }
+    const { blobs } = needs.store;
+    blobs.now = () => Date.now() + 2 * HOUR_MS;
+    const gone = async () => {
+      await sweepAll(needs.store);
+      const held = await blobs.held({ namespace: "default" }, hashes);
+      return hashes.flatMap((hash, at) => (held.includes(hash) ? [] : at + 1));
+    };
+    await later(gone).toEqual([2]);
+    expect(await hashOfAll(blobs.read({ run }, hashes[0]))).toBe(hashes[0]);
+    await post(`/v1/runs/${run}/signal`, { name: "end" });
+    await later(gone).toEqual([1, 2]);
+    await sweepAll(needs.store);
+    // Each version has its file and the list of its files.
+    expect(await count("blob_pieces")).toBe(20);
   });
 
   test("a registered workflow starts again after its runs and their definition have gone", async () => {

@@ -36,7 +36,7 @@ test("items and branches that use one path each get their own file", async () =>
   const { output, error } = await run(`
 tasks:
   make:
-    run: mkdir -p out/deep; printf a > out/a.txt; printf b > out/deep/b.txt; printf c > out/.hidden; printf d > d.bin
+    run: mkdir -p out/deep; printf a > out/a.txt; printf b > out/deep/b.txt; printf c > out/.hidden; printf d > d.bin; touch .e.bin
     output_files: [./out, "*.bin"]
   twice:
     each:
@@ -55,11 +55,12 @@ outputs: { made: "\${{ tasks.make.files }}", twice: "\${{ tasks.twice.output }}"
   expect(output, error).toEqual({
     made: {
       "d.bin": referenceTo("d.bin", "d"),
+      "out/.hidden": referenceTo(".hidden", "c"),
       "out/a.txt": referenceTo("a.txt", "a"),
       "out/deep/b.txt": referenceTo("b.txt", "b"),
     },
-    twice: ["dd", "aa", "bb"].map((text) => referenceTo("out", text)),
-    both: { left: "dd", right: "aa" },
+    twice: ["dd", "cc", "aa", "bb"].map((text) => referenceTo("out", text)),
+    both: { left: "dd", right: "cc" },
   });
 });
 

@@ -6,15 +6,12 @@ import { type Limits, overLimit } from "../../expressions/limits.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { type Bytes, contentOf } from "../../store/blobs/content.ts";
 import { isStoreFile, StoreFileError } from "../../store/drivers/open-files.ts";
-import { FileSearch } from "../../tasks/files/search.ts";
+import { matching } from "../../tasks/files/search.ts";
 import type { FlowSource } from "../compile/checked.ts";
 import { entriesOf, entryProblem, type FlowFile } from "../compile/listed-files.ts";
 import { readDocument } from "../read/document.ts";
 import type { Problem } from "../read/problem.ts";
 import { Source } from "../read/source.ts";
-
-/** A pattern leaves these out, as a shell's does. */
-const UNMATCHED = /^Its (name begins with a dot|extension is in another case)/;
 
 export interface FilesEntry {
   pattern: string;
@@ -28,14 +25,6 @@ export function filesEntries({ file, source: text }: FlowSource, limits: Limits)
   const root = readDocument(source, limits);
   const sound = root?.get("tasks") ? entriesOf(root).filter((entry) => !entryProblem(entry)) : [];
   return sound.map((entry) => ({ pattern: entry.text, place: source.locate(entry.offset) }));
-}
-
-/** A folder's name stands for all that is in it. */
-export async function matching(pattern: string, folder: string): Promise<{ path: string; passedOver?: string }[]> {
-  const isFolder = (await stat(join(folder, pattern)).catch(() => undefined))?.isDirectory();
-  const { found } = await new FileSearch({ pattern: isFolder ? `${pattern}/**` : pattern, folder }).run();
-  const files = [...found.values()].filter(({ passedOver = "" }) => !UNMATCHED.test(passedOver));
-  return files.sort((a, b) => (a.path < b.path ? -1 : 1));
 }
 
 export async function readListedFiles(

@@ -5,7 +5,7 @@ import type { Limits } from "../../expressions/limits.ts";
 import { nearest } from "../../expressions/suggest.ts";
 import { spend } from "../read/effort.ts";
 import { readBytes, whyUnreadable } from "./flow-files.ts";
-import { matching } from "./listed-files.ts";
+import { matching } from "../../tasks/files/search.ts";
 
 const TASKS_KEY = /^["']?tasks["']?[ \t]*:/m;
 

@@ -5,7 +5,7 @@ import { Refusal } from "../../runtime/refusal.ts";
 import { BACKGROUND_READER, checkInBackground, showsTasksInBackground } from "../background/check.ts";
 import { type DeclaredFlow, InvalidFlow } from "../compile/checked.ts";
 import { FLOW_FILE, listFlowFiles, readFlowFile } from "../files/flow-files.ts";
-import { matching } from "../files/listed-files.ts";
+import { matching } from "../../tasks/files/search.ts";
 import { filesBelow, hasTasks, listedYaml } from "../files/subfolders.ts";
 
 export interface FolderSettings {

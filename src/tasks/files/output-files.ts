@@ -1,5 +1,4 @@
-import { createReadStream } from "node:fs";
-import { stat } from "node:fs/promises";
+import { createReadStream, existsSync } from "node:fs";
 import { hostname } from "node:os";
 import { basename, join, relative } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -9,7 +8,7 @@ import { StoreUnavailable } from "../../store/faults.ts";
 import type { ExecutorContext } from "../executor.ts";
 import { realPathInside } from "./input-files.ts";
 import { isTrouble } from "./reference.ts";
-import { FileSearch, NEAR_MISSES } from "./search.ts";
+import { matching } from "./search.ts";
 
 /** How often a bucket that is down is tried, a second apart. */
 const BUCKET_TRIES = 15;
@@ -18,12 +17,9 @@ const BUCKET_TRIES = 15;
 export async function findOutputs(runFolder: string, folder: string, patterns: string[]): Promise<Map<string, string>> {
   const paths = new Map<string, string>();
   for (const written of patterns) {
-    const isFolder = (await stat(join(folder, written)).catch(() => undefined))?.isDirectory();
-    if (isFolder) await realPathInside(runFolder, join(folder, written));
-    const { found } = await new FileSearch({ pattern: isFolder ? `${written}/**` : written, folder }).run();
-    const matches = [...found.values()].filter(
-      ({ passedOver = "" }) => !Object.values(NEAR_MISSES).includes(passedOver),
-    );
+    // So that no folder outside is searched.
+    if (existsSync(join(folder, written))) await realPathInside(runFolder, join(folder, written));
+    const matches = await matching(written, folder, { takesWholeFolder: true });
     if (matches.length === 0)
       throw new Error(`${JSON.stringify(written)} in "output_files" matches no file in ${folder}`);
     for (const { path, passedOver } of matches) {

@@ -10,7 +10,7 @@ import { spelledOut } from "./spellings.ts";
 
 const WILDCARD = /[*?]/;
 /** Why a file that nearly matches is passed over. */
-export const NEAR_MISSES = {
+const NEAR_MISSES = {
   hidden: "Its name begins with a dot",
   otherCase: "Its extension is in another case than the trigger's",
 };
@@ -35,6 +35,19 @@ export interface File {
 
 type Entry = { name: string; isFile: boolean; isNotText?: boolean };
 
+/**
+ * What a path, folder or pattern stands for, in order. Names that begin with a dot are left out as by a shell, unless
+ * `takesWholeFolder` is set and a folder is named.
+ */
+export async function matching(pattern: string, folder: string, { takesWholeFolder = false } = {}): Promise<File[]> {
+  const isFolder = (await stat(join(folder, pattern)).catch(() => undefined))?.isDirectory();
+  const files = isFolder ? { pattern: `${pattern}/**`, takesHidden: takesWholeFolder } : { pattern };
+  const { found } = await new FileSearch({ ...files, folder }).run();
+  return [...found.values()]
+    .filter(({ passedOver = "" }) => !Object.values(NEAR_MISSES).includes(passedOver))
+    .sort((a, b) => (a.path < b.path ? -1 : 1));
+}
+
 /** One look at the files that match a pattern. It opens none, since closing a SQLite store's file would drop the process's locks. */
 export class FileSearch {
   /** By path, with those that are passed over. */
@@ -43,7 +56,7 @@ export class FileSearch {
   missing: string | undefined;
   private readonly patterns = new Map<string, Matcher>();
 
-  constructor(private readonly files: Omit<Files, "stableMs">) {}
+  constructor(private readonly files: Omit<Files, "stableMs"> & { takesHidden?: boolean }) {}
 
   async run(): Promise<this> {
     const { pattern, folder } = this.files;
@@ -76,7 +89,7 @@ export class FileSearch {
       isFound = true;
       const inner = join(path, name);
       if (isNotText) this.passOver(inner, "Its name is not UTF-8 text. Rename it");
-      else if (match === "hidden") await this.take(inner, false, NEAR_MISSES.hidden);
+      else if (match === "hidden" && !this.files.takesHidden) await this.take(inner, false, NEAR_MISSES.hidden);
       else if (match === "other case" && !this.files.takesAnyCase) await this.take(inner, false, NEAR_MISSES.otherCase);
       else await this.visit(inner, rest, isNamed && isName);
     }
@@ -89,7 +102,7 @@ export class FileSearch {
     if (above.some((outer) => outer.startsWith(real))) return;
     await this.visit(folder, parts, false);
     for (const { name, isFile, isNotText } of await this.list(folder)) {
-      if (isFile || name.startsWith(".")) continue;
+      if (isFile || (name.startsWith(".") && !this.files.takesHidden)) continue;
       if (isNotText) this.passOver(join(folder, name), "Its name is not UTF-8 text. Rename it");
       else await this.descend(join(folder, name), parts, [...above, real]);
     }
