@@ -69,7 +69,6 @@ describeStores((store) => {
       run ??= await start("f");
     }
     const { blobs } = needs.store;
-    blobs.now = () => Date.now() + 2 * HOUR_MS;
     const gone = async () => {
       await sweepAll(needs.store);
       const held = await blobs.held({ namespace: "default" }, hashes);
