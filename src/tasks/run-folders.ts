@@ -23,7 +23,9 @@ export class RunFolders {
     await onceThereIsRoom(() => this.make(runId), signal);
     if (!flowFiles) return;
     const { layOutFlowFiles } = await import("./files/flow-files.ts");
-    await layOutFlowFiles(flowFiles, resolve(this.workDir), resolve(this.pathOf(runId)), files, signal, { keepsChanges: true });
+    await layOutFlowFiles(flowFiles, resolve(this.workDir), resolve(this.pathOf(runId)), files, signal, {
+      keepsChanges: true,
+    });
   }
 
   /** The runs that have one. */

@@ -3,9 +3,9 @@ import { dirname, join, resolve } from "node:path";
 import { isMap, parseDocument } from "yaml";
 import type { Limits } from "../../expressions/limits.ts";
 import { nearest } from "../../expressions/suggest.ts";
+import { matching } from "../../tasks/files/search.ts";
 import { spend } from "../read/effort.ts";
 import { readBytes, whyUnreadable } from "./flow-files.ts";
-import { matching } from "../../tasks/files/search.ts";
 
 const TASKS_KEY = /^["']?tasks["']?[ \t]*:/m;
 

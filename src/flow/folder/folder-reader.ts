@@ -2,10 +2,10 @@ import { realpath, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { Limits } from "../../expressions/limits.ts";
 import { Refusal } from "../../runtime/refusal.ts";
+import { matching } from "../../tasks/files/search.ts";
 import { BACKGROUND_READER, checkInBackground, showsTasksInBackground } from "../background/check.ts";
 import { type DeclaredFlow, InvalidFlow } from "../compile/checked.ts";
 import { FLOW_FILE, listFlowFiles, readFlowFile } from "../files/flow-files.ts";
-import { matching } from "../../tasks/files/search.ts";
 import { filesBelow, hasTasks, listedYaml } from "../files/subfolders.ts";
 
 export interface FolderSettings {

@@ -54,7 +54,9 @@ export const copy: Verb = {
             pipe: attemptId(step.head.id, token.parent),
             path: input[side].path,
             name: basename(input.from.path),
-            ...(context.flowFiles && side === "from" && !isAbsolute(input.from.path) && { flowFiles: context.flowFiles() }),
+            ...(context.flowFiles &&
+              side === "from" &&
+              !isAbsolute(input.from.path) && { flowFiles: context.flowFiles() }),
             ...(context.release && !input[side].agent && { release: context.release() }),
           };
         },

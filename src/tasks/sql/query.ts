@@ -45,12 +45,7 @@ export async function runQuery(input: SqlInput, setting: Setting): Promise<Outco
   }
 }
 
-async function jsonOf(
-  url: string,
-  input: SqlInput,
-  setting: Setting,
-  guard: Guard | undefined,
-): Promise<Uint8Array> {
+async function jsonOf(url: string, input: SqlInput, setting: Setting, guard: Guard | undefined): Promise<Uint8Array> {
   const { folders, runId, limits, signal, force } = setting;
   const path = /^sqlite:(?:\/\/)?(.*)$/is.exec(url)?.[1];
   if (path !== undefined) {
