@@ -3,12 +3,10 @@
 import { isUtf8 } from "node:buffer";
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
-import type { Principal } from "../access/principal.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import type { Needs } from "../service/needs.ts";
-import type { DeclaredFlow, FlowSource } from "./compile/checked.ts";
+import type { FlowSource } from "./compile/checked.ts";
 import { distinctFiles, type FlowFile, listOfFiles } from "./compile/listed-files.ts";
-import type { FlowNeeds } from "./dialect.ts";
 import { bytesOf } from "./files/listed-files.ts";
 
 /** Of the texts that an approver is shown, for one version. */
@@ -29,29 +27,14 @@ export async function keepFiles(needs: Needs, { file, files, filesIn }: FlowSour
   const held = new Set(
     await store.transaction(({ blobs }) => blobs.pass({ namespace }, { namespace, definition }, hashes)),
   );
-  demandAll([...files, { name: "A file", ...list }], held, file);
+  demandUploaded([...files, { name: "A file", ...list }], held, file);
 }
 
-/** A hash must not let a key that is limited to some flows put another flow's file, or another key's upload, in its own. */
-export async function demandOwnFiles(
-  { flows, store, namespace }: FlowNeeds,
-  caller: Principal,
-  checked: DeclaredFlow[],
-): Promise<void> {
-  for (const { file, flow, files } of caller.flows ? checked : []) {
-    if (!files?.length) continue;
-    const saved = flows.current(flow.name);
-    const kept = (saved && (await flows.sourceOf(saved)).files) ?? [];
-    const sent = await store.blobs.held({ namespace, caller: caller.name }, hashesOf(files));
-    demandAll(files, new Set([...hashesOf(kept), ...sent]), file);
-  }
-}
-
-function hashesOf(files: { sha256: string }[]): string[] {
+export function hashesOf(files: { sha256: string }[]): string[] {
   return files.map(({ sha256 }) => sha256);
 }
 
-function demandAll(files: { name: string; sha256: string }[], held: Set<string>, flowFile: string): void {
+export function demandUploaded(files: { name: string; sha256: string }[], held: Set<string>, flowFile: string): void {
   const missing = files.find(({ sha256 }) => !held.has(sha256));
   if (!missing) return;
   const why = "was not uploaded, or changed meanwhile";

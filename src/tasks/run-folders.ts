@@ -1,9 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { readdir, rm } from "node:fs/promises";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { parseAttemptId } from "../engine/ids.ts";
-import type { ExecutorContext } from "./executor.ts";
-import { onceThereIsRoom } from "./room.ts";
 
 /** Where tasks work on this host: a folder for each run, made when one first needs it. */
 export class RunFolders {
@@ -16,16 +14,6 @@ export class RunFolders {
   async make(run: string): Promise<void> {
     // The asynchronous call reports a full disk as ENOENT.
     mkdirSync(this.pathOf(run), { recursive: true, mode: 0o700 });
-  }
-
-  /** Makes the folder for a task that is no command, and adds those of its flow's files that are not there. */
-  async fill(flowFiles: string | undefined, { runId, files }: ExecutorContext, signal: AbortSignal): Promise<void> {
-    await onceThereIsRoom(() => this.make(runId), signal);
-    if (!flowFiles) return;
-    const { layOutFlowFiles } = await import("./files/flow-files.ts");
-    await layOutFlowFiles(flowFiles, resolve(this.workDir), resolve(this.pathOf(runId)), files, signal, {
-      keepsChanges: true,
-    });
   }
 
   /** The runs that have one. */

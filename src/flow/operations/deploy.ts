@@ -10,8 +10,7 @@ import { JSON_VALUE } from "../../service/shapes.ts";
 import type { DeclaredFlow } from "../compile/checked.ts";
 import { isAutomatic } from "../compile/triggers.ts";
 import { FLOW, type FlowNeeds, type Origin } from "../dialect.ts";
-import { demandOwnFiles } from "../stored-files.ts";
-import { APPLIED, appliedJson, checkSent, SOURCE } from "./flows.ts";
+import { APPLIED, appliedJson, checkSent, demandOwnFiles, SOURCE } from "./flows.ts";
 
 const KEY = z.object({ kind: z.string(), name: z.string(), version: z.int().optional() });
 const DEPLOY = z.strictObject({

@@ -12,7 +12,7 @@ import { MAX_CALENDAR_DAYS } from "../calendars/days.ts";
 import type { DeclaredFlow, FlowSource } from "../compile/checked.ts";
 import type { FlowDialect, FlowNeeds, SavedFlow, SaveResult } from "../dialect.ts";
 import { isFlowGraph } from "../model.ts";
-import { demandOwnFiles } from "../stored-files.ts";
+import { demandUploaded, hashesOf } from "../stored-files.ts";
 import { settingsOf, unsetSettings } from "../values/settings.ts";
 import { checkWithKeptFolder } from "./kept-folder.ts";
 import { checkTogether } from "./saved-together.ts";
@@ -104,6 +104,21 @@ export async function checkSent(needs: FlowNeeds, caller: Principal, sources: Fl
   const checked = await checkTogether(sources, needs.limits, (source) => checkWithKeptFolder(needs, caller, source));
   for (const { flow } of checked) demandReach(caller, "flows", flow.name);
   return checked;
+}
+
+/** A hash must not let a key that is limited to some flows put another flow's file, or another key's upload, in its own. */
+export async function demandOwnFiles(
+  { flows, store, namespace }: FlowNeeds,
+  caller: Principal,
+  checked: DeclaredFlow[],
+): Promise<void> {
+  for (const { file, flow, files } of caller.flows ? checked : []) {
+    if (!files?.length) continue;
+    const saved = flows.current(flow.name);
+    const kept = (saved && (await flows.sourceOf(saved)).files) ?? [];
+    const sent = await store.blobs.held({ namespace, caller: caller.name }, hashesOf(files));
+    demandUploaded(files, new Set([...hashesOf(kept), ...sent]), file);
+  }
 }
 
 export const saveFlows = operation(

@@ -31,7 +31,8 @@ export function copyExecutors({ workDir, limits, pipes }: Options): Record<"send
       const named = resolve(folders.pathOf(runId), given.path) + (given.path.endsWith("/") ? "/" : "");
       const path = await inRelease(named, given.release);
       try {
-        if (given.flowFiles) await folders.fill(given.flowFiles, context, signal);
+        if (given.flowFiles)
+          await (await import("../files/flow-files.ts")).addFlowFiles(given.flowFiles, folders, context, signal);
         return {
           status: "succeeded",
           output: await (await load())({ ...given, path, pipes, pieceBytes, signal, keep }),

@@ -2,12 +2,15 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { createReadStream, createWriteStream, existsSync } from "node:fs";
 import { chmod, copyFile, lstat, mkdir, readdir, rename, rm, utimes } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { json } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { LRUCache } from "lru-cache";
 import { type Bytes, verified } from "../../store/blobs/content.ts";
+import type { ExecutorContext } from "../executor.ts";
+import { onceThereIsRoom } from "../room.ts";
 import type { RunFiles } from "../run-files.ts";
+import type { RunFolders } from "../run-folders.ts";
 
 /** One of a flow's files. `name` is its path from the flow's folder, and from a run's. */
 export type ListedFile = { name: string; sha256: string; mode: number };
@@ -68,6 +71,18 @@ export function layOutFlowFiles(
     }
     if (hasFetched) await trimCache(cache);
   });
+}
+
+/** For a task that is no command: adds those of the flow's files that are not in the run's folder. */
+export async function addFlowFiles(
+  list: string,
+  folders: RunFolders,
+  { runId, files }: ExecutorContext,
+  signal: AbortSignal,
+): Promise<void> {
+  await onceThereIsRoom(() => folders.make(runId), signal);
+  const folder = resolve(folders.pathOf(runId));
+  await layOutFlowFiles(list, dirname(folder), folder, files, signal, { keepsChanges: true });
 }
 
 /** A task may have put a link in its place, which must not be followed, or taken away the right to write. */

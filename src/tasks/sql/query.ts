@@ -5,8 +5,10 @@ import type { Limits } from "../../expressions/limits.ts";
 import { readJson } from "../../expressions/read-json.ts";
 import { describeDriverError } from "../driver-error.ts";
 import type { ExecutorContext } from "../executor.ts";
+import { addFlowFiles } from "../files/flow-files.ts";
 import { type Guard, HOST_USES } from "../guard.ts";
 import { inRelease, type Release } from "../release.ts";
+import { onceThereIsRoom } from "../room.ts";
 import type { RunFolders } from "../run-folders.ts";
 import { databaseRefusal } from "./guarded-url.ts";
 import { Rows, SUBJECT } from "./rows.ts";
@@ -52,7 +54,10 @@ async function jsonOf(url: string, input: SqlInput, setting: Setting, guard: Gua
     const statement = { query: input.query, params: (input.params ?? []).map(parameterOf) };
     const file =
       path === ":memory:" ? path : await inRelease(resolve(input.folder ?? folders.pathOf(runId), path), input.release);
-    if (!input.folder && !isAbsolute(path)) await folders.fill(input.flowFiles, setting, signal);
+    if (!input.folder && !isAbsolute(path)) {
+      if (input.flowFiles) await addFlowFiles(input.flowFiles, folders, setting, signal);
+      else await onceThereIsRoom(() => folders.make(runId), signal);
+    }
     return (await import("./sqlite.ts")).runOnSqlite({ ...statement, file, limits }, signal);
   }
   return runInSession(await sessionAt(url, signal, guard), input, new Rows(limits), signal, force);
