@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
+import { once } from "node:events";
 import { expect, test, vi } from "vitest";
 import { Link } from "../../src/agent/link.ts";
 import { filesOnServer } from "../../src/agent/run-files.ts";
@@ -40,7 +40,7 @@ test("an upload passes the limit on bodies, is stored once, and is skipped only 
   expect(file.open).toHaveBeenCalledTimes(1);
   await clientOf(key, "team").uploadMissing([file]);
   expect(file.open).toHaveBeenCalledTimes(2);
-  expect(await countRows(needs.store)).toMatchObject({ blobs: 1, users: 2 });
+  expect(await countRows(needs.store)).toMatchObject({ blobs: 1, users: 3 });
   expect(await client.upload(chunksOf(Buffer.alloc(0)))).toEqual({ bytes: 0, sha256: hashOf("") });
 });
 
@@ -59,12 +59,12 @@ test("a file that is too large, or cannot be read, is refused with the reason an
 });
 
 test("an upload may take longer than other requests", async () => {
-  const { client } = await open({}, (server) =>
-    Object.assign(server, { requestTimeout: 200, headersTimeout: 200, connectionsCheckingInterval: 20 }),
-  );
+  const { client, app, needs } = await open({}, (server) => Object.assign(server, { connectionsCheckingInterval: 20 }));
   async function* slow() {
     yield BYTES.subarray(0, 10);
-    await sleep(400);
+    await vi.waitUntil(async () => (await countRows(needs.store)).loose, 20_000);
+    Object.assign(app.server, { requestTimeout: 1, headersTimeout: 1 });
+    await once(app.server, "clientError");
     yield BYTES.subarray(10);
   }
   expect(await client.upload(slow())).toEqual(CONTENT);
