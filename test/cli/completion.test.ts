@@ -6,7 +6,7 @@ import { tempFolder, writeFiles } from "../support/folder.ts";
 /** What is typed, and the words that the command then gets. At a `@`, bash inserts all that it would offer. */
 const TYPED = [
   ["backf\t", "backfill"],
-  ["re@", "reject|resolve|resume|retry"],
+  ["re@", "reject|release|resolve|restore|resume|retry"],
   ["--v\t", "--version"],
   ["help ser\t", "help|serve"],
   ["logs --f\t", "logs|--follow"],
@@ -46,7 +46,7 @@ test("bash completes commands, options, words and files", async () => {
 
 test.each([
   ["zsh", /rest:queues\) _arguments[^;]*'\*--data=\[[^\n]*:_files -\/'[^;]*':argument:\(pause resume\)'/],
-  ["fish", /-n '__baton_at queues 1 --server --data --ca' -f -a 'pause resume'/],
+  ["fish", /-n '__baton_at queues 1 --server --data --ca --namespace' -f -a 'pause resume'/],
 ])("the script for %s has a command's words and options", async (shell, pattern) => {
   expect((await baton(["completion", shell], { cwd: tempFolder() })).stdout).toMatch(pattern);
 });
