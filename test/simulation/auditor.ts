@@ -35,6 +35,8 @@ export class Auditor {
   /** By attempt, the latest. */
   private readonly executions = new Map();
   private readonly storedTickets = new Set();
+  /** The attempts that a commit has deleted with their round of a loop. */
+  private readonly droppedRounds = new Set();
   /** The runs that a command has brought back to life, each with the number of its last attempt before that. */
   private readonly revived = new Map();
   /** By run, the number of the commit that held its latest command. */
@@ -71,11 +73,9 @@ export class Auditor {
   reported({ run, attempt, ticket }, isTaken) {
     if (!isTaken) this.world.count("result ignored");
     const stored = this.stored(run, attempt);
-    // A loop may delete an attempt in the very step that ends it, which leaves only the journal's entry.
-    const isInJournal = () =>
-      this.tables.runs.get(run).journal.some((entry) => entry.type === "report" && entry.attempt === attempt);
+    // A loop may delete an attempt in the very step that ends it, along with its entries in the journal.
     const isKept = isTaken
-      ? this.storedTickets.has(ticket) || (!stored && isInJournal())
+      ? this.storedTickets.has(ticket) || this.droppedRounds.has(`${run} ${attempt}`)
       : !stored || hasEnded(stored.status) || this.revived.has(run);
     if (!isKept) this.fail("acknowledged", `The result for ${run} #${attempt} is not stored`);
   }
@@ -105,6 +105,8 @@ export class Auditor {
   /** `replaced` has the rows as they were before. */
   committed({ changes, nowMs, link, commitsBefore }, replaced) {
     if (nowMs > this.world.scheduler.nowMs + CLOCK_ERROR_MS) this.fail("clocks", `A commit is dated ${nowMs}`);
+    for (const { head, forgotten, rounds } of changes)
+      if (rounds) for (const seq of forgotten) this.droppedRounds.add(`${head.after.id} ${seq}`);
     for (const { head, journal } of changes)
       if (journal.some(({ type }) => type === "control"))
         this.commanded.set(head.after.id, this.world.database.commits);

@@ -22,7 +22,8 @@ const DIRECT = {
 /** The part of the `Store` contract that the runtime uses, as one server sees it over its link. */
 export class ModelStore {
   readonly health = { isRefusal: () => false, trouble: async () => undefined };
-  /** No simulated flow has files. */
+  /** A simulation has no files or holds. */
+  readonly holds = { held: () => this.read(() => []) };
   readonly blobs = { sweep: async () => false };
   constructor(database, link = DIRECT) {
     this.database = database;
