@@ -73,9 +73,11 @@ export class Auditor {
   reported({ run, attempt, ticket }, isTaken) {
     if (!isTaken) this.world.count("result ignored");
     const stored = this.stored(run, attempt);
-    // A loop may delete an attempt in the very step that ends it, along with its entries in the journal.
+    // An attempt may be deleted in the very commit that ends it. A restart leaves the journal's entry, and a loop nothing.
+    const isInJournal = () =>
+      this.tables.runs.get(run).journal.some((entry) => entry.type === "report" && entry.attempt === attempt);
     const isKept = isTaken
-      ? this.storedTickets.has(ticket) || this.droppedRounds.has(`${run} ${attempt}`)
+      ? this.storedTickets.has(ticket) || (!stored && isInJournal()) || this.droppedRounds.has(`${run} ${attempt}`)
       : !stored || hasEnded(stored.status) || this.revived.has(run);
     if (!isKept) this.fail("acknowledged", `The result for ${run} #${attempt} is not stored`);
   }

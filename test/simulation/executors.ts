@@ -39,7 +39,8 @@ export function fakeExecutors(world, server) {
         if (recover) await context.keep({ group: 1 });
         if (signal.aborted) return { status: "canceled" };
         auditor.began(context.attemptId, repeatable);
-        world.faults.mayCutOff(server);
+        // Only the fence stops this command, which has a retry and no timeout.
+        world.faults.mayCutOff(server, input.run === "settle" ? 0.8 : 0.08);
         return await work(input, signal, context);
       } finally {
         server.executions--;

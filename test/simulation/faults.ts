@@ -106,9 +106,9 @@ export class Faults {
   }
 
   /** As work begins. The others still reach the database, and take it over. */
-  mayCutOff(server) {
+  mayCutOff(server, chance) {
     const { scheduler, servers, random, counts } = this.world;
-    if (servers.length === 1 || counts["cut off"] || !this.isStormy || !random.chance(0.08)) return;
+    if (servers.length === 1 || counts["cut off"] || !this.isStormy || !random.chance(chance)) return;
     this.world.count("cut off", server);
     server.cutOffUntilMs = scheduler.nowMs + FENCE_MS.withPeers + 4000;
   }

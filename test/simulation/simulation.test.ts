@@ -43,7 +43,8 @@ describe("a planted bug is caught", () => {
   afterEach(() => vi.restoreAllMocks());
 
   async function expectCaught(rule) {
-    for (let seed = 1; seed <= SLICE; seed++) {
+    // Some bugs show in one seed of several hundred, and any change to the runtime moves it.
+    for (let seed = 1; seed <= 3 * SLICE; seed++) {
       const { failure } = await simulate(library, seed);
       if (failure?.rule !== rule) continue;
       expect((await simulate(library, seed)).failure).toEqual(failure);

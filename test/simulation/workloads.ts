@@ -76,8 +76,8 @@ tasks:
   around: { group: { tasks: { inner: { run: pay } } }, timeout: 600ms, retry: { attempts: 2 } }`,
   careful: `
 tasks:
-  first: { run: pay, lock: ledger, retry: { attempts: 2 } }
-  second: { run: pay, retry: { attempts: 2 } }`,
+  first: { run: settle, lock: ledger, retry: { attempts: 2 } }
+  second: { run: settle, retry: { attempts: 2 } }`,
   leaf: `
 ${CALLED}
 tasks:
