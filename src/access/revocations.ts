@@ -29,6 +29,9 @@ export function keepRevoked(
   for (const entry of restored) {
     const { body, ...deleted } = entry;
     if (entry.kind === SESSION || entry.kind.endsWith("-ticket")) edits.push(since.get(placeOf(entry)) ?? deleted);
+    const later = entry.kind === NAMESPACE ? since.get(placeOf(entry)) : undefined;
+    if (later && !JSON.parse(later.body).allowsServer)
+      edits.push({ ...entry, body: JSON.stringify({ ...JSON.parse(body), allowsServer: false }) });
     if (entry.kind !== KEY || recordOf(entry).revokedAt !== undefined || !isRevoked(entry)) continue;
     edits.push({ ...entry, body: JSON.stringify({ ...recordOf(entry), revokedAt: nowMs }) });
     revoked.push(entry.namespace ? `${entry.namespace}/${entry.name}` : entry.name);

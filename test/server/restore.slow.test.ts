@@ -57,7 +57,7 @@ test("a restore keeps out who was shut out, erases again, and repeats nothing by
   const makeKey = async (name, namespace) => (await post("/v1/keys", { name, roles: ["viewer"] }, namespace)).key;
   const codeOf = async (key) =>
     (await fetch(`${server.url}/v1/runs`, { headers: { authorization: `Bearer ${key}` } })).status;
-  for (const name of ["team", "closed"]) await post("/v1/namespaces", { name });
+  for (const name of ["team", "closed"]) await post("/v1/namespaces", { name, allowServer: true });
   const keys = [
     await makeKey("stays"),
     await makeKey("reused"),
@@ -77,6 +77,7 @@ test("a restore keeps out who was shut out, erases again, and repeats nothing by
   await post("/v1/keys/revoke", { name: "reused" });
   keys.push(await makeKey("reused"));
   await post("/v1/keys/revoke", { name: "a" }, "team");
+  await server.request("PUT", "/v1/namespaces/team", { allowServer: false });
   expect((await server.request("DELETE", "/v1/namespaces/closed")).status).toBe(200);
   await server.request("DELETE", "/v1/agents/removed");
   await post("/v1/agent/enrol", { token: used.token, host: "late" });
@@ -92,6 +93,9 @@ test("a restore keeps out who was shut out, erases again, and repeats nothing by
   await server.process.printed(/on hold.*baton release/);
   expect(await Promise.all(keys.map(codeOf))).toEqual([200, 401, 401, 401, 401]);
   expect((await server.request("GET", "/v1/agents")).body).toEqual([]);
+  expect((await server.request("GET", "/v1/namespaces")).body).toContainEqual(
+    expect.objectContaining({ name: "team", allowServer: false }),
+  );
   expect((await post("/v1/agent/enrol", { token: used.token, host: "again" })).code).toBe(401);
   expect(await post("/v1/release")).toMatchObject({ code: 200, holds: [] });
   expect(await busy.ended()).toMatchObject({ status: "failed", attempts: [{ cause: "lost" }] });
