@@ -56,6 +56,9 @@ test.each(["docs/agents.md", "docs/namespaces.md"])("the flows in %s load", asyn
   expect([code, stderr]).toEqual([0, ""]);
 });
 
+const WITHOUT_VARIABLE =
+  /^((apply|erase) --yes|(erase|hold|release) --(flow|status|trigger|(ended-)?(since|until)|input|text))$/;
+
 test("the manual has every option and every limit's default", async () => {
   const [cwd, manual] = [
     tempFolder(),
@@ -70,9 +73,9 @@ test("the manual has every option and every limit's default", async () => {
   for (const command of commands) {
     const help = (await baton([command, "--help"], { cwd })).stdout.replace(/\s+/g, " ");
     for (const [, name] of help.matchAll(/ --(?!help)([a-z-]+)/g)) {
-      expect(manual).toContain(`--${name}`);
-      if (`${command} --${name}` === "apply --yes") continue;
-      expect(help).toContain(`env: BATON_${name.toUpperCase().replaceAll("-", "_")}`);
+      expect.soft(manual.includes(`--${name}`), `--${name} in the manual`).toBe(true);
+      const hasVariable = help.includes(`env: BATON_${name.toUpperCase().replaceAll("-", "_")})`);
+      expect.soft(hasVariable, `${command} --${name}`).toBe(!WITHOUT_VARIABLE.test(`${command} --${name}`));
     }
   }
   for (const [key, value] of Object.entries(DEFAULT_LIMITS))
