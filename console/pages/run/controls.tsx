@@ -50,9 +50,8 @@ export function Controls({ picture }: { picture: Picture }): ReactNode {
         </button>
       )}
       {endedAt && may("administer") && (
-        <button type="button" onClick={() => setAsked("erase")}>
+        <button type="button" aria-label="Erase…" title="Erase…" onClick={() => setAsked("erase")}>
           <Trash2 aria-hidden />
-          Erase…
         </button>
       )}
       {asked === "erase" && <EraseDialog picture={picture} onClose={close} />}
