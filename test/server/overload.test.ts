@@ -16,7 +16,7 @@ async function serve(bound) {
   const app = Fastify({ bodyLimit: 10 * MIB, forceCloseConnections: true });
   const seen = [];
   app.addHook("onRequest", async (request) => {
-    request.principal = { hasKey: true, name: request.params.caller };
+    request.principal = { hasKey: true, namespace: "default", name: request.params.caller };
   });
   bound(app);
   app.addHook("preParsing", (request, _reply, _body, done) => {
