@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { stat } from "node:fs/promises";
 import { createServer } from "node:http";
 import { createServer as createTcpServer } from "node:net";
 import { text } from "node:stream/consumers";
@@ -246,4 +247,18 @@ test.each([
   ["soon 2040", undefined],
 ])("Retry-After: %s asks for %s ms", (text, expected) => {
   expect(retryAfterMs({ "retry-after": [text] }, Date.UTC(2030, 0))).toBe(expected);
+});
+
+test("a connection that is made while this process is frozen is no timeout", async () => {
+  const { url } = await mock((response) => response.end("here"));
+  const network = {
+    ...systemNetwork,
+    connect(target, signal) {
+      setImmediate(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 100));
+      return systemNetwork.connect(target, signal);
+    },
+  };
+  // From the phase in which sockets are read, the freeze comes before they are read again.
+  await stat(".");
+  expect((await get(url, { network, connectTimeoutMs: 20 })).text).toBe("here");
 });

@@ -164,8 +164,10 @@ function plainly(error: NodeJS.ErrnoException): Error {
 async function connect({ url, headers }: Hop, proxy: HttpProxy | undefined, options: SendOptions): Promise<Duplex> {
   const { signal, connectTimeoutMs, network, guard } = options;
   signal.throwIfAborted();
-  const timeout = connectTimeoutMs ? AbortSignal.timeout(connectTimeoutMs) : undefined;
-  const dialing = { network, guard, signal: timeout ? AbortSignal.any([signal, timeout]) : signal };
+  const timeout = new AbortController();
+  // As in `onSilence`, a connection that was made during a freeze is seen before the verdict.
+  const timer = connectTimeoutMs ? setTimeout(() => setImmediate(() => timeout.abort()), connectTimeoutMs) : undefined;
+  const dialing = { network, guard, signal: timer ? AbortSignal.any([signal, timeout.signal]) : signal };
   try {
     if (!proxy) return await connectGuarded(url, dialing);
     // Some proxies go by this header, and not by the URL.
@@ -173,7 +175,9 @@ async function connect({ url, headers }: Hop, proxy: HttpProxy | undefined, opti
       if (/^host$/i.test(name)) await guardProxied(parseUrl(`http://${host}`), dialing);
     return await connectThrough(proxy, url, dialing);
   } catch (error) {
-    throw timeout?.aborted ? new Error(`no connection within ${connectTimeoutMs} ms`) : error;
+    throw timeout.signal.aborted ? new Error(`no connection within ${connectTimeoutMs} ms`) : error;
+  } finally {
+    clearTimeout(timer);
   }
 }
 
