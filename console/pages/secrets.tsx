@@ -8,9 +8,9 @@ import { ActionButton } from "../ui/action-button.tsx";
 import { Empty, Loaded } from "../ui/feedback.tsx";
 import { Field } from "../ui/form.tsx";
 import { Card, Page } from "../ui/page.tsx";
+import { SET_COLUMN } from "../ui/set-column.tsx";
 import { Badge } from "../ui/status.tsx";
 import { type Column, Table } from "../ui/table.tsx";
-import { When } from "../ui/time.tsx";
 
 /** As `baton secrets set` does, it drops the line break that comes along with a pasted value. */
 function store(name = "", value = "", setAt?: string): Promise<unknown> {
@@ -59,18 +59,7 @@ export default function Secrets(): ReactElement {
         </div>
       ),
     },
-    {
-      head: "Set",
-      className: "extra",
-      cell: ({ source, setAt, setBy }) =>
-        source === "store" ? (
-          <>
-            <When at={setAt} /> by {setBy}
-          </>
-        ) : (
-          "in the server's environment"
-        ),
-    },
+    SET_COLUMN,
     {
       head: "Actions",
       isQuiet: true,

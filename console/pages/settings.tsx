@@ -7,8 +7,8 @@ import { ActionButton } from "../ui/action-button.tsx";
 import { Empty, Loaded } from "../ui/feedback.tsx";
 import { Field } from "../ui/form.tsx";
 import { Card, Page } from "../ui/page.tsx";
+import { SET_COLUMN } from "../ui/set-column.tsx";
 import { type Column, Table } from "../ui/table.tsx";
-import { When } from "../ui/time.tsx";
 
 function store(name = "", value = "", setAt?: string): Promise<unknown> {
   return call("PUT", path`/v1/settings/${name}`, { value, setAt });
@@ -42,18 +42,7 @@ export default function Settings(): ReactElement {
   const columns: Column<SettingJson>[] = [
     { head: "Name", cell: ({ name }) => <strong className="mono">{name}</strong> },
     { head: "Value", className: "wide", cell: ({ value }) => <span className="mono clip">{value}</span> },
-    {
-      head: "Set",
-      className: "extra",
-      cell: ({ setAt, setBy }) =>
-        setAt ? (
-          <>
-            <When at={setAt} /> by {setBy}
-          </>
-        ) : (
-          "in the server's environment"
-        ),
-    },
+    SET_COLUMN,
     { head: "Actions", isQuiet: true, cell: (row) => isAdmin && row.setAt && <Manage {...row} setAt={row.setAt} /> },
   ];
   const add = (

@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import type { Catalog, CatalogEditor } from "../catalog/catalog.ts";
-import { hasNamespace, NAMESPACE, namespaceNames } from "../catalog/namespaces.ts";
+import { allCatalogs, hasNamespace, NAMESPACE } from "../catalog/namespaces.ts";
 import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import { hashOf, type Imprint, imprintOf, makeToken, newKey, readToken } from "./credentials.ts";
@@ -183,7 +183,7 @@ export class Keys {
     if (revisions.seen === root.revision) return;
     revisions.seen = root.revision;
     this.passes.clear();
-    const catalogs = namespaceNames(root).map((name) => root.in(name));
+    const catalogs = allCatalogs(root);
     const changedAt = catalogs.reduce((at, each) => Math.max(at, each.revisionOf(KEY)), root.revisionOf(NAMESPACE));
     if (revisions.keys === changedAt) return;
     revisions.keys = changedAt;

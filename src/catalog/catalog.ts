@@ -1,6 +1,7 @@
 import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
 import { type Clock, systemClock } from "../runtime/clock.ts";
 import type { AuditEntry } from "../store/audit.ts";
+import { unlessDefault } from "../store/full-names.ts";
 import { type CatalogEdit, type CatalogEntry, kindKey } from "../store/reader.ts";
 import type { Store } from "../store/store.ts";
 import type { Transaction } from "../store/transaction.ts";
@@ -104,7 +105,7 @@ export class Catalog {
       const writes: Parameters<CatalogEditor["also"]>[0][] = [];
       const [auditEntries, nowMs] = [[] as AuditEntry[], this.clock.now()];
       const editorIn = (namespace: string): CatalogEditor => {
-        const place = { namespace: namespace === DEFAULT_NAMESPACE ? undefined : namespace };
+        const place = { namespace: unlessDefault(namespace) };
         const note = (edit: CatalogEdit): void =>
           void edits.set(`${kindKey(edit.kind, namespace)} ${edit.version} ${edit.name}`, { ...edit, ...place });
         return {

@@ -1,7 +1,7 @@
 import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
 import type { CatalogEntry } from "../store/reader.ts";
 import type { Catalog } from "./catalog.ts";
-import { namespaceNames } from "./namespaces.ts";
+import { allCatalogs } from "./namespaces.ts";
 import { SUBMISSION } from "./submissions.ts";
 
 /** Conductor's versions are numbered and deleted by their authors, and hold their own text. */
@@ -12,8 +12,7 @@ const VERSIONS_PER_EDIT = 100;
 
 /** The versions of each name of a kind, in every namespace. */
 function everywhere(catalog: Catalog, kind: string): (readonly CatalogEntry[])[] {
-  const catalogs = namespaceNames(catalog).map((namespace) => catalog.in(namespace));
-  return catalogs.flatMap((each) => each.names(kind).map((name) => each.versions(kind, name)));
+  return allCatalogs(catalog).flatMap((each) => each.names(kind).map((name) => each.versions(kind, name)));
 }
 
 /** Deletes some versions of flows that had been replaced by then, and gives whether there were any. */

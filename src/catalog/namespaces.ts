@@ -16,6 +16,10 @@ export function namespaceNames(catalog: Catalog): string[] {
   return [DEFAULT_NAMESPACE, ...catalog.in(DEFAULT_NAMESPACE).names(NAMESPACE)];
 }
 
+export function allCatalogs(catalog: Catalog): Catalog[] {
+  return namespaceNames(catalog).map((name) => catalog.in(name));
+}
+
 export function hasNamespace(catalog: Catalog, name: string): boolean {
   return name === DEFAULT_NAMESPACE || catalog.in(DEFAULT_NAMESPACE).get(NAMESPACE, name) !== undefined;
 }

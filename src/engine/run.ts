@@ -3,6 +3,7 @@ import { DEFAULT_NAMESPACE } from "./namespace.ts";
 
 export type EndStatus = "succeeded" | "failed" | "canceled";
 export type RunStatus = "running" | "paused" | "canceling" | EndStatus;
+export const GOING = ["running", "paused", "canceling"] as const;
 /** `waiting` has not entered its task yet, as in a retry delay. `queued` waits for a worker or an executor. */
 export type AttemptStatus = "waiting" | "queued" | "running" | "canceling" | EndStatus;
 

@@ -1,4 +1,5 @@
 import type { Outcome } from "../engine/run.ts";
+import { GOING } from "../engine/run.ts";
 import { unlessUnopened } from "../runtime/sealing/masks.ts";
 import type { Needs } from "../service/needs.ts";
 
@@ -9,7 +10,7 @@ export async function loseClaims(needs: Pick<Needs, "store" | "runs">, worker: s
   const { hits } = await needs.store.search.attempts({
     is: "all",
     of: [
-      { is: "in", field: "run.status", values: ["running", "paused", "canceling"] },
+      { is: "in", field: "run.status", values: [...GOING] },
       { is: "pair", field: "attempt.record", key: "status", value: "running" },
       { is: "pair", field: "attempt.record", key: "worker", value: worker },
     ],

@@ -1,9 +1,9 @@
 import { LRUCache } from "lru-cache";
 import type { Call } from "../engine/events.ts";
 import type { Graph } from "../engine/graph.ts";
-import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
 import type { Launch } from "../engine/run.ts";
 import type { JsonObject } from "../expressions/json.ts";
+import { fullName } from "../store/full-names.ts";
 import type { Reader } from "../store/reader.ts";
 import type { Store } from "../store/store.ts";
 import type { Transaction } from "../store/transaction.ts";
@@ -23,8 +23,8 @@ export type Inherited = Pick<Launch, "masks" | "lineage">;
 export type Named = Pick<Launch, "namespace" | "dialect" | "definition">;
 
 /** A graph reads its namespace's catalog, so the same text has one in each. */
-function graphKey({ namespace = DEFAULT_NAMESPACE, definition }: Named): string {
-  return namespace === DEFAULT_NAMESPACE ? definition : `${namespace}/${definition}`;
+function graphKey({ namespace, definition }: Named): string {
+  return fullName(namespace, definition);
 }
 
 /** The part of a dialect that running its definitions takes. */

@@ -52,8 +52,9 @@ export class HoldSweeper {
       (after) => store.holds.held(after, RUNS_PER_TURN),
       (row) => !isHeld(row),
     );
-    if (!settings.holds().hasAny) return;
-    for (const namespace of settings.holds().namespaces)
+    const { hasAny, namespaces } = settings.holds();
+    if (!hasAny) return;
+    for (const namespace of namespaces)
       await this.tell(
         (after) => store.holds.running(namespace, after, RUNS_PER_TURN),
         (row) => Number(row.in_line) === 1 && isHeld(row),

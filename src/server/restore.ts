@@ -1,6 +1,7 @@
 import { keepRevoked, shareAKey } from "../access/revocations.ts";
 import { Catalog } from "../catalog/catalog.ts";
 import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
+import { GOING } from "../engine/run.ts";
 import { Background } from "../runtime/background.ts";
 import { systemClock } from "../runtime/clock.ts";
 import { LEASE_MS } from "../runtime/cluster/cluster.ts";
@@ -104,7 +105,7 @@ async function prepare(database: Database, openReplaced: () => Database): Promis
       editor.audit({ by: BY, action: "store.restore", target: "*", detail });
       holdServer(editor, BY);
     });
-    const isGoing: Condition = { is: "in", field: "run.status", values: ["running", "paused", "canceling"] };
+    const isGoing: Condition = { is: "in", field: "run.status", values: [...GOING] };
     const { total, hits } = await store.search.runs(isGoing, { limit: LISTED });
     return { unknown, revoked, erased, going: { total, runs: hits } };
   } finally {

@@ -1,6 +1,7 @@
 import { LRUCache } from "lru-cache";
 import pLimit from "p-limit";
 import type { Caller, RunHead, RunStatus } from "../engine/run.ts";
+import { GOING } from "../engine/run.ts";
 import { AgentRecords } from "./agents.ts";
 import { AuditLog } from "./audit.ts";
 import { Blobs } from "./blobs/blobs.ts";
@@ -222,11 +223,10 @@ export class Store extends SharedStore {
 
   /** Whether any run that this view shows is going, or is about to start. */
   async hasRunsGoing(): Promise<boolean> {
-    const statuses = ["running", "paused", "canceling"] as const;
     // In this order, a call that becomes a run meanwhile is seen as one or the other.
     const [where, values] = whereGiven({ "namespace = ?": this.namespace, "channel LIKE ?": channelOf("%", "starts") });
     if ((await this.sql.query(`SELECT 1 AS found FROM messages ${where} LIMIT 1`, ...values)).length > 0) return true;
-    return (await this.search.countRuns({ is: "all", of: [] }, statuses)).size > 0;
+    return (await this.search.countRuns({ is: "all", of: [] }, GOING)).size > 0;
   }
 
   async findRunIds(prefixOrSuffix: string, limit: number): Promise<string[]> {

@@ -12,11 +12,11 @@ import {
 import { OTLPTraceExporter } from "@opentelemetry/exporter-trace-otlp-http";
 import { detectResources, envDetector, resourceFromAttributes } from "@opentelemetry/resources";
 import { BasicTracerProvider, BatchSpanProcessor } from "@opentelemetry/sdk-trace-base";
-import { DEFAULT_NAMESPACE } from "../../engine/namespace.ts";
 import type { Attempt, Caller, RunHead } from "../../engine/run.ts";
 import { maskOf } from "../../expressions/mask.ts";
 import { attemptsJustEnded, runHasJustEnded } from "../../runtime/observer.ts";
 import type { Needs } from "../../service/needs.ts";
+import { unlessDefault } from "../../store/full-names.ts";
 
 /** Spans past this many unsent ones are dropped. */
 const MAX_QUEUED_SPANS = 20_000;
@@ -50,7 +50,7 @@ export function sendTraces(needs: Pick<Needs, "runs">, warn: (message: string) =
     const links = !attempt && head.parent ? [{ context: spanOf(head.parent) }] : [];
     const attributes = {
       "baton.run": run,
-      "baton.namespace": head.namespace === DEFAULT_NAMESPACE ? undefined : head.namespace,
+      "baton.namespace": unlessDefault(head.namespace),
       "baton.flow": head.flow,
       "baton.status": status,
       ...mask.json(more),

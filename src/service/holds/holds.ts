@@ -1,7 +1,7 @@
 import { reaches } from "../../access/principal.ts";
 import type { Catalog, CatalogEditor } from "../../catalog/catalog.ts";
 import { ALERT_FLOW } from "../../catalog/flow-name.ts";
-import { namespaceNames } from "../../catalog/namespaces.ts";
+import { allCatalogs } from "../../catalog/namespaces.ts";
 import { DEFAULT_NAMESPACE } from "../../engine/namespace.ts";
 import type { HeldFlow } from "../../engine/run.ts";
 
@@ -60,10 +60,9 @@ export function holdOn(catalog: Catalog, { namespace, flow }: HeldFlow): Hold | 
 
 /** Of all namespaces together. The revision goes up with each hold and release. */
 export function holdsState(catalog: Catalog): { revision: number; hasAny: boolean; namespaces: string[] } {
-  const namespaces = namespaceNames(catalog);
-  const catalogs = namespaces.map((name) => catalog.in(name));
+  const catalogs = allCatalogs(catalog);
   return {
-    namespaces,
+    namespaces: catalogs.map(({ namespace }) => namespace),
     revision: catalogs.reduce((most, each) => Math.max(most, each.revisionOf(KIND)), -1),
     hasAny: catalogs.some((each) => each.names(KIND).length > 0),
   };

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { hasNamespace } from "../../catalog/namespaces.ts";
+import { GOING } from "../../engine/run.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { Needs } from "../needs.ts";
 
@@ -42,8 +43,7 @@ export async function emptyNamespace(needs: Needs): Promise<void> {
 
 /** One may have started just as the namespace was closed. Its work must stop, and a caller elsewhere must hear of its end. */
 async function endRuns({ namespace, catalog, store, runs }: Needs): Promise<void> {
-  const statuses = ["running", "paused", "canceling"] as const;
-  const going = await Promise.all(statuses.map((status) => store.listRuns({ status, limit: MAX_LATE_RUNS })));
+  const going = await Promise.all(GOING.map((status) => store.listRuns({ status, limit: MAX_LATE_RUNS })));
   await catalog.refresh();
   if (hasNamespace(catalog, namespace)) return;
   await Promise.all(going.flat().map(({ id }) => runs.conclude(id)));

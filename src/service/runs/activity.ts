@@ -1,5 +1,6 @@
 import * as z from "zod";
 import type { RunStatus } from "../../engine/run.ts";
+import { GOING } from "../../engine/run.ts";
 import type { Condition } from "../../store/search.ts";
 import { operation } from "../operation.ts";
 import { countUpTo, WHOLE_NUMBER } from "../request.ts";
@@ -8,7 +9,6 @@ import { idMade } from "./filter.ts";
 import { visibleTo } from "./find.ts";
 
 const MAX_STEP_MS = 31 * 86_400_000;
-const GOING: RunStatus[] = ["running", "paused", "canceling"];
 const QUERY = z.strictObject({
   stepMs: WHOLE_NUMBER.pipe(z.number().min(1000).max(MAX_STEP_MS)).default(3_600_000),
   steps: countUpTo(100).default(24),
@@ -40,6 +40,6 @@ export const getActivity = operation(
       steps.push({ since: timeText(sinceMs), until: timeText(sinceMs + stepMs), counts });
     }
     const ended = await count([...ENDS], { is: ">=", field: "run.endedAt", value: firstMs });
-    return { steps, ended, going: await count(GOING) };
+    return { steps, ended, going: await count([...GOING]) };
   },
 );

@@ -1,6 +1,7 @@
 import pLimit from "p-limit";
 import * as z from "zod";
 import { attemptId } from "../../engine/ids.ts";
+import { GOING } from "../../engine/run.ts";
 import type { JsonObject } from "../../expressions/json.ts";
 import { shown } from "../../runtime/sealing/shown.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
@@ -26,7 +27,7 @@ const APPROVAL = z.object({
 });
 /** Narrows the search only: a run's data may hold the same pairs. */
 const MAY_BE_ASKING: Condition[] = [
-  { is: "in", field: "run.status", values: ["running", "paused", "canceling"] },
+  { is: "in", field: "run.status", values: [...GOING] },
   { is: "pair", field: "attempt.record", key: "asks", value: "true" },
   { is: "pair", field: "attempt.record", key: "status", value: "running" },
 ];

@@ -5,7 +5,7 @@ import { Refusal } from "../../runtime/refusal.ts";
 import type { Needs } from "../needs.ts";
 import { operation } from "../operation.ts";
 import { DRY_RUN } from "./dry-run.ts";
-import { conditionOf, RUN_FILTER } from "./filter.ts";
+import { CHANGED_PAGE, conditionOf, PAGE_LIMIT, RUN_FILTER } from "./filter.ts";
 import { ONE_RUN, runOperation } from "./find.ts";
 
 const WAIT_MS = 20_000;
@@ -16,15 +16,11 @@ const ERASED = z.object({
   others: z.int().describe("How many runs go with it: those that it waited for, and those of its alerts"),
   done: IS_DONE,
 });
-const ERASE_MANY = RUN_FILTER.extend({ dryRun: DRY_RUN, limit: z.int().min(1).max(1000).default(100) }).refine(
+const ERASE_MANY = RUN_FILTER.extend({ dryRun: DRY_RUN, limit: PAGE_LIMIT }).refine(
   ({ dryRun, limit, before, ...filter }) => Object.values(filter).some((value) => [value ?? []].flat().length > 0),
   "Give a filter, such as flow or input",
 );
-const ERASED_MANY = z.object({
-  total: z.int().describe("How many runs match, on this page and those after it"),
-  runs: z.array(z.object({ id: z.string(), refused: z.string().nullable() })),
-  done: IS_DONE,
-});
+const ERASED_MANY = CHANGED_PAGE.extend({ done: IS_DONE });
 
 export type Erased = z.output<typeof ERASED>;
 

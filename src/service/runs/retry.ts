@@ -12,7 +12,7 @@ import type { Needs } from "../needs.ts";
 import { operation } from "../operation.ts";
 import { SEEN_TIME } from "../shapes.ts";
 import { DRY_RUN, dryRun, RUN_OR_PLAN } from "./dry-run.ts";
-import { conditionOf, RUN_FILTER } from "./filter.ts";
+import { CHANGED_PAGE, conditionOf, PAGE_LIMIT, RUN_FILTER } from "./filter.ts";
 import { changeRun, ONE_RUN, readExistingRun, runOperation } from "./find.ts";
 import { loadSequel } from "./retry-sequel.ts";
 import { changeAndShowRun } from "./show-change.ts";
@@ -39,16 +39,12 @@ const RETRY_ONE = RETRY.extend({
 const RETRY_MANY = RUN_FILTER.extend({
   ...RETRY.shape,
   status: z.enum(["failed", "canceled", "succeeded"]).default("failed"),
-  limit: z.int().min(1).max(1000).default(100),
+  limit: PAGE_LIMIT,
 });
 /** These share their commits, and are in memory together. */
 const RETRIED_AT_ONCE = 16;
-const RETRIED = z.object({
-  total: z.int().describe("How many runs match, on this page and those after it"),
-  runs: z.array(z.object({ id: z.string(), refused: z.string().nullable() })),
-});
 
-export type Retried = z.output<typeof RETRIED>;
+export type Retried = z.output<typeof CHANGED_PAGE>;
 type Undone = RetryRisk["undone"];
 
 export const retryRun = runOperation(
@@ -70,7 +66,7 @@ export const retryRuns = operation(
     needs: "operate",
     summary: "Retries a page of the runs that match, newest first",
     request: RETRY_MANY,
-    answer: RETRIED,
+    answer: CHANGED_PAGE,
   },
   async (parts, caller, request) => {
     const { total, hits } = await parts.store.search.runs(conditionOf(request, caller), { limit: request.limit });
