@@ -36,6 +36,8 @@ export interface SendOptions {
   toAbandon?: boolean;
   /** It ends work, so it is not refused when too many requests wait. */
   isUrgent?: boolean;
+  /** The output that it stores. A large one may get a transaction of its own. */
+  payload?: Json;
 }
 
 /** A run as it was committed, with what became of the changes that were sent to it. */
@@ -101,6 +103,8 @@ export interface HeldRuns {
   apply(id: string, change: Change): void;
   /** For an attempt that has been claimed. If its secrets cannot be filled in, it fails, and this gives nothing. */
   unseal(id: string, attempt: Attempt): Unsealed | undefined;
+  /** It shares the transaction if it can, and otherwise begins once that has committed. */
+  poll<T>(request: PollRequest<T>): Promise<T[]>;
   /** As it was found. It is empty for a request that keeps none, and adding to it then does nothing. */
   receipt: Receipt;
   addToReceipt(more: Receipt): void;

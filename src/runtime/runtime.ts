@@ -3,6 +3,7 @@ import { runId } from "../engine/ids.ts";
 import { hasEnded, type Launch } from "../engine/run.ts";
 import type { Run } from "../engine/state.ts";
 import type { Limits } from "../expressions/limits.ts";
+import { footprint } from "../expressions/limits.ts";
 import type { AuditEntry } from "../store/audit.ts";
 import { diskTrouble } from "../store/drivers/sqlite/disk.ts";
 import { channelOf, type Member } from "../store/families.ts";
@@ -24,7 +25,7 @@ import { cascadeBelow } from "./commit/family-messages.ts";
 import { heldRuns, type Rest } from "./commit/held-runs.ts";
 import type { TriggerUpdate } from "./commit/held-triggers.ts";
 import type { LiveRun } from "./commit/live-run.ts";
-import { Loader } from "./commit/loader.ts";
+import { isLarge, Loader } from "./commit/loader.ts";
 import { Outbox } from "./commit/outbox.ts";
 import { RunReader } from "./commit/reader.ts";
 import { RunCache } from "./commit/run-cache.ts";
@@ -164,7 +165,7 @@ export class Runtime {
         hasNamespaces: () => settings.hasNamespaces(),
         poll: this.poll.bind(this),
         stirQueue: this.stirQueue.bind(this),
-        send: (id, decide) => this.send(id, decide, undefined, { isUrgent: true }),
+        send: (id, decide, payload) => this.send(id, decide, undefined, { isUrgent: true, payload }),
         pauseOf: (id) => this.committer.pauseOf(id),
       },
       background,
@@ -326,10 +327,16 @@ export class Runtime {
     id: string,
     decide: Change | Decide,
     view: (sent: Sent) => unknown = wasApplied,
-    { toAbandon, isUrgent = typeof decide !== "function" && decide.event?.type === "cancel" }: SendOptions = {},
+    {
+      toAbandon,
+      isUrgent = typeof decide !== "function" && decide.event?.type === "cancel",
+      payload,
+    }: SendOptions = {},
   ): Promise<unknown> {
     const { namespace } = this;
+    const mayGoApart = payload !== undefined && isLarge(footprint(payload));
     let claimed: Sent["claimed"];
+    let stored: Promise<{ value: unknown } | undefined>;
     const apply = (live: LiveRun): Sent => {
       const decided = (typeof decide === "function" ? this.checked(id, () => decide(live)) : decide) ?? [];
       const applied = (Array.isArray(decided) ? decided : [decided]).map((change, index) => {
@@ -337,16 +344,17 @@ export class Runtime {
         const isApplied = live.mayPutOff(isFirst ? this.options.evaluations : undefined, () => live.apply(change));
         const poll = claimed ? undefined : change.thenPoll?.(live);
         // The change is stored by then, so a failed poll must not make its sender try again.
-        if (poll) claimed = this.poll(poll).catch(() => []);
+        if (poll) claimed = this.pollWith(poll, mayGoApart && stored).catch(() => []);
         return isApplied;
       });
       return new Sent(live, applied, live.messages, claimed);
     };
-    const submit = (): Promise<{ value: unknown } | undefined> =>
-      this.committer.submit({
+    const submit = (): typeof stored => {
+      stored = this.committer.submit({
         run: id,
         namespace,
         isUrgent,
+        mayGoApart,
         apply(batch) {
           if (!batch.isShownIn(namespace, id)) return undefined;
           const live = toAbandon ? batch.getToAbandon(id) : batch.get(id);
@@ -354,6 +362,8 @@ export class Runtime {
         },
         view: (sent) => sent && { value: withMaskedErrors(sent, view) },
       });
+      return stored;
+    };
     return ((await submit()) ?? (await this.outbox.awaitStart(id).then(submit)))?.value;
   }
 
@@ -416,24 +426,33 @@ export class Runtime {
     let rest = [...ids.entries()];
     do {
       const some = rest.slice(0, RUNS_PER_SLICE);
-      const { value, left, waits } = await this.committer.submit({
+      const mayGoApart = isLarge(bytes / Math.max(ids.length, 1));
+      const stored: Promise<Rest & { value: T }> = this.committer.submit({
         run: "",
         runs: some.map(([, id]) => id),
         namespace,
         limit: receipt,
         bytes,
+        mayGoApart,
         // A refusal says that nothing was changed.
         isUrgent: slices.length > 0,
-        apply(batch) {
+        apply: (batch) => {
           const rest: Rest = { left: new Set(), waits: [] };
-          return { value: decide(heldRuns(batch, namespace, receipt, some, rest)), ...rest };
+          const poll: HeldRuns["poll"] = (request) => this.pollWith(request, mayGoApart && stored);
+          return { value: decide(Object.assign(heldRuns(batch, namespace, receipt, some, rest), { poll })), ...rest };
         },
       });
+      const { value, left, waits } = await stored;
       slices.push(value);
       if (waits.length > 0) await Promise.race(waits);
       rest = [...some.filter(([place]) => left.has(place)), ...rest.slice(RUNS_PER_SLICE)];
     } while (rest.length > 0);
     return slices;
+  }
+
+  /** Polls have no part in the transaction beside the batches, so one that comes with such work waits for it. */
+  private pollWith<T>(request: PollRequest<T>, stored: Promise<unknown> | false): Promise<T[]> {
+    return stored && this.store.isShared ? stored.then(() => this.poll(request)) : this.poll(request);
   }
 
   private checked<T>(id: string, work: () => T): T {

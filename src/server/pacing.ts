@@ -2,7 +2,7 @@ import type { IncomingMessage, RequestListener, Server } from "node:http";
 import { Backlog } from "../runtime/backlog.ts";
 
 /** A connection pipelines when it sends requests without waiting for answers. Nothing else bounds how many it sends. */
-const BOUNDS = { perTurn: 128, pipelinedPerTurn: 32, flood: 512, waiting: 10_240 };
+const BOUNDS = { perTurn: 128, perTurnInFlood: 32, pipelinedPerTurn: 32, flood: 512, waiting: 10_240 };
 /** Between the turns of a flood of pipelined requests, while others are being served. */
 const PAUSE_MS = 30;
 /** Others count as being served for this long after a request. */
@@ -22,7 +22,8 @@ export function paceRequests(server: Server, bounds = BOUNDS): void {
   let isPaused = false;
 
   function nextTurn(): void {
-    const next = single.next(bounds.perTurn);
+    // A commit on a database server takes about ten turns, so in a flood they are kept short.
+    const next = single.next(waiting > bounds.flood ? bounds.perTurnInFlood : bounds.perTurn);
     // None overtakes the first request of its connection.
     const later = isPaused ? [] : pipelined.next(bounds.pipelinedPerTurn).filter(({ line }) => !single.has(line));
     for (const item of next) single.remove(item);

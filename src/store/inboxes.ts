@@ -7,9 +7,8 @@ import type { StoredMessage } from "./run-records.ts";
 const SMALL_BYTES = 8192;
 /** So many long inboxes do not keep the others from being read. */
 const PAGES = 5;
-const PAGE = `SELECT id, recipient, namespace, channel, lineage, OCTET_LENGTH(body) AS bytes,
-  CASE WHEN OCTET_LENGTH(body) <= ${SMALL_BYTES} THEN body END AS body
-  FROM messages WHERE recipient IN (?) ORDER BY recipient, id LIMIT ?`;
+const SELECT = `SELECT id, recipient, namespace, channel, lineage, OCTET_LENGTH(body) AS bytes,
+  CASE WHEN OCTET_LENGTH(body) <= ${SMALL_BYTES} THEN body END AS body`;
 
 type Row = Omit<MessageRow, "body"> & { bytes: number; body: string | null };
 
@@ -23,6 +22,7 @@ export interface Inboxes {
 /** Reads up to `limit` messages at a time, and asks `takes` about each large one. */
 export async function readInboxes(
   sql: Connection,
+  table: string,
   keyring: Keyring,
   runs: string[],
   limit: number,
@@ -31,7 +31,8 @@ export async function readInboxes(
   const [rows, unfinished]: [Row[], Set<string>] = [[], new Set()];
   let unread = runs;
   for (let pages = 0; pages < PAGES && unread.length > 0; pages++) {
-    const page = await sql.query<Row>(PAGE, unread, limit);
+    const query = `${SELECT} FROM ${table} WHERE recipient IN (?) ORDER BY recipient, id LIMIT ?`;
+    const page = await sql.query<Row>(query, unread, limit);
     for (const row of page) {
       if (unfinished.has(row.recipient)) continue;
       if (row.body !== null || takes(row.recipient, Number(row.bytes))) rows.push(row);

@@ -308,7 +308,7 @@ export class Transaction extends Reader {
   }
 
   readInboxes(runs: string[], limit: number, takes = (_to: string, _bytes: number) => true): Promise<Inboxes> {
-    return readInboxes(this.sql, this.keyring, runs, limit, takes);
+    return readInboxes(this.sql, this.through("messages", "inboxes"), this.keyring, runs, limit, takes);
   }
 
   /** Gives those that are still stored, and holds them until the transaction ends. Take them before runs. */

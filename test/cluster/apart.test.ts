@@ -41,21 +41,65 @@ describeDatabases(["PostgreSQL", "MySQL"], (name) => {
     expect((await server.end(id)).status).toBe("canceled");
   });
 
+  /** Claims the first of two tasks, and gives what reports a large output and asks for the second. */
+  async function firstOfTwo(server) {
+    await server.apply("two", "tasks: { a: { worker: q }, b: { worker: q } }");
+    const run = await server.start("two");
+    const [{ attempt, claim }] = (await server.request("POST", "/v1/work", { queue: "q" })).body.tasks;
+    const output = { text: "x".repeat(LENGTH) };
+    return {
+      async own() {
+        const results = [{ attempt, claim, status: "succeeded", output }];
+        return (await server.request("POST", "/v1/work", { queue: "q", results })).body.tasks[0]?.task;
+      },
+      async conductor() {
+        const result = { taskId: attempt, workflowInstanceId: run, status: "COMPLETED", outputData: output };
+        return (await server.request("POST", "/api/tasks/update-v2", result)).body.referenceTaskName;
+      },
+    };
+  }
+
+  test.each(["own", "conductor"])(
+    "a large result on the %s API is answered with the task that it queued",
+    async (api) => {
+      const { server } = await open();
+      expect(await (await firstOfTwo(server))[api]()).toBe("b");
+    },
+  );
+
+  test("a wide claim that is cut short for another flow's sake loses no task", async () => {
+    const { server } = await open();
+    const items = JSON.stringify([...Array(400).keys()]);
+    await server.apply(
+      "wide",
+      `tasks: { all: { each: { in: ${items}, parallel: true, tasks: { a: { worker: q } } } } }`,
+    );
+    await server.apply("small", "tasks: { a: { delay: 1h } }");
+    const claim = async () => (await server.request("POST", "/v1/work", { queue: "q", count: 1000 })).body.tasks;
+    const run = await server.start("wide");
+    await expect.poll(async () => (await server.get(`/v1/runs/${run}`)).attempts.length).toBe(401);
+    await server.start("small");
+    const parts = [await claim(), await claim()];
+    expect(new Set(parts.flat().map(({ attempt }) => attempt)).size).toBe(400);
+    expect(parts.flat()).toHaveLength(400);
+  });
+
   if (name !== "PostgreSQL") return;
-  test("other runs go on while the database stores a large input", async () => {
+  test.each(["input", "own", "conductor"])("other runs go on while the database stores a payload: %s", async (kind) => {
     const { url, server, runLarge } = await open();
     await server.apply("small", "tasks: { a: { delay: 1ms } }");
+    const storeLarge = kind === "input" ? runLarge : (await firstOfTwo(server))[kind];
     const waiting = `SELECT 1 FROM pg_locks WHERE NOT granted AND relation = 'payloads'::regclass
       AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`;
     const other = await connectTo(url);
     const { large } = await other.transaction(async (connection) => {
       await connection.query("LOCK TABLE payloads IN EXCLUSIVE MODE");
-      const large = runLarge();
+      const large = storeLarge();
       await expect.poll(() => queryAt(url, waiting), { timeout: 8000 }).toHaveLength(1);
       expect((await server.end(await server.start("small"))).status).toBe("succeeded");
       return { large };
     });
     await other.close();
-    expect(await large).toEqual({ length: LENGTH });
+    expect(await large).toEqual(kind === "input" ? { length: LENGTH } : "b");
   });
 });

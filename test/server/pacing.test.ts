@@ -7,7 +7,7 @@ function open() {
   onTestFinished(() => void vi.useRealTimers());
   const events = [];
   const server = new EventEmitter().on("request", ({ name }) => events.push(name));
-  paceRequests(server, { perTurn: 2, pipelinedPerTurn: 1, flood: 1, waiting: 4 });
+  paceRequests(server, { perTurn: 2, perTurnInFlood: 2, pipelinedPerTurn: 1, flood: 1, waiting: 4 });
   function send(name, remotePort, { url = "/v1/flood", isPipelined = false } = {}) {
     const writeHead = (status) => ({ end: () => events.push(`${status} ${name}`) });
     server.emit("request", { name, url, headers: {}, socket: { remotePort } }, { socket: !isPipelined, writeHead });

@@ -1,4 +1,5 @@
 import type { Attempt } from "../../engine/run.ts";
+import type { Json } from "../../expressions/json.ts";
 import type { Change, Decide, Sent } from "../../runtime/change.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { type Shown, shown } from "../../runtime/sealing/shown.ts";
@@ -56,8 +57,9 @@ export function changeTask(
   call: ApiCall,
   id: string,
   decide: (live: RunSnapshot, attempt: Attempt) => Change,
+  output?: Json,
 ): Promise<Sent> {
-  return changeAttempt(call.needs, call.principal, id, decide, NO_TASK + id);
+  return changeAttempt(call.needs, call.principal, id, decide, NO_TASK + id, output);
 }
 
 /** Conductor runs scripts before it replies, and its clients read a run straight after a call. */

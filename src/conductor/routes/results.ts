@@ -2,7 +2,7 @@ import { reachesQueue } from "../../access/principal.ts";
 import { parseAttemptId } from "../../engine/ids.ts";
 import { type Attempt, hasEnded } from "../../engine/run.ts";
 import { overLimit } from "../../expressions/limits.ts";
-import type { PollRequest, Sent } from "../../runtime/change.ts";
+import type { Change, PollRequest, Sent } from "../../runtime/change.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import { fittingLogs, logRoom } from "../../service/workers/log.ts";
 import { lateResultNote, resultChange } from "../../service/workers/report.ts";
@@ -47,7 +47,7 @@ async function update(
   const isLate = namesOther && (await withWorkflow(call, workflowInstanceId, ({ run }) => hasEnded(run.head.status)));
   const logs = extendLease ? [] : logsOf(result);
   const room = logs.length > 0 ? await logRoom(call.needs, taskId) : 0;
-  const sent = await changeTask(call, taskId, (live, attempt) => {
+  const decide = (live: RunSnapshot, attempt: Attempt): Change => {
     const thenPoll = next && ((after: RunSnapshot) => next(after, after.run.attempt(attempt.seq) ?? attempt));
     // Conductor leaves its own tasks' logs as they are, so only a flow's task gets the note.
     const ifIgnored = (): LogEntry[] =>
@@ -57,7 +57,8 @@ async function update(
     if (isLate) return { logs: ifIgnored(), thenPoll };
     const change = resultChange(call.principal, attempt, eventFor(live, attempt, result), worker, status.toLowerCase());
     return Object.assign(change, { logs: logsWithin(live, attempt, logs, room), ifIgnored, thenPoll });
-  });
+  };
+  const sent = await changeTask(call, taskId, decide, output);
   await settle(call, sent);
   return sent;
 }

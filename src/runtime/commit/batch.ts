@@ -27,6 +27,8 @@ import { addFirstMasks, type SecretValues } from "./unseal.ts";
 const MESSAGES_PER_BATCH = 512;
 /** Each kind of work in a batch has this long, and leaves the rest of its kind to the next batch. */
 const SHARE_MS = 50;
+/** A database server takes about as long over this many rows. */
+const SHARE_ROWS = 300;
 /** A run of this size is read even when the batch has read its fill. */
 const SMALL_RUN_BYTES = 16 * 1024;
 /** The text that a batch compiles itself, and what any definition counts for. */
@@ -68,27 +70,34 @@ export class Batch {
   private readonly unreadable = new Map<string, { stored?: StoredRun; error: unknown }>();
   private readonly uncompilable = new Map<string, unknown>();
   private compiledBytes = 0;
-  private share = { untilMs: Number.POSITIVE_INFINITY, bytes: 0 };
+  private share = { untilMs: Number.POSITIVE_INFINITY, bytes: 0, rows: 0 };
 
   constructor(
     readonly transaction: Transaction,
     readonly parts: Loading,
     readonly nowMs: number,
+    /** Whether other flows would wait while a run's rows are written. */
+    private readonly delaysOthers: (head: RunHead) => boolean,
   ) {
     this.triggers = new HeldTriggers(transaction);
   }
 
   /** Gives the work that follows its time, and its budget of bytes to write. */
   beginShare(): void {
-    this.share = { untilMs: this.parts.clock.now() + SHARE_MS, bytes: 0 };
+    this.share = { untilMs: this.parts.clock.now() + SHARE_MS, bytes: 0, rows: 0 };
   }
 
-  spend(bytes: number): void {
+  spend(bytes: number, rows = 0): void {
     this.share.bytes += bytes;
+    this.share.rows += rows;
+  }
+
+  get hasManyRows(): boolean {
+    return this.share.rows >= SHARE_ROWS;
   }
 
   get isSpent(): boolean {
-    return this.share.bytes >= BUDGETS.batch || this.parts.clock.now() > this.share.untilMs;
+    return this.share.bytes >= BUDGETS.batch || this.hasManyRows || this.parts.clock.now() > this.share.untilMs;
   }
 
   /** Locks runs and brings them up to date, in the order given and as far as its budget goes. The rest are `left`. */
@@ -342,7 +351,9 @@ export class Batch {
 
   private hold(loaded: LoadedRun): LiveRun {
     const { id } = loaded.run.head;
-    const live = new LiveRun(loaded, this.nowMs, (bytes) => this.spend(bytes), this.parts.heldSince);
+    const countsRows = this.delaysOthers(loaded.run.head);
+    const willWrite = (bytes: number, rows: number): void => this.spend(bytes, countsRows ? rows : 0);
+    const live = new LiveRun(loaded, this.nowMs, willWrite, this.parts.heldSince);
     loaded.run.maxMemory = this.parts.maxRunMemory();
     this.parts.cache.delete(id);
     this.runs.set(id, live);

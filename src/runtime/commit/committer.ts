@@ -1,4 +1,4 @@
-import type { Caller, Lock } from "../../engine/run.ts";
+import type { Caller, Lock, RunHead } from "../../engine/run.ts";
 import { LockTimeout, StoreUnavailable } from "../../store/faults.ts";
 import { fullName, namespaceOf } from "../../store/full-names.ts";
 import type { Transaction } from "../../store/transaction.ts";
@@ -45,7 +45,7 @@ export interface Work<T, Shown = T> {
   namespace?: string;
   /** The memory that it holds while it waits. */
   bytes?: number;
-  /** A start, or the delivery of a forced cancel. On a database server, a large one or a flood goes beside the batches. */
+  /** A large start or result, or a forced cancel in a flood of them, goes beside the batches on a database server. */
   mayGoApart?: boolean;
   /** It is stored, and has no caller. It is never refused, and does not wait for a run that another server holds. */
   isBackground?: boolean;
@@ -83,8 +83,8 @@ type Answer = (deliver: (run: string, send: () => void) => void) => void;
 interface Queues {
   readonly needsBatch: boolean;
   serve(batch: Batch): Promise<void>;
-  /** For a batch in which they had no part. */
-  stirQueuedIn(batch: Batch): void;
+  /** After a batch in which they had no part, and whose runs they may have passed over. */
+  stirAll(): void;
   answer(): void;
   fail(error?: unknown): void;
 }
@@ -119,7 +119,7 @@ export class Committer {
   private readonly afterGrants: (() => void)[] = [];
   private draining: Promise<void> | undefined;
   /** The transaction that is under way beside the batches. It has no part in polls and grants. */
-  private apart: Promise<void> | undefined;
+  private apart: { ended: Promise<void>; runs: Set<string> } | undefined;
   private readonly pacing: Pacing;
 
   constructor(private readonly parts: Parts) {
@@ -173,7 +173,8 @@ export class Committer {
   }
 
   /** Resolves between batches, once one that had not begun has ended or was not needed. */
-  nextBatch(): Promise<void> {
+  async nextBatch(): Promise<void> {
+    if (this.apart) await this.apart.ended;
     void this.drain();
     return new Promise((resolve) => this.afterGrants.push(resolve));
   }
@@ -187,7 +188,7 @@ export class Committer {
   async finish(): Promise<void> {
     do {
       await this.parts.loader.idle();
-      await this.apart;
+      await this.apart?.ended;
       await this.drain();
     } while (this.backlog.all().length > 0);
   }
@@ -216,26 +217,34 @@ export class Committer {
     const [group, paused] = [this.backlog.next(WORK_PER_BATCH), new Set<string>()];
     const apart = this.sendApart(group);
     for (const pending of group) {
-      const pause = apart.has(pending) ? this.apart : pending.hasPaused ? undefined : this.pacing.pauseOf(pending);
+      const isBehind = apart.has(pending) || runsOf(pending.work).some((run) => this.apart?.runs.has(run));
+      const pause = isBehind ? this.apart?.ended : this.pauseFor(pending);
       if (!pause || paused.has(pending.line)) continue;
-      pending.hasPaused = true;
+      pending.hasPaused ||= !isBehind;
       paused.add(pending.line);
       void this.backlog.park(pending, pause).then(() => this.drain());
     }
     return group.filter(({ line }) => !paused.has(line));
   }
 
+  private pauseFor(pending: Pending): Promise<void> | undefined {
+    return pending.hasPaused ? undefined : this.pacing.pauseOf(pending);
+  }
+
   /** Gives the work that is in the transaction beside the batches, or waits for the next one. */
   private sendApart(group: Pending[]): Set<Pending> {
     const free = group.filter(({ work, hasGoneApart }) => work.mayGoApart && !hasGoneApart);
-    const large = free.filter(({ work }) => isLarge(work.bytes ?? 0));
+    if (!this.parts.store.isShared || free.length === 0) return new Set();
+    // Nothing overtakes what is before it in its line.
+    const isFirst = (pending: Pending): boolean => group.find(({ line }) => line === pending.line) === pending;
+    const large = free.filter((each) => !each.work.isBackground && !this.pauseFor(each) && isFirst(each));
     const cancels = free.filter(({ work }) => work.isBackground);
     const flood = cancels.length >= FLOOD ? cancels : [];
-    if (!this.parts.store.isShared || large.length + flood.length === 0) return new Set();
-    if (!this.apart) {
-      const taken = flood.length > 0 ? flood : large.slice(0, 1);
+    const taken = flood.length > 0 ? flood : large.slice(0, 1);
+    if (!this.apart && taken.length > 0) {
       for (const pending of taken) pending.hasGoneApart = true;
-      this.apart = this.commit(taken, true, true).then(() => (this.apart = undefined));
+      const ended = this.commit(taken, true, true).then(() => (this.apart = undefined));
+      this.apart = { ended, runs: new Set(taken.flatMap(({ work }) => runsOf(work))) };
     }
     return new Set([...large, ...flood]);
   }
@@ -246,16 +255,18 @@ export class Committer {
     // These may be forced cancels, which need even a run that cannot be read.
     for (const { work } of group) if (work.isUrgent || work.readsInbox) loader.forgetFailure(work.run);
     const [startMs, beganAt] = [performance.now(), clock.now()];
+    const delaysOthers = ({ namespace, flow }: RunHead): boolean =>
+      store.isShared && !isApart && this.pacing.isActive(fullName(namespace, flow));
     const committed = await store
       .transaction(async (transaction) => {
-        const batch = new Batch(transaction, this.parts, clock.now());
+        const batch = new Batch(transaction, this.parts, clock.now(), delaysOthers);
         const lines = isApart ? new Map<string, Caller[]>() : await locks.peek(transaction);
         const calls = group.flatMap(({ work }) => work.call ?? []);
         await batch.openCalls(calls.map(({ message }) => message));
         // Whatever waits for a run holds up the whole batch, so only a caller's request does.
         const [awaited, others]: [string[], string[]] = [[], []];
         for (const { work } of group)
-          for (const run of work.runs ?? [work.run])
+          for (const run of runsOf(work))
             (mayWait && !work.isBackground && !this.stalled.has(run) ? awaited : others).push(run);
         await batch.open(awaited);
         await batch.openOrPassOver([
@@ -297,7 +308,7 @@ export class Committer {
     onCommit(committed.batch.changed, performance.now() - startMs);
     for (const answer of committed.answers.values())
       answer((run, send) => (asking.has(run) ? this.afterGrants.push(send) : send()));
-    if (isApart) queues.stirQueuedIn(committed.batch);
+    if (isApart) queues.stirAll();
     else queues.answer();
     return putOff;
   }
@@ -331,12 +342,17 @@ export class Committer {
       this.remove(pending);
       pending.reject(error);
     }
+    if (isApart) this.parts.queues.stirAll();
     if (isApart) return [];
     // Polls are not to blame for a refused event. If one of them is the cause, it fails when it comes without company.
     this.parts.queues.fail(isRefused && group.length > 0 ? undefined : error);
     this.parts.locks.failed();
     return [];
   }
+}
+
+function runsOf({ run, runs }: Work<unknown>): string[] {
+  return runs ?? [run];
 }
 
 /** A run without which the work cannot be done in this batch. Work on many needs only one of them. */

@@ -19,7 +19,7 @@ export function heldRuns(
   receipt: string | undefined,
   ids: [number, string][],
   { left, waits }: Rest,
-): HeldRuns {
+): Omit<HeldRuns, "poll"> {
   const { evaluations } = batch.parts;
   const get = (id: string): LiveRun | undefined => (batch.isShownIn(namespace, id) ? batch.get(id) : undefined);
   let current = 0;

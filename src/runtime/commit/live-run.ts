@@ -23,6 +23,8 @@ import { auditEntryFor } from "./audit-entries.ts";
 import { cascadeBelow, placeInFamily } from "./family-messages.ts";
 
 const LOG_ENTRY_BYTES = 256;
+/** The run's own row and its journal's. */
+const RUN_ROWS = 2;
 /** What may hold a secret is searched for it, compressed, and stored twice. */
 const SEALING_COST = 4;
 
@@ -45,11 +47,11 @@ export class LiveRun extends RunSnapshot {
   readonly journal: JournalEntry[] = [];
   private readonly logs: LogEntry[] = [];
 
-  /** `willWrite` is told about how many bytes each change adds to the commit. */
+  /** `willWrite` is told about how many bytes and rows each change adds to the commit. */
   constructor(
     loaded: LoadedRun,
     nowMs: number,
-    private readonly willWrite?: (bytes: number) => void,
+    private readonly willWrite?: (bytes: number, rows: number) => void,
     heldSince?: HeldSince,
   ) {
     super(loaded, nowMs, heldSince);
@@ -125,10 +127,12 @@ export class LiveRun extends RunSnapshot {
         ({ seq, status, stopping }) =>
           seq === reported && (status === "canceled" || stopping?.drop || this.run.attempt(seq)?.endedAt !== undefined),
       );
+    const writtenAttempts = this.attempts.size;
     for (const after of result.attempts) {
       const earlier = this.attempts.get(after.seq);
       this.attempts.set(after.seq, { before: earlier ? earlier.before : this.run.attempt(after.seq), after });
     }
+    const rows = this.attempts.size - writtenAttempts + result.messages.length + (this.journal.length ? 0 : RUN_ROWS);
     // What a rerun replaces keeps its log.
     const isRevival = event.type === "control" || head.sweep?.revival;
     for (const { seq, createdAt } of result.forgotten) {
@@ -139,7 +143,7 @@ export class LiveRun extends RunSnapshot {
     if (event.type === "childEnded") this.take(passedBy({ run: event.child }, event.outcome.output));
     const { received } = this.run;
     this.run.apply(result);
-    this.count(this.run.received - received);
+    this.count(this.run.received - received, rows);
     // The head is written whole, once.
     if (result.head && head === this.storedHead) this.count(footprint(head.extra));
     for (const effect of result.effects) this.effects.push(effect);
@@ -167,9 +171,9 @@ export class LiveRun extends RunSnapshot {
     });
   }
 
-  private count(bytes: number): void {
+  private count(bytes: number, rows = 0): void {
     this.writtenBytes += bytes;
-    this.willWrite?.(this.run.head.masks?.length ? bytes * SEALING_COST : bytes);
+    this.willWrite?.(this.run.head.masks?.length ? bytes * SEALING_COST : bytes, rows);
   }
 
   private nextMessageId(): string {

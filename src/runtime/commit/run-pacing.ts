@@ -51,22 +51,26 @@ export class Pacing {
       if (newest?.flow === flow) newest.untilMs = nowMs + ACTIVE_MS;
       else this.active = [{ flow, untilMs: nowMs + ACTIVE_MS }, ...this.active.slice(0, 1)];
     }
-    const isActive = (except?: string): boolean =>
-      this.active.some(({ flow, untilMs }) => flow !== except && untilMs > nowMs);
     for (const { run, attempts, writtenBytes } of changed) {
       const { id, namespace, stopping } = run.head;
       if (stopping || !isLarge(run.memory)) continue;
       const flow = fullName(namespace, run.head.flow);
-      if (isLarge(writtenBytes) && isActive(flow)) {
-        const pauseMs = Math.min(PAUSE_MS + writtenBytes * PAUSE_MS_PER_BYTE, LONGEST_PAUSE_MS);
+      if (isLarge(writtenBytes) && this.isActive(flow)) {
+        const ownMs = Math.min(PAUSE_MS + writtenBytes * PAUSE_MS_PER_BYTE, LONGEST_PAUSE_MS);
+        const pauseMs = Math.max(ownMs, Math.min(1.5 * commitMs, ACTIVE_MS));
         this.pause(this.runs, id, pauseMs);
         this.pause(this.flows, flow, pauseMs);
-      } else if (attempts.size >= MANY.attempts && isActive()) this.pause(this.runs, id);
+      } else if (attempts.size >= MANY.attempts && this.isActive()) this.pause(this.runs, id);
     }
     // Where a commit is slow, so are the others' requests, and too few of them would fit in a fixed pause.
     const floodMs = this.isInHurry ? PAUSE_MS : Math.min(Math.max(2 * commitMs, PAUSE_MS), LONGEST_PAUSE_MS);
     for (const [flow, count] of deliveries)
-      if (count >= MANY.deliveries && isActive(flow)) this.pause(this.flows, flow, floodMs);
+      if (count >= MANY.deliveries && this.isActive(flow)) this.pause(this.flows, flow, floodMs);
+  }
+
+  /** Whether any flow is active, or any but this one. */
+  isActive(except?: string): boolean {
+    return this.active.some(({ flow, untilMs }) => flow !== except && untilMs > (this.clock.elapsed?.() ?? untilMs));
   }
 
   /** What this work must wait for, if anything. */

@@ -14,6 +14,7 @@ import { reasonBelow } from "./family-messages.ts";
 import { familyIsFull } from "./held-families.ts";
 import type { TriggerUpdate } from "./held-triggers.ts";
 import type { LiveRun } from "./live-run.ts";
+import { isLarge } from "./loader.ts";
 
 export interface Start<T> {
   id: string;
@@ -41,6 +42,7 @@ export async function startRun<T>(committer: Committer, definitions: Definitions
   const retentionMs = graph.retentionMs ?? launch.retentionMs;
   const slotOf = lock?.refusesWaiting ? { ...lock, name: fullName(namespace, lock.name) } : undefined;
   const family = launch.lineage?.[0];
+  const bytes = footprint(launch.input) + footprint(launch.extra);
   // The run that has the key, once it is known to stand in nobody's way.
   let superseded: string | undefined;
   for (;;) {
@@ -48,13 +50,13 @@ export async function startRun<T>(committer: Committer, definitions: Definitions
       run: id,
       namespace,
       flow: launch.flow,
-      bytes: footprint(launch.input) + footprint(launch.extra),
+      bytes,
       limit: spentKey ? [...names, spentKey] : names,
       slotOf,
       joins: family ? { family, limits: call ? undefined : graph.limits } : undefined,
       trigger: triggerUpdate?.trigger,
       // The other starts hold rows that batches often need.
-      mayGoApart: !call && !triggerUpdate && !family && !slotOf,
+      mayGoApart: isLarge(bytes) && !call && !triggerUpdate && !family && !slotOf,
       isBackground,
       readsInbox: isBackground,
       call: call && { message: call.message, child: id },

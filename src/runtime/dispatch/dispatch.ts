@@ -71,7 +71,7 @@ interface Parts {
   guardOf(namespace: string): Promise<Guard | undefined>;
   hasNamespaces(): boolean;
   stirQueue(queue: string): void;
-  send(run: string, decide: Decide): Promise<boolean | undefined>;
+  send(run: string, decide: Decide, payload?: Json): Promise<boolean | undefined>;
   pauseOf(run: string): Promise<void> | undefined;
 }
 
@@ -207,11 +207,13 @@ export class Dispatch {
     const { run, input, mask, stopsAt, isFenced } = claim;
     const { seq, claims } = claim.attempt;
     // The attempt may be canceled, reopened and claimed again while this execution is still stopping.
-    const send = (event: RunEvent): Promise<boolean | undefined> =>
-      this.update(run, (live) => {
+    const send = (event: RunEvent): Promise<boolean | undefined> => {
+      const ifHeld: Decide = (live) => {
         const attempt = live.run.attempt(seq);
         return attempt?.claims === claims && attempt.job?.server !== undefined ? { event } : undefined;
-      });
+      };
+      return this.update(run, ifHeld, event.type === "executed" ? event.outcome.output : undefined);
+    };
     // It was claimed by the batch that was under way when the server began to stop.
     if (this.background.isClosing) return void (await send(interrupted(seq, true)));
     const id = attemptId(run, seq);
@@ -333,9 +335,9 @@ export class Dispatch {
     if (this.executions.get(attemptId(run, seq))?.isStranded) this.executions.delete(attemptId(run, seq));
   }
 
-  private update(run: string, decide: Decide): Promise<boolean | undefined> {
+  private update(run: string, decide: Decide, payload?: Json): Promise<boolean | undefined> {
     return this.background.retryUntilStored(
-      () => this.parts.send(run, decide),
+      () => this.parts.send(run, decide, payload),
       () => this.isOutOfTime,
     );
   }

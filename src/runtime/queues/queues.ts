@@ -101,8 +101,8 @@ export class Queues {
     if (this.waiting.has(queue)) this.unread.add(queue);
   }
 
-  stirQueuedIn(batch: Batch): void {
-    for (const queue of this.queuedIn(batch).keys()) this.stir(queue);
+  stirAll(): void {
+    for (const queue of this.waiting.keys()) this.unread.add(queue);
   }
 
   get needsBatch(): boolean {
@@ -195,7 +195,7 @@ export class Queues {
     }
     for (const queue of served) this.stir(queue);
     // An attempt whose secrets cannot be filled in fails as it is claimed, and that may queue another.
-    if (hasSecrets) this.stirQueuedIn(batch);
+    if (hasSecrets) for (const queue of this.queuedIn(batch).keys()) this.stir(queue);
   }
 
   private async read(batch: Batch, queue: string, isUnread: boolean, queued: QueuedAttempt[] = []): Promise<Round> {
@@ -396,8 +396,8 @@ function claimFor(polls: Poll[], offers: QueuedAttempt[], batch: Batch): number 
     const poll = open.find(({ request }) => request.lanes.includes(offer.lane));
     if (!live || !poll || offered?.status !== "queued") continue;
     const bytes = weigh(offered.input) + weigh(offered.output);
-    // A poll that has begun is filled, and each queue serves one with what is light.
-    if (poll.claimed.length === 0 && (hasClaimed || bytes > LIGHT_BYTES) && batch.isSpent) break;
+    // A poll that has begun is filled unless others would wait for it, and each queue serves one with what is light.
+    if (poll.claimed.length > 0 ? batch.hasManyRows : (hasClaimed || bytes > LIGHT_BYTES) && batch.isSpent) break;
     const rate = rateOf(live.run, offer.attempt);
     const waitMs = rate ? admit(batch, rate) : 0;
     if (waitMs > 0) return waitMs;

@@ -8,7 +8,8 @@ import { type Background, HELD_RETRY_MS, RETRY_MS, RunHeld } from "../background
 import { type Clock, callAt } from "../clock.ts";
 import type { Outages } from "../outages.ts";
 
-const TIMERS_PER_READ = 256;
+/** Most reads find few that are due, and those that are not would be read again each time. */
+const TIMERS_PER_READ = { least: 16, most: 256 };
 /** A stream is not read while this many of its timers wait for their commits. */
 const MOST_FIRING = { run: 256, other: 1024 };
 /** A run, flow or namespace with this many firing, and more due, gets a stream of its own. */
@@ -129,17 +130,23 @@ export class Timers {
   private async read(stream: Stream): Promise<void> {
     const { only, fromMs } = stream;
     const { runs, flows, namespaces } = this.crowds;
-    const [limit, beganMs] = [TIMERS_PER_READ + stream.firing + stream.stuck, this.clock.now()];
+    const [known, beganMs] = [stream.firing + stream.stuck, this.clock.now()];
+    const [few, limit] = [known + TIMERS_PER_READ.least, known + TIMERS_PER_READ.most];
     stream.nextMs = stream.fromMs = Number.POSITIVE_INFINITY;
     try {
-      const timers = await this.store.nextTimers(limit, {
+      const filter = {
         ...only,
         fromMs: this.streams.length > 1 ? fromMs : undefined,
         exceptRuns: only?.run ? [] : [...runs.keys()],
         exceptFlows: only?.flow ? [] : [...flows.keys()],
         exceptNamespaces: only ? [] : [...namespaces.keys()],
-      });
-      const nowMs = this.clock.now();
+      };
+      let timers = await this.store.nextTimers(few, filter);
+      let nowMs = this.clock.now();
+      if ((timers[few - 1]?.wakeAt ?? Number.POSITIVE_INFINITY) <= nowMs) {
+        timers = await this.store.nextTimers(limit, filter);
+        nowMs = this.clock.now();
+      }
       const due = timers.filter(({ wakeAt }) => wakeAt <= nowMs);
       const hasMore = due.length === limit;
       stream.fromMs = Math.min(stream.fromMs, beganMs, (hasMore ? due.at(-1)?.wakeAt : undefined) ?? beganMs);

@@ -3,6 +3,7 @@ import { AGENT_KEY_PREFIX } from "../../access/keys.ts";
 import type { Principal } from "../../access/principal.ts";
 import { type Agent, agentWithId } from "../../catalog/agents.ts";
 import { parseAttemptId } from "../../engine/ids.ts";
+import type { Outcome } from "../../engine/run.ts";
 import { type Attempt, hasEnded, isUnconfirmedStop } from "../../engine/run.ts";
 import type { Change } from "../../runtime/change.ts";
 import { Refusal } from "../../runtime/refusal.ts";
@@ -54,14 +55,15 @@ function ownAttempt(live: RunSnapshot, agent: Agent, claim: Claim): Attempt | un
 function sendToOwn(
   needs: Needs,
   caller: Principal,
-  claim: Claim,
+  claim: Claim & { outcome?: Outcome },
   decide: (live: RunSnapshot, attempt: Attempt, agent: Agent) => Change | undefined,
 ): Promise<boolean | undefined> {
   const agent = callingAgent(needs, caller);
-  return needs.server.runs.send(runOf(claim), (live) => {
+  const ifOwn = (live: RunSnapshot): Change | undefined => {
     const own = ownAttempt(live, agent, claim);
     return own && decide(live, own, agent);
-  });
+  };
+  return needs.server.runs.send(runOf(claim), ifOwn, undefined, { payload: claim.outcome?.output });
 }
 
 function isHeld(needs: Needs, caller: Principal, claim: Claim): Promise<boolean | undefined> {

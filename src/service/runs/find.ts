@@ -3,6 +3,7 @@
 import * as z from "zod";
 import { demand, demandReach, may, type Power, type Principal, reachCondition } from "../../access/principal.ts";
 import { type Attempt, hasEnded } from "../../engine/run.ts";
+import type { Json } from "../../expressions/json.ts";
 import type { Change, Decide, Sent } from "../../runtime/change.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
@@ -96,9 +97,10 @@ export async function changeAttempt(
   id: string,
   decide: (live: RunSnapshot, attempt: Attempt) => Change,
   missing: string,
+  payload?: Json,
 ): Promise<Sent> {
   const change: Decide = (live) => decide(live, attemptIn(live, caller, "operate", id, missing));
-  return (await runs.send(placeOf(id).run, change, (sent) => sent)) ?? refuseMissing(id, missing);
+  return (await runs.send(placeOf(id).run, change, (sent) => sent, { payload })) ?? refuseMissing(id, missing);
 }
 
 /** A worker reaches the tasks of its queues and no others, such as a command. Other roles reach those of their flows. */

@@ -67,7 +67,7 @@ export const work = operation(
       const fates = reportAll(needs, caller, held, results, worker);
       // Begun here, the poll shares the results' transaction, and waits only once that has committed.
       if (claims && !held.receipt.claims) {
-        polled ??= needs.runs.poll(pollFor(needs, caller, { queue, worker, count, waitMs, isGone, receipt, view }));
+        polled ??= held.poll(pollFor(needs, caller, { queue, worker, count, waitMs, isGone, receipt, view }));
         polled.catch(() => {});
       }
       return fates;
