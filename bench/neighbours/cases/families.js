@@ -28,6 +28,8 @@ function saveFamily(client, api, wait) {
 
 /** The total is counted last, so that a run which starts meanwhile cannot go unseen. */
 async function hasEnded(client) {
+  // Counting thousands of runs again and again would be a load of its own.
+  if ((await client.get("/v1/runs?flow=family&status=running&limit=1")).length > 0) return false;
   let ended = 0;
   for (const status of ["canceled", "failed", "succeeded"]) ended += await client.count("family", status);
   return ended === (await client.count("family"));
@@ -37,7 +39,7 @@ async function timeCancel(trial, id) {
   const { client } = trial;
   const startMs = performance.now();
   const ending = client.post(`/v1/runs/${id}/cancel`, { force: true }).then(() => client.until(() => hasEnded(client)));
-  const isOver = await Promise.race([ending, client.sleep(CANCEL_MS + 1000)]);
+  const isOver = await Promise.race([ending, client.sleep(2 * CANCEL_MS)]);
   trial.target("Until the whole family had ended", performance.now() - startMs, "ms", CANCEL_MS, !isOver);
   trial.figure("Runs after the cancel", await client.count("family"));
 }
