@@ -14,7 +14,7 @@ import { Runtime, type RuntimeOptions } from "../runtime/runtime.ts";
 import type { Settings } from "../runtime/settings.ts";
 import { splitName } from "../store/full-names.ts";
 import { Scheduler } from "../triggers/scheduler.ts";
-import { holdOn, holdsState } from "./holds/holds.ts";
+import { heldSinceIn, holdsState } from "./holds/holds.ts";
 import { sweepDeletedNamespaces } from "./namespaces/deleting.ts";
 import type { Needs } from "./needs.ts";
 import { Readers } from "./readers/readers.ts";
@@ -63,7 +63,7 @@ export function assemble(options: AssemblyOptions): Assembly {
     refresh: () => catalog.refresh(),
     refreshWithin: (transaction) => catalog.refreshWithin(transaction),
     revision: () => catalog.revision,
-    heldSince: (flow) => holdOn(catalog, flow)?.at,
+    heldSince: heldSinceIn(catalog),
     holds: () => holdsState(catalog),
     isQueuePaused: (queue) => {
       const [namespace, name] = splitName(queue);

@@ -3,7 +3,7 @@ import type { Catalog, CatalogEditor } from "../../catalog/catalog.ts";
 import { ALERT_FLOW } from "../../catalog/flow-name.ts";
 import { allCatalogs } from "../../catalog/namespaces.ts";
 import { DEFAULT_NAMESPACE } from "../../engine/namespace.ts";
-import type { HeldFlow } from "../../engine/run.ts";
+import type { HeldFlow, HeldSince } from "../../engine/run.ts";
 
 // Holds are in the catalog, so they outlast a restart. Each namespace has one entry that lists its own.
 const KIND = "hold";
@@ -56,6 +56,15 @@ export function holdOn(catalog: Catalog, { namespace, flow }: HeldFlow): Hold | 
   return holdsIn(catalog.in(namespace)).find((hold) =>
     flow === ALERT_FLOW ? hold.isOfServer || hold.flow === flow : reaches({ flows: [hold.flow ?? "*"] }, "flows", flow),
   );
+}
+
+/** Every step asks, and there is seldom a hold. */
+export function heldSinceIn(catalog: Catalog): HeldSince {
+  let known = { revision: Number.NaN, hasAny: false };
+  return (flow) => {
+    if (known.revision !== catalog.revision) known = { ...holdsState(catalog), revision: catalog.revision };
+    return known.hasAny ? holdOn(catalog, flow)?.at : undefined;
+  };
 }
 
 /** Of all namespaces together. The revision goes up with each hold and release. */
