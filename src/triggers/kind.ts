@@ -100,3 +100,5 @@ export type HookAnswer = { run: string | null; repeated: boolean };
 export function itemsOf<Item extends Setting & { items: readonly Item[] }>(setting: Item | undefined): readonly Item[] {
   return !setting ? [] : setting.form === "list" ? setting.items : [setting];
 }
+
+export const LACKS_SECRET = 'The server lacks the secret of this webhook. See "baton triggers".';

@@ -119,7 +119,13 @@ test("a webhook is at its namespace's address, and is signed with the secret the
   const send = (path) =>
     request("POST", `/v1/hooks/${path}`, "{}", { "x-hub-signature-256": signature, ...within("red") });
   expect((await send("job/push")).status).toBe(401);
-  expect(await send("green/job/push")).toEqual(await send("red/none/push"));
+  const [blue, grey] = [await team("blue"), await team("grey")];
+  await blue("PUT", "/v1/secrets/hook", { value: "blue's secret" });
+  for (const call of [blue, grey]) await apply("job", HOOKED, call);
+  const wronglySigned = await send("blue/job/push");
+  expect(wronglySigned.status).toBe(401);
+  for (const path of ["green/job/push", "red/none/push", "grey/job/push"])
+    expect(await send(path), path).toEqual(wronglySigned);
   const { run } = (await send("red/job/push")).body;
   expect((await red("GET", `/v1/runs/${run}`)).status).toBe(200);
   expect((await request("GET", `/v1/runs/${run}`)).status).toBe(404);

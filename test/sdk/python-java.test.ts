@@ -5,7 +5,7 @@ import { tempFolder } from "../support/folder.ts";
 import { startServer } from "../support/server.ts";
 import { manageSecrets } from "./secret-values.ts";
 import { JAVA, PYTHON } from "./toolchains.ts";
-import { startWithoutKey, startWithPrinted } from "./variables.ts";
+import { inNamespace, startWithoutKey, startWithPrinted } from "./variables.ts";
 
 const INSTALL_MS = 10 * 60_000;
 const WORK_MS = 4 * 60_000;
@@ -56,6 +56,10 @@ for (const [language, toolchain, types] of [
 
     test("it does the same with no key, on a server with --anonymous-conductor", async () => {
       await completeWorkflow(await startServer({ args: ["--anonymous-conductor"] }), startWithoutKey);
+    });
+
+    test("it does the same in a namespace, with only its key", async () => {
+      await completeWorkflow(...(await inNamespace(await startServer())));
     });
 
     test("it sets, tests for, lists and deletes secrets", () => manageSecrets(programs.secrets));

@@ -5,7 +5,7 @@ import { conductorApi, simple } from "../conductor/api.ts";
 import { tempFolder } from "../support/folder.ts";
 import { startServer } from "../support/server.ts";
 import { manageSecrets } from "./secret-values.ts";
-import { startWithoutKey, startWithPrinted } from "./variables.ts";
+import { inNamespace, startWithoutKey, startWithPrinted } from "./variables.ts";
 
 const WORKER = [process.execPath, fileURLToPath(new URL("worker.js", import.meta.url))];
 const FLOW = `
@@ -54,4 +54,14 @@ test("with --anonymous-conductor it needs no key for a workflow, and still one f
 
   await startWithPrinted(server, WORKER);
   expect(await ended(server, id)).toMatchObject({ status: "succeeded", output: { text: "Hello, flow" } });
+});
+
+test("with a namespace's key it works there, and leaves the queue of that name in default alone", async () => {
+  const server = await startServer();
+  const [team, start] = await inNamespace(server);
+  const other = await conductorApi(server.request).run(["greet"]);
+  const own = await conductorApi(team.request).run(["greet"]);
+  start(team, WORKER);
+  expect((await ended(team, own)).status).toBe("succeeded");
+  expect((await server.request("GET", `/v1/runs/${other}`)).body.attempts).toMatchObject([{ status: "queued" }]);
 });

@@ -49,10 +49,10 @@ export async function startServer({
     },
 
     /** Calls any route with the key. A string is sent as it is, and anything else as JSON. */
-    async request(method: string, path: string, body?: unknown) {
+    async request(method: string, path: string, body?: unknown, key: string = server.key) {
       const response = await fetch(server.url + path, {
         method,
-        headers: { authorization: `Bearer ${server.key}`, "content-type": "application/json" },
+        headers: { authorization: `Bearer ${key}`, "content-type": "application/json" },
         body: typeof body === "string" ? body : JSON.stringify(body),
       });
       const text = await response.text();

@@ -3,8 +3,19 @@ import { hasNamespace } from "../../catalog/namespaces.ts";
 import { DEFAULT_NAMESPACE } from "../../engine/namespace.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { sendJson } from "../../service/http-exchange.ts";
-import { NO_HOOK, receiveHook } from "../../service/triggers/triggers.ts";
+import { receiveHook } from "../../service/triggers/triggers.ts";
+import { LACKS_SECRET } from "../../triggers/kind.ts";
 import type { Api } from "../api.ts";
+
+const NOT_ADMITTED =
+  'There is no such webhook, it lacks its secret, or X-Hub-Signature-256 is missing or wrong. See "baton triggers".';
+
+/** Without the secret, nobody can tell which webhooks a team has. */
+function hideWhatExists(error: unknown): never {
+  const isStranger =
+    error instanceof Refusal && (["missing", "unauthorized"].includes(error.code) || error.message === LACKS_SECRET);
+  throw isStranger ? new Refusal("unauthorized", NOT_ADMITTED) : error;
+}
 
 /** A plugin of its own, since a signature is of the bytes as they came. */
 export async function hookRoute(app: FastifyInstance, { api }: { api: Api }): Promise<void> {
@@ -19,8 +30,9 @@ export async function hookRoute(app: FastifyInstance, { api }: { api: Api }): Pr
       async ({ principal, params, headers, body = Buffer.alloc(0) }, reply) => {
         const { namespace = DEFAULT_NAMESPACE, ...named } = params;
         if (!hasNamespace(catalog, namespace)) await catalog.refresh();
-        if (!hasNamespace(catalog, namespace)) throw new Refusal("missing", NO_HOOK);
-        const answer = await receiveHook(api.partsIn(namespace), { ...principal, namespace }, named, { headers, body });
+        if (!hasNamespace(catalog, namespace)) throw new Refusal("unauthorized", NOT_ADMITTED);
+        const receiving = receiveHook(api.partsIn(namespace), { ...principal, namespace }, named, { headers, body });
+        const answer = await (namespace === DEFAULT_NAMESPACE ? receiving : receiving.catch(hideWhatExists));
         return sendJson(reply.code(answer.run && !answer.repeated ? 201 : 200), answer);
       },
     );

@@ -134,8 +134,6 @@ function switching(
 export const enableTrigger = switching("enable", "Lets a trigger fire from now on");
 export const disableTrigger = switching("disable", "Stops a trigger from firing");
 
-export const NO_HOOK = "There is no such webhook.";
-
 /** The trigger's kind checks the sender. */
 export const receiveHook = operation(
   {
@@ -147,7 +145,7 @@ export const receiveHook = operation(
   async ({ store, catalog, flows, scheduler }: TriggerNeeds, _caller, { flow, trigger }, sent: HookRequest) => {
     const [row] = await store.triggers.list<Trigger>({ id: triggerId(store.namespace, flows.name, flow, trigger) });
     const kind = row && kindOf(row);
-    if (!row || !kind?.receive) throw new Refusal("missing", NO_HOOK);
+    if (!row || !kind?.receive) throw new Refusal("missing", "There is no such webhook.");
     await catalog.refresh();
     return kind.receive(settingsOf(row), sent, (event) => fireEvent(scheduler.needs, row, event), scheduler.server);
   },

@@ -2,7 +2,7 @@ import { createHmac, timingSafeEqual } from "node:crypto";
 import { BODY_BUDGET } from "../../runtime/body-budget.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { headerText } from "../../tasks/http/content.ts";
-import type { Fire, HookAnswer, HookRequest, Server } from "../kind.ts";
+import { type Fire, type HookAnswer, type HookRequest, LACKS_SECRET, type Server } from "../kind.ts";
 import { readHookBody } from "./body.ts";
 
 const SIGNATURE = "x-hub-signature-256";
@@ -42,7 +42,7 @@ function checkSignature(secret: string | undefined, header: string, body: Buffer
   const [, digest] = /^sha256=([\da-f]{64})$/i.exec(header) ?? [];
   if (!digest) throw new Refusal("unauthorized", "The request is not signed. Send X-Hub-Signature-256: sha256=HEX.");
 
-  if (!secret) throw new Refusal("unavailable", 'The server lacks the secret of this webhook. See "baton triggers".');
+  if (!secret) throw new Refusal("unavailable", LACKS_SECRET);
   if (!timingSafeEqual(Buffer.from(digest, "hex"), createHmac("sha256", secret).update(body).digest()))
     throw new Refusal(
       "unauthorized",
