@@ -24,6 +24,8 @@ export interface Reading {
    * payload that is over a limit may have been replaced by a cheap value that is over the same limit.
    */
   payloadLevel?: number;
+  /** May refuse a long map, or a long item of a list, before it is built. It gets the pieces, which are then dropped. */
+  screen?(pieces: Iterable<Json>): Sliced<void>;
   /** Resolves when a large value may be built. */
   admit?(heapBytes: number): Promise<void>;
 }
@@ -34,9 +36,13 @@ export function isLongJson(text: string): boolean {
 
 /** Throws a SyntaxError or `OverLimit`. The value must never be changed. */
 export async function readJson(text: string, subject: string, limits: Limits, reading: Reading = {}): Promise<Json> {
-  const { payloadLevel = 0, admit } = reading;
+  const { payloadLevel = 0, screen, admit } = reading;
   if (!isLongJson(text)) return readJsonAtOnce(text, subject, limits, payloadLevel);
   const { whole, heapBytes } = await inSlices(scan(text, subject, limits, payloadLevel));
+  if (screen && whole.inner && text.length >= LONG_TEXT) {
+    const items = text[whole.inner.start] === "[" ? whole.inner.pieces : [whole];
+    for (const { inner } of items) if (inner) await inSlices(screen(piecesIn(text, inner)));
+  }
   await admit?.(heapBytes);
   const read = (): Promise<Json> => inSlices(build(text, whole, subject, limits, payloadLevel));
   return text.length < LONG_TEXT ? read() : oneAtATime(read);
@@ -89,8 +95,7 @@ function* buildLarge(text: string, { start, end, values, pieces, over }: Large, 
   const isList = text[start] === "[";
   const [lists, map, keys]: [Json[][], JsonObject, string[]] = [[], {}, []];
   for (const piece of pieces) {
-    const close = text[piece.to] === "," ? (isList ? "]" : "}") : text.charAt(piece.to);
-    const members = parsePiece(text, piece, text.charAt(start), close) as Json[] | JsonObject;
+    const members = parseMembers(text, start, piece);
     const names = Array.isArray(members) ? [] : Object.keys(members);
     if (pieces.length > 1 && (Array.isArray(members) ? members : names).length === 0)
       throw new SyntaxError(`Expected a value in JSON at position ${piece.to}`);
@@ -107,6 +112,20 @@ function* buildLarge(text: string, { start, end, values, pieces, over }: Large, 
   const built = isList ? ([] as Json[]).concat(...lists) : map;
   if (isWorthSummary(values, end - start)) yield* summarize(built, yield* inOwnOrder(keys));
   return built;
+}
+
+function* piecesIn(text: string, { start, pieces }: Large): Generator<Json> {
+  for (const piece of pieces) {
+    yield parseMembers(text, start, piece);
+    if (piece.inner) yield* piecesIn(text, piece.inner);
+  }
+}
+
+/** A piece of the list or map that opens at `start`. */
+function parseMembers(text: string, start: number, piece: Piece): Json[] | JsonObject {
+  const open = text.charAt(start);
+  const close = text[piece.to] === "," ? (open === "[" ? "]" : "}") : text.charAt(piece.to);
+  return parsePiece(text, piece, open, close) as Json[] | JsonObject;
 }
 
 function parsePiece(text: string, { from, to, inner }: Piece, open: string, close: string): Json {

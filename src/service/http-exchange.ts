@@ -81,10 +81,11 @@ export function withBodyJson<T>(
   limits: Limits,
   payloadLevel: number | undefined,
   use: (json: () => Json) => Promise<T>,
+  screen?: Reading["screen"],
 ): Promise<T> {
   const { request } = reply;
   if (isLongJson(bodyText(request)))
-    return BODY_BUDGET.hold((admit) => readLongBody(reply, limits, { payloadLevel, admit }), use);
+    return BODY_BUDGET.hold((admit) => readLongBody(reply, limits, { payloadLevel, screen, admit }), use);
   return use(() => {
     try {
       return readJsonAtOnce(bodyText(request), BODY, limits, payloadLevel);

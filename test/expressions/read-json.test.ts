@@ -56,3 +56,19 @@ test.each(['pa"ss\\wörd\n😀-of-mine', "918273645546"])("the secret %j is mask
   expect([masked.includes("***"), stringifyJson(mask.json(value)) === masked]).toEqual([true, true]);
   expect(mask.json(value)[0]).toBe(value[0]);
 });
+
+test("a long map, and each long item of a list, is screened in pieces before anything is admitted", async () => {
+  const item = (count) => `{"a":"x","list":[${Array(count).fill('"x"')}],"z":"x"}`;
+  async function screened(text) {
+    const seen = [];
+    function* screen(pieces) {
+      const texts = Array.from(pieces, (piece) => stringifyJson(piece));
+      seen.push(texts.join("").match(/"x"/g).length);
+      yield;
+    }
+    await readJson(text, "It", DEFAULT_LIMITS, { screen, admit: async () => void seen.push("admitted") });
+    return seen;
+  }
+  expect(await screened(item(300_000))).toEqual([300_002, "admitted"]);
+  expect(await screened(`[${item(200_000)},${item(1)},${item(100_000)}]`)).toEqual([200_002, 100_002, "admitted"]);
+});

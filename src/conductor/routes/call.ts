@@ -8,6 +8,7 @@ import type { Needs } from "../../service/needs.ts";
 import { Printed } from "../../service/readers/held-answers.ts";
 import type { ConductorDialect } from "../dialect.ts";
 import { CONDUCTOR } from "../rows/extra.ts";
+import { refuseTooMuchCode } from "../schemas/definitions.ts";
 import { accessOf } from "./access.ts";
 
 const FLAGS = new Map([
@@ -118,6 +119,7 @@ export function addRoutes(
 ): void {
   for (const [route, handle] of Object.entries(routes)) {
     const [method = "", url = ""] = route.split(" ");
+    const takesWorkflows = url.startsWith("/metadata/workflow");
     const answer = async (call: ApiCall, reply: FastifyReply): Promise<unknown> => {
       const result = await handle(call);
       if (isInPieces(result)) {
@@ -130,7 +132,9 @@ export function addRoutes(
     };
     const handler: RouteHandlerMethod = (request, reply) => {
       const own = conductor.needs.in(request.principal.namespace).definitions.dialect(CONDUCTOR) as ConductorDialect;
-      return withBodyJson(reply, own.needs.limits, 0, (json) => answer(new ApiCall(request, own, json), reply));
+      const { limits } = own.needs;
+      const screen = takesWorkflows ? (pieces: Iterable<Json>) => refuseTooMuchCode(pieces, limits) : undefined;
+      return withBodyJson(reply, limits, 0, (json) => answer(new ApiCall(request, own, json), reply), screen);
     };
     app.route({ method, url, config: { access: accessOf(route) }, handler });
   }

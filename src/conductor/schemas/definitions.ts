@@ -46,14 +46,25 @@ export function readWorkflowTask(json: Json | undefined, limits: Limits = DEFAUL
 
 // Before reading, which recurses as deep as the definition nests and spends far more on a task than counting does.
 export function* refuseOversize(json: Json | undefined, limits: Limits, tasks = member(json, "tasks")): Sliced<void> {
-  const refuse = (path: string, message: string): never => {
-    throw new Invalid([{ path, message }]);
-  };
   const problem = payloadProblem("The definition", json ?? null, limits);
   if (problem) refuse("", problem);
   if (countTasks(tasks) > limits.tasks) refuse("tasks", overLimit("The number of tasks", "tasks", limits));
-  if ((yield* countCode(json)) > limits.symbols)
-    refuse("", overLimit("The number of words and signs in expressions", "symbols", limits));
+  yield* refuseTooMuchCode([json ?? null], limits);
+}
+
+/** Takes one definition, whole or in pieces. */
+export function* refuseTooMuchCode(pieces: Iterable<Json>, limits: Limits): Sliced<void> {
+  let count = 0;
+  for (const piece of pieces) {
+    count += yield* countCode(piece);
+    if (count > limits.symbols)
+      refuse("", overLimit("The number of words and signs in expressions", "symbols", limits));
+    yield;
+  }
+}
+
+function refuse(path: string, message: string): never {
+  throw new Invalid([{ path, message }]);
 }
 
 export function classifierOf({ metadata }: WorkflowDef): string {
