@@ -4,8 +4,8 @@ import type { Attempt, Caller, HeldFlow, Outcome, Resolution, RunHead, Terms } f
 /** All that can happen to a run. An event that comes late or twice changes nothing. */
 export type RunEvent =
   | { type: "start" }
-  /** `leftBy` has stopped waiting for the run, and needs no answer. */
-  | { type: "cancel"; reason?: string; force?: boolean; leftBy?: Caller }
+  /** `leftBy` has stopped waiting for the run, and needs no answer. With `cascades`, all below it are canceled too. */
+  | { type: "cancel"; reason?: string; force?: boolean; leftBy?: Caller; cascades?: true }
   | { type: "pause" }
   | { type: "resume" }
   /** A hold has begun or ended. */

@@ -7,11 +7,12 @@ import type { StepContext } from "./kind.ts";
 import { type Caller, hasEnded, type Outcome, outcomeOf, ROOT_TOKEN, UNCONFIRMED_STOP } from "./run.ts";
 
 /** Cancels all that is open. The run ends with the outcome once it has all stopped. */
-export function endRun(turn: Internals, outcome: Outcome, force = false): void {
+export function endRun(turn: Internals, outcome: Outcome, force = false, cascades?: true): void {
   if (hasEnded(turn.head.status) || (turn.head.stopping && (turn.head.stopping.force || !force))) return;
   const head = turn.editHead();
   const wasPaused = head.status === "paused";
   head.stopping = { ...head.stopping, outcome: head.stopping?.outcome ?? lastWord(turn, outcome), force };
+  if (cascades) head.stopping.cascades = true;
   head.status = "canceling";
   turn.cancelAll(turn.holders(cleanupToken(0)));
   turn.cancelAll(turn.holders(ROOT_TOKEN));

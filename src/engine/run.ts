@@ -268,7 +268,7 @@ export class MutableHead {
   /** Some of its work was given up on, and may still be going. */
   hasUnconfirmedStop: boolean | undefined;
   /** Once it is decided how the run will end. `force` skips the grace that tasks get, and every `finally`. */
-  stopping: { outcome: Outcome; force: boolean; isCleaning?: boolean } | undefined;
+  stopping: { outcome: Outcome; force: boolean; isCleaning?: boolean; cascades?: true } | undefined;
   /** The attempts after this one have yet to be told of a cancel, pause or resume. A revival is finished first. */
   sweep: { after: number; dueAt: number; revival?: RevivalPlan } | undefined;
   /** A command that brings the run back, kept until the run has its lock again. */

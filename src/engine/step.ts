@@ -45,7 +45,7 @@ function handle(graph: Graph, turn: Turn, event: Exclude<RunEvent, Deferral>): v
       if (turn.lastSeq === 0 && !turn.head.lock?.stage) begin(turn);
       return;
     case "cancel":
-      endRun(turn, { status: "canceled", error: event.reason }, event.force);
+      endRun(turn, { status: "canceled", error: event.reason }, event.force, event.cascades);
       return;
     case "pause":
       if (turn.head.status === "running" && !turn.head.stopping) setStatus(turn, "paused");

@@ -114,6 +114,7 @@ test("a forced cancel waits for an answer from a called run only to keep a lock"
     expect((await app.cancel(id)).body.status).toBe(status);
     await app.over();
     expect(post.mock.calls.filter(([{ body }]) => body.type === "childEnded")).toHaveLength(answers);
+    expect(post.mock.calls.filter(([{ body }]) => body.type === "cancel")).toHaveLength(answers);
   }
 });
 

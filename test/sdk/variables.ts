@@ -18,5 +18,8 @@ export async function inNamespace(server) {
   const key = (await server.baton("keys", "create", "lead", "--role", "admin", "--namespace", "team")).stdout.trim();
   const env = { CONDUCTOR_SERVER_URL: `${server.url}/api`, CONDUCTOR_AUTH_KEY: "any", CONDUCTOR_AUTH_SECRET: key };
   const team = { request: (method, path, body) => server.request(method, path, body, key) };
-  return [team, (_team, [program, ...args]: string[]) => startProcess(program, args, { cwd: server.cwd, env })] as const;
+  return [
+    team,
+    (_team, [program, ...args]: string[]) => startProcess(program, args, { cwd: server.cwd, env }),
+  ] as const;
 }

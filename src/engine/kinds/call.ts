@@ -6,7 +6,8 @@ import type { Attempt, Outcome, Terms } from "../run.ts";
 import { isUnderLock, isUnderRetry } from "../takeover.ts";
 import { KindState } from "./kind-state.ts";
 
-const CALLED = new KindState<{ namespace?: string }>({});
+/** `isOwn` is set if the called run is in its caller's family, and knows whether its caller holds a lock. */
+const CALLED = new KindState<{ namespace?: string; isOwn?: boolean }>({});
 
 /** Set if the attempt has called a flow of another namespace. */
 export function calledNamespace(attempt: Attempt): string | undefined {
@@ -27,12 +28,13 @@ export function stoppedWaiting(caller: string): string {
 
 /**
  * Returns whether the attempt can end at once. A forced cancel waits for the child only to keep a lock, since an answer
- * from every run would double the work of ending a large family.
+ * from every run would double the work of ending a large family. Nor does it tell a child that a cascade will reach.
  */
 export function cancelChild(step: StepContext, attempt: Attempt): boolean {
   if (!attempt.child) return true;
   const { id, stopping } = step.head;
   const leftBy = stopping?.force && !isUnderLock(step, attempt) ? { run: id, attempt: attempt.seq } : undefined;
+  if (leftBy && stopping?.cascades && CALLED.of(attempt).isOwn) return true;
   step.send(attempt.child, { type: "cancel", reason: stoppedWaiting(id), force: stopping?.force, leftBy });
   return leftBy !== undefined;
 }
@@ -68,8 +70,10 @@ export function callKind(
       step.finish(attempt, call);
       return;
     }
+    const terms = wait && !isIndependent ? termsOf(step, attempt) : undefined;
     if (call.across || calledNamespace(attempt)) CALLED.set(step, attempt, { namespace: call.across?.to });
-    step.call(attempt, call, wait, wait && !isIndependent ? termsOf(step, attempt) : undefined);
+    if (terms) CALLED.set(step, attempt, { isOwn: !call.across });
+    step.call(attempt, call, wait, terms);
   }
   return {
     enter,
@@ -81,6 +85,7 @@ export function callKind(
       else enter(step, attempt);
     },
     resume(step, attempt, cue) {
+      if (cue.type === "childFound") CALLED.set(step, attempt, { isOwn: false });
       if (cue.type === "childEnded") step.finish(attempt, outcome(cue.outcome, attempt));
     },
     cancel: (step, attempt) => !wait || cancelChild(step, attempt),

@@ -6,9 +6,12 @@ import { countWithin } from "../../store/rows.ts";
 import type { StoredMessage } from "../../store/run-records.ts";
 import type { Store } from "../../store/store.ts";
 import type { Background } from "../background.ts";
-import { type Channels, SHARE } from "./channels.ts";
+import { CANCELS_SHARE, type Channels, SHARE } from "./channels.ts";
 import type { Committer } from "./committer.ts";
 import { cascadeAddress, reasonBelow } from "./family-messages.ts";
+
+/** A cascade pauses for other flows only while it is ahead of a pace that ends it in this time. */
+const UNHURRIED_MS = 4000;
 
 /**
  * Carries a forced cancel to all that a run has led to. For as long as its message is stored, whatever starts below that
@@ -25,8 +28,9 @@ export class Cascades {
   async carry(message: StoredMessage, run: string): Promise<void> {
     const family = message.to.slice(0, run.length);
     const [tried, known] = [new Set<string>(), new Map<string, boolean>()];
+    const startMs = performance.now();
     for (;;) {
-      // The runs that are waited for hear it from their callers, and need not be loaded twice.
+      // Some hear it from their callers, and need not be loaded twice.
       await this.channels.idle(channelOf(family, "cancels"));
       const members = (await this.below(run, family, known)).filter(({ id }) => !tried.has(id));
       if (members.length === 0) break;
@@ -36,14 +40,21 @@ export class Cascades {
       members.sort(
         (a, b) => Number(b.isRun) - Number(a.isRun) || a.lineage.length - b.lineage.length || (a.id < b.id ? -1 : 1),
       );
-      for (let at = 0; at < members.length; at += SHARE.count) {
+      for (let at = 0; at < members.length; at += CANCELS_SHARE.count) {
         if (this.background.isClosing) return;
-        const page = members.slice(at, at + SHARE.count);
+        const pageStartMs = performance.now();
+        const page = members.slice(at, at + CANCELS_SHARE.count);
         await Promise.all(page.map(({ id, isRun }) => isRun && this.cancel(id, run, message)));
         await this.deliver(page.flatMap(({ id, isRun }) => (isRun ? [] : id)));
+        const [nowMs, done] = [performance.now(), at + page.length];
+        const aheadMs = startMs + (UNHURRIED_MS * done) / members.length - nowMs;
+        if (done < members.length) await this.committer.pacing.rest(Math.min(2 * (nowMs - pageStartMs), aheadMs));
       }
     }
-    if (!this.background.isClosing) await this.delete(message.id);
+    if (this.background.isClosing) return;
+    // A result that cannot be opened has been waiting for its run, which now has no use for it.
+    this.channels.adopt(channelOf(family, "events"));
+    await this.delete(message.id);
   }
 
   /** A deleted run counts as a namespace's if all that it left is there. */
@@ -118,12 +129,16 @@ export class Cascades {
         namespace,
         isBackground: true,
         isUrgent: true,
+        mayGoApart: true,
         call: { message, child: id },
         apply(batch) {
           // If another server has finished the cascade, the run may have been retried since.
           const live = batch.hasCall(message) ? batch.getToAbandon(id) : undefined;
-          const parent = live?.run.head.parent;
-          live?.send({ type: "cancel", reason: parent ? stoppedWaiting(parent.run) : reasonBelow(run), force: true });
+          const { parent, terms } = live?.run.head ?? {};
+          const reason = parent ? stoppedWaiting(parent.run) : reasonBelow(run);
+          // Its caller is canceled by force too, and waits for an answer only to keep a lock.
+          const leftBy = terms && !terms.isUnderLock ? parent : undefined;
+          live?.send({ type: "cancel", reason, force: true, leftBy, cascades: true });
         },
       });
     return this.background.start(this.background.retryUntilStored(submit));

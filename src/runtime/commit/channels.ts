@@ -13,7 +13,7 @@ import { Tally } from "../tally.ts";
 export const SHARE: Load = { count: 128, bytes: BUDGETS.messages / 8 };
 const ALL: Load = { count: 4 * SHARE.count, bytes: 4 * SHARE.bytes };
 /** Cancels go in larger batches, since someone is waiting for the last of them. */
-const CANCELS_SHARE: Load = { ...SHARE, count: 2 * SHARE.count };
+export const CANCELS_SHARE: Load = { ...SHARE, count: 2 * SHARE.count };
 const CHANNELS_PER_PAGE = 1000;
 
 type Load = { count: number; bytes: number };

@@ -120,7 +120,7 @@ export class Committer {
   private draining: Promise<void> | undefined;
   /** The transaction that is under way beside the batches. It has no part in polls and grants. */
   private apart: { ended: Promise<void>; runs: Set<string> } | undefined;
-  private readonly pacing: Pacing;
+  readonly pacing: Pacing;
 
   constructor(private readonly parts: Parts) {
     this.pacing = new Pacing(parts.clock);

@@ -113,11 +113,13 @@ export class LiveRun extends RunSnapshot {
   }
 
   /** Returns whether the event changed anything. `by` is who caused it. */
-  send(event: RunEvent, by?: string, intervention?: Intervention, result: Step = this.preview(event)): boolean {
+  send(event: RunEvent, by?: string, intervention?: Intervention, previewed?: Step): boolean {
     const { head } = this.run;
     const isForce = event.type === "cancel" && event.force === true;
     // The cascade that reaches a member covers all below it. An operator's also comes for a run that has ended.
-    const cascades = isForce && (by !== undefined || (!head.lineage && result.head !== undefined));
+    const isFirst = isForce && (by !== undefined || !head.lineage);
+    const result = previewed ?? this.preview(isFirst ? { ...event, cascades: true } : event);
+    const cascades = isFirst && (by !== undefined || result.head !== undefined);
     if (!result.head && result.attempts.length === 0 && result.messages.length === 0 && !cascades) return false;
     // A result that meets a cancel on its way to the attempt only hastens that, and is not taken.
     const reported = event.type === "report" && this.run.head.sweep ? event.attempt : undefined;

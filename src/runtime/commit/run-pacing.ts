@@ -56,8 +56,7 @@ export class Pacing {
       if (stopping || !isLarge(run.memory)) continue;
       const flow = fullName(namespace, run.head.flow);
       if (isLarge(writtenBytes) && this.isActive(flow)) {
-        const ownMs = Math.min(PAUSE_MS + writtenBytes * PAUSE_MS_PER_BYTE, LONGEST_PAUSE_MS);
-        const pauseMs = Math.max(ownMs, Math.min(1.5 * commitMs, ACTIVE_MS));
+        const pauseMs = Math.min(Math.max(PAUSE_MS + writtenBytes * PAUSE_MS_PER_BYTE, 1.5 * commitMs), ACTIVE_MS);
         this.pause(this.runs, id, pauseMs);
         this.pause(this.flows, flow, pauseMs);
       } else if (attempts.size >= MANY.attempts && this.isActive()) this.pause(this.runs, id);
@@ -66,6 +65,12 @@ export class Pacing {
     const floodMs = this.isInHurry ? PAUSE_MS : Math.min(Math.max(2 * commitMs, PAUSE_MS), LONGEST_PAUSE_MS);
     for (const [flow, count] of deliveries)
       if (count >= MANY.deliveries && this.isActive(flow)) this.pause(this.flows, flow, floodMs);
+  }
+
+  /** For work that sets its own pace. */
+  async rest(pauseMs: number): Promise<void> {
+    if (pauseMs > 0 && this.isActive())
+      await new Promise<void>((resolve) => this.clock.after(pauseMs, () => resolve()));
   }
 
   /** Whether any flow is active, or any but this one. */

@@ -168,7 +168,7 @@ test("a forced cancel does not wait for a called run's result that cannot be ope
   await expectWaitingMessage(lost);
   await lost.request("POST", `/v1/runs/${id}/cancel`, { force: true });
   await expect.poll(async () => (await lost.get(`/v1/runs/${id}`)).status).toBe("canceled");
-  expect(await lost.needs.store.undeliveredMessages({ limit: 9 })).toEqual([]);
+  await expect.poll(() => lost.needs.store.undeliveredMessages({ limit: 9 })).toEqual([]);
 });
 
 test("a large payload that is sealed opens with its key, and not without", async () => {
