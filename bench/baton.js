@@ -34,8 +34,8 @@ export function spawnBaton(args, env = {}, stderr = "inherit", cli = BATON) {
 
 export async function usageOf(child) {
   child.send("usage");
-  const [{ userCPUTime, systemCPUTime, maxRSS, rss, youngBytes }] = await once(child, "message");
-  return { cpuMs: (userCPUTime + systemCPUTime) / 1000, peakBytes: maxRSS * 1024, bytes: rss, youngBytes };
+  const [{ userCPUTime, systemCPUTime, maxRSS, rss }] = await once(child, "message");
+  return { cpuMs: (userCPUTime + systemCPUTime) / 1000, peakBytes: maxRSS * 1024, bytes: rss };
 }
 
 /**

@@ -59,17 +59,12 @@ class Trial {
     this.#notePeak();
     // This sets the process's peak back to what it has now.
     writeFileSync(`/proc/${this.server.pid}/clear_refs`, "5");
-    const youngMiB = async () => (await this.server.usage()).youngBytes / MIB;
-    const youngBeforeMiB = await youngMiB();
     const [beforeMiB, startMs] = [peakMiB(this.server), performance.now()];
     await refuse();
     this.target("The refusal's time", performance.now() - startMs, "ms", REFUSAL_MS);
     this.figure("The refused request", requestBytes / MIB, "MiB");
     const mostMiB = Math.max((REFUSAL_TIMES * requestBytes) / MIB, NOISE_MIB);
-    // V8 grows its space for new objects once, to 32 MiB, under any load. A server that has been busy has it already.
-    const [usedMiB, grownMiB] = [peakMiB(this.server) - beforeMiB, Math.max((await youngMiB()) - youngBeforeMiB, 0)];
-    this.figure("Growth of V8's young generation", grownMiB, "MiB");
-    this.target("The refusal's memory besides", usedMiB - grownMiB, "MiB", mostMiB);
+    this.target("The refusal's memory", peakMiB(this.server) - beforeMiB, "MiB", mostMiB);
   }
 
   /** Gives `work` a server on this trial's store. Its `died` resolves with how it ended. */

@@ -4,7 +4,8 @@ const SIZE_AT_CANCEL = 600;
 /** The default of `family-runs`. */
 const FULL = 10_000;
 const CANCEL_MS = 5000;
-const GROWTH_MS = 10_000;
+/** Beside a bystander it grows slowly. */
+const GROWTH_MS = 60_000;
 const MOST_RUNS = 200_000;
 
 /** Each run calls itself twice and then rests, so that none ends by itself. */
@@ -74,7 +75,7 @@ const full = {
 };
 
 const limit = (api) => ({
-  seconds: 25,
+  seconds: 75,
   prepare: ({ client }) => saveFamily(client, api, false),
   async run(trial) {
     const { client } = trial;

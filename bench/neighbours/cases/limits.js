@@ -170,9 +170,11 @@ const fanOut = (api) => ({
   async run(trial) {
     const request = api.starting("wide", JSON.stringify(forkInput(100_001)));
     await trial.refusal(request[2].length, async () => {
+      // Counting runs would start a reader, and its time is not the refusal's.
       await trial.client.request(...request);
-      await expectFailed(trial.client, "wide", "fan-out");
+      await trial.client.until(async () => (await trial.client.get("/v1/runs?flow=wide&status=failed")).length);
     });
+    await expectFailed(trial.client, "wide", "fan-out");
     await playWide(trial, api, 100_000);
   },
 });
