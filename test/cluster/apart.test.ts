@@ -85,10 +85,8 @@ describeDatabases(["PostgreSQL", "MySQL"], (name) => {
   });
 
   if (name !== "PostgreSQL") return;
-  test.each(["input", "own", "conductor"])("other runs go on while the database stores a payload: %s", async (kind) => {
-    const { url, server, runLarge } = await open();
-    await server.apply("small", "tasks: { a: { delay: 1ms } }");
-    const storeLarge = kind === "input" ? runLarge : (await firstOfTwo(server))[kind];
+  /** Does `meanwhile` while the database cannot finish what `storeLarge` has begun. Gives what that gave. */
+  async function whileStoring(url, storeLarge, meanwhile) {
     const waiting = `SELECT 1 FROM pg_locks WHERE NOT granted AND relation = 'payloads'::regclass
       AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`;
     const other = await connectTo(url);
@@ -96,10 +94,33 @@ describeDatabases(["PostgreSQL", "MySQL"], (name) => {
       await connection.query("LOCK TABLE payloads IN EXCLUSIVE MODE");
       const large = storeLarge();
       await expect.poll(() => queryAt(url, waiting), { timeout: 8000 }).toHaveLength(1);
-      expect((await server.end(await server.start("small"))).status).toBe("succeeded");
+      await meanwhile();
       return { large };
     });
     await other.close();
-    expect(await large).toEqual(kind === "input" ? { length: LENGTH } : "b");
+    return large;
+  }
+
+  test.each(["input", "own", "conductor"])("other runs go on while the database stores a payload: %s", async (kind) => {
+    const { url, server, runLarge } = await open();
+    await server.apply("small", "tasks: { a: { delay: 1ms } }");
+    const storeLarge = kind === "input" ? runLarge : (await firstOfTwo(server))[kind];
+    const runSmall = async () => expect((await server.end(await server.start("small"))).status).toBe("succeeded");
+    expect(await whileStoring(url, storeLarge, runSmall)).toEqual(kind === "input" ? { length: LENGTH } : "b");
+  });
+
+  test("a large result that waits for another is not overtaken by its timeout", async () => {
+    const { url, server, runLarge } = await open();
+    await server.apply("timed", "tasks: { a: { worker: q, timeout: 3s } }");
+    await server.apply("longer", "tasks: { a: { delay: 3100ms } }");
+    let answer: Promise<{ body: { results: object[] } }>;
+    await whileStoring(url, runLarge, async () => {
+      await server.start("timed");
+      const [{ attempt, claim }] = (await server.request("POST", "/v1/work", { queue: "q" })).body.tasks;
+      const results = [{ attempt, claim, status: "succeeded", output: { text: "x".repeat(LENGTH) } }];
+      answer = server.request("POST", "/v1/work", { results });
+      await server.end(await server.start("longer"));
+    });
+    expect((await answer).body.results).toMatchObject([{ fate: "stored" }]);
   });
 });

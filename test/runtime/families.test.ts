@@ -118,6 +118,25 @@ test("a forced cancel waits for an answer from a called run only to keep a lock"
   }
 });
 
+test("a forced cancel reaches a called run that its caller's retry is about to bring back", async () => {
+  const child = `${CALLED}\ntasks: { work: { worker: q } }`;
+  const app = await open({ child, caller: `${CALLED}\ntasks: { one: { call: child } }` });
+  const id = await app.start("caller");
+  const [{ attempt, claim }] = (await app.call("POST", "/v1/work", { queue: "q", waitMs: 20_000 })).tasks;
+  await app.call("POST", "/v1/work", { results: [{ attempt, claim, status: "failed" }] });
+  await app.over();
+  const { outbox } = app.runtime;
+  const deliver = outbox.post.bind(outbox);
+  vi.spyOn(outbox, "post").mockImplementation((message) =>
+    message.body.type === "control" ? undefined : deliver(message),
+  );
+  await app.call("POST", `/v1/runs/${id}/retry`, {});
+  await app.cancel(id);
+  outbox.takeUp();
+  await app.quiet();
+  expect((await app.runs()).map(({ status }) => status)).toEqual(["canceled", "canceled"]);
+});
+
 test("a key's forced cancel ends another flow's run only if that is waited for", async () => {
   const app = await open({ hold: HOLD, own_calls: twice("{ call: hold }"), own_starts: twice(starts("hold")) });
   const [calling, starting] = [await app.start("own_calls"), await app.start("own_starts")];

@@ -80,9 +80,11 @@ export function callKind(
     again(step, attempt) {
       const caller = { run: step.head.id, attempt: attempt.seq };
       // Another namespace's run is not the caller's to bring back, and that namespace may have withdrawn its consent.
-      if (goOn && wait && attempt.child && !calledNamespace(attempt))
+      if (goOn && wait && attempt.child && !calledNamespace(attempt)) {
+        // Until this arrives the run has ended, and a cascade would pass it by.
+        CALLED.set(step, attempt, { isOwn: false });
         step.send(attempt.child, { type: "control", command: goOn, caller });
-      else enter(step, attempt);
+      } else enter(step, attempt);
     },
     resume(step, attempt, cue) {
       if (cue.type === "childFound") CALLED.set(step, attempt, { isOwn: false });

@@ -6,12 +6,15 @@ import { countWithin } from "../../store/rows.ts";
 import type { StoredMessage } from "../../store/run-records.ts";
 import type { Store } from "../../store/store.ts";
 import type { Background } from "../background.ts";
+import { Tally } from "../tally.ts";
 import { CANCELS_SHARE, type Channels, SHARE } from "./channels.ts";
 import type { Committer } from "./committer.ts";
 import { cascadeAddress, reasonBelow } from "./family-messages.ts";
 
 /** A cascade pauses for other flows only while it is ahead of a pace that ends it in this time. */
-const UNHURRIED_MS = 4000;
+const UNHURRIED_MS = 3000;
+/** A member that is still going afterwards must not keep the cascade stored for ever. */
+const TRIES = 3;
 
 /**
  * Carries a forced cancel to all that a run has led to. For as long as its message is stored, whatever starts below that
@@ -27,14 +30,14 @@ export class Cascades {
 
   async carry(message: StoredMessage, run: string): Promise<void> {
     const family = message.to.slice(0, run.length);
-    const [tried, known] = [new Set<string>(), new Map<string, boolean>()];
+    const [tried, known] = [new Tally(), new Map<string, boolean>()];
     const startMs = performance.now();
     for (;;) {
       // Some hear it from their callers, and need not be loaded twice.
       await this.channels.idle(channelOf(family, "cancels"));
-      const members = (await this.below(run, family, known)).filter(({ id }) => !tried.has(id));
+      const members = (await this.below(run, family, known)).filter(({ id }) => tried.of(id) < TRIES);
       if (members.length === 0) break;
-      for (const { id } of members) tried.add(id);
+      for (const { id } of members) tried.add(id, 1);
       await this.markStarters(message, run, members);
       // Callers go first, or they would fail for the loss of what they called.
       members.sort(

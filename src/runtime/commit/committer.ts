@@ -71,6 +71,8 @@ interface Pending {
   hasPaused?: boolean;
   /** It gets one transaction of its own at most. If that puts it off, it joins a batch. */
   hasGoneApart?: boolean;
+  /** It has waited for such a transaction, so no further one may take its runs before it. */
+  hasWaited?: boolean;
   /** How many batches have put it off while its run was open. */
   timesPutOff: number;
   resolve(value: unknown): void;
@@ -221,6 +223,7 @@ export class Committer {
       const pause = isBehind ? this.apart?.ended : this.pauseFor(pending);
       if (!pause || paused.has(pending.line)) continue;
       pending.hasPaused ||= !isBehind;
+      pending.hasWaited ||= isBehind && !apart.has(pending);
       paused.add(pending.line);
       void this.backlog.park(pending, pause).then(() => this.drain());
     }
@@ -237,7 +240,10 @@ export class Committer {
     if (!this.parts.store.isShared || free.length === 0) return new Set();
     // Nothing overtakes what is before it in its line.
     const isFirst = (pending: Pending): boolean => group.find(({ line }) => line === pending.line) === pending;
-    const large = free.filter((each) => !each.work.isBackground && !this.pauseFor(each) && isFirst(each));
+    const owed = new Set(group.flatMap(({ work, hasWaited }) => (hasWaited && !work.mayGoApart ? runsOf(work) : [])));
+    const isNext = (pending: Pending): boolean =>
+      !this.pauseFor(pending) && isFirst(pending) && !runsOf(pending.work).some((run) => owed.has(run));
+    const large = free.filter((each) => !each.work.isBackground && isNext(each));
     const cancels = free.filter(({ work }) => work.isBackground);
     const flood = cancels.length >= FLOOD ? cancels : [];
     const taken = flood.length > 0 ? flood : large.slice(0, 1);
@@ -246,6 +252,8 @@ export class Committer {
       const ended = this.commit(taken, true, true).then(() => (this.apart = undefined));
       this.apart = { ended, runs: new Set(taken.flatMap(({ work }) => runsOf(work))) };
     }
+    // Or a timeout could overtake a result that is waiting for its turn.
+    for (const { work } of large) for (const run of runsOf(work)) this.apart?.runs.add(run);
     return new Set([...large, ...flood]);
   }
 

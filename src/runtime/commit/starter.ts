@@ -76,8 +76,10 @@ export async function startRun<T>(committer: Committer, definitions: Definitions
         if (canceled) {
           const cancel = { type: "cancel", reason: reasonBelow(canceled), force: true } as const;
           // Its caller must hear of the cancel before it hears of this end, which it would take for a failure.
-          if (launch.parent && !batch.hasCancelFor(live.run.head)) live.post({ to: launch.parent.run, body: cancel });
-          live.send(cancel);
+          const { parent, terms } = launch;
+          const hasHeard = parent?.run === canceled || batch.hasCancelFor(live.run.head);
+          if (parent && !hasHeard) live.post({ to: parent.run, body: cancel });
+          live.send({ ...cancel, leftBy: terms && !terms.isUnderLock ? parent : undefined });
         } else if (!batch.hasCancelFor(live.run.head)) {
           // A trigger has its own record, and a call is in its caller's.
           begin(batch, live, by, call || triggerUpdate ? undefined : { action: "started" });
