@@ -42,14 +42,14 @@ test("a seed gives the same trace every time, whatever ran before it", async () 
 describe("a planted bug is caught", () => {
   afterEach(() => vi.restoreAllMocks());
 
-  async function expectCaught(rule) {
+  async function expectCaught(rule, from = library) {
     // Some bugs show in one seed of several hundred, and any change to the runtime moves it.
     for (let seed = 1; seed <= 3 * SLICE; seed++) {
-      const { failure } = await simulate(library, seed);
+      const { failure } = await simulate(from, seed);
       if (failure?.rule !== rule) continue;
-      expect((await simulate(library, seed)).failure).toEqual(failure);
+      expect((await simulate(from, seed)).failure).toEqual(failure);
       vi.restoreAllMocks();
-      expect((await simulate(library, seed)).failure).toBeUndefined();
+      expect((await simulate(from, seed)).failure).toBeUndefined();
       return;
     }
     expect.fail(`No seed broke "${rule}"`);
@@ -86,7 +86,9 @@ describe("a planted bug is caught", () => {
 
   test("going on while cut off", () => {
     vi.spyOn(Fence.prototype, "renew").mockImplementation(() => {});
-    return expectCaught(RULES.fences);
+    // Among all the workloads, only one seed in many hundreds has work that nothing but the fence stops.
+    const workloads = library.workloads.filter(({ launch }) => launch.flow === "careful");
+    return expectCaught(RULES.fences, { ...library, workloads });
   });
 
   test("granting a lock without counting its holders", () => {
