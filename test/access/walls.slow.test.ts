@@ -126,6 +126,7 @@ test("every route works in a namespace with only its key, and each read has some
     "PUT /v1/namespaces/:name": 403,
     "DELETE /v1/namespaces/:name": 403,
     "POST /v1/hooks/:flow/:trigger": 404,
+    "POST /v1/hooks/:namespace/:flow/:trigger": 404,
     "GET /api/environment/:key": 404,
     "PUT /v1/agents/:name/namespaces": 403,
   });
