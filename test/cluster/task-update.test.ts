@@ -43,7 +43,10 @@ describeDatabases(["MySQL"], (name) => {
           const table = /(?:INTO|UPDATE|DELETE(?: FROM)?) (\w+)/.exec(packet)?.[1];
           return table ? `write ${table}` : verb;
         });
-        return all.filter((statement) => statement && statement !== "write servers");
+        const rest = all.filter((statement) => statement && statement !== "write servers");
+        // The server may look at a queue meanwhile, in a transaction that locks and writes nothing.
+        const isEmptyAt = (at) => rest[at] === "BEGIN" && rest[at + 1] === "COMMIT";
+        return rest.filter((_, at) => !isEmptyAt(at) && !isEmptyAt(at - 1));
       },
     };
   }
