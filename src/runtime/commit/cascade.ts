@@ -9,7 +9,7 @@ import type { Background } from "../background.ts";
 import { Tally } from "../tally.ts";
 import { CANCELS_SHARE, type Channels, SHARE } from "./channels.ts";
 import type { Committer } from "./committer.ts";
-import { cascadeAddress, reasonBelow } from "./family-messages.ts";
+import { cascadeAddress, leftInCascade, reasonBelow } from "./family-messages.ts";
 
 /** A cascade pauses for other flows only while it is ahead of a pace that ends it in this time. */
 const UNHURRIED_MS = 3000;
@@ -137,11 +137,10 @@ export class Cascades {
         apply(batch) {
           // If another server has finished the cascade, the run may have been retried since.
           const live = batch.hasCall(message) ? batch.getToAbandon(id) : undefined;
-          const { parent, terms } = live?.run.head ?? {};
+          if (!live) return;
+          const { parent } = live.run.head;
           const reason = parent ? stoppedWaiting(parent.run) : reasonBelow(run);
-          // Its caller is canceled by force too, and waits for an answer only to keep a lock.
-          const leftBy = terms && !terms.isUnderLock ? parent : undefined;
-          live?.send({ type: "cancel", reason, force: true, leftBy, cascades: true });
+          live.send({ type: "cancel", reason, force: true, leftBy: leftInCascade(live.run.head), cascades: true });
         },
       });
     return this.background.start(this.background.retryUntilStored(submit));

@@ -13,7 +13,7 @@ import { Batch, type Loading } from "./batch.ts";
 import type { Joining } from "./held-families.ts";
 import type { LiveRun } from "./live-run.ts";
 import { isLarge } from "./loader.ts";
-import { Pacing } from "./run-pacing.ts";
+import { Pacing, runsOf } from "./run-pacing.ts";
 
 const WORK_PER_BATCH = 640;
 const MAX_WAITING_REQUESTS = 10_240;
@@ -350,17 +350,15 @@ export class Committer {
       this.remove(pending);
       pending.reject(error);
     }
-    if (isApart) this.parts.queues.stirAll();
-    if (isApart) return [];
+    if (isApart) {
+      this.parts.queues.stirAll();
+      return [];
+    }
     // Polls are not to blame for a refused event. If one of them is the cause, it fails when it comes without company.
     this.parts.queues.fail(isRefused && group.length > 0 ? undefined : error);
     this.parts.locks.failed();
     return [];
   }
-}
-
-function runsOf({ run, runs }: Work<unknown>): string[] {
-  return runs ?? [run];
 }
 
 /** A run without which the work cannot be done in this batch. Work on many needs only one of them. */

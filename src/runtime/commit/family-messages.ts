@@ -1,7 +1,7 @@
 import type { Message } from "../../engine/events.ts";
 import { familyOf, lineageBelow } from "../../engine/lineage.ts";
 import { DEFAULT_NAMESPACE } from "../../engine/namespace.ts";
-import type { RunHead } from "../../engine/run.ts";
+import type { Caller, RunHead } from "../../engine/run.ts";
 import { channelOf } from "../../store/families.ts";
 import type { StoredMessage } from "../../store/run-records.ts";
 
@@ -16,6 +16,11 @@ export function cascadeBelow(run: string, family: string): Message {
 
 export function reasonBelow(run: string): string {
   return `The run ${run}, which led to this one, was canceled by force`;
+}
+
+/** The caller that needs no answer from a run which a cascade ends: it is canceled too, and waits only to keep a lock. */
+export function leftInCascade({ parent, terms }: Partial<Pick<RunHead, "parent" | "terms">>): Caller | undefined {
+  return terms && !terms.isUnderLock ? parent : undefined;
 }
 
 /** An alert, and whatever tells of an end by force, begins a new family, which neither that cancel nor a full family stops. */

@@ -19,6 +19,10 @@ interface Paced {
   work: { run: string; runs?: string[]; isBackground?: boolean; isUrgent?: boolean };
 }
 
+export function runsOf({ run, runs }: Paced["work"]): string[] {
+  return runs ?? [run];
+}
+
 /**
  * While other flows are active, a wide or heavy run, or a flow with a flood of messages and timers, pauses after each long
  * commit. So most of the others' requests meet none. A large cancel pauses less, or not at all.
@@ -42,7 +46,7 @@ export class Pacing {
     const requested = new Set<string>();
     for (const { flow, work } of done) {
       if (this.isDelivery(work)) deliveries.set(flow, (deliveries.get(flow) ?? 0) + 1);
-      else if (!work.isBackground) for (const run of work.runs ?? [work.run]) requested.add(run);
+      else if (!work.isBackground) for (const run of runsOf(work)) requested.add(run);
     }
     for (const { run } of changed) {
       const [id, flow] = [run.head.id, fullName(run.head.namespace, run.head.flow)];
@@ -80,7 +84,11 @@ export class Pacing {
 
   /** What this work must wait for, if anything. */
   pauseOf({ flow, work }: Paced): Promise<void> | undefined {
-    const ofRun = this.runs.size > 0 && (work.runs ?? [work.run]).map((id) => this.runs.get(id)).find(Boolean);
+    const ofRun =
+      this.runs.size > 0 &&
+      runsOf(work)
+        .map((id) => this.runs.get(id))
+        .find(Boolean);
     return ofRun || (this.isDelivery(work) ? this.flows.get(flow) : undefined);
   }
 

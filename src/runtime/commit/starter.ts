@@ -10,7 +10,7 @@ import type { RunSnapshot } from "../snapshot.ts";
 import { KeyTaken, limitsOf, standsInTheWay } from "../start-keys.ts";
 import type { Batch } from "./batch.ts";
 import type { Committer } from "./committer.ts";
-import { reasonBelow } from "./family-messages.ts";
+import { leftInCascade, reasonBelow } from "./family-messages.ts";
 import { familyIsFull } from "./held-families.ts";
 import type { TriggerUpdate } from "./held-triggers.ts";
 import type { LiveRun } from "./live-run.ts";
@@ -76,10 +76,10 @@ export async function startRun<T>(committer: Committer, definitions: Definitions
         if (canceled) {
           const cancel = { type: "cancel", reason: reasonBelow(canceled), force: true } as const;
           // Its caller must hear of the cancel before it hears of this end, which it would take for a failure.
-          const { parent, terms } = launch;
+          const { parent } = launch;
           const hasHeard = parent?.run === canceled || batch.hasCancelFor(live.run.head);
           if (parent && !hasHeard) live.post({ to: parent.run, body: cancel });
-          live.send({ ...cancel, leftBy: terms && !terms.isUnderLock ? parent : undefined });
+          live.send({ ...cancel, leftBy: leftInCascade(launch) });
         } else if (!batch.hasCancelFor(live.run.head)) {
           // A trigger has its own record, and a call is in its caller's.
           begin(batch, live, by, call || triggerUpdate ? undefined : { action: "started" });
