@@ -95,6 +95,12 @@ export function member(value: Json | undefined, key: string): Json | undefined {
   return isObject(value) && Object.hasOwn(value, key) ? value[key] : undefined;
 }
 
+/** Keeps `__proto__` a key like any other. */
+export function setMember(map: JsonObject, key: string, value: Json): void {
+  if (key !== "__proto__") map[key] = value;
+  else Object.defineProperty(map, key, { value, enumerable: true, writable: true, configurable: true });
+}
+
 /** Throws a SyntaxError for text that is not JSON. Text from outside goes to `readJson`, which applies the limits. */
 export function parseJson(text: string): Json {
   if (!MAY_NEED_EXACT.test(text)) return JSON.parse(text);

@@ -1,6 +1,6 @@
 // JSON from outside: held to the limits before it is built, and built a piece at a time.
 import pLimit from "p-limit";
-import { type Json, type JsonObject, parseJson } from "./json.ts";
+import { type Json, type JsonObject, parseJson, setMember } from "./json.ts";
 import { type Exceeded, type Large, type Piece, type Scanned, Scanner } from "./json-scanner.ts";
 import { type Limits, overLimit, payloadProblem } from "./limits.ts";
 import { atOnce, inSlices, PIECE_LENGTH, type Sliced } from "./slices.ts";
@@ -104,8 +104,7 @@ function* buildLarge(text: string, { start, end, values, pieces, over }: Large, 
     for (const name of names) {
       const value = inner ?? (members as JsonObject)[name] ?? null;
       if (!Object.hasOwn(map, name)) keys.push(name);
-      if (name !== "__proto__") map[name] = value;
-      else Object.defineProperty(map, name, { value, enumerable: true, writable: true, configurable: true });
+      setMember(map, name, value);
     }
     yield;
   }

@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
+import { JoinDraft } from "../../src/conductor/tasks/join-draft.ts";
 import { Run } from "../../src/engine/state.ts";
 import { LiveRun } from "../../src/runtime/commit/live-run.ts";
 import { openDriver, sliceAt } from "./driver.ts";
@@ -76,6 +77,52 @@ test.each([
   await completeAll(api);
   expect(await api.workflow(id)).toMatchObject({ status: "COMPLETED", output: whole.output });
   expect(widest()).toBeLessThanOrEqual(3 * SLICE);
+});
+
+function draftJoins() {
+  const { rowsPerStep } = JoinDraft;
+  JoinDraft.rowsPerStep = SLICE;
+  const used = vi.spyOn(JoinDraft.prototype, "outputOf");
+  onTestFinished(() => {
+    JoinDraft.rowsPerStep = rowsPerStep;
+    used.mockRestore();
+  });
+  return () => used.mock.results.map(({ value }) => value !== undefined);
+}
+
+const isDrafting = (run) => run.allAttempts().some(({ state }) => state?.drafted > 2);
+
+test("a wide JOIN gathers its output over several steps, one slice in each", async () => {
+  const whole = await playWhole(DYNAMIC);
+  const [used, seen] = [draftJoins(), []];
+  interrupt((run) => void seen.push(run.latest("f_join")?.state?.drafted), undefined);
+  expect(JSON.stringify(await playWhole(DYNAMIC))).toBe(JSON.stringify(whole));
+  expect(used()).toEqual([true]);
+  expect(seen.filter(Boolean)).toEqual([...Array((2 * WIDTH) / SLICE).keys()].map((step) => step + 1));
+});
+
+test("a JOIN that has lost its draft, as on another server, has the same output", async () => {
+  const whole = await playWhole(DYNAMIC);
+  const used = draftJoins();
+  const advance = vi.spyOn(JoinDraft.prototype, "advance").mockImplementation(() => {});
+  onTestFinished(() => advance.mockRestore());
+  expect([await playWhole(DYNAMIC), used()]).toEqual([whole, [false]]);
+});
+
+test.each([
+  ["pause", "resume"],
+  ["cancel", "restart"],
+])("a JOIN that a %s meets half gathered is whole after a %s", async (type, action) => {
+  const whole = await playWhole(DYNAMIC);
+  draftJoins();
+  const api = await openDriver();
+  interrupt(isDrafting, { type });
+  const id = await api.run(DYNAMIC);
+  await completeAll(api);
+  expect(await api.status(id)).not.toBe("COMPLETED");
+  await api.operate(id, action);
+  await completeAll(api);
+  expect(await api.workflow(id)).toMatchObject({ status: "COMPLETED", output: whole.output });
 });
 
 test("a retry that is terminated half way can be retried", async () => {

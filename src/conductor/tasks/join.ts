@@ -7,7 +7,8 @@ import { atOnce } from "../../expressions/slices.ts";
 import { SUMMARIZED_VALUES, summarize } from "../../expressions/summarize.ts";
 import type { TaskType } from "../rows/node.ts";
 import { ROW_STATE } from "../rows/row-state.ts";
-import { isSettled, isSuccessful, type Rows, rowsOf } from "../rows/rows.ts";
+import { type Children, isSettled, isSuccessful, type Rows, rowsOf } from "../rows/rows.ts";
+import { JoinDraft } from "./join-draft.ts";
 import { isInstantType } from "./names.ts";
 
 /** How long Conductor's JOIN, which polls, is taken to need to notice a result. */
@@ -15,10 +16,12 @@ const POLL_MS = 1000;
 /** What it costs to gather a task's output, so that what follows a wide JOIN is left to the next step. */
 const WORK_PER_ROW = 100;
 
-/** How many of a JOIN's tasks, from the first on, have ended. */
-const PROGRESS = new KindState<{ seen?: number }>({});
+/** How many of a JOIN's tasks, from the first on, have ended, and how many steps its draft has had since all did. */
+const PROGRESS = new KindState<{ seen?: number; drafted?: number }>({});
+const DRAFTS = new WeakMap<Children, JoinDraft>();
 
 interface Awaited {
+  children?: Children;
   count: number;
   row(index: number): Attempt | undefined;
   /** Also finds one that has not ended, where `row` does not. */
@@ -36,6 +39,7 @@ function awaitedBy(rows: Rows, join: Attempt, joinOn: string[]): Awaited {
   }
   const tokenOf = (branch: number): Token => ({ ...fork.token, split: fork.seq, branch });
   return {
+    children,
     count: children.length,
     row: (branch) => rows.run.lastOf(tokenOf(branch)),
     current: (branch) => rows.run.latestOfToken(children.refAt(branch), tokenOf(branch)),
@@ -134,9 +138,20 @@ export const JOIN: TaskType = {
       const awaited = awaitedBy(rows, join, task.joinOn);
       let seen = from;
       while (seen < awaited.count && isSettled(awaited.row(seen))) seen++;
-      PROGRESS.set(step, join, { seen });
+      const { drafted = 0 } = PROGRESS.of(join);
+      PROGRESS.set(step, join, { seen, drafted: undefined });
       if (ROW_STATE.of(join).hasErrors) ROW_STATE.set(step, join, { hasErrors: false });
       if (seen < awaited.count) return;
+      const { children } = awaited;
+      if (children && drafted < JoinDraft.stepsFor(seen)) {
+        if (drafted === 0) DRAFTS.set(children, new JoinDraft(seen, step.limits.payloadBytes));
+        DRAFTS.get(children)?.advance(rows, awaited.row);
+        PROGRESS.set(step, join, { drafted: drafted + 1 });
+        step.update(join, { dueAt: step.nowMs });
+        return;
+      }
+      const draft = children && DRAFTS.get(children);
+      if (children) DRAFTS.delete(children);
       const joined = rowsIn(awaited);
       step.work += joined.length * WORK_PER_ROW;
       // A sub-workflow that was seen ended may have been brought back since.
@@ -149,13 +164,17 @@ export const JOIN: TaskType = {
       ROW_STATE.set(step, join, { hasErrors: withErrors.length > 0 });
       const error = withErrors.map((row) => `${rows.referenceName(row)}: ${row.error ?? rows.status(row)}`).join("; ");
       const status = failed.length > 0 ? "failed" : "succeeded";
-      const output = summarized(outputOf(rows, join, joined), joined, step.limits);
+      const output = draft?.outputOf(joined) ?? summarized(outputOf(rows, join, joined), joined, step.limits);
       step.finish(join, { status, output, error: error || undefined });
     }
     return {
       input: () => ({}),
       enter: (step, join) => check(step, join, 0),
-      resume: (step, join, cue) => check(step, join, cue.type === "due" ? 0 : (PROGRESS.of(join).seen ?? 0)),
+      resume(step, join, cue) {
+        const { seen = 0, drafted } = PROGRESS.of(join);
+        // One step may tell it of many tasks, and must not do the work of as many steps.
+        if (!drafted || join.dueAt === undefined) check(step, join, cue.type === "due" && !drafted ? 0 : seen);
+      },
       awaited: (rows, join) => rowsIn(awaitedBy(rows, join, task.joinOn)),
       shownOutput: (rows, join) =>
         join.output === null && join.enteredAt !== undefined
