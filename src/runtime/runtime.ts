@@ -112,7 +112,14 @@ export class Runtime {
     this.locks = new Locks(clock, wake);
     const { queues, locks, outages, background, serverId } = this;
     const cache = new RunCache();
-    const loader = new Loader({ store, clock, cache, definitions, nextBatch: () => this.committer.nextBatch() });
+    const loader = new Loader({
+      store,
+      clock,
+      cache,
+      definitions,
+      nextBatch: () => this.committer.nextBatch(),
+      rest: (pauseMs) => this.committer.pacing.rest(pauseMs),
+    });
     const maxRunMemory = (): number => Math.max(BUDGETS.run, this.cluster.runMemoryOfPeers);
     const [{ evaluations }, { heldSince }] = [options, settings];
     const loading = { store, clock, definitions, secrets, cache, loader, evaluations, maxRunMemory, heldSince };

@@ -75,6 +75,8 @@ export interface Database {
     bus?: Bus;
     /** It would rather scan a small table than use an index, and would then wait for every row that others hold. */
     needsIndexHints?: boolean;
+    /** It reads all of a long text to give its length. */
+    readsToMeasure?: boolean;
   };
   /** A transaction while no other server has one of this kind, for migrations. In MySQL, a change of tables ends it. */
   alone<T>(work: (connection: Connection) => Promise<T>): Promise<T>;

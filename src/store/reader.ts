@@ -25,10 +25,14 @@ export function kindKey(kind: string, namespace = DEFAULT_NAMESPACE): string {
 }
 
 const QUEUED_PER_LOOK = 256;
-const TEXT_LENGTHS = `SELECT id, ${lengthOf("r.head", "r.vars", "r.output", "r.input")}
-  + COALESCE((SELECT SUM(${lengthOf("a.data", "a.output", "a.input")}) FROM attempts a WHERE a.run_id = r.id), 0)
-  + COALESCE((SELECT SUM(OCTET_LENGTH(body)) FROM payloads p WHERE p.run_id = r.id), 0) AS bytes
-  FROM runs r WHERE id IN (?)`;
+
+/** For runs that were stored without their size. */
+function textLengths(payloadLength: string | number): string {
+  return `SELECT id, ${lengthOf("r.head", "r.vars", "r.output", "r.input")}
+    + COALESCE((SELECT SUM(${lengthOf("a.data", "a.output", "a.input")}) FROM attempts a WHERE a.run_id = r.id), 0)
+    + COALESCE((SELECT SUM(${payloadLength}) FROM payloads p WHERE p.run_id = r.id), 0) AS bytes
+    FROM runs r WHERE id IN (?)`;
+}
 
 /** What is read both inside and outside a transaction. */
 export class Reader {
@@ -47,12 +51,13 @@ export class Reader {
     return this.readStamps("runs WHERE id IN (?)", ids);
   }
 
-  protected async readStamps(from: string, ids: string[]): Promise<Map<string, RunStamp>> {
+  /** With `guess`, a run that lacks a size counts so many bytes for each of its payloads. */
+  protected async readStamps(from: string, ids: string[], guess?: number): Promise<Map<string, RunStamp>> {
     type Row = { id: string; version: number; bytes: number | null; namespace: string };
     const found = await this.sql.query<Row>(`SELECT id, version, bytes, namespace FROM ${from}`, ids.filter(couldBeId));
     const rows = found.filter(({ namespace }) => shows(this.namespace, namespace));
     const old = rows.filter(({ bytes }) => bytes === null).map(({ id }) => id);
-    const measured = old.length > 0 ? await this.sql.query<Row>(TEXT_LENGTHS, old) : [];
+    const measured = old.length > 0 ? await this.sql.query<Row>(textLengths(guess ?? "OCTET_LENGTH(body)"), old) : [];
     const lengths = new Map(measured.map(({ id, bytes }) => [id, Number(bytes)]));
     return new Map(
       rows.map(({ id, version, bytes, namespace }) => [

@@ -1,6 +1,7 @@
 import type { Attempt, Caller, RunHead } from "../engine/run.ts";
 import type { RunView } from "../engine/state.ts";
 import { asNumber, type Json, member, stringifyJson } from "../expressions/json.ts";
+import { DEFAULT_LIMITS } from "../expressions/limits.ts";
 import { AuditLog } from "./audit.ts";
 import { BlobUsers } from "./blobs/users.ts";
 import type { Connection, Database, SqlValue, Table } from "./database.ts";
@@ -125,10 +126,11 @@ export class Transaction extends Reader {
     return this.sql.execute(sql, ...values);
   }
 
-  /** Gives the versions and sizes of the runs that exist, and holds them until the transaction ends. */
+  /** Holds the runs that exist until the transaction ends, and gives their versions and sizes. A large size may be too high. */
   lockRuns(ids: string[], whenHeld: WhenHeld = "wait"): Promise<Map<string, RunStamp>> {
     const lock = this.database.shared ? { wait: "FOR UPDATE", skip: "FOR UPDATE SKIP LOCKED" }[whenHeld] : "";
-    return this.readStamps(`${this.through("runs")} WHERE id IN (?) ORDER BY id ${lock}`, ids);
+    const guess = this.database.shared?.readsToMeasure ? DEFAULT_LIMITS.payloadBytes : undefined;
+    return this.readStamps(`${this.through("runs")} WHERE id IN (?) ORDER BY id ${lock}`, ids, guess);
   }
 
   /** Those of the runs that exist, held by others or not. */

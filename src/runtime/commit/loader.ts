@@ -19,6 +19,8 @@ const OVERSHOOT = 1.25;
 /** A stored size has been rounded up. */
 const SURELY_TOO_LARGE = 1.5;
 const FAILURE_MS = 60_000;
+/** After a load, the others get as much time again, up to this. */
+const LONGEST_REST_MS = 500;
 
 export type StoredRun = Omit<LoadedRun, "graph">;
 
@@ -48,6 +50,8 @@ interface Parts {
   definitions: Definitions;
   /** Resolves between batches, once one that had not begun has ended or was not needed. */
   nextBatch(): Promise<void>;
+  /** Waits that long if small runs are active. */
+  rest(pauseMs: number): Promise<void>;
 }
 
 /** Loads large runs and compiles large definitions while others commit, and keeps each for the batch that follows. */
@@ -77,9 +81,10 @@ export class Loader {
   }
 
   /** Resolves when the run is cached, ready or known to fail. */
-  load(id: string, { version, bytes }: RunStamp): Promise<void> {
-    const { cache, definitions, nextBatch } = this.parts;
-    return this.enqueue(bytes > BUDGETS.run / 16 ? "huge" : "large", id, async () => {
+  load(id: string, { version, bytes: mostBytes }: RunStamp): Promise<void> {
+    const { store, cache, definitions, nextBatch } = this.parts;
+    return this.enqueue(mostBytes > BUDGETS.run / 16 ? "huge" : "large", id, async () => {
+      const bytes = (await store.runStamps([id])).get(id)?.bytes ?? 0;
       // A batch may be holding it, and there is no room for a second copy.
       await nextBatch();
       const copy = cache.peek(id);
@@ -136,11 +141,14 @@ export class Loader {
       this.underWay.get(id) ??
       new Promise<void>((resolve) => {
         void this.queues[queue](async () => {
+          const { clock, nextBatch, rest } = this.parts;
+          const beganMs = clock.elapsed?.() ?? 0;
           const letGo = await work().catch((error: unknown) => this.noteFailure(id, error));
           this.underWay.delete(id);
           resolve();
-          await this.parts.nextBatch();
+          await nextBatch();
           letGo?.();
+          await rest(Math.min((clock.elapsed?.() ?? 0) - beganMs, LONGEST_REST_MS));
         });
       });
     this.underWay.set(id, done);

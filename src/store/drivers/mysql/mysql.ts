@@ -119,7 +119,7 @@ export function openMysql(url: string): Database {
     },
     beginSnapshot: ["SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", "START TRANSACTION READ ONLY"],
     findTable: "SELECT 1 FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = ?",
-    shared: { nowMs: "ROUND(UNIX_TIMESTAMP(NOW(3)) * 1000)", needsIndexHints: true },
+    shared: { nowMs: "ROUND(UNIX_TIMESTAMP(NOW(3)) * 1000)", needsIndexHints: true, readsToMeasure: true },
     connect,
     onConflict,
     async alone(session, work) {
