@@ -8,6 +8,7 @@ const LINGER_MS = 2000;
 const SPARE_SHARE = 0.6;
 /** Bodies up to this part of the budget have a queue of their own, so that they never wait for a large one. */
 const MODEST_SHARE = 1 / 8;
+const LONGEST_PAUSE_MS = 500;
 
 /** Goes past the bodies of requests that linger, while the heap has room. */
 class Queue extends ByteBudget {
@@ -37,14 +38,24 @@ class Queue extends ByteBudget {
   }
 }
 
-/** Lets requests' bodies be built by what they will take of the heap. */
+/**
+ * Lets requests' bodies be built by what they will take of the heap. If short ones came while a large one was built, the
+ * next large one waits as long again, so that a stream of them leaves the server to the others for half of the time.
+ */
 export class BodyBudget {
   private readonly modest: Queue;
   private readonly large: Queue;
+  private shortBodies = 0;
+  private pause: Promise<void> | undefined;
 
   constructor(private readonly budget: number) {
     this.modest = new Queue(budget / 4);
     this.large = new Queue((3 * budget) / 4);
+  }
+
+  /** For a body that is too short to wait its turn. */
+  noteShort(): void {
+    this.shortBodies++;
   }
 
   /** `build` calls `admit` once before it takes that much. Its share is kept until `use` has ended. */
@@ -54,14 +65,20 @@ export class BodyBudget {
   ): Promise<T> {
     let share: { queue: Queue; bytes: number; release(): void } | undefined;
     let unwatch: (() => void) | undefined;
+    let [began, pauseMs] = [{ atMs: 0, shortBodies: Number.POSITIVE_INFINITY }, 0];
     try {
       const body = await build(async (bytes) => {
         const queue = bytes <= MODEST_SHARE * this.budget ? this.modest : this.large;
         share = { queue, bytes, release: await queue.take(bytes) };
+        if (queue !== this.large) return;
+        if (this.pause) await this.pause;
+        began = { atMs: performance.now(), shortBodies: this.shortBodies };
       });
+      if (this.shortBodies > began.shortBodies) pauseMs = Math.min(performance.now() - began.atMs, LONGEST_PAUSE_MS);
       unwatch = share?.queue.watch(share.bytes);
       return await use(body);
     } finally {
+      if (pauseMs > 0) this.pause = new Promise((resolve) => setTimeout(resolve, pauseMs));
       unwatch?.();
       share?.release();
     }

@@ -86,6 +86,7 @@ export function withBodyJson<T>(
   const { request } = reply;
   if (isLongJson(bodyText(request)))
     return BODY_BUDGET.hold((admit) => readLongBody(reply, limits, { payloadLevel, screen, admit }), use);
+  BODY_BUDGET.noteShort();
   return use(() => {
     try {
       return readJsonAtOnce(bodyText(request), BODY, limits, payloadLevel);

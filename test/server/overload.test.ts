@@ -102,6 +102,27 @@ test("large bodies are built in turn by their size in the heap, and a modest one
 });
 
 test.each([
+  ["waits as long as the last took, if a short one came meanwhile", true, 200],
+  ["does not wait if nobody else was served", false, 0],
+])("the next large body %s", async (_, hasCompany, waitMs) => {
+  vi.useFakeTimers({ toFake: ["setTimeout", "performance"] });
+  onTestFinished(() => void vi.useRealTimers());
+  const budget = new BodyBudget(2 ** 30);
+  const build = async (admit) => {
+    await admit(2 ** 29);
+    const beganMs = performance.now();
+    if (hasCompany) budget.noteShort();
+    vi.advanceTimersByTime(200);
+    return beganMs;
+  };
+  const first = await budget.hold(build, async (beganMs) => beganMs);
+  const second = budget.hold(build, async (beganMs) => beganMs);
+  await new Promise(setImmediate);
+  await vi.runAllTimersAsync();
+  expect((await second) - first).toBe(200 + waitMs);
+});
+
+test.each([
   ["passes one whose request lingers", 2 ** 20, true],
   ["waits even for that, if the heap has no room", 2 ** 50, false],
 ])("a large body %s", async (_, bytes, passes) => {
