@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { type FileHandle, open, unlink } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import pLimit from "p-limit";
 
 /** An output of up to this size never goes to a file. */
 const OWN_BYTES = 64 * 1024;
@@ -9,6 +10,8 @@ const OWN_BYTES = 64 * 1024;
 const SHARED_BYTES = 64 * 1024 * 1024;
 
 let bytesInMemory = 0;
+/** The other outputs are not read meanwhile, so a turn of the event loop takes in only a few of them. */
+const writing = pLimit(2);
 
 /**
  * Keeps an output until all of it has come: in memory, or in a temporary file if many come at once. So a half-read
@@ -33,8 +36,10 @@ export class Spool {
     bytesInMemory += bytes.length;
     if (this.fileError || this.kept <= OWN_BYTES || (!this.file && bytesInMemory <= this.sharedBytes)) return;
     try {
-      this.file ??= await openNameless();
-      await this.file.appendFile(Buffer.concat(this.chunks));
+      await writing(async () => {
+        this.file ??= await openNameless();
+        await this.file.appendFile(Buffer.concat(this.chunks));
+      });
       this.forget();
     } catch (error) {
       // The task has had its effect, so a full or read-only disk must not cost its result.
