@@ -54,17 +54,24 @@ class Trial {
     return result;
   }
 
-  /** Holds `refuse` to the targets for a refusal. Call it first, since memory that earlier work left would hide its own. */
-  async refusal(requestBytes, refuse) {
+  /** By how much the server's memory rose at most during `work`. */
+  async growthMiB(work) {
     this.#notePeak();
     // This sets the process's peak back to what it has now.
     writeFileSync(`/proc/${this.server.pid}/clear_refs`, "5");
-    const [beforeMiB, startMs] = [peakMiB(this.server), performance.now()];
-    await refuse();
+    const beforeMiB = peakMiB(this.server);
+    await work();
+    return peakMiB(this.server) - beforeMiB;
+  }
+
+  /** Holds `refuse` to the targets for a refusal. Call it first, since memory that earlier work left would hide its own. */
+  async refusal(requestBytes, refuse) {
+    const startMs = performance.now();
+    const grownMiB = await this.growthMiB(refuse);
     this.target("The refusal's time", performance.now() - startMs, "ms", REFUSAL_MS);
     this.figure("The refused request", requestBytes / MIB, "MiB");
     const mostMiB = Math.max((REFUSAL_TIMES * requestBytes) / MIB, NOISE_MIB);
-    this.target("The refusal's memory", peakMiB(this.server) - beforeMiB, "MiB", mostMiB);
+    this.target("The refusal's memory", grownMiB, "MiB", mostMiB);
   }
 
   /** Gives `work` a server on this trial's store. Its `died` resolves with how it ended. */

@@ -166,9 +166,15 @@ const runMemory = growingRun({}, 12, async (client) => {
 
 const fanOut = (api) => ({
   seconds: 120,
-  prepare: ({ client }) => saveWide(client, api),
+  prepare: ({ client }) => Promise.all([saveWide(client, api), saveEcho(client, api, "echo")]),
   async run(trial) {
-    const request = api.starting("wide", JSON.stringify(forkInput(100_001)));
+    const input = JSON.stringify(forkInput(100_001));
+    // The request is legal, and is stored before its run fails. A server's first of this size doubles V8's young generation.
+    const storing = await trial.growthMiB(() =>
+      trial.client.request(...api.starting("echo", `{"tag":0,"data":${input}}`)),
+    );
+    trial.figure("The memory for the same input to a run that does not fan out", storing, "MiB");
+    const request = api.starting("wide", input);
     await trial.refusal(request[2].length, async () => {
       // Counting runs would start a reader, and its time is not the refusal's.
       await trial.client.request(...request);
