@@ -4,6 +4,7 @@ import { second } from "./migrations/002-second.ts";
 import { computedInputs } from "./migrations/003-computed-inputs.ts";
 import { teams } from "./migrations/004-teams.ts";
 import { alertsRuns } from "./migrations/005-alerts-runs.ts";
+import { repair } from "./migrations/006-repair.ts";
 
 /**
  * A migration changes either tables or rows. `step` changes the next few rows and gives its position, or nothing once it
@@ -19,6 +20,7 @@ const MIGRATIONS: Migration[] = [
   { step: computedInputs },
   { statements: teams },
   { step: alertsRuns },
+  { statements: repair },
 ];
 const PROGRESS: Table = { name: "migration_progress", key: ["number"], columns: ["reached"] };
 
