@@ -46,7 +46,7 @@ const ACTIONS: Record<CommandName, () => Promise<Action>> = {
   approvals: async () => (await import("./commands/lists.ts")).approvals,
   approve: async () => (await import("./commands/step-in.ts")).approve,
   reject: async () => (await import("./commands/step-in.ts")).reject,
-  signal: async () => (await import("./commands/step-in.ts")).signal,
+  signal: async () => (await import("./commands/signal.ts")).signal,
   hold: async () => (await import("./commands/hold.ts")).hold,
   release: async () => (await import("./commands/hold.ts")).release,
   queues: async () => (await import("./commands/queues.ts")).queues,
@@ -77,7 +77,9 @@ export async function main(args: string[]): Promise<number> {
   for (const [usage, [description, ...options]] of Object.entries(USAGES)) {
     const command = program.command(usage).description(description);
     for (const each of [...options, JSON_OUTPUT]) command.addOption(each);
-    command.registeredArguments.find((each) => each.name() === "run")?.argParser(runId);
+    // With a filter, a signal's name comes first.
+    if (command.name() !== "signal")
+      command.registeredArguments.find((each) => each.name() === "run")?.argParser(runId);
     command.action(async (...given: unknown[]) => {
       readSwitchVariables(command);
       const action = await ACTIONS[command.name() as CommandName]();

@@ -1,44 +1,53 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { countMatching, matchingPages, type SendPage } from "../client/matching.ts";
 import { Refusal } from "../runtime/refusal.ts";
-import type { Retried } from "../service/runs/retry.ts";
+import type { ChangedPage } from "../service/runs/matching.ts";
 import { confirm } from "./confirm.ts";
 import { EXIT } from "./exit.ts";
 import { printAnswer, printNote } from "./output.ts";
 
-type Page = { dryRun?: boolean; limit: number; before?: string };
 type Options = { dryRun?: boolean; yes?: boolean; json?: boolean; rate: number };
 
+export function hasFilter(filter: object): boolean {
+  return Object.values(filter).some((value) => value !== undefined);
+}
+
 export function demandRunOrFilter(id: string | undefined, filter: object): void {
-  if (Object.values(filter).some((value) => value !== undefined) === (id !== undefined))
+  if (hasFilter(filter) === (id !== undefined))
     throw new Refusal("invalid", "Give either a run, or a filter such as --flow or --status.");
 }
 
-/** Counts the runs that match, asks, and sends a page each second. It goes from the newest, so none is met twice. */
-export async function forMatchingRuns(
+/**
+ * Counts the runs that match, asks, and changes them at the rate. A dry run only counts, unless `describeDryRun` is
+ * there to say what would happen to each.
+ */
+export async function forMatchingRuns<Run extends ChangedPage["runs"][number]>(
   [verb, doing, done]: [string, string, string],
-  send: (page: Page) => Promise<Retried>,
+  send: SendPage<Run>,
   options: Options,
+  describeDryRun?: (runs: Run[]) => string,
 ): Promise<number> {
-  const { total } = await send({ dryRun: true, limit: 1 });
+  const { dryRun, rate } = options;
+  const counted = await countMatching(send);
+  const { total } = counted;
   const matches = total === 1 ? "1 run matches." : `${total} runs match.`;
-  const runs: Retried["runs"] = [];
-  if (total > 0 && !options.dryRun) {
-    if (options.yes) printNote(matches);
-    else
-      await confirm(
-        `${matches} ${verb} at ${options.rate} a second?`,
-        `${matches} ${doing} them asks first`,
-        `Nothing was ${done.toLowerCase()}.`,
-      );
-    while (runs.length < total) {
-      if (runs.length > 0) await sleep(1000);
-      const page = await send({ limit: Math.min(options.rate, total - runs.length), before: runs.at(-1)?.id });
-      if (page.runs.length === 0) break;
-      runs.push(...page.runs);
-      for (const { id, refused } of page.runs) if (refused) printNote(`${id}: ${refused}`);
-    }
+  const runs: Run[] = [];
+  if (dryRun || total === 0) {
+    if (describeDryRun) for await (const page of matchingPages(send, counted, options)) runs.push(...page);
+    printAnswer(options, { total, runs }, () => (runs.length > 0 ? `${matches}\n${describeDryRun?.(runs)}` : matches));
+    return EXIT.succeeded;
+  }
+  if (options.yes) printNote(matches);
+  else
+    await confirm(
+      `${matches} ${verb} at ${rate} a second?`,
+      `${matches} ${doing} them asks first`,
+      `Nothing was ${done.toLowerCase()}.`,
+    );
+  for await (const page of matchingPages(send, counted, options)) {
+    runs.push(...page);
+    for (const { id, refused } of page) if (refused) printNote(`${id}: ${refused}`);
   }
   const changed = runs.filter(({ refused }) => !refused).length;
-  printAnswer(options, { total, runs }, () => (runs.length > 0 ? `${done} ${changed} of ${total}.` : matches));
+  printAnswer(options, { total, runs }, () => `${done} ${changed} of ${total}.`);
   return changed < runs.length ? EXIT.failed : EXIT.succeeded;
 }

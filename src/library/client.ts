@@ -9,18 +9,22 @@ import type { LogPage } from "../service/runs/logs.ts";
 import { SHA256 } from "../store/blobs/content.ts";
 import { Connection, closed } from "./connection.ts";
 import { BatonError } from "./errors.ts";
+import { changeMatching } from "./matching.ts";
 import { rethrow } from "./refusals.ts";
 import type { Transport } from "./transport.ts";
 import type {
   Baton,
+  ChangedRuns,
   FileReference,
   FlowSource,
   Holds,
   LoadedFlow,
   LogEntry,
+  MatchingOptions,
   Namespace,
   Run,
   RunFile,
+  RunFilter,
   StartOptions,
   StopOptions,
   Worker,
@@ -115,6 +119,27 @@ export class Client implements Baton {
     return this.#connection.ask("POST /v1/runs/:id/erase", { id: runId(run), dryRun });
   }
 
+  async cancelMatching(filter: RunFilter, options?: MatchingOptions): Promise<ChangedRuns> {
+    return this.#changeMatching("POST /v1/runs/cancel", filter, options);
+  }
+
+  async signalMatching(
+    filter: RunFilter,
+    name: string,
+    data?: unknown,
+    options?: MatchingOptions,
+  ): Promise<ChangedRuns> {
+    return this.#changeMatching("POST /v1/runs/signal", filter, { ...options, ...{ name, data } });
+  }
+
+  async retryMatching(filter: RunFilter, options?: MatchingOptions): Promise<ChangedRuns> {
+    return this.#changeMatching("POST /v1/runs/retry", filter, options);
+  }
+
+  async eraseMatching(filter: RunFilter, options?: MatchingOptions): Promise<ChangedRuns> {
+    return this.#changeMatching("POST /v1/runs/erase", filter, options);
+  }
+
   async logs(run: string): Promise<LogEntry[]> {
     const pages: LogPage[] = [];
     do {
@@ -202,6 +227,17 @@ export class Client implements Baton {
     this.#connection.transport.stop?.(drainMs);
     await Promise.all(stopped);
     await this.#connection.close(LAST_CALL_MS);
+  }
+
+  /** The options that do not set the pace say what the change is, and the server checks them. */
+  async #changeMatching(
+    at: CommonRoute & `POST /v1/runs/${string}`,
+    filter: RunFilter,
+    { rate, dryRun, signal, ...change }: MatchingOptions = {},
+  ): Promise<ChangedRuns> {
+    const send = async (page: object): Promise<ChangedRuns> =>
+      (await this.#connection.ask(at, encode({ ...change, ...page }) as never)) as ChangedRuns;
+    return changeMatching(filter, { rate, dryRun, signal }, send);
   }
 
   /** The request has a program's own values, which the server checks. */

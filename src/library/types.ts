@@ -96,6 +96,18 @@ export interface Baton {
     run: string,
     options?: { dryRun?: boolean },
   ): Promise<{ run: string; flow: string; others: number; done: boolean }>;
+  /** This and the others named `…Matching` change each run that matches. They reject a filter that is empty. */
+  cancelMatching(
+    filter: RunFilter,
+    options?: MatchingOptions & { reason?: string; force?: boolean },
+  ): Promise<ChangedRuns>;
+  signalMatching(filter: RunFilter, name: string, data?: unknown, options?: MatchingOptions): Promise<ChangedRuns>;
+  /** The filter's `status` is `failed` by default. */
+  retryMatching(
+    filter: RunFilter,
+    options?: MatchingOptions & { from?: string; failedItems?: boolean; item?: number; keep?: boolean },
+  ): Promise<ChangedRuns>;
+  eraseMatching(filter: RunFilter, options?: MatchingOptions): Promise<ChangedRuns>;
   /** What the run's tasks have written so far. */
   logs(run: string): Promise<LogEntry[]>;
   /** The values that flows read as `settings.NAME`, by name. */
@@ -130,6 +142,39 @@ export interface Baton {
  * it gives one.
  */
 export type FlowSource = string | URL | { folder: string | URL; recursive?: boolean } | { name: string; text: string };
+
+/** A run must match all that is given. A time is a `Date`, or ISO 8601 text. */
+export interface RunFilter {
+  flow?: string;
+  status?: Run["status"];
+  trigger?: string;
+  /** Started at or after. */
+  since?: Date | string;
+  /** Started before. */
+  until?: Date | string;
+  endedSince?: Date | string;
+  endedUntil?: Date | string;
+  /** Has each of these inputs, at any depth. Case is ignored. */
+  input?: Record<string, string | number | bigint | boolean>;
+  /** Found in the input, output or correlation id. */
+  text?: string;
+}
+
+export interface MatchingOptions {
+  /** Changes nothing, and says of each run whether it would be refused. */
+  dryRun?: boolean;
+  /** How many runs a second. Default: 20. */
+  rate?: number;
+  /** Leaves the runs that have not had their turn, and resolves with those that have. */
+  signal?: AbortSignal;
+}
+
+export interface ChangedRuns {
+  /** How many runs matched. */
+  total: number;
+  /** Newest first. `refused` says why a run was left as it was. */
+  runs: { id: string; refused: string | null }[];
+}
 
 export interface Holds {
   holds: { flow: string | null; wholeServer: boolean; by: string; since: string }[];

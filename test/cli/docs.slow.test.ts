@@ -57,7 +57,7 @@ test.each(["docs/agents.md", "docs/namespaces.md"])("the flows in %s load", asyn
 });
 
 const WITHOUT_VARIABLE =
-  /^((apply|erase) --yes|(erase|hold|release) --(flow|status|trigger|(ended-)?(since|until)|input|text))$/;
+  /^(apply --yes|(signal|acknowledge) --dry-run|(erase|cancel|signal|acknowledge|hold|release) --(flow|status|trigger|(ended-)?(since|until)|input|text|rate|yes))$/;
 
 test("the manual has every option and every limit's default", async () => {
   const [cwd, manual] = [

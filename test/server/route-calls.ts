@@ -115,6 +115,8 @@ export const CALLS = {
   "POST /v1/runs/:id/retry": canceled,
   "POST /v1/runs/:id/erase": canceled,
   "POST /v1/runs/erase": body({ flow: "job", dryRun: true }),
+  "POST /v1/runs/cancel": body({ flow: "job", dryRun: true }),
+  "POST /v1/runs/signal": body({ flow: "job", name: "go", dryRun: true }),
   "GET /v1/runs/:id/test": canceled,
   "POST /v1/runs/:id/resolve": body({ task: "ask", as: "failed", reason: "No" }),
   "POST /v1/runs/:id/signal": body({ name: "go" }),

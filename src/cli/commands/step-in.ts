@@ -1,11 +1,13 @@
-// The commands that each make one change to one run.
+// The commands that each make one change to a run.
 
 import type { JsonObject } from "../../expressions/json.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { RunJson } from "../../service/runs/run-json.ts";
-import type { ClientOptions } from "../client.ts";
+import { Client, type ClientOptions } from "../client.ts";
 import { operate } from "../operate.ts";
 import { readJson } from "../options.ts";
+import { filterOf } from "../run-filter.ts";
+import { demandRunOrFilter, forMatchingRuns } from "../run-pages.ts";
 import type { OptionsOf } from "../usage/table.ts";
 
 const ENDINGS = new Map(Object.entries({ complete: "completed", fail: "failed", skip: "skipped" } as const));
@@ -26,17 +28,20 @@ function answering(
   };
 }
 
-export function cancel(id: string, options: OptionsOf<"cancel">): Promise<void> {
-  const { force, reason, dryRun } = options;
+export function cancel(id: string | undefined, options: OptionsOf<"cancel">): Promise<number> | Promise<void> {
+  const [{ force, reason, dryRun }, filter] = [options, filterOf(options)];
+  demandRunOrFilter(id, filter);
+  if (id === undefined) {
+    const client = new Client(options);
+    return forMatchingRuns(
+      ["Cancel", "Canceling", "Canceled"],
+      (page) => client.ask("POST /v1/runs/cancel", { ...filter, force, reason, ...page }),
+      options,
+    );
+  }
   const remark = (run: RunJson): string | false =>
     run.endedAt !== null && run.status !== "canceled" && "The runs that it had left going are canceled.";
   return operate("POST /v1/runs/:id/cancel", { id, force, reason, dryRun }, options, remark);
-}
-
-export function signal(id: string, name: string, data: string | undefined, options: ClientOptions): Promise<void> {
-  const remark = ({ signals }: RunJson): string | false =>
-    signals.includes(name) && `No task waits for "${name}" yet, so it is kept.`;
-  return operate("POST /v1/runs/:id/signal", { id, name, data: readJson("The signal's data", data) }, options, remark);
 }
 
 export function resolve(id: string, task: string, how: string, options: OptionsOf<"resolve">): Promise<void> {

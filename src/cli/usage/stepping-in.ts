@@ -1,9 +1,16 @@
+import { DEFAULT_RATE, MAX_RATE } from "../../client/matching.ts";
 import { addInput, nonEmpty, option, wholeNumber, withoutVariable } from "../options.ts";
 import { CLIENT, FILTER, ITEM, type Usages } from "./shared.ts";
 
 const REASON = option("--reason <text>", "why, for the record");
 const DRY_RUN = option("--dry-run", "change nothing, and list what would stop, run and be freed");
-const RATE = option("--rate <runs>", "with a filter, how many a second", wholeNumber(1, 1000)).default(20);
+const RATE = option("--rate <runs>", "with a filter, how many a second", wholeNumber(1, MAX_RATE)).default(
+  DEFAULT_RATE,
+);
+const YES = option("-y, --yes", "do not ask first");
+/** A variable that was set for another command must not choose the runs, set the pace or answer the question. */
+const BY_FILTER = [...FILTER, RATE, YES].map((shared) => withoutVariable<typeof shared>(Object.create(shared)));
+const COUNT_ONLY = withoutVariable(option("--dry-run", "with a filter, change nothing, and count the runs"));
 const ANSWER = [
   ITEM,
   option("--comment <text>", "a comment"),
@@ -13,11 +20,12 @@ const ANSWER = [
 
 /** Commands for a run that needs a person. */
 export const STEPPING_IN = {
-  "cancel <run>": [
-    "cancel a run",
+  "cancel [run]": [
+    "cancel a run, or all that match a filter",
     option("--force", "give commands no grace, skip every finally, and end all that it started"),
     REASON,
     DRY_RUN,
+    ...BY_FILTER,
     ...CLIENT,
   ],
   "pause <run>": ["hold a run where it is", ...CLIENT],
@@ -32,16 +40,13 @@ export const STEPPING_IN = {
     DRY_RUN,
     ...FILTER,
     RATE,
-    option("-y, --yes", "with a filter, do not ask first"),
+    YES,
     ...CLIENT,
   ],
   "erase [run]": [
     "delete an ended run and all its data for good, or all that match a filter",
     option("--dry-run", "change nothing, and say what would be erased"),
-    // A variable that was set for another command must not choose what is erased, or answer the question.
-    ...FILTER.map((shared) => withoutVariable<typeof shared>(Object.create(shared))),
-    RATE,
-    withoutVariable(option("-y, --yes", "do not ask first")),
+    ...BY_FILTER,
     ...CLIENT,
   ],
   "resolve <run> <task> <complete|fail|skip>": [
@@ -54,7 +59,12 @@ export const STEPPING_IN = {
   approvals: ["list the approvals that wait for an answer", ...FILTER, ...CLIENT],
   "approve <run> [task]": ["say yes to an approval", ...ANSWER],
   "reject <run> [task]": ["say no to an approval", ...ANSWER],
-  "signal <run> <name> [json]": ["send a run a signal", ...CLIENT],
+  "signal [run] [name] [json]": [
+    "send a signal to a run, or with a filter in place of the run, to all that match",
+    COUNT_ONLY,
+    ...BY_FILTER,
+    ...CLIENT,
+  ],
   hold: [
     "let no attempt begin, while those under way end",
     withoutVariable(option("--flow <pattern>", "only in these flows, as in deploy_*", nonEmpty)),

@@ -8,8 +8,15 @@ import type { Decide } from "../../runtime/change.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Needs } from "../../service/needs.ts";
-import type { Operation } from "../../service/operation.ts";
+import { type Operation, operation } from "../../service/operation.ts";
 import { demandGoing, ONE_RUN, readExistingRun, runOperation } from "../../service/runs/find.ts";
+import {
+  CHANGED_PAGE,
+  changeMatching,
+  changeOrCheck,
+  FILTERED_PAGE,
+  matchingAmong,
+} from "../../service/runs/matching.ts";
 import { choose, conflict, ITEM, isMeant, type Named, TASK } from "../../service/runs/resolve.ts";
 import { RUN } from "../../service/runs/run-json.ts";
 import { changeAndShowRun } from "../../service/runs/show-change.ts";
@@ -27,32 +34,40 @@ const ANSWER = ONE_RUN.extend({
   fields: JSON_OBJECT.optional(),
   textFields: TEXTS.optional(),
 });
-const SIGNAL = ONE_RUN.extend({ name: z.string().min(1).max(1000), data: JSON_VALUE.optional() });
+const SIGNAL = z.strictObject({ name: z.string().min(1).max(1000), data: JSON_VALUE.optional() });
 
 export const approveTask = answering(true, "Says yes to an approval");
 export const rejectTask = answering(false, "Says no to an approval");
 
 export const signalRun = runOperation(
-  { needs: "operate", summary: "Sends a run a signal", request: SIGNAL, answer: RUN },
-  (parts, caller, { id, name, data = {} }) => {
-    const room = `${MAX_KEPT_SIGNALS} signals, or as many as fit the limit payload-bytes`;
-    const ifIgnored = conflict(`No task waits for "${name}", and a run keeps only ${room}.`);
-    const decide: Decide = (live) => {
-      demandGoing(live);
-      if (!isFlowGraph(live.graph))
-        throw new Refusal(
-          "conflict",
-          'Only the run of a flow takes signals. "resolve" ends a waiting task of any run.',
-        );
-      const [command, intervention] = [
-        { op: "signal", name, data } satisfies Command,
-        { action: "signaled", note: name },
-      ];
-      return { event: { type: "control", command }, intervention, ifIgnored };
-    };
-    return changeAndShowRun(parts, caller, id, decide);
-  },
+  { needs: "operate", summary: "Sends a run a signal", request: ONE_RUN.extend(SIGNAL.shape), answer: RUN },
+  (parts, caller, request) => changeAndShowRun(parts, caller, request.id, signaling(request)),
 );
+
+export const signalRuns = operation(
+  {
+    needs: "operate",
+    summary: "Sends a signal to a page of the runs that match, newest first",
+    request: FILTERED_PAGE.safeExtend(SIGNAL.shape),
+    answer: CHANGED_PAGE,
+  },
+  (parts, caller, request) =>
+    changeMatching(parts, matchingAmong(["running", "paused"], request, caller), request, (id) =>
+      changeOrCheck(parts, caller, id, signaling(request), request),
+    ),
+);
+
+function signaling({ name, data = {} }: z.output<typeof SIGNAL>): Decide {
+  const room = `${MAX_KEPT_SIGNALS} signals, or as many as fit the limit payload-bytes`;
+  const ifIgnored = conflict(`No task waits for "${name}", and a run keeps only ${room}.`);
+  return (live) => {
+    demandGoing(live);
+    if (!isFlowGraph(live.graph))
+      throw new Refusal("conflict", 'Only the run of a flow takes signals. "resolve" ends a waiting task of any run.');
+    const command: Command = { op: "signal", name, data };
+    return { event: { type: "control", command }, intervention: { action: "signaled", note: name }, ifIgnored };
+  };
+}
 
 function answering(approved: boolean, summary: string): Operation<typeof ANSWER, typeof RUN> {
   return runOperation({ needs: "operate", summary, request: ANSWER, answer: RUN }, async (parts, caller, request) => {

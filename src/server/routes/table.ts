@@ -5,7 +5,7 @@ import { reviewDraft, saveDraft } from "../../flow/operations/drafts.ts";
 import { deleteFlow, listDeletedFlows, listDependents, restoreFlow } from "../../flow/operations/flow-versions.ts";
 import { getDefinitionAndFlow, getFlow, getRunSource, listFlows, saveFlows } from "../../flow/operations/flows.ts";
 import { getTestCase } from "../../flow/operations/test-case.ts";
-import { approveTask, rejectTask, signalRun } from "../../flow/operations/waiting-tasks.ts";
+import { approveTask, rejectTask, signalRun, signalRuns } from "../../flow/operations/waiting-tasks.ts";
 import * as agents from "../../service/agents/enrolment.ts";
 import { sweepHost } from "../../service/agents/sweep.ts";
 import * as agentWork from "../../service/agents/work.ts";
@@ -17,7 +17,7 @@ import { createKey, listKeys, revokeKey } from "../../service/keys/keys.ts";
 import * as namespaces from "../../service/namespaces/namespaces.ts";
 import { getActivity } from "../../service/runs/activity.ts";
 import { listApprovals } from "../../service/runs/approvals.ts";
-import { cancelRun, pauseRun, resumeRun } from "../../service/runs/control.ts";
+import { cancelRun, cancelRuns, pauseRun, resumeRun } from "../../service/runs/control.ts";
 import { eraseRun, eraseRuns } from "../../service/runs/erase.ts";
 import { listFiles, readFile } from "../../service/runs/files.ts";
 import { getAttempt, getRun, getRunData } from "../../service/runs/get.ts";
@@ -46,6 +46,8 @@ export const ROUTES = {
   "POST /v1/runs": startRun,
   "GET /v1/runs": listRuns,
   "GET /v1/runs/count": countRuns,
+  "POST /v1/runs/cancel": cancelRuns,
+  "POST /v1/runs/signal": signalRuns,
   "POST /v1/runs/retry": retryRuns,
   "POST /v1/runs/erase": eraseRuns,
   "GET /v1/runs/:id": getRun,

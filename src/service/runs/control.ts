@@ -1,17 +1,20 @@
 import * as z from "zod";
 import { type Principal, reaches } from "../../access/principal.ts";
 import type { RunEvent } from "../../engine/events.ts";
-import { hasEnded } from "../../engine/run.ts";
+import { hasEnded, type RunStatus } from "../../engine/run.ts";
 import type { Decide } from "../../runtime/change.ts";
 import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Member } from "../../store/families.ts";
 import { couldBeId } from "../../store/rows.ts";
+import type { Condition } from "../../store/search.ts";
 import type { Needs } from "../needs.ts";
-import type { Operation } from "../operation.ts";
+import { type Operation, operation } from "../operation.ts";
+import { ChangedLargeRun } from "../read-budget.ts";
 import { NOTE, SEEN_TIME } from "../shapes.ts";
 import { DRY_RUN, dryRun, RUN_OR_PLAN } from "./dry-run.ts";
 import { demandGoing, ONE_RUN, readExistingRun, runOperation } from "./find.ts";
+import { CHANGED_PAGE, changeMatching, FILTERED_PAGE, matchingAmong } from "./matching.ts";
 import { RUN, type RunJson, runJson } from "./run-json.ts";
 import { changeAndShowRun } from "./show-change.ts";
 
@@ -51,6 +54,37 @@ export const cancelRun = runOperation(
     return changeAndShowRun(parts, caller, id, change, { force, isUrgent: true });
   },
 );
+
+export const cancelRuns = operation(
+  {
+    needs: "operate",
+    summary: "Cancels a page of the runs that match, newest first",
+    request: FILTERED_PAGE.safeExtend(CANCEL.pick({ force: true, reason: true }).shape),
+    answer: CHANGED_PAGE,
+  },
+  (parts, caller, request) => {
+    const { force, reason, dryRun } = request;
+    const going: RunStatus[] = force ? ["running", "paused", "canceling"] : ["running", "paused"];
+    const matching = matchingAmong(going, request, caller);
+    return changeMatching(parts, matching, request, async (id) => {
+      // Canceled first, it would send its caller down a failure edge. The caller's cancel will reach it.
+      if (await isCalledBy(parts, id, matching)) return;
+      await cancelRun(parts, caller, { id, force, reason, dryRun }).catch((error: unknown) => {
+        if (!(error instanceof ChangedLargeRun)) throw error;
+      });
+    });
+  },
+);
+
+/** Whether a run that matches waits for this one, directly or through others. */
+async function isCalledBy(parts: Needs, id: string, matching: Condition): Promise<boolean> {
+  const [head] = await parts.store.listRuns({ ids: [id], limit: 1 });
+  const parent = head?.parent?.run;
+  if (!parent) return false;
+  const isParent: Condition = { is: "in", field: "run.id", values: [parent] };
+  const found = await parts.store.search.newestRuns({ is: "all", of: [isParent, matching] }, 1);
+  return found.length > 0 || isCalledBy(parts, parent, matching);
+}
 
 /** The run itself cannot be shown, so this answers with one that it had left going. */
 async function cancelBelowDeleted(

@@ -5,8 +5,9 @@ import { Refusal } from "../../runtime/refusal.ts";
 import type { Needs } from "../needs.ts";
 import { operation } from "../operation.ts";
 import { DRY_RUN } from "./dry-run.ts";
-import { CHANGED_PAGE, conditionOf, PAGE_LIMIT, RUN_FILTER } from "./filter.ts";
+import { conditionOf } from "./filter.ts";
 import { ONE_RUN, runOperation } from "./find.ts";
+import { CHANGED_PAGE, changeMatching, FILTERED_PAGE } from "./matching.ts";
 
 const WAIT_MS = 20_000;
 const IS_DONE = z.boolean().describe("False after a dry run, or if the server is still at it");
@@ -16,10 +17,6 @@ const ERASED = z.object({
   others: z.int().describe("How many runs go with it: those that it waited for, and those of its alerts"),
   done: IS_DONE,
 });
-const ERASE_MANY = RUN_FILTER.extend({ dryRun: DRY_RUN, limit: PAGE_LIMIT }).refine(
-  ({ dryRun, limit, before, ...filter }) => Object.values(filter).some((value) => [value ?? []].flat().length > 0),
-  "Give a filter, such as flow or input",
-);
 const ERASED_MANY = CHANGED_PAGE.extend({ done: IS_DONE });
 
 export type Erased = z.output<typeof ERASED>;
@@ -42,22 +39,18 @@ export const eraseRuns = operation(
   {
     needs: "administer",
     summary: "Erases a page of the runs that match, newest first",
-    request: ERASE_MANY,
+    request: FILTERED_PAGE,
     answer: ERASED_MANY,
   },
   async (parts, caller, request) => {
-    const { total, hits } = await parts.store.search.runs(conditionOf(request, caller), { limit: request.limit });
-    const runs: z.output<typeof ERASED_MANY>["runs"] = [];
-    for (const id of hits) {
-      const refused = await begin(parts, caller, id, request.dryRun).then(
-        () => null,
+    const erase = (id: string): Promise<unknown> =>
+      begin(parts, caller, id, request.dryRun).catch((error: unknown) => {
         // One that has gone meanwhile went with another.
-        (error) =>
-          error instanceof Refusal ? (error.code === "missing" ? null : error.message) : Promise.reject(error),
-      );
-      runs.push({ id, refused });
-    }
-    return { total, runs, done: !request.dryRun && (await parts.runs.eraser.finish(hits, WAIT_MS)) };
+        if (!(error instanceof Refusal && error.code === "missing")) throw error;
+      });
+    const page = await changeMatching(parts, conditionOf(request, caller), request, erase, 1);
+    const ids = page.runs.map(({ id }) => id);
+    return { ...page, done: !request.dryRun && (await parts.runs.eraser.finish(ids, WAIT_MS)) };
   },
 );
 

@@ -84,10 +84,3 @@ function hasText(text: string): Condition {
     of.push({ is: "like", field: "run.id", parts: [text, ""] }, { is: "like", field: "run.id", parts: ["", text] });
   return { is: "any", of };
 }
-
-/** For a change to the runs that match a filter: how many a request takes, and what it answers. */
-export const PAGE_LIMIT = z.int().min(1).max(1000).default(100);
-export const CHANGED_PAGE = z.object({
-  total: z.int().describe("How many runs match, on this page and those after it"),
-  runs: z.array(z.object({ id: z.string(), refused: z.string().nullable() })),
-});

@@ -1,4 +1,3 @@
-import pLimit from "p-limit";
 import * as z from "zod";
 import type { Retry, RetryRisk } from "../../catalog/dialect.ts";
 import type { RunEvent } from "../../engine/events.ts";
@@ -12,8 +11,9 @@ import type { Needs } from "../needs.ts";
 import { operation } from "../operation.ts";
 import { SEEN_TIME } from "../shapes.ts";
 import { DRY_RUN, dryRun, RUN_OR_PLAN } from "./dry-run.ts";
-import { CHANGED_PAGE, conditionOf, PAGE_LIMIT, RUN_FILTER } from "./filter.ts";
-import { changeRun, ONE_RUN, readExistingRun, runOperation } from "./find.ts";
+import { conditionOf } from "./filter.ts";
+import { ONE_RUN, readExistingRun, runOperation } from "./find.ts";
+import { CHANGED_PAGE, changeMatching, changeOrCheck, RUN_PAGE } from "./matching.ts";
 import { loadSequel } from "./retry-sequel.ts";
 import { changeAndShowRun } from "./show-change.ts";
 
@@ -36,15 +36,11 @@ const RETRY_ONE = RETRY.extend({
     attempt === undefined || (from ?? item ?? (failedItems || undefined)) === undefined,
   "An attempt says all that is to run, so name no task or items with it",
 );
-const RETRY_MANY = RUN_FILTER.extend({
+const RETRY_MANY = RUN_PAGE.extend({
   ...RETRY.shape,
   status: z.enum(["failed", "canceled", "succeeded"]).default("failed"),
-  limit: PAGE_LIMIT,
 });
-/** These share their commits, and are in memory together. */
-const RETRIED_AT_ONCE = 16;
 
-export type Retried = z.output<typeof CHANGED_PAGE>;
 type Undone = RetryRisk["undone"];
 
 export const retryRun = runOperation(
@@ -68,21 +64,10 @@ export const retryRuns = operation(
     request: RETRY_MANY,
     answer: CHANGED_PAGE,
   },
-  async (parts, caller, request) => {
-    const { total, hits } = await parts.store.search.runs(conditionOf(request, caller), { limit: request.limit });
-    const runs = await pLimit(RETRIED_AT_ONCE).map(hits, async (id) => {
-      try {
-        const decide = await prepareRetry(parts, id, request);
-        if (request.dryRun) await readExistingRun(parts, id, decide);
-        else await changeRun(parts, caller, id, decide, () => {});
-        return { id, refused: null };
-      } catch (error) {
-        if (!(error instanceof Refusal)) throw error;
-        return { id, refused: error.message };
-      }
-    });
-    return { total, runs };
-  },
+  (parts, caller, request) =>
+    changeMatching(parts, conditionOf(request, caller), request, async (id) =>
+      changeOrCheck(parts, caller, id, await prepareRetry(parts, id, request), request),
+    ),
 );
 
 function numberOf(attempt: string, run: string): number {

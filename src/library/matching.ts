@@ -1,0 +1,32 @@
+import { countMatching, MAX_RATE, matchingPages, type PageRequest } from "../client/matching.ts";
+import { BatonError } from "./errors.ts";
+import type { ChangedRuns, MatchingOptions, RunFilter } from "./types.ts";
+
+/** The filter as the routes take it. The server checks the rest. */
+export function filterRequest({ input, ...filter }: RunFilter = {}): object {
+  const pairs = (values?: object): string[] | undefined =>
+    values && Object.entries(values).map(([name, value]) => `${name}=${value}`);
+  return { ...filter, input: pairs(input) };
+}
+
+/** `send` posts the filter and a page to the change's route. A dry run says of each run whether it would be refused. */
+export async function changeMatching<Run extends ChangedRuns["runs"][number]>(
+  filter: RunFilter,
+  { rate, dryRun, signal }: MatchingOptions,
+  send: (request: object) => Promise<{ total: number; runs: Run[] }>,
+): Promise<{ total: number; runs: Run[] }> {
+  const request = typeof filter === "object" && filter !== null ? filterRequest(filter) : {};
+  if (
+    Object.values(request)
+      .flat()
+      .every((value) => value === undefined)
+  )
+    throw new BatonError("invalid", "Give a filter, such as { flow }.");
+  if (rate !== undefined && !(Number.isInteger(rate) && rate >= 1 && rate <= MAX_RATE))
+    throw new BatonError("invalid", `Give a rate that is a whole number from 1 to ${MAX_RATE}.`);
+  const sendPage = (page: PageRequest): ReturnType<typeof send> => send({ ...request, ...page });
+  const counted = await countMatching(sendPage);
+  const runs: Run[] = [];
+  for await (const page of matchingPages(sendPage, counted, { rate, dryRun, signal })) runs.push(...page);
+  return { total: counted.total, runs };
+}
