@@ -29,6 +29,7 @@ export async function build() {
   try {
     for (const project of PROJECTS)
       runStep(join(ROOT, "node_modules/.bin/tsc"), ["--project", project, "--noCheck", "--outDir", draft]);
+    runStep(process.execPath, [join(ROOT, "scripts/declare-shapes.js"), draft]);
     await bundle(draft, "cli/main.js", "bundle/[name].js");
     await bundle(draft, "server/reader-process.js", "bundle/reader-[name].js");
     chmodSync(join(draft, "cli/main.js"), 0o755);

@@ -1,6 +1,6 @@
+import { moment } from "../client/moment.ts";
 import type { RequestOf } from "../client/routes.ts";
 import type { RunStatus } from "../engine/run.ts";
-import { parseDurationMs } from "../expressions/duration.ts";
 import type { ValuesOf } from "./options.ts";
 import type { FILTER } from "./usage/shared.ts";
 
@@ -13,9 +13,4 @@ export function filterOf(options: ValuesOf<(typeof FILTER)[number]>): RequestOf<
   const [endedSince, endedUntil] = [moment(options.endedSince), moment(options.endedUntil)];
   const input = options.input && Object.entries(options.input).map(([name, value]) => `${name}=${value}`);
   return { flow, status, trigger, since, until, endedSince, endedUntil, input, text };
-}
-
-export function moment(text: string | undefined): string | undefined {
-  const agoMs = parseDurationMs(text);
-  return agoMs === undefined ? text : new Date(Math.max(0, Date.now() - agoMs)).toJSON();
 }

@@ -2,9 +2,9 @@ import type * as z from "zod";
 import type { AGENT_ROUTES, HTTP_ROUTES, ROUTES, TRIGGER_ROUTES } from "../server/routes/table.ts";
 
 type Operations = typeof ROUTES & typeof TRIGGER_ROUTES & typeof AGENT_ROUTES & typeof HTTP_ROUTES;
-/** Those that every server has. */
-export type CommonRoute = keyof typeof ROUTES;
 export type Route = keyof Operations;
+/** Those that can be called in the server's own process too. */
+export type CommonRoute = Exclude<Route, keyof typeof HTTP_ROUTES | `${string} /v1/agent/${string}`>;
 export type AnswerOf<At extends Route> = z.output<Operations[At]["answer"]>;
 /** The path's parameters, along with the query or the body. */
 export type RequestOf<At extends Route> = AsValues<

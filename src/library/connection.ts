@@ -2,8 +2,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { AnswerOf, CommonRoute, RequestOf } from "../client/routes.ts";
 import { BatonError } from "./errors.ts";
 import { isPassing, rethrow } from "./refusals.ts";
+import type { Answers, Requests } from "./shapes.ts";
 import type { Transport } from "./transport.ts";
-import { decode } from "./values.ts";
+import { decode, encode } from "./values.ts";
 
 const PAUSE_MS = { least: 100, most: 2000 };
 
@@ -20,6 +21,11 @@ export class Connection {
 
   async ask<At extends CommonRoute>(at: At, request: RequestOf<At>, signal?: AbortSignal): Promise<AnswerOf<At>> {
     return decode(await this.track((cut) => this.transport.ask(at, request, cut), signal)) as AnswerOf<At>;
+  }
+
+  /** As `ask`, for a request that has a program's own values, which the server checks. */
+  async call<At extends CommonRoute>(at: At, request: Requests[At]): Promise<Answers[At]> {
+    return (await this.ask(at, encode(request as object) as never)) as never;
   }
 
   /** Asks at least once, and again through an outage until `patience` fires. It then throws that signal's reason. */

@@ -7,7 +7,8 @@ import { isLongJson, OverLimit, readJson, readJsonAtOnce } from "../expressions/
 import type { FlowNeeds } from "../flow/dialect.ts";
 import { Refusal } from "../runtime/refusal.ts";
 import { type Bound, perform } from "../server/perform.ts";
-import { ROUTES } from "../server/routes/table.ts";
+import { AGENT_ROUTES, ROUTES, TRIGGER_ROUTES } from "../server/routes/table.ts";
+import type { Leases } from "../service/agents/leases.ts";
 import { Printed } from "../service/readers/held-answers.ts";
 import { read } from "../service/request.ts";
 import { OUTPUT_LEVEL } from "../service/workers/work.ts";
@@ -15,22 +16,27 @@ import { StoreUnavailable } from "../store/faults.ts";
 import type { Logger } from "./types.ts";
 
 const SUBJECT = "The request";
+const OPERATIONS = { ...ROUTES, ...TRIGGER_ROUTES, ...AGENT_ROUTES };
+
+type Parts = FlowNeeds & { leases: Leases };
 
 export function adminIn({ namespace }: FlowNeeds): Principal {
   return { ...ADMIN, namespace, namespaces: "all", hasKey: true };
 }
 
 /** Calls the operations as an admin, with the same checks as a request over HTTP gets. */
-export function directCalls(needs: FlowNeeds, log: Logger): Ask<CommonRoute> {
+export function directCalls(needs: Parts, log: Logger): Ask<CommonRoute> {
   const caller = adminIn(needs);
   return async (at, request, signal) => {
     demandNamespace(needs.catalog);
-    const operation: Bound<FlowNeeds> = ROUTES[at];
+    const operation: Bound<Parts> = OPERATIONS[at];
     // Stored values must be what JSON gives, and a schema reads a query's numbers from text.
     const sent = at.startsWith("P")
       ? request
       : Object.fromEntries(
-          Object.entries(request).flatMap(([name, value]) => (value === undefined ? [] : [[name, String(value)]])),
+          Object.entries(request)
+            .filter(([, value]) => value !== undefined)
+            .map(([name, value]) => [name, Array.isArray(value) ? value.map(String) : String(value)]),
         );
     const [text, payloadLevel] = [stringifyJson(sent), at === "POST /v1/work" ? OUTPUT_LEVEL : 0];
     let given: Json;

@@ -9,6 +9,7 @@ import { withFlows } from "../flow/install.ts";
 import { deploy, deployChecked } from "../flow/operations/deploy.ts";
 import { createDataFolder } from "../server/data-folder.ts";
 import { Host } from "../server/host.ts";
+import { Leases } from "../service/agents/leases.ts";
 import { read as readRequest } from "../service/request.ts";
 import { readFile } from "../service/runs/files.ts";
 import { uploadFile } from "../service/uploads/uploads.ts";
@@ -80,7 +81,11 @@ export async function embeddedTransport(options: OpenOptions): Promise<Transport
     log,
     limits,
     workerName: isShared ? PROCESS_NAME : SOLE_WORKER,
-    ask: directCalls(needs, log),
+    ask: directCalls({ ...needs, leases: new Leases(host.needs, AGENT_LEASE_MS, (fault) => log.error(fault)) }, log),
+    async consoleLink() {
+      if (!listen) throw new BatonError("invalid", 'The console is served only if open is given "listen".');
+      return host.consoleLink();
+    },
     upload: (source, signal) => uploadFile(needs, adminIn(needs), {}, source, signal),
     async *download(id, sha256) {
       yield* (await readFile(needs, adminIn(needs), { id, sha256 })).body;

@@ -1,8 +1,10 @@
-import { Client } from "./client.ts";
+import type { Baton } from "./baton.ts";
+import { batonOver } from "./client.ts";
 import { rethrow } from "./refusals.ts";
 import { remoteTransport } from "./remote.ts";
-import type { Baton, ConnectOptions, OpenOptions } from "./types.ts";
+import type { ConnectOptions, OpenOptions } from "./types.ts";
 
+export type * from "./baton.ts";
 export { BatonError, type ErrorCode, FinalError, Interruption, InvalidFlowError } from "./errors.ts";
 export type * from "./types.ts";
 
@@ -10,10 +12,10 @@ export type * from "./types.ts";
 export async function open(options: OpenOptions = {}): Promise<Baton> {
   // A program that only connects never loads the server.
   const { embeddedTransport } = await import("./embedded.ts");
-  return new Client(await embeddedTransport(options).catch(rethrow));
+  return batonOver(await embeddedTransport(options).catch(rethrow));
 }
 
 /** Reaches a server. It rejects unless the server answers and knows the key. */
 export async function connect(options: ConnectOptions): Promise<Baton> {
-  return new Client(await remoteTransport(options).catch(rethrow));
+  return batonOver(await remoteTransport(options).catch(rethrow));
 }

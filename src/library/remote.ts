@@ -66,6 +66,7 @@ export async function remoteTransport(options: ConnectOptions | undefined): Prom
     limits: DEFAULT_LIMITS,
     workerName: PROCESS_NAME,
     ask: redialing(client),
+    consoleLink: async (signal) => (await client.ask("POST /v1/session/links", {}, signal)).url,
     upload: (source, signal) => client.upload(source, signal),
     download: (id, sha256) => verified(client.download(`/v1/runs/${id}/files/${sha256}`), sha256),
     async deploy(flows, pruning, signal) {

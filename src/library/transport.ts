@@ -16,6 +16,7 @@ export interface Transport {
   readonly workerName: string;
   readonly ask: Ask<CommonRoute>;
   deploy(flows: FlowSource[], pruning: Omit<DeployRequest, "flows">, signal: AbortSignal): Promise<Deployed>;
+  consoleLink(signal: AbortSignal): Promise<string>;
   upload(source: Bytes, signal: AbortSignal): Promise<Content>;
   download(id: string, sha256: string): Bytes;
   /** Calls still work after it, so that workers can give their last answers. */

@@ -1,8 +1,7 @@
-// With errors.ts and index.ts, this is all that the package declares. They import nothing else's types.
+// With baton.ts, errors.ts, index.ts and shapes.ts, this is all that the package declares. They import no other types.
+import type { Answers, Json, JsonObject, Requests } from "./shapes.ts";
 
-/** An integer that a `number` cannot hold exactly is a `bigint`. */
-export type Json = null | boolean | number | bigint | string | Json[] | JsonObject;
-export type JsonObject = { [key: string]: Json };
+export type { Json, JsonObject };
 
 /** Is told of trouble in the background, where there is no caller. `console` and pino's loggers fit. */
 export interface Logger {
@@ -69,129 +68,14 @@ export interface ConnectOptions {
   log?: Logger;
 }
 
-export interface Baton {
-  /** Where it is served, unless it is embedded without `listen`. */
-  readonly url: string | undefined;
-  /** Saves all the flows or none. One gets a new version only if it has changed. */
-  load(...sources: FlowSource[]): Promise<LoadedFlow[]>;
-  /** As `load`. With `prune`, it also marks the flows as that set, and deletes those that have left it. */
-  apply(sources: FlowSource | FlowSource[], options?: { prune?: string }): Promise<LoadedFlow[]>;
-  /** Deletes a flow and stops its triggers. Runs under way go on. With `version`, that must be its latest. */
-  delete(flow: string, options?: { version?: number }): Promise<void>;
-  /** Saves an earlier version as the next, even of a deleted flow. With `replaces`, that must be its latest. */
-  restore(flow: string, version: number, options?: { replaces?: number }): Promise<LoadedFlow>;
-  /** Serves a queue's tasks until it is stopped. Resolves once the queue has been polled. */
-  work<Input = JsonObject>(queue: string, perform: WorkFunction<Input>, options?: WorkOptions): Promise<Worker>;
-  /** Resolves once the run is on disk. */
-  start(flow: string, input?: object, options?: StartOptions): Promise<Run>;
-  get<Output = Json>(run: string): Promise<Run<Output>>;
-  /** Resolves once the run has ended, however it did. The signal ends the wait, and not the run. */
-  wait<Output = Json>(run: string, options?: { signal?: AbortSignal }): Promise<Run<Output>>;
-  /** The run may still be `canceling`. `force` skips the commands' grace and every `finally`. */
-  cancel(run: string, options?: { reason?: string; force?: boolean }): Promise<Run>;
-  /** Gives data to the run's `signal` task of that name, now or when it is reached. */
-  signal(run: string, name: string, data?: unknown): Promise<Run>;
-  /** Deletes an ended run for good, with the `others` that it waited for or that alerted of it. It needs an admin. */
-  erase(
-    run: string,
-    options?: { dryRun?: boolean },
-  ): Promise<{ run: string; flow: string; others: number; done: boolean }>;
-  /** This and the others named `…Matching` change each run that matches. They reject a filter that is empty. */
-  cancelMatching(
-    filter: RunFilter,
-    options?: MatchingOptions & { reason?: string; force?: boolean },
-  ): Promise<ChangedRuns>;
-  signalMatching(filter: RunFilter, name: string, data?: unknown, options?: MatchingOptions): Promise<ChangedRuns>;
-  /** The filter's `status` is `failed` by default. */
-  retryMatching(
-    filter: RunFilter,
-    options?: MatchingOptions & { from?: string; failedItems?: boolean; item?: number; keep?: boolean },
-  ): Promise<ChangedRuns>;
-  eraseMatching(filter: RunFilter, options?: MatchingOptions): Promise<ChangedRuns>;
-  /** What the run's tasks have written so far. */
-  logs(run: string): Promise<LogEntry[]>;
-  /** The values that flows read as `settings.NAME`, by name. */
-  settings(): Promise<Record<string, string>>;
-  /** Runs that have started keep the value that they had. */
-  setSetting(name: string, value: string): Promise<void>;
-  deleteSetting(name: string): Promise<void>;
-  /** The files that the run's tasks have kept so far. */
-  files(run: string): Promise<RunFile[]>;
-  /** Streams a file of the run. A worker gives its `task.id` in place of the run's, for a file in its input. */
-  download(run: string, file: FileReference): AsyncIterable<Uint8Array>;
-  /** Gives a reference for this program to pass within an hour, in an input, a signal or a task's output. */
-  upload(name: string, content: string | Uint8Array | AsyncIterable<Uint8Array>): Promise<FileReference>;
-  /** Lets no attempt begin, in all flows or those that match a pattern, while those under way end. */
-  hold(options?: { flow?: string; wholeServer?: boolean }): Promise<Holds>;
-  /** Ends the hold with this pattern, or all holds. */
-  release(options?: { flow?: string }): Promise<Holds>;
-  holds(): Promise<Holds>;
-  /** Those that the key may use. */
-  namespaces(): Promise<Namespace[]>;
-  /** This and the next two need an admin of `default`. */
-  createNamespace(name: string, options?: { allowServer?: boolean }): Promise<Namespace>;
-  changeNamespace(name: string, options: { allowServer: boolean }): Promise<Namespace>;
-  /** Deletes all that is in it. It is refused while runs are going there. */
-  deleteNamespace(name: string): Promise<void>;
-  /** Stops the workers and ends the waits. Nothing of Baton then keeps the process alive. */
-  close(options?: StopOptions): Promise<void>;
-}
-
 /**
  * The path or URL of a file or folder, a folder with its subfolders, or a flow's YAML with the name that it has unless
  * it gives one.
  */
 export type FlowSource = string | URL | { folder: string | URL; recursive?: boolean } | { name: string; text: string };
 
-/** A run must match all that is given. A time is a `Date`, or ISO 8601 text. */
-export interface RunFilter {
-  flow?: string;
-  status?: Run["status"];
-  trigger?: string;
-  /** Started at or after. */
-  since?: Date | string;
-  /** Started before. */
-  until?: Date | string;
-  endedSince?: Date | string;
-  endedUntil?: Date | string;
-  /** Has each of these inputs, at any depth. Case is ignored. */
-  input?: Record<string, string | number | bigint | boolean>;
-  /** Found in the input, output or correlation id. */
-  text?: string;
-}
-
-export interface MatchingOptions {
-  /** Changes nothing, and says of each run whether it would be refused. */
-  dryRun?: boolean;
-  /** How many runs a second. Default: 20. */
-  rate?: number;
-  /** Leaves the runs that have not had their turn, and resolves with those that have. */
-  signal?: AbortSignal;
-}
-
-export interface ChangedRuns {
-  /** How many runs matched. */
-  total: number;
-  /** Newest first. `refused` says why a run was left as it was. */
-  runs: { id: string; refused: string | null }[];
-}
-
-export interface Holds {
-  holds: { flow: string | null; wholeServer: boolean; by: string; since: string }[];
-  /** How many runs wait for a release. */
-  waiting: number;
-  /** How many attempts of held flows have yet to end. `attempts` has the oldest 100. */
-  underWay: number;
-  attempts: { id: string; run: string; flow: string; task: string; startedAt: string | null }[];
-}
-
-export interface Namespace {
-  name: string;
-  /** Whether its flows may use the server's own host. */
-  allowServer: boolean;
-  /** Null for `default`. */
-  createdAt: string | null;
-}
+export type Holds = Answers["GET /v1/holds"];
+export type Namespace = Answers["POST /v1/namespaces"];
 
 export interface LoadedFlow {
   name: string;
@@ -254,62 +138,59 @@ export interface StartOptions {
   once?: string;
   /** Needed for a trigger with `confirm: true`. */
   confirmed?: boolean;
+  /** It is refused unless this is the flow's latest version. */
+  ifVersion?: number;
 }
 
-/** Baton does not check `Output`: it is what the caller knows of the flow's `outputs`. */
-export type Run<Output = Json> = RunFacts &
+/** Times are ISO 8601 in UTC. Baton does not check `Output`: it is what the caller knows of the flow's `outputs`. */
+export type Run<Output = Json> = Omit<Answers["GET /v1/runs/:id"], "status" | "output"> &
   (
     | { status: "succeeded"; output: Output }
     | { status: "running" | "paused" | "canceling" | "failed" | "canceled"; output: Json }
   );
-
-/** Times are ISO 8601 in UTC. */
-interface Progress {
-  id: string;
-  /** Why it did not succeed. With the cause `lost`, what it did is unknown. */
-  error: string | null;
-  cause: "timeout" | "lost" | null;
-  endedAt: string | null;
-  /** Set if `***` stands for a secret in it. Tasks get the true values. */
-  masked?: true;
-}
-
-interface RunFacts extends Progress {
-  flow: string;
-  version: number;
-  trigger: string;
-  input: JsonObject;
-  /** The run that called it. */
-  parent: string | null;
-  startedAt: string;
-  /** Each try of each task, in order of creation. */
-  attempts: Attempt[];
-}
+/** A run without its attempts. */
+export type RunSummary = Answers["GET /v1/runs"][number];
+export type Attempt = Answers["GET /v1/runs/:id"]["attempts"][number];
+/** What a dry run says would stop, run and be freed. */
+export type Plan = Extract<Answers["POST /v1/runs/:id/retry"], { stops: unknown }>;
+export type RunOrPlan<IsDry> = IsDry extends true ? Plan : Run;
 
 export type FileReference = { name: string; bytes: number; sha256: string };
 export type RunFile = FileReference & { task: string; item: number | null; attempt: string; path: string };
 
-export interface Attempt extends Progress {
-  /** Those that it kept, by path. */
-  files?: Record<string, FileReference>;
-  task: string;
-  status: "waiting" | "queued" | "running" | "canceling" | "succeeded" | "failed" | "canceled";
-  output: Json;
-  retries: number;
-  /** Its index in the nearest `each`. */
-  item: number | null;
-  /** The run that it called. */
-  child: string | null;
-  startedAt: string | null;
+/** A `Date`, a date such as `2030-01-31`, a time with its zone, or a duration ago such as `2h`. */
+export type Moment = Date | string;
+
+/** A run must match all that is given. */
+export interface RunFilter extends Pick<Requests["GET /v1/runs/count"], "flow" | "status" | "trigger" | "text"> {
+  /** Started at or after. */
+  since?: Moment;
+  /** Started before. */
+  until?: Moment;
+  endedSince?: Moment;
+  endedUntil?: Moment;
+  /** Has each of these inputs, at any depth. Case is ignored. */
+  input?: Record<string, string | number | bigint | boolean>;
 }
 
-export interface LogEntry {
-  attempt: string;
-  task: string;
-  at: string;
-  stream: "stdout" | "stderr" | "worker" | "baton";
-  /** A piece of the output, which need not be one whole line. */
-  text: string;
-  /** Set if `***` stands for a secret in it. */
-  masked?: true;
+export interface PageOptions {
+  /** How many at most. Default: 100. */
+  count?: number;
+  /** The last id of the page before. */
+  before?: string;
 }
+
+export interface MatchingOptions {
+  /** Changes nothing, and says of each run whether it would be refused. */
+  dryRun?: boolean;
+  /** How many runs a second. Default: 20. */
+  rate?: number;
+  /** Leaves the runs that have not had their turn, and resolves with those that have. */
+  signal?: AbortSignal;
+}
+
+/** How many runs matched, and for each why it was not changed, or else null. */
+export type ChangedRuns = Answers["POST /v1/runs/retry"];
+
+/** Its `text` is a piece of the output, which need not be one whole line. */
+export type LogEntry = Answers["GET /v1/runs/:id/logs"]["entries"][number];

@@ -134,7 +134,7 @@ export class Host {
   }
 
   private async openDoor({ host, port, tls, publicUrl }: Door): Promise<void> {
-    const [{ catalog, store }, { data, log }] = [this.needs, this.options];
+    const [{ store }, { data, log }] = [this.needs, this.options];
     const paths = dataPaths(data);
     const adminKey = ensureKeyFile(paths.key);
     // Each server of a cluster has a key of its own. Making a new one in its folder ends the old one.
@@ -151,10 +151,16 @@ export class Host {
     const url = await listen(this.app, host, port);
     this.needs.server.consoleUrl = publicUrl ?? url;
     this.withdrawUrl = publishUrl(paths.url, url);
-    const consoleLink = await signInLink(catalog, new URL(publicUrl ?? url).origin, adminKey).catch((error: unknown) =>
+    const consoleLink = await this.consoleLink().catch((error: unknown) =>
       store.health.isRefusal(error) ? undefined : Promise.reject(error),
     );
     this.address = { url, consoleLink };
+  }
+
+  /** Makes another link like that of its `address`, which it must have. */
+  consoleLink(): Promise<string> {
+    const { origin } = new URL(this.needs.server.consoleUrl ?? "");
+    return signInLink(this.needs.catalog, origin, ensureKeyFile(dataPaths(this.options.data).key));
   }
 
   /** Begins no more work, and gives what is executing `drainMs` to end. Requests are served until `close`. */

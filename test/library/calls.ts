@@ -1,5 +1,4 @@
 import { getEventListeners } from "node:events";
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Readable } from "node:stream";
 import { text as textOf } from "node:stream/consumers";
@@ -127,21 +126,6 @@ tasks:
     await baton.cancel(id, { reason: "Not wanted" });
     expect(await waiting).toMatchObject({ id, flow: "order", status: "canceled", error: "Not wanted" });
     await expect(baton.signal(id, "paid")).rejects.toMatchObject({ code: "conflict" });
-  });
-
-  test("a run, its attempts and its log have every field that the package declares", async () => {
-    const types = readFileSync(new URL("../../src/library/types.ts", import.meta.url), "utf8");
-    const fieldsOf = (...names) =>
-      names.flatMap((name) =>
-        types
-          .split(`interface ${name} `)[1]
-          .split("\n}")[0]
-          .match(/(?<=^ {2})\w+(?=:)/gm),
-      );
-    const run = await runTask("fields", (_input, { log }) => log("Hello"));
-    expect(Object.keys(run)).toEqual(expect.arrayContaining(fieldsOf("Progress", "RunFacts")));
-    expect(Object.keys(run.attempts[0])).toEqual(expect.arrayContaining(fieldsOf("Progress", "Attempt")));
-    expect(Object.keys((await baton.logs(run.id))[0])).toEqual(expect.arrayContaining(fieldsOf("LogEntry")));
   });
 
   test("a signal ends a wait with its reason, and leaves the run going", async () => {

@@ -1,3 +1,5 @@
+import { moment } from "../../client/moment.ts";
+import { readNewest } from "../../client/pages.ts";
 import type { AuditJson } from "../../service/audit/audit.ts";
 import type { RunSummary } from "../../service/runs/run-json.ts";
 import type { Total } from "../../service/shapes.ts";
@@ -5,12 +7,9 @@ import { attemptName } from "../attempt-rows.ts";
 import { Client, type ClientOptions } from "../client.ts";
 import { age, elapsed, listing, table } from "../format.ts";
 import { printAnswer, printNote } from "../output.ts";
-import { filterOf, moment } from "../run-filter.ts";
+import { filterOf } from "../run-filter.ts";
 import type { OptionsOf } from "../usage/table.ts";
 
-const PAGE_SIZE = 200;
-
-/** Reads a list that is paged by `before`. */
 async function printNewest<Item extends { id: string }>(
   options: ClientOptions & { count: number },
   readPage: (page: { limit: number; before?: string }) => Promise<Item[]>,
@@ -18,14 +17,8 @@ async function printNewest<Item extends { id: string }>(
   describe: (items: Item[]) => string,
 ): Promise<void> {
   const { count } = options;
-  const found: Item[] = [];
   // One more than was asked for shows whether any are left out.
-  while (found.length <= count) {
-    const page = await readPage({ limit: Math.min(PAGE_SIZE, count + 1 - found.length), before: found.at(-1)?.id });
-    found.push(...page);
-    // A short page is not the last if its items were large.
-    if (page.length === 0) break;
-  }
+  const found = await readNewest(readPage, count + 1);
   printAnswer(options, found.slice(0, count), describe);
   if (found.length > count)
     printNote(`These are the newest ${count} of ${(await countAll()).total}. Raise --count to see older ones.`);

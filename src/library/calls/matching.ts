@@ -1,12 +1,15 @@
-import { countMatching, MAX_RATE, matchingPages, type PageRequest } from "../client/matching.ts";
-import { BatonError } from "./errors.ts";
-import type { ChangedRuns, MatchingOptions, RunFilter } from "./types.ts";
+import { countMatching, MAX_RATE, matchingPages, type PageRequest } from "../../client/matching.ts";
+import { moment } from "../../client/moment.ts";
+import { BatonError } from "../errors.ts";
+import type { ChangedRuns, MatchingOptions, RunFilter } from "../types.ts";
 
 /** The filter as the routes take it. The server checks the rest. */
-export function filterRequest({ input, ...filter }: RunFilter = {}): object {
+export function filterRequest({ since, until, endedSince, endedUntil, input, ...filter }: RunFilter = {}): object {
   const pairs = (values?: object): string[] | undefined =>
     values && Object.entries(values).map(([name, value]) => `${name}=${value}`);
-  return { ...filter, input: pairs(input) };
+  const started = { since: moment(since), until: moment(until) };
+  const ended = { endedSince: moment(endedSince), endedUntil: moment(endedUntil) };
+  return { ...filter, ...started, ...ended, input: pairs(input) };
 }
 
 /** `send` posts the filter and a page to the change's route. A dry run says of each run whether it would be refused. */

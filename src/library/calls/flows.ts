@@ -1,0 +1,52 @@
+import type { FlowCalls } from "../baton.ts";
+import type { Connection } from "../connection.ts";
+import type { LoadedFlow } from "../types.ts";
+import { flowName, inPath } from "./names.ts";
+
+export function flowCalls(connection: Connection): FlowCalls {
+  const call = connection.call.bind(connection);
+  const named = (flow: string, trigger: string) => ({
+    flow: flowName(flow),
+    trigger: inPath("a trigger's name", trigger),
+  });
+  const submitted = (id: string) => ({ id: inPath("a submission's id", id) });
+
+  const apply: FlowCalls["apply"] = async (sources, { prune } = {}) => {
+    const { saved, deleted } = await connection.track(async (signal) => {
+      const { deploySources } = await import("../flow-sources.ts");
+      return deploySources([sources].flat(), prune, connection.transport, signal);
+    });
+    const gone = deleted.map(({ name, version = 0 }) => ({ name, version, changed: true, deleted: true }));
+    return [...saved.map(({ version = 0, ...flow }) => loadedOf({ ...flow, version })), ...gone];
+  };
+
+  return {
+    load: (...sources) => apply(sources),
+    apply,
+    flows: () => call("GET /v1/flows", {}),
+    flow: async (flow) => call("GET /v1/flows/:flow", { flow: flowName(flow) }),
+    delete: async (flow, options) => void (await call("DELETE /v1/flows/:flow", { ...options, flow: flowName(flow) })),
+    restore: async (flow, version, options) =>
+      loadedOf(await call("POST /v1/flows/:flow/restore", { ...options, flow: flowName(flow), version })),
+
+    triggers: (filter = {}) => call("GET /v1/triggers", filter),
+    trigger: async (flow, trigger, { count = 20 } = {}) =>
+      call("GET /v1/triggers/:flow/:trigger", { ...named(flow, trigger), limit: count }),
+    enableTrigger: async (flow, trigger) => call("POST /v1/triggers/:flow/:trigger/enable", named(flow, trigger)),
+    disableTrigger: async (flow, trigger) => call("POST /v1/triggers/:flow/:trigger/disable", named(flow, trigger)),
+    backfill: async (flow, trigger, options) =>
+      call("POST /v1/triggers/:flow/:trigger/backfill", { ...options, ...named(flow, trigger) }),
+
+    submissions: () => call("GET /v1/submissions", {}),
+    submission: async (id) => call("GET /v1/submissions/:id", submitted(id)),
+    approveSubmission: async (id, options) =>
+      void (await call("POST /v1/submissions/:id/approve", { ...options, ...submitted(id) })),
+    rejectSubmission: async (id, options) =>
+      void (await call("POST /v1/submissions/:id/reject", { ...options, ...submitted(id) })),
+    rejections: () => call("GET /v1/rejections", {}),
+  };
+}
+
+function loadedOf({ name, version, changed, notes, submission }: LoadedFlow): LoadedFlow {
+  return { name, version, changed, ...(notes && { notes }), ...(submission && { submission }) };
+}
