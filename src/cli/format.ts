@@ -46,6 +46,14 @@ export function describeRun(run: RunJson): string {
     ["Flow", `${run.flow}, version ${run.version}, trigger ${run.trigger}`],
     ["Started", run.startedAt],
   ];
+  if (run.key !== undefined) facts.push(["Key", run.key]);
+  if (run.labels)
+    facts.push([
+      "Labels",
+      Object.entries(run.labels)
+        .map((pair) => pair.join("="))
+        .join(", "),
+    ]);
   if (run.parent) facts.push(["Called by", run.parent]);
   if (Object.keys(run.input).length > 0) facts.push(["Input", jsonText(run.input)]);
   if (run.lock) facts.push(["Lock", lockNote(run.lock)]);

@@ -91,8 +91,8 @@ export function nonEmpty(text: string): string {
 }
 
 export function runId(text: string): string {
-  if (/^[\da-f-]+$/i.test(text)) return text;
-  throw new Refusal("missing", `${JSON.stringify(text)} is not a run's id or an end of one.`);
+  if (/^[\da-f-]+$/i.test(text) || text.includes("/")) return text;
+  throw new Refusal("missing", `${JSON.stringify(text)} is not a run's id, an end of one, or FLOW/KEY.`);
 }
 
 function splitPair(text: string): [name: string, value: string] {
@@ -116,6 +116,10 @@ export function addItems(text: string, items: string[] = []): string[] {
 
 export function addLabels(text: string, labels: Record<string, string> = {}): Record<string, string> {
   return { ...labels, ...Object.fromEntries(addItems(text).map(splitPair)) };
+}
+
+export function addPair(text: string, pairs: string[] = []): string[] {
+  return [...pairs, splitPair(text).join("=")];
 }
 
 export function addInput(text: string, inputs: Record<string, string> = {}): Record<string, string> {

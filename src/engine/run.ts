@@ -228,6 +228,9 @@ export class MutableHead {
   readonly flow: string;
   flowVersion: number;
   readonly trigger: string;
+  /** No other run of its flow goes with the same key. It and the labels stay, also in another version. */
+  readonly key: string | undefined;
+  readonly labels: Record<string, string> | undefined;
   /** Who started it: a key's name, a trigger or a calling run. */
   readonly startedBy: string | undefined;
   /** Higher is claimed first. */
@@ -291,6 +294,8 @@ export class MutableHead {
     this.flow = launch.flow;
     this.flowVersion = launch.flowVersion;
     this.trigger = launch.trigger;
+    this.key = launch.key;
+    this.labels = launch.labels;
     this.startedBy = launch.startedBy;
     this.priority = launch.priority ?? 0;
     this.parent = launch.parent;
@@ -330,6 +335,7 @@ export function newAttempt(place: Place, nowMs: number): Attempt {
 /** What a dialect decides about a run before it starts. */
 export type Launch = Pick<RunHead, "dialect" | "definition" | "flow" | "flowVersion" | "trigger" | "input"> &
   Partial<Pick<RunHead, "priority" | "extra" | "parent" | "terms" | "depth" | "lock" | "startedBy" | "masks">> &
+  Partial<Pick<RunHead, "key" | "labels">> &
   Partial<
     Pick<RunHead, "namespace" | "lineage" | "requester" | "awaitedBy" | "alertOf" | "retentionMs" | "settings">
   > & {

@@ -18,7 +18,7 @@ export interface StartRequest {
   fired?: Fired;
 }
 
-export type Start = Pick<Launch, "trigger" | "input" | "settings">;
+export type Start = Pick<Launch, "trigger" | "input" | "settings" | "key" | "labels">;
 
 export class Unconfirmed extends Refusal {
   constructor(readonly trigger: string) {
@@ -26,7 +26,7 @@ export class Unconfirmed extends Refusal {
   }
 }
 
-/** Settles the trigger and inputs of a run, or refuses the request. Load the sandbox first, if the flow needs it. */
+/** Settles the trigger, inputs, key and labels of a run, or refuses the request. Load the sandbox first, if the flow needs it. */
 export function prepareStart(
   flow: Flow,
   request: StartRequest,
@@ -46,7 +46,7 @@ export function prepareStart(
   const input = bindInputs(flow, trigger, { ...written?.compute?.(seen, given, nowMs), ...given });
   const problem = payloadProblem("The run's input", input, limits);
   if (problem) throw new InputError(problem);
-  return { trigger, input, ...(settings && { settings }) };
+  return { trigger, input, ...(settings && { settings }), ...flow.nameRun?.({ ...seen, inputs: input }, nowMs) };
 }
 
 /** The named trigger, or else the only one of the kind. A person may fire any by name; a call only a `workflow` one. */

@@ -57,6 +57,8 @@ class Client {
       for (;;) {
         const found = await this.#connection.retryUntilStored("GET /v1/runs/:id", request, over.signal);
         if (hasEnded(found.status)) return found as Run<Output>;
+        // A key may come to name another run.
+        request.id = found.id;
       }
     } finally {
       signal?.removeEventListener("abort", giveUp);

@@ -68,7 +68,7 @@ export async function remoteTransport(options: ConnectOptions | undefined): Prom
     ask: redialing(client),
     consoleLink: async (signal) => (await client.ask("POST /v1/session/links", {}, signal)).url,
     upload: (source, signal) => client.upload(source, signal),
-    download: (id, sha256) => verified(client.download(`/v1/runs/${id}/files/${sha256}`), sha256),
+    download: (id, sha256) => verified(client.download(`/v1/runs/${encodeURIComponent(id)}/files/${sha256}`), sha256),
     async deploy(flows, pruning, signal) {
       const { sendDeploy } = await import("../client/deploy.ts");
       return sendDeploy(client, flows, pruning, signal);

@@ -171,6 +171,8 @@ export interface RunFilter extends Pick<Requests["GET /v1/runs/count"], "flow" |
   endedUntil?: Moment;
   /** Has each of these inputs, at any depth. Case is ignored. */
   input?: Record<string, string | number | bigint | boolean>;
+  /** Has each of these labels, exactly. */
+  label?: Record<string, string | number | bigint | boolean>;
 }
 
 export interface PageOptions {

@@ -58,6 +58,7 @@ export function updatedColumns({ columns, fixed = [] }: Table): string[] {
 /** The end of an upsert, in SQLite and PostgreSQL. */
 export function onConflictUpdate(table: Table): string {
   const [{ name, key, kept = [] }, columns] = [table, updatedColumns(table)];
+  if (columns.length === 0) return "ON CONFLICT DO NOTHING";
   const value = (column: string): string =>
     kept.includes(column) ? `COALESCE(excluded.${column}, ${name}.${column})` : `excluded.${column}`;
   return `ON CONFLICT (${key.join(", ")}) DO UPDATE SET ${columns.map((column) => `${column} = ${value(column)}`).join(", ")}`;

@@ -3,6 +3,7 @@ import { type Json, parseJson } from "../expressions/json.ts";
 import type { Connection } from "./database.ts";
 import { shows, unlessDefault } from "./full-names.ts";
 import { couldBeId, decode, keyFor, lengthOf } from "./rows.ts";
+import { findKeyedRun, type KeyedRun } from "./run-labels.ts";
 import type { RunStamp } from "./run-records.ts";
 
 export interface CatalogEntry {
@@ -65,6 +66,11 @@ export class Reader {
         { version, bytes: bytes ?? lengths.get(id) ?? 0, namespace: unlessDefault(namespace) },
       ]),
     );
+  }
+
+  /** The run of a flow that is going with this key, or else the newest that had it. Ask a namespace's view. */
+  keyedRun(flow: string, key: string): Promise<KeyedRun | undefined> {
+    return findKeyedRun(this.sql, this.namespace, flow, key);
   }
 
   async definitionLength(id: string): Promise<number> {

@@ -38,6 +38,8 @@ const COLUMNS = {
 const RECORD_WEIGHT = 20;
 const RUNS = "runs r";
 const ATTEMPTS = "attempts a JOIN runs r ON r.id = a.run_id";
+/** The further back a search must go for so many runs, the rarer is what it asks for. */
+const SAMPLE = "DESC LIMIT 1 OFFSET 200";
 
 /** `input`, `output` and `record`, which is all the rest, are JSON text: `like` and `member` suit them best. */
 export type Field = keyof typeof COLUMNS;
@@ -48,6 +50,8 @@ export type Condition =
   | { is: "all" | "any"; of: Condition[] }
   | { is: "not"; of: Condition }
   | { is: "unset"; field: Field }
+  /** The run has the label or key with this hash, from `run-labels.ts`. */
+  | { is: "indexed"; hash: string }
   | { is: "in"; field: Field; values: (string | number)[] }
   | { is: Comparison; field: Field; value: string | number }
   /** The parts in order, with anything between them. Case is ignored. */
@@ -89,7 +93,7 @@ export interface RunRevision {
 /** Finds ids only, so that a page is small however large its runs are. */
 export class Search {
   constructor(
-    private readonly scan: <Row>(cost: Cost, sql: string, parameters: SqlParameter[]) => Promise<Row[]>,
+    private readonly scan: <Row>(cost: Cost | "none", sql: string, parameters: SqlParameter[]) => Promise<Row[]>,
     private readonly namespace?: string,
   ) {}
 
@@ -99,24 +103,62 @@ export class Search {
     return conditionSql({ is: "all", of: [...own, where] }, parameters);
   }
 
+  private source(tables: string, where: Condition, least: Cost): Source {
+    const parameters: SqlParameter[] = [];
+    const sql = `FROM ${tables} WHERE ${this.whereSql(where, parameters)}`;
+    return { sql, parameters, id: "r.id", cost: costOf(where, least) };
+  }
+
+  /** Goes through the rarest label's runs, unless the flow and status are rarer. SQLite has no statistics to tell. */
+  private async runSource(where: Condition, least: Cost): Promise<Source> {
+    const parts = partsOf(where);
+    const sample = async (cost: Source["cost"], sql: string, parameters: SqlParameter[]): Promise<string> =>
+      (await this.scan<{ id: string }>(cost, `${sql} ${SAMPLE}`, parameters))[0]?.id ?? "";
+    let rarest: { part: Condition; hash: string; reach: string } | undefined;
+    for (const part of parts) {
+      if (part.is !== "indexed" || rarest?.reach === "") continue;
+      const reach = await sample("none", "SELECT run_id AS id FROM run_labels WHERE label = ? ORDER BY run_id", [
+        part.hash,
+      ]);
+      if (!rarest || reach < rarest.reach) rarest = { part, hash: part.hash, reach };
+    }
+    if (!rarest) return this.source(RUNS, where, least);
+    const { part: leading, hash, reach } = rarest;
+    const others = parts.filter((part) => part.is === "in" && ["run.flow", "run.status"].includes(part.field));
+    if (reach && others.length > 0) {
+      const { cost, sql, parameters } = this.source(RUNS, { is: "all", of: others }, "count");
+      if ((await sample(cost, `SELECT r.id ${sql} ORDER BY r.id`, parameters)) < reach)
+        return this.source(RUNS, where, least);
+    }
+    // With CROSS JOIN, SQLite keeps the order of the tables. No database carries a range of ids across a join.
+    const rest: Condition = { is: "all", of: parts.filter((part) => part !== leading) };
+    const { sql, parameters, cost } = this.source("run_labels l CROSS JOIN runs r", rest, least);
+    return {
+      sql: `${sql.replace(/\br\.id (?=[<>])/g, "l.run_id ")} AND l.label = ? AND r.id = l.run_id`,
+      parameters: [...parameters, hash],
+      id: "l.run_id",
+      cost: reach || cost === "text" ? cost : "none",
+    };
+  }
+
   /** Takes the fields of runs only. */
   async runs(where: Condition, page: Page = {}): Promise<Found<string>> {
-    const order = [...orderSql(page, (column) => column), "r.id DESC"];
-    return idsOf(await this.find({ select: "r.id", count: "*", from: RUNS, order }, where, page));
+    const source = await this.runSource(where, "list");
+    const order = [...orderSql(page, (column) => column), `${source.id} DESC`];
+    return idsOf(await this.find({ select: "r.id", count: "*", order }, source, page));
   }
 
   /** Of runs that have ended, the last to do so first. */
-  lastEnded(where: Condition, limit: number): Promise<Found<RunRevision>> {
+  async lastEnded(where: Condition, limit: number): Promise<Found<RunRevision>> {
     const order = ["r.ended_at DESC", "r.id DESC"];
-    return this.find({ select: "r.id, r.version", count: "*", from: RUNS, order }, where, { limit });
+    return this.find({ select: "r.id, r.version", count: "*", order }, await this.runSource(where, "list"), { limit });
   }
 
   /** As `runs`, without the cost of counting all that match. */
   async newestRuns(where: Condition, limit: number): Promise<RunGlance[]> {
-    const parameters: SqlParameter[] = [];
-    const sql = `SELECT r.id, r.status, r.created_at FROM ${RUNS} WHERE ${this.whereSql(where, parameters)}
-      ORDER BY r.id DESC LIMIT ?`;
-    const rows = await this.scan<Omit<RunGlance, "createdAt"> & { created_at: number }>(costOf(where, "count"), sql, [
+    const { sql: source, parameters, id, cost } = await this.runSource(where, "count");
+    const sql = `SELECT r.id, r.status, r.created_at ${source} ORDER BY ${id} DESC LIMIT ?`;
+    const rows = await this.scan<Omit<RunGlance, "createdAt"> & { created_at: number }>(cost, sql, [
       ...parameters,
       limit,
     ]);
@@ -125,24 +167,27 @@ export class Search {
 
   /** Naming the statuses lets it read one index and no row, if the condition is on ids and patterns of flows. */
   async countRuns(where: Condition, statuses: readonly RunStatus[]): Promise<Map<RunStatus, number>> {
-    const parameters: SqlParameter[] = [];
     const among: Condition = { is: "in", field: "run.status", values: [...statuses] };
-    const sql = `SELECT r.status, COUNT(*) AS total FROM ${RUNS}
-      WHERE ${this.whereSql({ is: "all", of: [among, where] }, parameters)} GROUP BY r.status`;
-    const rows = await this.scan<{ status: RunStatus; total: number }>(costOf(where, "count"), sql, parameters);
+    const { sql: source, parameters, cost } = await this.runSource({ is: "all", of: [among, where] }, "count");
+    const sql = `SELECT r.status, COUNT(*) AS total ${source} GROUP BY r.status`;
+    const rows = await this.scan<{ status: RunStatus; total: number }>(cost, sql, parameters);
     return new Map(rows.map(({ status, total }) => [status, Number(total)]));
   }
 
   attempts(where: Condition, page: Page = {}): Promise<Found<Caller>> {
     const order = [...orderSql(page, (column) => column), "a.run_id DESC", "a.seq"];
-    return this.find({ select: "a.run_id AS run, a.seq AS attempt", count: "*", from: ATTEMPTS, order }, where, page);
+    return this.find(
+      { select: "a.run_id AS run, a.seq AS attempt", count: "*", order },
+      this.source(ATTEMPTS, where, "list"),
+      page,
+    );
   }
 
   /** The runs that have a matching attempt, each where its first one would be. */
   async runsOfAttempts(where: Condition, page: Page = {}): Promise<Found<string>> {
     const order = [...orderSql(page, (column, descending) => `${descending ? "MAX" : "MIN"}(${column})`), "r.id DESC"];
-    const statement = { select: "r.id", count: "DISTINCT r.id", from: ATTEMPTS, group: "GROUP BY r.id", order };
-    return idsOf(await this.find(statement, where, page));
+    const statement = { select: "r.id", count: "DISTINCT r.id", group: "GROUP BY r.id", order };
+    return idsOf(await this.find(statement, this.source(ATTEMPTS, where, "list"), page));
   }
 
   /** Counts the attempts that wait for a worker, delayed ones too: on the named queues, or on all that have any. */
@@ -162,14 +207,11 @@ export class Search {
   }
 
   private async find<Hit>(
-    { select, count, from, group = "", order }: Statement,
-    where: Condition,
+    { select, count, group = "", order }: Statement,
+    { sql: source, parameters, cost }: Source,
     { offset = 0, limit = Number.MAX_SAFE_INTEGER }: Page,
   ): Promise<Found<Hit>> {
-    const parameters: SqlParameter[] = [];
-    const source = `FROM ${from} WHERE ${this.whereSql(where, parameters)}`;
     const sql = `SELECT ${select} ${source} ${group} ORDER BY ${order.join(", ")} LIMIT ? OFFSET ?`;
-    const cost = costOf(where, "list");
     const hits = await this.scan<Hit>(cost, sql, [...parameters, limit, offset]);
     if (offset === 0 && hits.length < limit) return { total: hits.length, hits };
     const [row] = await this.scan<{ total: number }>(cost, `SELECT COUNT(${count}) AS total ${source}`, parameters);
@@ -179,10 +221,26 @@ export class Search {
 
 type Cost = Scan<unknown>["cost"];
 
+/** A statement's FROM and WHERE. */
+interface Source {
+  sql: string;
+  parameters: SqlParameter[];
+  /** The column of ids that its index is in the order of. */
+  id: string;
+  /** With `none`, it reads few rows however many are stored. */
+  cost: Cost | "none";
+}
+
+/** The conditions that must all hold. */
+function partsOf(where: Condition): Condition[] {
+  return where.is === "all" ? where.of.flatMap(partsOf) : [where];
+}
+
 /** A record is short, so a look or two into each is no search for text. Nor are a few patterns for names. */
 function costOf(where: Condition, least: Cost): Cost {
   const weigh = (condition: Condition): number => {
     if ("of" in condition) return [condition.of].flat().reduce((sum, each) => sum + weigh(each), 0);
+    if (condition.is === "indexed") return 0;
     if (/\.(input|output)$/.test(condition.field)) return Number.POSITIVE_INFINITY;
     return condition.field.endsWith(".record") ? RECORD_WEIGHT : Number("parts" in condition);
   };
@@ -190,7 +248,7 @@ function costOf(where: Condition, least: Cost): Cost {
   return weight >= 3 * RECORD_WEIGHT ? "text" : weight >= RECORD_WEIGHT ? "list" : least;
 }
 
-type Statement = { select: string; count: string; from: string; group?: string; order: string[] };
+type Statement = { select: string; count: string; group?: string; order: string[] };
 
 function idsOf({ total, hits }: Found<{ id: string }>): Found<string> {
   return { total, hits: hits.map(({ id }) => id) };
@@ -227,6 +285,9 @@ function conditionSql(condition: Condition, parameters: SqlParameter[]): string 
       return `((${conditionSql(condition.of, parameters)}) IS NOT TRUE)`;
     case "unset":
       return `${COLUMNS[condition.field]} IS NULL`;
+    case "indexed":
+      // MySQL and PostgreSQL would turn EXISTS into a join, and might then begin with it.
+      return `(SELECT 1 FROM run_labels x WHERE x.label = ${mark(condition.hash)} AND x.run_id = r.id) = 1`;
     case "in": {
       const marks = condition.values.map(mark);
       if (marks.length === 0) return "1 = 0";

@@ -81,7 +81,10 @@ export class Store extends SharedStore {
   private readonly logTotals = new LRUCache<string, { n: number; bytes: number }>({ max: 1000 });
 
   get search(): Search {
-    return new Search((cost, sql, parameters) => this.scanning(cost).query(sql, ...parameters), this.namespace);
+    return new Search(
+      (cost, sql, parameters) => (cost === "none" ? this.sql : this.scanning(cost)).query(sql, ...parameters),
+      this.namespace,
+    );
   }
 
   get audit(): Pick<AuditLog, "count" | "read"> {

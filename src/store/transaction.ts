@@ -1,4 +1,4 @@
-import type { Attempt, Caller, RunHead } from "../engine/run.ts";
+import { type Attempt, type Caller, hasEnded, type RunHead } from "../engine/run.ts";
 import type { RunView } from "../engine/state.ts";
 import { asNumber, type Json, member, stringifyJson } from "../expressions/json.ts";
 import { DEFAULT_LIMITS } from "../expressions/limits.ts";
@@ -31,6 +31,7 @@ import {
   queueKey,
   RUNS,
 } from "./rows.ts";
+import { indexLabels } from "./run-labels.ts";
 import type { Lane, RunChanges, RunStamp, StoredMessage } from "./run-records.ts";
 import { Sealer } from "./sealing.ts";
 import { TriggerWriter } from "./triggers.ts";
@@ -139,6 +140,15 @@ export class Transaction extends Reader {
     return rows.map(({ id }) => id);
   }
 
+  /** Those of the runs that have not ended, as last committed. */
+  async goingRuns(ids: string[]): Promise<string[]> {
+    const rows = await this.sql.query<Pick<RunHead, "id" | "status">>(
+      "SELECT id, status FROM runs WHERE id IN (?)",
+      ids,
+    );
+    return rows.flatMap(({ id, status }) => (hasEnded(status) ? [] : id));
+  }
+
   /** Takes the copy that the caller has of each run, if any. */
   async readRunsSince(copies: Map<string, RunCopy | undefined>): Promise<RunNews[]> {
     const news = new Map<string, RunNews>();
@@ -239,6 +249,7 @@ export class Transaction extends Reader {
     // A run that does not exist has no row to lock. If two servers make it, one is refused and tries again.
     if (created.length > 0) await this.sql.upsert(RUNS, created, true);
     for (const [table, rows] of tables) if (rows.length > 0) await this.sql.upsert(table, rows);
+    await indexLabels(this.sql, changes);
     for (const run of changes) if (run.forgotten.length > 0) await deleteForgotten(this.sql, run);
   }
 
@@ -248,9 +259,10 @@ export class Transaction extends Reader {
     return this.purge.remove(removals, nowMs);
   }
 
-  /** With the limits that go with the runs. Nothing finds a run after this. */
+  /** With the limits and labels that go with the runs. Nothing finds a run after this. */
   async deleteHeads(ids: string[]): Promise<void> {
     await this.deleteAmong("limits", "run_id", ids, "limits_by_run");
+    await this.deleteAmong("run_labels", "run_id", ids, "labels_by_run");
     await this.blobs.releaseRuns(ids);
     await this.deleteAmong("runs", "id", ids);
   }

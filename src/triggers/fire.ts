@@ -1,6 +1,7 @@
 import type { Occasion } from "../catalog/dialect.ts";
 import type { Launch } from "../engine/run.ts";
 import { Refusal } from "../runtime/refusal.ts";
+import { KeyInUse } from "../runtime/run-keys.ts";
 import { KeyTaken } from "../runtime/start-keys.ts";
 import type { Firing, TriggerChange } from "../store/triggers.ts";
 import type { TriggerEvent } from "./kind.ts";
@@ -53,7 +54,7 @@ export async function fire(needs: TriggerNeeds, { trigger, dueAt, subject, launc
     const firing: Firing =
       error instanceof KeyTaken
         ? { ...facts, outcome, reason: "It already has a run", run: error.run }
-        : { ...facts, outcome, reason: error.message };
+        : { ...facts, outcome, reason: error.message, ...(error instanceof KeyInUse && { run: error.run }) };
     await runs.changeTrigger<Trigger>({ trigger: trigger.id, decide: (row) => change(row, firing) });
     return firing;
   }

@@ -1,3 +1,4 @@
+import { parseAttemptId } from "../../engine/ids.ts";
 import { Refusal } from "../../runtime/refusal.ts";
 import { verified } from "../../store/blobs/content.ts";
 import { innerPath } from "../../tasks/files/reference.ts";
@@ -29,7 +30,7 @@ export async function files(
   if (matches.some(({ item }) => item !== found.item))
     throw new Refusal("invalid", `Several items of "${task}" have kept "${path}". Choose one with --item.`);
   if (options.json) return printAnswer(options, found, String);
-  const route = `/v1/runs/${id}/files/${found.sha256}`;
+  const route = `/v1/runs/${parseAttemptId(found.attempt)?.run}/files/${found.sha256}`;
   for await (const chunk of verified(client.download(route), found.sha256)) {
     await write(process.stdout, chunk);
     if (!hasReader()) break;

@@ -1,6 +1,16 @@
 import type { Option } from "commander";
 import { DEFAULT_LIMITS } from "../../expressions/limits.ts";
-import { addInput, addLimits, DEFAULT_DATA, nonEmpty, option, webUrl, wholeNumber } from "../options.ts";
+import {
+  addInput,
+  addLimits,
+  addPair,
+  DEFAULT_DATA,
+  nonEmpty,
+  option,
+  webUrl,
+  wholeNumber,
+  withoutVariable,
+} from "../options.ts";
 
 /** By each command's name and arguments, what it does and its options. */
 export type Usages = Record<string, [description: string, ...options: Option[]]>;
@@ -46,6 +56,7 @@ export const FILTER = [
   option("--ended-since <time>", "only runs that ended at or after it"),
   option("--ended-until <time>", "only runs that ended before it"),
   option("--input <name=value>", "only runs with this input; may be repeated", addInput),
+  withoutVariable(option("--label <name=value>", "only runs with this label; may be repeated", addPair)),
   option("--text <text>", "only runs with this text or name=value in their input, output or correlation id"),
 ];
 export const ITEM = option("--item <index>", "which item, for a task in an each", wholeNumber(0));

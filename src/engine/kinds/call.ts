@@ -7,7 +7,12 @@ import { isUnderLock, isUnderRetry } from "../takeover.ts";
 import { KindState } from "./kind-state.ts";
 
 /** `isOwn` is set if the called run is in its caller's family, and knows whether its caller holds a lock. */
-const CALLED = new KindState<{ namespace?: string; isOwn?: boolean }>({});
+const CALLED = new KindState<{
+  namespace?: string;
+  isOwn?: boolean;
+  /** The run was going already, with the same key. The caller waits for it, but does not cancel or retry it. */
+  isShared?: boolean;
+}>({});
 
 /** Set if the attempt has called a flow of another namespace. */
 export function calledNamespace(attempt: Attempt): string | undefined {
@@ -73,6 +78,7 @@ export function callKind(
     const terms = wait && !isIndependent ? termsOf(step, attempt) : undefined;
     if (call.across || calledNamespace(attempt)) CALLED.set(step, attempt, { namespace: call.across?.to });
     if (terms) CALLED.set(step, attempt, { isOwn: !call.across });
+    if (CALLED.of(attempt).isShared) CALLED.set(step, attempt, { isShared: undefined });
     step.call(attempt, call, wait, terms);
   }
   return {
@@ -80,16 +86,16 @@ export function callKind(
     again(step, attempt) {
       const caller = { run: step.head.id, attempt: attempt.seq };
       // Another namespace's run is not the caller's to bring back, and that namespace may have withdrawn its consent.
-      if (goOn && wait && attempt.child && !calledNamespace(attempt)) {
+      if (goOn && wait && attempt.child && !calledNamespace(attempt) && !CALLED.of(attempt).isShared) {
         // Until this arrives the run has ended, and a cascade would pass it by.
         CALLED.set(step, attempt, { isOwn: false });
         step.send(attempt.child, { type: "control", command: goOn, caller });
       } else enter(step, attempt);
     },
     resume(step, attempt, cue) {
-      if (cue.type === "childFound") CALLED.set(step, attempt, { isOwn: false });
+      if (cue.type === "childFound") CALLED.set(step, attempt, { isOwn: false, isShared: true });
       if (cue.type === "childEnded") step.finish(attempt, outcome(cue.outcome, attempt));
     },
-    cancel: (step, attempt) => !wait || cancelChild(step, attempt),
+    cancel: (step, attempt) => !wait || CALLED.of(attempt).isShared || cancelChild(step, attempt),
   };
 }

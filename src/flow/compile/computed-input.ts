@@ -12,11 +12,11 @@ import { noteSetting } from "../values/settings.ts";
 
 /** Works out one value of a trigger's `input`. It throws an InputError. */
 export type ComputeInput = (
-  seen: { trigger: JsonObject; run: JsonObject; settings: JsonObject },
+  seen: { trigger: JsonObject; run: JsonObject; settings: JsonObject; inputs?: JsonObject },
   nowMs: number,
 ) => Json;
 
-/** Compiles the `${{ }}` in triggers' inputs. There is no run yet, so they see less than other expressions do. */
+/** Compiles the `${{ }}` in triggers' inputs or, given `inputs`, in a key and labels. There is no run yet, so they see less than other expressions do. */
 export class ComputedInputs {
   needsSandbox = false;
   private readonly calendars: Record<string, Calendar>;
@@ -27,6 +27,7 @@ export class ComputedInputs {
     private readonly code: Code,
     private readonly limits: Limits,
     private readonly settings: Set<string>,
+    inputs?: ReadonlySet<string>,
   ) {
     this.calendars = Object.fromEntries(calendars);
     this.known = new Map([
@@ -34,6 +35,7 @@ export class ComputedInputs {
       ["run", new Set(["time"])],
       ["calendars", new Set(calendars.keys())],
     ]);
+    if (inputs) this.known.set("inputs", inputs);
   }
 
   compile(field: Field): ComputeInput {
@@ -61,6 +63,7 @@ export class ComputedInputs {
   }
 
   private template(field: Field): Template | undefined {
+    const sees = this.known.has("inputs") ? "A key or label sees inputs," : "A trigger's input sees";
     try {
       const template = this.code.template(field.text);
       this.needsSandbox ||= template.needsSandbox;
@@ -69,12 +72,9 @@ export class ComputedInputs {
         const members = this.known.get(root);
         if (root === "settings") noteSetting(this.settings, field, { path, offset });
         else if (!members)
-          field.report(
-            "name.unknown",
-            `A trigger's input sees trigger, run.time, settings and calendars, not "${root}".`,
-            offset,
-          );
-        else if (name !== undefined && !members.has(name)) field.reportUnknown("property", name, members, offset);
+          field.report("name.unknown", `${sees} trigger, run.time, settings and calendars, not "${root}".`, offset);
+        else if (name !== undefined && !members.has(name))
+          field.reportUnknown(root === "inputs" ? "input" : "property", name, members, offset);
       }
       return template;
     } catch (error) {

@@ -22,6 +22,7 @@ import { Bodies } from "./body.ts";
 import { compileGraph } from "./compile.ts";
 import { ComputedInputs } from "./computed-input.ts";
 import { reportHostUses } from "./host-uses.ts";
+import { type NameRun, readKeyAndLabels } from "./key-and-labels.ts";
 import { checkListedFiles, type FlowFile, listOfFiles } from "./listed-files.ts";
 import { flowShape } from "./schema.ts";
 import { surroundingsOf } from "./surroundings.ts";
@@ -42,6 +43,7 @@ export interface Flow extends Declarations {
   /** The flows that it calls by a fixed name. */
   calls: string[];
   hasSecretTasks: boolean;
+  nameRun?: NameRun;
   /** Whether `loadSandbox` must have resolved before the graph is stepped. */
   needsSandbox: boolean;
   /** About how much of the heap it takes. */
@@ -178,6 +180,8 @@ function* compileFlow(
     yield;
   }
   const namesIn = (key: string): Set<string> => new Set(root.get(key)?.entries.keys());
+  const naming = new ComputedInputs(calendars, code, limits, settings, namesIn("inputs"));
+  const nameRun = readKeyAndLabels(root, naming);
   const scope = new Scope({ inputs: namesIn("inputs"), vars: namesIn("vars"), calendars, triggers, settings });
   const list = files.length > 0 ? listOfFiles(files).sha256 : undefined;
   const context = {
@@ -198,7 +202,8 @@ function* compileFlow(
     settings: settings.size > 0 ? [...settings] : undefined,
     calls: [...context.calls],
     hasSecretTasks: context.secretVerbs.size > 0,
-    needsSandbox: context.values.needsSandbox || computed.needsSandbox,
+    needsSandbox: context.values.needsSandbox || computed.needsSandbox || naming.needsSandbox,
+    nameRun,
     graph,
   };
 }

@@ -18,6 +18,7 @@ import { calendarShape } from "../calendars/calendars.ts";
 import { INPUT_SHAPE } from "../values/declarations.ts";
 import { edgeShape } from "../verbs/edge-shape.ts";
 import { VERBS } from "../verbs/table.ts";
+import { keyAndLabelsShapes } from "./key-and-labels.ts";
 import { guardKeys, taskShape } from "./tasks.ts";
 import { triggerShape } from "./triggers.ts";
 
@@ -34,6 +35,7 @@ export function flowShape(task: Shape = ANYTHING, trigger: Shape = ANYTHING): Sh
         either("a path or pattern, or a list of them", TEXT, listOf(TEXT)),
       ),
       inputs: about("What a run is given, by name.", mapOf(INPUT_SHAPE, NAME)),
+      ...keyAndLabelsShapes(),
       vars: about("Variables and their first values.", mapOf(ANYTHING, NAME)),
       calendars: about("Named sets of days, for schedules and expressions.", mapOf(calendarShape(), NAME)),
       triggers: about("What starts a run, by name. Default: one, named manual.", mapOf(trigger, NAME)),

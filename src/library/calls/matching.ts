@@ -9,7 +9,7 @@ export function filterRequest({ since, until, endedSince, endedUntil, input, ...
     values && Object.entries(values).map(([name, value]) => `${name}=${value}`);
   const started = { since: moment(since), until: moment(until) };
   const ended = { endedSince: moment(endedSince), endedUntil: moment(endedUntil) };
-  return { ...filter, ...started, ...ended, input: pairs(input) };
+  return { ...filter, ...started, ...ended, input: pairs(input), label: pairs(filter.label) };
 }
 
 /** `send` posts the filter and a page to the change's route. A dry run says of each run whether it would be refused. */

@@ -77,5 +77,6 @@ async function* readLog(
     yield* page.entries;
     if (!page.more && (page.ended || !follows)) return;
     after = page.next;
+    request.id = page.run;
   }
 }

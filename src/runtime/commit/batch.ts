@@ -18,6 +18,7 @@ import { Unopened } from "../sealing/masks.ts";
 import type { LoadedRun } from "../snapshot.ts";
 import { reaches } from "./family-messages.ts";
 import { HeldFamilies } from "./held-families.ts";
+import { HeldKeys } from "./held-keys.ts";
 import { HeldTriggers } from "./held-triggers.ts";
 import { LiveRun, roundedUp } from "./live-run.ts";
 import { isLarge, isTooLarge, type Loader, type StoredRun } from "./loader.ts";
@@ -52,6 +53,7 @@ export interface Loading {
 export class Batch {
   readonly triggers: HeldTriggers;
   readonly families = new HeldFamilies(this);
+  readonly keys = new HeldKeys(this);
   readonly runs = new Map<string, LiveRun>();
   /** The runs that were passed over, since another server holds them. */
   readonly passedOver = new Set<string>();
@@ -181,7 +183,7 @@ export class Batch {
     const called = new Set(messages.filter(({ body }) => body.type === "call").map(({ to }) => to));
     const known = this.runs.size;
     await this.open(messages.map(({ to }) => to).filter((to) => !called.has(to)));
-    if (this.runs.size > known) return this.openInboxes(runs);
+    if (this.runs.size > known) return this.keys.open([]).then(() => this.openInboxes(runs));
     this.unfinished = unfinished;
     for (const message of messages) this.inboxes.set(message.to, [...(this.inboxes.get(message.to) ?? []), message]);
   }
@@ -353,7 +355,7 @@ export class Batch {
     const { id } = loaded.run.head;
     const countsRows = this.delaysOthers(loaded.run.head);
     const willWrite = (bytes: number, rows: number): void => this.spend(bytes, countsRows ? rows : 0);
-    const live = new LiveRun(loaded, this.nowMs, willWrite, this.parts.heldSince);
+    const live = new LiveRun(loaded, this.nowMs, willWrite, this.parts.heldSince, this.keys);
     loaded.run.maxMemory = this.parts.maxRunMemory();
     this.parts.cache.delete(id);
     this.runs.set(id, live);

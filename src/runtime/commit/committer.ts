@@ -1,4 +1,4 @@
-import type { Caller, Lock, RunHead } from "../../engine/run.ts";
+import type { Caller, Launch, Lock, RunHead } from "../../engine/run.ts";
 import { LockTimeout, StoreUnavailable } from "../../store/faults.ts";
 import { fullName, namespaceOf } from "../../store/full-names.ts";
 import type { Transaction } from "../../store/transaction.ts";
@@ -37,6 +37,8 @@ export interface Work<T, Shown = T> {
   slotOf?: Lock;
   /** The family in which it starts a run. */
   joins?: Joining;
+  /** A start that has a flow's key. */
+  keyed?: Launch;
   /** A trigger that it changes. */
   trigger?: string;
   /** Whose turn it takes. Default: its run's flow, if that run is cached. */
@@ -285,6 +287,7 @@ export class Committer {
         const counted = group.flatMap(({ work }) => work.slotOf ?? []);
         const lockNames = [...lines.keys(), ...counted.map(({ name }) => name)];
         await batch.openLimits([...group.flatMap(({ work }) => work.limit ?? []), ...lockNames]);
+        await batch.keys.open(group.flatMap(({ work }) => work.keyed ?? []));
         await batch.triggers.open(group.flatMap(({ work }) => work.trigger ?? []));
         await batch.countSlots(counted);
         await batch.families.open(group.flatMap(({ work }) => work.joins ?? []));

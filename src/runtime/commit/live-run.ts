@@ -17,10 +17,12 @@ import type {
 import type { Change } from "../change.ts";
 import type { Evaluations } from "../evaluations.ts";
 import { passedBy } from "../passed-files.ts";
+import { cannotRetryBeside } from "../run-keys.ts";
 import { maskedEntry, masksFor, Unopened } from "../sealing/masks.ts";
 import { type LoadedRun, RunSnapshot } from "../snapshot.ts";
 import { auditEntryFor } from "./audit-entries.ts";
 import { cascadeBelow, placeInFamily } from "./family-messages.ts";
+import type { HeldKeys } from "./held-keys.ts";
 
 const LOG_ENTRY_BYTES = 256;
 /** The run's own row and its journal's. */
@@ -53,6 +55,7 @@ export class LiveRun extends RunSnapshot {
     nowMs: number,
     private readonly willWrite?: (bytes: number, rows: number) => void,
     heldSince?: HeldSince,
+    private readonly keys?: HeldKeys,
   ) {
     super(loaded, nowMs, heldSince);
     this.storedHead = loaded.version === 0 ? undefined : loaded.run.head;
@@ -119,6 +122,7 @@ export class LiveRun extends RunSnapshot {
     // The cascade that reaches a member covers all below it. An operator's also comes for a run that has ended.
     const isFirst = isForce && (by !== undefined || !head.lineage);
     const result = previewed ?? this.preview(isFirst ? { ...event, cascades: true } : event);
+    if (head.key !== undefined && !this.takeKeyBack(event, result)) return false;
     const cascades = isFirst && (by !== undefined || result.head !== undefined);
     if (!result.head && result.attempts.length === 0 && result.messages.length === 0 && !cascades) return false;
     // A result that meets a cancel on its way to the attempt only hastens that, and is not taken.
@@ -161,6 +165,20 @@ export class LiveRun extends RunSnapshot {
       this.journal.push(maskedEntry({ type: event.type, at: this.nowMs, attempt, by, intervention, crossings }, masks));
     }
     return !isOvertaken;
+  }
+
+  /** A run that comes back needs its key again. Without it, the event's sender is refused, or its caller is answered. */
+  private takeKeyBack(event: RunEvent, { head: after }: Step): boolean {
+    const { head } = this.run;
+    const isBack = after && hasEnded(head.status) && (!hasEnded(after.status) || after.resumedAt !== head.resumedAt);
+    const holder = isBack && this.keys?.take(head);
+    if (!holder) return true;
+    const refusal = cannotRetryBeside(holder);
+    if (event.type !== "control" || !event.caller) throw refusal;
+    const outcome = { status: "failed", output: {}, error: refusal.message } as const;
+    const { run, attempt } = event.caller;
+    this.post({ to: run, body: { type: "childEnded", attempt, child: head.id, outcome } });
+    return false;
   }
 
   post(message: Message, masks?: string[], isForced = false): void {

@@ -1,4 +1,6 @@
-import type { Launch } from "../../engine/run.ts";
+import type { Graph } from "../../engine/graph.ts";
+import { DEFAULT_NAMESPACE } from "../../engine/namespace.ts";
+import { hasEnded, type Launch } from "../../engine/run.ts";
 import { footprint } from "../../expressions/limits.ts";
 import { fullName } from "../../store/full-names.ts";
 import { type SpentKey, spentKeyName } from "../../store/removals.ts";
@@ -6,6 +8,7 @@ import { keyFor } from "../../store/rows.ts";
 import type { Intervention } from "../../store/run-records.ts";
 import type { Definitions } from "../definitions.ts";
 import { Refusal } from "../refusal.ts";
+import { demandJoinable, demandOpenKey, KeyInUse } from "../run-keys.ts";
 import type { RunSnapshot } from "../snapshot.ts";
 import { KeyTaken, limitsOf, standsInTheWay } from "../start-keys.ts";
 import type { Batch } from "./batch.ts";
@@ -27,6 +30,12 @@ export interface Start<T> {
   triggerUpdate?: TriggerUpdate;
 }
 
+/** Another run has the start's `once`, or with `hasKey` its flow's key. */
+interface Held {
+  holder: string;
+  hasKey?: true;
+}
+
 /**
  * Starts a run, unless its key has one already. Starting one id again changes nothing. A run whose cancel has come first
  * is stored as canceled and never begins, so that a cancel overtakes a family that is growing.
@@ -46,13 +55,14 @@ export async function startRun<T>(committer: Committer, definitions: Definitions
   // The run that has the key, once it is known to stand in nobody's way.
   let superseded: string | undefined;
   for (;;) {
-    const result = await committer.submit<RunSnapshot | { holder: string }, { value: T } | { holder: string }>({
+    const result = await committer.submit<RunSnapshot | Held, { value: T } | Held>({
       run: id,
       namespace,
       flow: launch.flow,
       bytes,
       limit: spentKey ? [...names, spentKey] : names,
       slotOf,
+      keyed: launch.key === undefined ? undefined : launch,
       joins: family ? { family, limits: call ? undefined : graph.limits } : undefined,
       trigger: triggerUpdate?.trigger,
       // The other starts hold rows that batches often need.
@@ -67,6 +77,8 @@ export async function startRun<T>(committer: Committer, definitions: Definitions
         if (typeof holder === "string" && holder !== id && holder !== superseded) return { holder };
         const spent = spentKey && !holder && (batch.limit(spentKey) as SpentKey | null);
         if (spent && standsInTheWay(spent.status, once)) throw new KeyTaken(spent.id, launch);
+        const going = launch.key === undefined || batch.get(id) ? undefined : goingWithKey(batch, launch, graph);
+        if (going) return { holder: going, hasKey: true };
         if (slotOf && !batch.get(id) && !batch.takeSlot(slotOf))
           throw new Refusal("conflict", `${launch.flow} already has as many runs going as it allows: ${slotOf.slots}`);
         if (family && !call && !batch.get(id) && !batch.families.take(family, graph.limits.familyRuns))
@@ -85,6 +97,7 @@ export async function startRun<T>(committer: Committer, definitions: Definitions
           begin(batch, live, by, call || triggerUpdate ? undefined : { action: "started" });
         }
         if (limit) batch.setLimit(limit, id);
+        if (launch.key !== undefined && !live.storedHead) batch.keys.take(live.run.head);
         if (change) batch.triggers.add(change);
         if (call) batch.deliverInbox(id);
         if (call?.isAnswered) batch.deleteMessage(call.message);
@@ -97,8 +110,10 @@ export async function startRun<T>(committer: Committer, definitions: Definitions
       run: result.holder,
       namespace,
       isBackground,
+      limit: result.hasKey && limit,
       apply(batch) {
         const live = batch.get(result.holder);
+        if (result.hasKey) return live && !hasEnded(live.run.head.status) ? join(batch, live, start, limit) : undefined;
         if (!live || !standsInTheWay(live.run.head.status, once)) return undefined;
         if (once?.again === "reuse") return live;
         throw new KeyTaken(result.holder, launch);
@@ -106,8 +121,24 @@ export async function startRun<T>(committer: Committer, definitions: Definitions
       view: (live) => live && { value: view(live) },
     });
     if (reused) return reused.value;
-    superseded = result.holder;
+    if (!result.hasKey) superseded = result.holder;
   }
+}
+
+function goingWithKey(batch: Batch, launch: Launch, { secrets = [] }: Graph): string | undefined {
+  const named = batch.parts.secrets(launch.namespace ?? DEFAULT_NAMESPACE).valuesOf(secrets) ?? [];
+  demandOpenKey(launch, [...(launch.masks ?? []), ...named]);
+  return batch.keys.holder(launch);
+}
+
+/** Gives a start the run that is going with its flow's key. A firing needs a run of its own, and is refused. */
+function join(batch: Batch, live: LiveRun, { launch, triggerUpdate }: Start<unknown>, onceLimit?: string): LiveRun {
+  const { head } = live.run;
+  demandJoinable(head, launch);
+  if (triggerUpdate) throw new KeyInUse(head.id);
+  // A repeat of this start gets the same run, also once that has ended.
+  if (onceLimit && !batch.limit(onceLimit)) batch.setLimit(onceLimit, head.id);
+  return live;
 }
 
 /** A start that is put off for its expressions leaves no run behind. */

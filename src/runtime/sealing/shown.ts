@@ -12,6 +12,7 @@ const PAYLOADS = new Set(["input", "output", "vars", "variables", "inputData", "
 const TEXTS = new Set([
   ...["error", "reason", "reasonForIncompletion", "summary", "text", "note", "seen", "prompt"],
   ...["lock", "frees", "signal", "signals", "queue", "domain", "taskToDomain", "event"],
+  ...["key", "labels"],
   ...["correlationId", "idempotencyKey", "workflowTask", "workflowDefinition", "taskDefinition"],
 ]);
 

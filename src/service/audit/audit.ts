@@ -1,7 +1,10 @@
 import * as z from "zod";
+import type { Principal } from "../../access/principal.ts";
+import type { Needs } from "../needs.ts";
 import { operation } from "../operation.ts";
 import { countUpTo } from "../request.ts";
 import { RUN_FILTER } from "../runs/filter.ts";
+import { findRun, splitKeyed } from "../runs/find.ts";
 import { TIME, TOTAL, timeText } from "../shapes.ts";
 
 const QUERY = z.strictObject({
@@ -11,7 +14,7 @@ const QUERY = z.strictObject({
     .regex(/^[a-zA-Z]+(\.[a-zA-Z]+)?$/, "Expected an action such as run.cancel, or a noun such as run")
     .optional(),
   target: z.string().optional(),
-  run: z.guid("Expected a run's whole id").toLowerCase().optional(),
+  run: z.union([z.guid().toLowerCase(), z.string().includes("/")], "Expected a run's whole id, or FLOW/KEY").optional(),
   since: RUN_FILTER.shape.since.describe("At or after"),
   before: z
     .string()
@@ -32,6 +35,14 @@ const ENTRY = z.object({
 
 export type AuditJson = z.output<typeof ENTRY>;
 
+type Query = Omit<z.output<typeof QUERY>, "limit">;
+
+/** An id is taken as it is, since the audit outlasts its run. */
+async function filterOf(parts: Needs, caller: Principal, query: Query): Promise<Query & { sinceMs?: number }> {
+  const run = query.run && splitKeyed(query.run) ? await findRun(parts, caller, query.run) : query.run;
+  return { ...query, run, sinceMs: query.since };
+}
+
 export const countAudit = operation(
   {
     needs: "administer",
@@ -39,13 +50,13 @@ export const countAudit = operation(
     request: QUERY.omit({ limit: true }),
     answer: TOTAL,
   },
-  async ({ store }, _caller, query) => ({ total: await store.audit.count({ ...query, sinceMs: query.since }) }),
+  async (parts, caller, query) => ({ total: await parts.store.audit.count(await filterOf(parts, caller, query)) }),
 );
 
 export const readAudit = operation(
   { needs: "administer", summary: "Lists who did what, newest first", request: QUERY, answer: z.array(ENTRY) },
-  async ({ store }, _caller, query) =>
-    (await store.audit.read({ ...query, sinceMs: query.since })).map((entry) => ({
+  async (parts, caller, query) =>
+    (await parts.store.audit.read({ ...(await filterOf(parts, caller, query)), limit: query.limit })).map((entry) => ({
       ...entry,
       at: timeText(entry.at),
       run: entry.run ?? null,

@@ -1,9 +1,10 @@
 import * as z from "zod";
 import type { Principal } from "../../access/principal.ts";
 import { runId } from "../../engine/ids.ts";
+import { keyName, labelHash } from "../../store/run-labels.ts";
 import type { Condition } from "../../store/search.ts";
 import { RUN_STATUS } from "../shapes.ts";
-import { visibleTo } from "./find.ts";
+import { splitKeyed, visibleTo } from "./find.ts";
 
 const MOMENT = z
   .union(
@@ -16,6 +17,7 @@ const MAX_START_LAG_MS = 3_600_000;
 /** Fewer digits would match ids by chance. */
 const PART_OF_ID = /^[0-9a-f-]{8,36}$/i;
 const PAIR = z.string().regex(/^[^=]+=/, "Expected name=value");
+const PAIRS = z.union([PAIR, z.array(PAIR).max(20)], "Expected name=value").optional();
 
 /** The same in a query and in a body. */
 export const RUN_FILTER = z.strictObject({
@@ -27,16 +29,16 @@ export const RUN_FILTER = z.strictObject({
   until: MOMENT.optional().describe("Started before"),
   endedSince: MOMENT.optional().describe("Ended at or after"),
   endedUntil: MOMENT.optional().describe("Ended before"),
-  input: z
-    .union([PAIR, z.array(PAIR).max(20)], "Expected name=value")
-    .optional()
-    .describe("name=value, for each input that must match"),
+  input: PAIRS.describe("name=value, for each input that must match"),
+  label: PAIRS.describe("name=value, for each label that must match exactly"),
   text: z
     .string()
     .min(1)
     .max(1000)
     .optional()
-    .describe("Found in the input, output or correlation id, or at either end of the id. It may be name=value"),
+    .describe(
+      "Found in the input, output or correlation id, or at either end of the id. It may be name=value or FLOW/KEY",
+    ),
   before: z.guid("Expected a run's whole id").toLowerCase().optional().describe("The last id of the page before"),
 });
 
@@ -46,11 +48,9 @@ export function idMade(is: ">=" | "<", atMs: number): Condition {
 }
 
 export function conditionOf(filter: z.output<typeof RUN_FILTER>, caller: Principal): Condition {
-  const { flow, dialect, status, trigger, since, until, endedSince, endedUntil, input = [], text, before } = filter;
-  const of = [input].flat().map((pair): Condition => {
-    const at = pair.indexOf("=");
-    return { is: "pair", field: "run.input", key: pair.slice(0, at), value: pair.slice(at + 1) };
-  });
+  const { flow, dialect, status, trigger, since, until, endedSince, endedUntil, input, text, before } = filter;
+  const of = pairsOf(input).map(([key, value]): Condition => ({ is: "pair", field: "run.input", key, value }));
+  for (const pair of pairsOf(filter.label)) of.push({ is: "indexed", hash: labelHash(caller.namespace, ...pair) });
   if (flow !== undefined) of.push({ is: "in", field: "run.flow", values: [flow] });
   if (dialect !== undefined) of.push({ is: "in", field: "run.dialect", values: [dialect] });
   if (status) of.push({ is: "in", field: "run.status", values: [status] });
@@ -66,11 +66,15 @@ export function conditionOf(filter: z.output<typeof RUN_FILTER>, caller: Princip
   if (before) of.push({ is: "<", field: "run.id", value: before });
   if (endedSince !== undefined) of.push({ is: ">=", field: "run.endedAt", value: endedSince });
   if (endedUntil !== undefined) of.push({ is: "<", field: "run.endedAt", value: endedUntil });
-  if (text) of.push(hasText(text));
+  if (text) of.push(hasText(text, caller));
   return { is: "all", of: [visibleTo(caller), ...of] };
 }
 
-function hasText(text: string): Condition {
+function pairsOf(given: string | string[] = []): [name: string, value: string][] {
+  return [given].flat().map((pair) => [pair.slice(0, pair.indexOf("=")), pair.slice(pair.indexOf("=") + 1)]);
+}
+
+function hasText(text: string, { namespace }: Principal): Condition {
   const payloads = ["run.input", "run.output"] as const;
   const of = [...payloads, "run.reference" as const].map(
     (field): Condition => ({ is: "like", field, parts: ["", text, ""] }),
@@ -80,6 +84,9 @@ function hasText(text: string): Condition {
   // Lists show inputs as name=value, and people search for what they see.
   const [, key, value = ""] = /^([^=]+)=(.*)$/s.exec(text)?.map((part) => part.trim()) ?? [];
   if (key) of.push(...payloads.map((field): Condition => ({ is: "pair", field, key, value })));
+  if (key) of.push({ is: "indexed", hash: labelHash(namespace, key, value) });
+  const keyed = splitKeyed(text);
+  if (keyed) of.push({ is: "indexed", hash: keyName(namespace, ...keyed) });
   if (PART_OF_ID.test(text))
     of.push({ is: "like", field: "run.id", parts: [text, ""] }, { is: "like", field: "run.id", parts: ["", text] });
   return { is: "any", of };

@@ -113,11 +113,27 @@ function attemptIn(live: RunSnapshot, caller: Principal, power: Power, id: strin
   return attempt;
 }
 
-/** The id of a run that is named in full or by a unique prefix or suffix, if the caller may see it. */
+/** The id of a run that is named in full, by a unique prefix or suffix, or as FLOW/KEY, if the caller may see it. */
 export async function findRun(parts: RunParts, caller: Principal, given: string): Promise<string> {
+  const keyed = splitKeyed(given);
+  if (keyed) return findByKey(parts, caller, ...keyed);
   const id = await wholeId(parts, given.toLowerCase());
   await demandVisible(parts, caller, id);
   return id;
+}
+
+/** Reads FLOW/KEY. A key may have slashes, and a flow's name has none. */
+export function splitKeyed(text: string): [flow: string, key: string] | undefined {
+  const slash = text.indexOf("/");
+  return slash < 0 ? undefined : [text.slice(0, slash), text.slice(slash + 1)];
+}
+
+/** Reach comes first, so that nobody learns which keys the runs of another's flow have. */
+async function findByKey({ store }: RunParts, caller: Principal, flow: string, key: string): Promise<string> {
+  if (!caller.hasKey) throw new Refusal("unauthorized", "This run needs a key.");
+  demandReach(caller, "flows", flow);
+  const missing = `There is no run of ${JSON.stringify(flow)} with the key ${JSON.stringify(key)}.`;
+  return (await store.keyedRun(flow, key))?.id ?? refuseMissing(key, missing);
 }
 
 async function demandVisible(parts: RunParts, caller: Principal, id: string, missing?: string): Promise<void> {

@@ -8,7 +8,7 @@ import { shown } from "../../runtime/sealing/shown.ts";
 import type { Asker } from "../../store/lines.ts";
 import { operation } from "../operation.ts";
 import { MASKED, NOTE, NOTHING } from "../shapes.ts";
-import { changeRun } from "./find.ts";
+import { changeRun, findRun, splitKeyed } from "./find.ts";
 
 const ASKER = z.object({
   id: z.string().describe("Of the attempt, or of the run if that asked itself"),
@@ -61,7 +61,8 @@ export const listLocks = operation(
 
 export const breakLock = operation(
   { needs: "operate", summary: "Takes a lock from a run, which goes on without it", request: BREAK, answer: BROKEN },
-  async (parts, caller, { name, run = "", holder: seen, reason }) => {
+  async (parts, caller, { name, run: given = "", holder: seen, reason }) => {
+    const run = splitKeyed(given) ? await findRun(parts, caller, given) : given;
     const all = await parts.store.lines.holders([LOCK_PREFIX + name, name]);
     const holders = all
       .filter((holder) => holder.run.startsWith(run) || holder.run.endsWith(run))

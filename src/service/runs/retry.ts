@@ -5,6 +5,7 @@ import { parseAttemptId } from "../../engine/ids.ts";
 import { hasEnded } from "../../engine/run.ts";
 import type { Change } from "../../runtime/change.ts";
 import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
+import { cannotRetryBeside } from "../../runtime/run-keys.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Intervention } from "../../store/run-records.ts";
 import type { Needs } from "../needs.ts";
@@ -89,6 +90,7 @@ async function prepareRetry(
   retry: Retry & { endedAt?: number },
 ): Promise<(live: RunSnapshot) => Change & { event: RunEvent }> {
   await parts.runs.forcedCancelsDone(id);
+  await demandKeyFree(parts, id);
   const isChecked = retry.from === undefined && !retry.keep;
   const risk = isChecked ? await parts.runs.readRun(id, (live) => riskOf(parts, live, retry)) : undefined;
   const undoneInCall = risk && (await findUndone(parts, risk.calls));
@@ -106,6 +108,13 @@ async function prepareRetry(
     const advice = `Retry with --from ${undone.from} to do that work again, or with --keep if nothing was undone.`;
     throw new Refusal("conflict", `${undone.reason} ${advice}`);
   };
+}
+
+/** So that a dry run is refused too. The batch that retries the run has the last word. */
+async function demandKeyFree({ runs, store }: Needs, id: string): Promise<void> {
+  const head = await runs.readRun(id, ({ run }) => run.head);
+  const other = head?.key === undefined ? undefined : await store.keyedRun(head.flow, head.key);
+  if (other && other.id !== id && !hasEnded(other.status)) throw cannotRetryBeside(other.id);
 }
 
 function riskOf({ definitions }: Needs, live: RunSnapshot, retry: Retry): RetryRisk {

@@ -117,6 +117,11 @@ export class ModelTransaction {
     return ids.filter((id) => this.table("runs").has(id));
   }
 
+  async goingRuns(ids) {
+    await this.link.statement(this);
+    return ids.filter((id) => this.table("runs").has(id) && this.table("runs").get(id).head.endedAt === undefined);
+  }
+
   async readRunsSince(copies) {
     await this.link.statement(this);
     return [...copies].flatMap(([id, copy]) => newsOf(this.table("runs").get(id), copy) ?? []);

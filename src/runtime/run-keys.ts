@@ -1,0 +1,41 @@
+// What a start or a retry is told about a flow's key. No message has the key itself, which either run may mask.
+
+import { isDeepStrictEqual } from "node:util";
+import type { Launch, RunHead } from "../engine/run.ts";
+import { member } from "../expressions/json.ts";
+import { maskOf } from "../expressions/mask.ts";
+import { LONG } from "../expressions/secret-forms.ts";
+import { Refusal } from "./refusal.ts";
+
+/** A firing has started nothing, since a run with its key and inputs is going. */
+export class KeyInUse extends Refusal {
+  constructor(readonly run: string) {
+    super("conflict", `${inUse(run)}.`);
+  }
+}
+
+export function cannotRetryBeside(run: string): Refusal {
+  return new Refusal("conflict", `${inUse(run)}, so this one cannot be retried.`);
+}
+
+function inUse(run: string): string {
+  return `The run ${run} has the same key and is still going`;
+}
+
+/** Refuses a start that cannot be given the run which is going with its key. */
+export function demandJoinable({ id, input }: RunHead, launch: Launch): void {
+  const refuse = (why: string): never => {
+    throw new Refusal("conflict", `${inUse(id)}${why}.`);
+  };
+  const names = new Set([...Object.keys(launch.input), ...Object.keys(input)]);
+  const other = [...names].find((name) => !isDeepStrictEqual(member(input, name), member(launch.input, name)));
+  if (other !== undefined) refuse(`, with another value for the input "${other}"`);
+  if (launch.parent && launch.lineage?.includes(id)) refuse(". It led to this call, which could wait for it for ever");
+  if (launch.awaitedBy) refuse(". A call from another namespace waits only for a run that it has started");
+}
+
+/** Whoever guessed such a key could tell from finding its run. A short secret may well be in a key by chance. */
+export function demandOpenKey({ flow, key }: Launch, secrets: readonly string[]): void {
+  if (key !== undefined && maskOf(secrets.filter(({ length }) => length >= LONG)).text(key) !== key)
+    throw new Refusal("invalid", `Everyone can see the key of a run of "${flow}", so it must not hold a secret.`);
+}

@@ -1,0 +1,133 @@
+import { expect, test, vi } from "vitest";
+import { calling, keyedRunsOn, ORDER, serveOrders, signed } from "./keyed-runs.ts";
+
+keyedRunsOn(async () => undefined);
+
+test.each([
+  [null, "north", "The key, ${{ inputs.order }}, must be text or a number, but is null."],
+  [[1], "north", "The key, ${{ inputs.order }}, must be text or a number, but is a list."],
+  [" ", "north", "The key, ${{ inputs.order }}, must not be empty."],
+  ["x".repeat(201), "north", "The key, ${{ inputs.order }}, has 201 characters, and may have at most 200."],
+  [1, "", 'The label "shop", ${{ inputs.shop }}, must not be empty.'],
+])("a start is refused for a key or label that is no short text (%#)", async (order, shop, message) => {
+  expect(await (await serveOrders()).order(order, shop)).toMatchObject({ status: 400, body: { message } });
+});
+
+test.each([
+  ["key: ${{ inputs.ordr }}", 'Did you mean "order"'],
+  ["key: ${{ secrets.token }}", "A key or label sees inputs"],
+  ["key: ''", "The key must not be empty"],
+  ["key: [a]", "text"],
+  ["labels: { a: '${{ vars.x }}' }", "A key or label sees inputs"],
+  ["labels: { a=b: c }", "no space or ="],
+  ["labels: { a: }", "text"],
+])("a flow with %s is refused", async (line, complaint) => {
+  const { request } = await serveOrders();
+  const source = `inputs: { order: {} }\n${line}\ntasks: { a: { signal: go } }`;
+  const { status, body } = await request("POST", "/v1/flows", { file: "bad.yaml", source });
+  expect([status, body.message]).toEqual([400, expect.stringContaining(complaint)]);
+});
+
+test("a start with once keeps the run that it was given", async () => {
+  const { order, act, call } = await serveOrders();
+  const { id } = (await order(1)).body;
+  const start = () => call("POST", "/v1/runs", { flow: "order", input: { order: 1 }, once: "request 7" });
+  expect((await start()).id).toBe(id);
+  await act(id, "cancel");
+  expect((await start()).id).toBe(id);
+});
+
+test("a firing is skipped, and a webhook's sender learns whether its event was taken", async () => {
+  const { order, request, call } = await serveOrders();
+  const { id } = (await order(1)).body;
+  const send = (body, delivery) => request("POST", "/v1/hooks/order/hook", body, signed(body, delivery));
+  expect((await send({ order: 1, shop: "north" }, "a")).body).toEqual({ run: id, repeated: true });
+  expect((await send({ order: 1, shop: "south" }, "b")).status).toBe(409);
+  expect((await send({ order: null, shop: "south" }, "c")).status).toBe(400);
+  expect((await call("GET", "/v1/triggers/order/hook")).record).toMatchObject([
+    { outcome: "failed", reason: expect.stringContaining("is null") },
+    { outcome: "skipped", reason: expect.stringContaining('another value for the input "shop"') },
+    { outcome: "skipped", run: id, reason: `The run ${id} has the same key and is still going.` },
+  ]);
+});
+
+test("a call waits for the run that has its key, and leaves it alone when canceled", async () => {
+  const { order, start, act, get, until } = await serveOrders();
+  const { id } = (await order(1)).body;
+  const [waits, leaves] = [await start("caller", { order: 1 }), await start("caller", { order: 1 })];
+  const differs = await start("caller", { order: 1, shop: "south" });
+  await until(differs);
+  expect((await get(differs)).error).toContain('another value for the input "shop"');
+  await vi.waitUntil(async () => (await get(leaves)).attempts[0].child === id, { interval: 5 });
+  expect((await act(leaves, "cancel")).body.status).toBe("canceled");
+  expect((await act("order/1", "signal", { name: "paid" })).body.status).toBe("succeeded");
+  await until(waits);
+  expect(await get(waits)).toMatchObject({ status: "succeeded", attempts: [{ child: id }] });
+});
+
+test("a retry fails in a called run whose key another has taken, and works once that has ended", async () => {
+  const { order, start, act, get, until, childOf } = await serveOrders();
+  const caller = await start("caller", { order: 1 });
+  const child = await childOf(caller);
+  await act(child, "cancel");
+  await until(caller);
+  const other = (await order(1)).body.id;
+  await act(caller, "retry");
+  await until(caller);
+  expect((await get(caller)).error).toContain(`The run ${other} has the same key`);
+  await act(other, "cancel");
+  await act(caller, "retry");
+  await vi.waitUntil(async () => (await get(child)).status === "running", { interval: 5 });
+});
+
+test("a flow that calls itself with its own key fails, and does not wait for itself", async () => {
+  const { save, start, get, until } = await serveOrders();
+  await save("self", `key: one\ntriggers: { m: { manual: {} }, c: { workflow: {} } }${calling("self")}`);
+  const id = await start("self", { order: 1 });
+  await until(id);
+  expect((await get(id)).error).toContain("It led to this call");
+});
+
+test("neither a key nor a label tells of a secret", async () => {
+  const { save, start, work, get, until, ids, childOf, order } = await serveOrders();
+  const token = "tok-4f9a81c2d7e3";
+  const passing = (input) =>
+    `labels: { said: "\${{ inputs.said }}" }\ninputs: { said: { default: nothing } }
+tasks: { t: { worker: vault, secret: true }, a: { call: { flow: order, input: ${input} } } }`;
+  await save("inKey", passing('{ order: "${{ tasks.t.output.token }}" }'));
+  await save("inLabel", passing('{ order: 1, shop: "${{ tasks.t.output.token }}" }'));
+  const inKey = await start("inKey");
+  await work("vault", { token });
+  await until(inKey);
+  expect((await get(inKey)).error).toContain("must not hold a secret");
+
+  const inLabel = await start("inLabel", { said: token });
+  expect(await ids(`label=said=${token}`)).toEqual([inLabel]);
+  await work("vault", { token });
+  expect(await get(await childOf(inLabel))).toMatchObject({ labels: { shop: "***", team: "sales" }, masked: true });
+  expect((await get(inLabel)).labels).toEqual({ said: "***" });
+  expect([await ids(`label=said=${token}`), await ids(`label=shop=${token}`)]).toEqual([[], []]);
+  expect((await order(1)).text).not.toContain(token);
+});
+
+test("each namespace has its own keys and labels, and a key's flows bound what it finds", async () => {
+  const { call, request, save, order, key, path, count, get } = await serveOrders();
+  const { id } = (await order(1)).body;
+  await call("POST", "/v1/namespaces", { name: "red" });
+  const red = { authorization: `Bearer ${key}`, "baton-namespace": "red" };
+  expect((await request("GET", path("order/1"), undefined, red)).status).toBe(404);
+  await save("order", ORDER.replace(/\n {2}hook.*/, ""), red);
+  const own = await call("POST", "/v1/runs", { flow: "order", input: { order: 1 } }, red);
+  expect(own.id).not.toBe(id);
+  expect(await call("GET", "/v1/runs?label=team=sales", undefined, red)).toMatchObject([{ id: own.id }]);
+  await call("POST", `${path("order/1")}/cancel`, {}, red);
+  await call("DELETE", "/v1/namespaces/red");
+  await vi.waitUntil(async () => (await count("run_labels")) === 3);
+  expect((await get("order/1")).status).toBe("running");
+  expect(await call("GET", "/v1/audit?run=order/1")).toMatchObject([{ run: id }]);
+
+  const narrow = await call("POST", "/v1/keys", { name: "narrow", roles: ["viewer"], flows: ["caller"] });
+  const ask = (url) => request("GET", url, undefined, { authorization: `Bearer ${narrow.key}` });
+  expect([(await ask(path("order/1"))).status, (await ask(path("order/2"))).status]).toEqual([403, 403]);
+  expect((await ask("/v1/runs?label=team=sales")).body).toEqual([]);
+});
