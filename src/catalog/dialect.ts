@@ -1,4 +1,4 @@
-import type { Attempt, Launch, Resolution } from "../engine/run.ts";
+import type { Attempt, Launch, Resolution, RunHead } from "../engine/run.ts";
 import type { Json, JsonObject } from "../expressions/json.ts";
 import type { Compiler } from "../runtime/definitions.ts";
 import type { RunSnapshot } from "../runtime/snapshot.ts";
@@ -35,6 +35,8 @@ export interface StartByName {
   confirmed?: boolean;
 }
 
+export type InputChanges = Pick<StartByName, "input" | "textInput" | "confirmed">;
+
 /** What checking an unsaved text found. Lines and columns count from 1. */
 export interface Review {
   /** What it would be saved as. Unset while mistakes hide that. */
@@ -66,6 +68,8 @@ export interface Dialect extends Compiler {
   review?(source: string): Promise<Review>;
   /** What a person asks for by the name of a definition, once the catalog is refreshed. Throws a Refusal. */
   launchByName(request: StartByName): Promise<Launch>;
+  /** The same for a new run with the trigger, time and inputs of this one. */
+  launchAgain(head: RunHead, changes: InputChanges): Promise<Launch>;
   /** What one of its triggers starts. Throws a Refusal if that is nothing. */
   fire?(trigger: TriggerRow, occasion: Occasion): Promise<Launch>;
   /** The command that retries one of its ended runs. Throws a Refusal if there is nothing to retry. */

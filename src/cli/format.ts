@@ -54,6 +54,9 @@ export function describeRun(run: RunJson): string {
         .map((pair) => pair.join("="))
         .join(", "),
     ]);
+  if (run.date) facts.push(["Date", `${run.date}, due at ${run.dueAt}`]);
+  if (run.rerunOf) facts.push(["Rerun of", run.rerunOf]);
+  if (run.acknowledged) facts.push(["Acknowledged", `${run.acknowledged.at} by ${run.acknowledged.by}`]);
   if (run.parent) facts.push(["Called by", run.parent]);
   if (Object.keys(run.input).length > 0) facts.push(["Input", jsonText(run.input)]);
   if (run.lock) facts.push(["Lock", lockNote(run.lock)]);

@@ -42,6 +42,8 @@ const ACTIONS: Record<CommandName, () => Promise<Action>> = {
   resume: async () => (await import("./commands/step-in.ts")).resume,
   erase: async () => (await import("./commands/erase.ts")).erase,
   retry: async () => (await import("./commands/retry.ts")).retry,
+  rerun: async () => (await import("./commands/start.ts")).rerun,
+  acknowledge: async () => (await import("./commands/step-in.ts")).acknowledge,
   resolve: async () => (await import("./commands/step-in.ts")).resolve,
   approvals: async () => (await import("./commands/lists.ts")).approvals,
   approve: async () => (await import("./commands/step-in.ts")).approve,

@@ -16,6 +16,11 @@ export function demandRunOrFilter(id: string | undefined, filter: object): void 
     throw new Refusal("invalid", "Give either a run, or a filter such as --flow or --status.");
 }
 
+/** For a command whose dry run does no more than count. */
+export function refuseDryRunOfOne({ dryRun }: Options): void {
+  if (dryRun) throw new Refusal("invalid", "--dry-run counts the runs that match a filter, so it takes no run.");
+}
+
 /**
  * Counts the runs that match, asks, and changes them at the rate. A dry run only counts, unless `describeDryRun` is
  * there to say what would happen to each.

@@ -1,9 +1,9 @@
 import type { Diagram } from "../catalog/diagram.ts";
-import type { Dialect, Occasion, Repository, Review, StartByName } from "../catalog/dialect.ts";
+import type { Dialect, InputChanges, Occasion, Repository, Review, StartByName } from "../catalog/dialect.ts";
 import { guardedName } from "../catalog/guarded.ts";
 import type { Call } from "../engine/events.ts";
 import { DEFAULT_NAMESPACE } from "../engine/namespace.ts";
-import type { Attempt, Launch, Lock, Once } from "../engine/run.ts";
+import type { Attempt, Launch, Lock, Once, RunHead } from "../engine/run.ts";
 import { type Json, type JsonObject, parseJson, stringifyJson } from "../expressions/json.ts";
 import { type Limits, NO_LIMITS } from "../expressions/limits.ts";
 import { OverLimit, readJson, readJsonAtOnce } from "../expressions/read-json.ts";
@@ -33,7 +33,7 @@ import { Registry } from "./registry.ts";
 import { outputProblem } from "./report.ts";
 import { workflowRepository } from "./repository.ts";
 import { retryCommand, retryRisk } from "./retry-command.ts";
-import { CONDUCTOR, type Extra } from "./rows/extra.ts";
+import { CONDUCTOR, type Extra, extraOf } from "./rows/extra.ts";
 import type { Surroundings } from "./rows/node.ts";
 import { Rows } from "./rows/rows.ts";
 import { launchScheduled } from "./schedules/launch.ts";
@@ -169,12 +169,18 @@ export class ConductorDialect implements Dialect {
     return this.launchOf(request, keep);
   }
 
-  async launchByName(start: StartByName): Promise<Launch> {
+  async launchByName(start: StartByName, more?: Partial<StartRequest>): Promise<Launch> {
     const { flow, trigger, input, textInput, once } = await withLongTextsRead(start, this.needs.limits);
     if (trigger !== undefined) throw new Refusal("invalid", "A Conductor workflow has no triggers, so name none.");
     const given = textInput ? { ...input, ...inputFromText(textInput, this.needs.limits) } : (input ?? {});
     const request = { name: flow, input: given, idempotencyKey: once ?? null };
-    return this.launchOf(readStartRequest(request));
+    return this.launchOf({ ...readStartRequest(request), ...more });
+  }
+
+  launchAgain(head: RunHead, changes: InputChanges): Promise<Launch> {
+    const [{ flow, input, priority }, { correlationId, taskToDomain }] = [head, extraOf(head)];
+    const start = { ...changes, flow, input: { ...input, ...changes.input } };
+    return this.launchByName(start, { priority, correlationId, taskToDomain });
   }
 
   /** The catalog must have been refreshed, before the request was read against it. */

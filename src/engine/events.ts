@@ -8,6 +8,8 @@ export type RunEvent =
   | { type: "cancel"; reason?: string; force?: boolean; leftBy?: Caller; cascades?: true }
   | { type: "pause" }
   | { type: "resume" }
+  /** A person has seen that the run failed. */
+  | { type: "acknowledge"; by: string }
   /** A hold has begun or ended. */
   | { type: "holdsChanged" }
   | { type: "childHeld"; attempt: number; child: string; held: HeldFlow; atMs: number }

@@ -10,6 +10,7 @@ const MAX_MASKS_LENGTH = 1024 * 1024;
 const PLACE = new Set([
   ...["id", "dialect", "definition", "flow", "trigger", "parent", "awaitedBy", "forgotten", "status", "cause"],
   ...["task", "token", "exit", "lock", "reviving", "gaps", "worker", "child", "heldFor", "standstills", "alertOf"],
+  ...["due", "rerunOf", "acknowledged"],
 ]);
 
 /** A head or an attempt with its secrets hidden, or the very same one if it has none. */

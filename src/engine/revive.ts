@@ -22,6 +22,7 @@ const WAYS: Way[] = ["remove", "countRetry", "resetClaims", "reopen", "follow", 
 export function revive(turn: Internals, revival: Revival): void {
   const head = turn.editHead();
   head.resumedAt = turn.nowMs;
+  head.acknowledged = undefined;
   if (hasEnded(head.status)) {
     head.status = "running";
     head.error = head.cause = head.hasUnconfirmedStop = head.endedAt = head.lateAt = undefined;

@@ -233,6 +233,12 @@ export class MutableHead {
   readonly labels: Record<string, string> | undefined;
   /** Who started it: a key's name, a trigger or a calling run. */
   readonly startedBy: string | undefined;
+  /** For a schedule's run, the time that it is for, and the day that this is in the schedule's zone. */
+  readonly due: { atMs: number; date: string } | undefined;
+  /** The run whose trigger, time and inputs it repeats. */
+  readonly rerunOf: string | undefined;
+  /** Who has seen its failure. It goes when the run comes back. */
+  acknowledged: { by: string; at: number } | undefined;
   /** Higher is claimed first. */
   readonly priority: number;
   /** The attempt that waits for this run. */
@@ -297,6 +303,8 @@ export class MutableHead {
     this.key = launch.key;
     this.labels = launch.labels;
     this.startedBy = launch.startedBy;
+    this.due = launch.due;
+    this.rerunOf = launch.rerunOf;
     this.priority = launch.priority ?? 0;
     this.parent = launch.parent;
     this.awaitedBy = launch.awaitedBy;
@@ -340,8 +348,8 @@ export type Launch = Pick<RunHead, "dialect" | "definition" | "flow" | "flowVers
     Pick<RunHead, "namespace" | "lineage" | "requester" | "awaitedBy" | "alertOf" | "retentionMs" | "settings">
   > & {
     once?: Once;
-    passed?: Passed;
-  };
+    passed?: Passed | Passed[];
+  } & Partial<Pick<RunHead, "due" | "rerunOf">>;
 
 /** A flow starts once for each key. */
 export interface Once {

@@ -15,6 +15,7 @@ import { warnAt } from "./wake-times.ts";
 /** The whole engine: what one event changes in a run. The run itself is left as it is. */
 export function step(graph: Graph, run: Run, event: RunEvent, nowMs: number, heldSince?: HeldSince): Step {
   if (event.type === "defer") return defer(run, event);
+  if (event.type === "acknowledge") return acknowledge(run, event.by, nowMs);
   const turn = new Turn(graph, run, nowMs, heldSince);
   const isHeard = !hasEnded(run.head.status) || event.type === "control" || event.type === "await";
   // Payloads take room before they are kept. This is for all else that a run holds, such as errors.
@@ -38,7 +39,12 @@ function defer(run: Run, { attempt: seq, untilMs: wakeAt }: Deferral): Step {
   return { head, attempts, forgotten: [], messages: [], effects: [], crossings: [] };
 }
 
-function handle(graph: Graph, turn: Turn, event: Exclude<RunEvent, Deferral>): void {
+function acknowledge({ head: before }: Run, by: string, at: number): Step {
+  const head = before.status === "failed" && !before.acknowledged ? { ...before, acknowledged: { by, at } } : undefined;
+  return { head, attempts: [], forgotten: [], messages: [], effects: [], crossings: [] };
+}
+
+function handle(graph: Graph, turn: Turn, event: Exclude<RunEvent, { type: "defer" | "acknowledge" }>): void {
   if ("attempt" in event) turn.catchUp(turn.attempt(event.attempt));
   switch (event.type) {
     case "start":

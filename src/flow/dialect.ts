@@ -2,13 +2,13 @@ import { basename } from "node:path";
 import { enrolledAgents } from "../catalog/agents.ts";
 import type { CatalogEditor } from "../catalog/catalog.ts";
 import type { Diagram } from "../catalog/diagram.ts";
-import type { Dialect, Occasion, Repository, StartByName } from "../catalog/dialect.ts";
+import type { Dialect, InputChanges, Occasion, Repository, StartByName } from "../catalog/dialect.ts";
 import { hasNamespace } from "../catalog/namespaces.ts";
 import { leaveSet } from "../catalog/sets.ts";
 import type { Draft } from "../catalog/submissions.ts";
 import type { Call } from "../engine/events.ts";
 import type { Graph } from "../engine/graph.ts";
-import type { Attempt, Launch } from "../engine/run.ts";
+import type { Attempt, Launch, RunHead } from "../engine/run.ts";
 import { type JsonObject, parseJson, stringifyJson } from "../expressions/json.ts";
 import { loadSandbox } from "../expressions/sandbox.ts";
 import { advice } from "../expressions/suggest.ts";
@@ -33,7 +33,9 @@ import { flowRepository } from "./repository.ts";
 import { prepareStart, type Start, type StartRequest, Unconfirmed } from "./start.ts";
 import { describeFiles, keepFiles } from "./stored-files.ts";
 import { fullNames } from "./task-names.ts";
+import { firedOf } from "./values/fired.ts";
 import { withLongTextsRead } from "./values/inputs.ts";
+import { isSecretRun } from "./values/secret-output.ts";
 import { LOCAL_SETTINGS, settingsOf } from "./values/settings.ts";
 import { LOCAL_STARTER } from "./verbs/approval.ts";
 
@@ -176,11 +178,21 @@ export class FlowDialect implements Dialect {
     return { ...(await flows.launchSaved(saved, { ...call, trigger }, "workflow")), extra, namespace: to };
   }
 
-  async launchByName(request: StartByName): Promise<Launch> {
+  async launchByName(request: StartByName & StartRequest): Promise<Launch> {
     const saved = this.current(request.flow) ?? (await this.find(request.flow));
     const launch = await this.launchSaved(saved, request, "manual");
     if (saved.triggers[launch.trigger]?.confirm && !request.confirmed) throw new Unconfirmed(launch.trigger);
     return launch;
+  }
+
+  async launchAgain(head: RunHead, changes: InputChanges): Promise<Launch> {
+    const { flow, trigger, createdAt } = head;
+    const { inputs } = await this.find(flow);
+    const kept = Object.entries(head.input).filter(([name]) => Object.hasOwn(inputs, name));
+    const input = { ...Object.fromEntries(kept), ...changes.input };
+    const fired = { ...firedOf(head), dueAt: firedOf(head).dueAt ?? createdAt };
+    const launch = await this.launchByName({ ...changes, flow, trigger, input, fired });
+    return { ...launch, extra: { ...launch.extra, fired, ...(isSecretRun(head) && { secret: true }) } };
   }
 
   async launchLatest(name: string, request: StartRequest): Promise<Launch> {

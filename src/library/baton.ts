@@ -122,6 +122,10 @@ export interface RunCalls {
     run: string,
     options?: DryOptions<"POST /v1/runs/:id/retry", IsDry>,
   ): Promise<RunOrPlan<IsDry>>;
+  /** Starts a new run of the latest version, with this one's trigger, time and inputs, but for those in `input`. */
+  rerun(run: string, options?: { input?: object; confirmed?: boolean }): Promise<Run>;
+  /** Marks a failure as seen, so that `failures` and the console leave it out. */
+  acknowledge(run: string): Promise<Run>;
   /** Ends an open task by hand, or passes over a failed item. */
   resolve(run: string, task: string, how: Options<"POST /v1/runs/:id/resolve", "id" | "task">): Promise<Run>;
   /** `task` is needed only if several approvals wait. */
@@ -143,6 +147,7 @@ export interface RunCalls {
     filter: RunFilter,
     options?: MatchingOptions & Options<"POST /v1/runs/:id/retry", "id" | "attempt" | "endedAt">,
   ): Promise<ChangedRuns>;
+  acknowledgeMatching(filter: RunFilter, options?: MatchingOptions): Promise<ChangedRuns>;
   eraseMatching(filter: RunFilter, options?: MatchingOptions): Promise<ChangedRuns>;
 }
 

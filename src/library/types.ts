@@ -169,6 +169,8 @@ export interface RunFilter extends Pick<Requests["GET /v1/runs/count"], "flow" |
   until?: Moment;
   endedSince?: Moment;
   endedUntil?: Moment;
+  /** Only failed runs, which have been acknowledged or have not. */
+  acknowledged?: boolean;
   /** Has each of these inputs, at any depth. Case is ignored. */
   input?: Record<string, string | number | bigint | boolean>;
   /** Has each of these labels, exactly. */

@@ -40,6 +40,7 @@ export const RUNS = tableOf<[Commit]>(
     lineage: ({ head }) => head.lineage?.join(" "),
     created_at: ({ head }) => head.createdAt,
     ended_at: ({ head }) => head.endedAt,
+    unacknowledged: ({ head }) => (head.status === "failed" && !head.acknowledged ? 1 : null),
     expires_at: ({ head: { endedAt, retentionMs } }) =>
       endedAt === undefined || retentionMs === undefined ? null : endedAt + retentionMs,
     // Retention may change it later.

@@ -17,6 +17,7 @@ const COLUMNS = {
   "run.endedAt": "r.ended_at",
   "run.durationMs": "COALESCE(r.ended_at - r.created_at, 0)",
   "run.status": "r.status",
+  "run.unacknowledged": "r.unacknowledged",
   "run.shownStatus": "r.shown_status",
   "run.reference": "r.reference",
   "run.category": "r.category",

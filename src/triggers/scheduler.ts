@@ -18,6 +18,7 @@ import { CLOCK_SLACK_MS, isAhead, rewind } from "./schedule/rewind.ts";
 import { settle } from "./schedule/settle.ts";
 import { Sources } from "./sources.ts";
 import { changeOf, type Declaration, isBackfill, type Trigger } from "./trigger.ts";
+import { dateIn } from "./zone.ts";
 
 const TRIGGERS_PER_ROUND = 128;
 /** The namespaces share the first number evenly. A round may pass a share, but none begins past the second. */
@@ -240,7 +241,10 @@ export class Scheduler {
       await fire(needs, {
         trigger,
         dueAt,
-        launch: () => launchFor(needs, trigger, occasion),
+        launch: async () => ({
+          ...(await launchFor(needs, trigger, occasion)),
+          due: { atMs: dueAt, date: dateIn(schedule.lines[0].zone, dueAt) },
+        }),
         change(row, firing) {
           const started = firing.outcome === "started" && { lastRun: firing.run, isLastRunBackfill: isBackfill(due) };
           const state = { ...planned, ...started, waiting: rest, wakeAt: rest.length > 0 ? nowMs : nextAt };

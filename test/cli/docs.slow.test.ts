@@ -57,7 +57,7 @@ test.each(["docs/agents.md", "docs/namespaces.md"])("the flows in %s load", asyn
 });
 
 const WITHOUT_VARIABLE =
-  /^(apply --yes|(signal|acknowledge) --dry-run|(erase|cancel|signal|acknowledge|hold|release) --(flow|status|trigger|(ended-)?(since|until)|input|text|rate|yes))$/;
+  /^(apply --yes|rerun --(input|input-file|yes|wait)|(signal|acknowledge) --dry-run|(erase|cancel|signal|acknowledge|hold|release) --(flow|status|trigger|(ended-)?(since|until)|input|text|acknowledged|rate|yes))$/;
 
 test("the manual has every option and every limit's default", async () => {
   const [cwd, manual] = [

@@ -117,6 +117,8 @@ export const CALLS = {
   "POST /v1/runs/erase": body({ flow: "job", dryRun: true }),
   "POST /v1/runs/cancel": body({ flow: "job", dryRun: true }),
   "POST /v1/runs/signal": body({ flow: "job", name: "go", dryRun: true }),
+  "POST /v1/runs/acknowledge": body({ flow: "job", dryRun: true }),
+  "POST /v1/runs/:id/acknowledge": after("POST", ({ id }) => `/v1/runs/${id}/reject`),
   "GET /v1/runs/:id/test": canceled,
   "POST /v1/runs/:id/resolve": body({ task: "ask", as: "failed", reason: "No" }),
   "POST /v1/runs/:id/signal": body({ name: "go" }),

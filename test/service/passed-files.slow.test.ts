@@ -62,6 +62,19 @@ describeStores((store) => {
   });
 });
 
+test("a rerun gets the files that the first run had, and no others", async () => {
+  const { as, request, start, ended, file } = await open();
+  const limited = await as("limited", "operator", { flows: ["read"] });
+  const rerun = async ({ id }, call, body = {}) =>
+    (await ended((await call("POST", `/v1/runs/${id}/rerun`, body)).body)).told;
+  const without = await ended(await start("read", limited, { file }));
+  expect(await rerun(without, request)).toBe(NO_SUCH_FILE);
+  const holding = await ended(await start("read", request, { file }));
+  expect(await rerun(holding, limited)).toBe("payroll");
+  const upload = { name: "b.txt", ...(await limited("POST", "/v1/uploads", "mine")).body };
+  expect(await rerun(holding, limited, { input: { file: upload } })).toBe("mine");
+});
+
 test("a reference from someone who may not read its file is one that does not exist", async () => {
   const { as, team, apply, request, start, ended, made, file, read } = await open();
   const limited = await as("limited", "author", { flows: ["read*"] });

@@ -15,6 +15,12 @@ test.each([
     [among("run.flow", "f"), among("run.status", "failed"), { is: ">", field: "run.endedAt", value: 1 }],
     "lastEnded",
   ],
+  [
+    "unacknowledged_runs (namespace=? AND status=? AND unacknowledged=? AND ended_at>?)",
+    [among("run.status", "failed"), among("run.unacknowledged", 1), { is: ">", field: "run.endedAt", value: 1 }],
+    "lastEnded",
+  ],
+  ["(namespace=? AND status=?", [among("run.status", "failed"), among("run.unacknowledged", 1)]],
   ["runs_with_reference (namespace=? AND reference=?)", [among("run.flow", "f"), among("run.reference", "a", "b")]],
 ])("SQLite finds a namespace's runs with %s", async (index, of, method = "newestRuns") => {
   const database = openSqlite(":memory:");

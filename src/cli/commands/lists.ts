@@ -26,13 +26,18 @@ async function printNewest<Item extends { id: string }>(
 
 export function runs(options: OptionsOf<"runs">): Promise<void> {
   const [client, filter] = [new Client(options), filterOf(options)];
-  const rowOf = (run: RunSummary): string[] => [run.id, run.flow, run.status, run.startedAt, elapsed(run)];
   return printNewest(
     options,
     (page) => client.ask("GET /v1/runs", { ...filter, ...page }),
     () => client.ask("GET /v1/runs/count", filter),
-    (items) => listing(["RUN", "FLOW", "STATUS", "STARTED", "TIME"], items.map(rowOf), "No runs."),
+    describeRuns,
   );
+}
+
+function describeRuns(runs: RunSummary[]): string {
+  const ifDated = (cell: string | null): string[] => (runs.some(({ date }) => date) ? [cell ?? ""] : []);
+  const rows = runs.map((run) => [run.id, run.flow, ...ifDated(run.date), run.status, run.startedAt, elapsed(run)]);
+  return listing(["RUN", "FLOW", ...ifDated("DATE"), "STATUS", "STARTED", "TIME"], rows, "No runs.");
 }
 
 export function audit(options: OptionsOf<"audit">): Promise<void> {

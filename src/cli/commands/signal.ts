@@ -5,7 +5,7 @@ import { Client } from "../client.ts";
 import { operate } from "../operate.ts";
 import { readJson, runId } from "../options.ts";
 import { filterOf } from "../run-filter.ts";
-import { forMatchingRuns, hasFilter } from "../run-pages.ts";
+import { forMatchingRuns, hasFilter, refuseDryRunOfOne } from "../run-pages.ts";
 import type { OptionsOf } from "../usage/table.ts";
 
 const DATA = "The signal's data";
@@ -32,8 +32,7 @@ export function signal(
 
 function signalOne(run: Word, name: Word, data: Word, options: OptionsOf<"signal">): Promise<void> {
   if (run === undefined || name === undefined) throw new Refusal("invalid", USAGE);
-  if (options.dryRun)
-    throw new Refusal("invalid", "--dry-run counts the runs that match a filter, so it takes no run.");
+  refuseDryRunOfOne(options);
   const remark = ({ signals }: RunJson): string | false =>
     signals.includes(name) && `No task waits for "${name}" yet, so it is kept.`;
   return operate("POST /v1/runs/:id/signal", { id: runId(run), name, data: readJson(DATA, data) }, options, remark);

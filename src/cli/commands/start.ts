@@ -5,16 +5,27 @@ import { Client } from "../client.ts";
 import { confirmStart } from "../confirm.ts";
 import { EXIT, exitCodeOf } from "../exit.ts";
 import { describeRun } from "../format.ts";
-import { readInput } from "../input-file.ts";
+import { type GivenInput, readInput } from "../input-file.ts";
 import { printAnswer, printNote } from "../output.ts";
 import type { OptionsOf } from "../usage/table.ts";
 
-export async function start(flow: string, options: OptionsOf<"start">): Promise<number> {
-  const client = new Client(options);
+type Send = (client: Client, request: GivenInput & { confirmed?: boolean }) => Promise<RunJson>;
+
+export function start(flow: string, options: OptionsOf<"start">): Promise<number> {
   const { trigger, once, ifVersion } = options;
+  return startWith(flow, options, (client, request) =>
+    client.ask("POST /v1/runs", { flow, trigger, once, ifVersion, ...request }),
+  );
+}
+
+export function rerun(id: string, options: OptionsOf<"rerun">): Promise<number> {
+  return startWith("the flow", options, (client, request) => client.ask("POST /v1/runs/:id/rerun", { id, ...request }));
+}
+
+async function startWith(flow: string, options: OptionsOf<"rerun">, post: Send): Promise<number> {
+  const client = new Client(options);
   const given = await readInput(options, options.limit, (open) => client.upload(open()));
-  const send = (confirmed: boolean | undefined): Promise<RunJson> =>
-    client.ask("POST /v1/runs", { flow, trigger, ...given, once, ifVersion, confirmed });
+  const send = (confirmed: boolean | undefined): Promise<RunJson> => post(client, { ...given, confirmed });
   let run = await send(options.yes).catch(async (error: unknown) => {
     if (!(error instanceof ServerRefusal) || typeof error.unconfirmed !== "string") throw error;
     await confirmStart(flow, error.unconfirmed);

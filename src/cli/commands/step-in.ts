@@ -7,7 +7,7 @@ import { Client, type ClientOptions } from "../client.ts";
 import { operate } from "../operate.ts";
 import { readJson } from "../options.ts";
 import { filterOf } from "../run-filter.ts";
-import { demandRunOrFilter, forMatchingRuns } from "../run-pages.ts";
+import { demandRunOrFilter, forMatchingRuns, refuseDryRunOfOne } from "../run-pages.ts";
 import type { OptionsOf } from "../usage/table.ts";
 
 const ENDINGS = new Map(Object.entries({ complete: "completed", fail: "failed", skip: "skipped" } as const));
@@ -42,6 +42,24 @@ export function cancel(id: string | undefined, options: OptionsOf<"cancel">): Pr
   const remark = (run: RunJson): string | false =>
     run.endedAt !== null && run.status !== "canceled" && "The runs that it had left going are canceled.";
   return operate("POST /v1/runs/:id/cancel", { id, force, reason, dryRun }, options, remark);
+}
+
+export function acknowledge(
+  id: string | undefined,
+  options: OptionsOf<"acknowledge">,
+): Promise<number> | Promise<void> {
+  const filter = filterOf(options);
+  demandRunOrFilter(id, filter);
+  if (id === undefined) {
+    const client = new Client(options);
+    return forMatchingRuns(
+      ["Acknowledge", "Acknowledging", "Acknowledged"],
+      (page) => client.ask("POST /v1/runs/acknowledge", { ...filter, ...page }),
+      options,
+    );
+  }
+  refuseDryRunOfOne(options);
+  return operate("POST /v1/runs/:id/acknowledge", { id }, options, (run) => `Acknowledged by ${run.acknowledged?.by}.`);
 }
 
 export function resolve(id: string, task: string, how: string, options: OptionsOf<"resolve">): Promise<void> {

@@ -58,6 +58,7 @@ export const FILTER = [
   option("--input <name=value>", "only runs with this input; may be repeated", addInput),
   withoutVariable(option("--label <name=value>", "only runs with this label; may be repeated", addPair)),
   option("--text <text>", "only runs with this text or name=value in their input, output or correlation id"),
+  option("--acknowledged <true|false>", "only failed runs that have been acknowledged, or that have not"),
 ];
 export const ITEM = option("--item <index>", "which item, for a task in an each", wholeNumber(0));
 export const COUNT = option("-n, --count <number>", "how many at most", wholeNumber(1)).default(100);

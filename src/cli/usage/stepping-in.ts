@@ -1,6 +1,6 @@
 import { DEFAULT_RATE, MAX_RATE } from "../../client/matching.ts";
 import { addInput, nonEmpty, option, wholeNumber, withoutVariable } from "../options.ts";
-import { CLIENT, FILTER, ITEM, type Usages } from "./shared.ts";
+import { CLIENT, FILTER, ITEM, LIMIT, STARTING, type Usages } from "./shared.ts";
 
 const REASON = option("--reason <text>", "why, for the record");
 const DRY_RUN = option("--dry-run", "change nothing, and list what would stop, run and be freed");
@@ -43,6 +43,16 @@ export const STEPPING_IN = {
     YES,
     ...CLIENT,
   ],
+  "rerun <run>": [
+    "start a new run with a run's trigger, time and inputs",
+    ...[
+      ...STARTING.filter(({ long }) => long !== "--trigger"),
+      option("--wait", "wait for the new run's end, and exit by its status"),
+    ].map((shared) => withoutVariable<typeof shared>(Object.create(shared))),
+    ...CLIENT,
+    LIMIT,
+  ],
+  "acknowledge [run]": ["mark a failure as seen, or all that match a filter", COUNT_ONLY, ...BY_FILTER, ...CLIENT],
   "erase [run]": [
     "delete an ended run and all its data for good, or all that match a filter",
     option("--dry-run", "change nothing, and say what would be erased"),

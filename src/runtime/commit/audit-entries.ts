@@ -12,7 +12,7 @@ const ACTIONS = new Map([
 ]);
 
 function actionOf(event: RunEvent, intervention: Intervention | undefined): string | undefined {
-  if (["pause", "resume", "cancel"].includes(event.type)) return `run.${event.type}`;
+  if (["pause", "resume", "cancel", "acknowledge"].includes(event.type)) return `run.${event.type}`;
   const named = intervention && ACTIONS.get(intervention.action);
   return named ?? (event.type === "control" ? `run.${event.command.op}` : intervention && "run.resolve");
 }
@@ -32,6 +32,8 @@ export function auditEntryFor(
     event.type === "cancel" && event.force && "Forced",
     event.type === "cancel" ? event.reason : intervention?.note,
   ];
-  const { namespace, flow, id } = run.head;
+  const { namespace, flow, id, rerunOf } = run.head;
+  if (action === "run.start" && rerunOf)
+    return { namespace, by, action: "run.rerun", target: flow, run: id, detail: `Of ${rerunOf}` };
   return { namespace, by, action, target: flow, run: id, detail: parts.filter(Boolean).join(": ") || undefined };
 }

@@ -305,7 +305,7 @@ export class Batch {
     const run = new Run(newHead(id, launch, createdAt));
     this.spend(run.received);
     const live = this.hold({ run, graph, version: 0, logCount: 0 });
-    live.take(launch.passed);
+    for (const passed of [launch.passed].flat()) live.take(passed);
     return live;
   }
 

@@ -15,6 +15,7 @@ import * as submissions from "../../service/definitions/submissions.ts";
 import { hold, listHolds, release } from "../../service/holds/operations.ts";
 import { createKey, listKeys, revokeKey } from "../../service/keys/keys.ts";
 import * as namespaces from "../../service/namespaces/namespaces.ts";
+import { acknowledgeRun, acknowledgeRuns } from "../../service/runs/acknowledge.ts";
 import { getActivity } from "../../service/runs/activity.ts";
 import { listApprovals } from "../../service/runs/approvals.ts";
 import { cancelRun, cancelRuns, pauseRun, resumeRun } from "../../service/runs/control.ts";
@@ -25,6 +26,7 @@ import { getHistory } from "../../service/runs/history.ts";
 import { countRuns, listRuns } from "../../service/runs/list.ts";
 import { breakLock, listLocks } from "../../service/runs/locks.ts";
 import { getLogs } from "../../service/runs/logs.ts";
+import { rerunRun } from "../../service/runs/rerun.ts";
 import { resolveTask } from "../../service/runs/resolve.ts";
 import { retryRun, retryRuns } from "../../service/runs/retry.ts";
 import { startRun } from "../../service/runs/start.ts";
@@ -49,6 +51,7 @@ export const ROUTES = {
   "POST /v1/runs/cancel": cancelRuns,
   "POST /v1/runs/signal": signalRuns,
   "POST /v1/runs/retry": retryRuns,
+  "POST /v1/runs/acknowledge": acknowledgeRuns,
   "POST /v1/runs/erase": eraseRuns,
   "GET /v1/runs/:id": getRun,
   "GET /v1/runs/:id/attempts/:n": getAttempt,
@@ -63,6 +66,8 @@ export const ROUTES = {
   "POST /v1/runs/:id/resume": resumeRun,
   "POST /v1/runs/:id/retry": retryRun,
   "POST /v1/runs/:id/erase": eraseRun,
+  "POST /v1/runs/:id/rerun": rerunRun,
+  "POST /v1/runs/:id/acknowledge": acknowledgeRun,
   "POST /v1/runs/:id/resolve": resolveTask,
   "POST /v1/runs/:id/approve": approveTask,
   "POST /v1/runs/:id/reject": rejectTask,

@@ -39,6 +39,10 @@ export const RUN_FILTER = z.strictObject({
     .describe(
       "Found in the input, output or correlation id, or at either end of the id. It may be name=value or FLOW/KEY",
     ),
+  acknowledged: z
+    .union([z.boolean(), z.enum(["true", "false"]).transform((text) => text === "true")], "Expected true or false")
+    .optional()
+    .describe("Only failed runs, which have been acknowledged or have not"),
   before: z.guid("Expected a run's whole id").toLowerCase().optional().describe("The last id of the page before"),
 });
 
@@ -66,12 +70,19 @@ export function conditionOf(filter: z.output<typeof RUN_FILTER>, caller: Princip
   if (before) of.push({ is: "<", field: "run.id", value: before });
   if (endedSince !== undefined) of.push({ is: ">=", field: "run.endedAt", value: endedSince });
   if (endedUntil !== undefined) of.push({ is: "<", field: "run.endedAt", value: endedUntil });
+  if (filter.acknowledged !== undefined) of.push(isAcknowledged(filter.acknowledged));
   if (text) of.push(hasText(text, caller));
   return { is: "all", of: [visibleTo(caller), ...of] };
 }
 
 function pairsOf(given: string | string[] = []): [name: string, value: string][] {
   return [given].flat().map((pair) => [pair.slice(0, pair.indexOf("=")), pair.slice(pair.indexOf("=") + 1)]);
+}
+
+function isAcknowledged(is: boolean): Condition {
+  const field = "run.unacknowledged";
+  const mark: Condition = is ? { is: "unset", field } : { is: "in", field, values: [1] };
+  return { is: "all", of: [{ is: "in", field: "run.status", values: ["failed"] }, mark] };
 }
 
 function hasText(text: string, { namespace }: Principal): Condition {

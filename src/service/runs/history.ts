@@ -43,7 +43,9 @@ export const getHistory = runOperation(
         const action = type !== "start" && (intervention?.action ?? ACTIONS[type]);
         return action ? entry(at, by, { ...intervention, action }) : [];
       });
-      return [entry(journal[0]?.at ?? run.head.createdAt, run.head.startedBy, { action: "started" }), ...later];
+      const { createdAt, startedBy, rerunOf } = run.head;
+      const start = { action: "started", note: rerunOf && `A rerun of ${rerunOf}` };
+      return [entry(journal[0]?.at ?? createdAt, startedBy, start), ...later];
     });
   },
 );

@@ -8,12 +8,12 @@ import { demandUnchanged, Refusal } from "../../runtime/refusal.ts";
 import type { RunSnapshot } from "../../runtime/snapshot.ts";
 import type { Needs } from "../needs.ts";
 import { operation } from "../operation.ts";
-import { passedByCaller } from "../passed-by-caller.ts";
+import { passedAtStart } from "../passed-by-caller.ts";
 import { ChangedLargeRun, isForReader } from "../read-budget.ts";
 import { JSON_OBJECT, TEXTS } from "../shapes.ts";
-import { RUN, runJson } from "./run-json.ts";
+import { RUN, type RunJson, runJson } from "./run-json.ts";
 
-const START = z.strictObject({
+export const START = z.strictObject({
   flow: z.string(),
   trigger: z.string().optional(),
   input: JSON_OBJECT.optional(),
@@ -43,20 +43,28 @@ export const startRun = operation(
     demandVersion(launch.flowVersion);
     const given = once ? Object.keys({ ...input, ...textInput }) : [];
     const keyed = once && { extra: { ...launch.extra, given }, once: { key: once, again: "reuse" as const } };
-    // A default is its author's word, and must not get what only this caller may read.
-    const passed = passedByCaller(caller, [
-      input ?? null,
-      ...Object.keys(textInput ?? {}).map((name) => member(launch.input, name) ?? null),
-    ]);
-    const shown = await launchRun(parts, caller, { ...launch, ...keyed, passed }, (started) => {
-      if (once) demandSameStart(started.run.head, launch, once, given);
-      // A new run is little more than its request, but the one that has the key may have grown.
-      return started.loaded.version > 1 && isForReader(parts, started) ? started.run.head.id : runJson(started);
+    const passed = passedAtStart(caller, request, launch);
+    return launchAndShowRun(parts, caller, { ...launch, ...keyed, passed }, (started) => {
+      if (once) demandSameStart(started, launch, once, given);
     });
-    if (typeof shown === "string") throw new ChangedLargeRun(shown);
-    return shown;
   },
 );
+
+/** As `launchRun`, for an operation that answers with the whole run. `check` may refuse the run that has its key. */
+export async function launchAndShowRun(
+  parts: Needs,
+  caller: Principal,
+  launch: Launch,
+  check: (started: RunHead) => void,
+): Promise<RunJson> {
+  const shown = await launchRun(parts, caller, launch, (started) => {
+    check(started.run.head);
+    // A new run is little more than its request, but the one that has the key may have grown.
+    return started.loaded.version > 1 && isForReader(parts, started) ? started.run.head.id : runJson(started);
+  });
+  if (typeof shown === "string") throw new ChangedLargeRun(shown);
+  return shown;
+}
 
 /** Starts what a dialect has prepared. Resolves with a view of the new run, or of the one that has its key. */
 export function launchRun<T>(

@@ -19,8 +19,19 @@ function triggers(_syntax: SqlSyntax, _isShared: boolean): string[] {
   return [];
 }
 
-function acknowledgements(_syntax: SqlSyntax, _isShared: boolean): string[] {
-  return [];
+function acknowledgements({ integer, whereSet }: SqlSyntax, isShared: boolean): string[] {
+  return [
+    // It is 1 for a failed run that nobody has acknowledged, so the index holds only what needs attention.
+    `ALTER TABLE runs ADD COLUMN unacknowledged ${integer}`,
+    "UPDATE runs SET unacknowledged = 1 WHERE status = 'failed'",
+    `CREATE INDEX unacknowledged_runs ON runs (namespace, status, unacknowledged, ended_at) ${whereSet("unacknowledged")}`,
+    ...(isShared
+      ? []
+      : [
+          "INSERT INTO sqlite_stat1 (tbl, idx, stat) VALUES ('runs', 'unacknowledged_runs', '1000 100 5 5 1')",
+          "ANALYZE sqlite_schema",
+        ]),
+  ];
 }
 
 function durations(_syntax: SqlSyntax, _isShared: boolean): string[] {

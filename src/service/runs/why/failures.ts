@@ -32,6 +32,9 @@ const MAX_LONE_CODES = 10;
 const QUERY = RUN_FILTER.omit({ status: true, endedSince: true, endedUntil: true }).extend({
   since: RUN_FILTER.shape.since.describe("Failed at or after"),
   until: RUN_FILTER.shape.until.describe("Failed before"),
+  acknowledged: RUN_FILTER.shape.acknowledged
+    .default(false)
+    .describe("Takes those that have been, in place of the others"),
   limit: countUpTo(MAX_GROUPED).default(MAX_GROUPED),
 });
 const FAILURES = z.object({
